@@ -1,0 +1,104 @@
+//! A YAML or JSON file as a stream of objects, read as kubectl reads it.
+//!
+//! Values are built straight from the parser's events, not through serde. That lets scalars follow kubectl's
+//! YAML 1.1 rules, and lets a list of any length be handed out one item at a time.
+
+mod lines;
+mod lists;
+mod scalar;
+mod sections;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+pub use self::lines::line_of;
+use self::lists::Roots;
+use self::sections::Sections;
+
+/// The longest text.
+pub const MAX_BYTES: usize = 2 << 30;
+/// The largest object: its text with aliases written out, plus eight bytes a value. A list's items count singly.
+pub const MAX_OBJECT_BYTES: usize = 16 << 20;
+/// The deepest nesting of maps and lists, with aliases written out.
+pub const MAX_DEPTH: usize = 128;
+/// Anchors and aliases may copy this many times the text's size, on top of [`MAX_OBJECT_BYTES`].
+pub const MAX_ALIAS_EXPANSION: usize = 100;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    /// Where it starts, from 1.
+    pub line: usize,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+pub struct DocumentError {
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+}
+
+/// Every document at once. See [`stream`].
+pub fn read(text: &str) -> Result<Vec<Document>, DocumentError> {
+    stream(text).collect()
+}
+
+/// The documents of `text`, one at a time, up to the first error. Empty ones are skipped, and a list
+/// (`kind: List`, `kind: JobList`) is replaced by its items.
+pub fn stream(text: &str) -> Documents<'_> {
+    Documents {
+        sections: Sections::new(text),
+        roots: None,
+        ready: VecDeque::new(),
+        copy_allowance: text.len().saturating_mul(MAX_ALIAS_EXPANSION).saturating_add(MAX_OBJECT_BYTES),
+        too_long: text.len() > MAX_BYTES,
+    }
+}
+
+pub struct Documents<'a> {
+    sections: Sections<'a>,
+    roots: Option<Roots<'a>>,
+    ready: VecDeque<Document>,
+    copy_allowance: usize,
+    too_long: bool,
+}
+
+impl Documents<'_> {
+    /// How many bytes of the text are still to be opened, for a progress bar. It moves between documents.
+    pub fn bytes_left(&self) -> usize {
+        self.sections.bytes_left()
+    }
+
+    fn advance(&mut self) -> Result<Option<Document>, DocumentError> {
+        if self.too_long {
+            let message = format!("the file is over the limit of {} GiB; split it", MAX_BYTES >> 30);
+            return Err(DocumentError { line: 1, column: 1, message });
+        }
+        while self.ready.is_empty() {
+            if let Some(roots) = &mut self.roots {
+                if !roots.advance(&mut self.ready)? {
+                    self.copy_allowance = roots.copy_allowance();
+                    self.roots = None;
+                }
+            } else if let Some(section) = self.sections.next() {
+                self.roots = Some(Roots::new(&section, self.copy_allowance));
+            } else {
+                break;
+            }
+        }
+        Ok(self.ready.pop_front())
+    }
+}
+
+impl Iterator for Documents<'_> {
+    type Item = Result<Document, DocumentError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.advance().inspect_err(|_| *self = stream("")).transpose()
+    }
+}

@@ -1,0 +1,117 @@
+//! Cuts a text where kubectl does, at `---` lines and between JSON objects, and parses each part on its own.
+
+use serde::de::IgnoredAny;
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, StrInput};
+
+use super::{DocumentError, MAX_DEPTH};
+
+pub(super) struct Section<'a> {
+    text: &'a str,
+    pub(super) lines_before: usize,
+}
+
+pub(super) struct Sections<'a> {
+    rest: &'a str,
+    lines_before: usize,
+}
+
+impl<'a> Sections<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        Self { rest: text, lines_before: 0 }
+    }
+
+    pub(super) fn bytes_left(&self) -> usize {
+        self.rest.len()
+    }
+}
+
+impl<'a> Iterator for Sections<'a> {
+    type Item = Section<'a>;
+
+    fn next(&mut self) -> Option<Section<'a>> {
+        // Files that were joined together bring a byte-order mark each.
+        let rest = self.rest.trim_start_matches('\u{feff}');
+        if rest.is_empty() {
+            self.rest = rest;
+            return None;
+        }
+        let (text, rest) = cut_after_json(rest).unwrap_or_else(|| cut_at_separator(rest));
+        let section = Section { text, lines_before: self.lines_before };
+        let consumed = self.rest.get(..self.rest.len() - rest.len()).unwrap_or_default();
+        self.lines_before += consumed.bytes().filter(|&byte| byte == b'\n').count();
+        self.rest = rest;
+        Some(section)
+    }
+}
+
+/// JSON objects may follow one another with no separator, which YAML does not allow.
+fn cut_after_json(text: &str) -> Option<(&str, &str)> {
+    let opens_object = |text: &str| text.trim_start().starts_with('{');
+    if !opens_object(text) {
+        return None;
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    text.split_at_checked(values.byte_offset()).filter(|(_, rest)| opens_object(rest))
+}
+
+fn cut_at_separator(text: &str) -> (&str, &str) {
+    let (mut start, mut after_directive) = (0, false);
+    for line in text.split_inclusive('\n') {
+        let is_separator = line.strip_prefix("---").is_some_and(|tail| {
+            let tail = tail.trim_start();
+            tail.is_empty() || tail.starts_with('#')
+        });
+        if is_separator && !after_directive {
+            return (&text[..start], &text[start + line.len()..]);
+        }
+        after_directive = line.starts_with('%');
+        start += line.len();
+    }
+    (text, "")
+}
+
+/// A place in the whole text, from 1.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) line: usize,
+    column: usize,
+}
+
+impl Place {
+    pub(super) fn error(self, message: impl Into<String>) -> DocumentError {
+        DocumentError { line: self.line, column: self.column, message: message.into() }
+    }
+
+    pub(super) fn too_deep(self) -> DocumentError {
+        self.error(format!("maps and lists nest deeper than the limit of {MAX_DEPTH} levels"))
+    }
+}
+
+pub(super) struct Events<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    lines_before: usize,
+}
+
+impl<'a> Events<'a> {
+    pub(super) fn new(section: &Section<'a>) -> Self {
+        let options = granit_parser::options! {
+            emit_comments: false,
+            flow_nesting_limit: MAX_DEPTH,
+            block_nesting_limit: MAX_DEPTH,
+        };
+        Self { parser: Parser::new_from_str_with_options(section.text, options), lines_before: section.lines_before }
+    }
+
+    pub(super) fn next(&mut self) -> Result<(Event<'a>, Place), DocumentError> {
+        let place = |marker: &Marker| Place { line: self.lines_before + marker.line(), column: marker.col() + 1 };
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, place(&span.start))),
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
+                Err(place(error.marker()).too_deep())
+            }
+            Some(Err(error)) => Err(place(error.marker()).error(format!("not valid YAML: {}", error.info()))),
+            None => Ok((Event::StreamEnd, Place { line: self.lines_before + 1, column: 1 })),
+        }
+    }
+}
