@@ -1,0 +1,168 @@
+//! Installs a controller's manifests so that the controller can run outside the cluster.
+
+use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, PostParams},
+    discovery::{Scope, pinned_kind},
+    runtime::wait::{Condition, conditions::is_crd_established},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Error, Result, Sandbox,
+    error::During,
+    sandbox::base64,
+    wait::{Attempts, PATIENCE},
+};
+
+/// The controller runs outside the cluster, where no Service leads.
+const SKIPPED_KINDS: [&str; 3] = ["APIService", "Deployment", "Service"];
+
+/// How long a kind may take to be served after its CRD was created.
+const DISCOVERY_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What the controller of installed manifests must be configured with.
+#[derive(Clone, Debug)]
+pub struct Installation {
+    /// Has the rights of the Deployment's service account.
+    pub kubeconfig: PathBuf,
+    /// The Deployment's namespace.
+    pub namespace: String,
+    /// Where the API server calls every webhook, on 127.0.0.1.
+    pub webhook_port: u16,
+    /// Free for the health probes.
+    pub health_port: u16,
+    /// Holds `tls.crt` and `tls.key`, which the API server trusts for webhooks.
+    pub cert_dir: PathBuf,
+}
+
+impl Sandbox {
+    /// Creates the manifests of a controller, except its Deployment, Services and APIServices, with every webhook
+    /// sent to loopback.
+    pub async fn install(&mut self, mut manifests: Vec<Value>) -> Result<Installation> {
+        let (namespace, account) = service_account(&manifests)
+            .ok_or_else(|| Error::Manifest("they have no Deployment whose service account could be used".into()))?;
+        let (webhook_port, health_port) = (self.reserve_port()?, self.reserve_port()?);
+        let cert_dir = self.folder().join(format!("webhook-{webhook_port}"));
+        fs::create_dir(&cert_dir).during(format!("make {}", cert_dir.display()))?;
+        self.authority.loopback_server()?.save(&cert_dir, "tls")?;
+
+        manifests.retain(|object| !SKIPPED_KINDS.iter().any(|kind| object["kind"] == *kind));
+        let ca_bundle = base64(&self.authority.pem());
+        for object in &mut manifests {
+            redirect_webhooks(object, webhook_port, &ca_bundle);
+        }
+        self.create(manifests).await?;
+        let kubeconfig = self.service_account_kubeconfig(&namespace, &account).await?;
+        Ok(Installation { kubeconfig, namespace, webhook_port, health_port, cert_dir })
+    }
+
+    /// Creates objects as they are, in order, and waits for the CRDs among them to be established.
+    pub async fn create(&self, objects: Vec<Value>) -> Result<()> {
+        let mut kinds = HashMap::new();
+        let mut definitions = Vec::new();
+        for (index, object) in objects.into_iter().enumerate() {
+            let malformed = |cause: String| Error::Manifest(format!("object {}: {cause}", index + 1));
+            let object: DynamicObject = serde_json::from_value(object).map_err(|error| malformed(error.to_string()))?;
+            let types = object.types.as_ref().ok_or_else(|| malformed("it needs an apiVersion and a kind".into()))?;
+            let kind = GroupVersionKind::try_from(types).map_err(|error| malformed(error.to_string()))?;
+            let (resource, scope) = match kinds.get(&kind) {
+                Some(known) => Clone::clone(known),
+                None => discover(&self.client(), &kind).await?,
+            };
+            let api = match scope {
+                Scope::Cluster => Api::<DynamicObject>::all_with(self.client(), &resource),
+                Scope::Namespaced => Api::namespaced_with(
+                    self.client(),
+                    object.metadata.namespace.as_deref().unwrap_or("default"),
+                    &resource,
+                ),
+            };
+            let name = object.name_any();
+            api.create(&PostParams::default(), &object).await.during(format!("create {} {name}", kind.kind))?;
+            if kind.kind == "CustomResourceDefinition" {
+                definitions.push(name);
+            }
+            kinds.insert(kind, (resource, scope));
+        }
+        for name in definitions {
+            wait_established(self.client(), &name).await?;
+        }
+        Ok(())
+    }
+}
+
+fn service_account(manifests: &[Value]) -> Option<(String, String)> {
+    let deployment = manifests.iter().find(|object| object["kind"] == "Deployment")?;
+    let text = |pointer| deployment.pointer(pointer).and_then(Value::as_str).unwrap_or("default").to_owned();
+    Some((text("/metadata/namespace"), text("/spec/template/spec/serviceAccountName")))
+}
+
+fn redirect_webhooks(object: &mut Value, port: u16, ca_bundle: &Value) {
+    let redirect = |webhook: &mut Value| {
+        let Some(config) = webhook.get_mut("clientConfig") else { return };
+        let url = config["url"].as_str().and_then(|url| url.parse::<http::Uri>().ok());
+        let path = config["service"]["path"].as_str().or(url.as_ref().map(http::Uri::path)).unwrap_or("/");
+        *config = json!({"url": format!("https://127.0.0.1:{port}{path}"), "caBundle": ca_bundle});
+    };
+    object.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten().for_each(redirect);
+    object.pointer_mut("/spec/conversion/webhook").into_iter().for_each(redirect);
+}
+
+async fn discover(client: &Client, kind: &GroupVersionKind) -> Result<(ApiResource, Scope)> {
+    let attempts = Attempts::within(DISCOVERY_PATIENCE);
+    loop {
+        let found = pinned_kind(client, kind).await;
+        if found.is_ok() || !attempts.again().await {
+            let action = format!("find the kind {} in {}", kind.kind, kind.api_version());
+            return found.map(|(resource, capabilities)| (resource, capabilities.scope)).during(action);
+        }
+    }
+}
+
+async fn wait_established(client: Client, name: &str) -> Result<()> {
+    let definitions = Api::<CustomResourceDefinition>::all(client);
+    let attempts = Attempts::within(PATIENCE);
+    loop {
+        let definition = definitions.get(name).await.during(format!("read CustomResourceDefinition {name}"))?;
+        if is_crd_established().matches_object(Some(&definition)) {
+            return Ok(());
+        }
+        if !attempts.again().await {
+            return Err(Error::Manifest(format!(
+                "CustomResourceDefinition {name} was not established in {PATIENCE:?}"
+            )));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn admission_webhooks_keep_their_paths_on_loopback() {
+        let mut object = json!({"webhooks": [
+            {"clientConfig": {"service": {"name": "hooks", "path": "/mutate"}}},
+            {"clientConfig": {"url": "https://hooks.example/validate"}},
+        ]});
+        redirect_webhooks(&mut object, 9443, &json!("Q0E="));
+        let expected = json!({"webhooks": [
+            {"clientConfig": {"url": "https://127.0.0.1:9443/mutate", "caBundle": "Q0E="}},
+            {"clientConfig": {"url": "https://127.0.0.1:9443/validate", "caBundle": "Q0E="}},
+        ]});
+        assert_eq!(object, expected);
+    }
+
+    #[test]
+    fn conversion_webhooks_go_to_loopback_too() {
+        let mut object =
+            json!({"spec": {"conversion": {"webhook": {"clientConfig": {"service": {"path": "/convert"}}}}}});
+        redirect_webhooks(&mut object, 9443, &json!("Q0E="));
+        let expected = json!({"url": "https://127.0.0.1:9443/convert", "caBundle": "Q0E="});
+        assert_eq!(object["spec"]["conversion"]["webhook"]["clientConfig"], expected);
+    }
+}

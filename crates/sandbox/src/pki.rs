@@ -1,0 +1,72 @@
+//! The sandbox's certificates.
+
+use std::{fs, path::Path};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+
+use crate::{Result, error::During};
+
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// A certificate and its key, in PEM.
+pub(crate) struct Identity {
+    pub(crate) certificate: String,
+    pub(crate) key: String,
+}
+
+impl Authority {
+    pub(crate) fn new(name: &str) -> Result<Self> {
+        let mut params = named(name);
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+    }
+
+    pub(crate) fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    pub(crate) fn loopback_server(&self) -> Result<Identity> {
+        let mut params = named("localhost");
+        params.subject_alt_names = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])?.subject_alt_names;
+        self.issue(params, ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    pub(crate) fn client(&self, user: &str, group: Option<&str>) -> Result<Identity> {
+        let mut params = named(user);
+        if let Some(group) = group {
+            params.distinguished_name.push(DnType::OrganizationName, group);
+        }
+        self.issue(params, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn issue(&self, mut params: CertificateParams, purpose: ExtendedKeyUsagePurpose) -> Result<Identity> {
+        params.extended_key_usages = vec![purpose];
+        params.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
+    }
+}
+
+impl Identity {
+    /// Writes `{stem}.crt` and `{stem}.key`.
+    pub(crate) fn save(&self, folder: &Path, stem: &str) -> Result<()> {
+        save(&folder.join(format!("{stem}.crt")), &self.certificate)?;
+        save(&folder.join(format!("{stem}.key")), &self.key)
+    }
+}
+
+/// Secrets need no mode of their own: only its owner can enter the sandbox's folder.
+pub(crate) fn save(path: &Path, content: &str) -> Result<()> {
+    fs::write(path, content).during(format!("write {}", path.display()))
+}
+
+fn named(common_name: &str) -> CertificateParams {
+    let mut params = CertificateParams::default();
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    params
+}

@@ -1,0 +1,25 @@
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+/// Generous, because parallel tests may share two cores with a compiler.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
+
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Paces a polling loop.
+pub(crate) struct Attempts {
+    deadline: Instant,
+}
+
+impl Attempts {
+    pub(crate) fn within(patience: Duration) -> Self {
+        Self { deadline: Instant::now() + patience }
+    }
+
+    /// Pauses, and says whether there is time for another attempt.
+    pub(crate) async fn again(&self) -> bool {
+        sleep(POLL_INTERVAL).await;
+        Instant::now() < self.deadline
+    }
+}
