@@ -1,1 +1,190 @@
+//! Kueue's Configuration file, v1beta2 or v1beta1, checked and resolved into [`Settings`].
 
+mod devices;
+mod gate_table;
+mod gates;
+mod jobs;
+mod metrics;
+mod multikueue;
+mod process;
+mod scheduling;
+mod section;
+mod spelling;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+use std::fmt::{self, Display};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde_json::Value;
+
+pub use self::devices::DeviceClassMapping;
+pub use self::gate_table::{Gate, HONOURED_GATES};
+pub use self::gates::Gates;
+pub use self::jobs::{ExternalFramework, Integrations, SUPPORTED_FRAMEWORKS};
+pub use self::process::{Address, CertManagement, Health, LeaderElection, RateLimit, Webhook};
+pub use self::scheduling::{
+    AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, Resources,
+    Retention, Transformation, TransformationStrategy, WaitForPodsReady,
+};
+use self::section::{Findings, Section, Version};
+pub use self::tls::{Tls, TlsVersion};
+use crate::documents::{self, DocumentError};
+use crate::names;
+use crate::problem::{FieldPath, Problem, Problems};
+
+pub const GROUP: &str = "config.kueue.x-k8s.io";
+pub const KIND: &str = "Configuration";
+pub const DEFAULT_NAMESPACE: &str = "kueue-system";
+/// The longest file: four times what a ConfigMap holds.
+pub const MAX_BYTES: usize = 4 << 20;
+
+/// Everything that the Configuration decides, with defaults applied. `None` always means "switched off".
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub namespace: String,
+    pub health: Health,
+    pub metrics: Option<Address>,
+    pub visibility: Option<Address>,
+    pub webhook: Webhook,
+    pub leader_election: Option<LeaderElection>,
+    pub internal_cert_management: Option<CertManagement>,
+    pub tls: Tls,
+    /// From `clientConnection`.
+    pub rate_limit: Option<RateLimit>,
+    pub manage_jobs_without_queue_name: bool,
+    pub managed_jobs_namespace_selector: LabelSelector,
+    pub integrations: Integrations,
+    pub wait_for_pods_ready: Option<WaitForPodsReady>,
+    pub fair_sharing: Option<FairSharing>,
+    pub admission_fair_sharing: Option<AdmissionFairSharing>,
+    pub resources: Resources,
+    /// From `objectRetentionPolicies.workloads`.
+    pub retention: Retention,
+    pub gates: Gates,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loaded {
+    pub settings: Settings,
+    /// One sentence for each thing that was asked for and is not supported yet.
+    pub warnings: Vec<String>,
+}
+
+/// What applies when no file is given.
+impl Default for Settings {
+    fn default() -> Self {
+        Section::root(&Value::Null, &mut Findings::default(), |root| read(root, None, None))
+    }
+}
+
+impl Settings {
+    /// Empty text gives the defaults. `gate_flag` is the value of `--feature-gates`.
+    pub fn from_yaml(text: &str, gate_flag: Option<&str>) -> Result<Loaded, ConfigError> {
+        Self::from_yaml_in(None, text, gate_flag)
+    }
+
+    /// Inside a cluster, the pod's own namespace is the default for `namespace` and for the lease.
+    pub fn from_yaml_in(
+        pod_namespace: Option<&str>,
+        text: &str,
+        gate_flag: Option<&str>,
+    ) -> Result<Loaded, ConfigError> {
+        let refuse = |line, message: String| Err(ConfigError::Unreadable(DocumentError { line, column: 1, message }));
+        if text.len() > MAX_BYTES {
+            return refuse(1, format!("the file is over the limit of {} MiB for a Configuration", MAX_BYTES >> 20));
+        }
+        let mut documents = documents::stream(text).map(|result| result.map_err(ConfigError::Unreadable));
+        let document = documents.next().transpose()?;
+        if let Some(second) = documents.next().transpose()? {
+            return refuse(second.line, "a second document begins here; the file must hold one Configuration".into());
+        }
+        let value = document.as_ref().map_or(&Value::Null, |document| &document.value);
+        load(value, gate_flag, pod_namespace).map_err(|problems| {
+            let line_of = |(index, problem): (usize, &Problem)| {
+                let in_file = index < ConfigError::LOCATED && !problem.path.to_string().starts_with(gates::FLAG);
+                let start = document.as_ref().filter(|_| in_file);
+                (start.map(|start| documents::line_of(text, start.line, &problem.path)), problem.clone())
+            };
+            let mut located: Vec<_> = problems.iter().enumerate().map(line_of).collect();
+            located.sort_by_key(|(line, _)| line.unwrap_or(usize::MAX));
+            ConfigError::Invalid(located)
+        })
+    }
+
+    pub fn from_value(value: Value, gate_flag: Option<&str>) -> Result<Loaded, Problems> {
+        load(&value, gate_flag, None)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConfigError {
+    Unreadable(DocumentError),
+    /// Every problem, with its line if it has one.
+    Invalid(Vec<(Option<usize>, Problem)>),
+}
+
+impl ConfigError {
+    /// Finding a line reads the file again, so only this many problems get one.
+    const LOCATED: usize = 100;
+}
+
+/// One problem a line.
+impl Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let problems = match self {
+            Self::Unreadable(error) => return error.fmt(f),
+            Self::Invalid(problems) => problems,
+        };
+        for (index, (line, problem)) in problems.iter().enumerate() {
+            let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
+            write!(f, "{}{place}{problem}", if index == 0 { "" } else { "\n" })?;
+        }
+        Ok(())
+    }
+}
+
+fn load(value: &Value, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Result<Loaded, Problems> {
+    let mut findings = Findings::default();
+    // Every key of some other object would be a problem of its own, and hide the real one.
+    if let Some(kind) = value.get("kind").filter(|kind| !kind.is_null() && *kind != KIND) {
+        let way_out = if kind == "ConfigMap" { "; give the file that the ConfigMap holds" } else { "" };
+        findings.problems.invalid(FieldPath::new("kind"), kind, format_args!("must be {KIND}{way_out}"));
+        return Err(findings.problems);
+    }
+    let settings = Section::root(value, &mut findings, |root| read(root, gate_flag, pod_namespace));
+    findings.problems.or(Loaded { settings, warnings: findings.warnings })
+}
+
+fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Settings {
+    let (v1beta2, v1beta1) = (format!("{GROUP}/v1beta2"), format!("{GROUP}/v1beta1"));
+    let version = root.choice("apiVersion", &[(&v1beta2, Version::V1beta2), (&v1beta1, Version::V1beta1)]);
+    root.version = version.unwrap_or(Version::V1beta2);
+    root.text("kind");
+    let gates = gates::read(root, gate_flag);
+    let namespace = root.parsed("namespace", |name: String| names::dns_label(&name).map(|()| name));
+    let namespace = namespace.unwrap_or_else(|| pod_namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned());
+    process::check_unused(root);
+    multikueue::check(root, &gates);
+    Settings {
+        health: root.section("health", process::health),
+        metrics: root.section("metrics", metrics::read),
+        visibility: process::visibility(root, &gates),
+        webhook: root.section("webhook", process::webhook),
+        leader_election: root.section("leaderElection", |s| process::election(s, pod_namespace.unwrap_or(&namespace))),
+        internal_cert_management: root.section("internalCertManagement", process::cert_management),
+        tls: root.section("tls", |section| tls::read(section, &gates)),
+        rate_limit: root.section("clientConnection", process::rate_limit),
+        manage_jobs_without_queue_name: root.get("manageJobsWithoutQueueName").unwrap_or(false),
+        managed_jobs_namespace_selector: jobs::namespace_selector(root, &namespace),
+        integrations: root.section("integrations", jobs::integrations),
+        wait_for_pods_ready: root.section("waitForPodsReady", |s| scheduling::wait_for_pods_ready(s, &gates)),
+        fair_sharing: root.optional("fairSharing", scheduling::fair_sharing).flatten(),
+        admission_fair_sharing: scheduling::admission_fair_sharing(root, &gates),
+        resources: root.section("resources", |section| scheduling::resources(section, &gates)),
+        retention: root.section("objectRetentionPolicies", |s| s.section("workloads", scheduling::retention)),
+        namespace,
+        gates,
+    }
+}

@@ -1,0 +1,109 @@
+//! `resources.deviceClassMappings`: the resources that stand for devices claimed through DRA.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::section::{Section, once};
+use super::{Gate, Gates};
+use crate::names;
+
+const KEY: &str = "deviceClassMappings";
+const MOST_MAPPINGS: usize = 16;
+const MOST_CLASSES: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceClassMapping {
+    /// The resource's name in quotas.
+    pub name: String,
+    pub device_class_names: Vec<String>,
+}
+
+enum Source {
+    Counter(String),
+    Capacity,
+}
+
+/// For each device class, the counter that each of its mappings reads, if any.
+type Claims = BTreeMap<String, BTreeSet<Option<String>>>;
+
+pub(super) fn mappings(resources: &mut Section<'_>, gates: &Gates) -> Vec<DeviceClassMapping> {
+    let (mut seen, mut claims) = (BTreeSet::new(), Claims::new());
+    let mappings = resources.sections(KEY, |entry| {
+        let name = entry.required("name", |name| {
+            names::qualified_name(&name)?;
+            once(&mut seen, name)
+        });
+        let counter = if entry.is_v1beta2_for("sources") { sources(entry, gates) } else { None };
+        DeviceClassMapping { name: name.unwrap_or_default(), device_class_names: classes(entry, counter, &mut claims) }
+    });
+    if mappings.len() > MOST_MAPPINGS {
+        resources.add(KEY, format_args!("may have at most {MOST_MAPPINGS} entries"));
+    }
+    if !gates.enabled(Gate::KueueDRAIntegration) {
+        return Vec::new();
+    }
+    if !mappings.is_empty() {
+        resources.warn("resources.deviceClassMappings is not supported yet: claimed devices count against no quota");
+    }
+    mappings
+}
+
+fn classes(entry: &mut Section<'_>, counter: Option<String>, claims: &mut Claims) -> Vec<String> {
+    let mut written = 0;
+    let classes = entry.parsed_list("deviceClassNames", |class: String| {
+        written += 1;
+        names::qualified_name(&class)?;
+        let counters = claims.entry(class.clone()).or_default();
+        let is_free = counters.insert(counter.clone()) && (counters.len() == 1 || !counters.contains(&None));
+        is_free.then_some(class).ok_or("is mapped twice, which is allowed only to read different counters")
+    });
+    if !(1..=MOST_CLASSES).contains(&written) {
+        entry.add("deviceClassNames", format_args!("must have 1 to {MOST_CLASSES} names"));
+    }
+    classes
+}
+
+/// The name of the mapping's first counter.
+fn sources(entry: &mut Section<'_>, gates: &Gates) -> Option<String> {
+    let sources: Vec<_> = entry.sections("sources", |item| source(item, gates)).into_iter().flatten().collect();
+    let capacities = sources.iter().filter(|source| matches!(source, Source::Capacity)).count();
+    if capacities > 0 && capacities < sources.len() {
+        entry.add("sources", "must be all counters or all capacities");
+    }
+    match sources.into_iter().next()? {
+        Source::Counter(name) => Some(name),
+        Source::Capacity => None,
+    }
+}
+
+fn source(item: &mut Section<'_>, gates: &Gates) -> Option<Source> {
+    let counter = item.optional("counter", |counter| {
+        devices(counter);
+        Source::Counter(counter.required("name", |name| names::dns_label(&name).map(|()| name)).unwrap_or_default())
+    });
+    let capacity = item.optional("capacity", |capacity| {
+        devices(capacity);
+        capacity.required_text("name");
+        Source::Capacity
+    });
+    let needs = [
+        ("counter", Gate::KueueDRAIntegrationPartitionableDevices),
+        ("capacity", Gate::KueueDRAIntegrationConsumableCapacity),
+    ];
+    for (key, gate) in needs {
+        if item.has(key) && !gates.enabled(gate) {
+            item.add(key, format_args!("needs the feature gate {gate:?}"));
+        }
+    }
+    counter.xor(capacity).or_else(|| {
+        item.add("counter", "or capacity is required, and only one of them");
+        None
+    })
+}
+
+fn devices(source: &mut Section<'_>) {
+    source.required("driver", |driver| match driver.len() {
+        ..=63 => names::dns_subdomain(&driver),
+        _ => Err("must be at most 63 characters"),
+    });
+    source.section("deviceSelector", |selector| selector.section("cel", |cel| cel.required_text("expression")));
+}

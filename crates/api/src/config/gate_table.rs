@@ -1,0 +1,197 @@
+//! Every feature gate of Kueue v0.19.2, and where Berth stands on it.
+
+/// The gates that change what Berth does when they are flipped.
+pub const HONOURED_GATES: &[Gate] = &[
+    Gate::AdmissionGatedBy,
+    Gate::DisableWaitForPodsReady,
+    Gate::FairSharingPreemptWithinNominal,
+    Gate::FairSharingPrioritizeNonBorrowing,
+    Gate::FlavorFungibility,
+    Gate::PartialAdmission,
+    Gate::QuotaCheckStrategy,
+    Gate::ReclaimablePods,
+    Gate::TLSOptions,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Alpha,
+    Beta,
+    Deprecated,
+    /// It may be named, but only with its default.
+    Locked,
+}
+
+/// What Berth has of a gate's feature. It decides whether setting a gate that is not honoured earns a warning.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Feature {
+    /// Berth behaves as the default says.
+    Present,
+    /// Berth behaves as if the gate were off.
+    Absent,
+    /// The gate tunes a part of Kueue that Berth has no counterpart to.
+    Moot,
+}
+
+pub(super) struct Spec {
+    pub(super) name: &'static str,
+    pub(super) default: bool,
+    pub(super) stage: Stage,
+    pub(super) feature: Feature,
+}
+
+macro_rules! gates {
+    ($($name:ident: $default:literal, $stage:ident, $feature:ident;)*) => {
+        /// A feature gate, spelt as in Kueue.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Gate {
+            $($name),*
+        }
+
+        impl Gate {
+            pub(super) const ALL: &[Gate] = &[$(Gate::$name),*];
+
+            pub(super) fn spec(self) -> Spec {
+                match self {
+                    $(Gate::$name => Spec {
+                        name: stringify!($name),
+                        default: $default,
+                        stage: Stage::$stage,
+                        feature: Feature::$feature,
+                    }),*
+                }
+            }
+        }
+    };
+}
+
+gates! {
+    AdmissionFairSharing: true, Beta, Absent;
+    AdmissionGatedBy: true, Beta, Present;
+    AssignQueueLabelsForPods: true, Beta, Present;
+    CleanupProvisioningRequestsOnEviction: true, Beta, Absent;
+    ConcurrentAdmission: false, Alpha, Absent;
+    CustomMetricLabels: false, Alpha, Absent;
+    DeferRayServiceFinalizationForRedisCleanup: true, Beta, Absent;
+    DisableWaitForPodsReady: false, Alpha, Present;
+    ElasticJobsViaWorkloadSlices: true, Beta, Absent;
+    ElasticJobsViaWorkloadSlicesWithTAS: false, Alpha, Absent;
+    FailureRecoveryPolicy: false, Alpha, Absent;
+    FairSharingPreemptWithinNominal: true, Beta, Present;
+    FairSharingPrioritizeNonBorrowing: true, Beta, Present;
+    FastQuotaReleaseInPodIntegration: false, Alpha, Absent;
+    FinishOrphanedWorkloads: true, Beta, Present;
+    FlavorFungibility: true, Beta, Present;
+    FlavorFungibilityPreserveScanProgress: true, Beta, Moot;
+    HierarchicalCohorts: true, Locked, Present;
+    KueueDRAIntegration: true, Beta, Absent;
+    KueueDRAIntegrationConsumableCapacity: false, Alpha, Absent;
+    KueueDRAIntegrationExtendedResource: true, Beta, Absent;
+    KueueDRAIntegrationPartitionableDevices: true, Beta, Absent;
+    KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Absent;
+    LocalQueueMetrics: true, Beta, Absent;
+    LWSImmutableGroupSize: true, Beta, Absent;
+    ManagedJobsNamespaceSelectorAlwaysRespected: true, Locked, Present;
+    MetricForWorkloadCreationLatency: true, Beta, Absent;
+    MetricsForCohorts: true, Beta, Absent;
+    MultiKueue: true, Beta, Absent;
+    MultiKueueAdaptersForCustomJobs: true, Beta, Absent;
+    MultiKueueAllowInsecureKubeconfigs: false, Locked, Absent;
+    MultiKueueClusterProfile: false, Alpha, Absent;
+    MultiKueueIncrementalDispatcherConfig: true, Beta, Absent;
+    MultiKueueIncrementalDispatcherRespectConfigOrder: true, Beta, Absent;
+    MultiKueueKubeConfigPathValidation: false, Alpha, Absent;
+    MultiKueueManagerQuotaAutomation: false, Alpha, Absent;
+    MultiKueueOrchestratedPreemption: false, Alpha, Absent;
+    MultiKueueRedoAdmissionOnEvictionInWorker: true, Locked, Absent;
+    MultiKueueRemoteSpecSync: true, Beta, Absent;
+    MultiKueueWaitForWorkloadAdmitted: true, Locked, Absent;
+    ObjectRetentionPolicies: true, Locked, Present;
+    PartialAdmission: true, Beta, Present;
+    PodIntegrationValidateGroupOwner: true, Beta, Absent;
+    PrioritizePreemptorWorkloads: false, Alpha, Absent;
+    PriorityBoost: false, Alpha, Absent;
+    PrioritySortingWithinCohort: true, Beta, Present;
+    PropagateBatchJobLabelsToWorkload: true, Locked, Present;
+    QuotaCheckStrategy: true, Beta, Present;
+    ReclaimablePods: true, Beta, Present;
+    RecomputeAssignmentUponPreemptionTargetsOverlap: false, Alpha, Absent;
+    RejectUpdatesToCQWithInvalidOnFlavors: false, Alpha, Absent;
+    RemoveFinalizersWithStrictPatch: true, Beta, Moot;
+    SchedulerLibraryIntegration: false, Alpha, Absent;
+    SchedulerLongRequeueInterval: false, Alpha, Moot;
+    SchedulerTimestampPreemptionBuffer: false, Alpha, Absent;
+    SchedulingEquivalenceHashing: true, Beta, Moot;
+    ShortWorkloadNames: false, Alpha, Absent;
+    SkipAncestorCheckForDeletedWorkloads: true, Beta, Present;
+    SkipFinalizersForPodsSuspendedByParent: true, Locked, Absent;
+    SkipReassignmentForPodOwnedWorkloads: true, Beta, Absent;
+    SparkApplicationIntegration: false, Alpha, Absent;
+    TASAssignmentsEncodingByHostnamePrefix: true, Beta, Absent;
+    TASBalancedPlacement: false, Alpha, Absent;
+    TASCacheNodeMatchResults: true, Beta, Moot;
+    TASCacheTopologyTree: false, Alpha, Moot;
+    TASCachingRemainingResources: true, Beta, Moot;
+    TASFailedNodeReplacement: true, Beta, Absent;
+    TASFailedNodeReplacementFailFast: true, Beta, Absent;
+    TASHandleOverlappingFlavors: true, Beta, Absent;
+    TASMultiLayerTopology: true, Beta, Absent;
+    TASProfileMixed: true, Beta, Absent;
+    TASRecomputeAssignmentWithinSchedulingCycle: true, Beta, Absent;
+    TASReplaceNodeDueToNotReadyOverFixedTime: false, Deprecated, Absent;
+    TASReplaceNodeOnNodeTaints: true, Beta, Absent;
+    TASReplaceNodeOnPodTermination: true, Beta, Absent;
+    TASRespectNodeAffinityPreferred: false, Alpha, Absent;
+    TASValidateWorkloadSliceSize: true, Beta, Present;
+    TLSOptions: true, Beta, Present;
+    TopologyAwareScheduling: true, Beta, Absent;
+    UnadmittedWorkloadsExplicitStatus: false, Beta, Absent;
+    UnadmittedWorkloadsObservability: false, Beta, Absent;
+    ValidateRayAndSparkJobUpdates: true, Beta, Absent;
+    VectorizedResourceRequests: true, Beta, Moot;
+    VisibilityOnDemand: true, Beta, Absent;
+    WorkloadIdentifierAnnotations: true, Beta, Present;
+    WorkloadPriorityClassDefaulting: false, Alpha, Absent;
+    WorkloadRequestUseMergePatch: false, Alpha, Moot;
+    WorkloadValidateResourcesAreNonNegative: true, Beta, Present;
+    WorkloadValidationForPodSetMetadata: true, Beta, Present;
+}
+
+/// Each gate, with those that make no sense without it.
+pub(super) const DEPENDENTS: &[(Gate, &[Gate])] = &[
+    (Gate::ElasticJobsViaWorkloadSlices, &[Gate::ElasticJobsViaWorkloadSlicesWithTAS]),
+    (
+        Gate::KueueDRAIntegration,
+        &[
+            Gate::KueueDRAIntegrationConsumableCapacity,
+            Gate::KueueDRAIntegrationExtendedResource,
+            Gate::KueueDRAIntegrationPartitionableDevices,
+        ],
+    ),
+    (
+        Gate::TASFailedNodeReplacement,
+        &[
+            Gate::TASFailedNodeReplacementFailFast,
+            Gate::TASReplaceNodeDueToNotReadyOverFixedTime,
+            Gate::TASReplaceNodeOnPodTermination,
+        ],
+    ),
+    (
+        Gate::TopologyAwareScheduling,
+        &[
+            Gate::ElasticJobsViaWorkloadSlicesWithTAS,
+            Gate::TASBalancedPlacement,
+            Gate::TASFailedNodeReplacement,
+            Gate::TASFailedNodeReplacementFailFast,
+            Gate::TASHandleOverlappingFlavors,
+            Gate::TASMultiLayerTopology,
+            Gate::TASProfileMixed,
+            Gate::TASRecomputeAssignmentWithinSchedulingCycle,
+            Gate::TASReplaceNodeDueToNotReadyOverFixedTime,
+            Gate::TASReplaceNodeOnNodeTaints,
+            Gate::TASReplaceNodeOnPodTermination,
+            Gate::TASRespectNodeAffinityPreferred,
+        ],
+    ),
+    (Gate::UnadmittedWorkloadsObservability, &[Gate::UnadmittedWorkloadsExplicitStatus]),
+];

@@ -1,0 +1,130 @@
+//! Which jobs Berth manages: their kinds and their namespaces.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+
+use super::section::{Section, Version, once};
+use super::spelling::suggestion;
+use crate::selector;
+
+/// The frameworks whose jobs Berth queues. Naming another of Kueue's earns a warning.
+pub const SUPPORTED_FRAMEWORKS: &[&str] = &["batch/job"];
+
+/// Every framework of Kueue, and its kind as `externalFrameworks` would spell it.
+const FRAMEWORKS: [(&str, &str); 18] = [
+    ("batch/job", "Job.v1.batch"),
+    ("deployment", "Deployment.v1.apps"),
+    ("jobset.x-k8s.io/jobset", "JobSet.v1alpha2.jobset.x-k8s.io"),
+    ("kubeflow.org/jaxjob", "JAXJob.v1.kubeflow.org"),
+    ("kubeflow.org/mpijob", "MPIJob.v2beta1.kubeflow.org"),
+    ("kubeflow.org/paddlejob", "PaddleJob.v1.kubeflow.org"),
+    ("kubeflow.org/pytorchjob", "PyTorchJob.v1.kubeflow.org"),
+    ("kubeflow.org/tfjob", "TFJob.v1.kubeflow.org"),
+    ("kubeflow.org/xgboostjob", "XGBoostJob.v1.kubeflow.org"),
+    ("leaderworkerset.x-k8s.io/leaderworkerset", "LeaderWorkerSet.v1.leaderworkerset.x-k8s.io"),
+    ("pod", "Pod.v1."),
+    ("ray.io/raycluster", "RayCluster.v1.ray.io"),
+    ("ray.io/rayjob", "RayJob.v1.ray.io"),
+    ("ray.io/rayservice", "RayService.v1.ray.io"),
+    ("sparkoperator.k8s.io/sparkapplication", "SparkApplication.v1beta2.sparkoperator.k8s.io"),
+    ("statefulset", "StatefulSet.v1.apps"),
+    ("trainer.kubeflow.org/trainjob", "TrainJob.v1alpha1.trainer.kubeflow.org"),
+    ("workload.codeflare.dev/appwrapper", "AppWrapper.v1beta2.workload.codeflare.dev"),
+];
+
+const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Integrations {
+    /// As written, supported or not.
+    pub frameworks: Vec<&'static str>,
+    pub external_frameworks: Vec<ExternalFramework>,
+    pub label_keys_to_copy: Vec<String>,
+}
+
+/// A kind of job whose Workloads another controller makes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ExternalFramework {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+}
+
+impl ExternalFramework {
+    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+        let parts = text.split_once('.').and_then(|(kind, rest)| Some((kind, rest.split_once('.')?)));
+        let (kind, (version, group)) = parts.ok_or("must be Kind.version.group, such as Trainer.v1.example.com")?;
+        Ok(Self { group: group.into(), version: version.into(), kind: kind.into() })
+    }
+}
+
+pub(super) fn integrations(section: &mut Section<'_>) -> Integrations {
+    let mut seen = BTreeSet::new();
+    let mut frameworks = section.parsed_list("frameworks", |name: String| {
+        let mut known = FRAMEWORKS.into_iter().map(|(name, _)| name);
+        let way_out = suggestion(&name, known.clone());
+        once(&mut seen, known.find(|known| *known == name).ok_or(format!("is not a known framework; {way_out}"))?)
+    });
+    let unsupported: Vec<_> = frameworks.iter().copied().filter(|name| !SUPPORTED_FRAMEWORKS.contains(name)).collect();
+    if !unsupported.is_empty() {
+        let names = unsupported.join(", ");
+        section.warn(format_args!("integrations.frameworks: not supported yet, so their jobs are not queued: {names}"));
+    }
+    if frameworks.is_empty() {
+        frameworks.push("batch/job");
+    }
+    let mut seen = BTreeSet::new();
+    let external_frameworks = section.parsed_list("externalFrameworks", |text: String| {
+        match FRAMEWORKS.iter().find(|(name, kind)| *kind == text && frameworks.contains(name)) {
+            Some((name, _)) => Err(format!("is already listed under frameworks as {name}; keep one")),
+            None => once(&mut seen, ExternalFramework::parse(&text)?),
+        }
+    });
+    if section.only_in(Version::V1beta1, "podOptions", "use managedJobsNamespaceSelector") {
+        section.optional("podOptions", |options| {
+            options.in_use = false;
+            label_selector(options, "namespaceSelector");
+            label_selector(options, "podSelector");
+            options.warn("integrations.podOptions has no effect, as in Kueue; use managedJobsNamespaceSelector");
+        });
+    }
+    Integrations { frameworks, external_frameworks, label_keys_to_copy: section.list("labelKeysToCopy") }
+}
+
+/// Queueing the pods of the control plane, or Berth's own, could leave nobody to admit them.
+pub(super) fn namespace_selector(root: &mut Section<'_>, own_namespace: &str) -> LabelSelector {
+    const KEY: &str = "managedJobsNamespaceSelector";
+    let exempt = ["kube-system", own_namespace].map(String::from);
+    let Some(selector) = label_selector(root, KEY) else {
+        let values = Some(exempt.into());
+        let others = LabelSelectorRequirement { key: NAMESPACE_NAME.into(), operator: "NotIn".into(), values };
+        return LabelSelector { match_expressions: Some(vec![others]), match_labels: None };
+    };
+    for name in BTreeSet::from(exempt) {
+        if selector::matches(&selector, &BTreeMap::from([(NAMESPACE_NAME.into(), name.clone())])) {
+            root.add(KEY, format_args!("must not select {name}; add an expression {NAMESPACE_NAME} NotIn [{name}]"));
+        }
+    }
+    selector
+}
+
+pub(super) fn label_selector(parent: &mut Section<'_>, key: &'static str) -> Option<LabelSelector> {
+    let selector = parent.optional(key, |section| {
+        let labels: BTreeMap<_, _> = section.entries("matchLabels", Ok::<String, &str>);
+        let expressions = section.sections("matchExpressions", |expression| LabelSelectorRequirement {
+            key: expression.text("key").unwrap_or_default(),
+            operator: expression.text("operator").unwrap_or_default(),
+            values: Some(expression.list("values")).filter(|values| !values.is_empty()),
+        });
+        LabelSelector {
+            match_labels: Some(labels).filter(|labels| !labels.is_empty()),
+            match_expressions: Some(expressions).filter(|expressions| !expressions.is_empty()),
+        }
+    })?;
+    if parent.in_use {
+        let problems = selector::validate(&selector, &parent.path(key));
+        parent.findings.problems.append(problems);
+    }
+    Some(selector)
+}

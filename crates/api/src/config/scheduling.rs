@@ -1,0 +1,212 @@
+//! What the Configuration says about admitting, evicting and deleting Workloads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::devices::{self, DeviceClassMapping};
+use super::section::{Section, Version, choose, once};
+use super::{Gate, Gates};
+use crate::quantity::{Exact, Quantity, QuantityError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WaitForPodsReady {
+    pub timeout: Duration,
+    /// `None` if a running Workload may stay unready for ever.
+    pub recovery_timeout: Option<Duration>,
+    pub block_admission: bool,
+    pub requeuing_timestamp: RequeuingTimestamp,
+    /// `None` if a Workload is requeued for ever.
+    pub backoff_limit_count: Option<u32>,
+    pub backoff_base: Duration,
+    pub backoff_max: Duration,
+}
+
+/// The time by which a Workload whose pods were not ready takes its place in line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RequeuingTimestamp {
+    Eviction,
+    Creation,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FairSharing {
+    /// One of the two, or both in the order of the enum.
+    pub preemption_strategies: Vec<PreemptionStrategy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PreemptionStrategy {
+    LessThanOrEqualToFinalShare,
+    LessThanInitialShare,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AdmissionFairSharing {
+    pub usage_half_life: Duration,
+    pub usage_sampling_interval: Duration,
+    /// A resource that is not here weighs 1.
+    pub resource_weights: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    pub quota_check_strategy: QuotaCheckStrategy,
+    pub exclude_resource_prefixes: Vec<String>,
+    /// No two have the same input.
+    pub transformations: Vec<Transformation>,
+    pub device_class_mappings: Vec<DeviceClassMapping>,
+}
+
+/// What becomes of a request for a resource that the ClusterQueue does not cover.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum QuotaCheckStrategy {
+    #[default]
+    BlockUndeclared,
+    IgnoreUndeclared,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transformation {
+    pub input: String,
+    pub strategy: TransformationStrategy,
+    /// A resource whose request multiplies the outputs.
+    pub multiply_by: Option<String>,
+    /// For each unit of the input.
+    pub outputs: BTreeMap<String, Exact>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransformationStrategy {
+    Retain,
+    Replace,
+}
+
+/// How long Workloads are kept. `None` is for ever; zero deletes at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retention {
+    pub after_finished: Option<Duration>,
+    pub after_deactivated: Option<Duration>,
+}
+
+/// In v1beta2 it is on even if the section is absent. In v1beta1 it needs `enable`, and has other defaults.
+pub(super) fn wait_for_pods_ready(section: &mut Section<'_>, gates: &Gates) -> Option<WaitForPodsReady> {
+    let old =
+        section.only_in(Version::V1beta1, "enable", "remove it; only the gate DisableWaitForPodsReady turns this off");
+    let enabled = !old || section.get("enable").unwrap_or(false);
+    section.in_use = enabled && !gates.enabled(Gate::DisableWaitForPodsReady);
+    let written = section.duration("timeout");
+    if old && written == Some(Duration::ZERO) {
+        section.add("timeout", "must be longer than 0s");
+    }
+    let timeout = written.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::from_mins(if old { 5 } else { 30 }));
+    let recovery_timeout = Some(section.duration("recoveryTimeout").unwrap_or(timeout)).filter(|t| !t.is_zero());
+    let block_admission = section.get("blockAdmission").unwrap_or(old);
+    let settings = section.section("requeuingStrategy", |strategy| {
+        let timestamps = [("Eviction", RequeuingTimestamp::Eviction), ("Creation", RequeuingTimestamp::Creation)];
+        WaitForPodsReady {
+            timeout,
+            recovery_timeout,
+            block_admission,
+            requeuing_timestamp: strategy.choice("timestamp", &timestamps).unwrap_or(RequeuingTimestamp::Eviction),
+            backoff_limit_count: strategy.count("backoffLimitCount", 0),
+            backoff_base: Duration::from_secs(strategy.count("backoffBaseSeconds", 0).unwrap_or(60).into()),
+            backoff_max: Duration::from_secs(strategy.count("backoffMaxSeconds", 0).unwrap_or(3600).into()),
+        }
+    });
+    section.in_use.then_some(settings)
+}
+
+pub(super) fn fair_sharing(section: &mut Section<'_>) -> Option<FairSharing> {
+    use PreemptionStrategy::{LessThanInitialShare as Initial, LessThanOrEqualToFinalShare as Final};
+    const KEY: &str = "preemptionStrategies";
+    const BOTH: &str = "[LessThanOrEqualToFinalShare, LessThanInitialShare]";
+
+    let old =
+        section.only_in(Version::V1beta1, "enable", "remove it; fair sharing is on whenever its section is there");
+    section.in_use = !old || section.get("enable").unwrap_or(false);
+    let choices = [("LessThanOrEqualToFinalShare", Final), ("LessThanInitialShare", Initial)];
+    let mut written = 0;
+    let mut preemption_strategies = section.parsed_list(KEY, |name: String| {
+        written += 1;
+        choose(&name, &choices)
+    });
+    match preemption_strategies[..] {
+        [] if old => preemption_strategies = vec![Final, Initial],
+        [] if written == 0 => section.add(KEY, format_args!("is required; the usual choice is {BOTH}")),
+        [] | [_] | [Final, Initial] => {}
+        _ => section.add(KEY, format_args!("must be one strategy, or {BOTH} in that order")),
+    }
+    section.in_use.then_some(FairSharing { preemption_strategies })
+}
+
+pub(super) fn admission_fair_sharing(root: &mut Section<'_>, gates: &Gates) -> Option<AdmissionFairSharing> {
+    let weight = |weight: f64| (weight >= 0.0).then_some(weight).ok_or("must be 0 or more");
+    let settings = root.optional("admissionFairSharing", |section| AdmissionFairSharing {
+        usage_half_life: section.duration("usageHalfLifeTime").unwrap_or_default(),
+        usage_sampling_interval: section.duration_or("usageSamplingInterval", Duration::from_mins(5)),
+        resource_weights: section.entries("resourceWeights", weight),
+    });
+    settings.filter(|_| gates.enabled(Gate::AdmissionFairSharing)).inspect(|_| {
+        root.warn("admissionFairSharing is not supported yet: past usage does not change the order of Workloads");
+    })
+}
+
+pub(super) fn resources(section: &mut Section<'_>, gates: &Gates) -> Resources {
+    let exclude_resource_prefixes = section.list("excludeResourcePrefixes");
+    let quota_check_strategy = quota_check_strategy(section, gates);
+    if quota_check_strategy == QuotaCheckStrategy::IgnoreUndeclared && !exclude_resource_prefixes.is_empty() {
+        section.invalid(
+            "quotaCheckStrategy",
+            "IgnoreUndeclared",
+            "cannot be combined with excludeResourcePrefixes; keep one",
+        );
+    }
+    let mut inputs = BTreeSet::new();
+    Resources {
+        quota_check_strategy,
+        exclude_resource_prefixes,
+        transformations: section.sections("transformations", |entry| transformation(entry, &mut inputs)),
+        device_class_mappings: devices::mappings(section, gates),
+    }
+}
+
+fn quota_check_strategy(section: &mut Section<'_>, gates: &Gates) -> QuotaCheckStrategy {
+    use QuotaCheckStrategy::{BlockUndeclared, IgnoreUndeclared};
+    const KEY: &str = "quotaCheckStrategy";
+
+    if !section.is_v1beta2_for(KEY) {
+        return BlockUndeclared;
+    }
+    if !gates.enabled(Gate::QuotaCheckStrategy) {
+        section.text(KEY);
+        return BlockUndeclared;
+    }
+    let choices = [("BlockUndeclared", BlockUndeclared), ("IgnoreUndeclared", IgnoreUndeclared)];
+    section.choice(KEY, &choices).unwrap_or(BlockUndeclared)
+}
+
+fn transformation(entry: &mut Section<'_>, inputs: &mut BTreeSet<String>) -> Transformation {
+    let input = entry.required("input", |input| once(inputs, input));
+    let strategy = entry.parsed("strategy", |name: String| match name.as_str() {
+        "" | "Retain" => Ok(TransformationStrategy::Retain),
+        "Replace" => Ok(TransformationStrategy::Replace),
+        _ => Err("must be Retain or Replace"),
+    });
+    let amount = |value: Value| Quantity::deserialize(value).map_err(|_| QuantityError)?.parse();
+    Transformation {
+        input: input.unwrap_or_default(),
+        strategy: strategy.unwrap_or(TransformationStrategy::Retain),
+        multiply_by: entry.text("multiplyBy"),
+        outputs: entry.entries("outputs", amount),
+    }
+}
+
+pub(super) fn retention(section: &mut Section<'_>) -> Retention {
+    Retention {
+        after_finished: section.duration("afterFinished"),
+        after_deactivated: section.duration("afterDeactivatedByKueue"),
+    }
+}
