@@ -78,6 +78,10 @@ impl Problems {
         self.0.extend(other.0);
     }
 
+    pub fn retain(&mut self, keep: impl FnMut(&Problem) -> bool) {
+        self.0.retain(keep);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

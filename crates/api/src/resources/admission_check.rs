@@ -9,7 +9,7 @@ use super::{ApiVersion, Condition, Kind, ObjectMeta, is_default, keyed_by};
 /// starts. ClusterQueues list the checks that they require.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct AdmissionCheck {
     #[schemars(skip)]
     pub api_version: ApiVersion,

@@ -44,6 +44,7 @@ pub struct ClusterQueueSpec {
     pub queueing_strategy: QueueingStrategy,
     /// The namespaces whose Workloads may be admitted. Write {} for all. Without it, none may.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub namespace_selector: Option<LabelSelector>,
     /// When to settle for a flavor, and when to try the next.
     #[schemars(extend("default" = {}))]

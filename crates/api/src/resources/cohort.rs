@@ -9,7 +9,7 @@ use super::{ApiVersion, FairSharing, FairSharingStatus, Kind, ObjectMeta, Resour
 /// names it; this object is needed only to give it a parent, a weight or quota of its own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct Cohort {
     #[schemars(skip)]
     pub api_version: ApiVersion,

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::marker::PhantomData;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{DeserializeOwned, Error, Unexpected};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -41,6 +41,7 @@ pub struct ResourceInfo {
     pub namespaced: bool,
     pub short_names: &'static [&'static str],
     pub has_status: bool,
+    pub(crate) schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
 macro_rules! resources {
@@ -65,6 +66,7 @@ macro_rules! resources {
             namespaced: $namespaced,
             short_names: &$short_names,
             has_status: $status,
+            schema: $kind::json_schema,
         }),*];
     };
 }

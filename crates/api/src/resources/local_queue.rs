@@ -12,7 +12,7 @@ use crate::quantity::Quantity;
 /// label join the one named `default`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct LocalQueue {
     #[schemars(skip)]
     pub api_version: ApiVersion,

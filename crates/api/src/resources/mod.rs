@@ -2,7 +2,8 @@
 //!
 //! These types are also the one source of the schema. Their doc comments are what `kubectl explain` prints, and
 //! their `schemars` attributes are the bounds that admission enforces. A field that is always written is required,
-//! unless it has a default. Reading is lenient, so that a stored object which makes no sense can still be named.
+//! unless it has a default or its struct lists what is required. Reading is lenient, so that a stored object which
+//! makes no sense can still be named.
 
 mod admission_check;
 mod cluster_queue;

@@ -33,7 +33,7 @@ pub struct MultiKueueClusterSpec {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("minProperties" = 1, "maxProperties" = 1))]
 pub struct ClusterSource {
     /// A kubeconfig.
     #[serde(skip_serializing_if = "is_default")]

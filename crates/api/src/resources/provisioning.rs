@@ -10,7 +10,7 @@ use super::{ApiVersion, Kind, ObjectMeta, is_default, keyed_by};
 /// Settings for an AdmissionCheck that makes sure of nodes before a Workload starts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct ProvisioningRequestConfig {
     #[schemars(skip)]
     pub api_version: ApiVersion,

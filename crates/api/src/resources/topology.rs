@@ -8,7 +8,7 @@ use super::{ApiVersion, Kind, ObjectMeta, is_default};
 /// How nodes are grouped, for example in blocks and racks, so that a job's pods can be placed close together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct Topology {
     #[schemars(skip)]
     pub api_version: ApiVersion,

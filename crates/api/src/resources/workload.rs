@@ -4,9 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    ApiVersion, Kind, ObjectMeta, PodSetTopologyRequest, WorkloadPriorityClass, WorkloadStatus, is_default, keyed_by,
-};
+use super::{ApiVersion, Kind, ObjectMeta, PodSetTopologyRequest, WorkloadStatus, is_default, keyed_by};
 
 pub const MAX_POD_SETS: usize = 18;
 pub const DEFAULT_POD_SET_NAME: &str = "main";
@@ -14,7 +12,7 @@ pub const DEFAULT_POD_SET_NAME: &str = "main";
 /// A job's place in a queue: the pods that it needs, and whether it may start. One is made for each queued job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct Workload {
     #[schemars(skip)]
     pub api_version: ApiVersion,
@@ -31,7 +29,7 @@ pub struct Workload {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct WorkloadSpec {
     /// Groups of like pods, all admitted together. They cannot be changed while quota is reserved.
     #[schemars(length(min = 1, max = MAX_POD_SETS), transform = keyed_by("name"))]

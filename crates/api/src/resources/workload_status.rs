@@ -73,7 +73,7 @@ impl WorkloadStatus {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
+#[schemars(!default, extend("required" = []))]
 pub struct Admission {
     /// The ClusterQueue that gave the quota.
     #[schemars(extend("format" = "dns-subdomain"))]

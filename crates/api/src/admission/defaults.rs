@@ -1,0 +1,67 @@
+//! The defaults that a schema cannot express.
+
+use serde_json::{Value, json};
+
+use super::Rules;
+use crate::resources::{ClusterQueue, Resource, ResourceFlavor, Workload};
+
+/// Keeps a ClusterQueue or a ResourceFlavor until nothing uses it.
+pub const RESOURCE_IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
+
+/// What the mutating webhook does to a new object. Malformed parts are left for validation to name.
+pub fn apply_defaults(kind: &str, object: &mut Value, rules: Rules) {
+    match kind {
+        ClusterQueue::KIND => {
+            add_finalizer(object);
+            if let Some(spec) = field_or(object, "spec", json!({})) {
+                complete_quantities(spec);
+            }
+        }
+        ResourceFlavor::KIND => add_finalizer(object),
+        Workload::KIND if !rules.partial_admission => {
+            for pod_set in items(object, "/spec/podSets").filter_map(Value::as_object_mut) {
+                pod_set.remove("minCount");
+            }
+        }
+        _ => {}
+    }
+}
+
+fn add_finalizer(object: &mut Value) {
+    let metadata = field_or(object, "metadata", json!({}));
+    if let Some(Value::Array(finalizers)) = metadata.and_then(|metadata| field_or(metadata, "finalizers", json!([])))
+        && !finalizers.iter().any(|finalizer| finalizer == RESOURCE_IN_USE_FINALIZER)
+    {
+        finalizers.push(RESOURCE_IN_USE_FINALIZER.into());
+    }
+}
+
+/// Kueue takes a new ClusterQueue with unquoted fractions or without a nominal quota, though the schema would not.
+fn complete_quantities(spec: &mut Value) {
+    let flavors = items(spec, "/resourceGroups").flat_map(|group| items(group, "/flavors"));
+    for quota in flavors.flat_map(|flavor| items(flavor, "/resources")) {
+        field_or(quota, "nominalQuota", json!("0"));
+        for field in ["nominalQuota", "borrowingLimit", "lendingLimit"] {
+            quote_fraction(quota.get_mut(field));
+        }
+    }
+    quote_fraction(spec.pointer_mut("/fairSharing/weight"));
+}
+
+fn quote_fraction(quantity: Option<&mut Value>) {
+    if let Some(quantity) = quantity.filter(|quantity| quantity.is_number() && !quantity.is_i64()) {
+        *quantity = quantity.to_string().into();
+    }
+}
+
+fn field_or<'a>(object: &'a mut Value, name: &str, default: Value) -> Option<&'a mut Value> {
+    let field = object.as_object_mut()?.entry(name).or_insert(Value::Null);
+    if field.is_null() {
+        *field = default;
+    }
+    Some(field)
+}
+
+fn items<'a>(parent: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    parent.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+}
