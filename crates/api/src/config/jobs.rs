@@ -33,7 +33,8 @@ const FRAMEWORKS: [(&str, &str); 18] = [
     ("workload.codeflare.dev/appwrapper", "AppWrapper.v1beta2.workload.codeflare.dev"),
 ];
 
-const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+/// The label in which every namespace carries its name.
+pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Integrations {

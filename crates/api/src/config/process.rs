@@ -58,7 +58,7 @@ pub struct CertManagement {
 
 impl Default for CertManagement {
     fn default() -> Self {
-        Self { service_name: "kueue-webhook-service".into(), secret_name: "kueue-webhook-server-cert".into() }
+        Self { service_name: crate::crd::WEBHOOK_SERVICE.into(), secret_name: "kueue-webhook-server-cert".into() }
     }
 }
 

@@ -86,6 +86,12 @@ fn items_are_handed_out_before_the_list_ends() {
 }
 
 #[test]
+fn a_stream_can_be_read_on_another_thread() {
+    let documents = stream("a: 1\n---\nb: 2");
+    assert_eq!(std::thread::spawn(|| documents.count()).join().unwrap(), 2);
+}
+
+#[test]
 fn items_of_a_typed_list_take_its_kind() {
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {}});
     assert_eq!(documents("kind: JobList\napiVersion: batch/v1\nitems:\n- spec: {}\n"), [(4, job.clone())]);

@@ -1,1 +1,85 @@
+//! Everything that installs Berth, under Kueue's names, so that either can be applied over the other.
 
+mod controller;
+mod rbac;
+mod roles;
+#[cfg(test)]
+mod tests;
+mod webhooks;
+mod yaml;
+
+use serde_json::{Value, json};
+
+pub use self::webhooks::{
+    Guarded, MANAGED_WEBHOOKS_LABEL, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION, set_guarded_namespaces,
+};
+use crate::config::DEFAULT_NAMESPACE;
+use crate::names;
+use crate::problem::{FieldPath, Problems};
+
+/// The name of both the Deployment and its service account.
+pub const CONTROLLER: &str = "kueue-controller-manager";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub namespace: String,
+    /// Its entry point must be the `berth` binary.
+    pub image: String,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { namespace: DEFAULT_NAMESPACE.into(), image: concat!("berth:", env!("CARGO_PKG_VERSION")).into() }
+    }
+}
+
+impl Options {
+    /// Finds what the API server would refuse only halfway through an installation.
+    pub fn validate(&self) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        if let Err(message) = names::dns_label(&self.namespace) {
+            problems.invalid(FieldPath::new("namespace"), &self.namespace, message);
+        }
+        if self.image.is_empty() || self.image.contains(|c: char| !c.is_ascii_graphic()) {
+            problems.invalid(FieldPath::new("image"), &self.image, "is not an image; write name:tag, without spaces");
+        }
+        problems.or(())
+    }
+}
+
+/// In an order in which they can be created one by one.
+pub fn objects(options: &Options) -> Vec<Value> {
+    let namespace = &options.namespace;
+    let mut objects = vec![object("v1", "Namespace", None, namespace, json!({}))];
+    objects.extend(crate::crd::definitions(namespace));
+    objects.extend(rbac::objects(namespace));
+    objects.extend(roles::objects());
+    objects.extend(controller::objects(options));
+    objects.extend(webhooks::configurations(namespace));
+    objects
+}
+
+/// [`objects`] as one YAML stream.
+pub fn yaml(options: &Options) -> String {
+    objects(options).iter().map(yaml::document).collect()
+}
+
+/// The labels of Kueue's objects, by which monitors and network policies find them.
+fn labels() -> Value {
+    json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"})
+}
+
+fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str, mut body: Value) -> Value {
+    body["apiVersion"] = api_version.into();
+    body["kind"] = kind.into();
+    body["metadata"] = json!({"name": name, "labels": labels()});
+    if let Some(namespace) = namespace {
+        body["metadata"]["namespace"] = namespace.into();
+    }
+    body
+}
+
+fn with_label(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["labels"][key] = value.into();
+    object
+}

@@ -1,0 +1,78 @@
+//! The controller's identity, and the least it needs.
+
+use serde_json::{Value, json};
+
+use super::webhooks::JOB_KINDS;
+use super::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION, object};
+use crate::config::CertManagement;
+use crate::resources::{GROUP, RESOURCES};
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+pub(super) const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
+pub(super) const READ: &[&str] = &["get", "list", "watch"];
+
+pub(super) fn objects(namespace: &str) -> Vec<Value> {
+    // The lease is not named, because the Configuration may rename it.
+    let lease = vec![rule("coordination.k8s.io", &["leases"], &["create", "get", "update"])];
+    let secret = vec![
+        rule("", &["secrets"], &["create"]),
+        keep_current("", "secrets", &[CertManagement::default().secret_name]),
+    ];
+    let grants = [
+        (None, "kueue-manager-role", cluster_rules()),
+        (Some(namespace), "kueue-leader-election-role", lease),
+        (Some(namespace), "kueue-manager-secrets-role", secret),
+    ];
+    let mut objects = vec![object("v1", "ServiceAccount", Some(namespace), CONTROLLER, json!({}))];
+    for (scope, name, rules) in grants {
+        let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
+        let binding = json!({
+            "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": CONTROLLER, "namespace": namespace}],
+        });
+        objects.push(object(RBAC_VERSION, kind, scope, name, json!({"rules": rules})));
+        objects.push(object(RBAC_VERSION, &format!("{kind}Binding"), scope, &format!("{name}binding"), binding));
+    }
+    objects
+}
+
+fn cluster_rules() -> Vec<Value> {
+    let statuses = ["admissionchecks/status", "clusterqueues/status", "cohorts/status", "localqueues/status"];
+    let definitions = RESOURCES.map(|resource| format!("{}.{GROUP}", resource.plural));
+    let webhooks = "admissionregistration.k8s.io";
+    let mut rules = vec![
+        rule("", &["limitranges", "namespaces"], READ),
+        rule("node.k8s.io", &["runtimeclasses"], READ),
+        rule("scheduling.k8s.io", &["priorityclasses"], READ),
+        rule("events.k8s.io", &["events"], &["create"]),
+        rule(GROUP, &RESOURCES.map(|resource| resource.plural), READ),
+        rule(GROUP, &["workloads"], &["create", "delete", "patch", "update"]),
+        rule(GROUP, &["workloads/finalizers", "workloads/status"], &["patch", "update"]),
+        // For their finalizers.
+        rule(GROUP, &["admissionchecks", "clusterqueues", "resourceflavors"], &["update"]),
+        rule(GROUP, &statuses, &["update"]),
+        keep_current("apiextensions.k8s.io", "customresourcedefinitions", &definitions),
+        keep_current(webhooks, "mutatingwebhookconfigurations", &[MUTATING_CONFIGURATION.into()]),
+        keep_current(webhooks, "validatingwebhookconfigurations", &[VALIDATING_CONFIGURATION.into()]),
+    ];
+    for kind in JOB_KINDS {
+        rules.extend([
+            // A job is deleted when the retention of its deactivated Workload ends.
+            rule(kind.group, &[kind.resource], &["delete", "get", "list", "patch", "update", "watch"]),
+            rule(kind.group, &[&format!("{}/status", kind.resource)], &["patch", "update"]),
+            rule(kind.group, &[&format!("{}/finalizers", kind.resource)], &["update"]),
+        ]);
+    }
+    rules
+}
+
+pub(super) fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
+    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+}
+
+/// A list or a watch passes this rule only with a field selector on `metadata.name`.
+fn keep_current(group: &str, resource: &str, names: &[String]) -> Value {
+    let mut rule = rule(group, &[resource], &["get", "list", "update", "watch"]);
+    rule["resourceNames"] = names.into();
+    rule
+}

@@ -1,0 +1,150 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::config::Settings;
+use crate::{documents, selector};
+
+fn named(name: &str) -> Value {
+    objects(&Options::default()).into_iter().rfind(|object| object["metadata"]["name"] == name).unwrap()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn read(text: &str) -> Vec<Value> {
+    documents::read(text).unwrap().into_iter().map(|document| document.value).collect()
+}
+
+/// The failure policy of each webhook that a new Job meets.
+fn calls(configuration: &Value, namespace: &str, queue: Option<&str>) -> Vec<String> {
+    let selects = |selector: &Value, key: &str, value: Option<&str>| {
+        let labels: BTreeMap<_, _> = value.map(|value| (key.to_owned(), value.to_owned())).into_iter().collect();
+        selector::matches(&serde_json::from_value(selector.clone()).unwrap(), &labels)
+    };
+    list(&configuration["webhooks"])
+        .iter()
+        .filter(|webhook| webhook["rules"][0]["resources"][0] == "jobs")
+        .filter(|webhook| selects(&webhook["namespaceSelector"], "kubernetes.io/metadata.name", Some(namespace)))
+        .filter(|webhook| selects(&webhook["objectSelector"], "kueue.x-k8s.io/queue-name", queue))
+        .map(|webhook| webhook["failurePolicy"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+fn team() -> BTreeSet<String> {
+    BTreeSet::from(["team".into()])
+}
+
+#[test]
+fn the_stream_reads_back_as_the_objects() {
+    let options = Options { namespace: "no".into(), image: "1e3".into() };
+    assert_eq!(read(&yaml(&options)), objects(&options));
+}
+
+#[test]
+fn text_that_an_old_reader_would_mistake_is_quoted() {
+    for text in ["yes", "True", "N", "null", "1e3", "010", "1:30", "2024-01-02", "=", "<<", "~", ""] {
+        assert_eq!(yaml::document(&json!({text: text})), format!("---\n\"{text}\": \"{text}\"\n"));
+    }
+}
+
+#[test]
+fn another_namespace_leaves_no_trace_of_the_default() {
+    let text = yaml(&Options { namespace: "queues".into(), ..Options::default() });
+    assert!(text.contains("system:serviceaccount:queues:kueue-controller-manager") && !text.contains("kueue-system"));
+}
+
+#[test]
+fn options_are_checked() {
+    assert_eq!(Options::default().validate(), Ok(()));
+    let problems = Options { namespace: "My Queues".into(), image: String::new() }.validate().unwrap_err();
+    assert_eq!(problems.iter().count(), 2);
+}
+
+#[test]
+fn the_shipped_configuration_is_the_default_and_earns_no_warning() {
+    let map = named("kueue-manager-config");
+    let loaded = Settings::from_yaml(map["data"]["controller_manager_config.yaml"].as_str().unwrap(), None).unwrap();
+    assert_eq!((loaded.settings, loaded.warnings), (Settings::default(), vec![]));
+}
+
+#[test]
+fn batch_users_may_change_jobs_and_nothing_else() {
+    let objects = objects(&Options::default());
+    let roles = objects.iter().filter(|role| role["metadata"]["labels"]["rbac.kueue.x-k8s.io/batch-user"] == "true");
+    let writes = |rule: &&Value| list(&rule["verbs"]).iter().any(|verb| !rbac::READ.contains(&verb.as_str().unwrap()));
+    let changed: Vec<_> = roles.flat_map(|role| list(&role["rules"])).filter(writes).map(|r| &r["resources"]).collect();
+    assert_eq!(changed, [&json!(["jobs"])]);
+}
+
+#[test]
+fn the_controller_may_change_only_the_definitions_that_are_installed_with_it() {
+    let objects = objects(&Options::default());
+    let definitions = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+    let role = named("kueue-manager-role");
+    let rule = list(&role["rules"]).iter().find(|rule| rule["resources"][0] == "customresourcedefinitions").unwrap();
+    assert_eq!(rule["resourceNames"], Value::from_iter(definitions.map(|crd| crd["metadata"]["name"].clone())));
+}
+
+#[test]
+fn workloads_and_their_status_are_validated_or_refused() {
+    let configuration = named(VALIDATING_CONFIGURATION);
+    let webhook = list(&configuration["webhooks"]).iter().find(|webhook| webhook["name"] == "vworkload.kb.io").unwrap();
+    assert_eq!(webhook["rules"][0]["resources"], json!(["workloads", "workloads/status"]));
+    assert_eq!(webhook["clientConfig"]["service"]["path"], "/validate-kueue-x-k8s-io-v1beta2-workload");
+    assert_eq!(webhook["failurePolicy"], "Fail");
+}
+
+#[test]
+fn at_first_only_labelled_jobs_fail_closed() {
+    for configuration in [MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION].map(named) {
+        assert_eq!(calls(&configuration, "team", Some("q")), ["Fail"]);
+        assert_eq!(calls(&configuration, "team", None), ["Ignore"]);
+        assert_eq!(calls(&configuration, "kube-system", Some("q")), [""; 0]);
+    }
+}
+
+#[test]
+fn unlabelled_jobs_fail_closed_in_a_guarded_namespace() {
+    let mut configuration = named(MUTATING_CONFIGURATION);
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(team())));
+    assert_eq!(calls(&configuration, "team", None), ["Fail"]);
+    assert_eq!(calls(&configuration, "other", None), ["Ignore"]);
+}
+
+#[test]
+fn guarding_all_but_some_covers_new_namespaces_and_spares_the_system() {
+    let mut configuration = named(VALIDATING_CONFIGURATION);
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team())));
+    assert_eq!(calls(&configuration, "team", None), ["Ignore"]);
+    assert_eq!(calls(&configuration, "new", None), ["Fail"]);
+    assert_eq!(calls(&configuration, "kueue-system", None), [""; 0]);
+}
+
+#[test]
+fn guarding_changes_nothing_twice_and_can_be_undone() {
+    let mut configuration = named(MUTATING_CONFIGURATION);
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team())));
+    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team())));
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(BTreeSet::new())));
+    assert_eq!(configuration, named(MUTATING_CONFIGURATION));
+}
+
+#[test]
+fn a_configuration_without_the_label_is_left_alone() {
+    let mut configuration = named(MUTATING_CONFIGURATION);
+    configuration["metadata"]["labels"] = Value::Null;
+    let before = configuration.clone();
+    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::Only(team())));
+    assert_eq!(configuration, before);
+}
+
+proptest! {
+    #[test]
+    fn any_text_survives_being_written(key in "(?s).{0,8}", text in "(?s).{0,12}|[a-z#:\n -]{0,12}\n") {
+        let value = json!({"a": [{key: text}, [text, []], {}]});
+        prop_assert_eq!(read(&yaml::document(&value)), [value]);
+    }
+}
