@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
-use rcgen::KeyPair;
-
 use crate::{
     Result,
-    pki::{Authority, save},
+    pki::{Authority, new_key, save},
 };
 
 /// Without the node lifecycle controller, Nodes stay Ready with no heartbeat.
@@ -33,7 +31,7 @@ pub(crate) fn save_api_server_keys(folder: &Path, authority: &Authority) -> Resu
     save(&folder.join("front-proxy-ca.crt"), &proxy_authority.pem())?;
     proxy_authority.client("front-proxy", None)?.save(folder, "front-proxy")?;
 
-    let token_signer = KeyPair::generate()?;
+    let token_signer = new_key()?;
     save(&folder.join("tokens.key"), &token_signer.serialize_pem())?;
     save(&folder.join("tokens.pub"), &token_signer.public_key_pem())
 }
