@@ -1,0 +1,91 @@
+//! Serves a router over TLS.
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::Router;
+use axum_server::{
+    Handle, Server,
+    accept::{TcpConfigAcceptor, TcpKeepaliveConfig, TcpSocketConfig},
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
+use tokio::net::TcpListener;
+
+use super::{
+    certificates::ServingCertificate,
+    tls::{TlsError, TlsPolicy},
+};
+
+/// How long requests under way may take to finish at shutdown: as long as the API server waits for a webhook.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
+const KEEPALIVE_PERIOD: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum HttpsError {
+    #[error("cannot listen on {address}: {cause}")]
+    Listen { address: String, cause: io::Error },
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+}
+
+/// A bound port. Connections queue up from now on, and succeed once [`ServingCertificate::is_ready`].
+pub struct HttpsServer {
+    listener: TcpListener,
+    address: SocketAddr,
+    config: RustlsConfig,
+}
+
+impl HttpsServer {
+    /// An empty `host` stands for every address, IPv4 and IPv6.
+    pub async fn bind(
+        host: &str,
+        port: u16,
+        tls: &TlsPolicy,
+        certificate: ServingCertificate,
+    ) -> Result<Self, HttpsError> {
+        let config = RustlsConfig::from_config(Arc::new(tls.server_config(Arc::new(certificate))?));
+        let failed = |cause| HttpsError::Listen { address: format!("{host}:{port}"), cause };
+        let listener = if host.is_empty() {
+            // The first takes both families; the second is for hosts without IPv6.
+            let everywhere: [SocketAddr; 2] =
+                [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+            TcpListener::bind(everywhere.as_slice()).await
+        } else {
+            TcpListener::bind((host, port)).await
+        };
+        let listener = listener.map_err(failed)?;
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, config })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `shutdown` resolves and the requests under way have been answered.
+    pub async fn serve(self, router: Router, shutdown: impl Future<Output = ()>) -> Result<(), HttpsError> {
+        let socket = TcpSocketConfig::new().nodelay(true).keepalive(TcpKeepaliveConfig::new().time(KEEPALIVE_PERIOD));
+        let handle = Handle::<SocketAddr>::new();
+        let server = Server::from_listener(self.listener)
+            .acceptor(RustlsAcceptor::new(self.config).acceptor(TcpConfigAcceptor::new(socket)))
+            .first_request_timeout(FIRST_REQUEST_TIMEOUT)
+            .accept_error_handler(
+                |peer: Option<&SocketAddr>, error| tracing::debug!(?peer, %error, "a connection failed"),
+            )
+            .handle(handle.clone());
+        let mut serving = pin!(server.serve(router.into_make_service()));
+        let outcome = tokio::select! {
+            outcome = &mut serving => outcome,
+            () = shutdown => {
+                handle.graceful_shutdown(Some(SHUTDOWN_GRACE));
+                serving.await
+            }
+        };
+        outcome.map_err(|cause| HttpsError::Listen { address: self.address.to_string(), cause })
+    }
+}
