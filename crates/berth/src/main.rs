@@ -1,1 +1,51 @@
-fn main() {}
+//! The `berth` command.
+
+mod controller;
+mod logging;
+mod manifests;
+mod report;
+mod sandbox;
+mod simulate;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Job queueing for shared Kubernetes clusters, in place of Kueue.
+#[derive(Parser)]
+#[command(name = "berth", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Controller(controller::Options),
+    Manifests(manifests::Options),
+    Simulate(simulate::Options),
+    Sandbox(sandbox::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Controller(options) => controller::run(&options),
+        Command::Manifests(options) => manifests::run(options),
+        Command::Simulate(options) => simulate::run(&options),
+        Command::Sandbox(options) => sandbox::run(&options),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever read the output has read enough.
+        Err(error)
+            if error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("berth: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,1 +1,16 @@
+//! Berth in a cluster: watches in, writes out, and the webhooks.
+//!
+//! [`state`] holds everything that is known and works out every request, with no I/O and no clock of its own. It
+//! leaves scheduling to the engine, and each object's next step to [`lifecycle`]. [`runtime`] connects it to the world.
+
+mod lifecycle;
+mod object;
 pub mod platform;
+mod request;
+mod runtime;
+#[cfg(test)]
+mod simulation;
+mod state;
+mod webhooks;
+
+pub use runtime::{Error, run};

@@ -1,1 +1,40 @@
+//! Decides which Workloads get quota, on which flavors, and at whose expense.
+//!
+//! The engine has one owner and does no I/O. It is told what exists and what time it is, and answers with
+//! [`Decision`]s. Equal input gives equal output.
 
+mod audit;
+mod cluster;
+mod engine;
+mod forest;
+mod matching;
+mod reason;
+mod sorted;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod workload;
+
+pub use audit::Violation;
+pub use cluster::{
+    BorrowingPreemption, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas, Fungibility, Policy,
+    Preemption, Quota, ResourceGroup, Victims,
+};
+pub use engine::{Cause, Decision, Engine};
+pub use forest::{CohortFault, MAX_COHORT_DEPTH};
+pub use matching::{Constraints, Labels, Operator, Requirement, Taint, Toleration};
+pub use reason::{Obstacle, Reason, Shortage};
+pub use workload::{Admission, Assignment, Grant, Holding, PodSet, Workload, WorkloadId};
+
+pub type Name = std::sync::Arc<str>;
+
+/// Milliseconds since any fixed moment.
+pub type Time = i64;
+
+/// How much of a resource, in whatever unit the caller counts that resource in.
+pub type Amount = i128;
+
+/// Quotas are cut to this, and what one pod set asks to [`MAX_REQUEST`]. So no sum can overflow, and a request that
+/// was cut fits no quota.
+const MAX_QUOTA: Amount = 1 << 76;
+const MAX_REQUEST: Amount = 1 << 96;

@@ -8,6 +8,7 @@ pub const HONOURED_GATES: &[Gate] = &[
     Gate::FairSharingPrioritizeNonBorrowing,
     Gate::FlavorFungibility,
     Gate::PartialAdmission,
+    Gate::PrioritySortingWithinCohort,
     Gate::QuotaCheckStrategy,
     Gate::ReclaimablePods,
     Gate::TLSOptions,

@@ -6,10 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 
 use super::section::{Section, Version, once};
 use super::spelling::suggestion;
+use crate::jobs::JOB_KINDS;
 use crate::selector;
-
-/// The frameworks whose jobs Berth queues. Naming another of Kueue's earns a warning.
-pub const SUPPORTED_FRAMEWORKS: &[&str] = &["batch/job"];
 
 /// Every framework of Kueue, and its kind as `externalFrameworks` would spell it.
 const FRAMEWORKS: [(&str, &str); 18] = [
@@ -67,7 +65,8 @@ pub(super) fn integrations(section: &mut Section<'_>) -> Integrations {
         let way_out = suggestion(&name, known.clone());
         once(&mut seen, known.find(|known| *known == name).ok_or(format!("is not a known framework; {way_out}"))?)
     });
-    let unsupported: Vec<_> = frameworks.iter().copied().filter(|name| !SUPPORTED_FRAMEWORKS.contains(name)).collect();
+    let unsupported: Vec<_> =
+        frameworks.iter().copied().filter(|name| JOB_KINDS.iter().all(|kind| kind.framework != *name)).collect();
     if !unsupported.is_empty() {
         let names = unsupported.join(", ");
         section.warn(format_args!("integrations.frameworks: not supported yet, so their jobs are not queued: {names}"));

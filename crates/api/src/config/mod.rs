@@ -23,7 +23,7 @@ pub use self::devices::DeviceClassMapping;
 pub use self::gate_table::{Gate, HONOURED_GATES};
 pub use self::gates::Gates;
 pub(crate) use self::jobs::NAMESPACE_NAME;
-pub use self::jobs::{ExternalFramework, Integrations, SUPPORTED_FRAMEWORKS};
+pub use self::jobs::{ExternalFramework, Integrations};
 pub use self::process::{Address, CertManagement, Health, LeaderElection, RateLimit, Webhook};
 pub use self::scheduling::{
     AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, Resources,

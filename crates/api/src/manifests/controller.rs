@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{CONTROLLER, Options, labels, object, with_label, yaml};
-use crate::config::{self, CertManagement, SUPPORTED_FRAMEWORKS, Settings};
+use crate::config::{self, CertManagement, Settings};
+use crate::jobs::JOB_KINDS;
 
 const CONFIG_MAP: &str = "kueue-manager-config";
 const CONFIG_FILE: &str = "controller_manager_config.yaml";
@@ -52,7 +53,7 @@ fn configuration(namespace: &str) -> String {
         "apiVersion": format!("{}/v1beta2", config::GROUP),
         "kind": config::KIND,
         "namespace": namespace,
-        "integrations": {"frameworks": SUPPORTED_FRAMEWORKS},
+        "integrations": {"frameworks": JOB_KINDS.iter().map(|kind| kind.framework).collect::<Vec<_>>()},
     }))
 }
 

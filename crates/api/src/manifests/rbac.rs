@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::webhooks::JOB_KINDS;
 use super::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION, object};
 use crate::config::CertManagement;
+use crate::jobs::JOB_KINDS;
 use crate::resources::{GROUP, RESOURCES};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -13,7 +13,7 @@ pub(super) const READ: &[&str] = &["get", "list", "watch"];
 
 pub(super) fn objects(namespace: &str) -> Vec<Value> {
     // The lease is not named, because the Configuration may rename it.
-    let lease = vec![rule("coordination.k8s.io", &["leases"], &["create", "get", "update"])];
+    let lease = vec![rule("coordination.k8s.io", &["leases"], &["create", "get", "list", "update", "watch"])];
     let secret = vec![
         rule("", &["secrets"], &["create"]),
         keep_current("", "secrets", &[CertManagement::default().secret_name]),
@@ -58,9 +58,9 @@ fn cluster_rules() -> Vec<Value> {
     for kind in JOB_KINDS {
         rules.extend([
             // A job is deleted when the retention of its deactivated Workload ends.
-            rule(kind.group, &[kind.resource], &["delete", "get", "list", "patch", "update", "watch"]),
-            rule(kind.group, &[&format!("{}/status", kind.resource)], &["patch", "update"]),
-            rule(kind.group, &[&format!("{}/finalizers", kind.resource)], &["update"]),
+            rule(kind.group, &[kind.plural], &["delete", "get", "list", "patch", "update", "watch"]),
+            rule(kind.group, &[&format!("{}/status", kind.plural)], &["patch", "update"]),
+            rule(kind.group, &[&format!("{}/finalizers", kind.plural)], &["update"]),
         ]);
     }
     rules

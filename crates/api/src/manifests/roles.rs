@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::rbac::{RBAC_VERSION, READ, rule};
-use super::webhooks::JOB_KINDS;
 use super::{object, with_label};
+use crate::jobs::JOB_KINDS;
 use crate::resources::GROUP;
 
 const EDIT: &[&str] = &["create", "delete", "get", "list", "patch", "update", "watch"];
@@ -49,7 +49,7 @@ pub(super) fn objects() -> Vec<Value> {
     let jobs = JOB_KINDS.iter().map(|job| Subject {
         group: job.group,
         kind: job.kind,
-        resource: job.resource,
+        resource: job.plural,
         status: true,
         editors: &[BATCH_ADMIN, BATCH_USER],
         viewers: EVERYONE,

@@ -12,6 +12,8 @@ use super::{CONTROLLER, object, with_label};
 use crate::admission;
 use crate::config::NAMESPACE_NAME;
 use crate::crd::WEBHOOK_SERVICE;
+use crate::jobs::{JOB_KINDS, JobKind};
+use crate::keys::QUEUE as QUEUE_LABEL;
 use crate::resources::{GROUP, VERSION};
 
 pub const MUTATING_CONFIGURATION: &str = "kueue-mutating-webhook-configuration";
@@ -19,21 +21,11 @@ pub const VALIDATING_CONFIGURATION: &str = "kueue-validating-webhook-configurati
 /// `"true"` on the webhook configurations that these manifests made, and that the controller may reshape.
 pub const MANAGED_WEBHOOKS_LABEL: &str = "berth.dev/managed-webhooks";
 
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// No namespace can have this name. It keeps the list from being empty, and marks which expression holds it.
 const PLACEHOLDER: &str = "none.berth.dev";
 const KUEUE_SUFFIX: &str = ".kb.io";
 const GUARDED_SUFFIX: &str = ".guarded.berth.dev";
 const UNGUARDED_SUFFIX: &str = ".unguarded.berth.dev";
-
-pub(super) struct JobKind {
-    pub(super) group: &'static str,
-    pub(super) version: &'static str,
-    pub(super) resource: &'static str,
-    pub(super) kind: &'static str,
-}
-
-pub(super) const JOB_KINDS: &[JobKind] = &[JobKind { group: "batch", version: "v1", resource: "jobs", kind: "Job" }];
 
 /// The namespaces in which jobs without a queue label are queued.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,8 +70,8 @@ fn own_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
 fn job_webhooks(stage: Stage, job: &JobKind, namespace: &str) -> [Value; 3] {
     let verb = if stage == Stage::Mutate { "mutate" } else { "validate" };
     let kind = job.kind.to_ascii_lowercase();
-    let path = format!("/{verb}-{}-{}-{kind}", job.group.replace('.', "-"), job.version);
-    let rule = stage.rule(job.group, job.version, &[job.resource]);
+    let path = job.webhook_path(verb);
+    let rule = stage.rule(job.group, job.version, &[job.plural]);
     let by_label = |operator: &str| json!({"matchExpressions": [{"key": QUEUE_LABEL, "operator": operator}]});
     let outside_system = by_name("NotIn", ["kube-system", namespace]);
 

@@ -14,12 +14,10 @@ use axum_server::{
     accept::{TcpConfigAcceptor, TcpKeepaliveConfig, TcpSocketConfig},
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
+use berth_api::config::Tls;
 use tokio::net::TcpListener;
 
-use super::{
-    certificates::ServingCertificate,
-    tls::{TlsError, TlsPolicy},
-};
+use super::{certificates::ServingCertificate, tls::server_config};
 
 /// How long requests under way may take to finish at shutdown: as long as the API server waits for a webhook.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
@@ -30,8 +28,20 @@ const KEEPALIVE_PERIOD: Duration = Duration::from_secs(30);
 pub enum HttpsError {
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: String, cause: io::Error },
-    #[error(transparent)]
-    Tls(#[from] TlsError),
+    #[error("the tls settings cannot be used: {0}")]
+    Tls(#[from] rustls::Error),
+}
+
+/// An empty `host` stands for every address, IPv4 and IPv6.
+pub(crate) async fn listen(host: &str, port: u16) -> Result<TcpListener, HttpsError> {
+    let listener = if host.is_empty() {
+        // The first takes both families; the second is for hosts without IPv6.
+        let everywhere: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+        TcpListener::bind(everywhere.as_slice()).await
+    } else {
+        TcpListener::bind((host, port)).await
+    };
+    listener.map_err(|cause| HttpsError::Listen { address: format!("{host}:{port}"), cause })
 }
 
 /// A bound port. Connections queue up from now on, and succeed once [`ServingCertificate::is_ready`].
@@ -42,25 +52,12 @@ pub struct HttpsServer {
 }
 
 impl HttpsServer {
-    /// An empty `host` stands for every address, IPv4 and IPv6.
-    pub async fn bind(
-        host: &str,
-        port: u16,
-        tls: &TlsPolicy,
-        certificate: ServingCertificate,
-    ) -> Result<Self, HttpsError> {
-        let config = RustlsConfig::from_config(Arc::new(tls.server_config(Arc::new(certificate))?));
-        let failed = |cause| HttpsError::Listen { address: format!("{host}:{port}"), cause };
-        let listener = if host.is_empty() {
-            // The first takes both families; the second is for hosts without IPv6.
-            let everywhere: [SocketAddr; 2] =
-                [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
-            TcpListener::bind(everywhere.as_slice()).await
-        } else {
-            TcpListener::bind((host, port)).await
-        };
-        let listener = listener.map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, config })
+    pub async fn bind(host: &str, port: u16, tls: &Tls, certificate: ServingCertificate) -> Result<Self, HttpsError> {
+        let config = RustlsConfig::from_config(Arc::new(server_config(tls, Arc::new(certificate))?));
+        let listener = listen(host, port).await?;
+        let address =
+            listener.local_addr().map_err(|cause| HttpsError::Listen { address: format!("{host}:{port}"), cause })?;
+        Ok(Self { address, listener, config })
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -1,11 +1,8 @@
 use std::{fs, future::pending, net::SocketAddr, os::unix::fs::symlink, path::Path, sync::Arc};
 
 use axum::Router;
-use berth_controller::platform::{
-    certificates::ServingCertificate,
-    https::HttpsServer,
-    tls::{TlsOptions, TlsPolicy, crypto_provider},
-};
+use berth_api::config::{Settings, Tls, TlsVersion};
+use berth_controller::platform::{certificates::ServingCertificate, https::HttpsServer, tls::crypto_provider};
 use bytes::Bytes;
 use http_body_util::Empty;
 use hyper_rustls::HttpsConnectorBuilder;
@@ -19,8 +16,8 @@ use tokio::sync::Notify;
 
 use crate::eventually;
 
-pub(crate) async fn bind(certificate: ServingCertificate, options: &TlsOptions) -> HttpsServer {
-    HttpsServer::bind("127.0.0.1", 0, &TlsPolicy::new(options).unwrap(), certificate).await.unwrap()
+pub(crate) async fn bind(certificate: ServingCertificate, options: &Tls) -> HttpsServer {
+    HttpsServer::bind("127.0.0.1", 0, options, certificate).await.unwrap()
 }
 
 /// Whether a new connection that trusts only `bundle` gets a reply.
@@ -47,7 +44,7 @@ fn write_pair(folder: &Path) -> Vec<u8> {
     pair.cert.pem().into_bytes()
 }
 
-async fn serve_files(folder: &Path, options: &TlsOptions) -> SocketAddr {
+async fn serve_files(folder: &Path, options: &Tls) -> SocketAddr {
     let server = bind(ServingCertificate::from_files(folder).await.unwrap(), options).await;
     let address = server.address();
     tokio::spawn(server.serve(Router::new(), pending()));
@@ -60,7 +57,7 @@ async fn a_swapped_link_is_followed() {
     let path = |name| folder.path().join(name);
     let (old, new) = (write_pair(&path("old")), write_pair(&path("new")));
     symlink("old", path("data")).unwrap();
-    let address = serve_files(&path("data"), &TlsOptions::default()).await;
+    let address = serve_files(&path("data"), &Settings::default().tls).await;
     assert!(answers(address, &old, &TLS12).await);
 
     symlink("new", path("next")).unwrap();
@@ -73,11 +70,11 @@ async fn half_of_a_new_pair_is_not_served() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
     let (old, new) = (write_pair(&path("live")), write_pair(&path("new")));
-    let address = serve_files(&path("live"), &TlsOptions::default()).await;
+    let address = serve_files(&path("live"), &Settings::default().tls).await;
 
     // A second follower, started later, shows when the first has had its look.
     write_pair(&path("witness"));
-    let witness = serve_files(&path("witness"), &TlsOptions::default()).await;
+    let witness = serve_files(&path("witness"), &Settings::default().tls).await;
     fs::copy(path("new/tls.crt"), path("live/tls.crt")).unwrap();
     let renewed = write_pair(&path("witness"));
     eventually("the witness has looked", async || answers(witness, &renewed, &TLS13).await).await;
@@ -91,8 +88,7 @@ async fn half_of_a_new_pair_is_not_served() {
 async fn the_minimum_version_is_enforced() {
     let folder = tempfile::tempdir().unwrap();
     let certificate = write_pair(folder.path());
-    let address =
-        serve_files(folder.path(), &TlsOptions { min_version: "VersionTLS13".into(), ..TlsOptions::default() }).await;
+    let address = serve_files(folder.path(), &Tls { min_version: TlsVersion::Tls13, ..Settings::default().tls }).await;
     assert!(answers(address, &certificate, &TLS13).await);
     assert!(!answers(address, &certificate, &TLS12).await);
 }
@@ -101,7 +97,7 @@ async fn the_minimum_version_is_enforced() {
 async fn a_request_under_way_is_answered_at_shutdown() {
     let folder = tempfile::tempdir().unwrap();
     let certificate = write_pair(folder.path());
-    let server = bind(ServingCertificate::from_files(folder.path()).await.unwrap(), &TlsOptions::default()).await;
+    let server = bind(ServingCertificate::from_files(folder.path()).await.unwrap(), &Settings::default().tls).await;
     let (address, arrived) = (server.address(), Arc::new(Notify::new()));
     let signal = arrived.clone();
     let router = Router::new().fallback(async move || {
@@ -123,9 +119,9 @@ async fn errors_name_the_missing_file_and_the_busy_address() {
     assert!(error.contains(folder.path().join("tls.crt").to_str().unwrap()), "{error}");
 
     write_pair(folder.path());
-    let address = serve_files(folder.path(), &TlsOptions::default()).await;
+    let address = serve_files(folder.path(), &Settings::default().tls).await;
     let certificate = ServingCertificate::from_files(folder.path()).await.unwrap();
-    let policy = TlsPolicy::new(&TlsOptions::default()).unwrap();
+    let policy = Settings::default().tls;
     let error = HttpsServer::bind("127.0.0.1", address.port(), &policy, certificate).await.err().unwrap().to_string();
     assert!(error.starts_with(&format!("cannot listen on {address}")), "{error}");
 }

@@ -1,0 +1,48 @@
+//! Quantities as the engine counts them: CPUs in thousandths, everything else in whole units, rounded up.
+
+use berth_engine::Amount;
+
+use crate::quantity::{Exact, Format, Quantity};
+
+const CPU: &str = "cpu";
+
+pub fn amount(resource: &str, quantity: Exact) -> Amount {
+    if resource == CPU { quantity.milli() } else { quantity.units() }
+}
+
+/// Bytes are written with whichever kind of suffix is shorter.
+pub fn quantity(resource: &str, amount: Amount) -> Quantity {
+    if resource == CPU {
+        return Exact::from_milli(amount, Format::Decimal).into();
+    }
+    let written = |format| Quantity::from(Exact::from_units(amount, format));
+    let decimal = written(Format::Decimal);
+    if matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-") {
+        std::cmp::min_by_key(written(Format::Binary), decimal, |text| text.as_str().len())
+    } else {
+        decimal
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{amount, quantity};
+
+    fn round_trip(resource: &str, text: &str) -> String {
+        quantity(resource, amount(resource, text.parse().unwrap())).to_string()
+    }
+
+    #[test]
+    fn amounts_are_written_as_people_write_them() {
+        assert_eq!(round_trip("cpu", "1.5"), "1500m");
+        assert_eq!(round_trip("memory", "4096Mi"), "4Gi");
+        assert_eq!(round_trip("memory", "2G"), "2G");
+        assert_eq!(round_trip("nvidia.com/gpu", "1024"), "1024");
+    }
+
+    #[test]
+    fn fractions_of_whole_things_round_up() {
+        assert_eq!(round_trip("cpu", "100u"), "1m");
+        assert_eq!(round_trip("example.com/licence", "1200m"), "2");
+    }
+}

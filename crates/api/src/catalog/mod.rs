@@ -1,0 +1,131 @@
+//! Everything that administrators set up, and what it means for a Workload.
+//!
+//! The controller fills a catalog from its watches and the simulator from files, so both translate alike.
+
+mod policy;
+mod priority;
+mod quotas;
+mod routing;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_engine::{Cluster, Labels};
+use k8s_openapi::api::core::v1::LimitRange;
+use k8s_openapi::api::node::v1::RuntimeClass;
+use k8s_openapi::api::scheduling::v1::PriorityClass;
+
+pub use self::priority::{MissingClass, Priority};
+use crate::config::Settings;
+use crate::jobs::Tenancy;
+use crate::pod::{Amounts, Bounds};
+use crate::problem::{FieldPath, Problems};
+use crate::resources::{ClusterQueueSpec, CohortSpec, LocalQueueSpec, ResourceFlavorSpec};
+use crate::words::Inactive;
+
+/// A stored spec that may be unreadable or on its way out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stored<T> {
+    pub spec: T,
+    pub is_deleting: bool,
+    pub fault: Option<Problems>,
+}
+
+impl<T> From<T> for Stored<T> {
+    fn from(spec: T) -> Self {
+        Self { spec, is_deleting: false, fault: None }
+    }
+}
+
+/// After changing flavors, ClusterQueues, cohorts or checks, call [`Catalog::resolve`].
+#[derive(Default)]
+pub struct Catalog {
+    pub settings: Arc<Settings>,
+    pub flavors: BTreeMap<String, ResourceFlavorSpec>,
+    pub cluster_queues: BTreeMap<String, Stored<ClusterQueueSpec>>,
+    pub cohorts: BTreeMap<String, Stored<CohortSpec>>,
+    /// Whether each AdmissionCheck is active.
+    pub checks: BTreeMap<String, bool>,
+    /// By namespace, then name.
+    pub local_queues: BTreeMap<String, BTreeMap<String, Stored<LocalQueueSpec>>>,
+    pub namespaces: BTreeMap<String, Labels>,
+    pub workload_priorities: BTreeMap<String, i32>,
+    /// Each with whether it is the global default.
+    pod_priorities: BTreeMap<String, (i32, bool)>,
+    /// By namespace, then name.
+    limit_ranges: BTreeMap<String, BTreeMap<String, Bounds>>,
+    overheads: BTreeMap<String, Amounts>,
+    cluster: Cluster,
+    inactive: BTreeMap<String, Inactive>,
+}
+
+/// Stores or removes an entry, and says whether that changed anything.
+pub fn set<T: PartialEq>(map: &mut BTreeMap<String, T>, name: &str, value: Option<T>) -> bool {
+    let changes = map.get(name) != value.as_ref();
+    match value {
+        Some(value) => map.insert(name.to_owned(), value),
+        None => map.remove(name),
+    };
+    changes
+}
+
+/// As [`set`], for objects in namespaces.
+pub fn set_in<T: PartialEq>(
+    map: &mut BTreeMap<String, BTreeMap<String, T>>,
+    (namespace, name): (&str, &str),
+    value: Option<T>,
+) -> bool {
+    let inner = map.entry(namespace.to_owned()).or_default();
+    let changes = set(inner, name, value);
+    if inner.is_empty() {
+        map.remove(namespace);
+    }
+    changes
+}
+
+impl Catalog {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    /// Like the other setters, it says whether anything changed.
+    pub fn set_limit_range(&mut self, key: (&str, &str), range: Option<&LimitRange>, problems: &mut Problems) -> bool {
+        set_in(&mut self.limit_ranges, key, range.map(|range| Bounds::read(range, problems)))
+    }
+
+    pub fn set_runtime_class(&mut self, name: &str, class: Option<&RuntimeClass>, problems: &mut Problems) -> bool {
+        let overhead = class.and_then(|class| class.overhead.as_ref()?.pod_fixed.as_ref()).map(|fixed| {
+            let parsed = fixed.iter().filter_map(|(resource, quantity)| {
+                let at = || FieldPath::new("overhead.podFixed").at(resource);
+                Some((resource.clone(), quantity.0.parse().map_err(|why| problems.invalid(at(), quantity, why)).ok()?))
+            });
+            parsed.collect()
+        });
+        set(&mut self.overheads, name, overhead)
+    }
+
+    pub fn set_priority_class(&mut self, name: &str, class: Option<&PriorityClass>) -> bool {
+        set(&mut self.pod_priorities, name, class.map(|class| (class.value, class.global_default == Some(true))))
+    }
+
+    /// The queues and cohorts as the engine takes them.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub fn why_inactive(&self, queue: &str) -> Option<&Inactive> {
+        self.inactive.get(queue)
+    }
+
+    /// None for a namespace that is not known.
+    pub fn tenancy(&self, namespace: &str) -> Option<Tenancy> {
+        let has_default_queue = self.local_queue(namespace, crate::keys::DEFAULT_QUEUE).is_some();
+        Some(Tenancy::new(self.namespaces.get(namespace)?, has_default_queue, &self.settings))
+    }
+
+    pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&Stored<LocalQueueSpec>> {
+        self.local_queues.get(namespace)?.get(name)
+    }
+}

@@ -1,0 +1,92 @@
+//! In which ClusterQueue a Workload waits, and for what.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use berth_engine::{Name, PodSet};
+
+use super::Catalog;
+use crate::config::Gate;
+use crate::digest::{PodSetDigest, SpecDigest};
+use crate::resources::{Admission, ReclaimablePod, StopPolicy};
+use crate::words::Wait;
+use crate::{pod, selector};
+
+impl Catalog {
+    /// The ClusterQueue behind a LocalQueue, if both take Workloads from the namespace.
+    pub fn route(&self, namespace: &str, local: &str) -> Result<Name, Wait> {
+        if local.is_empty() {
+            return Err(Wait::NoQueueNamed);
+        }
+        let no_local_queue = || Wait::NoLocalQueue { name: local.to_owned(), namespace: namespace.to_owned() };
+        let local_queue =
+            self.local_queue(namespace, local).filter(|queue| !queue.is_deleting).ok_or_else(no_local_queue)?;
+        if local_queue.spec.stop_policy != StopPolicy::None {
+            return Err(Wait::LocalQueueStopped(local.to_owned()));
+        }
+        let name = &local_queue.spec.cluster_queue;
+        let Some((stored, (interned, _))) =
+            self.cluster_queues.get(name).zip(self.cluster.queues.get_key_value(&**name))
+        else {
+            return Err(Wait::NoClusterQueue { name: name.clone(), local: local.to_owned() });
+        };
+        if let Some(why) = self.why_inactive(name) {
+            return Err(Wait::ClusterQueueInactive { name: name.clone(), why: why.clone() });
+        }
+        let selection = stored.spec.namespace_selector.as_ref().zip(self.namespaces.get(namespace));
+        if !selection.is_some_and(|(selector, labels)| selector::matches(selector, labels)) {
+            return Err(Wait::NamespaceNotServed { queue: name.clone(), namespace: namespace.to_owned() });
+        }
+        Ok(interned.clone())
+    }
+
+    /// What a Workload's unfinished pods will be charged in that namespace.
+    pub fn pod_sets(&self, namespace: &str, spec: &SpecDigest, done: &[ReclaimablePod]) -> Result<Arc<[PodSet]>, Wait> {
+        if let Some(problems) = &spec.fault {
+            return Err(Wait::Senseless(problems.clone()));
+        }
+        let ranges: Vec<_> = self.limit_ranges.get(namespace).into_iter().flat_map(|ranges| ranges.values()).collect();
+        let pod_set = |pods: &PodSetDigest| {
+            let unsupported = |feature| Err(Wait::Unsupported { pod_set: pods.name.clone(), feature });
+            if pods.wants_topology && self.settings.gates.enabled(Gate::TopologyAwareScheduling) {
+                return unsupported("topology-aware scheduling");
+            }
+            if pods.template.claims_devices {
+                return unsupported("quota for resourceClaims");
+            }
+            let resources = &pods.template.resources;
+            let overhead = resources.runtime_class.as_ref().and_then(|class| self.overheads.get(class));
+            let requests = resources.requests(&ranges, overhead);
+            let requests = requests.map_err(|breaches| Wait::PodsRefused { pod_set: pods.name.clone(), breaches })?;
+            let count = pods.unfinished(self.counted(done));
+            let min_count = pods.min_count.filter(|_| self.settings.gates.enabled(Gate::PartialAdmission));
+            Ok(PodSet {
+                name: pods.name.clone(),
+                count,
+                min_count: min_count.map_or(count, |least| least.min(count)),
+                requests: pod::charged(requests, &self.settings.resources),
+                constraints: pods.template.constraints.clone(),
+            })
+        };
+        spec.pod_sets.iter().map(pod_set).collect()
+    }
+
+    /// The reclaimable pods that give their quota back.
+    pub fn counted<'a>(&self, done: &'a [ReclaimablePod]) -> &'a [ReclaimablePod] {
+        if self.settings.gates.enabled(Gate::ReclaimablePods) { done } else { &[] }
+    }
+
+    /// The checks that an admission must pass; without one, those that any admission would have to.
+    pub fn required_checks(&self, queue: &str, admission: Option<&Admission>) -> Option<BTreeSet<&String>> {
+        let spec = &self.cluster_queues.get(queue)?.spec;
+        let applies = |flavors: &[String]| match admission {
+            _ if flavors.is_empty() => true,
+            Some(given) => {
+                given.pod_set_assignments.iter().flat_map(|a| a.flavors.values()).any(|f| flavors.contains(f))
+            }
+            None => spec.flavor_names().all(|flavor| flavors.contains(flavor)),
+        };
+        let rules = spec.admission_checks_strategy.iter().flat_map(|strategy| &strategy.admission_checks);
+        Some(rules.filter(|rule| applies(&rule.on_flavors)).map(|rule| &rule.name).collect())
+    }
+}

@@ -1,0 +1,138 @@
+//! A Workload's spec without its bulk, and its admission in the engine's terms and back.
+
+use std::sync::Arc;
+
+use berth_engine::{self as engine, Grant, Name};
+
+use crate::amounts::{amount, quantity};
+use crate::pod::PodTemplate;
+use crate::problem::{FieldPath, Problems};
+use crate::resources::{
+    Admission, MAX_POD_SETS, PodSet, PodSetAssignment, PodSetRequest, PodSetTopologyRequest, PriorityClassRef,
+    ReclaimablePod, WorkloadSpec,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SpecDigest {
+    pub queue: String,
+    pub priority: i32,
+    pub priority_class: Option<PriorityClassRef>,
+    pub active: bool,
+    /// In seconds.
+    pub time_limit: Option<i32>,
+    pub pod_sets: Arc<[PodSetDigest]>,
+    /// Why the Workload makes no sense, if it does not.
+    pub fault: Option<Problems>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodSetDigest {
+    pub name: Name,
+    pub count: u32,
+    pub min_count: Option<u32>,
+    pub(crate) wants_topology: bool,
+    pub(crate) template: PodTemplate,
+}
+
+pub(crate) fn wants_topology(request: Option<&PodSetTopologyRequest>) -> bool {
+    request.is_some_and(|request| {
+        request.required.is_some()
+            || request.preferred.is_some()
+            || request.unconstrained.is_some()
+            || request.pod_set_slice_size.is_some()
+            || !request.podset_slice_required_topology_constraints.is_empty()
+    })
+}
+
+impl PodSetDigest {
+    fn read(pods: &PodSet, path: &FieldPath, problems: &mut Problems) -> Self {
+        let mut count = |field, count: i32| {
+            let count =
+                u32::try_from(count).map_err(|_| problems.invalid(path.field(field), &count, "must not be negative"));
+            count.unwrap_or_default()
+        };
+        Self {
+            name: pods.name.as_str().into(),
+            count: count("count", pods.count),
+            min_count: pods.min_count.map(|least| count("minCount", least)),
+            wants_topology: wants_topology(pods.topology_request.as_ref()),
+            template: PodTemplate::read(&pods.template, &path.field("template")).unwrap_or_else(|found| {
+                problems.append(found);
+                PodTemplate::default()
+            }),
+        }
+    }
+
+    /// The pods that still need quota.
+    pub(crate) fn unfinished(&self, reclaimable: &[ReclaimablePod]) -> u32 {
+        let done = reclaimable.iter().find(|pods| *pods.name == *self.name).map_or(0, |pods| pods.count);
+        self.count.saturating_sub(u32::try_from(done).unwrap_or_default())
+    }
+}
+
+impl SpecDigest {
+    pub fn read(spec: &WorkloadSpec) -> Self {
+        let (mut problems, path) = (Problems::default(), FieldPath::new("spec.podSets"));
+        if !(1..=MAX_POD_SETS).contains(&spec.pod_sets.len()) {
+            problems.add(path.clone(), format_args!("must have from 1 to {MAX_POD_SETS} items"));
+        }
+        let pod_sets = spec.pod_sets.iter().enumerate();
+        Self {
+            queue: spec.queue_name.clone(),
+            priority: spec.priority.unwrap_or_default(),
+            priority_class: spec.priority_class_ref.clone(),
+            active: spec.active,
+            time_limit: spec.maximum_execution_time_seconds,
+            pod_sets: pod_sets.map(|(index, pods)| PodSetDigest::read(pods, &path.at(index), &mut problems)).collect(),
+            fault: problems.or(()).err(),
+        }
+    }
+
+    /// What a stored admission still holds, now that some pods are done.
+    pub fn held(&self, admission: &Admission, reclaimable: &[ReclaimablePod]) -> engine::Admission {
+        let held = |assignment: &PodSetAssignment| {
+            let pods = self.pod_sets.iter().find(|pods| *pods.name == *assignment.name);
+            let admitted = assignment.count.and_then(|count| u32::try_from(count).ok());
+            let admitted = admitted.or(pods.map(|pods| pods.count)).unwrap_or_default();
+            let count = pods.map_or(admitted, |pods| pods.unfinished(reclaimable).min(admitted));
+            let grants = assignment.resource_usage.iter().filter_map(|(resource, usage)| {
+                let all = amount(resource, usage.parse().ok()?).max(0);
+                let amount = if count < admitted { all / i128::from(admitted) * i128::from(count) } else { all };
+                Some(Grant {
+                    resource: resource.as_str().into(),
+                    flavor: assignment.flavors.get(resource)?.as_str().into(),
+                    amount,
+                })
+            });
+            engine::Assignment { count, grants: grants.collect() }
+        };
+        engine::Admission { pod_sets: admission.pod_set_assignments.iter().map(held).collect() }
+    }
+
+    /// An admission as it is stored.
+    pub fn admission(&self, queue: &str, admission: &engine::Admission) -> Admission {
+        let assignment = |(pods, given): (&PodSetDigest, &engine::Assignment)| PodSetAssignment {
+            name: pods.name.to_string(),
+            count: i32::try_from(given.count).ok(),
+            flavors: given.grants.iter().map(|grant| (grant.resource.to_string(), grant.flavor.to_string())).collect(),
+            resource_usage: given
+                .grants
+                .iter()
+                .map(|g| (g.resource.to_string(), quantity(&g.resource, g.amount)))
+                .collect(),
+            ..PodSetAssignment::default()
+        };
+        let pod_set_assignments = self.pod_sets.iter().zip(&admission.pod_sets).map(assignment).collect();
+        Admission { cluster_queue: queue.to_owned(), pod_set_assignments }
+    }
+}
+
+/// What a waiting Workload's status says that it asks for.
+pub fn requests(workload: &engine::Workload) -> Vec<PodSetRequest> {
+    let request = |pods: &engine::PodSet| {
+        let total =
+            |(name, each): &(Name, i128)| (name.to_string(), quantity(name, each.saturating_mul(pods.count.into())));
+        PodSetRequest { name: pods.name.to_string(), resources: pods.requests.iter().map(total).collect() }
+    };
+    workload.pod_sets.iter().map(request).collect()
+}

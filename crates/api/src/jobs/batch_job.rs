@@ -1,0 +1,129 @@
+//! `batch/v1` Job.
+
+use serde_json::Value;
+
+use super::{JobKind, Outcome, PodSetPlace, Progress, annotation, annotation_path, parse_bool, parse_positive};
+use crate::keys;
+use crate::problem::{FieldPath, Problems};
+use crate::resources::DEFAULT_POD_SET_NAME;
+
+const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
+const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";
+
+pub(super) const KIND: JobKind = JobKind {
+    framework: "batch/job",
+    group: "batch",
+    version: "v1",
+    kind: "Job",
+    plural: "jobs",
+    suspend: "/spec/suspend",
+    start_time: Some("/status/startTime"),
+    own_labels: &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"],
+    pod_sets,
+    progress,
+    validate,
+};
+
+fn number(value: &Value) -> Option<u32> {
+    value.as_u64().map(|number| u32::try_from(number).unwrap_or(u32::MAX))
+}
+
+fn parallelism(job: &Value) -> u32 {
+    number(&job["spec"]["parallelism"]).unwrap_or(1)
+}
+
+fn completions(job: &Value) -> u32 {
+    number(&job["spec"]["completions"]).unwrap_or_else(|| parallelism(job))
+}
+
+fn pods_at_once(job: &Value) -> u32 {
+    parallelism(job).min(completions(job))
+}
+
+fn is_indexed(job: &Value) -> bool {
+    job["spec"]["completionMode"] == "Indexed"
+}
+
+fn completions_follow(job: &Value) -> bool {
+    annotation(job, COMPLETIONS_FOLLOW).and_then(parse_bool) == Some(true)
+}
+
+fn pod_sets(job: &Value) -> Vec<PodSetPlace> {
+    let count_fields =
+        std::iter::once("/spec/parallelism").chain(completions_follow(job).then_some("/spec/completions"));
+    vec![PodSetPlace {
+        name: DEFAULT_POD_SET_NAME,
+        template: "/spec/template".to_owned(),
+        count: pods_at_once(job),
+        min_count: annotation(job, MIN_PARALLELISM).and_then(parse_positive).map(i32::unsigned_abs),
+        count_fields: count_fields.collect(),
+        index_label: Some("batch.kubernetes.io/job-completion-index"),
+    }]
+}
+
+fn progress(job: &Value) -> Progress {
+    let status = &job["status"];
+    let count = |field: &str| number(&status[field]).unwrap_or_default();
+    let about_to_be_counted = status["uncountedTerminatedPods"]["succeeded"].as_array().map_or(0, Vec::len) as u64;
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    let end = conditions.find(|c| c["status"] == "True" && (c["type"] == "Complete" || c["type"] == "Failed"));
+    let done = if is_indexed(job) { ended_indexes(job) } else { count("succeeded") };
+    let left = completions(job).saturating_sub(done);
+    Progress {
+        is_ready: u64::from(count("ready")) + u64::from(count("succeeded")) + about_to_be_counted
+            >= pods_at_once(job).into(),
+        is_active: count("active") > 0,
+        outcome: end.map(|condition| Outcome {
+            succeeded: condition["type"] == "Complete",
+            message: condition["message"].as_str().unwrap_or_default().to_owned(),
+        }),
+        reclaimable: vec![if pods_at_once(job) > 1 { pods_at_once(job).saturating_sub(left) } else { 0 }],
+    }
+}
+
+/// Counts lists such as `1,3-5`. No index is both completed and failed.
+fn ended_indexes(job: &Value) -> u32 {
+    let lists = ["completedIndexes", "failedIndexes"].map(|field| job["status"][field].as_str().unwrap_or_default());
+    let length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let end = last.parse::<u32>().ok()?.saturating_add(1).min(completions(job));
+        end.checked_sub(first.parse().ok()?)
+    };
+    lists.iter().flat_map(|list| list.split(',')).filter_map(length).fold(0, u32::saturating_add)
+}
+
+fn validate(job: &Value, old: Option<&Value>, problems: &mut Problems) {
+    let least = annotation(job, MIN_PARALLELISM);
+    // Admission may have lowered the parallelism to the minimum, so an unchanged minimum is not checked again.
+    if let Some(least) = least.filter(|_| old.is_none_or(|old| annotation(old, MIN_PARALLELISM) != least)) {
+        let (path, pods) = (annotation_path(MIN_PARALLELISM), pods_at_once(job));
+        if parse_positive(least).is_none_or(|least| least.unsigned_abs() >= pods) {
+            problems.invalid(path.clone(), least, format_args!("must be a whole number above 0 and below {pods}"));
+        }
+        if annotation(job, keys::ELASTIC) == Some("true") {
+            problems.invalid(path, least, "cannot be set on an elastic job; remove one of the two annotations");
+        }
+    }
+    let path = annotation_path(COMPLETIONS_FOLLOW);
+    if let Some(text) = annotation(job, COMPLETIONS_FOLLOW).filter(|text| parse_bool(text).is_none()) {
+        problems.invalid(path.clone(), text, "must be true or false");
+    }
+    if completions_follow(job) && !is_indexed(job) {
+        problems.add(path.clone(), "needs spec.completionMode: Indexed");
+    }
+    if completions_follow(job) && number(&job["spec"]["completions"]).unwrap_or(1) != parallelism(job) {
+        let message = format_args!("must equal spec.parallelism while {COMPLETIONS_FOLLOW} is true");
+        problems.invalid(FieldPath::new("spec.completions"), &job["spec"]["completions"], message);
+    }
+    let Some(old) = old else { return };
+    if annotation(old, MIN_PARALLELISM).is_some()
+        && old["spec"]["suspend"] != true
+        && parallelism(old) != parallelism(job)
+    {
+        let message = format_args!("cannot change while a Job with {MIN_PARALLELISM} runs; suspend it first");
+        problems.invalid(FieldPath::new("spec.parallelism"), &parallelism(job), message);
+    }
+    if !KIND.is_suspended(old) && !KIND.is_suspended(job) && completions_follow(old) != completions_follow(job) {
+        problems.add(path, "cannot change while the Job runs; suspend it first");
+    }
+}

@@ -1,0 +1,24 @@
+//! Labels and annotations that users write or read.
+
+pub const QUEUE: &str = "kueue.x-k8s.io/queue-name";
+pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
+pub const TIME_LIMIT: &str = "kueue.x-k8s.io/max-exec-time-seconds";
+pub const ADMISSION_GATES: &str = "kueue.x-k8s.io/admission-gated-by";
+pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
+pub(crate) const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
+pub(crate) const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
+/// On a job that is suspended, but whose pod templates are not restored yet.
+pub(crate) const STOPPING: &str = "kueue.x-k8s.io/stopping";
+/// Annotations that begin so are copied from a job to its Workload.
+pub(crate) const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
+
+pub(crate) const POD_SET: &str = "kueue.x-k8s.io/podset";
+pub(crate) const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
+pub(crate) const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
+pub(crate) const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
+
+pub const SIMULATE_AT: &str = "berth.dev/simulate-at";
+pub const SIMULATE_RUN: &str = "berth.dev/simulate-run";
+
+/// The LocalQueue that jobs without a queue label join.
+pub const DEFAULT_QUEUE: &str = "default";

@@ -1,0 +1,105 @@
+//! What Berth needs to know of a pod template.
+
+mod constraints;
+mod identity;
+mod limit_range;
+mod requests;
+#[cfg(test)]
+mod tests;
+mod transform;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_engine::{Constraints, Labels};
+use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) use self::constraints::toleration;
+pub(crate) use self::identity::without_repeated_variables;
+pub(crate) use self::limit_range::Bounds;
+pub(crate) use self::requests::PodResources;
+pub(crate) use self::transform::charged;
+use crate::problem::{FieldPath, Problems};
+use crate::quantity::{Exact, Quantity};
+
+/// By resource name.
+pub(crate) type Amounts = BTreeMap<String, Exact>;
+
+/// A digest of a pod template.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct PodTemplate {
+    pub(crate) resources: PodResources,
+    pub(crate) constraints: Arc<Constraints>,
+    pub(crate) steering: Steering,
+    /// Equal for containers that mean the same, however they are written.
+    pub(crate) containers: u64,
+    pub(crate) priority_class: Option<String>,
+    pub(crate) claims_devices: bool,
+}
+
+/// The parts of a template that admission adds to, and that eviction puts back.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Steering {
+    pub(crate) labels: Labels,
+    pub(crate) annotations: Labels,
+    pub(crate) node_selector: Labels,
+    pub(crate) tolerations: Vec<Toleration>,
+    pub(crate) scheduling_gates: Vec<PodSchedulingGate>,
+}
+
+impl PodTemplate {
+    /// `path` leads to the template.
+    pub(crate) fn read(template: &Value, path: &FieldPath) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        let (metadata, spec) = (&template["metadata"], &template["spec"]);
+        let (at_metadata, at_spec) = (path.field("metadata"), path.field("spec"));
+        let steering = Steering {
+            labels: field(metadata, "labels", &at_metadata, &mut problems),
+            annotations: field(metadata, "annotations", &at_metadata, &mut problems),
+            node_selector: field(spec, "nodeSelector", &at_spec, &mut problems),
+            tolerations: field(spec, "tolerations", &at_spec, &mut problems),
+            scheduling_gates: field(spec, "schedulingGates", &at_spec, &mut problems),
+        };
+        let node_affinity = &spec["affinity"]["nodeAffinity"];
+        let required: Option<NodeSelector> = if node_affinity.is_null() {
+            None
+        } else {
+            let at = at_spec.field("affinity.nodeAffinity");
+            field(node_affinity, "requiredDuringSchedulingIgnoredDuringExecution", &at, &mut problems)
+        };
+        let priority_class: String = field(spec, "priorityClassName", &at_spec, &mut problems);
+        let digest = Self {
+            resources: PodResources::read(spec, &at_spec, &mut problems),
+            constraints: Arc::new(constraints::of(&steering, required)),
+            steering,
+            containers: identity::of_containers(spec),
+            priority_class: Some(priority_class).filter(|name| !name.is_empty()),
+            claims_devices: spec["resourceClaims"].as_array().is_some_and(|claims| !claims.is_empty()),
+        };
+        problems.or(digest)
+    }
+}
+
+/// The default if the field is absent, null or unreadable. `path` leads to `parent`.
+fn field<'a, T: Deserialize<'a> + Default>(parent: &'a Value, name: &str, path: &FieldPath, found: &mut Problems) -> T {
+    let Some(value) = parent.get(name).filter(|value| !value.is_null()) else { return T::default() };
+    T::deserialize(value).unwrap_or_else(|error| {
+        found.invalid(path.field(name), value, format_args!("cannot be read: {error}"));
+        T::default()
+    })
+}
+
+fn amounts(parent: &Value, name: &str, path: &FieldPath, problems: &mut Problems) -> Amounts {
+    let written: BTreeMap<String, Quantity> = field(parent, name, path, problems);
+    let parsed = |(resource, quantity): (String, Quantity)| {
+        match quantity.parse() {
+            Ok(exact) if !exact.is_negative() => return Some((resource, exact)),
+            Ok(_) => problems.invalid(path.field(name).at(resource), &quantity, "must not be negative"),
+            Err(error) => problems.invalid(path.field(name).at(resource), &quantity, error),
+        }
+        None
+    };
+    written.into_iter().filter_map(parsed).collect()
+}

@@ -1,0 +1,223 @@
+//! The one place where reasons become words.
+
+use std::fmt::{self, Display};
+
+use berth_engine::{Cause, CohortFault, MAX_COHORT_DEPTH, Name, Obstacle, Reason, Shortage};
+
+use crate::amounts::quantity;
+use crate::problem::Problems;
+
+/// Why a Workload has no quota.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    NoQueueNamed,
+    NoLocalQueue {
+        name: String,
+        namespace: String,
+    },
+    LocalQueueStopped(String),
+    NoClusterQueue {
+        name: String,
+        local: String,
+    },
+    ClusterQueueInactive {
+        name: String,
+        why: Inactive,
+    },
+    NamespaceNotServed {
+        queue: String,
+        namespace: String,
+    },
+    Senseless(Problems),
+    /// Kubernetes would refuse its pods.
+    PodsRefused {
+        pod_set: Name,
+        breaches: Vec<String>,
+    },
+    Unsupported {
+        pod_set: Name,
+        feature: &'static str,
+    },
+    Gated(String),
+    /// These admission checks said Retry or Rejected before it had any quota.
+    FailedChecks(Vec<String>),
+    InLine {
+        queue: Name,
+        reason: Reason,
+    },
+}
+
+/// Why a ClusterQueue admits nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Inactive {
+    Terminating,
+    Stopped,
+    Senseless(Problems),
+    Cohort(Name, CohortFault),
+    MissingFlavors(Vec<String>),
+    MissingChecks(Vec<String>),
+    InactiveChecks(Vec<String>),
+}
+
+impl Wait {
+    /// The `reason` of the condition `QuotaReserved`, as Kueue gives it.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::NoQueueNamed
+            | Self::NoLocalQueue { .. }
+            | Self::LocalQueueStopped(_)
+            | Self::NoClusterQueue { .. }
+            | Self::ClusterQueueInactive { .. }
+            | Self::Senseless(_)
+            | Self::Unsupported { .. } => "Inadmissible",
+            Self::Gated(_) => "AdmissionGated",
+            Self::InLine { reason: Reason::AnotherIsStarting, .. } => "Waiting",
+            Self::NamespaceNotServed { .. }
+            | Self::FailedChecks(_)
+            | Self::PodsRefused { .. }
+            | Self::InLine { .. } => "Pending",
+        }
+    }
+}
+
+impl Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoQueueNamed => write!(f, "It names no LocalQueue; give the job the label {}", crate::keys::QUEUE),
+            Self::NoLocalQueue { name, namespace } => {
+                write!(f, "There is no LocalQueue {name} in namespace {namespace}; create it, or name another")
+            }
+            Self::LocalQueueStopped(name) => write!(f, "LocalQueue {name} is stopped by its stopPolicy"),
+            Self::NoClusterQueue { name, local } => {
+                write!(f, "LocalQueue {local} points to ClusterQueue {name}, which does not exist")
+            }
+            Self::ClusterQueueInactive { name, why } => write!(f, "ClusterQueue {name} is inactive: {why}"),
+            Self::NamespaceNotServed { queue, namespace } => {
+                write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")
+            }
+            Self::Senseless(problems) => write!(f, "The Workload is not valid: {problems}"),
+            Self::PodsRefused { pod_set, breaches } => {
+                write!(f, "Kubernetes would refuse the pods of pod set {pod_set}: {}", breaches.join("; "))
+            }
+            Self::Unsupported { pod_set, feature } => {
+                write!(f, "Pod set {pod_set} needs {feature}, which is not supported yet")
+            }
+            Self::Gated(gates) => write!(f, "Held until these admission gates are removed: {gates}"),
+            Self::FailedChecks(names) => write!(f, "Held until these admission checks are reset: {}", names.join(", ")),
+            Self::InLine { queue, reason } => in_line(f, queue, reason),
+        }
+    }
+}
+
+/// These words give no number that changes while a Workload waits, so that they need not be written again.
+fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Result {
+    match reason {
+        Reason::QueueClosed => write!(f, "ClusterQueue {queue} admits nothing at present"),
+        Reason::Behind => {
+            write!(f, "Waiting for its turn: ClusterQueue {queue} must first admit a Workload ahead of it")
+        }
+        Reason::Preempting => {
+            write!(f, "Waiting for the Workloads that it preempts to stop; their quota is kept for it")
+        }
+        Reason::PreemptionCycle => write!(
+            f,
+            "Waiting for quota in ClusterQueue {queue}: it could preempt, but its victims would preempt their way back"
+        ),
+        Reason::QuotaKept => write!(
+            f,
+            "Waiting for quota in ClusterQueue {queue}: what is free is kept for a Workload with a better claim to it"
+        ),
+        Reason::AnotherIsStarting => write!(f, "Waiting until the pods of every admitted Workload are ready"),
+        Reason::Uncovered { pod_set, resource } => {
+            write!(f, "Pod set {pod_set} requests {resource}, for which ClusterQueue {queue} has no quota")
+        }
+        Reason::NoFlavor { pod_set, flavors } => {
+            let opening = if reason.is_lasting() { "Cannot start" } else { "Waiting for quota" };
+            write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set}")?;
+            for (index, (flavor, obstacle)) in flavors.iter().enumerate() {
+                f.write_str(if index == 0 { " " } else { "; it " })?;
+                kept_from(f, flavor, obstacle)?;
+            }
+            Ok(())
+        }
+    }
+}
+
+fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
+    let list = |shortages: &[Shortage], amount: fn(&Shortage) -> i128| {
+        let each =
+            shortages.iter().map(|short| format!("{} {}", short.resource, quantity(&short.resource, amount(short))));
+        each.collect::<Vec<_>>().join(" and ")
+    };
+    match obstacle {
+        Obstacle::Taint(taint) => {
+            let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };
+            write!(f, "has no toleration for the taint {}{value}:{} of flavor {flavor}", taint.key, taint.effect)
+        }
+        Obstacle::Label { key, value } => write!(f, "rules out flavor {flavor}, whose nodes have {key}={value}"),
+        Obstacle::TooLarge(shortages) => {
+            let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
+            write!(f, "needs {asked} of flavor {flavor}, where the queue can have {most} at most")
+        }
+        Obstacle::InUse(shortages) => {
+            write!(f, "needs {} of flavor {flavor}, more than is free", list(shortages, |short| short.asked))
+        }
+    }
+}
+
+impl Inactive {
+    /// The `reason` of the condition `Active`.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Terminating => "Terminating",
+            Self::Stopped => "Stopped",
+            Self::Senseless(_) => "Invalid",
+            Self::Cohort(..) => "InvalidCohort",
+            Self::MissingFlavors(_) => "FlavorNotFound",
+            Self::MissingChecks(_) => "AdmissionCheckNotFound",
+            Self::InactiveChecks(_) => "AdmissionCheckInactive",
+        }
+    }
+}
+
+impl Display for Inactive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Terminating => write!(f, "it is being deleted"),
+            Self::Stopped => write!(f, "it is stopped by its stopPolicy"),
+            Self::Senseless(problems) => write!(f, "it is not valid: {problems}"),
+            Self::Cohort(name, CohortFault::Cycle(cycle)) => {
+                let circle: Vec<_> = cycle.iter().chain(cycle.first()).map(|name| &**name).collect();
+                write!(f, "the parents of its cohort {name} form a cycle ({}); change a parentName", circle.join(" → "))
+            }
+            Self::Cohort(name, CohortFault::TooDeep) => {
+                write!(f, "its cohort {name} is more than {MAX_COHORT_DEPTH} levels deep; change a parentName")
+            }
+            Self::MissingFlavors(names) => write!(f, "there is no ResourceFlavor {}", names.join(" or ")),
+            Self::MissingChecks(names) => write!(f, "there is no AdmissionCheck {}", names.join(" or ")),
+            Self::InactiveChecks(names) => {
+                write!(f, "no controller has activated AdmissionCheck {}", names.join(" or "))
+            }
+        }
+    }
+}
+
+/// The `reason` of the condition `Preempted`, as Kueue gives it.
+pub fn preemption_code(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Priority => "InClusterQueue",
+        Cause::Reclaim => "InCohortReclamation",
+        Cause::ReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
+        Cause::FairShare => "InCohortFairSharing",
+    }
+}
+
+/// Continues "Preempted by a Workload of ClusterQueue X, ".
+pub fn preemption_grounds(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Priority => "which goes first in this queue",
+        Cause::Reclaim => "which took back quota that was lent",
+        Cause::ReclaimWhileBorrowing => "which is more urgent and borrows the same quota",
+        Cause::FairShare => "which had less than its fair share",
+    }
+}

@@ -1,0 +1,90 @@
+//! The conditions of Kueue's API, and how one is set.
+
+use berth_api::resources::{Condition, Time};
+use jiff::Timestamp;
+
+pub(crate) const QUOTA_RESERVED: &str = "QuotaReserved";
+pub(crate) const ADMITTED: &str = "Admitted";
+pub(crate) const EVICTED: &str = "Evicted";
+pub(crate) const PREEMPTED: &str = "Preempted";
+pub(crate) const REQUEUED: &str = "Requeued";
+pub(crate) const FINISHED: &str = "Finished";
+pub(crate) const PODS_READY: &str = "PodsReady";
+pub(crate) const DEACTIVATION_TARGET: &str = "DeactivationTarget";
+pub(crate) const ACTIVE: &str = "Active";
+
+/// The conditions that the admission field manager owns.
+pub(crate) const OWNED: [&str; 9] = [
+    QUOTA_RESERVED,
+    ADMITTED,
+    EVICTED,
+    PREEMPTED,
+    REQUEUED,
+    FINISHED,
+    PODS_READY,
+    DEACTIVATION_TARGET,
+    "BlockedOnPreemptionGates",
+];
+
+/// Reasons for eviction.
+pub(crate) mod evicted {
+    pub(crate) const PREEMPTED: &str = "Preempted";
+    pub(crate) const DEACTIVATED: &str = "Deactivated";
+    pub(crate) const PODS_NOT_READY: &str = "PodsReadyTimeout";
+    pub(crate) const CHECK: &str = "AdmissionCheck";
+    pub(crate) const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
+    pub(crate) const CLUSTER_QUEUE_STOPPED: &str = "ClusterQueueStopped";
+    pub(crate) const NODE_FAILURES: &str = "NodeFailures";
+    /// Begins the reason if the controller, and not a user, deactivated the Workload.
+    pub(crate) const DEACTIVATED_DUE_TO: &str = "DeactivatedDueTo";
+}
+
+/// The API allows 32,768 characters; nobody reads that many.
+const MAX_MESSAGE_BYTES: usize = 4096;
+
+/// To the second, as the API server stores it.
+pub(crate) fn stamp(now: Timestamp) -> Time {
+    Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
+}
+
+pub(crate) fn shortened(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        text.to_owned()
+    } else {
+        format!("{}...", &text[..text.floor_char_boundary(max_bytes - 3)])
+    }
+}
+
+/// When, and for which generation of an object, conditions are set.
+#[derive(Clone, Copy)]
+pub(crate) struct Occasion {
+    pub(crate) now: Timestamp,
+    pub(crate) generation: i64,
+}
+
+impl Occasion {
+    /// The transition time moves only with the status.
+    pub(crate) fn set(
+        self,
+        conditions: &mut Vec<Condition>,
+        (type_, holds): (&str, bool),
+        reason: &str,
+        message: &str,
+    ) {
+        let new = Condition {
+            type_: type_.to_owned(),
+            status: if holds { "True" } else { "False" }.to_owned(),
+            reason: reason.to_owned(),
+            message: shortened(message, MAX_MESSAGE_BYTES),
+            last_transition_time: stamp(self.now),
+            observed_generation: Some(self.generation),
+        };
+        match conditions.iter_mut().find(|old| old.type_ == type_) {
+            Some(old) if old.status == new.status => {
+                *old = Condition { last_transition_time: old.last_transition_time.clone(), ..new };
+            }
+            Some(old) => *old = new,
+            None => conditions.push(new),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A Workload's next status. All that is due goes into one draft, and so into one write.
+
+use berth_api::resources::{Admission, CheckState, DelayedTopologyRequestState, WorkloadStatus};
+use jiff::Timestamp;
+
+use super::Note;
+use super::conditions::{ADMITTED, EVICTED, FINISHED, Occasion, PREEMPTED, QUOTA_RESERVED};
+use super::workload::{Facts, Owner, Step, Verdict};
+
+pub(super) struct Draft<'a> {
+    pub(super) facts: &'a Facts<'a>,
+    pub(super) status: WorkloadStatus,
+    pub(super) notes: Vec<Note>,
+    deadline: Option<Timestamp>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(facts: &'a Facts<'a>) -> Self {
+        Self { facts, status: facts.workload.status.clone(), notes: Vec::new(), deadline: None }
+    }
+
+    pub(super) fn set(&mut self, condition: (&str, bool), reason: &str, message: &str) {
+        let occasion = Occasion { now: self.facts.now, generation: self.facts.workload.meta.generation };
+        occasion.set(&mut self.status.conditions, condition, reason, message);
+    }
+
+    /// Whether the moment has come. If not, the Workload is looked at again then.
+    pub(super) fn is_due(&mut self, moment: Timestamp) -> bool {
+        if moment > self.facts.now {
+            self.deadline = Some(self.deadline.map_or(moment, |deadline| deadline.min(moment)));
+        }
+        moment <= self.facts.now
+    }
+
+    pub(super) fn finish(mut self, reason: &str, message: &str) -> Step {
+        self.set((FINISHED, true), reason, message);
+        if matches!(self.facts.owner, Owner::Job(_)) {
+            let note = format!("Workload {} has finished: {reason}. {message}", self.facts.workload.meta.name);
+            self.notes.push(Note::new("FinishedWorkload", note.trim_end()).on_job());
+        }
+        Step::Status { status: Box::new(self.status), notes: self.notes, is_urgent: true }
+    }
+
+    pub(super) fn advance(mut self) -> Step {
+        let stored = &self.facts.workload.status;
+        if let Verdict::Admit(admission) = &self.facts.verdict {
+            self.reserve(admission);
+        } else if self.status.admission.is_some() && !self.status.is_true(QUOTA_RESERVED) {
+            self.unreserve("Pending", "Its admission came without the condition QuotaReserved");
+        }
+        self.follow_checks();
+        self.follow_activity();
+        self.evict_if_due();
+        self.release_if_stopped();
+        self.admit_if_cleared();
+        self.follow_pods();
+        let is_urgent = self.status != *stored;
+        self.explain();
+        if self.status == *stored {
+            return Step::Rest { until: self.deadline };
+        }
+        self.expect_pods();
+        Step::Status { status: Box::new(self.status), notes: self.notes, is_urgent }
+    }
+
+    fn reserve(&mut self, admission: &Admission) {
+        let message = format!("Quota is reserved in ClusterQueue {}", admission.cluster_queue);
+        self.status.admission = Some(admission.clone());
+        self.status.resource_requests.clear();
+        self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
+        for type_ in [EVICTED, PREEMPTED] {
+            if let Some(earlier) = self.facts.workload.holds(type_) {
+                self.set((type_, false), QUOTA_RESERVED, &format!("Earlier: {}", earlier.message));
+            }
+        }
+        self.notes.push(Note::new(QUOTA_RESERVED, message));
+    }
+
+    pub(super) fn unreserve(&mut self, reason: &str, message: &str) {
+        self.status.admission = None;
+        self.set((QUOTA_RESERVED, false), reason, message);
+        let Some(admitted) = self.facts.workload.holds(ADMITTED) else { return };
+        let seconds = self.facts.now.as_second().saturating_sub(admitted.last_transition_time.0.as_second()).max(0);
+        let past = self.status.accumulated_past_execution_time_seconds.get_or_insert_default();
+        *past = past.saturating_add(i32::try_from(seconds).unwrap_or(i32::MAX));
+        self.set((ADMITTED, false), "NoReservation", "It holds no quota");
+    }
+
+    fn admit_if_cleared(&mut self) {
+        let Some(admission) = self.status.admission.as_ref().filter(|_| self.facts.workload.spec.active) else {
+            return;
+        };
+        let mut assignments = admission.pod_set_assignments.iter();
+        let is_cleared = self.status.admission_checks.iter().all(|check| check.state == CheckState::Ready)
+            && assignments.all(|given| given.delayed_topology_request != Some(DelayedTopologyRequestState::Pending));
+        if is_cleared && !self.status.is_true(ADMITTED) && !self.status.is_true(EVICTED) {
+            let waited = self.facts.now.duration_since(self.facts.workload.queued_at(&self.facts.catalog.settings));
+            let waited =
+                berth_api::duration::format(std::time::Duration::from_secs(waited.as_secs().max(0).unsigned_abs()));
+            let message = format!("Admitted by ClusterQueue {}", admission.cluster_queue);
+            self.set((ADMITTED, true), ADMITTED, &message);
+            self.notes.retain(|note| note.reason != QUOTA_RESERVED);
+            self.notes.push(Note::new(ADMITTED, format!("{message}, {waited} after it was queued")));
+        }
+    }
+
+    fn explain(&mut self) {
+        let Verdict::Wait { why, requests } = &self.facts.verdict else { return };
+        let before = self.status.condition(QUOTA_RESERVED).cloned();
+        self.set((QUOTA_RESERVED, false), why.code(), &why.to_string());
+        self.status.resource_requests.clone_from(requests);
+        let after = self.status.condition(QUOTA_RESERVED);
+        if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {
+            self.notes.push(Note::new(&after.reason, &after.message).warning());
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! How a Workload loses its quota, and gets back in line.
+//!
+//! It is marked as evicted, its job is stopped, and only then is the quota released.
+
+use berth_api::resources::{StopPolicy, WorkloadSchedulingStatsEviction};
+use berth_api::words::preemption_code;
+use jiff::SignedDuration;
+
+use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, PREEMPTED, REQUEUED, evicted};
+use super::draft::Draft;
+use super::workload::{Owner, Verdict};
+use super::{Note, after};
+
+const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
+
+impl Draft<'_> {
+    pub(super) fn evict(&mut self, reason: &str, cause: &str, message: &str) {
+        let is_specified = reason == evicted::DEACTIVATED && !cause.is_empty();
+        let full_reason =
+            if is_specified { format!("{}{cause}", evicted::DEACTIVATED_DUE_TO) } else { reason.to_owned() };
+        self.set((EVICTED, true), &full_reason, message);
+        self.reset_checks();
+        self.status.unhealthy_nodes.clear();
+        let evictions = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
+        match evictions.iter_mut().find(|known| known.reason == reason && known.underlying_cause == cause) {
+            Some(known) => known.count = known.count.saturating_add(1),
+            None => evictions.push(WorkloadSchedulingStatsEviction {
+                reason: reason.into(),
+                underlying_cause: cause.into(),
+                count: 1,
+            }),
+        }
+        if self.status.admission.is_some() {
+            self.notes.push(Note::new(format!("EvictedDueTo{full_reason}"), message));
+        }
+    }
+
+    /// The cause is stored first, since the spec and the status cannot be written together.
+    pub(super) fn mark_for_deactivation(&mut self, cause: &str, why: &str) {
+        self.set((DEACTIVATION_TARGET, true), cause, why);
+    }
+
+    pub(super) fn follow_activity(&mut self) {
+        let workload = self.facts.workload;
+        if workload.spec.active {
+            return self.requeue_if_due();
+        }
+        if !self.status.is_true(EVICTED) {
+            let target = workload.holds(DEACTIVATION_TARGET);
+            let since = target.map(|target| format!(", since {}", target.message)).unwrap_or_default();
+            let message = format!("Deactivated{since}; set spec.active to true to queue it again");
+            self.evict(evicted::DEACTIVATED, target.map_or("", |target| &target.reason), &message);
+        }
+        self.status.conditions.retain(|condition| condition.type_ != DEACTIVATION_TARGET);
+        self.status.requeue_state = None;
+    }
+
+    fn stop_policies(&self) -> [Option<StopPolicy>; 2] {
+        let (catalog, workload) = (self.facts.catalog, self.facts.workload);
+        let local = catalog.local_queue(&workload.meta.namespace, &workload.spec.queue);
+        let name = self.status.admission.as_ref().map(|given| &given.cluster_queue);
+        let shared =
+            name.or(local.map(|local| &local.spec.cluster_queue)).and_then(|name| catalog.cluster_queues.get(name));
+        let is_reserving = !self.status.is_true(ADMITTED);
+        [
+            local.filter(|queue| !(queue.is_deleting && is_reserving)).map(|queue| queue.spec.stop_policy),
+            shared.filter(|queue| !(queue.is_deleting && is_reserving)).map(|queue| queue.spec.stop_policy),
+        ]
+    }
+
+    pub(super) fn evict_if_due(&mut self) {
+        if self.facts.workload.admission().is_none() || self.status.admission.is_none() || self.status.is_true(EVICTED)
+        {
+            return;
+        }
+        if let Verdict::Preempt { cause, message } = &self.facts.verdict {
+            self.set((PREEMPTED, true), preemption_code(*cause), message);
+            self.evict(evicted::PREEMPTED, "", message);
+            // One Event is enough, under the name that people look for.
+            self.notes.pop();
+            return self.notes.push(Note::new(PREEMPTED, message));
+        }
+        if self.obey_checks() {
+            return;
+        }
+        let queues = [("LocalQueue", evicted::LOCAL_QUEUE_STOPPED), ("ClusterQueue", evicted::CLUSTER_QUEUE_STOPPED)];
+        for (policy, (kind, reason)) in self.stop_policies().into_iter().zip(queues) {
+            if !self.status.is_true(ADMITTED) && policy != Some(StopPolicy::None) {
+                return self
+                    .unreserve("Inadmissible", &format!("Its {kind} was stopped or deleted before it was admitted"));
+            }
+            if policy == Some(StopPolicy::HoldAndDrain) {
+                return self.evict(reason, "", &format!("Its {kind} is being drained"));
+            }
+        }
+        if !self.enforce_time_limit() {
+            self.enforce_readiness();
+        }
+    }
+
+    fn enforce_time_limit(&mut self) -> bool {
+        let workload = self.facts.workload;
+        let Some((admitted, limit)) = workload.holds(ADMITTED).zip(workload.spec.time_limit) else { return false };
+        let left = i64::from(limit) - i64::from(self.status.accumulated_past_execution_time_seconds.unwrap_or(0));
+        let is_over = self.is_due(after(admitted.last_transition_time.0, SignedDuration::from_secs(left)));
+        if is_over {
+            let why = format!("it has used up its maximum execution time of {limit}s");
+            self.mark_for_deactivation(OUT_OF_TIME, &why);
+            self.notes.push(Note::new(OUT_OF_TIME, format!("Deactivated, since {why}")).warning());
+        }
+        is_over
+    }
+
+    pub(super) fn release_if_stopped(&mut self) {
+        let workload = self.facts.workload;
+        let Some(eviction) = workload.holds(EVICTED).filter(|_| self.status.admission.is_some()) else { return };
+        let is_stopped = match self.facts.owner {
+            Owner::Job(job) => job.has_no_pods(workload),
+            // Whoever made a Workload without a job releases its quota, unless it is switched off.
+            Owner::Nobody => !workload.spec.active,
+            Owner::Foreign { .. } | Owner::Unseen | Owner::Gone => false,
+        };
+        if is_stopped {
+            let is_back_at_once = matches!(eviction.reason.as_str(), evicted::PREEMPTED | evicted::NODE_FAILURES);
+            self.set((REQUEUED, is_back_at_once), &eviction.reason, &eviction.message);
+            self.unreserve("Pending", &eviction.message);
+            if eviction.reason.ends_with(OUT_OF_TIME) {
+                self.status.accumulated_past_execution_time_seconds = None;
+            }
+        }
+    }
+
+    fn requeue_if_due(&mut self) {
+        let workload = self.facts.workload;
+        if self.status.admission.is_some() {
+            return;
+        }
+        if let Some(moment) = self.status.requeue_state.as_ref().and_then(|state| state.requeue_at.clone()) {
+            if !self.is_due(moment.0) {
+                return;
+            }
+            let state = self.status.requeue_state.take().filter(|state| state.count.is_some());
+            self.status.requeue_state =
+                state.map(|state| berth_api::resources::RequeueState { requeue_at: None, ..state });
+        }
+        let Some(requeued) = workload.status.condition(REQUEUED).filter(|condition| condition.status == "False") else {
+            return;
+        };
+        // In a queue that was deleted meanwhile, it waits like any other Workload, and is told so.
+        let [local, shared] = self.stop_policies().map(|policy| policy.is_none_or(|policy| policy == StopPolicy::None));
+        let (reason, message) = match requeued.reason.as_str() {
+            evicted::PODS_NOT_READY | evicted::CHECK => ("BackoffFinished", "Its pause is over"),
+            evicted::LOCAL_QUEUE_STOPPED if local => ("LocalQueueRestarted", "Its LocalQueue is no longer stopped"),
+            evicted::CLUSTER_QUEUE_STOPPED if shared => {
+                ("ClusterQueueRestarted", "Its ClusterQueue is no longer stopped")
+            }
+            reason if reason.starts_with(evicted::DEACTIVATED) => ("Reactivated", "It is active again"),
+            _ => return,
+        };
+        self.set((REQUEUED, true), reason, message);
+    }
+}

@@ -1,0 +1,118 @@
+//! The next step in a job's life. It follows from its Workload as stored, never from a decision still in memory.
+
+use berth_api::catalog::{Catalog, Priority};
+use berth_api::jobs::{JobDigest, Stop};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, FINISHED, evicted};
+use super::{Note, StoredWorkload, after};
+
+pub(crate) struct Facts<'a> {
+    pub(crate) now: Timestamp,
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) job: &'a JobDigest,
+    /// Whether the Configuration and the job's labels make it Berth's business.
+    pub(crate) is_queued: bool,
+    pub(crate) workload: Option<&'a StoredWorkload>,
+    /// Whether the Workload is about to be evicted, so that starting the job would be in vain.
+    pub(crate) is_doomed: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    Rest {
+        until: Option<Timestamp>,
+    },
+    /// It cannot go on, for a reason that its user should hear.
+    Stuck(Note),
+    CreateWorkload(Priority),
+    Patch(Vec<Value>, Option<Note>),
+    PatchStatus(Vec<Value>),
+    Delete(Note),
+}
+
+const REST: Step = Step::Rest { until: None };
+
+pub(crate) fn next(facts: &Facts) -> Step {
+    let job = facts.job;
+    match facts.workload {
+        _ if job.progress.outcome.is_some() => REST,
+        None if facts.is_queued => stop(facts, "It has not been admitted").unwrap_or_else(|| first_step(facts)),
+        None => REST,
+        Some(workload) if workload.is(FINISHED) => REST,
+        Some(workload) => match objection(job, workload) {
+            Some(why) => stop(facts, why).unwrap_or_else(|| retire(facts, workload)),
+            None if job.is_suspended => start(facts, workload),
+            None => REST,
+        },
+    }
+}
+
+/// Why the job may not run.
+fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a str> {
+    if let Some(eviction) = workload.holds(EVICTED) {
+        Some(&eviction.message)
+    } else if workload.meta.is_deleting() {
+        Some("Its Workload was deleted")
+    } else if !workload.is(ADMITTED) || workload.admission().is_none() {
+        Some("It has not been admitted")
+    } else {
+        (!job.matches(&workload.spec, workload.admission())).then_some("It has changed since it was admitted")
+    }
+}
+
+fn stop(facts: &Facts, why: &str) -> Option<Step> {
+    Some(match facts.job.stop(facts.workload.map(|workload| &workload.spec))? {
+        Stop::Suspend(patch) => Step::Patch(patch, Some(Note::new("Stopped", why).on_job())),
+        Stop::ClearStartTime(patch) => Step::PatchStatus(patch),
+        Stop::Restore(patch) => Step::Patch(patch, None),
+    })
+}
+
+pub(crate) fn cannot_be_queued(why: impl std::fmt::Display) -> Note {
+    Note::new("FailedCreateWorkload", format!("The job cannot be queued. {why}")).on_job().warning()
+}
+
+fn first_step(Facts { catalog, job, .. }: &Facts) -> Step {
+    if job.has_prebuilt_workload {
+        return Step::Stuck(cannot_be_queued("Prebuilt Workloads are not supported yet"));
+    }
+    match catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()) {
+        Err(missing) => Step::Stuck(cannot_be_queued(missing)),
+        Ok(_) if job.progress.is_active => REST,
+        Ok(priority) => Step::CreateWorkload(priority),
+    }
+}
+
+fn start(facts: &Facts, workload: &StoredWorkload) -> Step {
+    let job = facts.job;
+    let is_leaving = facts.is_doomed || !workload.spec.active || workload.is(DEACTIVATION_TARGET);
+    let Some(admission) = workload.admission().filter(|_| !is_leaving) else { return REST };
+    // Templates cannot change until an earlier run is cleared away. A job that its user suspended just goes on.
+    if let Some(step) = (job.is_stopping || !job.is_steered(&workload.spec)).then(|| stop(facts, "")).flatten() {
+        return step;
+    }
+    let (name, checks) = (&*workload.meta.name, &workload.status.admission_checks);
+    match job.start((name, &workload.spec), admission, checks, &facts.catalog.flavors) {
+        Ok(patch) => {
+            let message = format!("Its Workload {name} was admitted by ClusterQueue {}", admission.cluster_queue);
+            Step::Patch(patch, Some(Note::new("Started", message).on_job()))
+        }
+        Err(error) => {
+            Step::Stuck(Note::new("FailedToStart", format!("The job cannot be started: {error}")).on_job().warning())
+        }
+    }
+}
+
+/// Retention: a job that Berth deactivated is deleted after a while, and its Workload with it.
+fn retire(facts: &Facts, workload: &StoredWorkload) -> Step {
+    let eviction = workload.holds(EVICTED).filter(|eviction| eviction.reason.starts_with(evicted::DEACTIVATED_DUE_TO));
+    let retention = facts.catalog.settings.retention.after_deactivated.filter(|_| !workload.spec.active);
+    match eviction.zip(retention).map(|(eviction, retention)| after(eviction.last_transition_time.0, retention)) {
+        Some(end) if end <= facts.now => Step::Delete(
+            Note::new("Deleted", "Deleted, since it was deactivated longer ago than such jobs are kept").on_job(),
+        ),
+        until => Step::Rest { until },
+    }
+}

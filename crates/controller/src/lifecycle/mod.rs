@@ -1,0 +1,44 @@
+//! Each object's life as a pure function, from what is observed to the next step.
+
+mod checks;
+pub(crate) mod conditions;
+mod draft;
+mod eviction;
+pub(crate) mod job;
+mod readiness;
+mod stored;
+#[cfg(test)]
+mod tests;
+pub(crate) mod workload;
+
+use jiff::{SignedDuration, Timestamp};
+
+pub(crate) use self::stored::StoredWorkload;
+
+/// What an Event will say once the write that it goes with is stored.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Note {
+    pub(crate) about_job: bool,
+    pub(crate) is_warning: bool,
+    pub(crate) reason: String,
+    pub(crate) message: String,
+}
+
+impl Note {
+    pub(crate) fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { about_job: false, is_warning: false, reason: reason.into(), message: message.into() }
+    }
+
+    pub(crate) fn on_job(self) -> Self {
+        Self { about_job: true, ..self }
+    }
+
+    pub(crate) fn warning(self) -> Self {
+        Self { is_warning: true, ..self }
+    }
+}
+
+/// Saturates, since both may come from a user.
+pub(crate) fn after(moment: Timestamp, delay: impl TryInto<SignedDuration>) -> Timestamp {
+    moment.saturating_add(delay.try_into().unwrap_or(SignedDuration::MAX)).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,79 @@
+//! `waitForPodsReady`: a gang that does not start whole, or falls apart, gives its quota back.
+
+use berth_api::duration;
+
+use super::after;
+use super::conditions::{ADMITTED, PODS_READY, evicted, stamp};
+use super::draft::Draft;
+use super::workload::Owner;
+
+const WAIT_FOR_START: &str = "WaitForStart";
+const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
+const RECOVERED: &str = "Recovered";
+const NOT_STARTED: &str = "Its pods are not all ready yet";
+
+impl Draft<'_> {
+    /// Whether its pods are ready, if it is Berth's business to say.
+    fn pods_are_ready(&self) -> Option<bool> {
+        let Owner::Job(job) = self.facts.owner else { return None };
+        self.facts.catalog.settings.wait_for_pods_ready.as_ref()?;
+        Some(self.facts.workload.is(ADMITTED) && !job.digest.is_suspended && job.digest.progress.is_ready)
+    }
+
+    pub(super) fn follow_pods(&mut self) {
+        let Some(are_ready) = self.pods_are_ready() else { return };
+        let before = self.status.condition(PODS_READY);
+        let (were_ready, old_reason) =
+            (self.status.is_true(PODS_READY), before.map(|condition| condition.reason.as_str()));
+        let (reason, message) = match (are_ready, old_reason) {
+            _ if !self.status.is_true(ADMITTED) => (WAIT_FOR_START, NOT_STARTED),
+            (true, Some(WAIT_FOR_RECOVERY | RECOVERED)) => (RECOVERED, "Its pods are all ready again"),
+            (true, _) => ("Started", "Its pods are all ready"),
+            (false, _) if were_ready || old_reason == Some(WAIT_FOR_RECOVERY) => {
+                (WAIT_FOR_RECOVERY, "A pod is no longer ready")
+            }
+            (false, _) => (WAIT_FOR_START, NOT_STARTED),
+        };
+        if old_reason.unwrap_or(WAIT_FOR_START) != reason {
+            self.set((PODS_READY, are_ready && reason != WAIT_FOR_START), reason, message);
+        }
+    }
+
+    /// That nothing has started yet is not worth a write, but goes along with another.
+    pub(super) fn expect_pods(&mut self) {
+        if self.pods_are_ready().is_some() && self.status.condition(PODS_READY).is_none() {
+            self.set((PODS_READY, false), WAIT_FOR_START, NOT_STARTED);
+        }
+    }
+
+    pub(super) fn enforce_readiness(&mut self) {
+        let workload = self.facts.workload;
+        let rules = self.facts.catalog.settings.wait_for_pods_ready.as_ref();
+        let Some((rules, admitted)) = rules.zip(workload.holds(ADMITTED)) else { return };
+        // Nobody reports on the pods of a kind that is not supported yet, and nobody would stop them.
+        let is_unobserved = matches!(self.facts.owner, Owner::Foreign { has_controller: false });
+        if workload.is(PODS_READY) || self.pods_are_ready() == Some(true) || is_unobserved {
+            return;
+        }
+        let relapse = workload.status.condition(PODS_READY).filter(|condition| condition.reason == WAIT_FOR_RECOVERY);
+        let (cause, since, timeout) = match (relapse, rules.recovery_timeout) {
+            (Some(relapse), Some(timeout)) => (WAIT_FOR_RECOVERY, relapse, timeout),
+            (Some(_), None) => return,
+            (None, _) => (WAIT_FOR_START, admitted, rules.timeout),
+        };
+        if !self.is_due(after(since.last_transition_time.0, timeout)) {
+            return;
+        }
+        let earlier = self.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0).max(0);
+        if rules.backoff_limit_count.is_some_and(|limit| earlier.unsigned_abs() >= limit) {
+            return self.mark_for_deactivation("RequeuingLimitExceeded", "its pods did not get ready on its last try");
+        }
+        let pause =
+            rules.backoff_base.saturating_mul(2_u32.saturating_pow(earlier.unsigned_abs())).min(rules.backoff_max);
+        let state = self.status.requeue_state.get_or_insert_default();
+        (state.count, state.requeue_at) = (Some(earlier.saturating_add(1)), Some(stamp(after(self.facts.now, pause))));
+        let (timeout, pause) = (duration::format(timeout), duration::format(pause));
+        let message = format!("Its pods were not all ready within {timeout}; it is queued again after {pause}");
+        self.evict(evicted::PODS_NOT_READY, cause, &message);
+    }
+}

@@ -1,0 +1,207 @@
+//! Objects as they come from the API server: named, but not decoded yet.
+
+use std::sync::Arc;
+
+use berth_api::jobs::{JOB_KINDS, JobKind};
+use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
+use berth_api::problem::{FieldPath, Problems};
+use berth_api::resources::{API_VERSION, Time};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_path_to_error::Segment;
+
+/// The most unreadable fields that are cut out of one object before giving up on all of it.
+const MAX_CUTS: usize = 32;
+
+/// A kind that is watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Source {
+    Namespace,
+    LimitRange,
+    RuntimeClass,
+    PriorityClass,
+    WorkloadPriorityClass,
+    ResourceFlavor,
+    AdmissionCheck,
+    Cohort,
+    ClusterQueue,
+    LocalQueue,
+    MutatingWebhooks,
+    ValidatingWebhooks,
+    Workload,
+    /// By its place among the job kinds.
+    Job(usize),
+}
+
+impl Source {
+    pub(crate) const BESIDES_JOBS: [Self; 13] = [
+        Self::Namespace,
+        Self::LimitRange,
+        Self::RuntimeClass,
+        Self::PriorityClass,
+        Self::WorkloadPriorityClass,
+        Self::ResourceFlavor,
+        Self::AdmissionCheck,
+        Self::Cohort,
+        Self::ClusterQueue,
+        Self::LocalQueue,
+        Self::MutatingWebhooks,
+        Self::ValidatingWebhooks,
+        Self::Workload,
+    ];
+
+    pub(crate) fn of_job(kind: &JobKind) -> Self {
+        Self::Job(JOB_KINDS.iter().position(|known| known.framework == kind.framework).unwrap_or_default())
+    }
+
+    /// The one object that is watched, where rights go by name. Scheduling does not wait for these.
+    pub(crate) fn only_name(self) -> Option<&'static str> {
+        match self {
+            Self::MutatingWebhooks => Some(MUTATING_CONFIGURATION),
+            Self::ValidatingWebhooks => Some(VALIDATING_CONFIGURATION),
+            _ => None,
+        }
+    }
+
+    /// The path of its collection, in one namespace or, given none, in all.
+    pub(crate) fn collection(self, namespace: &str) -> String {
+        const WEBHOOKS: &str = "admissionregistration.k8s.io/v1";
+        let of_job;
+        let (api, plural) = match self {
+            Self::Namespace => ("v1", "namespaces"),
+            Self::LimitRange => ("v1", "limitranges"),
+            Self::RuntimeClass => ("node.k8s.io/v1", "runtimeclasses"),
+            Self::PriorityClass => ("scheduling.k8s.io/v1", "priorityclasses"),
+            Self::WorkloadPriorityClass => (API_VERSION, "workloadpriorityclasses"),
+            Self::ResourceFlavor => (API_VERSION, "resourceflavors"),
+            Self::AdmissionCheck => (API_VERSION, "admissionchecks"),
+            Self::Cohort => (API_VERSION, "cohorts"),
+            Self::ClusterQueue => (API_VERSION, "clusterqueues"),
+            Self::LocalQueue => (API_VERSION, "localqueues"),
+            Self::MutatingWebhooks => (WEBHOOKS, "mutatingwebhookconfigurations"),
+            Self::ValidatingWebhooks => (WEBHOOKS, "validatingwebhookconfigurations"),
+            Self::Workload => (API_VERSION, "workloads"),
+            Self::Job(index) => {
+                of_job = JOB_KINDS[index].api_version();
+                (of_job.as_str(), JOB_KINDS[index].plural)
+            }
+        };
+        let root = if api.contains('/') { "apis" } else { "api" };
+        let scope = if namespace.is_empty() { "" } else { "/namespaces/" };
+        format!("/{root}/{api}{scope}{namespace}/{plural}")
+    }
+
+    /// Names of the kinds that are written are DNS names, and need no escaping.
+    pub(crate) fn path(self, namespace: &str, name: &str) -> String {
+        format!("{}/{name}", self.collection(namespace))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Meta {
+    pub(crate) name: Arc<str>,
+    /// Empty for kinds that have none.
+    pub(crate) namespace: Arc<str>,
+    pub(crate) uid: Arc<str>,
+    pub(crate) resource_version: Arc<str>,
+    pub(crate) generation: i64,
+    pub(crate) creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<serde::de::IgnoredAny>,
+    pub(crate) finalizers: Vec<String>,
+    pub(crate) owner_references: Vec<OwnerReference>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct OwnerReference {
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
+    pub(crate) name: String,
+    pub(crate) uid: Arc<str>,
+    pub(crate) controller: bool,
+}
+
+impl Meta {
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub(crate) fn controller(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+}
+
+/// Only the metadata is read along with a list or a watch event, so no object's content can stall its watch.
+#[derive(Clone, Debug)]
+pub(crate) struct Object {
+    pub(crate) meta: Meta,
+    pub(crate) json: Box<RawValue>,
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Head {
+            #[serde(default)]
+            metadata: Meta,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let head: Head = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        Ok(Self { meta: head.metadata, json })
+    }
+}
+
+/// Decodes as much as can be, and names the fields that were left out.
+pub(crate) fn decode<T: DeserializeOwned + Default>(json: &RawValue) -> (T, Problems) {
+    let mut problems = Problems::default();
+    if let Ok(whole) = serde_json::from_str(json.get()) {
+        return (whole, problems);
+    }
+    let mut rest = serde_json::from_str(json.get()).unwrap_or_else(|error| {
+        problems.add(FieldPath::default(), format_args!("the object cannot be read: {error}"));
+        Value::Null
+    });
+    for _ in 0..MAX_CUTS {
+        let error = match serde_path_to_error::deserialize(&rest) {
+            Ok(readable) => return (readable, problems),
+            Err(error) => error,
+        };
+        let Some(value) = cut(&mut rest, &error.path().iter().collect::<Vec<_>>()) else { break };
+        problems.invalid(
+            FieldPath::new(error.path().to_string()),
+            &value,
+            format_args!("cannot be read: {}", error.inner()),
+        );
+    }
+    (T::default(), problems)
+}
+
+fn cut(value: &mut Value, path: &[&Segment]) -> Option<Value> {
+    match (path, value) {
+        ([Segment::Map { key }], Value::Object(fields)) => fields.remove(key),
+        ([Segment::Seq { index }], Value::Array(items)) => (*index < items.len()).then(|| items.remove(*index)),
+        ([Segment::Map { key }, rest @ ..], value) => cut(value.get_mut(key)?, rest),
+        ([Segment::Seq { index }, rest @ ..], value) => cut(value.get_mut(index)?, rest),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_api::resources::WorkloadStatus;
+    use serde_json::json;
+    use serde_json::value::to_raw_value;
+
+    use super::decode;
+
+    #[test]
+    fn an_unreadable_field_does_not_hide_the_others() {
+        let status = json!({"admission": {"clusterQueue": "research"}, "requeueState": {"count": "many"}});
+        let (status, problems) = decode::<WorkloadStatus>(&to_raw_value(&status).unwrap());
+        assert_eq!(status.admission.unwrap().cluster_queue, "research");
+        assert!(problems.to_string().starts_with(r#"requeueState.count: "many" cannot be read"#), "{problems}");
+    }
+}

@@ -1,0 +1,151 @@
+//! The loop that feeds the state with what is observed, and sends what it asks for.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use berth_api::config::Settings;
+use futures::future::{LocalBoxFuture, OptionFuture};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use jiff::Timestamp;
+use kube::Client;
+use tokio::sync::watch;
+
+use super::Error;
+use super::front::Front;
+use super::send::send;
+use super::throttle::Throttle;
+use super::watch::Watches;
+use crate::platform::lease::Leadership;
+use crate::request::Outcome;
+use crate::state::{State, Ticket};
+
+/// The longest that a request may take, here and in the API server.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// Deadlines go by the wall clock, which may jump.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) struct Driver {
+    settings: Arc<Settings>,
+    client: Client,
+    state: State,
+    watches: Watches,
+    leadership: Option<watch::Receiver<Leadership>>,
+    is_leading: bool,
+    throttle: Throttle,
+    under_way: FuturesUnordered<LocalBoxFuture<'static, (Ticket, Outcome, Instant)>>,
+    /// Until when a write that went unanswered may still land.
+    in_doubt_until: Instant,
+}
+
+impl Driver {
+    pub(super) fn new(settings: &Arc<Settings>, client: Client, front: &Front) -> Self {
+        let mut state = State::new(settings.clone(), front.identity.clone(), Timestamp::now());
+        let leadership = front.leadership();
+        let is_leading = leadership.is_none();
+        if is_leading {
+            state.lead();
+        }
+        Self {
+            watches: Watches::start(&client, settings),
+            throttle: Throttle::new(settings.rate_limit.clone(), Instant::now()),
+            settings: settings.clone(),
+            client,
+            state,
+            leadership,
+            is_leading,
+            under_way: FuturesUnordered::new(),
+            in_doubt_until: Instant::now(),
+        }
+    }
+
+    /// On a clean stop, says whether every write is known to have landed or failed.
+    pub(super) async fn run(mut self, front: &mut Front) -> Result<bool, Error> {
+        let (mut observations, mut was_deciding) = (Vec::new(), false);
+        loop {
+            front.heartbeat.beat();
+            self.follow_election()?;
+            self.state.advance(Timestamp::now());
+            front.view.update(self.state.take_tenancies());
+            if !std::mem::replace(&mut was_deciding, self.state.is_deciding()) && was_deciding {
+                tracing::info!("Leading, and caught up with the cluster");
+            }
+            self.dispatch();
+            let pause = self.pause();
+            tokio::select! {
+                biased;
+                interruption = front.interruption() => break interruption?,
+                Some(_) = OptionFuture::from(self.leadership.as_mut().map(watch::Receiver::changed)) => {}
+                Some(answer) = self.under_way.next() => self.take(answer),
+                () = self.watches.receive(&mut observations) => {}
+                () = tokio::time::sleep(pause) => {}
+            }
+            while let Some(Some(answer)) = self.under_way.next().now_or_never() {
+                self.take(answer);
+            }
+            self.watches.receive(&mut observations).now_or_never();
+            observations.drain(..).for_each(|(source, observation)| self.state.observe(source, observation));
+        }
+        tracing::info!("Stopping");
+        let drained = tokio::time::timeout(DRAIN_PATIENCE, async {
+            while let Some(answer) = self.under_way.next().await {
+                self.take(answer);
+            }
+        });
+        Ok(drained.await.is_ok() && self.in_doubt_until <= Instant::now())
+    }
+
+    fn follow_election(&mut self) -> Result<(), Error> {
+        match self.leadership.as_mut().map(|leadership| *leadership.borrow_and_update()) {
+            Some(Leadership::Lost | Leadership::Resigned) => return Err(Error::Deposed),
+            Some(Leadership::Leading { .. }) if !self.is_leading => {
+                self.is_leading = true;
+                self.state.lead();
+                self.watches = Watches::start(&self.client, &self.settings);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// How long a write that is sent now may take, so that it cannot land under the next leader. None if none may be.
+    fn write_timeout(&self) -> Option<Duration> {
+        let Some((leadership, rules)) = self.leadership.as_ref().zip(self.settings.leader_election.as_ref()) else {
+            return Some(REQUEST_TIMEOUT);
+        };
+        let Leadership::Leading { valid_until } = *leadership.borrow() else { return None };
+        let left = valid_until.checked_duration_since(Instant::now())?;
+        Some(REQUEST_TIMEOUT.min(left + rules.lease_duration.saturating_sub(rules.renew_deadline)))
+    }
+
+    fn dispatch(&mut self) {
+        while self.throttle.has_room(Instant::now())
+            && let Some((ticket, request)) = self.state.next_request(self.throttle.has_spare_room())
+        {
+            let (client, Some(timeout)) = (self.client.clone(), self.write_timeout()) else {
+                self.state.answer(ticket, Outcome::Throttled(Duration::ZERO), Timestamp::now());
+                return;
+            };
+            self.throttle.note_sent(ticket.is_urgent());
+            let end = Instant::now() + timeout;
+            self.under_way.push(async move { (ticket, send(&client, request, timeout).await, end) }.boxed_local());
+        }
+    }
+
+    fn take(&mut self, (ticket, outcome, end): (Ticket, Outcome, Instant)) {
+        let pause = if let Outcome::Throttled(pause) = outcome { Some(pause) } else { None };
+        self.throttle.note_answer(ticket.is_urgent(), pause, Instant::now());
+        if matches!(outcome, Outcome::Unknown(_)) && ticket.is_urgent() {
+            self.in_doubt_until = self.in_doubt_until.max(end);
+        }
+        self.state.answer(ticket, outcome, Timestamp::now());
+    }
+
+    fn pause(&self) -> Duration {
+        let until_deadline =
+            |deadline: Timestamp| deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+        let pauses = [self.state.next_deadline().map(until_deadline), self.throttle.pause(Instant::now())];
+        pauses.into_iter().flatten().fold(LONGEST_SLEEP, Duration::min)
+    }
+}

@@ -1,0 +1,147 @@
+//! What must go on even if the scheduler is busy: webhooks, probes, certificates and the lease.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::http::{StatusCode, Uri};
+use berth_api::config::{CertManagement, Health, LeaderElection, Settings};
+use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
+use berth_api::resources::GROUP;
+use kube::Client;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::Error;
+use crate::platform::certificates::{ManagedOptions, ServingCertificate};
+use crate::platform::https::{HttpsServer, listen};
+use crate::platform::lease::{Election, Leadership, LeaseOptions, unique_identity};
+use crate::webhooks::{self, View};
+
+/// The scheduler's thread beats at least once a second. After this long a silence, the process asks to be restarted.
+const STUCK_AFTER: Duration = Duration::from_secs(120);
+/// How long an injected CA may take to reach every API server.
+const PROPAGATION: Duration = Duration::from_secs(60);
+const STOP_PATIENCE: Duration = Duration::from_secs(3);
+/// The only CRDs that Kueue's role may update.
+const CONVERTED: [&str; 5] = ["clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"];
+
+#[derive(Clone)]
+pub(super) struct Heartbeat(Arc<Mutex<Instant>>);
+
+impl Heartbeat {
+    pub(super) fn beat(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    }
+
+    fn is_recent(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed() < STUCK_AFTER
+    }
+}
+
+pub(super) struct Front {
+    pub(super) identity: String,
+    pub(super) view: View,
+    pub(super) heartbeat: Heartbeat,
+    election: Option<Election>,
+    signals: [Signal; 2],
+    stopping: watch::Sender<bool>,
+    servers: JoinSet<()>,
+}
+
+impl Front {
+    pub(super) async fn start(settings: &Arc<Settings>, client: Client) -> Result<Self, Error> {
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let certificate = match &settings.internal_cert_management {
+            Some(management) => ServingCertificate::managed(client.clone(), managed(settings, management)),
+            None => ServingCertificate::from_files(&settings.webhook.cert_dir).await?,
+        };
+        let (view, heartbeat) = (View::default(), Heartbeat(Arc::new(Mutex::new(Instant::now()))));
+        let (stopping, mut servers) = (watch::Sender::new(false), JoinSet::new());
+        let stopped = || {
+            let mut stopping = stopping.subscribe();
+            async move { drop(stopping.wait_for(|is_stopping| *is_stopping).await) }
+        };
+        let address = &settings.webhook.address;
+        let server = HttpsServer::bind(&address.host, address.port, &settings.tls, certificate.clone()).await?;
+        tracing::info!(address = %server.address(), "Serving webhooks");
+        let serving = server.serve(webhooks::router(settings.clone(), view.clone(), client.clone()), stopped());
+        servers.spawn(async {
+            drop(serving.await.inspect_err(|error| tracing::error!(%error, "The webhook server failed")))
+        });
+        if let Some(address) = &settings.health.address {
+            let probes = probes(settings.health.clone(), certificate, heartbeat.clone());
+            let serving =
+                axum::serve(listen(&address.host, address.port).await?, probes).with_graceful_shutdown(stopped());
+            servers.spawn(async { drop(serving.await) });
+        }
+        let identity = unique_identity();
+        let election = settings.leader_election.as_ref().map(|rules| Election::start(client, lease(rules, &identity)));
+        Ok(Self { identity, view, heartbeat, election: election.transpose()?, signals, stopping, servers })
+    }
+
+    /// None without leader election.
+    pub(super) fn leadership(&self) -> Option<watch::Receiver<Leadership>> {
+        self.election.as_ref().map(Election::state)
+    }
+
+    /// Resolves when the process is asked to stop, or can no longer serve.
+    pub(super) async fn interruption(&mut self) -> Result<(), Error> {
+        let [terminate, interrupt] = &mut self.signals;
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            _ = self.servers.join_next() => Err(Error::ServerStopped),
+        }
+    }
+
+    /// The lease is handed over only if no write of this process can still land. Otherwise it runs out.
+    pub(super) async fn stop(self, is_settled: bool) {
+        if let Some(election) = self.election.filter(|_| is_settled)
+            && let Err(error) = election.resign().await
+        {
+            tracing::warn!(%error, "Could not resign");
+        }
+        self.stopping.send_replace(true);
+        drop(tokio::time::timeout(STOP_PATIENCE, self.servers.join_all()).await);
+    }
+}
+
+fn managed(settings: &Settings, management: &CertManagement) -> ManagedOptions {
+    ManagedOptions {
+        namespace: settings.namespace.clone(),
+        secret: management.secret_name.clone(),
+        dns_names: vec![format!("{}.{}.svc", management.service_name, settings.namespace)],
+        mutating_webhook_configuration: MUTATING_CONFIGURATION.to_owned(),
+        validating_webhook_configuration: VALIDATING_CONFIGURATION.to_owned(),
+        crds: CONVERTED.map(|plural| format!("{plural}.{GROUP}")).into(),
+        propagation: PROPAGATION,
+    }
+}
+
+fn lease(rules: &LeaderElection, identity: &str) -> LeaseOptions {
+    LeaseOptions {
+        namespace: rules.lease_namespace.clone(),
+        name: rules.lease_name.clone(),
+        identity: identity.to_owned(),
+        lease_duration: rules.lease_duration,
+        renew_deadline: rules.renew_deadline,
+        retry_period: rules.retry_period,
+    }
+}
+
+/// Readiness does not wait for the caches: filling them may need this very process, to convert old objects.
+fn probes(health: Health, certificate: ServingCertificate, heartbeat: Heartbeat) -> Router {
+    Router::new().fallback(async move |uri: Uri| {
+        let verdict =
+            |is_well, why| if is_well { (StatusCode::OK, "ok") } else { (StatusCode::SERVICE_UNAVAILABLE, why) };
+        match uri.path() {
+            path if path == health.readiness_path => {
+                verdict(certificate.is_ready(), "there is no serving certificate yet")
+            }
+            path if path == health.liveness_path => verdict(heartbeat.is_recent(), "the scheduler is stuck"),
+            _ => (StatusCode::NOT_FOUND, "not found"),
+        }
+    })
+}

@@ -1,0 +1,52 @@
+//! The process: one thread decides and writes, another serves the webhooks and probes and keeps the lease.
+
+mod driver;
+mod front;
+mod send;
+mod throttle;
+mod watch;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use berth_api::config::Settings;
+use tokio::runtime::Builder;
+
+use self::driver::Driver;
+use self::front::Front;
+use crate::platform::certificates::CertificateError;
+use crate::platform::client::{self, ConnectError};
+use crate::platform::https::HttpsError;
+use crate::platform::lease::LeaseError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot start: {0}")]
+    Start(#[from] std::io::Error),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error(transparent)]
+    Certificate(#[from] CertificateError),
+    #[error(transparent)]
+    Serve(#[from] HttpsError),
+    #[error(transparent)]
+    Lease(#[from] LeaseError),
+    #[error("the lease was lost, so another replica may lead; stopping")]
+    Deposed,
+    #[error("the webhook server has stopped")]
+    ServerStopped,
+}
+
+/// Runs the controller until SIGTERM or SIGINT.
+pub fn run(settings: Settings, kubeconfig: Option<&Path>) -> Result<(), Error> {
+    let settings = Arc::new(settings);
+    let serving = Builder::new_multi_thread().worker_threads(1).thread_name("front").enable_all().build()?;
+    let deciding = Builder::new_current_thread().enable_all().build()?;
+    // Each thread has connections of its own, so that a busy scheduler delays no webhook and no renewal.
+    let mut front = serving.block_on(async { Front::start(&settings, client::connect(kubeconfig).await?).await })?;
+    let outcome = deciding
+        .block_on(async { Driver::new(&settings, client::connect(kubeconfig).await?, &front).run(&mut front).await });
+    drop(deciding);
+    serving.block_on(front.stop(outcome.as_ref().is_ok_and(|is_settled| *is_settled)));
+    outcome.map(|_| ())
+}

@@ -1,0 +1,76 @@
+//! Sends one request, once, and sorts out what came of it.
+
+use std::time::Duration;
+
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::{Method, StatusCode};
+use kube::Client;
+use kube::core::Status;
+
+use crate::platform::client::describe;
+use crate::request::{Outcome, Request, Verb};
+
+const FIELD_MANAGER: &str = "berth";
+const LONGEST_RETRY_AFTER: u64 = 60;
+/// Of an answer to a write only the resourceVersion is used.
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+pub(super) async fn send(client: &Client, request: Request, timeout: Duration) -> Outcome {
+    let outcome = tokio::time::timeout(timeout, exchange(client, &request, timeout)).await;
+    let outcome = outcome.unwrap_or_else(|_| Ok(Outcome::Unknown(format!("no answer within {timeout:.0?}"))));
+    let outcome = outcome.unwrap_or_else(|error| Outcome::Unknown(describe(&error)));
+    let (verb, path) = (request.verb, request.path);
+    match &outcome {
+        Outcome::Refused(why) | Outcome::Unknown(why) if !path.ends_with("/events") => {
+            tracing::warn!(?verb, path, why, "A request failed and will be tried again");
+        }
+        Outcome::Done(_) => tracing::debug!(?verb, path, "Done"),
+        other => tracing::debug!(?verb, path, outcome = ?other, "Not done"),
+    }
+    outcome
+}
+
+async fn exchange(client: &Client, request: &Request, timeout: Duration) -> kube::Result<Outcome> {
+    let (method, content_type) = match request.verb {
+        Verb::Get => (Method::GET, "application/json"),
+        Verb::Create => (Method::POST, "application/json"),
+        Verb::Update => (Method::PUT, "application/json"),
+        Verb::Delete => (Method::DELETE, "application/json"),
+        Verb::JsonPatch => (Method::PATCH, "application/json-patch+json"),
+        Verb::Apply(_) => (Method::PATCH, "application/apply-patch+yaml"),
+    };
+    let options = match request.verb {
+        Verb::Get | Verb::Delete => String::new(),
+        Verb::Apply(manager) => format!("&fieldManager={manager}&force=true&fieldValidation=Ignore"),
+        _ => format!("&fieldManager={FIELD_MANAGER}&fieldValidation=Ignore"),
+    };
+    let body = if request.body.is_null() {
+        Vec::new()
+    } else {
+        serde_json::to_vec(&request.body).map_err(kube::Error::SerdeError)?
+    };
+    let sent = http::Request::builder()
+        .method(method)
+        .uri(format!("{}?timeout={}ms{options}", request.path, timeout.as_millis()))
+        .header(CONTENT_TYPE, content_type)
+        .header(
+            ACCEPT,
+            if matches!(request.verb, Verb::Get | Verb::Delete) { "application/json" } else { METADATA_ONLY },
+        )
+        .body(body.into());
+    let (head, body) = client.send(sent.map_err(kube::Error::HttpError)?).await?.into_parts();
+    let body = body.collect_bytes().await?;
+    let message =
+        || serde_json::from_slice::<Status>(&body).map_or_else(|_| head.status.to_string(), |status| status.message);
+    Ok(match head.status {
+        status if status.is_success() => Outcome::Done(serde_json::from_slice(&body).map_err(kube::Error::SerdeError)?),
+        StatusCode::CONFLICT => Outcome::Conflict,
+        StatusCode::NOT_FOUND => Outcome::NotFound,
+        StatusCode::TOO_MANY_REQUESTS => {
+            let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            Outcome::Throttled(Duration::from_secs(seconds.unwrap_or(1).min(LONGEST_RETRY_AFTER)))
+        }
+        status if status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT => Outcome::Refused(message()),
+        _ => Outcome::Unknown(message()),
+    })
+}

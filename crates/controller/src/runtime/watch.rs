@@ -1,0 +1,166 @@
+//! Lists and watches each kind, for ever.
+//!
+//! kube's watcher needs all of an object's metadata decoded, and never lists again if a watch is refused as too old
+//! before it begins. So the loop is here, on kube's requests.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use berth_api::config::Settings;
+use futures::StreamExt;
+use kube::Client;
+use kube::core::params::{ListParams, WatchParams};
+use kube::core::{Request, WatchEvent};
+use serde::Deserialize;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use crate::object::{Object, Source};
+use crate::platform::client::describe;
+use crate::state::{Observation, sources};
+
+const PAGE_SIZE: u32 = 250;
+/// Past this many observations that the scheduler has not taken, the API server is left to buffer.
+const BACKLOG: usize = 256;
+const WATCH_SECONDS: u32 = 290;
+/// For a server that neither answers nor hangs up.
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
+const LIST_TIMEOUT: Duration = Duration::from_secs(90);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+type Observed = (Source, Observation);
+
+/// Dropping it ends the watches, and discards what they have not delivered.
+pub(super) struct Watches {
+    received: mpsc::Receiver<Observed>,
+    _tasks: JoinSet<()>,
+}
+
+impl Watches {
+    pub(super) fn start(client: &Client, settings: &Settings) -> Self {
+        let ((sender, received), mut tasks) = (mpsc::channel(BACKLOG), JoinSet::new());
+        let workloads_listed = watch::Sender::new(false);
+        for source in sources(settings) {
+            let (client, sender, workloads_listed) = (client.clone(), sender.clone(), workloads_listed.clone());
+            tasks.spawn(Watcher { client, source, sender, workloads_listed, version: None, pause: FIRST_PAUSE }.run());
+        }
+        Self { received, _tasks: tasks }
+    }
+
+    /// Waits for an observation, and takes those that are ready with it.
+    pub(super) async fn receive(&mut self, into: &mut Vec<Observed>) {
+        self.received.recv_many(into, BACKLOG).await;
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: kube::core::ListMeta,
+    items: Option<Vec<Object>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("{}", describe(.0))]
+    Api(#[from] kube::Error),
+    #[error("{0}")]
+    Request(#[from] kube::core::request::Error),
+    #[error("the API server is silent")]
+    Silence(#[from] tokio::time::error::Elapsed),
+}
+
+struct Watcher {
+    client: Client,
+    source: Source,
+    sender: mpsc::Sender<Observed>,
+    workloads_listed: watch::Sender<bool>,
+    /// Where to resume. None if the kind must be listed.
+    version: Option<String>,
+    pause: Duration,
+}
+
+impl Watcher {
+    async fn run(mut self) {
+        // A job that is seen before its Workload is kept whole, in case one must be made.
+        if matches!(self.source, Source::Job(_)) {
+            drop(self.workloads_listed.subscribe().wait_for(|are_listed| *are_listed).await);
+        }
+        loop {
+            let outcome = match self.version.clone() {
+                Some(version) => self.watch(&version).await,
+                None => self.list().await,
+            };
+            let Err(failure) = outcome else { continue };
+            // The version is too old for the server, or too new: it was restored, or is another.
+            let is_lost =
+                matches!(&failure, Failure::Api(kube::Error::Api(status)) if matches!(status.code, 410 | 504));
+            self.version.take_if(|_| is_lost);
+            if self.pause > FIRST_PAUSE {
+                tracing::warn!(path = self.source.collection(""), %failure, "Cannot watch; trying again");
+            }
+            tokio::time::sleep(self.pause).await;
+            self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    fn selector(&self) -> Option<String> {
+        self.source.only_name().map(|name| format!("metadata.name={name}"))
+    }
+
+    async fn deliver(&self, observation: Observation) {
+        // Nobody listens only while this task is being aborted.
+        drop(self.sender.send((self.source, observation)).await);
+    }
+
+    /// Without a resourceVersion, a list is a consistent read.
+    async fn list(&mut self) -> Result<(), Failure> {
+        self.deliver(Observation::Listing).await;
+        let mut params =
+            ListParams { field_selector: self.selector(), limit: Some(PAGE_SIZE), ..ListParams::default() };
+        loop {
+            let request = Request::new(self.source.collection("")).list(&params)?;
+            let page: Page = tokio::time::timeout(LIST_TIMEOUT, self.client.request(request)).await??;
+            for object in page.items.into_iter().flatten() {
+                self.deliver(Observation::Present(Box::new(object))).await;
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                self.version = Some(page.metadata.resource_version.unwrap_or_default());
+                break;
+            }
+        }
+        self.deliver(Observation::Listed).await;
+        if self.source == Source::Workload {
+            self.workloads_listed.send_replace(true);
+        }
+        Ok(())
+    }
+
+    async fn watch(&mut self, version: &str) -> Result<(), Failure> {
+        let params =
+            WatchParams { field_selector: self.selector(), timeout: Some(WATCH_SECONDS), ..WatchParams::default() };
+        let request = Request::new(self.source.collection("")).watch(&params, version)?;
+        let events = tokio::time::timeout(LIST_TIMEOUT, self.client.request_events::<Object>(request)).await??;
+        let mut events = pin!(events);
+        while let Some(event) = tokio::time::timeout(SILENCE, events.next()).await? {
+            let (version, observation) = match event? {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                    (object.meta.resource_version.to_string(), Some(Observation::Present(Box::new(object))))
+                }
+                WatchEvent::Deleted(object) => {
+                    (object.meta.resource_version.to_string(), Some(Observation::Deleted(Box::new(object))))
+                }
+                WatchEvent::Bookmark(bookmark) => (bookmark.metadata.resource_version, None),
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
+            };
+            (self.version, self.pause) = (Some(version), FIRST_PAUSE);
+            if let Some(observation) = observation {
+                self.deliver(observation).await;
+            }
+        }
+        // A server that is shutting down ends each watch at once.
+        tokio::time::sleep(FIRST_PAUSE).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! Decisions that are made but not stored yet.
+//!
+//! Quota is taken in memory at once. A decision that rests on another is written only after that one is stored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_api::words::preemption_grounds;
+use berth_engine::{self as engine, Cause, Decision, Holding, Name};
+use rustc_hash::FxHashMap;
+
+use super::lanes::Lane;
+use super::workloads::Standing;
+use super::{Id, State};
+use crate::lifecycle::conditions::{EVICTED, stamp};
+
+/// An admission that has failed this often no longer holds up the decisions after it.
+const PATIENCE: u32 = 4;
+
+pub(super) struct Assumed {
+    serial: u64,
+    /// As it was judged.
+    pub(super) workload: Arc<engine::Workload>,
+    pub(super) holding: Holding,
+}
+
+pub(super) struct Preemption {
+    serial: u64,
+    pub(super) cause: Cause,
+    pub(super) message: String,
+}
+
+#[derive(Default)]
+pub(super) struct Unstored {
+    last_serial: u64,
+    /// The admissions that later decisions wait for, by serial.
+    admissions: BTreeMap<u64, Id>,
+    /// The same, for each queue.
+    by_queue: FxHashMap<Name, BTreeMap<u64, Id>>,
+    evictions: BTreeMap<u64, Id>,
+}
+
+impl Unstored {
+    pub(super) fn has_admissions_in(&self, queue: &str) -> bool {
+        self.by_queue.contains_key(queue)
+    }
+}
+
+impl State {
+    pub(super) fn decide(&mut self) {
+        // Stored times have whole seconds, and a restart must not change the order of victims.
+        let now = stamp(self.now).0.as_millisecond();
+        for decision in self.engine.schedule(now) {
+            self.unstored.last_serial += 1;
+            let serial = self.unstored.last_serial;
+            match decision {
+                Decision::Admit { id, admission } => self.assume(id, serial, Holding::new(admission, now)),
+                Decision::Preempt { victim, preemptor, cause } => {
+                    let message = self.preemption_message(victim, preemptor, cause);
+                    let Some(record) = self.workloads.get_mut(&victim) else { continue };
+                    record.preemption = Some(Preemption { serial, cause, message });
+                    self.unstored.evictions.insert(serial, victim);
+                    self.lanes.push(Lane::Urgent, victim, self.now);
+                }
+                Decision::NewReason(id) => {
+                    self.workloads.entry(id).and_modify(|record| record.needs_reason = true);
+                    self.lanes.push(Lane::Reasons, id, self.now);
+                }
+            }
+        }
+    }
+
+    fn assume(&mut self, id: Id, serial: u64, holding: Holding) {
+        let Some(record) = self.workloads.get_mut(&id) else { return };
+        let Standing::InLine(workload) = std::mem::take(&mut record.standing) else { return };
+        self.unstored.admissions.insert(serial, id);
+        self.unstored.by_queue.entry(workload.queue.clone()).or_default().insert(serial, id);
+        record.assumed = Some(Assumed { serial, workload, holding });
+        self.lanes.push(Lane::Urgent, id, self.now);
+    }
+
+    /// The preemptor is named only to its own namespace.
+    fn preemption_message(&self, victim: Id, preemptor: Id, cause: Cause) -> String {
+        let Some((victim, preemptor)) = self.workloads.get(&victim).zip(self.workloads.get(&preemptor)) else {
+            return String::new();
+        };
+        let (meta, grounds) = (&preemptor.stored.meta, preemption_grounds(cause));
+        let queue = match (&preemptor.standing, &preemptor.assumed) {
+            (Standing::InLine(workload), _) | (_, Some(Assumed { workload, .. })) => &*workload.queue,
+            _ => "",
+        };
+        let who = if meta.namespace == victim.stored.meta.namespace {
+            format!("Workload {}", meta.name)
+        } else {
+            "a Workload".into()
+        };
+        format!("Preempted by {who} (UID {}) of ClusterQueue {queue}, {grounds}", meta.uid)
+    }
+
+    /// Drops the intents that a newly observed version has fulfilled or overtaken.
+    pub(super) fn review_intents(&mut self, id: Id, spec_has_changed: bool) {
+        let Some(record) = self.workloads.get(&id) else { return };
+        let holds = record.stored.admission().is_some();
+        let is_still_assumed = record.assumed.is_some() && !holds && !spec_has_changed;
+        let is_still_to_evict = is_still_assumed || (holds && !record.stored.is(EVICTED));
+        if !is_still_assumed {
+            self.drop_assumption(id);
+        }
+        if !is_still_to_evict {
+            self.drop_preemption(id);
+        }
+    }
+
+    pub(super) fn drop_intents(&mut self, id: Id) {
+        self.drop_assumption(id);
+        self.drop_preemption(id);
+    }
+
+    fn drop_assumption(&mut self, id: Id) {
+        self.stop_waiting_for(id);
+        self.workloads.entry(id).and_modify(|record| record.assumed = None);
+    }
+
+    pub(super) fn drop_preemption(&mut self, id: Id) {
+        let Some(record) = self.workloads.get_mut(&id) else { return };
+        let Some(preemption) = record.preemption.take() else { return };
+        self.unstored.evictions.remove(&preemption.serial);
+        if let Some(owner) = record.stored.meta.controller().map(|owner| owner.uid.clone()) {
+            self.workload_of_job_changed(&owner);
+        }
+    }
+
+    /// Lets the decisions go ahead that waited for this admission.
+    fn stop_waiting_for(&mut self, id: Id) {
+        let Some(Assumed { serial, workload, .. }) = self.workloads.get(&id).and_then(|record| record.assumed.as_ref())
+        else {
+            return;
+        };
+        let Unstored { admissions, by_queue, evictions, .. } = &mut self.unstored;
+        let Some(line) = by_queue.get_mut(&workload.queue) else { return };
+        line.remove(serial);
+        admissions.remove(serial);
+        let freed =
+            evictions.range(..admissions.keys().next().copied().unwrap_or(u64::MAX)).filter(|(at, _)| *at > serial);
+        let is_strict = self.catalog.cluster().queues.get(&workload.queue).is_some_and(|queue| queue.strict);
+        for (_, next) in line.iter().take(is_strict.into()).chain(freed) {
+            self.lanes.push(Lane::Urgent, *next, self.now);
+        }
+        if line.is_empty() {
+            let queue = workload.queue.clone();
+            by_queue.remove(&queue);
+            self.touch_cluster_queue(&queue);
+        }
+    }
+
+    pub(super) fn note_failed_admission(&mut self, id: Id) {
+        if self.exchanges.attempts(id) >= PATIENCE {
+            self.stop_waiting_for(id);
+        }
+    }
+
+    /// In a strict queue, an admission follows the one before it.
+    pub(super) fn may_store_admission(&self, Assumed { serial, workload, .. }: &Assumed) -> bool {
+        let is_strict = self.catalog.cluster().queues.get(&workload.queue).is_some_and(|queue| queue.strict);
+        !is_strict
+            || self.unstored.by_queue.get(&workload.queue).is_none_or(|line| line.range(..serial).next().is_none())
+    }
+
+    /// An eviction follows every admission before it, since those may be what made it necessary.
+    pub(super) fn may_store_eviction(&self, preemption: &Preemption) -> bool {
+        self.unstored.admissions.range(..preemption.serial).next().is_none()
+    }
+}

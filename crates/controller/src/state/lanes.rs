@@ -1,0 +1,109 @@
+//! Which object is looked at next.
+//!
+//! Lanes hold objects, not writes. What to write is worked out when an object's turn comes, so changes coalesce and
+//! no lane grows past the number of objects.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Id;
+use crate::lifecycle::after;
+
+/// Less urgent writes wait until no urgent one has been sent for this long: the API server is the bottleneck.
+const LULL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Lane {
+    /// Admissions, evictions, and whatever else a job waits for.
+    Urgent,
+    /// Statuses and finalizers of queues, and the webhook configurations.
+    Setup,
+    /// Why Workloads wait.
+    Reasons,
+}
+
+/// The other lanes, each with how long it waits for a lull.
+const PATIENT: [(Lane, Duration); 2] = [(Lane::Setup, Duration::from_secs(5)), (Lane::Reasons, Duration::from_secs(3))];
+
+/// A lane that has waited too long gets a turn after this many urgent ones.
+const URGENT_RUN: u32 = 8;
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    queues: [VecDeque<(Id, Timestamp)>; 3],
+    queued: FxHashSet<(Lane, Id)>,
+    alarms: BTreeMap<(Timestamp, Id), Lane>,
+    alarm_of: FxHashMap<Id, Timestamp>,
+    last_urgent: Timestamp,
+    urgent_run: u32,
+}
+
+impl Lanes {
+    pub(super) fn push(&mut self, lane: Lane, id: Id, now: Timestamp) {
+        if self.queued.insert((lane, id)) {
+            self.queues[lane as usize].push_back((id, now));
+        }
+    }
+
+    /// Replaces the object's alarm.
+    pub(super) fn set_alarm(&mut self, id: Id, alarm: Option<(Timestamp, Lane)>) {
+        if let Some(old) = self.alarm_of.remove(&id) {
+            self.alarms.remove(&(old, id));
+        }
+        if let Some((moment, lane)) = alarm {
+            self.alarms.insert((moment, id), lane);
+            self.alarm_of.insert(id, moment);
+        }
+    }
+
+    pub(super) fn ring_alarms(&mut self, now: Timestamp) {
+        while let Some((&(moment, id), &lane)) = self.alarms.first_key_value()
+            && moment <= now
+        {
+            self.set_alarm(id, None);
+            self.push(lane, id, now);
+        }
+    }
+
+    pub(super) fn note_sent(&mut self, lane: Lane, now: Timestamp) {
+        if lane == Lane::Urgent {
+            (self.last_urgent, self.urgent_run) = (now, self.urgent_run.saturating_add(1));
+        } else {
+            self.urgent_run = 0;
+        }
+    }
+
+    pub(super) fn calm_at(&self) -> Timestamp {
+        after(self.last_urgent, LULL)
+    }
+
+    pub(super) fn is_calm(&self, now: Timestamp) -> bool {
+        self.calm_at() <= now || self.last_urgent > now
+    }
+
+    fn overdue_at(&self, (lane, patience): (Lane, Duration)) -> Option<Timestamp> {
+        self.queues[lane as usize].front().map(|(_, since)| after(*since, patience))
+    }
+
+    pub(super) fn pop(&mut self, now: Timestamp, has_spare_room: bool) -> Option<(Id, Lane)> {
+        let is_urgent_waiting = !self.queues[Lane::Urgent as usize].is_empty();
+        let may_go = |overdue_at: Timestamp| match is_urgent_waiting {
+            true => overdue_at <= now && self.urgent_run >= URGENT_RUN,
+            false => overdue_at <= now || self.is_calm(now),
+        };
+        let patient = PATIENT.into_iter().find(|lane| has_spare_room && self.overdue_at(*lane).is_some_and(may_go));
+        let lane = patient.map_or(Lane::Urgent, |(lane, _)| lane);
+        let (id, _) = self.queues[lane as usize].pop_front()?;
+        self.queued.remove(&(lane, id));
+        Some((id, lane))
+    }
+
+    pub(super) fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        let patient =
+            PATIENT.into_iter().filter_map(|lane| self.overdue_at(lane)).map(|moment| moment.min(self.calm_at()));
+        patient.filter(|moment| *moment > now).chain(self.alarms.keys().next().map(|(moment, _)| *moment)).min()
+    }
+}

@@ -1,0 +1,220 @@
+//! Everything that the controller knows, and the requests that follow from it.
+//!
+//! Only watches change what is known to be stored. The answer to a write says when to try again, and nothing more.
+
+mod directory;
+mod events;
+mod exchange;
+mod intents;
+mod jobs;
+mod lanes;
+mod queue_status;
+mod setup;
+mod tally;
+mod upkeep;
+mod workload_requests;
+mod workloads;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use berth_api::admission::Rules;
+use berth_api::catalog::Catalog;
+use berth_api::config::Settings;
+use berth_api::jobs::{JobKind, Tenancy};
+use berth_engine::{Engine, WorkloadId as Id};
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+
+use self::directory::{Change, Directory};
+use self::events::Events;
+pub(crate) use self::exchange::Ticket;
+use self::exchange::{Exchanges, Move};
+use self::intents::Unstored;
+use self::jobs::JobRecord;
+use self::lanes::{Lane, Lanes};
+use self::setup::{SetupRecord, Staleness};
+use self::tally::Tallies;
+use self::workloads::WorkloadRecord;
+use crate::object::{Object, Source};
+use crate::request::Request;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Observation {
+    /// A list begins: whatever it does not show is gone.
+    Listing,
+    Present(Box<Object>),
+    Deleted(Box<Object>),
+    Listed,
+}
+
+pub(crate) struct State {
+    now: Timestamp,
+    catalog: Catalog,
+    rules: Rules,
+    engine: Engine,
+    /// Whether it decides and writes. A standby only keeps up.
+    is_leading: bool,
+    /// The kinds that must be listed before anything is decided.
+    unlisted: BTreeSet<Source>,
+    directory: Directory,
+    /// Every object gets an id, from one sequence, when it is first seen.
+    workloads: FxHashMap<Id, Box<WorkloadRecord>>,
+    jobs: FxHashMap<Id, Box<JobRecord>>,
+    setup: FxHashMap<Id, SetupRecord>,
+    job_by_uid: FxHashMap<Arc<str>, Id>,
+    workloads_by_owner: FxHashMap<Arc<str>, Vec<Id>>,
+    stale: Staleness,
+    tallies: Tallies,
+    unstored: Unstored,
+    exchanges: Exchanges,
+    lanes: Lanes,
+    events: Events,
+    tenancies: Vec<(Arc<str>, Option<Tenancy>)>,
+}
+
+/// The kinds to watch.
+pub(crate) fn sources(settings: &Settings) -> impl Iterator<Item = Source> {
+    Source::BESIDES_JOBS.into_iter().chain(JobKind::enabled(settings).map(Source::of_job))
+}
+
+impl State {
+    /// `instance` names this process in Events.
+    pub(crate) fn new(settings: Arc<Settings>, instance: String, now: Timestamp) -> Self {
+        let mut state = Self {
+            now,
+            engine: Engine::new(settings.policy()),
+            rules: settings.rules(),
+            catalog: Catalog::new(settings),
+            is_leading: false,
+            unlisted: BTreeSet::new(),
+            directory: Directory::default(),
+            workloads: FxHashMap::default(),
+            jobs: FxHashMap::default(),
+            setup: FxHashMap::default(),
+            job_by_uid: FxHashMap::default(),
+            workloads_by_owner: FxHashMap::default(),
+            stale: Staleness::default(),
+            tallies: Tallies::default(),
+            unstored: Unstored::default(),
+            exchanges: Exchanges::default(),
+            lanes: Lanes::default(),
+            events: Events::new(instance),
+            tenancies: Vec::new(),
+        };
+        state.expect_lists();
+        state
+    }
+
+    fn expect_lists(&mut self) {
+        self.unlisted = sources(&self.catalog.settings).filter(|source| source.only_name().is_none()).collect();
+    }
+
+    /// Takes the lead. Caches may lag behind the last leader's writes, so every kind must be listed anew first.
+    pub(crate) fn lead(&mut self) {
+        self.is_leading = true;
+        self.expect_lists();
+    }
+
+    pub(crate) fn is_deciding(&self) -> bool {
+        self.is_leading && self.unlisted.is_empty()
+    }
+
+    pub(crate) fn observe(&mut self, source: Source, observation: Observation) {
+        match observation {
+            Observation::Listing => self.directory.begin_list(source),
+            Observation::Listed => {
+                for (id, key) in self.directory.end_list(source) {
+                    self.forget(source, id, &key);
+                }
+                self.unlisted.remove(&source);
+            }
+            Observation::Deleted(object) => {
+                if let Some((id, key)) = self.directory.remove(source, &object.meta) {
+                    self.forget(source, id, &key);
+                }
+            }
+            Observation::Present(object) => {
+                let Some(Change { id, replaced }) = self.directory.update(source, &object.meta) else { return };
+                if let Some((old, key)) = replaced {
+                    self.forget(source, old, &key);
+                }
+                self.exchanges.object_moved(id);
+                match source {
+                    Source::Workload => self.observe_workload(id, *object),
+                    Source::Job(kind) => self.observe_job(id, kind, *object),
+                    _ => self.observe_setup(source, id, *object),
+                }
+            }
+        }
+    }
+
+    fn forget(&mut self, source: Source, id: Id, key: &directory::Key) {
+        self.exchanges.close(id);
+        self.lanes.set_alarm(id, None);
+        match source {
+            Source::Workload => self.forget_workload(id),
+            Source::Job(_) => self.forget_job(id),
+            _ => self.forget_setup(source, id, key),
+        }
+    }
+
+    /// Draws the conclusions from what was observed. Call it before asking for requests.
+    pub(crate) fn advance(&mut self, now: Timestamp) {
+        self.now = now;
+        if !self.unlisted.is_empty() {
+            return;
+        }
+        self.refresh_stale();
+        if self.is_leading {
+            self.lanes.ring_alarms(now);
+            self.decide();
+        }
+    }
+
+    /// The most urgent request, if any is due. With `has_spare_room` false, only an urgent one.
+    pub(crate) fn next_request(&mut self, has_spare_room: bool) -> Option<(Ticket, Request)> {
+        if !self.is_deciding() {
+            return None;
+        }
+        while let Some((id, lane)) = self.lanes.pop(self.now, has_spare_room) {
+            if let Some(until) = self.exchanges.busy_until(id, self.now) {
+                self.lanes.set_alarm(id, until.map(|until| (until, lane)));
+                continue;
+            }
+            match self.examine(id, lane) {
+                Move::Rest(until) => self.lanes.set_alarm(id, until.map(|until| (until, self.lane_of(id)))),
+                Move::Defer => self.lanes.push(Lane::Reasons, id, self.now),
+                Move::Send(sending) => return Some(self.send(id, lane, *sending)),
+            }
+        }
+        self.events
+            .next_request(self.now, has_spare_room, self.lanes.is_calm(self.now))
+            .map(|event| (Ticket::default(), event))
+    }
+
+    fn lane_of(&self, id: Id) -> Lane {
+        if self.setup.contains_key(&id) { Lane::Setup } else { Lane::Urgent }
+    }
+
+    fn examine(&mut self, id: Id, lane: Lane) -> Move {
+        if self.workloads.contains_key(&id) {
+            self.examine_workload(id, lane)
+        } else if self.jobs.contains_key(&id) {
+            self.examine_job(id)
+        } else {
+            self.examine_setup(id)
+        }
+    }
+
+    /// When there will be something to do even if nothing is observed, other than what waits for room.
+    pub(crate) fn next_deadline(&self) -> Option<Timestamp> {
+        let deadlines = [self.lanes.next_deadline(self.now), self.events.next_deadline(self.lanes.calm_at(), self.now)];
+        deadlines.into_iter().flatten().min().filter(|_| self.is_deciding())
+    }
+
+    /// The namespaces whose meaning for new jobs may have changed since the last call.
+    pub(crate) fn take_tenancies(&mut self) -> Vec<(Arc<str>, Option<Tenancy>)> {
+        std::mem::take(&mut self.tenancies)
+    }
+}

@@ -1,0 +1,140 @@
+//! The statuses of queues, cohorts and admission checks.
+
+use berth_api::amounts::{amount, quantity};
+use berth_api::resources::{
+    AdmissionCheck, ClusterQueue, Cohort, FairSharingStatus, FlavorQuotas, FlavorUsage, LocalQueue,
+    LocalQueueFlavorUsage, LocalQueueResourceUsage, ResourceQuota, ResourceUsage, StopPolicy,
+};
+use berth_api::words::Wait;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::State;
+use super::tally::Tally;
+use crate::lifecycle::conditions::{ACTIVE, Occasion};
+use crate::object::{Object, Source, decode};
+
+/// The admission checks that Kueue itself answers.
+const BUILT_IN_CHECKS: [&str; 2] = ["kueue.x-k8s.io/provisioning-request", "kueue.x-k8s.io/multikueue"];
+
+fn changed<T: Clone + PartialEq + Serialize>(stored: &T, change: impl FnOnce(&mut T)) -> Option<Value> {
+    let mut status = stored.clone();
+    change(&mut status);
+    (status != *stored).then(|| json!(status))
+}
+
+impl State {
+    /// None if the stored status is right.
+    pub(super) fn new_status(&self, source: Source, Object { meta, json }: &Object) -> Option<Value> {
+        let occasion = Occasion { now: self.now, generation: meta.generation };
+        let idle = Tally::default();
+        let tally = self.tallies.get(source, &(meta.namespace.clone(), meta.name.clone())).unwrap_or(&idle);
+        match source {
+            Source::ClusterQueue => self.cluster_queue_status(&meta.name, &decode(json).0, tally, occasion),
+            Source::LocalQueue => self.local_queue_status(&meta.name, &decode(json).0, tally, occasion),
+            Source::Cohort => changed(&decode::<Cohort>(json).0.status, |status| {
+                status.fair_sharing = self.share_status(self.engine.cohort_share(&meta.name));
+            }),
+            Source::AdmissionCheck => {
+                let AdmissionCheck { spec, status, .. } = decode(json).0;
+                let controller = BUILT_IN_CHECKS.into_iter().find(|name| *name == spec.controller_name)?;
+                let message = format!("Berth does not support checks by {controller} yet");
+                changed(&status, |status| {
+                    occasion.set(&mut status.conditions, (ACTIVE, false), "NotSupported", &message)
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn share_status(&self, share: Option<f64>) -> Option<FairSharingStatus> {
+        // The cast saturates, which is how the API spells an infinite share.
+        self.catalog
+            .settings
+            .fair_sharing
+            .as_ref()
+            .and(share)
+            .map(|share| FairSharingStatus { weighted_share: share.ceil() as i64 })
+    }
+
+    /// The flavors of a ClusterQueue that makes sense.
+    fn flavors_of(&self, queue: &str) -> impl Iterator<Item = &FlavorQuotas> {
+        let sound = self.catalog.cluster_queues.get(queue).filter(|queue| queue.fault.is_none());
+        sound.into_iter().flat_map(|queue| &queue.spec.resource_groups).flat_map(|group| &group.flavors)
+    }
+
+    fn cluster_queue_status(
+        &self,
+        name: &str,
+        queue: &ClusterQueue,
+        tally: &Tally,
+        occasion: Occasion,
+    ) -> Option<Value> {
+        let usage = |side: usize| {
+            let of_flavor = |flavor: &FlavorQuotas| {
+                let of_resource = |quota: &ResourceQuota| {
+                    let total = tally.usage(&flavor.name, &quota.name)[side];
+                    let nominal = quota.nominal_quota.parse().map_or(0, |nominal| amount(&quota.name, nominal));
+                    let borrowed =
+                        if queue.spec.cohort_name.is_some() { total.saturating_sub(nominal).max(0) } else { 0 };
+                    ResourceUsage {
+                        name: quota.name.clone(),
+                        total: quantity(&quota.name, total),
+                        borrowed: quantity(&quota.name, borrowed),
+                    }
+                };
+                FlavorUsage { name: flavor.name.clone(), resources: flavor.resources.iter().map(of_resource).collect() }
+            };
+            self.flavors_of(name).map(of_flavor).collect()
+        };
+        changed(&queue.status, |status| {
+            match self.catalog.why_inactive(name) {
+                Some(why) => occasion.set(
+                    &mut status.conditions,
+                    (ACTIVE, false),
+                    why.code(),
+                    &format!("It admits nothing: {why}"),
+                ),
+                None => occasion.set(&mut status.conditions, (ACTIVE, true), "Ready", "It admits Workloads"),
+            }
+            (status.flavors_reservation, status.flavors_usage) = (usage(0), usage(1));
+            (status.pending_workloads, status.reserving_workloads) = (tally.pending, tally.reserving);
+            status.admitted_workloads = tally.admitted;
+            status.fair_sharing = self.share_status(self.engine.queue_share(name));
+        })
+    }
+
+    fn local_queue_status(&self, local: &str, queue: &LocalQueue, tally: &Tally, occasion: Occasion) -> Option<Value> {
+        let name = &queue.spec.cluster_queue;
+        let usage = |side: usize| {
+            let of_flavor = |flavor: &FlavorQuotas| {
+                let of_resource = |quota: &ResourceQuota| LocalQueueResourceUsage {
+                    name: quota.name.clone(),
+                    total: quantity(&quota.name, tally.usage(&flavor.name, &quota.name)[side]),
+                };
+                LocalQueueFlavorUsage {
+                    name: flavor.name.clone(),
+                    resources: flavor.resources.iter().map(of_resource).collect(),
+                }
+            };
+            self.flavors_of(name).map(of_flavor).collect()
+        };
+        let hindrance = if queue.spec.stop_policy != StopPolicy::None {
+            Some(("Stopped", Wait::LocalQueueStopped(local.to_owned())))
+        } else if !self.catalog.cluster_queues.contains_key(name) {
+            Some(("ClusterQueueDoesNotExist", Wait::NoClusterQueue { name: name.clone(), local: local.to_owned() }))
+        } else {
+            let why = self.catalog.why_inactive(name).cloned();
+            why.map(|why| ("ClusterQueueIsInactive", Wait::ClusterQueueInactive { name: name.clone(), why }))
+        };
+        changed(&queue.status, |status| {
+            match hindrance {
+                Some((reason, why)) => occasion.set(&mut status.conditions, (ACTIVE, false), reason, &why.to_string()),
+                None => occasion.set(&mut status.conditions, (ACTIVE, true), "Ready", "It takes Workloads"),
+            }
+            (status.flavors_reservation, status.flavors_usage) = (usage(0), usage(1));
+            (status.pending_workloads, status.reserving_workloads) = (tally.pending, tally.reserving);
+            status.admitted_workloads = tally.admitted;
+        })
+    }
+}

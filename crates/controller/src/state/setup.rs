@@ -1,0 +1,218 @@
+//! Follows what administrators set up, and has everything judged again that depends on a change.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use berth_api::catalog::{Stored, set, set_in};
+use berth_api::problem::Problems;
+use berth_api::resources::{
+    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, PriorityClassKind, ResourceFlavor, WorkloadPriorityClass,
+};
+use berth_engine::Name;
+use k8s_openapi::api::core::v1::Namespace;
+use rustc_hash::FxHashSet;
+use serde::de::DeserializeOwned;
+
+use super::directory::Key;
+use super::lanes::Lane;
+use super::upkeep::Pace;
+use super::{Id, State};
+use crate::lifecycle::conditions::ACTIVE;
+use crate::object::{Object, Source, decode};
+
+/// An object other than a Workload or a job that Berth writes to. Its rights allow only whole updates.
+pub(super) struct SetupRecord {
+    pub(super) source: Source,
+    pub(super) object: Object,
+    pub(super) pace: Pace,
+}
+
+/// What has changed since conclusions were last drawn.
+#[derive(Default, PartialEq)]
+pub(super) struct Staleness {
+    /// Flavors, checks, cohorts or ClusterQueues.
+    quotas: bool,
+    cluster_queues: BTreeSet<Name>,
+    namespaces: BTreeSet<Arc<str>>,
+    priority_classes: BTreeSet<Arc<str>>,
+    runtime_classes: bool,
+}
+
+fn read<T: DeserializeOwned + Default>(object: Option<&Object>, problems: &mut Problems) -> Option<T> {
+    let (typed, found) = decode(&object?.json);
+    problems.append(found);
+    Some(typed)
+}
+
+impl State {
+    pub(super) fn observe_setup(&mut self, source: Source, id: Id, object: Object) {
+        use Source::{LimitRange, Namespace, PriorityClass, RuntimeClass, WorkloadPriorityClass};
+        self.enter(source, &(object.meta.namespace.clone(), object.meta.name.clone()), Some(&object));
+        if !matches!(source, Namespace | LimitRange | RuntimeClass | PriorityClass | WorkloadPriorityClass) {
+            let pace = self.setup.remove(&id).map(|old| old.pace).unwrap_or_default();
+            self.setup.insert(id, SetupRecord { source, object, pace });
+            self.lanes.push(Lane::Setup, id, self.now);
+        }
+    }
+
+    pub(super) fn forget_setup(&mut self, source: Source, id: Id, key: &Key) {
+        self.setup.remove(&id);
+        self.enter(source, key, None);
+    }
+
+    /// Enters an object, or its absence, in the catalog.
+    fn enter(&mut self, source: Source, (namespace, name): &Key, object: Option<&Object>) {
+        let (catalog, found, rules) = (&mut self.catalog, &mut Problems::default(), self.rules);
+        let is_deleting = object.is_some_and(|object| object.meta.is_deleting());
+        let has_changed = match source {
+            Source::Namespace => {
+                let labels =
+                    read::<Namespace>(object, found).map(|namespace| namespace.metadata.labels.unwrap_or_default());
+                set(&mut catalog.namespaces, name, labels)
+            }
+            Source::LimitRange => catalog.set_limit_range((namespace, name), read(object, found).as_ref(), found),
+            Source::RuntimeClass => catalog.set_runtime_class(name, read(object, found).as_ref(), found),
+            Source::PriorityClass => catalog.set_priority_class(name, read(object, found).as_ref()),
+            Source::WorkloadPriorityClass => set(
+                &mut catalog.workload_priorities,
+                name,
+                read::<WorkloadPriorityClass>(object, found).map(|class| class.value),
+            ),
+            Source::ResourceFlavor => {
+                set(&mut catalog.flavors, name, read::<ResourceFlavor>(object, found).map(|flavor| flavor.spec))
+            }
+            Source::AdmissionCheck => {
+                let conditions = read::<AdmissionCheck>(object, found).map(|check| check.status.conditions);
+                set(
+                    &mut catalog.checks,
+                    name,
+                    conditions.map(|all| all.iter().any(|c| c.type_ == ACTIVE && c.status == "True")),
+                )
+            }
+            Source::Cohort => set(
+                &mut catalog.cohorts,
+                name,
+                read::<Cohort>(object, found).map(|cohort| Stored::cohort(&cohort, rules)),
+            ),
+            Source::ClusterQueue => {
+                let known = catalog.cluster_queues.get(&**name).filter(|known| known.is_deleting == is_deleting);
+                let stored = read::<ClusterQueue>(object, found).map(|queue| {
+                    known
+                        .filter(|known| known.spec == queue.spec)
+                        .cloned()
+                        .unwrap_or_else(|| Stored::cluster_queue(&queue, rules))
+                });
+                set(&mut catalog.cluster_queues, name, stored)
+            }
+            Source::LocalQueue => {
+                let stored = read::<LocalQueue>(object, found).map(|queue| Stored { is_deleting, ..queue.spec.into() });
+                set_in(&mut catalog.local_queues, (namespace, name), stored)
+            }
+            Source::MutatingWebhooks | Source::ValidatingWebhooks | Source::Workload | Source::Job(_) => false,
+        };
+        if !found.is_empty() {
+            tracing::warn!(kind = ?source, %namespace, %name, problems = %found, "Parts of an object cannot be read and are ignored");
+        }
+        if has_changed {
+            self.stale.note(source, namespace, name);
+        }
+    }
+
+    pub(super) fn refresh_stale(&mut self) {
+        if self.stale == Staleness::default() {
+            return;
+        }
+        let stale = std::mem::take(&mut self.stale);
+        let rebuilt = if stale.quotas { self.reconfigure() } else { FxHashSet::default() };
+        let mut affected = Vec::new();
+        for (id, record) in &mut self.workloads {
+            let (meta, spec) = (&record.stored.meta, &record.stored.spec);
+            let class =
+                spec.priority_class.as_ref().filter(|class| class.kind == PriorityClassKind::WorkloadPriorityClass);
+            record.class_has_changed |= class.is_some_and(|class| stale.priority_classes.contains(class.name.as_str()));
+            let routed =
+                || self.catalog.local_queue(&meta.namespace, &spec.queue).map(|local| &local.spec.cluster_queue);
+            let queue = record.stored.admission().map(|given| &given.cluster_queue).or_else(routed).map(String::as_str);
+            let is_rebuilt = queue.is_some_and(|queue| rebuilt.contains(queue) || stale.cluster_queues.contains(queue));
+            if is_rebuilt
+                || record.class_has_changed
+                || stale.runtime_classes
+                || stale.namespaces.contains(&meta.namespace)
+            {
+                record.needs_reason = true;
+                affected.push((*id, is_rebuilt && record.assumed.is_some()));
+            }
+        }
+        affected.sort_unstable();
+        for (id, is_in_question) in affected {
+            // Quota may have shrunk under an admission that is not sent yet.
+            if is_in_question && !self.exchanges.is_unsettled(id) {
+                self.drop_intents(id);
+            }
+            self.place(id);
+            self.lanes.push(Lane::Reasons, id, self.now);
+        }
+        self.revisit_jobs(&stale);
+        self.revisit_setup(&stale, &rebuilt);
+        self.tenancies.extend(stale.namespaces.into_iter().map(|name| (name.clone(), self.catalog.tenancy(&name))));
+    }
+
+    /// Returns the ClusterQueues whose quota, neighbours or state have changed.
+    fn reconfigure(&mut self) -> FxHashSet<Name> {
+        let names = || self.catalog.cluster().queues.keys();
+        let before: Vec<_> =
+            names().filter_map(|name| Some((name.clone(), self.catalog.why_inactive(name)?.clone()))).collect();
+        self.catalog.resolve();
+        let mut changed = self.engine.configure(self.catalog.cluster());
+        changed.extend(
+            before.into_iter().filter(|(name, why)| self.catalog.why_inactive(name) != Some(why)).map(|(name, _)| name),
+        );
+        changed
+    }
+
+    fn revisit_jobs(&mut self, stale: &Staleness) {
+        let classes_changed = !stale.priority_classes.is_empty();
+        let unfinished = self.jobs.iter().filter(|(_, job)| job.digest.progress.outcome.is_none());
+        let affected = unfinished.filter(|(_, job)| {
+            classes_changed || stale.namespaces.contains(&job.meta.namespace) || (stale.quotas && job.has_complaint())
+        });
+        let mut affected: Vec<_> = affected.map(|(id, job)| (*id, job.meta.uid.clone())).collect();
+        affected.sort_unstable();
+        for (id, uid) in affected {
+            self.lanes.push(Lane::Urgent, id, self.now);
+            self.job_changed(&uid, Lane::Reasons);
+        }
+    }
+
+    fn revisit_setup(&mut self, stale: &Staleness, rebuilt: &FxHashSet<Name>) {
+        let is_affected = |SetupRecord { source, object: Object { meta, .. }, .. }: &SetupRecord| match source {
+            Source::ClusterQueue => rebuilt.contains(&meta.name),
+            Source::LocalQueue => {
+                let local = self.catalog.local_queue(&meta.namespace, &meta.name);
+                local.is_some_and(|local| rebuilt.contains(local.spec.cluster_queue.as_str()))
+            }
+            Source::MutatingWebhooks | Source::ValidatingWebhooks => !stale.namespaces.is_empty(),
+            _ => stale.quotas,
+        };
+        let mut affected: Vec<_> =
+            self.setup.iter().filter(|(_, record)| is_affected(record)).map(|(id, _)| *id).collect();
+        affected.sort_unstable();
+        affected.into_iter().for_each(|id| self.lanes.push(Lane::Setup, id, self.now));
+    }
+}
+
+impl Staleness {
+    fn note(&mut self, source: Source, namespace: &Arc<str>, name: &Arc<str>) {
+        match source {
+            Source::Namespace => drop(self.namespaces.insert(name.clone())),
+            Source::LimitRange | Source::LocalQueue => drop(self.namespaces.insert(namespace.clone())),
+            Source::PriorityClass | Source::WorkloadPriorityClass => drop(self.priority_classes.insert(name.clone())),
+            Source::RuntimeClass => self.runtime_classes = true,
+            Source::ClusterQueue => {
+                self.cluster_queues.insert(name.clone());
+                self.quotas = true;
+            }
+            _ => self.quotas = true,
+        }
+    }
+}

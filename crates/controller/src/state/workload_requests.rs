@@ -1,0 +1,216 @@
+//! Turns a Workload's next step into a request.
+
+use std::time::Duration;
+
+use berth_api::digest::requests;
+use berth_api::jobs::{JobKind, workload_for};
+use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
+use berth_api::words::Wait;
+use serde_json::{Value, json};
+
+use super::events::Event;
+use super::exchange::Move;
+use super::lanes::Lane;
+use super::workloads::{Standing, WorkloadRecord};
+use super::{Id, State};
+use crate::lifecycle::conditions::OWNED;
+use crate::lifecycle::job::cannot_be_queued;
+use crate::lifecycle::workload::{self, Facts, Owner, OwnerJob, Step, Verdict};
+use crate::lifecycle::{Note, after};
+use crate::object::{Meta, Source};
+use crate::request::{ADMISSION_MANAGER, Outcome, RECLAIM_MANAGER, Request, Verb, set};
+
+/// How long a Workload whose admission was refused leaves the quota to others.
+const BENCH_TIME: Duration = Duration::from_secs(30);
+
+fn apply(meta: &Meta, manager: &'static str, status: Value) -> Request {
+    let metadata = json!({"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version});
+    let body = json!({"apiVersion": API_VERSION, "kind": Workload::KIND, "metadata": metadata, "status": status});
+    Request { verb: Verb::Apply(manager), path: Source::Workload.path(&meta.namespace, &meta.name), body }.on_status()
+}
+
+impl State {
+    pub(super) fn examine_workload(&mut self, id: Id, lane: Lane) -> Move {
+        self.lift_what_has_lapsed(id);
+        self.decide();
+        let Some(record) = self.workloads.get(&id) else { return Move::Rest(None) };
+        let step = workload::next(&Facts {
+            now: self.now,
+            catalog: &self.catalog,
+            workload: &record.stored,
+            owner: self.owner(id, record),
+            verdict: self.verdict(id, record),
+            class_has_changed: record.class_has_changed,
+        });
+        let meta = &record.stored.meta;
+        let (request, notes) = match step {
+            Step::Rest { until } => {
+                let until = until.into_iter().chain(record.benched_until).min();
+                self.workloads
+                    .entry(id)
+                    .and_modify(|record| (record.needs_reason, record.class_has_changed) = (false, false));
+                return Move::Rest(until);
+            }
+            Step::Status { is_urgent: false, .. } if lane == Lane::Urgent => return Move::Defer,
+            Step::Status { status, notes, .. } => (self.status_request(id, meta, *status), notes),
+            Step::Reclaim(pods) => (apply(meta, RECLAIM_MANAGER, json!({"reclaimablePods": pods})), Vec::new()),
+            Step::Patch(operations, note) => (Request::patch(Source::Workload, meta, operations), Vec::from_iter(note)),
+            Step::Delete(note) => (Request::delete(Source::Workload, meta), vec![note]),
+            Step::Rewrite => return self.rewrite(id),
+            Step::LookUpOwner => {
+                let Some((kind, owner)) = self.queued_kind(meta).zip(meta.controller()) else {
+                    return Move::Rest(None);
+                };
+                (Request::get(Source::of_job(kind), &meta.namespace, &owner.name), Vec::new())
+            }
+        };
+        Move::send(
+            request,
+            &meta.resource_version,
+            notes.into_iter().filter_map(|note| self.event(meta, note)).collect(),
+        )
+    }
+
+    /// Ends a time on the bench, and calls off an eviction that nobody waits for any more.
+    fn lift_what_has_lapsed(&mut self, id: Id) {
+        let Some(record) = self.workloads.get_mut(&id) else { return };
+        let is_back = record.benched_until.take_if(|until| *until <= self.now).is_some();
+        let is_spared = record.preemption.is_some() && !self.engine.is_victim(id) && !self.exchanges.is_unsettled(id);
+        if is_spared {
+            self.drop_preemption(id);
+        }
+        if is_back
+            || is_spared
+            || self.workloads.get(&id).is_some_and(|record| record.assumed.is_some() && self.exchanges.attempts(id) > 0)
+        {
+            self.place(id);
+        }
+    }
+
+    fn status_request(&self, id: Id, meta: &Meta, mut status: WorkloadStatus) -> Request {
+        // An apply cannot remove what another field manager owns too.
+        if self.exchanges.was_in_vain(id) {
+            return Request::patch(Source::Workload, meta, vec![set("/status", status)]).on_status();
+        }
+        status.conditions.retain(|condition| OWNED.contains(&condition.type_.as_str()));
+        status.reclaimable_pods.clear();
+        apply(meta, ADMISSION_MANAGER, json!(status))
+    }
+
+    fn verdict(&self, id: Id, record: &WorkloadRecord) -> Verdict {
+        if let Some(assumed) = &record.assumed {
+            let admission = || record.stored.spec.admission(&assumed.workload.queue, &assumed.holding.admission);
+            return if self.may_store_admission(assumed) { Verdict::Admit(admission()) } else { Verdict::Nothing };
+        }
+        if let Some(preemption) = record.preemption.as_ref().filter(|preemption| self.may_store_eviction(preemption)) {
+            return Verdict::Preempt { cause: preemption.cause, message: preemption.message.clone() };
+        }
+        match &record.standing {
+            Standing::Hindered(why) if record.needs_reason => {
+                Verdict::Wait { why: (**why).clone(), requests: Vec::new() }
+            }
+            Standing::InLine(workload) if record.needs_reason => {
+                let Some(reason) = self.engine.explain(id) else { return Verdict::Nothing };
+                Verdict::Wait {
+                    why: Wait::InLine { queue: workload.queue.clone(), reason },
+                    requests: requests(workload),
+                }
+            }
+            _ => Verdict::Nothing,
+        }
+    }
+
+    /// The kind of the Workload's owner, if Berth queues it.
+    fn queued_kind(&self, meta: &Meta) -> Option<&'static JobKind> {
+        let kind = meta.controller().and_then(|owner| JobKind::of(&owner.api_version, &owner.kind))?;
+        JobKind::enabled(&self.catalog.settings).find(|enabled| enabled.framework == kind.framework)
+    }
+
+    fn owner(&self, id: Id, record: &WorkloadRecord) -> Owner<'_> {
+        let meta = &record.stored.meta;
+        if meta.owner_references.is_empty() {
+            return if record.stored.was_made_for_job { Owner::Gone } else { Owner::Nobody };
+        }
+        let Some(owner) = meta.controller().filter(|_| self.queued_kind(meta).is_some()) else {
+            let external = &self.catalog.settings.integrations.external_frameworks;
+            let has_controller = meta.owner_references.iter().any(|owner| {
+                external
+                    .iter()
+                    .any(|known| known.kind == owner.kind && owner.api_version.split('/').next() == Some(&known.group))
+            });
+            return Owner::Foreign { has_controller };
+        };
+        let job = self.job_by_uid.get(&owner.uid).and_then(|job| Some((*job, self.jobs.get(job)?)));
+        match job.filter(|(_, job)| job.meta.namespace == meta.namespace) {
+            Some((_, job)) if job.meta.is_deleting() => Owner::Gone,
+            Some((job_id, job)) => Owner::Job(OwnerJob {
+                digest: &job.digest,
+                is_settled: !self.exchanges.is_unsettled(job_id),
+                wants_it: self.workload_of(job) == Some(id),
+            }),
+            None if record.owner_is_gone => Owner::Gone,
+            None => Owner::Unseen,
+        }
+    }
+
+    fn event(&self, meta: &Meta, note: Note) -> Option<Event> {
+        if note.about_job {
+            return Some(self.jobs.get(self.job_by_uid.get(&meta.controller()?.uid)?)?.event(note));
+        }
+        Some(Event::new((API_VERSION.to_owned(), Workload::KIND), meta, note))
+    }
+
+    /// Gives a waiting Workload the spec that its changed job calls for. It keeps its place in line.
+    fn rewrite(&mut self, id: Id) -> Move {
+        let Some(stored) = self.workloads.get(&id).map(|record| &record.stored) else { return Move::Rest(None) };
+        let Some(&job_id) = stored.meta.controller().and_then(|owner| self.job_by_uid.get(&owner.uid)) else {
+            return Move::Rest(None);
+        };
+        let Some(job) = self.jobs.get(&job_id) else { return Move::Rest(None) };
+        let Some(source) = job.source() else {
+            return Move::send(job.read_request(), &stored.meta.resource_version, Vec::new());
+        };
+        let priority = self.catalog.priority(job.digest.priority_class.as_deref(), job.digest.pod_priority_class());
+        let made = priority.map_err(cannot_be_queued).and_then(|priority| {
+            workload_for(job.digest.kind, &source, priority, &self.catalog.settings).map_err(cannot_be_queued)
+        });
+        let note = Note::new("UpdatedWorkload", format!("Updated Workload {} to match the job", stored.meta.name));
+        match made {
+            Ok(Workload { spec, .. }) => {
+                let operations = vec![set("/spec", WorkloadSpec { active: stored.spec.active, ..spec })];
+                Move::send(
+                    Request::patch(Source::Workload, &stored.meta, operations),
+                    &stored.meta.resource_version,
+                    vec![job.event(note)],
+                )
+            }
+            // Without a Workload, the job is told what is wrong with it, and takes no quota meanwhile.
+            Err(_) => {
+                Move::send(Request::delete(Source::Workload, &stored.meta), &stored.meta.resource_version, Vec::new())
+            }
+        }
+    }
+
+    pub(super) fn workload_answered(&mut self, id: Id, verb: Verb, outcome: Outcome) {
+        let Some(record) = self.workloads.get_mut(&id) else { return };
+        let owner = record.stored.meta.controller().map(|owner| owner.uid.clone());
+        match (verb, outcome) {
+            (Verb::Get, Outcome::Done(job)) if Some(&job.meta.uid) == owner.as_ref() => {
+                if self.keep_source(*job) {
+                    self.resume(id);
+                }
+            }
+            (Verb::Get, Outcome::Done(_) | Outcome::NotFound) => {
+                // A job that the watch still shows is about to go from there too.
+                if !std::mem::replace(&mut record.owner_is_gone, true) {
+                    self.resume(id);
+                }
+            }
+            (_, Outcome::Refused(_)) if record.assumed.is_some() && !self.exchanges.is_unsettled(id) => {
+                record.benched_until = Some(after(self.now, BENCH_TIME));
+                self.place(id);
+            }
+            _ => self.note_failed_admission(id),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Keeps the engine's view of each Workload in step with what is stored and what is decided.
+
+use std::sync::Arc;
+
+use berth_api::digest::SpecDigest;
+use berth_api::words::Wait;
+use berth_engine::{self as engine, Holding, Name};
+use jiff::Timestamp;
+
+use super::intents::{Assumed, Preemption};
+use super::lanes::Lane;
+use super::tally::Contribution;
+use super::{Id, State};
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, PODS_READY, QUOTA_RESERVED};
+use crate::object::Object;
+
+#[derive(Default)]
+pub(super) struct WorkloadRecord {
+    pub(super) stored: StoredWorkload,
+    pub(super) standing: Standing,
+    pub(super) assumed: Option<Assumed>,
+    pub(super) preemption: Option<Preemption>,
+    /// The API server refuses its admission. It stays out of line until then, so that others get the quota.
+    pub(super) benched_until: Option<Timestamp>,
+    /// Whether the reason for its wait must be worked out again. Changes in the use of quota alone do not count.
+    pub(super) needs_reason: bool,
+    pub(super) class_has_changed: bool,
+    pub(super) owner_is_gone: bool,
+    contribution: Option<Contribution>,
+}
+
+#[derive(Default, PartialEq)]
+pub(super) enum Standing {
+    /// It holds quota, or asks for none at present.
+    #[default]
+    Aside,
+    Hindered(Box<Wait>),
+    InLine(Arc<engine::Workload>),
+}
+
+impl State {
+    pub(super) fn observe_workload(&mut self, id: Id, object: Object) {
+        let before = self.workloads.get(&id).map(|record| &record.stored);
+        let old_owner = before.and_then(|stored| Some(stored.meta.controller()?.uid.clone()));
+        let stored = StoredWorkload::read(object, before, &self.catalog.settings);
+        let owner = stored.meta.controller().map(|owner| owner.uid.clone());
+        let record = self.workloads.entry(id).or_default();
+        let spec_has_changed = record.stored.meta.generation != stored.meta.generation;
+        // Someone else has written the condition, or the verdict was given on another spec.
+        record.needs_reason |= spec_has_changed || record.stored.admission().is_some() != stored.admission().is_some();
+        record.needs_reason |= stored.status.condition(QUOTA_RESERVED).is_none();
+        record.owner_is_gone &= owner == old_owner;
+        record.benched_until = None;
+        record.stored = stored;
+        if owner != old_owner {
+            old_owner.inspect(|uid| self.unlink(id, uid));
+            owner.iter().for_each(|uid| self.workloads_by_owner.entry(uid.clone()).or_default().push(id));
+        }
+        self.review_intents(id, spec_has_changed);
+        self.place(id);
+        self.lanes.push(Lane::Urgent, id, self.now);
+        owner.inspect(|uid| self.workload_of_job_changed(uid));
+    }
+
+    pub(super) fn forget_workload(&mut self, id: Id) {
+        self.drop_intents(id);
+        let Some(record) = self.workloads.remove(&id) else { return };
+        self.engine.remove(id);
+        self.recount(record.contribution.as_ref(), None);
+        if let Some(owner) = record.stored.meta.controller() {
+            self.unlink(id, &owner.uid);
+            self.workload_of_job_changed(&owner.uid);
+        }
+    }
+
+    fn unlink(&mut self, id: Id, owner: &Arc<str>) {
+        let siblings = self.workloads_by_owner.entry(owner.clone()).or_default();
+        siblings.retain(|sibling| *sibling != id);
+        if siblings.is_empty() {
+            self.workloads_by_owner.remove(owner);
+        }
+    }
+
+    /// Tells the engine and the tallies where the Workload stands.
+    pub(super) fn place(&mut self, id: Id) {
+        let Some(record) = self.workloads.get(&id) else { return };
+        let mut standing = self.standing(record);
+        // A write that is under way may land whatever has happened since, so its quota stays taken.
+        let is_void = record.assumed.as_ref().is_some_and(|assumed| match &standing {
+            Standing::InLine(workload) => *workload != assumed.workload,
+            Standing::Aside | Standing::Hindered(_) => true,
+        });
+        if is_void && !self.exchanges.is_unsettled(id) {
+            self.drop_intents(id);
+        }
+        let Some(record) = self.workloads.get(&id) else { return };
+        match (self.holding(record), &standing) {
+            (Some((workload, holding)), _) => {
+                self.engine.put(id, workload, Some(holding));
+                standing = Standing::Aside;
+            }
+            (None, Standing::InLine(workload)) => self.engine.put(id, workload.clone(), None),
+            (None, _) => self.engine.remove(id),
+        }
+        let contribution = Contribution::of(&record.stored, &self.catalog);
+        let Some(record) = self.workloads.get_mut(&id) else { return };
+        record.needs_reason |= record.standing != standing;
+        record.standing = standing;
+        if record.contribution != contribution {
+            let old = std::mem::replace(&mut record.contribution, contribution.clone());
+            self.recount(old.as_ref(), contribution.as_ref());
+        }
+    }
+
+    fn standing(&self, WorkloadRecord { stored, benched_until, .. }: &WorkloadRecord) -> Standing {
+        if !stored.is_pending() || stored.is_backing_off() || benched_until.is_some() {
+            return Standing::Aside;
+        }
+        let in_line = || {
+            stored.own_hindrance().map_or(Ok(()), Err)?;
+            let queue = self.catalog.route(&stored.meta.namespace, &stored.spec.queue)?;
+            let pod_sets =
+                self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods)?;
+            Ok(self.for_engine(stored, queue, pod_sets))
+        };
+        in_line().map_or_else(|why| Standing::Hindered(Box::new(why)), Standing::InLine)
+    }
+
+    fn for_engine(
+        &self,
+        stored: &StoredWorkload,
+        queue: Name,
+        pod_sets: Arc<[engine::PodSet]>,
+    ) -> Arc<engine::Workload> {
+        let queued_at = stored.queued_at(&self.catalog.settings).as_millisecond();
+        Arc::new(engine::Workload { queue, priority: stored.spec.priority.into(), queued_at, pod_sets })
+    }
+
+    fn holding(&self, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Holding)> {
+        let (stored, is_preempted) = (&record.stored, record.preemption.is_some());
+        let Some(admission) = stored.admission() else {
+            let Assumed { workload, holding, .. } = record.assumed.as_ref()?;
+            return Some((workload.clone(), Holding { evicted: is_preempted, ..holding.clone() }));
+        };
+        let (spec, done): (&SpecDigest, _) = (&stored.spec, self.catalog.counted(&stored.status.reclaimable_pods));
+        let pod_sets = self.catalog.pod_sets(&stored.meta.namespace, spec, done).unwrap_or_default();
+        let holding = Holding {
+            admission: Arc::new(spec.held(admission, done)),
+            since: stored.holds(QUOTA_RESERVED).map_or(0, |reserved| reserved.last_transition_time.0.as_millisecond()),
+            evicted: is_preempted || stored.is(EVICTED),
+            starting: stored.is(ADMITTED) && !stored.is(PODS_READY),
+        };
+        Some((self.for_engine(stored, admission.cluster_queue.as_str().into(), pod_sets), holding))
+    }
+}

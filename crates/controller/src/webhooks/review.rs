@@ -1,0 +1,92 @@
+//! An AdmissionReview, and the answers to it.
+
+use axum::Json;
+use berth_api::jobs::JobKind;
+use berth_api::problem::Problems;
+use k8s_openapi::ByteString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// The most problems that one refusal lists.
+const MAX_PROBLEMS: usize = 100;
+
+pub(super) type Answer = Json<Value>;
+
+/// Objects stay JSON, so that a patch never drops a field that Berth does not know.
+#[derive(Deserialize)]
+pub(super) struct Review {
+    request: Request,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    uid: String,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default)]
+    object: Value,
+    old_object: Option<Value>,
+}
+
+impl Review {
+    pub(super) fn object(&self) -> &Value {
+        &self.request.object
+    }
+
+    pub(super) fn old_object(&self) -> Option<&Value> {
+        self.request.old_object.as_ref()
+    }
+
+    pub(super) fn namespace(&self) -> &str {
+        &self.request.namespace
+    }
+
+    /// Whether it belongs to a job of a kind that Berth queues, whose template may well carry the queue label.
+    pub(super) fn is_made_by_queued_job(&self) -> bool {
+        let mut owners = self.object()["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        owners.any(|owner| {
+            owner["apiVersion"]
+                .as_str()
+                .zip(owner["kind"].as_str())
+                .is_some_and(|(api, kind)| JobKind::of(api, kind).is_some())
+        })
+    }
+
+    fn answer(&self, mut response: Value) -> Answer {
+        response["uid"] = self.request.uid.as_str().into();
+        Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+    }
+
+    pub(super) fn approval(&self) -> Answer {
+        self.answer(json!({"allowed": true}))
+    }
+
+    pub(super) fn mutation(&self, change: impl FnOnce(&mut Value)) -> Answer {
+        let mut changed = self.object().clone();
+        change(&mut changed);
+        let patch = json_patch::diff(self.object(), &changed);
+        if patch.is_empty() {
+            return self.approval();
+        }
+        let patch = ByteString(patch.to_string().into_bytes());
+        self.answer(json!({"allowed": true, "patchType": "JSONPatch", "patch": patch}))
+    }
+
+    pub(super) fn verdict(&self, problems: Problems) -> Answer {
+        if problems.is_empty() {
+            return self.approval();
+        }
+        let mut listed: Vec<_> = problems.iter().take(MAX_PROBLEMS).map(ToString::to_string).collect();
+        let unlisted = problems.iter().count() - listed.len();
+        listed.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
+        let (kind, name) = (self.object()["kind"].as_str().unwrap_or("object"), &self.object()["metadata"]["name"]);
+        let message =
+            format!("{kind} {} is not valid: {}", name.as_str().unwrap_or_default().escape_debug(), listed.join("; "));
+        self.answer(json!({"allowed": false, "status": {"code": 403, "reason": "Forbidden", "message": message}}))
+    }
+
+    pub(super) fn failure(&self, why: &str) -> Answer {
+        self.answer(json!({"allowed": false, "status": {"code": 503, "reason": "ServiceUnavailable", "message": why}}))
+    }
+}

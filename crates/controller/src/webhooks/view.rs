@@ -1,0 +1,60 @@
+//! What the scheduler's thread publishes for the webhooks.
+
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use berth_api::config::Settings;
+use berth_api::jobs::Tenancy;
+use berth_api::{keys, names};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client};
+use rustc_hash::FxHashMap;
+use serde::de::IgnoredAny;
+
+use crate::object::Source;
+use crate::platform::client::describe;
+
+/// Well within the ten seconds that the API server gives a webhook.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub(crate) struct View(Arc<RwLock<FxHashMap<Arc<str>, Tenancy>>>);
+
+impl View {
+    pub(crate) fn update(&self, changes: Vec<(Arc<str>, Option<Tenancy>)>) {
+        for (namespace, tenancy) in changes {
+            let mut tenancies = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            match tenancy {
+                Some(tenancy) => tenancies.insert(namespace, tenancy),
+                None => tenancies.remove(&namespace),
+            };
+        }
+    }
+
+    /// A namespace that is not published yet is read from the API server.
+    pub(super) async fn tenancy(
+        &self,
+        namespace: &str,
+        settings: &Settings,
+        client: &Client,
+    ) -> Result<Tenancy, String> {
+        if let Some(tenancy) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(namespace) {
+            return Ok(*tenancy);
+        }
+        let failed = |why: &str| format!("cannot find out whether jobs in namespace {namespace:?} are queued: {why}");
+        names::dns_label(namespace).map_err(failed)?;
+        let found = tokio::time::timeout(LOOKUP_TIMEOUT, look_up(namespace, settings, client)).await;
+        found.map_err(|_| failed("the API server is silent"))?.map_err(|error| failed(&describe(&error)))
+    }
+}
+
+async fn look_up(namespace: &str, settings: &Settings, client: &Client) -> kube::Result<Tenancy> {
+    let labels =
+        Api::<Namespace>::all(client.clone()).get_metadata(namespace).await?.metadata.labels.unwrap_or_default();
+    let request = http::Request::get(Source::LocalQueue.path(namespace, keys::DEFAULT_QUEUE)).body(Vec::new());
+    let has_default_queue = match client.request::<IgnoredAny>(request.map_err(kube::Error::HttpError)?).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => false,
+        found => found.map(|_| true)?,
+    };
+    Ok(Tenancy::new(&labels, has_default_queue, settings))
+}

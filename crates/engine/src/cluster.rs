@@ -1,0 +1,162 @@
+//! What administrators set up: flavors, queues, cohorts and policies.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::{Amount, Labels, Name, Taint, Toleration};
+
+/// Settings that hold for every queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Policy {
+    /// The strategies of fair sharing, in order. With none, admission and preemption are classical.
+    pub fair_sharing: Vec<FairStrategy>,
+    /// Under fair sharing, a queue that stays within its own quota reclaims whatever the shares are.
+    pub reclaim_within_nominal: bool,
+    /// Under fair sharing, Workloads that need not borrow go before those that must.
+    pub non_borrowers_first: bool,
+    /// Whether priority orders the Workloads of different queues.
+    pub priority_across_queues: bool,
+    /// Whether a resource that a queue has no quota for is free there, instead of unavailable.
+    pub ignore_uncovered: bool,
+    /// Admit nothing while any Workload is still starting.
+    pub one_start_at_a_time: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            fair_sharing: Vec::new(),
+            reclaim_within_nominal: true,
+            non_borrowers_first: true,
+            priority_across_queues: true,
+            ignore_uncovered: false,
+            one_start_at_a_time: false,
+        }
+    }
+}
+
+/// What the preemptor's share, with its Workload admitted, must be for another queue to lose a Workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FairStrategy {
+    /// No more than the other's share after the loss.
+    AtMostFinalShare,
+    /// Less than the other's share before the loss.
+    BelowInitialShare,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cluster {
+    pub queues: BTreeMap<Name, Arc<ClusterQueue>>,
+    /// A cohort that is named but not listed has no quota and no parent.
+    pub cohorts: BTreeMap<Name, Arc<Cohort>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Flavor {
+    pub name: Name,
+    pub node_labels: Labels,
+    /// Only those that keep pods away.
+    pub taints: Vec<Taint>,
+    /// Given to every pod that takes the flavor.
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Quota {
+    pub nominal: Amount,
+    pub borrowing_limit: Option<Amount>,
+    pub lending_limit: Option<Amount>,
+}
+
+/// Resources that a pod set takes from one and the same flavor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResourceGroup {
+    pub resources: Vec<Name>,
+    /// In order of preference.
+    pub flavors: Vec<FlavorQuotas>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FlavorQuotas {
+    pub flavor: Arc<Flavor>,
+    /// One for each resource of the group.
+    pub quotas: Vec<Quota>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cohort {
+    pub parent: Option<Name>,
+    pub groups: Vec<ResourceGroup>,
+    pub weight: f64,
+}
+
+impl Default for Cohort {
+    fn default() -> Self {
+        Self { parent: None, groups: Vec::new(), weight: 1.0 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterQueue {
+    pub cohort: Option<Name>,
+    pub groups: Vec<ResourceGroup>,
+    pub weight: f64,
+    /// An inactive queue admits nothing and loses nothing to preemption. It still lends, and its use still counts.
+    pub active: bool,
+    /// Whether a Workload that cannot start keeps those behind it waiting.
+    pub strict: bool,
+    pub preemption: Preemption,
+    pub fungibility: Fungibility,
+}
+
+impl Default for ClusterQueue {
+    fn default() -> Self {
+        Self {
+            cohort: None,
+            groups: Vec::new(),
+            weight: 1.0,
+            active: true,
+            strict: false,
+            preemption: Preemption::default(),
+            fungibility: Fungibility::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Preemption {
+    pub within_queue: Victims,
+    pub reclaim: Victims,
+    pub while_borrowing: Option<BorrowingPreemption>,
+}
+
+/// Whom a Workload may preempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Victims {
+    #[default]
+    Nobody,
+    LowerPriority,
+    LowerOrNewerEqualPriority,
+    Anybody,
+}
+
+/// Lets a Workload that must borrow preempt less urgent borrowers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BorrowingPreemption {
+    pub max_victim_priority: Option<i64>,
+}
+
+/// When the search through a group's flavors goes on although the flavor at hand would do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fungibility {
+    pub next_if_borrowing: bool,
+    pub next_if_preempting: bool,
+    /// Among the flavors tried, avoid borrowing before avoiding preemption.
+    pub prefer_preemption: bool,
+}
+
+impl Default for Fungibility {
+    fn default() -> Self {
+        Self { next_if_borrowing: false, next_if_preempting: true, prefer_preemption: false }
+    }
+}

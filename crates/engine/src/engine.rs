@@ -1,0 +1,277 @@
+//! The engine's face: what it is told, and what it answers.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::forest::Root;
+use crate::tree::{Layout, Member, SavedClaim, Tree};
+use crate::{Admission, Cluster, Holding, Name, Policy, Reason, Time, Workload, WorkloadId};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// The Workload holds this from now on.
+    Admit { id: WorkloadId, admission: Arc<Admission> },
+    /// The victim must stop. It counts as evicted, and holds its quota until the engine is told otherwise.
+    Preempt { victim: WorkloadId, preemptor: WorkloadId, cause: Cause },
+    /// The Workload may now wait for another reason than before.
+    NewReason(WorkloadId),
+}
+
+/// The grounds for a preemption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A Workload of the same queue is more urgent.
+    Priority,
+    /// The victim's queue borrows what the preemptor has title to.
+    Reclaim,
+    /// Both queues borrow, and the preemptor is more urgent.
+    ReclaimWhileBorrowing,
+    /// The victim's queue has more than its share.
+    FairShare,
+}
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub(crate) workload: Arc<Workload>,
+    pub(crate) holding: Option<Holding>,
+}
+
+impl Entry {
+    fn is_starting(&self) -> bool {
+        self.holding.as_ref().is_some_and(|holding| holding.starting)
+    }
+}
+
+/// A tree, and a member of it.
+type Seat = (usize, Member);
+
+#[derive(Clone, Default)]
+pub struct Engine {
+    policy: Policy,
+    pub(crate) trees: Vec<Tree>,
+    roots: Vec<Root>,
+    queues: FxHashMap<Name, Seat>,
+    cohorts: FxHashMap<Name, Seat>,
+    pub(crate) entries: FxHashMap<WorkloadId, Entry>,
+    /// The trees in which something has changed, longest unscheduled first.
+    stirred: VecDeque<usize>,
+    is_stirred: Vec<bool>,
+    /// For strict queues that have changed, who was first before.
+    old_heads: BTreeMap<Name, Option<WorkloadId>>,
+    starting: usize,
+}
+
+impl Engine {
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, ..Self::default() }
+    }
+
+    /// Replaces all queues and cohorts. Returns the queues that are new or gone, or in a cohort tree that has changed.
+    pub fn configure(&mut self, cluster: &Cluster) -> FxHashSet<Name> {
+        let trees = std::mem::take(&mut self.trees).into_iter().zip(std::mem::take(&mut self.is_stirred));
+        let mut old: BTreeMap<_, _> = std::mem::take(&mut self.roots).into_iter().zip(trees).collect();
+        let mut changed = FxHashSet::default();
+        (self.queues, self.cohorts, self.stirred) = Default::default();
+        for (index, (root, spec)) in cluster.trees().into_iter().enumerate() {
+            let seats = (0..).map(|member| (index, member));
+            self.queues.extend(spec.queues.keys().cloned().zip(seats.clone()));
+            self.cohorts.extend(spec.cohorts.keys().cloned().zip(seats.skip(spec.queues.len())));
+            let is_unchanged = old.get(&root).is_some_and(|(tree, _)| tree.layout.spec == spec);
+            let (tree, is_stirred) = is_unchanged.then(|| old.remove(&root)).flatten().unwrap_or_else(|| {
+                changed.extend(spec.queues.keys().cloned());
+                (Tree::new(Layout::new(spec, self.policy.clone())), true)
+            });
+            self.trees.push(tree);
+            self.roots.push(root);
+            self.is_stirred.push(is_stirred);
+            self.stirred.extend(is_stirred.then_some(index));
+        }
+        changed.extend(old.values().flat_map(|(tree, _)| tree.layout.spec.queues.keys().cloned()));
+        if !changed.is_empty() {
+            let moved = self.entries.iter().filter(|(_, entry)| changed.contains(&entry.workload.queue));
+            for (id, entry) in moved.map(|(id, entry)| (*id, entry.clone())).collect::<Vec<_>>() {
+                self.seat(id, entry);
+            }
+            for (tree, _) in old.values() {
+                tree.saved_claims().for_each(|claim| self.restore(claim, &tree.layout.spec));
+            }
+        }
+        changed
+    }
+
+    /// Carries a claim over into a new tree, unless the preemptor's own queue has changed.
+    fn restore(&mut self, claim: SavedClaim, before: &Cluster) {
+        let Some(workload) = self.entries.get(&claim.preemptor).map(|entry| &entry.workload) else { return };
+        let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return };
+        if before.queues.get(&workload.queue) != self.trees[tree].layout.spec.queues.get(&workload.queue) {
+            return;
+        }
+        let victims = claim.victims.clone().into_iter().filter_map(|id| {
+            let Entry { workload, holding } = self.entries.get(&id)?;
+            let &(_, queue) = self.queues.get(&workload.queue).filter(|seat| seat.0 == tree)?;
+            Some((queue, id, &**workload, holding.as_ref()?))
+        });
+        self.trees[tree].restore_claim(claim, (queue, workload), victims);
+    }
+
+    /// Adds or updates a Workload. It waits unless it has a holding. Saying again what is known changes nothing.
+    pub fn put(&mut self, id: WorkloadId, workload: Arc<Workload>, holding: Option<Holding>) {
+        let new = Entry { workload, holding };
+        let old = self.entries.get(&id);
+        if old.is_some_and(|old| old.workload == new.workload && old.holding == new.holding) {
+            return;
+        }
+        if let (Some(Entry { workload, holding: Some(before) }), Some(after)) = (old, &new.holding)
+            && workload.queue == new.workload.queue
+        {
+            if let Some(&(tree, queue)) = self.queues.get(&workload.queue) {
+                self.trees[tree].rehold(queue, id, (workload, before), (new.workload.clone(), after));
+                self.stir(tree);
+            }
+        } else {
+            self.remove(id);
+            self.seat(id, new.clone());
+        }
+        self.record(id, Some(new));
+    }
+
+    pub fn remove(&mut self, id: WorkloadId) {
+        let Some(Entry { workload, holding }) = self.record(id, None) else { return };
+        let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
+        match holding {
+            Some(holding) => self.trees[tree].release(queue, id, &workload, &holding),
+            None => self.trees[tree].dequeue(queue, id, &workload),
+        }
+    }
+
+    fn seat(&mut self, id: WorkloadId, Entry { workload, holding }: Entry) {
+        let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
+        match holding {
+            Some(holding) => self.trees[tree].hold(queue, id, workload, &holding),
+            None => self.trees[tree].enqueue(queue, id, workload),
+        }
+    }
+
+    fn record(&mut self, id: WorkloadId, entry: Option<Entry>) -> Option<Entry> {
+        self.starting += usize::from(entry.as_ref().is_some_and(Entry::is_starting));
+        let old = match entry {
+            Some(entry) => self.entries.insert(id, entry),
+            None => self.entries.remove(&id),
+        };
+        self.starting -= usize::from(old.as_ref().is_some_and(Entry::is_starting));
+        old
+    }
+
+    fn about_to_change(&mut self, name: &Name) -> Option<Seat> {
+        let &(tree, queue) = self.queues.get(name)?;
+        if let Some(head) = self.trees[tree].strict_head(queue) {
+            self.old_heads.entry(name.clone()).or_insert(Some(head));
+        }
+        self.stir(tree);
+        Some((tree, queue))
+    }
+
+    fn stir(&mut self, tree: usize) {
+        if !std::mem::replace(&mut self.is_stirred[tree], true) {
+            self.stirred.push_back(tree);
+        }
+    }
+
+    fn is_paused(&self) -> bool {
+        self.policy.one_start_at_a_time && self.starting > 0
+    }
+
+    /// Decides all that can be decided now.
+    pub fn schedule(&mut self, now: Time) -> Vec<Decision> {
+        self.schedule_by(Tree::schedule, now)
+    }
+
+    fn schedule_by(&mut self, schedule: fn(&mut Tree, Time, &mut Vec<Decision>), now: Time) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        while !self.is_paused()
+            && let Some(tree) = self.stirred.pop_front()
+        {
+            let first = decisions.len();
+            schedule(&mut self.trees[tree], now, &mut decisions);
+            self.is_stirred[tree] = false;
+            decisions[first..].iter().for_each(|decision| self.note(decision, now));
+            if self.is_paused() {
+                self.stir(tree);
+            }
+        }
+        for (name, old) in std::mem::take(&mut self.old_heads) {
+            let new = self.queues.get(&name).and_then(|&(tree, queue)| self.trees[tree].strict_head(queue));
+            let still_waits = |id: &WorkloadId| self.entries.get(id).is_some_and(|entry| entry.holding.is_none());
+            if new != old {
+                decisions.extend(old.into_iter().chain(new).filter(still_waits).map(Decision::NewReason));
+            }
+        }
+        decisions
+    }
+
+    /// Brings the entries up to date with what a tree has decided.
+    fn note(&mut self, decision: &Decision, now: Time) {
+        match decision {
+            Decision::Admit { id, admission } => {
+                let Some(entry) = self.entries.get_mut(id) else { return };
+                entry.holding = Some(Holding::new(admission.clone(), now));
+                self.starting += 1;
+                let name = &entry.workload.queue;
+                if self.queues.get(name).is_some_and(|&(tree, queue)| self.trees[tree].strict_head(queue).is_some()) {
+                    self.old_heads.insert(name.clone(), None);
+                }
+            }
+            Decision::Preempt { victim, .. } => {
+                if let Some(holding) = self.entries.get_mut(victim).and_then(|entry| entry.holding.as_mut()) {
+                    holding.evicted = true;
+                }
+            }
+            Decision::NewReason(_) => {}
+        }
+    }
+
+    /// Why the Workload waits, as of the last call of [`Self::schedule`]. None if it does not.
+    pub fn explain(&self, id: WorkloadId) -> Option<Reason> {
+        let workload = &self.entries.get(&id).filter(|entry| entry.holding.is_none())?.workload;
+        let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return Some(Reason::QueueClosed) };
+        Some(match self.trees[tree].explain(queue, id, workload) {
+            Reason::QuotaKept if self.is_paused() => Reason::AnotherIsStarting,
+            reason => reason,
+        })
+    }
+
+    pub fn holding(&self, id: WorkloadId) -> Option<&Holding> {
+        self.entries.get(&id)?.holding.as_ref()
+    }
+
+    /// Whether a preemptor still waits for this Workload to stop.
+    pub fn is_victim(&self, id: WorkloadId) -> bool {
+        let seat = self.entries.get(&id).and_then(|entry| self.queues.get(&entry.workload.queue));
+        seat.is_some_and(|&(tree, _)| self.trees[tree].is_doomed(id))
+    }
+
+    /// Per mille of what its cohort can lend that the queue borrows, in the resource where that is most, by weight.
+    pub fn queue_share(&self, name: &str) -> Option<f64> {
+        self.queues.get(name).map(|&(tree, queue)| self.trees[tree].weighted_share(queue))
+    }
+
+    pub fn cohort_share(&self, name: &str) -> Option<f64> {
+        self.cohorts.get(name).map(|&(tree, cohort)| self.trees[tree].weighted_share(cohort))
+    }
+}
+
+#[cfg(test)]
+impl Engine {
+    /// The reference: builds every tree from nothing, and judges every Workload in every round.
+    pub(crate) fn schedule_slowly(&mut self, now: Time) -> Vec<Decision> {
+        let fresh = self.trees.iter().map(Tree::emptied).collect();
+        let old = std::mem::replace(&mut self.trees, fresh);
+        self.entries.clone().into_iter().for_each(|(id, entry)| self.seat(id, entry));
+        for tree in &old {
+            tree.saved_claims().for_each(|claim| self.restore(claim, &tree.layout.spec));
+        }
+        self.schedule_by(Tree::schedule_slowly, now)
+    }
+}

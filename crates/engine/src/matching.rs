@@ -1,0 +1,88 @@
+//! Which nodes a pod accepts, and which accept it.
+
+use std::collections::BTreeMap;
+
+use crate::{Flavor, Obstacle};
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Constraints {
+    /// All must hold.
+    pub selector: Vec<Requirement>,
+    /// One term must hold entirely, if there are any.
+    pub affinity: Vec<Vec<Requirement>>,
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Requirement {
+    pub key: String,
+    pub operator: Operator,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operator {
+    In(Vec<String>),
+    NotIn(Vec<String>),
+    Exists,
+    Absent,
+    Above(i64),
+    Below(i64),
+}
+
+impl Operator {
+    fn accepts(&self, value: &String) -> bool {
+        match self {
+            Self::In(values) => values.contains(value),
+            Self::NotIn(values) => !values.contains(value),
+            Self::Exists => true,
+            Self::Absent => false,
+            Self::Above(bound) => value.parse().is_ok_and(|number: i64| number > *bound),
+            Self::Below(bound) => value.parse().is_ok_and(|number: i64| number < *bound),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Toleration {
+    /// Any key if absent.
+    pub key: Option<String>,
+    pub value: Operator,
+    /// Any effect if absent.
+    pub effect: Option<String>,
+}
+
+impl Toleration {
+    fn tolerates(&self, taint: &Taint) -> bool {
+        self.key.as_ref().is_none_or(|key| *key == taint.key)
+            && self.effect.as_ref().is_none_or(|effect| *effect == taint.effect)
+            && self.value.accepts(&taint.value)
+    }
+}
+
+impl Constraints {
+    /// Why the pod cannot take the flavor. A label that the flavor does not set may have any value on its nodes.
+    pub(crate) fn obstacle(&self, flavor: &Flavor) -> Option<Obstacle> {
+        let tolerated = |taint| self.tolerations.iter().chain(&flavor.tolerations).any(|t| t.tolerates(taint));
+        if let Some(taint) = flavor.taints.iter().find(|taint| !tolerated(taint)) {
+            return Some(Obstacle::Taint(taint.clone()));
+        }
+        let conflict = |term: &[Requirement]| {
+            term.iter().find_map(|requirement| {
+                let label = flavor.node_labels.get_key_value(&requirement.key)?;
+                (!requirement.operator.accepts(label.1)).then_some(label)
+            })
+        };
+        let in_every_term = || self.affinity.iter().rev().try_fold(None, |_, term| conflict(term).map(Some)).flatten();
+        let (key, value) = conflict(&self.selector).or_else(in_every_term)?;
+        Some(Obstacle::Label { key: key.clone(), value: value.clone() })
+    }
+}

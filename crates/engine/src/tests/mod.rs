@@ -1,0 +1,131 @@
+//! Small scenarios with their expected decisions, and random ones held to the reference scheduler and the audit.
+
+mod cohorts;
+mod flavors;
+mod ordering;
+mod preemption;
+mod random;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::*;
+
+/// A queue with this many CPUs of each of the flavors `a`, `b`, …
+fn queue(cpus: &[Amount]) -> ClusterQueue {
+    ClusterQueue { groups: vec![cpu_group(cpus)], ..ClusterQueue::default() }
+}
+
+fn cpu_group(cpus: &[Amount]) -> ResourceGroup {
+    let flavors = cpus.iter().zip('a'..).map(|(&nominal, name)| FlavorQuotas {
+        flavor: Arc::new(Flavor {
+            name: name.to_string().into(),
+            node_labels: Labels::from([("pool".into(), name.into())]),
+            ..Flavor::default()
+        }),
+        quotas: vec![Quota { nominal, ..Quota::default() }],
+    });
+    ResourceGroup { resources: vec!["cpu".into()], flavors: flavors.collect() }
+}
+
+impl ClusterQueue {
+    fn within(self, cohort: &str) -> Self {
+        Self { cohort: Some(cohort.into()), ..self }
+    }
+
+    fn preempting(self, within_queue: Victims, reclaim: Victims) -> Self {
+        Self { preemption: Preemption { within_queue, reclaim, ..self.preemption }, ..self }
+    }
+
+    fn limited(mut self, borrowing_limit: Option<Amount>, lending_limit: Option<Amount>) -> Self {
+        let quota = &mut self.groups[0].flavors[0].quotas[0];
+        *quota = Quota { borrowing_limit, lending_limit, ..*quota };
+        self
+    }
+}
+
+fn pods(count: u32, cpu: Amount) -> PodSet {
+    PodSet {
+        name: "main".into(),
+        count,
+        min_count: count,
+        requests: vec![("cpu".into(), cpu)],
+        constraints: Arc::default(),
+    }
+}
+
+fn fair() -> Policy {
+    Policy { fair_sharing: vec![FairStrategy::AtMostFinalShare, FairStrategy::BelowInitialShare], ..Policy::default() }
+}
+
+/// Each action schedules, and tells what was decided: `x@a` is an admission, `x!y` a preemption of `y` by `x`.
+struct World {
+    engine: Engine,
+    cluster: Cluster,
+    workloads: BTreeMap<&'static str, (WorkloadId, Arc<Workload>)>,
+    now: Time,
+}
+
+impl World {
+    fn new<const N: usize>(policy: Policy, queues: [(&str, ClusterQueue); N]) -> Self {
+        let queues = queues.into_iter().map(|(name, queue)| (name.into(), Arc::new(queue))).collect();
+        let cluster = Cluster { queues, cohorts: BTreeMap::new() };
+        let mut world = Self { engine: Engine::new(policy), cluster, workloads: BTreeMap::new(), now: 0 };
+        world.reconfigure(|_| {});
+        world
+    }
+
+    fn classical<const N: usize>(queues: [(&str, ClusterQueue); N]) -> Self {
+        Self::new(Policy::default(), queues)
+    }
+
+    fn reconfigure(&mut self, change: impl FnOnce(&mut Cluster)) -> String {
+        change(&mut self.cluster);
+        self.engine.configure(&self.cluster);
+        self.schedule()
+    }
+
+    fn submit(&mut self, name: &'static str, queue: &str, priority: i64, cpu: Amount) -> String {
+        self.submit_sets(name, queue, priority, vec![pods(1, cpu)])
+    }
+
+    fn submit_sets(&mut self, name: &'static str, queue: &str, priority: i64, pod_sets: Vec<PodSet>) -> String {
+        let id = WorkloadId(self.workloads.len() as u64);
+        let workload =
+            Arc::new(Workload { queue: queue.into(), priority, queued_at: self.now, pod_sets: pod_sets.into() });
+        self.workloads.insert(name, (id, workload.clone()));
+        self.engine.put(id, workload, None);
+        self.schedule()
+    }
+
+    fn finish(&mut self, name: &str) -> String {
+        self.engine.remove(self.workloads[name].0);
+        self.schedule()
+    }
+
+    /// A victim has stopped, and is back in line.
+    fn stop(&mut self, name: &str) -> String {
+        let (id, workload) = self.workloads[name].clone();
+        self.engine.put(id, workload, None);
+        self.schedule()
+    }
+
+    fn why(&self, name: &str) -> Reason {
+        self.engine.explain(self.workloads[name].0).unwrap()
+    }
+
+    fn schedule(&mut self) -> String {
+        self.now += 1000;
+        let decisions = self.engine.schedule(self.now);
+        let name = |id| self.workloads.iter().find(|(_, known)| known.0 == id).unwrap().0;
+        let told = decisions.into_iter().filter_map(|decision| match decision {
+            Decision::Admit { id, admission } => {
+                let flavors: String = admission.grants().map(|grant| &*grant.flavor).collect();
+                Some(format!("{}@{flavors}", name(id)))
+            }
+            Decision::Preempt { victim, preemptor, .. } => Some(format!("{}!{}", name(preemptor), name(victim))),
+            Decision::NewReason(_) => None,
+        });
+        told.collect::<Vec<_>>().join(" ")
+    }
+}

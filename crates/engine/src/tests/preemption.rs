@@ -1,0 +1,140 @@
+use super::*;
+use crate::Victims::{Anybody, LowerOrNewerEqualPriority, LowerPriority, Nobody};
+
+fn outranking(queue: ClusterQueue, max_victim_priority: Option<i64>) -> ClusterQueue {
+    let while_borrowing = Some(BorrowingPreemption { max_victim_priority });
+    ClusterQueue { preemption: Preemption { while_borrowing, ..queue.preemption }, ..queue }
+}
+
+#[test]
+fn the_least_urgent_and_youngest_is_taken_first() {
+    let mut world = World::classical([("q", queue(&[3]).preempting(LowerPriority, Nobody))]);
+    for (name, priority) in [("old", 0), ("young", 0), ("middling", 1)] {
+        world.submit(name, "q", priority, 1);
+    }
+    assert_eq!(world.submit("urgent", "q", 9, 1), "urgent!young");
+    assert_eq!(world.why("urgent"), Reason::Preempting);
+    assert_eq!(world.stop("young"), "urgent@a");
+}
+
+#[test]
+fn a_victim_that_turns_out_not_to_be_needed_is_spared() {
+    let mut world = World::classical([("q", queue(&[4]).preempting(LowerPriority, Nobody))]);
+    world.submit("large", "q", 0, 3);
+    world.submit("small", "q", 0, 1);
+    assert_eq!(world.submit("urgent", "q", 9, 3), "urgent!large");
+}
+
+#[test]
+fn nobody_is_evicted_if_all_victims_together_would_not_be_enough() {
+    let mut world = World::classical([("q", queue(&[4]).preempting(LowerPriority, Nobody))]);
+    world.submit("peer", "q", 9, 2);
+    world.submit("batch", "q", 0, 2);
+    assert_eq!(world.submit("urgent", "q", 9, 3), "");
+}
+
+#[test]
+fn an_older_workload_can_take_back_what_a_newer_one_slipped_into() {
+    let mut world = World::classical([("q", queue(&[4]).preempting(LowerOrNewerEqualPriority, Nobody))]);
+    world.submit("tenant", "q", 0, 2);
+    world.submit("wide", "q", 0, 4);
+    world.submit("narrow", "q", 0, 2);
+    assert_eq!(world.finish("tenant"), "wide!narrow");
+}
+
+#[test]
+fn an_owner_reclaims_only_what_is_borrowed() {
+    let mut world = World::classical([
+        ("owner", queue(&[2]).within("all").preempting(Nobody, Anybody)),
+        ("guest", queue(&[2]).within("all")),
+    ]);
+    world.submit("own", "guest", 9, 2);
+    world.submit("loan", "guest", 9, 2);
+    assert_eq!(world.submit("too-much", "owner", 0, 3), "");
+    assert_eq!(world.submit("claim", "owner", 0, 2), "claim!loan");
+}
+
+#[test]
+fn a_borrower_preempts_only_up_to_the_threshold() {
+    for (priority, expected) in [(1, "urgent!loan"), (2, "")] {
+        let rival = outranking(queue(&[0]).within("all").preempting(Nobody, LowerPriority), Some(1));
+        let mut world = World::classical([
+            ("pool", queue(&[2]).within("all")),
+            ("guest", queue(&[0]).within("all")),
+            ("rival", rival),
+        ]);
+        world.submit("loan", "guest", priority, 2);
+        assert_eq!(world.submit("urgent", "rival", 9, 2), expected);
+    }
+}
+
+#[test]
+fn what_victims_free_is_kept_for_the_preemptor_however_unevenly_they_stop() {
+    let host = outranking(queue(&[6]).within("all").preempting(Nobody, Anybody), None);
+    let mut world = World::classical([("guest", queue(&[2]).within("all")), ("host", host)]);
+    world.submit("quick", "guest", 0, 6);
+    world.submit("slow", "guest", 0, 2);
+    assert_eq!(world.submit("urgent", "host", 9, 8), "urgent!slow urgent!quick");
+    assert_eq!(world.stop("quick"), "");
+    assert_eq!(
+        world.reconfigure(|cluster| drop(cluster.queues.insert("new".into(), Arc::new(queue(&[0]).within("all"))))),
+        ""
+    );
+    assert_eq!(world.stop("slow"), "urgent@a");
+}
+
+#[test]
+fn two_preemptors_do_not_count_on_one_victim() {
+    let owner = || queue(&[3]).within("all").preempting(Nobody, Anybody);
+    let mut world = World::classical([("guest", queue(&[0]).within("all")), ("east", owner()), ("west", owner())]);
+    world.submit("loan-1", "guest", 0, 3);
+    world.submit("loan-2", "guest", 0, 3);
+    assert_eq!(world.submit("e", "east", 0, 3) + &world.submit("w", "west", 0, 3), "e!loan-2");
+    assert_eq!(world.stop("loan-2"), "e@a w!loan-1");
+}
+
+#[test]
+fn a_preemptor_that_finds_other_room_lets_go_of_its_victim() {
+    let mut world = World::classical([("q", queue(&[2]).preempting(LowerPriority, Nobody))]);
+    world.submit("peer", "q", 9, 1);
+    world.submit("batch", "q", 0, 1);
+    world.submit("urgent", "q", 9, 1);
+    assert!(world.engine.is_victim(world.workloads["batch"].0));
+    assert_eq!(world.finish("peer"), "urgent@a");
+    assert!(!world.engine.is_victim(world.workloads["batch"].0));
+}
+
+#[test]
+fn fair_sharing_preempts_until_the_shares_are_even() {
+    let guest = || queue(&[0]).within("all").preempting(Nobody, Anybody);
+    let mut world = World::new(fair(), [("pool", queue(&[4]).within("all")), ("early", guest()), ("late", guest())]);
+    for name in ["e1", "e2", "e3", "e4"] {
+        world.submit(name, "early", 0, 1);
+    }
+    assert_eq!(world.submit("l1", "late", 0, 2), "l1!e4 l1!e3");
+    assert_eq!(world.stop("e4") + &world.stop("e3"), "l1@a");
+    assert_eq!(world.submit("l2", "late", 0, 1), "");
+}
+
+/// Whichever of the two runs, its queue borrows, and the other may take it on grounds of share or of title.
+fn rivals() -> World {
+    let rival = |cpus| queue(&[cpus]).within("all").preempting(LowerPriority, Anybody);
+    let mut world = World::classical([
+        ("big", outranking(rival(3), None)),
+        ("small", rival(3)),
+        ("other", queue(&[0, 1]).within("all")),
+    ]);
+    world.submit("resident", "small", 5, 1);
+    world
+}
+
+#[test]
+fn a_preemption_that_would_be_undone_at_once_is_not_made() {
+    let mut world = rivals();
+    world.submit("modest", "small", 0, 2);
+    world.submit("extra", "small", 1, 1);
+    assert_eq!(world.submit("wide", "big", 9, 4), "");
+    assert_eq!(world.why("wide"), Reason::PreemptionCycle);
+    assert_eq!(world.submit("unrelated", "other", 0, 1), "unrelated@b");
+    assert_eq!(world.finish("unrelated"), "");
+}

@@ -1,0 +1,221 @@
+//! Seeded random clusters and events. `BERTH_SEEDS` sets how many; a failure names its seed.
+
+use std::collections::BTreeSet;
+
+use super::*;
+use crate::sorted::scatter;
+
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = scatter((self.0, "next"));
+        (self.0 % bound as u64) as usize
+    }
+
+    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())].clone()
+    }
+
+    fn one_in(&mut self, odds: usize) -> bool {
+        self.below(odds) == 0
+    }
+
+    fn amount(&mut self, bound: usize) -> Amount {
+        self.below(bound) as Amount
+    }
+
+    fn groups(&mut self, flavors: usize, most: usize) -> Vec<ResourceGroup> {
+        let mut group = cpu_group(&vec![0; flavors]);
+        group.resources.push("memory".into());
+        for offer in &mut group.flavors {
+            let mut quota = || {
+                let nominal = self.amount(most);
+                let borrowing_limit = self.one_in(4).then(|| self.amount(6));
+                Quota { nominal, borrowing_limit, lending_limit: self.one_in(4).then(|| self.amount(6).min(nominal)) }
+            };
+            offer.quotas = vec![quota(), quota()];
+        }
+        vec![group]
+    }
+
+    fn queue(&mut self) -> Arc<ClusterQueue> {
+        let flavors = self.pick(&[1, 1, 2, 3]);
+        let reclaim = self.pick(&[Victims::Nobody, Victims::LowerPriority, Victims::Anybody, Victims::Anybody]);
+        let max_victim_priority = self.pick(&[None, Some(1)]);
+        Arc::new(ClusterQueue {
+            cohort: self
+                .pick(&[None, Some("root"), Some("root"), Some("left"), Some("left"), Some("right")])
+                .map(Name::from),
+            groups: self.groups(flavors, 10),
+            weight: self.pick(&[0.0, 0.5, 1.0, 1.0, 1.0, 3.0]),
+            active: !self.one_in(12),
+            strict: self.one_in(4),
+            preemption: Preemption {
+                within_queue: self.pick(&[Victims::Nobody, Victims::LowerPriority, Victims::LowerOrNewerEqualPriority]),
+                reclaim,
+                while_borrowing: (reclaim != Victims::Nobody && self.one_in(2))
+                    .then_some(BorrowingPreemption { max_victim_priority }),
+            },
+            fungibility: Fungibility {
+                next_if_borrowing: self.one_in(3),
+                next_if_preempting: !self.one_in(3),
+                prefer_preemption: self.one_in(4),
+            },
+        })
+    }
+
+    fn cluster(&mut self) -> Cluster {
+        let mut cohort = |name: &str| {
+            let (groups, weight) = (self.groups(1, 4), self.pick(&[1.0, 2.0]));
+            (name.into(), Arc::new(Cohort { parent: Some("root".into()), groups, weight }))
+        };
+        let cohorts = BTreeMap::from([cohort("left"), cohort("right")]);
+        Cluster { cohorts, queues: QUEUES.iter().map(|name| (Name::from(*name), self.queue())).collect() }
+    }
+
+    fn pod_set(&mut self) -> PodSet {
+        let mut pods = pods(self.pick(&[1, 1, 2, 3]), 1 + self.amount(3));
+        pods.min_count = if self.one_in(6) { 1 } else { pods.count };
+        pods.requests.extend(self.one_in(2).then(|| ("memory".into(), self.amount(4))));
+        if self.one_in(6) {
+            let selector =
+                vec![Requirement { key: "pool".into(), operator: Operator::In(vec![self.pick(&["a", "b"]).into()]) }];
+            pods.constraints = Arc::new(Constraints { selector, ..Constraints::default() });
+        }
+        pods
+    }
+
+    fn workload(&mut self, queued_at: Time) -> Arc<Workload> {
+        let pod_sets = (0..self.pick(&[1, 1, 1, 2])).map(|_| self.pod_set()).collect();
+        Arc::new(Workload { queue: self.pick(&QUEUES).into(), priority: self.below(4) as i64, queued_at, pod_sets })
+    }
+}
+
+const QUEUES: [&str; 4] = ["q0", "q1", "q2", "q3"];
+
+/// The engine and the reference, told the same.
+struct Pair {
+    seed: u64,
+    dice: Dice,
+    engines: [Engine; 2],
+    cluster: Cluster,
+    workloads: BTreeMap<WorkloadId, Arc<Workload>>,
+    stopping: BTreeSet<WorkloadId>,
+    now: Time,
+    preemptions: usize,
+}
+
+impl Pair {
+    fn new(seed: u64) -> Self {
+        let mut dice = Dice(seed);
+        let one_strategy = |strategy| Policy { fair_sharing: vec![strategy], ..Policy::default() };
+        let policy = dice.pick(&[
+            Policy::default(),
+            Policy::default(),
+            fair(),
+            one_strategy(FairStrategy::AtMostFinalShare),
+            one_strategy(FairStrategy::BelowInitialShare),
+        ]);
+        let (cluster, mut engine) = (dice.cluster(), Engine::new(policy));
+        engine.configure(&cluster);
+        let (workloads, stopping) = Default::default();
+        Self { seed, dice, engines: [engine.clone(), engine], cluster, workloads, stopping, now: 0, preemptions: 0 }
+    }
+
+    fn put(&mut self, id: WorkloadId, workload: Arc<Workload>, holding: Option<Holding>) {
+        self.engines.iter_mut().for_each(|engine| engine.put(id, workload.clone(), holding.clone()));
+        self.workloads.insert(id, workload);
+    }
+
+    fn stop(&mut self, id: WorkloadId) {
+        self.stopping.remove(&id);
+        self.put(id, self.workloads[&id].clone(), None);
+    }
+
+    fn happen(&mut self) {
+        self.now += 1000;
+        let ids: Vec<_> = self.workloads.keys().copied().collect();
+        let stopping: Vec<_> = self.stopping.iter().copied().collect();
+        match self.dice.below(20) {
+            0..=4 if !stopping.is_empty() => {
+                let id = self.dice.pick(&stopping);
+                self.stop(id);
+            }
+            5..=9 if ids.len() > 6 => {
+                let id = self.dice.pick(&ids);
+                self.workloads.remove(&id);
+                self.stopping.remove(&id);
+                self.engines.iter_mut().for_each(|engine| engine.remove(id));
+            }
+            10 if !ids.is_empty() => {
+                let id = self.dice.pick(&ids);
+                let changed = Workload { priority: self.dice.below(4) as i64, ..(*self.workloads[&id]).clone() };
+                self.put(id, Arc::new(changed), self.engines[0].holding(id).cloned());
+            }
+            11 => {
+                self.cluster.queues.insert(self.dice.pick(&QUEUES).into(), self.dice.queue());
+                self.engines.iter_mut().for_each(|engine| drop(engine.configure(&self.cluster)));
+            }
+            _ => {
+                let workload = self.dice.workload(self.now);
+                self.put(WorkloadId(self.now.unsigned_abs()), workload, None);
+            }
+        }
+    }
+
+    fn schedule(&mut self) {
+        self.now += 1000;
+        let ([fast, slow], seed) = (&mut self.engines, self.seed);
+        let overdrafts = fast.audit();
+        // Trees are independent, so their order is free.
+        let by_tree = |mut decisions: Vec<Decision>| {
+            decisions.retain(|decision| !matches!(decision, Decision::NewReason(_)));
+            decisions.sort_by_key(|decision| match decision {
+                Decision::Admit { id, .. } | Decision::Preempt { preemptor: id, .. } | Decision::NewReason(id) => {
+                    let queue = &self.workloads[id].queue;
+                    self.cluster.queues[queue].cohort.is_none().then(|| queue.clone())
+                }
+            });
+            decisions
+        };
+        let decisions = by_tree(fast.schedule(self.now));
+        assert_eq!(decisions, by_tree(slow.schedule_slowly(self.now)), "seed {seed} at {}", self.now);
+        assert_eq!(fast.audit(), overdrafts, "seed {seed}: a decision broke a limit");
+        assert!(
+            overdrafts.iter().all(|found| matches!(found, Violation::Overdraft { .. })),
+            "seed {seed}: {overdrafts:?}"
+        );
+        for decision in decisions {
+            if let Decision::Preempt { victim, .. } = decision {
+                self.stopping.insert(victim);
+                self.preemptions += 1;
+            }
+        }
+    }
+
+    fn come_to_rest(&mut self) {
+        for _ in 0..100 {
+            let Some(&id) = self.stopping.first() else { return };
+            self.stop(id);
+            self.schedule();
+        }
+        panic!("seed {}: preemption does not come to rest", self.seed);
+    }
+}
+
+#[test]
+fn the_engine_decides_as_the_reference_does_keeps_every_limit_and_comes_to_rest() {
+    let seeds = std::env::var("BERTH_SEEDS").map_or(400, |seeds| seeds.parse().unwrap());
+    let mut preemptions = 0;
+    for seed in 0..seeds {
+        let mut pair = Pair::new(seed);
+        for _ in 0..60 {
+            (0..=pair.dice.below(2)).for_each(|_| pair.happen());
+            pair.schedule();
+        }
+        pair.come_to_rest();
+        preemptions += pair.preemptions;
+    }
+    assert!(preemptions as u64 > seeds, "too few preemptions to prove anything: {preemptions}");
+}

@@ -1,0 +1,140 @@
+//! Claims keep what victims free for their preemptor, however unevenly they stop.
+
+use std::sync::Arc;
+
+use super::Tree;
+use super::demand::{Demand, Place};
+use super::flavors::Scan;
+use super::holders::{Holder, VictimRank, usage_of};
+use super::layout::Member;
+use super::ledger::Usage;
+use super::verdict::{Plan, Verdict};
+use crate::{Admission, Decision, Holding, Time, Workload, WorkloadId};
+
+#[derive(Clone)]
+pub(super) struct Claim {
+    pub(super) demand: Arc<Demand>,
+    admission: Arc<Admission>,
+    usage: Usage,
+    /// Those that have not stopped yet.
+    pub(super) victims: Vec<WorkloadId>,
+    /// The version of the tree at which it was last found to have to wait.
+    waits_at: Option<u64>,
+}
+
+/// A claim in terms that outlive its tree.
+#[derive(Clone)]
+pub(crate) struct SavedClaim {
+    pub(crate) preemptor: WorkloadId,
+    pub(crate) victims: Vec<WorkloadId>,
+    admission: Arc<Admission>,
+}
+
+impl Tree {
+    pub(super) fn claim_of(&self, queue: Member) -> Option<&Claim> {
+        self.claims.iter().find(|claim| claim.demand.queue == queue)
+    }
+
+    /// Evicts the plan's victims, and keeps their quota for the preemptor.
+    pub(super) fn preempt(&mut self, demand: &Arc<Demand>, plan: &Plan, decisions: &mut Vec<Decision>) {
+        let mut victims = Vec::new();
+        for victim in &plan.victims {
+            let mut holder = victim.holder.clone();
+            if holder.rank.running {
+                self.remove_holder(holder.queue, &holder.rank);
+                Arc::make_mut(&mut holder).rank.running = false;
+                self.add_holder(holder.clone());
+                decisions.push(Decision::Preempt { victim: holder.id(), preemptor: demand.id(), cause: victim.cause });
+            }
+            victims.push(holder);
+        }
+        self.add_claim(demand.clone(), Arc::new(plan.choice.admission(&self.layout, demand)), victims);
+        decisions.push(Decision::NewReason(demand.id()));
+    }
+
+    fn add_claim(&mut self, demand: Arc<Demand>, admission: Arc<Admission>, doomed: Vec<Arc<Holder>>) {
+        let (usage, victims) = (usage_of(&self.layout, &admission), doomed.iter().map(|holder| holder.id()).collect());
+        for holder in doomed {
+            self.planned.remove(&self.layout, holder.queue, &holder.usage);
+            self.doomed.insert(holder.id(), holder);
+        }
+        self.planned.add(&self.layout, demand.queue, &usage);
+        self.claims.push(Claim { demand, admission, usage, victims, waits_at: None });
+    }
+
+    pub(super) fn drop_claim(&mut self, index: usize) -> Claim {
+        let claim = self.claims.remove(index);
+        self.planned.remove(&self.layout, claim.demand.queue, &claim.usage);
+        for holder in claim.victims.iter().filter_map(|victim| self.doomed.remove(victim)) {
+            self.planned.add(&self.layout, holder.queue, &holder.usage);
+        }
+        self.claims.iter_mut().for_each(|other| other.waits_at = None);
+        claim
+    }
+
+    /// Ends the first claim that can be met or has lost its grounds, and says whether there was one.
+    pub(super) fn settle_a_claim(&mut self, now: Time, decisions: &mut Vec<Decision>) -> bool {
+        for index in 0..self.claims.len() {
+            let Claim { demand, waits_at, .. } = &self.claims[index];
+            let is_overtaken = self.strict_head(demand.queue).is_some_and(|head| head != demand.id());
+            if !is_overtaken && *waits_at == Some(self.version) {
+                continue;
+            }
+            let claim = self.claims[index].clone();
+            self.planned.remove(&self.layout, claim.demand.queue, &claim.usage);
+            let is_sound = !is_overtaken && self.planned.fits(&self.layout, claim.demand.queue, &claim.usage);
+            let admission = if is_sound { self.admission_now(&claim) } else { None };
+            self.planned.add(&self.layout, claim.demand.queue, &claim.usage);
+            if is_sound && admission.is_none() && !claim.victims.is_empty() {
+                self.claims[index].waits_at = Some(self.version);
+                continue;
+            }
+            self.drop_claim(index);
+            match admission {
+                Some(admission) => self.admit(&claim.demand, admission, now, decisions),
+                None => decisions.push(Decision::NewReason(claim.demand.id())),
+            }
+            return true;
+        }
+        false
+    }
+
+    /// What the preemptor can start with at once: what it would choose today if that is free, or else what it claimed.
+    fn admission_now(&mut self, claim: &Claim) -> Option<Arc<Admission>> {
+        let Claim { demand, admission, usage, .. } = claim;
+        if let Verdict::Go(plan) = self.judge(demand, Scan::new())
+            && plan.victims.is_empty()
+            && self.planned.fits(&self.layout, demand.queue, &plan.choice.usage)
+        {
+            let chosen = plan.choice.admission(&self.layout, demand);
+            if chosen.pods() >= admission.pods() {
+                return Some(Arc::new(chosen));
+            }
+        }
+        self.held.fits(&self.layout, demand.queue, usage).then(|| admission.clone())
+    }
+
+    pub(crate) fn saved_claims(&self) -> impl Iterator<Item = SavedClaim> {
+        self.claims.iter().map(|claim| SavedClaim {
+            preemptor: claim.demand.id(),
+            victims: claim.victims.clone(),
+            admission: claim.admission.clone(),
+        })
+    }
+
+    /// `victims` are those of the claim's that hold quota in this tree.
+    pub(crate) fn restore_claim<'a>(
+        &mut self,
+        claim: SavedClaim,
+        (queue, workload): (Member, &Workload),
+        victims: impl Iterator<Item = (Member, WorkloadId, &'a Workload, &'a Holding)>,
+    ) {
+        let holder = |(queue, id, workload, holding): (Member, _, _, _)| {
+            self.holders[queue].get(&VictimRank::of(id, workload, holding)).cloned()
+        };
+        let doomed = victims.filter_map(holder).collect();
+        if let Some(demand) = self.lines[queue].get(&Place::of(claim.preemptor, workload)) {
+            self.add_claim(demand.clone(), claim.admission, doomed);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Keeps preemption from going on for ever.
+//!
+//! Preempting by priority alone comes to rest. Reclaiming from anybody need not: the victims may preempt their way
+//! back. So a preemption is first tried on a copy of the tree, and not made if that leads back to it.
+
+use super::Tree;
+use super::demand::Demand;
+use super::verdict::Plan;
+use crate::sorted::scatter;
+use crate::{Decision, Time, Victims, WorkloadId};
+
+/// How many waves of preemptions a forecast follows.
+const WAVES: i64 = 12;
+
+/// A cycle that no forecast shows is cut once a Workload has preempted the same victims this often.
+const MAX_REPEATS: u8 = 2;
+
+fn signature(preemptor: WorkloadId, victims: impl Iterator<Item = WorkloadId>) -> u64 {
+    victims.fold(scatter((preemptor, "preempts")), |signature, victim| signature ^ scatter(victim))
+}
+
+impl Tree {
+    /// Whether the preemption may be made. If so, it is counted.
+    pub(super) fn leads_somewhere(&mut self, demand: &std::sync::Arc<Demand>, plan: &Plan, now: Time) -> bool {
+        if self.is_forecast {
+            return true;
+        }
+        let signature = signature(demand.id(), plan.victims.iter().map(|victim| victim.holder.id()));
+        if self.repeats.get(&signature).is_some_and(|&times| times >= MAX_REPEATS) {
+            return false;
+        }
+        if self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == Victims::Anybody) {
+            let mut forecast = Self { is_forecast: true, ..self.clone() };
+            forecast.preempt(demand, plan, &mut Vec::new());
+            if forecast.returns_to(signature, now) {
+                return false;
+            }
+        }
+        *self.repeats.entry(signature).or_default() += 1;
+        true
+    }
+
+    /// Lets victims stop at once, and nothing else end, until that preemption is made again with the same holders.
+    fn returns_to(&mut self, preemption: u64, now: Time) -> bool {
+        let (start, mut decisions) = (self.fingerprint, Vec::<Decision>::new());
+        for wave in 1..=WAVES {
+            let mut stopped: Vec<_> = self.doomed.values().cloned().collect();
+            if stopped.is_empty() {
+                return false;
+            }
+            stopped.sort_by_key(|holder| holder.id());
+            for holder in stopped {
+                self.release_ranked(holder.queue, &holder.rank);
+                self.enqueue(holder.queue, holder.id(), holder.workload.clone());
+            }
+            self.schedule(now.saturating_add(wave), &mut decisions);
+            let mut made = self.claims.iter().map(|claim| signature(claim.demand.id(), claim.victims.iter().copied()));
+            if self.fingerprint == start && made.any(|signature| signature == preemption) {
+                return true;
+            }
+        }
+        false
+    }
+}

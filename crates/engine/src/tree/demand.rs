@@ -1,0 +1,126 @@
+//! A waiting Workload in the terms of its queue.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::layout::{Layout, MAX_FLAVORS, Member, Slot};
+use crate::workload::total;
+use crate::{Amount, Name, PodSet, Time, Workload, WorkloadId};
+
+/// A queue that covers this resource is charged one for each pod.
+const PODS: &str = "pods";
+
+/// A place in line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Place {
+    pub(super) priority: Reverse<i64>,
+    pub(super) queued_at: Time,
+    pub(super) id: WorkloadId,
+}
+
+impl Place {
+    pub(super) const FRONT: Self = Self { priority: Reverse(i64::MAX), queued_at: Time::MIN, id: WorkloadId(0) };
+
+    pub(super) fn of(id: WorkloadId, workload: &Workload) -> Self {
+        Self { priority: Reverse(workload.priority), queued_at: workload.queued_at, id }
+    }
+
+    pub(super) fn next(self) -> Self {
+        Self { id: WorkloadId(self.id.0.saturating_add(1)), ..self }
+    }
+}
+
+/// One pod set's need of a flavor from one resource group.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Need {
+    pub(super) pod_set: usize,
+    pub(super) group: usize,
+    /// A bit for each flavor of the group that the pods can run on.
+    flavors: u64,
+    /// Which of the group's resources, and where its amount is among the sizes.
+    pub(super) resources: SmallVec<[(usize, usize); 3]>,
+}
+
+impl Need {
+    pub(super) fn allows(&self, flavor: usize) -> bool {
+        self.flavors >> flavor & 1 == 1
+    }
+
+    /// For each flavor that the pods can run on, the slots of the group's resources.
+    pub(super) fn offers<'a>(&self, layout: &'a Layout, queue: Member) -> impl Iterator<Item = &'a Vec<Slot>> {
+        let offers = layout.queues[queue].slots[self.group].iter().enumerate();
+        offers.filter(|(flavor, _)| self.allows(*flavor)).map(|(_, slots)| slots)
+    }
+}
+
+/// What a Workload asks for, without the amounts.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(super) struct Form {
+    pub(super) needs: Vec<Need>,
+    /// A pod set and a resource of it that the queue has no quota for.
+    pub(super) uncovered: Option<(usize, Name)>,
+}
+
+/// An amount for each resource of each need.
+pub(super) type Sizes = SmallVec<[Amount; 3]>;
+
+pub(super) struct Demand {
+    pub(super) place: Place,
+    pub(super) queue: Member,
+    pub(super) workload: Arc<Workload>,
+    pub(super) form: Arc<Form>,
+    pub(super) per_pod: Sizes,
+    /// With the fewest pods that it accepts.
+    pub(super) least: Sizes,
+}
+
+impl Demand {
+    /// `share` may swap the form for an equal one that is in memory already.
+    pub(super) fn new(
+        layout: &Layout,
+        queue: Member,
+        id: WorkloadId,
+        workload: Arc<Workload>,
+        share: impl FnOnce(Form) -> Arc<Form>,
+    ) -> Self {
+        let groups = &layout.queues[queue].spec.groups;
+        let (mut form, mut per_pod, mut least) = (Form::default(), Sizes::new(), Sizes::new());
+        for (pod_set, pods) in workload.pod_sets.iter().enumerate() {
+            for (group, spec) in groups.iter().enumerate() {
+                let mut resources = SmallVec::new();
+                for (position, resource) in spec.resources.iter().enumerate() {
+                    if let Some(each) = request(pods, resource) {
+                        resources.push((position, per_pod.len()));
+                        per_pod.push(each);
+                        least.push(total(each, pods.min_count.min(pods.count)));
+                    }
+                }
+                if !resources.is_empty() {
+                    let offers = spec.flavors.iter().take(MAX_FLAVORS).enumerate();
+                    let usable = offers.filter(|(_, offer)| pods.constraints.obstacle(&offer.flavor).is_none());
+                    let flavors = usable.map(|(flavor, _)| 1 << flavor).sum();
+                    form.needs.push(Need { pod_set, group, flavors, resources });
+                }
+            }
+            if form.uncovered.is_none() && !layout.policy.ignore_uncovered {
+                let mut asked = pods.requests.iter().filter(|(_, each)| total(*each, pods.count) > 0);
+                let missing = asked.find(|(name, _)| !groups.iter().any(|group| group.resources.contains(name)));
+                form.uncovered = missing.map(|(name, _)| (pod_set, name.clone()));
+            }
+        }
+        Self { place: Place::of(id, &workload), queue, workload, form: share(form), per_pod, least }
+    }
+
+    pub(super) fn id(&self) -> WorkloadId {
+        self.place.id
+    }
+}
+
+fn request(pods: &PodSet, resource: &Name) -> Option<Amount> {
+    if &**resource == PODS {
+        return Some(1);
+    }
+    pods.requests.iter().find(|(name, _)| name == resource).map(|(_, each)| *each)
+}

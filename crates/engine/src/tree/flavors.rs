@@ -1,0 +1,201 @@
+//! Choosing a flavor for each need of a Workload, given how many pods it starts with.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::demand::{Demand, Need};
+use super::holders::Holders;
+use super::layout::{Layout, Slot};
+use super::ledger::{Ledger, Usage};
+use super::victims::{Search, Victim};
+use crate::workload::total;
+use crate::{Admission, Amount, Assignment, Fungibility, Grant, Victims};
+
+pub(super) type Counts = SmallVec<[u32; 4]>;
+
+/// For each need, the flavor at which its search begins. Empty if all begin at the first.
+pub(super) type Scan = SmallVec<[u8; 8]>;
+
+/// What it takes to get an amount, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Effort {
+    Fit,
+    /// Preempting in other queues only.
+    Reclaim,
+    Preempt,
+    /// The queue is entitled to preempt for it, but there are not enough victims.
+    Blocked,
+}
+
+#[derive(Clone, Copy)]
+struct Cost {
+    effort: Effort,
+    borrowing: u32,
+}
+
+impl Cost {
+    /// Lower is better.
+    fn rank(self, rules: Fungibility) -> impl Ord {
+        let borrowing_first = if rules.prefer_preemption { self.borrowing } else { 0 };
+        (self.effort == Effort::Blocked, borrowing_first, self.effort, self.borrowing)
+    }
+
+    fn ends_search(self, rules: Fungibility) -> bool {
+        let acceptable = match self.effort {
+            Effort::Fit => true,
+            Effort::Reclaim | Effort::Preempt => !rules.next_if_preempting,
+            Effort::Blocked => false,
+        };
+        acceptable && (self.borrowing == 0 || !rules.next_if_borrowing)
+    }
+}
+
+/// One flavor's answer to one need.
+struct Offer {
+    flavor: usize,
+    /// Of the resource that costs most.
+    cost: Cost,
+    borrowing: u32,
+    contested: SmallVec<[Slot; 2]>,
+}
+
+/// A flavor for every need.
+#[derive(Clone, Default)]
+pub(super) struct Choice {
+    pub(super) counts: Counts,
+    flavors: SmallVec<[u8; 8]>,
+    pub(super) usage: Usage,
+    /// The highest that any resource must reach up the tree.
+    pub(super) borrowing: u32,
+    /// The slots that are too full for it.
+    pub(super) contested: SmallVec<[Slot; 2]>,
+}
+
+impl Choice {
+    pub(super) fn admission(&self, layout: &Layout, demand: &Demand) -> Admission {
+        let mut pod_sets: Vec<_> = self.counts.iter().map(|&count| Assignment { count, grants: Vec::new() }).collect();
+        for (need, &flavor) in demand.form.needs.iter().zip(&self.flavors) {
+            let (group, assignment) =
+                (&layout.queues[demand.queue].spec.groups[need.group], &mut pod_sets[need.pod_set]);
+            assignment.grants.extend(need.resources.iter().map(|&(resource, size)| Grant {
+                resource: group.resources[resource].clone(),
+                flavor: group.flavors[usize::from(flavor)].flavor.name.clone(),
+                amount: total(demand.per_pod[size], assignment.count),
+            }));
+        }
+        Admission { pod_sets }
+    }
+}
+
+/// Weighs one Workload against the quota in use.
+pub(super) struct Judge<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) holders: &'a [Holders],
+    pub(super) ledger: &'a mut Ledger,
+    pub(super) demand: &'a Demand,
+}
+
+impl Judge<'_> {
+    /// The flavors, if every need finds one, and where to begin next time so as to try those not reached.
+    pub(super) fn choose(&mut self, counts: Counts, scan: &Scan) -> (Option<Choice>, Scan) {
+        let needs = &self.demand.form.needs;
+        let (mut choice, mut onward) = (Choice { counts, ..Choice::default() }, smallvec![0; needs.len()]);
+        let trimmed = |scan: Scan| if scan.iter().all(|&start| start == 0) { Scan::new() } else { scan };
+        for (index, need) in needs.iter().enumerate() {
+            let start = scan.get(index).copied().unwrap_or_default();
+            let Some((offer, next)) = self.best_offer(need, &choice, start.into()) else {
+                let in_set = needs.iter().zip(&mut onward).filter(|(other, _)| other.pod_set == need.pod_set);
+                in_set.for_each(|(_, start)| *start = 0);
+                return (None, trimmed(onward));
+            };
+            let slots = &self.layout.queues[self.demand.queue].slots[need.group][offer.flavor];
+            for &(resource, size) in &need.resources {
+                choice.usage.add(slots[resource], total(self.demand.per_pod[size], choice.counts[need.pod_set]));
+            }
+            choice.flavors.push(offer.flavor as u8);
+            choice.borrowing = choice.borrowing.max(offer.borrowing);
+            choice.contested.extend(offer.contested);
+            onward[index] = next as u8;
+        }
+        (Some(choice), trimmed(onward))
+    }
+
+    /// With the first flavor that was not looked at, or 0 if there is none.
+    fn best_offer(&mut self, need: &Need, so_far: &Choice, start: usize) -> Option<(Offer, usize)> {
+        let queue = &self.layout.queues[self.demand.queue];
+        let (rules, flavors) = (queue.spec.fungibility, queue.slots[need.group].len());
+        let mut best: Option<Offer> = None;
+        for flavor in (start..flavors).filter(|&flavor| need.allows(flavor)) {
+            let Some(offer) = self.offer(need, so_far, flavor) else { continue };
+            if offer.cost.ends_search(rules) {
+                return Some((offer, (flavor + 1) % flavors));
+            }
+            if best.as_ref().is_none_or(|best| offer.cost.rank(rules) < best.cost.rank(rules)) {
+                best = Some(offer);
+            }
+        }
+        Some((best?, 0))
+    }
+
+    fn offer(&mut self, need: &Need, so_far: &Choice, flavor: usize) -> Option<Offer> {
+        let (layout, demand) = (self.layout, self.demand);
+        let queue = &layout.queues[demand.queue];
+        let asked = need.resources.iter().map(|&(resource, size)| {
+            let slot = queue.slots[need.group][flavor][resource];
+            (slot, so_far.usage.get(slot) + total(demand.per_pod[size], so_far.counts[need.pod_set]))
+        });
+        if !asked.clone().all(|(slot, amount)| self.is_attainable(slot, amount)) {
+            return None;
+        }
+        let free = Cost { effort: Effort::Fit, borrowing: 0 };
+        let mut offer = Offer { flavor, cost: free, borrowing: 0, contested: SmallVec::new() };
+        for (slot, amount) in asked {
+            let cost = self.cost(slot, amount);
+            if cost.rank(queue.spec.fungibility) > offer.cost.rank(queue.spec.fungibility) {
+                offer.cost = cost;
+            }
+            offer.borrowing = offer.borrowing.max(cost.borrowing);
+            offer.contested.extend((cost.effort != Effort::Fit).then_some(slot));
+        }
+        Some(offer)
+    }
+
+    fn is_free(&self, slot: Slot, amount: Amount) -> bool {
+        amount == 0 || amount <= self.ledger.available(self.layout, self.demand.queue, slot)
+    }
+
+    /// Whether the amount is free, or the queue is entitled to preempt for it.
+    fn is_attainable(&self, slot: Slot, amount: Amount) -> bool {
+        let (layout, queue) = (self.layout, self.demand.queue);
+        let (limits, rules) = (layout.limits(queue, slot), layout.queues[queue].spec.preemption);
+        amount <= limits.ceiling
+            && (amount <= limits.quota
+                || rules.while_borrowing.is_some()
+                || (layout.is_fair() && rules.reclaim != Victims::Nobody)
+                || self.is_free(slot, amount)
+                || self.ledger.borrowing(layout, queue, slot, amount).has_title)
+    }
+
+    fn cost(&mut self, slot: Slot, amount: Amount) -> Cost {
+        let (layout, queue) = (self.layout, self.demand.queue);
+        if self.is_free(slot, amount) {
+            return Cost { effort: Effort::Fit, borrowing: self.ledger.borrowing(layout, queue, slot, amount).height };
+        }
+        let victims = self.victims(&Usage::of(slot, amount), &[slot]);
+        victims.iter().for_each(|victim| self.ledger.remove(layout, victim.holder.queue, &victim.holder.usage));
+        let borrowing = self.ledger.borrowing(layout, queue, slot, amount).height;
+        victims.iter().for_each(|victim| self.ledger.add(layout, victim.holder.queue, &victim.holder.usage));
+        let effort = if victims.is_empty() {
+            Effort::Blocked
+        } else if victims.iter().any(|victim| victim.holder.queue == queue) {
+            Effort::Preempt
+        } else {
+            Effort::Reclaim
+        };
+        Cost { effort, borrowing }
+    }
+
+    pub(super) fn victims(&mut self, wanted: &Usage, contested: &[Slot]) -> Vec<Victim> {
+        let Self { layout, holders, demand, .. } = *self;
+        Search { layout, holders, ledger: self.ledger, preemptor: demand, wanted, contested }.run()
+    }
+}

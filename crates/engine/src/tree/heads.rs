@@ -1,0 +1,103 @@
+//! Finds each queue's head: the first Workload in line that can get anywhere.
+
+use std::sync::Arc;
+
+use super::Tree;
+use super::demand::{Demand, Place};
+use super::flavors::{Judge, Scan};
+use super::layout::Member;
+use super::reach::{Reach, Survey, Surveyor};
+use super::verdict::Verdict;
+use crate::Victims;
+
+/// Offers the Workloads of a line for judging. Tests have a slow one that leaves nobody out.
+pub(super) trait Usher {
+    /// Starts a round, and names the queues that take part in it.
+    fn queues(&mut self, tree: &mut Tree) -> Vec<Member>;
+    /// Makes everyone worth judging again.
+    fn wake(&mut self, tree: &mut Tree);
+    /// The first in a queue that is not strict who has not been judged in vain since the lines were woken.
+    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>>;
+    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand);
+}
+
+/// Leaves out whoever is beyond reach.
+#[derive(Default)]
+pub(super) struct Selective {
+    survey: Survey,
+}
+
+impl Usher for Selective {
+    fn queues(&mut self, tree: &mut Tree) -> Vec<Member> {
+        self.survey = Survey::default();
+        let Tree { awake, lines, layout, .. } = tree;
+        awake.retain(|&queue| !lines[queue].is_empty() && (layout.queues[queue].spec.strict || !lines[queue].rests()));
+        awake.clone()
+    }
+
+    fn wake(&mut self, tree: &mut Tree) {
+        tree.awake.clone_from(&tree.occupied);
+        tree.awake.iter().for_each(|&queue| tree.lines[queue].wake());
+    }
+
+    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>> {
+        while let Some(newcomer) = tree.lines[queue].newcomer().cloned() {
+            if self.reach(tree, queue, newcomer.place).covers(&tree.layout, queue, &newcomer.form, &newcomer.least) {
+                return Some(newcomer);
+            }
+            tree.lines[queue].pass_over(&newcomer);
+        }
+        let rules = tree.layout.queues[queue].spec.preemption;
+        let mut from = tree.lines[queue].first_unjudged().map_or(Place::FRONT, |first| first.place);
+        loop {
+            let reach = self.reach(tree, queue, from);
+            let found = tree.lines[queue].skip_to(|form, sizes| reach.covers(&tree.layout, queue, form, sizes))?;
+            // Reach shrinks along the line, as fewer holders yield.
+            let has_same_reach = found.place == from
+                || (rules.within_queue == Victims::Nobody && rules.reclaim == Victims::Nobody)
+                || (found.place.priority == from.priority && rules.within_queue != Victims::LowerOrNewerEqualPriority);
+            if has_same_reach {
+                return Some(found);
+            }
+            from = found.place;
+        }
+    }
+
+    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand) {
+        tree.lines[demand.queue].pass_over(demand);
+    }
+}
+
+impl Selective {
+    fn reach(&mut self, tree: &Tree, queue: Member, place: Place) -> Reach {
+        let Tree { layout, holders, held, .. } = tree;
+        Surveyor { layout, holders, ledger: held, survey: &mut self.survey }.reach(queue, place)
+    }
+}
+
+impl Tree {
+    pub(super) fn judge(&mut self, demand: &Demand, scan: Scan) -> Verdict {
+        Judge { layout: &self.layout, holders: &self.holders, ledger: &mut self.held, demand }.verdict(scan)
+    }
+
+    /// The first in a strict line, whatever its verdict. In other lines, the first who can go.
+    pub(super) fn head(&mut self, queue: Member, usher: &mut impl Usher) -> Option<(Arc<Demand>, Verdict)> {
+        if self.is_strict(queue) {
+            let first = self.lines[queue].first()?.clone();
+            let known = self.standing.get(&queue).filter(|known| (known.0, known.1) == (self.version, first.place));
+            if let Some((.., verdict)) = known {
+                return Some((first, verdict.clone()));
+            }
+            let verdict = self.judge(&first, Scan::new());
+            self.standing.insert(queue, (self.version, first.place, verdict.clone()));
+            return Some((first, verdict));
+        }
+        loop {
+            let next = usher.next(self, queue)?;
+            match self.judge(&next, Scan::new()) {
+                verdict @ Verdict::Go(_) => return Some((next, verdict)),
+                _ => usher.pass_over(self, &next),
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The Workloads that hold quota in a queue, in the order in which they would be preempted.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::demand::Place;
+use super::layout::{Layout, Member, Slot};
+use super::ledger::Usage;
+use crate::sorted::{Iter, Sorted};
+use crate::{Admission, Holding, MAX_REQUEST, Time, Victims, Workload, WorkloadId};
+
+/// Those that are stopping anyway go first, then the least urgent, then those that lose least work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct VictimRank {
+    pub(super) running: bool,
+    pub(super) priority: i64,
+    since: Reverse<Time>,
+    id: Reverse<WorkloadId>,
+}
+
+impl VictimRank {
+    pub(super) fn of(id: WorkloadId, workload: &Workload, holding: &Holding) -> Self {
+        Self { running: !holding.evicted, priority: workload.priority, since: Reverse(holding.since), id: Reverse(id) }
+    }
+
+    fn first(running: bool, priority: i64) -> Self {
+        Self { running, priority, since: Reverse(Time::MAX), id: Reverse(WorkloadId(u64::MAX)) }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Holder {
+    pub(super) rank: VictimRank,
+    pub(super) queue: Member,
+    pub(super) workload: Arc<Workload>,
+    pub(super) usage: Usage,
+}
+
+impl Holder {
+    pub(super) fn id(&self) -> WorkloadId {
+        self.rank.id.0
+    }
+
+    fn yields_to(&self, preemptor: Place, victims: Victims) -> bool {
+        let (own, other) = (self.rank.priority, preemptor.priority.0);
+        match victims {
+            Victims::Nobody => false,
+            Victims::LowerPriority => own < other,
+            Victims::LowerOrNewerEqualPriority => {
+                own < other || own == other && self.workload.queued_at > preemptor.queued_at
+            }
+            Victims::Anybody => true,
+        }
+    }
+}
+
+/// What an admission takes of the tree's quotas. A resource that nobody in the tree has a quota for limits nobody.
+pub(super) fn usage_of(layout: &Layout, admission: &Admission) -> Usage {
+    let grants = admission.grants();
+    grants.filter_map(|g| Some((layout.slot(&g.flavor, &g.resource)?, g.amount.clamp(0, MAX_REQUEST)))).collect()
+}
+
+/// The holders of one priority, summed.
+#[derive(Clone, Default)]
+struct Level {
+    holders: usize,
+    usage: Usage,
+    /// None of them was queued later.
+    latest: Option<Time>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Holders {
+    ranked: Sorted<VictimRank, Arc<Holder>>,
+    levels: Arc<BTreeMap<i64, Level>>,
+}
+
+impl Holders {
+    pub(super) fn insert(&mut self, holder: Arc<Holder>) {
+        let level = Arc::make_mut(&mut self.levels).entry(holder.rank.priority).or_default();
+        level.holders += 1;
+        level.latest = level.latest.max(Some(holder.workload.queued_at));
+        holder.usage.iter().for_each(|(slot, amount)| level.usage.add(slot, amount));
+        self.ranked.insert(holder.rank, holder);
+    }
+
+    pub(super) fn remove(&mut self, rank: &VictimRank) -> Option<Arc<Holder>> {
+        let holder = self.ranked.remove(rank)?;
+        let levels = Arc::make_mut(&mut self.levels);
+        let level = levels.get_mut(&rank.priority)?;
+        level.holders -= 1;
+        holder.usage.iter().for_each(|(slot, amount)| level.usage.add(slot, -amount));
+        if level.holders == 0 {
+            levels.remove(&rank.priority);
+        }
+        Some(holder)
+    }
+
+    pub(super) fn get(&self, rank: &VictimRank) -> Option<&Arc<Holder>> {
+        self.ranked.get(rank)
+    }
+
+    /// Those that use any of `slots` and yield to the preemptor, in order.
+    pub(super) fn candidates<'a>(&'a self, preemptor: Place, victims: Victims, slots: &'a [Slot]) -> Candidates<'a> {
+        let rest = self.ranked.iter_from(&VictimRank::first(false, i64::MIN));
+        let mut candidates = Candidates { next: None, rest, preemptor, victims, slots };
+        candidates.next();
+        candidates
+    }
+
+    /// Adds what those use that yield to the preemptor.
+    pub(super) fn sum_yielding(&self, preemptor: Place, victims: Victims, sum: &mut Usage) {
+        let priority = preemptor.priority.0;
+        let mut count = |usage: &Usage| usage.iter().for_each(|(slot, amount)| sum.add(slot, amount));
+        match victims {
+            Victims::Nobody => {}
+            Victims::Anybody => self.levels.values().for_each(|level| count(&level.usage)),
+            _ => self.levels.range(..priority).for_each(|(_, level)| count(&level.usage)),
+        }
+        let any_newer = || self.levels.get(&priority).is_some_and(|level| level.latest > Some(preemptor.queued_at));
+        if victims == Victims::LowerOrNewerEqualPriority && any_newer() {
+            for running in [false, true] {
+                let peers = self.ranked.iter_from(&VictimRank::first(running, priority));
+                peers
+                    .take_while(|peer| peer.rank.running == running && peer.rank.priority == priority)
+                    .filter(|peer| peer.yields_to(preemptor, victims))
+                    .for_each(|peer| count(&peer.usage));
+            }
+        }
+    }
+}
+
+pub(super) struct Candidates<'a> {
+    next: Option<&'a Arc<Holder>>,
+    rest: Iter<'a, VictimRank, Arc<Holder>, ()>,
+    preemptor: Place,
+    victims: Victims,
+    slots: &'a [Slot],
+}
+
+impl<'a> Candidates<'a> {
+    pub(super) fn peek(&self) -> Option<&'a Arc<Holder>> {
+        self.next
+    }
+}
+
+impl<'a> Iterator for Candidates<'a> {
+    type Item = &'a Arc<Holder>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (preemptor, victims) = (self.preemptor, self.victims);
+        let within_reach = |holder: &&Arc<Holder>| match victims {
+            Victims::Nobody => false,
+            _ if !holder.rank.running => true,
+            Victims::LowerPriority => holder.rank.priority < preemptor.priority.0,
+            Victims::LowerOrNewerEqualPriority => holder.rank.priority <= preemptor.priority.0,
+            Victims::Anybody => true,
+        };
+        let following = (self.rest.by_ref().take_while(within_reach))
+            .find(|holder| holder.yields_to(preemptor, victims) && holder.usage.touches(self.slots));
+        std::mem::replace(&mut self.next, following)
+    }
+}

@@ -1,0 +1,197 @@
+//! The fixed shape of one cohort tree: its members, and their quotas as dense tables.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::{Amount, Cluster, ClusterQueue, MAX_QUOTA, Name, Policy, Quota, ResourceGroup};
+
+/// A queue or a cohort. Queues come first, so that a queue's number also indexes tables of queues.
+pub(crate) type Member = usize;
+
+/// One resource of one flavor.
+pub(crate) type Slot = usize;
+
+/// Flavors past this many in a group are not offered. It is the limit of the API.
+pub(super) const MAX_FLAVORS: usize = 64;
+
+pub(crate) struct Layout {
+    pub(crate) spec: Cluster,
+    pub(crate) policy: Policy,
+    pub(super) queues: Vec<QueueLayout>,
+    pub(super) members: Vec<MemberLayout>,
+    pub(super) root: Member,
+    slots: FxHashMap<(Name, Name), Slot>,
+    /// For each slot, a number that the slots of its resource have in common.
+    pub(super) resource_of: Vec<usize>,
+    limits: Vec<Limits>,
+}
+
+pub(super) struct QueueLayout {
+    pub(super) spec: Arc<ClusterQueue>,
+    /// By group, flavor and resource.
+    pub(super) slots: Vec<Vec<Vec<Slot>>>,
+}
+
+#[derive(Default)]
+pub(super) struct MemberLayout {
+    pub(super) name: Name,
+    pub(super) parent: Option<Member>,
+    pub(super) children: Vec<Member>,
+    pub(super) weight: f64,
+    /// The longest way down to a queue.
+    pub(super) height: u32,
+    /// The slots that it or a descendant has a quota for, those of one resource together.
+    pub(super) slots: Vec<Slot>,
+    /// By resource, the most that it could offer its children over all flavors.
+    pub(super) lendable: Vec<Amount>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Limits {
+    /// Its own quota and what its children lend it.
+    pub(super) quota: Amount,
+    /// The part of `quota` that it does not lend.
+    pub(super) kept: Amount,
+    pub(super) borrowing: Option<Amount>,
+    /// What it could use if nobody else used anything.
+    pub(super) ceiling: Amount,
+}
+
+fn quotas(groups: &[ResourceGroup]) -> impl Iterator<Item = ((Name, Name), Quota)> {
+    groups.iter().flat_map(|group| {
+        group.flavors.iter().flat_map(|offer| {
+            let slots = group.resources.iter().map(|resource| (offer.flavor.name.clone(), resource.clone()));
+            slots.zip(offer.quotas.iter().copied().chain(std::iter::repeat(Quota::default())))
+        })
+    })
+}
+
+impl Layout {
+    /// `spec` is one of the cluster's trees.
+    pub(crate) fn new(spec: Cluster, policy: Policy) -> Self {
+        let declared: Vec<_> = (spec.queues.iter().map(|(name, q)| (name, &q.cohort, q.weight, &q.groups)))
+            .chain(spec.cohorts.iter().map(|(name, c)| (name, &c.parent, c.weight, &c.groups)))
+            .collect();
+        let cohorts: BTreeMap<_, _> = spec.cohorts.keys().zip(spec.queues.len()..).collect();
+        let (mut slots, mut resources, mut resource_of) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+        let (mut members, mut own) = (Vec::new(), Vec::new());
+        for (name, parent, weight, groups) in declared {
+            let parent = parent.as_ref().and_then(|parent| cohorts.get(parent).copied());
+            members.push(MemberLayout { name: name.clone(), parent, weight: weight.max(0.0), ..Default::default() });
+            let number = |key: (Name, Name)| {
+                *slots.entry(key).or_insert_with_key(|(_, resource)| {
+                    let next = resources.len();
+                    resource_of.push(*resources.entry(resource.clone()).or_insert(next));
+                    resource_of.len() - 1
+                })
+            };
+            let (keys, quotas): (Vec<_>, Vec<_>) = quotas(groups).unzip();
+            own.push(keys.into_iter().map(number).zip(quotas).collect::<BTreeMap<_, _>>());
+        }
+        let queues = spec.queues.values().map(|queue| QueueLayout::new(queue, &slots)).collect();
+        let root = members.iter().position(|member| member.parent.is_none()).unwrap_or_default();
+        let limits = vec![Limits::default(); members.len() * slots.len()];
+        let mut layout = Self { spec, policy, queues, members, root, slots, resource_of, limits };
+        for member in 0..layout.members.len() {
+            if let Some(parent) = layout.members[member].parent {
+                layout.members[parent].children.push(member);
+            }
+        }
+        layout.gather(root, &own);
+        layout.spread(root, resources.len());
+        layout
+    }
+
+    /// Sums quotas from the queues upwards.
+    fn gather(&mut self, member: Member, own: &[BTreeMap<Slot, Quota>]) {
+        let bounded = |amount: Amount| amount.clamp(0, MAX_QUOTA);
+        let mut totals: BTreeMap<_, _> = own[member].iter().map(|(slot, q)| (*slot, bounded(q.nominal))).collect();
+        for child in self.members[member].children.clone() {
+            self.gather(child, own);
+            self.members[member].height = self.members[member].height.max(self.members[child].height + 1);
+            for &slot in &self.members[child].slots {
+                let limits = self.limits(child, slot);
+                *totals.entry(slot).or_default() += limits.quota - limits.kept;
+            }
+        }
+        for (&slot, &quota) in &totals {
+            let declared = own[member].get(&slot).copied().unwrap_or_default();
+            let kept = declared.lending_limit.map_or(0, |lent| (quota - bounded(lent)).max(0));
+            let cell = self.cell(member, slot);
+            self.limits[cell] = Limits { quota, kept, borrowing: declared.borrowing_limit.map(bounded), ceiling: 0 };
+        }
+        let mut slots: Vec<_> = totals.into_keys().collect();
+        slots.sort_by_key(|&slot| self.resource_of[slot]);
+        self.members[member].slots = slots;
+    }
+
+    /// Works out ceilings from the root downwards.
+    fn spread(&mut self, member: Member, resources: usize) {
+        let mut lendable = vec![0; resources];
+        for slot in 0..self.slot_count() {
+            let Limits { quota, kept, borrowing, .. } = *self.limits(member, slot);
+            let ceiling = self.members[member].parent.map_or(quota, |parent| {
+                let reachable = kept + self.limits(parent, slot).ceiling;
+                borrowing.map_or(reachable, |limit| reachable.min(quota + limit))
+            });
+            let cell = self.cell(member, slot);
+            self.limits[cell].ceiling = ceiling;
+            lendable[self.resource_of[slot]] += ceiling;
+        }
+        self.members[member].lendable = lendable;
+        for child in self.members[member].children.clone() {
+            self.spread(child, resources);
+        }
+    }
+
+    pub(super) fn slot_count(&self) -> usize {
+        self.resource_of.len()
+    }
+
+    pub(super) fn slot(&self, flavor: &Name, resource: &Name) -> Option<Slot> {
+        self.slots.get(&(flavor.clone(), resource.clone())).copied()
+    }
+
+    pub(super) fn cell(&self, member: Member, slot: Slot) -> usize {
+        member * self.slot_count() + slot
+    }
+
+    pub(super) fn limits(&self, member: Member, slot: Slot) -> &Limits {
+        &self.limits[self.cell(member, slot)]
+    }
+
+    pub(super) fn parent(&self, member: Member) -> Option<Member> {
+        self.members[member].parent
+    }
+
+    /// The member and its ancestors, upwards.
+    pub(super) fn path(&self, member: Member) -> impl Iterator<Item = Member> {
+        std::iter::successors(Some(member), |&member| self.parent(member))
+    }
+
+    pub(super) fn is_queue(&self, member: Member) -> bool {
+        member < self.queues.len()
+    }
+
+    pub(super) fn is_fair(&self) -> bool {
+        !self.policy.fair_sharing.is_empty()
+    }
+
+    pub(crate) fn name(&self, member: Member) -> &Name {
+        &self.members[member].name
+    }
+}
+
+impl QueueLayout {
+    fn new(spec: &Arc<ClusterQueue>, slots: &FxHashMap<(Name, Name), Slot>) -> Self {
+        let of_group = |group: &ResourceGroup| {
+            let of_flavor = |flavor: &Name| {
+                group.resources.iter().filter_map(|r| slots.get(&(flavor.clone(), r.clone())).copied()).collect()
+            };
+            group.flavors.iter().take(MAX_FLAVORS).map(|offer| of_flavor(&offer.flavor.name)).collect()
+        };
+        Self { spec: spec.clone(), slots: spec.groups.iter().map(of_group).collect() }
+    }
+}

@@ -1,0 +1,199 @@
+//! One cohort tree, or one queue outside any cohort: who waits in it, and who holds its quota.
+
+mod claims;
+mod cycles;
+mod demand;
+mod explain;
+mod flavors;
+mod heads;
+mod holders;
+mod layout;
+mod ledger;
+mod line;
+mod order;
+mod reach;
+#[cfg(test)]
+mod reference;
+mod round;
+mod share;
+mod verdict;
+mod victims;
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::claims::Claim;
+pub(crate) use self::claims::SavedClaim;
+use self::demand::{Demand, Place};
+use self::holders::{Holder, Holders, VictimRank, usage_of};
+pub(crate) use self::layout::{Layout, Member};
+use self::ledger::Ledger;
+use self::line::Line;
+use self::share::Share;
+use self::verdict::Verdict;
+use crate::sorted::scatter;
+use crate::{Amount, Holding, Name, Workload, WorkloadId};
+
+/// Cloning takes time in proportion to its queues, not to its Workloads.
+#[derive(Clone)]
+pub(crate) struct Tree {
+    pub(crate) layout: Arc<Layout>,
+    /// What is in use now.
+    held: Ledger,
+    /// What will be in use once the victims have stopped and their preemptors started. Admissions must fit both.
+    planned: Ledger,
+    holders: Vec<Holders>,
+    lines: Vec<Line>,
+    claims: Vec<Claim>,
+    /// The victims of the claims.
+    doomed: FxHashMap<WorkloadId, Arc<Holder>>,
+    /// Rises with every change to the holders.
+    version: u64,
+    /// Equal whenever the same Workloads hold the same quota.
+    fingerprint: u64,
+    /// The version at which everyone was last made worth judging again.
+    woken_at: u64,
+    /// Whether quota was released that strict queues have not been offered yet.
+    released: bool,
+    /// The active queues in which somebody waits, in order.
+    occupied: Vec<Member>,
+    /// Those of them that may have somebody worth judging.
+    awake: Vec<Member>,
+    /// For strict queues, the verdict on the first in line, with the version that it holds for.
+    standing: FxHashMap<Member, (u64, Place, Verdict)>,
+    /// How often each preemption was made since a Workload last left of its own accord.
+    repeats: FxHashMap<u64, u8>,
+    /// Those who were refused a preemption because it would go round in a circle.
+    circling: FxHashSet<WorkloadId>,
+    /// Whether this is a copy, run forward to see where a preemption leads.
+    is_forecast: bool,
+}
+
+impl Tree {
+    pub(crate) fn new(layout: Layout) -> Self {
+        let ledger = Ledger::new(&layout);
+        Self {
+            held: ledger.clone(),
+            planned: ledger,
+            holders: vec![Holders::default(); layout.queues.len()],
+            lines: vec![Line::default(); layout.queues.len()],
+            claims: Vec::new(),
+            doomed: FxHashMap::default(),
+            version: 0,
+            woken_at: 0,
+            fingerprint: 0,
+            released: false,
+            occupied: Vec::new(),
+            awake: Vec::new(),
+            standing: FxHashMap::default(),
+            repeats: FxHashMap::default(),
+            circling: FxHashSet::default(),
+            is_forecast: false,
+            layout: Arc::new(layout),
+        }
+    }
+
+    fn is_strict(&self, queue: Member) -> bool {
+        self.layout.queues[queue].spec.strict
+    }
+
+    pub(crate) fn enqueue(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>) {
+        let line = &mut self.lines[queue];
+        line.insert(Arc::new(Demand::new(&self.layout, queue, id, workload, |form| line.shared_form(form))));
+        for queues in [&mut self.occupied, &mut self.awake] {
+            if let (Err(index), true) = (queues.binary_search(&queue), self.layout.queues[queue].spec.active) {
+                queues.insert(index, queue);
+            }
+        }
+    }
+
+    pub(crate) fn dequeue(&mut self, queue: Member, id: WorkloadId, workload: &Workload) {
+        if let Some(index) = self.claims.iter().position(|claim| claim.demand.id() == id) {
+            self.drop_claim(index);
+        }
+        self.lines[queue].remove(&Place::of(id, workload));
+        if let (true, Ok(index)) = (self.lines[queue].is_empty(), self.occupied.binary_search(&queue)) {
+            self.occupied.remove(index);
+        }
+        self.standing.remove(&queue);
+        self.circling.remove(&id);
+    }
+
+    pub(crate) fn hold(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, holding: &Holding) {
+        let (rank, usage) = (VictimRank::of(id, &workload, holding), usage_of(&self.layout, &holding.admission));
+        self.add_holder(Arc::new(Holder { rank, queue, workload, usage }));
+    }
+
+    /// Updates a holder that stays in its queue.
+    pub(crate) fn rehold(
+        &mut self,
+        queue: Member,
+        id: WorkloadId,
+        old: (&Workload, &Holding),
+        new: (Arc<Workload>, &Holding),
+    ) {
+        let (rank, usage) = (VictimRank::of(id, &new.0, new.1), usage_of(&self.layout, &new.1.admission));
+        let is_same = |known: &Arc<Holder>| known.usage == usage && known.workload == new.0;
+        if self.holders[queue].get(&rank).is_some_and(is_same) {
+            return;
+        }
+        let Some(before) = self.remove_holder(queue, &VictimRank::of(id, old.0, old.1)) else { return };
+        self.released |= usage != before.usage;
+        self.add_holder(Arc::new(Holder { rank, queue, workload: new.0, usage }));
+    }
+
+    pub(crate) fn release(&mut self, queue: Member, id: WorkloadId, workload: &Workload, holding: &Holding) {
+        self.release_ranked(queue, &VictimRank::of(id, workload, holding));
+    }
+
+    fn release_ranked(&mut self, queue: Member, rank: &VictimRank) {
+        let Some(holder) = self.remove_holder(queue, rank) else { return };
+        self.released = true;
+        if self.doomed.remove(&holder.id()).is_some() {
+            self.claims.iter_mut().for_each(|claim| claim.victims.retain(|victim| *victim != holder.id()));
+        } else if rank.running {
+            self.repeats.clear();
+        }
+    }
+
+    fn add_holder(&mut self, holder: Arc<Holder>) {
+        self.held.add(&self.layout, holder.queue, &holder.usage);
+        match self.doomed.get_mut(&holder.id()) {
+            Some(doomed) => *doomed = holder.clone(),
+            None => self.planned.add(&self.layout, holder.queue, &holder.usage),
+        }
+        self.fingerprint ^= scatter((holder.id(), &holder.usage));
+        self.version += 1;
+        self.holders[holder.queue].insert(holder);
+    }
+
+    fn remove_holder(&mut self, queue: Member, rank: &VictimRank) -> Option<Arc<Holder>> {
+        let holder = self.holders[queue].remove(rank)?;
+        self.held.remove(&self.layout, queue, &holder.usage);
+        if !self.doomed.contains_key(&holder.id()) {
+            self.planned.remove(&self.layout, queue, &holder.usage);
+        }
+        self.fingerprint ^= scatter((holder.id(), &holder.usage));
+        self.version += 1;
+        Some(holder)
+    }
+
+    /// The first in line, if the queue is strict.
+    pub(crate) fn strict_head(&self, queue: Member) -> Option<WorkloadId> {
+        self.is_strict(queue).then(|| self.lines[queue].first()).flatten().map(|demand| demand.id())
+    }
+
+    pub(crate) fn is_doomed(&self, id: WorkloadId) -> bool {
+        self.doomed.contains_key(&id)
+    }
+
+    pub(crate) fn weighted_share(&self, member: Member) -> f64 {
+        Share::of(&self.layout, &self.held, member).weighted()
+    }
+
+    /// What the ledger has the member using, if anyone in the tree has a quota for it.
+    pub(crate) fn used(&self, member: Member, flavor: &Name, resource: &Name) -> Option<Amount> {
+        Some(self.held.used(&self.layout, member, self.layout.slot(flavor, resource)?))
+    }
+}

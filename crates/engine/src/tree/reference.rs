@@ -1,0 +1,47 @@
+//! The slow, obvious way to find each queue's head: judge everyone in line, one after the other.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::demand::{Demand, Place};
+use super::heads::Usher;
+use super::{Layout, Member, Tree};
+use crate::{Decision, Time, WorkloadId};
+
+#[derive(Default)]
+struct Exhaustive {
+    passed_over: BTreeSet<WorkloadId>,
+}
+
+impl Usher for Exhaustive {
+    fn queues(&mut self, tree: &mut Tree) -> Vec<Member> {
+        (0..tree.lines.len()).filter(|&queue| tree.layout.queues[queue].spec.active).collect()
+    }
+
+    fn wake(&mut self, _: &mut Tree) {
+        self.passed_over.clear();
+    }
+
+    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>> {
+        let line = &tree.lines[queue];
+        let mut everyone =
+            std::iter::successors(line.first_from(&Place::FRONT), |last| line.first_from(&last.place.next()));
+        everyone.find(|demand| !self.passed_over.contains(&demand.id())).cloned()
+    }
+
+    fn pass_over(&mut self, _: &mut Tree, demand: &Demand) {
+        self.passed_over.insert(demand.id());
+    }
+}
+
+impl Tree {
+    /// Keeps only what cannot be worked out from the Workloads.
+    pub(crate) fn emptied(&self) -> Self {
+        let layout = Layout::new(self.layout.spec.clone(), self.layout.policy.clone());
+        Self { released: self.released, repeats: self.repeats.clone(), ..Self::new(layout) }
+    }
+
+    pub(crate) fn schedule_slowly(&mut self, now: Time, decisions: &mut Vec<Decision>) {
+        self.schedule_with(&mut Exhaustive::default(), now, decisions);
+    }
+}

@@ -1,0 +1,204 @@
+//! Scheduling goes in rounds. In each, every queue puts its head forward, and the heads take turns.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Tree;
+use super::demand::Demand;
+use super::flavors::{Choice, Scan};
+use super::heads::{Selective, Usher};
+use super::layout::Member;
+use super::ledger::Usage;
+use super::verdict::{MAX_SCANS, Plan, Verdict};
+use crate::{Admission, Decision, Holding, Time, Victims, WorkloadId};
+
+pub(super) struct Turn {
+    pub(super) demand: Arc<Demand>,
+    pub(super) plan: Plan,
+    /// The head of a strict queue that cannot start uses its turn to keep others from the quota that it waits for.
+    only_reserves: bool,
+}
+
+/// A head that lost its turn to others.
+struct Setback {
+    id: WorkloadId,
+    /// The flavors that it has not tried yet. Empty if there are none.
+    onward: Scan,
+    /// Whether its turn came while everything was as it is now.
+    is_current: bool,
+}
+
+struct Pass<'a, U> {
+    tree: &'a mut Tree,
+    usher: &'a mut U,
+    now: Time,
+    decisions: &'a mut Vec<Decision>,
+    setbacks: BTreeMap<Member, Setback>,
+}
+
+impl Tree {
+    /// Decides all that can be decided now.
+    pub(crate) fn schedule(&mut self, now: Time, decisions: &mut Vec<Decision>) {
+        self.schedule_with(&mut Selective::default(), now, decisions);
+    }
+
+    pub(super) fn schedule_with(&mut self, usher: &mut impl Usher, now: Time, decisions: &mut Vec<Decision>) {
+        let first = decisions.len();
+        let mut pass = Pass { tree: self, usher, now, decisions, setbacks: BTreeMap::new() };
+        let mut idle_rounds = 0;
+        while idle_rounds <= MAX_SCANS && !pass.must_pause(first) {
+            if pass.tree.settle_a_claim(now, pass.decisions) || pass.round(first) {
+                pass.setbacks.values_mut().for_each(|setback| setback.is_current = false);
+                idle_rounds = 0;
+            } else if pass.setbacks.values().any(|setback| !setback.onward.is_empty()) {
+                idle_rounds += 1;
+            } else if !std::mem::take(&mut pass.tree.released) {
+                break;
+            }
+        }
+    }
+
+    pub(super) fn admit(&mut self, demand: &Demand, admission: Arc<Admission>, now: Time, out: &mut Vec<Decision>) {
+        let (queue, id) = (demand.queue, demand.id());
+        self.dequeue(queue, id, &demand.workload);
+        self.hold(queue, id, demand.workload.clone(), &Holding::new(admission.clone(), now));
+        out.push(Decision::Admit { id, admission });
+    }
+
+    /// Whether the plan has room, both now and once all preemptions are over.
+    fn has_room(&mut self, queue: Member, plan: &Plan) -> bool {
+        let (layout, usage) = (&*self.layout, &plan.choice.usage);
+        if plan.victims.is_empty() {
+            return self.held.fits(layout, queue, usage) && self.planned.fits(layout, queue, usage);
+        }
+        let victims = || plan.victims.iter().map(|victim| &victim.holder);
+        if victims().any(|holder| self.doomed.contains_key(&holder.id())) {
+            return false;
+        }
+        victims().for_each(|holder| self.planned.remove(layout, holder.queue, &holder.usage));
+        let fits = self.planned.fits(layout, queue, usage);
+        victims().for_each(|holder| self.planned.add(layout, holder.queue, &holder.usage));
+        fits
+    }
+
+    /// As much of a blocked head's choice as its queue could take.
+    fn reservation(&self, queue: Member, choice: &Choice) -> Usage {
+        let reserved = |(slot, amount): (_, i128)| {
+            let limit = if choice.borrowing == 0 { Some(0) } else { self.layout.limits(queue, slot).borrowing };
+            let spare = self.planned.spare(&self.layout, queue, slot);
+            (slot, limit.map_or(amount, |limit| amount.min(spare + limit).max(0)))
+        };
+        choice.usage.iter().map(reserved).collect()
+    }
+}
+
+impl<U: Usher> Pass<'_, U> {
+    fn must_pause(&self, first_decision: usize) -> bool {
+        let has_admitted = || self.decisions[first_decision..].iter().any(|d| matches!(d, Decision::Admit { .. }));
+        self.tree.layout.policy.one_start_at_a_time && !self.tree.is_forecast && has_admitted()
+    }
+
+    /// As in Kueue, strict queues are offered released quota before the others.
+    fn entrants(&mut self) -> Vec<Member> {
+        let tree = &mut *self.tree;
+        if tree.released {
+            return tree.awake.iter().copied().filter(|&queue| tree.is_strict(queue)).collect();
+        }
+        if std::mem::replace(&mut tree.woken_at, tree.version) != tree.version {
+            tree.circling.clear();
+            self.usher.wake(tree);
+        }
+        self.usher.queues(tree)
+    }
+
+    /// Says whether anything was decided.
+    fn round(&mut self, first_decision: usize) -> bool {
+        let mut earlier = std::mem::take(&mut self.setbacks);
+        let queues = self.entrants();
+        let mut turns: Vec<_> =
+            queues.into_iter().filter_map(|queue| self.turn(queue, earlier.remove(&queue))).collect();
+        let is_fair = self.tree.layout.is_fair();
+        if !is_fair {
+            self.tree.sort_turns(&mut turns);
+        }
+        let (mut reservations, mut decided) = (Vec::new(), false);
+        while turns.iter().rev().any(|turn| !turn.only_reserves) && !self.must_pause(first_decision) {
+            let next = if is_fair { self.tree.fairest_turn(&turns) } else { turns.len() - 1 };
+            let turn = turns.swap_remove(next);
+            let queue = turn.demand.queue;
+            if turn.only_reserves {
+                let reserved = self.tree.reservation(queue, &turn.plan.choice);
+                self.tree.planned.add(&self.tree.layout, queue, &reserved);
+                reservations.push((queue, reserved));
+            } else if self.keeps_turn(&turn) {
+                self.carry_out(turn, &reservations);
+                decided = true;
+            }
+            if is_fair {
+                // Ranking heads is dear, and in a full cohort most have just lost their room.
+                turns.retain(|turn| turn.only_reserves || self.keeps_turn(turn));
+            }
+        }
+        reservations.iter().for_each(|(queue, reserved)| self.tree.planned.remove(&self.tree.layout, *queue, reserved));
+        decided
+    }
+
+    fn turn(&mut self, queue: Member, setback: Option<Setback>) -> Option<Turn> {
+        if self.tree.claim_of(queue).is_some() {
+            return None;
+        }
+        let (demand, mut verdict) = self.tree.head(queue, self.usher)?;
+        if let Some(setback) = setback.filter(|setback| setback.id == demand.id()) {
+            let elsewhere = (!setback.onward.is_empty()).then(|| self.tree.judge(&demand, setback.onward.clone()));
+            match elsewhere {
+                Some(go @ Verdict::Go(_)) => verdict = go,
+                _ if setback.is_current && matches!(verdict, Verdict::Go(_)) => {
+                    self.setbacks.insert(queue, Setback { onward: Scan::new(), ..setback });
+                    return None;
+                }
+                _ => {}
+            }
+        }
+        match verdict {
+            Verdict::Go(plan) => Some(Turn { demand, plan, only_reserves: false }),
+            // A queue that may reclaim from anybody can take its quota back later.
+            Verdict::Blocked(choice) if self.tree.layout.queues[queue].spec.preemption.reclaim != Victims::Anybody => {
+                let plan = Plan { choice, victims: Vec::new(), onward: Scan::new() };
+                Some(Turn { demand, plan, only_reserves: true })
+            }
+            Verdict::Blocked(_) | Verdict::NoFit => None,
+        }
+    }
+
+    fn keeps_turn(&mut self, Turn { demand, plan, .. }: &Turn) -> bool {
+        let has_room = self.tree.has_room(demand.queue, plan);
+        if !has_room {
+            self.setbacks
+                .insert(demand.queue, Setback { id: demand.id(), onward: plan.onward.clone(), is_current: true });
+        }
+        has_room
+    }
+
+    fn carry_out(&mut self, Turn { demand, plan, .. }: Turn, reservations: &[(Member, Usage)]) {
+        let tree = &mut *self.tree;
+        if plan.victims.is_empty() {
+            let admission = Arc::new(plan.choice.admission(&tree.layout, &demand));
+            return tree.admit(&demand, admission, self.now, self.decisions);
+        }
+        // Reservations last for this round only, so a forecast must not see them.
+        reservations.iter().for_each(|(queue, reserved)| tree.planned.remove(&tree.layout, *queue, reserved));
+        let leads_somewhere = tree.leads_somewhere(&demand, &plan, self.now);
+        reservations.iter().for_each(|(queue, reserved)| tree.planned.add(&tree.layout, *queue, reserved));
+        if leads_somewhere {
+            return tree.preempt(&demand, &plan, self.decisions);
+        }
+        if tree.is_strict(demand.queue) {
+            tree.standing.insert(demand.queue, (tree.version, demand.place, Verdict::Blocked(plan.choice)));
+        } else {
+            self.usher.pass_over(tree, &demand);
+        }
+        if tree.circling.insert(demand.id()) {
+            self.decisions.push(Decision::NewReason(demand.id()));
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Victims under fair sharing: from whoever has the highest share, as long as that evens the shares out.
+
+use std::sync::Arc;
+
+use super::{Search, Victim};
+use crate::tree::holders::{Candidates, Holder};
+use crate::tree::layout::Member;
+use crate::tree::share::Share;
+use crate::{Cause, FairStrategy, Victims};
+
+/// What is still on offer in one sweep over the tree.
+struct Sweep<'a> {
+    /// For each queue, the candidate that is next.
+    next: Vec<Option<&'a Arc<Holder>>>,
+    /// For each member, the children that may still have candidates to give.
+    open: Vec<Vec<Member>>,
+    shares: Vec<Option<Share>>,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn by_shares(&mut self) -> Vec<Victim> {
+        let (layout, rules, holders) = (self.layout, self.rules(), self.holders);
+        let streams = (0..layout.queues.len()).map(|queue| {
+            let victims = if queue == self.queue() { rules.within_queue } else { rules.reclaim };
+            let exposed = queue == self.queue() || layout.queues[queue].spec.active && self.borrows(queue);
+            (exposed && victims != Victims::Nobody)
+                .then(|| holders[queue].candidates(self.preemptor.place, victims, self.contested))
+        });
+        let mut streams: Vec<_> = streams.collect();
+
+        // Shares are compared as they would be with the preemptor admitted.
+        self.ledger.add(layout, self.queue(), self.wanted);
+        let (mut taken, mut passed_over) = (Vec::new(), vec![None; streams.len()]);
+        if !self.first_sweep(&mut streams, &mut taken, &mut passed_over) && layout.policy.fair_sharing.len() > 1 {
+            self.second_sweep(passed_over, &mut taken);
+        }
+        self.ledger.remove(layout, self.queue(), self.wanted);
+        self.conclude(taken, true)
+    }
+
+    /// Takes victims by the first strategy, and says whether that made room.
+    fn first_sweep(
+        &mut self,
+        streams: &mut [Option<Candidates<'a>>],
+        taken: &mut Vec<Victim>,
+        passed_over: &mut [Option<&'a Arc<Holder>>],
+    ) -> bool {
+        let reclaims = self.layout.policy.reclaim_within_nominal && !self.borrows(self.queue());
+        let mut sweep = self.sweep(streams.iter().map(|stream| stream.as_ref()?.peek()).collect());
+        while let Some(queue) = self.richest(&mut sweep, self.layout.root) {
+            let Some(stream) = &mut streams[queue] else { break };
+            let victim = if queue == self.queue() {
+                stream.next().map(|holder| (holder, Cause::Priority))
+            } else if reclaims {
+                stream.next().map(|holder| (holder, Cause::Reclaim))
+            } else {
+                self.first_fair(queue, stream, &mut passed_over[queue]).map(|holder| (holder, Cause::FairShare))
+            };
+            sweep.next[queue] = victim.and(stream.peek());
+            if victim.is_some_and(|(holder, cause)| self.take_for_room(holder, cause, &mut sweep, taken)) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Takes one more victim from each queue whose share is still above the preemptor's.
+    fn second_sweep(&mut self, passed_over: Vec<Option<&'a Arc<Holder>>>, taken: &mut Vec<Victim>) {
+        let mut sweep = self.sweep(passed_over);
+        while let Some(queue) = self.richest(&mut sweep, self.layout.root) {
+            let Some(holder) = sweep.next[queue].take() else { break };
+            let (own, other) = self.branches(queue);
+            if self.share(own).compare(self.share(other)).is_lt()
+                && self.take_for_room(holder, Cause::FairShare, &mut sweep, taken)
+            {
+                return;
+            }
+        }
+    }
+
+    /// The queue's first candidate that the first strategy permits. Notes the first that it does not.
+    fn first_fair(
+        &mut self,
+        queue: Member,
+        stream: &mut Candidates<'a>,
+        passed_over: &mut Option<&'a Arc<Holder>>,
+    ) -> Option<&'a Arc<Holder>> {
+        let (own, other) = self.branches(queue);
+        let (own, before) = (self.share(own), self.share(other));
+        let by_final_share = self.layout.policy.fair_sharing.first() == Some(&FairStrategy::AtMostFinalShare);
+        for holder in stream {
+            let permitted = if by_final_share {
+                self.take(holder);
+                let after = self.share(other);
+                self.put_back(holder);
+                own.compare(after).is_le()
+            } else {
+                own.compare(before).is_lt()
+            };
+            if permitted {
+                return Some(holder);
+            }
+            passed_over.get_or_insert(holder);
+            if !by_final_share || own.compare(before).is_gt() {
+                break;
+            }
+        }
+        None
+    }
+
+    fn take_for_room(
+        &mut self,
+        holder: &Arc<Holder>,
+        cause: Cause,
+        sweep: &mut Sweep,
+        taken: &mut Vec<Victim>,
+    ) -> bool {
+        self.take(holder);
+        taken.push(Victim { holder: holder.clone(), cause });
+        self.layout.path(holder.queue).for_each(|member| sweep.shares[member] = None);
+        self.ledger.remove(self.layout, self.queue(), self.wanted);
+        let fits = self.fits(true);
+        self.ledger.add(self.layout, self.queue(), self.wanted);
+        fits
+    }
+
+    fn sweep(&self, next: Vec<Option<&'a Arc<Holder>>>) -> Sweep<'a> {
+        let members = &self.layout.members;
+        let offers = |child: &Member| next.get(*child).is_none_or(Option::is_some);
+        let open = members.iter().map(|member| member.children.iter().copied().filter(offers).collect()).collect();
+        Sweep { next, open, shares: vec![None; members.len()] }
+    }
+
+    /// The queue with a candidate that is reached by going down to the highest share at each level.
+    fn richest(&self, sweep: &mut Sweep, member: Member) -> Option<Member> {
+        if self.layout.is_queue(member) {
+            return sweep.next[member].map(|_| member);
+        }
+        loop {
+            let Sweep { next, open, shares } = sweep;
+            let mut share = |child: Member| *shares[child].get_or_insert_with(|| self.share(child));
+            open[member].retain(|&child| {
+                let is_own = || self.layout.path(self.queue()).any(|own| own == child);
+                next.get(child).is_none_or(Option::is_some) && (share(child).borrows || is_own())
+            });
+            // On a tie, a cohort goes before a queue, and among queues the better victim decides.
+            let victim = |child: Member| {
+                let holder = next.get(child).copied().flatten();
+                holder.map(|holder| (holder.rank.running, child == self.queue(), holder.rank))
+            };
+            let children = open[member].iter().copied();
+            let best = children.max_by(|&a, &b| share(a).compare(share(b)).then_with(|| victim(b).cmp(&victim(a))))?;
+            match self.richest(sweep, best) {
+                Some(queue) => return Some(queue),
+                None => sweep.open[member].retain(|&child| child != best),
+            }
+        }
+    }
+
+    /// The two children of the lowest shared cohort that lead to the preemptor's queue and to `other`.
+    fn branches(&self, other: Member) -> (Member, Member) {
+        let layout = self.layout;
+        let sibling_of = |own| layout.path(other).find(|&member| layout.parent(member) == layout.parent(own));
+        layout.path(self.queue()).find_map(|own| Some((own, sibling_of(own)?))).unwrap_or((self.queue(), other))
+    }
+
+    fn share(&self, member: Member) -> Share {
+        Share::of(self.layout, self.ledger, member)
+    }
+}

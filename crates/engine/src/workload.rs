@@ -1,0 +1,81 @@
+//! What users ask for, and what they are given.
+
+use std::sync::Arc;
+
+use crate::{Amount, Constraints, MAX_REQUEST, Name, Time};
+
+/// Chosen by the caller, rising with arrival: among Workloads of equal priority and time, the lower goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkloadId(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Workload {
+    /// The ClusterQueue.
+    pub queue: Name,
+    pub priority: i64,
+    pub queued_at: Time,
+    pub pod_sets: Arc<[PodSet]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodSet {
+    pub name: Name,
+    pub count: u32,
+    /// The fewest pods that the set will start with.
+    pub min_count: u32,
+    /// Of one pod.
+    pub requests: Vec<(Name, Amount)>,
+    pub constraints: Arc<Constraints>,
+}
+
+/// What `pods` pods ask for together.
+pub(crate) fn total(each: Amount, pods: u32) -> Amount {
+    each.saturating_mul(pods.into()).clamp(0, MAX_REQUEST)
+}
+
+/// Quota given to a Workload: one assignment for each pod set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Admission {
+    pub pod_sets: Vec<Assignment>,
+}
+
+impl Admission {
+    pub fn grants(&self) -> impl Iterator<Item = &Grant> {
+        self.pod_sets.iter().flat_map(|assignment| &assignment.grants)
+    }
+
+    pub fn pods(&self) -> u64 {
+        self.pod_sets.iter().map(|assignment| u64::from(assignment.count)).sum()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    pub count: u32,
+    pub grants: Vec<Grant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub resource: Name,
+    pub flavor: Name,
+    /// For all pods of the set.
+    pub amount: Amount,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holding {
+    pub admission: Arc<Admission>,
+    pub since: Time,
+    /// Told to stop. It holds its quota until it has.
+    pub evicted: bool,
+    /// Its pods are not all ready yet.
+    pub starting: bool,
+}
+
+impl Holding {
+    /// As it is on admission.
+    pub fn new(admission: Arc<Admission>, since: Time) -> Self {
+        Self { admission, since, evicted: false, starting: true }
+    }
+}
