@@ -82,6 +82,12 @@ impl Problems {
         self.0.retain(keep);
     }
 
+    #[must_use]
+    pub fn with(mut self, other: Problems) -> Self {
+        self.append(other);
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

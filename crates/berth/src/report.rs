@@ -1,1 +1,116 @@
+//! A simulation's report as tables for a terminal.
 
+use std::io::{Result, Write};
+use std::time::Duration;
+
+use berth_api::duration;
+use berth_sim::{Outcome, Report, Seconds, Summary, WorkloadReport};
+use comfy_table::{Table, presets};
+
+const MAX_ROWS: usize = 100;
+
+fn time(Seconds(milliseconds): Seconds) -> String {
+    duration::format(Duration::from_millis(milliseconds.unsigned_abs()))
+}
+
+/// Control characters in users' text must not reach the terminal.
+fn plain(text: &str) -> String {
+    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+}
+
+fn name(workload: &WorkloadReport) -> String {
+    format!("{}/{}", workload.namespace, workload.name)
+}
+
+fn table<const N: usize>(
+    out: &mut impl Write,
+    header: [&str; N],
+    mut rows: impl Iterator<Item = [String; N]>,
+) -> Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    table.add_rows(rows.by_ref().take(MAX_ROWS).map(|row| row.map(|cell| plain(&cell))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    if table.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{}", table.trim_fmt())?;
+    match rows.count() {
+        0 => writeln!(out),
+        more => writeln!(out, "… and {more} more; -o json has them all\n"),
+    }
+}
+
+pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
+    let or_dash = |text: Option<String>| text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned());
+    let workloads = report.workloads.iter().map(|workload| {
+        let has_run = workload.started_seconds.is_some();
+        let outcome = match workload.outcome {
+            Outcome::Finished => "finished",
+            Outcome::OutOfTime => "out of time",
+            Outcome::NeverAdmitted => "never admitted",
+            Outcome::Displaced => "never readmitted",
+        };
+        [
+            name(workload),
+            or_dash(workload.cluster_queue.as_deref().map(str::to_owned)),
+            or_dash(Some(workload.flavors.join(","))),
+            time(workload.submitted_seconds),
+            or_dash(workload.started_seconds.map(time)),
+            or_dash(workload.ended_seconds.map(time)),
+            or_dash(has_run.then(|| time(workload.wait_seconds))),
+            outcome.to_owned(),
+        ]
+    });
+    table(out, ["WORKLOAD", "QUEUE", "FLAVORS", "ARRIVED", "STARTED", "ENDED", "WAITED", "OUTCOME"], workloads)?;
+
+    // Those that never ran matter most, and must not be cut off.
+    let by_ending =
+        |has_ended| report.workloads.iter().filter(move |workload| workload.ended_seconds.is_some() == has_ended);
+    let waits = by_ending(false)
+        .chain(by_ending(true))
+        .filter_map(|own| Some([name(own), own.waited_because.as_deref()?.to_owned()]));
+    table(out, ["WAITED", "WHY"], waits)?;
+
+    let preemptions = report.preemptions.iter().map(|preemption| {
+        let by = format!("{}, {}", preemption.preemptor, preemption.grounds);
+        [preemption.victim.clone(), time(preemption.at_seconds), time(preemption.lost_seconds), by]
+    });
+    table(out, ["PREEMPTED", "AT", "LOST", "BY"], preemptions)?;
+
+    let quotas = report.queues.iter().flat_map(|queue| queue.resources.iter().map(move |used| (queue, used)));
+    let quotas = quotas.map(|(queue, used)| {
+        let mean = or_dash(used.utilization.map(|fraction| format!("{:.0}%", fraction * 100.0)));
+        [
+            queue.name.to_string(),
+            used.flavor.to_string(),
+            used.resource.to_string(),
+            used.nominal_quota.clone(),
+            used.peak.clone(),
+            mean,
+        ]
+    });
+    table(out, ["QUEUE", "FLAVOR", "RESOURCE", "QUOTA", "PEAK", "MEAN USE"], quotas)?;
+    summary(out, &report.summary)
+}
+
+fn summary(out: &mut impl Write, summary: &Summary) -> Result<()> {
+    let Summary { workloads, finished, never_admitted, preemptions, mean_bounded_slowdown, .. } = summary;
+    if *workloads == 0 {
+        return writeln!(out, "There is no queued Job or Workload to simulate.");
+    }
+    let out_of_time =
+        if summary.out_of_time > 0 { format!(", out of time {}", summary.out_of_time) } else { String::new() };
+    writeln!(
+        out,
+        "Workloads {workloads}, finished {finished}{out_of_time}, never admitted {never_admitted}, preemptions {preemptions}."
+    )?;
+    let mean = time(Seconds(summary.mean_wait_seconds.round() as i64 * 1000));
+    let (longest, end) = (time(summary.longest_wait_seconds), time(summary.end_seconds));
+    writeln!(
+        out,
+        "Mean wait {mean}, longest {longest}, mean bounded slowdown {mean_bounded_slowdown:.2}. All over after {end}."
+    )
+}

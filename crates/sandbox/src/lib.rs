@@ -1,10 +1,11 @@
 //! A real Kubernetes control plane on loopback, with simulated nodes.
 //!
 //! [`Sandbox::start`] runs etcd and kube-apiserver. Then, as needed and in this order: [`Sandbox::install`]
-//! manifests, [`Sandbox::spawn`] their controller, [`Sandbox::start_controllers`] and [`Sandbox::add_nodes`].
+//! manifests, [`Sandbox::run_controller`] for them, [`Sandbox::start_controllers`] and [`Sandbox::add_nodes`].
 
 mod binaries;
 mod control_plane;
+mod controller;
 mod error;
 mod install;
 mod kubelet;

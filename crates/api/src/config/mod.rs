@@ -30,6 +30,7 @@ pub use self::scheduling::{
     Retention, Transformation, TransformationStrategy, WaitForPodsReady,
 };
 use self::section::{Findings, Section, Version};
+pub use self::spelling::suggestion;
 pub use self::tls::{Tls, TlsVersion};
 use crate::documents::{self, DocumentError};
 use crate::names;

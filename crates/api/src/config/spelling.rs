@@ -1,7 +1,7 @@
 //! Suggests the name that was probably meant.
 
 /// The way out of a wrong name.
-pub(super) fn suggestion<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> String {
+pub fn suggestion<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> String {
     let near = |name: &&str| name.len().abs_diff(wrong.len()) <= 3;
     let closest = known.filter(near).map(|name| (edits(wrong, name), name)).min();
     match closest.filter(|(edits, name)| *edits <= (name.len() / 2).min(3)) {

@@ -116,25 +116,20 @@ fn fair_sharing_preempts_until_the_shares_are_even() {
     assert_eq!(world.submit("l2", "late", 0, 1), "");
 }
 
-/// Whichever of the two runs, its queue borrows, and the other may take it on grounds of share or of title.
-fn rivals() -> World {
-    let rival = |cpus| queue(&[cpus]).within("all").preempting(LowerPriority, Anybody);
-    let mut world = World::classical([
-        ("big", outranking(rival(3), None)),
-        ("small", rival(3)),
-        ("other", queue(&[0, 1]).within("all")),
-    ]);
-    world.submit("resident", "small", 5, 1);
-    world
-}
-
+/// `wide` would displace `small`, and lose to `rival` by share; `small` would reclaim from `rival`, and so on.
 #[test]
 fn a_preemption_that_would_be_undone_at_once_is_not_made() {
-    let mut world = rivals();
-    world.submit("modest", "small", 0, 2);
-    world.submit("extra", "small", 1, 1);
-    assert_eq!(world.submit("wide", "big", 9, 4), "");
+    let eager = |cpus| queue(&[cpus, 1]).within("all").preempting(LowerPriority, Anybody);
+    let mut world = World::new(fair(), [("a", eager(1)), ("b", eager(2))]);
+    let on = |flavor: &str, cpu| {
+        let selector = vec![Requirement { key: "pool".into(), operator: Operator::In(vec![flavor.into()]) }];
+        vec![PodSet { constraints: Arc::new(Constraints { selector, ..Constraints::default() }), ..pods(1, cpu) }]
+    };
+    world.submit_sets("small", "a", 0, on("a", 1));
+    world.submit_sets("rival", "b", 0, on("a", 3));
+    assert_eq!(world.submit_sets("wide", "a", 1, on("a", 3)), "");
     assert_eq!(world.why("wide"), Reason::PreemptionCycle);
-    assert_eq!(world.submit("unrelated", "other", 0, 1), "unrelated@b");
+    assert_eq!(world.submit_sets("unrelated", "b", 0, on("b", 1)), "unrelated@b");
     assert_eq!(world.finish("unrelated"), "");
+    assert_eq!(world.finish("rival"), "wide!small");
 }

@@ -1,0 +1,46 @@
+//! Reads Kubernetes' own kinds as strictly as `kubectl apply` does.
+
+use berth_api::names;
+use berth_api::problem::{FieldPath, Problems};
+use serde::de::DeserializeOwned;
+use serde_ignored::Path;
+use serde_json::Value;
+
+pub(super) fn read<T: DeserializeOwned>(object: &Value) -> Result<T, Problems> {
+    let mut problems = Problems::default();
+    let mut unknown =
+        |path: Path| problems.add(field_path(&path), "is not a known field; check its spelling and indentation");
+    let outcome = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(object, &mut unknown));
+    check_names(object, &mut problems);
+    match outcome {
+        Ok(typed) => problems.or(typed),
+        Err(error) => {
+            problems.add(FieldPath::new(error.path().to_string()), error.inner());
+            Err(problems)
+        }
+    }
+}
+
+pub(super) fn check_names(object: &Value, problems: &mut Problems) {
+    let (metadata, path) = (&object["metadata"], FieldPath::new("metadata"));
+    let rules = [("name", names::dns_subdomain as fn(&str) -> _), ("namespace", names::dns_label)];
+    for (field, rule) in rules {
+        if let Some((text, Err(why))) =
+            metadata[field].as_str().filter(|text| !text.is_empty()).map(|text| (text, rule(text)))
+        {
+            problems.invalid(path.field(field), text, why);
+        }
+    }
+    if [&metadata["name"], &metadata["generateName"]].iter().all(|name| name.is_null() || *name == "") {
+        problems.add(path.field("name"), "is required");
+    }
+}
+
+fn field_path(path: &Path) -> FieldPath {
+    match path {
+        Path::Root => FieldPath::default(),
+        Path::Seq { parent, index } => field_path(parent).at(index),
+        Path::Map { parent, key } => field_path(parent).field(&key.escape_debug().to_string()),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => field_path(parent),
+    }
+}

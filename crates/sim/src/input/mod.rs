@@ -1,0 +1,180 @@
+//! Reads a scenario from YAML.
+
+mod kubernetes;
+mod setup;
+mod submission;
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+
+use berth_api::catalog::Catalog;
+use berth_api::config::Settings;
+use berth_api::documents::{self, Document, DocumentError};
+use berth_api::problem::{FieldPath, Problems};
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use self::submission::Shapes;
+pub(crate) use self::submission::Submission;
+use crate::Progress;
+
+/// Reading stops after this many problems.
+const MAX_PROBLEMS: usize = 50;
+/// Documents go from the parsing thread to the checking one in batches of this many.
+const BATCH: usize = 64;
+
+pub struct File {
+    pub name: String,
+    pub text: String,
+}
+
+/// Queues, and the work that is submitted to them.
+pub struct Scenario {
+    pub(crate) catalog: Catalog,
+    pub(crate) submissions: Vec<Submission>,
+    /// What was read but is not simulated.
+    pub warnings: Vec<String>,
+}
+
+/// One line for each problem, naming its file and line.
+#[derive(Debug, thiserror::Error)]
+pub struct InputError(Vec<String>);
+
+impl Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("\n"))
+    }
+}
+
+/// A file and a line in it.
+#[derive(Clone, Copy)]
+struct Origin {
+    file: usize,
+    line: usize,
+}
+
+/// What names an object.
+struct Identity {
+    api_version: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+struct Reader<'a> {
+    files: &'a [File],
+    scenario: Scenario,
+    shapes: Shapes,
+    /// Where each object was first defined, by its kind, namespace and name.
+    defined: FxHashMap<Box<str>, Origin>,
+    configuration: Option<Settings>,
+    problems: Vec<String>,
+}
+
+impl Scenario {
+    pub fn read(files: &[File], progress: Progress) -> Result<Self, InputError> {
+        let mut reader = Reader::read(files, Settings::default(), progress);
+        // The Configuration may stand anywhere, and its feature gates decide what is valid.
+        if let Some(settings) = reader.configuration.take() {
+            if settings.rules() != reader.scenario.catalog.settings.rules() {
+                reader = Reader::read(files, settings.clone(), progress);
+            }
+            reader.scenario.catalog.settings = Arc::new(settings);
+        }
+        if !reader.problems.is_empty() {
+            return Err(InputError(reader.problems));
+        }
+        let mut scenario = reader.scenario;
+        scenario.complete();
+        Ok(scenario)
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn read(files: &'a [File], settings: Settings, progress: Progress) -> Self {
+        let scenario =
+            Scenario { catalog: Catalog::new(Arc::new(settings)), submissions: Vec::new(), warnings: Vec::new() };
+        let (shapes, defined) = Default::default();
+        let mut reader = Self { files, scenario, shapes, defined, configuration: None, problems: Vec::new() };
+        let total: usize = files.iter().map(|file| file.text.len()).sum();
+        let (sender, batches) = sync_channel(4);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let mut done = 0;
+                for (file, File { text, .. }) in files.iter().enumerate() {
+                    let mut documents = documents::stream(text);
+                    done += text.len();
+                    while let Some(batch) =
+                        Some(Vec::from_iter(documents.by_ref().take(BATCH))).filter(|b| !b.is_empty())
+                    {
+                        if sender.send((file, batch, done - documents.bytes_left())).is_err() {
+                            return;
+                        }
+                    }
+                }
+            });
+            for (file, batch, done) in batches {
+                batch.into_iter().for_each(|document| reader.take(file, document));
+                progress(done as u64, total as u64);
+                if reader.problems.len() >= MAX_PROBLEMS {
+                    reader.problems.truncate(MAX_PROBLEMS);
+                    reader.problems.push(format!("stopped after {MAX_PROBLEMS} problems"));
+                    break;
+                }
+            }
+        });
+        reader
+    }
+
+    fn take(&mut self, file: usize, document: Result<Document, DocumentError>) {
+        let File { name: path, text } = &self.files[file];
+        let Document { line, value } = match document {
+            Ok(document) => document,
+            Err(DocumentError { line, column, message }) => {
+                return self.problems.push(format!("{path}:{line}:{column}: {message}"));
+            }
+        };
+        let identity = Identity::of(&value);
+        let Err(problems) = self.enter(&identity, value, Origin { file, line }) else { return };
+        let subject = format!("{} {}", identity.kind, identity.name);
+        let subject =
+            if identity.kind.is_empty() { String::new() } else { format!("{}: ", subject.trim_end().escape_debug()) };
+        for problem in problems.iter().take(MAX_PROBLEMS.saturating_sub(self.problems.len())) {
+            self.problems.push(format!("{path}:{}: {subject}{problem}", documents::line_of(text, line, &problem.path)));
+        }
+    }
+
+    /// Two definitions of one object are ambiguous.
+    fn define(&mut self, kind: &str, (namespace, name): (&str, &str), origin: Origin) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        if let Some(Origin { file, line }) = self.defined.insert([kind, namespace, name].join("/").into(), origin) {
+            let message = format_args!("is also defined at {}:{line}; keep one", self.files[file].name);
+            problems.invalid(FieldPath::new("metadata.name"), name, message);
+        }
+        problems.or(())
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.scenario.warnings.contains(&warning) {
+            self.scenario.warnings.push(warning);
+        }
+    }
+}
+
+impl Identity {
+    fn of(object: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let namespace = object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
+        Self {
+            api_version: text(&object["apiVersion"]),
+            kind: text(&object["kind"]),
+            namespace: namespace.unwrap_or("default").to_owned(),
+            name: text(&object["metadata"]["name"]),
+        }
+    }
+
+    fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}

@@ -1,0 +1,183 @@
+//! Sorts objects by kind, and enters those that administrators set up.
+
+use berth_api::admission::read;
+use berth_api::catalog::{set, set_in};
+use berth_api::config::{self, Settings, suggestion};
+use berth_api::jobs::{JOB_KINDS, JobKind};
+use berth_api::keys;
+use berth_api::problem::{FieldPath, Problems};
+use berth_api::quantity::Exact;
+use berth_api::resources::{self as kueue, GROUP, RESOURCES};
+use k8s_openapi::api::core::v1::{LimitRange, Namespace, Node};
+use k8s_openapi::api::node::v1::RuntimeClass;
+use k8s_openapi::api::scheduling::v1::PriorityClass;
+use serde_json::Value;
+
+use super::{Identity, Origin, Reader, Scenario, kubernetes};
+
+/// Kubernetes' kinds that bear on admission, with their API versions.
+const BUILT_IN: [(&str, &str); 5] = [
+    ("Namespace", "v1"),
+    ("Node", "v1"),
+    ("LimitRange", "v1"),
+    ("RuntimeClass", "node.k8s.io/v1"),
+    ("PriorityClass", "scheduling.k8s.io/v1"),
+];
+
+fn refuse(field: &str, value: &str, message: impl std::fmt::Display) -> Result<(), Problems> {
+    let mut problems = Problems::default();
+    problems.invalid(FieldPath::new(field), value, message);
+    Err(problems)
+}
+
+impl Reader<'_> {
+    pub(super) fn enter(&mut self, identity: &Identity, mut object: Value, origin: Origin) -> Result<(), Problems> {
+        let (kind, group) = (identity.kind.as_str(), identity.group());
+        if kind.is_empty() || identity.api_version.is_empty() {
+            let mut problems = Problems::default();
+            let missing = FieldPath::new(if kind.is_empty() { "kind" } else { "apiVersion" });
+            problems.add(missing, "is missing, so this is no Kubernetes object; check its spelling and indentation");
+            return Err(problems);
+        }
+        // A cluster ignores the status of an object that is created, but for a Node's.
+        if let Some(fields) = object.as_object_mut().filter(|_| kind != "Node") {
+            fields.remove("status");
+        }
+        if group == config::GROUP {
+            self.define(config::KIND, ("", "of the controller"), origin)?;
+            let loaded = Settings::from_value(object, None)?;
+            loaded.warnings.into_iter().for_each(|warning| self.warn(warning));
+            self.configuration = Some(loaded.settings);
+            Ok(())
+        } else if group == GROUP {
+            self.enter_own(identity, object, origin)
+        } else if let Some(job_kind) = JobKind::of(&identity.api_version, kind) {
+            self.submit_job(job_kind, identity, object, origin)
+        } else if BUILT_IN.contains(&(kind, &identity.api_version)) {
+            self.enter_built_in(identity, &object, origin)
+        } else {
+            self.skip(identity, &object)
+        }
+    }
+
+    /// Other kinds are none of Berth's business, unless they look like a slip of the pen.
+    fn skip(&mut self, Identity { api_version, kind, .. }: &Identity, object: &Value) -> Result<(), Problems> {
+        let jobs = JOB_KINDS.iter().map(|job| (job.kind, job.api_version()));
+        let own = RESOURCES.iter().map(|resource| (resource.kind, kueue::API_VERSION.to_owned()));
+        let group = |api_version: &str| {
+            api_version.split_once('/').map_or(String::new(), |(group, _)| group.to_ascii_lowercase())
+        };
+        let namesake = (BUILT_IN.iter().map(|(kind, api)| (*kind, (*api).to_owned())).chain(jobs).chain(own)).find(
+            |(known, api)| {
+                // Other projects have kinds of the same names, in groups of their own.
+                let is_foreign = group(api_version).contains('.')
+                    && group(api_version) != group(api)
+                    && !api_version.contains("kueue");
+                known.eq_ignore_ascii_case(kind) && !is_foreign
+            },
+        );
+        match namesake {
+            Some((known, _)) if known != kind => return refuse("kind", kind, format_args!("must be written {known}")),
+            Some((_, api)) => return refuse("apiVersion", api_version, format_args!("must be {api} for a {kind}")),
+            None if object["metadata"]["labels"][keys::QUEUE].is_null() => {}
+            None => self.warn(format!(
+                "objects of kind {} name a queue, but are not supported yet and are left out",
+                kind.escape_debug()
+            )),
+        }
+        Ok(())
+    }
+
+    fn enter_own(&mut self, identity: &Identity, object: Value, origin: Origin) -> Result<(), Problems> {
+        let Identity { kind, namespace, name, .. } = identity;
+        let Some(resource) = RESOURCES.iter().find(|resource| resource.kind == kind) else {
+            let way_out = suggestion(kind, RESOURCES.iter().map(|resource| resource.kind));
+            return refuse("kind", kind, format_args!("is not a kind of {GROUP}; {way_out}"));
+        };
+        if kind == "Workload" {
+            return self.submit_workload(identity, object, origin);
+        }
+        self.define(kind, (if resource.namespaced { namespace } else { "" }, name), origin)?;
+        let (rules, catalog) = (self.scenario.catalog.settings.rules(), &mut self.scenario.catalog);
+        match kind.as_str() {
+            "ResourceFlavor" => {
+                set(&mut catalog.flavors, name, Some(read::<kueue::ResourceFlavor>(object, rules)?.spec))
+            }
+            "ClusterQueue" => {
+                set(&mut catalog.cluster_queues, name, Some(read::<kueue::ClusterQueue>(object, rules)?.spec.into()))
+            }
+            "Cohort" => set(&mut catalog.cohorts, name, Some(read::<kueue::Cohort>(object, rules)?.spec.into())),
+            "LocalQueue" => set_in(
+                &mut catalog.local_queues,
+                (namespace, name),
+                Some(read::<kueue::LocalQueue>(object, rules)?.spec.into()),
+            ),
+            "WorkloadPriorityClass" => set(
+                &mut catalog.workload_priorities,
+                name,
+                Some(read::<kueue::WorkloadPriorityClass>(object, rules)?.value),
+            ),
+            "AdmissionCheck" => {
+                read::<kueue::AdmissionCheck>(object, rules).map(|_| set(&mut catalog.checks, name, Some(true)))?
+            }
+            "Topology" => read::<kueue::Topology>(object, rules).map(|_| false)?,
+            "ProvisioningRequestConfig" => read::<kueue::ProvisioningRequestConfig>(object, rules).map(|_| false)?,
+            "MultiKueueConfig" => read::<kueue::MultiKueueConfig>(object, rules).map(|_| false)?,
+            _ => read::<kueue::MultiKueueCluster>(object, rules).map(|_| false)?,
+        };
+        Ok(())
+    }
+
+    fn enter_built_in(&mut self, identity: &Identity, object: &Value, origin: Origin) -> Result<(), Problems> {
+        let Identity { kind, namespace, name, .. } = identity;
+        self.define(kind, (if kind == "LimitRange" { namespace } else { "" }, name), origin)?;
+        let (catalog, mut problems) = (&mut self.scenario.catalog, Problems::default());
+        match kind.as_str() {
+            "Namespace" => set(
+                &mut catalog.namespaces,
+                name,
+                Some(kubernetes::read::<Namespace>(object)?.metadata.labels.unwrap_or_default()),
+            ),
+            "LimitRange" => catalog.set_limit_range(
+                (namespace, name),
+                Some(&kubernetes::read::<LimitRange>(object)?),
+                &mut problems,
+            ),
+            "RuntimeClass" => {
+                catalog.set_runtime_class(name, Some(&kubernetes::read::<RuntimeClass>(object)?), &mut problems)
+            }
+            "PriorityClass" => catalog.set_priority_class(name, Some(&kubernetes::read::<PriorityClass>(object)?)),
+            _ => {
+                let status = kubernetes::read::<Node>(object)?.status.unwrap_or_default();
+                for (field, amounts) in
+                    [("status.capacity", status.capacity), ("status.allocatable", status.allocatable)]
+                {
+                    for (resource, quantity) in amounts.into_iter().flatten() {
+                        if let Err(why) = quantity.0.parse::<Exact>() {
+                            problems.invalid(FieldPath::new(field).at(resource), &quantity, why);
+                        }
+                    }
+                }
+                false
+            }
+        };
+        problems.or(())
+    }
+}
+
+impl Scenario {
+    /// Supplies what a cluster would have without being told.
+    pub(super) fn complete(&mut self) {
+        let namespaces = &mut self.catalog.namespaces;
+        for submission in &self.submissions {
+            if !namespaces.contains_key(&*submission.namespace) {
+                namespaces.insert(submission.namespace.to_string(), Default::default());
+            }
+        }
+        for (name, labels) in namespaces {
+            labels.insert("kubernetes.io/metadata.name".to_owned(), name.clone());
+        }
+        self.catalog.resolve();
+        self.keep_queued_work();
+    }
+}

@@ -1,0 +1,132 @@
+//! What a run has shown. As JSON, it is the output of `berth simulate -o json`.
+
+use std::sync::Arc;
+
+use berth_engine::{Name, Time};
+use serde::{Serialize, Serializer};
+
+/// Runs shorter than this count as this long in the slowdown, so that they do not drown out the rest.
+const SLOWDOWN_FLOOR: Time = 10_000;
+
+/// Held in milliseconds, and written in seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seconds(pub Time);
+
+impl Serialize for Seconds {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0 % 1000 == 0 {
+            serializer.serialize_i64(self.0 / 1000)
+        } else {
+            serializer.serialize_f64(self.0 as f64 / 1000.0)
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub summary: Summary,
+    /// In order of arrival.
+    pub workloads: Vec<WorkloadReport>,
+    pub preemptions: Vec<Preemption>,
+    pub queues: Vec<QueueReport>,
+}
+
+/// Waits and slowdowns are over the Workloads that ran to their end.
+#[derive(Debug, Default, Serialize)]
+pub struct Summary {
+    pub workloads: usize,
+    pub finished: usize,
+    pub out_of_time: usize,
+    pub never_admitted: usize,
+    pub preemptions: usize,
+    pub mean_wait_seconds: f64,
+    pub longest_wait_seconds: Seconds,
+    pub mean_bounded_slowdown: f64,
+    pub end_seconds: Seconds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Finished,
+    /// Stopped at its maximum execution time.
+    OutOfTime,
+    NeverAdmitted,
+    /// Preempted, and never admitted again.
+    Displaced,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WorkloadReport {
+    pub kind: &'static str,
+    pub namespace: Name,
+    pub name: Box<str>,
+    pub cluster_queue: Option<Name>,
+    pub outcome: Outcome,
+    pub submitted_seconds: Seconds,
+    /// Of its last run.
+    pub started_seconds: Option<Seconds>,
+    pub ended_seconds: Option<Seconds>,
+    /// In line, before all of its runs together.
+    pub wait_seconds: Seconds,
+    /// Of its last run.
+    pub pods: u64,
+    pub flavors: Arc<[Name]>,
+    pub times_preempted: u32,
+    /// Why it first had to wait or, if it is waiting at the end, why it still does.
+    pub waited_because: Option<Arc<str>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Preemption {
+    pub at_seconds: Seconds,
+    /// Both as `namespace/name`.
+    pub victim: String,
+    pub preemptor: String,
+    /// The reason of the victim's condition `Preempted`.
+    pub reason: &'static str,
+    #[serde(skip)]
+    pub grounds: &'static str,
+    /// A victim starts afresh, so this much of its work is lost.
+    pub lost_seconds: Seconds,
+}
+
+#[derive(Debug, Serialize)]
+pub struct QueueReport {
+    pub name: Name,
+    pub resources: Vec<ResourceReport>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ResourceReport {
+    pub flavor: Name,
+    pub resource: Name,
+    /// Both as quantities.
+    pub nominal_quota: String,
+    pub peak: String,
+    /// Mean use from time 0 to the end, as a fraction of the nominal quota. None if that is zero.
+    pub utilization: Option<f64>,
+}
+
+impl Summary {
+    pub(crate) fn of(workloads: &[WorkloadReport], preemptions: usize, end: Time) -> Self {
+        let count = |outcome| workloads.iter().filter(|workload| workload.outcome == outcome).count();
+        let ended = || workloads.iter().filter_map(|own| Some((own, own.ended_seconds?.0 - own.started_seconds?.0)));
+        let mean = |sum: f64| if ended().next().is_some() { sum / ended().count() as f64 } else { 0.0 };
+        let slowdown = |(own, run): (&WorkloadReport, Time)| {
+            let response = own.ended_seconds.unwrap_or_default().0 - own.submitted_seconds.0;
+            (response as f64 / run.max(SLOWDOWN_FLOOR) as f64).max(1.0)
+        };
+        Self {
+            workloads: workloads.len(),
+            finished: count(Outcome::Finished),
+            out_of_time: count(Outcome::OutOfTime),
+            never_admitted: count(Outcome::NeverAdmitted),
+            preemptions,
+            mean_wait_seconds: mean(ended().map(|(own, _)| own.wait_seconds.0 as f64).sum()) / 1000.0,
+            longest_wait_seconds: ended().map(|(own, _)| own.wait_seconds).max().unwrap_or_default(),
+            mean_bounded_slowdown: mean(ended().map(slowdown).sum()),
+            end_seconds: Seconds(end),
+        }
+    }
+}

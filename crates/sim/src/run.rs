@@ -1,0 +1,272 @@
+//! The virtual clock. It jumps from one arrival or finish to the next, and decides once all of that moment's are in.
+//!
+//! Pods are ready, checks pass and victims stop at once. A victim starts afresh when it is admitted again.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use berth_api::catalog::Catalog;
+use berth_api::digest::SpecDigest;
+use berth_api::keys;
+use berth_api::words::{Wait, preemption_code, preemption_grounds};
+use berth_engine::{Admission, Cause, Decision, Engine, Name, PodSet, Policy, Time, Violation, Workload, WorkloadId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::input::Submission;
+use crate::usage::Meters;
+use crate::{Outcome, Preemption, Progress, Report, Scenario, Seconds, Summary, WorkloadReport};
+
+/// An audit costs as much as the engine holds, so a large run has one only after this many events for each entry.
+const EVENTS_PER_AUDITED_ENTRY: usize = 8;
+const ALWAYS_AUDITED_UP_TO: usize = 200;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the engine broke its own rules at {}s, which is a bug in Berth: {violations:?}", .at / 1000)]
+pub struct Unsound {
+    at: Time,
+    violations: Vec<Violation>,
+}
+
+/// A Workload that is in line or running.
+struct Live {
+    workload: Arc<Workload>,
+    run: Time,
+    /// What is left of its maximum execution time.
+    allowance: Time,
+    /// When it last joined the line or started.
+    since: Time,
+    admission: Option<Arc<Admission>>,
+}
+
+struct Simulation {
+    catalog: Catalog,
+    engine: Engine,
+    now: Time,
+    live: FxHashMap<WorkloadId, Live>,
+    /// Each with the number of times that it had been preempted, which tells a run from an earlier one.
+    ends: BinaryHeap<Reverse<(Time, WorkloadId, u32)>>,
+    /// Those who have joined the line at this moment.
+    joined: Vec<WorkloadId>,
+    reports: Vec<WorkloadReport>,
+    preemptions: Vec<Preemption>,
+    meters: Meters,
+    /// By namespace and the address of the digests, which the submissions keep alive.
+    charged: FxHashMap<(Name, usize), Arc<[PodSet]>>,
+    reasons: FxHashSet<Arc<str>>,
+    flavor_lists: FxHashSet<Arc<[Name]>>,
+}
+
+pub fn run(Scenario { catalog, mut submissions, .. }: Scenario, progress: Progress) -> Result<Report, Unsound> {
+    let mut simulation = Simulation::new(catalog, submissions.len());
+    let (total, quotas) = (submissions.len(), simulation.meters.count());
+    let (mut arrivals, mut unaudited) = (submissions.iter_mut().peekable(), 0);
+    while let Some(now) = arrivals.peek().map(|next| next.at).into_iter().chain(simulation.next_end()).min() {
+        simulation.now = now;
+        simulation.finish_due();
+        while let Some(submission) = arrivals.next_if(|next| next.at == now) {
+            simulation.submit(submission);
+        }
+        simulation.decide();
+        unaudited += 1;
+        let size = simulation.live.len() + quotas;
+        if total <= ALWAYS_AUDITED_UP_TO || unaudited >= size * EVENTS_PER_AUDITED_ENTRY {
+            simulation.audit()?;
+            unaudited = 0;
+        }
+        progress((simulation.reports.len() - simulation.live.len()) as u64, total as u64);
+    }
+    simulation.audit()?;
+    Ok(simulation.conclude())
+}
+
+fn interned<T: ?Sized + Eq + std::hash::Hash>(known: &mut FxHashSet<Arc<T>>, value: &T) -> Arc<T>
+where
+    for<'a> Arc<T>: From<&'a T>,
+{
+    known.get(value).cloned().unwrap_or_else(|| {
+        let new = Arc::from(value);
+        known.insert(new.clone());
+        new
+    })
+}
+
+impl Simulation {
+    fn new(catalog: Catalog, workloads: usize) -> Self {
+        let mut engine = Engine::new(Policy { one_start_at_a_time: false, ..catalog.settings.policy() });
+        engine.configure(catalog.cluster());
+        Self {
+            meters: Meters::new(catalog.cluster()),
+            catalog,
+            engine,
+            now: 0,
+            live: FxHashMap::default(),
+            ends: BinaryHeap::new(),
+            joined: Vec::new(),
+            reports: Vec::with_capacity(workloads),
+            preemptions: Vec::new(),
+            charged: FxHashMap::default(),
+            reasons: FxHashSet::default(),
+            flavor_lists: FxHashSet::default(),
+        }
+    }
+
+    fn report(&mut self, id: WorkloadId) -> &mut WorkloadReport {
+        &mut self.reports[id.0 as usize]
+    }
+
+    fn submit(&mut self, submission: &mut Submission) {
+        let (id, judged) = (WorkloadId(self.reports.len() as u64), self.translate(submission));
+        self.reports.push(WorkloadReport {
+            kind: submission.terms.kind,
+            namespace: submission.namespace.clone(),
+            name: std::mem::take(&mut submission.name),
+            cluster_queue: judged.as_ref().ok().map(|workload| workload.queue.clone()),
+            outcome: Outcome::NeverAdmitted,
+            submitted_seconds: Seconds(self.now),
+            started_seconds: None,
+            ended_seconds: None,
+            wait_seconds: Seconds(0),
+            pods: 0,
+            flavors: Arc::default(),
+            times_preempted: 0,
+            waited_because: judged.as_ref().err().map(|why| interned(&mut self.reasons, why.as_str())),
+        });
+        let Ok(workload) = judged.map(Arc::new) else { return };
+        let allowance = submission.terms.spec.time_limit.map_or(Time::MAX, |seconds| Time::from(seconds) * 1000);
+        self.engine.put(id, workload.clone(), None);
+        self.live.insert(id, Live { workload, run: submission.run, allowance, since: self.now, admission: None });
+        self.joined.push(id);
+    }
+
+    /// The Workload as the engine takes it, or why it never gets in line.
+    fn translate(&mut self, Submission { namespace, terms, pod_sets, .. }: &Submission) -> Result<Workload, String> {
+        let (catalog, spec) = (&self.catalog, &terms.spec);
+        let priority = match &terms.classes {
+            Some([own, pods]) => {
+                catalog.priority(own.as_deref(), pods.as_deref()).map_err(|why| why.to_string())?.value
+            }
+            None => spec.priority,
+        };
+        if !spec.active {
+            return Err("It is deactivated: spec.active is false".to_owned());
+        }
+        let joins_default = spec.queue.is_empty()
+            && terms.classes.is_some()
+            && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some();
+        let mut in_line = || {
+            terms.gates.clone().filter(|gates| !gates.is_empty()).map_or(Ok(()), |gates| Err(Wait::Gated(gates)))?;
+            let queue = catalog.route(namespace, if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue })?;
+            let key = (namespace.clone(), Arc::as_ptr(pod_sets).addr());
+            let pod_sets = match self.charged.get(&key) {
+                Some(charged) => charged.clone(),
+                None => catalog.pod_sets(namespace, &SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() }, &[])?,
+            };
+            self.charged.entry(key).or_insert_with(|| pod_sets.clone());
+            Ok(Workload { queue, priority: priority.into(), queued_at: self.now, pod_sets })
+        };
+        in_line().map_err(|why: Wait| why.to_string())
+    }
+
+    fn next_end(&mut self) -> Option<Time> {
+        while let Some(&Reverse((end, id, times_preempted))) = self.ends.peek() {
+            if self.report(id).times_preempted == times_preempted {
+                return Some(end);
+            }
+            self.ends.pop();
+        }
+        None
+    }
+
+    fn finish_due(&mut self) {
+        while self.next_end() == Some(self.now)
+            && let Some(Reverse((_, id, _))) = self.ends.pop()
+            && let Some(Live { workload, run, allowance, admission: Some(admission), .. }) = self.live.remove(&id)
+        {
+            self.engine.remove(id);
+            self.meters.record(&workload.queue, &admission, -1, self.now);
+            let (now, report) = (self.now, self.report(id));
+            report.ended_seconds = Some(Seconds(now));
+            report.outcome = if run <= allowance { Outcome::Finished } else { Outcome::OutOfTime };
+        }
+    }
+
+    fn decide(&mut self) {
+        let mut victims = Vec::new();
+        loop {
+            for decision in self.engine.schedule(self.now) {
+                match decision {
+                    Decision::Admit { id, admission } => self.start(id, admission),
+                    Decision::Preempt { victim, preemptor, cause } => victims.push((victim, preemptor, cause)),
+                    Decision::NewReason(_) => {}
+                }
+            }
+            if victims.is_empty() {
+                break;
+            }
+            victims.drain(..).for_each(|(victim, preemptor, cause)| self.preempt(victim, preemptor, cause));
+        }
+        for id in std::mem::take(&mut self.joined) {
+            if self.report(id).waited_because.is_none() {
+                self.explain(id);
+            }
+        }
+    }
+
+    fn explain(&mut self, id: WorkloadId) {
+        let Some((reason, live)) = self.engine.explain(id).zip(self.live.get(&id)) else { return };
+        let words = Wait::InLine { queue: live.workload.queue.clone(), reason }.to_string();
+        self.report(id).waited_because = Some(interned(&mut self.reasons, words.as_str()));
+    }
+
+    fn start(&mut self, id: WorkloadId, admission: Arc<Admission>) {
+        let Some(live) = self.live.get_mut(&id) else { return };
+        let mut flavors: Vec<_> = admission.grants().map(|grant| grant.flavor.clone()).collect();
+        flavors.sort();
+        flavors.dedup();
+        let report = &mut self.reports[id.0 as usize];
+        report.wait_seconds.0 += self.now - live.since;
+        (report.started_seconds, report.pods) = (Some(Seconds(self.now)), admission.pods());
+        report.flavors = interned(&mut self.flavor_lists, &flavors[..]);
+        self.ends.push(Reverse((self.now.saturating_add(live.run.min(live.allowance)), id, report.times_preempted)));
+        self.meters.record(&live.workload.queue, &admission, 1, self.now);
+        (live.since, live.admission) = (self.now, Some(admission));
+    }
+
+    fn preempt(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: Cause) {
+        let Some(live) = self.live.get_mut(&victim) else { return };
+        let lost = self.now - std::mem::replace(&mut live.since, self.now);
+        live.allowance -= lost;
+        live.admission.take().inspect(|admission| self.meters.record(&live.workload.queue, admission, -1, self.now));
+        self.engine.put(victim, live.workload.clone(), None);
+        self.joined.push(victim);
+        let report = self.report(victim);
+        (report.times_preempted, report.outcome) = (report.times_preempted + 1, Outcome::Displaced);
+        let [victim, preemptor] = [victim, preemptor].map(|id| {
+            let WorkloadReport { namespace, name, .. } = self.report(id);
+            format!("{namespace}/{name}")
+        });
+        let (at_seconds, reason, grounds) = (Seconds(self.now), preemption_code(cause), preemption_grounds(cause));
+        self.preemptions.push(Preemption {
+            at_seconds,
+            victim,
+            preemptor,
+            reason,
+            grounds,
+            lost_seconds: Seconds(lost),
+        });
+    }
+
+    fn audit(&self) -> Result<(), Unsound> {
+        let violations = self.engine.audit();
+        if violations.is_empty() { Ok(()) } else { Err(Unsound { at: self.now, violations }) }
+    }
+
+    fn conclude(mut self) -> Report {
+        for id in self.live.keys().copied().collect::<Vec<_>>() {
+            self.explain(id);
+        }
+        let summary = Summary::of(&self.reports, self.preemptions.len(), self.now);
+        Report { summary, workloads: self.reports, preemptions: self.preemptions, queues: self.meters.report(self.now) }
+    }
+}
