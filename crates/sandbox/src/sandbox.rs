@@ -14,6 +14,7 @@ use kube::{Api, Client, api::PostParams, config::Kubeconfig};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
+use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 
 use crate::{
     DurationParser, Error, NodePool, Result, binary, control_plane,
@@ -209,5 +210,6 @@ fn connect(kubeconfig: &Path) -> Result<Client> {
 
 async fn serves(client: &Client, path: &str) -> bool {
     let Ok(request) = http::Request::get(path).body(Vec::new()) else { return false };
-    client.request_text(request).await.is_ok()
+    // The client logs each failure as an error, but a server that is starting is expected to fail.
+    client.request_text(request).with_subscriber(NoSubscriber::new()).await.is_ok()
 }
