@@ -53,6 +53,10 @@ impl Bounds {
         self.containers.iter().any(|item| item.defaults.limits.contains_key(resource))
     }
 
+    pub(super) fn has_default_request(&self, resource: &str) -> bool {
+        self.containers.iter().any(|item| item.defaults.requests.contains_key(resource))
+    }
+
     pub(super) fn breaches(&self, pod: &PodResources) -> Vec<String> {
         let mut found = Vec::new();
         let mut note = |who: &str, item: &Item, needs| {

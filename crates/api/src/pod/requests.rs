@@ -153,10 +153,45 @@ impl PodResources {
         let mut breaches: Vec<_> = ranges.iter().flat_map(|range| range.breaches(pod)).collect();
         if breaches.is_empty() {
             breaches.extend(self.requests_above_limits(pod, ranges));
+            breaches.extend(self.defaults_above_pod_level(pod, ranges));
         }
         let mut requests = pod.total(|needs| &needs.requests);
         add(&mut requests, class_overhead.filter(|_| self.overhead.is_empty()).unwrap_or(&self.overhead));
         if breaches.is_empty() { Ok(requests) } else { Err(breaches) }
+    }
+
+    /// The API server checks a template's containers against its pod-level resources, but not their later defaults.
+    fn defaults_above_pod_level(&self, defaulted: &Self, ranges: &[&Bounds]) -> Vec<String> {
+        let mut found = Vec::new();
+        let mut note = |side: &str, resource: &str, needed: Option<&Exact>, written: Option<&Exact>, most: &Exact| {
+            if let Some(needed) = needed.filter(|needed| *needed > most && Some(*needed) != written)
+                && let Some(range) = ranges.iter().find(|range| range.has_default_request(resource))
+            {
+                found.push(format!(
+                    "the defaults of LimitRange {} give its containers a {side} of {resource} {needed}, above the \
+                     pod's own {most}",
+                    range.name
+                ));
+            }
+        };
+        for (resource, most) in &self.pod_level.requests {
+            let [needed, written] = [defaulted, self].map(|pod| pod.peak(|needs| &needs.requests));
+            note("request", resource, needed.get(resource), written.get(resource), most);
+        }
+        for (resource, most) in &self.pod_level.limits {
+            for (needed, written) in defaulted.containers.iter().zip(&self.containers) {
+                if written.role == Role::Main {
+                    note(
+                        "limit",
+                        resource,
+                        needed.needs.limits.get(resource),
+                        written.needs.limits.get(resource),
+                        most,
+                    );
+                }
+            }
+        }
+        found
     }
 
     fn requests_above_limits(&self, defaulted: &Self, ranges: &[&Bounds]) -> Vec<String> {

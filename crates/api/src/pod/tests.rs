@@ -110,6 +110,15 @@ fn a_request_above_a_default_limit_names_the_limit_range() {
 }
 
 #[test]
+fn defaults_for_containers_must_fit_into_the_pod_level_resources() {
+    let item = json!({"type": "Container", "default": {"cpu": "4"}, "defaultRequest": {"cpu": "2"}});
+    let of = |resources| under(item.clone(), json!({"resources": resources, "containers": [{"name": "main"}]}));
+    assert_eq!(of(json!({"requests": {"cpu": 2}, "limits": {"cpu": 4}})), "cpu=2");
+    assert!(of(json!({"requests": {"cpu": 1}})).contains("LimitRange house give its containers a request of cpu 2"));
+    assert!(of(json!({"limits": {"cpu": 3}})).contains("a limit of cpu 4, above the pod's own 3"));
+}
+
+#[test]
 fn bounds_hold_for_each_container() {
     let item = json!({"type": "Container", "min": {"cpu": "1"}, "max": {"cpu": "2"}});
     let of = |amount| under(item.clone(), json!({"containers": [cpus(amount), cpus("2")]}));
