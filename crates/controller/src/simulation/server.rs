@@ -1,0 +1,171 @@
+//! A model of the API server, with one namespace.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::stored::Stored;
+use crate::object::{Object, Source};
+use crate::request::{Outcome, RECLAIM_MANAGER, Request, Verb};
+
+pub(super) const NAMESPACE: &str = "team";
+pub(super) const JOB: Source = Source::Job(0);
+
+/// One change of one object.
+pub(super) struct Revision {
+    pub(super) source: Source,
+    pub(super) before: Option<Rc<Value>>,
+    /// As a watch shows it: after a deletion, the last state under a new version.
+    pub(super) object: Rc<Value>,
+    pub(super) is_gone: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Server {
+    objects: BTreeMap<Source, BTreeMap<String, Rc<Value>>>,
+    pub(super) version: u64,
+    pub(super) now: jiff::Timestamp,
+    /// The last change, until the world has taken note of it.
+    pub(super) news: Option<Revision>,
+}
+
+pub(super) fn on_the_wire(object: &Value) -> Box<Object> {
+    serde_json::from_str(&object.to_string()).unwrap()
+}
+
+/// The kind, the name, and whether it is the status that a path stands for. None for Events.
+pub(super) fn route(path: &str) -> Option<(Source, &str, bool)> {
+    let (path, is_status) = path.strip_suffix("/status").map_or((path, false), |path| (path, true));
+    let kinds = [
+        ("/workloads", Source::Workload),
+        ("/jobs", JOB),
+        ("/clusterqueues", Source::ClusterQueue),
+        ("/localqueues", Source::LocalQueue),
+        ("/cohorts", Source::Cohort),
+        ("/resourceflavors", Source::ResourceFlavor),
+        ("/admissionchecks", Source::AdmissionCheck),
+    ];
+    let mut found = kinds.into_iter().filter_map(|(plural, source)| Some((source, path.split_once(plural)?.1)));
+    found.next().map(|(source, name)| (source, name.trim_start_matches('/'), is_status))
+}
+
+impl Server {
+    pub(super) fn get(&self, source: Source, name: &str) -> Option<&Rc<Value>> {
+        self.objects.get(&source)?.get(name)
+    }
+
+    pub(super) fn list(&self, source: Source) -> impl Iterator<Item = &Value> {
+        self.objects.get(&source).into_iter().flat_map(BTreeMap::values).map(Rc::as_ref)
+    }
+
+    pub(super) fn names(&self, source: Source) -> Vec<String> {
+        self.list(source).map(|object| object.name().to_owned()).collect()
+    }
+
+    pub(super) fn stamp(&self) -> String {
+        format!("{:.0}", self.now)
+    }
+
+    fn commit(&mut self, source: Source, mut object: Value, is_gone: bool) -> Rc<Value> {
+        self.version += 1;
+        object["metadata"]["resourceVersion"] = self.version.to_string().into();
+        let (object, objects) = (Rc::new(object), self.objects.entry(source).or_default());
+        let name = object.name().to_owned();
+        let before = if is_gone { objects.remove(&name) } else { objects.insert(name, object.clone()) };
+        let unread = self.news.replace(Revision { source, before, object: object.clone(), is_gone });
+        assert!(unread.is_none(), "a revision went unchecked");
+        object
+    }
+
+    /// None if the name is taken.
+    pub(super) fn create(&mut self, source: Source, mut object: Value) -> Option<Rc<Value>> {
+        if self.get(source, object.name()).is_some() {
+            return None;
+        }
+        let born = json!({"uid": format!("uid-{}", self.version), "generation": 1, "creationTimestamp": self.stamp()});
+        json_patch::merge(&mut object["metadata"], &born);
+        Some(self.commit(source, object, false))
+    }
+
+    /// A write that changes nothing keeps the version.
+    pub(super) fn replace(&mut self, source: Source, mut object: Value) -> Rc<Value> {
+        let old = self.get(source, object.name()).unwrap().clone();
+        if object == *old {
+            return old;
+        }
+        if object["spec"] != old["spec"] {
+            object["metadata"]["generation"] = (old.number("metadata", "generation") + 1).into();
+        }
+        let is_gone = object.is_deleting() && !object.has_finalizers();
+        self.commit(source, object, is_gone)
+    }
+
+    pub(super) fn delete(&mut self, source: Source, name: &str) -> Option<Rc<Value>> {
+        let mut object = Value::clone(self.get(source, name)?);
+        if !object.is_deleting() {
+            object["metadata"]["deletionTimestamp"] = self.stamp().into();
+            object["metadata"]["generation"] = (object.number("metadata", "generation") + 1).into();
+        }
+        Some(self.replace(source, object))
+    }
+
+    pub(super) fn serve(&mut self, Request { verb, path, body }: &Request) -> Outcome {
+        let done = |object: Option<Rc<Value>>| object.map_or(Outcome::Conflict, |new| Outcome::Done(on_the_wire(&new)));
+        let Some((source, name, is_status)) = route(path) else { return Outcome::Done(on_the_wire(&json!({}))) };
+        if *verb == Verb::Create {
+            return done(self.create(source, body.clone()));
+        }
+        let Some(old) = self.get(source, name).cloned() else { return Outcome::NotFound };
+        let mut new = Value::clone(&old);
+        match verb {
+            Verb::Get | Verb::Create => return done(Some(old)),
+            Verb::Delete => {
+                let is_met = body["preconditions"] == json!({"uid": old.uid(), "resourceVersion": old.version()});
+                return done(is_met.then(|| self.delete(source, name)).flatten());
+            }
+            Verb::Update => new = body.clone(),
+            Verb::Apply(manager) => apply(&mut new, body, manager),
+            // As in the real one, a patch that does not fit is refused before its version is looked at.
+            Verb::JsonPatch => {
+                let patch: json_patch::Patch = serde_json::from_value(body.clone()).unwrap();
+                if let Err(error) = json_patch::patch(&mut new, &patch) {
+                    assert_ne!(body[0]["value"], old.version(), "a patch does not fit its own version: {error}");
+                    return Outcome::Refused(error.to_string());
+                }
+            }
+        }
+        if new.version() != old.version() {
+            return Outcome::Conflict;
+        }
+        let (mut new, status) =
+            if is_status { (Value::clone(&old), new["status"].take()) } else { (new, old["status"].clone()) };
+        if !status.is_null() {
+            new["status"] = status;
+        }
+        refuse_forbidden_changes(source, &old, &new);
+        done(Some(self.replace(source, new)))
+    }
+}
+
+/// One manager owns the reclaimable pods and the other the rest. What a manager leaves out is removed.
+fn apply(object: &mut Value, body: &Value, manager: &str) {
+    let mut status = object["status"].as_object().cloned().unwrap_or_default();
+    status.retain(|field, _| (field == "reclaimablePods") != (manager == RECLAIM_MANAGER));
+    status.extend(body["status"].as_object().cloned().unwrap_or_default());
+    object["status"] = status.into();
+    object["metadata"]["resourceVersion"] = body.version().into();
+}
+
+/// The controller has seen the version that it writes to, so it has no excuse for any of these.
+fn refuse_forbidden_changes(source: Source, old: &Value, new: &Value) {
+    let is_kept = |part: &str, field: &str| old[part][field] == new[part][field];
+    assert!(!old.is_deleting() || old.has_finalizers() || !new.has_finalizers(), "a finalizer is added too late");
+    if source == JOB {
+        let is_mutable = old.is_suspended() && old["status"]["startTime"].is_null();
+        assert!(is_mutable || is_kept("spec", "template"), "the template of {} is immutable", old.name());
+    } else if old.is("QuotaReserved") && new.is("QuotaReserved") {
+        let are_kept = is_kept("spec", "podSets") && is_kept("spec", "queueName") && is_kept("status", "admission");
+        assert!(are_kept && new.pods_held() <= old.pods_held(), "{} changes while it holds quota", old.name());
+    }
+}
