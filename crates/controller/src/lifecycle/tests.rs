@@ -1,1 +1,198 @@
+use std::sync::Arc;
 
+use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
+use berth_api::catalog::{Catalog, Stored};
+use berth_api::config::Settings;
+use berth_api::jobs::{JOB_KINDS, JobDigest};
+use berth_api::resources::{CheckState, WorkloadStatus};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::StoredWorkload;
+use super::conditions::{DEACTIVATION_TARGET, EVICTED, FINISHED, REQUEUED};
+use super::workload::{Facts, Owner, OwnerJob, Step, Verdict, next};
+
+const EXTERNAL: Owner = Owner::Foreign { has_controller: true };
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn condition(type_: &str, status: &str, reason: &str, second: i64) -> Value {
+    json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": at(second)})
+}
+
+fn template() -> Value {
+    json!({"spec": {"nodeSelector": {"zone": "a"}, "containers": [{"name": "main", "image": "work"}]}})
+}
+
+/// A Workload that was admitted at second 0, with more conditions and other changes.
+fn admitted(more: &[Value], change: Value) -> Value {
+    let held = ["QuotaReserved", "Admitted"].map(|type_| condition(type_, "True", type_, 0));
+    let conditions = [&held[..], more].concat();
+    let mut workload = json!({
+        "metadata": {"name": "train", "namespace": "team"},
+        "spec": {"queueName": "main", "podSets": [{"name": "main", "count": 1, "template": template()}]},
+        "status": {
+            "conditions": conditions,
+            "admission": {"clusterQueue": "main", "podSetAssignments": [{"name": "main", "count": 1}]},
+        },
+    });
+    json_patch::merge(&mut workload, &change);
+    workload
+}
+
+fn step(workload: &Value, owner: Owner, second: i64) -> Step {
+    let configuration = json!({
+        "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+        "kind": "Configuration",
+        "integrations": {"frameworks": ["batch/job"]},
+        "waitForPodsReady": {
+            "timeout": "100s",
+            "recoveryTimeout": "20s",
+            "requeuingStrategy": {"backoffBaseSeconds": 10, "backoffMaxSeconds": 60, "backoffLimitCount": 5},
+        },
+        "objectRetentionPolicies": {"workloads": {"afterFinished": "500s"}},
+    });
+    let mut catalog = Catalog::new(Arc::new(Settings::from_value(configuration, None).unwrap().settings));
+    catalog.local_queues.entry("team".into()).or_default().insert("main".into(), Stored::default());
+    let object = serde_json::from_str(&workload.to_string()).unwrap();
+    let workload = &StoredWorkload::read(object, None, &catalog.settings);
+    let (now, verdict) = (at(second), Verdict::Nothing);
+    next(&Facts { now, catalog: &catalog, workload, owner, verdict, class_has_changed: false })
+}
+
+fn status(workload: &Value, owner: Owner, second: i64) -> WorkloadStatus {
+    match step(workload, owner, second) {
+        Step::Status { status, .. } => *status,
+        other => panic!("no status is written: {other:?}"),
+    }
+}
+
+fn reason<'a>(status: &'a WorkloadStatus, type_: &str) -> &'a str {
+    status.condition(type_).filter(|condition| condition.status == "True").map_or("", |condition| &condition.reason)
+}
+
+fn rest_until(second: i64) -> Step {
+    Step::Rest { until: Some(at(second)) }
+}
+
+fn requeue_at(status: &WorkloadStatus) -> Option<i64> {
+    Some(status.requeue_state.as_ref()?.requeue_at.as_ref()?.0.as_second())
+}
+
+fn after_timeouts(count: i32) -> Value {
+    admitted(&[], json!({"status": {"requeueState": {"count": count}}}))
+}
+
+#[test]
+fn pods_get_the_whole_timeout_to_start() {
+    assert_eq!(step(&after_timeouts(0), EXTERNAL, 99), rest_until(100));
+    assert_eq!(reason(&status(&after_timeouts(0), EXTERNAL, 100), EVICTED), "PodsReadyTimeout");
+}
+
+#[test]
+fn the_backoff_doubles_up_to_its_maximum() {
+    let ends = [0, 1, 2, 3].map(|count| requeue_at(&status(&after_timeouts(count), EXTERNAL, 100)));
+    assert_eq!(ends, [110, 120, 140, 160].map(Some));
+}
+
+#[test]
+fn the_backoff_limit_deactivates() {
+    assert_eq!(reason(&status(&after_timeouts(4), EXTERNAL, 100), DEACTIVATION_TARGET), "");
+    assert_eq!(reason(&status(&after_timeouts(5), EXTERNAL, 100), DEACTIVATION_TARGET), "RequeuingLimitExceeded");
+}
+
+#[test]
+fn the_end_of_a_backoff_requeues_and_keeps_the_count() {
+    let conditions = [condition(REQUEUED, "False", "PodsReadyTimeout", 0)];
+    let state = json!({"count": 2, "requeueAt": at(20)});
+    let paused = admitted(&[], json!({"status": {"admission": null, "conditions": conditions, "requeueState": state}}));
+    assert_eq!(step(&paused, EXTERNAL, 19), rest_until(20));
+    let requeued = status(&paused, EXTERNAL, 20);
+    assert_eq!((reason(&requeued, REQUEUED), requeue_at(&requeued)), ("BackoffFinished", None));
+    assert_eq!(requeued.requeue_state.unwrap().count, Some(2));
+}
+
+#[test]
+fn recovery_is_timed_from_the_relapse() {
+    let relapsed = admitted(&[condition("PodsReady", "False", "WaitForRecovery", 300)], json!({}));
+    assert_eq!(step(&relapsed, EXTERNAL, 319), rest_until(320));
+    let evictions = status(&relapsed, EXTERNAL, 320).scheduling_stats.unwrap().evictions;
+    assert_eq!(evictions[0].underlying_cause, "WaitForRecovery");
+}
+
+#[test]
+fn earlier_runs_count_against_the_time_limit() {
+    let change =
+        json!({"spec": {"maximumExecutionTimeSeconds": 60}, "status": {"accumulatedPastExecutionTimeSeconds": 45}});
+    let limited = admitted(&[], change);
+    assert_eq!(step(&limited, EXTERNAL, 14), rest_until(15));
+    assert_eq!(reason(&status(&limited, EXTERNAL, 15), DEACTIVATION_TARGET), "MaximumExecutionTimeExceeded");
+}
+
+fn time_on_record_after(eviction: &str) -> Option<i32> {
+    let change = json!({"spec": {"active": false}, "status": {"accumulatedPastExecutionTimeSeconds": 45}});
+    let evicted = admitted(&[condition(EVICTED, "True", eviction, 10)], change);
+    status(&evicted, Owner::Nobody, 10).accumulated_past_execution_time_seconds
+}
+
+#[test]
+fn an_eviction_adds_the_run_to_the_time_used() {
+    assert_eq!(time_on_record_after("Deactivated"), Some(55));
+}
+
+#[test]
+fn a_workload_that_ran_out_of_time_starts_afresh_when_reactivated() {
+    assert_eq!(time_on_record_after("DeactivatedDueToMaximumExecutionTimeExceeded"), None);
+}
+
+#[test]
+fn the_longest_retry_delay_of_the_checks_counts() {
+    let retry = |name: &str, delay: i32| json!({"name": name, "state": "Retry", "lastTransitionTime": at(10), "requeueAfterSeconds": delay});
+    let checked = admitted(&[], json!({"status": {"admissionChecks": [retry("budget", 30), retry("nodes", 5)]}}));
+    let evicted = status(&checked, EXTERNAL, 12);
+    assert_eq!((reason(&evicted, EVICTED), requeue_at(&evicted)), ("AdmissionCheck", Some(40)));
+    let check = &evicted.admission_checks[0];
+    assert_eq!((check.state, check.retry_count), (CheckState::Pending, Some(1)));
+}
+
+#[test]
+fn a_finished_workload_is_deleted_when_retention_ends() {
+    let finished = admitted(&[condition(FINISHED, "True", "Succeeded", 50)], json!({}));
+    assert_eq!(step(&finished, Owner::Nobody, 549), rest_until(550));
+    assert!(matches!(step(&finished, Owner::Nobody, 550), Step::Delete(_)));
+}
+
+#[test]
+fn the_finalizer_is_left_to_an_external_framework_if_there_is_one() {
+    let finalizers = ["example.com/other", RESOURCE_IN_USE_FINALIZER];
+    let deleting = admitted(&[], json!({"metadata": {"deletionTimestamp": at(1), "finalizers": finalizers}}));
+    assert_eq!(step(&deleting, EXTERNAL, 2), Step::Rest { until: None });
+    let removal = crate::request::set("/metadata/finalizers", ["example.com/other"]);
+    assert_eq!(step(&deleting, Owner::Foreign { has_controller: false }, 2), Step::Patch(vec![removal], None));
+}
+
+fn owned_by(digest: &JobDigest, is_settled: bool) -> Owner<'_> {
+    Owner::Job(OwnerJob { digest, is_settled, wants_it: true })
+}
+
+fn suspended_job() -> JobDigest {
+    let metadata = json!({"labels": {berth_api::keys::QUEUE: "main"}});
+    JobDigest::read(JOB_KINDS[0], &json!({"metadata": metadata, "spec": {"suspend": true, "template": template()}}))
+}
+
+#[test]
+fn a_check_that_contradicts_the_job_fails_the_workload() {
+    let updates = json!([{"name": "main", "nodeSelector": {"zone": "b"}}]);
+    let checks = json!([{"name": "nodes", "state": "Ready", "podSetUpdates": updates}]);
+    let steered = admitted(&[], json!({"status": {"admissionChecks": checks}}));
+    assert_eq!(reason(&status(&steered, owned_by(&suspended_job(), true), 1), FINISHED), "FailedToStart");
+}
+
+#[test]
+fn quota_is_kept_while_a_write_may_still_start_the_job() {
+    let (evicted, job) = (admitted(&[condition(EVICTED, "True", "Preempted", 1)], json!({})), suspended_job());
+    assert_eq!(step(&evicted, owned_by(&job, false), 2), Step::Rest { until: None });
+    assert_eq!(status(&evicted, owned_by(&job, true), 2).admission, None);
+}
