@@ -43,6 +43,10 @@ fn admitted(more: &[Value], change: Value) -> Value {
 }
 
 fn step(workload: &Value, owner: Owner, second: i64) -> Step {
+    step_on(Verdict::Nothing, workload, owner, second)
+}
+
+fn step_on(verdict: Verdict, workload: &Value, owner: Owner, second: i64) -> Step {
     let configuration = json!({
         "apiVersion": "config.kueue.x-k8s.io/v1beta2",
         "kind": "Configuration",
@@ -58,8 +62,7 @@ fn step(workload: &Value, owner: Owner, second: i64) -> Step {
     catalog.local_queues.entry("team".into()).or_default().insert("main".into(), Stored::default());
     let object = serde_json::from_str(&workload.to_string()).unwrap();
     let workload = &StoredWorkload::read(object, None, &catalog.settings);
-    let (now, verdict) = (at(second), Verdict::Nothing);
-    next(&Facts { now, catalog: &catalog, workload, owner, verdict, class_has_changed: false })
+    next(&Facts { now: at(second), catalog: &catalog, workload, owner, verdict, class_has_changed: false })
 }
 
 fn status(workload: &Value, owner: Owner, second: i64) -> WorkloadStatus {
@@ -195,4 +198,12 @@ fn quota_is_kept_while_a_write_may_still_start_the_job() {
     let (evicted, job) = (admitted(&[condition(EVICTED, "True", "Preempted", 1)], json!({})), suspended_job());
     assert_eq!(step(&evicted, owned_by(&job, false), 2), Step::Rest { until: None });
     assert_eq!(status(&evicted, owned_by(&job, true), 2).admission, None);
+}
+
+#[test]
+fn an_outdated_count_of_reclaimable_pods_is_corrected_before_an_admission() {
+    let status = json!({"admission": null, "conditions": [], "reclaimablePods": [{"name": "main", "count": 1}]});
+    let (waiting, job) = (admitted(&[], json!({"status": status})), suspended_job());
+    let verdict = Verdict::Admit(Default::default());
+    assert_eq!(step_on(verdict, &waiting, owned_by(&job, true), 1), Step::Reclaim(Vec::new()));
 }

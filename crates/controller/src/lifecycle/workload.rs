@@ -102,8 +102,13 @@ pub(crate) fn next(facts: &Facts) -> Step {
     if let Some(step) = job.and_then(|job| follow_job(facts, job)).or_else(|| follow_own_status(facts)) {
         return step;
     }
+    let reclaiming = || reclaim(facts, job?.digest);
+    // An admission is sized by the stored count, which cannot be lowered afterwards.
+    if let Some(step) = workload.admission().is_none().then(reclaiming).flatten() {
+        return step;
+    }
     match Draft::new(facts).advance() {
-        rest @ Step::Rest { .. } => job.and_then(|job| reclaim(facts, job.digest)).unwrap_or(rest),
+        rest @ Step::Rest { .. } => reclaiming().unwrap_or(rest),
         step => step,
     }
 }
