@@ -49,7 +49,7 @@ impl Driver {
         }
         Self {
             watches: Watches::start(&client, settings),
-            throttle: Throttle::new(settings.rate_limit.clone(), Instant::now()),
+            throttle: Throttle::new(settings.rate_limit, Instant::now()),
             settings: settings.clone(),
             client,
             state,

@@ -174,7 +174,8 @@ impl State {
         let Some(uid) = self.jobs.get(&id).map(|job| job.meta.uid.clone()) else { return };
         match (verb, outcome) {
             (Verb::Get, Outcome::Done(job)) => {
-                if self.keep_source(*job) {
+                let is_current = self.keep_source(*job);
+                if is_current {
                     self.resume(id);
                 }
             }
