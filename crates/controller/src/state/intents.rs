@@ -48,6 +48,9 @@ impl Unstored {
 
 impl State {
     pub(super) fn decide(&mut self) {
+        if self.is_listing_workloads {
+            return;
+        }
         // Stored times have whole seconds, and a restart must not change the order of victims.
         let now = stamp(self.now).0.as_millisecond();
         for decision in self.engine.schedule(now) {

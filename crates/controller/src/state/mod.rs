@@ -57,6 +57,8 @@ pub(crate) struct State {
     is_leading: bool,
     /// The kinds that must be listed before anything is decided.
     unlisted: BTreeSet<Source>,
+    /// A list comes in the order of names, so a part of it may show a Workload without those ahead of it in line.
+    is_listing_workloads: bool,
     directory: Directory,
     /// Every object gets an id, from one sequence, when it is first seen.
     workloads: FxHashMap<Id, Box<WorkloadRecord>>,
@@ -88,6 +90,7 @@ impl State {
             catalog: Catalog::new(settings),
             is_leading: false,
             unlisted: BTreeSet::new(),
+            is_listing_workloads: false,
             directory: Directory::default(),
             workloads: FxHashMap::default(),
             jobs: FxHashMap::default(),
@@ -122,12 +125,16 @@ impl State {
 
     pub(crate) fn observe(&mut self, source: Source, observation: Observation) {
         match observation {
-            Observation::Listing => self.directory.begin_list(source),
+            Observation::Listing => {
+                self.is_listing_workloads |= source == Source::Workload;
+                self.directory.begin_list(source);
+            }
             Observation::Listed => {
                 for (id, key) in self.directory.end_list(source) {
                     self.forget(source, id, &key);
                 }
                 self.unlisted.remove(&source);
+                self.is_listing_workloads &= source != Source::Workload;
             }
             Observation::Deleted(object) => {
                 if let Some((id, key)) = self.directory.remove(source, &object.meta) {
