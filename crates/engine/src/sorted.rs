@@ -86,9 +86,10 @@ impl<K: Ord + Copy + Hash, V: Clone, S: Summary<V>> Sorted<K, V, S> {
         first
     }
 
-    /// The first entry from `from` on whose summary passes. A summary must pass if that of any value in it does.
-    pub(crate) fn find_from(&self, from: &K, passes: &impl Fn(&S) -> bool) -> Option<(K, &V)> {
-        Node::find(&self.root, from, passes)
+    /// The first value from `from` on, and before `until`, whose summary passes. A summary must pass if that of any
+    /// value in it does.
+    pub(crate) fn find_between(&self, from: &K, until: Option<&K>, passes: &impl Fn(&S) -> bool) -> Option<&V> {
+        Node::find(&self.root, from, until, passes)
     }
 
     pub(crate) fn iter_from(&self, from: &K) -> Iter<'_, K, V, S> {
@@ -174,15 +175,16 @@ impl<K: Ord + Copy, V: Clone, S: Summary<V>> Node<K, V, S> {
         node.summarize();
     }
 
-    fn find<'a>(link: &'a Link<K, V, S>, from: &K, passes: &impl Fn(&S) -> bool) -> Option<(K, &'a V)> {
+    fn find<'a>(link: &'a Link<K, V, S>, from: &K, until: Option<&K>, passes: &impl Fn(&S) -> bool) -> Option<&'a V> {
         let node = link.as_ref().filter(|node| passes(&node.summary))?;
-        if node.key >= *from {
-            let own = || passes(&S::of(&node.value)).then_some((node.key, &node.value));
-            if let Some(found) = Self::find(&node.left, from, passes).or_else(own) {
-                return Some(found);
-            }
+        if node.key < *from {
+            return Self::find(&node.right, from, until, passes);
         }
-        Self::find(&node.right, from, passes)
+        let earlier = Self::find(&node.left, from, until, passes);
+        if earlier.is_some() || until.is_some_and(|until| node.key >= *until) {
+            return earlier;
+        }
+        passes(&S::of(&node.value)).then_some(&node.value).or_else(|| Self::find(&node.right, from, until, passes))
     }
 }
 
@@ -226,7 +228,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn agrees_with_a_plain_map_and_leaves_clones_alone(steps: Vec<(u8, u8)>, from: u8, most: u8) {
+        fn agrees_with_a_plain_map_and_leaves_clones_alone(steps: Vec<(u8, u8)>, from: u8, until: u8, most: u8) {
             let (mut sorted, mut plain) = (Sorted::<u8, u8, Least>::default(), BTreeMap::new());
             let mut versions = Vec::new();
             for (key, value) in steps {
@@ -241,8 +243,9 @@ mod tests {
             }
             for (sorted, plain) in versions {
                 prop_assert!(sorted.iter_from(&from).eq(plain.range(from..).map(|(_, value)| value)));
-                let expected = plain.range(from..).find(|(_, value)| **value <= most).map(|(key, value)| (*key, value));
-                prop_assert_eq!(sorted.find_from(&from, &|least| least.0 <= most), expected);
+                let expected = plain.range(from..).find(|(key, value)| **key < until && **value <= most);
+                let found = sorted.find_between(&from, Some(&until), &|least| least.0 <= most);
+                prop_assert_eq!(found, expected.map(|(_, value)| value));
             }
         }
     }

@@ -15,6 +15,16 @@ pub struct Workload {
     pub priority: i64,
     pub queued_at: Time,
     pub pod_sets: Arc<[PodSet]>,
+    /// Whether it waits because it was preempted.
+    pub is_displaced: bool,
+}
+
+impl Workload {
+    /// As it is once it has been preempted and is back in line.
+    #[must_use]
+    pub fn displaced(&self) -> Arc<Self> {
+        Arc::new(Self { is_displaced: true, ..self.clone() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -12,7 +12,7 @@ use super::lanes::Lane;
 use super::tally::Contribution;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{ADMITTED, EVICTED, PODS_READY, QUOTA_RESERVED};
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
 use crate::object::Object;
 
 #[derive(Default)]
@@ -134,7 +134,13 @@ impl State {
         pod_sets: Arc<[engine::PodSet]>,
     ) -> Arc<engine::Workload> {
         let queued_at = stored.queued_at(&self.catalog.settings).as_millisecond();
-        Arc::new(engine::Workload { queue, priority: stored.spec.priority.into(), queued_at, pod_sets })
+        Arc::new(engine::Workload {
+            queue,
+            priority: stored.spec.priority.into(),
+            queued_at,
+            pod_sets,
+            is_displaced: stored.is(PREEMPTED),
+        })
     }
 
     fn holding(&self, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Holding)> {

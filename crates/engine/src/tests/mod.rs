@@ -91,8 +91,13 @@ impl World {
 
     fn submit_sets(&mut self, name: &'static str, queue: &str, priority: i64, pod_sets: Vec<PodSet>) -> String {
         let id = WorkloadId(self.workloads.len() as u64);
-        let workload =
-            Arc::new(Workload { queue: queue.into(), priority, queued_at: self.now, pod_sets: pod_sets.into() });
+        let workload = Arc::new(Workload {
+            queue: queue.into(),
+            priority,
+            queued_at: self.now,
+            pod_sets: pod_sets.into(),
+            is_displaced: false,
+        });
         self.workloads.insert(name, (id, workload.clone()));
         self.engine.put(id, workload, None);
         self.schedule()
@@ -106,7 +111,7 @@ impl World {
     /// A victim has stopped, and is back in line.
     fn stop(&mut self, name: &str) -> String {
         let (id, workload) = self.workloads[name].clone();
-        self.engine.put(id, workload, None);
+        self.engine.put(id, workload.displaced(), None);
         self.schedule()
     }
 

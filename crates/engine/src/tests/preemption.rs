@@ -116,20 +116,21 @@ fn fair_sharing_preempts_until_the_shares_are_even() {
     assert_eq!(world.submit("l2", "late", 0, 1), "");
 }
 
-/// `wide` would displace `small`, and lose to `rival` by share; `small` would reclaim from `rival`, and so on.
+/// `small` is within its quota and could reclaim from `wide`. That would let `large` in, and `wide` would take both.
 #[test]
-fn a_preemption_that_would_be_undone_at_once_is_not_made() {
-    let eager = |cpus| queue(&[cpus, 1]).within("all").preempting(LowerPriority, Anybody);
-    let mut world = World::new(fair(), [("a", eager(1)), ("b", eager(2))]);
+fn a_victim_does_not_strike_back_if_that_would_go_on_for_ever() {
+    let eager = |cpus| outranking(queue(&[cpus, 1]).within("all").preempting(Nobody, Anybody), None);
+    let mut world = World::classical([("guest", eager(2)), ("host", eager(6))]);
     let on = |flavor: &str, cpu| {
         let selector = vec![Requirement { key: "pool".into(), operator: Operator::In(vec![flavor.into()]) }];
         vec![PodSet { constraints: Arc::new(Constraints { selector, ..Constraints::default() }), ..pods(1, cpu) }]
     };
-    world.submit_sets("small", "a", 0, on("a", 1));
-    world.submit_sets("rival", "b", 0, on("a", 3));
-    assert_eq!(world.submit_sets("wide", "a", 1, on("a", 3)), "");
-    assert_eq!(world.why("wide"), Reason::PreemptionCycle);
-    assert_eq!(world.submit_sets("unrelated", "b", 0, on("b", 1)), "unrelated@b");
+    world.submit_sets("large", "guest", 0, on("a", 6));
+    world.submit_sets("small", "guest", 0, on("a", 2));
+    assert_eq!(world.submit_sets("wide", "host", 9, on("a", 8)), "wide!small wide!large");
+    assert_eq!(world.stop("large") + &world.stop("small"), "wide@a");
+    assert_eq!(world.why("small"), Reason::PreemptionCycle);
+    assert_eq!(world.submit_sets("unrelated", "guest", 0, on("b", 1)), "unrelated@b");
     assert_eq!(world.finish("unrelated"), "");
-    assert_eq!(world.finish("rival"), "wide!small");
+    assert_eq!(world.finish("large"), "small!wide");
 }

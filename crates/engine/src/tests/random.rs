@@ -88,7 +88,13 @@ impl Dice {
 
     fn workload(&mut self, queued_at: Time) -> Arc<Workload> {
         let pod_sets = (0..self.pick(&[1, 1, 1, 2])).map(|_| self.pod_set()).collect();
-        Arc::new(Workload { queue: self.pick(&QUEUES).into(), priority: self.below(4) as i64, queued_at, pod_sets })
+        Arc::new(Workload {
+            queue: self.pick(&QUEUES).into(),
+            priority: self.below(4) as i64,
+            queued_at,
+            pod_sets,
+            is_displaced: false,
+        })
     }
 }
 
@@ -130,7 +136,7 @@ impl Pair {
 
     fn stop(&mut self, id: WorkloadId) {
         self.stopping.remove(&id);
-        self.put(id, self.workloads[&id].clone(), None);
+        self.put(id, self.workloads[&id].displaced(), None);
     }
 
     fn happen(&mut self) {

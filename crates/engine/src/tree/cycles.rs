@@ -1,7 +1,8 @@
 //! Keeps preemption from going on for ever.
 //!
 //! Preempting by priority alone comes to rest. Reclaiming from anybody need not: the victims may preempt their way
-//! back. So a preemption is first tried on a copy of the tree, and not made if that leads back to it.
+//! back. Every cycle has a victim that preempts in turn. So its preemption is first tried on a copy of the tree, and
+//! not made if that leads back to it.
 
 use super::Tree;
 use super::demand::Demand;
@@ -29,7 +30,8 @@ impl Tree {
         if self.repeats.get(&signature).is_some_and(|&times| times >= MAX_REPEATS) {
             return false;
         }
-        if self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == Victims::Anybody) {
+        let may_circle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == Victims::Anybody);
+        if demand.workload.is_displaced && may_circle() {
             let mut forecast = Self { is_forecast: true, ..self.clone() };
             forecast.preempt(demand, plan, &mut Vec::new());
             if forecast.returns_to(signature, now) {

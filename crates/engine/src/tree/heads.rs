@@ -25,11 +25,14 @@ pub(super) trait Usher {
 #[derive(Default)]
 pub(super) struct Selective {
     survey: Survey,
+    surveyed_at: u64,
 }
 
 impl Usher for Selective {
     fn queues(&mut self, tree: &mut Tree) -> Vec<Member> {
-        self.survey = Survey::default();
+        if std::mem::replace(&mut self.surveyed_at, tree.version) != tree.version {
+            self.survey = Survey::default();
+        }
         let Tree { awake, lines, layout, .. } = tree;
         awake.retain(|&queue| !lines[queue].is_empty() && (layout.queues[queue].spec.strict || !lines[queue].rests()));
         awake.clone()

@@ -1,6 +1,8 @@
 //! The Workloads that wait in one queue, and which of them are worth judging.
 //!
-//! Workloads of one form share a lane, which finds the first one that is small enough without visiting the others.
+//! Workloads of one form share a lane. Within it, those of like sizes share a bin, which finds the first that is small
+//! enough without visiting the others. One bin for all would not do: its smallest CPU request and its smallest memory
+//! request would belong to different Workloads, and rule out little.
 
 use std::sync::Arc;
 
@@ -11,6 +13,9 @@ use crate::sorted::{Sorted, Summary};
 /// After this many Workloads of a lane were judged in vain, those that are at least as large as one of them are not
 /// judged until the line is woken. Victim searches are greedy, so in rare cases a larger one would have succeeded.
 const PATIENCE: usize = 6;
+
+/// A lane is divided into bins only past this length, so that short lines stay cheap.
+const UNDIVIDED: usize = 32;
 
 #[derive(Clone)]
 struct Smallest(Sizes);
@@ -25,15 +30,47 @@ impl Summary<Arc<Demand>> for Smallest {
     }
 }
 
+/// The binary orders of magnitude of the first few sizes. None for the bin that takes all sizes.
+type Magnitudes = Option<[u8; 3]>;
+
+fn magnitudes(sizes: &[Amount]) -> Magnitudes {
+    Some(std::array::from_fn(|index| sizes.get(index).map_or(0, |size| size.leading_zeros() as u8)))
+}
+
 #[derive(Clone)]
 struct Lane {
     form: Arc<Form>,
-    waiting: Sorted<Place, Arc<Demand>, Smallest>,
+    bins: Vec<(Magnitudes, Sorted<Place, Arc<Demand>, Smallest>)>,
+    length: usize,
     /// The sizes of those judged in vain since the line was woken.
     failed: Vec<Sizes>,
 }
 
 impl Lane {
+    fn insert(&mut self, demand: Arc<Demand>) {
+        self.length += 1;
+        let wanted = magnitudes(&demand.least).filter(|_| self.length > UNDIVIDED);
+        let bin = self.bins.binary_search_by_key(&wanted, |bin| bin.0).unwrap_or_else(|index| {
+            self.bins.insert(index, (wanted, Sorted::default()));
+            index
+        });
+        self.bins[bin].1.insert(demand.place, demand);
+    }
+
+    fn remove(&mut self, demand: &Demand) {
+        for wanted in [None, magnitudes(&demand.least)] {
+            if let Ok(bin) = self.bins.binary_search_by_key(&wanted, |bin| bin.0)
+                && self.bins[bin].1.remove(&demand.place).is_some()
+            {
+                self.length -= 1;
+                if self.bins[bin].1.is_empty() {
+                    self.bins.remove(bin);
+                }
+                return;
+            }
+        }
+    }
+
     fn is_hopeless(&self, sizes: &[Amount]) -> bool {
         let exceeds = |failed: &Sizes| sizes.iter().zip(failed).all(|(size, failed)| size >= failed);
         self.failed.len() >= PATIENCE && self.failed.iter().rev().any(exceeds)
@@ -42,6 +79,7 @@ impl Lane {
 
 #[derive(Clone, Default)]
 pub(super) struct Line {
+    everyone: Sorted<Place, Arc<Demand>>,
     lanes: Vec<Lane>,
     /// Everyone before this place was judged in vain since the line was woken. None if everyone was.
     unjudged: Option<Place>,
@@ -51,7 +89,7 @@ pub(super) struct Line {
 
 impl Line {
     pub(super) fn is_empty(&self) -> bool {
-        self.lanes.is_empty()
+        self.everyone.is_empty()
     }
 
     pub(super) fn shared_form(&self, form: Form) -> Arc<Form> {
@@ -65,22 +103,23 @@ impl Line {
         if self.unjudged.is_none_or(|from| demand.place < from) {
             self.newcomers.insert(demand.place, demand.clone());
         }
+        self.everyone.insert(demand.place, demand.clone());
         let lane = self.lanes.iter().position(|lane| lane.form == demand.form).unwrap_or_else(|| {
-            self.lanes.push(Lane { form: demand.form.clone(), waiting: Sorted::default(), failed: Vec::new() });
+            self.lanes.push(Lane { form: demand.form.clone(), bins: Vec::new(), length: 0, failed: Vec::new() });
             self.lanes.len() - 1
         });
-        self.lanes[lane].waiting.insert(demand.place, demand);
+        self.lanes[lane].insert(demand);
     }
 
     pub(super) fn remove(&mut self, place: &Place) {
+        let Some(demand) = self.everyone.remove(place) else { return };
         self.newcomers.remove(place);
-        if self.lanes.iter_mut().any(|lane| lane.waiting.remove(place).is_some()) {
-            self.lanes.retain(|lane| !lane.waiting.is_empty());
-        }
+        self.lanes.iter_mut().filter(|lane| lane.form == demand.form).for_each(|lane| lane.remove(&demand));
+        self.lanes.retain(|lane| lane.length > 0);
     }
 
     pub(super) fn get(&self, place: &Place) -> Option<&Arc<Demand>> {
-        self.lanes.iter().find_map(|lane| lane.waiting.get(place))
+        self.everyone.get(place)
     }
 
     pub(super) fn first(&self) -> Option<&Arc<Demand>> {
@@ -88,7 +127,7 @@ impl Line {
     }
 
     pub(super) fn first_from(&self, from: &Place) -> Option<&Arc<Demand>> {
-        earliest(self.lanes.iter().filter_map(|lane| lane.waiting.first_from(from)))
+        self.everyone.first_from(from).map(|(_, demand)| demand)
     }
 
     /// Makes everyone worth judging again.
@@ -114,11 +153,13 @@ impl Line {
 
     /// Passes over everyone who is out of reach, newcomers aside, and returns the first who is not.
     pub(super) fn skip_to(&mut self, within_reach: impl Fn(&Form, &[Amount]) -> bool) -> Option<Arc<Demand>> {
-        let from = self.unjudged?;
-        let lanes = self.lanes.iter().filter(|lane| lane.form.uncovered.is_none());
-        let found = earliest(lanes.filter_map(|lane| {
-            lane.waiting.find_from(&from, &|least| within_reach(&lane.form, &least.0) && !lane.is_hopeless(&least.0))
-        }));
+        let (from, mut found) = (self.unjudged?, None::<&Arc<Demand>>);
+        for lane in self.lanes.iter().filter(|lane| lane.form.uncovered.is_none()) {
+            let passes = |least: &Smallest| within_reach(&lane.form, &least.0) && !lane.is_hopeless(&least.0);
+            for (_, bin) in &lane.bins {
+                found = bin.find_between(&from, found.map(|demand| &demand.place), &passes).or(found);
+            }
+        }
         self.unjudged = found.map(|demand| demand.place);
         found.cloned()
     }
@@ -132,8 +173,4 @@ impl Line {
             }
         }
     }
-}
-
-fn earliest<'a>(found: impl Iterator<Item = (Place, &'a Arc<Demand>)>) -> Option<&'a Arc<Demand>> {
-    found.min_by_key(|(place, _)| *place).map(|(_, demand)| demand)
 }

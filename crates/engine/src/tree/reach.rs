@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::demand::{Form, Place};
 use super::holders::Holders;
@@ -16,39 +17,45 @@ use crate::{Amount, MAX_REQUEST, Victims};
 /// Covers rounding in the comparison of shares.
 const MARGIN: f64 = 1.0 + 1e-9;
 
-/// By slot, the most that a Workload at some place in a queue, or behind it, could get.
-pub(super) struct Reach(Vec<Amount>);
+/// By slot, the most that can be had on one kind of grounds.
+type Bound = SmallVec<[Amount; 6]>;
+
+/// What a Workload at some place in a queue, or behind it, could get. All of it must lie within one of the bounds.
+#[derive(Default)]
+pub(super) struct Reach(SmallVec<[Bound; 3]>);
 
 impl Reach {
     /// Whether a Workload of this form could be as large as `sizes`. False for anything larger if false for this.
     pub(super) fn covers(&self, layout: &Layout, queue: Member, form: &Form, sizes: &[Amount]) -> bool {
-        let each_need_alone = form.needs.iter().all(|need| {
-            let mut offers = need.offers(layout, queue);
-            offers.any(|slots| need.resources.iter().all(|&(resource, size)| sizes[size] <= self.0[slots[resource]]))
-        });
-        each_need_alone && (form.needs.len() < 2 || self.covers_sums(layout, queue, form, sizes))
-    }
-
-    /// Pod sets that ask for one resource must fit together into all the flavors that any of them accepts.
-    fn covers_sums(&self, layout: &Layout, queue: Member, form: &Form, sizes: &[Amount]) -> bool {
-        form.needs.iter().all(|need| {
-            let peers = || form.needs.iter().filter(|peer| peer.group == need.group);
-            let flavors = layout.queues[queue].slots[need.group].iter().enumerate();
-            let accepted = flavors.filter(|(flavor, _)| peers().any(|peer| peer.allows(*flavor)));
-            need.resources.iter().all(|&(resource, _)| {
-                let asks = peers().flat_map(|peer| &peer.resources).filter(|(other, _)| *other == resource);
-                asks.map(|&(_, size)| sizes[size]).sum::<Amount>()
-                    <= accepted.clone().map(|(_, slots)| self.0[slots[resource]]).sum()
-            })
+        self.0.iter().any(|bound| {
+            let each_need_alone = form.needs.iter().all(|need| {
+                let mut offers = need.offers(layout, queue);
+                offers.any(|slots| need.resources.iter().all(|&(resource, size)| sizes[size] <= bound[slots[resource]]))
+            });
+            each_need_alone && (form.needs.len() < 2 || covers_sums(bound, &layout.queues[queue].slots, form, sizes))
         })
     }
+}
+
+/// Pod sets that ask for one resource must fit together into all the flavors that any of them accepts.
+fn covers_sums(bound: &Bound, slots: &[Vec<Vec<Slot>>], form: &Form, sizes: &[Amount]) -> bool {
+    form.needs.iter().all(|need| {
+        let peers = || form.needs.iter().filter(|peer| peer.group == need.group);
+        let accepted =
+            slots[need.group].iter().enumerate().filter(|(flavor, _)| peers().any(|peer| peer.allows(*flavor)));
+        need.resources.iter().all(|&(resource, _)| {
+            let asks = peers().flat_map(|peer| &peer.resources).filter(|(other, _)| *other == resource);
+            asks.map(|&(_, size)| sizes[size]).sum::<Amount>()
+                <= accepted.clone().map(|(_, slots)| bound[slots[resource]]).sum()
+        })
+    })
 }
 
 /// Sums over the whole tree, made when first needed and good until the use of quota changes.
 #[derive(Default)]
 pub(super) struct Survey {
-    /// By priority, what is used below it in queues that borrow.
-    exposed: FxHashMap<i64, Usage>,
+    /// By priority, what preempting below it could free: in all queues together, and in each.
+    exposed: FxHashMap<i64, (Usage, Vec<Usage>)>,
     /// By cohort, its two children with the highest shares.
     richest: FxHashMap<Member, [Option<(f64, Member)>; 2]>,
 }
@@ -62,47 +69,56 @@ pub(super) struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     pub(super) fn reach(&mut self, queue: Member, place: Place) -> Reach {
-        let (layout, rules) = (self.layout, self.layout.queues[queue].spec.preemption);
+        let (layout, ledger, rules) = (self.layout, self.ledger, self.layout.queues[queue].spec.preemption);
         let mut own = Usage::default();
         self.holders[queue].sum_yielding(place, rules.within_queue, &mut own);
-        let mut reach = vec![0; layout.slot_count()];
-        for &slot in &layout.members[queue].slots {
-            let at_home = self.ledger.available(layout, queue, slot) + own.get(slot);
-            let mut most = at_home;
-            if rules.reclaim != Victims::Nobody && queue != layout.root {
-                let mut entitled = self.entitlement(queue, slot, own.get(slot));
-                let mut outranking = || at_home + self.exposed(queue, place.priority.0, slot);
-                if entitled > at_home && rules.reclaim == Victims::LowerPriority {
-                    entitled = entitled.min(outranking());
-                }
-                if rules.while_borrowing.is_some() && !layout.is_fair() {
-                    entitled = entitled.max(outranking());
-                }
-                most = most.max(entitled);
+        let available = |slot| ledger.available(layout, queue, slot);
+        let at_home = |slot| available(slot) + own.get(slot);
+        let mut reach = Reach::default();
+        let mut add = |most: &mut dyn FnMut(Slot) -> Amount| {
+            let mut bound: Bound = smallvec![0; layout.slot_count()];
+            for &slot in &layout.members[queue].slots {
+                bound[slot] = most(slot).clamp(0, layout.limits(queue, slot).ceiling);
             }
-            reach[slot] = most.clamp(0, layout.limits(queue, slot).ceiling);
+            reach.0.push(bound);
+        };
+        if rules.reclaim == Victims::Nobody || queue == layout.root {
+            add(&mut |slot| at_home(slot));
+            return reach;
         }
-        Reach(reach)
+        let may_outrank = rules.while_borrowing.is_some() && !layout.is_fair();
+        let lower =
+            (may_outrank || rules.reclaim == Victims::LowerPriority).then(|| self.exposed(queue, place.priority.0));
+        let with_lower = |slot| at_home(slot) + lower.as_ref().map_or(0, |lower| lower.get(slot));
+        let obtainable = |slot, entitled: Amount| {
+            if rules.reclaim == Victims::LowerPriority { entitled.min(with_lower(slot)) } else { entitled }
+        };
+        add(&mut |slot| if may_outrank { with_lower(slot) } else { at_home(slot) });
+        add(&mut |slot| obtainable(slot, self.entitlement(queue, slot, &own)));
+        if layout.is_fair() && layout.policy.reclaim_within_nominal {
+            add(&mut |slot| obtainable(slot, ledger.spare(layout, queue, slot).max(available(slot))));
+        }
+        reach
     }
 
     /// The most for which the queue has grounds to take a first victim from another, having freed `own` itself.
-    fn entitlement(&mut self, queue: Member, slot: Slot, own: Amount) -> Amount {
+    fn entitlement(&mut self, queue: Member, slot: Slot, own: &Usage) -> Amount {
         let (layout, ledger) = (self.layout, self.ledger);
         let (mut most, mut kept_below) = (Amount::MIN, 0);
         for member in layout.path(queue).filter(|&member| member != layout.root) {
             let within_quota = kept_below + ledger.spare(layout, member, slot);
             most = most.max(if layout.is_fair() {
-                within_quota + own + self.fair_allowance(member, slot)
+                within_quota + own.get(slot) + self.fair_allowance(member, slot, own)
             } else {
-                within_quota + if member == queue { own } else { 0 }
+                within_quota + if member == queue { own.get(slot) } else { 0 }
             });
             kept_below += ledger.spare_kept(layout, member, slot);
         }
         most
     }
 
-    /// How much the member can borrow before its share passes that of every sibling.
-    fn fair_allowance(&mut self, member: Member, slot: Slot) -> Amount {
+    /// How much of the slot the member can borrow before its share passes that of every sibling.
+    fn fair_allowance(&mut self, member: Member, slot: Slot, own: &Usage) -> Amount {
         let (layout, ledger) = (self.layout, self.ledger);
         let Some(cohort) = layout.parent(member) else { return 0 };
         let richest = self.survey.richest.entry(cohort).or_insert_with(|| {
@@ -111,10 +127,8 @@ impl Surveyor<'_> {
                 let entry = Some((Share::of(layout, ledger, child).weighted(), child));
                 top = if entry > top[0] {
                     [entry, top[0]]
-                } else if entry > top[1] {
-                    [top[0], entry]
                 } else {
-                    top
+                    [top[0], if entry > top[1] { entry } else { top[1] }]
                 };
             }
             top
@@ -125,21 +139,56 @@ impl Surveyor<'_> {
             return MAX_REQUEST;
         }
         let allowance = rival * layout.members[member].weight * approximately(lendable) / PER_MILLE * MARGIN;
-        (allowance as Amount).min(MAX_REQUEST)
+        let in_other_flavors = layout.members[member]
+            .slots
+            .iter()
+            .filter(|&&other| other != slot && layout.resource_of[other] == layout.resource_of[slot]);
+        let spent: Amount =
+            in_other_flavors.map(|&other| (-ledger.spare(layout, member, other) - own.get(other)).max(0)).sum();
+        let left = Amount::from(allowance as i64).min(MAX_REQUEST) - spent;
+        if allowance >= i64::MAX as f64 {
+            MAX_REQUEST
+        } else if left < 0 {
+            -MAX_REQUEST
+        } else {
+            left
+        }
     }
 
-    /// What Workloads below `priority` use in other queues that borrow.
-    fn exposed(&mut self, queue: Member, priority: i64, slot: Slot) -> Amount {
+    /// What preempting Workloads below `priority` could free in other queues.
+    fn exposed(&mut self, queue: Member, priority: i64) -> Usage {
         let Self { layout, holders, ledger, .. } = *self;
-        let sum_over = |queues: std::ops::Range<Member>| {
-            let (mut sum, place) = (Usage::default(), Place { priority: Reverse(priority), ..Place::FRONT });
-            let borrows = |queue| (0..layout.slot_count()).any(|slot| ledger.spare(layout, queue, slot) < 0);
-            for queue in queues.filter(|&queue| layout.queues[queue].spec.active && borrows(queue)) {
-                holders[queue].sum_yielding(place, Victims::LowerPriority, &mut sum);
-            }
-            sum
-        };
-        let all = self.survey.exposed.entry(priority).or_insert_with(|| sum_over(0..layout.queues.len())).get(slot);
-        if all == 0 { 0 } else { all - sum_over(queue..queue + 1).get(slot) }
+        let (all, each) = self.survey.exposed.entry(priority).or_insert_with(|| {
+            let place = Place { priority: Reverse(priority), ..Place::FRONT };
+            let each: Vec<_> =
+                (0..layout.queues.len()).map(|queue| exposure(layout, ledger, &holders[queue], queue, place)).collect();
+            (each.iter().flat_map(Usage::iter).collect(), each)
+        });
+        all.iter().map(|(slot, amount)| (slot, amount - each[queue].get(slot))).collect()
     }
+}
+
+/// A queue loses Workloads in their order, and only while it borrows. Fair sharing may skip some, and so go further.
+fn exposure(layout: &Layout, ledger: &Ledger, holders: &Holders, queue: Member, preemptor: Place) -> Usage {
+    let slots = (0..layout.slot_count()).map(|slot| (slot, -ledger.spare(layout, queue, slot)));
+    let (mut borrowed, mut exposed): (SmallVec<[_; 6]>, _) =
+        (slots.filter(|(_, amount)| *amount > 0).collect(), Usage::default());
+    if borrowed.is_empty() || !layout.queues[queue].spec.active {
+        return exposed;
+    }
+    if layout.is_fair() {
+        holders.sum_yielding(preemptor, Victims::LowerPriority, &mut exposed);
+        return exposed;
+    }
+    let mut candidates = holders.candidates(preemptor, Victims::LowerPriority, &layout.members[layout.root].slots);
+    while borrowed.iter().any(|(_, amount)| *amount > 0)
+        && let Some(holder) = candidates.next()
+    {
+        holder.usage.iter().for_each(|(slot, amount)| exposed.add(slot, amount));
+        // One that is stopping may be passed over, so it does not count towards the end.
+        if holder.rank.running {
+            borrowed.iter_mut().for_each(|(slot, amount)| *amount -= holder.usage.get(*slot));
+        }
+    }
+    exposed
 }

@@ -46,13 +46,14 @@ impl Tree {
         let first = decisions.len();
         let mut pass = Pass { tree: self, usher, now, decisions, setbacks: BTreeMap::new() };
         let mut idle_rounds = 0;
+        pass.wake();
         while idle_rounds <= MAX_SCANS && !pass.must_pause(first) {
             if pass.tree.settle_a_claim(now, pass.decisions) || pass.round(first) {
                 pass.setbacks.values_mut().for_each(|setback| setback.is_current = false);
                 idle_rounds = 0;
             } else if pass.setbacks.values().any(|setback| !setback.onward.is_empty()) {
                 idle_rounds += 1;
-            } else if !std::mem::take(&mut pass.tree.released) {
+            } else if !(std::mem::take(&mut pass.tree.released) | pass.wake()) {
                 break;
             }
         }
@@ -104,11 +105,17 @@ impl<U: Usher> Pass<'_, U> {
         if tree.released {
             return tree.awake.iter().copied().filter(|&queue| tree.is_strict(queue)).collect();
         }
-        if std::mem::replace(&mut tree.woken_at, tree.version) != tree.version {
-            tree.circling.clear();
-            self.usher.wake(tree);
-        }
         self.usher.queues(tree)
+    }
+
+    /// Makes everyone worth judging again if any quota has changed hands since the last time, and says whether it has.
+    fn wake(&mut self) -> bool {
+        let has_changed = std::mem::replace(&mut self.tree.woken_at, self.tree.version) != self.tree.version;
+        if has_changed {
+            self.tree.circling.clear();
+            self.usher.wake(self.tree);
+        }
+        has_changed
     }
 
     /// Says whether anything was decided.

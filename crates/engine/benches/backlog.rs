@@ -1,0 +1,154 @@
+//! Engine time for one event, in a full cohort with a long backlog of different sizes and preemption on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use berth_engine::{
+    BorrowingPreemption, Cluster, ClusterQueue, Decision, Engine, FairStrategy, Flavor, FlavorQuotas, PodSet, Policy,
+    Preemption, Quota, ResourceGroup, Time, Victims, Workload, WorkloadId,
+};
+use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
+
+const RESOURCES: [&str; 2] = ["cpu", "memory"];
+/// Of each resource and flavor. A pod asks for 1,000 to 16,000, so a queue runs some fifty Workloads.
+const NOMINAL: i128 = 400_000;
+
+struct Backlog {
+    engine: Engine,
+    queues: u64,
+    waiting: usize,
+    workloads: BTreeMap<WorkloadId, Arc<Workload>>,
+    running: Vec<WorkloadId>,
+    now: Time,
+    random: u64,
+}
+
+fn cohort(queues: u64) -> Cluster {
+    let flavor = |name: &str| FlavorQuotas {
+        flavor: Arc::new(Flavor { name: name.into(), ..Flavor::default() }),
+        quotas: vec![Quota { nominal: NOMINAL, ..Quota::default() }; RESOURCES.len()],
+    };
+    let queue = Arc::new(ClusterQueue {
+        cohort: Some("all".into()),
+        groups: vec![ResourceGroup {
+            resources: RESOURCES.map(Into::into).into(),
+            flavors: vec![flavor("a"), flavor("b")],
+        }],
+        preemption: Preemption {
+            within_queue: Victims::LowerPriority,
+            reclaim: Victims::Anybody,
+            while_borrowing: Some(BorrowingPreemption { max_victim_priority: None }),
+        },
+        ..ClusterQueue::default()
+    });
+    Cluster {
+        queues: (0..queues).map(|index| (format!("q{index}").into(), queue.clone())).collect(),
+        ..Cluster::default()
+    }
+}
+
+impl Backlog {
+    fn new(is_fair: bool, queues: u64, waiting: usize) -> Self {
+        let strategies = [FairStrategy::AtMostFinalShare, FairStrategy::BelowInitialShare];
+        let mut engine =
+            Engine::new(Policy { fair_sharing: strategies[..2 * usize::from(is_fair)].into(), ..Policy::default() });
+        engine.configure(&cohort(queues));
+        let mut backlog =
+            Self { engine, queues, waiting, workloads: BTreeMap::new(), running: Vec::new(), now: 0, random: 1 };
+        backlog.refill();
+        backlog
+    }
+
+    fn below(&mut self, bound: u64) -> u64 {
+        self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.random >> 33) % bound
+    }
+
+    fn submit(&mut self) {
+        self.now += 1;
+        let requests = RESOURCES.map(|name| (name.into(), i128::from(1000 + self.below(15_000)))).into();
+        let count = 1 + self.below(3) as u32;
+        let pods = PodSet { name: "main".into(), count, min_count: count, requests, constraints: Arc::default() };
+        let queue = format!("q{}", self.below(self.queues)).into();
+        let workload = Arc::new(Workload {
+            queue,
+            priority: self.below(4) as i64,
+            queued_at: self.now,
+            pod_sets: [pods].into(),
+            is_displaced: false,
+        });
+        let id = WorkloadId(self.now.unsigned_abs());
+        self.engine.put(id, workload.clone(), None);
+        self.workloads.insert(id, workload);
+    }
+
+    /// Decides until nothing is left to decide; victims stop at once. Returns the time spent in the engine.
+    fn settle(&mut self) -> Duration {
+        let mut spent = Duration::ZERO;
+        loop {
+            self.now += 1;
+            let start = Instant::now();
+            let decisions = self.engine.schedule(self.now);
+            let victims = decisions.iter().filter_map(|decision| match decision {
+                Decision::Preempt { victim, .. } => Some(*victim),
+                _ => None,
+            });
+            let victims: Vec<_> = victims.collect();
+            victims.iter().for_each(|victim| self.engine.put(*victim, self.workloads[victim].displaced(), None));
+            spent += start.elapsed();
+            self.running.extend(decisions.iter().filter_map(|decision| match decision {
+                Decision::Admit { id, .. } => Some(*id),
+                _ => None,
+            }));
+            if victims.is_empty() {
+                return spent;
+            }
+            self.running.retain(|id| !victims.contains(id));
+        }
+    }
+
+    fn refill(&mut self) {
+        while self.workloads.len() < self.waiting + self.running.len() {
+            (self.workloads.len()..self.waiting + self.running.len()).for_each(|_| self.submit());
+            self.settle();
+        }
+    }
+
+    /// A finish, with every admission and preemption that follows from it.
+    fn finish(&mut self) -> Duration {
+        let index = self.below(self.running.len() as u64) as usize;
+        let id = self.running.swap_remove(index);
+        self.workloads.remove(&id);
+        let start = Instant::now();
+        self.engine.remove(id);
+        let spent = start.elapsed() + self.settle();
+        self.refill();
+        spent
+    }
+}
+
+fn finish(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("finish");
+    group.sample_size(20).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
+    for (policy, is_fair) in [("classical", false), ("fair", true)] {
+        for (queues, waiting) in [(10, 10_000), (10, 100_000), (100, 100_000)] {
+            let mut backlog = None;
+            group.bench_function(BenchmarkId::new(policy, format!("{queues} queues, {waiting} waiting")), |bencher| {
+                let backlog = backlog.get_or_insert_with(|| Backlog::new(is_fair, queues, waiting));
+                bencher.iter_custom(|finishes| (0..finishes).map(|_| backlog.finish()).sum());
+            });
+        }
+    }
+}
+
+fn copy(criterion: &mut Criterion) {
+    let mut backlog = None;
+    criterion.bench_function("copy/10 queues, 100000 waiting", |bencher| {
+        let backlog = backlog.get_or_insert_with(|| Backlog::new(false, 10, 100_000));
+        bencher.iter_with_large_drop(|| backlog.engine.clone());
+    });
+}
+
+criterion_group!(benches, finish, copy);
+criterion_main!(benches);
