@@ -163,7 +163,7 @@ impl Simulation {
                 None => catalog.pod_sets(namespace, &SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() }, &[])?,
             };
             self.charged.entry(key).or_insert_with(|| pod_sets.clone());
-            Ok(Workload { queue, priority: priority.into(), queued_at: self.now, pod_sets })
+            Ok(Workload { queue, priority: priority.into(), queued_at: self.now, pod_sets, is_displaced: false })
         };
         in_line().map_err(|why: Wait| why.to_string())
     }
@@ -238,7 +238,7 @@ impl Simulation {
         let lost = self.now - std::mem::replace(&mut live.since, self.now);
         live.allowance -= lost;
         live.admission.take().inspect(|admission| self.meters.record(&live.workload.queue, admission, -1, self.now));
-        self.engine.put(victim, live.workload.clone(), None);
+        self.engine.put(victim, live.workload.displaced(), None);
         self.joined.push(victim);
         let report = self.report(victim);
         (report.times_preempted, report.outcome) = (report.times_preempted + 1, Outcome::Displaced);

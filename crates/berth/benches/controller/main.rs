@@ -1,0 +1,171 @@
+//! The controller on a real etcd and kube-apiserver, measured from outside. Linux only.
+
+mod rig;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
+use berth_api::resources::API_VERSION;
+use http::Method;
+use serde_json::{Value, json};
+
+use self::rig::{Rig, Starts};
+
+const WORKLOADS: usize = 3000;
+const QUEUES: usize = 30;
+const KUEUE: &str = "/apis/kueue.x-k8s.io/v1beta2";
+const WORKLOAD_PATH: &str = "/apis/kueue.x-k8s.io/v1beta2/namespaces/default/workloads";
+const JOB_PATH: &str = "/apis/batch/v1/namespaces/default/jobs";
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    for case in ["floor", "drain", "jobs", "backlog"].into_iter().filter(|case| case.contains(&wanted)) {
+        let mut rig = Rig::start().await?;
+        let figures = match case {
+            "floor" => floor(&mut rig).await?,
+            "drain" => drain(&rig).await?,
+            "jobs" => jobs(&rig).await?,
+            _ => backlog(&rig).await?,
+        };
+        println!("{case:8} {figures}");
+    }
+    Ok(())
+}
+
+fn object(kind: &str, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn template(millicpus: usize) -> Value {
+    let container =
+        json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": format!("{millicpus}m")}}});
+    json!({"spec": {"restartPolicy": "Never", "containers": [container]}})
+}
+
+fn workload(name: &str, queue: usize, millicpus: usize) -> (String, Value) {
+    let spec = json!({"queueName": format!("q{queue}"), "podSets": [{"name": "main", "count": 1, "template": template(millicpus)}]});
+    (WORKLOAD_PATH.to_owned(), object("Workload", name, &spec))
+}
+
+fn condition(type_: &str) -> Value {
+    json!({"type": type_, "status": "True", "reason": type_, "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"})
+}
+
+async fn make_queues(rig: &Rig, count: usize, cpus: usize, stop_policy: &str) -> Result<()> {
+    rig.call(Method::POST, &format!("{KUEUE}/resourceflavors"), &object("ResourceFlavor", "any", &json!({}))).await?;
+    let group = json!({"coveredResources": ["cpu"], "flavors": [{"name": "any", "resources": [{"name": "cpu", "nominalQuota": cpus}]}]});
+    for index in 0..count {
+        let (name, cohort) = (format!("q{index}"), format!("c{}", index / 6));
+        let spec = json!({"cohortName": cohort, "namespaceSelector": {}, "resourceGroups": [group], "stopPolicy": stop_policy});
+        rig.call(Method::POST, &format!("{KUEUE}/clusterqueues"), &object("ClusterQueue", &name, &spec)).await?;
+        let local = object("LocalQueue", &name, &json!({"clusterQueue": name}));
+        rig.call(Method::POST, &format!("{KUEUE}/namespaces/default/localqueues"), &local).await?;
+    }
+    Ok(())
+}
+
+async fn admissions(rig: &Rig) -> Result<Starts> {
+    rig.watch(WORKLOAD_PATH, |workload| workload["status"]["admission"].is_object()).await
+}
+
+async fn held_workloads(rig: &Rig) -> Result<Vec<Value>> {
+    rig.call_all(Method::POST, (0..WORKLOADS).map(|index| workload(&format!("w{index}"), index % QUEUES, 1000))).await
+}
+
+/// The rate at which `load` makes `count` objects start, and what each costs until Berth is idle again.
+async fn throughput(
+    rig: &Rig,
+    starts: &Starts,
+    count: usize,
+    load: impl Future<Output = Result<Vec<Value>>>,
+) -> Result<String> {
+    rig.rest().await?;
+    let (writes, cpu, start) = (rig.writes().await?, rig.cpu_seconds()?, Instant::now());
+    load.await?;
+    starts.until(|seen| (seen.len() == count).then_some(())).await;
+    let (count, seconds) = (count as f64, start.elapsed().as_secs_f64());
+    rig.rest().await?;
+    let (writes, cpu) = ((rig.writes().await? - writes) / count, (rig.cpu_seconds()? - cpu) / count * 1000.0);
+    Ok(format!(
+        "{:.0} a second; each {writes:.2} writes and {cpu:.2} ms of CPU; peak {} MiB",
+        count / seconds,
+        rig.peak_mib()?
+    ))
+}
+
+/// What the API server alone allows: one ready-made status update a Workload, with no controller and no webhook.
+async fn floor(rig: &mut Rig) -> Result<String> {
+    rig.berth.kill()?;
+    for (kind, name) in [("mutating", MUTATING_CONFIGURATION), ("validating", VALIDATING_CONFIGURATION)] {
+        let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{name}");
+        rig.call(Method::DELETE, &path, &json!({})).await?;
+    }
+    rig.rest().await?;
+    let (stored, starts) = (held_workloads(rig).await?, admissions(rig).await?);
+    let assignment = json!({"name": "main", "count": 1, "flavors": {"cpu": "any"}, "resourceUsage": {"cpu": "1"}});
+    let admission = json!({"clusterQueue": "q0", "podSetAssignments": [assignment]});
+    let updates = stored.into_iter().map(|mut workload| {
+        workload["status"] =
+            json!({"admission": admission, "conditions": [condition("QuotaReserved"), condition("Admitted")]});
+        (format!("{WORKLOAD_PATH}/{}/status", workload["metadata"]["name"].as_str().unwrap_or_default()), workload)
+    });
+    rig.rest().await?;
+    let start = Instant::now();
+    rig.call_all(Method::PUT, updates).await?;
+    starts.until(|seen| (seen.len() == WORKLOADS).then_some(())).await;
+    Ok(format!("{:.0} a second", WORKLOADS as f64 / start.elapsed().as_secs_f64()))
+}
+
+/// Held Workloads, all of which fit, are released at once.
+async fn drain(rig: &Rig) -> Result<String> {
+    make_queues(rig, QUEUES, WORKLOADS, "Hold").await?;
+    held_workloads(rig).await?;
+    let releases =
+        (0..QUEUES).map(|index| (format!("{KUEUE}/clusterqueues/q{index}"), json!({"spec": {"stopPolicy": "None"}})));
+    throughput(rig, &admissions(rig).await?, WORKLOADS, rig.call_all(Method::PATCH, releases)).await
+}
+
+/// Jobs, all of which fit, are submitted as fast as the API server takes them. Their creation counts as a write.
+async fn jobs(rig: &Rig) -> Result<String> {
+    make_queues(rig, QUEUES, WORKLOADS, "None").await?;
+    let job = |index: usize| {
+        let metadata =
+            json!({"name": format!("j{index}"), "labels": {berth_api::keys::QUEUE: format!("q{}", index % QUEUES)}});
+        (
+            JOB_PATH.to_owned(),
+            json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": template(1000)}}),
+        )
+    };
+    let starts = rig.watch(JOB_PATH, |job| job["spec"]["suspend"] != true).await?;
+    throughput(rig, &starts, WORKLOADS / 2, rig.call_all(Method::POST, (0..WORKLOADS / 2).map(job))).await
+}
+
+/// Workloads of different sizes wait in a full queue, and only the last in line fits what a finish frees.
+async fn backlog(rig: &Rig) -> Result<String> {
+    make_queues(rig, 1, 10, "None").await?;
+    let starts = admissions(rig).await?;
+    rig.call_all(Method::POST, [workload("tenant", 0, 9000), workload("small0", 0, 1000)].into_iter()).await?;
+    starts.until(|seen| (seen.len() == 2).then_some(())).await;
+    rig.call_all(Method::POST, (0..WORKLOADS).map(|index| workload(&format!("large{index}"), 0, 2000 + index))).await?;
+    let mut handovers = Vec::new();
+    for round in 0..5 {
+        let (next, status) = (format!("small{}", round + 1), format!("{WORKLOAD_PATH}/small{round}/status"));
+        rig.call_all(Method::POST, [workload(&next, 0, 1000)].into_iter()).await?;
+        rig.rest().await?;
+        let finished = json!({"status": {"conditions": [condition("QuotaReserved"), condition("Admitted"), condition("Finished")]}});
+        let (writes, start) = (rig.writes().await?, Instant::now());
+        rig.call(Method::PATCH, &status, &finished).await?;
+        let time = starts.until(|seen| seen.get(&next).copied()).await - start;
+        rig.rest().await?;
+        handovers.push((time, rig.writes().await? - writes));
+    }
+    handovers.sort_by_key(|(time, _)| *time);
+    let (time, writes) = handovers[handovers.len() / 2];
+    Ok(format!(
+        "{} ms and {writes} writes from a finish to the next admission; peak {} MiB",
+        time.as_millis(),
+        rig.peak_mib()?
+    ))
+}

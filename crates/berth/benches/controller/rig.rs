@@ -1,0 +1,119 @@
+//! A control plane with Berth on it, and the means to load and measure them.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use berth_api::manifests;
+use berth_sandbox::{Process, Sandbox};
+use futures::{StreamExt, TryStreamExt};
+use http::Method;
+use kube::Client;
+use kube::core::WatchEvent;
+use serde_json::{Value, json};
+
+const CLIENTS: usize = 8;
+/// The unit of CPU times in /proc, on every Linux.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+pub(crate) struct Rig {
+    client: Client,
+    pub(crate) berth: Process,
+    _sandbox: Sandbox,
+}
+
+/// When each object was first seen to have started.
+#[derive(Clone, Default)]
+pub(crate) struct Starts(Arc<Mutex<HashMap<String, Instant>>>);
+
+impl Starts {
+    pub(crate) async fn until<T>(&self, found: impl Fn(&HashMap<String, Instant>) -> Option<T>) -> T {
+        loop {
+            if let Some(found) = found(&self.0.lock().unwrap_or_else(PoisonError::into_inner)) {
+                return found;
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+}
+
+impl Rig {
+    pub(crate) async fn start() -> Result<Self> {
+        let mut sandbox = Sandbox::start().await?;
+        let installation = sandbox.install(manifests::objects(&manifests::Options::default())).await?;
+        let unlimited = json!({"clientConnection": {"qps": -1}});
+        let berth = sandbox.run_controller(Path::new(env!("CARGO_BIN_EXE_berth")), &installation, unlimited).await?;
+        Ok(Self { client: sandbox.client(), berth, _sandbox: sandbox })
+    }
+
+    /// A patch is a merge patch.
+    pub(crate) async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
+        let content = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let request = http::Request::builder().method(method).uri(path).header("content-type", content);
+        self.client.request(request.body(serde_json::to_vec(body)?)?).await.with_context(|| path.to_owned())
+    }
+
+    pub(crate) async fn call_all(
+        &self,
+        method: Method,
+        calls: impl Iterator<Item = (String, Value)>,
+    ) -> Result<Vec<Value>> {
+        let calls =
+            futures::stream::iter(calls).map(async |(path, body)| self.call(method.clone(), &path, &body).await);
+        calls.buffer_unordered(CLIENTS).try_collect().await
+    }
+
+    pub(crate) async fn watch(&self, collection: &str, has_started: fn(&Value) -> bool) -> Result<Starts> {
+        let request = http::Request::get(format!("{collection}?watch=1&resourceVersion=0")).body(Vec::new())?;
+        let (events, starts) = (self.client.request_events::<Value>(request).await?, Starts::default());
+        let seen = starts.clone();
+        tokio::spawn(events.for_each(move |event| {
+            if let Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)) = event
+                && let Some(name) = object["metadata"]["name"].as_str().filter(|_| has_started(&object))
+            {
+                seen.0
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .entry(name.to_owned())
+                    .or_insert_with(Instant::now);
+            }
+            std::future::ready(())
+        }));
+        Ok(starts)
+    }
+
+    /// By all clients together, refused ones included.
+    pub(crate) async fn writes(&self) -> Result<f64> {
+        let metrics = self.client.request_text(http::Request::get("/metrics").body(Vec::new())?).await?;
+        let is_write = |line: &&str| {
+            ["POST", "PUT", "PATCH", "APPLY", "DELETE"].iter().any(|verb| line.contains(&format!("verb=\"{verb}\"")))
+        };
+        let counters = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")).filter(is_write);
+        Ok(counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
+    }
+
+    pub(crate) fn cpu_seconds(&self) -> Result<f64> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.berth.id()))?;
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        Ok(fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_PER_SECOND)
+    }
+
+    pub(crate) fn peak_mib(&self) -> Result<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.berth.id()))?;
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok());
+        Ok(peak.context("no VmHWM")? / 1024)
+    }
+
+    /// Waits until Berth has written all that it has to, statuses and Events included.
+    pub(crate) async fn rest(&self) -> Result<()> {
+        let mut before = f64::NAN;
+        while std::mem::replace(&mut before, self.writes().await?) != before {
+            tokio::time::sleep(Duration::from_millis(3500)).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,54 @@
+//! A busy cluster as YAML: arrivals keep every cohort about 95% full, with priorities and preemption.
+
+use std::io::{Result, Write};
+
+const API: &str = "apiVersion: kueue.x-k8s.io/v1beta2";
+const CPUS_PER_QUEUE: u64 = 200;
+/// The mean of the pods, CPUs and run times below, multiplied.
+const MEAN_CPU_SECONDS: f64 = 2.5 * 4.25 * 1830.0;
+const LOAD: f64 = 0.95;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub(crate) workloads: u64,
+    pub(crate) queues: u64,
+    pub(crate) cohort_members: u64,
+    pub(crate) is_fair: bool,
+}
+
+pub(crate) fn write(out: &mut impl Write, Shape { workloads, queues, cohort_members, is_fair }: Shape) -> Result<()> {
+    if is_fair {
+        writeln!(out, "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfairSharing:")?;
+        writeln!(out, "  preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]\n---")?;
+    }
+    writeln!(out, "{API}\nkind: ResourceFlavor\nmetadata: {{name: standard}}")?;
+    for queue in 0..queues {
+        let (cohort, memory) = (queue / cohort_members, CPUS_PER_QUEUE * 4);
+        writeln!(
+            out,
+            "---\n{API}\nkind: ClusterQueue\nmetadata: {{name: q{queue}}}\nspec:\n  cohortName: c{cohort}\n  namespaceSelector: {{}}
+  preemption: {{withinClusterQueue: LowerPriority, reclaimWithinCohort: Any}}\n  resourceGroups:
+  - coveredResources: [cpu, memory]\n    flavors:\n    - name: standard
+      resources: [{{name: cpu, nominalQuota: {CPUS_PER_QUEUE}}}, {{name: memory, nominalQuota: {memory}Gi}}]
+---\n{API}\nkind: LocalQueue\nmetadata: {{name: q{queue}}}\nspec: {{clusterQueue: q{queue}}}"
+        )?;
+    }
+    let mut random = 1_u64;
+    let mut below = |bound: u64| {
+        random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (random >> 33) % bound
+    };
+    let gap = MEAN_CPU_SECONDS / (LOAD * (queues * CPUS_PER_QUEUE) as f64);
+    for index in 0..workloads {
+        let (at, run, queue, priority) = ((index as f64 * gap) as u64, 60 + below(3541), below(queues), below(4) * 100);
+        let (count, cpu, memory) = (1 + below(4), 500 * (1 + below(16)), 1 + below(24));
+        writeln!(
+            out,
+            "---\n{API}\nkind: Workload\nmetadata:\n  name: w{index}\n  annotations:\n    berth.dev/simulate-at: {at}s
+    berth.dev/simulate-run: {run}s\nspec:\n  queueName: q{queue}\n  priority: {priority}\n  podSets:\n  - name: main
+    count: {count}\n    template:\n      spec:\n        containers:\n        - name: main\n          image: trainer
+          resources:\n            requests: {{cpu: {cpu}m, memory: {memory}Gi}}"
+        )?;
+    }
+    Ok(())
+}
