@@ -8,6 +8,20 @@ use serde_json::{Value, json};
 use crate::error::During;
 use crate::{Installation, Process, Result, Sandbox};
 
+impl Installation {
+    /// The part of a Configuration that makes a single controller fit the sandbox.
+    pub fn configuration(&self) -> Value {
+        json!({
+            "namespace": self.namespace,
+            "health": {"healthProbeBindAddress": format!("127.0.0.1:{}", self.health_port), "readinessEndpointName": null},
+            "metrics": {"bindAddress": "0"},
+            "webhook": {"host": "127.0.0.1", "port": self.webhook_port, "certDir": self.cert_dir},
+            "internalCertManagement": {"enable": false},
+            "leaderElection": {"leaderElect": false},
+        })
+    }
+}
+
 impl Sandbox {
     /// Runs `program controller` with this Configuration, changed to fit the sandbox, and waits until it is ready.
     pub async fn run_controller(
@@ -16,15 +30,7 @@ impl Sandbox {
         installation: &Installation,
         mut configuration: Value,
     ) -> Result<Process> {
-        let fitting = json!({
-            "namespace": installation.namespace,
-            "health": {"healthProbeBindAddress": format!("127.0.0.1:{}", installation.health_port), "readinessEndpointName": null},
-            "metrics": {"bindAddress": "0"},
-            "webhook": {"host": "127.0.0.1", "port": installation.webhook_port, "certDir": installation.cert_dir},
-            "internalCertManagement": {"enable": false},
-            "leaderElection": {"leaderElect": false},
-        });
-        json_patch::merge(&mut configuration, &fitting);
+        json_patch::merge(&mut configuration, &installation.configuration());
         let file = self.folder().join("controller.yaml");
         std::fs::write(&file, configuration.to_string()).during(format!("write {}", file.display()))?;
         let arguments: [OsString; 5] = [

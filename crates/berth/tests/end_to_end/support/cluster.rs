@@ -1,0 +1,104 @@
+//! Most stories share one cluster. Those that need their own take turns, so that two run at most.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use berth_api::{duration, manifests};
+use berth_sandbox::{Installation, NodePool, Process, Sandbox};
+use k8s_openapi::api::core::v1::Taint;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use super::{Collection, KUEUE};
+
+pub(crate) const BERTH: &str = env!("CARGO_BIN_EXE_berth");
+
+pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+    RUNTIME.block_on(work)
+}
+
+/// The right to run a cluster beside the shared one.
+pub(crate) fn second_cluster() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// It has a plain node, and a tainted one for each of the pools `east` and `west`.
+pub(crate) struct Cluster {
+    berth: Mutex<Process>,
+    pub(crate) installation: Installation,
+    pub(crate) sandbox: Sandbox,
+}
+
+pub(crate) struct OwnCluster {
+    cluster: Cluster,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl OwnCluster {
+    pub(crate) fn with(configuration: Value) -> Self {
+        let _turn = second_cluster();
+        Self { cluster: block_on(Cluster::start(configuration)), _turn }
+    }
+}
+
+impl Deref for OwnCluster {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.cluster
+    }
+}
+
+impl DerefMut for OwnCluster {
+    fn deref_mut(&mut self) -> &mut Cluster {
+        &mut self.cluster
+    }
+}
+
+impl Cluster {
+    /// It is never dropped: the sandbox's watchdogs clear it away when the tests end.
+    pub(crate) fn shared() -> &'static Self {
+        static SHARED: LazyLock<Cluster> = LazyLock::new(|| block_on(Cluster::start(json!({}))));
+        &SHARED
+    }
+
+    async fn start(configuration: Value) -> Self {
+        let mut sandbox = Sandbox::start().await.unwrap();
+        let installation = sandbox.install(manifests::objects(&manifests::Options::default())).await.unwrap();
+        let berth = sandbox.run_controller(BERTH.as_ref(), &installation, configuration).await.unwrap();
+        sandbox.start_controllers().await.unwrap();
+        let pools = [NodePool::default(), pool("east"), pool("west")];
+        sandbox.add_nodes(&pools, |text| duration::parse_annotation(text).ok()).await.unwrap();
+        Self { berth: Mutex::new(berth), installation, sandbox }
+    }
+
+    pub(crate) fn berth(&self) -> MutexGuard<'_, Process> {
+        self.berth.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn restart_berth(&self) {
+        let mut berth = self.berth();
+        berth.restart().unwrap();
+        block_on(berth.wait_ready(self.installation.health_port)).unwrap();
+    }
+
+    pub(crate) fn at(&self, path: impl Into<String>) -> Collection {
+        Collection { client: self.sandbox.client(), path: path.into() }
+    }
+
+    pub(crate) fn kueue(&self, plural: &str) -> Collection {
+        self.at(format!("/apis/{KUEUE}/{plural}"))
+    }
+}
+
+fn pool(name: &str) -> NodePool {
+    NodePool {
+        name: name.into(),
+        labels: [("pool".into(), name.into())].into(),
+        taints: vec![Taint { key: "pool".into(), effect: "NoSchedule".into(), ..Taint::default() }],
+        cpu: "1000".into(),
+        ..NodePool::default()
+    }
+}

@@ -1,0 +1,35 @@
+//! What lets a test read as a story.
+
+mod cluster;
+mod object;
+mod team;
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub(crate) use self::cluster::{BERTH, Cluster, OwnCluster, block_on, second_cluster};
+pub(crate) use self::object::{Collection, KUEUE, Object};
+pub(crate) use self::team::{Job, Team, job};
+
+/// Generous, because the tests may share two cores with a compiler.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Tries until it works. The last error is shown if it never does.
+#[track_caller]
+pub(crate) fn eventually<T, E: Display>(mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match attempt() {
+            Ok(found) => return found,
+            Err(error) => assert!(Instant::now() < deadline, "gave up waiting: {error}"),
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+pub(crate) fn merged(mut base: Value, patch: Value) -> Value {
+    json_patch::merge(&mut base, &patch);
+    base
+}

@@ -1,0 +1,128 @@
+//! Objects as JSON, straight from the API server.
+
+use berth_api::resources::API_VERSION;
+use kube::Client;
+use serde_json::Value;
+
+use super::{block_on, eventually};
+
+pub(crate) const KUEUE: &str = API_VERSION;
+
+#[derive(Clone)]
+pub(crate) struct Collection {
+    pub(super) client: Client,
+    pub(super) path: String,
+}
+
+pub(crate) struct Object {
+    collection: Collection,
+    pub(crate) name: String,
+}
+
+impl Collection {
+    fn call(&self, method: &str, tail: &str, body: Option<&Value>) -> kube::Result<Value> {
+        let content = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let request = http::Request::builder().method(method).uri(format!("{}{tail}", self.path));
+        let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
+        block_on(self.client.request(request.header("content-type", content).body(body).unwrap()))
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Object {
+        Object { collection: self.clone(), name: name.to_owned() }
+    }
+
+    #[track_caller]
+    pub(crate) fn create(&self, object: Value) -> Object {
+        self.named(self.call("POST", "", Some(&object)).unwrap()["metadata"]["name"].as_str().unwrap())
+    }
+
+    /// What would be stored, or why nothing would.
+    pub(crate) fn dry_run(&self, object: &Value) -> Result<Value, String> {
+        self.call("POST", "?dryRun=All", Some(object)).map_err(|error| match error {
+            kube::Error::Api(status) => status.message,
+            other => panic!("{other}"),
+        })
+    }
+
+    pub(crate) fn list(&self, query: &str) -> Vec<Value> {
+        self.call("GET", &format!("?{query}"), None).unwrap()["items"].as_array().unwrap().clone()
+    }
+}
+
+impl Object {
+    fn call(&self, method: &str, tail: &str, body: Option<&Value>) -> kube::Result<Value> {
+        self.collection.call(method, &format!("/{}{tail}", self.name), body)
+    }
+
+    /// Null if there is no such object.
+    pub(crate) fn get(&self) -> Value {
+        match self.call("GET", "", None) {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Value::Null,
+            reply => reply.unwrap(),
+        }
+    }
+
+    pub(crate) fn try_patch(&self, patch: Value) -> kube::Result<Value> {
+        self.call("PATCH", "", Some(&patch))
+    }
+
+    #[track_caller]
+    pub(crate) fn patch(&self, patch: Value) {
+        self.try_patch(patch).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn patch_status(&self, status: Value) {
+        self.call("PATCH", "/status", Some(&serde_json::json!({"status": status}))).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn delete(&self) {
+        self.call("DELETE", "?propagationPolicy=Background", None).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn until(&self, holds: impl Fn(&Value) -> bool) -> Value {
+        eventually(|| {
+            let object = self.get();
+            if holds(&object) { Ok(object) } else { Err(format!("{} is {object:#}", self.name)) }
+        })
+    }
+
+    /// Waits for a value at a JSON pointer, where null stands for none.
+    #[track_caller]
+    pub(crate) fn has(&self, pointer: &str, value: impl Into<Value>) -> Value {
+        let value = value.into();
+        self.until(|object| !object.is_null() && *object.pointer(pointer).unwrap_or(&Value::Null) == value)
+    }
+
+    /// Waits for a condition to be true, and gives its reason.
+    #[track_caller]
+    pub(crate) fn is(&self, kind: &str) -> String {
+        self.condition(kind, "True")["reason"].as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    pub(crate) fn condition(&self, kind: &str, status: &str) -> Value {
+        condition(&self.until(|object| condition(object, kind)["status"] == status), kind).clone()
+    }
+
+    /// Waits until a Workload says, in these words among others, why it has no quota.
+    #[track_caller]
+    pub(crate) fn waits_because(&self, words: &str) {
+        self.until(|workload| {
+            let reserved = condition(workload, "QuotaReserved");
+            reserved["status"] == "False" && reserved["message"].as_str().unwrap().contains(words)
+        });
+    }
+
+    #[track_caller]
+    pub(crate) fn goes_away(&self) {
+        self.until(Value::is_null);
+    }
+}
+
+fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}

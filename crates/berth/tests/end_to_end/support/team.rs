@@ -1,0 +1,185 @@
+//! A namespace with queues of its own, and its Jobs.
+
+use std::ops::Deref;
+
+use berth_api::keys;
+use serde_json::{Value, json};
+
+use super::{Cluster, Collection, KUEUE, Object, eventually, merged};
+
+/// Its namespace, its flavor (the nodes of pool `east`) and its ClusterQueue have its name. Its LocalQueue is `main`.
+pub(crate) struct Team<'a> {
+    pub(crate) cluster: &'a Cluster,
+    pub(crate) name: &'static str,
+    pub(crate) flavor: Object,
+    pub(crate) cluster_queue: Object,
+    pub(crate) local_queue: Object,
+}
+
+impl Team<'static> {
+    /// On the shared cluster.
+    pub(crate) fn new(name: &'static str, cpus: u32) -> Self {
+        Team::on(Cluster::shared(), name, cpus)
+    }
+}
+
+impl<'a> Team<'a> {
+    pub(crate) fn on(cluster: &'a Cluster, name: &'static str, cpus: u32) -> Self {
+        cluster.at("/api/v1/namespaces").create(json!({"metadata": {"name": name}}));
+        let nodes = json!({"nodeLabels": {"pool": "east"}, "tolerations": [{"key": "pool", "operator": "Exists"}]});
+        let quota = json!({
+            "namespaceSelector": {},
+            "preemption": {"withinClusterQueue": "LowerPriority"},
+            "resourceGroups": [{
+                "coveredResources": ["cpu"],
+                "flavors": [{"name": name, "resources": [{"name": "cpu", "nominalQuota": cpus}]}],
+            }],
+        });
+        let local_queues = cluster.kueue(&format!("namespaces/{name}/localqueues"));
+        let team = Self {
+            cluster,
+            name,
+            flavor: cluster.kueue("resourceflavors").create(resource("ResourceFlavor", name, nodes)),
+            cluster_queue: cluster.kueue("clusterqueues").create(resource("ClusterQueue", name, quota)),
+            local_queue: local_queues.create(resource("LocalQueue", "main", json!({"clusterQueue": name}))),
+        };
+        team.local_queue.is("Active");
+        team
+    }
+
+    /// A collection in the team's namespace.
+    pub(crate) fn all(&self, api_version: &str, plural: &str) -> Collection {
+        let root = if api_version == "v1" { "api" } else { "apis" };
+        self.cluster.at(format!("/{root}/{api_version}/namespaces/{}/{plural}", self.name))
+    }
+
+    pub(crate) fn jobs(&self) -> Collection {
+        self.all("batch/v1", "jobs")
+    }
+
+    pub(crate) fn add_local_queue(&self, name: &str) {
+        let queue = resource("LocalQueue", name, json!({"clusterQueue": self.name}));
+        self.all(KUEUE, "localqueues").create(queue).is("Active");
+    }
+
+    pub(crate) fn add_priority_class(&self, name: &str, value: i32) -> Object {
+        let class = json!({"apiVersion": KUEUE, "kind": "WorkloadPriorityClass", "metadata": {"name": name}});
+        self.cluster.kueue("workloadpriorityclasses").create(merged(class, json!({"value": value})))
+    }
+
+    #[track_caller]
+    pub(crate) fn submit(&self, manifest: Manifest) -> Job {
+        Job {
+            object: self.jobs().create(manifest.0),
+            pods: self.all("v1", "pods"),
+            workloads: self.all(KUEUE, "workloads"),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn uses_cpus(&self, cpus: u32) {
+        self.cluster_queue.has("/status/flavorsUsage/0/resources/0/total", cpus.to_string());
+    }
+
+    #[track_caller]
+    pub(crate) fn sees_event(&self, about: &Object, reason: &str) {
+        let query = format!("fieldSelector=involvedObject.name={},reason={reason}", about.name);
+        eventually(|| self.all("v1", "events").list(&query).pop().ok_or(&query));
+    }
+}
+
+fn resource(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": KUEUE, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+pub(crate) struct Manifest(pub(crate) Value);
+
+/// For the LocalQueue `main`. Each pod takes one CPU, and runs until the story ends it.
+pub(crate) fn job(name: &str, pods: u32) -> Manifest {
+    let container = json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": "1"}}});
+    let template = json!({"spec": {"restartPolicy": "Never", "containers": [container]}});
+    Manifest(json!({
+        "metadata": {"name": name, "labels": {keys::QUEUE: "main"}},
+        "spec": {"parallelism": pods, "completions": pods, "template": template},
+    }))
+}
+
+impl Manifest {
+    pub(crate) fn with(self, patch: Value) -> Self {
+        Self(merged(self.0, patch))
+    }
+
+    pub(crate) fn label(self, key: &str, value: &str) -> Self {
+        self.with(json!({"metadata": {"labels": {key: value}}}))
+    }
+
+    pub(crate) fn annotation(self, key: &str, value: &str) -> Self {
+        self.with(json!({"metadata": {"annotations": {key: value}}}))
+    }
+
+    pub(crate) fn without_queue(self) -> Self {
+        self.with(json!({"metadata": {"labels": null}}))
+    }
+}
+
+pub(crate) struct Job {
+    object: Object,
+    pods: Collection,
+    workloads: Collection,
+}
+
+impl Deref for Job {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        &self.object
+    }
+}
+
+impl Job {
+    #[track_caller]
+    pub(crate) fn workload(&self) -> Object {
+        let query = format!("labelSelector={}={}", keys::JOB_UID, self.get()["metadata"]["uid"].as_str().unwrap());
+        let workload = eventually(|| self.workloads.list(&query).pop().ok_or("the Job has no Workload"));
+        self.workloads.named(workload["metadata"]["name"].as_str().unwrap())
+    }
+
+    pub(crate) fn running_pods(&self) -> Vec<Value> {
+        let mut pods =
+            self.pods.list(&format!("labelSelector=job-name={}&fieldSelector=status.phase=Running", self.name));
+        pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        pods
+    }
+
+    /// Waits until exactly so many of its pods run.
+    #[track_caller]
+    pub(crate) fn runs(&self, count: usize) -> Vec<Value> {
+        eventually(|| {
+            let pods = self.running_pods();
+            if pods.len() == count { Ok(pods) } else { Err(format!("{} pods run of {:#}", pods.len(), self.get())) }
+        })
+    }
+
+    #[track_caller]
+    pub(crate) fn waits_because(&self, words: &str) {
+        self.workload().waits_because(words);
+        assert_eq!(self.get()["spec"]["suspend"], true);
+        assert!(self.running_pods().is_empty());
+    }
+
+    #[track_caller]
+    pub(crate) fn waits_for_quota(&self) {
+        self.waits_because("Waiting for quota");
+    }
+
+    pub(crate) fn finish_pods(&self, count: usize) {
+        for pod in &self.running_pods()[..count] {
+            self.pods.named(pod["metadata"]["name"].as_str().unwrap()).patch_status(json!({"phase": "Succeeded"}));
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn relabel(&self, key: &str, value: &str) {
+        self.patch(json!({"metadata": {"labels": {key: value}}}));
+    }
+}
