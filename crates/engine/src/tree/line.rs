@@ -37,10 +37,12 @@ fn magnitudes(sizes: &[Amount]) -> Magnitudes {
     Some(std::array::from_fn(|index| sizes.get(index).map_or(0, |size| size.leading_zeros() as u8)))
 }
 
+type Bin = Sorted<Place, Arc<Demand>, Smallest>;
+
 #[derive(Clone)]
 struct Lane {
     form: Arc<Form>,
-    bins: Vec<(Magnitudes, Sorted<Place, Arc<Demand>, Smallest>)>,
+    bins: Vec<(Magnitudes, Bin)>,
     length: usize,
     /// The sizes of those judged in vain since the line was woken.
     failed: Vec<Sizes>,
