@@ -24,6 +24,15 @@ struct Backlog {
     random: u64,
 }
 
+/// Time spent in the engine.
+#[derive(Clone, Copy)]
+struct Spent {
+    /// Until it returns an admission, or has found that there is none.
+    next_admission: Duration,
+    /// Until every admission and preemption that follows is decided.
+    at_rest: Duration,
+}
+
 fn cohort(queues: u64) -> Cluster {
     let flavor = |name: &str| FlavorQuotas {
         flavor: Arc::new(Flavor { name: name.into(), ..Flavor::default() }),
@@ -83,9 +92,9 @@ impl Backlog {
         self.workloads.insert(id, workload);
     }
 
-    /// Decides until nothing is left to decide; victims stop at once. Returns the time spent in the engine.
-    fn settle(&mut self) -> Duration {
-        let mut spent = Duration::ZERO;
+    /// Decides until nothing is left to decide; victims stop at once.
+    fn settle(&mut self, mut spent: Duration) -> Spent {
+        let mut next_admission = None;
         loop {
             self.now += 1;
             let start = Instant::now();
@@ -97,12 +106,14 @@ impl Backlog {
             let victims: Vec<_> = victims.collect();
             victims.iter().for_each(|victim| self.engine.put(*victim, self.workloads[victim].displaced(), None));
             spent += start.elapsed();
+            let running = self.running.len();
             self.running.extend(decisions.iter().filter_map(|decision| match decision {
                 Decision::Admit { id, .. } => Some(*id),
                 _ => None,
             }));
+            next_admission = next_admission.or((self.running.len() > running).then_some(spent));
             if victims.is_empty() {
-                return spent;
+                return Spent { next_admission: next_admission.unwrap_or(spent), at_rest: spent };
             }
             self.running.retain(|id| !victims.contains(id));
         }
@@ -111,18 +122,17 @@ impl Backlog {
     fn refill(&mut self) {
         while self.workloads.len() < self.waiting + self.running.len() {
             (self.workloads.len()..self.waiting + self.running.len()).for_each(|_| self.submit());
-            self.settle();
+            self.settle(Duration::ZERO);
         }
     }
 
-    /// A finish, with every admission and preemption that follows from it.
-    fn finish(&mut self) -> Duration {
+    fn finish(&mut self) -> Spent {
         let index = self.below(self.running.len() as u64) as usize;
         let id = self.running.swap_remove(index);
         self.workloads.remove(&id);
         let start = Instant::now();
         self.engine.remove(id);
-        let spent = start.elapsed() + self.settle();
+        let spent = self.settle(start.elapsed());
         self.refill();
         spent
     }
@@ -134,10 +144,14 @@ fn finish(criterion: &mut Criterion) {
     for (policy, is_fair) in [("classical", false), ("fair", true)] {
         for (queues, waiting) in [(10, 10_000), (10, 100_000), (100, 100_000)] {
             let mut backlog = None;
-            group.bench_function(BenchmarkId::new(policy, format!("{queues} queues, {waiting} waiting")), |bencher| {
-                let backlog = backlog.get_or_insert_with(|| Backlog::new(is_fair, queues, waiting));
-                bencher.iter_custom(|finishes| (0..finishes).map(|_| backlog.finish()).sum());
-            });
+            for (until, is_at_rest) in [("next admission", false), ("at rest", true)] {
+                let id = BenchmarkId::new(format!("{until}/{policy}"), format!("{queues} queues, {waiting} waiting"));
+                let time = |spent: Spent| if is_at_rest { spent.at_rest } else { spent.next_admission };
+                group.bench_function(id, |bencher| {
+                    let backlog = backlog.get_or_insert_with(|| Backlog::new(is_fair, queues, waiting));
+                    bencher.iter_custom(|finishes| (0..finishes).map(|_| time(backlog.finish())).sum());
+                });
+            }
         }
     }
 }

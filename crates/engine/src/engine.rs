@@ -269,6 +269,7 @@ impl Engine {
         let fresh = self.trees.iter().map(Tree::emptied).collect();
         let old = std::mem::replace(&mut self.trees, fresh);
         self.entries.clone().into_iter().for_each(|(id, entry)| self.seat(id, entry));
+        self.trees.iter_mut().zip(&old).for_each(|(tree, old)| tree.recall(old));
         for tree in &old {
             tree.saved_claims().for_each(|claim| self.restore(claim, &tree.layout.spec));
         }

@@ -84,6 +84,21 @@ fn what_victims_free_is_kept_for_the_preemptor_however_unevenly_they_stop() {
 }
 
 #[test]
+fn who_gets_what_the_preemptor_leaves_does_not_depend_on_which_victim_stops_first() {
+    for order in [["large", "small"], ["small", "large"]] {
+        let mut world = World::classical([
+            ("q", queue(&[5]).within("all").preempting(LowerPriority, Nobody)),
+            ("guest", queue(&[0]).within("all")),
+        ]);
+        world.submit("large", "q", 0, 3);
+        world.submit("small", "q", 0, 2);
+        assert_eq!(world.submit("urgent", "q", 9, 4), "urgent!small urgent!large");
+        world.submit("loan", "guest", 0, 1);
+        assert_eq!(order.map(|victim| world.stop(victim)), ["", "urgent@a loan@a"]);
+    }
+}
+
+#[test]
 fn two_preemptors_do_not_count_on_one_victim() {
     let owner = || queue(&[3]).within("all").preempting(Nobody, Anybody);
     let mut world = World::classical([("guest", queue(&[0]).within("all")), ("east", owner()), ("west", owner())]);
@@ -133,4 +148,33 @@ fn a_victim_does_not_strike_back_if_that_would_go_on_for_ever() {
     assert_eq!(world.submit_sets("unrelated", "guest", 0, on("b", 1)), "unrelated@b");
     assert_eq!(world.finish("unrelated"), "");
     assert_eq!(world.finish("large"), "small!wide");
+}
+
+#[test]
+fn queues_with_long_lines_stop_taking_from_each_other() {
+    let eager = || queue(&[400, 400]).within("all").preempting(LowerPriority, Anybody);
+    let names = ["q0", "q1", "q2", "q3", "q4", "q5"];
+    let mut engine = World::new(fair(), names.map(|name| (name, eager()))).engine;
+    let workload = |index: u64| {
+        let draw = |what: &str, bound: u64| sorted::scatter((index, what)) % bound;
+        let requests = vec![("cpu".into(), 1 + Amount::from(draw("cpu", 150)))];
+        Arc::new(Workload {
+            queue: names[draw("queue", 6) as usize].into(),
+            priority: draw("priority", 4) as i64,
+            queued_at: index as Time,
+            pod_sets: [PodSet { requests, ..pods(1, 0) }].into(),
+            is_displaced: false,
+        })
+    };
+    (0..3000).for_each(|index| engine.put(WorkloadId(index), workload(index), None));
+    let has_victims = |now: &Time| {
+        let victims = engine.schedule(*now).into_iter().filter_map(|decision| match decision {
+            Decision::Preempt { victim, .. } => Some(victim),
+            _ => None,
+        });
+        victims.map(|victim| engine.put(victim, workload(victim.0).displaced(), None)).count() > 0
+    };
+    let waves = (0..1000).take_while(has_victims).count();
+    assert!((1..1000).contains(&waves), "{waves} waves of evictions");
+    assert_eq!(engine.audit(), []);
 }

@@ -37,6 +37,7 @@ impl Tree {
 
     /// Evicts the plan's victims, and keeps their quota for the preemptor.
     pub(super) fn preempt(&mut self, demand: &Arc<Demand>, plan: &Plan, decisions: &mut Vec<Decision>) {
+        self.comebacks.record(demand.queue, &plan.victims);
         let mut victims = Vec::new();
         for victim in &plan.victims {
             let mut holder = victim.holder.clone();
@@ -68,8 +69,27 @@ impl Tree {
         for holder in claim.victims.iter().filter_map(|victim| self.doomed.remove(victim)) {
             self.planned.add(&self.layout, holder.queue, &holder.usage);
         }
+        self.vacated.retain(|(preemptor, _)| *preemptor != claim.demand.id());
         self.claims.iter_mut().for_each(|other| other.waits_at = None);
         claim
+    }
+
+    /// Notes that a victim has stopped.
+    pub(super) fn vacate(&mut self, holder: Arc<Holder>) {
+        if let Some(claim) = self.claims.iter_mut().find(|claim| claim.victims.contains(&holder.id())) {
+            claim.victims.retain(|victim| *victim != holder.id());
+            self.vacated.push((claim.demand.id(), holder));
+        }
+    }
+
+    /// Whether the usage fits beside what victims have left. All of that is kept until their preemptor starts, even if
+    /// it needs less, so that who gets the rest does not depend on the order in which they stop.
+    pub(super) fn fits_beside_vacated(&mut self, queue: Member, usage: &Usage) -> bool {
+        let Self { layout, held, vacated, .. } = self;
+        vacated.iter().for_each(|(_, holder)| held.add(layout, holder.queue, &holder.usage));
+        let fits = held.fits(layout, queue, usage);
+        vacated.iter().for_each(|(_, holder)| held.remove(layout, holder.queue, &holder.usage));
+        fits
     }
 
     /// Ends the first claim that can be met or has lost its grounds, and says whether there was one.

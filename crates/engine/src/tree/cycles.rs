@@ -2,11 +2,12 @@
 //!
 //! Preempting by priority alone comes to rest. Reclaiming from anybody need not: the victims may preempt their way
 //! back. Every cycle has a victim that preempts in turn. So its preemption is first tried on a copy of the tree, and
-//! not made if that leads back to it.
+//! not made if that leads back to it. Churn that never repeats itself is ended by [`super::comebacks`].
 
 use super::Tree;
 use super::demand::Demand;
-use super::verdict::Plan;
+use super::flavors::Scan;
+use super::verdict::{Plan, Verdict};
 use crate::sorted::scatter;
 use crate::{Decision, Time, Victims, WorkloadId};
 
@@ -31,7 +32,7 @@ impl Tree {
             return false;
         }
         let may_circle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == Victims::Anybody);
-        if demand.workload.is_displaced && may_circle() {
+        if demand.workload.is_displaced && !self.comebacks.are_spent() && may_circle() {
             let mut forecast = Self { is_forecast: true, ..self.clone() };
             forecast.preempt(demand, plan, &mut Vec::new());
             if forecast.returns_to(signature, now) {
@@ -40,6 +41,19 @@ impl Tree {
         }
         *self.repeats.entry(signature).or_default() += 1;
         true
+    }
+
+    /// Lifts the bar on a queue for a new arrival that has grounds to take from another: that is no comeback.
+    pub(super) fn excuse_for(&mut self, demand: &Demand) {
+        if demand.workload.is_displaced || !self.comebacks.bars(demand.queue) {
+            return;
+        }
+        let mut judge = self.judge_of(demand);
+        judge.is_barred = false;
+        if matches!(judge.verdict(Scan::new()), Verdict::Go(plan) if plan.takes_from_others(demand.queue)) {
+            self.comebacks.excuse(demand.queue);
+            self.version += 1;
+        }
     }
 
     /// Lets victims stop at once, and nothing else end, until that preemption is made again with the same holders.
@@ -53,7 +67,7 @@ impl Tree {
             stopped.sort_by_key(|holder| holder.id());
             for holder in stopped {
                 self.release_ranked(holder.queue, &holder.rank);
-                self.enqueue(holder.queue, holder.id(), holder.workload.clone());
+                self.enqueue(holder.queue, holder.id(), holder.workload.displaced());
             }
             self.schedule(now.saturating_add(wave), &mut decisions);
             let mut made = self.claims.iter().map(|claim| signature(claim.demand.id(), claim.victims.iter().copied()));

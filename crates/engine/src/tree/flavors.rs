@@ -92,6 +92,8 @@ pub(super) struct Judge<'a> {
     pub(super) holders: &'a [Holders],
     pub(super) ledger: &'a mut Ledger,
     pub(super) demand: &'a Demand,
+    /// Whether it must leave the Workloads of other queues alone, whatever its queue's rules are.
+    pub(super) is_barred: bool,
 }
 
 impl Judge<'_> {
@@ -196,6 +198,10 @@ impl Judge<'_> {
 
     pub(super) fn victims(&mut self, wanted: &Usage, contested: &[Slot]) -> Vec<Victim> {
         let Self { layout, holders, demand, .. } = *self;
-        Search { layout, holders, ledger: self.ledger, preemptor: demand, wanted, contested }.run()
+        let mut rules = layout.queues[demand.queue].spec.preemption;
+        if self.is_barred {
+            rules.reclaim = Victims::Nobody;
+        }
+        Search { layout, holders, rules, ledger: self.ledger, preemptor: demand, wanted, contested }.run()
     }
 }

@@ -73,14 +73,19 @@ impl Usher for Selective {
 
 impl Selective {
     fn reach(&mut self, tree: &Tree, queue: Member, place: Place) -> Reach {
-        let Tree { layout, holders, held, .. } = tree;
-        Surveyor { layout, holders, ledger: held, survey: &mut self.survey }.reach(queue, place)
+        let Tree { layout, holders, held, comebacks, .. } = tree;
+        Surveyor { layout, holders, ledger: held, survey: &mut self.survey }.reach(queue, place, comebacks.bars(queue))
     }
 }
 
 impl Tree {
     pub(super) fn judge(&mut self, demand: &Demand, scan: Scan) -> Verdict {
-        Judge { layout: &self.layout, holders: &self.holders, ledger: &mut self.held, demand }.verdict(scan)
+        self.judge_of(demand).verdict(scan)
+    }
+
+    pub(super) fn judge_of<'a>(&'a mut self, demand: &'a Demand) -> Judge<'a> {
+        let is_barred = self.comebacks.bars(demand.queue);
+        Judge { layout: &self.layout, holders: &self.holders, ledger: &mut self.held, demand, is_barred }
     }
 
     /// The first in a strict line, whatever its verdict. In other lines, the first who can go.

@@ -1,6 +1,7 @@
 //! One cohort tree, or one queue outside any cohort: who waits in it, and who holds its quota.
 
 mod claims;
+mod comebacks;
 mod cycles;
 mod demand;
 mod explain;
@@ -25,6 +26,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::claims::Claim;
 pub(crate) use self::claims::SavedClaim;
+use self::comebacks::Comebacks;
 use self::demand::{Demand, Place};
 use self::holders::{Holder, Holders, VictimRank, usage_of};
 pub(crate) use self::layout::{Layout, Member};
@@ -48,7 +50,9 @@ pub(crate) struct Tree {
     claims: Vec<Claim>,
     /// The victims of the claims.
     doomed: FxHashMap<WorkloadId, Arc<Holder>>,
-    /// Rises with every change to the holders.
+    /// Those that have stopped while their claim still waits for others, each with its preemptor.
+    vacated: Vec<(WorkloadId, Arc<Holder>)>,
+    /// Rises with every change that can alter a verdict on those who wait already.
     version: u64,
     /// Equal whenever the same Workloads hold the same quota.
     fingerprint: u64,
@@ -64,6 +68,7 @@ pub(crate) struct Tree {
     standing: FxHashMap<Member, (u64, Place, Verdict)>,
     /// How often each preemption was made since a Workload last left of its own accord.
     repeats: FxHashMap<u64, u8>,
+    comebacks: Comebacks,
     /// Those who were refused a preemption because it would go round in a circle.
     circling: FxHashSet<WorkloadId>,
     /// Whether this is a copy, run forward to see where a preemption leads.
@@ -80,6 +85,7 @@ impl Tree {
             lines: vec![Line::default(); layout.queues.len()],
             claims: Vec::new(),
             doomed: FxHashMap::default(),
+            vacated: Vec::new(),
             version: 0,
             woken_at: 0,
             fingerprint: 0,
@@ -88,6 +94,7 @@ impl Tree {
             awake: Vec::new(),
             standing: FxHashMap::default(),
             repeats: FxHashMap::default(),
+            comebacks: Comebacks::new(layout.queues.len()),
             circling: FxHashSet::default(),
             is_forecast: false,
             layout: Arc::new(layout),
@@ -100,7 +107,9 @@ impl Tree {
 
     pub(crate) fn enqueue(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>) {
         let line = &mut self.lines[queue];
-        line.insert(Arc::new(Demand::new(&self.layout, queue, id, workload, |form| line.shared_form(form))));
+        let demand = Arc::new(Demand::new(&self.layout, queue, id, workload, |form| line.shared_form(form)));
+        line.insert(demand.clone());
+        self.excuse_for(&demand);
         for queues in [&mut self.occupied, &mut self.awake] {
             if let (Err(index), true) = (queues.binary_search(&queue), self.layout.queues[queue].spec.active) {
                 queues.insert(index, queue);
@@ -118,6 +127,8 @@ impl Tree {
         }
         self.standing.remove(&queue);
         self.circling.remove(&id);
+        // A cycle may have depended on it.
+        self.version += u64::from(!self.circling.is_empty());
     }
 
     pub(crate) fn hold(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, holding: &Holding) {
@@ -151,9 +162,10 @@ impl Tree {
         let Some(holder) = self.remove_holder(queue, rank) else { return };
         self.released = true;
         if self.doomed.remove(&holder.id()).is_some() {
-            self.claims.iter_mut().for_each(|claim| claim.victims.retain(|victim| *victim != holder.id()));
+            self.vacate(holder);
         } else if rank.running {
             self.repeats.clear();
+            self.comebacks.refill();
         }
     }
 

@@ -68,7 +68,7 @@ pub(super) struct Surveyor<'a> {
 }
 
 impl Surveyor<'_> {
-    pub(super) fn reach(&mut self, queue: Member, place: Place) -> Reach {
+    pub(super) fn reach(&mut self, queue: Member, place: Place, is_barred: bool) -> Reach {
         let (layout, ledger, rules) = (self.layout, self.ledger, self.layout.queues[queue].spec.preemption);
         let mut own = Usage::default();
         self.holders[queue].sum_yielding(place, rules.within_queue, &mut own);
@@ -82,7 +82,7 @@ impl Surveyor<'_> {
             }
             reach.0.push(bound);
         };
-        if rules.reclaim == Victims::Nobody || queue == layout.root {
+        if rules.reclaim == Victims::Nobody || is_barred || queue == layout.root {
             add(&mut |slot| at_home(slot));
             return reach;
         }

@@ -35,10 +35,15 @@ impl Usher for Exhaustive {
 }
 
 impl Tree {
-    /// Keeps only what cannot be worked out from the Workloads.
     pub(crate) fn emptied(&self) -> Self {
         let layout = Layout::new(self.layout.spec.clone(), self.layout.policy.clone());
-        Self { released: self.released, repeats: self.repeats.clone(), ..Self::new(layout) }
+        Self::new(layout)
+    }
+
+    /// Takes over what cannot be worked out from the Workloads.
+    pub(crate) fn recall(&mut self, old: &Self) {
+        (self.released, self.repeats, self.comebacks) = (old.released, old.repeats.clone(), old.comebacks.clone());
+        self.vacated.clone_from(&old.vacated);
     }
 
     pub(crate) fn schedule_slowly(&mut self, now: Time, decisions: &mut Vec<Decision>) {

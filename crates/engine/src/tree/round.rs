@@ -68,12 +68,14 @@ impl Tree {
 
     /// Whether the plan has room, both now and once all preemptions are over.
     fn has_room(&mut self, queue: Member, plan: &Plan) -> bool {
-        let (layout, usage) = (&*self.layout, &plan.choice.usage);
+        let usage = &plan.choice.usage;
         if plan.victims.is_empty() {
-            return self.held.fits(layout, queue, usage) && self.planned.fits(layout, queue, usage);
+            return self.planned.fits(&self.layout, queue, usage) && self.fits_beside_vacated(queue, usage);
         }
+        let layout = &*self.layout;
         let victims = || plan.victims.iter().map(|victim| &victim.holder);
-        if victims().any(|holder| self.doomed.contains_key(&holder.id())) {
+        let is_barred = self.comebacks.bars(queue) && plan.takes_from_others(queue);
+        if is_barred || victims().any(|holder| self.doomed.contains_key(&holder.id())) {
             return false;
         }
         victims().for_each(|holder| self.planned.remove(layout, holder.queue, &holder.usage));

@@ -1,6 +1,7 @@
 //! Whether a Workload can start, with how many pods, and at whose expense.
 
 use super::flavors::{Choice, Counts, Judge, Scan};
+use super::layout::Member;
 use super::ledger::Usage;
 use super::victims::Victim;
 use crate::PodSet;
@@ -15,6 +16,12 @@ pub(super) struct Plan {
     pub(super) victims: Vec<Victim>,
     /// Where to look for flavors if others take these first.
     pub(super) onward: Scan,
+}
+
+impl Plan {
+    pub(super) fn takes_from_others(&self, own: Member) -> bool {
+        self.victims.iter().any(|victim| victim.holder.queue != own)
+    }
 }
 
 #[derive(Clone)]

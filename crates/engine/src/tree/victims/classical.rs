@@ -34,7 +34,7 @@ impl Search<'_> {
             (!sources.is_empty(), sources.iter().any(|s| s.standing == Standing::Debtor));
         sources.push(Source { queue: self.queue(), standing: Standing::Own, shared: self.queue() });
 
-        let only_reclaims = self.rules().while_borrowing.is_none();
+        let only_reclaims = self.rules.while_borrowing.is_none();
         let under_quota = self.contested.iter().all(|&slot| self.ledger.spare(self.layout, self.queue(), slot) > 0);
         // Staying within its quota lets a preemptor take more rivals; borrowing lets it make do with fewer victims.
         let attempts: &[bool] = if !has_borrowers || (only_reclaims && !under_quota) {
@@ -51,7 +51,7 @@ impl Search<'_> {
     /// The other queues that borrow a contested slot and have a candidate.
     fn borrowers(&self) -> Vec<Source> {
         let (layout, mut sources) = (self.layout, Vec::new());
-        if self.rules().reclaim == Victims::Nobody {
+        if self.rules.reclaim == Victims::Nobody {
             return sources;
         }
         let (mut unmet, mut standing) = (self.wanted.clone(), Standing::Rival);
@@ -78,14 +78,14 @@ impl Search<'_> {
         for &queue in &self.layout.members[member].children {
             self.collect_borrowers(Source { queue, ..source }, sources);
         }
-        let candidates = || self.holders[member].candidates(self.preemptor.place, self.rules().reclaim, self.contested);
+        let candidates = || self.holders[member].candidates(self.preemptor.place, self.rules.reclaim, self.contested);
         if self.layout.queues.get(member).is_some_and(|queue| queue.spec.active) && candidates().peek().is_some() {
             sources.push(source);
         }
     }
 
     fn attempt(&mut self, sources: &[Source], may_borrow: bool) -> Vec<Victim> {
-        let (rules, holders) = (self.rules(), self.holders);
+        let (rules, holders) = (self.rules, self.holders);
         let streams = sources.iter().map(|source| {
             let victims = if source.standing == Standing::Own { rules.within_queue } else { rules.reclaim };
             holders[source.queue].candidates(self.preemptor.place, victims, self.contested)
@@ -122,7 +122,7 @@ impl Search<'_> {
     /// On what grounds the holder may be taken, if any.
     fn cause(&self, holder: &Holder, standing: Standing, may_borrow: bool) -> Option<Cause> {
         let priority = holder.rank.priority;
-        let outranked = self.rules().while_borrowing.is_some_and(|rule| {
+        let outranked = self.rules.while_borrowing.is_some_and(|rule| {
             priority < self.preemptor.place.priority.0 && rule.max_victim_priority.is_none_or(|most| priority <= most)
         });
         match standing {

@@ -19,7 +19,7 @@ struct Sweep<'a> {
 
 impl<'a> Search<'a> {
     pub(super) fn by_shares(&mut self) -> Vec<Victim> {
-        let (layout, rules, holders) = (self.layout, self.rules(), self.holders);
+        let (layout, rules, holders) = (self.layout, self.rules, self.holders);
         let streams = (0..layout.queues.len()).map(|queue| {
             let victims = if queue == self.queue() { rules.within_queue } else { rules.reclaim };
             let exposed = queue == self.queue() || layout.queues[queue].spec.active && self.borrows(queue);

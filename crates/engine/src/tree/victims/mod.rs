@@ -21,6 +21,7 @@ pub(super) struct Victim {
 pub(super) struct Search<'a> {
     pub(super) layout: &'a Layout,
     pub(super) holders: &'a [Holders],
+    pub(super) rules: Preemption,
     pub(super) ledger: &'a mut Ledger,
     pub(super) preemptor: &'a Demand,
     pub(super) wanted: &'a Usage,
@@ -31,7 +32,7 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     /// Empty if no permitted victims make enough room.
     pub(super) fn run(mut self) -> Vec<Victim> {
-        let Preemption { within_queue, reclaim, .. } = self.rules();
+        let Preemption { within_queue, reclaim, .. } = self.rules;
         if within_queue == Victims::Nobody && reclaim == Victims::Nobody {
             Vec::new()
         } else if self.layout.is_fair() {
@@ -43,10 +44,6 @@ impl Search<'_> {
 
     fn queue(&self) -> Member {
         self.preemptor.queue
-    }
-
-    fn rules(&self) -> Preemption {
-        self.layout.queues[self.queue()].spec.preemption
     }
 
     fn borrows(&self, member: Member) -> bool {
