@@ -19,6 +19,8 @@ pub(crate) const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
 pub const SIMULATE_AT: &str = "berth.dev/simulate-at";
 pub const SIMULATE_RUN: &str = "berth.dev/simulate-run";
+/// Only the sandbox acts on it.
+pub const SIMULATE_STOP: &str = "berth.dev/simulate-stop";
 
 /// The LocalQueue that jobs without a queue label join.
 pub const DEFAULT_QUEUE: &str = "default";

@@ -38,6 +38,8 @@ pub enum Wait {
         pod_set: Name,
         feature: &'static str,
     },
+    /// The kind of its owner.
+    UnsupportedKind(String),
     Gated(String),
     /// These admission checks said Retry or Rejected before it had any quota.
     FailedChecks(Vec<String>),
@@ -69,7 +71,8 @@ impl Wait {
             | Self::NoClusterQueue { .. }
             | Self::ClusterQueueInactive { .. }
             | Self::Senseless(_)
-            | Self::Unsupported { .. } => "Inadmissible",
+            | Self::Unsupported { .. }
+            | Self::UnsupportedKind(_) => "Inadmissible",
             Self::Gated(_) => "AdmissionGated",
             Self::InLine { reason: Reason::AnotherIsStarting, .. } => "Waiting",
             Self::NamespaceNotServed { .. }
@@ -102,6 +105,7 @@ impl Display for Wait {
             Self::Unsupported { pod_set, feature } => {
                 write!(f, "Pod set {pod_set} needs {feature}, which is not supported yet")
             }
+            Self::UnsupportedKind(kind) => write!(f, "It belongs to a {kind}, a kind that is not supported yet"),
             Self::Gated(gates) => write!(f, "Held until these admission gates are removed: {gates}"),
             Self::FailedChecks(names) => write!(f, "Held until these admission checks are reset: {}", names.join(", ")),
             Self::InLine { queue, reason } => in_line(f, queue, reason),

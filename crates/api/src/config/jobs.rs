@@ -42,6 +42,19 @@ pub struct Integrations {
     pub label_keys_to_copy: Vec<String>,
 }
 
+impl Integrations {
+    /// Whether the kind is listed under `frameworks`, but Berth cannot start or stop its jobs.
+    pub fn lacks(&self, api_version: &str, kind: &str) -> bool {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        FRAMEWORKS.iter().any(|(name, spelling)| {
+            let mut parts = spelling.splitn(3, '.');
+            (parts.next(), parts.nth(1)) == (Some(kind), Some(group))
+                && self.frameworks.contains(name)
+                && JOB_KINDS.iter().all(|known| known.framework != *name)
+        })
+    }
+}
+
 /// A kind of job whose Workloads another controller makes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ExternalFramework {

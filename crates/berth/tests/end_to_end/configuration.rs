@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::json;
 
-use crate::support::{OwnCluster, Team, job};
+use crate::support::{KUEUE, OwnCluster, Team, job};
 
 #[test]
 fn jobs_without_a_queue_are_held_except_in_exempt_namespaces() {
@@ -50,4 +50,20 @@ fn retention_removes_finished_workloads_and_jobs_that_berth_deactivated() {
     team.submit(job("slow", 1).label(keys::TIME_LIMIT, "1")).goes_away();
     assert!(workload.get().is_null(), "the finished Job got a new Workload");
     assert!(!done.get().is_null() && !paused.get().is_null());
+}
+
+#[test]
+fn a_workload_that_nobody_would_start_takes_no_quota() {
+    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset"]}}));
+    let team = Team::on(&cluster, "team", 1);
+    let owner = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "name": "left", "uid": "1"});
+    let pods = json!({"name": "main", "count": 1, "template": job("left", 1).0["spec"]["template"]});
+    let left_by_kueue = team.all(KUEUE, "workloads").create(json!({
+        "apiVersion": KUEUE,
+        "kind": "Workload",
+        "metadata": {"name": "left", "ownerReferences": [owner]},
+        "spec": {"queueName": "main", "podSets": [pods]},
+    }));
+    left_by_kueue.waits_because("It belongs to a JobSet");
+    team.submit(job("next", 1)).runs(1);
 }

@@ -116,9 +116,9 @@ impl Draft<'_> {
         let Some(eviction) = workload.holds(EVICTED).filter(|_| self.status.admission.is_some()) else { return };
         let is_stopped = match self.facts.owner {
             Owner::Job(job) => job.has_no_pods(workload),
-            // Whoever made a Workload without a job releases its quota, unless it is switched off.
-            Owner::Nobody => !workload.spec.active,
-            Owner::Foreign { .. } | Owner::Unseen | Owner::Gone => false,
+            // Whoever made a Workload without a job of Berth's releases its quota, unless it is switched off.
+            Owner::Nobody | Owner::Foreign { has_controller: false } => !workload.spec.active,
+            Owner::Foreign { has_controller: true } | Owner::Unseen | Owner::Gone => false,
         };
         if is_stopped {
             let is_back_at_once = matches!(eviction.reason.as_str(), evicted::PREEMPTED | evicted::NODE_FAILURES);

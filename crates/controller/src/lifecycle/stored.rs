@@ -87,6 +87,12 @@ impl StoredWorkload {
         self.status.admission.as_ref().filter(|_| !self.is(FINISHED))
     }
 
+    /// The kind of its owner, if that is one of Kueue's that Berth does not queue. Nobody starts or stops such a job.
+    pub(crate) fn unattended_kind(&self, settings: &Settings) -> Option<&str> {
+        let mut owners = self.meta.owner_references.iter();
+        owners.find(|owner| settings.integrations.lacks(&owner.api_version, &owner.kind)).map(|owner| &*owner.kind)
+    }
+
     pub(crate) fn has_finalizer(&self) -> bool {
         self.meta.finalizers.iter().any(|finalizer| finalizer == RESOURCE_IN_USE_FINALIZER)
     }
@@ -105,7 +111,10 @@ impl StoredWorkload {
     }
 
     /// What on the Workload itself keeps it out of line.
-    pub(crate) fn own_hindrance(&self) -> Option<Wait> {
+    pub(crate) fn own_hindrance(&self, settings: &Settings) -> Option<Wait> {
+        if let Some(kind) = self.unattended_kind(settings) {
+            return Some(Wait::UnsupportedKind(kind.to_owned()));
+        }
         let checks = self.status.admission_checks.iter();
         let failed = checks.filter(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected));
         let failed: Vec<_> = failed.map(|check| check.name.clone()).collect();

@@ -194,6 +194,14 @@ fn a_check_that_contradicts_the_job_fails_the_workload() {
 }
 
 #[test]
+fn a_workload_that_failed_to_start_outlasts_retention_until_its_job_changes() {
+    let (failure, job) = ([condition(FINISHED, "True", "FailedToStart", 1)], suspended_job());
+    assert_eq!(step(&admitted(&failure, json!({})), owned_by(&job, true), 900), Step::Rest { until: None });
+    let wider = json!({"spec": {"podSets": [{"name": "main", "count": 2, "template": template()}]}});
+    assert!(matches!(step(&admitted(&failure, wider), owned_by(&job, true), 2), Step::Delete(_)));
+}
+
+#[test]
 fn quota_is_kept_while_a_write_may_still_start_the_job() {
     let (evicted, job) = (admitted(&[condition(EVICTED, "True", "Preempted", 1)], json!({})), suspended_job());
     assert_eq!(step(&evicted, owned_by(&job, false), 2), Step::Rest { until: None });

@@ -75,6 +75,7 @@ pub(crate) enum Step {
     Delete(Note),
 }
 
+const FAILED_TO_START: &str = "FailedToStart";
 const REST: Step = Step::Rest { until: None };
 
 impl OwnerJob<'_> {
@@ -128,6 +129,14 @@ fn wind_up(Facts { now, catalog, workload, owner, .. }: &Facts) -> Step {
         return Step::Patch(vec![set("/metadata/finalizers", others)], None);
     }
     let finished = workload.holds(FINISHED).filter(|_| !workload.meta.is_deleting());
+    // Its job would get a new Workload, which is of use only once the job has changed.
+    if let Owner::Job(job) = owner
+        && job.digest.progress.outcome.is_none()
+        && finished.is_some_and(|finished| finished.reason == FAILED_TO_START)
+    {
+        let has_changed = !job.digest.matches(&workload.spec, None);
+        return if has_changed { Step::Delete(outdated(&workload.meta.name)) } else { REST };
+    }
     let kept_until = finished.zip(catalog.settings.retention.after_finished);
     match kept_until.map(|(finished, retention)| after(finished.last_transition_time.0, retention)) {
         Some(end) if end <= *now => {
@@ -135,6 +144,10 @@ fn wind_up(Facts { now, catalog, workload, owner, .. }: &Facts) -> Step {
         }
         until => Step::Rest { until },
     }
+}
+
+fn outdated(workload: &str) -> Note {
+    Note::new("DeletedWorkload", format!("Deleted Workload {workload}, since the job has changed")).on_job()
 }
 
 fn follow_job(facts: &Facts, job: OwnerJob) -> Option<Step> {
@@ -152,9 +165,8 @@ fn follow_job(facts: &Facts, job: OwnerJob) -> Option<Step> {
     }
     let admission = workload.admission();
     if !digest.matches(&workload.spec, admission) {
-        let note = Note::new("DeletedWorkload", format!("Deleted Workload {name}, since the job has changed")).on_job();
         return Some(match admission {
-            Some(_) if job.has_no_pods(workload) => Step::Delete(note),
+            Some(_) if job.has_no_pods(workload) => Step::Delete(outdated(name)),
             None if job.is_stopped(workload) => Step::Rewrite,
             _ => REST,
         });
@@ -169,7 +181,7 @@ fn follow_job(facts: &Facts, job: OwnerJob) -> Option<Step> {
         && let Err(error @ (SteeringError::Conflict { .. } | SteeringError::MissingPodSet(_))) =
             digest.start((name, &workload.spec), admission, &workload.status.admission_checks, &facts.catalog.flavors)
     {
-        return Some(Draft::new(facts).finish("FailedToStart", &format!("The job cannot be started: {error}")));
+        return Some(Draft::new(facts).finish(FAILED_TO_START, &format!("The job cannot be started: {error}")));
     }
     let changes = follow_labels(facts, digest);
     let note = || Note::new("UpdatedWorkload", format!("Updated Workload {name} to match the job")).on_job();

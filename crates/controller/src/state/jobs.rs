@@ -162,7 +162,7 @@ impl State {
         Ok((request, Some(note)))
     }
 
-    fn complain(&mut self, id: Id, note: Note) -> Move {
+    pub(super) fn complain(&mut self, id: Id, note: Note) -> Move {
         if let Some(job) = self.jobs.get_mut(&id).filter(|job| job.complaint.as_ref() != Some(&note)) {
             self.events.push(job.event(note.clone()), self.now);
             job.complaint = Some(note);

@@ -117,6 +117,10 @@ impl State {
     pub(crate) fn lead(&mut self) {
         self.is_leading = true;
         self.expect_lists();
+        let mut known: Vec<_> =
+            self.workloads.keys().chain(self.jobs.keys()).chain(self.setup.keys()).copied().collect();
+        known.sort_unstable();
+        known.into_iter().for_each(|id| self.lanes.push(self.lane_of(id), id, self.now));
     }
 
     pub(crate) fn is_deciding(&self) -> bool {
@@ -169,13 +173,15 @@ impl State {
     /// Draws the conclusions from what was observed. Call it before asking for requests.
     pub(crate) fn advance(&mut self, now: Timestamp) {
         self.now = now;
-        if !self.unlisted.is_empty() {
-            return;
+        if self.unlisted.is_empty() {
+            self.refresh_stale();
         }
-        self.refresh_stale();
-        if self.is_leading {
+        if self.is_deciding() {
             self.lanes.ring_alarms(now);
             self.decide();
+        } else if !self.is_leading {
+            // A standby takes nothing from its lanes, so they would only grow.
+            self.lanes = Lanes::default();
         }
     }
 

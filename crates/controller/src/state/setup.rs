@@ -140,17 +140,19 @@ impl State {
                 || stale.namespaces.contains(&meta.namespace)
             {
                 record.needs_reason = true;
-                affected.push((*id, is_rebuilt && record.assumed.is_some()));
+                // It may have to be evicted, or be let back in line.
+                let is_urgent = record.stored.admission().is_some() || record.stored.is_backing_off();
+                affected.push((*id, is_rebuilt && record.assumed.is_some(), is_urgent));
             }
         }
         affected.sort_unstable();
-        for (id, is_in_question) in affected {
+        for (id, is_in_question, is_urgent) in affected {
             // Quota may have shrunk under an admission that is not sent yet.
             if is_in_question && !self.exchanges.is_unsettled(id) {
                 self.drop_intents(id);
             }
             self.place(id);
-            self.lanes.push(Lane::Reasons, id, self.now);
+            self.lanes.push(if is_urgent { Lane::Urgent } else { Lane::Reasons }, id, self.now);
         }
         self.revisit_jobs(&stale);
         self.revisit_setup(&stale, &rebuilt);

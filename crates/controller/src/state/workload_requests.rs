@@ -184,6 +184,8 @@ impl State {
                     vec![job.event(note)],
                 )
             }
+            // A new Workload would be active, and so undo a deactivation.
+            Err(why) if !stored.spec.active => self.complain(job_id, why),
             // Without a Workload, the job is told what is wrong with it, and takes no quota meanwhile.
             Err(_) => {
                 Move::send(Request::delete(Source::Workload, &stored.meta), &stored.meta.resource_version, Vec::new())

@@ -12,7 +12,7 @@ use super::lanes::Lane;
 use super::tally::Contribution;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{ADMITTED, EVICTED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
+use crate::lifecycle::conditions::{EVICTED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
 use crate::object::Object;
 
 #[derive(Default)]
@@ -118,7 +118,7 @@ impl State {
             return Standing::Aside;
         }
         let in_line = || {
-            stored.own_hindrance().map_or(Ok(()), Err)?;
+            stored.own_hindrance(&self.catalog.settings).map_or(Ok(()), Err)?;
             let queue = self.catalog.route(&stored.meta.namespace, &stored.spec.queue)?;
             let pod_sets =
                 self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods)?;
@@ -155,7 +155,7 @@ impl State {
             admission: Arc::new(spec.held(admission, done)),
             since: stored.holds(QUOTA_RESERVED).map_or(0, |reserved| reserved.last_transition_time.0.as_millisecond()),
             evicted: is_preempted || stored.is(EVICTED),
-            starting: stored.is(ADMITTED) && !stored.is(PODS_READY),
+            starting: spec.active && !stored.is(PODS_READY) && stored.unattended_kind(&self.catalog.settings).is_none(),
         };
         Some((self.for_engine(stored, admission.cluster_queue.as_str().into(), pod_sets), holding))
     }

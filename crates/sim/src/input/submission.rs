@@ -61,7 +61,7 @@ fn time(object: &Value, key: &str, problems: &mut Problems) -> Option<Time> {
 }
 
 fn misspelt_annotations(object: &Value, problems: &mut Problems) {
-    let known = [keys::SIMULATE_AT, keys::SIMULATE_RUN];
+    let known = [keys::SIMULATE_AT, keys::SIMULATE_RUN, keys::SIMULATE_STOP];
     let written = object["metadata"]["annotations"].as_object().into_iter().flatten().map(|(key, _)| key);
     for key in
         written.filter(|key| !known.contains(&key.as_str()) && key.to_ascii_lowercase().starts_with("berth.dev/"))
