@@ -32,10 +32,11 @@ impl Tree {
             return false;
         }
         let may_circle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == Victims::Anybody);
-        if demand.workload.is_displaced && !self.comebacks.are_spent() && may_circle() {
+        if self.suspects.contains_key(&demand.id()) && !self.comebacks.are_spent() && may_circle() {
             let mut forecast = Self { is_forecast: true, ..self.clone() };
             forecast.preempt(demand, plan, &mut Vec::new());
             if forecast.returns_to(signature, now) {
+                self.suspects.insert(demand.id(), true);
                 return false;
             }
         }

@@ -45,7 +45,8 @@ impl Usher for Selective {
 
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>> {
         while let Some(newcomer) = tree.lines[queue].newcomer().cloned() {
-            if self.reach(tree, queue, newcomer.place).covers(&tree.layout, queue, &newcomer.form, &newcomer.least) {
+            let reach = self.reach(tree, queue, newcomer.place);
+            if reach.sieve(&tree.layout, queue, &newcomer.form).passes(&newcomer.least) {
                 return Some(newcomer);
             }
             tree.lines[queue].pass_over(&newcomer);
@@ -54,7 +55,7 @@ impl Usher for Selective {
         let mut from = tree.lines[queue].first_unjudged().map_or(Place::FRONT, |first| first.place);
         loop {
             let reach = self.reach(tree, queue, from);
-            let found = tree.lines[queue].skip_to(|form, sizes| reach.covers(&tree.layout, queue, form, sizes))?;
+            let found = tree.lines[queue].skip_to(&reach, &tree.layout, queue)?;
             // Reach shrinks along the line, as fewer holders yield.
             let has_same_reach = found.place == from
                 || (rules.within_queue == Victims::Nobody && rules.reclaim == Victims::Nobody)

@@ -7,6 +7,8 @@
 use std::sync::Arc;
 
 use super::demand::{Demand, Form, Place, Sizes};
+use super::layout::{Layout, Member};
+use super::reach::Reach;
 use crate::Amount;
 use crate::sorted::{Sorted, Summary};
 
@@ -154,10 +156,11 @@ impl Line {
     }
 
     /// Passes over everyone who is out of reach, newcomers aside, and returns the first who is not.
-    pub(super) fn skip_to(&mut self, within_reach: impl Fn(&Form, &[Amount]) -> bool) -> Option<Arc<Demand>> {
+    pub(super) fn skip_to(&mut self, reach: &Reach, layout: &Layout, queue: Member) -> Option<Arc<Demand>> {
         let (from, mut found) = (self.unjudged?, None::<&Arc<Demand>>);
         for lane in self.lanes.iter().filter(|lane| lane.form.uncovered.is_none()) {
-            let passes = |least: &Smallest| within_reach(&lane.form, &least.0) && !lane.is_hopeless(&least.0);
+            let sieve = reach.sieve(layout, queue, &lane.form);
+            let passes = |least: &Smallest| sieve.passes(&least.0) && !lane.is_hopeless(&least.0);
             for (_, bin) in &lane.bins {
                 found = bin.find_between(&from, found.map(|demand| &demand.place), &passes).or(found);
             }

@@ -71,6 +71,9 @@ pub(crate) struct Tree {
     comebacks: Comebacks,
     /// Those who were refused a preemption because it would go round in a circle.
     circling: FxHashSet<WorkloadId>,
+    /// Those whose preemptions are forecast: each has been displaced since a Workload last left of its own accord, or
+    /// was refused before, which the value says.
+    suspects: FxHashMap<WorkloadId, bool>,
     /// Whether this is a copy, run forward to see where a preemption leads.
     is_forecast: bool,
 }
@@ -96,6 +99,7 @@ impl Tree {
             repeats: FxHashMap::default(),
             comebacks: Comebacks::new(layout.queues.len()),
             circling: FxHashSet::default(),
+            suspects: FxHashMap::default(),
             is_forecast: false,
             layout: Arc::new(layout),
         }
@@ -110,6 +114,7 @@ impl Tree {
         let demand = Arc::new(Demand::new(&self.layout, queue, id, workload, |form| line.shared_form(form)));
         line.insert(demand.clone());
         self.excuse_for(&demand);
+        self.suspects.extend(demand.workload.is_displaced.then_some((id, false)));
         for queues in [&mut self.occupied, &mut self.awake] {
             if let (Err(index), true) = (queues.binary_search(&queue), self.layout.queues[queue].spec.active) {
                 queues.insert(index, queue);
@@ -127,6 +132,7 @@ impl Tree {
         }
         self.standing.remove(&queue);
         self.circling.remove(&id);
+        self.suspects.remove(&id);
         // A cycle may have depended on it.
         self.version += u64::from(!self.circling.is_empty());
     }
@@ -165,6 +171,7 @@ impl Tree {
             self.vacate(holder);
         } else if rank.running {
             self.repeats.clear();
+            self.suspects.retain(|_, was_refused| *was_refused);
             self.comebacks.refill();
         }
     }

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::demand::{Form, Place};
+use super::demand::{Form, Place, Sizes};
 use super::holders::Holders;
 use super::layout::{Layout, Member, Slot};
 use super::ledger::{Ledger, Usage};
@@ -24,9 +24,50 @@ type Bound = SmallVec<[Amount; 6]>;
 #[derive(Default)]
 pub(super) struct Reach(SmallVec<[Bound; 3]>);
 
+/// A reach as it bears on the Workloads of one form.
+#[expect(clippy::large_enum_variant, reason = "it lives on the stack of the hottest loop, which must not allocate")]
+pub(super) enum Sieve<'a> {
+    /// For a form with one need, the sizes that a Workload may have. None of these lies within another.
+    Largest(SmallVec<[Sizes; 4]>),
+    General {
+        reach: &'a Reach,
+        layout: &'a Layout,
+        queue: Member,
+        form: &'a Form,
+    },
+}
+
+fn lies_within(sizes: &[Amount], limits: &[Amount]) -> bool {
+    sizes.iter().zip(limits).all(|(size, limit)| size <= limit)
+}
+
+impl Sieve<'_> {
+    /// Whether a Workload could be as large as `sizes`. False for anything larger if false for this.
+    pub(super) fn passes(&self, sizes: &[Amount]) -> bool {
+        match self {
+            Self::Largest(largest) => largest.iter().any(|limits| lies_within(sizes, limits)),
+            Self::General { reach, layout, queue, form } => reach.covers(layout, *queue, form, sizes),
+        }
+    }
+}
+
 impl Reach {
-    /// Whether a Workload of this form could be as large as `sizes`. False for anything larger if false for this.
-    pub(super) fn covers(&self, layout: &Layout, queue: Member, form: &Form, sizes: &[Amount]) -> bool {
+    pub(super) fn sieve<'a>(&'a self, layout: &'a Layout, queue: Member, form: &'a Form) -> Sieve<'a> {
+        let [need] = &form.needs[..] else { return Sieve::General { reach: self, layout, queue, form } };
+        let mut largest = SmallVec::<[Sizes; 4]>::new();
+        for bound in &self.0 {
+            for slots in need.offers(layout, queue) {
+                let limits: Sizes = need.resources.iter().map(|&(resource, _)| bound[slots[resource]]).collect();
+                if !largest.iter().any(|known| lies_within(&limits, known)) {
+                    largest.retain(|known| !lies_within(known, &limits));
+                    largest.push(limits);
+                }
+            }
+        }
+        Sieve::Largest(largest)
+    }
+
+    fn covers(&self, layout: &Layout, queue: Member, form: &Form, sizes: &[Amount]) -> bool {
         self.0.iter().any(|bound| {
             let each_need_alone = form.needs.iter().all(|need| {
                 let mut offers = need.offers(layout, queue);

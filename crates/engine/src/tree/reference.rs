@@ -43,7 +43,7 @@ impl Tree {
     /// Takes over what cannot be worked out from the Workloads.
     pub(crate) fn recall(&mut self, old: &Self) {
         (self.released, self.repeats, self.comebacks) = (old.released, old.repeats.clone(), old.comebacks.clone());
-        self.vacated.clone_from(&old.vacated);
+        (self.vacated, self.suspects) = (old.vacated.clone(), old.suspects.clone());
     }
 
     pub(crate) fn schedule_slowly(&mut self, now: Time, decisions: &mut Vec<Decision>) {

@@ -51,6 +51,7 @@ impl Share {
 /// The processor converts 64 bits itself; 128 take a slow library call.
 pub(super) fn approximately(amount: Amount) -> f64 {
     #[cold]
+    #[inline(never)]
     fn wide(amount: Amount) -> f64 {
         amount as f64
     }
