@@ -104,7 +104,9 @@ impl SpecDigest {
                     amount,
                 })
             });
-            engine::Assignment { count, grants: grants.collect() }
+            let mut kept = Vec::with_capacity(assignment.resource_usage.len());
+            kept.extend(grants);
+            engine::Assignment { count, grants: kept }
         };
         engine::Admission { pod_sets: admission.pod_set_assignments.iter().map(held).collect() }
     }

@@ -91,6 +91,7 @@ impl PodResources {
                 });
             }
         }
+        containers.shrink_to_fit();
         let mut pod = Self {
             containers,
             pod_level: Requirements::read(spec, path, problems),

@@ -52,16 +52,22 @@ struct Annotations {
 
 impl StoredWorkload {
     /// The spec is read again only if the generation has moved since `before`.
-    pub(crate) fn read(Object { meta, json }: Object, before: Option<&Self>, settings: &Settings) -> Self {
-        let (marks, spec, status) = if let Some(before) = before.filter(|old| old.meta.generation == meta.generation) {
-            let (parts, _) = decode::<Parts<IgnoredAny>>(&json);
-            (parts.metadata, before.spec.clone(), parts.status)
-        } else {
-            let (parts, mut problems) = decode::<Parts<WorkloadSpec>>(&json);
-            let spec = SpecDigest::read(&parts.spec);
-            problems.retain(|problem| !problem.path.to_string().starts_with("status"));
-            (parts.metadata, SpecDigest { fault: problems.or(()).err().or(spec.fault), ..spec }, parts.status)
-        };
+    pub(crate) fn read(Object { mut meta, json }: Object, before: Option<&Self>, settings: &Settings) -> Self {
+        let (marks, spec, mut status) =
+            if let Some(before) = before.filter(|old| old.meta.generation == meta.generation) {
+                let (parts, _) = decode::<Parts<IgnoredAny>>(&json);
+                (parts.metadata, before.spec.clone(), parts.status)
+            } else {
+                let (parts, mut problems) = decode::<Parts<WorkloadSpec>>(&json);
+                let spec = SpecDigest::read(&parts.spec);
+                problems.retain(|problem| !problem.path.to_string().starts_with("status"));
+                (parts.metadata, SpecDigest { fault: problems.or(()).err().or(spec.fault), ..spec }, parts.status)
+            };
+        // These are kept for every Workload, and a decoded list has room for four items or more.
+        status.conditions.shrink_to_fit();
+        status.resource_requests.shrink_to_fit();
+        status.admission.iter_mut().for_each(|admission| admission.pod_set_assignments.shrink_to_fit());
+        meta.owner_references.shrink_to_fit();
         Self {
             has_annotations: marks.annotations.is_some(),
             gates: (marks.annotations.and_then(|annotations| annotations.gates))

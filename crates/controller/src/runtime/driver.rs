@@ -12,6 +12,7 @@ use kube::Client;
 use tokio::sync::watch;
 
 use super::Error;
+use super::batching::Batching;
 use super::front::Front;
 use super::send::send;
 use super::throttle::Throttle;
@@ -26,6 +27,13 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
 
+struct Answer {
+    ticket: Ticket,
+    outcome: Outcome,
+    sent_at: Instant,
+    timeout: Duration,
+}
+
 pub(super) struct Driver {
     settings: Arc<Settings>,
     client: Client,
@@ -34,13 +42,14 @@ pub(super) struct Driver {
     leadership: Option<watch::Receiver<Leadership>>,
     is_leading: bool,
     throttle: Throttle,
-    under_way: FuturesUnordered<LocalBoxFuture<'static, (Ticket, Outcome, Instant)>>,
+    batching: Batching,
+    under_way: FuturesUnordered<LocalBoxFuture<'static, Answer>>,
     /// Until when a write that went unanswered may still land.
     in_doubt_until: Instant,
 }
 
 impl Driver {
-    pub(super) fn new(settings: &Arc<Settings>, client: Client, front: &Front) -> Self {
+    pub(super) fn new(settings: &Arc<Settings>, client: Client, front: &Front, batching: Batching) -> Self {
         let mut state = State::new(settings.clone(), front.identity.clone(), Timestamp::now());
         let leadership = front.leadership();
         let is_leading = leadership.is_none();
@@ -55,6 +64,7 @@ impl Driver {
             state,
             leadership,
             is_leading,
+            batching,
             under_way: FuturesUnordered::new(),
             in_doubt_until: Instant::now(),
         }
@@ -72,6 +82,7 @@ impl Driver {
                 tracing::info!("Leading, and caught up with the cluster");
             }
             self.dispatch();
+            self.batching.plan(self.under_way.len());
             let pause = self.pause();
             tokio::select! {
                 biased;
@@ -128,16 +139,19 @@ impl Driver {
                 return;
             };
             self.throttle.note_sent(ticket.is_urgent());
-            let end = Instant::now() + timeout;
-            self.under_way.push(async move { (ticket, send(&client, request, timeout).await, end) }.boxed_local());
+            let sent_at = Instant::now();
+            let answer =
+                async move { Answer { ticket, outcome: send(&client, request, timeout).await, sent_at, timeout } };
+            self.under_way.push(answer.boxed_local());
         }
     }
 
-    fn take(&mut self, (ticket, outcome, end): (Ticket, Outcome, Instant)) {
+    fn take(&mut self, Answer { ticket, outcome, sent_at, timeout }: Answer) {
+        self.batching.note_latency(sent_at.elapsed());
         let pause = if let Outcome::Throttled(pause) = outcome { Some(pause) } else { None };
         self.throttle.note_answer(ticket.is_urgent(), pause, Instant::now());
         if matches!(outcome, Outcome::Unknown(_)) && ticket.is_urgent() {
-            self.in_doubt_until = self.in_doubt_until.max(end);
+            self.in_doubt_until = self.in_doubt_until.max(sent_at + timeout);
         }
         self.state.answer(ticket, outcome, Timestamp::now());
     }

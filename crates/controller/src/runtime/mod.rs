@@ -1,5 +1,6 @@
 //! The process: one thread decides and writes, another serves the webhooks and probes and keeps the lease.
 
+mod batching;
 mod driver;
 mod front;
 mod send;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use berth_api::config::Settings;
 use tokio::runtime::Builder;
 
+use self::batching::Batching;
 use self::driver::Driver;
 use self::front::Front;
 use crate::platform::certificates::CertificateError;
@@ -41,11 +43,13 @@ pub enum Error {
 pub fn run(settings: Settings, kubeconfig: Option<&Path>) -> Result<(), Error> {
     let settings = Arc::new(settings);
     let serving = Builder::new_multi_thread().worker_threads(1).thread_name("front").enable_all().build()?;
-    let deciding = Builder::new_current_thread().enable_all().build()?;
+    let batching = Batching::default();
+    let deciding = Builder::new_current_thread().on_thread_park(batching.napper()).enable_all().build()?;
     // Each thread has connections of its own, so that a busy scheduler delays no webhook and no renewal.
     let mut front = serving.block_on(async { Front::start(&settings, client::connect(kubeconfig).await?).await })?;
-    let outcome = deciding
-        .block_on(async { Driver::new(&settings, client::connect(kubeconfig).await?, &front).run(&mut front).await });
+    let outcome = deciding.block_on(async {
+        Driver::new(&settings, client::connect(kubeconfig).await?, &front, batching).run(&mut front).await
+    });
     drop(deciding);
     serving.block_on(front.stop(outcome.as_ref().is_ok_and(|is_settled| *is_settled)));
     outcome.map(|_| ())

@@ -26,10 +26,9 @@ pub(super) struct Contribution {
 }
 
 impl Contribution {
-    pub(super) fn of(stored: &StoredWorkload, catalog: &Catalog) -> Option<Self> {
+    pub(super) fn of(stored: &StoredWorkload, held: Option<Arc<Admission>>, catalog: &Catalog) -> Option<Self> {
         let (cluster_queue, admission) = if let Some(admission) = stored.admission() {
-            let held = stored.spec.held(admission, catalog.counted(&stored.status.reclaimable_pods));
-            (&admission.cluster_queue, Some(Arc::new(held)))
+            (&admission.cluster_queue, held)
         } else {
             let local = &catalog.local_queue(&stored.meta.namespace, &stored.spec.queue)?.spec;
             let is_counted = stored.is_pending() && stored.gates.is_none() && local.stop_policy == StopPolicy::None;

@@ -95,7 +95,9 @@ impl State {
             self.drop_intents(id);
         }
         let Some(record) = self.workloads.get(&id) else { return };
-        match (self.holding(record), &standing) {
+        let holding = self.holding(record);
+        let held = holding.as_ref().map(|(_, holding)| holding.admission.clone());
+        match (holding, &standing) {
             (Some((workload, holding)), _) => {
                 self.engine.put(id, workload, Some(holding));
                 standing = Standing::Aside;
@@ -103,7 +105,7 @@ impl State {
             (None, Standing::InLine(workload)) => self.engine.put(id, workload.clone(), None),
             (None, _) => self.engine.remove(id),
         }
-        let contribution = Contribution::of(&record.stored, &self.catalog);
+        let contribution = Contribution::of(&record.stored, held, &self.catalog);
         let Some(record) = self.workloads.get_mut(&id) else { return };
         record.needs_reason |= record.standing != standing;
         record.standing = standing;
