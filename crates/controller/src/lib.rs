@@ -3,6 +3,7 @@
 //! [`state`] holds everything that is known and works out every request, with no I/O and no clock of its own. It
 //! leaves scheduling to the engine, and each object's next step to [`lifecycle`]. [`runtime`] connects it to the world.
 
+mod lean;
 mod lifecycle;
 mod object;
 pub mod platform;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::object::{Meta, Object, Source};
@@ -26,7 +28,8 @@ pub(crate) enum Verb {
 pub(crate) struct Request {
     pub(crate) verb: Verb,
     pub(crate) path: String,
-    pub(crate) body: Value,
+    /// JSON, or nothing.
+    pub(crate) body: Bytes,
 }
 
 #[derive(Debug)]
@@ -44,27 +47,35 @@ pub(crate) enum Outcome {
 }
 
 impl Request {
+    pub(crate) fn new(verb: Verb, path: String, body: &impl Serialize) -> Self {
+        // Only a map whose keys are not text fails, and no resource has one.
+        Self { verb, path, body: serde_json::to_vec(body).unwrap_or_default().into() }
+    }
+
     pub(crate) fn get(source: Source, namespace: &str, name: &str) -> Self {
-        Self { verb: Verb::Get, path: source.path(namespace, name), body: Value::Null }
+        Self { verb: Verb::Get, path: source.path(namespace, name), body: Bytes::new() }
     }
 
     pub(crate) fn patch(source: Source, meta: &Meta, operations: Vec<Value>) -> Self {
         let seen = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": meta.resource_version});
-        let body = std::iter::once(seen).chain(operations).collect();
-        Self { verb: Verb::JsonPatch, path: source.path(&meta.namespace, &meta.name), body }
+        let body: Vec<_> = std::iter::once(seen).chain(operations).collect();
+        Self::new(Verb::JsonPatch, source.path(&meta.namespace, &meta.name), &body)
     }
 
     /// `body` is the object as it was seen, with changes.
-    pub(crate) fn update(source: Source, meta: &Meta, mut body: Value) -> Self {
-        // Without them, the API server keeps its own.
-        body.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
-        Self { verb: Verb::Update, path: source.path(&meta.namespace, &meta.name), body }
+    pub(crate) fn update(source: Source, meta: &Meta, body: Value) -> Self {
+        Self::new(Verb::Update, source.path(&meta.namespace, &meta.name), &body)
     }
 
     pub(crate) fn delete(source: Source, meta: &Meta) -> Self {
         let seen = json!({"uid": meta.uid, "resourceVersion": meta.resource_version});
         let body = json!({"preconditions": seen, "propagationPolicy": "Background"});
-        Self { verb: Verb::Delete, path: source.path(&meta.namespace, &meta.name), body }
+        Self::new(Verb::Delete, source.path(&meta.namespace, &meta.name), &body)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
     }
 
     pub(crate) fn on_status(self) -> Self {
@@ -73,6 +84,6 @@ impl Request {
 }
 
 /// A JSON patch operation that adds or replaces.
-pub(crate) fn set(path: &str, value: impl serde::Serialize) -> Value {
+pub(crate) fn set(path: &str, value: impl Serialize) -> Value {
     json!({"op": "add", "path": path, "value": value})
 }

@@ -44,11 +44,6 @@ async fn exchange(client: &Client, request: &Request, timeout: Duration) -> kube
         Verb::Apply(manager) => format!("&fieldManager={manager}&force=true&fieldValidation=Ignore"),
         _ => format!("&fieldManager={FIELD_MANAGER}&fieldValidation=Ignore"),
     };
-    let body = if request.body.is_null() {
-        Vec::new()
-    } else {
-        serde_json::to_vec(&request.body).map_err(kube::Error::SerdeError)?
-    };
     let sent = http::Request::builder()
         .method(method)
         .uri(format!("{}?timeout={}ms{options}", request.path, timeout.as_millis()))
@@ -57,7 +52,7 @@ async fn exchange(client: &Client, request: &Request, timeout: Duration) -> kube
             ACCEPT,
             if matches!(request.verb, Verb::Get | Verb::Delete) { "application/json" } else { METADATA_ONLY },
         )
-        .body(body.into());
+        .body(request.body.clone().into());
     let (head, body) = client.send(sent.map_err(kube::Error::HttpError)?).await?.into_parts();
     let body = body.collect_bytes().await?;
     let message =

@@ -110,7 +110,8 @@ impl Server {
         Some(self.replace(source, object))
     }
 
-    pub(super) fn serve(&mut self, Request { verb, path, body }: &Request) -> Outcome {
+    pub(super) fn serve(&mut self, request: &Request) -> Outcome {
+        let (Request { verb, path, .. }, body) = (request, &request.json());
         let done = |object: Option<Rc<Value>>| object.map_or(Outcome::Conflict, |new| Outcome::Done(on_the_wire(&new)));
         let Some((source, name, is_status)) = route(path) else { return Outcome::Done(on_the_wire(&json!({}))) };
         if *verb == Verb::Create {

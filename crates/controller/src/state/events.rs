@@ -125,10 +125,6 @@ impl Events {
             "reportingController": "berth.dev/controller",
             "reportingInstance": shortened(&self.instance, MAX_REASON),
         });
-        Some(Request {
-            verb: Verb::Create,
-            path: format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"),
-            body,
-        })
+        Some(Request::new(Verb::Create, format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"), &body))
     }
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use berth_api::catalog::Priority;
 use berth_api::jobs::{JOB_KINDS, JobDigest, workload_for};
 use berth_api::resources::Resource;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::events::{CREATED_WORKLOAD, Event};
 use super::exchange::Move;
 use super::lanes::Lane;
 use super::{Id, State};
+use crate::lean::Lean;
 use crate::lifecycle::Note;
 use crate::lifecycle::job::{self, Facts, Step, cannot_be_queued};
 use crate::object::{Meta, Object, Source, decode};
@@ -28,7 +29,7 @@ pub(super) struct JobRecord {
 
 impl JobRecord {
     pub(super) fn source(&self) -> Option<Value> {
-        self.json.as_ref().map(|json| decode(json).0)
+        self.json.as_ref().map(|json| decode::<Lean>(json).0.0)
     }
 
     pub(super) fn has_complaint(&self) -> bool {
@@ -46,7 +47,7 @@ impl JobRecord {
 
 impl State {
     pub(super) fn observe_job(&mut self, id: Id, kind: usize, Object { meta, json }: Object) {
-        let digest = JobDigest::read(JOB_KINDS[kind], &decode(&json).0);
+        let digest = JobDigest::read(JOB_KINDS[kind], &decode::<Lean>(&json).0.0);
         let (uid, complaint) = (meta.uid.clone(), self.jobs.remove(&id).and_then(|old| old.complaint));
         self.jobs.insert(id, Box::new(JobRecord { meta, digest, json: Some(json), complaint }));
         self.job_by_uid.insert(uid.clone(), id);
@@ -154,12 +155,7 @@ impl State {
         let workload =
             workload_for(job.digest.kind, &source, priority, &self.catalog.settings).map_err(cannot_be_queued)?;
         let note = Note::new(CREATED_WORKLOAD, format!("Suspended until its Workload {} is admitted", workload.name()));
-        let request = Request {
-            verb: Verb::Create,
-            path: Source::Workload.collection(&job.meta.namespace),
-            body: json!(workload),
-        };
-        Ok((request, Some(note)))
+        Ok((Request::new(Verb::Create, Source::Workload.collection(&job.meta.namespace), &workload), Some(note)))
     }
 
     pub(super) fn complain(&mut self, id: Id, note: Note) -> Move {

@@ -6,6 +6,7 @@ use berth_api::digest::requests;
 use berth_api::jobs::{JobKind, workload_for};
 use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
 use berth_api::words::Wait;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::events::Event;
@@ -23,10 +24,18 @@ use crate::request::{ADMISSION_MANAGER, Outcome, RECLAIM_MANAGER, Request, Verb,
 /// How long a Workload whose admission was refused leaves the quota to others.
 const BENCH_TIME: Duration = Duration::from_secs(30);
 
-fn apply(meta: &Meta, manager: &'static str, status: Value) -> Request {
+fn apply(meta: &Meta, manager: &'static str, status: impl Serialize) -> Request {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Applied<Status> {
+        api_version: &'static str,
+        kind: &'static str,
+        metadata: Value,
+        status: Status,
+    }
     let metadata = json!({"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version});
-    let body = json!({"apiVersion": API_VERSION, "kind": Workload::KIND, "metadata": metadata, "status": status});
-    Request { verb: Verb::Apply(manager), path: Source::Workload.path(&meta.namespace, &meta.name), body }.on_status()
+    let body = Applied { api_version: API_VERSION, kind: Workload::KIND, metadata, status };
+    Request::new(Verb::Apply(manager), Source::Workload.path(&meta.namespace, &meta.name), &body).on_status()
 }
 
 impl State {
@@ -94,7 +103,7 @@ impl State {
         }
         status.conditions.retain(|condition| OWNED.contains(&condition.type_.as_str()));
         status.reclaimable_pods.clear();
-        apply(meta, ADMISSION_MANAGER, json!(status))
+        apply(meta, ADMISSION_MANAGER, status)
     }
 
     fn verdict(&self, id: Id, record: &WorkloadRecord) -> Verdict {

@@ -4,13 +4,24 @@ use axum::Json;
 use berth_api::jobs::JobKind;
 use berth_api::problem::Problems;
 use k8s_openapi::ByteString;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use crate::lean::Lean;
 
 /// The most problems that one refusal lists.
 const MAX_PROBLEMS: usize = 100;
 
-pub(super) type Answer = Json<Value>;
+pub(super) type Answer = Json<Reply<Value>>;
+
+/// The envelope of an answer to a review.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Reply<Response> {
+    pub(super) api_version: &'static str,
+    pub(super) kind: &'static str,
+    pub(super) response: Response,
+}
 
 /// Objects stay JSON, so that a patch never drops a field that Berth does not know.
 #[derive(Deserialize)]
@@ -25,17 +36,17 @@ struct Request {
     #[serde(default)]
     namespace: String,
     #[serde(default)]
-    object: Value,
-    old_object: Option<Value>,
+    object: Lean,
+    old_object: Option<Lean>,
 }
 
 impl Review {
     pub(super) fn object(&self) -> &Value {
-        &self.request.object
+        &self.request.object.0
     }
 
     pub(super) fn old_object(&self) -> Option<&Value> {
-        self.request.old_object.as_ref()
+        self.request.old_object.as_ref().map(|old| &old.0)
     }
 
     pub(super) fn namespace(&self) -> &str {
@@ -55,7 +66,7 @@ impl Review {
 
     fn answer(&self, mut response: Value) -> Answer {
         response["uid"] = self.request.uid.as_str().into();
-        Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+        Json(Reply { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response })
     }
 
     pub(super) fn approval(&self) -> Answer {

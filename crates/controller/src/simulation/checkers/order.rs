@@ -37,7 +37,8 @@ fn is_ahead(earlier: &Value, later: &Value) -> bool {
 impl Order {
     pub(in crate::simulation) fn note_attempt(&mut self, request: &Request) {
         let Some((Source::Workload, name, _)) = route(&request.path) else { return };
-        let version = request.body.get(0).map_or(request.body.version(), |operation| operation.text(&["value"]));
+        let body = request.json();
+        let version = body.get(0).map_or(body.version(), |operation| operation.text(&["value"]));
         let attempts = self.attempts.entry((name.to_owned(), version.to_owned())).or_default();
         *attempts += 1;
         if *attempts >= MOST_ATTEMPTS {
