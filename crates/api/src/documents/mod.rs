@@ -27,6 +27,7 @@ pub const MAX_OBJECT_BYTES: usize = 16 << 20;
 pub const MAX_DEPTH: usize = 128;
 /// Anchors and aliases may copy this many times the text's size, on top of [`MAX_OBJECT_BYTES`].
 pub const MAX_ALIAS_EXPANSION: usize = 100;
+const PART_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Document {
@@ -51,13 +52,16 @@ pub fn read(text: &str) -> Result<Vec<Document>, DocumentError> {
 /// The documents of `text`, one at a time, up to the first error. Empty ones are skipped, and a list
 /// (`kind: List`, `kind: JobList`) is replaced by its items.
 pub fn stream(text: &str) -> Documents<'_> {
-    Documents {
-        sections: Sections::new(text),
-        roots: None,
-        ready: VecDeque::new(),
-        copy_allowance: text.len().saturating_mul(MAX_ALIAS_EXPANSION).saturating_add(MAX_OBJECT_BYTES),
-        too_long: text.len() > MAX_BYTES,
+    Documents::new(Sections::new(text))
+}
+
+/// The same in runs of whole documents, which can be read side by side. Each has an allowance for aliases of its own.
+pub fn parts(text: &str) -> Vec<Documents<'_>> {
+    if text.len() > MAX_BYTES {
+        return vec![stream(text)];
     }
+    let mut sections = Sections::new(text);
+    std::iter::from_fn(|| sections.split_off_front(PART_BYTES).map(Documents::new)).collect()
 }
 
 pub struct Documents<'a> {
@@ -68,7 +72,18 @@ pub struct Documents<'a> {
     too_long: bool,
 }
 
-impl Documents<'_> {
+impl<'a> Documents<'a> {
+    fn new(sections: Sections<'a>) -> Self {
+        let bytes = sections.bytes_left();
+        Self {
+            sections,
+            roots: None,
+            ready: VecDeque::new(),
+            copy_allowance: bytes.saturating_mul(MAX_ALIAS_EXPANSION).saturating_add(MAX_OBJECT_BYTES),
+            too_long: bytes > MAX_BYTES,
+        }
+    }
+
     /// How many bytes of the text are still to be opened, for a progress bar. It moves between documents.
     pub fn bytes_left(&self) -> usize {
         self.sections.bytes_left()

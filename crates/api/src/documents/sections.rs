@@ -23,6 +23,14 @@ impl<'a> Sections<'a> {
     pub(super) fn bytes_left(&self) -> usize {
         self.rest.len()
     }
+
+    /// Takes sections until they have that many bytes. None if none is left.
+    pub(super) fn split_off_front(&mut self, bytes: usize) -> Option<Self> {
+        let Self { rest, lines_before } = *self;
+        self.next()?;
+        while rest.len() - self.rest.len() < bytes && self.next().is_some() {}
+        Some(Self { rest: &rest[..rest.len() - self.rest.len()], lines_before })
+    }
 }
 
 impl<'a> Iterator for Sections<'a> {

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use berth_api::admission::Rules;
 use berth_api::catalog::Catalog;
 use berth_api::config::Settings;
+use berth_api::digest::PodSetDigest;
 use berth_api::jobs::{JobKind, Tenancy};
 use berth_engine::{Engine, WorkloadId as Id};
 use jiff::Timestamp;
@@ -62,6 +63,8 @@ pub(crate) struct State {
     directory: Directory,
     /// Every object gets an id, from one sequence, when it is first seen.
     workloads: FxHashMap<Id, Box<WorkloadRecord>>,
+    /// The Workloads of a sweep are alike and come together, so they share one copy.
+    last_pod_sets: Arc<[PodSetDigest]>,
     jobs: FxHashMap<Id, Box<JobRecord>>,
     setup: FxHashMap<Id, SetupRecord>,
     job_by_uid: FxHashMap<Arc<str>, Id>,
@@ -93,6 +96,7 @@ impl State {
             is_listing_workloads: false,
             directory: Directory::default(),
             workloads: FxHashMap::default(),
+            last_pod_sets: Arc::default(),
             jobs: FxHashMap::default(),
             setup: FxHashMap::default(),
             job_by_uid: FxHashMap::default(),

@@ -43,7 +43,11 @@ impl State {
     pub(super) fn observe_workload(&mut self, id: Id, object: Object) {
         let before = self.workloads.get(&id).map(|record| &record.stored);
         let old_owner = before.and_then(|stored| Some(stored.meta.controller()?.uid.clone()));
-        let stored = StoredWorkload::read(object, before, &self.catalog.settings);
+        let mut stored = StoredWorkload::read(object, before, &self.catalog.settings);
+        if stored.spec.pod_sets != self.last_pod_sets {
+            self.last_pod_sets = stored.spec.pod_sets.clone();
+        }
+        stored.spec.pod_sets = self.last_pod_sets.clone();
         let owner = stored.meta.controller().map(|owner| owner.uid.clone());
         let record = self.workloads.entry(id).or_default();
         let spec_has_changed = record.stored.meta.generation != stored.meta.generation;

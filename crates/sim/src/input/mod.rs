@@ -1,12 +1,13 @@
 //! Reads a scenario from YAML.
 
 mod kubernetes;
+mod parsing;
 mod setup;
 mod submission;
 
 use std::fmt::{self, Display};
+use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::mpsc::sync_channel;
 
 use berth_api::catalog::Catalog;
 use berth_api::config::Settings;
@@ -21,8 +22,6 @@ use crate::Progress;
 
 /// Reading stops after this many problems.
 const MAX_PROBLEMS: usize = 50;
-/// Documents go from the parsing thread to the checking one in batches of this many.
-const BATCH: usize = 64;
 
 pub struct File {
     pub name: String,
@@ -97,32 +96,13 @@ impl<'a> Reader<'a> {
             Scenario { catalog: Catalog::new(Arc::new(settings)), submissions: Vec::new(), warnings: Vec::new() };
         let (shapes, defined) = Default::default();
         let mut reader = Self { files, scenario, shapes, defined, configuration: None, problems: Vec::new() };
-        let total: usize = files.iter().map(|file| file.text.len()).sum();
-        let (sender, batches) = sync_channel(4);
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                let mut done = 0;
-                for (file, File { text, .. }) in files.iter().enumerate() {
-                    let mut documents = documents::stream(text);
-                    done += text.len();
-                    while let Some(batch) =
-                        Some(Vec::from_iter(documents.by_ref().take(BATCH))).filter(|b| !b.is_empty())
-                    {
-                        if sender.send((file, batch, done - documents.bytes_left())).is_err() {
-                            return;
-                        }
-                    }
-                }
-            });
-            for (file, batch, done) in batches {
-                batch.into_iter().for_each(|document| reader.take(file, document));
-                progress(done as u64, total as u64);
-                if reader.problems.len() >= MAX_PROBLEMS {
-                    reader.problems.truncate(MAX_PROBLEMS);
-                    reader.problems.push(format!("stopped after {MAX_PROBLEMS} problems"));
-                    break;
-                }
+        parsing::parse(files, progress, |file, document| {
+            reader.take(file, document);
+            if reader.problems.len() < MAX_PROBLEMS {
+                return ControlFlow::Continue(());
             }
+            reader.problems.push(format!("stopped after {MAX_PROBLEMS} problems"));
+            ControlFlow::Break(())
         });
         reader
     }

@@ -1,0 +1,84 @@
+//! Parses files on several threads, since that is most of the cost of reading, and hands documents out in order.
+
+use std::num::NonZero;
+use std::ops::ControlFlow;
+use std::sync::mpsc::{SyncSender, sync_channel};
+
+use berth_api::documents::{self, Document, DocumentError, Documents};
+
+use super::File;
+use crate::Progress;
+
+/// More would only wait for the one thread that checks the documents.
+const MOST_THREADS: usize = 4;
+const BATCH: usize = 64;
+/// How many batches a thread may be ahead: about one part.
+const LEAD: usize = 12;
+
+type Parsed = Result<Document, DocumentError>;
+
+/// Calls `take` with each document and the index of its file. A file ends at its first error.
+pub(super) fn parse(files: &[File], progress: Progress, mut take: impl FnMut(usize, Parsed) -> ControlFlow<()>) {
+    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+    let total: usize = files.iter().map(|file| file.text.len()).sum();
+    let (mut shares, mut order) = (Vec::from_iter((0..threads).map(|_| Vec::new())), Vec::new());
+    for (file, File { text, .. }) in files.iter().enumerate() {
+        for part in documents::parts(text) {
+            order.push((file, part.bytes_left()));
+            shares[(order.len() - 1) % threads].push(part);
+        }
+    }
+    std::thread::scope(|scope| {
+        let spawn = |parts| {
+            let (sender, batches) = sync_channel(LEAD);
+            scope.spawn(move || send(parts, &sender));
+            batches
+        };
+        let (channels, mut done, mut broken) = (Vec::from_iter(shares.into_iter().map(spawn)), 0, None);
+        for ((file, bytes), batches) in order.into_iter().zip(channels.iter().cycle()) {
+            for document in batches.iter().take_while(|batch| !batch.is_empty()).flatten() {
+                let is_past_error = broken == Some(file);
+                broken = document.is_err().then_some(file).or(broken);
+                if !is_past_error && take(file, document).is_break() {
+                    return;
+                }
+            }
+            done += bytes;
+            progress(done as u64, total as u64);
+        }
+    });
+}
+
+/// An empty batch ends a part.
+fn send(parts: Vec<Documents>, sender: &SyncSender<Vec<Parsed>>) -> Option<()> {
+    for mut part in parts {
+        loop {
+            let batch = Vec::from_iter(part.by_ref().take(BATCH));
+            let is_end = batch.is_empty();
+            sender.send(batch).ok()?;
+            if is_end {
+                break;
+            }
+        }
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ControlFlow, File, parse};
+
+    #[test]
+    fn a_long_file_keeps_its_order_and_its_lines_and_ends_at_its_first_error() {
+        let document =
+            |index| if index % 30_000 == 29_999 { "a: [\n---\n".into() } else { format!("i: {index}\n---\n") };
+        let texts = [(0..90_000).map(document).collect(), "i: 0".to_owned()];
+        let (files, mut seen) = (texts.map(|text| File { name: String::new(), text }), Vec::new());
+        parse(&files, &mut |_, _| {}, |file, parsed| {
+            seen.push((file, parsed.ok().map(|document| (document.line as u64, document.value["i"].as_u64()))));
+            ControlFlow::Continue(())
+        });
+        let before_error = (0..29_999).map(|index| (0, Some((2 * index + 1, Some(index)))));
+        assert!(seen.into_iter().eq(before_error.chain([(0, None), (1, Some((1, Some(0))))])));
+    }
+}
