@@ -12,6 +12,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// Documents are parsed on one thread and freed on another, which takes glibc's allocator a lock each time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Job queueing for shared Kubernetes clusters, in place of Kueue.
 #[derive(Parser)]
 #[command(name = "berth", version)]
