@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use berth_api::catalog::Catalog;
@@ -53,6 +54,8 @@ struct Simulation {
     meters: Meters,
     /// By namespace and the address of the digests, which the submissions keep alive.
     charged: FxHashMap<(Name, usize), Arc<[PodSet]>>,
+    /// By namespace and the address of the terms, likewise.
+    routes: FxHashMap<(Name, usize), Name>,
     reasons: FxHashSet<Arc<str>>,
     flavor_lists: FxHashSet<Arc<[Name]>>,
 }
@@ -91,6 +94,17 @@ where
     })
 }
 
+fn cached<T: Clone>(
+    known: &mut FxHashMap<(Name, usize), T>,
+    key: (Name, usize),
+    make: impl FnOnce() -> Result<T, Wait>,
+) -> Result<T, Wait> {
+    Ok(match known.entry(key) {
+        Entry::Occupied(entry) => entry.get().clone(),
+        Entry::Vacant(entry) => entry.insert(make()?).clone(),
+    })
+}
+
 impl Simulation {
     fn new(catalog: Catalog, workloads: usize) -> Self {
         let mut engine = Engine::new(Policy { one_start_at_a_time: false, ..catalog.settings.policy() });
@@ -106,6 +120,7 @@ impl Simulation {
             reports: Vec::with_capacity(workloads),
             preemptions: Vec::new(),
             charged: FxHashMap::default(),
+            routes: FxHashMap::default(),
             reasons: FxHashSet::default(),
             flavor_lists: FxHashSet::default(),
         }
@@ -156,13 +171,12 @@ impl Simulation {
             && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some();
         let mut in_line = || {
             terms.gates.clone().filter(|gates| !gates.is_empty()).map_or(Ok(()), |gates| Err(Wait::Gated(gates)))?;
-            let queue = catalog.route(namespace, if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue })?;
-            let key = (namespace.clone(), Arc::as_ptr(pod_sets).addr());
-            let pod_sets = match self.charged.get(&key) {
-                Some(charged) => charged.clone(),
-                None => catalog.pod_sets(namespace, &SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() }, &[])?,
-            };
-            self.charged.entry(key).or_insert_with(|| pod_sets.clone());
+            let queue = cached(&mut self.routes, (namespace.clone(), Arc::as_ptr(terms).addr()), || {
+                catalog.route(namespace, if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue })
+            })?;
+            let pod_sets = cached(&mut self.charged, (namespace.clone(), Arc::as_ptr(pod_sets).addr()), || {
+                catalog.pod_sets(namespace, &SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() }, &[])
+            })?;
             Ok(Workload { queue, priority: priority.into(), queued_at: self.now, pod_sets, is_displaced: false })
         };
         in_line().map_err(|why: Wait| why.to_string())

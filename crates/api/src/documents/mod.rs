@@ -84,7 +84,7 @@ impl<'a> Documents<'a> {
         }
     }
 
-    /// How many bytes of the text are still to be opened, for a progress bar. It moves between documents.
+    /// How many bytes of the text are still to be opened, for a progress bar.
     pub fn bytes_left(&self) -> usize {
         self.sections.bytes_left()
     }

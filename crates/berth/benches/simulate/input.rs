@@ -1,4 +1,4 @@
-//! A busy cluster as YAML: arrivals keep every cohort about 95% full, with priorities and preemption.
+//! A busy cluster as YAML: random arrivals in queues that borrow from each other, with priorities and preemption.
 
 use std::io::{Result, Write};
 
@@ -6,17 +6,21 @@ const API: &str = "apiVersion: kueue.x-k8s.io/v1beta2";
 const CPUS_PER_QUEUE: u64 = 200;
 /// The mean of the pods, CPUs and run times below, multiplied.
 const MEAN_CPU_SECONDS: f64 = 2.5 * 4.25 * 1830.0;
-const LOAD: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
     pub(crate) workloads: u64,
     pub(crate) queues: u64,
     pub(crate) cohort_members: u64,
+    /// What arrives, as a fraction of the CPU quota. Work that victims lose comes on top.
+    pub(crate) load: f64,
     pub(crate) is_fair: bool,
 }
 
-pub(crate) fn write(out: &mut impl Write, Shape { workloads, queues, cohort_members, is_fair }: Shape) -> Result<()> {
+pub(crate) fn write(
+    out: &mut impl Write,
+    Shape { workloads, queues, cohort_members, load, is_fair }: Shape,
+) -> Result<()> {
     if is_fair {
         writeln!(out, "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfairSharing:")?;
         writeln!(out, "  preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]\n---")?;
@@ -38,7 +42,7 @@ pub(crate) fn write(out: &mut impl Write, Shape { workloads, queues, cohort_memb
         random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (random >> 33) % bound
     };
-    let gap = MEAN_CPU_SECONDS / (LOAD * (queues * CPUS_PER_QUEUE) as f64);
+    let gap = MEAN_CPU_SECONDS / (load * (queues * CPUS_PER_QUEUE) as f64);
     for index in 0..workloads {
         let (at, run, queue, priority) = ((index as f64 * gap) as u64, 60 + below(3541), below(queues), below(4) * 100);
         let (count, cpu, memory) = (1 + below(4), 500 * (1 + below(16)), 1 + below(24));

@@ -11,21 +11,21 @@ use anyhow::ensure;
 
 use self::input::Shape;
 
-const BASE: Shape = Shape { workloads: 100_000, queues: 100, cohort_members: 10, is_fair: false };
-const CASES: [(&str, Shape); 4] = [
+const BASE: Shape = Shape { workloads: 100_000, queues: 100, cohort_members: 10, load: 0.85, is_fair: false };
+const CASES: [(&str, Shape); 6] = [
     ("base", BASE),
     ("workloads x10", Shape { workloads: 1_000_000, ..BASE }),
     ("queues x10", Shape { queues: 1000, ..BASE }),
     ("members x10", Shape { cohort_members: 100, ..BASE }),
+    ("million", Shape { workloads: 1_000_000, queues: 1000, ..BASE }),
+    ("overloaded", Shape { workloads: 30_000, load: 0.95, ..BASE }),
 ];
-const MILLION: Shape = Shape { workloads: 1_000_000, queues: 1000, ..BASE };
 
 fn main() -> anyhow::Result<()> {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     println!("policy     case           workloads  queues  members  preemptions  seconds   MiB");
     for (policy, is_fair) in [("classical", false), ("fair", true)] {
-        for (case, shape) in CASES.into_iter().chain([("million", MILLION)]).filter(|(case, _)| case.contains(&wanted))
-        {
+        for (case, shape) in CASES.into_iter().filter(|(case, _)| case.contains(&wanted)) {
             let Shape { workloads, queues, cohort_members, .. } = shape;
             let (preemptions, time, peak) = measure(Shape { is_fair, ..shape })?;
             let seconds = time.as_secs_f64();
