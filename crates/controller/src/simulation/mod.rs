@@ -81,3 +81,12 @@ fn a_seed_replays_exactly() {
     let [first, second] = [run(1, false), run(1, false)];
     assert_eq!((first.now, first.server.version, first.coverage), (second.now, second.server.version, second.coverage));
 }
+
+/// In these, a strict queue's first admission is called off before it is stored, with others decided after it.
+/// The checkers panic if those overtake it.
+#[test]
+fn followers_in_a_strict_queue_wait_for_an_admission_that_is_decided_anew() {
+    for seed in [3935, 5214] {
+        run(seed, false);
+    }
+}

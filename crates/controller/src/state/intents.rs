@@ -120,8 +120,29 @@ impl State {
     }
 
     fn drop_assumption(&mut self, id: Id) {
+        // Last first, so that none of them has followers of its own.
+        for follower in self.followers(id).into_iter().rev() {
+            self.drop_intents(follower);
+            self.place(follower);
+            self.lanes.push(Lane::Reasons, follower, self.now);
+        }
         self.stop_waiting_for(id);
         self.workloads.entry(id).and_modify(|record| record.assumed = None);
+    }
+
+    /// If it goes back into a strict line, those admitted after it must too. None of their admissions has been sent.
+    fn followers(&self, id: Id) -> Vec<Id> {
+        let assumed = self.workloads.get(&id).filter(|record| record.stored.is_pending());
+        let Some(Assumed { serial, workload, .. }) = assumed.and_then(|record| record.assumed.as_ref()) else {
+            return Vec::new();
+        };
+        let line = self.unstored.by_queue.get(&workload.queue);
+        let line = line.filter(|line| line.contains_key(serial) && self.is_strict(&workload.queue));
+        line.into_iter().flat_map(|line| line.range(serial + 1..)).map(|(_, follower)| *follower).collect()
+    }
+
+    fn is_strict(&self, queue: &str) -> bool {
+        self.catalog.cluster().queues.get(queue).is_some_and(|queue| queue.strict)
     }
 
     pub(super) fn drop_preemption(&mut self, id: Id) {
@@ -139,13 +160,13 @@ impl State {
         else {
             return;
         };
+        let is_strict = self.is_strict(&workload.queue);
         let Unstored { admissions, by_queue, evictions, .. } = &mut self.unstored;
         let Some(line) = by_queue.get_mut(&workload.queue) else { return };
         line.remove(serial);
         admissions.remove(serial);
         let freed =
             evictions.range(..admissions.keys().next().copied().unwrap_or(u64::MAX)).filter(|(at, _)| *at > serial);
-        let is_strict = self.catalog.cluster().queues.get(&workload.queue).is_some_and(|queue| queue.strict);
         for (_, next) in line.iter().take(is_strict.into()).chain(freed) {
             self.lanes.push(Lane::Urgent, *next, self.now);
         }
@@ -164,8 +185,7 @@ impl State {
 
     /// In a strict queue, an admission follows the one before it.
     pub(super) fn may_store_admission(&self, Assumed { serial, workload, .. }: &Assumed) -> bool {
-        let is_strict = self.catalog.cluster().queues.get(&workload.queue).is_some_and(|queue| queue.strict);
-        !is_strict
+        !self.is_strict(&workload.queue)
             || self.unstored.by_queue.get(&workload.queue).is_none_or(|line| line.range(..serial).next().is_none())
     }
 
