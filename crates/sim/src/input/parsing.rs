@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 
 use berth_api::documents::{self, Document, DocumentError, Documents};
@@ -25,21 +26,27 @@ pub(super) fn parse(files: &[File], progress: Progress, mut take: impl FnMut(usi
     for (file, File { text, .. }) in files.iter().enumerate() {
         for part in documents::parts(text) {
             order.push((file, part.bytes_left()));
-            shares[(order.len() - 1) % threads].push(part);
+            shares[(order.len() - 1) % threads].push((file, part));
         }
     }
+    // The last file in which an error was handed out.
+    let broken = &AtomicUsize::new(usize::MAX);
     std::thread::scope(|scope| {
         let spawn = |parts| {
             let (sender, batches) = sync_channel(LEAD);
-            scope.spawn(move || send(parts, &sender));
+            scope.spawn(move || send(parts, broken, &sender));
             batches
         };
-        let (channels, mut done, mut broken) = (Vec::from_iter(shares.into_iter().map(spawn)), 0, None);
+        let (channels, mut done) = (Vec::from_iter(shares.into_iter().map(spawn)), 0);
         for ((file, bytes), batches) in order.into_iter().zip(channels.iter().cycle()) {
             for document in batches.iter().take_while(|batch| !batch.is_empty()).flatten() {
-                let is_past_error = broken == Some(file);
-                broken = document.is_err().then_some(file).or(broken);
-                if !is_past_error && take(file, document).is_break() {
+                if broken.load(Ordering::Relaxed) == file {
+                    continue;
+                }
+                if document.is_err() {
+                    broken.store(file, Ordering::Relaxed);
+                }
+                if take(file, document).is_break() {
                     return;
                 }
             }
@@ -49,9 +56,10 @@ pub(super) fn parse(files: &[File], progress: Progress, mut take: impl FnMut(usi
     });
 }
 
-/// An empty batch ends a part.
-fn send(parts: Vec<Documents>, sender: &SyncSender<Vec<Parsed>>) -> Option<()> {
-    for mut part in parts {
+/// An empty batch ends a part. What is left of a broken file is not parsed.
+fn send(parts: Vec<(usize, Documents)>, broken: &AtomicUsize, sender: &SyncSender<Vec<Parsed>>) -> Option<()> {
+    for (file, part) in parts {
+        let mut part = part.take_while(|_| broken.load(Ordering::Relaxed) != file);
         loop {
             let batch = Vec::from_iter(part.by_ref().take(BATCH));
             let is_end = batch.is_empty();
