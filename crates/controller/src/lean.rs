@@ -6,10 +6,19 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+
+use crate::object::decode;
 
 #[derive(Default)]
 pub(crate) struct Lean(pub(crate) Value);
+
+/// Null if it cannot be read.
+pub(crate) fn lean(json: &RawValue) -> Value {
+    let (Lean(object), _) = decode(json);
+    object
+}
 
 impl<'de> Deserialize<'de> for Lean {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -12,10 +12,10 @@ use super::events::{CREATED_WORKLOAD, Event};
 use super::exchange::Move;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lean::Lean;
+use crate::lean::lean;
 use crate::lifecycle::Note;
 use crate::lifecycle::job::{self, Facts, Step, cannot_be_queued};
-use crate::object::{Meta, Object, Source, decode};
+use crate::object::{Meta, Object, Source};
 use crate::request::{Outcome, Request, Verb};
 
 pub(super) struct JobRecord {
@@ -29,7 +29,7 @@ pub(super) struct JobRecord {
 
 impl JobRecord {
     pub(super) fn source(&self) -> Option<Value> {
-        self.json.as_ref().map(|json| decode::<Lean>(json).0.0)
+        self.json.as_deref().map(lean)
     }
 
     pub(super) fn has_complaint(&self) -> bool {
@@ -47,7 +47,7 @@ impl JobRecord {
 
 impl State {
     pub(super) fn observe_job(&mut self, id: Id, kind: usize, Object { meta, json }: Object) {
-        let digest = JobDigest::read(JOB_KINDS[kind], &decode::<Lean>(&json).0.0);
+        let digest = JobDigest::read(JOB_KINDS[kind], &lean(&json));
         let (uid, complaint) = (meta.uid.clone(), self.jobs.remove(&id).and_then(|old| old.complaint));
         self.jobs.insert(id, Box::new(JobRecord { meta, digest, json: Some(json), complaint }));
         self.job_by_uid.insert(uid.clone(), id);

@@ -14,9 +14,9 @@ use super::exchange::Move;
 use super::lanes::Lane;
 use super::setup::SetupRecord;
 use super::{Id, State};
-use crate::lean::Lean;
+use crate::lean::lean;
 use crate::lifecycle::after;
-use crate::object::{Meta, Source, decode};
+use crate::object::{Meta, Source};
 use crate::request::Request;
 
 const SHORTEST_GAP: Duration = Duration::from_millis(100);
@@ -72,7 +72,7 @@ impl State {
 
     fn upkeep(&self, SetupRecord { source, object, .. }: &SetupRecord) -> Option<Request> {
         let meta = &object.meta;
-        let whole = || Some(decode::<Lean>(&object.json).0.0).filter(Value::is_object);
+        let whole = || Some(lean(&object.json)).filter(Value::is_object);
         if source.only_name().is_some() {
             let mut configuration = whole()?;
             return set_guarded_namespaces(&mut configuration, &self.guarded())

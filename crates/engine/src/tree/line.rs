@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::demand::{Demand, Form, Place, Sizes};
 use super::layout::{Layout, Member};
-use super::reach::Reach;
+use super::reach::{Reach, lies_within};
 use crate::Amount;
 use crate::sorted::{Sorted, Summary};
 
@@ -76,8 +76,7 @@ impl Lane {
     }
 
     fn is_hopeless(&self, sizes: &[Amount]) -> bool {
-        let exceeds = |failed: &Sizes| sizes.iter().zip(failed).all(|(size, failed)| size >= failed);
-        self.failed.len() >= PATIENCE && self.failed.iter().rev().any(exceeds)
+        self.failed.len() >= PATIENCE && self.failed.iter().rev().any(|failed| lies_within(failed, sizes))
     }
 }
 

@@ -37,7 +37,7 @@ pub(super) enum Sieve<'a> {
     },
 }
 
-fn lies_within(sizes: &[Amount], limits: &[Amount]) -> bool {
+pub(super) fn lies_within(sizes: &[Amount], limits: &[Amount]) -> bool {
     sizes.iter().zip(limits).all(|(size, limit)| size <= limit)
 }
 
