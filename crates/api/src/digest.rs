@@ -1,15 +1,17 @@
 //! A Workload's spec without its bulk, and its admission in the engine's terms and back.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use berth_engine::{self as engine, Grant, Name};
 
 use crate::amounts::{amount, quantity};
+use crate::conversion::{assignment_of, placement_of};
+use crate::keys;
 use crate::pod::PodTemplate;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{
-    Admission, MAX_POD_SETS, PodSet, PodSetAssignment, PodSetRequest, PodSetTopologyRequest, PriorityClassRef,
-    ReclaimablePod, WorkloadSpec,
+    Admission, DelayedTopologyRequestState, MAX_POD_SETS, PodSet, PodSetAssignment, PodSetRequest,
+    PodSetTopologyRequest, PriorityClassRef, ReclaimablePod, WorkloadSpec,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,18 +32,24 @@ pub struct PodSetDigest {
     pub name: Name,
     pub count: u32,
     pub min_count: Option<u32>,
-    pub(crate) wants_topology: bool,
+    pub(crate) topology: Option<Arc<PodSetTopologyRequest>>,
     pub(crate) template: PodTemplate,
 }
 
-pub(crate) fn wants_topology(request: Option<&PodSetTopologyRequest>) -> bool {
-    request.is_some_and(|request| {
-        request.required.is_some()
-            || request.preferred.is_some()
-            || request.unconstrained.is_some()
-            || request.pod_set_slice_size.is_some()
-            || !request.podset_slice_required_topology_constraints.is_empty()
-    })
+/// Nearly every Job has this request and no other, so they share one copy.
+fn shared(request: &PodSetTopologyRequest) -> Arc<PodSetTopologyRequest> {
+    static OF_A_JOB: LazyLock<Arc<PodSetTopologyRequest>> = LazyLock::new(|| {
+        Arc::new(PodSetTopologyRequest { pod_index_label: Some(keys::JOB_INDEX.into()), ..Default::default() })
+    });
+    if **OF_A_JOB == *request { OF_A_JOB.clone() } else { Arc::new(request.clone()) }
+}
+
+pub(crate) fn wants_topology(request: &PodSetTopologyRequest) -> bool {
+    request.required.is_some()
+        || request.preferred.is_some()
+        || request.unconstrained.is_some()
+        || request.pod_set_slice_size.is_some()
+        || !request.podset_slice_required_topology_constraints.is_empty()
 }
 
 impl PodSetDigest {
@@ -55,7 +63,7 @@ impl PodSetDigest {
             name: pods.name.as_str().into(),
             count: count("count", pods.count),
             min_count: pods.min_count.map(|least| count("minCount", least)),
-            wants_topology: wants_topology(pods.topology_request.as_ref()),
+            topology: pods.topology_request.as_ref().map(shared),
             template: PodTemplate::read(&pods.template, &path.field("template")).unwrap_or_else(|found| {
                 problems.append(found);
                 PodTemplate::default()
@@ -106,9 +114,29 @@ impl SpecDigest {
             });
             let mut kept = Vec::with_capacity(assignment.resource_usage.len());
             kept.extend(grants);
-            engine::Assignment { count, grants: kept }
+            let placement = assignment.topology_assignment.as_ref().and_then(placement_of).map(Arc::new);
+            engine::Assignment { count, grants: kept, placement }
         };
-        engine::Admission { pod_sets: admission.pod_set_assignments.iter().map(held).collect() }
+        let mut assignments: Vec<_> = admission.pod_set_assignments.iter().collect();
+        assignments.sort_by_key(|given| self.place_of(&given.name).unwrap_or(usize::MAX));
+        engine::Admission { pod_sets: assignments.into_iter().map(held).collect() }
+    }
+
+    pub fn place_of(&self, pod_set: &str) -> Option<usize> {
+        self.pod_sets.iter().position(|pods| *pods.name == *pod_set)
+    }
+
+    /// A stored admission with the placements of another.
+    pub fn relocated(&self, stored: &Admission, moved: &engine::Admission) -> Admission {
+        let mut admission = stored.clone();
+        for given in &mut admission.pod_set_assignments {
+            let placement = self.place_of(&given.name).and_then(|place| moved.pod_sets.get(place)?.placement.as_ref());
+            let Some(placement) = placement else { continue };
+            given.topology_assignment = Some(assignment_of(placement));
+            given.delayed_topology_request =
+                given.delayed_topology_request.and(Some(DelayedTopologyRequestState::Ready));
+        }
+        admission
     }
 
     /// An admission as it is stored.
@@ -122,7 +150,8 @@ impl SpecDigest {
                 .iter()
                 .map(|g| (g.resource.to_string(), quantity(&g.resource, g.amount)))
                 .collect(),
-            ..PodSetAssignment::default()
+            topology_assignment: given.placement.as_deref().map(assignment_of),
+            delayed_topology_request: None,
         };
         let pod_set_assignments = self.pod_sets.iter().zip(&admission.pod_sets).map(assignment).collect();
         Admission { cluster_queue: queue.to_owned(), pod_set_assignments }

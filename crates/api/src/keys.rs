@@ -10,12 +10,20 @@ pub(crate) const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
 /// On a job that is suspended, but whose pod templates are not restored yet.
 pub(crate) const STOPPING: &str = "kueue.x-k8s.io/stopping";
 /// Annotations that begin so are copied from a job to its Workload.
-pub(crate) const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
+pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 
 pub(crate) const POD_SET: &str = "kueue.x-k8s.io/podset";
 pub(crate) const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub(crate) const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub(crate) const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
+
+pub(crate) const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+pub(crate) const MANAGED: &str = "kueue.x-k8s.io/managed";
+/// The scheduling gate of a pod that is yet to be told where to go.
+pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+
+pub const CAPACITY_CHECK: &str = "berth.dev/capacity-check";
+pub const NODE_SHAPES: &str = "berth.dev/node-shapes";
 
 pub const SIMULATE_AT: &str = "berth.dev/simulate-at";
 pub const SIMULATE_RUN: &str = "berth.dev/simulate-run";

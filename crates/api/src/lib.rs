@@ -1,7 +1,9 @@
 //! The Kueue API as Berth serves it. Nothing here touches the network or reads the clock.
 
 pub mod admission;
+pub mod advice;
 pub mod amounts;
+pub mod capacity;
 pub mod catalog;
 pub mod config;
 pub mod conversion;
@@ -13,9 +15,12 @@ pub mod jobs;
 pub mod keys;
 pub mod manifests;
 pub mod names;
-mod pod;
+pub mod node;
+pub mod pod;
 pub mod problem;
+pub mod provisioning;
 pub mod quantity;
+pub mod ranks;
 pub mod resources;
 pub mod selector;
 pub mod words;

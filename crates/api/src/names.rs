@@ -65,6 +65,12 @@ fn is_word(word: &str, anywhere: fn(char) -> bool, inside: &[char]) -> bool {
     word.starts_with(anywhere) && word.ends_with(anywhere) && word.chars().all(|c| anywhere(c) || inside.contains(&c))
 }
 
+/// Five hexadecimal digits, as in Kueue's names.
+pub(crate) fn short_hash(text: &str) -> String {
+    let hash = <sha1::Sha1 as sha1::Digest>::digest(text);
+    format!("{:02x}{:02x}{:x}", hash[0], hash[1], hash[2] >> 4)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use berth_engine::{Cause, CohortFault, MAX_COHORT_DEPTH, Name, Obstacle, Reason, Shortage};
+use berth_engine::{Cause, CohortFault, MAX_COHORT_DEPTH, Misfit, Name, Obstacle, Reason, Shortage};
 
 use crate::amounts::quantity;
 use crate::problem::Problems;
@@ -59,6 +59,7 @@ pub enum Inactive {
     MissingFlavors(Vec<String>),
     MissingChecks(Vec<String>),
     InactiveChecks(Vec<String>),
+    MissingTopologies(Vec<String>),
 }
 
 impl Wait {
@@ -136,7 +137,11 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
             write!(f, "Pod set {pod_set} requests {resource}, for which ClusterQueue {queue} has no quota")
         }
         Reason::NoFlavor { pod_set, flavors } => {
-            let opening = if reason.is_lasting() { "Cannot start" } else { "Waiting for quota" };
+            let opening = match flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_))) {
+                true => "Waiting for quota",
+                false if reason.is_lasting() => "Cannot start",
+                false => "Waiting for room on the nodes",
+            };
             write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set}")?;
             for (index, (flavor, obstacle)) in flavors.iter().enumerate() {
                 f.write_str(if index == 0 { " " } else { "; it " })?;
@@ -147,12 +152,42 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
     }
 }
 
+fn list(shortages: &[Shortage], amount: fn(&Shortage) -> i128) -> String {
+    let each = shortages.iter().map(|short| format!("{} {}", short.resource, quantity(&short.resource, amount(short))));
+    each.collect::<Vec<_>>().join(" and ")
+}
+
+/// Continues "Pod set X ".
+pub(crate) struct Misfitting<'a> {
+    pub(crate) flavor: &'a str,
+    pub(crate) misfit: &'a Misfit,
+}
+
+impl Display for Misfitting<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flavor = self.flavor;
+        match self.misfit {
+            Misfit::NoNode => write!(
+                f,
+                "cannot run on flavor {flavor}, which matches no node (check its nodeLabels, or set {} if its pool \
+                 scales from zero)",
+                crate::keys::NODE_SHAPES
+            ),
+            Misfit::RuledOut => {
+                write!(f, "is kept from every node of flavor {flavor} by their taints, or by its selector or affinity")
+            }
+            Misfit::TooLarge(shortages) => {
+                let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
+                write!(f, "needs {asked} on one node, and the largest node of flavor {flavor} has {most}")
+            }
+            Misfit::TooMany(pods) => {
+                write!(f, "has {pods} pods, more than the nodes of flavor {flavor} can hold as asked, even when empty")
+            }
+        }
+    }
+}
+
 fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
-    let list = |shortages: &[Shortage], amount: fn(&Shortage) -> i128| {
-        let each =
-            shortages.iter().map(|short| format!("{} {}", short.resource, quantity(&short.resource, amount(short))));
-        each.collect::<Vec<_>>().join(" and ")
-    };
     match obstacle {
         Obstacle::Taint(taint) => {
             let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };
@@ -166,6 +201,13 @@ fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> f
         Obstacle::InUse(shortages) => {
             write!(f, "needs {} of flavor {flavor}, more than is free", list(shortages, |short| short.asked))
         }
+        Obstacle::Nodes(misfit) => Misfitting { flavor, misfit }.fmt(f),
+        Obstacle::NoRoom(pods) => write!(f, "finds no room for its {pods} pod(s) on the nodes of flavor {flavor}"),
+        Obstacle::NoTopology => write!(f, "asks for a topology, and flavor {flavor} has no topologyName"),
+        Obstacle::NoLevel(level) => {
+            write!(f, "asks for the level {level}, which the Topology of flavor {flavor} lacks")
+        }
+        Obstacle::OnlyTopology => write!(f, "has no topology annotation, which flavor {flavor} needs in this queue"),
     }
 }
 
@@ -180,6 +222,7 @@ impl Inactive {
             Self::MissingFlavors(_) => "FlavorNotFound",
             Self::MissingChecks(_) => "AdmissionCheckNotFound",
             Self::InactiveChecks(_) => "AdmissionCheckInactive",
+            Self::MissingTopologies(_) => "TopologyNotFound",
         }
     }
 }
@@ -199,6 +242,7 @@ impl Display for Inactive {
             }
             Self::MissingFlavors(names) => write!(f, "there is no ResourceFlavor {}", names.join(" or ")),
             Self::MissingChecks(names) => write!(f, "there is no AdmissionCheck {}", names.join(" or ")),
+            Self::MissingTopologies(names) => write!(f, "there is no Topology {}", names.join(" or ")),
             Self::InactiveChecks(names) => {
                 write!(f, "no controller has activated AdmissionCheck {}", names.join(" or "))
             }

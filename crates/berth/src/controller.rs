@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use berth_api::capacity::{CapacityCheck, CapacitySettings, parse_check};
 use berth_api::config::{Loaded, Settings};
 
 use crate::logging;
@@ -22,12 +23,20 @@ pub(crate) struct Options {
     /// Kueue's feature gates, such as PartialAdmission=false,ReclaimablePods=true
     #[arg(long, value_name = "GATES")]
     feature_gates: Option<String>,
+    /// What nodes must have, on flavors without the annotation berth.dev/capacity-check: Off, Warn, Shape or Free
+    #[arg(long, value_name = "CHECK", default_value = "Warn", value_parser = parse_check)]
+    capacity_check: CapacityCheck,
+    /// Leave the provisioning class check-capacity.autoscaling.x-k8s.io to the autoscaler
+    #[arg(long)]
+    check_capacity_by_autoscaler: bool,
     #[command(flatten)]
     logging: logging::Options,
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
-    let Loaded { settings, warnings } = load(options)?;
+    let Loaded { mut settings, warnings } = load(options)?;
+    settings.capacity =
+        CapacitySettings { check: options.capacity_check, asks_autoscaler: options.check_capacity_by_autoscaler };
     logging::start(&options.logging);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = settings.namespace, "Starting Berth");
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

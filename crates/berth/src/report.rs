@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 use std::time::Duration;
 
 use berth_api::duration;
-use berth_sim::{Outcome, Report, Seconds, Summary, WorkloadReport};
+use berth_sim::{NodeReport, Outcome, Report, Seconds, Summary, WorkloadReport};
 use comfy_table::{Table, presets};
 
 const MAX_ROWS: usize = 100;
@@ -52,6 +52,7 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
             Outcome::OutOfTime => "out of time",
             Outcome::NeverAdmitted => "never admitted",
             Outcome::Displaced => "never readmitted",
+            Outcome::Unschedulable => "fits no node",
         };
         [
             name(workload),
@@ -93,7 +94,31 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
         ]
     });
     table(out, ["QUEUE", "FLAVOR", "RESOURCE", "QUOTA", "PEAK", "MEAN USE"], quotas)?;
-    summary(out, &report.summary)
+    summary(out, &report.summary)?;
+    report.nodes.as_ref().map_or(Ok(()), |own| nodes(out, own))
+}
+
+fn nodes(out: &mut impl Write, report: &NodeReport) -> Result<()> {
+    let NodeReport {
+        count,
+        gpus,
+        admitted_pods,
+        pods_without_node,
+        idle_gpu_hours,
+        stranded_gpu_hours,
+        peak_stranded_gpus,
+    } = report;
+    writeln!(
+        out,
+        "Nodes {count}, GPUs {gpus}. Of {admitted_pods} admitted pods, {pods_without_node} fitted no node at first."
+    )?;
+    if *gpus == 0 {
+        return Ok(());
+    }
+    writeln!(
+        out,
+        "Idle GPU-hours {idle_gpu_hours:.1}, of which stranded {stranded_gpu_hours:.1} (at most {peak_stranded_gpus} GPUs at once)."
+    )
 }
 
 fn summary(out: &mut impl Write, summary: &Summary) -> Result<()> {

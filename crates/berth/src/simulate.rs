@@ -4,8 +4,9 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use berth_api::capacity::{CapacityCheck, CapacitySettings, parse_check};
 use berth_api::documents::MAX_BYTES;
-use berth_sim::{File, Scenario};
+use berth_sim::{Extras, File, Scenario};
 use indicatif::{ProgressBar, ProgressStyle};
 use walkdir::WalkDir;
 
@@ -23,11 +24,27 @@ such as 90s or 2h. The defaults are 0 and 1h.
 
 Examples:
   berth simulate examples/gpu-cluster
-  kubectl get resourceflavors,clusterqueues,localqueues -A -o yaml | berth simulate - my-jobs.yaml")]
+  kubectl get resourceflavors,clusterqueues,localqueues -A -o yaml | berth simulate - my-jobs.yaml
+  berth simulate --trace pods.csv --nodes nodes.csv --all-at-once --capacity-check Free")]
 pub(crate) struct Options {
     /// YAML or JSON files, folders of them, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "trace", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Also submit these pods, listed as in Alibaba's GPU trace of 2023
+    #[arg(long, value_name = "PODS.csv")]
+    trace: Option<PathBuf>,
+    /// Also place pods on these nodes, listed as in that trace
+    #[arg(long, value_name = "NODES.csv")]
+    nodes: Option<PathBuf>,
+    /// The LocalQueue for the trace, if there are several [default without any: one with all the nodes as quota]
+    #[arg(long, value_name = "[NAMESPACE/]NAME", requires = "trace")]
+    queue: Option<String>,
+    /// Submit all of the trace at time 0
+    #[arg(long, requires = "trace")]
+    all_at_once: bool,
+    /// What nodes must have, on flavors without the annotation berth.dev/capacity-check: Off, Warn, Shape or Free
+    #[arg(long, value_name = "CHECK", default_value = "Warn", value_parser = parse_check)]
+    capacity_check: CapacityCheck,
     /// Tables show the first 100 rows of each kind; JSON has everything
     #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     output: Format,
@@ -42,7 +59,14 @@ enum Format {
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     let scenario = {
         let files = read_all(&options.paths)?;
-        with_bar("Reading", |progress| Scenario::read(&files, progress))?
+        let extras = Extras {
+            capacity: CapacitySettings { check: options.capacity_check, ..CapacitySettings::default() },
+            nodes: options.nodes.as_deref().map(read).transpose()?,
+            trace: options.trace.as_deref().map(read).transpose()?,
+            queue: options.queue.clone(),
+            all_at_once: options.all_at_once,
+        };
+        with_bar("Reading", |progress| Scenario::read_with(&files, &extras, progress))?
     };
     scenario.warnings.iter().for_each(|warning| eprintln!("berth: warning: {warning}"));
     let report = with_bar("Simulating", |progress| berth_sim::run(scenario, progress))?;

@@ -24,7 +24,9 @@ pub(crate) enum Source {
     PriorityClass,
     WorkloadPriorityClass,
     ResourceFlavor,
+    Topology,
     AdmissionCheck,
+    ProvisioningRequestConfig,
     Cohort,
     ClusterQueue,
     LocalQueue,
@@ -33,17 +35,22 @@ pub(crate) enum Source {
     Workload,
     /// By its place among the job kinds.
     Job(usize),
+    Node,
+    Pod,
+    ProvisioningRequest,
 }
 
 impl Source {
-    pub(crate) const BESIDES_JOBS: [Self; 13] = [
+    pub(crate) const BESIDES_JOBS: [Self; 15] = [
         Self::Namespace,
         Self::LimitRange,
         Self::RuntimeClass,
         Self::PriorityClass,
         Self::WorkloadPriorityClass,
         Self::ResourceFlavor,
+        Self::Topology,
         Self::AdmissionCheck,
+        Self::ProvisioningRequestConfig,
         Self::Cohort,
         Self::ClusterQueue,
         Self::LocalQueue,
@@ -51,6 +58,9 @@ impl Source {
         Self::ValidatingWebhooks,
         Self::Workload,
     ];
+
+    /// Only the decisions that need these wait for them.
+    pub(crate) const ON_DEMAND: [Self; 3] = [Self::Node, Self::Pod, Self::ProvisioningRequest];
 
     pub(crate) fn of_job(kind: &JobKind) -> Self {
         Self::Job(JOB_KINDS.iter().position(|known| known.framework == kind.framework).unwrap_or_default())
@@ -65,6 +75,11 @@ impl Source {
         }
     }
 
+    pub(crate) fn field_selector(self) -> Option<String> {
+        let unfinished = (self == Self::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".to_owned());
+        self.only_name().map(|name| format!("metadata.name={name}")).or(unfinished)
+    }
+
     /// The path of its collection, in one namespace or, given none, in all.
     pub(crate) fn collection(self, namespace: &str) -> String {
         const WEBHOOKS: &str = "admissionregistration.k8s.io/v1";
@@ -77,6 +92,11 @@ impl Source {
             Self::WorkloadPriorityClass => (API_VERSION, "workloadpriorityclasses"),
             Self::ResourceFlavor => (API_VERSION, "resourceflavors"),
             Self::AdmissionCheck => (API_VERSION, "admissionchecks"),
+            Self::Topology => (API_VERSION, "topologies"),
+            Self::ProvisioningRequestConfig => (API_VERSION, "provisioningrequestconfigs"),
+            Self::Node => ("v1", "nodes"),
+            Self::Pod => ("v1", "pods"),
+            Self::ProvisioningRequest => (berth_api::provisioning::REQUEST_API, "provisioningrequests"),
             Self::Cohort => (API_VERSION, "cohorts"),
             Self::ClusterQueue => (API_VERSION, "clusterqueues"),
             Self::LocalQueue => (API_VERSION, "localqueues"),
@@ -125,6 +145,11 @@ pub(crate) struct OwnerReference {
 }
 
 impl Meta {
+    /// Enough to write to the object.
+    pub(crate) fn at((namespace, name): &(Arc<str>, Arc<str>), version: &Arc<str>) -> Self {
+        Self { namespace: namespace.clone(), name: name.clone(), resource_version: version.clone(), ..Self::default() }
+    }
+
     pub(crate) fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }

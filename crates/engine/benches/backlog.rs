@@ -78,7 +78,14 @@ impl Backlog {
         self.now += 1;
         let requests = RESOURCES.map(|name| (name.into(), i128::from(1000 + self.below(15_000)))).into();
         let count = 1 + self.below(3) as u32;
-        let pods = PodSet { name: "main".into(), count, min_count: count, requests, constraints: Arc::default() };
+        let pods = PodSet {
+            name: "main".into(),
+            count,
+            min_count: count,
+            requests,
+            constraints: Arc::default(),
+            profile: None,
+        };
         let queue = format!("q{}", self.below(self.queues)).into();
         let workload = Arc::new(Workload {
             queue,

@@ -59,6 +59,28 @@ pub struct Flavor {
     pub taints: Vec<Taint>,
     /// Given to every pod that takes the flavor.
     pub tolerations: Vec<Toleration>,
+    pub check: CapacityCheck,
+    /// Pods that request any of these resources, or with none listed all pods, are checked as under `Free`.
+    pub free_for: Option<Vec<Name>>,
+    /// The sizes of nodes that may not exist yet.
+    pub shapes: Vec<Vec<(Name, Amount)>>,
+    /// The node labels of its topology's levels, from the widest to the narrowest.
+    pub topology: Option<Vec<Name>>,
+    /// Whether nodes are made for a Workload once it has quota, so that it cannot be placed before.
+    pub awaits_nodes: bool,
+}
+
+/// What a flavor's nodes must have before a pod set gets it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CapacityCheck {
+    #[default]
+    Off,
+    /// To the engine, the same as `Off`.
+    Warn,
+    /// One of them must be large enough for a pod.
+    Shape,
+    /// They must have room for all pods now.
+    Free,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

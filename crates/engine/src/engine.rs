@@ -7,7 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::forest::Root;
 use crate::tree::{Layout, Member, SavedClaim, Tree};
-use crate::{Admission, Cluster, Holding, Name, Policy, Reason, Time, Workload, WorkloadId};
+use crate::{
+    Admission, Cluster, ClusterQueue, Fleet, Holding, Knowledge, Name, Policy, Reason, Time, Workload, WorkloadId,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -61,6 +63,10 @@ pub struct Engine {
     /// For strict queues that have changed, who was first before.
     old_heads: BTreeMap<Name, Option<WorkloadId>>,
     starting: usize,
+    pub(crate) fleet: Fleet,
+    pub(crate) knowledge: Knowledge,
+    /// The trees that look at nodes.
+    pub(crate) watchful: Vec<usize>,
 }
 
 impl Engine {
@@ -89,31 +95,38 @@ impl Engine {
             self.stirred.extend(is_stirred.then_some(index));
         }
         changed.extend(old.values().flat_map(|(tree, _)| tree.layout.spec.queues.keys().cloned()));
+        self.watchful = (0..self.trees.len()).filter(|&tree| self.trees[tree].layout.checks_nodes()).collect();
         if !changed.is_empty() {
+            self.fleet.reshape();
             let moved = self.entries.iter().filter(|(_, entry)| changed.contains(&entry.workload.queue));
-            for (id, entry) in moved.map(|(id, entry)| (*id, entry.clone())).collect::<Vec<_>>() {
-                self.seat(id, entry);
-            }
+            let moved: Vec<_> = moved.map(|(id, entry)| (*id, entry.clone())).collect();
+            self.house_all(moved.iter().map(|(id, _)| *id).collect());
+            moved.into_iter().for_each(|(id, entry)| self.seat(id, entry));
             for (tree, _) in old.values() {
-                tree.saved_claims().for_each(|claim| self.restore(claim, &tree.layout.spec));
+                for claim in tree.saved_claims() {
+                    let preemptor = claim.preemptor;
+                    if self.restore(claim, &tree.layout.spec).is_none() {
+                        self.fleet.withdraw(preemptor);
+                    }
+                }
             }
         }
         changed
     }
 
     /// Carries a claim over into a new tree, unless the preemptor's own queue has changed.
-    fn restore(&mut self, claim: SavedClaim, before: &Cluster) {
-        let Some(workload) = self.entries.get(&claim.preemptor).map(|entry| &entry.workload) else { return };
-        let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return };
+    fn restore(&mut self, claim: SavedClaim, before: &Cluster) -> Option<()> {
+        let workload = &self.entries.get(&claim.preemptor)?.workload;
+        let &(tree, queue) = self.queues.get(&workload.queue)?;
         if before.queues.get(&workload.queue) != self.trees[tree].layout.spec.queues.get(&workload.queue) {
-            return;
+            return None;
         }
         let victims = claim.victims.clone().into_iter().filter_map(|id| {
             let Entry { workload, holding } = self.entries.get(&id)?;
             let &(_, queue) = self.queues.get(&workload.queue).filter(|seat| seat.0 == tree)?;
             Some((queue, id, &**workload, holding.as_ref()?))
         });
-        self.trees[tree].restore_claim(claim, (queue, workload), victims);
+        self.trees[tree].restore_claim(claim, (queue, workload), victims)
     }
 
     /// Adds or updates a Workload. It waits unless it has a holding. Saying again what is known changes nothing.
@@ -134,15 +147,20 @@ impl Engine {
             self.remove(id);
             self.seat(id, new.clone());
         }
+        let holds = new.holding.is_some();
         self.record(id, Some(new));
+        if holds {
+            self.house(id);
+        }
     }
 
     pub fn remove(&mut self, id: WorkloadId) {
         let Some(Entry { workload, holding }) = self.record(id, None) else { return };
+        self.fleet.withdraw(id);
         let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
         match holding {
             Some(holding) => self.trees[tree].release(queue, id, &workload, &holding),
-            None => self.trees[tree].dequeue(queue, id, &workload),
+            None => self.trees[tree].dequeue(queue, id, &workload, &mut self.fleet),
         }
     }
 
@@ -150,7 +168,7 @@ impl Engine {
         let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
         match holding {
             Some(holding) => self.trees[tree].hold(queue, id, workload, &holding),
-            None => self.trees[tree].enqueue(queue, id, workload),
+            None => self.trees[tree].enqueue(queue, id, workload, &self.fleet),
         }
     }
 
@@ -173,7 +191,11 @@ impl Engine {
         Some((tree, queue))
     }
 
-    fn stir(&mut self, tree: usize) {
+    pub(crate) fn queue(&self, name: &Name) -> Option<&ClusterQueue> {
+        self.queues.get(name).and_then(|&(tree, _)| self.trees[tree].layout.spec.queues.get(name)).map(|queue| &**queue)
+    }
+
+    pub(crate) fn stir(&mut self, tree: usize) {
         if !std::mem::replace(&mut self.is_stirred[tree], true) {
             self.stirred.push_back(tree);
         }
@@ -188,13 +210,19 @@ impl Engine {
         self.schedule_by(Tree::schedule, now)
     }
 
-    fn schedule_by(&mut self, schedule: fn(&mut Tree, Time, &mut Vec<Decision>), now: Time) -> Vec<Decision> {
+    fn schedule_by(
+        &mut self,
+        schedule: fn(&mut Tree, &mut Fleet, Time, &mut Vec<Decision>),
+        now: Time,
+    ) -> Vec<Decision> {
         let mut decisions = Vec::new();
         while !self.is_paused()
-            && let Some(tree) = self.stirred.pop_front()
+            && let Some(tree) = self.next_stirred()
         {
             let first = decisions.len();
-            schedule(&mut self.trees[tree], now, &mut decisions);
+            if self.trees[tree].layout.needs <= self.knowledge {
+                schedule(&mut self.trees[tree], &mut self.fleet, now, &mut decisions);
+            }
             self.is_stirred[tree] = false;
             decisions[first..].iter().for_each(|decision| self.note(decision, now));
             if self.is_paused() {
@@ -209,6 +237,13 @@ impl Engine {
             }
         }
         decisions
+    }
+
+    fn next_stirred(&mut self) -> Option<usize> {
+        if self.spread_news() && self.watchful.len() > 1 {
+            self.stirred.make_contiguous().sort_by_cached_key(|&tree| self.trees[tree].urgency());
+        }
+        self.stirred.pop_front()
     }
 
     /// Brings the entries up to date with what a tree has decided.
@@ -232,11 +267,13 @@ impl Engine {
         }
     }
 
-    /// Why the Workload waits, as of the last call of [`Self::schedule`]. None if it does not.
+    /// Why the Workload waits, as of the last call of [`Self::schedule`]. None if it does not, or if the
+    /// engine lacks the [`Knowledge`] to say.
     pub fn explain(&self, id: WorkloadId) -> Option<Reason> {
         let workload = &self.entries.get(&id).filter(|entry| entry.holding.is_none())?.workload;
         let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return Some(Reason::QueueClosed) };
-        Some(match self.trees[tree].explain(queue, id, workload) {
+        let tree = Some(&self.trees[tree]).filter(|tree| tree.layout.needs <= self.knowledge)?;
+        Some(match tree.explain(queue, id, workload, &self.fleet) {
             Reason::QuotaKept if self.is_paused() => Reason::AnotherIsStarting,
             reason => reason,
         })
@@ -271,7 +308,7 @@ impl Engine {
         self.entries.clone().into_iter().for_each(|(id, entry)| self.seat(id, entry));
         self.trees.iter_mut().zip(&old).for_each(|(tree, old)| tree.recall(old));
         for tree in &old {
-            tree.saved_claims().for_each(|claim| self.restore(claim, &tree.layout.spec));
+            tree.saved_claims().for_each(|claim| _ = self.restore(claim, &tree.layout.spec));
         }
         self.schedule_by(Tree::schedule_slowly, now)
     }

@@ -1,4 +1,4 @@
-//! Decides which Workloads get quota, on which flavors, and at whose expense.
+//! Decides which Workloads get quota, on which flavors and nodes, and at whose expense.
 //!
 //! The engine has one owner and does no I/O. It is told what exists and what time it is, and answers with
 //! [`Decision`]s. Equal input gives equal output.
@@ -6,7 +6,9 @@
 mod audit;
 mod cluster;
 mod engine;
+mod fleet;
 mod forest;
+mod housing;
 mod matching;
 mod reason;
 mod sorted;
@@ -17,11 +19,16 @@ mod workload;
 
 pub use audit::Violation;
 pub use cluster::{
-    BorrowingPreemption, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas, Fungibility, Policy,
-    Preemption, Quota, ResourceGroup, Victims,
+    BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas, Fungibility,
+    Policy, Preemption, Quota, ResourceGroup, Victims,
 };
 pub use engine::{Cause, Decision, Engine};
+pub use fleet::{
+    Arrangement, Aversion, Fleet, Footprint, HOSTNAME, Health, HostPort, Misfit, Mishap, NODE_NAME, Node, Owner, PODS,
+    Placement, PodId, Profile, Stage, Tenant, Vacancy, is_accelerator, misfit,
+};
 pub use forest::{CohortFault, MAX_COHORT_DEPTH};
+pub use housing::Knowledge;
 pub use matching::{Constraints, Labels, Operator, Requirement, Taint, Toleration};
 pub use reason::{Obstacle, Reason, Shortage};
 pub use workload::{Admission, Assignment, Grant, Holding, PodSet, Workload, WorkloadId};

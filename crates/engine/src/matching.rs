@@ -1,8 +1,9 @@
 //! Which nodes a pod accepts, and which accept it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::{Flavor, Obstacle};
+use crate::{Flavor, Node, Obstacle};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -32,10 +33,10 @@ pub enum Operator {
 }
 
 impl Operator {
-    fn accepts(&self, value: &String) -> bool {
+    fn accepts(&self, value: &str) -> bool {
         match self {
-            Self::In(values) => values.contains(value),
-            Self::NotIn(values) => !values.contains(value),
+            Self::In(values) => values.iter().any(|listed| listed == value),
+            Self::NotIn(values) => values.iter().all(|listed| listed != value),
             Self::Exists => true,
             Self::Absent => false,
             Self::Above(bound) => value.parse().is_ok_and(|number: i64| number > *bound),
@@ -69,8 +70,20 @@ impl Toleration {
 }
 
 impl Constraints {
+    /// Whether a pod with these, and with the tolerations of the flavors, may run on the node.
+    pub fn accept(&self, node: &Node, flavors: &[Arc<Flavor>]) -> bool {
+        let holds = |Requirement { key, operator }: &Requirement| match node.label(key) {
+            Some(value) => operator.accepts(value),
+            None => matches!(operator, Operator::NotIn(_) | Operator::Absent),
+        };
+        let tolerations = || self.tolerations.iter().chain(flavors.iter().flat_map(|flavor| &flavor.tolerations));
+        self.selector.iter().all(holds)
+            && (self.affinity.is_empty() || self.affinity.iter().any(|term| !term.is_empty() && term.iter().all(holds)))
+            && node.taints.iter().all(|taint| tolerations().any(|toleration| toleration.tolerates(taint)))
+    }
+
     /// Why the pod cannot take the flavor. A label that the flavor does not set may have any value on its nodes.
-    pub(crate) fn obstacle(&self, flavor: &Flavor) -> Option<Obstacle> {
+    pub fn obstacle(&self, flavor: &Flavor) -> Option<Obstacle> {
         let tolerated = |taint| self.tolerations.iter().chain(&flavor.tolerations).any(|t| t.tolerates(taint));
         if let Some(taint) = flavor.taints.iter().find(|taint| !tolerated(taint)) {
             return Some(Obstacle::Taint(taint.clone()));

@@ -1,6 +1,6 @@
 //! Why a Workload waits.
 
-use crate::{Amount, Name, Taint};
+use crate::{Amount, Misfit, Name, Taint};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -32,6 +32,22 @@ pub enum Obstacle {
     TooLarge(Vec<Shortage>),
     /// More than is free.
     InUse(Vec<Shortage>),
+    /// Its nodes could never hold the pods.
+    Nodes(Misfit),
+    /// Its nodes have no room for this many pods now.
+    NoRoom(u32),
+    /// The pods ask for a topology, and it has none.
+    NoTopology,
+    /// Its topology lacks this level.
+    NoLevel(Name),
+    /// It is only for pods that ask for a topology.
+    OnlyTopology,
+}
+
+impl Obstacle {
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::InUse(_) | Self::NoRoom(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,11 +59,11 @@ pub struct Shortage {
 }
 
 impl Reason {
-    /// Whether no amount of waiting helps: the Workload or the queues must change.
+    /// Whether no amount of waiting helps: the Workload, the queues or the nodes must change.
     pub fn is_lasting(&self) -> bool {
         match self {
             Self::QueueClosed | Self::Uncovered { .. } => true,
-            Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| matches!(why, Obstacle::InUse(_))),
+            Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.may_pass()),
             _ => false,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Amount, Constraints, MAX_REQUEST, Name, Time};
+use crate::{Amount, Constraints, MAX_REQUEST, Name, Placement, Profile, Time};
 
 /// Chosen by the caller, rising with arrival: among Workloads of equal priority and time, the lower goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,6 +36,8 @@ pub struct PodSet {
     /// Of one pod.
     pub requests: Vec<(Name, Amount)>,
     pub constraints: Arc<Constraints>,
+    /// Without one, the pods are not held against any node.
+    pub profile: Option<Arc<Profile>>,
 }
 
 /// What `pods` pods ask for together.
@@ -63,6 +65,7 @@ impl Admission {
 pub struct Assignment {
     pub count: u32,
     pub grants: Vec<Grant>,
+    pub placement: Option<Arc<Placement>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,14 +1,18 @@
 //! Runs the engine on a virtual clock, on the same YAML that a cluster would be given.
 
+mod idleness;
 mod input;
 mod report;
 mod run;
+mod scheduler;
 #[cfg(test)]
 mod tests;
 mod usage;
 
-pub use input::{File, InputError, Scenario};
-pub use report::{Outcome, Preemption, QueueReport, Report, ResourceReport, Seconds, Summary, WorkloadReport};
+pub use input::{Extras, File, InputError, Scenario};
+pub use report::{
+    NodeReport, Outcome, Preemption, QueueReport, Report, ResourceReport, Seconds, Summary, WorkloadReport,
+};
 pub use run::{Unsound, run};
 
 /// How far a stage has come: the part that is done, and the whole.

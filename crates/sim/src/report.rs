@@ -29,6 +29,22 @@ pub struct Report {
     pub workloads: Vec<WorkloadReport>,
     pub preemptions: Vec<Preemption>,
     pub queues: Vec<QueueReport>,
+    /// None if no Node was given.
+    pub nodes: Option<NodeReport>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NodeReport {
+    pub count: usize,
+    pub gpus: u64,
+    /// Over all admissions.
+    pub admitted_pods: u64,
+    /// Those that fitted no node when they were admitted.
+    pub pods_without_node: u64,
+    pub idle_gpu_hours: f64,
+    /// Idle while pods waited for GPUs, on nodes where none of them fitted.
+    pub stranded_gpu_hours: f64,
+    pub peak_stranded_gpus: u64,
 }
 
 /// Waits and slowdowns are over the Workloads that ran to their end.
@@ -54,6 +70,8 @@ pub enum Outcome {
     NeverAdmitted,
     /// Preempted, and never admitted again.
     Displaced,
+    /// Admitted, but its pods never all found a node.
+    Unschedulable,
 }
 
 #[derive(Debug, Serialize)]
@@ -67,7 +85,7 @@ pub struct WorkloadReport {
     /// Of its last run.
     pub started_seconds: Option<Seconds>,
     pub ended_seconds: Option<Seconds>,
-    /// In line, before all of its runs together.
+    /// In line or for nodes, before all of its runs together.
     pub wait_seconds: Seconds,
     /// Of its last run.
     pub pods: u64,

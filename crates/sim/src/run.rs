@@ -1,6 +1,6 @@
 //! The virtual clock. It jumps from one arrival or finish to the next, and decides once all of that moment's are in.
 //!
-//! Pods are ready, checks pass and victims stop at once. A victim starts afresh when it is admitted again.
+//! A job runs once all its pods are bound. Pods are ready, checks pass and victims stop at once. A victim starts afresh when it is admitted again.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,17 +10,24 @@ use std::sync::Arc;
 use berth_api::catalog::Catalog;
 use berth_api::digest::SpecDigest;
 use berth_api::keys;
+use berth_api::node::NodeDigest;
 use berth_api::words::{Wait, preemption_code, preemption_grounds};
-use berth_engine::{Admission, Cause, Decision, Engine, Name, PodSet, Policy, Time, Violation, Workload, WorkloadId};
+use berth_engine::{
+    Admission, Cause, Decision, Engine, Health, Name, PodSet, Policy, Time, Violation, Workload, WorkloadId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::idleness::Idleness;
 use crate::input::Submission;
+use crate::scheduler::Scheduler;
 use crate::usage::Meters;
 use crate::{Outcome, Preemption, Progress, Report, Scenario, Seconds, Summary, WorkloadReport};
 
 /// An audit costs as much as the engine holds, so a large run has one only after this many events for each entry.
 const EVENTS_PER_AUDITED_ENTRY: usize = 8;
 const ALWAYS_AUDITED_UP_TO: usize = 200;
+const UNLIMITED: Time = Time::MAX;
+const FITS_NO_NODE: &str = "It was admitted, and held its quota, while some of its pods fitted no node";
 
 #[derive(Debug, thiserror::Error)]
 #[error("the engine broke its own rules at {}s, which is a bug in Berth: {violations:?}", .at / 1000)]
@@ -37,7 +44,10 @@ struct Live {
     allowance: Time,
     /// When it last joined the line or started.
     since: Time,
-    admission: Option<Arc<Admission>>,
+    /// With the time at which it was given.
+    admission: Option<(Arc<Admission>, Time)>,
+    is_running: bool,
+    ends_at: Option<Time>,
 }
 
 struct Simulation {
@@ -45,8 +55,11 @@ struct Simulation {
     engine: Engine,
     now: Time,
     live: FxHashMap<WorkloadId, Live>,
-    /// Each with the number of times that it had been preempted, which tells a run from an earlier one.
-    ends: BinaryHeap<Reverse<(Time, WorkloadId, u32)>>,
+    /// Some are out of date.
+    ends: BinaryHeap<Reverse<(Time, WorkloadId)>>,
+    has_nodes: bool,
+    scheduler: Scheduler,
+    idleness: Idleness,
     /// Those who have joined the line at this moment.
     joined: Vec<WorkloadId>,
     reports: Vec<WorkloadReport>,
@@ -60,8 +73,8 @@ struct Simulation {
     flavor_lists: FxHashSet<Arc<[Name]>>,
 }
 
-pub fn run(Scenario { catalog, mut submissions, .. }: Scenario, progress: Progress) -> Result<Report, Unsound> {
-    let mut simulation = Simulation::new(catalog, submissions.len());
+pub fn run(Scenario { catalog, mut submissions, nodes, .. }: Scenario, progress: Progress) -> Result<Report, Unsound> {
+    let mut simulation = Simulation::new(catalog, nodes, submissions.len());
     let (total, quotas) = (submissions.len(), simulation.meters.count());
     let (mut arrivals, mut unaudited) = (submissions.iter_mut().peekable(), 0);
     while let Some(now) = arrivals.peek().map(|next| next.at).into_iter().chain(simulation.next_end()).min() {
@@ -106,10 +119,18 @@ fn cached<T: Clone>(
 }
 
 impl Simulation {
-    fn new(catalog: Catalog, workloads: usize) -> Self {
+    fn new(catalog: Catalog, nodes: Vec<NodeDigest>, workloads: usize) -> Self {
         let mut engine = Engine::new(Policy { one_start_at_a_time: false, ..catalog.settings.policy() });
         engine.configure(catalog.cluster());
+        let (has_nodes, mut idleness) = (!nodes.is_empty(), Idleness::default());
+        for NodeDigest { node, is_open, .. } in nodes {
+            engine.fleet_mut().put_node(node, if is_open { Health::Open } else { Health::Closed });
+        }
+        idleness.sample(engine.fleet(), 0);
         Self {
+            has_nodes,
+            idleness,
+            scheduler: Scheduler::default(),
             meters: Meters::new(catalog.cluster()),
             catalog,
             engine,
@@ -148,9 +169,12 @@ impl Simulation {
             waited_because: judged.as_ref().err().map(|why| interned(&mut self.reasons, why.as_str())),
         });
         let Ok(workload) = judged.map(Arc::new) else { return };
-        let allowance = submission.terms.spec.time_limit.map_or(Time::MAX, |seconds| Time::from(seconds) * 1000);
+        let allowance = submission.terms.spec.time_limit.map_or(UNLIMITED, |seconds| Time::from(seconds) * 1000);
         self.engine.put(id, workload.clone(), None);
-        self.live.insert(id, Live { workload, run: submission.run, allowance, since: self.now, admission: None });
+        self.idleness.count(&workload, 1);
+        let (run, since) = (submission.run, self.now);
+        self.live
+            .insert(id, Live { workload, run, allowance, since, admission: None, is_running: false, ends_at: None });
         self.joined.push(id);
     }
 
@@ -175,7 +199,9 @@ impl Simulation {
                 catalog.route(namespace, if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue })
             })?;
             let pod_sets = cached(&mut self.charged, (namespace.clone(), Arc::as_ptr(pod_sets).addr()), || {
-                catalog.pod_sets(namespace, &SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() }, &[])
+                let spec = SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() };
+                let charged = catalog.pod_sets(namespace, &spec, &[])?;
+                Ok(if self.has_nodes { catalog.with_profiles((namespace, &spec), &[], &charged) } else { charged })
             })?;
             Ok(Workload { queue, priority: priority.into(), queued_at: self.now, pod_sets, is_displaced: false })
         };
@@ -183,8 +209,8 @@ impl Simulation {
     }
 
     fn next_end(&mut self) -> Option<Time> {
-        while let Some(&Reverse((end, id, times_preempted))) = self.ends.peek() {
-            if self.report(id).times_preempted == times_preempted {
+        while let Some(&Reverse((end, id))) = self.ends.peek() {
+            if self.live.get(&id).is_some_and(|live| live.ends_at == Some(end)) {
                 return Some(end);
             }
             self.ends.pop();
@@ -194,23 +220,29 @@ impl Simulation {
 
     fn finish_due(&mut self) {
         while self.next_end() == Some(self.now)
-            && let Some(Reverse((_, id, _))) = self.ends.pop()
-            && let Some(Live { workload, run, allowance, admission: Some(admission), .. }) = self.live.remove(&id)
+            && let Some(Reverse((_, id))) = self.ends.pop()
+            && let Some(Live { workload, run, since, admission: Some((admission, _)), is_running, .. }) =
+                self.live.remove(&id)
         {
+            self.scheduler.stop(self.engine.fleet_mut(), id);
             self.engine.remove(id);
             self.meters.record(&workload.queue, &admission, -1, self.now);
+            if !is_running {
+                self.idleness.count(&workload, -1);
+            }
             let (now, report) = (self.now, self.report(id));
             report.ended_seconds = Some(Seconds(now));
-            report.outcome = if run <= allowance { Outcome::Finished } else { Outcome::OutOfTime };
+            report.outcome = if is_running && now - since >= run { Outcome::Finished } else { Outcome::OutOfTime };
         }
     }
 
     fn decide(&mut self) {
         let mut victims = Vec::new();
         loop {
+            self.scheduler.retry(self.engine.fleet_mut()).into_iter().for_each(|id| self.start(id));
             for decision in self.engine.schedule(self.now) {
                 match decision {
-                    Decision::Admit { id, admission } => self.start(id, admission),
+                    Decision::Admit { id, admission } => self.admit(id, admission),
                     Decision::Preempt { victim, preemptor, cause } => victims.push((victim, preemptor, cause)),
                     Decision::NewReason(_) => {}
                 }
@@ -225,6 +257,9 @@ impl Simulation {
                 self.explain(id);
             }
         }
+        if self.has_nodes {
+            self.idleness.sample(self.engine.fleet(), self.now);
+        }
     }
 
     fn explain(&mut self, id: WorkloadId) {
@@ -233,25 +268,52 @@ impl Simulation {
         self.report(id).waited_because = Some(interned(&mut self.reasons, words.as_str()));
     }
 
-    fn start(&mut self, id: WorkloadId, admission: Arc<Admission>) {
+    fn admit(&mut self, id: WorkloadId, admission: Arc<Admission>) {
         let Some(live) = self.live.get_mut(&id) else { return };
         let mut flavors: Vec<_> = admission.grants().map(|grant| grant.flavor.clone()).collect();
         flavors.sort();
         flavors.dedup();
         let report = &mut self.reports[id.0 as usize];
-        report.wait_seconds.0 += self.now - live.since;
-        (report.started_seconds, report.pods) = (Some(Seconds(self.now)), admission.pods());
+        (report.outcome, report.pods) = (Outcome::Unschedulable, admission.pods());
         report.flavors = interned(&mut self.flavor_lists, &flavors[..]);
-        self.ends.push(Reverse((self.now.saturating_add(live.run.min(live.allowance)), id, report.times_preempted)));
         self.meters.record(&live.workload.queue, &admission, 1, self.now);
-        (live.since, live.admission) = (self.now, Some(admission));
+        let queue = self.has_nodes.then(|| self.catalog.cluster().queues.get(&live.workload.queue)).flatten();
+        let is_bound = queue.is_none_or(|queue| {
+            self.scheduler.launch(self.engine.fleet_mut(), queue, (id, &live.workload), &admission)
+        });
+        live.admission = Some((admission, self.now));
+        if is_bound {
+            return self.start(id);
+        }
+        report.waited_because.get_or_insert_with(|| interned(&mut self.reasons, FITS_NO_NODE));
+        live.ends_at = self.now.checked_add(live.allowance).filter(|_| live.allowance < UNLIMITED);
+        self.ends.extend(live.ends_at.map(|end| Reverse((end, id))));
+    }
+
+    fn start(&mut self, id: WorkloadId) {
+        let Some(live @ Live { admission: Some(_), .. }) = self.live.get_mut(&id) else { return };
+        let report = &mut self.reports[id.0 as usize];
+        report.wait_seconds.0 += self.now - live.since;
+        report.started_seconds = Some(Seconds(self.now));
+        let limit = live.admission.as_ref().map_or(self.now, |(_, given_at)| *given_at).saturating_add(live.allowance);
+        let end = self.now.saturating_add(live.run).min(limit);
+        (live.since, live.is_running, live.ends_at) = (self.now, true, Some(end));
+        self.ends.push(Reverse((end, id)));
+        self.idleness.count(&live.workload, -1);
     }
 
     fn preempt(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: Cause) {
         let Some(live) = self.live.get_mut(&victim) else { return };
-        let lost = self.now - std::mem::replace(&mut live.since, self.now);
-        live.allowance -= lost;
-        live.admission.take().inspect(|admission| self.meters.record(&live.workload.queue, admission, -1, self.now));
+        let Some((admission, given_at)) = live.admission.take() else { return };
+        let mut lost = 0;
+        if std::mem::take(&mut live.is_running) {
+            lost = self.now - std::mem::replace(&mut live.since, self.now);
+            self.idleness.count(&live.workload, 1);
+        }
+        live.allowance -= if live.allowance < UNLIMITED { self.now - given_at } else { 0 };
+        live.ends_at = None;
+        self.meters.record(&live.workload.queue, &admission, -1, self.now);
+        self.scheduler.stop(self.engine.fleet_mut(), victim);
         self.engine.put(victim, live.workload.displaced(), None);
         self.joined.push(victim);
         let report = self.report(victim);
@@ -280,7 +342,19 @@ impl Simulation {
         for id in self.live.keys().copied().collect::<Vec<_>>() {
             self.explain(id);
         }
+        for (id, Live { workload, admission, .. }) in &self.live {
+            let Some((admission, _)) = admission else { continue };
+            self.meters.record(&workload.queue, admission, -1, self.now);
+            self.reports[id.0 as usize].waited_because = Some(interned(&mut self.reasons, FITS_NO_NODE));
+        }
+        let nodes = self.has_nodes.then(|| self.idleness.report(self.engine.fleet(), &self.scheduler));
         let summary = Summary::of(&self.reports, self.preemptions.len(), self.now);
-        Report { summary, workloads: self.reports, preemptions: self.preemptions, queues: self.meters.report(self.now) }
+        Report {
+            summary,
+            workloads: self.reports,
+            preemptions: self.preemptions,
+            queues: self.meters.report(self.now),
+            nodes,
+        }
     }
 }

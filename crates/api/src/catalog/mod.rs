@@ -2,27 +2,32 @@
 //!
 //! The controller fills a catalog from its watches and the simulator from files, so both translate alike.
 
+mod flavors;
 mod policy;
 mod priority;
+mod profiles;
 mod quotas;
 mod routing;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_engine::{Cluster, Labels};
+use berth_engine::{Cluster, Labels, Name};
 use k8s_openapi::api::core::v1::LimitRange;
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 
 pub use self::priority::{MissingClass, Priority};
+use crate::capacity::FlavorNotes;
 use crate::config::Settings;
 use crate::jobs::Tenancy;
-use crate::pod::{Amounts, Bounds};
+use crate::pod::{Amounts, Bounds, Steering};
 use crate::problem::{FieldPath, Problems};
-use crate::resources::{ClusterQueueSpec, CohortSpec, LocalQueueSpec, ResourceFlavorSpec};
+use crate::resources::{
+    ClusterQueueSpec, CohortSpec, LocalQueueSpec, ProvisioningRequestConfigSpec, ResourceFlavorSpec,
+};
 use crate::words::Inactive;
 
 /// A stored spec that may be unreadable or on its way out.
@@ -39,8 +44,15 @@ impl<T> From<T> for Stored<T> {
     }
 }
 
-/// After changing flavors, ClusterQueues, cohorts or checks, call [`Catalog::resolve`].
-#[derive(Default)]
+/// What a RuntimeClass adds to its pods.
+#[derive(Clone, PartialEq)]
+struct Runtime {
+    overhead: Amounts,
+    steering: Steering,
+}
+
+/// After changing flavors, topologies, ClusterQueues, cohorts, checks or their configs, call [`Catalog::resolve`].
+#[derive(Clone, Default)]
 pub struct Catalog {
     pub settings: Arc<Settings>,
     pub flavors: BTreeMap<String, ResourceFlavorSpec>,
@@ -48,6 +60,9 @@ pub struct Catalog {
     pub cohorts: BTreeMap<String, Stored<CohortSpec>>,
     /// Whether each AdmissionCheck is active.
     pub checks: BTreeMap<String, bool>,
+    /// For each provisioning check, the name of its config. It is empty if the reference is not to one.
+    pub(crate) provisioning_checks: BTreeMap<String, String>,
+    pub provisioning_configs: BTreeMap<String, ProvisioningRequestConfigSpec>,
     /// By namespace, then name.
     pub local_queues: BTreeMap<String, BTreeMap<String, Stored<LocalQueueSpec>>>,
     pub namespaces: BTreeMap<String, Labels>,
@@ -56,8 +71,13 @@ pub struct Catalog {
     pod_priorities: BTreeMap<String, (i32, bool)>,
     /// By namespace, then name.
     limit_ranges: BTreeMap<String, BTreeMap<String, Bounds>>,
-    overheads: BTreeMap<String, Amounts>,
+    runtimes: BTreeMap<String, Runtime>,
+    flavor_notes: BTreeMap<String, FlavorNotes>,
+    /// The node labels of each one's levels.
+    topologies: BTreeMap<String, Vec<Name>>,
     cluster: Cluster,
+    /// The ClusterQueues that look at nodes.
+    checking: BTreeSet<Name>,
     inactive: BTreeMap<String, Inactive>,
 }
 
@@ -103,7 +123,16 @@ impl Catalog {
             });
             parsed.collect()
         });
-        set(&mut self.overheads, name, overhead)
+        let runtime = class.map(|class| {
+            let scheduling = class.scheduling.clone().unwrap_or_default();
+            let steering = Steering {
+                node_selector: scheduling.node_selector.unwrap_or_default(),
+                tolerations: scheduling.tolerations.unwrap_or_default(),
+                ..Steering::default()
+            };
+            Runtime { overhead: overhead.unwrap_or_default(), steering }
+        });
+        set(&mut self.runtimes, name, runtime)
     }
 
     pub fn set_priority_class(&mut self, name: &str, class: Option<&PriorityClass>) -> bool {
@@ -113,6 +142,10 @@ impl Catalog {
     /// The queues and cohorts as the engine takes them.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
+    }
+
+    pub fn checks_nodes(&self, queue: &str) -> bool {
+        self.checking.contains(queue)
     }
 
     pub fn why_inactive(&self, queue: &str) -> Option<&Inactive> {

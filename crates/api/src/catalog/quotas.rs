@@ -14,7 +14,7 @@ use crate::quantity::Quantity;
 use crate::resources::{
     BorrowWithinCohortPolicy, ClusterQueue, ClusterQueuePreemption, ClusterQueueSpec, Cohort, CohortSpec, FairSharing,
     FlavorFungibility, FlavorFungibilityPolicy, FlavorFungibilityPreference, FlavorQuotas, PreemptionPolicy,
-    QueueingStrategy, ResourceFlavorSpec, ResourceGroup, ResourceQuota, StopPolicy,
+    QueueingStrategy, ResourceGroup, ResourceQuota, StopPolicy,
 };
 use crate::words::Inactive;
 
@@ -54,7 +54,7 @@ impl Catalog {
     /// Works out which queues are active, and what the engine is to be told. An invalid queue or cohort has no quota.
     pub fn resolve(&mut self) {
         let flavors: Flavors =
-            self.flavors.iter().map(|(name, spec)| (&**name, Arc::new(flavor(name, spec)))).collect();
+            self.flavors.iter().map(|(name, spec)| (&**name, Arc::new(self.flavor(name, spec, None)))).collect();
         let (mut cluster, mut inactive) = (Cluster::default(), BTreeMap::new());
         for (name, Stored { spec, fault, .. }) in &self.cohorts {
             let groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
@@ -65,9 +65,11 @@ impl Catalog {
         for (name, stored @ Stored { spec, fault, .. }) in &self.cluster_queues {
             let why = self.hindrance(stored, &cluster);
             let has_fungibility = self.settings.gates.enabled(Gate::FlavorFungibility);
+            let mut groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
+            self.apply_provisioning(spec, &mut groups);
             let queue = engine::ClusterQueue {
                 cohort: named(&spec.cohort_name),
-                groups: if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() },
+                groups,
                 weight: weight(&spec.fair_sharing),
                 active: why.is_none(),
                 strict: spec.queueing_strategy == QueueingStrategy::StrictFIFO,
@@ -81,6 +83,8 @@ impl Catalog {
             cluster.queues.insert(name.as_str().into(), Arc::new(queue));
             inactive.extend(why.map(|why| (name.clone(), why)));
         }
+        let checking = cluster.queues.iter().filter(|(_, queue)| queue.checks_nodes());
+        self.checking = checking.map(|(name, _)| name.clone()).collect();
         (self.cluster, self.inactive) = (cluster, inactive);
     }
 
@@ -99,6 +103,7 @@ impl Catalog {
             .or_else(|| flavors().map(Inactive::MissingFlavors))
             .or_else(|| checks(None).map(Inactive::MissingChecks))
             .or_else(|| checks(Some(false)).map(Inactive::InactiveChecks))
+            .or_else(|| any(self.missing_topologies(spec).collect()).map(Inactive::MissingTopologies))
             .or_else(|| cohort().map(|(fault, name)| Inactive::Cohort(name, fault)))
     }
 }
@@ -110,21 +115,6 @@ fn named(name: &Option<String>) -> Option<Name> {
 fn weight(sharing: &Option<FairSharing>) -> f64 {
     let exact = sharing.as_ref().and_then(|sharing| sharing.weight.parse().ok());
     exact.map_or(1.0, |weight| weight.nanos() as f64 / 1e9)
-}
-
-fn flavor(name: &str, spec: &ResourceFlavorSpec) -> engine::Flavor {
-    let hard = spec.node_taints.iter().filter(|taint| matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute"));
-    let taints = hard.map(|taint| engine::Taint {
-        key: taint.key.clone(),
-        value: taint.value.clone().unwrap_or_default(),
-        effect: taint.effect.clone(),
-    });
-    engine::Flavor {
-        name: name.into(),
-        node_labels: spec.node_labels.clone(),
-        taints: taints.collect(),
-        tolerations: spec.tolerations.iter().map(crate::pod::toleration).collect(),
-    }
 }
 
 /// The quota of a flavor that does not exist is still lent, to whoever can use it once it does.

@@ -45,17 +45,13 @@ impl Catalog {
         if let Some(problems) = &spec.fault {
             return Err(Wait::Senseless(problems.clone()));
         }
-        let ranges: Vec<_> = self.limit_ranges.get(namespace).into_iter().flat_map(|ranges| ranges.values()).collect();
+        let ranges = self.ranges(namespace);
         let pod_set = |pods: &PodSetDigest| {
-            let unsupported = |feature| Err(Wait::Unsupported { pod_set: pods.name.clone(), feature });
-            if pods.wants_topology && self.settings.gates.enabled(Gate::TopologyAwareScheduling) {
-                return unsupported("topology-aware scheduling");
-            }
             if pods.template.claims_devices {
-                return unsupported("quota for resourceClaims");
+                return Err(Wait::Unsupported { pod_set: pods.name.clone(), feature: "quota for resourceClaims" });
             }
             let resources = &pods.template.resources;
-            let overhead = resources.runtime_class.as_ref().and_then(|class| self.overheads.get(class));
+            let overhead = resources.runtime_class.as_ref().and_then(|class| Some(&self.runtimes.get(class)?.overhead));
             let requests = resources.requests(&ranges, overhead);
             let requests = requests.map_err(|breaches| Wait::PodsRefused { pod_set: pods.name.clone(), breaches })?;
             let count = pods.unfinished(self.counted(done));
@@ -66,6 +62,7 @@ impl Catalog {
                 min_count: min_count.map_or(count, |least| least.min(count)),
                 requests: pod::charged(requests, &self.settings.resources),
                 constraints: pods.template.constraints.clone(),
+                profile: None,
             })
         };
         spec.pod_sets.iter().map(pod_set).collect()

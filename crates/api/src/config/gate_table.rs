@@ -12,6 +12,7 @@ pub const HONOURED_GATES: &[Gate] = &[
     Gate::QuotaCheckStrategy,
     Gate::ReclaimablePods,
     Gate::TLSOptions,
+    Gate::TopologyAwareScheduling,
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +71,7 @@ gates! {
     AdmissionFairSharing: true, Beta, Absent;
     AdmissionGatedBy: true, Beta, Present;
     AssignQueueLabelsForPods: true, Beta, Present;
-    CleanupProvisioningRequestsOnEviction: true, Beta, Absent;
+    CleanupProvisioningRequestsOnEviction: true, Beta, Present;
     ConcurrentAdmission: false, Alpha, Absent;
     CustomMetricLabels: false, Alpha, Absent;
     DeferRayServiceFinalizationForRedisCleanup: true, Beta, Absent;
@@ -128,24 +129,24 @@ gates! {
     SkipFinalizersForPodsSuspendedByParent: true, Locked, Absent;
     SkipReassignmentForPodOwnedWorkloads: true, Beta, Absent;
     SparkApplicationIntegration: false, Alpha, Absent;
-    TASAssignmentsEncodingByHostnamePrefix: true, Beta, Absent;
+    TASAssignmentsEncodingByHostnamePrefix: true, Beta, Moot;
     TASBalancedPlacement: false, Alpha, Absent;
     TASCacheNodeMatchResults: true, Beta, Moot;
     TASCacheTopologyTree: false, Alpha, Moot;
     TASCachingRemainingResources: true, Beta, Moot;
-    TASFailedNodeReplacement: true, Beta, Absent;
-    TASFailedNodeReplacementFailFast: true, Beta, Absent;
-    TASHandleOverlappingFlavors: true, Beta, Absent;
-    TASMultiLayerTopology: true, Beta, Absent;
-    TASProfileMixed: true, Beta, Absent;
-    TASRecomputeAssignmentWithinSchedulingCycle: true, Beta, Absent;
+    TASFailedNodeReplacement: true, Beta, Present;
+    TASFailedNodeReplacementFailFast: true, Beta, Present;
+    TASHandleOverlappingFlavors: true, Beta, Present;
+    TASMultiLayerTopology: true, Beta, Present;
+    TASProfileMixed: true, Beta, Present;
+    TASRecomputeAssignmentWithinSchedulingCycle: true, Beta, Present;
     TASReplaceNodeDueToNotReadyOverFixedTime: false, Deprecated, Absent;
-    TASReplaceNodeOnNodeTaints: true, Beta, Absent;
-    TASReplaceNodeOnPodTermination: true, Beta, Absent;
+    TASReplaceNodeOnNodeTaints: true, Beta, Present;
+    TASReplaceNodeOnPodTermination: true, Beta, Present;
     TASRespectNodeAffinityPreferred: false, Alpha, Absent;
     TASValidateWorkloadSliceSize: true, Beta, Present;
     TLSOptions: true, Beta, Present;
-    TopologyAwareScheduling: true, Beta, Absent;
+    TopologyAwareScheduling: true, Beta, Present;
     UnadmittedWorkloadsExplicitStatus: false, Beta, Absent;
     UnadmittedWorkloadsObservability: false, Beta, Absent;
     ValidateRayAndSparkJobUpdates: true, Beta, Absent;

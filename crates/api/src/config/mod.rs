@@ -32,6 +32,7 @@ pub use self::scheduling::{
 use self::section::{Findings, Section, Version};
 pub use self::spelling::suggestion;
 pub use self::tls::{Tls, TlsVersion};
+use crate::capacity::CapacitySettings;
 use crate::documents::{self, DocumentError};
 use crate::names;
 use crate::problem::{FieldPath, Problem, Problems};
@@ -65,6 +66,8 @@ pub struct Settings {
     /// From `objectRetentionPolicies.workloads`.
     pub retention: Retention,
     pub gates: Gates,
+    /// From the command line.
+    pub capacity: CapacitySettings,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -186,6 +189,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
         admission_fair_sharing: scheduling::admission_fair_sharing(root, &gates),
         resources: root.section("resources", |section| scheduling::resources(section, &gates)),
         retention: root.section("objectRetentionPolicies", |s| s.section("workloads", scheduling::retention)),
+        capacity: CapacitySettings::default(),
         namespace,
         gates,
     }

@@ -7,6 +7,7 @@ mod topology;
 
 use serde_json::{Map, Value, json};
 
+pub(crate) use self::topology::{assignment_of, placement_of};
 use crate::resources::{API_VERSION, GROUP, OLD_API_VERSION};
 
 pub(crate) const WORKLOAD_PRIORITY_SOURCE: &str = "kueue.x-k8s.io/workloadpriorityclass";

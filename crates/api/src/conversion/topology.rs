@@ -1,11 +1,13 @@
 //! Topology assignments: v1beta1 lists the domains, and v1beta2 packs them into slices.
 
+use berth_engine::{Name, Placement};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Fields;
 use crate::resources::{
-    TopologyAssignmentSlice as Slice, TopologyAssignmentSliceLevelIndividualValues as IndividualValues,
+    TopologyAssignment, TopologyAssignmentSlice as Slice,
+    TopologyAssignmentSliceLevelIndividualValues as IndividualValues,
     TopologyAssignmentSliceLevelValues as LevelValues, TopologyAssignmentSlicePodCounts as PodCounts,
 };
 
@@ -17,6 +19,31 @@ const MAX_UNLISTED_DOMAINS: usize = 10_000;
 struct Domain {
     values: Vec<String>,
     count: i32,
+}
+
+pub(crate) fn assignment_of(Placement { levels, domains }: &Placement) -> TopologyAssignment {
+    let texts = |names: &[Name]| names.iter().map(ToString::to_string).collect();
+    let domain = |(values, pods): &(Vec<Name>, u32)| Domain {
+        values: texts(values),
+        count: i32::try_from(*pods).unwrap_or(i32::MAX),
+    };
+    let domains: Vec<_> = domains.iter().map(domain).collect();
+    TopologyAssignment {
+        levels: texts(levels),
+        slices: domains.chunks(MAX_DOMAINS_PER_SLICE).map(pack_slice).collect(),
+    }
+}
+
+/// None if the assignment makes no sense.
+pub(crate) fn placement_of(TopologyAssignment { levels, slices }: &TopologyAssignment) -> Option<Placement> {
+    let names = |texts: &[String]| texts.iter().map(|text| Name::from(text.as_str())).collect();
+    let domain = |Domain { values, count }: Domain| {
+        Some((names(&values), u32::try_from(count).ok()?)).filter(|_| values.len() == levels.len())
+    };
+    Some(Placement {
+        levels: names(levels),
+        domains: unpack_slices(slices)?.into_iter().map(domain).collect::<Option<_>>()?,
+    })
 }
 
 pub(super) fn pack(assignment: &mut Fields) {

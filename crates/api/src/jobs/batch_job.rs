@@ -57,7 +57,7 @@ fn pod_sets(job: &Value) -> Vec<PodSetPlace> {
         count: pods_at_once(job),
         min_count: annotation(job, MIN_PARALLELISM).and_then(parse_positive).map(i32::unsigned_abs),
         count_fields: count_fields.collect(),
-        index_label: Some("batch.kubernetes.io/job-completion-index"),
+        index_label: Some(keys::JOB_INDEX),
     }]
 }
 

@@ -62,6 +62,18 @@ impl JobDigest {
         }
     }
 
+    /// As its Workload will have them, but for topology requests.
+    pub fn into_pod_sets(self) -> Vec<PodSetDigest> {
+        let pod_set = |JobPodSet { place: PodSetPlace { name, count, min_count, .. }, template, .. }| PodSetDigest {
+            name: name.into(),
+            count,
+            min_count,
+            topology: None,
+            template,
+        };
+        self.pod_sets.into_iter().map(pod_set).collect()
+    }
+
     pub fn pod_priority_class(&self) -> Option<&str> {
         self.pod_sets.iter().find_map(|pods| pods.template.priority_class.as_deref())
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use berth_engine::Labels;
-use k8s_openapi::api::core::v1::Toleration;
+use k8s_openapi::api::core::v1::{PodSchedulingGate, Toleration};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::digest::{JobDigest, JobPodSet};
+use super::topology::{PREFERRED, REQUIRED, UNCONSTRAINED};
 use crate::digest::SpecDigest;
 use crate::pod::{Steering, toleration};
 use crate::resources::{Admission, AdmissionCheckState, PodSetAssignment, ResourceFlavorSpec};
@@ -63,6 +64,9 @@ impl JobDigest {
             let marks = marks.into_iter().filter(|(_, value, check)| check(value).is_ok());
             steering.labels.extend(marks.map(|(key, value, _)| (key.to_owned(), value.to_owned())));
             steering.follow(assignment, checks, flavors)?;
+            if assignment.topology_assignment.is_some() {
+                steering.await_placement();
+            }
             patch.extend(pods.changes(&steering));
             patch.extend(
                 assignment.count.filter(|_| asked.min_count.is_some()).iter().flat_map(|count| pods.resize(count)),
@@ -138,7 +142,7 @@ impl JobPodSet {
 
 impl Steering {
     /// Adds what the flavors and the admission checks ask for.
-    fn follow(
+    pub(crate) fn follow(
         &mut self,
         assignment: &PodSetAssignment,
         checks: &[AdmissionCheckState],
@@ -160,6 +164,16 @@ impl Steering {
             self.tolerate(&update.tolerations);
         }
         Ok(())
+    }
+
+    /// Kueue follows a gated pod only if it has one of the topology annotations.
+    fn await_placement(&mut self) {
+        if self.scheduling_gates.iter().all(|gate| gate.name != keys::TOPOLOGY_GATE) {
+            self.scheduling_gates.push(PodSchedulingGate { name: keys::TOPOLOGY_GATE.to_owned() });
+        }
+        if ![REQUIRED, PREFERRED, UNCONSTRAINED].iter().any(|key| self.annotations.contains_key(*key)) {
+            self.annotations.insert(UNCONSTRAINED.to_owned(), true.to_string());
+        }
     }
 
     fn tolerate(&mut self, more: &[Toleration]) {

@@ -7,9 +7,9 @@ use crate::names;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{PodSetTopologyRequest, PodsetSliceRequiredTopologyConstraint as Layer};
 
-const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
-const PREFERRED: &str = "kueue.x-k8s.io/podset-preferred-topology";
-const UNCONSTRAINED: &str = "kueue.x-k8s.io/podset-unconstrained-topology";
+pub(super) const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
+pub(super) const PREFERRED: &str = "kueue.x-k8s.io/podset-preferred-topology";
+pub(super) const UNCONSTRAINED: &str = "kueue.x-k8s.io/podset-unconstrained-topology";
 const SLICE_LEVEL: &str = "kueue.x-k8s.io/podset-slice-required-topology";
 const SLICE_SIZE: &str = "kueue.x-k8s.io/podset-slice-size";
 const LAYERS: &str = "kueue.x-k8s.io/podset-slice-required-topology-constraints";

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::Value;
-use sha1::{Digest, Sha1};
 
 use super::{JobKind, PodSetPlace, at, label, parse_positive, topology};
 use crate::admission::{RESOURCE_IN_USE_FINALIZER, Rules, validate_workload};
 use crate::catalog::Priority;
 use crate::config::Settings;
+use crate::names::short_hash;
 use crate::problem::Problems;
 use crate::resources::{ObjectMeta, PodSet, Workload, WorkloadSpec};
 use crate::{keys, names, pod};
@@ -18,9 +18,9 @@ use crate::{keys, names, pod};
 const MAX_PREFIX: usize = 247;
 
 fn workload_name(kind: &JobKind, name: &str, uid: &str) -> String {
-    let hash = Sha1::digest([kind.kind, kind.group, name, uid].join("\n"));
+    let hash = short_hash(&[kind.kind, kind.group, name, uid].join("\n"));
     let prefix: String = format!("{}-{name}", kind.kind.to_ascii_lowercase()).chars().take(MAX_PREFIX).collect();
-    format!("{prefix}-{:02x}{:02x}{:x}", hash[0], hash[1], hash[2] >> 4)
+    format!("{prefix}-{hash}")
 }
 
 pub fn workload_for(

@@ -41,7 +41,11 @@ fn cluster_rules() -> Vec<Value> {
     let definitions = RESOURCES.map(|resource| format!("{}.{GROUP}", resource.plural));
     let webhooks = "admissionregistration.k8s.io";
     let mut rules = vec![
-        rule("", &["limitranges", "namespaces"], READ),
+        rule("", &["limitranges", "namespaces", "nodes"], READ),
+        // A pod is patched to release it to its node.
+        rule("", &["pods"], &["get", "list", "patch", "watch"]),
+        rule("", &["podtemplates"], &["create", "update"]),
+        rule("autoscaling.x-k8s.io", &["provisioningrequests"], &["create", "delete", "get", "list", "watch"]),
         rule("node.k8s.io", &["runtimeclasses"], READ),
         rule("scheduling.k8s.io", &["priorityclasses"], READ),
         rule("events.k8s.io", &["events"], &["create"]),
@@ -49,7 +53,7 @@ fn cluster_rules() -> Vec<Value> {
         rule(GROUP, &["workloads"], &["create", "delete", "patch", "update"]),
         rule(GROUP, &["workloads/finalizers", "workloads/status"], &["patch", "update"]),
         // For their finalizers.
-        rule(GROUP, &["admissionchecks", "clusterqueues", "resourceflavors"], &["update"]),
+        rule(GROUP, &["admissionchecks", "clusterqueues", "resourceflavors", "topologies"], &["update"]),
         rule(GROUP, &statuses, &["update"]),
         keep_current("apiextensions.k8s.io", "customresourcedefinitions", &definitions),
         keep_current(webhooks, "mutatingwebhookconfigurations", &[MUTATING_CONFIGURATION.into()]),

@@ -1,6 +1,8 @@
 //! Selectors, affinities and tolerations in the engine's terms.
 
-use berth_engine::{Constraints, Operator, Requirement, Toleration};
+use std::sync::Arc;
+
+use berth_engine::{Constraints, NODE_NAME, Operator, Requirement, Toleration};
 use k8s_openapi::api::core::v1 as core;
 
 use super::Steering;
@@ -13,7 +15,11 @@ pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>) -> C
         key: key.clone(),
         operator: Operator::In(vec![value.clone()]),
     };
-    let term = |term: core::NodeSelectorTerm| term.match_expressions.into_iter().flatten().map(requirement).collect();
+    let term = |term: core::NodeSelectorTerm| {
+        let by_name = |field| Requirement { key: NODE_NAME.to_owned(), ..requirement(field) };
+        let by_labels = term.match_expressions.into_iter().flatten().map(requirement);
+        by_labels.chain(term.match_fields.into_iter().flatten().map(by_name)).collect()
+    };
     Constraints {
         selector: steering.node_selector.iter().map(label).collect(),
         affinity: required.into_iter().flat_map(|required| required.node_selector_terms).map(term).collect(),
@@ -21,10 +27,25 @@ pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>) -> C
     }
 }
 
-fn requirement(expression: core::NodeSelectorRequirement) -> Requirement {
-    let values = expression.values.unwrap_or_default();
+/// Adds a selector and tolerations.
+pub(crate) fn narrow(constraints: &mut Arc<Constraints>, more: &Steering) {
+    let more = of(more, None);
+    if more != Constraints::default() {
+        let Constraints { selector, tolerations, .. } = Arc::make_mut(constraints);
+        selector.extend(more.selector);
+        tolerations.extend(more.tolerations);
+    }
+}
+
+fn requirement(
+    core::NodeSelectorRequirement { key, operator: name, values }: core::NodeSelectorRequirement,
+) -> Requirement {
+    Requirement { key, operator: operator(&name, values.unwrap_or_default()) }
+}
+
+pub(super) fn operator(name: &str, values: Vec<String>) -> Operator {
     let bound = values.first().and_then(|value| value.parse().ok());
-    let operator = match expression.operator.as_str() {
+    match name {
         "In" => Operator::In(values),
         "NotIn" => Operator::NotIn(values),
         "Exists" => Operator::Exists,
@@ -32,8 +53,7 @@ fn requirement(expression: core::NodeSelectorRequirement) -> Requirement {
         "Gt" => bound.map_or(NOTHING, Operator::Above),
         "Lt" => bound.map_or(NOTHING, Operator::Below),
         _ => NOTHING,
-    };
-    Requirement { key: expression.key, operator }
+    }
 }
 
 pub(crate) fn toleration(toleration: &core::Toleration) -> Toleration {

@@ -1,8 +1,10 @@
-//! What Berth needs to know of a pod template.
+//! What Berth needs to know of a pod, or of a template for pods.
 
+mod company;
 mod constraints;
 mod identity;
 mod limit_range;
+mod live;
 mod requests;
 #[cfg(test)]
 mod tests;
@@ -16,11 +18,13 @@ use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(crate) use self::constraints::toleration;
+use self::company::Company;
+pub(crate) use self::constraints::{narrow, toleration};
 pub(crate) use self::identity::without_repeated_variables;
 pub(crate) use self::limit_range::Bounds;
+pub use self::live::{PodDigest, PodParts, Unbound};
 pub(crate) use self::requests::PodResources;
-pub(crate) use self::transform::charged;
+pub(crate) use self::transform::{charged, counted};
 use crate::problem::{FieldPath, Problems};
 use crate::quantity::{Exact, Quantity};
 
@@ -37,6 +41,7 @@ pub(crate) struct PodTemplate {
     pub(crate) containers: u64,
     pub(crate) priority_class: Option<String>,
     pub(crate) claims_devices: bool,
+    pub(crate) company: Option<Box<Company>>,
 }
 
 /// The parts of a template that admission adds to, and that eviction puts back.
@@ -76,6 +81,7 @@ impl PodTemplate {
             steering,
             containers: identity::of_containers(spec),
             priority_class: Some(priority_class).filter(|name| !name.is_empty()),
+            company: Company::read(spec),
             claims_devices: spec["resourceClaims"].as_array().is_some_and(|claims| !claims.is_empty()),
         };
         problems.or(digest)

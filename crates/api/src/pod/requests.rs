@@ -156,9 +156,25 @@ impl PodResources {
             breaches.extend(self.requests_above_limits(pod, ranges));
             breaches.extend(self.defaults_above_pod_level(pod, ranges));
         }
-        let mut requests = pod.total(|needs| &needs.requests);
-        add(&mut requests, class_overhead.filter(|_| self.overhead.is_empty()).unwrap_or(&self.overhead));
-        if breaches.is_empty() { Ok(requests) } else { Err(breaches) }
+        if breaches.is_empty() { Ok(pod.with_overhead(class_overhead)) } else { Err(breaches) }
+    }
+
+    pub(super) fn with_overhead(&self, of_class: Option<&Amounts>) -> Amounts {
+        let mut requests = self.total(|needs| &needs.requests);
+        add(&mut requests, of_class.filter(|_| self.overhead.is_empty()).unwrap_or(&self.overhead));
+        requests
+    }
+
+    /// A container that is being shrunk holds what it had until the kubelet has done so.
+    pub(super) fn raise(&mut self, container: &str, held: Amounts) {
+        if let Some(container) = self.containers.iter_mut().find(|own| own.name == container) {
+            raise(&mut container.needs.requests, held);
+        }
+    }
+
+    /// The resources that its containers name.
+    pub(crate) fn named(&self) -> impl Iterator<Item = &String> {
+        self.containers.iter().flat_map(|container| container.needs.requests.keys())
     }
 
     /// The API server checks a template's containers against its pod-level resources, but not their later defaults.

@@ -25,5 +25,10 @@ pub(crate) fn charged(mut requests: Amounts, rules: &Resources) -> Vec<(Name, Am
     // Negative outputs are discounts on other outputs, never on what was requested.
     generated.values_mut().for_each(|sum| *sum = Exact::ZERO.max(*sum));
     add(&mut requests, &generated);
+    counted(requests)
+}
+
+/// In the engine's units.
+pub(crate) fn counted(requests: Amounts) -> Vec<(Name, Amount)> {
     requests.into_iter().map(|(resource, each)| (Name::from(&*resource), amount(&resource, each))).collect()
 }

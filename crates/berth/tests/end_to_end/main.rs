@@ -3,11 +3,14 @@
 
 mod admission;
 mod api;
+mod capacity;
 mod checks;
 mod configuration;
 mod editing;
 mod eviction;
 mod outages;
+mod provisioning;
 mod quantities;
 mod sandbox;
 mod support;
+mod topology;

@@ -45,10 +45,13 @@ impl<'a> Draft<'a> {
         let stored = &self.facts.workload.status;
         if let Verdict::Admit(admission) = &self.facts.verdict {
             self.reserve(admission);
+        } else if let Verdict::Relocate(admission) = &self.facts.verdict {
+            self.relocate(admission);
         } else if self.status.admission.is_some() && !self.status.is_true(QUOTA_RESERVED) {
             self.unreserve("Pending", "Its admission came without the condition QuotaReserved");
         }
         self.follow_checks();
+        self.answer_provisioning();
         self.follow_activity();
         self.evict_if_due();
         self.release_if_stopped();
@@ -74,6 +77,14 @@ impl<'a> Draft<'a> {
             }
         }
         self.notes.push(Note::new(QUOTA_RESERVED, message));
+    }
+
+    fn relocate(&mut self, admission: &Admission) {
+        self.status.admission = Some(admission.clone());
+        self.status.unhealthy_nodes.clear();
+        if self.facts.workload.is_placed() {
+            self.notes.push(Note::new("Relocated", "A node can no longer take its pods; they are assigned to others"));
+        }
     }
 
     pub(super) fn unreserve(&mut self, reason: &str, message: &str) {

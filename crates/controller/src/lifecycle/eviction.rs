@@ -80,6 +80,9 @@ impl Draft<'_> {
             self.notes.pop();
             return self.notes.push(Note::new(PREEMPTED, message));
         }
+        if let Verdict::Requeue(message) = &self.facts.verdict {
+            return self.evict(evicted::NODE_FAILURES, "", message);
+        }
         if self.obey_checks() {
             return;
         }
@@ -120,7 +123,7 @@ impl Draft<'_> {
             Owner::Nobody | Owner::Foreign { has_controller: false } => !workload.spec.active,
             Owner::Foreign { has_controller: true } | Owner::Unseen | Owner::Gone => false,
         };
-        if is_stopped {
+        if is_stopped && !self.facts.nodes.has_remains {
             let is_back_at_once = matches!(eviction.reason.as_str(), evicted::PREEMPTED | evicted::NODE_FAILURES);
             self.set((REQUEUED, is_back_at_once), &eviction.reason, &eviction.message);
             self.unreserve("Pending", &eviction.message);

@@ -5,6 +5,7 @@ pub(crate) mod conditions;
 mod draft;
 mod eviction;
 pub(crate) mod job;
+pub(crate) mod provisioning;
 mod readiness;
 mod stored;
 #[cfg(test)]

@@ -1,8 +1,11 @@
 //! A Workload as it is stored, without its bulk.
 
+use std::collections::BTreeMap;
+
 use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
 use berth_api::digest::SpecDigest;
+use berth_api::keys;
 use berth_api::resources::{Admission, CheckState, Condition, WorkloadSpec, WorkloadStatus};
 use berth_api::words::Wait;
 use jiff::Timestamp;
@@ -19,6 +22,8 @@ pub(crate) struct StoredWorkload {
     pub(crate) status: WorkloadStatus,
     pub(crate) gates: Option<String>,
     pub(crate) has_annotations: bool,
+    /// The parameters of ProvisioningRequests that its annotations set.
+    pub(crate) own_parameters: Box<[String]>,
     /// Whether it was made for a job, even if it names no owner any more.
     pub(crate) was_made_for_job: bool,
 }
@@ -35,19 +40,13 @@ struct Parts<Spec> {
 #[serde(default)]
 struct Marks {
     labels: Labels,
-    annotations: Option<Annotations>,
+    annotations: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Default, Deserialize)]
 struct Labels {
     #[serde(rename = "kueue.x-k8s.io/job-uid")]
     job_uid: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Annotations {
-    #[serde(rename = "kueue.x-k8s.io/admission-gated-by")]
-    gates: Option<String>,
 }
 
 impl StoredWorkload {
@@ -68,9 +67,13 @@ impl StoredWorkload {
         status.resource_requests.shrink_to_fit();
         status.admission.iter_mut().for_each(|admission| admission.pod_set_assignments.shrink_to_fit());
         meta.owner_references.shrink_to_fit();
+        let annotated = marks.annotations.iter().flat_map(BTreeMap::keys);
         Self {
             has_annotations: marks.annotations.is_some(),
-            gates: (marks.annotations.and_then(|annotations| annotations.gates))
+            own_parameters: annotated
+                .filter_map(|key| Some(key.strip_prefix(keys::PROVISIONING_PREFIX)?.into()))
+                .collect(),
+            gates: (marks.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES)))
                 .filter(|gates| !gates.is_empty() && settings.gates.enabled(Gate::AdmissionGatedBy)),
             was_made_for_job: marks.labels.job_uid.is_some(),
             meta,
@@ -91,6 +94,12 @@ impl StoredWorkload {
     /// The quota that it holds.
     pub(crate) fn admission(&self) -> Option<&Admission> {
         self.status.admission.as_ref().filter(|_| !self.is(FINISHED))
+    }
+
+    /// Whether it holds quota with a topology assignment.
+    pub(crate) fn is_placed(&self) -> bool {
+        self.admission()
+            .is_some_and(|given| given.pod_set_assignments.iter().any(|own| own.topology_assignment.is_some()))
     }
 
     /// The kind of its owner, if that is one of Kueue's that Berth does not queue. Nobody starts or stops such a job.

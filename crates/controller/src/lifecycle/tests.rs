@@ -62,7 +62,15 @@ fn step_on(verdict: Verdict, workload: &Value, owner: Owner, second: i64) -> Ste
     catalog.local_queues.entry("team".into()).or_default().insert("main".into(), Stored::default());
     let object = serde_json::from_str(&workload.to_string()).unwrap();
     let workload = &StoredWorkload::read(object, None, &catalog.settings);
-    next(&Facts { now: at(second), catalog: &catalog, workload, owner, verdict, class_has_changed: false })
+    next(&Facts {
+        now: at(second),
+        catalog: &catalog,
+        workload,
+        owner,
+        verdict,
+        class_has_changed: false,
+        nodes: Default::default(),
+    })
 }
 
 fn status(workload: &Value, owner: Owner, second: i64) -> WorkloadStatus {

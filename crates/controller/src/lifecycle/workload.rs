@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, FINISHED};
 use super::draft::Draft;
+use super::provisioning::Inquiry;
 use super::{Note, StoredWorkload, after};
 use crate::request::set;
 
@@ -24,6 +25,17 @@ pub(crate) struct Facts<'a> {
     pub(crate) verdict: Verdict,
     /// Whether the value of its WorkloadPriorityClass has changed since it was last looked at.
     pub(crate) class_has_changed: bool,
+    pub(crate) nodes: NodeFacts<'a>,
+}
+
+#[derive(Default)]
+pub(crate) struct NodeFacts<'a> {
+    /// Whether room is kept for all its pods that need it. None while that is not known.
+    pub(crate) is_seated: Option<bool>,
+    /// Whether pods or ProvisioningRequests must go before an eviction is over.
+    pub(crate) has_remains: bool,
+    /// By the name of the request. None while they are not known.
+    pub(crate) inquiries: Option<Vec<(&'a str, Inquiry<'a>)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,8 +64,18 @@ pub(crate) struct OwnerJob<'a> {
 pub(crate) enum Verdict {
     Nothing,
     Admit(Admission),
-    Preempt { cause: Cause, message: String },
-    Wait { why: Wait, requests: Vec<PodSetRequest> },
+    Preempt {
+        cause: Cause,
+        message: String,
+    },
+    /// The same admission, with other topology assignments.
+    Relocate(Admission),
+    /// Its nodes are lost to it, as the message says.
+    Requeue(String),
+    Wait {
+        why: Wait,
+        requests: Vec<PodSetRequest>,
+    },
 }
 
 #[derive(Debug, PartialEq)]

@@ -78,6 +78,8 @@ impl Driver {
             self.follow_election()?;
             self.state.advance(Timestamp::now());
             front.view.update(self.state.take_tenancies());
+            self.state.take_surroundings().into_iter().for_each(|latest| front.view.publish(latest));
+            self.watches.meet(&Vec::from_iter(self.state.demanded()));
             if !std::mem::replace(&mut was_deciding, self.state.is_deciding()) && was_deciding {
                 tracing::info!("Leading, and caught up with the cluster");
             }

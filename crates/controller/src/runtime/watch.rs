@@ -3,6 +3,7 @@
 //! kube's watcher needs all of an object's metadata decoded, and never lists again if a watch is refused as too old
 //! before it begins. So the loop is here, on kube's requests.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use kube::core::params::{ListParams, WatchParams};
 use kube::core::{Request, WatchEvent};
 use serde::Deserialize;
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 
 use crate::object::{Object, Source};
 use crate::platform::client::describe;
@@ -34,18 +35,37 @@ type Observed = (Source, Observation);
 /// Dropping it ends the watches, and discards what they have not delivered.
 pub(super) struct Watches {
     received: mpsc::Receiver<Observed>,
-    _tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
+    client: Client,
+    sender: mpsc::Sender<Observed>,
+    workloads_listed: watch::Sender<bool>,
+    on_demand: BTreeMap<Source, AbortHandle>,
 }
 
 impl Watches {
     pub(super) fn start(client: &Client, settings: &Settings) -> Self {
-        let ((sender, received), mut tasks) = (mpsc::channel(BACKLOG), JoinSet::new());
-        let workloads_listed = watch::Sender::new(false);
-        for source in sources(settings) {
-            let (client, sender, workloads_listed) = (client.clone(), sender.clone(), workloads_listed.clone());
-            tasks.spawn(Watcher { client, source, sender, workloads_listed, version: None, pause: FIRST_PAUSE }.run());
+        let ((sender, received), (tasks, workloads_listed, on_demand)) = (mpsc::channel(BACKLOG), Default::default());
+        let mut watches = Self { received, tasks, client: client.clone(), sender, workloads_listed, on_demand };
+        sources(settings).for_each(|source| drop(watches.spawn(source)));
+        watches
+    }
+
+    fn spawn(&mut self, source: Source) -> AbortHandle {
+        let (client, sender, workloads_listed) =
+            (self.client.clone(), self.sender.clone(), self.workloads_listed.clone());
+        self.tasks.spawn(Watcher { client, source, sender, workloads_listed, version: None, pause: FIRST_PAUSE }.run())
+    }
+
+    /// Watches these of the kinds on demand, and no others.
+    pub(super) fn meet(&mut self, demand: &[Source]) {
+        self.on_demand.extract_if(.., |source, _| !demand.contains(source)).for_each(|(_, task)| task.abort());
+        while self.tasks.try_join_next().is_some() {}
+        for &source in demand {
+            if !self.on_demand.contains_key(&source) {
+                let task = self.spawn(source);
+                self.on_demand.insert(source, task);
+            }
         }
-        Self { received, _tasks: tasks }
     }
 
     /// Waits for an observation, and takes those that are ready with it.
@@ -93,19 +113,17 @@ impl Watcher {
             };
             let Err(failure) = outcome else { continue };
             // The version is too old for the server, or too new: it was restored, or is another.
-            let is_lost =
-                matches!(&failure, Failure::Api(kube::Error::Api(status)) if matches!(status.code, 410 | 504));
-            self.version.take_if(|_| is_lost);
-            if self.pause > FIRST_PAUSE {
+            let code = if let Failure::Api(kube::Error::Api(status)) = &failure { status.code } else { 0 };
+            self.version.take_if(|_| matches!(code, 404 | 410 | 504));
+            // Its AdmissionChecks say so.
+            if code == 404 && self.source == Source::ProvisioningRequest {
+                self.deliver(Observation::Unserved).await;
+            } else if self.pause > FIRST_PAUSE {
                 tracing::warn!(path = self.source.collection(""), %failure, "Cannot watch; trying again");
             }
             tokio::time::sleep(self.pause).await;
             self.pause = (self.pause * 2).min(LONGEST_PAUSE);
         }
-    }
-
-    fn selector(&self) -> Option<String> {
-        self.source.only_name().map(|name| format!("metadata.name={name}"))
     }
 
     async fn deliver(&self, observation: Observation) {
@@ -116,8 +134,11 @@ impl Watcher {
     /// Without a resourceVersion, a list is a consistent read.
     async fn list(&mut self) -> Result<(), Failure> {
         self.deliver(Observation::Listing).await;
-        let mut params =
-            ListParams { field_selector: self.selector(), limit: Some(PAGE_SIZE), ..ListParams::default() };
+        let mut params = ListParams {
+            field_selector: self.source.field_selector(),
+            limit: Some(PAGE_SIZE),
+            ..ListParams::default()
+        };
         loop {
             let request = Request::new(self.source.collection("")).list(&params)?;
             let page: Page = tokio::time::timeout(LIST_TIMEOUT, self.client.request(request)).await??;
@@ -138,8 +159,11 @@ impl Watcher {
     }
 
     async fn watch(&mut self, version: &str) -> Result<(), Failure> {
-        let params =
-            WatchParams { field_selector: self.selector(), timeout: Some(WATCH_SECONDS), ..WatchParams::default() };
+        let params = WatchParams {
+            field_selector: self.source.field_selector(),
+            timeout: Some(WATCH_SECONDS),
+            ..WatchParams::default()
+        };
         let request = Request::new(self.source.collection("")).watch(&params, version)?;
         let events = tokio::time::timeout(LIST_TIMEOUT, self.client.request_events::<Object>(request)).await??;
         let mut events = pin!(events);

@@ -18,6 +18,9 @@ impl World {
             let delay = self.dice.delay(10 * SECOND);
             self.plan(delay, Action::CollectGarbage);
         }
+        if self.scenario.has_nodes {
+            self.alert_nodes(*source, object);
+        }
         let delay = match *source {
             JOB if object.has_ended() => return,
             JOB if object.is_suspended() => self.dice.delay(8 * SECOND),
@@ -32,10 +35,18 @@ impl World {
     }
 
     pub(super) fn tend(&mut self, source: Source, object: &Value) {
-        if self.server.get(source, object.name()).is_some_and(|last| last.version() == object.version()) {
-            let status = if source == JOB { self.next_job_status(object) } else { self.answer_check(object) };
-            self.edit(Author::Cluster, (source, object.name()), &json!({"status": status}));
+        if self.server.get(source, object.name()).is_none_or(|last| last.version() != object.version()) {
+            return;
         }
+        let status = match source {
+            Source::Pod => return self.tend_pod(object),
+            JOB => {
+                let status = self.next_job_status(object);
+                if self.scenario.has_nodes { self.with_pods(object, status) } else { status }
+            }
+            _ => self.answer_check(object),
+        };
+        self.edit(Author::Cluster, (source, object.name()), &json!({"status": status}));
     }
 
     /// Pods stop, get ready and end one at a time.
@@ -79,5 +90,6 @@ impl World {
         for name in orphans.map(|workload| workload.name().to_owned()).collect::<Vec<_>>() {
             self.delete(Author::Cluster, Source::Workload, &name);
         }
+        self.collect_pods();
     }
 }

@@ -44,12 +44,21 @@ pub(super) enum Milestone {
     PartialAdmission,
     /// An admission in a strict queue that had to follow another.
     StrictOrder,
+    Release,
+    Relocation,
     Eviction(&'static str),
     Preemption(&'static str),
 }
 
-pub(super) const EVICTIONS: [&str; 6] =
-    ["Preempted", "Deactivated", "PodsReadyTimeout", "AdmissionCheck", "LocalQueueStopped", "ClusterQueueStopped"];
+pub(super) const EVICTIONS: [&str; 7] = [
+    "Preempted",
+    "Deactivated",
+    "PodsReadyTimeout",
+    "AdmissionCheck",
+    "LocalQueueStopped",
+    "ClusterQueueStopped",
+    "NodeFailures",
+];
 pub(super) const PREEMPTIONS: [&str; 3] = ["InClusterQueue", "InCohortReclamation", "InCohortFairSharing"];
 
 #[derive(Debug, Default, PartialEq)]
@@ -65,8 +74,10 @@ impl Coverage {
     }
 
     pub(super) fn missing(&self) -> Vec<Milestone> {
-        use Milestone::{Borrowing, Conflict, Crash, PartialAdmission, Start, Stop, StrictOrder, Takeover};
-        [Conflict, Crash, Takeover, Start, Stop, Borrowing, PartialAdmission, StrictOrder]
+        use Milestone::{
+            Borrowing, Conflict, Crash, PartialAdmission, Release, Relocation, Start, Stop, StrictOrder, Takeover,
+        };
+        [Conflict, Crash, Takeover, Start, Stop, Borrowing, PartialAdmission, StrictOrder, Release, Relocation]
             .into_iter()
             .chain(Fault::ALL.map(Milestone::Fault))
             .chain(EVICTIONS.map(Milestone::Eviction))

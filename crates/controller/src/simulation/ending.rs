@@ -11,12 +11,14 @@ use crate::object::Source;
 impl World {
     pub(super) fn demand_convergence(&mut self) {
         self.lift_holds();
+        self.mend_nodes();
         self.come_to_rest();
         self.check_jobs_are_done();
         self.check_queue_statuses();
         self.check_silence();
         self.remove_all(&[JOB]);
         assert_eq!(self.server.names(Source::Workload), [""; 0], "Workloads outlive their jobs");
+        assert_eq!(self.server.names(Source::Pod), [""; 0], "pods outlive their jobs");
         self.check_queue_statuses();
         self.check_silence();
         self.remove_all(&[Source::ResourceFlavor, Source::AdmissionCheck, Source::ClusterQueue]);

@@ -19,10 +19,21 @@ pub(super) struct Feed {
 impl World {
     /// Discards whatever the process has not been told yet.
     pub(super) fn start_feeds(&mut self, id: ProcessId) {
-        for source in sources(&self.scenario.settings.clone()) {
-            self.feed(id, source).undelivered = None;
-            self.plan_delivery(id, source);
-        }
+        let demanded = Vec::from_iter(self.processes[&id].state.demanded());
+        sources(&self.scenario.settings.clone()).chain(demanded).for_each(|source| self.start_feed(id, source));
+    }
+
+    fn start_feed(&mut self, id: ProcessId, source: Source) {
+        self.feed(id, source).undelivered = None;
+        self.plan_delivery(id, source);
+    }
+
+    /// A feed that is no longer demanded goes on, as what is left of a watch may.
+    pub(super) fn meet_demand(&mut self, id: ProcessId) {
+        let process = self.processes.get_mut(&id).unwrap();
+        let demanded = Vec::from_iter(process.state.demanded());
+        let before = std::mem::replace(&mut process.demanded, demanded.clone());
+        demanded.into_iter().filter(|source| !before.contains(source)).for_each(|source| self.start_feed(id, source));
     }
 
     fn feed(&mut self, id: ProcessId, source: Source) -> &mut Feed {

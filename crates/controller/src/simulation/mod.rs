@@ -9,6 +9,7 @@ mod coverage;
 mod dice;
 mod ending;
 mod feeds;
+mod nodes;
 mod process;
 mod scenario;
 mod server;

@@ -13,6 +13,7 @@ pub(super) type ProcessId = u64;
 pub(super) struct Process {
     pub(super) state: State,
     pub(super) feeds: BTreeMap<Source, Feed>,
+    pub(super) demanded: Vec<Source>,
     pub(super) under_way: u64,
     wake_at: Option<Millis>,
     /// How many more turns of its loop it lives for, so that it dies in the middle of something.
@@ -23,7 +24,9 @@ impl World {
     fn spawn(&mut self) -> ProcessId {
         let id = self.last_serial;
         let state = State::new(self.scenario.settings.clone(), format!("berth-{id}"), self.server.now);
-        let process = Process { state, feeds: BTreeMap::new(), under_way: 0, wake_at: None, turns_left: None };
+        let demanded = state.demanded().collect();
+        let process =
+            Process { state, feeds: BTreeMap::new(), demanded, under_way: 0, wake_at: None, turns_left: None };
         self.processes.insert(id, process);
         self.start_feeds(id);
         id
@@ -84,6 +87,7 @@ impl World {
         process.turns_left = process.turns_left.map(|turns| turns - 1);
         process.state.advance(self.server.now);
         process.state.take_tenancies();
+        process.state.take_surroundings();
         let (most, mut requests) = (self.scenario.most_under_way, Vec::new());
         while process.under_way < most
             && let Some(request) = process.state.next_request(process.under_way <= most / 2)
@@ -94,6 +98,7 @@ impl World {
         if let Some(deadline) = process.state.next_deadline() {
             self.wake_after(id, deadline.as_millisecond().cast_unsigned().saturating_sub(self.now).max(1));
         }
+        self.meet_demand(id);
         assert!(requests.is_empty() || self.leader == Some(id), "a standby sends requests");
         requests.into_iter().for_each(|(ticket, request)| self.send(id, ticket, request));
     }

@@ -36,6 +36,8 @@ pub(super) struct Scenario {
     pub(super) fault_rates: BTreeMap<Fault, u64>,
     pub(super) most_under_way: u64,
     pub(super) has_standby: bool,
+    /// Whether the flavors are checked for free room, and jobs have pods.
+    pub(super) has_nodes: bool,
 }
 
 impl Scenario {
@@ -65,6 +67,8 @@ impl Scenario {
             fault_rates: Fault::ALL.into_iter().map(|fault| (fault, dice.pick(&[0, 1, 4, 12]))).collect(),
             most_under_way: dice.pick(&[1, 4, 32]),
             has_standby: dice.percent(30),
+            // From a copy of the dice, so that it moves no later roll.
+            has_nodes: Dice(!dice.0).percent(35),
         }
     }
 
@@ -83,7 +87,12 @@ impl Scenario {
             objects.push((Source::WorkloadPriorityClass, json!({"metadata": {"name": name}, "value": value})));
         }
         for name in self.flavors {
-            objects.push((Source::ResourceFlavor, named(name, json!({"nodeLabels": {"pool": name}}))));
+            let mut flavor = named(name, json!({"nodeLabels": {"pool": name}}));
+            if self.has_nodes {
+                flavor["metadata"]["annotations"] = json!({berth_api::keys::CAPACITY_CHECK: "Free"});
+                objects.extend(super::nodes::pool(name).map(|node| (Source::Node, node)));
+            }
+            objects.push((Source::ResourceFlavor, flavor));
         }
         for queue in &self.queues {
             let mut local = named(queue.name, json!({"clusterQueue": queue.name}));

@@ -40,6 +40,7 @@ pub(super) fn route(path: &str) -> Option<(Source, &str, bool)> {
     let kinds = [
         ("/workloads", Source::Workload),
         ("/jobs", JOB),
+        ("/pods", Source::Pod),
         ("/clusterqueues", Source::ClusterQueue),
         ("/localqueues", Source::LocalQueue),
         ("/cohorts", Source::Cohort),
@@ -165,8 +166,19 @@ fn refuse_forbidden_changes(source: Source, old: &Value, new: &Value) {
     if source == JOB {
         let is_mutable = old.is_suspended() && old["status"]["startTime"].is_null();
         assert!(is_mutable || is_kept("spec", "template"), "the template of {} is immutable", old.name());
+    } else if source == Source::Pod {
+        assert!(old.is_gated() || is_kept("spec", "nodeSelector"), "the selector of {} is immutable", old.name());
     } else if old.is("QuotaReserved") && new.is("QuotaReserved") {
-        let are_kept = is_kept("spec", "podSets") && is_kept("spec", "queueName") && is_kept("status", "admission");
+        let [before, after] = [old, new].map(|workload| {
+            let given = &workload["status"]["admission"]["podSetAssignments"][0];
+            (
+                &workload["status"]["admission"]["clusterQueue"],
+                &given["flavors"],
+                &given["count"],
+                &given["resourceUsage"],
+            )
+        });
+        let are_kept = is_kept("spec", "podSets") && is_kept("spec", "queueName") && before == after;
         assert!(are_kept && new.pods_held() <= old.pods_held(), "{} changes while it holds quota", old.name());
     }
 }

@@ -61,6 +61,16 @@ pub(super) trait Stored {
         count(assignment).min(count(asked).saturating_sub(count(done)))
     }
 
+    /// Of a pod.
+    fn is_gated(&self) -> bool {
+        !items(&self.json()["spec"]["schedulingGates"]).is_empty()
+    }
+
+    /// Of a pod. Empty until it is bound.
+    fn node(&self) -> &str {
+        self.text(&["spec", "nodeName"])
+    }
+
     /// Of a Job.
     fn has_ended(&self) -> bool {
         self.is("Complete") || self.is("Failed")

@@ -36,6 +36,8 @@ pub(super) enum Action {
     /// The rest of the cluster acts on this version of an object, if it is still the last.
     Tend(Source, Rc<Value>),
     CollectGarbage,
+    /// Something happens to a node.
+    Shake,
     Submit,
     Meddle,
 }
@@ -93,7 +95,9 @@ impl World {
         let span = self.dice.pick(&[5, 30, 90]) * SECOND;
         let (crashes, meddlings) = (self.dice.roll(0..=3), self.dice.roll(0..=20));
         let plan = (0..15).map(|_| Action::Submit).chain((0..crashes).map(|_| Action::Crash));
-        for action in plan.chain((0..meddlings).map(|_| Action::Meddle)) {
+        let shakes = if self.scenario.has_nodes { self.dice.pick(&[0, 0, 4, 12]) } else { 0 };
+        self.checkers.room.is_disturbed = shakes > 0;
+        for action in plan.chain((0..meddlings).map(|_| Action::Meddle)).chain((0..shakes).map(|_| Action::Shake)) {
             let delay = self.dice.roll(0..=span);
             self.plan(delay, action);
         }
@@ -125,6 +129,7 @@ impl World {
                 Action::Elect => self.elect(),
                 Action::Tend(source, object) => self.tend(source, &object),
                 Action::CollectGarbage => self.collect_garbage(),
+                Action::Shake => self.shake(),
                 Action::Submit => self.submit(format!("job{}", self.server.version)),
                 Action::Meddle => self.meddle(),
             }

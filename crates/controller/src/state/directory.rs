@@ -67,6 +67,12 @@ impl Directory {
         entries.remove(&key).map(|entry| (entry.id, key))
     }
 
+    /// For something that is no object.
+    pub(super) fn new_id(&mut self) -> Id {
+        self.last_id += 1;
+        berth_engine::WorkloadId(self.last_id)
+    }
+
     pub(super) fn find(&self, source: Source, key: &Key) -> Option<Id> {
         self.entries.get(&source)?.get(key).map(|entry| entry.id)
     }

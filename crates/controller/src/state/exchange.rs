@@ -185,6 +185,8 @@ impl State {
         self.lanes.set_alarm(id, Some((resume_at, lane)));
         if self.workloads.contains_key(&id) {
             self.workload_answered(id, verb, outcome);
+        } else if self.provisioning.errands.contains_key(&id) {
+            self.errand_answered(id, outcome);
         } else {
             self.job_answered(id, verb, outcome);
         }

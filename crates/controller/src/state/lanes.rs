@@ -3,13 +3,14 @@
 //! Lanes hold objects, not writes. What to write is worked out when an object's turn comes, so changes coalesce and
 //! no lane grows past the number of objects.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Id;
+use super::timers::Timers;
 use crate::lifecycle::after;
 
 /// Less urgent writes wait until no urgent one has been sent for this long: the API server is the bottleneck.
@@ -35,8 +36,8 @@ const URGENT_RUN: u32 = 8;
 pub(super) struct Lanes {
     queues: [VecDeque<(Id, Timestamp)>; 3],
     queued: FxHashSet<(Lane, Id)>,
-    alarms: BTreeMap<(Timestamp, Id), Lane>,
-    alarm_of: FxHashMap<Id, Timestamp>,
+    alarms: Timers,
+    lane_on_alarm: FxHashMap<Id, Lane>,
     last_urgent: Timestamp,
     urgent_run: u32,
 }
@@ -50,20 +51,15 @@ impl Lanes {
 
     /// Replaces the object's alarm.
     pub(super) fn set_alarm(&mut self, id: Id, alarm: Option<(Timestamp, Lane)>) {
-        if let Some(old) = self.alarm_of.remove(&id) {
-            self.alarms.remove(&(old, id));
-        }
-        if let Some((moment, lane)) = alarm {
-            self.alarms.insert((moment, id), lane);
-            self.alarm_of.insert(id, moment);
-        }
+        self.alarms.set(id, alarm.map(|(moment, _)| moment));
+        self.lane_on_alarm.remove(&id);
+        self.lane_on_alarm.extend(alarm.map(|(_, lane)| (id, lane)));
     }
 
     pub(super) fn ring_alarms(&mut self, now: Timestamp) {
-        while let Some((&(moment, id), &lane)) = self.alarms.first_key_value()
-            && moment <= now
+        while let Some(id) = self.alarms.pop_due(now)
+            && let Some(lane) = self.lane_on_alarm.remove(&id)
         {
-            self.set_alarm(id, None);
             self.push(lane, id, now);
         }
     }
@@ -104,6 +100,6 @@ impl Lanes {
     pub(super) fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
         let patient =
             PATIENT.into_iter().filter_map(|lane| self.overdue_at(lane)).map(|moment| moment.min(self.calm_at()));
-        patient.filter(|moment| *moment > now).chain(self.alarms.keys().next().map(|(moment, _)| *moment)).min()
+        patient.filter(|moment| *moment > now).chain(self.alarms.next()).min()
     }
 }

@@ -3,14 +3,22 @@
 //! Only watches change what is known to be stored. The answer to a write says when to try again, and nothing more.
 
 mod directory;
+mod errands;
 mod events;
 mod exchange;
+mod feeds;
 mod intents;
 mod jobs;
 mod lanes;
+mod lodging;
+mod nodes;
+mod pods;
+mod provisioning;
 mod queue_status;
+mod release;
 mod setup;
 mod tally;
+mod timers;
 mod upkeep;
 mod workload_requests;
 mod workloads;
@@ -31,11 +39,18 @@ use self::directory::{Change, Directory};
 use self::events::Events;
 pub(crate) use self::exchange::Ticket;
 use self::exchange::{Exchanges, Move};
+use self::feeds::Feeds;
 use self::intents::Unstored;
 use self::jobs::JobRecord;
 use self::lanes::{Lane, Lanes};
+use self::lodging::Lodging;
+use self::nodes::Nodes;
+pub(crate) use self::nodes::Surroundings;
+use self::pods::Pods;
+use self::provisioning::Provisioning;
 use self::setup::{SetupRecord, Staleness};
 use self::tally::Tallies;
+use self::timers::Timers;
 use self::workloads::WorkloadRecord;
 use crate::object::{Object, Source};
 use crate::request::Request;
@@ -47,6 +62,8 @@ pub(crate) enum Observation {
     Present(Box<Object>),
     Deleted(Box<Object>),
     Listed,
+    /// The API server does not have the kind.
+    Unserved,
 }
 
 pub(crate) struct State {
@@ -69,6 +86,13 @@ pub(crate) struct State {
     setup: FxHashMap<Id, SetupRecord>,
     job_by_uid: FxHashMap<Arc<str>, Id>,
     workloads_by_owner: FxHashMap<Arc<str>, Vec<Id>>,
+    feeds: Feeds,
+    nodes: Nodes,
+    pods: Pods,
+    lodging: Lodging,
+    provisioning: Provisioning,
+    /// For nodes and pods. Unlike the lanes' alarms, they also ring on a standby.
+    timers: Timers,
     stale: Staleness,
     tallies: Tallies,
     unstored: Unstored,
@@ -78,7 +102,7 @@ pub(crate) struct State {
     tenancies: Vec<(Arc<str>, Option<Tenancy>)>,
 }
 
-/// The kinds to watch.
+/// The kinds to watch, besides those on demand.
 pub(crate) fn sources(settings: &Settings) -> impl Iterator<Item = Source> {
     Source::BESIDES_JOBS.into_iter().chain(JobKind::enabled(settings).map(Source::of_job))
 }
@@ -101,6 +125,12 @@ impl State {
             setup: FxHashMap::default(),
             job_by_uid: FxHashMap::default(),
             workloads_by_owner: FxHashMap::default(),
+            feeds: Feeds::default(),
+            nodes: Nodes::default(),
+            pods: Pods::default(),
+            lodging: Lodging::default(),
+            provisioning: Provisioning::default(),
+            timers: Timers::default(),
             stale: Staleness::default(),
             tallies: Tallies::default(),
             unstored: Unstored::default(),
@@ -115,6 +145,8 @@ impl State {
 
     fn expect_lists(&mut self) {
         self.unlisted = sources(&self.catalog.settings).filter(|source| source.only_name().is_none()).collect();
+        self.feeds.expect_lists();
+        self.adjust_feeds();
     }
 
     /// Takes the lead. Caches may lag behind the last leader's writes, so every kind must be listed anew first.
@@ -132,7 +164,11 @@ impl State {
     }
 
     pub(crate) fn observe(&mut self, source: Source, observation: Observation) {
+        if !self.follow_feed(source, &observation) {
+            return;
+        }
         match observation {
+            Observation::Unserved => {}
             Observation::Listing => {
                 self.is_listing_workloads |= source == Source::Workload;
                 self.directory.begin_list(source);
@@ -158,6 +194,9 @@ impl State {
                 match source {
                     Source::Workload => self.observe_workload(id, *object),
                     Source::Job(kind) => self.observe_job(id, kind, *object),
+                    Source::Node => self.observe_node(id, *object),
+                    Source::Pod => self.observe_pod(id, *object),
+                    Source::ProvisioningRequest => self.observe_request(id, *object),
                     _ => self.observe_setup(source, id, *object),
                 }
             }
@@ -170,6 +209,9 @@ impl State {
         match source {
             Source::Workload => self.forget_workload(id),
             Source::Job(_) => self.forget_job(id),
+            Source::Node => self.forget_node(id, &key.1),
+            Source::Pod => self.forget_pod(id),
+            Source::ProvisioningRequest => self.forget_request(id),
             _ => self.forget_setup(source, id, key),
         }
     }
@@ -179,10 +221,18 @@ impl State {
         self.now = now;
         if self.unlisted.is_empty() {
             self.refresh_stale();
+            self.adjust_feeds();
         }
+        while let Some(id) = self.timers.pop_due(now) {
+            self.node_timer_rang(id);
+            self.pod_timer_rang(id);
+        }
+        self.renew_reasons();
         if self.is_deciding() {
             self.lanes.ring_alarms(now);
+            self.tend_lodgers();
             self.decide();
+            self.tend_lodgers();
         } else if !self.is_leading {
             // A standby takes nothing from its lanes, so they would only grow.
             self.lanes = Lanes::default();
@@ -219,6 +269,12 @@ impl State {
             self.examine_workload(id, lane)
         } else if self.jobs.contains_key(&id) {
             self.examine_job(id)
+        } else if self.pods.records.contains_key(&id) {
+            self.examine_pod(id)
+        } else if self.provisioning.has(id) {
+            self.examine_request(id)
+        } else if self.provisioning.errands.contains_key(&id) {
+            self.examine_errand(id)
         } else {
             self.examine_setup(id)
         }
@@ -227,7 +283,8 @@ impl State {
     /// When there will be something to do even if nothing is observed, other than what waits for room.
     pub(crate) fn next_deadline(&self) -> Option<Timestamp> {
         let deadlines = [self.lanes.next_deadline(self.now), self.events.next_deadline(self.lanes.calm_at(), self.now)];
-        deadlines.into_iter().flatten().min().filter(|_| self.is_deciding())
+        let of_leader = deadlines.into_iter().filter(|_| self.is_deciding());
+        of_leader.chain([self.timers.next(), self.next_chore()]).flatten().min()
     }
 
     /// The namespaces whose meaning for new jobs may have changed since the last call.

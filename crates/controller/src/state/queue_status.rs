@@ -1,6 +1,7 @@
 //! The statuses of queues, cohorts and admission checks.
 
 use berth_api::amounts::{amount, quantity};
+use berth_api::provisioning::{self, Provisioner};
 use berth_api::resources::{
     AdmissionCheck, ClusterQueue, Cohort, FairSharingStatus, FlavorQuotas, FlavorUsage, LocalQueue,
     LocalQueueFlavorUsage, LocalQueueResourceUsage, ResourceQuota, ResourceUsage, StopPolicy,
@@ -10,12 +11,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::State;
+use super::feeds::Feed;
 use super::tally::Tally;
 use crate::lifecycle::conditions::{ACTIVE, Occasion};
 use crate::object::{Object, Source, decode};
 
-/// The admission checks that Kueue itself answers.
-const BUILT_IN_CHECKS: [&str; 2] = ["kueue.x-k8s.io/provisioning-request", "kueue.x-k8s.io/multikueue"];
+const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 
 fn changed<T: Clone + PartialEq + Serialize>(stored: &T, change: impl FnOnce(&mut T)) -> Option<Value> {
     let mut status = stored.clone();
@@ -37,14 +38,32 @@ impl State {
             }),
             Source::AdmissionCheck => {
                 let AdmissionCheck { spec, status, .. } = decode(json).0;
-                let controller = BUILT_IN_CHECKS.into_iter().find(|name| *name == spec.controller_name)?;
-                let message = format!("Berth does not support checks by {controller} yet");
+                let (reason, message) = self.check_activity(&meta.name, &spec.controller_name)?;
                 changed(&status, |status| {
-                    occasion.set(&mut status.conditions, (ACTIVE, false), "NotSupported", &message)
+                    occasion.set(&mut status.conditions, (ACTIVE, reason == ACTIVE), reason, message)
                 })
             }
             _ => None,
         }
+    }
+
+    /// None for a check that Kueue would leave to another controller, or while it is too early to say.
+    fn check_activity(&self, name: &str, controller: &str) -> Option<(&'static str, &'static str)> {
+        let provisioner = self.catalog.provisioning(name).map(|(provisioner, _)| provisioner);
+        Some(match (controller, provisioner, self.feeds.of(Source::ProvisioningRequest)) {
+            (MULTIKUEUE, ..) => ("NotSupported", "Berth does not support checks by kueue.x-k8s.io/multikueue yet"),
+            (provisioning::CONTROLLER, None, _) => (
+                "BadParametersRef",
+                "spec.parameters must name a ProvisioningRequestConfig that exists, with the apiGroup kueue.x-k8s.io",
+            ),
+            (_, Some(Provisioner::Berth), _) => (ACTIVE, "Berth answers it from the room on the nodes"),
+            (_, Some(Provisioner::Autoscaler), Feed::Listed) => (ACTIVE, "Berth asks the autoscaler"),
+            (_, Some(Provisioner::Autoscaler), Feed::Unserved) => (
+                "NoProvisioningRequests",
+                "The cluster has no ProvisioningRequest of autoscaling.x-k8s.io/v1; install an autoscaler that serves it",
+            ),
+            _ => return None,
+        })
     }
 
     fn share_status(&self, share: Option<f64>) -> Option<FairSharingStatus> {

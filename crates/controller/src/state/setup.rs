@@ -6,7 +6,8 @@ use std::sync::Arc;
 use berth_api::catalog::{Stored, set, set_in};
 use berth_api::problem::Problems;
 use berth_api::resources::{
-    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, PriorityClassKind, ResourceFlavor, WorkloadPriorityClass,
+    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, PriorityClassKind, ProvisioningRequestConfig,
+    WorkloadPriorityClass,
 };
 use berth_engine::Name;
 use k8s_openapi::api::core::v1::Namespace;
@@ -30,8 +31,10 @@ pub(super) struct SetupRecord {
 /// What has changed since conclusions were last drawn.
 #[derive(Default, PartialEq)]
 pub(super) struct Staleness {
-    /// Flavors, checks, cohorts or ClusterQueues.
+    /// Flavors, topologies, checks, cohorts or ClusterQueues.
     quotas: bool,
+    /// Checks or their configs.
+    checks: bool,
     cluster_queues: BTreeSet<Name>,
     namespaces: BTreeSet<Arc<str>>,
     priority_classes: BTreeSet<Arc<str>>,
@@ -48,7 +51,15 @@ impl State {
     pub(super) fn observe_setup(&mut self, source: Source, id: Id, object: Object) {
         use Source::{LimitRange, Namespace, PriorityClass, RuntimeClass, WorkloadPriorityClass};
         self.enter(source, &(object.meta.namespace.clone(), object.meta.name.clone()), Some(&object));
-        if !matches!(source, Namespace | LimitRange | RuntimeClass | PriorityClass | WorkloadPriorityClass) {
+        if !matches!(
+            source,
+            Namespace
+                | LimitRange
+                | RuntimeClass
+                | PriorityClass
+                | WorkloadPriorityClass
+                | Source::ProvisioningRequestConfig
+        ) {
             let pace = self.setup.remove(&id).map(|old| old.pace).unwrap_or_default();
             self.setup.insert(id, SetupRecord { source, object, pace });
             self.lanes.push(Lane::Setup, id, self.now);
@@ -78,16 +89,19 @@ impl State {
                 name,
                 read::<WorkloadPriorityClass>(object, found).map(|class| class.value),
             ),
-            Source::ResourceFlavor => {
-                set(&mut catalog.flavors, name, read::<ResourceFlavor>(object, found).map(|flavor| flavor.spec))
-            }
+            Source::ResourceFlavor => catalog.set_flavor(name, read(object, found), found),
+            Source::Topology => catalog.set_topology(name, read(object, found)),
             Source::AdmissionCheck => {
-                let conditions = read::<AdmissionCheck>(object, found).map(|check| check.status.conditions);
-                set(
-                    &mut catalog.checks,
-                    name,
-                    conditions.map(|all| all.iter().any(|c| c.type_ == ACTIVE && c.status == "True")),
-                )
+                let check = read::<AdmissionCheck>(object, found);
+                let is_active = |own: &AdmissionCheck| {
+                    own.status.conditions.iter().any(|c| c.type_ == ACTIVE && c.status == "True")
+                };
+                set(&mut catalog.checks, name, check.as_ref().map(is_active))
+                    | catalog.set_provisioning_check(name, check.as_ref())
+            }
+            Source::ProvisioningRequestConfig => {
+                let config = read::<ProvisioningRequestConfig>(object, found);
+                set(&mut catalog.provisioning_configs, name, config.map(|config| config.spec))
             }
             Source::Cohort => set(
                 &mut catalog.cohorts,
@@ -108,7 +122,7 @@ impl State {
                 let stored = read::<LocalQueue>(object, found).map(|queue| Stored { is_deleting, ..queue.spec.into() });
                 set_in(&mut catalog.local_queues, (namespace, name), stored)
             }
-            Source::MutatingWebhooks | Source::ValidatingWebhooks | Source::Workload | Source::Job(_) => false,
+            _ => false,
         };
         if !found.is_empty() {
             tracing::warn!(kind = ?source, %namespace, %name, problems = %found, "Parts of an object cannot be read and are ignored");
@@ -124,6 +138,10 @@ impl State {
         }
         let stale = std::mem::take(&mut self.stale);
         let rebuilt = if stale.quotas { self.reconfigure() } else { FxHashSet::default() };
+        self.nodes.catalog_version += 1;
+        if stale.checks {
+            self.revisit_holders();
+        }
         let mut affected = Vec::new();
         for (id, record) in &mut self.workloads {
             let (meta, spec) = (&record.stored.meta, &record.stored.spec);
@@ -165,6 +183,8 @@ impl State {
         let before: Vec<_> =
             names().filter_map(|name| Some((name.clone(), self.catalog.why_inactive(name)?.clone()))).collect();
         self.catalog.resolve();
+        self.lodging.is_room_checked = self.catalog.cluster().queues.values().any(|queue| queue.checks_room());
+        self.provisioning.asks_autoscaler = self.catalog.asks_autoscaler();
         let mut changed = self.engine.configure(self.catalog.cluster());
         changed.extend(
             before.into_iter().filter(|(name, why)| self.catalog.why_inactive(name) != Some(why)).map(|(name, _)| name),
@@ -214,6 +234,7 @@ impl Staleness {
                 self.cluster_queues.insert(name.clone());
                 self.quotas = true;
             }
+            Source::AdmissionCheck | Source::ProvisioningRequestConfig => (self.quotas, self.checks) = (true, true),
             _ => self.quotas = true,
         }
     }

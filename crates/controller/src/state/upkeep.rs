@@ -95,12 +95,19 @@ impl State {
     fn finalizers<'a>(&self, source: Source, meta: &'a Meta) -> Option<Vec<&'a str>> {
         let mut specs = self.catalog.cluster_queues.values().map(|queue| &queue.spec);
         let is_needed = match source {
-            Source::ClusterQueue | Source::ResourceFlavor | Source::AdmissionCheck if !meta.is_deleting() => true,
+            Source::ClusterQueue | Source::ResourceFlavor | Source::Topology | Source::AdmissionCheck
+                if !meta.is_deleting() =>
+            {
+                true
+            }
             Source::ClusterQueue => {
                 let tally = self.tallies.get(source, &(Arc::default(), meta.name.clone()));
                 tally.is_some_and(|tally| tally.reserving > 0) || self.unstored.has_admissions_in(&meta.name)
             }
             Source::ResourceFlavor => specs.any(|spec| spec.flavor_names().any(|name| **name == *meta.name)),
+            Source::Topology => {
+                self.catalog.flavors.values().any(|own| own.topology_name.as_deref() == Some(&meta.name))
+            }
             Source::AdmissionCheck => specs.any(|spec| spec.check_names().any(|name| **name == *meta.name)),
             _ => return None,
         };

@@ -2,21 +2,24 @@
 
 use std::time::Duration;
 
+use berth_api::advice::Adviser;
 use berth_api::digest::requests;
 use berth_api::jobs::{JobKind, workload_for};
 use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
 use berth_api::words::Wait;
+use berth_engine::Knowledge;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::events::Event;
 use super::exchange::Move;
 use super::lanes::Lane;
+use super::lodging::Upheaval;
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
-use crate::lifecycle::conditions::OWNED;
+use crate::lifecycle::conditions::{EVICTED, OWNED, QUOTA_RESERVED};
 use crate::lifecycle::job::cannot_be_queued;
-use crate::lifecycle::workload::{self, Facts, Owner, OwnerJob, Step, Verdict};
+use crate::lifecycle::workload::{self, Facts, NodeFacts, Owner, OwnerJob, Step, Verdict};
 use crate::lifecycle::{Note, after};
 use crate::object::{Meta, Source};
 use crate::request::{ADMISSION_MANAGER, Outcome, RECLAIM_MANAGER, Request, Verb, set};
@@ -42,6 +45,7 @@ impl State {
     pub(super) fn examine_workload(&mut self, id: Id, lane: Lane) -> Move {
         self.lift_what_has_lapsed(id);
         self.decide();
+        self.follow_requests(id);
         let Some(record) = self.workloads.get(&id) else { return Move::Rest(None) };
         let step = workload::next(&Facts {
             now: self.now,
@@ -50,6 +54,7 @@ impl State {
             owner: self.owner(id, record),
             verdict: self.verdict(id, record),
             class_has_changed: record.class_has_changed,
+            nodes: self.node_facts(id, record),
         });
         let meta = &record.stored.meta;
         let (request, notes) = match step {
@@ -61,7 +66,10 @@ impl State {
                 return Move::Rest(until);
             }
             Step::Status { is_urgent: false, .. } if lane == Lane::Urgent => return Move::Defer,
-            Step::Status { status, notes, .. } => (self.status_request(id, meta, *status), notes),
+            Step::Status { status, mut notes, .. } => {
+                notes.extend(self.size_warnings(record, &status));
+                (self.status_request(id, meta, *status), notes)
+            }
             Step::Reclaim(pods) => (apply(meta, RECLAIM_MANAGER, json!({"reclaimablePods": pods})), Vec::new()),
             Step::Patch(operations, note) => (Request::patch(Source::Workload, meta, operations), Vec::from_iter(note)),
             Step::Delete(note) => (Request::delete(Source::Workload, meta), vec![note]),
@@ -80,6 +88,40 @@ impl State {
         )
     }
 
+    fn node_facts<'a>(&'a self, id: Id, record: &'a WorkloadRecord) -> NodeFacts<'a> {
+        let (stored, is_known) = (&record.stored, self.engine.knowledge() == Knowledge::NodesAndPods);
+        let takes_room = || {
+            let queue = stored.admission().and_then(|given| self.catalog.cluster().queues.get(&*given.cluster_queue));
+            stored.is_placed() || queue.is_some_and(|queue| queue.checks_room())
+        };
+        let has_pods = || takes_room() && (!is_known || self.has_leavers(&record.key()));
+        NodeFacts {
+            is_seated: is_known.then(|| self.engine.fleet().is_seated(id)),
+            has_remains: stored.is(EVICTED) && (has_pods() || self.provisioning.has_leftovers(stored)),
+            inquiries: self.inquiries(id, stored),
+        }
+    }
+
+    /// Said when a Workload is first judged, and when it gets a flavor. Where sizes are checked, its reason says it.
+    fn size_warnings(&self, record: &WorkloadRecord, status: &WorkloadStatus) -> Vec<Note> {
+        let (stored, given) = (&record.stored, record.assumed.as_ref().map(|assumed| &*assumed.holding.admission));
+        let is_due = match &record.standing {
+            Standing::InLine(workload) if !self.catalog.checks_nodes(&workload.queue) => {
+                stored.status.condition(QUOTA_RESERVED).is_none() && status.condition(QUOTA_RESERVED).is_some()
+            }
+            _ => given.is_some() && status.admission.is_some(),
+        };
+        let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
+        let warnings = is_due
+            .then(|| adviser.on_sizes((&stored.meta.namespace, &stored.spec.queue), &stored.spec.pod_sets, given));
+        let about_job = self.queued_kind(&stored.meta).is_some();
+        warnings
+            .into_iter()
+            .flatten()
+            .map(|message| Note { about_job, ..Note::new("FitsNoNode", message).warning() })
+            .collect()
+    }
+
     /// Ends a time on the bench, and calls off an eviction that nobody waits for any more.
     fn lift_what_has_lapsed(&mut self, id: Id) {
         let Some(record) = self.workloads.get_mut(&id) else { return };
@@ -87,6 +129,7 @@ impl State {
         let is_spared = record.preemption.is_some() && !self.engine.is_victim(id) && !self.exchanges.is_unsettled(id);
         if is_spared {
             self.drop_preemption(id);
+            self.lodging.untended.extend(self.lodging.placed.get(&id));
         }
         if is_back
             || is_spared
@@ -108,11 +151,22 @@ impl State {
 
     fn verdict(&self, id: Id, record: &WorkloadRecord) -> Verdict {
         if let Some(assumed) = &record.assumed {
-            let admission = || record.stored.spec.admission(&assumed.workload.queue, &assumed.holding.admission);
+            let admission = || {
+                let mut admission = record.stored.spec.admission(&assumed.workload.queue, &assumed.holding.admission);
+                self.catalog.mark_delayed(&mut admission);
+                admission
+            };
             return if self.may_store_admission(assumed) { Verdict::Admit(admission()) } else { Verdict::Nothing };
         }
         if let Some(preemption) = record.preemption.as_ref().filter(|preemption| self.may_store_eviction(preemption)) {
             return Verdict::Preempt { cause: preemption.cause, message: preemption.message.clone() };
+        }
+        match self.lodging.upheavals.get(&id).zip(record.stored.admission()) {
+            Some((Upheaval::Moved(moved), given)) => {
+                return Verdict::Relocate(record.stored.spec.relocated(given, moved));
+            }
+            Some((Upheaval::Stranded(why), _)) => return Verdict::Requeue(why.clone()),
+            None => {}
         }
         match &record.standing {
             Standing::Hindered(why) if record.needs_reason => {

@@ -7,8 +7,10 @@ use berth_api::words::Wait;
 use berth_engine::{self as engine, Holding, Name};
 use jiff::Timestamp;
 
+use super::directory::Key;
 use super::intents::{Assumed, Preemption};
 use super::lanes::Lane;
+use super::lodging::Upheaval;
 use super::tally::Contribution;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
@@ -28,6 +30,12 @@ pub(super) struct WorkloadRecord {
     pub(super) class_has_changed: bool,
     pub(super) owner_is_gone: bool,
     contribution: Option<Contribution>,
+}
+
+impl WorkloadRecord {
+    pub(super) fn key(&self) -> Key {
+        (self.stored.meta.namespace.clone(), self.stored.meta.name.clone())
+    }
 }
 
 #[derive(Default, PartialEq)]
@@ -52,17 +60,23 @@ impl State {
         let record = self.workloads.entry(id).or_default();
         let spec_has_changed = record.stored.meta.generation != stored.meta.generation;
         // Someone else has written the condition, or the verdict was given on another spec.
-        record.needs_reason |= spec_has_changed || record.stored.admission().is_some() != stored.admission().is_some();
+        let quota_has_changed = record.stored.admission().is_some() != stored.admission().is_some();
+        record.needs_reason |= spec_has_changed || quota_has_changed;
         record.needs_reason |= stored.status.condition(QUOTA_RESERVED).is_none();
         record.owner_is_gone &= owner == old_owner;
         record.benched_until = None;
+        self.lodging.follow(id, &record.stored, &stored);
         record.stored = stored;
+        let key = record.key();
         if owner != old_owner {
             old_owner.inspect(|uid| self.unlink(id, uid));
             owner.iter().for_each(|uid| self.workloads_by_owner.entry(uid.clone()).or_default().push(id));
         }
         self.review_intents(id, spec_has_changed);
         self.place(id);
+        if quota_has_changed {
+            self.lodge_members(&key);
+        }
         self.lanes.push(Lane::Urgent, id, self.now);
         owner.inspect(|uid| self.workload_of_job_changed(uid));
     }
@@ -71,6 +85,9 @@ impl State {
         self.drop_intents(id);
         let Some(record) = self.workloads.remove(&id) else { return };
         self.engine.remove(id);
+        self.lodging.forget(id);
+        self.lodge_members(&record.key());
+        self.set_errands(id, Default::default());
         self.recount(record.contribution.as_ref(), None);
         if let Some(owner) = record.stored.meta.controller() {
             self.unlink(id, &owner.uid);
@@ -99,7 +116,7 @@ impl State {
             self.drop_intents(id);
         }
         let Some(record) = self.workloads.get(&id) else { return };
-        let holding = self.holding(record);
+        let holding = self.holding(id, record);
         let held = holding.as_ref().map(|(_, holding)| holding.admission.clone());
         match (holding, &standing) {
             (Some((workload, holding)), _) => {
@@ -139,6 +156,12 @@ impl State {
         queue: Name,
         pod_sets: Arc<[engine::PodSet]>,
     ) -> Arc<engine::Workload> {
+        let pod_sets = if self.catalog.needs_profiles(&queue, &stored.spec) || stored.is_placed() {
+            let checks = stored.admission().map_or(&[][..], |_| &stored.status.admission_checks);
+            self.catalog.with_profiles((&stored.meta.namespace, &stored.spec), checks, &pod_sets)
+        } else {
+            pod_sets
+        };
         let queued_at = stored.queued_at(&self.catalog.settings).as_millisecond();
         Arc::new(engine::Workload {
             queue,
@@ -149,7 +172,7 @@ impl State {
         })
     }
 
-    fn holding(&self, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Holding)> {
+    fn holding(&self, id: Id, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Holding)> {
         let (stored, is_preempted) = (&record.stored, record.preemption.is_some());
         let Some(admission) = stored.admission() else {
             let Assumed { workload, holding, .. } = record.assumed.as_ref()?;
@@ -157,8 +180,12 @@ impl State {
         };
         let (spec, done): (&SpecDigest, _) = (&stored.spec, self.catalog.counted(&stored.status.reclaimable_pods));
         let pod_sets = self.catalog.pod_sets(&stored.meta.namespace, spec, done).unwrap_or_default();
+        let held = match self.lodging.upheavals.get(&id) {
+            Some(Upheaval::Moved(moved)) => spec.held(&spec.relocated(admission, moved), done),
+            _ => spec.held(admission, done),
+        };
         let holding = Holding {
-            admission: Arc::new(spec.held(admission, done)),
+            admission: Arc::new(held),
             since: stored.holds(QUOTA_RESERVED).map_or(0, |reserved| reserved.last_transition_time.0.as_millisecond()),
             evicted: is_preempted || stored.is(EVICTED),
             starting: spec.active && !stored.is(PODS_READY) && stored.unattended_kind(&self.catalog.settings).is_none(),

@@ -3,6 +3,7 @@
 mod conversion;
 mod review;
 mod view;
+mod warnings;
 
 use std::sync::Arc;
 
@@ -38,8 +39,9 @@ pub(crate) fn router(settings: Arc<Settings>, view: View, client: Client) -> Rou
     let rules = settings.rules();
     let mut router = Router::new();
     for own in WEBHOOKS {
-        let validate = async move |Json(review): Json<Review>| {
-            review.verdict(admission::validate(own.kind, review.object(), review.old_object(), rules))
+        let validate = async move |State(context): Shared, Json(review): Json<Review>| {
+            let problems = admission::validate(own.kind, review.object(), review.old_object(), rules);
+            review.verdict(problems, || Some(context.view.surroundings()?.on_resource(own.kind, &review)))
         };
         let mutate = async move |Json(review): Json<Review>| {
             review.mutation(|object| admission::apply_defaults(own.kind, object, rules))
@@ -77,13 +79,17 @@ async fn mutate_job(kind: &JobKind, State(context): Shared, Json(review): Json<R
     }
 }
 
-async fn check_job(kind: &JobKind, State(context): Shared, Json(review): Json<Review>) -> Answer {
+async fn check_job(kind: &'static JobKind, State(context): Shared, Json(review): Json<Review>) -> Answer {
     if !context.queues(kind) {
         return review.approval();
     }
     match context.view.tenancy(review.namespace(), &context.settings, &context.client).await {
         Ok(tenancy) => {
-            review.verdict(validate_job(kind, review.object(), review.old_object(), tenancy, context.settings.rules()))
+            let (job, old) = (review.object(), review.old_object());
+            let is_queued = tenancy.queues(!job["metadata"]["labels"][keys::QUEUE].is_null(), &context.settings);
+            let warnings =
+                || Some(context.view.surroundings().filter(|_| is_queued && old.is_none())?.on_job(kind, &review));
+            review.verdict(validate_job(kind, job, old, tenancy, context.settings.rules()), warnings)
         }
         Err(failure) => review.failure(&failure),
     }
@@ -105,5 +111,5 @@ async fn other_kind(uri: Uri, Json(review): Json<Review>) -> Response {
             "cannot be honoured, since Berth does not queue this kind yet; use a Job, or remove the label",
         );
     }
-    review.verdict(problems).into_response()
+    review.verdict(problems, || None).into_response()
 }

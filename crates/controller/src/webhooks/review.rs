@@ -11,6 +11,8 @@ use crate::lean::Lean;
 
 /// The most problems that one refusal lists.
 const MAX_PROBLEMS: usize = 100;
+/// Past 4,096 characters in all, the API server cuts warnings short.
+const MAX_WARNINGS: usize = 10;
 
 pub(super) type Answer = Json<Reply<Value>>;
 
@@ -84,9 +86,17 @@ impl Review {
         self.answer(json!({"allowed": true, "patchType": "JSONPatch", "patch": patch}))
     }
 
-    pub(super) fn verdict(&self, problems: Problems) -> Answer {
+    /// Only what is allowed is warned of.
+    pub(super) fn verdict(&self, problems: Problems, warnings: impl FnOnce() -> Option<Vec<String>>) -> Answer {
         if problems.is_empty() {
-            return self.approval();
+            // They travel in a header, and the API server drops one that has a control character.
+            let plain = |warning: &String| warning.replace(char::is_control, " ");
+            let warnings: Vec<_> = warnings().iter().flatten().take(MAX_WARNINGS).map(plain).collect();
+            return if warnings.is_empty() {
+                self.approval()
+            } else {
+                self.answer(json!({"allowed": true, "warnings": warnings}))
+            };
         }
         let mut listed: Vec<_> = problems.iter().take(MAX_PROBLEMS).map(ToString::to_string).collect();
         let unlisted = problems.iter().count() - listed.len();

@@ -13,22 +13,35 @@ use serde::de::IgnoredAny;
 
 use crate::object::Source;
 use crate::platform::client::describe;
+use crate::state::Surroundings;
 
 /// Well within the ten seconds that the API server gives a webhook.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
-pub(crate) struct View(Arc<RwLock<FxHashMap<Arc<str>, Tenancy>>>);
+pub(crate) struct View {
+    tenancies: Arc<RwLock<FxHashMap<Arc<str>, Tenancy>>>,
+    surroundings: Arc<RwLock<Option<Arc<Surroundings>>>>,
+}
 
 impl View {
     pub(crate) fn update(&self, changes: Vec<(Arc<str>, Option<Tenancy>)>) {
         for (namespace, tenancy) in changes {
-            let mut tenancies = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            let mut tenancies = self.tenancies.write().unwrap_or_else(PoisonError::into_inner);
             match tenancy {
                 Some(tenancy) => tenancies.insert(namespace, tenancy),
                 None => tenancies.remove(&namespace),
             };
         }
+    }
+
+    pub(crate) fn publish(&self, surroundings: Surroundings) {
+        *self.surroundings.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(surroundings));
+    }
+
+    /// None until the cluster has been read.
+    pub(super) fn surroundings(&self) -> Option<Arc<Surroundings>> {
+        self.surroundings.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// A namespace that is not published yet is read from the API server.
@@ -38,7 +51,7 @@ impl View {
         settings: &Settings,
         client: &Client,
     ) -> Result<Tenancy, String> {
-        if let Some(tenancy) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(namespace) {
+        if let Some(tenancy) = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace) {
             return Ok(*tenancy);
         }
         let failed = |why: &str| format!("cannot find out whether jobs in namespace {namespace:?} are queued: {why}");

@@ -1,10 +1,14 @@
 //! Small scenarios with their expected decisions, and random ones held to the reference scheduler and the audit.
 
+mod capacity;
 mod cohorts;
 mod flavors;
+mod hardware;
 mod ordering;
+mod placement;
 mod preemption;
 mod random;
+mod topology;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -51,6 +55,7 @@ fn pods(count: u32, cpu: Amount) -> PodSet {
         min_count: count,
         requests: vec![("cpu".into(), cpu)],
         constraints: Arc::default(),
+        profile: None,
     }
 }
 

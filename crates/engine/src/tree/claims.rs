@@ -8,14 +8,17 @@ use super::flavors::Scan;
 use super::holders::{Holder, VictimRank, usage_of};
 use super::layout::Member;
 use super::ledger::Usage;
+use super::room::for_room;
 use super::verdict::{Plan, Verdict};
-use crate::{Admission, Decision, Holding, Time, Workload, WorkloadId};
+use crate::fleet::{Ask, Outlook};
+use crate::{Admission, Decision, Fleet, Holding, Time, Workload, WorkloadId};
 
 #[derive(Clone)]
 pub(super) struct Claim {
     pub(super) demand: Arc<Demand>,
     admission: Arc<Admission>,
     usage: Usage,
+    asks: Vec<Ask>,
     /// Those that have not stopped yet.
     pub(super) victims: Vec<WorkloadId>,
     /// The version of the tree at which it was last found to have to wait.
@@ -35,9 +38,16 @@ impl Tree {
         self.claims.iter().find(|claim| claim.demand.queue == queue)
     }
 
-    /// Evicts the plan's victims, and keeps their quota for the preemptor.
-    pub(super) fn preempt(&mut self, demand: &Arc<Demand>, plan: &Plan, decisions: &mut Vec<Decision>) {
+    /// Evicts the plan's victims, and keeps their quota and room for the preemptor.
+    pub(super) fn preempt(
+        &mut self,
+        demand: &Arc<Demand>,
+        plan: &Plan,
+        fleet: &mut Fleet,
+        decisions: &mut Vec<Decision>,
+    ) {
         self.comebacks.record(demand.queue, &plan.victims);
+        claim_room(fleet, demand.id(), &plan.asks, &Vec::from_iter(plan.victim_ids()));
         let mut victims = Vec::new();
         for victim in &plan.victims {
             let mut holder = victim.holder.clone();
@@ -60,18 +70,20 @@ impl Tree {
             self.doomed.insert(holder.id(), holder);
         }
         self.planned.add(&self.layout, demand.queue, &usage);
-        self.claims.push(Claim { demand, admission, usage, victims, waits_at: None });
+        let asks = for_room(Ask::all(Some(&self.layout.queues[demand.queue].spec), &demand.workload, &admission));
+        self.claims.push(Claim { demand, admission, usage, asks, victims, waits_at: None });
     }
 
-    pub(super) fn drop_claim(&mut self, index: usize) -> Claim {
+    pub(super) fn drop_claim(&mut self, index: usize, fleet: &mut Fleet) {
         let claim = self.claims.remove(index);
+        fleet.withdraw(claim.demand.id());
+        self.version += u64::from(!claim.asks.is_empty());
         self.planned.remove(&self.layout, claim.demand.queue, &claim.usage);
         for holder in claim.victims.iter().filter_map(|victim| self.doomed.remove(victim)) {
             self.planned.add(&self.layout, holder.queue, &holder.usage);
         }
         self.vacated.retain(|(preemptor, _)| *preemptor != claim.demand.id());
         self.claims.iter_mut().for_each(|other| other.waits_at = None);
-        claim
     }
 
     /// Notes that a victim has stopped.
@@ -93,25 +105,26 @@ impl Tree {
     }
 
     /// Ends the first claim that can be met or has lost its grounds, and says whether there was one.
-    pub(super) fn settle_a_claim(&mut self, now: Time, decisions: &mut Vec<Decision>) -> bool {
+    pub(super) fn settle_a_claim(&mut self, fleet: &mut Fleet, now: Time, decisions: &mut Vec<Decision>) -> bool {
+        let overtaken = self.claims.iter().filter(|claim| self.is_overtaken(claim)).map(|claim| claim.demand.queue);
+        overtaken.collect::<Vec<_>>().into_iter().for_each(|queue| self.park_misfits(queue, fleet));
         for index in 0..self.claims.len() {
-            let Claim { demand, waits_at, .. } = &self.claims[index];
-            let is_overtaken = self.strict_head(demand.queue).is_some_and(|head| head != demand.id());
-            if !is_overtaken && *waits_at == Some(self.version) {
+            let is_overtaken = self.is_overtaken(&self.claims[index]);
+            if !is_overtaken && self.claims[index].waits_at == Some(self.version) {
                 continue;
             }
             let claim = self.claims[index].clone();
             self.planned.remove(&self.layout, claim.demand.queue, &claim.usage);
             let is_sound = !is_overtaken && self.planned.fits(&self.layout, claim.demand.queue, &claim.usage);
-            let admission = if is_sound { self.admission_now(&claim) } else { None };
+            let admission = if is_sound { self.admission_now(&claim, fleet) } else { None };
             self.planned.add(&self.layout, claim.demand.queue, &claim.usage);
-            if is_sound && admission.is_none() && !claim.victims.is_empty() {
+            if is_sound && admission.is_none() && self.is_worth_waiting(&claim, fleet) {
                 self.claims[index].waits_at = Some(self.version);
                 continue;
             }
-            self.drop_claim(index);
+            self.drop_claim(index, fleet);
             match admission {
-                Some(admission) => self.admit(&claim.demand, admission, now, decisions),
+                Some((admission, asks)) => decisions.push(self.admit(&claim.demand, (admission, &asks), fleet, now)),
                 None => decisions.push(Decision::NewReason(claim.demand.id())),
             }
             return true;
@@ -119,19 +132,30 @@ impl Tree {
         false
     }
 
+    fn is_overtaken(&self, Claim { demand, .. }: &Claim) -> bool {
+        self.strict_head(demand.queue).is_some_and(|head| head != demand.id())
+    }
+
+    /// Whether the preemptor will fit once its victims, and pods that have outlived their Workloads, have stopped.
+    fn is_worth_waiting(&self, Claim { demand, usage, asks, victims, .. }: &Claim, fleet: &mut Fleet) -> bool {
+        (!victims.is_empty() || self.held.fits(&self.layout, demand.queue, usage))
+            && (fleet.claim_stands(demand.id(), victims) || claim_room(fleet, demand.id(), asks, victims))
+    }
+
     /// What the preemptor can start with at once: what it would choose today if that is free, or else what it claimed.
-    fn admission_now(&mut self, claim: &Claim) -> Option<Arc<Admission>> {
-        let Claim { demand, admission, usage, .. } = claim;
-        if let Verdict::Go(plan) = self.judge(demand, Scan::new())
+    fn admission_now(&mut self, claim: &Claim, fleet: &Fleet) -> Option<(Admission, Vec<Ask>)> {
+        let Claim { demand, admission, usage, asks, .. } = claim;
+        if let Verdict::Go(plan) = self.judge(demand, Scan::new(), fleet)
             && plan.victims.is_empty()
             && self.planned.fits(&self.layout, demand.queue, &plan.choice.usage)
         {
             let chosen = plan.choice.admission(&self.layout, demand);
             if chosen.pods() >= admission.pods() {
-                return Some(Arc::new(chosen));
+                return Some((chosen, plan.asks));
             }
         }
-        self.held.fits(&self.layout, demand.queue, usage).then(|| admission.clone())
+        let fits = self.held.fits(&self.layout, demand.queue, usage) && self.judge_of(demand, fleet).has_room(asks);
+        fits.then(|| ((**admission).clone(), asks.clone()))
     }
 
     pub(crate) fn saved_claims(&self) -> impl Iterator<Item = SavedClaim> {
@@ -148,13 +172,19 @@ impl Tree {
         claim: SavedClaim,
         (queue, workload): (Member, &Workload),
         victims: impl Iterator<Item = (Member, WorkloadId, &'a Workload, &'a Holding)>,
-    ) {
+    ) -> Option<()> {
         let holder = |(queue, id, workload, holding): (Member, _, _, _)| {
             self.holders[queue].get(&VictimRank::of(id, workload, holding)).cloned()
         };
         let doomed = victims.filter_map(holder).collect();
-        if let Some(demand) = self.lines[queue].get(&Place::of(claim.preemptor, workload)) {
-            self.add_claim(demand.clone(), claim.admission, doomed);
-        }
+        let demand = self.lines[queue].get(&Place::of(claim.preemptor, workload))?;
+        self.add_claim(demand.clone(), claim.admission, doomed);
+        Some(())
     }
+}
+
+/// Keeps the nodes on which the asks fit once the victims have stopped, and says whether there are any.
+fn claim_room(fleet: &mut Fleet, id: WorkloadId, asks: &[Ask], victims: &[WorkloadId]) -> bool {
+    let seating = fleet.trial(Outlook::Later, Some(id)).without(victims.iter().copied()).seat(asks);
+    seating.map(|seating| fleet.promise(id, asks, &seating, None)).is_some()
 }

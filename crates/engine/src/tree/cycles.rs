@@ -9,7 +9,7 @@ use super::demand::Demand;
 use super::flavors::Scan;
 use super::verdict::{Plan, Verdict};
 use crate::sorted::scatter;
-use crate::{Decision, Time, Victims, WorkloadId};
+use crate::{Decision, Fleet, Time, Victims, WorkloadId};
 
 /// How many waves of preemptions a forecast follows.
 const WAVES: i64 = 12;
@@ -23,7 +23,13 @@ fn signature(preemptor: WorkloadId, victims: impl Iterator<Item = WorkloadId>) -
 
 impl Tree {
     /// Whether the preemption may be made. If so, it is counted.
-    pub(super) fn leads_somewhere(&mut self, demand: &std::sync::Arc<Demand>, plan: &Plan, now: Time) -> bool {
+    pub(super) fn leads_somewhere(
+        &mut self,
+        demand: &std::sync::Arc<Demand>,
+        plan: &Plan,
+        fleet: &Fleet,
+        now: Time,
+    ) -> bool {
         if self.is_forecast {
             return true;
         }
@@ -34,8 +40,9 @@ impl Tree {
         let may_circle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == Victims::Anybody);
         if self.suspects.contains_key(&demand.id()) && !self.comebacks.are_spent() && may_circle() {
             let mut forecast = Self { is_forecast: true, ..self.clone() };
-            forecast.preempt(demand, plan, &mut Vec::new());
-            if forecast.returns_to(signature, now) {
+            let mut fleet = if self.layout.checks_nodes() { fleet.clone() } else { Fleet::default() };
+            forecast.preempt(demand, plan, &mut fleet, &mut Vec::new());
+            if forecast.returns_to(signature, &mut fleet, now) {
                 self.suspects.insert(demand.id(), true);
                 return false;
             }
@@ -45,11 +52,11 @@ impl Tree {
     }
 
     /// Lifts the bar on a queue for a new arrival that has grounds to take from another: that is no comeback.
-    pub(super) fn excuse_for(&mut self, demand: &Demand) {
+    pub(super) fn excuse_for(&mut self, demand: &Demand, fleet: &Fleet) {
         if demand.workload.is_displaced || !self.comebacks.bars(demand.queue) {
             return;
         }
-        let mut judge = self.judge_of(demand);
+        let mut judge = self.judge_of(demand, fleet);
         judge.is_barred = false;
         if matches!(judge.verdict(Scan::new()), Verdict::Go(plan) if plan.takes_from_others(demand.queue)) {
             self.comebacks.excuse(demand.queue);
@@ -58,7 +65,7 @@ impl Tree {
     }
 
     /// Lets victims stop at once, and nothing else end, until that preemption is made again with the same holders.
-    fn returns_to(&mut self, preemption: u64, now: Time) -> bool {
+    fn returns_to(&mut self, preemption: u64, fleet: &mut Fleet, now: Time) -> bool {
         let (start, mut decisions) = (self.fingerprint, Vec::<Decision>::new());
         for wave in 1..=WAVES {
             let mut stopped: Vec<_> = self.doomed.values().cloned().collect();
@@ -68,9 +75,10 @@ impl Tree {
             stopped.sort_by_key(|holder| holder.id());
             for holder in stopped {
                 self.release_ranked(holder.queue, &holder.rank);
-                self.enqueue(holder.queue, holder.id(), holder.workload.displaced());
+                fleet.expel(holder.id());
+                self.enqueue(holder.queue, holder.id(), holder.workload.displaced(), fleet);
             }
-            self.schedule(now.saturating_add(wave), &mut decisions);
+            self.schedule(fleet, now.saturating_add(wave), &mut decisions);
             let mut made = self.claims.iter().map(|claim| signature(claim.demand.id(), claim.victims.iter().copied()));
             if self.fingerprint == start && made.any(|signature| signature == preemption) {
                 return true;

@@ -7,10 +7,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Layout, MAX_FLAVORS, Member, Slot};
 use crate::workload::total;
-use crate::{Amount, Name, PodSet, Time, Workload, WorkloadId};
-
-/// A queue that covers this resource is charged one for each pod.
-const PODS: &str = "pods";
+use crate::{Amount, Arrangement, ClusterQueue, Constraints, Name, Obstacle, PODS, PodSet, Time, Workload, WorkloadId};
 
 /// A place in line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,6 +45,10 @@ impl Need {
         self.flavors >> flavor & 1 == 1
     }
 
+    pub(super) fn has_choice(&self) -> bool {
+        self.flavors.count_ones() > 1
+    }
+
     /// For each flavor that the pods can run on, the slots of the group's resources.
     pub(super) fn offers<'a>(&self, layout: &'a Layout, queue: Member) -> impl Iterator<Item = &'a Vec<Slot>> {
         let offers = layout.queues[queue].slots[self.group].iter().enumerate();
@@ -61,6 +62,16 @@ pub(super) struct Form {
     pub(super) needs: Vec<Need>,
     /// A pod set and a resource of it that the queue has no quota for.
     pub(super) uncovered: Option<(usize, Name)>,
+    /// For each pod set, in a queue that looks at nodes.
+    pub(super) sites: Vec<Site>,
+}
+
+/// What a pod set asks of nodes, without the amounts.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Site {
+    constraints: Arc<Constraints>,
+    arrangement: Option<Arrangement>,
+    resources: Vec<Name>,
 }
 
 /// An amount for each resource of each need.
@@ -72,7 +83,7 @@ pub(super) struct Demand {
     pub(super) workload: Arc<Workload>,
     pub(super) form: Arc<Form>,
     pub(super) per_pod: Sizes,
-    /// With the fewest pods that it accepts.
+    /// With the fewest pods that it accepts. Then, for each site, that number and what one pod takes of its node.
     pub(super) least: Sizes,
 }
 
@@ -85,22 +96,26 @@ impl Demand {
         workload: Arc<Workload>,
         share: impl FnOnce(Form) -> Arc<Form>,
     ) -> Self {
-        let groups = &layout.queues[queue].spec.groups;
+        let rules = &*layout.queues[queue].spec;
+        let groups = &rules.groups;
         let (mut form, mut per_pod, mut least) = (Form::default(), Sizes::new(), Sizes::new());
         for (pod_set, pods) in workload.pod_sets.iter().enumerate() {
+            let for_topology = group_for_topology(pods, rules);
             for (group, spec) in groups.iter().enumerate() {
                 let mut resources = SmallVec::new();
                 for (position, resource) in spec.resources.iter().enumerate() {
-                    if let Some(each) = request(pods, resource) {
+                    if let Some(each) =
+                        request(pods, resource).or((for_topology == Some(group) && position == 0).then_some(0))
+                    {
                         resources.push((position, per_pod.len()));
                         per_pod.push(each);
                         least.push(total(each, pods.min_count.min(pods.count)));
                     }
                 }
                 if !resources.is_empty() {
-                    let offers = spec.flavors.iter().take(MAX_FLAVORS).enumerate();
-                    let usable = offers.filter(|(_, offer)| pods.constraints.obstacle(&offer.flavor).is_none());
-                    let flavors = usable.map(|(flavor, _)| 1 << flavor).sum();
+                    let offers = 0..spec.flavors.len().min(MAX_FLAVORS);
+                    let usable = offers.filter(|&flavor| mismatch(pods, rules, group, flavor).is_none());
+                    let flavors = usable.map(|flavor| 1 << flavor).sum();
                     form.needs.push(Need { pod_set, group, flavors, resources });
                 }
             }
@@ -110,6 +125,16 @@ impl Demand {
                 form.uncovered = missing.map(|(name, _)| (pod_set, name.clone()));
             }
         }
+        for pods in workload.pod_sets.iter().filter(|_| layout.checks_nodes()) {
+            let Some(profile) = &pods.profile else { continue };
+            least.push(pods.min_count.min(pods.count).into());
+            least.extend(profile.requests.iter().map(|(_, each)| *each));
+            form.sites.push(Site {
+                constraints: profile.constraints.clone(),
+                arrangement: profile.arrangement.clone(),
+                resources: profile.requests.iter().map(|(name, _)| name.clone()).collect(),
+            });
+        }
         Self { place: Place::of(id, &workload), queue, workload, form: share(form), per_pod, least }
     }
 
@@ -118,6 +143,22 @@ impl Demand {
     }
 }
 
+/// Why the pods cannot take a flavor of the group, whatever their size.
+pub(super) fn mismatch(pods: &PodSet, queue: &ClusterQueue, group: usize, flavor: usize) -> Option<Obstacle> {
+    let (covered, flavor) = (&queue.groups[group].resources, &queue.groups[group].flavors[flavor].flavor);
+    pods.constraints.obstacle(flavor).or_else(|| pods.profile.as_ref()?.topology_obstacle(flavor, covered, queue))
+}
+
+/// Pods that ask for a topology and for no quota still need a flavor that has one. This is the group to take it from.
+fn group_for_topology(pods: &PodSet, queue: &ClusterQueue) -> Option<usize> {
+    pods.profile.as_ref()?.arrangement.as_ref()?;
+    let has_topology = |group: &crate::ResourceGroup| group.flavors.iter().any(|offer| offer.flavor.topology.is_some());
+    let mut offered = queue.groups.iter().filter(|group| has_topology(group)).flat_map(|group| &group.resources);
+    let first = queue.groups.iter().position(has_topology).unwrap_or(0);
+    offered.all(|resource| request(pods, resource).is_none()).then_some(first)
+}
+
+/// A queue that covers `pods` is charged one for each.
 fn request(pods: &PodSet, resource: &Name) -> Option<Amount> {
     if &**resource == PODS {
         return Some(1);

@@ -1,14 +1,15 @@
 //! Works out why a Workload waits. It looks for no victims, so asking is cheap.
 
 use super::Tree;
-use super::demand::{Demand, Need, Place};
+use super::demand::{Demand, Need, Place, mismatch};
 use super::layout::Member;
 use super::ledger::Usage;
-use crate::{Obstacle, Reason, Shortage, Workload, WorkloadId};
+use super::room;
+use crate::{Fleet, Obstacle, Reason, Shortage, Workload, WorkloadId};
 
 impl Tree {
-    pub(crate) fn explain(&self, queue: Member, id: WorkloadId, workload: &Workload) -> Reason {
-        let waiting = self.lines[queue].get(&Place::of(id, workload));
+    pub(crate) fn explain(&self, queue: Member, id: WorkloadId, workload: &Workload, fleet: &Fleet) -> Reason {
+        let waiting = self.lines[queue].get(&Place::of(id, workload)).or(self.parked.get(&id));
         let Some(demand) = waiting.filter(|_| self.layout.queues[queue].spec.active) else {
             return Reason::QueueClosed;
         };
@@ -19,7 +20,7 @@ impl Tree {
         if self.circling.contains(&id) {
             return Reason::PreemptionCycle;
         }
-        match self.lack(demand) {
+        match self.lack(demand, fleet) {
             Some(lack) if lack.is_lasting() => lack,
             _ if self.strict_head(queue).is_some_and(|head| head != id) => Reason::Behind,
             Some(lack) => lack,
@@ -29,16 +30,26 @@ impl Tree {
     }
 
     /// A need that no flavor meets, at the Workload's smallest; a lasting one if there is one.
-    fn lack(&self, demand: &Demand) -> Option<Reason> {
+    pub(super) fn lack(&self, demand: &Demand, fleet: &Fleet) -> Option<Reason> {
         let name = |pod_set: usize| demand.workload.pod_sets[pod_set].name.clone();
         if let Some((pod_set, resource)) = &demand.form.uncovered {
             return Some(Reason::Uncovered { pod_set: name(*pod_set), resource: resource.clone() });
         }
-        let (mut taken, mut passing) = (Usage::default(), None);
+        let (mut taken, mut chosen, mut passing) = (Usage::default(), Vec::new(), None);
+        let counts: Vec<_> = demand.workload.pod_sets.iter().map(|pods| pods.min_count.min(pods.count)).collect();
         for need in &demand.form.needs {
             let offers = &self.layout.queues[demand.queue].slots[need.group];
-            let obstacles: Vec<_> =
-                (0..offers.len()).map(|flavor| self.obstacle(demand, need, flavor, &taken)).collect();
+            let obstacle = |flavor| {
+                let asks = || demand.asks(&self.layout, &counts, chosen.iter().copied().chain([flavor]));
+                match self.obstacle(demand, need, flavor, &taken) {
+                    Some(lasting) if !lasting.may_pass() => Some(lasting),
+                    of_quota => match room::obstacle(fleet, asks()) {
+                        Some(Obstacle::NoRoom(_)) | None if of_quota.is_some() => of_quota,
+                        of_nodes => of_nodes,
+                    },
+                }
+            };
+            let obstacles: Vec<_> = (0..offers.len()).map(obstacle).collect();
             let flavors = &self.layout.queues[demand.queue].spec.groups[need.group].flavors;
             let named =
                 flavors.iter().zip(&obstacles).map(|(offer, why)| Some((offer.flavor.name.clone(), why.clone()?)));
@@ -47,8 +58,10 @@ impl Tree {
                 Some(reason) if reason.is_lasting() => return Some(reason),
                 reason => passing = passing.or(reason),
             }
-            let in_use = || obstacles.iter().position(|why| matches!(why, Some(Obstacle::InUse(_))));
-            let slots = &offers[obstacles.iter().position(Option::is_none).or_else(in_use)?];
+            let in_use = || obstacles.iter().position(|why| why.as_ref().is_some_and(Obstacle::may_pass));
+            let flavor = obstacles.iter().position(Option::is_none).or_else(in_use)?;
+            let slots = &offers[flavor];
+            chosen.push(flavor);
             need.resources.iter().for_each(|&(resource, size)| taken.add(slots[resource], demand.least[size]));
         }
         passing
@@ -58,7 +71,7 @@ impl Tree {
         let (layout, queue) = (&*self.layout, demand.queue);
         let (group, slots) = (&layout.queues[queue].spec.groups[need.group], &layout.queues[queue].slots[need.group]);
         if !need.allows(flavor) {
-            return demand.workload.pod_sets[need.pod_set].constraints.obstacle(&group.flavors[flavor].flavor);
+            return mismatch(&demand.workload.pod_sets[need.pod_set], &layout.queues[queue].spec, need.group, flavor);
         }
         let short_of = |offered: &dyn Fn(usize) -> i128| {
             let shortages = need.resources.iter().map(|&(resource, size)| {

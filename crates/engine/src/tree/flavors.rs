@@ -6,9 +6,11 @@ use super::demand::{Demand, Need};
 use super::holders::Holders;
 use super::layout::{Layout, Slot};
 use super::ledger::{Ledger, Usage};
+use super::room::{self, for_room};
 use super::victims::{Search, Victim};
+use crate::fleet::{Ask, Probe};
 use crate::workload::total;
-use crate::{Admission, Amount, Assignment, Fungibility, Grant, Victims};
+use crate::{Admission, Amount, Assignment, Fleet, Fungibility, Grant, Victims};
 
 pub(super) type Counts = SmallVec<[u32; 4]>;
 
@@ -71,8 +73,13 @@ pub(super) struct Choice {
 }
 
 impl Choice {
+    pub(super) fn flavors(&self) -> impl Iterator<Item = usize> {
+        self.flavors.iter().copied().map(usize::from)
+    }
+
     pub(super) fn admission(&self, layout: &Layout, demand: &Demand) -> Admission {
-        let mut pod_sets: Vec<_> = self.counts.iter().map(|&count| Assignment { count, grants: Vec::new() }).collect();
+        let mut pod_sets: Vec<_> =
+            self.counts.iter().map(|&count| Assignment { count, grants: Vec::new(), placement: None }).collect();
         for (need, &flavor) in demand.form.needs.iter().zip(&self.flavors) {
             let (group, assignment) =
                 (&layout.queues[demand.queue].spec.groups[need.group], &mut pod_sets[need.pod_set]);
@@ -86,11 +93,12 @@ impl Choice {
     }
 }
 
-/// Weighs one Workload against the quota in use.
+/// Weighs one Workload against the quota and the room in use.
 pub(super) struct Judge<'a> {
     pub(super) layout: &'a Layout,
     pub(super) holders: &'a [Holders],
     pub(super) ledger: &'a mut Ledger,
+    pub(super) fleet: &'a Fleet,
     pub(super) demand: &'a Demand,
     /// Whether it must leave the Workloads of other queues alone, whatever its queue's rules are.
     pub(super) is_barred: bool,
@@ -148,9 +156,15 @@ impl Judge<'_> {
         if !asked.clone().all(|(slot, amount)| self.is_attainable(slot, amount)) {
             return None;
         }
+        let asks = demand.asks(layout, &so_far.counts, so_far.flavors().chain([flavor]));
+        if layout.checks_nodes()
+            && (self.leaves_group(need, so_far, flavor) || room::misfit(self.fleet, &asks).is_some())
+        {
+            return None;
+        }
         let free = Cost { effort: Effort::Fit, borrowing: 0 };
         let mut offer = Offer { flavor, cost: free, borrowing: 0, contested: SmallVec::new() };
-        for (slot, amount) in asked {
+        for (slot, amount) in asked.clone() {
             let cost = self.cost(slot, amount);
             if cost.rank(queue.spec.fungibility) > offer.cost.rank(queue.spec.fungibility) {
                 offer.cost = cost;
@@ -158,7 +172,25 @@ impl Judge<'_> {
             offer.borrowing = offer.borrowing.max(cost.borrowing);
             offer.contested.extend((cost.effort != Effort::Fit).then_some(slot));
         }
+        // With one flavor, the plan finds out as much.
+        let asks = for_room(asks);
+        if need.has_choice() && !self.has_room(&asks) {
+            let mut wanted = so_far.usage.clone();
+            asked.for_each(|(slot, amount)| wanted.add(slot, amount - so_far.usage.get(slot)));
+            let victims = self.victims_for_room(&wanted, &asks);
+            offer.cost.effort = offer.cost.effort.max(self.effort(&victims));
+        }
         Some(offer)
+    }
+
+    /// Whether an earlier pod set of its topology group has taken another flavor.
+    fn leaves_group(&self, need: &Need, so_far: &Choice, flavor: usize) -> bool {
+        let group = |need: &Need| {
+            self.demand.workload.pod_sets[need.pod_set].profile.as_ref()?.arrangement.as_ref()?.group.as_ref()
+        };
+        let mut earlier = self.demand.form.needs.iter().zip(so_far.flavors());
+        group(need).is_some()
+            && earlier.any(|(other, taken)| other.group == need.group && group(other) == group(need) && taken != flavor)
     }
 
     fn is_free(&self, slot: Slot, amount: Amount) -> bool {
@@ -182,26 +214,39 @@ impl Judge<'_> {
         if self.is_free(slot, amount) {
             return Cost { effort: Effort::Fit, borrowing: self.ledger.borrowing(layout, queue, slot, amount).height };
         }
-        let victims = self.victims(&Usage::of(slot, amount), &[slot]);
+        let victims = self.victims(&Usage::of(slot, amount), &[slot], &[]);
         victims.iter().for_each(|victim| self.ledger.remove(layout, victim.holder.queue, &victim.holder.usage));
         let borrowing = self.ledger.borrowing(layout, queue, slot, amount).height;
         victims.iter().for_each(|victim| self.ledger.add(layout, victim.holder.queue, &victim.holder.usage));
-        let effort = if victims.is_empty() {
+        Cost { effort: self.effort(&victims), borrowing }
+    }
+
+    fn effort(&self, victims: &[Victim]) -> Effort {
+        if victims.is_empty() {
             Effort::Blocked
-        } else if victims.iter().any(|victim| victim.holder.queue == queue) {
+        } else if victims.iter().any(|victim| victim.holder.queue == self.demand.queue) {
             Effort::Preempt
         } else {
             Effort::Reclaim
-        };
-        Cost { effort, borrowing }
+        }
     }
 
-    pub(super) fn victims(&mut self, wanted: &Usage, contested: &[Slot]) -> Vec<Victim> {
+    /// Whoever uses any of the same quotas may be in the way on the nodes.
+    pub(super) fn victims_for_room(&mut self, wanted: &Usage, asks: &[Ask]) -> Vec<Victim> {
+        self.victims(wanted, &Vec::from_iter(wanted.iter().map(|(slot, _)| slot)), asks)
+    }
+
+    pub(super) fn victims(&mut self, wanted: &Usage, contested: &[Slot], asks: &[Ask]) -> Vec<Victim> {
         let Self { layout, holders, demand, .. } = *self;
         let mut rules = layout.queues[demand.queue].spec.preemption;
         if self.is_barred {
             rules.reclaim = Victims::Nobody;
         }
-        Search { layout, holders, rules, ledger: self.ledger, preemptor: demand, wanted, contested }.run()
+        if rules.within_queue == Victims::Nobody && rules.reclaim == Victims::Nobody {
+            return Vec::new();
+        }
+        let mut room = (!asks.is_empty()).then(|| Probe::new(self.fleet, demand.id(), asks));
+        let (ledger, room, first, tried) = (&mut *self.ledger, room.as_mut(), &[][..], Vec::new());
+        Search { layout, holders, rules, ledger, preemptor: demand, wanted, contested, room, first, tried }.run()
     }
 }

@@ -8,7 +8,7 @@ use super::flavors::{Judge, Scan};
 use super::layout::Member;
 use super::reach::{Reach, Survey, Surveyor};
 use super::verdict::Verdict;
-use crate::Victims;
+use crate::{Fleet, Victims};
 
 /// Offers the Workloads of a line for judging. Tests have a slow one that leaves nobody out.
 pub(super) trait Usher {
@@ -18,7 +18,7 @@ pub(super) trait Usher {
     fn wake(&mut self, tree: &mut Tree);
     /// The first in a queue that is not strict who has not been judged in vain since the lines were woken.
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>>;
-    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand);
+    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, fleet: &Fleet);
 }
 
 /// Leaves out whoever is beyond reach.
@@ -49,7 +49,7 @@ impl Usher for Selective {
             if reach.sieve(&tree.layout, queue, &newcomer.form).passes(&newcomer.least) {
                 return Some(newcomer);
             }
-            tree.lines[queue].pass_over(&newcomer);
+            tree.lines[queue].pass_over(&newcomer, false);
         }
         let rules = tree.layout.queues[queue].spec.preemption;
         let mut from = tree.lines[queue].first_unjudged().map_or(Place::FRONT, |first| first.place);
@@ -67,8 +67,8 @@ impl Usher for Selective {
         }
     }
 
-    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand) {
-        tree.lines[demand.queue].pass_over(demand);
+    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, fleet: &Fleet) {
+        tree.lines[demand.queue].pass_over(demand, demand.is_special(fleet));
     }
 }
 
@@ -80,32 +80,39 @@ impl Selective {
 }
 
 impl Tree {
-    pub(super) fn judge(&mut self, demand: &Demand, scan: Scan) -> Verdict {
-        self.judge_of(demand).verdict(scan)
+    pub(super) fn judge(&mut self, demand: &Demand, scan: Scan, fleet: &Fleet) -> Verdict {
+        self.judge_of(demand, fleet).verdict(scan)
     }
 
-    pub(super) fn judge_of<'a>(&'a mut self, demand: &'a Demand) -> Judge<'a> {
+    pub(super) fn judge_of<'a>(&'a mut self, demand: &'a Demand, fleet: &'a Fleet) -> Judge<'a> {
         let is_barred = self.comebacks.bars(demand.queue);
-        Judge { layout: &self.layout, holders: &self.holders, ledger: &mut self.held, demand, is_barred }
+        Judge { layout: &self.layout, holders: &self.holders, ledger: &mut self.held, fleet, demand, is_barred }
     }
 
     /// The first in a strict line, whatever its verdict. In other lines, the first who can go.
-    pub(super) fn head(&mut self, queue: Member, usher: &mut impl Usher) -> Option<(Arc<Demand>, Verdict)> {
+    pub(super) fn head(
+        &mut self,
+        queue: Member,
+        usher: &mut impl Usher,
+        fleet: &mut Fleet,
+    ) -> Option<(Arc<Demand>, Verdict)> {
         if self.is_strict(queue) {
             let first = self.lines[queue].first()?.clone();
             let known = self.standing.get(&queue).filter(|known| (known.0, known.1) == (self.version, first.place));
             if let Some((.., verdict)) = known {
                 return Some((first, verdict.clone()));
             }
-            let verdict = self.judge(&first, Scan::new());
+            self.park_misfits(queue, fleet);
+            let first = self.lines[queue].first()?.clone();
+            let verdict = self.judge(&first, Scan::new(), fleet);
             self.standing.insert(queue, (self.version, first.place, verdict.clone()));
             return Some((first, verdict));
         }
         loop {
             let next = usher.next(self, queue)?;
-            match self.judge(&next, Scan::new()) {
+            match self.judge(&next, Scan::new(), fleet) {
                 verdict @ Verdict::Go(_) => return Some((next, verdict)),
-                _ => usher.pass_over(self, &next),
+                _ => usher.pass_over(self, &next, fleet),
             }
         }
     }

@@ -103,8 +103,18 @@ impl Holders {
 
     /// Those that use any of `slots` and yield to the preemptor, in order.
     pub(super) fn candidates<'a>(&'a self, preemptor: Place, victims: Victims, slots: &'a [Slot]) -> Candidates<'a> {
+        self.candidates_in(Wave::Besides(&[]), preemptor, victims, slots)
+    }
+
+    pub(super) fn candidates_in<'a>(
+        &'a self,
+        wave: Wave<'a>,
+        preemptor: Place,
+        victims: Victims,
+        slots: &'a [Slot],
+    ) -> Candidates<'a> {
         let rest = self.ranked.iter_from(&VictimRank::first(false, i64::MIN));
-        let mut candidates = Candidates { next: None, rest, preemptor, victims, slots };
+        let mut candidates = Candidates { next: None, rest, preemptor, victims, slots, wave };
         candidates.next();
         candidates
     }
@@ -131,12 +141,29 @@ impl Holders {
     }
 }
 
+/// A part of the holders, by a sorted list of ids.
+#[derive(Clone, Copy)]
+pub(super) enum Wave<'a> {
+    Among(&'a [WorkloadId]),
+    Besides(&'a [WorkloadId]),
+}
+
+impl Wave<'_> {
+    fn has(self, id: WorkloadId) -> bool {
+        match self {
+            Self::Among(ids) => ids.binary_search(&id).is_ok(),
+            Self::Besides(ids) => ids.binary_search(&id).is_err(),
+        }
+    }
+}
+
 pub(super) struct Candidates<'a> {
     next: Option<&'a Arc<Holder>>,
     rest: Iter<'a, VictimRank, Arc<Holder>, ()>,
     preemptor: Place,
     victims: Victims,
     slots: &'a [Slot],
+    wave: Wave<'a>,
 }
 
 impl<'a> Candidates<'a> {
@@ -157,8 +184,9 @@ impl<'a> Iterator for Candidates<'a> {
             Victims::LowerOrNewerEqualPriority => holder.rank.priority <= preemptor.priority.0,
             Victims::Anybody => true,
         };
-        let following = (self.rest.by_ref().take_while(within_reach))
-            .find(|holder| holder.yields_to(preemptor, victims) && holder.usage.touches(self.slots));
+        let following = (self.rest.by_ref().take_while(within_reach)).find(|holder| {
+            holder.yields_to(preemptor, victims) && holder.usage.touches(self.slots) && self.wave.has(holder.id())
+        });
         std::mem::replace(&mut self.next, following)
     }
 }

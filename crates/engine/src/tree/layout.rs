@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Amount, Cluster, ClusterQueue, MAX_QUOTA, Name, Policy, Quota, ResourceGroup};
+use crate::{Amount, Cluster, ClusterQueue, Flavor, Knowledge, MAX_QUOTA, Name, Policy, Quota, ResourceGroup};
 
 /// A queue or a cohort. Queues come first, so that a queue's number also indexes tables of queues.
 pub(crate) type Member = usize;
@@ -26,6 +26,10 @@ pub(crate) struct Layout {
     /// For each slot, a number that the slots of its resource have in common.
     pub(super) resource_of: Vec<usize>,
     limits: Vec<Limits>,
+    /// What must be known of nodes and pods to decide.
+    pub(crate) needs: Knowledge,
+    /// The flavors of the queues that look at nodes, each once.
+    pub(crate) checked_flavors: Vec<Arc<Flavor>>,
 }
 
 pub(super) struct QueueLayout {
@@ -93,7 +97,14 @@ impl Layout {
         let queues = spec.queues.values().map(|queue| QueueLayout::new(queue, &slots)).collect();
         let root = members.iter().position(|member| member.parent.is_none()).unwrap_or_default();
         let limits = vec![Limits::default(); members.len() * slots.len()];
-        let mut layout = Self { spec, policy, queues, members, root, slots, resource_of, limits };
+        let checking = spec.queues.values().filter(|queue| queue.checks_nodes());
+        let need =
+            |queue: &Arc<ClusterQueue>| if queue.checks_room() { Knowledge::NodesAndPods } else { Knowledge::Nodes };
+        let needs = checking.clone().map(need).max().unwrap_or(Knowledge::Nothing);
+        let by_name: BTreeMap<_, _> = checking.flat_map(|queue| queue.flavors()).map(|own| (&own.name, own)).collect();
+        let checked_flavors = by_name.into_values().cloned().collect();
+        let mut layout =
+            Self { spec, policy, queues, members, root, slots, resource_of, limits, needs, checked_flavors };
         for member in 0..layout.members.len() {
             if let Some(parent) = layout.members[member].parent {
                 layout.members[parent].children.push(member);
@@ -173,6 +184,10 @@ impl Layout {
 
     pub(super) fn is_queue(&self, member: Member) -> bool {
         member < self.queues.len()
+    }
+
+    pub(crate) fn checks_nodes(&self) -> bool {
+        self.needs > Knowledge::Nothing
     }
 
     pub(super) fn is_fair(&self) -> bool {

@@ -168,11 +168,11 @@ impl Line {
         found.cloned()
     }
 
-    /// Notes that the first worth judging was judged in vain.
-    pub(super) fn pass_over(&mut self, demand: &Demand) {
+    /// Notes that the first worth judging was judged in vain. Unless it is special, so would larger ones be.
+    pub(super) fn pass_over(&mut self, demand: &Demand, is_special: bool) {
         if self.newcomers.remove(&demand.place).is_none() {
             self.unjudged = Some(demand.place.next());
-            if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.form == demand.form) {
+            if let Some(lane) = self.lanes.iter_mut().find(|lane| !is_special && lane.form == demand.form) {
                 lane.failed.push(demand.least.clone());
             }
         }

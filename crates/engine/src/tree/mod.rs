@@ -15,11 +15,13 @@ mod order;
 mod reach;
 #[cfg(test)]
 mod reference;
+mod room;
 mod round;
 mod share;
 mod verdict;
 mod victims;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,7 +37,7 @@ use self::line::Line;
 use self::share::Share;
 use self::verdict::Verdict;
 use crate::sorted::scatter;
-use crate::{Amount, Holding, Name, Workload, WorkloadId};
+use crate::{Amount, Fleet, Holding, Name, Workload, WorkloadId};
 
 /// Cloning takes time in proportion to its queues, not to its Workloads.
 #[derive(Clone)]
@@ -74,6 +76,10 @@ pub(crate) struct Tree {
     /// Those whose preemptions are forecast: each has been displaced since a Workload last left of its own accord, or
     /// was refused before, which the value says.
     suspects: FxHashMap<WorkloadId, bool>,
+    /// Those of strict queues who wait outside their line, since no nodes could ever hold them.
+    parked: BTreeMap<WorkloadId, Arc<Demand>>,
+    /// Those who have come first in line by that, and have not been told.
+    promoted: Vec<WorkloadId>,
     /// Whether this is a copy, run forward to see where a preemption leads.
     is_forecast: bool,
 }
@@ -100,6 +106,8 @@ impl Tree {
             comebacks: Comebacks::new(layout.queues.len()),
             circling: FxHashSet::default(),
             suspects: FxHashMap::default(),
+            parked: BTreeMap::new(),
+            promoted: Vec::new(),
             is_forecast: false,
             layout: Arc::new(layout),
         }
@@ -109,11 +117,11 @@ impl Tree {
         self.layout.queues[queue].spec.strict
     }
 
-    pub(crate) fn enqueue(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>) {
+    pub(crate) fn enqueue(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, fleet: &Fleet) {
         let line = &mut self.lines[queue];
         let demand = Arc::new(Demand::new(&self.layout, queue, id, workload, |form| line.shared_form(form)));
         line.insert(demand.clone());
-        self.excuse_for(&demand);
+        self.excuse_for(&demand, fleet);
         self.suspects.extend(demand.workload.is_displaced.then_some((id, false)));
         for queues in [&mut self.occupied, &mut self.awake] {
             if let (Err(index), true) = (queues.binary_search(&queue), self.layout.queues[queue].spec.active) {
@@ -122,10 +130,11 @@ impl Tree {
         }
     }
 
-    pub(crate) fn dequeue(&mut self, queue: Member, id: WorkloadId, workload: &Workload) {
+    pub(crate) fn dequeue(&mut self, queue: Member, id: WorkloadId, workload: &Workload, fleet: &mut Fleet) {
         if let Some(index) = self.claims.iter().position(|claim| claim.demand.id() == id) {
-            self.drop_claim(index);
+            self.drop_claim(index, fleet);
         }
+        self.parked.remove(&id);
         self.lines[queue].remove(&Place::of(id, workload));
         if let (true, Ok(index)) = (self.lines[queue].is_empty(), self.occupied.binary_search(&queue)) {
             self.occupied.remove(index);

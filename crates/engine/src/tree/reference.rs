@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::demand::{Demand, Place};
 use super::heads::Usher;
 use super::{Layout, Member, Tree};
-use crate::{Decision, Time, WorkloadId};
+use crate::{Decision, Fleet, Time, WorkloadId};
 
 #[derive(Default)]
 struct Exhaustive {
@@ -29,7 +29,7 @@ impl Usher for Exhaustive {
         everyone.find(|demand| !self.passed_over.contains(&demand.id())).cloned()
     }
 
-    fn pass_over(&mut self, _: &mut Tree, demand: &Demand) {
+    fn pass_over(&mut self, _: &mut Tree, demand: &Demand, _: &Fleet) {
         self.passed_over.insert(demand.id());
     }
 }
@@ -46,7 +46,7 @@ impl Tree {
         (self.vacated, self.suspects) = (old.vacated.clone(), old.suspects.clone());
     }
 
-    pub(crate) fn schedule_slowly(&mut self, now: Time, decisions: &mut Vec<Decision>) {
-        self.schedule_with(&mut Exhaustive::default(), now, decisions);
+    pub(crate) fn schedule_slowly(&mut self, fleet: &mut Fleet, now: Time, decisions: &mut Vec<Decision>) {
+        self.schedule_with(&mut Exhaustive::default(), fleet, now, decisions);
     }
 }

@@ -10,7 +10,8 @@ use super::heads::{Selective, Usher};
 use super::layout::Member;
 use super::ledger::Usage;
 use super::verdict::{MAX_SCANS, Plan, Verdict};
-use crate::{Admission, Decision, Holding, Time, Victims, WorkloadId};
+use crate::fleet::{Ask, Outlook};
+use crate::{Admission, Decision, Fleet, Holding, Time, Victims, WorkloadId};
 
 pub(super) struct Turn {
     pub(super) demand: Arc<Demand>,
@@ -31,6 +32,7 @@ struct Setback {
 struct Pass<'a, U> {
     tree: &'a mut Tree,
     usher: &'a mut U,
+    fleet: &'a mut Fleet,
     now: Time,
     decisions: &'a mut Vec<Decision>,
     setbacks: BTreeMap<Member, Setback>,
@@ -38,17 +40,28 @@ struct Pass<'a, U> {
 
 impl Tree {
     /// Decides all that can be decided now.
-    pub(crate) fn schedule(&mut self, now: Time, decisions: &mut Vec<Decision>) {
-        self.schedule_with(&mut Selective::default(), now, decisions);
+    pub(crate) fn schedule(&mut self, fleet: &mut Fleet, now: Time, decisions: &mut Vec<Decision>) {
+        self.schedule_with(&mut Selective::default(), fleet, now, decisions);
     }
 
-    pub(super) fn schedule_with(&mut self, usher: &mut impl Usher, now: Time, decisions: &mut Vec<Decision>) {
+    pub(super) fn schedule_with(
+        &mut self,
+        usher: &mut impl Usher,
+        fleet: &mut Fleet,
+        now: Time,
+        decisions: &mut Vec<Decision>,
+    ) {
         let first = decisions.len();
-        let mut pass = Pass { tree: self, usher, now, decisions, setbacks: BTreeMap::new() };
+        let mut pass = Pass { tree: self, usher, fleet, now, decisions, setbacks: BTreeMap::new() };
         let mut idle_rounds = 0;
         pass.wake();
         while idle_rounds <= MAX_SCANS && !pass.must_pause(first) {
-            if pass.tree.settle_a_claim(now, pass.decisions) || pass.round(first) {
+            let has_settled = pass.tree.settle_a_claim(pass.fleet, now, pass.decisions);
+            // Those who found no room beside the claim may find some now.
+            if has_settled && pass.tree.layout.checks_nodes() {
+                pass.wake();
+            }
+            if has_settled || pass.round(first) {
                 pass.setbacks.values_mut().for_each(|setback| setback.is_current = false);
                 idle_rounds = 0;
             } else if pass.setbacks.values().any(|setback| !setback.onward.is_empty()) {
@@ -57,17 +70,32 @@ impl Tree {
                 break;
             }
         }
+        decisions.extend(self.promoted.drain(..).map(Decision::NewReason));
     }
 
-    pub(super) fn admit(&mut self, demand: &Demand, admission: Arc<Admission>, now: Time, out: &mut Vec<Decision>) {
+    /// The asks must fit as the nodes are.
+    pub(super) fn admit(
+        &mut self,
+        demand: &Demand,
+        (mut admission, asks): (Admission, &[Ask]),
+        fleet: &mut Fleet,
+        now: Time,
+    ) -> Decision {
         let (queue, id) = (demand.queue, demand.id());
-        self.dequeue(queue, id, &demand.workload);
+        self.dequeue(queue, id, &demand.workload, fleet);
+        if !asks.is_empty()
+            && let Some(seating) = fleet.trial(Outlook::Now, None).seat(asks)
+        {
+            fleet.state(asks, &seating, &mut admission);
+            fleet.promise(id, asks, &seating, Some(&admission));
+        }
+        let admission = Arc::new(admission);
         self.hold(queue, id, demand.workload.clone(), &Holding::new(admission.clone(), now));
-        out.push(Decision::Admit { id, admission });
+        Decision::Admit { id, admission }
     }
 
-    /// Whether the plan has room, both now and once all preemptions are over.
-    fn has_room(&mut self, queue: Member, plan: &Plan) -> bool {
+    /// Whether the plan has quota, both now and once all preemptions are over.
+    fn has_quota(&mut self, queue: Member, plan: &Plan) -> bool {
         let usage = &plan.choice.usage;
         if plan.victims.is_empty() {
             return self.planned.fits(&self.layout, queue, usage) && self.fits_beside_vacated(queue, usage);
@@ -156,9 +184,10 @@ impl<U: Usher> Pass<'_, U> {
         if self.tree.claim_of(queue).is_some() {
             return None;
         }
-        let (demand, mut verdict) = self.tree.head(queue, self.usher)?;
+        let (demand, mut verdict) = self.tree.head(queue, self.usher, self.fleet)?;
         if let Some(setback) = setback.filter(|setback| setback.id == demand.id()) {
-            let elsewhere = (!setback.onward.is_empty()).then(|| self.tree.judge(&demand, setback.onward.clone()));
+            let elsewhere =
+                (!setback.onward.is_empty()).then(|| self.tree.judge(&demand, setback.onward.clone(), self.fleet));
             match elsewhere {
                 Some(go @ Verdict::Go(_)) => verdict = go,
                 _ if setback.is_current && matches!(verdict, Verdict::Go(_)) => {
@@ -172,7 +201,7 @@ impl<U: Usher> Pass<'_, U> {
             Verdict::Go(plan) => Some(Turn { demand, plan, only_reserves: false }),
             // A queue that may reclaim from anybody can take its quota back later.
             Verdict::Blocked(choice) if self.tree.layout.queues[queue].spec.preemption.reclaim != Victims::Anybody => {
-                let plan = Plan { choice, victims: Vec::new(), onward: Scan::new() };
+                let plan = Plan { choice, victims: Vec::new(), asks: Vec::new(), onward: Scan::new() };
                 Some(Turn { demand, plan, only_reserves: true })
             }
             Verdict::Blocked(_) | Verdict::NoFit => None,
@@ -180,7 +209,11 @@ impl<U: Usher> Pass<'_, U> {
     }
 
     fn keeps_turn(&mut self, Turn { demand, plan, .. }: &Turn) -> bool {
-        let has_room = self.tree.has_room(demand.queue, plan);
+        let fits_nodes = || {
+            let outlook = if plan.victims.is_empty() { Outlook::Now } else { Outlook::Later };
+            self.fleet.trial(outlook, None).without(plan.victim_ids()).fits(&plan.asks)
+        };
+        let has_room = self.tree.has_quota(demand.queue, plan) && (plan.asks.is_empty() || fits_nodes());
         if !has_room {
             self.setbacks
                 .insert(demand.queue, Setback { id: demand.id(), onward: plan.onward.clone(), is_current: true });
@@ -191,20 +224,20 @@ impl<U: Usher> Pass<'_, U> {
     fn carry_out(&mut self, Turn { demand, plan, .. }: Turn, reservations: &[(Member, Usage)]) {
         let tree = &mut *self.tree;
         if plan.victims.is_empty() {
-            let admission = Arc::new(plan.choice.admission(&tree.layout, &demand));
-            return tree.admit(&demand, admission, self.now, self.decisions);
+            let admission = plan.choice.admission(&tree.layout, &demand);
+            return self.decisions.push(tree.admit(&demand, (admission, &plan.asks), self.fleet, self.now));
         }
         // Reservations last for this round only, so a forecast must not see them.
         reservations.iter().for_each(|(queue, reserved)| tree.planned.remove(&tree.layout, *queue, reserved));
-        let leads_somewhere = tree.leads_somewhere(&demand, &plan, self.now);
+        let leads_somewhere = tree.leads_somewhere(&demand, &plan, self.fleet, self.now);
         reservations.iter().for_each(|(queue, reserved)| tree.planned.add(&tree.layout, *queue, reserved));
         if leads_somewhere {
-            return tree.preempt(&demand, &plan, self.decisions);
+            return tree.preempt(&demand, &plan, self.fleet, self.decisions);
         }
         if tree.is_strict(demand.queue) {
             tree.standing.insert(demand.queue, (tree.version, demand.place, Verdict::Blocked(plan.choice)));
         } else {
-            self.usher.pass_over(tree, &demand);
+            self.usher.pass_over(tree, &demand, self.fleet);
         }
         if tree.circling.insert(demand.id()) {
             self.decisions.push(Decision::NewReason(demand.id()));

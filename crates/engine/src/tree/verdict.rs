@@ -3,8 +3,10 @@
 use super::flavors::{Choice, Counts, Judge, Scan};
 use super::layout::Member;
 use super::ledger::Usage;
+use super::room::for_room;
 use super::victims::Victim;
 use crate::PodSet;
+use crate::fleet::{Ask, Outlook};
 
 /// The most combinations of flavors that one verdict looks at.
 pub(super) const MAX_SCANS: usize = 64;
@@ -14,11 +16,17 @@ pub(super) struct Plan {
     pub(super) choice: Choice,
     /// Empty if it fits as things are.
     pub(super) victims: Vec<Victim>,
+    /// The pod sets that need room on nodes.
+    pub(super) asks: Vec<Ask>,
     /// Where to look for flavors if others take these first.
     pub(super) onward: Scan,
 }
 
 impl Plan {
+    pub(super) fn victim_ids(&self) -> impl Iterator<Item = crate::WorkloadId> {
+        self.victims.iter().map(|victim| victim.holder.id())
+    }
+
     pub(super) fn takes_from_others(&self, own: Member) -> bool {
         self.victims.iter().any(|victim| victim.holder.queue != own)
     }
@@ -55,9 +63,19 @@ impl Judge<'_> {
     }
 
     fn plan(&mut self, choice: &Choice, onward: &Scan) -> Option<Plan> {
-        let fits = choice.contested.is_empty();
-        let victims = if fits { Vec::new() } else { self.victims(&choice.usage, &choice.contested) };
-        (fits || !victims.is_empty()).then(|| Plan { choice: choice.clone(), victims, onward: onward.clone() })
+        let asks = for_room(self.demand.asks(self.layout, &choice.counts, choice.flavors()));
+        let has_room = self.has_room(&asks);
+        let fits = has_room && choice.contested.is_empty();
+        let victims = match (fits, has_room) {
+            (true, _) => Vec::new(),
+            (_, true) => self.victims(&choice.usage, &choice.contested, &[]),
+            (_, false) => self.victims_for_room(&choice.usage, &asks),
+        };
+        (fits || !victims.is_empty()).then(|| Plan { choice: choice.clone(), victims, asks, onward: onward.clone() })
+    }
+
+    pub(super) fn has_room(&self, asks: &[Ask]) -> bool {
+        asks.is_empty() || self.fleet.trial(Outlook::Now, Some(self.demand.id())).fits(asks)
     }
 
     /// Partial admission: bisects for the fewest pods to give up, taken from all pod sets in proportion.

@@ -1,17 +1,22 @@
-//! Reads a scenario from YAML.
+//! Reads a scenario from YAML, and from traces.
 
+mod alibaba;
 mod kubernetes;
+mod nodes;
 mod parsing;
 mod setup;
 mod submission;
+mod table;
 
 use std::fmt::{self, Display};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use berth_api::capacity::CapacitySettings;
 use berth_api::catalog::Catalog;
 use berth_api::config::Settings;
 use berth_api::documents::{self, Document, DocumentError};
+use berth_api::node::NodeDigest;
 use berth_api::problem::{FieldPath, Problems};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
@@ -28,10 +33,24 @@ pub struct File {
     pub text: String,
 }
 
+/// What there is to a scenario besides its YAML.
+#[derive(Default)]
+pub struct Extras {
+    pub capacity: CapacitySettings,
+    /// Tables in the format of Alibaba's GPU trace.
+    pub nodes: Option<File>,
+    pub trace: Option<File>,
+    /// The LocalQueue for the trace, with or without its namespace.
+    pub queue: Option<String>,
+    /// Whether all of the trace arrives at time 0.
+    pub all_at_once: bool,
+}
+
 /// Queues, and the work that is submitted to them.
 pub struct Scenario {
     pub(crate) catalog: Catalog,
     pub(crate) submissions: Vec<Submission>,
+    pub(crate) nodes: Vec<NodeDigest>,
     /// What was read but is not simulated.
     pub warnings: Vec<String>,
 }
@@ -62,7 +81,7 @@ struct Identity {
 }
 
 struct Reader<'a> {
-    files: &'a [File],
+    files: Vec<&'a File>,
     scenario: Scenario,
     shapes: Shapes,
     /// Where each object was first defined, by its kind, namespace and name.
@@ -73,6 +92,10 @@ struct Reader<'a> {
 
 impl Scenario {
     pub fn read(files: &[File], progress: Progress) -> Result<Self, InputError> {
+        Self::read_with(files, &Extras::default(), progress)
+    }
+
+    pub fn read_with(files: &[File], extras: &Extras, progress: Progress) -> Result<Self, InputError> {
         let mut reader = Reader::read(files, Settings::default(), progress);
         // The Configuration may stand anywhere, and its feature gates decide what is valid.
         if let Some(settings) = reader.configuration.take() {
@@ -81,6 +104,8 @@ impl Scenario {
             }
             reader.scenario.catalog.settings = Arc::new(settings);
         }
+        Arc::make_mut(&mut reader.scenario.catalog.settings).capacity = extras.capacity;
+        reader.read_tables(extras);
         if !reader.problems.is_empty() {
             return Err(InputError(reader.problems));
         }
@@ -92,10 +117,21 @@ impl Scenario {
 
 impl<'a> Reader<'a> {
     fn read(files: &'a [File], settings: Settings, progress: Progress) -> Self {
-        let scenario =
-            Scenario { catalog: Catalog::new(Arc::new(settings)), submissions: Vec::new(), warnings: Vec::new() };
+        let scenario = Scenario {
+            catalog: Catalog::new(Arc::new(settings)),
+            submissions: Vec::new(),
+            nodes: Vec::new(),
+            warnings: Vec::new(),
+        };
         let (shapes, defined) = Default::default();
-        let mut reader = Self { files, scenario, shapes, defined, configuration: None, problems: Vec::new() };
+        let mut reader = Self {
+            files: files.iter().collect(),
+            scenario,
+            shapes,
+            defined,
+            configuration: None,
+            problems: Vec::new(),
+        };
         parsing::parse(files, progress, |file, document| {
             reader.take(file, document);
             if reader.problems.len() < MAX_PROBLEMS {
@@ -108,7 +144,7 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, file: usize, document: Result<Document, DocumentError>) {
-        let File { name: path, text } = &self.files[file];
+        let File { name: path, text } = self.files[file];
         let Document { line, value } = match document {
             Ok(document) => document,
             Err(DocumentError { line, column, message }) => {

@@ -6,14 +6,13 @@ use berth_api::config::{self, Settings, suggestion};
 use berth_api::jobs::{JOB_KINDS, JobKind};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
-use berth_api::quantity::Exact;
 use berth_api::resources::{self as kueue, GROUP, RESOURCES};
-use k8s_openapi::api::core::v1::{LimitRange, Namespace, Node};
+use k8s_openapi::api::core::v1::{LimitRange, Namespace};
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use serde_json::Value;
 
-use super::{Identity, Origin, Reader, Scenario, kubernetes};
+use super::{Identity, Origin, Reader, Scenario, kubernetes, nodes};
 
 /// Kubernetes' kinds that bear on admission, with their API versions.
 const BUILT_IN: [(&str, &str); 5] = [
@@ -100,9 +99,7 @@ impl Reader<'_> {
         self.define(kind, (if resource.namespaced { namespace } else { "" }, name), origin)?;
         let (rules, catalog) = (self.scenario.catalog.settings.rules(), &mut self.scenario.catalog);
         match kind.as_str() {
-            "ResourceFlavor" => {
-                set(&mut catalog.flavors, name, Some(read::<kueue::ResourceFlavor>(object, rules)?.spec))
-            }
+            "ResourceFlavor" => catalog.set_flavor(name, Some(read(object, rules)?), &mut Problems::default()),
             "ClusterQueue" => {
                 set(&mut catalog.cluster_queues, name, Some(read::<kueue::ClusterQueue>(object, rules)?.spec.into()))
             }
@@ -118,10 +115,15 @@ impl Reader<'_> {
                 Some(read::<kueue::WorkloadPriorityClass>(object, rules)?.value),
             ),
             "AdmissionCheck" => {
-                read::<kueue::AdmissionCheck>(object, rules).map(|_| set(&mut catalog.checks, name, Some(true)))?
+                catalog.set_provisioning_check(name, Some(&read(object, rules)?))
+                    | set(&mut catalog.checks, name, Some(true))
             }
-            "Topology" => read::<kueue::Topology>(object, rules).map(|_| false)?,
-            "ProvisioningRequestConfig" => read::<kueue::ProvisioningRequestConfig>(object, rules).map(|_| false)?,
+            "Topology" => catalog.set_topology(name, Some(read(object, rules)?)),
+            "ProvisioningRequestConfig" => set(
+                &mut catalog.provisioning_configs,
+                name,
+                Some(read::<kueue::ProvisioningRequestConfig>(object, rules)?.spec),
+            ),
             "MultiKueueConfig" => read::<kueue::MultiKueueConfig>(object, rules).map(|_| false)?,
             _ => read::<kueue::MultiKueueCluster>(object, rules).map(|_| false)?,
         };
@@ -148,16 +150,7 @@ impl Reader<'_> {
             }
             "PriorityClass" => catalog.set_priority_class(name, Some(&kubernetes::read::<PriorityClass>(object)?)),
             _ => {
-                let status = kubernetes::read::<Node>(object)?.status.unwrap_or_default();
-                for (field, amounts) in
-                    [("status.capacity", status.capacity), ("status.allocatable", status.allocatable)]
-                {
-                    for (resource, quantity) in amounts.into_iter().flatten() {
-                        if let Err(why) = quantity.0.parse::<Exact>() {
-                            problems.invalid(FieldPath::new(field).at(resource), &quantity, why);
-                        }
-                    }
-                }
+                self.scenario.nodes.push(nodes::read(object, name)?);
                 false
             }
         };
@@ -179,5 +172,8 @@ impl Scenario {
         }
         self.catalog.resolve();
         self.keep_queued_work();
+        if self.nodes.is_empty() && self.catalog.cluster().queues.values().any(|queue| queue.checks_nodes()) {
+            self.warnings.push("no Node is given, so capacity checks and topologies are left out".to_owned());
+        }
     }
 }

@@ -198,7 +198,7 @@ fn halves(object: &Value, pods_field: &str) -> (Vec<u8>, Vec<u8>) {
 impl Scenario {
     /// Leaves out jobs that no queue would hold, and Workloads whose jobs are there themselves.
     pub(super) fn keep_queued_work(&mut self) {
-        let Self { catalog, submissions, warnings } = self;
+        let Self { catalog, submissions, warnings, .. } = self;
         let before = submissions.len();
         submissions.retain(|Submission { namespace, terms, .. }| {
             let tenancy = || catalog.tenancy(namespace).unwrap_or_default();

@@ -1,6 +1,7 @@
 //! What lets a test read as a story.
 
 mod cluster;
+mod hardware;
 mod object;
 mod team;
 
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub(crate) use self::cluster::{BERTH, Cluster, OwnCluster, block_on, second_cluster};
+pub(crate) use self::hardware::{HOSTNAME, node_of, sized};
 pub(crate) use self::object::{Collection, KUEUE, Object};
 pub(crate) use self::team::{Job, Team, job};
 

@@ -44,6 +44,15 @@ impl Collection {
         })
     }
 
+    /// What `kubectl apply` would be warned of.
+    pub(crate) fn warnings(&self, object: &Value) -> String {
+        let request =
+            http::Request::post(format!("{}?dryRun=All", self.path)).header("content-type", "application/json");
+        let reply = block_on(self.client.send(request.body(object.to_string().into_bytes().into()).unwrap())).unwrap();
+        assert!(reply.status().is_success(), "{}", reply.status());
+        reply.headers().get_all("warning").iter().map(|warning| warning.to_str().unwrap()).collect()
+    }
+
     pub(crate) fn list(&self, query: &str) -> Vec<Value> {
         self.call("GET", &format!("?{query}"), None).unwrap()["items"].as_array().unwrap().clone()
     }

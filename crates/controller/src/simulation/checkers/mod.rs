@@ -3,6 +3,7 @@
 mod jobs;
 mod order;
 mod quota;
+mod room;
 
 use super::coverage::{Coverage, EVICTIONS, Milestone, PREEMPTIONS};
 use super::scenario::Scenario;
@@ -15,6 +16,7 @@ use crate::object::Source;
 pub(super) struct Checkers {
     runs: jobs::Runs,
     pub(super) order: order::Order,
+    pub(super) room: room::Room,
 }
 
 impl Checkers {
@@ -25,6 +27,9 @@ impl Checkers {
         (author, revision): (Author, &Revision),
         coverage: &mut Coverage,
     ) {
+        if scenario.has_nodes {
+            self.room.check(server, revision, coverage);
+        }
         if revision.source == Source::Workload {
             quota::check(scenario, server, coverage);
             jobs::check_workloads(server, revision);

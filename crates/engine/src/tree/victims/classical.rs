@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::{Search, Victim};
-use crate::tree::holders::Holder;
+use crate::tree::holders::{Holder, Wave};
 use crate::tree::layout::Member;
 use crate::tree::ledger::Usage;
 use crate::{Cause, Victims};
@@ -27,7 +27,7 @@ struct Source {
     shared: Member,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a, '_> {
     pub(super) fn by_title_and_priority(&mut self) -> Vec<Victim> {
         let mut sources = self.borrowers();
         let (has_borrowers, has_debtors) =
@@ -85,17 +85,23 @@ impl Search<'_> {
     }
 
     fn attempt(&mut self, sources: &[Source], may_borrow: bool) -> Vec<Victim> {
-        let (rules, holders) = (self.rules, self.holders);
+        let mut taken = Vec::new();
+        self.waves().any(|wave| self.draw(wave, sources, may_borrow, &mut taken));
+        self.conclude(taken, may_borrow)
+    }
+
+    /// Takes victims of one wave, and says whether that made room.
+    fn draw(&mut self, wave: Wave<'a>, sources: &[Source], may_borrow: bool, taken: &mut Vec<Victim>) -> bool {
+        let rules = self.rules;
         let streams = sources.iter().map(|source| {
             let victims = if source.standing == Standing::Own { rules.within_queue } else { rules.reclaim };
-            holders[source.queue].candidates(self.preemptor.place, victims, self.contested)
+            self.candidates(source.queue, victims, wave)
         });
         let mut streams: Vec<_> = streams.collect();
         let turn =
             |index: usize, next: &Holder| Reverse((next.rank.running, sources[index].standing, next.rank, index));
         let mut turns: BinaryHeap<_> =
             streams.iter().enumerate().filter_map(|(index, stream)| Some(turn(index, stream.peek()?))).collect();
-        let mut taken = Vec::new();
         while let Some(Reverse((.., index))) = turns.pop() {
             let source = sources[index];
             let mut branch = self.layout.path(source.queue).take_while(|&member| member != source.shared);
@@ -112,11 +118,11 @@ impl Search<'_> {
                 self.take(holder);
                 taken.push(Victim { holder: holder.clone(), cause });
                 if self.fits(may_borrow) {
-                    break;
+                    return true;
                 }
             }
         }
-        self.conclude(taken, may_borrow)
+        false
     }
 
     /// On what grounds the holder may be taken, if any.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Search, Victim};
-use crate::tree::holders::{Candidates, Holder};
+use crate::tree::holders::{Candidates, Holder, Wave};
 use crate::tree::layout::Member;
 use crate::tree::share::Share;
 use crate::{Cause, FairStrategy, Victims};
@@ -17,25 +17,28 @@ struct Sweep<'a> {
     shares: Vec<Option<Share>>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> Search<'a, '_> {
     pub(super) fn by_shares(&mut self) -> Vec<Victim> {
-        let (layout, rules, holders) = (self.layout, self.rules, self.holders);
+        // Shares are compared as they would be with the preemptor admitted.
+        self.ledger.add(self.layout, self.queue(), self.wanted);
+        let mut taken = Vec::new();
+        self.waves().any(|wave| self.sweep_wave(wave, &mut taken));
+        self.ledger.remove(self.layout, self.queue(), self.wanted);
+        self.conclude(taken, true)
+    }
+
+    /// Takes victims of one wave, and says whether that made room.
+    fn sweep_wave(&mut self, wave: Wave<'a>, taken: &mut Vec<Victim>) -> bool {
+        let (layout, rules) = (self.layout, self.rules);
         let streams = (0..layout.queues.len()).map(|queue| {
             let victims = if queue == self.queue() { rules.within_queue } else { rules.reclaim };
             let exposed = queue == self.queue() || layout.queues[queue].spec.active && self.borrows(queue);
-            (exposed && victims != Victims::Nobody)
-                .then(|| holders[queue].candidates(self.preemptor.place, victims, self.contested))
+            (exposed && victims != Victims::Nobody).then(|| self.candidates(queue, victims, wave))
         });
         let mut streams: Vec<_> = streams.collect();
-
-        // Shares are compared as they would be with the preemptor admitted.
-        self.ledger.add(layout, self.queue(), self.wanted);
-        let (mut taken, mut passed_over) = (Vec::new(), vec![None; streams.len()]);
-        if !self.first_sweep(&mut streams, &mut taken, &mut passed_over) && layout.policy.fair_sharing.len() > 1 {
-            self.second_sweep(passed_over, &mut taken);
-        }
-        self.ledger.remove(layout, self.queue(), self.wanted);
-        self.conclude(taken, true)
+        let mut passed_over = vec![None; streams.len()];
+        self.first_sweep(&mut streams, taken, &mut passed_over)
+            || (layout.policy.fair_sharing.len() > 1 && self.second_sweep(passed_over, taken))
     }
 
     /// Takes victims by the first strategy, and says whether that made room.
@@ -65,7 +68,7 @@ impl<'a> Search<'a> {
     }
 
     /// Takes one more victim from each queue whose share is still above the preemptor's.
-    fn second_sweep(&mut self, passed_over: Vec<Option<&'a Arc<Holder>>>, taken: &mut Vec<Victim>) {
+    fn second_sweep(&mut self, passed_over: Vec<Option<&'a Arc<Holder>>>, taken: &mut Vec<Victim>) -> bool {
         let mut sweep = self.sweep(passed_over);
         while let Some(queue) = self.richest(&mut sweep, self.layout.root) {
             let Some(holder) = sweep.next[queue].take() else { break };
@@ -73,9 +76,10 @@ impl<'a> Search<'a> {
             if self.share(own).compare(self.share(other)).is_lt()
                 && self.take_for_room(holder, Cause::FairShare, &mut sweep, taken)
             {
-                return;
+                return true;
             }
         }
+        false
     }
 
     /// The queue's first candidate that the first strategy permits. Notes the first that it does not.

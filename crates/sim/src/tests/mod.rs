@@ -1,3 +1,5 @@
+mod nodes;
+
 use crate::{File, Outcome, Report, Scenario, Seconds};
 
 const QUEUES: &str = "

@@ -1,0 +1,180 @@
+//! Warnings about what is valid, but will not work as its author expects. Without any node, none are about nodes.
+
+use std::sync::Arc;
+
+use berth_engine::{
+    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Misfit, Name, Node, Profile, ResourceGroup,
+    is_accelerator, misfit,
+};
+
+use crate::amounts::{amount, quantity};
+use crate::capacity::FlavorNotes;
+use crate::catalog::Catalog;
+use crate::digest::PodSetDigest;
+use crate::keys;
+use crate::problem::Problems;
+use crate::resources::{self, Resource, ResourceFlavor};
+use crate::words::Misfitting;
+
+/// A quota is far beyond the hardware at more than this many times what the nodes have.
+const FAR_BEYOND: Amount = 2;
+
+pub struct Adviser<'a, Nodes> {
+    pub catalog: &'a Catalog,
+    /// Lists them anew with each call.
+    pub nodes: Nodes,
+}
+
+impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, Nodes> {
+    fn has_nodes(&self) -> bool {
+        (self.nodes)().next().is_some()
+    }
+
+    /// For GPU pods that end up without a request for CPU or memory.
+    pub fn on_requests(&self, namespace: &str, pod_sets: &[PodSetDigest]) -> Vec<String> {
+        let warning = |pods: &PodSetDigest| {
+            pods.template.resources.named().find(|resource| is_accelerator(resource))?;
+            let profile = self.catalog.profile(namespace, pods, &[])?;
+            let has = |wanted: &dyn Fn(&str) -> bool| profile.requests.iter().any(|own| wanted(&own.0) && own.1 > 0);
+            let lacking: Vec<_> = ["cpu", "memory"].into_iter().filter(|name| !has(&|own| own == *name)).collect();
+            (has(&is_accelerator) && !lacking.is_empty()).then(|| {
+                format!(
+                    "Pod set {} requests GPUs but no {}, and the kubelet evicts such pods first. Add requests, or set \
+                     defaultRequest in a LimitRange of namespace {namespace}",
+                    pods.name,
+                    lacking.join(" or ")
+                )
+            })
+        };
+        pod_sets.iter().filter_map(warning).collect()
+    }
+
+    /// For pods that no node of a flavor could hold: of those given to them, or else of those that they may get.
+    pub fn on_sizes(
+        &self,
+        (namespace, local): (&str, &str),
+        pod_sets: &[PodSetDigest],
+        given: Option<&Admission>,
+    ) -> Vec<String> {
+        let routed =
+            || self.catalog.cluster().queues.get(&*self.catalog.local_queue(namespace, local)?.spec.cluster_queue);
+        let (Some(queue), mut warnings) = (self.has_nodes().then(routed).flatten(), Vec::new()) else {
+            return Vec::new();
+        };
+        for (place, pods) in pod_sets.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
+            let Some(profile) = self.catalog.profile(namespace, pods, &[]) else { continue };
+            let is_given = |flavor: &Flavor| {
+                let grants = given.and_then(|given| Some(&given.pod_sets.get(place)?.grants));
+                grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))
+            };
+            for group in &queue.groups {
+                let found = self.misfits(queue, group, &profile).into_iter().filter(|(flavor, _)| is_given(flavor));
+                warnings.extend(found.map(|(flavor, misfit)| {
+                    format!("Pod set {} {}", pods.name, Misfitting { flavor: &flavor.name, misfit: &misfit })
+                }));
+            }
+        }
+        warnings
+    }
+
+    /// A flavor that is passed over for being too small is worth a word only if all are.
+    fn misfits<'q>(
+        &self,
+        queue: &ClusterQueue,
+        group: &'q ResourceGroup,
+        profile: &Profile,
+    ) -> Vec<(&'q Flavor, Misfit)> {
+        if !profile.requests.iter().any(|(resource, _)| group.resources.contains(resource)) {
+            return Vec::new();
+        }
+        let usable = group.flavors.iter().filter(|offer| profile.constraints.obstacle(&offer.flavor).is_none());
+        let judged = usable.map(|offer| {
+            let flavor = &offer.flavor;
+            let is_checked =
+                flavor.check != CapacityCheck::Off && (!flavor.awaits_nodes || flavor.check > CapacityCheck::Warn);
+            (offer, is_checked.then(|| misfit((self.nodes)(), profile, std::slice::from_ref(flavor))).flatten())
+        });
+        let judged: Vec<_> = judged.collect();
+        if judged.iter().all(|(_, misfit)| misfit.is_none()) {
+            return Vec::new();
+        }
+        let judged: Vec<_> =
+            judged.into_iter().filter(|(offer, _)| self.has_quota(queue, group, offer, profile)).collect();
+        let fits_none = judged.iter().all(|(_, misfit)| misfit.is_some());
+        let is_taken_anyway = |flavor: &Flavor| {
+            flavor.check == CapacityCheck::Warn && flavor.topology.is_none() && flavor.free_for.is_none()
+        };
+        let told = judged.into_iter().filter(|(offer, _)| fits_none || is_taken_anyway(&offer.flavor));
+        told.filter_map(|(offer, misfit)| Some((&*offer.flavor, misfit?))).collect()
+    }
+
+    /// Whether the queue has, or might borrow, some of all that the pods need of the flavor.
+    fn has_quota(&self, queue: &ClusterQueue, group: &ResourceGroup, offer: &FlavorQuotas, profile: &Profile) -> bool {
+        let cluster = self.catalog.cluster();
+        let grants = |group: &ResourceGroup, resource: &Name| {
+            let same = group.flavors.iter().filter(|other| other.flavor.name == offer.flavor.name);
+            same.flat_map(|other| group.resources.iter().zip(&other.quotas))
+                .any(|(name, quota)| name == resource && quota.nominal > 0)
+        };
+        let lenders = || {
+            let members =
+                cluster.queues.values().filter(|other| other.cohort.is_some()).flat_map(|other| &other.groups);
+            members.chain(cluster.cohorts.values().flat_map(|cohort| &cohort.groups)).filter(|_| queue.cohort.is_some())
+        };
+        let mut asked =
+            profile.requests.iter().filter(|(resource, each)| *each > 0 && group.resources.contains(resource));
+        asked.all(|(resource, _)| grants(group, resource) || lenders().any(|lender| grants(lender, resource)))
+    }
+
+    pub fn on_flavor(&self, resource: &ResourceFlavor) -> Vec<String> {
+        let notes = FlavorNotes::read(&resource.metadata, &mut Problems::default());
+        let flavor = self.catalog.flavor(resource.name(), &resource.spec, Some(&notes));
+        let cannot_grow = (flavor.check == CapacityCheck::Free && !flavor.shapes.is_empty()).then(|| {
+            "Free admits only onto nodes that exist, so no pod will make this pool grow; use Shape for a pool that scales"
+                .to_owned()
+        });
+        self.without_nodes(&flavor).into_iter().chain(cannot_grow).collect()
+    }
+
+    fn without_nodes(&self, flavor: &Flavor) -> Option<String> {
+        let is_checked = flavor.check != CapacityCheck::Off && flavor.shapes.is_empty() && self.has_nodes();
+        (is_checked && !(self.nodes)().any(|node| node.belongs_to(flavor))).then(|| {
+            let (name, key) = (&flavor.name, keys::NODE_SHAPES);
+            format!(
+                "ResourceFlavor {name} matches no node; check its nodeLabels, or set {key} if its pool scales from zero"
+            )
+        })
+    }
+
+    /// For the quotas of a ClusterQueue or a Cohort.
+    pub fn on_quotas(&self, groups: &[resources::ResourceGroup]) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for offer in groups.iter().flat_map(|group| &group.flavors) {
+            let Some(spec) = self.catalog.flavors.get(&offer.name) else { continue };
+            let flavor = self.catalog.flavor(&offer.name, spec, None);
+            warnings.extend(self.without_nodes(&flavor));
+            let nodes: Vec<_> = (self.nodes)().filter(|node| node.belongs_to(&flavor)).collect();
+            if flavor.check == CapacityCheck::Off || !flavor.shapes.is_empty() || nodes.is_empty() {
+                continue;
+            }
+            for quota in &offer.resources {
+                let (resource, nominal) =
+                    (&quota.name, quota.nominal_quota.parse().map_or(0, |own| amount(&quota.name, own)));
+                let present: Amount = nodes.iter().map(|node| node.allocatable(resource)).sum();
+                // Other resources that no node has may be made up for quota alone, such as credits.
+                if nominal > FAR_BEYOND * present && (present > 0 || is_accelerator(resource)) {
+                    warnings.push(format!(
+                        "The quota of {resource} {} in flavor {} is far beyond the {} that its {} node(s) have; lower it, \
+                         or set {} on the flavor if its pool can grow",
+                        quota.nominal_quota,
+                        flavor.name,
+                        quantity(resource, present),
+                        nodes.len(),
+                        keys::NODE_SHAPES
+                    ));
+                }
+            }
+        }
+        warnings
+    }
+}

@@ -1,0 +1,134 @@
+//! The annotations with which a ResourceFlavor says how its nodes are checked.
+
+pub use berth_engine::CapacityCheck;
+use berth_engine::{Amount, Name};
+use serde_json::Value;
+
+use crate::amounts::amount;
+use crate::config::suggestion;
+use crate::problem::{FieldPath, Problems};
+use crate::quantity::Exact;
+use crate::resources::ObjectMeta;
+use crate::{documents, keys, names};
+
+const CHECKS: [(&str, CapacityCheck); 4] = [
+    ("Off", CapacityCheck::Off),
+    ("Warn", CapacityCheck::Warn),
+    ("Shape", CapacityCheck::Shape),
+    ("Free", CapacityCheck::Free),
+];
+const MAX_SHAPES: usize = 64;
+const SHAPES_EXAMPLE: &str = "[{cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}]";
+
+/// What the command line decides about nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CapacitySettings {
+    /// For flavors that do not say.
+    pub check: CapacityCheck,
+    /// Whether the class `check-capacity.autoscaling.x-k8s.io` is left to the autoscaler.
+    pub asks_autoscaler: bool,
+}
+
+impl Default for CapacitySettings {
+    fn default() -> Self {
+        Self { check: CapacityCheck::Warn, asks_autoscaler: false }
+    }
+}
+
+/// In any letter case.
+pub fn parse_check(text: &str) -> Result<CapacityCheck, String> {
+    let known = CHECKS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+    known.map(|(_, check)| *check).ok_or_else(|| format!("is not one of {}", CHECKS.map(|(name, _)| name).join(", ")))
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct FlavorNotes {
+    pub(crate) check: Option<CapacityCheck>,
+    pub(crate) shapes: Vec<Vec<(Name, Amount)>>,
+}
+
+impl FlavorNotes {
+    /// An annotation with a problem counts as absent.
+    pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
+        let (mut notes, known) = (Self::default(), [keys::CAPACITY_CHECK, keys::NODE_SHAPES]);
+        for (key, text) in metadata.annotations.iter().flatten() {
+            let outcome = match key.as_str() {
+                keys::CAPACITY_CHECK => parse_check(text).map(|check| notes.check = Some(check)),
+                keys::NODE_SHAPES => parse_shapes(text).map(|shapes| notes.shapes = shapes),
+                _ if key.to_ascii_lowercase().starts_with("berth.dev/") => {
+                    Err(format!("is under a key that is not known; {}", suggestion(key, known.into_iter())))
+                }
+                _ => Ok(()),
+            };
+            if let Err(why) = outcome {
+                problems.invalid(FieldPath::new("metadata.annotations").at(key.escape_debug()), text, why);
+            }
+        }
+        notes
+    }
+}
+
+/// YAML or JSON: a list of maps from resource to quantity, or one such map.
+fn parse_shapes(text: &str) -> Result<Vec<Vec<(Name, Amount)>>, String> {
+    let unreadable = |why: &str| format!("{why}; write a list of node sizes, such as {SHAPES_EXAMPLE}");
+    let documents = documents::read(text).map_err(|error| unreadable(&format!("is not YAML: {}", error.message)))?;
+    let items = documents.into_iter().flat_map(|document| match document.value {
+        Value::Array(items) => items,
+        other => vec![other],
+    });
+    let stock = |(resource, written): (&String, &Value)| {
+        names::qualified_name(resource).map_err(|why| format!("has the resource {resource:?}, which {why}"))?;
+        let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+        match text.parse::<Exact>() {
+            Ok(exact) if !exact.is_negative() => Ok((resource.as_str().into(), amount(resource, exact))),
+            Ok(_) => Err(format!("has a negative amount of {resource}")),
+            Err(why) => Err(format!("has {resource}: {text:?}, which {why}")),
+        }
+    };
+    let shape = |item: Value| match item.as_object().filter(|amounts| !amounts.is_empty()) {
+        Some(amounts) => amounts.iter().map(stock).collect(),
+        None => Err(unreadable("has an item that is no map of resources")),
+    };
+    let shapes: Vec<_> = items.map(shape).collect::<Result<_, _>>()?;
+    match shapes.len() {
+        0 => Err(unreadable("names no size")),
+        1..=MAX_SHAPES => Ok(shapes),
+        _ => Err(format!("has more than {MAX_SHAPES} sizes; keep the largest")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(key: &str, text: &str) -> Result<FlavorNotes, String> {
+        let (metadata, mut problems) = (json!({"annotations": {key: text}}), Problems::default());
+        let notes = FlavorNotes::read(&serde_json::from_value(metadata).unwrap(), &mut problems);
+        problems.or(notes).map_err(|problems| problems.to_string())
+    }
+
+    #[test]
+    fn a_check_is_read_in_any_case_and_an_unknown_one_is_told_the_valid_ones() {
+        assert_eq!(read(keys::CAPACITY_CHECK, " free\r\n").unwrap().check, Some(CapacityCheck::Free));
+        let refusal = r#"metadata.annotations[berth.dev/capacity-check]: "On" is not one of Off, Warn, Shape, Free"#;
+        assert_eq!(read(keys::CAPACITY_CHECK, "On").unwrap_err(), refusal);
+        assert!(read("berth.dev/capacity_check", "Free").unwrap_err().contains(keys::CAPACITY_CHECK));
+    }
+
+    #[test]
+    fn shapes_mean_the_same_however_they_are_written() {
+        let written =
+            [r#"[{"cpu": "1.5", "nvidia.com/gpu": 8}]"#, "\u{feff}# large\r\ncpu: 1500m\r\nnvidia.com/gpu: 8\r\n"];
+        for text in written {
+            assert_eq!(
+                read(keys::NODE_SHAPES, text).unwrap().shapes,
+                [[("cpu".into(), 1500), ("nvidia.com/gpu".into(), 8)]]
+            );
+        }
+        for text in ["", "cpu=8,memory=1Gi", "[{}]", "[{cpu: -1}]", "[{memory: 1 GB}]", "[{"] {
+            assert!(read(keys::NODE_SHAPES, text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A Workload's pods as the scheduler will see them.
+
+use std::sync::Arc;
+
+use berth_engine::{Arrangement, Footprint, Name, PodSet, Profile};
+
+use super::Catalog;
+use crate::config::Gate;
+use crate::digest::{PodSetDigest, SpecDigest, wants_topology};
+use crate::keys;
+use crate::pod::{self, Bounds, Steering};
+use crate::resources::{AdmissionCheckState, PodSetTopologyRequest};
+
+const JOB_NAME: &str = "batch.kubernetes.io/job-name";
+/// Pods get these labels, though a Workload's template may lack them.
+const LATER_LABELS: [&str; 5] = [
+    "controller-uid",
+    "batch.kubernetes.io/controller-uid",
+    keys::JOB_INDEX,
+    keys::POD_LOCAL_QUEUE,
+    keys::POD_CLUSTER_QUEUE,
+];
+
+impl Catalog {
+    /// Whether the engine needs the pods' profiles to judge the Workload in that queue.
+    pub fn needs_profiles(&self, queue: &str, spec: &SpecDigest) -> bool {
+        self.checking.contains(queue) || spec.pod_sets.iter().any(|pods| self.arrangement(pods).is_some())
+    }
+
+    /// Gives pod sets their profiles, with what admission checks have added to the pods.
+    pub fn with_profiles(
+        &self,
+        (namespace, spec): (&str, &SpecDigest),
+        checks: &[AdmissionCheckState],
+        pod_sets: &[PodSet],
+    ) -> Arc<[PodSet]> {
+        let profiled = |(charged, pods): (&PodSet, &PodSetDigest)| PodSet {
+            profile: self.profile(namespace, pods, checks).map(Arc::new),
+            ..charged.clone()
+        };
+        pod_sets.iter().zip(spec.pod_sets.iter()).map(profiled).collect()
+    }
+
+    pub(super) fn ranges(&self, namespace: &str) -> Vec<&Bounds> {
+        self.limit_ranges.get(namespace).into_iter().flat_map(|ranges| ranges.values()).collect()
+    }
+
+    /// None if Kubernetes would refuse the pods.
+    pub(crate) fn profile(
+        &self,
+        namespace: &str,
+        pods: &PodSetDigest,
+        checks: &[AdmissionCheckState],
+    ) -> Option<Profile> {
+        let template = &pods.template;
+        let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
+        let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
+        let requests = pod::counted(requests.ok()?);
+
+        let mut labels = template.steering.labels.clone();
+        labels.insert(keys::POD_SET.to_owned(), pods.name.to_string());
+        labels.extend(labels.get(JOB_NAME).cloned().map(|name| ("job-name".to_owned(), name)));
+        let mut constraints = template.constraints.clone();
+        runtime.inspect(|runtime| pod::narrow(&mut constraints, &runtime.steering));
+        for update in checks.iter().flat_map(|check| &check.pod_set_updates).filter(|update| *update.name == *pods.name)
+        {
+            labels.extend(update.labels.clone());
+            let (node_selector, tolerations) = (update.node_selector.clone(), update.tolerations.clone());
+            pod::narrow(&mut constraints, &Steering { node_selector, tolerations, ..Steering::default() });
+        }
+
+        let known = labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str())));
+        let later = LATER_LABELS.into_iter().filter(|key| !labels.contains_key(*key)).map(|key| (key, None));
+        let wishes = template.company.as_ref().map(|company| company.wishes(namespace, &labels)).unwrap_or_default();
+        Some(Profile {
+            footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, wishes)),
+            requests,
+            constraints,
+            is_modelled: template.company.as_ref().is_none_or(|company| !company.has_unmodelled),
+            arrangement: self.arrangement(pods).map(arrangement),
+        })
+    }
+
+    fn arrangement<'a>(&self, pods: &'a PodSetDigest) -> Option<&'a PodSetTopologyRequest> {
+        let is_enabled = || self.settings.gates.enabled(Gate::TopologyAwareScheduling);
+        pods.topology.as_deref().filter(|request| wants_topology(request) && is_enabled())
+    }
+}
+
+fn arrangement(request: &PodSetTopologyRequest) -> Arrangement {
+    let name = |text: &String| Name::from(text.as_str());
+    let layers = request.podset_slice_required_topology_constraints.iter().map(|layer| (&layer.topology, layer.size));
+    let single = request.pod_set_slice_required_topology.as_ref().zip(request.pod_set_slice_size);
+    let slices = single.filter(|_| layers.len() == 0).into_iter().chain(layers);
+    Arrangement {
+        level: request.required.as_ref().or(request.preferred.as_ref()).map(name),
+        is_required: request.required.is_some(),
+        slices: slices.map(|(level, size)| (name(level), u32::try_from(size).unwrap_or(1))).collect(),
+        group: request.pod_set_group_name.as_ref().map(name),
+    }
+}

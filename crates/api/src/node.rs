@@ -1,0 +1,136 @@
+//! What Berth needs to know of a Node. Whatever is odd about one makes it no room, never an error.
+
+use std::collections::BTreeMap;
+
+use berth_engine::{HOSTNAME, Name, Node};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::amounts::amount;
+use crate::quantity::Exact;
+use crate::resources::{Taint, Time};
+
+/// Kubernetes sets and lifts these taints by itself, as a node's conditions change.
+const PASSING_TAINTS: [&str; 2] = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"];
+
+/// The parts of a Node that matter.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeParts {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Name,
+    labels: Option<BTreeMap<Name, Name>>,
+    deletion_timestamp: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    unschedulable: Option<bool>,
+    taints: Option<Vec<Taint>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    allocatable: Option<BTreeMap<Name, Value>>,
+    conditions: Option<Vec<Condition>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    #[serde(rename = "type")]
+    type_: String,
+    status: String,
+    last_transition_time: Option<Time>,
+}
+
+pub struct NodeDigest {
+    pub node: Node,
+    /// Whether new pods may go to it.
+    pub is_open: bool,
+    /// None while it is ready.
+    pub unready_since: Option<Timestamp>,
+}
+
+/// Only those that keep pods away.
+pub(crate) fn hard_taints(taints: &[Taint]) -> impl Iterator<Item = berth_engine::Taint> {
+    let hard = taints.iter().filter(|taint| matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute"));
+    hard.map(|taint| berth_engine::Taint {
+        key: taint.key.clone(),
+        value: taint.value.clone().unwrap_or_default(),
+        effect: taint.effect.clone(),
+    })
+}
+
+impl NodeParts {
+    pub fn digest(self) -> NodeDigest {
+        let Self { metadata, spec, status } = self;
+        let (passing, lasting): (Vec<_>, _) = hard_taints(&spec.taints.unwrap_or_default())
+            .partition(|taint| PASSING_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix)));
+        let stock = |(resource, written): (Name, Value)| {
+            let exact: Exact = written.as_str().map_or_else(|| written.to_string().parse(), str::parse).ok()?;
+            Some((resource.clone(), amount(&resource, exact)))
+        };
+        let allocatable: Vec<_> = status.allocatable.into_iter().flatten().filter_map(stock).collect();
+        let labels = metadata.labels.unwrap_or_default();
+        let ready = status.conditions.into_iter().flatten().find(|condition| condition.type_ == "Ready");
+        let unready_since = match ready {
+            Some(ready) if ready.status == "True" => None,
+            ready => Some(ready.and_then(|ready| ready.last_transition_time).map_or(Timestamp::UNIX_EPOCH, |at| at.0)),
+        };
+        let is_withdrawn = spec.unschedulable == Some(true) || metadata.deletion_timestamp.is_some();
+        NodeDigest {
+            // No pod can be sent to a node without a hostname label.
+            is_open: unready_since.is_none() && !is_withdrawn && passing.is_empty() && labels.contains_key(HOSTNAME),
+            unready_since,
+            node: Node::new(metadata.name, labels.into_iter().collect(), lasting, &allocatable),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn digest(change: Value) -> NodeDigest {
+        let status = json!({"allocatable": {"cpu": "7500m"}, "conditions": [{"type": "Ready", "status": "True"}]});
+        let mut node = json!({"metadata": {"name": "n", "labels": {HOSTNAME: "n"}}, "status": status});
+        json_patch::merge(&mut node, &change);
+        NodeParts::deserialize(node).unwrap().digest()
+    }
+
+    #[test]
+    fn odd_amounts_are_no_room_and_spoil_nothing_else() {
+        let odd =
+            digest(json!({"status": {"allocatable": {"memory": "-1", "a/b": "lots", "a/c": null, "a/d": "1e30"}}}));
+        let amounts: Vec<_> = odd.node.resources().map(|(name, amount)| (&**name, amount)).collect();
+        assert_eq!(amounts, [("a/d", i64::MAX.into()), ("cpu", 7500)]);
+        assert!(odd.is_open);
+    }
+
+    #[test]
+    fn cordons_pressure_and_silence_close_a_node_without_changing_its_shape() {
+        let pressure = json!({"key": "node.kubernetes.io/disk-pressure", "effect": "NoSchedule"});
+        let changes = [
+            json!({"spec": {"unschedulable": true}}),
+            json!({"spec": {"taints": [pressure]}}),
+            json!({"status": {"conditions": null}}),
+        ];
+        for change in changes {
+            let closed = digest(change);
+            assert!(!closed.is_open && closed.node == digest(json!({})).node);
+        }
+    }
+}

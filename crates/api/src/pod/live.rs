@@ -1,0 +1,181 @@
+//! What Berth needs to know of a pod that exists.
+
+use std::sync::Arc;
+
+use berth_engine::{Constraints, Footprint, Labels, Name};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::company::Company;
+use super::{PodResources, PodTemplate, amounts, counted};
+use crate::keys;
+use crate::problem::{FieldPath, Problems};
+use crate::resources::Time;
+
+/// The parts of a Pod that matter. The rest, which is most of it, is skipped unread.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PodParts {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    labels: Labels,
+    annotations: Annotations,
+    deletion_timestamp: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Annotations {
+    #[serde(rename = "kueue.x-k8s.io/workload")]
+    workload: Option<Name>,
+    #[serde(rename = "kueue.x-k8s.io/pod-index-offset")]
+    index_offset: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: Name,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    resources: Value,
+    overhead: Value,
+    affinity: Value,
+    /// These matter only until it is bound.
+    node_selector: Option<Box<RawValue>>,
+    tolerations: Option<Box<RawValue>>,
+    scheduling_gates: Option<Box<RawValue>>,
+    volumes: Option<Box<RawValue>>,
+    topology_spread_constraints: Option<Box<RawValue>>,
+    resource_claims: Option<Box<RawValue>>,
+    scheduler_name: Option<Box<RawValue>>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    name: String,
+    resources: Value,
+    ports: Value,
+    restart_policy: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: String,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerStatus {
+    name: String,
+    resources: Value,
+}
+
+pub struct PodDigest {
+    pub footprint: Arc<Footprint>,
+    pub node: Option<Name>,
+    /// When its grace period ends, if it is being deleted.
+    pub stops_by: Option<Timestamp>,
+    /// The names of its Workload and its pod set.
+    pub member_of: Option<(Name, Name)>,
+    /// Only for such a member.
+    pub unbound: Option<Box<Unbound>>,
+}
+
+#[derive(Default)]
+pub struct Unbound {
+    /// The place of the topology gate among its scheduling gates.
+    pub gate: Option<usize>,
+    pub selector: Labels,
+    pub constraints: Arc<Constraints>,
+    pub is_modelled: bool,
+    pub labels: Labels,
+    /// The index of the pod with rank 0.
+    pub index_offset: u32,
+}
+
+impl PodParts {
+    /// None for a pod that has finished, or that is on no node and in no queue.
+    pub fn digest(self) -> Option<PodDigest> {
+        let Self { metadata: Metadata { namespace, labels, annotations, deletion_timestamp }, spec, status } = self;
+        let node = Some(spec.node_name.clone()).filter(|name| !name.is_empty());
+        let member_of = annotations.workload.zip(labels.get(keys::POD_SET).map(|name| name.as_str().into()));
+        if matches!(status.phase.as_str(), "Succeeded" | "Failed") || (node.is_none() && member_of.is_none()) {
+            return None;
+        }
+        // The API server has checked the pod.
+        let (spec, path, ignored) = (spec.into_value(node.is_none()), FieldPath::default(), &mut Problems::default());
+        let mut resources = PodResources::read(&spec, &path, ignored);
+        for ContainerStatus { name, resources: held } in
+            status.container_statuses.iter().chain(&status.init_container_statuses)
+        {
+            resources.raise(name, amounts(held, "requests", &path, ignored));
+        }
+        let company = Company::read(&spec).unwrap_or_default();
+        let footprint = Footprint::new(
+            &namespace,
+            labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str()))),
+            &counted(resources.with_overhead(None)),
+            company.wishes(&namespace, &labels),
+        );
+        let unbound = node.is_none().then(|| {
+            let PodTemplate { steering, constraints, .. } =
+                PodTemplate::read(&serde_json::json!({"spec": spec}), &path).unwrap_or_default();
+            Box::new(Unbound {
+                gate: steering.scheduling_gates.iter().position(|gate| gate.name == keys::TOPOLOGY_GATE),
+                selector: steering.node_selector,
+                constraints,
+                is_modelled: !company.has_unmodelled,
+                labels,
+                index_offset: annotations.index_offset.parse().unwrap_or(0),
+            })
+        });
+        Some(PodDigest {
+            footprint: Arc::new(footprint),
+            node,
+            stops_by: deletion_timestamp.map(|at| at.0),
+            member_of,
+            unbound,
+        })
+    }
+}
+
+impl Spec {
+    /// In the form in which templates are read.
+    fn into_value(self, is_unbound: bool) -> Value {
+        let containers = |all: Vec<Container>| serde_json::to_value(all).unwrap_or_default();
+        let always = [
+            ("containers", containers(self.containers)),
+            ("initContainers", containers(self.init_containers)),
+            ("resources", self.resources),
+            ("overhead", self.overhead),
+            ("affinity", self.affinity),
+        ];
+        let until_bound = [
+            ("nodeSelector", self.node_selector),
+            ("tolerations", self.tolerations),
+            ("schedulingGates", self.scheduling_gates),
+            ("volumes", self.volumes),
+            ("topologySpreadConstraints", self.topology_spread_constraints),
+            ("resourceClaims", self.resource_claims),
+            ("schedulerName", self.scheduler_name),
+        ];
+        let until_bound = until_bound.into_iter().filter(|_| is_unbound);
+        let until_bound =
+            until_bound.filter_map(|(field, json)| Some((field, serde_json::from_str(json?.get()).ok()?)));
+        Value::from_iter(always.into_iter().chain(until_bound).filter(|(_, value)| !value.is_null()))
+    }
+}

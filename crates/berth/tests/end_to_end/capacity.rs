@@ -1,0 +1,142 @@
+//! Admission against the nodes, with the real scheduler binding the pods.
+
+use berth_api::keys;
+use serde_json::{Value, json};
+
+use crate::support::{HOSTNAME, KUEUE, OwnCluster, Team, eventually, merged, sized};
+
+const NO_ROOM: &str = "Waiting for room on the nodes";
+
+#[test]
+fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_checked() {
+    let team = Team::new("warned", 30).own_nodes("Warn", &[("a", 1)]);
+    let words = "needs cpu 12 on one node, and the largest node of flavor warned has cpu 8";
+    assert!(team.jobs().warnings(&sized("wide", 1, 12).0).contains(words));
+    assert_eq!(team.jobs().warnings(&sized("narrow", 1, 8).0), "");
+    let wide = team.submit(sized("wide", 1, 12));
+    wide.workload().is("Admitted");
+    team.sees_event(&wide, "FitsNoNode");
+
+    let team = team.own_nodes("shape", &[("b", 1)]);
+    let wider = team.submit(sized("wider", 1, 13));
+    wider.waits_because("the largest node of flavor warned has cpu 8");
+    team.flavor.patch(json!({"metadata": {"annotations": {keys::NODE_SHAPES: "cpu: 16"}}}));
+    wider.workload().is("Admitted");
+}
+
+#[test]
+fn administrators_and_users_are_warned_of_what_will_not_work() {
+    let team = Team::new("advised", 4).own_nodes("Warn", &[("a", 2)]);
+    let flavors = team.cluster.kueue("resourceflavors");
+    let flavor = json!({"apiVersion": KUEUE, "kind": "ResourceFlavor", "metadata": {"name": "typo"}});
+    let unknown = merged(flavor.clone(), json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: "Strict"}}}));
+    assert!(flavors.dry_run(&unknown).unwrap_err().contains("is not one of Off, Warn, Shape, Free"));
+    let empty = merged(flavor, json!({"spec": {"nodeLabels": {"pool": "adivsed"}}}));
+    assert!(flavors.warnings(&empty).contains("ResourceFlavor typo matches no node"));
+
+    let mut queue = merged(team.cluster_queue.get(), json!({"metadata": {"name": "huge", "resourceVersion": null}}));
+    assert_eq!(team.cluster.kueue("clusterqueues").warnings(&queue), "");
+    queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"] = "100".into();
+    assert!(team.cluster.kueue("clusterqueues").warnings(&queue).contains("far beyond the 16 that its 2 node(s) have"));
+
+    let container = json!({"name": "main", "image": "trainer", "resources": {"limits": {"nvidia.com/gpu": "1"}}});
+    let bare = sized("bare", 1, 1).pods_with(json!({"spec": {"containers": [container]}})).0;
+    assert!(team.jobs().warnings(&bare).contains("requests GPUs but no cpu or memory"));
+    let defaults = json!({"limits": [{"type": "Container", "defaultRequest": {"cpu": "1", "memory": "1Gi"}}]});
+    team.all("v1", "limitranges").create(json!({"metadata": {"name": "defaults"}, "spec": defaults}));
+    eventually(|| {
+        Some(team.jobs().warnings(&bare)).filter(|all| !all.contains("defaultRequest")).ok_or("still warned")
+    });
+}
+
+#[test]
+fn pods_are_packed_where_berth_planned_and_a_gang_starts_when_an_outsider_leaves() {
+    let team = Team::new("packed", 99).own_nodes("Free", &[("a", 3)]);
+    let outsider = team.outsider("a-1", 2);
+    let gang = team.submit(sized("gang", 3, 8));
+    gang.waits_because(NO_ROOM);
+    let small = team.submit(sized("small", 3, 2));
+    let pod = &small.runs_on(&["a-1"; 3])[0];
+    assert_eq!(pod["spec"]["nodeSelector"][HOSTNAME], "packed-a-1");
+    assert_eq!(pod["metadata"]["annotations"]["kueue.x-k8s.io/podset-unconstrained-topology"], "true");
+    small.finish_pods(3);
+    outsider.delete();
+    gang.runs_on(&["a-0", "a-1", "a-2"]);
+}
+
+#[test]
+fn ports_and_anti_affinity_spread_a_job_and_other_rules_leave_it_to_the_scheduler() {
+    let team = Team::new("apart", 99).own_nodes("Free", &[("a", 2)]);
+    let own = |name: &str| json!({"matchLabels": {"job-name": name}});
+    let rule = json!({"labelSelector": own("shy"), "topologyKey": HOSTNAME});
+    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rule]}});
+    team.submit(sized("shy", 2, 1).pods_with(json!({"spec": {"affinity": affinity}}))).runs_on(&["a-0", "a-1"]);
+
+    let container = json!({"name": "main", "image": "trainer", "ports": [{"containerPort": 29500}], "resources": {"requests": {"cpu": "1"}}});
+    let listening = json!({"spec": {"hostNetwork": true, "containers": [container]}});
+    team.submit(sized("first", 2, 1).pods_with(listening.clone())).runs_on(&["a-0", "a-1"]);
+    team.submit(sized("second", 1, 1).pods_with(listening)).waits_because(NO_ROOM);
+
+    let rule = json!({"labelSelector": own("even"), "topologyKey": HOSTNAME, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
+    let even = team.submit(sized("even", 2, 1).pods_with(json!({"spec": {"topologySpreadConstraints": [rule]}})));
+    assert_eq!(even.runs_on(&["a-0", "a-1"])[0]["spec"]["nodeSelector"], json!({"pool": "apart"}));
+}
+
+#[test]
+fn a_job_is_queued_again_when_an_outsider_takes_its_room_or_its_node_fails() {
+    let team = Team::new("moved", 99).own_nodes("Free", &[("a", 3)]);
+    let held = team
+        .submit(sized("held", 1, 8).pods_with(json!({"spec": {"schedulingGates": [{"name": "example.com/story"}]}})));
+    let pods = team.all("v1", "pods");
+    let sent_to = |node: &str| {
+        let is_sent = |pod: &Value| pod["spec"]["nodeSelector"][HOSTNAME] == team.node(node).name;
+        let pod = eventually(|| pods.list("labelSelector=job-name=held").into_iter().find(is_sent).ok_or(node));
+        pods.named(pod["metadata"]["name"].as_str().unwrap())
+    };
+    sent_to("a-0");
+    team.outsider("a-0", 1);
+    sent_to("a-1").patch(json!({"spec": {"schedulingGates": []}}));
+    held.runs_on(&["a-1"]);
+    assert_eq!(held.evictions(), ["NodeFailures"]);
+
+    let silent = json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    team.node("a-1").patch_status(json!({"conditions": [silent]}));
+    sent_to("a-2");
+    assert_eq!(held.get()["status"]["failed"], Value::Null, "neither cost the job a try");
+}
+
+#[test]
+fn a_later_pod_of_a_running_job_goes_round_a_cordoned_node() {
+    let team = Team::new("drained", 99).own_nodes("Free", &[("a", 2)]);
+    let series = team.submit(sized("series", 1, 8).with(json!({"spec": {"completions": 2}})));
+    series.runs_on(&["a-0"]);
+    team.node("a-0").patch(json!({"spec": {"unschedulable": true}}));
+    team.submit(sized("pair", 2, 8)).waits_because(NO_ROOM);
+    series.finish_pods(1);
+    series.runs_on(&["a-1"]);
+    assert_eq!(series.evictions(), [""; 0]);
+}
+
+#[test]
+fn a_victim_holds_its_room_through_its_grace_period_and_a_restart_and_is_the_only_one() {
+    let cluster = OwnCluster::with(json!({}));
+    let team = Team::on(&cluster, "graceful", 99).own_nodes("Free", &[("a", 2)]);
+    team.add_priority_class("urgent", 1000);
+    let bystander = team.submit(sized("bystander", 1, 8));
+    bystander.runs_on(&["a-0"]);
+    let slow = json!({"spec": {"terminationGracePeriodSeconds": 3600}});
+    let victim = team.submit(sized("victim", 1, 8).annotation(keys::SIMULATE_STOP, "1h").pods_with(slow));
+    let pod = team.all("v1", "pods").named(victim.runs_on(&["a-1"])[0]["metadata"]["name"].as_str().unwrap());
+
+    let urgent = team.submit(sized("urgent", 1, 8).label(keys::PRIORITY_CLASS, "urgent"));
+    victim.has("/status/terminating", 1);
+    cluster.restart_berth();
+    team.submit(sized("later", 1, 8)).waits_because(NO_ROOM);
+    urgent.waits_because("Waiting for the Workloads that it preempts to stop");
+    victim.workload().is("QuotaReserved");
+
+    pod.patch_status(json!({"phase": "Failed"}));
+    urgent.runs_on(&["a-1"]);
+    victim.waits_because(NO_ROOM);
+    assert_eq!((bystander.evictions(), victim.evictions()), (vec![], vec![json!("Preempted")]));
+}

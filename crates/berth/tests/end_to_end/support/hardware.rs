@@ -1,0 +1,86 @@
+//! Nodes that belong to one team, and pods that no queue knows of.
+
+use berth_api::keys;
+use serde_json::{Value, json};
+
+use super::team::Manifest;
+use super::{Job, Object, Team, eventually, job, merged};
+
+pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
+
+/// Each pod takes this many CPUs.
+pub(crate) fn sized(name: &str, pods: u32, cpus: u32) -> Manifest {
+    let container = json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": cpus.to_string()}}});
+    job(name, pods).pods_with(json!({"spec": {"containers": [container]}}))
+}
+
+impl Manifest {
+    pub(crate) fn pods_with(self, template: Value) -> Self {
+        self.with(json!({"spec": {"template": template}}))
+    }
+}
+
+impl Team<'_> {
+    /// Gives its flavor nodes of 8 CPUs, named `{team}-{rack}-{number}`, in place of the shared ones.
+    pub(crate) fn own_nodes(self, check: &str, racks: &[(&str, u32)]) -> Self {
+        for &(rack, count) in racks {
+            (0..count).for_each(|number| self.add_node(rack, number));
+        }
+        let spec = json!({"nodeLabels": {"pool": self.name}});
+        self.flavor.patch(json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: check}}, "spec": spec}));
+        // The warning shows that Berth has seen all of that.
+        let probe = sized("probe", 1, 9).0;
+        let largest = if racks.is_empty() { "matches no node" } else { "has cpu 8" };
+        eventually(|| {
+            self.jobs().warnings(&probe).contains(largest).then_some(()).ok_or("the flavor has its old nodes")
+        });
+        self
+    }
+
+    pub(crate) fn add_node(&self, rack: &str, number: u32) {
+        let name = format!("{}-{rack}-{number}", self.name);
+        self.cluster.at("/api/v1/nodes").create(json!({
+            "metadata": {"name": name, "labels": {"pool": self.name, "rack": rack, HOSTNAME: name}},
+            "spec": {"taints": [{"key": "pool", "effect": "NoSchedule"}]},
+            "status": {"capacity": {"cpu": "8", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]},
+        }));
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Object {
+        self.cluster.at("/api/v1/nodes").named(&format!("{}-{name}", self.name))
+    }
+
+    pub(crate) fn outsider(&self, node: &str, cpus: u32) -> Object {
+        let spec = sized("", 1, cpus).0["spec"]["template"]["spec"].take();
+        let spec = merged(spec, json!({"nodeName": self.node(node).name}));
+        self.all("v1", "pods").create(json!({"metadata": {"generateName": "outsider-"}, "spec": spec}))
+    }
+}
+
+/// Such as `a-0`.
+pub(crate) fn node_of(pod: &Value) -> String {
+    pod["spec"]["nodeName"].as_str().unwrap().split_once('-').unwrap().1.to_owned()
+}
+
+impl Job {
+    /// Waits until its running pods are on these nodes, which are given in order.
+    #[track_caller]
+    pub(crate) fn runs_on(&self, nodes: &[&str]) -> Vec<Value> {
+        eventually(|| {
+            let pods = self.running_pods();
+            let mut found: Vec<_> = pods.iter().map(node_of).collect();
+            found.sort();
+            if found == nodes {
+                Ok(pods)
+            } else {
+                Err(format!("pods run on {found:?} for {:#}", self.workload().get()))
+            }
+        })
+    }
+
+    /// The reasons of its evictions so far.
+    pub(crate) fn evictions(&self) -> Vec<Value> {
+        let stats = self.workload().get()["status"]["schedulingStats"]["evictions"].take();
+        stats.as_array().into_iter().flatten().map(|eviction| eviction["reason"].clone()).collect()
+    }
+}

@@ -1,0 +1,76 @@
+//! Topology-aware scheduling, with the real scheduler binding the pods.
+
+use berth_api::resources::OLD_API_VERSION;
+use serde_json::{Value, json};
+
+use crate::support::{HOSTNAME, Job, KUEUE, Team, node_of, sized};
+
+const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
+
+pub(crate) fn with_topology(team: Team<'static>, levels: &[&str]) -> Team<'static> {
+    team.flavor.patch(json!({"spec": {"topologyName": team.name}}));
+    assert_eq!(team.cluster_queue.condition("Active", "False")["reason"], "TopologyNotFound");
+    let levels = Value::from_iter(levels.iter().map(|level| json!({"nodeLabel": level})));
+    let topology =
+        json!({"apiVersion": KUEUE, "kind": "Topology", "metadata": {"name": team.name}, "spec": {"levels": levels}});
+    team.cluster.kueue("topologies").create(topology).has("/metadata/finalizers/0", "kueue.x-k8s.io/resource-in-use");
+    team.cluster_queue.is("Active");
+    team
+}
+
+fn indexed(team: &Team, name: &str, (pods, cpus): (u32, u32), annotations: Value) -> Job {
+    let job = sized(name, pods, cpus).with(json!({"spec": {"completionMode": "Indexed"}}));
+    team.submit(job.pods_with(json!({"metadata": {"annotations": annotations}})))
+}
+
+fn nodes_by_rank(mut pods: Vec<Value>) -> Vec<String> {
+    pods.sort_by_key(|pod| pod["metadata"]["labels"]["batch.kubernetes.io/job-completion-index"].to_string());
+    pods.iter().map(node_of).collect()
+}
+
+#[test]
+fn pods_are_bound_within_one_rack_in_the_order_of_their_ranks() {
+    let team = with_topology(Team::new("racks", 99).own_nodes("Warn", &[("a", 2), ("b", 3)]), &["rack", HOSTNAME]);
+    let ring = indexed(&team, "ring", (6, 4), json!({REQUIRED: "rack"}));
+    assert_eq!(nodes_by_rank(ring.runs(6)), ["b-0", "b-0", "b-1", "b-1", "b-2", "b-2"]);
+
+    let hosts = json!({"individual": {"prefix": "racks-b-", "roots": ["0", "1", "2"]}});
+    let slice = json!({"domainCount": 3, "valuesPerLevel": [hosts], "podCounts": {"universal": 2}});
+    let at = "/status/admission/podSetAssignments/0/topologyAssignment";
+    ring.workload().has(at, json!({"levels": [HOSTNAME], "slices": [slice]}));
+    let domains = [0, 1, 2].map(|number| json!({"values": [format!("racks-b-{number}")], "count": 2}));
+    team.all(OLD_API_VERSION, "workloads")
+        .named(&ring.workload().name)
+        .has(at, json!({"levels": [HOSTNAME], "domains": domains}));
+
+    indexed(&team, "three", (3, 8), json!({REQUIRED: "rack"})).waits_because("Waiting for room on the nodes");
+    indexed(&team, "four", (4, 8), json!({REQUIRED: "rack"})).waits_because("even when empty");
+    indexed(&team, "zoned", (1, 1), json!({REQUIRED: "zone"})).waits_because("asks for the level zone");
+}
+
+#[test]
+fn slices_take_a_rack_each_under_a_topology_without_hostnames() {
+    let team = with_topology(Team::new("slices", 99).own_nodes("Warn", &[("a", 2), ("b", 1), ("c", 2)]), &["rack"]);
+    let slices =
+        json!({"kueue.x-k8s.io/podset-slice-required-topology": "rack", "kueue.x-k8s.io/podset-slice-size": "2"});
+    let racks =
+        nodes_by_rank(indexed(&team, "sliced", (4, 8), slices).runs(4)).into_iter().map(|node| node[..1].to_owned());
+    assert_eq!(Vec::from_iter(racks), ["a", "a", "c", "c"]);
+}
+
+#[test]
+fn a_failed_node_is_replaced_in_its_rack_and_the_job_is_queued_again_when_none_is_left() {
+    let team = with_topology(Team::new("mended", 99).own_nodes("Warn", &[("a", 3), ("b", 4)]), &["rack", HOSTNAME]);
+    let pair = indexed(&team, "pair", (2, 8), json!({REQUIRED: "rack"}));
+    let lost = pair.runs_on(&["a-0", "a-1"]).into_iter().find(|pod| node_of(pod) == "a-0").unwrap();
+    team.node("a-0").delete();
+    team.sees_event(&pair.workload(), "Relocated");
+    // The sandbox does not collect the pods of deleted nodes.
+    team.all("v1", "pods").named(lost["metadata"]["name"].as_str().unwrap()).delete();
+    assert_eq!(nodes_by_rank(pair.runs_on(&["a-1", "a-2"])), ["a-2", "a-1"]);
+    assert_eq!(pair.evictions(), [""; 0]);
+
+    team.node("a-1").delete();
+    pair.runs_on(&["b-0", "b-1"]);
+    assert_eq!(pair.evictions(), ["NodeFailures"]);
+}

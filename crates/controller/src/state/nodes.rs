@@ -1,0 +1,132 @@
+//! Follows the nodes, and has all that was said of them said anew when they change.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_api::catalog::Catalog;
+use berth_api::node::{NodeDigest, NodeParts};
+use berth_engine::{Health, Knowledge, Name, Node};
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+
+use super::lanes::Lane;
+use super::workloads::Standing;
+use super::{Id, State};
+use crate::lifecycle::after;
+use crate::object::{Object, decode};
+
+/// A kubelet that restarts is not ready for a moment, and its pods go on.
+const UNREADY_PATIENCE: Duration = Duration::from_secs(30);
+/// Work that goes over many objects is not repeated before this long has passed for each.
+const PAUSE_PER_OBJECT: Duration = Duration::from_micros(100);
+
+/// What the webhooks need for their warnings.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    pub(crate) catalog: Catalog,
+    pub(crate) nodes: Vec<Arc<Node>>,
+}
+
+/// Work that follows a version of something, but not too often.
+#[derive(Default)]
+struct Chore {
+    done_for: (u64, u64),
+    rests_until: Timestamp,
+}
+
+impl Chore {
+    fn due_at(&self, version: (u64, u64)) -> Option<Timestamp> {
+        (self.done_for != version).then_some(self.rests_until)
+    }
+
+    fn is_due(&self, version: (u64, u64), now: Timestamp) -> bool {
+        self.due_at(version).is_some_and(|moment| moment <= now)
+    }
+
+    fn done(version: (u64, u64), objects: usize, now: Timestamp) -> Self {
+        Self {
+            done_for: version,
+            rests_until: after(now, PAUSE_PER_OBJECT * u32::try_from(objects).unwrap_or(u32::MAX)),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Nodes {
+    /// Those that are not ready, and have not failed yet.
+    ailing: FxHashMap<Id, Name>,
+    /// Rises with each change of the catalog.
+    pub(super) catalog_version: u64,
+    reasons: Chore,
+    publication: Chore,
+}
+
+impl State {
+    pub(super) fn observe_node(&mut self, id: Id, Object { meta, json }: Object) {
+        let (parts, problems) = decode::<NodeParts>(&json);
+        if !problems.is_empty() {
+            tracing::warn!(node = %meta.name, %problems, "Parts of a Node cannot be read and are ignored");
+        }
+        let NodeDigest { node, is_open, unready_since } = parts.digest();
+        let fails_at = unready_since.map(|since| after(since, UNREADY_PATIENCE));
+        let health = match fails_at {
+            Some(moment) if moment <= self.now => Health::Failed,
+            _ if is_open => Health::Open,
+            _ => Health::Closed,
+        };
+        let fails_at = fails_at.filter(|_| health != Health::Failed);
+        self.timers.set(id, fails_at);
+        self.nodes.ailing.remove(&id);
+        self.nodes.ailing.extend(fails_at.map(|_| (id, meta.name)));
+        self.engine.fleet_mut().put_node(node, health);
+    }
+
+    pub(super) fn forget_node(&mut self, id: Id, name: &str) {
+        self.nodes.ailing.remove(&id);
+        self.engine.fleet_mut().remove_node(name);
+    }
+
+    pub(super) fn node_timer_rang(&mut self, id: Id) {
+        if let Some(name) = self.nodes.ailing.remove(&id) {
+            self.engine.fleet_mut().set_health(&name, Health::Failed);
+        }
+    }
+
+    fn versions(&self) -> Option<[(u64, u64); 2]> {
+        let generation = self.engine.fleet().generation();
+        let is_known = self.unlisted.is_empty() && self.engine.knowledge() > Knowledge::Nothing;
+        is_known.then_some([(generation, 0), (generation, self.nodes.catalog_version)])
+    }
+
+    pub(super) fn next_chore(&self) -> Option<Timestamp> {
+        let [reasons, publication] = self.versions()?;
+        self.nodes.reasons.due_at(reasons).into_iter().chain(self.nodes.publication.due_at(publication)).min()
+    }
+
+    pub(super) fn renew_reasons(&mut self) {
+        let Some([version, _]) = self.versions().filter(|[version, _]| self.nodes.reasons.is_due(*version, self.now))
+        else {
+            return;
+        };
+        let mut affected = Vec::new();
+        for (id, record) in &mut self.workloads {
+            if matches!(&record.standing, Standing::InLine(workload) if self.catalog.checks_nodes(&workload.queue) || record.needs_reason)
+            {
+                record.needs_reason = true;
+                affected.push(*id);
+            }
+        }
+        affected.sort_unstable();
+        self.nodes.reasons = Chore::done(version, affected.len(), self.now);
+        affected.into_iter().for_each(|id| self.lanes.push(Lane::Reasons, id, self.now));
+    }
+
+    /// If they have changed since the last call, and it is time.
+    pub(crate) fn take_surroundings(&mut self) -> Option<Surroundings> {
+        let [_, version] = self.versions().filter(|[_, version]| self.nodes.publication.is_due(*version, self.now))?;
+        let objects = self.setup.len() + self.catalog.namespaces.len();
+        let nodes: Vec<_> = self.engine.fleet().nodes().cloned().collect();
+        self.nodes.publication = Chore::done(version, objects + nodes.len(), self.now);
+        Some(Surroundings { catalog: self.catalog.clone(), nodes })
+    }
+}

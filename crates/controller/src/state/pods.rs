@@ -1,0 +1,155 @@
+//! Follows the pods, and tells the engine which room they take and for whom.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_api::pod::{PodDigest, PodParts};
+use berth_engine::{HOSTNAME, Health, Labels, Name, Owner, PodId, Stage, Tenant};
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+
+use super::directory::Key;
+use super::lanes::Lane;
+use super::{Id, State};
+use crate::lifecycle::after;
+use crate::object::{Object, Source, decode};
+
+/// How long past its grace period, or past its Workload, a pod is still expected to go by itself.
+const LEEWAY: Duration = Duration::from_secs(30);
+
+pub(super) struct PodRecord {
+    pub(super) key: Key,
+    pub(super) version: Arc<str>,
+    pub(super) digest: PodDigest,
+    /// The node selector that it is being released with.
+    pub(super) destination: Option<Labels>,
+    /// Since when its Workload has held no quota.
+    orphaned_at: Option<Timestamp>,
+}
+
+#[derive(Default)]
+pub(super) struct Pods {
+    pub(super) records: FxHashMap<Id, Box<PodRecord>>,
+    /// By the namespace and the name of their Workload.
+    members: FxHashMap<Key, BTreeSet<Id>>,
+}
+
+impl PodRecord {
+    fn workload(&self) -> Option<Key> {
+        Some((self.key.0.clone(), self.digest.member_of.as_ref()?.0.clone()))
+    }
+
+    /// Whether it is gated, and has not been given a place.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.digest.unbound.as_ref().is_some_and(|unbound| unbound.gate.is_some())
+            && self.destination.is_none()
+            && self.digest.stops_by.is_none()
+    }
+
+    /// The selector of a pod that is released, or about to be, and not bound yet.
+    pub(super) fn selector(&self) -> Option<&Labels> {
+        let unbound = self.digest.unbound.as_ref().filter(|_| self.digest.stops_by.is_none())?;
+        if unbound.gate.is_some() { self.destination.as_ref() } else { Some(&unbound.selector) }
+    }
+}
+
+impl Pods {
+    pub(super) fn of(&self, workload: &Key) -> impl Iterator<Item = (Id, &PodRecord)> {
+        self.members.get(workload).into_iter().flatten().filter_map(|id| Some((*id, &**self.records.get(id)?)))
+    }
+}
+
+impl State {
+    pub(super) fn observe_pod(&mut self, id: Id, Object { meta, json }: Object) {
+        let Some(digest) = decode::<PodParts>(&json).0.digest() else { return self.forget_pod(id) };
+        let old = self.pods.records.remove(&id);
+        let mut record = PodRecord {
+            key: (meta.namespace, meta.name),
+            version: meta.resource_version,
+            digest,
+            destination: None,
+            orphaned_at: old.as_ref().and_then(|old| old.orphaned_at),
+        };
+        let (was_member_of, was_leaving) =
+            old.as_ref().map_or((None, false), |old| (old.workload(), old.digest.stops_by.is_some()));
+        record.destination = old.and_then(|old| old.destination).filter(|_| record.is_waiting());
+        let workload = record.workload();
+        if workload != was_member_of {
+            was_member_of.inspect(|key| self.unlist_member(key, id));
+            workload.iter().for_each(|key| _ = self.pods.members.entry(key.clone()).or_default().insert(id));
+        }
+        if record.destination.is_some() {
+            self.lanes.push(Lane::Urgent, id, self.now);
+        }
+        if record.is_waiting() || record.digest.stops_by.is_some() != was_leaving {
+            workload.inspect(|key| self.pods_changed(key));
+        }
+        self.pods.records.insert(id, Box::new(record));
+        self.lodge(id);
+    }
+
+    pub(super) fn forget_pod(&mut self, id: Id) {
+        self.engine.fleet_mut().remove_pod(PodId(id.0));
+        self.timers.set(id, None);
+        self.pods.records.remove(&id).and_then(|record| record.workload()).inspect(|key| self.unlist_member(key, id));
+    }
+
+    fn unlist_member(&mut self, workload: &Key, id: Id) {
+        if self.pods.members.get_mut(workload).is_some_and(|members| members.remove(&id) && members.is_empty()) {
+            self.pods.members.remove(workload);
+        }
+        self.pods_changed(workload);
+    }
+
+    pub(super) fn pod_timer_rang(&mut self, id: Id) {
+        self.lodge(id);
+        self.pods.records.get(&id).and_then(|record| record.workload()).inspect(|key| self.pods_changed(key));
+    }
+
+    /// Its Workload has got or lost its quota.
+    pub(super) fn lodge_members(&mut self, workload: &Key) {
+        for id in self.pods.members.get(workload).cloned().unwrap_or_default() {
+            self.pods.records.entry(id).and_modify(|record| record.destination = None);
+            self.lodge(id);
+        }
+    }
+
+    pub(super) fn owner_of(&self, record: &PodRecord) -> Option<Owner> {
+        let id = self.directory.find(Source::Workload, &record.workload()?)?;
+        let stored = &self.workloads.get(&id).filter(|workload| workload.stored.admission().is_some())?.stored;
+        Some((id, stored.spec.place_of(&record.digest.member_of.as_ref()?.1)?))
+    }
+
+    /// Tells the engine where the pod is, if anywhere.
+    pub(super) fn lodge(&mut self, id: Id) {
+        let owner = self.pods.records.get(&id).and_then(|record| self.owner_of(record));
+        let (Some(record), now) = (self.pods.records.get_mut(&id), self.now) else { return };
+        let is_orphan = record.digest.member_of.is_some() && owner.is_none();
+        record.orphaned_at = record.orphaned_at.or(Some(now)).filter(|_| is_orphan);
+        let expected_gone = record.digest.stops_by.or(record.orphaned_at).map(|moment| after(moment, LEEWAY));
+        let fleet = self.engine.fleet_mut();
+        let sent_to = || -> Option<Name> { Some(fleet.node_at(record.selector()?.get(HOSTNAME)?)?.name.clone()) };
+        let place = match (record.digest.node.clone(), expected_gone) {
+            (Some(node), Some(moment)) if moment > now => Some((node, Stage::Leaving, owner)),
+            // One that is overdue keeps no seat from its successor.
+            (Some(node), overdue) => Some((node, Stage::Bound, owner.filter(|_| overdue.is_none()))),
+            (None, _) => owner.and_then(|_| sent_to()).map(|node| (node, Stage::Sent, owner)),
+        };
+        self.timers.set(id, expected_gone.filter(|moment| *moment > now));
+        match place {
+            Some((node, stage, owner)) => {
+                fleet.put_pod(PodId(id.0), &node, Tenant { owner, footprint: record.digest.footprint.clone(), stage });
+            }
+            None => fleet.remove_pod(PodId(id.0)),
+        }
+    }
+
+    /// Whether any of the Workload's pods is in its grace period, on a node that can still stop it.
+    pub(super) fn has_leavers(&self, workload: &Key) -> bool {
+        self.pods.of(workload).any(|(_, PodRecord { digest, .. })| {
+            digest.stops_by.is_some_and(|moment| after(moment, LEEWAY) > self.now)
+                && digest.node.as_ref().is_some_and(|node| self.engine.fleet().health(node) != Health::Failed)
+        })
+    }
+}

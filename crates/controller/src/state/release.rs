@@ -1,0 +1,120 @@
+//! Lifts the topology gate from the pods of admitted Workloads, and sends each to its domain.
+
+use berth_api::pod::Unbound;
+use berth_api::ranks;
+use berth_engine::{Labels, Name, Owner, Placement};
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::exchange::Move;
+use super::lanes::Lane;
+use super::pods::PodRecord;
+use super::workloads::WorkloadRecord;
+use super::{Id, State};
+use crate::lifecycle::conditions::{ADMITTED, EVICTED};
+use crate::object::{Meta, Source};
+use crate::request::{Request, set};
+
+impl State {
+    pub(super) fn release_pods(&mut self, id: Id) {
+        let Some(record) = self.workloads.get(&id).filter(|record| record.stored.is(ADMITTED)) else { return };
+        let is_any_waiting = self.pods.of(&record.key()).any(|(_, pod)| pod.is_waiting());
+        let Some(holding) = self.engine.holding(id).filter(|_| is_any_waiting) else { return };
+        let placed = holding.admission.pod_sets.iter().enumerate();
+        let released = placed
+            .filter_map(|(pod_set, given)| Some(self.destinations(record, (id, pod_set), given.placement.as_ref()?)));
+        for (pod, selector) in released.flatten().collect::<Vec<_>>() {
+            self.pods.records.entry(pod).and_modify(|record| record.destination = Some(selector));
+            self.lodge(pod);
+            self.lanes.push(Lane::Urgent, pod, self.now);
+        }
+    }
+
+    /// The waiting pods of one set for which there is a place, each with its new node selector.
+    fn destinations(&self, record: &WorkloadRecord, owner: Owner, placement: &Placement) -> Vec<(Id, Labels)> {
+        let spec = &record.stored.spec;
+        let is_of_set = |pod: &PodRecord| {
+            pod.digest.member_of.as_ref().is_some_and(|(_, pod_set)| spec.place_of(pod_set) == Some(owner.1))
+        };
+        let key = record.key();
+        let members: Vec<_> = self.pods.of(&key).filter(|(_, pod)| is_of_set(pod)).collect();
+        let waiting = members.iter().filter(|(_, pod)| pod.is_waiting());
+        let waiting: Vec<_> =
+            waiting.filter_map(|(id, pod)| Some((*id, *pod, pod.digest.unbound.as_deref()?))).collect();
+        let admitted = placement.domains.iter().fold(0_u32, |sum, (_, pods)| sum.saturating_add(*pods));
+        let ranks: Vec<_> = waiting.iter().map(|(.., pod)| spec.rank(owner.1, admitted, pod)).collect();
+        let mut vacancies = self.vacancies(owner, placement, members.iter().map(|(_, pod)| *pod));
+        let domains = ranks::assign(placement, &mut vacancies, &ranks);
+        let destination = |((id, pod, unbound), domain): ((Id, &PodRecord, &Unbound), Option<usize>)| {
+            let (values, mut selector) = (&placement.domains[domain?].0, unbound.selector.clone());
+            if !placement.pins() || self.may_pin(owner, pod, unbound, values.last()?) {
+                for (level, value) in placement.levels.iter().zip(values) {
+                    selector.entry(level.to_string()).or_insert_with(|| value.to_string());
+                }
+            }
+            Some((id, selector))
+        };
+        waiting.into_iter().zip(domains).filter_map(destination).collect()
+    }
+
+    /// For each domain, how many more pods it takes.
+    fn vacancies<'a>(
+        &self,
+        owner: Owner,
+        placement: &Placement,
+        members: impl Iterator<Item = &'a PodRecord>,
+    ) -> Vec<u32> {
+        let fleet = self.engine.fleet();
+        let mut occupants = FxHashMap::<Vec<&str>, u32>::default();
+        for pod in members.filter(|pod| pod.digest.stops_by.is_none()) {
+            let value = |level: &Name| match &pod.digest.node {
+                Some(node) => Some(&**fleet.node(node)?.label(level)?),
+                None => pod.selector()?.get(&**level).map(String::as_str),
+            };
+            placement
+                .levels
+                .iter()
+                .map(value)
+                .collect::<Option<_>>()
+                .into_iter()
+                .for_each(|at| *occupants.entry(at).or_default() += 1);
+        }
+        let count = |most: &dyn Fn(&[Name], u32) -> u32| -> Vec<_> {
+            let taken = |values: &[Name]| occupants.get(&Vec::from_iter(values.iter().map(|value| &**value))).copied();
+            placement
+                .domains
+                .iter()
+                .map(|(values, pods)| most(values, *pods).saturating_sub(taken(values).unwrap_or(0)))
+                .collect()
+        };
+        // Seats are given up as pods finish for good. If none is left, a pod takes its chance where it was planned.
+        let seated = count(&|values, pods| match values.last().filter(|_| placement.pins()) {
+            Some(hostname) => pods.min(fleet.seats(owner, hostname)),
+            None => pods,
+        });
+        if seated.iter().any(|&left| left > 0) { seated } else { count(&|_, pods| pods) }
+    }
+
+    /// Webhooks may have made a pod other than its template says. Then the scheduler chooses, unless a topology must.
+    fn may_pin(&self, owner: Owner, pod: &PodRecord, unbound: &Unbound, hostname: &str) -> bool {
+        let fleet = self.engine.fleet();
+        let is_accepted = fleet.node_at(hostname).is_some_and(|node| unbound.constraints.accept(node, &[]));
+        fleet
+            .planned_without_topology(owner)
+            .is_none_or(|planned| is_accepted && unbound.is_modelled && !pod.digest.footprint.exceeds(planned))
+    }
+
+    pub(super) fn examine_pod(&mut self, id: Id) -> Move {
+        let Some(pod) = self.pods.records.get(&id) else { return Move::Rest(None) };
+        let workload = self.owner_of(pod).and_then(|(workload, _)| self.workloads.get(&workload));
+        let gate = pod.digest.unbound.as_ref().and_then(|unbound| unbound.gate);
+        let Some((gate, selector)) = gate.zip(pod.destination.as_ref()) else { return Move::Rest(None) };
+        if workload.is_none_or(|workload| workload.stored.is(EVICTED)) {
+            return Move::Rest(None);
+        }
+        let lift = json!({"op": "remove", "path": format!("/spec/schedulingGates/{gate}")});
+        let meta = Meta::at(&pod.key, &pod.version);
+        let request = Request::patch(Source::Pod, &meta, vec![lift, set("/spec/nodeSelector", selector)]);
+        Move::send(request, &pod.version, Vec::new())
+    }
+}

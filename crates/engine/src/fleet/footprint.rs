@@ -1,0 +1,138 @@
+//! What one pod takes of its node: resources, host ports, and the company that it refuses.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::{Amount, Name, Operator, Requirement};
+
+/// Every pod takes one of this resource.
+pub const PODS: &str = "pods";
+
+/// Text as a 64-bit hash, so that 100,000 pods keep no strings and compare in one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Symbol(u64);
+
+impl Symbol {
+    pub(super) fn of(text: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        text.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+}
+
+/// Kubernetes counts in 64 bits too.
+pub(super) fn narrow(amount: Amount) -> i64 {
+    i64::try_from(amount.max(0)).unwrap_or(i64::MAX)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostPort {
+    number: i32,
+    protocol: Symbol,
+    /// All of the node's if absent.
+    address: Option<Symbol>,
+}
+
+impl HostPort {
+    pub fn new(number: i32, protocol: &str, address: Option<&str>) -> Self {
+        Self { number, protocol: Symbol::of(protocol), address: address.map(Symbol::of) }
+    }
+
+    fn collides(&self, other: &Self) -> bool {
+        (self.number, self.protocol) == (other.number, other.protocol)
+            && self.address.zip(other.address).is_none_or(|(own, theirs)| own == theirs)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct LabelTest {
+    key: Symbol,
+    /// Any value if absent.
+    values: Option<Box<[Symbol]>>,
+    is_negated: bool,
+}
+
+/// One term of a required anti-affinity.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Aversion {
+    /// All if absent.
+    namespaces: Option<Box<[Symbol]>>,
+    tests: Box<[LabelTest]>,
+    /// The node label within whose value the term holds. Absent for a single node.
+    pub(super) scope: Option<Name>,
+}
+
+impl Aversion {
+    pub fn new(namespaces: Option<&[&str]>, selector: &[Requirement], scope: &str) -> Self {
+        let test = |Requirement { key, operator }: &Requirement| LabelTest {
+            key: Symbol::of(key),
+            values: match operator {
+                Operator::In(values) | Operator::NotIn(values) => Some(values.iter().map(|v| Symbol::of(v)).collect()),
+                _ => None,
+            },
+            is_negated: matches!(operator, Operator::NotIn(_) | Operator::Absent),
+        };
+        Self {
+            namespaces: namespaces.map(|names| names.iter().map(|name| Symbol::of(name)).collect()),
+            tests: selector.iter().map(test).collect(),
+            scope: (scope != super::HOSTNAME).then(|| scope.into()),
+        }
+    }
+
+    pub(super) fn may_match(&self, pod: &Footprint) -> bool {
+        let passes = |test: &LabelTest| match pod.labels.iter().find(|(key, _)| *key == test.key) {
+            Some((_, value)) if *value == UNKNOWN => true,
+            Some((_, value)) => test.values.as_ref().is_none_or(|values| values.contains(value)) != test.is_negated,
+            None => test.is_negated,
+        };
+        self.namespaces.as_ref().is_none_or(|names| names.contains(&pod.namespace)) && self.tests.iter().all(passes)
+    }
+}
+
+const UNKNOWN: Symbol = Symbol(0);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Footprint {
+    /// None is zero.
+    pub(super) requests: Box<[(Symbol, i64)]>,
+    ports: Box<[HostPort]>,
+    pub(super) aversions: Box<[Aversion]>,
+    namespace: Symbol,
+    labels: Box<[(Symbol, Symbol)]>,
+}
+
+impl Footprint {
+    /// A label without a value is one that the pod will get later. Any test of it may pass.
+    pub fn new<'a>(
+        namespace: &str,
+        labels: impl Iterator<Item = (&'a str, Option<&'a str>)>,
+        requests: &[(Name, Amount)],
+        (ports, aversions): (Vec<HostPort>, Vec<Aversion>),
+    ) -> Self {
+        let asked = requests.iter().filter(|(name, amount)| *amount > 0 && &**name != PODS);
+        let asked = asked.map(|(name, amount)| (Symbol::of(name), narrow(*amount)));
+        Self {
+            requests: asked.chain([(Symbol::of(PODS), 1)]).collect(),
+            ports: ports.into(),
+            aversions: aversions.into(),
+            namespace: Symbol::of(namespace),
+            labels: labels.map(|(key, value)| (Symbol::of(key), value.map_or(UNKNOWN, Symbol::of))).collect(),
+        }
+    }
+
+    /// Whether it needs more of anything than `other` does.
+    pub fn exceeds(&self, other: &Self) -> bool {
+        let is_covered = |(key, amount): &(_, i64)| other.requests.iter().any(|(k, most)| k == key && most >= amount);
+        !self.requests.iter().all(is_covered) || self.ports.iter().any(|port| !other.ports.contains(port))
+    }
+
+    /// Whether it can clash with a pod whatever their sizes are.
+    pub(super) fn is_picky(&self) -> bool {
+        !self.ports.is_empty() || !self.aversions.is_empty()
+    }
+
+    pub(super) fn clashes(&self, other: &Self) -> bool {
+        self.ports.iter().any(|own| other.ports.iter().any(|theirs| own.collides(theirs)))
+            || self.aversions.iter().any(|aversion| aversion.may_match(other))
+            || other.aversions.iter().any(|aversion| aversion.may_match(self))
+    }
+}

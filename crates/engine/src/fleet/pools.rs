@@ -1,0 +1,84 @@
+//! The nodes that a pod set can use, in the order of their topology. Matching labels is dear, so answers are kept.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::{Ask, Fleet, Index, Node};
+use crate::{Constraints, Name};
+
+/// Past this many hosts in all kept pools together, they are dropped.
+const MAX_KEPT: usize = 500_000;
+/// What a pool counts as beside its hosts.
+const OVERHEAD: usize = 50;
+
+type Key = (Arc<Constraints>, SmallVec<[Name; 2]>);
+
+#[derive(Clone, Default)]
+pub(super) struct Pools(RefCell<(FxHashMap<Key, Arc<Pool>>, usize)>);
+
+pub(super) struct Pool {
+    pub(super) hosts: Vec<Index>,
+    /// Tier 0 has one domain with everything, and each level has a tier. A domain is its children's places in the next
+    /// tier, or in `hosts`.
+    pub(super) tiers: Vec<Vec<Range<usize>>>,
+    /// One node of each size, or one of the flavor's if the pods rule them all out.
+    pub(super) samples: Vec<Arc<Node>>,
+}
+
+impl Fleet {
+    pub(super) fn pool(&self, ask: &Ask) -> Arc<Pool> {
+        let key = (ask.profile.constraints.clone(), ask.flavors.iter().map(|flavor| flavor.name.clone()).collect());
+        let (known, size) = &mut *self.pools.0.borrow_mut();
+        if *size > MAX_KEPT {
+            (*known, *size) = Default::default();
+        }
+        let pool = known.entry(key).or_insert_with(|| {
+            let pool = self.gather(ask);
+            *size += pool.hosts.len() + OVERHEAD;
+            Arc::new(pool)
+        });
+        pool.clone()
+    }
+
+    fn gather(&self, ask: &Ask) -> Pool {
+        let nodes = self.hosts.iter().enumerate().filter_map(|(index, host)| Some((index, host.node.as_ref()?)));
+        let mut members: Vec<(Vec<_>, _, _)> = (nodes.filter(|(_, node)| ask.profile.accepts(node, &ask.flavors)))
+            .map(|(index, node)| (ask.levels().iter().map(|level| node.label(level)).collect(), node, index))
+            .collect();
+        members.sort_unstable_by(|a, b| (&a.0, &a.1.name).cmp(&(&b.0, &b.1.name)));
+
+        // From the hosts upwards: `firsts` has, for each domain of the tier below, the place of its first host.
+        let (mut tiers, mut firsts) = (Vec::new(), Vec::from_iter(0..members.len()));
+        for depth in (0..=ask.levels().len()).rev() {
+            let (mut tier, mut next_firsts, mut start) = (Vec::new(), Vec::new(), 0);
+            for siblings in firsts.chunk_by(|&a, &b| members[a].0[..depth] == members[b].0[..depth]) {
+                tier.push(start..start + siblings.len());
+                next_firsts.push(siblings[0]);
+                start += siblings.len();
+            }
+            tiers.insert(0, tier);
+            firsts = next_firsts;
+        }
+
+        let mut sizes = FxHashSet::default();
+        let size =
+            |node: &Node| crate::sorted::scatter(Vec::from_iter(node.allocatable.iter().map(|s| (s.symbol, s.amount))));
+        let mut samples: Vec<_> =
+            members.iter().map(|member| member.1).filter(|node| sizes.insert(size(node))).cloned().collect();
+        if samples.is_empty() {
+            samples.extend(self.nodes().find(|node| ask.flavors.iter().all(|flavor| node.belongs_to(flavor))).cloned());
+        }
+        Pool { hosts: members.into_iter().map(|(.., index)| index).collect(), tiers, samples }
+    }
+}
+
+impl Pool {
+    /// The first host of a domain.
+    pub(super) fn first_host(&self, tier: usize, domain: usize) -> Index {
+        self.hosts[self.tiers[tier..].iter().fold(domain, |domain, tier| tier[domain].start)]
+    }
+}

@@ -1,0 +1,56 @@
+//! Answers, as victims are tried one by one, whether a preemptor would fit. Only their hosts are counted again.
+
+use rustc_hash::FxHashMap;
+
+use super::trial::Trial;
+use super::{Ask, Fleet, Index, Outlook};
+use crate::WorkloadId;
+
+pub(crate) struct Probe<'a> {
+    trial: Trial<'a>,
+    asks: &'a [Ask],
+    /// For each ask, how many pods each host of its pool can take, and their sum.
+    room: Vec<(FxHashMap<Index, u32>, u64)>,
+}
+
+impl<'a> Probe<'a> {
+    pub(crate) fn new(fleet: &'a Fleet, asker: WorkloadId, asks: &'a [Ask]) -> Self {
+        let mut probe = Self { trial: fleet.trial(Outlook::Later, Some(asker)), asks, room: Vec::new() };
+        probe.count_all();
+        probe
+    }
+
+    fn count_all(&mut self) {
+        let count = |ask: &Ask| {
+            let (pool, guest) = (self.trial.fleet.pool(ask), self.trial.guest(&ask.profile.footprint));
+            let each: FxHashMap<_, _> =
+                pool.hosts.iter().map(|&index| (index, self.trial.fit(index, &guest))).collect();
+            let sum = each.values().copied().map(u64::from).sum();
+            (each, sum)
+        };
+        self.room = self.asks.iter().map(count).collect();
+    }
+
+    pub(crate) fn set_gone(&mut self, id: WorkloadId, is_gone: bool) {
+        let fleet = self.trial.fleet;
+        self.trial.set_gone(id, is_gone);
+        if fleet.homes(id).any(|index| fleet.far_reaching.contains(&index)) {
+            return self.count_all();
+        }
+        for (ask, (each, sum)) in self.asks.iter().zip(&mut self.room) {
+            let guest = self.trial.guest(&ask.profile.footprint);
+            for index in fleet.homes(id) {
+                if let Some(known) = each.get_mut(&index) {
+                    let fit = self.trial.fit(index, &guest);
+                    *sum = *sum + u64::from(fit) - u64::from(std::mem::replace(known, fit));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn fits(&mut self) -> bool {
+        let is_sum_enough = matches!(self.asks, [only] if only.profile.arrangement.is_none());
+        self.asks.iter().zip(&self.room).all(|(ask, (_, sum))| *sum >= ask.count.into())
+            && (is_sum_enough || self.trial.fits(self.asks))
+    }
+}

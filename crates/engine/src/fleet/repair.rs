@@ -1,0 +1,137 @@
+//! What to do when a node that pods are pinned to fails, closes, or is taken by others.
+
+use super::grid::Grid;
+use super::host::Bond;
+use super::trial::{Spots, Trial};
+use super::{Ask, Fleet, Health, Index, Outlook, Seating, Stage};
+use crate::{Name, WorkloadId};
+
+/// From the mildest to the worst. Each names a node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mishap {
+    /// It cannot take pods that are promised to it, none of which has been sent yet.
+    Refuses(Name),
+    /// It has failed under pods that a topology placed, and another may take its place.
+    Replaceable(Name),
+    /// It has failed under other pods.
+    Failed(Name),
+    /// It cannot take a pod that has been sent to it, and that can go nowhere else.
+    Strands(Name),
+}
+
+impl Fleet {
+    /// The worst that has happened to the Workload's pinned seats.
+    pub fn mishap(&self, id: WorkloadId) -> Option<Mishap> {
+        self.promises.get(&id).filter(|parts| parts.iter().any(|part| part.bond == Bond::Pinned))?;
+        self.inspect(id).1
+    }
+
+    /// For each part of the promise, the seats that are still good.
+    fn inspect(&self, id: WorkloadId) -> (Vec<Spots>, Option<Mishap>) {
+        let (mut firm, mut bound) = (self.trial(Outlook::Firm, Some(id)), self.trial(Outlook::BoundToStay, None));
+        let (mut good, mut worst) = (Vec::new(), None);
+        for part in self.promises.get(&id).into_iter().flatten() {
+            let (ask, mut spots) = (&part.ask, Spots::new());
+            let (owner, footprint) = ((id, ask.pod_set), &ask.profile.footprint);
+            let guest = firm.guest(footprint);
+            for (index, host) in self.homes(id).map(|index| (index, &self.hosts[index])) {
+                let Some(seats) = host.seats_of(owner) else { continue };
+                let [sent, staying] =
+                    [Stage::Sent, Stage::Bound].map(|stage| host.pods_of(owner, |tenant| tenant.stage == stage));
+                let fit = |trial: &Trial| if self.suits(index, ask) { trial.fit(index, &guest) } else { 0 };
+                let open = seats.count.saturating_sub(sent + staying);
+                let lost = match host.health {
+                    _ if part.bond != Bond::Pinned => 0,
+                    Health::Failed => seats.count,
+                    _ if open == 0 => 0,
+                    _ => open.saturating_sub(fit(&firm)),
+                };
+                let mishap = if part.bond == Bond::Pinned && sent > 0 && fit(&bound) < sent {
+                    Some(Mishap::Strands as fn(_) -> _)
+                } else if lost > 0 && host.health == Health::Failed && staying > 0 {
+                    Some(if ask.levels().is_empty() { Mishap::Failed as fn(_) -> _ } else { Mishap::Replaceable })
+                } else {
+                    (lost > 0).then_some(Mishap::Refuses as fn(_) -> _)
+                };
+                worst = worst.max(mishap.map(|mishap| mishap(host.name.clone())));
+                for (trial, pods) in [(&mut firm, open.saturating_sub(lost)), (&mut bound, sent)] {
+                    trial.add(footprint, &[(index, pods)]);
+                }
+                spots.extend((lost < seats.count).then(|| (index, seats.count - lost)));
+            }
+            good.push(spots);
+        }
+        (good, worst)
+    }
+
+    /// Keeps the good seats, and finds new ones for the other pods within the topology that they asked for.
+    pub(crate) fn reseat(&mut self, id: WorkloadId, asks: &[Ask]) -> Option<Seating> {
+        let (parts, good) = (self.promises.get(&id).into_iter().flatten(), self.inspect(id).0);
+        let good: Vec<_> = parts.map(|part| part.ask.pod_set).zip(good).collect();
+        let kept = |ask: &Ask| good.iter().find(|(pod_set, _)| *pod_set == ask.pod_set).map(|(_, spots)| spots.clone());
+        let mut seating: Vec<_> = asks.iter().map(|ask| kept(ask).unwrap_or_default()).collect();
+        let mut trial = self.trial(Outlook::Now, Some(id));
+        let mut has_pods = false;
+        for (ask, spots) in asks.iter().zip(&seating) {
+            for &(index, seats) in spots {
+                let present = self.hosts[index].pods_of((id, ask.pod_set), |_| true);
+                has_pods |= present > 0;
+                trial.add(&ask.profile.footprint, &[(index, seats.saturating_sub(present))]);
+            }
+        }
+        let mended = (0..asks.len()).try_for_each(|index| {
+            let is_mate =
+                |other: &usize| *other == index || asks[index].group().is_some_and(|g| asks[*other].group() == Some(g));
+            let anchor = (0..asks.len()).filter(is_mate).find_map(|mate| Some(seating[mate].first()?.0));
+            trial.complete(&asks[index], &mut seating[index], anchor)
+        });
+        // While none of its pods is anywhere, the whole gang may move.
+        let anew = || (!has_pods).then(|| self.trial(Outlook::Now, Some(id)).seat(asks)).flatten();
+        let is_blank = good.iter().all(|(_, spots)| spots.is_empty());
+        let found = mended.filter(|()| !is_blank).map(|()| Seating(seating)).or_else(anew);
+        self.homeless.extend(found.is_none().then_some(id));
+        found
+    }
+}
+
+fn total(spots: &Spots) -> u32 {
+    spots.iter().fold(0, |sum, (_, pods)| sum.saturating_add(*pods))
+}
+
+impl Trial<'_> {
+    /// Adds the pods that `spots` lacks: first those of broken slices, then the rest near the anchor.
+    fn complete(&mut self, ask: &Ask, spots: &mut Spots, anchor: Option<Index>) -> Option<()> {
+        let (slices, hosts) = (ask.slices()?, &self.fleet.hosts);
+        for (layer, &(tier, size)) in slices.iter().enumerate().rev() {
+            for (index, _) in spots.clone() {
+                let node = hosts[index].node.as_deref()?;
+                let is_beside = |other: Index| {
+                    hosts[other].node.as_ref().is_some_and(|other| other.is_beside(node, &ask.levels()[..tier]))
+                };
+                let present: u64 = spots.iter().filter(|spot| is_beside(spot.0)).map(|spot| u64::from(spot.1)).sum();
+                let lacking =
+                    (present.next_multiple_of(size) - present).min(ask.count.saturating_sub(total(spots)).into());
+                if lacking > 0 {
+                    spots.extend(self.add_beside(ask, slices[layer + 1..].to_vec(), (tier, node), lacking as u32)?);
+                }
+            }
+        }
+        let missing = ask.count.saturating_sub(total(spots));
+        if missing == 0 {
+            return Some(());
+        }
+        let added = match anchor.and_then(|index| hosts[index].node.as_deref()) {
+            Some(node) => {
+                ask.tiers().rev().find_map(|tier| self.add_beside(ask, slices.clone(), (tier, node), missing))
+            }
+            None => {
+                let grid = Grid::new(self, ask, slices);
+                let tightest = |tier| Some((tier, *grid.domains(tier, missing).first()?));
+                let added = ask.tiers().rev().find_map(tightest).map(|(tier, at)| grid.fill(self, tier, at, missing));
+                added.inspect(|added| self.add(&ask.profile.footprint, added))
+            }
+        };
+        spots.extend(added?);
+        Some(())
+    }
+}

@@ -1,0 +1,70 @@
+//! Whether any node could ever hold a pod, however long it waits.
+
+use std::sync::Arc;
+
+use super::{Ask, Fleet, Node, Outlook, PODS, Profile};
+use crate::{Amount, Flavor, Name, Shortage};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Misfit {
+    /// The flavor matches no node.
+    NoNode,
+    /// Taints, selectors or affinities keep the pods from all its nodes.
+    RuledOut,
+    /// What the node lacks that comes closest.
+    TooLarge(Vec<Shortage>),
+    /// Its nodes cannot hold this many pods at once, arranged as they ask, even if they are empty.
+    TooMany(u32),
+}
+
+/// Why none of the nodes, and none that the flavors say will come, could hold one such pod.
+pub fn misfit<'a>(
+    nodes: impl Iterator<Item = &'a Arc<Node>>,
+    profile: &Profile,
+    flavors: &[Arc<Flavor>],
+) -> Option<Misfit> {
+    let (mut closest, mut has_nodes) = (None::<Vec<Shortage>>, false);
+    let of_flavor = nodes.filter(|node| flavors.iter().all(|flavor| node.belongs_to(flavor)));
+    let usable = of_flavor.inspect(|_| has_nodes = true).filter(|node| profile.constraints.accept(node, flavors));
+    let present = usable.map(|node| shortages(profile, |resource| node.allocatable(resource)));
+    let declared = flavors.iter().flat_map(|flavor| &flavor.shapes);
+    for lacking in declared.map(|shape| shortages(profile, |resource| declared_amount(shape, resource))).chain(present)
+    {
+        if lacking.is_empty() {
+            return None;
+        }
+        if closest.as_ref().is_none_or(|closest| deficit(&lacking) < deficit(closest)) {
+            closest = Some(lacking);
+        }
+    }
+    Some(closest.map_or(if has_nodes { Misfit::RuledOut } else { Misfit::NoNode }, Misfit::TooLarge))
+}
+
+/// Every node has some of the resources without a domain, so leaving one of those out sets no limit.
+fn declared_amount(shape: &[(Name, Amount)], resource: &str) -> Amount {
+    let unstated = if resource.contains('/') { 0 } else { Amount::MAX };
+    shape.iter().find(|(name, _)| **name == *resource).map_or(unstated, |(_, amount)| *amount)
+}
+
+fn shortages(profile: &Profile, offered: impl Fn(&str) -> Amount) -> Vec<Shortage> {
+    let asked = profile.requests.iter().map(|(name, amount)| (&**name, *amount)).chain([(PODS, 1)]);
+    let lacking = asked.map(|(name, asked)| (name, asked, offered(name))).filter(|(_, asked, offered)| asked > offered);
+    lacking.map(|(name, asked, offered)| Shortage { resource: name.into(), asked, offered }).collect()
+}
+
+/// The fractions of the requests that are not met, summed.
+fn deficit(shortages: &[Shortage]) -> f64 {
+    shortages.iter().map(|short| 1.0 - short.offered as f64 / short.asked as f64).sum()
+}
+
+impl Fleet {
+    pub(crate) fn misfit(&self, ask: &Ask) -> Option<Misfit> {
+        misfit(self.pool(ask).samples.iter(), &ask.profile, &ask.flavors)
+    }
+
+    /// Whether the pods would fit if nothing else ran, or their flavors may grow.
+    pub(crate) fn could_ever_seat(&self, asks: &[Ask]) -> bool {
+        asks.iter().flat_map(|ask| &ask.flavors).any(|flavor| !flavor.shapes.is_empty())
+            || self.trial(Outlook::Empty, None).fits(asks)
+    }
+}

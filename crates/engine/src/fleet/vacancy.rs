@@ -1,0 +1,61 @@
+//! Nodes as the scheduler sees them, which knows nothing of promises.
+
+use std::sync::Arc;
+
+use super::host::{Free, pods_within};
+use super::{Ask, Fleet, Health, Index, Node, Outlook, Profile};
+use crate::{Amount, Flavor};
+
+pub struct Vacancy<'a> {
+    pub node: &'a Arc<Node>,
+    free: Free,
+}
+
+impl Vacancy<'_> {
+    /// Each resource, with what is free and what there is.
+    pub fn resources(&self) -> impl Iterator<Item = (&str, Amount, Amount)> {
+        self.node.resources().zip(&self.free).map(|((name, all), free)| (&**name, Amount::from(*free).max(0), all))
+    }
+
+    pub fn free_accelerators(&self) -> Amount {
+        let stocks = self.node.allocatable.iter().zip(&self.free).filter(|(stock, _)| stock.is_accelerator);
+        stocks.map(|(_, free)| Amount::from(*free).max(0)).sum()
+    }
+
+    pub fn is_large_enough(&self, profile: &Profile) -> bool {
+        pods_within(&self.free, self.node, &profile.footprint) > 0
+    }
+}
+
+impl Fleet {
+    /// The nodes that take pods at present.
+    pub fn vacancies(&self) -> impl Iterator<Item = Vacancy<'_>> {
+        let trial = self.trial(Outlook::Bound, None);
+        let open = self.hosts.iter().enumerate().filter(|(_, host)| host.health == Health::Open);
+        open.filter_map(move |(index, host)| {
+            Some(Vacancy { node: host.node.as_ref()?, free: trial.free(index).into_owned() })
+        })
+    }
+
+    /// Where such a pod could be bound: on any node, or on one of those named.
+    pub fn openings(
+        &self,
+        profile: &Arc<Profile>,
+        flavors: &[Arc<Flavor>],
+        among: Option<&[crate::Name]>,
+    ) -> Vec<Vacancy<'_>> {
+        let ask = Ask { pod_set: 0, profile: profile.clone(), count: 1, flavors: flavors.into() };
+        let trial = self.trial(Outlook::Bound, None);
+        let guest = trial.guest(&profile.footprint);
+        let opening = |index: Index| {
+            let node = self.hosts[index].node.as_ref().filter(|_| trial.fit(index, &guest) > 0)?;
+            Some(Vacancy { node, free: trial.free(index).into_owned() })
+        };
+        match among {
+            Some(names) => (names.iter().filter_map(|name| opening(*self.by_name.get(name)?)))
+                .filter(|vacancy| profile.accepts(vacancy.node, flavors))
+                .collect(),
+            None => self.pool(&ask).hosts.iter().copied().filter_map(opening).collect(),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The engine's face towards nodes: what it is told of them, and how that reaches the trees.
+
+use std::sync::Arc;
+
+use crate::engine::Entry;
+use crate::fleet::Ask;
+use crate::{Admission, Engine, Fleet, WorkloadId};
+
+/// What the engine has been told in full. A cohort tree that needs more decides nothing meanwhile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Knowledge {
+    Nothing,
+    Nodes,
+    #[default]
+    NodesAndPods,
+}
+
+impl Engine {
+    pub fn fleet(&self) -> &Fleet {
+        &self.fleet
+    }
+
+    pub fn fleet_mut(&mut self) -> &mut Fleet {
+        &mut self.fleet
+    }
+
+    pub fn knowledge(&self) -> Knowledge {
+        self.knowledge
+    }
+
+    pub fn set_knowledge(&mut self, knowledge: Knowledge) {
+        if std::mem::replace(&mut self.knowledge, knowledge) != knowledge {
+            self.fleet.reshape();
+            self.house_all(self.entries.keys().copied().collect());
+        }
+    }
+
+    /// Those with a placement go first, so that the others are seated around them.
+    pub(crate) fn house_all(&mut self, mut ids: Vec<WorkloadId>) {
+        let is_loose = |id: &WorkloadId| {
+            self.holding(*id).map(|held| held.admission.pod_sets.iter().all(|given| given.placement.is_none()))
+        };
+        ids.retain(|id| is_loose(id).is_some());
+        ids.sort_by_cached_key(|id| (is_loose(id), *id));
+        ids.into_iter().for_each(|id| self.house(id));
+    }
+
+    /// Keeps room for a Workload that holds quota.
+    pub(crate) fn house(&mut self, id: WorkloadId) {
+        match self.asks(id).filter(|_| self.knowledge == Knowledge::NodesAndPods) {
+            Some((asks, admission)) => self.fleet.honour(id, asks, &admission),
+            None => self.fleet.withdraw(id),
+        }
+    }
+
+    fn asks(&self, id: WorkloadId) -> Option<(Vec<Ask>, Arc<Admission>)> {
+        let Entry { workload, holding } = self.entries.get(&id)?;
+        let admission = &holding.as_ref().filter(|_| workload.pod_sets.iter().any(|p| p.profile.is_some()))?.admission;
+        Some((Ask::all(self.queue(&workload.queue), workload, admission), admission.clone()))
+    }
+
+    /// Finds seats for the pods of an admitted Workload that have lost theirs, or were waiting for nodes to be made.
+    /// The Workload holds the returned admission from now on. Nobody is preempted for it.
+    pub fn relocate(&mut self, id: WorkloadId) -> Option<Arc<Admission>> {
+        let (mut asks, old) = self.asks(id).filter(|_| self.knowledge == Knowledge::NodesAndPods)?;
+        let is_placed = |ask: &Ask| old.pod_sets[ask.pod_set].placement.is_some();
+        asks.retain(|ask| ask.count > 0 && (ask.needs_room() || is_placed(ask) || !ask.levels().is_empty()));
+        let (seating, mut admission) = (self.fleet.reseat(id, &asks)?, (*old).clone());
+        self.fleet.state(&asks, &seating, &mut admission);
+        for ask in &asks {
+            // Pods that were started without a gate cannot be told anything, and those with one must be.
+            let (given, before) = (&mut admission.pod_sets[ask.pod_set], &old.pod_sets[ask.pod_set].placement);
+            if before.is_some() && given.placement.is_none() {
+                return None;
+            }
+            given.placement.take_if(|_| before.is_none() && ask.levels().is_empty());
+        }
+        self.fleet.promise(id, &asks, &seating, Some(&admission));
+        let holding = self.entries.get_mut(&id)?.holding.as_mut()?;
+        holding.admission = Arc::new(admission);
+        Some(holding.admission.clone())
+    }
+
+    /// Wakes the trees whose nodes have changed or gained room, and says whether there was any such news.
+    pub(crate) fn spread_news(&mut self) -> bool {
+        let Some(news) = self.fleet.take_news() else { return false };
+        let mut concerned = rustc_hash::FxHashMap::default();
+        for index in self.watchful.clone() {
+            let tree = &mut self.trees[index];
+            let mut flavors = tree.layout.checked_flavors.iter();
+            if tree.has_waiting()
+                && flavors
+                    .any(|own| *concerned.entry(own.name.clone()).or_insert_with(|| self.fleet.concerns(&news, own)))
+            {
+                tree.reconsider(news.is_reshaped, &self.fleet);
+                self.stir(index);
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,225 @@
+//! Admission against the nodes.
+
+use super::hardware::*;
+use super::*;
+use crate::CapacityCheck::{Free, Shape, Warn};
+
+const OUTSIDER: &str = "";
+
+fn free(gpus: Amount, nodes: &[(&str, Amount)]) -> World {
+    let queue = gpu_queue(&[gpus], Free).preempting(Victims::LowerPriority, Victims::Nobody);
+    World::classical([("q", queue)]).with_nodes(nodes)
+}
+
+#[test]
+fn a_pod_too_large_for_one_flavors_nodes_takes_the_next_unless_that_only_warns() {
+    for (check, decided) in [(Shape, "wide@b"), (Warn, "wide@a")] {
+        let mut world = World::classical([("q", gpu_queue(&[30, 30], check))]).with_nodes(&[("small", 6)]);
+        world.engine.fleet_mut().put_node(node_with("large", &[(GPU, 8)], &[("pool", "b")]), Health::Closed);
+        assert_eq!(world.run("wide", 0, gang(1, 8)), decided);
+    }
+}
+
+#[test]
+fn a_misfit_blocks_nobody_in_a_strict_queue_and_is_first_again_once_a_node_fits() {
+    let strict = ClusterQueue { strict: true, ..gpu_queue(&[12], Shape) };
+    let mut world = World::classical([("q", strict)]).with_nodes(&[("n1", 4), ("n2", 6)]);
+    assert_eq!(world.run("wide", 0, gang(1, 8)), "");
+    let largest = Shortage { resource: GPU.into(), asked: 8, offered: 6 };
+    assert_eq!(world.obstacle("wide"), Obstacle::Nodes(Misfit::TooLarge(vec![largest])));
+    assert_eq!(world.run("first", 0, gang(1, 6)), "first@a");
+    world = world.with_nodes(&[("n3", 8)]);
+    assert_eq!(world.run("second", 0, gang(1, 6)), "");
+    assert_eq!(world.finish("first"), "wide@a");
+}
+
+#[test]
+fn declared_shapes_stand_in_for_a_pool_without_nodes() {
+    let mut world = World::classical([("q", gpu_queue(&[30], Shape))]);
+    assert_eq!(world.run("job", 0, gang(1, 8)), "");
+    assert_eq!(world.obstacle("job"), Obstacle::Nodes(Misfit::NoNode));
+    let declared = gpu_queue(&[30], Shape).with_flavors(|flavor| flavor.shapes = vec![vec![(GPU.into(), 8)]]);
+    assert_eq!(world.reconfigure(|cluster| drop(cluster.queues.insert("q".into(), Arc::new(declared)))), "job@a");
+}
+
+#[test]
+fn a_gang_starts_when_an_outsider_leaves() {
+    let mut world = free(16, &[("n1", 8), ("n2", 8)]);
+    world.pod(1, "n1", (OUTSIDER, 2), Stage::Bound);
+    assert_eq!(world.run("gang", 0, gang(2, 8)), "");
+    assert_eq!(world.obstacle("gang"), Obstacle::NoRoom(2));
+    assert_eq!(world.pod_ends(1), "gang@a");
+}
+
+#[test]
+fn small_jobs_fill_the_fullest_node() {
+    let mut world = free(24, &[("n1", 8), ("n2", 8), ("n3", 8)]);
+    world.pod(1, "n2", (OUTSIDER, 5), Stage::Bound);
+    world.run("ones", 0, gang(5, 1));
+    assert_eq!(world.seats("ones"), "n1:2 n2:3");
+    assert_eq!(world.run("whole", 0, gang(1, 8)), "whole@a");
+}
+
+#[test]
+fn a_pod_in_its_seat_is_counted_once() {
+    let mut world = free(16, &[("n1", 8)]);
+    world.run("first", 0, gang(1, 4));
+    world.pod(1, "n1", ("first", 4), Stage::Bound);
+    assert_eq!(world.run("second", 0, gang(1, 4)), "second@a");
+    assert_eq!(world.run("third", 0, gang(1, 1)), "");
+    assert_eq!(world.pod_ends(1), "", "the seat is kept for the job's next pod");
+}
+
+#[test]
+fn pods_that_are_done_for_good_give_up_their_own_seats() {
+    let mut world = free(16, &[("n1", 4), ("n2", 4)]);
+    world.run("pair", 0, gang(2, 4));
+    world.pod(1, "n1", ("pair", 4), Stage::Bound);
+    world.pod(2, "n2", ("pair", 4), Stage::Bound);
+    world.run("next", 0, gang(1, 4));
+    let (id, workload) = world.workloads["pair"].clone();
+    let mut holding = world.engine.holding(id).unwrap().clone();
+    Arc::make_mut(&mut holding.admission).pod_sets[0].count = 1;
+    world.engine.put(id, workload, Some(holding));
+    assert_eq!(world.pod_ends(1), "next@a");
+    assert_eq!(world.seats("next"), "n1:1");
+}
+
+#[test]
+fn host_ports_and_anti_affinity_keep_pods_apart() {
+    let mut world = free(99, &[("b1-r1", 8), ("b1-r2", 8), ("b2-r3", 8)]);
+    let port = |address| vec![HostPort::new(29500, "TCP", address)];
+    world.run("ported", 0, gang(2, 1).wishing("a", port(None), vec![]));
+    assert_eq!(world.seats("ported"), "b1-r1:1 b1-r2:1");
+    assert_eq!(world.run("same-port", 0, gang(2, 1).wishing("b", port(Some("10.0.0.1")), vec![])), "");
+    world.run("shy", 0, gang(1, 1).wishing("c", vec![], vec![averse_to("a", HOSTNAME), averse_to("d", HOSTNAME)]));
+    assert_eq!(world.seats("shy"), "b2-r3:1");
+    assert_eq!(world.run("shunned", 0, gang(1, 1).wishing("d", vec![], vec![]).on("b2-r3")), "");
+}
+
+#[test]
+fn a_running_pods_wider_anti_affinity_closes_its_whole_domain() {
+    let mut world = free(99, &[("b1-r1", 4), ("b1-r2", 4), ("b2-r3", 8)]);
+    let footprint = footprint(&[], "database", (vec![], vec![averse_to("plain", "block")]));
+    world.engine.fleet_mut().put_pod(PodId(1), &"b1-r1".into(), Tenant { owner: None, footprint, stage: Stage::Bound });
+    assert_eq!(world.run("job", 0, gang(3, 4)), "");
+    assert_eq!(world.pod_ends(1), "job@a");
+}
+
+#[test]
+fn unmodelled_pods_are_not_pinned_and_their_seats_follow_them() {
+    let mut world = free(99, &[("n1", 8), ("n2", 8)]);
+    world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
+    assert_eq!(world.seats("volume"), "");
+    assert_eq!(world.run("pair", 0, gang(2, 8)), "");
+    world.pod(1, "n2", ("volume", 8), Stage::Bound);
+    world.run("single", 0, gang(1, 8));
+    assert_eq!(world.seats("single"), "n1:1");
+}
+
+#[test]
+fn a_flavor_without_room_is_passed_over_before_anybody_is_preempted() {
+    let queue = gpu_queue(&[99, 99], Free).preempting(Victims::LowerPriority, Victims::Nobody);
+    let mut world = World::classical([("q", queue)]).with_nodes(&[("n1", 8)]);
+    world.engine.fleet_mut().put_node(node_with("n2", &[(GPU, 8)], &[("pool", "b")]), Health::Open);
+    assert_eq!(world.run("batch", 0, gang(1, 8)), "batch@a");
+    assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent@b");
+    assert_eq!(world.run("next", 5, gang(1, 8)), "next!batch");
+}
+
+#[test]
+fn nobody_is_preempted_in_vain() {
+    let mut world = free(12, &[("n1", 8), ("n2", 8)]);
+    world.pod(1, "n1", (OUTSIDER, 2), Stage::Bound);
+    world.pod(2, "n2", (OUTSIDER, 2), Stage::Bound);
+    world.run("batch", 0, gang(2, 6));
+    assert_eq!(world.run("urgent", 9, gang(1, 8)), "");
+}
+
+#[test]
+fn a_reclaim_clears_one_node_though_the_newest_borrowers_are_on_two() {
+    for policy in [Policy::default(), fair()] {
+        let member = || gpu_queue(&[8], Free).within("all").preempting(Victims::Nobody, Victims::Anybody);
+        let mut world = World::new(policy, [("q", member()), ("owner", member())]).with_nodes(&[("n1", 8), ("n2", 8)]);
+        for (name, node) in [("old1", "n1"), ("old2", "n2"), ("new1", "n1"), ("new2", "n2")] {
+            world.run(name, 0, gang(1, 4).on(node));
+        }
+        assert_eq!(world.submit_sets("own", "owner", 0, vec![gang(1, 8)]), "own!new2 own!old2");
+    }
+}
+
+#[test]
+fn pods_that_outlive_their_workload_delay_the_preemptor_and_cost_no_second_victim() {
+    let mut world = free(99, &[("n1", 8), ("n2", 8)]);
+    world.run("bystander", 0, gang(1, 8));
+    world.run("victim", 0, gang(2, 4));
+    assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent!victim");
+    world.pod(1, "n2", (OUTSIDER, 4), Stage::Leaving);
+    assert_eq!(world.finish("victim"), "");
+    assert_eq!(world.why("urgent"), Reason::Preempting);
+    assert_eq!(world.run("small", 0, gang(1, 4)), "");
+    assert_eq!(world.pod_ends(1), "urgent@a");
+}
+
+#[test]
+fn a_victim_is_let_off_when_an_outsider_spoils_what_it_was_to_make_room_for() {
+    let mut world = free(99, &[("n1", 8)]);
+    world.run("victim", 0, gang(1, 4));
+    assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent!victim");
+    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
+    assert!(!world.engine.is_victim(world.id("victim")));
+}
+
+#[test]
+fn queues_of_different_trees_get_freed_room_by_priority() {
+    let mut world =
+        World::classical([("q", gpu_queue(&[8], Free)), ("r", gpu_queue(&[8], Free))]).with_nodes(&[("n1", 8)]);
+    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
+    world.run("batch", 0, gang(1, 8));
+    world.submit_sets("urgent", "r", 9, vec![gang(1, 8)]);
+    assert_eq!(world.pod_ends(1), "urgent@a");
+}
+
+#[test]
+fn many_wide_pods_in_line_do_not_hide_a_gang_of_narrow_ones() {
+    let mut world = free(99, &[("n1", 8), ("n2", 8)]);
+    for (id, node) in [(1, "n1"), (2, "n2"), (3, "n2")] {
+        world.pod(id, node, (OUTSIDER, 4), Stage::Bound);
+    }
+    for name in ["w1", "w2", "w3", "w4", "w5", "w6", "w7"] {
+        world.run(name, 0, gang(1, 8));
+    }
+    world.run("narrow", 0, gang(2, 4));
+    assert_eq!(world.pod_ends(3), "narrow@a");
+}
+
+#[test]
+fn a_seat_moves_from_under_an_outsider_until_its_pod_has_been_sent() {
+    let mut world = free(99, &[("n1", 8), ("n2", 8)]);
+    world.run("job", 0, gang(1, 8));
+    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
+    let id = world.id("job");
+    assert_eq!(Vec::from_iter(world.engine.fleet_mut().take_shaken()), [id]);
+    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Refuses("n1".into())));
+    world.engine.relocate(id).unwrap();
+    assert_eq!((world.seats("job").as_str(), world.engine.fleet().mishap(id)), ("n2:1", None));
+    world.pod(2, "n2", ("job", 8), Stage::Sent);
+    world.engine.fleet_mut().set_health("n2", Health::Closed);
+    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Strands("n2".into())));
+    world.pod(2, "n2", ("job", 8), Stage::Bound);
+    assert_eq!(world.engine.fleet().mishap(id), None);
+    world.engine.fleet_mut().remove_node("n2");
+    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Failed("n2".into())));
+}
+
+#[test]
+fn a_tree_that_needs_pods_waits_until_they_are_known_and_promises_are_back() {
+    let mut world = free(99, &[("n1", 8)]);
+    world.run("first", 0, gang(1, 8));
+    world.engine.set_knowledge(Knowledge::Nodes);
+    assert_eq!(world.run("second", 0, gang(1, 8)), "");
+    assert_eq!(world.engine.explain(world.id("second")), None);
+    world.engine.set_knowledge(Knowledge::NodesAndPods);
+    assert_eq!(world.schedule(), "");
+    assert_eq!(world.finish("first"), "second@a");
+}

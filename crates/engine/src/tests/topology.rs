@@ -1,0 +1,113 @@
+//! Topology-aware scheduling.
+
+use super::hardware::*;
+use super::*;
+
+const LEVELS: [&str; 3] = ["block", "rack", HOSTNAME];
+
+fn world(nodes: &[(&str, Amount)]) -> World {
+    World::classical([("q", topology_queue(&LEVELS))]).with_nodes(nodes)
+}
+
+fn preferring(pods: PodSet, level: &str) -> PodSet {
+    pods.arranged(|wanted| wanted.level = Some(level.into()))
+}
+
+fn sliced(pods: PodSet, layers: &[(&str, u32)]) -> PodSet {
+    pods.arranged(|wanted| wanted.slices = layers.iter().map(|(level, size)| (Name::from(*level), *size)).collect())
+}
+
+#[test]
+fn a_required_level_takes_the_tightest_domain_and_the_fewest_nodes_in_it() {
+    let mut world = world(&[("b-r1-a", 8), ("b-r1-b", 8), ("b-r2-a", 3), ("b-r2-b", 3), ("b-r2-c", 2), ("b-r2-d", 1)]);
+    world.run("job", 0, gang(5, 1).requiring("rack"));
+    assert_eq!(world.seats("job"), "b-r2-a:3 b-r2-c:2");
+    assert_eq!(world.run("wide", 0, gang(17, 1).requiring("rack")), "");
+    assert_eq!(world.obstacle("wide"), Obstacle::Nodes(Misfit::TooMany(17)));
+}
+
+#[test]
+fn a_preferred_level_widens_one_level_at_a_time() {
+    let mut world = world(&[("b1-r1", 4), ("b1-r2", 4), ("b2-r1", 5), ("b3-r1", 2)]);
+    world.run("block", 0, preferring(gang(6, 1), "rack"));
+    assert_eq!(world.seats("block"), "b1-r1:4 b1-r2:2");
+    world.run("anywhere", 0, preferring(gang(9, 1), "rack"));
+    assert_eq!(world.seats("anywhere"), "b1-r2:2 b2-r1:5 b3-r1:2");
+}
+
+#[test]
+fn without_a_constraint_pods_take_one_node_or_else_fill_the_gaps() {
+    let mut world = world(&[("b-r-a", 3), ("b-r-b", 3), ("b-r-c", 2), ("b-r-d", 1), ("b-r-e", 2)]);
+    world.run("two", 0, gang(2, 1));
+    world.run("five", 0, gang(5, 1));
+    assert_eq!([world.seats("two"), world.seats("five")], ["b-r-c:2", "b-r-a:2 b-r-d:1 b-r-e:2"]);
+}
+
+#[test]
+fn slices_stay_whole_at_every_layer() {
+    let mut world = world(&[("b-r1-a", 3), ("b-r1-b", 3), ("b-r2-a", 3), ("b-r3-a", 4)]);
+    world.run("job", 0, sliced(gang(8, 1).requiring("block"), &[("rack", 4), (HOSTNAME, 2)]));
+    assert_eq!(world.seats("job"), "b-r1-a:2 b-r1-b:2 b-r3-a:4");
+}
+
+#[test]
+fn a_group_takes_a_domain_that_holds_leader_and_workers() {
+    let mut world = world(&[("b-r1-a", 8), ("b-r2-a", 8), ("b-r2-b", 2)]);
+    let member = |pods: PodSet| pods.requiring("rack").arranged(|wanted| wanted.group = Some("all".into()));
+    world.submit_sets("job", "q", 0, vec![member(gang(1, 1)), member(gang(2, 4))]);
+    assert_eq!(world.seats("job"), "b-r2-b:1 | b-r2-a:2");
+}
+
+#[test]
+fn a_topology_without_hostnames_names_whole_domains_and_still_counts_nodes() {
+    let nodes = [("b-r1-a", 6), ("b-r1-b", 6), ("b-r2-a", 8), ("b-r2-b", 8)];
+    let mut world = World::classical([("q", topology_queue(&LEVELS[..2]))]).with_nodes(&nodes);
+    world.run("job", 0, gang(3, 4).requiring("rack"));
+    assert_eq!(world.seats("job"), "b/r2:3");
+    world.engine.set_knowledge(Knowledge::Nodes);
+    world.engine.set_knowledge(Knowledge::NodesAndPods);
+    assert_eq!(world.run("next", 0, gang(1, 8)), "");
+}
+
+#[test]
+fn flavors_and_pods_must_agree_on_having_a_topology() {
+    let mut mixed = gpu_queue(&[8, 8], CapacityCheck::Off);
+    Arc::make_mut(&mut mixed.groups[0].flavors[0].flavor).topology = Some(vec!["rack".into()]);
+    let mut world = World::classical([("q", mixed)]).with_nodes(&[("b-r", 8)]);
+    assert_eq!(world.run("plain", 0, gang(1, 1)), "plain@b");
+    assert_eq!(world.run("racked", 0, gang(1, 1).requiring("rack")), "racked@a");
+    assert_eq!(world.submit_sets("empty", "q", 0, vec![gang_of(1, vec![]).requiring("rack")]), "empty@a");
+    world.run("zoned", 0, gang(1, 1).requiring("zone"));
+    let flavors = vec![("a".into(), Obstacle::NoLevel("zone".into())), ("b".into(), Obstacle::NoTopology)];
+    assert_eq!(world.why("zoned"), Reason::NoFlavor { pod_set: "main".into(), flavors });
+}
+
+#[test]
+fn a_failed_node_is_replaced_within_the_broken_slice_or_not_at_all() {
+    let mut world = world(&[("b-r1-a", 2), ("b-r1-b", 2), ("b-r1-c", 3), ("b-r2-a", 2)]);
+    world.run("job", 0, sliced(gang(2, 2).requiring("block"), &[("rack", 2)]));
+    assert_eq!(world.seats("job"), "b-r1-a:1 b-r1-b:1");
+    world.pod(1, "b-r1-a", ("job", 2), Stage::Bound);
+    world.pod(2, "b-r1-b", ("job", 2), Stage::Bound);
+    let id = world.id("job");
+    world.engine.fleet_mut().remove_node("b-r1-a");
+    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Replaceable("b-r1-a".into())));
+    world.engine.relocate(id).unwrap();
+    assert_eq!((world.seats("job").as_str(), world.engine.fleet().mishap(id)), ("b-r1-b:1 b-r1-c:1", None));
+    world.engine.fleet_mut().set_health("b-r1-c", Health::Failed);
+    assert_eq!(world.engine.relocate(id), None);
+}
+
+#[test]
+fn pods_that_await_new_nodes_get_quota_first_and_a_place_later() {
+    let mut world =
+        World::classical([("q", topology_queue(&LEVELS).with_flavors(|flavor| flavor.awaits_nodes = true))]);
+    assert_eq!(world.run("job", 0, gang(2, 8).requiring("rack")), "job@a");
+    let id = world.id("job");
+    assert_eq!(world.engine.relocate(id), None);
+    world = world.with_nodes(&[("b-r-a", 8), ("b-r-b", 8)]);
+    world.schedule();
+    assert!(world.engine.fleet_mut().take_shaken().contains(&id));
+    world.engine.relocate(id).unwrap();
+    assert_eq!(world.seats("job"), "b-r-a:1 b-r-b:1");
+}

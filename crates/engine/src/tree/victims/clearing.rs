@@ -1,0 +1,64 @@
+//! Victims for room on nodes. A queue loses Workloads only as long as the rules allow, so those that clear the same
+//! nodes must be taken before any that would free a little here and there.
+
+use std::sync::Arc;
+
+use super::{Search, Victim};
+use crate::WorkloadId;
+use crate::tree::holders::Holder;
+
+/// How many clearings are tried when the rules protect some of their Workloads.
+const MAX_CLEARINGS: usize = 8;
+
+impl Search<'_, '_> {
+    pub(super) fn by_clearing(&mut self) -> Vec<Victim> {
+        let mut candidates = self.exposed();
+        for _ in 0..MAX_CLEARINGS {
+            let Some(clearing) = self.clearing(&candidates) else { break };
+            let (ledger, room) = (&mut *self.ledger, self.room.as_deref_mut());
+            let mut search = Search { ledger, room, first: &clearing, tried: Vec::new(), ..*self };
+            let victims = search.by_rules();
+            let is_protected = |id: &WorkloadId| clearing.binary_search(id).is_ok() && !search.tried.contains(id);
+            if !victims.is_empty() || !clearing.iter().any(is_protected) {
+                return victims;
+            }
+            candidates.retain(|holder| !is_protected(&holder.id()));
+        }
+        Vec::new()
+    }
+
+    /// All who might be taken, the cheapest first.
+    fn exposed(&self) -> Vec<Arc<Holder>> {
+        let mut holders = Vec::new();
+        for (queue, layout) in self.layout.queues.iter().enumerate() {
+            let is_own = queue == self.queue();
+            if is_own || (layout.spec.active && self.borrows(queue)) {
+                let victims = if is_own { self.rules.within_queue } else { self.rules.reclaim };
+                holders.extend(self.holders[queue].candidates(self.preemptor.place, victims, self.contested).cloned());
+            }
+        }
+        holders.sort_by_key(|holder| (holder.rank.running, holder.queue == self.queue(), holder.rank));
+        holders
+    }
+
+    /// The first candidates whose going makes room, less those that are not needed, by id.
+    fn clearing(&mut self, candidates: &[Arc<Holder>]) -> Option<Vec<WorkloadId>> {
+        let room = self.room.as_deref_mut()?;
+        let (mut taken, mut fits) = (0, room.fits());
+        while !fits && taken < candidates.len() {
+            room.set_gone(candidates[taken].id(), true);
+            (taken, fits) = (taken + 1, room.fits());
+        }
+        let mut needed = Vec::new();
+        for id in candidates[..taken].iter().rev().map(|holder| holder.id()) {
+            room.set_gone(id, false);
+            if fits && !room.fits() {
+                room.set_gone(id, true);
+                needed.push(id);
+            }
+        }
+        needed.iter().for_each(|&id| room.set_gone(id, false));
+        needed.sort_unstable();
+        fits.then_some(needed)
+    }
+}
