@@ -1,5 +1,7 @@
 //! The controller on a real etcd and kube-apiserver, measured from outside. Linux only.
 
+#[path = "../fleet/objects.rs"]
+mod objects;
 mod rig;
 
 use std::time::Instant;
@@ -21,12 +23,13 @@ const JOB_PATH: &str = "/apis/batch/v1/namespaces/default/jobs";
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    for case in ["floor", "drain", "jobs", "backlog"].into_iter().filter(|case| case.contains(&wanted)) {
+    for case in ["floor", "drain", "jobs", "backlog", "room"].into_iter().filter(|case| case.contains(&wanted)) {
         let mut rig = Rig::start().await?;
         let figures = match case {
             "floor" => floor(&mut rig).await?,
             "drain" => drain(&rig).await?,
             "jobs" => jobs(&rig).await?,
+            "room" => room(&rig).await?,
             _ => backlog(&rig).await?,
         };
         println!("{case:8} {figures}");
@@ -166,6 +169,43 @@ async fn backlog(rig: &Rig) -> Result<String> {
     Ok(format!(
         "{} ms and {writes} writes from a finish to the next admission; peak {} MiB",
         time.as_millis(),
+        rig.peak_mib()?
+    ))
+}
+
+/// In a large cluster that is checked for free room, a Workload waits for one pod to leave its node.
+async fn room(rig: &Rig) -> Result<String> {
+    const POD_PATH: &str = "/api/v1/namespaces/default/pods";
+    make_queues(rig, 1, 1000, "None").await?;
+    let checked = json!({"metadata": {"annotations": {berth_api::keys::CAPACITY_CHECK: "Free"}}});
+    rig.call(Method::PATCH, &format!("{KUEUE}/resourceflavors/any"), &checked).await?;
+    rig.call_all(Method::POST, (0..objects::NODES).map(|index| ("/api/v1/nodes".to_owned(), objects::node(index))))
+        .await?;
+    let cpu = rig.cpu_seconds()?;
+    for first in (0..objects::PODS).step_by(objects::NODES) {
+        rig.call_all(
+            Method::POST,
+            (first..first + objects::NODES).map(|index| (POD_PATH.to_owned(), objects::pod(index))),
+        )
+        .await?;
+    }
+    rig.rest().await?;
+    let cpu = (rig.cpu_seconds()? - cpu) / objects::PODS as f64 * 1e6;
+    let (starts, mut times) = (admissions(rig).await?, Vec::new());
+    for round in 0..9 {
+        // Each node has 56 CPUs free, and each pod takes two.
+        let name = format!("wide{round}");
+        rig.call_all(Method::POST, [workload(&name, 0, 58_000)].into_iter()).await?;
+        rig.rest().await?;
+        let start = Instant::now();
+        rig.call(Method::DELETE, &format!("{POD_PATH}/pod-{round}"), &json!({"gracePeriodSeconds": 0})).await?;
+        times.push(starts.until(|seen| seen.get(&name).copied()).await - start);
+    }
+    times.sort_unstable();
+    Ok(format!(
+        "{} ms ({} at most) from a pod's deletion to the admission; {cpu:.0} µs of CPU for each new pod; peak {} MiB",
+        times[times.len() / 2].as_millis(),
+        times[times.len() - 1].as_millis(),
         rig.peak_mib()?
     ))
 }

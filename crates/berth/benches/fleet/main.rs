@@ -1,0 +1,132 @@
+//! The model of 5,000 nodes and 100,000 pods, with no API server. Linux only.
+
+mod objects;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use berth_api::catalog::Catalog;
+use berth_api::digest::SpecDigest;
+use berth_api::node::NodeParts;
+use berth_api::pod::PodParts;
+use berth_api::problem::Problems;
+use berth_api::resources::ClusterQueueSpec;
+use berth_engine::{Decision, Engine, Health, PodId, Stage, Tenant, Workload, WorkloadId};
+use serde_json::{Value, from_value, json};
+
+use self::objects::{GPU, NODES, PODS};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const ROUNDS: usize = 21;
+
+fn resident_mib() -> Result<u64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse::<u64>().ok());
+    Ok(kib.context("no VmRSS")? / 1024)
+}
+
+fn catalog() -> Result<Catalog> {
+    let mut catalog = Catalog::default();
+    let levels = ["block", "rack", "kubernetes.io/hostname"].map(|level| json!({"nodeLabel": level}));
+    catalog.set_topology("racks", Some(from_value(json!({"spec": {"levels": levels}}))?));
+    for (name, topology) in [("free", None), ("topology", Some("racks"))] {
+        let metadata = json!({"annotations": {berth_api::keys::CAPACITY_CHECK: "Free"}});
+        let flavor = json!({"metadata": metadata, "spec": {"nodeLabels": {"pool": "gpu"}, "topologyName": topology}});
+        catalog.set_flavor(name, Some(from_value(flavor)?), &mut Problems::default());
+        let quotas = ["cpu", GPU].map(|resource| json!({"name": resource, "nominalQuota": "1M"}));
+        let group = json!({"coveredResources": ["cpu", GPU], "flavors": [{"name": name, "resources": quotas}]});
+        let queue = json!({"resourceGroups": [group], "preemption": {"withinClusterQueue": "LowerPriority"}});
+        catalog.cluster_queues.insert(name.into(), from_value::<ClusterQueueSpec>(queue)?.into());
+    }
+    catalog.resolve();
+    Ok(catalog)
+}
+
+fn gang(
+    catalog: &Catalog,
+    (queue, priority): (&str, i64),
+    (pods, gpus): (u32, u32),
+    topology: &Value,
+) -> Result<Arc<Workload>> {
+    let container = json!({"name": "main", "resources": {"requests": {"cpu": "4", GPU: gpus.to_string()}}});
+    let pod_set =
+        json!({"count": pods, "template": {"spec": {"containers": [container]}}, "topologyRequest": topology});
+    let spec = SpecDigest::read(&from_value(json!({"podSets": [pod_set]}))?);
+    let pod_sets = catalog.pod_sets("default", &spec, &[]).ok().context("the gang is not valid")?;
+    let pod_sets = catalog.with_profiles(("default", &spec), &[], &pod_sets);
+    Ok(Arc::new(Workload { queue: queue.into(), priority, queued_at: 0, pod_sets, is_displaced: false }))
+}
+
+/// From the pod's JSON to the model.
+fn put_pod(engine: &mut Engine, index: usize, json: &str) -> Result<()> {
+    let digest = serde_json::from_str::<PodParts>(json)?.digest().context("the pod is nowhere")?;
+    let tenant = Tenant { owner: None, footprint: digest.footprint, stage: Stage::Bound };
+    engine.fleet_mut().put_pod(PodId(index as u64), &digest.node.unwrap_or_default(), tenant);
+    Ok(())
+}
+
+/// The time from the gang's arrival to the decision: the first time, and the median.
+fn place(engine: &Engine, gang: &Arc<Workload>, is_expected: fn(&Decision) -> bool) -> Result<String> {
+    let (mut engine, mut times) = (engine.clone(), Vec::new());
+    for round in 0..ROUNDS {
+        let (id, start) = (WorkloadId((PODS + round) as u64), Instant::now());
+        engine.put(id, gang.clone(), None);
+        let decisions = engine.schedule(0);
+        times.push(start.elapsed());
+        ensure!(decisions.iter().any(is_expected), "the decisions were {decisions:?}");
+        engine.remove(id);
+    }
+    let first = times[0];
+    times.sort_unstable();
+    Ok(format!("{:.2?}; the first time {first:.2?}", times[ROUNDS / 2]))
+}
+
+fn main() -> Result<()> {
+    let (catalog, mut engine, before) = (catalog()?, Engine::default(), resident_mib()?);
+    engine.configure(catalog.cluster());
+    for index in 0..NODES {
+        engine.fleet_mut().put_node(from_value::<NodeParts>(objects::node(index))?.digest().node, Health::Open);
+    }
+    (0..PODS).try_for_each(|index| put_pod(&mut engine, index, &objects::pod(index).to_string()))?;
+    engine.schedule(0);
+    println!("memory              {} MiB", resident_mib()? - before);
+
+    let (mut spent, events) = ([Duration::ZERO; 2], PODS / 5);
+    for index in (0..events).map(|event| event * 7919 % PODS) {
+        let (json, start) = (objects::pod(index).to_string(), Instant::now());
+        engine.fleet_mut().remove_pod(PodId(index as u64));
+        engine.schedule(0);
+        let gone = Instant::now();
+        put_pod(&mut engine, index, &json)?;
+        engine.schedule(0);
+        spent = [spent[0] + (gone - start), spent[1] + gone.elapsed()];
+    }
+    println!(
+        "a pod goes          {:.1?}\na pod comes         {:.1?}",
+        spent[0] / events as u32,
+        spent[1] / events as u32
+    );
+
+    let admits = |decision: &Decision| matches!(decision, Decision::Admit { .. });
+    let sliced = json!({"preferred": "block", "podSetSliceRequiredTopology": "rack", "podSetSliceSize": 10});
+    let cases = [
+        ("free", "free", Value::Null),
+        ("in a block", "topology", json!({"required": "block"})),
+        ("in slices", "topology", sliced),
+    ];
+    for (case, queue, topology) in cases {
+        println!("gang, {case:13} {}", place(&engine, &gang(&catalog, (queue, 0), (1000, 2), &topology)?, admits)?);
+    }
+
+    let small = gang(&catalog, ("free", 0), (1, 2), &Value::Null)?;
+    (0..12_000).for_each(|id| engine.put(WorkloadId(id), small.clone(), None));
+    let running = engine.schedule(0).iter().filter(|decision| admits(decision)).count();
+    let preempts = |decision: &Decision| matches!(decision, Decision::NewReason(_));
+    let urgent = gang(&catalog, ("free", 1), (1000, 4), &Value::Null)?;
+    println!("gang, preempting    {} (among {running} Workloads)", place(&engine, &urgent, preempts)?);
+    Ok(())
+}
