@@ -9,7 +9,7 @@ use berth_engine::{
 
 use crate::amounts::{amount, quantity};
 use crate::capacity::FlavorNotes;
-use crate::catalog::Catalog;
+use crate::catalog::{Additions, Catalog};
 use crate::digest::PodSetDigest;
 use crate::keys;
 use crate::problem::Problems;
@@ -34,7 +34,7 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
     pub fn on_requests(&self, namespace: &str, pod_sets: &[PodSetDigest]) -> Vec<String> {
         let warning = |pods: &PodSetDigest| {
             pods.template.resources.named().find(|resource| is_accelerator(resource))?;
-            let profile = self.catalog.profile(namespace, pods, &[])?;
+            let profile = self.catalog.profile(namespace, pods, Additions::default())?;
             let has = |wanted: &dyn Fn(&str) -> bool| profile.requests.iter().any(|own| wanted(&own.0) && own.1 > 0);
             let lacking: Vec<_> = ["cpu", "memory"].into_iter().filter(|name| !has(&|own| own == *name)).collect();
             (has(&is_accelerator) && !lacking.is_empty()).then(|| {
@@ -62,7 +62,7 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
             return Vec::new();
         };
         for (place, pods) in pod_sets.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
-            let Some(profile) = self.catalog.profile(namespace, pods, &[]) else { continue };
+            let Some(profile) = self.catalog.profile(namespace, pods, Additions::default()) else { continue };
             let is_given = |flavor: &Flavor| {
                 let grants = given.and_then(|given| Some(&given.pod_sets.get(place)?.grants));
                 grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))

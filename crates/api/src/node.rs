@@ -12,7 +12,18 @@ use crate::quantity::Exact;
 use crate::resources::{Taint, Time};
 
 /// Kubernetes sets and lifts these taints by itself, as a node's conditions change.
-const PASSING_TAINTS: [&str; 2] = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"];
+const PASSING_TAINTS: [&str; 10] = [
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/unschedulable",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/pid-pressure",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.cloudprovider.kubernetes.io/shutdown",
+];
 
 /// The parts of a Node that matter.
 #[derive(Default, Deserialize)]
@@ -76,7 +87,7 @@ impl NodeParts {
     pub fn digest(self) -> NodeDigest {
         let Self { metadata, spec, status } = self;
         let (passing, lasting): (Vec<_>, _) = hard_taints(&spec.taints.unwrap_or_default())
-            .partition(|taint| PASSING_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix)));
+            .partition(|taint| PASSING_TAINTS.contains(&taint.key.as_str()));
         let stock = |(resource, written): (Name, Value)| {
             let exact: Exact = written.as_str().map_or_else(|| written.to_string().parse(), str::parse).ok()?;
             Some((resource.clone(), amount(&resource, exact)))

@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use berth_api::catalog::Catalog;
+use berth_api::catalog::{Additions, Catalog};
 use berth_api::digest::SpecDigest;
 use berth_api::keys;
 use berth_api::node::NodeDigest;
@@ -201,7 +201,11 @@ impl Simulation {
             let pod_sets = cached(&mut self.charged, (namespace.clone(), Arc::as_ptr(pod_sets).addr()), || {
                 let spec = SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() };
                 let charged = catalog.pod_sets(namespace, &spec, &[])?;
-                Ok(if self.has_nodes { catalog.with_profiles((namespace, &spec), &[], &charged) } else { charged })
+                Ok(if self.has_nodes {
+                    catalog.with_profiles((namespace, &spec), Additions::default(), &charged)
+                } else {
+                    charged
+                })
             })?;
             Ok(Workload { queue, priority: priority.into(), queued_at: self.now, pod_sets, is_displaced: false })
         };

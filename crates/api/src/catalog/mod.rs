@@ -20,6 +20,7 @@ use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 
 pub use self::priority::{MissingClass, Priority};
+pub use self::profiles::Additions;
 use crate::capacity::FlavorNotes;
 use crate::config::Settings;
 use crate::jobs::Tenancy;

@@ -12,14 +12,18 @@ use crate::pod::{self, Bounds, Steering};
 use crate::resources::{AdmissionCheckState, PodSetTopologyRequest};
 
 const JOB_NAME: &str = "batch.kubernetes.io/job-name";
+const JOB_UID: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 /// Pods get these labels, though a Workload's template may lack them.
-const LATER_LABELS: [&str; 5] = [
-    "controller-uid",
-    "batch.kubernetes.io/controller-uid",
-    keys::JOB_INDEX,
-    keys::POD_LOCAL_QUEUE,
-    keys::POD_CLUSTER_QUEUE,
-];
+const LATER_LABELS: [&str; 5] =
+    [JOB_UID[0], JOB_UID[1], keys::JOB_INDEX, keys::POD_LOCAL_QUEUE, keys::POD_CLUSTER_QUEUE];
+
+/// What is known of a Workload's pods beside their templates.
+#[derive(Clone, Copy, Default)]
+pub struct Additions<'a> {
+    /// Of its owner.
+    pub uid: Option<&'a str>,
+    pub checks: &'a [AdmissionCheckState],
+}
 
 impl Catalog {
     /// Whether the engine needs the pods' profiles to judge the Workload in that queue.
@@ -27,15 +31,15 @@ impl Catalog {
         self.checking.contains(queue) || spec.pod_sets.iter().any(|pods| self.arrangement(pods).is_some())
     }
 
-    /// Gives pod sets their profiles, with what admission checks have added to the pods.
+    /// Gives pod sets their profiles.
     pub fn with_profiles(
         &self,
         (namespace, spec): (&str, &SpecDigest),
-        checks: &[AdmissionCheckState],
+        additions: Additions,
         pod_sets: &[PodSet],
     ) -> Arc<[PodSet]> {
         let profiled = |(charged, pods): (&PodSet, &PodSetDigest)| PodSet {
-            profile: self.profile(namespace, pods, checks).map(Arc::new),
+            profile: self.profile(namespace, pods, additions).map(Arc::new),
             ..charged.clone()
         };
         pod_sets.iter().zip(spec.pod_sets.iter()).map(profiled).collect()
@@ -46,12 +50,7 @@ impl Catalog {
     }
 
     /// None if Kubernetes would refuse the pods.
-    pub(crate) fn profile(
-        &self,
-        namespace: &str,
-        pods: &PodSetDigest,
-        checks: &[AdmissionCheckState],
-    ) -> Option<Profile> {
+    pub(crate) fn profile(&self, namespace: &str, pods: &PodSetDigest, additions: Additions) -> Option<Profile> {
         let template = &pods.template;
         let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
         let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
@@ -59,10 +58,15 @@ impl Catalog {
 
         let mut labels = template.steering.labels.clone();
         labels.insert(keys::POD_SET.to_owned(), pods.name.to_string());
-        labels.extend(labels.get(JOB_NAME).cloned().map(|name| ("job-name".to_owned(), name)));
+        if let Some(name) = labels.get(JOB_NAME).cloned() {
+            labels.insert("job-name".to_owned(), name);
+            labels
+                .extend(additions.uid.into_iter().flat_map(|uid| JOB_UID.map(|key| (key.to_owned(), uid.to_owned()))));
+        }
         let mut constraints = template.constraints.clone();
         runtime.inspect(|runtime| pod::narrow(&mut constraints, &runtime.steering));
-        for update in checks.iter().flat_map(|check| &check.pod_set_updates).filter(|update| *update.name == *pods.name)
+        for update in
+            additions.checks.iter().flat_map(|check| &check.pod_set_updates).filter(|update| *update.name == *pods.name)
         {
             labels.extend(update.labels.clone());
             let (node_selector, tolerations) = (update.node_selector.clone(), update.tolerations.clone());

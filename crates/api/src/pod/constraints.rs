@@ -10,7 +10,7 @@ use super::Steering;
 /// Kubernetes lets an expression that it cannot read match nothing.
 const NOTHING: Operator = Operator::In(Vec::new());
 
-pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>) -> Constraints {
+pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>, node: Option<&str>) -> Constraints {
     let label = |(key, value): (&String, &String)| Requirement {
         key: key.clone(),
         operator: Operator::In(vec![value.clone()]),
@@ -20,8 +20,9 @@ pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>) -> C
         let by_labels = term.match_expressions.into_iter().flatten().map(requirement);
         by_labels.chain(term.match_fields.into_iter().flatten().map(by_name)).collect()
     };
+    let named = node.filter(|name| !name.is_empty()).map(|name| label((&NODE_NAME.to_owned(), &name.to_owned())));
     Constraints {
-        selector: steering.node_selector.iter().map(label).collect(),
+        selector: steering.node_selector.iter().map(label).chain(named).collect(),
         affinity: required.into_iter().flat_map(|required| required.node_selector_terms).map(term).collect(),
         tolerations: steering.tolerations.iter().map(toleration).collect(),
     }
@@ -29,7 +30,7 @@ pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>) -> C
 
 /// Adds a selector and tolerations.
 pub(crate) fn narrow(constraints: &mut Arc<Constraints>, more: &Steering) {
-    let more = of(more, None);
+    let more = of(more, None, None);
     if more != Constraints::default() {
         let Constraints { selector, tolerations, .. } = Arc::make_mut(constraints);
         selector.extend(more.selector);

@@ -77,7 +77,7 @@ impl PodTemplate {
         let priority_class: String = field(spec, "priorityClassName", &at_spec, &mut problems);
         let digest = Self {
             resources: PodResources::read(spec, &at_spec, &mut problems),
-            constraints: Arc::new(constraints::of(&steering, required)),
+            constraints: Arc::new(constraints::of(&steering, required, spec["nodeName"].as_str())),
             steering,
             containers: identity::of_containers(spec),
             priority_class: Some(priority_class).filter(|name| !name.is_empty()),

@@ -203,3 +203,34 @@ fn a_repeated_variable_keeps_its_first_place_and_its_last_value() {
     assert_eq!(cleaned, json!({"env": [{"name": "A", "value": "2"}, {"name": "B"}]}));
     assert!(same(cleaned, repeated));
 }
+
+#[test]
+fn only_what_the_scheduler_filters_on_makes_a_pod_unmodelled() {
+    let is_modelled = |spec: Value| template(spec).company.is_none_or(|company| !company.has_unmodelled);
+    let rule = |kind: &str, key: &str| json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": key}]}}});
+    let spread = |policy: &str| json!({"topologySpreadConstraints": [{"whenUnsatisfiable": policy}]});
+    let volume = |kind: &str| json!({"volumes": [{"name": "data", kind: {}}]});
+    let host = "kubernetes.io/hostname";
+    let modelled = [volume("emptyDir"), spread("ScheduleAnyway"), rule("podAntiAffinity", host)];
+    assert!(modelled.into_iter().all(is_modelled));
+    let others = [
+        volume("persistentVolumeClaim"),
+        spread("DoNotSchedule"),
+        rule("podAntiAffinity", "zone"),
+        rule("podAffinity", host),
+    ];
+    assert!(!others.into_iter().any(is_modelled));
+}
+
+#[test]
+fn a_pod_holds_the_larger_of_its_old_and_new_size_until_it_has_finished() {
+    let read = |wanted: &str, held: &str, phase: &str| {
+        let status = json!({"phase": phase, "containerStatuses": [cpus(held)]});
+        let pod = json!({"spec": {"nodeName": "n", "containers": [cpus(wanted)]}, "status": status});
+        serde_json::from_str::<PodParts>(&pod.to_string()).unwrap().digest().map(|digest| digest.footprint)
+    };
+    let large = read("4", "4", "Running");
+    assert_eq!([read("1", "4", "Running"), read("4", "1", "Running")], [large.clone(), large.clone()]);
+    assert_ne!(read("1", "1", "Running"), large);
+    assert_eq!(read("4", "4", "Succeeded"), None);
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use berth_api::catalog::Catalog;
+use berth_api::catalog::{Additions, Catalog};
 use berth_api::digest::SpecDigest;
 use berth_api::node::NodeParts;
 use berth_api::pod::PodParts;
@@ -21,6 +21,7 @@ use self::objects::{GPU, NODES, PODS};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const ROUNDS: usize = 21;
+const WAITING: u64 = 1000;
 
 fn resident_mib() -> Result<u64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
@@ -57,7 +58,7 @@ fn gang(
         json!({"count": pods, "template": {"spec": {"containers": [container]}}, "topologyRequest": topology});
     let spec = SpecDigest::read(&from_value(json!({"podSets": [pod_set]}))?);
     let pod_sets = catalog.pod_sets("default", &spec, &[]).ok().context("the gang is not valid")?;
-    let pod_sets = catalog.with_profiles(("default", &spec), &[], &pod_sets);
+    let pod_sets = catalog.with_profiles(("default", &spec), Additions::default(), &pod_sets);
     Ok(Arc::new(Workload { queue: queue.into(), priority, queued_at: 0, pod_sets, is_displaced: false }))
 }
 
@@ -95,6 +96,12 @@ fn main() -> Result<()> {
     engine.schedule(0);
     println!("memory              {} MiB", resident_mib()? - before);
 
+    // Every pod that leaves has these judged again.
+    for waiting in 0..WAITING {
+        let size = (4000 + waiting as u32 % 50, 5 + waiting as u32 % 4);
+        engine.put(WorkloadId(u64::MAX - waiting), gang(&catalog, ("free", 0), size, &Value::Null)?, None);
+    }
+    engine.schedule(0);
     let (mut spent, events) = ([Duration::ZERO; 2], PODS / 5);
     for index in (0..events).map(|event| event * 7919 % PODS) {
         let (json, start) = (objects::pod(index).to_string(), Instant::now());
@@ -111,6 +118,7 @@ fn main() -> Result<()> {
         spent[1] / events as u32
     );
 
+    (0..WAITING).for_each(|waiting| engine.remove(WorkloadId(u64::MAX - waiting)));
     let admits = |decision: &Decision| matches!(decision, Decision::Admit { .. });
     let sliced = json!({"preferred": "block", "podSetSliceRequiredTopology": "rack", "podSetSliceSize": 10});
     let cases = [

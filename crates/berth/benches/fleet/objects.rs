@@ -23,7 +23,7 @@ pub(crate) fn node(index: usize) -> Value {
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status})
 }
 
-/// Twenty to a node, of which none to six have a GPU.
+/// Twenty to a node, of which none to six have a GPU and one a host port.
 pub(crate) fn pod(index: usize) -> Value {
     let (node, place) = (index % NODES, index / NODES);
     let gpus = u32::from(place < node % 7).to_string();
@@ -31,7 +31,9 @@ pub(crate) fn pod(index: usize) -> Value {
         json!({"requests": {"cpu": "2", "memory": "8Gi", GPU: gpus}, "limits": {"memory": "8Gi", GPU: gpus}});
     let env =
         Vec::from_iter((0..12).map(|variable| json!({"name": format!("SETTING_{variable}"), "value": "some value"})));
-    let container = json!({"name": "main", "image": "example.com/trainer:1.0", "env": env, "resources": resources});
+    let ports = Vec::from_iter((place == 19).then(|| json!({"containerPort": 9100, "hostPort": 9100})));
+    let container =
+        json!({"name": "main", "ports": ports, "image": "example.com/trainer:1.0", "env": env, "resources": resources});
     let name = format!("pod-{index}");
     let labels = json!({"app": format!("app-{}", index % 500), "tier": "batch", "team": "research", "instance": name});
     let condition =

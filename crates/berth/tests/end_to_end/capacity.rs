@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{HOSTNAME, KUEUE, OwnCluster, Team, eventually, merged, sized};
+use crate::support::{HOSTNAME, KUEUE, OwnCluster, Team, eventually, merged, node_of, sized};
 
 const NO_ROOM: &str = "Waiting for room on the nodes";
 
@@ -115,6 +115,40 @@ fn a_later_pod_of_a_running_job_goes_round_a_cordoned_node() {
     series.finish_pods(1);
     series.runs_on(&["a-1"]);
     assert_eq!(series.evictions(), [""; 0]);
+}
+
+#[test]
+fn a_job_at_work_waits_for_a_seat_of_its_own_when_its_other_node_is_cordoned() {
+    let team = Team::new("patient", 99).own_nodes("Free", &[("a", 2)]);
+    let sweep = team.submit(sized("sweep", 2, 8).with(json!({"spec": {"completions": 9}})));
+    let pods = sweep.runs_on(&["a-0", "a-1"]);
+    sweep.workload().is("PodsReady");
+    team.node("a-0").patch(json!({"spec": {"unschedulable": true}}));
+    team.submit(sized("witness", 1, 8)).waits_because(NO_ROOM);
+    for (succeeded, node) in [(1, "a-0"), (2, "a-1")] {
+        let name = pods.iter().find(|pod| node_of(pod) == node).unwrap()["metadata"]["name"].as_str().unwrap();
+        team.all("v1", "pods").named(name).patch_status(json!({"phase": "Succeeded"}));
+        sweep.has("/status/succeeded", succeeded);
+        sweep.runs_on(&["a-1"]);
+    }
+    team.node("a-0").patch(json!({"spec": {"unschedulable": false}}));
+    sweep.runs_on(&["a-0", "a-1"]);
+    assert_eq!(sweep.evictions(), [""; 0]);
+}
+
+#[test]
+fn a_pod_that_names_its_node_waits_for_that_one_and_a_loose_one_is_queued_again_if_it_loses_its_room() {
+    let team = Team::new("named", 99).own_nodes("Free", &[("a", 2)]);
+    let outsider = team.outsider("a-0", 1);
+    let named = team.submit(sized("named", 1, 8).pods_with(json!({"spec": {"nodeName": "named-a-0"}})));
+    named.waits_because(NO_ROOM);
+    outsider.delete();
+    named.runs_on(&["a-0"]);
+
+    let loose = team.submit(sized("loose", 1, 8).pods_with(json!({"spec": {"schedulerName": "absent"}})));
+    loose.has("/status/active", 1);
+    team.outsider("a-1", 1);
+    loose.waits_because(NO_ROOM);
 }
 
 #[test]

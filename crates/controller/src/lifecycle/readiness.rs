@@ -2,15 +2,22 @@
 
 use berth_api::duration;
 
-use super::after;
 use super::conditions::{ADMITTED, PODS_READY, evicted, stamp};
 use super::draft::Draft;
 use super::workload::Owner;
+use super::{StoredWorkload, after};
 
 const WAIT_FOR_START: &str = "WaitForStart";
 const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
 const RECOVERED: &str = "Recovered";
 const NOT_STARTED: &str = "Its pods are not all ready yet";
+
+impl StoredWorkload {
+    /// Whether all its pods have been ready since it was admitted, as far as that is followed.
+    pub(crate) fn has_been_ready(&self) -> bool {
+        self.status.condition(PODS_READY).is_some_and(|condition| condition.reason != WAIT_FOR_START)
+    }
+}
 
 impl Draft<'_> {
     /// Whether its pods are ready, if it is Berth's business to say.

@@ -25,7 +25,7 @@ use self::coverage::Coverage;
 use self::world::World;
 
 /// Enough to meet everything that [`Coverage`] asks for.
-const QUICK_RUN: u64 = 60;
+const QUICK_RUN: u64 = 100;
 
 fn number_from(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number")))

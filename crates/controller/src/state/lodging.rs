@@ -1,17 +1,18 @@
-//! Looks after admitted Workloads whose pods are placed: moves their seats if it must, and gives up if it cannot.
+//! Looks after admitted Workloads whose pods have seats: moves their seats if it must, and gives up if it cannot.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::resources::{CheckState, DelayedTopologyRequestState};
+use berth_api::resources::{API_VERSION, CheckState, DelayedTopologyRequestState, Resource, Workload};
 use berth_engine::{Admission, Health, Knowledge, Mishap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directory::Key;
+use super::events::Event;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::EVICTED;
+use crate::lifecycle::{Note, StoredWorkload};
 use crate::object::Source;
 
 /// A decision about a stored admission that is not stored itself yet.
@@ -30,6 +31,7 @@ pub(super) struct Lodging {
     pub(super) untended: BTreeSet<Id>,
     /// Those whose seats are not known to be good.
     shaken: FxHashSet<Id>,
+    told_of_delay: FxHashSet<Id>,
     pub(super) upheavals: FxHashMap<Id, Upheaval>,
 }
 
@@ -40,100 +42,140 @@ fn awaits_placement(stored: &StoredWorkload) -> bool {
 
 impl Lodging {
     pub(super) fn follow(&mut self, id: Id, old: &StoredWorkload, new: &StoredWorkload) {
-        if !new.is_placed() && !awaits_placement(new) {
+        let is_placed = new.is_placed() || awaits_placement(new);
+        if new.admission().is_none() || !(is_placed || self.is_room_checked) {
             return self.forget(id);
         }
         if old.admission() != new.admission() || new.is(EVICTED) {
             self.upheavals.remove(&id);
             self.shaken.insert(id);
         }
-        self.placed.insert(id);
+        self.placed.remove(&id);
+        self.placed.extend(is_placed.then_some(id));
         self.untended.insert(id);
     }
 
     pub(super) fn forget(&mut self, id: Id) {
-        if self.placed.remove(&id) {
-            self.untended.remove(&id);
-            self.shaken.remove(&id);
-            self.upheavals.remove(&id);
-        }
+        self.placed.remove(&id);
+        self.untended.remove(&id);
+        self.shaken.remove(&id);
+        self.told_of_delay.remove(&id);
+        self.upheavals.remove(&id);
     }
 }
 
 impl State {
-    /// One of the Workload's pods waits for a place, or has left one.
+    /// One of the Workload's pods needs a place, or has left one.
     pub(super) fn pods_changed(&mut self, workload: &Key) {
-        let Some(id) = self.directory.find(Source::Workload, workload) else { return };
-        self.lodging.untended.extend(self.lodging.placed.get(&id));
-        if self.workloads.get(&id).is_some_and(|record| record.stored.is(EVICTED)) {
-            self.lanes.push(Lane::Urgent, id, self.now);
-        }
+        self.lodging.untended.extend(self.directory.find(Source::Workload, workload));
     }
 
     pub(super) fn tend_lodgers(&mut self) {
         if self.engine.knowledge() < Knowledge::NodesAndPods {
             return;
         }
-        for id in self.engine.fleet_mut().take_shaken().into_iter().filter(|id| self.lodging.placed.contains(id)) {
+        for id in self.engine.fleet_mut().take_shaken().into_iter().filter(|id| self.workloads.contains_key(id)) {
             self.lodging.shaken.insert(id);
             self.lodging.untended.insert(id);
         }
         while let Some(id) = self.lodging.untended.pop_first() {
-            self.tend(id);
-        }
-    }
-
-    fn tend(&mut self, id: Id) {
-        let Some(record) = self.workloads.get(&id) else { return };
-        if record.stored.is(EVICTED) {
-            // It may be waiting for pods on a node that has now failed.
-            return self.lanes.push(Lane::Urgent, id, self.now);
-        }
-        if record.preemption.is_some() || self.lodging.upheavals.contains_key(&id) {
-            return;
-        }
-        let upheaval = if awaits_placement(&record.stored) {
-            let has_passed = record.stored.status.admission_checks.iter().all(|check| check.state == CheckState::Ready);
-            has_passed.then(|| self.engine.relocate(id)).flatten().map(Upheaval::Moved)
-        } else if let Some(mishap) = self.lodging.shaken.get(&id).and_then(|_| self.engine.fleet().mishap(id)) {
-            self.answer_mishap(id, mishap)
-        } else {
-            self.lodging.shaken.remove(&id);
-            return self.release_pods(id);
-        };
-        match upheaval {
-            // The seats had strayed from what is stored, and are back.
-            Some(Upheaval::Moved(moved)) if self.is_stored(id, &moved) => self.release_pods(id),
-            Some(upheaval) => {
+            if let Some(upheaval) = self.tend(id) {
                 self.lodging.upheavals.insert(id, upheaval);
                 self.lanes.push(Lane::Urgent, id, self.now);
             }
-            None => {}
         }
     }
 
-    fn is_stored(&self, id: Id, moved: &Admission) -> bool {
-        let stored = self.workloads.get(&id).map(|record| &record.stored);
-        stored.is_some_and(|own| own.admission().is_some_and(|given| own.spec.relocated(given, moved) == *given))
+    fn tend(&mut self, id: Id) -> Option<Upheaval> {
+        let record = self.workloads.get(&id).filter(|record| record.stored.admission().is_some())?;
+        if record.stored.is(EVICTED) {
+            // It may be waiting for its pods to stop.
+            self.lanes.push(Lane::Urgent, id, self.now);
+            return None;
+        }
+        if record.preemption.is_some() || self.lodging.upheavals.contains_key(&id) {
+            return None;
+        }
+        if awaits_placement(&record.stored) {
+            return self.place_late(id);
+        }
+        let key = record.key();
+        match self.lodging.shaken.get(&id).and_then(|_| self.engine.fleet().mishap(id)) {
+            Some(mishap) => self.answer_mishap(id, mishap).or_else(|| {
+                self.release_pods(id);
+                None
+            }),
+            None => {
+                self.lodging.shaken.remove(&id);
+                self.release_pods(id);
+                // Seats follow pods that were not pinned, and the assignment must follow them before they are used.
+                let is_any_left = self.pods.of(&key).any(|(_, pod)| pod.is_waiting());
+                is_any_left.then(|| self.engine.relocate(id)).flatten().and_then(|moved| self.unless_stored(id, moved))
+            }
+        }
+    }
+
+    /// For pods that were waiting for nodes to be made.
+    fn place_late(&mut self, id: Id) -> Option<Upheaval> {
+        let stored = &self.workloads.get(&id)?.stored;
+        if stored.status.admission_checks.iter().any(|check| check.state != CheckState::Ready) {
+            return None;
+        }
+        let placed = self.engine.relocate(id);
+        if placed.is_none() && self.lodging.told_of_delay.insert(id) {
+            let note =
+                Note::new("SecondPassFailed", "Its checks have passed, but the nodes have no room for its pods yet");
+            self.events.push(Event::new((API_VERSION.into(), Workload::KIND), &stored.meta, note.warning()), self.now);
+        }
+        placed.map(Upheaval::Moved)
+    }
+
+    fn unless_stored(&self, id: Id, moved: Arc<Admission>) -> Option<Upheaval> {
+        let record = self.workloads.get(&id)?;
+        let stored = record.stored.admission()?;
+        if record.stored.spec.relocated(stored, &moved) == *stored {
+            return None;
+        }
+        let names_racks = moved.pod_sets.iter().filter_map(|given| given.placement.as_ref()).any(|own| !own.pins());
+        Some(if names_racks && self.pods.of(&record.key()).any(|(_, pod)| pod.selector().is_some()) {
+            requeue("the nodes that a pod was sent to have no room for it")
+        } else {
+            Upheaval::Moved(moved)
+        })
     }
 
     /// A pod that has been released is never deleted: a Job would count that as a failure, and a suspension it does not.
     fn answer_mishap(&mut self, id: Id, mishap: Mishap) -> Option<Upheaval> {
-        let why = match mishap {
-            Mishap::Strands(node) => format!("node {node} can no longer take a pod that was sent to it"),
-            Mishap::Failed(node) => format!("node {node} has failed"),
-            Mishap::Replaceable(node) | Mishap::Refuses(node) => {
-                if let Some(moved) = self.engine.relocate(id) {
-                    return Some(Upheaval::Moved(moved));
-                }
-                // An empty seat that is lost harms nobody until a pod comes for it.
-                let is_needed = self.pods.of(&self.workloads.get(&id)?.key()).any(|(_, pod)| pod.is_waiting());
-                if !is_needed && self.engine.fleet().health(&node) != Health::Failed {
-                    return None;
-                }
-                format!("node {node} can no longer take its pods, and no other has room for them")
+        let node = match &mishap {
+            Mishap::Strands(node) => {
+                return Some(requeue(&format!("node {node} can no longer take a pod that was sent to it")));
             }
+            Mishap::Failed(node) => return Some(requeue(&format!("node {node} has failed"))),
+            Mishap::Replaceable(node) | Mishap::Refuses(node) => Some(node),
+            Mishap::Crowded => None,
         };
-        Some(Upheaval::Stranded(format!("Queued again, since {why}")))
+        if let Some(moved) = self.engine.relocate(id) {
+            return self.unless_stored(id, moved);
+        }
+        let (record, fleet) = (self.workloads.get(&id)?, self.engine.fleet());
+        let has_failed = record.stored.is_placed()
+            && node.is_some_and(|node| match mishap {
+                // Its pods may yet come back.
+                Mishap::Replaceable(_) => fleet.node(node).is_none(),
+                _ => fleet.health(node) == Health::Failed,
+            });
+        let key = record.key();
+        // A job that has been whole loses work by an eviction, so its next pod waits for as long as recovery may take.
+        let is_at_work = record.stored.has_been_ready() && fleet.has_good_seats(id);
+        let is_held_up = !is_at_work
+            && self.pods.of(&key).any(|(_, pod)| pod.digest.node.is_none() && pod.digest.stops_by.is_none());
+        (has_failed || is_held_up).then(|| match node {
+            Some(node) => requeue(&format!("node {node} can no longer take its pods, and no other has room for them")),
+            None => requeue("the nodes have no room for its pods"),
+        })
     }
+}
+
+fn requeue(why: &str) -> Upheaval {
+    Upheaval::Stranded(format!("Queued again, since {why}"))
 }

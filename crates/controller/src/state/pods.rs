@@ -64,6 +64,7 @@ impl State {
     pub(super) fn observe_pod(&mut self, id: Id, Object { meta, json }: Object) {
         let Some(digest) = decode::<PodParts>(&json).0.digest() else { return self.forget_pod(id) };
         let old = self.pods.records.remove(&id);
+        let is_new = old.is_none();
         let mut record = PodRecord {
             key: (meta.namespace, meta.name),
             version: meta.resource_version,
@@ -82,7 +83,10 @@ impl State {
         if record.destination.is_some() {
             self.lanes.push(Lane::Urgent, id, self.now);
         }
-        if record.is_waiting() || record.digest.stops_by.is_some() != was_leaving {
+        if record.is_waiting()
+            || (record.digest.unbound.is_some() && is_new)
+            || record.digest.stops_by.is_some() != was_leaving
+        {
             workload.inspect(|key| self.pods_changed(key));
         }
         self.pods.records.insert(id, Box::new(record));

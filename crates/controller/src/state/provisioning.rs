@@ -48,11 +48,6 @@ impl Provisioning {
             .take_while(move |(uid, _)| uid == workload);
         ids.filter_map(|(_, id)| Some((*id, self.requests.get(id)?))).filter(|(_, record)| !record.meta.is_deleting())
     }
-
-    /// Attempts count from 1 again after an eviction, so an old request could pass for a new one.
-    pub(super) fn has_leftovers(&self, workload: &StoredWorkload) -> bool {
-        self.of(&workload.meta.uid).next().is_some()
-    }
 }
 
 impl State {
@@ -78,6 +73,14 @@ impl State {
         let owner = request.controller()?;
         let id = self.directory.find(Source::Workload, &(request.namespace.clone(), owner.name.as_str().into()))?;
         self.workloads.get(&id).filter(|record| record.stored.meta.uid == owner.uid).map(|_| id)
+    }
+
+    /// Attempts count from 1 again after an eviction, so an old request could pass for a new one.
+    pub(super) fn may_have_requests(&self, workload: &StoredWorkload) -> bool {
+        let is_unread = matches!(self.feeds.of(Source::ProvisioningRequest), Feed::Awaited | Feed::Listing);
+        let mut checks = workload.status.admission_checks.iter();
+        (is_unread && checks.any(|check| self.catalog.provisioning(&check.name).is_some()))
+            || self.provisioning.of(&workload.meta.uid).next().is_some()
     }
 
     /// Whether the request is the one that a check of the Workload goes by.

@@ -71,28 +71,19 @@ impl State {
                 Some(node) => Some(&**fleet.node(node)?.label(level)?),
                 None => pod.selector()?.get(&**level).map(String::as_str),
             };
-            placement
-                .levels
-                .iter()
-                .map(value)
-                .collect::<Option<_>>()
-                .into_iter()
-                .for_each(|at| *occupants.entry(at).or_default() += 1);
+            if let Some(domain) = placement.levels.iter().map(value).collect() {
+                *occupants.entry(domain).or_default() += 1;
+            }
         }
-        let count = |most: &dyn Fn(&[Name], u32) -> u32| -> Vec<_> {
-            let taken = |values: &[Name]| occupants.get(&Vec::from_iter(values.iter().map(|value| &**value))).copied();
-            placement
-                .domains
-                .iter()
-                .map(|(values, pods)| most(values, *pods).saturating_sub(taken(values).unwrap_or(0)))
-                .collect()
+        let seats = fleet.good_seats(owner);
+        let vacant = |(values, pods): &(Vec<Name>, u32)| {
+            let seated = seats
+                .as_ref()
+                .map_or(*pods, |seats| values.last().and_then(|host| seats.get(host)).copied().unwrap_or(0));
+            let taken = occupants.get(&Vec::from_iter(values.iter().map(|value| &**value)));
+            seated.min(*pods).saturating_sub(taken.copied().unwrap_or(0))
         };
-        // Seats are given up as pods finish for good. If none is left, a pod takes its chance where it was planned.
-        let seated = count(&|values, pods| match values.last().filter(|_| placement.pins()) {
-            Some(hostname) => pods.min(fleet.seats(owner, hostname)),
-            None => pods,
-        });
-        if seated.iter().any(|&left| left > 0) { seated } else { count(&|_, pods| pods) }
+        placement.domains.iter().map(vacant).collect()
     }
 
     /// Webhooks may have made a pod other than its template says. Then the scheduler chooses, unless a topology must.

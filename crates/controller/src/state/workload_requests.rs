@@ -97,7 +97,7 @@ impl State {
         let has_pods = || takes_room() && (!is_known || self.has_leavers(&record.key()));
         NodeFacts {
             is_seated: is_known.then(|| self.engine.fleet().is_seated(id)),
-            has_remains: stored.is(EVICTED) && (has_pods() || self.provisioning.has_leftovers(stored)),
+            has_remains: stored.is(EVICTED) && (has_pods() || self.may_have_requests(stored)),
             inquiries: self.inquiries(id, stored),
         }
     }
@@ -129,7 +129,7 @@ impl State {
         let is_spared = record.preemption.is_some() && !self.engine.is_victim(id) && !self.exchanges.is_unsettled(id);
         if is_spared {
             self.drop_preemption(id);
-            self.lodging.untended.extend(self.lodging.placed.get(&id));
+            self.lodging.untended.insert(id);
         }
         if is_back
             || is_spared

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use berth_api::catalog::Additions;
 use berth_api::digest::SpecDigest;
 use berth_api::words::Wait;
 use berth_engine::{self as engine, Holding, Name};
@@ -158,7 +159,8 @@ impl State {
     ) -> Arc<engine::Workload> {
         let pod_sets = if self.catalog.needs_profiles(&queue, &stored.spec) || stored.is_placed() {
             let checks = stored.admission().map_or(&[][..], |_| &stored.status.admission_checks);
-            self.catalog.with_profiles((&stored.meta.namespace, &stored.spec), checks, &pod_sets)
+            let additions = Additions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks };
+            self.catalog.with_profiles((&stored.meta.namespace, &stored.spec), additions, &pod_sets)
         } else {
             pod_sets
         };

@@ -65,8 +65,12 @@ impl Trial<'_> {
         let main = &asks[unit[0]];
         let grid = Grid::new(self, main, main.slices().filter(|_| main.has_its_topology())?);
         let domains = main.tiers().rev().flat_map(|tier| {
-            let fitting = grid.domains(tier, main.count).into_iter().take(MAX_GROUP_TRIES);
-            fitting.map(move |domain| (tier, domain))
+            let mut fitting = grid.domains(tier, main.count);
+            // The tightest are best, and the roomiest are likeliest to hold the rest of the group too.
+            if let Some(untried @ 1..) = fitting.len().checked_sub(MAX_GROUP_TRIES) {
+                fitting.drain(MAX_GROUP_TRIES / 2..MAX_GROUP_TRIES / 2 + untried);
+            }
+            fitting.into_iter().map(move |domain| (tier, domain))
         });
         for (tier, domain) in domains {
             if let [only] = unit {

@@ -136,15 +136,22 @@ pub(super) struct Host {
     pub(super) health: Health,
     pub(super) tenants: Vec<(PodId, Tenant)>,
     pub(super) seats: Vec<Seats>,
-    /// These three are as of the last call of [`Self::recount`].
+    /// These are as of the last call of [`Self::recount`].
     pub(super) free: Free,
-    pub(super) has_picky_pods: bool,
+    pub(super) has_averse_pods: bool,
+    has_clash: bool,
     pub(super) has_leavers: bool,
 }
 
 impl Host {
     pub(super) fn pods_of(&self, owner: Owner, is_counted: impl Fn(&Tenant) -> bool) -> u32 {
         self.tenants.iter().filter(|(_, tenant)| tenant.owner == Some(owner) && is_counted(tenant)).count() as u32
+    }
+
+    /// Whether any of the set's seats has no pod that will stay.
+    pub(super) fn has_spare_seat(&self, owner: Owner) -> bool {
+        let is_vacated = |seats: &Seats| seats.count > self.pods_of(owner, |tenant| tenant.stage != Stage::Leaving);
+        self.seats_of(owner).is_some_and(|seats| seats.open > 0 || (self.has_leavers && is_vacated(seats)))
     }
 
     pub(super) fn seats_of(&self, owner: Owner) -> Option<&Seats> {
@@ -175,16 +182,24 @@ impl Host {
             self.seats[index].open = count.saturating_sub(self.pods_of(owner, |_| true));
         }
         self.has_leavers = self.tenants.iter().any(|(_, tenant)| tenant.stage == Stage::Leaving);
-        self.has_picky_pods = self.tenants.iter().any(|(_, tenant)| tenant.footprint.is_picky())
-            || self.seats.iter().any(|seats| seats.footprint.is_picky());
+        let footprints = self.tenants.iter().map(|(_, tenant)| &tenant.footprint);
+        self.has_averse_pods =
+            footprints.chain(self.seats.iter().map(|seats| &seats.footprint)).any(|own| !own.aversions.is_empty());
+        let mut waiting =
+            self.seats.iter().filter(|seats| seats.count > self.pods_of(seats.owner, |pod| pod.stage == Stage::Bound));
+        self.has_clash = waiting.any(|seats| {
+            self.tenants
+                .iter()
+                .any(|(_, other)| other.owner != Some(seats.owner) && other.footprint.clashes(&seats.footprint))
+        });
         let free = self.free_in(&View::new(Outlook::Now, None));
         let before = std::mem::replace(&mut self.free, free);
         self.free.iter().zip(&before).any(|(now, before)| now > before)
     }
 
-    /// Whether a pod that is pinned here might be refused.
+    /// Whether a pod that has a seat here might be refused.
     pub(super) fn is_in_question(&self) -> bool {
-        self.health != Health::Open || self.has_picky_pods || self.free.iter().any(|left| *left < 0)
+        self.health != Health::Open || self.has_clash || self.free.iter().any(|left| *left < 0)
     }
 
     pub(super) fn is_forgotten(&self) -> bool {

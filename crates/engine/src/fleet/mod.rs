@@ -1,5 +1,6 @@
 //! The nodes, the pods on them, and the room that is promised to pods which are not there yet.
 
+mod bounds;
 mod footprint;
 mod gang;
 mod grid;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::bounds::Bounds;
 pub use self::footprint::{Aversion, Footprint, HostPort, PODS};
 pub(crate) use self::gang::Seating;
 pub(crate) use self::host::Outlook;
@@ -48,13 +50,15 @@ pub struct Fleet {
     promises: FxHashMap<WorkloadId, Vec<Part>>,
     /// For each Workload, the hosts on which it has pods or seats, with the number of those entries.
     presence: FxHashMap<WorkloadId, BTreeMap<Index, u32>>,
-    /// The hosts with a pod that refuses company beyond its own node.
+    /// The hosts with a pod that refuses company, and those of them where it does so beyond its own node.
+    averse: BTreeSet<Index>,
     far_reaching: BTreeSet<Index>,
     pools: Pools,
+    bounds: Bounds,
     text: FxHashSet<Name>,
     text_in_use: usize,
     news: News,
-    /// Workloads whose pinned seats may no longer be good.
+    /// Workloads whose seats may no longer be good.
     shaken: BTreeSet<WorkloadId>,
     /// Workloads that found no better seats, and should try again when room frees.
     homeless: BTreeSet<WorkloadId>,
@@ -101,13 +105,23 @@ impl Fleet {
         self.reshape();
         self.shake(index);
         self.refresh(index);
+        self.regain_pods(index);
+    }
+
+    /// Pods that were given up with their node may be running after all.
+    fn regain_pods(&mut self, index: Index) {
+        for owner in Vec::from_iter(self.hosts[index].tenants.iter().filter_map(|(_, tenant)| tenant.owner)) {
+            self.follow_pod(owner, index);
+        }
     }
 
     pub fn set_health(&mut self, name: &str, health: Health) {
         let Some(&index) = self.by_name.get(name).filter(|&&index| self.hosts[index].node.is_some()) else { return };
         if std::mem::replace(&mut self.hosts[index].health, health) != health {
             self.news.hosts.insert(index);
+            self.bounds.note_gain(index);
             self.shake(index);
+            self.regain_pods(index);
         }
     }
 
@@ -214,9 +228,14 @@ impl Fleet {
     fn refresh(&mut self, index: Index) {
         let host = &mut self.hosts[index];
         let has_freed = host.recount();
-        self.news.hosts.extend(has_freed.then_some(index));
+        if has_freed {
+            self.news.hosts.insert(index);
+            self.bounds.note_gain(index);
+        }
+        self.averse.remove(&index);
+        self.averse.extend(host.has_averse_pods.then_some(index));
         let mut aversions = host.tenants.iter().flat_map(|(_, tenant)| &tenant.footprint.aversions);
-        let reaches_far = host.has_picky_pods && aversions.any(|aversion| aversion.scope.is_some());
+        let reaches_far = host.has_averse_pods && aversions.any(|aversion| aversion.scope.is_some());
         self.news.is_general |= self.far_reaching.remove(&index) && has_freed;
         self.far_reaching.extend(reaches_far.then_some(index));
         if host.is_forgotten() && self.by_name.remove(&host.name).is_some() {
@@ -228,25 +247,31 @@ impl Fleet {
     }
 
     fn shake(&mut self, index: Index) {
-        let pinned = self.hosts[index].seats.iter().filter(|seats| seats.bond == Bond::Pinned);
-        self.shaken.extend(pinned.map(|seats| seats.owner.0));
+        let promised = self.hosts[index].seats.iter().filter(|seats| seats.bond != Bond::Claimed);
+        self.shaken.extend(promised.map(|seats| seats.owner.0));
     }
 
     /// The Workloads that may have had a [`Mishap`] since the last call, or may now find the room that they lacked.
     pub fn take_shaken(&mut self) -> BTreeSet<WorkloadId> {
+        if self.has_news() {
+            self.shaken.append(&mut self.homeless);
+        }
         std::mem::take(&mut self.shaken)
     }
 
     /// Nodes or flavors have changed.
     pub(crate) fn reshape(&mut self) {
-        self.pools = Pools::default();
+        (self.pools, self.bounds) = Default::default();
         self.generation += 1;
         self.news.is_reshaped = true;
     }
 
+    fn has_news(&self) -> bool {
+        self.news.is_reshaped || self.news.is_general || !self.news.hosts.is_empty()
+    }
+
     pub(crate) fn take_news(&mut self) -> Option<News> {
-        let News { is_reshaped, is_general, hosts } = &self.news;
-        (*is_reshaped || *is_general || !hosts.is_empty()).then(|| {
+        self.has_news().then(|| {
             self.shaken.append(&mut self.homeless);
             std::mem::take(&mut self.news)
         })

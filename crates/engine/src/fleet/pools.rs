@@ -15,10 +15,10 @@ const MAX_KEPT: usize = 500_000;
 /// What a pool counts as beside its hosts.
 const OVERHEAD: usize = 50;
 
-type Key = (Arc<Constraints>, SmallVec<[Name; 2]>);
+pub(super) type PoolKey = (Arc<Constraints>, SmallVec<[Name; 2]>);
 
 #[derive(Clone, Default)]
-pub(super) struct Pools(RefCell<(FxHashMap<Key, Arc<Pool>>, usize)>);
+pub(super) struct Pools(RefCell<(FxHashMap<PoolKey, Arc<Pool>>, usize)>);
 
 pub(super) struct Pool {
     pub(super) hosts: Vec<Index>,
@@ -29,14 +29,19 @@ pub(super) struct Pool {
     pub(super) samples: Vec<Arc<Node>>,
 }
 
+impl Ask {
+    pub(super) fn pool_key(&self) -> PoolKey {
+        (self.profile.constraints.clone(), self.flavors.iter().map(|flavor| flavor.name.clone()).collect())
+    }
+}
+
 impl Fleet {
     pub(super) fn pool(&self, ask: &Ask) -> Arc<Pool> {
-        let key = (ask.profile.constraints.clone(), ask.flavors.iter().map(|flavor| flavor.name.clone()).collect());
         let (known, size) = &mut *self.pools.0.borrow_mut();
         if *size > MAX_KEPT {
             (*known, *size) = Default::default();
         }
-        let pool = known.entry(key).or_insert_with(|| {
+        let pool = known.entry(ask.pool_key()).or_insert_with(|| {
             let pool = self.gather(ask);
             *size += pool.hosts.len() + OVERHEAD;
             Arc::new(pool)

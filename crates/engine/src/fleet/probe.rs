@@ -9,15 +9,13 @@ use crate::WorkloadId;
 pub(crate) struct Probe<'a> {
     trial: Trial<'a>,
     asks: &'a [Ask],
-    /// For each ask, how many pods each host of its pool can take, and their sum.
+    /// For each ask, how many pods each host of its pool can take, and their sum. Empty until it is asked for.
     room: Vec<(FxHashMap<Index, u32>, u64)>,
 }
 
 impl<'a> Probe<'a> {
     pub(crate) fn new(fleet: &'a Fleet, asker: WorkloadId, asks: &'a [Ask]) -> Self {
-        let mut probe = Self { trial: fleet.trial(Outlook::Later, Some(asker)), asks, room: Vec::new() };
-        probe.count_all();
-        probe
+        Self { trial: fleet.trial(Outlook::Later, Some(asker)), asks, room: Vec::new() }
     }
 
     fn count_all(&mut self) {
@@ -35,7 +33,7 @@ impl<'a> Probe<'a> {
         let fleet = self.trial.fleet;
         self.trial.set_gone(id, is_gone);
         if fleet.homes(id).any(|index| fleet.far_reaching.contains(&index)) {
-            return self.count_all();
+            self.room.clear();
         }
         for (ask, (each, sum)) in self.asks.iter().zip(&mut self.room) {
             let guest = self.trial.guest(&ask.profile.footprint);
@@ -49,6 +47,9 @@ impl<'a> Probe<'a> {
     }
 
     pub(crate) fn fits(&mut self) -> bool {
+        if self.room.is_empty() {
+            self.count_all();
+        }
         let is_sum_enough = matches!(self.asks, [only] if only.profile.arrangement.is_none());
         self.asks.iter().zip(&self.room).all(|(ask, (_, sum))| *sum >= ask.count.into())
             && (is_sum_enough || self.trial.fits(self.asks))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Footprint, HOSTNAME, Node};
+use super::{Footprint, HOSTNAME, NODE_NAME, Node};
 use crate::{Admission, Amount, CapacityCheck, ClusterQueue, Constraints, Flavor, Name, Obstacle, Workload};
 
 /// The pods of a set as the scheduler will see them.
@@ -116,6 +116,12 @@ impl Profile {
                 let mut named = wanted.level.iter().chain(wanted.slices.iter().map(|(level, _)| level));
                 named.find(|level| !levels.contains(level)).cloned().map(Obstacle::NoLevel)
             }
+            // Berth itself marks pods so on such a flavor, and a copy of their job keeps the mark.
+            (Some(wanted), None)
+                if *wanted == Arrangement::default() && flavor.scrutiny(Some(self)) == Scrutiny::Room =>
+            {
+                None
+            }
             (Some(_), None) => {
                 let is_for_nodes = self.requests.iter().any(|(name, _)| covered.contains(name));
                 (is_for_nodes || queue.flavors().all(|other| other.topology.is_none())).then_some(Obstacle::NoTopology)
@@ -167,6 +173,8 @@ impl Ask {
     /// The levels that its placement names. None if the scheduler is left to choose.
     pub(super) fn stated_levels(&self) -> Option<Vec<Name>> {
         match self.levels() {
+            // Kubernetes allows no gate on a pod that names its node.
+            _ if self.profile.constraints.selector.iter().any(|required| required.key == NODE_NAME) => None,
             [] if !self.profile.is_modelled => None,
             levels if levels.last().is_none_or(|last| &**last == HOSTNAME) => Some(vec![HOSTNAME.into()]),
             levels => Some(levels.to_vec()),

@@ -89,6 +89,7 @@ impl Fleet {
                 self.withdraw(id);
                 self.promises.extend((!parts.is_empty()).then(|| (id, parts.clone())));
                 parts.iter().for_each(|part| self.seat_anew(id, part));
+                self.shaken.extend((!self.is_seated(id)).then_some(id));
             }
         }
         for (ask, index) in asks.iter().flat_map(|ask| Vec::from_iter(self.surplus(id, ask))).collect::<Vec<_>>() {
@@ -143,6 +144,10 @@ impl Fleet {
         spots.into_iter().for_each(|(index, pods)| self.change_seats(owner, index, pods.into()));
     }
 
+    pub(crate) fn has_promise(&self, id: WorkloadId) -> bool {
+        self.promises.contains_key(&id)
+    }
+
     pub(super) fn part(&self, (id, pod_set): Owner) -> Option<&Part> {
         self.promises.get(&id)?.iter().find(|part| part.ask.pod_set == pod_set)
     }
@@ -183,7 +188,7 @@ impl Fleet {
             let levels = part.placement.as_ref().filter(|_| part.bond == Bond::Loose).map_or(&[][..], |at| &at.levels);
             let is_spare = |&other: &Index| {
                 let (there, here) = (&self.hosts[other], host.node.as_ref());
-                there.seats_of(owner).is_some_and(|seats| seats.open > 0)
+                there.has_spare_seat(owner)
                     && there.node.as_ref().zip(here).is_none_or(|(there, here)| there.is_beside(here, levels))
             };
             let Some(from) = self.homes(owner.0).rev().filter(|&other| other != index).find(is_spare) else {
@@ -202,12 +207,6 @@ impl Fleet {
         let open = host.seats_of(owner).map_or(0, |seats| seats.count.saturating_sub(host.pods_of(owner, |_| true)));
         self.count_seats(owner, index, -i64::from(surplus.min(open)));
         surplus.min(open) > 0
-    }
-
-    /// How many pods of the set are expected on the node with this hostname label.
-    pub fn seats(&self, owner: Owner, hostname: &str) -> u32 {
-        let seats = self.by_hostname.get(hostname).and_then(|&index| self.hosts[index].seats_of(owner));
-        seats.map_or(0, |seats| seats.count)
     }
 
     /// The pod that the set's seats were measured for, if they are there only to keep it room.

@@ -1,14 +1,19 @@
-//! What to do when a node that pods are pinned to fails, closes, or is taken by others.
+//! What to do when a node that pods have seats on fails, closes, or is taken by others.
+
+use rustc_hash::FxHashMap;
 
 use super::grid::Grid;
 use super::host::Bond;
+use super::promises::Part;
 use super::trial::{Spots, Trial};
-use super::{Ask, Fleet, Health, Index, Outlook, Seating, Stage};
+use super::{Ask, Fleet, HOSTNAME, Health, Index, Outlook, Owner, Seating, Stage};
 use crate::{Name, WorkloadId};
 
-/// From the mildest to the worst. Each names a node.
+/// From the mildest to the worst. All but the first name a node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mishap {
+    /// It was admitted before room was checked, and some of its pods have found none.
+    Crowded,
     /// It cannot take pods that are promised to it, none of which has been sent yet.
     Refuses(Name),
     /// It has failed under pods that a topology placed, and another may take its place.
@@ -20,10 +25,22 @@ pub enum Mishap {
 }
 
 impl Fleet {
-    /// The worst that has happened to the Workload's pinned seats.
+    /// The worst that has happened to the Workload's seats.
     pub fn mishap(&self, id: WorkloadId) -> Option<Mishap> {
-        self.promises.get(&id).filter(|parts| parts.iter().any(|part| part.bond == Bond::Pinned))?;
-        self.inspect(id).1
+        self.inspect(id).1.max((!self.is_seated(id)).then_some(Mishap::Crowded))
+    }
+
+    pub fn has_good_seats(&self, id: WorkloadId) -> bool {
+        self.inspect(id).0.iter().any(|spots| !spots.is_empty())
+    }
+
+    /// By hostname label, the seats of a set that are still good. None unless they are pinned.
+    pub fn good_seats(&self, (id, pod_set): Owner) -> Option<FxHashMap<&Name, u32>> {
+        let is_it = |part: &Part| part.ask.pod_set == pod_set && part.bond == Bond::Pinned;
+        let spots =
+            self.promises.get(&id)?.iter().position(is_it).map(|place| self.inspect(id).0.swap_remove(place))?;
+        let named = |(index, pods): (Index, u32)| Some((self.hosts[index].node.as_ref()?.label(HOSTNAME)?, pods));
+        Some(spots.into_iter().filter_map(named).collect())
     }
 
     /// For each part of the promise, the seats that are still good.
@@ -38,17 +55,20 @@ impl Fleet {
                 let Some(seats) = host.seats_of(owner) else { continue };
                 let [sent, staying] =
                     [Stage::Sent, Stage::Bound].map(|stage| host.pods_of(owner, |tenant| tenant.stage == stage));
-                let fit = |trial: &Trial| if self.suits(index, ask) { trial.fit(index, &guest) } else { 0 };
+                let fit = |trial: &Trial| match self.suits(index, ask) {
+                    true if host.is_in_question() => trial.fit(index, &guest),
+                    true => u32::MAX,
+                    false => 0,
+                };
                 let open = seats.count.saturating_sub(sent + staying);
                 let lost = match host.health {
-                    _ if part.bond != Bond::Pinned => 0,
-                    Health::Failed => seats.count,
+                    Health::Failed if part.bond == Bond::Pinned => seats.count,
                     _ if open == 0 => 0,
                     _ => open.saturating_sub(fit(&firm)),
                 };
                 let mishap = if part.bond == Bond::Pinned && sent > 0 && fit(&bound) < sent {
                     Some(Mishap::Strands as fn(_) -> _)
-                } else if lost > 0 && host.health == Health::Failed && staying > 0 {
+                } else if lost > open {
                     Some(if ask.levels().is_empty() { Mishap::Failed as fn(_) -> _ } else { Mishap::Replaceable })
                 } else {
                     (lost > 0).then_some(Mishap::Refuses as fn(_) -> _)

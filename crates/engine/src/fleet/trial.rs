@@ -36,7 +36,7 @@ impl Fleet {
 
     /// Whether more than its size and its nodes may keep the pod out, so that its failure says nothing of others.
     pub(crate) fn may_clash(&self, footprint: &Footprint) -> bool {
-        let hosts = self.hosts.iter().filter(|host| host.has_picky_pods);
+        let hosts = self.averse.iter().map(|&index| &self.hosts[index]);
         let view = View::new(Outlook::Now, None);
         footprint.is_picky() || hosts.flat_map(|host| host.load(&view)).any(|(other, _)| other.clashes(footprint))
     }
@@ -111,7 +111,7 @@ impl<'a> Trial<'a> {
         let pods = pods_within(&self.free(index), node, footprint);
         let clashes = || {
             let mut added = self.added.get(&index).into_iter().flatten();
-            let may_clash = host.has_picky_pods || !footprint.aversions.is_empty();
+            let may_clash = host.has_averse_pods || footprint.is_picky();
             added.any(|(other, pods)| *pods > 0 && other.clashes(footprint))
                 || (may_clash && host.load(&self.view).any(|(other, _)| other.clashes(footprint)))
                 || guest.banned.iter().any(|(scope, value)| node.label(scope) == Some(value))

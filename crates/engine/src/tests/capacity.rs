@@ -118,6 +118,48 @@ fn unmodelled_pods_are_not_pinned_and_their_seats_follow_them() {
 }
 
 #[test]
+fn a_loose_seat_goes_with_the_successor_of_a_pod_that_is_still_stopping() {
+    let mut world = free(99, &[("n1", 8), ("n2", 8)]);
+    world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
+    world.pod(1, "n1", ("volume", 8), Stage::Leaving);
+    world.pod(2, "n2", ("volume", 8), Stage::Bound);
+    assert_eq!(world.run("next", 0, gang(1, 8)), "");
+    assert_eq!(world.pod_ends(1), "next@a");
+}
+
+#[test]
+fn a_loose_seat_that_others_have_taken_is_a_mishap_too() {
+    let mut world = free(99, &[("n1", 8)]);
+    world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
+    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
+    assert_eq!(world.engine.fleet().mishap(world.id("volume")), Some(Mishap::Refuses("n1".into())));
+}
+
+#[test]
+fn a_job_admitted_before_room_was_checked_is_offered_freed_room_first() {
+    let mut world = World::classical([("q", gpu_queue(&[99], Warn))]).with_nodes(&[("n1", 8)]);
+    world.pod(1, "n1", (OUTSIDER, 8), Stage::Bound);
+    world.run("early", 0, gang(1, 8));
+    world.reconfigure(|cluster| drop(cluster.queues.insert("q".into(), Arc::new(gpu_queue(&[99], Free)))));
+    let id = world.id("early");
+    assert_eq!((world.engine.fleet().mishap(id), world.engine.relocate(id)), (Some(Mishap::Crowded), None));
+    world.engine.fleet_mut().take_shaken();
+    world.engine.fleet_mut().remove_pod(PodId(1));
+    assert!(world.engine.fleet_mut().take_shaken().contains(&id) && world.engine.relocate(id).is_some());
+    assert_eq!(world.run("late", 0, gang(1, 8)), "");
+}
+
+#[test]
+fn other_room_is_used_while_a_victim_stops() {
+    let mut world = free(99, &[("n1", 8), ("n2", 2)]);
+    world.run("victim", 0, gang(1, 8));
+    assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent!victim");
+    assert_eq!(world.run("small", 0, gang(1, 2).arranged(|_| {})), "small@a");
+    assert_eq!(world.run("second", 5, gang(1, 2)), "");
+    assert_eq!(world.stop("victim"), "urgent@a second!small");
+}
+
+#[test]
 fn a_flavor_without_room_is_passed_over_before_anybody_is_preempted() {
     let queue = gpu_queue(&[99, 99], Free).preempting(Victims::LowerPriority, Victims::Nobody);
     let mut world = World::classical([("q", queue)]).with_nodes(&[("n1", 8)]);

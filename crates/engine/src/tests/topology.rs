@@ -99,6 +99,26 @@ fn a_failed_node_is_replaced_within_the_broken_slice_or_not_at_all() {
 }
 
 #[test]
+fn a_seat_returns_to_a_pod_whose_node_recovers() {
+    let mut world = world(&[("b-r-a", 8), ("b-r-b", 8)]);
+    world.run("job", 0, gang(1, 8));
+    world.pod(1, "b-r-a", ("job", 8), Stage::Bound);
+    world.engine.fleet_mut().set_health("b-r-a", Health::Failed);
+    world.engine.relocate(world.id("job")).unwrap();
+    assert_eq!(world.run("next", 0, gang(1, 8)), "");
+    world.engine.fleet_mut().set_health("b-r-a", Health::Open);
+    assert_eq!(world.schedule(), "next@a");
+}
+
+#[test]
+fn a_group_finds_the_one_roomy_rack_among_many_that_hold_only_its_workers() {
+    let mut world = world(&[("b-roomy", 9)]);
+    (0..100).for_each(|rack| world.engine.fleet_mut().put_node(node(&format!("b-r{rack}"), 8), Health::Open));
+    let member = |pods: PodSet| pods.requiring("rack").arranged(|wanted| wanted.group = Some("all".into()));
+    assert_eq!(world.submit_sets("job", "q", 0, vec![member(gang(1, 1)), member(gang(2, 4))]), "job@aa");
+}
+
+#[test]
 fn pods_that_await_new_nodes_get_quota_first_and_a_place_later() {
     let mut world =
         World::classical([("q", topology_queue(&LEVELS).with_flavors(|flavor| flavor.awaits_nodes = true))]);

@@ -18,7 +18,7 @@ pub(super) struct Claim {
     pub(super) demand: Arc<Demand>,
     admission: Arc<Admission>,
     usage: Usage,
-    asks: Vec<Ask>,
+    pub(super) asks: Vec<Ask>,
     /// Those that have not stopped yet.
     pub(super) victims: Vec<WorkloadId>,
     /// The version of the tree at which it was last found to have to wait.

@@ -18,7 +18,7 @@ pub(super) trait Usher {
     fn wake(&mut self, tree: &mut Tree);
     /// The first in a queue that is not strict who has not been judged in vain since the lines were woken.
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>>;
-    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, fleet: &Fleet);
+    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, is_special: bool);
 }
 
 /// Leaves out whoever is beyond reach.
@@ -67,8 +67,8 @@ impl Usher for Selective {
         }
     }
 
-    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, fleet: &Fleet) {
-        tree.lines[demand.queue].pass_over(demand, demand.is_special(fleet));
+    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, is_special: bool) {
+        tree.lines[demand.queue].pass_over(demand, is_special);
     }
 }
 
@@ -112,7 +112,7 @@ impl Tree {
             let next = usher.next(self, queue)?;
             match self.judge(&next, Scan::new(), fleet) {
                 verdict @ Verdict::Go(_) => return Some((next, verdict)),
-                _ => usher.pass_over(self, &next, fleet),
+                _ => usher.pass_over(self, &next, next.is_special(fleet)),
             }
         }
     }

@@ -29,7 +29,7 @@ impl Usher for Exhaustive {
         everyone.find(|demand| !self.passed_over.contains(&demand.id())).cloned()
     }
 
-    fn pass_over(&mut self, _: &mut Tree, demand: &Demand, _: &Fleet) {
+    fn pass_over(&mut self, _: &mut Tree, demand: &Demand, _: bool) {
         self.passed_over.insert(demand.id());
     }
 }

@@ -181,8 +181,9 @@ impl<U: Usher> Pass<'_, U> {
     }
 
     fn turn(&mut self, queue: Member, setback: Option<Setback>) -> Option<Turn> {
-        if self.tree.claim_of(queue).is_some() {
-            return None;
+        if let Some(claim) = self.tree.claim_of(queue) {
+            let claimant = Some(claim.demand.id()).filter(|_| !claim.asks.is_empty() && !self.tree.is_strict(queue))?;
+            return self.turn_beside(queue, claimant);
         }
         let (demand, mut verdict) = self.tree.head(queue, self.usher, self.fleet)?;
         if let Some(setback) = setback.filter(|setback| setback.id == demand.id()) {
@@ -205,6 +206,17 @@ impl<U: Usher> Pass<'_, U> {
                 Some(Turn { demand, plan, only_reserves: true })
             }
             Verdict::Blocked(_) | Verdict::NoFit => None,
+        }
+    }
+
+    /// A claim on room lasts through its victims' grace periods. Meanwhile, those may start who need nobody to stop.
+    fn turn_beside(&mut self, queue: Member, claimant: WorkloadId) -> Option<Turn> {
+        loop {
+            let (demand, Verdict::Go(plan)) = self.tree.head(queue, self.usher, self.fleet)? else { return None };
+            if demand.id() != claimant && plan.victims.is_empty() && self.tree.has_quota(queue, &plan) {
+                return Some(Turn { demand, plan, only_reserves: false });
+            }
+            self.usher.pass_over(self.tree, &demand, true);
         }
     }
 
@@ -237,7 +249,7 @@ impl<U: Usher> Pass<'_, U> {
         if tree.is_strict(demand.queue) {
             tree.standing.insert(demand.queue, (tree.version, demand.place, Verdict::Blocked(plan.choice)));
         } else {
-            self.usher.pass_over(tree, &demand, self.fleet);
+            self.usher.pass_over(tree, &demand, demand.is_special(self.fleet));
         }
         if tree.circling.insert(demand.id()) {
             self.decisions.push(Decision::NewReason(demand.id()));

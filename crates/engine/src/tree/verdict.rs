@@ -75,7 +75,9 @@ impl Judge<'_> {
     }
 
     pub(super) fn has_room(&self, asks: &[Ask]) -> bool {
-        asks.is_empty() || self.fleet.trial(Outlook::Now, Some(self.demand.id())).fits(asks)
+        let (fleet, id) = (self.fleet, self.demand.id());
+        let may_fit = || fleet.has_promise(id) || asks.iter().all(|ask| fleet.may_fit(ask));
+        asks.is_empty() || (may_fit() && fleet.trial(Outlook::Now, Some(id)).fits(asks))
     }
 
     /// Partial admission: bisects for the fewest pods to give up, taken from all pod sets in proportion.

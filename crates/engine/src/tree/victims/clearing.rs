@@ -13,12 +13,14 @@ const MAX_CLEARINGS: usize = 8;
 impl Search<'_, '_> {
     pub(super) fn by_clearing(&mut self) -> Vec<Victim> {
         let mut candidates = self.exposed();
-        for _ in 0..MAX_CLEARINGS {
+        for _ in (0..MAX_CLEARINGS).take(candidates.len()) {
             let Some(clearing) = self.clearing(&candidates) else { break };
             let (ledger, room) = (&mut *self.ledger, self.room.as_deref_mut());
             let mut search = Search { ledger, room, first: &clearing, tried: Vec::new(), ..*self };
             let victims = search.by_rules();
-            let is_protected = |id: &WorkloadId| clearing.binary_search(id).is_ok() && !search.tried.contains(id);
+            search.tried.sort_unstable();
+            let is_protected =
+                |id: &WorkloadId| clearing.binary_search(id).is_ok() && search.tried.binary_search(id).is_err();
             if !victims.is_empty() || !clearing.iter().any(is_protected) {
                 return victims;
             }

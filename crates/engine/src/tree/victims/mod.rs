@@ -84,7 +84,8 @@ impl<'a> Search<'a, '_> {
     /// Ends an attempt. If it made room, spares those who are not needed after all, the last taken first.
     fn conclude(&mut self, taken: Vec<Victim>, may_borrow: bool) -> Vec<Victim> {
         let mut needed = Vec::new();
-        self.tried.extend(taken.iter().map(|victim| victim.holder.id()).filter(|id| self.first.contains(id)));
+        self.tried
+            .extend(taken.iter().map(|victim| victim.holder.id()).filter(|id| self.first.binary_search(id).is_ok()));
         let made_room = self.fits(may_borrow);
         for victim in taken.into_iter().rev() {
             self.put_back(&victim.holder);

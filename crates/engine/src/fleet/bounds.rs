@@ -1,0 +1,57 @@
+//! Upper bounds on how many pods of a size a pool has room for. A line is judged again whenever a pod leaves a node, so
+//! a gang that is far from fitting must be turned away without a look at every node.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use super::footprint::Symbol;
+use super::host::pods_within;
+use super::pools::PoolKey;
+use super::{Ask, Fleet, Health, Index};
+
+/// Past this many bounds, or gains of room, all are worked out anew.
+const MAX_KEPT: usize = 4096;
+
+type Size = Box<[(Symbol, i64)]>;
+
+#[derive(Clone, Default)]
+pub(super) struct Bounds {
+    /// The hosts that have gained room, in that order.
+    gains: Vec<Index>,
+    /// Each with the number of gains that it covers.
+    known: RefCell<FxHashMap<(PoolKey, Size), (u64, usize)>>,
+}
+
+impl Bounds {
+    pub(super) fn note_gain(&mut self, index: Index) {
+        if self.gains.len() >= MAX_KEPT || !(1..MAX_KEPT).contains(&self.known.get_mut().len()) {
+            self.gains.clear();
+            self.known.get_mut().clear();
+        } else {
+            self.gains.push(index);
+        }
+    }
+}
+
+impl Fleet {
+    /// False only if the pods do not fit now, by their size alone.
+    pub(crate) fn may_fit(&self, ask: &Ask) -> bool {
+        let footprint = &ask.profile.footprint;
+        let fit = |&index: &Index| {
+            let host = &self.hosts[index];
+            let node = host.node.as_ref().filter(|_| host.health == Health::Open);
+            node.map_or(0, |node| u64::from(pods_within(&host.free, node, footprint)))
+        };
+        let (mut known, gains) = (self.bounds.known.borrow_mut(), &self.bounds.gains);
+        let (most, covered) =
+            known.entry((ask.pool_key(), footprint.requests.clone())).or_insert((u64::MAX, gains.len()));
+        let gained = gains[std::mem::replace(covered, gains.len())..].iter().filter(|&&index| self.suits(index, ask));
+        *most = most.saturating_add(gained.map(fit).sum());
+        if *most >= ask.count.into() {
+            let while_short = |sum, fit| Some(sum + fit).filter(|sum| *sum < ask.count.into());
+            *most = self.pool(ask).hosts.iter().map(fit).try_fold(0, while_short).unwrap_or(u64::MAX);
+        }
+        *most >= ask.count.into()
+    }
+}
