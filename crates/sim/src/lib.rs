@@ -2,6 +2,7 @@
 
 mod idleness;
 mod input;
+mod intake;
 mod report;
 mod run;
 mod scheduler;

@@ -1,24 +1,21 @@
 //! The virtual clock. It jumps from one arrival or finish to the next, and decides once all of that moment's are in.
 //!
-//! A job runs once all its pods are bound. Pods are ready, checks pass and victims stop at once. A victim starts afresh when it is admitted again.
+//! A job runs once all its pods are bound. Pods are ready, checks pass and victims stop at once. A victim starts
+//! afresh when it is admitted again.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use berth_api::catalog::{Additions, Catalog};
-use berth_api::digest::SpecDigest;
-use berth_api::keys;
+use berth_api::catalog::Catalog;
 use berth_api::node::NodeDigest;
 use berth_api::words::{Wait, preemption_code, preemption_grounds};
-use berth_engine::{
-    Admission, Cause, Decision, Engine, Health, Name, PodSet, Policy, Time, Violation, Workload, WorkloadId,
-};
+use berth_engine::{Admission, Cause, Decision, Engine, Health, Name, Policy, Time, Violation, Workload, WorkloadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::idleness::Idleness;
 use crate::input::Submission;
+use crate::intake::Intake;
 use crate::scheduler::Scheduler;
 use crate::usage::Meters;
 use crate::{Outcome, Preemption, Progress, Report, Scenario, Seconds, Summary, WorkloadReport};
@@ -65,10 +62,7 @@ struct Simulation {
     reports: Vec<WorkloadReport>,
     preemptions: Vec<Preemption>,
     meters: Meters,
-    /// By namespace and the address of the digests, which the submissions keep alive.
-    charged: FxHashMap<(Name, usize), Arc<[PodSet]>>,
-    /// By namespace and the address of the terms, likewise.
-    routes: FxHashMap<(Name, usize), Name>,
+    intake: Intake,
     reasons: FxHashSet<Arc<str>>,
     flavor_lists: FxHashSet<Arc<[Name]>>,
 }
@@ -107,17 +101,6 @@ where
     })
 }
 
-fn cached<T: Clone>(
-    known: &mut FxHashMap<(Name, usize), T>,
-    key: (Name, usize),
-    make: impl FnOnce() -> Result<T, Wait>,
-) -> Result<T, Wait> {
-    Ok(match known.entry(key) {
-        Entry::Occupied(entry) => entry.get().clone(),
-        Entry::Vacant(entry) => entry.insert(make()?).clone(),
-    })
-}
-
 impl Simulation {
     fn new(catalog: Catalog, nodes: Vec<NodeDigest>, workloads: usize) -> Self {
         let mut engine = Engine::new(Policy { one_start_at_a_time: false, ..catalog.settings.policy() });
@@ -140,8 +123,7 @@ impl Simulation {
             joined: Vec::new(),
             reports: Vec::with_capacity(workloads),
             preemptions: Vec::new(),
-            charged: FxHashMap::default(),
-            routes: FxHashMap::default(),
+            intake: Intake::default(),
             reasons: FxHashSet::default(),
             flavor_lists: FxHashSet::default(),
         }
@@ -152,7 +134,8 @@ impl Simulation {
     }
 
     fn submit(&mut self, submission: &mut Submission) {
-        let (id, judged) = (WorkloadId(self.reports.len() as u64), self.translate(submission));
+        let id = WorkloadId(self.reports.len() as u64);
+        let judged = self.intake.translate(&self.catalog, self.has_nodes, submission);
         self.reports.push(WorkloadReport {
             kind: submission.terms.kind,
             namespace: submission.namespace.clone(),
@@ -176,40 +159,6 @@ impl Simulation {
         self.live
             .insert(id, Live { workload, run, allowance, since, admission: None, is_running: false, ends_at: None });
         self.joined.push(id);
-    }
-
-    /// The Workload as the engine takes it, or why it never gets in line.
-    fn translate(&mut self, Submission { namespace, terms, pod_sets, .. }: &Submission) -> Result<Workload, String> {
-        let (catalog, spec) = (&self.catalog, &terms.spec);
-        let priority = match &terms.classes {
-            Some([own, pods]) => {
-                catalog.priority(own.as_deref(), pods.as_deref()).map_err(|why| why.to_string())?.value
-            }
-            None => spec.priority,
-        };
-        if !spec.active {
-            return Err("It is deactivated: spec.active is false".to_owned());
-        }
-        let joins_default = spec.queue.is_empty()
-            && terms.classes.is_some()
-            && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some();
-        let mut in_line = || {
-            terms.gates.clone().filter(|gates| !gates.is_empty()).map_or(Ok(()), |gates| Err(Wait::Gated(gates)))?;
-            let queue = cached(&mut self.routes, (namespace.clone(), Arc::as_ptr(terms).addr()), || {
-                catalog.route(namespace, if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue })
-            })?;
-            let pod_sets = cached(&mut self.charged, (namespace.clone(), Arc::as_ptr(pod_sets).addr()), || {
-                let spec = SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() };
-                let charged = catalog.pod_sets(namespace, &spec, &[])?;
-                Ok(if self.has_nodes {
-                    catalog.with_profiles((namespace, &spec), Additions::default(), &charged)
-                } else {
-                    charged
-                })
-            })?;
-            Ok(Workload { queue, priority: priority.into(), queued_at: self.now, pod_sets, is_displaced: false })
-        };
-        in_line().map_err(|why: Wait| why.to_string())
     }
 
     fn next_end(&mut self) -> Option<Time> {

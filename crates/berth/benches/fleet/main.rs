@@ -21,7 +21,6 @@ use self::objects::{GPU, NODES, PODS};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const ROUNDS: usize = 21;
-const WAITING: u64 = 1000;
 
 fn resident_mib() -> Result<u64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
@@ -86,6 +85,22 @@ fn place(engine: &Engine, gang: &Arc<Workload>, is_expected: fn(&Decision) -> bo
     Ok(format!("{:.2?}; the first time {first:.2?}", times[ROUNDS / 2]))
 }
 
+/// The mean time of an event, with all that the engine decides after it.
+fn churn(engine: &mut Engine) -> Result<String> {
+    let (mut spent, events) = ([Duration::ZERO; 2], PODS / 5);
+    engine.schedule(0);
+    for index in (0..events).map(|event| event * 7919 % PODS) {
+        let (json, start) = (objects::pod(index).to_string(), Instant::now());
+        engine.fleet_mut().remove_pod(PodId(index as u64));
+        engine.schedule(0);
+        let gone = Instant::now();
+        put_pod(engine, index, &json)?;
+        engine.schedule(0);
+        spent = [spent[0] + (gone - start), spent[1] + gone.elapsed()];
+    }
+    Ok(format!("goes in {:.1?}, comes in {:.1?}", spent[0] / events as u32, spent[1] / events as u32))
+}
+
 fn main() -> Result<()> {
     let (catalog, mut engine, before) = (catalog()?, Engine::default(), resident_mib()?);
     engine.configure(catalog.cluster());
@@ -96,29 +111,14 @@ fn main() -> Result<()> {
     engine.schedule(0);
     println!("memory              {} MiB", resident_mib()? - before);
 
-    // Every pod that leaves has these judged again.
-    for waiting in 0..WAITING {
-        let size = (4000 + waiting as u32 % 50, 5 + waiting as u32 % 4);
-        engine.put(WorkloadId(u64::MAX - waiting), gang(&catalog, ("free", 0), size, &Value::Null)?, None);
+    println!("a pod               {}", churn(&mut engine.clone())?);
+    let mut backlogged = engine.clone();
+    for waiting in 0..1000 {
+        let size = (4000 + waiting % 50, 5 + waiting % 4);
+        backlogged.put(WorkloadId(waiting.into()), gang(&catalog, ("free", 0), size, &Value::Null)?, None);
     }
-    engine.schedule(0);
-    let (mut spent, events) = ([Duration::ZERO; 2], PODS / 5);
-    for index in (0..events).map(|event| event * 7919 % PODS) {
-        let (json, start) = (objects::pod(index).to_string(), Instant::now());
-        engine.fleet_mut().remove_pod(PodId(index as u64));
-        engine.schedule(0);
-        let gone = Instant::now();
-        put_pod(&mut engine, index, &json)?;
-        engine.schedule(0);
-        spent = [spent[0] + (gone - start), spent[1] + gone.elapsed()];
-    }
-    println!(
-        "a pod goes          {:.1?}\na pod comes         {:.1?}",
-        spent[0] / events as u32,
-        spent[1] / events as u32
-    );
+    println!("a pod, with a line  {}", churn(&mut backlogged)?);
 
-    (0..WAITING).for_each(|waiting| engine.remove(WorkloadId(u64::MAX - waiting)));
     let admits = |decision: &Decision| matches!(decision, Decision::Admit { .. });
     let sliced = json!({"preferred": "block", "podSetSliceRequiredTopology": "rack", "podSetSliceSize": 10});
     let cases = [

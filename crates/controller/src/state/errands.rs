@@ -67,7 +67,8 @@ impl State {
         let Some(id) = self.provisioning.errand_ids.remove(&(workload, request.name.to_string())) else { return };
         let Some(errand) = self.provisioning.errands.get_mut(&id) else { return };
         let owner = json!({
-            "apiVersion": REQUEST_API, "kind": "ProvisioningRequest", "name": request.name, "uid": request.uid, "controller": true,
+            "apiVersion": REQUEST_API, "kind": "ProvisioningRequest",
+            "name": request.name, "uid": request.uid, "controller": true,
         });
         errand.templates.iter_mut().for_each(|template| template["metadata"]["ownerReferences"] = json!([owner]));
         errand.stage = Stage::HandingOver;

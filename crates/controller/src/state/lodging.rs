@@ -144,7 +144,7 @@ impl State {
         })
     }
 
-    /// A pod that has been released is never deleted: a Job would count that as a failure, and a suspension it does not.
+    /// A released pod is never deleted: a Job would count that as a failure, and a suspension it does not.
     fn answer_mishap(&mut self, id: Id, mishap: Mishap) -> Option<Upheaval> {
         let node = match &mishap {
             Mishap::Strands(node) => {

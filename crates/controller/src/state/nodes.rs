@@ -110,8 +110,9 @@ impl State {
         };
         let mut affected = Vec::new();
         for (id, record) in &mut self.workloads {
-            if matches!(&record.standing, Standing::InLine(workload) if self.catalog.checks_nodes(&workload.queue) || record.needs_reason)
-            {
+            let Standing::InLine(workload) = &record.standing else { continue };
+            // The engine gives no reason in a cohort tree whose nodes it does not know yet.
+            if record.needs_reason || self.catalog.checks_nodes(&workload.queue) {
                 record.needs_reason = true;
                 affected.push(*id);
             }

@@ -238,7 +238,8 @@ impl Fleet {
         let reaches_far = host.has_averse_pods && aversions.any(|aversion| aversion.scope.is_some());
         self.news.is_general |= self.far_reaching.remove(&index) && has_freed;
         self.far_reaching.extend(reaches_far.then_some(index));
-        if host.is_forgotten() && self.by_name.remove(&host.name).is_some() {
+        if host.is_forgotten() && self.by_name.get(&host.name) == Some(&index) {
+            self.by_name.remove(&host.name);
             *host = Host::default();
             self.unused.push(index);
         } else if host.is_in_question() {

@@ -51,16 +51,25 @@ impl Fleet {
 
     fn gather(&self, ask: &Ask) -> Pool {
         let nodes = self.hosts.iter().enumerate().filter_map(|(index, host)| Some((index, host.node.as_ref()?)));
-        let mut members: Vec<(Vec<_>, _, _)> = (nodes.filter(|(_, node)| ask.profile.accepts(node, &ask.flavors)))
-            .map(|(index, node)| (ask.levels().iter().map(|level| node.label(level)).collect(), node, index))
-            .collect();
-        members.sort_unstable_by(|a, b| (&a.0, &a.1.name).cmp(&(&b.0, &b.1.name)));
+        let mut members: Vec<(SmallVec<[_; 4]>, _, _)> = (nodes
+            .filter(|(_, node)| ask.profile.accepts(node, &ask.flavors)))
+        .map(|(index, node)| (ask.levels().iter().map(|level| node.label(level)).collect(), node, index))
+        .collect();
+        // Equal labels share their text, so most comparisons need not read it.
+        let address = |value: &Option<&Name>| value.map(|text| text.as_ptr());
+        let first_difference = |a: &[_], b: &[_]| a.iter().zip(b).position(|(a, b)| address(a) != address(b));
+        members.sort_by(|a, b| match first_difference(&a.0, &b.0) {
+            Some(level) => a.0[level].cmp(&b.0[level]),
+            None => a.1.name.cmp(&b.1.name),
+        });
 
         // From the hosts upwards: `firsts` has, for each domain of the tier below, the place of its first host.
         let (mut tiers, mut firsts) = (Vec::new(), Vec::from_iter(0..members.len()));
         for depth in (0..=ask.levels().len()).rev() {
             let (mut tier, mut next_firsts, mut start) = (Vec::new(), Vec::new(), 0);
-            for siblings in firsts.chunk_by(|&a, &b| members[a].0[..depth] == members[b].0[..depth]) {
+            for siblings in
+                firsts.chunk_by(|&a, &b| first_difference(&members[a].0[..depth], &members[b].0[..depth]).is_none())
+            {
                 tier.push(start..start + siblings.len());
                 next_firsts.push(siblings[0]);
                 start += siblings.len();

@@ -3,6 +3,7 @@
 use super::*;
 
 pub(super) const GPU: &str = "nvidia.com/gpu";
+pub(super) const LEVELS: [&str; 3] = ["block", "rack", HOSTNAME];
 
 /// Of flavor `a`, in the block and the rack that a name such as `b1-r2-n3` begins with.
 pub(super) fn node(name: &str, gpus: Amount) -> Node {

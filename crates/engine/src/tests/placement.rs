@@ -16,6 +16,10 @@ fn requests(size: Size) -> Vec<(Name, Amount)> {
     vec![(GPU.into(), size[0]), ("cpu".into(), size[1])]
 }
 
+fn outsider(size: Size) -> Tenant {
+    Tenant { owner: None, footprint: footprint(&requests(size), "web", Default::default()), stage: Stage::Bound }
+}
+
 fn name(index: usize) -> String {
     format!("b{}-r{}-n{index}", index % 2, index % 4)
 }
@@ -107,7 +111,8 @@ enum Event {
 
 fn events() -> impl Strategy<Value = Event> {
     prop_oneof![
-        6 => (vec(gangs(), 1..3), 0..2_usize, 0..3_i64).prop_map(|(gangs, queue, priority)| Event::Submit { gangs, queue, priority }),
+        6 => (vec(gangs(), 1..3), 0..2_usize, 0..3_i64)
+            .prop_map(|(gangs, queue, priority)| Event::Submit { gangs, queue, priority }),
         3 => (0..9_usize).prop_map(Event::Bind),
         4 => (0..9_usize).prop_map(Event::End),
         2 => (0..9_usize, size(3)).prop_map(|(node, size)| Event::Outsider(node, size)),
@@ -160,8 +165,7 @@ impl Books {
             }
             Event::Outsider(node, size) => {
                 let (node, pod) = (node % self.nodes.len(), PodId(self.outsiders.len() as u64));
-                let footprint = footprint(&requests(size), "web", Default::default());
-                let tenant = Tenant { owner: None, footprint, stage: Stage::Bound };
+                let tenant = outsider(size);
                 self.both(|engine| engine.fleet_mut().put_pod(pod, &name(node).into(), tenant.clone()));
                 self.outsiders.push((node, size));
                 // Less room wakes nobody, though once in a while it makes a greedy search for victims succeed.
@@ -240,18 +244,20 @@ impl Books {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn a_gang_of_like_pods_is_admitted_exactly_if_some_placement_exists(
         nodes in vec((size(8), size(4)), 1..7), gang in gangs(), has_topology: bool,
     ) {
         let gang = if has_topology { gang } else { Gang { required: None, slice: 1, ..gang } };
-        let queue = if has_topology { topology_queue(&["block", "rack", HOSTNAME]) } else { gpu_queue(&[99], CapacityCheck::Free) };
+        let queue = if has_topology { topology_queue(&LEVELS) } else { gpu_queue(&[99], CapacityCheck::Free) };
         let mut world = World::classical([("q", ample(queue))]);
         for (index, &(size, used)) in nodes.iter().enumerate() {
             put_node(&mut world.engine, index, size, Health::Open);
-            let tenant = Tenant { owner: None, footprint: footprint(&requests(used), "web", Default::default()), stage: Stage::Bound };
+            let tenant = outsider(used);
             world.engine.fleet_mut().put_pod(PodId(index as u64), &name(index).into(), tenant);
         }
         let free: Vec<_> = nodes.iter().map(|(size, used)| [size[0] - used[0], size[1] - used[1]]).collect();
@@ -260,14 +266,16 @@ proptest! {
 
     #[test]
     fn no_node_is_ever_over_promised_and_the_reference_agrees(
-        sizes in vec(size(8), 2..7), events in vec(events(), 0..40), quota in 4..20_i128, is_strict: bool, is_fair: bool,
+        sizes in vec(size(8), 2..7), events in vec(events(), 0..40),
+        quota in 4..20_i128, is_strict: bool, is_fair: bool,
     ) {
-        let mut queue = ample(topology_queue(&["block", "rack", HOSTNAME]));
+        let mut queue = ample(topology_queue(&LEVELS));
         queue.groups[0].flavors[0].quotas[0].nominal = quota;
         let queues = [("q", ClusterQueue { strict: is_strict, ..queue.clone() }), ("r", queue)];
         let mut engine = World::new(if is_fair { fair() } else { Policy::default() }, queues).engine;
         sizes.iter().enumerate().for_each(|(index, &size)| put_node(&mut engine, index, size, Health::Open));
-        let (nodes, (outsiders, workloads, holders)) = (sizes.iter().map(|&size| (size, true)).collect(), Default::default());
+        let nodes = sizes.iter().map(|&size| (size, true)).collect();
+        let (outsiders, workloads, holders) = Default::default();
         let mut books = Books { engines: [engine.clone(), engine], nodes, outsiders, workloads, holders, now: 0 };
         for event in events {
             books.happen(event);

@@ -3,8 +3,6 @@
 use super::hardware::*;
 use super::*;
 
-const LEVELS: [&str; 3] = ["block", "rack", HOSTNAME];
-
 fn world(nodes: &[(&str, Amount)]) -> World {
     World::classical([("q", topology_queue(&LEVELS))]).with_nodes(nodes)
 }

@@ -23,8 +23,10 @@ impl Row<'_> {
     pub(super) fn optional(&self, column: &str) -> Result<Option<u32>, String> {
         let text = Some(self.text(column)).filter(|text| !text.is_empty());
         let refusal = |text: &str| format!("{column}: {text:?} is not a whole number from 0 to {}", u32::MAX);
-        // A column with empty cells comes back from pandas as decimals.
-        text.map(|text| text.strip_suffix(".0").unwrap_or(text).parse().map_err(|_| refusal(text))).transpose()
+        // pandas writes 12.0 and spreadsheets 1.2E+01, but 12.000 may mean twelve thousand.
+        let is_decimal = |text: &str| text.ends_with(".0") || text.contains(['e', 'E']);
+        let whole = |text: &str| text.parse::<f64>().ok().filter(|_| is_decimal(text))?.to_string().parse().ok();
+        text.map(|text| text.parse().ok().or_else(|| whole(text)).ok_or_else(|| refusal(text))).transpose()
     }
 
     pub(super) fn number(&self, column: &str) -> Result<u32, String> {

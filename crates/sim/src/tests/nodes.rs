@@ -46,8 +46,12 @@ fn a_pod_for_a_model_that_no_node_has_is_told_so() {
 #[test]
 fn a_table_means_the_same_however_it_was_saved() {
     let as_json = |pods: &str| serde_json::to_value(replay(NODES, pods, CapacityCheck::Off).unwrap()).unwrap();
-    let exported =
-        PODS.replace(",3600\n", ", 3600.0\n,,,,\n").replace(',', ";").replace("name", "Name").replace('\n', "\r\n");
+    let exported = PODS
+        .replace(",3600\n", ", 3600.0\n,,,,\n")
+        .replace(',', ";")
+        .replace("name", "Name")
+        .replace("7200", "7.2E+03")
+        .replace('\n', "\r\n");
     assert_eq!(as_json(&format!("\u{feff}# all pods\r\n\r\n{exported}")), as_json(PODS));
 }
 

@@ -1,0 +1,75 @@
+//! Puts submissions into the engine's terms. Large inputs repeat themselves, so answers are kept.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use berth_api::catalog::{Additions, Catalog};
+use berth_api::digest::SpecDigest;
+use berth_api::keys;
+use berth_api::words::Wait;
+use berth_engine::{Name, PodSet, Workload};
+use rustc_hash::FxHashMap;
+
+use crate::input::Submission;
+
+/// By a namespace and the address of something that the submissions keep alive.
+type Known<T> = FxHashMap<(Name, usize), T>;
+
+#[derive(Default)]
+pub(crate) struct Intake {
+    charged: Known<Arc<[PodSet]>>,
+    routes: Known<Name>,
+}
+
+fn cached<T: Clone>(
+    known: &mut Known<T>,
+    key: (Name, usize),
+    make: impl FnOnce() -> Result<T, Wait>,
+) -> Result<T, Wait> {
+    Ok(match known.entry(key) {
+        Entry::Occupied(entry) => entry.get().clone(),
+        Entry::Vacant(entry) => entry.insert(make()?).clone(),
+    })
+}
+
+impl Intake {
+    /// The Workload as the engine takes it, or why it never gets in line.
+    pub(crate) fn translate(
+        &mut self,
+        catalog: &Catalog,
+        has_nodes: bool,
+        submission: &Submission,
+    ) -> Result<Workload, String> {
+        let Submission { namespace, terms, pod_sets, at, .. } = submission;
+        let spec = &terms.spec;
+        let priority = match &terms.classes {
+            Some([own, pods]) => {
+                catalog.priority(own.as_deref(), pods.as_deref()).map_err(|why| why.to_string())?.value
+            }
+            None => spec.priority,
+        };
+        if !spec.active {
+            return Err("It is deactivated: spec.active is false".to_owned());
+        }
+        let joins_default = spec.queue.is_empty()
+            && terms.classes.is_some()
+            && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some();
+        let mut in_line = || {
+            terms.gates.clone().filter(|gates| !gates.is_empty()).map_or(Ok(()), |gates| Err(Wait::Gated(gates)))?;
+            let queue = cached(&mut self.routes, (namespace.clone(), Arc::as_ptr(terms).addr()), || {
+                catalog.route(namespace, if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue })
+            })?;
+            let pod_sets = cached(&mut self.charged, (namespace.clone(), Arc::as_ptr(pod_sets).addr()), || {
+                let spec = SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() };
+                let charged = catalog.pod_sets(namespace, &spec, &[])?;
+                Ok(if has_nodes {
+                    catalog.with_profiles((namespace, &spec), Additions::default(), &charged)
+                } else {
+                    charged
+                })
+            })?;
+            Ok(Workload { queue, priority: priority.into(), queued_at: *at, pod_sets, is_displaced: false })
+        };
+        in_line().map_err(|why: Wait| why.to_string())
+    }
+}
