@@ -112,12 +112,19 @@ fn main() -> Result<()> {
     println!("memory              {} MiB", resident_mib()? - before);
 
     println!("a pod               {}", churn(&mut engine.clone())?);
-    let mut backlogged = engine.clone();
-    for waiting in 0..1000 {
-        let size = (4000 + waiting % 50, 5 + waiting % 4);
-        backlogged.put(WorkloadId(waiting.into()), gang(&catalog, ("free", 0), size, &Value::Null)?, None);
+    // A gang that is turned away rules out the larger ones behind it, so the order of a line matters.
+    for (order, flip) in [("smallest", 0), ("largest", u64::MAX)] {
+        let mut backlogged = engine.clone();
+        for waiting in 0..1000 {
+            let size = (4000 + waiting % 50, 5 + waiting % 4);
+            backlogged.put(
+                WorkloadId(u64::from(waiting) ^ flip),
+                gang(&catalog, ("free", 0), size, &Value::Null)?,
+                None,
+            );
+        }
+        println!("a pod               {} (1,000 gangs wait, {order} first)", churn(&mut backlogged)?);
     }
-    println!("a pod, with a line  {}", churn(&mut backlogged)?);
 
     let admits = |decision: &Decision| matches!(decision, Decision::Admit { .. });
     let sliced = json!({"preferred": "block", "podSetSliceRequiredTopology": "rack", "podSetSliceSize": 10});
