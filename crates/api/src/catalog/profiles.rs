@@ -28,7 +28,7 @@ pub struct Additions<'a> {
 impl Catalog {
     /// Whether the engine needs the pods' profiles to judge the Workload in that queue.
     pub fn needs_profiles(&self, queue: &str, spec: &SpecDigest) -> bool {
-        self.checking.contains(queue) || spec.pod_sets.iter().any(|pods| self.arrangement(pods).is_some())
+        self.checks_nodes(queue) || spec.pod_sets.iter().any(|pods| self.arrangement(pods).is_some())
     }
 
     /// Gives pod sets their profiles.

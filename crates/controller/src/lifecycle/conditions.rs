@@ -40,7 +40,7 @@ pub(crate) mod evicted {
 }
 
 /// The API allows 32,768 characters; nobody reads that many.
-const MAX_MESSAGE_BYTES: usize = 4096;
+pub(super) const MAX_MESSAGE_BYTES: usize = 4096;
 
 /// To the second, as the API server stores it.
 pub(crate) fn stamp(now: Timestamp) -> Time {

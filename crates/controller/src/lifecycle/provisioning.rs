@@ -3,11 +3,9 @@
 use berth_api::provisioning::{Provisioner, RequestDigest, managed, request_name};
 use berth_api::resources::{AdmissionCheckState, CheckState, ProvisioningRequestConfigSpec as Config};
 
-use super::conditions::{ADMITTED, EVICTED, shortened, stamp};
+use super::conditions::{ADMITTED, EVICTED, MAX_MESSAGE_BYTES, shortened, stamp};
 use super::draft::Draft;
 use super::{Note, StoredWorkload};
-
-const MAX_MESSAGE_BYTES: usize = 4096;
 
 /// What has come of a ProvisioningRequest.
 #[derive(Clone, Copy)]
@@ -42,9 +40,10 @@ fn after_failure(check: &AdmissionCheckState, config: &Config, why: &str) -> Adm
 
 impl Draft<'_> {
     pub(super) fn answer_provisioning(&mut self) {
-        for index in
-            (0..self.status.admission_checks.len()).filter(|_| !self.status.is_true(EVICTED)).collect::<Vec<_>>()
-        {
+        if self.status.is_true(EVICTED) {
+            return;
+        }
+        for index in 0..self.status.admission_checks.len() {
             let old = &self.status.admission_checks[index];
             let Some(mut new) = self.answer(old).filter(|new| new != old) else { continue };
             if new.state != old.state {

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use berth_api::provisioning::{self, REQUEST_API};
-use berth_api::resources::{API_VERSION, Resource, Workload};
+use berth_api::resources::Workload;
 use serde_json::{Value, json};
 
-use super::events::Event;
 use super::exchange::Move;
 use super::lanes::Lane;
 use super::{Id, State};
@@ -90,20 +89,15 @@ impl State {
             };
             Some(match &errand.stage {
                 Stage::Reading => (Request::get(Source::Workload, &meta.namespace, &meta.name), None),
-                Stage::Making(left, request) => left.front().map_or_else(
-                    || {
-                        let note = Note::new(
-                            "ProvisioningRequestCreated",
-                            format!("Created ProvisioningRequest {}", errand.name),
-                        );
+                Stage::Making(left, request) => match left.front() {
+                    Some((verb, body)) => template(*verb, body),
+                    None => {
+                        let message = format!("Created ProvisioningRequest {}", errand.name);
+                        let event = self.event(meta, Note::new("ProvisioningRequestCreated", message));
                         let path = Source::ProvisioningRequest.collection(&meta.namespace);
-                        (
-                            Request::new(Verb::Create, path, request),
-                            Some(Event::new((API_VERSION.into(), Workload::KIND), meta, note)),
-                        )
-                    },
-                    |(verb, body)| template(*verb, body),
-                ),
+                        (Request::new(Verb::Create, path, request), event)
+                    }
+                },
                 Stage::HandingOver => template(Verb::Update, errand.templates.last()?),
             })
         });

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::resources::{API_VERSION, CheckState, DelayedTopologyRequestState, Resource, Workload};
+use berth_api::resources::{CheckState, DelayedTopologyRequestState};
 use berth_engine::{Admission, Health, Knowledge, Mishap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directory::Key;
-use super::events::Event;
 use super::lanes::Lane;
 use super::{Id, State};
 use crate::lifecycle::conditions::EVICTED;
@@ -125,7 +124,7 @@ impl State {
         if placed.is_none() && self.lodging.told_of_delay.insert(id) {
             let note =
                 Note::new("SecondPassFailed", "Its checks have passed, but the nodes have no room for its pods yet");
-            self.events.push(Event::new((API_VERSION.into(), Workload::KIND), &stored.meta, note.warning()), self.now);
+            self.events.push(self.event(&stored.meta, note.warning())?, self.now);
         }
         placed.map(Upheaval::Moved)
     }

@@ -216,7 +216,7 @@ impl State {
         }
     }
 
-    fn event(&self, meta: &Meta, note: Note) -> Option<Event> {
+    pub(super) fn event(&self, meta: &Meta, note: Note) -> Option<Event> {
         if note.about_job {
             return Some(self.jobs.get(self.job_by_uid.get(&meta.controller()?.uid)?)?.event(note));
         }

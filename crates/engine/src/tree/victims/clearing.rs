@@ -32,10 +32,8 @@ impl Search<'_, '_> {
     /// All who might be taken, the cheapest first.
     fn exposed(&self) -> Vec<Arc<Holder>> {
         let mut holders = Vec::new();
-        for (queue, layout) in self.layout.queues.iter().enumerate() {
-            let is_own = queue == self.queue();
-            if is_own || (layout.spec.active && self.borrows(queue)) {
-                let victims = if is_own { self.rules.within_queue } else { self.rules.reclaim };
+        for queue in 0..self.layout.queues.len() {
+            if let Some(victims) = self.exposure(queue) {
                 holders.extend(self.holders[queue].candidates(self.preemptor.place, victims, self.contested).cloned());
             }
         }

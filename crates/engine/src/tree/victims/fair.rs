@@ -29,11 +29,10 @@ impl<'a> Search<'a, '_> {
 
     /// Takes victims of one wave, and says whether that made room.
     fn sweep_wave(&mut self, wave: Wave<'a>, taken: &mut Vec<Victim>) -> bool {
-        let (layout, rules) = (self.layout, self.rules);
+        let layout = self.layout;
         let streams = (0..layout.queues.len()).map(|queue| {
-            let victims = if queue == self.queue() { rules.within_queue } else { rules.reclaim };
-            let exposed = queue == self.queue() || layout.queues[queue].spec.active && self.borrows(queue);
-            (exposed && victims != Victims::Nobody).then(|| self.candidates(queue, victims, wave))
+            let victims = self.exposure(queue).filter(|&victims| victims != Victims::Nobody)?;
+            Some(self.candidates(queue, victims, wave))
         });
         let mut streams: Vec<_> = streams.collect();
         let mut passed_over = vec![None; streams.len()];

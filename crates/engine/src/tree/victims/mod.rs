@@ -64,6 +64,14 @@ impl<'a> Search<'a, '_> {
         self.ledger.borrows_any(self.layout, member, self.contested)
     }
 
+    /// Who of a queue may be taken. None for another queue that is inactive or does not borrow.
+    fn exposure(&self, queue: Member) -> Option<Victims> {
+        if queue == self.queue() {
+            return Some(self.rules.within_queue);
+        }
+        (self.layout.queues[queue].spec.active && self.borrows(queue)).then_some(self.rules.reclaim)
+    }
+
     fn fits(&mut self, may_borrow: bool) -> bool {
         let within_quota = |(slot, amount)| amount <= self.ledger.spare(self.layout, self.queue(), slot);
         (may_borrow || self.wanted.iter().all(within_quota))
