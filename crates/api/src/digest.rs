@@ -71,8 +71,12 @@ impl PodSetDigest {
         }
     }
 
+    pub fn reclaimable(&self, count: u32) -> ReclaimablePod {
+        ReclaimablePod { name: self.name.to_string(), count: i32::try_from(count).unwrap_or(i32::MAX) }
+    }
+
     /// The pods that still need quota.
-    pub(crate) fn unfinished(&self, reclaimable: &[ReclaimablePod]) -> u32 {
+    pub fn unfinished(&self, reclaimable: &[ReclaimablePod]) -> u32 {
         let done = reclaimable.iter().find(|pods| *pods.name == *self.name).map_or(0, |pods| pods.count);
         self.count.saturating_sub(u32::try_from(done).unwrap_or_default())
     }

@@ -6,7 +6,18 @@ pub const TIME_LIMIT: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 pub const ADMISSION_GATES: &str = "kueue.x-k8s.io/admission-gated-by";
 pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
 pub(crate) const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
-pub(crate) const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
+/// An annotation on an elastic job and on its Workloads, and the scheduling gate of its pods.
+pub const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
+/// On the Workloads and the pods of an elastic job: the name of its first Workload.
+pub const FIRST_SLICE: &str = "kueue.x-k8s.io/workload-slice-name";
+/// On the Workload of a job that has grown: the namespace and the name of the one that it takes over from.
+pub const REPLACES: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
+/// On a Workload that stands for a group of pods.
+pub const IS_GROUP: &str = "kueue.x-k8s.io/is-group-workload";
+/// On such a Workload: which of its set's groups it is for.
+pub const GROUP_INDEX: &str = "kueue.x-k8s.io/component-workload-index";
+/// On a pod, and on the template that it comes from: the framework that has it gated.
+pub const SUSPENDING_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
 /// On a job that is suspended, but whose pod templates are not restored yet.
 pub(crate) const STOPPING: &str = "kueue.x-k8s.io/stopping";
 /// Annotations that begin so are copied from a job to its Workload.
@@ -18,7 +29,13 @@ pub(crate) const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub(crate) const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
 pub(crate) const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
-pub(crate) const MANAGED: &str = "kueue.x-k8s.io/managed";
+pub(crate) const JOB_NAME: &str = "batch.kubernetes.io/job-name";
+/// The index of the pod with rank 0.
+pub(crate) const INDEX_OFFSET: &str = "kueue.x-k8s.io/pod-index-offset";
+/// The label, and the finalizer, of a pod that is queued as such.
+pub const MANAGED: &str = "kueue.x-k8s.io/managed";
+/// The scheduling gate of such a pod until it is admitted.
+pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
 /// The scheduling gate of a pod that is yet to be told where to go.
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 

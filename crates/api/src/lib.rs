@@ -11,6 +11,7 @@ pub mod crd;
 pub mod digest;
 pub mod documents;
 pub mod duration;
+pub mod growth;
 pub mod jobs;
 pub mod keys;
 pub mod manifests;

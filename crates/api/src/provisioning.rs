@@ -32,7 +32,7 @@ pub enum Provisioner {
 
 impl Catalog {
     /// Notes which config an AdmissionCheck names, if it is a provisioning check.
-    pub fn set_provisioning_check(&mut self, name: &str, check: Option<&AdmissionCheck>) -> bool {
+    pub(crate) fn set_provisioning_check(&mut self, name: &str, check: Option<&AdmissionCheck>) -> bool {
         let config = |check: &AdmissionCheck| {
             let parameters = check.spec.parameters.as_ref();
             let named = parameters.filter(|to| to.api_group == GROUP && to.kind == ProvisioningRequestConfig::KIND);

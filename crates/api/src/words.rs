@@ -38,8 +38,8 @@ pub enum Wait {
         pod_set: Name,
         feature: &'static str,
     },
-    /// The kind of its owner.
-    UnsupportedKind(String),
+    /// The API server does not show Berth the kind of its owner.
+    UnreadableKind(&'static str),
     Gated(String),
     /// These admission checks said Retry or Rejected before it had any quota.
     FailedChecks(Vec<String>),
@@ -59,6 +59,8 @@ pub enum Inactive {
     MissingFlavors(Vec<String>),
     MissingChecks(Vec<String>),
     InactiveChecks(Vec<String>),
+    MultiKueueChecks(Vec<String>),
+    ConcurrentAdmission,
     MissingTopologies(Vec<String>),
 }
 
@@ -73,7 +75,7 @@ impl Wait {
             | Self::ClusterQueueInactive { .. }
             | Self::Senseless(_)
             | Self::Unsupported { .. }
-            | Self::UnsupportedKind(_) => "Inadmissible",
+            | Self::UnreadableKind(_) => "Inadmissible",
             Self::Gated(_) => "AdmissionGated",
             Self::InLine { reason: Reason::AnotherIsStarting, .. } => "Waiting",
             Self::NamespaceNotServed { .. }
@@ -106,7 +108,9 @@ impl Display for Wait {
             Self::Unsupported { pod_set, feature } => {
                 write!(f, "Pod set {pod_set} needs {feature}, which is not supported yet")
             }
-            Self::UnsupportedKind(kind) => write!(f, "It belongs to a {kind}, a kind that is not supported yet"),
+            Self::UnreadableKind(kind) => {
+                write!(f, "It belongs to a {kind}, and Berth cannot list that kind; its log says why")
+            }
             Self::Gated(gates) => write!(f, "Held until these admission gates are removed: {gates}"),
             Self::FailedChecks(names) => write!(f, "Held until these admission checks are reset: {}", names.join(", ")),
             Self::InLine { queue, reason } => in_line(f, queue, reason),
@@ -194,6 +198,7 @@ fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> f
             write!(f, "has no toleration for the taint {}{value}:{} of flavor {flavor}", taint.key, taint.effect)
         }
         Obstacle::Label { key, value } => write!(f, "rules out flavor {flavor}, whose nodes have {key}={value}"),
+        Obstacle::RunsElsewhere => write!(f, "cannot grow on flavor {flavor}, since it runs on another"),
         Obstacle::TooLarge(shortages) => {
             let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
             write!(f, "needs {asked} of flavor {flavor}, where the queue can have {most} at most")
@@ -221,7 +226,8 @@ impl Inactive {
             Self::Cohort(..) => "InvalidCohort",
             Self::MissingFlavors(_) => "FlavorNotFound",
             Self::MissingChecks(_) => "AdmissionCheckNotFound",
-            Self::InactiveChecks(_) => "AdmissionCheckInactive",
+            Self::InactiveChecks(_) | Self::MultiKueueChecks(_) => "AdmissionCheckInactive",
+            Self::ConcurrentAdmission => "NotSupported",
             Self::MissingTopologies(_) => "TopologyNotFound",
         }
     }
@@ -243,6 +249,12 @@ impl Display for Inactive {
             Self::MissingFlavors(names) => write!(f, "there is no ResourceFlavor {}", names.join(" or ")),
             Self::MissingChecks(names) => write!(f, "there is no AdmissionCheck {}", names.join(" or ")),
             Self::MissingTopologies(names) => write!(f, "there is no Topology {}", names.join(" or ")),
+            Self::MultiKueueChecks(names) => {
+                write!(f, "AdmissionCheck {} is for MultiKueue, which is not supported yet", names.join(" and "))
+            }
+            Self::ConcurrentAdmission => {
+                write!(f, "concurrent admission is not supported yet; remove its concurrentAdmissionPolicy")
+            }
             Self::InactiveChecks(names) => {
                 write!(f, "no controller has activated AdmissionCheck {}", names.join(" or "))
             }

@@ -12,6 +12,7 @@ mod runtime;
 #[cfg(test)]
 mod simulation;
 mod state;
+mod trace;
 mod webhooks;
 
 pub use runtime::{Error, run};

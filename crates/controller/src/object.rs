@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use berth_api::jobs::{JOB_KINDS, JobKind};
+use berth_api::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{API_VERSION, Time};
 use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use serde_path_to_error::Segment;
@@ -35,6 +35,8 @@ pub(crate) enum Source {
     Workload,
     /// By its place among the job kinds.
     Job(usize),
+    /// By its place among the kinds of Kubeflow Trainer's runtimes.
+    TrainingRuntime(usize),
     Node,
     Pod,
     ProvisioningRequest,
@@ -63,7 +65,28 @@ impl Source {
     pub(crate) const ON_DEMAND: [Self; 3] = [Self::Node, Self::Pod, Self::ProvisioningRequest];
 
     pub(crate) fn of_job(kind: &JobKind) -> Self {
-        Self::Job(JOB_KINDS.iter().position(|known| known.framework == kind.framework).unwrap_or_default())
+        let place = JOB_KINDS.iter().position(|known| *known == kind).filter(|_| kind != POD);
+        place.map_or(Self::Pod, Self::Job)
+    }
+
+    pub(crate) fn training_runtimes() -> impl Iterator<Item = Self> {
+        (0..RUNTIME_KINDS.len()).map(Self::TrainingRuntime)
+    }
+
+    /// The name of its CRD, if that is another project's and may not be installed.
+    pub(crate) fn definition(self) -> Option<String> {
+        let (api, plural) = self.api_and_plural();
+        let is_optional = match self {
+            Self::Job(index) => !JOB_KINDS[index].is_built_in(),
+            other => matches!(other, Self::TrainingRuntime(_) | Self::ProvisioningRequest),
+        };
+        is_optional.then(|| format!("{plural}.{}", berth_api::jobs::group_of(&api)))
+    }
+
+    /// Whether only the jobs of one kind depend on it, so that the others need not wait while it cannot be read.
+    pub(crate) fn is_dispensable(self) -> bool {
+        let is_batch_job = |index: usize| JOB_KINDS[index].group == "batch";
+        matches!(self, Self::TrainingRuntime(_) | Self::Pod) || matches!(self, Self::Job(index) if !is_batch_job(index))
     }
 
     /// The one object that is watched, where rights go by name. Scheduling does not wait for these.
@@ -76,14 +99,11 @@ impl Source {
     }
 
     pub(crate) fn field_selector(self) -> Option<String> {
-        let unfinished = (self == Self::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".to_owned());
-        self.only_name().map(|name| format!("metadata.name={name}")).or(unfinished)
+        self.only_name().map(|name| format!("metadata.name={name}"))
     }
 
-    /// The path of its collection, in one namespace or, given none, in all.
-    pub(crate) fn collection(self, namespace: &str) -> String {
+    fn api_and_plural(self) -> (String, &'static str) {
         const WEBHOOKS: &str = "admissionregistration.k8s.io/v1";
-        let of_job;
         let (api, plural) = match self {
             Self::Namespace => ("v1", "namespaces"),
             Self::LimitRange => ("v1", "limitranges"),
@@ -103,20 +123,30 @@ impl Source {
             Self::MutatingWebhooks => (WEBHOOKS, "mutatingwebhookconfigurations"),
             Self::ValidatingWebhooks => (WEBHOOKS, "validatingwebhookconfigurations"),
             Self::Workload => (API_VERSION, "workloads"),
-            Self::Job(index) => {
-                of_job = JOB_KINDS[index].api_version();
-                (of_job.as_str(), JOB_KINDS[index].plural)
+            Self::Job(index) => return (JOB_KINDS[index].api_version(), JOB_KINDS[index].plural),
+            Self::TrainingRuntime(index) => {
+                return (format!("{RUNTIME_GROUP}/{RUNTIME_VERSION}"), RUNTIME_KINDS[index].1);
             }
         };
-        let root = if api.contains('/') { "apis" } else { "api" };
-        let scope = if namespace.is_empty() { "" } else { "/namespaces/" };
-        format!("/{root}/{api}{scope}{namespace}/{plural}")
+        (api.to_owned(), plural)
+    }
+
+    /// The path of its collection, in one namespace or, given none, in all.
+    pub(crate) fn collection(self, namespace: &str) -> String {
+        let (api, plural) = self.api_and_plural();
+        collection(&api, plural, namespace)
     }
 
     /// Names of the kinds that are written are DNS names, and need no escaping.
     pub(crate) fn path(self, namespace: &str, name: &str) -> String {
         format!("{}/{name}", self.collection(namespace))
     }
+}
+
+pub(crate) fn collection(api_version: &str, plural: &str, namespace: &str) -> String {
+    let root = if api_version.contains('/') { "apis" } else { "api" };
+    let scope = if namespace.is_empty() { "" } else { "/namespaces/" };
+    format!("/{root}/{api_version}{scope}{namespace}/{plural}")
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -134,7 +164,7 @@ pub(crate) struct Meta {
     pub(crate) owner_references: Vec<OwnerReference>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct OwnerReference {
     pub(crate) api_version: String,
@@ -146,16 +176,40 @@ pub(crate) struct OwnerReference {
 
 impl Meta {
     /// Enough to write to the object.
-    pub(crate) fn at((namespace, name): &(Arc<str>, Arc<str>), version: &Arc<str>) -> Self {
-        Self { namespace: namespace.clone(), name: name.clone(), resource_version: version.clone(), ..Self::default() }
+    pub(crate) fn at((namespace, name): &(Arc<str>, Arc<str>), uid: &Arc<str>, version: &Arc<str>) -> Self {
+        let (uid, resource_version) = (uid.clone(), version.clone());
+        Self { namespace: namespace.clone(), name: name.clone(), uid, resource_version, ..Self::default() }
     }
 
     pub(crate) fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }
 
+    pub(crate) fn key(&self) -> (Arc<str>, Arc<str>) {
+        (self.namespace.clone(), self.name.clone())
+    }
+
+    /// Its name and its UID.
+    pub(crate) fn identity(&self) -> (&str, &str) {
+        (&self.name, &self.uid)
+    }
+
+    pub(crate) fn created_at(&self) -> jiff::Timestamp {
+        self.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+    }
+
+    pub(crate) fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
     pub(crate) fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller)
+    }
+}
+
+impl OwnerReference {
+    pub(crate) fn job_kind(&self) -> Option<&'static JobKind> {
+        JobKind::of(&self.api_version, &self.kind)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use berth_api::resources::{API_VERSION, Resource, Workload};
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,11 +11,15 @@ use crate::object::{Meta, Object, Source};
 
 /// Kueue clears an admission by leaving it out of an apply under this name, so admissions must be owned by it.
 pub(crate) const ADMISSION_MANAGER: &str = "kueue-admission";
+/// Of the condition that tells a pod why it is stopped.
+pub(crate) const POD_MANAGER: &str = "kueue";
 pub(crate) const RECLAIM_MANAGER: &str = "kueue-reclaimable-pods";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verb {
     Get,
+    /// Reads the owner that the body names, and its owners in turn. The outcome is the topmost that is queued.
+    Trace,
     Create,
     Update,
     JsonPatch,
@@ -23,10 +28,17 @@ pub(crate) enum Verb {
     Delete,
 }
 
+impl Verb {
+    pub(crate) fn is_write(self) -> bool {
+        !matches!(self, Self::Get | Self::Trace)
+    }
+}
+
 /// Every change but a creation is conditional on the resourceVersion that was seen, so it is safe to repeat.
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub(crate) verb: Verb,
+    /// For a trace, the namespace.
     pub(crate) path: String,
     /// JSON, or nothing.
     pub(crate) body: Bytes,
@@ -67,6 +79,23 @@ impl Request {
         Self::new(Verb::Update, source.path(&meta.namespace, &meta.name), &body)
     }
 
+    /// Applies the status as `manager`.
+    pub(crate) fn apply(source: Source, meta: &Meta, manager: &'static str, status: impl Serialize) -> Self {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Applied<Status> {
+            api_version: &'static str,
+            kind: &'static str,
+            metadata: Value,
+            status: Status,
+        }
+        let (api_version, kind) = if source == Source::Pod { ("v1", "Pod") } else { (API_VERSION, Workload::KIND) };
+        let metadata =
+            json!({"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version});
+        let body = Applied { api_version, kind, metadata, status };
+        Self::new(Verb::Apply(manager), source.path(&meta.namespace, &meta.name), &body).on_status()
+    }
+
     pub(crate) fn delete(source: Source, meta: &Meta) -> Self {
         let seen = json!({"uid": meta.uid, "resourceVersion": meta.resource_version});
         let body = json!({"preconditions": seen, "propagationPolicy": "Background"});
@@ -81,6 +110,11 @@ impl Request {
     pub(crate) fn on_status(self) -> Self {
         Self { path: self.path + "/status", ..self }
     }
+}
+
+/// The JSON patch operation that takes a finalizer off.
+pub(crate) fn without_finalizer(meta: &Meta, finalizer: &str) -> Value {
+    set("/metadata/finalizers", Vec::from_iter(meta.finalizers.iter().filter(|name| *name != finalizer)))
 }
 
 /// A JSON patch operation that adds or replaces.

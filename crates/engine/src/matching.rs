@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Flavor, Node, Obstacle};
+use crate::{Flavor, Name, Node, Obstacle};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -14,6 +14,8 @@ pub struct Constraints {
     /// One term must hold entirely, if there are any.
     pub affinity: Vec<Vec<Requirement>>,
     pub tolerations: Vec<Toleration>,
+    /// If there are any, only these will do: the pods join others that run on them.
+    pub flavors: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,6 +86,9 @@ impl Constraints {
 
     /// Why the pod cannot take the flavor. A label that the flavor does not set may have any value on its nodes.
     pub fn obstacle(&self, flavor: &Flavor) -> Option<Obstacle> {
+        if !self.flavors.is_empty() && !self.flavors.contains(&flavor.name) {
+            return Some(Obstacle::RunsElsewhere);
+        }
         let tolerated = |taint| self.tolerations.iter().chain(&flavor.tolerations).any(|t| t.tolerates(taint));
         if let Some(taint) = flavor.taints.iter().find(|taint| !tolerated(taint)) {
             return Some(Obstacle::Taint(taint.clone()));

@@ -28,6 +28,8 @@ pub enum Obstacle {
     Taint(Taint),
     /// The pods ask for nodes without this label of the flavor.
     Label { key: String, value: String },
+    /// The pods join others that run on another flavor.
+    RunsElsewhere,
     /// More than the queue could have with everything idle.
     TooLarge(Vec<Shortage>),
     /// More than is free.

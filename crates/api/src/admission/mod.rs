@@ -9,7 +9,7 @@ mod gates;
 mod pod_set;
 mod quota;
 mod resource_flavor;
-mod shape;
+pub(crate) mod shape;
 mod small_kinds;
 mod webhooks;
 mod workload;

@@ -5,7 +5,6 @@ use super::{Rules, pod_set, validate_admission_gates, workload_status};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{ObjectMeta, PodSet, PriorityClassGroup, PriorityClassKind, Workload, WorkloadSpec};
 
-const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
 const PRIORITY_BOOST_ANNOTATION: &str = "kueue.x-k8s.io/priority-boost";
 const WHILE_RESERVED: &str = "cannot be changed while quota is reserved; deactivate the Workload first";
 
@@ -26,7 +25,7 @@ pub(super) fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a 
 }
 
 pub(super) fn is_elastic(workload: &Workload, rules: Rules) -> bool {
-    rules.elastic_jobs && annotation(&workload.metadata, ELASTIC_ANNOTATION) == Some("true")
+    rules.elastic_jobs && annotation(&workload.metadata, crate::keys::ELASTIC) == Some("true")
 }
 
 pub(super) fn reserves_quota(workload: &Workload) -> bool {

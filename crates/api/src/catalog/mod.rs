@@ -23,11 +23,11 @@ pub use self::priority::{MissingClass, Priority};
 pub use self::profiles::Additions;
 use crate::capacity::FlavorNotes;
 use crate::config::Settings;
-use crate::jobs::Tenancy;
+use crate::jobs::{Runtimes, Tenancy};
 use crate::pod::{Amounts, Bounds, Steering};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{
-    ClusterQueueSpec, CohortSpec, LocalQueueSpec, ProvisioningRequestConfigSpec, ResourceFlavorSpec,
+    AdmissionCheck, ClusterQueueSpec, CohortSpec, LocalQueueSpec, ProvisioningRequestConfigSpec, ResourceFlavorSpec,
 };
 use crate::words::Inactive;
 
@@ -60,14 +60,16 @@ pub struct Catalog {
     pub cluster_queues: BTreeMap<String, Stored<ClusterQueueSpec>>,
     pub cohorts: BTreeMap<String, Stored<CohortSpec>>,
     /// Whether each AdmissionCheck is active.
-    pub checks: BTreeMap<String, bool>,
+    checks: BTreeMap<String, bool>,
     /// For each provisioning check, the name of its config. It is empty if the reference is not to one.
     pub(crate) provisioning_checks: BTreeMap<String, String>,
+    multikueue_checks: BTreeSet<String>,
     pub provisioning_configs: BTreeMap<String, ProvisioningRequestConfigSpec>,
     /// By namespace, then name.
     pub local_queues: BTreeMap<String, BTreeMap<String, Stored<LocalQueueSpec>>>,
     pub namespaces: BTreeMap<String, Labels>,
     pub workload_priorities: BTreeMap<String, i32>,
+    pub training_runtimes: Runtimes,
     /// Each with whether it is the global default.
     pod_priorities: BTreeMap<String, (i32, bool)>,
     /// By namespace, then name.
@@ -134,6 +136,17 @@ impl Catalog {
             Runtime { overhead: overhead.unwrap_or_default(), steering }
         });
         set(&mut self.runtimes, name, runtime)
+    }
+
+    /// The check comes with whether it is active.
+    pub fn set_check(&mut self, name: &str, check: Option<(&AdmissionCheck, bool)>) -> bool {
+        if check.is_some_and(|(check, _)| check.spec.controller_name == AdmissionCheck::MULTIKUEUE) {
+            self.multikueue_checks.insert(name.to_owned());
+        } else {
+            self.multikueue_checks.remove(name);
+        }
+        set(&mut self.checks, name, check.map(|(_, is_active)| is_active))
+            | self.set_provisioning_check(name, check.map(|(check, _)| check))
     }
 
     pub fn set_priority_class(&mut self, name: &str, class: Option<&PriorityClass>) -> bool {

@@ -11,7 +11,6 @@ use crate::keys;
 use crate::pod::{self, Bounds, Steering};
 use crate::resources::{AdmissionCheckState, PodSetTopologyRequest};
 
-const JOB_NAME: &str = "batch.kubernetes.io/job-name";
 const JOB_UID: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 /// Pods get these labels, though a Workload's template may lack them.
 const LATER_LABELS: [&str; 5] =
@@ -58,7 +57,7 @@ impl Catalog {
 
         let mut labels = template.steering.labels.clone();
         labels.insert(keys::POD_SET.to_owned(), pods.name.to_string());
-        if let Some(name) = labels.get(JOB_NAME).cloned() {
+        if let Some(name) = labels.get(keys::JOB_NAME).cloned() {
             labels.insert("job-name".to_owned(), name);
             labels
                 .extend(additions.uid.into_iter().flat_map(|uid| JOB_UID.map(|key| (key.to_owned(), uid.to_owned()))));

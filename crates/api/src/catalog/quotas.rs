@@ -96,12 +96,16 @@ impl Catalog {
         let any = |names: Vec<&String>| (!names.is_empty()).then(|| names.into_iter().cloned().collect());
         let checks = |state| any(spec.check_names().filter(|name| self.checks.get(*name).copied() == state).collect());
         let flavors = || any(spec.flavor_names().filter(|name| !self.flavors.contains_key(*name)).collect());
+        let for_multikueue = || any(spec.check_names().filter(|name| self.multikueue_checks.contains(*name)).collect());
+        let is_concurrent = spec.concurrent_admission_policy.is_some() && self.settings.rules().concurrent_admission;
         let cohort = || named(&spec.cohort_name).and_then(|name| Some((cluster.lineage(&name).err()?, name)));
         (is_deleting.then_some(Inactive::Terminating))
             .or_else(|| (spec.stop_policy != StopPolicy::None).then_some(Inactive::Stopped))
             .or_else(|| fault.clone().map(Inactive::Senseless))
             .or_else(|| flavors().map(Inactive::MissingFlavors))
             .or_else(|| checks(None).map(Inactive::MissingChecks))
+            .or_else(|| for_multikueue().map(Inactive::MultiKueueChecks))
+            .or_else(|| is_concurrent.then_some(Inactive::ConcurrentAdmission))
             .or_else(|| checks(Some(false)).map(Inactive::InactiveChecks))
             .or_else(|| any(self.missing_topologies(spec).collect()).map(Inactive::MissingTopologies))
             .or_else(|| cohort().map(|(fault, name)| Inactive::Cohort(name, fault)))

@@ -4,6 +4,7 @@
 pub const HONOURED_GATES: &[Gate] = &[
     Gate::AdmissionGatedBy,
     Gate::DisableWaitForPodsReady,
+    Gate::ElasticJobsViaWorkloadSlices,
     Gate::FairSharingPreemptWithinNominal,
     Gate::FairSharingPrioritizeNonBorrowing,
     Gate::FlavorFungibility,
@@ -11,6 +12,7 @@ pub const HONOURED_GATES: &[Gate] = &[
     Gate::PrioritySortingWithinCohort,
     Gate::QuotaCheckStrategy,
     Gate::ReclaimablePods,
+    Gate::SparkApplicationIntegration,
     Gate::TLSOptions,
     Gate::TopologyAwareScheduling,
 ];
@@ -76,7 +78,7 @@ gates! {
     CustomMetricLabels: false, Alpha, Absent;
     DeferRayServiceFinalizationForRedisCleanup: true, Beta, Absent;
     DisableWaitForPodsReady: false, Alpha, Present;
-    ElasticJobsViaWorkloadSlices: true, Beta, Absent;
+    ElasticJobsViaWorkloadSlices: true, Beta, Present;
     ElasticJobsViaWorkloadSlicesWithTAS: false, Alpha, Absent;
     FailureRecoveryPolicy: false, Alpha, Absent;
     FairSharingPreemptWithinNominal: true, Beta, Present;
@@ -92,7 +94,7 @@ gates! {
     KueueDRAIntegrationPartitionableDevices: true, Beta, Absent;
     KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Absent;
     LocalQueueMetrics: true, Beta, Absent;
-    LWSImmutableGroupSize: true, Beta, Absent;
+    LWSImmutableGroupSize: true, Beta, Present;
     ManagedJobsNamespaceSelectorAlwaysRespected: true, Locked, Present;
     MetricForWorkloadCreationLatency: true, Beta, Absent;
     MetricsForCohorts: true, Beta, Absent;
@@ -110,7 +112,7 @@ gates! {
     MultiKueueWaitForWorkloadAdmitted: true, Locked, Absent;
     ObjectRetentionPolicies: true, Locked, Present;
     PartialAdmission: true, Beta, Present;
-    PodIntegrationValidateGroupOwner: true, Beta, Absent;
+    PodIntegrationValidateGroupOwner: true, Beta, Present;
     PrioritizePreemptorWorkloads: false, Alpha, Absent;
     PriorityBoost: false, Alpha, Absent;
     PrioritySortingWithinCohort: true, Beta, Present;
@@ -126,9 +128,9 @@ gates! {
     SchedulingEquivalenceHashing: true, Beta, Moot;
     ShortWorkloadNames: false, Alpha, Absent;
     SkipAncestorCheckForDeletedWorkloads: true, Beta, Present;
-    SkipFinalizersForPodsSuspendedByParent: true, Locked, Absent;
-    SkipReassignmentForPodOwnedWorkloads: true, Beta, Absent;
-    SparkApplicationIntegration: false, Alpha, Absent;
+    SkipFinalizersForPodsSuspendedByParent: true, Locked, Present;
+    SkipReassignmentForPodOwnedWorkloads: true, Beta, Present;
+    SparkApplicationIntegration: false, Alpha, Present;
     TASAssignmentsEncodingByHostnamePrefix: true, Beta, Moot;
     TASBalancedPlacement: false, Alpha, Absent;
     TASCacheNodeMatchResults: true, Beta, Moot;
@@ -149,7 +151,7 @@ gates! {
     TopologyAwareScheduling: true, Beta, Present;
     UnadmittedWorkloadsExplicitStatus: false, Beta, Absent;
     UnadmittedWorkloadsObservability: false, Beta, Absent;
-    ValidateRayAndSparkJobUpdates: true, Beta, Absent;
+    ValidateRayAndSparkJobUpdates: true, Beta, Present;
     VectorizedResourceRequests: true, Beta, Moot;
     VisibilityOnDemand: true, Beta, Absent;
     WorkloadIdentifierAnnotations: true, Beta, Present;

@@ -4,54 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
+use super::Gates;
 use super::section::{Section, Version, once};
 use super::spelling::suggestion;
-use crate::jobs::JOB_KINDS;
+use crate::jobs::{JOB_KINDS, JobKind, group_of};
 use crate::selector;
-
-/// Every framework of Kueue, and its kind as `externalFrameworks` would spell it.
-const FRAMEWORKS: [(&str, &str); 18] = [
-    ("batch/job", "Job.v1.batch"),
-    ("deployment", "Deployment.v1.apps"),
-    ("jobset.x-k8s.io/jobset", "JobSet.v1alpha2.jobset.x-k8s.io"),
-    ("kubeflow.org/jaxjob", "JAXJob.v1.kubeflow.org"),
-    ("kubeflow.org/mpijob", "MPIJob.v2beta1.kubeflow.org"),
-    ("kubeflow.org/paddlejob", "PaddleJob.v1.kubeflow.org"),
-    ("kubeflow.org/pytorchjob", "PyTorchJob.v1.kubeflow.org"),
-    ("kubeflow.org/tfjob", "TFJob.v1.kubeflow.org"),
-    ("kubeflow.org/xgboostjob", "XGBoostJob.v1.kubeflow.org"),
-    ("leaderworkerset.x-k8s.io/leaderworkerset", "LeaderWorkerSet.v1.leaderworkerset.x-k8s.io"),
-    ("pod", "Pod.v1."),
-    ("ray.io/raycluster", "RayCluster.v1.ray.io"),
-    ("ray.io/rayjob", "RayJob.v1.ray.io"),
-    ("ray.io/rayservice", "RayService.v1.ray.io"),
-    ("sparkoperator.k8s.io/sparkapplication", "SparkApplication.v1beta2.sparkoperator.k8s.io"),
-    ("statefulset", "StatefulSet.v1.apps"),
-    ("trainer.kubeflow.org/trainjob", "TrainJob.v1alpha1.trainer.kubeflow.org"),
-    ("workload.codeflare.dev/appwrapper", "AppWrapper.v1beta2.workload.codeflare.dev"),
-];
 
 /// The label in which every namespace carries its name.
 pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Integrations {
-    /// As written, supported or not.
     pub frameworks: Vec<&'static str>,
     pub external_frameworks: Vec<ExternalFramework>,
     pub label_keys_to_copy: Vec<String>,
 }
 
 impl Integrations {
-    /// Whether the kind is listed under `frameworks`, but Berth cannot start or stop its jobs.
-    pub fn lacks(&self, api_version: &str, kind: &str) -> bool {
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        FRAMEWORKS.iter().any(|(name, spelling)| {
-            let mut parts = spelling.splitn(3, '.');
-            (parts.next(), parts.nth(1)) == (Some(kind), Some(group))
-                && self.frameworks.contains(name)
-                && JOB_KINDS.iter().all(|known| known.framework != *name)
-        })
+    /// Whether the kind is listed under `externalFrameworks`.
+    pub fn is_external(&self, api_version: &str, kind: &str) -> bool {
+        self.external_frameworks.iter().any(|known| known.kind == kind && known.group == group_of(api_version))
     }
 }
 
@@ -71,26 +43,28 @@ impl ExternalFramework {
     }
 }
 
-pub(super) fn integrations(section: &mut Section<'_>) -> Integrations {
+pub(super) fn integrations(section: &mut Section<'_>, gates: &Gates) -> Integrations {
     let mut seen = BTreeSet::new();
     let mut frameworks = section.parsed_list("frameworks", |name: String| {
-        let mut known = FRAMEWORKS.into_iter().map(|(name, _)| name);
+        let mut known = JOB_KINDS.iter().map(|kind| kind.framework);
         let way_out = suggestion(&name, known.clone());
         once(&mut seen, known.find(|known| *known == name).ok_or(format!("is not a known framework; {way_out}"))?)
     });
-    let unsupported: Vec<_> =
-        frameworks.iter().copied().filter(|name| JOB_KINDS.iter().all(|kind| kind.framework != *name)).collect();
-    if !unsupported.is_empty() {
-        let names = unsupported.join(", ");
-        section.warn(format_args!("integrations.frameworks: not supported yet, so their jobs are not queued: {names}"));
+    for kind in JOB_KINDS.iter().filter(|kind| frameworks.contains(&kind.framework)) {
+        if let Some(gate) = kind.gate.filter(|gate| !gates.enabled(*gate)) {
+            let name = kind.framework;
+            section
+                .warn(format_args!("integrations.frameworks: {name} is not queued without the feature gate {gate:?}"));
+        }
     }
     if frameworks.is_empty() {
         frameworks.push("batch/job");
     }
     let mut seen = BTreeSet::new();
     let external_frameworks = section.parsed_list("externalFrameworks", |text: String| {
-        match FRAMEWORKS.iter().find(|(name, kind)| *kind == text && frameworks.contains(name)) {
-            Some((name, _)) => Err(format!("is already listed under frameworks as {name}; keep one")),
+        let is_it = |kind: &JobKind| [kind.kind, kind.version, kind.group].join(".") == text;
+        match JOB_KINDS.iter().find(|kind| is_it(kind) && frameworks.contains(&kind.framework)) {
+            Some(kind) => Err(format!("is already listed under frameworks as {}; keep one", kind.framework)),
             None => once(&mut seen, ExternalFramework::parse(&text)?),
         }
     });

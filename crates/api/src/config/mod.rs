@@ -183,7 +183,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
         rate_limit: root.section("clientConnection", process::rate_limit),
         manage_jobs_without_queue_name: root.get("manageJobsWithoutQueueName").unwrap_or(false),
         managed_jobs_namespace_selector: jobs::namespace_selector(root, &namespace),
-        integrations: root.section("integrations", jobs::integrations),
+        integrations: root.section("integrations", |section| jobs::integrations(section, &gates)),
         wait_for_pods_ready: root.section("waitForPodsReady", |s| scheduling::wait_for_pods_ready(s, &gates)),
         fair_sharing: root.optional("fairSharing", scheduling::fair_sharing).flatten(),
         admission_fair_sharing: scheduling::admission_fair_sharing(root, &gates),

@@ -1,8 +1,14 @@
 //! What Berth remembers of a job, and whether a Workload stands for it.
 
-use serde_json::Value;
+use berth_engine::Name;
+use serde_json::{Value, json};
 
-use super::{JobKind, PodSetPlace, Progress, annotation, at, label, parse_positive, path_of, prebuilt_workload};
+use super::elastic::Elastic;
+use super::json::{annotation, at, identifier, label, parse_positive, path_of};
+use super::reading::{PodSource, Reading};
+use super::steering::{Layout, Slot};
+use super::{Hold, JobKind, Progress};
+use crate::catalog::Catalog;
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::keys;
 use crate::pod::PodTemplate;
@@ -14,15 +20,22 @@ pub struct JobDigest {
     pub kind: &'static JobKind,
     pub queue: Option<String>,
     pub priority_class: Option<String>,
+    /// The PriorityClass that it names for all its pods.
+    own_priority_class: Option<Box<str>>,
     pub admission_gates: Option<String>,
     pub(super) time_limit: Option<i32>,
-    /// Whether it names a Workload that someone else makes.
-    pub has_prebuilt_workload: bool,
+    /// The name of its Workload, if someone else makes that.
+    pub prebuilt_workload: Option<Name>,
+    /// Whether it is not queued, whatever its labels say.
+    pub is_exempt: bool,
     pub is_suspended: bool,
     /// Suspended by Berth, with its templates still to be restored.
     pub is_stopping: bool,
     pub(super) has_annotations: bool,
     pub(super) has_start_time: bool,
+    /// What must be added before the suspend flag can be.
+    pub(super) flag_scaffold: Box<[Value]>,
+    pub(super) elastic: Option<Box<Elastic>>,
     pub progress: Progress,
     pub(super) pod_sets: Vec<JobPodSet>,
     /// Why its pods cannot be read, if they cannot.
@@ -31,41 +44,51 @@ pub struct JobDigest {
 
 #[derive(Clone, Debug)]
 pub(super) struct JobPodSet {
-    pub(super) place: PodSetPlace,
-    pub(super) has_metadata: bool,
+    pub(super) name: Name,
+    pub(super) count: u32,
+    pub(super) min_count: Option<u32>,
+    pub(super) count_fields: Vec<&'static str>,
+    pub(super) slot: Slot,
     pub(super) template: PodTemplate,
 }
 
 impl JobDigest {
-    pub fn read(kind: &'static JobKind, job: &Value) -> Self {
-        let mut problems = Problems::default();
-        let pod_set = |place: PodSetPlace| {
-            let template = at(job, &place.template);
-            let digest = PodTemplate::read(template, &path_of(&place.template)).map_err(|found| problems.append(found));
-            JobPodSet { has_metadata: template["metadata"].is_object(), template: digest.unwrap_or_default(), place }
+    pub fn read(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Self {
+        let (sources, mut problems) = Reading::of(kind, job, &catalog.training_runtimes);
+        let progress = (kind.progress)(job, &sources);
+        let elastic = Elastic::read(kind, job, &sources, &catalog.settings).map(Box::new);
+        let pod_set = |PodSource { name, template, origin, count, min_count, count_fields, slot, .. }| {
+            let template = PodTemplate::read(&template, &path_of(&origin)).map_err(|found| problems.append(found));
+            JobPodSet { name, count, min_count, count_fields, slot, template: template.unwrap_or_default() }
         };
         let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
+        let flag = if let Hold::Flag(flag) = kind.hold { Some(flag) } else { None };
+        let parent = flag.and_then(|flag| flag.rsplit_once('/')).map(|(parent, _)| parent);
         Self {
             kind,
             queue: given(label(job, keys::QUEUE)),
             priority_class: given(label(job, keys::PRIORITY_CLASS)),
+            own_priority_class: given(kind.priority_class.and_then(|field| at(job, field).as_str())).map(Into::into),
             admission_gates: given(annotation(job, keys::ADMISSION_GATES)),
             time_limit: label(job, keys::TIME_LIMIT).and_then(parse_positive),
-            has_prebuilt_workload: prebuilt_workload(job).is_some(),
-            is_suspended: at(job, kind.suspend) == true,
-            is_stopping: annotation(job, keys::STOPPING).is_some(),
+            prebuilt_workload: given(identifier(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name)).map(Into::into),
+            is_exempt: kind.stands_apart(job),
+            is_suspended: flag.map_or_else(|| kind.is_suspended(job), |flag| at(job, flag) == true),
+            is_stopping: flag.is_some() && annotation(job, keys::STOPPING).is_some(),
             has_annotations: job["metadata"]["annotations"].is_object(),
             has_start_time: kind.start_time.is_some_and(|field| !at(job, field).is_null()),
-            progress: (kind.progress)(job),
-            pod_sets: (kind.pod_sets)(job).into_iter().map(pod_set).collect(),
+            flag_scaffold: parent.iter().flat_map(|parent| Reading::alone(job).scaffold(parent, json!({}))).collect(),
+            elastic,
+            progress,
+            pod_sets: sources.into_iter().map(pod_set).collect(),
             fault: problems.or(()).err(),
         }
     }
 
     /// As its Workload will have them, but for topology requests.
     pub fn into_pod_sets(self) -> Vec<PodSetDigest> {
-        let pod_set = |JobPodSet { place: PodSetPlace { name, count, min_count, .. }, template, .. }| PodSetDigest {
-            name: name.into(),
+        let pod_set = |JobPodSet { name, count, min_count, template, .. }| PodSetDigest {
+            name,
             count,
             min_count,
             topology: None,
@@ -75,51 +98,80 @@ impl JobDigest {
     }
 
     pub fn pod_priority_class(&self) -> Option<&str> {
-        self.pod_sets.iter().find_map(|pods| pods.template.priority_class.as_deref())
+        let of_pods = || self.pod_sets.iter().find_map(|pods| pods.template.priority_class.as_deref());
+        self.own_priority_class.as_deref().or_else(of_pods)
     }
 
-    /// Whether the job's pods are those that the Workload asks quota for.
+    /// Each of its pod sets that the Workload has too, with its place among its own.
+    pub(super) fn pairs<'a>(
+        &'a self,
+        workload: &'a SpecDigest,
+    ) -> impl Iterator<Item = (usize, &'a JobPodSet, &'a PodSetDigest)> {
+        let pair = |(place, own): (usize, &'a JobPodSet)| {
+            Some((place, own, &workload.pod_sets[workload.place_of(&own.name)?]))
+        };
+        self.pod_sets.iter().enumerate().filter_map(pair)
+    }
+
+    /// Whether the job's pods are those that the Workload asks quota for. An elastic job may have more or fewer.
     pub fn matches(&self, workload: &SpecDigest, admission: Option<&Admission>) -> bool {
-        let is_untouched = self.is_suspended && !self.is_stopping && !self.is_steered(workload);
-        let same = |(own, theirs): (&JobPodSet, &PodSetDigest)| {
+        // A runtime that is edited does not change the pods that were made from it.
+        if self.kind.uses_runtimes && !self.is_suspended && admission.is_some() {
+            return true;
+        }
+        let is_untouched =
+            self.is_suspended && !self.is_stopping && !self.is_steered(workload) && self.prebuilt_workload.is_none();
+        let same = |(_, own, theirs): &(usize, &JobPodSet, &PodSetDigest)| {
             let assignment =
                 admission.and_then(|given| given.pod_set_assignments.iter().find(|a| *a.name == *theirs.name));
             let admitted = assignment.and_then(|assignment| u32::try_from(assignment.count?).ok());
             let running_count = admitted.filter(|_| theirs.min_count.is_some()).unwrap_or(theirs.count);
-            (own.place.count == running_count || (self.is_suspended && own.place.count == theirs.count))
-                && (theirs.min_count.is_none() || own.place.min_count == theirs.min_count)
-                && own.template.containers == theirs.template.containers
+            // A set may change all that does not bear on quota, and rolls its pods over under the same Workload.
+            let is_alike = match self.kind.hold {
+                Hold::Groups | Hold::Gate => own.template.asks_the_same_as(&theirs.template),
+                _ => own.template.containers == theirs.template.containers,
+            };
+            (own.count == running_count || (self.is_suspended && own.count == theirs.count) || self.is_elastic())
+                && (theirs.min_count.is_none() || own.min_count == theirs.min_count)
+                && is_alike
                 && (!is_untouched || own.template.constraints == theirs.template.constraints)
         };
-        self.time_limit == workload.time_limit
+        self.fault.is_none()
+            && self.time_limit == workload.time_limit
             && self.pod_sets.len() == workload.pod_sets.len()
-            && self.pod_sets.iter().zip(workload.pod_sets.iter()).all(same)
+            && self.pairs(workload).filter(same).count() == self.pod_sets.len()
     }
 
     /// Whether the job may now start with fewer pods, though its Workload does not say so.
     pub fn has_new_minimum(&self, workload: &SpecDigest) -> bool {
-        let mut pairs = self.pod_sets.iter().zip(workload.pod_sets.iter());
-        pairs.any(|(own, theirs)| own.place.min_count.is_some() && theirs.min_count.is_none())
+        self.pairs(workload).any(|(_, own, theirs)| own.min_count.is_some() && theirs.min_count.is_none())
     }
 
-    /// Whether its templates still carry what an admission put there.
+    /// Whether it still carries what an admission put there.
     pub fn is_steered(&self, workload: &SpecDigest) -> bool {
-        self.pod_sets.iter().zip(workload.pod_sets.iter()).any(|(own, theirs)| {
-            let (own, theirs) = (&own.template.steering, &theirs.template.steering);
-            let differs = |own: Option<&String>, theirs| own.is_some() && own != theirs;
-            differs(own.labels.get(keys::POD_SET), theirs.labels.get(keys::POD_SET))
-                || differs(own.annotations.get(keys::POD_WORKLOAD), theirs.annotations.get(keys::POD_WORKLOAD))
-        })
+        self.has_filled_lists()
+            || self.pairs(workload).any(|(_, own, theirs)| {
+                let (own, theirs) = (&own.template.steering, &theirs.template.steering);
+                let differs = |own: Option<&String>, theirs| own.is_some() && own != theirs;
+                differs(own.labels.get(keys::POD_SET), theirs.labels.get(keys::POD_SET))
+                    || differs(own.annotations.get(keys::POD_WORKLOAD), theirs.annotations.get(keys::POD_WORKLOAD))
+            })
+    }
+
+    pub(super) fn has_filled_lists(&self) -> bool {
+        self.pod_sets.iter().any(|pods| matches!(pods.slot.layout, Layout::List { is_filled: true, .. }))
+    }
+
+    /// How many pods of a set still need quota.
+    pub(super) fn needed(&self, place: usize) -> u32 {
+        self.pod_sets[place].count.saturating_sub(self.progress.reclaimable.get(place).copied().unwrap_or(0))
     }
 
     /// The pods whose quota the job does not need any more.
     pub fn reclaimable_pods(&self, workload: &SpecDigest) -> Vec<ReclaimablePod> {
-        let counts = self.progress.reclaimable.iter().zip(&self.pod_sets).zip(workload.pod_sets.iter());
-        let reclaimable = counts.filter(|((count, _), _)| **count > 0).map(|((count, own), theirs)| {
-            // A job that was admitted in part counts from its admitted size, its Workload from the full one.
-            let count = count.saturating_add(theirs.count.saturating_sub(own.place.count)).min(theirs.count);
-            ReclaimablePod { name: theirs.name.to_string(), count: i32::try_from(count).unwrap_or(i32::MAX) }
-        });
-        reclaimable.collect()
+        // A job that was admitted in part counts from its admitted size, its Workload from the full one.
+        let counts = self.pairs(workload).filter(|(place, own, _)| self.needed(*place) < own.count);
+        let counts = counts.map(|(place, _, theirs)| (theirs, theirs.count.saturating_sub(self.needed(place))));
+        counts.filter(|(_, count)| *count > 0).map(|(theirs, count)| theirs.reclaimable(count)).collect()
     }
 }

@@ -3,8 +3,13 @@
 //! A kind says where its pod templates and its suspend flag are, and how it reports progress. Everything else is done
 //! alike for all kinds, on JSON and by patch, so that fields which Berth does not know survive.
 
-mod batch_job;
 mod digest;
+mod elastic;
+mod json;
+mod kinds;
+mod pods;
+mod progress;
+mod reading;
 mod steering;
 #[cfg(test)]
 mod tests;
@@ -15,12 +20,20 @@ mod workload;
 use serde_json::Value;
 
 pub use self::digest::JobDigest;
-pub use self::steering::{SteeringError, Stop};
+pub use self::elastic::Predecessor;
+use self::json::{annotation, at, has_gate, label, number};
+pub use self::kinds::{JOB_KINDS, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, Runtimes};
+pub use self::pods::{Group, Phase, QueuedPod, SetName, group_workload};
+pub use self::progress::{Outcome, Progress};
+use self::reading::{PodSource, Reading};
+pub use self::steering::{Grant, Start, SteeringError, Stop};
+use self::webhook::Change;
 pub use self::webhook::{Tenancy, default_job, validate_job};
-pub use self::workload::workload_for;
-use crate::problem::{FieldPath, Problems};
-
-pub const JOB_KINDS: &[&JobKind] = &[&batch_job::KIND];
+pub use self::workload::{workload_for, workload_name};
+use crate::admission::Rules;
+use crate::config::{Gate, Settings};
+use crate::keys;
+use crate::problem::Problems;
 
 #[derive(Debug)]
 pub struct JobKind {
@@ -30,61 +43,110 @@ pub struct JobKind {
     pub version: &'static str,
     pub kind: &'static str,
     pub plural: &'static str,
-    /// A JSON pointer, as are the other places here.
-    suspend: &'static str,
+    pub hold: Hold,
+    /// The feature gate that it needs, if any.
+    pub gate: Option<Gate>,
+    /// The kind of its children, if those must be followed even where that kind is not queued.
+    children: Option<&'static JobKind>,
     /// A status field that must be cleared before the templates of a suspended job may change.
     start_time: Option<&'static str>,
+    /// Whether its templates may change only in a write of their own, while it is suspended and not active.
+    changes_at_rest: bool,
+    /// Whether its pod sets depend on [`Runtimes`].
+    pub uses_runtimes: bool,
+    /// A field that names a PriorityClass, and goes before those of its pods.
+    priority_class: Option<&'static str>,
+    elasticity: Elasticity,
     /// Template labels that the job's own controller sets and insists on. Its Workload goes without them.
     own_labels: &'static [&'static str],
-    pod_sets: fn(&Value) -> Vec<PodSetPlace>,
-    progress: fn(&Value) -> Progress,
-    /// Rules of the kind's own: the job, and on an update its predecessor.
-    validate: fn(&Value, Option<&Value>, &mut Problems),
+    pod_sets: for<'a> fn(&mut Reading<'a>) -> Vec<PodSource<'a>>,
+    progress: fn(&Value, &[PodSource]) -> Progress,
+    /// Whether it has no pods of its own to queue, whatever its labels say.
+    is_exempt: fn(&Value) -> bool,
+    /// What the webhook does to a queued job, besides suspending it.
+    prepare: fn(&mut Value, Rules),
+    /// Rules of the kind's own.
+    validate: fn(&Change, &mut Problems),
 }
 
-/// Where a job keeps one pod set.
-#[derive(Clone, Debug, PartialEq)]
-struct PodSetPlace {
-    name: &'static str,
-    template: String,
-    count: u32,
-    min_count: Option<u32>,
-    /// Where the admitted count is written, if the set may shrink.
-    count_fields: Vec<&'static str>,
-    /// The pod label that numbers its pods.
-    index_label: Option<&'static str>,
+/// How a kind is kept from starting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// By the field at this JSON pointer.
+    Flag(&'static str),
+    /// By a scheduling gate: it is a Pod.
+    Gate,
+    /// Its pods are gated, and each is queued by itself.
+    EachPod,
+    /// Its pods are gated, and each group of them is queued by a Workload that it owns.
+    Groups,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Progress {
-    /// Whether enough pods are ready or have succeeded.
-    pub is_ready: bool,
-    /// Whether any pod may still be running.
-    pub is_active: bool,
-    pub outcome: Option<Outcome>,
-    /// For each pod set, how many of its pods' quota it will not need again.
-    pub reclaimable: Vec<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    pub succeeded: bool,
-    pub message: String,
+/// Whether a kind can be resized while it runs.
+#[derive(Clone, Copy, Debug)]
+enum Elasticity {
+    None,
+    /// Its templates are gated.
+    Own,
+    /// It is resized through the child that this field names.
+    ThroughChild {
+        name: &'static str,
+        is_gated: bool,
+        autoscaling: &'static str,
+    },
 }
 
 impl JobKind {
+    /// What a kind starts from.
+    const ORDINARY: Self = Self {
+        framework: "",
+        group: "",
+        version: "v1",
+        kind: "",
+        plural: "",
+        hold: Hold::Flag("/spec/suspend"),
+        gate: None,
+        children: None,
+        start_time: None,
+        changes_at_rest: false,
+        uses_runtimes: false,
+        priority_class: None,
+        elasticity: Elasticity::None,
+        own_labels: &[],
+        pod_sets: |_| Vec::new(),
+        progress: |_, _| Progress::default(),
+        is_exempt: |_| false,
+        prepare: |_, _| {},
+        validate: |_, _| {},
+    };
+
     pub fn api_version(&self) -> String {
-        format!("{}/{}", self.group, self.version)
+        if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
     }
 
     pub fn of(api_version: &str, kind: &str) -> Option<&'static Self> {
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        JOB_KINDS.iter().copied().find(|known| known.group == group && known.kind == kind)
+        JOB_KINDS.iter().copied().find(|known| known.kind == kind && known.group == group_of(api_version))
     }
 
-    /// The kinds that the Configuration switches on.
-    pub fn enabled(settings: &crate::config::Settings) -> impl Iterator<Item = &'static Self> {
-        JOB_KINDS.iter().copied().filter(|kind| settings.integrations.frameworks.contains(&kind.framework))
+    /// Whether the Configuration has its jobs queued.
+    pub fn is_enabled(&self, settings: &Settings) -> bool {
+        settings.integrations.frameworks.contains(&self.framework)
+            && self.gate.is_none_or(|gate| settings.gates.enabled(gate))
+    }
+
+    /// Whether it is enabled, or is what the children of an enabled kind are.
+    pub fn is_followed(&self, settings: &Settings) -> bool {
+        self.is_enabled(settings)
+            || JOB_KINDS.iter().any(|parent| parent.children == Some(self) && parent.is_enabled(settings))
+    }
+
+    pub fn children(&self) -> Option<&'static Self> {
+        self.children
+    }
+
+    /// Whether it is Kubernetes' own. Others are served only once their CRD is installed.
+    pub fn is_built_in(&self) -> bool {
+        !self.group.contains('.')
     }
 
     /// `stage` is `mutate` or `validate`.
@@ -92,51 +154,51 @@ impl JobKind {
         format!("/{stage}-{}-{}-{}", self.group.replace('.', "-"), self.version, self.kind.to_ascii_lowercase())
     }
 
+    /// Whether the object has its pods queued by itself, in a namespace where jobs are queued.
+    pub fn is_queued(&self, job: &Value, settings: &Settings) -> bool {
+        self.is_enabled(settings) && !self.stands_apart(job) && asks_for_queue(job, settings)
+    }
+
+    /// Whether the object has no pods of its own to queue, whatever its labels say.
+    pub fn is_exempt(&self, job: &Value) -> bool {
+        (self.is_exempt)(job)
+    }
+
+    /// A set that the webhook has not marked makes pods that nobody gates.
+    fn stands_apart(&self, job: &Value) -> bool {
+        (self.is_exempt)(job) || (matches!(self.hold, Hold::EachPod | Hold::Groups) && !self.is_marked(job))
+    }
+
+    fn is_marked(&self, job: &Value) -> bool {
+        let sources = (self.pod_sets)(&mut Reading::alone(job));
+        sources.iter().any(|source| annotation(&source.template, keys::SUSPENDING_PARENT) == Some(self.framework))
+    }
+
     /// A job that is only half stopped does not count.
     fn is_suspended(&self, job: &Value) -> bool {
-        at(job, self.suspend) == true && annotation(job, crate::keys::STOPPING) != Some("true")
+        match self.hold {
+            Hold::Flag(flag) => at(job, flag) == true && annotation(job, keys::STOPPING) != Some("true"),
+            Hold::Gate => has_gate(job, keys::ADMISSION_GATE) || Phase::of(job).has_ended(),
+            Hold::EachPod | Hold::Groups => number(&job["status"]["readyReplicas"]).unwrap_or(0) == 0,
+        }
     }
 }
 
-fn at<'a>(job: &'a Value, pointer: &str) -> &'a Value {
-    job.pointer(pointer).unwrap_or(&Value::Null)
-}
-
-fn path_of(pointer: &str) -> FieldPath {
-    FieldPath::new(pointer.trim_start_matches('/').replace('/', "."))
-}
-
-fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["labels"][key].as_str()
-}
-
-fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][key].as_str()
-}
-
-fn label_path(key: &str) -> FieldPath {
-    FieldPath::new("metadata.labels").at(key)
-}
-
-fn annotation_path(key: &str) -> FieldPath {
-    FieldPath::new("metadata.annotations").at(key)
-}
-
-/// In any of the spellings that Kueue accepts.
-fn parse_bool(text: &str) -> Option<bool> {
-    match text {
-        "true" | "True" | "TRUE" | "t" | "T" | "1" => Some(true),
-        "false" | "False" | "FALSE" | "f" | "F" | "0" => Some(false),
-        _ => None,
+impl PartialEq for JobKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.framework == other.framework
     }
 }
 
-fn parse_positive(text: &str) -> Option<i32> {
-    text.parse().ok().filter(|number| *number > 0)
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-fn prebuilt_workload(job: &Value) -> Option<(FieldPath, &str)> {
-    let key = crate::keys::PREBUILT_WORKLOAD;
-    let by_annotation = annotation(job, key).filter(|name| !name.is_empty()).map(|name| (annotation_path(key), name));
-    by_annotation.or_else(|| Some((label_path(key), label(job, key)?)))
+/// Whether the object's labels, or the Configuration, ask that it be queued.
+pub fn asks_for_queue(job: &Value, settings: &Settings) -> bool {
+    queue(job).is_some() || settings.manage_jobs_without_queue_name
+}
+
+fn queue(job: &Value) -> Option<&str> {
+    label(job, keys::QUEUE).filter(|name| !name.is_empty())
 }

@@ -2,26 +2,73 @@
 
 use std::collections::BTreeMap;
 
-use berth_engine::Labels;
+use berth_engine::{Labels, Name};
 use k8s_openapi::api::core::v1::{PodSchedulingGate, Toleration};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Hold;
 use super::digest::{JobDigest, JobPodSet};
+use super::json::escaped;
 use super::topology::{PREFERRED, REQUIRED, UNCONSTRAINED};
 use crate::digest::SpecDigest;
 use crate::pod::{Steering, toleration};
 use crate::resources::{Admission, AdmissionCheckState, PodSetAssignment, ResourceFlavorSpec};
 use crate::{keys, names};
 
+/// Where an admission is written for one pod set.
+#[derive(Clone, Debug)]
+pub(super) struct Slot {
+    pub(super) at: String,
+    pub(super) layout: Layout,
+    /// JSON patch operations that must come first.
+    pub(super) scaffold: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Layout {
+    /// In a pod template, or a pod.
+    Template,
+    /// In fields side by side, but for the gates, which go in a template beside them.
+    Flat,
+    /// In a list that the job's controller lays over the templates. Pod sets that share it have an entry each.
+    List { is_filled: bool, entry: fn(&Entry) -> Value },
+}
+
+pub(super) struct Entry<'a> {
+    pub(super) pod_set: &'a str,
+    pub(super) added: &'a Steering,
+    /// The template's own, with what is added.
+    pub(super) all: &'a Steering,
+}
+
+/// What an admitted Workload gives to its job.
+pub struct Grant<'a> {
+    pub workload: &'a str,
+    /// For an elastic job, the name of its first Workload.
+    pub first_slice: Option<&'a str>,
+    pub spec: &'a SpecDigest,
+    pub admission: &'a Admission,
+    pub checks: &'a [AdmissionCheckState],
+    pub flavors: &'a BTreeMap<String, ResourceFlavorSpec>,
+}
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SteeringError {
     #[error("there is no ResourceFlavor {0}")]
     MissingFlavor(String),
     #[error("its admission has nothing for pod set {0}")]
-    MissingPodSet(&'static str),
+    MissingPodSet(Name),
     #[error("{origin} sets {key} to {value:?} in the pods' {field}, where it is {present:?} already")]
     Conflict { origin: String, field: &'static str, key: String, value: String, present: String },
+}
+
+/// The next step in starting a job, as JSON patch operations.
+#[derive(Debug, PartialEq)]
+pub enum Start {
+    /// It stays suspended for now.
+    Steer(Vec<Value>),
+    Resume(Vec<Value>),
 }
 
 /// The next step in stopping a job, as JSON patch operations.
@@ -30,89 +77,107 @@ pub enum Stop {
     Suspend(Vec<Value>),
     /// For the status subresource.
     ClearStartTime(Vec<Value>),
+    /// Its templates cannot be restored while it is active.
+    Wait,
     Restore(Vec<Value>),
 }
 
-fn set(path: impl Into<String>, value: impl Serialize) -> Value {
+pub(super) fn set(path: impl Into<String>, value: impl Serialize) -> Value {
     json!({"op": "add", "path": path.into(), "value": value})
 }
 
+fn remove(path: &str) -> Value {
+    json!({"op": "remove", "path": path})
+}
+
 fn stopping_pointer() -> String {
-    format!("/metadata/annotations/{}", keys::STOPPING.replace('/', "~1"))
+    format!("/metadata/annotations/{}", escaped(keys::STOPPING))
 }
 
 impl JobDigest {
-    /// JSON patch operations that unsuspend the job and send its pods where the admission says.
-    pub fn start(
-        &self,
-        (name, workload): (&str, &SpecDigest),
-        admission: &Admission,
-        checks: &[AdmissionCheckState],
-        flavors: &BTreeMap<String, ResourceFlavorSpec>,
-    ) -> Result<Vec<Value>, SteeringError> {
-        let mut patch = vec![set(self.kind.suspend, false)];
-        for (pods, asked) in self.pod_sets.iter().zip(workload.pod_sets.iter()) {
-            let assignment = admission.pod_set_assignments.iter().find(|assignment| *assignment.name == *asked.name);
-            let assignment = assignment.ok_or(SteeringError::MissingPodSet(pods.place.name))?;
-            let mut steering = pods.template.steering.clone();
-            steering.annotations.insert(keys::POD_WORKLOAD.into(), name.into());
-            let marks = [
-                (keys::POD_SET, assignment.name.as_str(), names::label_value as fn(&str) -> _),
-                (keys::POD_LOCAL_QUEUE, &workload.queue, names::label_value),
-                (keys::POD_CLUSTER_QUEUE, &admission.cluster_queue, names::dns_label),
-            ];
-            let marks = marks.into_iter().filter(|(_, value, check)| check(value).is_ok());
-            steering.labels.extend(marks.map(|(key, value, _)| (key.to_owned(), value.to_owned())));
-            steering.follow(assignment, checks, flavors)?;
-            if assignment.topology_assignment.is_some() {
-                steering.await_placement();
+    /// Unsuspends the job and sends its pods where the admission says.
+    pub fn start(&self, grant: &Grant) -> Result<Start, SteeringError> {
+        let (mut patch, mut lists) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for pods in &self.pod_sets {
+            let (assignment, all) = grant.steer(pods, pods.template.steering.clone())?;
+            patch.extend(pods.changes(&all));
+            if let Layout::List { entry, .. } = pods.slot.layout {
+                let (_, added) = grant.steer(pods, Steering::default())?;
+                lists.entry(&pods.slot.at).or_default().push(entry(&Entry {
+                    pod_set: &pods.name,
+                    added: &added,
+                    all: &all,
+                }));
             }
-            patch.extend(pods.changes(&steering));
-            patch.extend(
-                assignment.count.filter(|_| asked.min_count.is_some()).iter().flat_map(|count| pods.resize(count)),
-            );
+            let may_shrink = grant.spec.place_of(&pods.name).and_then(|place| grant.spec.pod_sets[place].min_count);
+            patch.extend(may_shrink.and(assignment.count).iter().flat_map(|count| pods.resize(count)));
         }
-        Ok(patch)
+        patch.extend(lists.into_iter().map(|(list, entries)| set(list, entries)));
+        Ok(match (self.kind.changes_at_rest, self.has_filled_lists()) {
+            (true, false) => Start::Steer(patch),
+            (true, true) => Start::Resume(self.suspension(false)),
+            (false, _) => Start::Resume([self.suspension(false), patch].concat()),
+        })
     }
 
-    /// None once the job is suspended and, if there is a Workload to go by, its templates are as they were.
+    /// JSON patch operations that set the suspend flag, and nothing else.
+    pub fn suspension(&self, is_suspended: bool) -> Vec<Value> {
+        let Hold::Flag(flag) = self.kind.hold else { return Vec::new() };
+        self.flag_scaffold.iter().cloned().chain([set(flag, is_suspended)]).collect()
+    }
+
+    /// None once the job is suspended and, as far as there is a Workload to go by, its templates are as they were.
     pub fn stop(&self, workload: Option<&SpecDigest>) -> Option<Stop> {
-        let steered_from = workload.filter(|workload| self.is_stopping || self.is_steered(workload));
+        let mut restoration =
+            self.restoration(workload.filter(|workload| self.is_stopping || self.is_steered(workload)));
         if !self.is_suspended {
-            let mut patch = vec![set(self.kind.suspend, true)];
-            if self.kind.start_time.is_none() {
-                patch.extend(steered_from.map(|workload| self.restoration(workload)).unwrap_or_default());
-            } else if steered_from.is_some() {
-                patch.push(self.mark_as_stopping());
+            let mut patch = self.suspension(true);
+            if self.kind.start_time.is_some() {
+                patch.extend((!restoration.is_empty()).then(|| self.mark_as_stopping()));
+            } else if !self.kind.changes_at_rest {
+                patch.append(&mut restoration);
             }
             return Some(Stop::Suspend(patch));
         }
         if let Some(field) = self.kind.start_time.filter(|_| self.has_start_time) {
-            return Some(Stop::ClearStartTime(vec![json!({"op": "remove", "path": field})]));
+            return Some(Stop::ClearStartTime(vec![remove(field)]));
         }
-        let mut patch = steered_from.map(|workload| self.restoration(workload)).unwrap_or_default();
-        patch.extend(self.is_stopping.then(|| json!({"op": "remove", "path": stopping_pointer()})));
-        (!patch.is_empty()).then_some(Stop::Restore(patch))
+        if self.kind.changes_at_rest && self.progress.is_active && !restoration.is_empty() {
+            return Some(Stop::Wait);
+        }
+        restoration.extend(self.is_stopping.then(|| remove(&stopping_pointer())));
+        (!restoration.is_empty()).then_some(Stop::Restore(restoration))
     }
 
     /// The JSON patch operation that says that the job is suspended, but its templates may not be restored yet.
     pub fn mark_as_stopping(&self) -> Value {
-        if self.has_annotations {
-            set(stopping_pointer(), "true")
-        } else {
-            set("/metadata/annotations", json!({keys::STOPPING: "true"}))
-        }
+        self.annotating(&[(keys::STOPPING, "true")]).remove(0)
     }
 
-    fn restoration(&self, workload: &SpecDigest) -> Vec<Value> {
-        let mut patch = Vec::new();
-        for (pods, asked) in self.pod_sets.iter().zip(workload.pod_sets.iter()) {
+    /// JSON patch operations that set these annotations on the job itself.
+    pub(super) fn annotating(&self, annotations: &[(&str, &str)]) -> Vec<Value> {
+        if !self.has_annotations {
+            return vec![set("/metadata/annotations", BTreeMap::from_iter(annotations.iter().copied()))];
+        }
+        annotations.iter().map(|(key, value)| set(format!("/metadata/annotations/{}", escaped(key)), value)).collect()
+    }
+
+    fn restoration(&self, workload: Option<&SpecDigest>) -> Vec<Value> {
+        let filled =
+            self.pod_sets.iter().filter(|pods| matches!(pods.slot.layout, Layout::List { is_filled: true, .. }));
+        let mut patch: Vec<_> = filled.map(|pods| remove(&pods.slot.at)).collect();
+        patch.dedup();
+        let pairs = workload.into_iter().flat_map(|workload| self.pairs(workload));
+        for (_, pods, asked) in pairs.filter(|(_, pods, _)| !matches!(pods.slot.layout, Layout::List { .. })) {
             let mut steering = asked.template.steering.clone();
-            let own =
-                pods.template.steering.labels.iter().filter(|(key, _)| self.kind.own_labels.contains(&key.as_str()));
+            let is_own = |key: &str| self.kind.own_labels.contains(&key) || key == keys::JOB_NAME;
+            let own = pods.template.steering.labels.iter().filter(|(key, _)| is_own(key));
             steering.labels.extend(own.map(|(key, value)| (key.clone(), value.clone())));
-            patch.extend(pods.changes(&steering));
-            if asked.min_count.is_some() && pods.place.count != asked.count {
+            // A template that could not be read is left alone.
+            if steering != pods.template.steering && pods.template.containers != 0 {
+                patch.extend(pods.changes(&steering));
+            }
+            if asked.min_count.is_some() && pods.count != asked.count {
                 patch.extend(pods.resize(asked.count));
             }
         }
@@ -120,23 +185,54 @@ impl JobDigest {
     }
 }
 
-impl JobPodSet {
-    fn changes(&self, to: &Steering) -> Vec<Value> {
-        let (from, at) = (&self.template.steering, |field| format!("{}/{field}", self.place.template));
-        let changes = [
-            (!self.has_metadata).then(|| set(at("metadata"), json!({}))),
-            (from.labels != to.labels).then(|| set(at("metadata/labels"), &to.labels)),
-            (from.annotations != to.annotations).then(|| set(at("metadata/annotations"), &to.annotations)),
-            (from.node_selector != to.node_selector).then(|| set(at("spec/nodeSelector"), &to.node_selector)),
-            (from.tolerations != to.tolerations).then(|| set(at("spec/tolerations"), &to.tolerations)),
-            (from.scheduling_gates != to.scheduling_gates)
-                .then(|| set(at("spec/schedulingGates"), &to.scheduling_gates)),
+impl<'a> Grant<'a> {
+    /// Adds to `steering` what the admission has for the pod set.
+    pub(super) fn steer(
+        &self,
+        pods: &JobPodSet,
+        mut steering: Steering,
+    ) -> Result<(&'a PodSetAssignment, Steering), SteeringError> {
+        let assignment = self.admission.pod_set_assignments.iter().find(|assignment| *assignment.name == *pods.name);
+        let assignment = assignment.ok_or_else(|| SteeringError::MissingPodSet(pods.name.clone()))?;
+        steering.annotations.insert(keys::POD_WORKLOAD.into(), self.workload.into());
+        steering.annotations.extend(self.first_slice.map(|name| (keys::FIRST_SLICE.into(), name.into())));
+        let marks = [
+            (keys::POD_SET, assignment.name.as_str(), names::label_value as fn(&str) -> _),
+            (keys::POD_LOCAL_QUEUE, &self.spec.queue, names::label_value),
+            (keys::POD_CLUSTER_QUEUE, &self.admission.cluster_queue, names::dns_label),
         ];
-        changes.into_iter().flatten().collect()
+        let marks = marks.into_iter().filter(|(_, value, check)| check(value).is_ok());
+        steering.labels.extend(marks.map(|(key, value, _)| (key.to_owned(), value.to_owned())));
+        steering.follow(assignment, self.checks, self.flavors)?;
+        if assignment.topology_assignment.is_some() {
+            steering.await_placement(&pods.template.steering.annotations);
+        }
+        Ok((assignment, steering))
+    }
+}
+
+impl JobPodSet {
+    pub(super) fn changes(&self, to: &Steering) -> Vec<Value> {
+        let (from, Slot { at, layout, scaffold }) = (&self.template.steering, &self.slot);
+        let (metadata, spec, gates) = match layout {
+            Layout::Template => ("/metadata", "/spec", "/spec"),
+            Layout::Flat => ("", "", "/template/spec"),
+            Layout::List { .. } => return scaffold.clone(),
+        };
+        let changes = [
+            (from.labels != to.labels).then(|| set(format!("{at}{metadata}/labels"), &to.labels)),
+            (from.annotations != to.annotations).then(|| set(format!("{at}{metadata}/annotations"), &to.annotations)),
+            (from.node_selector != to.node_selector)
+                .then(|| set(format!("{at}{spec}/nodeSelector"), &to.node_selector)),
+            (from.tolerations != to.tolerations).then(|| set(format!("{at}{spec}/tolerations"), &to.tolerations)),
+            (from.scheduling_gates != to.scheduling_gates)
+                .then(|| set(format!("{at}{gates}/schedulingGates"), &to.scheduling_gates)),
+        ];
+        scaffold.iter().cloned().chain(changes.into_iter().flatten()).collect()
     }
 
     fn resize(&self, count: impl Serialize) -> impl Iterator<Item = Value> {
-        self.place.count_fields.iter().map(move |field| set(*field, &count))
+        self.count_fields.iter().map(move |field| set(*field, &count))
     }
 }
 
@@ -167,11 +263,11 @@ impl Steering {
     }
 
     /// Kueue follows a gated pod only if it has one of the topology annotations.
-    fn await_placement(&mut self) {
+    fn await_placement(&mut self, own_annotations: &Labels) {
         if self.scheduling_gates.iter().all(|gate| gate.name != keys::TOPOLOGY_GATE) {
             self.scheduling_gates.push(PodSchedulingGate { name: keys::TOPOLOGY_GATE.to_owned() });
         }
-        if ![REQUIRED, PREFERRED, UNCONSTRAINED].iter().any(|key| self.annotations.contains_key(*key)) {
+        if ![REQUIRED, PREFERRED, UNCONSTRAINED].iter().any(|key| own_annotations.contains_key(*key)) {
             self.annotations.insert(UNCONSTRAINED.to_owned(), true.to_string());
         }
     }

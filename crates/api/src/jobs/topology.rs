@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{PodSetPlace, annotation, at, parse_bool, parse_positive, path_of};
+use super::json::{annotation, parse_bool, parse_positive, path_of};
+use super::reading::PodSource;
 use crate::names;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{PodSetTopologyRequest, PodsetSliceRequiredTopologyConstraint as Layer};
@@ -13,41 +14,61 @@ pub(super) const UNCONSTRAINED: &str = "kueue.x-k8s.io/podset-unconstrained-topo
 const SLICE_LEVEL: &str = "kueue.x-k8s.io/podset-slice-required-topology";
 const SLICE_SIZE: &str = "kueue.x-k8s.io/podset-slice-size";
 const LAYERS: &str = "kueue.x-k8s.io/podset-slice-required-topology-constraints";
-const GROUP: &str = "kueue.x-k8s.io/podset-group-name";
+pub(super) const GROUP: &str = "kueue.x-k8s.io/podset-group-name";
 const MAX_LAYERS: usize = 3;
 
 struct Reader<'a> {
     template: &'a Value,
-    place: &'a PodSetPlace,
+    origin: &'a str,
     problems: &'a mut Problems,
 }
 
 /// What is wrong with the annotations goes to `problems`.
-pub(super) fn request(job: &Value, place: &PodSetPlace, problems: &mut Problems) -> Option<PodSetTopologyRequest> {
-    let mut reader = Reader { template: at(job, &place.template), place, problems };
+pub(super) fn request(pods: &PodSource, problems: &mut Problems) -> Option<PodSetTopologyRequest> {
+    let mut reader = Reader { template: &pods.template, origin: &pods.origin, problems };
     reader.check_combination();
     let request = PodSetTopologyRequest {
         required: reader.level(REQUIRED),
         preferred: reader.level(PREFERRED),
         unconstrained: reader.parsed(UNCONSTRAINED, |text| parse_bool(text).ok_or("must be true or false".into())),
-        pod_index_label: place.index_label.map(str::to_owned),
+        pod_index_label: pods.ranks.index_label.clone(),
+        sub_group_index_label: pods.ranks.group_label.clone(),
+        sub_group_count: pods.ranks.groups.and_then(|groups| i32::try_from(groups).ok()),
         pod_set_group_name: reader.parsed(GROUP, |text| {
             if text.parse::<u64>().is_ok() { Err("must be a name, not a number".into()) } else { Ok(text.to_owned()) }
         }),
         pod_set_slice_required_topology: reader.level(SLICE_LEVEL),
-        pod_set_slice_size: reader
-            .parsed(SLICE_SIZE, |text| slice_size(parse_positive(text).unwrap_or(0), place.count)),
+        pod_set_slice_size: reader.parsed(SLICE_SIZE, |text| slice_size(parse_positive(text).unwrap_or(0), pods.count)),
         podset_slice_required_topology_constraints: reader
-            .parsed(LAYERS, |text| layers(text, place.count))
+            .parsed(LAYERS, |text| layers(text, pods.count))
             .unwrap_or_default(),
-        ..PodSetTopologyRequest::default()
     };
     (request != PodSetTopologyRequest::default()).then_some(request)
 }
 
+/// Pod sets that are placed together are a leader and its workers, and ask for the same.
+pub(super) fn check_groups(sources: &[PodSource], problems: &mut Problems) {
+    let group_of = |pods: &'_ PodSource| annotation(&pods.template, GROUP).map(str::to_owned);
+    for (pods, group) in sources.iter().filter_map(|pods| Some((pods, group_of(pods)?))) {
+        let members: Vec<_> = sources.iter().filter(|other| group_of(other).as_ref() == Some(&group)).collect();
+        let differ =
+            |key| members.iter().any(|other| annotation(&other.template, key) != annotation(&pods.template, key));
+        let why = if members.len() != 2 {
+            "must be given to exactly two pod templates"
+        } else if members.iter().all(|member| member.count != 1) {
+            "needs one of its two pod templates to be for a single pod"
+        } else if differ(REQUIRED) || differ(PREFERRED) {
+            "needs the same topology level in both of its pod templates"
+        } else {
+            continue;
+        };
+        problems.invalid(path_of(&pods.origin).field("metadata.annotations").at(GROUP), &group, why);
+    }
+}
+
 impl Reader<'_> {
     fn path(&self, key: &str) -> FieldPath {
-        path_of(&self.place.template).field("metadata.annotations").at(key)
+        path_of(self.origin).field("metadata.annotations").at(key)
     }
 
     fn parsed<T>(&mut self, key: &str, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {

@@ -1,13 +1,15 @@
 //! What happens to a job on its way into the cluster.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{JobKind, annotation, annotation_path, label, label_path, parse_positive, prebuilt_workload, topology};
-use crate::admission::{Rules, validate_admission_gates};
+use super::json::{annotation, annotation_path, identifier, items, label, label_path, parse_positive, put, put_label};
+use super::reading::Reading;
+use super::{Elasticity, Hold, JobKind, asks_for_queue, elastic, queue, topology};
+use crate::admission::validate_admission_gates;
 use crate::config::Settings;
 use crate::problem::Problems;
-use crate::resources::ObjectMeta;
+use crate::resources::{MAX_POD_SETS, ObjectMeta};
 use crate::{keys, names};
 
 /// What a job's namespace means for it.
@@ -30,31 +32,88 @@ impl Tenancy {
     pub fn queues(self, has_queue_label: bool, settings: &Settings) -> bool {
         self.is_managed && (has_queue_label || settings.manage_jobs_without_queue_name)
     }
+
+    /// Whether it matters to [`default_job`] if the new object has an ancestor that is queued.
+    pub fn depends_on_ancestors(self, job: &Value, settings: &Settings) -> bool {
+        self.queues(queue(job).is_some() || self.has_default_queue, settings) && !is_gated_by_parent(job)
+    }
 }
 
-fn queue(job: &Value) -> Option<&str> {
-    label(job, keys::QUEUE).filter(|name| !name.is_empty())
+/// What a kind's own rules are given.
+pub(super) struct Change<'a> {
+    pub(super) job: &'a Value,
+    /// On an update.
+    pub(super) old: Option<&'a Value>,
+    pub(super) is_queued: bool,
+    pub(super) is_elastic: bool,
 }
 
-/// Gives a new job the default queue if it has none, and suspends it if it is queued.
-pub fn default_job(kind: &JobKind, job: &mut Value, tenancy: Tenancy, settings: &Settings) {
-    if tenancy.is_managed && tenancy.has_default_queue && queue(job).is_none() {
-        json_patch::merge(job, &json!({"metadata": {"labels": {keys::QUEUE: keys::DEFAULT_QUEUE}}}));
+fn is_gated_by_parent(job: &Value) -> bool {
+    job["kind"] == "Pod" && annotation(job, keys::SUSPENDING_PARENT).is_some()
+}
+
+/// Gives a new job the default queue if it has none, and holds it if it is queued. Only sets are changed on an update,
+/// and only if they ask for it.
+pub fn default_job(
+    kind: &JobKind,
+    (job, old): (&mut Value, Option<&Value>),
+    (tenancy, has_queued_ancestor): (Tenancy, bool),
+    settings: &Settings,
+) {
+    let is_set = matches!(kind.hold, Hold::EachPod | Hold::Groups);
+    let is_due = old.is_none_or(|old| is_set && (queue(job).is_some() || kind.is_marked(old)));
+    if !is_due || !tenancy.is_managed || (kind.is_exempt)(job) {
+        return;
     }
-    if tenancy.queues(queue(job).is_some(), settings) {
-        let suspension = kind.suspend.split('/').skip(1).collect::<Vec<_>>();
-        json_patch::merge(job, &suspension.iter().rev().fold(json!(true), |inner, field| json!({*field: inner})));
+    let rules = settings.rules();
+    if is_gated_by_parent(job) {
+        return (kind.prepare)(job, rules);
     }
+    if !has_queued_ancestor && kind.is_enabled(settings) {
+        // The children of a job that was let through are let through too, but for pods.
+        let is_child = kind.hold != Hold::Gate && has_owner_of_queued_kind(job, settings);
+        if tenancy.has_default_queue && queue(job).is_none() && old.is_none() && !is_child {
+            put_label(job, "", keys::QUEUE, keys::DEFAULT_QUEUE);
+        }
+        if !asks_for_queue(job, settings) {
+            return;
+        }
+        if let Hold::Flag(flag) = kind.hold {
+            put(job, flag, true);
+        }
+        (kind.prepare)(job, rules);
+    } else if !has_queued_ancestor {
+        return;
+    }
+    elastic::gate_templates(kind, job, rules);
+}
+
+fn has_owner_of_queued_kind(job: &Value, settings: &Settings) -> bool {
+    items(&job["metadata"]["ownerReferences"]).filter(|owner| owner["controller"] == true).any(|owner| {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|field| owner[field].as_str().unwrap_or_default());
+        JobKind::of(api_version, kind).is_some_and(|kind| kind.is_enabled(settings))
+            || settings.integrations.is_external(api_version, kind)
+    })
 }
 
 /// On an update, a problem that the job had already is not reported, so that it can still be mended or deleted.
-pub fn validate_job(kind: &JobKind, job: &Value, old: Option<&Value>, tenancy: Tenancy, rules: Rules) -> Problems {
-    let mut problems = standing_problems(kind, job, old, rules);
+pub fn validate_job(
+    kind: &JobKind,
+    job: &Value,
+    old: Option<&Value>,
+    tenancy: Tenancy,
+    settings: &Settings,
+) -> Problems {
+    if (kind.is_exempt)(job) && kind.hold == Hold::Groups {
+        return Problems::default();
+    }
+    let mut problems = standing_problems(kind, (job, old), tenancy, settings);
     let Some(old) = old else { return problems };
     if !problems.is_empty() {
-        let inherited = standing_problems(kind, old, None, rules);
+        let inherited = standing_problems(kind, (old, None), tenancy, settings);
         problems.retain(|problem| !inherited.iter().any(|known| known == problem));
     }
+    let is_set = matches!(kind.hold, Hold::EachPod | Hold::Groups);
     let (runs, ran) = (!kind.is_suspended(job), !kind.is_suspended(old));
     let mut fixed = |path, now: Option<&str>, before: Option<&str>, applies: bool, why: &str| {
         if applies && now.unwrap_or_default() != before.unwrap_or_default() {
@@ -62,31 +121,39 @@ pub fn validate_job(kind: &JobKind, job: &Value, old: Option<&Value>, tenancy: T
         }
     };
     let mut fixed_label = |key, applies, why| fixed(label_path(key), label(job, key), label(old, key), applies, why);
-    let while_running = "cannot change while the job runs; suspend it first";
+    let while_running = match kind.hold {
+        Hold::Flag(_) => "cannot change while the job runs; suspend it first",
+        Hold::Gate => "cannot change once the pod has started; make a new pod",
+        Hold::EachPod | Hold::Groups => "cannot change while a pod is ready; scale to zero first",
+    };
     let lacks = |job, key| label(job, key).is_none_or(str::is_empty);
-    fixed_label(keys::QUEUE, runs, while_running);
     let has_fallback = tenancy.has_default_queue && lacks(job, keys::QUEUE);
+    fixed_label(keys::QUEUE, runs, while_running);
     fixed_label(keys::QUEUE, has_fallback, "cannot be removed in a namespace with a default queue; name another queue");
+    fixed_label(
+        keys::QUEUE,
+        is_set && !has_fallback && lacks(job, keys::QUEUE),
+        "cannot be removed; name another queue",
+    );
     fixed_label(keys::TIME_LIMIT, runs || ran, while_running);
     fixed_label(keys::PRIORITY_CLASS, runs && lacks(old, keys::PRIORITY_CLASS), "cannot be added while the job runs");
     fixed_label(keys::PRIORITY_CLASS, lacks(job, keys::PRIORITY_CLASS), "cannot be removed; name another class");
-    let [prebuilt, old_prebuilt] = [job, old].map(|job| prebuilt_workload(job).map(|(_, name)| name));
+    let [prebuilt, old_prebuilt] = [job, old].map(|job| identifier(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name));
     fixed(label_path(keys::PREBUILT_WORKLOAD), prebuilt, old_prebuilt, runs, while_running);
-    let [elastic, old_elastic] = [job, old].map(|job| annotation(job, keys::ELASTIC).filter(|value| *value == "true"));
-    fixed(
-        annotation_path(keys::ELASTIC),
-        elastic,
-        old_elastic,
-        rules.elastic_jobs,
-        "can only be set when the job is created",
-    );
+    let [elastic, old_elastic] = [job, old].map(|job| elastic::is_asked_for(job, settings.rules()).then_some("true"));
+    fixed(annotation_path(keys::ELASTIC), elastic, old_elastic, true, "can only be set when the job is created");
     problems
 }
 
-fn standing_problems(kind: &JobKind, job: &Value, old: Option<&Value>, rules: Rules) -> Problems {
-    let mut problems = Problems::default();
+fn standing_problems(
+    kind: &JobKind,
+    (job, old): (&Value, Option<&Value>),
+    tenancy: Tenancy,
+    settings: &Settings,
+) -> Problems {
+    let (mut problems, rules) = (Problems::default(), settings.rules());
     let named_queue = label(job, keys::QUEUE).map(|name| (label_path(keys::QUEUE), name));
-    for (path, name) in named_queue.into_iter().chain(prebuilt_workload(job)) {
+    for (path, name) in named_queue.into_iter().chain(identifier(job, keys::PREBUILT_WORKLOAD)) {
         if let Err(why) = names::dns_subdomain(name) {
             problems.invalid(path, name, why);
         }
@@ -102,13 +169,33 @@ fn standing_problems(kind: &JobKind, job: &Value, old: Option<&Value>, rules: Ru
         let metadata = |job: &Value| ObjectMeta::deserialize(&job["metadata"]).unwrap_or_default();
         problems.append(validate_admission_gates(&metadata(job), old.map(metadata).as_ref()));
     }
-    for place in (kind.pod_sets)(job).iter().filter(|_| rules.topology_aware_scheduling) {
-        let request = topology::request(job, place, &mut problems).unwrap_or_default();
-        let is_elastic = rules.elastic_jobs && annotation(job, keys::ELASTIC) == Some("true");
+    let is_elastic = elastic::is_asked_for(job, rules);
+    if is_elastic && matches!(kind.elasticity, Elasticity::None) {
+        let why = format_args!("is not for a {}: only Jobs and the Ray kinds can be elastic; remove it", kind.kind);
+        problems.invalid(annotation_path(keys::ELASTIC), "true", why);
+    }
+    let is_queued = tenancy.is_managed && asks_for_queue(job, settings);
+    if rules.topology_aware_scheduling {
+        check_topology(kind, job, is_elastic, &mut problems);
+    }
+    (kind.validate)(&Change { job, old, is_queued, is_elastic }, &mut problems);
+    problems
+}
+
+fn check_topology(kind: &JobKind, job: &Value, is_elastic: bool, problems: &mut Problems) {
+    let mut sources = (kind.pod_sets)(&mut Reading::alone(job));
+    // More are refused for their number.
+    sources.truncate(MAX_POD_SETS);
+    if kind.hold == Hold::Gate {
+        // A pod does not know how many are like it.
+        sources.iter_mut().for_each(|source| source.count = u32::MAX);
+    } else if sources.len() > 1 {
+        topology::check_groups(&sources, problems);
+    }
+    for source in &sources {
+        let request = topology::request(source, problems).unwrap_or_default();
         if is_elastic && (request.required.is_some() || request.preferred.is_some()) {
             problems.add(annotation_path(keys::ELASTIC), "cannot be combined with a required or preferred topology");
         }
     }
-    (kind.validate)(job, old, &mut problems);
-    problems
 }

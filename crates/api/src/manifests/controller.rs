@@ -53,7 +53,7 @@ fn configuration(namespace: &str) -> String {
         "apiVersion": format!("{}/v1beta2", config::GROUP),
         "kind": config::KIND,
         "namespace": namespace,
-        "integrations": {"frameworks": JOB_KINDS.iter().map(|kind| kind.framework).collect::<Vec<_>>()},
+        "integrations": {"frameworks": JOB_KINDS.iter().filter(|kind| kind.gate.is_none()).map(|kind| kind.framework).collect::<Vec<_>>()},
     }))
 }
 

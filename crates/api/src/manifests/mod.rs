@@ -11,7 +11,8 @@ mod yaml;
 use serde_json::{Value, json};
 
 pub use self::webhooks::{
-    Guarded, MANAGED_WEBHOOKS_LABEL, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION, set_guarded_namespaces,
+    Guarded, MANAGED_WEBHOOKS_LABEL, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB,
+    VALIDATING_CONFIGURATION, set_guarded_namespaces,
 };
 use crate::config::DEFAULT_NAMESPACE;
 use crate::names;

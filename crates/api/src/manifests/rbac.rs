@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION, object};
 use crate::config::CertManagement;
-use crate::jobs::JOB_KINDS;
+use crate::jobs::{Hold, JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS};
 use crate::resources::{GROUP, RESOURCES};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -42,8 +42,11 @@ fn cluster_rules() -> Vec<Value> {
     let webhooks = "admissionregistration.k8s.io";
     let mut rules = vec![
         rule("", &["limitranges", "namespaces", "nodes"], READ),
-        // A pod is patched to release it to its node.
-        rule("", &["pods"], &["get", "list", "patch", "watch"]),
+        // They lie between a pod and its Deployment.
+        rule("apps", &["replicasets"], &["get"]),
+        rule(RUNTIME_GROUP, &RUNTIME_KINDS.map(|(_, plural)| plural), READ),
+        // To notice when an operator is installed.
+        rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["list", "watch"]),
         rule("", &["podtemplates"], &["create", "update"]),
         rule("autoscaling.x-k8s.io", &["provisioningrequests"], &["create", "delete", "get", "list", "watch"]),
         rule("node.k8s.io", &["runtimeclasses"], READ),
@@ -60,12 +63,18 @@ fn cluster_rules() -> Vec<Value> {
         keep_current(webhooks, "validatingwebhookconfigurations", &[VALIDATING_CONFIGURATION.into()]),
     ];
     for kind in JOB_KINDS {
+        if matches!(kind.hold, Hold::EachPod | Hold::Groups) {
+            rules.push(rule(kind.group, &[kind.plural], READ));
+            continue;
+        }
         rules.extend([
-            // A job is deleted when the retention of its deactivated Workload ends.
-            rule(kind.group, &[kind.plural], &["delete", "get", "list", "patch", "update", "watch"]),
-            rule(kind.group, &[&format!("{}/status", kind.plural)], &["patch", "update"]),
+            // A pod is deleted to stop it, and a job when the retention of its deactivated Workload ends.
+            rule(kind.group, &[kind.plural], &["delete", "get", "list", "patch", "watch"]),
             rule(kind.group, &[&format!("{}/finalizers", kind.plural)], &["update"]),
         ]);
+        if kind.is_built_in() {
+            rules.push(rule(kind.group, &[&format!("{}/status", kind.plural)], &["patch"]));
+        }
     }
     rules
 }

@@ -46,7 +46,8 @@ pub(super) fn objects() -> Vec<Value> {
         editors: &[BATCH_ADMIN],
         viewers,
     });
-    let jobs = JOB_KINDS.iter().map(|job| Subject {
+    // As in Kueue, the batch roles give no rights to Pods, Deployments or StatefulSets.
+    let jobs = JOB_KINDS.iter().filter(|job| !["", "apps"].contains(&job.group)).map(|job| Subject {
         group: job.group,
         kind: job.kind,
         resource: job.plural,

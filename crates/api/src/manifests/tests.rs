@@ -109,7 +109,7 @@ fn at_first_only_labelled_jobs_fail_closed() {
 #[test]
 fn unlabelled_jobs_fail_closed_in_a_guarded_namespace() {
     let mut configuration = named(MUTATING_CONFIGURATION);
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(team())));
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(team()), crate::jobs::JOB_KINDS));
     assert_eq!(calls(&configuration, "team", None), ["Fail"]);
     assert_eq!(calls(&configuration, "other", None), ["Ignore"]);
 }
@@ -117,7 +117,7 @@ fn unlabelled_jobs_fail_closed_in_a_guarded_namespace() {
 #[test]
 fn guarding_all_but_some_covers_new_namespaces_and_spares_the_system() {
     let mut configuration = named(VALIDATING_CONFIGURATION);
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team())));
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team()), crate::jobs::JOB_KINDS));
     assert_eq!(calls(&configuration, "team", None), ["Ignore"]);
     assert_eq!(calls(&configuration, "new", None), ["Fail"]);
     assert_eq!(calls(&configuration, "kueue-system", None), [""; 0]);
@@ -126,9 +126,9 @@ fn guarding_all_but_some_covers_new_namespaces_and_spares_the_system() {
 #[test]
 fn guarding_changes_nothing_twice_and_can_be_undone() {
     let mut configuration = named(MUTATING_CONFIGURATION);
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team())));
-    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team())));
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(BTreeSet::new())));
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team()), crate::jobs::JOB_KINDS));
+    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team()), crate::jobs::JOB_KINDS));
+    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(BTreeSet::new()), crate::jobs::JOB_KINDS));
     assert_eq!(configuration, named(MUTATING_CONFIGURATION));
 }
 
@@ -137,7 +137,7 @@ fn a_configuration_without_the_label_is_left_alone() {
     let mut configuration = named(MUTATING_CONFIGURATION);
     configuration["metadata"]["labels"] = Value::Null;
     let before = configuration.clone();
-    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::Only(team())));
+    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::Only(team()), crate::jobs::JOB_KINDS));
     assert_eq!(configuration, before);
 }
 

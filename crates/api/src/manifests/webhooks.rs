@@ -1,8 +1,8 @@
 //! The webhook configurations, and the list of guarded namespaces inside them.
 //!
-//! While Berth is down, a job that would be queued must be refused, and any other let through. So each job kind
-//! has three webhooks, of which a request meets one: for labelled jobs, for unlabelled jobs in guarded namespaces
-//! (where those are queued too), and for the rest.
+//! While Berth is down, a job that would be queued must be refused, and any other let through. So a job meets
+//! one of three webhooks: that of its kind if it is labelled, one for unlabelled jobs in guarded namespaces (where those
+//! are queued too), or one for the rest. A fourth gates the unlabelled pods of queued sets.
 
 use std::collections::BTreeSet;
 
@@ -12,14 +12,18 @@ use super::{CONTROLLER, object, with_label};
 use crate::admission;
 use crate::config::NAMESPACE_NAME;
 use crate::crd::WEBHOOK_SERVICE;
-use crate::jobs::{JOB_KINDS, JobKind};
-use crate::keys::QUEUE as QUEUE_LABEL;
+use crate::jobs::{Hold, JOB_KINDS, JobKind, POD};
+use crate::keys::{QUEUE as QUEUE_LABEL, SUSPENDING_PARENT};
 use crate::resources::{GROUP, VERSION};
 
 pub const MUTATING_CONFIGURATION: &str = "kueue-mutating-webhook-configuration";
 pub const VALIDATING_CONFIGURATION: &str = "kueue-validating-webhook-configuration";
 /// `"true"` on the webhook configurations that these manifests made, and that the controller may reshape.
 pub const MANAGED_WEBHOOKS_LABEL: &str = "berth.dev/managed-webhooks";
+
+/// These take a job of any kind.
+pub const MUTATE_ANY_JOB: &str = "/mutate-job";
+pub const VALIDATE_ANY_JOB: &str = "/validate-job";
 
 /// No namespace can have this name. It keeps the list from being empty, and marks which expression holds it.
 const PLACEHOLDER: &str = "none.berth.dev";
@@ -48,7 +52,7 @@ pub(super) fn configurations(namespace: &str) -> [Value; 2] {
     ]
     .map(|(stage, kind, name)| {
         let mut webhooks = own_webhooks(stage, namespace);
-        webhooks.extend(JOB_KINDS.iter().flat_map(|kind| job_webhooks(stage, kind, namespace)));
+        webhooks.extend(job_webhooks(stage, namespace));
         let configuration = object("admissionregistration.k8s.io/v1", kind, None, name, json!({"webhooks": webhooks}));
         with_label(configuration, MANAGED_WEBHOOKS_LABEL, "true")
     })
@@ -61,40 +65,72 @@ fn own_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
         let sees_status = stage == Stage::Validate && own.validates_status;
         let resources = if sees_status { &[own.plural, &status][..] } else { &[own.plural] };
         let name = stage.name(&own.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
-        Some(webhook(&name, path, &stage.rule(GROUP, VERSION, resources), namespace))
+        Some(webhook(&name, path, json!([rule(GROUP, VERSION, resources, stage == Stage::Validate)]), namespace))
     };
     admission::WEBHOOKS.iter().filter_map(for_kind).collect()
 }
 
-/// The labelled one is first, so that a job which is given its label here is not sent a second time.
-fn job_webhooks(stage: Stage, job: &JobKind, namespace: &str) -> [Value; 3] {
-    let verb = if stage == Stage::Mutate { "mutate" } else { "validate" };
-    let kind = job.kind.to_ascii_lowercase();
-    let path = job.webhook_path(verb);
-    let rule = stage.rule(job.group, job.version, &[job.plural]);
-    let by_label = |operator: &str| json!({"matchExpressions": [{"key": QUEUE_LABEL, "operator": operator}]});
+/// The labelled ones are first, so that a job which is given its label here is not sent a second time.
+fn job_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
     let outside_system = by_name("NotIn", ["kube-system", namespace]);
-
-    let mut labelled = webhook(&stage.name(&kind, KUEUE_SUFFIX), &path, &rule, namespace);
-    labelled["objectSelector"] = by_label("Exists");
-    labelled["namespaceSelector"] = json!({"matchExpressions": [outside_system]});
-    let unlabelled = |suffix: &str, operator: &str, failure_policy: &str| {
-        let mut webhook = webhook(&stage.name(&kind, suffix), &path, &rule, namespace);
-        webhook["objectSelector"] = by_label("DoesNotExist");
-        webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system, by_name(operator, [PLACEHOLDER])]});
-        webhook["failurePolicy"] = failure_policy.into();
-        if stage == Stage::Validate {
-            webhook["matchConditions"] = json!([not_from_berth(namespace), never_labelled()]);
+    let for_jobs = |name: String, path: &str, kinds: &[&JobKind], operator: &str| {
+        let mut webhook = webhook(&name, path, stage.job_rules(kinds), namespace);
+        webhook["objectSelector"] = json!({"matchExpressions": [{"key": QUEUE_LABEL, "operator": operator}]});
+        webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system]});
+        if stage == Stage::Validate && kinds.contains(&POD) {
+            add_condition(&mut webhook, marks_may_change());
         }
         webhook
     };
-    [labelled, unlabelled(GUARDED_SUFFIX, "In", "Fail"), unlabelled(UNGUARDED_SUFFIX, "NotIn", "Ignore")]
+    let labelled = |kind: &&JobKind| {
+        let name = stage.name(&kind.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
+        for_jobs(name, &kind.webhook_path(stage.verb()), &[kind], "Exists")
+    };
+    let unlabelled = |(suffix, operator, failure_policy): (&str, &str, &str)| {
+        let path = if stage == Stage::Mutate { MUTATE_ANY_JOB } else { VALIDATE_ANY_JOB };
+        let mut webhook = for_jobs(stage.name("job", suffix), path, JOB_KINDS, "DoesNotExist");
+        webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system, by_name(operator, [PLACEHOLDER])]});
+        webhook["failurePolicy"] = failure_policy.into();
+        add_condition(&mut webhook, never_labelled());
+        webhook
+    };
+    let of_sets = (stage == Stage::Mutate).then(|| {
+        let name = stage.name("pod", ".of-set.berth.dev");
+        let mut webhook = for_jobs(name, &POD.webhook_path(stage.verb()), &[POD], "DoesNotExist");
+        let has_parent =
+            format!("has(object.metadata.annotations) && '{SUSPENDING_PARENT}' in object.metadata.annotations");
+        add_condition(&mut webhook, json!({"name": "gated-by-parent", "expression": has_parent}));
+        webhook
+    });
+    let others = [(GUARDED_SUFFIX, "In", "Fail"), (UNGUARDED_SUFFIX, "NotIn", "Ignore")].map(unlabelled);
+    JOB_KINDS.iter().map(labelled).chain(of_sets).chain(others).collect()
+}
+
+fn add_condition(webhook: &mut Value, condition: Value) {
+    webhook["matchConditions"].as_array_mut().into_iter().zip([condition]).for_each(|(all, new)| all.push(new));
+}
+
+/// Nothing else of a pod's update is checked, and its finalizers can then be removed while Berth is down.
+fn marks_may_change() -> Value {
+    let differ = |part: &str| {
+        let [new, old] =
+            ["object", "oldObject"].map(|o| format!("(has({o}.metadata.{part}) ? {o}.metadata.{part} : {{}})"));
+        format!("{new} != {old}")
+    };
+    let expression =
+        format!("request.kind.kind != 'Pod' || oldObject == null || {} || {}", differ("labels"), differ("annotations"));
+    json!({"name": "marks-may-change", "expression": expression})
 }
 
 impl Stage {
-    fn rule(self, group: &str, version: &str, resources: &[&str]) -> Value {
-        let operations = if self == Self::Mutate { &["CREATE"][..] } else { &["CREATE", "UPDATE"] };
-        json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations})
+    fn verb(self) -> &'static str {
+        if self == Self::Mutate { "mutate" } else { "validate" }
+    }
+
+    fn job_rules(self, kinds: &[&JobKind]) -> Value {
+        // An update of a set may replace the template that has its pods gated.
+        let sees_updates = |kind: &JobKind| self == Self::Validate || matches!(kind.hold, Hold::EachPod | Hold::Groups);
+        kinds.iter().map(|kind| rule(kind.group, kind.version, &[kind.plural], sees_updates(kind))).collect()
     }
 
     fn name(self, kind: &str, suffix: &str) -> String {
@@ -102,12 +138,17 @@ impl Stage {
     }
 }
 
-fn webhook(name: &str, path: &str, rule: &Value, namespace: &str) -> Value {
+fn rule(group: &str, version: &str, resources: &[&str], sees_updates: bool) -> Value {
+    let operations = if sees_updates { &["CREATE", "UPDATE"][..] } else { &["CREATE"] };
+    json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"})
+}
+
+fn webhook(name: &str, path: &str, rules: Value, namespace: &str) -> Value {
     json!({
         "name": name,
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"service": {"name": WEBHOOK_SERVICE, "namespace": namespace, "path": path}},
-        "rules": [rule],
+        "rules": rules,
         "failurePolicy": "Fail",
         "sideEffects": "None",
         "matchConditions": [not_from_berth(namespace)],
@@ -131,9 +172,9 @@ fn by_name<'a>(operator: &str, namespaces: impl IntoIterator<Item = &'a str>) ->
     json!({"key": NAMESPACE_NAME, "operator": operator, "values": Value::from_iter(namespaces)})
 }
 
-/// Writes `guarded` into a webhook configuration that these manifests made, and tells whether that changed it.
-/// Any other configuration, and every other field, is left alone.
-pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &Guarded) -> bool {
+/// Writes which unlabelled jobs are queued into a webhook configuration that these manifests made, and tells whether
+/// that changed it. Any other configuration, and every other field, is left alone.
+pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &Guarded, kinds: &[&JobKind]) -> bool {
     if configuration["metadata"]["labels"][MANAGED_WEBHOOKS_LABEL] != "true" {
         return false;
     }
@@ -141,13 +182,16 @@ pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &Guarded) -> b
         Guarded::Only(names) => (names, "In", "NotIn"),
         Guarded::AllBut(names) => (names, "NotIn", "In"),
     };
-    let mut changed = false;
+    let stage =
+        if configuration["metadata"]["name"] == MUTATING_CONFIGURATION { Stage::Mutate } else { Stage::Validate };
+    let (rules, mut changed) = (stage.job_rules(kinds), false);
     for webhook in items(configuration, "/webhooks") {
         let operator = match webhook["name"].as_str() {
             Some(name) if name.ends_with(GUARDED_SUFFIX) => inside,
             Some(name) if name.ends_with(UNGUARDED_SUFFIX) => outside,
             _ => continue,
         };
+        changed |= std::mem::replace(&mut webhook["rules"], rules.clone()) != rules;
         let wanted = by_name(operator, [PLACEHOLDER].into_iter().chain(names.iter().map(String::as_str)));
         for expression in items(webhook, "/namespaceSelector/matchExpressions") {
             let holds_list =

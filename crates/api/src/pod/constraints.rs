@@ -25,6 +25,7 @@ pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>, node
         selector: steering.node_selector.iter().map(label).chain(named).collect(),
         affinity: required.into_iter().flat_map(|required| required.node_selector_terms).map(term).collect(),
         tolerations: steering.tolerations.iter().map(toleration).collect(),
+        flavors: Vec::new(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether two templates have the same containers.
 //!
 //! A job's template and its Workload's are stored under different schemas and may have passed through Kueue, so they
-//! are compared by meaning: quantities by value, defaults as absent, empty as absent.
+//! are compared by meaning: quantities by value, and as absent whatever is default, empty or no field of a container.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -9,12 +9,14 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::admission::shape::Shape;
 use crate::quantity::Quantity;
 
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 
 pub(super) fn of_containers(spec: &Value) -> u64 {
-    hash(CONTAINER_LISTS.map(|list| meaning(list, &spec[list], false)))
+    let shape = Shape::pod_template().child("spec");
+    hash(CONTAINER_LISTS.map(|list| meaning((list, shape?.child(list)?), &spec[list], false)))
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -24,8 +26,9 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 /// None for what means nothing.
-fn meaning(key: &str, value: &Value, is_quantity: bool) -> Option<u64> {
+fn meaning((key, shape): (&str, &Shape), value: &Value, is_quantity: bool) -> Option<u64> {
     let all = |parts: Vec<_>| (!parts.is_empty()).then(|| hash(parts));
+    let of_item = |item| meaning(("", shape.elements()?), item, false);
     if (is_quantity || key == "divisor")
         && let Some(exact) = Quantity::deserialize(value).ok().and_then(|quantity| quantity.parse().ok())
     {
@@ -35,12 +38,13 @@ fn meaning(key: &str, value: &Value, is_quantity: bool) -> Option<u64> {
         Value::Null | Value::Bool(false) => None,
         Value::Number(number) if number.as_i64() == Some(0) => None,
         Value::String(text) if text.is_empty() || (key == "protocol" && text == "TCP") => None,
-        Value::Array(items) if key == "env" => all(last_of_each(items).map(|item| meaning("", item, false)).collect()),
-        Value::Array(items) => all(items.iter().map(|item| meaning("", item, false)).collect()),
+        Value::Array(items) if key == "env" => all(last_of_each(items).map(of_item).collect()),
+        Value::Array(items) => all(items.iter().map(of_item).collect()),
         Value::Object(fields) => {
             let has_quantities = matches!(key, "requests" | "limits");
-            let parts =
-                fields.iter().filter_map(|(key, value)| Some(hash((key, meaning(key, value, has_quantities)?))));
+            let parts = fields.iter().filter_map(|(key, value)| {
+                Some(hash((key, meaning((key, shape.child(key)?), value, has_quantities)?)))
+            });
             parts.reduce(u64::wrapping_add)
         }
         _ => Some(hash(value)),

@@ -37,6 +37,8 @@ struct Metadata {
 struct Annotations {
     #[serde(rename = "kueue.x-k8s.io/workload")]
     workload: Option<Name>,
+    #[serde(rename = "kueue.x-k8s.io/workload-slice-name")]
+    first_slice: Option<Name>,
     #[serde(rename = "kueue.x-k8s.io/pod-index-offset")]
     index_offset: String,
 }
@@ -89,7 +91,7 @@ pub struct PodDigest {
     pub node: Option<Name>,
     /// When its grace period ends, if it is being deleted.
     pub stops_by: Option<Timestamp>,
-    /// The names of its Workload and its pod set.
+    /// The names of its Workload, or of the first of an elastic job, and of its pod set.
     pub member_of: Option<(Name, Name)>,
     /// Only for such a member.
     pub unbound: Option<Box<Unbound>>,
@@ -99,6 +101,8 @@ pub struct PodDigest {
 pub struct Unbound {
     /// The place of the topology gate among its scheduling gates.
     pub gate: Option<usize>,
+    /// The same for the gate of an elastic job.
+    pub elastic_gate: Option<usize>,
     pub selector: Labels,
     pub constraints: Arc<Constraints>,
     pub is_modelled: bool,
@@ -112,8 +116,15 @@ impl PodParts {
     pub fn digest(self) -> Option<PodDigest> {
         let Self { metadata: Metadata { namespace, labels, annotations, deletion_timestamp }, spec, status } = self;
         let node = Some(spec.node_name.clone()).filter(|name| !name.is_empty());
-        let member_of = annotations.workload.zip(labels.get(keys::POD_SET).map(|name| name.as_str().into()));
+        let member_of = annotations
+            .first_slice
+            .or(annotations.workload)
+            .zip(labels.get(keys::POD_SET).map(|name| name.as_str().into()));
         if matches!(status.phase.as_str(), "Succeeded" | "Failed") || (node.is_none() && member_of.is_none()) {
+            return None;
+        }
+        // A copy of a pod that ran has its labels, but is no member until it is admitted itself.
+        if spec.scheduling_gates.as_ref().is_some_and(|gates| gates.get().contains(keys::ADMISSION_GATE)) {
             return None;
         }
         // The API server has checked the pod.
@@ -134,8 +145,10 @@ impl PodParts {
         let unbound = node.is_none().then(|| {
             let PodTemplate { steering, constraints, .. } =
                 PodTemplate::read(&serde_json::json!({"spec": spec}), &path).unwrap_or_default();
+            let place_of = |name| steering.scheduling_gates.iter().position(|gate| gate.name == name);
             Box::new(Unbound {
-                gate: steering.scheduling_gates.iter().position(|gate| gate.name == keys::TOPOLOGY_GATE),
+                gate: place_of(keys::TOPOLOGY_GATE),
+                elastic_gate: place_of(keys::ELASTIC),
                 selector: steering.node_selector,
                 constraints,
                 is_modelled: !company.has_unmodelled,

@@ -86,6 +86,11 @@ impl PodTemplate {
         };
         problems.or(digest)
     }
+
+    /// Whether the pods of both request the same, LimitRanges apart.
+    pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.resources.requests(&[], None) == other.resources.requests(&[], None)
+    }
 }
 
 /// The default if the field is absent, null or unreadable. `path` leads to `parent`.

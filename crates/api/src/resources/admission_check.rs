@@ -60,3 +60,8 @@ pub struct AdmissionCheckStatus {
     #[schemars(length(max = 16), transform = keyed_by("type"))]
     pub conditions: Vec<Condition>,
 }
+
+impl AdmissionCheck {
+    /// The `controllerName` of a check that sends jobs to other clusters.
+    pub const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
+}

@@ -11,10 +11,11 @@ pub(crate) const REQUEUED: &str = "Requeued";
 pub(crate) const FINISHED: &str = "Finished";
 pub(crate) const PODS_READY: &str = "PodsReady";
 pub(crate) const DEACTIVATION_TARGET: &str = "DeactivationTarget";
+pub(crate) const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
 pub(crate) const ACTIVE: &str = "Active";
 
 /// The conditions that the admission field manager owns.
-pub(crate) const OWNED: [&str; 9] = [
+pub(crate) const OWNED: [&str; 10] = [
     QUOTA_RESERVED,
     ADMITTED,
     EVICTED,
@@ -23,8 +24,19 @@ pub(crate) const OWNED: [&str; 9] = [
     FINISHED,
     PODS_READY,
     DEACTIVATION_TARGET,
+    AWAITS_REPLACEMENTS,
     "BlockedOnPreemptionGates",
 ];
+
+/// Why a Workload asks for no quota: its job needs none at present.
+pub(crate) const ON_HOLD: &str = "OnHold";
+
+/// Reasons for having finished.
+pub(crate) mod finished {
+    pub(crate) const FAILED_TO_START: &str = "FailedToStart";
+    /// Another Workload of its elastic job has taken over.
+    pub(crate) const REPLACED: &str = "WorkloadSliceReplaced";
+}
 
 /// Reasons for eviction.
 pub(crate) mod evicted {

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 
 use super::Note;
 use super::conditions::{ADMITTED, EVICTED, FINISHED, Occasion, PREEMPTED, QUOTA_RESERVED};
-use super::workload::{Facts, Owner, Step, Verdict};
+use super::owner::Owner;
+use super::workload::{Facts, Step, Verdict};
 
 pub(super) struct Draft<'a> {
     pub(super) facts: &'a Facts<'a>,
@@ -34,10 +35,14 @@ impl<'a> Draft<'a> {
 
     pub(super) fn finish(mut self, reason: &str, message: &str) -> Step {
         self.set((FINISHED, true), reason, message);
-        if matches!(self.facts.owner, Owner::Job(_)) {
+        if matches!(self.facts.owner, Owner::Job(_) | Owner::Pods(_)) {
             let note = format!("Workload {} has finished: {reason}. {message}", self.facts.workload.meta.name);
             self.notes.push(Note::new("FinishedWorkload", note.trim_end()).on_job());
         }
+        self.written()
+    }
+
+    pub(super) fn written(self) -> Step {
         Step::Status { status: Box::new(self.status), notes: self.notes, is_urgent: true }
     }
 
@@ -57,6 +62,7 @@ impl<'a> Draft<'a> {
         self.release_if_stopped();
         self.admit_if_cleared();
         self.follow_pods();
+        self.follow_absences();
         let is_urgent = self.status != *stored;
         self.explain();
         if self.status == *stored {
@@ -70,6 +76,9 @@ impl<'a> Draft<'a> {
         let message = format!("Quota is reserved in ClusterQueue {}", admission.cluster_queue);
         self.status.admission = Some(admission.clone());
         self.status.resource_requests.clear();
+        if let Some(predecessor) = self.facts.predecessor {
+            self.status.accumulated_past_execution_time_seconds = Some(predecessor.execution_time(self.facts.now));
+        }
         self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
         for type_ in [EVICTED, PREEMPTED] {
             if let Some(earlier) = self.facts.workload.holds(type_) {
@@ -90,11 +99,11 @@ impl<'a> Draft<'a> {
     pub(super) fn unreserve(&mut self, reason: &str, message: &str) {
         self.status.admission = None;
         self.set((QUOTA_RESERVED, false), reason, message);
-        let Some(admitted) = self.facts.workload.holds(ADMITTED) else { return };
-        let seconds = self.facts.now.as_second().saturating_sub(admitted.last_transition_time.0.as_second()).max(0);
-        let past = self.status.accumulated_past_execution_time_seconds.get_or_insert_default();
-        *past = past.saturating_add(i32::try_from(seconds).unwrap_or(i32::MAX));
-        self.set((ADMITTED, false), "NoReservation", "It holds no quota");
+        if self.facts.workload.is(ADMITTED) {
+            self.status.accumulated_past_execution_time_seconds =
+                Some(self.facts.workload.execution_time(self.facts.now));
+            self.set((ADMITTED, false), "NoReservation", "It holds no quota");
+        }
     }
 
     fn admit_if_cleared(&mut self) {

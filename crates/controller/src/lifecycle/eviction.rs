@@ -8,7 +8,8 @@ use jiff::SignedDuration;
 
 use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, PREEMPTED, REQUEUED, evicted};
 use super::draft::Draft;
-use super::workload::{Owner, Verdict};
+use super::owner::Owner;
+use super::workload::Verdict;
 use super::{Note, after};
 
 const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
@@ -119,9 +120,10 @@ impl Draft<'_> {
         let Some(eviction) = workload.holds(EVICTED).filter(|_| self.status.admission.is_some()) else { return };
         let is_stopped = match self.facts.owner {
             Owner::Job(job) => job.has_no_pods(workload),
+            Owner::Pods(pods) => !pods.census.is_active,
             // Whoever made a Workload without a job of Berth's releases its quota, unless it is switched off.
             Owner::Nobody | Owner::Foreign { has_controller: false } => !workload.spec.active,
-            Owner::Foreign { has_controller: true } | Owner::Unseen | Owner::Gone => false,
+            Owner::Foreign { has_controller: true } | Owner::Claimed(..) | Owner::Unseen | Owner::Gone => false,
         };
         if is_stopped && !self.facts.nodes.has_remains {
             let is_back_at_once = matches!(eviction.reason.as_str(), evicted::PREEMPTED | evicted::NODE_FAILURES);

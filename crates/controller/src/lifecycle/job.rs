@@ -1,11 +1,11 @@
 //! The next step in a job's life. It follows from its Workload as stored, never from a decision still in memory.
 
 use berth_api::catalog::{Catalog, Priority};
-use berth_api::jobs::{JobDigest, Stop};
+use berth_api::jobs::{Grant, JobDigest, Start, Stop};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, FINISHED, evicted};
+use super::conditions::{ADMITTED, EVICTED, FINISHED, evicted, finished};
 use super::{Note, StoredWorkload, after};
 
 pub(crate) struct Facts<'a> {
@@ -17,6 +17,10 @@ pub(crate) struct Facts<'a> {
     pub(crate) workload: Option<&'a StoredWorkload>,
     /// Whether the Workload is about to be evicted, so that starting the job would be in vain.
     pub(crate) is_doomed: bool,
+    /// Whether another Workload asks for more quota already.
+    pub(crate) has_successor: bool,
+    /// Whether the prebuilt Workload that it names is there to be adopted.
+    pub(crate) has_prebuilt: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -35,27 +39,32 @@ pub(crate) enum Step {
 const REST: Step = Step::Rest { until: None };
 
 pub(crate) fn next(facts: &Facts) -> Step {
-    let job = facts.job;
+    let (job, notes) = (facts.job, facts.job.notes_of_child());
     match facts.workload {
         _ if job.progress.outcome.is_some() => REST,
+        _ if facts.is_queued && !notes.is_empty() => Step::Patch(notes, None),
         None if facts.is_queued => stop(facts, "It has not been admitted").unwrap_or_else(|| first_step(facts)),
         None => REST,
         Some(workload) if workload.is(FINISHED) => REST,
         Some(workload) => match objection(job, workload) {
             Some(why) => stop(facts, why).unwrap_or_else(|| retire(facts, workload)),
             None if job.is_suspended => start(facts, workload),
-            None => REST,
+            None => grow(facts, workload),
         },
     }
 }
 
 /// Why the job may not run.
 fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a str> {
+    // It holds the quota of the one that it replaced. Only the new pods wait for its checks.
+    let has_taken_over = !job.is_suspended
+        && workload.slice.as_ref().is_some_and(|slice| slice.replaces.is_some())
+        && workload.status.condition(EVICTED).is_none();
     if let Some(eviction) = workload.holds(EVICTED) {
         Some(&eviction.message)
     } else if workload.meta.is_deleting() {
         Some("Its Workload was deleted")
-    } else if !workload.is(ADMITTED) || workload.admission().is_none() {
+    } else if !(workload.is(ADMITTED) || has_taken_over) || workload.admission().is_none() {
         Some("It has not been admitted")
     } else {
         (!job.matches(&workload.spec, workload.admission())).then_some("It has changed since it was admitted")
@@ -66,6 +75,7 @@ fn stop(facts: &Facts, why: &str) -> Option<Step> {
     Some(match facts.job.stop(facts.workload.map(|workload| &workload.spec))? {
         Stop::Suspend(patch) => Step::Patch(patch, Some(Note::new("Stopped", why).on_job())),
         Stop::ClearStartTime(patch) => Step::PatchStatus(patch),
+        Stop::Wait => REST,
         Stop::Restore(patch) => Step::Patch(patch, None),
     })
 }
@@ -74,35 +84,54 @@ pub(crate) fn cannot_be_queued(why: impl std::fmt::Display) -> Note {
     Note::new("FailedCreateWorkload", format!("The job cannot be queued. {why}")).on_job().warning()
 }
 
-fn first_step(Facts { catalog, job, .. }: &Facts) -> Step {
-    if job.has_prebuilt_workload {
-        return Step::Stuck(cannot_be_queued("Prebuilt Workloads are not supported yet"));
+pub(crate) fn cannot_be_started(why: impl std::fmt::Display) -> Note {
+    Note::new(finished::FAILED_TO_START, format!("The job cannot be started: {why}")).on_job().warning()
+}
+
+pub(super) fn lacks_prebuilt(workload: &str) -> Note {
+    cannot_be_queued(format_args!("Its prebuilt Workload {workload} does not exist or has another owner; create it"))
+}
+
+pub(crate) fn priority(job: &JobDigest, catalog: &Catalog) -> Result<Priority, Note> {
+    catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()).map_err(cannot_be_queued)
+}
+
+fn first_step(Facts { catalog, job, has_prebuilt, .. }: &Facts) -> Step {
+    if let Some(name) = &job.prebuilt_workload {
+        return if *has_prebuilt { REST } else { Step::Stuck(lacks_prebuilt(name)) };
     }
-    match catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()) {
-        Err(missing) => Step::Stuck(cannot_be_queued(missing)),
+    match priority(job, catalog) {
+        Err(missing) => Step::Stuck(missing),
         Ok(_) if job.progress.is_active => REST,
         Ok(priority) => Step::CreateWorkload(priority),
     }
 }
 
+fn grow(Facts { catalog, job, has_successor, .. }: &Facts, workload: &StoredWorkload) -> Step {
+    if *has_successor || !workload.is(ADMITTED) || !workload.is_outgrown_by(job, catalog) {
+        return REST;
+    }
+    priority(job, catalog).map_or_else(Step::Stuck, Step::CreateWorkload)
+}
+
 fn start(facts: &Facts, workload: &StoredWorkload) -> Step {
     let job = facts.job;
-    let is_leaving = facts.is_doomed || !workload.spec.active || workload.is(DEACTIVATION_TARGET);
-    let Some(admission) = workload.admission().filter(|_| !is_leaving) else { return REST };
+    let is_leaving = facts.is_doomed || workload.is_deactivated();
+    let Some(grant) = workload.grant(facts.catalog).filter(|_| !is_leaving) else { return REST };
     // Templates cannot change until an earlier run is cleared away. A job that its user suspended just goes on.
     if let Some(step) = (job.is_stopping || !job.is_steered(&workload.spec)).then(|| stop(facts, "")).flatten() {
         return step;
     }
-    let (name, checks) = (&*workload.meta.name, &workload.status.admission_checks);
-    match job.start((name, &workload.spec), admission, checks, &facts.catalog.flavors) {
-        Ok(patch) => {
-            let message = format!("Its Workload {name} was admitted by ClusterQueue {}", admission.cluster_queue);
-            Step::Patch(patch, Some(Note::new("Started", message).on_job()))
-        }
-        Err(error) => {
-            Step::Stuck(Note::new("FailedToStart", format!("The job cannot be started: {error}")).on_job().warning())
-        }
+    match job.start(&grant) {
+        Ok(Start::Steer(patch)) => Step::Patch(patch, None),
+        Ok(Start::Resume(patch)) => Step::Patch(patch, Some(started(&grant))),
+        Err(error) => Step::Stuck(cannot_be_started(error)),
     }
+}
+
+pub(crate) fn started(Grant { workload, admission, .. }: &Grant) -> Note {
+    let message = format!("Its Workload {workload} was admitted by ClusterQueue {}", admission.cluster_queue);
+    Note::new("Started", message).on_job()
 }
 
 /// Retention: a job that Berth deactivated is deleted after a while, and its Workload with it.

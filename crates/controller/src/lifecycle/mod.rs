@@ -4,7 +4,10 @@ mod checks;
 pub(crate) mod conditions;
 mod draft;
 mod eviction;
+mod following;
+pub(crate) mod gang;
 pub(crate) mod job;
+pub(crate) mod owner;
 pub(crate) mod provisioning;
 mod readiness;
 mod stored;
@@ -12,9 +15,14 @@ mod stored;
 mod tests;
 pub(crate) mod workload;
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use self::stored::StoredWorkload;
+
+/// How long past its grace period, or past its Workload, a pod is still expected to go by itself.
+pub(crate) const LEEWAY: Duration = Duration::from_secs(30);
 
 /// What an Event will say once the write that it goes with is stored.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,9 +2,10 @@
 
 use berth_api::duration;
 
-use super::conditions::{ADMITTED, PODS_READY, evicted, stamp};
+use super::conditions::{ADMITTED, AWAITS_REPLACEMENTS, EVICTED, PODS_READY, evicted, stamp};
 use super::draft::Draft;
-use super::workload::Owner;
+use super::owner::{Owner, OwnerPods};
+use super::workload::Facts;
 use super::{StoredWorkload, after};
 
 const WAIT_FOR_START: &str = "WaitForStart";
@@ -22,9 +23,34 @@ impl StoredWorkload {
 impl Draft<'_> {
     /// Whether its pods are ready, if it is Berth's business to say.
     fn pods_are_ready(&self) -> Option<bool> {
-        let Owner::Job(job) = self.facts.owner else { return None };
         self.facts.catalog.settings.wait_for_pods_ready.as_ref()?;
-        Some(self.facts.workload.is(ADMITTED) && !job.digest.is_suspended && job.digest.progress.is_ready)
+        let are_ready = match self.facts.owner {
+            Owner::Job(job) if !self.waits_to_grow() => !job.digest.is_suspended && job.digest.progress.is_ready,
+            Owner::Pods(pods) => pods.census.is_ready,
+            _ => return None,
+        };
+        Some(self.facts.workload.is(ADMITTED) && are_ready)
+    }
+
+    /// Some of its job's pods wait for quota, so the job cannot say whether the others are ready.
+    fn waits_to_grow(&self) -> bool {
+        let Facts { workload, catalog, owner, .. } = self.facts;
+        let is_outgrown = matches!(owner, Owner::Job(job) if workload.is_outgrown_by(job.digest, catalog));
+        is_outgrown && self.status.is_true(ADMITTED)
+    }
+
+    /// Tells whoever makes a group's pods that some must be made again.
+    pub(super) fn follow_absences(&mut self) {
+        let Owner::Pods(OwnerPods { census, .. }) = self.facts.owner else { return };
+        let eviction = self.status.condition(EVICTED).filter(|eviction| eviction.status == "True").cloned();
+        let (reason, message) = match (census.has_absences, &eviction) {
+            (true, Some(eviction)) => (&*eviction.reason, &*eviction.message),
+            (true, None) => ("PodsFailed", "Some of its pods are missing; make new ones in their place"),
+            (false, _) => ("PodsReady", "None of its pods is missing"),
+        };
+        if self.status.condition(AWAITS_REPLACEMENTS).map_or(census.has_absences, |before| before.reason != reason) {
+            self.set((AWAITS_REPLACEMENTS, census.has_absences), reason, message);
+        }
     }
 
     pub(super) fn follow_pods(&mut self) {
@@ -57,9 +83,9 @@ impl Draft<'_> {
         let workload = self.facts.workload;
         let rules = self.facts.catalog.settings.wait_for_pods_ready.as_ref();
         let Some((rules, admitted)) = rules.zip(workload.holds(ADMITTED)) else { return };
-        // Nobody reports on the pods of a kind that is not supported yet, and nobody would stop them.
+        // Nobody reports on the pods of a kind that is not queued, and nobody would stop them.
         let is_unobserved = matches!(self.facts.owner, Owner::Foreign { has_controller: false });
-        if workload.is(PODS_READY) || self.pods_are_ready() == Some(true) || is_unobserved {
+        if workload.is(PODS_READY) || self.pods_are_ready() == Some(true) || is_unobserved || self.waits_to_grow() {
             return;
         }
         let relapse = workload.status.condition(PODS_READY).filter(|condition| condition.reason == WAIT_FOR_RECOVERY);

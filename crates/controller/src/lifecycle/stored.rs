@@ -1,10 +1,12 @@
 //! A Workload as it is stored, without its bulk.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
+use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
 use berth_api::digest::SpecDigest;
+use berth_api::jobs::{Grant, JobDigest, POD};
 use berth_api::keys;
 use berth_api::resources::{Admission, CheckState, Condition, WorkloadSpec, WorkloadStatus};
 use berth_api::words::Wait;
@@ -12,8 +14,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::conditions::{DEACTIVATION_TARGET, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, REQUEUED, evicted};
-use crate::object::{Meta, Object, decode};
+use super::conditions::{
+    ADMITTED, DEACTIVATION_TARGET, EVICTED, FINISHED, ON_HOLD, PREEMPTED, QUOTA_RESERVED, REQUEUED, evicted,
+};
+use crate::object::{Meta, Object, OwnerReference, decode};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StoredWorkload {
@@ -26,6 +30,30 @@ pub(crate) struct StoredWorkload {
     pub(crate) own_parameters: Box<[String]>,
     /// Whether it was made for a job, even if it names no owner any more.
     pub(crate) was_made_for_job: bool,
+    pub(crate) has_labels: bool,
+    /// Whether it stands for a group of pods.
+    pub(crate) is_group: bool,
+    /// Which of its set's groups that is, if it says.
+    pub(crate) group_index: Option<u32>,
+    pub(crate) slice: Option<Box<Slice>>,
+}
+
+/// The place of a Workload among those of an elastic job.
+#[derive(Clone, Debug)]
+pub(crate) struct Slice {
+    /// The name of the first, which the pods of all go by.
+    pub(crate) first: Arc<str>,
+    /// The name of the one that it takes over from.
+    pub(crate) replaces: Option<Arc<str>>,
+}
+
+impl Slice {
+    fn read(name: &Arc<str>, annotations: &BTreeMap<String, String>) -> Option<Self> {
+        annotations.get(keys::ELASTIC).filter(|is_elastic| *is_elastic == "true")?;
+        let first = annotations.get(keys::FIRST_SLICE).map_or_else(|| name.clone(), |first| first.as_str().into());
+        let replaces = annotations.get(keys::REPLACES).and_then(|key| key.rsplit('/').next());
+        Some(Self { first, replaces: replaces.filter(|replaced| *replaced != &**name).map(Into::into) })
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -39,7 +67,7 @@ struct Parts<Spec> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Marks {
-    labels: Labels,
+    labels: Option<Labels>,
     annotations: Option<BTreeMap<String, String>>,
 }
 
@@ -68,14 +96,20 @@ impl StoredWorkload {
         status.admission.iter_mut().for_each(|admission| admission.pod_set_assignments.shrink_to_fit());
         meta.owner_references.shrink_to_fit();
         let annotated = marks.annotations.iter().flat_map(BTreeMap::keys);
+        let annotation = |key| marks.annotations.as_ref()?.get(key);
+        let slices = marks.annotations.as_ref().filter(|_| settings.rules().elastic_jobs);
         Self {
+            is_group: annotation(keys::IS_GROUP).is_some_and(|is_group| is_group == "true"),
+            group_index: annotation(keys::GROUP_INDEX).and_then(|index| index.parse().ok()),
+            slice: slices.and_then(|annotations| Slice::read(&meta.name, annotations)).map(Box::new),
+            has_labels: marks.labels.is_some(),
             has_annotations: marks.annotations.is_some(),
             own_parameters: annotated
                 .filter_map(|key| Some(key.strip_prefix(keys::PROVISIONING_PREFIX)?.into()))
                 .collect(),
             gates: (marks.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES)))
                 .filter(|gates| !gates.is_empty() && settings.gates.enabled(Gate::AdmissionGatedBy)),
-            was_made_for_job: marks.labels.job_uid.is_some(),
+            was_made_for_job: marks.labels.is_some_and(|labels| labels.job_uid.is_some()),
             meta,
             spec,
             status,
@@ -102,21 +136,63 @@ impl StoredWorkload {
             .is_some_and(|given| given.pod_set_assignments.iter().any(|own| own.topology_assignment.is_some()))
     }
 
-    /// The kind of its owner, if that is one of Kueue's that Berth does not queue. Nobody starts or stops such a job.
-    pub(crate) fn unattended_kind(&self, settings: &Settings) -> Option<&str> {
-        let mut owners = self.meta.owner_references.iter();
-        owners.find(|owner| settings.integrations.lacks(&owner.api_version, &owner.kind)).map(|owner| &*owner.kind)
+    /// Its job, or the set whose group it is for.
+    pub(crate) fn owner(&self) -> Option<&OwnerReference> {
+        let is_set = |owner: &&OwnerReference| self.is_group && owner.kind != POD.kind;
+        self.meta.controller().or_else(|| self.meta.owner_references.iter().find(is_set))
     }
 
-    pub(crate) fn has_finalizer(&self) -> bool {
-        self.meta.finalizers.iter().any(|finalizer| finalizer == RESOURCE_IN_USE_FINALIZER)
+    /// Whether a job may take it as its prebuilt Workload.
+    pub(crate) fn is_unclaimed(&self) -> bool {
+        self.meta.controller().is_none() && !self.is_group && !self.is(FINISHED) && !self.meta.is_deleting()
+    }
+
+    /// Whether its pods may run.
+    pub(crate) fn is_in_force(&self) -> bool {
+        self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
+    }
+
+    /// Whether it has been, or is about to be, switched off.
+    pub(crate) fn is_deactivated(&self) -> bool {
+        !self.spec.active || self.is(DEACTIVATION_TARGET)
+    }
+
+    /// Whether the elastic job needs more pods than this holds quota for.
+    pub(crate) fn is_outgrown_by(&self, job: &JobDigest, catalog: &Catalog) -> bool {
+        self.slice.is_some() && job.outgrows(&self.spec, catalog.counted(&self.status.reclaimable_pods))
+    }
+
+    pub(crate) fn has_finished_as(&self, reason: &str) -> bool {
+        self.holds(FINISHED).is_some_and(|finished| finished.reason == reason)
+    }
+
+    pub(crate) fn is_on_hold(&self) -> bool {
+        self.status.condition(QUOTA_RESERVED).is_some_and(|condition| condition.reason == ON_HOLD)
+    }
+
+    /// What it gives to its job or its pods, while it holds quota.
+    pub(crate) fn grant<'a>(&'a self, catalog: &'a Catalog) -> Option<Grant<'a>> {
+        Some(Grant {
+            workload: &self.meta.name,
+            first_slice: self.slice.as_ref().map(|slice| &*slice.first),
+            spec: &self.spec,
+            admission: self.admission()?,
+            checks: &self.status.admission_checks,
+            flavors: &catalog.flavors,
+        })
+    }
+
+    /// For how many seconds it has been admitted in all.
+    pub(crate) fn execution_time(&self, now: Timestamp) -> i32 {
+        let since = self.holds(ADMITTED).map_or(now, |admitted| admitted.last_transition_time.0);
+        let seconds = i32::try_from(now.as_second().saturating_sub(since.as_second()).max(0)).unwrap_or(i32::MAX);
+        self.status.accumulated_past_execution_time_seconds.unwrap_or(0).saturating_add(seconds)
     }
 
     /// Whether it asks for quota at all.
     pub(crate) fn is_pending(&self) -> bool {
-        let is_on_hold = self.status.condition(QUOTA_RESERVED).is_some_and(|condition| condition.reason == "OnHold");
-        let is_out = self.is(FINISHED) || self.is(DEACTIVATION_TARGET) || self.meta.is_deleting();
-        self.status.admission.is_none() && self.spec.active && !is_on_hold && !is_out
+        let is_out = self.is(FINISHED) || self.is_deactivated() || self.meta.is_deleting();
+        self.status.admission.is_none() && !self.is_on_hold() && !is_out
     }
 
     /// Whether it has been evicted, and is not back in its queue yet.
@@ -126,10 +202,7 @@ impl StoredWorkload {
     }
 
     /// What on the Workload itself keeps it out of line.
-    pub(crate) fn own_hindrance(&self, settings: &Settings) -> Option<Wait> {
-        if let Some(kind) = self.unattended_kind(settings) {
-            return Some(Wait::UnsupportedKind(kind.to_owned()));
-        }
+    pub(crate) fn own_hindrance(&self) -> Option<Wait> {
         let checks = self.status.admission_checks.iter();
         let failed = checks.filter(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected));
         let failed: Vec<_> = failed.map(|check| check.name.clone()).collect();

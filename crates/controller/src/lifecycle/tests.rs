@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::StoredWorkload;
 use super::conditions::{DEACTIVATION_TARGET, EVICTED, FINISHED, REQUEUED};
-use super::workload::{Facts, Owner, OwnerJob, Step, Verdict, next};
+use super::owner::{Owner, OwnerJob};
+use super::workload::{Facts, Step, Verdict, next};
 
 const EXTERNAL: Owner = Owner::Foreign { has_controller: true };
 
@@ -67,6 +68,8 @@ fn step_on(verdict: Verdict, workload: &Value, owner: Owner, second: i64) -> Ste
         catalog: &catalog,
         workload,
         owner,
+        predecessor: None,
+        replaced_by: None,
         verdict,
         class_has_changed: false,
         nodes: Default::default(),
@@ -190,7 +193,11 @@ fn owned_by(digest: &JobDigest, is_settled: bool) -> Owner<'_> {
 
 fn suspended_job() -> JobDigest {
     let metadata = json!({"labels": {berth_api::keys::QUEUE: "main"}});
-    JobDigest::read(JOB_KINDS[0], &json!({"metadata": metadata, "spec": {"suspend": true, "template": template()}}))
+    JobDigest::read(
+        JOB_KINDS[0],
+        &json!({"metadata": metadata, "spec": {"suspend": true, "template": template()}}),
+        &Catalog::default(),
+    )
 }
 
 #[test]

@@ -142,8 +142,10 @@ impl Driver {
             };
             self.throttle.note_sent(ticket.is_urgent());
             let sent_at = Instant::now();
-            let answer =
-                async move { Answer { ticket, outcome: send(&client, request, timeout).await, sent_at, timeout } };
+            let settings = self.settings.clone();
+            let answer = async move {
+                Answer { ticket, outcome: send((&client, &settings), request, timeout).await, sent_at, timeout }
+            };
             self.under_way.push(answer.boxed_local());
         }
     }

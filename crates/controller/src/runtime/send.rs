@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use berth_api::config::Settings;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, StatusCode};
 use kube::Client;
@@ -9,14 +10,22 @@ use kube::core::Status;
 
 use crate::platform::client::describe;
 use crate::request::{Outcome, Request, Verb};
+use crate::trace::queued_ancestor;
 
 const FIELD_MANAGER: &str = "berth";
 const LONGEST_RETRY_AFTER: u64 = 60;
 /// Of an answer to a write only the resourceVersion is used.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
-pub(super) async fn send(client: &Client, request: Request, timeout: Duration) -> Outcome {
-    let outcome = tokio::time::timeout(timeout, exchange(client, &request, timeout)).await;
+pub(super) async fn send((client, settings): (&Client, &Settings), request: Request, timeout: Duration) -> Outcome {
+    let attempt = async {
+        if request.verb == Verb::Trace {
+            trace(client, settings, &request).await
+        } else {
+            exchange(client, &request, timeout).await
+        }
+    };
+    let outcome = tokio::time::timeout(timeout, attempt).await;
     let outcome = outcome.unwrap_or_else(|_| Ok(Outcome::Unknown(format!("no answer within {timeout:.0?}"))));
     let outcome = outcome.unwrap_or_else(|error| Outcome::Unknown(describe(&error)));
     let (verb, path) = (request.verb, request.path);
@@ -30,9 +39,17 @@ pub(super) async fn send(client: &Client, request: Request, timeout: Duration) -
     outcome
 }
 
+async fn trace(client: &Client, settings: &Settings, request: &Request) -> kube::Result<Outcome> {
+    let owner = serde_json::from_slice(&request.body).map_err(kube::Error::SerdeError)?;
+    match queued_ancestor(client, settings, (&request.path, owner)).await {
+        Err(kube::Error::Api(status)) if status.is_forbidden() => Ok(Outcome::Refused(status.message)),
+        found => Ok(found?.map_or(Outcome::NotFound, |ancestor| Outcome::Done(Box::new(ancestor)))),
+    }
+}
+
 async fn exchange(client: &Client, request: &Request, timeout: Duration) -> kube::Result<Outcome> {
     let (method, content_type) = match request.verb {
-        Verb::Get => (Method::GET, "application/json"),
+        Verb::Get | Verb::Trace => (Method::GET, "application/json"),
         Verb::Create => (Method::POST, "application/json"),
         Verb::Update => (Method::PUT, "application/json"),
         Verb::Delete => (Method::DELETE, "application/json"),

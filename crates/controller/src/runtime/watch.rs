@@ -18,7 +18,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use crate::object::{Object, Source};
 use crate::platform::client::describe;
-use crate::state::{Observation, sources};
+use crate::state::{Demand, Observation, sources};
 
 const PAGE_SIZE: u32 = 250;
 /// Past this many observations that the scheduler has not taken, the API server is left to buffer.
@@ -29,6 +29,9 @@ const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 const LIST_TIMEOUT: Duration = Duration::from_secs(90);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// Once the pauses between refused lists are this long, the other kinds go ahead without this one.
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
+const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 type Observed = (Source, Observation);
 
@@ -39,7 +42,7 @@ pub(super) struct Watches {
     client: Client,
     sender: mpsc::Sender<Observed>,
     workloads_listed: watch::Sender<bool>,
-    on_demand: BTreeMap<Source, AbortHandle>,
+    on_demand: BTreeMap<Demand, AbortHandle>,
 }
 
 impl Watches {
@@ -57,13 +60,13 @@ impl Watches {
     }
 
     /// Watches these of the kinds on demand, and no others.
-    pub(super) fn meet(&mut self, demand: &[Source]) {
-        self.on_demand.extract_if(.., |source, _| !demand.contains(source)).for_each(|(_, task)| task.abort());
+    pub(super) fn meet(&mut self, demand: &[Demand]) {
+        self.on_demand.extract_if(.., |own, _| !demand.contains(own)).for_each(|(_, task)| task.abort());
         while self.tasks.try_join_next().is_some() {}
-        for &source in demand {
-            if !self.on_demand.contains_key(&source) {
-                let task = self.spawn(source);
-                self.on_demand.insert(source, task);
+        for &wanted in demand {
+            if !self.on_demand.contains_key(&wanted) {
+                let task = self.spawn(wanted.0);
+                self.on_demand.insert(wanted, task);
             }
         }
     }
@@ -115,15 +118,31 @@ impl Watcher {
             // The version is too old for the server, or too new: it was restored, or is another.
             let code = if let Failure::Api(kube::Error::Api(status)) = &failure { status.code } else { 0 };
             self.version.take_if(|_| matches!(code, 404 | 410 | 504));
-            // Its AdmissionChecks say so.
-            if code == 404 && self.source == Source::ProvisioningRequest {
+            if let Some(definition) = self.source.definition().filter(|_| code == 404) {
                 self.deliver(Observation::Unserved).await;
+                // Without the right to watch it, the kind is asked for again and again.
+                drop(tokio::time::timeout(SILENCE, self.await_definition(&definition)).await);
             } else if self.pause > FIRST_PAUSE {
                 tracing::warn!(path = self.source.collection(""), %failure, "Cannot watch; trying again");
+                if code != 0 && self.version.is_none() && self.pause >= REFUSAL_PATIENCE && self.source.is_dispensable()
+                {
+                    self.deliver(Observation::Unreadable).await;
+                }
             }
             tokio::time::sleep(self.pause).await;
             self.pause = (self.pause * 2).min(LONGEST_PAUSE);
         }
+    }
+
+    /// Returns when the CRD exists, or the watch for it runs out.
+    async fn await_definition(&mut self, name: &str) -> Result<(), Failure> {
+        let params =
+            WatchParams::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS).disable_bookmarks();
+        let request = Request::new(DEFINITIONS).watch_metadata(&params, "0")?;
+        if pin!(self.client.request_events::<Object>(request).await?).next().await.is_none() {
+            self.pause = FIRST_PAUSE;
+        }
+        Ok(())
     }
 
     async fn deliver(&self, observation: Observation) {

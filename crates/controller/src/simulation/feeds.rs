@@ -19,13 +19,14 @@ pub(super) struct Feed {
 impl World {
     /// Discards whatever the process has not been told yet.
     pub(super) fn start_feeds(&mut self, id: ProcessId) {
-        let demanded = Vec::from_iter(self.processes[&id].state.demanded());
+        let demanded = Vec::from_iter(self.processes[&id].state.demanded().map(|(source, _)| source));
         sources(&self.scenario.settings.clone()).chain(demanded).for_each(|source| self.start_feed(id, source));
     }
 
     fn start_feed(&mut self, id: ProcessId, source: Source) {
         // Kinds without any object roll no dice, so that the seeds that are kept as tests keep their stories.
-        let is_empty = matches!(source, Source::Topology | Source::ProvisioningRequestConfig | Source::Node);
+        let is_empty =
+            matches!(source, Source::Topology | Source::ProvisioningRequestConfig | Source::Node | Source::Pod);
         if is_empty && !self.scenario.has_nodes {
             let state = &mut self.processes.get_mut(&id).unwrap().state;
             return [Observation::Listing, Observation::Listed]
@@ -41,7 +42,7 @@ impl World {
         let process = self.processes.get_mut(&id).unwrap();
         let demanded = Vec::from_iter(process.state.demanded());
         let before = std::mem::replace(&mut process.demanded, demanded.clone());
-        demanded.into_iter().filter(|source| !before.contains(source)).for_each(|source| self.start_feed(id, source));
+        demanded.into_iter().filter(|own| !before.contains(own)).for_each(|(source, _)| self.start_feed(id, source));
     }
 
     fn feed(&mut self, id: ProcessId, source: Source) -> &mut Feed {

@@ -6,14 +6,14 @@ use super::coverage::Milestone;
 use super::feeds::Feed;
 use super::world::{Action, Millis, SECOND, World};
 use crate::object::Source;
-use crate::state::State;
+use crate::state::{Demand, State};
 
 pub(super) type ProcessId = u64;
 
 pub(super) struct Process {
     pub(super) state: State,
     pub(super) feeds: BTreeMap<Source, Feed>,
-    pub(super) demanded: Vec<Source>,
+    pub(super) demanded: Vec<Demand>,
     pub(super) under_way: u64,
     wake_at: Option<Millis>,
     /// How many more turns of its loop it lives for, so that it dies in the middle of something.

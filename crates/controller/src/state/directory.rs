@@ -30,10 +30,6 @@ pub(super) struct Change {
     pub(super) replaced: Option<(Id, Key)>,
 }
 
-fn key(meta: &Meta) -> Key {
-    (meta.namespace.clone(), meta.name.clone())
-}
-
 impl Directory {
     pub(super) fn begin_list(&mut self, source: Source) {
         self.entries.entry(source).or_default().values_mut().for_each(|entry| entry.is_confirmed = false);
@@ -50,19 +46,19 @@ impl Directory {
     /// None if this version is known already.
     pub(super) fn update(&mut self, source: Source, meta: &Meta) -> Option<Change> {
         let (entries, version) = (self.entries.entry(source).or_default(), meta.resource_version.clone());
-        if let Some(entry) = entries.get_mut(&key(meta)).filter(|entry| entry.uid == meta.uid) {
+        if let Some(entry) = entries.get_mut(&meta.key()).filter(|entry| entry.uid == meta.uid) {
             entry.is_confirmed = true;
             return (std::mem::replace(&mut entry.version, version) != entry.version)
                 .then_some(Change { id: entry.id, replaced: None });
         }
         self.last_id += 1;
         let id = berth_engine::WorkloadId(self.last_id);
-        let replaced = entries.insert(key(meta), Entry { id, uid: meta.uid.clone(), version, is_confirmed: true });
-        Some(Change { id, replaced: replaced.map(|old| (old.id, key(meta))) })
+        let replaced = entries.insert(meta.key(), Entry { id, uid: meta.uid.clone(), version, is_confirmed: true });
+        Some(Change { id, replaced: replaced.map(|old| (old.id, meta.key())) })
     }
 
     pub(super) fn remove(&mut self, source: Source, meta: &Meta) -> Option<(Id, Key)> {
-        let (entries, key) = (self.entries.get_mut(&source)?, key(meta));
+        let (entries, key) = (self.entries.get_mut(&source)?, meta.key());
         entries.get(&key).filter(|entry| entry.uid == meta.uid)?;
         entries.remove(&key).map(|entry| (entry.id, key))
     }

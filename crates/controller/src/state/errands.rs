@@ -81,7 +81,8 @@ impl State {
 
     pub(super) fn examine_errand(&mut self, id: Id) -> Move {
         let Some(errand) = self.provisioning.errands.get(&id) else { return Move::Rest(None) };
-        let next = self.workloads.get(&errand.workload).map(|record| &record.stored.meta).and_then(|meta| {
+        let next = self.workloads.get(&errand.workload).map(|record| &record.stored).and_then(|stored| {
+            let meta = &stored.meta;
             let template = |verb: Verb, body: &Value| {
                 let name = body["metadata"]["name"].as_str().filter(|_| verb == Verb::Update);
                 let collection = format!("/api/v1/namespaces/{}/podtemplates", meta.namespace);
@@ -93,7 +94,7 @@ impl State {
                     Some((verb, body)) => template(*verb, body),
                     None => {
                         let message = format!("Created ProvisioningRequest {}", errand.name);
-                        let event = self.event(meta, Note::new("ProvisioningRequestCreated", message));
+                        let event = self.event(stored, Note::new("ProvisioningRequestCreated", message));
                         let path = Source::ProvisioningRequest.collection(&meta.namespace);
                         (Request::new(Verb::Create, path, request), event)
                     }

@@ -100,7 +100,7 @@ impl Exchanges {
 
     /// Whether the object may differ from what was observed, or come to, by a write of ours.
     pub(super) fn is_unsettled(&self, id: Id) -> bool {
-        let is_writing = |exchange: &Exchange| exchange.resume_at.is_none() && exchange.verb != Verb::Get;
+        let is_writing = |exchange: &Exchange| exchange.resume_at.is_none() && exchange.verb.is_write();
         self.open.get(&id).is_some_and(|exchange| exchange.may_have_landed || is_writing(exchange))
     }
 
@@ -130,7 +130,7 @@ impl Exchange {
     fn conclude(&mut self, outcome: &Outcome, version: &str) -> Duration {
         let backoff =
             |first: Duration| first.saturating_mul(2_u32.saturating_pow(self.attempts - 1)).min(LONGEST_PAUSE);
-        let is_write = self.verb != Verb::Get;
+        let is_write = self.verb.is_write();
         match outcome {
             Outcome::Done(object)
                 if is_write && self.verb != Verb::Delete && *object.meta.resource_version == *version =>
@@ -187,6 +187,8 @@ impl State {
             self.workload_answered(id, verb, outcome);
         } else if self.provisioning.errands.contains_key(&id) {
             self.errand_answered(id, outcome);
+        } else if self.gangs.has(id) {
+            self.gang_answered(id, verb, outcome);
         } else {
             self.job_answered(id, verb, outcome);
         }

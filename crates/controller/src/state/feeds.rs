@@ -1,12 +1,16 @@
 //! The kinds that only some decisions need. Pods and ProvisioningRequests are watched only while one does.
+//!
+//! A kind of job that cannot be listed holds up only its own jobs.
 
 use std::collections::BTreeSet;
 
+use berth_api::jobs::{Hold, JobKind, POD};
 use berth_engine::Knowledge;
 
+use super::lanes::Lane;
 use super::{Observation, State};
 use crate::lifecycle::conditions::EVICTED;
-use crate::object::Source;
+use crate::object::{Object, Source};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Feed {
@@ -20,8 +24,18 @@ pub(super) enum Feed {
     Unserved,
 }
 
+/// A kind to watch, and whether all its objects are needed. When that changes, the kind must be listed anew.
+pub(crate) type Demand = (Source, bool);
+
 #[derive(Default)]
-pub(super) struct Feeds([Feed; Source::ON_DEMAND.len()]);
+pub(super) struct Feeds {
+    on_demand: [Feed; Source::ON_DEMAND.len()],
+    /// Whether pods matter even if they have nothing to do with a queue.
+    pub(super) keeps_all_pods: bool,
+    /// Whether a job has been evicted, so that its pods had to be seen to stop.
+    pub(super) has_seen_eviction: bool,
+    unreadable: BTreeSet<Source>,
+}
 
 impl Feeds {
     fn place(source: Source) -> Option<usize> {
@@ -29,38 +43,71 @@ impl Feeds {
     }
 
     pub(super) fn of(&self, source: Source) -> Feed {
-        Self::place(source).map_or(Feed::Off, |place| self.0[place])
+        Self::place(source).map_or(Feed::Off, |place| self.on_demand[place])
+    }
+
+    pub(super) fn are_all_readable(&self) -> bool {
+        self.unreadable.is_empty()
+    }
+
+    pub(super) fn is_readable(&self, source: Source) -> bool {
+        !self.unreadable.contains(&source)
     }
 
     pub(super) fn expect_lists(&mut self) {
-        self.0.iter_mut().filter(|feed| **feed != Feed::Off).for_each(|feed| *feed = Feed::Awaited);
+        self.on_demand.iter_mut().filter(|feed| **feed != Feed::Off).for_each(|feed| *feed = Feed::Awaited);
     }
 }
 
 impl State {
     /// Those of [`Source::ON_DEMAND`] that are to be watched now.
-    pub(crate) fn demanded(&self) -> impl Iterator<Item = Source> {
-        Source::ON_DEMAND.into_iter().filter(|source| self.feeds.of(*source) != Feed::Off)
+    pub(crate) fn demanded(&self) -> impl Iterator<Item = Demand> {
+        let watched = Source::ON_DEMAND.into_iter().filter(|source| self.feeds.of(*source) != Feed::Off);
+        watched.map(|source| (source, source != Source::Pod || self.feeds.keeps_all_pods))
+    }
+
+    /// Most pods have nothing to do with a queue, and are not worth decoding.
+    pub(super) fn is_of_interest(&self, pod: &Object) -> bool {
+        self.feeds.keeps_all_pods || pod.json.get().contains(berth_api::resources::GROUP)
+    }
+
+    /// Whether all is known that the jobs of this kind depend on.
+    pub(super) fn can_read(&self, kind: &JobKind) -> bool {
+        let runtimes = Source::training_runtimes().filter(|_| kind.uses_runtimes);
+        let pods = (kind.hold == Hold::Groups).then_some(Source::Pod);
+        self.feeds.are_all_readable()
+            || runtimes.chain(pods).chain([Source::of_job(kind)]).all(|source| self.feeds.is_readable(source))
+    }
+
+    pub(super) fn set_readable(&mut self, source: Source, is_readable: bool) {
+        let unreadable = &mut self.feeds.unreadable;
+        if if is_readable { unreadable.remove(&source) } else { unreadable.insert(source) } {
+            self.gangs.review_all();
+            for id in BTreeSet::from_iter(self.workloads.keys().chain(self.jobs.keys()).copied()) {
+                self.place(id);
+                self.lanes.push(Lane::Urgent, id, self.now);
+            }
+        }
     }
 
     /// Says whether the observation counts.
     pub(super) fn follow_feed(&mut self, source: Source, observation: &Observation) -> bool {
         let Some(place) = Feeds::place(source) else { return true };
-        let before = self.feeds.0[place];
-        self.feeds.0[place] = match (before, observation) {
+        let before = self.feeds.on_demand[place];
+        self.feeds.on_demand[place] = match (before, observation) {
             (Feed::Awaited, Observation::Listing) => Feed::Listing,
             (Feed::Off | Feed::Awaited, _) => return false,
             (_, Observation::Listed) => Feed::Listed,
             (_, Observation::Unserved) => Feed::Unserved,
             (feed, _) => feed,
         };
-        if source == Source::ProvisioningRequest && self.feeds.0[place] != before {
+        if source != Source::Node && self.feeds.on_demand[place] != before {
             self.revisit_holders();
         }
         true
     }
 
-    /// Has those looked at again whose checks or evictions depend on what is known of requests and nodes.
+    /// Has those looked at again whose checks or evictions depend on what is known of requests, pods and nodes.
     pub(super) fn revisit_holders(&mut self) {
         let holders = self.workloads.iter().filter(|(_, record)| {
             let stored = &record.stored;
@@ -73,18 +120,26 @@ impl State {
 
     /// Switches feeds on and off, and tells the engine how much it knows.
     pub(super) fn adjust_feeds(&mut self) {
-        let needs_pods = self.lodging.is_room_checked || !self.lodging.placed.is_empty();
+        let keeps_all_pods = self.lodging.is_room_checked || !self.lodging.placed.is_empty();
+        let needs_own_pods =
+            POD.is_followed(&self.catalog.settings) || self.slices.are_in_use() || self.feeds.has_seen_eviction;
+        // Until the rest is known, so is not which pods are needed.
+        let may_ask = self.knows_all_but_pods() || self.feeds.of(Source::Pod) != Feed::Off;
+        let needs_pods = may_ask && (keeps_all_pods || needs_own_pods);
+        let has_changed = std::mem::replace(&mut self.feeds.keeps_all_pods, keeps_all_pods) != keeps_all_pods;
         let demand = [true, needs_pods, self.provisioning.asks_autoscaler];
         for (place, (source, is_needed)) in Source::ON_DEMAND.into_iter().zip(demand).enumerate() {
-            if is_needed == (self.feeds.0[place] == Feed::Off) {
-                self.feeds.0[place] = if is_needed { Feed::Awaited } else { Feed::Off };
+            if is_needed == (self.feeds.on_demand[place] == Feed::Off) {
+                self.feeds.on_demand[place] = if is_needed { Feed::Awaited } else { Feed::Off };
                 self.directory.begin_list(source);
                 self.directory.end_list(source).into_iter().for_each(|(id, key)| self.forget(source, id, &key));
+            } else if is_needed && source == Source::Pod && has_changed {
+                self.feeds.on_demand[place] = Feed::Awaited;
             }
         }
         let knowledge = match [Source::Node, Source::Pod].map(|source| self.feeds.of(source) == Feed::Listed) {
-            [true, true] => Knowledge::NodesAndPods,
-            [true, false] => Knowledge::Nodes,
+            [true, true] if keeps_all_pods => Knowledge::NodesAndPods,
+            [true, _] => Knowledge::Nodes,
             [false, _] => Knowledge::Nothing,
         };
         if knowledge != self.engine.knowledge() {

@@ -10,7 +10,7 @@ use berth_engine::{self as engine, Cause, Decision, Holding, Name};
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lane;
-use super::workloads::Standing;
+use super::workloads::{Relatives, Standing};
 use super::{Id, State};
 use crate::lifecycle::conditions::{EVICTED, stamp};
 
@@ -22,6 +22,8 @@ pub(super) struct Assumed {
     /// As it was judged.
     pub(super) workload: Arc<engine::Workload>,
     pub(super) holding: Holding,
+    /// What is to be stored, if it was judged by its growth alone.
+    pub(super) whole: Option<Box<engine::Admission>>,
 }
 
 pub(super) struct Preemption {
@@ -62,6 +64,8 @@ impl State {
                     let message = self.preemption_message(victim, preemptor, cause);
                     let Some(record) = self.workloads.get_mut(&victim) else { continue };
                     record.preemption = Some(Preemption { serial, cause, message });
+                    let name = record.stored.meta.key();
+                    self.workload_of_gang_changed(&name);
                     self.unstored.evictions.insert(serial, victim);
                     self.lanes.push(Lane::Urgent, victim, self.now);
                 }
@@ -74,11 +78,17 @@ impl State {
     }
 
     fn assume(&mut self, id: Id, serial: u64, holding: Holding) {
+        let whole = self.workloads.get(&id).and_then(|record| {
+            let (stored, base) = (&record.stored, self.base(&self.predecessor(&record.stored)?.1.stored)?);
+            let whole =
+                self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods).ok()?;
+            Some(Box::new(base.grown(&whole, &holding.admission)))
+        });
         let Some(record) = self.workloads.get_mut(&id) else { return };
         let Standing::InLine(workload) = std::mem::take(&mut record.standing) else { return };
         self.unstored.admissions.insert(serial, id);
         self.unstored.by_queue.entry(workload.queue.clone()).or_default().insert(serial, id);
-        record.assumed = Some(Assumed { serial, workload, holding });
+        record.assumed = Some(Assumed { serial, workload, holding, whole });
         self.lanes.push(Lane::Urgent, id, self.now);
     }
 
@@ -127,7 +137,9 @@ impl State {
             self.lanes.push(Lane::Reasons, follower, self.now);
         }
         self.stop_waiting_for(id);
-        self.workloads.entry(id).and_modify(|record| record.assumed = None);
+        if self.workloads.get_mut(&id).and_then(|record| record.assumed.take()).is_some() {
+            self.wake_slices(id);
+        }
     }
 
     /// If it goes back into a strict line, those admitted after it must too. None of their admissions has been sent.
@@ -149,9 +161,8 @@ impl State {
         let Some(record) = self.workloads.get_mut(&id) else { return };
         let Some(preemption) = record.preemption.take() else { return };
         self.unstored.evictions.remove(&preemption.serial);
-        if let Some(owner) = record.stored.meta.controller().map(|owner| owner.uid.clone()) {
-            self.workload_of_job_changed(&owner);
-        }
+        let relatives = Relatives::of(&record.stored);
+        self.tell(&relatives);
     }
 
     /// Lets the decisions go ahead that waited for this admission.

@@ -1,22 +1,25 @@
-//! Jobs: what is remembered of them, and the requests for their next steps.
+//! Jobs of every kind: what is remembered of them, and who must hear of a change.
 
 use std::sync::Arc;
 
-use berth_api::catalog::Priority;
-use berth_api::jobs::{JOB_KINDS, JobDigest, workload_for};
-use berth_api::resources::Resource;
+use berth_api::config::Settings;
+use berth_api::jobs::{Hold, JobDigest, JobKind};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::events::{CREATED_WORKLOAD, Event};
+use super::ancestry::{Ancestry, Descent};
+use super::directory::Key;
+use super::events::Event;
 use super::exchange::Move;
+use super::gangs::Membership;
 use super::lanes::Lane;
+use super::workloads::WorkloadRecord;
 use super::{Id, State};
 use crate::lean::lean;
 use crate::lifecycle::Note;
-use crate::lifecycle::job::{self, Facts, Step, cannot_be_queued};
+use crate::lifecycle::conditions::finished;
 use crate::object::{Meta, Object, Source};
-use crate::request::{Outcome, Request, Verb};
+use crate::request::Request;
 
 pub(super) struct JobRecord {
     pub(super) meta: Meta,
@@ -24,12 +27,19 @@ pub(super) struct JobRecord {
     /// The whole job, kept only while a Workload may have to be made from it.
     json: Option<Box<RawValue>>,
     /// What its user was last told is wrong, so as not to say it again.
-    complaint: Option<Note>,
+    complaint: Option<Box<Note>>,
+    pub(super) descent: Option<Box<Descent>>,
+    /// For a pod.
+    pub(super) membership: Option<Box<Membership>>,
 }
 
 impl JobRecord {
     pub(super) fn source(&self) -> Option<Value> {
         self.json.as_deref().map(lean)
+    }
+
+    pub(super) fn shed_source(&mut self) {
+        self.json = None;
     }
 
     pub(super) fn has_complaint(&self) -> bool {
@@ -43,26 +53,87 @@ impl JobRecord {
     pub(super) fn event(&self, note: Note) -> Event {
         Event::new((self.digest.kind.api_version(), self.digest.kind.kind), &self.meta, note)
     }
+
+    /// Whether it is queued, unless its namespace or an ancestor stands against that.
+    pub(super) fn asks_for_queue(&self, settings: &Settings) -> bool {
+        let JobDigest { kind, queue, is_exempt, .. } = &self.digest;
+        (queue.is_some() || settings.manage_jobs_without_queue_name)
+            && !is_exempt
+            && (self.membership.is_some() || kind.is_enabled(settings))
+    }
 }
 
 impl State {
-    pub(super) fn observe_job(&mut self, id: Id, kind: usize, Object { meta, json }: Object) {
-        let digest = JobDigest::read(JOB_KINDS[kind], &lean(&json));
-        let (uid, complaint) = (meta.uid.clone(), self.jobs.remove(&id).and_then(|old| old.complaint));
-        self.jobs.insert(id, Box::new(JobRecord { meta, digest, json: Some(json), complaint }));
+    pub(super) fn observe_job(&mut self, id: Id, kind: &'static JobKind, object: Object) {
+        let digest = JobDigest::read(kind, &lean(&object.json), &self.catalog);
+        self.enter_job(id, object, digest, None);
+    }
+
+    pub(super) fn enter_job(
+        &mut self,
+        id: Id,
+        Object { meta, json }: Object,
+        digest: JobDigest,
+        membership: Option<Box<Membership>>,
+    ) {
+        let (uid, key, old) = (meta.uid.clone(), meta.key(), self.jobs.remove(&id));
+        let controller = |meta: &Meta| meta.controller().map(|owner| owner.uid.clone());
+        let concerns_others = old.as_ref().is_none_or(|old| {
+            (old.meta.generation, &old.digest.queue, controller(&old.meta))
+                != (meta.generation, &digest.queue, controller(&meta))
+        });
+        let (complaint, descent) = old.map_or((None, None), |old| {
+            (old.complaint, old.descent.filter(|_| controller(&old.meta) == controller(&meta)))
+        });
+        self.jobs.insert(id, Box::new(JobRecord { meta, digest, json: Some(json), complaint, descent, membership }));
         self.job_by_uid.insert(uid.clone(), id);
+        self.follow_relatives(id);
         self.shed_source(id);
         self.lanes.push(Lane::Urgent, id, self.now);
         self.job_changed(&uid, Lane::Urgent);
+        if concerns_others {
+            self.wake_relatives(&key);
+        }
     }
 
     pub(super) fn forget_job(&mut self, id: Id) {
         let Some(job) = self.jobs.remove(&id) else { return };
         self.job_by_uid.remove(&job.meta.uid);
+        self.links.set(id, Vec::new());
         for workload in self.workloads_by_owner.get(&job.meta.uid).into_iter().flatten() {
             self.workloads.entry(*workload).and_modify(|record| record.owner_is_gone = true);
         }
         self.job_changed(&job.meta.uid, Lane::Urgent);
+        self.wake_relatives(&job.meta.key());
+    }
+
+    /// Notes the names that the job depends on, and takes in what it has from them.
+    pub(super) fn follow_relatives(&mut self, id: Id) {
+        self.follow_child(id);
+        let Some(job) = self.jobs.get(&id) else { return };
+        let names = match &job.membership {
+            Some(membership) => vec![membership.pod.set.as_ref().map(|set| set.name.clone())],
+            None => vec![
+                job.digest.prebuilt_workload.clone(),
+                job.digest.resized_child().map(Into::into),
+                job.meta.controller().map(|owner| owner.name.as_str().into()),
+                if let Ancestry::Queued(ancestor) = self.ancestry(job) { Some(ancestor.name) } else { None },
+            ],
+        };
+        let keys = Vec::from_iter(names.into_iter().flatten().map(|name| (job.meta.namespace.clone(), name)));
+        if let Some(prebuilt) = self.prebuilt_for(job) {
+            self.lanes.push(Lane::Urgent, prebuilt, self.now);
+        }
+        self.links.set(id, keys);
+    }
+
+    /// A job or a Workload of this name has changed.
+    pub(super) fn wake_relatives(&mut self, name: &Key) {
+        for id in Vec::from_iter(self.links.to(name)) {
+            self.follow_relatives(id);
+            self.lanes.push(Lane::Urgent, id, self.now);
+            self.jobs.get(&id).map(|job| job.meta.uid.clone()).inspect(|uid| self.job_changed(uid, Lane::Urgent));
+        }
     }
 
     pub(super) fn job_changed(&mut self, uid: &Arc<str>, lane: Lane) {
@@ -79,13 +150,25 @@ impl State {
         self.lanes.push(Lane::Urgent, id, self.now);
     }
 
-    fn shed_source(&mut self, id: Id) {
+    /// Their pod sets depend on runtimes, and one of those has changed.
+    pub(super) fn reread_runtime_users(&mut self) {
+        let users = self.jobs.iter().filter(|(_, job)| job.digest.kind.uses_runtimes);
+        let users = users.filter_map(|(id, job)| Some((*id, (job.digest.kind, job.meta.clone(), job.json.clone()?))));
+        for (id, (kind, meta, json)) in std::collections::BTreeMap::from_iter(users) {
+            self.observe_job(id, kind, Object { meta, json });
+        }
+    }
+
+    pub(super) fn shed_source(&mut self, id: Id) {
         let Some(job) = self.jobs.get(&id).filter(|job| job.json.is_some()) else { return };
+        let (kind, is_unqueued) = (job.digest.kind, !job.asks_for_queue(&self.catalog.settings));
         let workload = self.workload_of(job).and_then(|workload| self.workloads.get(&workload));
         let is_needless = job.digest.progress.outcome.is_some()
-            || match workload {
-                Some(record) => job.digest.matches(&record.stored.spec, record.stored.admission()),
-                None => job.digest.queue.is_none() && !self.catalog.settings.manage_jobs_without_queue_name,
+            || match (&job.membership, workload) {
+                (Some(membership), _) => !membership.pod.is_gated || membership.pod.set.is_some(),
+                _ if kind.uses_runtimes => false,
+                (_, Some(record)) => job.digest.matches(&record.stored.spec, record.stored.admission()),
+                _ => is_unqueued || matches!(self.ancestry(job), Ancestry::Queued(_)),
             };
         self.jobs.entry(id).and_modify(|job| drop(job.json.take_if(|_| is_needless)));
     }
@@ -96,93 +179,58 @@ impl State {
         job.filter(|job| job.meta.resource_version == meta.resource_version).map(|job| job.json = Some(json)).is_some()
     }
 
-    /// None while its namespace is unknown.
-    fn is_queued(&self, job: &JobRecord) -> Option<bool> {
-        Some(self.catalog.tenancy(&job.meta.namespace)?.queues(job.digest.queue.is_some(), &self.catalog.settings))
+    pub(super) fn job_with(&self, uid: &str) -> Option<&JobRecord> {
+        self.jobs.get(self.job_by_uid.get(uid)?).map(|job| &**job)
     }
 
-    /// The Workload that stands for the job. One that holds quota does so to the end, even if the job leaves the queue.
+    pub(super) fn workloads_of(&self, owner: &str) -> impl Iterator<Item = (Id, &WorkloadRecord)> {
+        let owned = self.workloads_by_owner.get(owner).into_iter().flatten();
+        owned.filter_map(|id| Some((*id, &**self.workloads.get(id)?)))
+    }
+
+    /// None while its namespace or its ancestors are unknown.
+    pub(super) fn is_queued(&self, job: &JobRecord) -> Option<bool> {
+        let asks = self.catalog.tenancy(&job.meta.namespace)?.is_managed && job.asks_for_queue(&self.catalog.settings);
+        // The webhook has looked at the ancestors of a pod or a set, and would not have marked it otherwise.
+        if !asks || !matches!(job.digest.kind.hold, Hold::Flag(_)) {
+            return Some(asks);
+        }
+        Some(self.ancestry(job))
+            .filter(|ancestry| *ancestry != Ancestry::Untraced)
+            .map(|ancestry| ancestry == Ancestry::Free)
+    }
+
+    /// The Workload that a job names as prebuilt, if it has no controller yet.
+    pub(super) fn prebuilt_for(&self, job: &JobRecord) -> Option<Id> {
+        let name = job.digest.prebuilt_workload.clone().filter(|_| job.membership.is_none())?;
+        let id = self.directory.find(Source::Workload, &(job.meta.namespace.clone(), name))?;
+        self.workloads.get(&id).filter(|record| record.stored.is_unclaimed()).map(|_| id)
+    }
+
+    /// The Workload that stands for a job with a suspend flag. One that holds quota does so to the end, even if the job
+    /// leaves the queue.
     pub(super) fn workload_of(&self, job: &JobRecord) -> Option<Id> {
-        let owned = self
-            .workloads_by_owner
-            .get(&job.meta.uid)?
-            .iter()
-            .filter_map(|id| Some((*id, &self.workloads.get(id)?.stored)));
-        let (id, stored) =
-            owned.filter(|(_, stored)| stored.meta.namespace == job.meta.namespace).min_by_key(|(id, stored)| {
-                (!job.digest.matches(&stored.spec, stored.admission()), stored.admission().is_none(), *id)
-            })?;
-        (stored.admission().is_some() || self.is_queued(job) != Some(false)).then_some(id)
-    }
-
-    pub(super) fn examine_job(&mut self, id: Id) -> Move {
-        let Some(job) = self.jobs.get(&id).filter(|job| !job.meta.is_deleting()) else { return Move::Rest(None) };
-        let workload = self.workload_of(job).and_then(|workload| self.workloads.get(&workload));
-        let step = job::next(&Facts {
-            now: self.now,
-            catalog: &self.catalog,
-            job: &job.digest,
-            is_queued: self.is_queued(job) == Some(true),
-            workload: workload.map(|record| &record.stored),
-            is_doomed: workload.is_some_and(|record| record.preemption.is_some()),
+        let candidates = self.workloads_of(&job.meta.uid).filter(|(_, record)| {
+            let stored = &record.stored;
+            matches!(job.digest.kind.hold, Hold::Flag(_))
+                && stored.meta.namespace == job.meta.namespace
+                && job.digest.prebuilt_workload.as_ref().is_none_or(|name| *name == stored.meta.name)
+                && !stored.has_finished_as(finished::REPLACED)
+                && self.replaced_by(record).is_none()
         });
-        let (source, meta) = (Source::of_job(job.digest.kind), &job.meta);
-        let (request, note) = match step {
-            // An unanswered write may still start the job. A write that moves its resourceVersion rules that out.
-            Step::Rest { .. }
-                if self.exchanges.is_in_doubt(id)
-                    && job.digest.is_suspended
-                    && job.digest.progress.outcome.is_none() =>
-            {
-                (Request::patch(source, meta, vec![job.digest.mark_as_stopping()]), None)
-            }
-            Step::Rest { until } => return Move::Rest(until),
-            Step::Stuck(note) => return self.complain(id, note),
-            Step::CreateWorkload(priority) => match self.creation(job, priority) {
-                Ok(creation) => creation,
-                Err(note) => return self.complain(id, note),
-            },
-            Step::Patch(operations, note) => (Request::patch(source, meta, operations), note),
-            Step::PatchStatus(operations) => (Request::patch(source, meta, operations).on_status(), None),
-            Step::Delete(note) => (Request::delete(source, meta), Some(note)),
-        };
-        Move::send(request, &meta.resource_version, note.into_iter().map(|note| job.event(note)).collect())
-    }
-
-    fn creation(&self, job: &JobRecord, priority: Priority) -> Result<(Request, Option<Note>), Note> {
-        let Some(source) = job.source() else { return Ok((job.read_request(), None)) };
-        job.digest.fault.as_ref().map_or(Ok(()), |problems| Err(cannot_be_queued(problems)))?;
-        let workload =
-            workload_for(job.digest.kind, &source, priority, &self.catalog.settings).map_err(cannot_be_queued)?;
-        let note = Note::new(CREATED_WORKLOAD, format!("Suspended until its Workload {} is admitted", workload.name()));
-        Ok((Request::new(Verb::Create, Source::Workload.collection(&job.meta.namespace), &workload), Some(note)))
+        let (id, record) = candidates.min_by_key(|(id, record)| {
+            let stored = &record.stored;
+            let is_growth = self.predecessor(stored).is_some();
+            (!job.digest.matches(&stored.spec, stored.admission()), stored.admission().is_none(), is_growth, *id)
+        })?;
+        (record.stored.admission().is_some() || self.is_queued(job) != Some(false)).then_some(id)
     }
 
     pub(super) fn complain(&mut self, id: Id, note: Note) -> Move {
-        if let Some(job) = self.jobs.get_mut(&id).filter(|job| job.complaint.as_ref() != Some(&note)) {
+        if let Some(job) = self.jobs.get_mut(&id).filter(|job| job.complaint.as_deref() != Some(&note)) {
             self.events.push(job.event(note.clone()), self.now);
-            job.complaint = Some(note);
+            job.complaint = Some(Box::new(note));
         }
         Move::Rest(None)
-    }
-
-    pub(super) fn job_answered(&mut self, id: Id, verb: Verb, outcome: Outcome) {
-        let Some(uid) = self.jobs.get(&id).map(|job| job.meta.uid.clone()) else { return };
-        match (verb, outcome) {
-            (Verb::Get, Outcome::Done(job)) => {
-                let is_current = self.keep_source(*job);
-                if is_current {
-                    self.resume(id);
-                }
-            }
-            (Verb::Create, Outcome::Refused(why)) => drop(self.complain(id, cannot_be_queued(why))),
-            (_, Outcome::Refused(why)) => {
-                self.complain(id, Note::new("FailedUpdate", format!("The job cannot be updated: {why}")).warning());
-            }
-            _ => {}
-        }
-        if !self.exchanges.is_unsettled(id) {
-            self.job_changed(&uid, Lane::Urgent);
-        }
     }
 }

@@ -12,7 +12,6 @@ use super::lanes::Lane;
 use super::{Id, State};
 use crate::lifecycle::conditions::EVICTED;
 use crate::lifecycle::{Note, StoredWorkload};
-use crate::object::Source;
 
 /// A decision about a stored admission that is not stored itself yet.
 pub(super) enum Upheaval {
@@ -66,7 +65,12 @@ impl Lodging {
 impl State {
     /// One of the Workload's pods needs a place, or has left one.
     pub(super) fn pods_changed(&mut self, workload: &Key) {
-        self.lodging.untended.extend(self.directory.find(Source::Workload, workload));
+        self.slices.touch(workload);
+        let Some(id) = self.holder_of(workload) else { return };
+        self.lodging.untended.extend(self.feeds.keeps_all_pods.then_some(id));
+        if self.workloads.get(&id).is_some_and(|record| record.stored.is(EVICTED)) {
+            self.lanes.push(Lane::Urgent, id, self.now);
+        }
     }
 
     pub(super) fn tend_lodgers(&mut self) {
@@ -86,7 +90,10 @@ impl State {
     }
 
     fn tend(&mut self, id: Id) -> Option<Upheaval> {
-        let record = self.workloads.get(&id).filter(|record| record.stored.admission().is_some())?;
+        let record = self
+            .workloads
+            .get(&id)
+            .filter(|record| record.stored.admission().is_some() && self.replaced_by(record).is_none())?;
         if record.stored.is(EVICTED) {
             // It may be waiting for its pods to stop.
             self.lanes.push(Lane::Urgent, id, self.now);
@@ -124,7 +131,7 @@ impl State {
         if placed.is_none() && self.lodging.told_of_delay.insert(id) {
             let note =
                 Note::new("SecondPassFailed", "Its checks have passed, but the nodes have no room for its pods yet");
-            self.events.push(self.event(&stored.meta, note.warning())?, self.now);
+            self.events.push(self.event(stored, note.warning())?, self.now);
         }
         placed.map(Upheaval::Moved)
     }
@@ -167,7 +174,9 @@ impl State {
         // A job that has been whole loses work by an eviction, so its next pod waits for as long as recovery may take.
         let is_at_work = record.stored.has_been_ready() && fleet.has_good_seats(id);
         let is_held_up = !is_at_work
-            && self.pods.of(&key).any(|(_, pod)| pod.digest.node.is_none() && pod.digest.stops_by.is_none());
+            && self.pods.of(&key).any(|(_, pod)| {
+                pod.digest.node.is_none() && pod.digest.stops_by.is_none() && pod.elastic_gate().is_none()
+            });
         (has_failed || is_held_up).then(|| match node {
             Some(node) => requeue(&format!("node {node} can no longer take its pods, and no other has room for them")),
             None => requeue("the nodes have no room for its pods"),

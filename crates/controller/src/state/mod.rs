@@ -2,21 +2,29 @@
 //!
 //! Only watches change what is known to be stored. The answer to a write says when to try again, and nothing more.
 
+mod ancestry;
 mod directory;
 mod errands;
 mod events;
 mod exchange;
 mod feeds;
+mod gangs;
 mod intents;
+mod job_requests;
 mod jobs;
 mod lanes;
+mod links;
 mod lodging;
+mod member_requests;
 mod nodes;
+mod owners;
 mod pods;
 mod provisioning;
 mod queue_status;
 mod release;
+mod sets;
 mod setup;
+mod slices;
 mod tally;
 mod timers;
 mod upkeep;
@@ -30,7 +38,7 @@ use berth_api::admission::Rules;
 use berth_api::catalog::Catalog;
 use berth_api::config::Settings;
 use berth_api::digest::PodSetDigest;
-use berth_api::jobs::{JobKind, Tenancy};
+use berth_api::jobs::{Hold, JOB_KINDS, POD, Tenancy};
 use berth_engine::{Engine, WorkloadId as Id};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
@@ -39,16 +47,20 @@ use self::directory::{Change, Directory};
 use self::events::Events;
 pub(crate) use self::exchange::Ticket;
 use self::exchange::{Exchanges, Move};
+pub(crate) use self::feeds::Demand;
 use self::feeds::Feeds;
+use self::gangs::Gangs;
 use self::intents::Unstored;
 use self::jobs::JobRecord;
 use self::lanes::{Lane, Lanes};
+use self::links::Links;
 use self::lodging::Lodging;
 use self::nodes::Nodes;
 pub(crate) use self::nodes::Surroundings;
 use self::pods::Pods;
 use self::provisioning::Provisioning;
 use self::setup::{SetupRecord, Staleness};
+use self::slices::Slices;
 use self::tally::Tallies;
 use self::timers::Timers;
 use self::workloads::WorkloadRecord;
@@ -64,6 +76,8 @@ pub(crate) enum Observation {
     Listed,
     /// The API server does not have the kind.
     Unserved,
+    /// The API server keeps refusing to list the kind.
+    Unreadable,
 }
 
 pub(crate) struct State {
@@ -86,6 +100,9 @@ pub(crate) struct State {
     setup: FxHashMap<Id, SetupRecord>,
     job_by_uid: FxHashMap<Arc<str>, Id>,
     workloads_by_owner: FxHashMap<Arc<str>, Vec<Id>>,
+    links: Links,
+    gangs: Gangs,
+    slices: Slices,
     feeds: Feeds,
     nodes: Nodes,
     pods: Pods,
@@ -104,7 +121,11 @@ pub(crate) struct State {
 
 /// The kinds to watch, besides those on demand.
 pub(crate) fn sources(settings: &Settings) -> impl Iterator<Item = Source> {
-    Source::BESIDES_JOBS.into_iter().chain(JobKind::enabled(settings).map(Source::of_job))
+    let kinds = || JOB_KINDS.iter().copied().filter(|kind| kind.is_followed(settings));
+    let runtimes = Source::training_runtimes().filter(move |_| kinds().any(|kind| kind.uses_runtimes));
+    // All that matters of a Deployment is in its pods.
+    let jobs = kinds().filter(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Groups)).map(Source::of_job);
+    Source::BESIDES_JOBS.into_iter().chain(runtimes).chain(jobs)
 }
 
 impl State {
@@ -125,6 +146,9 @@ impl State {
             setup: FxHashMap::default(),
             job_by_uid: FxHashMap::default(),
             workloads_by_owner: FxHashMap::default(),
+            links: Links::default(),
+            gangs: Gangs::default(),
+            slices: Slices::default(),
             feeds: Feeds::default(),
             nodes: Nodes::default(),
             pods: Pods::default(),
@@ -145,6 +169,7 @@ impl State {
 
     fn expect_lists(&mut self) {
         self.unlisted = sources(&self.catalog.settings).filter(|source| source.only_name().is_none()).collect();
+        self.unlisted.extend(POD.is_followed(&self.catalog.settings).then_some(Source::Pod));
         self.feeds.expect_lists();
         self.adjust_feeds();
     }
@@ -156,6 +181,7 @@ impl State {
         let mut known: Vec<_> =
             self.workloads.keys().chain(self.jobs.keys()).chain(self.setup.keys()).copied().collect();
         known.sort_unstable();
+        self.gangs.review_all();
         known.into_iter().for_each(|id| self.lanes.push(self.lane_of(id), id, self.now));
     }
 
@@ -168,12 +194,16 @@ impl State {
             return;
         }
         match observation {
-            Observation::Unserved => {}
+            Observation::Unreadable => {
+                self.unlisted.remove(&source);
+                self.set_readable(source, false);
+            }
             Observation::Listing => {
                 self.is_listing_workloads |= source == Source::Workload;
                 self.directory.begin_list(source);
             }
-            Observation::Listed => {
+            Observation::Listed | Observation::Unserved => {
+                self.set_readable(source, true);
                 for (id, key) in self.directory.end_list(source) {
                     self.forget(source, id, &key);
                 }
@@ -185,6 +215,9 @@ impl State {
                     self.forget(source, id, &key);
                 }
             }
+            Observation::Present(object) if source == Source::Pod && !self.is_of_interest(&object) => {
+                self.observe(source, Observation::Deleted(object));
+            }
             Observation::Present(object) => {
                 let Some(Change { id, replaced }) = self.directory.update(source, &object.meta) else { return };
                 if let Some((old, key)) = replaced {
@@ -193,9 +226,12 @@ impl State {
                 self.exchanges.object_moved(id);
                 match source {
                     Source::Workload => self.observe_workload(id, *object),
-                    Source::Job(kind) => self.observe_job(id, kind, *object),
+                    Source::Job(kind) => self.observe_job(id, JOB_KINDS[kind], *object),
                     Source::Node => self.observe_node(id, *object),
-                    Source::Pod => self.observe_pod(id, *object),
+                    Source::Pod => {
+                        self.observe_pod(id, &object);
+                        self.observe_member(id, *object);
+                    }
                     Source::ProvisioningRequest => self.observe_request(id, *object),
                     _ => self.observe_setup(source, id, *object),
                 }
@@ -210,7 +246,10 @@ impl State {
             Source::Workload => self.forget_workload(id),
             Source::Job(_) => self.forget_job(id),
             Source::Node => self.forget_node(id, &key.1),
-            Source::Pod => self.forget_pod(id),
+            Source::Pod => {
+                self.forget_pod(id);
+                self.forget_member(id);
+            }
             Source::ProvisioningRequest => self.forget_request(id),
             _ => self.forget_setup(source, id, key),
         }
@@ -219,7 +258,7 @@ impl State {
     /// Draws the conclusions from what was observed. Call it before asking for requests.
     pub(crate) fn advance(&mut self, now: Timestamp) {
         self.now = now;
-        if self.unlisted.is_empty() {
+        if self.knows_all_but_pods() {
             self.refresh_stale();
             self.adjust_feeds();
         }
@@ -230,12 +269,15 @@ impl State {
         self.renew_reasons();
         if self.is_deciding() {
             self.lanes.ring_alarms(now);
+            self.review_gangs();
+            self.tend_slices();
             self.tend_lodgers();
             self.decide();
             self.tend_lodgers();
         } else if !self.is_leading {
             // A standby takes nothing from its lanes, so they would only grow.
             self.lanes = Lanes::default();
+            self.review_gangs();
         }
     }
 
@@ -260,17 +302,24 @@ impl State {
             .map(|event| (Ticket::default(), event))
     }
 
+    fn knows_all_but_pods(&self) -> bool {
+        self.unlisted.iter().all(|source| *source == Source::Pod)
+    }
+
     fn lane_of(&self, id: Id) -> Lane {
         if self.setup.contains_key(&id) { Lane::Setup } else { Lane::Urgent }
     }
 
     fn examine(&mut self, id: Id, lane: Lane) -> Move {
+        self.review_gangs();
         if self.workloads.contains_key(&id) {
             self.examine_workload(id, lane)
         } else if self.jobs.contains_key(&id) {
             self.examine_job(id)
         } else if self.pods.records.contains_key(&id) {
             self.examine_pod(id)
+        } else if self.gangs.has(id) {
+            self.examine_gang(id)
         } else if self.provisioning.has(id) {
             self.examine_request(id)
         } else if self.provisioning.errands.contains_key(&id) {

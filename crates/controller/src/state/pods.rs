@@ -2,28 +2,27 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use berth_api::pod::{PodDigest, PodParts};
-use berth_engine::{HOSTNAME, Health, Labels, Name, Owner, PodId, Stage, Tenant};
+use berth_engine::{HOSTNAME, Health, Knowledge, Labels, Name, Owner, PodId, Stage, Tenant};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::directory::Key;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::after;
-use crate::object::{Object, Source, decode};
-
-/// How long past its grace period, or past its Workload, a pod is still expected to go by itself.
-const LEEWAY: Duration = Duration::from_secs(30);
+use crate::lifecycle::{LEEWAY, after};
+use crate::object::{Object, decode};
 
 pub(super) struct PodRecord {
     pub(super) key: Key,
+    pub(super) uid: Arc<str>,
     pub(super) version: Arc<str>,
     pub(super) digest: PodDigest,
     /// The node selector that it is being released with.
     pub(super) destination: Option<Labels>,
+    /// Whether its elastic gate is being lifted.
+    pub(super) is_let_through: bool,
     /// Since when its Workload has held no quota.
     orphaned_at: Option<Timestamp>,
 }
@@ -40,16 +39,28 @@ impl PodRecord {
         Some((self.key.0.clone(), self.digest.member_of.as_ref()?.0.clone()))
     }
 
-    /// Whether it is gated, and has not been given a place.
+    pub(super) fn elastic_gate(&self) -> Option<usize> {
+        self.digest.unbound.as_ref()?.elastic_gate
+    }
+
+    /// Whether it has a gate that nobody will lift any more.
+    pub(super) fn is_forsaken(&self, now: Timestamp) -> bool {
+        self.digest.unbound.as_ref().is_some_and(|unbound| unbound.gate.or(unbound.elastic_gate).is_some())
+            && self.digest.stops_by.is_none()
+            && self.orphaned_at.is_some_and(|since| after(since, LEEWAY) <= now)
+    }
+
+    /// Whether it has only its topology gate left, and has not been given a place.
     pub(super) fn is_waiting(&self) -> bool {
-        self.digest.unbound.as_ref().is_some_and(|unbound| unbound.gate.is_some())
+        self.digest.unbound.as_ref().is_some_and(|unbound| unbound.gate.is_some() && unbound.elastic_gate.is_none())
             && self.destination.is_none()
             && self.digest.stops_by.is_none()
     }
 
     /// The selector of a pod that is released, or about to be, and not bound yet.
     pub(super) fn selector(&self) -> Option<&Labels> {
-        let unbound = self.digest.unbound.as_ref().filter(|_| self.digest.stops_by.is_none())?;
+        let unbound =
+            self.digest.unbound.as_ref().filter(|_| self.digest.stops_by.is_none() && self.elastic_gate().is_none())?;
         if unbound.gate.is_some() { self.destination.as_ref() } else { Some(&unbound.selector) }
     }
 }
@@ -61,13 +72,15 @@ impl Pods {
 }
 
 impl State {
-    pub(super) fn observe_pod(&mut self, id: Id, Object { meta, json }: Object) {
-        let Some(digest) = decode::<PodParts>(&json).0.digest() else { return self.forget_pod(id) };
+    pub(super) fn observe_pod(&mut self, id: Id, Object { meta, json }: &Object) {
+        let Some(digest) = decode::<PodParts>(json).0.digest() else { return self.forget_pod(id) };
         let old = self.pods.records.remove(&id);
         let is_new = old.is_none();
         let mut record = PodRecord {
-            key: (meta.namespace, meta.name),
-            version: meta.resource_version,
+            key: meta.key(),
+            uid: meta.uid.clone(),
+            version: meta.resource_version.clone(),
+            is_let_through: old.as_ref().is_some_and(|old| old.is_let_through),
             digest,
             destination: None,
             orphaned_at: old.as_ref().and_then(|old| old.orphaned_at),
@@ -80,10 +93,12 @@ impl State {
             was_member_of.inspect(|key| self.unlist_member(key, id));
             workload.iter().for_each(|key| _ = self.pods.members.entry(key.clone()).or_default().insert(id));
         }
-        if record.destination.is_some() {
+        record.is_let_through &= record.elastic_gate().is_some();
+        if record.destination.is_some() || record.is_let_through {
             self.lanes.push(Lane::Urgent, id, self.now);
         }
         if record.is_waiting()
+            || record.elastic_gate().is_some()
             || (record.digest.unbound.is_some() && is_new)
             || record.digest.stops_by.is_some() != was_leaving
         {
@@ -108,19 +123,25 @@ impl State {
 
     pub(super) fn pod_timer_rang(&mut self, id: Id) {
         self.lodge(id);
+        if self.pods.records.get(&id).is_some_and(|record| record.is_forsaken(self.now)) {
+            self.lanes.push(Lane::Urgent, id, self.now);
+        }
         self.pods.records.get(&id).and_then(|record| record.workload()).inspect(|key| self.pods_changed(key));
     }
 
     /// Its Workload has got or lost its quota.
     pub(super) fn lodge_members(&mut self, workload: &Key) {
         for id in self.pods.members.get(workload).cloned().unwrap_or_default() {
-            self.pods.records.entry(id).and_modify(|record| record.destination = None);
+            self.pods
+                .records
+                .entry(id)
+                .and_modify(|record| (record.destination, record.is_let_through) = (None, false));
             self.lodge(id);
         }
     }
 
     pub(super) fn owner_of(&self, record: &PodRecord) -> Option<Owner> {
-        let id = self.directory.find(Source::Workload, &record.workload()?)?;
+        let id = self.holder_of(&record.workload()?)?;
         let stored = &self.workloads.get(&id).filter(|workload| workload.stored.admission().is_some())?.stored;
         Some((id, stored.spec.place_of(&record.digest.member_of.as_ref()?.1)?))
     }
@@ -149,11 +170,16 @@ impl State {
         }
     }
 
-    /// Whether any of the Workload's pods is in its grace period, on a node that can still stop it.
-    pub(super) fn has_leavers(&self, workload: &Key) -> bool {
-        self.pods.of(workload).any(|(_, PodRecord { digest, .. })| {
-            digest.stops_by.is_some_and(|moment| after(moment, LEEWAY) > self.now)
-                && digest.node.as_ref().is_some_and(|node| self.engine.fleet().health(node) != Health::Failed)
-        })
+    /// Whether it runs, or may be about to. Nobody waits for one that is overdue, or whose node cannot stop it.
+    pub(super) fn may_run(&self, record: &PodRecord) -> bool {
+        match (&record.digest.node, record.digest.stops_by) {
+            (Some(node), end) => end.is_none_or(|end| after(end, LEEWAY) > self.now) && !self.has_failed(node),
+            (None, _) => record.selector().is_some(),
+        }
+    }
+
+    pub(super) fn has_failed(&self, node: &str) -> bool {
+        let fleet = self.engine.fleet();
+        self.engine.knowledge() > Knowledge::Nothing && fleet.health(node) == Health::Failed
     }
 }

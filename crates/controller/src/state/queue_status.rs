@@ -16,8 +16,6 @@ use super::tally::Tally;
 use crate::lifecycle::conditions::{ACTIVE, Occasion};
 use crate::object::{Object, Source, decode};
 
-const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
-
 fn changed<T: Clone + PartialEq + Serialize>(stored: &T, change: impl FnOnce(&mut T)) -> Option<Value> {
     let mut status = stored.clone();
     change(&mut status);
@@ -51,7 +49,9 @@ impl State {
     fn check_activity(&self, name: &str, controller: &str) -> Option<(&'static str, &'static str)> {
         let provisioner = self.catalog.provisioning(name).map(|(provisioner, _)| provisioner);
         Some(match (controller, provisioner, self.feeds.of(Source::ProvisioningRequest)) {
-            (MULTIKUEUE, ..) => ("NotSupported", "Berth does not support checks by kueue.x-k8s.io/multikueue yet"),
+            (AdmissionCheck::MULTIKUEUE, ..) => {
+                ("NotSupported", "Berth does not support checks by kueue.x-k8s.io/multikueue yet")
+            }
             (provisioning::CONTROLLER, None, _) => (
                 "BadParametersRef",
                 "spec.parameters must name a ProvisioningRequestConfig that exists, with the apiGroup kueue.x-k8s.io",

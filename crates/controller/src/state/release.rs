@@ -1,16 +1,19 @@
 //! Lifts the topology gate from the pods of admitted Workloads, and sends each to its domain.
 
+use berth_api::jobs::POD;
 use berth_api::pod::Unbound;
 use berth_api::ranks;
 use berth_engine::{Labels, Name, Owner, Placement};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
+use super::events::Event;
 use super::exchange::Move;
 use super::lanes::Lane;
 use super::pods::PodRecord;
 use super::workloads::WorkloadRecord;
 use super::{Id, State};
+use crate::lifecycle::Note;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED};
 use crate::object::{Meta, Source};
 use crate::request::{Request, set};
@@ -97,15 +100,21 @@ impl State {
 
     pub(super) fn examine_pod(&mut self, id: Id) -> Move {
         let Some(pod) = self.pods.records.get(&id) else { return Move::Rest(None) };
-        let workload = self.owner_of(pod).and_then(|(workload, _)| self.workloads.get(&workload));
-        let gate = pod.digest.unbound.as_ref().and_then(|unbound| unbound.gate);
-        let Some((gate, selector)) = gate.zip(pod.destination.as_ref()) else { return Move::Rest(None) };
-        if workload.is_none_or(|workload| workload.stored.is(EVICTED)) {
-            return Move::Rest(None);
+        let meta = Meta::at(&pod.key, &pod.uid, &pod.version);
+        if pod.is_forsaken(self.now) {
+            let note = Note::new("Stopped", "Deleted, since its Workload holds no quota and it could never start");
+            let event = Event::new((POD.api_version(), POD.kind), &meta, note);
+            return Move::send(Request::delete(Source::Pod, &meta), &pod.version, vec![event]);
         }
-        let lift = json!({"op": "remove", "path": format!("/spec/schedulingGates/{gate}")});
-        let meta = Meta::at(&pod.key, &pod.version);
-        let request = Request::patch(Source::Pod, &meta, vec![lift, set("/spec/nodeSelector", selector)]);
-        Move::send(request, &pod.version, Vec::new())
+        let workload = self.owner_of(pod).and_then(|(workload, _)| self.workloads.get(&workload));
+        let lift = |gate: usize| json!({"op": "remove", "path": format!("/spec/schedulingGates/{gate}")});
+        let gate = pod.digest.unbound.as_ref().and_then(|unbound| unbound.gate);
+        let changes = match (pod.elastic_gate().filter(|_| pod.is_let_through), gate.zip(pod.destination.as_ref())) {
+            _ if workload.is_none_or(|workload| workload.stored.is(EVICTED)) => return Move::Rest(None),
+            (Some(gate), _) => vec![lift(gate)],
+            (_, Some((gate, selector))) => vec![lift(gate), set("/spec/nodeSelector", selector)],
+            _ => return Move::Rest(None),
+        };
+        Move::send(Request::patch(Source::Pod, &meta, changes), &pod.version, Vec::new())
     }
 }

@@ -18,6 +18,7 @@ use super::directory::Key;
 use super::lanes::Lane;
 use super::upkeep::Pace;
 use super::{Id, State};
+use crate::lean::lean;
 use crate::lifecycle::conditions::ACTIVE;
 use crate::object::{Object, Source, decode};
 
@@ -39,6 +40,7 @@ pub(super) struct Staleness {
     namespaces: BTreeSet<Arc<str>>,
     priority_classes: BTreeSet<Arc<str>>,
     runtime_classes: bool,
+    training_runtimes: bool,
 }
 
 fn read<T: DeserializeOwned + Default>(object: Option<&Object>, problems: &mut Problems) -> Option<T> {
@@ -50,7 +52,7 @@ fn read<T: DeserializeOwned + Default>(object: Option<&Object>, problems: &mut P
 impl State {
     pub(super) fn observe_setup(&mut self, source: Source, id: Id, object: Object) {
         use Source::{LimitRange, Namespace, PriorityClass, RuntimeClass, WorkloadPriorityClass};
-        self.enter(source, &(object.meta.namespace.clone(), object.meta.name.clone()), Some(&object));
+        self.enter(source, &object.meta.key(), Some(&object));
         if !matches!(
             source,
             Namespace
@@ -59,6 +61,7 @@ impl State {
                 | PriorityClass
                 | WorkloadPriorityClass
                 | Source::ProvisioningRequestConfig
+                | Source::TrainingRuntime(_)
         ) {
             let pace = self.setup.remove(&id).map(|old| old.pace).unwrap_or_default();
             self.setup.insert(id, SetupRecord { source, object, pace });
@@ -96,8 +99,10 @@ impl State {
                 let is_active = |own: &AdmissionCheck| {
                     own.status.conditions.iter().any(|c| c.type_ == ACTIVE && c.status == "True")
                 };
-                set(&mut catalog.checks, name, check.as_ref().map(is_active))
-                    | catalog.set_provisioning_check(name, check.as_ref())
+                catalog.set_check(name, check.as_ref().map(|check| (check, is_active(check))))
+            }
+            Source::TrainingRuntime(_) => {
+                catalog.training_runtimes.set((namespace, name), object.map(|object| lean(&object.json)).as_ref())
             }
             Source::ProvisioningRequestConfig => {
                 let config = read::<ProvisioningRequestConfig>(object, found);
@@ -193,6 +198,9 @@ impl State {
     }
 
     fn revisit_jobs(&mut self, stale: &Staleness) {
+        if stale.training_runtimes {
+            self.reread_runtime_users();
+        }
         let classes_changed = !stale.priority_classes.is_empty();
         let unfinished = self.jobs.iter().filter(|(_, job)| job.digest.progress.outcome.is_none());
         let affected = unfinished.filter(|(_, job)| {
@@ -203,6 +211,7 @@ impl State {
         for (id, uid) in affected {
             self.lanes.push(Lane::Urgent, id, self.now);
             self.job_changed(&uid, Lane::Reasons);
+            self.member_changed(id);
         }
     }
 
@@ -230,6 +239,7 @@ impl Staleness {
             Source::LimitRange | Source::LocalQueue => drop(self.namespaces.insert(namespace.clone())),
             Source::PriorityClass | Source::WorkloadPriorityClass => drop(self.priority_classes.insert(name.clone())),
             Source::RuntimeClass => self.runtime_classes = true,
+            Source::TrainingRuntime(_) => self.training_runtimes = true,
             Source::ClusterQueue => {
                 self.cluster_queues.insert(name.clone());
                 self.quotas = true;

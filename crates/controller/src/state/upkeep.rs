@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
+use berth_api::jobs::JOB_KINDS;
 use berth_api::manifests::{Guarded, set_guarded_namespaces};
 use berth_engine::Name;
 use jiff::Timestamp;
@@ -75,7 +76,9 @@ impl State {
         let whole = || Some(lean(&object.json)).filter(Value::is_object);
         if source.only_name().is_some() {
             let mut configuration = whole()?;
-            return set_guarded_namespaces(&mut configuration, &self.guarded())
+            let kinds =
+                Vec::from_iter(JOB_KINDS.iter().copied().filter(|kind| kind.is_followed(&self.catalog.settings)));
+            return set_guarded_namespaces(&mut configuration, &self.guarded(), &kinds)
                 .then(|| Request::update(*source, meta, configuration));
         }
         let (part, change) = match self.finalizers(*source, meta) {

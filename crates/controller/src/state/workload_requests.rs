@@ -4,42 +4,29 @@ use std::time::Duration;
 
 use berth_api::advice::Adviser;
 use berth_api::digest::requests;
-use berth_api::jobs::{JobKind, workload_for};
+use berth_api::jobs::{Hold, POD};
 use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
 use berth_api::words::Wait;
 use berth_engine::Knowledge;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::events::Event;
 use super::exchange::Move;
+use super::feeds::Feed;
 use super::lanes::Lane;
 use super::lodging::Upheaval;
+use super::pods::PodRecord;
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
 use crate::lifecycle::conditions::{EVICTED, OWNED, QUOTA_RESERVED};
-use crate::lifecycle::job::cannot_be_queued;
-use crate::lifecycle::workload::{self, Facts, NodeFacts, Owner, OwnerJob, Step, Verdict};
-use crate::lifecycle::{Note, after};
+use crate::lifecycle::job::priority;
+use crate::lifecycle::workload::{self, Facts, NodeFacts, Step, Verdict};
+use crate::lifecycle::{Note, StoredWorkload, after};
 use crate::object::{Meta, Source};
 use crate::request::{ADMISSION_MANAGER, Outcome, RECLAIM_MANAGER, Request, Verb, set};
 
 /// How long a Workload whose admission was refused leaves the quota to others.
 const BENCH_TIME: Duration = Duration::from_secs(30);
-
-fn apply(meta: &Meta, manager: &'static str, status: impl Serialize) -> Request {
-    #[derive(Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Applied<Status> {
-        api_version: &'static str,
-        kind: &'static str,
-        metadata: Value,
-        status: Status,
-    }
-    let metadata = json!({"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version});
-    let body = Applied { api_version: API_VERSION, kind: Workload::KIND, metadata, status };
-    Request::new(Verb::Apply(manager), Source::Workload.path(&meta.namespace, &meta.name), &body).on_status()
-}
 
 impl State {
     pub(super) fn examine_workload(&mut self, id: Id, lane: Lane) -> Move {
@@ -47,11 +34,17 @@ impl State {
         self.decide();
         self.follow_requests(id);
         let Some(record) = self.workloads.get(&id) else { return Move::Rest(None) };
+        // What is being stored for its growth rests on what it holds.
+        if self.successors(&record.stored).any(|(_, next)| next.assumed.is_some()) {
+            return Move::Rest(None);
+        }
         let step = workload::next(&Facts {
             now: self.now,
             catalog: &self.catalog,
             workload: &record.stored,
             owner: self.owner(id, record),
+            predecessor: self.predecessor(&record.stored).map(|(_, holder)| &holder.stored),
+            replaced_by: self.replaced_by(record).map(|next| &*next.meta.name),
             verdict: self.verdict(id, record),
             class_has_changed: record.class_has_changed,
             nodes: self.node_facts(id, record),
@@ -70,13 +63,17 @@ impl State {
                 notes.extend(self.size_warnings(record, &status));
                 (self.status_request(id, meta, *status), notes)
             }
-            Step::Reclaim(pods) => (apply(meta, RECLAIM_MANAGER, json!({"reclaimablePods": pods})), Vec::new()),
+            Step::Reclaim(pods) => {
+                (Request::apply(Source::Workload, meta, RECLAIM_MANAGER, json!({"reclaimablePods": pods})), Vec::new())
+            }
             Step::Patch(operations, note) => (Request::patch(Source::Workload, meta, operations), Vec::from_iter(note)),
             Step::Delete(note) => (Request::delete(Source::Workload, meta), vec![note]),
             Step::Rewrite => return self.rewrite(id),
             Step::LookUpOwner => {
-                let Some((kind, owner)) = self.queued_kind(meta).zip(meta.controller()) else {
-                    return Move::Rest(None);
+                let Some((kind, owner)) =
+                    self.queued_kind(&record.stored).filter(|kind| *kind != POD).zip(record.stored.owner())
+                else {
+                    return Move::Rest(Some(record.stored.pods_are_due_at()));
                 };
                 (Request::get(Source::of_job(kind), &meta.namespace, &owner.name), Vec::new())
             }
@@ -84,7 +81,7 @@ impl State {
         Move::send(
             request,
             &meta.resource_version,
-            notes.into_iter().filter_map(|note| self.event(meta, note)).collect(),
+            notes.into_iter().filter_map(|note| self.event(&record.stored, note)).collect(),
         )
     }
 
@@ -94,10 +91,20 @@ impl State {
             let queue = stored.admission().and_then(|given| self.catalog.cluster().queues.get(&*given.cluster_queue));
             stored.is_placed() || queue.is_some_and(|queue| queue.checks_room())
         };
-        let has_pods = || takes_room() && (!is_known || self.has_leavers(&record.key()));
+        // Whoever else looks after a Workload knows when its pods have stopped, but not when their room is free.
+        let is_own = self.queued_kind(stored).is_some_and(|kind| matches!(kind.hold, Hold::Flag(_)));
+        let remains = |pod: &PodRecord| (is_own || pod.digest.stops_by.is_some()) && self.may_run(pod);
+        let has_pods = || {
+            (is_own || takes_room())
+                && self.feeds.is_readable(Source::Pod)
+                && (self.feeds.of(Source::Pod) != Feed::Listed
+                    || self.pods.of(&record.key()).any(|(_, pod)| remains(pod)))
+        };
         NodeFacts {
             is_seated: is_known.then(|| self.engine.fleet().is_seated(id)),
-            has_remains: stored.is(EVICTED) && (has_pods() || self.may_have_requests(stored)),
+            has_remains: stored.is(EVICTED)
+                && stored.admission().is_some()
+                && (has_pods() || self.may_have_requests(stored)),
             inquiries: self.inquiries(id, stored),
         }
     }
@@ -114,7 +121,7 @@ impl State {
         let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
         let warnings = is_due
             .then(|| adviser.on_sizes((&stored.meta.namespace, &stored.spec.queue), &stored.spec.pod_sets, given));
-        let about_job = self.queued_kind(&stored.meta).is_some();
+        let about_job = self.queued_kind(stored).is_some();
         warnings
             .into_iter()
             .flatten()
@@ -146,17 +153,24 @@ impl State {
         }
         status.conditions.retain(|condition| OWNED.contains(&condition.type_.as_str()));
         status.reclaimable_pods.clear();
-        apply(meta, ADMISSION_MANAGER, status)
+        Request::apply(Source::Workload, meta, ADMISSION_MANAGER, status)
     }
 
     fn verdict(&self, id: Id, record: &WorkloadRecord) -> Verdict {
         if let Some(assumed) = &record.assumed {
             let admission = || {
-                let mut admission = record.stored.spec.admission(&assumed.workload.queue, &assumed.holding.admission);
+                let given = assumed.whole.as_deref().unwrap_or(&assumed.holding.admission);
+                let mut admission = record.stored.spec.admission(&assumed.workload.queue, given);
                 self.catalog.mark_delayed(&mut admission);
                 admission
             };
-            return if self.may_store_admission(assumed) { Verdict::Admit(admission()) } else { Verdict::Nothing };
+            let has_base =
+                self.predecessor(&record.stored).is_none_or(|(holder, _)| !self.exchanges.is_unsettled(holder));
+            return if has_base && self.may_store_admission(assumed) {
+                Verdict::Admit(admission())
+            } else {
+                Verdict::Nothing
+            };
         }
         if let Some(preemption) = record.preemption.as_ref().filter(|preemption| self.may_store_eviction(preemption)) {
             return Verdict::Preempt { cause: preemption.cause, message: preemption.message.clone() };
@@ -183,60 +197,21 @@ impl State {
         }
     }
 
-    /// The kind of the Workload's owner, if Berth queues it.
-    fn queued_kind(&self, meta: &Meta) -> Option<&'static JobKind> {
-        let kind = meta.controller().and_then(|owner| JobKind::of(&owner.api_version, &owner.kind))?;
-        JobKind::enabled(&self.catalog.settings).find(|enabled| enabled.framework == kind.framework)
-    }
-
-    fn owner(&self, id: Id, record: &WorkloadRecord) -> Owner<'_> {
-        let meta = &record.stored.meta;
-        if meta.owner_references.is_empty() {
-            return if record.stored.was_made_for_job { Owner::Gone } else { Owner::Nobody };
-        }
-        let Some(owner) = meta.controller().filter(|_| self.queued_kind(meta).is_some()) else {
-            let external = &self.catalog.settings.integrations.external_frameworks;
-            let has_controller = meta.owner_references.iter().any(|owner| {
-                external
-                    .iter()
-                    .any(|known| known.kind == owner.kind && owner.api_version.split('/').next() == Some(&known.group))
-            });
-            return Owner::Foreign { has_controller };
-        };
-        let job = self.job_by_uid.get(&owner.uid).and_then(|job| Some((*job, self.jobs.get(job)?)));
-        match job.filter(|(_, job)| job.meta.namespace == meta.namespace) {
-            Some((_, job)) if job.meta.is_deleting() => Owner::Gone,
-            Some((job_id, job)) => Owner::Job(OwnerJob {
-                digest: &job.digest,
-                is_settled: !self.exchanges.is_unsettled(job_id),
-                wants_it: self.workload_of(job) == Some(id),
-            }),
-            None if record.owner_is_gone => Owner::Gone,
-            None => Owner::Unseen,
-        }
-    }
-
-    pub(super) fn event(&self, meta: &Meta, note: Note) -> Option<Event> {
+    pub(super) fn event(&self, stored: &StoredWorkload, note: Note) -> Option<Event> {
         if note.about_job {
-            return Some(self.jobs.get(self.job_by_uid.get(&meta.controller()?.uid)?)?.event(note));
+            let pod = || self.jobs.get(&self.gangs.of(&stored.meta.key())?.addressee()?).map(|pod| &**pod);
+            return Some(self.job_of(stored).map(|(_, job)| job).or_else(pod)?.event(note));
         }
-        Some(Event::new((API_VERSION.to_owned(), Workload::KIND), meta, note))
+        Some(Event::new((API_VERSION.to_owned(), Workload::KIND), &stored.meta, note))
     }
 
     /// Gives a waiting Workload the spec that its changed job calls for. It keeps its place in line.
     fn rewrite(&mut self, id: Id) -> Move {
         let Some(stored) = self.workloads.get(&id).map(|record| &record.stored) else { return Move::Rest(None) };
-        let Some(&job_id) = stored.meta.controller().and_then(|owner| self.job_by_uid.get(&owner.uid)) else {
-            return Move::Rest(None);
-        };
-        let Some(job) = self.jobs.get(&job_id) else { return Move::Rest(None) };
-        let Some(source) = job.source() else {
-            return Move::send(job.read_request(), &stored.meta.resource_version, Vec::new());
-        };
-        let priority = self.catalog.priority(job.digest.priority_class.as_deref(), job.digest.pod_priority_class());
-        let made = priority.map_err(cannot_be_queued).and_then(|priority| {
-            workload_for(job.digest.kind, &source, priority, &self.catalog.settings).map_err(cannot_be_queued)
-        });
+        let Some((job_id, job)) = self.job_of(stored) else { return Move::Rest(None) };
+        let made = priority(&job.digest, &self.catalog)
+            .map_or_else(|why| Some(Err(why)), |priority| self.workload_from(job, 0, priority));
+        let Some(made) = made else { return Move::send(job.read_request(), &stored.meta.resource_version, Vec::new()) };
         let note = Note::new("UpdatedWorkload", format!("Updated Workload {} to match the job", stored.meta.name));
         match made {
             Ok(Workload { spec, .. }) => {
@@ -257,8 +232,9 @@ impl State {
     }
 
     pub(super) fn workload_answered(&mut self, id: Id, verb: Verb, outcome: Outcome) {
+        self.wake_slices(id);
         let Some(record) = self.workloads.get_mut(&id) else { return };
-        let owner = record.stored.meta.controller().map(|owner| owner.uid.clone());
+        let owner = record.stored.owner().map(|owner| owner.uid.clone());
         match (verb, outcome) {
             (Verb::Get, Outcome::Done(job)) if Some(&job.meta.uid) == owner.as_ref() => {
                 if self.keep_source(*job) {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use berth_api::catalog::Additions;
 use berth_api::digest::SpecDigest;
+use berth_api::growth::Base;
+use berth_api::jobs::JobKind;
 use berth_api::words::Wait;
 use berth_engine::{self as engine, Holding, Name};
 use jiff::Timestamp;
@@ -16,7 +18,7 @@ use super::tally::Contribution;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{EVICTED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
-use crate::object::Object;
+use crate::object::{Object, Source};
 
 #[derive(Default)]
 pub(super) struct WorkloadRecord {
@@ -34,8 +36,24 @@ pub(super) struct WorkloadRecord {
 }
 
 impl WorkloadRecord {
+    /// The name that its pods carry.
     pub(super) fn key(&self) -> Key {
-        (self.stored.meta.namespace.clone(), self.stored.meta.name.clone())
+        let meta = &self.stored.meta;
+        (meta.namespace.clone(), self.stored.slice.as_ref().map_or(&meta.name, |slice| &slice.first).clone())
+    }
+}
+
+/// The names under which others depend on a Workload.
+pub(super) struct Relatives {
+    own: Key,
+    /// Its owner's UID and, unless that is a set, whose pods go by their group, its name.
+    owner: Option<(Arc<str>, Option<Key>)>,
+}
+
+impl Relatives {
+    pub(super) fn of(stored: &StoredWorkload) -> Self {
+        let name = |name: &str| (!stored.is_group).then(|| (stored.meta.namespace.clone(), name.into()));
+        Self { own: stored.meta.key(), owner: stored.owner().map(|owner| (owner.uid.clone(), name(&owner.name))) }
     }
 }
 
@@ -51,13 +69,13 @@ pub(super) enum Standing {
 impl State {
     pub(super) fn observe_workload(&mut self, id: Id, object: Object) {
         let before = self.workloads.get(&id).map(|record| &record.stored);
-        let old_owner = before.and_then(|stored| Some(stored.meta.controller()?.uid.clone()));
+        let old_owner = before.and_then(|stored| Some(stored.owner()?.uid.clone()));
         let mut stored = StoredWorkload::read(object, before, &self.catalog.settings);
         if stored.spec.pod_sets != self.last_pod_sets {
             self.last_pod_sets = stored.spec.pod_sets.clone();
         }
         stored.spec.pod_sets = self.last_pod_sets.clone();
-        let owner = stored.meta.controller().map(|owner| owner.uid.clone());
+        let owner = stored.owner().map(|owner| owner.uid.clone());
         let record = self.workloads.entry(id).or_default();
         let spec_has_changed = record.stored.meta.generation != stored.meta.generation;
         // Someone else has written the condition, or the verdict was given on another spec.
@@ -67,19 +85,25 @@ impl State {
         record.owner_is_gone &= owner == old_owner;
         record.benched_until = None;
         self.lodging.follow(id, &record.stored, &stored);
+        self.slices.remove(id, &record.key());
         record.stored = stored;
+        self.slices.enter(id, record);
         let key = record.key();
+        let is_evicted = record.stored.is(EVICTED) && record.stored.admission().is_some();
+        self.feeds.has_seen_eviction |= is_evicted && record.stored.job_kind().is_some();
+        let relatives = Relatives::of(&record.stored);
         if owner != old_owner {
             old_owner.inspect(|uid| self.unlink(id, uid));
             owner.iter().for_each(|uid| self.workloads_by_owner.entry(uid.clone()).or_default().push(id));
         }
         self.review_intents(id, spec_has_changed);
         self.place(id);
+        self.place_slices(&key);
         if quota_has_changed {
             self.lodge_members(&key);
         }
         self.lanes.push(Lane::Urgent, id, self.now);
-        owner.inspect(|uid| self.workload_of_job_changed(uid));
+        self.tell(&relatives);
     }
 
     pub(super) fn forget_workload(&mut self, id: Id) {
@@ -87,13 +111,27 @@ impl State {
         let Some(record) = self.workloads.remove(&id) else { return };
         self.engine.remove(id);
         self.lodging.forget(id);
+        self.slices.remove(id, &record.key());
+        self.place_slices(&record.key());
         self.lodge_members(&record.key());
         self.set_errands(id, Default::default());
         self.recount(record.contribution.as_ref(), None);
-        if let Some(owner) = record.stored.meta.controller() {
-            self.unlink(id, &owner.uid);
-            self.workload_of_job_changed(&owner.uid);
+        record.stored.owner().inspect(|owner| self.unlink(id, &owner.uid));
+        self.tell(&Relatives::of(&record.stored));
+    }
+
+    /// Has all that runs under a Workload, or waits for it, looked at again.
+    pub(super) fn tell(&mut self, Relatives { own, owner }: &Relatives) {
+        self.workload_of_gang_changed(own);
+        self.wake_relatives(own);
+        if let Some((uid, name)) = owner {
+            self.workload_of_job_changed(uid);
+            name.iter().for_each(|name| self.wake_relatives(name));
         }
+    }
+
+    pub(super) fn workload_named(&self, key: &Key) -> Option<&WorkloadRecord> {
+        self.workloads.get(&self.directory.find(Source::Workload, key)?).map(|record| &**record)
     }
 
     fn unlink(&mut self, id: Id, owner: &Arc<str>) {
@@ -117,7 +155,8 @@ impl State {
             self.drop_intents(id);
         }
         let Some(record) = self.workloads.get(&id) else { return };
-        let holding = self.holding(id, record);
+        let is_replaced = self.replaced_by(record).is_some();
+        let holding = self.holding(id, record).filter(|_| !is_replaced);
         let held = holding.as_ref().map(|(_, holding)| holding.admission.clone());
         match (holding, &standing) {
             (Some((workload, holding)), _) => {
@@ -127,7 +166,7 @@ impl State {
             (None, Standing::InLine(workload)) => self.engine.put(id, workload.clone(), None),
             (None, _) => self.engine.remove(id),
         }
-        let contribution = Contribution::of(&record.stored, held, &self.catalog);
+        let contribution = Contribution::of(&record.stored, held, &self.catalog).filter(|_| !is_replaced);
         let Some(record) = self.workloads.get_mut(&id) else { return };
         record.needs_reason |= record.standing != standing;
         record.standing = standing;
@@ -142,21 +181,27 @@ impl State {
             return Standing::Aside;
         }
         let in_line = || {
-            stored.own_hindrance(&self.catalog.settings).map_or(Ok(()), Err)?;
+            let unreadable = self.unreadable_kind(stored).map(|kind| Wait::UnreadableKind(kind.kind));
+            unreadable.or_else(|| stored.own_hindrance()).map_or(Ok(()), Err)?;
             let queue = self.catalog.route(&stored.meta.namespace, &stored.spec.queue)?;
             let pod_sets =
                 self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods)?;
-            Ok(self.for_engine(stored, queue, pod_sets))
+            let Some((_, WorkloadRecord { stored: holder, .. })) = self.predecessor(stored) else {
+                return Ok(Standing::InLine(Arc::new(self.for_engine(stored, queue, pod_sets))));
+            };
+            let base =
+                self.base(holder).filter(|_| holder.admission().is_some_and(|given| *given.cluster_queue == *queue));
+            // With a higher priority, it could preempt the very job that it belongs to.
+            let growth = |base: Base| engine::Workload {
+                priority: holder.spec.priority.into(),
+                ..self.for_engine(stored, queue, base.growth(&pod_sets))
+            };
+            Ok(base.map_or(Standing::Aside, |base| Standing::InLine(Arc::new(growth(base)))))
         };
-        in_line().map_or_else(|why| Standing::Hindered(Box::new(why)), Standing::InLine)
+        in_line().unwrap_or_else(|why| Standing::Hindered(Box::new(why)))
     }
 
-    fn for_engine(
-        &self,
-        stored: &StoredWorkload,
-        queue: Name,
-        pod_sets: Arc<[engine::PodSet]>,
-    ) -> Arc<engine::Workload> {
+    fn for_engine(&self, stored: &StoredWorkload, queue: Name, pod_sets: Arc<[engine::PodSet]>) -> engine::Workload {
         let pod_sets = if self.catalog.needs_profiles(&queue, &stored.spec) || stored.is_placed() {
             let checks = stored.admission().map_or(&[][..], |_| &stored.status.admission_checks);
             let additions = Additions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks };
@@ -165,13 +210,13 @@ impl State {
             pod_sets
         };
         let queued_at = stored.queued_at(&self.catalog.settings).as_millisecond();
-        Arc::new(engine::Workload {
+        engine::Workload {
             queue,
             priority: stored.spec.priority.into(),
             queued_at,
             pod_sets,
             is_displaced: stored.is(PREEMPTED),
-        })
+        }
     }
 
     fn holding(&self, id: Id, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Holding)> {
@@ -190,8 +235,18 @@ impl State {
             admission: Arc::new(held),
             since: stored.holds(QUOTA_RESERVED).map_or(0, |reserved| reserved.last_transition_time.0.as_millisecond()),
             evicted: is_preempted || stored.is(EVICTED),
-            starting: spec.active && !stored.is(PODS_READY) && stored.unattended_kind(&self.catalog.settings).is_none(),
+            starting: spec.active && !stored.is(PODS_READY) && self.may_get_ready(stored),
         };
-        Some((self.for_engine(stored, admission.cluster_queue.as_str().into(), pod_sets), holding))
+        Some((Arc::new(self.for_engine(stored, admission.cluster_queue.as_str().into(), pod_sets)), holding))
+    }
+
+    /// Nobody reports on the pods of a kind that is not followed, nor on those of a job that waits to grow.
+    fn may_get_ready(&self, stored: &StoredWorkload) -> bool {
+        let settings = &self.catalog.settings;
+        let is_attended = |kind: &JobKind| {
+            (kind.is_followed(settings) && self.can_read(kind))
+                || settings.integrations.is_external(&kind.api_version(), kind.kind)
+        };
+        stored.job_kind().is_none_or(is_attended) && self.successors(stored).next().is_none()
     }
 }

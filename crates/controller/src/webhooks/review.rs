@@ -1,7 +1,6 @@
 //! An AdmissionReview, and the answers to it.
 
 use axum::Json;
-use berth_api::jobs::JobKind;
 use berth_api::problem::Problems;
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
@@ -53,17 +52,6 @@ impl Review {
 
     pub(super) fn namespace(&self) -> &str {
         &self.request.namespace
-    }
-
-    /// Whether it belongs to a job of a kind that Berth queues, whose template may well carry the queue label.
-    pub(super) fn is_made_by_queued_job(&self) -> bool {
-        let mut owners = self.object()["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        owners.any(|owner| {
-            owner["apiVersion"]
-                .as_str()
-                .zip(owner["kind"].as_str())
-                .is_some_and(|(api, kind)| JobKind::of(api, kind).is_some())
-        })
     }
 
     fn answer(&self, mut response: Value) -> Answer {

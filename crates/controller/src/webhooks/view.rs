@@ -15,8 +15,8 @@ use crate::object::Source;
 use crate::platform::client::describe;
 use crate::state::Surroundings;
 
-/// Well within the ten seconds that the API server gives a webhook.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
+/// Two of these are within the ten seconds that the API server gives a webhook.
+pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Default)]
 pub(crate) struct View {

@@ -21,7 +21,7 @@ impl Surroundings {
 
     /// For a queued job that is new.
     pub(super) fn on_job(&self, kind: &'static JobKind, review: &Review) -> Vec<String> {
-        let mut job = JobDigest::read(kind, review.object());
+        let mut job = JobDigest::read(kind, review.object(), &self.catalog);
         self.on_pods(review.namespace(), &job.queue.take().unwrap_or_default(), &job.into_pod_sets())
     }
 

@@ -1,6 +1,7 @@
 //! Reads a scenario from YAML, and from traces.
 
 mod alibaba;
+mod kinds;
 mod kubernetes;
 mod nodes;
 mod parsing;
@@ -18,9 +19,11 @@ use berth_api::config::Settings;
 use berth_api::documents::{self, Document, DocumentError};
 use berth_api::node::NodeDigest;
 use berth_api::problem::{FieldPath, Problems};
-use rustc_hash::FxHashMap;
+use berth_engine::Name;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
+use self::kinds::Deferred;
 use self::submission::Shapes;
 pub(crate) use self::submission::Submission;
 use crate::Progress;
@@ -51,6 +54,8 @@ pub struct Scenario {
     pub(crate) catalog: Catalog,
     pub(crate) submissions: Vec<Submission>,
     pub(crate) nodes: Vec<NodeDigest>,
+    /// The namespaces, kinds and names of jobs that are submitted in parts, or as a part of another.
+    composites: FxHashSet<(Name, &'static str, Box<str>)>,
     /// What was read but is not simulated.
     pub warnings: Vec<String>,
 }
@@ -73,6 +78,7 @@ struct Origin {
 }
 
 /// What names an object.
+#[derive(Clone)]
 struct Identity {
     api_version: String,
     kind: String,
@@ -84,6 +90,7 @@ struct Reader<'a> {
     files: Vec<&'a File>,
     scenario: Scenario,
     shapes: Shapes,
+    deferred: Vec<Deferred>,
     /// Where each object was first defined, by its kind, namespace and name.
     defined: FxHashMap<Box<str>, Origin>,
     configuration: Option<Settings>,
@@ -98,6 +105,7 @@ impl Scenario {
     pub fn read_with(files: &[File], extras: &Extras, progress: Progress) -> Result<Self, InputError> {
         let mut reader = Reader::read(files, Settings::default(), progress);
         // The Configuration may stand anywhere, and its feature gates decide what is valid.
+        let is_configured = reader.configuration.is_some();
         if let Some(settings) = reader.configuration.take() {
             if settings.rules() != reader.scenario.catalog.settings.rules() {
                 reader = Reader::read(files, settings.clone(), progress);
@@ -105,6 +113,7 @@ impl Scenario {
             reader.scenario.catalog.settings = Arc::new(settings);
         }
         Arc::make_mut(&mut reader.scenario.catalog.settings).capacity = extras.capacity;
+        reader.submit_deferred(is_configured);
         reader.read_tables(extras);
         if !reader.problems.is_empty() {
             return Err(InputError(reader.problems));
@@ -121,6 +130,7 @@ impl<'a> Reader<'a> {
             catalog: Catalog::new(Arc::new(settings)),
             submissions: Vec::new(),
             nodes: Vec::new(),
+            composites: FxHashSet::default(),
             warnings: Vec::new(),
         };
         let (shapes, defined) = Default::default();
@@ -128,6 +138,7 @@ impl<'a> Reader<'a> {
             files: files.iter().collect(),
             scenario,
             shapes,
+            deferred: Vec::new(),
             defined,
             configuration: None,
             problems: Vec::new(),
@@ -144,7 +155,7 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, file: usize, document: Result<Document, DocumentError>) {
-        let File { name: path, text } = self.files[file];
+        let path = &self.files[file].name;
         let Document { line, value } = match document {
             Ok(document) => document,
             Err(DocumentError { line, column, message }) => {
@@ -152,7 +163,13 @@ impl<'a> Reader<'a> {
             }
         };
         let identity = Identity::of(&value);
-        let Err(problems) = self.enter(&identity, value, Origin { file, line }) else { return };
+        if let Err(problems) = self.enter(&identity, value, Origin { file, line }) {
+            self.report(&identity, Origin { file, line }, &problems);
+        }
+    }
+
+    fn report(&mut self, identity: &Identity, Origin { file, line }: Origin, problems: &Problems) {
+        let File { name: path, text } = self.files[file];
         let subject = format!("{} {}", identity.kind, identity.name);
         let subject =
             if identity.kind.is_empty() { String::new() } else { format!("{}: ", subject.trim_end().escape_debug()) };

@@ -1,9 +1,9 @@
 //! Sorts objects by kind, and enters those that administrators set up.
 
 use berth_api::admission::read;
-use berth_api::catalog::{set, set_in};
+use berth_api::catalog::{Catalog, set, set_in};
 use berth_api::config::{self, Settings, suggestion};
-use berth_api::jobs::{JOB_KINDS, JobKind};
+use berth_api::jobs::{JOB_KINDS, JobKind, RUNTIME_GROUP, RUNTIME_KINDS};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{self as kueue, GROUP, RESOURCES};
@@ -51,7 +51,12 @@ impl Reader<'_> {
         } else if group == GROUP {
             self.enter_own(identity, object, origin)
         } else if let Some(job_kind) = JobKind::of(&identity.api_version, kind) {
-            self.submit_job(job_kind, identity, object, origin)
+            self.enter_job(job_kind, identity, object, origin)
+        } else if let Some(place) = RUNTIME_KINDS.iter().position(|(known, _)| *known == kind && group == RUNTIME_GROUP)
+        {
+            let key = (if place == 0 { identity.namespace.as_str() } else { "" }, identity.name.as_str());
+            self.scenario.catalog.training_runtimes.set(key, Some(&object));
+            self.define(kind, key, origin)
         } else if BUILT_IN.contains(&(kind, &identity.api_version)) {
             self.enter_built_in(identity, &object, origin)
         } else {
@@ -80,7 +85,7 @@ impl Reader<'_> {
             Some((_, api)) => return refuse("apiVersion", api_version, format_args!("must be {api} for a {kind}")),
             None if object["metadata"]["labels"][keys::QUEUE].is_null() => {}
             None => self.warn(format!(
-                "objects of kind {} name a queue, but are not supported yet and are left out",
+                "objects of kind {} name a queue, but Berth does not queue that kind; they are left out",
                 kind.escape_debug()
             )),
         }
@@ -114,10 +119,7 @@ impl Reader<'_> {
                 name,
                 Some(read::<kueue::WorkloadPriorityClass>(object, rules)?.value),
             ),
-            "AdmissionCheck" => {
-                catalog.set_provisioning_check(name, Some(&read(object, rules)?))
-                    | set(&mut catalog.checks, name, Some(true))
-            }
+            "AdmissionCheck" => catalog.set_check(name, Some((&read(object, rules)?, true))),
             "Topology" => catalog.set_topology(name, Some(read(object, rules)?)),
             "ProvisioningRequestConfig" => set(
                 &mut catalog.provisioning_configs,
@@ -158,18 +160,18 @@ impl Reader<'_> {
     }
 }
 
+/// A namespace that is not defined has only its name label.
+pub(super) fn imply_namespace(catalog: &mut Catalog, name: &str) {
+    const LABEL: &str = "kubernetes.io/metadata.name";
+    if catalog.namespaces.get(name).and_then(|labels| labels.get(LABEL)).is_none_or(|known| known != name) {
+        catalog.namespaces.entry(name.to_owned()).or_default().insert(LABEL.to_owned(), name.to_owned());
+    }
+}
+
 impl Scenario {
     /// Supplies what a cluster would have without being told.
     pub(super) fn complete(&mut self) {
-        let namespaces = &mut self.catalog.namespaces;
-        for submission in &self.submissions {
-            if !namespaces.contains_key(&*submission.namespace) {
-                namespaces.insert(submission.namespace.to_string(), Default::default());
-            }
-        }
-        for (name, labels) in namespaces {
-            labels.insert("kubernetes.io/metadata.name".to_owned(), name.clone());
-        }
+        self.submissions.iter().for_each(|submission| imply_namespace(&mut self.catalog, &submission.namespace));
         self.catalog.resolve();
         self.keep_queued_work();
         if self.nodes.is_empty() && self.catalog.cluster().queues.values().any(|queue| queue.checks_nodes()) {

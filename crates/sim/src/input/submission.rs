@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use berth_api::admission::read;
-use berth_api::catalog::Priority;
+use berth_api::catalog::{Catalog, Priority};
 use berth_api::digest::{PodSetDigest, SpecDigest};
-use berth_api::jobs::{JobDigest, JobKind, Tenancy, validate_job, workload_for};
+use berth_api::jobs::{JobDigest, JobKind, workload_for};
 use berth_api::problem::{FieldPath, Problems};
-use berth_api::resources::Workload;
+use berth_api::resources::{Resource, Workload};
 use berth_api::{duration, keys};
 use berth_engine::{Name, Time};
-use k8s_openapi::api::batch::v1::Job;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
+use super::kinds::checked_digest;
 use super::{Identity, Origin, Reader, Scenario, kubernetes};
 
 const DEFAULT_RUN: Time = 3_600_000;
@@ -37,8 +37,33 @@ pub(crate) struct Terms {
     pub(crate) gates: Option<String>,
     /// For a job, the names of its WorkloadPriorityClass and its pods' PriorityClass.
     pub(crate) classes: Option<[Option<String>; 2]>,
-    /// For a Workload, the job that it stands for.
-    owner: Option<String>,
+    /// The kind and the name of what stands for it, if that is in the input too.
+    owner: Option<(&'static str, Box<str>)>,
+}
+
+impl Terms {
+    pub(super) fn of_job(digest: &JobDigest, job: &Value, workload: &Workload) -> Self {
+        Self {
+            kind: digest.kind.kind,
+            spec: SpecDigest::read(&workload.spec),
+            gates: digest.admission_gates.clone(),
+            classes: Some([digest.priority_class.clone(), digest.pod_priority_class().map(str::to_owned)]),
+            owner: digest.prebuilt_workload.as_deref().map(|name| (Workload::KIND, name.into())).or_else(|| owner(job)),
+        }
+    }
+
+    fn is_prebuilt(&self) -> bool {
+        self.owner.as_ref().is_some_and(|(kind, _)| *kind == Workload::KIND)
+    }
+}
+
+pub(super) fn owner(object: &Value) -> Option<(&'static str, Box<str>)> {
+    object["metadata"]["ownerReferences"].as_array()?.iter().find_map(|owner| {
+        match ["apiVersion", "kind", "name"].map(|field| owner[field].as_str().unwrap_or_default()) {
+            ["apps/v1", "ReplicaSet", name] => Some(("Deployment", name.rsplit_once('-')?.0.into())),
+            [api_version, kind, name] => Some((JobKind::of(api_version, kind)?.kind, name.into())),
+        }
+    })
 }
 
 /// Large inputs repeat themselves, and checking is dear. An object whose two halves have both passed is not checked.
@@ -82,18 +107,15 @@ impl Reader<'_> {
         origin: Origin,
     ) -> Result<(), Problems> {
         let rules = self.scenario.catalog.settings.rules();
-        self.submit(identity, object, origin, "podSets", |object| {
+        self.submit(identity, object, origin, "podSets", |object, _| {
+            let owner = owner(&object);
             let Workload { metadata, spec, .. } = read::<Workload>(object, rules)?;
-            let owners = metadata.owner_references.into_iter().flatten();
-            let owner = owners
-                .filter(|owner| JobKind::of(&owner.api_version, &owner.kind).is_some())
-                .map(|owner| owner.name)
-                .next();
             let gates = metadata.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES));
             Ok(Terms { kind: "Workload", spec: SpecDigest::read(&spec), gates, classes: None, owner })
         })
     }
 
+    /// For `batch/v1` Jobs, which depend on no other object and come in numbers.
     pub(super) fn submit_job(
         &mut self,
         kind: &'static JobKind,
@@ -101,38 +123,44 @@ impl Reader<'_> {
         object: Value,
         origin: Origin,
     ) -> Result<(), Problems> {
-        let settings = self.scenario.catalog.settings.clone();
-        self.submit(identity, object, origin, "", |mut job| {
-            let mut problems = kubernetes::read::<Job>(&job).err().unwrap_or_default();
-            problems.append(validate_job(kind, &job, None, Tenancy::default(), settings.rules()));
-            let mut digest = JobDigest::read(kind, &job);
-            problems.append(digest.fault.take().unwrap_or_default());
-            problems.or(())?;
+        self.submit(identity, object, origin, "", |mut job, catalog| {
+            let digest = checked_digest(kind, &job, catalog)?;
             job["metadata"]["name"] = json!("job");
-            let spec = SpecDigest::read(&workload_for(kind, &job, Priority::default(), &settings)?.spec);
-            let classes = Some([digest.priority_class.clone(), digest.pod_priority_class().map(str::to_owned)]);
-            Ok(Terms { kind: kind.kind, spec, gates: digest.admission_gates, classes, owner: None })
+            Ok(Terms::of_job(&digest, &job, &workload_for(kind, (&job, 0), Priority::default(), catalog)?))
         })
     }
 
-    /// `pods_field` is the part of the spec that has the pods; with none, all of it has.
-    fn submit(
+    /// Checks what does not depend on the object's kind. Returns its name, when it arrives and how long it runs.
+    pub(super) fn schedule_of(
         &mut self,
-        Identity { kind, namespace, name, .. }: &Identity,
-        object: Value,
+        identity: &Identity,
+        object: &Value,
         origin: Origin,
-        pods_field: &str,
-        check: impl FnOnce(Value) -> Result<Terms, Problems>,
-    ) -> Result<(), Problems> {
-        let mut problems = Problems::default();
-        let at = time(&object, keys::SIMULATE_AT, &mut problems).unwrap_or(0);
-        let run = time(&object, keys::SIMULATE_RUN, &mut problems).unwrap_or(DEFAULT_RUN);
-        misspelt_annotations(&object, &mut problems);
+        problems: &mut Problems,
+    ) -> (String, Time, Time) {
+        let Identity { kind, namespace, name, .. } = identity;
+        let at = time(object, keys::SIMULATE_AT, problems).unwrap_or(0);
+        let run = time(object, keys::SIMULATE_RUN, problems).unwrap_or(DEFAULT_RUN);
+        misspelt_annotations(object, problems);
         let name = match object["metadata"]["generateName"].as_str().filter(|_| name.is_empty()) {
             Some(prefix) => format!("{prefix}{}", self.scenario.submissions.len() + 1),
             None => name.clone(),
         };
         problems.append(self.define(kind, (namespace, &name), origin).err().unwrap_or_default());
+        (name, at, run)
+    }
+
+    /// `pods_field` is the part of the spec that has the pods; with none, all of it has.
+    fn submit(
+        &mut self,
+        identity @ Identity { namespace, .. }: &Identity,
+        object: Value,
+        origin: Origin,
+        pods_field: &str,
+        check: impl FnOnce(Value, &Catalog) -> Result<Terms, Problems>,
+    ) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        let (name, at, run) = self.schedule_of(identity, &object, origin, &mut problems);
         let (terms_key, pods_key) = halves(&object, pods_field);
         let mut naming = Problems::default();
         kubernetes::check_names(&object, &mut naming);
@@ -141,7 +169,8 @@ impl Reader<'_> {
         let (terms, pod_sets) = if let Some((terms, pod_sets)) = known {
             (terms.clone(), pod_sets.clone())
         } else {
-            let checked = Arc::new(check(object).map_err(|found| problems.clone().with(found))?);
+            let checked =
+                Arc::new(check(object, &self.scenario.catalog).map_err(|found| problems.clone().with(found))?);
             let pod_sets = pods.get(&pods_key).unwrap_or(&checked.spec.pod_sets).clone();
             terms.extend((terms.len() < MAX_SHAPES).then(|| (terms_key, checked.clone())));
             pods.extend((pods.len() < MAX_SHAPES).then(|| (pods_key, pod_sets.clone())));
@@ -195,28 +224,41 @@ fn halves(object: &Value, pods_field: &str) -> (Vec<u8>, Vec<u8>) {
     (terms, pods)
 }
 
+/// Whether a job of that namespace is queued, given whether it names a queue.
+pub(super) fn is_queued(catalog: &Catalog, namespace: &str, has_label: bool) -> bool {
+    let tenancy = catalog.tenancy(namespace).unwrap_or_default();
+    tenancy.queues(has_label || tenancy.has_default_queue, &catalog.settings)
+}
+
+impl Submission {
+    fn is_queued(&self, catalog: &Catalog) -> bool {
+        self.terms.classes.is_none() || is_queued(catalog, &self.namespace, !self.terms.spec.queue.is_empty())
+    }
+}
+
 impl Scenario {
-    /// Leaves out jobs that no queue would hold, and Workloads whose jobs are there themselves.
+    /// Leaves out jobs that no queue would hold, and whatever another submission stands for.
     pub(super) fn keep_queued_work(&mut self) {
-        let Self { catalog, submissions, warnings, .. } = self;
+        let Self { catalog, submissions, warnings, composites, .. } = self;
+        if submissions.iter().any(|submission| submission.terms.owner.is_some()) {
+            let is_queued = |own: &&Submission| !own.terms.is_prebuilt() && own.is_queued(catalog);
+            composites.extend(
+                submissions
+                    .iter()
+                    .filter(is_queued)
+                    .map(|own| (own.namespace.clone(), own.terms.kind, own.name.clone())),
+            );
+            submissions.retain(|Submission { namespace, terms, .. }| {
+                terms.owner.clone().is_none_or(|(kind, name)| !composites.contains(&(namespace.clone(), kind, name)))
+            });
+        }
         let before = submissions.len();
-        submissions.retain(|Submission { namespace, terms, .. }| {
-            let tenancy = || catalog.tenancy(namespace).unwrap_or_default();
-            terms.classes.is_none()
-                || tenancy().queues(!terms.spec.queue.is_empty() || tenancy().has_default_queue, &catalog.settings)
-        });
+        submissions.retain(|submission| submission.is_queued(catalog));
         if submissions.len() < before {
             let (count, label) = (before - submissions.len(), keys::QUEUE);
             warnings.push(format!(
                 "{count} job(s) would run without being queued, and are left out; give them the label {label}"
             ));
-        }
-        if submissions.iter().any(|submission| submission.terms.owner.is_some()) {
-            let jobs = submissions.iter().filter(|submission| submission.terms.classes.is_some());
-            let jobs: FxHashSet<_> = jobs.map(|job| (job.namespace.clone(), job.name.to_string())).collect();
-            submissions.retain(|own| {
-                own.terms.owner.as_ref().is_none_or(|job| !jobs.contains(&(own.namespace.clone(), job.clone())))
-            });
         }
         submissions.sort_by_key(|submission| submission.at);
     }

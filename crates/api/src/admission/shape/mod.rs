@@ -19,7 +19,7 @@ use crate::resources::{OLD_VERSION, ObjectMeta, RESOURCES};
 /// The default shape allows anything.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     #[serde(rename = "type")]
     type_: Option<Type>,
     format: String,
@@ -75,7 +75,7 @@ impl Shape {
         })
     }
 
-    pub(super) fn pod_template() -> &'static Self {
+    pub(crate) fn pod_template() -> &'static Self {
         static SHAPE: LazyLock<Shape> = LazyLock::new(|| Shape::compile(&schema::of::<PodTemplateSpec>()));
         &SHAPE
     }
@@ -84,7 +84,11 @@ impl Shape {
         Self::deserialize(schema).expect("the built-in schemas use only keywords that a shape understands")
     }
 
-    fn child(&self, key: &str) -> Option<&Self> {
+    pub(crate) fn elements(&self) -> Option<&Self> {
+        self.elements.as_deref()
+    }
+
+    pub(crate) fn child(&self, key: &str) -> Option<&Self> {
         self.properties.get(key).or(self.elements.as_ref()).map(Box::as_ref)
     }
 

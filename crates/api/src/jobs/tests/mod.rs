@@ -5,9 +5,9 @@ mod workload;
 
 use serde_json::json;
 
-use super::batch_job::KIND;
+use super::kinds::batch_job::KIND;
 use super::*;
-use crate::catalog::Priority;
+use crate::catalog::{Catalog, Priority};
 use crate::config::Settings;
 use crate::digest::SpecDigest;
 use crate::keys;
@@ -48,11 +48,11 @@ fn in_pod(spec: Value) -> Value {
 }
 
 fn digest(job: &Value) -> JobDigest {
-    JobDigest::read(&KIND, job)
+    JobDigest::read(&KIND, job, &Catalog::default())
 }
 
 fn workload(job: &Value) -> Workload {
-    workload_for(&KIND, job, Priority::default(), &Settings::default()).unwrap()
+    workload_for(&KIND, (job, 0), Priority::default(), &Catalog::default()).unwrap()
 }
 
 fn spec(job: &Value) -> SpecDigest {

@@ -15,7 +15,9 @@ fn admission(count: u32) -> Admission {
 fn started(job: &Value, count: u32, checks: Value) -> Result<Value, SteeringError> {
     let east = json!({"nodeLabels": {"pool": "east"}, "tolerations": [{"key": "pool", "operator": "Exists"}]});
     let (checks, flavors): (Vec<_>, _) = (from_value(checks).unwrap(), from_value(json!({"east": east})).unwrap());
-    let operations = digest(job).start(("job-train", &spec(job)), &admission(count), &checks, &flavors)?;
+    let (spec, admission) = (&spec(job), &admission(count));
+    let grant = Grant { workload: "job-train", first_slice: None, spec, admission, checks: &checks, flavors: &flavors };
+    let (Start::Resume(operations) | Start::Steer(operations)) = digest(job).start(&grant)?;
     let mut running = patched(job, json!({"status": {"startTime": "2020-01-01T00:00:00Z"}}));
     apply(&mut running, operations);
     Ok(running)
@@ -27,6 +29,7 @@ fn stop(job: &mut Value, workload: Option<&SpecDigest>) -> Vec<&'static str> {
         let (name, operations) = match digest(job).stop(workload)? {
             Stop::Suspend(operations) => ("suspend", operations),
             Stop::ClearStartTime(operations) => ("clear", operations),
+            Stop::Wait => return None,
             Stop::Restore(operations) => ("restore", operations),
         };
         apply(job, operations);

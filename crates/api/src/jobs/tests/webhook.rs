@@ -11,12 +11,12 @@ fn running(changes: Value) -> Value {
 /// The queue label and the suspend flag of a new Job.
 fn defaulted(queue: Option<&str>, tenancy: Tenancy, settings: &Settings) -> Value {
     let mut job = running(labelled(keys::QUEUE, queue));
-    default_job(&KIND, &mut job, tenancy, settings);
+    default_job(&KIND, (&mut job, None), (tenancy, false), settings);
     json!([label(&job, keys::QUEUE), job["spec"]["suspend"]])
 }
 
 fn refused(job: &Value, old: Option<&Value>, tenancy: Tenancy) -> Vec<String> {
-    let problems = validate_job(&KIND, job, old, tenancy, Settings::default().rules());
+    let problems = validate_job(&KIND, job, old, tenancy, &Settings::default());
     problems.iter().map(|problem| problem.path.to_string()).collect()
 }
 

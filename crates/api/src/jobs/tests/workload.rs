@@ -27,7 +27,8 @@ fn only_chosen_labels_and_annotations_are_copied() {
     let settings = Settings::from_value(json!({"integrations": {"labelKeysToCopy": ["cost"]}}), None).unwrap().settings;
     let annotations = json!({"provreq.kueue.x-k8s.io/ttl": "60", "note": "private"});
     let job = job(json!({"metadata": {"labels": {"cost": "lab", "app": "x"}, "annotations": annotations}}));
-    let metadata = workload_for(&KIND, &job, Priority::default(), &settings).unwrap().metadata;
+    let metadata =
+        workload_for(&KIND, (&job, 0), Priority::default(), &Catalog::new(settings.into())).unwrap().metadata;
     assert_eq!(json!(metadata.labels), json!({"cost": "lab", keys::JOB_UID: "1234"}));
     assert_eq!(json!(metadata.annotations), json!({"provreq.kueue.x-k8s.io/ttl": "60"}));
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{JobKind, Outcome, PodSetPlace, Progress, annotation, annotation_path, parse_bool, parse_positive};
+use crate::jobs::json::{annotation, annotation_path, number, parse_bool, parse_positive};
+use crate::jobs::{Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
 use crate::keys;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::DEFAULT_POD_SET_NAME;
@@ -10,23 +11,19 @@ use crate::resources::DEFAULT_POD_SET_NAME;
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";
 
-pub(super) const KIND: JobKind = JobKind {
+pub(in crate::jobs) const KIND: JobKind = JobKind {
     framework: "batch/job",
     group: "batch",
-    version: "v1",
     kind: "Job",
     plural: "jobs",
-    suspend: "/spec/suspend",
     start_time: Some("/status/startTime"),
+    elasticity: Elasticity::Own,
     own_labels: &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"],
     pod_sets,
     progress,
     validate,
+    ..JobKind::ORDINARY
 };
-
-fn number(value: &Value) -> Option<u32> {
-    value.as_u64().map(|number| u32::try_from(number).unwrap_or(u32::MAX))
-}
 
 fn parallelism(job: &Value) -> u32 {
     number(&job["spec"]["parallelism"]).unwrap_or(1)
@@ -48,36 +45,36 @@ fn completions_follow(job: &Value) -> bool {
     annotation(job, COMPLETIONS_FOLLOW).and_then(parse_bool) == Some(true)
 }
 
-fn pod_sets(job: &Value) -> Vec<PodSetPlace> {
+/// How many pods the Job with this spec runs at once.
+pub(super) fn width(reading: &mut Reading, spec: &str) -> u32 {
+    let parallelism = reading.count(&format!("{spec}/parallelism")).unwrap_or(1);
+    reading.count(&format!("{spec}/completions")).map_or(parallelism, |completions| completions.min(parallelism))
+}
+
+fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
+    let (job, count) = (reading.job, width(reading, "/spec"));
     let count_fields =
         std::iter::once("/spec/parallelism").chain(completions_follow(job).then_some("/spec/completions"));
-    vec![PodSetPlace {
-        name: DEFAULT_POD_SET_NAME,
-        template: "/spec/template".to_owned(),
-        count: pods_at_once(job),
+    vec![PodSource {
         min_count: annotation(job, MIN_PARALLELISM).and_then(parse_positive).map(i32::unsigned_abs),
         count_fields: count_fields.collect(),
-        index_label: Some(keys::JOB_INDEX),
+        ..reading.pods(DEFAULT_POD_SET_NAME, "/spec/template".to_owned(), count).indexed_by(keys::JOB_INDEX)
     }]
 }
 
-fn progress(job: &Value) -> Progress {
+fn progress(job: &Value, _: &[PodSource]) -> Progress {
     let status = &job["status"];
     let count = |field: &str| number(&status[field]).unwrap_or_default();
     let about_to_be_counted = status["uncountedTerminatedPods"]["succeeded"].as_array().map_or(0, Vec::len) as u64;
-    let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    let end = conditions.find(|c| c["status"] == "True" && (c["type"] == "Complete" || c["type"] == "Failed"));
     let done = if is_indexed(job) { ended_indexes(job) } else { count("succeeded") };
     let left = completions(job).saturating_sub(done);
     Progress {
         is_ready: u64::from(count("ready")) + u64::from(count("succeeded")) + about_to_be_counted
             >= pods_at_once(job).into(),
         is_active: count("active") > 0,
-        outcome: end.map(|condition| Outcome {
-            succeeded: condition["type"] == "Complete",
-            message: condition["message"].as_str().unwrap_or_default().to_owned(),
-        }),
+        outcome: Outcome::by_conditions(job, "Complete"),
         reclaimable: vec![if pods_at_once(job) > 1 { pods_at_once(job).saturating_sub(left) } else { 0 }],
+        ..Progress::default()
     }
 }
 
@@ -92,7 +89,7 @@ fn ended_indexes(job: &Value) -> u32 {
     lists.iter().flat_map(|list| list.split(',')).filter_map(length).fold(0, u32::saturating_add)
 }
 
-fn validate(job: &Value, old: Option<&Value>, problems: &mut Problems) {
+fn validate(&Change { job, old, .. }: &Change, problems: &mut Problems) {
     let least = annotation(job, MIN_PARALLELISM);
     // Admission may have lowered the parallelism to the minimum, so an unchanged minimum is not checked again.
     if let Some(least) = least.filter(|_| old.is_none_or(|old| annotation(old, MIN_PARALLELISM) != least)) {

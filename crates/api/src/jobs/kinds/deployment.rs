@@ -1,0 +1,26 @@
+//! Deployment: each of its pods is queued by itself, so it can run in part.
+
+use crate::jobs::json::{number, put_label};
+use crate::jobs::pods::{hand_down_labels, mark_template};
+use crate::jobs::{Hold, JobKind, POD, Progress};
+use crate::keys;
+use crate::resources::DEFAULT_POD_SET_NAME;
+
+const TEMPLATE: &str = "/spec/template";
+
+pub(super) const KIND: JobKind = JobKind {
+    framework: "deployment",
+    group: "apps",
+    kind: "Deployment",
+    plural: "deployments",
+    hold: Hold::EachPod,
+    children: Some(POD),
+    pod_sets: |reading| vec![reading.pods(DEFAULT_POD_SET_NAME, TEMPLATE.to_owned(), 1)],
+    progress: |job, _| Progress { groups: number(&job["spec"]["replicas"]).unwrap_or(1), ..Progress::default() },
+    prepare: |job, _| {
+        mark_template(job, TEMPLATE, "deployment");
+        hand_down_labels(job, TEMPLATE);
+        put_label(job, TEMPLATE, keys::MANAGED, "true");
+    },
+    ..JobKind::ORDINARY
+};

@@ -1,0 +1,55 @@
+//! JobSet: a pod set for each replicated job.
+
+use serde_json::Value;
+
+use super::batch_job;
+use crate::jobs::json::{items, number};
+use crate::jobs::{JobKind, Outcome, PodSource, Progress, Reading};
+use crate::keys;
+
+const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";
+
+pub(super) const KIND: JobKind = JobKind {
+    framework: "jobset.x-k8s.io/jobset",
+    group: "jobset.x-k8s.io",
+    version: "v1alpha2",
+    kind: "JobSet",
+    plural: "jobsets",
+    pod_sets: |reading| replicated_jobs(reading, "/spec"),
+    progress: |job, sources| Progress {
+        outcome: Outcome::by_conditions(job, "Completed"),
+        ..progress(&job["status"]["replicatedJobsStatus"], sources)
+    },
+    ..JobKind::ORDINARY
+};
+
+pub(super) fn replicated_jobs<'a>(reading: &mut Reading<'a>, spec: &str) -> Vec<PodSource<'a>> {
+    let jobs = reading.items(&format!("{spec}/replicatedJobs"));
+    let pod_set = |job: String| {
+        let replicas = reading.count(&format!("{job}/replicas")).unwrap_or(1);
+        let count = replicas.saturating_mul(batch_job::width(reading, &format!("{job}/template/spec")));
+        let name = reading.at(&job)["name"].as_str().unwrap_or_default();
+        let mut pods = reading.pods(name, format!("{job}/template/spec/template"), count).indexed_by(keys::JOB_INDEX);
+        (pods.ranks.group_label, pods.ranks.groups) = (Some(JOB_INDEX.to_owned()), Some(replicas));
+        pods
+    };
+    jobs.into_iter().map(pod_set).collect()
+}
+
+/// `statuses` count Jobs, not pods.
+pub(super) fn progress(statuses: &Value, sources: &[PodSource]) -> Progress {
+    let jobs_that = |pods: &PodSource, state: &str| {
+        let is_its =
+            |status: &&Value| status["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(&pods.name));
+        items(statuses).find(is_its).and_then(|status| number(&status[state])).unwrap_or(0)
+    };
+    let jobs = |pods: &PodSource| pods.ranks.groups.unwrap_or(1);
+    let is_ready = |pods| jobs_that(pods, "ready").saturating_add(jobs_that(pods, "succeeded")) >= jobs(pods);
+    let done = |pods: &PodSource| pods.count / jobs(pods).max(1) * jobs_that(pods, "succeeded").min(jobs(pods));
+    Progress {
+        is_ready: sources.iter().all(is_ready),
+        is_active: items(statuses).any(|status| number(&status["active"]) > Some(0)),
+        reclaimable: sources.iter().map(done).collect(),
+        ..Progress::default()
+    }
+}

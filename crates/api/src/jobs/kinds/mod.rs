@@ -1,0 +1,43 @@
+//! One file for each kind, and the table of them all.
+
+mod app_wrapper;
+pub(super) mod batch_job;
+mod deployment;
+mod jobset;
+mod kubeflow;
+pub(super) mod leader_worker_set;
+mod mpi_job;
+pub(super) mod pod;
+mod ray_cluster;
+mod ray_job;
+mod ray_service;
+mod spark;
+pub(super) mod stateful_set;
+mod train_job;
+mod train_runtime;
+
+pub use self::train_runtime::{RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, Runtimes};
+use super::JobKind;
+
+pub const POD: &JobKind = &pod::KIND;
+
+pub const JOB_KINDS: &[&JobKind] = &[
+    &batch_job::KIND,
+    POD,
+    &deployment::KIND,
+    &stateful_set::KIND,
+    &leader_worker_set::KIND,
+    &jobset::KIND,
+    &kubeflow::JAX,
+    &kubeflow::PADDLE,
+    &kubeflow::PYTORCH,
+    &kubeflow::TENSORFLOW,
+    &kubeflow::XGBOOST,
+    &mpi_job::KIND,
+    &train_job::KIND,
+    &ray_cluster::KIND,
+    &ray_job::KIND,
+    &ray_service::KIND,
+    &app_wrapper::KIND,
+    &spark::KIND,
+];

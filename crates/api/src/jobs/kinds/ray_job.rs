@@ -1,0 +1,91 @@
+//! RayJob: a cluster, and what submits the job to it.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use super::ray_cluster;
+use crate::jobs::json::{at, path_of, put, put_item};
+use crate::jobs::{Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::problem::Problems;
+
+const CLUSTER: &str = "/spec/rayClusterSpec";
+const SUBMITTER: &str = "/spec/submitterPodTemplate";
+
+pub(super) const KIND: JobKind = JobKind {
+    framework: "ray.io/rayjob",
+    group: "ray.io",
+    kind: "RayJob",
+    plural: "rayjobs",
+    children: Some(&ray_cluster::KIND),
+    // KubeRay copies the job's annotations to its cluster, which is gated as it is created.
+    elasticity: Elasticity::ThroughChild {
+        name: "/status/rayClusterName",
+        is_gated: false,
+        autoscaling: "/spec/rayClusterSpec/enableInTreeAutoscaling",
+    },
+    pod_sets,
+    progress,
+    is_exempt: uses_existing_cluster,
+    validate,
+    ..JobKind::ORDINARY
+};
+
+fn uses_existing_cluster(job: &Value) -> bool {
+    job["spec"]["clusterSelector"].as_object().is_some_and(|selector| !selector.is_empty())
+}
+
+fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
+    let mut sources = ray_cluster::pod_sets(reading, CLUSTER);
+    let resources = json!({"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}});
+    let mut container = json!({"name": "ray-job-submitter", "resources": resources});
+    match reading.at("/spec/submissionMode").as_str().unwrap_or("K8sJobMode") {
+        "SidecarMode" if sources[0].template["spec"]["containers"][0].is_object() => {
+            put_item(sources[0].template.to_mut(), "/spec/containers", container);
+        }
+        "K8sJobMode" => {
+            let mut submitter = reading.pods("submitter", SUBMITTER.to_owned(), 1);
+            // The operator's default is written out, since there is no other place to steer it in.
+            if submitter.template.is_null() {
+                put(&mut container, "/image", at(&sources[0].template, "/spec/containers/0/image").clone());
+                let template = json!({"metadata": {}, "spec": {"containers": [container], "restartPolicy": "Never"}});
+                submitter.slot.scaffold = reading.scaffold(SUBMITTER, template.clone());
+                submitter.template = Cow::Owned(template);
+            }
+            sources.push(submitter);
+        }
+        _ => {}
+    }
+    sources
+}
+
+fn progress(job: &Value, _: &[PodSource]) -> Progress {
+    let status = &job["status"];
+    let stage = status["jobDeploymentStatus"].as_str().unwrap_or_default();
+    let outcome = || Outcome::new(status["jobStatus"] == "SUCCEEDED", &status["message"]);
+    Progress {
+        is_ready: status["rayClusterStatus"]["state"] == "ready",
+        is_active: !matches!(stage, "" | "Suspended" | "ValidationFailed"),
+        is_on_hold: stage == "ValidationFailed",
+        outcome: matches!(stage, "Complete" | "Failed").then(outcome),
+        ..Progress::default()
+    }
+}
+
+fn validate(change: &Change, problems: &mut Problems) {
+    let (job, path) = (change.job, path_of("/spec"));
+    match (uses_existing_cluster(job), at(job, CLUSTER).is_null()) {
+        _ if !change.is_queued => {}
+        (true, true) => {}
+        (true, false) => problems.add(path.field("clusterSelector"), "cannot stand beside rayClusterSpec; remove one"),
+        (false, true) => problems.add(path.field("rayClusterSpec"), "is required, unless there is a clusterSelector"),
+        (false, false) => {
+            let shutdown = &job["spec"]["shutdownAfterJobFinishes"];
+            if shutdown != true {
+                let why = "would leave the cluster running after its quota is released; set it to true";
+                problems.invalid(path.field("shutdownAfterJobFinishes"), &shutdown.as_bool().unwrap_or(false), why);
+            }
+            ray_cluster::check(change, CLUSTER, problems);
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! How far a job has got, by its status.
+
+use serde_json::Value;
+
+use super::json::items;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    /// Whether enough pods are ready or have succeeded.
+    pub is_ready: bool,
+    /// Whether any pod may still be running.
+    pub is_active: bool,
+    /// Whether it needs no quota at present, though it has not ended.
+    pub is_on_hold: bool,
+    pub outcome: Option<Outcome>,
+    /// For each pod set, how many of its pods' quota it will not need again.
+    pub reclaimable: Vec<u32>,
+    /// For a set, how many groups of pods it has, each with a Workload.
+    pub groups: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub succeeded: bool,
+    pub message: String,
+}
+
+impl Outcome {
+    pub(super) fn new(succeeded: bool, message: &Value) -> Self {
+        Self { succeeded, message: message.as_str().unwrap_or_default().to_owned() }
+    }
+
+    /// By the conditions `Failed` and `success`.
+    pub(super) fn by_conditions(job: &Value, success: &str) -> Option<Self> {
+        let outcome = |type_, succeeded| Some(Self::new(succeeded, &condition(job, type_)?["message"]));
+        outcome(success, true).or_else(|| outcome("Failed", false))
+    }
+}
+
+/// The condition, if it is true.
+pub(super) fn condition<'a>(job: &'a Value, type_: &str) -> Option<&'a Value> {
+    items(&job["status"]["conditions"]).find(|condition| condition["type"] == type_ && condition["status"] == "True")
+}

@@ -1,0 +1,60 @@
+//! Where one pod of a gang stands.
+
+use berth_api::jobs::{Group, JobDigest, Phase, QueuedPod};
+use berth_api::keys;
+use jiff::Timestamp;
+
+use crate::lifecycle::{LEEWAY, after};
+use crate::object::Meta;
+
+pub(crate) struct Member<'a> {
+    pub(crate) meta: &'a Meta,
+    pub(crate) digest: &'a JobDigest,
+    pub(crate) pod: &'a QueuedPod,
+    /// Whether the Configuration and its labels still make it Berth's business.
+    pub(crate) is_queued: bool,
+    /// Whether a write that lifts its gate may have landed, or may yet.
+    pub(crate) is_starting: bool,
+    /// Whether its node can no longer stop it.
+    pub(crate) is_stranded: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Waiting,
+    Running,
+    /// It is being deleted, and may still run.
+    Stopping,
+    Succeeded,
+    /// It has failed, or was deleted and has stopped.
+    Lost,
+}
+
+impl Member<'_> {
+    pub(super) fn stage(&self, now: Timestamp) -> Stage {
+        let pod = self.pod;
+        // A pod may exit well when it is told to stop, and its work is still not done.
+        let is_done = !pod.is_told && !self.group().is_some_and(|group| group.is_serving);
+        match (pod.phase, self.given_up_at()) {
+            (Phase::Succeeded, _) if is_done => Stage::Succeeded,
+            (Phase::Succeeded | Phase::Failed, _) => Stage::Lost,
+            (_, Some(end)) if end > now && pod.is_bound && !pod.is_past_grace && !self.is_stranded => Stage::Stopping,
+            (_, Some(_)) => Stage::Lost,
+            (_, None) if pod.is_gated && !self.is_starting => Stage::Waiting,
+            (_, None) => Stage::Running,
+        }
+    }
+
+    /// For a pod that is being deleted, when nobody waits for it any more.
+    pub(super) fn given_up_at(&self) -> Option<Timestamp> {
+        self.pod.stops_by.map(|moment| after(moment, LEEWAY))
+    }
+
+    pub(super) fn group(&self) -> Option<&Group> {
+        self.pod.group.as_ref()
+    }
+
+    pub(super) fn is_kept(&self) -> bool {
+        self.meta.has_finalizer(keys::MANAGED)
+    }
+}

@@ -1,0 +1,314 @@
+//! The next steps of the pods that share a Workload: a group, or a pod by itself.
+//!
+//! A pod is started by lifting its gate, and stopped by deleting it. Its finalizer keeps it for as long as its end
+//! matters to its Workload.
+
+mod member;
+mod roles;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use berth_api::catalog::Catalog;
+use berth_api::jobs::{Group, Outcome, POD};
+use berth_api::resources::ReclaimablePod;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use rustc_hash::FxHashSet;
+
+pub(crate) use self::member::Member;
+use self::member::Stage;
+use super::conditions::{EVICTED, FINISHED};
+use super::job::{cannot_be_queued, lacks_prebuilt};
+use super::{Note, StoredWorkload, after};
+
+/// How long the rest of a group may take to come before its user is told.
+const ASSEMBLY_TIME: Duration = Duration::from_secs(10);
+/// How long an evicted group keeps its place in line without a single new pod.
+const REPLACEMENT_TIME: Duration = Duration::from_secs(3600);
+/// The API server takes 10,000 operations in a patch.
+const MAX_NEWCOMERS: usize = 5000;
+
+pub(crate) struct Facts<'a> {
+    pub(crate) now: Timestamp,
+    pub(crate) catalog: &'a Catalog,
+    /// Oldest first.
+    pub(crate) members: &'a [Member<'a>],
+    /// The one with their group's name, whoever it is for.
+    pub(crate) workload: Option<&'a StoredWorkload>,
+    /// Whether the Workload is about to be evicted.
+    pub(crate) is_doomed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Duty {
+    Start,
+    /// Tell it why, and then delete it.
+    Stop,
+    /// The group is whole without it.
+    DeleteAsExcess,
+    /// Take its finalizer off.
+    Release,
+    /// Let it run unqueued.
+    Discharge,
+    Complain(Box<Note>),
+}
+
+/// What the pods mean for their Workload.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Census {
+    /// Whether any may still run, or is yet to be stopped.
+    pub(crate) is_active: bool,
+    pub(crate) is_ready: bool,
+    pub(crate) has_waiting: bool,
+    pub(crate) has_absences: bool,
+    /// Whether they are all gone or going, and no others are expected.
+    pub(crate) is_over: bool,
+    /// Whether a whole new group waits behind a Workload that has finished.
+    pub(crate) has_next_run: bool,
+    /// Whether a pod is not what its prebuilt Workload says.
+    pub(crate) is_out_of_sync: bool,
+    pub(crate) cannot_start: Option<String>,
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) reclaimable: Vec<ReclaimablePod>,
+    /// Those that the Workload does not name as its owners yet.
+    pub(crate) newcomers: Vec<OwnerReference>,
+}
+
+/// Members are given by their places.
+#[derive(Debug, Default)]
+pub(crate) struct Review {
+    pub(crate) duties: Vec<Option<Duty>>,
+    /// None if there is no Workload of theirs.
+    pub(crate) census: Option<Census>,
+    /// One whose labels stand for those of all.
+    pub(crate) spokesman: Option<usize>,
+    /// Those for which a Workload is to be made now.
+    pub(crate) founders: Vec<usize>,
+    /// When it must be done again, even if nothing changes.
+    pub(crate) until: Option<Timestamp>,
+}
+
+struct Gang<'a> {
+    facts: &'a Facts<'a>,
+    /// The members that count, each with its place.
+    pods: Vec<(usize, &'a Member<'a>, Stage)>,
+    owners: FxHashSet<&'a str>,
+    review: Review,
+}
+
+pub(crate) fn review(facts: &Facts) -> Review {
+    let owners = facts.workload.into_iter().flat_map(|workload| &workload.meta.owner_references);
+    let mut gang = Gang {
+        facts,
+        pods: Vec::new(),
+        owners: owners.map(|owner| &*owner.uid).collect(),
+        review: Review { duties: vec![None; facts.members.len()], ..Review::default() },
+    };
+    let own = facts.workload.filter(|workload| gang.may_use(workload));
+    gang.muster(own);
+    match own {
+        None => gang.found(),
+        Some(workload) => {
+            let mut census = gang.count();
+            match workload.holds(FINISHED) {
+                Some(finished) => gang.outlive(&finished.message, &mut census),
+                None if workload.meta.is_deleting() => gang.dissolve(&mut census),
+                None => gang.run(workload, &mut census),
+            }
+            gang.review.census = Some(census);
+        }
+    }
+    gang.review
+}
+
+/// What a pod that is stopped is told: a reason and a message.
+pub(crate) fn why_stopped(workload: Option<&StoredWorkload>) -> (String, &str) {
+    match workload.map(|workload| (workload.meta.is_deleting(), workload.holds(EVICTED))) {
+        None => ("NoMatchingWorkload".to_owned(), "It has no Workload"),
+        Some((true, _)) => ("WorkloadDeleted".to_owned(), "Its Workload was deleted"),
+        Some((_, Some(eviction))) => (format!("WorkloadEvictedDueTo{}", eviction.reason), &eviction.message),
+        Some(_) => ("NotAdmitted".to_owned(), "It has not been admitted"),
+    }
+}
+
+impl<'a> Gang<'a> {
+    fn group(&self) -> Option<&'a Group> {
+        self.pods.last().and_then(|(_, member, _)| member.group())
+    }
+
+    fn is_of_set(&self) -> bool {
+        self.facts.members.iter().any(|member| member.pod.set.is_some())
+    }
+
+    fn is_owner(&self, member: &Member) -> bool {
+        self.owners.contains(&*member.meta.uid)
+    }
+
+    fn at(&self, stages: &[Stage]) -> Vec<(usize, &'a Member<'a>)> {
+        let found = self.pods.iter().filter(|(.., stage)| stages.contains(stage));
+        found.map(|(place, member, _)| (*place, *member)).collect()
+    }
+
+    fn assign(&mut self, duty: &Duty, members: impl IntoIterator<Item = (usize, &'a Member<'a>)>) {
+        for (place, _) in members.into_iter().filter(|(_, member)| *duty != Duty::Release || member.is_kept()) {
+            self.review.duties[place] = Some(duty.clone());
+        }
+    }
+
+    /// Whether the moment has come. If not, the review is done again then.
+    fn is_due(&mut self, moment: Timestamp) -> bool {
+        if moment > self.facts.now {
+            self.review.until = Some(self.review.until.map_or(moment, |until| until.min(moment)));
+        }
+        moment <= self.facts.now
+    }
+
+    /// A group may be named like another's Workload.
+    fn may_use(&self, workload: &StoredWorkload) -> bool {
+        self.facts.members.iter().any(|member| {
+            let is_unclaimed = member.digest.prebuilt_workload.is_some() && workload.meta.controller().is_none();
+            self.is_owner(member) || is_unclaimed || (workload.is_group && member.group().is_some())
+        })
+    }
+
+    /// Leaves out those that have left their queue, and what remains of an earlier group of the same name.
+    fn muster(&mut self, workload: Option<&StoredWorkload>) {
+        let holds_quota = workload.is_some_and(|workload| workload.admission().is_some());
+        for (place, member) in self.facts.members.iter().enumerate() {
+            let is_anothers = || workload.is_some_and(|own| own.meta.controller().is_some()) && !self.is_owner(member);
+            match member.stage(self.facts.now) {
+                Stage::Waiting if member.group().is_none() && is_anothers() => {
+                    let note = lacks_prebuilt(member.digest.prebuilt_workload.as_deref().unwrap_or_default());
+                    self.review.duties[place] = Some(Duty::Complain(Box::new(note)));
+                }
+                Stage::Waiting if !member.is_queued => self.review.duties[place] = Some(Duty::Discharge),
+                Stage::Running if !member.is_queued && !holds_quota => {
+                    self.review.duties[place] = Some(Duty::Discharge)
+                }
+                Stage::Succeeded | Stage::Lost if !member.is_kept() && !self.is_owner(member) => {}
+                stage => self.pods.push((place, member, stage)),
+            }
+        }
+        let last = self.at(&[Stage::Stopping]).iter().filter_map(|(_, member)| member.given_up_at()).min();
+        last.inspect(|moment| _ = self.is_due(*moment));
+    }
+
+    fn count(&mut self) -> Census {
+        let live = self.at(&[Stage::Waiting, Stage::Running]);
+        let agrees =
+            |(_, first): &&(usize, &Member)| live.iter().all(|(_, other)| other.digest.queue == first.digest.queue);
+        self.review.spokesman = live.first().filter(agrees).map(|(place, _)| *place);
+        let deletions: Option<Vec<_>> = self.pods.iter().map(|(_, member, _)| member.pod.stops_by).collect();
+        let was_evicted = self.group().is_some() && self.pods.iter().any(|(_, member, _)| member.pod.is_told);
+        let is_over = deletions.is_some_and(|deletions| {
+            let last = deletions.into_iter().max().filter(|_| was_evicted);
+            last.is_none_or(|last| self.is_due(after(last, REPLACEMENT_TIME)))
+        });
+        Census {
+            is_active: !self.at(&[Stage::Running, Stage::Stopping]).is_empty(),
+            has_waiting: !self.at(&[Stage::Waiting]).is_empty(),
+            is_over,
+            ..Census::default()
+        }
+    }
+
+    fn release_the_departed(&mut self) {
+        self.assign(&Duty::Release, self.at(&[Stage::Stopping, Stage::Succeeded, Stage::Lost]));
+    }
+
+    /// The waiting pods that a new Workload would be for, if there are enough.
+    fn quorum(&self) -> Option<Vec<usize>> {
+        let mut waiting: Vec<_> = self.at(&[Stage::Waiting]).into_iter().map(|(place, _)| place).collect();
+        let (size, is_fast) = self.group().map_or((1, false), |group| (group.size as usize, group.is_fast));
+        waiting.truncate(size);
+        let is_prebuilt = self.pods.iter().any(|(_, member, _)| member.digest.prebuilt_workload.is_some());
+        (!waiting.is_empty() && (is_fast || waiting.len() == size) && !is_prebuilt).then_some(waiting)
+    }
+
+    /// Tells one of the waiting pods, once no other has come for a while.
+    fn complain(&mut self, note: Note) {
+        let Some(&(place, newest)) = self.at(&[Stage::Waiting]).last() else { return };
+        if self.is_due(after(newest.meta.created_at(), ASSEMBLY_TIME)) {
+            self.review.duties[place] = Some(Duty::Complain(Box::new(note)));
+        }
+    }
+
+    fn found(&mut self) {
+        self.assign(&Duty::Stop, self.at(&[Stage::Running]));
+        self.release_the_departed();
+        let waiting = self.at(&[Stage::Waiting]);
+        let Some((_, first)) = waiting.first().filter(|_| !self.is_of_set()) else { return };
+        let note = match (&first.digest.prebuilt_workload, self.facts.workload, self.quorum()) {
+            (Some(name), ..) => lacks_prebuilt(name),
+            (_, Some(other), _) => cannot_be_queued(format_args!(
+                "The Workload {} exists and is not for a group of pods; give the group another name",
+                other.meta.name
+            )),
+            (.., Some(founders)) => return self.review.founders = founders,
+            _ => cannot_be_queued(format_args!(
+                "Its group has {} of {} pods; create the others",
+                waiting.len(),
+                self.group().map_or(1, |group| group.size)
+            )),
+        };
+        self.complain(note);
+    }
+
+    /// Their Workload has finished.
+    fn outlive(&mut self, why: &str, census: &mut Census) {
+        self.release_the_departed();
+        self.assign(&Duty::Release, self.at(&[Stage::Running]));
+        let is_new = |(_, member): &(usize, &Member)| !self.is_owner(member);
+        census.has_next_run = self.at(&[Stage::Waiting]).iter().all(is_new) && self.quorum().is_some();
+        if !census.has_next_run && !self.is_of_set() {
+            let way_out = "delete these pods, and create all of them anew";
+            self.complain(cannot_be_queued(format_args!("Its Workload has finished ({why}); {way_out}")));
+        }
+    }
+
+    /// Their Workload is being deleted. A set makes another for the pods that have not started.
+    fn dissolve(&mut self, census: &mut Census) {
+        let is_bound_to_it = |(_, member): &(usize, &Member)| member.pod.set.is_none() && self.is_owner(member);
+        let waiting: Vec<_> = self.at(&[Stage::Waiting]).into_iter().filter(is_bound_to_it).collect();
+        census.is_active |= !waiting.is_empty();
+        self.assign(&Duty::Stop, [waiting, self.at(&[Stage::Running])].concat());
+        self.release_the_departed();
+    }
+
+    fn run(&mut self, workload: &'a StoredWorkload, census: &mut Census) {
+        if !workload.is_in_force() {
+            self.assign(&Duty::Stop, self.at(&[Stage::Running]));
+        }
+        census.outcome = self.outcome();
+        if census.outcome.is_some() {
+            return;
+        }
+        let cast = self.cast(workload, census);
+        let is_lone = self.group().is_none();
+        if !self.is_of_set() {
+            let new = cast.iter().filter(|member| !self.is_owner(member)).take(if is_lone { 1 } else { MAX_NEWCOMERS });
+            census.newcomers = new.map(|member| POD.owner_reference(member.meta.identity(), is_lone)).collect();
+        }
+        let is_prebuilt =
+            |member: &&&Member| is_lone && member.pod.is_gated && member.digest.prebuilt_workload.is_some();
+        census.is_out_of_sync = cast.iter().filter(is_prebuilt).any(|pod| !pod.digest.matches(&workload.spec, None));
+        if census.is_out_of_sync || census.cannot_start.is_some() {
+            self.review.duties.iter_mut().for_each(|duty| drop(duty.take_if(|duty| *duty == Duty::Start)));
+        }
+        if census.is_over || self.is_of_set() {
+            self.release_the_departed();
+        }
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        let Some(group) = self.group() else { return self.pods.first()?.1.digest.progress.outcome.clone() };
+        let succeeded = self.at(&[Stage::Succeeded]).len();
+        let is_final = self.pods.iter().any(|(_, member, _)| member.group().is_some_and(|own| !own.is_retriable));
+        let has_ended = self.at(&[Stage::Waiting, Stage::Running, Stage::Stopping]).is_empty();
+        let (is_done, size) = (succeeded >= group.size as usize, group.size);
+        (has_ended && !group.is_serving && (is_done || is_final))
+            .then(|| Outcome { succeeded: is_done, message: format!("{succeeded} of its {size} pods succeeded") })
+    }
+}

@@ -1,0 +1,81 @@
+//! Fills each pod set of a Workload from the pods that have its role.
+
+use berth_api::digest::PodSetDigest;
+use berth_api::jobs::SteeringError;
+
+use super::{Census, Duty, Gang, Member, Stage};
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::job::{cannot_be_queued, cannot_be_started};
+
+impl<'a> Gang<'a> {
+    /// Returns the pods that have a place in the Workload, or have had one.
+    pub(super) fn cast(&mut self, workload: &'a StoredWorkload, census: &mut Census) -> Vec<&'a Member<'a>> {
+        census.is_ready = true;
+        let cast = workload.spec.pod_sets.iter().flat_map(|role| self.fill(workload, role, census)).collect();
+        let is_stray = |(_, member): &(usize, &Member)| workload.spec.place_of(member.digest.role()).is_none();
+        let strays = |stages| Vec::from_iter(self.at(stages).into_iter().filter(is_stray));
+        let (waiting, departed) = (strays(&[Stage::Waiting]), strays(&[Stage::Stopping, Stage::Lost]));
+        let why = format_args!(
+            "It is like none of the pods that Workload {} is for; make it like them, or delete that Workload",
+            workload.meta.name
+        );
+        self.assign(&Duty::Complain(Box::new(cannot_be_queued(why))), waiting);
+        self.assign(&Duty::Release, departed);
+        cast
+    }
+
+    fn fill(&mut self, workload: &'a StoredWorkload, role: &PodSetDigest, census: &mut Census) -> Vec<&'a Member<'a>> {
+        let of_role =
+            |stages| Vec::from_iter(self.at(stages).into_iter().filter(|(_, pod)| *pod.digest.role() == role.name));
+        let stages: [&[_]; 5] = [
+            &[Stage::Waiting],
+            &[Stage::Running],
+            &[Stage::Stopping],
+            &[Stage::Succeeded],
+            &[Stage::Stopping, Stage::Lost],
+        ];
+        let [mut waiting, running, stopping, succeeded, mut casualties] = stages.map(of_role);
+        let unfinished = role.unfinished(self.facts.catalog.counted(&workload.status.reclaimable_pods)) as usize;
+        let places = unfinished.min((role.count as usize).saturating_sub(succeeded.len()));
+        let vacant = places.saturating_sub(running.len());
+        let excess = waiting.split_off(vacant.min(waiting.len()));
+        // A set would only make it again.
+        let is_bare = |(_, member): &(usize, &Member)| member.pod.set.is_none() && member.group().is_some();
+        self.assign(&Duty::DeleteAsExcess, excess.into_iter().filter(is_bare));
+        // A replacement waits until the pod before it has stopped.
+        let startable = waiting.iter().copied().take(vacant.saturating_sub(stopping.len())).collect();
+        self.start(workload, startable, census);
+
+        let is_group = self.group().is_some();
+        census.is_ready &= running.iter().filter(|(_, member)| member.digest.progress.is_ready).count() >= places;
+        census.has_absences |= match self.group() {
+            Some(group) if group.is_fast => places > 0 && running.is_empty() && waiting.is_empty(),
+            _ => is_group && waiting.len() < vacant,
+        };
+        let done = u32::try_from(succeeded.len()).unwrap_or(u32::MAX).min(role.count);
+        census.reclaimable.extend((is_group && done > 0).then(|| role.reclaimable(done)));
+
+        // A casualty is kept until its replacement owns the Workload, which would otherwise go with its last owner.
+        let unreplaced = vacant - waiting.iter().filter(|(_, member)| self.is_owner(member)).count();
+        let (unstarted, started): (Vec<_>, Vec<_>) = casualties.drain(..).partition(|(_, member)| member.pod.is_gated);
+        let kept = started.into_iter().filter(|(_, member)| member.is_kept()).rev();
+        self.assign(&Duty::Release, kept.skip(unreplaced).chain(unstarted));
+        [running, waiting].into_iter().flatten().map(|(_, member)| member).collect()
+    }
+
+    fn start(&mut self, workload: &StoredWorkload, pods: Vec<(usize, &'a Member<'a>)>, census: &mut Census) {
+        let is_due = workload.is_in_force() && !workload.is_deactivated() && !self.facts.is_doomed;
+        let Some((grant, (_, first))) = workload.grant(self.facts.catalog).filter(|_| is_due).zip(pods.first()) else {
+            return;
+        };
+        // A set would make a new Workload at once, and that would fail alike.
+        if let Err(error @ (SteeringError::Conflict { .. } | SteeringError::MissingPodSet(_))) =
+            first.digest.ungating(&grant)
+            && !census.is_active
+            && !self.is_of_set()
+        {
+            census.cannot_start = Some(cannot_be_started(error).message);
+        }
+        self.assign(&Duty::Start, pods);
+    }
+}

@@ -1,0 +1,66 @@
+//! Turns the duty of a pod that is queued as such into a request.
+
+use berth_api::jobs::QueuedPod;
+use berth_api::keys;
+use serde_json::json;
+
+use super::exchange::Move;
+use super::{Id, State};
+use crate::lifecycle::Note;
+use crate::lifecycle::conditions::stamp;
+use crate::lifecycle::gang::{Duty, why_stopped};
+use crate::lifecycle::job::{cannot_be_started, started};
+use crate::object::Source;
+use crate::request::{POD_MANAGER, Request, without_finalizer};
+
+impl State {
+    pub(super) fn examine_member(&mut self, id: Id) -> Move {
+        let Some((job, membership)) = self.jobs.get(&id).and_then(|job| Some((job, job.membership.as_deref()?))) else {
+            return Move::Rest(None);
+        };
+        let (meta, pod) = (&job.meta, &membership.pod);
+        if let Some(step) = pod.set.as_ref().filter(|_| pod.is_gated).and_then(|set| self.enrol(job, pod, set)) {
+            return step;
+        }
+        let workload =
+            self.gangs.key_of(membership).and_then(|key| self.workload_named(key)).map(|record| &record.stored);
+        let patch = |changes| Request::patch(Source::Pod, meta, changes);
+        let release = || meta.has_finalizer(keys::MANAGED).then(|| without_finalizer(meta, keys::MANAGED));
+        let (request, note) = match &membership.duty {
+            None => return self.examine_pod(id),
+            Some(Duty::Complain(note)) => return self.complain(id, Note::clone(note)),
+            Some(Duty::Start) => {
+                let Some(grant) = workload.and_then(|workload| workload.grant(&self.catalog)) else {
+                    return Move::Rest(None);
+                };
+                match job.digest.ungating(&grant) {
+                    Ok(changes) => (patch(changes), Some(started(&grant))),
+                    Err(error) => return self.complain(id, cannot_be_started(error)),
+                }
+            }
+            Some(Duty::Stop) if pod.is_told => {
+                (Request::delete(Source::Pod, meta), Some(Note::new("Stopped", why_stopped(workload).1)))
+            }
+            Some(Duty::Stop) => {
+                let (reason, message) = why_stopped(workload);
+                let condition = json!({
+                    "type": QueuedPod::TERMINATION_TARGET, "status": "True",
+                    "reason": reason, "message": message, "lastTransitionTime": stamp(self.now),
+                });
+                (Request::apply(Source::Pod, meta, POD_MANAGER, json!({"conditions": [condition]})), None)
+            }
+            Some(Duty::DeleteAsExcess) => {
+                let note = Note::new("ExcessPodDeleted", "Deleted, since its group is whole without it");
+                (Request::delete(Source::Pod, meta), Some(note))
+            }
+            Some(Duty::Release) => (patch(Vec::from_iter(release())), None),
+            Some(Duty::Discharge) => (patch(job.digest.discharge().into_iter().chain(release()).collect()), None),
+        };
+        let sending =
+            Move::send(request, &meta.resource_version, note.into_iter().map(|note| job.event(note)).collect());
+        if let Some(membership) = self.jobs.get_mut(&id).and_then(|job| job.membership.as_mut()) {
+            membership.is_starting |= membership.duty == Some(Duty::Start);
+        }
+        sending
+    }
+}

@@ -1,0 +1,149 @@
+//! Elastic jobs: the Workloads that take over from one another, and the gate that keeps pods within the quota held.
+//!
+//! A job's growth waits in line as what it adds. Once that is stored as admitted, it holds the whole job's quota.
+
+use std::collections::BTreeSet;
+
+use berth_api::growth::Base;
+use rustc_hash::FxHashMap;
+
+use super::directory::Key;
+use super::feeds::Feed;
+use super::lanes::Lane;
+use super::workloads::WorkloadRecord;
+use super::{Id, State};
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::FINISHED;
+use crate::object::Source;
+
+#[derive(Default)]
+pub(super) struct Slices {
+    /// Those that have not finished, by the name of their job's first.
+    live: FxHashMap<Key, BTreeSet<Id>>,
+    /// The jobs, named alike, that may have pods to let through.
+    untended: BTreeSet<Key>,
+}
+
+impl Slices {
+    pub(super) fn are_in_use(&self) -> bool {
+        !self.live.is_empty()
+    }
+
+    pub(super) fn enter(&mut self, id: Id, record: &WorkloadRecord) {
+        if record.stored.slice.is_some() && !record.stored.is(FINISHED) {
+            self.live.entry(record.key()).or_default().insert(id);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: Id, first: &Key) {
+        if self.live.get_mut(first).is_some_and(|slices| slices.remove(&id) && slices.is_empty()) {
+            self.live.remove(first);
+        }
+    }
+
+    pub(super) fn touch(&mut self, first: &Key) {
+        self.untended.extend(self.live.contains_key(first).then(|| first.clone()));
+    }
+}
+
+impl State {
+    fn slices_of(&self, first: &Key) -> impl Iterator<Item = (Id, &WorkloadRecord)> + use<'_> {
+        self.slices.live.get(first).into_iter().flatten().filter_map(|id| Some((*id, &**self.workloads.get(id)?)))
+    }
+
+    /// The Workload that pods with this name on them run under.
+    pub(super) fn holder_of(&self, name: &Key) -> Option<Id> {
+        let mut slices = self.slices_of(name);
+        let holder = slices.find(|(_, own)| own.stored.admission().is_some() && self.replaced_by(own).is_none());
+        holder.map(|(id, _)| id).or_else(|| self.directory.find(Source::Workload, name))
+    }
+
+    /// The Workload that this one is to take over from, until that has finished.
+    pub(super) fn predecessor(&self, stored: &StoredWorkload) -> Option<(Id, &WorkloadRecord)> {
+        let slice = stored.slice.as_ref()?;
+        let (name, job) = (slice.replaces.as_ref()?, &stored.meta.controller()?.uid);
+        self.slices_of(&(stored.meta.namespace.clone(), slice.first.clone())).find(|(_, other)| {
+            other.stored.meta.name == *name && other.stored.meta.controller().is_some_and(|owner| owner.uid == *job)
+        })
+    }
+
+    pub(super) fn successors<'a>(
+        &'a self,
+        stored: &'a StoredWorkload,
+    ) -> impl Iterator<Item = (Id, &'a WorkloadRecord)> {
+        let all =
+            stored.slice.iter().flat_map(|slice| self.slices_of(&(stored.meta.namespace.clone(), slice.first.clone())));
+        all.filter(|(_, other)| {
+            self.predecessor(&other.stored).is_some_and(|(_, own)| own.stored.meta.uid == stored.meta.uid)
+        })
+    }
+
+    pub(super) fn replaced_by<'a>(&'a self, record: &'a WorkloadRecord) -> Option<&'a StoredWorkload> {
+        self.successors(&record.stored).map(|(_, next)| &next.stored).find(|next| next.admission().is_some())
+    }
+
+    /// What a successor adds to. None unless its predecessor runs.
+    pub(super) fn base<'a>(&self, predecessor: &'a StoredWorkload) -> Option<Base<'a>> {
+        let admission = predecessor.admission().filter(|_| predecessor.is_in_force())?;
+        let held = predecessor.spec.held(admission, self.catalog.counted(&predecessor.status.reclaimable_pods));
+        Some(Base { spec: &predecessor.spec, held })
+    }
+
+    /// Each of a job's Workloads stands as the others do.
+    pub(super) fn place_slices(&mut self, first: &Key) {
+        for id in self.slices.live.get(first).cloned().unwrap_or_default() {
+            self.place(id);
+            self.lanes.push(Lane::Urgent, id, self.now);
+        }
+        self.slices.touch(first);
+    }
+
+    pub(super) fn wake_slices(&mut self, id: Id) {
+        let first = self.workloads.get(&id).filter(|record| record.stored.slice.is_some()).map(|record| record.key());
+        for &other in
+            first.and_then(|first| self.slices.live.get(&first)).into_iter().flatten().filter(|other| **other != id)
+        {
+            self.lanes.push(Lane::Urgent, other, self.now);
+        }
+    }
+
+    /// Takes a Ray job's counts from its cluster.
+    pub(super) fn follow_child(&mut self, id: Id) {
+        let Some(job) = self.jobs.get(&id) else { return };
+        let Some((kind, name)) = job.digest.kind.children().zip(job.digest.resized_child()) else { return };
+        let child = self.directory.find(Source::of_job(kind), &(job.meta.namespace.clone(), name.into()));
+        let child =
+            child.and_then(|child| self.jobs.get(&child)).map(|child| (child.digest.clone(), child.meta.generation));
+        let child = child.as_ref().map(|(digest, generation)| (digest, *generation));
+        self.jobs.entry(id).and_modify(|job| job.digest.follow_child(child));
+    }
+
+    pub(super) fn tend_slices(&mut self) {
+        while self.feeds.of(Source::Pod) == Feed::Listed
+            && let Some(first) = self.slices.untended.pop_first()
+        {
+            for pod in self.pods_to_let_through(&first).unwrap_or_default() {
+                self.pods.records.entry(pod).and_modify(|record| record.is_let_through = true);
+                self.lanes.push(Lane::Urgent, pod, self.now);
+            }
+        }
+    }
+
+    fn pods_to_let_through(&self, first: &Key) -> Option<Vec<Id>> {
+        let stored =
+            Some(&self.workloads.get(&self.holder_of(first)?)?.stored).filter(|stored| stored.is_in_force())?;
+        let mut vacancies = Vec::from_iter(self.base(stored)?.held.pod_sets.iter().map(|given| given.count));
+        let (waiting, through): (Vec<_>, Vec<_>) =
+            self.pods.of(first).partition(|(_, pod)| pod.elastic_gate().is_some() && !pod.is_let_through);
+        let mut take_place = |pod: &super::pods::PodRecord| {
+            let vacant = vacancies.get_mut(stored.spec.place_of(&pod.digest.member_of.as_ref()?.1)?)?;
+            vacant.checked_sub(1).map(|left| *vacant = left)
+        };
+        through
+            .into_iter()
+            .filter(|(_, pod)| pod.digest.stops_by.is_none() || self.may_run(pod))
+            .for_each(|(_, pod)| _ = take_place(pod));
+        let waiting = waiting.into_iter().filter(|(_, pod)| pod.digest.stops_by.is_none());
+        Some(waiting.filter_map(|(id, pod)| take_place(pod).map(|()| id)).collect())
+    }
+}

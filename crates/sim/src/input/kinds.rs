@@ -1,0 +1,228 @@
+//! Jobs of the kinds that can be judged only once all input is read: by their runtime, their owner or their group.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_api::admission::read;
+use berth_api::catalog::{Catalog, Priority};
+use berth_api::jobs::{Hold, JobDigest, JobKind, POD, QueuedPod, Tenancy, group_workload, validate_job, workload_for};
+use berth_api::keys;
+use berth_api::problem::{FieldPath, Problems};
+use berth_api::resources::{API_VERSION, Resource, Workload};
+use berth_engine::Time;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::{Value, json};
+
+use super::setup::imply_namespace;
+use super::submission::{Submission, Terms, is_queued, owner};
+use super::{Identity, Origin, Reader, kubernetes};
+
+/// The most Workloads that one object may stand for.
+const MAX_REPLICAS: u32 = 1_000_000;
+
+pub(super) struct Deferred {
+    kind: &'static JobKind,
+    identity: Identity,
+    object: Value,
+    origin: Origin,
+    /// How many submissions stand before it in the input.
+    place: usize,
+}
+
+struct GroupMember<'a> {
+    source: &'a Deferred,
+    digest: JobDigest,
+    pod: QueuedPod,
+    times: (Time, Time),
+}
+
+/// By their namespaces and names.
+type Groups<'a> = BTreeMap<(String, String), Vec<GroupMember<'a>>>;
+
+/// Holds the job to its schema, where that is known, and to the webhook's rules.
+pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Result<JobDigest, Problems> {
+    let mut problems = Problems::default();
+    match kind.kind {
+        "Job" => problems = kubernetes::read::<Job>(job).err().unwrap_or_default(),
+        "Pod" => problems = kubernetes::read::<Pod>(job).err().unwrap_or_default(),
+        "Deployment" => problems = kubernetes::read::<Deployment>(job).err().unwrap_or_default(),
+        "StatefulSet" => problems = kubernetes::read::<StatefulSet>(job).err().unwrap_or_default(),
+        _ => kubernetes::check_names(job, &mut problems),
+    }
+    let tenancy = Tenancy { is_managed: true, has_default_queue: false };
+    problems.append(validate_job(kind, job, None, tenancy, &catalog.settings));
+    let mut digest = JobDigest::read(kind, job, catalog);
+    problems.append(digest.fault.take().unwrap_or_default());
+    problems.or(digest)
+}
+
+/// What the API server and the webhook do to a pod before its role is known.
+fn admit_pod(pod: &mut Value) {
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        let containers = pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for resources in containers.filter_map(|container| container.get_mut("resources")?.as_object_mut()) {
+            let lists = ["limits", "requests"].iter().filter_map(|list| resources.get(*list)?.as_object().cloned());
+            let requests = Value::from_iter(lists.flatten());
+            resources.insert("requests".to_owned(), requests);
+        }
+    }
+    pod.get_mut("metadata")
+        .and_then(Value::as_object_mut)
+        .map(|meta| meta.insert("finalizers".to_owned(), json!([keys::MANAGED])));
+}
+
+impl Reader<'_> {
+    pub(super) fn enter_job(
+        &mut self,
+        kind: &'static JobKind,
+        identity: &Identity,
+        mut object: Value,
+        origin: Origin,
+    ) -> Result<(), Problems> {
+        if kind.kind == "Job" {
+            return self.submit_job(kind, identity, object, origin);
+        }
+        if kind == POD {
+            admit_pod(&mut object);
+        }
+        self.deferred.push(Deferred {
+            kind,
+            identity: identity.clone(),
+            object,
+            origin,
+            place: self.scenario.submissions.len(),
+        });
+        Ok(())
+    }
+
+    /// Without a Configuration, every kind is queued.
+    pub(super) fn submit_deferred(&mut self, is_configured: bool) {
+        let mut deferred = std::mem::take(&mut self.deferred);
+        deferred.retain(|job| self.is_submitted(job, is_configured));
+        let is_prebuilt = |job: &Deferred| {
+            owner(&job.object).is_none()
+                && JobDigest::read(job.kind, &job.object, &self.scenario.catalog).prebuilt_workload.is_some()
+        };
+        let names = deferred.iter().filter(|job| !is_prebuilt(job)).map(|Deferred { kind, identity, .. }| {
+            (identity.namespace.as_str().into(), kind.kind, identity.name.as_str().into())
+        });
+        self.scenario.composites.extend(Vec::from_iter(names));
+        let (mut places, mut groups) =
+            (Vec::from_iter((0..self.scenario.submissions.len()).map(|place| 2 * place + 1)), Groups::new());
+        for job in &deferred {
+            let namespace = job.identity.namespace.as_str();
+            let is_part = owner(&job.object)
+                .is_some_and(|(kind, name)| self.scenario.composites.contains(&(namespace.into(), kind, name)));
+            if !is_part && let Err(problems) = self.submit_one(job, &mut groups) {
+                self.report(&job.identity, job.origin, &problems);
+            }
+            places.resize(self.scenario.submissions.len(), 2 * job.place);
+        }
+        for (key, members) in groups {
+            let Some(last) = members.last().map(|member| member.source) else { continue };
+            if let Err(problems) = self.submit_group(key, &members) {
+                self.report(&last.identity, last.origin, &problems);
+            }
+            places.resize(self.scenario.submissions.len(), 2 * last.place);
+        }
+        if !deferred.is_empty() {
+            let mut placed = Vec::from_iter(places.into_iter().zip(std::mem::take(&mut self.scenario.submissions)));
+            placed.sort_by_key(|(place, _)| *place);
+            self.scenario.submissions = placed.into_iter().map(|(_, submission)| submission).collect();
+        }
+    }
+
+    /// Most pods and Deployments of a cluster have nothing to do with a queue, and are not worth a word.
+    fn is_submitted(&mut self, Deferred { kind, identity, object, .. }: &Deferred, is_configured: bool) -> bool {
+        let (catalog, has_label) = (&mut self.scenario.catalog, !object["metadata"]["labels"][keys::QUEUE].is_null());
+        imply_namespace(catalog, &identity.namespace);
+        let why = if is_configured && !kind.is_enabled(&catalog.settings) {
+            format!("the Configuration does not enable {}", kind.framework)
+        } else if !is_queued(catalog, &identity.namespace, has_label) {
+            format!("namespace {} is not managed", identity.namespace.escape_debug())
+        } else {
+            return !kind.is_exempt(object);
+        };
+        if has_label && owner(object).is_none() {
+            self.warn(format!("objects of kind {} name a queue, but {why}; they are left out", kind.kind));
+        }
+        false
+    }
+
+    fn submit_one<'a>(&mut self, source: &'a Deferred, groups: &mut Groups<'a>) -> Result<(), Problems> {
+        let (Deferred { kind, identity, object, origin, .. }, mut problems) = (source, Problems::default());
+        let (name, at, run) = self.schedule_of(identity, object, *origin, &mut problems);
+        let catalog = &self.scenario.catalog;
+        let digest = checked_digest(kind, object, catalog).map_err(|found| problems.clone().with(found))?;
+        if digest.progress.groups > MAX_REPLICAS {
+            let why = format_args!("is past the limit of {MAX_REPLICAS} for a simulation");
+            problems.invalid(FieldPath::new("spec.replicas"), &digest.progress.groups, why);
+        }
+        problems.or(())?;
+        if let Some((digest, pod)) = QueuedPod::read(object, catalog).filter(|_| *kind == POD)
+            && let Some(group) = &pod.group
+        {
+            let members = groups.entry((identity.namespace.clone(), group.name.to_string())).or_default();
+            members.push(GroupMember { source, digest, pod, times: (at, run) });
+            return Ok(());
+        }
+        let workload = workload_for(kind, (object, 0), Priority::default(), catalog)?;
+        // Berth has no schema for the kind itself, but has one for its pods.
+        if !kind.is_built_in() {
+            let whole = json!({"apiVersion": API_VERSION, "kind": Workload::KIND, "metadata": {"name": "job"}, "spec": workload.spec});
+            read::<Workload>(whole, catalog.settings.rules())?;
+        }
+        let names = match (kind.hold, digest.progress.groups) {
+            _ if digest.progress.is_on_hold => Vec::new(),
+            (Hold::Flag(_) | Hold::Gate, _) | (_, 1) => vec![name],
+            (_, groups) => (0..groups).map(|index| format!("{name}-{index}")).collect(),
+        };
+        self.push(&identity.namespace, names, (at, run), Terms::of_job(&digest, object, &workload));
+        Ok(())
+    }
+
+    /// A group arrives with its last pod, and runs as long as its longest.
+    fn submit_group(&mut self, (namespace, name): (String, String), members: &[GroupMember]) -> Result<(), Problems> {
+        let Some((first, group)) = members.first().and_then(|first| Some((first, first.pod.group.as_ref()?))) else {
+            return Ok(());
+        };
+        let (size, mut problems) = (group.size as usize, Problems::default());
+        if members.len() < size && !group.is_fast {
+            let message = format_args!(
+                "its group {name} has {} of {size} pods, and would wait for ever; add the others",
+                members.len()
+            );
+            problems.add(FieldPath::default(), message);
+        }
+        problems.or(())?;
+        let (members, mut roles) = (&members[..members.len().min(size)], BTreeMap::new());
+        for member in if group.is_fast { std::slice::from_ref(first) } else { members } {
+            let (_, count) = roles.entry(member.digest.role()).or_insert_with(|| (member.source.object.clone(), 0));
+            *count += if group.is_fast { group.size } else { 1 };
+        }
+        let named = Vec::from_iter(
+            members.iter().map(|member| ((member.source.identity.name.as_str(), ""), &member.digest, &member.pod)),
+        );
+        let workload =
+            group_workload(&Vec::from_iter(roles.into_values()), &named, Priority::default(), &self.scenario.catalog)?;
+        let times = members.iter().fold((0, 0), |(at, run), member| (member.times.0.max(at), member.times.1.max(run)));
+        self.push(&namespace, vec![name], times, Terms::of_job(&first.digest, &first.source.object, &workload));
+        Ok(())
+    }
+
+    fn push(&mut self, namespace: &str, names: Vec<String>, (at, run): (Time, Time), terms: Terms) {
+        let (namespace, pod_sets, terms) =
+            (berth_engine::Name::from(namespace), terms.spec.pod_sets.clone(), Arc::new(terms));
+        let submission = |name: String| Submission {
+            namespace: namespace.clone(),
+            name: name.into(),
+            at,
+            run,
+            terms: terms.clone(),
+            pod_sets: pod_sets.clone(),
+        };
+        self.scenario.submissions.extend(names.into_iter().map(submission));
+    }
+}

@@ -1,0 +1,31 @@
+# Each role is a pod set, and all are admitted together.
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata:
+  name: mpi
+  namespace: kinds
+  labels:
+    kueue.x-k8s.io/queue-name: main
+  annotations:
+    berth.dev/simulate-run: 30m
+spec:
+  mpiReplicaSpecs:
+    Launcher:
+      replicas: 1
+      template:
+        spec:
+          containers:
+            - name: mpi
+              image: trainer:1.0
+              resources:
+                requests: {cpu: "1", memory: 4Gi}
+    Worker:
+      replicas: 2
+      template:
+        spec:
+          containers:
+            - name: mpi
+              image: trainer:1.0
+              resources:
+                requests: {cpu: "1", memory: 4Gi}
+                limits: {nvidia.com/gpu: 1}
