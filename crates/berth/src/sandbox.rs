@@ -28,7 +28,8 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     crate::logging::start_for_terminal();
-    let configuration = options.config.as_deref().map(configuration).transpose()?.unwrap_or_default();
+    let installed = || Ok(manifests::configuration(&manifests::Options::default().namespace));
+    let configuration = options.config.as_deref().map_or_else(installed, configuration)?;
     if let Some(path) = &options.kubeconfig {
         ensure!(!path.exists(), "{} exists already; name a new file", path.display());
     }

@@ -121,6 +121,18 @@ impl Sandbox {
         self.client.clone()
     }
 
+    /// How many writes the API server has answered so far, for all clients together, refused ones included.
+    pub async fn writes(&self) -> Result<f64> {
+        let mut request = http::Request::new(Vec::new());
+        *request.uri_mut() = http::Uri::from_static("/metrics");
+        let metrics = self.client().request_text(request).await.during("read the API server's metrics")?;
+        let is_write = |line: &&str| {
+            ["POST", "PUT", "PATCH", "APPLY", "DELETE"].iter().any(|verb| line.contains(&format!("verb=\"{verb}\"")))
+        };
+        let counters = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")).filter(is_write);
+        Ok(counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
+    }
+
     /// A self-contained kubeconfig with every right.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig

@@ -146,9 +146,10 @@ fn the_namespace_selector_must_spare_the_system() {
 }
 
 #[test]
-fn unsupported_frameworks_share_one_warning() {
-    let [warning] = warnings("integrations: {frameworks: [batch/job, pod, ray.io/rayjob]}").try_into().unwrap();
-    assert!(warning.ends_with(": pod, ray.io/rayjob"), "{warning}");
+fn a_framework_without_its_gate_earns_a_warning() {
+    let [warning] =
+        warnings("integrations: {frameworks: [pod, sparkoperator.k8s.io/sparkapplication]}").try_into().unwrap();
+    assert!(warning.contains("SparkApplicationIntegration"), "{warning}");
     assert!(refusal("integrations: {frameworks: [batch/jobs]}").ends_with("did you mean batch/job?"));
 }
 

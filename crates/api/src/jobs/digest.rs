@@ -131,7 +131,9 @@ impl JobDigest {
                 Hold::Groups | Hold::Gate => own.template.asks_the_same_as(&theirs.template),
                 _ => own.template.containers == theirs.template.containers,
             };
-            (own.count == running_count || (self.is_suspended && own.count == theirs.count) || self.is_elastic())
+            // No webhook sees a set's subresource `scale`, and that is no reason to stop its pods.
+            let may_drift = self.is_elastic() || (self.kind.hold == Hold::Groups && admission.is_some());
+            (own.count == running_count || (self.is_suspended && own.count == theirs.count) || may_drift)
                 && (theirs.min_count.is_none() || own.min_count == theirs.min_count)
                 && is_alike
                 && (!is_untouched || own.template.constraints == theirs.template.constraints)
@@ -165,6 +167,12 @@ impl JobDigest {
     /// How many pods of a set still need quota.
     pub(super) fn needed(&self, place: usize) -> u32 {
         self.pod_sets[place].count.saturating_sub(self.progress.reclaimable.get(place).copied().unwrap_or(0))
+    }
+
+    /// The pods that a running set has fewer than its Workload.
+    pub fn surplus(&self, workload: &SpecDigest) -> Vec<ReclaimablePod> {
+        let shrunk = self.pairs(workload).filter(|(_, own, theirs)| (1..theirs.count).contains(&own.count));
+        shrunk.map(|(_, own, theirs)| theirs.reclaimable(theirs.count - own.count)).collect()
     }
 
     /// The pods whose quota the job does not need any more.

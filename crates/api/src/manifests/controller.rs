@@ -31,7 +31,7 @@ pub(super) fn objects(options: &Options) -> [Value; 4] {
             "ConfigMap",
             namespace,
             CONFIG_MAP,
-            json!({"data": {CONFIG_FILE: configuration(&options.namespace)}}),
+            json!({"data": {CONFIG_FILE: yaml::document(&configuration(&options.namespace))}}),
         ),
         object("v1", "Secret", namespace, &certificate.secret_name, json!({})),
         with_label(
@@ -48,13 +48,15 @@ fn pod_selector() -> Value {
     json!({"control-plane": "controller-manager"})
 }
 
-fn configuration(namespace: &str) -> String {
-    yaml::document(&json!({
+/// What Berth is installed with: every kind that needs no feature gate is queued.
+pub fn configuration(namespace: &str) -> Value {
+    let frameworks = Vec::from_iter(JOB_KINDS.iter().filter(|kind| kind.gate.is_none()).map(|kind| kind.framework));
+    json!({
         "apiVersion": format!("{}/v1beta2", config::GROUP),
         "kind": config::KIND,
         "namespace": namespace,
-        "integrations": {"frameworks": JOB_KINDS.iter().filter(|kind| kind.gate.is_none()).map(|kind| kind.framework).collect::<Vec<_>>()},
-    }))
+        "integrations": {"frameworks": frameworks},
+    })
 }
 
 fn pod(image: &str, defaults: &Settings, certificate: &CertManagement) -> Value {

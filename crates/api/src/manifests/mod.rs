@@ -10,6 +10,7 @@ mod yaml;
 
 use serde_json::{Value, json};
 
+pub use self::controller::configuration;
 pub use self::webhooks::{
     Guarded, MANAGED_WEBHOOKS_LABEL, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB,
     VALIDATING_CONFIGURATION, set_guarded_namespaces,

@@ -64,10 +64,12 @@ fn options_are_checked() {
 }
 
 #[test]
-fn the_shipped_configuration_is_the_default_and_earns_no_warning() {
+fn the_shipped_configuration_only_adds_frameworks_and_earns_no_warning() {
     let map = named("kueue-manager-config");
     let loaded = Settings::from_yaml(map["data"]["controller_manager_config.yaml"].as_str().unwrap(), None).unwrap();
-    assert_eq!((loaded.settings, loaded.warnings), (Settings::default(), vec![]));
+    let integrations = loaded.settings.integrations.clone();
+    assert!(integrations.frameworks.contains(&"ray.io/rayjob"));
+    assert_eq!((loaded.settings, loaded.warnings), (Settings { integrations, ..Settings::default() }, vec![]));
 }
 
 #[test]
@@ -76,7 +78,8 @@ fn batch_users_may_change_jobs_and_nothing_else() {
     let roles = objects.iter().filter(|role| role["metadata"]["labels"]["rbac.kueue.x-k8s.io/batch-user"] == "true");
     let writes = |rule: &&Value| list(&rule["verbs"]).iter().any(|verb| !rbac::READ.contains(&verb.as_str().unwrap()));
     let changed: Vec<_> = roles.flat_map(|role| list(&role["rules"])).filter(writes).map(|r| &r["resources"]).collect();
-    assert_eq!(changed, [&json!(["jobs"])]);
+    let is_job = |resources: &&Value| crate::jobs::JOB_KINDS.iter().any(|kind| **resources == json!([kind.plural]));
+    assert!(changed.contains(&&json!(["jobs"])) && changed.iter().all(is_job), "{changed:?}");
 }
 
 #[test]
@@ -84,7 +87,10 @@ fn the_controller_may_change_only_the_definitions_that_are_installed_with_it() {
     let objects = objects(&Options::default());
     let definitions = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
     let role = named("kueue-manager-role");
-    let rule = list(&role["rules"]).iter().find(|rule| rule["resources"][0] == "customresourcedefinitions").unwrap();
+    let writes = |rule: &&Value| {
+        rule["resources"][0] == "customresourcedefinitions" && rule["verbs"] != json!(["list", "watch"])
+    };
+    let [rule] = Vec::from_iter(list(&role["rules"]).iter().filter(writes)).try_into().unwrap();
     assert_eq!(rule["resourceNames"], Value::from_iter(definitions.map(|crd| crd["metadata"]["name"].clone())));
 }
 

@@ -18,17 +18,20 @@ const WORKLOADS: usize = 3000;
 const QUEUES: usize = 30;
 const KUEUE: &str = "/apis/kueue.x-k8s.io/v1beta2";
 const WORKLOAD_PATH: &str = "/apis/kueue.x-k8s.io/v1beta2/namespaces/default/workloads";
+const POD_PATH: &str = "/api/v1/namespaces/default/pods";
 const JOB_PATH: &str = "/apis/batch/v1/namespaces/default/jobs";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    for case in ["floor", "drain", "jobs", "backlog", "room"].into_iter().filter(|case| case.contains(&wanted)) {
-        let mut rig = Rig::start().await?;
+    for case in ["floor", "drain", "jobs", "backlog", "group", "room"].into_iter().filter(|case| case.contains(&wanted))
+    {
+        let mut rig = Rig::start(if case == "group" { "pod" } else { "batch/job" }).await?;
         let figures = match case {
             "floor" => floor(&mut rig).await?,
             "drain" => drain(&rig).await?,
             "jobs" => jobs(&rig).await?,
+            "group" => group(&rig).await?,
             "room" => room(&rig).await?,
             _ => backlog(&rig).await?,
         };
@@ -145,6 +148,27 @@ async fn jobs(rig: &Rig) -> Result<String> {
     throughput(rig, &starts, WORKLOADS / 2, rig.call_all(Method::POST, (0..WORKLOADS / 2).map(job))).await
 }
 
+/// Groups of pods are created and let through. Their creation counts as a write.
+async fn group(rig: &Rig) -> Result<String> {
+    make_queues(rig, 1, WORKLOADS, "None").await?;
+    let mut figures = String::new();
+    for size in [100, 500, 2000] {
+        let pod = |index: usize| {
+            let metadata = json!({
+                "name": format!("g{size}-{index}"),
+                "labels": {berth_api::keys::QUEUE: "q0", "kueue.x-k8s.io/pod-group-name": format!("g{size}")},
+                "annotations": {"kueue.x-k8s.io/pod-group-total-count": size.to_string()},
+            });
+            (POD_PATH.to_owned(), json!({"metadata": metadata, "spec": template(1000)["spec"]}))
+        };
+        let own = format!("{POD_PATH}?labelSelector=kueue.x-k8s.io/pod-group-name=g{size}");
+        let starts = rig.watch(&own, |pod| pod["spec"]["schedulingGates"].is_null()).await?;
+        let measured = throughput(rig, &starts, size, rig.call_all(Method::POST, (0..size).map(pod))).await?;
+        figures += &format!("\n  {size} pods: {measured}");
+    }
+    Ok(figures)
+}
+
 /// Workloads of different sizes wait in a full queue, and only the last in line fits what a finish frees.
 async fn backlog(rig: &Rig) -> Result<String> {
     make_queues(rig, 1, 10, "None").await?;
@@ -175,7 +199,6 @@ async fn backlog(rig: &Rig) -> Result<String> {
 
 /// In a large cluster that is checked for free room, a Workload waits for one pod to leave its node.
 async fn room(rig: &Rig) -> Result<String> {
-    const POD_PATH: &str = "/api/v1/namespaces/default/pods";
     make_queues(rig, 1, 1000, "None").await?;
     let checked = json!({"metadata": {"annotations": {berth_api::keys::CAPACITY_CHECK: "Free"}}});
     rig.call(Method::PATCH, &format!("{KUEUE}/resourceflavors/any"), &checked).await?;

@@ -21,7 +21,7 @@ const TICKS_PER_SECOND: f64 = 100.0;
 pub(crate) struct Rig {
     client: Client,
     pub(crate) berth: Process,
-    _sandbox: Sandbox,
+    sandbox: Sandbox,
 }
 
 /// When each object was first seen to have started.
@@ -40,12 +40,12 @@ impl Starts {
 }
 
 impl Rig {
-    pub(crate) async fn start() -> Result<Self> {
+    pub(crate) async fn start(framework: &str) -> Result<Self> {
         let mut sandbox = Sandbox::start().await?;
         let installation = sandbox.install(manifests::objects(&manifests::Options::default())).await?;
-        let unlimited = json!({"clientConnection": {"qps": -1}});
+        let unlimited = json!({"clientConnection": {"qps": -1}, "integrations": {"frameworks": [framework]}});
         let berth = sandbox.run_controller(Path::new(env!("CARGO_BIN_EXE_berth")), &installation, unlimited).await?;
-        Ok(Self { client: sandbox.client(), berth, _sandbox: sandbox })
+        Ok(Self { client: sandbox.client(), berth, sandbox })
     }
 
     /// A patch is a merge patch.
@@ -66,7 +66,8 @@ impl Rig {
     }
 
     pub(crate) async fn watch(&self, collection: &str, has_started: fn(&Value) -> bool) -> Result<Starts> {
-        let request = http::Request::get(format!("{collection}?watch=1&resourceVersion=0")).body(Vec::new())?;
+        let joint = if collection.contains('?') { '&' } else { '?' };
+        let request = http::Request::get(format!("{collection}{joint}watch=1&resourceVersion=0")).body(Vec::new())?;
         let (events, starts) = (self.client.request_events::<Value>(request).await?, Starts::default());
         let seen = starts.clone();
         tokio::spawn(events.for_each(move |event| {
@@ -84,14 +85,8 @@ impl Rig {
         Ok(starts)
     }
 
-    /// By all clients together, refused ones included.
     pub(crate) async fn writes(&self) -> Result<f64> {
-        let metrics = self.client.request_text(http::Request::get("/metrics").body(Vec::new())?).await?;
-        let is_write = |line: &&str| {
-            ["POST", "PUT", "PATCH", "APPLY", "DELETE"].iter().any(|verb| line.contains(&format!("verb=\"{verb}\"")))
-        };
-        let counters = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")).filter(is_write);
-        Ok(counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
+        Ok(self.sandbox.writes().await?)
     }
 
     pub(crate) fn cpu_seconds(&self) -> Result<f64> {

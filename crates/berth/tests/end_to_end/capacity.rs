@@ -35,6 +35,9 @@ fn administrators_and_users_are_warned_of_what_will_not_work() {
     assert!(flavors.warnings(&empty).contains("ResourceFlavor typo matches no node"));
 
     let mut queue = merged(team.cluster_queue.get(), json!({"metadata": {"name": "huge", "resourceVersion": null}}));
+    for absent in [1, 2] {
+        queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][absent]["nominalQuota"] = "0".into();
+    }
     assert_eq!(team.cluster.kueue("clusterqueues").warnings(&queue), "");
     queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"] = "100".into();
     assert!(team.cluster.kueue("clusterqueues").warnings(&queue).contains("far beyond the 16 that its 2 node(s) have"));

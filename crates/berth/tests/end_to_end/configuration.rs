@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::json;
 
-use crate::support::{KUEUE, OwnCluster, Team, job};
+use crate::support::{KUEUE, OwnCluster, Team, example, job, pod};
 
 #[test]
 fn jobs_without_a_queue_are_held_except_in_exempt_namespaces() {
@@ -53,17 +53,65 @@ fn retention_removes_finished_workloads_and_jobs_that_berth_deactivated() {
 }
 
 #[test]
-fn a_workload_that_nobody_would_start_takes_no_quota() {
-    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset"]}}));
+fn a_job_of_an_external_framework_keeps_its_children_out_of_the_queue() {
+    let cluster = OwnCluster::with(json!({"integrations": {"externalFrameworks": ["Sweep.v1.example.com"]}}));
+    cluster.install_kinds(&[("example.com/v1", "Sweep")]);
+    let rule = json!({"apiGroups": ["example.com"], "resources": ["sweeps"], "verbs": ["get"]});
+    let roles = cluster.at("/apis/rbac.authorization.k8s.io/v1/clusterroles");
+    roles.create(json!({"metadata": {"name": "sweeps"}, "rules": [rule]}));
+    cluster.at("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings").create(json!({
+        "metadata": {"name": "sweeps"},
+        "roleRef": {"kind": "ClusterRole", "name": "sweeps"},
+        "subjects": [{"kind": "Group", "name": "system:serviceaccounts"}],
+    }));
     let team = Team::on(&cluster, "team", 1);
-    let owner = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "name": "left", "uid": "1"});
-    let pods = json!({"name": "main", "count": 1, "template": job("left", 1).0["spec"]["template"]});
-    let left_by_kueue = team.all(KUEUE, "workloads").create(json!({
+    let sweep = team.submit(job("sweep", 1).with(json!({"apiVersion": "example.com/v1", "kind": "Sweep"})));
+    let pods = json!({"name": "main", "count": 1, "template": job("trial", 1).0["spec"]["template"]});
+    let workload = team.all(KUEUE, "workloads").create(json!({
         "apiVersion": KUEUE,
         "kind": "Workload",
-        "metadata": {"name": "left", "ownerReferences": [owner]},
+        "metadata": {"name": "sweep", "ownerReferences": [sweep.as_owner()]},
         "spec": {"queueName": "main", "podSets": [pods]},
     }));
-    left_by_kueue.waits_because("It belongs to a JobSet");
-    team.submit(job("next", 1)).runs(1);
+    workload.is("Admitted");
+    let trial = team.submit(job("trial", 1).owned_by(&sweep));
+    trial.runs(1);
+    assert_eq!(team.all(KUEUE, "workloads").list("").len(), 1);
+}
+
+#[test]
+fn a_kind_that_cannot_be_listed_holds_up_only_its_own_jobs() {
+    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset"]}}));
+    cluster.install_kinds(&[("jobset.x-k8s.io/v1alpha2", "JobSet")]);
+    let role = cluster.at("/apis/rbac.authorization.k8s.io/v1/clusterroles").named("kueue-manager-role");
+    let rules = role.get()["rules"].take();
+    let others = rules.as_array().unwrap().iter().filter(|rule| rule["apiGroups"] != json!(["jobset.x-k8s.io"]));
+    role.patch(json!({"rules": Vec::from_iter(others)}));
+    cluster.restart_berth();
+    let team = Team::on(&cluster, "team", 20);
+    let held = team.submit(example("jobset"));
+    team.submit(job("plain", 1)).runs(1);
+    assert_eq!(held.get()["spec"]["suspend"], true);
+
+    role.patch(json!({"rules": rules}));
+    held.has("/spec/suspend", false);
+}
+
+#[test]
+fn pods_are_seen_to_their_end_when_their_kind_is_switched_off() {
+    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["pod"]}}));
+    let team = Team::on(&cluster, "team", 1);
+    let running = team.submit(pod("running"));
+    running.is_running();
+    let waiting = team.submit(pod("waiting"));
+    waiting.workload().waits_because("Waiting for quota");
+
+    let file = cluster.sandbox.folder().join("controller.yaml");
+    std::fs::write(file, cluster.installation.configuration().to_string()).unwrap();
+    cluster.restart_berth();
+    assert!(waiting.is_running()["metadata"]["finalizers"].is_null());
+    team.uses_cpus(1);
+    running.delete();
+    running.goes_away();
+    team.uses_cpus(0);
 }

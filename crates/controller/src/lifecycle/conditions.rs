@@ -35,6 +35,7 @@ pub(crate) const ON_HOLD: &str = "OnHold";
 pub(crate) mod finished {
     pub(crate) const FAILED_TO_START: &str = "FailedToStart";
     /// Another Workload of its elastic job has taken over.
+    pub(crate) const OUT_OF_SYNC: &str = "OutOfSync";
     pub(crate) const REPLACED: &str = "WorkloadSliceReplaced";
 }
 

@@ -56,13 +56,18 @@ impl Draft<'_> {
         self.status.requeue_state = None;
     }
 
+    /// Whether nothing runs under it yet.
+    fn is_only_reserved(&self) -> bool {
+        !self.status.is_true(ADMITTED) && !self.facts.workload.has_taken_over()
+    }
+
     fn stop_policies(&self) -> [Option<StopPolicy>; 2] {
         let (catalog, workload) = (self.facts.catalog, self.facts.workload);
         let local = catalog.local_queue(&workload.meta.namespace, &workload.spec.queue);
         let name = self.status.admission.as_ref().map(|given| &given.cluster_queue);
         let shared =
             name.or(local.map(|local| &local.spec.cluster_queue)).and_then(|name| catalog.cluster_queues.get(name));
-        let is_reserving = !self.status.is_true(ADMITTED);
+        let is_reserving = self.is_only_reserved();
         [
             local.filter(|queue| !(queue.is_deleting && is_reserving)).map(|queue| queue.spec.stop_policy),
             shared.filter(|queue| !(queue.is_deleting && is_reserving)).map(|queue| queue.spec.stop_policy),
@@ -89,7 +94,7 @@ impl Draft<'_> {
         }
         let queues = [("LocalQueue", evicted::LOCAL_QUEUE_STOPPED), ("ClusterQueue", evicted::CLUSTER_QUEUE_STOPPED)];
         for (policy, (kind, reason)) in self.stop_policies().into_iter().zip(queues) {
-            if !self.status.is_true(ADMITTED) && policy != Some(StopPolicy::None) {
+            if self.is_only_reserved() && policy != Some(StopPolicy::None) {
                 return self
                     .unreserve("Inadmissible", &format!("Its {kind} was stopped or deleted before it was admitted"));
             }

@@ -41,7 +41,7 @@ fn finish(facts: &Facts, outcome: &Outcome) -> Step {
 }
 
 fn out_of_sync(facts: &Facts) -> Step {
-    Draft::new(facts).finish("OutOfSync", "Its pod sets are not those of the job that names it as prebuilt")
+    Draft::new(facts).finish(finished::OUT_OF_SYNC, "Its pod sets are not those of the job that names it as prebuilt")
 }
 
 fn adopt(workload: &StoredWorkload, owners: &[OwnerReference]) -> Step {

@@ -56,10 +56,7 @@ pub(crate) fn next(facts: &Facts) -> Step {
 
 /// Why the job may not run.
 fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a str> {
-    // It holds the quota of the one that it replaced. Only the new pods wait for its checks.
-    let has_taken_over = !job.is_suspended
-        && workload.slice.as_ref().is_some_and(|slice| slice.replaces.is_some())
-        && workload.status.condition(EVICTED).is_none();
+    let has_taken_over = !job.is_suspended && workload.has_taken_over();
     if let Some(eviction) = workload.holds(EVICTED) {
         Some(&eviction.message)
     } else if workload.meta.is_deleting() {

@@ -58,6 +58,7 @@ impl Owner<'_> {
     pub(super) fn reclaimable_pods(&self, workload: &StoredWorkload) -> Option<Vec<ReclaimablePod>> {
         match self {
             Self::Job(job) => Some(job.digest.reclaimable_pods(&workload.spec)),
+            Self::Pods(OwnerPods { digest: Some(set), is_of_set: true, .. }) => Some(set.surplus(&workload.spec)),
             Self::Pods(pods) => Some(pods.census.reclaimable.clone()),
             _ => None,
         }

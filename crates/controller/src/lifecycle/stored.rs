@@ -152,6 +152,18 @@ impl StoredWorkload {
         self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
     }
 
+    /// Whether it holds the quota of a slice that it replaced. Only the new pods then wait for its checks.
+    pub(crate) fn has_taken_over(&self) -> bool {
+        self.admission().is_some()
+            && self.slice.as_ref().is_some_and(|slice| slice.replaces.is_some())
+            && self.status.condition(EVICTED).is_none()
+    }
+
+    /// Whether it holds quota only until its pods have stopped.
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.admission().is_some() && (self.is(EVICTED) || self.meta.is_deleting())
+    }
+
     /// Whether it has been, or is about to be, switched off.
     pub(crate) fn is_deactivated(&self) -> bool {
         !self.spec.active || self.is(DEACTIVATION_TARGET)

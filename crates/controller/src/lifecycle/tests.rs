@@ -15,20 +15,20 @@ use super::workload::{Facts, Step, Verdict, next};
 
 const EXTERNAL: Owner = Owner::Foreign { has_controller: true };
 
-fn at(second: i64) -> Timestamp {
+pub(super) fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-fn condition(type_: &str, status: &str, reason: &str, second: i64) -> Value {
+pub(super) fn condition(type_: &str, status: &str, reason: &str, second: i64) -> Value {
     json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": at(second)})
 }
 
-fn template() -> Value {
+pub(super) fn template() -> Value {
     json!({"spec": {"nodeSelector": {"zone": "a"}, "containers": [{"name": "main", "image": "work"}]}})
 }
 
 /// A Workload that was admitted at second 0, with more conditions and other changes.
-fn admitted(more: &[Value], change: Value) -> Value {
+pub(super) fn admitted(more: &[Value], change: Value) -> Value {
     let held = ["QuotaReserved", "Admitted"].map(|type_| condition(type_, "True", type_, 0));
     let conditions = [&held[..], more].concat();
     let mut workload = json!({

@@ -36,7 +36,7 @@ pub(crate) struct Facts<'a> {
 pub(crate) struct NodeFacts<'a> {
     /// Whether room is kept for all its pods that need it. None while that is not known.
     pub(crate) is_seated: Option<bool>,
-    /// Whether pods or ProvisioningRequests must go before an eviction is over.
+    /// Whether pods or ProvisioningRequests must go before its quota does.
     pub(crate) has_remains: bool,
     /// By the name of the request. None while they are not known.
     pub(crate) inquiries: Option<Vec<(&'a str, Inquiry<'a>)>>,
@@ -103,10 +103,14 @@ pub(crate) fn next(facts: &Facts) -> Step {
 }
 
 /// The end: the finalizer comes off, and retention runs out.
-fn wind_up(Facts { now, catalog, workload, owner, .. }: &Facts) -> Step {
+fn wind_up(Facts { now, catalog, workload, owner, nodes, .. }: &Facts) -> Step {
     let is_free_to_go = workload.is(FINISHED)
         || match owner {
-            Owner::Job(job) => job.digest.progress.outcome.is_some() || !job.wants_it || job.is_stopped(workload),
+            Owner::Job(job) => {
+                job.digest.progress.outcome.is_some()
+                    || !job.wants_it
+                    || (job.is_stopped(workload) && !nodes.has_remains)
+            }
             Owner::Pods(pods) => !pods.census.is_active,
             Owner::Foreign { has_controller } => !has_controller,
             Owner::Nobody | Owner::Claimed(..) | Owner::Gone => true,

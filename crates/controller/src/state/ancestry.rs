@@ -87,7 +87,9 @@ impl State {
         let governs = self.job_with(&ancestor.uid).is_none_or(|job| matches!(job.digest.kind.hold, Hold::Flag(_)));
         let may_run = self.workloads_of(&ancestor.uid).any(|(_, record)| {
             let stored = &record.stored;
-            stored.is(ADMITTED) && !stored.is(EVICTED) && !stored.has_finished_as(finished::REPLACED)
+            (stored.is(ADMITTED) || stored.has_taken_over())
+                && !stored.is(EVICTED)
+                && !stored.has_finished_as(finished::REPLACED)
         });
         let Some(job) = self.jobs.get_mut(&id) else { return Move::Rest(None) };
         let is_running = !job.digest.is_suspended && job.digest.progress.outcome.is_none();

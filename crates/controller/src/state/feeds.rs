@@ -9,7 +9,6 @@ use berth_engine::Knowledge;
 
 use super::lanes::Lane;
 use super::{Observation, State};
-use crate::lifecycle::conditions::EVICTED;
 use crate::object::{Object, Source};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,8 +31,9 @@ pub(super) struct Feeds {
     on_demand: [Feed; Source::ON_DEMAND.len()],
     /// Whether pods matter even if they have nothing to do with a queue.
     pub(super) keeps_all_pods: bool,
-    /// Whether a job has been evicted, so that its pods had to be seen to stop.
-    pub(super) has_seen_eviction: bool,
+    /// Whether a Workload has been seen that stands for pods, or whose job's pods had to be seen to stop.
+    pub(super) has_needed_pods: bool,
+    has_listed_pods: bool,
     unreadable: BTreeSet<Source>,
 }
 
@@ -44,6 +44,10 @@ impl Feeds {
 
     pub(super) fn of(&self, source: Source) -> Feed {
         Self::place(source).map_or(Feed::Off, |place| self.on_demand[place])
+    }
+
+    pub(super) fn awaits_first_pods(&self) -> bool {
+        !self.has_listed_pods
     }
 
     pub(super) fn are_all_readable(&self) -> bool {
@@ -101,6 +105,7 @@ impl State {
             (_, Observation::Unserved) => Feed::Unserved,
             (feed, _) => feed,
         };
+        self.feeds.has_listed_pods |= self.feeds.of(Source::Pod) == Feed::Listed;
         if source != Source::Node && self.feeds.on_demand[place] != before {
             self.revisit_holders();
         }
@@ -111,7 +116,7 @@ impl State {
     pub(super) fn revisit_holders(&mut self) {
         let holders = self.workloads.iter().filter(|(_, record)| {
             let stored = &record.stored;
-            stored.admission().is_some() && (stored.is(EVICTED) || !stored.status.admission_checks.is_empty())
+            stored.admission().is_some() && (stored.is_leaving() || !stored.status.admission_checks.is_empty())
         });
         let checks = self.setup.iter().filter(|(_, record)| record.source == Source::AdmissionCheck);
         let affected = BTreeSet::from_iter(holders.map(|(id, _)| *id).chain(checks.map(|(id, _)| *id)));
@@ -122,7 +127,7 @@ impl State {
     pub(super) fn adjust_feeds(&mut self) {
         let keeps_all_pods = self.lodging.is_room_checked || !self.lodging.placed.is_empty();
         let needs_own_pods =
-            POD.is_followed(&self.catalog.settings) || self.slices.are_in_use() || self.feeds.has_seen_eviction;
+            POD.is_followed(&self.catalog.settings) || self.slices.are_in_use() || self.feeds.has_needed_pods;
         // Until the rest is known, so is not which pods are needed.
         let may_ask = self.knows_all_but_pods() || self.feeds.of(Source::Pod) != Feed::Off;
         let needs_pods = may_ask && (keeps_all_pods || needs_own_pods);

@@ -67,6 +67,10 @@ impl Gangs {
         Some(&self.records.get(&membership.gang?)?.key)
     }
 
+    pub(super) fn ids(&self) -> impl Iterator<Item = &Id> {
+        self.records.keys()
+    }
+
     pub(super) fn review_all(&mut self) {
         self.unreviewed.extend(self.records.keys());
     }
@@ -77,8 +81,7 @@ impl State {
     pub(super) fn observe_member(&mut self, id: Id, object: Object) {
         let text = object.json.get();
         let may_be_queued = text.contains(keys::MANAGED) || text.contains(keys::SUSPENDING_PARENT);
-        let read = (may_be_queued && POD.is_followed(&self.catalog.settings))
-            .then(|| QueuedPod::read(&lean(&object.json), &self.catalog));
+        let read = may_be_queued.then(|| QueuedPod::read(&lean(&object.json), &self.catalog));
         let Some((digest, pod)) = read.flatten() else { return self.forget_member(id) };
         let own = || {
             digest.prebuilt_workload.clone().unwrap_or_else(|| workload_name(POD, object.meta.identity(), None).into())

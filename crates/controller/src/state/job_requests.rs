@@ -38,8 +38,9 @@ impl State {
         let Some(job) = self.jobs.get(&id) else { return Move::Rest(None) };
         let (source, meta, is_queued) = (Source::of_job(job.digest.kind), &job.meta, self.is_queued(job));
         let workload = self.workload_of(job).and_then(|workload| self.workloads.get(&workload));
+        let is_managed = self.catalog.tenancy(&meta.namespace).is_some_and(|tenancy| tenancy.is_managed);
         match self.ancestry(job) {
-            Ancestry::Queued(ancestor) if workload.is_none() => return self.govern(id, &ancestor),
+            Ancestry::Queued(ancestor) if workload.is_none() && is_managed => return self.govern(id, &ancestor),
             Ancestry::Untraced
                 if is_queued.is_none() && workload.is_none() && job.digest.progress.outcome.is_none() =>
             {

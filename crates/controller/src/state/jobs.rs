@@ -59,7 +59,7 @@ impl JobRecord {
         let JobDigest { kind, queue, is_exempt, .. } = &self.digest;
         (queue.is_some() || settings.manage_jobs_without_queue_name)
             && !is_exempt
-            && (self.membership.is_some() || kind.is_enabled(settings))
+            && if self.membership.is_some() { kind.is_followed(settings) } else { kind.is_enabled(settings) }
     }
 }
 
@@ -216,6 +216,8 @@ impl State {
                 && stored.meta.namespace == job.meta.namespace
                 && job.digest.prebuilt_workload.as_ref().is_none_or(|name| *name == stored.meta.name)
                 && !stored.has_finished_as(finished::REPLACED)
+                // Kueue ends a slice like this when a newer one asks for other counts.
+                && !(stored.slice.is_some() && stored.has_finished_as(finished::OUT_OF_SYNC))
                 && self.replaced_by(record).is_none()
         });
         let (id, record) = candidates.min_by_key(|(id, record)| {

@@ -68,7 +68,7 @@ impl State {
         self.slices.touch(workload);
         let Some(id) = self.holder_of(workload) else { return };
         self.lodging.untended.extend(self.feeds.keeps_all_pods.then_some(id));
-        if self.workloads.get(&id).is_some_and(|record| record.stored.is(EVICTED)) {
+        if self.workloads.get(&id).is_some_and(|record| record.stored.is_leaving()) {
             self.lanes.push(Lane::Urgent, id, self.now);
         }
     }

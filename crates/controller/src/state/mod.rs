@@ -178,8 +178,9 @@ impl State {
     pub(crate) fn lead(&mut self) {
         self.is_leading = true;
         self.expect_lists();
-        let mut known: Vec<_> =
-            self.workloads.keys().chain(self.jobs.keys()).chain(self.setup.keys()).copied().collect();
+        let forsaken = self.pods.records.iter().filter(|(_, pod)| pod.is_forsaken(self.now)).map(|(id, _)| id);
+        let known = self.workloads.keys().chain(self.jobs.keys()).chain(self.setup.keys());
+        let mut known: Vec<_> = known.chain(self.gangs.ids()).chain(forsaken).copied().collect();
         known.sort_unstable();
         self.gangs.review_all();
         known.into_iter().for_each(|id| self.lanes.push(self.lane_of(id), id, self.now));

@@ -30,11 +30,10 @@ impl StoredWorkload {
 }
 
 impl State {
-    /// The kind of the Workload's owner, if Berth queues it.
+    /// The kind of the Workload's owner, if Berth queues it. Pods are seen to their end even if they are no longer.
     pub(super) fn queued_kind(&self, stored: &StoredWorkload) -> Option<&'static JobKind> {
         let settings = &self.catalog.settings;
-        let is_queued =
-            |kind: &&JobKind| if *kind == POD { kind.is_followed(settings) } else { kind.is_enabled(settings) };
+        let is_queued = |kind: &&JobKind| *kind == POD || kind.is_enabled(settings);
         stored.job_kind().filter(is_queued).filter(|kind| kind.hold != Hold::EachPod)
     }
 
@@ -49,7 +48,7 @@ impl State {
 
     pub(super) fn owner(&self, id: Id, record: &WorkloadRecord) -> Owner<'_> {
         let (stored, kind) = (&record.stored, self.queued_kind(&record.stored));
-        if self.unreadable_kind(stored).is_some() {
+        if self.unreadable_kind(stored).is_some() || (kind == Some(POD) && self.feeds.awaits_first_pods()) {
             return Owner::Foreign { has_controller: true };
         }
         let job = self.job_of(stored).filter(|_| kind.is_some());

@@ -47,7 +47,8 @@ impl State {
         pod: &QueuedPod,
         SetName { kind, name, index }: &SetName,
     ) -> Option<Move> {
-        let (meta, discharge) = (&job.meta, || job.digest.discharge());
+        let (meta, is_enabled) = (&job.meta, kind.is_enabled(&self.catalog.settings));
+        let patience_ends = after(meta.created_at(), PATIENCE);
         if meta.is_deleting() || !self.can_read(kind) {
             return None;
         }
@@ -64,14 +65,12 @@ impl State {
                     &made.unwrap_or_else(|| kind.group_name(set.meta.identity(), index)),
                 )
             }
-            None if kind.is_enabled(&self.catalog.settings) => {
-                let (end, note) =
-                    (after(meta.created_at(), PATIENCE), Note::new("Stopped", "Deleted, since its set is gone"));
-                let deletion =
-                    || Move::send(Request::delete(Source::Pod, meta), &meta.resource_version, vec![job.event(note)]);
-                return Some(if end <= self.now { deletion() } else { Move::Rest(Some(end)) });
+            _ if is_enabled && patience_ends > self.now => return Some(Move::Rest(Some(patience_ends))),
+            None if is_enabled => {
+                let event = job.event(Note::new("Stopped", "Deleted, since its set is gone"));
+                return Some(Move::send(Request::delete(Source::Pod, meta), &meta.resource_version, vec![event]));
             }
-            _ => discharge(),
+            _ => job.digest.discharge(),
         };
         (!changes.is_empty())
             .then(|| Move::send(Request::patch(Source::Pod, meta, changes), &meta.resource_version, Vec::new()))

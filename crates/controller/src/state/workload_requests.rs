@@ -35,7 +35,8 @@ impl State {
         self.follow_requests(id);
         let Some(record) = self.workloads.get(&id) else { return Move::Rest(None) };
         // What is being stored for its growth rests on what it holds.
-        if self.successors(&record.stored).any(|(_, next)| next.assumed.is_some()) {
+        let is_base = self.successors(&record.stored).any(|(_, next)| next.assumed.is_some());
+        if is_base && !self.exchanges.is_unsettled(id) {
             return Move::Rest(None);
         }
         let step = workload::next(&Facts {
@@ -51,6 +52,11 @@ impl State {
         });
         let meta = &record.stored.meta;
         let (request, notes) = match step {
+            // Its growth waits for an unanswered write. One that moves its resourceVersion rules that out.
+            Step::Rest { .. } if is_base => {
+                let fence = set("/metadata/annotations/berth.dev~1settled", &*meta.resource_version);
+                (Request::patch(Source::Workload, meta, vec![fence]), Vec::new())
+            }
             Step::Rest { until } => {
                 let until = until.into_iter().chain(record.benched_until).min();
                 self.workloads
@@ -102,9 +108,7 @@ impl State {
         };
         NodeFacts {
             is_seated: is_known.then(|| self.engine.fleet().is_seated(id)),
-            has_remains: stored.is(EVICTED)
-                && stored.admission().is_some()
-                && (has_pods() || self.may_have_requests(stored)),
+            has_remains: stored.is_leaving() && (has_pods() || (stored.is(EVICTED) && self.may_have_requests(stored))),
             inquiries: self.inquiries(id, stored),
         }
     }

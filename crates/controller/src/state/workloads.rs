@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_api::catalog::Additions;
 use berth_api::digest::SpecDigest;
 use berth_api::growth::Base;
-use berth_api::jobs::JobKind;
+use berth_api::jobs::{JobKind, POD};
 use berth_api::words::Wait;
 use berth_engine::{self as engine, Holding, Name};
 use jiff::Timestamp;
@@ -89,8 +89,8 @@ impl State {
         record.stored = stored;
         self.slices.enter(id, record);
         let key = record.key();
-        let is_evicted = record.stored.is(EVICTED) && record.stored.admission().is_some();
-        self.feeds.has_seen_eviction |= is_evicted && record.stored.job_kind().is_some();
+        let needs_pods = |kind| kind == POD || record.stored.is_group || record.stored.is_leaving();
+        self.feeds.has_needed_pods |= record.stored.job_kind().is_some_and(needs_pods);
         let relatives = Relatives::of(&record.stored);
         if owner != old_owner {
             old_owner.inspect(|uid| self.unlink(id, uid));

@@ -1,3 +1,4 @@
+mod kinds;
 mod nodes;
 
 use crate::{File, Outcome, Report, Scenario, Seconds};

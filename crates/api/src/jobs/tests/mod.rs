@@ -1,3 +1,4 @@
+mod kinds;
 mod progress;
 mod steering;
 mod webhook;
@@ -33,6 +34,10 @@ fn job(changes: Value) -> Value {
         "spec": {"suspend": true, "parallelism": 4, "completions": 4, "template": template},
     });
     patched(&plain, changes)
+}
+
+fn apply(job: &mut Value, operations: Vec<Value>) {
+    json_patch::patch(job, &serde_json::from_value::<json_patch::Patch>(operations.into()).unwrap()).unwrap();
 }
 
 fn labelled(key: &str, value: impl Into<Value>) -> Value {

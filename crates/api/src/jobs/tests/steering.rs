@@ -3,10 +3,6 @@ use serde_json::from_value;
 use super::*;
 use crate::resources::Admission;
 
-fn apply(job: &mut Value, operations: Vec<Value>) {
-    json_patch::patch(job, &from_value::<json_patch::Patch>(operations.into()).unwrap()).unwrap();
-}
-
 fn admission(count: u32) -> Admission {
     let assignment = json!({"name": "main", "count": count, "flavors": {"cpu": "east", "memory": "east"}});
     from_value(json!({"clusterQueue": "lab", "podSetAssignments": [assignment]})).unwrap()

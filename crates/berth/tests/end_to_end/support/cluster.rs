@@ -6,9 +6,10 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use berth_api::{duration, manifests};
 use berth_sandbox::{Installation, NodePool, Process, Sandbox};
 use k8s_openapi::api::core::v1::Taint;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::runtime::Runtime;
 
+use super::kinds::every_kind;
 use super::{Collection, KUEUE};
 
 pub(crate) const BERTH: &str = env!("CARGO_BIN_EXE_berth");
@@ -60,7 +61,7 @@ impl DerefMut for OwnCluster {
 impl Cluster {
     /// It is never dropped: the sandbox's watchdogs clear it away when the tests end.
     pub(crate) fn shared() -> &'static Self {
-        static SHARED: LazyLock<Cluster> = LazyLock::new(|| block_on(Cluster::start(json!({}))));
+        static SHARED: LazyLock<Cluster> = LazyLock::new(|| block_on(Cluster::start(every_kind())));
         &SHARED
     }
 

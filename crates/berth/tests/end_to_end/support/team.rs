@@ -5,6 +5,7 @@ use std::ops::Deref;
 use berth_api::keys;
 use serde_json::{Value, json};
 
+use super::kinds::plural;
 use super::{Cluster, Collection, KUEUE, Object, eventually, merged};
 
 /// Its namespace, its flavor (the nodes of pool `east`) and its ClusterQueue have its name. Its LocalQueue is `main`.
@@ -27,12 +28,13 @@ impl<'a> Team<'a> {
     pub(crate) fn on(cluster: &'a Cluster, name: &'static str, cpus: u32) -> Self {
         cluster.at("/api/v1/namespaces").create(json!({"metadata": {"name": name}}));
         let nodes = json!({"nodeLabels": {"pool": "east"}, "tolerations": [{"key": "pool", "operator": "Exists"}]});
+        let limits = [("cpu", json!(cpus)), ("memory", json!("1Ti")), ("nvidia.com/gpu", json!(100))];
         let quota = json!({
             "namespaceSelector": {},
             "preemption": {"withinClusterQueue": "LowerPriority"},
             "resourceGroups": [{
-                "coveredResources": ["cpu"],
-                "flavors": [{"name": name, "resources": [{"name": "cpu", "nominalQuota": cpus}]}],
+                "coveredResources": limits.each_ref().map(|(resource, _)| resource),
+                "flavors": [{"name": name, "resources": limits.map(|(resource, most)| json!({"name": resource, "nominalQuota": most}))}],
             }],
         });
         let local_queues = cluster.kueue(&format!("namespaces/{name}/localqueues"));
@@ -69,8 +71,10 @@ impl<'a> Team<'a> {
 
     #[track_caller]
     pub(crate) fn submit(&self, manifest: Manifest) -> Job {
+        let kind = manifest.0["kind"].as_str().zip(manifest.0["apiVersion"].as_str());
+        let collection = kind.map_or_else(|| self.jobs(), |(kind, version)| self.all(version, &plural(kind)));
         Job {
-            object: self.jobs().create(manifest.0),
+            object: collection.create(manifest.0),
             pods: self.all("v1", "pods"),
             workloads: self.all(KUEUE, "workloads"),
         }
@@ -139,9 +143,18 @@ impl Deref for Job {
 impl Job {
     #[track_caller]
     pub(crate) fn workload(&self) -> Object {
+        self.workloads(1).remove(0)
+    }
+
+    /// Waits until it has exactly so many, finished ones included.
+    #[track_caller]
+    pub(crate) fn workloads(&self, count: usize) -> Vec<Object> {
         let query = format!("labelSelector={}={}", keys::JOB_UID, self.get()["metadata"]["uid"].as_str().unwrap());
-        let workload = eventually(|| self.workloads.list(&query).pop().ok_or("the Job has no Workload"));
-        self.workloads.named(workload["metadata"]["name"].as_str().unwrap())
+        let found = eventually(|| {
+            let found = self.workloads.list(&query);
+            if found.len() == count { Ok(found) } else { Err(format!("the job has these Workloads: {found:#?}")) }
+        });
+        found.iter().map(|workload| self.workloads.named(workload["metadata"]["name"].as_str().unwrap())).collect()
     }
 
     pub(crate) fn running_pods(&self) -> Vec<Value> {

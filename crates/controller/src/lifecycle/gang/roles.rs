@@ -40,11 +40,15 @@ impl<'a> Gang<'a> {
         let vacant = places.saturating_sub(running.len());
         let excess = waiting.split_off(vacant.min(waiting.len()));
         // A set would only make it again.
+        if excess.iter().any(|(_, member)| member.pod.set.is_some()) {
+            self.complain(cannot_be_queued("Its set has grown since it was admitted; scale it to zero, and then up"));
+        }
         let is_bare = |(_, member): &(usize, &Member)| member.pod.set.is_none() && member.group().is_some();
         self.assign(&Duty::DeleteAsExcess, excess.into_iter().filter(is_bare));
         // A replacement waits until the pod before it has stopped.
-        let startable = waiting.iter().copied().take(vacant.saturating_sub(stopping.len())).collect();
-        self.start(workload, startable, census);
+        let startable = waiting.iter().take(vacant.saturating_sub(stopping.len()));
+        let unconfirmed = running.iter().filter(|(_, member)| member.pod.is_gated);
+        self.start(workload, startable.chain(unconfirmed).copied().collect(), census);
 
         let is_group = self.group().is_some();
         census.is_ready &= running.iter().filter(|(_, member)| member.digest.progress.is_ready).count() >= places;

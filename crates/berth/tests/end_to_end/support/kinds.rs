@@ -1,0 +1,106 @@
+//! Jobs of other kinds than Job. Their CRDs are stand-ins without a schema, and the stories play their operators.
+
+use std::sync::Once;
+
+use berth_api::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_VERSION};
+use berth_api::{documents, keys};
+use serde_json::{Value, json};
+
+use super::team::Manifest;
+use super::{Cluster, Object, Team, block_on, job};
+
+pub(crate) const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/kinds");
+
+pub(super) fn every_kind() -> Value {
+    let frameworks = Vec::from_iter(JOB_KINDS.iter().map(|kind| kind.framework));
+    json!({"integrations": {"frameworks": frameworks}, "featureGates": {"SparkApplicationIntegration": true}})
+}
+
+pub(super) fn plural(kind: &str) -> String {
+    format!("{}s", kind.to_lowercase())
+}
+
+/// The last object of a file among the examples, for any namespace.
+pub(crate) fn example(name: &str) -> Manifest {
+    let text = std::fs::read_to_string(format!("{EXAMPLES}/{name}.yaml")).unwrap();
+    Manifest(documents::read(&text).unwrap().pop().unwrap().value).with(json!({"metadata": {"namespace": null}}))
+}
+
+/// For the LocalQueue `main`. It takes one CPU, and runs until the story ends it.
+pub(crate) fn pod(name: &str) -> Manifest {
+    let mut job = job(name, 1).0;
+    Manifest(
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": job["metadata"].take(), "spec": job["spec"]["template"]["spec"]}),
+    )
+}
+
+pub(crate) fn gates(pod: &Value) -> Vec<&str> {
+    pod["spec"]["schedulingGates"].as_array().into_iter().flatten().filter_map(|gate| gate["name"].as_str()).collect()
+}
+
+impl Cluster {
+    pub(crate) fn install_kinds(&self, kinds: &[(&str, &str)]) {
+        let definition = |(api_version, kind): &(&str, &str)| {
+            let (group, version) = api_version.split_once('/').unwrap();
+            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+            json!({
+                "apiVersion": "apiextensions.k8s.io/v1",
+                "kind": "CustomResourceDefinition",
+                "metadata": {"name": format!("{}.{group}", plural(kind)), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+                "spec": {
+                    "group": group,
+                    "scope": "Namespaced",
+                    "names": {"kind": kind, "plural": plural(kind)},
+                    "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
+                },
+            })
+        };
+        block_on(self.sandbox.create(kinds.iter().map(definition).collect())).unwrap();
+    }
+
+    /// The shared one. The CRDs come when Berth has long been running.
+    pub(crate) fn with_operators() -> &'static Self {
+        static INSTALLATION: Once = Once::new();
+        INSTALLATION.call_once(|| {
+            let kinds = JOB_KINDS.iter().filter(|kind| !kind.is_built_in()).map(|kind| (kind.api_version(), kind.kind));
+            let kinds =
+                Vec::from_iter(kinds.chain([(format!("{RUNTIME_GROUP}/{RUNTIME_VERSION}"), "TrainingRuntime")]));
+            Self::shared().install_kinds(&Vec::from_iter(kinds.iter().map(|(version, kind)| (&**version, *kind))));
+        });
+        Self::shared()
+    }
+}
+
+impl Team<'static> {
+    pub(crate) fn with_operators(name: &'static str, cpus: u32) -> Self {
+        Team::on(Cluster::with_operators(), name, cpus)
+    }
+}
+
+impl Object {
+    pub(crate) fn as_owner(&self) -> Value {
+        let own = self.get();
+        json!({"apiVersion": own["apiVersion"], "kind": own["kind"], "name": self.name, "uid": own["metadata"]["uid"], "controller": true})
+    }
+
+    /// For a pod.
+    #[track_caller]
+    pub(crate) fn is_running(&self) -> Value {
+        self.has("/status/phase", "Running")
+    }
+}
+
+impl Manifest {
+    pub(crate) fn owned_by(self, owner: &Object) -> Self {
+        self.with(json!({"metadata": {"ownerReferences": [owner.as_owner()]}}))
+    }
+
+    pub(crate) fn in_group(self, name: &str, size: usize) -> Self {
+        self.label("kueue.x-k8s.io/pod-group-name", name)
+            .annotation("kueue.x-k8s.io/pod-group-total-count", &size.to_string())
+    }
+
+    pub(crate) fn elastic(self) -> Self {
+        self.annotation(keys::ELASTIC, "true")
+    }
+}
