@@ -8,12 +8,15 @@ use berth_engine::{
 };
 
 use crate::amounts::{amount, quantity};
+use crate::annotations;
+use crate::budget::Budget;
 use crate::capacity::FlavorNotes;
 use crate::catalog::{Additions, Catalog};
+use crate::config::suggestion;
 use crate::digest::PodSetDigest;
 use crate::keys;
 use crate::problem::Problems;
-use crate::resources::{self, Resource, ResourceFlavor};
+use crate::resources::{self, LocalQueue, Resource, ResourceFlavor};
 use crate::words::Misfitting;
 
 /// A quota is far beyond the hardware at more than this many times what the nodes have.
@@ -144,6 +147,19 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
                 "ResourceFlavor {name} matches no node; check its nodeLabels, or set {key} if its pool scales from zero"
             )
         })
+    }
+
+    /// For budgets that nothing will ever draw on.
+    pub fn on_local_queue(&self, local: &LocalQueue) -> Vec<String> {
+        let Some(queue) = self.catalog.cluster_queues.get(&local.spec.cluster_queue) else { return Vec::new() };
+        let covered = || queue.spec.covered_resources().map(String::as_str);
+        let budgets = annotations::budgets(&local.metadata, &mut Problems::default());
+        let idle = budgets.iter().filter(|budget| !covered().any(|resource| budget.is_for(resource)));
+        let warning = |budget: &Budget| {
+            let (name, way_out) = (&local.spec.cluster_queue, suggestion(&budget.resource, covered()));
+            format!("The budget {budget} is for a resource that ClusterQueue {name} does not cover; {way_out}")
+        };
+        idle.map(warning).collect()
     }
 
     /// For the quotas of a ClusterQueue or a Cohort.

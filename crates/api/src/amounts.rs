@@ -5,9 +5,24 @@ use berth_engine::Amount;
 use crate::quantity::{Exact, Format, Quantity};
 
 const CPU: &str = "cpu";
+pub(crate) const GIB: f64 = (1_u64 << 30) as f64;
 
 pub fn amount(resource: &str, quantity: Exact) -> Amount {
     if resource == CPU { quantity.milli() } else { quantity.units() }
+}
+
+pub(crate) fn is_bytes(resource: &str) -> bool {
+    matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-")
+}
+
+/// The amount that people count as one: a CPU, a GiB or a device.
+pub fn unit(resource: &str) -> f64 {
+    if is_bytes(resource) { GIB } else { one(resource) }
+}
+
+/// The amount of the quantity 1.
+pub(crate) fn one(resource: &str) -> f64 {
+    if resource == CPU { 1000.0 } else { 1.0 }
 }
 
 /// Bytes are written with whichever kind of suffix is shorter.
@@ -17,7 +32,7 @@ pub fn quantity(resource: &str, amount: Amount) -> Quantity {
     }
     let written = |format| Quantity::from(Exact::from_units(amount, format));
     let decimal = written(Format::Decimal);
-    if matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-") {
+    if is_bytes(resource) {
         std::cmp::min_by_key(written(Format::Binary), decimal, |text| text.as_str().len())
     } else {
         decimal

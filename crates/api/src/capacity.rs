@@ -5,8 +5,8 @@ use berth_engine::{Amount, Name};
 use serde_json::Value;
 
 use crate::amounts::amount;
-use crate::config::suggestion;
-use crate::problem::{FieldPath, Problems};
+use crate::annotations::{self, Reader};
+use crate::problem::Problems;
 use crate::quantity::Exact;
 use crate::resources::ObjectMeta;
 use crate::{documents, keys, names};
@@ -48,23 +48,12 @@ pub(crate) struct FlavorNotes {
 }
 
 impl FlavorNotes {
-    /// An annotation with a problem counts as absent.
     pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
-        let (mut notes, known) = (Self::default(), [keys::CAPACITY_CHECK, keys::NODE_SHAPES]);
-        for (key, text) in metadata.annotations.iter().flatten() {
-            let outcome = match key.as_str() {
-                keys::CAPACITY_CHECK => parse_check(text).map(|check| notes.check = Some(check)),
-                keys::NODE_SHAPES => parse_shapes(text).map(|shapes| notes.shapes = shapes),
-                _ if key.to_ascii_lowercase().starts_with("berth.dev/") => {
-                    Err(format!("is under a key that is not known; {}", suggestion(key, known.into_iter())))
-                }
-                _ => Ok(()),
-            };
-            if let Err(why) = outcome {
-                problems.invalid(FieldPath::new("metadata.annotations").at(key.escape_debug()), text, why);
-            }
-        }
-        notes
+        let readers: [Reader<Self>; _] = [
+            (keys::CAPACITY_CHECK, |own, text| parse_check(text).map(|check| own.check = Some(check))),
+            (keys::NODE_SHAPES, |own, text| parse_shapes(text).map(|shapes| own.shapes = shapes)),
+        ];
+        annotations::read(metadata, &readers, problems)
     }
 }
 

@@ -49,6 +49,11 @@ pub fn parse_annotation(text: &str) -> Result<Duration, DurationError> {
     parse_in(Dialect::Annotation, text.trim())
 }
 
+/// As the engine counts time.
+pub fn milliseconds(duration: Duration) -> berth_engine::Time {
+    duration.as_millis().try_into().unwrap_or(berth_engine::Time::MAX)
+}
+
 fn parse_in(dialect: Dialect, text: &str) -> Result<Duration, DurationError> {
     let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
     if rest == "0" {

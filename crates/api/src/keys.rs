@@ -41,6 +41,8 @@ pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 pub const CAPACITY_CHECK: &str = "berth.dev/capacity-check";
 pub const NODE_SHAPES: &str = "berth.dev/node-shapes";
+pub const MIN_RUNTIME: &str = "berth.dev/min-runtime";
+pub const BUDGET: &str = "berth.dev/budget";
 
 pub const SIMULATE_AT: &str = "berth.dev/simulate-at";
 pub const SIMULATE_RUN: &str = "berth.dev/simulate-run";

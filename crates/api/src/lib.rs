@@ -1,8 +1,12 @@
 //! The Kueue API as Berth serves it. Nothing here touches the network or reads the clock.
 
+pub mod accounting;
 pub mod admission;
 pub mod advice;
 pub mod amounts;
+pub mod annotations;
+pub mod answers;
+pub mod budget;
 pub mod capacity;
 pub mod catalog;
 pub mod config;
@@ -24,4 +28,5 @@ pub mod quantity;
 pub mod ranks;
 pub mod resources;
 pub mod selector;
+pub mod sharing;
 pub mod words;

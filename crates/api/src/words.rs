@@ -4,7 +4,10 @@ use std::fmt::{self, Display};
 
 use berth_engine::{Cause, CohortFault, MAX_COHORT_DEPTH, Misfit, Name, Obstacle, Reason, Shortage};
 
+use crate::accounting::date_of;
 use crate::amounts::quantity;
+use crate::budget::Spent;
+use crate::catalog::Uncounted;
 use crate::problem::Problems;
 
 /// Why a Workload has no quota.
@@ -34,9 +37,13 @@ pub enum Wait {
         pod_set: Name,
         breaches: Vec<String>,
     },
-    Unsupported {
+    Devices {
         pod_set: Name,
-        feature: &'static str,
+        why: Uncounted,
+    },
+    BudgetSpent {
+        local: String,
+        spent: Spent,
     },
     /// The API server does not show Berth the kind of its owner.
     UnreadableKind(&'static str),
@@ -74,13 +81,14 @@ impl Wait {
             | Self::NoClusterQueue { .. }
             | Self::ClusterQueueInactive { .. }
             | Self::Senseless(_)
-            | Self::Unsupported { .. }
+            | Self::Devices { .. }
             | Self::UnreadableKind(_) => "Inadmissible",
             Self::Gated(_) => "AdmissionGated",
             Self::InLine { reason: Reason::AnotherIsStarting, .. } => "Waiting",
             Self::NamespaceNotServed { .. }
             | Self::FailedChecks(_)
             | Self::PodsRefused { .. }
+            | Self::BudgetSpent { .. }
             | Self::InLine { .. } => "Pending",
         }
     }
@@ -105,8 +113,13 @@ impl Display for Wait {
             Self::PodsRefused { pod_set, breaches } => {
                 write!(f, "Kubernetes would refuse the pods of pod set {pod_set}: {}", breaches.join("; "))
             }
-            Self::Unsupported { pod_set, feature } => {
-                write!(f, "Pod set {pod_set} needs {feature}, which is not supported yet")
+            Self::Devices { pod_set, why } => write!(f, "The devices of pod set {pod_set} cannot be counted: {why}"),
+            Self::BudgetSpent { local, spent: Spent { budget, renews_at } } => {
+                write!(f, "LocalQueue {local} has spent its budget {budget}; ")?;
+                match renews_at {
+                    Some(moment) => write!(f, "it renews on {} at 00:00 UTC", date_of(*moment)),
+                    None => write!(f, "an administrator must raise {}", crate::keys::BUDGET),
+                }
             }
             Self::UnreadableKind(kind) => {
                 write!(f, "It belongs to a {kind}, and Berth cannot list that kind; its log says why")
@@ -114,6 +127,32 @@ impl Display for Wait {
             Self::Gated(gates) => write!(f, "Held until these admission gates are removed: {gates}"),
             Self::FailedChecks(names) => write!(f, "Held until these admission checks are reset: {}", names.join(", ")),
             Self::InLine { queue, reason } => in_line(f, queue, reason),
+        }
+    }
+}
+
+impl Display for Uncounted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MAPPINGS: &str = "the Configuration's resources.deviceClassMappings";
+        match self {
+            Self::GateOff => write!(f, "it has resourceClaims, and the feature gate KueueDRAIntegration is off"),
+            Self::NoMappings => {
+                write!(f, "it has resourceClaims; an administrator must add their DeviceClass to {MAPPINGS}")
+            }
+            Self::SharedClaim(name) => {
+                write!(f, "ResourceClaim {name} may be shared with other jobs; name a ResourceClaimTemplate instead")
+            }
+            Self::NoTemplate(name) => write!(f, "there is no ResourceClaimTemplate {name}; create it, or name another"),
+            Self::Template(name, field) => write!(
+                f,
+                "ResourceClaimTemplate {name} has {field}, which is not supported yet; ask for an exact count of one class"
+            ),
+            Self::UnmappedClass(name) => {
+                write!(f, "DeviceClass {name} has no quota; an administrator must add it to {MAPPINGS}")
+            }
+            Self::PartitionedClass(name) => {
+                write!(f, "DeviceClass {name} is mapped with sources, and partitioned devices are not supported yet")
+            }
         }
     }
 }
@@ -131,6 +170,12 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
         Reason::PreemptionCycle => write!(
             f,
             "Waiting for quota in ClusterQueue {queue}: it could preempt, but its victims would preempt their way back"
+        ),
+        Reason::VictimsProtected => write!(
+            f,
+            "Waiting for quota in ClusterQueue {queue}: it will preempt once its victims have had their minimum run \
+             time ({})",
+            crate::keys::MIN_RUNTIME
         ),
         Reason::QuotaKept => write!(
             f,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use berth_api::capacity::{CapacityCheck, CapacitySettings, parse_check};
 use berth_api::config::{Loaded, Settings};
+use berth_api::sharing::Units;
 
 use crate::logging;
 
@@ -29,6 +30,9 @@ pub(crate) struct Options {
     /// Leave the provisioning class check-capacity.autoscaling.x-k8s.io to the autoscaler
     #[arg(long)]
     check_capacity_by_autoscaler: bool,
+    /// How admissionFairSharing's weights are read: natural (bytes per GiB; with no weights, fractions) or kueue (raw)
+    #[arg(long, value_name = "UNITS", default_value = "natural")]
+    fair_sharing_units: Units,
     #[command(flatten)]
     logging: logging::Options,
 }
@@ -37,9 +41,11 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     let Loaded { mut settings, warnings } = load(options)?;
     settings.capacity =
         CapacitySettings { check: options.capacity_check, asks_autoscaler: options.check_capacity_by_autoscaler };
+    settings.sharing_units = options.fair_sharing_units;
     logging::start(&options.logging);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = settings.namespace, "Starting Berth");
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    settings.sharing_reading().inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
     Ok(berth_controller::run(settings, options.kubeconfig.as_deref())?)
 }
 

@@ -1,11 +1,15 @@
 //! The `berth` command.
 
+mod cluster;
 mod controller;
 mod logging;
 mod manifests;
+mod output;
 mod report;
 mod sandbox;
+mod share;
 mod simulate;
+mod usage;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -30,6 +34,8 @@ enum Command {
     Manifests(manifests::Options),
     Simulate(simulate::Options),
     Sandbox(sandbox::Options),
+    Share(share::Options),
+    Usage(usage::Options),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +44,8 @@ fn main() -> ExitCode {
         Command::Manifests(options) => manifests::run(options),
         Command::Simulate(options) => simulate::run(&options),
         Command::Sandbox(options) => sandbox::run(&options),
+        Command::Share(options) => share::run(&options),
+        Command::Usage(options) => usage::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -51,5 +59,15 @@ fn main() -> ExitCode {
             eprintln!("berth: {error:#}");
             ExitCode::FAILURE
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_flags_collide() {
+        super::Arguments::command().debug_assert();
     }
 }

@@ -3,19 +3,16 @@
 use std::io::{Result, Write};
 use std::time::Duration;
 
+use berth_api::answers::Grouping;
 use berth_api::duration;
 use berth_sim::{NodeReport, Outcome, Report, Seconds, Summary, WorkloadReport};
-use comfy_table::{Table, presets};
+
+use crate::output::{self, or_dash};
 
 const MAX_ROWS: usize = 100;
 
 fn time(Seconds(milliseconds): Seconds) -> String {
     duration::format(Duration::from_millis(milliseconds.unsigned_abs()))
-}
-
-/// Control characters in users' text must not reach the terminal.
-fn plain(text: &str) -> String {
-    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
 }
 
 fn name(workload: &WorkloadReport) -> String {
@@ -25,26 +22,12 @@ fn name(workload: &WorkloadReport) -> String {
 fn table<const N: usize>(
     out: &mut impl Write,
     header: [&str; N],
-    mut rows: impl Iterator<Item = [String; N]>,
+    rows: impl Iterator<Item = [String; N]>,
 ) -> Result<()> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.by_ref().take(MAX_ROWS).map(|row| row.map(|cell| plain(&cell))));
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    if table.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "{}", table.trim_fmt())?;
-    match rows.count() {
-        0 => writeln!(out),
-        more => writeln!(out, "… and {more} more; -o json has them all\n"),
-    }
+    output::table(out, &header, rows, MAX_ROWS)
 }
 
 pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
-    let or_dash = |text: Option<String>| text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned());
     let workloads = report.workloads.iter().map(|workload| {
         let has_run = workload.started_seconds.is_some();
         let outcome = match workload.outcome {
@@ -94,6 +77,7 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
         ]
     });
     table(out, ["QUEUE", "FLAVOR", "RESOURCE", "QUOTA", "PEAK", "MEAN USE"], quotas)?;
+    crate::usage::table(out, Grouping::Queue, &report.usage, MAX_ROWS)?;
     summary(out, &report.summary)?;
     report.nodes.as_ref().map_or(Ok(()), |own| nodes(out, own))
 }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use berth_api::capacity::{CapacityCheck, CapacitySettings, parse_check};
 use berth_api::documents::MAX_BYTES;
+use berth_api::sharing::Units;
 use berth_sim::{Extras, File, Scenario};
 use indicatif::{ProgressBar, ProgressStyle};
 use walkdir::WalkDir;
 
+use crate::output::{self, Format};
 use crate::report;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -45,15 +47,12 @@ pub(crate) struct Options {
     /// What nodes must have, on flavors without the annotation berth.dev/capacity-check: Off, Warn, Shape or Free
     #[arg(long, value_name = "CHECK", default_value = "Warn", value_parser = parse_check)]
     capacity_check: CapacityCheck,
+    /// How admissionFairSharing's weights are read: natural (bytes per GiB; with no weights, fractions) or kueue (raw)
+    #[arg(long, value_name = "UNITS", default_value = "natural")]
+    fair_sharing_units: Units,
     /// Tables show the first 100 rows of each kind; JSON has everything
     #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     output: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
@@ -61,6 +60,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
         let files = read_all(&options.paths)?;
         let extras = Extras {
             capacity: CapacitySettings { check: options.capacity_check, ..CapacitySettings::default() },
+            sharing_units: options.fair_sharing_units,
             nodes: options.nodes.as_deref().map(read).transpose()?,
             trace: options.trace.as_deref().map(read).transpose()?,
             queue: options.queue.clone(),
@@ -73,10 +73,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     match options.output {
         Format::Table => report::write(&mut out, &report)?,
-        Format::Json => {
-            serde_json::to_writer_pretty(&mut out, &report).map_err(std::io::Error::from)?;
-            writeln!(out)?;
-        }
+        Format::Json => output::json(&mut out, &report)?,
     }
     Ok(out.flush()?)
 }

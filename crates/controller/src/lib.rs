@@ -1,8 +1,9 @@
-//! Berth in a cluster: watches in, writes out, and the webhooks.
+//! Berth in a cluster: watches in, writes out, the webhooks and the aggregated APIs.
 //!
 //! [`state`] holds everything that is known and works out every request, with no I/O and no clock of its own. It
 //! leaves scheduling to the engine, and each object's next step to [`lifecycle`]. [`runtime`] connects it to the world.
 
+mod aggregated;
 mod lean;
 mod lifecycle;
 mod object;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use berth_api::accounting::PAGE_LABEL;
+use berth_api::catalog::DEVICE_API;
 use berth_api::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use berth_api::problem::{FieldPath, Problems};
@@ -37,13 +39,17 @@ pub(crate) enum Source {
     Job(usize),
     /// By its place among the kinds of Kubeflow Trainer's runtimes.
     TrainingRuntime(usize),
+    DeviceClass,
+    ResourceClaimTemplate,
+    /// A ConfigMap with one day's usage.
+    UsagePage,
     Node,
     Pod,
     ProvisioningRequest,
 }
 
 impl Source {
-    pub(crate) const BESIDES_JOBS: [Self; 15] = [
+    pub(crate) const BESIDES_JOBS: [Self; 16] = [
         Self::Namespace,
         Self::LimitRange,
         Self::RuntimeClass,
@@ -59,6 +65,7 @@ impl Source {
         Self::MutatingWebhooks,
         Self::ValidatingWebhooks,
         Self::Workload,
+        Self::UsagePage,
     ];
 
     /// Only the decisions that need these wait for them.
@@ -73,20 +80,26 @@ impl Source {
         (0..RUNTIME_KINDS.len()).map(Self::TrainingRuntime)
     }
 
-    /// The name of its CRD, if that is another project's and may not be installed.
+    /// The name of its CRD, if the API server may not have the kind.
     pub(crate) fn definition(self) -> Option<String> {
         let (api, plural) = self.api_and_plural();
         let is_optional = match self {
             Self::Job(index) => !JOB_KINDS[index].is_built_in(),
-            other => matches!(other, Self::TrainingRuntime(_) | Self::ProvisioningRequest),
+            other => matches!(other, Self::TrainingRuntime(_) | Self::ProvisioningRequest) || other.is_of_devices(),
         };
         is_optional.then(|| format!("{plural}.{}", berth_api::jobs::group_of(&api)))
     }
 
-    /// Whether only the jobs of one kind depend on it, so that the others need not wait while it cannot be read.
+    fn is_of_devices(self) -> bool {
+        matches!(self, Self::DeviceClass | Self::ResourceClaimTemplate)
+    }
+
+    /// Whether only some jobs depend on it, so that the others need not wait while it cannot be read.
     pub(crate) fn is_dispensable(self) -> bool {
         let is_batch_job = |index: usize| JOB_KINDS[index].group == "batch";
-        matches!(self, Self::TrainingRuntime(_) | Self::Pod) || matches!(self, Self::Job(index) if !is_batch_job(index))
+        matches!(self, Self::TrainingRuntime(_) | Self::Pod | Self::UsagePage)
+            || self.is_of_devices()
+            || matches!(self, Self::Job(index) if !is_batch_job(index))
     }
 
     /// The one object that is watched, where rights go by name. Scheduling does not wait for these.
@@ -102,6 +115,15 @@ impl Source {
         self.only_name().map(|name| format!("metadata.name={name}"))
     }
 
+    pub(crate) fn label_selector(self) -> Option<String> {
+        (self == Self::UsagePage).then(|| PAGE_LABEL.to_owned())
+    }
+
+    /// The path that is listed and watched, by a Berth in that namespace.
+    pub(crate) fn watched(self, home: &str) -> String {
+        self.collection(if self == Self::UsagePage { home } else { "" })
+    }
+
     fn api_and_plural(self) -> (String, &'static str) {
         const WEBHOOKS: &str = "admissionregistration.k8s.io/v1";
         let (api, plural) = match self {
@@ -114,6 +136,9 @@ impl Source {
             Self::AdmissionCheck => (API_VERSION, "admissionchecks"),
             Self::Topology => (API_VERSION, "topologies"),
             Self::ProvisioningRequestConfig => (API_VERSION, "provisioningrequestconfigs"),
+            Self::DeviceClass => (DEVICE_API, "deviceclasses"),
+            Self::ResourceClaimTemplate => (DEVICE_API, "resourceclaimtemplates"),
+            Self::UsagePage => ("v1", "configmaps"),
             Self::Node => ("v1", "nodes"),
             Self::Pod => ("v1", "pods"),
             Self::ProvisioningRequest => (berth_api::provisioning::REQUEST_API, "provisioningrequests"),

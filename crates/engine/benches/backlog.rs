@@ -93,6 +93,7 @@ impl Backlog {
             queued_at: self.now,
             pod_sets: [pods].into(),
             is_displaced: false,
+            account: Default::default(),
         });
         let id = WorkloadId(self.now.unsigned_abs());
         self.engine.put(id, workload.clone(), None);

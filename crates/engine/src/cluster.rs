@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Amount, Labels, Name, Taint, Toleration};
+use crate::{Amount, Labels, Memory, Name, Taint, Time, Toleration};
 
 /// Settings that hold for every queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub struct Policy {
     pub ignore_uncovered: bool,
     /// Admit nothing while any Workload is still starting.
     pub one_start_at_a_time: bool,
+    /// Without it, no use is remembered and no queue admits by usage.
+    pub memory: Option<Memory>,
 }
 
 impl Default for Policy {
@@ -31,6 +33,7 @@ impl Default for Policy {
             priority_across_queues: true,
             ignore_uncovered: false,
             one_start_at_a_time: false,
+            memory: None,
         }
     }
 }
@@ -129,6 +132,19 @@ pub struct ClusterQueue {
     pub strict: bool,
     pub preemption: Preemption,
     pub fungibility: Fungibility,
+    /// With them, the account that has used least lately goes first, and the one that has used most is preempted first.
+    pub prices: Option<Prices>,
+    /// For how long its Workloads cannot be preempted.
+    pub min_runtime: Time,
+}
+
+/// What the use of each resource adds to an account's score.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prices {
+    /// Its fraction of what the queue can use.
+    Fractions,
+    /// For an amount of 1. Each is finite and not negative.
+    Given(Vec<(Name, f64)>),
 }
 
 impl Default for ClusterQueue {
@@ -141,6 +157,8 @@ impl Default for ClusterQueue {
             strict: false,
             preemption: Preemption::default(),
             fungibility: Fungibility::default(),
+            prices: None,
+            min_runtime: 0,
         }
     }
 }

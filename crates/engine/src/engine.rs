@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::forest::Root;
-use crate::tree::{Layout, Member, SavedClaim, Tree};
+use crate::history::History;
+use crate::tree::{Balance, Layout, Member, SavedClaim, Tree};
 use crate::{
     Admission, Cluster, ClusterQueue, Fleet, Holding, Knowledge, Name, Policy, Reason, Time, Workload, WorkloadId,
 };
@@ -54,7 +55,7 @@ pub struct Engine {
     policy: Policy,
     pub(crate) trees: Vec<Tree>,
     roots: Vec<Root>,
-    queues: FxHashMap<Name, Seat>,
+    pub(crate) queues: FxHashMap<Name, Seat>,
     cohorts: FxHashMap<Name, Seat>,
     pub(crate) entries: FxHashMap<WorkloadId, Entry>,
     /// The trees in which something has changed, longest unscheduled first.
@@ -67,11 +68,15 @@ pub struct Engine {
     pub(crate) knowledge: Knowledge,
     /// The trees that look at nodes.
     pub(crate) watchful: Vec<usize>,
+    /// The trees in which time alone changes things.
+    pub(crate) timed: Vec<usize>,
+    pub(crate) history: History,
+    pub(crate) now: Time,
 }
 
 impl Engine {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, ..Self::default() }
+        Self { history: History::new(policy.memory), policy, ..Self::default() }
     }
 
     /// Replaces all queues and cohorts. Returns the queues that are new or gone, or in a cohort tree that has changed.
@@ -96,6 +101,7 @@ impl Engine {
         }
         changed.extend(old.values().flat_map(|(tree, _)| tree.layout.spec.queues.keys().cloned()));
         self.watchful = (0..self.trees.len()).filter(|&tree| self.trees[tree].layout.checks_nodes()).collect();
+        self.timed = (0..self.trees.len()).filter(|&tree| self.trees[tree].is_timed()).collect();
         if !changed.is_empty() {
             self.fleet.reshape();
             let moved = self.entries.iter().filter(|(_, entry)| changed.contains(&entry.workload.queue));
@@ -137,7 +143,7 @@ impl Engine {
             return;
         }
         if let (Some(Entry { workload, holding: Some(before) }), Some(after)) = (old, &new.holding)
-            && workload.queue == new.workload.queue
+            && (&workload.queue, &workload.account) == (&new.workload.queue, &new.workload.account)
         {
             if let Some(&(tree, queue)) = self.queues.get(&workload.queue) {
                 self.trees[tree].rehold(queue, id, (workload, before), (new.workload.clone(), after));
@@ -174,6 +180,10 @@ impl Engine {
 
     fn record(&mut self, id: WorkloadId, entry: Option<Entry>) -> Option<Entry> {
         self.starting += usize::from(entry.as_ref().is_some_and(Entry::is_starting));
+        let before = self.entries.get(&id);
+        if let Some(Entry { workload, .. }) = entry.as_ref().or(before) {
+            self.history.follow(workload, [before, entry.as_ref()].map(|entry| entry?.holding.as_ref()), self.now);
+        }
         let old = match entry {
             Some(entry) => self.entries.insert(id, entry),
             None => self.entries.remove(&id),
@@ -182,13 +192,38 @@ impl Engine {
         old
     }
 
-    fn about_to_change(&mut self, name: &Name) -> Option<Seat> {
+    pub(crate) fn about_to_change(&mut self, name: &Name) -> Option<Seat> {
         let &(tree, queue) = self.queues.get(name)?;
-        if let Some(head) = self.trees[tree].strict_head(queue) {
-            self.old_heads.entry(name.clone()).or_insert(Some(head));
-        }
+        self.remember_head((tree, queue));
         self.stir(tree);
         Some((tree, queue))
+    }
+
+    fn remember_head(&mut self, (tree, queue): Seat) {
+        if let Some(head) = self.trees[tree].strict_head(queue) {
+            self.old_heads.entry(self.trees[tree].layout.name(queue).clone()).or_insert(Some(head));
+        }
+    }
+
+    /// Dates the changes that it is told of from here on.
+    pub fn set_time(&mut self, now: Time) {
+        if now < self.now {
+            self.history.step_back(self.now, now);
+            self.timed.clone().into_iter().for_each(|tree| self.stir(tree));
+        }
+        self.now = now;
+    }
+
+    /// When [`Self::schedule`] must be called again, even if nothing changes.
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.timed.iter().filter_map(|&tree| self.trees[tree].next_deadline()).min()
+    }
+
+    fn advance(&mut self, tree: usize) {
+        if self.timed.binary_search(&tree).is_ok() {
+            (0..self.trees[tree].layout.spec.queues.len()).for_each(|queue| self.remember_head((tree, queue)));
+            self.trees[tree].advance(&self.history, self.now);
+        }
     }
 
     pub(crate) fn queue(&self, name: &Name) -> Option<&ClusterQueue> {
@@ -215,11 +250,19 @@ impl Engine {
         schedule: fn(&mut Tree, &mut Fleet, Time, &mut Vec<Decision>),
         now: Time,
     ) -> Vec<Decision> {
+        self.set_time(now);
+        for tree in self.timed.clone() {
+            if self.trees[tree].next_deadline().is_some_and(|deadline| deadline <= now) {
+                self.advance(tree);
+                self.stir(tree);
+            }
+        }
         let mut decisions = Vec::new();
         while !self.is_paused()
             && let Some(tree) = self.next_stirred()
         {
             let first = decisions.len();
+            self.advance(tree);
             if self.trees[tree].layout.needs <= self.knowledge {
                 schedule(&mut self.trees[tree], &mut self.fleet, now, &mut decisions);
             }
@@ -252,6 +295,7 @@ impl Engine {
             Decision::Admit { id, admission } => {
                 let Some(entry) = self.entries.get_mut(id) else { return };
                 entry.holding = Some(Holding::new(admission.clone(), now));
+                self.history.follow(&entry.workload, [None, entry.holding.as_ref()], now);
                 self.starting += 1;
                 let name = &entry.workload.queue;
                 if self.queues.get(name).is_some_and(|&(tree, queue)| self.trees[tree].strict_head(queue).is_some()) {
@@ -292,6 +336,12 @@ impl Engine {
     /// Per mille of what its cohort can lend that the queue borrows, in the resource where that is most, by weight.
     pub fn queue_share(&self, name: &str) -> Option<f64> {
         self.queues.get(name).map(|&(tree, queue)| self.trees[tree].weighted_share(queue))
+    }
+
+    /// The quotas of a queue or, if it is not one, a cohort, with their use.
+    pub fn balances(&self, name: &str, is_queue: bool) -> Vec<Balance> {
+        let seat = if is_queue { &self.queues } else { &self.cohorts }.get(name);
+        seat.map(|&(tree, member)| self.trees[tree].balances(member)).unwrap_or_default()
     }
 
     pub fn cohort_share(&self, name: &str) -> Option<f64> {

@@ -3,11 +3,13 @@
 //! The engine has one owner and does no I/O. It is told what exists and what time it is, and answers with
 //! [`Decision`]s. Equal input gives equal output.
 
+mod accounts;
 mod audit;
 mod cluster;
 mod engine;
 mod fleet;
 mod forest;
+mod history;
 mod housing;
 mod matching;
 mod reason;
@@ -17,10 +19,11 @@ mod tests;
 mod tree;
 mod workload;
 
+pub use accounts::PastRun;
 pub use audit::Violation;
 pub use cluster::{
     BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas, Fungibility,
-    Policy, Preemption, Quota, ResourceGroup, Victims,
+    Policy, Preemption, Prices, Quota, ResourceGroup, Victims,
 };
 pub use engine::{Cause, Decision, Engine};
 pub use fleet::{
@@ -28,9 +31,11 @@ pub use fleet::{
     Placement, PodId, Profile, Stage, Tenant, Vacancy, is_accelerator, misfit,
 };
 pub use forest::{CohortFault, MAX_COHORT_DEPTH};
+pub use history::{Memory, Part, Recollection, Standing};
 pub use housing::Knowledge;
 pub use matching::{Constraints, Labels, Operator, Requirement, Taint, Toleration};
 pub use reason::{Obstacle, Reason, Shortage};
+pub use tree::Balance;
 pub use workload::{Admission, Assignment, Grant, Holding, PodSet, Workload, WorkloadId};
 
 pub type Name = std::sync::Arc<str>;

@@ -12,6 +12,8 @@ pub enum Reason {
     Preempting,
     /// Its victims would preempt their way back, and so on for ever.
     PreemptionCycle,
+    /// Those whom it would preempt have not had their minimum run time.
+    VictimsProtected,
     /// The free quota that it would take is kept for a Workload with a better claim.
     QuotaKept,
     /// Workloads start one at a time, and another is starting.

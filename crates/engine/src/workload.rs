@@ -12,6 +12,8 @@ pub struct WorkloadId(pub u64);
 pub struct Workload {
     /// The ClusterQueue.
     pub queue: Name,
+    /// Whose use it counts as: its LocalQueue.
+    pub account: Name,
     pub priority: i64,
     pub queued_at: Time,
     pub pod_sets: Arc<[PodSet]>,
@@ -80,6 +82,8 @@ pub struct Grant {
 pub struct Holding {
     pub admission: Arc<Admission>,
     pub since: Time,
+    /// Since when its pods may run. None while the quota is only reserved.
+    pub started: Option<Time>,
     /// Told to stop. It holds its quota until it has.
     pub evicted: bool,
     /// Its pods are not all ready yet.
@@ -89,6 +93,6 @@ pub struct Holding {
 impl Holding {
     /// As it is on admission.
     pub fn new(admission: Arc<Admission>, since: Time) -> Self {
-        Self { admission, since, evicted: false, starting: true }
+        Self { admission, since, started: Some(since), evicted: false, starting: true }
     }
 }

@@ -9,7 +9,8 @@ use crate::{
 
 /// Without the node lifecycle controller, Nodes stay Ready with no heartbeat.
 const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,daemonset,deployment,disruption,garbagecollector,job,\
-                           namespace,podgc,replicaset,resourcequota,serviceaccount,statefulset,ttl-after-finished";
+                           namespace,podgc,replicaset,resourceclaim-controller,resourcequota,serviceaccount,\
+                           statefulset,ttl-after-finished";
 
 pub(crate) fn etcd_flags(folder: &Path, client_port: u16, peer_port: u16) -> Vec<String> {
     vec![

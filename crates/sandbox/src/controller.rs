@@ -16,6 +16,7 @@ impl Installation {
             "health": {"healthProbeBindAddress": format!("127.0.0.1:{}", self.health_port), "readinessEndpointName": null},
             "metrics": {"bindAddress": "0"},
             "webhook": {"host": "127.0.0.1", "port": self.webhook_port, "certDir": self.cert_dir},
+            "visibilityServer": {"bindAddress": "127.0.0.1", "bindPort": self.aggregated_port},
             "internalCertManagement": {"enable": false},
             "leaderElection": {"leaderElect": false},
         })
@@ -23,7 +24,8 @@ impl Installation {
 }
 
 impl Sandbox {
-    /// Runs `program controller` with this Configuration, changed to fit the sandbox, and waits until it is ready.
+    /// Runs `program controller` with this Configuration, changed to fit the sandbox, waits until it is ready, and
+    /// registers its aggregated APIs.
     pub async fn run_controller(
         &self,
         program: &Path,
@@ -31,6 +33,11 @@ impl Sandbox {
         mut configuration: Value,
     ) -> Result<Process> {
         json_patch::merge(&mut configuration, &installation.configuration());
+        // The older version cannot keep that server on loopback.
+        if configuration["apiVersion"].as_str().is_some_and(|version| version.ends_with("/v1beta1")) {
+            let off = json!({"visibilityServer": null, "featureGates": {"VisibilityOnDemand": false}});
+            json_patch::merge(&mut configuration, &off);
+        }
         let file = self.folder().join("controller.yaml");
         std::fs::write(&file, configuration.to_string()).during(format!("write {}", file.display()))?;
         let arguments: [OsString; 5] = [
@@ -42,6 +49,9 @@ impl Sandbox {
         ];
         let mut controller = self.spawn("controller", program, arguments)?;
         controller.wait_ready(installation.health_port).await?;
+        if configuration["featureGates"]["VisibilityOnDemand"] != false {
+            self.create(installation.api_services.clone()).await?;
+        }
         Ok(controller)
     }
 }

@@ -35,6 +35,10 @@ pub struct Installation {
     pub webhook_port: u16,
     /// Free for the health probes.
     pub health_port: u16,
+    /// Where the API server calls the aggregated APIs, on 127.0.0.1.
+    pub aggregated_port: u16,
+    /// What registers those, once a controller serves them.
+    pub(crate) api_services: Vec<Value>,
     /// Holds `tls.crt` and `tls.key`, which the API server trusts for webhooks.
     pub cert_dir: PathBuf,
 }
@@ -50,6 +54,8 @@ impl Sandbox {
         fs::create_dir(&cert_dir).during(format!("make {}", cert_dir.display()))?;
         self.authority.loopback_server()?.save(&cert_dir, "tls")?;
 
+        let aggregated_port = self.reserve_port()?;
+        let api_services = on_loopback(&manifests, aggregated_port);
         manifests.retain(|object| !SKIPPED_KINDS.iter().any(|kind| object["kind"] == *kind));
         let ca_bundle = base64(&self.authority.pem());
         for object in &mut manifests {
@@ -57,7 +63,7 @@ impl Sandbox {
         }
         self.create(manifests).await?;
         let kubeconfig = self.service_account_kubeconfig(&namespace, &account).await?;
-        Ok(Installation { kubeconfig, namespace, webhook_port, health_port, cert_dir })
+        Ok(Installation { kubeconfig, namespace, webhook_port, health_port, aggregated_port, api_services, cert_dir })
     }
 
     /// Creates objects as they are, in order, and waits for the CRDs among them to be established.
@@ -99,6 +105,17 @@ fn service_account(manifests: &[Value]) -> Option<(String, String)> {
     let deployment = manifests.iter().find(|object| object["kind"] == "Deployment")?;
     let text = |pointer| deployment.pointer(pointer).and_then(Value::as_str).unwrap_or("default").to_owned();
     Some((text("/metadata/namespace"), text("/spec/template/spec/serviceAccountName")))
+}
+
+/// The APIServices, behind a Service that stands for `localhost`: they take no URL.
+fn on_loopback(manifests: &[Value], port: u16) -> Vec<Value> {
+    let (name, spec) = ("loopback", json!({"type": "ExternalName", "externalName": "localhost"}));
+    let redirected = manifests.iter().filter(|object| object["kind"] == "APIService").cloned().map(|mut object| {
+        object["spec"]["service"] = json!({"namespace": "default", "name": name, "port": port});
+        object
+    });
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec});
+    std::iter::once(service).chain(redirected).collect()
 }
 
 fn redirect_webhooks(object: &mut Value, port: u16, ca_bundle: &Value) {

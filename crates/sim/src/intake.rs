@@ -18,7 +18,8 @@ type Known<T> = FxHashMap<(Name, usize), T>;
 #[derive(Default)]
 pub(crate) struct Intake {
     charged: Known<Arc<[PodSet]>>,
-    routes: Known<Name>,
+    /// The LocalQueue, its account and its ClusterQueue.
+    routes: Known<[Name; 3]>,
 }
 
 fn cached<T: Clone>(
@@ -33,13 +34,13 @@ fn cached<T: Clone>(
 }
 
 impl Intake {
-    /// The Workload as the engine takes it, or why it never gets in line.
+    /// The Workload as the engine takes it, with its LocalQueue, or why it never gets in line.
     pub(crate) fn translate(
         &mut self,
         catalog: &Catalog,
         has_nodes: bool,
         submission: &Submission,
-    ) -> Result<Workload, String> {
+    ) -> Result<(Workload, Name), String> {
         let Submission { namespace, terms, pod_sets, at, .. } = submission;
         let spec = &terms.spec;
         let priority = match &terms.classes {
@@ -56,9 +57,11 @@ impl Intake {
             && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some();
         let mut in_line = || {
             terms.gates.clone().filter(|gates| !gates.is_empty()).map_or(Ok(()), |gates| Err(Wait::Gated(gates)))?;
-            let queue = cached(&mut self.routes, (namespace.clone(), Arc::as_ptr(terms).addr()), || {
-                catalog.route(namespace, if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue })
-            })?;
+            let [local, account, queue] =
+                cached(&mut self.routes, (namespace.clone(), Arc::as_ptr(terms).addr()), || {
+                    let local = if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue };
+                    Ok([local.into(), catalog.settings.account(namespace, local), catalog.route(namespace, local)?])
+                })?;
             let pod_sets = cached(&mut self.charged, (namespace.clone(), Arc::as_ptr(pod_sets).addr()), || {
                 let spec = SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() };
                 let charged = catalog.pod_sets(namespace, &spec, &[])?;
@@ -68,7 +71,10 @@ impl Intake {
                     charged
                 })
             })?;
-            Ok(Workload { queue, priority: priority.into(), queued_at: *at, pod_sets, is_displaced: false })
+            Ok((
+                Workload { queue, account, priority: priority.into(), queued_at: *at, pod_sets, is_displaced: false },
+                local,
+            ))
         };
         in_line().map_err(|why: Wait| why.to_string())
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use berth_api::answers::UsageRow;
 use berth_engine::{Name, Time};
 use serde::{Serialize, Serializer};
 
@@ -29,6 +30,10 @@ pub struct Report {
     pub workloads: Vec<WorkloadReport>,
     pub preemptions: Vec<Preemption>,
     pub queues: Vec<QueueReport>,
+    /// Resource-hours by LocalQueue.
+    pub usage: Vec<UsageRow>,
+    /// And by flavor and day too.
+    pub usage_by_day: Vec<UsageRow>,
     /// None if no Node was given.
     pub nodes: Option<NodeReport>,
 }

@@ -1,4 +1,5 @@
-//! The virtual clock. It jumps from one arrival or finish to the next, and decides once all of that moment's are in.
+//! The virtual clock. It jumps from one arrival, finish or deadline to the next, and decides once all of that moment's
+//! are in.
 //!
 //! A job runs once all its pods are bound. Pods are ready, checks pass and victims stop at once. A victim starts
 //! afresh when it is admitted again.
@@ -7,12 +8,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use berth_api::accounting::{Account, DAY};
+use berth_api::answers::Grouping;
 use berth_api::catalog::Catalog;
 use berth_api::node::NodeDigest;
 use berth_api::words::{Wait, preemption_code, preemption_grounds};
 use berth_engine::{Admission, Cause, Decision, Engine, Health, Name, Policy, Time, Violation, Workload, WorkloadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::books::Books;
 use crate::idleness::Idleness;
 use crate::input::Submission;
 use crate::intake::Intake;
@@ -24,6 +28,10 @@ use crate::{Outcome, Preemption, Progress, Report, Scenario, Seconds, Summary, W
 const EVENTS_PER_AUDITED_ENTRY: usize = 8;
 const ALWAYS_AUDITED_UP_TO: usize = 200;
 const UNLIMITED: Time = Time::MAX;
+/// After this many half-lives without an event, scores have come to rest.
+const HALF_LIVES: Time = 40;
+/// After this long without an event, every budget has renewed to no avail.
+const TWO_MONTHS: Time = 62 * DAY;
 const FITS_NO_NODE: &str = "It was admitted, and held its quota, while some of its pods fitted no node";
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +44,7 @@ pub struct Unsound {
 /// A Workload that is in line or running.
 struct Live {
     workload: Arc<Workload>,
+    account: Account,
     run: Time,
     /// What is left of its maximum execution time.
     allowance: Time,
@@ -51,6 +60,11 @@ struct Simulation {
     catalog: Catalog,
     engine: Engine,
     now: Time,
+    /// When something last arrived, started or ended.
+    last_event: Time,
+    /// For how long after that the engine's deadlines can lead to anything.
+    horizon: Time,
+    books: Books,
     live: FxHashMap<WorkloadId, Live>,
     /// Some are out of date.
     ends: BinaryHeap<Reverse<(Time, WorkloadId)>>,
@@ -71,8 +85,16 @@ pub fn run(Scenario { catalog, mut submissions, nodes, .. }: Scenario, progress:
     let mut simulation = Simulation::new(catalog, nodes, submissions.len());
     let (total, quotas) = (submissions.len(), simulation.meters.count());
     let (mut arrivals, mut unaudited) = (submissions.iter_mut().peekable(), 0);
-    while let Some(now) = arrivals.peek().map(|next| next.at).into_iter().chain(simulation.next_end()).min() {
+    while let Some(now) = arrivals
+        .peek()
+        .map(|next| next.at)
+        .into_iter()
+        .chain(simulation.next_end())
+        .chain(simulation.next_deadline())
+        .min()
+    {
         simulation.now = now;
+        simulation.engine.set_time(now);
         simulation.finish_due();
         while let Some(submission) = arrivals.next_if(|next| next.at == now) {
             simulation.submit(submission);
@@ -103,7 +125,11 @@ where
 
 impl Simulation {
     fn new(catalog: Catalog, nodes: Vec<NodeDigest>, workloads: usize) -> Self {
-        let mut engine = Engine::new(Policy { one_start_at_a_time: false, ..catalog.settings.policy() });
+        let policy = Policy { one_start_at_a_time: false, ..catalog.settings.policy() };
+        let decay = policy
+            .memory
+            .map_or(0, |memory| memory.half_life.saturating_mul(HALF_LIVES).saturating_add(memory.interval));
+        let mut engine = Engine::new(policy);
         engine.configure(catalog.cluster());
         let (has_nodes, mut idleness) = (!nodes.is_empty(), Idleness::default());
         for NodeDigest { node, is_open, .. } in nodes {
@@ -113,6 +139,9 @@ impl Simulation {
         Self {
             has_nodes,
             idleness,
+            last_event: 0,
+            horizon: catalog.cluster().queues.values().map(|queue| queue.min_runtime).fold(decay, Time::max),
+            books: Books::new(&catalog, &mut engine),
             scheduler: Scheduler::default(),
             meters: Meters::new(catalog.cluster()),
             catalog,
@@ -140,7 +169,7 @@ impl Simulation {
             kind: submission.terms.kind,
             namespace: submission.namespace.clone(),
             name: std::mem::take(&mut submission.name),
-            cluster_queue: judged.as_ref().ok().map(|workload| workload.queue.clone()),
+            cluster_queue: judged.as_ref().ok().map(|(workload, _)| workload.queue.clone()),
             outcome: Outcome::NeverAdmitted,
             submitted_seconds: Seconds(self.now),
             started_seconds: None,
@@ -151,13 +180,17 @@ impl Simulation {
             times_preempted: 0,
             waited_because: judged.as_ref().err().map(|why| interned(&mut self.reasons, why.as_str())),
         });
-        let Ok(workload) = judged.map(Arc::new) else { return };
+        self.last_event = self.now;
+        let Ok((workload, local)) = judged else { return };
+        let (workload, account) = (Arc::new(workload), (submission.namespace.clone(), local));
         let allowance = submission.terms.spec.time_limit.map_or(UNLIMITED, |seconds| Time::from(seconds) * 1000);
-        self.engine.put(id, workload.clone(), None);
+        self.books.enqueue(&mut self.engine, &account, (id, workload.clone()));
         self.idleness.count(&workload, 1);
         let (run, since) = (submission.run, self.now);
-        self.live
-            .insert(id, Live { workload, run, allowance, since, admission: None, is_running: false, ends_at: None });
+        self.live.insert(
+            id,
+            Live { workload, account, run, allowance, since, admission: None, is_running: false, ends_at: None },
+        );
         self.joined.push(id);
     }
 
@@ -171,15 +204,24 @@ impl Simulation {
         None
     }
 
+    fn next_deadline(&self) -> Option<Time> {
+        let within =
+            |span: Time| move |moment: &Time| *moment > self.now && *moment <= self.last_event.saturating_add(span);
+        let of_engine = self.engine.next_deadline().filter(within(self.horizon));
+        of_engine.into_iter().chain(self.books.next_review().filter(within(TWO_MONTHS))).min()
+    }
+
     fn finish_due(&mut self) {
         while self.next_end() == Some(self.now)
             && let Some(Reverse((_, id))) = self.ends.pop()
-            && let Some(Live { workload, run, since, admission: Some((admission, _)), is_running, .. }) =
+            && let Some(Live { workload, account, run, since, admission: Some((admission, _)), is_running, .. }) =
                 self.live.remove(&id)
         {
             self.scheduler.stop(self.engine.fleet_mut(), id);
             self.engine.remove(id);
             self.meters.record(&workload.queue, &admission, -1, self.now);
+            self.books.end(&account, &admission, None, self.now);
+            self.last_event = self.now;
             if !is_running {
                 self.idleness.count(&workload, -1);
             }
@@ -193,6 +235,7 @@ impl Simulation {
         let mut victims = Vec::new();
         loop {
             self.scheduler.retry(self.engine.fleet_mut()).into_iter().for_each(|id| self.start(id));
+            self.books.review(&mut self.engine, self.now);
             for decision in self.engine.schedule(self.now) {
                 match decision {
                     Decision::Admit { id, admission } => self.admit(id, admission),
@@ -205,6 +248,7 @@ impl Simulation {
             }
             victims.drain(..).for_each(|(victim, preemptor, cause)| self.preempt(victim, preemptor, cause));
         }
+        self.books.review(&mut self.engine, self.now);
         for id in std::mem::take(&mut self.joined) {
             if self.report(id).waited_because.is_none() {
                 self.explain(id);
@@ -216,8 +260,11 @@ impl Simulation {
     }
 
     fn explain(&mut self, id: WorkloadId) {
-        let Some((reason, live)) = self.engine.explain(id).zip(self.live.get(&id)) else { return };
-        let words = Wait::InLine { queue: live.workload.queue.clone(), reason }.to_string();
+        let Some(Live { workload, account, admission: None, .. }) = self.live.get(&id) else { return };
+        let in_line = self.engine.explain(id).map(|reason| Wait::InLine { queue: workload.queue.clone(), reason });
+        let Some(words) = in_line.or_else(|| self.books.hindrance(account, workload)).map(|why| why.to_string()) else {
+            return;
+        };
         self.report(id).waited_because = Some(interned(&mut self.reasons, words.as_str()));
     }
 
@@ -230,6 +277,8 @@ impl Simulation {
         (report.outcome, report.pods) = (Outcome::Unschedulable, admission.pods());
         report.flavors = interned(&mut self.flavor_lists, &flavors[..]);
         self.meters.record(&live.workload.queue, &admission, 1, self.now);
+        self.books.begin(&live.account, (id, &admission), self.now);
+        self.last_event = self.now;
         let queue = self.has_nodes.then(|| self.catalog.cluster().queues.get(&live.workload.queue)).flatten();
         let is_bound = queue.is_none_or(|queue| {
             self.scheduler.launch(self.engine.fleet_mut(), queue, (id, &live.workload), &admission)
@@ -267,7 +316,9 @@ impl Simulation {
         live.ends_at = None;
         self.meters.record(&live.workload.queue, &admission, -1, self.now);
         self.scheduler.stop(self.engine.fleet_mut(), victim);
-        self.engine.put(victim, live.workload.displaced(), None);
+        self.books.end(&live.account, &admission, Some(given_at), self.now);
+        self.books.enqueue(&mut self.engine, &live.account, (victim, live.workload.displaced()));
+        self.last_event = self.now;
         self.joined.push(victim);
         let report = self.report(victim);
         (report.times_preempted, report.outcome) = (report.times_preempted + 1, Outcome::Displaced);
@@ -295,8 +346,10 @@ impl Simulation {
         for id in self.live.keys().copied().collect::<Vec<_>>() {
             self.explain(id);
         }
-        for (id, Live { workload, admission, .. }) in &self.live {
+        self.now = self.last_event;
+        for (id, Live { workload, account, admission, .. }) in &self.live {
             let Some((admission, _)) = admission else { continue };
+            self.books.end(account, admission, None, self.now);
             self.meters.record(&workload.queue, admission, -1, self.now);
             self.reports[id.0 as usize].waited_because = Some(interned(&mut self.reasons, FITS_NO_NODE));
         }
@@ -307,6 +360,8 @@ impl Simulation {
             workloads: self.reports,
             preemptions: self.preemptions,
             queues: self.meters.report(self.now),
+            usage: self.books.usage(Grouping::Queue, self.now),
+            usage_by_day: self.books.usage(Grouping::Day, self.now),
             nodes,
         }
     }

@@ -23,6 +23,7 @@ pub(super) fn cohort(cohort: &Cohort, _: Option<&Cohort>, _: Rules, problems: &m
 }
 
 pub(super) fn local_queue(queue: &LocalQueue, old: Option<&LocalQueue>, _: Rules, problems: &mut Problems) {
+    crate::annotations::budgets(&queue.metadata, problems);
     let Some(old) = old else { return };
     let (before, after) = (&old.spec.cluster_queue, &queue.spec.cluster_queue);
     if replaces(after.as_bytes(), before.as_bytes()) {

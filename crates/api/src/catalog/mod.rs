@@ -2,6 +2,7 @@
 //!
 //! The controller fills a catalog from its watches and the simulator from files, so both translate alike.
 
+mod devices;
 mod flavors;
 mod policy;
 mod priority;
@@ -19,15 +20,20 @@ use k8s_openapi::api::core::v1::LimitRange;
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 
+use self::devices::Devices;
+pub use self::devices::{DEVICE_API, Uncounted};
 pub use self::priority::{MissingClass, Priority};
 pub use self::profiles::Additions;
+use crate::annotations::{self, QueueNotes};
+use crate::budget::Budget;
 use crate::capacity::FlavorNotes;
 use crate::config::Settings;
 use crate::jobs::{Runtimes, Tenancy};
 use crate::pod::{Amounts, Bounds, Steering};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{
-    AdmissionCheck, ClusterQueueSpec, CohortSpec, LocalQueueSpec, ProvisioningRequestConfigSpec, ResourceFlavorSpec,
+    AdmissionCheck, ClusterQueue, ClusterQueueSpec, CohortSpec, LocalQueue, LocalQueueSpec,
+    ProvisioningRequestConfigSpec, ResourceFlavorSpec,
 };
 use crate::words::Inactive;
 
@@ -76,6 +82,10 @@ pub struct Catalog {
     limit_ranges: BTreeMap<String, BTreeMap<String, Bounds>>,
     runtimes: BTreeMap<String, Runtime>,
     flavor_notes: BTreeMap<String, FlavorNotes>,
+    queue_notes: BTreeMap<String, QueueNotes>,
+    /// By namespace, then the name of a LocalQueue that has any.
+    budgets: BTreeMap<String, BTreeMap<String, Vec<Budget>>>,
+    devices: Devices,
     /// The node labels of each one's levels.
     topologies: BTreeMap<String, Vec<Name>>,
     cluster: Cluster,
@@ -95,7 +105,7 @@ pub fn set<T: PartialEq>(map: &mut BTreeMap<String, T>, name: &str, value: Optio
 }
 
 /// As [`set`], for objects in namespaces.
-pub fn set_in<T: PartialEq>(
+fn set_in<T: PartialEq>(
     map: &mut BTreeMap<String, BTreeMap<String, T>>,
     (namespace, name): (&str, &str),
     value: Option<T>,
@@ -138,6 +148,25 @@ impl Catalog {
         set(&mut self.runtimes, name, runtime)
     }
 
+    pub fn set_cluster_queue(&mut self, name: &str, queue: Option<&ClusterQueue>, problems: &mut Problems) -> bool {
+        let stored = queue.map(|queue| {
+            let is_deleting = queue.metadata.deletion_timestamp.is_some();
+            let known = self.cluster_queues.get(name).filter(|known| known.is_deleting == is_deleting);
+            let checked = || Stored::cluster_queue(queue, self.settings.rules());
+            known.filter(|known| known.spec == queue.spec).cloned().unwrap_or_else(checked)
+        });
+        let notes = queue.map(|queue| QueueNotes::read(&queue.metadata, problems));
+        set(&mut self.queue_notes, name, notes) | set(&mut self.cluster_queues, name, stored)
+    }
+
+    pub fn set_local_queue(&mut self, key: (&str, &str), queue: Option<LocalQueue>, problems: &mut Problems) -> bool {
+        let budgets = queue.as_ref().map(|queue| annotations::budgets(&queue.metadata, problems));
+        let stored =
+            queue.map(|queue| Stored { is_deleting: queue.metadata.deletion_timestamp.is_some(), ..queue.spec.into() });
+        set_in(&mut self.budgets, key, budgets.filter(|all| !all.is_empty()))
+            | set_in(&mut self.local_queues, key, stored)
+    }
+
     /// The check comes with whether it is active.
     pub fn set_check(&mut self, name: &str, check: Option<(&AdmissionCheck, bool)>) -> bool {
         if check.is_some_and(|(check, _)| check.spec.controller_name == AdmissionCheck::MULTIKUEUE) {
@@ -170,6 +199,10 @@ impl Catalog {
     pub fn tenancy(&self, namespace: &str) -> Option<Tenancy> {
         let has_default_queue = self.local_queue(namespace, crate::keys::DEFAULT_QUEUE).is_some();
         Some(Tenancy::new(self.namespaces.get(namespace)?, has_default_queue, &self.settings))
+    }
+
+    pub fn budgets(&self, namespace: &str, local: &str) -> &[Budget] {
+        self.budgets.get(namespace).and_then(|queues| queues.get(local)).map_or(&[], Vec::as_slice)
     }
 
     pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&Stored<LocalQueueSpec>> {

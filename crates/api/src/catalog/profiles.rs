@@ -53,7 +53,10 @@ impl Catalog {
         let template = &pods.template;
         let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
         let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
-        let requests = pod::counted(requests.ok()?);
+        let mut requests = pod::counted(requests.ok()?);
+        // Nodes do not say which devices they have to claim, so only kube-scheduler can place such pods.
+        let backed = requests.extract_if(.., |(resource, _)| self.backer(resource).is_some());
+        let has_devices = backed.filter(|(_, count)| *count > 0).count() > 0 || !template.claims.is_empty();
 
         let mut labels = template.steering.labels.clone();
         labels.insert(keys::POD_SET.to_owned(), pods.name.to_string());
@@ -79,7 +82,7 @@ impl Catalog {
             footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, wishes)),
             requests,
             constraints,
-            is_modelled: template.company.as_ref().is_none_or(|company| !company.has_unmodelled),
+            is_modelled: !has_devices && template.company.as_ref().is_none_or(|company| !company.has_unmodelled),
             arrangement: self.arrangement(pods).map(arrangement),
         })
     }

@@ -13,8 +13,8 @@ use crate::problem::Problems;
 use crate::quantity::Quantity;
 use crate::resources::{
     BorrowWithinCohortPolicy, ClusterQueue, ClusterQueuePreemption, ClusterQueueSpec, Cohort, CohortSpec, FairSharing,
-    FlavorFungibility, FlavorFungibilityPolicy, FlavorFungibilityPreference, FlavorQuotas, PreemptionPolicy,
-    QueueingStrategy, ResourceGroup, ResourceQuota, StopPolicy,
+    FlavorFungibility, FlavorFungibilityPolicy, FlavorFungibilityPreference, FlavorQuotas, LocalQueueSpec,
+    PreemptionPolicy, QueueingStrategy, ResourceGroup, ResourceQuota, StopPolicy,
 };
 use crate::words::Inactive;
 
@@ -28,7 +28,7 @@ fn grave(mut problems: Problems) -> Option<Problems> {
 }
 
 impl Stored<ClusterQueueSpec> {
-    pub fn cluster_queue(queue: &ClusterQueue, rules: Rules) -> Self {
+    pub(super) fn cluster_queue(queue: &ClusterQueue, rules: Rules) -> Self {
         let fault = grave(validate_cluster_queue(queue, None, rules));
         Self { spec: queue.spec.clone(), is_deleting: queue.metadata.deletion_timestamp.is_some(), fault }
     }
@@ -45,8 +45,18 @@ impl ClusterQueueSpec {
         self.resource_groups.iter().flat_map(|group| &group.flavors).map(|flavor| &flavor.name)
     }
 
+    pub(crate) fn covered_resources(&self) -> impl Iterator<Item = &String> {
+        self.resource_groups.iter().flat_map(|group| &group.covered_resources)
+    }
+
     pub fn check_names(&self) -> impl Iterator<Item = &String> + Clone {
         self.admission_checks_strategy.iter().flat_map(|strategy| &strategy.admission_checks).map(|rule| &rule.name)
+    }
+}
+
+impl LocalQueueSpec {
+    pub fn weight(&self) -> f64 {
+        weight(&self.fair_sharing)
     }
 }
 
@@ -64,6 +74,7 @@ impl Catalog {
         }
         for (name, stored @ Stored { spec, fault, .. }) in &self.cluster_queues {
             let why = self.hindrance(stored, &cluster);
+            let notes = self.queue_notes.get(name).cloned().unwrap_or_default();
             let has_fungibility = self.settings.gates.enabled(Gate::FlavorFungibility);
             let mut groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
             self.apply_provisioning(spec, &mut groups);
@@ -79,6 +90,8 @@ impl Catalog {
                 } else {
                     Fungibility::default()
                 },
+                prices: self.settings.prices(spec),
+                min_runtime: notes.min_runtime,
             };
             cluster.queues.insert(name.as_str().into(), Arc::new(queue));
             inactive.extend(why.map(|why| (name.clone(), why)));

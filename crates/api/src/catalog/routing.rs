@@ -9,8 +9,8 @@ use super::Catalog;
 use crate::config::Gate;
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::resources::{Admission, ReclaimablePod, StopPolicy};
+use crate::selector;
 use crate::words::Wait;
-use crate::{pod, selector};
 
 impl Catalog {
     /// The ClusterQueue behind a LocalQueue, if both take Workloads from the namespace.
@@ -47,20 +47,18 @@ impl Catalog {
         }
         let ranges = self.ranges(namespace);
         let pod_set = |pods: &PodSetDigest| {
-            if pods.template.claims_devices {
-                return Err(Wait::Unsupported { pod_set: pods.name.clone(), feature: "quota for resourceClaims" });
-            }
             let resources = &pods.template.resources;
             let overhead = resources.runtime_class.as_ref().and_then(|class| Some(&self.runtimes.get(class)?.overhead));
             let requests = resources.requests(&ranges, overhead);
             let requests = requests.map_err(|breaches| Wait::PodsRefused { pod_set: pods.name.clone(), breaches })?;
+            let requests = self.charged(namespace, &pods.template, requests);
             let count = pods.unfinished(self.counted(done));
             let min_count = pods.min_count.filter(|_| self.settings.gates.enabled(Gate::PartialAdmission));
             Ok(PodSet {
                 name: pods.name.clone(),
                 count,
                 min_count: min_count.map_or(count, |least| least.min(count)),
-                requests: pod::charged(requests, &self.settings.resources),
+                requests: requests.map_err(|why| Wait::Devices { pod_set: pods.name.clone(), why })?,
                 constraints: pods.template.constraints.clone(),
                 profile: None,
             })

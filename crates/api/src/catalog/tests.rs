@@ -6,7 +6,7 @@ use crate::digest::SpecDigest;
 use crate::resources::{PriorityClassRef, StopPolicy};
 use crate::words::Wait;
 
-fn parsed<T: DeserializeOwned>(value: Value) -> T {
+pub(super) fn parsed<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
 
@@ -110,7 +110,7 @@ fn a_check_on_some_flavors_is_required_only_once_one_is_assigned() {
     assert_eq!(required(Some("east")), json!(["always", "eastern"]));
 }
 
-fn four_pods(pod: Value) -> SpecDigest {
+pub(super) fn four_pods(pod: Value) -> SpecDigest {
     SpecDigest::read(&parsed(
         json!({"podSets": [{"name": "main", "count": 4, "minCount": 3, "template": {"spec": pod}}]}),
     ))
@@ -138,7 +138,10 @@ fn finished_pods_lower_the_count_and_the_minimum() {
 #[test]
 fn device_claims_are_not_admitted_for_free() {
     let spec = four_pods(json!({"resourceClaims": [{"name": "gpu"}]}));
-    assert!(matches!(catalog(json!({})).pod_sets("team", &spec, &[]), Err(Wait::Unsupported { .. })));
+    assert!(matches!(
+        catalog(json!({})).pod_sets("team", &spec, &[]),
+        Err(Wait::Devices { why: Uncounted::NoMappings, .. })
+    ));
 }
 
 fn with_classes() -> Catalog {

@@ -15,11 +15,19 @@ pub struct DeviceClassMapping {
     /// The resource's name in quotas.
     pub name: String,
     pub device_class_names: Vec<String>,
+    /// Whether it counts parts of devices, by a counter or a capacity.
+    pub has_sources: bool,
 }
 
 enum Source {
     Counter(String),
     Capacity,
+}
+
+impl Source {
+    fn counter(self) -> Option<String> {
+        if let Self::Counter(name) = self { Some(name) } else { None }
+    }
 }
 
 /// For each device class, the counter that each of its mappings reads, if any.
@@ -32,8 +40,10 @@ pub(super) fn mappings(resources: &mut Section<'_>, gates: &Gates) -> Vec<Device
             names::qualified_name(&name)?;
             once(&mut seen, name)
         });
-        let counter = if entry.is_v1beta2_for("sources") { sources(entry, gates) } else { None };
-        DeviceClassMapping { name: name.unwrap_or_default(), device_class_names: classes(entry, counter, &mut claims) }
+        let sources = if entry.is_v1beta2_for("sources") { sources(entry, gates) } else { Vec::new() };
+        let (has_sources, counter) = (!sources.is_empty(), sources.into_iter().next().and_then(Source::counter));
+        let device_class_names = classes(entry, counter, &mut claims);
+        DeviceClassMapping { name: name.unwrap_or_default(), device_class_names, has_sources }
     });
     if mappings.len() > MOST_MAPPINGS {
         resources.add(KEY, format_args!("may have at most {MOST_MAPPINGS} entries"));
@@ -41,8 +51,8 @@ pub(super) fn mappings(resources: &mut Section<'_>, gates: &Gates) -> Vec<Device
     if !gates.enabled(Gate::KueueDRAIntegration) {
         return Vec::new();
     }
-    if !mappings.is_empty() {
-        resources.warn("resources.deviceClassMappings is not supported yet: claimed devices count against no quota");
+    if mappings.iter().any(|mapping| mapping.has_sources) {
+        resources.warn("sources in deviceClassMappings are not supported yet: jobs that claim such devices are held");
     }
     mappings
 }
@@ -62,17 +72,13 @@ fn classes(entry: &mut Section<'_>, counter: Option<String>, claims: &mut Claims
     classes
 }
 
-/// The name of the mapping's first counter.
-fn sources(entry: &mut Section<'_>, gates: &Gates) -> Option<String> {
+fn sources(entry: &mut Section<'_>, gates: &Gates) -> Vec<Source> {
     let sources: Vec<_> = entry.sections("sources", |item| source(item, gates)).into_iter().flatten().collect();
     let capacities = sources.iter().filter(|source| matches!(source, Source::Capacity)).count();
     if capacities > 0 && capacities < sources.len() {
         entry.add("sources", "must be all counters or all capacities");
     }
-    match sources.into_iter().next()? {
-        Source::Counter(name) => Some(name),
-        Source::Capacity => None,
-    }
+    sources
 }
 
 fn source(item: &mut Section<'_>, gates: &Gates) -> Option<Source> {

@@ -2,12 +2,16 @@
 
 /// The gates that change what Berth does when they are flipped.
 pub const HONOURED_GATES: &[Gate] = &[
+    Gate::AdmissionFairSharing,
     Gate::AdmissionGatedBy,
     Gate::DisableWaitForPodsReady,
     Gate::ElasticJobsViaWorkloadSlices,
     Gate::FairSharingPreemptWithinNominal,
     Gate::FairSharingPrioritizeNonBorrowing,
     Gate::FlavorFungibility,
+    Gate::KueueDRAIntegration,
+    Gate::KueueDRAIntegrationExtendedResource,
+    Gate::KueueDRARejectWorkloadsWhenDRADisabled,
     Gate::PartialAdmission,
     Gate::PrioritySortingWithinCohort,
     Gate::QuotaCheckStrategy,
@@ -15,6 +19,7 @@ pub const HONOURED_GATES: &[Gate] = &[
     Gate::SparkApplicationIntegration,
     Gate::TLSOptions,
     Gate::TopologyAwareScheduling,
+    Gate::VisibilityOnDemand,
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +75,7 @@ macro_rules! gates {
 }
 
 gates! {
-    AdmissionFairSharing: true, Beta, Absent;
+    AdmissionFairSharing: true, Beta, Present;
     AdmissionGatedBy: true, Beta, Present;
     AssignQueueLabelsForPods: true, Beta, Present;
     CleanupProvisioningRequestsOnEviction: true, Beta, Present;
@@ -88,11 +93,11 @@ gates! {
     FlavorFungibility: true, Beta, Present;
     FlavorFungibilityPreserveScanProgress: true, Beta, Moot;
     HierarchicalCohorts: true, Locked, Present;
-    KueueDRAIntegration: true, Beta, Absent;
+    KueueDRAIntegration: true, Beta, Present;
     KueueDRAIntegrationConsumableCapacity: false, Alpha, Absent;
-    KueueDRAIntegrationExtendedResource: true, Beta, Absent;
+    KueueDRAIntegrationExtendedResource: true, Beta, Present;
     KueueDRAIntegrationPartitionableDevices: true, Beta, Absent;
-    KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Absent;
+    KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Present;
     LocalQueueMetrics: true, Beta, Absent;
     LWSImmutableGroupSize: true, Beta, Present;
     ManagedJobsNamespaceSelectorAlwaysRespected: true, Locked, Present;
@@ -153,7 +158,7 @@ gates! {
     UnadmittedWorkloadsObservability: false, Beta, Absent;
     ValidateRayAndSparkJobUpdates: true, Beta, Present;
     VectorizedResourceRequests: true, Beta, Moot;
-    VisibilityOnDemand: true, Beta, Absent;
+    VisibilityOnDemand: true, Beta, Present;
     WorkloadIdentifierAnnotations: true, Beta, Present;
     WorkloadPriorityClassDefaulting: false, Alpha, Absent;
     WorkloadRequestUseMergePatch: false, Alpha, Moot;

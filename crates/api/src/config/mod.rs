@@ -36,6 +36,7 @@ use crate::capacity::CapacitySettings;
 use crate::documents::{self, DocumentError};
 use crate::names;
 use crate::problem::{FieldPath, Problem, Problems};
+use crate::sharing::Units;
 
 pub const GROUP: &str = "config.kueue.x-k8s.io";
 pub const KIND: &str = "Configuration";
@@ -68,12 +69,14 @@ pub struct Settings {
     pub gates: Gates,
     /// From the command line.
     pub capacity: CapacitySettings,
+    /// From the command line.
+    pub sharing_units: Units,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Loaded {
     pub settings: Settings,
-    /// One sentence for each thing that was asked for and is not supported yet.
+    /// One sentence for each thing that was asked for and will have no effect.
     pub warnings: Vec<String>,
 }
 
@@ -190,6 +193,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
         resources: root.section("resources", |section| scheduling::resources(section, &gates)),
         retention: root.section("objectRetentionPolicies", |s| s.section("workloads", scheduling::retention)),
         capacity: CapacitySettings::default(),
+        sharing_units: Units::default(),
         namespace,
         gates,
     }

@@ -130,9 +130,6 @@ pub(super) fn visibility(root: &mut Section<'_>, gates: &Gates) -> Option<Addres
             let ip = |text: String| text.parse::<IpAddr>().map(|_| text).map_err(|_| "must be an IP address");
             address.host = section.parsed("bindAddress", ip).unwrap_or_default();
             address.port = port(section, "bindPort", 1).unwrap_or(address.port);
-            if enabled {
-                section.warn("visibilityServer is not supported yet: the pendingworkloads API is not served");
-            }
         });
     }
     enabled.then_some(address)

@@ -47,7 +47,6 @@ pub enum PreemptionStrategy {
 pub struct AdmissionFairSharing {
     pub usage_half_life: Duration,
     pub usage_sampling_interval: Duration,
-    /// A resource that is not here weighs 1.
     pub resource_weights: BTreeMap<String, f64>,
 }
 
@@ -143,14 +142,19 @@ pub(super) fn fair_sharing(section: &mut Section<'_>) -> Option<FairSharing> {
 }
 
 pub(super) fn admission_fair_sharing(root: &mut Section<'_>, gates: &Gates) -> Option<AdmissionFairSharing> {
-    let weight = |weight: f64| (weight >= 0.0).then_some(weight).ok_or("must be 0 or more");
+    let weight =
+        |weight: f64| (0.0..=1e18).contains(&weight).then_some(weight).ok_or("must be 0 or more, and at most 1e18");
     let settings = root.optional("admissionFairSharing", |section| AdmissionFairSharing {
         usage_half_life: section.duration("usageHalfLifeTime").unwrap_or_default(),
         usage_sampling_interval: section.duration_or("usageSamplingInterval", Duration::from_mins(5)),
         resource_weights: section.entries("resourceWeights", weight),
     });
-    settings.filter(|_| gates.enabled(Gate::AdmissionFairSharing)).inspect(|_| {
-        root.warn("admissionFairSharing is not supported yet: past usage does not change the order of Workloads");
+    settings.filter(|_| gates.enabled(Gate::AdmissionFairSharing)).inspect(|settings| {
+        if settings.usage_half_life.is_zero() {
+            root.warn(
+                "admissionFairSharing has no usageHalfLifeTime, so no usage is remembered; set one, such as 168h",
+            );
+        }
     })
 }
 

@@ -201,14 +201,12 @@ fn tls_keeps_what_berth_can_serve() {
 }
 
 #[test]
-fn each_unsupported_section_warns_once() {
+fn each_section_without_effect_warns_once() {
     let sections = [
-        "admissionFairSharing: {usageHalfLifeTime: 1h, resourceWeights: {cpu: 0.5}}",
+        "admissionFairSharing: {resourceWeights: {cpu: 0.5}}",
         "metrics: {bindAddress: ':8443', customLabels: [{name: team}]}",
         "multiKueue: {gcInterval: 1m, origin: here}",
         "pprofBindAddress: ':8083'",
-        "resources: {deviceClassMappings: [{name: gpu, deviceClassNames: [gpu.example.com]}]}",
-        "visibilityServer: {bindPort: 1}",
     ];
     for text in sections {
         let [warning] = warnings(text).try_into().unwrap();

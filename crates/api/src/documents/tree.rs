@@ -134,7 +134,15 @@ impl<'a> Builder<'a> {
                 let mut fields = Fields::default();
                 while let Some((key, key_place)) = self.key(depth + 1)? {
                     let (event, place) = self.events.next()?;
-                    fields.set(key, self.value(event, place, depth + 1)?, key_place)?;
+                    let is_scalar = matches!(event, Event::Scalar(..));
+                    let value = self.value(event, place, depth + 1).map_err(|error| match &key {
+                        Key::Name(name) if is_scalar => DocumentError {
+                            message: format!("{:.64}: {}", name.escape_debug().to_string(), error.message),
+                            ..error
+                        },
+                        _ => error,
+                    });
+                    fields.set(key, value?, key_place)?;
                 }
                 Ok(Value::Object(fields.map))
             }

@@ -8,7 +8,7 @@ use crate::jobs::JOB_KINDS;
 
 const CONFIG_MAP: &str = "kueue-manager-config";
 const CONFIG_FILE: &str = "controller_manager_config.yaml";
-const COMPONENT: &str = "app.kubernetes.io/component";
+pub(super) const COMPONENT: &str = "app.kubernetes.io/component";
 
 pub(super) fn objects(options: &Options) -> [Value; 4] {
     let (namespace, certificate) = (Some(options.namespace.as_str()), CertManagement::default());
@@ -44,7 +44,7 @@ pub(super) fn objects(options: &Options) -> [Value; 4] {
 }
 
 /// A Deployment's selector cannot change, so this must stay as Kueue has it.
-fn pod_selector() -> Value {
+pub(super) fn pod_selector() -> Value {
     json!({"control-plane": "controller-manager"})
 }
 
@@ -88,7 +88,10 @@ fn container(image: &str, defaults: &Settings) -> Value {
         "image": image,
         "imagePullPolicy": "IfNotPresent",
         "args": ["controller", format!("--config=/{CONFIG_FILE}")],
-        "ports": [{"name": "webhook-server", "containerPort": defaults.webhook.address.port, "protocol": "TCP"}],
+        "ports": [
+            {"name": "webhook-server", "containerPort": defaults.webhook.address.port, "protocol": "TCP"},
+            {"name": "visibility", "containerPort": defaults.visibility.as_ref().map(|address| address.port), "protocol": "TCP"},
+        ],
         "livenessProbe": probe(&health.liveness_path, 20),
         "readinessProbe": probe(&health.readiness_path, 5),
         // No limits: memory grows with the backlog, and a throttled leader would lose its lease.

@@ -1,5 +1,6 @@
 //! Everything that installs Berth, under Kueue's names, so that either can be applied over the other.
 
+mod aggregated;
 mod controller;
 mod rbac;
 mod roles;
@@ -57,6 +58,7 @@ pub fn objects(options: &Options) -> Vec<Value> {
     objects.extend(rbac::objects(namespace));
     objects.extend(roles::objects());
     objects.extend(controller::objects(options));
+    objects.extend(aggregated::objects(namespace));
     objects.extend(webhooks::configurations(namespace));
     objects
 }

@@ -13,27 +13,36 @@ pub(super) const READ: &[&str] = &["get", "list", "watch"];
 
 pub(super) fn objects(namespace: &str) -> Vec<Value> {
     // The lease is not named, because the Configuration may rename it.
-    let lease = vec![rule("coordination.k8s.io", &["leases"], &["create", "get", "list", "update", "watch"])];
+    let own = vec![
+        rule("coordination.k8s.io", &["leases"], &["create", "get", "list", "update", "watch"]),
+        // For the record of usage.
+        rule("", &["configmaps"], &["create", "delete", "list", "update", "watch"]),
+    ];
     let secret = vec![
         rule("", &["secrets"], &["create"]),
         keep_current("", "secrets", &[CertManagement::default().secret_name]),
     ];
     let grants = [
         (None, "kueue-manager-role", cluster_rules()),
-        (Some(namespace), "kueue-leader-election-role", lease),
+        (Some(namespace), "kueue-leader-election-role", own),
         (Some(namespace), "kueue-manager-secrets-role", secret),
     ];
     let mut objects = vec![object("v1", "ServiceAccount", Some(namespace), CONTROLLER, json!({}))];
     for (scope, name, rules) in grants {
         let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
-        let binding = json!({
-            "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": CONTROLLER, "namespace": namespace}],
-        });
         objects.push(object(RBAC_VERSION, kind, scope, name, json!({"rules": rules})));
-        objects.push(object(RBAC_VERSION, &format!("{kind}Binding"), scope, &format!("{name}binding"), binding));
+        objects.push(binding(scope, &format!("{name}binding"), (kind, name), namespace));
     }
     objects
+}
+
+/// Gives a role to the controller, which runs in `namespace`.
+pub(super) fn binding(scope: Option<&str>, name: &str, (kind, role): (&str, &str), namespace: &str) -> Value {
+    let body = json!({
+        "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": role},
+        "subjects": [{"kind": "ServiceAccount", "name": CONTROLLER, "namespace": namespace}],
+    });
+    object(RBAC_VERSION, &format!("{kind}Binding"), scope, name, body)
 }
 
 fn cluster_rules() -> Vec<Value> {
@@ -49,6 +58,8 @@ fn cluster_rules() -> Vec<Value> {
         rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["list", "watch"]),
         rule("", &["podtemplates"], &["create", "update"]),
         rule("autoscaling.x-k8s.io", &["provisioningrequests"], &["create", "delete", "get", "list", "watch"]),
+        rule("resource.k8s.io", &["deviceclasses", "resourceclaimtemplates"], READ),
+        rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
         rule("node.k8s.io", &["runtimeclasses"], READ),
         rule("scheduling.k8s.io", &["priorityclasses"], READ),
         rule("events.k8s.io", &["events"], &["create"]),

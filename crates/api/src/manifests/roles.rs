@@ -10,14 +10,14 @@ use crate::resources::GROUP;
 const EDIT: &[&str] = &["create", "delete", "get", "list", "patch", "update", "watch"];
 
 /// The labels by which a role joins another.
-const BATCH_ADMIN: &str = "rbac.kueue.x-k8s.io/batch-admin";
+pub(super) const BATCH_ADMIN: &str = "rbac.kueue.x-k8s.io/batch-admin";
 const BATCH_USER: &str = "rbac.kueue.x-k8s.io/batch-user";
-const KUBERNETES_ADMIN: &str = "rbac.authorization.k8s.io/aggregate-to-admin";
-const KUBERNETES_EDIT: &str = "rbac.authorization.k8s.io/aggregate-to-edit";
-const KUBERNETES_VIEW: &str = "rbac.authorization.k8s.io/aggregate-to-view";
+pub(super) const KUBERNETES_ADMIN: &str = "rbac.authorization.k8s.io/aggregate-to-admin";
+pub(super) const KUBERNETES_EDIT: &str = "rbac.authorization.k8s.io/aggregate-to-edit";
+pub(super) const KUBERNETES_VIEW: &str = "rbac.authorization.k8s.io/aggregate-to-view";
 
 const ADMINS: &[&str] = &[BATCH_ADMIN, KUBERNETES_ADMIN];
-const EVERYONE: &[&str] = &[BATCH_ADMIN, BATCH_USER, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW];
+pub(super) const EVERYONE: &[&str] = &[BATCH_ADMIN, BATCH_USER, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW];
 
 struct Subject {
     group: &'static str,
@@ -74,8 +74,11 @@ fn role(subject: &Subject, title: &str, verbs: &[&str], joins: &[&str]) -> Value
     if subject.status {
         rules.push(rule(subject.group, &[&format!("{}/status", subject.resource)], &["get"]));
     }
-    let title = format!("{}-{title}", subject.kind.to_ascii_lowercase());
+    titled(&format!("{}-{title}", subject.kind.to_ascii_lowercase()), rules, joins)
+}
+
+pub(super) fn titled(title: &str, rules: Vec<Value>, joins: &[&str]) -> Value {
     let role = object(RBAC_VERSION, "ClusterRole", None, &format!("kueue-{title}-role"), json!({"rules": rules}));
-    let role = with_label(role, "rbac.kueue.x-k8s.io/role", &title);
+    let role = with_label(role, "rbac.kueue.x-k8s.io/role", title);
     joins.iter().fold(role, |role, label| with_label(role, label, "true"))
 }

@@ -40,8 +40,24 @@ pub(crate) struct PodTemplate {
     /// Equal for containers that mean the same, however they are written.
     pub(crate) containers: u64,
     pub(crate) priority_class: Option<String>,
-    pub(crate) claims_devices: bool,
+    pub(crate) claims: Box<[Claim]>,
     pub(crate) company: Option<Box<Company>>,
+}
+
+/// An entry of `resourceClaims`, by the name of what it refers to.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Claim {
+    FromTemplate(String),
+    Shared(String),
+}
+
+impl Claim {
+    fn read(entry: &Value) -> Self {
+        let shared = entry["resourceClaimName"].as_str().map(|name| Self::Shared(name.to_owned()));
+        shared.unwrap_or_else(|| {
+            Self::FromTemplate(entry["resourceClaimTemplateName"].as_str().unwrap_or_default().to_owned())
+        })
+    }
 }
 
 /// The parts of a template that admission adds to, and that eviction puts back.
@@ -82,7 +98,7 @@ impl PodTemplate {
             containers: identity::of_containers(spec),
             priority_class: Some(priority_class).filter(|name| !name.is_empty()),
             company: Company::read(spec),
-            claims_devices: spec["resourceClaims"].as_array().is_some_and(|claims| !claims.is_empty()),
+            claims: spec["resourceClaims"].as_array().into_iter().flatten().map(Claim::read).collect(),
         };
         problems.or(digest)
     }

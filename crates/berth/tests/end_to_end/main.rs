@@ -2,10 +2,12 @@
 #![cfg(test)]
 
 mod admission;
+mod aggregated;
 mod api;
 mod capacity;
 mod checks;
 mod configuration;
+mod devices;
 mod editing;
 mod elastic;
 mod eviction;
@@ -16,5 +18,6 @@ mod provisioning;
 mod quantities;
 mod sandbox;
 mod sets;
+mod sharing;
 mod support;
 mod topology;

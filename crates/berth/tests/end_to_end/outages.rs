@@ -35,12 +35,13 @@ fn nothing_slips_past_and_nothing_is_lost_while_berth_is_down() {
 }
 
 /// Its lease lasts longer than any story waits, so only a resignation can free it.
-fn replica(cluster: &Cluster, name: &str, webhook_port: u16, health_port: u16) -> Process {
+fn replica(cluster: &Cluster, name: &str, [webhook_port, health_port, aggregated_port]: [u16; 3]) -> Process {
     let installation = &cluster.installation;
     let election = json!({"leaderElect": true, "leaseDuration": "1h", "renewDeadline": "10m", "retryPeriod": "1s"});
     let own = json!({
         "leaderElection": election,
         "webhook": {"port": webhook_port},
+        "visibilityServer": {"bindPort": aggregated_port},
         "health": {"healthProbeBindAddress": format!("127.0.0.1:{health_port}")},
     });
     let file = cluster.sandbox.folder().join(format!("{name}.yaml"));
@@ -62,10 +63,11 @@ fn leader_other_than(cluster: &Cluster, former: &Value) -> Value {
 fn a_standby_serves_webhooks_and_takes_over_from_a_leader_that_resigns() {
     let mut cluster = OwnCluster::with(json!({}));
     cluster.berth().kill().unwrap();
-    let [webhook_port, health_port] = [(); 2].map(|()| cluster.sandbox.reserve_port().unwrap());
-    let mut leader = replica(&cluster, "leader", webhook_port, health_port);
+    let ports = [(); 3].map(|()| cluster.sandbox.reserve_port().unwrap());
+    let mut leader = replica(&cluster, "leader", ports);
     let first = leader_other_than(&cluster, &Value::Null);
-    let _standby = replica(&cluster, "standby", cluster.installation.webhook_port, cluster.installation.health_port);
+    let known = &cluster.installation;
+    let _standby = replica(&cluster, "standby", [known.webhook_port, known.health_port, known.aggregated_port]);
 
     let team = Team::on(&cluster, "team", 1);
     let before = team.submit(job("before", 1));

@@ -13,9 +13,13 @@ pub(crate) const PODS_READY: &str = "PodsReady";
 pub(crate) const DEACTIVATION_TARGET: &str = "DeactivationTarget";
 pub(crate) const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
 pub(crate) const ACTIVE: &str = "Active";
+/// Their messages note what a Workload held earlier. There is one for each field manager, since an apply by Kueue
+/// would break up a condition that both own.
+pub(crate) const EARLIER_RUNS: &str = "berth.dev/EarlierRuns";
+pub(crate) const EARLIER_SIZES: &str = "berth.dev/EarlierSizes";
 
 /// The conditions that the admission field manager owns.
-pub(crate) const OWNED: [&str; 10] = [
+pub(crate) const OWNED: [&str; 11] = [
     QUOTA_RESERVED,
     ADMITTED,
     EVICTED,
@@ -25,6 +29,7 @@ pub(crate) const OWNED: [&str; 10] = [
     PODS_READY,
     DEACTIVATION_TARGET,
     AWAITS_REPLACEMENTS,
+    EARLIER_RUNS,
     "BlockedOnPreemptionGates",
 ];
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use berth_api::accounting::Run;
 use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
 use berth_api::digest::SpecDigest;
@@ -15,7 +16,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::conditions::{
-    ADMITTED, DEACTIVATION_TARGET, EVICTED, FINISHED, ON_HOLD, PREEMPTED, QUOTA_RESERVED, REQUEUED, evicted,
+    ADMITTED, DEACTIVATION_TARGET, EARLIER_RUNS, EARLIER_SIZES, EVICTED, FINISHED, ON_HOLD, PREEMPTED, QUOTA_RESERVED,
+    REQUEUED, evicted,
 };
 use crate::object::{Meta, Object, OwnerReference, decode};
 
@@ -192,6 +194,21 @@ impl StoredWorkload {
             checks: &self.status.admission_checks,
             flavors: &catalog.flavors,
         })
+    }
+
+    /// Since when its pods may run, or might until it finished.
+    pub(crate) fn started_at(&self) -> Option<berth_engine::Time> {
+        self.status.admission.as_ref()?;
+        self.moment_of(if self.has_taken_over() { QUOTA_RESERVED } else { ADMITTED })
+    }
+
+    /// Since when the condition is true.
+    pub(crate) fn moment_of(&self, type_: &str) -> Option<berth_engine::Time> {
+        self.holds(type_).map(|condition| condition.last_transition_time.0.as_millisecond())
+    }
+
+    pub(crate) fn earlier_runs(&self) -> Vec<Run> {
+        Run::read_all([EARLIER_RUNS, EARLIER_SIZES].into_iter().filter_map(|type_| Some(&*self.holds(type_)?.message)))
     }
 
     /// For how many seconds it has been admitted in all.

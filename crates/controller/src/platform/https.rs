@@ -14,10 +14,14 @@ use axum_server::{
     accept::{TcpConfigAcceptor, TcpKeepaliveConfig, TcpSocketConfig},
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
-use berth_api::config::Tls;
+use berth_api::config::{Address, Tls};
+use rustls::{ServerConfig, server::NoClientAuth};
 use tokio::net::TcpListener;
 
-use super::{certificates::ServingCertificate, tls::server_config};
+use super::{
+    certificates::ServingCertificate,
+    tls::{KeyHolder, server_config},
+};
 
 /// How long requests under way may take to finish at shutdown: as long as the API server waits for a webhook.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
@@ -53,7 +57,21 @@ pub struct HttpsServer {
 
 impl HttpsServer {
     pub async fn bind(host: &str, port: u16, tls: &Tls, certificate: ServingCertificate) -> Result<Self, HttpsError> {
-        let config = RustlsConfig::from_config(Arc::new(server_config(tls, Arc::new(certificate))?));
+        Self::bind_with(host, port, server_config(tls, Arc::new(certificate), Arc::new(NoClientAuth))?).await
+    }
+
+    /// Requests come with their client's certificates, which the router must verify.
+    pub(crate) async fn bind_asking_for_certificates(
+        address: &Address,
+        tls: &Tls,
+        certificate: ServingCertificate,
+    ) -> Result<Self, HttpsError> {
+        let config = server_config(tls, Arc::new(certificate), Arc::new(KeyHolder::default()))?;
+        Self::bind_with(&address.host, address.port, config).await
+    }
+
+    async fn bind_with(host: &str, port: u16, config: ServerConfig) -> Result<Self, HttpsError> {
+        let config = RustlsConfig::from_config(Arc::new(config));
         let listener = listen(host, port).await?;
         let address =
             listener.local_addr().map_err(|cause| HttpsError::Listen { address: format!("{host}:{port}"), cause })?;

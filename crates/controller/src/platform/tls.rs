@@ -3,10 +3,14 @@
 use std::sync::Arc;
 
 use berth_api::config::{Tls, TlsVersion};
-use rustls::ServerConfig;
+use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::ResolvesServerCert;
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::version::{TLS12, TLS13};
+use rustls::{DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme};
 
 /// The algorithms behind all of Berth's TLS.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client is built with")]
@@ -22,14 +26,67 @@ fn restricted_provider(settings: &Tls) -> CryptoProvider {
     provider
 }
 
+/// Asks for a certificate, and checks only that the client has its key. Whom it names is judged with each request,
+/// since the trusted authorities change while connections last.
+#[derive(Debug)]
+pub(super) struct KeyHolder(WebPkiSupportedAlgorithms);
+
+impl Default for KeyHolder {
+    fn default() -> Self {
+        Self(crypto_provider().signature_verification_algorithms)
+    }
+}
+
+impl ClientCertVerifier for KeyHolder {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signed, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signed, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
+}
+
 pub(super) fn server_config(
     settings: &Tls,
     certificate: Arc<dyn ResolvesServerCert>,
-) -> Result<ServerConfig, rustls::Error> {
+    clients: Arc<dyn ClientCertVerifier>,
+) -> Result<ServerConfig, Error> {
     let versions = if settings.min_version == TlsVersion::Tls13 { &[&TLS13][..] } else { &[&TLS13, &TLS12] };
     let mut config = ServerConfig::builder_with_provider(Arc::new(restricted_provider(settings)))
         .with_protocol_versions(versions)?
-        .with_no_client_auth()
+        .with_client_cert_verifier(clients)
         .with_cert_resolver(certificate);
     // The API server calls a Service over HTTP/1.1 in any case, and HTTP/2 costs more for each call.
     config.alpn_protocols = vec![b"http/1.1".to_vec()];

@@ -17,6 +17,7 @@ use super::front::Front;
 use super::send::send;
 use super::throttle::Throttle;
 use super::watch::Watches;
+use crate::aggregated::Inbox;
 use crate::platform::lease::Leadership;
 use crate::request::Outcome;
 use crate::state::{State, Ticket};
@@ -71,7 +72,7 @@ impl Driver {
     }
 
     /// On a clean stop, says whether every write is known to have landed or failed.
-    pub(super) async fn run(mut self, front: &mut Front) -> Result<bool, Error> {
+    pub(super) async fn run(mut self, front: &mut Front, mut inbox: Inbox) -> Result<bool, Error> {
         let (mut observations, mut was_deciding) = (Vec::new(), false);
         loop {
             front.heartbeat.beat();
@@ -84,6 +85,7 @@ impl Driver {
                 tracing::info!("Leading, and caught up with the cluster");
             }
             self.dispatch();
+            inbox.answer(&self.state);
             self.batching.plan(self.under_way.len());
             let pause = self.pause();
             tokio::select! {
@@ -92,12 +94,14 @@ impl Driver {
                 Some(_) = OptionFuture::from(self.leadership.as_mut().map(watch::Receiver::changed)) => {}
                 Some(answer) = self.under_way.next() => self.take(answer),
                 () = self.watches.receive(&mut observations) => {}
+                () = inbox.arrival() => {}
                 () = tokio::time::sleep(pause) => {}
             }
             while let Some(Some(answer)) = self.under_way.next().now_or_never() {
                 self.take(answer);
             }
             self.watches.receive(&mut observations).now_or_never();
+            self.state.set_time(Timestamp::now());
             observations.drain(..).for_each(|(source, observation)| self.state.observe(source, observation));
         }
         tracing::info!("Stopping");

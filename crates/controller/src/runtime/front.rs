@@ -1,5 +1,6 @@
-//! What must go on even if the scheduler is busy: webhooks, probes, certificates and the lease.
+//! What must go on even if the scheduler is busy: webhooks, aggregated APIs, probes, certificates and the lease.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Error;
+use crate::aggregated::{self, Questions};
 use crate::platform::certificates::{ManagedOptions, ServingCertificate};
 use crate::platform::https::{HttpsServer, listen};
 use crate::platform::lease::{Election, Leadership, LeaseOptions, unique_identity};
@@ -24,6 +26,8 @@ const STUCK_AFTER: Duration = Duration::from_secs(120);
 /// How long an injected CA may take to reach every API server.
 const PROPAGATION: Duration = Duration::from_secs(60);
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
+/// Where Kueue's cert-manager setup mounts a certificate. Without one there, the webhooks' is used.
+const VISIBILITY_CERTIFICATE: &str = "/visibility";
 /// The only CRDs that Kueue's role may update.
 const CONVERTED: [&str; 5] = ["clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"];
 
@@ -51,7 +55,7 @@ pub(super) struct Front {
 }
 
 impl Front {
-    pub(super) async fn start(settings: &Arc<Settings>, client: Client) -> Result<Self, Error> {
+    pub(super) async fn start(settings: &Arc<Settings>, client: Client, questions: Questions) -> Result<Self, Error> {
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let certificate = match &settings.internal_cert_management {
             Some(management) => ServingCertificate::managed(client.clone(), managed(settings, management)),
@@ -70,6 +74,17 @@ impl Front {
         servers.spawn(async {
             drop(serving.await.inspect_err(|error| tracing::error!(%error, "The webhook server failed")))
         });
+        if let Some(address) = &settings.visibility {
+            let folder = Path::new(VISIBILITY_CERTIFICATE);
+            let has_own = settings.internal_cert_management.is_none() && folder.join("tls.crt").exists();
+            let certificate = if has_own { ServingCertificate::from_files(folder).await? } else { certificate.clone() };
+            let server = HttpsServer::bind_asking_for_certificates(address, &settings.tls, certificate).await?;
+            tracing::info!(address = %server.address(), "Serving the aggregated APIs");
+            let serving = server.serve(aggregated::router(client.clone(), questions), stopped());
+            servers.spawn(async {
+                drop(serving.await.inspect_err(|error| tracing::error!(%error, "The aggregated APIs failed")))
+            });
+        }
         if let Some(address) = &settings.health.address {
             let probes = probes(settings.health.clone(), certificate, heartbeat.clone());
             let serving =

@@ -40,6 +40,7 @@ pub(super) struct Watches {
     received: mpsc::Receiver<Observed>,
     tasks: JoinSet<()>,
     client: Client,
+    namespace: String,
     sender: mpsc::Sender<Observed>,
     workloads_listed: watch::Sender<bool>,
     on_demand: BTreeMap<Demand, AbortHandle>,
@@ -48,7 +49,15 @@ pub(super) struct Watches {
 impl Watches {
     pub(super) fn start(client: &Client, settings: &Settings) -> Self {
         let ((sender, received), (tasks, workloads_listed, on_demand)) = (mpsc::channel(BACKLOG), Default::default());
-        let mut watches = Self { received, tasks, client: client.clone(), sender, workloads_listed, on_demand };
+        let mut watches = Self {
+            received,
+            tasks,
+            client: client.clone(),
+            namespace: settings.namespace.clone(),
+            sender,
+            workloads_listed,
+            on_demand,
+        };
         sources(settings).for_each(|source| drop(watches.spawn(source)));
         watches
     }
@@ -56,7 +65,9 @@ impl Watches {
     fn spawn(&mut self, source: Source) -> AbortHandle {
         let (client, sender, workloads_listed) =
             (self.client.clone(), self.sender.clone(), self.workloads_listed.clone());
-        self.tasks.spawn(Watcher { client, source, sender, workloads_listed, version: None, pause: FIRST_PAUSE }.run())
+        let path = source.watched(&self.namespace);
+        self.tasks
+            .spawn(Watcher { client, source, path, sender, workloads_listed, version: None, pause: FIRST_PAUSE }.run())
     }
 
     /// Watches these of the kinds on demand, and no others.
@@ -96,6 +107,7 @@ enum Failure {
 struct Watcher {
     client: Client,
     source: Source,
+    path: String,
     sender: mpsc::Sender<Observed>,
     workloads_listed: watch::Sender<bool>,
     /// Where to resume. None if the kind must be listed.
@@ -123,7 +135,7 @@ impl Watcher {
                 // Without the right to watch it, the kind is asked for again and again.
                 drop(tokio::time::timeout(SILENCE, self.await_definition(&definition)).await);
             } else if self.pause > FIRST_PAUSE {
-                tracing::warn!(path = self.source.collection(""), %failure, "Cannot watch; trying again");
+                tracing::warn!(path = self.path, %failure, "Cannot watch; trying again");
                 if code != 0 && self.version.is_none() && self.pause >= REFUSAL_PATIENCE && self.source.is_dispensable()
                 {
                     self.deliver(Observation::Unreadable).await;
@@ -155,11 +167,12 @@ impl Watcher {
         self.deliver(Observation::Listing).await;
         let mut params = ListParams {
             field_selector: self.source.field_selector(),
+            label_selector: self.source.label_selector(),
             limit: Some(PAGE_SIZE),
             ..ListParams::default()
         };
         loop {
-            let request = Request::new(self.source.collection("")).list(&params)?;
+            let request = Request::new(&self.path).list(&params)?;
             let page: Page = tokio::time::timeout(LIST_TIMEOUT, self.client.request(request)).await??;
             for object in page.items.into_iter().flatten() {
                 self.deliver(Observation::Present(Box::new(object))).await;
@@ -180,10 +193,11 @@ impl Watcher {
     async fn watch(&mut self, version: &str) -> Result<(), Failure> {
         let params = WatchParams {
             field_selector: self.source.field_selector(),
+            label_selector: self.source.label_selector(),
             timeout: Some(WATCH_SECONDS),
             ..WatchParams::default()
         };
-        let request = Request::new(self.source.collection("")).watch(&params, version)?;
+        let request = Request::new(&self.path).watch(&params, version)?;
         let events = tokio::time::timeout(LIST_TIMEOUT, self.client.request_events::<Object>(request)).await??;
         let mut events = pin!(events);
         while let Some(event) = tokio::time::timeout(SILENCE, events.next()).await? {

@@ -14,6 +14,9 @@ impl World {
         self.mend_nodes();
         self.come_to_rest();
         self.check_jobs_are_done();
+        if self.scenario.keeps_books {
+            self.checkers.hours.check(&self.server);
+        }
         self.check_queue_statuses();
         self.check_silence();
         self.remove_all(&[JOB]);

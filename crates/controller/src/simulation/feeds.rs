@@ -27,7 +27,10 @@ impl World {
         // Kinds without any object roll no dice, so that the seeds that are kept as tests keep their stories.
         let is_empty =
             matches!(source, Source::Topology | Source::ProvisioningRequestConfig | Source::Node | Source::Pod);
-        if is_empty && !self.scenario.has_nodes {
+        if source == Source::UsagePage && !self.scenario.keeps_books {
+            return self.processes.get_mut(&id).unwrap().state.observe(source, Observation::Unreadable);
+        }
+        if source == Source::DeviceClass || (is_empty && !self.scenario.has_nodes) {
             let state = &mut self.processes.get_mut(&id).unwrap().state;
             return [Observation::Listing, Observation::Listed]
                 .into_iter()

@@ -38,10 +38,13 @@ pub(super) struct Scenario {
     pub(super) has_standby: bool,
     /// Whether the flavors are checked for free room, and jobs have pods.
     pub(super) has_nodes: bool,
+    /// Whether Berth may read and write ConfigMaps.
+    pub(super) keeps_books: bool,
 }
 
 impl Scenario {
-    pub(super) fn new(dice: &mut Dice) -> Self {
+    pub(super) fn new(seed: u64, dice: &mut Dice) -> Self {
+        let keeps_books = seed % 4 < 2;
         let mut configuration = json!({
             "apiVersion": "config.kueue.x-k8s.io/v1beta2",
             "kind": "Configuration",
@@ -59,6 +62,10 @@ impl Scenario {
         if dice.percent(25) {
             configuration["objectRetentionPolicies"] = json!({"workloads": {"afterFinished": "5s"}});
         }
+        // From the seed itself, so that it moves no roll.
+        if keeps_books && seed % 8 < 4 {
+            configuration["admissionFairSharing"] = json!({"usageHalfLifeTime": "10s", "usageSamplingInterval": "20s"});
+        }
         let names = ["a", "b", "c"].into_iter().take(dice.pick(&[1, 2, 2, 3, 3]));
         Self {
             settings: Arc::new(Settings::from_value(configuration, None).unwrap().settings),
@@ -69,6 +76,7 @@ impl Scenario {
             has_standby: dice.percent(30),
             // From a copy of the dice, so that it moves no later roll.
             has_nodes: Dice(!dice.0).percent(35),
+            keeps_books,
         }
     }
 

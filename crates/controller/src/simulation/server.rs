@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::stored::Stored;
+use super::stored::{Stored, items};
 use crate::object::{Object, Source};
 use crate::request::{Outcome, RECLAIM_MANAGER, Request, Verb};
 
@@ -43,6 +43,7 @@ pub(super) fn route(path: &str) -> Option<(Source, &str, bool)> {
         ("/pods", Source::Pod),
         ("/clusterqueues", Source::ClusterQueue),
         ("/localqueues", Source::LocalQueue),
+        ("/configmaps", Source::UsagePage),
         ("/cohorts", Source::Cohort),
         ("/resourceflavors", Source::ResourceFlavor),
         ("/admissionchecks", Source::AdmissionCheck),
@@ -150,11 +151,18 @@ impl Server {
     }
 }
 
-/// One manager owns the reclaimable pods and the other the rest. What a manager leaves out is removed.
+/// One manager owns the reclaimable pods and their note, and the other the rest. What a manager leaves out is removed.
 fn apply(object: &mut Value, body: &Value, manager: &str) {
     let mut status = object["status"].as_object().cloned().unwrap_or_default();
-    status.retain(|field, _| (field == "reclaimablePods") != (manager == RECLAIM_MANAGER));
+    let is_reclaim = manager == RECLAIM_MANAGER;
+    status.retain(|field, _| (field == "reclaimablePods") != is_reclaim);
     status.extend(body["status"].as_object().cloned().unwrap_or_default());
+    let others = items(&object["status"]["conditions"])
+        .iter()
+        .filter(|own| (own["type"] == "berth.dev/EarlierSizes") != is_reclaim);
+    let mut conditions = Vec::from_iter(others.chain(items(&body["status"]["conditions"])).cloned());
+    conditions.sort_by_key(|own| own["type"] == "berth.dev/EarlierSizes");
+    status.insert("conditions".to_owned(), conditions.into());
     object["status"] = status.into();
     object["metadata"]["resourceVersion"] = body.version().into();
 }

@@ -71,7 +71,7 @@ impl World {
     pub(super) fn new(seed: u64, is_traced: bool) -> Self {
         let mut dice = Dice(seed);
         let mut world = Self {
-            scenario: Scenario::new(&mut dice),
+            scenario: Scenario::new(seed, &mut dice),
             dice,
             server: Server::default(),
             now: BEGINNING,

@@ -63,6 +63,8 @@ struct Exchange {
     /// None while the request is under way.
     resume_at: Option<Timestamp>,
     attempts: u32,
+    /// When the first was sent.
+    since: Timestamp,
     /// Whether an earlier attempt may have changed the object, or may yet.
     may_have_landed: bool,
     /// Whether the API server accepted an attempt, and it changed nothing.
@@ -100,8 +102,12 @@ impl Exchanges {
 
     /// Whether the object may differ from what was observed, or come to, by a write of ours.
     pub(super) fn is_unsettled(&self, id: Id) -> bool {
-        let is_writing = |exchange: &Exchange| exchange.resume_at.is_none() && exchange.verb.is_write();
-        self.open.get(&id).is_some_and(|exchange| exchange.may_have_landed || is_writing(exchange))
+        self.open.get(&id).is_some_and(Exchange::is_unsettled)
+    }
+
+    /// Each object of which that holds, with since when.
+    pub(super) fn unsettled(&self) -> impl Iterator<Item = (Id, Timestamp)> {
+        self.open.iter().filter(|(_, exchange)| exchange.is_unsettled()).map(|(id, exchange)| (*id, exchange.since))
     }
 
     pub(super) fn attempts(&self, id: Id) -> u32 {
@@ -126,6 +132,10 @@ impl Exchanges {
 }
 
 impl Exchange {
+    fn is_unsettled(&self) -> bool {
+        self.may_have_landed || (self.resume_at.is_none() && self.verb.is_write())
+    }
+
     /// Notes the outcome, and says how long to wait.
     fn conclude(&mut self, outcome: &Outcome, version: &str) -> Duration {
         let backoff =
@@ -161,7 +171,15 @@ impl State {
     ) -> (Ticket, Request) {
         self.exchanges.last_serial += 1;
         let (serial, verb) = (self.exchanges.last_serial, request.verb);
-        let first = Exchange { serial, verb, resume_at: None, attempts: 0, may_have_landed: false, was_in_vain: false };
+        let first = Exchange {
+            serial,
+            verb,
+            resume_at: None,
+            attempts: 0,
+            since: self.now,
+            may_have_landed: false,
+            was_in_vain: false,
+        };
         let exchange = self.exchanges.open.entry(id).or_insert(first);
         *exchange =
             Exchange { serial, verb, resume_at: None, attempts: exchange.attempts.saturating_add(1), ..*exchange };
@@ -171,7 +189,7 @@ impl State {
     }
 
     pub(crate) fn answer(&mut self, ticket: Ticket, outcome: Outcome, now: Timestamp) {
-        self.now = now;
+        self.set_time(now);
         let Some((id, lane)) = ticket.subject else { return self.events.note_outcome(&outcome) };
         if matches!(&outcome, Outcome::Done(object) if object.meta.resource_version != ticket.version) {
             ticket.events.into_iter().for_each(|event| self.events.push(event, now));

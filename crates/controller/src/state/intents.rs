@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::lanes::Lane;
 use super::workloads::{Relatives, Standing};
 use super::{Id, State};
-use crate::lifecycle::conditions::{EVICTED, stamp};
+use crate::lifecycle::conditions::EVICTED;
 
 /// An admission that has failed this often no longer holds up the decisions after it.
 const PATIENCE: u32 = 4;
@@ -53,13 +53,14 @@ impl State {
         if self.is_listing_workloads {
             return;
         }
-        // Stored times have whole seconds, and a restart must not change the order of victims.
-        let now = stamp(self.now).0.as_millisecond();
+        let now = self.second();
         for decision in self.engine.schedule(now) {
             self.unstored.last_serial += 1;
             let serial = self.unstored.last_serial;
             match decision {
-                Decision::Admit { id, admission } => self.assume(id, serial, Holding::new(admission, now)),
+                Decision::Admit { id, admission } => {
+                    self.assume(id, serial, Holding { started: None, ..Holding::new(admission, now) })
+                }
                 Decision::Preempt { victim, preemptor, cause } => {
                     let message = self.preemption_message(victim, preemptor, cause);
                     let Some(record) = self.workloads.get_mut(&victim) else { continue };
@@ -88,6 +89,10 @@ impl State {
         let Standing::InLine(workload) = std::mem::take(&mut record.standing) else { return };
         self.unstored.admissions.insert(serial, id);
         self.unstored.by_queue.entry(workload.queue.clone()).or_default().insert(serial, id);
+        // Should it be called off, it has used nothing.
+        if self.catalog.settings.admission_fair_sharing.is_some() {
+            self.engine.put(id, workload.clone(), Some(holding.clone()));
+        }
         record.assumed = Some(Assumed { serial, workload, holding, whole });
         self.lanes.push(Lane::Urgent, id, self.now);
     }

@@ -2,7 +2,11 @@
 //!
 //! Only watches change what is known to be stored. The answer to a write says when to try again, and nothing more.
 
+mod accounts;
 mod ancestry;
+mod answers;
+mod books;
+mod budgets;
 mod directory;
 mod errands;
 mod events;
@@ -16,6 +20,7 @@ mod lanes;
 mod links;
 mod lodging;
 mod member_requests;
+mod metering;
 mod nodes;
 mod owners;
 mod pods;
@@ -36,13 +41,16 @@ use std::sync::Arc;
 
 use berth_api::admission::Rules;
 use berth_api::catalog::Catalog;
-use berth_api::config::Settings;
+use berth_api::config::{Gate, Settings};
 use berth_api::digest::PodSetDigest;
 use berth_api::jobs::{Hold, JOB_KINDS, POD, Tenancy};
-use berth_engine::{Engine, WorkloadId as Id};
+use berth_engine::{Engine, Time, WorkloadId as Id};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::answers::Pending;
+use self::books::Books;
+use self::budgets::Budgets;
 use self::directory::{Change, Directory};
 use self::events::Events;
 pub(crate) use self::exchange::Ticket;
@@ -64,6 +72,7 @@ use self::slices::Slices;
 use self::tally::Tallies;
 use self::timers::Timers;
 use self::workloads::WorkloadRecord;
+use crate::lifecycle::conditions::stamp;
 use crate::object::{Object, Source};
 use crate::request::Request;
 
@@ -89,6 +98,8 @@ pub(crate) struct State {
     is_leading: bool,
     /// The kinds that must be listed before anything is decided.
     unlisted: BTreeSet<Source>,
+    /// Whether all of them have been listed once. From then on, past usage is known and questions are answered.
+    is_informed: bool,
     /// A list comes in the order of names, so a part of it may show a Workload without those ahead of it in line.
     is_listing_workloads: bool,
     directory: Directory,
@@ -108,6 +119,8 @@ pub(crate) struct State {
     pods: Pods,
     lodging: Lodging,
     provisioning: Provisioning,
+    books: Books,
+    budgets: Budgets,
     /// For nodes and pods. Unlike the lanes' alarms, they also ring on a standby.
     timers: Timers,
     stale: Staleness,
@@ -117,6 +130,8 @@ pub(crate) struct State {
     lanes: Lanes,
     events: Events,
     tenancies: Vec<(Arc<str>, Option<Tenancy>)>,
+    /// Those that are logged already.
+    weight_warnings: Vec<String>,
 }
 
 /// The kinds to watch, besides those on demand.
@@ -125,7 +140,14 @@ pub(crate) fn sources(settings: &Settings) -> impl Iterator<Item = Source> {
     let runtimes = Source::training_runtimes().filter(move |_| kinds().any(|kind| kind.uses_runtimes));
     // All that matters of a Deployment is in its pods.
     let jobs = kinds().filter(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Groups)).map(Source::of_job);
-    Source::BESIDES_JOBS.into_iter().chain(runtimes).chain(jobs)
+    let classes = settings.gates.enabled(Gate::KueueDRAIntegration).then_some(Source::DeviceClass);
+    let templates = (!settings.resources.device_class_mappings.is_empty()).then_some(Source::ResourceClaimTemplate);
+    Source::BESIDES_JOBS.into_iter().chain(classes).chain(templates).chain(runtimes).chain(jobs)
+}
+
+/// The first whole second that is not before the moment.
+fn next_second(moment: Time) -> Timestamp {
+    Timestamp::from_second(moment.saturating_add(999).div_euclid(1000)).unwrap_or(Timestamp::MAX)
 }
 
 impl State {
@@ -138,6 +160,7 @@ impl State {
             catalog: Catalog::new(settings),
             is_leading: false,
             unlisted: BTreeSet::new(),
+            is_informed: false,
             is_listing_workloads: false,
             directory: Directory::default(),
             workloads: FxHashMap::default(),
@@ -154,6 +177,8 @@ impl State {
             pods: Pods::default(),
             lodging: Lodging::default(),
             provisioning: Provisioning::default(),
+            books: Books::default(),
+            budgets: Budgets::default(),
             timers: Timers::default(),
             stale: Staleness::default(),
             tallies: Tallies::default(),
@@ -162,7 +187,9 @@ impl State {
             lanes: Lanes::default(),
             events: Events::new(instance),
             tenancies: Vec::new(),
+            weight_warnings: Vec::new(),
         };
+        state.set_time(now);
         state.expect_lists();
         state
     }
@@ -180,7 +207,7 @@ impl State {
         self.expect_lists();
         let forsaken = self.pods.records.iter().filter(|(_, pod)| pod.is_forsaken(self.now)).map(|(id, _)| id);
         let known = self.workloads.keys().chain(self.jobs.keys()).chain(self.setup.keys());
-        let mut known: Vec<_> = known.chain(self.gangs.ids()).chain(forsaken).copied().collect();
+        let mut known: Vec<_> = known.chain(self.gangs.ids()).chain([&Books::ID]).chain(forsaken).copied().collect();
         known.sort_unstable();
         self.gangs.review_all();
         known.into_iter().for_each(|id| self.lanes.push(self.lane_of(id), id, self.now));
@@ -188,6 +215,17 @@ impl State {
 
     pub(crate) fn is_deciding(&self) -> bool {
         self.is_leading && self.unlisted.is_empty()
+    }
+
+    /// Dates what is observed from here on.
+    pub(crate) fn set_time(&mut self, now: Timestamp) {
+        self.now = now;
+        self.engine.set_time(self.second());
+    }
+
+    /// The time as the engine has it. Stored times have whole seconds, and a restart must not change any order.
+    fn second(&self) -> Time {
+        stamp(self.now).0.as_millisecond()
     }
 
     pub(crate) fn observe(&mut self, source: Source, observation: Observation) {
@@ -234,6 +272,7 @@ impl State {
                         self.observe_member(id, *object);
                     }
                     Source::ProvisioningRequest => self.observe_request(id, *object),
+                    Source::UsagePage => self.observe_page(&object),
                     _ => self.observe_setup(source, id, *object),
                 }
             }
@@ -252,16 +291,22 @@ impl State {
                 self.forget_member(id);
             }
             Source::ProvisioningRequest => self.forget_request(id),
+            Source::UsagePage => self.forget_page(&key.1),
             _ => self.forget_setup(source, id, key),
         }
     }
 
     /// Draws the conclusions from what was observed. Call it before asking for requests.
     pub(crate) fn advance(&mut self, now: Timestamp) {
-        self.now = now;
+        self.set_time(now);
+        self.books.ledger.catch_up(now.as_millisecond());
         if self.knows_all_but_pods() {
+            self.review_budgets();
             self.refresh_stale();
             self.adjust_feeds();
+        }
+        if self.unlisted.is_empty() && !std::mem::replace(&mut self.is_informed, true) {
+            self.recall_usage();
         }
         while let Some(id) = self.timers.pop_due(now) {
             self.node_timer_rang(id);
@@ -308,7 +353,7 @@ impl State {
     }
 
     fn lane_of(&self, id: Id) -> Lane {
-        if self.setup.contains_key(&id) { Lane::Setup } else { Lane::Urgent }
+        if self.setup.contains_key(&id) || id == Books::ID { Lane::Setup } else { Lane::Urgent }
     }
 
     fn examine(&mut self, id: Id, lane: Lane) -> Move {
@@ -325,6 +370,8 @@ impl State {
             self.examine_request(id)
         } else if self.provisioning.errands.contains_key(&id) {
             self.examine_errand(id)
+        } else if id == Books::ID {
+            self.examine_books()
         } else {
             self.examine_setup(id)
         }
@@ -332,9 +379,12 @@ impl State {
 
     /// When there will be something to do even if nothing is observed, other than what waits for room.
     pub(crate) fn next_deadline(&self) -> Option<Timestamp> {
-        let deadlines = [self.lanes.next_deadline(self.now), self.events.next_deadline(self.lanes.calm_at(), self.now)];
+        let of_engine = self.engine.next_deadline().filter(|_| !self.is_listing_workloads).map(next_second);
+        let deadlines =
+            [self.lanes.next_deadline(self.now), self.events.next_deadline(self.lanes.calm_at(), self.now), of_engine];
+        let of_budgets = self.budgets.timers.next().filter(|_| self.knows_all_but_pods());
         let of_leader = deadlines.into_iter().filter(|_| self.is_deciding());
-        of_leader.chain([self.timers.next(), self.next_chore()]).flatten().min()
+        of_leader.chain([self.timers.next(), self.next_chore(), of_budgets]).flatten().min()
     }
 
     /// The namespaces whose meaning for new jobs may have changed since the last call.

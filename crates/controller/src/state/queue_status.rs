@@ -154,6 +154,9 @@ impl State {
             (status.flavors_reservation, status.flavors_usage) = (usage(0), usage(1));
             (status.pending_workloads, status.reserving_workloads) = (tally.pending, tally.reserving);
             status.admitted_workloads = tally.admitted;
+            if let Some(sample) = self.sample(queue).filter(|sample| sample.is_due || *status != queue.status) {
+                status.fair_sharing.get_or_insert_default().admission_fair_sharing_status = Some(sample.status);
+            }
         })
     }
 }

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::catalog::{Stored, set, set_in};
+use berth_api::catalog::{Stored, set};
 use berth_api::problem::Problems;
 use berth_api::resources::{
-    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, PriorityClassKind, ProvisioningRequestConfig,
-    WorkloadPriorityClass,
+    AdmissionCheck, Cohort, PriorityClassKind, ProvisioningRequestConfig, WorkloadPriorityClass,
 };
 use berth_engine::Name;
 use k8s_openapi::api::core::v1::Namespace;
@@ -39,7 +38,8 @@ pub(super) struct Staleness {
     cluster_queues: BTreeSet<Name>,
     namespaces: BTreeSet<Arc<str>>,
     priority_classes: BTreeSet<Arc<str>>,
-    runtime_classes: bool,
+    /// RuntimeClasses or DeviceClasses.
+    pod_classes: bool,
     training_runtimes: bool,
 }
 
@@ -62,6 +62,8 @@ impl State {
                 | WorkloadPriorityClass
                 | Source::ProvisioningRequestConfig
                 | Source::TrainingRuntime(_)
+                | Source::DeviceClass
+                | Source::ResourceClaimTemplate
         ) {
             let pace = self.setup.remove(&id).map(|old| old.pace).unwrap_or_default();
             self.setup.insert(id, SetupRecord { source, object, pace });
@@ -77,7 +79,6 @@ impl State {
     /// Enters an object, or its absence, in the catalog.
     fn enter(&mut self, source: Source, (namespace, name): &Key, object: Option<&Object>) {
         let (catalog, found, rules) = (&mut self.catalog, &mut Problems::default(), self.rules);
-        let is_deleting = object.is_some_and(|object| object.meta.is_deleting());
         let has_changed = match source {
             Source::Namespace => {
                 let labels =
@@ -113,19 +114,11 @@ impl State {
                 name,
                 read::<Cohort>(object, found).map(|cohort| Stored::cohort(&cohort, rules)),
             ),
-            Source::ClusterQueue => {
-                let known = catalog.cluster_queues.get(&**name).filter(|known| known.is_deleting == is_deleting);
-                let stored = read::<ClusterQueue>(object, found).map(|queue| {
-                    known
-                        .filter(|known| known.spec == queue.spec)
-                        .cloned()
-                        .unwrap_or_else(|| Stored::cluster_queue(&queue, rules))
-                });
-                set(&mut catalog.cluster_queues, name, stored)
-            }
-            Source::LocalQueue => {
-                let stored = read::<LocalQueue>(object, found).map(|queue| Stored { is_deleting, ..queue.spec.into() });
-                set_in(&mut catalog.local_queues, (namespace, name), stored)
+            Source::ClusterQueue => catalog.set_cluster_queue(name, read(object, found).as_ref(), found),
+            Source::LocalQueue => self.enter_local_queue((namespace, name), read(object, found), found),
+            Source::DeviceClass => catalog.set_device_class(name, read(object, found).as_ref()),
+            Source::ResourceClaimTemplate => {
+                catalog.set_claim_template((namespace, name), read(object, found).as_ref())
             }
             _ => false,
         };
@@ -157,10 +150,7 @@ impl State {
                 || self.catalog.local_queue(&meta.namespace, &spec.queue).map(|local| &local.spec.cluster_queue);
             let queue = record.stored.admission().map(|given| &given.cluster_queue).or_else(routed).map(String::as_str);
             let is_rebuilt = queue.is_some_and(|queue| rebuilt.contains(queue) || stale.cluster_queues.contains(queue));
-            if is_rebuilt
-                || record.class_has_changed
-                || stale.runtime_classes
-                || stale.namespaces.contains(&meta.namespace)
+            if is_rebuilt || record.class_has_changed || stale.pod_classes || stale.namespaces.contains(&meta.namespace)
             {
                 record.needs_reason = true;
                 // It may have to be evicted, or be let back in line.
@@ -188,6 +178,12 @@ impl State {
         let before: Vec<_> =
             names().filter_map(|name| Some((name.clone(), self.catalog.why_inactive(name)?.clone()))).collect();
         self.catalog.resolve();
+        let warnings = self.catalog.weight_warnings();
+        warnings
+            .iter()
+            .filter(|new| !self.weight_warnings.contains(new))
+            .for_each(|warning| tracing::warn!("{warning}"));
+        self.weight_warnings = warnings;
         self.lodging.is_room_checked = self.catalog.cluster().queues.values().any(|queue| queue.checks_room());
         self.provisioning.asks_autoscaler = self.catalog.asks_autoscaler();
         let mut changed = self.engine.configure(self.catalog.cluster());
@@ -233,12 +229,14 @@ impl State {
 }
 
 impl Staleness {
-    fn note(&mut self, source: Source, namespace: &Arc<str>, name: &Arc<str>) {
+    pub(super) fn note(&mut self, source: Source, namespace: &Arc<str>, name: &Arc<str>) {
         match source {
             Source::Namespace => drop(self.namespaces.insert(name.clone())),
-            Source::LimitRange | Source::LocalQueue => drop(self.namespaces.insert(namespace.clone())),
+            Source::LimitRange | Source::LocalQueue | Source::ResourceClaimTemplate => {
+                _ = self.namespaces.insert(namespace.clone())
+            }
             Source::PriorityClass | Source::WorkloadPriorityClass => drop(self.priority_classes.insert(name.clone())),
-            Source::RuntimeClass => self.runtime_classes = true,
+            Source::RuntimeClass | Source::DeviceClass => self.pod_classes = true,
             Source::TrainingRuntime(_) => self.training_runtimes = true,
             Source::ClusterQueue => {
                 self.cluster_queues.insert(name.clone());

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use berth_api::accounting::MAX_GRANT;
 use berth_api::catalog::Catalog;
 use berth_api::resources::StopPolicy;
 use berth_engine::{Admission, Amount, Name};
@@ -13,9 +14,6 @@ use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::ADMITTED;
 use crate::object::Source;
 
-/// Keeps sums far from overflowing, whatever a stored admission claims.
-const MAX_GRANT: Amount = 1 << 96;
-
 #[derive(Clone, PartialEq)]
 pub(super) struct Contribution {
     local_queue: Key,
@@ -26,6 +24,10 @@ pub(super) struct Contribution {
 }
 
 impl Contribution {
+    pub(super) fn waits_in(&self) -> Option<&Name> {
+        self.admission.is_none().then_some(&self.cluster_queue)
+    }
+
     pub(super) fn of(stored: &StoredWorkload, held: Option<Arc<Admission>>, catalog: &Catalog) -> Option<Self> {
         let (cluster_queue, admission) = if let Some(admission) = stored.admission() {
             (&admission.cluster_queue, held)

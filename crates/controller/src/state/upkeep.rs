@@ -65,7 +65,7 @@ impl State {
         if next > self.now && record.pace.last <= self.now {
             return Move::Rest(Some(next));
         }
-        let Some(request) = self.upkeep(record) else { return Move::Rest(None) };
+        let Some(request) = self.upkeep(record) else { return Move::Rest(self.next_sample(record)) };
         let sending = Move::send(request, &record.object.meta.resource_version, Vec::new());
         self.setup.entry(id).and_modify(|record| record.pace = pace);
         sending

@@ -65,14 +65,21 @@ impl State {
                 return Move::Rest(until);
             }
             Step::Status { is_urgent: false, .. } if lane == Lane::Urgent => return Move::Defer,
-            Step::Status { status, mut notes, .. } => {
+            Step::Status { mut status, mut notes, .. } => {
+                self.note_release(record, &mut status);
                 notes.extend(self.size_warnings(record, &status));
                 (self.status_request(id, meta, *status), notes)
             }
             Step::Reclaim(pods) => {
-                (Request::apply(Source::Workload, meta, RECLAIM_MANAGER, json!({"reclaimablePods": pods})), Vec::new())
+                let conditions = Vec::from_iter(self.earlier_sizes(record));
+                let mut status = json!(WorkloadStatus { conditions, ..WorkloadStatus::default() });
+                status["reclaimablePods"] = json!(pods);
+                (Request::apply(Source::Workload, meta, RECLAIM_MANAGER, status), Vec::new())
             }
-            Step::Patch(operations, note) => (Request::patch(Source::Workload, meta, operations), Vec::from_iter(note)),
+            Step::Patch(operations, note) => match self.status_before(id, record, &operations) {
+                Some(status) => (self.status_request(id, meta, status), Vec::new()),
+                None => (Request::patch(Source::Workload, meta, operations), Vec::from_iter(note)),
+            },
             Step::Delete(note) => (Request::delete(Source::Workload, meta), vec![note]),
             Step::Rewrite => return self.rewrite(id),
             Step::LookUpOwner => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use berth_api::accounting::Meter;
 use berth_api::catalog::Additions;
 use berth_api::digest::SpecDigest;
 use berth_api::growth::Base;
@@ -32,7 +33,9 @@ pub(super) struct WorkloadRecord {
     pub(super) needs_reason: bool,
     pub(super) class_has_changed: bool,
     pub(super) owner_is_gone: bool,
-    contribution: Option<Contribution>,
+    pub(super) contribution: Option<Contribution>,
+    /// None until it has run.
+    pub(super) meter: Option<Box<Meter>>,
 }
 
 impl WorkloadRecord {
@@ -108,6 +111,7 @@ impl State {
 
     pub(super) fn forget_workload(&mut self, id: Id) {
         self.drop_intents(id);
+        self.stop_meter(id);
         let Some(record) = self.workloads.remove(&id) else { return };
         self.engine.remove(id);
         self.lodging.forget(id);
@@ -166,7 +170,8 @@ impl State {
             (None, Standing::InLine(workload)) => self.engine.put(id, workload.clone(), None),
             (None, _) => self.engine.remove(id),
         }
-        let contribution = Contribution::of(&record.stored, held, &self.catalog).filter(|_| !is_replaced);
+        let contribution = Contribution::of(&record.stored, held.clone(), &self.catalog).filter(|_| !is_replaced);
+        self.meter(id, held);
         let Some(record) = self.workloads.get_mut(&id) else { return };
         record.needs_reason |= record.standing != standing;
         record.standing = standing;
@@ -186,6 +191,7 @@ impl State {
             let queue = self.catalog.route(&stored.meta.namespace, &stored.spec.queue)?;
             let pod_sets =
                 self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods)?;
+            self.check_budgets(stored, &pod_sets)?;
             let Some((_, WorkloadRecord { stored: holder, .. })) = self.predecessor(stored) else {
                 return Ok(Standing::InLine(Arc::new(self.for_engine(stored, queue, pod_sets))));
             };
@@ -201,7 +207,12 @@ impl State {
         in_line().unwrap_or_else(|why| Standing::Hindered(Box::new(why)))
     }
 
-    fn for_engine(&self, stored: &StoredWorkload, queue: Name, pod_sets: Arc<[engine::PodSet]>) -> engine::Workload {
+    pub(super) fn for_engine(
+        &self,
+        stored: &StoredWorkload,
+        queue: Name,
+        pod_sets: Arc<[engine::PodSet]>,
+    ) -> engine::Workload {
         let pod_sets = if self.catalog.needs_profiles(&queue, &stored.spec) || stored.is_placed() {
             let checks = stored.admission().map_or(&[][..], |_| &stored.status.admission_checks);
             let additions = Additions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks };
@@ -212,6 +223,7 @@ impl State {
         let queued_at = stored.queued_at(&self.catalog.settings).as_millisecond();
         engine::Workload {
             queue,
+            account: self.catalog.settings.account(&stored.meta.namespace, &stored.spec.queue),
             priority: stored.spec.priority.into(),
             queued_at,
             pod_sets,
@@ -233,7 +245,8 @@ impl State {
         };
         let holding = Holding {
             admission: Arc::new(held),
-            since: stored.holds(QUOTA_RESERVED).map_or(0, |reserved| reserved.last_transition_time.0.as_millisecond()),
+            since: stored.moment_of(QUOTA_RESERVED).unwrap_or_default(),
+            started: stored.started_at(),
             evicted: is_preempted || stored.is(EVICTED),
             starting: spec.active && !stored.is(PODS_READY) && self.may_get_ready(stored),
         };

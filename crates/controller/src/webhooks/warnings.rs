@@ -3,7 +3,9 @@
 use berth_api::advice::Adviser;
 use berth_api::digest::{PodSetDigest, SpecDigest};
 use berth_api::jobs::{JobDigest, JobKind};
-use berth_api::resources::{ClusterQueue, Cohort, Resource, ResourceFlavor, ResourceGroup, Workload, WorkloadSpec};
+use berth_api::resources::{
+    ClusterQueue, Cohort, LocalQueue, Resource, ResourceFlavor, ResourceGroup, Workload, WorkloadSpec,
+};
 use serde::Deserialize;
 
 use super::review::Review;
@@ -36,6 +38,7 @@ impl Surroundings {
             ResourceFlavor::KIND => ResourceFlavor::deserialize(object).map(|flavor| self.adviser().on_flavor(&flavor)),
             ClusterQueue::KIND | Cohort::KIND => Vec::<ResourceGroup>::deserialize(&spec["resourceGroups"])
                 .map(|groups| self.adviser().on_quotas(&groups)),
+            LocalQueue::KIND => LocalQueue::deserialize(object).map(|queue| self.adviser().on_local_queue(&queue)),
             Workload::KIND if review.old_object().is_none() => WorkloadSpec::deserialize(spec)
                 .map(|spec| self.on_pods(review.namespace(), &spec.queue_name, &SpecDigest::read(&spec).pod_sets)),
             _ => return Vec::new(),

@@ -8,6 +8,7 @@ mod ordering;
 mod placement;
 mod preemption;
 mod random;
+mod sharing;
 mod topology;
 
 use std::collections::BTreeMap;
@@ -63,6 +64,8 @@ fn fair() -> Policy {
     Policy { fair_sharing: vec![FairStrategy::AtMostFinalShare, FairStrategy::BelowInitialShare], ..Policy::default() }
 }
 
+/// A Workload's account is the first letter of its name.
+///
 /// Each action schedules, and tells what was decided: `x@a` is an admission, `x!y` a preemption of `y` by `x`.
 struct World {
     engine: Engine,
@@ -102,6 +105,7 @@ impl World {
             queued_at: self.now,
             pod_sets: pod_sets.into(),
             is_displaced: false,
+            account: name[..1].into(),
         });
         self.workloads.insert(name, (id, workload.clone()));
         self.engine.put(id, workload, None);

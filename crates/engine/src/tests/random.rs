@@ -62,6 +62,8 @@ impl Dice {
                 next_if_preempting: !self.one_in(3),
                 prefer_preemption: self.one_in(4),
             },
+            prices: self.one_in(2).then_some(Prices::Fractions),
+            min_runtime: self.pick(&[0, 0, 0, 5000]),
         })
     }
 
@@ -94,10 +96,12 @@ impl Dice {
             queued_at,
             pod_sets,
             is_displaced: false,
+            account: self.pick(&ACCOUNTS).into(),
         })
     }
 }
 
+const ACCOUNTS: [&str; 3] = ["x", "y", "z"];
 const QUEUES: [&str; 4] = ["q0", "q1", "q2", "q3"];
 
 /// The engine and the reference, told the same.
@@ -123,8 +127,13 @@ impl Pair {
             one_strategy(FairStrategy::AtMostFinalShare),
             one_strategy(FairStrategy::BelowInitialShare),
         ]);
-        let (cluster, mut engine) = (dice.cluster(), Engine::new(policy));
+        // The reference ranks the accounts in every call, so the engine must be due to as well.
+        let memory = dice.one_in(2).then(|| Memory { half_life: dice.pick(&[0, 10_000, 10_000]), interval: 1000 });
+        let (cluster, mut engine) = (dice.cluster(), Engine::new(Policy { memory, ..policy }));
         engine.configure(&cluster);
+        for (queue, account) in QUEUES.into_iter().flat_map(|queue| ACCOUNTS.map(|account| (queue, account))) {
+            engine.set_account(&queue.into(), &account.into(), Some(dice.pick(&[0.0, 1.0, 1.0, 1.0, 2.0])));
+        }
         let (workloads, stopping) = Default::default();
         Self { seed, dice, engines: [engine.clone(), engine], cluster, workloads, stopping, now: 0, preemptions: 0 }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Tree;
-use super::demand::{Demand, Place};
+use super::demand::Demand;
 use super::flavors::Scan;
 use super::holders::{Holder, VictimRank, usage_of};
 use super::layout::Member;
@@ -132,8 +132,9 @@ impl Tree {
         false
     }
 
+    /// A lower score is not enough: its own victim may have one, and would take back what it was made to give up.
     fn is_overtaken(&self, Claim { demand, .. }: &Claim) -> bool {
-        self.strict_head(demand.queue).is_some_and(|head| head != demand.id())
+        self.is_strict(demand.queue) && self.first_in_line(demand.queue).is_some_and(|head| head.place < demand.place)
     }
 
     /// Whether the preemptor will fit once its victims, and pods that have outlived their Workloads, have stopped.
@@ -177,7 +178,7 @@ impl Tree {
             self.holders[queue].get(&VictimRank::of(id, workload, holding)).cloned()
         };
         let doomed = victims.filter_map(holder).collect();
-        let demand = self.lines[queue].get(&Place::of(claim.preemptor, workload))?;
+        let demand = self.lines[queue].get(claim.preemptor, workload)?;
         self.add_claim(demand.clone(), claim.admission, doomed);
         Some(())
     }

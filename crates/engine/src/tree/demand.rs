@@ -11,7 +11,7 @@ use crate::{Amount, Arrangement, ClusterQueue, Constraints, Name, Obstacle, PODS
 
 /// A place in line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub(super) priority: Reverse<i64>,
     pub(super) queued_at: Time,
     pub(super) id: WorkloadId,
@@ -20,7 +20,7 @@ pub(super) struct Place {
 impl Place {
     pub(super) const FRONT: Self = Self { priority: Reverse(i64::MAX), queued_at: Time::MIN, id: WorkloadId(0) };
 
-    pub(super) fn of(id: WorkloadId, workload: &Workload) -> Self {
+    pub(crate) fn of(id: WorkloadId, workload: &Workload) -> Self {
         Self { priority: Reverse(workload.priority), queued_at: workload.queued_at, id }
     }
 

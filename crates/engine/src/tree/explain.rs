@@ -1,15 +1,18 @@
-//! Works out why a Workload waits. It looks for no victims, so asking is cheap.
+//! Works out why a Workload waits. Asking is cheap: it looks for victims only while some are protected.
 
 use super::Tree;
-use super::demand::{Demand, Need, Place, mismatch};
+use super::demand::{Demand, Need, mismatch};
+use super::flavors::{Judge, Scan};
+use super::holders::Holders;
 use super::layout::Member;
 use super::ledger::Usage;
 use super::room;
+use super::verdict::Verdict;
 use crate::{Fleet, Obstacle, Reason, Shortage, Workload, WorkloadId};
 
 impl Tree {
     pub(crate) fn explain(&self, queue: Member, id: WorkloadId, workload: &Workload, fleet: &Fleet) -> Reason {
-        let waiting = self.lines[queue].get(&Place::of(id, workload)).or(self.parked.get(&id));
+        let waiting = self.lines[queue].get(id, workload).or(self.parked.get(&id));
         let Some(demand) = waiting.filter(|_| self.layout.queues[queue].spec.active) else {
             return Reason::QueueClosed;
         };
@@ -23,10 +26,22 @@ impl Tree {
         match self.lack(demand, fleet) {
             Some(lack) if lack.is_lasting() => lack,
             _ if self.strict_head(queue).is_some_and(|head| head != id) => Reason::Behind,
+            Some(_) if self.waits_for_protections(demand, fleet) => Reason::VictimsProtected,
             Some(lack) => lack,
             None if claimant.is_some() => Reason::Behind,
             None => Reason::QuotaKept,
         }
+    }
+
+    fn waits_for_protections(&self, demand: &Demand, fleet: &Fleet) -> bool {
+        let could_go = |holders: &[Holders]| {
+            let (layout, ledger, is_barred) =
+                (&*self.layout, &mut self.held.clone(), self.comebacks.bars(demand.queue));
+            matches!(Judge { layout, holders, ledger, fleet, demand, is_barred }.verdict(Scan::new()), Verdict::Go(_))
+        };
+        self.holders.iter().any(|holders| holders.next_end_of_protection().is_some())
+            && could_go(&Vec::from_iter(self.holders.iter().map(Holders::unprotected)))
+            && !could_go(&self.holders)
     }
 
     /// A need that no flavor meets, at the Workload's smallest; a lasting one if there is one.

@@ -6,6 +6,7 @@ use super::Tree;
 use super::demand::{Demand, Place};
 use super::flavors::{Judge, Scan};
 use super::layout::Member;
+use super::line::Line;
 use super::reach::{Reach, Survey, Surveyor};
 use super::verdict::Verdict;
 use crate::{Fleet, Victims};
@@ -34,7 +35,9 @@ impl Usher for Selective {
             self.survey = Survey::default();
         }
         let Tree { awake, lines, layout, .. } = tree;
-        awake.retain(|&queue| !lines[queue].is_empty() && (layout.queues[queue].spec.strict || !lines[queue].rests()));
+        awake.retain(|&queue| {
+            !lines[queue].is_empty() && (layout.queues[queue].spec.strict || !lines[queue].all().all(Line::rests))
+        });
         awake.clone()
     }
 
@@ -44,18 +47,33 @@ impl Usher for Selective {
     }
 
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>> {
-        while let Some(newcomer) = tree.lines[queue].newcomer().cloned() {
+        let awake = tree.lines[queue].awake(&tree.holders[queue].scores);
+        awake.chunk_by(|a, b| a.0 == b.0).find_map(|level| {
+            level.iter().filter_map(|&(_, line)| self.next_in(tree, (queue, line))).min_by_key(|demand| demand.place)
+        })
+    }
+
+    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, is_special: bool) {
+        if let Some(line) = tree.lines[demand.queue].of(&demand.workload) {
+            line.pass_over(demand, is_special);
+        }
+    }
+}
+
+impl Selective {
+    fn next_in(&mut self, tree: &mut Tree, (queue, line): (Member, usize)) -> Option<Arc<Demand>> {
+        while let Some(newcomer) = tree.lines[queue].at(line).newcomer().cloned() {
             let reach = self.reach(tree, queue, newcomer.place);
             if reach.sieve(&tree.layout, queue, &newcomer.form).passes(&newcomer.least) {
                 return Some(newcomer);
             }
-            tree.lines[queue].pass_over(&newcomer, false);
+            tree.lines[queue].at(line).pass_over(&newcomer, false);
         }
         let rules = tree.layout.queues[queue].spec.preemption;
-        let mut from = tree.lines[queue].first_unjudged().map_or(Place::FRONT, |first| first.place);
+        let mut from = tree.lines[queue].at(line).first_unjudged().map_or(Place::FRONT, |first| first.place);
         loop {
             let reach = self.reach(tree, queue, from);
-            let found = tree.lines[queue].skip_to(&reach, &tree.layout, queue)?;
+            let found = tree.lines[queue].at(line).skip_to(&reach, &tree.layout, queue)?;
             // Reach shrinks along the line, as fewer holders yield.
             let has_same_reach = found.place == from
                 || (rules.within_queue == Victims::Nobody && rules.reclaim == Victims::Nobody)
@@ -67,12 +85,6 @@ impl Usher for Selective {
         }
     }
 
-    fn pass_over(&mut self, tree: &mut Tree, demand: &Demand, is_special: bool) {
-        tree.lines[demand.queue].pass_over(demand, is_special);
-    }
-}
-
-impl Selective {
     fn reach(&mut self, tree: &Tree, queue: Member, place: Place) -> Reach {
         let Tree { layout, holders, held, comebacks, .. } = tree;
         Surveyor { layout, holders, ledger: held, survey: &mut self.survey }.reach(queue, place, comebacks.bars(queue))
@@ -97,13 +109,13 @@ impl Tree {
         fleet: &mut Fleet,
     ) -> Option<(Arc<Demand>, Verdict)> {
         if self.is_strict(queue) {
-            let first = self.lines[queue].first()?.clone();
+            let first = self.first_in_line(queue)?.clone();
             let known = self.standing.get(&queue).filter(|known| (known.0, known.1) == (self.version, first.place));
             if let Some((.., verdict)) = known {
                 return Some((first, verdict.clone()));
             }
             self.park_misfits(queue, fleet);
-            let first = self.lines[queue].first()?.clone();
+            let first = self.first_in_line(queue)?.clone();
             let verdict = self.judge(&first, Scan::new(), fleet);
             self.standing.insert(queue, (self.version, first.place, verdict.clone()));
             return Some((first, verdict));

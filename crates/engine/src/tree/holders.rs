@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::demand::Place;
 use super::layout::{Layout, Member, Slot};
 use super::ledger::Usage;
+use super::scores::Scores;
 use crate::sorted::{Iter, Sorted};
 use crate::{Admission, Holding, MAX_REQUEST, Time, Victims, Workload, WorkloadId};
 
@@ -29,15 +30,32 @@ impl VictimRank {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Holder {
     pub(super) rank: VictimRank,
     pub(super) queue: Member,
     pub(super) workload: Arc<Workload>,
     pub(super) usage: Usage,
+    protected_until: Option<Time>,
 }
 
 impl Holder {
+    pub(super) fn new(
+        layout: &Layout,
+        (queue, id): (Member, WorkloadId),
+        workload: Arc<Workload>,
+        holding: &Holding,
+    ) -> Self {
+        let (rank, usage) = (VictimRank::of(id, &workload, holding), usage_of(layout, &holding.admission));
+        let min_runtime = Some(layout.queues[queue].spec.min_runtime).filter(|time| *time > 0);
+        let protected_until = min_runtime.map(|time| holding.started.unwrap_or(holding.since).saturating_add(time));
+        Self { rank, queue, workload, usage, protected_until }
+    }
+
+    fn protection(&self) -> Option<Protection> {
+        self.protected_until.filter(|_| self.rank.running).map(|end| (end, self.id()))
+    }
+
     pub(super) fn id(&self) -> WorkloadId {
         self.rank.id.0
     }
@@ -61,6 +79,9 @@ pub(super) fn usage_of(layout: &Layout, admission: &Admission) -> Usage {
     grants.filter_map(|g| Some((layout.slot(&g.flavor, &g.resource)?, g.amount.clamp(0, MAX_REQUEST)))).collect()
 }
 
+/// When it ends, and whose it is.
+type Protection = (Time, WorkloadId);
+
 /// The holders of one priority, summed.
 #[derive(Clone, Default)]
 struct Level {
@@ -74,6 +95,9 @@ struct Level {
 pub(super) struct Holders {
     ranked: Sorted<VictimRank, Arc<Holder>>,
     levels: Arc<BTreeMap<i64, Level>>,
+    protections: Sorted<Protection, ()>,
+    /// They go before priority.
+    pub(super) scores: Scores,
 }
 
 impl Holders {
@@ -82,11 +106,13 @@ impl Holders {
         level.holders += 1;
         level.latest = level.latest.max(Some(holder.workload.queued_at));
         holder.usage.iter().for_each(|(slot, amount)| level.usage.add(slot, amount));
+        holder.protection().inspect(|protection| self.protections.insert(*protection, ()));
         self.ranked.insert(holder.rank, holder);
     }
 
     pub(super) fn remove(&mut self, rank: &VictimRank) -> Option<Arc<Holder>> {
         let holder = self.ranked.remove(rank)?;
+        holder.protection().and_then(|protection| self.protections.remove(&protection));
         let levels = Arc::make_mut(&mut self.levels);
         let level = levels.get_mut(&rank.priority)?;
         level.holders -= 1;
@@ -99,6 +125,31 @@ impl Holders {
 
     pub(super) fn get(&self, rank: &VictimRank) -> Option<&Arc<Holder>> {
         self.ranked.get(rank)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.ranked.is_empty()
+    }
+
+    fn first_protection(&self) -> Option<Protection> {
+        self.protections.first_from(&(Time::MIN, WorkloadId(0))).map(|(protection, ())| protection)
+    }
+
+    pub(super) fn next_end_of_protection(&self) -> Option<Time> {
+        self.first_protection().map(|(end, _)| end)
+    }
+
+    /// Says whether there were any to end. They do not come back if the clock does.
+    pub(super) fn end_protections(&mut self, now: Time) -> bool {
+        let mut has_ended_any = false;
+        while let Some(protection) = self.first_protection().filter(|(end, _)| *end <= now) {
+            has_ended_any |= self.protections.remove(&protection).is_some();
+        }
+        has_ended_any
+    }
+
+    pub(super) fn unprotected(&self) -> Self {
+        Self { protections: Sorted::default(), ..self.clone() }
     }
 
     /// Those that use any of `slots` and yield to the preemptor, in order.
@@ -114,7 +165,15 @@ impl Holders {
         slots: &'a [Slot],
     ) -> Candidates<'a> {
         let rest = self.ranked.iter_from(&VictimRank::first(false, i64::MIN));
-        let mut candidates = Candidates { next: None, rest, preemptor, victims, slots, wave };
+        let protections = &self.protections;
+        let mut candidates =
+            Candidates { next: None, rest, by_score: None, protections, preemptor, victims, slots, wave };
+        if self.scores.are_in_use() {
+            let score = |holder: &Holder| self.scores.of(&holder.workload.account);
+            let mut all = Vec::from_iter(std::iter::from_fn(|| candidates.next_by_rank()));
+            all.sort_by(|a, b| a.rank.running.cmp(&b.rank.running).then(score(b).total_cmp(&score(a))));
+            candidates.by_score = Some(all.into_iter());
+        }
         candidates.next();
         candidates
     }
@@ -160,6 +219,9 @@ impl Wave<'_> {
 pub(super) struct Candidates<'a> {
     next: Option<&'a Arc<Holder>>,
     rest: Iter<'a, VictimRank, Arc<Holder>, ()>,
+    /// In place of the rest.
+    by_score: Option<std::vec::IntoIter<&'a Arc<Holder>>>,
+    protections: &'a Sorted<Protection, ()>,
     preemptor: Place,
     victims: Victims,
     slots: &'a [Slot],
@@ -170,12 +232,8 @@ impl<'a> Candidates<'a> {
     pub(super) fn peek(&self) -> Option<&'a Arc<Holder>> {
         self.next
     }
-}
 
-impl<'a> Iterator for Candidates<'a> {
-    type Item = &'a Arc<Holder>;
-
-    fn next(&mut self) -> Option<Self::Item> {
+    fn next_by_rank(&mut self) -> Option<&'a Arc<Holder>> {
         let (preemptor, victims) = (self.preemptor, self.victims);
         let within_reach = |holder: &&Arc<Holder>| match victims {
             Victims::Nobody => false,
@@ -184,9 +242,24 @@ impl<'a> Iterator for Candidates<'a> {
             Victims::LowerOrNewerEqualPriority => holder.rank.priority <= preemptor.priority.0,
             Victims::Anybody => true,
         };
-        let following = (self.rest.by_ref().take_while(within_reach)).find(|holder| {
-            holder.yields_to(preemptor, victims) && holder.usage.touches(self.slots) && self.wave.has(holder.id())
-        });
+        self.rest.by_ref().take_while(within_reach).find(|holder| {
+            let is_exposed = || holder.protection().is_none_or(|own| self.protections.get(&own).is_none());
+            holder.yields_to(preemptor, victims)
+                && holder.usage.touches(self.slots)
+                && self.wave.has(holder.id())
+                && is_exposed()
+        })
+    }
+}
+
+impl<'a> Iterator for Candidates<'a> {
+    type Item = &'a Arc<Holder>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let following = match &mut self.by_score {
+            Some(rest) => rest.next(),
+            None => self.next_by_rank(),
+        };
         std::mem::replace(&mut self.next, following)
     }
 }

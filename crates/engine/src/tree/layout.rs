@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Amount, Cluster, ClusterQueue, Flavor, Knowledge, MAX_QUOTA, Name, Policy, Quota, ResourceGroup};
+use crate::{Amount, Cluster, ClusterQueue, Flavor, Knowledge, MAX_QUOTA, Name, Policy, Prices, Quota, ResourceGroup};
 
 /// A queue or a cohort. Queues come first, so that a queue's number also indexes tables of queues.
 pub(crate) type Member = usize;
@@ -22,7 +22,7 @@ pub(crate) struct Layout {
     pub(super) queues: Vec<QueueLayout>,
     pub(super) members: Vec<MemberLayout>,
     pub(super) root: Member,
-    slots: FxHashMap<(Name, Name), Slot>,
+    pub(super) slots: FxHashMap<(Name, Name), Slot>,
     /// For each slot, a number that the slots of its resource have in common.
     pub(super) resource_of: Vec<usize>,
     limits: Vec<Limits>,
@@ -36,6 +36,8 @@ pub(super) struct QueueLayout {
     pub(super) spec: Arc<ClusterQueue>,
     /// By group, flavor and resource.
     pub(super) slots: Vec<Vec<Vec<Slot>>>,
+    /// For an amount of 1 of each resource, if it admits by usage.
+    pub(super) prices: Option<Vec<(Name, f64)>>,
 }
 
 #[derive(Default)]
@@ -112,7 +114,29 @@ impl Layout {
         }
         layout.gather(root, &own);
         layout.spread(root, resources.len());
+        for queue in 0..layout.queues.len() {
+            layout.queues[queue].prices = layout.policy.memory.and_then(|_| layout.work_out_prices(queue));
+        }
         layout
+    }
+
+    fn work_out_prices(&self, queue: Member) -> Option<Vec<(Name, f64)>> {
+        let QueueLayout { spec, slots, .. } = &self.queues[queue];
+        if let Prices::Given(prices) = spec.prices.as_ref()? {
+            return Some(prices.clone());
+        }
+        let mut prices = Vec::new();
+        for (group, flavors) in spec.groups.iter().zip(slots) {
+            for (index, resource) in group.resources.iter().enumerate() {
+                let usable: Amount = flavors.iter().map(|slots| self.limits(queue, slots[index]).ceiling).sum();
+                prices.extend((usable > 0).then(|| (resource.clone(), 1.0 / usable as f64)));
+            }
+        }
+        Some(prices)
+    }
+
+    pub(crate) fn prices(&self, queue: Member) -> Option<&[(Name, f64)]> {
+        self.queues[queue].prices.as_deref()
     }
 
     /// Sums quotas from the queues upwards.
@@ -207,6 +231,6 @@ impl QueueLayout {
             };
             group.flavors.iter().take(MAX_FLAVORS).map(|offer| of_flavor(&offer.flavor.name)).collect()
         };
-        Self { spec: spec.clone(), slots: spec.groups.iter().map(of_group).collect() }
+        Self { spec: spec.clone(), slots: spec.groups.iter().map(of_group).collect(), prices: None }
     }
 }

@@ -1,8 +1,10 @@
 //! One cohort tree, or one queue outside any cohort: who waits in it, and who holds its quota.
 
+mod balance;
 mod claims;
 mod comebacks;
 mod cycles;
+mod deadlines;
 mod demand;
 mod explain;
 mod flavors;
@@ -11,12 +13,14 @@ mod holders;
 mod layout;
 mod ledger;
 mod line;
+mod lines;
 mod order;
 mod reach;
 #[cfg(test)]
 mod reference;
 mod room;
 mod round;
+mod scores;
 mod share;
 mod verdict;
 mod victims;
@@ -26,18 +30,20 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::balance::Balance;
 use self::claims::Claim;
 pub(crate) use self::claims::SavedClaim;
 use self::comebacks::Comebacks;
-use self::demand::{Demand, Place};
-use self::holders::{Holder, Holders, VictimRank, usage_of};
+use self::demand::Demand;
+pub(crate) use self::demand::Place;
+use self::holders::{Holder, Holders, VictimRank};
 pub(crate) use self::layout::{Layout, Member};
 use self::ledger::Ledger;
-use self::line::Line;
+use self::lines::Lines;
 use self::share::Share;
 use self::verdict::Verdict;
 use crate::sorted::scatter;
-use crate::{Amount, Fleet, Holding, Name, Workload, WorkloadId};
+use crate::{Amount, Fleet, Holding, Name, Time, Workload, WorkloadId};
 
 /// Cloning takes time in proportion to its queues, not to its Workloads.
 #[derive(Clone)]
@@ -48,7 +54,7 @@ pub(crate) struct Tree {
     /// What will be in use once the victims have stopped and their preemptors started. Admissions must fit both.
     planned: Ledger,
     holders: Vec<Holders>,
-    lines: Vec<Line>,
+    lines: Vec<Lines>,
     claims: Vec<Claim>,
     /// The victims of the claims.
     doomed: FxHashMap<WorkloadId, Arc<Holder>>,
@@ -82,6 +88,8 @@ pub(crate) struct Tree {
     promoted: Vec<WorkloadId>,
     /// Whether this is a copy, run forward to see where a preemption leads.
     is_forecast: bool,
+    /// When the scores of accounts were last brought up to date.
+    ranked_at: Time,
 }
 
 impl Tree {
@@ -91,7 +99,7 @@ impl Tree {
             held: ledger.clone(),
             planned: ledger,
             holders: vec![Holders::default(); layout.queues.len()],
-            lines: vec![Line::default(); layout.queues.len()],
+            lines: layout.queues.iter().map(|queue| Lines::new(queue.prices.is_some())).collect(),
             claims: Vec::new(),
             doomed: FxHashMap::default(),
             vacated: Vec::new(),
@@ -109,6 +117,7 @@ impl Tree {
             parked: BTreeMap::new(),
             promoted: Vec::new(),
             is_forecast: false,
+            ranked_at: 0,
             layout: Arc::new(layout),
         }
     }
@@ -119,7 +128,8 @@ impl Tree {
 
     pub(crate) fn enqueue(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, fleet: &Fleet) {
         let line = &mut self.lines[queue];
-        let demand = Arc::new(Demand::new(&self.layout, queue, id, workload, |form| line.shared_form(form)));
+        let demand =
+            Arc::new(Demand::new(&self.layout, queue, id, workload.clone(), |form| line.shared_form(&workload, form)));
         line.insert(demand.clone());
         self.excuse_for(&demand, fleet);
         self.suspects.extend(demand.workload.is_displaced.then_some((id, false)));
@@ -135,7 +145,7 @@ impl Tree {
             self.drop_claim(index, fleet);
         }
         self.parked.remove(&id);
-        self.lines[queue].remove(&Place::of(id, workload));
+        self.lines[queue].remove(id, workload);
         if let (true, Ok(index)) = (self.lines[queue].is_empty(), self.occupied.binary_search(&queue)) {
             self.occupied.remove(index);
         }
@@ -147,8 +157,7 @@ impl Tree {
     }
 
     pub(crate) fn hold(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, holding: &Holding) {
-        let (rank, usage) = (VictimRank::of(id, &workload, holding), usage_of(&self.layout, &holding.admission));
-        self.add_holder(Arc::new(Holder { rank, queue, workload, usage }));
+        self.add_holder(Arc::new(Holder::new(&self.layout, (queue, id), workload, holding)));
     }
 
     /// Updates a holder that stays in its queue.
@@ -159,14 +168,13 @@ impl Tree {
         old: (&Workload, &Holding),
         new: (Arc<Workload>, &Holding),
     ) {
-        let (rank, usage) = (VictimRank::of(id, &new.0, new.1), usage_of(&self.layout, &new.1.admission));
-        let is_same = |known: &Arc<Holder>| known.usage == usage && known.workload == new.0;
-        if self.holders[queue].get(&rank).is_some_and(is_same) {
+        let holder = Holder::new(&self.layout, (queue, id), new.0, new.1);
+        if self.holders[queue].get(&holder.rank).is_some_and(|known| **known == holder) {
             return;
         }
         let Some(before) = self.remove_holder(queue, &VictimRank::of(id, old.0, old.1)) else { return };
-        self.released |= usage != before.usage;
-        self.add_holder(Arc::new(Holder { rank, queue, workload: new.0, usage }));
+        self.released |= holder.usage != before.usage;
+        self.add_holder(Arc::new(holder));
     }
 
     pub(crate) fn release(&mut self, queue: Member, id: WorkloadId, workload: &Workload, holding: &Holding) {
@@ -207,9 +215,13 @@ impl Tree {
         Some(holder)
     }
 
+    fn first_in_line(&self, queue: Member) -> Option<&Arc<Demand>> {
+        self.lines[queue].first(&self.holders[queue].scores)
+    }
+
     /// The first in line, if the queue is strict.
     pub(crate) fn strict_head(&self, queue: Member) -> Option<WorkloadId> {
-        self.is_strict(queue).then(|| self.lines[queue].first()).flatten().map(|demand| demand.id())
+        self.is_strict(queue).then(|| self.first_in_line(queue)).flatten().map(|demand| demand.id())
     }
 
     pub(crate) fn is_doomed(&self, id: WorkloadId) -> bool {

@@ -209,8 +209,8 @@ impl Surveyor<'_> {
     }
 }
 
-/// A queue loses Workloads in their order, and only while it borrows. Fair sharing and the search for
-/// room may skip some, and so go further.
+/// A queue loses Workloads in their order, and only while it borrows. Fair sharing, scores and the
+/// search for room may skip some, and so go further.
 fn exposure(layout: &Layout, ledger: &Ledger, holders: &Holders, queue: Member, preemptor: Place) -> Usage {
     let slots = (0..layout.slot_count()).map(|slot| (slot, -ledger.spare(layout, queue, slot)));
     let (mut borrowed, mut exposed): (SmallVec<[_; 6]>, _) =
@@ -218,7 +218,7 @@ fn exposure(layout: &Layout, ledger: &Ledger, holders: &Holders, queue: Member, 
     if borrowed.is_empty() || !layout.queues[queue].spec.active {
         return exposed;
     }
-    if layout.is_fair() || layout.checks_nodes() {
+    if layout.is_fair() || layout.checks_nodes() || holders.scores.are_in_use() {
         holders.sum_yielding(preemptor, Victims::LowerPriority, &mut exposed);
         return exposed;
     }

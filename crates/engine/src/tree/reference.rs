@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::demand::{Demand, Place};
+use super::demand::Demand;
 use super::heads::Usher;
 use super::{Layout, Member, Tree};
 use crate::{Decision, Fleet, Time, WorkloadId};
@@ -23,10 +23,11 @@ impl Usher for Exhaustive {
     }
 
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>> {
-        let line = &tree.lines[queue];
-        let mut everyone =
-            std::iter::successors(line.first_from(&Place::FRONT), |last| line.first_from(&last.place.next()));
-        everyone.find(|demand| !self.passed_over.contains(&demand.id())).cloned()
+        let everyone = tree.lines[queue]
+            .all()
+            .flat_map(|line| std::iter::successors(line.first(), |last| line.first_from(&last.place.next())));
+        let unjudged = everyone.filter(|demand| !self.passed_over.contains(&demand.id()));
+        unjudged.min_by(|a, b| tree.holders[queue].scores.compare(a, b)).cloned()
     }
 
     fn pass_over(&mut self, _: &mut Tree, demand: &Demand, _: bool) {

@@ -72,7 +72,7 @@ impl Tree {
         };
         while self.layout.checks_nodes()
             && self.is_strict(queue)
-            && let Some(first) = self.lines[queue].first().cloned()
+            && let Some(first) = self.first_in_line(queue).cloned()
             && self.lack(&first, fleet).is_some_and(is_misfit)
         {
             self.dequeue(queue, first.id(), &first.workload, fleet);
@@ -93,6 +93,6 @@ impl Tree {
 
     /// Of the first in any line. Among trees that share nodes, the lower goes first.
     pub(crate) fn urgency(&self) -> impl Ord + use<> {
-        self.occupied.iter().filter_map(|&queue| Some(self.lines[queue].first()?.place)).min()
+        self.occupied.iter().filter_map(|&queue| Some(self.first_in_line(queue)?.place)).min()
     }
 }

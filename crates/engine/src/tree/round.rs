@@ -89,6 +89,7 @@ impl Tree {
             fleet.state(asks, &seating, &mut admission);
             fleet.promise(id, asks, &seating, Some(&admission));
         }
+        self.charge(demand, &admission);
         let admission = Arc::new(admission);
         self.hold(queue, id, demand.workload.clone(), &Holding::new(admission.clone(), now));
         Decision::Admit { id, admission }

@@ -19,6 +19,7 @@ use berth_api::config::Settings;
 use berth_api::documents::{self, Document, DocumentError};
 use berth_api::node::NodeDigest;
 use berth_api::problem::{FieldPath, Problems};
+use berth_api::sharing::Units;
 use berth_engine::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
@@ -40,6 +41,7 @@ pub struct File {
 #[derive(Default)]
 pub struct Extras {
     pub capacity: CapacitySettings,
+    pub sharing_units: Units,
     /// Tables in the format of Alibaba's GPU trace.
     pub nodes: Option<File>,
     pub trace: Option<File>,
@@ -112,7 +114,8 @@ impl Scenario {
             }
             reader.scenario.catalog.settings = Arc::new(settings);
         }
-        Arc::make_mut(&mut reader.scenario.catalog.settings).capacity = extras.capacity;
+        let settings = Arc::make_mut(&mut reader.scenario.catalog.settings);
+        (settings.capacity, settings.sharing_units) = (extras.capacity, extras.sharing_units);
         reader.submit_deferred(is_configured);
         reader.read_tables(extras);
         if !reader.problems.is_empty() {

@@ -1,7 +1,7 @@
 //! Sorts objects by kind, and enters those that administrators set up.
 
 use berth_api::admission::read;
-use berth_api::catalog::{Catalog, set, set_in};
+use berth_api::catalog::{Catalog, DEVICE_API, set};
 use berth_api::config::{self, Settings, suggestion};
 use berth_api::jobs::{JOB_KINDS, JobKind, RUNTIME_GROUP, RUNTIME_KINDS};
 use berth_api::keys;
@@ -15,12 +15,14 @@ use serde_json::Value;
 use super::{Identity, Origin, Reader, Scenario, kubernetes, nodes};
 
 /// Kubernetes' kinds that bear on admission, with their API versions.
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 7] = [
     ("Namespace", "v1"),
     ("Node", "v1"),
     ("LimitRange", "v1"),
     ("RuntimeClass", "node.k8s.io/v1"),
     ("PriorityClass", "scheduling.k8s.io/v1"),
+    ("DeviceClass", DEVICE_API),
+    ("ResourceClaimTemplate", DEVICE_API),
 ];
 
 fn refuse(field: &str, value: &str, message: impl std::fmt::Display) -> Result<(), Problems> {
@@ -105,15 +107,11 @@ impl Reader<'_> {
         let (rules, catalog) = (self.scenario.catalog.settings.rules(), &mut self.scenario.catalog);
         match kind.as_str() {
             "ResourceFlavor" => catalog.set_flavor(name, Some(read(object, rules)?), &mut Problems::default()),
-            "ClusterQueue" => {
-                set(&mut catalog.cluster_queues, name, Some(read::<kueue::ClusterQueue>(object, rules)?.spec.into()))
-            }
+            "ClusterQueue" => catalog.set_cluster_queue(name, Some(&read(object, rules)?), &mut Problems::default()),
             "Cohort" => set(&mut catalog.cohorts, name, Some(read::<kueue::Cohort>(object, rules)?.spec.into())),
-            "LocalQueue" => set_in(
-                &mut catalog.local_queues,
-                (namespace, name),
-                Some(read::<kueue::LocalQueue>(object, rules)?.spec.into()),
-            ),
+            "LocalQueue" => {
+                catalog.set_local_queue((namespace, name), Some(read(object, rules)?), &mut Problems::default())
+            }
             "WorkloadPriorityClass" => set(
                 &mut catalog.workload_priorities,
                 name,
@@ -134,7 +132,11 @@ impl Reader<'_> {
 
     fn enter_built_in(&mut self, identity: &Identity, object: &Value, origin: Origin) -> Result<(), Problems> {
         let Identity { kind, namespace, name, .. } = identity;
-        self.define(kind, (if kind == "LimitRange" { namespace } else { "" }, name), origin)?;
+        self.define(
+            kind,
+            (if matches!(&**kind, "LimitRange" | "ResourceClaimTemplate") { namespace } else { "" }, name),
+            origin,
+        )?;
         let (catalog, mut problems) = (&mut self.scenario.catalog, Problems::default());
         match kind.as_str() {
             "Namespace" => set(
@@ -151,6 +153,8 @@ impl Reader<'_> {
                 catalog.set_runtime_class(name, Some(&kubernetes::read::<RuntimeClass>(object)?), &mut problems)
             }
             "PriorityClass" => catalog.set_priority_class(name, Some(&kubernetes::read::<PriorityClass>(object)?)),
+            "DeviceClass" => catalog.set_device_class(name, Some(&kubernetes::read(object)?)),
+            "ResourceClaimTemplate" => catalog.set_claim_template((namespace, name), Some(&kubernetes::read(object)?)),
             _ => {
                 self.scenario.nodes.push(nodes::read(object, name)?);
                 false
@@ -173,6 +177,7 @@ impl Scenario {
     pub(super) fn complete(&mut self) {
         self.submissions.iter().for_each(|submission| imply_namespace(&mut self.catalog, &submission.namespace));
         self.catalog.resolve();
+        self.warnings.extend(self.catalog.weight_warnings());
         self.keep_queued_work();
         if self.nodes.is_empty() && self.catalog.cluster().queues.values().any(|queue| queue.checks_nodes()) {
             self.warnings.push("no Node is given, so capacity checks and topologies are left out".to_owned());

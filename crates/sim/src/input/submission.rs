@@ -82,7 +82,7 @@ fn time(object: &Value, key: &str, problems: &mut Problems) -> Option<Time> {
     let text = written.as_str().map_or_else(|| written.to_string().into(), std::borrow::Cow::Borrowed);
     let parsed =
         duration::parse_annotation(&text).map_err(|why| problems.invalid(FieldPath::new(path).at(key), written, why));
-    parsed.ok().map(|duration| Time::try_from(duration.as_millis()).unwrap_or(Time::MAX))
+    parsed.ok().map(duration::milliseconds)
 }
 
 fn misspelt_annotations(object: &Value, problems: &mut Problems) {

@@ -1,5 +1,6 @@
 mod kinds;
 mod nodes;
+mod sharing;
 
 use crate::{File, Outcome, Report, Scenario, Seconds};
 

@@ -7,6 +7,8 @@ mod object;
 mod team;
 
 use std::fmt::Display;
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -31,6 +33,22 @@ pub(crate) fn eventually<T, E: Display>(mut attempt: impl FnMut() -> Result<T, E
         }
         std::thread::sleep(Duration::from_millis(100));
     }
+}
+
+/// What a command prints, or its complaint.
+pub(crate) fn berth(kubeconfig: &Path, arguments: &str) -> Result<String, String> {
+    let output = Command::new(BERTH).args(arguments.split(' ')).arg("--kubeconfig").arg(kubeconfig).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+/// Waits until a command's JSON meets the condition.
+#[track_caller]
+pub(crate) fn berth_reports(kubeconfig: &Path, arguments: &str, holds: impl Fn(&Value) -> bool) -> Value {
+    eventually(|| {
+        let text = berth(kubeconfig, &format!("{arguments} -o json"))?;
+        Some(serde_json::from_str(&text).unwrap()).filter(&holds).ok_or(text)
+    })
 }
 
 pub(crate) fn merged(mut base: Value, patch: Value) -> Value {

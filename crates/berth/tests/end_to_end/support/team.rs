@@ -1,12 +1,13 @@
 //! A namespace with queues of its own, and its Jobs.
 
 use std::ops::Deref;
+use std::path::PathBuf;
 
 use berth_api::keys;
 use serde_json::{Value, json};
 
 use super::kinds::plural;
-use super::{Cluster, Collection, KUEUE, Object, eventually, merged};
+use super::{Cluster, Collection, KUEUE, Object, block_on, eventually, merged};
 
 /// Its namespace, its flavor (the nodes of pool `east`) and its ClusterQueue have its name. Its LocalQueue is `main`.
 pub(crate) struct Team<'a> {
@@ -78,6 +79,17 @@ impl<'a> Team<'a> {
             pods: self.all("v1", "pods"),
             workloads: self.all(KUEUE, "workloads"),
         }
+    }
+
+    /// The kubeconfig of somebody with the batch user's role in the team's namespace, and no other.
+    pub(crate) fn user(&self) -> PathBuf {
+        let role =
+            json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "kueue-batch-user-role"});
+        let subjects = json!([{"kind": "ServiceAccount", "name": "user", "namespace": self.name}]);
+        self.all("v1", "serviceaccounts").create(json!({"metadata": {"name": "user"}}));
+        let binding = json!({"metadata": {"name": "user"}, "roleRef": role, "subjects": subjects});
+        self.all("rbac.authorization.k8s.io/v1", "rolebindings").create(binding);
+        block_on(self.cluster.sandbox.service_account_kubeconfig(self.name, "user")).unwrap()
     }
 
     #[track_caller]

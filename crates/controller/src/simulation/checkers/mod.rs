@@ -1,5 +1,6 @@
 //! What must hold at every revision. The checkers go by stored objects alone, never by what the controller believes.
 
+mod hours;
 mod jobs;
 mod order;
 mod quota;
@@ -15,6 +16,7 @@ use crate::object::Source;
 #[derive(Default)]
 pub(super) struct Checkers {
     runs: jobs::Runs,
+    pub(super) hours: hours::Hours,
     pub(super) order: order::Order,
     pub(super) room: room::Room,
 }
@@ -32,6 +34,7 @@ impl Checkers {
         }
         if revision.source == Source::Workload {
             quota::check(scenario, server, coverage);
+            self.hours.follow(server, revision);
             jobs::check_workloads(server, revision);
             self.runs.follow_workload(revision);
             self.order.check(scenario, server, revision, coverage);

@@ -110,8 +110,8 @@ impl<'a> Search<'a, '_> {
             }
             let Some(holder) = streams[index].next() else { continue };
             let cause = self.cause(holder, source.standing, may_borrow);
-            // A queue's running candidates only grow more urgent, so if this one is out of reach, the rest are.
-            if cause.is_some() || !holder.rank.running {
+            // Without scores, running candidates only grow more urgent, so if this one is out of reach, the rest are.
+            if cause.is_some() || !holder.rank.running || self.holders[source.queue].scores.are_in_use() {
                 turns.extend(streams[index].peek().map(|next| turn(index, next)));
             }
             if let Some(cause) = cause {

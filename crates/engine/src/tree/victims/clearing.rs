@@ -37,7 +37,9 @@ impl Search<'_, '_> {
                 holders.extend(self.holders[queue].candidates(self.preemptor.place, victims, self.contested).cloned());
             }
         }
-        holders.sort_by_key(|holder| (holder.rank.running, holder.queue == self.queue(), holder.rank));
+        let score = |holder: &Holder| self.holders[holder.queue].scores.of(&holder.workload.account);
+        let class = |holder: &Holder| (holder.rank.running, holder.queue == self.queue());
+        holders.sort_by(|a, b| class(a).cmp(&class(b)).then(score(b).total_cmp(&score(a))).then(a.rank.cmp(&b.rank)));
         holders
     }
 

@@ -1,0 +1,52 @@
+//! Berth's own annotations on what administrators set up. One with a problem counts as absent.
+
+use berth_engine::Time;
+
+use crate::budget::{self, Budget};
+use crate::config::suggestion;
+use crate::problem::{FieldPath, Problems};
+use crate::resources::ObjectMeta;
+use crate::{duration, keys};
+
+/// A key, and what takes its value.
+pub(crate) type Reader<T> = (&'static str, fn(&mut T, &str) -> Result<(), String>);
+
+pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: &mut Problems) -> T {
+    let mut notes = T::default();
+    for (key, text) in metadata.annotations.iter().flatten() {
+        let outcome = match readers.iter().find(|(known, _)| known == key) {
+            Some((_, take)) => take(&mut notes, text),
+            None if key.to_ascii_lowercase().starts_with("berth.dev/") => {
+                let way_out = suggestion(key, readers.iter().map(|(known, _)| *known));
+                Err(format!("is under a key that is not known; {way_out}"))
+            }
+            None => Ok(()),
+        };
+        if let Err(why) = outcome {
+            problems.invalid(FieldPath::new("metadata.annotations").at(key.escape_debug()), text, why);
+        }
+    }
+    notes
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct QueueNotes {
+    pub(crate) min_runtime: Time,
+}
+
+impl QueueNotes {
+    pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
+        let readers: [Reader<Self>; _] =
+            [(keys::MIN_RUNTIME, |own, text| span(text).map(|span| own.min_runtime = span))];
+        read(metadata, &readers, problems)
+    }
+}
+
+fn span(text: &str) -> Result<Time, String> {
+    duration::parse_annotation(text).map(duration::milliseconds).map_err(|why| why.to_string())
+}
+
+/// Of a LocalQueue.
+pub(crate) fn budgets(metadata: &ObjectMeta, problems: &mut Problems) -> Vec<Budget> {
+    read(metadata, &[(keys::BUDGET, |own, text| budget::parse(text).map(|budgets| *own = budgets))], problems)
+}

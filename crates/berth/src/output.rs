@@ -1,0 +1,72 @@
+//! Tables, JSON and CSV, in which users' text stays text.
+
+use std::io::{Result, Write};
+
+use comfy_table::{Table, presets};
+use serde::Serialize;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Format {
+    Table,
+    Json,
+}
+
+/// Control characters must not reach the terminal.
+pub(crate) fn plain(text: &str) -> String {
+    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+}
+
+pub(crate) fn or_dash(text: Option<String>) -> String {
+    text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned())
+}
+
+/// Writes nothing if there are no rows.
+pub(crate) fn table(
+    out: &mut impl Write,
+    header: &[&str],
+    mut rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
+    most: usize,
+) -> Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    table.add_rows(rows.by_ref().take(most).map(|row| row.into_iter().map(|cell| plain(&cell))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    if table.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{}", table.trim_fmt())?;
+    match rows.count() {
+        0 => writeln!(out),
+        more => writeln!(out, "… and {more} more; -o json has them all\n"),
+    }
+}
+
+pub(crate) fn json(out: &mut impl Write, value: &impl Serialize) -> Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// A cell that a spreadsheet would take for a formula gets an apostrophe.
+pub(crate) fn csv(out: &mut impl Write, rows: impl Iterator<Item = Vec<String>>) -> Result<()> {
+    let inert = |cell: &String| {
+        format!("{}{}", if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }, plain(cell))
+    };
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        writer.write_record(row.iter().map(inert))?;
+    }
+    out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cell_is_neither_a_formula_nor_an_escape_sequence() {
+        let mut out = Vec::new();
+        super::csv(&mut out, [vec!["=1+1".to_owned(), "a,\u{1b}[2J".to_owned(), "1.5".to_owned()]].into_iter())
+            .unwrap();
+        assert_eq!(String::from_utf8(out).unwrap(), "'=1+1,\"a,\\u{1b}[2J\",1.5\n");
+    }
+}

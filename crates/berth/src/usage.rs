@@ -1,0 +1,80 @@
+//! `berth usage`
+
+use std::io::{BufWriter, Write};
+
+use berth_api::answers::{Grouping, Since, Usage, UsageRow};
+
+use crate::{cluster, output};
+
+/// Show the resource-hours that were used, and those lost to preemption
+#[derive(clap::Args)]
+#[command(after_help = "\
+An hour is one of a CPU, a device or a GiB. The record goes by days in UTC, and back 400 of them.
+
+Examples:
+  berth usage --since 30d --by namespace
+  berth usage --since 2027-03-01 --by day -o csv > march.csv")]
+pub(crate) struct Options {
+    /// From the start of the day so long ago, or of this date
+    #[arg(long, value_name = "DURATION|DATE", default_value = "7d", allow_hyphen_values = true)]
+    since: Since,
+    /// queue, namespace, flavor, or day, which tells all of them apart
+    #[arg(long, value_name = "WHAT", default_value = "queue")]
+    by: Grouping,
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    cluster: cluster::Options,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+pub(crate) fn run(Options { since, by, output, cluster }: &Options) -> anyhow::Result<()> {
+    let query = serde_urlencoded::to_string(berth_api::answers::UsageQuery { since: *since, by: *by })?;
+    let (usage, mut out): (Usage, _) =
+        (cluster.ask(&format!("usage?{query}"))?, BufWriter::new(std::io::stdout().lock()));
+    match output {
+        Format::Json => output::json(&mut out, &usage)?,
+        Format::Csv => {
+            let header =
+                keys(*by).iter().chain(&["resource", "hours", "lost_hours", "unit"]).map(|&own| own.to_owned());
+            let rows = usage.rows.iter().map(|row| cells(row, |hours| hours.to_string()).collect());
+            output::csv(&mut out, std::iter::once(header.collect()).chain(rows))?;
+        }
+        Format::Table => {
+            table(&mut out, *by, &usage.rows, usize::MAX)?;
+            let opening = if usage.rows.is_empty() { "Nothing was used" } else { "Used" };
+            writeln!(out, "{opening} since {}.", usage.from.strftime("%F %R UTC"))?;
+        }
+    }
+    Ok(out.flush()?)
+}
+
+fn keys(by: Grouping) -> &'static [&'static str] {
+    match by {
+        Grouping::Queue => &["namespace", "queue"],
+        Grouping::Namespace => &["namespace"],
+        Grouping::Flavor => &["flavor"],
+        Grouping::Day => &["day", "namespace", "queue", "flavor"],
+    }
+}
+
+fn cells(row: &UsageRow, number: fn(f64) -> String) -> impl Iterator<Item = String> {
+    // A day's record that is full sums the rest under no name.
+    let name = |name: &std::sync::Arc<str>| if name.is_empty() { "(others)".to_owned() } else { name.to_string() };
+    let names = [&row.namespace, &row.queue, &row.flavor].into_iter().flatten().map(name);
+    let rest = [row.resource.to_string(), number(row.hours), number(row.lost_hours), row.unit.to_string()];
+    row.day.map(|day| day.to_string()).into_iter().chain(names).chain(rest)
+}
+
+pub(crate) fn table(out: &mut impl Write, by: Grouping, rows: &[UsageRow], most: usize) -> std::io::Result<()> {
+    let header =
+        Vec::from_iter(keys(by).iter().chain(&["resource", "used", "lost", "unit"]).map(|own| own.to_uppercase()));
+    let rows = rows.iter().map(|row| cells(row, |hours| format!("{hours:.2}")));
+    output::table(out, &Vec::from_iter(header.iter().map(String::as_str)), rows, most)
+}

@@ -1,0 +1,191 @@
+//! Who is asking. Headers say so, and are believed only on a connection from the API server's front proxy.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::{HeaderMap, StatusCode};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{Api, Client};
+use percent_encoding::percent_decode_str;
+use rustls::RootCertStore;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use tokio::sync::Mutex;
+
+use super::access::User;
+use super::refusal::Refusal;
+use crate::platform::client::describe;
+use crate::platform::tls::crypto_provider;
+
+const NAMESPACE: &str = "kube-system";
+const NAME: &str = "extension-apiserver-authentication";
+/// The rules are read again after this long, so that a new CA is trusted and an old one no longer.
+const FRESH_FOR: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(4);
+
+struct Rules {
+    verifier: Arc<dyn ClientCertVerifier>,
+    /// With none, any name will do.
+    names: Vec<String>,
+    user_headers: Vec<String>,
+    uid_headers: Vec<String>,
+    group_headers: Vec<String>,
+    extra_prefixes: Vec<String>,
+}
+
+/// The last reading of the rules, and until when it stands.
+type Reading = (Result<Arc<Rules>, String>, Instant);
+
+#[derive(Default)]
+pub(super) struct FrontProxy(Mutex<Option<Reading>>);
+
+impl FrontProxy {
+    pub(super) async fn identify(
+        &self,
+        client: &Client,
+        chain: &[Vec<u8>],
+        headers: &HeaderMap,
+    ) -> Result<User, Refusal> {
+        let stranger = || Refusal::new(StatusCode::UNAUTHORIZED, "ask through the Kubernetes API server");
+        let chain = Vec::from_iter(chain.iter().map(|der| CertificateDer::from(&der[..])));
+        let (leaf, intermediates) = chain.split_first().ok_or_else(stranger)?;
+        let rules = self.rules(client).await.map_err(|why| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why))?;
+        rules.trusts(leaf, intermediates).then(|| rules.user(headers)).flatten().ok_or_else(stranger)
+    }
+
+    async fn rules(&self, client: &Client) -> Result<Arc<Rules>, String> {
+        let mut known = self.0.lock().await;
+        if let Some((rules, _)) = known.as_ref().filter(|(_, until)| Instant::now() < *until) {
+            return rules.clone();
+        }
+        let read = async {
+            let config_maps = Api::<ConfigMap>::namespaced(client.clone(), NAMESPACE);
+            let answer =
+                tokio::time::timeout(TIMEOUT, config_maps.get(NAME)).await.map_err(|error| error.to_string())?;
+            Rules::read(&answer.map_err(|error| describe(&error))?.data.unwrap_or_default()).map(Arc::new)
+        };
+        let rules = read.await.map_err(|why| format!("Berth cannot use ConfigMap {NAMESPACE}/{NAME}: {why}"));
+        let lifetime =
+            rules.as_ref().inspect_err(|why| tracing::warn!("{why}")).map_or(Duration::from_secs(1), |_| FRESH_FOR);
+        known.insert((rules, Instant::now() + lifetime)).0.clone()
+    }
+}
+
+impl Rules {
+    fn read(data: &BTreeMap<String, String>) -> Result<Self, String> {
+        let bundle = data.get("requestheader-client-ca-file").ok_or("the API server has no front proxy set up")?;
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), crypto_provider().into()).build();
+        let list = |name: &str| match data.get(&format!("requestheader-{name}")).filter(|text| !text.is_empty()) {
+            Some(text) => serde_json::from_str::<Option<_>>(text)
+                .map(Option::unwrap_or_default)
+                .map_err(|error| format!("{name}: {error}")),
+            None => Ok(Vec::new()),
+        };
+        Ok(Self {
+            verifier: verifier.map_err(|error| error.to_string())?,
+            names: list("allowed-names")?,
+            user_headers: list("username-headers")?,
+            uid_headers: list("uid-headers")?,
+            group_headers: list("group-headers")?,
+            extra_prefixes: list("extra-headers-prefix")?,
+        })
+    }
+
+    /// The same CA may sign other clients, who must not speak for users.
+    fn trusts(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> bool {
+        let is_named = || {
+            let (_, certificate) = x509_parser::parse_x509_certificate(leaf).ok()?;
+            let name = certificate.subject().iter_common_name().last()?.as_str().ok()?;
+            Some(self.names.iter().any(|allowed| allowed == name))
+        };
+        self.verifier.verify_client_cert(leaf, intermediates, UnixTime::now()).is_ok()
+            && (self.names.is_empty() || is_named() == Some(true))
+    }
+
+    fn user(&self, headers: &HeaderMap) -> Option<User> {
+        let text =
+            |value: &http::HeaderValue| String::from_utf8(value.as_bytes().to_vec()).ok().filter(|own| !own.is_empty());
+        let all =
+            |names: &[String]| Vec::from_iter(names.iter().flat_map(|name| headers.get_all(name)).filter_map(text));
+        let mut extra = BTreeMap::<_, Vec<_>>::new();
+        for (name, value) in headers {
+            let key =
+                self.extra_prefixes.iter().find_map(|prefix| name.as_str().strip_prefix(&prefix.to_ascii_lowercase()));
+            let Some(key) = key else { continue };
+            extra.entry(percent_decode_str(key).decode_utf8_lossy().into_owned()).or_default().extend(text(value));
+        }
+        Some(User {
+            user: Some(all(&self.user_headers).into_iter().next()?),
+            uid: all(&self.uid_headers).into_iter().next(),
+            groups: Some(all(&self.group_headers)),
+            extra: Some(extra),
+            ..User::default()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+    use super::*;
+
+    fn named(name: &str) -> CertificateParams {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, name);
+        params
+    }
+
+    fn authority() -> CertifiedIssuer<'static, KeyPair> {
+        let mut params = named("authority");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
+    }
+
+    fn rules(authority: &CertifiedIssuer<KeyPair>) -> Rules {
+        let data = [
+            ("client-ca-file", &*authority.pem()),
+            ("allowed-names", r#"["proxy"]"#),
+            ("username-headers", r#"["X-Remote-User"]"#),
+            ("group-headers", r#"["X-Remote-Group"]"#),
+            ("extra-headers-prefix", r#"["X-Remote-Extra-"]"#),
+        ];
+        Rules::read(&data.map(|(key, text)| (format!("requestheader-{key}"), text.to_owned())).into()).unwrap()
+    }
+
+    #[test]
+    fn only_an_allowed_name_from_the_right_authority_is_trusted() {
+        let (own, other) = (authority(), authority());
+        let is_trusted = |name, issuer: &CertifiedIssuer<KeyPair>| {
+            rules(&own).trusts(named(name).signed_by(&KeyPair::generate().unwrap(), issuer).unwrap().der(), &[])
+        };
+        assert_eq!(
+            [is_trusted("proxy", &own), is_trusted("kubelet", &own), is_trusted("proxy", &other)],
+            [true, false, false]
+        );
+    }
+
+    #[test]
+    fn groups_and_scopes_reach_the_review() {
+        let sent = [
+            ("x-remote-user", "zoë"),
+            ("x-remote-group", "a,b"),
+            ("x-remote-group", "c"),
+            ("x-remote-extra-example.com%2fscopes", "read"),
+        ];
+        let headers = sent
+            .into_iter()
+            .map(|(name, value)| (name.parse().unwrap(), http::HeaderValue::from_bytes(value.as_bytes()).unwrap()));
+        let user = serde_json::json!(rules(&authority()).user(&HeaderMap::from_iter(headers)));
+        assert_eq!(
+            user,
+            serde_json::json!({"user": "zoë", "groups": ["a,b", "c"], "extra": {"example.com/scopes": ["read"]}})
+        );
+        assert_eq!(rules(&authority()).user(&HeaderMap::new()), None);
+    }
+}

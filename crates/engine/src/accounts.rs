@@ -1,0 +1,62 @@
+//! What the engine is told of accounts, and what it answers about them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::tree::Place;
+use crate::{Admission, Engine, Name, Recollection, Standing, Time, Workload, WorkloadId};
+
+/// A run that was over before the engine heard of it.
+pub struct PastRun {
+    pub queue: Name,
+    pub account: Name,
+    pub admission: Admission,
+    pub span: [Time; 2],
+}
+
+impl Engine {
+    /// Opens an account or changes its weight. None closes it, and its use is forgotten.
+    pub fn set_account(&mut self, queue: &Name, account: &Name, weight: Option<f64>) {
+        self.history.set_weight((queue, account), weight, self.now);
+        self.about_to_change(queue);
+    }
+
+    /// Rebuilds the use of all accounts from what was written down for each, by queue and name, and from the runs since.
+    pub fn recall(&mut self, recollections: &FxHashMap<(Name, Name), Recollection>, ended: &[PastRun]) {
+        let (history, now) = (&mut self.history, self.now);
+        history.clear(now);
+        recollections
+            .iter()
+            .for_each(|((queue, account), known)| history.add_recollection((queue, account), known, now));
+        let running = self.entries.values().filter_map(|entry| {
+            let (workload, holding) = (&entry.workload, entry.holding.as_ref()?);
+            Some(((&workload.queue, &workload.account), &*holding.admission, [holding.started?, now]))
+        });
+        let ended = ended.iter().map(|run| ((&run.queue, &run.account), &run.admission, run.span));
+        for ((queue, account), admission, [from, to]) in running.chain(ended) {
+            let known_until = recollections.get(&(queue.clone(), account.clone())).map_or(from, |known| known.at);
+            history.add_run((queue, account), admission, [from.max(known_until), to], now);
+        }
+        self.timed.clone().into_iter().for_each(|tree| self.stir(tree));
+    }
+
+    /// Sorts Workloads of one queue into the order in which they are considered now.
+    pub fn sort_as_in_line(&self, waiting: &mut [(WorkloadId, Arc<Workload>)]) {
+        let mut scores = FxHashMap::default();
+        waiting.sort_by_cached_key(|(id, workload)| {
+            let is_by_usage = self.queue(&workload.queue).is_some_and(|queue| queue.prices.is_some());
+            let standing = || self.standing(&workload.queue, &workload.account).filter(|_| is_by_usage);
+            let score =
+                scores.entry(workload.account.clone()).or_insert_with(|| standing().map_or(0.0, |own| own.score));
+            // The bits of numbers that are not negative are in the order of the numbers.
+            (f64::to_bits(*score), Place::of(*id, workload))
+        });
+    }
+
+    /// None if no use is remembered. In a queue that does not admit by usage, nothing earns points.
+    pub fn standing(&self, queue: &str, account: &str) -> Option<Standing> {
+        let prices = self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].layout.prices(queue));
+        self.history.standing((queue, account), prices.unwrap_or_default(), self.now)
+    }
+}

@@ -1,0 +1,169 @@
+//! Admission by usage, and protected run time.
+
+use rustc_hash::FxHashMap;
+
+use super::*;
+
+const HOUR: Time = 3_600_000;
+const MEMORY: Memory = Memory { half_life: HOUR, interval: 60_000 };
+
+/// The queue `q`, with the accounts `x` and `y`.
+fn by_usage(queue: ClusterQueue, memory: Memory) -> World {
+    let queue = ClusterQueue { prices: Some(Prices::Given(vec![("cpu".into(), 1.0)])), ..queue };
+    let mut world = World::new(Policy { memory: Some(memory), ..Policy::default() }, [("q", queue)]);
+    ["x", "y"].into_iter().for_each(|account| world.weigh(account, 1.0));
+    world
+}
+
+impl World {
+    fn weigh(&mut self, account: &str, weight: f64) {
+        self.engine.set_account(&"q".into(), &account.into(), Some(weight));
+    }
+
+    fn wait(&mut self, time: Time) -> String {
+        self.now += time - 1000;
+        self.schedule()
+    }
+
+    fn score(&self, account: &str) -> f64 {
+        self.engine.standing("q", account).unwrap().score
+    }
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64) {
+    assert!((found - expected).abs() < 1e-6, "{found} is not {expected}");
+}
+
+#[test]
+fn the_lighter_account_goes_first_whatever_the_priorities() {
+    let mut world = by_usage(queue(&[4]), MEMORY);
+    world.submit("x1", "q", 0, 4);
+    world.submit("x2", "q", 9, 4);
+    world.submit("y1", "q", 0, 4);
+    assert_eq!(world.finish("x1"), "y1@a");
+}
+
+#[test]
+fn accounts_take_turns_within_one_round_by_their_weights() {
+    let mut world = by_usage(ClusterQueue { active: false, ..queue(&[6]) }, MEMORY);
+    world.weigh("y", 2.0);
+    for name in ["x1", "x2", "x3", "x4", "y1", "y2", "y3", "y4", "y5"] {
+        world.submit(name, "q", 0, 1);
+    }
+    let started = world.reconfigure(|cluster| Arc::make_mut(cluster.queues.get_mut("q").unwrap()).active = true);
+    assert_eq!(started, "x1@a y1@a y2@a x2@a y3@a y4@a");
+}
+
+#[test]
+fn a_run_pays_for_its_length_but_at_least_for_one_interval() {
+    let paid = |length| {
+        let mut world = by_usage(queue(&[4]), MEMORY);
+        world.submit("x1", "q", 0, 4);
+        world.engine.set_time(world.now + length);
+        world.engine.remove(world.workloads["x1"].0);
+        world.score("x")
+    };
+    assert_near(paid(HOUR), 2.0);
+    assert_near(paid(0), 4.0 * MEMORY.share_of(60_000));
+}
+
+#[test]
+fn a_reservation_that_never_runs_costs_nothing() {
+    let mut world = by_usage(queue(&[4]), MEMORY);
+    world.submit("x1", "q", 0, 4);
+    let (id, workload) = world.workloads["x1"].clone();
+    let reserved = Holding { started: None, ..world.engine.holding(id).unwrap().clone() };
+    world.engine.put(id, workload, Some(reserved));
+    world.wait(HOUR);
+    world.finish("x1");
+    assert_near(world.score("x"), 0.0);
+}
+
+#[test]
+fn use_is_rebuilt_from_what_was_written_down_and_the_runs_since() {
+    let mut world = by_usage(queue(&[4]), MEMORY);
+    world.submit("x1", "q", 0, 4);
+    world.wait(2 * HOUR);
+    let known = |consumed| Recollection { at: world.now - HOUR, consumed: vec![("cpu".into(), consumed)] };
+    let recollections =
+        FxHashMap::from_iter([("x", 10.0), ("y", 6.0)].map(|(name, used)| (("q".into(), name.into()), known(used))));
+    let admission = Admission::clone(&world.engine.holding(world.workloads["x1"].0).unwrap().admission);
+    let long_over = PastRun { queue: "q".into(), account: "y".into(), admission, span: [0, HOUR / 2] };
+    world.engine.recall(&recollections, &[long_over]);
+    assert_near(world.score("x"), 10.0 / 2.0 + 4.0 / 2.0);
+    assert_near(world.score("y"), 6.0 / 2.0);
+}
+
+#[test]
+fn odd_settings_and_clocks_give_defined_scores() {
+    let mut world = by_usage(queue(&[4]), Memory { half_life: 0, ..MEMORY });
+    world.weigh("y", 0.0);
+    world.submit("x1", "q", 0, 4);
+    world.submit("y1", "q", 9, 4);
+    world.submit("x2", "q", 0, 4);
+    assert_eq!((world.score("x"), world.score("y")), (0.0, f64::INFINITY));
+    assert_eq!([world.finish("x1"), world.finish("x2")], ["x2@a", "y1@a"]);
+
+    let mut world = by_usage(queue(&[4]), MEMORY);
+    world.submit("x1", "q", 0, 4);
+    world.wait(HOUR);
+    let before = world.score("x");
+    world.wait(-HOUR / 2);
+    assert_near(world.score("x"), before);
+}
+
+#[test]
+fn the_heavier_account_loses_its_workload_first() {
+    let mut world = by_usage(queue(&[4]).preempting(Victims::LowerPriority, Victims::Nobody), MEMORY);
+    world.submit("x1", "q", 1, 2);
+    world.wait(HOUR);
+    world.submit("y1", "q", 0, 2);
+    assert_eq!(world.submit("z1", "q", 9, 2), "z1!x1");
+}
+
+#[test]
+fn a_victim_with_a_lower_score_does_not_take_back_what_it_gave_up() {
+    let strict = ClusterQueue { strict: true, ..queue(&[4]) };
+    let mut world = by_usage(strict.preempting(Victims::LowerPriority, Victims::Nobody), MEMORY);
+    world.submit("x1", "q", 0, 4);
+    world.wait(HOUR);
+    world.finish("x1");
+    world.submit("y1", "q", 0, 4);
+    assert_eq!([world.submit("x2", "q", 9, 4), world.stop("y1")], ["x2!y1", "x2@a"]);
+}
+
+#[test]
+fn the_head_of_a_strict_queue_changes_as_scores_pass_each_other() {
+    let mut world = by_usage(ClusterQueue { strict: true, ..queue(&[4]) }, MEMORY);
+    world.submit("x1", "q", 0, 4);
+    world.wait(HOUR);
+    world.finish("x1");
+    world.submit("y1", "q", 0, 3);
+    world.submit("y2", "q", 0, 3);
+    assert_eq!(world.submit("x2", "q", 0, 1), "");
+    assert_eq!(world.engine.next_deadline(), Some(world.now + MEMORY.interval));
+    assert_eq!(world.wait(HOUR), "x2@a");
+}
+
+#[test]
+fn a_preemptor_is_tried_again_the_moment_that_the_protection_ends() {
+    let protective = ClusterQueue { min_runtime: HOUR, ..queue(&[4]) };
+    let mut world = World::classical([("q", protective.preempting(Victims::LowerPriority, Victims::Nobody))]);
+    world.submit("low", "q", 0, 4);
+    let end = world.now + HOUR;
+    assert_eq!(world.submit("high", "q", 9, 4), "");
+    assert_eq!((world.why("high"), world.engine.next_deadline()), (Reason::VictimsProtected, Some(end)));
+    assert_eq!([world.wait(end - world.now - 1), world.wait(1)], ["", "high!low"]);
+}
+
+#[test]
+fn what_is_borrowed_is_set_against_the_lenders_by_what_they_have_idle() {
+    let member = |cpus| queue(&[cpus]).within("all");
+    let mut world =
+        World::classical([("taker", member(2)), ("small", member(2)), ("large", member(10).limited(None, Some(6)))]);
+    world.submit("work", "taker", 0, 6);
+    let balance =
+        |name| world.engine.balances(name, true).pop().map(|own| [own.owns, own.uses, own.borrows, own.lends]).unwrap();
+    assert_eq!(["taker", "small", "large"].map(balance), [[2, 6, 4, 0], [2, 0, 0, 1], [10, 0, 0, 3]]);
+}

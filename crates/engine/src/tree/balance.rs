@@ -1,0 +1,47 @@
+//! What a queue or a cohort owns, uses, borrows and lends.
+
+use super::Tree;
+use super::layout::{Member, Slot};
+use super::share::approximately;
+use crate::{Amount, Name};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Balance {
+    pub flavor: Name,
+    pub resource: Name,
+    /// For a cohort, with what its members may lend.
+    pub owns: Amount,
+    /// For a cohort, without what its members use of the quota that they keep to themselves.
+    pub uses: Amount,
+    pub borrows: Amount,
+    /// Quota is pooled, so what is borrowed is set against the lenders in proportion to what they have idle.
+    pub lends: Amount,
+}
+
+impl Tree {
+    pub(crate) fn balances(&self, member: Member) -> Vec<Balance> {
+        let own = self.layout.slots.iter().filter(|(_, slot)| self.layout.members[member].slots.contains(slot));
+        let mut balances = Vec::from_iter(own.map(|((flavor, resource), &slot)| Balance {
+            flavor: flavor.clone(),
+            resource: resource.clone(),
+            owns: self.layout.limits(member, slot).quota,
+            uses: self.held.used(&self.layout, member, slot),
+            borrows: (-self.held.spare(&self.layout, member, slot)).max(0),
+            lends: self.lent(member, slot),
+        }));
+        balances.sort_by(|a, b| (&a.flavor, &a.resource).cmp(&(&b.flavor, &b.resource)));
+        balances
+    }
+
+    fn lent(&self, member: Member, slot: Slot) -> Amount {
+        let (layout, held) = (&*self.layout, &self.held);
+        let Some(cohort) = layout.parent(member) else { return 0 };
+        let on_offer = |member| (held.spare(layout, member, slot) - held.spare_kept(layout, member, slot)).max(0);
+        let children = || layout.members[cohort].children.iter().copied();
+        let borrowed: Amount = children().map(|child| (-held.spare(layout, child, slot)).max(0)).sum();
+        let pool = held.spare(layout, cohort, slot) + borrowed;
+        let taken = borrowed + self.lent(cohort, slot);
+        let fraction = if pool > taken { approximately(taken) / approximately(pool) } else { 1.0 };
+        (approximately(on_offer(member)) * fraction).round() as Amount
+    }
+}

@@ -1,0 +1,38 @@
+//! What changes in a tree by time alone: protections end, and scores pass each other.
+
+use super::Tree;
+use crate::history::History;
+use crate::{Time, Victims};
+
+impl Tree {
+    pub(crate) fn is_timed(&self) -> bool {
+        self.layout.queues.iter().any(|queue| queue.spec.min_runtime > 0 || queue.prices.is_some())
+    }
+
+    pub(crate) fn advance(&mut self, history: &History, now: Time) {
+        for holders in &mut self.holders {
+            self.version += u64::from(holders.end_protections(now));
+        }
+        self.rank_accounts(history, now);
+    }
+
+    /// When somebody who waits may get further, if nothing else happens.
+    pub(crate) fn next_deadline(&self) -> Option<Time> {
+        if self.occupied.is_empty() {
+            return None;
+        }
+        let protections = self.holders.iter().filter_map(|holders| holders.next_end_of_protection());
+        let ranking = self.layout.policy.memory.filter(|_| self.order_may_matter());
+        protections.chain(ranking.map(|memory| self.ranked_at.saturating_add(memory.interval.max(1)))).min()
+    }
+
+    /// The order decides nothing while nobody fits, but for who blocks a strict queue and who would be preempted.
+    /// Scores that only decay keep their order.
+    fn order_may_matter(&self) -> bool {
+        let specs = || self.layout.queues.iter().map(|queue| &queue.spec);
+        let preempts =
+            specs().any(|spec| [spec.preemption.within_queue, spec.preemption.reclaim] != [Victims::Nobody; 2]);
+        (self.layout.queues.iter().zip(&self.holders))
+            .any(|(queue, holders)| queue.prices.is_some() && !holders.is_empty() && (preempts || queue.spec.strict))
+    }
+}
