@@ -20,6 +20,7 @@ use super::refusal::Refusal;
 use crate::platform::client::describe;
 use crate::platform::tls::crypto_provider;
 
+const AUTHENTICATED: &str = "system:authenticated";
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
 /// The rules are read again after this long, so that a new CA is trusted and an old one no longer.
@@ -119,10 +120,16 @@ impl Rules {
             let Some(key) = key else { continue };
             extra.entry(percent_decode_str(key).decode_utf8_lossy().into_owned()).or_default().extend(text(value));
         }
+        let (name, mut groups) = (all(&self.user_headers).into_iter().next()?, all(&self.group_headers));
+        // Kubernetes' own servers do the same. The API server fetches discovery documents in no group at all.
+        let is_classed = |group: &String| [AUTHENTICATED, "system:unauthenticated"].contains(&group.as_str());
+        if name != "system:anonymous" && !groups.iter().any(is_classed) {
+            groups.push(AUTHENTICATED.to_owned());
+        }
         Some(User {
-            user: Some(all(&self.user_headers).into_iter().next()?),
+            user: Some(name),
             uid: all(&self.uid_headers).into_iter().next(),
-            groups: Some(all(&self.group_headers)),
+            groups: Some(groups),
             extra: Some(extra),
             ..User::default()
         })
@@ -184,7 +191,7 @@ mod tests {
         let user = serde_json::json!(rules(&authority()).user(&HeaderMap::from_iter(headers)));
         assert_eq!(
             user,
-            serde_json::json!({"user": "zoë", "groups": ["a,b", "c"], "extra": {"example.com/scopes": ["read"]}})
+            serde_json::json!({"user": "zoë", "groups": ["a,b", "c", "system:authenticated"], "extra": {"example.com/scopes": ["read"]}})
         );
         assert_eq!(rules(&authority()).user(&HeaderMap::new()), None);
     }
