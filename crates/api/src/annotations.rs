@@ -1,7 +1,8 @@
 //! Berth's own annotations on what administrators set up. One with a problem counts as absent.
 
-use berth_engine::Time;
+use berth_engine::{Backfill, Time};
 
+use crate::accounting::DAY;
 use crate::budget::{self, Budget};
 use crate::config::suggestion;
 use crate::problem::{FieldPath, Problems};
@@ -32,14 +33,41 @@ pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], pro
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct QueueNotes {
     pub(crate) min_runtime: Time,
+    pub(crate) default_limit: Option<Time>,
+    /// None without backfill.
+    shortest_first: Option<bool>,
+    overdue_after: Option<Time>,
 }
 
 impl QueueNotes {
     pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
-        let readers: [Reader<Self>; _] =
-            [(keys::MIN_RUNTIME, |own, text| span(text).map(|span| own.min_runtime = span))];
+        let readers: [Reader<Self>; _] = [
+            (keys::MIN_RUNTIME, |own, text| span(text).map(|span| own.min_runtime = span)),
+            (keys::BACKFILL, |own, text| is_shortest_first(text).map(|is| own.shortest_first = Some(is))),
+            (keys::OVERDUE_AFTER, |own, text| span(text).map(|span| own.overdue_after = Some(span))),
+            (keys::DEFAULT_TIME_LIMIT, |own, text| limit(text).map(|limit| own.default_limit = Some(limit))),
+        ];
         read(metadata, &readers, problems)
     }
+
+    pub(crate) fn backfill(&self) -> Option<Backfill> {
+        Some(Backfill { shortest_first: self.shortest_first?, overdue_after: self.overdue_after.unwrap_or(DAY) })
+    }
+}
+
+fn is_shortest_first(text: &str) -> Result<bool, String> {
+    match text.trim().to_ascii_lowercase().replace(['-', '_', ' '], "").as_str() {
+        "easy" => Ok(false),
+        "shortestfirst" => Ok(true),
+        _ => Err("is no kind of backfill; write Easy or ShortestFirst, or remove the annotation".to_owned()),
+    }
+}
+
+/// In whole seconds, as execution time is counted.
+fn limit(text: &str) -> Result<Time, String> {
+    let whole = Some(span(text)? / 1000 * 1000).filter(|limit| *limit > 0);
+    whole
+        .ok_or_else(|| "would stop every job at once; write a duration such as 4h, or remove the annotation".to_owned())
 }
 
 fn span(text: &str) -> Result<Time, String> {

@@ -42,6 +42,9 @@ pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 pub const CAPACITY_CHECK: &str = "berth.dev/capacity-check";
 pub const NODE_SHAPES: &str = "berth.dev/node-shapes";
 pub const MIN_RUNTIME: &str = "berth.dev/min-runtime";
+pub const BACKFILL: &str = "berth.dev/backfill";
+pub const OVERDUE_AFTER: &str = "berth.dev/overdue-after";
+pub const DEFAULT_TIME_LIMIT: &str = "berth.dev/default-time-limit";
 pub const BUDGET: &str = "berth.dev/budget";
 
 pub const SIMULATE_AT: &str = "berth.dev/simulate-at";

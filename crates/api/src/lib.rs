@@ -18,6 +18,7 @@ pub mod duration;
 pub mod growth;
 pub mod jobs;
 pub mod keys;
+pub mod limits;
 pub mod manifests;
 pub mod names;
 pub mod node;

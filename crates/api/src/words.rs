@@ -72,6 +72,20 @@ pub enum Inactive {
 }
 
 impl Wait {
+    /// Whether no amount of waiting helps: somebody must mend the job or the queues.
+    pub fn is_lasting(&self) -> bool {
+        match self {
+            Self::LocalQueueStopped(_)
+            | Self::ClusterQueueInactive { .. }
+            | Self::UnreadableKind(_)
+            | Self::Gated(_)
+            | Self::FailedChecks(_) => false,
+            Self::BudgetSpent { spent, .. } => spent.renews_at.is_none(),
+            Self::InLine { reason, .. } => reason.is_lasting(),
+            _ => true,
+        }
+    }
+
     /// The `reason` of the condition `QuotaReserved`, as Kueue gives it.
     pub fn code(&self) -> &'static str {
         match self {
@@ -181,6 +195,15 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
             f,
             "Waiting for quota in ClusterQueue {queue}: what is free is kept for a Workload with a better claim to it"
         ),
+        Reason::WouldDelay { has_limit } => {
+            let way_out = if *has_limit { "a shorter time limit" } else { "a time limit" };
+            write!(
+                f,
+                "Waiting for its turn in ClusterQueue {queue}: it fits, but could delay a Workload that has a \
+                 reservation; with {way_out} (label {}) it may start sooner",
+                crate::keys::TIME_LIMIT
+            )
+        }
         Reason::AnotherIsStarting => write!(f, "Waiting until the pods of every admitted Workload are ready"),
         Reason::Uncovered { pod_set, resource } => {
             write!(f, "Pod set {pod_set} requests {resource}, for which ClusterQueue {queue} has no quota")

@@ -1,5 +1,6 @@
 //! How a command puts its question to a running Berth.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ pub(crate) struct Options {
     /// The kubeconfig's context [default: its current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+    #[arg(skip)]
+    has_warned: Cell<bool>,
 }
 
 impl Options {
@@ -42,7 +45,7 @@ impl Options {
             if answer.0 == StatusCode::FORBIDDEN && scope.is_none() && !self.all_namespaces {
                 scope = Some(client.default_namespace());
                 answer = get(&client, scope, report).await?;
-                if answer.0.is_success() {
+                if answer.0.is_success() && !self.has_warned.replace(true) {
                     eprintln!(
                         "berth: only namespace {} is shown, since you may not read all",
                         plain(client.default_namespace())

@@ -1,10 +1,14 @@
 //! The `berth` command.
 
 mod cluster;
+mod comparison;
 mod controller;
+mod files;
 mod logging;
 mod manifests;
 mod output;
+mod page;
+mod queue;
 mod report;
 mod sandbox;
 mod share;
@@ -34,6 +38,7 @@ enum Command {
     Manifests(manifests::Options),
     Simulate(simulate::Options),
     Sandbox(sandbox::Options),
+    Queue(queue::Options),
     Share(share::Options),
     Usage(usage::Options),
 }
@@ -44,6 +49,7 @@ fn main() -> ExitCode {
         Command::Manifests(options) => manifests::run(options),
         Command::Simulate(options) => simulate::run(&options),
         Command::Sandbox(options) => sandbox::run(&options),
+        Command::Queue(options) => queue::run(&options),
         Command::Share(options) => share::run(&options),
         Command::Usage(options) => usage::run(&options),
     };

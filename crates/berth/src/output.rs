@@ -16,6 +16,15 @@ pub(crate) fn plain(text: &str) -> String {
     text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
 }
 
+/// In its two largest units: `45s`, `1h54m`, `4d2h`.
+pub(crate) fn span(seconds: f64) -> String {
+    let seconds = seconds.round() as u64;
+    let parts = [(seconds / 86_400, 'd'), (seconds / 3600 % 24, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
+    let largest = parts.into_iter().skip_while(|(count, _)| *count == 0).take(2).filter(|(count, _)| *count > 0);
+    let text = String::from_iter(largest.map(|(count, unit)| format!("{count}{unit}")));
+    if text.is_empty() { "0s".to_owned() } else { text }
+}
+
 pub(crate) fn or_dash(text: Option<String>) -> String {
     text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned())
 }

@@ -15,7 +15,17 @@ fn time(Seconds(milliseconds): Seconds) -> String {
     duration::format(Duration::from_millis(milliseconds.unsigned_abs()))
 }
 
-fn name(workload: &WorkloadReport) -> String {
+pub(crate) fn outcome(workload: &WorkloadReport) -> &'static str {
+    match workload.outcome {
+        Outcome::Finished => "finished",
+        Outcome::OutOfTime => "out of time",
+        Outcome::NeverAdmitted => "never admitted",
+        Outcome::Displaced => "never readmitted",
+        Outcome::Unschedulable => "fits no node",
+    }
+}
+
+pub(crate) fn name(workload: &WorkloadReport) -> String {
     format!("{}/{}", workload.namespace, workload.name)
 }
 
@@ -30,13 +40,6 @@ fn table<const N: usize>(
 pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
     let workloads = report.workloads.iter().map(|workload| {
         let has_run = workload.started_seconds.is_some();
-        let outcome = match workload.outcome {
-            Outcome::Finished => "finished",
-            Outcome::OutOfTime => "out of time",
-            Outcome::NeverAdmitted => "never admitted",
-            Outcome::Displaced => "never readmitted",
-            Outcome::Unschedulable => "fits no node",
-        };
         [
             name(workload),
             or_dash(workload.cluster_queue.as_deref().map(str::to_owned)),
@@ -45,7 +48,7 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
             or_dash(workload.started_seconds.map(time)),
             or_dash(workload.ended_seconds.map(time)),
             or_dash(has_run.then(|| time(workload.wait_seconds))),
-            outcome.to_owned(),
+            outcome(workload).to_owned(),
         ]
     });
     table(out, ["WORKLOAD", "QUEUE", "FLAVORS", "ARRIVED", "STARTED", "ENDED", "WAITED", "OUTCOME"], workloads)?;
@@ -107,6 +110,9 @@ fn nodes(out: &mut impl Write, report: &NodeReport) -> Result<()> {
 
 fn summary(out: &mut impl Write, summary: &Summary) -> Result<()> {
     let Summary { workloads, finished, never_admitted, preemptions, mean_bounded_slowdown, .. } = summary;
+    if summary.skipped_trace_rows > 0 {
+        writeln!(out, "Skipped rows of the trace: {}.", summary.skipped_trace_rows)?;
+    }
     if *workloads == 0 {
         return writeln!(out, "There is no queued Job or Workload to simulate.");
     }

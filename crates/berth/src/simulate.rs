@@ -1,20 +1,19 @@
 //! `berth simulate`
 
+use std::collections::{BTreeMap, HashSet};
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use berth_api::capacity::{CapacityCheck, CapacitySettings, parse_check};
-use berth_api::documents::MAX_BYTES;
 use berth_api::sharing::Units;
-use berth_sim::{Extras, File, Scenario};
+use berth_sim::{Extras, Scenario};
 use indicatif::{ProgressBar, ProgressStyle};
-use walkdir::WalkDir;
 
+use crate::comparison::{self, Run};
 use crate::output::{self, Format};
-use crate::report;
+use crate::{files, page, report};
 
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 /// The bar moves in steps of a thousandth, so that drawing it costs nothing.
 const BAR_STEPS: u64 = 1000;
 
@@ -27,15 +26,16 @@ such as 90s or 2h. The defaults are 0 and 1h.
 Examples:
   berth simulate examples/gpu-cluster
   kubectl get resourceflavors,clusterqueues,localqueues -A -o yaml | berth simulate - my-jobs.yaml
-  berth simulate --trace pods.csv --nodes nodes.csv --all-at-once --capacity-check Free")]
+  berth simulate --trace pods.csv --nodes nodes.csv --all-at-once --capacity-check Free
+  berth simulate --trace jobs.swf.gz fifo.yaml --compare backfill.yaml --report out.html")]
 pub(crate) struct Options {
     /// YAML or JSON files, folders of them, or - for standard input
     #[arg(required_unless_present = "trace", value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Also submit these pods, listed as in Alibaba's GPU trace of 2023
-    #[arg(long, value_name = "PODS.csv")]
+    /// Also submit this: LOG.swf[.gz] in the Standard Workload Format, or PODS.csv[.gz] as in Alibaba's trace of 2023
+    #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
-    /// Also place pods on these nodes, listed as in that trace
+    /// Also place pods on these nodes, listed as in Alibaba's trace
     #[arg(long, value_name = "NODES.csv")]
     nodes: Option<PathBuf>,
     /// The LocalQueue for the trace, if there are several [default without any: one with all the nodes as quota]
@@ -50,32 +50,68 @@ pub(crate) struct Options {
     /// How admissionFairSharing's weights are read: natural (bytes per GiB; with no weights, fractions) or kueue (raw)
     #[arg(long, value_name = "UNITS", default_value = "natural")]
     fair_sharing_units: Units,
+    /// Run again with these objects in place of their namesakes, and show both runs side by side
+    #[arg(long, value_name = "OTHER.yaml")]
+    compare: Option<PathBuf>,
+    /// Also write a self-contained page: use over time, waits by size, a timeline
+    #[arg(long, value_name = "FILE.html", value_parser = page_path)]
+    report: Option<PathBuf>,
     /// Tables show the first 100 rows of each kind; JSON has everything
     #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     output: Format,
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
-    let scenario = {
-        let files = read_all(&options.paths)?;
-        let extras = Extras {
-            capacity: CapacitySettings { check: options.capacity_check, ..CapacitySettings::default() },
-            sharing_units: options.fair_sharing_units,
-            nodes: options.nodes.as_deref().map(read).transpose()?,
-            trace: options.trace.as_deref().map(read).transpose()?,
-            queue: options.queue.clone(),
-            all_at_once: options.all_at_once,
-        };
-        with_bar("Reading", |progress| Scenario::read_with(&files, &extras, progress))?
+    let mut files = files::read_all(options.compare.as_slice())?;
+    let overriding_files = files.len();
+    files.extend(files::read_all(&options.paths)?);
+    let mut extras = Extras {
+        capacity: CapacitySettings { check: options.capacity_check, ..CapacitySettings::default() },
+        sharing_units: options.fair_sharing_units,
+        nodes: options.nodes.as_deref().map(files::read).transpose()?,
+        trace: options.trace.as_deref().map(files::read_trace).transpose()?,
+        queue: options.queue.clone(),
+        all_at_once: options.all_at_once,
+        overriding_files: 0,
     };
-    scenario.warnings.iter().for_each(|warning| eprintln!("berth: warning: {warning}"));
-    let report = with_bar("Simulating", |progress| berth_sim::run(scenario, progress))?;
+    let read = |files, extras: &Extras| with_bar("Reading", |progress| Scenario::read_with(files, extras, progress));
+    let mut scenarios = vec![(label(&options.paths), read(&files[overriding_files..], &extras)?)];
+    if options.compare.is_some() {
+        extras.overriding_files = overriding_files;
+        scenarios.push((label(options.compare.as_slice()), read(&files, &extras)?));
+    }
+    drop((files, extras));
+    let (mut runs, mut said) = (Vec::new(), HashSet::new());
+    for (name, scenario) in scenarios {
+        let warnings = scenario.warnings.iter().filter(|warning| said.insert((*warning).clone()));
+        warnings.for_each(|warning| eprintln!("berth: warning: {warning}"));
+        runs.push(Run { name, report: with_bar("Simulating", |progress| berth_sim::run(scenario, progress))? });
+    }
+    if let Some(path) = &options.report {
+        std::fs::write(path, page::render(&runs)).with_context(|| format!("cannot write {}", files::name(path)))?;
+    }
     let mut out = BufWriter::new(std::io::stdout().lock());
-    match options.output {
-        Format::Table => report::write(&mut out, &report)?,
-        Format::Json => output::json(&mut out, &report)?,
+    match (options.output, &runs[..]) {
+        (Format::Table, [only]) => report::write(&mut out, &only.report)?,
+        (Format::Json, [only]) => output::json(&mut out, &only.report)?,
+        (Format::Table, _) => comparison::write(&mut out, &runs)?,
+        (Format::Json, _) => output::json(&mut out, &BTreeMap::from([("runs", &runs)]))?,
     }
     Ok(out.flush()?)
+}
+
+fn label(paths: &[PathBuf]) -> String {
+    match paths {
+        [] => "default queue".to_owned(),
+        [only] => files::name(only),
+        [first, rest @ ..] => format!("{} +{}", files::name(first), rest.len()),
+    }
+}
+
+/// Browsers go by the name, and a slip must not overwrite an input.
+fn page_path(text: &str) -> Result<PathBuf, &'static str> {
+    let is_page = [".html", ".htm"].iter().any(|ending| text.to_ascii_lowercase().ends_with(ending));
+    is_page.then(|| text.into()).ok_or("must end in .html")
 }
 
 /// The bar is drawn only on a terminal.
@@ -91,43 +127,4 @@ fn with_bar<T>(stage: &'static str, work: impl FnOnce(berth_sim::Progress) -> T)
     });
     bar.finish_and_clear();
     outcome
-}
-
-fn read_all(paths: &[PathBuf]) -> anyhow::Result<Vec<File>> {
-    let mut files = Vec::new();
-    for path in paths {
-        if path == Path::new("-") {
-            let text = std::io::read_to_string(std::io::stdin()).context("cannot read standard input")?;
-            files.push(File { name: "standard input".to_owned(), text });
-        } else if path.is_dir() {
-            let before = files.len();
-            // Hidden entries are editors' and version control's, or the second copy in a mounted ConfigMap.
-            let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-            for entry in
-                walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."))
-            {
-                let entry = entry?;
-                let is_data =
-                    |extension: &std::ffi::OsStr| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
-                if entry.file_type().is_file() && entry.path().extension().is_some_and(is_data) {
-                    files.push(read(entry.path())?);
-                }
-            }
-            if files.len() == before {
-                bail!("the folder {} has no .yaml, .yml or .json file", path.display());
-            }
-        } else {
-            files.push(read(path)?);
-        }
-    }
-    Ok(files)
-}
-
-fn read(path: &Path) -> anyhow::Result<File> {
-    let name = path.display().to_string().escape_debug().to_string();
-    if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES as u64) {
-        bail!("{name} is over the limit of {} GiB for one file; split it", MAX_BYTES >> 30);
-    }
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {name} as UTF-8 text"))?;
-    Ok(File { name, text })
 }

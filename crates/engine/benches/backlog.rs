@@ -92,8 +92,7 @@ impl Backlog {
             priority: self.below(4) as i64,
             queued_at: self.now,
             pod_sets: [pods].into(),
-            is_displaced: false,
-            account: Default::default(),
+            ..Workload::default()
         });
         let id = WorkloadId(self.now.unsigned_abs());
         self.engine.put(id, workload.clone(), None);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::tree::Place;
-use crate::{Admission, Engine, Name, Recollection, Standing, Time, Workload, WorkloadId};
+use crate::{Admission, ClusterQueue, Engine, Name, Recollection, Standing, Time, Workload, WorkloadId};
 
 /// A run that was over before the engine heard of it.
 pub struct PastRun {
@@ -43,14 +43,23 @@ impl Engine {
 
     /// Sorts Workloads of one queue into the order in which they are considered now.
     pub fn sort_as_in_line(&self, waiting: &mut [(WorkloadId, Arc<Workload>)]) {
-        let mut scores = FxHashMap::default();
+        let Some(name) = waiting.first().map(|(_, workload)| workload.queue.clone()) else { return };
+        let (fallback, mut scores) = (ClusterQueue::default(), FxHashMap::default());
+        let queue = self.queue(&name).unwrap_or(&fallback);
+        let holder = self.reservation(&name).and_then(|reservation| self.entries.get(&reservation.holder));
         waiting.sort_by_cached_key(|(id, workload)| {
-            let is_by_usage = self.queue(&workload.queue).is_some_and(|queue| queue.prices.is_some());
+            let is_by_usage = queue.prices.is_some();
+            let waits_its_turn =
+                is_by_usage && holder.is_some_and(|holder| holder.workload.account != workload.account);
             let standing = || self.standing(&workload.queue, &workload.account).filter(|_| is_by_usage);
             let score =
                 scores.entry(workload.account.clone()).or_insert_with(|| standing().map_or(0.0, |own| own.score));
             // The bits of numbers that are not negative are in the order of the numbers.
-            (f64::to_bits(*score), Place::of(*id, workload))
+            (
+                waits_its_turn,
+                f64::to_bits(*score),
+                Place::of(*id, workload, queue).in_turn(queue.overdue_cutoff(self.now)),
+            )
         });
     }
 

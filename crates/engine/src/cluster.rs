@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Amount, Labels, Memory, Name, Taint, Time, Toleration};
+use crate::{Amount, Labels, Memory, Name, Taint, Time, Toleration, Workload};
 
 /// Settings that hold for every queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -128,14 +128,41 @@ pub struct ClusterQueue {
     pub weight: f64,
     /// An inactive queue admits nothing and loses nothing to preemption. It still lends, and its use still counts.
     pub active: bool,
-    /// Whether a Workload that cannot start keeps those behind it waiting.
+    /// Whether a Workload that cannot start keeps those behind it waiting. Never together with backfill.
     pub strict: bool,
+    pub backfill: Option<Backfill>,
+    /// For Workloads without a time limit of their own.
+    pub default_limit: Option<Time>,
     pub preemption: Preemption,
     pub fungibility: Fungibility,
     /// With them, the account that has used least lately goes first, and the one that has used most is preempted first.
     pub prices: Option<Prices>,
     /// For how long its Workloads cannot be preempted.
     pub min_runtime: Time,
+}
+
+/// The first in line holds a reservation, and is overtaken only by those who do not delay it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backfill {
+    /// Within a priority: those who are overdue by age, then the others by their time limits.
+    pub shortest_first: bool,
+    pub overdue_after: Time,
+}
+
+impl ClusterQueue {
+    /// The longest that the Workload may run from its next start or, if it runs, from its last.
+    pub fn time_left(&self, workload: &Workload) -> Option<Time> {
+        Some(workload.time_limit.or(self.default_limit)?.saturating_sub(workload.time_used).max(0))
+    }
+
+    pub(crate) fn is_shortest_first(&self) -> bool {
+        self.backfill.is_some_and(|backfill| backfill.shortest_first)
+    }
+
+    /// Whoever was queued by then is overdue.
+    pub(crate) fn overdue_cutoff(&self, now: Time) -> Time {
+        self.backfill.map_or(Time::MIN, |backfill| now.saturating_sub(backfill.overdue_after))
+    }
 }
 
 /// What the use of each resource adds to an account's score.
@@ -155,6 +182,8 @@ impl Default for ClusterQueue {
             weight: 1.0,
             active: true,
             strict: false,
+            backfill: None,
+            default_limit: None,
             preemption: Preemption::default(),
             fungibility: Fungibility::default(),
             prices: None,

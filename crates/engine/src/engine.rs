@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::forest::Root;
 use crate::history::History;
-use crate::tree::{Balance, Layout, Member, SavedClaim, Tree};
+use crate::tree::{Balance, Layout, Member, Reservation, SavedClaim, Tree};
 use crate::{
     Admission, Cluster, ClusterQueue, Fleet, Holding, Knowledge, Name, Policy, Reason, Time, Workload, WorkloadId,
 };
@@ -52,7 +52,7 @@ type Seat = (usize, Member);
 
 #[derive(Clone, Default)]
 pub struct Engine {
-    policy: Policy,
+    pub(crate) policy: Policy,
     pub(crate) trees: Vec<Tree>,
     roots: Vec<Root>,
     pub(crate) queues: FxHashMap<Name, Seat>,
@@ -104,6 +104,7 @@ impl Engine {
         self.timed = (0..self.trees.len()).filter(|&tree| self.trees[tree].is_timed()).collect();
         if !changed.is_empty() {
             self.fleet.reshape();
+            changed.iter().for_each(|queue| self.fleet.announce(queue, None));
             let moved = self.entries.iter().filter(|(_, entry)| changed.contains(&entry.workload.queue));
             let moved: Vec<_> = moved.map(|(id, entry)| (*id, entry.clone())).collect();
             self.house_all(moved.iter().map(|(id, _)| *id).collect());
@@ -163,6 +164,7 @@ impl Engine {
     pub fn remove(&mut self, id: WorkloadId) {
         let Some(Entry { workload, holding }) = self.record(id, None) else { return };
         self.fleet.withdraw(id);
+        self.fleet.set_ending(id, None);
         let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
         match holding {
             Some(holding) => self.trees[tree].release(queue, id, &workload, &holding),
@@ -301,11 +303,13 @@ impl Engine {
                 if self.queues.get(name).is_some_and(|&(tree, queue)| self.trees[tree].strict_head(queue).is_some()) {
                     self.old_heads.insert(name.clone(), None);
                 }
+                self.post_ending(*id);
             }
             Decision::Preempt { victim, .. } => {
                 if let Some(holding) = self.entries.get_mut(victim).and_then(|entry| entry.holding.as_mut()) {
                     holding.evicted = true;
                 }
+                self.post_ending(*victim);
             }
             Decision::NewReason(_) => {}
         }
@@ -321,6 +325,11 @@ impl Engine {
             Reason::QuotaKept if self.is_paused() => Reason::AnotherIsStarting,
             reason => reason,
         })
+    }
+
+    /// The reservation of a queue that backfills, as of the last call of [`Self::schedule`].
+    pub fn reservation(&self, queue: &str) -> Option<Reservation> {
+        self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].reservation_of(queue, self.now))
     }
 
     pub fn holding(&self, id: WorkloadId) -> Option<&Holding> {

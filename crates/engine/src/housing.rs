@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::ending::Ending;
 use crate::engine::Entry;
 use crate::fleet::Ask;
 use crate::{Admission, Engine, Fleet, WorkloadId};
@@ -47,10 +48,20 @@ impl Engine {
 
     /// Keeps room for a Workload that holds quota.
     pub(crate) fn house(&mut self, id: WorkloadId) {
+        self.post_ending(id);
         match self.asks(id).filter(|_| self.knowledge == Knowledge::NodesAndPods) {
             Some((asks, admission)) => self.fleet.honour(id, asks, &admission),
             None => self.fleet.withdraw(id),
         }
+    }
+
+    /// Lets the reservations of other cohort trees count on the room that the Workload will leave.
+    pub(crate) fn post_ending(&mut self, id: WorkloadId) {
+        let ending = self.entries.get(&id).and_then(|Entry { workload, holding }| {
+            let holding = holding.as_ref().filter(|_| workload.pod_sets.iter().any(|pods| pods.profile.is_some()))?;
+            Some((Ending::of(id, self.queue(&workload.queue)?, workload, holding), workload.queue.clone()))
+        });
+        self.fleet.set_ending(id, ending);
     }
 
     fn asks(&self, id: WorkloadId) -> Option<(Vec<Ask>, Arc<Admission>)> {

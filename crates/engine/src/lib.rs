@@ -6,12 +6,16 @@
 mod accounts;
 mod audit;
 mod cluster;
+mod ending;
 mod engine;
+mod estimate;
 mod fleet;
+mod forecast;
 mod forest;
 mod history;
 mod housing;
 mod matching;
+mod precedents;
 mod reason;
 mod sorted;
 #[cfg(test)]
@@ -22,20 +26,23 @@ mod workload;
 pub use accounts::PastRun;
 pub use audit::Violation;
 pub use cluster::{
-    BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas, Fungibility,
-    Policy, Preemption, Prices, Quota, ResourceGroup, Victims,
+    Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas,
+    Fungibility, Policy, Preemption, Prices, Quota, ResourceGroup, Victims,
 };
 pub use engine::{Cause, Decision, Engine};
+pub use estimate::{Doubt, Estimate};
 pub use fleet::{
     Arrangement, Aversion, Fleet, Footprint, HOSTNAME, Health, HostPort, Misfit, Mishap, NODE_NAME, Node, Owner, PODS,
     Placement, PodId, Profile, Stage, Tenant, Vacancy, is_accelerator, misfit,
 };
+pub use forecast::Start;
 pub use forest::{CohortFault, MAX_COHORT_DEPTH};
 pub use history::{Memory, Part, Recollection, Standing};
 pub use housing::Knowledge;
 pub use matching::{Constraints, Labels, Operator, Requirement, Taint, Toleration};
+pub use precedents::Precedents;
 pub use reason::{Obstacle, Reason, Shortage};
-pub use tree::Balance;
+pub use tree::{Balance, Reservation};
 pub use workload::{Admission, Assignment, Grant, Holding, PodSet, Workload, WorkloadId};
 
 pub type Name = std::sync::Arc<str>;

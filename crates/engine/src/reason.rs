@@ -16,6 +16,8 @@ pub enum Reason {
     VictimsProtected,
     /// The free quota that it would take is kept for a Workload with a better claim.
     QuotaKept,
+    /// It fits, but would delay a Workload that holds a reservation.
+    WouldDelay { has_limit: bool },
     /// Workloads start one at a time, and another is starting.
     AnotherIsStarting,
     /// Its queue has no quota for this resource.

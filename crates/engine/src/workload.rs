@@ -8,7 +8,7 @@ use crate::{Amount, Constraints, MAX_REQUEST, Name, Placement, Profile, Time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkloadId(pub u64);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Workload {
     /// The ClusterQueue.
     pub queue: Name,
@@ -19,6 +19,9 @@ pub struct Workload {
     pub pod_sets: Arc<[PodSet]>,
     /// Whether it waits because it was preempted.
     pub is_displaced: bool,
+    pub time_limit: Option<Time>,
+    /// What earlier runs have used of its limit, or of its queue's default.
+    pub time_used: Time,
 }
 
 impl Workload {

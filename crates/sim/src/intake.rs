@@ -71,8 +71,18 @@ impl Intake {
                     charged
                 })
             })?;
+            let (priority, (time_limit, time_used)) = (priority.into(), terms.limit().for_engine(0));
             Ok((
-                Workload { queue, account, priority: priority.into(), queued_at: *at, pod_sets, is_displaced: false },
+                Workload {
+                    queue,
+                    account,
+                    priority,
+                    queued_at: *at,
+                    pod_sets,
+                    is_displaced: false,
+                    time_limit,
+                    time_used,
+                },
                 local,
             ))
         };

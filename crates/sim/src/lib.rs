@@ -7,6 +7,7 @@ mod intake;
 mod report;
 mod run;
 mod scheduler;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod usage;
@@ -16,6 +17,7 @@ pub use report::{
     NodeReport, Outcome, Preemption, QueueReport, Report, ResourceReport, Seconds, Summary, WorkloadReport,
 };
 pub use run::{Unsound, run};
+pub use sizes::{Measure, Size, SizeClass, WaitsBySize};
 
 /// How far a stage has come: the part that is done, and the whole.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use berth_api::answers::UsageRow;
-use berth_engine::{Name, Time};
+use berth_engine::{Estimate, Name, Time};
 use serde::{Serialize, Serializer};
+
+use crate::{Size, WaitsBySize};
 
 /// Runs shorter than this count as this long in the slowdown, so that they do not drown out the rest.
 const SLOWDOWN_FLOOR: Time = 10_000;
@@ -26,6 +28,7 @@ impl Serialize for Seconds {
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub summary: Summary,
+    pub waits_by_size: WaitsBySize,
     /// In order of arrival.
     pub workloads: Vec<WorkloadReport>,
     pub preemptions: Vec<Preemption>,
@@ -64,13 +67,14 @@ pub struct Summary {
     pub longest_wait_seconds: Seconds,
     pub mean_bounded_slowdown: f64,
     pub end_seconds: Seconds,
+    pub skipped_trace_rows: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Finished,
-    /// Stopped at its maximum execution time.
+    /// Stopped at its time limit.
     OutOfTime,
     NeverAdmitted,
     /// Preempted, and never admitted again.
@@ -98,6 +102,11 @@ pub struct WorkloadReport {
     pub times_preempted: u32,
     /// Why it first had to wait or, if it is waiting at the end, why it still does.
     pub waited_because: Option<Arc<str>>,
+    #[serde(skip)]
+    pub size: Size,
+    /// As it was when it first had to wait, if the scenario records estimates.
+    #[serde(skip)]
+    pub estimate: Option<Box<Estimate>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -112,12 +121,19 @@ pub struct Preemption {
     pub grounds: &'static str,
     /// A victim starts afresh, so this much of its work is lost.
     pub lost_seconds: Seconds,
+    /// Both of the victim.
+    #[serde(skip)]
+    pub size: Size,
+    #[serde(skip)]
+    pub cluster_queue: Name,
 }
 
 #[derive(Debug, Serialize)]
 pub struct QueueReport {
     pub name: Name,
     pub resources: Vec<ResourceReport>,
+    #[serde(skip)]
+    pub nominal: Size,
 }
 
 #[derive(Debug, Serialize)]
@@ -150,6 +166,7 @@ impl Summary {
             longest_wait_seconds: ended().map(|(own, _)| own.wait_seconds).max().unwrap_or_default(),
             mean_bounded_slowdown: mean(ended().map(slowdown).sum()),
             end_seconds: Seconds(end),
+            skipped_trace_rows: 0,
         }
     }
 }

@@ -13,21 +13,22 @@ use berth_api::answers::Grouping;
 use berth_api::catalog::Catalog;
 use berth_api::node::NodeDigest;
 use berth_api::words::{Wait, preemption_code, preemption_grounds};
-use berth_engine::{Admission, Cause, Decision, Engine, Health, Name, Policy, Time, Violation, Workload, WorkloadId};
+use berth_engine::{
+    Admission, Cause, Decision, Engine, Health, Name, Policy, Precedents, Time, Violation, Workload, WorkloadId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::books::Books;
 use crate::idleness::Idleness;
-use crate::input::Submission;
+use crate::input::{Submission, Terms};
 use crate::intake::Intake;
 use crate::scheduler::Scheduler;
 use crate::usage::Meters;
-use crate::{Outcome, Preemption, Progress, Report, Scenario, Seconds, Summary, WorkloadReport};
+use crate::{Measure, Outcome, Preemption, Progress, Report, Scenario, Seconds, Size, Summary, WorkloadReport};
 
 /// An audit costs as much as the engine holds, so a large run has one only after this many events for each entry.
 const EVENTS_PER_AUDITED_ENTRY: usize = 8;
 const ALWAYS_AUDITED_UP_TO: usize = 200;
-const UNLIMITED: Time = Time::MAX;
 /// After this many half-lives without an event, scores have come to rest.
 const HALF_LIVES: Time = 40;
 /// After this long without an event, every budget has renewed to no avail.
@@ -46,14 +47,22 @@ struct Live {
     workload: Arc<Workload>,
     account: Account,
     run: Time,
-    /// What is left of its maximum execution time.
-    allowance: Time,
+    terms: Arc<Terms>,
     /// When it last joined the line or started.
     since: Time,
     /// With the time at which it was given.
     admission: Option<(Arc<Admission>, Time)>,
     is_running: bool,
     ends_at: Option<Time>,
+}
+
+impl Live {
+    /// When its present admission runs out. A deadline ends a job even where it is not what is planned on.
+    fn time_is_up(&self, catalog: &Catalog) -> Option<Time> {
+        let planned = catalog.cluster().queues.get(&self.workload.queue)?.time_left(&self.workload);
+        let left = planned.into_iter().chain(self.terms.deadline.map(|seconds| Time::from(seconds) * 1000)).min()?;
+        Some(self.admission.as_ref()?.1.saturating_add(left))
+    }
 }
 
 struct Simulation {
@@ -77,12 +86,16 @@ struct Simulation {
     preemptions: Vec<Preemption>,
     meters: Meters,
     intake: Intake,
+    /// Only if estimates are recorded.
+    precedents: Option<Precedents>,
     reasons: FxHashSet<Arc<str>>,
     flavor_lists: FxHashSet<Arc<[Name]>>,
 }
 
-pub fn run(Scenario { catalog, mut submissions, nodes, .. }: Scenario, progress: Progress) -> Result<Report, Unsound> {
+pub fn run(scenario: Scenario, progress: Progress) -> Result<Report, Unsound> {
+    let Scenario { catalog, mut submissions, nodes, records_estimates, skipped_rows, .. } = scenario;
     let mut simulation = Simulation::new(catalog, nodes, submissions.len());
+    simulation.precedents = records_estimates.then(Precedents::default);
     let (total, quotas) = (submissions.len(), simulation.meters.count());
     let (mut arrivals, mut unaudited) = (submissions.iter_mut().peekable(), 0);
     while let Some(now) = arrivals
@@ -109,7 +122,7 @@ pub fn run(Scenario { catalog, mut submissions, nodes, .. }: Scenario, progress:
         progress((simulation.reports.len() - simulation.live.len()) as u64, total as u64);
     }
     simulation.audit()?;
-    Ok(simulation.conclude())
+    Ok(simulation.conclude(skipped_rows))
 }
 
 fn interned<T: ?Sized + Eq + std::hash::Hash>(known: &mut FxHashSet<Arc<T>>, value: &T) -> Arc<T>
@@ -140,7 +153,12 @@ impl Simulation {
             has_nodes,
             idleness,
             last_event: 0,
-            horizon: catalog.cluster().queues.values().map(|queue| queue.min_runtime).fold(decay, Time::max),
+            horizon: catalog
+                .cluster()
+                .queues
+                .values()
+                .map(|queue| queue.min_runtime.max(queue.backfill.map_or(0, |own| own.overdue_after)))
+                .fold(decay, Time::max),
             books: Books::new(&catalog, &mut engine),
             scheduler: Scheduler::default(),
             meters: Meters::new(catalog.cluster()),
@@ -153,6 +171,7 @@ impl Simulation {
             reports: Vec::with_capacity(workloads),
             preemptions: Vec::new(),
             intake: Intake::default(),
+            precedents: None,
             reasons: FxHashSet::default(),
             flavor_lists: FxHashSet::default(),
         }
@@ -178,18 +197,20 @@ impl Simulation {
             pods: 0,
             flavors: Arc::default(),
             times_preempted: 0,
+            size: Size::default(),
+            estimate: None,
             waited_because: judged.as_ref().err().map(|why| interned(&mut self.reasons, why.as_str())),
         });
         self.last_event = self.now;
         let Ok((workload, local)) = judged else { return };
         let (workload, account) = (Arc::new(workload), (submission.namespace.clone(), local));
-        let allowance = submission.terms.spec.time_limit.map_or(UNLIMITED, |seconds| Time::from(seconds) * 1000);
+        self.report(id).size = Size::asked_by(&workload);
         self.books.enqueue(&mut self.engine, &account, (id, workload.clone()));
         self.idleness.count(&workload, 1);
-        let (run, since) = (submission.run, self.now);
+        let (run, terms, since) = (submission.run, submission.terms.clone(), self.now);
         self.live.insert(
             id,
-            Live { workload, account, run, allowance, since, admission: None, is_running: false, ends_at: None },
+            Live { workload, account, run, terms, since, admission: None, is_running: false, ends_at: None },
         );
         self.joined.push(id);
     }
@@ -221,6 +242,7 @@ impl Simulation {
             self.engine.remove(id);
             self.meters.record(&workload.queue, &admission, -1, self.now);
             self.books.end(&account, &admission, None, self.now);
+            self.precedents.iter_mut().for_each(|known| known.note(&workload, [since, self.now]));
             self.last_event = self.now;
             if !is_running {
                 self.idleness.count(&workload, -1);
@@ -252,6 +274,7 @@ impl Simulation {
         for id in std::mem::take(&mut self.joined) {
             if self.report(id).waited_because.is_none() {
                 self.explain(id);
+                self.estimate(id);
             }
         }
         if self.has_nodes {
@@ -268,6 +291,12 @@ impl Simulation {
         self.report(id).waited_because = Some(interned(&mut self.reasons, words.as_str()));
     }
 
+    fn estimate(&mut self, id: WorkloadId) {
+        if let Some(precedents) = self.precedents.as_ref().filter(|_| self.engine.explain(id).is_some()) {
+            self.report(id).estimate = self.engine.estimate(&[id], precedents, || || true).pop().map(Box::new);
+        }
+    }
+
     fn admit(&mut self, id: WorkloadId, admission: Arc<Admission>) {
         let Some(live) = self.live.get_mut(&id) else { return };
         let mut flavors: Vec<_> = admission.grants().map(|grant| grant.flavor.clone()).collect();
@@ -275,6 +304,7 @@ impl Simulation {
         flavors.dedup();
         let report = &mut self.reports[id.0 as usize];
         (report.outcome, report.pods) = (Outcome::Unschedulable, admission.pods());
+        report.size = Size::given_by(&admission);
         report.flavors = interned(&mut self.flavor_lists, &flavors[..]);
         self.meters.record(&live.workload.queue, &admission, 1, self.now);
         self.books.begin(&live.account, (id, &admission), self.now);
@@ -288,7 +318,7 @@ impl Simulation {
             return self.start(id);
         }
         report.waited_because.get_or_insert_with(|| interned(&mut self.reasons, FITS_NO_NODE));
-        live.ends_at = self.now.checked_add(live.allowance).filter(|_| live.allowance < UNLIMITED);
+        live.ends_at = live.time_is_up(&self.catalog);
         self.ends.extend(live.ends_at.map(|end| Reverse((end, id))));
     }
 
@@ -297,8 +327,7 @@ impl Simulation {
         let report = &mut self.reports[id.0 as usize];
         report.wait_seconds.0 += self.now - live.since;
         report.started_seconds = Some(Seconds(self.now));
-        let limit = live.admission.as_ref().map_or(self.now, |(_, given_at)| *given_at).saturating_add(live.allowance);
-        let end = self.now.saturating_add(live.run).min(limit);
+        let end = self.now.saturating_add(live.run).min(live.time_is_up(&self.catalog).unwrap_or(Time::MAX));
         (live.since, live.is_running, live.ends_at) = (self.now, true, Some(end));
         self.ends.push(Reverse((end, id)));
         self.idleness.count(&live.workload, -1);
@@ -312,16 +341,19 @@ impl Simulation {
             lost = self.now - std::mem::replace(&mut live.since, self.now);
             self.idleness.count(&live.workload, 1);
         }
-        live.allowance -= if live.allowance < UNLIMITED { self.now - given_at } else { 0 };
+        let (_, time_used) = live.terms.limit().for_engine(live.workload.time_used + self.now - given_at);
+        live.workload = Arc::new(Workload { time_used, is_displaced: true, ..(*live.workload).clone() });
         live.ends_at = None;
         self.meters.record(&live.workload.queue, &admission, -1, self.now);
         self.scheduler.stop(self.engine.fleet_mut(), victim);
         self.books.end(&live.account, &admission, Some(given_at), self.now);
-        self.books.enqueue(&mut self.engine, &live.account, (victim, live.workload.displaced()));
+        self.books.enqueue(&mut self.engine, &live.account, (victim, live.workload.clone()));
         self.last_event = self.now;
         self.joined.push(victim);
+        let queue = live.workload.queue.clone();
         let report = self.report(victim);
         (report.times_preempted, report.outcome) = (report.times_preempted + 1, Outcome::Displaced);
+        let size = report.size;
         let [victim, preemptor] = [victim, preemptor].map(|id| {
             let WorkloadReport { namespace, name, .. } = self.report(id);
             format!("{namespace}/{name}")
@@ -333,6 +365,8 @@ impl Simulation {
             preemptor,
             reason,
             grounds,
+            size,
+            cluster_queue: queue,
             lost_seconds: Seconds(lost),
         });
     }
@@ -342,7 +376,7 @@ impl Simulation {
         if violations.is_empty() { Ok(()) } else { Err(Unsound { at: self.now, violations }) }
     }
 
-    fn conclude(mut self) -> Report {
+    fn conclude(mut self, skipped_trace_rows: usize) -> Report {
         for id in self.live.keys().copied().collect::<Vec<_>>() {
             self.explain(id);
         }
@@ -354,9 +388,10 @@ impl Simulation {
             self.reports[id.0 as usize].waited_because = Some(interned(&mut self.reasons, FITS_NO_NODE));
         }
         let nodes = self.has_nodes.then(|| self.idleness.report(self.engine.fleet(), &self.scheduler));
-        let summary = Summary::of(&self.reports, self.preemptions.len(), self.now);
+        let summary = Summary { skipped_trace_rows, ..Summary::of(&self.reports, self.preemptions.len(), self.now) };
         Report {
             summary,
+            waits_by_size: Measure::of(&self.reports).waits_by_size(&self.reports),
             workloads: self.reports,
             preemptions: self.preemptions,
             queues: self.meters.report(self.now),

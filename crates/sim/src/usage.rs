@@ -4,7 +4,7 @@ use berth_api::amounts::quantity;
 use berth_engine::{Admission, Amount, Cluster, Name, Time};
 use rustc_hash::FxHashMap;
 
-use crate::{QueueReport, ResourceReport};
+use crate::{QueueReport, ResourceReport, Size};
 
 struct Meter {
     flavor: Name,
@@ -68,6 +68,7 @@ impl Meters {
         };
         let queue = |(name, meters): (Name, Vec<Meter>)| QueueReport {
             name,
+            nominal: Size::of(meters.iter().map(|meter| (&meter.resource, meter.nominal))),
             resources: meters.into_iter().map(resource).collect(),
         };
         let mut queues: Vec<_> = self.0.into_iter().map(queue).collect();

@@ -1,8 +1,10 @@
 //! What the aggregated API answers. As JSON, these are also the output of the commands that ask.
 
+mod line;
 mod share;
 mod usage;
 
+pub use self::line::{Line, LineQuery, Outlook, QueueLength, Start, Waiter};
 pub use self::share::{Balance, LocalShare, Member, Points, Share};
 pub use self::usage::{Grouping, Since, Usage, UsageQuery, UsageRow};
 

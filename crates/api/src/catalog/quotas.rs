@@ -83,7 +83,9 @@ impl Catalog {
                 groups,
                 weight: weight(&spec.fair_sharing),
                 active: why.is_none(),
-                strict: spec.queueing_strategy == QueueingStrategy::StrictFIFO,
+                strict: spec.queueing_strategy == QueueingStrategy::StrictFIFO && notes.backfill().is_none(),
+                backfill: notes.backfill(),
+                default_limit: notes.default_limit,
                 preemption: preemption(&spec.preemption),
                 fungibility: if has_fungibility {
                     fungibility(&spec.flavor_fungibility)

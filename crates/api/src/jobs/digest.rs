@@ -4,7 +4,8 @@ use berth_engine::Name;
 use serde_json::{Value, json};
 
 use super::elastic::Elastic;
-use super::json::{annotation, at, identifier, label, parse_positive, path_of};
+use super::json::{annotation, at, identifier, label, number, parse_positive, path_of};
+use super::pods::GROUP_NAME;
 use super::reading::{PodSource, Reading};
 use super::steering::{Layout, Slot};
 use super::{Hold, JobKind, Progress};
@@ -24,6 +25,8 @@ pub struct JobDigest {
     own_priority_class: Option<Box<str>>,
     pub admission_gates: Option<String>,
     pub(super) time_limit: Option<i32>,
+    /// Its `activeDeadlineSeconds`. A group of pods has none, since its pods can be replaced.
+    pub deadline: Option<u32>,
     /// The name of its Workload, if someone else makes that.
     pub prebuilt_workload: Option<Name>,
     /// Whether it is not queued, whatever its labels say.
@@ -64,6 +67,7 @@ impl JobDigest {
         let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
         let flag = if let Hold::Flag(flag) = kind.hold { Some(flag) } else { None };
         let parent = flag.and_then(|flag| flag.rsplit_once('/')).map(|(parent, _)| parent);
+        let is_grouped = kind.hold == Hold::Gate && identifier(job, GROUP_NAME).is_some();
         Self {
             kind,
             queue: given(label(job, keys::QUEUE)),
@@ -71,6 +75,10 @@ impl JobDigest {
             own_priority_class: given(kind.priority_class.and_then(|field| at(job, field).as_str())).map(Into::into),
             admission_gates: given(annotation(job, keys::ADMISSION_GATES)),
             time_limit: label(job, keys::TIME_LIMIT).and_then(parse_positive),
+            deadline: kind
+                .deadline
+                .and_then(|field| number(at(job, field)))
+                .filter(|seconds| *seconds > 0 && !is_grouped),
             prebuilt_workload: given(identifier(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name)).map(Into::into),
             is_exempt: kind.stands_apart(job),
             is_suspended: flag.map_or_else(|| kind.is_suspended(job), |flag| at(job, flag) == true),

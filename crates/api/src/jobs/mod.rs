@@ -56,6 +56,8 @@ pub struct JobKind {
     pub uses_runtimes: bool,
     /// A field that names a PriorityClass, and goes before those of its pods.
     priority_class: Option<&'static str>,
+    /// A field with the seconds after which its own controller ends a run.
+    deadline: Option<&'static str>,
     elasticity: Elasticity,
     /// Template labels that the job's own controller sets and insists on. Its Workload goes without them.
     own_labels: &'static [&'static str],
@@ -68,6 +70,8 @@ pub struct JobKind {
     /// Rules of the kind's own.
     validate: fn(&Change, &mut Problems),
 }
+
+const ACTIVE_DEADLINE: Option<&str> = Some("/spec/activeDeadlineSeconds");
 
 /// How a kind is kept from starting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +115,7 @@ impl JobKind {
         changes_at_rest: false,
         uses_runtimes: false,
         priority_class: None,
+        deadline: None,
         elasticity: Elasticity::None,
         own_labels: &[],
         pod_sets: |_| Vec::new(),

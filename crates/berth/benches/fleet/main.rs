@@ -58,14 +58,7 @@ fn gang(
     let spec = SpecDigest::read(&from_value(json!({"podSets": [pod_set]}))?);
     let pod_sets = catalog.pod_sets("default", &spec, &[]).ok().context("the gang is not valid")?;
     let pod_sets = catalog.with_profiles(("default", &spec), Additions::default(), &pod_sets);
-    Ok(Arc::new(Workload {
-        queue: queue.into(),
-        priority,
-        queued_at: 0,
-        pod_sets,
-        is_displaced: false,
-        account: Default::default(),
-    }))
+    Ok(Arc::new(Workload { queue: queue.into(), priority, queued_at: 0, pod_sets, ..Workload::default() }))
 }
 
 /// From the pod's JSON to the model.

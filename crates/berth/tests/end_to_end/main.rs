@@ -4,6 +4,7 @@
 mod admission;
 mod aggregated;
 mod api;
+mod backfill;
 mod capacity;
 mod checks;
 mod configuration;
@@ -19,5 +20,6 @@ mod quantities;
 mod sandbox;
 mod sets;
 mod sharing;
+mod simulate;
 mod support;
 mod topology;

@@ -3,13 +3,9 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{KUEUE, Object, OwnCluster, Team, berth_reports, eventually, job};
+use crate::support::{KUEUE, OwnCluster, Team, berth_reports, eventually, job};
 
 const SAMPLE: &str = "/status/fairSharing/admissionFairSharingStatus";
-
-fn annotate(object: &Object, key: &str, value: impl Into<Value>) {
-    object.patch(json!({"metadata": {"annotations": {key: value.into()}}}));
-}
 
 fn second_of(condition: &Value) -> i64 {
     serde_json::from_value::<berth_api::resources::Time>(condition["lastTransitionTime"].clone()).unwrap().0.as_second()
@@ -100,27 +96,27 @@ fn a_spent_budget_holds_new_work_and_leaves_running_work_alone() {
             .ok_or("no warning")
     });
 
-    annotate(&team.local_queue, keys::BUDGET, "cpu=3s/month");
+    team.local_queue.annotate(keys::BUDGET, "cpu=3s/month");
     let first = team.submit(job("first", 1));
     first.runs(1);
     berth_reports(team.cluster.sandbox.kubeconfig(), "usage -n budget", |usage| cpu_seconds(usage, "hours") > 4);
     let second = team.submit(job("second", 1));
     second.waits_because("has spent its budget cpu=3s/month; it renews on");
     assert_eq!(first.running_pods().len(), 1);
-    annotate(&team.local_queue, keys::BUDGET, Value::Null);
+    team.local_queue.annotate(keys::BUDGET, Value::Null);
     second.runs(1);
 }
 
 #[test]
 fn a_victim_has_its_minimum_run_time_and_is_then_preempted() {
     let team = Team::new("protected", 1);
-    annotate(&team.cluster_queue, keys::MIN_RUNTIME, "1h");
+    team.cluster_queue.annotate(keys::MIN_RUNTIME, "1h");
     team.add_priority_class("protected-urgent", 10);
     let victim = team.submit(job("victim", 1));
     let admitted = second_of(&victim.workload().condition("Admitted", "True"));
     let urgent = team.submit(job("urgent", 1).label(keys::PRIORITY_CLASS, "protected-urgent"));
     urgent.waits_because("minimum run time");
-    annotate(&team.cluster_queue, keys::MIN_RUNTIME, "10s");
+    team.cluster_queue.annotate(keys::MIN_RUNTIME, "10s");
     urgent.runs(1);
     assert!(second_of(&victim.workload().condition("Preempted", "True")) >= admitted + 10);
 }

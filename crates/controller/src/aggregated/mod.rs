@@ -3,6 +3,7 @@
 mod access;
 mod discovery;
 mod front_proxy;
+mod line;
 mod questions;
 mod refusal;
 mod visibility;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 
 use self::access::{Resource, authorize};
 use self::front_proxy::FrontProxy;
+use self::line::Forecaster;
 pub(crate) use self::questions::{Inbox, Questions, channel};
 use self::refusal::Refusal;
 
@@ -27,10 +29,16 @@ struct Server {
     client: Client,
     front_proxy: FrontProxy,
     questions: Questions,
+    forecaster: Forecaster,
 }
 
 pub(crate) fn router(client: Client, questions: Questions) -> Router {
-    Router::new().fallback(serve).with_state(Arc::new(Server { client, front_proxy: FrontProxy::default(), questions }))
+    Router::new().fallback(serve).with_state(Arc::new(Server {
+        client,
+        front_proxy: FrontProxy::default(),
+        questions,
+        forecaster: Forecaster::default(),
+    }))
 }
 
 /// What is authorised and what is answered come from one reading of the path.
@@ -65,6 +73,9 @@ async fn serve(
         }
         (GROUP, REPORTS, "share", None, _) if asked.version == VERSION => {
             Ok(Json(server.questions.ask(move |state| state.share(namespace.as_deref())).await?).into_response())
+        }
+        (GROUP, REPORTS, "queue", None, _) if asked.version == VERSION => {
+            Ok(Json(server.forecaster.line(&server.questions, namespace, parameters(&uri)?).await?).into_response())
         }
         _ => Err(not_found()),
     }

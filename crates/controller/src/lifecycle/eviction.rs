@@ -4,15 +4,13 @@
 
 use berth_api::resources::{StopPolicy, WorkloadSchedulingStatsEviction};
 use berth_api::words::preemption_code;
-use jiff::SignedDuration;
 
+use super::Note;
 use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, PREEMPTED, REQUEUED, evicted};
 use super::draft::Draft;
 use super::owner::Owner;
+use super::time_limit::OUT_OF_TIME;
 use super::workload::Verdict;
-use super::{Note, after};
-
-const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
 
 impl Draft<'_> {
     pub(super) fn evict(&mut self, reason: &str, cause: &str, message: &str) {
@@ -105,19 +103,6 @@ impl Draft<'_> {
         if !self.enforce_time_limit() {
             self.enforce_readiness();
         }
-    }
-
-    fn enforce_time_limit(&mut self) -> bool {
-        let workload = self.facts.workload;
-        let Some((admitted, limit)) = workload.holds(ADMITTED).zip(workload.spec.time_limit) else { return false };
-        let left = i64::from(limit) - i64::from(self.status.accumulated_past_execution_time_seconds.unwrap_or(0));
-        let is_over = self.is_due(after(admitted.last_transition_time.0, SignedDuration::from_secs(left)));
-        if is_over {
-            let why = format!("it has used up its maximum execution time of {limit}s");
-            self.mark_for_deactivation(OUT_OF_TIME, &why);
-            self.notes.push(Note::new(OUT_OF_TIME, format!("Deactivated, since {why}")).warning());
-        }
-        is_over
     }
 
     pub(super) fn release_if_stopped(&mut self) {

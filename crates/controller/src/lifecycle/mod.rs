@@ -13,6 +13,7 @@ mod readiness;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod time_limit;
 pub(crate) mod workload;
 
 use std::time::Duration;

@@ -64,6 +64,7 @@ fn step_on(verdict: Verdict, workload: &Value, owner: Owner, second: i64) -> Ste
     let object = serde_json::from_str(&workload.to_string()).unwrap();
     let workload = &StoredWorkload::read(object, None, &catalog.settings);
     next(&Facts {
+        limit: berth_api::limits::Limit::of(workload.spec.time_limit, None),
         now: at(second),
         catalog: &catalog,
         workload,

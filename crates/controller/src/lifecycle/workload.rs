@@ -3,6 +3,7 @@
 use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
 use berth_api::catalog::Catalog;
 use berth_api::config::Gate;
+use berth_api::limits::Limit;
 use berth_api::resources::{Admission, PodSetRequest, ReclaimablePod, WorkloadStatus};
 use berth_api::words::Wait;
 use berth_engine::Cause;
@@ -27,6 +28,7 @@ pub(crate) struct Facts<'a> {
     /// The name of the Workload that has taken over from it.
     pub(crate) replaced_by: Option<&'a str>,
     pub(crate) verdict: Verdict,
+    pub(crate) limit: Limit,
     /// Whether the value of its WorkloadPriorityClass has changed since it was last looked at.
     pub(crate) class_has_changed: bool,
     pub(crate) nodes: NodeFacts<'a>,

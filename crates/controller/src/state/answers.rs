@@ -29,7 +29,7 @@ impl State {
     }
 
     /// Who waits in each of the wanted ClusterQueues, in order. Those that something else holds up come last.
-    fn lines(&self, is_wanted: impl Fn(&str) -> bool) -> FxHashMap<Name, Vec<&WorkloadRecord>> {
+    pub(super) fn lines(&self, is_wanted: impl Fn(&str) -> bool) -> FxHashMap<Name, Vec<(Id, &WorkloadRecord)>> {
         let mut parts = FxHashMap::<_, [Vec<(Id, _)>; 2]>::default();
         for (id, record) in &self.workloads {
             let queue = record.contribution.as_ref().and_then(|own| own.waits_in());
@@ -43,7 +43,7 @@ impl State {
         }
         let in_order = |(queue, mut parts): (Name, [Vec<_>; 2])| {
             parts.iter_mut().for_each(|part| self.engine.sort_as_in_line(part));
-            (queue, parts.iter().flatten().filter_map(|(id, _)| self.workloads.get(id).map(|own| &**own)).collect())
+            (queue, parts.iter().flatten().filter_map(|(id, _)| Some((*id, &**self.workloads.get(id)?))).collect())
         };
         parts.into_iter().map(in_order).collect()
     }
@@ -60,7 +60,7 @@ impl State {
             None => self.catalog.cluster_queues.get_key_value(name)?.0,
         };
         let (line, mut lengths) = (self.lines(|own| own == queue).into_values().flatten(), FxHashMap::default());
-        let placed = line.enumerate().map(|(position, record)| {
+        let placed = line.enumerate().map(|(position, (_, record))| {
             let length = lengths.entry(local_queue_of(record)).or_insert(0);
             (record, position, std::mem::replace(length, *length + 1))
         });
@@ -85,7 +85,7 @@ impl State {
         let (mut share, mut waiting) = (Share::of(&self.catalog, &self.engine, namespace), FxHashMap::default());
         for line in self.lines(|queue| share.cluster_queues.iter().any(|own| *own.name == *queue)).into_values() {
             let mut turns = 1..;
-            for record in line {
+            for (_, record) in line {
                 let is_in_line = matches!(record.standing, Standing::InLine(_));
                 let (count, first) = waiting.entry(local_queue_of(record)).or_insert((0, None));
                 *count += 1;

@@ -82,11 +82,17 @@ impl State {
             (old.meta.generation, &old.digest.queue, controller(&old.meta))
                 != (meta.generation, &digest.queue, controller(&meta))
         });
+        let has_new_deadline = old.as_ref().and_then(|old| old.digest.deadline) != digest.deadline;
         let (complaint, descent) = old.map_or((None, None), |old| {
             (old.complaint, old.descent.filter(|_| controller(&old.meta) == controller(&meta)))
         });
         self.jobs.insert(id, Box::new(JobRecord { meta, digest, json: Some(json), complaint, descent, membership }));
         self.job_by_uid.insert(uid.clone(), id);
+        if has_new_deadline {
+            Vec::from_iter(self.workloads_of(&uid).map(|(workload, _)| workload))
+                .into_iter()
+                .for_each(|own| self.place(own));
+        }
         self.follow_relatives(id);
         self.shed_source(id);
         self.lanes.push(Lane::Urgent, id, self.now);

@@ -17,6 +17,7 @@ mod intents;
 mod job_requests;
 mod jobs;
 mod lanes;
+mod line;
 mod links;
 mod lodging;
 mod member_requests;
@@ -44,7 +45,7 @@ use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, Settings};
 use berth_api::digest::PodSetDigest;
 use berth_api::jobs::{Hold, JOB_KINDS, POD, Tenancy};
-use berth_engine::{Engine, Time, WorkloadId as Id};
+use berth_engine::{Engine, Precedents, Time, WorkloadId as Id};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
@@ -94,6 +95,7 @@ pub(crate) struct State {
     catalog: Catalog,
     rules: Rules,
     engine: Engine,
+    precedents: Precedents,
     /// Whether it decides and writes. A standby only keeps up.
     is_leading: bool,
     /// The kinds that must be listed before anything is decided.
@@ -156,6 +158,7 @@ impl State {
         let mut state = Self {
             now,
             engine: Engine::new(settings.policy()),
+            precedents: Precedents::default(),
             rules: settings.rules(),
             catalog: Catalog::new(settings),
             is_leading: false,

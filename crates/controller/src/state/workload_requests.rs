@@ -47,6 +47,7 @@ impl State {
             predecessor: self.predecessor(&record.stored).map(|(_, holder)| &holder.stored),
             replaced_by: self.replaced_by(record).map(|next| &*next.meta.name),
             verdict: self.verdict(id, record),
+            limit: self.limit_of(&record.stored),
             class_has_changed: record.class_has_changed,
             nodes: self.node_facts(id, record),
         });

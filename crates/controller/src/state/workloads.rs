@@ -7,6 +7,7 @@ use berth_api::catalog::Additions;
 use berth_api::digest::SpecDigest;
 use berth_api::growth::Base;
 use berth_api::jobs::{JobKind, POD};
+use berth_api::limits::Limit;
 use berth_api::words::Wait;
 use berth_engine::{self as engine, Holding, Name};
 use jiff::Timestamp;
@@ -18,7 +19,7 @@ use super::lodging::Upheaval;
 use super::tally::Contribution;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{EVICTED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
+use crate::lifecycle::conditions::{EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
 use crate::object::{Object, Source};
 
 #[derive(Default)]
@@ -74,6 +75,9 @@ impl State {
         let before = self.workloads.get(&id).map(|record| &record.stored);
         let old_owner = before.and_then(|stored| Some(stored.owner()?.uid.clone()));
         let mut stored = StoredWorkload::read(object, before, &self.catalog.settings);
+        if before.is_none_or(|before| !before.is(FINISHED)) {
+            self.note_precedent(&stored);
+        }
         if stored.spec.pod_sets != self.last_pod_sets {
             self.last_pod_sets = stored.spec.pod_sets.clone();
         }
@@ -221,14 +225,33 @@ impl State {
             pod_sets
         };
         let queued_at = stored.queued_at(&self.catalog.settings).as_millisecond();
+        let earlier_runs =
+            engine::Time::from(stored.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000;
+        let (time_limit, time_used) = self.limit_of(stored).for_engine(earlier_runs);
         engine::Workload {
             queue,
+            time_limit,
+            time_used,
             account: self.catalog.settings.account(&stored.meta.namespace, &stored.spec.queue),
             priority: stored.spec.priority.into(),
             queued_at,
             pod_sets,
             is_displaced: stored.is(PREEMPTED),
         }
+    }
+
+    pub(super) fn limit_of(&self, stored: &StoredWorkload) -> Limit {
+        Limit::of(stored.spec.time_limit, self.job_of(stored).and_then(|(_, job)| job.digest.deadline))
+    }
+
+    /// Remembers how long a Workload ran that has come to its own end.
+    fn note_precedent(&mut self, stored: &StoredWorkload) -> Option<()> {
+        let span = [stored.started_at()?, stored.moment_of(FINISHED)?];
+        let queue = stored.status.admission.as_ref().filter(|_| stored.slice.is_none())?.cluster_queue.as_str().into();
+        let pod_sets = self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &[]).unwrap_or_default();
+        let workload = self.for_engine(stored, queue, pod_sets);
+        self.precedents.note(&workload, span);
+        Some(())
     }
 
     fn holding(&self, id: Id, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Holding)> {

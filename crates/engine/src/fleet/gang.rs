@@ -21,7 +21,7 @@ impl Trial<'_> {
         if profile.arrangement.is_some() {
             return self.seat(asks).is_some();
         }
-        let (pool, guest, mut left) = (self.fleet.pool(ask), self.guest(&profile.footprint), ask.count);
+        let (pool, guest, mut left) = (self.fleet.pool(ask), self.guest(ask), ask.count);
         pool.hosts.iter().any(|&index| {
             left = left.saturating_sub(self.fit(index, &guest));
             left == 0

@@ -44,7 +44,7 @@ impl Ask {
 
 impl<'a> Grid<'a> {
     pub(super) fn new(trial: &Trial, ask: &'a Ask, slices: Vec<Slice>) -> Self {
-        let (pool, guest) = (trial.fleet.pool(ask), trial.guest(&ask.profile.footprint));
+        let (pool, guest) = (trial.fleet.pool(ask), trial.guest(ask));
         let mut room = vec![Vec::from_iter(pool.hosts.iter().map(|&index| u64::from(trial.fit(index, &guest))))];
         for (tier, domains) in pool.tiers.iter().enumerate().rev() {
             let size = slices.iter().find(|slice| slice.0 == tier).map_or(1, |slice| slice.1);

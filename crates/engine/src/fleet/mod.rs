@@ -1,6 +1,7 @@
 //! The nodes, the pods on them, and the room that is promised to pods which are not there yet.
 
 mod bounds;
+mod earmarks;
 mod footprint;
 mod gang;
 mod grid;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::bounds::Bounds;
+pub(crate) use self::earmarks::{Earmark, Seniority};
 pub use self::footprint::{Aversion, Footprint, HostPort, PODS};
 pub(crate) use self::gang::Seating;
 pub(crate) use self::host::Outlook;
@@ -35,6 +37,8 @@ use self::promises::Part;
 pub use self::repair::Mishap;
 pub use self::shape::{Misfit, misfit};
 pub use self::vacancy::Vacancy;
+use crate::ending::Ending;
+use crate::sorted::Sorted;
 use crate::{Name, WorkloadId};
 
 /// A host by its place among them.
@@ -63,6 +67,11 @@ pub struct Fleet {
     /// Workloads that found no better seats, and should try again when room frees.
     homeless: BTreeSet<WorkloadId>,
     generation: u64,
+    /// By the queue that holds the reservation.
+    earmarks: BTreeMap<Name, Arc<Earmark>>,
+    /// Of the Workloads that may be on nodes, each with its queue.
+    endings: Sorted<Ending, (Ending, Name)>,
+    ending_of: FxHashMap<WorkloadId, Ending>,
 }
 
 /// What has happened that could change a verdict.
@@ -192,6 +201,13 @@ impl Fleet {
         let tenants = self.homes(id).flat_map(|index| &self.hosts[index].tenants);
         let own = tenants.filter(|(_, tenant)| tenant.owner.is_some_and(|owner| owner.0 == id));
         own.map(|(pod, _)| *pod).collect::<Vec<_>>().into_iter().for_each(|pod| self.remove_pod(pod));
+    }
+
+    /// Removes the pods that were told to stop.
+    pub(crate) fn see_off_leavers(&mut self) {
+        let tenants = self.hosts.iter().flat_map(|host| &host.tenants);
+        let leaving = tenants.filter(|(_, tenant)| tenant.stage == Stage::Leaving);
+        Vec::from_iter(leaving.map(|(pod, _)| *pod)).into_iter().for_each(|pod| self.remove_pod(pod));
     }
 
     fn host_named(&mut self, name: &Name) -> Index {

@@ -14,13 +14,13 @@ pub(crate) struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    pub(crate) fn new(fleet: &'a Fleet, asker: WorkloadId, asks: &'a [Ask]) -> Self {
-        Self { trial: fleet.trial(Outlook::Later, Some(asker)), asks, room: Vec::new() }
+    pub(crate) fn new(fleet: &'a Fleet, asker: WorkloadId, asks: &'a [Ask], ended: &[WorkloadId]) -> Self {
+        Self { trial: fleet.trial(Outlook::Later, Some(asker)).without(ended.iter().copied()), asks, room: Vec::new() }
     }
 
     fn count_all(&mut self) {
         let count = |ask: &Ask| {
-            let (pool, guest) = (self.trial.fleet.pool(ask), self.trial.guest(&ask.profile.footprint));
+            let (pool, guest) = (self.trial.fleet.pool(ask), self.trial.guest(ask));
             let each: FxHashMap<_, _> =
                 pool.hosts.iter().map(|&index| (index, self.trial.fit(index, &guest))).collect();
             let sum = each.values().copied().map(u64::from).sum();
@@ -36,7 +36,7 @@ impl<'a> Probe<'a> {
             self.room.clear();
         }
         for (ask, (each, sum)) in self.asks.iter().zip(&mut self.room) {
-            let guest = self.trial.guest(&ask.profile.footprint);
+            let guest = self.trial.guest(ask);
             for index in fleet.homes(id) {
                 if let Some(known) = each.get_mut(&index) {
                     let fit = self.trial.fit(index, &guest);

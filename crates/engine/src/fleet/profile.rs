@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Footprint, HOSTNAME, NODE_NAME, Node};
+use super::{Earmark, Footprint, HOSTNAME, NODE_NAME, Node};
 use crate::{Admission, Amount, CapacityCheck, ClusterQueue, Constraints, Flavor, Name, Obstacle, Workload};
 
 /// The pods of a set as the scheduler will see them.
@@ -139,6 +139,8 @@ pub(crate) struct Ask {
     pub(crate) profile: Arc<Profile>,
     pub(crate) count: u32,
     pub(crate) flavors: SmallVec<[Arc<Flavor>; 2]>,
+    /// Those that its pods would outlast, and must leave their room.
+    pub(crate) avoids: Vec<Arc<Earmark>>,
 }
 
 impl Ask {
@@ -148,7 +150,13 @@ impl Ask {
         let ask = |(pod_set, (pods, given)): (usize, (&crate::PodSet, &crate::Assignment))| {
             let profile = pods.profile.clone()?;
             let flavors = queue.map(|queue| queue.flavors_named(given.grants.iter().map(|grant| &grant.flavor)));
-            Some(Self { pod_set, profile, count: given.count, flavors: flavors.unwrap_or_default().into() })
+            Some(Self {
+                pod_set,
+                profile,
+                count: given.count,
+                flavors: flavors.unwrap_or_default().into(),
+                avoids: Vec::new(),
+            })
         };
         pod_sets.filter_map(ask).collect()
     }

@@ -22,7 +22,11 @@ impl Part {
         let placement = admission.pod_sets[ask.pod_set].placement.clone();
         let bond =
             if placement.as_ref().is_some_and(|placement| placement.pins()) { Bond::Pinned } else { Bond::Loose };
-        Self { ask: ask.clone(), bond, placement, seated: 0 }
+        Self::with(ask, bond, placement)
+    }
+
+    fn with(ask: &Ask, bond: Bond, placement: Option<Arc<Placement>>) -> Self {
+        Self { ask: Ask { avoids: Vec::new(), ..ask.clone() }, bond, placement, seated: 0 }
     }
 }
 
@@ -30,7 +34,7 @@ impl Fleet {
     /// Keeps the seating for a Workload that is admitted so or, without an admission, for a preemptor.
     pub(crate) fn promise(&mut self, id: WorkloadId, asks: &[Ask], seating: &Seating, admission: Option<&Admission>) {
         self.withdraw(id);
-        let claimed = |ask: &Ask| Part { ask: ask.clone(), bond: Bond::Claimed, placement: None, seated: 0 };
+        let claimed = |ask: &Ask| Part::with(ask, Bond::Claimed, None);
         let parts = asks.iter().map(|ask| admission.map_or_else(|| claimed(ask), |given| Part::new(ask, given)));
         self.promises.extend((!asks.is_empty()).then(|| (id, parts.collect())));
         for (ask, spots) in asks.iter().zip(&seating.0) {
@@ -56,7 +60,7 @@ impl Fleet {
         let mut trial = self.trial(Outlook::Later, Some(id)).without(gone.iter().copied());
         self.promises.get(&id).into_iter().flatten().all(|Part { ask, .. }| {
             let spots = self.spots((id, ask.pod_set));
-            let guest = trial.guest(&ask.profile.footprint);
+            let guest = trial.guest(ask);
             let fits = spots.iter().all(|&(index, pods)| self.suits(index, ask) && trial.fit(index, &guest) >= pods);
             trial.add(&ask.profile.footprint, &spots);
             fits

@@ -50,7 +50,7 @@ impl Fleet {
         for part in self.promises.get(&id).into_iter().flatten() {
             let (ask, mut spots) = (&part.ask, Spots::new());
             let (owner, footprint) = ((id, ask.pod_set), &ask.profile.footprint);
-            let guest = firm.guest(footprint);
+            let guest = firm.guest(ask);
             for (index, host) in self.homes(id).map(|index| (index, &self.hosts[index])) {
                 let Some(seats) = host.seats_of(owner) else { continue };
                 let [sent, staying] =

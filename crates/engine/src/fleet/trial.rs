@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::host::{Free, View, pods_within, subtract};
-use super::{Fleet, Footprint, Health, Index, Outlook};
+use super::{Ask, Earmark, Fleet, Footprint, Health, Index, Outlook};
 use crate::{Name, WorkloadId};
 
 /// Hosts, each with a number of pods.
@@ -26,6 +26,7 @@ pub(super) struct Guest<'a> {
     /// Node labels, each with a value under which some pod refuses its company.
     banned: Vec<(&'a Name, &'a Name)>,
     is_loner: bool,
+    avoids: &'a [Arc<Earmark>],
 }
 
 impl Fleet {
@@ -68,11 +69,11 @@ impl<'a> Trial<'a> {
         spots.iter().for_each(|(index, _)| drop(self.added.get_mut(index).and_then(Vec::pop)));
     }
 
-    pub(super) fn guest<'b>(&self, footprint: &'b Footprint) -> Guest<'b>
+    pub(super) fn guest<'b>(&self, ask: &'b Ask) -> Guest<'b>
     where
         'a: 'b,
     {
-        let mut banned = Vec::new();
+        let (footprint, mut banned) = (&*ask.profile.footprint, Vec::new());
         for host in self.fleet.far_reaching.iter().map(|&index| &self.fleet.hosts[index]) {
             let staying = host.tenants.iter().filter(|(_, tenant)| self.view.counts(tenant));
             let aversions = staying.flat_map(|(_, tenant)| &tenant.footprint.aversions);
@@ -81,7 +82,7 @@ impl<'a> Trial<'a> {
         }
         banned.sort_unstable();
         banned.dedup();
-        Guest { footprint, banned, is_loner: footprint.clashes(footprint) }
+        Guest { footprint, banned, is_loner: footprint.clashes(footprint), avoids: &ask.avoids }
     }
 
     pub(super) fn free(&self, index: Index) -> Cow<'a, Free> {
@@ -108,7 +109,11 @@ impl<'a> Trial<'a> {
         let (host, footprint) = (&self.fleet.hosts[index], guest.footprint);
         let is_open = host.health == Health::Open || self.view.outlook == Outlook::Empty;
         let Some(node) = host.node.as_ref().filter(|_| is_open) else { return 0 };
-        let pods = pods_within(&self.free(index), node, footprint);
+        let mut pods = pods_within(&self.free(index), node, footprint);
+        for earmark in guest.avoids {
+            let added = self.added.get(&index).map_or(&[][..], Vec::as_slice);
+            pods = pods.min(earmark.left_over((self.fleet, index), (&self.view, added), footprint));
+        }
         let clashes = || {
             let mut added = self.added.get(&index).into_iter().flatten();
             let may_clash = host.has_averse_pods || footprint.is_picky();

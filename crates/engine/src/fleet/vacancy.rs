@@ -44,9 +44,9 @@ impl Fleet {
         flavors: &[Arc<Flavor>],
         among: Option<&[crate::Name]>,
     ) -> Vec<Vacancy<'_>> {
-        let ask = Ask { pod_set: 0, profile: profile.clone(), count: 1, flavors: flavors.into() };
+        let ask = Ask { pod_set: 0, profile: profile.clone(), count: 1, flavors: flavors.into(), avoids: Vec::new() };
         let trial = self.trial(Outlook::Bound, None);
-        let guest = trial.guest(&profile.footprint);
+        let guest = trial.guest(&ask);
         let opening = |index: Index| {
             let node = self.hosts[index].node.as_ref().filter(|_| trial.fit(index, &guest) > 0)?;
             Some(Vacancy { node, free: trial.free(index).into_owned() })

@@ -1,13 +1,16 @@
 //! Small scenarios with their expected decisions, and random ones held to the reference scheduler and the audit.
 
+mod backfill;
 mod capacity;
 mod cohorts;
+mod estimates;
 mod flavors;
 mod hardware;
 mod ordering;
 mod placement;
 mod preemption;
 mod random;
+mod reservations;
 mod sharing;
 mod topology;
 
@@ -42,6 +45,10 @@ impl ClusterQueue {
         Self { preemption: Preemption { within_queue, reclaim, ..self.preemption }, ..self }
     }
 
+    fn backfilling(self, shortest_first: bool) -> Self {
+        Self { backfill: Some(Backfill { shortest_first, overdue_after: 1_000_000 }), ..self }
+    }
+
     fn limited(mut self, borrowing_limit: Option<Amount>, lending_limit: Option<Amount>) -> Self {
         let quota = &mut self.groups[0].flavors[0].quotas[0];
         *quota = Quota { borrowing_limit, lending_limit, ..*quota };
@@ -72,13 +79,15 @@ struct World {
     cluster: Cluster,
     workloads: BTreeMap<&'static str, (WorkloadId, Arc<Workload>)>,
     now: Time,
+    /// Of the next Workload.
+    limit: Option<Time>,
 }
 
 impl World {
     fn new<const N: usize>(policy: Policy, queues: [(&str, ClusterQueue); N]) -> Self {
         let queues = queues.into_iter().map(|(name, queue)| (name.into(), Arc::new(queue))).collect();
         let cluster = Cluster { queues, cohorts: BTreeMap::new() };
-        let mut world = Self { engine: Engine::new(policy), cluster, workloads: BTreeMap::new(), now: 0 };
+        let mut world = Self { engine: Engine::new(policy), cluster, workloads: BTreeMap::new(), now: 0, limit: None };
         world.reconfigure(|_| {});
         world
     }
@@ -104,12 +113,19 @@ impl World {
             priority,
             queued_at: self.now,
             pod_sets: pod_sets.into(),
-            is_displaced: false,
             account: name[..1].into(),
+            time_limit: self.limit.take(),
+            ..Workload::default()
         });
         self.workloads.insert(name, (id, workload.clone()));
         self.engine.put(id, workload, None);
         self.schedule()
+    }
+
+    /// Gives the next Workload a time limit.
+    fn limited_to(&mut self, seconds: Time) -> &mut Self {
+        self.limit = Some(seconds * 1000);
+        self
     }
 
     fn finish(&mut self, name: &str) -> String {

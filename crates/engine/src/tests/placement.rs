@@ -147,14 +147,8 @@ impl Books {
             Event::Submit { gangs, queue, priority } => {
                 let (id, pod_sets) = (WorkloadId(self.now.unsigned_abs()), gangs.iter().map(Gang::pod_set).collect());
                 let queue = ["q", "r"][queue].into();
-                let workload = Arc::new(Workload {
-                    queue,
-                    priority,
-                    queued_at: self.now,
-                    pod_sets,
-                    is_displaced: false,
-                    account: Default::default(),
-                });
+                let workload =
+                    Arc::new(Workload { queue, priority, queued_at: self.now, pod_sets, ..Workload::default() });
                 self.both(|engine| engine.put(id, workload.clone(), None));
                 self.workloads.insert(id, (workload, gangs));
             }

@@ -163,8 +163,7 @@ fn queues_with_long_lines_stop_taking_from_each_other() {
             priority: draw("priority", 4) as i64,
             queued_at: index as Time,
             pod_sets: [PodSet { requests, ..pods(1, 0) }].into(),
-            is_displaced: false,
-            account: Default::default(),
+            ..Workload::default()
         })
     };
     (0..3000).for_each(|index| engine.put(WorkloadId(index), workload(index), None));

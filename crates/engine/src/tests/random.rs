@@ -43,6 +43,7 @@ impl Dice {
         let flavors = self.pick(&[1, 1, 2, 3]);
         let reclaim = self.pick(&[Victims::Nobody, Victims::LowerPriority, Victims::Anybody, Victims::Anybody]);
         let max_victim_priority = self.pick(&[None, Some(1)]);
+        let backfill = self.one_in(4).then(|| Backfill { shortest_first: self.one_in(2), overdue_after: 15_000 });
         Arc::new(ClusterQueue {
             cohort: self
                 .pick(&[None, Some("root"), Some("root"), Some("left"), Some("left"), Some("right")])
@@ -50,7 +51,9 @@ impl Dice {
             groups: self.groups(flavors, 10),
             weight: self.pick(&[0.0, 0.5, 1.0, 1.0, 1.0, 3.0]),
             active: !self.one_in(12),
-            strict: self.one_in(4),
+            strict: backfill.is_none() && self.one_in(4),
+            backfill,
+            default_limit: self.one_in(4).then_some(20_000),
             preemption: Preemption {
                 within_queue: self.pick(&[Victims::Nobody, Victims::LowerPriority, Victims::LowerOrNewerEqualPriority]),
                 reclaim,
@@ -95,8 +98,9 @@ impl Dice {
             priority: self.below(4) as i64,
             queued_at,
             pod_sets,
-            is_displaced: false,
             account: self.pick(&ACCOUNTS).into(),
+            time_limit: self.pick(&[None, Some(4000), Some(10_000), Some(60_000)]),
+            ..Workload::default()
         })
     }
 }

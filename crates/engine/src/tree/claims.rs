@@ -17,7 +17,7 @@ use crate::{Admission, Decision, Fleet, Holding, Time, Workload, WorkloadId};
 pub(super) struct Claim {
     pub(super) demand: Arc<Demand>,
     admission: Arc<Admission>,
-    usage: Usage,
+    pub(super) usage: Usage,
     pub(super) asks: Vec<Ask>,
     /// Those that have not stopped yet.
     pub(super) victims: Vec<WorkloadId>,
@@ -71,13 +71,14 @@ impl Tree {
         }
         self.planned.add(&self.layout, demand.queue, &usage);
         let asks = for_room(Ask::all(Some(&self.layout.queues[demand.queue].spec), &demand.workload, &admission));
+        self.bookings.outdate();
         self.claims.push(Claim { demand, admission, usage, asks, victims, waits_at: None });
     }
 
     pub(super) fn drop_claim(&mut self, index: usize, fleet: &mut Fleet) {
         let claim = self.claims.remove(index);
         fleet.withdraw(claim.demand.id());
-        self.version += u64::from(!claim.asks.is_empty());
+        self.version += u64::from(!claim.asks.is_empty() || !self.layout.backfilling.is_empty());
         self.planned.remove(&self.layout, claim.demand.queue, &claim.usage);
         for holder in claim.victims.iter().filter_map(|victim| self.doomed.remove(victim)) {
             self.planned.add(&self.layout, holder.queue, &holder.usage);

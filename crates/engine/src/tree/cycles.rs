@@ -7,6 +7,7 @@
 use super::Tree;
 use super::demand::Demand;
 use super::flavors::Scan;
+use super::overtaking::Sight;
 use super::verdict::{Plan, Verdict};
 use crate::sorted::scatter;
 use crate::{Decision, Fleet, Time, Victims, WorkloadId};
@@ -57,7 +58,7 @@ impl Tree {
             return;
         }
         let mut judge = self.judge_of(demand, fleet);
-        judge.is_barred = false;
+        (judge.is_barred, judge.sight) = (false, Sight::Blind);
         if matches!(judge.verdict(Scan::new()), Verdict::Go(plan) if plan.takes_from_others(demand.queue)) {
             self.comebacks.excuse(demand.queue);
             self.version += 1;

@@ -1,4 +1,4 @@
-//! What changes in a tree by time alone: protections end, and scores pass each other.
+//! What changes in a tree by time alone: protections end, scores pass each other, and waits become overdue.
 
 use super::Tree;
 use crate::history::History;
@@ -6,7 +6,8 @@ use crate::{Time, Victims};
 
 impl Tree {
     pub(crate) fn is_timed(&self) -> bool {
-        self.layout.queues.iter().any(|queue| queue.spec.min_runtime > 0 || queue.prices.is_some())
+        !self.layout.backfilling.is_empty()
+            || self.layout.queues.iter().any(|queue| queue.spec.min_runtime > 0 || queue.prices.is_some())
     }
 
     pub(crate) fn advance(&mut self, history: &History, now: Time) {
@@ -23,7 +24,10 @@ impl Tree {
         }
         let protections = self.holders.iter().filter_map(|holders| holders.next_end_of_protection());
         let ranking = self.layout.policy.memory.filter(|_| self.order_may_matter());
-        protections.chain(ranking.map(|memory| self.ranked_at.saturating_add(memory.interval.max(1)))).min()
+        protections
+            .chain(self.bookings.expiry())
+            .chain(ranking.map(|memory| self.ranked_at.saturating_add(memory.interval.max(1))))
+            .min()
     }
 
     /// The order decides nothing while nobody fits, but for who blocks a strict queue and who would be preempted.

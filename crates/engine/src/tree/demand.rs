@@ -6,22 +6,43 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::layout::{Layout, MAX_FLAVORS, Member, Slot};
+use crate::ending::ENDLESS;
+use crate::fleet::Seniority;
 use crate::workload::total;
-use crate::{Amount, Arrangement, ClusterQueue, Constraints, Name, Obstacle, PODS, PodSet, Time, Workload, WorkloadId};
+use crate::{
+    Amount, Arrangement, ClusterQueue, Constraints, Knowledge, Name, Obstacle, PODS, PodSet, Time, Workload, WorkloadId,
+};
 
 /// A place in line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Place {
     pub(super) priority: Reverse<i64>,
+    /// Its time limit if the shortest goes first, and otherwise the same for all.
+    pub(super) length: Time,
     pub(super) queued_at: Time,
     pub(super) id: WorkloadId,
 }
 
 impl Place {
-    pub(super) const FRONT: Self = Self { priority: Reverse(i64::MAX), queued_at: Time::MIN, id: WorkloadId(0) };
+    pub(super) const FRONT: Self =
+        Self { priority: Reverse(i64::MAX), length: Time::MIN, queued_at: Time::MIN, id: WorkloadId(0) };
 
-    pub(crate) fn of(id: WorkloadId, workload: &Workload) -> Self {
-        Self { priority: Reverse(workload.priority), queued_at: workload.queued_at, id }
+    pub(crate) fn of(id: WorkloadId, workload: &Workload, queue: &ClusterQueue) -> Self {
+        let length = if queue.is_shortest_first() { queue.time_left(workload).unwrap_or(ENDLESS) } else { Time::MIN };
+        Self { priority: Reverse(workload.priority), length, queued_at: workload.queued_at, id }
+    }
+
+    pub(super) fn by_age(self) -> Self {
+        Self { length: Time::MIN, ..self }
+    }
+
+    /// Where it stands for the reservation, if those who were queued by the cutoff are overdue.
+    pub(crate) fn in_turn(self, cutoff: Time) -> Self {
+        if self.queued_at <= cutoff { self.by_age() } else { self }
+    }
+
+    pub(super) fn seniority(self) -> Seniority {
+        (self.priority, self.queued_at, self.id)
     }
 
     pub(super) fn next(self) -> Self {
@@ -84,7 +105,10 @@ pub(super) struct Demand {
     pub(super) form: Arc<Form>,
     pub(super) per_pod: Sizes,
     /// With the fewest pods that it accepts. Then, for each site, that number and what one pod takes of its node.
+    /// Last, what else makes it harder to admit where there are reservations: its length, and how new it is.
     pub(super) least: Sizes,
+    /// Its time limit.
+    pub(super) length: Time,
 }
 
 impl Demand {
@@ -135,7 +159,11 @@ impl Demand {
                 resources: profile.requests.iter().map(|(name, _)| name.clone()).collect(),
             });
         }
-        Self { place: Place::of(id, &workload), queue, workload, form: share(form), per_pod, least }
+        let length = rules.time_left(&workload).unwrap_or(ENDLESS);
+        let meets_reservations = !layout.backfilling.is_empty() || layout.needs == Knowledge::NodesAndPods;
+        least.extend(meets_reservations.then_some(Amount::from(length)));
+        least.extend(rules.is_shortest_first().then_some(Amount::from(workload.queued_at)));
+        Self { place: Place::of(id, &workload, rules), queue, workload, form: share(form), per_pod, least, length }
     }
 
     pub(super) fn id(&self) -> WorkloadId {

@@ -6,8 +6,10 @@ use super::flavors::{Judge, Scan};
 use super::holders::Holders;
 use super::layout::Member;
 use super::ledger::Usage;
+use super::overtaking::Sight;
 use super::room;
 use super::verdict::Verdict;
+use crate::ending::ENDLESS;
 use crate::{Fleet, Obstacle, Reason, Shortage, Workload, WorkloadId};
 
 impl Tree {
@@ -29,16 +31,30 @@ impl Tree {
             Some(_) if self.waits_for_protections(demand, fleet) => Reason::VictimsProtected,
             Some(lack) => lack,
             None if claimant.is_some() => Reason::Behind,
+            None if self.waits_for_reservation(demand, fleet) => {
+                Reason::WouldDelay { has_limit: demand.length < ENDLESS }
+            }
             None => Reason::QuotaKept,
         }
     }
 
+    fn could_go(&self, demand: &Demand, holders: &[Holders], fleet: &Fleet, sight: Sight) -> bool {
+        let (layout, ledger, is_barred) = (&*self.layout, &mut self.held.clone(), self.comebacks.bars(demand.queue));
+        matches!(
+            Judge { layout, holders, ledger, fleet, demand, is_barred, sight }.verdict(Scan::new()),
+            Verdict::Go(_)
+        )
+    }
+
+    pub(super) fn waits_for_reservation(&self, demand: &Demand, fleet: &Fleet) -> bool {
+        let could_go = |sight| self.could_go(demand, &self.holders, fleet, sight);
+        (!self.bookings.all().is_empty() || fleet.earmarks().next().is_some())
+            && could_go(Sight::Blind)
+            && !could_go(Sight::Now(self.bookings.all(), self.now))
+    }
+
     fn waits_for_protections(&self, demand: &Demand, fleet: &Fleet) -> bool {
-        let could_go = |holders: &[Holders]| {
-            let (layout, ledger, is_barred) =
-                (&*self.layout, &mut self.held.clone(), self.comebacks.bars(demand.queue));
-            matches!(Judge { layout, holders, ledger, fleet, demand, is_barred }.verdict(Scan::new()), Verdict::Go(_))
-        };
+        let could_go = |holders: &[Holders]| self.could_go(demand, holders, fleet, Sight::Blind);
         self.holders.iter().any(|holders| holders.next_end_of_protection().is_some())
             && could_go(&Vec::from_iter(self.holders.iter().map(Holders::unprotected)))
             && !could_go(&self.holders)

@@ -6,6 +6,7 @@ use super::demand::{Demand, Need};
 use super::holders::Holders;
 use super::layout::{Layout, Slot};
 use super::ledger::{Ledger, Usage};
+use super::overtaking::Sight;
 use super::room::{self, for_room};
 use super::victims::{Search, Victim};
 use crate::fleet::{Ask, Probe};
@@ -102,6 +103,7 @@ pub(super) struct Judge<'a> {
     pub(super) demand: &'a Demand,
     /// Whether it must leave the Workloads of other queues alone, whatever its queue's rules are.
     pub(super) is_barred: bool,
+    pub(super) sight: Sight<'a>,
 }
 
 impl Judge<'_> {
@@ -172,12 +174,22 @@ impl Judge<'_> {
             offer.borrowing = offer.borrowing.max(cost.borrowing);
             offer.contested.extend((cost.effort != Effort::Fit).then_some(slot));
         }
-        // With one flavor, the plan finds out as much.
-        let asks = for_room(asks);
-        if need.has_choice() && !self.has_room(&asks) {
-            let mut wanted = so_far.usage.clone();
-            asked.for_each(|(slot, amount)| wanted.add(slot, amount - so_far.usage.get(slot)));
-            let victims = self.victims_for_room(&wanted, &asks);
+        // With one flavor, the plan finds out the rest.
+        if !need.has_choice() {
+            return Some(offer);
+        }
+        let wanted = || {
+            let added = asked.clone().map(|(slot, amount)| (slot, amount - so_far.usage.get(slot)));
+            Usage::from_iter(so_far.usage.iter().chain(added))
+        };
+        let (borrowing, is_free) =
+            (so_far.borrowing.max(offer.borrowing), so_far.contested.is_empty() && offer.contested.is_empty());
+        if is_free && self.sees_bookings() && self.would_delay(&wanted(), borrowing, &[]) {
+            return None;
+        }
+        let asks = self.avoiding_earmarks(for_room(asks), borrowing);
+        if !self.has_room(&asks) {
+            let victims = self.victims_for_room(&wanted(), &asks);
             offer.cost.effort = offer.cost.effort.max(self.effort(&victims));
         }
         Some(offer)
@@ -245,7 +257,7 @@ impl Judge<'_> {
         if rules.within_queue == Victims::Nobody && rules.reclaim == Victims::Nobody {
             return Vec::new();
         }
-        let mut room = (!asks.is_empty()).then(|| Probe::new(self.fleet, demand.id(), asks));
+        let mut room = (!asks.is_empty()).then(|| Probe::new(self.fleet, demand.id(), asks, self.sight.ended()));
         let (ledger, room, first, tried) = (&mut *self.ledger, room.as_mut(), &[][..], Vec::new());
         Search { layout, holders, rules, ledger, preemptor: demand, wanted, contested, room, first, tried }.run()
     }

@@ -7,9 +7,10 @@ use super::demand::{Demand, Place};
 use super::flavors::{Judge, Scan};
 use super::layout::Member;
 use super::line::Line;
+use super::overtaking::Sight;
 use super::reach::{Reach, Survey, Surveyor};
 use super::verdict::Verdict;
-use crate::{Fleet, Victims};
+use crate::{Fleet, Time, Victims};
 
 /// Offers the Workloads of a line for judging. Tests have a slow one that leaves nobody out.
 pub(super) trait Usher {
@@ -36,7 +37,8 @@ impl Usher for Selective {
         }
         let Tree { awake, lines, layout, .. } = tree;
         awake.retain(|&queue| {
-            !lines[queue].is_empty() && (layout.queues[queue].spec.strict || !lines[queue].all().all(Line::rests))
+            let has_front = layout.queues[queue].spec.strict || layout.queues[queue].spec.backfill.is_some();
+            !lines[queue].is_empty() && (has_front || !lines[queue].all().all(Line::rests))
         });
         awake.clone()
     }
@@ -85,8 +87,12 @@ impl Selective {
         }
     }
 
-    fn reach(&mut self, tree: &Tree, queue: Member, place: Place) -> Reach {
+    fn reach(&mut self, tree: &Tree, queue: Member, mut place: Place) -> Reach {
         let Tree { layout, holders, held, comebacks, .. } = tree;
+        if layout.queues[queue].spec.is_shortest_first() {
+            // Those behind it may be older.
+            place.queued_at = Time::MIN;
+        }
         Surveyor { layout, holders, ledger: held, survey: &mut self.survey }.reach(queue, place, comebacks.bars(queue))
     }
 }
@@ -98,10 +104,12 @@ impl Tree {
 
     pub(super) fn judge_of<'a>(&'a mut self, demand: &'a Demand, fleet: &'a Fleet) -> Judge<'a> {
         let is_barred = self.comebacks.bars(demand.queue);
-        Judge { layout: &self.layout, holders: &self.holders, ledger: &mut self.held, fleet, demand, is_barred }
+        let sight = Sight::Now(self.bookings.all(), self.now);
+        Judge { layout: &self.layout, holders: &self.holders, ledger: &mut self.held, fleet, demand, is_barred, sight }
     }
 
-    /// The first in a strict line, whatever its verdict. In other lines, the first who can go.
+    /// The first in a strict line, whatever its verdict. In other lines, the first who can go, and before all others
+    /// the holder of the reservation.
     pub(super) fn head(
         &mut self,
         queue: Member,
@@ -120,8 +128,16 @@ impl Tree {
             self.standing.insert(queue, (self.version, first.place, verdict.clone()));
             return Some((first, verdict));
         }
+        if let Some(holder) = self.bookings.ready_holder(queue).cloned() {
+            let verdict = self.judge(&holder, Scan::new(), fleet);
+            return Some((holder, verdict));
+        }
         loop {
             let next = usher.next(self, queue)?;
+            if self.bookings.of(queue).is_some_and(|booking| booking.demand.id() == next.id()) {
+                usher.pass_over(self, &next, true);
+                continue;
+            }
             match self.judge(&next, Scan::new(), fleet) {
                 verdict @ Verdict::Go(_) => return Some((next, verdict)),
                 _ => usher.pass_over(self, &next, next.is_special(fleet)),

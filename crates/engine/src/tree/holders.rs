@@ -8,6 +8,7 @@ use super::demand::Place;
 use super::layout::{Layout, Member, Slot};
 use super::ledger::Usage;
 use super::scores::Scores;
+use crate::ending::Ending;
 use crate::sorted::{Iter, Sorted};
 use crate::{Admission, Holding, MAX_REQUEST, Time, Victims, Workload, WorkloadId};
 
@@ -37,6 +38,7 @@ pub(super) struct Holder {
     pub(super) workload: Arc<Workload>,
     pub(super) usage: Usage,
     protected_until: Option<Time>,
+    by_limit: Ending,
 }
 
 impl Holder {
@@ -49,7 +51,12 @@ impl Holder {
         let (rank, usage) = (VictimRank::of(id, &workload, holding), usage_of(layout, &holding.admission));
         let min_runtime = Some(layout.queues[queue].spec.min_runtime).filter(|time| *time > 0);
         let protected_until = min_runtime.map(|time| holding.started.unwrap_or(holding.since).saturating_add(time));
-        Self { rank, queue, workload, usage, protected_until }
+        let by_limit = Ending::of(id, &layout.queues[queue].spec, &workload, holding);
+        Self { rank, queue, workload, usage, protected_until, by_limit }
+    }
+
+    pub(super) fn ending(&self) -> Ending {
+        if self.rank.running { self.by_limit } else { self.by_limit.overdue() }
     }
 
     fn protection(&self) -> Option<Protection> {

@@ -30,6 +30,8 @@ pub(crate) struct Layout {
     pub(crate) needs: Knowledge,
     /// The flavors of the queues that look at nodes, each once.
     pub(crate) checked_flavors: Vec<Arc<Flavor>>,
+    /// The active queues that backfill.
+    pub(super) backfilling: Vec<Member>,
 }
 
 pub(super) struct QueueLayout {
@@ -105,8 +107,22 @@ impl Layout {
         let needs = checking.clone().map(need).max().unwrap_or(Knowledge::Nothing);
         let by_name: BTreeMap<_, _> = checking.flat_map(|queue| queue.flavors()).map(|own| (&own.name, own)).collect();
         let checked_flavors = by_name.into_values().cloned().collect();
-        let mut layout =
-            Self { spec, policy, queues, members, root, slots, resource_of, limits, needs, checked_flavors };
+        let backfills = |queue: &ClusterQueue| queue.active && queue.backfill.is_some();
+        let backfilling =
+            (0..).zip(spec.queues.values()).filter(|(_, queue)| backfills(queue)).map(|(member, _)| member).collect();
+        let mut layout = Self {
+            spec,
+            policy,
+            queues,
+            members,
+            root,
+            slots,
+            resource_of,
+            limits,
+            needs,
+            checked_flavors,
+            backfilling,
+        };
         for member in 0..layout.members.len() {
             if let Some(parent) = layout.members[member].parent {
                 layout.members[parent].children.push(member);

@@ -4,13 +4,14 @@
 //! enough without visiting the others. One bin for all would not do: its smallest CPU request and its smallest memory
 //! request would belong to different Workloads, and rule out little.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::demand::{Demand, Form, Place, Sizes};
 use super::layout::{Layout, Member};
 use super::reach::{Reach, lies_within};
-use crate::Amount;
 use crate::sorted::{Sorted, Summary};
+use crate::{Amount, Time};
 
 /// After this many Workloads of a lane were judged in vain, those that are at least as large as one of them are not
 /// judged until the line is woken. Victim searches are greedy, so in rare cases a larger one would have succeeded.
@@ -83,6 +84,8 @@ impl Lane {
 #[derive(Clone, Default)]
 pub(super) struct Line {
     everyone: Sorted<Place, Arc<Demand>>,
+    /// The same again if the shortest goes first.
+    by_age: Sorted<Place, Arc<Demand>>,
     lanes: Vec<Lane>,
     /// Everyone before this place was judged in vain since the line was woken. None if everyone was.
     unjudged: Option<Place>,
@@ -107,6 +110,9 @@ impl Line {
             self.newcomers.insert(demand.place, demand.clone());
         }
         self.everyone.insert(demand.place, demand.clone());
+        if demand.place != demand.place.by_age() {
+            self.by_age.insert(demand.place.by_age(), demand.clone());
+        }
         let lane = self.lanes.iter().position(|lane| lane.form == demand.form).unwrap_or_else(|| {
             self.lanes.push(Lane { form: demand.form.clone(), bins: Vec::new(), length: 0, failed: Vec::new() });
             self.lanes.len() - 1
@@ -117,6 +123,7 @@ impl Line {
     pub(super) fn remove(&mut self, place: &Place) {
         let Some(demand) = self.everyone.remove(place) else { return };
         self.newcomers.remove(place);
+        self.by_age.remove(&place.by_age());
         self.lanes.iter_mut().filter(|lane| lane.form == demand.form).for_each(|lane| lane.remove(&demand));
         self.lanes.retain(|lane| lane.length > 0);
     }
@@ -131,6 +138,34 @@ impl Line {
 
     pub(super) fn first_from(&self, from: &Place) -> Option<&Arc<Demand>> {
         self.everyone.first_from(from).map(|(_, demand)| demand)
+    }
+
+    /// The front of each priority that somebody has.
+    fn levels(&self) -> impl Iterator<Item = Place> {
+        let level = |from: Place| Some(Place { priority: self.first_from(&from)?.place.priority, ..Place::FRONT });
+        std::iter::successors(level(Place::FRONT), move |above| {
+            level(Place { priority: Reverse(above.priority.0.checked_sub(1)?), ..Place::FRONT })
+        })
+    }
+
+    /// Everyone, in the order of [`Place::in_turn`].
+    pub(super) fn in_turn(&self, cutoff: Time) -> impl Iterator<Item = &Arc<Demand>> {
+        self.levels().flat_map(move |level| {
+            let is_level = move |demand: &&Arc<Demand>| demand.place.priority == level.priority;
+            let has_moved_up = move |demand: &&Arc<Demand>| demand.place.in_turn(cutoff) != demand.place;
+            let overdue = self.by_age.iter_from(&level).take_while(is_level).take_while(has_moved_up);
+            overdue
+                .chain(self.everyone.iter_from(&level).take_while(is_level).filter(move |other| !has_moved_up(other)))
+        })
+    }
+
+    /// If the shortest goes first, when the oldest was queued who is not overdue yet.
+    pub(super) fn next_to_be_overdue(&self, cutoff: Time) -> Option<Time> {
+        let oldest = |level: Place| {
+            let (place, _) = self.by_age.first_from(&Place { queued_at: cutoff.saturating_add(1), ..level })?;
+            (place.priority == level.priority).then_some(place.queued_at)
+        };
+        self.levels().filter_map(oldest).min()
     }
 
     /// Makes everyone worth judging again.

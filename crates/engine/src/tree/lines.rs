@@ -5,20 +5,22 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::demand::{Demand, Form, Place};
+use super::layout::QueueLayout;
 use super::line::Line;
 use super::scores::Scores;
-use crate::{Name, Workload, WorkloadId};
+use crate::{ClusterQueue, Name, Time, Workload, WorkloadId};
 
 #[derive(Clone)]
 pub(super) struct Lines {
+    spec: Arc<ClusterQueue>,
     is_by_account: bool,
     /// In the order of their names. None is empty.
     lines: Vec<(Name, Line)>,
 }
 
 impl Lines {
-    pub(super) fn new(is_by_account: bool) -> Self {
-        Self { is_by_account, lines: Vec::new() }
+    pub(super) fn new(queue: &QueueLayout) -> Self {
+        Self { spec: queue.spec.clone(), is_by_account: queue.prices.is_some(), lines: Vec::new() }
     }
 
     fn find(&self, workload: &Workload) -> Result<usize, usize> {
@@ -61,18 +63,37 @@ impl Lines {
 
     pub(super) fn remove(&mut self, id: WorkloadId, workload: &Workload) {
         let Ok(index) = self.find(workload) else { return };
-        self.at(index).remove(&Place::of(id, workload));
+        self.lines[index].1.remove(&Place::of(id, workload, &self.spec));
         if self.at(index).is_empty() {
             self.lines.remove(index);
         }
     }
 
     pub(super) fn get(&self, id: WorkloadId, workload: &Workload) -> Option<&Arc<Demand>> {
-        self.lines[self.find(workload).ok()?].1.get(&Place::of(id, workload))
+        self.lines[self.find(workload).ok()?].1.get(&Place::of(id, workload, &self.spec))
     }
 
     pub(super) fn first(&self, scores: &Scores) -> Option<&Arc<Demand>> {
         self.all().filter_map(Line::first).min_by(|a, b| scores.compare(a, b))
+    }
+
+    /// Everyone, in the order in which they are offered the reservation. An account that has it goes before any score.
+    pub(super) fn in_turn(
+        &self,
+        scores: &Scores,
+        favoured: Option<&Name>,
+        now: Time,
+    ) -> impl Iterator<Item = &Arc<Demand>> {
+        let cutoff = self.spec.overdue_cutoff(now);
+        let mut lines = Vec::from_iter(self.lines.iter().map(|(account, line)| {
+            // The bits of numbers that are not negative are in the order of the numbers.
+            ((Some(account) != favoured, scores.of(account).to_bits()), line.in_turn(cutoff).peekable())
+        }));
+        std::iter::from_fn(move || {
+            let fronts =
+                lines.iter_mut().filter_map(|(rank, line)| Some(((*rank, line.peek()?.place.in_turn(cutoff)), line)));
+            fronts.min_by_key(|(turn, _)| *turn)?.1.next()
+        })
     }
 
     pub(super) fn wake(&mut self) {

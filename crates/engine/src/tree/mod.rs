@@ -1,6 +1,8 @@
 //! One cohort tree, or one queue outside any cohort: who waits in it, and who holds its quota.
 
+mod backfill;
 mod balance;
+mod booking;
 mod claims;
 mod comebacks;
 mod cycles;
@@ -8,6 +10,7 @@ mod deadlines;
 mod demand;
 mod explain;
 mod flavors;
+mod future;
 mod heads;
 mod holders;
 mod layout;
@@ -15,6 +18,7 @@ mod ledger;
 mod line;
 mod lines;
 mod order;
+mod overtaking;
 mod reach;
 #[cfg(test)]
 mod reference;
@@ -30,6 +34,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::backfill::Bookings;
+pub use self::backfill::Reservation;
 pub use self::balance::Balance;
 use self::claims::Claim;
 pub(crate) use self::claims::SavedClaim;
@@ -42,7 +48,8 @@ use self::ledger::Ledger;
 use self::lines::Lines;
 use self::share::Share;
 use self::verdict::Verdict;
-use crate::sorted::scatter;
+use crate::ending::Ending;
+use crate::sorted::{Sorted, scatter};
 use crate::{Amount, Fleet, Holding, Name, Time, Workload, WorkloadId};
 
 /// Cloning takes time in proportion to its queues, not to its Workloads.
@@ -82,7 +89,7 @@ pub(crate) struct Tree {
     /// Those whose preemptions are forecast: each has been displaced since a Workload last left of its own accord, or
     /// was refused before, which the value says.
     suspects: FxHashMap<WorkloadId, bool>,
-    /// Those of strict queues who wait outside their line, since no nodes could ever hold them.
+    /// Those who wait outside a strict or backfilling line, since they could never start.
     parked: BTreeMap<WorkloadId, Arc<Demand>>,
     /// Those who have come first in line by that, and have not been told.
     promoted: Vec<WorkloadId>,
@@ -90,6 +97,11 @@ pub(crate) struct Tree {
     is_forecast: bool,
     /// When the scores of accounts were last brought up to date.
     ranked_at: Time,
+    bookings: Bookings,
+    /// The holders once more, if any queue backfills.
+    endings: Sorted<Ending, Arc<Holder>>,
+    /// When it was last scheduled.
+    now: Time,
 }
 
 impl Tree {
@@ -99,7 +111,7 @@ impl Tree {
             held: ledger.clone(),
             planned: ledger,
             holders: vec![Holders::default(); layout.queues.len()],
-            lines: layout.queues.iter().map(|queue| Lines::new(queue.prices.is_some())).collect(),
+            lines: layout.queues.iter().map(Lines::new).collect(),
             claims: Vec::new(),
             doomed: FxHashMap::default(),
             vacated: Vec::new(),
@@ -118,6 +130,9 @@ impl Tree {
             promoted: Vec::new(),
             is_forecast: false,
             ranked_at: 0,
+            bookings: Bookings::default(),
+            endings: Sorted::default(),
+            now: 0,
             layout: Arc::new(layout),
         }
     }
@@ -131,6 +146,7 @@ impl Tree {
         let demand =
             Arc::new(Demand::new(&self.layout, queue, id, workload.clone(), |form| line.shared_form(&workload, form)));
         line.insert(demand.clone());
+        self.line_has_changed(queue);
         self.excuse_for(&demand, fleet);
         self.suspects.extend(demand.workload.is_displaced.then_some((id, false)));
         for queues in [&mut self.occupied, &mut self.awake] {
@@ -153,7 +169,14 @@ impl Tree {
         self.circling.remove(&id);
         self.suspects.remove(&id);
         // A cycle may have depended on it.
-        self.version += u64::from(!self.circling.is_empty());
+        self.version += u64::from(self.bookings.cancel(id) || !self.circling.is_empty());
+        self.line_has_changed(queue);
+    }
+
+    fn line_has_changed(&mut self, queue: Member) {
+        if self.layout.queues[queue].spec.backfill.is_some() {
+            self.bookings.outdate();
+        }
     }
 
     pub(crate) fn hold(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, holding: &Holding) {
@@ -201,11 +224,15 @@ impl Tree {
         }
         self.fingerprint ^= scatter((holder.id(), &holder.usage));
         self.version += 1;
+        if !self.layout.backfilling.is_empty() {
+            self.endings.insert(holder.ending(), holder.clone());
+        }
         self.holders[holder.queue].insert(holder);
     }
 
     fn remove_holder(&mut self, queue: Member, rank: &VictimRank) -> Option<Arc<Holder>> {
         let holder = self.holders[queue].remove(rank)?;
+        self.endings.remove(&holder.ending());
         self.held.remove(&self.layout, queue, &holder.usage);
         if !self.doomed.contains_key(&holder.id()) {
             self.planned.remove(&self.layout, queue, &holder.usage);

@@ -8,7 +8,6 @@ use super::heads::Usher;
 use super::{Layout, Member, Tree};
 use crate::{Decision, Fleet, Time, WorkloadId};
 
-#[derive(Default)]
 struct Exhaustive {
     passed_over: BTreeSet<WorkloadId>,
 }
@@ -45,9 +44,24 @@ impl Tree {
     pub(crate) fn recall(&mut self, old: &Self) {
         (self.released, self.repeats, self.comebacks) = (old.released, old.repeats.clone(), old.comebacks.clone());
         (self.vacated, self.suspects) = (old.vacated.clone(), old.suspects.clone());
+        self.bookings = old.bookings.clone();
+        self.bookings.outdate();
+        self.holders.iter_mut().zip(&old.holders).for_each(|(new, old)| new.scores = old.scores.clone());
+        // An arrival alone does not have a refused preemption tried again.
+        if old.woken_at == old.version {
+            (self.woken_at, self.circling) = (self.version, old.circling.clone());
+            let refusals =
+                old.standing.iter().filter(|(_, known)| known.0 == old.version && old.circling.contains(&known.1.id));
+            self.standing.extend(refusals.map(|(queue, known)| (*queue, (self.version, known.1, known.2.clone()))));
+        }
     }
 
     pub(crate) fn schedule_slowly(&mut self, fleet: &mut Fleet, now: Time, decisions: &mut Vec<Decision>) {
-        self.schedule_with(&mut Exhaustive::default(), fleet, now, decisions);
+        self.schedule_with(
+            &mut Exhaustive { passed_over: self.circling.iter().copied().collect() },
+            fleet,
+            now,
+            decisions,
+        );
     }
 }

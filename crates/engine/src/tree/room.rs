@@ -19,7 +19,7 @@ impl Demand {
                 Some(ask) => ask.flavors.push(flavor),
                 None => {
                     let (pod_set, flavors) = (need.pod_set, [flavor].into_iter().collect());
-                    asks.push(Ask { pod_set, profile, count: counts[pod_set], flavors });
+                    asks.push(Ask { pod_set, profile, count: counts[pod_set], flavors, avoids: Vec::new() });
                 }
             }
         }
@@ -75,10 +75,14 @@ impl Tree {
             && let Some(first) = self.first_in_line(queue).cloned()
             && self.lack(&first, fleet).is_some_and(is_misfit)
         {
-            self.dequeue(queue, first.id(), &first.workload, fleet);
-            self.parked.insert(first.id(), first);
+            self.park(first, fleet);
             self.promoted.extend(self.strict_head(queue));
         }
+    }
+
+    pub(super) fn park(&mut self, demand: Arc<Demand>, fleet: &mut Fleet) {
+        self.dequeue(demand.queue, demand.id(), &demand.workload, fleet);
+        self.parked.insert(demand.id(), demand);
     }
 
     /// Has everyone judged again, since the nodes have changed.
@@ -93,6 +97,6 @@ impl Tree {
 
     /// Of the first in any line. Among trees that share nodes, the lower goes first.
     pub(crate) fn urgency(&self) -> impl Ord + use<> {
-        self.occupied.iter().filter_map(|&queue| Some(self.first_in_line(queue)?.place)).min()
+        self.occupied.iter().filter_map(|&queue| Some(self.first_in_line(queue)?.place.seniority())).min()
     }
 }

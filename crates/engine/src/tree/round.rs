@@ -52,10 +52,17 @@ impl Tree {
         decisions: &mut Vec<Decision>,
     ) {
         let first = decisions.len();
+        self.now = now;
+        self.book_afresh(fleet);
         let mut pass = Pass { tree: self, usher, fleet, now, decisions, setbacks: BTreeMap::new() };
         let mut idle_rounds = 0;
         pass.wake();
         while idle_rounds <= MAX_SCANS && !pass.must_pause(first) {
+            // An admission may move a reservation, and so let those through whom it held back.
+            if !pass.tree.layout.backfilling.is_empty() {
+                pass.wake();
+                pass.tree.book(pass.fleet);
+            }
             let has_settled = pass.tree.settle_a_claim(pass.fleet, now, pass.decisions);
             // Those who found no room beside the claim may find some now.
             if has_settled && pass.tree.layout.checks_nodes() {
@@ -70,6 +77,7 @@ impl Tree {
                 break;
             }
         }
+        self.announce_earmarks(fleet);
         decisions.extend(self.promoted.drain(..).map(Decision::NewReason));
     }
 
@@ -96,7 +104,7 @@ impl Tree {
     }
 
     /// Whether the plan has quota, both now and once all preemptions are over.
-    fn has_quota(&mut self, queue: Member, plan: &Plan) -> bool {
+    pub(super) fn has_quota(&mut self, queue: Member, plan: &Plan) -> bool {
         let usage = &plan.choice.usage;
         if plan.victims.is_empty() {
             return self.planned.fits(&self.layout, queue, usage) && self.fits_beside_vacated(queue, usage);
@@ -143,7 +151,9 @@ impl<U: Usher> Pass<'_, U> {
     fn wake(&mut self) -> bool {
         let has_changed = std::mem::replace(&mut self.tree.woken_at, self.tree.version) != self.tree.version;
         if has_changed {
-            self.tree.circling.clear();
+            if !std::mem::take(&mut self.tree.circling).is_empty() {
+                self.tree.bookings.outdate();
+            }
             self.usher.wake(self.tree);
         }
         has_changed
@@ -226,7 +236,13 @@ impl<U: Usher> Pass<'_, U> {
             let outlook = if plan.victims.is_empty() { Outlook::Now } else { Outlook::Later };
             self.fleet.trial(outlook, None).without(plan.victim_ids()).fits(&plan.asks)
         };
-        let has_room = self.tree.has_quota(demand.queue, plan) && (plan.asks.is_empty() || fits_nodes());
+        let has_room = self.tree.has_quota(demand.queue, plan)
+            && (plan.asks.is_empty() || fits_nodes())
+            && !self.tree.judge_of(demand, self.fleet).would_delay(
+                &plan.choice.usage,
+                plan.choice.borrowing,
+                &plan.victims,
+            );
         if !has_room {
             self.setbacks
                 .insert(demand.queue, Setback { id: demand.id(), onward: plan.onward.clone(), is_current: true });
@@ -237,6 +253,7 @@ impl<U: Usher> Pass<'_, U> {
     fn carry_out(&mut self, Turn { demand, plan, .. }: Turn, reservations: &[(Member, Usage)]) {
         let tree = &mut *self.tree;
         if plan.victims.is_empty() {
+            tree.weigh_on_bookings(&demand, &plan);
             let admission = plan.choice.admission(&tree.layout, &demand);
             return self.decisions.push(tree.admit(&demand, (admission, &plan.asks), self.fleet, self.now));
         }
@@ -245,10 +262,13 @@ impl<U: Usher> Pass<'_, U> {
         let leads_somewhere = tree.leads_somewhere(&demand, &plan, self.fleet, self.now);
         reservations.iter().for_each(|(queue, reserved)| tree.planned.add(&tree.layout, *queue, reserved));
         if leads_somewhere {
+            tree.weigh_on_bookings(&demand, &plan);
             return tree.preempt(&demand, &plan, self.fleet, self.decisions);
         }
         if tree.is_strict(demand.queue) {
             tree.standing.insert(demand.queue, (tree.version, demand.place, Verdict::Blocked(plan.choice)));
+        } else if tree.bookings.ready_holder(demand.queue).is_some() {
+            tree.bookings.outdate();
         } else {
             self.usher.pass_over(tree, &demand, demand.is_special(self.fleet));
         }

@@ -3,6 +3,7 @@
 use super::flavors::{Choice, Counts, Judge, Scan};
 use super::layout::Member;
 use super::ledger::Usage;
+use super::overtaking::Sight;
 use super::room::for_room;
 use super::victims::Victim;
 use crate::PodSet;
@@ -64,6 +65,7 @@ impl Judge<'_> {
 
     fn plan(&mut self, choice: &Choice, onward: &Scan) -> Option<Plan> {
         let asks = for_room(self.demand.asks(self.layout, &choice.counts, choice.flavors()));
+        let asks = self.avoiding_earmarks(asks, choice.borrowing);
         let has_room = self.has_room(&asks);
         let fits = has_room && choice.contested.is_empty();
         let victims = match (fits, has_room) {
@@ -71,11 +73,15 @@ impl Judge<'_> {
             (_, true) => self.victims(&choice.usage, &choice.contested, &[]),
             (_, false) => self.victims_for_room(&choice.usage, &asks),
         };
-        (fits || !victims.is_empty()).then(|| Plan { choice: choice.clone(), victims, asks, onward: onward.clone() })
+        let can_go = (fits || !victims.is_empty()) && !self.would_delay(&choice.usage, choice.borrowing, &victims);
+        can_go.then(|| Plan { choice: choice.clone(), victims, asks, onward: onward.clone() })
     }
 
     pub(super) fn has_room(&self, asks: &[Ask]) -> bool {
         let (fleet, id) = (self.fleet, self.demand.id());
+        if let (Sight::After(ended), false) = (self.sight, asks.is_empty()) {
+            return fleet.trial(Outlook::Later, Some(id)).without(ended.iter().copied()).fits(asks);
+        }
         let may_fit = || fleet.has_promise(id) || asks.iter().all(|ask| fleet.may_fit(ask));
         asks.is_empty() || (may_fit() && fleet.trial(Outlook::Now, Some(id)).fits(asks))
     }

@@ -7,7 +7,9 @@ mod nodes;
 mod parsing;
 mod setup;
 mod submission;
+mod swf;
 mod table;
+mod traces;
 
 use std::fmt::{self, Display};
 use std::ops::ControlFlow;
@@ -15,7 +17,7 @@ use std::sync::Arc;
 
 use berth_api::capacity::CapacitySettings;
 use berth_api::catalog::Catalog;
-use berth_api::config::Settings;
+use berth_api::config::{self, Settings};
 use berth_api::documents::{self, Document, DocumentError};
 use berth_api::node::NodeDigest;
 use berth_api::problem::{FieldPath, Problems};
@@ -26,7 +28,7 @@ use serde_json::Value;
 
 use self::kinds::Deferred;
 use self::submission::Shapes;
-pub(crate) use self::submission::Submission;
+pub(crate) use self::submission::{Submission, Terms};
 use crate::Progress;
 
 /// Reading stops after this many problems.
@@ -42,13 +44,16 @@ pub struct File {
 pub struct Extras {
     pub capacity: CapacitySettings,
     pub sharing_units: Units,
-    /// Tables in the format of Alibaba's GPU trace.
+    /// A table in the format of Alibaba's GPU trace.
     pub nodes: Option<File>,
+    /// Another, or a log in the Standard Workload Format if its name says so.
     pub trace: Option<File>,
     /// The LocalQueue for the trace, with or without its namespace.
     pub queue: Option<String>,
     /// Whether all of the trace arrives at time 0.
     pub all_at_once: bool,
+    /// The objects of this many files, from the first, take the place of their namesakes in the others.
+    pub overriding_files: usize,
 }
 
 /// Queues, and the work that is submitted to them.
@@ -60,6 +65,9 @@ pub struct Scenario {
     composites: FxHashSet<(Name, &'static str, Box<str>)>,
     /// What was read but is not simulated.
     pub warnings: Vec<String>,
+    pub(crate) skipped_rows: usize,
+    /// Whether each Workload that has to wait is given an estimate, to hold against its real start.
+    pub records_estimates: bool,
 }
 
 /// One line for each problem, naming its file and line.
@@ -95,6 +103,9 @@ struct Reader<'a> {
     deferred: Vec<Deferred>,
     /// Where each object was first defined, by its kind, namespace and name.
     defined: FxHashMap<Box<str>, Origin>,
+    overriding_files: usize,
+    /// The kinds, namespaces and names in those files, each with whether it has taken the place of anything.
+    overrides: FxHashMap<(String, String, String), bool>,
     configuration: Option<Settings>,
     problems: Vec<String>,
 }
@@ -105,12 +116,12 @@ impl Scenario {
     }
 
     pub fn read_with(files: &[File], extras: &Extras, progress: Progress) -> Result<Self, InputError> {
-        let mut reader = Reader::read(files, Settings::default(), progress);
+        let mut reader = Reader::read(files, extras.overriding_files, Settings::default(), progress);
         // The Configuration may stand anywhere, and its feature gates decide what is valid.
         let is_configured = reader.configuration.is_some();
         if let Some(settings) = reader.configuration.take() {
             if settings.rules() != reader.scenario.catalog.settings.rules() {
-                reader = Reader::read(files, settings.clone(), progress);
+                reader = Reader::read(files, extras.overriding_files, settings.clone(), progress);
             }
             reader.scenario.catalog.settings = Arc::new(settings);
         }
@@ -128,13 +139,15 @@ impl Scenario {
 }
 
 impl<'a> Reader<'a> {
-    fn read(files: &'a [File], settings: Settings, progress: Progress) -> Self {
+    fn read(files: &'a [File], overriding_files: usize, settings: Settings, progress: Progress) -> Self {
         let scenario = Scenario {
             catalog: Catalog::new(Arc::new(settings)),
             submissions: Vec::new(),
             nodes: Vec::new(),
             composites: FxHashSet::default(),
             warnings: Vec::new(),
+            skipped_rows: 0,
+            records_estimates: false,
         };
         let (shapes, defined) = Default::default();
         let mut reader = Self {
@@ -143,6 +156,8 @@ impl<'a> Reader<'a> {
             shapes,
             deferred: Vec::new(),
             defined,
+            overriding_files,
+            overrides: FxHashMap::default(),
             configuration: None,
             problems: Vec::new(),
         };
@@ -166,9 +181,21 @@ impl<'a> Reader<'a> {
             }
         };
         let identity = Identity::of(&value);
+        if self.is_overridden(file, &identity) {
+            return;
+        }
         if let Err(problems) = self.enter(&identity, value, Origin { file, line }) {
             self.report(&identity, Origin { file, line }, &problems);
         }
+    }
+
+    fn is_overridden(&mut self, file: usize, Identity { kind, namespace, name, .. }: &Identity) -> bool {
+        let key = || (kind.clone(), namespace.clone(), name.clone());
+        if file < self.overriding_files {
+            self.overrides.extend((!name.is_empty() || kind == config::KIND).then(|| (key(), false)));
+            return false;
+        }
+        !self.overrides.is_empty() && self.overrides.get_mut(&key()).map(|has_replaced| *has_replaced = true).is_some()
     }
 
     fn report(&mut self, identity: &Identity, Origin { file, line }: Origin, problems: &Problems) {

@@ -6,6 +6,7 @@ use berth_api::admission::read;
 use berth_api::catalog::{Catalog, Priority};
 use berth_api::digest::{PodSetDigest, SpecDigest};
 use berth_api::jobs::{JobDigest, JobKind, workload_for};
+use berth_api::limits::Limit;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{Resource, Workload};
 use berth_api::{duration, keys};
@@ -35,6 +36,7 @@ pub(crate) struct Terms {
     /// Its pod sets are not this submission's.
     pub(crate) spec: SpecDigest,
     pub(crate) gates: Option<String>,
+    pub(crate) deadline: Option<u32>,
     /// For a job, the names of its WorkloadPriorityClass and its pods' PriorityClass.
     pub(crate) classes: Option<[Option<String>; 2]>,
     /// The kind and the name of what stands for it, if that is in the input too.
@@ -46,10 +48,15 @@ impl Terms {
         Self {
             kind: digest.kind.kind,
             spec: SpecDigest::read(&workload.spec),
+            deadline: digest.deadline,
             gates: digest.admission_gates.clone(),
             classes: Some([digest.priority_class.clone(), digest.pod_priority_class().map(str::to_owned)]),
             owner: digest.prebuilt_workload.as_deref().map(|name| (Workload::KIND, name.into())).or_else(|| owner(job)),
         }
+    }
+
+    pub(crate) fn limit(&self) -> Limit {
+        Limit::of(self.spec.time_limit, self.deadline)
     }
 
     fn is_prebuilt(&self) -> bool {
@@ -111,7 +118,7 @@ impl Reader<'_> {
             let owner = owner(&object);
             let Workload { metadata, spec, .. } = read::<Workload>(object, rules)?;
             let gates = metadata.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES));
-            Ok(Terms { kind: "Workload", spec: SpecDigest::read(&spec), gates, classes: None, owner })
+            Ok(Terms { kind: "Workload", spec: SpecDigest::read(&spec), gates, deadline: None, classes: None, owner })
         })
     }
 
@@ -200,6 +207,7 @@ fn halves(object: &Value, pods_field: &str) -> (Vec<u8>, Vec<u8>) {
             ("spec", _) => {
                 write(&mut pods, key, value);
                 write(&mut terms, key, &value["template"]["spec"]["priorityClassName"]);
+                write(&mut terms, key, &value["activeDeadlineSeconds"]);
             }
             ("metadata", Value::Object(metadata)) => {
                 for (key, value) in metadata

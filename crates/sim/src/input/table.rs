@@ -47,7 +47,7 @@ pub(super) fn read(file: &File, columns: &[&str], mut take: impl FnMut(Row) -> b
     let header = rows.next().unwrap_or_default();
     if let Some(missing) = columns.iter().find(|column| !header.iter().any(|name| name.eq_ignore_ascii_case(column))) {
         return Err(format!(
-            "{}: there is no column {missing}; the first line must name {}",
+            "{}: there is no column {missing}; the first line must name {} (a log in the Standard Workload Format must be named *.swf or *.swf.gz)",
             file.name,
             columns.join(", ")
         ));

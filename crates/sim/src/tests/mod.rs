@@ -1,6 +1,7 @@
 mod kinds;
 mod nodes;
 mod sharing;
+mod traces;
 
 use crate::{File, Outcome, Report, Scenario, Seconds};
 

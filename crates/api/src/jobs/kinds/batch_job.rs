@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::jobs::json::{annotation, annotation_path, number, parse_bool, parse_positive};
-use crate::jobs::{Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
 use crate::keys;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::DEFAULT_POD_SET_NAME;
@@ -17,6 +17,7 @@ pub(in crate::jobs) const KIND: JobKind = JobKind {
     kind: "Job",
     plural: "jobs",
     start_time: Some("/status/startTime"),
+    deadline: ACTIVE_DEADLINE,
     elasticity: Elasticity::Own,
     own_labels: &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"],
     pod_sets,

@@ -13,6 +13,7 @@ pub(super) const COMMON: JobKind = JobKind {
     group: "kubeflow.org",
     hold: Hold::Flag("/spec/runPolicy/suspend"),
     priority_class: Some("/spec/runPolicy/schedulingPolicy/priorityClass"),
+    deadline: Some("/spec/runPolicy/activeDeadlineSeconds"),
     progress,
     ..JobKind::ORDINARY
 };

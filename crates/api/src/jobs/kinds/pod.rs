@@ -8,7 +8,7 @@ use crate::jobs::json::{
     put_label,
 };
 use crate::jobs::pods::{GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, role_hash};
-use crate::jobs::{Change, Hold, JobKind, PodSource, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, Change, Hold, JobKind, PodSource, Reading};
 use crate::problem::Problems;
 use crate::resources::DEFAULT_POD_SET_NAME;
 use crate::{keys, names};
@@ -20,6 +20,7 @@ pub(in crate::jobs) const KIND: JobKind = JobKind {
     kind: "Pod",
     plural: "pods",
     hold: Hold::Gate,
+    deadline: ACTIVE_DEADLINE,
     pod_sets,
     prepare,
     validate,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::ray_cluster;
 use crate::jobs::json::{at, path_of, put, put_item};
-use crate::jobs::{Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
 use crate::problem::Problems;
 
 const CLUSTER: &str = "/spec/rayClusterSpec";
@@ -24,6 +24,7 @@ pub(super) const KIND: JobKind = JobKind {
         is_gated: false,
         autoscaling: "/spec/rayClusterSpec/enableInTreeAutoscaling",
     },
+    deadline: ACTIVE_DEADLINE,
     pod_sets,
     progress,
     is_exempt: uses_existing_cluster,

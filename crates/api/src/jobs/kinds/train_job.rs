@@ -8,7 +8,7 @@ use super::{jobset, train_runtime};
 use crate::admission::Rules;
 use crate::jobs::json::{items, put_item};
 use crate::jobs::steering::{Entry, Layout, Slot, set};
-use crate::jobs::{JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, JobKind, Outcome, PodSource, Progress, Reading};
 
 const PATCHES: &str = "/spec/runtimePatches";
 /// Names the runtime patch in which an admission is written.
@@ -23,6 +23,7 @@ pub(super) const KIND: JobKind = JobKind {
     plural: "trainjobs",
     changes_at_rest: true,
     uses_runtimes: true,
+    deadline: ACTIVE_DEADLINE,
     pod_sets,
     progress: |job, sources| Progress {
         outcome: Outcome::by_conditions(job, "Complete"),

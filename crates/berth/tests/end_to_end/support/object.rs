@@ -86,6 +86,10 @@ impl Object {
     }
 
     #[track_caller]
+    pub(crate) fn annotate(&self, key: &str, value: impl Into<Value>) {
+        self.patch(json!({"metadata": {"annotations": {key: value.into()}}}));
+    }
+
     pub(crate) fn delete(&self) {
         self.call("DELETE", "?propagationPolicy=Background", None).unwrap();
     }

@@ -1,0 +1,129 @@
+//! Who waits, why, and until when.
+
+use std::collections::BTreeMap;
+
+use berth_engine::{ClusterQueue, Doubt, Estimate, Name, Time};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::quantity::Quantity;
+use crate::words::Wait;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LineQuery {
+    /// The name of a ClusterQueue or a LocalQueue.
+    pub queue: Option<String>,
+    /// The most Workloads that are listed for each ClusterQueue.
+    pub limit: usize,
+}
+
+impl Default for LineQuery {
+    fn default() -> Self {
+        Self { queue: None, limit: 100 }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Line {
+    pub at: Timestamp,
+    pub cluster_queues: Vec<QueueLength>,
+    /// By ClusterQueue, and in each in order. Last come those that have reached none.
+    pub waiting: Vec<Waiter>,
+    /// How many more there are beyond the limit.
+    pub omitted: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct QueueLength {
+    pub name: Name,
+    /// `StrictFIFO`, `BestEffortFIFO`, `Easy` or `ShortestFirst`.
+    pub order: String,
+    /// In all namespaces.
+    pub waiting: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Waiter {
+    pub namespace: Name,
+    pub workload: Name,
+    /// As `kind/name`.
+    pub job: Option<String>,
+    pub local_queue: String,
+    pub cluster_queue: Option<Name>,
+    /// From 1. None while something keeps it out of line.
+    pub position: Option<usize>,
+    pub priority: i32,
+    pub queued_at: Timestamp,
+    /// Of all its pods.
+    pub requests: BTreeMap<Name, Quantity>,
+    pub time_limit_seconds: Option<i64>,
+    pub has_reservation: bool,
+    pub reason: String,
+    pub start: Start,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub outlook: Outlook,
+    /// If everyone runs to their limit.
+    pub by: Option<Timestamp>,
+    /// The job whose limit that is, as `namespace/kind/name`, if the asker may know.
+    pub after: Option<String>,
+    /// If everyone runs as long as like jobs have.
+    pub about: Option<Timestamp>,
+    /// Why there is no time under `by`.
+    pub cause: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outlook {
+    Estimated,
+    Unknown,
+    Never,
+}
+
+impl QueueLength {
+    pub fn new(name: Name, queue: &ClusterQueue, waiting: usize) -> Self {
+        let order = match queue.backfill {
+            Some(backfill) if backfill.shortest_first => "ShortestFirst",
+            Some(_) => "Easy",
+            None if queue.strict => "StrictFIFO",
+            None => "BestEffortFIFO",
+        };
+        Self { name, order: order.to_owned(), waiting }
+    }
+}
+
+fn moment(time: Time) -> Option<Timestamp> {
+    Timestamp::from_millisecond(time).ok()
+}
+
+impl Start {
+    fn untimed(outlook: Outlook, cause: &str) -> Self {
+        Self { outlook, by: None, after: None, about: None, cause: Some(cause.to_owned()) }
+    }
+
+    /// For a Workload that is not in line. Without a hindrance, it is pausing after an eviction.
+    pub fn held_up(why: Option<&Wait>) -> Self {
+        match why {
+            Some(why) if why.is_lasting() => Self::untimed(Outlook::Never, "the job or its queue must change"),
+            Some(Wait::BudgetSpent { .. }) => Self::untimed(Outlook::Unknown, "not before its budget renews"),
+            _ => Self::untimed(Outlook::Unknown, "it is not in line"),
+        }
+    }
+
+    pub fn of(Estimate { by_limits, by_precedents }: Estimate) -> Self {
+        let start = match by_limits {
+            Ok(start) => {
+                Self { outlook: Outlook::Estimated, by: moment(start.at), after: None, about: None, cause: None }
+            }
+            Err(Doubt::Never) => Self::untimed(Outlook::Never, "the job, its queue or the nodes must change"),
+            Err(Doubt::NoEndInSight) => Self::untimed(Outlook::Unknown, "it waits for work that has no time limit"),
+            Err(Doubt::TooFar) => Self::untimed(Outlook::Unknown, "it is too far down the line to work out"),
+        };
+        let about = by_precedents.and_then(|start| moment(start.at));
+        Self { about, outlook: if about.is_some() { Outlook::Estimated } else { start.outlook }, ..start }
+    }
+}

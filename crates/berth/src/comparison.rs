@@ -1,0 +1,85 @@
+//! The figures of one or more simulations, side by side.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Result, Write};
+
+use berth_sim::{Report, Seconds, Summary};
+use serde::Serialize;
+
+use crate::output::{self, or_dash, span};
+
+#[derive(Serialize)]
+pub(crate) struct Run {
+    pub(crate) name: String,
+    #[serde(flatten)]
+    pub(crate) report: Report,
+}
+
+/// What it is about, and then a cell for each run.
+pub(crate) type Row = Vec<String>;
+
+pub(crate) fn seconds(Seconds(milliseconds): Seconds) -> f64 {
+    milliseconds as f64 / 1000.0
+}
+
+fn row(runs: &[Run], title: &str, cell: impl Fn(&Report) -> Option<String>) -> Row {
+    std::iter::once(title.to_owned()).chain(runs.iter().map(|run| or_dash(cell(&run.report)))).collect()
+}
+
+pub(crate) fn overall(runs: &[Run]) -> Vec<Row> {
+    type Figure = fn(&Summary) -> String;
+    let figures: [(&str, Figure); _] = [
+        ("Mean wait", |own| span(own.mean_wait_seconds)),
+        ("Longest wait", |own| span(seconds(own.longest_wait_seconds))),
+        ("Mean bounded slowdown", |own| format!("{:.1}", own.mean_bounded_slowdown)),
+        ("Workloads", |own| own.workloads.to_string()),
+        ("Finished", |own| own.finished.to_string()),
+        ("Out of time", |own| own.out_of_time.to_string()),
+        ("Never admitted", |own| own.never_admitted.to_string()),
+        ("Preemptions", |own| own.preemptions.to_string()),
+        ("All over after", |own| span(seconds(own.end_seconds))),
+    ];
+    figures.into_iter().map(|(title, figure)| row(runs, title, |report| Some(figure(&report.summary)))).collect()
+}
+
+fn waits(mean: f64, longest: f64) -> String {
+    format!("{} (longest {})", span(mean), span(longest))
+}
+
+/// The classes that any run has, each by its upper end, with its name.
+pub(crate) fn size_classes(runs: &[Run]) -> BTreeMap<u64, String> {
+    let sizes = runs.iter().map(|run| &run.report.waits_by_size);
+    sizes.flat_map(|all| all.classes.iter().map(|class| (class.up_to, class.range()))).collect()
+}
+
+fn by_size(runs: &[Run]) -> impl Iterator<Item = Row> {
+    size_classes(runs).into_iter().map(|(up_to, title)| {
+        row(runs, &title, |report| {
+            let class = report.waits_by_size.classes.iter().find(|class| class.up_to == up_to)?;
+            Some(waits(class.mean_wait_seconds, seconds(class.longest_wait_seconds)))
+        })
+    })
+}
+
+pub(crate) fn queue_names(runs: &[Run]) -> BTreeSet<&str> {
+    runs.iter().flat_map(|run| &run.report.workloads).filter_map(|own| own.cluster_queue.as_deref()).collect()
+}
+
+fn by_queue(runs: &[Run]) -> impl Iterator<Item = Row> {
+    queue_names(runs).into_iter().map(|queue| {
+        row(runs, queue, |report| {
+            let own = report.workloads.iter().filter(|own| own.cluster_queue.as_deref() == Some(queue));
+            let ended = own.filter(|own| own.started_seconds.and(own.ended_seconds).is_some());
+            let all = Vec::from_iter(ended.map(|own| seconds(own.wait_seconds)));
+            Some(waits(all.iter().sum::<f64>() / all.len() as f64, all.iter().copied().reduce(f64::max)?))
+        })
+    })
+}
+
+pub(crate) fn write(out: &mut impl Write, runs: &[Run]) -> Result<()> {
+    let header = |title| Vec::from_iter(std::iter::once(title).chain(runs.iter().map(|run| run.name.as_str())));
+    let sizes = format!("MEAN WAIT BY {}", runs.first().map_or("", |run| run.report.waits_by_size.measure.unit()));
+    output::table(out, &header("POLICY"), overall(runs).into_iter(), usize::MAX)?;
+    output::table(out, &header(&sizes), by_size(runs), usize::MAX)?;
+    output::table(out, &header("MEAN WAIT BY QUEUE"), by_queue(runs), 100)
+}

@@ -1,0 +1,54 @@
+//! A simulation's report as one page that needs no script and nothing from outside.
+
+mod axes;
+mod timeline;
+mod use_over_time;
+mod waits;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::comparison::{Run, overall, seconds};
+
+pub(crate) fn render(runs: &[Run]) -> String {
+    let end = runs.iter().map(|run| seconds(run.report.summary.end_seconds)).fold(1.0, f64::max);
+    let title = Vec::from_iter(runs.iter().map(|run| run.name.as_str())).join(" against ");
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "Berth simulation: " (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { "Berth simulation" }
+                (figures(runs))
+                h2 { "Use over time, by queue" }
+                (use_over_time::section(runs, end))
+                h2 { "Waits by job size" }
+                (waits::section(runs))
+                h2 { "Timeline" }
+                @for run in runs { (timeline::section(run, end)) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn figures(runs: &[Run]) -> Markup {
+    html! {
+        table {
+            tr { td {} @for run in runs { th scope="col" { (run.name) } } }
+            @for row in overall(runs) {
+                tr { th scope="row" { (row[0]) } @for cell in &row[1..] { td { (cell) } } }
+            }
+        }
+    }
+}
+
+/// Each entry with the class that gives its colour.
+fn legend(entries: impl IntoIterator<Item = (String, String)>) -> Markup {
+    html! { ul.legend { @for (class, name) in entries { li { span class=(class) {} (name) } } } }
+}

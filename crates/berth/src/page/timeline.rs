@@ -1,0 +1,61 @@
+//! A row for each Workload: when it waited, and when it ran.
+
+use std::cmp::Reverse;
+
+use berth_sim::{Report, WorkloadReport};
+use maud::{Markup, html};
+
+use super::axes::{TimeAxis, at};
+use super::legend;
+use crate::comparison::{Run, seconds};
+use crate::output::span;
+use crate::report::{name, outcome};
+
+const MAX_ROWS: usize = 40;
+const ROW: f64 = 18.0;
+const NAME_LENGTH: usize = 30;
+
+pub(super) fn section(Run { name, report }: &Run, end: f64) -> Markup {
+    let mut shown = Vec::from_iter(&report.workloads);
+    shown.sort_by_key(|own| (own.ended_seconds.is_some(), Reverse(own.wait_seconds)));
+    shown.truncate(MAX_ROWS);
+    shown.sort_by_key(|own| own.submitted_seconds);
+    let title = match report.workloads.len() {
+        all @ ..=MAX_ROWS => format!("{name}: all {all} Workloads"),
+        all => format!("{name}: the {MAX_ROWS} of {all} Workloads that waited longest"),
+    };
+    let axis = TimeAxis { left: 290.0, end };
+    let rows = html! { @for (index, own) in shown.iter().enumerate() { (row(report, own, axis, index as f64 * ROW)) } };
+    let kinds = [("waits", "waiting"), ("c0", "running"), ("lost", "running until preempted")];
+    html! {
+        h3 { (title) }
+        (legend(kinds.map(|(class, meaning)| (class.to_owned(), meaning.to_owned()))))
+        (axis.chart(&title, shown.len() as f64 * ROW, &rows))
+    }
+}
+
+fn row(report: &Report, own: &WorkloadReport, axis: TimeAxis, y: f64) -> Markup {
+    let (name, measure) = (name(own), report.waits_by_size.measure);
+    let bar = |class: &str, [from, to]: [f64; 2], height: f64| {
+        let width = at(axis.x(to) - axis.x(from)).max(1.0);
+        html! { rect class=(class) x=(axis.x(from)) y=(y + (ROW - height) / 2.0) width=(width) height=(height) {} }
+    };
+    let lost_runs = report.preemptions.iter().filter(|preemption| preemption.victim == name);
+    let short = String::from_iter(name.chars().take(NAME_LENGTH).chain(name.chars().nth(NAME_LENGTH).map(|_| '…')));
+    let size = format!("{} {}", at(measure.apply(own.size)), measure.unit());
+    html! {
+        g {
+            title {
+                (name) ", " (size) ": " (outcome(own)) ", waited " (span(seconds(own.wait_seconds))) ". "
+                (own.waited_because.as_deref().unwrap_or_default())
+            }
+            text.name y=(y + 13.0) { (short) }
+            text.end x=(axis.left - 8.0) y=(y + 13.0) { (size) }
+            (bar("waits", [own.submitted_seconds, own.ended_seconds.unwrap_or(report.summary.end_seconds)].map(seconds), 4.0))
+            @for lost in lost_runs {
+                (bar("lost", [seconds(lost.at_seconds) - seconds(lost.lost_seconds), seconds(lost.at_seconds)], 12.0))
+            }
+            @if let Some((start, end)) = own.started_seconds.zip(own.ended_seconds) { (bar("c0", [start, end].map(seconds), 12.0)) }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! `berth queue`
+
+use std::io::{IsTerminal, Result, Write};
+use std::time::Duration;
+
+use berth_api::answers::{Line, LineQuery, Outlook, Start, Waiter};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::cluster;
+use crate::output::{self, Format, or_dash, plain, span};
+
+const REFRESH: Duration = Duration::from_secs(2);
+const CLEAR_SCREEN: &str = "\u{1b}[H\u{1b}[2J";
+
+/// Show who waits, why, and when they will start
+#[derive(clap::Args)]
+#[command(after_help = "\
+\"by\" is when a job starts if everyone runs to their time limit, \"about\" if they run as long as like jobs have.
+Both assume that nobody else arrives. Times are in your own time zone.
+
+Examples:
+  berth queue
+  berth queue train -n nlp --watch")]
+pub(crate) struct Options {
+    /// Only this ClusterQueue or LocalQueue
+    #[arg(value_name = "QUEUE")]
+    queue: Option<String>,
+    /// Show it again whenever it changes, until Ctrl-C
+    #[arg(short, long)]
+    watch: bool,
+    /// The most jobs to show for each ClusterQueue
+    #[arg(long, value_name = "COUNT", default_value_t = LineQuery::default().limit)]
+    limit: usize,
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    cluster: cluster::Options,
+}
+
+pub(crate) fn run(Options { queue, watch, limit, output, cluster }: &Options) -> anyhow::Result<()> {
+    let report = format!("queue?{}", serde_urlencoded::to_string(LineQuery { queue: queue.clone(), limit: *limit })?);
+    let (mut out, mut shown) = (std::io::stdout().lock(), None);
+    let redraws = *watch && out.is_terminal() && matches!(output, Format::Table);
+    loop {
+        match cluster.ask::<Line>(&report) {
+            Ok(line) => {
+                let content = Some(serde_json::to_vec(&(&line.waiting, &line.cluster_queues))?);
+                if redraws || content != shown {
+                    let mut text = Vec::from(if redraws { CLEAR_SCREEN } else { "" });
+                    match output {
+                        Format::Json => output::json(&mut text, &line)?,
+                        Format::Table => tables(&mut text, &line, &TimeZone::system())?,
+                    }
+                    out.write_all(&text).and_then(|()| out.flush())?;
+                }
+                shown = content;
+            }
+            // A watch outlasts a restart of the controller.
+            Err(error) if shown.is_some() => eprintln!("berth: {error:#}"),
+            Err(error) => return Err(error),
+        }
+        if !watch {
+            return Ok(());
+        }
+        std::thread::sleep(REFRESH);
+    }
+}
+
+fn tables(out: &mut impl Write, line: &Line, zone: &TimeZone) -> Result<()> {
+    if line.waiting.is_empty() && line.omitted == 0 {
+        return writeln!(out, "Nothing is waiting.");
+    }
+    for group in line.waiting.chunk_by(|a, b| a.cluster_queue == b.cluster_queue) {
+        match line.cluster_queues.iter().find(|queue| Some(&queue.name) == group[0].cluster_queue.as_ref()) {
+            Some(queue) => writeln!(
+                out,
+                "ClusterQueue {} ({}): {} waiting",
+                plain(&queue.name),
+                plain(&queue.order),
+                queue.waiting
+            )?,
+            None => writeln!(out, "Outside any line")?,
+        }
+        // Reasons are long and repeat themselves, so they stand once, below.
+        let mut reasons = Vec::new();
+        let rows = Vec::from_iter(group.iter().map(|waiter| {
+            let number = reasons.iter().position(|known| *known == &waiter.reason).unwrap_or_else(|| {
+                reasons.push(&waiter.reason);
+                reasons.len() - 1
+            });
+            row(waiter, number + 1, (line.at, zone))
+        }));
+        let header = ["#", "JOB", "QUEUE", "PRIORITY", "ASKS", "LIMIT", "WAITED", "WHY", "STARTS"];
+        output::table(out, &header, rows.into_iter(), usize::MAX)?;
+        (1..).zip(reasons).try_for_each(|(number, reason)| writeln!(out, "[{number}] {}", plain(reason)))?;
+        writeln!(out)?;
+    }
+    match line.omitted {
+        0 => Ok(()),
+        more => writeln!(out, "… and {more} more; raise --limit to see them"),
+    }
+}
+
+fn row(waiter: &Waiter, reason: usize, clock: (Timestamp, &TimeZone)) -> [String; 9] {
+    let job = waiter.job.clone().unwrap_or_else(|| format!("workload/{}", waiter.workload));
+    let asks = Vec::from_iter(waiter.requests.iter().map(|(resource, amount)| format!("{resource}={amount}")));
+    [
+        or_dash(waiter.position.map(|position| position.to_string())),
+        format!("{}/{job}", waiter.namespace),
+        or_dash(Some(waiter.local_queue.clone())),
+        waiter.priority.to_string(),
+        or_dash(Some(asks.join(","))),
+        or_dash(waiter.time_limit_seconds.map(|seconds| span(seconds as f64))),
+        span(clock.0.duration_since(waiter.queued_at).as_secs_f64()),
+        format!("[{reason}]{}", if waiter.has_reservation { " reserved" } else { "" }),
+        start(&waiter.start, clock),
+    ]
+}
+
+fn start(Start { outlook, by, after, about, cause }: &Start, (now, zone): (Timestamp, &TimeZone)) -> String {
+    // Rounded up, since "by" must not be early.
+    let time = |moment: Timestamp| {
+        let minute = Timestamp::from_second((moment.as_second() + 59).div_euclid(60) * 60).unwrap_or(moment);
+        let (local, today) = (zone.to_datetime(minute), zone.to_datetime(now).date());
+        local.strftime(if local.date() == today { "%H:%M" } else { "%Y-%m-%d %H:%M" }).to_string()
+    };
+    let limit = after.as_ref().map(|job| format!(", when {job} reaches its limit")).unwrap_or_default();
+    let by_limits =
+        by.map(|by| if by <= now { "any moment now".to_owned() } else { format!("by {}{limit}", time(by)) });
+    let likely = about
+        .filter(|about| by.is_none_or(|by| time(by) != time(*about)))
+        .map(|about| format!("about {}", time(about)));
+    match (Vec::from_iter(likely.into_iter().chain(by_limits)).join("; "), outlook) {
+        (times, Outlook::Estimated) => times,
+        (_, Outlook::Unknown) => format!("unknown: {}", cause.as_deref().unwrap_or_default()),
+        (_, Outlook::Never) => format!("never: {}", cause.as_deref().unwrap_or_default()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn words(start: Value) -> String {
+        let clock = ("2030-01-01T10:00:00Z".parse().unwrap(), &jiff::tz::TimeZone::fixed(jiff::tz::offset(2)));
+        super::start(&serde_json::from_value(start).unwrap(), clock)
+    }
+
+    #[test]
+    fn times_are_local_and_rounded_up_and_have_a_date_unless_they_are_today() {
+        let both = json!({"outlook": "estimated", "by": "2030-01-01T22:09:01Z", "after": "a/job/x", "about": "2030-01-01T10:40:00Z"});
+        assert_eq!(words(both), "about 12:40; by 2030-01-02 00:10, when a/job/x reaches its limit");
+        assert_eq!(words(json!({"outlook": "estimated", "by": "2030-01-01T10:00:00Z"})), "any moment now");
+        assert_eq!(words(json!({"outlook": "never", "cause": "too large"})), "never: too large");
+    }
+}

@@ -1,0 +1,49 @@
+//! Stops a Workload at its time limit, since reservations and estimates count on that.
+
+use berth_api::keys;
+use berth_api::limits::Limit;
+use berth_engine::Time;
+use jiff::SignedDuration;
+
+use super::conditions::ADMITTED;
+use super::draft::Draft;
+use super::{Note, after};
+
+pub(super) const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
+
+/// A job's own controller counts its deadline from a later moment, and gets this long to end the job itself.
+const DEADLINE_GRACE: Time = 60_000;
+
+impl Draft<'_> {
+    /// For how long its present run may last, and what then is used up.
+    fn allowance(&self) -> Option<(Time, String)> {
+        let queue = self.facts.catalog.cluster().queues.get(&*self.status.admission.as_ref()?.cluster_queue);
+        let used = Time::from(self.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000;
+        Some(match self.facts.limit {
+            Limit::Total(limit) => (limit - used, format!("its maximum execution time of {}s", limit / 1000)),
+            Limit::EachRun(limit) => {
+                queue?.backfill?;
+                (limit + DEADLINE_GRACE, format!("its activeDeadlineSeconds of {}", limit / 1000))
+            }
+            Limit::None => {
+                let (limit, label) = (queue?.default_limit?, keys::TIME_LIMIT);
+                let what =
+                    format!("its queue's default time limit of {}s (the label {label} sets another)", limit / 1000);
+                (limit - used, what)
+            }
+        })
+    }
+
+    pub(super) fn enforce_time_limit(&mut self) -> bool {
+        let Some((admitted, (left, what))) = self.facts.workload.holds(ADMITTED).zip(self.allowance()) else {
+            return false;
+        };
+        let is_over = self.is_due(after(admitted.last_transition_time.0, SignedDuration::from_millis(left)));
+        if is_over {
+            let why = format!("it has used up {what}");
+            self.mark_for_deactivation(OUT_OF_TIME, &why);
+            self.notes.push(Note::new(OUT_OF_TIME, format!("Deactivated, since {why}")).warning());
+        }
+        is_over
+    }
+}

@@ -1,0 +1,156 @@
+//! The line as `berth queue` shows it. The state gives what it knows and a copy of the engine; reasons and estimates
+//! are worked out from that on another thread.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use berth_api::amounts::quantity;
+use berth_api::answers::{Line, LineQuery, QueueLength, Start, Waiter};
+use berth_api::words::Wait;
+use berth_engine::{Amount, Engine, Name, Precedents, Time};
+
+use super::workloads::{Standing, WorkloadRecord};
+use super::{Id, State};
+use crate::lifecycle::StoredWorkload;
+
+const PAUSING: &str = "Pausing after an eviction or a refused admission";
+const ADMITTING: &str = "It is being admitted";
+
+/// A line whose Workloads have no reasons or estimates yet, unless something holds them up.
+pub(crate) struct Sketch {
+    line: Line,
+    /// Those who are in line, each with its place in the list.
+    open: Vec<(usize, Id)>,
+    engine: Engine,
+    precedents: Precedents,
+    now: Time,
+}
+
+/// A line that lacks only the names of those whose ends are waited for.
+pub(crate) struct Estimated {
+    line: Line,
+    awaited: Vec<(usize, Id)>,
+}
+
+fn job_of(stored: &StoredWorkload) -> Option<String> {
+    stored.owner().map(|owner| format!("{}/{}", owner.kind.to_ascii_lowercase(), owner.name))
+}
+
+impl State {
+    /// None if the query names a queue that the asker has no way to.
+    pub(crate) fn sketch(&self, scope: Option<&str>, LineQuery { queue, limit }: &LineQuery) -> Option<Sketch> {
+        let is_named = |name: &str| queue.as_deref().is_none_or(|queue| queue == name);
+        let in_scope = |namespace: &str| scope.is_none_or(|scope| scope == namespace);
+        let locals =
+            self.catalog.local_queues.iter().filter(|(namespace, _)| in_scope(namespace)).flat_map(|own| own.1);
+        let reached = locals.map(|(name, local)| (name.as_str(), local.spec.cluster_queue.as_str()));
+        let all =
+            self.catalog.cluster_queues.keys().filter(|_| scope.is_none()).map(|name| (name.as_str(), name.as_str()));
+        let wanted = reached.chain(all).filter(|(local, shared)| is_named(local) || is_named(shared));
+        let mut groups = BTreeMap::from_iter(wanted.map(|(_, shared)| (Name::from(shared), Vec::new())));
+        let lines = self.lines(|queue| groups.contains_key(queue));
+        groups.extend(lines);
+        let mut astray = Vec::from_iter(
+            self.workloads
+                .iter()
+                .map(|(id, record)| (*id, &**record))
+                .filter(|(_, record)| record.stored.is_pending() && record.contribution.is_none()),
+        );
+        astray.sort_unstable_by_key(|(id, _)| *id);
+
+        let mut line = Line { at: self.now, cluster_queues: Vec::new(), waiting: Vec::new(), omitted: 0 };
+        let mut open = Vec::new();
+        for (queue, members) in groups.iter().map(|(name, members)| (Some(name), members)).chain([(None, &astray)]) {
+            let is_whole = queue.is_some_and(|name| is_named(name));
+            let mut asked = members.iter().zip(1..).filter(|((_, WorkloadRecord { stored, .. }), _)| {
+                in_scope(&stored.meta.namespace) && (is_whole || is_named(&stored.spec.queue))
+            });
+            for (&(id, record), position) in asked.by_ref().take(*limit) {
+                let is_in_line = matches!(record.standing, Standing::InLine(_)) || record.assumed.is_some();
+                open.extend(is_in_line.then_some((line.waiting.len(), id)));
+                line.waiting.push(self.waiter(record, queue, is_in_line.then_some(position)));
+            }
+            line.omitted += asked.count();
+            let spec = queue.and_then(|name| self.catalog.cluster().queues.get_key_value(name));
+            line.cluster_queues.extend(spec.map(|(name, spec)| QueueLength::new(name.clone(), spec, members.len())));
+        }
+        let is_known = queue.is_none() || !groups.is_empty() || !line.waiting.is_empty();
+        is_known.then(|| Sketch {
+            line,
+            open,
+            engine: self.engine.clone(),
+            precedents: self.precedents.clone(),
+            now: self.second(),
+        })
+    }
+
+    fn waiter(&self, record: &WorkloadRecord, queue: Option<&Name>, position: Option<usize>) -> Waiter {
+        let stored = &record.stored;
+        let pod_sets = self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods);
+        let mut requests = BTreeMap::<Name, Amount>::new();
+        for pods in pod_sets.iter().flat_map(|all| all.iter()) {
+            for (resource, each) in &pods.requests {
+                let sum = requests.entry(resource.clone()).or_default();
+                *sum = sum.saturating_add(each.saturating_mul(pods.count.into()));
+            }
+        }
+        let default_limit = queue.and_then(|name| self.catalog.cluster().queues.get(name)?.default_limit);
+        let hindrance = if let Standing::Hindered(why) = &record.standing { Some(&**why) } else { None };
+        Waiter {
+            namespace: stored.meta.namespace.clone(),
+            workload: stored.meta.name.clone(),
+            job: job_of(stored),
+            local_queue: stored.spec.queue.clone(),
+            cluster_queue: queue.cloned(),
+            position,
+            priority: stored.spec.priority,
+            queued_at: stored.queued_at(&self.catalog.settings),
+            requests: requests.iter().map(|(resource, sum)| (resource.clone(), quantity(resource, *sum))).collect(),
+            time_limit_seconds: self.limit_of(stored).for_engine(0).0.or(default_limit).map(|limit| limit / 1000),
+            has_reservation: false,
+            reason: hindrance.map_or(PAUSING.to_owned(), ToString::to_string),
+            start: Start::held_up(hindrance),
+        }
+    }
+
+    /// A job is named only to those who may read its namespace.
+    pub(crate) fn name_awaited(&self, scope: Option<&str>, Estimated { mut line, awaited }: Estimated) -> Line {
+        for (place, id) in awaited {
+            let stored = self.workloads.get(&id).map(|record| &record.stored);
+            let visible = stored.filter(|stored| scope.is_none_or(|scope| scope == &*stored.meta.namespace));
+            line.waiting[place].start.after = visible.map(|stored| {
+                let name = job_of(stored).unwrap_or_else(|| format!("workload/{}", stored.meta.name));
+                format!("{}/{name}", stored.meta.namespace)
+            });
+        }
+        line
+    }
+}
+
+impl Sketch {
+    /// Each of the two forecasts stops after `patience`.
+    pub(crate) fn estimate(self, patience: Duration) -> Estimated {
+        let Self { mut line, open, mut engine, precedents, now } = self;
+        // A standby's engine has decided nothing.
+        engine.schedule(now);
+        let allowance = || {
+            let started = Instant::now();
+            move || started.elapsed() < patience
+        };
+        let ids = Vec::from_iter(open.iter().map(|(_, id)| *id));
+        let mut awaited = Vec::new();
+        for ((place, id), estimate) in open.into_iter().zip(engine.estimate(&ids, &precedents, allowance)) {
+            let waiter = &mut line.waiting[place];
+            let Some(queue) = waiter.cluster_queue.clone() else { continue };
+            waiter.has_reservation = engine.reservation(&queue).is_some_and(|reservation| reservation.holder == id);
+            waiter.reason = match engine.explain(id) {
+                Some(reason) => Wait::InLine { queue, reason }.to_string(),
+                None if engine.holding(id).is_some() => ADMITTING.to_owned(),
+                None => "Waiting until Berth has read the nodes and their pods".to_owned(),
+            };
+            waiter.start = Start::of(estimate);
+            awaited.extend(estimate.by_limits.ok().and_then(|start| Some((place, start.after?))));
+        }
+        Estimated { line, awaited }
+    }
+}

@@ -1,0 +1,53 @@
+//! When waiting Workloads will start, if nobody else arrives.
+
+use rustc_hash::FxHashSet;
+
+use crate::forecast::Forecast;
+use crate::{Engine, Precedents, Start, WorkloadId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Estimate {
+    /// If everyone runs to their time limit.
+    pub by_limits: Result<Start, Doubt>,
+    /// If everyone runs for as long as others like them have. None if nothing is known of those.
+    pub by_precedents: Option<Start>,
+}
+
+/// Why there is no estimate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// No amount of waiting helps.
+    Never,
+    /// It waits for something that has no time limit.
+    NoEndInSight,
+    /// The forecast was stopped before it got that far.
+    TooFar,
+}
+
+impl Engine {
+    /// One for each Workload. Each of the two forecasts gets an `allowance`, which it asks before every step.
+    pub fn estimate<MayGoOn: FnMut() -> bool>(
+        &self,
+        waiting: &[WorkloadId],
+        precedents: &Precedents,
+        allowance: impl Fn() -> MayGoOn,
+    ) -> Vec<Estimate> {
+        let is_hopeless = |id: &WorkloadId| self.explain(*id).is_some_and(|reason| reason.is_lasting());
+        let hopeful: FxHashSet<_> =
+            waiting.iter().copied().filter(|id| self.holding(*id).is_none() && !is_hopeless(id)).collect();
+        let none = Precedents::default();
+        let [by_limits, by_precedents] =
+            [&none, precedents].map(|known| Forecast::run(self.clone(), hopeful.clone(), known, &mut allowance()));
+        let at_once = |id: &WorkloadId| self.holding(*id).map(|_| Start { at: self.now, after: None });
+        let doubt = |id| match (hopeful.contains(id), by_limits.was_cut_short) {
+            (false, _) => Doubt::Never,
+            (true, false) => Doubt::NoEndInSight,
+            (true, true) => Doubt::TooFar,
+        };
+        let estimate = |id| Estimate {
+            by_limits: by_limits.starts.get(id).copied().or(at_once(id)).ok_or_else(|| doubt(id)),
+            by_precedents: by_precedents.starts.get(id).copied().filter(|_| by_precedents.used_precedents),
+        };
+        waiting.iter().map(estimate).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! Runs a copy of the engine forward: nothing arrives, each Workload ends when it is expected to, and victims stop at
+//! once.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::engine::Entry;
+use crate::{Decision, Engine, Holding, Precedents, Time, WorkloadId};
+
+/// When nothing that runs will end, this many of the engine's deadlines are still waited for.
+const MAX_IDLE_STEPS: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Start {
+    pub at: Time,
+    /// The Workload whose end lets it start.
+    pub after: Option<WorkloadId>,
+}
+
+pub(crate) struct Forecast<'a> {
+    engine: Engine,
+    precedents: &'a Precedents,
+    wanted: FxHashSet<WorkloadId>,
+    ends: BTreeSet<(Time, WorkloadId)>,
+    end_of: FxHashMap<WorkloadId, Time>,
+    pub(crate) starts: FxHashMap<WorkloadId, Start>,
+    /// Whether any Workload was expected to end before its limit.
+    pub(crate) used_precedents: bool,
+    pub(crate) was_cut_short: bool,
+}
+
+impl<'a> Forecast<'a> {
+    /// Goes on until all that are wanted have started, nothing more happens, or `may_go_on` says no.
+    pub(crate) fn run(
+        engine: Engine,
+        wanted: FxHashSet<WorkloadId>,
+        precedents: &'a Precedents,
+        may_go_on: &mut dyn FnMut() -> bool,
+    ) -> Self {
+        let (ends, end_of, starts) = Default::default();
+        let mut forecast =
+            Self { engine, precedents, wanted, ends, end_of, starts, used_precedents: false, was_cut_short: false };
+        forecast.begin();
+        let (mut moment, mut idle_steps) = (Some(forecast.engine.now), 0);
+        while let Some(now) = moment.filter(|_| !forecast.wanted.is_empty() && idle_steps < MAX_IDLE_STEPS) {
+            if !may_go_on() {
+                forecast.was_cut_short = true;
+                break;
+            }
+            forecast.step(now);
+            let next_end = forecast.ends.first().map(|(end, _)| *end);
+            idle_steps += usize::from(next_end.is_none());
+            moment = next_end.into_iter().chain(forecast.engine.next_deadline().filter(|at| *at > now)).min();
+        }
+        forecast
+    }
+
+    fn begin(&mut self) {
+        let holders = self.engine.entries.iter().filter_map(|(id, entry)| Some((*id, entry.holding.as_ref()?.evicted)));
+        let mut holders = Vec::from_iter(holders);
+        holders.sort_unstable();
+        self.engine.fleet.see_off_leavers();
+        for (id, is_evicted) in holders {
+            if !is_evicted {
+                self.plan_end(id, true);
+            } else if self.engine.is_victim(id) {
+                self.requeue(id);
+            } else {
+                self.end(id);
+            }
+        }
+    }
+
+    fn step(&mut self, now: Time) {
+        self.engine.set_time(now);
+        let mut after = None;
+        while let Some(&(_, id)) = self.ends.first().filter(|(end, _)| *end <= now) {
+            self.end(id);
+            after = Some(id);
+        }
+        let mut has_more = true;
+        while std::mem::take(&mut has_more) {
+            for decision in self.engine.schedule(now) {
+                match decision {
+                    Decision::Admit { id, .. } => {
+                        self.starts.extend(self.wanted.take(&id).map(|id| (id, Start { at: now, after })));
+                        self.plan_end(id, false);
+                        has_more |= self.engine.policy.one_start_at_a_time;
+                    }
+                    Decision::Preempt { victim, .. } => {
+                        self.requeue(victim);
+                        has_more = true;
+                    }
+                    Decision::NewReason(_) => {}
+                }
+            }
+        }
+    }
+
+    fn plan_end(&mut self, id: WorkloadId, was_running: bool) {
+        let Some(Entry { workload, holding: Some(holding) }) = self.engine.entries.get(&id).cloned() else { return };
+        let (now, limit) =
+            (self.engine.now, self.engine.queue(&workload.queue).and_then(|queue| queue.time_left(&workload)));
+        let start = holding.started.unwrap_or(now);
+        let usual = self.precedents.expect(&workload, was_running.then_some(now.saturating_sub(start)));
+        let length = usual.into_iter().chain(limit).min();
+        self.used_precedents |= length != limit;
+        if let Some(end) = length.map(|length| start.saturating_add(length).max(now)) {
+            self.ends.insert((end, id));
+            self.end_of.insert(id, end);
+        }
+        if self.engine.policy.one_start_at_a_time {
+            self.engine.put(id, workload, Some(Holding { starting: false, ..holding }));
+        }
+    }
+
+    fn end(&mut self, id: WorkloadId) {
+        self.end_of.remove(&id).inspect(|end| _ = self.ends.remove(&(*end, id)));
+        self.engine.fleet.expel(id);
+        self.engine.remove(id);
+    }
+
+    fn requeue(&mut self, id: WorkloadId) {
+        let Some(workload) = self.engine.entries.get(&id).map(|entry| entry.workload.displaced()) else { return };
+        self.end(id);
+        self.engine.put(id, workload, None);
+    }
+}

@@ -1,0 +1,55 @@
+//! How long Workloads have run lately, and so how long others like them will.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::sorted::scatter;
+use crate::{Time, Workload};
+
+const RUNS_OF_A_KIND: usize = 16;
+
+/// Past this many, the half that was added to least lately is forgotten.
+const MAX_KINDS: usize = 8192;
+
+/// Each run with the time of its end, the oldest first.
+type Runs = Vec<(Time, Time)>;
+
+#[derive(Clone, Default)]
+pub struct Precedents(Arc<FxHashMap<u64, Runs>>);
+
+/// What a Workload has in common with others of its queue, from the most to the least: all, its limit, or nothing.
+fn kinds(workload: &Workload) -> [u64; 3] {
+    let Workload { queue, account, time_limit, pod_sets, .. } = workload;
+    let sizes = pod_sets.iter().fold(0, |hash, pods| scatter((hash, pods.count, &pods.requests)));
+    [scatter((queue, time_limit, account, sizes)), scatter((queue, time_limit)), scatter(queue)]
+}
+
+impl Precedents {
+    /// Runs may be told in any order, and more than once.
+    pub fn note(&mut self, workload: &Workload, [start, end]: [Time; 2]) {
+        let (known, run) = (Arc::make_mut(&mut self.0), (end, end.saturating_sub(start).max(0)));
+        for kind in kinds(workload) {
+            let runs = known.entry(kind).or_default();
+            if let Err(index) = runs.binary_search(&run) {
+                runs.insert(index, run);
+                runs.drain(..runs.len().saturating_sub(RUNS_OF_A_KIND));
+            }
+        }
+        if known.len() > MAX_KINDS {
+            let mut by_age = Vec::from_iter(known.iter().map(|(kind, runs)| (runs.last().copied(), *kind)));
+            by_age.sort_unstable();
+            by_age[..MAX_KINDS / 2].iter().for_each(|(_, kind)| drop(known.remove(kind)));
+        }
+    }
+
+    /// The median of the most alike runs that lasted longer than it has run so far.
+    pub(crate) fn expect(&self, workload: &Workload, so_far: Option<Time>) -> Option<Time> {
+        kinds(workload).iter().find_map(|kind| {
+            let lengths = self.0.get(kind)?.iter().map(|(_, length)| *length);
+            let mut longer = Vec::from_iter(lengths.filter(|length| Some(*length) > so_far));
+            longer.sort_unstable();
+            longer.get(longer.len() / 2).copied()
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! When waiting Workloads are told that they will start.
+
+use super::hardware::{gang, gpu_queue};
+use super::*;
+
+impl World {
+    fn estimate(&self, name: &str, precedents: &Precedents) -> Estimate {
+        self.engine.estimate(&[self.id(name)], precedents, || || true)[0]
+    }
+
+    fn by_limits(&self, name: &str) -> Result<Start, Doubt> {
+        self.estimate(name, &Precedents::default()).by_limits
+    }
+
+    fn after(&self, name: &str, second: Time) -> Start {
+        Start { at: second * 1000, after: Some(self.id(name)) }
+    }
+}
+
+#[test]
+fn the_line_is_played_through_by_the_limits_and_the_engine_is_left_alone() {
+    for one_start_at_a_time in [false, true] {
+        let mut world = World::new(Policy { one_start_at_a_time, ..Policy::default() }, [("q", queue(&[4]))]);
+        world.limited_to(100).submit("tenant", "q", 0, 4);
+        world.limited_to(50).submit("first", "q", 0, 2);
+        world.submit("beside", "q", 0, 1);
+        world.submit("second", "q", 0, 3);
+        world.submit("third", "q", 0, 3);
+        world.submit("huge", "q", 0, 5);
+        assert_eq!(world.by_limits("beside"), Ok(world.after("tenant", 102)));
+        assert_eq!(world.by_limits("second"), Ok(world.after("first", 152)));
+        assert_eq!(world.by_limits("third"), Err(Doubt::NoEndInSight));
+        assert_eq!(world.by_limits("huge"), Err(Doubt::Never));
+        assert_eq!(world.estimate("second", &Precedents::default()).by_precedents, None);
+        assert_eq!(world.schedule(), "");
+    }
+}
+
+#[test]
+fn like_runs_that_lasted_longer_than_this_one_has_give_a_likely_start() {
+    let mut world = World::classical([("q", queue(&[4]))]);
+    world.submit("tenant", "q", 0, 4);
+    world.submit("next", "q", 0, 4);
+    let (like, mut precedents) = (world.workloads["tenant"].1.clone(), Precedents::default());
+    [10, 20, 30, 300].into_iter().for_each(|seconds| precedents.note(&like, [0, seconds * 1000]));
+    precedents.note(&Workload { pod_sets: [pods(1, 1)].into(), ..(*like).clone() }, [0, 900_000]);
+    let mut likely = |now| {
+        world.engine.set_time(now);
+        world.estimate("next", &precedents).by_precedents.map(|start| start.at)
+    };
+    assert_eq!(
+        [3000, 100_000, 400_000, 1_000_000].map(&mut likely),
+        [Some(32_000), Some(302_000), Some(902_000), None]
+    );
+}
+
+#[test]
+fn a_preemptor_is_told_the_end_of_its_victims_protection() {
+    let protecting = ClusterQueue { min_runtime: 60_000, ..queue(&[4]) };
+    let mut world = World::classical([("q", protecting.preempting(Victims::LowerPriority, Victims::Nobody))]);
+    world.submit("low", "q", 0, 4);
+    world.submit("urgent", "q", 1, 4);
+    assert_eq!(world.by_limits("urgent"), Ok(Start { at: 62_000, after: None }));
+}
+
+#[test]
+fn a_workload_waits_for_a_node_and_not_only_for_quota() {
+    let mut world = World::classical([("q", gpu_queue(&[100], CapacityCheck::Free))]).with_nodes(&[("n1", 8)]);
+    world.limited_to(100).run("tenant", 0, gang(1, 4));
+    world.pod(1, "n1", ("tenant", 4), Stage::Bound);
+    world.pod(2, "n1", ("", 1), Stage::Leaving);
+    world.run("whole", 0, gang(1, 8));
+    assert_eq!(world.by_limits("whole"), Ok(world.after("tenant", 102)));
+}
+
+#[test]
+fn a_forecast_that_is_stopped_says_so() {
+    let mut world = World::classical([("q", queue(&[4]))]);
+    world.limited_to(100).submit("tenant", "q", 0, 4);
+    world.submit("next", "q", 0, 4);
+    let estimates = world.engine.estimate(&[world.id("next")], &Precedents::default(), || || false);
+    assert_eq!(estimates[0].by_limits, Err(Doubt::TooFar));
+}

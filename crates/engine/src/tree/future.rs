@@ -1,0 +1,159 @@
+//! Finds the earliest moment at which a Workload can start, if nobody else does and everyone runs to their limit.
+
+use std::iter::Peekable;
+use std::sync::Arc;
+
+use super::Tree;
+use super::booking::{Booking, Rank, Stance};
+use super::demand::Demand;
+use super::flavors::{Judge, Scan};
+use super::holders::{Holder, Holders};
+use super::layout::Member;
+use super::ledger::{Ledger, Usage};
+use super::overtaking::Sight;
+use super::verdict::{Plan, Verdict};
+use crate::ending::UNKNOWN;
+use crate::{Fleet, Time, Victims, WorkloadId};
+
+struct Leaver<'a> {
+    id: WorkloadId,
+    at: Time,
+    /// None for a Workload of another tree, which leaves only room on nodes.
+    quota: Option<(Member, &'a Usage)>,
+    holder: Option<&'a Arc<Holder>>,
+}
+
+/// The tree as it is once the first so many have left.
+struct Future<'a, Leavers: Iterator> {
+    tree: &'a Tree,
+    fleet: &'a Fleet,
+    demand: &'a Demand,
+    ledger: Ledger,
+    /// Empty if the Workload may preempt nobody.
+    holders: Vec<Holders>,
+    seen: Vec<Leaver<'a>>,
+    unseen: Peekable<Leavers>,
+    /// The first of those seen.
+    gone: Vec<WorkloadId>,
+}
+
+impl Tree {
+    /// None if it would not fit even with every Workload gone.
+    pub(super) fn foresee(&self, demand: &Arc<Demand>, fleet: &Fleet) -> Option<Booking> {
+        let (layout, mut ledger) = (&*self.layout, self.held.clone());
+        self.claims.iter().for_each(|claim| ledger.add(layout, claim.demand.queue, &claim.usage));
+        let spec = &layout.queues[demand.queue].spec;
+        let preempts = [spec.preemption.within_queue, spec.preemption.reclaim] != [Victims::Nobody; 2];
+        let holders = if preempts { self.holders.clone() } else { Vec::new() };
+        let unseen = self.leavers(fleet, !demand.form.sites.is_empty()).peekable();
+        let mut future =
+            Future { tree: self, fleet, demand, ledger, holders, seen: Vec::new(), unseen, gone: Vec::new() };
+        let (at, plan) = future.earliest()?;
+        let holder = demand.place.seniority();
+        let earmark = if at == UNKNOWN && demand.place.queued_at <= spec.overdue_cutoff(self.now) {
+            // The guess at who ends first has failed for long enough: nothing counts as left over any more.
+            future.move_to(future.seen.partition_point(|leaver| leaver.at < UNKNOWN));
+            Some(fleet.earmark_all(holder, at, &plan.asks, &future.gone))
+        } else {
+            for victim in &plan.victims {
+                future.ledger.remove(layout, victim.holder.queue, &victim.holder.usage);
+                future.gone.push(victim.holder.id());
+            }
+            (!plan.asks.is_empty()).then(|| fleet.earmark(holder, at, &plan.asks, &future.gone)).flatten()
+        };
+        Some(Booking {
+            demand: demand.clone(),
+            rank: Rank::of(layout, &self.held, demand, plan.choice.borrowing),
+            at,
+            earmark: earmark.filter(|_| !plan.asks.is_empty()).map(Arc::new),
+            usage: plan.choice.usage,
+            ledger: future.ledger.into(),
+            gone: future.gone.into_iter().collect(),
+            stance: Stance::Waits,
+        })
+    }
+
+    /// In the order of their ends. Preemptors that have yet to start come last.
+    fn leavers<'a>(&'a self, fleet: &'a Fleet, needs_nodes: bool) -> impl Iterator<Item = Leaver<'a>> {
+        let mut own = self.endings.iter_from(&crate::ending::Ending::FIRST).peekable();
+        let others = fleet.endings().take_while(move |_| needs_nodes);
+        let mut others = others.filter(|(_, queue)| !self.layout.spec.queues.contains_key(queue)).peekable();
+        let running = std::iter::from_fn(move || {
+            if let Some((ending, _)) = others.next_if(|(other, _)| own.peek().is_none_or(|own| *other < own.ending())) {
+                return Some(Leaver { id: ending.id, at: ending.at, quota: None, holder: None });
+            }
+            let holder = own.next()?;
+            let quota = Some((holder.queue, &holder.usage));
+            Some(Leaver { id: holder.id(), at: holder.ending().at, quota, holder: Some(holder) })
+        });
+        running.chain(self.claims.iter().map(|claim| Leaver {
+            id: claim.demand.id(),
+            at: UNKNOWN,
+            quota: Some((claim.demand.queue, &claim.usage)),
+            holder: None,
+        }))
+    }
+}
+
+impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
+    /// Doubles the number of those who have left until the Workload fits, bisects, and stays at that moment.
+    fn earliest(&mut self) -> Option<(Time, Plan)> {
+        let (mut too_few, mut enough) = (0, 0);
+        let mut plan = loop {
+            match self.plan_after(enough) {
+                Some(plan) => break plan,
+                None if self.gone.len() < enough => return None,
+                None => (too_few, enough) = (enough + 1, enough * 2 + 1),
+            }
+        };
+        enough = self.gone.len();
+        while too_few < enough {
+            let middle = too_few.midpoint(enough);
+            match self.plan_after(middle) {
+                Some(found) => (enough, plan) = (middle, found),
+                None => too_few = middle + 1,
+            }
+        }
+        let Some(at) = self.seen[..enough].last().map(|last| last.at) else { return Some((Time::MIN, plan)) };
+        // All who end at that very moment leave something over.
+        self.seen.extend(std::iter::from_fn(|| self.unseen.next_if(|next| next.at == at && at < UNKNOWN)));
+        let with_ties = self.seen.partition_point(|leaver| leaver.at <= at);
+        if at < UNKNOWN
+            && with_ties > enough
+            && let Some(plan) = self.plan_after(with_ties)
+        {
+            return Some((at, plan));
+        }
+        self.move_to(enough);
+        Some((at, plan))
+    }
+
+    /// Protections are left out of account, since they end too.
+    fn plan_after(&mut self, leavers: usize) -> Option<Plan> {
+        self.move_to(leavers);
+        let Self { tree, fleet, demand, .. } = *self;
+        let holders = &Vec::from_iter(self.holders.iter().map(Holders::unprotected));
+        let (is_barred, sight) = (tree.comebacks.bars(demand.queue), Sight::After(&self.gone));
+        let mut judge =
+            Judge { layout: &tree.layout, holders, ledger: &mut self.ledger, fleet, demand, is_barred, sight };
+        if let Verdict::Go(plan) = judge.verdict(Scan::new()) { Some(plan) } else { None }
+    }
+
+    fn move_to(&mut self, leavers: usize) {
+        let layout = &*self.tree.layout;
+        self.seen.extend(self.unseen.by_ref().take(leavers.saturating_sub(self.seen.len())));
+        let (from, to) = (self.gone.len(), leavers.min(self.seen.len()));
+        for Leaver { id, quota, holder, .. } in &self.seen[from.min(to)..from.max(to)] {
+            let holders = holder.and_then(|holder| Some((self.holders.get_mut(holder.queue)?, holder)));
+            if from < to {
+                self.gone.push(*id);
+                quota.inspect(|(queue, usage)| self.ledger.remove(layout, *queue, usage));
+                holders.and_then(|(holders, holder)| holders.remove(&holder.rank));
+            } else {
+                quota.inspect(|(queue, usage)| self.ledger.add(layout, *queue, usage));
+                holders.into_iter().for_each(|(holders, holder)| holders.insert(holder.clone()));
+            }
+        }
+        self.gone.truncate(to);
+    }
+}

@@ -1,0 +1,97 @@
+//! One number for how large a Workload is, and how long those of each size waited.
+
+use std::collections::BTreeMap;
+
+use berth_api::amounts::unit;
+use berth_engine::{Admission, Amount, Name, Workload, is_accelerator};
+use serde::Serialize;
+
+use crate::{Seconds, WorkloadReport};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Size {
+    cpus: f32,
+    gpus: f32,
+}
+
+impl Size {
+    pub(crate) fn of<'a>(amounts: impl Iterator<Item = (&'a Name, Amount)>) -> Self {
+        amounts.fold(Self::default(), |size, (resource, amount)| {
+            let count = (amount as f64 / unit(resource)) as f32;
+            match &**resource {
+                "cpu" => Self { cpus: size.cpus + count, ..size },
+                other if is_accelerator(other) => Self { gpus: size.gpus + count, ..size },
+                _ => size,
+            }
+        })
+    }
+
+    pub(crate) fn asked_by(workload: &Workload) -> Self {
+        Self::of(workload.pod_sets.iter().flat_map(|pods| {
+            pods.requests.iter().map(|(resource, each)| (resource, each.saturating_mul(pods.count.into())))
+        }))
+    }
+
+    pub(crate) fn given_by(admission: &Admission) -> Self {
+        Self::of(admission.grants().map(|grant| (&grant.resource, grant.amount)))
+    }
+}
+
+/// GPUs where anybody asks for them, and otherwise CPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Measure {
+    Cpus,
+    Gpus,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WaitsBySize {
+    pub measure: Measure,
+    /// Only those with Workloads that ran to their end, the smallest first.
+    pub classes: Vec<SizeClass>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct SizeClass {
+    /// A power of two, or 0. Its Workloads are larger than half of that.
+    pub up_to: u64,
+    pub workloads: usize,
+    pub mean_wait_seconds: f64,
+    pub longest_wait_seconds: Seconds,
+}
+
+impl Measure {
+    pub(crate) fn of(workloads: &[WorkloadReport]) -> Self {
+        if workloads.iter().any(|workload| workload.size.gpus > 0.0) { Self::Gpus } else { Self::Cpus }
+    }
+
+    pub fn apply(self, size: Size) -> f64 {
+        f64::from(if self == Self::Gpus { size.gpus } else { size.cpus })
+    }
+
+    pub fn unit(self) -> &'static str {
+        if self == Self::Gpus { "GPUs" } else { "CPUs" }
+    }
+
+    pub(crate) fn waits_by_size(self, workloads: &[WorkloadReport]) -> WaitsBySize {
+        let mut classes = BTreeMap::<u64, SizeClass>::new();
+        for workload in workloads.iter().filter(|own| own.started_seconds.and(own.ended_seconds).is_some()) {
+            let whole = self.apply(workload.size).ceil() as u64;
+            let up_to = if whole == 0 { 0 } else { whole.checked_next_power_of_two().unwrap_or(u64::MAX) };
+            let class = classes.entry(up_to).or_insert_with(|| SizeClass { up_to, ..SizeClass::default() });
+            class.workloads += 1;
+            class.mean_wait_seconds += workload.wait_seconds.0 as f64 / 1000.0;
+            class.longest_wait_seconds = class.longest_wait_seconds.max(workload.wait_seconds);
+        }
+        classes.values_mut().for_each(|class| class.mean_wait_seconds /= class.workloads as f64);
+        WaitsBySize { measure: self, classes: classes.into_values().collect() }
+    }
+}
+
+impl SizeClass {
+    /// Such as `2` or `5–8`.
+    pub fn range(&self) -> String {
+        if self.up_to <= 2 { self.up_to.to_string() } else { format!("{}–{}", self.up_to / 2 + 1, self.up_to) }
+    }
+}
