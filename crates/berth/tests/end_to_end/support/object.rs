@@ -2,7 +2,7 @@
 
 use berth_api::resources::API_VERSION;
 use kube::Client;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{block_on, eventually};
 
