@@ -369,6 +369,7 @@ impl Engine {
         for tree in &old {
             tree.saved_claims().for_each(|claim| _ = self.restore(claim, &tree.layout.spec));
         }
+        self.trees.iter_mut().zip(&old).for_each(|(tree, old)| tree.recall_patience(old));
         self.schedule_by(Tree::schedule_slowly, now)
     }
 }

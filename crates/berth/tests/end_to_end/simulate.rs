@@ -25,7 +25,7 @@ fn two_policies_are_compared_on_a_packed_log_and_names_stay_text_on_the_page() {
     };
     let runs: Value = serde_json::from_str(&simulate("json")).unwrap();
     let start_of_wide = |run: usize| runs["runs"][run]["workloads"][1]["started_seconds"].as_i64();
-    assert_eq!([start_of_wide(0), start_of_wide(1)], [Some(21_360), Some(3600)]);
+    assert_eq!([start_of_wide(0), start_of_wide(1)], [Some(21_400), Some(3600)]);
     assert!(
         simulate("table").lines().any(|row| row.starts_with("33–64") && row.contains("5h55m") && row.contains(" 59m"))
     );

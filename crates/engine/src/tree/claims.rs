@@ -22,7 +22,7 @@ pub(super) struct Claim {
     /// Those that have not stopped yet.
     pub(super) victims: Vec<WorkloadId>,
     /// The version of the tree at which it was last found to have to wait.
-    waits_at: Option<u64>,
+    pub(super) waits_at: Option<u64>,
 }
 
 /// A claim in terms that outlive its tree.

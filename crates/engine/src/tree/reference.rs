@@ -56,6 +56,15 @@ impl Tree {
         }
     }
 
+    /// Beside a reservation, time alone can turn a preemptor to other flavors. It goes on waiting for its victims.
+    pub(crate) fn recall_patience(&mut self, old: &Self) {
+        for claim in self.claims.iter_mut().filter(|_| !old.bookings.all().is_empty()) {
+            let waits =
+                old.claim_of(claim.demand.queue).is_some_and(|old_claim| old_claim.waits_at == Some(old.version));
+            claim.waits_at = waits.then_some(self.version);
+        }
+    }
+
     pub(crate) fn schedule_slowly(&mut self, fleet: &mut Fleet, now: Time, decisions: &mut Vec<Decision>) {
         self.schedule_with(
             &mut Exhaustive { passed_over: self.circling.iter().copied().collect() },
