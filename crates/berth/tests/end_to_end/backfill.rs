@@ -93,7 +93,8 @@ fn every_waiting_job_gets_an_estimate_or_the_cause_of_having_none() {
     team.submit(job("third", 3)).waits_because("at most");
     team.submit(job("astray", 1).label(keys::QUEUE, "mian")).waits_because("no LocalQueue");
 
-    let all = berth_reports(&team.user(), "queue", |line| line["waiting"].as_array().is_some_and(|all| all.len() == 4));
+    let user = team.user();
+    let all = berth_reports(&user, "queue", |line| line["waiting"].as_array().is_some_and(|all| all.len() == 4));
     let facts =
         |own: &Value| json!([own["job"], own["position"], own["start"]["after"], own["start"]["cause"].is_string()]);
     assert_eq!(
@@ -110,9 +111,9 @@ fn every_waiting_job_gets_an_estimate_or_the_cause_of_having_none() {
     assert_eq!(behind["outlook"], "unknown");
     assert_eq!([&too_large["outlook"], &astray["outlook"]], ["never", "never"]);
 
-    let table = berth(&team.user(), "queue main --limit 1").unwrap();
+    let table = berth(&user, "queue main --limit 1").unwrap();
     assert!(table.contains("when estimates/job/tenant reaches its limit") && table.contains("and 2 more"), "{table}");
-    assert!(berth(&team.user(), "queue nowhere").unwrap_err().contains("no ClusterQueue or LocalQueue \"nowhere\""));
+    assert!(berth(&user, "queue nowhere").unwrap_err().contains("no ClusterQueue or LocalQueue \"nowhere\""));
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Tree {
         }
         self.planned.add(&self.layout, demand.queue, &usage);
         let asks = for_room(Ask::all(Some(&self.layout.queues[demand.queue].spec), &demand.workload, &admission));
-        self.bookings.outdate();
+        self.version += u64::from(!self.layout.backfilling.is_empty());
         self.claims.push(Claim { demand, admission, usage, asks, victims, waits_at: None });
     }
 
