@@ -60,13 +60,13 @@ impl Bookings {
         self.all.extract_if(.., |booking| booking.demand.id() == id).count() > 0
     }
 
-    fn outline(&self) -> Vec<(WorkloadId, Time)> {
-        self.all.iter().map(|booking| (booking.demand.id(), booking.at)).collect()
+    fn outline(&self) -> Vec<(WorkloadId, Time, usize)> {
+        self.all.iter().map(|booking| (booking.demand.id(), booking.at, booking.gone.len())).collect()
     }
 }
 
 impl Tree {
-    /// Has everyone judged again if a reservation has changed hands by an arrival or by time alone.
+    /// Has everyone judged again if a reservation has changed by an arrival or by time alone.
     pub(super) fn book_afresh(&mut self, fleet: &mut Fleet) {
         let before = self.bookings.outline();
         self.book(fleet);
