@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Tree;
 use super::booking::{Booking, Stance};
-use super::demand::Demand;
+use super::demand::{Demand, Need};
 use super::flavors::Scan;
 use super::layout::Member;
 use super::verdict::{Plan, Verdict};
@@ -115,8 +115,11 @@ impl Tree {
         while passed_over < MAX_PASSED_OVER {
             let in_turn = self.lines[queue].in_turn(&self.holders[queue].scores, favoured, self.now);
             let next = in_turn.filter(|demand| Some(demand.id()) != claimant).nth(passed_over)?.clone();
+            // Flavors are chosen greedily, so several pod sets may fit a busy queue and not an empty one.
+            let may_be_lucky = next.workload.pod_sets.len() > 1 && next.form.needs.iter().any(Need::has_choice);
             match self.foresee(&next, fleet) {
                 Some(booking) => return Some(booking),
+                None if may_be_lucky && passed_over < MAX_PASSED_OVER / 2 => passed_over += 1,
                 None if self.lack(&next, fleet).is_some_and(|lack| lack.is_lasting()) => self.park(next, fleet),
                 None => passed_over += 1,
             }
