@@ -18,7 +18,7 @@ pub struct Estimate {
 pub enum Doubt {
     /// No amount of waiting helps.
     Never,
-    /// It waits for something that has no time limit.
+    /// It waits for something whose end is not known, such as a Workload without a time limit.
     NoEndInSight,
     /// The forecast was stopped before it got that far.
     TooFar,

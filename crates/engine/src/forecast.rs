@@ -22,6 +22,8 @@ pub(crate) struct Forecast<'a> {
     engine: Engine,
     precedents: &'a Precedents,
     wanted: FxHashSet<WorkloadId>,
+    /// The cohort trees whose Workloads can make room for those. None if all can, since they share nodes.
+    trees: Option<FxHashSet<usize>>,
     ends: BTreeSet<(Time, WorkloadId)>,
     end_of: FxHashMap<WorkloadId, Time>,
     pub(crate) starts: FxHashMap<WorkloadId, Start>,
@@ -39,8 +41,19 @@ impl<'a> Forecast<'a> {
         may_go_on: &mut dyn FnMut() -> bool,
     ) -> Self {
         let (ends, end_of, starts) = Default::default();
-        let mut forecast =
-            Self { engine, precedents, wanted, ends, end_of, starts, used_precedents: false, was_cut_short: false };
+        let trees = FxHashSet::from_iter(wanted.iter().filter_map(|id| engine.tree_of(*id)));
+        let trees = Some(trees).filter(|trees| !trees.iter().any(|&tree| engine.trees[tree].layout.checks_nodes()));
+        let mut forecast = Self {
+            engine,
+            precedents,
+            wanted,
+            trees,
+            ends,
+            end_of,
+            starts,
+            used_precedents: false,
+            was_cut_short: false,
+        };
         forecast.begin();
         let (mut moment, mut idle_steps) = (Some(forecast.engine.now), 0);
         while let Some(now) = moment.filter(|_| !forecast.wanted.is_empty() && idle_steps < MAX_IDLE_STEPS) {
@@ -74,16 +87,18 @@ impl<'a> Forecast<'a> {
 
     fn step(&mut self, now: Time) {
         self.engine.set_time(now);
-        let mut after = None;
+        let (mut last_ended, mut ended_in) = (None, FxHashMap::default());
         while let Some(&(_, id)) = self.ends.first().filter(|(end, _)| *end <= now) {
+            ended_in.insert(self.engine.tree_of(id), id);
+            last_ended = Some(id).filter(|_| self.trees.is_none());
             self.end(id);
-            after = Some(id);
         }
         let mut has_more = true;
         while std::mem::take(&mut has_more) {
             for decision in self.engine.schedule(now) {
                 match decision {
                     Decision::Admit { id, .. } => {
+                        let after = ended_in.get(&self.engine.tree_of(id)).copied().or(last_ended);
                         self.starts.extend(self.wanted.take(&id).map(|id| (id, Start { at: now, after })));
                         self.plan_end(id, false);
                         has_more |= self.engine.policy.one_start_at_a_time;
@@ -99,14 +114,15 @@ impl<'a> Forecast<'a> {
     }
 
     fn plan_end(&mut self, id: WorkloadId, was_running: bool) {
+        let matters = self.trees.as_ref().zip(self.engine.tree_of(id)).is_none_or(|(trees, own)| trees.contains(&own));
         let Some(Entry { workload, holding: Some(holding) }) = self.engine.entries.get(&id).cloned() else { return };
         let (now, limit) =
             (self.engine.now, self.engine.queue(&workload.queue).and_then(|queue| queue.time_left(&workload)));
         let start = holding.started.unwrap_or(now);
         let usual = self.precedents.expect(&workload, was_running.then_some(now.saturating_sub(start)));
         let length = usual.into_iter().chain(limit).min();
-        self.used_precedents |= length != limit;
-        if let Some(end) = length.map(|length| start.saturating_add(length).max(now)) {
+        self.used_precedents |= matters && length != limit;
+        if let Some(end) = length.filter(|_| matters).map(|length| start.saturating_add(length).max(now)) {
             self.ends.insert((end, id));
             self.end_of.insert(id, end);
         }
@@ -125,5 +141,11 @@ impl<'a> Forecast<'a> {
         let Some(workload) = self.engine.entries.get(&id).map(|entry| entry.workload.displaced()) else { return };
         self.end(id);
         self.engine.put(id, workload, None);
+    }
+}
+
+impl Engine {
+    fn tree_of(&self, id: WorkloadId) -> Option<usize> {
+        Some(self.queues.get(&self.entries.get(&id)?.workload.queue)?.0)
     }
 }

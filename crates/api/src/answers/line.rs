@@ -28,7 +28,7 @@ impl Default for LineQuery {
 pub struct Line {
     pub at: Timestamp,
     pub cluster_queues: Vec<QueueLength>,
-    /// By ClusterQueue, and in each in order. Last come those that have reached none.
+    /// By ClusterQueue, and in each in order. Last come those that have reached none, or wait for admission checks.
     pub waiting: Vec<Waiter>,
     /// How many more there are beyond the limit.
     pub omitted: usize,
@@ -114,14 +114,20 @@ impl Start {
         }
     }
 
+    pub fn awaiting_checks() -> Self {
+        Self::untimed(Outlook::Unknown, "its admission checks decide")
+    }
+
     pub fn of(Estimate { by_limits, by_precedents }: Estimate) -> Self {
         let start = match by_limits {
             Ok(start) => {
                 Self { outlook: Outlook::Estimated, by: moment(start.at), after: None, about: None, cause: None }
             }
             Err(Doubt::Never) => Self::untimed(Outlook::Never, "the job, its queue or the nodes must change"),
-            Err(Doubt::NoEndInSight) => Self::untimed(Outlook::Unknown, "it waits for work that has no time limit"),
-            Err(Doubt::TooFar) => Self::untimed(Outlook::Unknown, "it is too far down the line to work out"),
+            Err(Doubt::NoEndInSight) => {
+                Self::untimed(Outlook::Unknown, "no time limit says when its way will be clear")
+            }
+            Err(Doubt::TooFar) => Self::untimed(Outlook::Unknown, "too much happens before its turn to work it out"),
         };
         let about = by_precedents.and_then(|start| moment(start.at));
         Self { about, outlook: if about.is_some() { Outlook::Estimated } else { start.outlook }, ..start }

@@ -42,7 +42,8 @@ fn row(report: &Report, own: &WorkloadReport, axis: TimeAxis, y: f64) -> Markup 
     };
     let lost_runs = report.preemptions.iter().filter(|preemption| preemption.victim == name);
     let short = String::from_iter(name.chars().take(NAME_LENGTH).chain(name.chars().nth(NAME_LENGTH).map(|_| '…')));
-    let size = format!("{} {}", at(measure.apply(own.size)), measure.unit());
+    let count = at(measure.apply(own.size));
+    let size = format!("{count} {}", if count == 1.0 { measure.unit().trim_end_matches('s') } else { measure.unit() });
     html! {
         g {
             title {

@@ -157,3 +157,18 @@ fn jobs_that_have_finished_tell_how_long_the_next_will_run() {
     let start = &line(&team, |line| line["waiting"][1]["start"]["about"].is_string())["waiting"][1]["start"];
     assert_eq!([&start["outlook"], &start["by"]], [&json!("estimated"), &Value::Null]);
 }
+
+#[test]
+fn a_running_job_can_shorten_its_deadline_and_not_put_it_off() {
+    let team = Team::new("deadline", 1);
+    backfill(&team, "Easy");
+    let tenant = team.submit(job("tenant", 1).with(json!({"spec": {"activeDeadlineSeconds": 3600}})));
+    tenant.runs(1);
+    let started = second(&tenant.workload().condition("Admitted", "True")["lastTransitionTime"]);
+    for seconds in [1800, 99_999] {
+        tenant.patch(json!({"spec": {"activeDeadlineSeconds": seconds}}));
+    }
+    team.submit(job("next", 1)).waits_for_quota();
+    let shown = line(&team, |line| line["waiting"][0]["start"]["by"].is_string());
+    assert_eq!(second(&shown["waiting"][0]["start"]["by"]), started + 1800);
+}

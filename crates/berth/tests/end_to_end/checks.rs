@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Job, KUEUE, Team, job, merged};
+use crate::support::{Job, KUEUE, Team, berth_reports, job, merged};
 
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
@@ -44,6 +44,8 @@ fn a_job_is_retried_and_then_starts_with_what_its_check_adds() {
 fn a_rejected_job_is_deactivated_and_frees_its_reservation() {
     let team = team_with_a_check("rejection");
     let rejected = team.submit(job("rejected", 1));
+    let line = berth_reports(&team.user(), "queue", |line| line["waiting"][0]["start"]["outlook"] == "unknown");
+    assert_eq!(line["waiting"][0]["start"]["cause"], "its admission checks decide");
     answer(&team, &rejected, json!({"state": "Rejected"}));
     rejected.workload().has("/spec/active", false);
     team.submit(job("next", 1)).workload().is("QuotaReserved");

@@ -23,7 +23,13 @@ impl Draft<'_> {
             Limit::Total(limit) => (limit - used, format!("its maximum execution time of {}s", limit / 1000)),
             Limit::EachRun(limit) => {
                 queue?.backfill?;
-                (limit + DEADLINE_GRACE, format!("its activeDeadlineSeconds of {}", limit / 1000))
+                (
+                    limit + DEADLINE_GRACE,
+                    format!(
+                        "its activeDeadlineSeconds of {}, which cannot be raised in a queue that backfills",
+                        limit / 1000
+                    ),
+                )
             }
             Limit::None => {
                 let (limit, label) = (queue?.default_limit?, keys::TIME_LIMIT);

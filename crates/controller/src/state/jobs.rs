@@ -24,6 +24,8 @@ use crate::request::Request;
 pub(super) struct JobRecord {
     pub(super) meta: Meta,
     pub(super) digest: JobDigest,
+    /// The shortest `activeDeadlineSeconds` that it has had since it was started.
+    pub(super) tightest_deadline: Option<u32>,
     /// The whole job, kept only while a Workload may have to be made from it.
     json: Option<Box<RawValue>>,
     /// What its user was last told is wrong, so as not to say it again.
@@ -82,11 +84,17 @@ impl State {
             (old.meta.generation, &old.digest.queue, controller(&old.meta))
                 != (meta.generation, &digest.queue, controller(&meta))
         });
-        let has_new_deadline = old.as_ref().and_then(|old| old.digest.deadline) != digest.deadline;
+        let earlier = old.as_ref().filter(|_| !digest.is_suspended).and_then(|old| old.tightest_deadline);
+        let tightest_deadline = earlier.into_iter().chain(digest.deadline).min();
+        let has_new_deadline = old.as_ref().map_or([None; 2], |old| [old.digest.deadline, old.tightest_deadline])
+            != [digest.deadline, tightest_deadline];
         let (complaint, descent) = old.map_or((None, None), |old| {
             (old.complaint, old.descent.filter(|_| controller(&old.meta) == controller(&meta)))
         });
-        self.jobs.insert(id, Box::new(JobRecord { meta, digest, json: Some(json), complaint, descent, membership }));
+        self.jobs.insert(
+            id,
+            Box::new(JobRecord { meta, digest, tightest_deadline, json: Some(json), complaint, descent, membership }),
+        );
         self.job_by_uid.insert(uid.clone(), id);
         if has_new_deadline {
             Vec::from_iter(self.workloads_of(&uid).map(|(workload, _)| workload))

@@ -12,8 +12,10 @@ use berth_engine::{Amount, Engine, Name, Precedents, Time};
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 
 const PAUSING: &str = "Pausing after an eviction or a refused admission";
+const CHECKING: &str = "It has its quota, and waits for its admission checks";
 const ADMITTING: &str = "It is being admitted";
 
 /// A line whose Workloads have no reasons or estimates yet, unless something holds them up.
@@ -36,6 +38,10 @@ fn job_of(stored: &StoredWorkload) -> Option<String> {
     stored.owner().map(|owner| format!("{}/{}", owner.kind.to_ascii_lowercase(), owner.name))
 }
 
+fn awaits_checks(stored: &StoredWorkload) -> bool {
+    stored.is(QUOTA_RESERVED) && ![ADMITTED, EVICTED, FINISHED].into_iter().any(|type_| stored.is(type_))
+}
+
 impl State {
     /// None if the query names a queue that the asker has no way to.
     pub(crate) fn sketch(&self, scope: Option<&str>, LineQuery { queue, limit }: &LineQuery) -> Option<Sketch> {
@@ -50,12 +56,10 @@ impl State {
         let mut groups = BTreeMap::from_iter(wanted.map(|(_, shared)| (Name::from(shared), Vec::new())));
         let lines = self.lines(|queue| groups.contains_key(queue));
         groups.extend(lines);
-        let mut astray = Vec::from_iter(
-            self.workloads
-                .iter()
-                .map(|(id, record)| (*id, &**record))
-                .filter(|(_, record)| record.stored.is_pending() && record.contribution.is_none()),
-        );
+        let mut astray =
+            Vec::from_iter(self.workloads.iter().map(|(id, record)| (*id, &**record)).filter(|(_, record)| {
+                record.stored.is_pending() && record.contribution.is_none() || awaits_checks(&record.stored)
+            }));
         astray.sort_unstable_by_key(|(id, _)| *id);
 
         let mut line = Line { at: self.now, cluster_queues: Vec::new(), waiting: Vec::new(), omitted: 0 };
@@ -66,7 +70,8 @@ impl State {
                 in_scope(&stored.meta.namespace) && (is_whole || is_named(&stored.spec.queue))
             });
             for (&(id, record), position) in asked.by_ref().take(*limit) {
-                let is_in_line = matches!(record.standing, Standing::InLine(_)) || record.assumed.is_some();
+                let is_in_line =
+                    queue.is_some() && (matches!(record.standing, Standing::InLine(_)) || record.assumed.is_some());
                 open.extend(is_in_line.then_some((line.waiting.len(), id)));
                 line.waiting.push(self.waiter(record, queue, is_in_line.then_some(position)));
             }
@@ -96,6 +101,11 @@ impl State {
         }
         let default_limit = queue.and_then(|name| self.catalog.cluster().queues.get(name)?.default_limit);
         let hindrance = if let Standing::Hindered(why) = &record.standing { Some(&**why) } else { None };
+        let (reason, start) = if awaits_checks(stored) {
+            (CHECKING.to_owned(), Start::awaiting_checks())
+        } else {
+            (hindrance.map_or(PAUSING.to_owned(), ToString::to_string), Start::held_up(hindrance))
+        };
         Waiter {
             namespace: stored.meta.namespace.clone(),
             workload: stored.meta.name.clone(),
@@ -108,8 +118,8 @@ impl State {
             requests: requests.iter().map(|(resource, sum)| (resource.clone(), quantity(resource, *sum))).collect(),
             time_limit_seconds: self.limit_of(stored).for_engine(0).0.or(default_limit).map(|limit| limit / 1000),
             has_reservation: false,
-            reason: hindrance.map_or(PAUSING.to_owned(), ToString::to_string),
-            start: Start::held_up(hindrance),
+            reason,
+            start,
         }
     }
 

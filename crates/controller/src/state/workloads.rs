@@ -14,6 +14,7 @@ use jiff::Timestamp;
 
 use super::directory::Key;
 use super::intents::{Assumed, Preemption};
+use super::jobs::JobRecord;
 use super::lanes::Lane;
 use super::lodging::Upheaval;
 use super::tally::Contribution;
@@ -240,8 +241,14 @@ impl State {
         }
     }
 
+    /// A job that may have overtaken by its deadline cannot put that off.
     pub(super) fn limit_of(&self, stored: &StoredWorkload) -> Limit {
-        Limit::of(stored.spec.time_limit, self.job_of(stored).and_then(|(_, job)| job.digest.deadline))
+        let queue =
+            stored.status.admission.as_ref().and_then(|own| self.catalog.cluster().queues.get(&*own.cluster_queue));
+        let is_planned_on = queue.is_some_and(|queue| queue.backfill.is_some());
+        let deadline =
+            |(_, job): (_, &JobRecord)| if is_planned_on { job.tightest_deadline } else { job.digest.deadline };
+        Limit::of(stored.spec.time_limit, self.job_of(stored).and_then(deadline))
     }
 
     /// Remembers how long a Workload ran that has come to its own end.

@@ -197,3 +197,41 @@ fn the_reservation_passes_over_a_workload_that_foreign_pods_keep_from_its_nodes(
     world.run("next", 0, gang(1, 7));
     assert_eq!(world.reservation("q"), Some(("next", Some(102))));
 }
+
+#[test]
+fn an_overdue_holder_that_knows_no_end_keeps_every_flavor_that_could_take_it() {
+    let mut world = World::classical([("q", easy(&[4, 4, 2]))]);
+    world.submit("server", "q", 0, 2);
+    assert_eq!(world.submit("batch", "q", 0, 3), "batch@b");
+    world.submit("wide", "q", 0, 4);
+    world.now += 1_000_000;
+    assert_eq!(world.submit("narrow", "q", 0, 1), "narrow@c");
+    assert_eq!(world.finish("batch"), "wide@b");
+}
+
+#[test]
+fn an_overdue_holder_keeps_all_nodes_from_its_own_queue_and_only_one_from_strangers() {
+    let free = gpu_queue(&[100], CapacityCheck::Free);
+    let mut world = World::classical([("q", free.clone().backfilling(false)), ("stranger", free)])
+        .with_nodes(&[("n1", 8), ("n2", 8)]);
+    world.run("older", 0, gang(1, 5).on("n1"));
+    world.run("newer", 0, gang(1, 5).on("n2"));
+    world.run("whole", 0, gang(1, 8));
+    world.now += 1_000_000;
+    assert_eq!(world.submit_sets("own", "q", 0, vec![gang(1, 1)]), "");
+    world.submit_sets("foreign", "stranger", 0, vec![gang(1, 1)]);
+    assert_eq!(world.seats("foreign"), "n2:1");
+}
+
+#[test]
+fn a_reservation_waits_for_the_end_of_a_protection_unless_room_comes_sooner() {
+    for (peers_limit, start) in [(5000, 1002), (100, 103)] {
+        let protecting = ClusterQueue { min_runtime: 1_000_000, ..easy(&[8]) };
+        let mut world = World::classical([("q", protecting.preempting(Victims::LowerPriority, Victims::Nobody))]);
+        world.submit("low", "q", 0, 3);
+        world.limited_to(peers_limit).submit("peer", "q", 1, 3);
+        world.submit("urgent", "q", 1, 5);
+        assert_eq!(world.reservation("q"), Some(("urgent", Some(start))));
+        assert_eq!(world.limited_to(10).submit("short", "q", 1, 2), "short@a");
+    }
+}

@@ -81,3 +81,18 @@ fn a_forecast_that_is_stopped_says_so() {
     let estimates = world.engine.estimate(&[world.id("next")], &Precedents::default(), || || false);
     assert_eq!(estimates[0].by_limits, Err(Doubt::TooFar));
 }
+
+#[test]
+fn only_the_ends_in_its_own_cohort_tree_are_played_and_named() {
+    let mut world = World::classical([("q", queue(&[4])), ("far", queue(&[4]))]);
+    world.limited_to(100).submit("tenant", "q", 0, 4);
+    world.limited_to(99).submit("coincidence", "far", 0, 2);
+    world.limited_to(10).submit("sooner", "far", 0, 2);
+    world.submit("next", "q", 0, 4);
+    let two_steps = || {
+        let mut steps = 0..2;
+        move || steps.next().is_some()
+    };
+    let estimate = world.engine.estimate(&[world.id("next")], &Precedents::default(), two_steps)[0];
+    assert_eq!(estimate.by_limits, Ok(world.after("tenant", 102)));
+}

@@ -51,6 +51,8 @@ pub(super) struct Booking {
     /// Those who are not in that ledger.
     pub(super) gone: FxHashSet<WorkloadId>,
     pub(super) earmark: Option<Arc<Earmark>>,
+    /// For the holder's own queue. Only that is kept off all nodes, so that one job cannot close the cluster.
+    pub(super) earmark_at_home: Option<Arc<Earmark>>,
     pub(super) stance: Stance,
 }
 

@@ -56,7 +56,7 @@ impl Tree {
     fn waits_for_protections(&self, demand: &Demand, fleet: &Fleet) -> bool {
         let could_go = |holders: &[Holders]| self.could_go(demand, holders, fleet, Sight::Blind);
         self.holders.iter().any(|holders| holders.next_end_of_protection().is_some())
-            && could_go(&Vec::from_iter(self.holders.iter().map(Holders::unprotected)))
+            && could_go(&Vec::from_iter(self.holders.iter().map(|holders| holders.protected_at(None))))
             && !could_go(&self.holders)
     }
 

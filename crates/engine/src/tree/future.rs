@@ -8,7 +8,7 @@ use super::booking::{Booking, Rank, Stance};
 use super::demand::Demand;
 use super::flavors::{Judge, Scan};
 use super::holders::{Holder, Holders};
-use super::layout::Member;
+use super::layout::{Layout, Member};
 use super::ledger::{Ledger, Usage};
 use super::overtaking::Sight;
 use super::verdict::{Plan, Verdict};
@@ -31,6 +31,7 @@ struct Future<'a, Leavers: Iterator> {
     ledger: Ledger,
     /// Empty if the Workload may preempt nobody.
     holders: Vec<Holders>,
+    heeds_protection: bool,
     seen: Vec<Leaver<'a>>,
     unseen: Peekable<Leavers>,
     /// The first of those seen.
@@ -40,37 +41,33 @@ struct Future<'a, Leavers: Iterator> {
 impl Tree {
     /// None if it would not fit even with every Workload gone.
     pub(super) fn foresee(&self, demand: &Arc<Demand>, fleet: &Fleet) -> Option<Booking> {
-        let (layout, mut ledger) = (&*self.layout, self.held.clone());
-        self.claims.iter().for_each(|claim| ledger.add(layout, claim.demand.queue, &claim.usage));
-        let spec = &layout.queues[demand.queue].spec;
-        let preempts = [spec.preemption.within_queue, spec.preemption.reclaim] != [Victims::Nobody; 2];
-        let holders = if preempts { self.holders.clone() } else { Vec::new() };
-        let unseen = self.leavers(fleet, !demand.form.sites.is_empty()).peekable();
-        let mut future =
-            Future { tree: self, fleet, demand, ledger, holders, seen: Vec::new(), unseen, gone: Vec::new() };
+        let mut future = self.future(demand, fleet, false);
         let (at, plan) = future.earliest()?;
-        let holder = demand.place.seniority();
-        let earmark = if at == UNKNOWN && demand.place.queued_at <= spec.overdue_cutoff(self.now) {
-            // The guess at who ends first has failed for long enough: nothing counts as left over any more.
-            future.move_to(future.seen.partition_point(|leaver| leaver.at < UNKNOWN));
-            Some(fleet.earmark_all(holder, at, &plan.asks, &future.gone))
-        } else {
-            for victim in &plan.victims {
-                future.ledger.remove(layout, victim.holder.queue, &victim.holder.usage);
-                future.gone.push(victim.holder.id());
-            }
-            (!plan.asks.is_empty()).then(|| fleet.earmark(holder, at, &plan.asks, &future.gone)).flatten()
+        let protections = plan.victims.iter().filter_map(|victim| victim.holder.safe_until());
+        let Some(safe_until) = protections.max().filter(|end| *end > at.max(self.now)) else {
+            return Some(future.book(demand, at, plan));
         };
-        Some(Booking {
-            demand: demand.clone(),
-            rank: Rank::of(layout, &self.held, demand, plan.choice.borrowing),
-            at,
-            earmark: earmark.filter(|_| !plan.asks.is_empty()).map(Arc::new),
-            usage: plan.choice.usage,
-            ledger: future.ledger.into(),
-            gone: future.gone.into_iter().collect(),
-            stance: Stance::Waits,
+        // Others may make room before those victims can be touched.
+        let mut other = self.future(demand, fleet, true);
+        Some(match other.earliest().filter(|(at, _)| *at <= safe_until) {
+            Some((at, plan)) => other.book(demand, at, plan),
+            None => future.book(demand, safe_until, plan),
         })
+    }
+
+    fn future<'a>(
+        &'a self,
+        demand: &'a Demand,
+        fleet: &'a Fleet,
+        heeds_protection: bool,
+    ) -> Future<'a, impl Iterator<Item = Leaver<'a>>> {
+        let mut ledger = self.held.clone();
+        self.claims.iter().for_each(|claim| ledger.add(&self.layout, claim.demand.queue, &claim.usage));
+        let rules = self.layout.queues[demand.queue].spec.preemption;
+        let preempts = [rules.within_queue, rules.reclaim] != [Victims::Nobody; 2];
+        let holders = if preempts { self.holders.clone() } else { Vec::new() };
+        let (unseen, seen, gone) = (self.leavers(fleet, !demand.form.sites.is_empty()).peekable(), vec![], vec![]);
+        Future { tree: self, fleet, demand, ledger, holders, heeds_protection, seen, unseen, gone }
     }
 
     /// In the order of their ends. Preemptors that have yet to start come last.
@@ -96,6 +93,38 @@ impl Tree {
 }
 
 impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
+    fn book(mut self, demand: &Arc<Demand>, at: Time, plan: Plan) -> Booking {
+        let Self { tree, fleet, .. } = self;
+        let (layout, holder, needs_nodes) = (&*tree.layout, demand.place.seniority(), !plan.asks.is_empty());
+        let gone = || Vec::from_iter(self.gone.iter().copied().chain(plan.victim_ids()));
+        let earmark = needs_nodes.then(|| fleet.earmark(holder, at, &plan.asks, &gone())).flatten().map(Arc::new);
+        let (mut usage, mut earmark_at_home) = (plan.choice.usage.clone(), earmark.clone());
+        if at == UNKNOWN && demand.place.queued_at <= layout.queues[demand.queue].spec.overdue_cutoff(tree.now) {
+            // The guess at who ends first has failed for long enough: nothing counts as left over any more.
+            self.move_to(self.seen.partition_point(|leaver| leaver.at < UNKNOWN));
+            for (slot, amount) in on_every_flavor(layout, demand).iter() {
+                usage.add(slot, (amount - usage.get(slot)).max(0));
+            }
+            earmark_at_home = needs_nodes.then(|| Arc::new(fleet.earmark_all(holder, at, &plan.asks, &self.gone)));
+        } else {
+            for victim in &plan.victims {
+                self.ledger.remove(layout, victim.holder.queue, &victim.holder.usage);
+                self.gone.push(victim.holder.id());
+            }
+        }
+        Booking {
+            demand: demand.clone(),
+            rank: Rank::of(layout, &tree.held, demand, plan.choice.borrowing),
+            at,
+            earmark,
+            earmark_at_home,
+            usage,
+            ledger: self.ledger.into(),
+            gone: self.gone.into_iter().collect(),
+            stance: Stance::Waits,
+        }
+    }
+
     /// Doubles the number of those who have left until the Workload fits, bisects, and stays at that moment.
     fn earliest(&mut self) -> Option<(Time, Plan)> {
         let (mut too_few, mut enough) = (0, 0);
@@ -128,11 +157,12 @@ impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
         Some((at, plan))
     }
 
-    /// Protections are left out of account, since they end too.
     fn plan_after(&mut self, leavers: usize) -> Option<Plan> {
         self.move_to(leavers);
         let Self { tree, fleet, demand, .. } = *self;
-        let holders = &Vec::from_iter(self.holders.iter().map(Holders::unprotected));
+        let last_end = self.seen[..self.gone.len()].last().map_or(Time::MIN, |last| last.at);
+        let moment = self.heeds_protection.then_some(last_end.max(tree.now));
+        let holders = &Vec::from_iter(self.holders.iter().map(|holders| holders.protected_at(moment)));
         let (is_barred, sight) = (tree.comebacks.bars(demand.queue), Sight::After(&self.gone));
         let mut judge =
             Judge { layout: &tree.layout, holders, ledger: &mut self.ledger, fleet, demand, is_barred, sight };
@@ -156,4 +186,18 @@ impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
         }
         self.gone.truncate(to);
     }
+}
+
+/// What the Workload needs, once on each flavor that is large enough for it.
+fn on_every_flavor(layout: &Layout, demand: &Demand) -> Usage {
+    let mut usage = Usage::default();
+    for need in &demand.form.needs {
+        for slots in need.offers(layout, demand.queue) {
+            let amounts = need.resources.iter().map(|&(resource, size)| (slots[resource], demand.least[size]));
+            if amounts.clone().all(|(slot, amount)| amount <= layout.limits(demand.queue, slot).ceiling) {
+                amounts.for_each(|(slot, amount)| usage.add(slot, amount));
+            }
+        }
+    }
+    usage
 }

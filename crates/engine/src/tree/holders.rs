@@ -59,6 +59,11 @@ impl Holder {
         if self.rank.running { self.by_limit } else { self.by_limit.overdue() }
     }
 
+    /// Until when it may keep its quota from a preemptor.
+    pub(super) fn safe_until(&self) -> Option<Time> {
+        self.protection().map(|(end, _)| end.min(self.by_limit.at))
+    }
+
     fn protection(&self) -> Option<Protection> {
         self.protected_until.filter(|_| self.rank.running).map(|end| (end, self.id()))
     }
@@ -155,8 +160,12 @@ impl Holders {
         has_ended_any
     }
 
-    pub(super) fn unprotected(&self) -> Self {
-        Self { protections: Sorted::default(), ..self.clone() }
+    /// With the protections that outlast the moment or, without one, with none.
+    pub(super) fn protected_at(&self, moment: Option<Time>) -> Self {
+        let Some(moment) = moment else { return Self { protections: Sorted::default(), ..self.clone() } };
+        let mut then = self.clone();
+        then.end_protections(moment);
+        then
     }
 
     /// Those that use any of `slots` and yield to the preemptor, in order.

@@ -59,7 +59,9 @@ impl<'a> Judge<'a> {
                 && earmark.holder < self.demand.place.seniority()
                 && outlasts(self.demand.length, now, earmark.at)
         });
-        let own = self.binding(borrowing).filter_map(|booking| booking.earmark.clone());
+        let own = self.binding(borrowing).filter_map(|booking| {
+            if booking.demand.queue == self.demand.queue { &booking.earmark_at_home } else { &booking.earmark }.clone()
+        });
         let avoids = Vec::from_iter(own.chain(foreign.map(|(_, earmark)| earmark.clone())));
         asks.iter_mut().for_each(|ask| ask.avoids.clone_from(&avoids));
         asks

@@ -132,6 +132,7 @@ impl Scenario {
         if !reader.problems.is_empty() {
             return Err(InputError(reader.problems));
         }
+        reader.warn_of_idle_overrides();
         let mut scenario = reader.scenario;
         scenario.complete();
         Ok(scenario)
@@ -196,6 +197,19 @@ impl<'a> Reader<'a> {
             return false;
         }
         !self.overrides.is_empty() && self.overrides.get_mut(&key()).map(|has_replaced| *has_replaced = true).is_some()
+    }
+
+    fn warn_of_idle_overrides(&mut self) {
+        let locals = self.scenario.catalog.local_queues.values().flat_map(|own| own.values());
+        let reached = FxHashSet::from_iter(locals.map(|local| local.spec.cluster_queue.clone()));
+        let new = self.overrides.iter().filter(|((kind, ..), has_replaced)| kind == "ClusterQueue" && !**has_replaced);
+        let mut idle = Vec::from_iter(new.map(|((.., name), _)| name.clone()).filter(|name| !reached.contains(name)));
+        idle.sort();
+        for name in idle {
+            self.warn(format!(
+                "ClusterQueue {name} of --compare gets no jobs; give it the name of the queue that it is to replace"
+            ));
+        }
     }
 
     fn report(&mut self, identity: &Identity, Origin { file, line }: Origin, problems: &Problems) {

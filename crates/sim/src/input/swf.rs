@@ -26,11 +26,13 @@ pub(super) fn is_log(name: &str) -> bool {
 
 /// Each row that is more than a comment, with its line.
 pub(super) fn entries(text: &str) -> impl Iterator<Item = (usize, Result<Entry, String>)> {
-    (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter_map(|(line, row)| {
-        let data = row.split([';', '#']).next()?.split(|c: char| c.is_whitespace() || c == ',');
-        let fields = Vec::from_iter(data.filter(|field| !field.is_empty()));
-        (!fields.is_empty()).then(|| (line, entry(&fields)))
-    })
+    (1..).zip(text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))).filter_map(
+        |(line, row)| {
+            let data = row.split([';', '#']).next()?.split(|c: char| c.is_whitespace() || c == ',');
+            let fields = Vec::from_iter(data.filter(|field| !field.is_empty()));
+            (!fields.is_empty()).then(|| (line, entry(&fields)))
+        },
+    )
 }
 
 fn entry(fields: &[&str]) -> Result<Entry, String> {
@@ -53,6 +55,9 @@ fn entry(fields: &[&str]) -> Result<Entry, String> {
         |field, meaning| number(field, meaning).map(|own| own.map(|own| own.ceil() as u32).filter(|own| *own > 0));
     let (serial, limit) = (positive(1, "job number")?, positive(9, "requested time")?);
     let size = positive(8, "requested processors")?.or(positive(5, "allocated processors")?);
+    if let Some((field, text)) = (1..).zip(fields).find(|(_, text)| text.parse::<f64>().is_err()) {
+        return Err(format!("field {field}: {text:?} is not a number; write -1 for what is not known"));
+    }
     Ok(match (positive(11, "status")?, number(2, "submit time")?, number(4, "run time")?, size) {
         (Some(5), ..) => Entry::Skipped("cancelled"),
         // Another row has the whole of such a job.

@@ -67,7 +67,9 @@ impl<'a> Reader<'a> {
             }
         }
         self.scenario.skipped_rows = skipped.values().sum();
-        if !skipped.is_empty() {
+        if skipped.is_empty() && numbers.is_empty() {
+            self.warn(format!("{} has no rows, only comments or nothing at all", file.name));
+        } else if !skipped.is_empty() {
             let causes = Vec::from_iter(skipped.iter().map(|(why, count)| format!("{count} {why}"))).join(", ");
             self.warn(format!("{}: {} row(s) skipped: {causes}", file.name, self.scenario.skipped_rows));
         }

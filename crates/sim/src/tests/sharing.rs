@@ -53,9 +53,12 @@ fn simulate(objects: impl IntoIterator<Item = Value>) -> Report {
 /// No share is a whole number of jobs. The second has ten times as many jobs as the others, whose jobs take 4 GPUs for 5 to 15 hours.
 fn month(strategy: &str, (small_gpus, shortening): (u32, f64)) -> [f64; 3] {
     let sharing = json!({"admissionFairSharing": {"usageHalfLifeTime": "168h"}});
-    let spec =
-        json!({"queueingStrategy": strategy, "admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}});
-    let mut objects = Vec::from(cluster_queue((GPU, 44), json!({"spec": spec})));
+    let mut queue = json!({"spec": {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}});
+    match strategy {
+        "Easy" => queue["metadata"] = json!({"annotations": {"berth.dev/backfill": strategy}}),
+        _ => queue["spec"]["queueingStrategy"] = json!(strategy),
+    }
+    let mut objects = Vec::from(cluster_queue((GPU, 44), queue));
     objects.push(configuration(sharing));
     let teams = [("a", 1, (600, 4, 1.0)), ("b", 1, (6000, small_gpus, shortening)), ("c", 2, (600, 4, 1.0))];
     for (name, weight, (jobs, gpus, shortening)) in teams {
@@ -78,7 +81,9 @@ fn month(strategy: &str, (small_gpus, shortening): (u32, f64)) -> [f64; 3] {
 
 #[test]
 fn over_a_month_gpu_hours_follow_the_weights_and_not_the_number_of_jobs() {
-    for (strategy, small) in [("StrictFIFO", (1, 2.5)), ("StrictFIFO", (4, 10.0)), ("BestEffortFIFO", (4, 10.0))] {
+    for (strategy, small) in
+        [("StrictFIFO", (1, 2.5)), ("StrictFIFO", (4, 10.0)), ("BestEffortFIFO", (4, 10.0)), ("Easy", (1, 2.5))]
+    {
         let shares = month(strategy, small);
         println!("{strategy}, small jobs of {} GPUs: {shares:.2?}", small.0);
         let are_fair = shares.iter().zip([25.0, 25.0, 50.0]).all(|(share, due)| (share / due - 1.0).abs() <= 0.03);

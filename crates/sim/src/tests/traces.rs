@@ -8,12 +8,15 @@ fn row([number, at, run, size, limit, status]: [i64; 6]) -> String {
     format!("{number} {at} -1 {run} -1 3.5 -1 {size} {limit} -1 {status} 1 1 -1 1 -1 -1 -1\n")
 }
 
-fn replay(overrides: &str, log: &str) -> Result<Report, String> {
+fn scenario(overrides: &str, log: &str) -> Result<Scenario, String> {
     let file = |name: &str, text: &str| File { name: name.into(), text: text.into() };
     let extras = Extras { trace: Some(file("log.swf", log)), overriding_files: 1, ..Extras::default() };
-    let scenario =
-        Scenario::read_with(&[file("other.yaml", overrides), file("queues.yaml", QUEUES)], &extras, &mut |_, _| {});
-    Ok(crate::run(scenario.map_err(|error| error.to_string())?, &mut |_, _| {}).unwrap())
+    Scenario::read_with(&[file("other.yaml", overrides), file("queues.yaml", QUEUES)], &extras, &mut |_, _| {})
+        .map_err(|error| error.to_string())
+}
+
+fn replay(overrides: &str, log: &str) -> Result<Report, String> {
+    Ok(crate::run(scenario(overrides, log)?, &mut |_, _| {}).unwrap())
 }
 
 fn annotated(annotations: &str) -> String {
@@ -46,6 +49,7 @@ fn a_log_reads_the_same_however_it_was_saved() {
         format!("\u{feff}; Version: 2.2\r\n\r\n{}", clean.replace('\n', " ; done\r\n")),
         clean.replace(' ', "\t"),
         clean.replace(' ', ","),
+        format!("; old\r{}", clean.replace('\n', "\r")),
         format!("\u{feff}{}", clean.trim_end()),
     ];
     for log in saved {
@@ -56,7 +60,8 @@ fn a_log_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_malformed_row_is_named_by_its_line() {
     let log = format!("; header\n1 2 3\n{}", row([1, 0, 77, 1, 9, 1]).replace("77", "NaN"));
-    let refusal = replay("", &log).unwrap_err();
+    let refusal = replay("", &(log + &row([2, 0, 7, 1, 9, 1]).replace("3.5", "n/a"))).unwrap_err();
+    assert!(refusal.contains("log.swf:4: field 6: \"n/a\""), "{refusal}");
     assert!(refusal.starts_with("log.swf:2: has 3 field(s)"), "{refusal}");
     assert!(refusal.contains("log.swf:3: field 4 (run time): \"NaN\""), "{refusal}");
 }
@@ -96,4 +101,11 @@ fn the_default_limit_counts_all_runs_and_a_deadline_each_one() {
     let report =
         replay(&(annotated("berth.dev/default-time-limit: 100s") + &plain + &with_deadline + &urgent), "").unwrap();
     assert_eq!(spans(&report), [[50, 110], [50, 350], [40, 50]]);
+}
+
+#[test]
+fn an_empty_log_and_a_policy_that_replaces_nothing_are_warned_of() {
+    let stray = QUEUES.split("---").find(|object| object.contains("kind: ClusterQueue")).unwrap();
+    let warnings = scenario(&stray.replace("shared", "stray"), "; nothing\n").unwrap().warnings.join("\n");
+    assert!(warnings.contains("log.swf has no rows") && warnings.contains("stray of --compare gets no"), "{warnings}");
 }
