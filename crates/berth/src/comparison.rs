@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Result, Write};
 
-use berth_sim::{Report, Seconds, Summary};
+use berth_sim::{Report, Summary};
 use serde::Serialize;
 
 use crate::output::{self, or_dash, span};
@@ -18,10 +18,6 @@ pub(crate) struct Run {
 /// What it is about, and then a cell for each run.
 pub(crate) type Row = Vec<String>;
 
-pub(crate) fn seconds(Seconds(milliseconds): Seconds) -> f64 {
-    milliseconds as f64 / 1000.0
-}
-
 fn row(runs: &[Run], title: &str, cell: impl Fn(&Report) -> Option<String>) -> Row {
     std::iter::once(title.to_owned()).chain(runs.iter().map(|run| or_dash(cell(&run.report)))).collect()
 }
@@ -30,14 +26,14 @@ pub(crate) fn overall(runs: &[Run]) -> Vec<Row> {
     type Figure = fn(&Summary) -> String;
     let figures: [(&str, Figure); _] = [
         ("Mean wait", |own| span(own.mean_wait_seconds)),
-        ("Longest wait", |own| span(seconds(own.longest_wait_seconds))),
+        ("Longest wait", |own| span(own.longest_wait_seconds.as_f64())),
         ("Mean bounded slowdown", |own| format!("{:.1}", own.mean_bounded_slowdown)),
         ("Workloads", |own| own.workloads.to_string()),
         ("Finished", |own| own.finished.to_string()),
         ("Out of time", |own| own.out_of_time.to_string()),
         ("Never admitted", |own| own.never_admitted.to_string()),
         ("Preemptions", |own| own.preemptions.to_string()),
-        ("All over after", |own| span(seconds(own.end_seconds))),
+        ("All over after", |own| span(own.end_seconds.as_f64())),
     ];
     figures.into_iter().map(|(title, figure)| row(runs, title, |report| Some(figure(&report.summary)))).collect()
 }
@@ -55,8 +51,8 @@ pub(crate) fn size_classes(runs: &[Run]) -> BTreeMap<u64, String> {
 fn by_size(runs: &[Run]) -> impl Iterator<Item = Row> {
     size_classes(runs).into_iter().map(|(up_to, title)| {
         row(runs, &title, |report| {
-            let class = report.waits_by_size.classes.iter().find(|class| class.up_to == up_to)?;
-            Some(waits(class.mean_wait_seconds, seconds(class.longest_wait_seconds)))
+            let class = report.waits_by_size.class(up_to)?;
+            Some(waits(class.mean_wait_seconds, class.longest_wait_seconds.as_f64()))
         })
     })
 }
@@ -69,8 +65,8 @@ fn by_queue(runs: &[Run]) -> impl Iterator<Item = Row> {
     queue_names(runs).into_iter().map(|queue| {
         row(runs, queue, |report| {
             let own = report.workloads.iter().filter(|own| own.cluster_queue.as_deref() == Some(queue));
-            let ended = own.filter(|own| own.started_seconds.and(own.ended_seconds).is_some());
-            let all = Vec::from_iter(ended.map(|own| seconds(own.wait_seconds)));
+            let ended = own.filter(|own| own.last_run().is_some());
+            let all = Vec::from_iter(ended.map(|own| own.wait_seconds.as_f64()));
             Some(waits(all.iter().sum::<f64>() / all.len() as f64, all.iter().copied().reduce(f64::max)?))
         })
     })

@@ -199,6 +199,12 @@ pub struct Preemption {
     pub while_borrowing: Option<BorrowingPreemption>,
 }
 
+impl Preemption {
+    pub(crate) fn allows_any(self) -> bool {
+        [self.within_queue, self.reclaim] != [Victims::Nobody; 2]
+    }
+}
+
 /// Whom a Workload may preempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Victims {

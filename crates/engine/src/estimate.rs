@@ -36,8 +36,9 @@ impl Engine {
         let hopeful: FxHashSet<_> =
             waiting.iter().copied().filter(|id| self.holding(*id).is_none() && !is_hopeless(id)).collect();
         let none = Precedents::default();
-        let [by_limits, by_precedents] =
-            [&none, precedents].map(|known| Forecast::run(self.clone(), hopeful.clone(), known, &mut allowance()));
+        let forecast = |known| Forecast::run(self.clone(), hopeful.clone(), known, &mut allowance());
+        let by_limits = forecast(&none);
+        let by_precedents = (!precedents.is_empty()).then(|| forecast(precedents)).filter(|own| own.used_precedents);
         let at_once = |id: &WorkloadId| self.holding(*id).map(|_| Start { at: self.now, after: None });
         let doubt = |id| match (hopeful.contains(id), by_limits.was_cut_short) {
             (false, _) => Doubt::Never,
@@ -46,7 +47,7 @@ impl Engine {
         };
         let estimate = |id| Estimate {
             by_limits: by_limits.starts.get(id).copied().or(at_once(id)).ok_or_else(|| doubt(id)),
-            by_precedents: by_precedents.starts.get(id).copied().filter(|_| by_precedents.used_precedents),
+            by_precedents: by_precedents.as_ref().and_then(|forecast| forecast.starts.get(id).copied()),
         };
         waiting.iter().map(estimate).collect()
     }

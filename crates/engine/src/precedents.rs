@@ -43,6 +43,10 @@ impl Precedents {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The median of the most alike runs that lasted longer than it has run so far.
     pub(crate) fn expect(&self, workload: &Workload, so_far: Option<Time>) -> Option<Time> {
         kinds(workload).iter().find_map(|kind| {

@@ -15,12 +15,18 @@ const SLOWDOWN_FLOOR: Time = 10_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seconds(pub Time);
 
+impl Seconds {
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / 1000.0
+    }
+}
+
 impl Serialize for Seconds {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if self.0 % 1000 == 0 {
             serializer.serialize_i64(self.0 / 1000)
         } else {
-            serializer.serialize_f64(self.0 as f64 / 1000.0)
+            serializer.serialize_f64(self.as_f64())
         }
     }
 }
@@ -145,6 +151,20 @@ pub struct ResourceReport {
     pub peak: String,
     /// Mean use from time 0 to the end, as a fraction of the nominal quota. None if that is zero.
     pub utilization: Option<f64>,
+}
+
+impl WorkloadReport {
+    /// The start and the end of its last run, if that came to an end.
+    pub fn last_run(&self) -> Option<[Seconds; 2]> {
+        Some([self.started_seconds?, self.ended_seconds?])
+    }
+}
+
+impl Preemption {
+    /// The start and the end of the run that the victim lost.
+    pub fn lost_run(&self) -> [Seconds; 2] {
+        [Seconds(self.at_seconds.0 - self.lost_seconds.0), self.at_seconds]
+    }
 }
 
 impl Summary {

@@ -76,16 +76,22 @@ impl Measure {
 
     pub(crate) fn waits_by_size(self, workloads: &[WorkloadReport]) -> WaitsBySize {
         let mut classes = BTreeMap::<u64, SizeClass>::new();
-        for workload in workloads.iter().filter(|own| own.started_seconds.and(own.ended_seconds).is_some()) {
+        for workload in workloads.iter().filter(|own| own.last_run().is_some()) {
             let whole = self.apply(workload.size).ceil() as u64;
             let up_to = if whole == 0 { 0 } else { whole.checked_next_power_of_two().unwrap_or(u64::MAX) };
             let class = classes.entry(up_to).or_insert_with(|| SizeClass { up_to, ..SizeClass::default() });
             class.workloads += 1;
-            class.mean_wait_seconds += workload.wait_seconds.0 as f64 / 1000.0;
+            class.mean_wait_seconds += workload.wait_seconds.as_f64();
             class.longest_wait_seconds = class.longest_wait_seconds.max(workload.wait_seconds);
         }
         classes.values_mut().for_each(|class| class.mean_wait_seconds /= class.workloads as f64);
         WaitsBySize { measure: self, classes: classes.into_values().collect() }
+    }
+}
+
+impl WaitsBySize {
+    pub fn class(&self, up_to: u64) -> Option<&SizeClass> {
+        self.classes.iter().find(|class| class.up_to == up_to)
     }
 }
 

@@ -7,10 +7,10 @@ mod waits;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::comparison::{Run, overall, seconds};
+use crate::comparison::{Run, overall};
 
 pub(crate) fn render(runs: &[Run]) -> String {
-    let end = runs.iter().map(|run| seconds(run.report.summary.end_seconds)).fold(1.0, f64::max);
+    let end = runs.iter().map(|run| run.report.summary.end_seconds.as_f64()).fold(1.0, f64::max);
     let title = Vec::from_iter(runs.iter().map(|run| run.name.as_str())).join(" against ");
     let page = html! {
         (DOCTYPE)

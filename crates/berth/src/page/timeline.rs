@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use berth_sim::{Report, WorkloadReport};
+use berth_sim::{Report, Seconds, WorkloadReport};
 use maud::{Markup, html};
 
 use super::axes::{TimeAxis, at};
 use super::legend;
-use crate::comparison::{Run, seconds};
+use crate::comparison::Run;
 use crate::output::span;
 use crate::report::{name, outcome};
 
@@ -36,7 +36,8 @@ pub(super) fn section(Run { name, report }: &Run, end: f64) -> Markup {
 
 fn row(report: &Report, own: &WorkloadReport, axis: TimeAxis, y: f64) -> Markup {
     let (name, measure) = (name(own), report.waits_by_size.measure);
-    let bar = |class: &str, [from, to]: [f64; 2], height: f64| {
+    let bar = |class: &str, span: [Seconds; 2], height: f64| {
+        let [from, to] = span.map(Seconds::as_f64);
         let width = at(axis.x(to) - axis.x(from)).max(1.0);
         html! { rect class=(class) x=(axis.x(from)) y=(y + (ROW - height) / 2.0) width=(width) height=(height) {} }
     };
@@ -47,16 +48,16 @@ fn row(report: &Report, own: &WorkloadReport, axis: TimeAxis, y: f64) -> Markup 
     html! {
         g {
             title {
-                (name) ", " (size) ": " (outcome(own)) ", waited " (span(seconds(own.wait_seconds))) ". "
+                (name) ", " (size) ": " (outcome(own)) ", waited " (span(own.wait_seconds.as_f64())) ". "
                 (own.waited_because.as_deref().unwrap_or_default())
             }
             text.name y=(y + 13.0) { (short) }
             text.end x=(axis.left - 8.0) y=(y + 13.0) { (size) }
-            (bar("waits", [own.submitted_seconds, own.ended_seconds.unwrap_or(report.summary.end_seconds)].map(seconds), 4.0))
+            (bar("waits", [own.submitted_seconds, own.ended_seconds.unwrap_or(report.summary.end_seconds)], 4.0))
             @for lost in lost_runs {
-                (bar("lost", [seconds(lost.at_seconds) - seconds(lost.lost_seconds), seconds(lost.at_seconds)], 12.0))
+                (bar("lost", lost.lost_run(), 12.0))
             }
-            @if let Some((start, end)) = own.started_seconds.zip(own.ended_seconds) { (bar("c0", [start, end].map(seconds), 12.0)) }
+            @if let Some(run) = own.last_run() { (bar("c0", run, 12.0)) }
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use berth_sim::Report;
+use berth_sim::{Report, Seconds};
 use maud::{Markup, html};
 
 use super::axes::{TimeAxis, at, round_step};
 use super::legend;
-use crate::comparison::{Run, seconds};
+use crate::comparison::Run;
 use crate::output::span;
 
 const STEPS: usize = 240;
@@ -17,20 +17,17 @@ const COLOURS: usize = 7;
 /// The mean in each step of time.
 type Series = [f64; STEPS];
 
-fn add(series: &mut Series, [from, to]: [f64; 2], amount: f64, end: f64) {
-    let [from, to] = [from, to].map(|moment| moment / end * STEPS as f64);
+fn add(series: &mut Series, span: [Seconds; 2], amount: f64, end: f64) {
+    let [from, to] = span.map(|moment| moment.as_f64() / end * STEPS as f64);
     for (step, mean) in series.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize) {
         *mean += amount * (to.min(step as f64 + 1.0) - from.max(step as f64));
     }
 }
 
 fn use_by_queue(report: &Report, end: f64) -> HashMap<&str, Series> {
-    let last_runs = report.workloads.iter().filter_map(|own| {
-        Some((own.cluster_queue.as_deref()?, [own.started_seconds?, own.ended_seconds?].map(seconds), own.size))
-    });
-    let lost_runs = report.preemptions.iter().map(|own| {
-        (&*own.cluster_queue, [seconds(own.at_seconds) - seconds(own.lost_seconds), seconds(own.at_seconds)], own.size)
-    });
+    let last_runs =
+        report.workloads.iter().filter_map(|own| Some((own.cluster_queue.as_deref()?, own.last_run()?, own.size)));
+    let lost_runs = report.preemptions.iter().map(|own| (&*own.cluster_queue, own.lost_run(), own.size));
     let mut queues = HashMap::new();
     for (queue, run, size) in last_runs.chain(lost_runs) {
         add(queues.entry(queue).or_insert([0.0; STEPS]), run, report.waits_by_size.measure.apply(size), end);
@@ -42,10 +39,10 @@ fn waiting(report: &Report, end: f64) -> Series {
     let mut series = [0.0; STEPS];
     for own in &report.workloads {
         let until = own.started_seconds.filter(|_| own.ended_seconds.is_some()).or(own.ended_seconds);
-        add(&mut series, [own.submitted_seconds, until.unwrap_or(report.summary.end_seconds)].map(seconds), 1.0, end);
+        add(&mut series, [own.submitted_seconds, until.unwrap_or(report.summary.end_seconds)], 1.0, end);
     }
     for own in &report.preemptions {
-        add(&mut series, [seconds(own.at_seconds) - seconds(own.lost_seconds), seconds(own.at_seconds)], -1.0, end);
+        add(&mut series, own.lost_run(), -1.0, end);
     }
     series
 }
@@ -124,7 +121,7 @@ mod tests {
     #[test]
     fn a_run_counts_in_each_step_by_the_part_that_it_covers() {
         let mut series = [0.0; super::STEPS];
-        super::add(&mut series, [3.0, 7.0], 4.0, 2.0 * super::STEPS as f64);
+        super::add(&mut series, [3000, 7000].map(super::Seconds), 4.0, 2.0 * super::STEPS as f64);
         assert_eq!(series[..5].iter().map(|mean| mean.round() as i32).collect::<Vec<_>>(), [0, 2, 4, 2, 0]);
     }
 }

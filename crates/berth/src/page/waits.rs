@@ -5,13 +5,11 @@ use maud::{Markup, html};
 
 use super::axes::at;
 use super::legend;
-use crate::comparison::{Run, seconds, size_classes};
+use crate::comparison::{Run, size_classes};
 use crate::output::span;
 
 pub(super) fn section(runs: &[Run]) -> Markup {
-    let of_size = |up_to: u64| {
-        runs.iter().map(move |run| run.report.waits_by_size.classes.iter().find(|class| class.up_to == up_to))
-    };
+    let of_size = |up_to: u64| runs.iter().map(move |run| run.report.waits_by_size.class(up_to));
     let bars = |up_to, wait: fn(&SizeClass) -> f64| {
         let most = runs.iter().flat_map(|run| &run.report.waits_by_size.classes).map(wait).fold(1.0, f64::max);
         html! {
@@ -39,7 +37,7 @@ pub(super) fn section(runs: &[Run]) -> Markup {
                     th scope="row" { (name) }
                     td { (of_size(up_to).flatten().map(|class| class.workloads).max().unwrap_or(0)) }
                     td { (bars(up_to, |class| class.mean_wait_seconds)) }
-                    td { (bars(up_to, |class| seconds(class.longest_wait_seconds))) }
+                    td { (bars(up_to, |class| class.longest_wait_seconds.as_f64())) }
                 }
             }
         }

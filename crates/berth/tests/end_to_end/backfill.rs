@@ -4,10 +4,9 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use berth_api::keys;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::{KUEUE, Team, berth, berth_reports, job};
+use crate::support::{KUEUE, Team, berth, berth_reports, job, second, second_of};
 
 /// Waits until Berth goes by the queue's new order.
 fn backfill(team: &Team, order: &str) {
@@ -17,10 +16,6 @@ fn backfill(team: &Team, order: &str) {
 
 fn line(team: &Team, holds: impl Fn(&Value) -> bool) -> Value {
     berth_reports(team.cluster.sandbox.kubeconfig(), &format!("queue {}", team.name), holds)
-}
-
-fn second(moment: &Value) -> i64 {
-    moment.as_str().unwrap().parse::<Timestamp>().unwrap().as_second()
 }
 
 #[test]
@@ -86,7 +81,7 @@ fn every_waiting_job_gets_an_estimate_or_the_cause_of_having_none() {
     let team = Team::new("estimates", 2);
     let tenant = team.submit(job("tenant", 2).label(keys::TIME_LIMIT, "3600"));
     tenant.runs(2);
-    let started = second(&tenant.workload().condition("Admitted", "True")["lastTransitionTime"]);
+    let started = second_of(&tenant.workload().condition("Admitted", "True"));
     for name in ["first", "second"] {
         team.submit(job(name, 2)).waits_for_quota();
     }
@@ -164,7 +159,7 @@ fn a_running_job_can_shorten_its_deadline_and_not_put_it_off() {
     backfill(&team, "Easy");
     let tenant = team.submit(job("tenant", 1).with(json!({"spec": {"activeDeadlineSeconds": 3600}})));
     tenant.runs(1);
-    let started = second(&tenant.workload().condition("Admitted", "True")["lastTransitionTime"]);
+    let started = second_of(&tenant.workload().condition("Admitted", "True"));
     for seconds in [1800, 99_999] {
         tenant.patch(json!({"spec": {"activeDeadlineSeconds": seconds}}));
     }

@@ -3,13 +3,9 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{KUEUE, OwnCluster, Team, berth_reports, eventually, job};
+use crate::support::{KUEUE, OwnCluster, Team, berth_reports, eventually, job, second, second_of};
 
 const SAMPLE: &str = "/status/fairSharing/admissionFairSharingStatus";
-
-fn second_of(condition: &Value) -> i64 {
-    serde_json::from_value::<berth_api::resources::Time>(condition["lastTransitionTime"].clone()).unwrap().0.as_second()
-}
 
 fn cpu_seconds(usage: &Value, field: &str) -> i64 {
     (usage["rows"][0][field].as_f64().unwrap_or_default() * 3600.0).round() as i64
@@ -71,7 +67,7 @@ fn the_record_survives_a_crash_and_outlives_its_workloads_and_queues() {
     eventually(|| {
         let page = pages.list("labelSelector=berth.dev/usage").pop().ok_or("no page")?;
         let page: Value = serde_json::from_str(page["data"]["usage.json"].as_str().unwrap()).unwrap();
-        (second_of(&json!({"lastTransitionTime": page["through"]})) > ended).then_some(()).ok_or("the page lags")
+        (second(&page["through"]) > ended).then_some(()).ok_or("the page lags")
     });
     for job in [victim, urgent] {
         let workload = job.workload();

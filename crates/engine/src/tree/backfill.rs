@@ -1,7 +1,7 @@
 //! Keeps a reservation for the first in line of each queue that backfills.
 //!
-//! Reservations are worked out anew after every change. Since nobody was admitted who would delay one, it can only
-//! come out the same or earlier.
+//! Reservations are worked out anew after every change. Nobody whom one binds is admitted if that would delay it, so
+//! they cannot make it come out later.
 
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! What changes in a tree by time alone: protections end, scores pass each other, and waits become overdue.
 
 use super::Tree;
+use crate::Time;
 use crate::history::History;
-use crate::{Time, Victims};
 
 impl Tree {
     pub(crate) fn is_timed(&self) -> bool {
@@ -33,9 +33,7 @@ impl Tree {
     /// The order decides nothing while nobody fits, but for who blocks a strict queue and who would be preempted.
     /// Scores that only decay keep their order.
     fn order_may_matter(&self) -> bool {
-        let specs = || self.layout.queues.iter().map(|queue| &queue.spec);
-        let preempts =
-            specs().any(|spec| [spec.preemption.within_queue, spec.preemption.reclaim] != [Victims::Nobody; 2]);
+        let preempts = self.layout.queues.iter().any(|queue| queue.spec.preemption.allows_any());
         (self.layout.queues.iter().zip(&self.holders))
             .any(|(queue, holders)| queue.prices.is_some() && !holders.is_empty() && (preempts || queue.spec.strict))
     }

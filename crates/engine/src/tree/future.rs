@@ -13,7 +13,7 @@ use super::ledger::{Ledger, Usage};
 use super::overtaking::Sight;
 use super::verdict::{Plan, Verdict};
 use crate::ending::UNKNOWN;
-use crate::{Fleet, Time, Victims, WorkloadId};
+use crate::{Fleet, Time, WorkloadId};
 
 struct Leaver<'a> {
     id: WorkloadId,
@@ -63,8 +63,7 @@ impl Tree {
     ) -> Future<'a, impl Iterator<Item = Leaver<'a>>> {
         let mut ledger = self.held.clone();
         self.claims.iter().for_each(|claim| ledger.add(&self.layout, claim.demand.queue, &claim.usage));
-        let rules = self.layout.queues[demand.queue].spec.preemption;
-        let preempts = [rules.within_queue, rules.reclaim] != [Victims::Nobody; 2];
+        let preempts = self.layout.queues[demand.queue].spec.preemption.allows_any();
         let holders = if preempts { self.holders.clone() } else { Vec::new() };
         let (unseen, seen, gone) = (self.leavers(fleet, !demand.form.sites.is_empty()).peekable(), vec![], vec![]);
         Future { tree: self, fleet, demand, ledger, holders, heeds_protection, seen, unseen, gone }

@@ -78,7 +78,7 @@ impl Selective {
             let found = tree.lines[queue].at(line).skip_to(&reach, &tree.layout, queue)?;
             // Reach shrinks along the line, as fewer holders yield.
             let has_same_reach = found.place == from
-                || (rules.within_queue == Victims::Nobody && rules.reclaim == Victims::Nobody)
+                || !rules.allows_any()
                 || (found.place.priority == from.priority && rules.within_queue != Victims::LowerOrNewerEqualPriority);
             if has_same_reach {
                 return Some(found);

@@ -16,7 +16,7 @@ use serde_json::Value;
 pub(crate) use self::cluster::{BERTH, Cluster, OwnCluster, block_on, second_cluster};
 pub(crate) use self::hardware::{HOSTNAME, node_of, sized};
 pub(crate) use self::kinds::{EXAMPLES, example, gates, pod};
-pub(crate) use self::object::{Collection, KUEUE, Object};
+pub(crate) use self::object::{Collection, KUEUE, Object, second, second_of};
 pub(crate) use self::team::{Job, Manifest, Team, job};
 
 /// Generous, because the tests may share two cores with a compiler.

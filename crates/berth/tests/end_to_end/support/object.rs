@@ -90,6 +90,7 @@ impl Object {
         self.patch(json!({"metadata": {"annotations": {key: value.into()}}}));
     }
 
+    #[track_caller]
     pub(crate) fn delete(&self) {
         self.call("DELETE", "?propagationPolicy=Background", None).unwrap();
     }
@@ -138,4 +139,12 @@ impl Object {
 fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+pub(crate) fn second(moment: &Value) -> i64 {
+    moment.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second()
+}
+
+pub(crate) fn second_of(condition: &Value) -> i64 {
+    second(&condition["lastTransitionTime"])
 }
