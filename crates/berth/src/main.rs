@@ -2,6 +2,7 @@
 
 mod cluster;
 mod comparison;
+mod connection;
 mod controller;
 mod files;
 mod logging;
@@ -11,14 +12,16 @@ mod page;
 mod queue;
 mod report;
 mod sandbox;
+mod session;
 mod share;
 mod simulate;
 mod usage;
+mod words;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Documents are parsed on one thread and freed on another, which takes glibc's allocator a lock each time.
 #[global_allocator]
@@ -26,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Job queueing for shared Kubernetes clusters, in place of Kueue.
 #[derive(Parser)]
-#[command(name = "berth", version)]
+#[command(name = "berth", version, args_override_self = true)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -44,7 +47,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let words = words::arrange(&Arguments::command(), std::env::args_os());
+    let outcome = match Arguments::parse_from(words).command {
         Command::Controller(options) => controller::run(&options),
         Command::Manifests(options) => manifests::run(options),
         Command::Simulate(options) => simulate::run(&options),

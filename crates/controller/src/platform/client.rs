@@ -14,7 +14,7 @@ use kube::{
 };
 use tower::{BoxError, ServiceBuilder};
 
-const AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
+pub const AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 
@@ -37,21 +37,11 @@ pub enum ConnectError {
 /// It never repeats a request and puts no time limit on one: both are the caller's to decide.
 /// [`Client::default_namespace`] is the context's namespace, or the pod's.
 pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ConnectError> {
-    connect_as(kubeconfig, None).await
-}
-
-/// As [`connect`], with another context than the current one.
-pub async fn connect_as(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client, ConnectError> {
-    let config = if kubeconfig.is_none() && context.is_none() {
-        Config::infer().await.map_err(|error| ConnectError::NoCluster(error.to_string()))?
-    } else {
-        let chosen = |file: Kubeconfig| Kubeconfig {
-            current_context: context.map(str::to_owned).or(file.current_context),
-            ..file
-        };
-        let path = || kubeconfig.map_or("of this user".to_owned(), |path| path.display().to_string());
-        (kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map(chosen).and_then(Config::try_from))
-            .map_err(|error| ConnectError::Kubeconfig { path: path(), cause: error.to_string() })?
+    let config = match kubeconfig {
+        None => Config::infer().await.map_err(|error| ConnectError::NoCluster(error.to_string()))?,
+        Some(path) => Kubeconfig::read_from(path)
+            .and_then(Config::try_from)
+            .map_err(|error| ConnectError::Kubeconfig { path: path.display().to_string(), cause: error.to_string() })?,
     };
     let server = config.cluster_url.to_string();
     if config.proxy_url.is_some() {
