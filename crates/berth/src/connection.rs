@@ -127,15 +127,15 @@ impl Connection {
 
     /// A kubeconfig of one context, with the flags about the server applied. None if nothing names a server.
     fn choose(&self, file: Kubeconfig) -> anyhow::Result<Option<Kubeconfig>> {
-        let current = self.context.clone().or(file.current_context).filter(|name| !name.is_empty());
+        let current = either(&self.context, file.current_context);
         let mut context = pick("context", current, file.contexts.into_iter().map(|own| (own.name, own.context)))?;
-        let name = self.cluster.clone().or(Some(context.cluster).filter(|name| !name.is_empty()));
+        let name = either(&self.cluster, Some(context.cluster));
         let mut cluster = pick("cluster", name, file.clusters.into_iter().map(|own| (own.name, own.cluster)))?;
-        let name = self.user.clone().or(context.user).filter(|name| !name.is_empty());
+        let name = either(&self.user, context.user);
         let user = pick("user", name, file.auth_infos.into_iter().map(|own| (own.name, own.auth_info)))?;
-        let Some(server) = self.server.clone().or(cluster.server) else { return Ok(None) };
+        let Some(server) = either(&self.server, cluster.server) else { return Ok(None) };
         cluster.server = Some(if server.contains("://") { server } else { format!("https://{server}") });
-        cluster.tls_server_name = self.tls_server_name.clone().or(cluster.tls_server_name);
+        cluster.tls_server_name = either(&self.tls_server_name, cluster.tls_server_name);
         if self.insecure_skip_tls_verify || self.certificate_authority.is_some() {
             cluster.insecure_skip_tls_verify = Some(self.insecure_skip_tls_verify);
             (cluster.certificate_authority, cluster.certificate_authority_data) =
@@ -168,8 +168,8 @@ impl Connection {
         if let Some(path) = &self.client_key {
             (user.client_key, user.client_key_data) = (Some(path.clone()), None);
         }
-        user.impersonate = self.as_user.clone().or(user.impersonate.take());
-        user.impersonate_uid = self.as_uid.clone().or(user.impersonate_uid.take());
+        user.impersonate = either(&self.as_user, user.impersonate.take());
+        user.impersonate_uid = either(&self.as_uid, user.impersonate_uid.take());
         if !self.as_group.is_empty() {
             user.impersonate_groups = Some(self.as_group.clone());
         }
@@ -177,6 +177,11 @@ impl Connection {
         ensure!(user.impersonate.is_some() || !needs_user, "--as-group and --as-uid need a user; add --as");
         Ok(())
     }
+}
+
+/// As in kubectl, an empty value is none.
+fn either(flag: &Option<String>, stored: Option<String>) -> Option<String> {
+    flag.clone().into_iter().chain(stored).find(|text| !text.is_empty())
 }
 
 /// kubectl skips the files in `$KUBECONFIG` that are missing, and kube does not.

@@ -5,10 +5,12 @@ mod comparison;
 mod connection;
 mod controller;
 mod files;
+mod kueuectl;
 mod logging;
 mod manifests;
 mod output;
 mod page;
+mod program;
 mod queue;
 mod report;
 mod sandbox;
@@ -21,7 +23,9 @@ mod words;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
+
+use crate::program::Program;
 
 /// Documents are parsed on one thread and freed on another, which takes glibc's allocator a lock each time.
 #[global_allocator]
@@ -44,11 +48,19 @@ enum Command {
     Queue(queue::Options),
     Share(share::Options),
     Usage(usage::Options),
+    #[command(flatten)]
+    Kueuectl(Box<kueuectl::Command>),
 }
 
 fn main() -> ExitCode {
-    let words = words::arrange(&Arguments::command(), std::env::args_os());
-    let outcome = match Arguments::parse_from(words).command {
+    let program = Program::invoked();
+    let grammar = program.command();
+    let words = words::arrange(&grammar, std::env::args_os());
+    let command = match grammar.try_get_matches_from(words).and_then(|found| Arguments::from_arg_matches(&found)) {
+        Ok(arguments) => arguments.command,
+        Err(error) => return program.refuse(&error),
+    };
+    let outcome = match command {
         Command::Controller(options) => controller::run(&options),
         Command::Manifests(options) => manifests::run(options),
         Command::Simulate(options) => simulate::run(&options),
@@ -56,6 +68,7 @@ fn main() -> ExitCode {
         Command::Queue(options) => queue::run(&options),
         Command::Share(options) => share::run(&options),
         Command::Usage(options) => usage::run(&options),
+        Command::Kueuectl(command) => kueuectl::run(&command, program),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -65,10 +78,7 @@ fn main() -> ExitCode {
         {
             ExitCode::SUCCESS
         }
-        Err(error) => {
-            eprintln!("berth: {error:#}");
-            ExitCode::FAILURE
-        }
+        Err(error) => program.fail(&error),
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use berth_controller::platform::client::{AGENT, describe};
-use http::header::{CONTENT_TYPE, USER_AGENT, WARNING};
+use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT, WARNING};
 use http::{HeaderValue, Method, Request, StatusCode, request};
 use kube::core::Status;
 use kube::{Client, Config};
@@ -32,6 +32,7 @@ pub(crate) struct Refusal {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reason {
     Forbidden,
+    Conflict,
     NoSuchObject,
     /// The cluster has no such kind of object.
     NotServed,
@@ -53,7 +54,7 @@ impl Session {
         // kube would repeat a 503 for minutes, and that is the answer while Berth is down.
         config.default_retry = false;
         let client = runtime.block_on(async { Client::try_from(config) });
-        let client = client.map_err(|error| anyhow!("cannot connect to {server}: {}", plain(&describe(&error))))?;
+        let client = client.map_err(|error| anyhow!("cannot connect to {server}: {}", cause(&error)))?;
         Ok(Self { client, server, timeout, runtime })
     }
 
@@ -66,7 +67,7 @@ impl Session {
         self.client.default_namespace()
     }
 
-    /// Any answer but a rejection of the credentials. The server's warnings go to standard error.
+    /// Any answer but a rejection of the credentials. With a success, the server's warnings go to standard error.
     pub(crate) fn exchange(&self, request: request::Builder, body: Vec<u8>) -> anyhow::Result<(StatusCode, Vec<u8>)> {
         let request = request.body(body.into())?;
         let exchange = async {
@@ -75,8 +76,8 @@ impl Session {
         };
         let (head, body) = (self.runtime.block_on(async { tokio::time::timeout(self.timeout, exchange).await }))
             .map_err(|_| anyhow!("the cluster at {} does not answer in time; see --request-timeout", self.server))?
-            .map_err(|error| anyhow!("cannot reach the cluster at {}: {}", self.server, plain(&describe(&error))))?;
-        for warning in head.headers.get_all(WARNING) {
+            .map_err(|error| anyhow!("cannot reach the cluster at {}: {}", self.server, cause(&error)))?;
+        for warning in head.headers.get_all(WARNING).iter().filter(|_| head.status.is_success()) {
             let text = String::from_utf8_lossy(warning.as_bytes());
             let text = text.trim_start_matches("299 - ");
             eprintln!("Warning: {}", plain(&serde_json::from_str(text).unwrap_or_else(|_| text.to_owned())));
@@ -112,15 +113,31 @@ impl Session {
 
     /// All items, fetched `page` at a time. `query` has pairs such as `("labelSelector", "a=b")`.
     pub(crate) fn list(&self, path: &str, query: &[(&str, &str)], page: u32) -> anyhow::Result<Vec<Value>> {
-        let (mut items, mut next, limit) = (Vec::new(), String::new(), page.to_string());
+        let mut items = Vec::new();
+        self.pages((path, "application/json"), query, page, |mut list| {
+            items.append(list.get_mut("items").and_then(Value::as_array_mut).unwrap_or(&mut Vec::new()));
+        })?;
+        Ok(items)
+    }
+
+    /// Hands over each page of a list, in the media type asked for.
+    pub(crate) fn pages(
+        &self,
+        (path, accept): (&str, &str),
+        query: &[(&str, &str)],
+        page: u32,
+        mut take: impl FnMut(Value),
+    ) -> anyhow::Result<()> {
+        let (mut next, limit) = (String::new(), page.to_string());
         loop {
             let paging = [("limit", &*limit), ("continue", &*next)];
             let pairs = Vec::from_iter(query.iter().chain(&paging).filter(|(_, value)| !value.is_empty()));
-            let mut list: Value = self.get(&format!("{path}?{}", serde_urlencoded::to_string(pairs)?))?;
-            items.append(list.get_mut("items").and_then(Value::as_array_mut).unwrap_or(&mut Vec::new()));
-            match list["metadata"]["continue"].as_str() {
-                None | Some("") => return Ok(items),
-                Some(token) => next = token.to_owned(),
+            let request = Request::get(format!("{path}?{}", serde_urlencoded::to_string(pairs)?));
+            let list: Value = self.call(request.header(ACCEPT, accept), Vec::new())?;
+            next = list["metadata"]["continue"].as_str().unwrap_or_default().to_owned();
+            take(list);
+            if next.is_empty() {
+                return Ok(());
             }
         }
     }
@@ -130,6 +147,11 @@ impl Session {
         let content = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         self.call(Request::builder().method(method).uri(path).header(CONTENT_TYPE, content), serde_json::to_vec(body)?)
     }
+}
+
+/// Without the names of the layers that passed it on.
+fn cause(error: &kube::Error) -> String {
+    plain(describe(error).trim_start_matches("ServiceError: ").trim_start_matches("client error (Connect): "))
 }
 
 fn refusal(code: StatusCode, body: &[u8], path: &str) -> Refusal {
@@ -149,6 +171,7 @@ fn refusal(code: StatusCode, body: &[u8], path: &str) -> Refusal {
             format!("the cluster does not serve {group}/{version}; apply the output of berth manifests"),
         ),
         (StatusCode::NOT_FOUND, _) => (Reason::NotServed, format!("the cluster does not serve {path}")),
+        (StatusCode::CONFLICT, _) => (Reason::Conflict, said),
         _ => (Reason::Other, said),
     };
     Refusal { reason, message }

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use clap::{Arg, Command};
 
 /// Moves the subcommands to the front, and spells switches as clap does. The first word is the program.
-pub(crate) fn arrange(mut command: &Command, words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
-    let mut words = words.into_iter();
+pub(crate) fn arrange(root: &Command, words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let (mut command, mut words) = (root, words.into_iter().peekable());
     let (mut front, mut rest) = (Vec::from_iter(words.next()), Vec::new());
     while command.has_subcommands()
         && let Some(word) = words.next()
@@ -15,7 +15,17 @@ pub(crate) fn arrange(mut command: &Command, words: impl IntoIterator<Item = OsS
             command = subcommand;
             front.push(word);
         } else if let Some(flag) = word.to_str().filter(|word| word.starts_with('-') && *word != "--") {
-            let has_value = find(command, flag).is_some_and(|flag| flag.get_action().takes_values());
+            // An unknown flag may be meant for kubectl.
+            let is_value =
+                |next: &OsString| command.find_subcommand(next).is_none() && !next.as_encoded_bytes().starts_with(b"-");
+            let has_value = match find(command, flag).or_else(|| find(root, flag)) {
+                Some(known) => known.get_action().takes_values(),
+                None => {
+                    !flag.contains('=')
+                        && flag.starts_with("--") == (flag.len() > 2)
+                        && words.peek().is_some_and(is_value)
+                }
+            };
             rest.push(word);
             rest.extend(words.by_ref().take(has_value.into()));
         } else {
@@ -54,6 +64,8 @@ mod tests {
             ("berth --kubeconfig k controller", "berth controller --kubeconfig k"),
             ("berth queue -A=true --watch=false --as=true", "berth queue -A --as=true"),
             ("berth -n nlp nonsense", "berth nonsense -n nlp"),
+            ("berth -n lq patch -p {} --local lq a", "berth patch lq -n lq -p {} --local a"),
+            ("berth -nx list -A lq", "berth list lq -nx -A"),
             ("berth -n", "berth -n"),
         ] {
             let words = super::arrange(&crate::Arguments::command(), given.split(' ').map(Into::into));

@@ -1,0 +1,68 @@
+//! The commands of kueuectl. Scripts depend on their flags, their columns and the lines that they print.
+
+mod completion;
+mod create;
+mod delete;
+mod discovery;
+mod forward;
+mod list;
+mod noun;
+mod pods;
+mod print;
+mod prompt;
+mod quotas;
+mod stop;
+mod table;
+mod version;
+mod workloads;
+mod write;
+
+use crate::program::Program;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// List queues, flavors, Workloads, or the pods of a job
+    #[command(subcommand, after_help = "Examples:\n  berth list cq\n  berth list workload -A --status pending")]
+    List(list::Command),
+    /// Create a ClusterQueue, a LocalQueue or a ResourceFlavor
+    #[command(subcommand, after_help = "Examples:\n  berth create rf h100\n  berth create lq train -c research")]
+    Create(create::Command),
+    /// Stop a queue or a Workload
+    #[command(subcommand, after_help = "Examples:\n  berth stop cq research\n  berth stop workload job-train-1a2b3")]
+    Stop(stop::Stop),
+    /// Let a stopped queue or Workload go on
+    #[command(subcommand, after_help = "Example:\n  berth resume cq research")]
+    Resume(stop::Resume),
+    /// Delete a Workload with its job, a queue or a flavor
+    #[command(subcommand, after_help = "Examples:\n  berth delete workload job-train-1a2b3\n  berth delete lq train")]
+    Delete(delete::Command),
+    /// Run kubectl get
+    #[command(subcommand, after_help = "Example:\n  berth get cq research -o yaml")]
+    Get(forward::Command),
+    /// Run kubectl describe
+    #[command(subcommand, after_help = "Example:\n  berth describe lq train -n nlp")]
+    Describe(forward::Command),
+    /// Run kubectl edit
+    #[command(subcommand, after_help = "Example:\n  berth edit cq research")]
+    Edit(forward::Command),
+    /// Run kubectl patch
+    #[command(subcommand)]
+    #[command(after_help = "Example:\n  berth patch cq research --type merge -p '{\"spec\":{\"cohortName\":\"lab\"}}'")]
+    Patch(forward::Command),
+    Version(version::Options),
+    Completion(completion::Options),
+}
+
+pub(crate) fn run(command: &Command, program: Program) -> anyhow::Result<()> {
+    match command {
+        Command::List(command) => list::run(command),
+        Command::Create(command) => create::run(command),
+        Command::Stop(command) => stop::stop(command),
+        Command::Resume(command) => stop::resume(command),
+        Command::Delete(command) => delete::run(command),
+        Command::Describe(command) => forward::describe(command),
+        Command::Get(_) | Command::Edit(_) | Command::Patch(_) => forward::as_given(),
+        Command::Version(options) => version::run(options, program),
+        Command::Completion(options) => completion::run(options, program),
+    }
+}
