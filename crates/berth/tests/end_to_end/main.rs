@@ -12,6 +12,7 @@ mod devices;
 mod editing;
 mod elastic;
 mod eviction;
+mod kueuectl;
 mod operators;
 mod outages;
 mod pods;
