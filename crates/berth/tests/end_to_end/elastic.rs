@@ -80,7 +80,9 @@ fn a_job_grows_on_nodes_that_are_checked_for_room() {
     team.cluster_queue.has("/status/pendingWorkloads", 1);
     team.add_node("a", 1);
     elastic.runs(10);
-    assert!(elastic.workloads(2).iter().all(|slice| slice.get()["status"]["schedulingStats"].is_null()));
+    for slice in elastic.workloads(2).iter().map(|slice| slice.get()) {
+        assert!(slice["status"]["schedulingStats"].is_null(), "evicted: {:#}", slice["status"]);
+    }
 }
 
 fn scale(cluster: &Job, replicas: u32) {

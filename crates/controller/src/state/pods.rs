@@ -132,10 +132,10 @@ impl State {
     /// Its Workload has got or lost its quota.
     pub(super) fn lodge_members(&mut self, workload: &Key) {
         for id in self.pods.members.get(workload).cloned().unwrap_or_default() {
-            self.pods
-                .records
-                .entry(id)
-                .and_modify(|record| (record.destination, record.is_let_through) = (None, false));
+            // When one slice takes over from another, the releases that are under way still count.
+            if self.pods.records.get(&id).is_some_and(|record| self.owner_of(record).is_none()) {
+                self.pods.records.entry(id).and_modify(|own| (own.destination, own.is_let_through) = (None, false));
+            }
             self.lodge(id);
         }
     }
