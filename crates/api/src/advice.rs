@@ -6,14 +6,17 @@ use berth_engine::{
     Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Misfit, Name, Node, Profile, ResourceGroup,
     is_accelerator, misfit,
 };
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::amounts::{amount, quantity};
 use crate::annotations;
+use crate::answers::{Check, Finding};
 use crate::budget::Budget;
 use crate::capacity::FlavorNotes;
 use crate::catalog::{Additions, Catalog};
 use crate::config::suggestion;
-use crate::digest::PodSetDigest;
+use crate::digest::{PodSetDigest, SpecDigest};
 use crate::keys;
 use crate::problem::Problems;
 use crate::resources::{self, LocalQueue, Resource, ResourceFlavor};
@@ -33,19 +36,37 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
         (self.nodes)().next().is_some()
     }
 
+    /// For a job or a Workload that is new. `said` is a warning that has been given, and is not repeated in parts.
+    pub fn on_pods(&self, namespace: &str, spec: &SpecDigest, said: Option<&str>) -> Vec<String> {
+        let mut warnings = self.on_sizes((namespace, &spec.queue), &spec.pod_sets, None);
+        let gist = |warning: &str| warning.splitn(4, ' ').last().unwrap_or_default().to_owned();
+        warnings.retain(|warning| said.is_none_or(|said| !said.contains(&gist(warning))));
+        warnings.extend(self.on_requests(namespace, &spec.pod_sets).iter().map(Finding::on_one_line));
+        warnings
+    }
+
+    /// For a flavor, a queue or a cohort.
+    pub fn on_setup(&self, kind: &str, object: &Value) -> Vec<Finding> {
+        let findings = match kind {
+            ResourceFlavor::KIND => ResourceFlavor::deserialize(object).map(|flavor| self.on_flavor(&flavor)),
+            LocalQueue::KIND => LocalQueue::deserialize(object).map(|queue| self.on_local_queue(&queue)),
+            _ => Vec::deserialize(&object["spec"]["resourceGroups"]).map(|groups| self.on_quotas(&groups)),
+        };
+        findings.unwrap_or_default()
+    }
+
     /// For GPU pods that end up without a request for CPU or memory.
-    pub fn on_requests(&self, namespace: &str, pod_sets: &[PodSetDigest]) -> Vec<String> {
+    pub fn on_requests(&self, namespace: &str, pod_sets: &[PodSetDigest]) -> Vec<Finding> {
         let warning = |pods: &PodSetDigest| {
             pods.template.resources.named().find(|resource| is_accelerator(resource))?;
             let profile = self.catalog.profile(namespace, pods, Additions::default())?;
             let has = |wanted: &dyn Fn(&str) -> bool| profile.requests.iter().any(|own| wanted(&own.0) && own.1 > 0);
             let lacking: Vec<_> = ["cpu", "memory"].into_iter().filter(|name| !has(&|own| own == *name)).collect();
             (has(&is_accelerator) && !lacking.is_empty()).then(|| {
-                format!(
-                    "Pod set {} requests GPUs but no {}, and the kubelet evicts such pods first. Add requests, or set \
-                     defaultRequest in a LimitRange of namespace {namespace}",
-                    pods.name,
-                    lacking.join(" or ")
+                let (name, lacking) = (&pods.name, lacking.join(" or "));
+                Check::Jobs.warning(
+                    format!("Pod set {name} requests GPUs but no {lacking}, and the kubelet evicts such pods first"),
+                    format!("add requests, or set defaultRequest in a LimitRange of namespace {namespace}"),
                 )
             })
         };
@@ -129,41 +150,42 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
         asked.all(|(resource, _)| grants(group, resource) || lenders().any(|lender| grants(lender, resource)))
     }
 
-    pub fn on_flavor(&self, resource: &ResourceFlavor) -> Vec<String> {
+    fn on_flavor(&self, resource: &ResourceFlavor) -> Vec<Finding> {
         let notes = FlavorNotes::read(&resource.metadata, &mut Problems::default());
         let flavor = self.catalog.flavor(resource.name(), &resource.spec, Some(&notes));
         let cannot_grow = (flavor.check == CapacityCheck::Free && !flavor.shapes.is_empty()).then(|| {
-            "Free admits only onto nodes that exist, so no pod will make this pool grow; use Shape for a pool that scales"
-                .to_owned()
+            let text = "Free admits only onto nodes that exist, so no pod will make this pool grow";
+            Check::Flavors.warning(text, "use Shape for a pool that scales")
         });
         self.without_nodes(&flavor).into_iter().chain(cannot_grow).collect()
     }
 
-    fn without_nodes(&self, flavor: &Flavor) -> Option<String> {
+    fn without_nodes(&self, flavor: &Flavor) -> Option<Finding> {
         let is_checked = flavor.check != CapacityCheck::Off && flavor.shapes.is_empty() && self.has_nodes();
         (is_checked && !(self.nodes)().any(|node| node.belongs_to(flavor))).then(|| {
-            let (name, key) = (&flavor.name, keys::NODE_SHAPES);
-            format!(
-                "ResourceFlavor {name} matches no node; check its nodeLabels, or set {key} if its pool scales from zero"
-            )
+            let fix = format!("check its nodeLabels, or set {} if its pool scales from zero", keys::NODE_SHAPES);
+            Check::Flavors.warning(format!("ResourceFlavor {} matches no node", flavor.name), fix)
         })
     }
 
     /// For budgets that nothing will ever draw on.
-    pub fn on_local_queue(&self, local: &LocalQueue) -> Vec<String> {
+    fn on_local_queue(&self, local: &LocalQueue) -> Vec<Finding> {
         let Some(queue) = self.catalog.cluster_queues.get(&local.spec.cluster_queue) else { return Vec::new() };
         let covered = || queue.spec.covered_resources().map(String::as_str);
         let budgets = annotations::budgets(&local.metadata, &mut Problems::default());
         let idle = budgets.iter().filter(|budget| !covered().any(|resource| budget.is_for(resource)));
         let warning = |budget: &Budget| {
             let (name, way_out) = (&local.spec.cluster_queue, suggestion(&budget.resource, covered()));
-            format!("The budget {budget} is for a resource that ClusterQueue {name} does not cover; {way_out}")
+            Check::Queues.warning(
+                format!("The budget {budget} is for a resource that ClusterQueue {name} does not cover"),
+                way_out,
+            )
         };
         idle.map(warning).collect()
     }
 
     /// For the quotas of a ClusterQueue or a Cohort.
-    pub fn on_quotas(&self, groups: &[resources::ResourceGroup]) -> Vec<String> {
+    fn on_quotas(&self, groups: &[resources::ResourceGroup]) -> Vec<Finding> {
         let mut warnings = Vec::new();
         for offer in groups.iter().flat_map(|group| &group.flavors) {
             let Some(spec) = self.catalog.flavors.get(&offer.name) else { continue };
@@ -179,15 +201,15 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
                 let present: Amount = nodes.iter().map(|node| node.allocatable(resource)).sum();
                 // Other resources that no node has may be made up for quota alone, such as credits.
                 if nominal > FAR_BEYOND * present && (present > 0 || is_accelerator(resource)) {
-                    warnings.push(format!(
-                        "The quota of {resource} {} in flavor {} is far beyond the {} that its {} node(s) have; lower it, \
-                         or set {} on the flavor if its pool can grow",
+                    let text = format!(
+                        "The quota of {resource} {} in flavor {} is far beyond the {} that its {} node(s) have",
                         quota.nominal_quota,
                         flavor.name,
                         quantity(resource, present),
                         nodes.len(),
-                        keys::NODE_SHAPES
-                    ));
+                    );
+                    let fix = format!("lower it, or set {} on the flavor if its pool can grow", keys::NODE_SHAPES);
+                    warnings.push(Check::Quota.warning(text, fix));
                 }
             }
         }

@@ -1,6 +1,8 @@
 //! Quantities as the engine counts them: CPUs in thousandths, everything else in whole units, rounded up.
 
-use berth_engine::Amount;
+use std::fmt::Display;
+
+use berth_engine::{Amount, Name, PodSet, is_accelerator};
 
 use crate::quantity::{Exact, Format, Quantity};
 
@@ -21,7 +23,7 @@ pub fn unit(resource: &str) -> f64 {
 }
 
 /// The amount of the quantity 1.
-pub(crate) fn one(resource: &str) -> f64 {
+pub fn one(resource: &str) -> f64 {
     if resource == CPU { 1000.0 } else { 1.0 }
 }
 
@@ -37,6 +39,40 @@ pub fn quantity(resource: &str, amount: Amount) -> Quantity {
     } else {
         decimal
     }
+}
+
+/// In CPUs, GiB or devices.
+pub fn in_units(resource: &str, amount: Amount) -> f64 {
+    amount as f64 / unit(resource)
+}
+
+/// `1 pod`, `2 pods`.
+pub fn several(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// `8 GPUs`, `1.5 CPUs`, `16Gi memory`.
+pub fn in_words(resource: &str, amount: Amount) -> String {
+    match resource {
+        CPU => several(in_units(CPU, amount), "CPU"),
+        _ if resource.ends_with("/gpu") => several(amount, "GPU"),
+        _ => format!("{} {resource}", quantity(resource, amount)),
+    }
+}
+
+/// Of the resources that are asked for, the one that people size a pod by.
+pub fn dearest(requests: &[(Name, Amount)]) -> Option<&(Name, Amount)> {
+    requests.iter().filter(|(_, each)| *each > 0).min_by_key(|(name, _)| (!is_accelerator(name), &**name != CPU))
+}
+
+/// `1 pod × 2 CPUs + 4 pods × 8 GPUs`.
+pub fn size_in_words(pod_sets: &[PodSet]) -> String {
+    let of_set = |pods: &PodSet| {
+        let each = dearest(&pods.requests).map(|(name, each)| format!(" × {}", in_words(name, *each)));
+        several(pods.count, "pod") + &each.unwrap_or_default()
+    };
+    Vec::from_iter(pod_sets.iter().map(of_set)).join(" + ")
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ pub struct Spent {
 }
 
 /// Where an account's budgets stand.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Review {
     pub spent: Vec<Spent>,
     /// When that changes, if what it holds does not.

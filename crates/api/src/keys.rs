@@ -23,7 +23,7 @@ pub(crate) const STOPPING: &str = "kueue.x-k8s.io/stopping";
 /// Annotations that begin so are copied from a job to its Workload.
 pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 
-pub(crate) const POD_SET: &str = "kueue.x-k8s.io/podset";
+pub const POD_SET: &str = "kueue.x-k8s.io/podset";
 pub(crate) const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub(crate) const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub(crate) const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";

@@ -24,6 +24,17 @@ fn holds(expression: &LabelSelectorRequirement, value: Option<&String>) -> bool 
     }
 }
 
+/// As kubectl takes it.
+pub fn written(selector: &LabelSelector) -> String {
+    let labels = selector.match_labels.iter().flatten().map(|(key, value)| format!("{key}={value}"));
+    let expression = |LabelSelectorRequirement { key, operator, values }: &_| match operator.as_str() {
+        "Exists" => key.clone(),
+        "DoesNotExist" => format!("!{key}"),
+        _ => format!("{key} {} ({})", operator.to_ascii_lowercase(), values.as_deref().unwrap_or_default().join(",")),
+    };
+    Vec::from_iter(labels.chain(selector.match_expressions.iter().flatten().map(expression))).join(",")
+}
+
 pub fn validate(selector: &LabelSelector, path: &FieldPath) -> Problems {
     let mut problems = Problems::default();
     if let Some(labels) = &selector.match_labels {

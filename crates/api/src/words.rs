@@ -10,6 +10,11 @@ use crate::budget::Spent;
 use crate::catalog::Uncounted;
 use crate::problem::Problems;
 
+pub const PAUSING: &str = "Pausing after an eviction or a refused admission";
+pub const CHECKING: &str = "It has its quota, and waits for its admission checks";
+pub const ADMITTING: &str = "It is being admitted";
+pub const READING_NODES: &str = "Waiting until Berth has read the nodes and their pods";
+
 /// Why a Workload has no quota.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
@@ -259,7 +264,8 @@ impl Display for Misfitting<'_> {
     }
 }
 
-fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
+/// Continues "Pod set X ".
+pub(crate) fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
     match obstacle {
         Obstacle::Taint(taint) => {
             let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };

@@ -6,10 +6,12 @@
 mod aggregated;
 mod lean;
 mod lifecycle;
+mod metrics;
 mod object;
 pub mod platform;
 mod request;
 mod runtime;
+mod serving;
 #[cfg(test)]
 mod simulation;
 mod state;

@@ -332,6 +332,20 @@ impl Engine {
         self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].reservation_of(queue, self.now))
     }
 
+    /// The Workload that the others in the queue must not hold up, if there is one.
+    pub fn foremost(&self, queue: &str) -> Option<WorkloadId> {
+        self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].foremost(queue))
+    }
+
+    /// Whether [`Self::schedule`] has a change to look at.
+    pub fn is_stirred(&self) -> bool {
+        !self.stirred.is_empty() && !self.is_paused()
+    }
+
+    pub fn workload(&self, id: WorkloadId) -> Option<&Arc<Workload>> {
+        self.entries.get(&id).map(|entry| &entry.workload)
+    }
+
     pub fn holding(&self, id: WorkloadId) -> Option<&Holding> {
         self.entries.get(&id)?.holding.as_ref()
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::Entry;
-use crate::{Decision, Engine, Holding, Precedents, Time, WorkloadId};
+use crate::{Decision, Engine, Precedents, Time, WorkloadId};
 
 /// When nothing that runs will end, this many of the engine's deadlines are still waited for.
 const MAX_IDLE_STEPS: usize = 256;
@@ -54,7 +54,7 @@ impl<'a> Forecast<'a> {
             used_precedents: false,
             was_cut_short: false,
         };
-        forecast.begin();
+        forecast.engine.complete_transitions().into_iter().for_each(|id| forecast.plan_end(id, true));
         let (mut moment, mut idle_steps) = (Some(forecast.engine.now), 0);
         while let Some(now) = moment.filter(|_| !forecast.wanted.is_empty() && idle_steps < MAX_IDLE_STEPS) {
             if !may_go_on() {
@@ -69,46 +69,24 @@ impl<'a> Forecast<'a> {
         forecast
     }
 
-    fn begin(&mut self) {
-        let holders = self.engine.entries.iter().filter_map(|(id, entry)| Some((*id, entry.holding.as_ref()?.evicted)));
-        let mut holders = Vec::from_iter(holders);
-        holders.sort_unstable();
-        self.engine.fleet.see_off_leavers();
-        for (id, is_evicted) in holders {
-            if !is_evicted {
-                self.plan_end(id, true);
-            } else if self.engine.is_victim(id) {
-                self.requeue(id);
-            } else {
-                self.end(id);
-            }
-        }
-    }
-
     fn step(&mut self, now: Time) {
         self.engine.set_time(now);
         let (mut last_ended, mut ended_in) = (None, FxHashMap::default());
         while let Some(&(_, id)) = self.ends.first().filter(|(end, _)| *end <= now) {
             ended_in.insert(self.engine.tree_of(id), id);
             last_ended = Some(id).filter(|_| self.trees.is_none());
-            self.end(id);
+            self.unplan_end(id);
+            self.engine.end(id);
         }
-        let mut has_more = true;
-        while std::mem::take(&mut has_more) {
-            for decision in self.engine.schedule(now) {
-                match decision {
-                    Decision::Admit { id, .. } => {
-                        let after = ended_in.get(&self.engine.tree_of(id)).copied().or(last_ended);
-                        self.starts.extend(self.wanted.take(&id).map(|id| (id, Start { at: now, after })));
-                        self.plan_end(id, false);
-                        has_more |= self.engine.policy.one_start_at_a_time;
-                    }
-                    Decision::Preempt { victim, .. } => {
-                        self.requeue(victim);
-                        has_more = true;
-                    }
-                    Decision::NewReason(_) => {}
+        for decision in self.engine.settle() {
+            match decision {
+                Decision::Admit { id, .. } => {
+                    let after = ended_in.get(&self.engine.tree_of(id)).copied().or(last_ended);
+                    self.starts.extend(self.wanted.take(&id).map(|id| (id, Start { at: now, after })));
+                    self.plan_end(id, false);
                 }
+                Decision::Preempt { victim, .. } => self.unplan_end(victim),
+                Decision::NewReason(_) => {}
             }
         }
     }
@@ -126,21 +104,10 @@ impl<'a> Forecast<'a> {
             self.ends.insert((end, id));
             self.end_of.insert(id, end);
         }
-        if self.engine.policy.one_start_at_a_time {
-            self.engine.put(id, workload, Some(Holding { starting: false, ..holding }));
-        }
     }
 
-    fn end(&mut self, id: WorkloadId) {
+    fn unplan_end(&mut self, id: WorkloadId) {
         self.end_of.remove(&id).inspect(|end| _ = self.ends.remove(&(*end, id)));
-        self.engine.fleet.expel(id);
-        self.engine.remove(id);
-    }
-
-    fn requeue(&mut self, id: WorkloadId) {
-        let Some(workload) = self.engine.entries.get(&id).map(|entry| entry.workload.displaced()) else { return };
-        self.end(id);
-        self.engine.put(id, workload, None);
     }
 }
 

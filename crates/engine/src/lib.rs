@@ -17,6 +17,7 @@ mod housing;
 mod matching;
 mod precedents;
 mod reason;
+mod rehearsal;
 mod sorted;
 #[cfg(test)]
 mod tests;
@@ -42,6 +43,7 @@ pub use housing::Knowledge;
 pub use matching::{Constraints, Labels, Operator, Requirement, Taint, Toleration};
 pub use precedents::Precedents;
 pub use reason::{Obstacle, Reason, Shortage};
+pub use rehearsal::Idle;
 pub use tree::{Balance, Reservation};
 pub use workload::{Admission, Assignment, Grant, Holding, PodSet, Workload, WorkloadId};
 

@@ -3,6 +3,7 @@
 //! The controller fills a catalog from its watches and the simulator from files, so both translate alike.
 
 mod devices;
+mod entering;
 mod flavors;
 mod policy;
 mod priority;

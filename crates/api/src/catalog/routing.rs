@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_engine::{Name, PodSet};
+use berth_engine::{Name, PodSet, Workload};
 
-use super::Catalog;
+use super::{Additions, Catalog};
 use crate::config::Gate;
 use crate::digest::{PodSetDigest, SpecDigest};
+use crate::limits::Limit;
 use crate::resources::{Admission, ReclaimablePod, StopPolicy};
 use crate::selector;
 use crate::words::Wait;
@@ -64,6 +65,17 @@ impl Catalog {
             })
         };
         spec.pod_sets.iter().map(pod_set).collect()
+    }
+
+    /// How a Workload that has not run would stand in line, but for its budget.
+    pub fn contender(&self, namespace: &str, spec: &SpecDigest, done: &[ReclaimablePod]) -> Result<Workload, Wait> {
+        let (queue, mut pod_sets) = (self.route(namespace, &spec.queue)?, self.pod_sets(namespace, spec, done)?);
+        if self.needs_profiles(&queue, spec) {
+            pod_sets = self.with_profiles((namespace, spec), Additions::default(), &pod_sets);
+        }
+        let (account, priority) = (self.settings.account(namespace, &spec.queue), spec.priority.into());
+        let (time_limit, _) = Limit::of(spec.time_limit, None).for_engine(0);
+        Ok(Workload { queue, account, priority, pod_sets, time_limit, ..Workload::default() })
     }
 
     /// The reclaimable pods that give their quota back.

@@ -12,6 +12,9 @@ pub const HONOURED_GATES: &[Gate] = &[
     Gate::KueueDRAIntegration,
     Gate::KueueDRAIntegrationExtendedResource,
     Gate::KueueDRARejectWorkloadsWhenDRADisabled,
+    Gate::LocalQueueMetrics,
+    Gate::MetricForWorkloadCreationLatency,
+    Gate::MetricsForCohorts,
     Gate::PartialAdmission,
     Gate::PrioritySortingWithinCohort,
     Gate::QuotaCheckStrategy,
@@ -98,11 +101,11 @@ gates! {
     KueueDRAIntegrationExtendedResource: true, Beta, Present;
     KueueDRAIntegrationPartitionableDevices: true, Beta, Absent;
     KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Present;
-    LocalQueueMetrics: true, Beta, Absent;
+    LocalQueueMetrics: true, Beta, Present;
     LWSImmutableGroupSize: true, Beta, Present;
     ManagedJobsNamespaceSelectorAlwaysRespected: true, Locked, Present;
-    MetricForWorkloadCreationLatency: true, Beta, Absent;
-    MetricsForCohorts: true, Beta, Absent;
+    MetricForWorkloadCreationLatency: true, Beta, Present;
+    MetricsForCohorts: true, Beta, Present;
     MultiKueue: true, Beta, Absent;
     MultiKueueAdaptersForCustomJobs: true, Beta, Absent;
     MultiKueueAllowInsecureKubeconfigs: false, Locked, Absent;

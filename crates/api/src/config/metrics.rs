@@ -1,13 +1,24 @@
-//! The `metrics` section. Only the address is kept; the rest is checked, so that Kueue would still accept the file.
+//! The `metrics` section. Custom labels are only checked, so that Kueue would still accept the file.
 
 use std::collections::BTreeSet;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::jobs::label_selector;
 use super::process::{Address, bind_address};
 use super::section::{Section, once};
+use super::{Gate, Gates};
 use crate::names;
 
 const MOST_LABELS: usize = 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metrics {
+    pub address: Address,
+    pub has_cluster_queue_resources: bool,
+    /// The LocalQueues that get series of their own.
+    pub local_queues: Option<LabelSelector>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 struct Source {
@@ -25,19 +36,20 @@ const SOURCES: [Source; 4] = [
     WORKLOAD,
 ];
 
-pub(super) fn read(section: &mut Section<'_>) -> Option<Address> {
+pub(super) fn read(section: &mut Section<'_>, gates: &Gates) -> Option<Metrics> {
     let address = bind_address(section, "bindAddress", 8443);
-    if section.is_written() && address.is_some() {
-        section
-            .warn("metrics are not supported yet and none are served; set metrics.bindAddress to \"0\" to accept that");
-    }
-    section.get::<bool>("enableClusterQueueResources");
-    section.section("localQueueMetrics", |local| {
+    let has_cluster_queue_resources = section.get("enableClusterQueueResources").unwrap_or(false);
+    let local_queues = section.optional("localQueueMetrics", |local| {
         local.in_use = local.get("enable").unwrap_or(false);
-        label_selector(local, "localQueueSelector");
+        Some(label_selector(local, "localQueueSelector").unwrap_or_default()).filter(|_| local.in_use)
     });
+    let local_queues =
+        local_queues.unwrap_or(Some(LabelSelector::default())).filter(|_| gates.enabled(Gate::LocalQueueMetrics));
     let mut names = BTreeSet::new();
     let sources = section.sections("customLabels", |label| custom_label(label, &mut names));
+    if !sources.is_empty() {
+        section.warn("metrics.customLabels is not supported yet, so the series go without those labels");
+    }
     if sources.len() > MOST_LABELS {
         section.add("customLabels", format_args!("may have at most {MOST_LABELS} entries"));
     }
@@ -46,7 +58,7 @@ pub(super) fn read(section: &mut Section<'_>) -> Option<Address> {
             section.add("customLabels", format_args!("may have at most {most_labels} entries for the kind {kind}"));
         }
     }
-    address
+    Some(Metrics { address: address?, has_cluster_queue_resources, local_queues })
 }
 
 fn custom_label(label: &mut Section<'_>, seen: &mut BTreeSet<String>) -> Source {

@@ -24,13 +24,14 @@ pub use self::gate_table::{Gate, HONOURED_GATES};
 pub use self::gates::Gates;
 pub(crate) use self::jobs::NAMESPACE_NAME;
 pub use self::jobs::{ExternalFramework, Integrations};
+pub use self::metrics::Metrics;
 pub use self::process::{Address, CertManagement, Health, LeaderElection, RateLimit, Webhook};
 pub use self::scheduling::{
     AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, Resources,
     Retention, Transformation, TransformationStrategy, WaitForPodsReady,
 };
 use self::section::{Findings, Section, Version};
-pub use self::spelling::suggestion;
+pub use self::spelling::{nearest, suggestion};
 pub use self::tls::{Tls, TlsVersion};
 use crate::capacity::CapacitySettings;
 use crate::documents::{self, DocumentError};
@@ -49,7 +50,7 @@ pub const MAX_BYTES: usize = 4 << 20;
 pub struct Settings {
     pub namespace: String,
     pub health: Health,
-    pub metrics: Option<Address>,
+    pub metrics: Option<Metrics>,
     pub visibility: Option<Address>,
     pub webhook: Webhook,
     pub leader_election: Option<LeaderElection>,
@@ -177,7 +178,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
     multikueue::check(root, &gates);
     Settings {
         health: root.section("health", process::health),
-        metrics: root.section("metrics", metrics::read),
+        metrics: root.section("metrics", |section| metrics::read(section, &gates)),
         visibility: process::visibility(root, &gates),
         webhook: root.section("webhook", process::webhook),
         leader_election: root.section("leaderElection", |s| process::election(s, pod_namespace.unwrap_or(&namespace))),

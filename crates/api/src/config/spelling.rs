@@ -2,12 +2,14 @@
 
 /// The way out of a wrong name.
 pub fn suggestion<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> String {
+    nearest(wrong, known).map_or("correct it or remove it".into(), |name| format!("did you mean {name}?"))
+}
+
+/// None unless it is close enough for a slip of the pen.
+pub fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let near = |name: &&str| name.len().abs_diff(wrong.len()) <= 3;
     let closest = known.filter(near).map(|name| (edits(wrong, name), name)).min();
-    match closest.filter(|(edits, name)| *edits <= (name.len() / 2).min(3)) {
-        Some((_, name)) => format!("did you mean {name}?"),
-        None => "correct it or remove it".into(),
-    }
+    closest.filter(|(edits, name)| *edits <= (name.len() / 2).min(3)).map(|(_, name)| name)
 }
 
 /// How many letters must be added, dropped or changed, ignoring case.

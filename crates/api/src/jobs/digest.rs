@@ -93,18 +93,6 @@ impl JobDigest {
         }
     }
 
-    /// As its Workload will have them, but for topology requests.
-    pub fn into_pod_sets(self) -> Vec<PodSetDigest> {
-        let pod_set = |JobPodSet { name, count, min_count, template, .. }| PodSetDigest {
-            name,
-            count,
-            min_count,
-            topology: None,
-            template,
-        };
-        self.pod_sets.into_iter().map(pod_set).collect()
-    }
-
     pub fn pod_priority_class(&self) -> Option<&str> {
         let of_pods = || self.pod_sets.iter().find_map(|pods| pods.template.priority_class.as_deref());
         self.own_priority_class.as_deref().or_else(of_pods)

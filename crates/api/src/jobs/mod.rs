@@ -133,6 +133,19 @@ impl JobKind {
         JOB_KINDS.iter().copied().find(|known| known.kind == kind && known.group == group_of(api_version))
     }
 
+    /// By a name that kubectl would take, in any case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let name = name.to_ascii_lowercase();
+        let (name, group) = name.split_once('.').unwrap_or((&name, ""));
+        let short = [("po", "pods"), ("deploy", "deployments"), ("sts", "statefulsets"), ("lws", "leaderworkersets")];
+        let name = short.into_iter().find(|(short, _)| *short == name).map_or(name, |(_, plural)| plural);
+        let is_meant = |own: &&Self| {
+            (own.plural == name || own.kind.eq_ignore_ascii_case(name))
+                && (group.is_empty() || group.ends_with(own.group))
+        };
+        JOB_KINDS.iter().copied().find(is_meant)
+    }
+
     /// Whether the Configuration has its jobs queued.
     pub fn is_enabled(&self, settings: &Settings) -> bool {
         settings.integrations.frameworks.contains(&self.framework)

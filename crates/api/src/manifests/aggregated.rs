@@ -6,7 +6,7 @@ use super::controller::{COMPONENT, pod_selector};
 use super::rbac::{READ, binding, rule};
 use super::roles::{BATCH_ADMIN, EVERYONE, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW, titled};
 use super::{object, with_label};
-use crate::answers::{GROUP, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
+use crate::answers::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
 use crate::config::Settings;
 
 const SERVICE: &str = "kueue-visibility-server";
@@ -27,7 +27,11 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
     let mut objects = vec![
         titled("pending-workloads-cq-viewer", pending("clusterqueues"), admins_and_viewers),
         titled("pending-workloads-lq-viewer", pending("localqueues"), EVERYONE),
-        titled("berth-reports-viewer", vec![rule(GROUP, &[REPORTS], &["get"])], EVERYONE),
+        titled(
+            "berth-reports-viewer",
+            vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])],
+            EVERYONE,
+        ),
         binding(Some("kube-system"), &format!("{SERVICE}-auth-reader"), proxy_reader, namespace),
         with_label(service, COMPONENT, "visibility-service"),
     ];

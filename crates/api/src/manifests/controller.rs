@@ -6,8 +6,8 @@ use super::{CONTROLLER, Options, labels, object, with_label, yaml};
 use crate::config::{self, CertManagement, Settings};
 use crate::jobs::JOB_KINDS;
 
-const CONFIG_MAP: &str = "kueue-manager-config";
-const CONFIG_FILE: &str = "controller_manager_config.yaml";
+pub const CONFIG_MAP: &str = "kueue-manager-config";
+pub const CONFIG_FILE: &str = "controller_manager_config.yaml";
 pub(super) const COMPONENT: &str = "app.kubernetes.io/component";
 
 pub(super) fn objects(options: &Options) -> [Value; 4] {
@@ -90,6 +90,7 @@ fn container(image: &str, defaults: &Settings) -> Value {
         "args": ["controller", format!("--config=/{CONFIG_FILE}")],
         "ports": [
             {"name": "webhook-server", "containerPort": defaults.webhook.address.port, "protocol": "TCP"},
+            {"name": "metrics", "containerPort": defaults.metrics.as_ref().map(|own| own.address.port), "protocol": "TCP"},
             {"name": "visibility", "containerPort": defaults.visibility.as_ref().map(|address| address.port), "protocol": "TCP"},
         ],
         "livenessProbe": probe(&health.liveness_path, 20),

@@ -2,6 +2,7 @@
 
 mod aggregated;
 mod controller;
+mod metrics;
 mod rbac;
 mod roles;
 #[cfg(test)]
@@ -11,11 +12,12 @@ mod yaml;
 
 use serde_json::{Value, json};
 
-pub use self::controller::configuration;
+pub use self::controller::{CONFIG_FILE, CONFIG_MAP, configuration};
 pub use self::webhooks::{
     Guarded, MANAGED_WEBHOOKS_LABEL, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB,
     VALIDATING_CONFIGURATION, set_guarded_namespaces,
 };
+pub use self::yaml::document;
 use crate::config::DEFAULT_NAMESPACE;
 use crate::names;
 use crate::problem::{FieldPath, Problems};
@@ -59,6 +61,7 @@ pub fn objects(options: &Options) -> Vec<Value> {
     objects.extend(roles::objects());
     objects.extend(controller::objects(options));
     objects.extend(aggregated::objects(namespace));
+    objects.extend(metrics::objects(namespace));
     objects.extend(webhooks::configurations(namespace));
     objects
 }

@@ -22,8 +22,13 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
         rule("", &["secrets"], &["create"]),
         keep_current("", "secrets", &[CertManagement::default().secret_name]),
     ];
+    let reviews = vec![
+        rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
+        rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
+    ];
     let grants = [
         (None, "kueue-manager-role", cluster_rules()),
+        (None, "kueue-metrics-auth-role", reviews),
         (Some(namespace), "kueue-leader-election-role", own),
         (Some(namespace), "kueue-manager-secrets-role", secret),
     ];
@@ -59,10 +64,10 @@ fn cluster_rules() -> Vec<Value> {
         rule("", &["podtemplates"], &["create", "update"]),
         rule("autoscaling.x-k8s.io", &["provisioningrequests"], &["create", "delete", "get", "list", "watch"]),
         rule("resource.k8s.io", &["deviceclasses", "resourceclaimtemplates"], READ),
-        rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
         rule("node.k8s.io", &["runtimeclasses"], READ),
         rule("scheduling.k8s.io", &["priorityclasses"], READ),
-        rule("events.k8s.io", &["events"], &["create"]),
+        // They are listed to say why a job has no pods. Kueue's role lacks that right, and the answer is then shorter.
+        rule("events.k8s.io", &["events"], &["create", "list"]),
         rule(GROUP, &RESOURCES.map(|resource| resource.plural), READ),
         rule(GROUP, &["workloads"], &["create", "delete", "patch", "update"]),
         rule(GROUP, &["workloads/finalizers", "workloads/status"], &["patch", "update"]),

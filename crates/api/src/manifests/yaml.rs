@@ -5,7 +5,7 @@ use serde_json::Value;
 /// Words that YAML 1.1 does not read as text, in some spelling of their case.
 const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
 
-pub(super) fn document(value: &Value) -> String {
+pub fn document(value: &Value) -> String {
     let mut out = String::from("---\n");
     write(&mut out, value, 0);
     out

@@ -1,6 +1,6 @@
 //! What the API server and kubectl ask before they ask anything else.
 
-use berth_api::answers::{GROUP, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
+use berth_api::answers::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
 use serde_json::{Value, json};
 
 use super::visibility::{KIND, PENDING};
@@ -29,7 +29,10 @@ fn group((name, versions): (&str, &[&str])) -> Value {
 fn resources(group: &str) -> Vec<Value> {
     let resource = |name: &str, singular: &str, kind: &str, is_namespaced: bool, verbs: &[&str]| json!({"name": name, "singularName": singular, "kind": kind, "namespaced": is_namespaced, "verbs": verbs});
     if group == GROUP {
-        return vec![resource(REPORTS, "report", "Report", true, &["get"])];
+        return vec![
+            resource(REPORTS, "report", "Report", true, &["get"]),
+            resource(PLANS, "plan", "Plan", true, &["create"]),
+        ];
     }
     let both = |(queue, is_namespaced): (&str, bool)| {
         [

@@ -15,10 +15,9 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use tokio::sync::Mutex;
 
-use super::access::User;
-use super::refusal::Refusal;
 use crate::platform::client::describe;
 use crate::platform::tls::crypto_provider;
+use crate::serving::{Refusal, User};
 
 const AUTHENTICATED: &str = "system:authenticated";
 const NAMESPACE: &str = "kube-system";

@@ -4,9 +4,8 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::access::Resource;
-use super::questions::Questions;
-use super::refusal::Refusal;
+use super::resource::Resource;
+use crate::serving::{Questions, Refusal};
 use crate::state::Pending;
 
 pub(super) const PENDING: &str = "pendingworkloads";

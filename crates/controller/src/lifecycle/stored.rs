@@ -154,6 +154,10 @@ impl StoredWorkload {
         self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
     }
 
+    pub(crate) fn awaits_checks(&self) -> bool {
+        self.is(QUOTA_RESERVED) && ![ADMITTED, EVICTED, FINISHED].into_iter().any(|type_| self.is(type_))
+    }
+
     /// Whether it holds the quota of a slice that it replaced. Only the new pods then wait for its checks.
     pub(crate) fn has_taken_over(&self) -> bool {
         self.admission().is_some()

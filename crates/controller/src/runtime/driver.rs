@@ -17,9 +17,9 @@ use super::front::Front;
 use super::send::send;
 use super::throttle::Throttle;
 use super::watch::Watches;
-use crate::aggregated::Inbox;
 use crate::platform::lease::Leadership;
 use crate::request::Outcome;
+use crate::serving::Inbox;
 use crate::state::{State, Ticket};
 
 /// The longest that a request may take, here and in the API server.

@@ -1,4 +1,4 @@
-//! What must go on even if the scheduler is busy: webhooks, aggregated APIs, probes, certificates and the lease.
+//! What must go on even if the scheduler is busy: webhooks, aggregated APIs, metrics, probes, certificates and the lease.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::http::{StatusCode, Uri};
-use berth_api::config::{CertManagement, Health, LeaderElection, Settings};
+use berth_api::config::{CertManagement, Health, LeaderElection, Metrics, Settings};
 use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use berth_api::resources::GROUP;
 use kube::Client;
@@ -15,19 +15,21 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Error;
-use crate::aggregated::{self, Questions};
 use crate::platform::certificates::{ManagedOptions, ServingCertificate};
 use crate::platform::https::{HttpsServer, listen};
 use crate::platform::lease::{Election, Leadership, LeaseOptions, unique_identity};
+use crate::serving::Questions;
 use crate::webhooks::{self, View};
+use crate::{aggregated, metrics};
 
 /// The scheduler's thread beats at least once a second. After this long a silence, the process asks to be restarted.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
 /// How long an injected CA may take to reach every API server.
 const PROPAGATION: Duration = Duration::from_secs(60);
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
-/// Where Kueue's cert-manager setup mounts a certificate. Without one there, the webhooks' is used.
+/// Where Kueue's cert-manager setup mounts certificates. Without one there, the webhooks' is used.
 const VISIBILITY_CERTIFICATE: &str = "/visibility";
+const METRICS_CERTIFICATE: &str = "/etc/kueue/metrics/certs";
 /// The only CRDs that Kueue's role may update.
 const CONVERTED: [&str; 5] = ["clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"];
 
@@ -67,23 +69,33 @@ impl Front {
             let mut stopping = stopping.subscribe();
             async move { drop(stopping.wait_for(|is_stopping| *is_stopping).await) }
         };
+        let mut serve = |what: &'static str, server: HttpsServer, router| {
+            tracing::info!(address = %server.address(), "Serving {what}");
+            let serving = server.serve(router, stopped());
+            servers.spawn(async move {
+                drop(serving.await.inspect_err(|error| tracing::error!(%error, "Cannot serve {what}")))
+            });
+        };
+        let certificate_in = async |folder: &str| match settings.internal_cert_management {
+            None if Path::new(folder).join("tls.crt").exists() => ServingCertificate::from_files(folder.as_ref()).await,
+            _ => Ok(certificate.clone()),
+        };
         let address = &settings.webhook.address;
         let server = HttpsServer::bind(&address.host, address.port, &settings.tls, certificate.clone()).await?;
-        tracing::info!(address = %server.address(), "Serving webhooks");
-        let serving = server.serve(webhooks::router(settings.clone(), view.clone(), client.clone()), stopped());
-        servers.spawn(async {
-            drop(serving.await.inspect_err(|error| tracing::error!(%error, "The webhook server failed")))
-        });
+        serve("webhooks", server, webhooks::router(settings.clone(), view.clone(), client.clone()));
         if let Some(address) = &settings.visibility {
-            let folder = Path::new(VISIBILITY_CERTIFICATE);
-            let has_own = settings.internal_cert_management.is_none() && folder.join("tls.crt").exists();
-            let certificate = if has_own { ServingCertificate::from_files(folder).await? } else { certificate.clone() };
-            let server = HttpsServer::bind_asking_for_certificates(address, &settings.tls, certificate).await?;
-            tracing::info!(address = %server.address(), "Serving the aggregated APIs");
-            let serving = server.serve(aggregated::router(client.clone(), questions), stopped());
-            servers.spawn(async {
-                drop(serving.await.inspect_err(|error| tracing::error!(%error, "The aggregated APIs failed")))
-            });
+            let own = certificate_in(VISIBILITY_CERTIFICATE).await?;
+            let server = HttpsServer::bind_asking_for_certificates(address, &settings.tls, own).await?;
+            serve(
+                "the aggregated APIs",
+                server,
+                aggregated::router(client.clone(), questions.clone(), certificate.clone()),
+            );
+        }
+        if let Some(Metrics { address, .. }) = &settings.metrics {
+            let own = certificate_in(METRICS_CERTIFICATE).await?;
+            let server = HttpsServer::bind(&address.host, address.port, &settings.tls, own).await?;
+            serve("metrics", server, metrics::router(client.clone(), questions, certificate.clone()));
         }
         if let Some(address) = &settings.health.address {
             let probes = probes(settings.health.clone(), certificate, heartbeat.clone());

@@ -35,7 +35,7 @@ pub enum Error {
     Lease(#[from] LeaseError),
     #[error("the lease was lost, so another replica may lead; stopping")]
     Deposed,
-    #[error("the server for webhooks, probes or aggregated APIs has stopped")]
+    #[error("the server for webhooks, probes, metrics or aggregated APIs has stopped")]
     ServerStopped,
 }
 
@@ -45,7 +45,7 @@ pub fn run(settings: Settings, kubeconfig: Option<&Path>) -> Result<(), Error> {
     let serving = Builder::new_multi_thread().worker_threads(1).thread_name("front").enable_all().build()?;
     let batching = Batching::default();
     let deciding = Builder::new_current_thread().on_thread_park(batching.napper()).enable_all().build()?;
-    let (questions, inbox) = crate::aggregated::channel();
+    let (questions, inbox) = crate::serving::channel();
     // Each thread has connections of its own, so that a busy scheduler delays no webhook and no renewal.
     let mut front =
         serving.block_on(async { Front::start(&settings, client::connect(kubeconfig).await?, questions).await })?;

@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Ancestor {
-    uid: Arc<str>,
+    pub(super) uid: Arc<str>,
     pub(super) name: Arc<str>,
 }
 

@@ -28,6 +28,11 @@ impl State {
         self.is_informed
     }
 
+    /// Whether admissions, evictions or jobs are being written.
+    pub(crate) fn has_urgent_work(&self) -> bool {
+        !self.lanes.is_calm(self.now)
+    }
+
     /// Who waits in each of the wanted ClusterQueues, in order. Those that something else holds up come last.
     pub(super) fn lines(&self, is_wanted: impl Fn(&str) -> bool) -> FxHashMap<Name, Vec<(Id, &WorkloadRecord)>> {
         let mut parts = FxHashMap::<_, [Vec<(Id, _)>; 2]>::default();

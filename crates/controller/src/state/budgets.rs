@@ -15,7 +15,7 @@ use crate::object::Source;
 #[derive(Default)]
 pub(super) struct Budgets {
     /// For each LocalQueue that has any.
-    reviews: BTreeMap<Key, Review>,
+    pub(super) reviews: BTreeMap<Key, Review>,
     /// The LocalQueues whose budgets or usage have changed.
     pub(super) due: BTreeSet<Key>,
     pub(super) timers: Timers,

@@ -56,7 +56,7 @@ pub(super) struct Events {
     /// By job, the waiting Event about its Workload's creation.
     creations: FxHashMap<Arc<str>, u64>,
     last_serial: u64,
-    dropped: u64,
+    pub(super) dropped: u64,
 }
 
 impl Events {
@@ -93,6 +93,11 @@ impl Events {
         if self.dropped.is_power_of_two() {
             tracing::warn!(dropped_in_all = self.dropped, why, "Dropped an Event");
         }
+    }
+
+    /// How many wait, and since when the first has.
+    pub(super) fn backlog(&self) -> (usize, Option<Timestamp>) {
+        (self.waiting.len(), self.waiting.first_key_value().map(|(_, (since, _))| *since))
     }
 
     fn overdue_at(&self) -> Option<Timestamp> {

@@ -190,6 +190,7 @@ impl State {
 
     pub(crate) fn answer(&mut self, ticket: Ticket, outcome: Outcome, now: Timestamp) {
         self.set_time(now);
+        self.statistics.note_request(ticket.subject.map(|(_, lane)| lane), &outcome);
         let Some((id, lane)) = ticket.subject else { return self.events.note_outcome(&outcome) };
         if matches!(&outcome, Outcome::Done(object) if object.meta.resource_version != ticket.version) {
             ticket.events.into_iter().for_each(|event| self.events.push(event, now));

@@ -34,7 +34,7 @@ pub(super) struct Feeds {
     /// Whether a Workload has been seen that stands for pods, or whose job's pods had to be seen to stop.
     pub(super) has_needed_pods: bool,
     has_listed_pods: bool,
-    unreadable: BTreeSet<Source>,
+    pub(super) unreadable: BTreeSet<Source>,
 }
 
 impl Feeds {

@@ -88,6 +88,11 @@ impl State {
         };
         let name = pod.group.as_ref().map(|group| group.name.clone()).or_else(|| pod.set.is_none().then(own));
         let gang = name.filter(|_| pod.is_managed).map(|name| self.gang_for((object.meta.namespace.clone(), name)));
+        let before =
+            self.jobs.get(&id).and_then(|old| old.membership.as_ref()).filter(|old| old.pod.is_gated && !pod.is_gated);
+        if let Some(workload) = before.and_then(|old| self.gangs.key_of(old)).cloned() {
+            self.count_ungating(&workload, keys::ADMISSION_GATE);
+        }
         self.move_member(id, gang);
         self.enter_job(id, object, digest, Some(Box::new(Membership { pod, gang, duty: None, is_starting: false })));
     }

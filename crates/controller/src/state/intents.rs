@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use berth_api::words::preemption_grounds;
 use berth_engine::{self as engine, Cause, Decision, Holding, Name};
@@ -29,6 +30,8 @@ pub(super) struct Assumed {
 pub(super) struct Preemption {
     serial: u64,
     pub(super) cause: Cause,
+    /// The preemptor's.
+    pub(super) queue: Name,
     pub(super) message: String,
 }
 
@@ -54,7 +57,14 @@ impl State {
             return;
         }
         let now = self.second();
-        for decision in self.engine.schedule(now) {
+        // This clock only measures; no decision depends on it.
+        let started = (self.statistics.readings.is_some() && self.engine.is_stirred()).then(Instant::now);
+        let decisions = self.engine.schedule(now);
+        if let Some(started) = started {
+            let has_admitted = decisions.iter().any(|own| matches!(own, Decision::Admit { .. }));
+            self.statistics.note_pass(has_admitted, started.elapsed());
+        }
+        for decision in decisions {
             self.unstored.last_serial += 1;
             let serial = self.unstored.last_serial;
             match decision {
@@ -62,9 +72,10 @@ impl State {
                     self.assume(id, serial, Holding { started: None, ..Holding::new(admission, now) })
                 }
                 Decision::Preempt { victim, preemptor, cause } => {
-                    let message = self.preemption_message(victim, preemptor, cause);
+                    let queue = self.engine.workload(preemptor).map(|own| own.queue.clone()).unwrap_or_default();
+                    let message = self.preemption_message(victim, (preemptor, &queue), cause);
                     let Some(record) = self.workloads.get_mut(&victim) else { continue };
-                    record.preemption = Some(Preemption { serial, cause, message });
+                    record.preemption = Some(Preemption { serial, cause, queue, message });
                     let name = record.stored.meta.key();
                     self.workload_of_gang_changed(&name);
                     self.unstored.evictions.insert(serial, victim);
@@ -98,15 +109,11 @@ impl State {
     }
 
     /// The preemptor is named only to its own namespace.
-    fn preemption_message(&self, victim: Id, preemptor: Id, cause: Cause) -> String {
+    fn preemption_message(&self, victim: Id, (preemptor, queue): (Id, &str), cause: Cause) -> String {
         let Some((victim, preemptor)) = self.workloads.get(&victim).zip(self.workloads.get(&preemptor)) else {
             return String::new();
         };
         let (meta, grounds) = (&preemptor.stored.meta, preemption_grounds(cause));
-        let queue = match (&preemptor.standing, &preemptor.assumed) {
-            (Standing::InLine(workload), _) | (_, Some(Assumed { workload, .. })) => &*workload.queue,
-            _ => "",
-        };
         let who = if meta.namespace == victim.stored.meta.namespace {
             format!("Workload {}", meta.name)
         } else {

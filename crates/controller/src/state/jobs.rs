@@ -18,6 +18,7 @@ use super::{Id, State};
 use crate::lean::lean;
 use crate::lifecycle::Note;
 use crate::lifecycle::conditions::finished;
+use crate::lifecycle::gang::Duty;
 use crate::object::{Meta, Object, Source};
 use crate::request::Request;
 
@@ -44,8 +45,12 @@ impl JobRecord {
         self.json = None;
     }
 
-    pub(super) fn has_complaint(&self) -> bool {
-        self.complaint.is_some()
+    /// What is wrong with it. A standby knows this only of pods.
+    pub(super) fn complaint(&self) -> Option<&Note> {
+        match self.membership.as_ref().and_then(|own| own.duty.as_ref()) {
+            Some(Duty::Complain(note)) => Some(note),
+            _ => self.complaint.as_deref(),
+        }
     }
 
     pub(super) fn read_request(&self) -> Request {

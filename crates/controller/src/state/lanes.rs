@@ -26,6 +26,13 @@ pub(super) enum Lane {
     Reasons,
 }
 
+impl Lane {
+    /// As metrics call it. Events have a lane of their own, which is None.
+    pub(super) fn name(lane: Option<Self>) -> &'static str {
+        lane.map_or("events", |lane| ["urgent", "setup", "reasons"][lane as usize])
+    }
+}
+
 /// The other lanes, each with how long it waits for a lull.
 const PATIENT: [(Lane, Duration); 2] = [(Lane::Setup, Duration::from_secs(5)), (Lane::Reasons, Duration::from_secs(3))];
 
@@ -78,6 +85,12 @@ impl Lanes {
 
     pub(super) fn is_calm(&self, now: Timestamp) -> bool {
         self.calm_at() <= now || self.last_urgent > now
+    }
+
+    /// How many wait in it, and since when the first has.
+    pub(super) fn backlog(&self, lane: Lane) -> (usize, Option<Timestamp>) {
+        let queue = &self.queues[lane as usize];
+        (queue.len(), queue.front().map(|(_, since)| *since))
     }
 
     fn overdue_at(&self, (lane, patience): (Lane, Duration)) -> Option<Timestamp> {

@@ -6,17 +6,11 @@ use std::time::{Duration, Instant};
 
 use berth_api::amounts::quantity;
 use berth_api::answers::{Line, LineQuery, QueueLength, Start, Waiter};
-use berth_api::words::Wait;
+use berth_api::words::{ADMITTING, CHECKING, PAUSING, READING_NODES, Wait};
 use berth_engine::{Amount, Engine, Name, Precedents, Time};
 
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
-use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
-
-const PAUSING: &str = "Pausing after an eviction or a refused admission";
-const CHECKING: &str = "It has its quota, and waits for its admission checks";
-const ADMITTING: &str = "It is being admitted";
 
 /// A line whose Workloads have no reasons or estimates yet, unless something holds them up.
 pub(crate) struct Sketch {
@@ -32,14 +26,6 @@ pub(crate) struct Sketch {
 pub(crate) struct Estimated {
     line: Line,
     awaited: Vec<(usize, Id)>,
-}
-
-fn job_of(stored: &StoredWorkload) -> Option<String> {
-    stored.owner().map(|owner| format!("{}/{}", owner.kind.to_ascii_lowercase(), owner.name))
-}
-
-fn awaits_checks(stored: &StoredWorkload) -> bool {
-    stored.is(QUOTA_RESERVED) && ![ADMITTED, EVICTED, FINISHED].into_iter().any(|type_| stored.is(type_))
 }
 
 impl State {
@@ -58,7 +44,7 @@ impl State {
         groups.extend(lines);
         let mut astray =
             Vec::from_iter(self.workloads.iter().map(|(id, record)| (*id, &**record)).filter(|(_, record)| {
-                record.stored.is_pending() && record.contribution.is_none() || awaits_checks(&record.stored)
+                record.stored.is_pending() && record.contribution.is_none() || record.stored.awaits_checks()
             }));
         astray.sort_unstable_by_key(|(id, _)| *id);
 
@@ -101,7 +87,7 @@ impl State {
         }
         let default_limit = queue.and_then(|name| self.catalog.cluster().queues.get(name)?.default_limit);
         let hindrance = if let Standing::Hindered(why) = &record.standing { Some(&**why) } else { None };
-        let (reason, start) = if awaits_checks(stored) {
+        let (reason, start) = if stored.awaits_checks() {
             (CHECKING.to_owned(), Start::awaiting_checks())
         } else {
             (hindrance.map_or(PAUSING.to_owned(), ToString::to_string), Start::held_up(hindrance))
@@ -109,7 +95,7 @@ impl State {
         Waiter {
             namespace: stored.meta.namespace.clone(),
             workload: stored.meta.name.clone(),
-            job: job_of(stored),
+            job: stored.job_name(),
             local_queue: stored.spec.queue.clone(),
             cluster_queue: queue.cloned(),
             position,
@@ -126,15 +112,16 @@ impl State {
     /// A job is named only to those who may read its namespace.
     pub(crate) fn name_awaited(&self, scope: Option<&str>, Estimated { mut line, awaited }: Estimated) -> Line {
         for (place, id) in awaited {
-            let stored = self.workloads.get(&id).map(|record| &record.stored);
-            let visible = stored.filter(|stored| scope.is_none_or(|scope| scope == &*stored.meta.namespace));
-            line.waiting[place].start.after = visible.map(|stored| {
-                let name = job_of(stored).unwrap_or_else(|| format!("workload/{}", stored.meta.name));
-                format!("{}/{name}", stored.meta.namespace)
-            });
+            line.waiting[place].start.after = self.visible_name(id, scope);
         }
         line
     }
+}
+
+/// Says yes until so long has passed.
+pub(crate) fn allowance(patience: Duration) -> impl FnMut() -> bool {
+    let started = Instant::now();
+    move || started.elapsed() < patience
 }
 
 impl Sketch {
@@ -143,20 +130,17 @@ impl Sketch {
         let Self { mut line, open, mut engine, precedents, now } = self;
         // A standby's engine has decided nothing.
         engine.schedule(now);
-        let allowance = || {
-            let started = Instant::now();
-            move || started.elapsed() < patience
-        };
         let ids = Vec::from_iter(open.iter().map(|(_, id)| *id));
         let mut awaited = Vec::new();
-        for ((place, id), estimate) in open.into_iter().zip(engine.estimate(&ids, &precedents, allowance)) {
+        for ((place, id), estimate) in open.into_iter().zip(engine.estimate(&ids, &precedents, || allowance(patience)))
+        {
             let waiter = &mut line.waiting[place];
             let Some(queue) = waiter.cluster_queue.clone() else { continue };
             waiter.has_reservation = engine.reservation(&queue).is_some_and(|reservation| reservation.holder == id);
             waiter.reason = match engine.explain(id) {
                 Some(reason) => Wait::InLine { queue, reason }.to_string(),
                 None if engine.holding(id).is_some() => ADMITTING.to_owned(),
-                None => "Waiting until Berth has read the nodes and their pods".to_owned(),
+                None => READING_NODES.to_owned(),
             };
             waiter.start = Start::of(estimate);
             awaited.extend(estimate.by_limits.ok().and_then(|start| Some((place, start.after?))));

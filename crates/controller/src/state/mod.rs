@@ -13,6 +13,9 @@ mod events;
 mod exchange;
 mod feeds;
 mod gangs;
+mod gauges;
+mod health;
+mod in_line;
 mod intents;
 mod job_requests;
 mod jobs;
@@ -25,15 +28,21 @@ mod metering;
 mod nodes;
 mod owners;
 mod pods;
+mod pools;
 mod provisioning;
 mod queue_status;
+mod rehearsal;
 mod release;
 mod sets;
 mod setup;
 mod slices;
+mod statistics;
+mod subjects;
+mod surroundings;
 mod tally;
 mod timers;
 mod upkeep;
+mod why;
 mod workload_requests;
 mod workloads;
 
@@ -59,21 +68,26 @@ use self::exchange::{Exchanges, Move};
 pub(crate) use self::feeds::Demand;
 use self::feeds::Feeds;
 use self::gangs::Gangs;
+pub(crate) use self::health::Examination;
 use self::intents::Unstored;
 use self::jobs::JobRecord;
 use self::lanes::{Lane, Lanes};
+pub(crate) use self::line::allowance;
 use self::links::Links;
 use self::lodging::Lodging;
 use self::nodes::Nodes;
-pub(crate) use self::nodes::Surroundings;
 use self::pods::Pods;
 use self::provisioning::Provisioning;
 use self::setup::{SetupRecord, Staleness};
 use self::slices::Slices;
+use self::statistics::Statistics;
+pub(crate) use self::surroundings::Surroundings;
 use self::tally::Tallies;
 use self::timers::Timers;
+pub(crate) use self::why::{Search, Sequel};
 use self::workloads::WorkloadRecord;
 use crate::lifecycle::conditions::stamp;
+use crate::metrics::Readings;
 use crate::object::{Object, Source};
 use crate::request::Request;
 
@@ -131,6 +145,9 @@ pub(crate) struct State {
     exchanges: Exchanges,
     lanes: Lanes,
     events: Events,
+    statistics: Statistics,
+    /// When the leader last saw an admission that it had not decided.
+    last_foreign_admission: Option<Timestamp>,
     tenancies: Vec<(Arc<str>, Option<Tenancy>)>,
     /// Those that are logged already.
     weight_warnings: Vec<String>,
@@ -160,6 +177,8 @@ impl State {
             engine: Engine::new(settings.policy()),
             precedents: Precedents::default(),
             rules: settings.rules(),
+            statistics: Statistics { readings: settings.metrics.as_ref().map(|_| Readings::default()) },
+            last_foreign_admission: None,
             catalog: Catalog::new(settings),
             is_leading: false,
             unlisted: BTreeSet::new(),

@@ -1,17 +1,15 @@
 //! Follows the nodes, and has all that was said of them said anew when they change.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::catalog::Catalog;
 use berth_api::node::{NodeDigest, NodeParts};
-use berth_engine::{Health, Knowledge, Name, Node};
+use berth_engine::{Health, Knowledge, Name};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lane;
 use super::workloads::Standing;
-use super::{Id, State};
+use super::{Id, State, Surroundings};
 use crate::lifecycle::after;
 use crate::object::{Object, decode};
 
@@ -19,13 +17,6 @@ use crate::object::{Object, decode};
 const UNREADY_PATIENCE: Duration = Duration::from_secs(30);
 /// Work that goes over many objects is not repeated before this long has passed for each.
 const PAUSE_PER_OBJECT: Duration = Duration::from_micros(100);
-
-/// What the webhooks need for their warnings.
-#[derive(Default)]
-pub(crate) struct Surroundings {
-    pub(crate) catalog: Catalog,
-    pub(crate) nodes: Vec<Arc<Node>>,
-}
 
 /// Work that follows a version of something, but not too often.
 #[derive(Default)]
@@ -125,9 +116,8 @@ impl State {
     /// If they have changed since the last call, and it is time.
     pub(crate) fn take_surroundings(&mut self) -> Option<Surroundings> {
         let [_, version] = self.versions().filter(|[_, version]| self.nodes.publication.is_due(*version, self.now))?;
-        let objects = self.setup.len() + self.catalog.namespaces.len();
-        let nodes: Vec<_> = self.engine.fleet().nodes().cloned().collect();
-        self.nodes.publication = Chore::done(version, objects + nodes.len(), self.now);
-        Some(Surroundings { catalog: self.catalog.clone(), nodes })
+        let objects = self.setup.len() + self.catalog.namespaces.len() + self.engine.fleet().nodes().count();
+        self.nodes.publication = Chore::done(version, objects, self.now);
+        Some(self.surroundings())
     }
 }

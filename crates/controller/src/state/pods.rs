@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use berth_api::keys;
 use berth_api::pod::{PodDigest, PodParts};
 use berth_engine::{HOSTNAME, Health, Knowledge, Labels, Name, Owner, PodId, Stage, Tenant};
 use jiff::Timestamp;
@@ -35,7 +36,7 @@ pub(super) struct Pods {
 }
 
 impl PodRecord {
-    fn workload(&self) -> Option<Key> {
+    pub(super) fn workload(&self) -> Option<Key> {
         Some((self.key.0.clone(), self.digest.member_of.as_ref()?.0.clone()))
     }
 
@@ -87,6 +88,12 @@ impl State {
         };
         let (was_member_of, was_leaving) =
             old.as_ref().map_or((None, false), |old| (old.workload(), old.digest.stops_by.is_some()));
+        let gates = |pod: &PodRecord| [pod.digest.unbound.as_ref().and_then(|own| own.gate), pod.elastic_gate()];
+        let changes =
+            old.iter().flat_map(|old| gates(old)).zip(gates(&record)).zip([keys::TOPOLOGY_GATE, keys::ELASTIC]);
+        for (_, gate) in changes.filter(|((before, after), _)| before.is_some() && after.is_none()) {
+            was_member_of.as_ref().and_then(|workload| self.count_ungating(workload, gate));
+        }
         record.destination = old.and_then(|old| old.destination).filter(|_| record.is_waiting());
         let workload = record.workload();
         if workload != was_member_of {

@@ -137,6 +137,7 @@ impl State {
         let stale = std::mem::take(&mut self.stale);
         let rebuilt = if stale.quotas { self.reconfigure() } else { FxHashSet::default() };
         self.nodes.catalog_version += 1;
+        self.statistics.forget_the_deleted(&self.catalog);
         if stale.checks {
             self.revisit_holders();
         }
@@ -200,7 +201,9 @@ impl State {
         let classes_changed = !stale.priority_classes.is_empty();
         let unfinished = self.jobs.iter().filter(|(_, job)| job.digest.progress.outcome.is_none());
         let affected = unfinished.filter(|(_, job)| {
-            classes_changed || stale.namespaces.contains(&job.meta.namespace) || (stale.quotas && job.has_complaint())
+            classes_changed
+                || stale.namespaces.contains(&job.meta.namespace)
+                || (stale.quotas && job.complaint().is_some())
         });
         let mut affected: Vec<_> = affected.map(|(id, job)| (*id, job.meta.uid.clone())).collect();
         affected.sort_unstable();

@@ -67,6 +67,11 @@ impl Tally {
         }
     }
 
+    /// Each flavor and resource of which anything is reserved, with how much.
+    pub(super) fn reservations(&self) -> impl Iterator<Item = (&(Name, Name), Amount)> {
+        self.usage.iter().map(|(pool, [reserved, _])| (pool, *reserved)).filter(|(_, amount)| *amount > 0)
+    }
+
     pub(super) fn usage(&self, flavor: &str, resource: &str) -> [Amount; 2] {
         self.usage.get(&(flavor.into(), resource.into())).copied().unwrap_or_default()
     }
@@ -78,6 +83,10 @@ pub(super) struct Tallies(FxHashMap<(Source, Key), Tally>);
 impl Tallies {
     pub(super) fn get(&self, source: Source, key: &Key) -> Option<&Tally> {
         self.0.get(&(source, key.clone()))
+    }
+
+    pub(super) fn of_cluster_queue(&self, name: &Name) -> Option<&Tally> {
+        self.get(Source::ClusterQueue, &(Arc::default(), name.clone()))
     }
 }
 

@@ -39,6 +39,10 @@ impl State {
         if is_base && !self.exchanges.is_unsettled(id) {
             return Move::Rest(None);
         }
+        let verdict = self.verdict(id, record);
+        if let Verdict::Wait { why, .. } = &verdict {
+            record.last_ground.set(why.ground());
+        }
         let step = workload::next(&Facts {
             now: self.now,
             catalog: &self.catalog,
@@ -46,7 +50,7 @@ impl State {
             owner: self.owner(id, record),
             predecessor: self.predecessor(&record.stored).map(|(_, holder)| &holder.stored),
             replaced_by: self.replaced_by(record).map(|next| &*next.meta.name),
-            verdict: self.verdict(id, record),
+            verdict,
             limit: self.limit_of(&record.stored),
             class_has_changed: record.class_has_changed,
             nodes: self.node_facts(id, record),

@@ -1,9 +1,11 @@
 //! Keeps the engine's view of each Workload in step with what is stored and what is decided.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use berth_api::accounting::Meter;
 use berth_api::catalog::Additions;
+use berth_api::diagnosis::Ground;
 use berth_api::digest::SpecDigest;
 use berth_api::growth::Base;
 use berth_api::jobs::{JobKind, POD};
@@ -33,6 +35,8 @@ pub(super) struct WorkloadRecord {
     pub(super) benched_until: Option<Timestamp>,
     /// Whether the reason for its wait must be worked out again. Changes in the use of quota alone do not count.
     pub(super) needs_reason: bool,
+    /// Of the reason that was last worked out.
+    pub(super) last_ground: Cell<Ground>,
     pub(super) class_has_changed: bool,
     pub(super) owner_is_gone: bool,
     pub(super) contribution: Option<Contribution>,
@@ -78,6 +82,14 @@ impl State {
         let mut stored = StoredWorkload::read(object, before, &self.catalog.settings);
         if before.is_none_or(|before| !before.is(FINISHED)) {
             self.note_precedent(&stored);
+        }
+        self.count_change(id, &stored);
+        let is_unasked = |old: &WorkloadRecord| old.assumed.is_none() && old.stored.status.admission.is_none();
+        if stored.admission().is_some()
+            && self.is_deciding()
+            && self.workloads.get(&id).is_some_and(|old| is_unasked(old))
+        {
+            self.last_foreign_admission = Some(self.now);
         }
         if stored.spec.pod_sets != self.last_pod_sets {
             self.last_pod_sets = stored.spec.pod_sets.clone();

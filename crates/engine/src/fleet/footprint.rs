@@ -100,6 +100,11 @@ pub struct Footprint {
     labels: Box<[(Symbol, Symbol)]>,
 }
 
+fn symbolic(requests: &[(Name, Amount)]) -> Box<[(Symbol, i64)]> {
+    let asked = requests.iter().filter(|(name, amount)| *amount > 0 && &**name != PODS);
+    asked.map(|(name, amount)| (Symbol::of(name), narrow(*amount))).chain([(Symbol::of(PODS), 1)]).collect()
+}
+
 impl Footprint {
     /// A label without a value is one that the pod will get later. Any test of it may pass.
     pub fn new<'a>(
@@ -108,15 +113,23 @@ impl Footprint {
         requests: &[(Name, Amount)],
         (ports, aversions): (Vec<HostPort>, Vec<Aversion>),
     ) -> Self {
-        let asked = requests.iter().filter(|(name, amount)| *amount > 0 && &**name != PODS);
-        let asked = asked.map(|(name, amount)| (Symbol::of(name), narrow(*amount)));
         Self {
-            requests: asked.chain([(Symbol::of(PODS), 1)]).collect(),
+            requests: symbolic(requests),
             ports: ports.into(),
             aversions: aversions.into(),
             namespace: Symbol::of(namespace),
             labels: labels.map(|(key, value)| (Symbol::of(key), value.map_or(UNKNOWN, Symbol::of))).collect(),
         }
+    }
+
+    #[must_use]
+    pub fn resized(&self, requests: &[(Name, Amount)]) -> Self {
+        Self { requests: symbolic(requests), ..self.clone() }
+    }
+
+    pub fn request(&self, resource: &str) -> Amount {
+        let wanted = Symbol::of(resource);
+        self.requests.iter().find(|(symbol, _)| *symbol == wanted).map_or(0, |(_, amount)| (*amount).into())
     }
 
     /// Whether it needs more of anything than `other` does.

@@ -98,6 +98,12 @@ impl Fleet {
         self.replace_node(index, Some(Arc::new(node)), health);
     }
 
+    /// Shares the node with the fleet that it comes from.
+    pub(crate) fn put_open_node(&mut self, node: Arc<Node>) {
+        let index = self.host_named(&node.name);
+        self.replace_node(index, Some(node), Health::Open);
+    }
+
     pub fn remove_node(&mut self, name: &str) {
         if let Some(&index) = self.by_name.get(name) {
             self.replace_node(index, None, Health::Failed);

@@ -38,6 +38,12 @@ impl Tree {
         }
     }
 
+    /// Whom the queue admits before any other, if anyone: its preemptor, its strict head or its reservation's holder.
+    pub(crate) fn foremost(&self, queue: Member) -> Option<WorkloadId> {
+        let holder = || Some(self.reservation_of(queue, self.now)?.holder);
+        self.claim_of(queue).map(|claim| claim.demand.id()).or_else(|| self.strict_head(queue)).or_else(holder)
+    }
+
     fn could_go(&self, demand: &Demand, holders: &[Holders], fleet: &Fleet, sight: Sight) -> bool {
         let (layout, ledger, is_barred) = (&*self.layout, &mut self.held.clone(), self.comebacks.bars(demand.queue));
         matches!(

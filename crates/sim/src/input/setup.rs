@@ -1,6 +1,5 @@
 //! Sorts objects by kind, and enters those that administrators set up.
 
-use berth_api::admission::read;
 use berth_api::catalog::{Catalog, DEVICE_API, set};
 use berth_api::config::{self, Settings, suggestion};
 use berth_api::jobs::{JOB_KINDS, JobKind, RUNTIME_GROUP, RUNTIME_KINDS};
@@ -104,30 +103,7 @@ impl Reader<'_> {
             return self.submit_workload(identity, object, origin);
         }
         self.define(kind, (if resource.namespaced { namespace } else { "" }, name), origin)?;
-        let (rules, catalog) = (self.scenario.catalog.settings.rules(), &mut self.scenario.catalog);
-        match kind.as_str() {
-            "ResourceFlavor" => catalog.set_flavor(name, Some(read(object, rules)?), &mut Problems::default()),
-            "ClusterQueue" => catalog.set_cluster_queue(name, Some(&read(object, rules)?), &mut Problems::default()),
-            "Cohort" => set(&mut catalog.cohorts, name, Some(read::<kueue::Cohort>(object, rules)?.spec.into())),
-            "LocalQueue" => {
-                catalog.set_local_queue((namespace, name), Some(read(object, rules)?), &mut Problems::default())
-            }
-            "WorkloadPriorityClass" => set(
-                &mut catalog.workload_priorities,
-                name,
-                Some(read::<kueue::WorkloadPriorityClass>(object, rules)?.value),
-            ),
-            "AdmissionCheck" => catalog.set_check(name, Some((&read(object, rules)?, true))),
-            "Topology" => catalog.set_topology(name, Some(read(object, rules)?)),
-            "ProvisioningRequestConfig" => set(
-                &mut catalog.provisioning_configs,
-                name,
-                Some(read::<kueue::ProvisioningRequestConfig>(object, rules)?.spec),
-            ),
-            "MultiKueueConfig" => read::<kueue::MultiKueueConfig>(object, rules).map(|_| false)?,
-            _ => read::<kueue::MultiKueueCluster>(object, rules).map(|_| false)?,
-        };
-        Ok(())
+        self.scenario.catalog.enter(kind, (namespace, name), object)
     }
 
     fn enter_built_in(&mut self, identity: &Identity, object: &Value, origin: Origin) -> Result<(), Problems> {

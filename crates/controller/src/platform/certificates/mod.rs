@@ -49,6 +49,13 @@ impl ServingCertificate {
         self.0.borrow().is_some()
     }
 
+    /// When it begins and ends, in seconds since 1970.
+    pub(crate) fn validity(&self) -> Option<[i64; 2]> {
+        let current = self.0.borrow().clone()?;
+        let (_, parsed) = x509_parser::parse_x509_certificate(current.end_entity_cert().ok()?).ok()?;
+        Some([parsed.validity().not_before, parsed.validity().not_after].map(|moment| moment.timestamp()))
+    }
+
     /// Waits for [`Self::is_ready`].
     pub async fn ready(&self) {
         // The sender outlives every receiver.

@@ -30,7 +30,7 @@ pub(crate) fn channel() -> (Questions, Inbox) {
 }
 
 impl Questions {
-    pub(super) async fn ask<T: Send + 'static>(
+    pub(crate) async fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&State) -> T + Send + 'static,
     ) -> Result<T, Refusal> {

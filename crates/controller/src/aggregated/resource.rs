@@ -1,23 +1,7 @@
-//! What a request is for, and whether its user may have it. The API server decides that, each time.
+//! What a request is for.
 
-use std::time::Duration;
-
-use http::StatusCode;
-use k8s_openapi::api::authorization::v1::{
-    NonResourceAttributes, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
-};
-use kube::api::PostParams;
-use kube::{Api, Client};
-
-use super::refusal::Refusal;
-use crate::platform::client::describe;
-
-const TIMEOUT: Duration = Duration::from_secs(10);
-/// Kubernetes lets this group past every authoriser. The API server's own probes come in it.
-const MASTERS: &str = "system:masters";
-
-/// A review that names only the user.
-pub(super) type User = SubjectAccessReviewSpec;
+use berth_api::answers::PLANS;
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Resource<'a> {
@@ -30,7 +14,7 @@ pub(super) struct Resource<'a> {
 }
 
 impl<'a> Resource<'a> {
-    /// None for a path that names no single object.
+    /// None for a path that names neither a single object nor the plans.
     pub(super) fn at(path: &'a str) -> Option<Self> {
         let segments = Vec::from_iter(path.strip_prefix("/apis/")?.split('/'));
         let (group, version, namespace, rest) = match segments[..] {
@@ -40,16 +24,17 @@ impl<'a> Resource<'a> {
             _ => return None,
         };
         match *rest {
+            [PLANS] => Some(Self { group, version, namespace, plural: PLANS, name: "", subresource: None }),
             [plural, name] => Some(Self { group, version, namespace, plural, name, subresource: None }),
             [plural, name, part] => Some(Self { group, version, namespace, plural, name, subresource: Some(part) }),
             _ => None,
         }
     }
 
-    fn attributes(&self) -> ResourceAttributes {
+    pub(super) fn attributes(&self) -> ResourceAttributes {
         let text = |text: &str| Some(text.to_owned());
         ResourceAttributes {
-            verb: text("get"),
+            verb: text(if self.plural == PLANS { "create" } else { "get" }),
             group: text(self.group),
             version: text(self.version),
             namespace: self.namespace.and_then(text),
@@ -59,30 +44,6 @@ impl<'a> Resource<'a> {
             ..ResourceAttributes::default()
         }
     }
-}
-
-pub(super) async fn authorize(
-    client: &Client,
-    user: User,
-    path: &str,
-    resource: Option<&Resource<'_>>,
-) -> Result<(), Refusal> {
-    if user.groups.iter().flatten().any(|group| group == MASTERS) {
-        return Ok(());
-    }
-    let refusal = format!("user {:?} may not get {path}", user.user.as_deref().unwrap_or_default());
-    let other = || NonResourceAttributes { path: Some(path.to_owned()), verb: Some("get".to_owned()) };
-    let spec = User {
-        resource_attributes: resource.map(Resource::attributes),
-        non_resource_attributes: resource.is_none().then(other),
-        ..user
-    };
-    let (reviews, review) = (Api::all(client.clone()), SubjectAccessReview { spec, ..SubjectAccessReview::default() });
-    let failed =
-        |why: &str| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("Berth cannot check your rights: {why}"));
-    let answer = tokio::time::timeout(TIMEOUT, reviews.create(&PostParams::default(), &review)).await;
-    let review = answer.map_err(|_| failed("the API server is silent"))?.map_err(|error| failed(&describe(&error)))?;
-    review.status.filter(|status| status.allowed).map(drop).ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, refusal))
 }
 
 #[cfg(test)]

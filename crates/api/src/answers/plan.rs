@@ -1,0 +1,54 @@
+//! What applying some objects would do now.
+
+use std::collections::BTreeMap;
+
+use berth_engine::Name;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Start;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PlanQuery {
+    pub items: Vec<Value>,
+}
+
+impl PlanQuery {
+    /// What the API server takes in one request.
+    pub const MAX_BYTES: usize = 3 << 20;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub at: Timestamp,
+    /// New jobs first.
+    pub effects: Vec<Effect>,
+    /// The effects in namespaces that the asker may not read.
+    pub elsewhere: BTreeMap<Fate, usize>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Effect {
+    pub namespace: Name,
+    /// As `kind/name`.
+    pub job: String,
+    /// Whether it is among the objects.
+    pub is_new: bool,
+    pub fate: Fate,
+    pub detail: String,
+    /// For a new job that waits.
+    pub start: Option<Start>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Starts,
+    Waits,
+    Evicted,
+    /// It could never start or, if it runs, never again.
+    Impossible,
+    NotQueued,
+}

@@ -1,0 +1,301 @@
+//! What lies at the root of a wait, whose move it is, and what that move would be.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use berth_engine::{Balance, Idle, Misfit, Name, Obstacle, Reason, Shortage};
+use serde::{Deserialize, Serialize};
+
+use crate::amounts::{in_units, in_words, is_bytes, quantity};
+use crate::catalog::{Catalog, Uncounted};
+use crate::config::nearest;
+use crate::digest::SpecDigest;
+use crate::jobs::JobDigest;
+use crate::words::{Inactive, Wait, kept_from};
+use crate::{keys, selector};
+
+pub const CANNOT_START: &str = "As things stand, this job can never start";
+
+/// The most names that a way out offers.
+const MAX_CHOICES: usize = 8;
+
+/// Waits in a few classes, for metrics and programs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Ground {
+    Quota,
+    Nodes,
+    Turn,
+    Preemption,
+    Budget,
+    Stopped,
+    Gated,
+    Backoff,
+    Checks,
+    /// The job names what does not exist, or its queue is broken.
+    Misconfigured,
+    /// No flavor of its queue could ever hold it.
+    Impossible,
+    #[default]
+    Unjudged,
+}
+
+/// Who must act for the job to start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mover {
+    #[default]
+    Nobody,
+    User,
+    Administrator,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub cause: String,
+    pub mover: Mover,
+    pub user_can: Vec<String>,
+    pub administrator_can: Vec<String>,
+}
+
+impl Ground {
+    pub fn is_lasting(self) -> bool {
+        matches!(self, Self::Misconfigured | Self::Impossible)
+    }
+}
+
+impl Wait {
+    pub fn ground(&self) -> Ground {
+        match self {
+            Self::LocalQueueStopped(_) | Self::ClusterQueueInactive { why: Inactive::Stopped, .. } => Ground::Stopped,
+            Self::BudgetSpent { .. } => Ground::Budget,
+            Self::Gated(_) => Ground::Gated,
+            Self::FailedChecks(_) | Self::ClusterQueueInactive { why: Inactive::InactiveChecks(_), .. } => {
+                Ground::Checks
+            }
+            Self::InLine { reason, .. } => match reason {
+                _ if reason.is_lasting() => Ground::Impossible,
+                Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => Ground::Turn,
+                Reason::Preempting | Reason::VictimsProtected => Ground::Preemption,
+                Reason::NoFlavor { flavors, .. } if !flavors.iter().any(|own| matches!(own.1, Obstacle::InUse(_))) => {
+                    Ground::Nodes
+                }
+                _ => Ground::Quota,
+            },
+            _ => Ground::Misconfigured,
+        }
+    }
+}
+
+impl Diagnosis {
+    pub fn new(mover: Mover, cause: impl Display) -> Self {
+        Self { cause: cause.to_string(), mover, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn user_can(mut self, step: impl Display) -> Self {
+        self.user_can.push(step.to_string());
+        self
+    }
+
+    #[must_use]
+    pub fn administrator_can(mut self, step: impl Display) -> Self {
+        self.administrator_can.push(step.to_string());
+        self
+    }
+}
+
+/// On one line, for warnings and Events.
+impl Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        self.user_can.iter().try_for_each(|step| write!(f, ". You can {step}"))?;
+        self.administrator_can.iter().try_for_each(|step| write!(f, ". An administrator can {step}"))
+    }
+}
+
+/// The name that was probably meant, or else those that there are.
+fn choices<'a>(wrong: &str, known: impl Iterator<Item = &'a String> + Clone) -> Option<String> {
+    let names = known.map(String::as_str);
+    let listed = || Some(Vec::from_iter(names.clone().take(MAX_CHOICES)).join(" or ")).filter(|all| !all.is_empty());
+    nearest(wrong, names.clone()).map(str::to_owned).or_else(listed)
+}
+
+fn meant<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
+    nearest(wrong, known.map(String::as_str)).map(|name| format!(", or write {name} in its place")).unwrap_or_default()
+}
+
+impl Catalog {
+    /// None if waiting is all that the Workload would have to do.
+    pub fn lasting_wait(&self, namespace: &str, spec: &SpecDigest, idle: &mut Idle) -> Option<Wait> {
+        let in_line = |workload: berth_engine::Workload| {
+            let queue = workload.queue.clone();
+            idle.lasting_reason(Arc::new(workload)).map(|reason| Wait::InLine { queue, reason })
+        };
+        self.contender(namespace, spec, &[]).map_or_else(Some, in_line).filter(|wait| wait.ground().is_lasting())
+    }
+
+    pub fn diagnose(&self, namespace: &str, wait: &Wait) -> Diagnosis {
+        let of = |mover| Diagnosis::new(mover, wait);
+        match wait {
+            Wait::NoQueueNamed => self.without_queue(namespace, "", "It names no LocalQueue"),
+            Wait::NoLocalQueue { name, .. } => self.without_queue(
+                namespace,
+                name,
+                format_args!("There is no LocalQueue {name} in namespace {namespace}"),
+            ),
+            Wait::LocalQueueStopped(name) => of(Mover::Administrator)
+                .administrator_can(format!("run: berth resume localqueue {name} -n {namespace}")),
+            Wait::NoClusterQueue { name, .. } => of(Mover::Administrator)
+                .administrator_can(format!("create ClusterQueue {name}{}", meant(name, self.cluster_queues.keys()))),
+            Wait::ClusterQueueInactive { name, why } => {
+                of(Mover::Administrator).administrator_can(self.revival(name, why))
+            }
+            Wait::NamespaceNotServed { queue, .. } => {
+                let wanted = self.cluster_queues.get(queue).and_then(|own| own.spec.namespace_selector.as_ref());
+                of(Mover::Administrator).administrator_can(match wanted.map(selector::written) {
+                    Some(labels) => format!("label namespace {namespace} to match {labels}, or widen that selector"),
+                    None => format!("give ClusterQueue {queue} a namespaceSelector; {{}} matches all"),
+                })
+            }
+            Wait::Senseless(_)
+            | Wait::PodsRefused { .. }
+            | Wait::Devices {
+                why: Uncounted::SharedClaim(_) | Uncounted::NoTemplate(_) | Uncounted::Template(..),
+                ..
+            } => of(Mover::User),
+            Wait::BudgetSpent { spent, .. } if spent.renews_at.is_some() => {
+                of(Mover::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))
+            }
+            Wait::Gated(_) => {
+                of(Mover::Administrator).administrator_can("see to the controllers that those gates name")
+            }
+            Wait::Devices { .. } | Wait::BudgetSpent { .. } | Wait::UnreadableKind(_) => of(Mover::Administrator),
+            Wait::InLine { queue, reason } if reason.is_lasting() => self.impossibility(of(Mover::User), queue, reason),
+            Wait::InLine { .. } | Wait::FailedChecks(_) => of(Mover::Nobody),
+        }
+    }
+
+    /// None for a job that is queued, unless an ancestor is.
+    pub fn why_not_queued(&self, namespace: &str, job: &JobDigest) -> Option<Diagnosis> {
+        let (settings, kind) = (&self.settings, job.kind);
+        let by_administrator =
+            |cause: String, step: String| Diagnosis::new(Mover::Administrator, cause).administrator_can(step);
+        Some(if !kind.is_enabled(settings) {
+            by_administrator(
+                format!("Berth is not set up to queue the kind {}", kind.kind),
+                format!("add {} to the Configuration's integrations.frameworks", kind.framework),
+            )
+        } else if self.tenancy(namespace).is_some_and(|tenancy| !tenancy.is_managed) {
+            let wanted = selector::written(&settings.managed_jobs_namespace_selector);
+            by_administrator(format!("No job is queued in namespace {namespace}"), format!("have it match {wanted}"))
+        } else if job.queue.is_none() && !settings.manage_jobs_without_queue_name {
+            self.without_queue(namespace, "", "It names no LocalQueue, so no queue holds it back or starts it")
+        } else if job.is_exempt {
+            Diagnosis::new(Mover::Nobody, "It has no pods of its own to queue, or was made before its kind was queued")
+        } else {
+            return None;
+        })
+    }
+
+    fn without_queue(&self, namespace: &str, wrong: &str, cause: impl Display) -> Diagnosis {
+        match choices(wrong, self.local_queues.get(namespace).into_iter().flat_map(|queues| queues.keys())) {
+            Some(names) => {
+                Diagnosis::new(Mover::User, cause).user_can(format!("set its label {} to {names}", keys::QUEUE))
+            }
+            None => Diagnosis::new(Mover::Administrator, cause)
+                .administrator_can(format!("create a LocalQueue in namespace {namespace}, which has none")),
+        }
+    }
+
+    /// What makes an inactive ClusterQueue active.
+    pub fn revival(&self, queue: &str, why: &Inactive) -> String {
+        let first = |names: &[String]| names.first().cloned().unwrap_or_default();
+        match why {
+            Inactive::Stopped => format!("run: berth resume clusterqueue {queue}"),
+            Inactive::Terminating => "point its LocalQueues to another ClusterQueue".to_owned(),
+            Inactive::MissingFlavors(names) => {
+                format!("create ResourceFlavor {}{}", names.join(" and "), meant(&first(names), self.flavors.keys()))
+            }
+            Inactive::MissingChecks(names) => format!("create AdmissionCheck {}", names.join(" and ")),
+            Inactive::MissingTopologies(names) => format!("create Topology {}", names.join(" and ")),
+            Inactive::InactiveChecks(names) => format!("run: kubectl describe admissioncheck {}", names.join(" ")),
+            Inactive::Cohort(name, _) => format!("run: kubectl edit cohort {name}"),
+            Inactive::Senseless(_) | Inactive::MultiKueueChecks(_) | Inactive::ConcurrentAdmission => {
+                format!("run: kubectl edit clusterqueue {queue}")
+            }
+        }
+    }
+
+    fn impossibility(&self, diagnosis: Diagnosis, queue: &str, reason: &Reason) -> Diagnosis {
+        let mut diagnosis = match reason {
+            Reason::Uncovered { resource, .. } => {
+                let covered = self.cluster_queues.get(queue).into_iter().flat_map(|own| own.spec.covered_resources());
+                diagnosis
+                    .user_can(format!("drop its request for {resource}{}", meant(resource, covered)))
+                    .administrator_can(format!("add {resource} to the quota of ClusterQueue {queue}"))
+            }
+            Reason::NoFlavor { flavors, .. } => {
+                flavors.iter().fold(diagnosis, |diagnosis, (flavor, obstacle)| way_around(diagnosis, flavor, obstacle))
+            }
+            _ => diagnosis,
+        };
+        diagnosis.user_can.dedup();
+        if diagnosis.user_can.is_empty() {
+            diagnosis.mover = Mover::Administrator;
+        }
+        diagnosis
+    }
+}
+
+fn way_around(diagnosis: Diagnosis, flavor: &str, obstacle: &Obstacle) -> Diagnosis {
+    let most = |shortages: &[Shortage]| {
+        let each = shortages.iter().map(|short| (short.offered > 0).then(|| in_words(&short.resource, short.offered)));
+        each.collect::<Option<Vec<_>>>().map(|all| all.join(" and "))
+    };
+    let step = match obstacle {
+        Obstacle::Taint(taint) => Some(format!("add a toleration for {} to run on {flavor}", taint.key)),
+        Obstacle::Label { key, .. } => Some(format!("change its selector or affinity for {key}")),
+        Obstacle::TooLarge(shortages) => {
+            let step = most(shortages).map(|most| format!("ask for at most {most} in all on {flavor}"));
+            let raised = diagnosis.administrator_can(format!("raise the queue's quota of {flavor}"));
+            return step.into_iter().fold(raised, Diagnosis::user_can);
+        }
+        Obstacle::Nodes(Misfit::NoNode) => return diagnosis.administrator_can(format!("give flavor {flavor} nodes")),
+        Obstacle::Nodes(Misfit::TooLarge(shortages)) => {
+            most(shortages).map(|most| format!("ask for at most {most} in each pod on {flavor}"))
+        }
+        Obstacle::Nodes(Misfit::RuledOut) => Some("change its tolerations, selector or affinity".to_owned()),
+        Obstacle::Nodes(Misfit::TooMany(_)) => Some("run fewer pods, or ask for a wider topology level".to_owned()),
+        Obstacle::NoTopology | Obstacle::NoLevel(_) | Obstacle::OnlyTopology => {
+            Some("change its topology annotation".to_owned())
+        }
+        Obstacle::RunsElsewhere | Obstacle::InUse(_) | Obstacle::NoRoom(_) => None,
+    };
+    step.into_iter().fold(diagnosis, Diagnosis::user_can)
+}
+
+/// What keeps a Workload from one flavor, with the numbers of the moment.
+pub fn obstacle_in_words(queue: &str, balances: &[Balance], (flavor, obstacle): &(Name, Obstacle)) -> String {
+    let shortage = |Shortage { resource, asked, offered }: &Shortage| {
+        let number = |amount| match is_bytes(resource) {
+            true => quantity(resource, amount).to_string(),
+            false => in_units(resource, amount).to_string(),
+        };
+        let needs = format!("needs {}, with {} free", in_words(resource, *asked), number(*offered));
+        let Some(own) = balances.iter().find(|own| (&own.flavor, &own.resource) == (flavor, resource)) else {
+            return needs;
+        };
+        let lent = if own.lends > 0 { format!(", has lent {}", number(own.lends)) } else { String::new() };
+        let rest = match offered - (own.owns - own.uses - own.lends).max(0) {
+            more @ 1.. => format!("can borrow {}", number(more)),
+            _ => "there is nothing to borrow".to_owned(),
+        };
+        format!("{needs}: {queue} uses {} of its {}{lent}, and {rest}", number(own.uses), number(own.owns))
+    };
+    let plain = fmt::from_fn(|f| kept_from(f, flavor, obstacle));
+    match obstacle {
+        Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join("; "),
+        Obstacle::NoRoom(_) => format!("it {plain}"),
+        _ => format!("never: it {plain}"),
+    }
+}

@@ -1,0 +1,227 @@
+//! Enters the objects of a plan: queues and the like in the catalog, jobs among the parties.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_engine::{Name, Workload, WorkloadId};
+use serde_json::{Value, json};
+
+use super::{FIRST_NEW, Party, Rehearsal};
+use crate::admission::read;
+use crate::advice::Adviser;
+use crate::answers::{Effect, Fate, Finding, Plan};
+use crate::catalog::set;
+use crate::config::suggestion;
+use crate::digest::SpecDigest;
+use crate::jobs::{Hold, JobDigest, JobKind, QueuedPod, default_job, group_of, validate_job, workload_for};
+use crate::limits::Limit;
+use crate::problem::{FieldPath, Problems};
+use crate::resources::{self, GROUP, PriorityClassKind, RESOURCES, Resource};
+use crate::words::Wait;
+
+/// The most Workloads that a plan adds.
+const MAX_NEW: usize = 10_000;
+
+struct Named {
+    kind: String,
+    namespace: Name,
+    name: String,
+}
+
+impl Named {
+    fn of(object: &Value) -> Self {
+        let (text, meta) = (|value: &Value| value.as_str().unwrap_or_default().to_owned(), &object["metadata"]);
+        let name = if meta["name"].is_null() { text(&meta["generateName"]) + "x" } else { text(&meta["name"]) };
+        Self { kind: text(&object["kind"]), namespace: text(&meta["namespace"]).into(), name }
+    }
+
+    fn job(&self) -> String {
+        format!("{}/{}", self.kind.to_ascii_lowercase(), self.name)
+    }
+
+    fn refusal(&self, problems: &Problems) -> String {
+        format!("{} {}: {problems}", self.kind, self.name)
+    }
+}
+
+fn refuse(field: &str, value: &str, message: impl std::fmt::Display) -> Result<(), Problems> {
+    let mut problems = Problems::default();
+    problems.invalid(FieldPath::new(field), value, message);
+    Err(problems)
+}
+
+impl Rehearsal {
+    /// Says whether there was anything but jobs.
+    pub(super) fn take_in(
+        &mut self,
+        objects: Vec<Value>,
+        scope: Option<&str>,
+        plan: &mut Plan,
+    ) -> Result<bool, String> {
+        let (mut jobs, mut setup) = (Vec::new(), Vec::new());
+        for object in objects {
+            let (named, api_version) = (Named::of(&object), object["apiVersion"].as_str().unwrap_or_default());
+            let (kind, is_own) = (JobKind::of(api_version, &named.kind), group_of(api_version) == GROUP);
+            if kind.is_none() && !is_own && named.kind != "Namespace" {
+                plan.warnings
+                    .push(format!("{} {} is left out, since plans do not cover its kind", named.kind, named.name));
+                continue;
+            }
+            let is_job = kind.is_some() || named.kind == resources::Workload::KIND;
+            if scope.is_some_and(|scope| scope != &*named.namespace || !(is_job || named.kind == "LocalQueue")) {
+                let Named { kind, name, .. } = named;
+                return Err(format!(
+                    "{kind} {name}: it is not in your namespace; plans for it need kueue-batch-admin-role"
+                ));
+            }
+            if is_job {
+                jobs.push((named, kind, object));
+            } else {
+                self.set_up(&named, object.clone()).map_err(|problems| named.refusal(&problems))?;
+                setup.push((named, object));
+            }
+        }
+        self.catalog.resolve();
+        let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
+        for (Named { kind, name, .. }, object) in &setup {
+            plan.warnings.extend(adviser.on_setup(kind, object).iter().map(Finding::on_one_line));
+            let inactive = self.catalog.why_inactive(name).filter(|_| kind == "ClusterQueue");
+            plan.warnings.extend(inactive.map(|why| format!("ClusterQueue {name} would be inactive: {why}")));
+        }
+        let mut groups = BTreeMap::new();
+        for (named, kind, object) in jobs {
+            let entered = match kind {
+                Some(kind) => self.submit_job(&named, (kind, object), &mut groups, plan),
+                None => read::<resources::Workload>(object, self.catalog.settings.rules()).and_then(|workload| {
+                    self.submit(&named, named.job(), SpecDigest::read(&workload.spec), None).map(drop)
+                }),
+            };
+            entered.map_err(|problems| named.refusal(&problems))?;
+        }
+        let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
+        for (_, Party { namespace, spec, job, .. }) in self.parties.range(FIRST_NEW..) {
+            let warnings = adviser.on_pods(namespace, spec, None);
+            plan.warnings.extend(warnings.into_iter().map(|warning| format!("{job}: {warning}")));
+        }
+        plan.warnings.dedup();
+        Ok(!setup.is_empty())
+    }
+
+    fn set_up(&mut self, Named { kind, namespace, name }: &Named, object: Value) -> Result<(), Problems> {
+        if kind == "Namespace" {
+            let written = object["metadata"]["labels"].as_object().into_iter().flatten();
+            let mut labels = self.catalog.namespaces.get(name).cloned().unwrap_or_default();
+            labels.extend(written.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))));
+            labels.insert(crate::config::NAMESPACE_NAME.to_owned(), name.clone());
+            set(&mut self.catalog.namespaces, name, Some(labels));
+            return Ok(());
+        }
+        if RESOURCES.iter().all(|resource| resource.kind != kind) {
+            let way_out = suggestion(kind, RESOURCES.iter().map(|resource| resource.kind));
+            return refuse("kind", kind, format_args!("is not a kind of {GROUP}; {way_out}"));
+        }
+        self.catalog.enter(kind, (namespace, name), object)?;
+        let value = self.catalog.workload_priorities.get(name).filter(|_| kind == "WorkloadPriorityClass");
+        for (party, value) in self.parties.values_mut().zip(value.into_iter().cycle()) {
+            let class = party.spec.priority_class.as_ref();
+            if class.is_some_and(|own| own.kind == PriorityClassKind::WorkloadPriorityClass && own.name == *name) {
+                party.spec.priority = *value;
+            }
+        }
+        Ok(())
+    }
+
+    fn submit_job(
+        &mut self,
+        named: &Named,
+        (kind, mut job): (&'static JobKind, Value),
+        groups: &mut BTreeMap<(Name, Name), WorkloadId>,
+        plan: &mut Plan,
+    ) -> Result<(), Problems> {
+        let (catalog, namespace) = (&self.catalog, &named.namespace);
+        let Some(tenancy) = catalog.tenancy(namespace) else {
+            return refuse(
+                "metadata.namespace",
+                namespace,
+                "does not exist; correct it, or add the Namespace to the file",
+            );
+        };
+        if let Some(meta) = job.get_mut("metadata").and_then(Value::as_object_mut) {
+            meta.insert("name".to_owned(), json!(named.name));
+        }
+        default_job(kind, (&mut job, None), (tenancy, false), &catalog.settings);
+        validate_job(kind, &job, None, tenancy, &catalog.settings).or(())?;
+        let digest = JobDigest::read(kind, &job, catalog);
+        let mut tell = |fate, detail: String| {
+            let (namespace, job) = (namespace.clone(), named.job());
+            plan.effects.push(Effect { namespace, job, is_new: true, fate, detail, start: None });
+            Ok(())
+        };
+        if let Some(why) = catalog.why_not_queued(namespace, &digest) {
+            return tell(Fate::NotQueued, why.to_string());
+        }
+        let priority = match catalog.priority(digest.priority_class.as_deref(), digest.pod_priority_class()) {
+            Ok(priority) => priority,
+            Err(missing) => return tell(Fate::Impossible, missing.to_string()),
+        };
+        let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority, catalog)?.spec);
+        let group = (kind.hold == Hold::Gate).then(|| QueuedPod::read(&job, catalog)?.1.group).flatten();
+        match (group, kind.hold) {
+            (Some(group), _) => match groups.get(&(namespace.clone(), group.name.clone())) {
+                Some(id) => _ = self.parties.entry(*id).and_modify(|party| join(&mut party.spec, &spec)),
+                None => {
+                    let id = self.submit(named, format!("workload/{}", group.name), spec, None)?;
+                    groups.insert((namespace.clone(), group.name), id);
+                }
+            },
+            (_, Hold::EachPod | Hold::Groups) if digest.progress.groups != 1 => {
+                for index in 0..digest.progress.groups {
+                    self.submit(named, format!("{}-{index}", named.job()), spec.clone(), None)?;
+                }
+            }
+            _ => _ = self.submit(named, named.job(), spec, Some(&digest))?,
+        }
+        Ok(())
+    }
+
+    fn submit(
+        &mut self,
+        named: &Named,
+        job: String,
+        spec: SpecDigest,
+        digest: Option<&JobDigest>,
+    ) -> Result<WorkloadId, Problems> {
+        let last = self.parties.last_key_value().map(|(id, _)| id.0).filter(|id| *id >= FIRST_NEW.0);
+        let id = WorkloadId(last.map_or(FIRST_NEW.0, |last| last + 1));
+        if id.0 - FIRST_NEW.0 >= MAX_NEW as u64 {
+            refuse(
+                "metadata.name",
+                &named.name,
+                format_args!("is past the limit of {MAX_NEW} Workloads in a plan; use berth simulate"),
+            )?;
+        }
+        let (time_limit, _) = Limit::of(spec.time_limit, digest.and_then(|own| own.deadline)).for_engine(0);
+        let workload = Arc::new(Workload { queued_at: self.at.as_millisecond(), time_limit, ..Workload::default() });
+        let key = (named.namespace.clone(), Name::from(spec.queue.as_str()));
+        let overspent = || {
+            let pod_sets = self.catalog.pod_sets(&named.namespace, &spec, &[]).ok()?;
+            self.budgets.get(&key)?.check(&spec.queue, &pod_sets).err()
+        };
+        let hindrance = digest.and_then(|own| own.admission_gates.clone()).map(Wait::Gated).or_else(overspent);
+        let party = Party { namespace: key.0, job, spec, done: Vec::new(), workload, hindrance, keeps_its_pods: false };
+        self.parties.insert(id, party);
+        Ok(id)
+    }
+}
+
+/// Adds a pod to its group.
+fn join(group: &mut SpecDigest, pod: &SpecDigest) {
+    let mut pod_sets = group.pod_sets.to_vec();
+    for pod in pod.pod_sets.iter() {
+        match pod_sets.iter_mut().find(|role| role.name == pod.name) {
+            Some(role) => role.count += 1,
+            None => pod_sets.push(pod.clone()),
+        }
+    }
+    group.pod_sets = pod_sets.into();
+}

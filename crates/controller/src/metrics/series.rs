@@ -1,0 +1,177 @@
+//! Numbers by what they are about, so that they can go when that does.
+
+use std::collections::BTreeMap;
+
+use berth_engine::Name;
+use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
+
+pub(crate) struct Family {
+    pub(super) name: &'static str,
+    pub(super) help: &'static str,
+    pub(super) kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Counter,
+    Gauge,
+    /// With the upper bounds of its buckets.
+    Histogram(&'static [f64]),
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum About {
+    Process,
+    ClusterQueue(Name),
+    /// A ClusterQueue as the cause of what happens to others.
+    Preemptor(Name),
+    /// Its namespace and its name.
+    LocalQueue(Name, Name),
+    Cohort(Name),
+}
+
+#[derive(Clone)]
+struct Series {
+    family: &'static Family,
+    labels: Box<[(&'static str, Box<str>)]>,
+    sum: f64,
+    /// For a histogram, the samples in each bucket and beyond the last.
+    counts: Box<[u32]>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Readings(BTreeMap<About, Vec<Series>>);
+
+pub(crate) type Labels<'a> = &'a [(&'static str, &'a str)];
+
+impl About {
+    fn labels(&self) -> Vec<(&'static str, &str)> {
+        match self {
+            Self::Process => Vec::new(),
+            Self::ClusterQueue(name) => vec![("cluster_queue", name)],
+            Self::Preemptor(name) => vec![("preempting_cluster_queue", name)],
+            Self::LocalQueue(namespace, name) => vec![("name", name), ("namespace", namespace)],
+            Self::Cohort(name) => vec![("cohort", name)],
+        }
+    }
+
+    fn name_of(&self, Family { name, .. }: &Family) -> String {
+        match self {
+            _ if name.starts_with("kueue_") || name.starts_with("berth_") => (*name).to_owned(),
+            Self::LocalQueue(..) => format!("kueue_local_queue_{name}"),
+            _ => format!("kueue_{name}"),
+        }
+    }
+}
+
+impl Readings {
+    /// Adds to a counter or a gauge, or a sample to a histogram.
+    pub(crate) fn add(&mut self, about: &About, family: &'static Family, labels: Labels, value: f64) {
+        let all = self.0.entry(about.clone()).or_default();
+        let is_it = |own: &Series| {
+            own.family.name == family.name
+                && own.labels.iter().map(|(_, value)| &**value).eq(labels.iter().map(|own| own.1))
+        };
+        let bounds = if let Kind::Histogram(bounds) = family.kind { Some(bounds) } else { None };
+        let place = all.iter().position(is_it).unwrap_or_else(|| {
+            let labels = labels.iter().map(|(key, value)| (*key, Box::from(*value))).collect();
+            all.push(Series {
+                family,
+                labels,
+                sum: 0.0,
+                counts: vec![0; bounds.map_or(0, |own| own.len() + 1)].into(),
+            });
+            all.len() - 1
+        });
+        all[place].sum += value;
+        if let Some(bounds) = bounds {
+            let count = &mut all[place].counts[bounds.partition_point(|bound| *bound < value)];
+            *count = count.saturating_add(1);
+        }
+    }
+
+    pub(crate) fn retain(&mut self, mut exists: impl FnMut(&About) -> bool) {
+        self.0.retain(|about, _| exists(about));
+    }
+
+    /// In Prometheus' text format.
+    pub(super) fn encode(&self, role: &str) -> prometheus::Result<String> {
+        let mut families = BTreeMap::<_, MetricFamily>::new();
+        for (about, series) in self.0.iter().flat_map(|(about, all)| all.iter().map(move |own| (about, own))) {
+            let family = families.entry(about.name_of(series.family)).or_insert_with_key(|name| {
+                let mut family = MetricFamily::default();
+                family.set_name(name.clone());
+                family.set_help(series.family.help.to_owned());
+                family.set_field_type(match series.family.kind {
+                    Kind::Counter => MetricType::COUNTER,
+                    Kind::Gauge => MetricType::GAUGE,
+                    Kind::Histogram(_) => MetricType::HISTOGRAM,
+                });
+                family
+            });
+            family.mut_metric().push(series.metric(about, role));
+        }
+        prometheus::TextEncoder::new().encode_to_string(&Vec::from_iter(families.into_values()))
+    }
+}
+
+impl Series {
+    fn metric(&self, about: &About, role: &str) -> Metric {
+        let mut labels = about.labels();
+        labels.extend(self.labels.iter().map(|(key, value)| (*key, &**value)));
+        labels.extend((self.family.name != super::families::BUILD.name).then_some(("replica_role", role)));
+        labels.sort_unstable();
+        let pair = |(name, value): (&str, &str)| {
+            let mut pair = LabelPair::default();
+            pair.set_name(name.to_owned());
+            pair.set_value(value.to_owned());
+            pair
+        };
+        let mut metric = Metric::from_label(labels.into_iter().map(pair).collect());
+        let (mut counter, mut gauge, mut histogram) = <(proto::Counter, proto::Gauge, proto::Histogram)>::default();
+        match self.family.kind {
+            Kind::Counter => {
+                counter.set_value(self.sum);
+                metric.set_counter(counter);
+            }
+            Kind::Gauge => {
+                gauge.set_value(self.sum);
+                metric.set_gauge(gauge);
+            }
+            Kind::Histogram(bounds) => {
+                let up_to = |end: usize| self.counts[..=end].iter().map(|count| u64::from(*count)).sum();
+                let bucket = |(place, bound): (usize, &f64)| {
+                    let mut bucket = proto::Bucket::default();
+                    bucket.set_upper_bound(*bound);
+                    bucket.set_cumulative_count(up_to(place));
+                    bucket
+                };
+                histogram.set_bucket(bounds.iter().enumerate().map(bucket).collect());
+                histogram.set_sample_count(up_to(bounds.len()));
+                histogram.set_sample_sum(self.sum);
+                metric.set_histogram(histogram);
+            }
+        }
+        metric
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{About, Readings};
+    use crate::metrics::families::RESERVATION_WAIT;
+
+    #[test]
+    fn buckets_include_their_bound_and_labels_stay_text() {
+        let (mut readings, about) = (Readings::default(), About::LocalQueue("nlp".into(), "train".into()));
+        for seconds in [1.0, 2.0, 1e9] {
+            readings.add(&about, RESERVATION_WAIT, &[("priority_class", "a\"\n")], seconds);
+        }
+        let text = readings.encode("leader").unwrap();
+        let name = r#"kueue_local_queue_quota_reserved_wait_time_seconds_bucket{name="train",namespace="nlp","#;
+        for (bound, count) in [("1", 1), ("10240", 2), ("+Inf", 3)] {
+            let line = format!(r#"{name}priority_class="a\"\n",replica_role="leader",le="{bound}"}} {count}"#);
+            assert!(text.lines().any(|own| own == line), "{line} is not in {text}");
+        }
+    }
+}

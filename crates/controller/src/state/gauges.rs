@@ -1,0 +1,279 @@
+//! The metrics that say how things stand. They are read off the state at each scrape, so none outlives its object.
+
+use std::collections::BTreeSet;
+
+use berth_api::amounts::one;
+use berth_api::answers::{Occupant, Survey};
+use berth_api::config::{Gate, Metrics};
+use berth_api::diagnosis::Ground;
+use berth_api::resources::StopPolicy;
+use berth_api::selector;
+use berth_api::words::Inactive;
+use berth_engine::{Amount, ClusterQueue, Name};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
+
+use super::State;
+use super::lanes::Lane;
+use super::pools::quotas;
+use super::statistics::cohorts_above;
+use super::tally::Tally;
+use super::workloads::{Standing, WorkloadRecord};
+use crate::lifecycle::conditions::{EVICTED, FINISHED};
+use crate::metrics::{About, Readings, families as metric};
+use crate::object::{Source, decode};
+
+type LocalQueues<'a> = FxHashSet<(&'a str, &'a str)>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Labelled {
+    metadata: Labels,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Labels {
+    labels: berth_engine::Labels,
+}
+
+/// In CPUs, bytes or pieces.
+fn number(resource: &str, amount: Amount) -> f64 {
+    amount as f64 / one(resource)
+}
+
+fn add_counts(readings: &mut Readings, about: &About, tally: &Tally) {
+    readings.add(about, metric::RESERVING, &[], tally.reserving.into());
+    readings.add(about, metric::ADMITTED, &[], tally.admitted.into());
+    readings.add(about, metric::FINISHED, &[], 0.0);
+    ["active", "inadmissible"]
+        .into_iter()
+        .for_each(|status| readings.add(about, metric::PENDING, &[("status", status)], 0.0));
+}
+
+impl WorkloadRecord {
+    /// None unless it waits.
+    fn ground(&self) -> Option<Ground> {
+        Some(match &self.standing {
+            _ if self.stored.awaits_checks() => Ground::Checks,
+            _ if !self.stored.is_pending() => return None,
+            _ if self.assumed.is_some() => Ground::Turn,
+            Standing::InLine(_) => self.last_ground.get(),
+            Standing::Hindered(wait) => wait.ground(),
+            Standing::Aside => Ground::Backoff,
+        })
+    }
+}
+
+impl State {
+    pub(crate) fn role(&self) -> &'static str {
+        match self.catalog.settings.leader_election {
+            None => "standalone",
+            Some(_) if self.is_leading => "leader",
+            Some(_) => "follower",
+        }
+    }
+
+    /// None unless all pods are watched.
+    pub(crate) fn gpu_survey(&self) -> Option<(Survey, Vec<Occupant>)> {
+        self.occupants().map(|occupants| (self.survey(None), occupants))
+    }
+
+    pub(crate) fn readings(&self) -> Readings {
+        let mut readings = self.statistics.readings.clone().unwrap_or_default();
+        let Some(settings) = &self.catalog.settings.metrics else { return readings };
+        let locals = self.measured_local_queues(settings);
+        readings.retain(
+            |about| !matches!(about, About::LocalQueue(namespace, name) if !locals.contains(&(namespace, name))),
+        );
+        let mut cohorts = BTreeSet::from_iter(self.catalog.cluster().cohorts.keys().cloned());
+        for (name, queue) in &self.catalog.cluster().queues {
+            let above = cohorts_above(&self.catalog, name);
+            self.of_cluster_queue(&mut readings, (name, queue), &above);
+            self.of_quotas(&mut readings, (name, queue), settings);
+            cohorts.extend(above);
+        }
+        cohorts.into_iter().for_each(|name| self.of_cohort(&mut readings, name));
+        locals.iter().for_each(|key| _ = self.of_local_queue(&mut readings, *key));
+        self.of_workloads(&mut readings, &locals, settings);
+        for pool in self.pools(None).iter().filter(|pool| pool.is_accelerator) {
+            readings.add(
+                &About::Process,
+                metric::GPUS,
+                &[("flavor", &pool.flavor), ("resource", &pool.resource)],
+                pool.capacity,
+            );
+        }
+        for lane in [Some(Lane::Urgent), Some(Lane::Setup), Some(Lane::Reasons), None] {
+            let (length, since) = lane.map_or_else(|| self.events.backlog(), |lane| self.lanes.backlog(lane));
+            let (labels, waited) = ([("lane", Lane::name(lane))], self.now.duration_since(since.unwrap_or(self.now)));
+            readings.add(&About::Process, metric::LANE_LENGTH, &labels, length as f64);
+            readings.add(&About::Process, metric::LANE_WAIT, &labels, waited.as_secs_f64().max(0.0));
+        }
+        readings.add(&About::Process, metric::DROPPED_EVENTS, &[], self.events.dropped as f64);
+        readings
+    }
+
+    fn measured_local_queues(&self, settings: &Metrics) -> LocalQueues<'_> {
+        let Some(wanted) = &settings.local_queues else { return LocalQueues::default() };
+        let (all, takes_all) =
+            (self.setup.values().filter(|own| own.source == Source::LocalQueue), *wanted == Default::default());
+        let selected = all.filter(|own| {
+            takes_all || selector::matches(wanted, &decode::<Labelled>(&own.object.json).0.metadata.labels)
+        });
+        selected.map(|own| (&*own.object.meta.namespace, &*own.object.meta.name)).collect()
+    }
+
+    fn of_cluster_queue(&self, readings: &mut Readings, (name, queue): (&Name, &ClusterQueue), above: &[Name]) {
+        let (about, idle) = (About::ClusterQueue(name.clone()), Tally::default());
+        let (tally, settings) = (self.tallies.of_cluster_queue(name).unwrap_or(&idle), &self.catalog.settings);
+        add_counts(readings, &about, tally);
+        readings.add(&about, metric::SKIPS, &[], 0.0);
+        let present = match self.catalog.why_inactive(name) {
+            None => "active",
+            Some(Inactive::Terminating) => "terminating",
+            Some(_) => "pending",
+        };
+        for status in ["pending", "active", "terminating"] {
+            readings.add(&about, metric::QUEUE_STATUS, &[("status", status)], (status == present).into());
+        }
+        if settings.gates.enabled(Gate::MetricsForCohorts) {
+            let (parent, root) = (queue.cohort.as_deref().unwrap_or_default(), above.last().map_or("", |root| root));
+            readings.add(&about, metric::QUEUE_INFO, &[("parent_cohort", parent), ("root_cohort", root)], 1.0);
+        }
+        for cohort in above.iter().cloned().map(About::Cohort) {
+            readings.add(&cohort, metric::COHORT_ADMITTED, &[], tally.admitted.into());
+            for ((flavor, resource), amount) in tally.reservations() {
+                let pool = [("flavor", &**flavor), ("resource", resource)];
+                readings.add(&cohort, metric::COHORT_RESERVATION, &pool, number(resource, amount));
+            }
+        }
+    }
+
+    fn of_quotas(&self, readings: &mut Readings, (name, queue): (&Name, &ClusterQueue), settings: &Metrics) {
+        let (about, tally) = (About::ClusterQueue(name.clone()), self.tallies.of_cluster_queue(name));
+        let cohort = ("cohort", queue.cohort.as_deref().unwrap_or_default());
+        for (flavor, resource, quota) in quotas(&queue.groups) {
+            let [reserved, used] = tally.map(|tally| tally.usage(&flavor.name, resource)).unwrap_or_default();
+            let labels = [("flavor", &*flavor.name), ("resource", resource), cohort];
+            let borrowed = if queue.cohort.is_some() { (reserved - quota.nominal).max(0) } else { 0 };
+            for (family, amount) in
+                [(metric::QUOTA, quota.nominal), (metric::QUOTA_USED, reserved), (metric::QUOTA_BORROWED, borrowed)]
+            {
+                readings.add(&about, family, &labels[..2], number(resource, amount));
+            }
+            if !settings.has_cluster_queue_resources {
+                continue;
+            }
+            for (family, amount) in [
+                (metric::NOMINAL_QUOTA, Some(quota.nominal)),
+                (metric::BORROWING_LIMIT, quota.borrowing_limit),
+                (metric::LENDING_LIMIT, quota.lending_limit),
+                (metric::QUEUE_RESERVATION, Some(reserved)),
+                (metric::QUEUE_USAGE, Some(used)),
+            ] {
+                readings.add(&about, family, &labels, amount.map_or(f64::INFINITY, |amount| number(resource, amount)));
+            }
+            readings.add(&about, metric::QUEUE_DEMAND, &[("resource", resource)], 0.0);
+        }
+        let is_shared = settings.has_cluster_queue_resources && self.catalog.settings.fair_sharing.is_some();
+        if let Some(share) = self.engine.queue_share(name).filter(|_| is_shared) {
+            readings.add(&about, metric::QUEUE_SHARE, &[cohort], if share.is_finite() { share } else { f64::NAN });
+        }
+    }
+
+    fn of_cohort(&self, readings: &mut Readings, name: Name) {
+        let (settings, lineage) = (&self.catalog.settings, self.catalog.cluster().lineage(&name).unwrap_or_default());
+        let (balances, share) = (self.engine.balances(&name, false), self.engine.cohort_share(&name));
+        let about = About::Cohort(name);
+        if let Some(root) = lineage.last().filter(|_| settings.gates.enabled(Gate::MetricsForCohorts)) {
+            let labels = [("parent_cohort", lineage.get(1).map_or("", |parent| parent)), ("root_cohort", root)];
+            readings.add(&about, metric::COHORT_INFO, &labels, 1.0);
+        }
+        for own in balances.iter().filter(|own| own.owns > 0) {
+            let pool = [("flavor", &*own.flavor), ("resource", &own.resource)];
+            readings.add(&about, metric::COHORT_QUOTA, &pool, number(&own.resource, own.owns));
+        }
+        if let Some(share) = share.filter(|_| settings.fair_sharing.is_some()) {
+            readings.add(&about, metric::COHORT_SHARE, &[], share);
+        }
+    }
+
+    fn of_local_queue(&self, readings: &mut Readings, (namespace, name): (&str, &str)) -> Option<()> {
+        let (spec, idle) = (&self.catalog.local_queue(namespace, name)?.spec, Tally::default());
+        let key = (Name::from(namespace), Name::from(name));
+        let (tally, about) =
+            (self.tallies.get(Source::LocalQueue, &key).unwrap_or(&idle), About::LocalQueue(key.0, key.1));
+        add_counts(readings, &about, tally);
+        let queue = self.catalog.cluster().queues.get_key_value(&*spec.cluster_queue);
+        let is_active = spec.stop_policy == StopPolicy::None && queue.is_some_and(|(_, queue)| queue.active);
+        for (status, holds) in [("True", is_active), ("False", !is_active), ("Unknown", false)] {
+            readings.add(&about, metric::LOCAL_STATUS, &[("active", status)], holds.into());
+        }
+        let (shared, queue) = queue?;
+        for (flavor, resource, _) in quotas(&queue.groups) {
+            let ([reserved, used], pool) =
+                (tally.usage(&flavor.name, resource), [("flavor", &*flavor.name), ("resource", resource)]);
+            readings.add(&about, metric::LOCAL_RESERVATION, &pool, number(resource, reserved));
+            readings.add(&about, metric::LOCAL_USAGE, &pool, number(resource, used));
+        }
+        let standing = queue
+            .prices
+            .as_ref()
+            .and_then(|_| self.engine.standing(shared, &self.catalog.settings.account(namespace, name)))?;
+        readings.add(&about, metric::LOCAL_SCORE, &[("cluster_queue", shared)], standing.score);
+        Some(())
+    }
+
+    fn of_workloads(&self, readings: &mut Readings, locals: &LocalQueues, settings: &Metrics) {
+        // By LocalQueue, whether its queues count it as pending, and ground. One that has finished has none.
+        let (mut counts, mut demands) = (FxHashMap::<_, u32>::default(), FxHashMap::<_, f64>::default());
+        let mut first_queued = FxHashMap::default();
+        for record in self.workloads.values() {
+            let (stored, ground) = (&record.stored, record.ground());
+            if ground.is_some() || stored.is(FINISHED) {
+                let is_pending = record.contribution.as_ref().is_some_and(|own| own.waits_in().is_some());
+                *counts.entry(((&*stored.meta.namespace, &*stored.spec.queue), is_pending, ground)).or_default() += 1;
+            }
+            let Standing::InLine(workload) = &record.standing else { continue };
+            if !record.last_ground.get().is_lasting() {
+                let requeued = stored.moment_of(EVICTED).unwrap_or(workload.queued_at);
+                first_queued
+                    .entry(&workload.queue)
+                    .and_modify(|first| *first = requeued.min(*first))
+                    .or_insert(requeued);
+            }
+            for pods in workload.pod_sets.iter().filter(|_| settings.has_cluster_queue_resources) {
+                for (resource, each) in &pods.requests {
+                    *demands.entry((&workload.queue, resource)).or_default() +=
+                        number(resource, *each) * f64::from(pods.count);
+                }
+            }
+        }
+        for ((key @ (namespace, name), is_pending, ground), count) in counts {
+            let routed = self.catalog.local_queue(namespace, name).map(|local| &*local.spec.cluster_queue);
+            let shared = routed.filter(|name| self.catalog.cluster_queues.contains_key(*name));
+            let local = locals.contains(&key).then(|| About::LocalQueue(namespace.into(), name.into()));
+            for about in shared.map(|name| About::ClusterQueue(name.into())).iter().chain(&local) {
+                let status =
+                    if matches!(ground, Some(Ground::Turn | Ground::Unjudged)) { "active" } else { "inadmissible" };
+                match ground {
+                    None => readings.add(about, metric::FINISHED, &[], count.into()),
+                    Some(_) if is_pending => readings.add(about, metric::PENDING, &[("status", status)], count.into()),
+                    Some(_) => {}
+                }
+            }
+            if let Some(ground) = ground.filter(|_| self.is_leading) {
+                let about = About::ClusterQueue(shared.unwrap_or_default().into());
+                readings.add(&about, metric::WAITING, &[("reason", &format!("{ground:?}"))], count.into());
+            }
+        }
+        for ((queue, resource), sum) in demands {
+            readings.add(&About::ClusterQueue(queue.clone()), metric::QUEUE_DEMAND, &[("resource", resource)], sum);
+        }
+        for (queue, since) in first_queued.into_iter().filter(|_| self.is_leading) {
+            let waited = self.second().saturating_sub(since).max(0) as f64 / 1000.0;
+            readings.add(&About::ClusterQueue(queue.clone()), metric::LONGEST_WAIT, &[], waited);
+        }
+    }
+}

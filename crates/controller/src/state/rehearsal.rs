@@ -1,0 +1,42 @@
+//! Copies what a plan is played on.
+
+use std::sync::Arc;
+
+use berth_api::diagnosis::Ground;
+use berth_api::plan::{Party, Rehearsal};
+
+use super::workloads::{Standing, WorkloadRecord};
+use super::{Id, State};
+
+impl State {
+    pub(crate) fn rehearsal(&self) -> Rehearsal {
+        Rehearsal {
+            at: self.now,
+            catalog: self.catalog.clone(),
+            engine: self.engine.clone(),
+            precedents: self.precedents.clone(),
+            parties: self.workloads.iter().filter_map(|(id, record)| Some((*id, self.party(*id, record)?))).collect(),
+            budgets: self.budgets.reviews.clone(),
+        }
+    }
+
+    /// None for one that is finished, leaving or pausing.
+    fn party(&self, id: Id, WorkloadRecord { stored, standing, .. }: &WorkloadRecord) -> Option<Party> {
+        let (workload, hindrance) = match standing {
+            Standing::Hindered(wait) => {
+                let own = Some(&**wait).filter(|wait| wait.ground() == Ground::Budget).cloned();
+                (Arc::new(self.for_engine(stored, Arc::default(), Arc::default())), stored.own_hindrance().or(own))
+            }
+            _ => (self.engine.workload(id).filter(|_| !stored.is_leaving())?.clone(), None),
+        };
+        Some(Party {
+            namespace: stored.meta.namespace.clone(),
+            job: stored.title(),
+            spec: stored.spec.clone(),
+            done: stored.status.reclaimable_pods.clone(),
+            workload,
+            hindrance,
+            keeps_its_pods: stored.admission().is_none() && self.predecessor(stored).is_some(),
+        })
+    }
+}

@@ -1,0 +1,37 @@
+//! The queues and the nodes without any Workload, for threads other than the one that decides.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use berth_api::advice::Adviser;
+use berth_api::catalog::Catalog;
+use berth_api::digest::SpecDigest;
+use berth_api::words::Wait;
+use berth_engine::{Idle, Node};
+
+use super::State;
+
+pub(crate) struct Surroundings {
+    pub(crate) catalog: Catalog,
+    nodes: Vec<Arc<Node>>,
+    /// Made when it is first needed.
+    idle: Mutex<Option<Idle>>,
+}
+
+impl Surroundings {
+    pub(crate) fn adviser<'a>(&'a self) -> Adviser<'a, impl Fn() -> std::slice::Iter<'a, Arc<Node>>> {
+        Adviser { catalog: &self.catalog, nodes: || self.nodes.iter() }
+    }
+
+    pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<Wait> {
+        let (catalog, mut idle) = (&self.catalog, self.idle.lock().unwrap_or_else(PoisonError::into_inner));
+        let made = || Idle::new(catalog.settings.policy(), catalog.cluster(), self.nodes.iter());
+        catalog.lasting_wait(namespace, spec, idle.get_or_insert_with(made))
+    }
+}
+
+impl State {
+    pub(super) fn surroundings(&self) -> Surroundings {
+        let nodes = self.engine.fleet().nodes().cloned().collect();
+        Surroundings { catalog: self.catalog.clone(), nodes, idle: Mutex::default() }
+    }
+}

@@ -1,0 +1,217 @@
+//! Says where one job stands, as far as the state alone can. For a job in line, `in_line.rs` goes on from there.
+
+use berth_api::accounting::Ending;
+use berth_api::amounts::{dearest, in_units, size_in_words};
+use berth_api::answers::{Detail, Setback, Stage, Start, Why};
+use berth_api::diagnosis::{Diagnosis, Ground, Mover};
+use berth_api::jobs::POD;
+use berth_api::keys;
+use berth_api::resources::{CheckState, Condition};
+use berth_api::words::{CHECKING, PAUSING, Wait};
+use berth_engine::{Amount, Name};
+use jiff::Timestamp;
+
+use super::in_line::Inquiry;
+use super::jobs::JobRecord;
+use super::subjects::Subject;
+use super::workloads::{Standing, WorkloadRecord};
+use super::{Id, State};
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use crate::lifecycle::job::priority;
+
+/// What is left to find out.
+pub(crate) enum Sequel {
+    None,
+    InLine(Box<Inquiry>),
+    Pods(Search),
+}
+
+/// How to find the pods of an admitted Workload.
+pub(crate) struct Search {
+    pub(crate) label_selector: String,
+    /// The name of the Workload as they carry it.
+    pub(crate) workload: Name,
+    pub(crate) job_uid: Name,
+    pub(crate) expected: u64,
+}
+
+fn moment(condition: &Condition) -> Timestamp {
+    condition.last_transition_time.0
+}
+
+fn hold_up(why: &mut Why, ground: Ground, diagnosis: Diagnosis) {
+    (why.stage, why.ground, why.diagnosis) = (Stage::Waiting, Some(ground), diagnosis);
+}
+
+impl State {
+    /// `known` is the only namespace whose jobs are named.
+    pub(crate) fn why(&self, (namespace, job): (&str, &str), known: Option<&str>) -> Result<(Why, Sequel), String> {
+        let mut why = Why { at: self.now, namespace: namespace.into(), ..Why::default() };
+        let sequel = match self.subject(namespace, job)? {
+            Subject::Workload(id) => {
+                self.workloads.get(&id).map(|record| self.of_workload(&mut why, (id, record), known))
+            }
+            Subject::Job(job) => {
+                self.without_workload(&mut why, job);
+                None
+            }
+        };
+        Ok((why, sequel.unwrap_or(Sequel::None)))
+    }
+
+    fn without_workload(&self, why: &mut Why, job: &JobRecord) {
+        (why.job, why.since, why.local_queue) = (job.title(), Some(job.meta.created_at()), job.digest.queue.clone());
+        if let Some(outcome) = &job.digest.progress.outcome {
+            let cause = if outcome.succeeded { "It has succeeded" } else { "It has failed" };
+            (why.stage, why.since, why.diagnosis) = (Stage::Finished, None, Diagnosis::new(Mover::Nobody, cause));
+            return;
+        }
+        let apart = self.catalog.why_not_queued(&job.meta.namespace, &job.digest).filter(|_| job.membership.is_none());
+        let missing_class = || priority(&job.digest, &self.catalog).err().map(|note| note.message);
+        let fault = || job.digest.fault.as_ref().map(ToString::to_string);
+        if let Some(diagnosis) = apart {
+            why.diagnosis = diagnosis;
+        } else if let Some(cause) = missing_class().or_else(fault).or_else(|| Some(job.complaint()?.message.clone())) {
+            hold_up(why, Ground::Misconfigured, Diagnosis::new(Mover::User, cause));
+        } else if let Some(name) = job.digest.prebuilt_workload.as_ref().filter(|_| job.membership.is_none()) {
+            let cause = format!("It waits for its prebuilt Workload {name}");
+            hold_up(why, Ground::Gated, Diagnosis::new(Mover::User, cause).user_can("create that Workload"));
+        } else {
+            hold_up(
+                why,
+                Ground::Unjudged,
+                Diagnosis::new(Mover::Nobody, "It has no Workload yet; ask again in a moment"),
+            );
+        }
+    }
+
+    fn of_workload(&self, why: &mut Why, (id, record): (Id, &WorkloadRecord), known: Option<&str>) -> Sequel {
+        let (stored, catalog) = (&record.stored, &self.catalog);
+        let (namespace, local) = (&*stored.meta.namespace, &stored.spec.queue);
+        let routed = || Some(&catalog.local_queue(namespace, local)?.spec.cluster_queue);
+        let queue = stored.status.admission.as_ref().map(|given| &given.cluster_queue).or_else(routed);
+        (why.job, why.workload) = (stored.title(), Some(stored.meta.name.clone()));
+        why.asks = catalog.pod_sets(namespace, &stored.spec, &[]).ok().map(|pod_sets| size_in_words(&pod_sets));
+        (why.local_queue, why.cluster_queue) = (Some(local.clone()), queue.map(|name| name.as_str().into()));
+        why.since = Some(stored.holds(EVICTED).map_or(stored.meta.created_at(), moment));
+        why.earlier = self.setback(stored, known);
+        let mut settle = |stage, since: Option<&Condition>, diagnosis| {
+            (why.stage, why.since, why.diagnosis) = (stage, since.map(moment), diagnosis);
+        };
+        let nobody = |cause: &str| Diagnosis::new(Mover::Nobody, cause);
+        if let Some(end) = stored.holds(FINISHED) {
+            settle(
+                Stage::Finished,
+                Some(end),
+                nobody(format!("{}. {}", end.reason, end.message).trim_end_matches([' ', '.'])),
+            );
+        } else if stored.is_leaving() || stored.meta.is_deleting() {
+            settle(Stage::Stopping, stored.holds(EVICTED), nobody("It keeps any quota until its pods have stopped"));
+        } else if stored.is_deactivated() {
+            let resume = format!("run: berth resume workload {} -n {namespace}", stored.meta.name);
+            let diagnosis = Diagnosis::new(Mover::Administrator, "Its Workload has spec.active false");
+            settle(
+                Stage::Deactivated,
+                stored.holds(EVICTED),
+                diagnosis.user_can("submit it anew").administrator_can(resume),
+            );
+        } else if stored.is_on_hold() {
+            settle(Stage::NotQueued, stored.status.condition(QUOTA_RESERVED), nobody("It needs no pods at present"));
+        } else if stored.is(ADMITTED) {
+            settle(Stage::Running, stored.holds(ADMITTED), nobody("It is admitted"));
+            return self.of_admitted(why, record);
+        } else if stored.admission().is_some() {
+            of_reserved(why, stored);
+        } else {
+            return self.of_pending(why, (id, record));
+        }
+        Sequel::None
+    }
+
+    fn of_admitted(&self, why: &mut Why, record: &WorkloadRecord) -> Sequel {
+        let (stored, Some(kind)) = (&record.stored, self.queued_kind(&record.stored)) else { return Sequel::None };
+        let job = self.job_of(stored).map(|(_, job)| job);
+        why.stage = Stage::Starting;
+        if let Some(note) =
+            job.filter(|job| job.digest.is_suspended && job.digest.kind != POD).and_then(JobRecord::complaint)
+        {
+            why.diagnosis = Diagnosis::new(Mover::User, &note.message);
+            return Sequel::None;
+        }
+        let job_uid = stored.owner().map(|owner| owner.uid.clone()).unwrap_or_default();
+        let label_selector = match kind.group {
+            "batch" => format!("batch.kubernetes.io/controller-uid={job_uid}"),
+            _ => keys::POD_SET.to_owned(),
+        };
+        let expected = self.last_held(stored).map_or(0, |held| held.pods());
+        Sequel::Pods(Search { label_selector, workload: record.key().1, job_uid, expected })
+    }
+
+    fn of_pending(&self, why: &mut Why, (id, record): (Id, &WorkloadRecord)) -> Sequel {
+        let (stored, namespace) = (&record.stored, &*record.stored.meta.namespace);
+        let wait = match (&record.standing, &record.assumed) {
+            (Standing::InLine(workload), _) => return Sequel::InLine(Box::new(self.inquiry(id, stored, workload))),
+            (_, Some(assumed)) => return Sequel::InLine(Box::new(self.inquiry(id, stored, &assumed.workload))),
+            (Standing::Hindered(wait), _) => Some(Wait::clone(wait)),
+            (Standing::Aside, _) => self.catalog.route(namespace, &stored.spec.queue).err(),
+        };
+        why.start = Some(Start::held_up(wait.as_ref()));
+        if let Some(wait) = wait {
+            hold_up(why, wait.ground(), self.catalog.diagnose(namespace, &wait));
+        } else {
+            hold_up(why, Ground::Backoff, Diagnosis::new(Mover::Nobody, PAUSING));
+            let until = stored.status.requeue_state.as_ref().and_then(|state| Some(state.requeue_at.as_ref()?.0));
+            let left = until.or(record.benched_until).map(|until| until.duration_since(self.now).as_secs().max(0));
+            let span =
+                |seconds: i64| berth_api::duration::format(std::time::Duration::from_secs(seconds.unsigned_abs()));
+            why.details.extend(left.map(|left| Detail::new("back in line", format!("in {}", span(left)))));
+        }
+        Sequel::None
+    }
+
+    fn setback(&self, stored: &StoredWorkload, known: Option<&str>) -> Option<Setback> {
+        let eviction = stored.status.condition(EVICTED)?;
+        let message = eviction.message.trim_start_matches("Earlier: ");
+        let by_name = message.split_once(" (UID ").and_then(|(_, rest)| rest.split_once(')')).map(|(uid, rest)| {
+            let preemptor = self.workloads.iter().find(|(_, own)| *own.stored.meta.uid == *uid);
+            let name = preemptor.and_then(|(id, _)| self.visible_name(*id, known));
+            format!("Preempted by {}{rest}", name.as_deref().unwrap_or("a job"))
+        });
+        let run = stored.earlier_runs().into_iter().rfind(|run| run.ending != Ending::Resized);
+        let lost = run.as_ref().filter(|_| !stored.is_leaving()).and_then(|run| {
+            let held = Vec::from_iter(run.admission().grants().map(|own| (own.resource.clone(), own.amount)));
+            let (resource, _) = dearest(&held)?;
+            let amount: Amount =
+                held.iter().filter(|own| own.0 == *resource).fold(0, |sum, own| sum.saturating_add(own.1));
+            let hours = in_units(resource, amount) * (run.until - run.began) as f64 / 3_600_000.0;
+            let unit = if &**resource == "cpu" {
+                "CPU"
+            } else if resource.ends_with("/gpu") {
+                "GPU"
+            } else {
+                resource
+            };
+            Some(format!("{hours:.1} {unit}-hours"))
+        });
+        let ended_at = run.and_then(|run| Timestamp::from_millisecond(run.until).ok());
+        let counts = stored.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+        Some(Setback {
+            at: stored.holds(EVICTED).map(moment).or(ended_at),
+            text: by_name.unwrap_or_else(|| message.to_owned()),
+            times: counts.fold(0_i32, |sum, own| sum.saturating_add(own.count)).max(1),
+            lost,
+        })
+    }
+}
+
+fn of_reserved(why: &mut Why, stored: &StoredWorkload) {
+    hold_up(why, Ground::Checks, Diagnosis::new(Mover::Nobody, CHECKING));
+    why.start = Some(Start::awaiting_checks());
+    let open = stored.status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
+    let words = |state, message: &str| format!("{state:?}. {message}").trim_end_matches([' ', '.']).to_owned();
+    why.details.extend(open.map(|check| Detail::new(&check.name, words(check.state, &check.message))));
+    if why.details.is_empty() {
+        why.diagnosis.cause = "It has its quota, and waits for room on the nodes that were made for it".to_owned();
+    }
+}

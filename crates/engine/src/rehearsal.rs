@@ -1,0 +1,106 @@
+//! What-ifs, for copies of the engine. In them, whoever is told to stop does so at once.
+
+use std::sync::Arc;
+
+use crate::engine::Entry;
+use crate::{Admission, Cluster, Decision, Engine, Holding, Node, Policy, Reason, Workload, WorkloadId};
+
+/// The queues and the nodes with nothing on them. What cannot start there never will.
+pub struct Idle(Engine);
+
+impl Idle {
+    pub fn new<'a>(policy: Policy, cluster: &Cluster, nodes: impl Iterator<Item = &'a Arc<Node>>) -> Self {
+        let mut engine = Engine::new(policy);
+        engine.configure(cluster);
+        nodes.filter(|_| !engine.watchful.is_empty()).for_each(|node| engine.fleet.put_open_node(node.clone()));
+        Self(engine)
+    }
+
+    pub fn lasting_reason(&mut self, workload: Arc<Workload>) -> Option<Reason> {
+        const ONLY: WorkloadId = WorkloadId(0);
+        self.0.put(ONLY, workload, None);
+        let reason = self.0.explain(ONLY);
+        self.0.remove(ONLY);
+        reason.filter(Reason::is_lasting)
+    }
+}
+
+impl Engine {
+    /// Removes the Workload with its pods.
+    pub fn end(&mut self, id: WorkloadId) {
+        self.fleet.expel(id);
+        self.remove(id);
+    }
+
+    fn requeue(&mut self, id: WorkloadId) {
+        let Some(workload) = self.entries.get(&id).map(|entry| entry.workload.displaced()) else { return };
+        self.end(id);
+        self.put(id, workload, None);
+    }
+
+    fn finish_starting(&mut self, id: WorkloadId) {
+        let entry = self.entries.get(&id).filter(|_| self.policy.one_start_at_a_time).cloned();
+        if let Some(Entry { workload, holding: Some(holding) }) = entry {
+            self.put(id, workload, Some(Holding { starting: false, ..holding }));
+        }
+    }
+
+    /// Completes the starts and the stops that are under way. Returns those who go on running.
+    pub fn complete_transitions(&mut self) -> Vec<WorkloadId> {
+        let holders = self.entries.iter().filter_map(|(id, entry)| Some((*id, entry.holding.as_ref()?.evicted)));
+        let mut holders = Vec::from_iter(holders);
+        holders.sort_unstable();
+        self.fleet.see_off_leavers();
+        for &(id, is_evicted) in &holders {
+            if !is_evicted {
+                self.finish_starting(id);
+            } else if self.is_victim(id) {
+                self.requeue(id);
+            } else {
+                self.end(id);
+            }
+        }
+        holders.into_iter().filter_map(|(id, is_evicted)| (!is_evicted).then_some(id)).collect()
+    }
+
+    /// Decides until nothing more happens at this moment. Returns the admissions and the preemptions.
+    pub fn settle(&mut self) -> Vec<Decision> {
+        let (mut all, mut has_more) = (Vec::new(), true);
+        while std::mem::take(&mut has_more) {
+            for decision in self.schedule(self.now) {
+                match decision {
+                    Decision::Admit { id, .. } => {
+                        self.finish_starting(id);
+                        has_more |= self.policy.one_start_at_a_time;
+                    }
+                    Decision::Preempt { victim, .. } => {
+                        self.requeue(victim);
+                        has_more = true;
+                    }
+                    Decision::NewReason(_) => continue,
+                }
+                all.push(decision);
+            }
+        }
+        all
+    }
+
+    /// The place of the first variant that would start now in the Workload's stead, and what it would get.
+    pub fn first_to_start<'a>(
+        &self,
+        id: WorkloadId,
+        variants: impl Iterator<Item = &'a Arc<Workload>>,
+    ) -> Option<(usize, Arc<Admission>)> {
+        let mut unspoilt = None;
+        for (place, variant) in variants.enumerate() {
+            let mut trial = unspoilt.take().unwrap_or_else(|| self.clone());
+            trial.put(id, variant.clone(), None);
+            let is_unspoilt = trial.schedule(self.now).iter().all(|own| matches!(own, Decision::NewReason(_)));
+            if let Some(holding) = trial.holding(id) {
+                return Some((place, holding.admission.clone()));
+            }
+            unspoilt = is_unspoilt.then_some(trial);
+        }
+        None
+    }
+}
