@@ -52,11 +52,19 @@ pub fn several(count: impl Display, noun: &str) -> String {
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
+/// `CPU`, `GPU`, or the name as it is.
+pub fn short_name(resource: &str) -> &str {
+    match resource {
+        CPU => "CPU",
+        _ if resource.ends_with("/gpu") => "GPU",
+        _ => resource,
+    }
+}
+
 /// `8 GPUs`, `1.5 CPUs`, `16Gi memory`.
 pub fn in_words(resource: &str, amount: Amount) -> String {
-    match resource {
-        CPU => several(in_units(CPU, amount), "CPU"),
-        _ if resource.ends_with("/gpu") => several(amount, "GPU"),
+    match short_name(resource) {
+        short if short != resource => several(in_units(resource, amount), short),
         _ => format!("{} {resource}", quantity(resource, amount)),
     }
 }

@@ -11,6 +11,11 @@ use crate::connection::Connection;
 use crate::output::plain;
 use crate::session::Session;
 
+/// Berth is installed, but the API server cannot reach it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Silence(String);
+
 static NARROWED: Once = Once::new();
 
 #[derive(clap::Args)]
@@ -38,22 +43,30 @@ impl Options {
     /// `report` is the name of one, with its query.
     pub(crate) fn ask<T: DeserializeOwned>(&self, report: &str) -> anyhow::Result<T> {
         let session = self.session()?;
-        let get = |scope| session.exchange(http::Request::get(answers::path(scope, report)), Vec::new());
-        let mut scope = self.connection.namespace.as_deref();
-        let mut answer = get(scope)?;
-        if answer.0 == StatusCode::FORBIDDEN && scope.is_none() && !self.all_namespaces {
-            let own = session.namespace();
-            scope = Some(own);
-            answer = get(scope)?;
-            if answer.0.is_success() {
-                NARROWED.call_once(|| eprintln!("berth: only namespace {own} is shown, since you may not read all"));
-            }
+        let scope = self.connection.namespace.as_deref();
+        let answer = get(session, scope, report)?;
+        if answer.0 != StatusCode::FORBIDDEN || scope.is_some() || self.all_namespaces {
+            return understand(answer, scope);
         }
-        understand(answer, scope)
+        let own = session.namespace();
+        ask_in(session, own, report).inspect(|_| {
+            NARROWED.call_once(|| eprintln!("berth: only namespace {own} is shown, since you may not read all"));
+        })
     }
 }
 
-fn understand<T: DeserializeOwned>((code, body): (StatusCode, Vec<u8>), scope: Option<&str>) -> anyhow::Result<T> {
+pub(crate) fn ask_in<T: DeserializeOwned>(session: &Session, namespace: &str, report: &str) -> anyhow::Result<T> {
+    understand(get(session, Some(namespace), report)?, Some(namespace))
+}
+
+fn get(session: &Session, scope: Option<&str>, report: &str) -> anyhow::Result<(StatusCode, Vec<u8>)> {
+    session.exchange(http::Request::get(answers::path(scope, report)), Vec::new())
+}
+
+pub(crate) fn understand<T: DeserializeOwned>(
+    (code, body): (StatusCode, Vec<u8>),
+    scope: Option<&str>,
+) -> anyhow::Result<T> {
     let message = || serde_json::from_slice::<kube::core::Status>(&body).ok().map(|status| plain(&status.message));
     let place = || scope.map_or("the whole cluster".to_owned(), |name| format!("namespace {}", plain(name)));
     match code {
@@ -73,10 +86,9 @@ fn understand<T: DeserializeOwned>((code, body): (StatusCode, Vec<u8>), scope: O
                 answers::VERSION
             )
         }
-        _ => {
-            bail!(message().unwrap_or_else(|| format!(
-                "Berth does not answer ({code}); is it running, with VisibilityOnDemand on?"
-            )))
-        }
+        _ => match message() {
+            Some(message) if code.is_client_error() || message.starts_with("Berth") => bail!(message),
+            _ => bail!(Silence(format!("Berth does not answer ({code}); is it running, with VisibilityOnDemand on?"))),
+        },
     }
 }

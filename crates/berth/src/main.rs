@@ -1,15 +1,19 @@
 //! The `berth` command.
 
+mod clock;
 mod cluster;
 mod comparison;
 mod connection;
 mod controller;
+mod dashboard;
+mod doctor;
 mod files;
 mod kueuectl;
 mod logging;
 mod manifests;
 mod output;
 mod page;
+mod plan;
 mod program;
 mod queue;
 mod report;
@@ -17,7 +21,10 @@ mod sandbox;
 mod session;
 mod share;
 mod simulate;
+mod snapshot;
+mod top;
 mod usage;
+mod why;
 mod words;
 
 use std::io::ErrorKind;
@@ -41,13 +48,19 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Controller(controller::Options),
-    Manifests(manifests::Options),
-    Simulate(simulate::Options),
-    Sandbox(sandbox::Options),
+    Why(why::Options),
     Queue(queue::Options),
+    Plan(plan::Options),
+    Top(top::Options),
     Share(share::Options),
     Usage(usage::Options),
+    Dashboard(dashboard::Options),
+    Doctor(doctor::Options),
+    Snapshot(snapshot::Options),
+    Simulate(simulate::Options),
+    Sandbox(sandbox::Options),
+    Manifests(manifests::Options),
+    Controller(controller::Options),
     #[command(flatten)]
     Kueuectl(Box<kueuectl::Command>),
 }
@@ -68,6 +81,12 @@ fn main() -> ExitCode {
         Command::Queue(options) => queue::run(&options),
         Command::Share(options) => share::run(&options),
         Command::Usage(options) => usage::run(&options),
+        Command::Why(options) => why::run(&options),
+        Command::Plan(options) => plan::run(&options),
+        Command::Top(options) => top::run(&options),
+        Command::Dashboard(options) => dashboard::run(options),
+        Command::Doctor(options) => return doctor::run(&options).unwrap_or_else(|error| program.fail(&error)),
+        Command::Snapshot(options) => snapshot::run(&options),
         Command::Kueuectl(command) => kueuectl::run(&command, program),
     };
     match outcome {

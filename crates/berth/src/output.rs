@@ -25,6 +25,25 @@ pub(crate) fn span(seconds: f64) -> String {
     if text.is_empty() { "0s".to_owned() } else { text }
 }
 
+/// To one decimal, which is left out if it is zero.
+pub(crate) fn number(amount: f64) -> String {
+    ((amount * 10.0).round() / 10.0 + 0.0).to_string()
+}
+
+/// Prints an answer as JSON, or as `tables` writes it.
+pub(crate) fn print<T: Serialize>(
+    format: Format,
+    answer: &T,
+    tables: impl FnOnce(&mut Vec<u8>, &T) -> Result<()>,
+) -> Result<()> {
+    let mut text = Vec::new();
+    match format {
+        Format::Json => json(&mut text, answer)?,
+        Format::Table => tables(&mut text, answer)?,
+    }
+    std::io::stdout().write_all(&text)
+}
+
 pub(crate) fn or_dash(text: Option<String>) -> String {
     text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned())
 }

@@ -3,10 +3,9 @@
 use std::io::{IsTerminal, Result, Write};
 use std::time::Duration;
 
-use berth_api::answers::{Line, LineQuery, Outlook, Start, Waiter};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use berth_api::answers::{Line, LineQuery, Waiter};
 
+use crate::clock::Clock;
 use crate::cluster;
 use crate::output::{self, Format, or_dash, plain, span};
 
@@ -50,7 +49,7 @@ pub(crate) fn run(Options { queue, watch, limit, output, cluster }: &Options) ->
                     let mut text = Vec::from(if redraws { CLEAR_SCREEN } else { "" });
                     match output {
                         Format::Json => output::json(&mut text, &line)?,
-                        Format::Table => tables(&mut text, &line, &TimeZone::system())?,
+                        Format::Table => tables(&mut text, &line)?,
                     }
                     out.write_all(&text).and_then(|()| out.flush())?;
                 }
@@ -67,7 +66,7 @@ pub(crate) fn run(Options { queue, watch, limit, output, cluster }: &Options) ->
     }
 }
 
-fn tables(out: &mut impl Write, line: &Line, zone: &TimeZone) -> Result<()> {
+fn tables(out: &mut impl Write, line: &Line) -> Result<()> {
     if line.waiting.is_empty() && line.omitted == 0 {
         return writeln!(out, "Nothing is waiting.");
     }
@@ -89,7 +88,7 @@ fn tables(out: &mut impl Write, line: &Line, zone: &TimeZone) -> Result<()> {
                 reasons.push(&waiter.reason);
                 reasons.len() - 1
             });
-            row(waiter, number + 1, (line.at, zone))
+            row(waiter, number + 1, &Clock::at(line.at))
         }));
         let header = ["#", "JOB", "QUEUE", "PRIORITY", "ASKS", "LIMIT", "WAITED", "WHY", "STARTS"];
         output::table(out, &header, rows.into_iter(), usize::MAX)?;
@@ -102,56 +101,17 @@ fn tables(out: &mut impl Write, line: &Line, zone: &TimeZone) -> Result<()> {
     }
 }
 
-fn row(waiter: &Waiter, reason: usize, clock: (Timestamp, &TimeZone)) -> [String; 9] {
-    let job = waiter.job.clone().unwrap_or_else(|| format!("workload/{}", waiter.workload));
+fn row(waiter: &Waiter, reason: usize, clock: &Clock) -> [String; 9] {
     let asks = Vec::from_iter(waiter.requests.iter().map(|(resource, amount)| format!("{resource}={amount}")));
     [
         or_dash(waiter.position.map(|position| position.to_string())),
-        format!("{}/{job}", waiter.namespace),
+        format!("{}/{}", waiter.namespace, waiter.title()),
         or_dash(Some(waiter.local_queue.clone())),
         waiter.priority.to_string(),
         or_dash(Some(asks.join(","))),
         or_dash(waiter.time_limit_seconds.map(|seconds| span(seconds as f64))),
-        span(clock.0.duration_since(waiter.queued_at).as_secs_f64()),
+        clock.since(waiter.queued_at),
         format!("[{reason}]{}", if waiter.has_reservation { " reserved" } else { "" }),
-        start(&waiter.start, clock),
+        clock.start(&waiter.start),
     ]
-}
-
-fn start(Start { outlook, by, after, about, cause }: &Start, (now, zone): (Timestamp, &TimeZone)) -> String {
-    // Rounded up, since "by" must not be early.
-    let time = |moment: Timestamp| {
-        let minute = Timestamp::from_second((moment.as_second() + 59).div_euclid(60) * 60).unwrap_or(moment);
-        let (local, today) = (zone.to_datetime(minute), zone.to_datetime(now).date());
-        local.strftime(if local.date() == today { "%H:%M" } else { "%Y-%m-%d %H:%M" }).to_string()
-    };
-    let limit = after.as_ref().map(|job| format!(", when {job} reaches its limit")).unwrap_or_default();
-    let by_limits =
-        by.map(|by| if by <= now { "any moment now".to_owned() } else { format!("by {}{limit}", time(by)) });
-    let likely = about
-        .filter(|about| by.is_none_or(|by| time(by) != time(*about)))
-        .map(|about| format!("about {}", time(about)));
-    match (Vec::from_iter(likely.into_iter().chain(by_limits)).join("; "), outlook) {
-        (times, Outlook::Estimated) => times,
-        (_, Outlook::Unknown) => format!("unknown: {}", cause.as_deref().unwrap_or_default()),
-        (_, Outlook::Never) => format!("never: {}", cause.as_deref().unwrap_or_default()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    fn words(start: Value) -> String {
-        let clock = ("2030-01-01T10:00:00Z".parse().unwrap(), &jiff::tz::TimeZone::fixed(jiff::tz::offset(2)));
-        super::start(&serde_json::from_value(start).unwrap(), clock)
-    }
-
-    #[test]
-    fn times_are_local_and_rounded_up_and_have_a_date_unless_they_are_today() {
-        let both = json!({"outlook": "estimated", "by": "2030-01-01T22:09:01Z", "after": "a/job/x", "about": "2030-01-01T10:40:00Z"});
-        assert_eq!(words(both), "about 12:40; by 2030-01-02 00:10, when a/job/x reaches its limit");
-        assert_eq!(words(json!({"outlook": "estimated", "by": "2030-01-01T10:00:00Z"})), "any moment now");
-        assert_eq!(words(json!({"outlook": "never", "cause": "too large"})), "never: too large");
-    }
 }

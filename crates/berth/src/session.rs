@@ -21,6 +21,10 @@ pub(crate) struct Session {
     runtime: Runtime,
 }
 
+/// On a request whose warnings are of no use to the user.
+#[derive(Clone)]
+pub(crate) struct Quiet;
+
 /// The API server's no. Other failures, such as an unreachable server, are plain errors.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -70,6 +74,7 @@ impl Session {
     /// Any answer but a rejection of the credentials. With a success, the server's warnings go to standard error.
     pub(crate) fn exchange(&self, request: request::Builder, body: Vec<u8>) -> anyhow::Result<(StatusCode, Vec<u8>)> {
         let request = request.body(body.into())?;
+        let is_quiet = request.extensions().get::<Quiet>().is_some();
         let exchange = async {
             let (head, body) = self.client().send(request).await?.into_parts();
             Ok((head, body.collect_bytes().await?))
@@ -77,7 +82,7 @@ impl Session {
         let (head, body) = (self.runtime.block_on(async { tokio::time::timeout(self.timeout, exchange).await }))
             .map_err(|_| anyhow!("the cluster at {} does not answer in time; see --request-timeout", self.server))?
             .map_err(|error| anyhow!("cannot reach the cluster at {}: {}", self.server, cause(&error)))?;
-        for warning in head.headers.get_all(WARNING).iter().filter(|_| head.status.is_success()) {
+        for warning in head.headers.get_all(WARNING).iter().filter(|_| head.status.is_success() && !is_quiet) {
             let text = String::from_utf8_lossy(warning.as_bytes());
             let text = text.trim_start_matches("299 - ");
             eprintln!("Warning: {}", plain(&serde_json::from_str(text).unwrap_or_else(|_| text.to_owned())));

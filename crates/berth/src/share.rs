@@ -1,6 +1,6 @@
 //! `berth share`
 
-use std::io::{BufWriter, Result, Write};
+use std::io::{Result, Write};
 
 use berth_api::answers::{LocalShare, Member, Share};
 
@@ -23,12 +23,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(Options { output, cluster }: &Options) -> anyhow::Result<()> {
-    let (share, mut out): (Share, _) = (cluster.ask("share")?, BufWriter::new(std::io::stdout().lock()));
-    match output {
-        Format::Json => output::json(&mut out, &share)?,
-        Format::Table => tables(&mut out, &share)?,
-    }
-    Ok(out.flush()?)
+    Ok(output::print(*output, &cluster.ask("share")?, tables)?)
 }
 
 fn tables(out: &mut impl Write, share: &Share) -> Result<()> {

@@ -84,6 +84,13 @@ pub enum Outlook {
     Never,
 }
 
+impl Waiter {
+    /// Its job or, without one, itself, as `kind/name`.
+    pub fn title(&self) -> String {
+        self.job.clone().unwrap_or_else(|| format!("workload/{}", self.workload))
+    }
+}
+
 impl QueueLength {
     pub fn new(name: Name, queue: &ClusterQueue, waiting: usize) -> Self {
         let order = match queue.backfill {

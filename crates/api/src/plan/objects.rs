@@ -1,6 +1,6 @@
 //! Enters the objects of a plan: queues and the like in the catalog, jobs among the parties.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use berth_engine::{Name, Workload, WorkloadId};
@@ -88,7 +88,11 @@ impl Rehearsal {
             let inactive = self.catalog.why_inactive(name).filter(|_| kind == "ClusterQueue");
             plan.warnings.extend(inactive.map(|why| format!("ClusterQueue {name} would be inactive: {why}")));
         }
-        let mut groups = BTreeMap::new();
+        let (mut groups, present) = (BTreeMap::new(), self.parties.values().map(|own| (&own.namespace, &*own.job)));
+        let present = HashSet::<_>::from_iter(present);
+        for (named, ..) in jobs.extract_if(.., |(named, ..)| present.contains(&(&named.namespace, &*named.job()))) {
+            plan.warnings.push(format!("{} exists already and is left out; rename it to plan another", named.job()));
+        }
         for (named, kind, object) in jobs {
             let entered = match kind {
                 Some(kind) => self.submit_job(&named, (kind, object), &mut groups, plan),

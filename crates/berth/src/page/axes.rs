@@ -20,7 +20,7 @@ pub(super) fn at(coordinate: f64) -> f64 {
 }
 
 /// The least of 1, 2, 5, 10, 20, … that is not below the number.
-pub(super) fn round_step(least: f64) -> f64 {
+pub(crate) fn round_step(least: f64) -> f64 {
     let power = 10_f64.powf(least.max(1.0).log10().floor());
     [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|step| *step >= least).unwrap_or(10.0 * power)
 }

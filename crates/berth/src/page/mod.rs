@@ -7,6 +7,7 @@ mod waits;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+pub(crate) use self::axes::round_step;
 use crate::comparison::{Run, overall};
 
 pub(crate) fn render(runs: &[Run]) -> String {

@@ -1,7 +1,7 @@
 //! Says where one job stands, as far as the state alone can. For a job in line, `in_line.rs` goes on from there.
 
 use berth_api::accounting::Ending;
-use berth_api::amounts::{dearest, in_units, size_in_words};
+use berth_api::amounts::{dearest, in_units, short_name, size_in_words};
 use berth_api::answers::{Detail, Setback, Stage, Start, Why};
 use berth_api::diagnosis::{Diagnosis, Ground, Mover};
 use berth_api::jobs::POD;
@@ -185,14 +185,7 @@ impl State {
             let amount: Amount =
                 held.iter().filter(|own| own.0 == *resource).fold(0, |sum, own| sum.saturating_add(own.1));
             let hours = in_units(resource, amount) * (run.until - run.began) as f64 / 3_600_000.0;
-            let unit = if &**resource == "cpu" {
-                "CPU"
-            } else if resource.ends_with("/gpu") {
-                "GPU"
-            } else {
-                resource
-            };
-            Some(format!("{hours:.1} {unit}-hours"))
+            Some(format!("{hours:.1} {}-hours", short_name(resource)))
         });
         let ended_at = run.and_then(|run| Timestamp::from_millisecond(run.until).ok());
         let counts = stored.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);

@@ -41,8 +41,8 @@ struct GroupMember<'a> {
 /// By their namespaces and names.
 type Groups<'a> = BTreeMap<(String, String), Vec<GroupMember<'a>>>;
 
-/// Holds the job to its schema, where that is known, and to the webhook's rules.
-pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Result<JobDigest, Problems> {
+/// What `kubectl apply` would refuse, as far as the kind's schema is known.
+pub fn schema_problems(kind: &JobKind, job: &Value) -> Problems {
     let mut problems = Problems::default();
     match kind.kind {
         "Job" => problems = kubernetes::read::<Job>(job).err().unwrap_or_default(),
@@ -51,6 +51,12 @@ pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Cata
         "StatefulSet" => problems = kubernetes::read::<StatefulSet>(job).err().unwrap_or_default(),
         _ => kubernetes::check_names(job, &mut problems),
     }
+    problems
+}
+
+/// Holds the job to its schema and to the webhook's rules.
+pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Result<JobDigest, Problems> {
+    let mut problems = schema_problems(kind, job);
     let tenancy = Tenancy { is_managed: true, has_default_queue: false };
     problems.append(validate_job(kind, job, None, tenancy, &catalog.settings));
     let mut digest = JobDigest::read(kind, job, catalog);

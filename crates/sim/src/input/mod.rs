@@ -27,6 +27,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use self::kinds::Deferred;
+pub use self::kinds::schema_problems;
 use self::submission::Shapes;
 pub(crate) use self::submission::{Submission, Terms};
 use crate::Progress;

@@ -1,0 +1,64 @@
+//! Moments and estimates, in the reader's time zone.
+
+use berth_api::answers::{Outlook, Start};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::output::span;
+
+pub(crate) struct Clock {
+    /// By the controller's clock.
+    now: Timestamp,
+    zone: TimeZone,
+}
+
+impl Clock {
+    pub(crate) fn at(now: Timestamp) -> Self {
+        Self { now, zone: TimeZone::system() }
+    }
+
+    /// With its date, unless that is today.
+    pub(crate) fn time(&self, moment: Timestamp) -> String {
+        let (local, today) = (self.zone.to_datetime(moment), self.zone.to_datetime(self.now).date());
+        local.strftime(if local.date() == today { "%H:%M" } else { "%Y-%m-%d %H:%M" }).to_string()
+    }
+
+    pub(crate) fn since(&self, moment: Timestamp) -> String {
+        span(self.now.duration_since(moment).as_secs_f64())
+    }
+
+    pub(crate) fn start(&self, Start { outlook, by, after, about, cause }: &Start) -> String {
+        // Rounded up, since "by" must not be early.
+        let time =
+            |at: Timestamp| self.time(Timestamp::from_second((at.as_second() + 59).div_euclid(60) * 60).unwrap_or(at));
+        let limit = after.as_ref().map(|job| format!(", when {job} reaches its limit")).unwrap_or_default();
+        let by_limits =
+            by.map(|by| if by <= self.now { "any moment now".to_owned() } else { format!("by {}{limit}", time(by)) });
+        let likely = about
+            .filter(|about| by.is_none_or(|by| time(by) != time(*about)))
+            .map(|about| format!("about {}", time(about)));
+        match (Vec::from_iter(likely.into_iter().chain(by_limits)).join("; "), outlook) {
+            (times, Outlook::Estimated) => times,
+            (_, Outlook::Unknown) => format!("unknown: {}", cause.as_deref().unwrap_or_default()),
+            (_, Outlook::Never) => format!("never: {}", cause.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn words(start: Value) -> String {
+        let (now, zone) = ("2030-01-01T10:00:00Z".parse().unwrap(), jiff::tz::TimeZone::fixed(jiff::tz::offset(2)));
+        super::Clock { now, zone }.start(&serde_json::from_value(start).unwrap())
+    }
+
+    #[test]
+    fn times_are_local_and_rounded_up_and_have_a_date_unless_they_are_today() {
+        let both = json!({"outlook": "estimated", "by": "2030-01-01T22:09:01Z", "after": "a/job/x", "about": "2030-01-01T10:40:00Z"});
+        assert_eq!(words(both), "about 12:40; by 2030-01-02 00:10, when a/job/x reaches its limit");
+        assert_eq!(words(json!({"outlook": "estimated", "by": "2030-01-01T10:00:00Z"})), "any moment now");
+        assert_eq!(words(json!({"outlook": "never", "cause": "too large"})), "never: too large");
+    }
+}

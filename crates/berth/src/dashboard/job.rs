@@ -1,0 +1,45 @@
+//! One job's `berth why`.
+
+use anyhow::anyhow;
+use berth_api::answers::{Detail, Stage};
+use berth_api::diagnosis::Mover;
+use berth_api::names;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+
+use crate::{cluster, why};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Asked {
+    /// `NAMESPACE/KIND/NAME`, `NAMESPACE/NAME`, or a name in the context's namespace.
+    find: String,
+}
+
+pub(super) fn address(namespace: &str, job: &str) -> String {
+    format!("/job?{}", serde_urlencoded::to_string(Asked { find: format!("{namespace}/{job}") }).unwrap_or_default())
+}
+
+pub(super) fn page(cluster: &cluster::Options, Asked { find }: Asked) -> anyhow::Result<Markup> {
+    let session = cluster.session()?;
+    let (namespace, job) = find.trim().split_once('/').unwrap_or((session.namespace(), &find));
+    names::dns_label(namespace).map_err(|rule| anyhow!("the namespace {namespace:?} {rule}"))?;
+    let answer = why::ask(session, namespace, job.to_owned())?;
+    let mood = match (answer.stage, answer.diagnosis.mover) {
+        (Stage::Running | Stage::Finished, _) => "good",
+        (_, Mover::Nobody) => "borrowed",
+        _ => "bad",
+    };
+    let (details, outlook) = (Vec::from_iter(answer.flavors.iter().chain(&answer.details)), why::outlook(&answer));
+    Ok(html! {
+        h1 { (answer.namespace) "/" (answer.job) }
+        p.lead { span class={ "tag " (mood) } { (why::state(&answer)) } " " (why::particulars(&answer).unwrap_or_default()) }
+        section.card {
+            h2 { "Why" }
+            @if answer.flavors.is_empty() { p { (answer.diagnosis.cause) } }
+            dl { @for Detail { subject, text } in details { dt { (subject) } dd { (text) } } }
+        }
+        @if !outlook.is_empty() {
+            section.card { h2 { "What next" } dl { @for (label, text) in outlook { dt { (label) } dd { (text) } } } }
+        }
+    })
+}

@@ -1,0 +1,131 @@
+//! `berth dashboard`: pages that are made here from Berth's reports, and kept fresh by one small script.
+
+mod cohorts;
+mod frame;
+mod job;
+mod line;
+mod nodes;
+mod parts;
+mod pools;
+mod usage;
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::Router;
+use axum::extract::{Query, Request, State};
+use axum::middleware::{self, Next};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use berth_api::answers::Top;
+use http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use http::uri::Authority;
+use http::{StatusCode, Uri};
+use maud::Markup;
+use serde_json::json;
+
+use crate::cluster;
+use crate::output::Format;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; \
+    style-src-attr 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+
+/// Serve a live web page of pools, cohorts, the line, nodes and usage, until Ctrl-C
+#[derive(clap::Args)]
+#[command(after_help = "\
+It listens on 127.0.0.1 alone, only reads, and shows what your credentials may, to anyone on this machine.
+
+Examples:
+  berth dashboard
+  berth dashboard -n nlp --port 0")]
+pub(crate) struct Options {
+    /// With 0, any that is free
+    #[arg(short, long, default_value_t = 8484)]
+    port: u16,
+    /// How its address is printed
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    cluster: cluster::Options,
+}
+
+type Cluster = Arc<cluster::Options>;
+
+/// A page in the navigation.
+struct Tab {
+    path: &'static str,
+    title: &'static str,
+    content: fn(&cluster::Options) -> anyhow::Result<Markup>,
+}
+
+const TABS: [Tab; 5] = [
+    Tab { path: "/", title: "Pools", content: pools::page },
+    Tab { path: "/cohorts", title: "Cohorts", content: cohorts::page },
+    Tab { path: "/line", title: "Line", content: line::page },
+    Tab { path: "/nodes", title: "Nodes", content: nodes::page },
+    Tab { path: "/usage", title: "Usage", content: usage::page },
+];
+
+pub(crate) fn run(Options { port, output, cluster }: Options) -> anyhow::Result<()> {
+    cluster.ask::<Top>("top")?;
+    let cluster = Arc::new(cluster);
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+        let listener = listener.with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
+        let url = format!("http://{}/", listener.local_addr()?);
+        match output {
+            Format::Json => println!("{}", json!({"url": url})),
+            Format::Table => println!("The dashboard is at {url} until Ctrl-C."),
+        }
+        Ok(axum::serve(listener, router(cluster.clone())).await?)
+    })
+}
+
+fn router(cluster: Cluster) -> Router {
+    let asset = |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
+    let tabs = TABS.iter().fold(Router::new(), |router, tab| {
+        router.route(
+            tab.path,
+            get(async |State(cluster): State<Cluster>, uri: Uri| page(cluster, uri, tab.title, tab.content).await),
+        )
+    });
+    let job = async |State(cluster): State<Cluster>, uri: Uri, Query(asked): Query<job::Asked>| {
+        page(cluster, uri, "Job", move |cluster| job::page(cluster, asked)).await
+    };
+    tabs.route("/job", get(job))
+        .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
+        .route("/live.js", asset("text/javascript; charset=utf-8", include_str!("live.js")))
+        .layer(middleware::from_fn(guard))
+        .with_state(cluster)
+}
+
+async fn page(
+    cluster: Cluster,
+    uri: Uri,
+    title: &str,
+    content: impl FnOnce(&cluster::Options) -> anyhow::Result<Markup> + Send + 'static,
+) -> (StatusCode, Html<String>) {
+    let made = tokio::task::spawn_blocking(move || content(&cluster)).await.unwrap_or_else(|error| Err(error.into()));
+    let code = if made.is_ok() { StatusCode::OK } else { StatusCode::BAD_GATEWAY };
+    (code, Html(frame::around(uri.path(), title, &made.unwrap_or_else(|error| frame::failure(&error))).into_string()))
+}
+
+/// A foreign site whose name has been pointed at this machine sends its own name as the host.
+async fn guard(request: Request, next: Next) -> Response {
+    let host = request.headers().get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let is_own =
+        |host: Authority| ["127.0.0.1", "localhost", "[::1]"].iter().any(|own| host.host().eq_ignore_ascii_case(own));
+    if !host.is_some_and(is_own) {
+        return (StatusCode::FORBIDDEN, "The dashboard answers only as localhost or 127.0.0.1.\n").into_response();
+    }
+    let headers = [
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+        (CACHE_CONTROL, "no-store"),
+    ];
+    (headers, next.run(request).await).into_response()
+}

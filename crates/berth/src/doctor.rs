@@ -1,0 +1,174 @@
+//! `berth doctor`. Berth examines what it knows; what must be seen from outside, or while it is down, is checked here.
+
+use std::io::{Result, Write};
+use std::process::ExitCode;
+
+use berth_api::answers::{Check, Finding, Health, Severity};
+use berth_api::config::Settings;
+use berth_api::keys;
+use berth_api::resources::API_VERSION;
+use http::header::CONTENT_TYPE;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::cluster::{self, Silence};
+use crate::output::{self, Format, plain};
+use crate::session::{Quiet, Reason, Session};
+
+const ONLY_WARNINGS: u8 = 3;
+const PAGE: u32 = 500;
+const PROBE: &str = "berth-doctor-";
+
+/// Check the installation, the queues and the jobs, and say how to mend what is wrong
+#[derive(clap::Args)]
+#[command(after_help = "\
+It changes nothing. The exit status is 0 without findings, 1 with a problem, and 3 with warnings alone.
+
+Examples:
+  berth doctor
+  berth doctor -n nlp -o json")]
+pub(crate) struct Options {
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    cluster: cluster::Options,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    findings: Vec<Finding>,
+    skipped: Vec<Skipped>,
+}
+
+/// A check that was not made, or only in part.
+#[derive(Serialize)]
+struct Skipped {
+    check: Check,
+    cause: &'static str,
+}
+
+pub(crate) fn run(Options { output, cluster }: &Options) -> anyhow::Result<ExitCode> {
+    let mut report = Report::default();
+    match cluster.ask::<Health>("health") {
+        Ok(health) => report.findings = health.findings,
+        Err(error) if error.is::<Silence>() => {
+            let fix = "run: kubectl get pods -A -l app.kubernetes.io/name=kueue, and read their logs";
+            report.findings.push(Check::Controller.problem(error.to_string(), fix));
+            let unexamined =
+                Check::ALL.into_iter().filter(|check| ![Check::Controller, Check::Webhooks].contains(check));
+            report.skipped.extend(unexamined.map(|check| Skipped { check, cause: "Berth does not answer" }));
+        }
+        Err(error) => return Err(error),
+    }
+    let session = cluster.session()?;
+    report.add(Check::Webhooks, "you may create nothing to try them with", probe_webhooks(session))?;
+    report.add(Check::Controller, "you may not list Leases, to look for a second one", leaders(session))?;
+    report.add(Check::Controller, "you may not list Deployments, to look for a second one", deployments(session))?;
+    output::print(*output, &report, write)?;
+    Ok(match report.findings.iter().map(|finding| finding.severity).min() {
+        None => ExitCode::SUCCESS,
+        Some(Severity::Problem) => ExitCode::FAILURE,
+        Some(Severity::Warning) => ONLY_WARNINGS.into(),
+    })
+}
+
+impl Report {
+    fn add(
+        &mut self,
+        check: Check,
+        if_forbidden: &'static str,
+        found: anyhow::Result<Option<Finding>>,
+    ) -> anyhow::Result<()> {
+        match found {
+            Err(error) if Reason::of(&error) == Some(Reason::Forbidden) => {
+                self.skipped.push(Skipped { check, cause: if_forbidden })
+            }
+            found => self.findings.extend(found?),
+        }
+        Ok(())
+    }
+}
+
+/// Has the API server call them for a flavor or, for a user who may not make one, a Job. Nothing is stored.
+fn probe_webhooks(session: &Session) -> anyhow::Result<Option<Finding>> {
+    let rehearse = |path: String, object: Value| {
+        let request = http::Request::post(format!("{path}?dryRun=All")).header(CONTENT_TYPE, "application/json");
+        session.call::<Value>(request.extension(Quiet), object.to_string().into_bytes())
+    };
+    let flavor = json!({"apiVersion": API_VERSION, "kind": "ResourceFlavor", "metadata": {"generateName": PROBE}});
+    let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "probe"}]}});
+    let job = json!({"metadata": {"generateName": PROBE, "labels": {keys::QUEUE: "probe"}}, "spec": {"template": pod}});
+    let outcome =
+        rehearse(format!("/apis/{API_VERSION}/resourceflavors"), flavor).or_else(|error| match Reason::of(&error) {
+            Some(Reason::Forbidden) => rehearse(format!("/apis/batch/v1/namespaces/{}/jobs", session.namespace()), job),
+            _ => Err(error),
+        });
+    match outcome.map_err(|error| (error.to_string(), error)) {
+        Ok(_) => Ok(None),
+        Err((text, _)) if text.contains("x509") => Ok(Some(Check::Certificates.problem(
+            format!("The API server does not trust the webhooks: {text}"),
+            "restart Berth so that it injects its CA again, or see why cert-manager has not",
+        ))),
+        Err((text, _)) if text.contains("failed calling webhook") => Ok(Some(Check::Webhooks.problem(
+            format!("Queued jobs are refused: {text}"),
+            "see that Berth's pods are ready, and that the API server may reach their port 9443",
+        ))),
+        Err((_, error)) if Reason::of(&error) == Some(Reason::Other) => Ok(Some(
+            Check::Webhooks
+                .warning(format!("A trial object was refused: {error}"), "see to the admission policy that this names"),
+        )),
+        Err((_, error)) => Err(error),
+    }
+}
+
+fn rivals<'a>(what: &str, objects: impl Iterator<Item = &'a Value>) -> Option<Finding> {
+    let name =
+        |own: &Value| ["namespace", "name"].map(|field| own["metadata"][field].as_str().unwrap_or_default()).join("/");
+    let names = Vec::from_iter(objects.map(name));
+    let text = format!("A second controller seems to run, and both would admit jobs: {what} {}", names.join(" and "));
+    (names.len() > 1).then(|| Check::Controller.problem(text, "scale all but one of them to 0 replicas"))
+}
+
+/// Controllers in different namespaces do not see each other's lease.
+fn leaders(session: &Session) -> anyhow::Result<Option<Finding>> {
+    let name = Settings::default().leader_election.map(|rules| rules.lease_name).unwrap_or_default();
+    let leases = session.list(
+        "/apis/coordination.k8s.io/v1/leases",
+        &[("fieldSelector", &format!("metadata.name={name}"))],
+        PAGE,
+    )?;
+    let is_held = |lease: &&Value| {
+        let (spec, now) = (&lease["spec"], Timestamp::now().as_second());
+        let renewed = spec["renewTime"].as_str().and_then(|moment| moment.parse::<Timestamp>().ok());
+        let lasts = spec["leaseDurationSeconds"].as_i64().unwrap_or(0);
+        spec["holderIdentity"].as_str().is_some_and(|own| !own.is_empty())
+            && renewed.is_some_and(|at| at.as_second() + lasts >= now)
+    };
+    Ok(rivals("there are live Leases", leases.iter().filter(is_held)))
+}
+
+fn deployments(session: &Session) -> anyhow::Result<Option<Finding>> {
+    let selector = [("labelSelector", "app.kubernetes.io/name=kueue,control-plane=controller-manager")];
+    let all = session.list("/apis/apps/v1/deployments", &selector, PAGE)?;
+    let is_manager =
+        |own: &&Value| own["metadata"]["name"].as_str().is_some_and(|name| name.ends_with("controller-manager"));
+    Ok(rivals("there are the Deployments", all.iter().filter(is_manager).filter(|own| own["spec"]["replicas"] != 0)))
+}
+
+fn write(out: &mut impl Write, report: &Report) -> Result<()> {
+    for check in Check::ALL {
+        let name = format!("{check:?}").to_lowercase();
+        let mut findings = report.findings.iter().filter(|own| own.check == check).peekable();
+        let mut skipped = report.skipped.iter().filter(|own| own.check == check).peekable();
+        if findings.peek().is_none() && skipped.peek().is_none() {
+            writeln!(out, "ok       {name}")?;
+        }
+        for Finding { severity, text, fix, .. } in findings {
+            let severity = if *severity == Severity::Problem { "PROBLEM" } else { "warning" };
+            writeln!(out, "{severity}  {name:12}  {}\n{:23}Fix: {}", plain(text), "", plain(fix))?;
+        }
+        skipped.try_for_each(|own| writeln!(out, "skipped  {name:12}  {}", own.cause))?;
+    }
+    Ok(())
+}
