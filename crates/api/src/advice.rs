@@ -27,13 +27,12 @@ const FAR_BEYOND: Amount = 2;
 
 pub struct Adviser<'a, Nodes> {
     pub catalog: &'a Catalog,
-    /// Lists them anew with each call.
     pub nodes: Nodes,
 }
 
-impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, Nodes> {
+impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
     fn has_nodes(&self) -> bool {
-        (self.nodes)().next().is_some()
+        self.nodes.clone().next().is_some()
     }
 
     /// For a job or a Workload that is new. `said` is a warning that has been given, and is not repeated in parts.
@@ -116,7 +115,7 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
             let flavor = &offer.flavor;
             let is_checked =
                 flavor.check != CapacityCheck::Off && (!flavor.awaits_nodes || flavor.check > CapacityCheck::Warn);
-            (offer, is_checked.then(|| misfit((self.nodes)(), profile, std::slice::from_ref(flavor))).flatten())
+            (offer, is_checked.then(|| misfit(self.nodes.clone(), profile, std::slice::from_ref(flavor))).flatten())
         });
         let judged: Vec<_> = judged.collect();
         if judged.iter().all(|(_, misfit)| misfit.is_none()) {
@@ -162,7 +161,7 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
 
     fn without_nodes(&self, flavor: &Flavor) -> Option<Finding> {
         let is_checked = flavor.check != CapacityCheck::Off && flavor.shapes.is_empty() && self.has_nodes();
-        (is_checked && !(self.nodes)().any(|node| node.belongs_to(flavor))).then(|| {
+        (is_checked && !self.nodes.clone().any(|node| node.belongs_to(flavor))).then(|| {
             let fix = format!("check its nodeLabels, or set {} if its pool scales from zero", keys::NODE_SHAPES);
             Check::Flavors.warning(format!("ResourceFlavor {} matches no node", flavor.name), fix)
         })
@@ -191,7 +190,7 @@ impl<'a, Nodes: Fn() -> List, List: Iterator<Item = &'a Arc<Node>>> Adviser<'a, 
             let Some(spec) = self.catalog.flavors.get(&offer.name) else { continue };
             let flavor = self.catalog.flavor(&offer.name, spec, None);
             warnings.extend(self.without_nodes(&flavor));
-            let nodes: Vec<_> = (self.nodes)().filter(|node| node.belongs_to(&flavor)).collect();
+            let nodes: Vec<_> = self.nodes.clone().filter(|node| node.belongs_to(&flavor)).collect();
             if flavor.check == CapacityCheck::Off || !flavor.shapes.is_empty() || nodes.is_empty() {
                 continue;
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_engine::{Amount, Engine, Name, PodSet, Profile, Time, Workload, WorkloadId, is_accelerator};
 
-use crate::amounts::{dearest, size_in_words};
+use crate::amounts::{dearest, flavors_in_words, size_in_words};
 use crate::catalog::Catalog;
 use crate::digest::SpecDigest;
 use crate::{duration, keys};
@@ -79,10 +79,7 @@ impl Alternatives {
     pub fn that_start(self, engine: &Engine, id: WorkloadId, now: Time) -> Vec<String> {
         let working = |changes: Changes| {
             let (place, admission) = engine.first_to_start(id, changes.iter().map(|(_, workload)| workload))?;
-            let mut flavors = Vec::from_iter(admission.grants().map(|grant| &*grant.flavor));
-            flavors.sort_unstable();
-            flavors.dedup();
-            Some(format!("{} on {} now", changes[place].0, flavors.join(" and ")))
+            Some(format!("{} on {} now", changes[place].0, flavors_in_words(&admission)))
         };
         [Vec::from_iter(self.limits(engine, now)), self.sizes(), self.queues].into_iter().filter_map(working).collect()
     }

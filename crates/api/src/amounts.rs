@@ -1,8 +1,9 @@
 //! Quantities as the engine counts them: CPUs in thousandths, everything else in whole units, rounded up.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use berth_engine::{Amount, Name, PodSet, is_accelerator};
+use berth_engine::{Admission, Amount, Name, PodSet, is_accelerator};
 
 use crate::quantity::{Exact, Format, Quantity};
 
@@ -72,6 +73,11 @@ pub fn in_words(resource: &str, amount: Amount) -> String {
 /// Of the resources that are asked for, the one that people size a pod by.
 pub fn dearest(requests: &[(Name, Amount)]) -> Option<&(Name, Amount)> {
     requests.iter().filter(|(_, each)| *each > 0).min_by_key(|(name, _)| (!is_accelerator(name), &**name != CPU))
+}
+
+/// `a100 and spot`.
+pub fn flavors_in_words(admission: &Admission) -> String {
+    Vec::from_iter(BTreeSet::from_iter(admission.grants().map(|grant| &*grant.flavor))).join(" and ")
 }
 
 /// `1 pod × 2 CPUs + 4 pods × 8 GPUs`.

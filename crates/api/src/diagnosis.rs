@@ -1,5 +1,6 @@
 //! What lies at the root of a wait, whose move it is, and what that move would be.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -226,20 +227,21 @@ impl Catalog {
         }
     }
 
-    fn impossibility(&self, diagnosis: Diagnosis, queue: &str, reason: &Reason) -> Diagnosis {
-        let mut diagnosis = match reason {
-            Reason::Uncovered { resource, .. } => {
-                let covered = self.cluster_queues.get(queue).into_iter().flat_map(|own| own.spec.covered_resources());
-                diagnosis
-                    .user_can(format!("drop its request for {resource}{}", meant(resource, covered)))
-                    .administrator_can(format!("add {resource} to the quota of ClusterQueue {queue}"))
-            }
-            Reason::NoFlavor { flavors, .. } => {
-                flavors.iter().fold(diagnosis, |diagnosis, (flavor, obstacle)| way_around(diagnosis, flavor, obstacle))
-            }
-            _ => diagnosis,
-        };
-        diagnosis.user_can.dedup();
+    fn impossibility(&self, mut diagnosis: Diagnosis, queue: &str, reason: &Reason) -> Diagnosis {
+        if let Reason::Uncovered { resource, .. } = reason {
+            let covered = self.cluster_queues.get(queue).into_iter().flat_map(|own| own.spec.covered_resources());
+            return diagnosis
+                .user_can(format!("drop its request for {resource}{}", meant(resource, covered)))
+                .administrator_can(format!("add {resource} to the quota of ClusterQueue {queue}"));
+        }
+        if let Reason::NoFlavor { flavors, .. } = reason {
+            diagnosis.user_can = steps(flavors, way_around);
+            diagnosis.administrator_can = steps(flavors, |obstacle| match obstacle {
+                Obstacle::TooLarge(_) => Some("raise the queue's quota of".to_owned()),
+                Obstacle::Nodes(Misfit::NoNode) => Some("add nodes to".to_owned()),
+                _ => None,
+            });
+        }
         if diagnosis.user_can.is_empty() {
             diagnosis.mover = Mover::Administrator;
         }
@@ -247,31 +249,35 @@ impl Catalog {
     }
 }
 
-fn way_around(diagnosis: Diagnosis, flavor: &str, obstacle: &Obstacle) -> Diagnosis {
+/// Each step once, followed by the flavors that it is for.
+fn steps(flavors: &[(Name, Obstacle)], step: impl Fn(&Obstacle) -> Option<String>) -> Vec<String> {
+    let mut all = BTreeMap::<_, Vec<&str>>::new();
+    for (flavor, obstacle) in flavors {
+        step(obstacle).into_iter().for_each(|step| all.entry(step).or_default().push(flavor));
+    }
+    all.into_iter().map(|(step, flavors)| format!("{step} {}", flavors.join(" or "))).collect()
+}
+
+fn way_around(obstacle: &Obstacle) -> Option<String> {
     let most = |shortages: &[Shortage]| {
         let each = shortages.iter().map(|short| (short.offered > 0).then(|| in_words(&short.resource, short.offered)));
         each.collect::<Option<Vec<_>>>().map(|all| all.join(" and "))
     };
     let step = match obstacle {
-        Obstacle::Taint(taint) => Some(format!("add a toleration for {} to run on {flavor}", taint.key)),
-        Obstacle::Label { key, .. } => Some(format!("change its selector or affinity for {key}")),
-        Obstacle::TooLarge(shortages) => {
-            let step = most(shortages).map(|most| format!("ask for at most {most} in all on {flavor}"));
-            let raised = diagnosis.administrator_can(format!("raise the queue's quota of {flavor}"));
-            return step.into_iter().fold(raised, Diagnosis::user_can);
-        }
-        Obstacle::Nodes(Misfit::NoNode) => return diagnosis.administrator_can(format!("give flavor {flavor} nodes")),
-        Obstacle::Nodes(Misfit::TooLarge(shortages)) => {
-            most(shortages).map(|most| format!("ask for at most {most} in each pod on {flavor}"))
-        }
-        Obstacle::Nodes(Misfit::RuledOut) => Some("change its tolerations, selector or affinity".to_owned()),
-        Obstacle::Nodes(Misfit::TooMany(_)) => Some("run fewer pods, or ask for a wider topology level".to_owned()),
+        Obstacle::Taint(taint) => format!("add a toleration for {}", taint.key),
+        Obstacle::Label { key, .. } => format!("change its selector or affinity for {key}"),
+        Obstacle::TooLarge(shortages) => format!("ask for at most {} in all", most(shortages)?),
+        Obstacle::Nodes(Misfit::TooLarge(shortages)) => format!("ask for at most {} in each pod", most(shortages)?),
+        Obstacle::Nodes(Misfit::RuledOut) => "change its tolerations, selector or affinity".to_owned(),
+        Obstacle::Nodes(Misfit::TooMany(_)) => "ask for fewer pods or a wider topology level".to_owned(),
         Obstacle::NoTopology | Obstacle::NoLevel(_) | Obstacle::OnlyTopology => {
-            Some("change its topology annotation".to_owned())
+            "change its topology annotation".to_owned()
         }
-        Obstacle::RunsElsewhere | Obstacle::InUse(_) | Obstacle::NoRoom(_) => None,
+        Obstacle::Nodes(Misfit::NoNode) | Obstacle::RunsElsewhere | Obstacle::InUse(_) | Obstacle::NoRoom(_) => {
+            return None;
+        }
     };
-    step.into_iter().fold(diagnosis, Diagnosis::user_can)
+    Some(step + ", to run on")
 }
 
 /// What keeps a Workload from one flavor, with the numbers of the moment.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use berth_engine::Name;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -53,6 +54,14 @@ struct Status {
 pub struct Complaint {
     pub reason: String,
     pub note: String,
+}
+
+pub struct Expectation {
+    pub job_uid: Name,
+    /// How many the Workload holds quota for.
+    pub pods: u64,
+    /// Why no node of their flavors could hold them, if that is so.
+    pub misfits: Vec<String>,
 }
 
 /// From the most telling to the least.
@@ -131,7 +140,8 @@ impl Trouble {
 }
 
 /// Completes the answer for an admitted Workload. Returns the UID of its job or a pod, if their Events may say more.
-pub fn judge_pods(why: &mut Why, pods: &[PodView], (job_uid, expected): (&str, u64)) -> Option<String> {
+pub fn judge_pods(why: &mut Why, pods: &[PodView], expectation: Expectation) -> Option<String> {
+    let Expectation { job_uid, pods: expected, misfits } = expectation;
     let mut troubles = BTreeMap::<_, Vec<_>>::new();
     pods.iter()
         .filter_map(|pod| Some((pod.trouble()?, pod)))
@@ -145,9 +155,17 @@ pub fn judge_pods(why: &mut Why, pods: &[PodView], (job_uid, expected): (&str, u
             why.diagnosis =
                 Diagnosis::new(Mover::Nobody, format!("It is admitted, with {} running", several(pods.len(), "pod")));
         }
-        return ((pods.len() as u64) < expected).then(|| job_uid.to_owned());
+        return ((pods.len() as u64) < expected).then(|| job_uid.to_string());
     };
-    why.diagnosis = worst.diagnosis();
+    why.diagnosis = match worst {
+        Trouble::NoNode(_) if !misfits.is_empty() => Diagnosis::new(
+            Mover::User,
+            format!("It holds its quota, but will never get a node. {}", misfits.join(". ")),
+        )
+        .user_can("make its pods smaller, or select another flavor's nodes")
+        .administrator_can(format!("set {}=Shape on the flavor, so that it is passed over", keys::CAPACITY_CHECK)),
+        _ => worst.diagnosis(),
+    };
     let unexplained = (*worst == Trouble::BeingSetUp).then(|| stuck[0].metadata.uid.clone());
     let mut told = Vec::from_iter(troubles.iter().take(MAX_TROUBLES));
     told.sort_by_key(|(_, pods)| Reverse(pods.len()));
@@ -174,7 +192,11 @@ mod tests {
 
     fn judged(pods: Value) -> (Why, Option<String>) {
         let mut why = Why { stage: Stage::Starting, ..Why::default() };
-        let more = judge_pods(&mut why, &serde_json::from_value::<Vec<_>>(pods).unwrap(), ("train", 2));
+        let more = judge_pods(
+            &mut why,
+            &serde_json::from_value::<Vec<_>>(pods).unwrap(),
+            Expectation { job_uid: "train".into(), pods: 2, misfits: Vec::new() },
+        );
         (why, more)
     }
 

@@ -10,7 +10,7 @@ use berth_api::answers::{self, Effect, Fate, PLANS, Plan, PlanQuery};
 use berth_api::documents::{self, Document};
 use berth_api::jobs::JobKind;
 use berth_api::names;
-use berth_sim::{File, schema_problems};
+use berth_sim::File;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde_json::Value;
@@ -77,7 +77,8 @@ fn checked(file: &File, Document { line, mut value }: Document, namespace: &str)
     if api_version.is_empty() || kind.is_empty() || !value["metadata"].is_object() {
         bail!("{}:{line}: this is no Kubernetes object; it needs apiVersion, kind and metadata", file.name);
     }
-    let problems = JobKind::of(&api_version, &kind).map(|kind| schema_problems(kind, &value)).unwrap_or_default();
+    let problems =
+        JobKind::of(&api_version, &kind).map(|kind| berth_schema::job_problems(kind, &value)).unwrap_or_default();
     if let Some(problem) = problems.iter().next() {
         bail!(
             "{}:{}: {kind}: {}",

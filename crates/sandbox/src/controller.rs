@@ -14,7 +14,7 @@ impl Installation {
         json!({
             "namespace": self.namespace,
             "health": {"healthProbeBindAddress": format!("127.0.0.1:{}", self.health_port), "readinessEndpointName": null},
-            "metrics": {"bindAddress": "0"},
+            "metrics": {"bindAddress": format!("127.0.0.1:{}", self.metrics_port)},
             "webhook": {"host": "127.0.0.1", "port": self.webhook_port, "certDir": self.cert_dir},
             "visibilityServer": {"bindAddress": "127.0.0.1", "bindPort": self.aggregated_port},
             "internalCertManagement": {"enable": false},

@@ -35,6 +35,8 @@ pub struct Installation {
     pub webhook_port: u16,
     /// Free for the health probes.
     pub health_port: u16,
+    /// Free for the metrics.
+    pub metrics_port: u16,
     /// Where the API server calls the aggregated APIs, on 127.0.0.1.
     pub aggregated_port: u16,
     /// What registers those, once a controller serves them.
@@ -54,7 +56,7 @@ impl Sandbox {
         fs::create_dir(&cert_dir).during(format!("make {}", cert_dir.display()))?;
         self.authority.loopback_server()?.save(&cert_dir, "tls")?;
 
-        let aggregated_port = self.reserve_port()?;
+        let (metrics_port, aggregated_port) = (self.reserve_port()?, self.reserve_port()?);
         let api_services = on_loopback(&manifests, aggregated_port);
         manifests.retain(|object| !SKIPPED_KINDS.iter().any(|kind| object["kind"] == *kind));
         let ca_bundle = base64(&self.authority.pem());
@@ -63,7 +65,16 @@ impl Sandbox {
         }
         self.create(manifests).await?;
         let kubeconfig = self.service_account_kubeconfig(&namespace, &account).await?;
-        Ok(Installation { kubeconfig, namespace, webhook_port, health_port, aggregated_port, api_services, cert_dir })
+        Ok(Installation {
+            kubeconfig,
+            namespace,
+            webhook_port,
+            health_port,
+            metrics_port,
+            aggregated_port,
+            api_services,
+            cert_dir,
+        })
     }
 
     /// Creates objects as they are, in order, and waits for the CRDs among them to be established.

@@ -12,7 +12,7 @@ mod sizes;
 mod tests;
 mod usage;
 
-pub use input::{Extras, File, InputError, Scenario, schema_problems};
+pub use input::{Extras, File, InputError, Scenario};
 pub use report::{
     NodeReport, Outcome, Preemption, QueueReport, Report, ResourceReport, Seconds, Summary, WorkloadReport,
 };

@@ -11,7 +11,7 @@ use berth_engine::{Cause, Decision, Engine, Idle, Name, Precedents, Workload, Wo
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::amounts::in_words;
+use crate::amounts::{flavors_in_words, several};
 use crate::answers::{Effect, Fate, Plan, Start};
 use crate::budget::Review;
 use crate::catalog::Catalog;
@@ -167,20 +167,15 @@ impl Rehearsal {
         let eviction = upshot.drained.get(&id).cloned().or(preemption).filter(|_| held);
         let mut fates = Vec::from_iter(eviction.map(|why| (Fate::Evicted, why)));
         fates.extend(match (lasting, holding) {
-            (Some(wait), _) => {
-                let opening = if holding.is_some() { "It runs on, but could not start again. " } else { "" };
-                Some((Fate::Impossible, format!("{opening}{}", self.catalog.diagnose(&party.namespace, &wait))))
+            (Some(wait), _) if id >= FIRST_NEW => {
+                Some((Fate::Impossible, self.catalog.diagnose(&party.namespace, &wait).to_string()))
             }
-            (None, Some(holding)) if !held => {
-                let mut given = BTreeMap::<_, i128>::new();
-                holding
-                    .admission
-                    .grants()
-                    .for_each(|own| *given.entry((&own.flavor, &own.resource)).or_default() += own.amount);
-                let each =
-                    given.into_iter().map(|((flavor, name), sum)| format!("{} of {flavor}", in_words(name, sum)));
-                Some((Fate::Starts, format!("with {}", Vec::from_iter(each).join(", "))))
-            }
+            (Some(wait), Some(_)) => Some((Fate::Impossible, format!("It runs on, but could not start again. {wait}"))),
+            (Some(wait), None) => Some((Fate::Impossible, wait.to_string())),
+            (None, Some(holding)) if !held => Some((
+                Fate::Starts,
+                format!("{} on {}", several(holding.admission.pods(), "pod"), flavors_in_words(&holding.admission)),
+            )),
             (None, None) if id >= FIRST_NEW => {
                 let queue = || self.catalog.route(&party.namespace, &party.spec.queue).ok();
                 let in_line = || Some(Wait::InLine { queue: queue()?, reason: self.engine.explain(id)? });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use berth_engine::{Name, Workload, WorkloadId};
+use berth_engine::{Name, Node, Workload, WorkloadId};
 use serde_json::{Value, json};
 
 use super::{FIRST_NEW, Party, Rehearsal};
@@ -82,12 +82,7 @@ impl Rehearsal {
             }
         }
         self.catalog.resolve();
-        let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
-        for (Named { kind, name, .. }, object) in &setup {
-            plan.warnings.extend(adviser.on_setup(kind, object).iter().map(Finding::on_one_line));
-            let inactive = self.catalog.why_inactive(name).filter(|_| kind == "ClusterQueue");
-            plan.warnings.extend(inactive.map(|why| format!("ClusterQueue {name} would be inactive: {why}")));
-        }
+        setup.iter().for_each(|(named, object)| plan.warnings.extend(self.warnings_on(named, object)));
         let (mut groups, present) = (BTreeMap::new(), self.parties.values().map(|own| (&own.namespace, &*own.job)));
         let present = HashSet::<_>::from_iter(present);
         for (named, ..) in jobs.extract_if(.., |(named, ..)| present.contains(&(&named.namespace, &*named.job()))) {
@@ -102,13 +97,22 @@ impl Rehearsal {
             };
             entered.map_err(|problems| named.refusal(&problems))?;
         }
-        let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
         for (_, Party { namespace, spec, job, .. }) in self.parties.range(FIRST_NEW..) {
-            let warnings = adviser.on_pods(namespace, spec, None);
+            let warnings = self.adviser().on_pods(namespace, spec, None);
             plan.warnings.extend(warnings.into_iter().map(|warning| format!("{job}: {warning}")));
         }
         plan.warnings.dedup();
         Ok(!setup.is_empty())
+    }
+
+    fn adviser(&self) -> Adviser<'_, impl Iterator<Item = &Arc<Node>> + Clone> {
+        Adviser { catalog: &self.catalog, nodes: self.engine.fleet().nodes() }
+    }
+
+    fn warnings_on(&self, Named { kind, name, .. }: &Named, object: &Value) -> Vec<String> {
+        let inactive = self.catalog.why_inactive(name).filter(|_| kind == "ClusterQueue");
+        let inactive = inactive.map(|why| format!("ClusterQueue {name} would be inactive: {why}"));
+        self.adviser().on_setup(kind, object).iter().map(Finding::on_one_line).chain(inactive).collect()
     }
 
     fn set_up(&mut self, Named { kind, namespace, name }: &Named, object: Value) -> Result<(), Problems> {

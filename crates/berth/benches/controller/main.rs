@@ -2,6 +2,7 @@
 
 #[path = "../fleet/objects.rs"]
 mod objects;
+mod questions;
 mod rig;
 
 use std::time::Instant;
@@ -12,6 +13,7 @@ use berth_api::resources::API_VERSION;
 use http::Method;
 use serde_json::{Value, json};
 
+use self::questions::{asked, why};
 use self::rig::{Rig, Starts};
 
 const WORKLOADS: usize = 3000;
@@ -24,7 +26,9 @@ const JOB_PATH: &str = "/apis/batch/v1/namespaces/default/jobs";
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    for case in ["floor", "drain", "jobs", "backlog", "group", "room"].into_iter().filter(|case| case.contains(&wanted))
+    for case in ["floor", "drain", "jobs", "backlog", "group", "room", "why", "asked"]
+        .into_iter()
+        .filter(|case| case.contains(&wanted))
     {
         let mut rig = Rig::start(if case == "group" { "pod" } else { "batch/job" }).await?;
         let figures = match case {
@@ -32,6 +36,8 @@ async fn main() -> Result<()> {
             "drain" => drain(&rig).await?,
             "jobs" => jobs(&rig).await?,
             "group" => group(&rig).await?,
+            "why" => why(&rig).await?,
+            "asked" => asked(&rig).await?,
             "room" => room(&rig).await?,
             _ => backlog(&rig).await?,
         };

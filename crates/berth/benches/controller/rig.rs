@@ -29,6 +29,10 @@ pub(crate) struct Rig {
 pub(crate) struct Starts(Arc<Mutex<HashMap<String, Instant>>>);
 
 impl Starts {
+    pub(crate) fn forget(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     pub(crate) async fn until<T>(&self, found: impl Fn(&HashMap<String, Instant>) -> Option<T>) -> T {
         loop {
             if let Some(found) = found(&self.0.lock().unwrap_or_else(PoisonError::into_inner)) {
@@ -83,6 +87,13 @@ impl Rig {
             std::future::ready(())
         }));
         Ok(starts)
+    }
+
+    pub(crate) async fn command(&self, arguments: &[&str]) -> Result<()> {
+        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_berth"));
+        let output = command.args(arguments).arg("--kubeconfig").arg(self.sandbox.kubeconfig()).output().await?;
+        anyhow::ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
     }
 
     pub(crate) async fn writes(&self) -> Result<f64> {

@@ -79,7 +79,7 @@ impl Server {
         let wanted = (Source::Pod.collection(&why.namespace), unfinished.labels(&search.label_selector));
         let suspect =
             match list(&self.client, wanted, |pod: PodView| pod.belongs_to(&search.workload).then_some(pod)).await {
-                Ok(pods) => judge_pods(&mut why, &pods, (&search.job_uid, search.expected)),
+                Ok(pods) => judge_pods(&mut why, &pods, search.expectation),
                 Err(cause) => {
                     why.details.push(Detail::new("pods", format!("Berth cannot list them: {cause}")));
                     None

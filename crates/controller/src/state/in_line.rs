@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::advice::Adviser;
 use berth_api::alternatives::Alternatives;
 use berth_api::amounts::several;
 use berth_api::answers::{Detail, Stage, Start, Why};
@@ -104,10 +103,9 @@ impl State {
         if matches!(wait.ground(), Ground::Quota | Ground::Nodes | Ground::Turn) {
             why.details.extend(self.holders_in(&queue, known).map(|words| Detail::new("running", words)));
         }
-        let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
         let unchecked = stored.filter(|_| !self.catalog.checks_nodes(&queue));
         let misfits =
-            unchecked.map(|own| adviser.on_sizes((&why.namespace, &own.spec.queue), &own.spec.pod_sets, None));
+            unchecked.map(|own| self.adviser().on_sizes((&why.namespace, &own.spec.queue), &own.spec.pod_sets, None));
         match misfits.filter(|misfits| !misfits.is_empty()) {
             Some(misfits) => why.details.extend(misfits.into_iter().map(|words| Detail::new("warning", words))),
             None => drop(why.diagnosis.user_can.splice(..0, alternatives)),

@@ -18,8 +18,8 @@ pub(crate) struct Surroundings {
 }
 
 impl Surroundings {
-    pub(crate) fn adviser<'a>(&'a self) -> Adviser<'a, impl Fn() -> std::slice::Iter<'a, Arc<Node>>> {
-        Adviser { catalog: &self.catalog, nodes: || self.nodes.iter() }
+    pub(crate) fn adviser(&self) -> Adviser<'_, std::slice::Iter<'_, Arc<Node>>> {
+        Adviser { catalog: &self.catalog, nodes: self.nodes.iter() }
     }
 
     pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<Wait> {
@@ -30,6 +30,10 @@ impl Surroundings {
 }
 
 impl State {
+    pub(super) fn adviser(&self) -> Adviser<'_, impl Iterator<Item = &Arc<Node>> + Clone> {
+        Adviser { catalog: &self.catalog, nodes: self.engine.fleet().nodes() }
+    }
+
     pub(super) fn surroundings(&self) -> Surroundings {
         let nodes = self.engine.fleet().nodes().cloned().collect();
         Surroundings { catalog: self.catalog.clone(), nodes, idle: Mutex::default() }

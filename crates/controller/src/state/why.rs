@@ -7,6 +7,7 @@ use berth_api::diagnosis::{Diagnosis, Ground, Mover};
 use berth_api::jobs::POD;
 use berth_api::keys;
 use berth_api::resources::{CheckState, Condition};
+use berth_api::stall::Expectation;
 use berth_api::words::{CHECKING, PAUSING, Wait};
 use berth_engine::{Amount, Name};
 use jiff::Timestamp;
@@ -32,8 +33,7 @@ pub(crate) struct Search {
     pub(crate) label_selector: String,
     /// The name of the Workload as they carry it.
     pub(crate) workload: Name,
-    pub(crate) job_uid: Name,
-    pub(crate) expected: u64,
+    pub(crate) expectation: Expectation,
 }
 
 fn moment(condition: &Condition) -> Timestamp {
@@ -144,8 +144,10 @@ impl State {
             "batch" => format!("batch.kubernetes.io/controller-uid={job_uid}"),
             _ => keys::POD_SET.to_owned(),
         };
-        let expected = self.last_held(stored).map_or(0, |held| held.pods());
-        Sequel::Pods(Search { label_selector, workload: record.key().1, job_uid, expected })
+        let (held, place) = (self.last_held(stored), (&*stored.meta.namespace, &*stored.spec.queue));
+        let misfits = self.adviser().on_sizes(place, &stored.spec.pod_sets, held.as_ref());
+        let expectation = Expectation { job_uid, pods: held.map_or(0, |held| held.pods()), misfits };
+        Sequel::Pods(Search { label_selector, workload: record.key().1, expectation })
     }
 
     fn of_pending(&self, why: &mut Why, (id, record): (Id, &WorkloadRecord)) -> Sequel {
@@ -185,7 +187,7 @@ impl State {
             let amount: Amount =
                 held.iter().filter(|own| own.0 == *resource).fold(0, |sum, own| sum.saturating_add(own.1));
             let hours = in_units(resource, amount) * (run.until - run.began) as f64 / 3_600_000.0;
-            Some(format!("{hours:.1} {}-hours", short_name(resource)))
+            (hours >= 0.05).then(|| format!("{hours:.1} {}-hours", short_name(resource)))
         });
         let ended_at = run.and_then(|run| Timestamp::from_millisecond(run.until).ok());
         let counts = stored.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);

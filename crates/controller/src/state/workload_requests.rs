@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use berth_api::advice::Adviser;
 use berth_api::digest::requests;
 use berth_api::jobs::{Hold, POD};
 use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
@@ -134,9 +133,9 @@ impl State {
             }
             _ => given.is_some() && status.admission.is_some(),
         };
-        let adviser = Adviser { catalog: &self.catalog, nodes: || self.engine.fleet().nodes() };
-        let warnings = is_due
-            .then(|| adviser.on_sizes((&stored.meta.namespace, &stored.spec.queue), &stored.spec.pod_sets, given));
+        let warnings = is_due.then(|| {
+            self.adviser().on_sizes((&stored.meta.namespace, &stored.spec.queue), &stored.spec.pod_sets, given)
+        });
         let about_job = self.queued_kind(stored).is_some();
         warnings
             .into_iter()

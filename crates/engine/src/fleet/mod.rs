@@ -144,7 +144,7 @@ impl Fleet {
         self.by_name.get(name).map_or(Health::Failed, |&index| self.hosts[index].health)
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> + Clone {
         self.hosts.iter().filter_map(|host| host.node.as_ref())
     }
 

@@ -10,14 +10,11 @@ use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{API_VERSION, Resource, Workload};
 use berth_engine::Time;
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use super::setup::imply_namespace;
 use super::submission::{Submission, Terms, is_queued, owner};
-use super::{Identity, Origin, Reader, kubernetes};
+use super::{Identity, Origin, Reader};
 
 /// The most Workloads that one object may stand for.
 const MAX_REPLICAS: u32 = 1_000_000;
@@ -41,22 +38,9 @@ struct GroupMember<'a> {
 /// By their namespaces and names.
 type Groups<'a> = BTreeMap<(String, String), Vec<GroupMember<'a>>>;
 
-/// What `kubectl apply` would refuse, as far as the kind's schema is known.
-pub fn schema_problems(kind: &JobKind, job: &Value) -> Problems {
-    let mut problems = Problems::default();
-    match kind.kind {
-        "Job" => problems = kubernetes::read::<Job>(job).err().unwrap_or_default(),
-        "Pod" => problems = kubernetes::read::<Pod>(job).err().unwrap_or_default(),
-        "Deployment" => problems = kubernetes::read::<Deployment>(job).err().unwrap_or_default(),
-        "StatefulSet" => problems = kubernetes::read::<StatefulSet>(job).err().unwrap_or_default(),
-        _ => kubernetes::check_names(job, &mut problems),
-    }
-    problems
-}
-
 /// Holds the job to its schema and to the webhook's rules.
 pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Result<JobDigest, Problems> {
-    let mut problems = schema_problems(kind, job);
+    let mut problems = berth_schema::job_problems(kind, job);
     let tenancy = Tenancy { is_managed: true, has_default_queue: false };
     problems.append(validate_job(kind, job, None, tenancy, &catalog.settings));
     let mut digest = JobDigest::read(kind, job, catalog);

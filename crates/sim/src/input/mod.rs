@@ -2,7 +2,6 @@
 
 mod alibaba;
 mod kinds;
-mod kubernetes;
 mod nodes;
 mod parsing;
 mod setup;
@@ -27,7 +26,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use self::kinds::Deferred;
-pub use self::kinds::schema_problems;
 use self::submission::Shapes;
 pub(crate) use self::submission::{Submission, Terms};
 use crate::Progress;

@@ -8,13 +8,11 @@ use k8s_openapi::api::core::v1::{Node, NodeCondition};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::{Value, json};
 
-use super::kubernetes;
-
 /// The kubelet's default.
 const MAX_PODS: &str = "110";
 
 pub(super) fn read(object: &Value, name: &str) -> Result<NodeDigest, Problems> {
-    let (mut node, mut problems) = (kubernetes::read::<Node>(object)?, Problems::default());
+    let (mut node, mut problems) = (berth_schema::read::<Node>(object)?, Problems::default());
     let status = node.status.get_or_insert_default();
     for (field, amounts) in [("status.capacity", &status.capacity), ("status.allocatable", &status.allocatable)] {
         for (resource, quantity) in amounts.iter().flatten() {

@@ -11,7 +11,7 @@ use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use serde_json::Value;
 
-use super::{Identity, Origin, Reader, Scenario, kubernetes, nodes};
+use super::{Identity, Origin, Reader, Scenario, nodes};
 
 /// Kubernetes' kinds that bear on admission, with their API versions.
 const BUILT_IN: [(&str, &str); 7] = [
@@ -118,19 +118,21 @@ impl Reader<'_> {
             "Namespace" => set(
                 &mut catalog.namespaces,
                 name,
-                Some(kubernetes::read::<Namespace>(object)?.metadata.labels.unwrap_or_default()),
+                Some(berth_schema::read::<Namespace>(object)?.metadata.labels.unwrap_or_default()),
             ),
             "LimitRange" => catalog.set_limit_range(
                 (namespace, name),
-                Some(&kubernetes::read::<LimitRange>(object)?),
+                Some(&berth_schema::read::<LimitRange>(object)?),
                 &mut problems,
             ),
             "RuntimeClass" => {
-                catalog.set_runtime_class(name, Some(&kubernetes::read::<RuntimeClass>(object)?), &mut problems)
+                catalog.set_runtime_class(name, Some(&berth_schema::read::<RuntimeClass>(object)?), &mut problems)
             }
-            "PriorityClass" => catalog.set_priority_class(name, Some(&kubernetes::read::<PriorityClass>(object)?)),
-            "DeviceClass" => catalog.set_device_class(name, Some(&kubernetes::read(object)?)),
-            "ResourceClaimTemplate" => catalog.set_claim_template((namespace, name), Some(&kubernetes::read(object)?)),
+            "PriorityClass" => catalog.set_priority_class(name, Some(&berth_schema::read::<PriorityClass>(object)?)),
+            "DeviceClass" => catalog.set_device_class(name, Some(&berth_schema::read(object)?)),
+            "ResourceClaimTemplate" => {
+                catalog.set_claim_template((namespace, name), Some(&berth_schema::read(object)?))
+            }
             _ => {
                 self.scenario.nodes.push(nodes::read(object, name)?);
                 false

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::kinds::checked_digest;
-use super::{Identity, Origin, Reader, Scenario, kubernetes};
+use super::{Identity, Origin, Reader, Scenario};
 
 const DEFAULT_RUN: Time = 3_600_000;
 /// The most distinct objects, and lists of pod sets, that are remembered as checked.
@@ -170,7 +170,7 @@ impl Reader<'_> {
         let (name, at, run) = self.schedule_of(identity, &object, origin, &mut problems);
         let (terms_key, pods_key) = halves(&object, pods_field);
         let mut naming = Problems::default();
-        kubernetes::check_names(&object, &mut naming);
+        berth_schema::check_names(&object, &mut naming);
         let Shapes { terms, pods, namespaces } = &mut self.shapes;
         let known = terms.get(&terms_key).zip(pods.get(&pods_key)).filter(|_| naming.is_empty());
         let (terms, pod_sets) = if let Some((terms, pod_sets)) = known {

@@ -1,5 +1,6 @@
 //! What lets a test read as a story.
 
+mod browser;
 mod cluster;
 mod hardware;
 mod kinds;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+pub(crate) use self::browser::Browser;
 pub(crate) use self::cluster::{BERTH, Cluster, OwnCluster, block_on, second_cluster};
 pub(crate) use self::hardware::{HOSTNAME, node_of, sized};
 pub(crate) use self::kinds::{EXAMPLES, example, gates, pod};
@@ -40,6 +42,20 @@ pub(crate) fn berth(kubeconfig: &Path, arguments: &str) -> Result<String, String
     let output = Command::new(BERTH).args(arguments.split(' ')).arg("--kubeconfig").arg(kubeconfig).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+/// Waits until a command prints all of these.
+#[track_caller]
+pub(crate) fn berth_says(kubeconfig: &Path, arguments: &str, words: &[&str]) -> String {
+    eventually(|| {
+        let text = berth(kubeconfig, arguments)?;
+        if words.iter().all(|own| text.contains(own)) { Ok(text) } else { Err(format!("{words:?} are not in {text}")) }
+    })
+}
+
+/// A program that scripts/test installs, and names in this variable.
+pub(crate) fn tool(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| variable.to_lowercase())
 }
 
 /// Waits until a command's JSON meets the condition.

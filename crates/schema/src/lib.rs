@@ -1,12 +1,19 @@
 //! Reads Kubernetes' own kinds as strictly as `kubectl apply` does.
+//!
+//! It is a crate of its own so that it can be built without optimisation: the decoders of pod templates are so large
+//! that optimising them takes longer than all the rest.
 
+use berth_api::jobs::JobKind;
 use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
 use serde::de::DeserializeOwned;
 use serde_ignored::Path;
 use serde_json::Value;
 
-pub(super) fn read<T: DeserializeOwned>(object: &Value) -> Result<T, Problems> {
+pub fn read<T: DeserializeOwned>(object: &Value) -> Result<T, Problems> {
     let mut problems = Problems::default();
     let mut unknown =
         |path: Path| problems.add(field_path(&path), "is not a known field; check its spelling and indentation");
@@ -21,7 +28,20 @@ pub(super) fn read<T: DeserializeOwned>(object: &Value) -> Result<T, Problems> {
     }
 }
 
-pub(super) fn check_names(object: &Value, problems: &mut Problems) {
+/// What `kubectl apply` would refuse, as far as the kind's schema is known.
+pub fn job_problems(kind: &JobKind, job: &Value) -> Problems {
+    let mut problems = Problems::default();
+    match kind.kind {
+        "Job" => problems = read::<Job>(job).err().unwrap_or_default(),
+        "Pod" => problems = read::<Pod>(job).err().unwrap_or_default(),
+        "Deployment" => problems = read::<Deployment>(job).err().unwrap_or_default(),
+        "StatefulSet" => problems = read::<StatefulSet>(job).err().unwrap_or_default(),
+        _ => check_names(job, &mut problems),
+    }
+    problems
+}
+
+pub fn check_names(object: &Value, problems: &mut Problems) {
     let (metadata, path) = (&object["metadata"], FieldPath::new("metadata"));
     let rules = [("name", names::dns_subdomain as fn(&str) -> _), ("namespace", names::dns_label)];
     for (field, rule) in rules {

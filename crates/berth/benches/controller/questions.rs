@@ -1,0 +1,72 @@
+//! How fast `berth why` answers, and what asking costs admission.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use http::Method;
+use serde_json::json;
+
+use crate::rig::Rig;
+use crate::{KUEUE, QUEUES, WORKLOADS, admissions, held_workloads, make_queues, throughput, workload};
+
+const WAITING: usize = 10_000;
+
+/// In `q30`, whose quota is full, Workloads with time limits wait.
+async fn fill_line(rig: &Rig) -> Result<()> {
+    let limited = |index: usize| {
+        let (path, mut workload) = workload(&format!("long{index}"), QUEUES, WORKLOADS * 100);
+        workload["spec"]["maximumExecutionTimeSeconds"] = (36_000 + index).into();
+        (path, workload)
+    };
+    make_queues(rig, QUEUES + 1, WORKLOADS, "Hold").await?;
+    rig.call(Method::PATCH, &format!("{KUEUE}/clusterqueues/q{QUEUES}"), &json!({"spec": {"stopPolicy": "None"}}))
+        .await?;
+    rig.call_all(Method::POST, (0..WAITING + 10).map(limited)).await?;
+    rig.rest().await
+}
+
+async fn time_why(rig: &Rig, place: usize) -> Result<Duration> {
+    let start = Instant::now();
+    rig.command(&["why", &format!("workload/long{}", place + 10)]).await?;
+    Ok(start.elapsed())
+}
+
+/// The whole command, for Workloads from the front of the line to its end.
+pub(crate) async fn why(rig: &Rig) -> Result<String> {
+    fill_line(rig).await?;
+    let mut times = Vec::new();
+    for place in (0..WAITING).step_by(WAITING / 100) {
+        times.push(time_why(rig, place).await?);
+    }
+    times.sort_unstable();
+    let [median, slowest] = [times[times.len() / 2], times[times.len() - 1]].map(|time| time.as_millis());
+    Ok(format!("{median} ms ({slowest} at most) with {WAITING} waiting; peak {} MiB", rig.peak_mib()?))
+}
+
+/// A third of the queues is drained in peace, a third while `why` is asked without a pause, and a third in peace again.
+pub(crate) async fn asked(rig: &Rig) -> Result<String> {
+    fill_line(rig).await?;
+    held_workloads(rig).await?;
+    let (starts, mut figures) = (admissions(rig).await?, String::new());
+    for (third, is_asked) in [false, true, false].into_iter().enumerate() {
+        rig.rest().await?;
+        starts.forget();
+        let releases = (0..QUEUES).filter(|index| index % 3 == third);
+        let releases =
+            releases.map(|index| (format!("{KUEUE}/clusterqueues/q{index}"), json!({"spec": {"stopPolicy": "None"}})));
+        let mut times = Vec::new();
+        let asking = async {
+            while let Ok(time) = time_why(rig, WAITING - 1).await {
+                times.push(time);
+            }
+        };
+        tokio::select! {
+            measured = throughput(rig, &starts, WORKLOADS / 3, rig.call_all(Method::PATCH, releases)) => {
+                let slowest = times.iter().max().map(|time| format!("; the slowest answer {} ms", time.as_millis()));
+                figures += &format!("\n  asked {} times: {}{}", times.len(), measured?, slowest.unwrap_or_default());
+            }
+            () = asking, if is_asked => anyhow::bail!("berth why has failed"),
+        }
+    }
+    Ok(figures)
+}
