@@ -29,7 +29,8 @@ pub(crate) fn run(Options { output, cluster }: &Options) -> anyhow::Result<()> {
 
 /// Each flavor's accelerators or, if it has none, its CPUs or whatever else it has.
 pub(crate) fn main_pools(top: &Top) -> Vec<&Pool> {
-    let rank = |pool: &Pool| (!pool.is_accelerator, &*pool.resource != "cpu");
+    let is_nominal = |pool: &Pool| pool.used == 0.0 && (pool.quota == 0.0 || (pool.capacity == 0.0 && pool.nodes > 0));
+    let rank = |pool: &Pool| (is_nominal(pool), !pool.is_accelerator, &*pool.resource != "cpu");
     let is_main = |pool: &&Pool| top.pools.iter().all(|other| other.flavor != pool.flavor || rank(other) >= rank(pool));
     top.pools.iter().filter(is_main).collect()
 }

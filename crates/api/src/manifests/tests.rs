@@ -77,7 +77,9 @@ fn batch_users_may_change_jobs_and_nothing_else() {
     let objects = objects(&Options::default());
     let roles = objects.iter().filter(|role| role["metadata"]["labels"]["rbac.kueue.x-k8s.io/batch-user"] == "true");
     let writes = |rule: &&Value| list(&rule["verbs"]).iter().any(|verb| !rbac::READ.contains(&verb.as_str().unwrap()));
-    let changed: Vec<_> = roles.flat_map(|role| list(&role["rules"])).filter(writes).map(|r| &r["resources"]).collect();
+    // A plan is created, but never stored.
+    let rules = roles.flat_map(|role| list(&role["rules"])).filter(|rule| rule["resources"] != json!(["plans"]));
+    let changed: Vec<_> = rules.filter(writes).map(|r| &r["resources"]).collect();
     let is_job = |resources: &&Value| crate::jobs::JOB_KINDS.iter().any(|kind| **resources == json!([kind.plural]));
     assert!(changed.contains(&&json!(["jobs"])) && changed.iter().all(is_job), "{changed:?}");
 }

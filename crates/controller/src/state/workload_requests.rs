@@ -63,9 +63,11 @@ impl State {
             }
             Step::Rest { until } => {
                 let until = until.into_iter().chain(record.benched_until).min();
-                self.workloads
-                    .entry(id)
-                    .and_modify(|record| (record.needs_reason, record.class_has_changed) = (false, false));
+                // An earlier write may yet put an outdated reason in place of the one that is seen.
+                let is_in_doubt = self.exchanges.is_unsettled(id);
+                self.workloads.entry(id).and_modify(|record| {
+                    (record.needs_reason, record.class_has_changed) = (record.needs_reason && is_in_doubt, false);
+                });
                 return Move::Rest(until);
             }
             Step::Status { is_urgent: false, .. } if lane == Lane::Urgent => return Move::Defer,
