@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use berth_engine::{
-    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Misfit, Name, Node, Profile, ResourceGroup,
-    is_accelerator, misfit,
+    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Misfit, Name, Node, Obstacle, Profile,
+    Reason, ResourceGroup, is_accelerator, misfit,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,7 +20,7 @@ use crate::digest::{PodSetDigest, SpecDigest};
 use crate::keys;
 use crate::problem::Problems;
 use crate::resources::{self, LocalQueue, Resource, ResourceFlavor};
-use crate::words::Misfitting;
+use crate::words::{Misfitting, Wait};
 
 /// A quota is far beyond the hardware at more than this many times what the nodes have.
 const FAR_BEYOND: Amount = 2;
@@ -79,9 +79,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         pod_sets: &[PodSetDigest],
         given: Option<&Admission>,
     ) -> Vec<String> {
-        let routed =
-            || self.catalog.cluster().queues.get(&*self.catalog.local_queue(namespace, local)?.spec.cluster_queue);
-        let (Some(queue), mut warnings) = (self.has_nodes().then(routed).flatten(), Vec::new()) else {
+        let (Some((_, queue)), mut warnings) = (self.queue_behind(namespace, local), Vec::new()) else {
             return Vec::new();
         };
         for (place, pods) in pod_sets.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
@@ -91,7 +89,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
                 grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))
             };
             for group in &queue.groups {
-                let found = self.misfits(queue, group, &profile).into_iter().filter(|(flavor, _)| is_given(flavor));
+                let found = self.misfits(queue, group, &profile).0.into_iter().filter(|(flavor, _)| is_given(flavor));
                 warnings.extend(found.map(|(flavor, misfit)| {
                     format!("Pod set {} {}", pods.name, Misfitting { flavor: &flavor.name, misfit: &misfit })
                 }));
@@ -100,15 +98,36 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         warnings
     }
 
-    /// A flavor that is passed over for being too small is worth a word only if all are.
+    /// None in a cluster without nodes.
+    fn queue_behind(&self, namespace: &str, local: &str) -> Option<(&'a Name, &'a Arc<ClusterQueue>)> {
+        let name = &self.catalog.local_queue(namespace, local).filter(|_| self.has_nodes())?.spec.cluster_queue;
+        self.catalog.cluster().queues.get_key_value(name.as_str())
+    }
+
+    /// For pods that are too large for the nodes of every flavor, which under `Warn` gets them quota all the same.
+    pub fn oversize(&self, namespace: &str, spec: &SpecDigest) -> Option<Wait> {
+        let (name, queue) = self.queue_behind(namespace, &spec.queue)?;
+        spec.pod_sets.iter().filter(|pods| pods.count > 0).find_map(|pods| {
+            let profile = self.catalog.profile(namespace, pods, Additions::default())?;
+            let mut judged = queue.groups.iter().map(|group| self.misfits(queue, group, &profile));
+            // A pool without nodes may yet scale up.
+            let is_final = |all: &[(_, Misfit)]| !all.is_empty() && all.iter().all(|own| own.1 != Misfit::NoNode);
+            let (misfits, _) = judged.find(|(all, fits_none)| *fits_none && is_final(all))?;
+            let flavors =
+                misfits.into_iter().map(|(flavor, why)| (flavor.name.clone(), Obstacle::Nodes(why))).collect();
+            Some(Wait::InLine { queue: name.clone(), reason: Reason::NoFlavor { pod_set: pods.name.clone(), flavors } })
+        })
+    }
+
+    /// Also says whether the pods fit no flavor. One that is passed over for being too small is worth a word only then.
     fn misfits<'q>(
         &self,
         queue: &ClusterQueue,
         group: &'q ResourceGroup,
         profile: &Profile,
-    ) -> Vec<(&'q Flavor, Misfit)> {
+    ) -> (Vec<(&'q Flavor, Misfit)>, bool) {
         if !profile.requests.iter().any(|(resource, _)| group.resources.contains(resource)) {
-            return Vec::new();
+            return (Vec::new(), false);
         }
         let usable = group.flavors.iter().filter(|offer| profile.constraints.obstacle(&offer.flavor).is_none());
         let judged = usable.map(|offer| {
@@ -119,7 +138,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         });
         let judged: Vec<_> = judged.collect();
         if judged.iter().all(|(_, misfit)| misfit.is_none()) {
-            return Vec::new();
+            return (Vec::new(), false);
         }
         let judged: Vec<_> =
             judged.into_iter().filter(|(offer, _)| self.has_quota(queue, group, offer, profile)).collect();
@@ -128,7 +147,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             flavor.check == CapacityCheck::Warn && flavor.topology.is_none() && flavor.free_for.is_none()
         };
         let told = judged.into_iter().filter(|(offer, _)| fits_none || is_taken_anyway(&offer.flavor));
-        told.filter_map(|(offer, misfit)| Some((&*offer.flavor, misfit?))).collect()
+        (told.filter_map(|(offer, misfit)| Some((&*offer.flavor, misfit?))).collect(), fits_none)
     }
 
     /// Whether the queue has, or might borrow, some of all that the pods need of the flavor.

@@ -20,6 +20,8 @@ type Changes = Vec<(String, Arc<Workload>)>;
 pub struct Alternatives {
     workload: Arc<Workload>,
     queues: Changes,
+    /// Whether an admission check could still turn it away.
+    is_checked: bool,
 }
 
 fn divided(requests: &[(Name, Amount)], by: u32) -> Vec<(Name, Amount)> {
@@ -42,16 +44,26 @@ fn with_count(pods: PodSet, count: u32) -> Option<PodSet> {
 
 impl Alternatives {
     pub fn new(catalog: &Catalog, (namespace, spec): (&str, &SpecDigest), workload: Arc<Workload>) -> Self {
+        let has_checks = |queue: &str| {
+            let strategy =
+                catalog.cluster_queues.get(queue).and_then(|own| own.spec.admission_checks_strategy.as_ref());
+            strategy.is_some_and(|own| !own.admission_checks.is_empty())
+        };
         let in_queue = |local: &String| {
             let moved = catalog.contender(namespace, &SpecDigest { queue: local.clone(), ..spec.clone() }, &[]).ok()?;
-            // Whether a budget is spent is not known here.
-            (moved.queue != workload.queue && catalog.budgets(namespace, local).is_empty()).then(|| {
+            // The engine knows of neither budgets nor checks.
+            let is_open = catalog.budgets(namespace, local).is_empty() && !has_checks(&moved.queue);
+            (moved.queue != workload.queue && is_open).then(|| {
                 let moved = Workload { queued_at: workload.queued_at, time_limit: workload.time_limit, ..moved };
                 (format!("move it to LocalQueue {local}, and run"), Arc::new(moved))
             })
         };
         let locals = catalog.local_queues.get(namespace).into_iter().flat_map(|queues| queues.keys());
-        Self { queues: locals.filter_map(in_queue).take(MAX_OTHER_QUEUES).collect(), workload }
+        Self {
+            queues: locals.filter_map(in_queue).take(MAX_OTHER_QUEUES).collect(),
+            is_checked: has_checks(&workload.queue),
+            workload,
+        }
     }
 
     /// The same GPUs in more pods, and then less of everything.
@@ -81,6 +93,8 @@ impl Alternatives {
             let (place, admission) = engine.first_to_start(id, changes.iter().map(|(_, workload)| workload))?;
             Some(format!("{} on {} now", changes[place].0, flavors_in_words(&admission)))
         };
-        [Vec::from_iter(self.limits(engine, now)), self.sizes(), self.queues].into_iter().filter_map(working).collect()
+        let caveat = if self.is_checked { ", if its admission checks pass" } else { "" };
+        let in_place = [Vec::from_iter(self.limits(engine, now)), self.sizes()].into_iter().filter_map(working);
+        in_place.map(|words| words + caveat).chain(working(self.queues)).collect()
     }
 }

@@ -36,6 +36,7 @@ struct Metadata {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     node_name: String,
+    scheduler_name: String,
     scheduling_gates: Vec<Value>,
 }
 
@@ -70,7 +71,8 @@ enum Trouble {
     Container(String),
     NoNode(String),
     Gated(String),
-    Unjudged,
+    /// By the scheduler of this name.
+    Unjudged(String),
     BeingSetUp,
 }
 
@@ -106,7 +108,7 @@ impl PodView {
             (.., Some(refusal)) if refusal["reason"] != "SchedulingGated" => {
                 Trouble::NoNode(text(&refusal["message"]).to_owned())
             }
-            _ => Trouble::Unjudged,
+            _ => Trouble::Unjudged(spec.scheduler_name.clone()),
         })
     }
 }
@@ -117,7 +119,7 @@ impl Trouble {
             Self::Container(words) => words.clone(),
             Self::NoNode(message) => format!("the scheduler finds no node: {message}"),
             Self::Gated(gate) => format!("held by the scheduling gate {gate}"),
-            Self::Unjudged => "not placed by a scheduler yet".to_owned(),
+            Self::Unjudged(scheduler) => format!("not placed by {scheduler} yet"),
             Self::BeingSetUp => "being set up on a node".to_owned(),
         }
     }
@@ -134,6 +136,15 @@ impl Trouble {
                         keys::CAPACITY_CHECK
                     ))
             }
+            Self::Gated(gate) if !gate.starts_with(crate::resources::GROUP) => {
+                Diagnosis::new(Mover::User, "It is admitted and holds its quota, but its pods have a gate of their own")
+                    .user_can(format!("remove the scheduling gate {gate}, or see to whatever should"))
+            }
+            Self::Unjudged(scheduler) if scheduler != "default-scheduler" => Diagnosis::new(
+                Mover::User,
+                "It is admitted and holds its quota, but its scheduler has not placed its pods",
+            )
+            .user_can(format!("check that its schedulerName, {scheduler}, is one that runs")),
             _ => Diagnosis::new(Mover::Nobody, "It is admitted, and its pods are on their way"),
         }
     }

@@ -4,10 +4,10 @@ mod objects;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use berth_engine::{Cause, Decision, Engine, Idle, Name, Precedents, Workload, WorkloadId};
+use berth_engine::{Cause, Decision, Engine, Holding, Idle, Name, Precedents, Workload, WorkloadId};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -41,6 +41,8 @@ pub struct Rehearsal {
     pub engine: Engine,
     pub precedents: Precedents,
     pub parties: BTreeMap<WorkloadId, Party>,
+    /// The namespace and the `kind/name` of all that exists.
+    pub taken: HashSet<(Name, String)>,
     /// By the namespace and the name of a LocalQueue.
     pub budgets: BTreeMap<(Name, Name), Review>,
 }
@@ -102,6 +104,7 @@ impl Rehearsal {
             let lasting = (is_new || changes_setup)
                 .then(|| self.catalog.lasting_wait(namespace, &party.spec, &mut idle))
                 .flatten()
+                .or_else(|| is_new.then(|| self.adviser().oversize(namespace, &party.spec)).flatten())
                 .filter(|_| is_new || old.lasting_wait(namespace, &party.spec, &mut old_idle).is_none());
             let held = held_before.binary_search(&id).is_ok();
             for (fate, detail) in self.fates((id, held), &upshot, lasting, known) {
@@ -172,10 +175,16 @@ impl Rehearsal {
             }
             (Some(wait), Some(_)) => Some((Fate::Impossible, format!("It runs on, but could not start again. {wait}"))),
             (Some(wait), None) => Some((Fate::Impossible, wait.to_string())),
-            (None, Some(holding)) if !held => Some((
-                Fate::Starts,
-                format!("{} on {}", several(holding.admission.pods(), "pod"), flavors_in_words(&holding.admission)),
-            )),
+            (None, Some(Holding { admission, .. })) if !held => {
+                let queue = self.engine.workload(id).map(|own| own.queue.clone()).unwrap_or_default();
+                let checks = self.catalog.required_checks(&queue, Some(&party.spec.admission(&queue, admission)));
+                let checks =
+                    String::from_iter(checks.iter().flatten().map(|name| format!(", once check {name} passes")));
+                Some((
+                    Fate::Starts,
+                    format!("{} on {}{checks}", several(admission.pods(), "pod"), flavors_in_words(admission)),
+                ))
+            }
             (None, None) if id >= FIRST_NEW => {
                 let queue = || self.catalog.route(&party.namespace, &party.spec.queue).ok();
                 let in_line = || Some(Wait::InLine { queue: queue()?, reason: self.engine.explain(id)? });

@@ -1,6 +1,6 @@
 //! Enters the objects of a plan: queues and the like in the catalog, jobs among the parties.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_engine::{Name, Node, Workload, WorkloadId};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{FIRST_NEW, Party, Rehearsal};
 use crate::admission::read;
 use crate::advice::Adviser;
+use crate::amounts::several;
 use crate::answers::{Effect, Fate, Finding, Plan};
 use crate::catalog::set;
 use crate::config::suggestion;
@@ -21,6 +22,9 @@ use crate::words::Wait;
 
 /// The most Workloads that a plan adds.
 const MAX_NEW: usize = 10_000;
+
+/// By their namespaces and names, each with how many of its pods are still to come.
+type Groups = BTreeMap<(Name, Name), (WorkloadId, u32)>;
 
 struct Named {
     kind: String,
@@ -83,12 +87,12 @@ impl Rehearsal {
         }
         self.catalog.resolve();
         setup.iter().for_each(|(named, object)| plan.warnings.extend(self.warnings_on(named, object)));
-        let (mut groups, present) = (BTreeMap::new(), self.parties.values().map(|own| (&own.namespace, &*own.job)));
-        let present = HashSet::<_>::from_iter(present);
-        for (named, ..) in jobs.extract_if(.., |(named, ..)| present.contains(&(&named.namespace, &*named.job()))) {
-            plan.warnings.push(format!("{} exists already and is left out; rename it to plan another", named.job()));
-        }
+        let mut groups = Groups::new();
         for (named, kind, object) in jobs {
+            if !object["metadata"]["name"].is_null() && !self.taken.insert((named.namespace.clone(), named.job())) {
+                plan.warnings.push(format!("{} is left out, since its name is taken", named.job()));
+                continue;
+            }
             let entered = match kind {
                 Some(kind) => self.submit_job(&named, (kind, object), &mut groups, plan),
                 None => read::<resources::Workload>(object, self.catalog.settings.rules()).and_then(|workload| {
@@ -96,6 +100,11 @@ impl Rehearsal {
                 }),
             };
             entered.map_err(|problems| named.refusal(&problems))?;
+        }
+        for (id, lacking) in groups.into_values().filter(|(_, lacking)| *lacking > 0) {
+            let Some(Party { namespace, job, .. }) = self.parties.remove(&id) else { continue };
+            let detail = format!("Its group lacks {}, and is queued once it is whole", several(lacking, "pod"));
+            plan.effects.push(Effect { namespace, job, is_new: true, fate: Fate::Waits, detail, start: None });
         }
         for (_, Party { namespace, spec, job, .. }) in self.parties.range(FIRST_NEW..) {
             let warnings = self.adviser().on_pods(namespace, spec, None);
@@ -105,7 +114,7 @@ impl Rehearsal {
         Ok(!setup.is_empty())
     }
 
-    fn adviser(&self) -> Adviser<'_, impl Iterator<Item = &Arc<Node>> + Clone> {
+    pub(super) fn adviser(&self) -> Adviser<'_, impl Iterator<Item = &Arc<Node>> + Clone> {
         Adviser { catalog: &self.catalog, nodes: self.engine.fleet().nodes() }
     }
 
@@ -143,7 +152,7 @@ impl Rehearsal {
         &mut self,
         named: &Named,
         (kind, mut job): (&'static JobKind, Value),
-        groups: &mut BTreeMap<(Name, Name), WorkloadId>,
+        groups: &mut Groups,
         plan: &mut Plan,
     ) -> Result<(), Problems> {
         let (catalog, namespace) = (&self.catalog, &named.namespace);
@@ -175,11 +184,15 @@ impl Rehearsal {
         let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority, catalog)?.spec);
         let group = (kind.hold == Hold::Gate).then(|| QueuedPod::read(&job, catalog)?.1.group).flatten();
         match (group, kind.hold) {
-            (Some(group), _) => match groups.get(&(namespace.clone(), group.name.clone())) {
-                Some(id) => _ = self.parties.entry(*id).and_modify(|party| join(&mut party.spec, &spec)),
+            (Some(group), _) => match groups.get_mut(&(namespace.clone(), group.name.clone())) {
+                Some((_, 0)) => {}
+                Some((id, lacking)) => {
+                    self.parties.entry(*id).and_modify(|party| join(&mut party.spec, &spec));
+                    *lacking -= 1;
+                }
                 None => {
                     let id = self.submit(named, format!("workload/{}", group.name), spec, None)?;
-                    groups.insert((namespace.clone(), group.name), id);
+                    groups.insert((namespace.clone(), group.name), (id, group.size.saturating_sub(1)));
                 }
             },
             (_, Hold::EachPod | Hold::Groups) if digest.progress.groups != 1 => {

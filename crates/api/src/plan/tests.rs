@@ -28,8 +28,8 @@ fn job(namespace: &str, name: &str, cpus: u32) -> Value {
 
 /// The teams `nlp` and `vision` own 4 CPUs each. Of nlp's jobs, `wide` runs on 6 and `next` waits for 3.
 fn cluster() -> Rehearsal {
-    let (at, catalog, engine, precedents, parties, budgets) = Default::default();
-    let mut rehearsal = Rehearsal { at, catalog, engine, precedents, parties, budgets };
+    let (at, catalog, engine, precedents, parties, taken, budgets) = Default::default();
+    let mut rehearsal = Rehearsal { at, catalog, engine, precedents, parties, taken, budgets };
     let mut objects = vec![own("ResourceFlavor", ("", "any"), json!({}))];
     for team in ["nlp", "vision"] {
         objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}}));
@@ -62,6 +62,18 @@ fn a_new_job_starts_waits_or_is_impossible() {
     assert_eq!(effects(vec![job("nlp", "large", 8)]), "job/large Waits");
     assert_eq!(effects(vec![job("nlp", "huge", 9)]), "job/huge Impossible");
     assert_eq!(effects(vec![job("nlp", "wide", 1)]), "");
+}
+
+#[test]
+fn a_group_of_pods_starts_only_if_it_is_whole() {
+    let pod = |name: &str| {
+        let labels = json!({keys::QUEUE: "main", "kueue.x-k8s.io/pod-group-name": "pair"});
+        let annotations = json!({"kueue.x-k8s.io/pod-group-total-count": "2"});
+        let metadata = json!({"namespace": "nlp", "name": name, "labels": labels, "annotations": annotations});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template(1)["spec"]})
+    };
+    assert_eq!(effects(vec![pod("a"), pod("a")]), "workload/pair Waits");
+    assert_eq!(effects(vec![pod("a"), pod("b")]), "workload/pair Starts");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use anyhow::anyhow;
 use berth_api::answers::{Detail, Stage};
 use berth_api::diagnosis::Mover;
+use berth_api::jobs::JobKind;
 use berth_api::names;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use crate::{cluster, why};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Asked {
-    /// `NAMESPACE/KIND/NAME`, `NAMESPACE/NAME`, or a name in the context's namespace.
+    /// `NAMESPACE/KIND/NAME`, `NAMESPACE/NAME`, or `[KIND/]NAME` in the context's namespace.
     find: String,
 }
 
@@ -21,7 +22,8 @@ pub(super) fn address(namespace: &str, job: &str) -> String {
 
 pub(super) fn page(cluster: &cluster::Options, Asked { find }: Asked) -> anyhow::Result<Markup> {
     let session = cluster.session()?;
-    let (namespace, job) = find.trim().split_once('/').unwrap_or((session.namespace(), &find));
+    let is_namespaced = |(first, rest): &(&str, &str)| rest.contains('/') || JobKind::named(first).is_none();
+    let (namespace, job) = find.trim().split_once('/').filter(is_namespaced).unwrap_or((session.namespace(), &find));
     names::dns_label(namespace).map_err(|rule| anyhow!("the namespace {namespace:?} {rule}"))?;
     let answer = why::ask(session, namespace, job.to_owned())?;
     let mood = match (answer.stage, answer.diagnosis.mover) {

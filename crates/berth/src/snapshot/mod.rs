@@ -69,6 +69,12 @@ pub(crate) fn run(Options { controller_namespace, output, connection }: &Options
         let listed = list(&session, (api_version, plural), &[], |own| Some(scrub::setup(&own, (api_version, kind))));
         objects.extend(if is_needed { listed? } else { dispensable(plural, listed)? });
     }
+    for held in objects.iter().filter(|own| own["spec"]["stopPolicy"] == "Hold") {
+        let [kind, name] = [&held["kind"], &held["metadata"]["name"]].map(|text| text.as_str().unwrap_or_default());
+        eprintln!(
+            "berth: warning: {kind} {name} is stopped, so a simulation admits none of its Workloads, even those that run"
+        );
+    }
     let workloads = workloads::read(&session, &objects, Timestamp::now())?;
     objects.extend(dispensable("the Configuration", configuration(&session, controller_namespace))?);
     objects.extend(dispensable("nodes", nodes::read(&session))?);

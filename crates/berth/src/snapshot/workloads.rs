@@ -1,11 +1,14 @@
 //! Workloads as arrivals: those that run come first, with what is left of their time, and then the line.
 
+use std::collections::HashMap;
+
 use berth_api::keys;
 use berth_api::resources::API_VERSION;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::scrub::{each, only, pod_template, tidy};
+use super::{dispensable, list};
 use crate::session::Session;
 
 fn named<'a>(list: &'a Value, field: &str, name: &Value) -> &'a Value {
@@ -21,24 +24,29 @@ fn since(workload: &Value, type_: &str) -> Option<Timestamp> {
 /// `setup` has the flavors.
 pub(super) fn read(session: &Session, setup: &[Value], now: Timestamp) -> anyhow::Result<Vec<Value>> {
     let flavors = Vec::from_iter(setup.iter().filter(|own| own["kind"] == "ResourceFlavor"));
-    let mut ranked = super::list(session, (API_VERSION, "workloads"), &[], |workload| {
+    let deadline =
+        |job: Value| Some((job["metadata"]["uid"].to_string(), job["spec"]["activeDeadlineSeconds"].as_i64()?));
+    let deadlines = dispensable("the deadlines of Jobs", list(session, ("batch/v1", "jobs"), &[], deadline))?;
+    let deadlines = HashMap::<_, _>::from_iter(deadlines);
+    let mut ranked = list(session, (API_VERSION, "workloads"), &[], |workload| {
         let rank = (since(&workload, "QuotaReserved").is_none(), workload["metadata"]["creationTimestamp"].to_string());
-        since(&workload, "Finished").is_none().then(|| (rank, arrival(&workload, &flavors, now)))
+        since(&workload, "Finished").is_none().then(|| (rank, arrival(&workload, (&flavors, &deadlines), now)))
     })?;
     ranked.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(ranked.into_iter().map(|(_, workload)| workload).collect())
 }
 
-fn arrival(workload: &Value, flavors: &[&Value], now: Timestamp) -> Value {
+fn arrival(workload: &Value, (flavors, deadlines): (&[&Value], &HashMap<String, i64>), now: Timestamp) -> Value {
     let (status, mut spec) =
         (&workload["status"], only(&workload["spec"], &["queueName", "priority", "priorityClassRef", "active"]));
     spec["podSets"] = each(&workload["spec"]["podSets"], |pods| pod_set(pods, status, flavors));
     let mut annotations = only(&workload["metadata"]["annotations"], &[keys::ADMISSION_GATES]);
     annotations[keys::SIMULATE_AT] = json!(if status["admission"].is_null() { "1s" } else { "0s" });
-    if let Some(limit) = workload["spec"]["maximumExecutionTimeSeconds"].as_i64() {
+    let earlier = status["accumulatedPastExecutionTimeSeconds"].as_i64().unwrap_or(0);
+    let total = workload["spec"]["maximumExecutionTimeSeconds"].as_i64().map(|limit| limit.saturating_sub(earlier));
+    if let Some(limit) = total.or(deadlines.get(&workload["metadata"]["labels"][keys::JOB_UID].to_string()).copied()) {
         let running = since(workload, "Admitted").map_or(0, |start| now.duration_since(start).as_secs().max(0));
-        let earlier = status["accumulatedPastExecutionTimeSeconds"].as_i64().unwrap_or(0);
-        let left = limit.saturating_sub(running).saturating_sub(earlier).max(1);
+        let left = limit.saturating_sub(running).clamp(1, i32::MAX.into());
         (spec["maximumExecutionTimeSeconds"], annotations[keys::SIMULATE_RUN]) =
             (json!(left), json!(format!("{left}s")));
     }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use berth_api::manifests::MUTATING_CONFIGURATION;
+use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use serde_json::json;
 
 use crate::support::{BERTH, Cluster, OwnCluster, Team, berth, eventually, job};
@@ -48,7 +48,12 @@ fn each_fault_is_found_with_its_fix() {
         .at("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations")
         .named(MUTATING_CONFIGURATION)
         .delete();
-    finds(&cluster, 1, &["A second controller", "There is no webhook configuration"]);
+    let validating = cluster.at("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations");
+    let validating = validating.named(VALIDATING_CONFIGURATION);
+    let mut webhooks = validating.get()["webhooks"].take();
+    webhooks.as_array_mut().unwrap().retain(|webhook| !webhook["rules"].to_string().contains("\"jobs\""));
+    validating.patch(json!({"webhooks": webhooks}));
+    finds(&cluster, 1, &["A second controller", "There is no webhook configuration", "lets these pass unseen: jobs"]);
 
     cluster.berth().kill().unwrap();
     finds(&cluster, 1, &["Berth does not answer", "Queued jobs are refused", "skipped  queues"]);

@@ -47,7 +47,7 @@ fn passes_promtool(text: &str) {
 #[test]
 fn metrics_need_the_readers_role_have_kueues_names_and_go_with_their_objects() {
     let cluster = OwnCluster::with(json!({"metrics": {"enableClusterQueueResources": true}}));
-    let team = Team::on(&cluster, "lab", 4).own_nodes("Free", &[("a", 1)]);
+    let team = Team::on(&cluster, "lab", 4).own_nodes("Warn", &[("a", 1)]);
     let user = team.user();
     assert_eq!(scrape(&cluster, &user, |config| config.auth_info.token = None).0, 401);
     assert_eq!(scrape(&cluster, &user, |config| config.auth_info.token = Some("forged".into())).0, 401);

@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::json;
 
-use crate::support::{KUEUE, Team, berth, berth_reports, berth_says, eventually, job, sized};
+use crate::support::{KUEUE, Team, berth, berth_reports, berth_says, eventually, job, pod, sized};
 
 #[test]
 fn a_waiting_job_is_told_its_place_its_start_and_what_would_run_now() {
@@ -76,6 +76,23 @@ fn an_admitted_job_is_told_why_its_pods_do_not_start() {
     berth_says(&user, "why job/oversized", &["never get a node", "has cpu 8", "the scheduler finds no node"]);
     team.submit(job("podless", 1).pods_with(json!({"spec": {"runtimeClassName": "missing"}})));
     berth_says(&user, "why job/podless", &["FailedCreate", "RuntimeClass \"missing\" not found"]);
+    team.submit(job("stray", 1).pods_with(json!({"spec": {"schedulerName": "typo"}})));
+    berth_says(&user, "why job/stray", &["schedulerName, typo", "yours"]);
+    team.submit(sized("next", 10, 10)).waits_for_quota();
+    berth_says(&user, "why job/next", &["never", "at most 8 CPUs in each pod"]);
+}
+
+#[test]
+fn each_pod_of_a_group_that_is_not_whole_is_told_so() {
+    let team = Team::new("partial", 4);
+    let user = team.user();
+    for name in ["first", "second"] {
+        let member = pod(name).label("kueue.x-k8s.io/pod-group-name", "trio");
+        team.submit(member.annotation("kueue.x-k8s.io/pod-group-total-count", "3"));
+    }
+    for asked in ["pod/first", "pod/second", "trio"] {
+        berth_says(&user, &format!("why {asked}"), &["2 of", "yours"]);
+    }
 }
 
 #[test]

@@ -1,10 +1,8 @@
 //! The APIs that the API server hands on to Berth: Kueue's visibility API, and Berth's own reports.
 
-mod census;
 mod desk;
 mod discovery;
 mod front_proxy;
-mod listing;
 mod reports;
 mod resource;
 mod visibility;
@@ -24,12 +22,11 @@ use kube::Client;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::census::Census;
 use self::desk::Desk;
 use self::front_proxy::FrontProxy;
 use self::resource::Resource;
 use crate::platform::certificates::ServingCertificate;
-use crate::serving::{Questions, Refusal, User, authorize};
+use crate::serving::{Census, Questions, Refusal, User, authorize};
 
 struct Server {
     client: Client,

@@ -14,9 +14,8 @@ use jiff::Timestamp;
 use kube::api::ListParams;
 
 use super::Server;
-use super::listing::list;
 use crate::object::{Source, collection};
-use crate::serving::Refusal;
+use crate::serving::{Refusal, list};
 use crate::state::{Examination, Search, Sequel, allowance};
 
 /// For each forecast of a whole line or a plan.
@@ -120,9 +119,9 @@ impl Server {
         let examined = self.slow_desk.work(
             &self.questions,
             move |state| state.examination(scope.as_deref()),
-            Examination::conduct,
+            |copies| copies.map(Examination::conduct),
         );
-        let mut findings = examined.await?;
+        let mut findings = examined.await?.map_err(bad_request)?;
         findings.extend(self.certificate.validity().and_then(|span| ending(span, Timestamp::now().as_second())));
         findings.sort();
         findings.dedup();

@@ -21,6 +21,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use self::stored::StoredWorkload;
+pub(crate) use self::time_limit::OUT_OF_TIME;
 
 /// How long past its grace period, or past its Workload, a pod is still expected to go by itself.
 pub(crate) const LEEWAY: Duration = Duration::from_secs(30);

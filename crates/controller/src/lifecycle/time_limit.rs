@@ -9,7 +9,7 @@ use super::conditions::ADMITTED;
 use super::draft::Draft;
 use super::{Note, after};
 
-pub(super) const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
+pub(crate) const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
 
 /// A job's own controller counts its deadline from a later moment, and gets this long to end the job itself.
 const DEADLINE_GRACE: Time = 60_000;

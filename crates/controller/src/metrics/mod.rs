@@ -11,32 +11,43 @@ use axum::Router;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use berth_api::answers::{NodeMap, Occupant};
+use berth_engine::is_accelerator;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
 use kube::Client;
 
 pub(crate) use self::series::{About, Family, Labels, Readings};
 use crate::platform::certificates::ServingCertificate;
-use crate::serving::{Questions, Refusal, authenticate, authorize};
+use crate::serving::{Census, Questions, Refusal, authenticate, authorize};
 
 const PATH: &str = "/metrics";
 /// How long a token that has passed is not reviewed again.
 const TRUST: Duration = Duration::from_secs(60);
 
+/// Prometheus gives a scrape ten seconds.
+const LIST_PATIENCE: Duration = Duration::from_secs(3);
+
 struct Server {
     client: Client,
     questions: Questions,
     certificate: ServingCertificate,
+    census: Census,
     trusted: Mutex<HashMap<String, Instant>>,
 }
 
 /// The certificate is the webhooks', to report on.
 pub(crate) fn router(client: Client, questions: Questions, certificate: ServingCertificate) -> Router {
-    let server = Server { client, questions, certificate, trusted: Mutex::default() };
+    let server = Server { client, questions, certificate, census: Census::default(), trusted: Mutex::default() };
     Router::new().route(PATH, get(scrape)).with_state(Arc::new(server))
 }
 
 impl Server {
+    /// A slow list goes on, for the next scrape.
+    async fn listed_pods(&self) -> Option<Arc<Vec<Occupant>>> {
+        tokio::time::timeout(LIST_PATIENCE, self.census.occupants(&self.client)).await.ok()?.ok()
+    }
+
     async fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let token =
@@ -71,24 +82,32 @@ async fn scrape(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result
     if let Some([_, end]) = server.certificate.validity() {
         readings.add(&About::Process, families::CERTIFICATE_END, &[], end as f64);
     }
+    let gpus = match gpus {
+        Some((survey, Some(watched))) => Some((survey, Arc::new(watched))),
+        Some((survey, None)) => server.listed_pods().await.map(|listed| (survey, listed)),
+        None => None,
+    };
     let encoding = tokio::task::spawn_blocking(move || {
-        let nodes = gpus.into_iter().flat_map(|(survey, occupants)| survey.map(&occupants, None).nodes);
-        for node in nodes.filter(|node| node.is_open && berth_engine::is_accelerator(&node.resource)) {
-            for flavor in &node.flavors {
-                let labels = [("flavor", &**flavor), ("resource", &*node.resource)];
-                readings.add(&About::Process, families::IDLE_GPUS, &labels, node.free);
-                readings.add(
-                    &About::Process,
-                    families::STRANDED_GPUS,
-                    &labels,
-                    if node.is_stranded { node.free } else { 0.0 },
-                );
-            }
-        }
+        gpus.into_iter().for_each(|(survey, occupants)| add_idle_gpus(&mut readings, &survey.map(&occupants, None)));
         readings.encode(role).ok()
     });
     let text = encoding.await.ok().flatten();
     let text =
         text.ok_or_else(|| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Berth could not write its metrics"))?;
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+}
+
+fn add_idle_gpus(readings: &mut Readings, map: &NodeMap) {
+    for node in map.nodes.iter().filter(|node| node.is_open && is_accelerator(&node.resource)) {
+        for flavor in &node.flavors {
+            let labels = [("flavor", &**flavor), ("resource", &*node.resource)];
+            readings.add(&About::Process, families::IDLE_GPUS, &labels, node.free);
+            readings.add(
+                &About::Process,
+                families::STRANDED_GPUS,
+                &labels,
+                if node.is_stranded { node.free } else { 0.0 },
+            );
+        }
+    }
 }

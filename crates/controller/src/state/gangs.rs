@@ -32,7 +32,7 @@ pub(super) struct Membership {
 pub(super) struct Gang {
     /// Of its Workload.
     key: Key,
-    members: BTreeSet<Id>,
+    pub(super) members: BTreeSet<Id>,
     /// None while it has no Workload of its own.
     pub(super) census: Option<Census>,
     pub(super) spokesman: Option<Id>,

@@ -9,7 +9,7 @@ use berth_api::diagnosis::Ground;
 use berth_api::resources::StopPolicy;
 use berth_api::selector;
 use berth_api::words::Inactive;
-use berth_engine::{Amount, ClusterQueue, Name};
+use berth_engine::{Amount, ClusterQueue, Name, is_accelerator};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
@@ -74,9 +74,10 @@ impl State {
         }
     }
 
-    /// None unless all pods are watched.
-    pub(crate) fn gpu_survey(&self) -> Option<(Survey, Vec<Occupant>)> {
-        self.occupants().map(|occupants| (self.survey(None), occupants))
+    /// None on a standby, and without GPUs. It has the pods if all are watched.
+    pub(crate) fn gpu_survey(&self) -> Option<(Survey, Option<Vec<Occupant>>)> {
+        let has_gpus = self.engine.fleet().nodes().any(|node| node.resources().any(|(name, _)| is_accelerator(name)));
+        (self.is_leading && has_gpus).then(|| (self.survey(None), self.occupants()))
     }
 
     pub(crate) fn readings(&self) -> Readings {

@@ -7,6 +7,7 @@ use berth_api::amounts::several;
 use berth_api::answers::{Check, Finding};
 use berth_api::diagnosis::Ground;
 use berth_api::digest::SpecDigest;
+use berth_api::jobs::JOB_KINDS;
 use berth_api::words::{Inactive, Wait};
 use berth_engine::Name;
 use serde_json::Value;
@@ -40,7 +41,10 @@ struct Patient {
 
 impl State {
     /// For one namespace, it covers that one's jobs and LocalQueues, and what lies behind those.
-    pub(crate) fn examination(&self, scope: Option<&str>) -> Examination {
+    pub(crate) fn examination(&self, scope: Option<&str>) -> Result<Examination, String> {
+        if let Some(name) = scope.filter(|name| !self.catalog.namespaces.contains_key(*name)) {
+            return Err(format!("there is no namespace {name}; correct it, or leave -n out"));
+        }
         let in_scope = |namespace: &str| scope.is_none_or(|scope| scope == namespace);
         let locals =
             self.catalog.local_queues.iter().filter(|(namespace, _)| in_scope(namespace)).flat_map(|own| own.1);
@@ -74,23 +78,41 @@ impl State {
                 && self.is_queued(job) == Some(true)
                 && priority(&job.digest, &self.catalog).is_err()
         });
-        Examination {
+        Ok(Examination {
             findings: self.of_installation(),
             surroundings: self.surroundings(),
             setup: setup.collect(),
             jobs: jobs.collect(),
             unqueueable: unqueueable.map(|job| (job.meta.namespace.clone(), job.title())).collect(),
-        }
+        })
+    }
+
+    /// What a webhook configuration lacks.
+    fn gap_in(&self, source: Source) -> Option<String> {
+        let name = source.only_name()?;
+        let Some(record) = self.directory.find(source, &("".into(), name.into())).and_then(|id| self.setup.get(&id))
+        else {
+            return Some(format!(
+                "There is no webhook configuration {name}, so jobs start without being queued or checked"
+            ));
+        };
+        let (configuration, items) = (lean(&record.object.json), |list| Value::as_array(list).into_iter().flatten());
+        let covered = items(&configuration["webhooks"])
+            .flat_map(|own| items(&own["rules"]))
+            .flat_map(|own| items(&own["resources"]));
+        let covered = BTreeSet::from_iter(covered.filter_map(Value::as_str));
+        let passed =
+            JOB_KINDS.iter().filter(|kind| kind.is_enabled(&self.catalog.settings) && !covered.contains(kind.plural));
+        let passed = Vec::from_iter(passed.map(|kind| kind.plural)).join(", ");
+        (!passed.is_empty()).then(|| format!("The webhook configuration {name} lets these pass unseen: {passed}"))
     }
 
     fn of_installation(&self) -> Vec<Finding> {
         let webhooks = [Source::MutatingWebhooks, Source::ValidatingWebhooks].into_iter().filter_map(|source| {
-            let name = source
-                .only_name()
-                .filter(|name| self.directory.find(source, &("".into(), (*name).into())).is_none())?;
-            let text =
-                format!("There is no webhook configuration {name}, so jobs start without being queued or checked");
-            Some(Check::Webhooks.problem(text, "run: berth manifests | kubectl apply --server-side -f -"))
+            Some(
+                Check::Webhooks
+                    .problem(self.gap_in(source)?, "run: berth manifests | kubectl apply --server-side -f -"),
+            )
         });
         let unreadable = self.feeds.unreadable.iter().map(|source| {
             let text = format!("Berth cannot list {}", source.collection(""));

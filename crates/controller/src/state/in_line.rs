@@ -86,14 +86,22 @@ impl State {
             ..Start::of(estimate)
         });
         let stored = self.workloads.get(&id).map(|record| &record.stored);
-        if let Reason::NoFlavor { pod_set, flavors } = &reason {
+        let oversize =
+            stored.filter(|_| !reason.is_lasting()).and_then(|own| self.adviser().oversize(&why.namespace, &own.spec));
+        let is_oversize = oversize.is_some();
+        let wait = oversize.unwrap_or(Wait::InLine { queue: queue.clone(), reason });
+        if let Wait::InLine { reason: Reason::NoFlavor { pod_set, flavors }, .. } = &wait {
             let has_many = stored.is_some_and(|stored| stored.spec.pod_sets.len() > 1);
             let subject = |flavor: &str| if has_many { format!("{flavor}, for {pod_set}") } else { flavor.to_owned() };
             let detail = |own: &(Name, _)| Detail::new(subject(&own.0), obstacle_in_words(&queue, &balances, own));
             why.flavors = flavors.iter().map(detail).collect();
         }
-        let wait = Wait::InLine { queue: queue.clone(), reason };
         (why.ground, why.diagnosis) = (Some(wait.ground()), self.catalog.diagnose(&why.namespace, &wait));
+        if is_oversize {
+            why.details
+                .push(Detail::new("note", "it will get quota all the same, and hold it while its pods stay pending"));
+            return Why { start: None, ..why };
+        }
         let name = |id| self.visible_name(id, known).unwrap_or_else(|| "a job of another team".to_owned());
         match (wait.ground(), foremost) {
             (Ground::Impossible, _) | (_, None) => {}

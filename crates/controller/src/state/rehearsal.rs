@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth_api::diagnosis::Ground;
 use berth_api::plan::{Party, Rehearsal};
 
+use super::subjects::kind_and_name;
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
 
@@ -16,6 +17,10 @@ impl State {
             engine: self.engine.clone(),
             precedents: self.precedents.clone(),
             parties: self.workloads.iter().filter_map(|(id, record)| Some((*id, self.party(*id, record)?))).collect(),
+            taken: self
+                .titles()
+                .map(|(namespace, kind, name)| (namespace.clone(), kind_and_name(kind, name)))
+                .collect(),
             budgets: self.budgets.reviews.clone(),
         }
     }

@@ -1,5 +1,7 @@
 //! Finds the job that somebody asks about, and names jobs to those who may know them.
 
+use std::sync::Arc;
+
 use berth_api::config::{nearest, suggestion};
 use berth_api::jobs::{Hold, JOB_KINDS, JobKind, POD};
 
@@ -13,13 +15,16 @@ use crate::object::Source;
 
 const WORKLOAD: [&str; 6] = ["workload", "workloads", "wl", "kwl", "kueueworkload", "kueueworkloads"];
 
+/// A typo is held against this many names at most, since the thread that decides does it.
+const MAX_CANDIDATES: usize = 2000;
+
 pub(super) enum Subject<'a> {
     Workload(Id),
     /// It has no Workload.
     Job(&'a JobRecord),
 }
 
-fn kind_and_name(kind: &str, name: &str) -> String {
+pub(super) fn kind_and_name(kind: &str, name: &str) -> String {
     format!("{}/{name}", kind.to_ascii_lowercase())
 }
 
@@ -55,11 +60,21 @@ impl State {
         Some(format!("{namespace}/{}", stored.title()))
     }
 
+    /// The namespace, kind and name of every job and Workload. A Deployment comes once for each of its queued pods.
+    pub(super) fn titles(&self) -> impl Iterator<Item = (&Arc<str>, &str, &str)> {
+        let jobs = self.jobs.values().flat_map(|job| {
+            let deployment = job.deployment().map(|name| (&job.meta.namespace, "Deployment", name));
+            deployment.into_iter().chain([(&job.meta.namespace, job.digest.kind.kind, &*job.meta.name)])
+        });
+        jobs.chain(self.workloads.values().map(|own| (&own.stored.meta.namespace, "Workload", &*own.stored.meta.name)))
+    }
+
     /// `job` is `KIND/NAME`, or a name alone.
     pub(super) fn subject(&self, namespace: &str, job: &str) -> Result<Subject<'_>, String> {
         let (kind, name) = job.split_once('/').map_or((None, job), |(kind, name)| (Some(kind), name));
         let key: Key = (namespace.into(), name.into());
-        let workload = || self.directory.find(Source::Workload, &key).map(Subject::Workload);
+        let of_group = || self.jobs.get(&self.gangs.of(&key)?.addressee()?).map(|pod| self.subject_of(pod));
+        let workload = || self.directory.find(Source::Workload, &key).map(Subject::Workload).or_else(of_group);
         let is_workload =
             |kind: &str| WORKLOAD.iter().any(|own| kind.split('.').next().unwrap_or(kind).eq_ignore_ascii_case(own));
         let found = match kind.map(|kind| (kind, JobKind::named(kind))) {
@@ -82,15 +97,16 @@ impl State {
     }
 
     fn absence(&self, (namespace, name): &Key, kind: Option<&str>) -> String {
-        let jobs = || self.jobs.values().filter(|job| job.meta.namespace == *namespace);
-        let meant = nearest(name, jobs().map(|job| &*job.meta.name));
-        let way_out = match meant.and_then(|meant| jobs().find(|job| *job.meta.name == *meant)) {
-            Some(job) => format!("did you mean {}?", job.title()),
-            None if kind.and_then(JobKind::named) == Some(POD) => "if it belongs to a job, ask about that".to_owned(),
+        let wanted = kind.and_then(JobKind::named);
+        let neighbours = || self.titles().filter(|own| own.0 == namespace).take(MAX_CANDIDATES);
+        let of_kind = neighbours().filter(|own| own.2 == &**name || wanted.is_none_or(|wanted| wanted.kind == own.1));
+        let meant = nearest(name, of_kind.map(|own| own.2));
+        let way_out = match meant.and_then(|meant| neighbours().find(|own| own.2 == meant)) {
+            Some((_, kind, name)) => format!("did you mean {}?", kind_and_name(kind, name)),
+            None if wanted == Some(POD) => "if it belongs to a job, ask about that".to_owned(),
             None => "berth queue lists those that wait".to_owned(),
         };
-        let is_watched =
-            kind.and_then(JobKind::named).is_none_or(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Groups));
+        let is_watched = wanted.is_none_or(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Groups));
         let (queued, kind) = (if is_watched { "" } else { "queued " }, kind.unwrap_or("job"));
         format!("there is no {queued}{kind} {name:?} in namespace {namespace}; {way_out}")
     }

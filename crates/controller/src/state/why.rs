@@ -4,7 +4,7 @@ use berth_api::accounting::Ending;
 use berth_api::amounts::{dearest, in_units, short_name, size_in_words};
 use berth_api::answers::{Detail, Setback, Stage, Start, Why};
 use berth_api::diagnosis::{Diagnosis, Ground, Mover};
-use berth_api::jobs::POD;
+use berth_api::jobs::{Hold, POD};
 use berth_api::keys;
 use berth_api::resources::{CheckState, Condition};
 use berth_api::stall::Expectation;
@@ -17,9 +17,11 @@ use super::jobs::JobRecord;
 use super::subjects::Subject;
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
-use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
+use crate::lifecycle::{OUT_OF_TIME, StoredWorkload};
+
+const NO_PODS: &str = "It needs no pods at present";
 
 /// What is left to find out.
 pub(crate) enum Sequel {
@@ -70,9 +72,17 @@ impl State {
         let apart = self.catalog.why_not_queued(&job.meta.namespace, &job.digest).filter(|_| job.membership.is_none());
         let missing_class = || priority(&job.digest, &self.catalog).err().map(|note| note.message);
         let fault = || job.digest.fault.as_ref().map(ToString::to_string);
+        let gang = job.membership.as_ref().and_then(|own| self.gangs.of(self.gangs.key_of(own)?));
+        let mates =
+            gang.into_iter().flat_map(|gang| &gang.members).filter_map(|id| self.jobs.get(id).map(|own| &**own));
+        let complaint =
+            || [job].into_iter().chain(mates).find_map(JobRecord::complaint).map(|note| note.message.clone());
+        let progress = &job.digest.progress;
         if let Some(diagnosis) = apart {
             why.diagnosis = diagnosis;
-        } else if let Some(cause) = missing_class().or_else(fault).or_else(|| Some(job.complaint()?.message.clone())) {
+        } else if progress.is_on_hold || (job.digest.kind.hold == Hold::Groups && progress.groups == 0) {
+            why.diagnosis = Diagnosis::new(Mover::Nobody, NO_PODS);
+        } else if let Some(cause) = missing_class().or_else(fault).or_else(complaint) {
             hold_up(why, Ground::Misconfigured, Diagnosis::new(Mover::User, cause));
         } else if let Some(name) = job.digest.prebuilt_workload.as_ref().filter(|_| job.membership.is_none()) {
             let cause = format!("It waits for its prebuilt Workload {name}");
@@ -108,6 +118,15 @@ impl State {
             );
         } else if stored.is_leaving() || stored.meta.is_deleting() {
             settle(Stage::Stopping, stored.holds(EVICTED), nobody("It keeps any quota until its pods have stopped"));
+        } else if let Some(end) =
+            stored.holds(EVICTED).filter(|own| !stored.spec.active && own.reason.ends_with(OUT_OF_TIME))
+        {
+            let step = format!("submit it anew with a longer time limit (label {})", keys::TIME_LIMIT);
+            settle(
+                Stage::Deactivated,
+                Some(end),
+                Diagnosis::new(Mover::User, "It has reached its time limit").user_can(step),
+            );
         } else if stored.is_deactivated() {
             let resume = format!("run: berth resume workload {} -n {namespace}", stored.meta.name);
             let diagnosis = Diagnosis::new(Mover::Administrator, "Its Workload has spec.active false");
@@ -117,7 +136,7 @@ impl State {
                 diagnosis.user_can("submit it anew").administrator_can(resume),
             );
         } else if stored.is_on_hold() {
-            settle(Stage::NotQueued, stored.status.condition(QUOTA_RESERVED), nobody("It needs no pods at present"));
+            settle(Stage::NotQueued, stored.status.condition(QUOTA_RESERVED), nobody(NO_PODS));
         } else if stored.is(ADMITTED) {
             settle(Stage::Running, stored.holds(ADMITTED), nobody("It is admitted"));
             return self.of_admitted(why, record);

@@ -1,4 +1,4 @@
-//! The pods on the nodes, listed for the map where Berth does not watch them all.
+//! The pods on the nodes, listed for the map and the metrics where Berth does not watch them all.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,10 +20,10 @@ type Occupants = Arc<Vec<Occupant>>;
 
 /// It holds the last list, and until when that is good.
 #[derive(Clone, Default)]
-pub(super) struct Census(Arc<Mutex<Option<(Occupants, Instant)>>>);
+pub(crate) struct Census(Arc<Mutex<Option<(Occupants, Instant)>>>);
 
 impl Census {
-    pub(super) async fn occupants(&self, client: &Client) -> Result<Occupants, String> {
+    pub(crate) async fn occupants(&self, client: &Client) -> Result<Occupants, String> {
         let (Self(last), client) = (self.clone(), client.clone());
         // In a task of its own, so that a list which outlasts one asker serves the next.
         let taking = tokio::spawn(async move {

@@ -20,7 +20,7 @@ struct Page<T> {
 }
 
 /// Keeps what `sift` makes of each object, so that only one page is in memory.
-pub(super) async fn list<T: DeserializeOwned, Kept>(
+pub(crate) async fn list<T: DeserializeOwned, Kept>(
     client: &Client,
     (path, wanted): (String, ListParams),
     mut sift: impl FnMut(T) -> Option<Kept>,
