@@ -15,6 +15,7 @@ use crate::catalog::set;
 use crate::config::suggestion;
 use crate::digest::SpecDigest;
 use crate::jobs::{Hold, JobDigest, JobKind, QueuedPod, default_job, group_of, validate_job, workload_for};
+use crate::keys;
 use crate::limits::Limit;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{self, GROUP, PriorityClassKind, RESOURCES, Resource};
@@ -67,6 +68,13 @@ impl Rehearsal {
             let (named, api_version) = (Named::of(&object), object["apiVersion"].as_str().unwrap_or_default());
             let (kind, is_own) = (JobKind::of(api_version, &named.kind), group_of(api_version) == GROUP);
             if kind.is_none() && !is_own && named.kind != "Namespace" {
+                if !object["metadata"]["labels"][keys::QUEUE].is_null() {
+                    let Named { kind, name, .. } = named;
+                    return Err(format!(
+                        "{kind} {name}: it names a queue, but Berth does not queue the kind {kind:?} of {api_version:?}; \
+                         check the spelling of both"
+                    ));
+                }
                 plan.warnings
                     .push(format!("{} {} is left out, since plans do not cover its kind", named.kind, named.name));
                 continue;

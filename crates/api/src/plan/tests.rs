@@ -114,5 +114,8 @@ fn odd_objects_are_refused_or_left_out() {
             );
         }
     }
+    let mut misspelt = job("nlp", "new", 1);
+    misspelt["kind"] = "JOB".into();
+    assert!(planned(vec![misspelt], None).unwrap_err().contains("check the spelling"));
     assert_eq!(planned(vec![json!(1)], None).unwrap().warnings.len(), 1);
 }
