@@ -7,7 +7,7 @@ use http::Method;
 use serde_json::json;
 
 use crate::rig::Rig;
-use crate::{KUEUE, QUEUES, WORKLOADS, admissions, held_workloads, make_queues, throughput, workload};
+use crate::{KUEUE, QUEUES, WORKLOADS, admissions, held_workloads, make_queues, workload};
 
 const WAITING: usize = 10_000;
 
@@ -54,19 +54,26 @@ pub(crate) async fn asked(rig: &Rig) -> Result<String> {
         let releases = (0..QUEUES).filter(|index| index % 3 == third);
         let releases =
             releases.map(|index| (format!("{KUEUE}/clusterqueues/q{index}"), json!({"spec": {"stopPolicy": "None"}})));
-        let mut times = Vec::new();
+        let (start, mut times) = (Instant::now(), Vec::new());
+        let draining = async {
+            rig.call_all(Method::PATCH, releases).await?;
+            starts.until(|seen| (seen.len() >= WORKLOADS / 3).then_some(())).await;
+            anyhow::Ok((WORKLOADS / 3) as f64 / start.elapsed().as_secs_f64())
+        };
         let asking = async {
-            while let Ok(time) = time_why(rig, WAITING - 1).await {
-                times.push(time);
+            loop {
+                match time_why(rig, WAITING - 1).await {
+                    Ok(time) => times.push(time),
+                    Err(error) => return error,
+                }
             }
         };
-        tokio::select! {
-            measured = throughput(rig, &starts, WORKLOADS / 3, rig.call_all(Method::PATCH, releases)) => {
-                let slowest = times.iter().max().map(|time| format!("; the slowest answer {} ms", time.as_millis()));
-                figures += &format!("\n  asked {} times: {}{}", times.len(), measured?, slowest.unwrap_or_default());
-            }
-            () = asking, if is_asked => anyhow::bail!("berth why has failed"),
-        }
+        let rate = tokio::select! {
+            rate = draining => rate?,
+            error = asking, if is_asked => return Err(error),
+        };
+        let slowest = times.iter().max().map(|time| format!("; the slowest answer {} ms", time.as_millis()));
+        figures += &format!("\n  asked {} times: {rate:.0} a second{}", times.len(), slowest.unwrap_or_default());
     }
     Ok(figures)
 }

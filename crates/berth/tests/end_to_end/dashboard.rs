@@ -20,29 +20,29 @@ fn serve(team: &Team, user: &Path) -> (Process, String) {
 
 #[test]
 fn every_page_is_reached_by_keyboard_and_stays_live() {
-    let team = Team::new("watched", 6).own_nodes("Warn", &[("a", 1)]);
+    let team = Team::new("viewed", 6).own_nodes("Warn", &[("a", 1)]);
     let (running, waiting) = (team.submit(sized("running", 1, 4)), team.submit(sized("waiting", 1, 4)));
     running.runs(1);
     let ((_dashboard, url), mut browser) = (serve(&team, &team.user()), Browser::start());
     browser.call("Page.navigate", json!({"url": url}));
-    assert_eq!(browser.shows(&["4 of 6", "watched/main", "Live"]).matches("/main").count(), 1);
+    assert_eq!(browser.shows(&["4 of 6", "viewed/main", "Live"]).matches("/main").count(), 1);
     for (tab, words) in [
         ("Cohorts", ["ClusterQueue", "4 of 6"]),
-        ("Nodes", ["watched-a-0", "watched 4, free 4"]),
+        ("Nodes", ["viewed-a-0", "viewed 4, free 4"]),
         ("Usage", ["CPU-hours", "Lost to preemption"]),
-        ("Line", ["watched/job/waiting", "Waiting for quota"]),
+        ("Line", ["viewed/job/waiting", "Waiting for quota"]),
     ] {
         browser.tab_to(tab);
         browser.enter();
         browser.shows(&words);
     }
 
-    browser.tab_to("watched/job/waiting");
+    browser.tab_to("viewed/job/waiting");
     team.submit(job("later", 3));
-    browser.shows(&["watched/job/later"]);
-    assert_eq!(browser.focused(), "watched/job/waiting");
+    browser.shows(&["viewed/job/later"]);
+    assert_eq!(browser.focused(), "viewed/job/waiting");
     browser.enter();
-    browser.shows(&["for quota", "watched uses 4 of its 6"]);
+    browser.shows(&["for quota", "viewed uses 4 of its 6"]);
     running.delete();
     waiting.runs(1);
     browser.shows(&["1 pod running"]);

@@ -41,6 +41,7 @@ fn replica(cluster: &Cluster, name: &str, [webhook_port, health_port, aggregated
     let own = json!({
         "leaderElection": election,
         "webhook": {"port": webhook_port},
+        "metrics": {"bindAddress": "0"},
         "visibilityServer": {"bindPort": aggregated_port},
         "health": {"healthProbeBindAddress": format!("127.0.0.1:{health_port}")},
     });

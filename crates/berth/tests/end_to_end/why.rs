@@ -84,7 +84,7 @@ fn an_admitted_job_is_told_why_its_pods_do_not_start() {
 
 #[test]
 fn each_pod_of_a_group_that_is_not_whole_is_told_so() {
-    let team = Team::new("partial", 4);
+    let team = Team::new("scant", 4);
     let user = team.user();
     for name in ["first", "second"] {
         let member = pod(name).label("kueue.x-k8s.io/pod-group-name", "trio");
