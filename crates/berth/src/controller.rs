@@ -33,6 +33,9 @@ pub(crate) struct Options {
     /// How admissionFairSharing's weights are read: natural (bytes per GiB; with no weights, fractions) or kueue (raw)
     #[arg(long, value_name = "UNITS", default_value = "natural")]
     fair_sharing_units: Units,
+    /// Follow the Kueue resource and the DataScienceCluster, and queue only in namespaces that have opted in
+    #[arg(long)]
+    openshift: bool,
     #[command(flatten)]
     logging: logging::Options,
 }
@@ -42,11 +45,12 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     settings.capacity =
         CapacitySettings { check: options.capacity_check, asks_autoscaler: options.check_capacity_by_autoscaler };
     settings.sharing_units = options.fair_sharing_units;
-    logging::start(&options.logging);
+    let settings = if options.openshift { settings.on_openshift() } else { settings };
+    let verbosity = logging::start(&options.logging);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = settings.namespace, "Starting Berth");
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     settings.sharing_reading().inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
-    Ok(berth_controller::run(settings, options.kubeconfig.as_deref())?)
+    Ok(berth_controller::run(settings, options.kubeconfig.as_deref(), verbosity)?)
 }
 
 fn load(Options { config, feature_gates, .. }: &Options) -> anyhow::Result<Loaded> {

@@ -4,8 +4,9 @@ use std::io::{Result, Write};
 use std::process::ExitCode;
 
 use berth_api::answers::{Check, Finding, Health, Severity};
-use berth_api::config::Settings;
+use berth_api::config::LEASE_NAME;
 use berth_api::keys;
+use berth_api::openshift::embedded::is_held;
 use berth_api::resources::API_VERSION;
 use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cluster::{self, Silence};
+use crate::openshift;
 use crate::output::{self, Format, plain};
 use crate::session::{Quiet, Reason, Session};
 
@@ -39,6 +41,8 @@ pub(crate) struct Options {
 struct Report {
     findings: Vec<Finding>,
     skipped: Vec<Skipped>,
+    #[serde(skip)]
+    is_of_openshift: bool,
 }
 
 /// A check that was not made, or only in part.
@@ -56,7 +60,7 @@ pub(crate) fn run(Options { output, cluster }: &Options) -> anyhow::Result<ExitC
             let fix = "run: kubectl get pods -A -l app.kubernetes.io/name=kueue, and read their logs";
             report.findings.push(Check::Controller.problem(error.to_string(), fix));
             let unexamined =
-                Check::ALL.into_iter().filter(|check| ![Check::Controller, Check::Webhooks].contains(check));
+                Check::EVERYWHERE.into_iter().filter(|check| ![Check::Controller, Check::Webhooks].contains(check));
             report.skipped.extend(unexamined.map(|check| Skipped { check, cause: "Berth does not answer" }));
         }
         Err(error) => return Err(error),
@@ -65,6 +69,11 @@ pub(crate) fn run(Options { output, cluster }: &Options) -> anyhow::Result<ExitC
     report.add(Check::Webhooks, "you may create nothing to try them with", probe_webhooks(session))?;
     report.add(Check::Controller, "you may not list Leases, to look for a second one", leaders(session))?;
     report.add(Check::Controller, "you may not list Deployments, to look for a second one", deployments(session))?;
+    report.is_of_openshift = openshift::is_set_up(session)?;
+    if report.is_of_openshift {
+        let found = openshift::examine(session, cluster.connection.namespace.as_deref());
+        report.add(Check::OpenShift, "you may not read the namespaces; name yours with -n", found)?;
+    }
     output::print(*output, &report, write)?;
     Ok(match report.findings.iter().map(|finding| finding.severity).min() {
         None => ExitCode::SUCCESS,
@@ -78,7 +87,7 @@ impl Report {
         &mut self,
         check: Check,
         if_forbidden: &'static str,
-        found: anyhow::Result<Option<Finding>>,
+        found: anyhow::Result<impl IntoIterator<Item = Finding>>,
     ) -> anyhow::Result<()> {
         match found {
             Err(error) if Reason::of(&error) == Some(Reason::Forbidden) => {
@@ -132,20 +141,12 @@ fn rivals<'a>(what: &str, objects: impl Iterator<Item = &'a Value>) -> Option<Fi
 
 /// Controllers in different namespaces do not see each other's lease.
 fn leaders(session: &Session) -> anyhow::Result<Option<Finding>> {
-    let name = Settings::default().leader_election.map(|rules| rules.lease_name).unwrap_or_default();
     let leases = session.list(
         "/apis/coordination.k8s.io/v1/leases",
-        &[("fieldSelector", &format!("metadata.name={name}"))],
+        &[("fieldSelector", &format!("metadata.name={LEASE_NAME}"))],
         PAGE,
     )?;
-    let is_held = |lease: &&Value| {
-        let (spec, now) = (&lease["spec"], Timestamp::now().as_second());
-        let renewed = spec["renewTime"].as_str().and_then(|moment| moment.parse::<Timestamp>().ok());
-        let lasts = spec["leaseDurationSeconds"].as_i64().unwrap_or(0);
-        spec["holderIdentity"].as_str().is_some_and(|own| !own.is_empty())
-            && renewed.is_some_and(|at| at.as_second() + lasts >= now)
-    };
-    Ok(rivals("there are live Leases", leases.iter().filter(is_held)))
+    Ok(rivals("there are live Leases", leases.iter().filter(|lease| is_held(lease, Timestamp::now()))))
 }
 
 fn deployments(session: &Session) -> anyhow::Result<Option<Finding>> {
@@ -157,7 +158,7 @@ fn deployments(session: &Session) -> anyhow::Result<Option<Finding>> {
 }
 
 fn write(out: &mut impl Write, report: &Report) -> Result<()> {
-    for check in Check::ALL {
+    for check in Check::EVERYWHERE.into_iter().chain(report.is_of_openshift.then_some(Check::OpenShift)) {
         let name = format!("{check:?}").to_lowercase();
         let mut findings = report.findings.iter().filter(|own| own.check == check).peekable();
         let mut skipped = report.skipped.iter().filter(|own| own.check == check).peekable();

@@ -1,11 +1,12 @@
 //! Logs, under the flags that Kueue's Deployments pass.
 
+use berth_controller::Verbosity;
 use clap::ValueEnum;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{Layer, fmt};
+use tracing_subscriber::{Layer, fmt, reload};
 
 /// Kueue ships with 2, which shows what happens to each Workload.
 const MOST_VERBOSE_INFO: u8 = 2;
@@ -46,24 +47,28 @@ fn level(text: &str) -> Result<LevelFilter, &'static str> {
     }
 }
 
-pub(crate) fn start(options: &Options) {
+pub(crate) fn start(options: &Options) -> Verbosity {
     let is_for_people = options.zap_devel == Some(true);
     let level = options.zap_log_level.unwrap_or(if is_for_people { LevelFilter::DEBUG } else { LevelFilter::INFO });
     let is_console = options.zap_encoder.map_or(is_for_people, |encoder| encoder == Encoder::Console);
-    install(level, is_console);
+    let verbosity = install(level, is_console);
     if options.zap_time_encoding.as_ref().is_some_and(|form| !form.starts_with("rfc3339")) {
         tracing::warn!("--zap-time-encoding is not supported yet; times are in RFC 3339");
     }
+    verbosity
 }
 
 /// For commands that people watch.
 pub(crate) fn start_for_terminal() {
-    install(LevelFilter::WARN, true);
+    drop(install(LevelFilter::WARN, true));
 }
 
-fn install(level: LevelFilter, is_console: bool) {
+fn install(level: LevelFilter, is_console: bool) -> Verbosity {
     let lines = fmt::layer().with_writer(std::io::stderr).with_target(false).with_ansi(false);
     let lines = if is_console { lines.boxed() } else { lines.json().flatten_event(true).boxed() };
-    let filter = Targets::new().with_target("berth", level).with_default(level.min(LevelFilter::ERROR));
+    let targets =
+        |level: LevelFilter| Targets::new().with_target("berth", level).with_default(level.min(LevelFilter::ERROR));
+    let (filter, handle) = reload::Layer::new(targets(level));
     tracing_subscriber::registry().with(lines).with(filter).init();
+    Box::new(move |is_verbose| drop(handle.reload(targets(if is_verbose { LevelFilter::DEBUG } else { level }))))
 }

@@ -11,10 +11,12 @@ mod files;
 mod kueuectl;
 mod logging;
 mod manifests;
+mod openshift;
 mod output;
 mod page;
 mod plan;
 mod program;
+mod prompt;
 mod queue;
 mod report;
 mod sandbox;
@@ -59,6 +61,7 @@ enum Command {
     Snapshot(snapshot::Options),
     Simulate(simulate::Options),
     Sandbox(sandbox::Options),
+    Openshift(openshift::Options),
     Manifests(manifests::Options),
     Controller(controller::Options),
     #[command(flatten)]
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Controller(options) => controller::run(&options),
         Command::Manifests(options) => manifests::run(options),
+        Command::Openshift(options) => openshift::run(&options),
         Command::Simulate(options) => simulate::run(&options),
         Command::Sandbox(options) => sandbox::run(&options),
         Command::Queue(options) => queue::run(&options),

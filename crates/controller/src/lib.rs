@@ -4,10 +4,12 @@
 //! leaves scheduling to the engine, and each object's next step to [`lifecycle`]. [`runtime`] connects it to the world.
 
 mod aggregated;
+mod directive;
 mod lean;
 mod lifecycle;
 mod metrics;
 mod object;
+mod openshift;
 pub mod platform;
 mod request;
 mod runtime;
@@ -18,4 +20,5 @@ mod state;
 mod trace;
 mod webhooks;
 
+pub use openshift::Verbosity;
 pub use runtime::{Error, run};

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use berth_api::accounting::PAGE_LABEL;
 use berth_api::catalog::DEVICE_API;
+use berth_api::config::LEASE_NAME;
 use berth_api::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
+use berth_api::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, Kind};
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{API_VERSION, Time};
 use serde::de::{DeserializeOwned, Error};
@@ -46,6 +48,12 @@ pub(crate) enum Source {
     Node,
     Pod,
     ProvisioningRequest,
+    /// OpenShift's resource of that name.
+    Kueue,
+    /// By its place among the kind's versions.
+    DataScienceCluster(usize),
+    /// Kueue's lease, in whichever namespace.
+    RivalLease,
 }
 
 impl Source {
@@ -85,7 +93,8 @@ impl Source {
         let (api, plural) = self.api_and_plural();
         let is_optional = match self {
             Self::Job(index) => !JOB_KINDS[index].is_built_in(),
-            other => matches!(other, Self::TrainingRuntime(_) | Self::ProvisioningRequest) || other.is_of_devices(),
+            Self::TrainingRuntime(_) | Self::ProvisioningRequest | Self::Kueue | Self::DataScienceCluster(_) => true,
+            other => other.is_of_devices(),
         };
         is_optional.then(|| format!("{plural}.{}", berth_api::jobs::group_of(&api)))
     }
@@ -98,6 +107,7 @@ impl Source {
     pub(crate) fn is_dispensable(self) -> bool {
         let is_batch_job = |index: usize| JOB_KINDS[index].group == "batch";
         matches!(self, Self::TrainingRuntime(_) | Self::Pod | Self::UsagePage)
+            || matches!(self, Self::DataScienceCluster(_) | Self::RivalLease)
             || self.is_of_devices()
             || matches!(self, Self::Job(index) if !is_batch_job(index))
     }
@@ -112,7 +122,9 @@ impl Source {
     }
 
     pub(crate) fn field_selector(self) -> Option<String> {
-        self.only_name().map(|name| format!("metadata.name={name}"))
+        self.only_name()
+            .or((self == Self::RivalLease).then_some(LEASE_NAME))
+            .map(|name| format!("metadata.name={name}"))
     }
 
     pub(crate) fn label_selector(self) -> Option<String> {
@@ -148,6 +160,12 @@ impl Source {
             Self::MutatingWebhooks => (WEBHOOKS, "mutatingwebhookconfigurations"),
             Self::ValidatingWebhooks => (WEBHOOKS, "validatingwebhookconfigurations"),
             Self::Workload => (API_VERSION, "workloads"),
+            Self::RivalLease => ("coordination.k8s.io/v1", "leases"),
+            Self::Kueue => return (KUEUE.api_version(), KUEUE.plural),
+            Self::DataScienceCluster(index) => {
+                let Kind { group, versions, plural, .. } = DATA_SCIENCE_CLUSTER;
+                return (format!("{group}/{}", versions[index]), plural);
+            }
             Self::Job(index) => return (JOB_KINDS[index].api_version(), JOB_KINDS[index].plural),
             Self::TrainingRuntime(index) => {
                 return (format!("{RUNTIME_GROUP}/{RUNTIME_VERSION}"), RUNTIME_KINDS[index].1);

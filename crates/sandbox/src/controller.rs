@@ -47,6 +47,7 @@ impl Sandbox {
             "--kubeconfig".into(),
             installation.kubeconfig.clone().into(),
         ];
+        let arguments = arguments.into_iter().chain(installation.flags.iter().map(OsString::from));
         let mut controller = self.spawn("controller", program, arguments)?;
         controller.wait_ready(installation.health_port).await?;
         if configuration["featureGates"]["VisibilityOnDemand"] != false {

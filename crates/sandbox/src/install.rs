@@ -31,6 +31,8 @@ pub struct Installation {
     pub kubeconfig: PathBuf,
     /// The Deployment's namespace.
     pub namespace: String,
+    /// Those of the Deployment's container, but for `--config`.
+    pub(crate) flags: Vec<String>,
     /// Where the API server calls every webhook, on 127.0.0.1.
     pub webhook_port: u16,
     /// Free for the health probes.
@@ -58,6 +60,7 @@ impl Sandbox {
 
         let (metrics_port, aggregated_port) = (self.reserve_port()?, self.reserve_port()?);
         let api_services = on_loopback(&manifests, aggregated_port);
+        let flags = flags(&manifests);
         manifests.retain(|object| !SKIPPED_KINDS.iter().any(|kind| object["kind"] == *kind));
         let ca_bundle = base64(&self.authority.pem());
         for object in &mut manifests {
@@ -68,6 +71,7 @@ impl Sandbox {
         Ok(Installation {
             kubeconfig,
             namespace,
+            flags,
             webhook_port,
             health_port,
             metrics_port,
@@ -116,6 +120,12 @@ fn service_account(manifests: &[Value]) -> Option<(String, String)> {
     let deployment = manifests.iter().find(|object| object["kind"] == "Deployment")?;
     let text = |pointer| deployment.pointer(pointer).and_then(Value::as_str).unwrap_or("default").to_owned();
     Some((text("/metadata/namespace"), text("/spec/template/spec/serviceAccountName")))
+}
+
+fn flags(manifests: &[Value]) -> Vec<String> {
+    let arguments = manifests.iter().find_map(|own| own.pointer("/spec/template/spec/containers/0/args")?.as_array());
+    let arguments = arguments.into_iter().flatten().filter_map(Value::as_str);
+    arguments.filter(|own| own.starts_with("--") && !own.starts_with("--config")).map(str::to_owned).collect()
 }
 
 /// The APIServices, behind a Service that stands for `localhost`: they take no URL.

@@ -33,10 +33,12 @@ pub enum Check {
     Flavors,
     Quota,
     Jobs,
+    /// Only the command makes this one, and only where it applies.
+    OpenShift,
 }
 
 impl Check {
-    pub const ALL: [Self; 7] =
+    pub const EVERYWHERE: [Self; 7] =
         [Self::Controller, Self::Webhooks, Self::Certificates, Self::Queues, Self::Flavors, Self::Quota, Self::Jobs];
 
     pub fn problem(self, text: impl Into<String>, fix: impl Into<String>) -> Finding {

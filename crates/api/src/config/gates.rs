@@ -22,6 +22,14 @@ impl Gates {
     pub fn enabled(&self, gate: Gate) -> bool {
         gate.spec().default != self.flipped.contains(&gate)
     }
+
+    pub(crate) fn enable(&mut self, gate: Gate) {
+        if gate.spec().default {
+            self.flipped.remove(&gate);
+        } else {
+            self.flipped.insert(gate);
+        }
+    }
 }
 
 pub(super) fn read(root: &mut Section<'_>, flag: Option<&str>) -> Gates {

@@ -36,7 +36,7 @@ pub struct ExternalFramework {
 }
 
 impl ExternalFramework {
-    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         let parts = text.split_once('.').and_then(|(kind, rest)| Some((kind, rest.split_once('.')?)));
         let (kind, (version, group)) = parts.ok_or("must be Kind.version.group, such as Trainer.v1.example.com")?;
         Ok(Self { group: group.into(), version: version.into(), kind: kind.into() })

@@ -42,6 +42,7 @@ use crate::sharing::Units;
 pub const GROUP: &str = "config.kueue.x-k8s.io";
 pub const KIND: &str = "Configuration";
 pub const DEFAULT_NAMESPACE: &str = "kueue-system";
+pub const LEASE_NAME: &str = "c1f6bfd2.kueue.x-k8s.io";
 /// The longest file: four times what a ConfigMap holds.
 pub const MAX_BYTES: usize = 4 << 20;
 
@@ -72,6 +73,8 @@ pub struct Settings {
     pub capacity: CapacitySettings,
     /// From the command line.
     pub sharing_units: Units,
+    /// From the command line.
+    pub is_on_openshift: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -195,6 +198,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
         retention: root.section("objectRetentionPolicies", |s| s.section("workloads", scheduling::retention)),
         capacity: CapacitySettings::default(),
         sharing_units: Units::default(),
+        is_on_openshift: false,
         namespace,
         gates,
     }

@@ -145,7 +145,7 @@ pub(super) fn election(section: &mut Section<'_>, namespace: &str) -> Option<Lea
         name.filter(|name| !name.is_empty()).unwrap_or_else(|| default.to_owned())
     };
     let election = LeaderElection {
-        lease_name: name("resourceName", names::dns_subdomain, "c1f6bfd2.kueue.x-k8s.io"),
+        lease_name: name("resourceName", names::dns_subdomain, super::LEASE_NAME),
         lease_namespace: name("resourceNamespace", names::dns_label, namespace),
         lease_duration: section.duration_or("leaseDuration", Duration::from_secs(15)),
         renew_deadline: section.duration_or("renewDeadline", Duration::from_secs(10)),

@@ -4,13 +4,13 @@ use berth_engine::Name;
 use serde_json::{Value, json};
 
 use super::elastic::Elastic;
-use super::json::{annotation, at, identifier, label, number, parse_positive, path_of};
 use super::pods::GROUP_NAME;
 use super::reading::{PodSource, Reading};
 use super::steering::{Layout, Slot};
 use super::{Hold, JobKind, Progress};
 use crate::catalog::Catalog;
 use crate::digest::{PodSetDigest, SpecDigest};
+use crate::json::{annotation, at, identifier, label, number, parse_positive, path_of};
 use crate::keys;
 use crate::pod::PodTemplate;
 use crate::problem::Problems;
@@ -154,6 +154,14 @@ impl JobDigest {
                 differs(own.labels.get(keys::POD_SET), theirs.labels.get(keys::POD_SET))
                     || differs(own.annotations.get(keys::POD_WORKLOAD), theirs.annotations.get(keys::POD_WORKLOAD))
             })
+    }
+
+    /// Whether a template has what an admission adds to it.
+    pub fn was_admitted(&self) -> bool {
+        self.pod_sets
+            .iter()
+            .map(|pods| &pods.template.steering)
+            .any(|own| own.labels.contains_key(keys::POD_SET) || own.annotations.contains_key(keys::POD_WORKLOAD))
     }
 
     pub(super) fn has_filled_lists(&self) -> bool {

@@ -5,13 +5,13 @@
 
 use serde_json::{Value, json};
 
-use super::json::{annotation, at, has_gate, put, put_gate};
 use super::reading::{PodSource, Reading};
 use super::steering::set;
 use super::{Elasticity, JobDigest, JobKind, workload_name};
 use crate::admission::Rules;
 use crate::config::Settings;
 use crate::digest::SpecDigest;
+use crate::json::{annotation, at, has_gate, put, put_gate};
 use crate::keys;
 use crate::resources::{ReclaimablePod, Workload};
 

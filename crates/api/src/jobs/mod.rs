@@ -5,7 +5,6 @@
 
 mod digest;
 mod elastic;
-mod json;
 mod kinds;
 mod pods;
 mod progress;
@@ -21,7 +20,6 @@ use serde_json::Value;
 
 pub use self::digest::JobDigest;
 pub use self::elastic::Predecessor;
-use self::json::{annotation, at, has_gate, label, number};
 pub use self::kinds::{JOB_KINDS, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, Runtimes};
 pub use self::pods::{Group, Phase, QueuedPod, SetName, group_workload};
 pub use self::progress::{Outcome, Progress};
@@ -32,6 +30,7 @@ pub use self::webhook::{Tenancy, default_job, validate_job};
 pub use self::workload::{workload_for, workload_name};
 use crate::admission::Rules;
 use crate::config::{Gate, Settings};
+use crate::json::{annotation, at, has_gate, label, number};
 use crate::keys;
 use crate::problem::Problems;
 
@@ -193,7 +192,7 @@ impl JobKind {
     }
 
     /// A job that is only half stopped does not count.
-    fn is_suspended(&self, job: &Value) -> bool {
+    pub(crate) fn is_suspended(&self, job: &Value) -> bool {
         match self.hold {
             Hold::Flag(flag) => at(job, flag) == true && annotation(job, keys::STOPPING) != Some("true"),
             Hold::Gate => has_gate(job, keys::ADMISSION_GATE) || Phase::of(job).has_ended(),

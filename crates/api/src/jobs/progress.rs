@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::json::items;
+use crate::json::items;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Progress {

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use berth_engine::Name;
 use serde_json::{Value, json};
 
-use super::json::{at, path_of};
 use super::steering::{Layout, Slot};
 use super::{JobKind, Runtimes};
+use crate::json::{at, path_of};
 use crate::names;
 use crate::problem::Problems;
 use crate::resources::MAX_POD_SETS;

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::Hold;
 use super::digest::{JobDigest, JobPodSet};
-use super::json::escaped;
 use super::topology::{PREFERRED, REQUIRED, UNCONSTRAINED};
 use crate::digest::SpecDigest;
+use crate::json::escaped;
 use crate::pod::{Steering, toleration};
 use crate::resources::{Admission, AdmissionCheckState, PodSetAssignment, ResourceFlavorSpec};
 use crate::{keys, names};

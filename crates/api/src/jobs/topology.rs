@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::json::{annotation, parse_bool, parse_positive, path_of};
 use super::reading::PodSource;
+use crate::json::{annotation, parse_bool, parse_positive, path_of};
 use crate::names;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{PodSetTopologyRequest, PodsetSliceRequiredTopologyConstraint as Layer};

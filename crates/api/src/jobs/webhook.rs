@@ -3,11 +3,13 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::json::{annotation, annotation_path, identifier, items, label, label_path, parse_positive, put, put_label};
 use super::reading::Reading;
 use super::{Elasticity, Hold, JobKind, asks_for_queue, elastic, queue, topology};
 use crate::admission::validate_admission_gates;
 use crate::config::Settings;
+use crate::json::{
+    annotation, annotation_path, controller_of, identifier, label, label_path, parse_positive, put, put_label,
+};
 use crate::problem::Problems;
 use crate::resources::{MAX_POD_SETS, ObjectMeta};
 use crate::{keys, names};
@@ -89,7 +91,7 @@ pub fn default_job(
 }
 
 fn has_owner_of_queued_kind(job: &Value, settings: &Settings) -> bool {
-    items(&job["metadata"]["ownerReferences"]).filter(|owner| owner["controller"] == true).any(|owner| {
+    controller_of(job).is_some_and(|owner| {
         let [api_version, kind] = ["apiVersion", "kind"].map(|field| owner[field].as_str().unwrap_or_default());
         JobKind::of(api_version, kind).is_some_and(|kind| kind.is_enabled(settings))
             || settings.integrations.is_external(api_version, kind)

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
-use super::json::{label, parse_positive};
 use super::reading::{PodSource, Reading};
 use super::{Hold, JobKind, topology};
 use crate::admission::{RESOURCE_IN_USE_FINALIZER, Rules, validate_workload};
 use crate::catalog::{Catalog, Priority};
+use crate::json::{label, parse_positive};
 use crate::names::short_hash;
 use crate::problem::Problems;
 use crate::resources::{ObjectMeta, PodSet, Workload, WorkloadSpec};

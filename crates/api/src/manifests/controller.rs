@@ -13,6 +13,10 @@ pub(super) const COMPONENT: &str = "app.kubernetes.io/component";
 pub(super) fn objects(options: &Options) -> [Value; 4] {
     let (namespace, certificate) = (Some(options.namespace.as_str()), CertManagement::default());
     let defaults = Settings::default();
+    let mut own = configuration(&options.namespace);
+    if options.uses_cert_manager {
+        own["internalCertManagement"] = json!({"enable": false});
+    }
     let service = json!({"spec": {
         "selector": pod_selector(),
         "ports": [{"port": 443, "protocol": "TCP", "targetPort": defaults.webhook.address.port}],
@@ -26,13 +30,7 @@ pub(super) fn objects(options: &Options) -> [Value; 4] {
         },
     }});
     [
-        object(
-            "v1",
-            "ConfigMap",
-            namespace,
-            CONFIG_MAP,
-            json!({"data": {CONFIG_FILE: yaml::document(&configuration(&options.namespace))}}),
-        ),
+        object("v1", "ConfigMap", namespace, CONFIG_MAP, json!({"data": {CONFIG_FILE: yaml::document(&own)}})),
         object("v1", "Secret", namespace, &certificate.secret_name, json!({})),
         with_label(
             object("v1", "Service", namespace, &certificate.service_name, service),

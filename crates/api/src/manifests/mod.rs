@@ -1,8 +1,10 @@
 //! Everything that installs Berth, under Kueue's names, so that either can be applied over the other.
 
 mod aggregated;
+mod cert_manager;
 mod controller;
 mod metrics;
+mod openshift;
 mod rbac;
 mod roles;
 #[cfg(test)]
@@ -30,11 +32,18 @@ pub struct Options {
     pub namespace: String,
     /// Its entry point must be the `berth` binary.
     pub image: String,
+    pub is_for_openshift: bool,
+    pub uses_cert_manager: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { namespace: DEFAULT_NAMESPACE.into(), image: concat!("berth:", env!("CARGO_PKG_VERSION")).into() }
+        Self {
+            namespace: DEFAULT_NAMESPACE.into(),
+            image: concat!("berth:", env!("CARGO_PKG_VERSION")).into(),
+            is_for_openshift: false,
+            uses_cert_manager: false,
+        }
     }
 }
 
@@ -63,6 +72,12 @@ pub fn objects(options: &Options) -> Vec<Value> {
     objects.extend(aggregated::objects(namespace));
     objects.extend(metrics::objects(namespace));
     objects.extend(webhooks::configurations(namespace));
+    if options.is_for_openshift {
+        openshift::adapt(&mut objects, namespace);
+    }
+    if options.uses_cert_manager {
+        cert_manager::adapt(&mut objects, namespace);
+    }
     objects
 }
 

@@ -99,9 +99,12 @@ pub(super) fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
 
-/// A list or a watch passes this rule only with a field selector on `metadata.name`.
-fn keep_current(group: &str, resource: &str, names: &[String]) -> Value {
-    let mut rule = rule(group, &[resource], &["get", "list", "update", "watch"]);
+/// A list or a watch passes such a rule only with a field selector on `metadata.name`.
+pub(super) fn named(mut rule: Value, names: impl Into<Value>) -> Value {
     rule["resourceNames"] = names.into();
     rule
+}
+
+fn keep_current(group: &str, resource: &str, names: &[String]) -> Value {
+    named(rule(group, &[resource], &["get", "list", "update", "watch"]), names)
 }

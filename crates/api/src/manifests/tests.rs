@@ -39,7 +39,7 @@ fn team() -> BTreeSet<String> {
 
 #[test]
 fn the_stream_reads_back_as_the_objects() {
-    let options = Options { namespace: "no".into(), image: "1e3".into() };
+    let options = Options { namespace: "no".into(), image: "1e3".into(), ..Options::default() };
     assert_eq!(read(&yaml(&options)), objects(&options));
 }
 
@@ -59,7 +59,8 @@ fn another_namespace_leaves_no_trace_of_the_default() {
 #[test]
 fn options_are_checked() {
     assert_eq!(Options::default().validate(), Ok(()));
-    let problems = Options { namespace: "My Queues".into(), image: String::new() }.validate().unwrap_err();
+    let problems =
+        Options { namespace: "My Queues".into(), image: String::new(), ..Options::default() }.validate().unwrap_err();
     assert_eq!(problems.iter().count(), 2);
 }
 

@@ -72,7 +72,7 @@ fn own_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
 
 /// The labelled ones are first, so that a job which is given its label here is not sent a second time.
 fn job_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
-    let outside_system = by_name("NotIn", ["kube-system", namespace]);
+    let outside_system = outside_system(namespace);
     let for_jobs = |name: String, path: &str, kinds: &[&JobKind], operator: &str| {
         let mut webhook = webhook(&name, path, stage.job_rules(kinds), namespace);
         webhook["objectSelector"] = json!({"matchExpressions": [{"key": QUEUE_LABEL, "operator": operator}]});
@@ -106,7 +106,11 @@ fn job_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
     JOB_KINDS.iter().map(labelled).chain(of_sets).chain(others).collect()
 }
 
-fn add_condition(webhook: &mut Value, condition: Value) {
+pub(super) fn outside_system(namespace: &str) -> Value {
+    by_name("NotIn", ["kube-system", namespace])
+}
+
+pub(super) fn add_condition(webhook: &mut Value, condition: Value) {
     webhook["matchConditions"].as_array_mut().into_iter().zip([condition]).for_each(|(all, new)| all.push(new));
 }
 
@@ -143,7 +147,7 @@ fn rule(group: &str, version: &str, resources: &[&str], sees_updates: bool) -> V
     json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"})
 }
 
-fn webhook(name: &str, path: &str, rules: Value, namespace: &str) -> Value {
+pub(super) fn webhook(name: &str, path: &str, rules: Value, namespace: &str) -> Value {
     json!({
         "name": name,
         "admissionReviewVersions": ["v1"],

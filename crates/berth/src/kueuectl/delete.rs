@@ -13,9 +13,9 @@ use super::list::Scope;
 use super::noun::{
     CLUSTER_QUEUE, FLAVOR, Fields, LOCAL_QUEUE, Noun, WORKLOAD, WORKLOAD_ALIASES, name, page, qualified,
 };
-use super::prompt;
 use super::write::{DryRun, Writing};
 use crate::output::plain;
+use crate::prompt;
 use crate::session::{Reason, Session};
 
 #[derive(clap::Subcommand)]

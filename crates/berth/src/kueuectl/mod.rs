@@ -9,7 +9,6 @@ mod list;
 mod noun;
 mod pods;
 mod print;
-mod prompt;
 mod quotas;
 mod stop;
 mod table;

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::list::Table;
 use super::noun::{CLUSTER_QUEUE, Fields, LOCAL_QUEUE, Noun, WORKLOAD, WORKLOAD_ALIASES, name, page};
+use super::table;
 use super::workloads::{Status, admitter, owners, run_time};
 use super::write::{DryRun, Writing};
-use super::{prompt, table};
+use crate::prompt;
 use crate::session::{Reason, Session};
 
 #[derive(clap::Subcommand)]

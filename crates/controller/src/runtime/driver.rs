@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use berth_api::config::Settings;
 use futures::future::{LocalBoxFuture, OptionFuture};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -17,6 +16,7 @@ use super::front::Front;
 use super::send::send;
 use super::throttle::Throttle;
 use super::watch::Watches;
+use crate::directive::{Directive, Directives};
 use crate::platform::lease::Leadership;
 use crate::request::Outcome;
 use crate::serving::Inbox;
@@ -36,7 +36,9 @@ struct Answer {
 }
 
 pub(super) struct Driver {
-    settings: Arc<Settings>,
+    /// The one that the state goes by.
+    directive: Arc<Directive>,
+    directives: Directives,
     client: Client,
     state: State,
     watches: Watches,
@@ -50,17 +52,19 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    pub(super) fn new(settings: &Arc<Settings>, client: Client, front: &Front, batching: Batching) -> Self {
+    pub(super) fn new(client: Client, front: &Front, batching: Batching) -> Self {
+        let (directive, leadership) = (front.directives.borrow().clone(), front.leadership());
+        let settings = &directive.settings;
         let mut state = State::new(settings.clone(), front.identity.clone(), Timestamp::now());
-        let leadership = front.leadership();
-        let is_leading = leadership.is_none();
+        let is_leading = leadership.is_none() && !directive.must_yield;
         if is_leading {
             state.lead();
         }
         Self {
             watches: Watches::start(&client, settings),
             throttle: Throttle::new(settings.rate_limit, Instant::now()),
-            settings: settings.clone(),
+            directives: front.directives.clone(),
+            directive,
             client,
             state,
             leadership,
@@ -76,8 +80,14 @@ impl Driver {
         let (mut observations, mut was_deciding) = (Vec::new(), false);
         loop {
             front.heartbeat.beat();
+            self.follow_directives(front);
             self.follow_election()?;
             self.state.advance(Timestamp::now());
+            if self.state.is_informed()
+                && front.adoption.borrow().as_ref().is_none_or(|own| !Arc::ptr_eq(own, &self.directive))
+            {
+                front.adoption.send_replace(Some(self.directive.clone()));
+            }
             front.view.update(self.state.take_tenancies());
             self.state.take_surroundings().into_iter().for_each(|latest| front.view.publish(latest));
             self.watches.meet(&Vec::from_iter(self.state.demanded()));
@@ -92,6 +102,7 @@ impl Driver {
                 biased;
                 interruption = front.interruption() => break interruption?,
                 Some(_) = OptionFuture::from(self.leadership.as_mut().map(watch::Receiver::changed)) => {}
+                Ok(()) = self.directives.changed() => {}
                 Some(answer) = self.under_way.next() => self.take(answer),
                 () = self.watches.receive(&mut observations) => {}
                 () = inbox.arrival() => {}
@@ -113,13 +124,28 @@ impl Driver {
         Ok(drained.await.is_ok() && self.in_doubt_until <= Instant::now())
     }
 
+    fn is_outdated(&self) -> bool {
+        !Arc::ptr_eq(&self.directives.borrow(), &self.directive)
+    }
+
+    /// New settings are a failover within the process: once no write can still land, the cluster is read anew.
+    fn follow_directives(&mut self, front: &Front) {
+        if self.is_outdated() && self.under_way.is_empty() && self.in_doubt_until <= Instant::now() {
+            self.directive = self.directives.borrow().clone();
+            self.state.start_over(self.directive.settings.clone());
+            self.watches = Watches::start(&self.client, &self.directive.settings);
+            self.is_leading = false;
+            front.view.clear();
+        }
+    }
+
     fn follow_election(&mut self) -> Result<(), Error> {
         match self.leadership.as_mut().map(|leadership| *leadership.borrow_and_update()) {
             Some(Leadership::Lost | Leadership::Resigned) => return Err(Error::Deposed),
-            Some(Leadership::Leading { .. }) if !self.is_leading => {
+            Some(Leadership::Leading { .. }) | None if !self.is_leading && !self.directive.must_yield => {
                 self.is_leading = true;
                 self.state.lead();
-                self.watches = Watches::start(&self.client, &self.settings);
+                self.watches = Watches::start(&self.client, &self.directive.settings);
             }
             _ => {}
         }
@@ -128,7 +154,8 @@ impl Driver {
 
     /// How long a write that is sent now may take, so that it cannot land under the next leader. None if none may be.
     fn write_timeout(&self) -> Option<Duration> {
-        let Some((leadership, rules)) = self.leadership.as_ref().zip(self.settings.leader_election.as_ref()) else {
+        let Some((leadership, rules)) = self.leadership.as_ref().zip(self.directive.settings.leader_election.as_ref())
+        else {
             return Some(REQUEST_TIMEOUT);
         };
         let Leadership::Leading { valid_until } = *leadership.borrow() else { return None };
@@ -137,7 +164,8 @@ impl Driver {
     }
 
     fn dispatch(&mut self) {
-        while self.throttle.has_room(Instant::now())
+        while !self.is_outdated()
+            && self.throttle.has_room(Instant::now())
             && let Some((ticket, request)) = self.state.next_request(self.throttle.has_spare_room())
         {
             let (client, Some(timeout)) = (self.client.clone(), self.write_timeout()) else {
@@ -146,7 +174,7 @@ impl Driver {
             };
             self.throttle.note_sent(ticket.is_urgent());
             let sent_at = Instant::now();
-            let settings = self.settings.clone();
+            let settings = self.directive.settings.clone();
             let answer = async move {
                 Answer { ticket, outcome: send((&client, &settings), request, timeout).await, sent_at, timeout }
             };
@@ -165,6 +193,10 @@ impl Driver {
     }
 
     fn pause(&self) -> Duration {
+        // What is due cannot be sent now, and must not make the loop spin.
+        if self.is_outdated() {
+            return LONGEST_SLEEP;
+        }
         let until_deadline =
             |deadline: Timestamp| deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
         let pauses = [self.state.next_deadline().map(until_deadline), self.throttle.pause(Instant::now())];

@@ -9,12 +9,15 @@ use axum::http::{StatusCode, Uri};
 use berth_api::config::{CertManagement, Health, LeaderElection, Metrics, Settings};
 use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use berth_api::resources::GROUP;
+use futures::future::OptionFuture;
 use kube::Client;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Error;
+use crate::directive::{Adoption, Directive, Directives};
+use crate::openshift::{Operator, Verbosity};
 use crate::platform::certificates::{ManagedOptions, ServingCertificate};
 use crate::platform::https::{HttpsServer, listen};
 use crate::platform::lease::{Election, Leadership, LeaseOptions, unique_identity};
@@ -50,6 +53,8 @@ pub(super) struct Front {
     pub(super) identity: String,
     pub(super) view: View,
     pub(super) heartbeat: Heartbeat,
+    pub(super) directives: Directives,
+    pub(super) adoption: Adoption,
     election: Option<Election>,
     signals: [Signal; 2],
     stopping: watch::Sender<bool>,
@@ -57,7 +62,18 @@ pub(super) struct Front {
 }
 
 impl Front {
-    pub(super) async fn start(settings: &Arc<Settings>, client: Client, questions: Questions) -> Result<Self, Error> {
+    pub(super) async fn start(
+        (base, verbosity): (Settings, Verbosity),
+        client: Client,
+        questions: Questions,
+    ) -> Result<Self, Error> {
+        // This waits for the API server, so signals still end the process meanwhile.
+        let operator =
+            OptionFuture::from(base.is_on_openshift.then(|| Operator::start(client.clone(), base.clone(), verbosity)))
+                .await;
+        let directives = operator.as_ref().map_or_else(|| Directive::for_good(base.clone()), Operator::directives);
+        // What is read of the settings here never changes.
+        let settings = &base;
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let certificate = match &settings.internal_cert_management {
             Some(management) => ServingCertificate::managed(client.clone(), managed(settings, management)),
@@ -82,7 +98,7 @@ impl Front {
         };
         let address = &settings.webhook.address;
         let server = HttpsServer::bind(&address.host, address.port, &settings.tls, certificate.clone()).await?;
-        serve("webhooks", server, webhooks::router(settings.clone(), view.clone(), client.clone()));
+        serve("webhooks", server, webhooks::router(directives.clone(), view.clone(), client.clone()));
         if let Some(address) = &settings.visibility {
             let own = certificate_in(VISIBILITY_CERTIFICATE).await?;
             let server = HttpsServer::bind_asking_for_certificates(address, &settings.tls, own).await?;
@@ -105,7 +121,18 @@ impl Front {
         }
         let identity = unique_identity();
         let election = settings.leader_election.as_ref().map(|rules| Election::start(client, lease(rules, &identity)));
-        Ok(Self { identity, view, heartbeat, election: election.transpose()?, signals, stopping, servers })
+        let (election, adoption) = (election.transpose()?, Adoption::default());
+        if let Some(operator) = operator {
+            let (operating, stopped) =
+                (operator.run(election.as_ref().map(Election::state), adoption.clone()), stopped());
+            servers.spawn(async {
+                tokio::select! {
+                    () = operating => {}
+                    () = stopped => {}
+                }
+            });
+        }
+        Ok(Self { identity, view, heartbeat, directives, adoption, election, signals, stopping, servers })
     }
 
     /// None without leader election.

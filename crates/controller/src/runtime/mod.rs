@@ -8,7 +8,6 @@ mod throttle;
 mod watch;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use berth_api::config::Settings;
 use tokio::runtime::Builder;
@@ -16,6 +15,8 @@ use tokio::runtime::Builder;
 use self::batching::Batching;
 use self::driver::Driver;
 use self::front::Front;
+pub(crate) use self::watch::Watches;
+use crate::openshift::Verbosity;
 use crate::platform::certificates::CertificateError;
 use crate::platform::client::{self, ConnectError};
 use crate::platform::https::HttpsError;
@@ -40,17 +41,16 @@ pub enum Error {
 }
 
 /// Runs the controller until SIGTERM or SIGINT.
-pub fn run(settings: Settings, kubeconfig: Option<&Path>) -> Result<(), Error> {
-    let settings = Arc::new(settings);
+pub fn run(settings: Settings, kubeconfig: Option<&Path>, verbosity: Verbosity) -> Result<(), Error> {
     let serving = Builder::new_multi_thread().worker_threads(1).thread_name("front").enable_all().build()?;
     let batching = Batching::default();
     let deciding = Builder::new_current_thread().on_thread_park(batching.napper()).enable_all().build()?;
     let (questions, inbox) = crate::serving::channel();
     // Each thread has connections of its own, so that a busy scheduler delays no webhook and no renewal.
-    let mut front =
-        serving.block_on(async { Front::start(&settings, client::connect(kubeconfig).await?, questions).await })?;
+    let mut front = serving
+        .block_on(async { Front::start((settings, verbosity), client::connect(kubeconfig).await?, questions).await })?;
     let outcome = deciding.block_on(async {
-        Driver::new(&settings, client::connect(kubeconfig).await?, &front, batching).run(&mut front, inbox).await
+        Driver::new(client::connect(kubeconfig).await?, &front, batching).run(&mut front, inbox).await
     });
     drop(deciding);
     serving.block_on(front.stop(outcome.as_ref().is_ok_and(|is_settled| *is_settled)));

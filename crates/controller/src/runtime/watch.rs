@@ -36,7 +36,7 @@ const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitio
 type Observed = (Source, Observation);
 
 /// Dropping it ends the watches, and discards what they have not delivered.
-pub(super) struct Watches {
+pub(crate) struct Watches {
     received: mpsc::Receiver<Observed>,
     tasks: JoinSet<()>,
     client: Client,
@@ -48,17 +48,22 @@ pub(super) struct Watches {
 
 impl Watches {
     pub(super) fn start(client: &Client, settings: &Settings) -> Self {
+        Self::of(client, &settings.namespace, sources(settings))
+    }
+
+    /// For a Berth in the namespace `home`.
+    pub(crate) fn of(client: &Client, home: &str, sources: impl Iterator<Item = Source>) -> Self {
         let ((sender, received), (tasks, workloads_listed, on_demand)) = (mpsc::channel(BACKLOG), Default::default());
         let mut watches = Self {
             received,
             tasks,
             client: client.clone(),
-            namespace: settings.namespace.clone(),
+            namespace: home.to_owned(),
             sender,
             workloads_listed,
             on_demand,
         };
-        sources(settings).for_each(|source| drop(watches.spawn(source)));
+        sources.for_each(|source| drop(watches.spawn(source)));
         watches
     }
 
@@ -83,7 +88,7 @@ impl Watches {
     }
 
     /// Waits for an observation, and takes those that are ready with it.
-    pub(super) async fn receive(&mut self, into: &mut Vec<Observed>) {
+    pub(crate) async fn receive(&mut self, into: &mut Vec<Observed>) {
         self.received.recv_many(into, BACKLOG).await;
     }
 }

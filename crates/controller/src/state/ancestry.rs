@@ -84,7 +84,9 @@ impl State {
     /// For a job without a Workload of its own.
     pub(super) fn govern(&mut self, id: Id, ancestor: &Ancestor) -> Move {
         // The pods of other ancestors are gated, and what they make is none of the Workload's business.
-        let governs = self.job_with(&ancestor.uid).is_none_or(|job| matches!(job.digest.kind.hold, Hold::Flag(_)));
+        let governs = self
+            .job_with(&ancestor.uid)
+            .is_none_or(|job| matches!(job.digest.kind.hold, Hold::Flag(_)) && !self.is_bystander(job));
         let may_run = self.workloads_of(&ancestor.uid).any(|(_, record)| {
             let stored = &record.stored;
             (stored.is(ADMITTED) || stored.has_taken_over())

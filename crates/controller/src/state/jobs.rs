@@ -27,6 +27,8 @@ pub(super) struct JobRecord {
     pub(super) digest: JobDigest,
     /// The shortest `activeDeadlineSeconds` that it has had since it was started.
     pub(super) tightest_deadline: Option<u32>,
+    /// Whether it has been seen suspended, or with the marks of an admission.
+    was_held: bool,
     /// The whole job, kept only while a Workload may have to be made from it.
     json: Option<Box<RawValue>>,
     /// What its user was last told is wrong, so as not to say it again.
@@ -93,12 +95,22 @@ impl State {
         let tightest_deadline = earlier.into_iter().chain(digest.deadline).min();
         let has_new_deadline = old.as_ref().map_or([None; 2], |old| [old.digest.deadline, old.tightest_deadline])
             != [digest.deadline, tightest_deadline];
+        let was_held = digest.is_suspended || digest.was_admitted() || old.as_ref().is_some_and(|old| old.was_held);
         let (complaint, descent) = old.map_or((None, None), |old| {
             (old.complaint, old.descent.filter(|_| controller(&old.meta) == controller(&meta)))
         });
         self.jobs.insert(
             id,
-            Box::new(JobRecord { meta, digest, tightest_deadline, json: Some(json), complaint, descent, membership }),
+            Box::new(JobRecord {
+                meta,
+                digest,
+                tightest_deadline,
+                was_held,
+                json: Some(json),
+                complaint,
+                descent,
+                membership,
+            }),
         );
         self.job_by_uid.insert(uid.clone(), id);
         if has_new_deadline {
@@ -209,7 +221,9 @@ impl State {
 
     /// None while its namespace or its ancestors are unknown.
     pub(super) fn is_queued(&self, job: &JobRecord) -> Option<bool> {
-        let asks = self.catalog.tenancy(&job.meta.namespace)?.is_managed && job.asks_for_queue(&self.catalog.settings);
+        let asks = self.catalog.tenancy(&job.meta.namespace)?.is_managed
+            && job.asks_for_queue(&self.catalog.settings)
+            && !self.is_bystander(job);
         // The webhook has looked at the ancestors of a pod or a set, and would not have marked it otherwise.
         if !asks || !matches!(job.digest.kind.hold, Hold::Flag(_)) {
             return Some(asks);
@@ -217,6 +231,14 @@ impl State {
         Some(self.ancestry(job))
             .filter(|ancestry| *ancestry != Ancestry::Untraced)
             .map(|ancestry| ancestry == Ancestry::Free)
+    }
+
+    /// On OpenShift, kinds and namespaces come under the queue at any time. What ran there before runs on.
+    pub(super) fn is_bystander(&self, job: &JobRecord) -> bool {
+        self.catalog.settings.is_on_openshift
+            && matches!(job.digest.kind.hold, Hold::Flag(_))
+            && !job.was_held
+            && self.workloads_of(&job.meta.uid).next().is_none()
     }
 
     /// The Workload that a job names as prebuilt, if it has no controller yet.

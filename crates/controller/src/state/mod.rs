@@ -216,6 +216,12 @@ impl State {
         state
     }
 
+    /// Forgets all but the counts for metrics and the Events that are still to be sent.
+    pub(crate) fn start_over(&mut self, settings: Arc<Settings>) {
+        let Self { statistics, events, .. } = std::mem::replace(self, Self::new(settings, String::new(), self.now));
+        (self.statistics, self.events) = (statistics, events);
+    }
+
     fn expect_lists(&mut self) {
         self.unlisted = sources(&self.catalog.settings).filter(|source| source.only_name().is_none()).collect();
         self.unlisted.extend(POD.is_followed(&self.catalog.settings).then_some(Source::Pod));

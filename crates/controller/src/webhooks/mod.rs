@@ -2,6 +2,7 @@
 
 mod conversion;
 mod jobs;
+mod openshift;
 mod review;
 mod view;
 mod warnings;
@@ -16,10 +17,12 @@ use berth_api::config::Settings;
 use berth_api::crd::CONVERSION_PATH;
 use berth_api::jobs::JOB_KINDS;
 use berth_api::manifests::{MUTATE_ANY_JOB, VALIDATE_ANY_JOB};
+use berth_api::openshift::{enforcement, parts};
 use kube::Client;
 
 use self::review::Review;
 pub(crate) use self::view::View;
+use crate::directive::Directives;
 
 /// Holds an object and its predecessor at the API server's limit of 3 MiB each, escaped as JSON.
 const MAX_REVIEW_BYTES: usize = 16 << 20;
@@ -27,23 +30,29 @@ const MAX_REVIEW_BYTES: usize = 16 << 20;
 const MAX_CONVERSION_BYTES: usize = 256 << 20;
 
 struct Context {
-    settings: Arc<Settings>,
+    directives: Directives,
     view: View,
     client: Client,
 }
 
+impl Context {
+    fn settings(&self) -> Arc<Settings> {
+        self.directives.borrow().settings.clone()
+    }
+}
+
 type Shared = State<Arc<Context>>;
 
-pub(crate) fn router(settings: Arc<Settings>, view: View, client: Client) -> Router {
-    let rules = settings.rules();
+pub(crate) fn router(directives: Directives, view: View, client: Client) -> Router {
     let mut router = Router::new();
     for own in WEBHOOKS {
         let validate = async move |State(context): Shared, Json(review): Json<Review>| {
-            let problems = admission::validate(own.kind, review.object(), review.old_object(), rules);
+            let problems =
+                admission::validate(own.kind, review.object(), review.old_object(), context.settings().rules());
             review.verdict(problems, || Some(context.view.surroundings()?.on_resource(own.kind, &review)))
         };
-        let mutate = async move |Json(review): Json<Review>| {
-            review.mutation(|object| admission::apply_defaults(own.kind, object, rules))
+        let mutate = async move |State(context): Shared, Json(review): Json<Review>| {
+            review.mutation(|object| admission::apply_defaults(own.kind, object, context.settings().rules()))
         };
         router = router.route(own.validate_path, post(validate));
         if let Some(path) = own.mutate_path {
@@ -58,7 +67,10 @@ pub(crate) fn router(settings: Arc<Settings>, view: View, client: Client) -> Rou
     router
         .route(MUTATE_ANY_JOB, post(jobs::mutate))
         .route(VALIDATE_ANY_JOB, post(jobs::validate))
+        .route(enforcement::MUTATE_PATH, post(openshift::mutate))
+        .route(enforcement::VALIDATE_PATH, post(openshift::validate))
+        .route(parts::MUTATE_PATH, post(openshift::mutate_part))
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
         .route(CONVERSION_PATH, post(conversion::convert).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)))
-        .with_state(Arc::new(Context { settings, view, client }))
+        .with_state(Arc::new(Context { directives, view, client }))
 }

@@ -41,6 +41,15 @@ struct Request {
     old_object: Option<Lean>,
 }
 
+pub(super) fn warn(mut answer: Answer, warnings: &[String]) -> Answer {
+    if !warnings.is_empty() {
+        // They travel in a header, and the API server drops one that has a control character.
+        let plain = |warning: &String| warning.replace(char::is_control, " ");
+        answer.0.response["warnings"] = warnings.iter().take(MAX_WARNINGS).map(plain).collect();
+    }
+    answer
+}
+
 impl Review {
     pub(super) fn object(&self) -> &Value {
         &self.request.object.0
@@ -77,14 +86,7 @@ impl Review {
     /// Only what is allowed is warned of.
     pub(super) fn verdict(&self, problems: Problems, warnings: impl FnOnce() -> Option<Vec<String>>) -> Answer {
         if problems.is_empty() {
-            // They travel in a header, and the API server drops one that has a control character.
-            let plain = |warning: &String| warning.replace(char::is_control, " ");
-            let warnings: Vec<_> = warnings().iter().flatten().take(MAX_WARNINGS).map(plain).collect();
-            return if warnings.is_empty() {
-                self.approval()
-            } else {
-                self.answer(json!({"allowed": true, "warnings": warnings}))
-            };
+            return warn(self.approval(), &warnings().unwrap_or_default());
         }
         let mut listed: Vec<_> = problems.iter().take(MAX_PROBLEMS).map(ToString::to_string).collect();
         let unlisted = problems.iter().count() - listed.len();

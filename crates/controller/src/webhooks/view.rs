@@ -35,6 +35,11 @@ impl View {
         }
     }
 
+    pub(crate) fn clear(&self) {
+        self.tenancies.write().unwrap_or_else(PoisonError::into_inner).clear();
+        *self.surroundings.write().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
     pub(crate) fn publish(&self, surroundings: Surroundings) {
         *self.surroundings.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(surroundings));
     }
@@ -51,8 +56,10 @@ impl View {
         settings: &Settings,
         client: &Client,
     ) -> Result<Tenancy, String> {
-        if let Some(tenancy) = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace) {
-            return Ok(*tenancy);
+        let published = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace).copied();
+        // On OpenShift the API server calls only for managed namespaces, so this one may have just been labelled.
+        if let Some(tenancy) = published.filter(|own| own.is_managed || !settings.is_on_openshift) {
+            return Ok(tenancy);
         }
         let failed = |why: &str| format!("cannot find out whether jobs in namespace {namespace:?} are queued: {why}");
         names::dns_label(namespace).map_err(failed)?;

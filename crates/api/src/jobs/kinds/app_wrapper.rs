@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::{batch_job, jobset, kubeflow};
-use crate::jobs::json::{escaped, items};
 use crate::jobs::progress::condition;
 use crate::jobs::reading::Ranks;
 use crate::jobs::steering::{Entry, Layout, Slot};
 use crate::jobs::{JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::{escaped, items};
 use crate::keys;
 
 const RANK_PREFIX: &str = "workload.codeflare.dev.appwrapper/tas-";

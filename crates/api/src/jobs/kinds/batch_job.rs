@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::jobs::json::{annotation, annotation_path, number, parse_bool, parse_positive};
 use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::{annotation, annotation_path, number, parse_bool, parse_positive};
 use crate::keys;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::DEFAULT_POD_SET_NAME;

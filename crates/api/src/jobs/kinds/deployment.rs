@@ -1,8 +1,8 @@
 //! Deployment: each of its pods is queued by itself, so it can run in part.
 
-use crate::jobs::json::{number, put_label};
 use crate::jobs::pods::{hand_down_labels, mark_template};
 use crate::jobs::{Hold, JobKind, POD, Progress};
+use crate::json::{number, put_label};
 use crate::keys;
 use crate::resources::DEFAULT_POD_SET_NAME;
 

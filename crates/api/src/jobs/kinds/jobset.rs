@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::batch_job;
-use crate::jobs::json::{items, number};
 use crate::jobs::{JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::{items, number};
 use crate::keys;
 
 const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::jobs::json::{escaped, number};
 use crate::jobs::progress::condition;
 use crate::jobs::{Hold, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::{escaped, number};
 
 const REPLICA_INDEX: &str = "training.kubeflow.org/replica-index";
 pub(super) const MASTER_AND_WORKERS: &[&str] = &["Master", "Worker"];
@@ -65,7 +65,7 @@ pub(super) fn roles<'a>(reading: &mut Reading<'a>, specs: &str, known: &[&str]) 
         let spec = format!("{specs}/{}", escaped(role));
         let Some(rank) = known.iter().position(|known| known.eq_ignore_ascii_case(role)) else {
             let why = format_args!("is not a role of this kind of job; use {}", known.join(" or "));
-            reading.problems.invalid(crate::jobs::json::path_of(specs), role, why);
+            reading.problems.invalid(crate::json::path_of(specs), role, why);
             continue;
         };
         let count = reading.count(&format!("{spec}/replicas")).unwrap_or(1);

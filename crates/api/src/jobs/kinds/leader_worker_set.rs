@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::admission::Rules;
-use crate::jobs::json::{annotation, at, number, path_of, put_annotation};
 use crate::jobs::pods::{SERVING, check_shape_is_kept, hand_down_labels, mark_template};
 use crate::jobs::progress::condition;
 use crate::jobs::{Change, Hold, JobKind, POD, PodSource, Progress, Reading, topology};
+use crate::json::{annotation, at, number, path_of, put_annotation};
 use crate::keys;
 use crate::problem::Problems;
 use crate::resources::DEFAULT_POD_SET_NAME;

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::kubeflow::{COMMON, roles};
 use crate::admission::Rules;
-use crate::jobs::json::{annotation, at, put_annotation};
 use crate::jobs::{JobKind, topology};
+use crate::json::{annotation, at, put_annotation};
 use crate::keys;
 
 const LAUNCHER: &str = "/spec/mpiReplicaSpecs/Launcher/template";

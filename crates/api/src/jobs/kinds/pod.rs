@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use crate::admission::Rules;
-use crate::jobs::json::{
+use crate::jobs::pods::{GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, role_hash};
+use crate::jobs::{ACTIVE_DEADLINE, Change, Hold, JobKind, PodSource, Reading};
+use crate::json::{
     annotation, annotation_path, identifier, label, label_path, parse_positive, put_annotation, put_gate, put_item,
     put_label,
 };
-use crate::jobs::pods::{GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, role_hash};
-use crate::jobs::{ACTIVE_DEADLINE, Change, Hold, JobKind, PodSource, Reading};
 use crate::problem::Problems;
 use crate::resources::DEFAULT_POD_SET_NAME;
 use crate::{keys, names};

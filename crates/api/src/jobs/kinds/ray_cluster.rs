@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::jobs::json::{annotation, at, has_gate, items, path_of, put, put_item};
 use crate::jobs::{Change, Elasticity, JobKind, PodSource, Progress, Reading};
+use crate::json::{annotation, at, has_gate, items, path_of, put, put_item};
 use crate::keys;
 use crate::problem::Problems;
 use crate::quantity::Quantity;

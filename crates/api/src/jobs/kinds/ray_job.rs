@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::ray_cluster;
-use crate::jobs::json::{at, path_of, put, put_item};
 use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::{at, path_of, put, put_item};
 use crate::problem::Problems;
 
 const CLUSTER: &str = "/spec/rayClusterSpec";

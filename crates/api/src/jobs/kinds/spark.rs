@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use crate::config::Gate;
-use crate::jobs::json::{escaped, items, path_of, put};
 use crate::jobs::steering::{Layout, Slot, set};
 use crate::jobs::{Change, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::{escaped, items, path_of, put};
 use crate::problem::Problems;
 
 /// The operator mounts these volumes by other means.

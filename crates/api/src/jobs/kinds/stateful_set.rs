@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use crate::jobs::json::{annotation, at, number, path_of};
 use crate::jobs::pods::{check_shape_is_kept, mark_template};
 use crate::jobs::{Change, Hold, JobKind, POD, PodSource, Progress, Reading};
+use crate::json::{annotation, at, controller_of, number, path_of};
 use crate::keys;
+use crate::openshift::NOTEBOOK;
 use crate::problem::Problems;
 use crate::resources::DEFAULT_POD_SET_NAME;
 
@@ -41,7 +42,10 @@ fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
 
 fn validate(&Change { job, old, .. }: &Change, problems: &mut Problems) {
     let Some(old) = old.filter(|_| KIND.is_marked(job)) else { return };
-    check_shape_is_kept([old, job], TEMPLATE, problems);
+    // The user of a workbench resizes it, and cannot make a new set.
+    if !controller_of(job).is_some_and(|owner| NOTEBOOK.is_of(owner)) {
+        check_shape_is_kept([old, job], TEMPLATE, problems);
+    }
     let why = match (replicas(old), replicas(job)) {
         (before, after) if before == after || after == 0 => return,
         (0, _) if number(&old["status"]["replicas"]).unwrap_or(0) == 0 => return,

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{jobset, train_runtime};
 use crate::admission::Rules;
-use crate::jobs::json::{items, put_item};
 use crate::jobs::steering::{Entry, Layout, Slot, set};
 use crate::jobs::{ACTIVE_DEADLINE, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::{items, put_item};
 
 const PATCHES: &str = "/spec/runtimePatches";
 /// Names the runtime patch in which an admission is written.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::train_job::{MANAGER, PATCHED_JOBS};
 use crate::catalog::set;
 use crate::jobs::Reading;
-use crate::jobs::json::{at, items, label, number, put, put_item};
+use crate::json::{at, items, label, number, put, put_item};
 
 pub const RUNTIME_GROUP: &str = "trainer.kubeflow.org";
 pub const RUNTIME_VERSION: &str = "v1alpha1";

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{GROUP_SIZE, QueuedPod};
 use crate::catalog::{Catalog, Priority};
-use crate::jobs::json::{annotation_path, label_path};
 use crate::jobs::workload::{assemble, checked, pod_set};
 use crate::jobs::{JobDigest, POD, PodSource, Reading};
+use crate::json::{annotation_path, label_path};
 use crate::keys;
 use crate::problem::Problems;
 use crate::resources::Workload;

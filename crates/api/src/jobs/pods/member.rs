@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::{FAST, GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, SERVING};
 use crate::catalog::Catalog;
 use crate::jobs::digest::JobPodSet;
-use crate::jobs::json::{annotation, has_gate, identifier, items, label, parse_positive};
 use crate::jobs::kinds::{leader_worker_set as lws, stateful_set};
 use crate::jobs::progress::condition;
 use crate::jobs::{Grant, JobDigest, JobKind, Outcome, POD, SteeringError};
+use crate::json::{annotation, has_gate, identifier, items, label, parse_positive};
 use crate::keys;
 use crate::pod::Steering;
 

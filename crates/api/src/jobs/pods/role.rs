@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::jobs::json::items;
+use crate::json::items;
 
 const SHAPE_FIELDS: [&str; 8] = [
     "affinity",

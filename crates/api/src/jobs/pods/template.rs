@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::role::shape;
-use crate::jobs::json::{at, label, path_of, put_annotation, put_label};
+use crate::json::{at, label, path_of, put_annotation, put_label};
 use crate::keys;
 use crate::pod::PodTemplate;
 use crate::problem::Problems;

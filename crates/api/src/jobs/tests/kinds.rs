@@ -3,7 +3,7 @@
 use serde_json::from_value;
 
 use super::*;
-use crate::jobs::json::{escaped, items};
+use crate::json::{escaped, items};
 
 fn pods(cpu: &str) -> Value {
     let container = json!({"name": "main", "image": "work", "resources": {"requests": {"cpu": cpu}}});

@@ -1,0 +1,85 @@
+//! `berth openshift migrate`. Each step follows from what the cluster is like, so a second run takes up the first.
+
+mod embedded;
+mod plan;
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, bail};
+use berth_api::openshift::KUEUE;
+use berth_api::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED, condition};
+
+use self::plan::{INSTALL, Plan, Step};
+use super::change::{Manner, print, say};
+use super::survey::{all, is_served};
+use crate::prompt::confirms;
+use crate::session::Session;
+
+const RESUME: &str = "the migration is not complete; run berth openshift migrate again to go on from here";
+
+/// Move from OpenShift AI's embedded Kueue to Berth, under running jobs
+#[derive(clap::Args)]
+#[command(after_help = "\
+It checks first, and shows its plan. If it is interrupted, run it again.
+
+Examples:
+  berth openshift migrate --dry-run
+  berth openshift migrate --timeout 10m
+  berth openshift migrate -o yaml")]
+pub(super) struct Options {
+    /// Do not ask before the first change
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+pub(super) fn run(Options { yes, manner }: &Options) -> anyhow::Result<()> {
+    let session = manner.connection.open()?;
+    let Plan { steps, notes, embedded } = Plan::draw_up(&session)?;
+    let titles = Vec::from_iter(steps.iter().map(Step::title));
+    if let Some(form) = manner.output {
+        let steps = titles.iter().zip(&steps).map(|(title, step)| (&**title, step.change()));
+        return Ok(print(form, notes.iter().map(|note| (&**note, None)).chain(steps))?);
+    }
+    let can_rehearse = is_served(&session, KUEUE)?;
+    let checkable = steps.iter().filter(|step| can_rehearse || !matches!(step, Step::Settle(_)));
+    checkable.filter_map(Step::change).try_for_each(|change| change.rehearse(&session))?;
+    titles.iter().zip(1..).try_for_each(|(title, number)| say(&format!("{number:2}. {title}")))?;
+    notes.iter().try_for_each(|note| say(&format!("Note: {note}")))?;
+    if manner.is_dry() || steps.is_empty() {
+        return Ok(say("Nothing was changed.")?);
+    }
+    if !yes && std::io::stdin().is_terminal() && !confirms() {
+        bail!("nothing was changed");
+    }
+    for step in &steps {
+        let outcome = match step {
+            Step::Make(change) => change.make(&session),
+            Step::Settle(change) => {
+                let unserved = || Ok((!is_served(&session, KUEUE)?).then(|| "its CRD is not served".to_owned()));
+                manner.wait(unserved).and_then(|()| change.make(&session))
+            }
+            Step::AwaitRemoval => {
+                say("waiting until the embedded Kueue is gone")?;
+                manner.wait(|| embedded.remnant(&session))
+            }
+            Step::DropDefinition(old) => old.delete(&session),
+            Step::AwaitBerth => {
+                say(&format!("waiting for Berth; if it is not installed yet, run now: {INSTALL}"))?;
+                manner.wait(|| unavailability(&session))
+            }
+        };
+        outcome.context(RESUME)?;
+    }
+    Ok(say("Berth has taken over. berth openshift status shows the projects.")?)
+}
+
+fn unavailability(session: &Session) -> anyhow::Result<Option<String>> {
+    let kueue = all(session, KUEUE, "")?.pop().unwrap_or_default();
+    let degraded = condition(&kueue, DEGRADED);
+    let is_ready = condition(&kueue, AVAILABLE)["status"] == "True" && degraded["reason"] != CONFLICTING;
+    let complaint = degraded["message"].as_str().filter(|_| degraded["status"] == "True");
+    let why = complaint.map_or("Berth has not made the Kueue resource Available".to_owned(), str::to_owned);
+    Ok((!is_ready).then_some(why))
+}

@@ -1,0 +1,148 @@
+//! The steps of a migration that are still to be taken.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, anyhow, bail};
+use berth_api::json::{annotation, name_of, namespace_of};
+use berth_api::manifests::CONFIG_MAP;
+use berth_api::openshift::status::condition;
+use berth_api::openshift::{self, Component, Conversion, DATA_SCIENCE_CLUSTER, KUEUE, Management, OptIn, defaults};
+use serde_json::{Value, json};
+
+use super::embedded::{DEFINITIONS, Embedded, OldDefinition};
+use crate::openshift::change::Change;
+use crate::openshift::survey::{CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACES, PAGE, WORKLOAD, all, is_served, visit};
+use crate::session::Session;
+
+pub(super) const INSTALL: &str =
+    "berth manifests --openshift --image IMAGE | oc apply --server-side --force-conflicts -f -";
+/// With `"false"`, the platform gives up its ownership of an object.
+const OWNED: &str = "opendatahub.io/managed";
+
+pub(super) enum Step {
+    Make(Change),
+    /// Creates the `Kueue` resource, whose CRD may be an earlier step.
+    Settle(Change),
+    AwaitRemoval,
+    DropDefinition(OldDefinition),
+    AwaitBerth,
+}
+
+impl Step {
+    pub(super) fn change(&self) -> Option<&Change> {
+        if let Self::Make(change) | Self::Settle(change) = self { Some(change) } else { None }
+    }
+
+    pub(super) fn title(&self) -> String {
+        match self {
+            Self::Make(change) | Self::Settle(change) => change.title.clone(),
+            Self::AwaitRemoval => "Wait until the embedded Kueue's Deployment, pods and lease are gone".to_owned(),
+            Self::DropDefinition(old) => {
+                format!("Delete the CRD {}, which has no objects and is of an alpha version", old.name)
+            }
+            Self::AwaitBerth => format!("Wait until Berth is Available. Install it now, and not before: {INSTALL}"),
+        }
+    }
+}
+
+pub(super) struct Plan {
+    pub(super) steps: Vec<Step>,
+    pub(super) notes: Vec<String>,
+    pub(super) embedded: Embedded,
+}
+
+impl Plan {
+    pub(super) fn draw_up(session: &Session) -> anyhow::Result<Self> {
+        let Some(cluster) = all(session, DATA_SCIENCE_CLUSTER, "")?.into_iter().next() else {
+            bail!(
+                "there is no DataScienceCluster, and so no embedded Kueue to migrate from; install Berth with: {INSTALL}"
+            );
+        };
+        let component = Component::of(&cluster);
+        let mut plan = Self { steps: Vec::new(), notes: Vec::new(), embedded: Embedded::locate(session)? };
+        if component.management_state == Management::Unmanaged {
+            plan.notes.push(format!(
+                "DataScienceCluster {} has kueue Unmanaged: there is nothing to migrate",
+                component.name
+            ));
+            return Ok(plan);
+        }
+        plan.embedded.refuse_third_controller(session)?;
+        let old_definitions = OldDefinition::find_all(session)?;
+        plan.keep_settings(session)?;
+        plan.opt_in(session)?;
+        let set = |state: &str| {
+            let title = format!("Set kueue to {state} in DataScienceCluster {}", component.name);
+            let spec = json!({"components": {"kueue": {"managementState": state}}});
+            Step::Make(Change::of_spec(title, (DATA_SCIENCE_CLUSTER, &cluster), &spec))
+        };
+        plan.steps.extend((component.management_state == Management::Managed).then(|| set("Removed")));
+        plan.steps.push(Step::AwaitRemoval);
+        plan.steps.extend(old_definitions.into_iter().map(Step::DropDefinition));
+        plan.steps.extend([Step::AwaitBerth, set("Unmanaged")]);
+        plan.notes.push(
+            "Running jobs go on. Until Berth is Available, none is admitted, and new ones may start unqueued".into(),
+        );
+        let queues = all(session, CLUSTER_QUEUE, "")?;
+        let default = &component.default_cluster_queue_name;
+        if component.auto_create_queues && !queues.is_empty() && queues.iter().all(|own| name_of(own) != default) {
+            plan.notes.push(format!(
+                "Unmanaged creates ClusterQueue {default} with all that the nodes have, on top of your quotas; to do \
+                 without, first set autoCreateQueues: false, or name one of yours as defaultClusterQueueName"
+            ));
+        }
+        Ok(plan)
+    }
+
+    /// This comes first, since the platform deletes the ConfigMap along with its controller.
+    fn keep_settings(&mut self, session: &Session) -> anyhow::Result<()> {
+        let config_map = self.embedded.config_map(session)?;
+        let mut kueue = defaults::kueue(None);
+        if let Some(old) = &config_map {
+            let (namespace, place) = (namespace_of(old), format!("ConfigMap {}/{CONFIG_MAP}", namespace_of(old)));
+            let conversion = Conversion::of(old).map_err(|why| anyhow!("{why}; mend it")).context(place.clone())?;
+            kueue = conversion.kueue();
+            self.notes.extend(conversion.losses);
+            let metadata = json!({"namespace": namespace, "name": CONFIG_MAP, "annotations": {OWNED: "false"}});
+            let keep = Change::merge(
+                format!("Annotate {place} with {OWNED}=false, to keep it"),
+                format!("{NAMESPACES}/{namespace}/configmaps/{CONFIG_MAP}"),
+                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}),
+            );
+            self.steps.extend((annotation(old, OWNED) != Some("false")).then_some(Step::Make(keep)));
+        }
+        if !is_served(session, KUEUE)? {
+            let title = "Create the CRD of the Kueue resource";
+            self.steps.push(Step::Make(Change::create(title, DEFINITIONS, openshift::definition())));
+        }
+        match all(session, KUEUE, "")?.pop() {
+            Some(own) if own["spec"]["config"] == kueue["spec"]["config"] || config_map.is_none() => {}
+            Some(_) => {
+                self.notes.push(format!("The Kueue resource exists, and stays as it is, whatever {CONFIG_MAP} says"))
+            }
+            None => {
+                let source = if config_map.is_some() { CONFIG_MAP } else { "the defaults" };
+                let title = format!("Create the Kueue resource from {source}, with {}", kueue["spec"]["config"]);
+                self.steps.push(Step::Settle(Change::create(title, &KUEUE.collections("")[0], kueue)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The embedded Kueue queued in every namespace.
+    fn opt_in(&mut self, session: &Session) -> anyhow::Result<()> {
+        let mut in_use = BTreeSet::new();
+        for kind in [LOCAL_QUEUE, WORKLOAD] {
+            let is_live = |own: &Value| condition(own, "Finished")["status"] != "True";
+            visit(session, kind, "", |own| in_use.extend(is_live(own).then(|| namespace_of(own).to_owned())))?;
+        }
+        let namespaces = session.list(NAMESPACES, &[], PAGE)?;
+        let due = namespaces.iter().filter(|own| match OptIn::of(own) {
+            OptIn::Managed => false,
+            OptIn::Legacy => true,
+            OptIn::None => in_use.contains(name_of(own)),
+        });
+        self.steps.extend(due.map(|own| Step::Make(Change::opt_in(name_of(own)))));
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! What `berth doctor` looks for on OpenShift.
+
+use std::collections::BTreeMap;
+
+use berth_api::amounts::several;
+use berth_api::answers::{Check, Finding};
+use berth_api::config::nearest;
+use berth_api::json::{controller_of, items, name_of, namespace_of, text};
+use berth_api::openshift::enforcement::{DEFAULT_ANNOTATION, ENFORCED, queue_of};
+use berth_api::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED, condition};
+use berth_api::openshift::{CONFLICT, DATA_SCIENCE_CLUSTER, KUEUE, Management, OptIn};
+use serde_json::Value;
+
+use super::survey::{LOCAL_QUEUE, Survey, WORKLOAD, is_served, visit};
+use crate::session::{Reason, Session};
+
+const CHECK: Check = Check::OpenShift;
+
+pub(crate) fn is_set_up(session: &Session) -> anyhow::Result<bool> {
+    Ok(is_served(session, KUEUE)? || is_served(session, DATA_SCIENCE_CLUSTER)?)
+}
+
+/// What the caller may not read is passed over.
+pub(crate) fn examine(session: &Session, scope: Option<&str>) -> anyhow::Result<Vec<Finding>> {
+    let survey = Survey::take(session, scope)?;
+    let (mut symptoms, scope) = (Symptoms::default(), scope.unwrap_or_default());
+    let tolerate = |outcome: anyhow::Result<bool>| match outcome {
+        Err(error) if Reason::of(&error) != Some(Reason::Forbidden) => Err(error),
+        _ => Ok(()),
+    };
+    for kind in ENFORCED.into_iter().filter(|_| survey.may_read(LOCAL_QUEUE)) {
+        tolerate(visit(session, kind, scope, |object| symptoms.note_queue(&survey, object)))?;
+    }
+    tolerate(visit(session, WORKLOAD, scope, |workload| symptoms.note_workload(workload)))?;
+    Ok(of_setup(&survey).into_iter().chain(symptoms.findings()).collect())
+}
+
+pub(super) fn of_setup(survey: &Survey) -> Vec<Finding> {
+    let mut findings = of_kueue(survey);
+    let state = survey.component.as_ref().map(|own| own.management_state);
+    findings.extend((state == Some(Management::Managed)).then(|| CHECK.problem(CONFLICT[0], CONFLICT[1])));
+    // An embedded Kueue needs no labels.
+    if state == Some(Management::Managed) || !survey.may_read(LOCAL_QUEUE) {
+        return findings;
+    }
+    findings.extend(survey.namespaces.iter().flat_map(|namespace| of_project(survey, namespace)));
+    let managed = survey.namespaces.iter().find(|own| OptIn::of(own) == OptIn::Managed);
+    findings.extend(managed.filter(|_| survey.disables_kueue() == Some(true)).map(|own| {
+        let text = "The dashboard has disableKueue: true, so it offers no hardware profile in projects with queues";
+        CHECK.warning(text, format!("run: berth openshift enable {}", name_of(own)))
+    }));
+    findings
+}
+
+fn of_kueue(survey: &Survey) -> Vec<Finding> {
+    let Some(kueue) = &survey.kueue else {
+        let fix = "create one named cluster, or set kueue to Unmanaged in the DataScienceCluster";
+        return Vec::from_iter(survey.may_read(KUEUE).then(|| CHECK.warning("There is no Kueue resource", fix)));
+    };
+    let (degraded, mut findings) = (condition(kueue, DEGRADED), Vec::new());
+    let message = degraded["message"].as_str().unwrap_or_default();
+    if degraded["status"] == "True" && !(degraded["reason"] == CONFLICTING && message.starts_with(CONFLICT[0])) {
+        let fix = "see to that; oc edit kueue cluster changes the settings";
+        findings.push(CHECK.problem(format!("The Kueue resource is Degraded: {message}"), fix));
+    } else if condition(kueue, AVAILABLE)["status"] != "True" {
+        findings.push(CHECK.problem("The Kueue resource is not Available", "see that Berth runs, with --openshift"));
+    }
+    let listed = |name: &&str| items(&kueue["spec"]["config"]["integrations"]["frameworks"]).any(|own| own == name);
+    let unlisted = Vec::from_iter(["Deployment", "StatefulSet"].into_iter().filter(|name| !listed(name)));
+    if survey.component.is_some() && !unlisted.is_empty() && !listed(&"Pod") {
+        let fix =
+            format!("add {} to spec.config.integrations.frameworks of the Kueue resource", unlisted.join(" and "));
+        findings.push(CHECK.warning("Workbenches or model servers run without waiting in a queue", fix));
+    }
+    findings
+}
+
+fn of_project(survey: &Survey, namespace: &Value) -> Vec<Finding> {
+    let (name, queues) = (name_of(namespace), survey.queues_in(name_of(namespace)));
+    if OptIn::of(namespace) != OptIn::Managed {
+        let text = format!("Namespace {name} has a LocalQueue but has not opted in, so its jobs run unqueued");
+        return Vec::from_iter(
+            queues.first().map(|_| CHECK.warning(text, format!("run: berth openshift enable {name}"))),
+        );
+    }
+    let no_default = survey.default_queue_in(name).is_none().then(|| {
+        let text = format!("Namespace {name} has no default LocalQueue, so what names no queue is refused (\"Default Local Queue not found\")");
+        CHECK.warning(text, format!("create one named default, or annotate one with {DEFAULT_ANNOTATION}=true"))
+    });
+    let unready = queues.iter().filter_map(|own| {
+        let text = format!("LocalQueue {name}/{} admits nothing: {}", name_of(own), survey.obstacle(own, namespace)?);
+        Some(CHECK.warning(text, "mend its ClusterQueue, or name another"))
+    });
+    let own_profiles = survey.profiles_for(name).filter(|own| namespace_of(own.0) == name);
+    let astray = own_profiles.filter_map(|profile| {
+        let queue = profile.queue().filter(|queue| queues.iter().all(|own| name_of(own) != *queue))?;
+        let text =
+            format!("Hardware profile {name}/{} is not offered: its LocalQueue {queue} does not exist", profile.name());
+        Some(CHECK.warning(text, queue_fix(queue, &queues)))
+    });
+    no_default.into_iter().chain(unready).chain(astray).collect()
+}
+
+fn queue_fix(wrong: &str, queues: &[Value]) -> String {
+    let meant = nearest(wrong, queues.iter().map(name_of));
+    meant.map_or("create that LocalQueue, or name another".to_owned(), |meant| {
+        format!("name {meant}, if that was meant")
+    })
+}
+
+/// For each namespace and symptom, the finding on the first object that has it, and how many more do.
+#[derive(Default)]
+struct Symptoms(BTreeMap<(String, &'static str), (Finding, usize)>);
+
+impl Symptoms {
+    fn add(&mut self, object: &Value, symptom: &'static str, finding: Finding) {
+        self.0
+            .entry((namespace_of(object).to_owned(), symptom))
+            .and_modify(|(_, more)| *more += 1)
+            .or_insert((finding, 0));
+    }
+
+    fn findings(self) -> impl Iterator<Item = Finding> {
+        self.0.into_values().map(|(finding, more)| match more {
+            0 => finding,
+            _ => Finding { text: format!("{} (and {} there)", finding.text, several(more, "other")), ..finding },
+        })
+    }
+
+    fn note_queue(&mut self, survey: &Survey, object: &Value) {
+        let (namespace, kind) = (namespace_of(object), object["kind"].as_str().unwrap_or_default());
+        let is_managed =
+            survey.namespaces.iter().any(|own| name_of(own) == namespace && OptIn::of(own) == OptIn::Managed);
+        let queues = survey.queues_in(namespace);
+        if let Some(queue) =
+            queue_of(object).filter(|queue| is_managed && queues.iter().all(|own| name_of(own) != *queue))
+        {
+            let text =
+                format!("{kind} {namespace}/{} names the LocalQueue {queue}, which does not exist", name_of(object));
+            self.add(object, "queue", CHECK.warning(text, queue_fix(queue, &queues)));
+        }
+    }
+
+    fn note_workload(&mut self, workload: &Value) {
+        let holds = |kind: &str| condition(workload, kind)["status"] == "True";
+        let owner = controller_of(workload).or_else(|| items(&workload["metadata"]["ownerReferences"]).next());
+        let [kind, name] = ["kind", "name"].map(|field| owner.and_then(|own| text(&own[field])));
+        let (namespace, kind) = (namespace_of(workload), kind.unwrap_or("Workload"));
+        let name = name.unwrap_or(name_of(workload));
+        let evictions = items(&workload["status"]["schedulingStats"]["evictions"]);
+        let has_timed_out =
+            evictions.chain([condition(workload, "Evicted")]).any(|own| own["reason"] == "PodsReadyTimeout");
+        if has_timed_out && !holds("PodsReady") && !holds("Finished") {
+            let text = format!(
+                "{kind} {namespace}/{name} was stopped since its pods were not ready in time, as when a large image is pulled"
+            );
+            let fix = "raise spec.config.gangScheduling.byWorkload.timeoutSeconds of the Kueue resource, or pull the image beforehand";
+            self.add(workload, "timeout", CHECK.warning(text, fix));
+        } else if kind == "RayCluster" && !holds("Admitted") && !holds("Finished") {
+            let why = text(&condition(workload, "QuotaReserved")["message"]).unwrap_or("it is not admitted");
+            let text = format!("RayCluster {namespace}/{name} is suspended: {why}");
+            self.add(workload, "ray", CHECK.warning(text, format!("run: berth why raycluster/{name} -n {namespace}")));
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The little that is kept of each watched object.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_api::json::label;
+use berth_api::openshift::{Component, DATA_SCIENCE_CLUSTER, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL};
+use kube::Client;
+use serde_json::{Value, json};
+
+use crate::lean::lean;
+use crate::object::{Object, Source};
+use crate::runtime::Watches;
+use crate::state::Observation;
+
+/// A namespace and a name.
+pub(super) type Key = (Arc<str>, Arc<str>);
+type Kinds = BTreeMap<Source, BTreeMap<Key, Value>>;
+
+/// Listing these may need Berth's own conversion webhook, so the start does not wait for them.
+const FOR_DEFAULTS: [Source; 4] = [Source::Namespace, Source::ResourceFlavor, Source::ClusterQueue, Source::LocalQueue];
+
+pub(super) struct Cache {
+    watches: Watches,
+    /// A kind is here once it is known.
+    listed: Kinds,
+    listing: Kinds,
+}
+
+fn versions_of_clusters() -> impl Iterator<Item = Source> {
+    (0..DATA_SCIENCE_CLUSTER.versions.len()).map(Source::DataScienceCluster)
+}
+
+fn of_platform() -> impl Iterator<Item = Source> {
+    [Source::Kueue, Source::RivalLease].into_iter().chain(versions_of_clusters())
+}
+
+fn digest(source: Source, object: &Object) -> Value {
+    let whole = || lean(&object.json);
+    match source {
+        Source::LocalQueue | Source::ResourceFlavor => Value::Null,
+        Source::ClusterQueue => whole()["spec"]["resourceGroups"].clone(),
+        Source::Namespace if object.meta.is_deleting() => Value::Null,
+        Source::Namespace => {
+            let whole = whole();
+            let labels = [MANAGED_LABEL, LEGACY_LABEL].into_iter().filter_map(|key| Some((key, label(&whole, key)?)));
+            json!({"metadata": {"labels": Value::from_iter(labels)}})
+        }
+        _ => whole(),
+    }
+}
+
+impl Cache {
+    pub(super) fn watch(client: &Client, home: &str) -> Self {
+        let watches = Watches::of(client, home, of_platform().chain(FOR_DEFAULTS));
+        Self { watches, listed: Kinds::new(), listing: Kinds::new() }
+    }
+
+    /// Resolves when something that is kept has changed. Nothing is lost if it is cancelled.
+    pub(super) async fn change(&mut self) {
+        let (mut observations, mut has_changed) = (Vec::new(), false);
+        while !has_changed {
+            self.watches.receive(&mut observations).await;
+            observations.drain(..).for_each(|(source, observation)| has_changed |= self.observe(source, observation));
+        }
+    }
+
+    fn observe(&mut self, source: Source, observation: Observation) -> bool {
+        match observation {
+            Observation::Listing => {
+                self.listing.insert(source, BTreeMap::new());
+                false
+            }
+            Observation::Listed | Observation::Unserved => {
+                let all = self.listing.remove(&source).unwrap_or_default();
+                self.listed.insert(source, all).as_ref() != self.listed.get(&source)
+            }
+            Observation::Unreadable => {
+                self.listed.entry(source).or_default();
+                true
+            }
+            Observation::Present(object) => {
+                let (key, kept) = (object.meta.key(), digest(source, &object));
+                let all = self.listing.get_mut(&source).or_else(|| self.listed.get_mut(&source));
+                all.is_some_and(|all| all.insert(key, kept.clone()) != Some(kept))
+            }
+            Observation::Deleted(object) => {
+                self.listed.get_mut(&source).and_then(|all| all.remove(&object.meta.key())).is_some()
+            }
+        }
+    }
+
+    pub(super) fn knows_platform(&self) -> bool {
+        of_platform().all(|source| self.listed.contains_key(&source))
+    }
+
+    pub(super) fn knows_queues(&self) -> bool {
+        FOR_DEFAULTS.iter().all(|source| self.listed.contains_key(source))
+    }
+
+    pub(super) fn all(&self, source: Source) -> impl Iterator<Item = (&Key, &Value)> {
+        self.listed.get(&source).into_iter().flatten()
+    }
+
+    pub(super) fn get(&self, source: Source, namespace: &str, name: &str) -> Option<&Value> {
+        self.listed.get(&source)?.get(&(namespace.into(), name.into()))
+    }
+
+    pub(super) fn kueue(&self) -> Option<&Value> {
+        self.get(Source::Kueue, "", KUEUE_NAME)
+    }
+
+    /// The platform allows only one DataScienceCluster.
+    pub(super) fn component(&self) -> Option<Component> {
+        versions_of_clusters().flat_map(|source| self.all(source)).next().map(|(_, own)| Component::of(own))
+    }
+}

@@ -1,0 +1,170 @@
+//! Stands in for the Kueue operator: follows the `Kueue` resource and the DataScienceCluster, beside the scheduler.
+//!
+//! Every replica works out the settings for itself. Only the leader writes.
+
+mod cache;
+mod calls;
+mod defaults;
+mod discovery;
+mod report;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use berth_api::config::Settings;
+use berth_api::json::annotation;
+use berth_api::openshift::settings::{self, Applied};
+use berth_api::openshift::status::Standing;
+use berth_api::openshift::{CONFLICT, Management, embedded};
+use jiff::Timestamp;
+use kube::Client;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use self::cache::Cache;
+pub(crate) use self::calls::{find_any, list};
+use self::defaults::Defaults;
+use self::discovery::Discovery;
+use self::report::{LAST_GOOD, Reporter};
+use crate::directive::{Adoption, Directive, Directives};
+use crate::object::Source;
+use crate::platform::lease::Leadership;
+
+/// Leases run out, and failed writes are due again, without any event.
+const TICK: Duration = Duration::from_secs(1);
+/// `Available` does not turn false for a change that takes less long than this.
+const ADOPTION_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Switches the logging of every request on, or back to what the command line says.
+pub type Verbosity = Box<dyn Fn(bool) + Send + Sync>;
+
+pub(crate) struct Operator {
+    client: Client,
+    /// From the Configuration file.
+    base: Settings,
+    set_verbose: Verbosity,
+    cache: Cache,
+    discovery: Discovery,
+    defaults: Defaults,
+    reporter: Reporter,
+    /// The UID of the `Kueue` resource, and its last spec that could be applied.
+    last_good: Option<(Value, Value)>,
+    standing: Standing,
+    directives: watch::Sender<Arc<Directive>>,
+    directed_at: Instant,
+    is_verbose: bool,
+}
+
+impl Operator {
+    /// Returns once the settings are known.
+    pub(crate) async fn start(client: Client, base: Settings, set_verbose: Verbosity) -> Self {
+        let mut operator = Self {
+            cache: Cache::watch(&client, &base.namespace),
+            discovery: Discovery::default(),
+            defaults: Defaults::default(),
+            reporter: Reporter::default(),
+            last_good: None,
+            standing: Standing::default(),
+            directives: watch::Sender::new(Arc::new(Directive { settings: Arc::new(base.clone()), must_yield: false })),
+            directed_at: Instant::now(),
+            is_verbose: false,
+            client,
+            base,
+            set_verbose,
+        };
+        while !operator.cache.knows_platform() {
+            operator.cache.change().await;
+        }
+        operator.direct().await;
+        operator
+    }
+
+    pub(crate) fn directives(&self) -> Directives {
+        self.directives.subscribe()
+    }
+
+    pub(crate) async fn run(mut self, leadership: Option<watch::Receiver<Leadership>>, adoption: Adoption) {
+        let mut adopted = adoption.subscribe();
+        let may_write = || leadership.as_ref().is_none_or(|own| own.borrow().may_write());
+        loop {
+            self.direct().await;
+            let latest = self.directives.borrow().clone();
+            self.standing.is_adopted =
+                adopted.borrow_and_update().as_ref().is_some_and(|own| Arc::ptr_eq(own, &latest));
+            let mut has_more = false;
+            if may_write() {
+                has_more = !latest.must_yield && self.defaults.make(&self.client, &self.cache).await;
+                self.standing.failures = self.defaults.failures();
+                if self.standing.is_adopted || self.directed_at.elapsed() > ADOPTION_PATIENCE {
+                    let last_good = self.last_good.as_ref().map(|(_, spec)| spec);
+                    self.reporter.report(&self.client, self.cache.kueue(), (&self.standing, last_good)).await;
+                }
+            }
+            tokio::select! {
+                biased;
+                () = self.cache.change() => {}
+                _ = adopted.changed() => {}
+                () = tokio::time::sleep(if has_more { Duration::ZERO } else { TICK }) => {}
+            }
+        }
+    }
+
+    /// Works out what is in force, and hands that to the scheduler and the webhooks.
+    async fn direct(&mut self) {
+        let applied = self.apply().await;
+        let (conflicts, must_yield) = self.conflicts();
+        conflicts.iter().filter(|new| !self.standing.conflicts.contains(new)).for_each(|new| tracing::warn!("{new}"));
+        (self.standing.conflicts, self.standing.unsupported) = (conflicts, applied.unsupported);
+        (self.standing.ready_replicas, self.standing.replicas) = self.discovery.replicas();
+        self.standing.has_cert_manager = self.discovery.has_cert_manager();
+        if std::mem::replace(&mut self.is_verbose, applied.is_verbose) != applied.is_verbose {
+            (self.set_verbose)(applied.is_verbose);
+        }
+        let directive = Directive { settings: Arc::new(applied.settings), must_yield };
+        if **self.directives.borrow() != directive {
+            let frameworks = directive.settings.integrations.frameworks.join(", ");
+            tracing::info!(frameworks, must_yield, "The settings have changed");
+            directive
+                .settings
+                .sharing_reading()
+                .inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
+            self.directives.send_replace(Arc::new(directive));
+            self.directed_at = Instant::now();
+        }
+    }
+
+    /// The `Kueue` resource, or else its last good spec, or else the file alone.
+    async fn apply(&mut self) -> Applied {
+        let kueue = self.cache.kueue().unwrap_or(&Value::Null);
+        let (uid, spec) = (&kueue["metadata"]["uid"], &kueue["spec"]);
+        let remembered = self.last_good.take().filter(|(own, _)| own == uid).map(|(_, spec)| spec);
+        let earlier = remembered.or_else(|| serde_json::from_str(annotation(kueue, LAST_GOOD)?).ok());
+        let wanted = [spec].into_iter().chain(&earlier).flat_map(settings::api_versions).collect();
+        self.discovery.refresh(&self.client, &self.base.namespace, wanted, !self.standing.missing.is_empty()).await;
+        let served = &self.discovery.served;
+        let apply = |spec: &Value| settings::apply(&self.base, spec, served).map(|applied| (applied, spec.clone()));
+        let outcome = (!kueue.is_null()).then(|| apply(spec));
+        let refusal = outcome.as_ref().and_then(|outcome| outcome.as_ref().err()).map(ToString::to_string);
+        if let Some(why) = refusal.as_ref().filter(|_| refusal != self.standing.refusal) {
+            tracing::warn!(why, "The Kueue resource cannot be applied; the last good settings stay in force");
+        }
+        (self.standing.refusal, self.standing.missing) = (refusal, settings::missing(spec, served));
+        let (applied, spec) = outcome.and_then(|own| own.ok().or_else(|| apply(earlier.as_ref()?).ok())).unzip();
+        self.last_good = spec.map(|spec| (uid.clone(), spec));
+        applied.unwrap_or_else(|| Applied { settings: self.base.clone(), is_verbose: false, unsupported: Vec::new() })
+    }
+
+    /// In words, and whether another controller may be deciding.
+    fn conflicts(&self) -> (Vec<String>, bool) {
+        let is_embedded = self.cache.component().is_some_and(|own| own.management_state == Management::Managed);
+        let own_lease = self.base.leader_election.as_ref().map(|rules| (&*rules.lease_namespace, &*rules.lease_name));
+        let mut leases =
+            self.cache.all(Source::RivalLease).filter(|((namespace, name), _)| own_lease != Some((namespace, name)));
+        // While the platform keeps its controller, a lapse of that one's lease is only a restart.
+        let rival = leases.find(|(_, lease)| is_embedded || embedded::is_held(lease, Timestamp::now()));
+        let of_rival = rival.map(|((namespace, _), _)| {
+            format!("Another Kueue controller has its lease in namespace {namespace}, so Berth decides nothing until that one is removed")
+        });
+        (is_embedded.then(|| CONFLICT.join("; ")).into_iter().chain(of_rival).collect(), rival.is_some())
+    }
+}

@@ -1,0 +1,78 @@
+//! The webhooks for workbenches and model servers. They are called seldom, so they read what they need as it is now.
+
+use axum::Json;
+use axum::extract::State;
+use berth_api::config::Settings;
+use berth_api::names;
+use berth_api::openshift::enforcement::{Arrival, Project, queue_of};
+use berth_api::openshift::{Component, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, parts, profile};
+use kube::Client;
+
+use super::Shared;
+use super::review::{Answer, Review, warn};
+use crate::object::Source;
+use crate::openshift::{find_any, list};
+
+fn arrival<'a>(review: &'a Review, settings: &'a Settings) -> Option<Arrival<'a>> {
+    Some(Arrival { object: review.object(), old: review.old_object(), settings }).filter(Arrival::is_examined)
+}
+
+async fn project(client: &Client, review: &Review) -> Result<Project, String> {
+    let (object, namespace) = (review.object(), review.namespace());
+    names::dns_label(namespace)?;
+    let (mut local_queues, mut component) = (Vec::new(), None);
+    let profile = async {
+        let named = profile::named_by(object).map(|(home, name)| (home.unwrap_or(namespace), name));
+        // No profile can have another name, and these become a part of a path.
+        match named.filter(|(home, name)| names::dns_label(home).and(names::dns_subdomain(name)).is_ok()) {
+            Some((home, name)) => find_any(client, HARDWARE_PROFILE.collections(home), &format!("/{name}")).await,
+            None => Ok(None),
+        }
+    };
+    let queues = list(client, vec![Source::LocalQueue.collection(namespace)], |own| local_queues.push(own));
+    let cluster = async {
+        if queue_of(object).is_some() {
+            return Ok(());
+        }
+        list(client, DATA_SCIENCE_CLUSTER.collections(""), |own| component = Some(Component::of(&own))).await
+    };
+    let found = tokio::try_join!(profile, queues, cluster);
+    let (profile, (), ()) = found.map_err(|why| format!("cannot read the queues and the hardware profile: {why}"))?;
+    Ok(Project { namespace: namespace.to_owned(), local_queues, component, profile })
+}
+
+pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -> Answer {
+    let settings = context.settings();
+    let Some(arrival) = arrival(&review, &settings) else { return review.approval() };
+    match project(&context.client, &review).await {
+        Ok(project) => {
+            let mut warnings = Vec::new();
+            let answer = review.mutation(|object| warnings = arrival.complete(object, &project));
+            warn(answer, &warnings)
+        }
+        Err(why) => review.failure(&why),
+    }
+}
+
+pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>) -> Answer {
+    let settings = context.settings();
+    let Some(arrival) = arrival(&review, &settings) else { return review.approval() };
+    match project(&context.client, &review).await {
+        Ok(project) => review.verdict(arrival.check(&project), || Some(arrival.warnings(&project))),
+        Err(why) => review.failure(&why),
+    }
+}
+
+pub(super) async fn mutate_part(State(context): Shared, Json(review): Json<Review>) -> Answer {
+    let Some((kind, name)) = parts::whole(review.object()) else { return review.approval() };
+    let (old, namespace) = (review.old_object(), review.namespace());
+    let whole = if parts::is_at_rest(old) && names::dns_label(namespace).is_ok() {
+        find_any(&context.client, kind.collections(namespace), &format!("/{name}")).await
+    } else {
+        Ok(None)
+    };
+    match whole {
+        Ok(whole) => review.mutation(|set| parts::inherit(set, old, whole.as_ref())),
+        Err(why) => review.failure(&format!("cannot find out the queue of its owner, {} {name}: {why}", kind.name)),
+    }
+}
