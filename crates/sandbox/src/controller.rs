@@ -51,7 +51,7 @@ impl Sandbox {
         let mut controller = self.spawn("controller", program, arguments)?;
         controller.wait_ready(installation.health_port).await?;
         if configuration["featureGates"]["VisibilityOnDemand"] != false {
-            self.create(installation.api_services.clone()).await?;
+            self.apply(installation.api_services.clone()).await?;
         }
         Ok(controller)
     }

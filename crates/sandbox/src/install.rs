@@ -5,7 +5,7 @@ use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, PostParams},
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
     discovery::{Scope, pinned_kind},
     runtime::wait::{Condition, conditions::is_crd_established},
 };
@@ -48,7 +48,7 @@ pub struct Installation {
 }
 
 impl Sandbox {
-    /// Creates the manifests of a controller, except its Deployment, Services and APIServices, with every webhook
+    /// Applies the manifests of a controller, except its Deployment, Services and APIServices, with every webhook
     /// sent to loopback.
     pub async fn install(&mut self, mut manifests: Vec<Value>) -> Result<Installation> {
         let (namespace, account) = service_account(&manifests)
@@ -66,7 +66,7 @@ impl Sandbox {
         for object in &mut manifests {
             redirect_webhooks(object, webhook_port, &ca_bundle);
         }
-        self.create(manifests).await?;
+        self.apply(manifests).await?;
         let kubeconfig = self.service_account_kubeconfig(&namespace, &account).await?;
         Ok(Installation {
             kubeconfig,
@@ -81,8 +81,8 @@ impl Sandbox {
         })
     }
 
-    /// Creates objects as they are, in order, and waits for the CRDs among them to be established.
-    pub async fn create(&self, objects: Vec<Value>) -> Result<()> {
+    /// Applies objects in order, over whatever is there, and waits for the CRDs among them to be established.
+    pub async fn apply(&self, objects: Vec<Value>) -> Result<()> {
         let mut kinds = HashMap::new();
         let mut definitions = Vec::new();
         for (index, object) in objects.into_iter().enumerate() {
@@ -103,7 +103,8 @@ impl Sandbox {
                 ),
             };
             let name = object.name_any();
-            api.create(&PostParams::default(), &object).await.during(format!("create {} {name}", kind.kind))?;
+            let applied = api.patch(&name, &PatchParams::apply("sandbox").force(), &Patch::Apply(&object)).await;
+            applied.during(format!("apply {} {name}", kind.kind))?;
             if kind.kind == "CustomResourceDefinition" {
                 definitions.push(name);
             }

@@ -44,12 +44,12 @@ async fn jobs_run_on_simulated_nodes_and_nothing_is_left_afterwards() {
     sandbox.add_nodes(&[pool], |text| text.parse().ok().map(Duration::from_secs)).await.unwrap();
     kubectl(&sandbox, "create namespace team");
 
-    sandbox.create(vec![job("long", "3600")]).await.unwrap();
+    sandbox.apply(vec![job("long", "3600")]).await.unwrap();
     kubectl(&sandbox, "wait job/long --for=jsonpath={.status.ready}=2 --timeout=3m");
     assert_eq!(kubectl(&sandbox, "get pods").matches("2/2     Running").count(), 2);
 
     // The second Job fits only once the first one's pods have stopped.
-    sandbox.create(vec![job("short", "1")]).await.unwrap();
+    sandbox.apply(vec![job("short", "1")]).await.unwrap();
     kubectl(&sandbox, "delete job/long --cascade=foreground --timeout=3m");
     kubectl(&sandbox, "wait job/short --for=condition=Complete --timeout=3m");
     assert_eq!(kubectl(&sandbox, "get pods").matches("0/2     Completed").count(), 2);

@@ -157,6 +157,11 @@ impl JobKind {
             || JOB_KINDS.iter().any(|parent| parent.children == Some(self) && parent.is_enabled(settings))
     }
 
+    /// On OpenShift a kind can leave the list at any time, and those of its jobs that are queued are seen to their end.
+    pub fn is_watched(&self, settings: &Settings) -> bool {
+        settings.is_on_openshift || self.is_followed(settings)
+    }
+
     pub fn children(&self) -> Option<&'static Self> {
         self.children
     }

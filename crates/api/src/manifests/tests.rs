@@ -157,3 +157,28 @@ proptest! {
         prop_assert_eq!(read(&yaml::document(&value)), [value]);
     }
 }
+
+#[test]
+fn on_openshift_pods_fit_the_restricted_constraint_and_jobs_are_guarded_where_that_is_asked_for() {
+    let objects = objects(&Options { is_for_openshift: true, ..Options::default() });
+    let pod = &objects.iter().find(|own| own["kind"] == "Deployment").unwrap()["spec"]["template"]["spec"];
+    // The platform assigns these.
+    assert!(["runAsUser", "runAsGroup", "fsGroup", "hostPath"].iter().all(|field| !pod.to_string().contains(field)));
+    assert_eq!(pod["containers"][0]["securityContext"]["capabilities"], json!({"drop": ["ALL"]}));
+    for configuration in objects.iter().filter(|own| own["webhooks"].is_array()) {
+        assert!(calls(configuration, "team", Some("main")).is_empty());
+    }
+}
+
+#[test]
+fn cert_manager_signs_for_every_service_and_injects_into_every_caller() {
+    let options = Options { uses_cert_manager: true, ..Options::default() };
+    let objects = objects(&options);
+    let hosts = &objects.last().unwrap()["spec"]["dnsNames"];
+    assert!(list(hosts).contains(&"kueue-webhook-service.kueue-system.svc".into()), "{hosts}");
+    for caller in objects.iter().filter(|own| own.to_string().contains("clientConfig")) {
+        assert!(caller["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].is_string(), "{caller}");
+    }
+    let file = objects.iter().find_map(|own| own["data"][CONFIG_FILE].as_str()).unwrap();
+    assert_eq!(Settings::from_yaml(file, None).unwrap().settings.internal_cert_management, None);
+}

@@ -11,7 +11,15 @@ use crate::names;
 
 pub const MUTATE_PATH: &str = "/mutate-openshift-part";
 pub const WHOLES: [Kind; 3] = [NOTEBOOK, INFERENCE_SERVICE, LLM_INFERENCE_SERVICE];
+/// What KServe adds to a model server's name for its Deployment.
+pub const DEPLOYMENT_SUFFIXES: [&str; 2] = ["-predictor", "-kserve"];
 const TEMPLATE: &str = "/spec/template";
+
+/// By its singular or its plural, in any case.
+pub fn whole_named(name: &str) -> Option<Kind> {
+    let name = name.split('.').next()?;
+    WHOLES.into_iter().find(|kind| [kind.name, kind.plural].iter().any(|own| own.eq_ignore_ascii_case(name)))
+}
 
 /// The kind and the name of what a set is a part of.
 pub fn whole(set: &Value) -> Option<(Kind, &str)> {

@@ -19,7 +19,7 @@ fn every_kind_has_an_example_that_is_simulated_and_admitted() {
     assert_eq!(summary["finished"], summary["workloads"]);
 
     let cluster = Cluster::with_operators();
-    block_on(cluster.sandbox.create(objects.clone())).unwrap();
+    block_on(cluster.sandbox.apply(objects.clone())).unwrap();
     let queue = cluster.kueue("clusterqueues").named("kinds");
     // Those that do not fit at once wait, so the quota is raised.
     let mut groups = queue.get()["spec"]["resourceGroups"].take();
@@ -98,7 +98,7 @@ fn a_train_job_waits_for_its_runtime() {
     let text = std::fs::read_to_string(format!("{EXAMPLES}/trainjob.yaml")).unwrap();
     let mut runtime = documents::read(&text).unwrap().remove(0).value;
     runtime["metadata"]["namespace"] = team.name.into();
-    block_on(team.cluster.sandbox.create(vec![runtime])).unwrap();
+    block_on(team.cluster.sandbox.apply(vec![runtime])).unwrap();
     let patches = training.has("/spec/suspend", false)["spec"]["runtimePatches"].to_string();
     assert!(patches.contains(r#""nodeSelector":{"pool":"east"}"#), "{patches}");
     team.uses_cpus(4);

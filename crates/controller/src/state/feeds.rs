@@ -127,7 +127,7 @@ impl State {
     pub(super) fn adjust_feeds(&mut self) {
         let keeps_all_pods = self.lodging.is_room_checked || !self.lodging.placed.is_empty();
         let needs_own_pods =
-            POD.is_followed(&self.catalog.settings) || self.slices.are_in_use() || self.feeds.has_needed_pods;
+            POD.is_watched(&self.catalog.settings) || self.slices.are_in_use() || self.feeds.has_needed_pods;
         // Until the rest is known, so is not which pods are needed.
         let may_ask = self.knows_all_but_pods() || self.feeds.of(Source::Pod) != Feed::Off;
         let needs_pods = may_ask && (keeps_all_pods || needs_own_pods);

@@ -68,7 +68,7 @@ impl JobRecord {
         let JobDigest { kind, queue, is_exempt, .. } = &self.digest;
         (queue.is_some() || settings.manage_jobs_without_queue_name)
             && !is_exempt
-            && if self.membership.is_some() { kind.is_followed(settings) } else { kind.is_enabled(settings) }
+            && if self.membership.is_some() { kind.is_watched(settings) } else { kind.is_enabled(settings) }
     }
 }
 
@@ -222,7 +222,7 @@ impl State {
     /// None while its namespace or its ancestors are unknown.
     pub(super) fn is_queued(&self, job: &JobRecord) -> Option<bool> {
         let asks = self.catalog.tenancy(&job.meta.namespace)?.is_managed
-            && job.asks_for_queue(&self.catalog.settings)
+            && (job.asks_for_queue(&self.catalog.settings) || self.is_left_over(job))
             && !self.is_bystander(job);
         // The webhook has looked at the ancestors of a pod or a set, and would not have marked it otherwise.
         if !asks || !matches!(job.digest.kind.hold, Hold::Flag(_)) {
@@ -239,6 +239,14 @@ impl State {
             && matches!(job.digest.kind.hold, Hold::Flag(_))
             && !job.was_held
             && self.workloads_of(&job.meta.uid).next().is_none()
+    }
+
+    /// It was queued before its kind left the `Kueue` resource.
+    fn is_left_over(&self, job: &JobRecord) -> bool {
+        self.catalog.settings.is_on_openshift
+            && job.digest.queue.is_some()
+            && !job.digest.is_exempt
+            && self.workloads_of(&job.meta.uid).next().is_some()
     }
 
     /// The Workload that a job names as prebuilt, if it has no controller yet.

@@ -155,7 +155,7 @@ pub(crate) struct State {
 
 /// The kinds to watch, besides those on demand.
 pub(crate) fn sources(settings: &Settings) -> impl Iterator<Item = Source> {
-    let kinds = || JOB_KINDS.iter().copied().filter(|kind| kind.is_followed(settings));
+    let kinds = || JOB_KINDS.iter().copied().filter(|kind| kind.is_watched(settings));
     let runtimes = Source::training_runtimes().filter(move |_| kinds().any(|kind| kind.uses_runtimes));
     // All that matters of a Deployment is in its pods.
     let jobs = kinds().filter(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Groups)).map(Source::of_job);
@@ -224,7 +224,7 @@ impl State {
 
     fn expect_lists(&mut self) {
         self.unlisted = sources(&self.catalog.settings).filter(|source| source.only_name().is_none()).collect();
-        self.unlisted.extend(POD.is_followed(&self.catalog.settings).then_some(Source::Pod));
+        self.unlisted.extend(POD.is_watched(&self.catalog.settings).then_some(Source::Pod));
         self.feeds.expect_lists();
         self.adjust_feeds();
     }

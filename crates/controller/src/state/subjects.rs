@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use berth_api::config::{nearest, suggestion};
 use berth_api::jobs::{Hold, JOB_KINDS, JobKind, POD};
+use berth_api::openshift::parts;
 
 use super::ancestry::Ancestry;
 use super::directory::Key;
@@ -88,6 +89,7 @@ impl State {
             }
             Some((_, Some(kind))) => self.subject_of_kind(kind, &key),
             Some((kind, None)) if is_workload(kind) => workload(),
+            Some((kind, None)) if let Some(whole) = parts::whole_named(kind) => self.subject_of_whole(whole.name, &key),
             Some((kind, None)) => {
                 let way_out = suggestion(kind, JOB_KINDS.iter().map(|own| own.kind).chain(["Workload"]));
                 return Err(format!("{kind:?} is not a kind that Berth queues; {way_out}"));
@@ -121,6 +123,16 @@ impl State {
         let id = self.directory.find(Source::of_job(kind), key)?;
         let of_job = || self.holder_of(&self.pods.records.get(&id)?.workload()?).map(Subject::Workload);
         self.jobs.get(&id).map(|job| self.subject_of(job)).or_else(of_job)
+    }
+
+    /// A workbench or a model server, through the set that it owns. Deployments are known by their names alone.
+    fn subject_of_whole(&self, kind: &str, key: &Key) -> Option<Subject<'_>> {
+        let owns = |set: &&JobRecord| set.meta.controller().is_some_and(|own| own.kind == kind && *own.name == *key.1);
+        let set = self.jobs.values().map(|own| &**own).filter(|own| own.meta.namespace == key.0).find(owns);
+        set.map(|set| self.subject_of(set)).or_else(|| {
+            let mut names = parts::DEPLOYMENT_SUFFIXES.iter().map(|suffix| format!("{}{suffix}", key.1));
+            names.find_map(|name| self.subject_of_kind(JobKind::named("deployment")?, &(key.0.clone(), name.into())))
+        })
     }
 
     /// Of several Workloads, it is one that waits.

@@ -299,7 +299,7 @@ impl State {
     fn may_get_ready(&self, stored: &StoredWorkload) -> bool {
         let settings = &self.catalog.settings;
         let is_attended = |kind: &JobKind| {
-            (kind.is_followed(settings) && self.can_read(kind))
+            (kind.is_watched(settings) && self.can_read(kind))
                 || settings.integrations.is_external(&kind.api_version(), kind.kind)
         };
         stored.job_kind().is_none_or(is_attended) && self.successors(stored).next().is_none()

@@ -46,7 +46,7 @@ impl Cluster {
         ]);
         let limited = client_allowed(&sandbox, rules).await;
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "hooks"}, "data": data});
-        sandbox.create(vec![secret]).await.unwrap();
+        sandbox.apply(vec![secret]).await.unwrap();
         Self { sandbox, limited }
     }
 
@@ -94,7 +94,7 @@ impl Cluster {
                 "versions": [version], "conversion": {"strategy": "Webhook", "webhook": conversion},
             },
         });
-        self.sandbox.create(vec![webhooks, definition]).await.unwrap();
+        self.sandbox.apply(vec![webhooks, definition]).await.unwrap();
     }
 
     fn secrets(&self) -> Api<Secret> {

@@ -35,6 +35,6 @@ async fn client_allowed(sandbox: &Sandbox, rules: Value) -> Client {
     });
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
     let role = json!({"apiVersion": rbac, "kind": "ClusterRole", "metadata": metadata, "rules": rules});
-    sandbox.create(vec![account, role, binding]).await.unwrap();
+    sandbox.apply(vec![account, role, binding]).await.unwrap();
     connect(Some(&sandbox.service_account_kubeconfig("default", "limited").await.unwrap())).await.unwrap()
 }

@@ -39,8 +39,19 @@ pub(crate) struct OwnCluster {
 
 impl OwnCluster {
     pub(crate) fn with(configuration: Value) -> Self {
+        Self::installed(&manifests::Options::default(), configuration)
+    }
+
+    pub(super) fn installed(options: &manifests::Options, configuration: Value) -> Self {
         let _turn = second_cluster();
-        Self { cluster: block_on(Cluster::start(configuration)), _turn }
+        Self { cluster: block_on(Cluster::start(options, configuration)), _turn }
+    }
+
+    /// Applies these manifests over the last, and runs their controller.
+    pub(crate) fn install(&mut self, options: &manifests::Options, configuration: Value) {
+        self.installation = block_on(self.sandbox.install(manifests::objects(options))).unwrap();
+        *self.berth() =
+            block_on(self.sandbox.run_controller(BERTH.as_ref(), &self.installation, configuration)).unwrap();
     }
 }
 
@@ -61,13 +72,14 @@ impl DerefMut for OwnCluster {
 impl Cluster {
     /// It is never dropped: the sandbox's watchdogs clear it away when the tests end.
     pub(crate) fn shared() -> &'static Self {
-        static SHARED: LazyLock<Cluster> = LazyLock::new(|| block_on(Cluster::start(every_kind())));
+        static SHARED: LazyLock<Cluster> =
+            LazyLock::new(|| block_on(Cluster::start(&manifests::Options::default(), every_kind())));
         &SHARED
     }
 
-    async fn start(configuration: Value) -> Self {
+    async fn start(options: &manifests::Options, configuration: Value) -> Self {
         let mut sandbox = Sandbox::start().await.unwrap();
-        let installation = sandbox.install(manifests::objects(&manifests::Options::default())).await.unwrap();
+        let installation = sandbox.install(manifests::objects(options)).await.unwrap();
         let berth = sandbox.run_controller(BERTH.as_ref(), &installation, configuration).await.unwrap();
         sandbox.start_controllers().await.unwrap();
         let pools = [NodePool::default(), pool("east"), pool("west")];

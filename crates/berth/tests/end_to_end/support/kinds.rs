@@ -3,6 +3,7 @@
 use std::sync::Once;
 
 use berth_api::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_VERSION};
+use berth_api::openshift::DATA_SCIENCE_CLUSTER;
 use berth_api::{documents, keys};
 use serde_json::{Value, json};
 
@@ -49,13 +50,13 @@ impl Cluster {
                 "metadata": {"name": format!("{}.{group}", plural(kind)), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
                 "spec": {
                     "group": group,
-                    "scope": "Namespaced",
+                    "scope": if *kind == DATA_SCIENCE_CLUSTER.name { "Cluster" } else { "Namespaced" },
                     "names": {"kind": kind, "plural": plural(kind)},
                     "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
                 },
             })
         };
-        block_on(self.sandbox.create(kinds.iter().map(definition).collect())).unwrap();
+        block_on(self.sandbox.apply(kinds.iter().map(definition).collect())).unwrap();
     }
 
     /// The shared one. The CRDs come when Berth has long been running.

@@ -5,6 +5,7 @@ mod cluster;
 mod hardware;
 mod kinds;
 mod object;
+mod platform;
 mod team;
 
 use std::fmt::Display;
@@ -19,6 +20,7 @@ pub(crate) use self::cluster::{BERTH, Cluster, OwnCluster, block_on, second_clus
 pub(crate) use self::hardware::{HOSTNAME, node_of, sized};
 pub(crate) use self::kinds::{EXAMPLES, example, gates, pod};
 pub(crate) use self::object::{Collection, KUEUE, Object, second, second_of};
+pub(crate) use self::platform::{Platform, for_openshift};
 pub(crate) use self::team::{Job, Manifest, Team, job};
 
 /// Generous, because the tests may share two cores with a compiler.

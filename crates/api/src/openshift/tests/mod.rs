@@ -1,0 +1,4 @@
+mod conversion;
+mod defaults;
+mod enforcement;
+mod settings;

@@ -1,0 +1,86 @@
+//! From OpenShift AI's embedded Kueue to Berth. A Berth without `--openshift` plays the embedded controller.
+
+use berth_api::keys;
+use berth_api::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER};
+use serde_json::{Value, json};
+
+use crate::support::{OwnCluster, Platform, Team, berth, berth_says, for_openshift, job, pod};
+
+const EMBEDDED: &str = "
+apiVersion: config.kueue.x-k8s.io/v1beta1
+kind: Configuration
+waitForPodsReady: {enable: true, timeout: 10m, blockAdmission: false}
+integrations: {frameworks: [batch/job, pod, kubeflow.org/mxjob]}
+";
+const STATE: &str = "/spec/components/kueue/managementState";
+
+/// Whatever a restart would change.
+fn fingerprint(team: &Team) -> Vec<Value> {
+    let pods = team.all("v1", "pods").list("fieldSelector=status.phase=Running").into_iter();
+    let pods = pods.map(|own| json!([own["metadata"]["uid"], own["metadata"]["deletionTimestamp"]]));
+    let jobs = team.jobs().list("").into_iter().map(|own| own["metadata"]["generation"].clone());
+    pods.chain(jobs).collect()
+}
+
+#[test]
+fn a_migration_is_interrupted_and_resumed_and_restarts_no_job() {
+    let mut cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["batch/job", "pod"]}}));
+    let (platform, team) = (Platform::install(&cluster), Team::on(&cluster, "team", 4));
+    let (admin, science) = (
+        &cluster.sandbox.kubeconfig().to_owned(),
+        platform.activate(json!({"managementState": "Managed", "autoCreateQueues": false})),
+    );
+    let lease = platform.embedded_lease();
+    platform
+        .embedded("/api/v1", "configmaps")
+        .create(json!({"metadata": {"name": CONFIG_MAP}, "data": {CONFIG_FILE: EMBEDDED}}));
+    let template = json!({"metadata": {"labels": {"app": "kueue"}}, "spec": {"containers": [{"name": "manager", "image": "kueue"}]}});
+    let spec = json!({"selector": {"matchLabels": {"app": "kueue"}}, "template": template});
+    let deployment = platform
+        .embedded("/apis/apps/v1", "deployments")
+        .create(json!({"metadata": {"name": CONTROLLER}, "spec": spec}));
+
+    let training = team.submit(job("training", 2));
+    training.runs(2);
+    let group = ["a", "b"].map(|name| team.submit(pod(name).in_group("pair", 2)));
+    group.iter().for_each(|member| drop(member.is_running()));
+    let unqueued = team.submit(job("unqueued", 1).without_queue());
+    unqueued.runs(1);
+    let next = team.submit(job("next", 2));
+    next.waits_for_quota();
+    let before = fingerprint(&team);
+
+    berth_says(
+        admin,
+        "openshift migrate --dry-run",
+        &["kubeflow.org/mxjob", "Label namespace team", "Nothing was changed"],
+    );
+    berth_says(admin, "openshift migrate -o yaml", &["kind: Kueue", "timeoutSeconds: 600"]);
+    science.has(STATE, "Managed");
+    let interrupted = berth(admin, "openshift migrate --timeout 2s").unwrap_err();
+    assert!(interrupted.contains("run berth openshift migrate again"), "{interrupted}");
+    assert!(interrupted.contains("still has its Deployment"), "{interrupted}");
+    science.has(STATE, "Removed");
+
+    // The platform's operator removes its controller, and the administrator installs Berth.
+    cluster.berth().kill().unwrap();
+    deployment.delete();
+    lease.delete();
+    let Team { name, flavor, cluster_queue, local_queue, .. } = team;
+    cluster.install(&for_openshift(), json!({}));
+    let team = Team { cluster: &cluster, name, flavor, cluster_queue, local_queue };
+    let output = berth(admin, "openshift migrate --timeout 90s").unwrap();
+    assert!(output.contains("Berth has taken over") && !output.contains("Create"), "{output}");
+    science.has(STATE, "Unmanaged");
+    Platform(&cluster).kueue().has("/spec/config/gangScheduling/byWorkload/timeoutSeconds", 600);
+
+    let last = team.submit(job("last", 2));
+    last.waits_for_quota();
+    last.delete();
+    team.uses_cpus(4);
+    assert_eq!(fingerprint(&team), before);
+    training.finish_pods(2);
+    next.runs(2);
+    team.add_priority_class("urgent", 100);
+    team.submit(job("urgent", 4).label(keys::PRIORITY_CLASS, "urgent")).runs(4);
+}

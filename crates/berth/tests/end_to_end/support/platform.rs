@@ -1,0 +1,103 @@
+//! OpenShift AI's resources, as stand-ins without a schema. The stories play its operators.
+
+use berth_api::config::LEASE_NAME;
+use berth_api::manifests::Options;
+use berth_api::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, Kind, MANAGED_LABEL};
+use serde_json::{Value, json};
+
+use super::{Cluster, Collection, Object, OwnCluster, Team, eventually, merged};
+
+/// Where the dashboard and an embedded Kueue are.
+const APPLICATIONS: &str = "opendatahub";
+
+pub(crate) fn for_openshift() -> Options {
+    Options { is_for_openshift: true, ..Options::default() }
+}
+
+impl OwnCluster {
+    pub(crate) fn on_openshift() -> Self {
+        Self::installed(&for_openshift(), json!({}))
+    }
+}
+
+pub(crate) struct Platform<'a>(pub(crate) &'a Cluster);
+
+impl<'a> Platform<'a> {
+    /// The CRDs come when Berth runs already.
+    pub(crate) fn install(cluster: &'a Cluster) -> Self {
+        let kinds =
+            [DATA_SCIENCE_CLUSTER, openshift::DASHBOARD_CONFIG, openshift::HARDWARE_PROFILE, openshift::NOTEBOOK];
+        let kinds = kinds.into_iter().chain([openshift::INFERENCE_SERVICE]).map(|kind| (kind.api_version(), kind.name));
+        let kinds = Vec::from_iter(kinds);
+        cluster.install_kinds(&Vec::from_iter(kinds.iter().map(|(version, kind)| (&**version, *kind))));
+        cluster.at("/api/v1/namespaces").create(json!({"metadata": {"name": APPLICATIONS}}));
+        Self(cluster)
+    }
+
+    pub(crate) fn all(&self, kind: Kind, namespace: &str) -> Collection {
+        self.0.at(&kind.collections(namespace)[0])
+    }
+
+    pub(crate) fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
+        merged(
+            json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": {"name": name}}),
+            json!({"spec": spec}),
+        )
+    }
+
+    pub(crate) fn create(&self, kind: Kind, (namespace, name): (&str, &str), spec: Value) -> Object {
+        self.all(kind, namespace).create(Self::manifest(kind, name, spec))
+    }
+
+    /// A DataScienceCluster with this under `spec.components.kueue`.
+    pub(crate) fn activate(&self, kueue: Value) -> Object {
+        self.create(DATA_SCIENCE_CLUSTER, ("", "default-dsc"), json!({"components": {"kueue": kueue}}))
+    }
+
+    pub(crate) fn dashboard(&self) -> Object {
+        self.create(openshift::DASHBOARD_CONFIG, (APPLICATIONS, "odh-dashboard-config"), json!({"dashboardConfig": {}}))
+    }
+
+    pub(crate) fn kueue(&self) -> Object {
+        self.all(openshift::KUEUE, "").named(KUEUE_NAME)
+    }
+
+    /// Changes `spec.config` of the `Kueue` resource, and waits until Berth has answered.
+    #[track_caller]
+    pub(crate) fn configure(&self, config: Value) {
+        let spec = json!({"config": config});
+        if self.kueue().get().is_null() {
+            self.create(openshift::KUEUE, ("", KUEUE_NAME), spec);
+        } else {
+            self.kueue().patch(json!({"spec": spec}));
+        }
+        self.kueue().until(|own| own["status"]["observedGeneration"] == own["metadata"]["generation"]);
+    }
+
+    /// A collection where an embedded Kueue has its objects.
+    pub(crate) fn embedded(&self, api: &str, plural: &str) -> Collection {
+        self.0.at(format!("{api}/namespaces/{APPLICATIONS}/{plural}"))
+    }
+
+    /// It outlasts any story.
+    pub(crate) fn embedded_lease(&self) -> Object {
+        let now = format!("{:.6}", jiff::Timestamp::now());
+        let spec = json!({"holderIdentity": "embedded", "leaseDurationSeconds": 3600, "renewTime": now});
+        self.embedded("/apis/coordination.k8s.io/v1", "leases")
+            .create(json!({"metadata": {"name": LEASE_NAME}, "spec": spec}))
+    }
+}
+
+impl Team<'_> {
+    /// Waits until its jobs are queued.
+    pub(crate) fn opt_in(&self) {
+        let labels = json!({"metadata": {"labels": {MANAGED_LABEL: "true"}}});
+        self.cluster.at("/api/v1/namespaces").named(self.name).patch(labels);
+        let probe = super::job("probe", 1).0;
+        eventually(|| {
+            self.jobs()
+                .dry_run(&probe)
+                .and_then(|own| (own["spec"]["suspend"] == true).then_some(()).ok_or(own.to_string()))
+        });
+    }
+}
