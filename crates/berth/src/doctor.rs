@@ -100,7 +100,7 @@ impl Report {
 }
 
 /// Has the API server call them for a flavor or, for a user who may not make one, a Job. Nothing is stored.
-fn probe_webhooks(session: &Session) -> anyhow::Result<Option<Finding>> {
+pub(crate) fn probe_webhooks(session: &Session) -> anyhow::Result<Option<Finding>> {
     let rehearse = |path: String, object: Value| {
         let request = http::Request::post(format!("{path}?dryRun=All")).header(CONTENT_TYPE, "application/json");
         session.call::<Value>(request.extension(Quiet), object.to_string().into_bytes())

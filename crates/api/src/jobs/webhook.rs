@@ -64,7 +64,8 @@ pub fn default_job(
 ) {
     let is_set = matches!(kind.hold, Hold::EachPod | Hold::Groups);
     let is_due = old.is_none_or(|old| is_set && (queue(job).is_some() || kind.is_marked(old)));
-    if !is_due || !tenancy.is_managed || (kind.is_exempt)(job) {
+    let is_spared = settings.is_on_openshift && old.is_some_and(|old| would_restart(kind, job, old));
+    if !is_due || is_spared || !tenancy.is_managed || (kind.is_exempt)(job) {
         return;
     }
     let rules = settings.rules();
@@ -88,6 +89,12 @@ pub fn default_job(
         return;
     }
     elastic::gate_templates(kind, job, rules);
+}
+
+/// Whether queueing a set from before would replace running pods that the update leaves alone.
+fn would_restart(kind: &JobKind, set: &Value, old: &Value) -> bool {
+    let templates = |own| Vec::from_iter((kind.pod_sets)(&mut Reading::alone(own)).into_iter().map(|own| own.template));
+    !kind.is_marked(old) && !kind.is_suspended(old) && templates(set) == templates(old)
 }
 
 fn has_owner_of_queued_kind(job: &Value, settings: &Settings) -> bool {

@@ -53,6 +53,11 @@ impl Component {
         }
     }
 
+    /// Whether the legacy label of a namespace counts.
+    pub fn honours_legacy_label(component: Option<&Self>) -> bool {
+        component.is_none_or(|own| own.management_state == Management::Unmanaged)
+    }
+
     pub fn creates_queues(&self) -> bool {
         self.management_state == Management::Unmanaged && self.auto_create_queues
     }

@@ -42,10 +42,9 @@ pub fn kueue(config: Option<Value>) -> Value {
 
 /// The labels that a namespace should be given, if any.
 pub fn labels(namespace: &Value, component: Option<&Component>) -> Option<Value> {
-    let state = component.map(|own| own.management_state);
-    let is_unmanaged = state == Some(Management::Unmanaged);
+    let is_unmanaged = component.is_some_and(|own| own.management_state == Management::Unmanaged);
     match OptIn::of(namespace) {
-        OptIn::Legacy if is_unmanaged || state.is_none() => Some(json!({MANAGED_LABEL: "true"})),
+        OptIn::Legacy if Component::honours_legacy_label(component) => Some(json!({MANAGED_LABEL: "true"})),
         OptIn::Managed if is_unmanaged && label(namespace, LEGACY_LABEL).is_none() => {
             Some(json!({LEGACY_LABEL: "true"}))
         }

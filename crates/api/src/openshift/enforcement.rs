@@ -77,8 +77,11 @@ impl Arrival<'_> {
         let is_exempt = is_part_of_job
             || job_kind(object).is_some_and(|kind| kind.is_exempt(object))
             || !object["metadata"]["deletionTimestamp"].is_null();
-        let changes_queue = self.old.is_some_and(|old| queue_of(old) != queue_of(object));
-        !is_exempt && (self.picks_profile() || self.is_resized() || changes_queue || self.starts_without_queue())
+        !is_exempt && (self.picks_profile() || self.is_resized() || self.changes_queue() || self.starts_without_queue())
+    }
+
+    fn changes_queue(&self) -> bool {
+        self.old.is_some_and(|old| queue_of(old) != queue_of(self.object))
     }
 
     fn picks_profile(&self) -> bool {
@@ -111,7 +114,8 @@ impl Arrival<'_> {
         let may_move = self.old.is_none_or(|old| job_kind(old).is_none_or(|kind| kind.is_suspended(old)));
         let lacks_queue = queue_of(object).is_none() && (self.needs_queue() || self.starts_without_queue());
         let of_profile = profile.and_then(|own| Some((own, own.queue()?)));
-        if let Some((profile, queue)) = of_profile.filter(|_| lacks_queue || (may_move && self.picks_profile())) {
+        let is_moved = may_move && (self.picks_profile() || self.changes_queue());
+        if let Some((profile, queue)) = of_profile.filter(|_| lacks_queue || is_moved) {
             if let Some(own) = queue_of(object).filter(|own| *own != queue && self.old.and_then(queue_of) != Some(own))
             {
                 warnings.push(format!("Hardware profile {} puts it in queue {queue}, not in {own}", profile.name()));

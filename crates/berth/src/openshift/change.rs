@@ -4,6 +4,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
+use berth_api::config::DEFAULT_NAMESPACE;
 use berth_api::json::{name_of, namespace_of};
 use berth_api::openshift::{Kind, MANAGED_LABEL};
 use berth_api::{duration, manifests};
@@ -16,6 +17,9 @@ use crate::output::{self, plain};
 use crate::session::Session;
 
 const POLL: Duration = Duration::from_millis(500);
+/// Under the manager that made an object, an apply would remove every field that is left out.
+const PARTIAL: &str = "Of objects that exist, only the fields that change are here. Merge them into your manifests, or \
+                       use: oc apply --server-side --force-conflicts --field-manager=berth-openshift -f FILE";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -111,6 +115,11 @@ impl Change {
     }
 }
 
+/// Pods there must not wait in a queue.
+pub(super) fn is_system_namespace(name: &str) -> bool {
+    ["openshift", DEFAULT_NAMESPACE].contains(&name) || ["kube-", "openshift-"].iter().any(|own| name.starts_with(own))
+}
+
 pub(super) fn say(line: &str) -> std::io::Result<()> {
     writeln!(std::io::stdout(), "{}", plain(line))
 }
@@ -121,7 +130,7 @@ pub(super) fn print<'a>(
     lines: impl Iterator<Item = (&'a str, Option<&'a Change>)>,
 ) -> std::io::Result<()> {
     let (mut out, mut all) = (std::io::stdout(), Vec::new());
-    for (line, change) in lines {
+    for (line, change) in [(PARTIAL, None)].into_iter().chain(lines) {
         // YAML 1.1 ends a comment at these, too.
         let line = plain(line).replace(['\u{2028}', '\u{2029}'], " ");
         match (form, change) {

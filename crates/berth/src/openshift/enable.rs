@@ -8,7 +8,7 @@ use berth_api::json::name_of;
 use berth_api::openshift::{CONFLICT, Component, DASHBOARD_CONFIG, Management, OptIn};
 use serde_json::json;
 
-use super::change::{Change, Manner, print, say};
+use super::change::{Change, Manner, is_system_namespace, print, say};
 use super::survey::Survey;
 use crate::output::plain;
 
@@ -78,7 +78,7 @@ fn labels(survey: &Survey, projects: &BTreeSet<&str>, is_whole: bool) -> anyhow:
         let Some(namespace) = survey.namespaces.iter().find(|own| name_of(own) == *name) else {
             bail!("there is no namespace {}; {}", plain(name), suggestion(name, survey.namespaces.iter().map(name_of)));
         };
-        if *name == "openshift" || ["kube-", "openshift-"].iter().any(|prefix| name.starts_with(prefix)) {
+        if is_system_namespace(name) {
             bail!("namespace {name} belongs to the cluster itself, whose pods must not wait in a queue; leave it out");
         }
         changes.extend((is_whole || OptIn::of(namespace) != OptIn::Managed).then(|| Change::opt_in(name)));

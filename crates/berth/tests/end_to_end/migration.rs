@@ -49,13 +49,15 @@ fn a_migration_is_interrupted_and_resumed_and_restarts_no_job() {
     let next = team.submit(job("next", 2));
     next.waits_for_quota();
     let before = fingerprint(&team);
+    Team::on(&cluster, "openshift-monitoring", 1);
 
     berth_says(
         admin,
         "openshift migrate --dry-run",
         &["kubeflow.org/mxjob", "Label namespace team", "Nothing was changed"],
     );
-    berth_says(admin, "openshift migrate -o yaml", &["kind: Kueue", "timeoutSeconds: 600"]);
+    let first_stage = berth_says(admin, "openshift migrate -o yaml", &["timeoutSeconds: 600", "State: Removed"]);
+    assert!(!first_stage.contains("State: Unmanaged"), "{first_stage}");
     science.has(STATE, "Managed");
     let interrupted = berth(admin, "openshift migrate --timeout 2s").unwrap_err();
     assert!(interrupted.contains("run berth openshift migrate again"), "{interrupted}");
@@ -69,9 +71,14 @@ fn a_migration_is_interrupted_and_resumed_and_restarts_no_job() {
     let Team { name, flavor, cluster_queue, local_queue, .. } = team;
     cluster.install(&for_openshift(), json!({}));
     let team = Team { cluster: &cluster, name, flavor, cluster_queue, local_queue };
+    berth_says(admin, "openshift migrate -o yaml", &["State: Unmanaged"]);
+    cluster.berth().kill().unwrap();
+    assert!(berth(admin, "openshift migrate --timeout 1s").unwrap_err().contains("failed calling webhook"));
+    cluster.restart_berth();
     let output = berth(admin, "openshift migrate --timeout 90s").unwrap();
     assert!(output.contains("Berth has taken over") && !output.contains("Create"), "{output}");
     science.has(STATE, "Unmanaged");
+    assert!(output.contains("openshift-monitoring belongs to the cluster"), "{output}");
     Platform(&cluster).kueue().has("/spec/config/gangScheduling/byWorkload/timeoutSeconds", 600);
 
     let last = team.submit(job("last", 2));

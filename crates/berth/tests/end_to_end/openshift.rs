@@ -1,6 +1,6 @@
 //! The `Kueue` resource and the DataScienceCluster.
 
-use berth_api::openshift::{LEGACY_LABEL, MANAGED_LABEL};
+use berth_api::openshift::{LEGACY_LABEL, MANAGED_LABEL, NOTEBOOK};
 use serde_json::{Value, json};
 
 use crate::support::{OwnCluster, Platform, Team, berth, berth_says, eventually, gates, job, pod};
@@ -113,6 +113,8 @@ fn an_unmanaged_platform_gets_queues_and_edits_last() {
     science.patch(json!({"spec": {"components": {"kueue": {"managementState": "Managed"}}}}));
     assert_eq!(platform.kueue().is("Degraded"), "Conflict");
     namespace("late", json!({MANAGED_LABEL: "true"}));
+    namespace("unqueued", json!({LEGACY_LABEL: "true"}));
+    platform.create(NOTEBOOK, ("unqueued", "lab"), json!({}));
     berth_says(admin, "openshift status", &["berth openshift migrate", "late"]);
     platform.configure(frameworks(&["BatchJob"]));
     assert!(queue_in("late").get().is_null() && !queue_in("nlp").get().is_null());

@@ -5,7 +5,7 @@ use berth_api::openshift::profile::NAME_ANNOTATION;
 use berth_api::openshift::{HARDWARE_PROFILE, INFERENCE_SERVICE, NOTEBOOK};
 use serde_json::{Value, json};
 
-use crate::support::{Job, Manifest, Object, OwnCluster, Platform, Team, berth_says, eventually};
+use crate::support::{Job, Manifest, Object, OwnCluster, Platform, Team, berth_says, eventually, example};
 
 fn notebook(name: &str) -> Manifest {
     let pod = json!({"containers": [{"name": name, "image": "workbench"}]});
@@ -28,6 +28,8 @@ fn workbenches_and_model_servers_wait_for_quota_through_their_pods() {
     let (platform, team) = (Platform::install(&cluster), Team::on(&cluster, "nlp", 3));
     let (admin, pods) = (cluster.sandbox.kubeconfig(), team.all("v1", "pods"));
     let from_before = team.submit(notebook("from-before"));
+    let old_server = team.submit(example("deployment").with(json!({"spec": {"replicas": 1}})));
+    let template = old_server.has("/status/readyReplicas", 1)["spec"]["template"].take();
     platform.activate(json!({"managementState": "Unmanaged", "autoCreateQueues": false}));
     platform.kueue().is("Available");
     team.opt_in();
@@ -35,6 +37,8 @@ fn workbenches_and_model_servers_wait_for_quota_through_their_pods() {
     assert!(refusal.contains(keys::QUEUE) && refusal.contains("main"), "{refusal}");
     from_before.annotate("edited", "yes");
     from_before.delete();
+    old_server.annotate("edited", "yes");
+    assert_eq!(old_server.get()["spec"]["template"], template);
 
     let cpus = json!([{"identifier": "cpu", "minCount": 1, "defaultCount": 2, "maxCount": 3}]);
     let profile = json!({"identifiers": cpus, "scheduling": {"type": "Queue", "kueue": {"localQueueName": "main"}}});

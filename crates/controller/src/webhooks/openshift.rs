@@ -6,10 +6,9 @@ use berth_api::config::Settings;
 use berth_api::names;
 use berth_api::openshift::enforcement::{Arrival, Project, queue_of};
 use berth_api::openshift::{Component, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, parts, profile};
-use kube::Client;
 
-use super::Shared;
 use super::review::{Answer, Review, warn};
+use super::{Context, Shared};
 use crate::object::Source;
 use crate::openshift::{find_any, list};
 
@@ -17,9 +16,11 @@ fn arrival<'a>(review: &'a Review, settings: &'a Settings) -> Option<Arrival<'a>
     Some(Arrival { object: review.object(), old: review.old_object(), settings }).filter(Arrival::is_examined)
 }
 
-async fn project(client: &Client, review: &Review) -> Result<Project, String> {
-    let (object, namespace) = (review.object(), review.namespace());
+/// None if the namespace has only the legacy label, and that does not count.
+async fn project(context: &Context, review: &Review, settings: &Settings) -> Result<Option<Project>, String> {
+    let (client, object, namespace) = (&context.client, review.object(), review.namespace());
     names::dns_label(namespace)?;
+    let is_managed = context.view.tenancy(namespace, settings, client).await?.is_managed;
     let (mut local_queues, mut component) = (Vec::new(), None);
     let profile = async {
         let named = profile::named_by(object).map(|(home, name)| (home.unwrap_or(namespace), name));
@@ -31,21 +32,23 @@ async fn project(client: &Client, review: &Review) -> Result<Project, String> {
     };
     let queues = list(client, vec![Source::LocalQueue.collection(namespace)], |own| local_queues.push(own));
     let cluster = async {
-        if queue_of(object).is_some() {
+        if is_managed && queue_of(object).is_some() {
             return Ok(());
         }
         list(client, DATA_SCIENCE_CLUSTER.collections(""), |own| component = Some(Component::of(&own))).await
     };
     let found = tokio::try_join!(profile, queues, cluster);
     let (profile, (), ()) = found.map_err(|why| format!("cannot read the queues and the hardware profile: {why}"))?;
-    Ok(Project { namespace: namespace.to_owned(), local_queues, component, profile })
+    let is_enforced = is_managed || Component::honours_legacy_label(component.as_ref());
+    Ok(is_enforced.then(|| Project { namespace: namespace.to_owned(), local_queues, component, profile }))
 }
 
 pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -> Answer {
     let settings = context.settings();
     let Some(arrival) = arrival(&review, &settings) else { return review.approval() };
-    match project(&context.client, &review).await {
-        Ok(project) => {
+    match project(&context, &review, &settings).await {
+        Ok(None) => review.approval(),
+        Ok(Some(project)) => {
             let mut warnings = Vec::new();
             let answer = review.mutation(|object| warnings = arrival.complete(object, &project));
             warn(answer, &warnings)
@@ -57,8 +60,9 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
 pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>) -> Answer {
     let settings = context.settings();
     let Some(arrival) = arrival(&review, &settings) else { return review.approval() };
-    match project(&context.client, &review).await {
-        Ok(project) => review.verdict(arrival.check(&project), || Some(arrival.warnings(&project))),
+    match project(&context, &review, &settings).await {
+        Ok(None) => review.approval(),
+        Ok(Some(project)) => review.verdict(arrival.check(&project), || Some(arrival.warnings(&project))),
         Err(why) => review.failure(&why),
     }
 }

@@ -88,6 +88,14 @@ fn a_profile_supplies_queue_priority_and_what_the_container_lacks() {
 }
 
 #[test]
+fn a_new_label_does_not_get_round_the_profile() {
+    let made = arrive(&profiled(notebook()), None, &project(&[])).unwrap();
+    let mut moved = made.clone();
+    put_label(&mut moved, "", QUEUE, "serve");
+    assert_eq!(arrive(&moved, Some(&made), &project(&[])), Ok(made));
+}
+
+#[test]
 fn a_profile_reaches_the_container_that_does_the_work() {
     let pod = json!({"template": {"spec": {"containers": [{"name": "main"}]}}});
     let ray = json!({"headGroupSpec": pod, "workerGroupSpecs": [pod]});

@@ -9,6 +9,7 @@ use anyhow::{Context, bail};
 use berth_api::openshift::KUEUE;
 use berth_api::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED, condition};
 
+use self::embedded::Embedded;
 use self::plan::{INSTALL, Plan, Step};
 use super::change::{Manner, print, say};
 use super::survey::{all, is_served};
@@ -16,6 +17,7 @@ use crate::prompt::confirms;
 use crate::session::Session;
 
 const RESUME: &str = "the migration is not complete; run berth openshift migrate again to go on from here";
+const LATER: &str = "These steps come later. Run this command again after each, for the manifests that are then due:";
 
 /// Move from OpenShift AI's embedded Kueue to Berth, under running jobs
 #[derive(clap::Args)]
@@ -39,8 +41,17 @@ pub(super) fn run(Options { yes, manner }: &Options) -> anyhow::Result<()> {
     let Plan { steps, notes, embedded } = Plan::draw_up(&session)?;
     let titles = Vec::from_iter(steps.iter().map(Step::title));
     if let Some(form) = manner.output {
-        let steps = titles.iter().zip(&steps).map(|(title, step)| (&**title, step.change()));
-        return Ok(print(form, notes.iter().map(|note| (&**note, None)).chain(steps))?);
+        // What follows a wait must not be applied along with what goes before it.
+        let mut due = 0;
+        while let Some(step) = steps.get(due)
+            && !is_pending(step, &session, &embedded)?
+        {
+            due += 1;
+        }
+        let now = titles.iter().zip(&steps).take(due).map(|(title, step)| (&**title, step.change()));
+        let later = (due < steps.len()).then_some(LATER).into_iter().chain(titles[due..].iter().map(String::as_str));
+        let lines = notes.iter().map(|note| (&**note, None)).chain(now).chain(later.map(|line| (line, None)));
+        return Ok(print(form, lines)?);
     }
     let can_rehearse = is_served(&session, KUEUE)?;
     let checkable = steps.iter().filter(|step| can_rehearse || !matches!(step, Step::Settle(_)));
@@ -60,7 +71,7 @@ pub(super) fn run(Options { yes, manner }: &Options) -> anyhow::Result<()> {
                 let unserved = || Ok((!is_served(&session, KUEUE)?).then(|| "its CRD is not served".to_owned()));
                 manner.wait(unserved).and_then(|()| change.make(&session))
             }
-            Step::AwaitRemoval => {
+            Step::AwaitRemoval { .. } => {
                 say("waiting until the embedded Kueue is gone")?;
                 manner.wait(|| embedded.remnant(&session))
             }
@@ -75,11 +86,22 @@ pub(super) fn run(Options { yes, manner }: &Options) -> anyhow::Result<()> {
     Ok(say("Berth has taken over. berth openshift status shows the projects.")?)
 }
 
+/// Whether it is a step without a manifest that is not over yet.
+fn is_pending(step: &Step, session: &Session, embedded: &Embedded) -> anyhow::Result<bool> {
+    Ok(match step {
+        Step::Make(_) | Step::Settle(_) => false,
+        Step::AwaitRemoval { was_managed } => *was_managed || embedded.remnant(session)?.is_some(),
+        Step::DropDefinition(_) => true,
+        Step::AwaitBerth => unavailability(session)?.is_some(),
+    })
+}
+
 fn unavailability(session: &Session) -> anyhow::Result<Option<String>> {
     let kueue = all(session, KUEUE, "")?.pop().unwrap_or_default();
     let degraded = condition(&kueue, DEGRADED);
     let is_ready = condition(&kueue, AVAILABLE)["status"] == "True" && degraded["reason"] != CONFLICTING;
     let complaint = degraded["message"].as_str().filter(|_| degraded["status"] == "True");
     let why = complaint.map_or("Berth has not made the Kueue resource Available".to_owned(), str::to_owned);
-    Ok((!is_ready).then_some(why))
+    // A status outlives the process that wrote it.
+    Ok(if is_ready { crate::doctor::probe_webhooks(session)?.map(|finding| finding.text) } else { Some(why) })
 }

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, anyhow, bail};
-use berth_api::json::{annotation, name_of, namespace_of};
+use berth_api::json::{annotation, label, name_of, namespace_of};
 use berth_api::manifests::CONFIG_MAP;
 use berth_api::openshift::status::condition;
-use berth_api::openshift::{self, Component, Conversion, DATA_SCIENCE_CLUSTER, KUEUE, Management, OptIn, defaults};
+use berth_api::openshift::{
+    self, Component, Conversion, DATA_SCIENCE_CLUSTER, KUEUE, MANAGED_LABEL, Management, OptIn, defaults,
+};
 use serde_json::{Value, json};
 
 use super::embedded::{DEFINITIONS, Embedded, OldDefinition};
-use crate::openshift::change::Change;
+use crate::openshift::change::{Change, is_system_namespace};
 use crate::openshift::survey::{CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACES, PAGE, WORKLOAD, all, is_served, visit};
 use crate::session::Session;
 
@@ -23,7 +25,9 @@ pub(super) enum Step {
     Make(Change),
     /// Creates the `Kueue` resource, whose CRD may be an earlier step.
     Settle(Change),
-    AwaitRemoval,
+    AwaitRemoval {
+        was_managed: bool,
+    },
     DropDefinition(OldDefinition),
     AwaitBerth,
 }
@@ -36,7 +40,9 @@ impl Step {
     pub(super) fn title(&self) -> String {
         match self {
             Self::Make(change) | Self::Settle(change) => change.title.clone(),
-            Self::AwaitRemoval => "Wait until the embedded Kueue's Deployment, pods and lease are gone".to_owned(),
+            Self::AwaitRemoval { .. } => {
+                "Wait until the embedded Kueue's Deployment, pods and lease are gone".to_owned()
+            }
             Self::DropDefinition(old) => {
                 format!("Delete the CRD {}, which has no objects and is of an alpha version", old.name)
             }
@@ -76,8 +82,9 @@ impl Plan {
             let spec = json!({"components": {"kueue": {"managementState": state}}});
             Step::Make(Change::of_spec(title, (DATA_SCIENCE_CLUSTER, &cluster), &spec))
         };
-        plan.steps.extend((component.management_state == Management::Managed).then(|| set("Removed")));
-        plan.steps.push(Step::AwaitRemoval);
+        let was_managed = component.management_state == Management::Managed;
+        plan.steps.extend(was_managed.then(|| set("Removed")));
+        plan.steps.push(Step::AwaitRemoval { was_managed });
         plan.steps.extend(old_definitions.into_iter().map(Step::DropDefinition));
         plan.steps.extend([Step::AwaitBerth, set("Unmanaged")]);
         plan.notes.push(
@@ -142,7 +149,17 @@ impl Plan {
             OptIn::Legacy => true,
             OptIn::None => in_use.contains(name_of(own)),
         });
-        self.steps.extend(due.map(|own| Step::Make(Change::opt_in(name_of(own)))));
+        for namespace in due {
+            let name = name_of(namespace);
+            if is_system_namespace(name) {
+                self.notes
+                    .push(format!("Namespace {name} belongs to the cluster itself, so its jobs will run unqueued"));
+            } else if let Some(value) = label(namespace, MANAGED_LABEL) {
+                self.notes.push(format!("Namespace {name} has {MANAGED_LABEL}={value}, so its jobs will run unqueued"));
+            } else {
+                self.steps.push(Step::Make(Change::opt_in(name)));
+            }
+        }
         Ok(())
     }
 }
