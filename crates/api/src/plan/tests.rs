@@ -30,6 +30,7 @@ fn job(namespace: &str, name: &str, cpus: u32) -> Value {
 fn cluster() -> Rehearsal {
     let (at, catalog, engine, precedents, parties, taken, budgets) = Default::default();
     let mut rehearsal = Rehearsal { at, catalog, engine, precedents, parties, taken, budgets };
+    std::sync::Arc::make_mut(&mut rehearsal.catalog.settings).integrations.frameworks.push("pod");
     let mut objects = vec![own("ResourceFlavor", ("", "any"), json!({}))];
     for team in ["nlp", "vision"] {
         objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}}));

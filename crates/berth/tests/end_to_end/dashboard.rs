@@ -21,8 +21,9 @@ fn serve(team: &Team, user: &Path) -> (Process, String) {
 #[test]
 fn every_page_is_reached_by_keyboard_and_stays_live() {
     let team = Team::new("viewed", 6).own_nodes("Warn", &[("a", 1)]);
-    let (running, waiting) = (team.submit(sized("running", 1, 4)), team.submit(sized("waiting", 1, 4)));
+    let running = team.submit(sized("running", 1, 4));
     running.runs(1);
+    let waiting = team.submit(sized("waiting", 1, 4));
     let ((_dashboard, url), mut browser) = (serve(&team, &team.user()), Browser::start());
     browser.call("Page.navigate", json!({"url": url}));
     assert_eq!(browser.shows(&["4 of 6", "viewed/main", "Live"]).matches("/main").count(), 1);

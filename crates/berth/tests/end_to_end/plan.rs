@@ -21,9 +21,8 @@ fn a_plan_says_who_would_start_and_who_would_be_evicted_and_changes_nothing() {
     let team = Team::new("planner", 4);
     let (user, administrator) = (team.user(), team.cluster.sandbox.kubeconfig());
     team.add_priority_class("planner-high", 10);
-    let (running, waiting) = (team.submit(job("running", 3)), team.submit(job("waiting", 2)));
-    running.runs(3);
-    waiting.waits_for_quota();
+    team.submit(job("running", 3)).runs(3);
+    team.submit(job("waiting", 2)).waits_for_quota();
 
     let urgent = merged(
         job("urgent", 4).label(keys::PRIORITY_CLASS, "planner-high").0,
