@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use berth_api::manifests;
 use berth_sandbox::{Process, Sandbox};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use http::Method;
 use kube::Client;
 use kube::core::WatchEvent;
@@ -29,6 +29,10 @@ pub(crate) struct Rig {
 pub(crate) struct Starts(Arc<Mutex<HashMap<String, Instant>>>);
 
 impl Starts {
+    fn note(&self, name: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(name.to_owned()).or_insert_with(Instant::now);
+    }
+
     pub(crate) fn forget(&self) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
@@ -69,23 +73,31 @@ impl Rig {
         calls.buffer_unordered(CLIENTS).try_collect().await
     }
 
+    /// From now on. The API server closes a watch that falls behind, so it is resumed.
     pub(crate) async fn watch(&self, collection: &str, has_started: fn(&Value) -> bool) -> Result<Starts> {
-        let joint = if collection.contains('?') { '&' } else { '?' };
-        let request = http::Request::get(format!("{collection}{joint}watch=1&resourceVersion=0")).body(Vec::new())?;
-        let (events, starts) = (self.client.request_events::<Value>(request).await?, Starts::default());
+        let path = format!("{collection}{}", if collection.contains('?') { '&' } else { '?' });
+        let mut last: Value =
+            self.client.request(http::Request::get(format!("{path}limit=1")).body(Vec::new())?).await?;
+        let (client, starts) = (self.client.clone(), Starts::default());
         let seen = starts.clone();
-        tokio::spawn(events.for_each(move |event| {
-            if let Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)) = event
-                && let Some(name) = object["metadata"]["name"].as_str().filter(|_| has_started(&object))
-            {
-                seen.0
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .entry(name.to_owned())
-                    .or_insert_with(Instant::now);
+        let following = async move {
+            while let Some(version) = last["metadata"]["resourceVersion"].as_str() {
+                let request = http::Request::get(format!("{path}watch=1&resourceVersion={version}")).body(Vec::new())?;
+                let mut events = std::pin::pin!(client.request_events::<Value>(request).await?);
+                while let Some(event) = events.try_next().await? {
+                    match event {
+                        WatchEvent::Added(object) | WatchEvent::Modified(object) => last = object,
+                        WatchEvent::Error(status) => anyhow::bail!("{status}"),
+                        _ => continue,
+                    }
+                    if let Some(name) = last["metadata"]["name"].as_str().filter(|_| has_started(&last)) {
+                        seen.note(name);
+                    }
+                }
             }
-            std::future::ready(())
-        }));
+            anyhow::Ok(())
+        };
+        tokio::spawn(following.inspect_err(|error| eprintln!("a watch ended: {error}")));
         Ok(starts)
     }
 
