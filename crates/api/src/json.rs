@@ -1,8 +1,10 @@
 //! Reads and edits objects as JSON. Places are JSON pointers.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::problem::FieldPath;
+use crate::quantity::{Exact, Quantity};
 
 pub(crate) fn at<'a>(job: &'a Value, pointer: &str) -> &'a Value {
     job.pointer(pointer).unwrap_or(&Value::Null)
@@ -33,6 +35,11 @@ pub fn controller_of(object: &Value) -> Option<&Value> {
 
 pub(crate) fn number(value: &Value) -> Option<u32> {
     value.as_u64().map(|number| u32::try_from(number).unwrap_or(u32::MAX))
+}
+
+/// None if it is no quantity.
+pub(crate) fn amount(value: &Value) -> Option<Exact> {
+    Quantity::deserialize(value).ok()?.parse().ok()
 }
 
 pub(crate) fn path_of(pointer: &str) -> FieldPath {

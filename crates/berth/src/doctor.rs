@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use berth_api::answers::{Check, Finding, Health, Severity};
 use berth_api::config::LEASE_NAME;
+use berth_api::json::{name_of, namespace_of};
 use berth_api::keys;
 use berth_api::openshift::embedded::is_held;
 use berth_api::resources::API_VERSION;
@@ -16,10 +17,9 @@ use serde_json::{Value, json};
 use crate::cluster::{self, Silence};
 use crate::openshift;
 use crate::output::{self, Format, plain};
-use crate::session::{Quiet, Reason, Session};
+use crate::session::{PAGE, Quiet, Reason, Session};
 
 const ONLY_WARNINGS: u8 = 3;
-const PAGE: u32 = 500;
 const PROBE: &str = "berth-doctor-";
 
 /// Check the installation, the queues and the jobs, and say how to mend what is wrong
@@ -132,28 +132,21 @@ pub(crate) fn probe_webhooks(session: &Session) -> anyhow::Result<Option<Finding
 }
 
 fn rivals<'a>(what: &str, objects: impl Iterator<Item = &'a Value>) -> Option<Finding> {
-    let name =
-        |own: &Value| ["namespace", "name"].map(|field| own["metadata"][field].as_str().unwrap_or_default()).join("/");
-    let names = Vec::from_iter(objects.map(name));
+    let names = Vec::from_iter(objects.map(|own| format!("{}/{}", namespace_of(own), name_of(own))));
     let text = format!("A second controller seems to run, and both would admit jobs: {what} {}", names.join(" and "));
     (names.len() > 1).then(|| Check::Controller.problem(text, "scale all but one of them to 0 replicas"))
 }
 
 /// Controllers in different namespaces do not see each other's lease.
 fn leaders(session: &Session) -> anyhow::Result<Option<Finding>> {
-    let leases = session.list(
-        "/apis/coordination.k8s.io/v1/leases",
-        &[("fieldSelector", &format!("metadata.name={LEASE_NAME}"))],
-        PAGE,
-    )?;
+    let leases = session.list_named("/apis/coordination.k8s.io/v1/leases", LEASE_NAME)?;
     Ok(rivals("there are live Leases", leases.iter().filter(|lease| is_held(lease, Timestamp::now()))))
 }
 
 fn deployments(session: &Session) -> anyhow::Result<Option<Finding>> {
     let selector = [("labelSelector", "app.kubernetes.io/name=kueue,control-plane=controller-manager")];
     let all = session.list("/apis/apps/v1/deployments", &selector, PAGE)?;
-    let is_manager =
-        |own: &&Value| own["metadata"]["name"].as_str().is_some_and(|name| name.ends_with("controller-manager"));
+    let is_manager = |own: &&Value| name_of(own).ends_with("controller-manager");
     Ok(rivals("there are the Deployments", all.iter().filter(is_manager).filter(|own| own["spec"]["replicas"] != 0)))
 }
 

@@ -14,6 +14,9 @@ use tokio::runtime::Runtime;
 
 use crate::output::plain;
 
+/// How many items of a list are fetched at a time, unless the user says otherwise.
+pub(crate) const PAGE: u32 = 500;
+
 pub(crate) struct Session {
     client: Client,
     server: String,
@@ -123,6 +126,11 @@ impl Session {
             items.append(list.get_mut("items").and_then(Value::as_array_mut).unwrap_or(&mut Vec::new()));
         })?;
         Ok(items)
+    }
+
+    /// Those of one name, in any namespace.
+    pub(crate) fn list_named(&self, path: &str, name: &str) -> anyhow::Result<Vec<Value>> {
+        self.list(path, &[("fieldSelector", &format!("metadata.name={name}"))], PAGE)
     }
 
     /// Hands over each page of a list, in the media type asked for.

@@ -9,7 +9,7 @@ use super::reading::{PodSource, Reading};
 use super::{Hold, JobKind, topology};
 use crate::admission::{RESOURCE_IN_USE_FINALIZER, Rules, validate_workload};
 use crate::catalog::{Catalog, Priority};
-use crate::json::{label, parse_positive};
+use crate::json::{label, namespace_of, parse_positive};
 use crate::names::short_hash;
 use crate::problem::Problems;
 use crate::resources::{ObjectMeta, PodSet, Workload, WorkloadSpec};
@@ -101,7 +101,7 @@ pub(super) fn assemble(
     });
     let metadata = ObjectMeta {
         name: Some(workload_name(kind, identity, None)),
-        namespace: Some(job["metadata"]["namespace"].as_str().unwrap_or_default().to_owned()),
+        namespace: Some(namespace_of(job).to_owned()),
         labels: Some(labels),
         annotations: Some(annotations).filter(|annotations| !annotations.is_empty()),
         finalizers: Some(vec![RESOURCE_IN_USE_FINALIZER.to_owned()]),

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Component, KUEUE, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL, Management, OptIn};
-use crate::json::label;
-use crate::quantity::{Exact, Quantity};
+use crate::json::{amount, label};
+use crate::quantity::Exact;
 use crate::resources::API_VERSION;
 
 pub(super) const FRAMEWORKS: [&str; 9] = [
@@ -59,8 +58,7 @@ pub struct Hardware(BTreeMap<&'static str, Exact>);
 impl Hardware {
     pub fn add(&mut self, node: &Value) {
         for resource in FLAVORS.iter().flat_map(|(_, resources)| *resources) {
-            let listed = Quantity::deserialize(&node["status"]["allocatable"][resource]).ok();
-            if let Some(amount) = listed.and_then(|own| own.parse().ok()) {
+            if let Some(amount) = amount(&node["status"]["allocatable"][resource]) {
                 self.0.entry(resource).and_modify(|sum| *sum = sum.saturating_add(amount)).or_insert(amount);
             }
         }

@@ -1,11 +1,9 @@
 //! Hardware profiles: the queue, the priority and the amounts that one stands for.
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json::{annotation, at, escaped, items, name_of, path_of, put, text};
+use crate::json::{amount, annotation, at, escaped, items, name_of, path_of, put, text};
 use crate::problem::Problems;
-use crate::quantity::{Exact, Quantity};
 
 /// On what uses a profile.
 pub const NAME_ANNOTATION: &str = "opendatahub.io/hardware-profile-name";
@@ -13,10 +11,6 @@ pub const NAMESPACE_ANNOTATION: &str = "opendatahub.io/hardware-profile-namespac
 
 #[derive(Clone, Copy)]
 pub struct Profile<'a>(pub &'a Value);
-
-fn amount(value: &Value) -> Option<Exact> {
-    Quantity::deserialize(value).ok()?.parse().ok()
-}
 
 /// The namespace, unless it is the object's own, and the name of the profile that an object uses.
 pub fn named_by(object: &Value) -> Option<(Option<&str>, &str)> {

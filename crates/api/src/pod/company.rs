@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::constraints::operator;
+use crate::json::{items, text};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// No filter of the scheduler looks at these.
@@ -18,14 +19,6 @@ pub(crate) struct Company {
     refused: Vec<PodAffinityTerm>,
     /// Whether the scheduler may refuse a node on grounds that Berth does not follow.
     pub(crate) has_unmodelled: bool,
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
 }
 
 impl Company {

@@ -6,11 +6,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::admission::shape::Shape;
-use crate::quantity::Quantity;
+use crate::json::amount;
 
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 
@@ -30,7 +29,7 @@ fn meaning((key, shape): (&str, &Shape), value: &Value, is_quantity: bool) -> Op
     let all = |parts: Vec<_>| (!parts.is_empty()).then(|| hash(parts));
     let of_item = |item| meaning(("", shape.elements()?), item, false);
     if (is_quantity || key == "divisor")
-        && let Some(exact) = Quantity::deserialize(value).ok().and_then(|quantity| quantity.parse().ok())
+        && let Some(exact) = amount(value)
     {
         return (is_quantity || !exact.is_zero()).then(|| hash(exact));
     }

@@ -74,7 +74,7 @@ impl Reference {
         let noun = kinds.named(&self.kind).with_context(unknown)?;
         let jobs = match namespace {
             Some(namespace) => Vec::from_iter(session.find(&noun.one(namespace, &self.name)?)?),
-            None => session.list(&noun.all(None), &[("fieldSelector", &format!("metadata.name={}", self.name))], 0)?,
+            None => session.list_named(&noun.all(None), &self.name)?,
         };
         Ok(noun.list(jobs).each("/items").to_vec())
     }

@@ -10,9 +10,8 @@ use berth_api::resources::{GROUP, OLD_VERSION, VERSION};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::session::{Reason, Session};
+use crate::session::{PAGE, Reason, Session};
 
-pub(super) const PAGE: u32 = 500;
 pub(super) const NAMESPACES: &str = "/api/v1/namespaces";
 const DASHBOARD_NAME: &str = "odh-dashboard-config";
 

@@ -15,9 +15,7 @@ use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::output;
-use crate::session::{Reason, Session};
-
-const PAGE: u32 = 500;
+use crate::session::{PAGE, Reason, Session};
 
 /// Each with its API version, and whether a snapshot is of no use without it.
 const KINDS: [(&str, &str, &str, bool); 14] = [

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub(super) use self::check::Origin;
 use crate::crd::format::TextFormat;
 use crate::crd::schema;
-use crate::quantity::Quantity;
+use crate::json::amount;
 use crate::resources::{OLD_VERSION, ObjectMeta, RESOURCES};
 
 /// The default shape allows anything.
@@ -168,7 +168,6 @@ impl Shape {
     /// fields that are empty rather than absent.
     pub(super) fn same_meaning<'a>(&self, a: &'a Value, b: &'a Value) -> bool {
         if self.is_quantity() {
-            let amount = |value| Quantity::deserialize(value).ok()?.parse().ok();
             return a == b || amount(a).is_some_and(|a| Some(a) == amount(b));
         }
         match (a, b, &self.elements) {

@@ -1,13 +1,11 @@
 //! RayCluster, and the clusters inside the other Ray kinds.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::jobs::{Change, Elasticity, JobKind, PodSource, Progress, Reading};
-use crate::json::{annotation, at, has_gate, items, path_of, put, put_item};
+use crate::json::{amount, annotation, at, has_gate, items, path_of, put, put_item};
 use crate::keys;
 use crate::problem::Problems;
-use crate::quantity::Quantity;
 use crate::resources::MAX_POD_SETS;
 
 const HEAD: &str = "head";
@@ -61,7 +59,6 @@ pub(super) fn pod_sets<'a>(reading: &mut Reading<'a>, spec: &str) -> Vec<PodSour
 }
 
 fn cover_cleanup(head: &mut Value) {
-    let amount = |value: &Value| Quantity::deserialize(value).ok()?.parse().ok();
     for (resource, least) in REDIS_CLEANUP {
         let [request, limit] =
             ["requests", "limits"].map(|list| format!("/spec/containers/0/resources/{list}/{resource}"));

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::openshift::change::say;
-use crate::openshift::survey::{PAGE, all};
-use crate::session::Session;
+use crate::openshift::survey::all;
+use crate::session::{PAGE, Session};
 
 pub(super) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -31,10 +31,6 @@ pub(super) struct OldDefinition {
 fn is_berth(deployment: &Value) -> bool {
     let containers = items(&deployment["spec"]["template"]["spec"]["containers"]);
     containers.flat_map(|own| items(&own["args"])).any(|argument| argument == "--openshift")
-}
-
-fn named(session: &Session, collection: &str, name: &str) -> anyhow::Result<Vec<Value>> {
-    session.list(collection, &[("fieldSelector", &format!("metadata.name={name}"))], PAGE)
 }
 
 impl Embedded {
@@ -57,7 +53,7 @@ impl Embedded {
 
     /// One that the platform will not remove would run beside Berth.
     pub(super) fn refuse_third_controller(&self, session: &Session) -> anyhow::Result<()> {
-        let deployments = named(session, "/apis/apps/v1/deployments", CONTROLLER)?;
+        let deployments = session.list_named("/apis/apps/v1/deployments", CONTROLLER)?;
         if let Some(third) =
             deployments.iter().find(|own| !self.has(own) && !is_berth(own) && own["spec"]["replicas"] != 0)
         {
@@ -71,8 +67,8 @@ impl Embedded {
 
     /// What is left of it that could still admit a job, in words.
     pub(super) fn remnant(&self, session: &Session) -> anyhow::Result<Option<String>> {
-        let deployments = named(session, "/apis/apps/v1/deployments", CONTROLLER)?;
-        let leases = named(session, "/apis/coordination.k8s.io/v1/leases", LEASE_NAME)?;
+        let deployments = session.list_named("/apis/apps/v1/deployments", CONTROLLER)?;
+        let leases = session.list_named("/apis/coordination.k8s.io/v1/leases", LEASE_NAME)?;
         let mut left = Vec::from_iter(deployments.into_iter().map(|own| ("Deployment", own)));
         left.extend(leases.into_iter().filter(|own| is_held(own, Timestamp::now())).map(|own| ("Lease", own)));
         for namespace in &self.namespaces {

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::embedded::{DEFINITIONS, Embedded, OldDefinition};
 use crate::openshift::change::{Change, is_system_namespace};
-use crate::openshift::survey::{CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACES, PAGE, WORKLOAD, all, is_served, visit};
-use crate::session::Session;
+use crate::openshift::survey::{CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACES, WORKLOAD, all, is_served, visit};
+use crate::session::{PAGE, Session};
 
 pub(super) const INSTALL: &str =
     "berth manifests --openshift --image IMAGE | oc apply --server-side --force-conflicts -f -";
