@@ -7,7 +7,7 @@ use super::elastic::Elastic;
 use super::kinds::redis_cleanup;
 use super::pods::GROUP_NAME;
 use super::reading::{PodSource, Reading};
-use super::steering::{Layout, Slot};
+use super::steering::Slot;
 use super::{Hold, JobKind, Progress, children};
 use crate::catalog::Catalog;
 use crate::digest::{PodSetDigest, SpecDigest};
@@ -217,7 +217,7 @@ impl JobDigest {
     }
 
     pub(super) fn has_filled_lists(&self) -> bool {
-        self.pod_sets.iter().any(|pods| matches!(pods.slot.layout, Layout::List { is_filled: true, .. }))
+        self.pod_sets.iter().any(|pods| !pods.slot.clearing().is_empty())
     }
 
     /// How many pods of a set still need quota.

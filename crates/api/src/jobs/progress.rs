@@ -14,6 +14,8 @@ pub struct Progress {
     pub is_active: bool,
     /// Whether it needs no quota at present, though it has not ended.
     pub is_on_hold: bool,
+    /// For a Job that has succeeded or failed, and only waits for its pods to stop: since when.
+    pub ending_since: Option<Box<str>>,
     pub outcome: Option<Outcome>,
     /// For each pod set, how many of its pods' quota it will not need again.
     pub reclaimable: Vec<u32>,

@@ -25,21 +25,26 @@ pub(super) struct Slot {
     pub(super) scaffold: Vec<Value>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Layout {
     /// In a pod template, or a pod.
     Template,
     /// In fields side by side, but for the gates, which go in a template beside them.
     Flat,
     /// In a list that the job's controller lays over the templates. Pod sets that share it have an entry each.
-    List { is_filled: bool, entry: fn(&Entry) -> Value },
+    List {
+        /// The JSON patch operations that write the entries into the list at the given pointer.
+        write: fn(&str, &[Entry]) -> Vec<Value>,
+        /// Those that take an earlier admission's entries out. Empty if there are none.
+        clearing: Vec<Value>,
+    },
 }
 
 pub(super) struct Entry<'a> {
     pub(super) pod_set: &'a str,
-    pub(super) added: &'a Steering,
+    pub(super) added: Steering,
     /// The template's own, with what is added.
-    pub(super) all: &'a Steering,
+    pub(super) all: Steering,
 }
 
 /// What an admitted Workload gives to its job.
@@ -76,8 +81,8 @@ pub enum Start {
 pub enum Stop {
     Suspend(Vec<Value>),
     /// For the status subresource.
-    ClearStartTime(Vec<Value>),
-    /// Its templates cannot be restored while it is active.
+    StartTime(Vec<Value>),
+    /// Its templates cannot be restored while it is active, or about to end.
     Wait,
     Restore(Vec<Value>),
 }
@@ -85,22 +90,18 @@ pub enum Stop {
 impl JobDigest {
     /// Unsuspends the job and sends its pods where the admission says.
     pub fn start(&self, grant: &Grant) -> Result<Start, SteeringError> {
-        let (mut patch, mut lists) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let (mut patch, mut entries) = (Vec::new(), Vec::new());
         for pods in &self.pod_sets {
             let (assignment, all) = grant.steer(pods, pods.template.steering.clone())?;
             patch.extend(pods.changes(&all));
-            if let Layout::List { entry, .. } = pods.slot.layout {
+            if let Layout::List { .. } = pods.slot.layout {
                 let (_, added) = grant.steer(pods, Steering::default())?;
-                lists.entry(&pods.slot.at).or_default().push(entry(&Entry {
-                    pod_set: &pods.name,
-                    added: &added,
-                    all: &all,
-                }));
+                entries.push((&pods.slot, Entry { pod_set: &pods.name, added, all }));
             }
             let may_shrink = grant.spec.place_of(&pods.name).and_then(|place| grant.spec.pod_sets[place].min_count);
             patch.extend(may_shrink.and(assignment.count).iter().flat_map(|count| pods.resize(count)));
         }
-        patch.extend(lists.into_iter().map(|(list, entries)| set(list, entries)));
+        patch.extend(write_lists(entries));
         Ok(match (self.kind.changes_at_rest, self.has_filled_lists()) {
             (true, false) => Start::Steer(patch),
             (true, true) => Start::Resume(self.suspension(false)),
@@ -111,22 +112,16 @@ impl JobDigest {
     /// JSON patch operations that add to each pod set the tolerations that `wanted` gives for its template. Empty if it
     /// has them all, or if an admission is written in the job's own list already.
     pub(crate) fn tolerating(&self, wanted: impl Fn(&PodTemplate) -> Vec<Toleration>) -> Vec<Value> {
-        let (mut patch, mut lists, mut lacks_any) = (Vec::new(), BTreeMap::<_, Vec<_>>::new(), false);
+        let (mut patch, mut entries, mut lacks_any) = (Vec::new(), Vec::new(), false);
         for pods in &self.pod_sets {
             let (mut added, mut all) = (Steering::default(), pods.template.steering.clone());
             added.tolerate(&wanted(&pods.template));
             all.tolerate(&added.tolerations);
             lacks_any |= all != pods.template.steering;
             patch.extend(pods.changes(&all));
-            if let Layout::List { entry, .. } = pods.slot.layout {
-                lists.entry(&pods.slot.at).or_default().push(entry(&Entry {
-                    pod_set: &pods.name,
-                    added: &added,
-                    all: &all,
-                }));
-            }
+            entries.push((&pods.slot, Entry { pod_set: &pods.name, added, all }));
         }
-        patch.extend(lists.into_iter().map(|(list, entries)| set(list, entries)));
+        patch.extend(write_lists(entries));
         if lacks_any && self.fault.is_none() && !self.has_filled_lists() { patch } else { Vec::new() }
     }
 
@@ -149,8 +144,12 @@ impl JobDigest {
             }
             return Some(Stop::Suspend(patch));
         }
+        // The API server lets no Job end that has no start time, and the Job controller gives none to a suspended Job.
+        if let Some((field, since)) = self.kind.start_time.zip(self.progress.ending_since.as_ref()) {
+            return Some(if self.has_start_time { Stop::Wait } else { Stop::StartTime(vec![set(field, since)]) });
+        }
         if let Some(operations) = self.clearing_of_start_time() {
-            return Some(Stop::ClearStartTime(operations));
+            return Some(Stop::StartTime(operations));
         }
         if self.kind.changes_at_rest && self.progress.is_active && !restoration.is_empty() {
             return Some(Stop::Wait);
@@ -177,10 +176,9 @@ impl JobDigest {
     }
 
     fn restoration(&self, workload: Option<&SpecDigest>) -> Vec<Value> {
-        let filled =
-            self.pod_sets.iter().filter(|pods| matches!(pods.slot.layout, Layout::List { is_filled: true, .. }));
-        let mut patch: Vec<_> = filled.map(|pods| remove(&pods.slot.at)).collect();
-        patch.dedup();
+        let mut of_lists = Vec::from_iter(self.pod_sets.iter().map(|pods| pods.slot.clearing()));
+        of_lists.dedup();
+        let mut patch = of_lists.concat();
         let pairs = workload.into_iter().flat_map(|workload| self.pairs(workload));
         for (_, pods, asked) in pairs.filter(|(_, pods, _)| !matches!(pods.slot.layout, Layout::List { .. })) {
             let mut steering = asked.template.steering.clone();
@@ -197,6 +195,23 @@ impl JobDigest {
         }
         patch
     }
+}
+
+impl Slot {
+    pub(super) fn clearing(&self) -> &[Value] {
+        if let Layout::List { clearing, .. } = &self.layout { clearing } else { &[] }
+    }
+}
+
+/// The JSON patch operations that write each list once, with the entries of all the pod sets that share it.
+fn write_lists(entries: Vec<(&Slot, Entry)>) -> Vec<Value> {
+    let mut lists = BTreeMap::new();
+    for (slot, entry) in entries {
+        if let Layout::List { write, .. } = slot.layout {
+            lists.entry(&slot.at).or_insert((write, Vec::new())).1.push(entry);
+        }
+    }
+    lists.into_iter().flat_map(|(at, (write, entries))| write(at, &entries)).collect()
 }
 
 impl<'a> Grant<'a> {

@@ -73,7 +73,7 @@ fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a st
 fn stop(facts: &Facts, why: &str) -> Option<Step> {
     Some(match facts.job.stop(facts.workload.map(|workload| &workload.spec))? {
         Stop::Suspend(patch) => Step::Patch(patch, Some(Note::new("Stopped", why).on_job())),
-        Stop::ClearStartTime(patch) => Step::PatchStatus(patch),
+        Stop::StartTime(patch) => Step::PatchStatus(patch),
         Stop::Wait => REST,
         Stop::Restore(patch) => Step::Patch(patch, None),
     })

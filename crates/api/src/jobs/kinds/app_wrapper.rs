@@ -8,6 +8,7 @@ use super::{batch_job, jobset, kubeflow};
 use crate::jobs::reading::Ranks;
 use crate::jobs::steering::{Entry, Layout, Slot};
 use crate::jobs::{JobKind, Outcome, PodSource, Progress, Reading};
+use crate::json::patch::{remove, set};
 use crate::json::true_condition;
 use crate::json::{escaped, items};
 use crate::keys;
@@ -59,13 +60,16 @@ fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
             None => inferred(reading, &format!("{component}/template")),
         };
         let list = format!("{component}/podSetInfos");
-        let layout = Layout::List { is_filled: !reading.at(&list)[0].is_null(), entry };
+        let layout = Layout::List {
+            write: |list, entries| vec![set(list, Value::from_iter(entries.iter().map(entry)))],
+            clearing: Vec::from_iter(reading.at(&list).get(0).map(|_| remove(&list))),
+        };
         for pods in found {
             let (name, template) = (format!("{name}-{}", sources.len()).into(), Cow::Owned(trimmed(&pods.template)));
             sources.push(PodSource {
                 name,
                 template,
-                slot: Slot { at: list.clone(), layout, scaffold: Vec::new() },
+                slot: Slot { at: list.clone(), layout: layout.clone(), scaffold: Vec::new() },
                 ..pods
             });
         }

@@ -75,10 +75,16 @@ fn progress(job: &Value, _: &[PodSource]) -> Progress {
     Progress {
         is_ready: is_ready(job, left),
         is_active: count("active") > 0,
+        ending_since: ending(job).and_then(|condition| condition["lastTransitionTime"].as_str()).map(Into::into),
         outcome: Outcome::by_conditions(job, "Complete"),
         reclaimable: vec![if pods_at_once(job) > 1 { pods_at_once(job).saturating_sub(left) } else { 0 }],
         ..Progress::default()
     }
+}
+
+/// The condition that the Job controller sets before `Failed` or `Complete`, while pods are still stopping.
+fn ending(job: &Value) -> Option<&Value> {
+    ["FailureTarget", "SuccessCriteriaMet"].into_iter().find_map(|type_| true_condition(job, type_))
 }
 
 /// Whether no pod is missing that the Job controller would make. `left` is the number of completions still to be tried.
@@ -89,8 +95,7 @@ fn is_ready(job: &Value, left: u32) -> bool {
     let succeeded = count("succeeded") + about_to_be_counted;
     // A Job without `completions` is a work queue, which gets no new pod once one has succeeded.
     let is_draining = job["spec"]["completions"].is_null() && succeeded > 0;
-    let is_ending = ["FailureTarget", "SuccessCriteriaMet"].iter().any(|type_| true_condition(job, type_).is_some());
-    is_ending
+    ending(job).is_some()
         || count("ready") + succeeded >= pods_at_once(job).into()
         || count("ready") + about_to_be_counted >= left.into()
         || (is_draining && count("ready") >= count("active"))

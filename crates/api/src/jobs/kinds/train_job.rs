@@ -1,4 +1,7 @@
 //! TrainJob, of Kubeflow Trainer. Its pods are those of a JobSet that is made from a runtime.
+//!
+//! An admission is written into `runtimePatches`. Trainer 2.1, which Open Data Hub 3.3 to 3.5 ship, has
+//! `podTemplateOverrides` instead, under the same API version.
 
 use std::borrow::Cow;
 
@@ -8,10 +11,12 @@ use super::{jobset, train_runtime};
 use crate::admission::Rules;
 use crate::jobs::steering::{Entry, Layout, Slot};
 use crate::jobs::{ACTIVE_DEADLINE, JobKind, Outcome, PodSource, Progress, Reading};
-use crate::json::patch::set;
-use crate::json::{items, put_item};
+use crate::json::patch::{remove, set};
+use crate::json::{items, label, put_item};
+use crate::keys;
 
 const PATCHES: &str = "/spec/runtimePatches";
+pub(super) const OVERRIDES: &str = "/spec/podTemplateOverrides";
 /// Names the runtime patch in which an admission is written.
 pub(super) const MANAGER: &str = "kueue.x-k8s.io/manager";
 pub(super) const PATCHED_JOBS: &str = "/trainingRuntimeSpec/template/spec/replicatedJobs";
@@ -73,8 +78,25 @@ fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
     sources.into_iter().map(detached).collect()
 }
 
-/// A job that was not queued when it was created has no patch of Berth's yet.
+/// Whether an entry of `podTemplateOverrides` holds an admission. Kueue 0.16 tells its entries in the same way.
+pub(super) fn is_of_admission(entry: &Value) -> bool {
+    label(entry, keys::POD_SET).is_some()
+}
+
+/// The API server drops a field that the CRD lacks, so a list that the job has is one that its Trainer reads. A job
+/// that has neither list is given both, and keeps the right one.
 fn slot(reading: &mut Reading) -> Slot {
+    match [PATCHES, OVERRIDES].map(|list| reading.at(list).is_array()) {
+        [true, _] => patch_slot(reading, write_patch),
+        [false, true] => override_slot(reading),
+        [false, false] => patch_slot(reading, |at, entries| {
+            [write_patch(at, entries), vec![set(OVERRIDES, json!([]))], append_overrides(OVERRIDES, entries)].concat()
+        }),
+    }
+}
+
+/// A job that was not queued when it was created has no patch of Berth's yet.
+fn patch_slot(reading: &mut Reading, write: fn(&str, &[Entry]) -> Vec<Value>) -> Slot {
     let count = reading.items(PATCHES).len();
     let patch = format!("{PATCHES}/{}", own_patch(reading.job).unwrap_or(count));
     let at = format!("{patch}{PATCHED_JOBS}");
@@ -84,16 +106,42 @@ fn slot(reading: &mut Reading) -> Slot {
         None if count == 0 => Some(set(PATCHES, [empty_patch()])),
         None => Some(set(patch, empty_patch())),
     };
-    let layout = Layout::List { is_filled: !reading.at(&at)[0].is_null(), entry };
-    Slot { at, layout, scaffold: Vec::from_iter(scaffold) }
+    let mut clearing = Vec::from_iter(reading.at(&at).get(0).map(|_| remove(&at)));
+    clearing.extend(clearing_of_overrides(reading));
+    Slot { at, layout: Layout::List { write, clearing }, scaffold: Vec::from_iter(scaffold) }
 }
 
-/// A patch replaces the runtime's tolerations, so it must repeat them.
-fn entry(Entry { pod_set, added, all }: &Entry) -> Value {
+fn override_slot(reading: &mut Reading) -> Slot {
+    let layout = Layout::List { write: append_overrides, clearing: clearing_of_overrides(reading) };
+    Slot { at: OVERRIDES.to_owned(), layout, scaffold: Vec::new() }
+}
+
+/// From the last entry to the first, so that no removal moves the next one.
+fn clearing_of_overrides(reading: &mut Reading) -> Vec<Value> {
+    let entries = reading.items(OVERRIDES).into_iter().rev();
+    entries.filter(|entry| is_of_admission(reading.at(entry))).map(remove).collect()
+}
+
+fn write_patch(at: &str, entries: &[Entry]) -> Vec<Value> {
+    let job = |entry: &Entry| json!({"name": entry.pod_set, "template": {"spec": {"template": template(entry)}}});
+    vec![set(at, Value::from_iter(entries.iter().map(job)))]
+}
+
+/// Trainer applies the overrides in order, so the admission follows those of the user.
+fn append_overrides(at: &str, entries: &[Entry]) -> Vec<Value> {
+    let append = |entry: &Entry| {
+        let mut changes = template(entry);
+        changes["targetJobs"] = json!([{"name": entry.pod_set}]);
+        set(format!("{at}/-"), changes)
+    };
+    entries.iter().map(append).collect()
+}
+
+/// What is laid over a pod template. It replaces the template's tolerations, so it must repeat them.
+fn template(Entry { added, all, .. }: &Entry) -> Value {
     let tolerations = if added.tolerations.is_empty() { None } else { Some(("tolerations", json!(all.tolerations))) };
     let gates = (!added.scheduling_gates.is_empty()).then(|| ("schedulingGates", json!(added.scheduling_gates)));
     let spec =
         Value::from_iter([("nodeSelector", json!(added.node_selector))].into_iter().chain(tolerations).chain(gates));
-    let pods = json!({"metadata": {"labels": added.labels, "annotations": added.annotations}, "spec": spec});
-    json!({"name": pod_set, "template": {"spec": {"template": pods}}})
+    json!({"metadata": {"labels": added.labels, "annotations": added.annotations}, "spec": spec})
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::train_job::{MANAGER, PATCHED_JOBS};
+use super::train_job::{MANAGER, OVERRIDES, PATCHED_JOBS, is_of_admission};
 use crate::catalog::set;
 use crate::jobs::Reading;
 use crate::json::{at, items, label, number, put, put_item};
@@ -58,10 +58,25 @@ pub(super) fn job_set(reading: &mut Reading) -> Option<Value> {
                 overlay(replicated, &json!({"template": patch["template"]}));
             }
         }
+        for entry in items(at(job, OVERRIDES)).filter(|entry| !is_of_admission(entry)) {
+            if items(&entry["targetJobs"]).any(|target| target["name"] == replicated["name"]) {
+                apply_override(replicated, entry);
+            }
+        }
         size(replicated, &runtime["mlPolicy"], &mut nodes);
         configure(replicated, &job["spec"], &runtime["mlPolicy"]);
     }
     Some(spec)
+}
+
+fn apply_override(replicated: &mut Value, entry: &Value) {
+    let mut patch = json!({});
+    for part in ["/metadata/labels", "/metadata/annotations", "/spec"] {
+        if let Some(change) = entry.pointer(part) {
+            put(&mut patch, &format!("/template/spec/template{part}"), change.clone());
+        }
+    }
+    overlay(replicated, &patch);
 }
 
 fn step(replicated: &Value) -> String {
@@ -126,7 +141,7 @@ fn set_variables<'a>(container: &mut Value, variables: impl Iterator<Item = &'a 
     }
 }
 
-/// A strategic merge, for the lists that a runtime patch can have.
+/// A strategic merge, for the lists that a runtime patch or an override can have.
 fn overlay(base: &mut Value, patch: &Value) {
     let (Value::Object(fields), Value::Object(changes)) = (&mut *base, patch) else { return base.clone_from(patch) };
     for (field, change) in changes.iter().filter(|(_, change)| !change.is_null()) {

@@ -24,7 +24,7 @@ fn stop(job: &mut Value, workload: Option<&SpecDigest>) -> Vec<&'static str> {
     let step = || {
         let (name, operations) = match digest(job).stop(workload)? {
             Stop::Suspend(operations) => ("suspend", operations),
-            Stop::ClearStartTime(operations) => ("clear", operations),
+            Stop::StartTime(operations) => ("clear", operations),
             Stop::Wait => return None,
             Stop::Restore(operations) => ("restore", operations),
         };
@@ -85,4 +85,16 @@ fn partial_admission_shrinks_a_job_until_it_is_stopped() {
 #[test]
 fn a_job_readmitted_for_its_last_pods_keeps_its_parallelism() {
     assert_eq!(started(&job(json!({})), 1, json!([])).unwrap()["spec"]["parallelism"], 4);
+}
+
+#[test]
+fn a_job_that_is_about_to_end_keeps_its_start_time_or_is_given_one() {
+    for condition in ["SuccessCriteriaMet", "FailureTarget"] {
+        let ending = json!([{"type": condition, "status": "True", "lastTransitionTime": "2030-01-02T03:04:05Z"}]);
+        let mut job = job(json!({"status": {"conditions": ending}}));
+        let Some(Stop::StartTime(operations)) = digest(&job).stop(None) else { panic!("{job} cannot end") };
+        apply(&mut job, operations);
+        assert_eq!(job["status"]["startTime"], "2030-01-02T03:04:05Z");
+        assert_eq!(digest(&job).stop(None), Some(Stop::Wait));
+    }
 }
