@@ -8,6 +8,9 @@ use super::pod_view::{PodView, moment};
 use crate::answers::{Detail, Stage, Why};
 use crate::diagnosis::{Diagnosis, Mover};
 
+/// The reason of Berth's Event for a write that the API server refuses, or accepts without effect.
+pub const FAILED_UPDATE: &str = "FailedUpdate";
+
 /// The parts of a warning Event that matter.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -72,5 +75,10 @@ pub fn judge_complaints(why: &mut Why, complaints: &[Complaint], pods: &[PodView
     let Some(Complaint { reason, note, .. }) = current.max_by_key(|complaint| complaint.last_seen()) else { return };
     why.details.push(Detail::new(reason, note));
     (why.stage, why.next_try) = (Stage::Starting, None);
-    why.diagnosis = refusal_of_pods(note, "It is admitted", &why.namespace);
+    why.diagnosis = if reason == FAILED_UPDATE {
+        Diagnosis::new(Mover::Administrator, "It is admitted, but the API server does not let Berth start its pods")
+            .administrator_can("change the policy or the webhook that the message names, so that it lets Berth through")
+    } else {
+        refusal_of_pods(note, "It is admitted", &why.namespace)
+    };
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::complaints::{Complaint, judge_complaints, refusal_of_pods};
+pub use self::complaints::{Complaint, FAILED_UPDATE, judge_complaints, refusal_of_pods};
 use self::failures::Incident;
 pub use self::pod_view::PodView;
 use self::pod_view::text;
@@ -200,6 +200,9 @@ pub fn judge_pods(why: &mut Why, (pods, jobs): (&[PodView], &[Value]), expectati
     let suspect = match worst {
         _ if lacks_pods && why.diagnosis.mover == Mover::Nobody => Some(Suspect::Job),
         Trouble::BeingSetUp => Some(Suspect::Pod(stuck[0].metadata.uid.clone())),
+        Trouble::Gated(gate) if gate.starts_with(crate::resources::GROUP) => {
+            Some(Suspect::Pod(stuck[0].metadata.uid.clone()))
+        }
         _ => None,
     };
     let mut told = Vec::from_iter(troubles.iter().take(MAX_TROUBLES));

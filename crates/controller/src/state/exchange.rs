@@ -2,23 +2,36 @@
 //!
 //! A write is settled once the object's resourceVersion has moved: it has then landed, or never can. Until then the
 //! object rests, and is only written again, under the same condition, if that takes too long.
+//!
+//! A write can be accepted and yet have no effect, if the CRD lacks a field or a webhook undoes the change. Such a
+//! write counts as refused, and is tried again only rarely, in case the CRD or the webhook was mended.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_api::jobs::POD;
+use berth_api::stall::FAILED_UPDATE;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::events::Event;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::after;
+use crate::lifecycle::{Note, after};
+use crate::object::Meta;
 use crate::request::{Outcome, Request, Verb};
 
 /// How long the watch gets to show a change that is known to have been made.
 const ECHO_PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// After this many writes without effect, the next is held back. The second may be of another kind than the first.
+const TRIES_WITHOUT_EFFECT: u32 = 2;
+const PAUSE_WITHOUT_EFFECT: Duration = Duration::from_secs(600);
+/// The API server keeps an Event for an hour, and `berth why` reads it.
+const REMINDER_PERIOD: Duration = Duration::from_secs(1800);
+const NO_EFFECT: &str = "the API server accepts the change and does not store it; an administrator must check that \
+                         the CRD has the fields that Berth writes, and that no mutating webhook undoes them";
 
 /// What looking at an object has led to.
 pub(super) enum Move {
@@ -65,7 +78,6 @@ impl Ticket {
 
 struct Exchange {
     serial: u64,
-    verb: Verb,
     /// None while the request is under way.
     resume_at: Option<Timestamp>,
     attempts: u32,
@@ -73,32 +85,63 @@ struct Exchange {
     since: Timestamp,
     /// Whether an earlier attempt may have changed the object, or may yet.
     may_have_landed: bool,
-    /// Whether the API server accepted an attempt, and it changed nothing.
-    was_in_vain: bool,
+    /// How many attempts the API server accepted without any effect.
+    in_vain: u32,
+    /// When the last attempt went to the API server.
+    sent_at: Timestamp,
+    /// When a refusal was last reported.
+    told_at: Option<Timestamp>,
+    /// Of the last attempt.
+    request: Request,
+}
+
+/// A write that was accepted, and moved the object from one resourceVersion to another.
+struct Accepted {
+    request: Request,
+    from: Arc<str>,
+    to: Arc<str>,
+}
+
+impl Accepted {
+    /// Whether the same write is needed again, although nobody else has changed the object since.
+    fn is_repeated_by(&self, Sending { request, version, .. }: &Sending) -> bool {
+        let without_version = |request: &Request, version: &str| {
+            String::from_utf8_lossy(&request.body).replace(&format!("\"{version}\""), "")
+        };
+        (version, request.verb, &request.path) == (&self.to, self.request.verb, &self.request.path)
+            && without_version(request, version) == without_version(&self.request, &self.from)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Exchanges {
     open: FxHashMap<Id, Exchange>,
+    /// Kept until the object is next looked at.
+    accepted: FxHashMap<Id, Accepted>,
     last_serial: u64,
 }
 
 impl Exchanges {
     /// A job's exchange about its new Workload is not ended by a change of the job.
     pub(super) fn object_moved(&mut self, id: Id) {
-        if self.open.get(&id).is_some_and(|exchange| exchange.verb != Verb::Create || exchange.attempts > 1) {
+        if self.open.get(&id).is_some_and(|exchange| exchange.request.verb != Verb::Create || exchange.attempts > 1) {
             self.close(id);
         }
     }
 
     pub(super) fn child_appeared(&mut self, id: Id) {
-        if self.open.get(&id).is_some_and(|exchange| exchange.verb == Verb::Create) {
+        if self.open.get(&id).is_some_and(|exchange| exchange.request.verb == Verb::Create) {
             self.close(id);
         }
     }
 
     pub(super) fn close(&mut self, id: Id) {
         self.open.remove(&id);
+    }
+
+    /// The object needs no write now, so the last one did what it was for.
+    pub(super) fn note_rest(&mut self, id: Id) {
+        self.accepted.remove(&id);
     }
 
     /// If the object must be left alone, until when; with no time, until its request is answered.
@@ -121,17 +164,17 @@ impl Exchanges {
     }
 
     pub(super) fn was_in_vain(&self, id: Id) -> bool {
-        self.open.get(&id).is_some_and(|exchange| exchange.was_in_vain)
+        self.open.get(&id).is_some_and(|exchange| exchange.in_vain > 0)
     }
 
     /// Whether a change to the object went unanswered, and may still land.
     pub(super) fn is_in_doubt(&self, id: Id) -> bool {
-        self.open.get(&id).is_some_and(|exchange| exchange.may_have_landed && exchange.verb != Verb::Create)
+        self.open.get(&id).is_some_and(|exchange| exchange.may_have_landed && exchange.request.verb != Verb::Create)
     }
 
     /// What a read was to find out has come by the watch.
     pub(super) fn read_is_overtaken(&mut self, id: Id) {
-        if self.open.get(&id).is_some_and(|exchange| exchange.verb == Verb::Get && !exchange.may_have_landed) {
+        if self.open.get(&id).is_some_and(|exchange| exchange.request.verb == Verb::Get && !exchange.may_have_landed) {
             self.close(id);
         }
     }
@@ -139,19 +182,19 @@ impl Exchanges {
 
 impl Exchange {
     fn is_unsettled(&self) -> bool {
-        self.may_have_landed || (self.resume_at.is_none() && self.verb.is_write())
+        self.may_have_landed || (self.resume_at.is_none() && self.request.verb.is_write())
     }
 
     /// Notes the outcome, and says how long to wait.
     fn conclude(&mut self, outcome: &Outcome, version: &str) -> Duration {
         let backoff =
             |first: Duration| first.saturating_mul(2_u32.saturating_pow(self.attempts - 1)).min(LONGEST_PAUSE);
-        let is_write = self.verb.is_write();
+        let is_write = self.request.verb.is_write();
         match outcome {
             Outcome::Done(object)
-                if is_write && self.verb != Verb::Delete && *object.meta.resource_version == *version =>
+                if is_write && self.request.verb != Verb::Delete && *object.meta.resource_version == *version =>
             {
-                self.was_in_vain = true;
+                self.in_vain = self.in_vain.saturating_add(1);
                 backoff(FIRST_RETRY)
             }
             Outcome::Done(_) | Outcome::Conflict | Outcome::NotFound => {
@@ -169,34 +212,47 @@ impl Exchange {
 }
 
 impl State {
-    pub(super) fn send(
-        &mut self,
-        id: Id,
-        Sending { request, version, events, is_only_reason }: Sending,
-    ) -> (Ticket, Request) {
+    /// None if the write is held back, since it had no effect before.
+    pub(super) fn send(&mut self, id: Id, sending: Sending) -> Option<(Ticket, Request)> {
+        let is_undone = self.exchanges.accepted.remove(&id).is_some_and(|last| last.is_repeated_by(&sending));
+        let Sending { request, version, events, is_only_reason } = sending;
         let lane = if is_only_reason { Lane::Reasons } else { self.lane_of(id) };
         self.exchanges.last_serial += 1;
-        let (serial, verb) = (self.exchanges.last_serial, request.verb);
-        let first = Exchange {
+        let (serial, now) = (self.exchanges.last_serial, self.now);
+        let exchange = self.exchanges.open.entry(id).or_insert_with(|| Exchange {
             serial,
-            verb,
             resume_at: None,
             attempts: 0,
-            since: self.now,
+            since: now,
             may_have_landed: false,
-            was_in_vain: false,
-        };
-        let exchange = self.exchanges.open.entry(id).or_insert(first);
-        *exchange =
-            Exchange { serial, verb, resume_at: None, attempts: exchange.attempts.saturating_add(1), ..*exchange };
+            in_vain: if is_undone { TRIES_WITHOUT_EFFECT } else { 0 },
+            sent_at: now,
+            told_at: None,
+            request: request.clone(),
+        });
+        let is_held_back = exchange.in_vain >= TRIES_WITHOUT_EFFECT
+            && (exchange.request.verb, &exchange.request.path) == (request.verb, &request.path)
+            && now < after(exchange.sent_at, PAUSE_WITHOUT_EFFECT);
+        (exchange.serial, exchange.resume_at, exchange.attempts) = (serial, None, exchange.attempts.saturating_add(1));
         self.lanes.set_alarm(id, None);
-        self.lanes.note_sent(lane, self.now);
-        (Ticket { subject: Some((id, lane)), serial, version, events }, request)
+        let ticket = Ticket { subject: Some((id, lane)), serial, version, events };
+        if is_held_back {
+            self.take_outcome(ticket, Outcome::Refused(NO_EFFECT.to_owned()));
+            return None;
+        }
+        (exchange.sent_at, exchange.request) = (now, request.clone());
+        self.lanes.note_sent(lane, now);
+        Some((ticket, request))
     }
 
     pub(crate) fn answer(&mut self, ticket: Ticket, outcome: Outcome, now: Timestamp) {
         self.set_time(now);
         self.statistics.note_request(ticket.subject.map(|(_, lane)| lane), &outcome);
+        self.take_outcome(ticket, outcome);
+    }
+
+    fn take_outcome(&mut self, ticket: Ticket, outcome: Outcome) {
+        let now = self.now;
         let Some((id, _)) = ticket.subject else { return self.events.note_outcome(&outcome) };
         if matches!(&outcome, Outcome::Done(object) if object.meta.resource_version != ticket.version) {
             ticket.events.into_iter().for_each(|event| self.events.push(event, now));
@@ -205,8 +261,22 @@ impl State {
         else {
             return;
         };
-        let (verb, resume_at) = (exchange.verb, after(now, exchange.conclude(&outcome, &ticket.version)));
+        let (verb, resume_at) = (exchange.request.verb, after(now, exchange.conclude(&outcome, &ticket.version)));
         exchange.resume_at = Some(resume_at);
+        match &outcome {
+            Outcome::Done(object) if verb.is_write() && object.meta.resource_version != ticket.version => {
+                let (request, to) = (exchange.request.clone(), object.meta.resource_version.clone());
+                self.exchanges.accepted.insert(id, Accepted { request, from: ticket.version, to });
+            }
+            Outcome::Refused(why) if exchange.told_at.is_none_or(|told| now >= after(told, REMINDER_PERIOD)) => {
+                exchange.told_at = Some(now);
+                if why == NO_EFFECT {
+                    tracing::warn!(path = exchange.request.path, "A write has no effect: {why}");
+                }
+                self.report_refusal(id, verb, why);
+            }
+            _ => {}
+        }
         // By then it may have something more urgent to write.
         self.lanes.set_alarm(id, Some((resume_at, self.lane_of(id))));
         if self.workloads.contains_key(&id) {
@@ -218,6 +288,22 @@ impl State {
         } else {
             self.job_answered(id, verb, outcome);
         }
+    }
+
+    /// Makes an Event on a pod or a Workload that cannot be written. A job keeps a complaint of its own.
+    fn report_refusal(&mut self, id: Id, verb: Verb, why: &str) {
+        let note = |what: &str| Note::new(FAILED_UPDATE, format!("The {what} cannot be updated: {why}")).warning();
+        let event = match (self.workloads.get(&id), self.pods.records.get(&id)) {
+            _ if !verb.is_write() || self.jobs.contains_key(&id) => None,
+            (Some(record), _) => self.event(&record.stored, note("Workload")),
+            (_, Some(pod)) => Some(Event::new(
+                (POD.api_version(), POD.kind),
+                &Meta::at(&pod.key, &pod.uid, &pod.version),
+                note("pod"),
+            )),
+            (None, None) => None,
+        };
+        event.into_iter().for_each(|event| self.events.push(event, self.now));
     }
 
     /// Ends the wait after a read, which leaves nothing to wait for.

@@ -3,6 +3,7 @@
 use berth_api::catalog::Priority;
 use berth_api::jobs::{Hold, Predecessor, workload_for};
 use berth_api::resources::{Resource, Workload};
+use berth_api::stall::FAILED_UPDATE;
 
 use super::ancestry::Ancestry;
 use super::events::{CREATED_WORKLOAD, NOT_QUEUED};
@@ -168,7 +169,7 @@ impl State {
             }
             (Verb::Create, Outcome::Refused(why)) => drop(self.complain(id, cannot_be_queued(why))),
             (_, Outcome::Refused(why)) => {
-                self.complain(id, Note::new("FailedUpdate", format!("The job cannot be updated: {why}")).warning());
+                self.complain(id, Note::new(FAILED_UPDATE, format!("The job cannot be updated: {why}")).warning());
             }
             _ => {}
         }

@@ -312,6 +312,7 @@ impl State {
 
     fn forget(&mut self, source: Source, id: Id, key: &directory::Key) {
         self.exchanges.close(id);
+        self.exchanges.note_rest(id);
         self.lanes.set_alarm(id, None);
         match source {
             Source::Workload => self.forget_workload(id),
@@ -377,8 +378,12 @@ impl State {
             match self.examine(id, lane) {
                 Move::Rest(until) => self.lanes.set_alarm(id, until.map(|until| (until, self.lane_of(id)))),
                 Move::Defer => self.lanes.push(Lane::Reasons, id, self.now),
-                Move::Send(sending) => return Some(self.send(id, *sending)),
+                Move::Send(sending) => match self.send(id, *sending) {
+                    None => continue,
+                    request => return request,
+                },
             }
+            self.exchanges.note_rest(id);
         }
         self.events
             .next_request(self.now, has_spare_room, self.lanes.is_calm(self.now))

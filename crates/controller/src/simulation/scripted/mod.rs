@@ -7,6 +7,7 @@ mod groups;
 mod pod_charges;
 mod resource_quotas;
 mod urgency;
+mod without_effect;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -6,7 +6,7 @@ use berth_api::diagnosis::{Diagnosis, Mover};
 use berth_api::jobs::POD;
 use berth_api::keys;
 use berth_api::resources::ReclaimablePod;
-use berth_api::stall::Expectation;
+use berth_api::stall::{Expectation, FAILED_UPDATE};
 use berth_engine::{Name, PodSet};
 
 use super::why::Sequel;
@@ -43,7 +43,8 @@ impl State {
         let job = self.job_of(&record.stored).map(|(_, job)| job);
         match job.filter(|job| job.digest.is_suspended && job.digest.kind != POD).and_then(JobRecord::complaint) {
             Some(note) => {
-                why.diagnosis = Diagnosis::new(Mover::User, &note.message);
+                let mover = if note.reason == FAILED_UPDATE { Mover::Administrator } else { Mover::User };
+                why.diagnosis = Diagnosis::new(mover, &note.message);
                 Sequel::None
             }
             None => Sequel::Pods(search),
