@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     pin::pin,
     sync::Arc,
     time::Duration,
@@ -16,7 +16,8 @@ use axum_server::{
 };
 use berth_api::config::{Address, Tls};
 use rustls::{ServerConfig, server::NoClientAuth};
-use tokio::net::TcpListener;
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpSocket};
 
 use super::{
     certificates::ServingCertificate,
@@ -26,6 +27,7 @@ use super::{
 /// How long requests under way may take to finish at shutdown: as long as the API server waits for a webhook.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
+const BACKLOG: u32 = 1024;
 const KEEPALIVE_PERIOD: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -36,16 +38,33 @@ pub enum HttpsError {
     Tls(#[from] rustls::Error),
 }
 
-/// An empty `host` stands for every address, IPv4 and IPv6.
+/// An empty `host` stands for every address, IPv4 and IPv6. So do `0.0.0.0` and `::`, as they do for Kueue.
+fn is_every_address(host: &str) -> bool {
+    host.is_empty() || host.parse().is_ok_and(|address: IpAddr| address.is_unspecified())
+}
+
 pub(crate) async fn listen(host: &str, port: u16) -> Result<TcpListener, HttpsError> {
-    let listener = if host.is_empty() {
-        // The first takes both families; the second is for hosts without IPv6.
-        let everywhere: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
-        TcpListener::bind(everywhere.as_slice()).await
+    let listener = if is_every_address(host) {
+        match listen_on_both_families(port) {
+            // The host has no IPv6.
+            Err(error) if error.kind() != io::ErrorKind::AddrInUse => {
+                TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await
+            }
+            outcome => outcome,
+        }
     } else {
         TcpListener::bind((host, port)).await
     };
     listener.map_err(|cause| HttpsError::Listen { address: format!("{host}:{port}"), cause })
+}
+
+fn listen_on_both_families(port: u16) -> io::Result<TcpListener> {
+    let socket = TcpSocket::new_v6()?;
+    // Otherwise the host's `net.ipv6.bindv6only` decides.
+    SockRef::from(&socket).set_only_v6(false)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv6Addr::UNSPECIFIED, port).into())?;
+    socket.listen(BACKLOG)
 }
 
 /// A bound port. Connections queue up from now on, and succeed once [`ServingCertificate::is_ready`].
@@ -102,5 +121,14 @@ impl HttpsServer {
             }
         };
         outcome.map_err(|cause| HttpsError::Listen { address: self.address.to_string(), cause })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_unspecified_address_of_either_family_stands_for_both() {
+        let hosts = ["", "0.0.0.0", "::", "127.0.0.1", "::1", "localhost"];
+        assert_eq!(hosts.map(super::is_every_address), [true, true, true, false, false, false]);
     }
 }
