@@ -48,6 +48,8 @@ pub struct LeaderElection {
     pub renew_deadline: Duration,
     /// Shorter than `renew_deadline`, and not zero.
     pub retry_period: Duration,
+    /// Whether the Configuration sets any of the three durations.
+    pub has_given_durations: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -154,12 +156,18 @@ pub(super) fn election(section: &mut Section<'_>, namespace: &str) -> Option<Lea
             section.parsed(key, |name: String| if name.is_empty() { Ok(name) } else { check(&name).map(|()| name) });
         name.filter(|name| !name.is_empty()).unwrap_or_else(|| default.to_owned())
     };
+    let lease_name = name("resourceName", names::dns_subdomain, super::LEASE_NAME);
+    let lease_namespace = name("resourceNamespace", names::dns_label, namespace);
+    let given = ["leaseDuration", "renewDeadline", "retryPeriod"]
+        .map(|key| section.duration(key).filter(|duration| !duration.is_zero()));
+    let [lease_duration, renew_deadline, retry_period] = given;
     let election = LeaderElection {
-        lease_name: name("resourceName", names::dns_subdomain, super::LEASE_NAME),
-        lease_namespace: name("resourceNamespace", names::dns_label, namespace),
-        lease_duration: section.duration_or("leaseDuration", Duration::from_secs(15)),
-        renew_deadline: section.duration_or("renewDeadline", Duration::from_secs(10)),
-        retry_period: section.duration_or("retryPeriod", Duration::from_secs(2)),
+        lease_name,
+        lease_namespace,
+        lease_duration: lease_duration.unwrap_or(Duration::from_secs(15)),
+        renew_deadline: renew_deadline.unwrap_or(Duration::from_secs(10)),
+        retry_period: retry_period.unwrap_or(Duration::from_secs(2)),
+        has_given_durations: given.iter().any(Option::is_some),
     };
     let deadline = duration::format(election.renew_deadline);
     if election.renew_deadline >= election.lease_duration {

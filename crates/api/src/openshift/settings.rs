@@ -1,6 +1,7 @@
 //! Lays the `Kueue` resource over the Configuration file.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -43,6 +44,10 @@ impl Settings {
     pub fn on_openshift(mut self) -> Self {
         let labels = self.managed_jobs_namespace_selector.match_labels.get_or_insert_default();
         labels.insert(MANAGED_LABEL.to_owned(), "true".to_owned());
+        // OpenShift's convention, by which a leader outlasts a minute without the API server, as in an upgrade.
+        if let Some(lease) = self.leader_election.as_mut().filter(|lease| !lease.has_given_durations) {
+            [lease.lease_duration, lease.renew_deadline, lease.retry_period] = [137, 107, 26].map(Duration::from_secs);
+        }
         Self { is_on_openshift: true, ..self }
     }
 }
