@@ -1,5 +1,5 @@
 # Has the Prometheus Operator scrape every replica of Berth in kueue-system.
-# The bindings name kube-prometheus's ServiceAccount, monitoring/prometheus-k8s: put your own in both.
+# The last binding names kube-prometheus's ServiceAccount, monitoring/prometheus-k8s: put your own there.
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -22,19 +22,37 @@ spec:
       interval: 30s
       # Otherwise a LocalQueue's `namespace` is renamed to `exported_namespace`.
       honorLabels: true
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      # OpenShift's user workload monitoring rejects a ServiceMonitor that reads a token from a file.
+      authorization:
+        credentials: {name: berth-metrics-reader, key: token}
       tlsConfig:
         # The certificate is self-signed unless you supply one. If you do, set `ca` and `serverName` instead.
         insecureSkipVerify: true
 ---
-# Lets Prometheus read /metrics.
+# Prometheus scrapes with the token of this account, which may read /metrics and nothing else.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-metrics-reader
+  namespace: kueue-system
+  labels: {app.kubernetes.io/name: kueue, control-plane: controller-manager}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth-metrics-reader
+  namespace: kueue-system
+  labels: {app.kubernetes.io/name: kueue, control-plane: controller-manager}
+  annotations: {kubernetes.io/service-account.name: berth-metrics-reader}
+type: kubernetes.io/service-account-token
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: berth-prometheus
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kueue-metrics-reader}
 subjects:
-  - {kind: ServiceAccount, name: prometheus-k8s, namespace: monitoring}
+  - {kind: ServiceAccount, name: berth-metrics-reader, namespace: kueue-system}
 ---
 # Lets Prometheus find the replicas.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -18,14 +18,31 @@ spec:
       path: /metrics
       interval: 30s
       honorLabels: true
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      authorization:
+        credentials: {name: berth-metrics-reader, key: token}
       tlsConfig: {{ toJson $metrics.serviceMonitor.tlsConfig }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-metrics-reader
+  namespace: {{ quote .Release.Namespace }}
+  labels: {app.kubernetes.io/name: kueue, control-plane: controller-manager}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth-metrics-reader
+  namespace: {{ quote .Release.Namespace }}
+  labels: {app.kubernetes.io/name: kueue, control-plane: controller-manager}
+  annotations: {kubernetes.io/service-account.name: berth-metrics-reader}
+type: kubernetes.io/service-account-token
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: berth-prometheus}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kueue-metrics-reader}
-subjects: [{{ toJson $prometheus }}]
+subjects: [{kind: ServiceAccount, name: berth-metrics-reader, namespace: {{ quote .Release.Namespace }}}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
