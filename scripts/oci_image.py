@@ -7,7 +7,7 @@ import io
 import json
 import tarfile
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 MEDIA = "application/vnd.oci.image"
 # The numbers of the ELF header's machine field.
@@ -19,6 +19,10 @@ USER = "65532:65532"
 def archive(files: Mapping[str, bytes], links: Mapping[str, str]) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for folder in sorted({str(parent) for name in files for parent in PurePosixPath(name).parents} - {"."}):
+            entry = tarfile.TarInfo(folder)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+            tar.addfile(entry)
         for name, content in files.items():
             entry = tarfile.TarInfo(name)
             entry.size, entry.mode = len(content), 0o755 if content.startswith(b"\x7fELF") else 0o644
@@ -54,11 +58,11 @@ def qualified(name: str) -> str:
     return f"docker.io/{name}" if slash else f"docker.io/library/{name}"
 
 
+def architecture_of(binary: bytes) -> str:
+    return ARCHITECTURES[int.from_bytes(binary[18:20], "little")]
+
+
 def image(binary: bytes, license_text: bytes, name: str, version: str) -> bytes:
-    # Kueue's Deployments run /manager.
-    files = archive({"berth": binary, "LICENSE": license_text}, {"manager": "berth"})
-    layer = gzip.compress(files, mtime=0)
-    platform = {"os": "linux", "architecture": ARCHITECTURES[int.from_bytes(binary[18:20], "little")]}
     about = {"title": "Berth", "version": version, "licenses": "Apache-2.0"}
     process = {
         "Entrypoint": ["/berth"],
@@ -66,6 +70,18 @@ def image(binary: bytes, license_text: bytes, name: str, version: str) -> bytes:
         "User": USER,
         "Labels": {f"org.opencontainers.image.{key}": text for key, text in about.items()},
     }
+    architecture = architecture_of(binary)
+    # Kueue's Deployments run /manager.
+    return pack({"berth": binary, "LICENSE": license_text}, {"manager": "berth"}, process, architecture, name)
+
+
+def pack(
+    content: Mapping[str, bytes], links: Mapping[str, str], process: Mapping[str, object], architecture: str, name: str
+) -> bytes:
+    """An image of one layer."""
+    files = archive(content, links)
+    layer = gzip.compress(files, mtime=0)
+    platform = {"os": "linux", "architecture": architecture}
     config = encode({**platform, "config": process, "rootfs": {"type": "layers", "diff_ids": [digest(files)]}})
     manifest = encode(
         {

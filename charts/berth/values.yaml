@@ -9,7 +9,7 @@ certManager:
   # An issuer of yours, such as {kind: ClusterIssuer, name: company}. Without one, the chart makes a CA.
   issuerRef: {}
 
-# Adds a ServiceMonitor, and lets the Prometheus below find the replicas and read their metrics.
+# Adds a ServiceMonitor with a token that may read the metrics, and lets the Prometheus below find the replicas.
 enablePrometheus: false
 metrics:
   prometheusNamespace: monitoring
@@ -48,6 +48,7 @@ controllerManager:
     # No limits: memory grows with the backlog, and a throttled leader would lose its lease.
     resources:
       requests: {cpu: 100m, memory: 128Mi}
+    # On OpenShift, system-cluster-critical unless set.
     priorityClassName: ""
     podAnnotations: {}
     podSecurityContext:

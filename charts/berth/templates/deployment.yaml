@@ -32,7 +32,7 @@ spec:
       serviceAccountName: kueue-controller-manager
       securityContext: {{ toJson $manager.podSecurityContext }}
       terminationGracePeriodSeconds: 30
-      {{- with $manager.priorityClassName }}
+      {{- with $manager.priorityClassName | default (and .Values.openshift "system-cluster-critical") }}
       priorityClassName: {{ quote . }}
       {{- end }}
       {{- range $key := list "affinity" "nodeSelector" "tolerations" "imagePullSecrets" "hostNetwork" "dnsPolicy" }}

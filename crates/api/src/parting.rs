@@ -44,7 +44,7 @@ pub enum Step {
     /// It runs, and nobody would lift the gates of its next pods. Its templates can change only while it is suspended.
     Suspend(Vec<Value>),
     /// For the status subresource.
-    ClearStartTime(Vec<Value>),
+    StartTime(Vec<Value>),
     /// Until its pods have stopped.
     Wait,
     /// It stays suspended, and its templates lose their gates or get their tolerations.
@@ -97,7 +97,7 @@ pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalo
             let tolerations = missing_tolerations(job, &digest, catalog);
             Some(match digest.clearing_of_start_time() {
                 _ if tolerations.is_empty() => Step::Resume(digest.suspension(false)),
-                Some(operations) => Step::ClearStartTime(operations),
+                Some(operations) => Step::StartTime(operations),
                 None if digest.progress.is_active => Step::Wait,
                 None if kind.changes_at_rest => Step::EditTemplates(tolerations),
                 None => Step::Resume([digest.suspension(false), tolerations].concat()),
@@ -105,7 +105,7 @@ pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalo
         }
         (true, false) => Some(Step::Suspend(digest.suspension(true))),
         (true, true) => Some(match digest.clearing_of_start_time() {
-            Some(operations) => Step::ClearStartTime(operations),
+            Some(operations) => Step::StartTime(operations),
             None if digest.progress.is_active => Step::Wait,
             None => Step::EditTemplates(vec![crate::json::patch::set("/spec", &ungated["spec"])]),
         }),

@@ -19,6 +19,7 @@ mod kueuectl;
 mod logging;
 mod manifests;
 mod noun;
+mod olm;
 mod openshift;
 mod output;
 mod plan;
@@ -72,6 +73,8 @@ enum Command {
     Manifests(manifests::Options),
     Uninstall(uninstall::Options),
     Controller(controller::Options),
+    #[command(hide = true)]
+    Olm(olm::Options),
     #[command(flatten)]
     Kueuectl(Box<kueuectl::Command>),
 }
@@ -87,6 +90,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Controller(options) => controller::run(&options, program.is_manager),
         Command::Manifests(options) => manifests::run(options),
+        Command::Olm(options) => olm::run(&options),
         Command::Uninstall(options) => uninstall::run(&options),
         Command::Openshift(options) => openshift::run(&options),
         Command::Simulate(options) => simulate::run(&options),

@@ -23,4 +23,4 @@ mod trace;
 mod webhooks;
 
 pub use openshift::Verbosity;
-pub use runtime::{Error, run, shadow};
+pub use runtime::{Error, install, run, shadow, wait_for_signal};

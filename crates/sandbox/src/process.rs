@@ -132,6 +132,11 @@ impl Process {
         }
     }
 
+    /// Sets an environment variable, from the next restart on.
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.command.env(name, value);
+    }
+
     /// Kills the process if it still runs, and starts it again with the same arguments.
     pub fn restart(&mut self) -> Result<()> {
         self.kill()?;

@@ -164,6 +164,21 @@ impl Sandbox {
         self.ports.reserve()
     }
 
+    /// Kills every server, lets `change` work on etcd's data folder, and starts them again.
+    pub async fn restart(&mut self, change: impl FnOnce(&Path)) -> Result<()> {
+        self.servers.iter_mut().try_for_each(Process::kill)?;
+        change(&self.folder().join("etcd"));
+        let client = self.client();
+        for (place, server) in self.servers.iter_mut().rev().enumerate() {
+            server.restart()?;
+            // The first is etcd, which the API server waits for by itself.
+            if place > 0 {
+                server.wait_until("become ready", || serves(&client, "/readyz")).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Fails, with the end of its log, if a server has ended.
     pub fn check(&mut self) -> Result<()> {
         self.servers.iter_mut().rev().try_for_each(Process::check)

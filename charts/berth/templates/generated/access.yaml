@@ -1871,6 +1871,44 @@ rules:
   - list
   - watch
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  name: kueue-berth-api-services-role
+rules:
+- apiGroups:
+  - apiregistration.k8s.io
+  resourceNames:
+  - v1beta2.visibility.kueue.x-k8s.io
+  - v1beta1.visibility.kueue.x-k8s.io
+  - v1.berth.dev
+  resources:
+  - apiservices
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  name: kueue-berth-api-services-rolebinding
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kueue-berth-api-services-role
+subjects:
+- kind: ServiceAccount
+  name: kueue-controller-manager
+  namespace: "{{ .Release.Namespace }}"
+---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:

@@ -589,6 +589,12 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - security.openshift.io
+  resources:
+  - securitycontextconstraints
+  verbs:
+  - use
+- apiGroups:
   - ""
   resources:
   - namespaces
@@ -674,6 +680,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
   name: mqueue.openshift.berth.dev
@@ -753,6 +761,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
   name: mqueue.legacy.berth.dev
@@ -834,6 +844,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
   - expression: "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in [\"Notebook\",\"InferenceService\",\"LLMInferenceService\"])"
@@ -888,6 +900,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
   - expression: "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in [\"Notebook\",\"InferenceService\",\"LLMInferenceService\"])"
@@ -944,6 +958,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mclusterqueue.kb.io
   rules:
   - apiGroups:
@@ -967,6 +983,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mresourceflavor.kb.io
   rules:
   - apiGroups:
@@ -990,6 +1008,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mworkload.kb.io
   rules:
   - apiGroups:
@@ -1013,6 +1033,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1049,6 +1071,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mpod.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1085,6 +1109,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mdeployment.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1122,6 +1148,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mstatefulset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1159,6 +1187,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mleaderworkerset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1196,6 +1226,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mjobset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1232,6 +1264,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mjaxjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1268,6 +1302,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mpaddlejob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1304,6 +1340,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mpytorchjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1340,6 +1378,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mtfjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1376,6 +1416,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mxgboostjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1412,6 +1454,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mmpijob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1448,6 +1492,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mtrainjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1484,6 +1530,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mraycluster.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1520,6 +1568,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mrayjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1556,6 +1606,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mrayservice.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1592,6 +1644,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mappwrapper.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1628,6 +1682,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: msparkapplication.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1664,6 +1720,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "has(object.metadata.annotations) && 'kueue.x-k8s.io/pod-suspending-parent' in object.metadata.annotations"
     name: gated-by-parent
   name: mpod.of-set.berth.dev
@@ -1702,6 +1760,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
     name: never-labelled
   name: mjob.guarded.berth.dev
@@ -1891,6 +1951,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
     name: never-labelled
   name: mjob.unguarded.berth.dev
@@ -2069,6 +2131,7 @@ webhooks:
     - appwrappers
     scope: "*"
   sideEffects: None
+  timeoutSeconds: 1
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -2091,6 +2154,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
   name: vqueue.openshift.berth.dev
@@ -2170,6 +2235,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
   name: vqueue.legacy.berth.dev
@@ -2251,6 +2318,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vadmissioncheck.kb.io
   rules:
   - apiGroups:
@@ -2275,6 +2344,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vclusterqueue.kb.io
   rules:
   - apiGroups:
@@ -2299,6 +2370,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vcohort.kb.io
   rules:
   - apiGroups:
@@ -2323,6 +2396,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vlocalqueue.kb.io
   rules:
   - apiGroups:
@@ -2347,6 +2422,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vmultikueueconfig.kb.io
   rules:
   - apiGroups:
@@ -2371,6 +2448,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vprovisioningrequestconfig.kb.io
   rules:
   - apiGroups:
@@ -2395,6 +2474,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vresourceflavor.kb.io
   rules:
   - apiGroups:
@@ -2419,6 +2500,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vtopology.kb.io
   rules:
   - apiGroups:
@@ -2443,6 +2526,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vworkload.kb.io
   rules:
   - apiGroups:
@@ -2468,6 +2553,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2505,6 +2592,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "request.kind.kind != 'Pod' || oldObject == null || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: marks-may-change
   name: vpod.kb.io
@@ -2544,6 +2633,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vdeployment.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2581,6 +2672,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vstatefulset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2618,6 +2711,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vleaderworkerset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2655,6 +2750,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vjobset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2692,6 +2789,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vjaxjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2729,6 +2828,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vpaddlejob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2766,6 +2867,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vpytorchjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2803,6 +2906,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vtfjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2840,6 +2945,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vxgboostjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2877,6 +2984,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vmpijob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2914,6 +3023,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vtrainjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2951,6 +3062,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vraycluster.kb.io
   namespaceSelector:
     matchExpressions:
@@ -2988,6 +3101,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vrayjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -3025,6 +3140,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vrayservice.kb.io
   namespaceSelector:
     matchExpressions:
@@ -3062,6 +3179,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vappwrapper.kb.io
   namespaceSelector:
     matchExpressions:
@@ -3099,6 +3218,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vsparkapplication.kb.io
   namespaceSelector:
     matchExpressions:
@@ -3136,6 +3257,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "request.kind.kind != 'Pod' || oldObject == null || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: marks-may-change
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
@@ -3341,6 +3464,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "request.kind.kind != 'Pod' || oldObject == null || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: marks-may-change
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
@@ -3535,6 +3660,7 @@ webhooks:
     - appwrappers
     scope: "*"
   sideEffects: None
+  timeoutSeconds: 1
 - admissionReviewVersions:
   - v1
   clientConfig:
@@ -3546,6 +3672,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "(has(request.subResource) && request.subResource == 'resize') || (has(object.spec.schedulingGates) ? size(object.spec.schedulingGates) : 0) < (has(oldObject.spec.schedulingGates) ? size(oldObject.spec.schedulingGates) : 0) || [\"kueue.x-k8s.io/podset\",\"kueue.x-k8s.io/local-queue-name\",\"kueue.x-k8s.io/cluster-queue-name\"].exists(key, oldObject.metadata.?labels[?key].orValue('') != object.metadata.?labels[?key].orValue('')) || [\"kueue.x-k8s.io/workload\",\"kueue.x-k8s.io/workload-slice-name\"].exists(key, oldObject.metadata.?annotations[?key].orValue('') != object.metadata.?annotations[?key].orValue(''))"
     name: may-escape-quota
   name: vpod.admitted.berth.dev
@@ -3586,6 +3714,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "(has(request.subResource) && request.subResource == 'resize') || (has(object.spec.schedulingGates) ? size(object.spec.schedulingGates) : 0) < (has(oldObject.spec.schedulingGates) ? size(oldObject.spec.schedulingGates) : 0) || [\"kueue.x-k8s.io/podset\",\"kueue.x-k8s.io/local-queue-name\",\"kueue.x-k8s.io/cluster-queue-name\"].exists(key, oldObject.metadata.?labels[?key].orValue('') != object.metadata.?labels[?key].orValue('')) || [\"kueue.x-k8s.io/workload\",\"kueue.x-k8s.io/workload-slice-name\"].exists(key, oldObject.metadata.?annotations[?key].orValue('') != object.metadata.?annotations[?key].orValue(''))"
     name: may-escape-quota
   name: vpod.waiting.berth.dev

@@ -22,6 +22,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mclusterqueue.kb.io
   rules:
   - apiGroups:
@@ -45,6 +47,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mresourceflavor.kb.io
   rules:
   - apiGroups:
@@ -68,6 +72,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mworkload.kb.io
   rules:
   - apiGroups:
@@ -91,6 +97,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -125,6 +133,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mpod.kb.io
   namespaceSelector:
     matchExpressions:
@@ -159,6 +169,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mdeployment.kb.io
   namespaceSelector:
     matchExpressions:
@@ -194,6 +206,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mstatefulset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -229,6 +243,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mleaderworkerset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -264,6 +280,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mjobset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -298,6 +316,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mjaxjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -332,6 +352,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mpaddlejob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -366,6 +388,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mpytorchjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -400,6 +424,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mtfjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -434,6 +460,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mxgboostjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -468,6 +496,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mmpijob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -502,6 +532,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mtrainjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -536,6 +568,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mraycluster.kb.io
   namespaceSelector:
     matchExpressions:
@@ -570,6 +604,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mrayjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -604,6 +640,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mrayservice.kb.io
   namespaceSelector:
     matchExpressions:
@@ -638,6 +676,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: mappwrapper.kb.io
   namespaceSelector:
     matchExpressions:
@@ -672,6 +712,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: msparkapplication.kb.io
   namespaceSelector:
     matchExpressions:
@@ -706,6 +748,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "has(object.metadata.annotations) && 'kueue.x-k8s.io/pod-suspending-parent' in object.metadata.annotations"
     name: gated-by-parent
   name: mpod.of-set.berth.dev
@@ -742,6 +786,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
     name: never-labelled
   name: mjob.guarded.berth.dev
@@ -929,6 +975,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
     name: never-labelled
   name: mjob.unguarded.berth.dev
@@ -1105,6 +1153,7 @@ webhooks:
     - appwrappers
     scope: "*"
   sideEffects: None
+  timeoutSeconds: 1
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -1127,6 +1176,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vadmissioncheck.kb.io
   rules:
   - apiGroups:
@@ -1151,6 +1202,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vclusterqueue.kb.io
   rules:
   - apiGroups:
@@ -1175,6 +1228,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vcohort.kb.io
   rules:
   - apiGroups:
@@ -1199,6 +1254,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vlocalqueue.kb.io
   rules:
   - apiGroups:
@@ -1223,6 +1280,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vmultikueueconfig.kb.io
   rules:
   - apiGroups:
@@ -1247,6 +1306,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vprovisioningrequestconfig.kb.io
   rules:
   - apiGroups:
@@ -1271,6 +1332,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vresourceflavor.kb.io
   rules:
   - apiGroups:
@@ -1295,6 +1358,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vtopology.kb.io
   rules:
   - apiGroups:
@@ -1319,6 +1384,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vworkload.kb.io
   rules:
   - apiGroups:
@@ -1344,6 +1411,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1379,6 +1448,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "request.kind.kind != 'Pod' || oldObject == null || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: marks-may-change
   name: vpod.kb.io
@@ -1416,6 +1487,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vdeployment.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1451,6 +1524,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vstatefulset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1486,6 +1561,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vleaderworkerset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1521,6 +1598,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vjobset.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1556,6 +1635,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vjaxjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1591,6 +1672,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vpaddlejob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1626,6 +1709,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vpytorchjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1661,6 +1746,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vtfjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1696,6 +1783,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vxgboostjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1731,6 +1820,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vmpijob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1766,6 +1857,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vtrainjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1801,6 +1894,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vraycluster.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1836,6 +1931,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vrayjob.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1871,6 +1968,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vrayservice.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1906,6 +2005,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vappwrapper.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1941,6 +2042,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   name: vsparkapplication.kb.io
   namespaceSelector:
     matchExpressions:
@@ -1976,6 +2079,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "request.kind.kind != 'Pod' || oldObject == null || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: marks-may-change
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
@@ -2179,6 +2284,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "request.kind.kind != 'Pod' || oldObject == null || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: marks-may-change
   - expression: "[object, oldObject].all(o, o == null || !has(o.metadata.labels) || !('kueue.x-k8s.io/queue-name' in o.metadata.labels))"
@@ -2371,6 +2478,7 @@ webhooks:
     - appwrappers
     scope: "*"
   sideEffects: None
+  timeoutSeconds: 1
 - admissionReviewVersions:
   - v1
   clientConfig:
@@ -2382,6 +2490,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "(has(request.subResource) && request.subResource == 'resize') || (has(object.spec.schedulingGates) ? size(object.spec.schedulingGates) : 0) < (has(oldObject.spec.schedulingGates) ? size(oldObject.spec.schedulingGates) : 0) || [\"kueue.x-k8s.io/podset\",\"kueue.x-k8s.io/local-queue-name\",\"kueue.x-k8s.io/cluster-queue-name\"].exists(key, oldObject.metadata.?labels[?key].orValue('') != object.metadata.?labels[?key].orValue('')) || [\"kueue.x-k8s.io/workload\",\"kueue.x-k8s.io/workload-slice-name\"].exists(key, oldObject.metadata.?annotations[?key].orValue('') != object.metadata.?annotations[?key].orValue(''))"
     name: may-escape-quota
   name: vpod.admitted.berth.dev
@@ -2420,6 +2530,8 @@ webhooks:
   matchConditions:
   - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
     name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
   - expression: "(has(request.subResource) && request.subResource == 'resize') || (has(object.spec.schedulingGates) ? size(object.spec.schedulingGates) : 0) < (has(oldObject.spec.schedulingGates) ? size(oldObject.spec.schedulingGates) : 0) || [\"kueue.x-k8s.io/podset\",\"kueue.x-k8s.io/local-queue-name\",\"kueue.x-k8s.io/cluster-queue-name\"].exists(key, oldObject.metadata.?labels[?key].orValue('') != object.metadata.?labels[?key].orValue('')) || [\"kueue.x-k8s.io/workload\",\"kueue.x-k8s.io/workload-slice-name\"].exists(key, oldObject.metadata.?annotations[?key].orValue('') != object.metadata.?annotations[?key].orValue(''))"
     name: may-escape-quota
   name: vpod.waiting.berth.dev

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::controller::{COMPONENT, pod_selector};
-use super::rbac::{RBAC_VERSION, READ, binding, rule};
+use super::rbac::{RBAC_VERSION, READ, binding, named, rule};
 use super::roles::{BATCH_ADMIN, EVERYONE, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW, titled};
 use super::{object, with_label};
 use crate::answers::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
@@ -11,6 +11,13 @@ use crate::config::Settings;
 
 const SERVICE: &str = "kueue-visibility-server";
 const REPORTER: &str = "kueue-berth-reporter-role";
+/// Lets the last replica that stops delete the APIServices, and the next one make them again.
+const REGISTRAR: &str = "kueue-berth-api-services-role";
+
+pub fn api_service_names() -> Vec<String> {
+    let of_visibility = VISIBILITY_VERSIONS.map(|version| format!("{version}.{VISIBILITY_GROUP}"));
+    of_visibility.into_iter().chain([format!("{VERSION}.{GROUP}")]).collect()
+}
 
 pub(super) fn objects(namespace: &str) -> Vec<Value> {
     let port = Settings::default().visibility.map(|address| address.port);
@@ -25,11 +32,15 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
     let pending = |queues: &str| vec![rule(VISIBILITY_GROUP, &[&format!("{queues}/pendingworkloads")], READ)];
     let admins_and_viewers = &[BATCH_ADMIN, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW];
     let proxy_reader = ("Role", "extension-apiserver-authentication-reader");
+    let registering = rule("apiregistration.k8s.io", &["apiservices"], &["create", "delete", "get", "patch"]);
+    let registering = named(registering, api_service_names());
     let mut objects = vec![
         titled("pending-workloads-cq-viewer", pending("clusterqueues"), admins_and_viewers),
         titled("pending-workloads-lq-viewer", pending("localqueues"), EVERYONE),
         binding(Some("kube-system"), &format!("{SERVICE}-auth-reader"), proxy_reader, namespace),
         with_label(service, COMPONENT, "visibility-service"),
+        object(RBAC_VERSION, "ClusterRole", None, REGISTRAR, json!({"rules": [registering]})),
+        binding(None, &format!("{REGISTRAR}binding"), ("ClusterRole", REGISTRAR), namespace),
     ];
     objects.extend(VISIBILITY_VERSIONS.map(|version| api_service(VISIBILITY_GROUP, version, namespace)));
     objects.extend(additions(namespace));

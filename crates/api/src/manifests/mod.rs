@@ -4,9 +4,11 @@ mod aggregated;
 mod cert_manager;
 mod controller;
 mod metrics;
+pub mod olm;
 mod openshift;
 mod rbac;
 mod roles;
+pub mod saved_api_service;
 mod shadow;
 #[cfg(test)]
 mod tests;
@@ -15,7 +17,7 @@ mod yaml;
 
 use serde_json::{Value, json};
 
-pub use self::aggregated::additions;
+pub use self::aggregated::{additions, api_service_names};
 pub use self::controller::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration};
 pub use self::shadow::shadow;
 pub use self::webhooks::{

@@ -24,6 +24,7 @@ pub(super) fn adapt(objects: &mut Vec<Value>, namespace: &str) {
         if object["kind"] == "Deployment" {
             let template = &mut object["spec"]["template"];
             put_annotation(template, "", "openshift.io/required-scc", "restricted-v2");
+            template["spec"]["priorityClassName"] = "system-cluster-critical".into();
             let arguments = template["spec"]["containers"][0]["args"].as_array_mut();
             arguments.into_iter().for_each(|arguments| arguments.push("--openshift".into()));
         } else if let Some(webhooks) = object.get_mut("webhooks").and_then(Value::as_array_mut) {
@@ -47,6 +48,9 @@ fn rules() -> Vec<Value> {
         rule(DATA_SCIENCE_CLUSTER.group, &[DATA_SCIENCE_CLUSTER.plural], READ),
         rule(INITIALIZATION.group, &[INITIALIZATION.plural], &["list"]),
         rule(GROUP, &["clusterqueues", "localqueues", "resourceflavors"], &["create"]),
+        // A pod whose gate is lifted is admitted again, by the constraints of its service account and of whoever lifts
+        // the gate. A pod that a user made may need a constraint that only that user has. Berth cannot create pods.
+        rule("security.openshift.io", &["securitycontextconstraints"], &["use"]),
         // For the legacy label.
         rule("", &["namespaces"], &["patch"]),
         // Those of an embedded Kueue.

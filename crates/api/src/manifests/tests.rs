@@ -200,3 +200,28 @@ fn cert_manager_signs_for_every_service_and_injects_into_every_caller() {
     let file = objects.iter().find_map(|own| own["data"][CONFIG_FILE].as_str()).unwrap();
     assert_eq!(Settings::from_yaml(file, None).unwrap().settings.internal_cert_management, None);
 }
+
+#[test]
+fn a_webhook_that_fails_open_gives_up_soon() {
+    let objects = objects(&Options { is_for_openshift: true, ..Options::default() });
+    let webhooks = objects.iter().filter_map(|object| object["webhooks"].as_array()).flatten();
+    let timeouts =
+        webhooks.filter(|webhook| webhook["failurePolicy"] == "Ignore").map(|webhook| &webhook["timeoutSeconds"]);
+    assert_eq!(Value::from_iter(timeouts.cloned()), json!([1, 1, 5, 5]));
+}
+
+#[test]
+fn on_openshift_berth_is_critical_and_may_lift_the_gate_of_any_pod_but_create_none() {
+    let objects = objects(&Options { is_for_openshift: true, ..Options::default() });
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
+    assert_eq!(deployment["spec"]["template"]["spec"]["priorityClassName"], "system-cluster-critical");
+    let roles = ["kueue-manager-role", "kueue-openshift-role"];
+    let roles = objects.iter().filter(|object| roles.iter().any(|name| object["metadata"]["name"] == *name));
+    let rules = Vec::from_iter(roles.flat_map(|role| list(&role["rules"])));
+    let may = |verb: &str, resource: &str| {
+        rules.iter().any(|rule| {
+            list(&rule["verbs"]).contains(&verb.into()) && list(&rule["resources"]).contains(&resource.into())
+        })
+    };
+    assert!(may("use", "securitycontextconstraints") && !may("create", "pods"));
+}

@@ -35,6 +35,8 @@ const KUEUE_SUFFIX: &str = ".kb.io";
 const CHECKED_BY_KUEUE: [&str; 4] = ["clusterqueues", "cohorts", "resourceflavors", "workloads"];
 const GUARDED_SUFFIX: &str = ".guarded.berth.dev";
 const UNGUARDED_SUFFIX: &str = ".unguarded.berth.dev";
+/// Every pod and job outside the queues waits this long, once in each stage, while Berth hangs.
+const UNGUARDED_TIMEOUT_SECONDS: u32 = 1;
 
 /// The namespaces in which jobs without a queue label are queued.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +99,9 @@ fn job_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
         let mut webhook = for_jobs(stage.name("job", suffix), path, &default_kinds(), "DoesNotExist");
         webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system, by_name(operator, [PLACEHOLDER])]});
         webhook["failurePolicy"] = failure_policy.into();
+        if failure_policy == "Ignore" {
+            webhook["timeoutSeconds"] = UNGUARDED_TIMEOUT_SECONDS.into();
+        }
         add_condition(&mut webhook, never_labelled());
         webhook
     };
@@ -191,7 +196,7 @@ pub(super) fn webhook(name: &str, path: &str, rules: Value, namespace: &str) -> 
         "rules": rules,
         "failurePolicy": "Fail",
         "sideEffects": "None",
-        "matchConditions": [not_from_berth(namespace)],
+        "matchConditions": [not_from_berth(namespace), not_only_finalizers()],
     })
 }
 
@@ -199,6 +204,17 @@ pub(super) fn webhook(name: &str, path: &str, rules: Value, namespace: &str) -> 
 fn not_from_berth(namespace: &str) -> Value {
     let account = Value::from(format!("system:serviceaccount:{namespace}:{CONTROLLER}"));
     json!({"name": "not-from-berth", "expression": format!("request.userInfo.username != {account}")})
+}
+
+/// An object that is being deleted can lose its finalizers while Berth is down, so that its namespace can go too.
+fn not_only_finalizers() -> Value {
+    let parts = ["spec", "status", "metadata.labels", "metadata.annotations"].map(|part| {
+        let [new, old] = ["object", "oldObject"].map(|o| format!("(has({o}.{part}) ? {o}.{part} : {{}})"));
+        format!("{new} != {old}")
+    });
+    let expression =
+        format!("oldObject == null || !has(oldObject.metadata.deletionTimestamp) || {}", parts.join(" || "));
+    json!({"name": "not-only-finalizers", "expression": expression})
 }
 
 /// An object selector matches if either the old or the new object does, so an update that adds or removes the

@@ -158,7 +158,7 @@ impl Leftovers {
     fn take(&mut self, job: (Noun, &Value), step: Step) {
         match step {
             Step::Wait => {}
-            Step::ClearStartTime(operations) => self.patch(job, "/status", operations),
+            Step::StartTime(operations) => self.patch(job, "/status", operations),
             Step::Suspend(operations) | Step::EditTemplates(operations) | Step::Resume(operations) => {
                 self.patch(job, "", operations)
             }

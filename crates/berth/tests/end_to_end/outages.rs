@@ -1,9 +1,14 @@
 //! Berth stops, dies and hands over.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::Command;
+
 use berth_sandbox::Process;
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, Cluster, OwnCluster, Team, block_on, eventually, job, merged};
+use crate::support::{BERTH, Cluster, KUEUE, Manifest, OwnCluster, Team, block_on, eventually, job, merged, outcome};
 
 #[test]
 fn nothing_slips_past_and_nothing_is_lost_while_berth_is_down() {
@@ -80,4 +85,109 @@ fn a_standby_serves_webhooks_and_takes_over_from_a_leader_that_resigns() {
     after.waits_for_quota();
     before.finish_pods(1);
     after.runs(1);
+}
+
+fn bare_workload(name: &str) -> Manifest {
+    let pods = json!({"name": "main", "count": 1, "template": job(name, 1).0["spec"]["template"]});
+    let spec = json!({"queueName": "main", "podSets": [pods]});
+    Manifest(json!({"apiVersion": KUEUE, "kind": "Workload", "metadata": {"name": name}, "spec": spec}))
+}
+
+#[test]
+fn after_a_restore_of_etcd_berth_says_so_and_goes_by_what_the_backup_holds() {
+    let mut cluster = OwnCluster::with(json!({}));
+    let first = Team::on(&cluster, "team", 1).submit(bare_workload("first"));
+    first.is("Admitted");
+    let (workloads, backup) = (cluster.kueue("namespaces/team/workloads"), cluster.sandbox.folder().join("backup"));
+    let copy = |from: &Path, to: &Path| drop(outcome(Command::new("cp").arg("-R").args([from, to])).unwrap());
+    block_on(cluster.sandbox.restart(|data| copy(data, &backup))).unwrap();
+
+    // The restored cluster takes long to reach these versions again.
+    let maps = cluster.at("/api/v1/namespaces/team/configmaps");
+    (0..300).for_each(|number| drop(maps.create(json!({"metadata": {"name": format!("filler-{number}")}}))));
+    first.delete();
+    cluster.kueue("clusterqueues").named("team").has("/status/admittedWorkloads", 0);
+    block_on(cluster.sandbox.restart(|data| {
+        std::fs::remove_dir_all(data).unwrap();
+        copy(&backup, data);
+    }))
+    .unwrap();
+
+    let second = workloads.create(bare_workload("second").0);
+    second.waits_because("Waiting for quota");
+    assert!(cluster.berth().log().unwrap().contains("as after a restore of etcd"));
+    first.delete();
+    second.is("Admitted");
+}
+
+#[test]
+fn namespaces_can_be_deleted_once_the_last_replica_has_stopped() {
+    let cluster = OwnCluster::with(json!({}));
+    cluster.berth().set_variable("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+    cluster.restart_berth();
+    let team = Team::on(&cluster, "team", 1);
+    let held = team.submit(job("held", 2).with(json!({"metadata": {"finalizers": ["example.com/held"]}})));
+    let workload = held.workload();
+    workload.waits_because("");
+    let services = cluster.at("/apis/apiregistration.k8s.io/v1/apiservices");
+    let registered = || {
+        let found = services.list("labelSelector=app.kubernetes.io/name=kueue").into_iter();
+        Vec::from_iter(found.map(|service| json!([service["metadata"]["name"], service["spec"]])))
+    };
+    let before = registered();
+    assert_eq!(before.len(), 3);
+
+    // Beside another replica that is ready, it leaves them alone.
+    let labels = json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"});
+    let replica =
+        json!({"metadata": {"name": "other", "labels": labels}, "spec": job("", 1).0["spec"]["template"]["spec"]});
+    let other = cluster.at("/api/v1/namespaces/kueue-system/pods").create(replica);
+    other.condition("Ready", "True");
+    block_on(cluster.berth().terminate()).unwrap();
+    assert_eq!(registered(), before);
+    cluster.restart_berth();
+    other.delete();
+    block_on(cluster.berth().terminate()).unwrap();
+
+    let namespace = cluster.at("/api/v1/namespaces").named("team");
+    namespace.delete();
+    for object in [&*held, &workload] {
+        object.until(|object| object["metadata"]["deletionTimestamp"].is_string());
+        let relabelled = json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "other"}}});
+        assert!(object.try_patch(relabelled).unwrap_err().to_string().contains("failed calling webhook"));
+        object.patch(json!({"metadata": {"finalizers": null}}));
+    }
+    namespace.goes_away();
+
+    cluster.restart_berth();
+    eventually(|| (registered() == before).then_some(()).ok_or("they are not all back"));
+}
+
+#[test]
+fn on_openshift_it_is_alive_and_not_ready_while_it_waits_for_the_api_server() {
+    let cluster = Cluster::shared();
+    // The first stands for an API server that never answers. The second is given up for Berth to take.
+    let [silent, probes] = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = probes.local_addr().unwrap();
+    drop(probes);
+    let kubeconfig = json!({
+        "clusters": [{"name": "silent", "cluster": {"server": format!("https://{}", silent.local_addr().unwrap()), "insecure-skip-tls-verify": true}}],
+        "contexts": [{"name": "silent", "context": {"cluster": "silent"}}],
+        "current-context": "silent",
+    });
+    let configuration = json!({"health": {"healthProbeBindAddress": address.to_string()}});
+    let [kubeconfig, configuration] = [("kubeconfig", kubeconfig), ("config", configuration)].map(|(flag, content)| {
+        let file = cluster.sandbox.folder().join(format!("waiting.{flag}"));
+        std::fs::write(&file, content.to_string()).unwrap();
+        format!("--{flag}={}", file.display())
+    });
+    let _berth =
+        cluster.sandbox.spawn("waiting", BERTH, ["controller", "--openshift", &kubeconfig, &configuration]).unwrap();
+    let probe = |path: &str| {
+        let (mut stream, mut reply) = (eventually(|| TcpStream::connect(address)), String::new());
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        stream.read_to_string(&mut reply).unwrap();
+        reply.split(' ').nth(1).unwrap().to_owned()
+    };
+    assert_eq!([probe("/healthz"), probe("/readyz")], ["200", "503"]);
 }

@@ -13,7 +13,7 @@ use kube::Client;
 use serde_json::{Value, json};
 
 use super::cache::Cache;
-use super::calls::{create, find, list, patch};
+use crate::platform::calls::{create, find, list, patch};
 use crate::source::Source;
 
 /// Between two turns, changes of the settings are taken in.

@@ -3,7 +3,6 @@
 //! Every replica works out the settings for itself. Only the leader writes.
 
 mod cache;
-mod calls;
 mod defaults;
 mod discovery;
 mod report;
@@ -23,7 +22,6 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use self::cache::Cache;
-pub(crate) use self::calls::{find_any, list};
 use self::defaults::Defaults;
 use self::discovery::Discovery;
 use self::report::{LAST_GOOD, Reporter};

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
 
-use super::calls::patch;
+use crate::platform::calls::patch;
 use crate::source::Source;
 
 /// The last spec that could be applied, as JSON, for a process that starts while the present one cannot.

@@ -79,7 +79,7 @@ impl Driver {
     pub(super) async fn run(mut self, front: &mut Front, mut inbox: Inbox) -> Result<bool, Error> {
         let (mut observations, mut was_deciding) = (Vec::new(), false);
         loop {
-            front.heartbeat.beat();
+            front.probes.beat();
             self.follow_directives(front);
             self.follow_election()?;
             self.state.advance(Timestamp::now());
@@ -126,10 +126,11 @@ impl Driver {
     }
 
     fn is_outdated(&self) -> bool {
-        !Arc::ptr_eq(&self.directives.borrow(), &self.directive)
+        !Arc::ptr_eq(&self.directives.borrow(), &self.directive) || self.watches.was_restored()
     }
 
-    /// New settings are a failover within the process: once no write can still land, the cluster is read anew.
+    /// New settings, or a restore of etcd, are a failover within the process: once no write can still land, the cluster
+    /// is read anew.
     fn follow_directives(&mut self, front: &Front) {
         if self.is_outdated() && self.under_way.is_empty() && self.in_doubt_until <= Instant::now() {
             self.directive = self.directives.borrow().clone();

@@ -9,7 +9,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::Error;
-use super::probes::Heartbeat;
+use super::api_services::Registration;
+use super::probes::Probes;
 use super::servers::Servers;
 use super::signals::Signals;
 use crate::directive::{Adoption, Directive, Directives};
@@ -26,10 +27,12 @@ const IN_POD: &str = "KUBERNETES_SERVICE_HOST";
 pub(super) struct Front {
     pub(super) identity: String,
     pub(super) view: View,
-    pub(super) heartbeat: Heartbeat,
+    pub(super) probes: Probes,
     pub(super) directives: Directives,
     pub(super) adoption: Adoption,
     election: Option<Election>,
+    /// None outside a pod.
+    registration: Option<Registration>,
     signals: Signals,
     serves_until: Instant,
     servers: Servers,
@@ -43,6 +46,8 @@ impl Front {
         questions: Questions,
     ) -> Result<Option<Self>, Error> {
         let mut signals = Signals::listen()?;
+        let probes = Probes::default();
+        let mut servers = Servers::with_probes(&settings.health, probes.clone()).await?;
         let starting = settings.is_on_openshift.then(|| Operator::start(client.clone(), settings.clone(), verbosity));
         let operator = tokio::select! {
             operator = OptionFuture::from(starting) => operator,
@@ -50,9 +55,10 @@ impl Front {
         };
         // What is read of `settings` below never changes.
         let directives = operator.as_ref().map_or_else(|| Directive::for_good(settings.clone()), Operator::directives);
-        let (view, heartbeat, adoption) = (View::default(), Heartbeat::new(), Adoption::default());
+        let (view, adoption) = (View::default(), Adoption::default());
         let webhooks = webhooks::router(directives.clone(), view.clone(), client.clone());
-        let mut servers = Servers::start(&settings, &client, (webhooks, questions, heartbeat.clone())).await?;
+        probes.note_serving(servers.start(&settings, &client, (webhooks, questions)).await?);
+        let registration = std::env::var_os(IN_POD).map(|_| Registration::start(client.clone(), &settings));
         let identity = unique_identity();
         let elect = |rules| Election::start(client.clone(), lease(rules, &identity));
         let election = settings.leader_election.as_ref().map(elect).transpose()?;
@@ -61,7 +67,18 @@ impl Front {
         }
         tokio::spawn(super::rights::report_missing(client, settings));
         let serves_until = Instant::now();
-        Ok(Some(Self { identity, view, heartbeat, directives, adoption, election, signals, serves_until, servers }))
+        Ok(Some(Self {
+            identity,
+            view,
+            probes,
+            directives,
+            adoption,
+            election,
+            registration,
+            signals,
+            serves_until,
+            servers,
+        }))
     }
 
     /// None without leader election.
@@ -89,6 +106,7 @@ impl Front {
             tracing::warn!(%error, "Could not resign");
         }
         sleep_until(self.serves_until).await;
+        OptionFuture::from(self.registration.map(Registration::end)).await;
         self.servers.stop().await;
     }
 }

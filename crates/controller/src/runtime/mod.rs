@@ -1,8 +1,10 @@
 //! The process: one thread decides and writes, another serves the webhooks and probes and keeps the lease.
 
+mod api_services;
 mod batching;
 mod driver;
 mod front;
+mod installer;
 mod probes;
 mod rights;
 pub(crate) mod send;
@@ -20,6 +22,7 @@ use tokio::runtime::Builder;
 use self::batching::Batching;
 use self::driver::Driver;
 use self::front::Front;
+pub use self::installer::{install, wait_for_signal};
 pub use self::shadowing::shadow;
 pub(crate) use self::watch::Watches;
 use crate::openshift::Verbosity;
@@ -44,6 +47,8 @@ pub enum Error {
     Deposed,
     #[error("the server for webhooks, probes, metrics or aggregated APIs has stopped")]
     ServerStopped,
+    #[error("cannot install Berth: {0}")]
+    Install(String),
     #[error("cannot report a difference: {0}")]
     Report(std::io::Error),
 }

@@ -1,6 +1,6 @@
 //! The liveness and readiness probes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -12,34 +12,43 @@ use crate::platform::certificates::ServingCertificate;
 /// The scheduler's thread beats at least once a second. After this long a silence, the process asks to be restarted.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
 
-#[derive(Clone)]
-pub(super) struct Heartbeat(Arc<Mutex<Instant>>);
-
-impl Heartbeat {
-    pub(super) fn new() -> Self {
-        Self(Arc::new(Mutex::new(Instant::now())))
-    }
-
-    pub(super) fn beat(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
-    }
-
-    fn is_recent(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed() < STUCK_AFTER
-    }
+/// What the probes report. They answer from the start of the process, while it may still wait for the API server.
+#[derive(Clone, Default)]
+pub(super) struct Probes {
+    /// None until the scheduler runs.
+    last_beat: Arc<Mutex<Option<Instant>>>,
+    certificate: Arc<OnceLock<ServingCertificate>>,
 }
 
-/// Readiness does not wait for the caches: filling them may need this very process, to convert old objects.
-pub(super) fn router(health: Health, certificate: ServingCertificate, heartbeat: Heartbeat) -> Router {
-    Router::new().fallback(async move |uri: Uri| {
-        let verdict =
-            |is_well, why| if is_well { (StatusCode::OK, "ok") } else { (StatusCode::SERVICE_UNAVAILABLE, why) };
-        match uri.path() {
-            path if path == health.readiness_path => {
-                verdict(certificate.is_ready(), "there is no serving certificate yet")
-            }
-            path if path == health.liveness_path => verdict(heartbeat.is_recent(), "the scheduler is stuck"),
-            _ => (StatusCode::NOT_FOUND, "not found"),
-        }
-    })
+impl Probes {
+    pub(super) fn beat(&self) {
+        *self.last_beat.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
+
+    /// The servers listen now, with this certificate.
+    pub(super) fn note_serving(&self, certificate: ServingCertificate) {
+        self.certificate.get_or_init(|| certificate);
+    }
+
+    fn liveness(&self) -> Result<(), &'static str> {
+        let last_beat = *self.last_beat.lock().unwrap_or_else(PoisonError::into_inner);
+        last_beat.is_none_or(|beat| beat.elapsed() < STUCK_AFTER).then_some(()).ok_or("the scheduler is stuck")
+    }
+
+    /// It does not wait for the caches: filling them may need this very process, to convert old objects.
+    fn readiness(&self) -> Result<(), &'static str> {
+        let certificate = self.certificate.get().ok_or("the settings are still being read from the cluster")?;
+        certificate.is_ready().then_some(()).ok_or("there is no serving certificate yet")
+    }
+
+    pub(super) fn router(self, health: Health) -> Router {
+        Router::new().fallback(async move |uri: Uri| {
+            let verdict = match uri.path() {
+                path if path == health.readiness_path => self.readiness(),
+                path if path == health.liveness_path => self.liveness(),
+                _ => return (StatusCode::NOT_FOUND, "not found"),
+            };
+            verdict.map_or_else(|why| (StatusCode::SERVICE_UNAVAILABLE, why), |()| (StatusCode::OK, "ok"))
+        })
+    }
 }

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use axum::Router;
-use berth_api::config::{CertManagement, Metrics, Settings};
+use berth_api::config::{CertManagement, Health, Metrics, Settings};
 use berth_api::resources::GROUP;
 use kube::Client;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Error;
-use super::probes::{self, Heartbeat};
+use super::probes::Probes;
 use crate::platform::certificates::{ManagedOptions, ServingCertificate};
 use crate::platform::https::{HttpsServer, listen};
 use crate::serving::Questions;
@@ -33,11 +33,23 @@ pub(super) struct Servers {
 }
 
 impl Servers {
+    /// Serves only the probes, which need nothing from the cluster.
+    pub(super) async fn with_probes(health: &Health, probes: Probes) -> Result<Self, Error> {
+        let mut servers = Self::default();
+        if let Some(address) = &health.address {
+            let serving = axum::serve(listen(&address.host, address.port).await?, probes.router(health.clone()));
+            servers.attend(async { drop(serving.await) });
+        }
+        Ok(servers)
+    }
+
+    /// Starts the other servers, and returns the certificate of the webhooks.
     pub(super) async fn start(
+        &mut self,
         settings: &Settings,
         client: &Client,
-        (webhooks, questions, heartbeat): (Router, Questions, Heartbeat),
-    ) -> Result<Self, Error> {
+        (webhooks, questions): (Router, Questions),
+    ) -> Result<ServingCertificate, Error> {
         let certificate = match &settings.internal_cert_management {
             Some(management) => ServingCertificate::managed(client.clone(), managed(settings, management)),
             None => ServingCertificate::from_files(&settings.webhook.cert_dir).await?,
@@ -46,26 +58,21 @@ impl Servers {
             None if Path::new(folder).join("tls.crt").exists() => ServingCertificate::from_files(folder.as_ref()).await,
             _ => Ok(certificate.clone()),
         };
-        let (mut servers, address) = (Self::default(), &settings.webhook.address);
+        let address = &settings.webhook.address;
         let server = HttpsServer::bind(&address.host, address.port, &settings.tls, certificate.clone()).await?;
-        servers.serve("webhooks", server, webhooks);
+        self.serve("webhooks", server, webhooks);
         if let Some(address) = &settings.visibility {
             let own = certificate_in(VISIBILITY_CERTIFICATE).await?;
             let server = HttpsServer::bind_asking_for_certificates(address, &settings.tls, own).await?;
             let router = aggregated::router(client.clone(), questions.clone(), certificate.clone());
-            servers.serve("the aggregated APIs", server, router);
+            self.serve("the aggregated APIs", server, router);
         }
         if let Some(Metrics { address, .. }) = &settings.metrics {
             let own = certificate_in(METRICS_CERTIFICATE).await?;
             let server = HttpsServer::bind(&address.host, address.port, &settings.tls, own).await?;
-            servers.serve("metrics", server, metrics::router(client.clone(), questions, certificate.clone()));
+            self.serve("metrics", server, metrics::router(client.clone(), questions, certificate.clone()));
         }
-        if let Some(address) = &settings.health.address {
-            let router = probes::router(settings.health.clone(), certificate, heartbeat);
-            let serving = axum::serve(listen(&address.host, address.port).await?, router);
-            servers.attend(async { drop(serving.await) });
-        }
-        Ok(servers)
+        Ok(certificate)
     }
 
     fn stopped(&self) -> impl Future<Output = ()> + use<> {

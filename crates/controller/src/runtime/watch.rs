@@ -2,9 +2,14 @@
 //!
 //! kube's watcher needs all of an object's metadata decoded, and never lists again if a watch is refused as too old
 //! before it begins. So the loop is here, on kube's requests.
+//!
+//! After etcd is restored from a backup, a watch from a later resourceVersion is accepted and stays silent. So the
+//! server's version is read before each watch is resumed, and a kind is listed again after every outage.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use berth_api::config::Settings;
@@ -46,6 +51,7 @@ pub(crate) struct Watches {
     sender: mpsc::Sender<Observed>,
     workloads_listed: watch::Sender<bool>,
     on_demand: BTreeMap<Demand, AbortHandle>,
+    was_restored: Arc<AtomicBool>,
 }
 
 impl Watches {
@@ -64,17 +70,30 @@ impl Watches {
             sender,
             workloads_listed,
             on_demand,
+            was_restored: Arc::default(),
         };
         sources.for_each(|source| drop(watches.spawn(source)));
         watches
     }
 
     fn spawn(&mut self, source: Source) -> AbortHandle {
-        let (client, sender, workloads_listed) =
-            (self.client.clone(), self.sender.clone(), self.workloads_listed.clone());
-        let path = source.watched(&self.namespace);
-        self.tasks
-            .spawn(Watcher { client, source, path, sender, workloads_listed, version: None, pause: FIRST_PAUSE }.run())
+        let watcher = Watcher {
+            client: self.client.clone(),
+            source,
+            path: source.watched(&self.namespace),
+            sender: self.sender.clone(),
+            workloads_listed: self.workloads_listed.clone(),
+            was_restored: self.was_restored.clone(),
+            version: None,
+            newest: 0,
+            pause: FIRST_PAUSE,
+        };
+        self.tasks.spawn(watcher.run())
+    }
+
+    /// Whether the cluster has gone back to an earlier state, so that nothing that was observed can be relied on.
+    pub(super) fn was_restored(&self) -> bool {
+        self.was_restored.load(Ordering::Relaxed)
     }
 
     /// Watches these of the kinds on demand, and no others.
@@ -119,6 +138,9 @@ struct Watcher {
     workloads_listed: watch::Sender<bool>,
     /// Where to resume. None if the kind must be listed.
     version: Option<String>,
+    /// The last resourceVersion that was seen.
+    newest: u64,
+    was_restored: Arc<AtomicBool>,
     pause: Duration,
 }
 
@@ -131,16 +153,17 @@ impl Watcher {
         let mut last_told = 0;
         loop {
             let outcome = match self.version.clone() {
-                Some(version) => self.watch(&version).await,
-                None => self.list().await,
+                Some(version) => self.resume(&version).await,
+                None => self.list_and_watch().await,
             };
             let Err(failure) = outcome else {
                 last_told = 0;
                 continue;
             };
-            // The version is too old for the server, or too new: it was restored, or is another.
             let code = if let Failure::Api(kube::Error::Api(status)) = &failure { status.code } else { 0 };
-            self.version.take_if(|_| matches!(code, 404 | 410 | 504));
+            // A cluster that is restored during an outage may be past the version again by the time that it is reached.
+            let is_outage = matches!(code, 0 | 502 | 503) && self.pause > FIRST_PAUSE;
+            self.version.take_if(|_| is_outage || matches!(code, 404 | 410 | 504));
             if let Some(definition) = self.source.definition().filter(|_| code == 404) {
                 self.deliver(Observation::Unserved).await;
                 // Without the right to watch it, the kind is asked for again and again.
@@ -180,30 +203,62 @@ impl Watcher {
     }
 
     /// Without a resourceVersion, a list is a consistent read.
-    async fn list(&mut self) -> Result<(), Failure> {
-        self.deliver(Observation::Listing).await;
-        let mut params = ListParams {
+    fn consistent_read(&self, limit: u32) -> ListParams {
+        ListParams {
             field_selector: self.source.field_selector(),
             label_selector: self.source.label_selector(),
-            limit: Some(PAGE_SIZE),
+            limit: Some(limit),
             ..ListParams::default()
-        };
-        loop {
-            let page = self.page(&params).await?;
+        }
+    }
+
+    /// Says whether the server's present version is before one that was seen, and reports it if so.
+    fn has_gone_back(&self, page: &Page) -> bool {
+        let present = page.metadata.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok());
+        let Some(present) = present.filter(|present| *present < self.newest) else { return false };
+        if !self.was_restored.swap(true, Ordering::Relaxed) {
+            tracing::warn!(
+                seen = self.newest,
+                present,
+                "The cluster's resourceVersion has gone back, as after a restore of etcd; reading everything again"
+            );
+        }
+        true
+    }
+
+    fn reach(&mut self, version: String) {
+        (self.newest, self.version) = (version.parse().unwrap_or(0), Some(version));
+    }
+
+    async fn resume(&mut self, version: &str) -> Result<(), Failure> {
+        if self.has_gone_back(&self.page(&self.consistent_read(1)).await?) {
+            self.version = None;
+            return Ok(());
+        }
+        self.watch(version).await
+    }
+
+    async fn list_and_watch(&mut self) -> Result<(), Failure> {
+        let mut params = self.consistent_read(PAGE_SIZE);
+        self.deliver(Observation::Listing).await;
+        let mut page = self.page(&params).await?;
+        self.has_gone_back(&page);
+        let version = loop {
             for object in page.items.into_iter().flatten() {
                 self.deliver(Observation::Present(Box::new(object))).await;
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                self.version = Some(page.metadata.resource_version.unwrap_or_default());
-                break;
+                break page.metadata.resource_version.unwrap_or_default();
             }
-        }
+            page = self.page(&params).await?;
+        };
+        self.reach(version.clone());
         self.deliver(Observation::Listed).await;
         if self.source == Source::Workload {
             self.workloads_listed.send_replace(true);
         }
-        Ok(())
+        self.watch(&version).await
     }
 
     /// A busy server turns some pages away, and a long list would never end if each such page began it anew.
@@ -242,7 +297,8 @@ impl Watcher {
                 WatchEvent::Bookmark(bookmark) => (bookmark.metadata.resource_version, None),
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
             };
-            (self.version, self.pause) = (Some(version), FIRST_PAUSE);
+            self.reach(version);
+            self.pause = FIRST_PAUSE;
             if let Some(observation) = observation {
                 self.deliver(observation).await;
             }

@@ -9,7 +9,8 @@ use berth_api::openshift::{Component, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, pa
 
 use super::review::{Answer, Review, Undecided, warn};
 use super::{Context, Shared};
-use crate::openshift::{find_any, is_for_applications, list};
+use crate::openshift::is_for_applications;
+use crate::platform::calls::{find_any, list};
 use crate::source::Source;
 
 fn arrival<'a>(review: &'a Review, settings: &'a Settings) -> Option<Arrival<'a>> {

@@ -111,7 +111,7 @@ impl Cluster {
     }
 
     pub(crate) fn at(&self, path: impl Into<String>) -> Collection {
-        Collection { client: self.sandbox.client(), path: path.into() }
+        Collection::of(&self.sandbox, path)
     }
 
     pub(crate) fn kueue(&self, plural: &str) -> Collection {

@@ -39,24 +39,27 @@ pub(crate) fn gates(pod: &Value) -> Vec<&str> {
     pod["spec"]["schedulingGates"].as_array().into_iter().flatten().filter_map(|gate| gate["name"].as_str()).collect()
 }
 
+/// A CRD that keeps every field.
+pub(crate) fn definition_of(api_version: &str, kind: &str) -> Value {
+    let (group, version) = api_version.split_once('/').unwrap();
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{group}", plural(kind)), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+        "spec": {
+            "group": group,
+            "scope": if kind == DATA_SCIENCE_CLUSTER.name { "Cluster" } else { "Namespaced" },
+            "names": {"kind": kind, "plural": plural(kind)},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
+        },
+    })
+}
+
 impl Cluster {
     pub(crate) fn install_kinds(&self, kinds: &[(&str, &str)]) {
-        let definition = |(api_version, kind): &(&str, &str)| {
-            let (group, version) = api_version.split_once('/').unwrap();
-            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-            json!({
-                "apiVersion": "apiextensions.k8s.io/v1",
-                "kind": "CustomResourceDefinition",
-                "metadata": {"name": format!("{}.{group}", plural(kind)), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
-                "spec": {
-                    "group": group,
-                    "scope": if *kind == DATA_SCIENCE_CLUSTER.name { "Cluster" } else { "Namespaced" },
-                    "names": {"kind": kind, "plural": plural(kind)},
-                    "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
-                },
-            })
-        };
-        block_on(self.sandbox.apply(kinds.iter().map(definition).collect())).unwrap();
+        block_on(self.sandbox.apply(kinds.iter().map(|(version, kind)| definition_of(version, kind)).collect()))
+            .unwrap();
     }
 
     /// The shared one. The CRDs come when Berth has long been running.

@@ -19,7 +19,7 @@ use serde_json::Value;
 pub(crate) use self::browser::Browser;
 pub(crate) use self::cluster::{BERTH, Cluster, OwnCluster, block_on, second_cluster};
 pub(crate) use self::hardware::{HOSTNAME, node_of, sized};
-pub(crate) use self::kinds::{EXAMPLES, every_kind, example, gates, pod};
+pub(crate) use self::kinds::{EXAMPLES, definition_of, every_kind, example, gates, pod};
 pub(crate) use self::kueue::{condition, workload_of};
 pub(crate) use self::object::{Collection, KUEUE, Object, second, second_of};
 pub(crate) use self::platform::{Platform, for_openshift};

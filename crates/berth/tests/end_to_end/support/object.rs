@@ -1,6 +1,7 @@
 //! Objects as JSON, straight from the API server.
 
 use berth_api::resources::API_VERSION;
+use berth_sandbox::Sandbox;
 use kube::Client;
 use serde_json::{Value, json};
 
@@ -10,8 +11,8 @@ pub(crate) const KUEUE: &str = API_VERSION;
 
 #[derive(Clone)]
 pub(crate) struct Collection {
-    pub(super) client: Client,
-    pub(super) path: String,
+    client: Client,
+    path: String,
 }
 
 pub(crate) struct Object {
@@ -20,6 +21,10 @@ pub(crate) struct Object {
 }
 
 impl Collection {
+    pub(crate) fn of(sandbox: &Sandbox, path: impl Into<String>) -> Self {
+        Self { client: sandbox.client(), path: path.into() }
+    }
+
     fn call(&self, method: &str, tail: &str, body: Option<&Value>) -> kube::Result<Value> {
         let content = match method {
             "PATCH" if tail.contains("force=true") => "application/apply-patch+yaml",

@@ -11,6 +11,8 @@ use crate::platform::client::within;
 
 const TIMEOUT: Duration = Duration::from_secs(8);
 const PAGE_SIZE: u32 = 100;
+/// As kubectl would, so that the next `kubectl apply --server-side` meets no conflict.
+const APPLY_OPTIONS: &str = "?fieldManager=kubectl&force=true";
 
 /// None if the answer has the code that is `harmless`.
 async fn call(
@@ -19,7 +21,11 @@ async fn call(
     body: Option<&Value>,
     harmless: StatusCode,
 ) -> Result<Option<Value>, String> {
-    let content = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+    let content = match method {
+        Method::PATCH if path.ends_with(APPLY_OPTIONS) => "application/apply-patch+yaml",
+        Method::PATCH => "application/merge-patch+json",
+        _ => "application/json",
+    };
     let request = http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, content);
     let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes().into());
     let exchange = async {
@@ -67,17 +73,30 @@ pub(crate) async fn list(client: &Client, paths: Vec<String>, mut take: impl FnM
 }
 
 /// Posts a review, and gives the answer.
-pub(super) async fn ask(client: &Client, collection: &str, review: &Value) -> Result<Value, String> {
+pub(crate) async fn ask(client: &Client, collection: &str, review: &Value) -> Result<Value, String> {
     let answer = call(client, (Method::POST, collection), Some(review), StatusCode::NOT_FOUND).await?;
     answer.ok_or_else(|| format!("the cluster does not serve {collection}"))
 }
 
 /// It is no failure if somebody else was first.
-pub(super) async fn create(client: &Client, collection: &str, object: &Value) -> Result<(), String> {
+pub(crate) async fn create(client: &Client, collection: &str, object: &Value) -> Result<(), String> {
     call(client, (Method::POST, collection), Some(object), StatusCode::CONFLICT).await.map(drop)
 }
 
 /// It is no failure if the patch names a resourceVersion, and that has moved.
-pub(super) async fn patch(client: &Client, path: &str, patch: &Value) -> Result<(), String> {
+pub(crate) async fn patch(client: &Client, path: &str, patch: &Value) -> Result<(), String> {
     call(client, (Method::PATCH, path), Some(patch), StatusCode::CONFLICT).await.map(drop)
+}
+
+/// Creates or changes an object by its name, which a role can allow for that name alone.
+pub(crate) async fn apply(client: &Client, path: &str, object: &Value) -> Result<(), String> {
+    call(client, (Method::PATCH, &format!("{path}{APPLY_OPTIONS}")), Some(object), StatusCode::NOT_FOUND)
+        .await?
+        .map(drop)
+        .ok_or_else(|| format!("the cluster does not serve {path}"))
+}
+
+/// It is no failure if the object is gone already.
+pub(crate) async fn delete(client: &Client, path: &str) -> Result<(), String> {
+    call(client, (Method::DELETE, path), None, StatusCode::NOT_FOUND).await.map(drop)
 }

@@ -1,0 +1,117 @@
+//! Keeps Berth's APIServices registered only while a replica can serve them.
+//!
+//! Kubernetes finishes deleting no namespace, anywhere in the cluster, while an APIService is unavailable. So the last
+//! replica to stop deletes them, and keeps each in a ConfigMap from which the next replica to start makes it again.
+
+use std::time::Duration;
+
+use berth_api::config::Settings;
+use berth_api::json::{items, name_of, true_condition};
+use berth_api::manifests::{SELECTOR, api_service_names, saved_api_service};
+use berth_api::paths::collection;
+use kube::Client;
+use serde_json::Value;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::platform::calls::{apply, create, delete, find};
+
+const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
+/// A replica that was stopping when this one started may still delete them. Its grace period is 30 seconds.
+const OVERLAP: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_secs(5);
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+struct Cluster {
+    client: Client,
+    /// Berth's own.
+    namespace: String,
+}
+
+pub(super) struct Registration {
+    cluster: Cluster,
+    start: JoinHandle<()>,
+}
+
+impl Registration {
+    pub(super) fn start(client: Client, settings: &Settings) -> Self {
+        let cluster = Cluster { client, namespace: settings.namespace.clone() };
+        Self { start: tokio::spawn(cluster.clone().after_start(settings.visibility.is_some())), cluster }
+    }
+
+    pub(super) async fn end(self) {
+        self.start.abort();
+        let if_last =
+            async { if self.cluster.has_other_replica().await? { Ok(()) } else { self.cluster.withdraw().await } };
+        if let Err(why) = timeout(STOP_PATIENCE, if_last).await.unwrap_or(Err("the API server is silent".into())) {
+            tracing::warn!(why, "Cannot delete the APIServices, so no namespace can be deleted until a replica runs");
+        }
+    }
+}
+
+impl Cluster {
+    /// With the feature gate `VisibilityOnDemand` off, Berth serves no aggregated API.
+    async fn after_start(self, serves_apis: bool) {
+        let overlap_ends = Instant::now() + OVERLAP;
+        loop {
+            let is_final = Instant::now() >= overlap_ends;
+            let outcome = match (serves_apis, is_final) {
+                (true, _) => self.restore(is_final).await,
+                (false, true) => self.withdraw().await,
+                (false, false) => Ok(()),
+            };
+            if is_final {
+                // Under Kueue's role it may do neither, and has never deleted any.
+                return outcome.unwrap_or_else(|why| tracing::info!(why, "The APIServices are left as they are"));
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    async fn labelled(&self, plural: &str) -> Result<Value, String> {
+        let query = serde_urlencoded::to_string([("labelSelector", SELECTOR)]).map_err(|error| error.to_string())?;
+        let path = format!("{}?{query}", collection("v1", plural, &self.namespace));
+        Ok(find(&self.client, &path).await?.unwrap_or_default())
+    }
+
+    /// This replica counts too if its pod stays, as when only its container is restarted.
+    async fn has_other_replica(&self) -> Result<bool, String> {
+        let serves =
+            |pod: &Value| pod["metadata"]["deletionTimestamp"].is_null() && true_condition(pod, "Ready").is_some();
+        Ok(items(&self.labelled("pods").await?["items"]).any(serves))
+    }
+
+    async fn withdraw(&self) -> Result<(), String> {
+        for name in api_service_names() {
+            let path = format!("{API_SERVICES}/{name}");
+            let Some(service) = find(&self.client, &path).await? else { continue };
+            let saved = saved_api_service::config_map(&service, &self.namespace);
+            match create(&self.client, &collection("v1", "configmaps", &self.namespace), &saved).await {
+                // Berth's own namespace is being deleted, and that too would wait for the APIService.
+                Err(why) if why.contains("being terminated") => {}
+                outcome => outcome?,
+            }
+            delete(&self.client, &path).await?;
+            tracing::info!(name, "Deleted an APIService that no replica serves");
+        }
+        Ok(())
+    }
+
+    /// The saved copies are deleted only by the final pass.
+    async fn restore(&self, is_final: bool) -> Result<(), String> {
+        for saved in items(&self.labelled("configmaps").await?["items"]) {
+            let Some(service) = saved_api_service::read(saved) else { continue };
+            let path = format!("{API_SERVICES}/{}", name_of(&service));
+            if find(&self.client, &path).await?.is_none() {
+                apply(&self.client, &path, &service).await?;
+                tracing::info!(name = name_of(&service), "Registered an APIService again");
+            }
+            if is_final {
+                let path = format!("{}/{}", collection("v1", "configmaps", &self.namespace), name_of(saved));
+                delete(&self.client, &path).await?;
+            }
+        }
+        Ok(())
+    }
+}
