@@ -109,6 +109,18 @@ impl JobDigest {
         })
     }
 
+    /// For a job that runs: JSON patch operations that write its admission again, if the list that held it is gone.
+    /// `kubectl apply` of an unchanged AppWrapper does that, and the operator needs the list for each retry.
+    pub fn refilling(&self, grant: &Grant) -> Option<Vec<Value>> {
+        let is_empty =
+            |pods: &JobPodSet| matches!(&pods.slot.layout, Layout::List { clearing, .. } if clearing.is_empty());
+        if self.kind.changes_at_rest || !self.pod_sets.iter().any(is_empty) {
+            return None;
+        }
+        let (Start::Steer(patch) | Start::Resume(patch)) = self.start(grant).ok()?;
+        Some(patch)
+    }
+
     /// JSON patch operations that add to each pod set the tolerations that `wanted` gives for its template. Empty if it
     /// has them all, or if an admission is written in the job's own list already.
     pub(crate) fn tolerating(&self, wanted: impl Fn(&PodTemplate) -> Vec<Toleration>) -> Vec<Value> {

@@ -51,7 +51,7 @@ pub(crate) fn next(facts: &Facts) -> Step {
         Some(workload) => match objection(job, workload) {
             Some(why) => stop(facts, why).unwrap_or_else(|| retire(facts, workload)),
             None if job.is_suspended => start(facts, workload),
-            None => grow(facts, workload),
+            None => steer_again(facts, workload).unwrap_or_else(|| grow(facts, workload)),
         },
     }
 }
@@ -104,6 +104,10 @@ fn first_step(Facts { catalog, job, has_prebuilt, .. }: &Facts) -> Step {
         Ok(_) if job.progress.is_active => REST,
         Ok(priority) => Step::CreateWorkload(priority),
     }
+}
+
+fn steer_again(facts: &Facts, workload: &StoredWorkload) -> Option<Step> {
+    Some(Step::Patch(facts.job.refilling(&workload.grant(facts.catalog)?)?, None))
 }
 
 fn grow(Facts { catalog, job, has_successor, .. }: &Facts, workload: &StoredWorkload) -> Step {

@@ -68,6 +68,18 @@ fn a_child_that_its_owner_never_declared_is_charged_and_is_suspended_alone_if_it
 }
 
 #[test]
+fn a_running_app_wrapper_that_is_applied_again_gets_its_admission_back() {
+    let mut script = Script::new(1);
+    let components = json!([{"template": {"apiVersion": "v1", "kind": "Pod", "spec": pod_spec(1)}}]);
+    let wrapper = queued("AppWrapper", "bundle", json!({"suspend": true, "components": components}));
+    let admitted = script.create(source("AppWrapper"), wrapper);
+    assert_eq!(admitted["spec"]["components"][0]["podSetInfos"][0]["nodeSelector"], json!({"pool": "pool"}));
+
+    script.edit(source("AppWrapper"), "bundle", json!({"spec": {"components": components}}));
+    assert_eq!(script.get(source("AppWrapper"), "bundle")["spec"], admitted["spec"]);
+}
+
+#[test]
 fn a_child_that_is_queued_separately_gets_a_workload() {
     let mut script = Script::new(3);
     let launcher = script.run_job(job("launcher", 1));
