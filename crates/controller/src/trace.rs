@@ -17,9 +17,15 @@ fn is_replica_set(owner: &OwnerReference) -> bool {
     owner.kind == "ReplicaSet" && group_of(&owner.api_version) == "apps"
 }
 
-/// Whether the owner is of a kind that may be queued, or lead to one that is.
+fn is_unqueued_kind(owner: &OwnerReference, settings: &Settings) -> bool {
+    owner.job_kind().is_some_and(|kind| !kind.is_followed(settings))
+        && !settings.integrations.is_external(&owner.api_version, &owner.kind)
+}
+
+/// Whether the owner is of a kind that may be queued, or lead to one that is. A kind that is not queued itself may be a
+/// part of one that is, as a JobSet is of a TrainJob.
 pub(crate) fn is_traceable(owner: &OwnerReference, settings: &Settings) -> bool {
-    owner.job_kind().is_some_and(|kind| kind.is_followed(settings))
+    owner.job_kind().is_some()
         || settings.integrations.is_external(&owner.api_version, &owner.kind)
         || is_replica_set(owner)
 }
@@ -43,6 +49,8 @@ pub(crate) async fn queued_ancestor(
         let Some(owner) = next.take().filter(|owner| is_traceable(owner, settings)) else { break };
         let found = match read(client, settings, namespace, &owner).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => None,
+            // A role may leave out the kinds that are not queued.
+            Err(kube::Error::Api(status)) if status.is_forbidden() && is_unqueued_kind(&owner, settings) => None,
             found => found?.filter(|found| found.meta.uid == owner.uid),
         };
         let Some(found) = found else { break };
@@ -51,7 +59,9 @@ pub(crate) async fn queued_ancestor(
         parent.get_or_insert_with(|| found.clone());
         let is_queued = match owner.job_kind().filter(|kind| kind.is_followed(settings)) {
             Some(kind) => kind.is_queued(&whole, settings),
-            None => !is_replica_set(&owner) && asks_for_queue(&whole, settings),
+            None => {
+                settings.integrations.is_external(&owner.api_version, &owner.kind) && asks_for_queue(&whole, settings)
+            }
         };
         topmost = is_queued.then_some(found).or(topmost);
     }
