@@ -19,8 +19,8 @@ use crate::resources::{
 pub const CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
 pub const REQUEST_API: &str = "autoscaling.x-k8s.io/v1";
 pub(crate) const CHECK_CAPACITY: &str = "check-capacity.autoscaling.x-k8s.io";
-const CONSUMES: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
-const CLASS: &str = "autoscaling.x-k8s.io/provisioning-class-name";
+pub(crate) const CONSUMES: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
+pub(crate) const CLASS: &str = "autoscaling.x-k8s.io/provisioning-class-name";
 /// Longer names are cut to this, and get a hash.
 const MAX_PLAIN_NAME: usize = 247;
 

@@ -68,22 +68,30 @@ impl JobDigest {
         let (sources, mut problems) = Reading::of(kind, job, &catalog.training_runtimes);
         let progress = (kind.progress)(job, &sources);
         let elastic = Elastic::read(kind, job, &sources, &catalog.settings).map(Box::new);
-        let pod_set =
-            |PodSource {
-                 name, template, origin, count, min_count, may_rerun, starts_late, count_fields, slot, ..
-             }| {
-                let template = PodTemplate::read(&template, &path_of(&origin)).map_err(|found| problems.append(found));
-                JobPodSet {
-                    name,
-                    count,
-                    min_count,
-                    may_rerun,
-                    starts_late,
-                    count_fields,
-                    slot,
-                    template: template.unwrap_or_default(),
-                }
-            };
+        let pod_set = |PodSource {
+                           name,
+                           template,
+                           origin,
+                           count,
+                           min_count,
+                           may_rerun,
+                           starts_after,
+                           count_fields,
+                           slot,
+                           ..
+                       }| {
+            let template = PodTemplate::read(&template, &path_of(&origin)).map_err(|found| problems.append(found));
+            JobPodSet {
+                name,
+                count,
+                min_count,
+                may_rerun,
+                starts_late: !starts_after.is_empty(),
+                count_fields,
+                slot,
+                template: template.unwrap_or_default(),
+            }
+        };
         let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
         let flag = if let Hold::Flag(flag) = kind.hold { Some(flag) } else { None };
         let parent = flag.and_then(|flag| flag.rsplit_once('/')).map(|(parent, _)| parent);

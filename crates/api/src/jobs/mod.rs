@@ -3,6 +3,7 @@
 //! A kind says where its pod templates and its suspend flag are, and how it reports progress. Everything else is done
 //! alike for all kinds, on JSON and by patch, so that fields which Berth does not know survive.
 
+mod child_steering;
 mod children;
 mod digest;
 mod elastic;
@@ -197,8 +198,12 @@ impl JobKind {
     }
 
     /// On OpenShift a kind can leave the list at any time, and those of its jobs that are queued are seen to their end.
+    /// A JobSet and its Jobs are watched for whichever kind runs in them.
     pub fn is_watched(&self, settings: &Settings) -> bool {
-        settings.is_on_openshift || self.is_followed(settings)
+        let runs_job_sets = || JOB_KINDS.iter().any(|kind| kind.runs_as_job_set() && kind.is_enabled(settings));
+        settings.is_on_openshift
+            || self.is_followed(settings)
+            || (matches!(self.kind, "JobSet" | "Job") && runs_job_sets())
     }
 
     pub fn children(&self) -> Option<&'static Self> {

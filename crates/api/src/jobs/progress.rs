@@ -8,7 +8,9 @@ use crate::json::true_condition;
 pub struct Progress {
     /// Whether every pod that it should have at present is ready.
     pub is_ready: bool,
-    /// For a kind that runs its pods in Jobs, how many Jobs it has.
+    /// Whether a pod set is not ready that had to wait for another to succeed.
+    pub awaits_later_stage: bool,
+    /// For a kind that runs its pods in Jobs, how many Jobs it should have at present.
     pub child_jobs: u32,
     /// Whether any pod may still be running.
     pub is_active: bool,

@@ -34,8 +34,8 @@ pub(super) struct PodSource<'a> {
     pub(super) min_count: Option<u32>,
     /// Whether a restart of the job would run its succeeded pods again.
     pub(super) may_rerun: bool,
-    /// Whether its pods are made only once those of another pod set have succeeded.
-    pub(super) starts_late: bool,
+    /// The pod sets that must have succeeded before its pods are made.
+    pub(super) starts_after: Vec<Name>,
     /// Where the admitted count is written, if the set may shrink.
     pub(super) count_fields: Vec<&'static str>,
     pub(super) ranks: Ranks,
@@ -132,7 +132,7 @@ impl<'a> Reading<'a> {
             count,
             min_count: None,
             may_rerun: false,
-            starts_late: false,
+            starts_after: Vec::new(),
             count_fields: Vec::new(),
             ranks: Ranks::default(),
             slot: Slot { at: pointer, layout: Layout::Template, scaffold },

@@ -17,6 +17,7 @@ mod editing;
 mod elastic;
 mod eviction;
 mod flavors;
+mod job_sets;
 mod kueuectl;
 mod look_alikes;
 mod metrics;

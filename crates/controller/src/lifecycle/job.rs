@@ -21,6 +21,8 @@ pub(crate) struct Facts<'a> {
     pub(crate) has_successor: bool,
     /// Whether the prebuilt Workload that it names is there to be adopted.
     pub(crate) has_prebuilt: bool,
+    /// Whether its Jobs still have what an earlier admission put there, and this one would not replace.
+    pub(crate) has_steered_children: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -126,6 +128,7 @@ fn start(facts: &Facts, workload: &StoredWorkload) -> Step {
         return step;
     }
     match job.start(&grant) {
+        Ok(_) if facts.has_steered_children => REST,
         Ok(Start::Steer(patch)) => Step::Patch(patch, None),
         Ok(Start::Resume(patch)) => Step::Patch(patch, Some(started(&grant))),
         Err(error) => Step::Stuck(cannot_be_started(error)),

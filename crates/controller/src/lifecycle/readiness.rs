@@ -93,7 +93,12 @@ impl Draft<'_> {
             return;
         }
         let relapse = workload.status.condition(PODS_READY).filter(|condition| condition.reason == WAIT_FOR_RECOVERY);
+        let awaits_later_stage = matches!(self.facts.owner, Owner::Job(job) if job.digest.progress.awaits_later_stage);
         let (cause, since, timeout) = match (relapse, rules.recovery_timeout) {
+            // Its pods may be starting for the first time, and need as long for that as those of the first stage.
+            (Some(relapse), Some(timeout)) if awaits_later_stage => {
+                (WAIT_FOR_RECOVERY, relapse, timeout.max(rules.timeout))
+            }
             (Some(relapse), Some(timeout)) => (WAIT_FOR_RECOVERY, relapse, timeout),
             (Some(_), None) => return,
             (None, _) => (WAIT_FOR_START, admitted, rules.timeout),

@@ -54,6 +54,10 @@ impl JobRecord {
         self.descent.get_or_insert_default().traced = Some(traced);
     }
 
+    pub(super) fn is_child_job(&self) -> bool {
+        self.digest.kind.kind == "Job" && self.meta.controller().is_some() && !self.meta.is_deleting()
+    }
+
     /// For a job without a Workload of its own, which Berth will not resume.
     pub(super) fn suspend(&self, why: &str) -> Move {
         let request = Request::patch(Source::of_job(self.digest.kind), &self.meta, self.digest.suspension(true));
@@ -110,17 +114,20 @@ impl State {
         if progress.is_ready || progress.child_jobs == 0 || job.digest.is_suspended {
             return false;
         }
-        let key = job.meta.key();
-        let children = self.links.to(&key).filter_map(|id| self.jobs.get(&id)).filter(|child| {
-            child.digest.kind.kind == "Job"
-                && !child.meta.is_deleting()
-                && matches!(self.ancestry(child), Ancestry::Queued(ancestor) if ancestor.uid == job.meta.uid)
-        });
-        let ready = children.filter(|child| {
+        let ready = self.child_jobs(job).filter(|child| {
             let Progress { outcome, is_ready, .. } = &child.digest.progress;
             outcome.as_ref().map_or(*is_ready && !child.digest.is_suspended, |outcome| outcome.succeeded)
         });
         ready.count() >= progress.child_jobs as usize
+    }
+
+    /// The Jobs that run on the job's quota, but for those that are being deleted.
+    pub(super) fn child_jobs<'a>(&'a self, job: &'a JobRecord) -> impl Iterator<Item = &'a JobRecord> {
+        let linked = Vec::from_iter(self.links.to(&job.meta.key()));
+        linked.into_iter().filter_map(|id| self.jobs.get(&id).map(|child| &**child)).filter(|child| {
+            child.is_child_job()
+                && matches!(self.ancestry(child), Ancestry::Queued(ancestor) if ancestor.uid == job.meta.uid)
+        })
     }
 
     /// Has the Workload of the job's queued ancestor looked at again.

@@ -51,7 +51,9 @@ impl State {
             return self.complain(id, Note::new(NOT_QUEUED, why).warning());
         }
         match self.ancestry(job) {
-            Ancestry::Queued(ancestor) if workload.is_none() && is_managed => return self.govern(id, &ancestor),
+            Ancestry::Queued(ancestor) if workload.is_none() && is_managed => {
+                return self.clear_child(job, &ancestor.uid).unwrap_or_else(|| self.govern(id, &ancestor));
+            }
             Ancestry::Untraced
                 if is_queued.is_none() && workload.is_none() && job.digest.progress.outcome.is_none() =>
             {
@@ -68,6 +70,7 @@ impl State {
             is_doomed: workload.is_some_and(|record| record.preemption.is_some()),
             has_successor: workload.is_some_and(|record| self.successors(&record.stored).next().is_some()),
             has_prebuilt: self.prebuilt_for(job).is_some(),
+            has_steered_children: self.has_steered_children(job),
         });
         let (request, note) = match step {
             // An unanswered write may still start the job. A write that moves its resourceVersion rules that out.

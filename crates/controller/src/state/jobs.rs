@@ -136,9 +136,11 @@ impl State {
         if has_new_readiness {
             self.wake_ancestor(id);
         }
+        self.wake_starting_ancestor(id);
     }
 
     pub(super) fn forget_job(&mut self, id: Id) {
+        self.wake_starting_ancestor(id);
         let Some(job) = self.jobs.remove(&id) else { return };
         self.job_by_uid.remove(&job.meta.uid);
         self.links.set(id, Vec::new());

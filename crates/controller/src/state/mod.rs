@@ -7,6 +7,7 @@ mod ancestry;
 mod answers;
 mod books;
 mod budgets;
+mod child_steering;
 mod directory;
 mod errands;
 mod events;

@@ -174,6 +174,9 @@ impl State {
 
     /// Tells the engine where the pod is, if anywhere.
     pub(super) fn lodge(&mut self, id: Id) {
+        if self.is_gated_in_vain(id) {
+            self.lanes.push(Lane::Urgent, id, self.now);
+        }
         let owner = self.pods.records.get(&id).and_then(|record| self.owner_of(record));
         let (Some(record), now) = (self.pods.records.get_mut(&id), self.now) else { return };
         let is_orphan = record.digest.member_of.is_some() && owner.is_none();

@@ -110,6 +110,19 @@ impl State {
                 .is_none_or(|planned| is_accepted && unbound.is_modelled && !pod.digest.footprint.exceeds(planned))
     }
 
+    /// Whether the pod has the topology gate although its admission gives it no place to wait for. Its template then has
+    /// the gate from an earlier admission. A pod that is queued as such loses that gate when it is started.
+    pub(super) fn is_gated_in_vain(&self, id: Id) -> bool {
+        let pod = self.pods.records.get(&id).filter(|pod| pod.is_waiting() && !self.jobs.contains_key(&id));
+        let assignment = pod.and_then(|pod| {
+            let stored = &self.workloads.get(&self.owner_of(pod)?.0)?.stored;
+            let (_, pod_set) = pod.digest.member_of.as_ref()?;
+            let admission = stored.admission().filter(|_| stored.is_in_force())?;
+            admission.pod_set_assignments.iter().find(|given| *given.name == **pod_set)
+        });
+        assignment.is_some_and(|given| given.topology_assignment.is_none() && given.delayed_topology_request.is_none())
+    }
+
     pub(super) fn examine_pod(&mut self, id: Id) -> Move {
         let Some(pod) = self.pods.records.get(&id) else { return Move::Rest(None) };
         let meta = Meta::at(&pod.key, &pod.uid, &pod.version);
@@ -126,6 +139,7 @@ impl State {
             _ if workload.is_none_or(|workload| workload.stored.is(EVICTED)) => return Move::Rest(None),
             (Some(gate), _) => vec![lift(gate)],
             (_, Some((gate, selector))) => vec![lift(gate), set("/spec/nodeSelector", selector)],
+            _ if self.is_gated_in_vain(id) => Vec::from_iter(gate.map(lift)),
             _ => return Move::Rest(None),
         };
         Move::send(Request::patch(Source::Pod, &meta, changes), &pod.version, Vec::new())

@@ -71,7 +71,7 @@ fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
         count: pods.count,
         min_count: pods.min_count,
         may_rerun: pods.may_rerun,
-        starts_late: pods.starts_late,
+        starts_after: pods.starts_after,
         count_fields: pods.count_fields,
         ranks: pods.ranks,
     };

@@ -4,6 +4,7 @@ mod answers;
 mod checks;
 mod children;
 mod groups;
+mod job_sets;
 mod pod_charges;
 mod resource_quotas;
 mod urgency;
