@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use super::reading::{PodSource, Reading};
+use super::topology::UNCONSTRAINED;
 use super::{Elasticity, JobDigest, JobKind, workload_name};
 use crate::admission::Rules;
 use crate::config::Settings;
@@ -28,8 +29,6 @@ pub(super) struct Elastic {
 #[derive(Clone, Debug)]
 struct Child {
     name: String,
-    /// Whether its counts go before the job's own.
-    is_autoscaled: bool,
     own_counts: Vec<u32>,
     /// Empty while there is no child.
     generation: String,
@@ -70,9 +69,8 @@ impl Elastic {
         let child = match kind.elasticity {
             Elasticity::None => return None,
             Elasticity::Own => None,
-            Elasticity::ThroughChild { name, autoscaling, .. } => Some(Child {
+            Elasticity::ThroughChild { name, .. } => Some(Child {
                 name: at(job, name).as_str().unwrap_or_default().to_owned(),
-                is_autoscaled: at(job, autoscaling) == true,
                 own_counts: sources.iter().map(|pods| pods.count).collect(),
                 generation: String::new(),
                 noted: [SIZES, CHILD_GENERATION].map(|key| annotation(job, key).map(str::to_owned)),
@@ -94,11 +92,12 @@ impl JobDigest {
         Some(&self.elastic.as_ref()?.child.as_ref()?.name)
     }
 
-    /// Takes its counts from that child, given with its generation, or goes back to its own.
+    /// Takes its counts from that child, given with its generation, or goes back to its own. KubeRay passes the job's
+    /// counts on only when it starts the cluster, so those of a cluster that is not suspended say which pods there will be.
     pub fn follow_child(&mut self, found: Option<(&Self, i64)>) {
         let Some(child) = self.elastic.as_mut().and_then(|elastic| elastic.child.as_mut()) else { return };
         child.generation = found.map(|(_, generation)| generation.to_string()).unwrap_or_default();
-        let theirs = found.filter(|_| child.is_autoscaled).map_or(&[][..], |(found, _)| &found.pod_sets);
+        let theirs = found.filter(|(found, _)| !found.is_suspended).map_or(&[][..], |(found, _)| &found.pod_sets);
         for (pods, own_count) in self.pod_sets.iter_mut().zip(&child.own_counts) {
             pods.count = theirs.iter().find(|other| other.name == pods.name).map_or(*own_count, |other| other.count);
         }
@@ -160,6 +159,12 @@ impl JobDigest {
             // The job is steered by now, and must be restored to what it was before.
             let earlier = before.as_ref().and_then(|before| before.spec.pod_sets.get(before.spec.place_of(&own.name)?));
             let Some(steering) = earlier.map(|earlier| &earlier.template.steering) else { continue };
+            if let Some(request) =
+                pods.topology_request.as_mut().filter(|_| !steering.annotations.contains_key(UNCONSTRAINED))
+            {
+                request.unconstrained = None;
+            }
+            pods.topology_request.take_if(|request| *request == Default::default());
             put(&mut pods.template, "/metadata/labels", json!(steering.labels));
             put(&mut pods.template, "/metadata/annotations", json!(steering.annotations));
             put(&mut pods.template, "/spec/nodeSelector", json!(steering.node_selector));

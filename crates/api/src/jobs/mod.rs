@@ -104,7 +104,6 @@ enum Elasticity {
     ThroughChild {
         name: &'static str,
         is_gated: bool,
-        autoscaling: &'static str,
     },
 }
 

@@ -23,6 +23,10 @@ pub struct Progress {
     pub reclaimable: Vec<u32>,
     /// For a set, how many groups of pods it has, each with a Workload.
     pub groups: u32,
+    /// JSON patch operations for its status, if its operator does not look at the suspend flag at the present stage.
+    pub status_for_suspension: Vec<Value>,
+    /// If its operator replaces one child with another, the name of the newest. The others get no more changes.
+    pub newest_child: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

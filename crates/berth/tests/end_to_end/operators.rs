@@ -6,7 +6,7 @@ use berth_api::jobs::{Hold, JOB_KINDS};
 use berth_api::{documents, keys};
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, Cluster, EXAMPLES, KUEUE, Team, block_on, eventually, example, job};
+use crate::support::{BERTH, Cluster, EXAMPLES, KUEUE, Team, block_on, eventually, example, gates, job};
 
 #[test]
 fn every_kind_has_an_example_that_is_simulated_and_admitted() {
@@ -79,6 +79,21 @@ fn a_job_set_gives_back_quota_as_its_jobs_succeed_and_they_are_not_queued_again(
     set.patch_status(json!({"conditions": [{"type": "Completed", "status": "True"}]}));
     assert_eq!(set.workload().is("Finished"), "Succeeded");
     team.uses_cpus(0);
+}
+
+#[test]
+fn the_job_that_clears_redis_loses_the_gates_of_the_head_that_it_is_copied_from() {
+    let team = Team::with_operators("redis", 8);
+    let cluster = team.submit(example("raycluster"));
+    let mut head = cluster.has("/spec/suspend", false)["spec"]["headGroupSpec"]["template"].take();
+    assert_eq!(gates(&head), [keys::ELASTIC]);
+    head["metadata"]["labels"]["ray.io/node-type"] = "redis-cleanup".into();
+    head["spec"]["restartPolicy"] = "Never".into();
+    // KubeRay gives the Job itself the labels and annotations of the pod, and no queue.
+    let copy = json!({"metadata": head["metadata"], "spec": {"template": head}});
+    let unqueued = json!({"metadata": {"labels": {keys::QUEUE: null}}});
+    let cleanup = team.submit(job("cleanup", 1).with(copy).with(unqueued).owned_by(&cluster));
+    assert!(gates(&cleanup.get()["spec"]["template"]).is_empty());
 }
 
 #[test]

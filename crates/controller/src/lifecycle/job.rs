@@ -73,7 +73,11 @@ fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a st
 }
 
 fn stop(facts: &Facts, why: &str) -> Option<Step> {
-    Some(match facts.job.stop(facts.workload.map(|workload| &workload.spec))? {
+    let Some(stop) = facts.job.stop(facts.workload.map(|workload| &workload.spec)) else {
+        let status = &facts.job.progress.status_for_suspension;
+        return (!status.is_empty()).then(|| Step::PatchStatus(status.clone()));
+    };
+    Some(match stop {
         Stop::Suspend(patch) => Step::Patch(patch, Some(Note::new("Stopped", why).on_job())),
         Stop::StartTime(patch) => Step::PatchStatus(patch),
         Stop::Wait => REST,

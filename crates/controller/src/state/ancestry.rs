@@ -68,6 +68,13 @@ impl JobRecord {
         )
     }
 
+    /// KubeRay would never resume this cluster, and does not finish an upgrade while the old cluster exists without a head.
+    fn delete_as_replaced(&self) -> Move {
+        let note = Note::new("Deleted", "Deleted, since its owner was stopped and has a newer cluster to start with");
+        let request = Request::delete(Source::of_job(self.digest.kind), &self.meta);
+        Move::send(request, &self.meta.resource_version, vec![self.event(note)])
+    }
+
     pub(super) fn trace_request(&self) -> Request {
         Request::new(Verb::Trace, self.meta.namespace.to_string(), &self.meta.controller())
     }
@@ -130,6 +137,15 @@ impl State {
         })
     }
 
+    /// Whether it is the old cluster of a RayService that is being upgraded.
+    fn is_being_replaced(&self, job: &JobRecord) -> bool {
+        let parent = job.meta.controller().and_then(|owner| self.job_with(&owner.uid));
+        let parent = parent.filter(|parent| parent.digest.kind.children() == Some(job.digest.kind));
+        parent
+            .and_then(|parent| parent.digest.progress.newest_child.as_deref())
+            .is_some_and(|newest| *newest != *job.meta.name)
+    }
+
     /// Has the Workload of the job's queued ancestor looked at again.
     pub(super) fn wake_ancestor(&mut self, id: Id) {
         if let Some(Ancestry::Queued(ancestor)) = self.jobs.get(&id).map(|job| self.ancestry(job)) {
@@ -147,14 +163,18 @@ impl State {
             let stored = &record.stored;
             (stored.is(ADMITTED) || stored.has_taken_over())
                 && !stored.is(EVICTED)
+                && !stored.meta.is_deleting()
                 && !stored.has_finished_as(finished::REPLACED)
         });
         let governs = governs && self.jobs.get(&id).is_some_and(|job| !self.is_redis_cleanup(job));
+        let is_replaced = self.jobs.get(&id).is_some_and(|job| self.is_being_replaced(job));
         let Some(job) = self.jobs.get_mut(&id) else { return Move::Rest(None) };
         let is_running = !job.digest.is_suspended && job.digest.progress.outcome.is_none();
+        let must_stop = if is_running { !may_run } else { is_replaced };
         let since = &mut job.descent.get_or_insert_default().trespassing_since;
-        *since = since.or(Some(self.now)).filter(|_| governs && is_running && !may_run);
+        *since = since.or(Some(self.now)).filter(|_| governs && must_stop);
         match since.map(|since| after(since, PATIENCE)) {
+            Some(end) if end <= self.now && is_replaced => job.delete_as_replaced(),
             Some(end) if end <= self.now => job.suspend(&format!("its owner {} is not admitted", ancestor.name)),
             until => Move::Rest(until),
         }

@@ -91,6 +91,7 @@ impl State {
         let concerns_others = old.as_ref().is_none_or(|old| {
             (old.meta.generation, &old.digest.queue, controller(&old.meta))
                 != (meta.generation, &digest.queue, controller(&meta))
+                || old.digest.progress.newest_child != digest.progress.newest_child
         });
         let earlier = old.as_ref().filter(|_| !digest.is_suspended).and_then(|old| old.tightest_deadline);
         let tightest_deadline = earlier.into_iter().chain(digest.deadline).min();

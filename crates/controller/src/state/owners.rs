@@ -28,6 +28,10 @@ impl StoredWorkload {
         self.owner().or(self.meta.owner_references.first().filter(|_| self.is_group))?.job_kind()
     }
 
+    pub(super) fn is_upgraded_by_second_cluster(&self) -> bool {
+        self.job_kind().is_some_and(|kind| kind.kind == "RayService")
+    }
+
     pub(super) fn pods_are_due_at(&self) -> Timestamp {
         after(self.meta.created_at(), POD_PATIENCE)
     }

@@ -123,6 +123,13 @@ impl State {
         assignment.is_some_and(|given| given.topology_assignment.is_none() && given.delayed_topology_request.is_none())
     }
 
+    /// The first cluster of a RayService keeps all its places until the second serves. So the scheduler chooses nodes for
+    /// the second, unless the service asked for a topology.
+    fn gets_no_place(&self, id: Id, pod: &PodRecord) -> bool {
+        self.owner_of(pod).is_some_and(|owner| self.engine.fleet().planned_without_topology(owner).is_some())
+            && pod.workload().is_some_and(|workload| self.is_of_second_cluster(&workload)(id))
+    }
+
     pub(super) fn examine_pod(&mut self, id: Id) -> Move {
         let Some(pod) = self.pods.records.get(&id) else { return Move::Rest(None) };
         let meta = Meta::at(&pod.key, &pod.uid, &pod.version);
@@ -137,7 +144,12 @@ impl State {
         let gate = pod.digest.unbound.as_ref().and_then(|unbound| unbound.gate);
         let changes = match (pod.elastic_gate().filter(|_| pod.is_let_through), gate.zip(pod.destination.as_ref())) {
             _ if workload.is_none_or(|workload| workload.stored.is(EVICTED)) => return Move::Rest(None),
-            (Some(gate), _) => vec![lift(gate)],
+            (Some(elastic), _) => {
+                let mut gates =
+                    Vec::from_iter(gate.filter(|_| self.gets_no_place(id, pod)).into_iter().chain([elastic]));
+                gates.sort_unstable();
+                gates.into_iter().rev().map(lift).collect()
+            }
             (_, Some((gate, selector))) => vec![lift(gate), set("/spec/nodeSelector", selector)],
             _ if self.is_gated_in_vain(id) => Vec::from_iter(gate.map(lift)),
             _ => return Move::Rest(None),

@@ -170,9 +170,12 @@ impl State {
         }
         // A pod may start beyond its Workload's quota if the queue has that to spare: beside the one that it replaces, or
         // as one more of a job that cannot ask for more. What is spare goes to one pod set, and is charged before the next.
+        let is_of_second_cluster = self.is_of_second_cluster(first);
         let (mut chosen, mut spare) = (Vec::new(), None);
         for (id, pod) in waiting.into_iter().filter(|(_, pod)| pod.digest.stops_by.is_none()) {
-            let Some(place) = place_of(pod).filter(|place| vacancies[*place] > 0 || stored.slice.is_none()) else {
+            let Some(place) = place_of(pod)
+                .filter(|place| vacancies[*place] > 0 || stored.slice.is_none() || is_of_second_cluster(id))
+            else {
                 continue;
             };
             if vacancies[place] <= stopping[place] {

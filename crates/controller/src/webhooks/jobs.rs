@@ -28,11 +28,9 @@ impl Context {
         let has_queues =
             || self.view.surroundings().is_none_or(|known| known.catalog.local_queues.contains_key(namespace));
         let is_of_job = controller_of(job).is_some_and(|owner| owner["apiVersion"] != "apps/v1");
-        review.old_object().is_none()
-            && tenancy.is_managed
-            && is_of_job
-            && workload_of_pod(job).is_none()
-            && has_queues()
+        // The Job with which KubeRay clears Redis has the labels and the annotations of an admitted pod.
+        let is_admitted_pod = job["kind"] == POD.kind && workload_of_pod(job).is_some();
+        review.old_object().is_none() && tenancy.is_managed && is_of_job && !is_admitted_pod && has_queues()
     }
 
     /// None unless the object has a queued ancestor, and is not queued separately from it.

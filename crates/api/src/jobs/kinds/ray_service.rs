@@ -1,8 +1,10 @@
 //! RayService: a cluster that serves, and never ends.
 
+use serde_json::Value;
+
 use super::ray_cluster;
-use crate::jobs::{Elasticity, Hold, JobKind, Progress};
-use crate::json::true_condition;
+use crate::jobs::{Elasticity, Hold, JobKind, PodSource, Progress};
+use crate::json::{text, true_condition};
 
 const CLUSTER: &str = "/spec/rayClusterConfig";
 
@@ -14,16 +16,20 @@ pub(super) const KIND: JobKind = JobKind {
     creates: |kind| kind == "RayCluster",
     hold: Hold::Flag("/spec/rayClusterConfig/suspend"),
     children: Some(&ray_cluster::KIND),
-    elasticity: Elasticity::ThroughChild {
-        name: "/status/activeServiceStatus/rayClusterName",
-        is_gated: true,
-        autoscaling: "/spec/rayClusterConfig/enableInTreeAutoscaling",
-    },
+    elasticity: Elasticity::ThroughChild { name: "/status/activeServiceStatus/rayClusterName", is_gated: true },
     pod_sets: |reading| ray_cluster::pod_sets(reading, CLUSTER),
-    progress: |job, _| {
-        let is_ready = true_condition(job, "Ready").is_some();
-        Progress { is_ready, is_active: is_ready, ..Progress::default() }
-    },
+    progress,
     validate: |change, problems| ray_cluster::check(change, CLUSTER, problems),
     ..JobKind::ORDINARY
 };
+
+/// KubeRay stops writing the status once the head pod is gone, so a suspended service may stay `Ready` for ever. Only its
+/// pods can say whether it is still active.
+fn progress(job: &Value, _: &[PodSource]) -> Progress {
+    let cluster = |role| text(&job["status"][role]["rayClusterName"]);
+    Progress {
+        is_ready: true_condition(job, "Ready").is_some(),
+        newest_child: cluster("pendingServiceStatus").or(cluster("activeServiceStatus")).map(Into::into),
+        ..Progress::default()
+    }
+}

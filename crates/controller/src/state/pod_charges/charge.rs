@@ -76,8 +76,10 @@ impl State {
     }
 
     pub(super) fn charge_excess(&mut self, key: &Key, count: &Count) {
-        let is_elastic = self.stored_workload(key).is_some_and(|(_, stored)| stored.slice.is_some());
-        let gates_are_due_at = (count.has_gated_pods && !is_elastic).then(|| after(self.now, GATE_RECHECK));
+        let waits_only_for_slices = self
+            .stored_workload(key)
+            .is_some_and(|(_, stored)| stored.slice.is_some() && !stored.is_upgraded_by_second_cluster());
+        let gates_are_due_at = (count.has_gated_pods && !waits_only_for_slices).then(|| after(self.now, GATE_RECHECK));
         let needs_attention =
             !count.excess.is_empty() || gates_are_due_at.is_some() || self.runs_without_admission(key, count);
         let Some(entry) = self.pod_charges.by_workload.get_mut(key) else { return };

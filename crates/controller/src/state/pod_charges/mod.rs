@@ -292,6 +292,18 @@ impl State {
         stored.or_else(|| (names_queue || self.is_queued(job) == Some(true)).then(expected))
     }
 
+    /// For the Workload of a RayService, a test for the pods of a second cluster, which KubeRay makes for an upgrade. The
+    /// first cluster is that of the oldest pod that runs.
+    pub(super) fn is_of_second_cluster(&self, workload: &Key) -> impl Fn(Id) -> bool {
+        let is_service =
+            self.stored_workload(workload).is_some_and(|(_, stored)| stored.is_upgraded_by_second_cluster());
+        let pods = is_service.then(|| self.pods.of(workload)).into_iter().flatten();
+        let running = pods.filter(|(_, pod)| pod.digest.node.is_some() && pod.digest.stops_by.is_none());
+        let tracked = running.filter_map(|(id, _)| self.pod_charges.pods.get(&id));
+        let first = tracked.min_by_key(|pod| pod.created_at).map(|pod| &pod.owner);
+        move |pod| first.zip(self.pod_charges.pods.get(&pod)).is_some_and(|(first, pod)| pod.owner != *first)
+    }
+
     /// Those that have changed since the last call.
     pub(crate) fn take_full_pod_sets(&mut self) -> FullPodSets {
         std::mem::take(&mut self.pod_charges.full_pod_sets)

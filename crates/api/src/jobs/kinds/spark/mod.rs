@@ -88,6 +88,8 @@ fn role<'a>(reading: &mut Reading<'a>, role: &str, count: u32) -> PodSource<'a> 
     let spec = json!({"containers": [bare]});
     let mut scaffold = reading.scaffold(&format!("{at}/template"), json!({}));
     scaffold.extend(reading.scaffold(&format!("{at}/template/spec"), spec));
+    // Only gates need the template, and the operator refuses a template for Spark 2.
+    scaffold.retain(|_| requests::is_at_least(reading.at("/spec"), [3, 0]));
     let slot = Slot { at: at.clone(), layout: Layout::Flat, scaffold };
     PodSource { template: Cow::Owned(template), slot, ..reading.pods(role, at, count) }
 }

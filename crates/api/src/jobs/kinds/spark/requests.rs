@@ -40,6 +40,13 @@ pub(super) fn is_true(setting: &Value) -> bool {
     setting.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("true"))
 }
 
+/// An unknown version counts as the newest.
+pub(super) fn is_at_least(spec: &Value, version: [u32; 2]) -> bool {
+    let parts = spec["sparkVersion"].as_str().unwrap_or_default().trim_start_matches('v').split('.');
+    let given: Option<Vec<u32>> = parts.take(2).map(|part| part.parse().ok()).collect();
+    given.is_none_or(|given| given[..] >= version[..])
+}
+
 /// A size such as `512m` or `2GB`, in whole MiB. A bare number counts in units of `unit` bytes.
 fn mebibytes(size: &Value, unit: u64) -> Option<u64> {
     let size = size.as_str()?.trim().to_ascii_lowercase();
@@ -69,13 +76,6 @@ impl Role<'_> {
         if self.field(name).is_null() { self.role_conf(name) } else { self.field(name) }
     }
 
-    /// An unknown version counts as the newest.
-    fn is_at_least(&self, version: [u32; 2]) -> bool {
-        let parts = self.spec["sparkVersion"].as_str().unwrap_or_default().trim_start_matches('v').split('.');
-        let given: Option<Vec<u32>> = parts.take(2).map(|part| part.parse().ok()).collect();
-        given.is_none_or(|given| given[..] >= version[..])
-    }
-
     fn is_written_in(&self, language: &str, extension: &str) -> bool {
         let file = self.spec["mainApplicationFile"].as_str().unwrap_or_default();
         self.spec["type"] == language || file.to_ascii_lowercase().ends_with(extension)
@@ -88,7 +88,7 @@ impl Role<'_> {
     }
 
     fn overhead_factor(&self) -> f64 {
-        let of_role = Some(self.role_conf("memoryOverheadFactor")).filter(|_| self.is_at_least([3, 3]));
+        let of_role = Some(self.role_conf("memoryOverheadFactor")).filter(|_| is_at_least(self.spec, [3, 3]));
         // The operator passes this one field before `sparkConf`.
         let shared = [self.conf("spark.kubernetes.memoryOverheadFactor"), &self.spec["memoryOverheadFactor"]];
         let given = of_role.into_iter().chain(shared).find_map(|factor| factor.as_str()?.trim().parse::<f64>().ok());
@@ -99,7 +99,7 @@ impl Role<'_> {
     fn memory_mebibytes(&self) -> u64 {
         let heap = mebibytes(self.setting("memory"), MIB).unwrap_or(DEFAULT_MEMORY_MIB);
         let overhead = mebibytes(self.setting("memoryOverhead"), MIB).unwrap_or_else(|| {
-            let least = mebibytes(self.role_conf("minMemoryOverhead"), MIB).filter(|_| self.is_at_least([4, 0]));
+            let least = mebibytes(self.role_conf("minMemoryOverhead"), MIB).filter(|_| is_at_least(self.spec, [4, 0]));
             // Spark rounds down to a Java int.
             let share = (self.overhead_factor() * heap as f64) as i32;
             u64::try_from(share).unwrap_or(0).max(least.unwrap_or(MIN_OVERHEAD_MIB))
