@@ -12,6 +12,7 @@ mod pod_edits;
 mod pods;
 mod progress;
 mod reading;
+mod reapply;
 mod steering;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use self::pod_edits::{check_pod_edit, check_pod_resize, gate_surplus_pod, wa
 pub use self::pods::{Group, Phase, QueuedPod, SetName, group_workload};
 pub use self::progress::{Outcome, Progress};
 use self::reading::{PodSource, Reading};
+pub use self::reapply::Reapplication;
 pub use self::steering::{Grant, Start, SteeringError, Stop};
 use self::webhook::Change;
 pub use self::webhook::{Tenancy, default_job, validate_job};

@@ -2,15 +2,18 @@
 
 use axum::Json;
 use axum::extract::State;
+use berth_api::catalog::Catalog;
 use berth_api::config::Settings;
 use berth_api::jobs::{
-    JobKind, Owners, POD, Tenancy, default_job, gate_surplus_pod, is_queued_separately, prepare_child, queue,
-    validate_job, workload_of_pod,
+    JobKind, Owners, POD, Reapplication, Tenancy, default_job, gate_surplus_pod, is_queued_separately, prepare_child,
+    queue, validate_job, workload_of_pod,
 };
 use berth_api::json::{controller_of, label};
 use berth_api::keys;
 use serde::Deserialize;
+use serde_json::Value;
 
+use super::pod_edits::read_workload;
 use super::review::{Answer, Review, Undecided, warn};
 use super::view::LOOKUP_TIMEOUT;
 use super::{Context, Shared, unqueued};
@@ -33,6 +36,14 @@ impl Context {
         review.old_object().is_none() && tenancy.is_managed && is_of_job && !is_admitted_pod && has_queues()
     }
 
+    async fn keep_admission(&self, kind: &'static JobKind, review: &Review, old: &Value) -> Answer {
+        let Some(update) = Reapplication::of(kind, review.object(), old, &Catalog::new(self.settings())) else {
+            return review.approval();
+        };
+        let workload = read_workload(self, review.namespace(), update.workload().unwrap_or_default()).await;
+        review.mutation(|job| update.mend(job, workload.ok().flatten().as_ref()))
+    }
+
     /// None unless the object has a queued ancestor, and is not queued separately from it.
     async fn owners(&self, review: &Review, settings: &Settings) -> Result<Option<Owners>, String> {
         let meta = Meta::deserialize(&review.object()["metadata"]).ok();
@@ -51,6 +62,9 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
     let Some(kind) = JobKind::of_object(review.object()).filter(|kind| kind.is_followed(settings)) else {
         return Ok(review.approval());
     };
+    if let Some(old) = old.filter(|_| kind.has_mutable_templates()) {
+        return Ok(context.keep_admission(kind, &review, old).await);
+    }
     let tenancy = context.view.tenancy(namespace, settings, &context.client).await?;
     let do_owners_matter =
         tenancy.depends_on_ancestors(review.object(), settings) || context.may_inherit_a_queue(&review, tenancy);

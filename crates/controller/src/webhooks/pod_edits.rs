@@ -33,7 +33,11 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
     Ok(review.verdict(check_pod_resize(pod, old, workload.as_ref(), (catalog, review.namespace())), || None))
 }
 
-async fn read_workload(context: &Context, namespace: &str, name: &str) -> Result<Option<SpecDigest>, String> {
+pub(super) async fn read_workload(
+    context: &Context,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<SpecDigest>, String> {
     // A user can write anything in the annotation, and it becomes a part of a path.
     if names::dns_label(namespace).and(names::dns_subdomain(name)).is_err() {
         return Ok(None);

@@ -1,6 +1,7 @@
 mod children;
 mod kinds;
 mod progress;
+mod reapply;
 mod steering;
 mod webhook;
 mod workload;
