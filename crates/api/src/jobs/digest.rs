@@ -183,6 +183,14 @@ impl JobDigest {
             .all(|own| workload.pod_sets.iter().any(|theirs| own.template.asks_no_more_than(&theirs.template)))
     }
 
+    /// For the child of a queued job: whether a pod template asks for more than the pod set that its label names.
+    pub fn exceeds_its_pod_set(&self, workload: &SpecDigest) -> bool {
+        self.pod_sets.iter().any(|pods| {
+            let place = pods.template.steering.labels.get(keys::POD_SET).and_then(|name| workload.place_of(name));
+            place.is_some_and(|place| !pods.template.asks_no_more_than(&workload.pod_sets[place].template))
+        })
+    }
+
     /// Whether it is held, and names another queue than its Workload. A prebuilt Workload may have a queue of its own.
     pub fn has_moved_from(&self, workload: &SpecDigest) -> bool {
         self.is_suspended

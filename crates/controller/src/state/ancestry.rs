@@ -10,7 +10,7 @@ use super::exchange::Move;
 use super::jobs::JobRecord;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::conditions::{ADMITTED, EVICTED, finished};
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, evicted, finished};
 use crate::lifecycle::{Note, after};
 use crate::object::Meta;
 use crate::request::{Request, Verb};
@@ -68,9 +68,8 @@ impl JobRecord {
         )
     }
 
-    /// KubeRay would never resume this cluster, and does not finish an upgrade while the old cluster exists without a head.
-    fn delete_as_replaced(&self) -> Move {
-        let note = Note::new("Deleted", "Deleted, since its owner was stopped and has a newer cluster to start with");
+    fn delete(&self, why: &str) -> Move {
+        let note = Note::new("Deleted", format!("Deleted, since {why}"));
         let request = Request::delete(Source::of_job(self.digest.kind), &self.meta);
         Move::send(request, &self.meta.resource_version, vec![self.event(note)])
     }
@@ -137,6 +136,18 @@ impl State {
         })
     }
 
+    /// The MPI operator makes the launcher Job while the MPIJob waits, and passes no later change of its containers on. A
+    /// launcher that is too large would have its MPIJob evicted after each start. It is replaced once for each eviction.
+    fn is_outdated_launcher(&self, job: &JobRecord, ancestor: &Ancestor) -> bool {
+        job.meta.controller().is_some_and(|owner| owner.kind == "MPIJob" && owner.uid == ancestor.uid)
+            && job.digest.progress.outcome.is_none()
+            && self.workloads_of(&ancestor.uid).any(|(_, record)| {
+                let eviction = record.stored.holds(EVICTED).filter(|eviction| eviction.reason == evicted::OVER_QUOTA);
+                eviction.is_some_and(|eviction| job.meta.created_at() < eviction.last_transition_time.0)
+                    && job.digest.exceeds_its_pod_set(&record.stored.spec)
+            })
+    }
+
     /// Whether it is the old cluster of a RayService that is being upgraded.
     fn is_being_replaced(&self, job: &JobRecord) -> bool {
         let parent = job.meta.controller().and_then(|owner| self.job_with(&owner.uid));
@@ -155,6 +166,9 @@ impl State {
 
     /// For a job without a Workload of its own.
     pub(super) fn govern(&mut self, id: Id, ancestor: &Ancestor) -> Move {
+        if let Some(launcher) = self.jobs.get(&id).filter(|job| self.is_outdated_launcher(job, ancestor)) {
+            return launcher.delete("it asks for more than its MPIJob does now. The operator makes it anew");
+        }
         // The pods of other ancestors are gated, and what they make is none of the Workload's business.
         let governs = self
             .job_with(&ancestor.uid)
@@ -174,7 +188,10 @@ impl State {
         let since = &mut job.descent.get_or_insert_default().trespassing_since;
         *since = since.or(Some(self.now)).filter(|_| governs && must_stop);
         match since.map(|since| after(since, PATIENCE)) {
-            Some(end) if end <= self.now && is_replaced => job.delete_as_replaced(),
+            // KubeRay would never resume it, and does not finish an upgrade while the old cluster exists without a head.
+            Some(end) if end <= self.now && is_replaced => {
+                job.delete("its owner was stopped and has a newer cluster to start with")
+            }
             Some(end) if end <= self.now => job.suspend(&format!("its owner {} is not admitted", ancestor.name)),
             until => Move::Rest(until),
         }

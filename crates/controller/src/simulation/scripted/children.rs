@@ -80,6 +80,27 @@ fn a_running_app_wrapper_that_is_applied_again_gets_its_admission_back() {
 }
 
 #[test]
+fn a_launcher_from_before_its_mpi_job_was_made_smaller_is_replaced_once_it_has_caused_an_eviction() {
+    let mut script = Script::new(1);
+    let spec =
+        json!({"runPolicy": {"suspend": true}, "mpiReplicaSpecs": {"Launcher": {"template": {"spec": pod_spec(1)}}}});
+    let mpi = script.create(source("MPIJob"), queued("MPIJob", "mpi", spec));
+    // The operator passes labels and selectors on, and leaves the containers as they were.
+    let template = merged(mpi["spec"]["mpiReplicaSpecs"]["Launcher"]["template"].clone(), json!({"spec": pod_spec(2)}));
+    let launcher = script.create(JOB, child("launcher", &mpi, &template));
+    script.run_pod("launcher-0", &launcher, &template);
+    script.wait(4);
+    assert!(!script.get(JOB, "launcher").is_null());
+    script.wait(2);
+    assert!(script.workload(&mpi).is("Evicted") && script.get(JOB, "launcher").is_null());
+
+    // A webhook that enlarges each new launcher must not start a loop.
+    script.create(JOB, child("launcher", &mpi, &template));
+    script.wait(10);
+    assert!(!script.get(JOB, "launcher").is_null());
+}
+
+#[test]
 fn a_child_that_is_queued_separately_gets_a_workload() {
     let mut script = Script::new(3);
     let launcher = script.run_job(job("launcher", 1));
