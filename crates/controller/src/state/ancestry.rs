@@ -9,9 +9,10 @@ use jiff::Timestamp;
 use super::exchange::Move;
 use super::jobs::JobRecord;
 use super::lanes::Lane;
+use super::workloads::WorkloadRecord;
 use super::{Id, State};
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, evicted, finished};
-use crate::lifecycle::{Note, after};
+use crate::lifecycle::{LEEWAY, Note, after};
 use crate::object::Meta;
 use crate::request::{Request, Verb};
 use crate::source::Source;
@@ -39,7 +40,7 @@ pub(super) enum Ancestry {
 #[derive(Default)]
 pub(super) struct Descent {
     traced: Option<Ancestry>,
-    /// Since when it has been running though its ancestor may not.
+    /// Since when it has been running though its ancestor may not, or has been left behind by its operator.
     trespassing_since: Option<Timestamp>,
 }
 
@@ -148,6 +149,20 @@ impl State {
             })
     }
 
+    /// Whether it is a JobSet from before the admission that is still suspended although its TrainJob is started. Trainer
+    /// makes it while the TrainJob waits. After an edit of the TrainJob or its runtime, each update of it is refused.
+    fn is_left_suspended(&self, job: &JobRecord, ancestor: &Ancestor) -> bool {
+        let parent = job.meta.controller().and_then(|owner| self.job_with(&owner.uid));
+        let predates_admission = |(_, record): (Id, &WorkloadRecord)| {
+            let admitted = record.stored.holds(ADMITTED).filter(|_| record.stored.is_in_force());
+            admitted.is_some_and(|admitted| job.meta.created_at() < admitted.last_transition_time.0)
+        };
+        job.digest.is_suspended
+            && job.digest.progress.outcome.is_none()
+            && parent.is_some_and(|parent| parent.digest.kind.kind == "TrainJob" && !parent.digest.is_suspended)
+            && self.workloads_of(&ancestor.uid).any(predates_admission)
+    }
+
     /// Whether it is the old cluster of a RayService that is being upgraded.
     fn is_being_replaced(&self, job: &JobRecord) -> bool {
         let parent = job.meta.controller().and_then(|owner| self.job_with(&owner.uid));
@@ -182,12 +197,16 @@ impl State {
         });
         let governs = governs && self.jobs.get(&id).is_some_and(|job| !self.is_redis_cleanup(job));
         let is_replaced = self.jobs.get(&id).is_some_and(|job| self.is_being_replaced(job));
+        let is_left_suspended = self.jobs.get(&id).is_some_and(|job| self.is_left_suspended(job, ancestor));
         let Some(job) = self.jobs.get_mut(&id) else { return Move::Rest(None) };
         let is_running = !job.digest.is_suspended && job.digest.progress.outcome.is_none();
-        let must_stop = if is_running { !may_run } else { is_replaced };
+        let must_stop = if is_running { !may_run } else { is_replaced || is_left_suspended };
         let since = &mut job.descent.get_or_insert_default().trespassing_since;
         *since = since.or(Some(self.now)).filter(|_| governs && must_stop);
-        match since.map(|since| after(since, PATIENCE)) {
+        match since.map(|since| after(since, if is_left_suspended { LEEWAY } else { PATIENCE })) {
+            Some(end) if end <= self.now && is_left_suspended => job.delete(
+                "Trainer has not resumed it. A JobSet cannot follow an edit of its TrainJob, so Trainer makes it anew",
+            ),
             // KubeRay would never resume it, and does not finish an upgrade while the old cluster exists without a head.
             Some(end) if end <= self.now && is_replaced => {
                 job.delete("its owner was stopped and has a newer cluster to start with")

@@ -221,6 +221,32 @@ fn the_jobs_of_a_train_job_are_cleared_too_where_job_sets_are_not_queued() {
 }
 
 #[test]
+fn a_job_set_that_trainer_cannot_resume_is_deleted_once() {
+    let mut script = Script::new(1);
+    let jobs = [replicated("workers", Value::Null)];
+    let runtime = json!({"metadata": {"name": "plain"}, "spec": {"template": {"spec": {"replicatedJobs": jobs}}}});
+    script.create(
+        Source::training_runtimes().last().unwrap(),
+        merged(runtime, json!({"kind": "ClusterTrainingRuntime"})),
+    );
+    script.create(JOB, job("rival", 1));
+    let training = queued("TrainJob", "train", json!({"suspend": true, "runtimeRef": {"name": "plain"}}));
+    let training = script.create(source("TrainJob"), training);
+    let set = merged(job_set(&jobs), owned_by(&training));
+    script.create(source("JobSet"), set.clone());
+    script.wait(60);
+    script.edit(JOB, "rival", json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
+    script.wait(29);
+    assert!(!script.get(source("TrainJob"), "train").is_suspended() && !script.get(source("JobSet"), "set").is_null());
+    script.wait(2);
+    assert!(script.get(source("JobSet"), "set").is_null());
+
+    script.create(source("JobSet"), set);
+    script.wait(60);
+    assert!(!script.get(source("JobSet"), "set").is_null());
+}
+
+#[test]
 fn a_topology_gate_is_lifted_from_a_pod_whose_admission_has_no_place_for_it() {
     let mut script = Script::new(1);
     let job = script.create(JOB, job("train", 1));
