@@ -427,6 +427,12 @@ rules:
 - apiGroups:
   - ray.io
   resources:
+  - rayjobs/status
+  verbs:
+  - patch
+- apiGroups:
+  - ray.io
+  resources:
   - rayservices
   verbs:
   - delete

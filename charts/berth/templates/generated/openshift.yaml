@@ -1287,6 +1287,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - jaxjobs
     scope: "*"
@@ -1325,6 +1326,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - paddlejobs
     scope: "*"
@@ -1363,6 +1365,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - pytorchjobs
     scope: "*"
@@ -1401,6 +1404,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - tfjobs
     scope: "*"
@@ -1439,6 +1443,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - xgboostjobs
     scope: "*"
@@ -1477,6 +1482,7 @@ webhooks:
     - v2beta1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - mpijobs
     scope: "*"
@@ -1553,6 +1559,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayclusters
     scope: "*"
@@ -1591,6 +1598,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayjobs
     scope: "*"
@@ -1629,6 +1637,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayservices
     scope: "*"
@@ -1705,6 +1714,7 @@ webhooks:
     - v1beta2
     operations:
     - CREATE
+    - UPDATE
     resources:
     - sparkapplications
     scope: "*"
@@ -1846,6 +1856,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - jaxjobs
     scope: "*"
@@ -1855,6 +1866,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - paddlejobs
     scope: "*"
@@ -1864,6 +1876,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - pytorchjobs
     scope: "*"
@@ -1873,6 +1886,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - tfjobs
     scope: "*"
@@ -1882,6 +1896,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - xgboostjobs
     scope: "*"
@@ -1891,6 +1906,7 @@ webhooks:
     - v2beta1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - mpijobs
     scope: "*"
@@ -1909,6 +1925,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayclusters
     scope: "*"
@@ -1918,6 +1935,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayjobs
     scope: "*"
@@ -1927,6 +1945,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayservices
     scope: "*"
@@ -2037,6 +2056,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - jaxjobs
     scope: "*"
@@ -2046,6 +2066,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - paddlejobs
     scope: "*"
@@ -2055,6 +2076,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - pytorchjobs
     scope: "*"
@@ -2064,6 +2086,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - tfjobs
     scope: "*"
@@ -2073,6 +2096,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - xgboostjobs
     scope: "*"
@@ -2082,6 +2106,7 @@ webhooks:
     - v2beta1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - mpijobs
     scope: "*"
@@ -2100,6 +2125,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayclusters
     scope: "*"
@@ -2109,6 +2135,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayjobs
     scope: "*"
@@ -2118,6 +2145,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayservices
     scope: "*"

@@ -337,6 +337,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - jaxjobs
     scope: "*"
@@ -373,6 +374,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - paddlejobs
     scope: "*"
@@ -409,6 +411,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - pytorchjobs
     scope: "*"
@@ -445,6 +448,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - tfjobs
     scope: "*"
@@ -481,6 +485,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - xgboostjobs
     scope: "*"
@@ -517,6 +522,7 @@ webhooks:
     - v2beta1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - mpijobs
     scope: "*"
@@ -589,6 +595,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayclusters
     scope: "*"
@@ -625,6 +632,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayjobs
     scope: "*"
@@ -661,6 +669,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayservices
     scope: "*"
@@ -733,6 +742,7 @@ webhooks:
     - v1beta2
     operations:
     - CREATE
+    - UPDATE
     resources:
     - sparkapplications
     scope: "*"
@@ -870,6 +880,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - jaxjobs
     scope: "*"
@@ -879,6 +890,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - paddlejobs
     scope: "*"
@@ -888,6 +900,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - pytorchjobs
     scope: "*"
@@ -897,6 +910,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - tfjobs
     scope: "*"
@@ -906,6 +920,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - xgboostjobs
     scope: "*"
@@ -915,6 +930,7 @@ webhooks:
     - v2beta1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - mpijobs
     scope: "*"
@@ -933,6 +949,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayclusters
     scope: "*"
@@ -942,6 +959,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayjobs
     scope: "*"
@@ -951,6 +969,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayservices
     scope: "*"
@@ -1059,6 +1078,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - jaxjobs
     scope: "*"
@@ -1068,6 +1088,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - paddlejobs
     scope: "*"
@@ -1077,6 +1098,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - pytorchjobs
     scope: "*"
@@ -1086,6 +1108,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - tfjobs
     scope: "*"
@@ -1095,6 +1118,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - xgboostjobs
     scope: "*"
@@ -1104,6 +1128,7 @@ webhooks:
     - v2beta1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - mpijobs
     scope: "*"
@@ -1122,6 +1147,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayclusters
     scope: "*"
@@ -1131,6 +1157,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayjobs
     scope: "*"
@@ -1140,6 +1167,7 @@ webhooks:
     - v1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - rayservices
     scope: "*"

@@ -98,7 +98,8 @@ pub(super) fn cluster_rules() -> Vec<Value> {
             rule(kind.group, &[kind.plural], &["delete", "get", "list", "patch", "watch"]),
             rule(kind.group, &[&format!("{}/finalizers", kind.plural)], &["update"]),
         ]);
-        if kind.is_built_in() {
+        // KubeRay ignores the suspend flag of an interactive RayJob that waits for its user, so its status is set.
+        if kind.is_built_in() || kind.kind == "RayJob" {
             rules.push(rule(kind.group, &[&format!("{}/status", kind.plural)], &["patch"]));
         }
     }

@@ -225,3 +225,16 @@ fn on_openshift_berth_is_critical_and_may_lift_the_gate_of_any_pod_but_create_no
     };
     assert!(may("use", "securitycontextconstraints") && !may("create", "pods"));
 }
+
+#[test]
+fn back_under_kueue_only_the_updates_of_sets_are_mutated() {
+    let [mut mutating, _] = webhooks::configurations("kueue-system");
+    let updated = |configuration: &Value| {
+        let rules = list(&configuration["webhooks"]).iter().map(|webhook| &webhook["rules"][0]);
+        let updated = rules.filter(|rule| list(&rule["operations"]).contains(&"UPDATE".into()));
+        BTreeSet::from_iter(updated.map(|rule| rule["resources"][0].as_str().unwrap().to_owned()))
+    };
+    assert!(updated(&mutating).contains("rayjobs"));
+    assert!(hand_webhooks_to_kueue(&mut mutating));
+    assert_eq!(Vec::from_iter(updated(&mutating)), ["deployments", "leaderworkersets", "statefulsets"]);
+}

@@ -173,8 +173,10 @@ impl Stage {
     }
 
     fn job_rules(self, kinds: &[&JobKind]) -> Value {
-        // An update of a set may replace the template that has its pods gated.
-        let sees_updates = |kind: &JobKind| self == Self::Validate || matches!(kind.hold, Hold::EachPod | Hold::Groups);
+        // An update of a set may replace the template that has its pods gated, and that of a running job its admission.
+        let sees_updates = |kind: &JobKind| {
+            self == Self::Validate || matches!(kind.hold, Hold::EachPod | Hold::Groups) || kind.has_mutable_templates()
+        };
         kinds.iter().map(|kind| rule(kind.group, kind.version, &[kind.plural], sees_updates(kind))).collect()
     }
 
@@ -275,6 +277,14 @@ pub fn hand_webhooks_to_kueue(configuration: &mut Value) -> bool {
     };
     if let Some(webhooks) = configuration.get_mut("webhooks").and_then(Value::as_array_mut) {
         webhooks.retain(is_served);
+    }
+    // Kueue suspends whatever job its mutating webhook is shown, so that webhook must see no update of a running job.
+    let is_mutating = configuration["metadata"]["name"] == MUTATING_CONFIGURATION;
+    for webhook in items_mut(configuration, "/webhooks").filter(|_| is_mutating) {
+        let Some(rule) = webhook.pointer_mut("/rules/0") else { continue };
+        if JOB_KINDS.iter().any(|kind| kind.has_mutable_templates() && rule["resources"][0] == kind.plural) {
+            rule["operations"] = json!(["CREATE"]);
+        }
     }
     for webhook in items_mut(configuration, "/webhooks").filter_map(Value::as_object_mut) {
         webhook.retain(|field, _| field != "objectSelector" && field != "matchConditions");

@@ -20,8 +20,8 @@ use crate::openshift::change::{self, is_system_namespace};
 use crate::openshift::survey::{CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACES, WORKLOAD, all, is_served, visit};
 use crate::session::{PAGE, Session};
 
-pub(super) const INSTALL: &str =
-    "berth manifests --openshift --image IMAGE | oc apply --server-side --force-conflicts -f -";
+pub(super) const INSTALL: &str = "oc apply -f olm-subscription.json, or without OLM: \
+     berth manifests --openshift --image IMAGE | oc apply --server-side --force-conflicts -f -";
 /// With `"false"`, the platform gives up its ownership of an object.
 const OWNED: &str = "opendatahub.io/managed";
 
