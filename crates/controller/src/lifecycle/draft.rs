@@ -111,14 +111,19 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Whether it holds quota, and waits for no admission check and no topology assignment.
+    pub(super) fn is_cleared(&self) -> bool {
+        let Some(admission) = &self.status.admission else { return false };
+        let mut assignments = admission.pod_set_assignments.iter();
+        self.status.admission_checks.iter().all(|check| check.state == CheckState::Ready)
+            && assignments.all(|given| given.delayed_topology_request != Some(DelayedTopologyRequestState::Pending))
+    }
+
     fn admit_if_cleared(&mut self) {
         let Some(admission) = self.status.admission.as_ref().filter(|_| self.facts.workload.spec.active) else {
             return;
         };
-        let mut assignments = admission.pod_set_assignments.iter();
-        let is_cleared = self.status.admission_checks.iter().all(|check| check.state == CheckState::Ready)
-            && assignments.all(|given| given.delayed_topology_request != Some(DelayedTopologyRequestState::Pending));
-        if is_cleared && !self.status.is_true(ADMITTED) && !self.status.is_true(EVICTED) {
+        if self.is_cleared() && !self.status.is_true(ADMITTED) && !self.status.is_true(EVICTED) {
             let waited = self.facts.now.duration_since(self.facts.workload.queued_at(&self.facts.catalog.settings));
             let waited =
                 berth_api::duration::format(std::time::Duration::from_secs(waited.as_secs().max(0).unsigned_abs()));

@@ -60,9 +60,10 @@ impl Draft<'_> {
         self.status.requeue_state = None;
     }
 
-    /// Whether nothing runs under it yet.
+    /// Whether nothing runs under it yet. A reservation that has no check to wait for counts as an admission.
     fn is_only_reserved(&self) -> bool {
-        !self.status.is_true(ADMITTED) && !self.facts.workload.has_taken_over()
+        let needs_no_check = self.facts.workload.status.admission_checks.is_empty() && self.is_cleared();
+        !self.status.is_true(ADMITTED) && !self.facts.workload.has_taken_over() && !needs_no_check
     }
 
     fn stop_policies(&self) -> [Option<StopPolicy>; 2] {

@@ -164,6 +164,19 @@ fn a_workload_that_ran_out_of_time_starts_afresh_when_reactivated() {
 }
 
 #[test]
+fn a_reservation_in_a_missing_queue_is_kept_only_if_it_waits_for_no_check() {
+    let reserved = |checks: Value| {
+        let conditions = [condition("QuotaReserved", "True", "QuotaReserved", 0)];
+        let change =
+            json!({"spec": {"queueName": "gone"}, "status": {"conditions": conditions, "admissionChecks": checks}});
+        status(&admitted(&[], change), EXTERNAL, 1)
+    };
+    assert_eq!(reason(&reserved(json!([])), "Admitted"), "Admitted");
+    let pending = json!({"name": "approval", "state": "Pending", "message": "", "lastTransitionTime": at(0)});
+    assert!(reserved(json!([pending])).admission.is_none());
+}
+
+#[test]
 fn the_longest_retry_delay_of_the_checks_counts() {
     let retry = |name: &str, delay: i32| json!({"name": name, "state": "Retry", "lastTransitionTime": at(10), "requeueAfterSeconds": delay});
     let checked = admitted(&[], json!({"status": {"admissionChecks": [retry("budget", 30), retry("nodes", 5)]}}));
