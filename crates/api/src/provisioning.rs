@@ -52,9 +52,15 @@ impl Catalog {
         Some((if is_own { Provisioner::Berth } else { Provisioner::Autoscaler }, config))
     }
 
+    /// Whether it is a provisioning check whose config does not exist.
+    pub fn lacks_provisioning_config(&self, check: &str) -> bool {
+        self.provisioning_checks.contains_key(check) && self.provisioning(check).is_none()
+    }
+
+    /// A check without its config counts too, since it may have made requests before the config went.
     pub fn asks_autoscaler(&self) -> bool {
-        let mut checks = self.provisioning_checks.keys().filter_map(|check| self.provisioning(check));
-        checks.any(|(provisioner, _)| provisioner == Provisioner::Autoscaler)
+        let mut checks = self.provisioning_checks.keys().map(|check| self.provisioning(check));
+        checks.any(|check| check.is_none_or(|(provisioner, _)| provisioner == Provisioner::Autoscaler))
     }
 }
 

@@ -69,9 +69,13 @@ impl Draft<'_> {
     }
 
     fn answer(&self, check: &AdmissionCheckState) -> Option<AdmissionCheckState> {
+        let (admission, is_pending) = (self.status.admission.as_ref()?, check.state == CheckState::Pending);
+        if is_pending && self.facts.catalog.lacks_provisioning_config(&check.name) {
+            let why = "The AdmissionCheck is inactive, since it names no ProvisioningRequestConfig that exists";
+            return Some(with(check, check.state, why));
+        }
         let (provisioner, config) = self.facts.catalog.provisioning(&check.name)?;
-        let managed = managed(config, &self.facts.workload.spec, self.status.admission.as_ref()?);
-        let is_pending = check.state == CheckState::Pending;
+        let managed = managed(config, &self.facts.workload.spec, admission);
         if managed.is_empty() {
             return is_pending.then(|| with(check, CheckState::Ready, "It requests no managed resource"));
         }

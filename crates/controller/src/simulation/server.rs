@@ -49,6 +49,7 @@ pub(super) fn route(path: &str) -> Option<(Source, &str, bool)> {
         ("cohorts", Source::Cohort),
         ("resourceflavors", Source::ResourceFlavor),
         ("admissionchecks", Source::AdmissionCheck),
+        ("provisioningrequests", Source::ProvisioningRequest),
     ];
     let jobs = JOB_KINDS.iter().map(|kind| (kind.plural, Source::of_job(kind)));
     let (parent, last) = path.rsplit_once('/')?;

@@ -130,7 +130,7 @@ impl State {
         let needs_pods = self.knows_all_but_pods() || self.feeds.of(Source::Pod) != Feed::Off;
 
         let has_changed = std::mem::replace(&mut self.feeds.keeps_all_pods, keeps_all_pods) != keeps_all_pods;
-        let demand = [true, needs_pods, self.provisioning.asks_autoscaler];
+        let demand = [true, needs_pods, self.provisioning.needs_watch()];
         for (place, (source, is_needed)) in Source::ON_DEMAND.into_iter().zip(demand).enumerate() {
             if is_needed == (self.feeds.on_demand[place] == Feed::Off) {
                 self.feeds.on_demand[place] = if is_needed { Feed::Awaited } else { Feed::Off };

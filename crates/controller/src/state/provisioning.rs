@@ -42,6 +42,11 @@ impl Provisioning {
         self.requests.contains_key(&id)
     }
 
+    /// The watch outlasts the last check that asks the autoscaler, until that check's requests are deleted.
+    pub(super) fn needs_watch(&self) -> bool {
+        self.asks_autoscaler || !self.requests.is_empty() || !self.errands.is_empty()
+    }
+
     fn of(&self, workload: &Arc<str>) -> impl Iterator<Item = (Id, &RequestRecord)> {
         let ids = self
             .by_owner

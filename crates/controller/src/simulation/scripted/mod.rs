@@ -6,6 +6,7 @@ mod children;
 mod groups;
 mod job_sets;
 mod pod_charges;
+mod provisioning;
 mod ray;
 mod resource_quotas;
 mod urgency;
