@@ -261,13 +261,11 @@ impl JobPodSet {
             Layout::List { .. } => return scaffold.clone(),
         };
         let changes = [
-            (from.labels != to.labels).then(|| set(format!("{at}{metadata}/labels"), &to.labels)),
-            (from.annotations != to.annotations).then(|| set(format!("{at}{metadata}/annotations"), &to.annotations)),
-            (from.node_selector != to.node_selector)
-                .then(|| set(format!("{at}{spec}/nodeSelector"), &to.node_selector)),
-            (from.tolerations != to.tolerations).then(|| set(format!("{at}{spec}/tolerations"), &to.tolerations)),
-            (from.scheduling_gates != to.scheduling_gates)
-                .then(|| set(format!("{at}{gates}/schedulingGates"), &to.scheduling_gates)),
+            change(format!("{at}{metadata}/labels"), &from.labels, &to.labels),
+            change(format!("{at}{metadata}/annotations"), &from.annotations, &to.annotations),
+            change(format!("{at}{spec}/nodeSelector"), &from.node_selector, &to.node_selector),
+            change(format!("{at}{spec}/tolerations"), &from.tolerations, &to.tolerations),
+            change(format!("{at}{gates}/schedulingGates"), &from.scheduling_gates, &to.scheduling_gates),
         ];
         scaffold.iter().cloned().chain(changes.into_iter().flatten()).collect()
     }
@@ -320,6 +318,11 @@ impl Steering {
             }
         }
     }
+}
+
+/// A custom resource would keep an empty map or list that its user never wrote. The API server drops a null.
+fn change<T: Default + PartialEq + Serialize>(field: String, from: &T, to: &T) -> Option<Value> {
+    (from != to).then(|| set(field, Some(to).filter(|to| **to != T::default())))
 }
 
 fn merge(

@@ -66,6 +66,16 @@ fn stopping_puts_back_the_users_own_template() {
 }
 
 #[test]
+fn stopping_leaves_no_empty_field_where_the_user_had_none() {
+    let waiting = job(json!({}));
+    let mut job = started(&waiting, 4, json!([])).unwrap();
+    stop(&mut job, Some(&spec(&waiting)));
+    for field in ["/metadata/annotations", "/spec/nodeSelector", "/spec/tolerations"] {
+        assert_eq!(at(&job["spec"]["template"], field), &Value::Null, "{field}");
+    }
+}
+
+#[test]
 fn without_a_workload_a_job_is_only_suspended() {
     let mut running = started(&job(json!({})), 4, json!([])).unwrap();
     assert_eq!(stop(&mut running, None), ["suspend", "clear"]);
