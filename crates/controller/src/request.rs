@@ -107,7 +107,12 @@ impl Request {
         Self::new(Verb::Delete, source.path(&meta.namespace, &meta.name), &body)
     }
 
-    #[cfg(test)]
+    /// Whether they differ at most in the times of conditions, which are those of each attempt.
+    pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
+        (self.verb, &self.path) == (other.verb, &other.path)
+            && without_times(self.json()) == without_times(other.json())
+    }
+
     pub(crate) fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
     }
@@ -120,4 +125,15 @@ impl Request {
 /// The JSON patch operation that takes a finalizer off.
 pub(crate) fn without_finalizer(meta: &Meta, finalizer: &str) -> Value {
     set("/metadata/finalizers", Vec::from_iter(meta.finalizers.iter().filter(|name| *name != finalizer)))
+}
+
+fn without_times(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(without_times).collect(),
+        Value::Object(fields) => {
+            let kept = fields.into_iter().filter(|(field, _)| field != "lastTransitionTime");
+            kept.map(|(field, value)| (field, without_times(value))).collect()
+        }
+        other => other,
+    }
 }

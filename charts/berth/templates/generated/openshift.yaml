@@ -2159,7 +2159,7 @@ webhooks:
     - appwrappers
     scope: "*"
   sideEffects: None
-  timeoutSeconds: 1
+  timeoutSeconds: 3
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -36,7 +36,7 @@ impl JobDigest {
             return Some(Stop::StartTime(operations));
         }
         let mut cleared = without_admissions(present, &pods.template.steering, grant);
-        // Without these it counts as cleared, even if another webhook puts its own selector back.
+        // Without the pod set's label and the Workload's annotation, the Job counts as cleared even if another webhook puts its own selector back.
         cleared.labels.remove(keys::POD_SET);
         cleared.annotations.remove(keys::POD_WORKLOAD);
         Some(Stop::Restore(child_pods.changes(&cleared)))

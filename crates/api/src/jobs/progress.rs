@@ -12,6 +12,8 @@ pub struct Progress {
     pub awaits_later_stage: bool,
     /// For a kind that runs its pods in Jobs, how many Jobs it should have at present.
     pub child_jobs: u32,
+    /// For a JobSet, whether deleting it would delete PersistentVolumeClaims.
+    pub owns_volume_claims: bool,
     /// Whether any pod may still be running.
     pub is_active: bool,
     /// Whether it needs no quota at present, though it has not ended.

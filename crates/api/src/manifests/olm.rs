@@ -34,6 +34,11 @@ impl Installable {
     }
 }
 
+/// Whether the installer applied this stored object.
+pub fn was_installed(stored: &Value) -> bool {
+    annotation(stored, CHECKSUM).is_some()
+}
+
 fn plural(object: &Value) -> String {
     format!("{}s", text(&object["kind"]).unwrap_or_default().to_ascii_lowercase())
 }

@@ -207,7 +207,7 @@ fn a_webhook_that_fails_open_gives_up_soon() {
     let webhooks = objects.iter().filter_map(|object| object["webhooks"].as_array()).flatten();
     let timeouts =
         webhooks.filter(|webhook| webhook["failurePolicy"] == "Ignore").map(|webhook| &webhook["timeoutSeconds"]);
-    assert_eq!(Value::from_iter(timeouts.cloned()), json!([1, 1, 5, 5]));
+    assert_eq!(Value::from_iter(timeouts.cloned()), json!([3, 1, 5, 5]));
 }
 
 #[test]

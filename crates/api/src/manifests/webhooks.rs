@@ -35,8 +35,6 @@ const KUEUE_SUFFIX: &str = ".kb.io";
 const CHECKED_BY_KUEUE: [&str; 4] = ["clusterqueues", "cohorts", "resourceflavors", "workloads"];
 const GUARDED_SUFFIX: &str = ".guarded.berth.dev";
 const UNGUARDED_SUFFIX: &str = ".unguarded.berth.dev";
-/// Every pod and job outside the queues waits this long, once in each stage, while Berth hangs.
-const UNGUARDED_TIMEOUT_SECONDS: u32 = 1;
 
 /// The namespaces in which jobs without a queue label are queued.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,7 +98,8 @@ fn job_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
         webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system, by_name(operator, [PLACEHOLDER])]});
         webhook["failurePolicy"] = failure_policy.into();
         if failure_policy == "Ignore" {
-            webhook["timeoutSeconds"] = UNGUARDED_TIMEOUT_SECONDS.into();
+            // Every pod and job outside the queues waits for both while Berth hangs. The first may read an object's owners.
+            webhook["timeoutSeconds"] = if stage == Stage::Mutate { 3 } else { 1 }.into();
         }
         add_condition(&mut webhook, never_labelled());
         webhook

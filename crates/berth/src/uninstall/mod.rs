@@ -7,9 +7,12 @@ mod to_kueue;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use berth_api::manifests::olm;
 
 use self::leftovers::{Leftovers, Pinned};
 use crate::change::{Change, Manner, say};
+use crate::installed::deployments;
+use crate::noun::DEPLOYMENT;
 use crate::prompt::confirms;
 use crate::session::Session;
 
@@ -85,9 +88,23 @@ fn attempt(change: &Change, session: &Session) -> anyhow::Result<Option<String>>
     }
 }
 
+/// OLM's installer would apply Berth's manifests again at its next start.
+fn refuse_beside_installer(session: &Session) -> anyhow::Result<()> {
+    if !deployments(session)?.iter().any(olm::was_installed) {
+        return Ok(());
+    }
+    let installers = removal::labelled(session, DEPLOYMENT, &format!("app.kubernetes.io/name={}", olm::INSTALLER))?;
+    let Some(installer) = installers.first() else { return Ok(()) };
+    bail!(
+        "{} would install Berth again, so nothing was changed; delete its Subscription and its ClusterServiceVersion first",
+        DEPLOYMENT.title(installer)
+    )
+}
+
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     let file = crate::files::only("--filename", &options.filename, "put the files in one folder")?;
     let (manner, session) = (&options.manner, options.manner.connection.open()?);
+    refuse_beside_installer(&session)?;
     let plan = if options.to_kueue {
         to_kueue::plan(&session, file.map(PathBuf::as_path), options.image.as_deref())?
     } else {

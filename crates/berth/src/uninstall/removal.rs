@@ -5,7 +5,6 @@ use berth_api::accounting::PAGE_LABEL;
 use berth_api::amounts::some_of;
 use berth_api::config::LEASE_NAME;
 use berth_api::json::{items, name_of, namespace_of};
-use berth_api::manifests::olm::INSTALLER;
 use berth_api::manifests::{DEFAULT_CONFIG_MAP, SELECTOR, saved_api_service};
 use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES};
 use serde_json::Value;
@@ -109,12 +108,6 @@ pub(super) fn plan(session: &Session, purges: bool, choice: Option<Pinned>) -> a
     }
     plan.steps.extend(deletion(CONFIG_MAP, &homes.keep(maps))?);
     plan.notes.extend(plan.leftovers.notes());
-    for installer in labelled(session, DEPLOYMENT, &format!("app.kubernetes.io/name={INSTALLER}"))? {
-        plan.notes.push(format!(
-            "{} installs Berth again when it next starts; delete its Subscription and its ClusterServiceVersion",
-            DEPLOYMENT.title(&installer)
-        ));
-    }
     Ok(plan)
 }
 

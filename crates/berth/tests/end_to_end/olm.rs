@@ -72,4 +72,11 @@ fn the_installer_installs_upgrades_and_leaves_the_rest_alone() {
 
     berth(&kubeconfig, "olm install --image berth:2").unwrap();
     assert_eq!(container()["image"], "berth:2");
+
+    let wanted = &install["deployments"][0];
+    let installer = json!({"metadata": {"name": wanted["name"], "labels": wanted["label"]}, "spec": wanted["spec"]});
+    at("/apis/apps/v1/namespaces/default/deployments").create(installer);
+    for arguments in ["uninstall --dry-run", "uninstall --dry-run --to-kueue"] {
+        assert!(berth(sandbox.kubeconfig(), arguments).unwrap_err().contains("delete its Subscription"));
+    }
 }

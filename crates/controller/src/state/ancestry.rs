@@ -9,17 +9,17 @@ use jiff::Timestamp;
 use super::exchange::Move;
 use super::jobs::JobRecord;
 use super::lanes::Lane;
-use super::workloads::WorkloadRecord;
+use super::outdated_children::Outdated;
 use super::{Id, State};
-use crate::lifecycle::conditions::{ADMITTED, EVICTED, evicted, finished};
-use crate::lifecycle::{LEEWAY, Note, after};
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, finished};
+use crate::lifecycle::{Note, after};
 use crate::object::Meta;
 use crate::request::{Request, Verb};
 use crate::source::Source;
 use crate::trace::{MAX_GENERATIONS, is_traceable};
 
 /// How long the ancestor's own controller gets to stop a child.
-const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Ancestor {
@@ -41,7 +41,7 @@ pub(super) enum Ancestry {
 pub(super) struct Descent {
     traced: Option<Ancestry>,
     /// Since when it has been running though its ancestor may not, or has been left behind by its operator.
-    trespassing_since: Option<Timestamp>,
+    must_stop_since: Option<Timestamp>,
 }
 
 impl Ancestry {
@@ -67,12 +67,6 @@ impl JobRecord {
             &self.meta.resource_version,
             vec![self.event(Note::new("Suspended", format!("Suspended, since {why}")))],
         )
-    }
-
-    fn delete(&self, why: &str) -> Move {
-        let note = Note::new("Deleted", format!("Deleted, since {why}"));
-        let request = Request::delete(Source::of_job(self.digest.kind), &self.meta);
-        Move::send(request, &self.meta.resource_version, vec![self.event(note)])
     }
 
     pub(super) fn trace_request(&self) -> Request {
@@ -129,47 +123,12 @@ impl State {
     }
 
     /// The Jobs that run on the job's quota, but for those that are being deleted.
-    pub(super) fn child_jobs<'a>(&'a self, job: &'a JobRecord) -> impl Iterator<Item = &'a JobRecord> {
+    pub(super) fn child_jobs<'a>(&'a self, job: &'a JobRecord) -> impl DoubleEndedIterator<Item = &'a JobRecord> {
         let linked = Vec::from_iter(self.links.to(&job.meta.key()));
         linked.into_iter().filter_map(|id| self.jobs.get(&id).map(|child| &**child)).filter(|child| {
             child.is_child_job()
                 && matches!(self.ancestry(child), Ancestry::Queued(ancestor) if ancestor.uid == job.meta.uid)
         })
-    }
-
-    /// The MPI operator makes the launcher Job while the MPIJob waits, and passes no later change of its containers on. A
-    /// launcher that is too large would have its MPIJob evicted after each start. It is replaced once for each eviction.
-    fn is_outdated_launcher(&self, job: &JobRecord, ancestor: &Ancestor) -> bool {
-        job.meta.controller().is_some_and(|owner| owner.kind == "MPIJob" && owner.uid == ancestor.uid)
-            && job.digest.progress.outcome.is_none()
-            && self.workloads_of(&ancestor.uid).any(|(_, record)| {
-                let eviction = record.stored.holds(EVICTED).filter(|eviction| eviction.reason == evicted::OVER_QUOTA);
-                eviction.is_some_and(|eviction| job.meta.created_at() < eviction.last_transition_time.0)
-                    && job.digest.exceeds_its_pod_set(&record.stored.spec)
-            })
-    }
-
-    /// Whether it is a JobSet from before the admission that is still suspended although its TrainJob is started. Trainer
-    /// makes it while the TrainJob waits. After an edit of the TrainJob or its runtime, each update of it is refused.
-    fn is_left_suspended(&self, job: &JobRecord, ancestor: &Ancestor) -> bool {
-        let parent = job.meta.controller().and_then(|owner| self.job_with(&owner.uid));
-        let predates_admission = |(_, record): (Id, &WorkloadRecord)| {
-            let admitted = record.stored.holds(ADMITTED).filter(|_| record.stored.is_in_force());
-            admitted.is_some_and(|admitted| job.meta.created_at() < admitted.last_transition_time.0)
-        };
-        job.digest.is_suspended
-            && job.digest.progress.outcome.is_none()
-            && parent.is_some_and(|parent| parent.digest.kind.kind == "TrainJob" && !parent.digest.is_suspended)
-            && self.workloads_of(&ancestor.uid).any(predates_admission)
-    }
-
-    /// Whether it is the old cluster of a RayService that is being upgraded.
-    fn is_being_replaced(&self, job: &JobRecord) -> bool {
-        let parent = job.meta.controller().and_then(|owner| self.job_with(&owner.uid));
-        let parent = parent.filter(|parent| parent.digest.kind.children() == Some(job.digest.kind));
-        parent
-            .and_then(|parent| parent.digest.progress.newest_child.as_deref())
-            .is_some_and(|newest| *newest != *job.meta.name)
     }
 
     /// Has the Workload of the job's queued ancestor looked at again.
@@ -181,9 +140,6 @@ impl State {
 
     /// For a job without a Workload of its own.
     pub(super) fn govern(&mut self, id: Id, ancestor: &Ancestor) -> Move {
-        if let Some(launcher) = self.jobs.get(&id).filter(|job| self.is_outdated_launcher(job, ancestor)) {
-            return launcher.delete("it asks for more than its MPIJob does now. The operator makes it anew");
-        }
         // The pods of other ancestors are gated, and what they make is none of the Workload's business.
         let governs = self
             .job_with(&ancestor.uid)
@@ -196,23 +152,17 @@ impl State {
                 && !stored.has_finished_as(finished::REPLACED)
         });
         let governs = governs && self.jobs.get(&id).is_some_and(|job| !self.is_redis_cleanup(job));
-        let is_replaced = self.jobs.get(&id).is_some_and(|job| self.is_being_replaced(job));
-        let is_left_suspended = self.jobs.get(&id).is_some_and(|job| self.is_left_suspended(job, ancestor));
+        let outdated = self.jobs.get(&id).and_then(|job| self.how_outdated(job, ancestor));
         let Some(job) = self.jobs.get_mut(&id) else { return Move::Rest(None) };
         let is_running = !job.digest.is_suspended && job.digest.progress.outcome.is_none();
-        let must_stop = if is_running { !may_run } else { is_replaced || is_left_suspended };
-        let since = &mut job.descent.get_or_insert_default().trespassing_since;
+        let must_stop = outdated.is_some() || (is_running && !may_run);
+        let since = &mut job.descent.get_or_insert_default().must_stop_since;
         *since = since.or(Some(self.now)).filter(|_| governs && must_stop);
-        match since.map(|since| after(since, if is_left_suspended { LEEWAY } else { PATIENCE })) {
-            Some(end) if end <= self.now && is_left_suspended => job.delete(
-                "Trainer has not resumed it. A JobSet cannot follow an edit of its TrainJob, so Trainer makes it anew",
-            ),
-            // KubeRay would never resume it, and does not finish an upgrade while the old cluster exists without a head.
-            Some(end) if end <= self.now && is_replaced => {
-                job.delete("its owner was stopped and has a newer cluster to start with")
-            }
-            Some(end) if end <= self.now => job.suspend(&format!("its owner {} is not admitted", ancestor.name)),
-            until => Move::Rest(until),
+        let end = since.map(|since| after(since, outdated.map_or(PATIENCE, Outdated::patience)));
+        match outdated {
+            _ if end.is_none_or(|end| end > self.now) => Move::Rest(end),
+            Some(outdated) => self.replace_child(id, outdated, ancestor),
+            None => job.suspend(&format!("its owner {} is not admitted", ancestor.name)),
         }
     }
 }

@@ -23,7 +23,8 @@ impl State {
     /// Whether one of its Jobs has yet to be cleared.
     pub(super) fn has_steered_children(&self, job: &JobRecord) -> bool {
         self.next_grant(job).is_some_and(|grant| {
-            self.child_jobs(job).any(|child| job.digest.clearing_of_child(&child.digest, &grant).is_some())
+            // They are cleared from the first on, so a search from the last ends at once.
+            self.child_jobs(job).rev().any(|child| job.digest.clearing_of_child(&child.digest, &grant).is_some())
         })
     }
 

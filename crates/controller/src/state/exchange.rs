@@ -25,7 +25,7 @@ use crate::request::{Outcome, Request, Verb};
 const ECHO_PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// After this many writes without effect, the next is held back. The second may be of another kind than the first.
+/// After this many writes without effect, the next is held back. An apply of a status is tried again as a patch.
 const TRIES_WITHOUT_EFFECT: u32 = 2;
 const PAUSE_WITHOUT_EFFECT: Duration = Duration::from_secs(600);
 /// The API server keeps an Event for an hour, and `berth why` reads it.
@@ -231,7 +231,7 @@ impl State {
             request: request.clone(),
         });
         let is_held_back = exchange.in_vain >= TRIES_WITHOUT_EFFECT
-            && (exchange.request.verb, &exchange.request.path) == (request.verb, &request.path)
+            && exchange.request.asks_the_same_as(&request)
             && now < after(exchange.sent_at, PAUSE_WITHOUT_EFFECT);
         (exchange.serial, exchange.resume_at, exchange.attempts) = (serial, None, exchange.attempts.saturating_add(1));
         self.lanes.set_alarm(id, None);

@@ -23,6 +23,7 @@ mod lodging;
 mod member_requests;
 mod metering;
 mod nodes;
+mod outdated_children;
 mod owners;
 mod pod_charges;
 mod pods;

@@ -174,7 +174,7 @@ impl State {
 
     /// Tells the engine where the pod is, if anywhere.
     pub(super) fn lodge(&mut self, id: Id) {
-        if self.is_gated_in_vain(id) {
+        if self.has_stale_topology_gate(id) {
             self.lanes.push(Lane::Urgent, id, self.now);
         }
         let owner = self.pods.records.get(&id).and_then(|record| self.owner_of(record));

@@ -112,7 +112,7 @@ impl State {
 
     /// Whether the pod has the topology gate although its admission gives it no place to wait for. Its template then has
     /// the gate from an earlier admission. A pod that is queued as such loses that gate when it is started.
-    pub(super) fn is_gated_in_vain(&self, id: Id) -> bool {
+    pub(super) fn has_stale_topology_gate(&self, id: Id) -> bool {
         let pod = self.pods.records.get(&id).filter(|pod| pod.is_waiting() && !self.jobs.contains_key(&id));
         let assignment = pod.and_then(|pod| {
             let stored = &self.workloads.get(&self.owner_of(pod)?.0)?.stored;
@@ -125,7 +125,7 @@ impl State {
 
     /// The first cluster of a RayService keeps all its places until the second serves. So the scheduler chooses nodes for
     /// the second, unless the service asked for a topology.
-    fn gets_no_place(&self, id: Id, pod: &PodRecord) -> bool {
+    fn skips_placement(&self, id: Id, pod: &PodRecord) -> bool {
         self.owner_of(pod).is_some_and(|owner| self.engine.fleet().planned_without_topology(owner).is_some())
             && pod.workload().is_some_and(|workload| self.is_of_second_cluster(&workload)(id))
     }
@@ -146,12 +146,12 @@ impl State {
             _ if workload.is_none_or(|workload| workload.stored.is(EVICTED)) => return Move::Rest(None),
             (Some(elastic), _) => {
                 let mut gates =
-                    Vec::from_iter(gate.filter(|_| self.gets_no_place(id, pod)).into_iter().chain([elastic]));
+                    Vec::from_iter(gate.filter(|_| self.skips_placement(id, pod)).into_iter().chain([elastic]));
                 gates.sort_unstable();
                 gates.into_iter().rev().map(lift).collect()
             }
             (_, Some((gate, selector))) => vec![lift(gate), set("/spec/nodeSelector", selector)],
-            _ if self.is_gated_in_vain(id) => Vec::from_iter(gate.map(lift)),
+            _ if self.has_stale_topology_gate(id) => Vec::from_iter(gate.map(lift)),
             _ => return Move::Rest(None),
         };
         Move::send(Request::patch(Source::Pod, &meta, changes), &pod.version, Vec::new())

@@ -24,6 +24,8 @@ pub(super) const KIND: JobKind = JobKind {
     pod_sets: |reading| replicated_jobs(reading, "/spec"),
     progress: |job, sources| Progress {
         outcome: Outcome::by_conditions(job, "Completed"),
+        owns_volume_claims: items(&job["spec"]["volumeClaimPolicies"])
+            .any(|policy| policy["retentionPolicy"]["whenDeleted"] != "Retain"),
         ..progress(&job["status"]["replicatedJobsStatus"], sources)
     },
     ..JobKind::ORDINARY

@@ -220,8 +220,8 @@ fn the_jobs_of_a_train_job_are_cleared_too_where_job_sets_are_not_queued() {
     assert_eq!(script.template_of("workers")["spec"]["nodeSelector"], json!({"spot": "true"}));
 }
 
-#[test]
-fn a_job_set_that_trainer_cannot_resume_is_deleted_once() {
+/// A TrainJob that was started 31 s ago, and its JobSet, with these changes, which Trainer has left suspended.
+fn left_suspended(changes: Value) -> (Script, Value) {
     let mut script = Script::new(1);
     let jobs = [replicated("workers", Value::Null)];
     let runtime = json!({"metadata": {"name": "plain"}, "spec": {"template": {"spec": {"replicatedJobs": jobs}}}});
@@ -232,18 +232,34 @@ fn a_job_set_that_trainer_cannot_resume_is_deleted_once() {
     script.create(JOB, job("rival", 1));
     let training = queued("TrainJob", "train", json!({"suspend": true, "runtimeRef": {"name": "plain"}}));
     let training = script.create(source("TrainJob"), training);
-    let set = merged(job_set(&jobs), owned_by(&training));
+    let set = merged(merged(job_set(&jobs), changes), owned_by(&training));
     script.create(source("JobSet"), set.clone());
     script.wait(60);
     script.edit(JOB, "rival", json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
     script.wait(29);
     assert!(!script.get(source("TrainJob"), "train").is_suspended() && !script.get(source("JobSet"), "set").is_null());
     script.wait(2);
+    (script, set)
+}
+
+#[test]
+fn a_job_set_that_trainer_cannot_resume_is_deleted_once() {
+    let (mut script, set) = left_suspended(json!({}));
     assert!(script.get(source("JobSet"), "set").is_null());
 
     script.create(source("JobSet"), set);
     script.wait(60);
     assert!(!script.get(source("JobSet"), "set").is_null());
+}
+
+#[test]
+fn a_job_set_is_never_deleted_if_its_volumes_would_go_with_it() {
+    let policy = |when_deleted: &str| json!({"spec": {"volumeClaimPolicies": [{"retentionPolicy": {"whenDeleted": when_deleted}}]}});
+    let (mut script, _) = left_suspended(policy("Delete"));
+    script.wait(60);
+    assert!(!script.get(source("JobSet"), "set").is_null());
+    assert_eq!(script.events("FailedToResume").len(), 1);
+    assert!(left_suspended(policy("Retain")).0.get(source("JobSet"), "set").is_null());
 }
 
 #[test]

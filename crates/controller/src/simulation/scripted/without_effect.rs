@@ -45,6 +45,17 @@ fn a_write_without_effect_is_reported_once_and_tried_again_only_rarely() {
 }
 
 #[test]
+fn another_write_to_the_same_object_is_not_held_back() {
+    let mut script = Script::new(1);
+    script.server.create(JOB, job("train", 1));
+    script.publish();
+    assert_eq!(undo_patches(&mut script, 60, |_| json!({})), 2);
+    script.edit(Source::ResourceFlavor, "pool", json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    script.wait(31);
+    assert!(script.is_started("train"));
+}
+
+#[test]
 fn a_write_that_a_user_keeps_undoing_is_repeated_at_once() {
     let mut script = Script::new(1);
     script.create(JOB, job("train", 2));

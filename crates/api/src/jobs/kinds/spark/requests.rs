@@ -43,7 +43,7 @@ pub(super) fn is_true(setting: &Value) -> bool {
 /// An unknown version counts as the newest.
 pub(super) fn is_at_least(spec: &Value, version: [u32; 2]) -> bool {
     let parts = spec["sparkVersion"].as_str().unwrap_or_default().trim_start_matches('v').split('.');
-    let given: Option<Vec<u32>> = parts.take(2).map(|part| part.parse().ok()).collect();
+    let given: Option<Vec<u32>> = parts.chain(["0"]).take(2).map(|part| part.parse().ok()).collect();
     given.is_none_or(|given| given[..] >= version[..])
 }
 

@@ -47,7 +47,7 @@ fn cores_are_charged_unless_a_request_replaces_them() {
 
 #[test]
 fn an_application_of_spark_2_is_given_no_pod_template() {
-    for (version, gets_template) in [("2.4.5", false), ("3.0.0", true)] {
+    for (version, gets_template) in [("2.4.5", false), ("3.0.0", true), ("3", true)] {
         let application = application(json!({"sparkVersion": version}));
         let sources = super::pod_sets(&mut crate::jobs::Reading::alone(&application));
         let mut operations = sources.iter().flat_map(|pods| &pods.slot.scaffold);
