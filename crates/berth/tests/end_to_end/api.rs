@@ -51,6 +51,13 @@ fn a_queue_is_refused_with_all_of_its_problems() {
 }
 
 #[test]
+fn a_topology_that_repeats_a_level_is_invalid_as_if_its_schema_said_so() {
+    let spec = json!({"levels": [{"nodeLabel": "rack"}, {"nodeLabel": "rack"}]});
+    let topology = json!({"apiVersion": KUEUE, "kind": "Topology", "metadata": {"name": "bad"}, "spec": spec});
+    assert_eq!(Cluster::shared().kueue("topologies").refusal_code(&topology), 422);
+}
+
+#[test]
 fn a_job_is_refused_with_all_of_its_problems() {
     let bad = job("bad", 1).label(keys::QUEUE, "Main_Queue").label(keys::TIME_LIMIT, "2h");
     let refusal = Team::new("refusal", 1).jobs().dry_run(&bad.0).unwrap_err();

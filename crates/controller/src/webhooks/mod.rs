@@ -31,6 +31,10 @@ const MAX_REVIEW_BYTES: usize = 16 << 20;
 /// A conversion carries a whole list.
 const MAX_CONVERSION_BYTES: usize = 256 << 20;
 
+/// Kueue has no webhook for these kinds, so clients expect the API server's own refusal.
+const CHECKED_BY_CRD_IN_KUEUE: [&str; 5] =
+    ["AdmissionCheck", "LocalQueue", "MultiKueueConfig", "ProvisioningRequestConfig", "Topology"];
+
 struct Context {
     directives: Directives,
     view: View,
@@ -51,7 +55,8 @@ pub(crate) fn router(directives: Directives, view: View, client: Client) -> Rout
         let validate = async move |State(context): Shared, Json(review): Json<Review>| {
             let problems =
                 admission::validate(own.kind, review.object(), review.old_object(), context.settings().rules());
-            review.verdict(problems, || Some(context.view.surroundings()?.on_resource(own.kind, &review)))
+            let answer = review.verdict(problems, || Some(context.view.surroundings()?.on_resource(own.kind, &review)));
+            if CHECKED_BY_CRD_IN_KUEUE.contains(&own.kind) { review::as_invalid(answer) } else { answer }
         };
         let mutate = async move |State(context): Shared, Json(review): Json<Review>| {
             review.mutation(|object| admission::apply_defaults(own.kind, object, context.settings().rules()))

@@ -74,6 +74,14 @@ pub(super) fn warn(mut answer: Answer, warnings: &[String]) -> Answer {
     answer
 }
 
+/// Gives a refusal the status with which the API server refuses an object that breaks its schema.
+pub(super) fn as_invalid(mut answer: Answer) -> Answer {
+    if let Some(status) = answer.0.response.get_mut("status") {
+        (status["code"], status["reason"]) = (422.into(), "Invalid".into());
+    }
+    answer
+}
+
 impl Review {
     pub(super) fn object(&self) -> &Value {
         &self.request.object.0

@@ -53,6 +53,14 @@ impl Collection {
         })
     }
 
+    /// The HTTP status of a dry run that is refused.
+    pub(crate) fn refusal_code(&self, object: &Value) -> u16 {
+        match self.call("POST", "?dryRun=All", Some(object)) {
+            Err(kube::Error::Api(status)) => status.code,
+            other => panic!("{other:?}"),
+        }
+    }
+
     /// What `kubectl apply` would be warned of.
     pub(crate) fn warnings(&self, object: &Value) -> String {
         let request =
