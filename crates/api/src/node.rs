@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_engine::{HOSTNAME, Name, Node};
+use berth_engine::{Name, Node};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -113,8 +113,7 @@ impl NodeParts {
             PASSING_TAINTS.into_iter().find(|key| has_taint(key)).map(Closure::Tainted)
         };
         NodeDigest {
-            // No pod can be sent to a node without a hostname label.
-            is_open: closure.is_none() && labels.contains_key(HOSTNAME),
+            is_open: closure.is_none(),
             closure,
             unready_since,
             node: Node::new(metadata.name, labels.into_iter().collect(), lasting, &allocatable),
@@ -124,6 +123,7 @@ impl NodeParts {
 
 #[cfg(test)]
 mod tests {
+    use berth_engine::HOSTNAME;
     use serde_json::json;
 
     use super::*;

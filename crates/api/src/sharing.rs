@@ -126,8 +126,10 @@ impl Catalog {
     }
 }
 
-/// In Kueue's units: CPUs, bytes and devices, unweighted.
-pub fn consumed_resources(standing: &Standing) -> ResourceList {
+/// In Kueue's units: CPUs, bytes and devices, unweighted. Each `covered` resource is listed, even if it is unused.
+pub fn consumed_resources<'a>(standing: &Standing, covered: impl Iterator<Item = &'a Name>) -> ResourceList {
+    let mut consumed: ResourceList =
+        covered.map(|resource| (resource.to_string(), Exact::from_nanos(0, Format::Decimal).into())).collect();
     let parts = standing.parts.iter().map(|part| {
         let quantity = part.consumed / one(&part.resource);
         let nanos = match quantity {
@@ -137,7 +139,8 @@ pub fn consumed_resources(standing: &Standing) -> ResourceList {
         };
         (part.resource.to_string(), Exact::from_nanos(nanos, Format::Decimal).into())
     });
-    parts.collect()
+    consumed.extend(parts);
+    consumed
 }
 
 pub fn is_nothing(consumed: &ResourceList) -> bool {
@@ -146,7 +149,8 @@ pub fn is_nothing(consumed: &ResourceList) -> bool {
 
 pub fn recollection(status: &LocalQueueAdmissionFairSharingStatus) -> Recollection {
     let consumed = status.consumed_resources.iter().filter_map(|(resource, quantity)| {
-        Some((resource.as_str().into(), quantity.parse().ok()?.nanos() as f64 / 1e9 * one(resource)))
+        let nanos = Some(quantity.parse().ok()?.nanos()).filter(|nanos| *nanos != 0)?;
+        Some((resource.as_str().into(), nanos as f64 / 1e9 * one(resource)))
     });
     Recollection { at: status.last_update.0.as_millisecond(), consumed: consumed.collect() }
 }
@@ -219,7 +223,7 @@ mod tests {
     fn usage_is_written_in_kueues_units_and_read_back() {
         let part = |(resource, consumed): (&str, f64)| Part { resource: resource.into(), consumed, points: 0.0 };
         let parts = [("cpu", 1500.0), ("memory", GIB + 0.25), ("nvidia.com/gpu", 1e-7)].map(part).into();
-        let consumed_resources = consumed_resources(&Standing { parts, ..Standing::default() });
+        let consumed_resources = consumed_resources(&Standing { parts, ..Standing::default() }, [].iter());
         assert_eq!(json!(consumed_resources), json!({"cpu": "1500m", "memory": "1073741824", "nvidia.com/gpu": "0"}));
         let read = recollection(&LocalQueueAdmissionFairSharingStatus { consumed_resources, ..Default::default() });
         assert_eq!(read.consumed[..2], [("cpu".into(), 1500.0), ("memory".into(), GIB)]);

@@ -10,7 +10,7 @@ use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, PREEMPTED, REQUE
 use super::draft::Draft;
 use super::owner::Owner;
 use super::time_limit::OUT_OF_TIME;
-use super::workload::Verdict;
+use super::workload::{Step, Verdict};
 
 impl Draft<'_> {
     pub(super) fn evict(&mut self, reason: &str, cause: &str, message: &str) {
@@ -152,9 +152,18 @@ impl Draft<'_> {
         }
     }
 
+    /// Ends the eviction of a single pod. The pod was deleted, so nothing is left to queue again.
+    pub(super) fn release_for_good(mut self, eviction: &Condition) -> Step {
+        self.set((REQUEUED, false), &eviction.reason, &eviction.message);
+        self.unreserve("Pending", &eviction.message);
+        self.written()
+    }
+
     fn requeue_if_due(&mut self) {
         let workload = self.facts.workload;
-        if self.status.admission.is_some() {
+        // Whoever looks after a Workload may start its backoff before releasing its quota.
+        let requeued = workload.status.condition(REQUEUED).filter(|condition| condition.status == "False");
+        if self.status.admission.is_some() && !(requeued.is_some() && self.status.is_true(EVICTED)) {
             return;
         }
         if let Some(moment) = self.status.requeue_state.as_ref().and_then(|state| state.requeue_at.clone()) {
@@ -165,9 +174,7 @@ impl Draft<'_> {
             self.status.requeue_state =
                 state.map(|state| berth_api::resources::RequeueState { requeue_at: None, ..state });
         }
-        let Some(requeued) = workload.status.condition(REQUEUED).filter(|condition| condition.status == "False") else {
-            return;
-        };
+        let Some(requeued) = requeued else { return };
         // In a queue that was deleted meanwhile, it waits like any other Workload, and is told so.
         let [local, shared] = self.stop_policies().map(|policy| policy.is_none_or(|policy| policy == StopPolicy::None));
         let (reason, message) = match requeued.reason.as_str() {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
-use super::conditions::{ON_HOLD, finished, stamp};
+use super::conditions::{EVICTED, ON_HOLD, finished, stamp};
 use super::draft::Draft;
 use super::job::cannot_be_started;
 use super::owner::{Owner, OwnerJob, OwnerPods};
@@ -20,11 +20,19 @@ use super::{Note, StoredWorkload};
 pub(super) fn follow_owner(facts: &Facts) -> Option<Step> {
     match facts.owner {
         Owner::Unseen => Some(Step::LookUpOwner),
-        Owner::Gone => Some(Draft::new(facts).finish("OwnerNotFound", "Its job is gone")),
+        Owner::Gone => Some(outlive_owner(facts)),
         Owner::Claimed(kind, job) => Some(adopt(facts.workload, &[kind.owner_reference(job.identity(), true)])),
         Owner::Job(job) => follow_job(facts, job),
         Owner::Pods(pods) => follow_pods(facts, pods),
         Owner::Nobody | Owner::Foreign { .. } => None,
+    }
+}
+
+fn outlive_owner(facts: &Facts) -> Step {
+    let workload = facts.workload;
+    match workload.holds(EVICTED).filter(|_| workload.is_for_single_pod() && workload.admission().is_some()) {
+        Some(eviction) => Draft::new(facts).release_for_good(eviction),
+        None => Draft::new(facts).finish("OwnerNotFound", "Its job is gone"),
     }
 }
 

@@ -53,7 +53,10 @@ pub(crate) struct Slice {
 
 impl Slice {
     fn read(name: &Arc<str>, annotations: &BTreeMap<String, String>) -> Option<Self> {
-        annotations.get(keys::ELASTIC).filter(|is_elastic| *is_elastic == "true")?;
+        let is_elastic = annotations.get(keys::ELASTIC).is_some_and(|is_elastic| is_elastic == "true");
+        if !is_elastic && !annotations.contains_key(keys::REPLACES) {
+            return None;
+        }
         let first = annotations.get(keys::FIRST_SLICE).map_or_else(|| name.clone(), |first| first.as_str().into());
         let replaces = annotations.get(keys::REPLACES).and_then(|key| key.rsplit('/').next());
         Some(Self { first, replaces: replaces.filter(|replaced| *replaced != &**name).map(Into::into) })
@@ -147,6 +150,16 @@ impl StoredWorkload {
     pub(crate) fn owner(&self) -> Option<&OwnerReference> {
         let is_set = |owner: &&OwnerReference| self.is_group && owner.kind != POD.kind;
         self.meta.controller().or_else(|| self.meta.owner_references.iter().find(is_set))
+    }
+
+    /// Whether one pod owns it, and so no other pod can ever run under it.
+    pub(crate) fn is_for_single_pod(&self) -> bool {
+        !self.is_group && matches!(&self.meta.owner_references[..], [owner] if owner.job_kind() == Some(POD))
+    }
+
+    /// The Workload that it names as the one to take over from.
+    pub(crate) fn replaced_name(&self) -> Option<(Arc<str>, Arc<str>)> {
+        Some((self.meta.namespace.clone(), self.slice.as_ref()?.replaces.clone()?))
     }
 
     pub(crate) fn pods_expected_until(&self) -> Option<Timestamp> {

@@ -131,6 +131,17 @@ fn the_end_of_a_backoff_requeues_and_keeps_the_count() {
 }
 
 #[test]
+fn a_backoff_can_end_before_the_quota_is_released() {
+    let conditions =
+        [condition(EVICTED, "True", "PodsReadyTimeout", 0), condition(REQUEUED, "False", "PodsReadyTimeout", 0)];
+    let stopping = admitted(&conditions, json!({"status": {"requeueState": {"count": 2, "requeueAt": at(20)}}}));
+    assert_eq!(step(&stopping, EXTERNAL, 19), rest_until(20));
+    let requeued = status(&stopping, EXTERNAL, 20);
+    assert_eq!((reason(&requeued, REQUEUED), requeue_at(&requeued)), ("BackoffFinished", None));
+    assert!(requeued.admission.is_some());
+}
+
+#[test]
 fn recovery_is_timed_from_the_relapse() {
     let relapsed = admitted(&[condition("PodsReady", "False", "WaitForRecovery", 300)], json!({}));
     assert_eq!(step(&relapsed, EXTERNAL, 319), rest_until(320));

@@ -95,7 +95,7 @@ impl Readings {
     }
 
     /// In Prometheus' text format.
-    pub(super) fn encode(&self, role: &str) -> prometheus::Result<String> {
+    pub(crate) fn encode(&self, role: &str) -> prometheus::Result<String> {
         let mut families = BTreeMap::<_, MetricFamily>::new();
         for (about, series) in self.0.iter().flat_map(|(about, all)| all.iter().map(move |own| (about, own))) {
             let family = families.entry(about.name_of(series.family)).or_insert_with_key(|name| {

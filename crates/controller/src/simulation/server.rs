@@ -50,6 +50,7 @@ pub(super) fn route(path: &str) -> Option<(Source, &str, bool)> {
         ("resourceflavors", Source::ResourceFlavor),
         ("admissionchecks", Source::AdmissionCheck),
         ("provisioningrequests", Source::ProvisioningRequest),
+        ("topologies", Source::Topology),
     ];
     let jobs = JOB_KINDS.iter().map(|kind| (kind.plural, Source::of_job(kind)));
     let (parent, last) = path.rsplit_once('/')?;

@@ -90,7 +90,9 @@ impl State {
         let key = (queue.metadata.namespace.as_deref().unwrap_or_default().into(), queue.name().into());
         let standing =
             self.engine.standing(&queue.spec.cluster_queue, &settings.account(Arc::as_ref(&key.0), queue.name()))?;
-        let (consumed_resources, stored) = (consumed_resources(&standing), stored_sample(queue));
+        let shared = self.catalog.cluster().queues.get(&*queue.spec.cluster_queue);
+        let covered = shared.into_iter().flat_map(|shared| &shared.groups).flat_map(|group| &group.resources);
+        let (consumed_resources, stored) = (consumed_resources(&standing, covered), stored_sample(queue));
         let has_usage =
             !is_nothing(&consumed_resources) || stored.is_some_and(|own| !is_nothing(&own.consumed_resources));
         let accrues = self.tallies.get(Source::LocalQueue, &key).is_some_and(|tally| tally.admitted > 0);

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::lanes::Lane;
 use super::workloads::{Relatives, Standing};
 use super::{Id, State};
+use crate::lifecycle::Note;
 use crate::lifecycle::conditions::EVICTED;
 
 /// An admission that has failed this often no longer holds up the decisions after it.
@@ -33,6 +34,8 @@ pub(super) struct Preemption {
     /// The preemptor's.
     pub(super) queue: Name,
     pub(super) message: String,
+    /// A preemptor gets one Event for all its victims, which goes with the eviction of the first.
+    pub(super) to_preemptor: Option<Box<(Id, Note)>>,
 }
 
 #[derive(Default)]
@@ -73,6 +76,12 @@ impl State {
             self.statistics.note_pass(has_admitted, started.elapsed());
         }
         let overruled = self.enforce_resource_quotas(&mut decisions);
+        let mut victims = FxHashMap::<Id, Vec<Id>>::default();
+        for decision in &decisions {
+            if let Decision::Preempt { victim, preemptor, .. } = decision {
+                victims.entry(*preemptor).or_default().push(*victim);
+            }
+        }
         for decision in decisions {
             self.unstored.last_serial += 1;
             let serial = self.unstored.last_serial;
@@ -84,8 +93,10 @@ impl State {
                     let queue = self.engine.workload(preemptor).map(|own| own.queue.clone()).unwrap_or_default();
                     let message = self.preemption_message(victim, (preemptor, &queue), cause);
                     self.recount_excess_of(victim);
+                    let all = self.workloads.get(&victim).and_then(|_| victims.remove(&preemptor));
+                    let to_preemptor = all.map(|all| Box::new((preemptor, self.note_of_victims(preemptor, &all))));
                     let Some(record) = self.workloads.get_mut(&victim) else { continue };
-                    record.preemption = Some(Preemption { serial, cause, queue, message });
+                    record.preemption = Some(Preemption { serial, cause, queue, message, to_preemptor });
                     let name = record.stored.meta.key();
                     self.workload_of_gang_changed(&name);
                     self.unstored.evictions.insert(serial, victim);
@@ -137,6 +148,18 @@ impl State {
             "a Workload".into()
         };
         preemption_by((&who, &meta.uid), queue, cause)
+    }
+
+    /// Victims are named only to their own namespace.
+    fn note_of_victims(&self, preemptor: Id, victims: &[Id]) -> Note {
+        let namespace = self.workloads.get(&preemptor).map(|record| &record.stored.meta.namespace);
+        let victims = Vec::from_iter(victims.iter().filter_map(|id| Some(&self.workloads.get(id)?.stored.meta)));
+        let visible = victims.iter().filter(|victim| Some(&victim.namespace) == namespace);
+        let mut names = Vec::from_iter(visible.map(|victim| victim.name.to_string()));
+        let hidden = victims.len() - names.len();
+        names.extend((hidden > 0).then(|| format!("{hidden} outside this namespace")));
+        let noun = if victims.len() == 1 { "Workload" } else { "Workloads" };
+        Note::new("PreemptedWorkload", format!("Preempted {} {noun}: {}", victims.len(), names.join(", ")))
     }
 
     /// Drops the intents that a newly observed version has fulfilled or overtaken.

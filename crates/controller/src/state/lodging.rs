@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::directory::Key;
 use super::lanes::Lane;
 use super::pods::PodRecord;
+use super::workloads::WorkloadRecord;
 use super::{Id, State};
 use crate::lifecycle::conditions::EVICTED;
 use crate::lifecycle::{Note, StoredWorkload};
@@ -161,9 +162,6 @@ impl State {
             Mishap::Replaceable(node) | Mishap::Refuses(node) => Some(node),
             Mishap::Crowded => None,
         };
-        if let Some(moved) = self.engine.relocate(id) {
-            return self.unless_stored(id, moved);
-        }
         let record = self.workloads.get(&id)?;
         let lacks_node = |pod: &PodRecord| {
             pod.digest.node.is_none() && pod.digest.stops_by.is_none() && pod.elastic_gate().is_none()
@@ -173,10 +171,27 @@ impl State {
             has_been_ready: record.stored.has_been_ready(),
             has_pods_without_node: self.pods.of(&record.key()).any(|(_, pod)| lacks_node(pod)),
         };
+        if !plight.has_pods_without_node && self.needs_no_new_seat(record, &mishap) {
+            return None;
+        }
+        if let Some(moved) = self.engine.relocate(id) {
+            return self.unless_stored(id, moved);
+        }
         self.engine.fleet().must_requeue(id, &mishap, plight).then(|| match node {
             Some(node) => requeue(&format!("node {node} can no longer take its pods, and no other has room for them")),
             None => requeue("the nodes have no room for its pods"),
         })
+    }
+
+    /// Whether a new seat would only keep room from others: a single pod has no successor, and a pod on a node that is
+    /// only silent gets none until it is deleted.
+    fn needs_no_new_seat(&self, record: &WorkloadRecord, mishap: &Mishap) -> bool {
+        if record.stored.is_for_single_pod() && record.stored.is_placed() {
+            return true;
+        }
+        let Mishap::Replaceable(node) = mishap else { return false };
+        let may_run_there = |pod: &PodRecord| pod.digest.node.as_ref() == Some(node) && pod.digest.stops_by.is_none();
+        self.engine.fleet().node(node).is_some() && self.pods.of(&record.key()).any(|(_, pod)| may_run_there(pod))
     }
 }
 

@@ -23,6 +23,8 @@ use crate::source::Source;
 pub(super) struct Slices {
     /// Those that have not finished, by the name of their job's first.
     live: FxHashMap<Key, BTreeSet<Id>>,
+    /// Those that have not finished, by the name of the Workload that each is to take over from.
+    replacing: FxHashMap<Key, BTreeSet<Id>>,
     /// The jobs, named alike, that may have pods to let through.
     untended: BTreeSet<Key>,
 }
@@ -36,12 +38,18 @@ impl Slices {
     pub(super) fn enter(&mut self, id: Id, record: &WorkloadRecord) {
         if record.stored.slice.is_some() && !record.stored.is(FINISHED) {
             self.live.entry(record.key()).or_default().insert(id);
+            if let Some(replaced) = record.stored.replaced_name() {
+                self.replacing.entry(replaced).or_default().insert(id);
+            }
         }
     }
 
-    pub(super) fn remove(&mut self, id: Id, first: &Key) {
-        if self.live.get_mut(first).is_some_and(|slices| slices.remove(&id) && slices.is_empty()) {
-            self.live.remove(first);
+    pub(super) fn remove(&mut self, id: Id, record: &WorkloadRecord) {
+        let entries = [(&mut self.live, Some(record.key())), (&mut self.replacing, record.stored.replaced_name())];
+        for (index, key) in entries.into_iter().filter_map(|(index, key)| Some((index, key?))) {
+            if index.get_mut(&key).is_some_and(|slices| slices.remove(&id) && slices.is_empty()) {
+                index.remove(&key);
+            }
         }
     }
 
@@ -64,21 +72,43 @@ impl State {
 
     /// The Workload that this one is to take over from, until that has finished.
     pub(super) fn predecessor(&self, stored: &StoredWorkload) -> Option<(Id, &WorkloadRecord)> {
-        let slice = stored.slice.as_ref()?;
-        let (name, job) = (slice.replaces.as_ref()?, &stored.meta.controller()?.uid);
-        self.slices_of(&(stored.meta.namespace.clone(), slice.first.clone())).find(|(_, other)| {
-            other.stored.meta.name == *name && other.stored.meta.controller().is_some_and(|owner| owner.uid == *job)
-        })
+        let id = self.directory.find(Source::Workload, &stored.replaced_name()?)?;
+        let record = &**self.workloads.get(&id)?;
+        self.may_replace(stored, &record.stored).then_some((id, record))
+    }
+
+    fn may_replace(&self, new: &StoredWorkload, old: &StoredWorkload) -> bool {
+        let [new_job, old_job] = [new, old].map(|stored| stored.meta.controller().map(|owner| &owner.uid));
+        if new_job != old_job || old.is(FINISHED) || old.is_group {
+            return false;
+        }
+        if self.queued_kind(new).is_some() {
+            let [new_first, old_first] = [new, old].map(|stored| stored.slice.as_ref().map(|slice| &slice.first));
+            return new_job.is_some() && new_first == old_first;
+        }
+        // Somebody else makes these Workloads. With no quota to take over, the new one waits for all that it asks.
+        let routed = || Some(&self.catalog.local_queue(&new.meta.namespace, &new.spec.queue)?.spec.cluster_queue);
+        let queue = new.status.admission.as_ref().map(|given| &given.cluster_queue).or_else(routed);
+        old.admission().is_some_and(|held| Some(&held.cluster_queue) == queue)
+    }
+
+    /// The Workload that this one names as replaced, and those that name this one.
+    pub(super) fn linked_slices(&self, id: Id) -> Vec<Id> {
+        let Some(WorkloadRecord { stored, .. }) = self.workloads.get(&id).map(|record| &**record) else {
+            return Vec::new();
+        };
+        let named = stored.replaced_name().and_then(|name| self.directory.find(Source::Workload, &name));
+        self.slices.replacing.get(&stored.meta.key()).into_iter().flatten().copied().chain(named).collect()
     }
 
     pub(super) fn successors<'a>(
         &'a self,
         stored: &'a StoredWorkload,
     ) -> impl Iterator<Item = (Id, &'a WorkloadRecord)> {
-        let all =
-            stored.slice.iter().flat_map(|slice| self.slices_of(&(stored.meta.namespace.clone(), slice.first.clone())));
-        all.filter(|(_, other)| {
-            self.predecessor(&other.stored).is_some_and(|(_, own)| own.stored.meta.uid == stored.meta.uid)
+        let naming = self.slices.replacing.get(&stored.meta.key()).into_iter().flatten();
+        let naming = naming.filter_map(|id| Some((*id, &**self.workloads.get(id)?)));
+        naming.filter(|(_, next)| {
+            self.predecessor(&next.stored).is_some_and(|(_, before)| before.stored.meta.uid == stored.meta.uid)
         })
     }
 
@@ -97,6 +127,7 @@ impl State {
     /// on, and other flavors could hold it. A job's node selector cannot change while it runs, and no work is lost.
     pub(super) fn reason_to_change_flavors(&self, holder: &StoredWorkload) -> Option<String> {
         let (id, WorkloadRecord { stored: growth, .. }) = self.successors(holder).next()?;
+        self.queued_kind(holder)?;
         if self.base(holder)?.held.pods() > 0 || !self.engine.explain(id)?.is_lasting() {
             return None;
         }
@@ -108,9 +139,11 @@ impl State {
         idle.lasting_reason(whole).is_none().then(|| why.to_owned())
     }
 
-    /// Each of a job's Workloads stands as the others do.
-    pub(super) fn place_slices(&mut self, first: &Key) {
-        for id in self.slices.live.get(first).cloned().unwrap_or_default() {
+    /// Each of a job's Workloads stands as the others do. The `linked` ones need not name the same first slice.
+    pub(super) fn place_slices(&mut self, first: &Key, linked: Vec<Id>) {
+        let mut slices = self.slices.live.get(first).cloned().unwrap_or_default();
+        slices.extend(linked.into_iter().filter(|id| self.workloads.get(id).is_some_and(|it| !it.stored.is(FINISHED))));
+        for id in slices {
             self.place(id);
             self.lanes.push(Lane::Urgent, id, self.now);
         }
@@ -119,9 +152,8 @@ impl State {
 
     pub(super) fn wake_slices(&mut self, id: Id) {
         let first = self.workloads.get(&id).filter(|record| record.stored.slice.is_some()).map(|record| record.key());
-        for &other in
-            first.and_then(|first| self.slices.live.get(&first)).into_iter().flatten().filter(|other| **other != id)
-        {
+        let (linked, of_job) = (self.linked_slices(id), first.and_then(|first| self.slices.live.get(&first)));
+        for other in of_job.into_iter().flatten().copied().chain(linked).filter(|other| *other != id) {
             self.lanes.push(Lane::Urgent, other, self.now);
         }
     }

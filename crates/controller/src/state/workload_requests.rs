@@ -18,7 +18,7 @@ use super::lodging::Upheaval;
 use super::pods::PodRecord;
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
-use crate::lifecycle::conditions::{AWAITS_REPLACEMENTS, EVICTED, OWNED, QUOTA_RESERVED};
+use crate::lifecycle::conditions::{AWAITS_REPLACEMENTS, EVICTED, OWNED, PREEMPTED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
 use crate::lifecycle::workload::{self, Facts, NodeFacts, Step, Verdict};
 use crate::lifecycle::{Note, StoredWorkload, after};
@@ -64,7 +64,8 @@ impl State {
             // Its growth waits for an unanswered write. One that moves its resourceVersion rules that out.
             Step::Rest { .. } if is_base => {
                 let fence = set(annotation_pointer(keys::SETTLED), &*meta.resource_version);
-                (Request::patch(Source::Workload, meta, vec![fence]), Vec::new())
+                let scaffold = (!record.stored.has_annotations).then(|| set("/metadata/annotations", json!({})));
+                (Request::patch(Source::Workload, meta, scaffold.into_iter().chain([fence]).collect()), Vec::new())
             }
             Step::Rest { until } => {
                 let until = until.into_iter().chain(record.benched_until).min();
@@ -108,11 +109,13 @@ impl State {
                 (Request::get(Source::of_job(kind), &meta.namespace, &owner.name), Vec::new())
             }
         };
-        send(
-            request,
-            &meta.resource_version,
-            notes.into_iter().filter_map(|note| self.event(&record.stored, note)).collect(),
-        )
+        let is_preempted = notes.iter().any(|note| note.reason == PREEMPTED);
+        let to_preemptor = record.preemption.as_ref().filter(|_| is_preempted).and_then(|preemption| {
+            let (preemptor, note) = preemption.to_preemptor.as_deref()?;
+            self.event(&self.workloads.get(preemptor)?.stored, note.clone())
+        });
+        let events = notes.into_iter().filter_map(|note| self.event(&record.stored, note));
+        send(request, &meta.resource_version, events.chain(to_preemptor).collect())
     }
 
     fn node_facts<'a>(&'a self, id: Id, record: &'a WorkloadRecord) -> NodeFacts<'a> {

@@ -100,6 +100,7 @@ impl State {
         }
         stored.spec.pod_sets = self.last_pod_sets.clone();
         let owner = stored.owner().map(|owner| owner.uid.clone());
+        let mut linked = self.linked_slices(id);
         let record = self.workloads.entry(id).or_default();
         let spec_has_changed = record.stored.meta.generation != stored.meta.generation;
         let quota_has_changed = record.stored.admission().is_some() != stored.admission().is_some();
@@ -110,7 +111,7 @@ impl State {
         record.is_absence_settled |= stored.status.condition(AWAITS_REPLACEMENTS).is_none();
         record.benched_until = None;
         self.lodging.follow(id, &record.stored, &stored);
-        self.slices.remove(id, &record.key());
+        self.slices.remove(id, record);
         record.stored = stored;
         self.slices.enter(id, record);
         let key = record.key();
@@ -122,7 +123,8 @@ impl State {
         }
         self.review_intents(id, spec_has_changed);
         self.place(id);
-        self.place_slices(&key);
+        linked.extend(self.linked_slices(id));
+        self.place_slices(&key, linked);
         if quota_has_changed {
             self.lodge_members(&key);
         }
@@ -133,12 +135,13 @@ impl State {
     pub(super) fn forget_workload(&mut self, id: Id) {
         self.drop_intents(id);
         self.stop_meter(id);
+        let linked = self.linked_slices(id);
         let Some(record) = self.workloads.remove(&id) else { return };
         self.engine.remove(id);
         self.lodging.forget(id);
         self.resource_quotas.forget(id, &record.stored.meta.namespace);
-        self.slices.remove(id, &record.key());
-        self.place_slices(&record.key());
+        self.slices.remove(id, &record);
+        self.place_slices(&record.key(), linked);
         self.lodge_members(&record.key());
         self.set_errands(id, Default::default());
         self.recount(record.contribution.as_ref(), None);

@@ -31,6 +31,7 @@ pub struct Node {
     pub name: Name,
     /// By key.
     labels: Box<[(Name, Name)]>,
+    pub(super) has_hostname: bool,
     /// Only those that keep pods away and do not pass by themselves.
     pub(crate) taints: Vec<Taint>,
     pub(super) allocatable: Box<[Stock]>,
@@ -54,7 +55,8 @@ impl Node {
             is_accelerator: is_accelerator(name),
         };
         let allocatable = allocatable.iter().filter(|(_, amount)| *amount > 0).map(stock).collect();
-        Self { name, labels: labels.into(), taints, allocatable }
+        let has_hostname = labels.iter().any(|(key, _)| &**key == HOSTNAME);
+        Self { name, labels: labels.into(), has_hostname, taints, allocatable }
     }
 
     pub fn label(&self, key: &str) -> Option<&Name> {

@@ -26,6 +26,8 @@ pub(super) struct Guest<'a> {
     /// Node labels, each with a value under which some pod refuses its company.
     banned: Vec<(&'a Name, &'a Name)>,
     is_loner: bool,
+    /// Without a topology, a pod is sent to its node by the hostname label.
+    needs_hostname: bool,
     avoids: &'a [Arc<Earmark>],
 }
 
@@ -82,7 +84,8 @@ impl<'a> Trial<'a> {
         }
         banned.sort_unstable();
         banned.dedup();
-        Guest { footprint, banned, is_loner: footprint.clashes(footprint), avoids: &ask.avoids }
+        let (is_loner, needs_hostname) = (footprint.clashes(footprint), ask.levels().is_empty());
+        Guest { footprint, banned, is_loner, needs_hostname, avoids: &ask.avoids }
     }
 
     pub(super) fn free(&self, index: Index) -> Cow<'a, Free> {
@@ -107,8 +110,11 @@ impl<'a> Trial<'a> {
     /// How many more such pods the host can take.
     pub(super) fn fit(&self, index: Index, guest: &Guest) -> u32 {
         let (host, footprint) = (&self.fleet.hosts[index], guest.footprint);
-        let is_open = host.health == Health::Open || self.view.outlook == Outlook::Empty;
-        let Some(node) = host.node.as_ref().filter(|_| is_open) else { return 0 };
+        let Some(node) = &host.node else { return 0 };
+        let is_open = host.health == Health::Open && (node.has_hostname || !guest.needs_hostname);
+        if !is_open && self.view.outlook != Outlook::Empty {
+            return 0;
+        }
         let mut pods = pods_within(&self.free(index), node, footprint);
         for earmark in guest.avoids {
             let added = self.added.get(&index).map_or(&[][..], Vec::as_slice);

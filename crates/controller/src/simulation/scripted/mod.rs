@@ -3,11 +3,14 @@
 mod answers;
 mod checks;
 mod children;
+mod failed_nodes;
 mod groups;
+mod handmade_slices;
 mod job_sets;
 mod pod_charges;
 mod provisioning;
 mod ray;
+mod reporting;
 mod resource_quotas;
 mod urgency;
 mod without_effect;

@@ -1,6 +1,7 @@
 //! The metrics that say how things stand. They are read off the state at each scrape, so none outlives its object.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use berth_api::amounts::one;
 use berth_api::answers::{Occupant, Survey};
@@ -9,7 +10,7 @@ use berth_api::diagnosis::Ground;
 use berth_api::resources::StopPolicy;
 use berth_api::selector;
 use berth_api::words::Inactive;
-use berth_engine::{Amount, ClusterQueue, Name, is_accelerator};
+use berth_engine::{Amount, ClusterQueue, Name, PodSet, is_accelerator};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
@@ -88,7 +89,9 @@ impl State {
         readings.retain(
             |about| !matches!(about, About::LocalQueue(namespace, name) if !locals.contains(&(namespace, name))),
         );
-        let mut cohorts = BTreeSet::from_iter(self.catalog.cluster().cohorts.keys().cloned());
+        let declared = &self.catalog.cluster().cohorts;
+        let parents = declared.values().filter_map(|cohort| cohort.parent.as_ref());
+        let mut cohorts = BTreeSet::from_iter(declared.keys().chain(parents).cloned());
         for (name, queue) in &self.catalog.cluster().queues {
             let above = cohorts_above(&self.catalog, name);
             self.of_cluster_queue(&mut readings, (name, queue), &above);
@@ -227,6 +230,14 @@ impl State {
         Some(())
     }
 
+    /// What a pending Workload asks for, whether it is in line or not.
+    fn pending_pods(&self, WorkloadRecord { stored, standing, .. }: &WorkloadRecord) -> Arc<[PodSet]> {
+        if let Standing::InLine(workload) = standing {
+            return workload.pod_sets.clone();
+        }
+        self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods).unwrap_or_default()
+    }
+
     fn of_workloads(&self, readings: &mut Readings, locals: &LocalQueues, settings: &Metrics) {
         // By LocalQueue, whether its queues count it as pending, and ground. One that has finished has none.
         let (mut counts, mut demands) = (FxHashMap::<_, u32>::default(), FxHashMap::<_, f64>::default());
@@ -237,6 +248,15 @@ impl State {
                 let is_pending = record.contribution.as_ref().is_some_and(|own| own.waits_in().is_some());
                 *counts.entry(((&*stored.meta.namespace, &*stored.spec.queue), is_pending, ground)).or_default() += 1;
             }
+            let waits_in = record.contribution.as_ref().and_then(|contribution| contribution.waits_in());
+            if let Some(queue) = waits_in.filter(|_| settings.has_cluster_queue_resources) {
+                for pods in self.pending_pods(record).iter() {
+                    for (resource, each) in &pods.requests {
+                        *demands.entry((queue, resource.clone())).or_default() +=
+                            number(resource, *each) * f64::from(pods.count);
+                    }
+                }
+            }
             let Standing::InLine(workload) = &record.standing else { continue };
             if !record.last_ground.get().is_lasting() {
                 let requeued = stored.moment_of(EVICTED).unwrap_or(workload.queued_at);
@@ -244,12 +264,6 @@ impl State {
                     .entry(&workload.queue)
                     .and_modify(|first| *first = requeued.min(*first))
                     .or_insert(requeued);
-            }
-            for pods in workload.pod_sets.iter().filter(|_| settings.has_cluster_queue_resources) {
-                for (resource, each) in &pods.requests {
-                    *demands.entry((&workload.queue, resource)).or_default() +=
-                        number(resource, *each) * f64::from(pods.count);
-                }
             }
         }
         for ((key @ (namespace, name), is_pending, ground), count) in counts {
@@ -271,7 +285,14 @@ impl State {
             }
         }
         for ((queue, resource), sum) in demands {
-            readings.add(&About::ClusterQueue(queue.clone()), metric::QUEUE_DEMAND, &[("resource", resource)], sum);
+            if self.catalog.cluster_queues.contains_key(&**queue) {
+                readings.add(
+                    &About::ClusterQueue(queue.clone()),
+                    metric::QUEUE_DEMAND,
+                    &[("resource", &resource)],
+                    sum,
+                );
+            }
         }
         for (queue, since) in first_queued.into_iter().filter(|_| self.is_leading) {
             let waited = self.second().saturating_sub(since).max(0) as f64 / 1000.0;
