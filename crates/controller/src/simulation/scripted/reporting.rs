@@ -57,6 +57,19 @@ fn what_waits_in_a_stopped_queue_counts_as_pending_resources() {
 }
 
 #[test]
+fn a_job_that_lacks_quota_is_active_only_in_a_strict_queue() {
+    for (strategy, status) in [("StrictFIFO", "active"), ("BestEffortFIFO", "inadmissible")] {
+        let mut script = Script::new(1);
+        script.edit(Source::ClusterQueue, "main", json!({"spec": {"queueingStrategy": strategy}}));
+        script.create(JOB, job("first", 1));
+        script.create(JOB, job("second", 1));
+        script.wait(5);
+        let series = script.series("kueue_pending_workloads");
+        assert!(series.iter().any(|line| line.ends_with(&format!(r#"status="{status}"}} 1"#))), "{series:?}");
+    }
+}
+
+#[test]
 fn a_cohort_that_is_only_named_as_a_parent_has_its_series() {
     let mut script = Script::new(1);
     script.create(Source::Cohort, json!({"metadata": {"name": "lab"}, "spec": {"parentName": "campus"}}));

@@ -7,7 +7,7 @@ use berth_api::amounts::one;
 use berth_api::answers::{Occupant, Survey};
 use berth_api::config::{Gate, Metrics};
 use berth_api::diagnosis::Ground;
-use berth_api::resources::StopPolicy;
+use berth_api::resources::{QueueingStrategy, StopPolicy};
 use berth_api::selector;
 use berth_api::words::Inactive;
 use berth_engine::{Amount, ClusterQueue, Name, PodSet, is_accelerator};
@@ -230,6 +230,15 @@ impl State {
         Some(())
     }
 
+    /// None unless its queues count it as pending. A StrictFIFO queue sets no Workload aside for lack of quota.
+    fn pending_status(&self, record: &WorkloadRecord, ground: Option<Ground>) -> Option<&'static str> {
+        let queue = self.catalog.cluster_queues.get(&**record.contribution.as_ref()?.waits_in()?);
+        let is_strict = queue.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFIFO);
+        let is_active = matches!(ground, Some(Ground::Turn | Ground::Unjudged))
+            || (is_strict && matches!(record.standing, Standing::InLine(_)));
+        Some(if is_active { "active" } else { "inadmissible" })
+    }
+
     /// What a pending Workload asks for, whether it is in line or not.
     fn pending_pods(&self, WorkloadRecord { stored, standing, .. }: &WorkloadRecord) -> Arc<[PodSet]> {
         if let Standing::InLine(workload) = standing {
@@ -239,14 +248,14 @@ impl State {
     }
 
     fn of_workloads(&self, readings: &mut Readings, locals: &LocalQueues, settings: &Metrics) {
-        // By LocalQueue, whether its queues count it as pending, and ground. One that has finished has none.
+        // By LocalQueue, the status under which its queues count it as pending, and ground. One that has finished has none.
         let (mut counts, mut demands) = (FxHashMap::<_, u32>::default(), FxHashMap::<_, f64>::default());
         let mut first_queued = FxHashMap::default();
         for record in self.workloads.values() {
             let (stored, ground) = (&record.stored, record.ground());
             if ground.is_some() || stored.is(FINISHED) {
-                let is_pending = record.contribution.as_ref().is_some_and(|own| own.waits_in().is_some());
-                *counts.entry(((&*stored.meta.namespace, &*stored.spec.queue), is_pending, ground)).or_default() += 1;
+                let status = self.pending_status(record, ground);
+                *counts.entry(((&*stored.meta.namespace, &*stored.spec.queue), status, ground)).or_default() += 1;
             }
             let waits_in = record.contribution.as_ref().and_then(|contribution| contribution.waits_in());
             if let Some(queue) = waits_in.filter(|_| settings.has_cluster_queue_resources) {
@@ -266,17 +275,15 @@ impl State {
                     .or_insert(requeued);
             }
         }
-        for ((key @ (namespace, name), is_pending, ground), count) in counts {
+        for ((key @ (namespace, name), status, ground), count) in counts {
             let routed = self.catalog.local_queue(namespace, name).map(|local| &*local.spec.cluster_queue);
             let shared = routed.filter(|name| self.catalog.cluster_queues.contains_key(*name));
             let local = locals.contains(&key).then(|| About::LocalQueue(namespace.into(), name.into()));
             for about in shared.map(|name| About::ClusterQueue(name.into())).iter().chain(&local) {
-                let status =
-                    if matches!(ground, Some(Ground::Turn | Ground::Unjudged)) { "active" } else { "inadmissible" };
-                match ground {
-                    None => readings.add(about, metric::FINISHED, &[], count.into()),
-                    Some(_) if is_pending => readings.add(about, metric::PENDING, &[("status", status)], count.into()),
-                    Some(_) => {}
+                match (ground, status) {
+                    (None, _) => readings.add(about, metric::FINISHED, &[], count.into()),
+                    (_, Some(status)) => readings.add(about, metric::PENDING, &[("status", status)], count.into()),
+                    _ => {}
                 }
             }
             if let Some(ground) = ground.filter(|_| self.is_leading) {
