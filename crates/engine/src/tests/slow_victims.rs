@@ -70,6 +70,23 @@ fn jobs_reclaim_one_flavor_side_by_side_and_no_more_than_their_queue_owns() {
 }
 
 #[test]
+fn under_fair_sharing_the_queue_that_has_waited_longest_for_a_victim_takes_no_more_than_its_share() {
+    let rival = ClusterQueue { active: false, ..queue(&[0]).within("all").preempting(Nobody, LowerPriority) };
+    let (lender, guest) = (queue(&[9]).within("all"), queue(&[0]).within("all"));
+    let mut world = World::new(fair(), [("lender", lender), ("guest", guest), ("x", rival.clone()), ("y", rival)]);
+    for name in ["g1", "g2", "g3", "g4", "g5", "g6", "g7", "g8", "g9"] {
+        world.submit(name, "guest", 0, 1);
+    }
+    for name in ["x1", "x2", "x3", "x4", "x5", "y1", "y2", "y3", "y4", "y5"] {
+        world.submit(name, &name[..1], 1, 1);
+    }
+    let first = world.reconfigure(|cluster| cluster.queues.values_mut().for_each(|q| Arc::make_mut(q).active = true));
+    assert_eq!(first, "x1!g9");
+    let decided = first + &world.linger() + &world.linger();
+    assert_eq!(['x', 'y'].map(|queue| decided.matches(queue).count()), [3, 3], "{decided}");
+}
+
+#[test]
 fn a_second_preemptor_does_not_start_on_what_the_first_has_freed() {
     let mut world = with_guest(owner(&[6]));
     for name in ["g1", "g2", "g3"] {

@@ -39,8 +39,11 @@ impl Tree {
 
     /// Whether the queue admits nobody but its preemptors for now.
     pub(super) fn waits_for_preemptor(&self, queue: Member) -> bool {
-        self.claims_of(queue).next().is_some()
-            && (self.is_strict(queue) || !self.claims_of(queue).any(|claim| claim.is_slow))
+        // Under fair sharing all queues go on together, or the first to do so would take the others' shares.
+        let goes_on = || {
+            if self.layout.is_fair() { self.has_slow_claim() } else { self.claims_of(queue).any(|claim| claim.is_slow) }
+        };
+        self.claims_of(queue).next().is_some() && (self.is_strict(queue) || !goes_on())
     }
 
     /// The verdict on a Workload without a claim. While some claim is slow, a plan that depends on a claim is replaced
