@@ -39,6 +39,14 @@ pub(super) fn cohorts_above(catalog: &Catalog, queue: &str) -> Vec<Name> {
     cluster.queues.get(queue).and_then(|own| cluster.lineage(own.cohort.as_ref()?).ok()).unwrap_or_default()
 }
 
+/// Those that are declared, and those that a queue or another cohort only names.
+pub(super) fn all_cohorts(catalog: &Catalog) -> BTreeSet<Name> {
+    let cluster = catalog.cluster();
+    let of_queues = cluster.queues.values().filter_map(|queue| queue.cohort.as_ref());
+    let parents = cluster.cohorts.values().filter_map(|cohort| cohort.parent.as_ref());
+    cluster.cohorts.keys().chain(of_queues).chain(parents).cloned().collect()
+}
+
 impl Statistics {
     pub(super) fn add(&mut self, about: &About, family: &'static Family, labels: Labels, value: f64) {
         self.readings.iter_mut().for_each(|readings| readings.add(about, family, labels, value));
@@ -46,10 +54,7 @@ impl Statistics {
 
     pub(super) fn forget_the_deleted(&mut self, catalog: &Catalog) {
         let Some(readings) = &mut self.readings else { return };
-        let cohorts = LazyCell::new(|| {
-            let above = catalog.cluster().queues.keys().flat_map(|queue| cohorts_above(catalog, queue));
-            BTreeSet::from_iter(above.chain(catalog.cluster().cohorts.keys().cloned()))
-        });
+        let cohorts = LazyCell::new(|| all_cohorts(catalog));
         readings.retain(|about| match about {
             About::Process => true,
             About::ClusterQueue(name) | About::Preemptor(name) => catalog.cluster_queues.contains_key(&**name),

@@ -70,9 +70,26 @@ fn a_job_that_lacks_quota_is_active_only_in_a_strict_queue() {
 }
 
 #[test]
+fn a_job_that_waits_for_its_victims_is_active() {
+    let mut script = Script::new(1);
+    script.run_job(job("slow", 1));
+    script.create(JOB, urgent_job(1));
+    script.wait(5);
+    let series = script.series("kueue_pending_workloads");
+    assert!(series.iter().any(|line| line.ends_with(r#"status="active"} 1"#)), "{series:?}");
+}
+
+#[test]
 fn a_cohort_that_is_only_named_as_a_parent_has_its_series() {
     let mut script = Script::new(1);
     script.create(Source::Cohort, json!({"metadata": {"name": "lab"}, "spec": {"parentName": "campus"}}));
     let series = script.series("kueue_cohort_info");
     assert!(series.iter().any(|line| line.starts_with(r#"{cohort="campus",parent_cohort="""#)), "{series:?}");
+
+    script.edit(Source::ClusterQueue, "main", json!({"spec": {"cohortName": "lab"}}));
+    script.create(JOB, job("train", 1));
+    script.remove(JOB, "train");
+    script.remove(Source::ClusterQueue, "main");
+    let series = script.series("kueue_cohort_subtree_admitted_workloads_total");
+    assert!(series.iter().any(|line| line.contains("campus") && line.ends_with(" 1")), "{series:?}");
 }

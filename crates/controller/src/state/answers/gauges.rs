@@ -1,6 +1,5 @@
 //! The metrics that say how things stand. They are read off the state at each scrape, so none outlives its object.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::amounts::one;
@@ -21,7 +20,7 @@ use crate::object::decode;
 use crate::source::Source;
 use crate::state::State;
 use crate::state::lanes::Lane;
-use crate::state::statistics::cohorts_above;
+use crate::state::statistics::{all_cohorts, cohorts_above};
 use crate::state::tally::Tally;
 use crate::state::workloads::{Standing, WorkloadRecord};
 
@@ -89,16 +88,12 @@ impl State {
         readings.retain(
             |about| !matches!(about, About::LocalQueue(namespace, name) if !locals.contains(&(namespace, name))),
         );
-        let declared = &self.catalog.cluster().cohorts;
-        let parents = declared.values().filter_map(|cohort| cohort.parent.as_ref());
-        let mut cohorts = BTreeSet::from_iter(declared.keys().chain(parents).cloned());
         for (name, queue) in &self.catalog.cluster().queues {
             let above = cohorts_above(&self.catalog, name);
             self.of_cluster_queue(&mut readings, (name, queue), &above);
             self.of_quotas(&mut readings, (name, queue), settings);
-            cohorts.extend(above);
         }
-        cohorts.into_iter().for_each(|name| self.of_cohort(&mut readings, name));
+        all_cohorts(&self.catalog).into_iter().for_each(|name| self.of_cohort(&mut readings, name));
         locals.iter().for_each(|key| _ = self.of_local_queue(&mut readings, *key));
         self.of_workloads(&mut readings, &locals, settings);
         for pool in self.pools(None).iter().filter(|pool| pool.is_accelerator) {
@@ -234,7 +229,7 @@ impl State {
     fn pending_status(&self, record: &WorkloadRecord, ground: Option<Ground>) -> Option<&'static str> {
         let queue = self.catalog.cluster_queues.get(&**record.contribution.as_ref()?.waits_in()?);
         let is_strict = queue.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFIFO);
-        let is_active = matches!(ground, Some(Ground::Turn | Ground::Unjudged))
+        let is_active = matches!(ground, Some(Ground::Turn | Ground::Preemption | Ground::Unjudged))
             || (is_strict && matches!(record.standing, Standing::InLine(_)));
         Some(if is_active { "active" } else { "inadmissible" })
     }
