@@ -13,6 +13,8 @@ pub(super) fn follow_absences(Facts { now, workload, owner, is_absence_in_doubt,
     let Owner::Pods(OwnerPods { census, .. }) = owner else { return None };
     let (reason, message) = match (census.has_absences, workload.holds(EVICTED)) {
         (true, Some(eviction)) => (&*eviction.reason, &*eviction.message),
+        // Pods that an eviction took are still missing for that reason after the next admission.
+        (true, None) if workload.is(AWAITS_REPLACEMENTS) => return None,
         (true, None) => ("PodsFailed", "Some of its pods are missing; make new ones in their place"),
         (false, _) => ("PodsReady", "None of its pods is missing"),
     };
