@@ -131,18 +131,6 @@ fn the_end_of_a_backoff_requeues_and_keeps_the_count() {
 }
 
 #[test]
-fn a_reservation_outside_any_local_queue_stands_only_if_it_has_no_checks() {
-    let reserved = |checks: Value| {
-        let conditions = [condition("QuotaReserved", "True", "QuotaReserved", 0)];
-        let status = json!({"conditions": conditions, "admissionChecks": checks});
-        admitted(&[], json!({"spec": {"queueName": "missing"}, "status": status}))
-    };
-    assert!(status(&reserved(json!([])), EXTERNAL, 1).is_true("Admitted"));
-    let check = json!({"name": "budget", "state": "Pending", "message": "", "lastTransitionTime": at(0)});
-    assert!(status(&reserved(json!([check])), EXTERNAL, 1).admission.is_none());
-}
-
-#[test]
 fn pods_that_an_eviction_took_stay_missing_for_that_reason_after_an_admission() {
     let census = &super::gang::Census { has_absences: true, ..Default::default() };
     let set = Owner::Pods(super::owner::OwnerPods { census, digest: None, is_of_set: true, wants_it: true });

@@ -157,7 +157,8 @@ impl State {
         let visible = victims.iter().filter(|victim| Some(&victim.namespace) == namespace);
         let mut names = Vec::from_iter(visible.map(|victim| victim.name.to_string()));
         let hidden = victims.len() - names.len();
-        names.extend((hidden > 0).then(|| format!("{hidden} outside this namespace")));
+        let and = if names.is_empty() { "" } else { "and " };
+        names.extend((hidden > 0).then(|| format!("{and}{hidden} in other namespaces")));
         let noun = if victims.len() == 1 { "Workload" } else { "Workloads" };
         Note::new("PreemptedWorkload", format!("Preempted {} {noun}: {}", victims.len(), names.join(", ")))
     }
