@@ -122,6 +122,11 @@ impl State {
             owner.iter().for_each(|uid| self.workloads_by_owner.entry(uid.clone()).or_default().push(id));
         }
         self.review_intents(id, spec_has_changed);
+        // A Workload that takes over needs the seats of the one that it replaces, so those are given up first.
+        let taking_over = self.workloads.get(&id).filter(|record| record.stored.admission().is_some());
+        if let Some((replaced, _)) = taking_over.and_then(|record| self.predecessor(&record.stored)) {
+            self.place(replaced);
+        }
         self.place(id);
         linked.extend(self.linked_slices(id));
         self.place_slices(&key, linked);

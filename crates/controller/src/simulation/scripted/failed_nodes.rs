@@ -10,7 +10,7 @@ fn ready(status: &str) -> Value {
 
 impl Script {
     /// The flavor's nodes are `n1` and `n2`, with one CPU each, in the racks `r1` and `r2`.
-    fn with_topology(level: &str) -> Self {
+    pub(super) fn with_topology(level: &str) -> Self {
         let mut script = Self::new(2);
         script.remove(Source::Node, "node");
         for (name, rack) in [("n1", "r1"), ("n2", "r2")] {

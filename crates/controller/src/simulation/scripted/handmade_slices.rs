@@ -48,6 +48,20 @@ fn a_replacement_needs_all_its_quota_once_there_is_none_to_take_over() {
 }
 
 #[test]
+fn a_replacement_keeps_the_racks_of_the_workload_that_it_replaces() {
+    let mut script = Script::with_topology("rack");
+    script.create(Source::Workload, handmade("small", 1));
+    // These come first in the order of racks, so a seat that is sought anew would go to one of them.
+    for rack in ["a", "b"] {
+        let node = json!({"metadata": {"name": rack, "labels": {"rack": rack}}});
+        script.create(Source::Node, merged(script.get(Source::Node, "n1"), node));
+    }
+    let large = script.create(Source::Workload, replacing("small", handmade("large", 2)));
+    let racks = &large.assignment().unwrap()["topologyAssignment"]["slices"][0]["valuesPerLevel"][0];
+    assert_eq!(racks["individual"]["roots"], json!(["r1", "a"]));
+}
+
+#[test]
 fn workloads_that_name_each_other_do_not_block_their_queue() {
     let mut script = Script::new(2);
     script.create(JOB, job("other", 2));
