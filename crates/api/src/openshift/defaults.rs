@@ -4,22 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Component, KUEUE, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL, Management, OptIn};
-use crate::json::{amount, label};
+use super::{Component, KUEUE, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL, Management, OWNED, OptIn};
+use crate::json::{amount, annotation, items, label};
 use crate::quantity::Exact;
 use crate::resources::API_VERSION;
 
-pub(super) const FRAMEWORKS: [&str; 9] = [
-    "BatchJob",
-    "Deployment",
-    "Pod",
-    "PyTorchJob",
-    "RayCluster",
-    "RayJob",
-    "SparkApplication",
-    "StatefulSet",
-    "TrainJob",
-];
+const JOBS: &str = "BatchJob";
+pub(super) const FRAMEWORKS: [&str; 9] =
+    [JOBS, "Deployment", "Pod", "PyTorchJob", "RayCluster", "RayJob", "SparkApplication", "StatefulSet", "TrainJob"];
 
 /// The first is always there, and the others if a node lists their resource.
 pub const FLAVORS: [(&str, &[&str]); 3] = [
@@ -37,6 +29,19 @@ pub fn kueue(config: Option<Value>) -> Value {
         "metadata": {"name": KUEUE_NAME},
         "spec": {"managementState": "Managed", "config": config},
     })
+}
+
+/// A merge patch for a `Kueue` resource that the platform's operator has just created, before Berth could. That operator
+/// leaves Jobs out, and they would run without quota. None once the resource has been edited or has a status.
+pub fn addition_of_jobs(kueue: &Value) -> Option<Value> {
+    let (metadata, listed) = (&kueue["metadata"], &kueue["spec"]["config"]["integrations"]["frameworks"]);
+    let is_new = metadata["generation"] == 1 && kueue["status"].is_null();
+    if !is_new || annotation(kueue, OWNED) != Some("false") || items(listed).any(|name| name == JOBS) {
+        return None;
+    }
+    let frameworks = Value::from_iter([JOBS.into()].into_iter().chain(items(listed).cloned()));
+    let config = json!({"integrations": {"frameworks": frameworks}});
+    Some(json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "spec": {"config": config}}))
 }
 
 /// The labels that a namespace should be given, if any.

@@ -27,6 +27,8 @@ use crate::paths::collection;
 pub const MANAGED_LABEL: &str = "kueue.openshift.io/managed";
 /// What OpenShift AI once used for that.
 pub const LEGACY_LABEL: &str = "kueue-managed";
+/// With `"false"`, the platform gives up its ownership of an object.
+pub const OWNED: &str = "opendatahub.io/managed";
 /// The only name that a `Kueue` resource may have.
 pub const KUEUE_NAME: &str = "cluster";
 

@@ -1,14 +1,15 @@
-//! The installer of the OLM bundle, with the rights that the bundle asks for. The story plays OLM.
+//! Berth as OLM installs it. The stories play OLM, and the platform's operator.
 
 use berth_api::manifests::olm::{INSTALLER, installables};
 use berth_api::manifests::{CONTROLLER, MUTATING_CONFIGURATION};
-use berth_api::openshift::DATA_SCIENCE_CLUSTER;
+use berth_api::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, KUEUE_NAME, OWNED};
 use berth_sandbox::Sandbox;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BERTH, Collection, Platform, berth, block_on, definition_of, eventually, merged, outcome, second_cluster,
+    BERTH, Collection, OwnCluster, Platform, berth, block_on, definition_of, eventually, merged, outcome,
+    second_cluster,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -79,4 +80,17 @@ fn the_installer_installs_upgrades_and_leaves_the_rest_alone() {
     for arguments in ["uninstall --dry-run", "uninstall --dry-run --to-kueue"] {
         assert!(berth(sandbox.kubeconfig(), arguments).unwrap_err().contains("delete its Subscription"));
     }
+}
+
+#[test]
+fn jobs_are_queued_although_the_platform_creates_the_kueue_resource_first() {
+    let cluster = OwnCluster::on_openshift();
+    let platform = Platform(&cluster);
+    let only_pods = json!({"integrations": {"frameworks": ["Pod"]}});
+    let kueue = Platform::manifest(KUEUE, KUEUE_NAME, json!({"config": only_pods}));
+    let kueue = platform.all(KUEUE, "").create(merged(kueue, json!({"metadata": {"annotations": {OWNED: "false"}}})));
+    kueue.has("/spec/config/integrations/frameworks", json!(["BatchJob", "Pod"]));
+
+    platform.configure(only_pods.clone());
+    assert_eq!(kueue.get()["spec"]["config"], only_pods);
 }

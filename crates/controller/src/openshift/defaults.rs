@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use berth_api::json::items;
 use berth_api::manifests::CONFIG_MAP;
 use berth_api::openshift::defaults::{self, FLAVORS, Hardware};
-use berth_api::openshift::{Component, Conversion, INITIALIZATION, Management, OptIn, embedded};
+use berth_api::openshift::{Component, Conversion, INITIALIZATION, KUEUE_NAME, Management, OptIn, embedded};
 use berth_api::paths::collection;
 use kube::Client;
 use serde_json::{Value, json};
@@ -24,6 +24,7 @@ const RETRY: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Lack {
     Kueue,
+    JobsInKueue,
     Flavor(&'static str),
     ClusterQueue,
     /// In this namespace.
@@ -40,6 +41,7 @@ pub(super) struct Defaults {
 fn lacks(cache: &Cache, component: Option<&Component>) -> Vec<Lack> {
     let is_unmanaged = component.is_some_and(|own| own.management_state == Management::Unmanaged);
     let mut lacks = Vec::from_iter((is_unmanaged && cache.kueue().is_none()).then_some(Lack::Kueue));
+    lacks.extend(cache.kueue().and_then(defaults::addition_of_jobs).map(|_| Lack::JobsInKueue));
     let unlabelled = cache.all(Source::Namespace).filter(|(_, own)| defaults::labels(own, component).is_some());
     lacks.extend(unlabelled.map(|((_, name), _)| Lack::Labels(name.clone())));
     let Some(component) = component.filter(|own| own.creates_queues() && cache.knows_queues()) else { return lacks };
@@ -92,6 +94,7 @@ impl Lack {
     fn in_words(&self) -> String {
         match self {
             Self::Kueue => "the Kueue resource".to_owned(),
+            Self::JobsInKueue => "the framework BatchJob in the Kueue resource".to_owned(),
             Self::Flavor(name) => format!("ResourceFlavor {name}"),
             Self::ClusterQueue => "the default ClusterQueue".to_owned(),
             Self::Labels(namespace) => format!("the labels of namespace {namespace}"),
@@ -103,6 +106,10 @@ impl Lack {
         let flavors = Source::ResourceFlavor.collection("");
         match (self, component) {
             (Self::Kueue, _) => create(client, &Source::Kueue.collection(""), &first_kueue(client).await?).await,
+            (Self::JobsInKueue, _) => match cache.kueue().and_then(defaults::addition_of_jobs) {
+                Some(change) => patch(client, &Source::Kueue.path("", KUEUE_NAME), &change).await,
+                None => Ok(()),
+            },
             (Self::Flavor(name), _) => create(client, &flavors, &defaults::flavor(name)).await,
             (Self::Labels(name), _) => {
                 let labels = cache.get(Source::Namespace, "", name).and_then(|own| defaults::labels(own, component));

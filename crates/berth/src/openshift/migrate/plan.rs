@@ -9,7 +9,8 @@ use berth_api::json::{annotation, label, name_of, namespace_of};
 use berth_api::keys::DEFAULT_QUEUE;
 use berth_api::manifests::CONFIG_MAP;
 use berth_api::openshift::{
-    self, Component, Conversion, DATA_SCIENCE_CLUSTER, KUEUE, MANAGED_LABEL, Management, OptIn, defaults, settings,
+    self, Component, Conversion, DATA_SCIENCE_CLUSTER, KUEUE, MANAGED_LABEL, Management, OWNED, OptIn, defaults,
+    settings,
 };
 use serde_json::{Value, json};
 
@@ -22,8 +23,6 @@ use crate::session::{PAGE, Session};
 
 pub(super) const INSTALL: &str = "oc apply -f olm-subscription.json, or without OLM: \
      berth manifests --openshift --image IMAGE | oc apply --server-side --force-conflicts -f -";
-/// With `"false"`, the platform gives up its ownership of an object.
-const OWNED: &str = "opendatahub.io/managed";
 
 pub(super) enum Step {
     Make(Change),
