@@ -20,6 +20,8 @@ pub struct Progress {
     pub is_on_hold: bool,
     /// For a Job that has succeeded or failed, and only waits for its pods to stop: since when.
     pub ending_since: Option<Box<str>>,
+    /// For a RayService, the name of the cluster that serves.
+    pub serving_child: Option<Box<str>>,
     pub outcome: Option<Outcome>,
     /// For each pod set, how many of its pods' quota it will not need again.
     pub reclaimable: Vec<u32>,

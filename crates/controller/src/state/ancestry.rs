@@ -151,6 +151,11 @@ impl State {
                 && !stored.meta.is_deleting()
                 && !stored.has_finished_as(finished::REPLACED)
         });
+        // A suspended RayService keeps its Workload until its cluster is suspended too, which KubeRay may never see to.
+        let is_of_stopped_service = self
+            .job_with(&ancestor.uid)
+            .is_some_and(|job| job.digest.is_suspended && job.digest.progress.serving_child.is_some());
+        let may_run = may_run && !is_of_stopped_service;
         let governs = governs && self.jobs.get(&id).is_some_and(|job| !self.is_redis_cleanup(job));
         let outdated = self.jobs.get(&id).and_then(|job| self.how_outdated(job, ancestor));
         let Some(job) = self.jobs.get_mut(&id) else { return Move::Rest(None) };

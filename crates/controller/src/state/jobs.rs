@@ -155,12 +155,13 @@ impl State {
     /// Notes the names that the job depends on, and takes in what it has from them.
     pub(super) fn follow_relatives(&mut self, id: Id) {
         self.follow_child(id);
+        self.follow_serving_child(id);
         let Some(job) = self.jobs.get(&id) else { return };
         let names = match &job.membership {
             Some(membership) => vec![membership.pod.set.as_ref().map(|set| set.name.clone())],
             None => vec![
                 job.digest.prebuilt_workload.clone(),
-                job.digest.resized_child().map(Into::into),
+                job.digest.resized_child().or(job.digest.progress.serving_child.as_deref()).map(Into::into),
                 job.meta.controller().map(|owner| owner.name.as_str().into()),
                 if let Ancestry::Queued(ancestor) = self.ancestry(job) { Some(ancestor.name) } else { None },
             ],
@@ -171,6 +172,20 @@ impl State {
         }
         self.links.set(id, keys);
         self.assign_pods_of(id);
+    }
+
+    /// KubeRay stops writing a RayService's status once the head pod is gone, so the service may stay `Ready` for ever.
+    /// It is no longer active once its cluster is suspended or gone.
+    fn follow_serving_child(&mut self, id: Id) {
+        let Some(job) = self.jobs.get(&id) else { return };
+        let Some((kind, name)) = job.digest.kind.children().zip(job.digest.progress.serving_child.as_deref()) else {
+            return;
+        };
+        let child = self.directory.find(Source::of_job(kind), &(job.meta.namespace.clone(), name.into()));
+        let child_runs = child.and_then(|child| self.jobs.get(&child)).is_some_and(|child| !child.digest.is_suspended);
+        self.jobs
+            .entry(id)
+            .and_modify(|job| job.digest.progress.is_active = job.digest.progress.is_ready && child_runs);
     }
 
     /// A job or a Workload of this name has changed.

@@ -23,12 +23,13 @@ pub(super) const KIND: JobKind = JobKind {
     ..JobKind::ORDINARY
 };
 
-/// KubeRay stops writing the status once the head pod is gone, so a suspended service may stay `Ready` for ever. Only its
-/// pods can say whether it is still active.
 fn progress(job: &Value, _: &[PodSource]) -> Progress {
     let cluster = |role| text(&job["status"][role]["rayClusterName"]);
+    let is_ready = true_condition(job, "Ready").is_some();
     Progress {
-        is_ready: true_condition(job, "Ready").is_some(),
+        is_ready,
+        is_active: is_ready,
+        serving_child: cluster("activeServiceStatus").map(Into::into),
         newest_child: cluster("pendingServiceStatus").or(cluster("activeServiceStatus")).map(Into::into),
         ..Progress::default()
     }

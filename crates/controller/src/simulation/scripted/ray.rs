@@ -97,6 +97,17 @@ fn a_preempted_service_gives_up_its_quota_with_its_pods_although_it_stays_ready(
 }
 
 #[test]
+fn a_preempted_service_keeps_its_quota_while_its_cluster_may_still_make_pods() {
+    let mut script = Script::new(1);
+    script.run_service(service(cluster_spec(0)));
+    script.create(JOB, urgent_job(1));
+    script.remove(Source::Pod, "first");
+    assert!(script.is_service_suspended() && !script.is_started("urgent"));
+    script.edit(source("RayCluster"), "first", json!({"spec": {"suspend": true}}));
+    assert!(script.is_started("urgent"));
+}
+
+#[test]
 fn a_service_whose_image_changes_loses_its_old_cluster_and_starts_with_the_new() {
     let mut script = Script::new(1);
     script.run_service(service(cluster_spec(0)));
