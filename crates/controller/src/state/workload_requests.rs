@@ -109,13 +109,18 @@ impl State {
                 (Request::get(Source::of_job(kind), &meta.namespace, &owner.name), Vec::new())
             }
         };
+        send(request, &meta.resource_version, self.events_of(record, notes))
+    }
+
+    /// The Event of a preemption may bring one for the preemptor with it.
+    fn events_of(&self, record: &WorkloadRecord, notes: Vec<Note>) -> Vec<Event> {
         let is_preempted = notes.iter().any(|note| note.reason == PREEMPTED);
         let to_preemptor = record.preemption.as_ref().filter(|_| is_preempted).and_then(|preemption| {
             let (preemptor, note) = preemption.to_preemptor.as_deref()?;
             self.event(&self.workloads.get(preemptor)?.stored, note.clone())
         });
         let events = notes.into_iter().filter_map(|note| self.event(&record.stored, note));
-        send(request, &meta.resource_version, events.chain(to_preemptor).collect())
+        events.chain(to_preemptor).collect()
     }
 
     fn node_facts<'a>(&'a self, id: Id, record: &'a WorkloadRecord) -> NodeFacts<'a> {
