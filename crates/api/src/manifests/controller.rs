@@ -1,9 +1,8 @@
 //! The Deployment and what it needs around it.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use super::{CONTROLLER, Options, labels, object, with_label, yaml};
+use super::{CONTROLLER, Options, checksum, labels, object, with_label, yaml};
 use crate::config::{self, CertManagement, Settings};
 use crate::jobs::JobKind;
 
@@ -36,8 +35,8 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
     }});
     // The file is read once, so a new one must bring new pods.
     if let Some(text) = &options.configuration {
-        let digest = String::from_iter(Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")));
-        deployment["spec"]["template"]["metadata"]["annotations"] = json!({"berth.dev/config-checksum": digest});
+        deployment["spec"]["template"]["metadata"]["annotations"] =
+            json!({"berth.dev/config-checksum": checksum(text)});
     }
     let budget = json!({"spec": {"minAvailable": 1, "selector": {"matchLabels": pod_selector()}}});
     let config_map =

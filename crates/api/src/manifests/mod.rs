@@ -16,6 +16,7 @@ mod webhooks;
 mod yaml;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 pub use self::aggregated::{additions, api_service_names};
 pub use self::controller::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration};
@@ -109,6 +110,11 @@ pub fn objects(options: &Options) -> Vec<Value> {
 /// One YAML stream.
 pub fn yaml(objects: &[Value]) -> String {
     objects.iter().map(yaml::document).collect()
+}
+
+/// SHA-256 in hexadecimal, as Helm's `sha256sum` gives it.
+fn checksum(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The labels of Kueue's objects, by which monitors and network policies find them.

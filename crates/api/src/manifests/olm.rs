@@ -6,11 +6,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::controller::{container_security, pod_security};
 use super::rbac::{named, rule};
-use super::{Options, objects};
+use super::{Options, checksum, objects};
 use crate::jobs::group_of;
 use crate::json::{annotation, name_of, namespace_of, put_annotation, text};
 use crate::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, KUEUE_NAME, definition};
@@ -47,7 +46,7 @@ fn plural(object: &Value) -> String {
 pub fn installables(image: &str) -> Vec<Installable> {
     let options = Options { image: image.to_owned(), is_for_openshift: true, ..Options::default() };
     let installable = |mut object: Value| {
-        let checksum = String::from_iter(Sha256::digest(object.to_string()).iter().map(|byte| format!("{byte:02x}")));
+        let checksum = checksum(&object.to_string());
         put_annotation(&mut object, "", CHECKSUM, &checksum);
         let all = collection(text(&object["apiVersion"]).unwrap_or_default(), &plural(&object), namespace_of(&object));
         Installable { path: format!("{all}/{}", name_of(&object)), object }

@@ -154,15 +154,16 @@ pub(super) fn add_condition(webhook: &mut Value, condition: Value) {
     put_item(webhook, "/matchConditions", condition);
 }
 
+/// A CEL expression for whether an update changes the map at this path. A missing map counts as empty.
+fn is_changed(path: &str) -> String {
+    let [new, old] = ["object", "oldObject"].map(|o| format!("(has({o}.{path}) ? {o}.{path} : {{}})"));
+    format!("{new} != {old}")
+}
+
 /// Nothing else of a pod's update is checked, and its finalizers can then be removed while Berth is down.
 fn marks_may_change() -> Value {
-    let differ = |part: &str| {
-        let [new, old] =
-            ["object", "oldObject"].map(|o| format!("(has({o}.metadata.{part}) ? {o}.metadata.{part} : {{}})"));
-        format!("{new} != {old}")
-    };
-    let expression =
-        format!("request.kind.kind != 'Pod' || oldObject == null || {} || {}", differ("labels"), differ("annotations"));
+    let [labels, annotations] = ["metadata.labels", "metadata.annotations"].map(is_changed);
+    let expression = format!("request.kind.kind != 'Pod' || oldObject == null || {labels} || {annotations}");
     json!({"name": "marks-may-change", "expression": expression})
 }
 
@@ -209,10 +210,7 @@ fn not_from_berth(namespace: &str) -> Value {
 
 /// An object that is being deleted can lose its finalizers while Berth is down, so that its namespace can go too.
 fn not_only_finalizers() -> Value {
-    let parts = ["spec", "status", "metadata.labels", "metadata.annotations"].map(|part| {
-        let [new, old] = ["object", "oldObject"].map(|o| format!("(has({o}.{part}) ? {o}.{part} : {{}})"));
-        format!("{new} != {old}")
-    });
+    let parts = ["spec", "status", "metadata.labels", "metadata.annotations"].map(is_changed);
     let expression =
         format!("oldObject == null || !has(oldObject.metadata.deletionTimestamp) || {}", parts.join(" || "));
     json!({"name": "not-only-finalizers", "expression": expression})

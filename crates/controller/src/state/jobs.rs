@@ -178,14 +178,18 @@ impl State {
     /// It is no longer active once its cluster is suspended or gone.
     fn follow_serving_child(&mut self, id: Id) {
         let Some(job) = self.jobs.get(&id) else { return };
-        let Some((kind, name)) = job.digest.kind.children().zip(job.digest.progress.serving_child.as_deref()) else {
-            return;
-        };
-        let child = self.directory.find(Source::of_job(kind), &(job.meta.namespace.clone(), name.into()));
-        let child_runs = child.and_then(|child| self.jobs.get(&child)).is_some_and(|child| !child.digest.is_suspended);
+        let Some(name) = job.digest.progress.serving_child.as_deref() else { return };
+        let child_runs = self.child_named(job, name).is_some_and(|child| !child.digest.is_suspended);
         self.jobs
             .entry(id)
             .and_modify(|job| job.digest.progress.is_active = job.digest.progress.is_ready && child_runs);
+    }
+
+    /// The RayCluster of that name, for a RayJob or a RayService.
+    pub(super) fn child_named(&self, job: &JobRecord, name: &str) -> Option<&JobRecord> {
+        let source = Source::of_job(job.digest.kind.children()?);
+        let id = self.directory.find(source, &(job.meta.namespace.clone(), name.into()))?;
+        self.jobs.get(&id).map(|child| &**child)
     }
 
     /// A job or a Workload of this name has changed.

@@ -161,10 +161,8 @@ impl State {
     /// Takes a Ray job's counts from its cluster.
     pub(super) fn follow_child(&mut self, id: Id) {
         let Some(job) = self.jobs.get(&id) else { return };
-        let Some((kind, name)) = job.digest.kind.children().zip(job.digest.resized_child()) else { return };
-        let child = self.directory.find(Source::of_job(kind), &(job.meta.namespace.clone(), name.into()));
-        let child =
-            child.and_then(|child| self.jobs.get(&child)).map(|child| (child.digest.clone(), child.meta.generation));
+        let Some(name) = job.digest.resized_child() else { return };
+        let child = self.child_named(job, name).map(|child| (child.digest.clone(), child.meta.generation));
         let child = child.as_ref().map(|(digest, generation)| (digest, *generation));
         self.jobs.entry(id).and_modify(|job| job.digest.follow_child(child));
     }
