@@ -13,7 +13,7 @@ use crate::amounts::{amount, quantity};
 use crate::annotations;
 use crate::answers::{Check, Finding};
 use crate::budget::Budget;
-use crate::capacity::FlavorNotes;
+use crate::capacity::FlavorAnnotations;
 use crate::catalog::{Additions, Catalog};
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::keys;
@@ -154,7 +154,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
     }
 
     fn on_flavor(&self, resource: &ResourceFlavor) -> Vec<Finding> {
-        let notes = FlavorNotes::read(&resource.metadata, &mut Problems::default());
+        let notes = FlavorAnnotations::read(&resource.metadata, &mut Problems::default());
         let flavor = self.catalog.flavor(resource.name(), &resource.spec, Some(&notes));
         let cannot_grow = (flavor.check == CapacityCheck::Free && !flavor.shapes.is_empty()).then(|| {
             let text = "Free admits only onto nodes that exist, so no pod will make this pool grow";

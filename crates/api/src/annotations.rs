@@ -31,7 +31,7 @@ pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], pro
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct QueueNotes {
+pub(crate) struct QueueAnnotations {
     pub(crate) min_runtime: Time,
     pub(crate) default_limit: Option<Time>,
     /// None without backfill.
@@ -39,7 +39,7 @@ pub(crate) struct QueueNotes {
     overdue_after: Option<Time>,
 }
 
-impl QueueNotes {
+impl QueueAnnotations {
     pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
         let readers: [Reader<Self>; _] = [
             (keys::MIN_RUNTIME, |own, text| span(text).map(|span| own.min_runtime = span)),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use berth_engine::{Name, PODS, PodSet, Time};
 use jiff::ToSpan;
 
-use crate::accounting::{Account, Ledger, date_of, start_of};
+use crate::accounting::{Account, UsageLedger, date_of, start_of};
 use crate::words::Wait;
 use crate::{duration, names};
 
@@ -98,7 +98,7 @@ impl Display for Budget {
 }
 
 impl Review {
-    pub fn of(budgets: &[Budget], account: &Account, ledger: &Ledger, now: Time) -> Self {
+    pub fn of(budgets: &[Budget], account: &Account, ledger: &UsageLedger, now: Time) -> Self {
         let mut review = Self::default();
         for budget in budgets {
             let [start, end] = budget.period.around(now);
@@ -165,7 +165,7 @@ mod tests {
 
     #[test]
     fn a_budget_runs_out_at_the_rate_of_use_and_renews_with_its_period() {
-        let (mut ledger, start) = (Ledger::default(), at("2027-03-01T10:00:00Z"));
+        let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
         ledger.begin(&account("nlp"), &gpus(4), start);
         let budgets = parse("nvidia.com/gpu=8h/day").unwrap();
         let review = |now| Review::of(&budgets, &account("nlp"), &ledger, now);

@@ -42,12 +42,12 @@ pub fn parse_check(text: &str) -> Result<CapacityCheck, String> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct FlavorNotes {
+pub(crate) struct FlavorAnnotations {
     pub(crate) check: Option<CapacityCheck>,
     pub(crate) shapes: Vec<Vec<(Name, Amount)>>,
 }
 
-impl FlavorNotes {
+impl FlavorAnnotations {
     pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
         let readers: [Reader<Self>; _] = [
             (keys::CAPACITY_CHECK, |own, text| parse_check(text).map(|check| own.check = Some(check))),
@@ -92,9 +92,9 @@ mod tests {
 
     use super::*;
 
-    fn read(key: &str, text: &str) -> Result<FlavorNotes, String> {
+    fn read(key: &str, text: &str) -> Result<FlavorAnnotations, String> {
         let (metadata, mut problems) = (json!({"annotations": {key: text}}), Problems::default());
-        let notes = FlavorNotes::read(&serde_json::from_value(metadata).unwrap(), &mut problems);
+        let notes = FlavorAnnotations::read(&serde_json::from_value(metadata).unwrap(), &mut problems);
         problems.or(notes).map_err(|problems| problems.to_string())
     }
 

@@ -8,7 +8,7 @@ use berth_engine::{Balance, Idle, Misfit, Name, Obstacle, Reason, Shortage};
 use serde::{Deserialize, Serialize};
 
 use crate::amounts::{in_units, in_words, is_bytes, quantity};
-use crate::catalog::{Catalog, Uncounted};
+use crate::catalog::{Catalog, DeviceError};
 use crate::closed_nodes::ClosedPool;
 use crate::digest::SpecDigest;
 use crate::jobs::JobDigest;
@@ -70,7 +70,7 @@ impl Wait {
         match self {
             Self::LocalQueueStopped(_) | Self::ClusterQueueInactive { why: Inactive::Stopped, .. } => Ground::Stopped,
             Self::BudgetSpent { .. } => Ground::Budget,
-            Self::ResourceQuota(breach) if breach.is_lasting() => Ground::Impossible,
+            Self::ResourceQuota(violation) if violation.is_lasting() => Ground::Impossible,
             Self::ResourceQuota(_) => Ground::Quota,
             Self::Gated(_) | Self::MissingPods => Ground::Gated,
             Self::NodesClosed { .. } => Ground::Nodes,
@@ -176,13 +176,13 @@ impl Catalog {
             Wait::Senseless(_)
             | Wait::PodsRefused { .. }
             | Wait::Devices {
-                why: Uncounted::SharedClaim(_) | Uncounted::NoTemplate(_) | Uncounted::Template(..),
+                why: DeviceError::SharedClaim(_) | DeviceError::NoTemplate(_) | DeviceError::Template(..),
                 ..
             } => of(Mover::User),
             Wait::BudgetSpent { spent, .. } if spent.renews_at.is_some() => {
                 of(Mover::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))
             }
-            Wait::ResourceQuota(breach) => Diagnosis { cause: wait.to_string(), ..breach.diagnosis(namespace) },
+            Wait::ResourceQuota(violation) => Diagnosis { cause: wait.to_string(), ..violation.diagnosis(namespace) },
             Wait::MissingPods => {
                 of(Mover::User).user_can("make new pods in the place of those that failed or were deleted")
             }
@@ -217,7 +217,7 @@ impl Catalog {
                 format!("Berth is not set up to queue the kind {}", kind.kind),
                 format!("add {} to the Configuration's integrations.frameworks", kind.framework),
             )
-        } else if self.tenancy(namespace).is_some_and(|tenancy| !tenancy.is_managed) {
+        } else if self.namespace_policy(namespace).is_some_and(|namespace_policy| !namespace_policy.is_managed) {
             let wanted = selector::written(&settings.managed_jobs_namespace_selector);
             by_administrator(format!("No job is queued in namespace {namespace}"), format!("have it match {wanted}"))
         } else if !kind.asks_for_queue(job.queue.is_some(), settings) {

@@ -126,7 +126,7 @@ impl SpecDigest {
             engine::Assignment { count, grants: kept, placement }
         };
         let mut assignments: Vec<_> = admission.pod_set_assignments.iter().collect();
-        assignments.sort_by_key(|given| self.place_of(&given.name).unwrap_or(usize::MAX));
+        assignments.sort_by_key(|given| self.pod_set_index(&given.name).unwrap_or(usize::MAX));
         engine::Admission { pod_sets: assignments.into_iter().map(held).collect() }
     }
 
@@ -144,7 +144,7 @@ impl SpecDigest {
         if grace > DEFAULT_GRACE_PERIOD { crate::duration::milliseconds(grace) } else { 0 }
     }
 
-    pub fn place_of(&self, pod_set: &str) -> Option<usize> {
+    pub fn pod_set_index(&self, pod_set: &str) -> Option<usize> {
         self.pod_sets.iter().position(|pods| *pods.name == *pod_set)
     }
 
@@ -152,7 +152,8 @@ impl SpecDigest {
     pub fn relocated(&self, stored: &Admission, moved: &engine::Admission) -> Admission {
         let mut admission = stored.clone();
         for given in &mut admission.pod_set_assignments {
-            let placement = self.place_of(&given.name).and_then(|place| moved.pod_sets.get(place)?.placement.as_ref());
+            let placement =
+                self.pod_set_index(&given.name).and_then(|place| moved.pod_sets.get(place)?.placement.as_ref());
             // Pods that are left to the scheduler get no assignment, and stop waiting for one all the same.
             given.topology_assignment =
                 placement.map(|placement| assignment_of(placement)).or(given.topology_assignment.take());

@@ -7,14 +7,14 @@ use berth_engine::{Admission, Assignment, Constraints, Grant, Placement, PodSet}
 use crate::digest::SpecDigest;
 
 /// What the Workload that runs holds.
-pub struct Base<'a> {
+pub struct RunningSlice<'a> {
     pub spec: &'a SpecDigest,
     pub held: Admission,
 }
 
-impl Base<'_> {
+impl RunningSlice<'_> {
     fn of(&self, pods: &PodSet) -> Option<&Assignment> {
-        self.held.pod_sets.get(self.spec.place_of(&pods.name)?)
+        self.held.pod_sets.get(self.spec.pod_set_index(&pods.name)?)
     }
 
     /// The pods that `whole` has more, which must take the flavors of those that run.

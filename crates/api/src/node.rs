@@ -29,7 +29,7 @@ const PASSING_TAINTS: [&str; 10] = [
 /// The parts of a Node that matter.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct NodeParts {
+pub struct PartialNode {
     metadata: Metadata,
     spec: Spec,
     status: Status,
@@ -86,7 +86,7 @@ pub(crate) fn hard_taints(taints: &[Taint]) -> impl Iterator<Item = berth_engine
     })
 }
 
-impl NodeParts {
+impl PartialNode {
     pub fn digest(self) -> NodeDigest {
         let Self { metadata, spec, status } = self;
         let (passing, lasting): (Vec<_>, _) = hard_taints(&spec.taints.unwrap_or_default())
@@ -132,7 +132,7 @@ mod tests {
         let status = json!({"allocatable": {"cpu": "7500m"}, "conditions": [{"type": "Ready", "status": "True"}]});
         let mut node = json!({"metadata": {"name": "n", "labels": {HOSTNAME: "n"}}, "status": status});
         json_patch::merge(&mut node, &change);
-        NodeParts::deserialize(node).unwrap().digest()
+        PartialNode::deserialize(node).unwrap().digest()
     }
 
     #[test]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::admission::RESOURCE_IN_USE_FINALIZER;
 use crate::catalog::Catalog;
-use crate::jobs::{Hold, JobDigest, JobKind, POD};
+use crate::jobs::{JobDigest, JobKind, POD};
 use crate::json::{annotation, controller_of, has_gate, namespace_of};
 use crate::keys;
 
@@ -60,7 +60,7 @@ pub fn is_child(job: &Value) -> bool {
 /// JSON patch operations that give a waiting job or pod the tolerations that its admission might have given it.
 fn missing_tolerations(job: &Value, digest: &JobDigest, catalog: &Catalog) -> Vec<Value> {
     let queue = (namespace_of(job), digest.queue.as_deref().unwrap_or_default());
-    digest.tolerating(|template| catalog.possible_tolerations(queue, template))
+    digest.tolerations_patch(|template| catalog.possible_tolerations(queue, template))
 }
 
 /// The same for a pod. Empty unless it waits for admission.
@@ -79,7 +79,7 @@ pub fn relies_on_flavor_tolerations(kind: &'static JobKind, set: &Value, catalog
 /// None if it needs nothing. `has_workload` is whether it owns an unfinished Workload. A child is only ungated: its
 /// parent's operator adds gates to it, but takes none away.
 pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalog: &Catalog) -> Option<Step> {
-    if !matches!(kind.hold, Hold::Flag(_)) {
+    if !kind.is_suspendable() {
         return None;
     }
     let is_led = !has_workload && is_child(job);
@@ -95,16 +95,16 @@ pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalo
         (true, false) if is_led => Some(Step::Wait),
         (false, true) => {
             let tolerations = missing_tolerations(job, &digest, catalog);
-            Some(match digest.clearing_of_start_time() {
-                _ if tolerations.is_empty() => Step::Resume(digest.suspension(false)),
+            Some(match digest.clear_start_time_patch() {
+                _ if tolerations.is_empty() => Step::Resume(digest.suspend_patch(false)),
                 Some(operations) => Step::StartTime(operations),
                 None if digest.progress.is_active => Step::Wait,
                 None if kind.changes_at_rest => Step::EditTemplates(tolerations),
-                None => Step::Resume([digest.suspension(false), tolerations].concat()),
+                None => Step::Resume([digest.suspend_patch(false), tolerations].concat()),
             })
         }
-        (true, false) => Some(Step::Suspend(digest.suspension(true))),
-        (true, true) => Some(match digest.clearing_of_start_time() {
+        (true, false) => Some(Step::Suspend(digest.suspend_patch(true))),
+        (true, true) => Some(match digest.clear_start_time_patch() {
             Some(operations) => Step::StartTime(operations),
             None if digest.progress.is_active => Step::Wait,
             None => Step::EditTemplates(vec![crate::json::patch::set("/spec", &ungated["spec"])]),

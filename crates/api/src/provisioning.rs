@@ -191,7 +191,7 @@ pub fn objects(
 fn steered(catalog: &Catalog, pods: &PodSet, admission: &Admission) -> Result<Value, String> {
     let mut template = pods.template.clone();
     let spec = template.get_mut("spec").filter(|spec| spec.is_object()).ok_or("a pod template has no spec")?;
-    let mut steering = crate::pod::Steering {
+    let mut steering = crate::pod::PodSetInfo {
         node_selector: Deserialize::deserialize(&spec["nodeSelector"]).unwrap_or_default(),
         tolerations: Vec::<Toleration>::deserialize(&spec["tolerations"]).unwrap_or_default(),
         ..Default::default()

@@ -4,11 +4,11 @@ use berth_engine::{Labels, Placement};
 
 use crate::digest::SpecDigest;
 use crate::keys;
-use crate::pod::Unbound;
+use crate::pod::UnboundPod;
 
 impl SpecDigest {
     /// The pod's place in the order of its set, of which `admitted` pods run, if its labels tell.
-    pub fn rank(&self, pod_set: usize, admitted: u32, pod: &Unbound) -> Option<u32> {
+    pub fn rank(&self, pod_set: usize, admitted: u32, pod: &UnboundPod) -> Option<u32> {
         let (own, request) = self.pod_sets.get(pod_set).and_then(|own| Some((own, own.topology.as_ref()?)))?;
         let number = |labels: &Labels, key: &String| labels.get(key)?.parse::<u32>().ok();
         let index_label = request.pod_index_label.as_ref()?;
@@ -71,7 +71,7 @@ mod tests {
         ];
         let spec = SpecDigest::read(&serde_json::from_value(json!({"podSets": pod_sets})).unwrap());
         let labels = Labels::from([("i".into(), "2".into()), ("g".into(), "1".into())]);
-        let pod = Unbound { labels, ..Unbound::default() };
+        let pod = UnboundPod { labels, ..UnboundPod::default() };
         assert_eq!([0, 1, 2].map(|pod_set| spec.rank(pod_set, 6, &pod)), [Some(5), None, Some(1)]);
     }
 }

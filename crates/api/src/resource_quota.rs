@@ -16,7 +16,7 @@ use crate::quantity::{Exact, Format};
 
 /// A ResourceQuota.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct NamespaceQuota {
+pub struct ResourceQuotaDigest {
     pub name: String,
     hard: Amounts,
     used: Amounts,
@@ -41,15 +41,15 @@ pub struct QuotaPods {
 
 /// Why a ResourceQuota refuses pods.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Breach {
+pub struct QuotaViolation {
     pub quota: String,
     /// As the quota names it, such as `requests.nvidia.com/gpu`.
     pub resource: String,
-    pub kind: BreachKind,
+    pub kind: ViolationKind,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum BreachKind {
+pub enum ViolationKind {
     /// This container has no request or limit for the resource.
     Unstated { container: String },
     /// The pods need more than the quota allows in all.
@@ -83,7 +83,7 @@ impl Scope {
     }
 }
 
-impl NamespaceQuota {
+impl ResourceQuotaDigest {
     /// An amount that cannot be read is left out.
     pub fn read(quota: &Value) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -134,22 +134,22 @@ impl NamespaceQuota {
         self.used.get(resource).copied().unwrap_or(Exact::from_units(0, Format::Decimal))
     }
 
-    fn breaches<'a>(&'a self, pods: &'a [QuotaPods]) -> impl Iterator<Item = Breach> {
+    fn violations<'a>(&'a self, pods: &'a [QuotaPods]) -> impl Iterator<Item = QuotaViolation> {
         self.hard.iter().filter_map(|(resource, &hard)| {
             let mut unstated = self.covered(pods).flat_map(|pods| &pods.each.unstated);
             let kind = if let Some((_, container)) = unstated.find(|(name, _)| *name == resource.as_str()) {
-                BreachKind::Unstated { container: container.clone() }
+                ViolationKind::Unstated { container: container.clone() }
             } else {
                 let (asked, used) = (self.asked(pods, resource)?, self.used(resource));
                 if asked > hard {
-                    BreachKind::TooLarge { asked, hard }
+                    ViolationKind::TooLarge { asked, hard }
                 } else if asked.saturating_add(used) > hard {
-                    BreachKind::InUse { asked, used, hard }
+                    ViolationKind::InUse { asked, used, hard }
                 } else {
                     return None;
                 }
             };
-            Some(Breach { quota: self.name.clone(), resource: resource.clone(), kind })
+            Some(QuotaViolation { quota: self.name.clone(), resource: resource.clone(), kind })
         })
     }
 
@@ -174,31 +174,38 @@ impl NamespaceQuota {
 }
 
 /// Why the quotas would refuse some of these pods, if all were made now. A lasting cause comes before one that may pass.
-pub fn breach<'a>(quotas: impl IntoIterator<Item = &'a NamespaceQuota>, pods: &'a [QuotaPods]) -> Option<Breach> {
-    breach_that(quotas, pods, |_| true)
+pub fn violation<'a>(
+    quotas: impl IntoIterator<Item = &'a ResourceQuotaDigest>,
+    pods: &'a [QuotaPods],
+) -> Option<QuotaViolation> {
+    violation_matching(quotas, pods, |_| true)
 }
 
 /// The same, of the breaches that count.
-pub fn breach_that<'a>(
-    quotas: impl IntoIterator<Item = &'a NamespaceQuota>,
+pub fn violation_matching<'a>(
+    quotas: impl IntoIterator<Item = &'a ResourceQuotaDigest>,
     pods: &'a [QuotaPods],
-    counts: impl Fn(&Breach) -> bool,
-) -> Option<Breach> {
-    quotas.into_iter().flat_map(|quota| quota.breaches(pods)).filter(counts).min_by_key(|breach| !breach.is_lasting())
+    counts: impl Fn(&QuotaViolation) -> bool,
+) -> Option<QuotaViolation> {
+    quotas
+        .into_iter()
+        .flat_map(|quota| quota.violations(pods))
+        .filter(counts)
+        .min_by_key(|violation| !violation.is_lasting())
 }
 
 /// The most pods of each pod set for which `breach_of` finds nothing, or what it finds for the fewest.
 pub fn largest_counts(
     pod_sets: &[PodSet],
-    breach_of: impl Fn(&[u32]) -> Option<Breach>,
-) -> Result<Vec<u32>, Box<Breach>> {
+    violation_of: impl Fn(&[u32]) -> Option<QuotaViolation>,
+) -> Result<Vec<u32>, Box<QuotaViolation>> {
     let mut counts = Vec::from_iter(pod_sets.iter().map(|pods| pods.min_count));
-    breach_of(&counts).map_or(Ok(()), |breach| Err(Box::new(breach)))?;
+    violation_of(&counts).map_or(Ok(()), |violation| Err(Box::new(violation)))?;
     for (place, pods) in pod_sets.iter().enumerate() {
         let (mut fits, mut most) = (pods.min_count, pods.count);
         while fits < most {
             counts[place] = most - (most - fits) / 2;
-            if breach_of(&counts).is_none() { fits = counts[place] } else { most = counts[place] - 1 }
+            if violation_of(&counts).is_none() { fits = counts[place] } else { most = counts[place] - 1 }
         }
         counts[place] = fits;
     }
@@ -244,15 +251,15 @@ impl Catalog {
     }
 }
 
-impl Breach {
+impl QuotaViolation {
     /// Whether the pods would be refused even if the namespace had no others.
     pub fn is_lasting(&self) -> bool {
-        !matches!(self.kind, BreachKind::InUse { .. })
+        !matches!(self.kind, ViolationKind::InUse { .. })
     }
 
     /// Whether it rests on a missing request or limit, which an admission webhook may yet add to the pods.
     pub fn is_unstated(&self) -> bool {
-        matches!(self.kind, BreachKind::Unstated { .. })
+        matches!(self.kind, ViolationKind::Unstated { .. })
     }
 
     pub fn diagnosis(&self, namespace: &str) -> Diagnosis {
@@ -260,13 +267,13 @@ impl Breach {
         let raise =
             format!("raise {resource} in ResourceQuota {quota}: kubectl edit resourcequota {quota} -n {namespace}");
         match kind {
-            BreachKind::Unstated { container } => {
+            ViolationKind::Unstated { container } => {
                 Diagnosis::new(Mover::User, self).user_can(format!("set {resource} for container {container}"))
             }
-            BreachKind::TooLarge { hard, .. } => Diagnosis::new(Mover::Administrator, self)
+            ViolationKind::TooLarge { hard, .. } => Diagnosis::new(Mover::Administrator, self)
                 .user_can(format!("ask for at most {resource} {hard} in all"))
                 .administrator_can(raise),
-            BreachKind::InUse { .. } => Diagnosis::new(Mover::Administrator, self)
+            ViolationKind::InUse { .. } => Diagnosis::new(Mover::Administrator, self)
                 .user_can(format!("stop other pods of namespace {namespace}, or wait until they end"))
                 .administrator_can(raise),
         }
@@ -274,20 +281,20 @@ impl Breach {
 }
 
 /// The words of a lasting breach have no number that changes while a Workload waits.
-impl Display for Breach {
+impl Display for QuotaViolation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { quota, resource, kind } = self;
         match kind {
-            BreachKind::Unstated { container } => {
+            ViolationKind::Unstated { container } => {
                 write!(
                     f,
                     "ResourceQuota {quota} refuses its pods, because container {container} does not set {resource}"
                 )
             }
-            BreachKind::TooLarge { asked, hard } => {
+            ViolationKind::TooLarge { asked, hard } => {
                 write!(f, "Its pods need {resource} {asked}, and ResourceQuota {quota} allows the namespace {hard}")
             }
-            BreachKind::InUse { asked, used, hard } => write!(
+            ViolationKind::InUse { asked, used, hard } => write!(
                 f,
                 "Its pods need {resource} {asked}, and the namespace uses {used} of the {hard} that ResourceQuota \
                  {quota} allows"
@@ -315,12 +322,12 @@ mod tests {
         [catalog.quota_pods("nlp", &SpecDigest::read(&serde_json::from_value(workload).unwrap()).pod_sets[0], 2)]
     }
 
-    fn quota(spec: Value, used: Value) -> NamespaceQuota {
-        NamespaceQuota::read(&json!({"metadata": {"name": "cap"}, "spec": spec, "status": {"used": used}}))
+    fn quota(spec: Value, used: Value) -> ResourceQuotaDigest {
+        ResourceQuotaDigest::read(&json!({"metadata": {"name": "cap"}, "spec": spec, "status": {"used": used}}))
     }
 
     fn words(hard: Value, used: Value) -> String {
-        let found = breach([&quota(json!({"hard": hard}), used)], &pods(&Catalog::default(), json!({})));
+        let found = violation([&quota(json!({"hard": hard}), used)], &pods(&Catalog::default(), json!({})));
         found.map(|found| found.to_string()).unwrap_or_default()
     }
 
@@ -347,13 +354,13 @@ mod tests {
     #[test]
     fn cpu_and_memory_must_be_stated_unless_a_limit_range_or_the_pod_supplies_them() {
         let (cap, mut catalog) = (quota(json!({"hard": {"limits.memory": "3Gi"}}), json!({})), Catalog::default());
-        let kind = |pods: [QuotaPods; 1]| breach([&cap], &pods).map(|found| found.kind);
-        assert_eq!(kind(pods(&catalog, json!({}))), Some(BreachKind::Unstated { container: "main".into() }));
+        let kind = |pods: [QuotaPods; 1]| violation([&cap], &pods).map(|found| found.kind);
+        assert_eq!(kind(pods(&catalog, json!({}))), Some(ViolationKind::Unstated { container: "main".into() }));
         assert_eq!(kind(pods(&catalog, json!({"resources": {"limits": {"memory": "1Gi"}}}))), None);
         let range = json!({"spec": {"limits": [{"type": "Container", "default": {"memory": "2Gi"}}]}});
         catalog.set_limit_range(("nlp", "a"), Some(&serde_json::from_value(range).unwrap()), &mut Problems::default());
         let [asked, hard] = ["4Gi", "3Gi"].map(|text| text.parse().unwrap());
-        assert_eq!(kind(pods(&catalog, json!({}))), Some(BreachKind::TooLarge { asked, hard }));
+        assert_eq!(kind(pods(&catalog, json!({}))), Some(ViolationKind::TooLarge { asked, hard }));
     }
 
     #[test]
@@ -362,7 +369,7 @@ mod tests {
             let selector =
                 json!({"matchExpressions": [{"scopeName": scope, "operator": operator, "values": ["high"]}]});
             let cap = quota(json!({"hard": {"pods": "1"}, "scopeSelector": selector}), json!({}));
-            breach([&cap], &pods(&Catalog::default(), changes)).is_some()
+            violation([&cap], &pods(&Catalog::default(), changes)).is_some()
         };
         let elsewhere = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"namespaceSelector": {}}]});
         for (scope, operator, changes, applies_without_them) in [
@@ -385,8 +392,8 @@ mod tests {
     fn pods_that_are_added_use_the_quota_until_they_are_removed() {
         let (mut cap, pods) = (quota(json!({"hard": {GPUS: "12"}}), json!({})), pods(&Catalog::default(), json!({})));
         cap.add(&pods);
-        assert_eq!(breach([&cap], &pods).map(|found| found.is_lasting()), Some(false));
+        assert_eq!(violation([&cap], &pods).map(|found| found.is_lasting()), Some(false));
         cap.remove(&pods);
-        assert_eq!(breach([&cap], &pods), None);
+        assert_eq!(violation([&cap], &pods), None);
     }
 }

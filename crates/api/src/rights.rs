@@ -3,7 +3,7 @@
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use crate::config::{Gate, Settings};
-use crate::jobs::{Hold, JOB_KINDS};
+use crate::jobs::{JOB_KINDS, SuspendMode};
 
 /// A right that queueing as such can do without.
 pub struct Need {
@@ -72,7 +72,7 @@ pub fn needs(settings: &Settings) -> Vec<Need> {
         needs.push(Need::of("list", "resource.k8s.io", "deviceclasses", "it cannot count devices by their class"));
     }
     let kinds = JOB_KINDS.iter().filter(|kind| kind.is_followed(settings) && !kind.is_built_in());
-    for kind in kinds.filter(|kind| kind.hold != Hold::EachPod) {
+    for kind in kinds.filter(|kind| kind.suspend_mode != SuspendMode::GateEachPod) {
         needs.push(Need::of("list", kind.group, kind.plural, format!("no {} is admitted", kind.kind)));
     }
     needs

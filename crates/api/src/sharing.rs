@@ -84,7 +84,7 @@ impl Settings {
     }
 
     /// The reading of the weights that is in force, in a sentence.
-    pub fn sharing_reading(&self) -> Option<String> {
+    pub fn describe_weights(&self) -> Option<String> {
         let weights = &self.admission_fair_sharing.as_ref()?.resource_weights;
         let rest = match self.sharing_units {
             Units::Natural if weights.is_empty() => {

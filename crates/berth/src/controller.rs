@@ -68,7 +68,7 @@ pub(crate) fn run(options: &Options, is_manager: bool) -> anyhow::Result<()> {
     let (kubeconfig, verbosity) = (options.kubeconfig.as_deref(), logging::start(&options.logging));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = settings.namespace, "Starting Berth");
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    settings.sharing_reading().inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
+    settings.describe_weights().inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
     if options.shadow {
         return Ok(berth_controller::shadow(settings, kubeconfig, |found| print(options.output, found))?);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::accounting::{Account, DAY, Ledger};
+use berth_api::accounting::{Account, DAY, UsageLedger};
 use berth_api::answers::{Grouping, Usage, UsageRow};
 use berth_api::budget::{Budget, Review};
 use berth_api::catalog::Catalog;
@@ -27,7 +27,7 @@ struct Purse {
 }
 
 pub(crate) struct Books {
-    ledger: Ledger,
+    ledger: UsageLedger,
     unsettled: usize,
     purses: BTreeMap<Account, Purse>,
 }
@@ -61,7 +61,7 @@ impl Books {
                 }
             }
         }
-        Self { ledger: Ledger::default(), unsettled: 0, purses }
+        Self { ledger: UsageLedger::default(), unsettled: 0, purses }
     }
 
     /// Puts a Workload in line, unless its budget is spent.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_api::catalog::{Additions, Catalog};
 use berth_api::digest::SpecDigest;
-use berth_api::jobs::{Hold, JOB_KINDS};
+use berth_api::jobs::JOB_KINDS;
 use berth_api::keys;
 use berth_api::words::Wait;
 use berth_engine::{Name, PodControl, PodSet, Workload};
@@ -36,7 +36,7 @@ fn cached<T: Clone>(
 
 /// Whether jobs of the kind cannot be suspended, so that an eviction deletes their pods.
 fn is_made_of_pods(kind: &str) -> bool {
-    JOB_KINDS.iter().any(|known| known.kind == kind && !matches!(known.hold, Hold::Flag(_)))
+    JOB_KINDS.iter().any(|known| known.kind == kind && !known.is_suspendable())
 }
 
 impl Intake {

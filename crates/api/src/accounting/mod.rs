@@ -21,7 +21,7 @@ use jiff::tz::Offset;
 use rustc_hash::FxHashSet;
 
 pub use self::page::{PAGE_LABEL, Page, PageId};
-pub use self::runs::{Ending, Meter, Run};
+pub use self::runs::{IntervalEnd, UsageInterval, UsageMeter};
 use crate::amounts::unit;
 
 pub const DAY: Time = 86_400_000;
@@ -61,13 +61,13 @@ pub struct Item {
 
 /// In seconds of one CPU, GiB or device.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Charge {
+pub struct ResourceSeconds {
     pub used: f64,
     /// What runs had used when they were preempted. It counts on the day of the preemption.
     pub lost: f64,
 }
 
-impl std::ops::AddAssign for Charge {
+impl std::ops::AddAssign for ResourceSeconds {
     fn add_assign(&mut self, other: Self) {
         (self.used, self.lost) = (self.used + other.used, self.lost + other.lost);
     }
@@ -88,7 +88,7 @@ struct Flow {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct UsageLedger {
     pages: BTreeMap<PageId, Page>,
     /// Where the pages end. It never goes back.
     through: Time,
@@ -99,7 +99,7 @@ pub struct Ledger {
 
 impl Flow {
     /// What is used in the span, and what is lost at its start or within it; and how much is held at its end.
-    fn charge(&self, resource: &str, [from, to]: [Time; 2]) -> (Charge, f64) {
+    fn charge(&self, resource: &str, [from, to]: [Time; 2]) -> (ResourceSeconds, f64) {
         let (mut held, mut since, mut used, mut lost) = (self.held, from, 0.0, 0.0);
         for (&moment, change) in self.changes.range(..=to) {
             used += held as f64 * (moment.max(since) - since) as f64;
@@ -108,7 +108,7 @@ impl Flow {
         }
         used += held as f64 * (to.max(since) - since) as f64;
         let unit = unit(resource);
-        (Charge { used: used / unit / 1000.0, lost: lost / unit / 1000.0 }, held as f64 / unit)
+        (ResourceSeconds { used: used / unit / 1000.0, lost: lost / unit / 1000.0 }, held as f64 / unit)
     }
 
     fn begins_at(&self, through: Time) -> Option<Time> {
@@ -116,7 +116,7 @@ impl Flow {
     }
 }
 
-impl Ledger {
+impl UsageLedger {
     pub fn begin(&mut self, account: &Account, admission: &Admission, at: Time) {
         self.change(account, admission, at, |amount| Change { held: amount, ..Change::default() });
     }
@@ -257,7 +257,7 @@ impl Ledger {
     }
 
     /// All that was used from the start of a day until now, by day. An item may come twice for a day.
-    pub(crate) fn charges(&self, first: Day, now: Time) -> impl Iterator<Item = (Day, &Item, Charge)> {
+    pub(crate) fn charges(&self, first: Day, now: Time) -> impl Iterator<Item = (Day, &Item, ResourceSeconds)> {
         let pages = self.pages_of(first, Day::MAX);
         let pages = pages.flat_map(|(id, page)| page.rows.iter().map(move |row| (id.day, &*row.0, row.1)));
         let unwritten = self.flows.iter().flat_map(move |(item, flow)| {
@@ -268,7 +268,7 @@ impl Ledger {
                 (day, item, flow.charge(&item.resource, span).0)
             })
         });
-        pages.chain(unwritten.filter(|(.., charge)| *charge != Charge::default()))
+        pages.chain(unwritten.filter(|(.., charge)| *charge != ResourceSeconds::default()))
     }
 
     /// The seconds that an account has used of some resources since the start of a day, and how much it holds now.

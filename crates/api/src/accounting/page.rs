@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Account, Charge, DAY, Day, Item, date_of, day_of, start_of};
+use super::{Account, DAY, Day, Item, ResourceSeconds, date_of, day_of, start_of};
 
 pub const PAGE_LABEL: &str = "berth.dev/usage";
 const NAME_PREFIX: &str = "berth-usage-";
@@ -31,7 +31,7 @@ pub struct Page {
     /// Its rows count the use before this moment. On a day's first page, that holds for all pages of the day.
     pub(super) through: Time,
     /// In order.
-    pub(super) rows: Vec<(Arc<Item>, Charge)>,
+    pub(super) rows: Vec<(Arc<Item>, ResourceSeconds)>,
     /// Its ConfigMap cannot be read, and must not be written.
     pub(super) is_sealed: bool,
 }
@@ -85,10 +85,10 @@ impl Page {
             return Err(format!("it has version {}, and this release reads version {VERSION}", content["version"]));
         }
         let stored = Stored::deserialize(content).map_err(|error| format!("{KEY} cannot be read: {error}"))?;
-        let mut rows = BTreeMap::<_, Charge>::new();
+        let mut rows = BTreeMap::<_, ResourceSeconds>::new();
         for (namespace, queue, flavor, resource, used, lost) in stored.rows {
             let item = Item { account: (namespace, queue), flavor, resource };
-            *rows.entry(Arc::new(item)).or_default() += Charge { used, lost };
+            *rows.entry(Arc::new(item)).or_default() += ResourceSeconds { used, lost };
         }
         let through = stored.through.as_millisecond().clamp(day * DAY, (day + 1) * DAY);
         Ok(Self { through, rows: rows.into_iter().collect(), is_sealed: false })
@@ -109,7 +109,11 @@ impl Page {
         })
     }
 
-    pub(super) fn extended<'a>(&self, added: impl IntoIterator<Item = (&'a Item, Charge)>, through: Time) -> Self {
+    pub(super) fn extended<'a>(
+        &self,
+        added: impl IntoIterator<Item = (&'a Item, ResourceSeconds)>,
+        through: Time,
+    ) -> Self {
         let mut rows = BTreeMap::from_iter(self.rows.iter().cloned());
         for (item, charge) in added {
             match rows.get_mut(item) {
@@ -121,7 +125,10 @@ impl Page {
     }
 
     /// Takes from the front of `new` as many rows as fit. An empty page takes at least one.
-    pub(super) fn take_fitting<'a>(&self, new: &mut Vec<(&'a Item, Charge)>) -> Vec<(&'a Item, Charge)> {
+    pub(super) fn take_fitting<'a>(
+        &self,
+        new: &mut Vec<(&'a Item, ResourceSeconds)>,
+    ) -> Vec<(&'a Item, ResourceSeconds)> {
         let mut bytes: usize = self.rows.iter().map(|(item, _)| size(item)).sum();
         let fitting = new.iter().take_while(|(item, _)| {
             let was_empty = bytes == 0;
@@ -148,7 +155,10 @@ impl Page {
         self.rows.iter().map(|(item, _)| &item.account)
     }
 
-    pub(super) fn rows_of<'a>(&'a self, account: &'a Account) -> impl Iterator<Item = &'a (Arc<Item>, Charge)> {
+    pub(super) fn rows_of<'a>(
+        &'a self,
+        account: &'a Account,
+    ) -> impl Iterator<Item = &'a (Arc<Item>, ResourceSeconds)> {
         let first = self.rows.partition_point(|(item, _)| item.account < *account);
         self.rows[first..].iter().take_while(move |(item, _)| item.account == *account)
     }

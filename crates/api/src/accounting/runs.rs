@@ -8,7 +8,7 @@ use std::sync::Arc;
 use berth_engine::{Admission, Amount, Assignment, Grant, Name, Time};
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Ledger};
+use super::{Account, UsageLedger};
 
 /// Notes are dropped once they are on record. Should the record stall, the oldest go past half of what a
 /// condition's message holds.
@@ -16,27 +16,27 @@ const MAX_BYTES: usize = 16 << 10;
 
 /// A stretch of time in which a Workload held the same. Times are in milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct UsageInterval {
     pub queue: Name,
     /// When it was admitted. The stretch begins then, or where the note before it ends.
     pub began: Time,
     pub until: Time,
-    pub ending: Ending,
+    pub ending: IntervalEnd,
     /// Flavor, resource and amount.
     held: Vec<(Name, Name, Amount)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Ending {
+pub enum IntervalEnd {
     /// It goes on with another size.
     Resized,
     Evicted,
     Preempted,
 }
 
-impl Run {
-    pub fn new(queue: Name, admission: &Admission, [began, until]: [Time; 2], ending: Ending) -> Self {
+impl UsageInterval {
+    pub fn new(queue: Name, admission: &Admission, [began, until]: [Time; 2], ending: IntervalEnd) -> Self {
         let held = admission.grants().map(|grant| (grant.flavor.clone(), grant.resource.clone(), grant.amount));
         Self { queue, began, until, ending, held: held.collect() }
     }
@@ -50,7 +50,7 @@ impl Run {
     }
 
     /// The text with this run added, and without those that the ledger's pages cover.
-    pub fn added_to(self, earlier: Option<&str>, ledger: &Ledger) -> String {
+    pub fn added_to(self, earlier: Option<&str>, ledger: &UsageLedger) -> String {
         let unwritten = Self::read_all(earlier).into_iter().filter(|run| run.until >= ledger.through);
         let (mut kept, mut bytes) = (Vec::new(), 0);
         for text in unwritten.chain([self]).rev().filter_map(|run| serde_json::to_string(&run).ok()) {
@@ -62,7 +62,7 @@ impl Run {
     }
 
     pub fn is_over(&self) -> bool {
-        self.ending != Ending::Resized
+        self.ending != IntervalEnd::Resized
     }
 
     fn place(&self) -> (Time, bool) {
@@ -83,7 +83,7 @@ impl Run {
 
 /// What the ledger has been told of one Workload.
 #[derive(Default)]
-pub struct Meter {
+pub struct UsageMeter {
     /// Where what is open begins, or else where the last stretch ended.
     counted_until: Time,
     /// Where the last note that was read ends, and whether it ended its run.
@@ -91,8 +91,8 @@ pub struct Meter {
     open: Option<(Account, Arc<Admission>)>,
 }
 
-impl Meter {
-    pub fn take_notes(&mut self, ledger: &mut Ledger, namespace: &Name, notes: &[Run]) {
+impl UsageMeter {
+    pub fn record_intervals(&mut self, ledger: &mut UsageLedger, namespace: &Name, notes: &[UsageInterval]) {
         for run in notes {
             if run.place() <= self.last_note {
                 continue;
@@ -101,14 +101,14 @@ impl Meter {
             let (account, admission) = ((namespace.clone(), run.queue.clone()), Arc::new(run.admission()));
             self.hold(ledger, (account.clone(), admission.clone()), [run.began; 2]);
             self.close(ledger, run.until);
-            if run.ending == Ending::Preempted {
+            if run.ending == IntervalEnd::Preempted {
                 ledger.lose(&account, &admission, [run.began, run.until]);
             }
         }
     }
 
     /// It holds this in a run that `began`. If it held something else, that changes `now`.
-    pub fn hold(&mut self, ledger: &mut Ledger, held: (Account, Arc<Admission>), [began, now]: [Time; 2]) {
+    pub fn hold(&mut self, ledger: &mut UsageLedger, held: (Account, Arc<Admission>), [began, now]: [Time; 2]) {
         let is_same = |open: &(Account, Arc<Admission>)| open.0 == held.0 && open.1.grants().eq(held.1.grants());
         if began > self.counted_until {
             self.close(ledger, began);
@@ -121,7 +121,7 @@ impl Meter {
         self.open = Some(held);
     }
 
-    pub fn close(&mut self, ledger: &mut Ledger, at: Time) {
+    pub fn close(&mut self, ledger: &mut UsageLedger, at: Time) {
         let Some((account, admission)) = self.open.take() else { return };
         self.counted_until = self.counted_until.max(at);
         ledger.end(&account, &admission, self.counted_until);

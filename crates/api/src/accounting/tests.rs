@@ -18,8 +18,8 @@ pub(crate) fn gpus(amount: Amount) -> Arc<Admission> {
 }
 
 /// Hours used and lost, by date.
-fn hours(ledger: &Ledger, now: Time) -> Vec<(String, f64, f64)> {
-    let mut days = BTreeMap::<_, Charge>::new();
+fn hours(ledger: &UsageLedger, now: Time) -> Vec<(String, f64, f64)> {
+    let mut days = BTreeMap::<_, ResourceSeconds>::new();
     ledger.charges(0, now).for_each(|(day, _, charge)| *days.entry(day).or_default() += charge);
     days.iter().map(|(day, own)| (date_of(day * DAY).to_string(), own.used / 3600.0, own.lost / 3600.0)).collect()
 }
@@ -33,14 +33,14 @@ fn stored(id: PageId, page: &Page) -> Page {
 }
 
 /// Two GPUs from 22:00, one from 23:00, preempted at 01:00; and four from 02:00 on.
-fn tell_story(ledger: &mut Ledger) {
-    let (start, mut meter) = (at("2027-03-01T22:00:00Z"), Meter::default());
+fn tell_story(ledger: &mut UsageLedger) {
+    let (start, mut meter) = (at("2027-03-01T22:00:00Z"), UsageMeter::default());
     let notes = [
-        Run::new("train".into(), &gpus(2), [start, start + HOUR], Ending::Resized),
-        Run::new("train".into(), &gpus(1), [start, start + 3 * HOUR], Ending::Preempted),
+        UsageInterval::new("train".into(), &gpus(2), [start, start + HOUR], IntervalEnd::Resized),
+        UsageInterval::new("train".into(), &gpus(1), [start, start + 3 * HOUR], IntervalEnd::Preempted),
     ];
     for _ in 0..2 {
-        meter.take_notes(ledger, &"nlp".into(), &notes);
+        meter.record_intervals(ledger, &"nlp".into(), &notes);
         meter.hold(ledger, (account("nlp"), gpus(4)), [start + 4 * HOUR; 2]);
     }
 }
@@ -50,7 +50,7 @@ fn a_restart_at_any_point_of_the_record_doubles_nothing_and_loses_nothing() {
     let (start, now) = (at("2027-03-01T21:00:00Z"), at("2027-03-02T03:00:00Z"));
     let expected = [("2027-03-01".to_owned(), 3.0, 0.0), ("2027-03-02".to_owned(), 5.0, 3.0)];
     for written_until in (start..=now).step_by(HOUR as usize / 2) {
-        let (mut before, mut after) = (Ledger::default(), Ledger::default());
+        let (mut before, mut after) = (UsageLedger::default(), UsageLedger::default());
         tell_story(&mut before);
         before.settle(written_until);
         assert_eq!(hours(&before, now), expected);
@@ -64,7 +64,7 @@ fn a_restart_at_any_point_of_the_record_doubles_nothing_and_loses_nothing() {
 
 #[test]
 fn a_page_is_due_when_a_run_an_hour_or_a_day_ends() {
-    let (mut ledger, start) = (Ledger::default(), at("2027-03-01T10:00:00Z"));
+    let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
     assert_eq!(ledger.due_at(), None);
     ledger.begin(&account("nlp"), &gpus(1), start);
     assert_eq!(ledger.due_at(), Some(start + HOUR));
@@ -78,7 +78,7 @@ fn a_page_is_due_when_a_run_an_hour_or_a_day_ends() {
 
 #[test]
 fn a_clock_that_steps_back_counts_no_time_twice() {
-    let (mut ledger, start) = (Ledger::default(), at("2027-03-01T10:00:00Z"));
+    let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
     ledger.begin(&account("nlp"), &gpus(1), start);
     ledger.settle(start + 2 * HOUR);
     ledger.catch_up(start);
@@ -91,18 +91,21 @@ fn version_1_of_both_formats_is_read() {
     let id = PageId::from_name("berth-usage-2027-03-01").unwrap();
     let text = r#"{"version":1,"through":"2027-03-01T12:00:00Z",
         "rows":[["","","","cpu",3600.0,0.0],["nlp","train","h100","cpu",7200.0,1800.0]]}"#;
-    let mut ledger = Ledger::default();
+    let mut ledger = UsageLedger::default();
     ledger.set_page(id, Some(Page::read(id.day, &json!({"data": {"usage.json": text}})).unwrap()));
     assert_eq!(hours(&ledger, 0), [("2027-03-01".to_owned(), 3.0, 0.5)]);
 
     let text =
         r#"[{"queue":"train","began":1000,"until":9000,"ending":"preempted","held":[["h100","nvidia.com/gpu",2]]}]"#;
-    assert_eq!(Run::read_all([text, "{"]), [Run::new("train".into(), &gpus(2), [1000, 9000], Ending::Preempted)]);
+    assert_eq!(
+        UsageInterval::read_all([text, "{"]),
+        [UsageInterval::new("train".into(), &gpus(2), [1000, 9000], IntervalEnd::Preempted)]
+    );
 }
 
 #[test]
 fn a_page_of_a_later_version_is_never_added_to() {
-    let (mut ledger, start) = (Ledger::default(), at("2027-03-01T10:00:00Z"));
+    let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
     let refusal = Page::read(day_of(start), &json!({"data": {"usage.json": r#"{"version": 2}"#}})).unwrap_err();
     assert!(refusal.contains("version 2"), "{refusal}");
     let id = PageId::first_of(day_of(start));
@@ -114,7 +117,7 @@ fn a_page_of_a_later_version_is_never_added_to() {
 }
 
 /// Each team has one row, and holds one GPU from `start` on.
-fn start_teams(ledger: &mut Ledger, teams: &[Account], start: Time) {
+fn start_teams(ledger: &mut UsageLedger, teams: &[Account], start: Time) {
     teams.iter().for_each(|team| ledger.begin(team, &gpus(1), start));
 }
 
@@ -123,7 +126,7 @@ fn teams(count: usize, name_length: usize) -> Vec<Account> {
 }
 
 #[track_caller]
-fn assert_each_has_spent(ledger: &Ledger, teams: &[Account], [start, now]: [Time; 2], seconds: Time) {
+fn assert_each_has_spent(ledger: &UsageLedger, teams: &[Account], [start, now]: [Time; 2], seconds: Time) {
     for team in teams {
         assert_eq!(ledger.spending(team, |_| true, [start, now]).0, seconds as f64, "{team:?}");
     }
@@ -132,7 +135,7 @@ fn assert_each_has_spent(ledger: &Ledger, teams: &[Account], [start, now]: [Time
 #[test]
 fn no_use_escapes_its_budget_at_50_000_rows_a_day() {
     let (teams, start) = (teams(50_000, 12), at("2027-03-01T10:00:00Z"));
-    let (mut before, mut after) = (Ledger::default(), Ledger::default());
+    let (mut before, mut after) = (UsageLedger::default(), UsageLedger::default());
     start_teams(&mut before, &teams, start);
     teams.iter().for_each(|team| before.end(team, &gpus(1), start + HOUR));
     before.settle(start + 2 * HOUR);
@@ -154,7 +157,7 @@ fn a_restart_between_the_pages_of_a_day_doubles_nothing_and_loses_nothing() {
     let (teams, start) = (teams(900, 2000), at("2027-03-01T23:00:00Z"));
     let (mut pages, mut writes) = (BTreeMap::<PageId, Page>::new(), Vec::new());
     for step in 1..=24 {
-        let (mut ledger, now) = (Ledger::default(), start + step * HOUR / 12);
+        let (mut ledger, now) = (UsageLedger::default(), start + step * HOUR / 12);
         pages.iter().for_each(|(id, page)| ledger.set_page(*id, Some(page.clone())));
         start_teams(&mut ledger, &teams, start);
         ledger.catch_up(now);
@@ -169,7 +172,7 @@ fn a_restart_between_the_pages_of_a_day_doubles_nothing_and_loses_nothing() {
 
 #[test]
 fn only_the_pages_whose_rows_have_changed_are_written_with_the_first() {
-    let (mut ledger, teams, start) = (Ledger::default(), teams(900, 2000), at("2027-03-01T10:00:00Z"));
+    let (mut ledger, teams, start) = (UsageLedger::default(), teams(900, 2000), at("2027-03-01T10:00:00Z"));
     start_teams(&mut ledger, &teams, start);
     teams[..899].iter().for_each(|team| ledger.end(team, &gpus(1), start + HOUR));
     ledger.settle(start + 2 * HOUR);
@@ -183,7 +186,7 @@ fn only_the_pages_whose_rows_have_changed_are_written_with_the_first() {
 
 #[test]
 fn a_further_page_that_cannot_be_read_is_passed_over() {
-    let (mut ledger, teams, start) = (Ledger::default(), teams(900, 2000), at("2027-03-01T10:00:00Z"));
+    let (mut ledger, teams, start) = (UsageLedger::default(), teams(900, 2000), at("2027-03-01T10:00:00Z"));
     let id = PageId { day: day_of(start), number: 2 };
     ledger.set_page(id, Some(Page::sealed(id)));
     start_teams(&mut ledger, &teams, start);
@@ -194,7 +197,7 @@ fn a_further_page_that_cannot_be_read_is_passed_over() {
 
 #[test]
 fn further_pages_are_summed_once_no_budget_reaches_back_to_them() {
-    let (mut ledger, teams, start) = (Ledger::default(), teams(900, 2000), at("2027-03-01T10:00:00Z"));
+    let (mut ledger, teams, start) = (UsageLedger::default(), teams(900, 2000), at("2027-03-01T10:00:00Z"));
     start_teams(&mut ledger, &teams, start);
     teams[1..].iter().for_each(|team| ledger.end(team, &gpus(1), start + HOUR));
     ledger.settle(start + 31 * DAY);

@@ -2,7 +2,7 @@
 
 use super::Rules;
 use super::quota::{self, Holder};
-use crate::annotations::QueueNotes;
+use crate::annotations::QueueAnnotations;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{
     BorrowWithinCohortPolicy, ClusterQueue, ClusterQueueSpec, ConcurrentAdmissionMigration,
@@ -20,7 +20,7 @@ pub(super) fn check(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: Rul
     let holder = Holder { has_parent: spec.cohort_name.is_some(), parent_field: "spec.cohortName", has_members: false };
     quota::check_groups(&spec.resource_groups, holder, problems);
     quota::check_weight(spec.fair_sharing.as_ref(), problems);
-    QueueNotes::read(&queue.metadata, problems);
+    QueueAnnotations::read(&queue.metadata, problems);
     check_totals(spec, problems);
     check_policies(spec, problems);
     if let Some(namespaces) = &spec.namespace_selector {

@@ -1,14 +1,14 @@
 //! Rules for a ResourceFlavor, and for taints and tolerations.
 
 use super::{Rules, check_text, repeats};
-use crate::capacity::FlavorNotes;
+use crate::capacity::FlavorAnnotations;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{ResourceFlavor, Taint, Toleration};
 use crate::{names, selector};
 
 pub(super) fn check(flavor: &ResourceFlavor, old: Option<&ResourceFlavor>, _: Rules, problems: &mut Problems) {
     let (spec, path) = (&flavor.spec, FieldPath::new("spec"));
-    FlavorNotes::read(&flavor.metadata, problems);
+    FlavorAnnotations::read(&flavor.metadata, problems);
     problems.append(selector::validate_labels(&spec.node_labels, &path.field("nodeLabels")));
     check_taints(&spec.node_taints, &path.field("nodeTaints"), problems);
     check_tolerations(&spec.tolerations, &path.field("tolerations"), problems);

@@ -113,7 +113,7 @@ impl Share {
             cohorts: cohorts.iter().map(|name| member(engine, name, parent(name), false)).collect(),
             cluster_queues: queues().map(|(name, queue)| member(engine, name, queue.cohort.as_ref(), true)).collect(),
             local_queues,
-            weights: catalog.settings.sharing_reading(),
+            weights: catalog.settings.describe_weights(),
         }
     }
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::accounting::{Charge, DAY, Day, Item, Ledger, RETENTION, date_of, day_of, start_of};
+use crate::accounting::{DAY, Day, Item, RETENTION, ResourceSeconds, UsageLedger, date_of, day_of, start_of};
 use crate::amounts::is_bytes;
 use crate::duration::{self, DurationError};
 
@@ -121,7 +121,12 @@ impl From<Since> for String {
 
 impl Usage {
     /// Of one namespace, or of all.
-    pub fn of(ledger: &Ledger, namespace: Option<&str>, UsageQuery { since, by }: UsageQuery, now: Timestamp) -> Self {
+    pub fn of(
+        ledger: &UsageLedger,
+        namespace: Option<&str>,
+        UsageQuery { since, by }: UsageQuery,
+        now: Timestamp,
+    ) -> Self {
         let end = now.as_millisecond();
         let start = match since {
             Since::Ago(span) => end.saturating_sub(duration::milliseconds(span)),
@@ -132,8 +137,8 @@ impl Usage {
         Self { from: Timestamp::from_millisecond(first.saturating_mul(DAY)).unwrap_or(now), to: now, by, rows }
     }
 
-    pub fn rows(ledger: &Ledger, scope: Option<&str>, by: Grouping, (first, now): (Day, Time)) -> Vec<UsageRow> {
-        let mut sums = BTreeMap::<_, Charge>::new();
+    pub fn rows(ledger: &UsageLedger, scope: Option<&str>, by: Grouping, (first, now): (Day, Time)) -> Vec<UsageRow> {
+        let mut sums = BTreeMap::<_, ResourceSeconds>::new();
         for (day, Item { account: (namespace, queue), flavor, resource }, charge) in ledger.charges(first, now) {
             let key = match by {
                 _ if scope.is_some_and(|scope| scope != &**namespace) => continue,
@@ -166,7 +171,7 @@ mod tests {
 
     #[test]
     fn usage_is_summed_over_whole_days_and_only_for_the_namespace_that_asks() {
-        let (mut ledger, now) = (Ledger::default(), at("2027-03-10T06:00:00Z"));
+        let (mut ledger, now) = (UsageLedger::default(), at("2027-03-10T06:00:00Z"));
         ledger.begin(&account("nlp"), &gpus(1), now - 100 * HOUR);
         ledger.begin(&account("vision"), &gpus(2), now - HOUR);
         let hours = |namespace, since: &str, by| {

@@ -15,7 +15,7 @@ const IMPLICIT_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 
 /// Why the devices of a pod cannot be counted. All but the first two name the object at fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Uncounted {
+pub enum DeviceError {
     GateOff,
     NoMappings,
     SharedClaim(String),
@@ -74,10 +74,10 @@ impl Catalog {
     }
 
     /// The resource that the class counts as, if it is mapped.
-    fn mapped(&self, class: &str) -> Result<Option<&str>, Uncounted> {
+    fn mapped(&self, class: &str) -> Result<Option<&str>, DeviceError> {
         let mut mappings = self.settings.resources.device_class_mappings.iter();
         match mappings.find(|mapping| mapping.device_class_names.iter().any(|name| name == class)) {
-            Some(DeviceClassMapping { has_sources: true, .. }) => Err(Uncounted::PartitionedClass(class.to_owned())),
+            Some(DeviceClassMapping { has_sources: true, .. }) => Err(DeviceError::PartitionedClass(class.to_owned())),
             mapping => Ok(mapping.map(|mapping| mapping.name.as_str())),
         }
     }
@@ -88,7 +88,7 @@ impl Catalog {
         namespace: &str,
         claims: &[Claim],
         requests: Amounts,
-    ) -> Result<Vec<(Name, Amount)>, Uncounted> {
+    ) -> Result<Vec<(Name, Amount)>, DeviceError> {
         let mut devices = self.claimed(namespace, claims)?;
         for (resource, count) in requests.iter().filter(|(_, count)| !count.is_zero()) {
             let Some(class) = self.backer(resource) else { continue };
@@ -106,22 +106,22 @@ impl Catalog {
         Ok(sums.into_iter().collect())
     }
 
-    fn claimed(&self, namespace: &str, claims: &[Claim]) -> Result<Vec<(Name, Amount)>, Uncounted> {
+    fn claimed(&self, namespace: &str, claims: &[Claim]) -> Result<Vec<(Name, Amount)>, DeviceError> {
         let (gates, mut devices) = (&self.settings.gates, Vec::new());
         for claim in claims {
             let name = match claim {
                 _ if !gates.enabled(Gate::KueueDRAIntegration) => {
                     let is_refused = gates.enabled(Gate::KueueDRARejectWorkloadsWhenDRADisabled);
-                    return if is_refused { Err(Uncounted::GateOff) } else { Ok(devices) };
+                    return if is_refused { Err(DeviceError::GateOff) } else { Ok(devices) };
                 }
-                Claim::Shared(name) => return Err(Uncounted::SharedClaim(name.clone())),
-                _ if self.settings.resources.device_class_mappings.is_empty() => return Err(Uncounted::NoMappings),
+                Claim::Shared(name) => return Err(DeviceError::SharedClaim(name.clone())),
+                _ if self.settings.resources.device_class_mappings.is_empty() => return Err(DeviceError::NoMappings),
                 Claim::FromTemplate(name) => name,
             };
             let wants = self.devices.templates.get(namespace).and_then(|templates| templates.get(name));
-            let wants = wants.ok_or_else(|| Uncounted::NoTemplate(name.clone()))?;
-            for (class, count) in wants.as_ref().map_err(|field| Uncounted::Template(name.clone(), field))? {
-                let resource = self.mapped(class)?.ok_or_else(|| Uncounted::UnmappedClass(class.clone()))?;
+            let wants = wants.ok_or_else(|| DeviceError::NoTemplate(name.clone()))?;
+            for (class, count) in wants.as_ref().map_err(|field| DeviceError::Template(name.clone(), field))? {
+                let resource = self.mapped(class)?.ok_or_else(|| DeviceError::UnmappedClass(class.clone()))?;
                 devices.push((resource.into(), Amount::from(*count)));
             }
         }

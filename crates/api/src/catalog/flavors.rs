@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_engine::{self as engine, Name};
 
 use super::{Catalog, set};
-use crate::capacity::FlavorNotes;
+use crate::capacity::FlavorAnnotations;
 use crate::config::Gate;
 use crate::node::hard_taints;
 use crate::problem::Problems;
@@ -16,8 +16,8 @@ use crate::resources::{
 
 impl Catalog {
     pub fn set_flavor(&mut self, name: &str, flavor: Option<ResourceFlavor>, problems: &mut Problems) -> bool {
-        let notes = flavor.as_ref().map(|flavor| FlavorNotes::read(&flavor.metadata, problems));
-        set(&mut self.flavor_notes, name, notes) | set(&mut self.flavors, name, flavor.map(|flavor| flavor.spec))
+        let notes = flavor.as_ref().map(|flavor| FlavorAnnotations::read(&flavor.metadata, problems));
+        set(&mut self.flavor_annotations, name, notes) | set(&mut self.flavors, name, flavor.map(|flavor| flavor.spec))
     }
 
     pub fn set_topology(&mut self, name: &str, topology: Option<Topology>) -> bool {
@@ -35,8 +35,13 @@ impl Catalog {
         named.filter(|name| !self.topologies.contains_key(*name))
     }
 
-    pub(crate) fn flavor(&self, name: &str, spec: &ResourceFlavorSpec, notes: Option<&FlavorNotes>) -> engine::Flavor {
-        let notes = notes.or(self.flavor_notes.get(name));
+    pub(crate) fn flavor(
+        &self,
+        name: &str,
+        spec: &ResourceFlavorSpec,
+        notes: Option<&FlavorAnnotations>,
+    ) -> engine::Flavor {
+        let notes = notes.or(self.flavor_annotations.get(name));
         engine::Flavor {
             name: name.into(),
             node_labels: spec.node_labels.clone(),

@@ -25,17 +25,17 @@ use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 
 use self::devices::Devices;
-pub use self::devices::{DEVICE_API, Uncounted};
+pub use self::devices::{DEVICE_API, DeviceError};
 pub use self::priority::{MissingClass, Priority};
 pub use self::profiles::Additions;
 pub use self::volumes::ClaimKey;
 use self::volumes::Volumes;
-use crate::annotations::{self, QueueNotes};
+use crate::annotations::{self, QueueAnnotations};
 use crate::budget::Budget;
-use crate::capacity::FlavorNotes;
+use crate::capacity::FlavorAnnotations;
 use crate::config::Settings;
-use crate::jobs::{Runtimes, Tenancy};
-use crate::pod::{Amounts, Bounds, Steering};
+use crate::jobs::{NamespacePolicy, TrainingRuntimes};
+use crate::pod::{Amounts, Bounds, PodSetInfo};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{
     AdmissionCheck, ClusterQueue, ClusterQueueSpec, CohortSpec, LocalQueue, LocalQueueSpec,
@@ -61,7 +61,7 @@ impl<T> From<T> for Stored<T> {
 #[derive(Clone, PartialEq)]
 struct Runtime {
     overhead: Amounts,
-    steering: Steering,
+    steering: PodSetInfo,
 }
 
 /// After changing flavors, topologies, ClusterQueues, cohorts, checks or their configs, call [`Catalog::resolve`].
@@ -83,16 +83,16 @@ pub struct Catalog {
     pub local_queues: BTreeMap<String, BTreeMap<String, Stored<LocalQueueSpec>>>,
     pub namespaces: BTreeMap<String, Labels>,
     /// Kubernetes deletes their pods first, and lets no new ones be made.
-    pub ending_namespaces: BTreeSet<String>,
+    pub terminating_namespaces: BTreeSet<String>,
     pub workload_priorities: BTreeMap<String, i32>,
-    pub training_runtimes: Runtimes,
+    pub training_runtimes: TrainingRuntimes,
     /// Each with whether it is the global default.
     pod_priorities: BTreeMap<String, (i32, bool)>,
     /// By namespace, then name.
     limit_ranges: BTreeMap<String, BTreeMap<String, Bounds>>,
     runtimes: BTreeMap<String, Runtime>,
-    flavor_notes: BTreeMap<String, FlavorNotes>,
-    queue_notes: BTreeMap<String, QueueNotes>,
+    flavor_annotations: BTreeMap<String, FlavorAnnotations>,
+    queue_annotations: BTreeMap<String, QueueAnnotations>,
     /// By namespace, then the name of a LocalQueue that has any.
     budgets: BTreeMap<String, BTreeMap<String, Vec<Budget>>>,
     devices: Devices,
@@ -149,10 +149,10 @@ impl Catalog {
         });
         let runtime = class.map(|class| {
             let scheduling = class.scheduling.clone().unwrap_or_default();
-            let steering = Steering {
+            let steering = PodSetInfo {
                 node_selector: scheduling.node_selector.unwrap_or_default(),
                 tolerations: scheduling.tolerations.unwrap_or_default(),
-                ..Steering::default()
+                ..PodSetInfo::default()
             };
             Runtime { overhead: overhead.unwrap_or_default(), steering }
         });
@@ -166,8 +166,8 @@ impl Catalog {
             let checked = || Stored::cluster_queue(queue, self.settings.rules());
             known.filter(|known| known.spec == queue.spec).cloned().unwrap_or_else(checked)
         });
-        let notes = queue.map(|queue| QueueNotes::read(&queue.metadata, problems));
-        set(&mut self.queue_notes, name, notes) | set(&mut self.cluster_queues, name, stored)
+        let notes = queue.map(|queue| QueueAnnotations::read(&queue.metadata, problems));
+        set(&mut self.queue_annotations, name, notes) | set(&mut self.cluster_queues, name, stored)
     }
 
     pub fn set_local_queue(&mut self, key: (&str, &str), queue: Option<LocalQueue>, problems: &mut Problems) -> bool {
@@ -207,9 +207,9 @@ impl Catalog {
     }
 
     /// None for a namespace that is not known.
-    pub fn tenancy(&self, namespace: &str) -> Option<Tenancy> {
+    pub fn namespace_policy(&self, namespace: &str) -> Option<NamespacePolicy> {
         let has_default_queue = self.local_queue(namespace, crate::keys::DEFAULT_QUEUE).is_some();
-        Some(Tenancy::new(self.namespaces.get(namespace)?, has_default_queue, &self.settings))
+        Some(NamespacePolicy::new(self.namespaces.get(namespace)?, has_default_queue, &self.settings))
     }
 
     pub fn budgets(&self, namespace: &str, local: &str) -> &[Budget] {

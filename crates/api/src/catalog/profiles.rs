@@ -8,7 +8,7 @@ use super::Catalog;
 use crate::config::Gate;
 use crate::digest::{PodSetDigest, SpecDigest, wants_topology};
 use crate::keys;
-use crate::pod::{self, Bounds, PodResources, QuotaUsage, Steering};
+use crate::pod::{self, Bounds, PodResources, PodSetInfo, QuotaUsage};
 use crate::resources::{AdmissionCheckState, PodSetTopologyRequest};
 
 const JOB_UID: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
@@ -83,7 +83,7 @@ impl Catalog {
         {
             labels.extend(update.labels.clone());
             let (node_selector, tolerations) = (update.node_selector.clone(), update.tolerations.clone());
-            pod::narrow(&mut constraints, &Steering { node_selector, tolerations, ..Steering::default() });
+            pod::narrow(&mut constraints, &PodSetInfo { node_selector, tolerations, ..PodSetInfo::default() });
         }
 
         let known = labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str())));

@@ -74,7 +74,7 @@ impl Catalog {
         }
         for (name, stored @ Stored { spec, fault, .. }) in &self.cluster_queues {
             let why = self.hindrance(stored, &cluster);
-            let notes = self.queue_notes.get(name).cloned().unwrap_or_default();
+            let notes = self.queue_annotations.get(name).cloned().unwrap_or_default();
             let has_fungibility = self.settings.gates.enabled(Gate::FlavorFungibility);
             let mut groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
             self.apply_provisioning(spec, &mut groups);

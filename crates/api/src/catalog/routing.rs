@@ -19,7 +19,7 @@ impl Catalog {
         if local.is_empty() {
             return Err(Wait::NoQueueNamed);
         }
-        if self.ending_namespaces.contains(namespace) {
+        if self.terminating_namespaces.contains(namespace) {
             return Err(Wait::NamespaceEnding(namespace.to_owned()));
         }
         let no_local_queue = || Wait::NoLocalQueue { name: local.to_owned(), namespace: namespace.to_owned() };
@@ -54,9 +54,10 @@ impl Catalog {
             let resources = &pods.template.resources;
             let overhead = resources.runtime_class.as_ref().and_then(|class| Some(&self.runtimes.get(class)?.overhead));
             let requests = resources.requests(&ranges, overhead);
-            let requests = requests.map_err(|breaches| Wait::PodsRefused { pod_set: pods.name.clone(), breaches })?;
+            let requests =
+                requests.map_err(|violations| Wait::PodsRefused { pod_set: pods.name.clone(), violations })?;
             let requests = self.charged(namespace, &pods.template.claims, requests);
-            let count = pods.unfinished(self.counted(done));
+            let count = pods.unfinished(self.effective_reclaimable(done));
             let min_count = pods.min_count.filter(|_| self.settings.gates.enabled(Gate::PartialAdmission));
             Ok(PodSet {
                 name: pods.name.clone(),
@@ -87,7 +88,7 @@ impl Catalog {
     }
 
     /// The reclaimable pods that give their quota back.
-    pub fn counted<'a>(&self, done: &'a [ReclaimablePod]) -> &'a [ReclaimablePod] {
+    pub fn effective_reclaimable<'a>(&self, done: &'a [ReclaimablePod]) -> &'a [ReclaimablePod] {
         if self.settings.gates.enabled(Gate::ReclaimablePods) { done } else { &[] }
     }
 

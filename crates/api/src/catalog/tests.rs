@@ -140,7 +140,7 @@ fn device_claims_are_not_admitted_for_free() {
     let spec = four_pods(json!({"resourceClaims": [{"name": "gpu"}]}));
     assert!(matches!(
         catalog(json!({})).pod_sets("team", &spec, &[]),
-        Err(Wait::Devices { why: Uncounted::NoMappings, .. })
+        Err(Wait::Devices { why: DeviceError::NoMappings, .. })
     ));
 }
 

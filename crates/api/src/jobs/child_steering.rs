@@ -4,8 +4,8 @@
 //! and removes nothing. The pods would then ask for the nodes of two flavors, or have a gate that nobody lifts.
 
 use super::topology::UNCONSTRAINED;
-use super::{Grant, JobDigest, Stop};
-use crate::pod::{Steering, toleration};
+use super::{AdmittedWorkload, JobDigest, StopStep};
+use crate::pod::{PodSetInfo, toleration};
 use crate::{keys, provisioning};
 
 /// In the node selector that the operator gives a Job for exclusive placement.
@@ -15,7 +15,7 @@ const ADMISSION_ANNOTATIONS: [&str; 3] = [UNCONSTRAINED, provisioning::CONSUMES,
 impl JobDigest {
     /// The next step in clearing one of its Jobs, before it starts with that grant. None if the Job has nothing left that
     /// the grant would not give it again.
-    pub fn clearing_of_child(&self, child: &Self, grant: &Grant) -> Option<Stop> {
+    pub fn clear_child_job(&self, child: &Self, grant: &AdmittedWorkload) -> Option<StopStep> {
         let makes_pods = child.progress.outcome.is_none() && child.progress.ending_since.is_none();
         let child_pods = child.pod_sets.first().filter(|_| makes_pods)?;
         let present = &child_pods.template.steering;
@@ -27,25 +27,25 @@ impl JobDigest {
             // The operator changes a Job only as it resumes it, so it must not miss the suspension.
             let is_elsewhere =
                 admitted.node_selector.iter().any(|(key, value)| present.node_selector.get(key) != Some(value));
-            return (has_leftovers || is_elsewhere).then_some(Stop::Wait);
+            return (has_leftovers || is_elsewhere).then_some(StopStep::Wait);
         }
         if !has_leftovers {
             return None;
         }
-        if let Some(operations) = child.clearing_of_start_time() {
-            return Some(Stop::StartTime(operations));
+        if let Some(operations) = child.clear_start_time_patch() {
+            return Some(StopStep::StartTime(operations));
         }
         let mut cleared = without_admissions(present, &pods.template.steering, grant);
         // Without the pod set's label and the Workload's annotation, the Job counts as cleared even if another webhook puts its own selector back.
         cleared.labels.remove(keys::POD_SET);
         cleared.annotations.remove(keys::POD_WORKLOAD);
-        Some(Stop::Restore(child_pods.changes(&cleared)))
+        Some(StopStep::Restore(child_pods.changes(&cleared)))
     }
 }
 
 /// `present` without what an admission may have added, unless `wanted` has that too. The operator replaces the value of
 /// a key that both have. Any selector may be an admission's, since nothing says what an admission check has added.
-fn without_admissions(present: &Steering, wanted: &Steering, grant: &Grant) -> Steering {
+fn without_admissions(present: &PodSetInfo, wanted: &PodSetInfo, grant: &AdmittedWorkload) -> PodSetInfo {
     let mut kept = present.clone();
     kept.node_selector.retain(|key, _| wanted.node_selector.contains_key(key) || key.contains(JOB_SET_DOMAIN));
     kept.annotations

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::kinds::redis_cleanup;
 use super::reading::Reading;
 use super::webhook::is_gated_by_parent;
-use super::{Hold, JobKind, POD, Phase, asks_for_queue, queue};
+use super::{JobKind, POD, PodPhase, asks_for_queue, queue};
 use crate::config::Settings;
 use crate::json::{annotation, controller_of, label, put_annotation, put_label, text};
 use crate::keys;
@@ -27,7 +27,7 @@ fn has_pod_set(pod: &Value) -> bool {
 
 fn has_finished(kind: &JobKind, job: &Value) -> bool {
     if kind == POD {
-        return Phase::of(job).has_ended();
+        return PodPhase::of(job).has_ended();
     }
     (kind.progress)(job, &(kind.pod_sets)(&mut Reading::alone(job))).outcome.is_some()
 }
@@ -44,7 +44,7 @@ impl Owners {
             return true;
         }
         // The pods of a queued set are gated one by one, so a child that gets here is none of them.
-        let Some(parent) = parent.filter(|parent| !matches!(parent.hold, Hold::EachPod | Hold::Groups)) else {
+        let Some(parent) = parent.filter(|parent| !parent.gates_its_pods()) else {
             return false;
         };
         match (parent.kind, kind.kind) {

@@ -8,7 +8,7 @@ use super::kinds::redis_cleanup;
 use super::pods::GROUP_NAME;
 use super::reading::{PodSource, Reading};
 use super::steering::Slot;
-use super::{Hold, JobKind, Progress, children};
+use super::{JobKind, Progress, SuspendMode, children};
 use crate::catalog::Catalog;
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::json::{annotation, at, identifier, label, number, parse_positive, path_of};
@@ -93,9 +93,9 @@ impl JobDigest {
             }
         };
         let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
-        let flag = if let Hold::Flag(flag) = kind.hold { Some(flag) } else { None };
+        let flag = if let SuspendMode::Field(flag) = kind.suspend_mode { Some(flag) } else { None };
         let parent = flag.and_then(|flag| flag.rsplit_once('/')).map(|(parent, _)| parent);
-        let is_grouped = kind.hold == Hold::Gate && identifier(job, GROUP_NAME).is_some();
+        let is_grouped = kind.suspend_mode == SuspendMode::SchedulingGate && identifier(job, GROUP_NAME).is_some();
         Self {
             kind,
             queue: given(label(job, keys::QUEUE)),
@@ -134,7 +134,7 @@ impl JobDigest {
         workload: &'a SpecDigest,
     ) -> impl Iterator<Item = (usize, &'a JobPodSet, &'a PodSetDigest)> {
         let pair = |(place, own): (usize, &'a JobPodSet)| {
-            Some((place, own, &workload.pod_sets[workload.place_of(&own.name)?]))
+            Some((place, own, &workload.pod_sets[workload.pod_set_index(&own.name)?]))
         };
         self.pod_sets.iter().enumerate().filter_map(pair)
     }
@@ -145,8 +145,10 @@ impl JobDigest {
         if self.kind.uses_runtimes && !self.is_suspended && admission.is_some() {
             return true;
         }
-        let is_untouched =
-            self.is_suspended && !self.is_stopping && !self.is_steered(workload) && self.prebuilt_workload.is_none();
+        let is_untouched = self.is_suspended
+            && !self.is_stopping
+            && !self.has_injected_admission(workload)
+            && self.prebuilt_workload.is_none();
         let same = |(_, own, theirs): &(usize, &JobPodSet, &PodSetDigest)| {
             let assignment =
                 admission.and_then(|given| given.pod_set_assignments.iter().find(|a| *a.name == *theirs.name));
@@ -155,8 +157,10 @@ impl JobDigest {
             // Kueue leaves some overhead and claims out of its Workloads, and that is no reason to stop a job.
             let may_lack_extras = admission.is_some() || self.prebuilt_workload.is_some();
             // A set may change all that does not bear on quota, and rolls its pods over under the same Workload.
-            let is_alike = match self.kind.hold {
-                Hold::Groups | Hold::Gate => own.template.asks_the_same_as(&theirs.template),
+            let is_alike = match self.kind.suspend_mode {
+                SuspendMode::GatePodGroups | SuspendMode::SchedulingGate => {
+                    own.template.asks_the_same_as(&theirs.template)
+                }
                 _ => {
                     own.template.containers == theirs.template.containers
                         && own.template.resources.has_the_same_pod_level_as(&theirs.template.resources)
@@ -164,7 +168,8 @@ impl JobDigest {
                 }
             };
             // No webhook sees a set's subresource `scale`, and that is no reason to stop its pods.
-            let may_drift = self.is_elastic() || (self.kind.hold == Hold::Groups && admission.is_some());
+            let may_drift =
+                self.is_elastic() || (self.kind.suspend_mode == SuspendMode::GatePodGroups && admission.is_some());
             (own.count == running_count || (self.is_suspended && own.count == theirs.count) || may_drift)
                 && (theirs.min_count.is_none() || own.min_count == theirs.min_count)
                 && is_alike
@@ -186,13 +191,13 @@ impl JobDigest {
     /// For the child of a queued job: whether a pod template asks for more than the pod set that its label names.
     pub fn exceeds_its_pod_set(&self, workload: &SpecDigest) -> bool {
         self.pod_sets.iter().any(|pods| {
-            let place = pods.template.steering.labels.get(keys::POD_SET).and_then(|name| workload.place_of(name));
+            let place = pods.template.steering.labels.get(keys::POD_SET).and_then(|name| workload.pod_set_index(name));
             place.is_some_and(|place| !pods.template.asks_no_more_than(&workload.pod_sets[place].template))
         })
     }
 
     /// Whether it is held, and names another queue than its Workload. A prebuilt Workload may have a queue of its own.
-    pub fn has_moved_from(&self, workload: &SpecDigest) -> bool {
+    pub fn has_changed_queue(&self, workload: &SpecDigest) -> bool {
         self.is_suspended
             && self.prebuilt_workload.is_none()
             && self.queue.as_ref().is_some_and(|queue| *queue != workload.queue)
@@ -214,7 +219,7 @@ impl JobDigest {
     }
 
     /// Whether it still carries what an admission put there.
-    pub fn is_steered(&self, workload: &SpecDigest) -> bool {
+    pub fn has_injected_admission(&self, workload: &SpecDigest) -> bool {
         self.has_filled_lists()
             || self.pairs(workload).any(|(_, own, theirs)| {
                 let (own, theirs) = (&own.template.steering, &theirs.template.steering);
@@ -242,7 +247,7 @@ impl JobDigest {
     }
 
     /// The pods that a running set has fewer than its Workload.
-    pub fn surplus(&self, workload: &SpecDigest) -> Vec<ReclaimablePod> {
+    pub fn surplus_pods(&self, workload: &SpecDigest) -> Vec<ReclaimablePod> {
         let shrunk = self.pairs(workload).filter(|(_, own, theirs)| (1..theirs.count).contains(&own.count));
         shrunk.map(|(_, own, theirs)| theirs.reclaimable(theirs.count - own.count)).collect()
     }

@@ -104,7 +104,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that bring the job's notes of its child up to date. Empty if they are.
-    pub fn notes_of_child(&self) -> Vec<Value> {
+    pub fn child_annotations_patch(&self) -> Vec<Value> {
         let Some(child) = self.elastic.as_ref().and_then(|elastic| elastic.child.as_ref()) else { return Vec::new() };
         let sizes =
             self.pod_sets.iter().map(|pods| format!(r#"{{"name":{},"count":{}}}"#, json!(pods.name), pods.count));
@@ -123,9 +123,9 @@ impl JobDigest {
     /// JSON patch operations that give the Workload the job's counts. While it holds quota they can only fall, and
     /// `done` are its reclaimable pods, which are taken off them. Nor do they fall below the pods that are `running` in
     /// each of its pod sets, since the job may grow again before its controller has stopped any.
-    pub fn resizing(&self, workload: &SpecDigest, done: Option<&[ReclaimablePod]>, running: &[u32]) -> Vec<Value> {
+    pub fn resize_patch(&self, workload: &SpecDigest, done: Option<&[ReclaimablePod]>, running: &[u32]) -> Vec<Value> {
         let resize = |(place, own, theirs): (_, &super::digest::JobPodSet, &crate::digest::PodSetDigest)| {
-            let index = workload.place_of(&own.name)?;
+            let index = workload.pod_set_index(&own.name)?;
             let needed = self.needed(place).max(running.get(index).copied().unwrap_or(0));
             let least = |done| needed.saturating_add(theirs.count - theirs.unfinished(done));
             let count = done.map_or(own.count, |done| own.count.max(least(done)).min(theirs.count));
@@ -157,7 +157,8 @@ impl JobDigest {
         for (pods, own) in workload.spec.pod_sets.iter_mut().zip(&self.pod_sets) {
             pods.count = i32::try_from(own.count).unwrap_or(i32::MAX);
             // The job is steered by now, and must be restored to what it was before.
-            let earlier = before.as_ref().and_then(|before| before.spec.pod_sets.get(before.spec.place_of(&own.name)?));
+            let earlier =
+                before.as_ref().and_then(|before| before.spec.pod_sets.get(before.spec.pod_set_index(&own.name)?));
             let Some(steering) = earlier.map(|earlier| &earlier.template.steering) else { continue };
             if let Some(request) =
                 pods.topology_request.as_mut().filter(|_| !steering.annotations.contains_key(UNCONSTRAINED))

@@ -25,15 +25,15 @@ use serde_json::Value;
 pub use self::children::{Owners, is_queued_separately, prepare_child};
 pub use self::digest::JobDigest;
 pub use self::elastic::Predecessor;
-pub use self::kinds::{JOB_KINDS, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, Runtimes};
+pub use self::kinds::{JOB_KINDS, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, TrainingRuntimes};
 pub use self::pod_edits::{check_pod_edit, check_pod_resize, gate_surplus_pod, waits_for_admission, workload_of_pod};
-pub use self::pods::{Group, Phase, QueuedPod, SetName, group_workload};
-pub use self::progress::{Outcome, Progress};
+pub use self::pods::{PodGroupInfo, PodParent, PodPhase, QueuedPod, group_workload};
+pub use self::progress::{JobOutcome, Progress};
 use self::reading::{PodSource, Reading};
 pub use self::reapply::Reapplication;
-pub use self::steering::{Grant, Start, SteeringError, Stop};
+pub use self::steering::{AdmittedWorkload, InjectError, StartStep, StopStep};
 use self::webhook::Change;
-pub use self::webhook::{Tenancy, default_job, validate_job};
+pub use self::webhook::{NamespacePolicy, default_job, validate_job};
 pub use self::workload::{workload_for, workload_name};
 use crate::admission::Rules;
 use crate::config::{Gate, Settings};
@@ -49,7 +49,7 @@ pub struct JobKind {
     pub version: &'static str,
     pub kind: &'static str,
     pub plural: &'static str,
-    pub hold: Hold,
+    pub suspend_mode: SuspendMode,
     /// The feature gate that it needs, if any.
     pub gate: Option<Gate>,
     /// The kind of its children, if those must be followed even where that kind is not queued.
@@ -62,7 +62,7 @@ pub struct JobKind {
     start_time: Option<&'static str>,
     /// Whether its templates may change only in a write of their own, while it is suspended and not active.
     pub(crate) changes_at_rest: bool,
-    /// Whether its pod sets depend on [`Runtimes`].
+    /// Whether its pod sets depend on [`TrainingRuntimes`].
     pub uses_runtimes: bool,
     /// A field that names a PriorityClass, and goes before those of its pods.
     priority_class: Option<&'static str>,
@@ -85,15 +85,15 @@ const ACTIVE_DEADLINE: Option<&str> = Some("/spec/activeDeadlineSeconds");
 
 /// How a kind is kept from starting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hold {
+pub enum SuspendMode {
     /// By the field at this JSON pointer.
-    Flag(&'static str),
+    Field(&'static str),
     /// By a scheduling gate: it is a Pod.
-    Gate,
+    SchedulingGate,
     /// Its pods are gated, and each is queued by itself.
-    EachPod,
+    GateEachPod,
     /// Its pods are gated, and each group of them is queued by a Workload that it owns.
-    Groups,
+    GatePodGroups,
 }
 
 /// Whether a kind can be resized while it runs.
@@ -117,7 +117,7 @@ impl JobKind {
         version: "v1",
         kind: "",
         plural: "",
-        hold: Hold::Flag("/spec/suspend"),
+        suspend_mode: SuspendMode::Field("/spec/suspend"),
         gate: None,
         children: None,
         creates: |kind| kind == "Pod",
@@ -135,6 +135,16 @@ impl JobKind {
         prepare: |_, _| {},
         validate: |_, _| {},
     };
+
+    /// Whether the job is stopped by a suspend field, and not by scheduling gates on its pods.
+    pub fn is_suspendable(&self) -> bool {
+        matches!(self.suspend_mode, SuspendMode::Field(..))
+    }
+
+    /// Whether it is a pod parent: a Deployment or the like, which cannot be suspended, so that its pods are gated.
+    pub fn gates_its_pods(&self) -> bool {
+        matches!(self.suspend_mode, SuspendMode::GateEachPod | SuspendMode::GatePodGroups)
+    }
 
     pub fn api_version(&self) -> String {
         if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
@@ -171,7 +181,7 @@ impl JobKind {
     /// Whether jobs of this kind may have been started before it was queued, and are to be left running. On OpenShift,
     /// kinds and namespaces come under the queue at any time. Elsewhere, Kueue would not have queued a kind that is
     /// enabled only by default.
-    pub fn spares_running_jobs(&self, settings: &Settings) -> bool {
+    pub fn leaves_running_jobs_alone(&self, settings: &Settings) -> bool {
         settings.is_on_openshift || self.is_only_default(settings)
     }
 
@@ -187,7 +197,7 @@ impl JobKind {
     /// Whether a job of this kind is to be queued, as far as its label and the Configuration say.
     pub fn asks_for_queue(&self, has_queue_label: bool, settings: &Settings) -> bool {
         // Holding every pod of the cluster, its agents and operators too, must be asked for by listing the kind.
-        let is_spared = self.is_only_default(settings) && !matches!(self.hold, Hold::Flag(_));
+        let is_spared = self.is_only_default(settings) && !self.is_suspendable();
         has_queue_label
             || (settings.manage_jobs_without_queue_name && self.is_queued_without_label(settings) && !is_spared)
     }
@@ -233,7 +243,7 @@ impl JobKind {
 
     /// A set that the webhook has not marked makes pods that nobody gates.
     fn stands_apart(&self, job: &Value) -> bool {
-        (self.is_exempt)(job) || (matches!(self.hold, Hold::EachPod | Hold::Groups) && !self.is_marked(job))
+        (self.is_exempt)(job) || (self.gates_its_pods() && !self.is_marked(job))
     }
 
     fn is_marked(&self, job: &Value) -> bool {
@@ -243,10 +253,12 @@ impl JobKind {
 
     /// A job that is only half stopped does not count.
     pub(crate) fn is_suspended(&self, job: &Value) -> bool {
-        match self.hold {
-            Hold::Flag(flag) => at(job, flag) == true && annotation(job, keys::STOPPING) != Some("true"),
-            Hold::Gate => has_gate(job, keys::ADMISSION_GATE) || Phase::of(job).has_ended(),
-            Hold::EachPod | Hold::Groups => number(&job["status"]["readyReplicas"]).unwrap_or(0) == 0,
+        match self.suspend_mode {
+            SuspendMode::Field(flag) => at(job, flag) == true && annotation(job, keys::STOPPING) != Some("true"),
+            SuspendMode::SchedulingGate => has_gate(job, keys::ADMISSION_GATE) || PodPhase::of(job).has_ended(),
+            SuspendMode::GateEachPod | SuspendMode::GatePodGroups => {
+                number(&job["status"]["readyReplicas"]).unwrap_or(0) == 0
+            }
         }
     }
 }

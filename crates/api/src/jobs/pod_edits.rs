@@ -66,7 +66,7 @@ pub fn check_pod_resize(
         charged(template.resources.requests(&[], None).unwrap_or_default(), &catalog.settings.resources)
     };
     let admitted = workload.and_then(|spec| {
-        let place = spec.place_of(label(old, keys::POD_SET)?)?;
+        let place = spec.pod_set_index(label(old, keys::POD_SET)?)?;
         Some(catalog.pod_sets(namespace, spec, &[]).ok()?.get(place)?.requests.clone())
     });
     let (allowed, mut problems) = ([charge(old), admitted.unwrap_or_default()].concat(), Problems::default());

@@ -22,24 +22,24 @@ pub struct Progress {
     pub ending_since: Option<Box<str>>,
     /// For a RayService, the name of the cluster that serves.
     pub serving_child: Option<Box<str>>,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<JobOutcome>,
     /// For each pod set, how many of its pods' quota it will not need again.
     pub reclaimable: Vec<u32>,
     /// For a set, how many groups of pods it has, each with a Workload.
     pub groups: u32,
     /// JSON patch operations for its status, if its operator does not look at the suspend flag at the present stage.
-    pub status_for_suspension: Vec<Value>,
+    pub suspend_status_patch: Vec<Value>,
     /// If its operator replaces one child with another, the name of the newest. The others get no more changes.
     pub newest_child: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
+pub struct JobOutcome {
     pub succeeded: bool,
     pub message: String,
 }
 
-impl Outcome {
+impl JobOutcome {
     pub(super) fn new(succeeded: bool, message: &Value) -> Self {
         Self { succeeded, message: message.as_str().unwrap_or_default().to_owned() }
     }

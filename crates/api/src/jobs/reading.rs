@@ -6,7 +6,7 @@ use berth_engine::Name;
 use serde_json::{Value, json};
 
 use super::steering::{Layout, Slot};
-use super::{JobKind, Runtimes};
+use super::{JobKind, TrainingRuntimes};
 use crate::json::{at, path_of};
 use crate::names;
 use crate::problem::Problems;
@@ -17,7 +17,7 @@ const MAX_COUNT: u32 = i32::MAX.unsigned_abs();
 
 pub(super) struct Reading<'a> {
     pub(super) job: &'a Value,
-    pub(super) runtimes: Option<&'a Runtimes>,
+    pub(super) runtimes: Option<&'a TrainingRuntimes>,
     pub(super) problems: Problems,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Reading<'a> {
     }
 
     /// The job's pod sets, and all that is wrong with them.
-    pub(super) fn of(kind: &JobKind, job: &'a Value, runtimes: &'a Runtimes) -> (Vec<PodSource<'a>>, Problems) {
+    pub(super) fn of(kind: &JobKind, job: &'a Value, runtimes: &'a TrainingRuntimes) -> (Vec<PodSource<'a>>, Problems) {
         let mut reading = Self { runtimes: Some(runtimes), ..Self::alone(job) };
         let sources = (kind.pod_sets)(&mut reading);
         reading.check(&sources);

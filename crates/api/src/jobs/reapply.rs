@@ -13,7 +13,7 @@ use crate::catalog::Catalog;
 use crate::digest::SpecDigest;
 use crate::json::controller_of;
 use crate::keys;
-use crate::pod::Steering;
+use crate::pod::PodSetInfo;
 
 /// An update of a running job that takes labels, selectors, tolerations or gates out of its templates.
 pub struct Reapplication {
@@ -56,10 +56,10 @@ impl Reapplication {
     }
 
     fn operations(&self, workload: Option<&SpecDigest>) -> Vec<Value> {
-        let nothing = Steering::default();
+        let nothing = PodSetInfo::default();
         let mended = |pods: &JobPodSet| {
             let old = self.old.pod_sets.iter().find(|old| old.name == pods.name);
-            let asked = workload.and_then(|spec| spec.pod_sets.get(spec.place_of(&pods.name)?));
+            let asked = workload.and_then(|spec| spec.pod_sets.get(spec.pod_set_index(&pods.name)?));
             let old = old.map_or(&nothing, |old| &old.template.steering);
             with_admission(&pods.template.steering, old, asked.map_or(&nothing, |asked| &asked.template.steering))
         };
@@ -71,7 +71,7 @@ impl Reapplication {
 }
 
 /// `new`, with what `old` has beyond what the job `asked` for itself.
-fn with_admission(new: &Steering, old: &Steering, asked: &Steering) -> Steering {
+fn with_admission(new: &PodSetInfo, old: &PodSetInfo, asked: &PodSetInfo) -> PodSetInfo {
     let keep = |new: &mut Labels, old: &Labels, asked: &Labels| {
         for (key, value) in old.iter().filter(|(key, _)| !asked.contains_key(*key)) {
             new.entry(key.clone()).or_insert_with(|| value.clone());

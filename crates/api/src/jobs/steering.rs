@@ -7,12 +7,12 @@ use k8s_openapi::api::core::v1::{PodSchedulingGate, Toleration};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Hold;
+use super::SuspendMode;
 use super::digest::{JobDigest, JobPodSet};
 use super::topology::{PREFERRED, REQUIRED, UNCONSTRAINED};
 use crate::digest::SpecDigest;
 use crate::json::patch::{annotation_pointer, remove, set};
-use crate::pod::{PodTemplate, Steering, toleration};
+use crate::pod::{PodSetInfo, PodTemplate, toleration};
 use crate::resources::{Admission, AdmissionCheckState, PodSetAssignment, ResourceFlavorSpec};
 use crate::{keys, names};
 
@@ -42,13 +42,13 @@ pub(super) enum Layout {
 
 pub(super) struct Entry<'a> {
     pub(super) pod_set: &'a str,
-    pub(super) added: Steering,
+    pub(super) added: PodSetInfo,
     /// The template's own, with what is added.
-    pub(super) all: Steering,
+    pub(super) all: PodSetInfo,
 }
 
 /// What an admitted Workload gives to its job.
-pub struct Grant<'a> {
+pub struct AdmittedWorkload<'a> {
     pub workload: &'a str,
     /// For an elastic job, the name of its first Workload.
     pub first_slice: Option<&'a str>,
@@ -59,7 +59,7 @@ pub struct Grant<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum SteeringError {
+pub enum InjectError {
     #[error("there is no ResourceFlavor {0}")]
     MissingFlavor(String),
     #[error("its admission has nothing for pod set {0}")]
@@ -70,15 +70,15 @@ pub enum SteeringError {
 
 /// The next step in starting a job, as JSON patch operations.
 #[derive(Debug, PartialEq)]
-pub enum Start {
+pub enum StartStep {
     /// It stays suspended for now.
-    Steer(Vec<Value>),
+    Inject(Vec<Value>),
     Resume(Vec<Value>),
 }
 
 /// The next step in stopping a job, as JSON patch operations.
 #[derive(Debug, PartialEq)]
-pub enum Stop {
+pub enum StopStep {
     Suspend(Vec<Value>),
     /// For the status subresource.
     StartTime(Vec<Value>),
@@ -89,44 +89,45 @@ pub enum Stop {
 
 impl JobDigest {
     /// Unsuspends the job and sends its pods where the admission says.
-    pub fn start(&self, grant: &Grant) -> Result<Start, SteeringError> {
+    pub fn start(&self, grant: &AdmittedWorkload) -> Result<StartStep, InjectError> {
         let (mut patch, mut entries) = (Vec::new(), Vec::new());
         for pods in &self.pod_sets {
             let (assignment, all) = grant.steer(pods, pods.template.steering.clone())?;
             patch.extend(pods.changes(&all));
             if let Layout::List { .. } = pods.slot.layout {
-                let (_, added) = grant.steer(pods, Steering::default())?;
+                let (_, added) = grant.steer(pods, PodSetInfo::default())?;
                 entries.push((&pods.slot, Entry { pod_set: &pods.name, added, all }));
             }
-            let may_shrink = grant.spec.place_of(&pods.name).and_then(|place| grant.spec.pod_sets[place].min_count);
+            let may_shrink =
+                grant.spec.pod_set_index(&pods.name).and_then(|place| grant.spec.pod_sets[place].min_count);
             patch.extend(may_shrink.and(assignment.count).iter().flat_map(|count| pods.resize(count)));
         }
         patch.extend(write_lists(entries));
         Ok(match (self.kind.changes_at_rest, self.has_filled_lists()) {
-            (true, false) => Start::Steer(patch),
-            (true, true) => Start::Resume(self.suspension(false)),
-            (false, _) => Start::Resume([self.suspension(false), patch].concat()),
+            (true, false) => StartStep::Inject(patch),
+            (true, true) => StartStep::Resume(self.suspend_patch(false)),
+            (false, _) => StartStep::Resume([self.suspend_patch(false), patch].concat()),
         })
     }
 
     /// For a job that runs: JSON patch operations that write its admission again, if the list that held it is gone.
     /// `kubectl apply` of an unchanged AppWrapper does that, and the operator needs the list for each retry.
-    pub fn refilling(&self, grant: &Grant) -> Option<Vec<Value>> {
+    pub fn reinject_patch(&self, grant: &AdmittedWorkload) -> Option<Vec<Value>> {
         let is_empty =
             |pods: &JobPodSet| matches!(&pods.slot.layout, Layout::List { clearing, .. } if clearing.is_empty());
         if self.kind.changes_at_rest || !self.pod_sets.iter().any(is_empty) {
             return None;
         }
-        let (Start::Steer(patch) | Start::Resume(patch)) = self.start(grant).ok()?;
+        let (StartStep::Inject(patch) | StartStep::Resume(patch)) = self.start(grant).ok()?;
         Some(patch)
     }
 
     /// JSON patch operations that add to each pod set the tolerations that `wanted` gives for its template. Empty if it
     /// has them all, or if an admission is written in the job's own list already.
-    pub(crate) fn tolerating(&self, wanted: impl Fn(&PodTemplate) -> Vec<Toleration>) -> Vec<Value> {
+    pub(crate) fn tolerations_patch(&self, wanted: impl Fn(&PodTemplate) -> Vec<Toleration>) -> Vec<Value> {
         let (mut patch, mut entries, mut lacks_any) = (Vec::new(), Vec::new(), false);
         for pods in &self.pod_sets {
-            let (mut added, mut all) = (Steering::default(), pods.template.steering.clone());
+            let (mut added, mut all) = (PodSetInfo::default(), pods.template.steering.clone());
             added.tolerate(&wanted(&pods.template));
             all.tolerate(&added.tolerations);
             lacks_any |= all != pods.template.steering;
@@ -138,39 +139,43 @@ impl JobDigest {
     }
 
     /// JSON patch operations that set the suspend flag, and nothing else.
-    pub fn suspension(&self, is_suspended: bool) -> Vec<Value> {
-        let Hold::Flag(flag) = self.kind.hold else { return Vec::new() };
+    pub fn suspend_patch(&self, is_suspended: bool) -> Vec<Value> {
+        let SuspendMode::Field(flag) = self.kind.suspend_mode else { return Vec::new() };
         self.flag_scaffold.iter().cloned().chain([set(flag, is_suspended)]).collect()
     }
 
     /// None once the job is suspended and, as far as there is a Workload to go by, its templates are as they were.
-    pub fn stop(&self, workload: Option<&SpecDigest>) -> Option<Stop> {
+    pub fn stop(&self, workload: Option<&SpecDigest>) -> Option<StopStep> {
         let mut restoration =
-            self.restoration(workload.filter(|workload| self.is_stopping || self.is_steered(workload)));
+            self.restoration(workload.filter(|workload| self.is_stopping || self.has_injected_admission(workload)));
         if !self.is_suspended {
-            let mut patch = self.suspension(true);
+            let mut patch = self.suspend_patch(true);
             if self.kind.start_time.is_some() {
                 patch.extend((!restoration.is_empty()).then(|| self.mark_as_stopping()));
             } else if !self.kind.changes_at_rest {
                 patch.append(&mut restoration);
             }
-            return Some(Stop::Suspend(patch));
+            return Some(StopStep::Suspend(patch));
         }
         // The API server lets no Job end that has no start time, and the Job controller gives none to a suspended Job.
         if let Some((field, since)) = self.kind.start_time.zip(self.progress.ending_since.as_ref()) {
-            return Some(if self.has_start_time { Stop::Wait } else { Stop::StartTime(vec![set(field, since)]) });
+            return Some(if self.has_start_time {
+                StopStep::Wait
+            } else {
+                StopStep::StartTime(vec![set(field, since)])
+            });
         }
-        if let Some(operations) = self.clearing_of_start_time() {
-            return Some(Stop::StartTime(operations));
+        if let Some(operations) = self.clear_start_time_patch() {
+            return Some(StopStep::StartTime(operations));
         }
         if self.kind.changes_at_rest && self.progress.is_active && !restoration.is_empty() {
-            return Some(Stop::Wait);
+            return Some(StopStep::Wait);
         }
         restoration.extend(self.is_stopping.then(|| remove(annotation_pointer(keys::STOPPING))));
-        (!restoration.is_empty()).then_some(Stop::Restore(restoration))
+        (!restoration.is_empty()).then_some(StopStep::Restore(restoration))
     }
 
-    pub(crate) fn clearing_of_start_time(&self) -> Option<Vec<Value>> {
+    pub(crate) fn clear_start_time_patch(&self) -> Option<Vec<Value>> {
         self.kind.start_time.filter(|_| self.has_start_time).map(|field| vec![remove(field)])
     }
 
@@ -226,15 +231,15 @@ fn write_lists(entries: Vec<(&Slot, Entry)>) -> Vec<Value> {
     lists.into_iter().flat_map(|(at, (write, entries))| write(at, &entries)).collect()
 }
 
-impl<'a> Grant<'a> {
+impl<'a> AdmittedWorkload<'a> {
     /// Adds to `steering` what the admission has for the pod set.
     pub(super) fn steer(
         &self,
         pods: &JobPodSet,
-        mut steering: Steering,
-    ) -> Result<(&'a PodSetAssignment, Steering), SteeringError> {
+        mut steering: PodSetInfo,
+    ) -> Result<(&'a PodSetAssignment, PodSetInfo), InjectError> {
         let assignment = self.admission.pod_set_assignments.iter().find(|assignment| *assignment.name == *pods.name);
-        let assignment = assignment.ok_or_else(|| SteeringError::MissingPodSet(pods.name.clone()))?;
+        let assignment = assignment.ok_or_else(|| InjectError::MissingPodSet(pods.name.clone()))?;
         steering.annotations.insert(keys::POD_WORKLOAD.into(), self.workload.into());
         steering.annotations.extend(self.first_slice.map(|name| (keys::FIRST_SLICE.into(), name.into())));
         let marks = [
@@ -253,7 +258,7 @@ impl<'a> Grant<'a> {
 }
 
 impl JobPodSet {
-    pub(super) fn changes(&self, to: &Steering) -> Vec<Value> {
+    pub(super) fn changes(&self, to: &PodSetInfo) -> Vec<Value> {
         let (from, Slot { at, layout, scaffold }) = (&self.template.steering, &self.slot);
         let (metadata, spec, gates) = match layout {
             Layout::Template => ("/metadata", "/spec", "/spec"),
@@ -275,16 +280,16 @@ impl JobPodSet {
     }
 }
 
-impl Steering {
+impl PodSetInfo {
     /// Adds what the flavors and the admission checks ask for.
     pub(crate) fn follow(
         &mut self,
         assignment: &PodSetAssignment,
         checks: &[AdmissionCheckState],
         flavors: &BTreeMap<String, ResourceFlavorSpec>,
-    ) -> Result<(), SteeringError> {
+    ) -> Result<(), InjectError> {
         for name in assignment.flavors.values() {
-            let flavor = flavors.get(name).ok_or_else(|| SteeringError::MissingFlavor(name.clone()))?;
+            let flavor = flavors.get(name).ok_or_else(|| InjectError::MissingFlavor(name.clone()))?;
             merge(&mut self.node_selector, &flavor.node_labels, "nodeSelector", ("ResourceFlavor", name))?;
             self.tolerate(&flavor.tolerations);
         }
@@ -325,16 +330,11 @@ fn change<T: Default + PartialEq + Serialize>(field: String, from: &T, to: &T) -
     (from != to).then(|| set(field, Some(to).filter(|to| **to != T::default())))
 }
 
-fn merge(
-    into: &mut Labels,
-    more: &Labels,
-    field: &'static str,
-    (kind, name): (&str, &str),
-) -> Result<(), SteeringError> {
+fn merge(into: &mut Labels, more: &Labels, field: &'static str, (kind, name): (&str, &str)) -> Result<(), InjectError> {
     for (key, value) in more {
         if let Some(present) = into.insert(key.clone(), value.clone()).filter(|present| present != value) {
             let origin = format!("{kind} {name}");
-            return Err(SteeringError::Conflict { origin, field, key: key.clone(), value: value.clone(), present });
+            return Err(InjectError::Conflict { origin, field, key: key.clone(), value: value.clone(), present });
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::reading::Reading;
-use super::{Elasticity, Hold, JobKind, elastic, queue, topology};
+use super::{Elasticity, JobKind, SuspendMode, elastic, queue, topology};
 use crate::admission::validate_admission_gates;
 use crate::config::Settings;
 use crate::json::{
@@ -16,13 +16,13 @@ use crate::{keys, names};
 
 /// What a job's namespace means for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tenancy {
+pub struct NamespacePolicy {
     /// Whether `managedJobsNamespaceSelector` matches it. Elsewhere, no job is queued.
     pub is_managed: bool,
     pub has_default_queue: bool,
 }
 
-impl Tenancy {
+impl NamespacePolicy {
     pub fn new(labels: &berth_engine::Labels, has_default_queue: bool, settings: &Settings) -> Self {
         Self {
             is_managed: crate::selector::matches(&settings.managed_jobs_namespace_selector, labels),
@@ -59,13 +59,13 @@ pub(super) fn is_gated_by_parent(job: &Value) -> bool {
 pub fn default_job(
     kind: &JobKind,
     (job, old): (&mut Value, Option<&Value>),
-    (tenancy, has_queued_ancestor): (Tenancy, bool),
+    (namespace_policy, has_queued_ancestor): (NamespacePolicy, bool),
     settings: &Settings,
 ) {
-    let is_set = matches!(kind.hold, Hold::EachPod | Hold::Groups);
+    let is_set = kind.gates_its_pods();
     let is_due = old.is_none_or(|old| is_set && (queue(job).is_some() || kind.is_marked(old)));
-    let is_spared = kind.spares_running_jobs(settings) && old.is_some_and(|old| would_restart(kind, job, old));
-    if !is_due || is_spared || !tenancy.is_managed || (kind.is_exempt)(job) {
+    let is_spared = kind.leaves_running_jobs_alone(settings) && old.is_some_and(|old| would_restart(kind, job, old));
+    if !is_due || is_spared || !namespace_policy.is_managed || (kind.is_exempt)(job) {
         return;
     }
     let rules = settings.rules();
@@ -74,15 +74,16 @@ pub fn default_job(
     }
     if !has_queued_ancestor && kind.is_enabled(settings) {
         // The children of a job that was let through are let through too, but for pods.
-        let is_child = kind.hold != Hold::Gate && has_owner_of_queued_kind(kind, job, settings);
-        let has_default_queue = tenancy.has_default_queue && kind.is_queued_without_label(settings);
+        let is_child =
+            kind.suspend_mode != SuspendMode::SchedulingGate && has_owner_of_queued_kind(kind, job, settings);
+        let has_default_queue = namespace_policy.has_default_queue && kind.is_queued_without_label(settings);
         if has_default_queue && queue(job).is_none() && old.is_none() && !is_child {
             put_label(job, "", keys::QUEUE, keys::DEFAULT_QUEUE);
         }
         if !kind.asks_for_queue(queue(job).is_some(), settings) {
             return;
         }
-        if let Hold::Flag(flag) = kind.hold {
+        if let SuspendMode::Field(flag) = kind.suspend_mode {
             put(job, flag, true);
         }
         (kind.prepare)(job, rules);
@@ -111,19 +112,19 @@ pub fn validate_job(
     kind: &JobKind,
     job: &Value,
     old: Option<&Value>,
-    tenancy: Tenancy,
+    namespace_policy: NamespacePolicy,
     settings: &Settings,
 ) -> Problems {
-    if (kind.is_exempt)(job) && kind.hold == Hold::Groups {
+    if (kind.is_exempt)(job) && kind.suspend_mode == SuspendMode::GatePodGroups {
         return Problems::default();
     }
-    let mut problems = standing_problems(kind, (job, old), tenancy, settings);
+    let mut problems = standing_problems(kind, (job, old), namespace_policy, settings);
     let Some(old) = old else { return problems };
     if !problems.is_empty() {
-        let inherited = standing_problems(kind, (old, None), tenancy, settings);
+        let inherited = standing_problems(kind, (old, None), namespace_policy, settings);
         problems.retain(|problem| !inherited.iter().any(|known| known == problem));
     }
-    let is_set = matches!(kind.hold, Hold::EachPod | Hold::Groups);
+    let is_set = kind.gates_its_pods();
     let (runs, ran) = (!kind.is_suspended(job), !kind.is_suspended(old));
     let mut fixed = |path, now: Option<&str>, before: Option<&str>, applies: bool, why: &str| {
         if applies && now.unwrap_or_default() != before.unwrap_or_default() {
@@ -131,13 +132,15 @@ pub fn validate_job(
         }
     };
     let mut fixed_label = |key, applies, why| fixed(label_path(key), label(job, key), label(old, key), applies, why);
-    let while_running = match kind.hold {
-        Hold::Flag(_) => "cannot change while the job runs; suspend it first",
-        Hold::Gate => "cannot change once the pod has started; make a new pod",
-        Hold::EachPod | Hold::Groups => "cannot change while a pod is ready; scale to zero first",
+    let while_running = match kind.suspend_mode {
+        SuspendMode::Field(_) => "cannot change while the job runs; suspend it first",
+        SuspendMode::SchedulingGate => "cannot change once the pod has started; make a new pod",
+        SuspendMode::GateEachPod | SuspendMode::GatePodGroups => {
+            "cannot change while a pod is ready; scale to zero first"
+        }
     };
     let lacks = |job, key| label(job, key).is_none_or(str::is_empty);
-    let has_fallback = tenancy.has_default_queue && lacks(job, keys::QUEUE);
+    let has_fallback = namespace_policy.has_default_queue && lacks(job, keys::QUEUE);
     fixed_label(keys::QUEUE, runs, while_running);
     fixed_label(keys::QUEUE, has_fallback, "cannot be removed in a namespace with a default queue; name another queue");
     fixed_label(
@@ -158,7 +161,7 @@ pub fn validate_job(
 fn standing_problems(
     kind: &JobKind,
     (job, old): (&Value, Option<&Value>),
-    tenancy: Tenancy,
+    namespace_policy: NamespacePolicy,
     settings: &Settings,
 ) -> Problems {
     let (mut problems, rules) = (Problems::default(), settings.rules());
@@ -184,7 +187,7 @@ fn standing_problems(
         let why = format_args!("is not for a {}: only Jobs and the Ray kinds can be elastic; remove it", kind.kind);
         problems.invalid(annotation_path(keys::ELASTIC), "true", why);
     }
-    let is_queued = tenancy.is_managed && kind.asks_for_queue(queue(job).is_some(), settings);
+    let is_queued = namespace_policy.is_managed && kind.asks_for_queue(queue(job).is_some(), settings);
     if rules.topology_aware_scheduling {
         check_topology(kind, job, is_elastic, &mut problems);
     }
@@ -196,7 +199,7 @@ fn check_topology(kind: &JobKind, job: &Value, is_elastic: bool, problems: &mut 
     let mut sources = (kind.pod_sets)(&mut Reading::alone(job));
     // More are refused for their number.
     sources.truncate(MAX_POD_SETS);
-    if kind.hold == Hold::Gate {
+    if kind.suspend_mode == SuspendMode::SchedulingGate {
         // A pod does not know how many are like it.
         sources.iter_mut().for_each(|source| source.count = u32::MAX);
     } else if sources.len() > 1 {

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
 use super::reading::{PodSource, Reading};
-use super::{Hold, JobKind, topology};
+use super::{JobKind, SuspendMode, topology};
 use crate::admission::{RESOURCE_IN_USE_FINALIZER, Rules, validate_workload};
 use crate::catalog::{Catalog, Priority};
 use crate::json::{label, namespace_of, parse_positive};
@@ -58,7 +58,7 @@ pub fn workload_for(
     let rules = catalog.settings.rules();
     let pod_sets = sources.into_iter().map(|source| pod_set(kind, source, rules, &mut problems)).collect();
     let mut workload = assemble(kind, job, pod_sets, priority, catalog);
-    if kind.hold == Hold::Groups {
+    if kind.suspend_mode == SuspendMode::GatePodGroups {
         let identity = identity(job);
         let owner = format!("{}, Kind={}", kind.api_version(), kind.kind);
         let marks = [(keys::IS_GROUP, "true".to_owned()), (OWNER_KIND, owner), (OWNER_NAME, identity.0.to_owned())];
@@ -105,7 +105,7 @@ pub(super) fn assemble(
         labels: Some(labels),
         annotations: Some(annotations).filter(|annotations| !annotations.is_empty()),
         finalizers: Some(vec![RESOURCE_IN_USE_FINALIZER.to_owned()]),
-        owner_references: Some(vec![kind.owner_reference(identity, kind.hold != Hold::Groups)]),
+        owner_references: Some(vec![kind.owner_reference(identity, kind.suspend_mode != SuspendMode::GatePodGroups)]),
         ..ObjectMeta::default()
     };
     let spec = WorkloadSpec {

@@ -6,7 +6,7 @@ use super::rbac::{RBAC_VERSION, READ, binding, named, rule};
 use super::webhooks::{VALIDATING_CONFIGURATION, add_condition, outside_system, webhook};
 use super::{CONFIG_MAP, object};
 use crate::config::LEASE_NAME;
-use crate::jobs::{Hold, JOB_KINDS};
+use crate::jobs::JOB_KINDS;
 use crate::json::put_annotation;
 use crate::openshift::enforcement::{self, ENFORCED};
 use crate::openshift::parts::{self, WHOLES};
@@ -82,7 +82,7 @@ fn own_webhooks(configuration: &Value, namespace: &str) -> Vec<Value> {
     if configuration == VALIDATING_CONFIGURATION {
         return for_both_labels("vqueue", enforcement::VALIDATE_PATH, enforced).into();
     }
-    let sets = JOB_KINDS.iter().filter(|kind| matches!(kind.hold, Hold::EachPod | Hold::Groups));
+    let sets = JOB_KINDS.iter().filter(|kind| kind.gates_its_pods());
     let sets = Value::from_iter(sets.map(|kind| matching(kind.group, kind.plural)));
     let wholes = Value::from_iter(WHOLES.map(|kind| kind.name));
     let is_part = format!(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION, object};
 use crate::config::CertManagement;
-use crate::jobs::{Hold, JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS};
+use crate::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS};
 use crate::resources::{GROUP, RESOURCES};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -89,7 +89,7 @@ pub(super) fn cluster_rules() -> Vec<Value> {
         keep_current(webhooks, "validatingwebhookconfigurations", &[VALIDATING_CONFIGURATION.into()]),
     ];
     for kind in JOB_KINDS {
-        if matches!(kind.hold, Hold::EachPod | Hold::Groups) {
+        if kind.gates_its_pods() {
             rules.push(rule(kind.group, &[kind.plural], READ));
             continue;
         }

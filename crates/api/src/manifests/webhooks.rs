@@ -13,7 +13,7 @@ use super::{CONTROLLER, object, with_label};
 use crate::admission;
 use crate::config::NAMESPACE_NAME;
 use crate::crd::WEBHOOK_SERVICE;
-use crate::jobs::{Hold, JOB_KINDS, JobKind, POD};
+use crate::jobs::{JOB_KINDS, JobKind, POD};
 use crate::json::{items_mut, put_item};
 use crate::keys::{self, QUEUE as QUEUE_LABEL, SUSPENDING_PARENT};
 use crate::resources::{GROUP, VERSION};
@@ -174,9 +174,8 @@ impl Stage {
 
     fn job_rules(self, kinds: &[&JobKind]) -> Value {
         // An update of a set may replace the template that has its pods gated, and that of a running job its admission.
-        let sees_updates = |kind: &JobKind| {
-            self == Self::Validate || matches!(kind.hold, Hold::EachPod | Hold::Groups) || kind.has_mutable_templates()
-        };
+        let sees_updates =
+            |kind: &JobKind| self == Self::Validate || kind.gates_its_pods() || kind.has_mutable_templates();
         kinds.iter().map(|kind| rule(kind.group, kind.version, &[kind.plural], sees_updates(kind))).collect()
     }
 

@@ -191,10 +191,10 @@ impl Rehearsal {
             if refused.is_empty() {
                 break;
             }
-            for (id, breach) in refused {
+            for (id, violation) in refused {
                 self.engine.end(id);
                 timed.end(id);
-                upshot.waits.insert(id, Wait::ResourceQuota(breach.into()));
+                upshot.waits.insert(id, Wait::ResourceQuota(violation.into()));
             }
         }
         for decision in self.engine.settle() {
@@ -203,7 +203,7 @@ impl Rehearsal {
             }
         }
         let refused = self.refused_now(&self.engine, held_before);
-        upshot.waits.extend(refused.into_iter().map(|(id, breach)| (id, Wait::ResourceQuota(breach.into()))));
+        upshot.waits.extend(refused.into_iter().map(|(id, violation)| (id, Wait::ResourceQuota(violation.into()))));
         upshot
     }
 
@@ -266,8 +266,8 @@ impl Rehearsal {
             }
             (Some(wait), Some(_)) => Some((Fate::Impossible, format!("It runs on, but could not start again. {wait}"))),
             (Some(wait), None) => Some((Fate::Impossible, wait.to_string())),
-            (None, _) if !held && let Some(wait @ Wait::ResourceQuota(breach)) = upshot.waits.get(&id) => {
-                let fate = if breach.is_lasting() { Fate::Impossible } else { Fate::Waits };
+            (None, _) if !held && let Some(wait @ Wait::ResourceQuota(violation)) = upshot.waits.get(&id) => {
+                let fate = if violation.is_lasting() { Fate::Impossible } else { Fate::Waits };
                 (id >= FIRST_NEW).then(|| (fate, self.catalog.diagnose(&party.namespace, wait).to_string()))
             }
             (None, Some(_)) if !held && !self.wholly_closed(id).is_empty() => (id >= FIRST_NEW).then(|| {

@@ -8,25 +8,25 @@ use serde_json::Value;
 
 use super::{Party, Rehearsal};
 use crate::json::namespace_of;
-use crate::resource_quota::{Breach, NamespaceQuota, QuotaPods, breach, largest_counts, limit_counts};
+use crate::resource_quota::{QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation};
 use crate::words::Wait;
 
 /// By namespace.
 #[derive(Clone, Default)]
-pub struct NamespaceQuotas(pub BTreeMap<Name, Vec<NamespaceQuota>>);
+pub struct NamespaceQuotas(pub BTreeMap<Name, Vec<ResourceQuotaDigest>>);
 
 impl NamespaceQuotas {
     /// Takes those that the asker has read, for the namespaces of which the controller knows none.
     pub(super) fn supplement(&mut self, stored: &[Value]) {
         let unknown = Vec::from_iter(stored.iter().filter(|object| !self.0.contains_key(namespace_of(object))));
         for object in unknown {
-            self.0.entry(namespace_of(object).into()).or_default().push(NamespaceQuota::read(object));
+            self.0.entry(namespace_of(object).into()).or_default().push(ResourceQuotaDigest::read(object));
         }
     }
 
     /// Puts an object of the plan in the place of its namesake. Returns a warning for each limit that is below the use.
     pub(super) fn edit(&mut self, object: &Value) -> Vec<String> {
-        let (namespace, edited) = (namespace_of(object), NamespaceQuota::read(object));
+        let (namespace, edited) = (namespace_of(object), ResourceQuotaDigest::read(object));
         let quotas = self.0.entry(namespace.into()).or_default();
         let namesake = quotas.extract_if(.., |quota| quota.name == edited.name).next();
         let quota = namesake.unwrap_or_default().edited_to(edited);
@@ -41,12 +41,12 @@ impl NamespaceQuotas {
         warnings
     }
 
-    fn of(&mut self, party: &Party) -> impl Iterator<Item = &mut NamespaceQuota> {
+    fn of(&mut self, party: &Party) -> impl Iterator<Item = &mut ResourceQuotaDigest> {
         self.0.get_mut(&party.namespace).into_iter().flatten()
     }
 
-    fn breach(&self, party: &Party, pods: &[QuotaPods]) -> Option<Breach> {
-        breach(self.0.get(&party.namespace)?, pods)
+    fn violation(&self, party: &Party, pods: &[QuotaPods]) -> Option<QuotaViolation> {
+        violation(self.0.get(&party.namespace)?, pods)
     }
 }
 
@@ -70,11 +70,14 @@ impl Rehearsal {
         if !self.is_subject(party) {
             return Ok(workload);
         }
-        let lasting_breach = |counts: &[u32]| {
+        let lasting_violation = |counts: &[u32]| {
             let stages = self.pods_by_stage(party, counts);
-            stages.iter().filter_map(|pods| self.namespace_quotas.breach(party, pods)).find(Breach::is_lasting)
+            stages
+                .iter()
+                .filter_map(|pods| self.namespace_quotas.violation(party, pods))
+                .find(QuotaViolation::is_lasting)
         };
-        let counts = largest_counts(&workload.pod_sets, lasting_breach).map_err(Wait::ResourceQuota)?;
+        let counts = largest_counts(&workload.pod_sets, lasting_violation).map_err(Wait::ResourceQuota)?;
         limit_counts(&mut Arc::make_mut(&mut workload).pod_sets, &counts);
         Ok(workload)
     }
@@ -84,7 +87,7 @@ impl Rehearsal {
         &self,
         decided: &Engine,
         held_before: &BTreeMap<WorkloadId, Arc<Admission>>,
-    ) -> BTreeMap<WorkloadId, Breach> {
+    ) -> BTreeMap<WorkloadId, QuotaViolation> {
         let (mut quotas, mut refused) = (self.namespace_quotas.clone(), BTreeMap::new());
         for (id, admission) in held_before.iter().filter(|(id, _)| decided.holding(**id).is_none()) {
             let party = &self.parties[id];
@@ -96,8 +99,8 @@ impl Rehearsal {
             let Some(pods) = decided.holding(*id).map(|holding| self.first_pods(party, &holding.admission)) else {
                 continue;
             };
-            match quotas.breach(party, &pods) {
-                Some(breach) => drop(refused.insert(*id, breach)),
+            match quotas.violation(party, &pods) {
+                Some(violation) => drop(refused.insert(*id, violation)),
                 None => quotas.of(party).for_each(|quota| quota.add(&pods)),
             }
         }

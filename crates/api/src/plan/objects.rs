@@ -13,7 +13,7 @@ use crate::amounts::several;
 use crate::answers::{Effect, Fate, Finding, Plan};
 use crate::catalog::set;
 use crate::digest::SpecDigest;
-use crate::jobs::{Hold, JobDigest, JobKind, QueuedPod, default_job, group_of, validate_job, workload_for};
+use crate::jobs::{JobDigest, JobKind, QueuedPod, SuspendMode, default_job, group_of, validate_job, workload_for};
 use crate::json::annotation;
 use crate::keys;
 use crate::limits::Limit;
@@ -183,7 +183,7 @@ impl Rehearsal {
         plan: &mut Plan,
     ) -> Result<(), Problems> {
         let (catalog, namespace) = (&self.catalog, &named.namespace);
-        let Some(tenancy) = catalog.tenancy(namespace) else {
+        let Some(namespace_policy) = catalog.namespace_policy(namespace) else {
             return Problems::refuse(
                 "metadata.namespace",
                 namespace,
@@ -193,8 +193,8 @@ impl Rehearsal {
         if let Some(meta) = job.get_mut("metadata").and_then(Value::as_object_mut) {
             meta.insert("name".to_owned(), json!(named.name));
         }
-        default_job(kind, (&mut job, None), (tenancy, false), &catalog.settings);
-        validate_job(kind, &job, None, tenancy, &catalog.settings).or(())?;
+        default_job(kind, (&mut job, None), (namespace_policy, false), &catalog.settings);
+        validate_job(kind, &job, None, namespace_policy, &catalog.settings).or(())?;
         let digest = JobDigest::read(kind, &job, catalog);
         let mut tell = |fate, detail: String| {
             let (namespace, job) = (namespace.clone(), named.job());
@@ -209,8 +209,10 @@ impl Rehearsal {
             Err(missing) => return tell(Fate::Impossible, missing.to_string()),
         };
         let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority, catalog)?.spec);
-        let group = (kind.hold == Hold::Gate).then(|| QueuedPod::read(&job, catalog)?.1.group).flatten();
-        match (group, kind.hold) {
+        let group = (kind.suspend_mode == SuspendMode::SchedulingGate)
+            .then(|| QueuedPod::read(&job, catalog)?.1.group)
+            .flatten();
+        match (group, kind.suspend_mode) {
             (Some(group), _) => match groups.get_mut(&(namespace.clone(), group.name.clone())) {
                 Some((_, 0)) => {}
                 Some((id, lacking)) => {
@@ -222,7 +224,7 @@ impl Rehearsal {
                     groups.insert((namespace.clone(), group.name), (id, group.size.saturating_sub(1)));
                 }
             },
-            (_, Hold::EachPod | Hold::Groups) if digest.progress.groups != 1 => {
+            (_, SuspendMode::GateEachPod | SuspendMode::GatePodGroups) if digest.progress.groups != 1 => {
                 for index in 0..digest.progress.groups {
                     self.submit(named, format!("{}-{index}", named.job()), spec.clone(), None)?;
                 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use berth_engine::{Constraints, NODE_NAME, Operator, Requirement, Toleration};
 use k8s_openapi::api::core::v1 as core;
 
-use super::Steering;
+use super::PodSetInfo;
 
 /// Kubernetes lets an expression that it cannot read match nothing.
 const NOTHING: Operator = Operator::In(Vec::new());
 
-pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>, node: Option<&str>) -> Constraints {
+pub(super) fn of(steering: &PodSetInfo, required: Option<core::NodeSelector>, node: Option<&str>) -> Constraints {
     let label = |(key, value): (&String, &String)| Requirement {
         key: key.clone(),
         operator: Operator::In(vec![value.clone()]),
@@ -30,7 +30,7 @@ pub(super) fn of(steering: &Steering, required: Option<core::NodeSelector>, node
 }
 
 /// Adds a selector and tolerations.
-pub(crate) fn narrow(constraints: &mut Arc<Constraints>, more: &Steering) {
+pub(crate) fn narrow(constraints: &mut Arc<Constraints>, more: &PodSetInfo) {
     let more = of(more, None, None);
     if more != Constraints::default() {
         let Constraints { selector, tolerations, .. } = Arc::make_mut(constraints);

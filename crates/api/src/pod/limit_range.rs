@@ -57,11 +57,11 @@ impl Bounds {
         self.containers.iter().any(|item| item.defaults.requests.contains_key(resource))
     }
 
-    pub(super) fn breaches(&self, pod: &PodResources) -> Vec<String> {
+    pub(super) fn violations(&self, pod: &PodResources) -> Vec<String> {
         let mut found = Vec::new();
         let mut note = |who: &str, item: &Item, needs| {
             found.extend(
-                item.breaches(needs).iter().map(|breach| format!("{who} {breach} in LimitRange {}", self.name)),
+                item.violations(needs).iter().map(|violation| format!("{who} {violation} in LimitRange {}", self.name)),
             );
         };
         for item in &self.containers {
@@ -99,7 +99,7 @@ impl Item {
         Self { min, max, max_ratio: read("maxLimitRequestRatio", &item.max_limit_request_ratio), defaults }
     }
 
-    fn breaches(&self, Requirements { requests, limits }: Requirements) -> Vec<String> {
+    fn violations(&self, Requirements { requests, limits }: Requirements) -> Vec<String> {
         let mut found = Vec::new();
         for (resource, min) in &self.min {
             found.extend(match (requests.get(resource), limits.get(resource)) {

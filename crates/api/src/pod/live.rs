@@ -18,7 +18,7 @@ use crate::resources::Time;
 /// The parts of a Pod that matter. The rest, which is most of it, is skipped unread.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct PodParts {
+pub struct PartialPod {
     metadata: Metadata,
     spec: Spec,
     status: Status,
@@ -98,11 +98,11 @@ pub struct PodDigest {
     /// The names of its Workload, or of the first of an elastic job, and of its pod set.
     pub member_of: Option<(Name, Name)>,
     /// None once it has a node.
-    pub unbound: Option<Box<Unbound>>,
+    pub unbound: Option<Box<UnboundPod>>,
 }
 
 #[derive(Default)]
-pub struct Unbound {
+pub struct UnboundPod {
     /// The place of the topology gate among its scheduling gates.
     pub gate: Option<usize>,
     /// The same for the gate of an elastic job.
@@ -116,7 +116,7 @@ pub struct Unbound {
     pub index_offset: u32,
 }
 
-impl PodParts {
+impl PartialPod {
     /// None for a pod that has finished.
     pub fn digest(self) -> Option<PodDigest> {
         self.digest_with_charge().map(|(digest, _)| digest)
@@ -163,7 +163,7 @@ impl PodParts {
             let PodTemplate { steering, constraints, .. } =
                 PodTemplate::read(&serde_json::json!({"spec": spec}), &path).unwrap_or_default();
             let place_of = |name| steering.scheduling_gates.iter().position(|gate| gate.name == name);
-            Box::new(Unbound {
+            Box::new(UnboundPod {
                 gate: place_of(keys::TOPOLOGY_GATE),
                 elastic_gate: place_of(keys::ELASTIC),
                 selector: steering.node_selector,

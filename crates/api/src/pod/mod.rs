@@ -25,7 +25,7 @@ use self::company::Company;
 pub(crate) use self::constraints::{narrow, requirement, toleration};
 pub(crate) use self::identity::without_repeated_variables;
 pub(crate) use self::limit_range::Bounds;
-pub use self::live::{PodDigest, PodParts, Unbound};
+pub use self::live::{PartialPod, PodDigest, UnboundPod};
 pub(crate) use self::quota_usage::{QuotaUsage, ScopeFacts};
 pub(crate) use self::requests::PodResources;
 pub(crate) use self::transform::{charged, counted};
@@ -40,7 +40,7 @@ pub(crate) type Amounts = BTreeMap<String, Exact>;
 pub(crate) struct PodTemplate {
     pub(crate) resources: PodResources,
     pub(crate) constraints: Arc<Constraints>,
-    pub(crate) steering: Steering,
+    pub(crate) steering: PodSetInfo,
     /// Equal for containers that mean the same, however they are written.
     pub(crate) containers: u64,
     pub(crate) priority_class: Option<String>,
@@ -69,7 +69,7 @@ impl Claim {
 
 /// The parts of a template that admission adds to, and that eviction puts back.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Steering {
+pub(crate) struct PodSetInfo {
     pub(crate) labels: Labels,
     pub(crate) annotations: Labels,
     pub(crate) node_selector: Labels,
@@ -83,7 +83,7 @@ impl PodTemplate {
         let mut problems = Problems::default();
         let (metadata, spec) = (&template["metadata"], &template["spec"]);
         let (at_metadata, at_spec) = (path.field("metadata"), path.field("spec"));
-        let steering = Steering {
+        let steering = PodSetInfo {
             labels: field(metadata, "labels", &at_metadata, &mut problems),
             annotations: field(metadata, "annotations", &at_metadata, &mut problems),
             node_selector: field(spec, "nodeSelector", &at_spec, &mut problems),

@@ -151,12 +151,12 @@ impl PodResources {
             pod
         });
         let pod = defaulted.as_ref().unwrap_or(self);
-        let mut breaches: Vec<_> = ranges.iter().flat_map(|range| range.breaches(pod)).collect();
-        if breaches.is_empty() {
-            breaches.extend(self.requests_above_limits(pod, ranges));
-            breaches.extend(self.defaults_above_pod_level(pod, ranges));
+        let mut violations: Vec<_> = ranges.iter().flat_map(|range| range.violations(pod)).collect();
+        if violations.is_empty() {
+            violations.extend(self.requests_above_limits(pod, ranges));
+            violations.extend(self.defaults_above_pod_level(pod, ranges));
         }
-        if breaches.is_empty() { Ok(pod.with_overhead(class_overhead)) } else { Err(breaches) }
+        if violations.is_empty() { Ok(pod.with_overhead(class_overhead)) } else { Err(violations) }
     }
 
     pub(super) fn with_overhead(&self, of_class: Option<&Amounts>) -> Amounts {

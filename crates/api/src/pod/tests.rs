@@ -35,7 +35,7 @@ fn requests(spec: Value) -> String {
 fn under(item: Value, spec: Value) -> String {
     let range = serde_json::from_value(json!({"metadata": {"name": "house"}, "spec": {"limits": [item]}})).unwrap();
     let bounds = Bounds::read(&range, &mut Problems::default());
-    template(spec).resources.requests(&[&bounds], None).map_or_else(|breaches| breaches.join("; "), shown)
+    template(spec).resources.requests(&[&bounds], None).map_or_else(|violations| violations.join("; "), shown)
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn a_pod_holds_the_larger_of_its_old_and_new_size_until_it_has_finished() {
     let read = |wanted: &str, held: &str, phase: &str| {
         let status = json!({"phase": phase, "containerStatuses": [cpus(held)]});
         let pod = json!({"spec": {"nodeName": "n", "containers": [cpus(wanted)]}, "status": status});
-        serde_json::from_str::<PodParts>(&pod.to_string()).unwrap().digest().map(|digest| digest.footprint)
+        serde_json::from_str::<PartialPod>(&pod.to_string()).unwrap().digest().map(|digest| digest.footprint)
     };
     let large = read("4", "4", "Running");
     assert_eq!([read("1", "4", "Running"), read("4", "1", "Running")], [large.clone(), large.clone()]);

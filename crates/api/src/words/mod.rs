@@ -12,10 +12,10 @@ pub use self::preemption::{EARLIER, preemption_by, preemption_code, preemption_g
 use crate::accounting::date_of;
 use crate::amounts::quantity;
 use crate::budget::Spent;
-use crate::catalog::Uncounted;
+use crate::catalog::DeviceError;
 use crate::closed_nodes::{self, ClosedPool};
 use crate::problem::Problems;
-use crate::resource_quota::{Breach, BreachKind};
+use crate::resource_quota::{QuotaViolation, ViolationKind};
 
 pub const PAUSING: &str = "Pausing after an eviction or a refused admission";
 pub const CHECKING: &str = "It has its quota, and waits for its admission checks";
@@ -49,13 +49,13 @@ pub enum Wait {
     /// Kubernetes would refuse its pods.
     PodsRefused {
         pod_set: Name,
-        breaches: Vec<String>,
+        violations: Vec<String>,
     },
     /// A ResourceQuota of its namespace would refuse some of its pods.
-    ResourceQuota(Box<Breach>),
+    ResourceQuota(Box<QuotaViolation>),
     Devices {
         pod_set: Name,
-        why: Uncounted,
+        why: DeviceError,
     },
     BudgetSpent {
         local: String,
@@ -123,12 +123,13 @@ impl Display for Wait {
             }
             Self::Senseless(problems) => write!(f, "The Workload is not valid: {problems}"),
             Self::NamespaceEnding(name) => write!(f, "Namespace {name} is being deleted"),
-            Self::PodsRefused { pod_set, breaches } => {
-                write!(f, "Kubernetes would refuse the pods of pod set {pod_set}: {}", breaches.join("; "))
+            Self::PodsRefused { pod_set, violations } => {
+                write!(f, "Kubernetes would refuse the pods of pod set {pod_set}: {}", violations.join("; "))
             }
             // The use of the moment is left out, so that the message need not be written again.
-            Self::ResourceQuota(breach)
-                if let Breach { quota, resource, kind: BreachKind::InUse { asked, hard, .. } } = &**breach =>
+            Self::ResourceQuota(violation)
+                if let QuotaViolation { quota, resource, kind: ViolationKind::InUse { asked, hard, .. } } =
+                    &**violation =>
             {
                 write!(
                     f,
@@ -136,7 +137,7 @@ impl Display for Wait {
                  namespace leave less than that of the {hard} that it allows"
                 )
             }
-            Self::ResourceQuota(breach) => breach.fmt(f),
+            Self::ResourceQuota(violation) => violation.fmt(f),
             Self::Devices { pod_set, why } => write!(f, "The devices of pod set {pod_set} cannot be counted: {why}"),
             Self::BudgetSpent { local, spent: Spent { budget, renews_at } } => {
                 write!(f, "LocalQueue {local} has spent its budget {budget}; ")?;
@@ -165,7 +166,7 @@ impl Display for Wait {
     }
 }
 
-impl Display for Uncounted {
+impl Display for DeviceError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MAPPINGS: &str = "the Configuration's resources.deviceClassMappings";
         match self {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use berth_api::catalog::{Additions, Catalog};
 use berth_api::digest::SpecDigest;
-use berth_api::node::NodeParts;
-use berth_api::pod::PodParts;
+use berth_api::node::PartialNode;
+use berth_api::pod::PartialPod;
 use berth_api::problem::Problems;
 use berth_api::resources::ClusterQueueSpec;
 use berth_engine::{Decision, Engine, Health, PodId, Stage, Tenant, Workload, WorkloadId};
@@ -63,7 +63,7 @@ fn gang(
 
 /// From the pod's JSON to the model.
 fn put_pod(engine: &mut Engine, index: usize, json: &str) -> Result<()> {
-    let digest = serde_json::from_str::<PodParts>(json)?.digest().context("the pod is nowhere")?;
+    let digest = serde_json::from_str::<PartialPod>(json)?.digest().context("the pod is nowhere")?;
     let tenant = Tenant { owner: None, footprint: digest.footprint, stage: Stage::Bound };
     engine.fleet_mut().put_pod(PodId(index as u64), &digest.node.unwrap_or_default(), tenant);
     Ok(())
@@ -105,7 +105,7 @@ fn main() -> Result<()> {
     let (catalog, mut engine, before) = (catalog()?, Engine::default(), resident_mib()?);
     engine.configure(catalog.cluster());
     for index in 0..NODES {
-        engine.fleet_mut().put_node(from_value::<NodeParts>(objects::node(index))?.digest().node, Health::Open);
+        engine.fleet_mut().put_node(from_value::<PartialNode>(objects::node(index))?.digest().node, Health::Open);
     }
     (0..PODS).try_for_each(|index| put_pod(&mut engine, index, &objects::pod(index).to_string()))?;
     engine.schedule(0);

@@ -112,7 +112,7 @@ fn configured(
         let text = "Something else provides the certificate, and Berth's plain manifests would cut the webhooks off from its CA";
         findings.push(check.warning(text, "swap by the image alone, or with berth manifests --cert-manager"));
     }
-    if let Some(reading) = settings.sharing_reading().filter(|_| !settings.reads_weights_as_kueue()) {
+    if let Some(reading) = settings.describe_weights().filter(|_| !settings.reads_weights_as_kueue()) {
         let text = format!("Past usage is kept, but teams may be ranked otherwise: under Berth, {reading}");
         findings.push(
             check.warning(text, "to rank them as Kueue does, add --fair-sharing-units=kueue along with the new image"),

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
-use berth_api::jobs::{Hold, JobKind};
+use berth_api::jobs::{JobKind, SuspendMode};
 use berth_api::openshift::parts::whole_named;
 use serde_json::Value;
 
@@ -90,7 +90,9 @@ impl Target {
         let jobs = Vec::from_iter(BTreeSet::from_iter(owners.map(title)));
         ensure!(jobs.len() < 2, "{name} may mean {}; write one of those", jobs.join(" or "));
         let mut found = owned(&all, is_meant);
-        if found.is_empty() && wanted.is_none_or(|wanted| wanted.is_some_and(|wanted| wanted.hold == Hold::EachPod)) {
+        if found.is_empty()
+            && wanted.is_none_or(|wanted| wanted.is_some_and(|wanted| wanted.suspend_mode == SuspendMode::GateEachPod))
+        {
             let pods = pods_of_deployment(session, name)?;
             found = owned(&all, |owner| pods.contains(owner.text("/uid")));
             ensure!(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use berth_api::amounts::{amount, quantity};
 use berth_api::keys;
-use berth_api::pod::PodParts;
+use berth_api::pod::PartialPod;
 use serde_json::{Value, json};
 
 use super::scrub::{each, only, tidy};
@@ -15,7 +15,7 @@ pub(super) fn read(session: &Session) -> anyhow::Result<Vec<Value>> {
     let mut nodes = list(session, ("v1", "nodes"), &[], |node| Some(scrubbed(&node)))?;
     let unqueued = [("labelSelector", &*format!("!{}", keys::POD_SET)), ("fieldSelector", "status.phase!=Succeeded")];
     let digests =
-        list(session, ("v1", "pods"), &unqueued, |pod| serde_json::from_value::<PodParts>(pod).ok()?.digest());
+        list(session, ("v1", "pods"), &unqueued, |pod| serde_json::from_value::<PartialPod>(pod).ok()?.digest());
     let mut by_node = HashMap::<_, Vec<_>>::new();
     for pod in dispensable("the room of pods that are not queued", digests)? {
         by_node.entry(pod.node.unwrap_or_default()).or_default().push(pod.footprint);

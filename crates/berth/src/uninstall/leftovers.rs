@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::bail;
 use berth_api::amounts::{several, some_of};
 use berth_api::catalog::Catalog;
-use berth_api::jobs::{Hold, JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
+use berth_api::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 use berth_api::json::patch::set;
 use berth_api::json::{controller_of, items, name_of, namespace_of, text, true_condition};
 use berth_api::keys;
@@ -82,7 +82,7 @@ impl Leftovers {
     }
 
     fn survey_sets(&mut self, session: &Session) -> anyhow::Result<()> {
-        for kind in JOB_KINDS.iter().filter(|kind| matches!(kind.hold, Hold::EachPod | Hold::Groups)) {
+        for kind in JOB_KINDS.iter().filter(|kind| kind.gates_its_pods()) {
             let api_version = kind.api_version();
             let noun = namespaced(&api_version, kind.kind, kind.plural);
             session.visit(&noun.all(None), &[("labelSelector", keys::QUEUE)], |set| {
@@ -95,7 +95,7 @@ impl Leftovers {
     }
 
     fn survey_jobs(&mut self, session: &Session, workloads: &BTreeMap<String, bool>) -> anyhow::Result<()> {
-        let kinds = JOB_KINDS.iter().filter(|kind| matches!(kind.hold, Hold::Flag(_)));
+        let kinds = JOB_KINDS.iter().filter(|kind| kind.is_suspendable());
         let kinds = Vec::from_iter(kinds.map(|kind| (*kind, kind.api_version())));
         let (mut due, mut parents, mut gated_children) = (Vec::new(), BTreeMap::new(), Vec::new());
         for (kind, api_version) in &kinds {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use berth_api::jobs::{Hold, JOB_KINDS};
+use berth_api::jobs::{JOB_KINDS, SuspendMode};
 use berth_api::{documents, keys};
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ fn every_kind_has_an_example_that_is_simulated_and_admitted() {
     queue.has("/status/admittedWorkloads", summary["workloads"].clone());
     for kind in JOB_KINDS {
         let example = objects.iter().find(|object| object["kind"] == kind.kind).expect(kind.kind);
-        if let Hold::Flag(flag) = kind.hold {
+        if let SuspendMode::Field(flag) = kind.suspend_mode {
             let jobs = cluster.at(format!("/apis/{}/namespaces/kinds/{}", kind.api_version(), kind.plural));
             jobs.named(example["metadata"]["name"].as_str().unwrap()).has(flag, false);
         }

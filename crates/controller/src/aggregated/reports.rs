@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_api::answers::{Check, Finding, Health, Line, LineQuery, NodeMap, Plan, PlanQuery, Survey, Why, WhyQuery};
-use berth_api::jobs::{Hold, JobKind};
+use berth_api::jobs::{JobKind, SuspendMode};
 use http::StatusCode;
 use jiff::Timestamp;
 
@@ -47,7 +47,9 @@ impl Server {
         let answer = self.why_by_state(&namespace, job, known).await;
         let is_of_pod = answer.as_ref().ok().is_none_or(|why| why.job.starts_with("pod/"));
         let deployment = match job.split_once('/') {
-            Some((kind, name)) => JobKind::named(kind).filter(|kind| kind.hold == Hold::EachPod).map(|_| name),
+            Some((kind, name)) => {
+                JobKind::named(kind).filter(|kind| kind.suspend_mode == SuspendMode::GateEachPod).map(|_| name)
+            }
             None => is_of_pod.then_some(job),
         };
         match deployment {

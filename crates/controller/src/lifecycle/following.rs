@@ -1,7 +1,7 @@
 //! Keeps a Workload in step with its job or its pods.
 
 use berth_api::config::Gate;
-use berth_api::jobs::{JobDigest, Outcome, SteeringError};
+use berth_api::jobs::{InjectError, JobDigest, JobOutcome};
 use berth_api::json::patch::{annotation_pointer, label_pointer, remove, set};
 use berth_api::keys;
 use berth_api::resources::PriorityClassKind;
@@ -45,7 +45,7 @@ fn needless(workload: &str) -> Step {
     Step::Delete(Note::new("DeletedWorkload", message).on_job())
 }
 
-fn finish(facts: &Facts, outcome: &Outcome) -> Step {
+fn finish(facts: &Facts, outcome: &JobOutcome) -> Step {
     Draft::new(facts).finish(if outcome.succeeded { "Succeeded" } else { "Failed" }, &outcome.message)
 }
 
@@ -100,14 +100,14 @@ fn follow_job(facts: &Facts, job: OwnerJob) -> Option<Step> {
     }
     let is_due = digest.is_suspended && !digest.is_stopping && workload.is_in_force();
     if let Some(grant) = workload.grant(facts.catalog).filter(|_| is_due)
-        && let Err(error @ (SteeringError::Conflict { .. } | SteeringError::MissingPodSet(_))) = digest.start(&grant)
+        && let Err(error @ (InjectError::Conflict { .. } | InjectError::MissingPodSet(_))) = digest.start(&grant)
     {
         return Some(Draft::new(facts).finish(finished::FAILED_TO_START, &cannot_be_started(error).message));
     }
-    let done = admission.map(|_| facts.catalog.counted(&workload.status.reclaimable_pods));
+    let done = admission.map(|_| facts.catalog.effective_reclaimable(&workload.status.reclaimable_pods));
     update(
         workload,
-        [digest.resizing(&workload.spec, done, facts.nodes.running_pods), follow_labels(facts, digest)].concat(),
+        [digest.resize_patch(&workload.spec, done, facts.nodes.running_pods), follow_labels(facts, digest)].concat(),
     )
 }
 

@@ -1,7 +1,7 @@
 //! The next step in a job's life. It follows from its Workload as stored, never from a decision still in memory.
 
 use berth_api::catalog::{Catalog, Priority};
-use berth_api::jobs::{Grant, JobDigest, Start, Stop};
+use berth_api::jobs::{AdmittedWorkload, JobDigest, StartStep, StopStep};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -41,7 +41,7 @@ pub(crate) enum Step {
 const REST: Step = Step::Rest { until: None };
 
 pub(crate) fn next(facts: &Facts) -> Step {
-    let (job, notes) = (facts.job, facts.job.notes_of_child());
+    let (job, notes) = (facts.job, facts.job.child_annotations_patch());
     match facts.workload {
         _ if job.progress.outcome.is_some() => REST,
         _ if facts.is_queued && !notes.is_empty() => Step::Patch(notes, None),
@@ -74,14 +74,14 @@ fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a st
 
 fn stop(facts: &Facts, why: &str) -> Option<Step> {
     let Some(stop) = facts.job.stop(facts.workload.map(|workload| &workload.spec)) else {
-        let status = &facts.job.progress.status_for_suspension;
+        let status = &facts.job.progress.suspend_status_patch;
         return (!status.is_empty()).then(|| Step::PatchStatus(status.clone()));
     };
     Some(match stop {
-        Stop::Suspend(patch) => Step::Patch(patch, Some(Note::new("Stopped", why).on_job())),
-        Stop::StartTime(patch) => Step::PatchStatus(patch),
-        Stop::Wait => REST,
-        Stop::Restore(patch) => Step::Patch(patch, None),
+        StopStep::Suspend(patch) => Step::Patch(patch, Some(Note::new("Stopped", why).on_job())),
+        StopStep::StartTime(patch) => Step::PatchStatus(patch),
+        StopStep::Wait => REST,
+        StopStep::Restore(patch) => Step::Patch(patch, None),
     })
 }
 
@@ -113,7 +113,7 @@ fn first_step(Facts { catalog, job, has_prebuilt, .. }: &Facts) -> Step {
 }
 
 fn steer_again(facts: &Facts, workload: &StoredWorkload) -> Option<Step> {
-    Some(Step::Patch(facts.job.refilling(&workload.grant(facts.catalog)?)?, None))
+    Some(Step::Patch(facts.job.reinject_patch(&workload.grant(facts.catalog)?)?, None))
 }
 
 fn grow(Facts { catalog, job, has_successor, .. }: &Facts, workload: &StoredWorkload) -> Step {
@@ -125,21 +125,23 @@ fn grow(Facts { catalog, job, has_successor, .. }: &Facts, workload: &StoredWork
 
 fn start(facts: &Facts, workload: &StoredWorkload) -> Step {
     let job = facts.job;
-    let is_leaving = facts.is_doomed || workload.is_deactivated() || job.has_moved_from(&workload.spec);
+    let is_leaving = facts.is_doomed || workload.is_deactivated() || job.has_changed_queue(&workload.spec);
     let Some(grant) = workload.grant(facts.catalog).filter(|_| !is_leaving) else { return REST };
     // Templates cannot change until an earlier run is cleared away. A job that its user suspended just goes on.
-    if let Some(step) = (job.is_stopping || !job.is_steered(&workload.spec)).then(|| stop(facts, "")).flatten() {
+    if let Some(step) =
+        (job.is_stopping || !job.has_injected_admission(&workload.spec)).then(|| stop(facts, "")).flatten()
+    {
         return step;
     }
     match job.start(&grant) {
         Ok(_) if facts.has_steered_children => REST,
-        Ok(Start::Steer(patch)) => Step::Patch(patch, None),
-        Ok(Start::Resume(patch)) => Step::Patch(patch, Some(started(&grant))),
+        Ok(StartStep::Inject(patch)) => Step::Patch(patch, None),
+        Ok(StartStep::Resume(patch)) => Step::Patch(patch, Some(started(&grant))),
         Err(error) => Step::Stuck(cannot_be_started(error)),
     }
 }
 
-pub(crate) fn started(Grant { workload, admission, .. }: &Grant) -> Note {
+pub(crate) fn started(AdmittedWorkload { workload, admission, .. }: &AdmittedWorkload) -> Note {
     let message = format!("Its Workload {workload} was admitted by ClusterQueue {}", admission.cluster_queue);
     Note::new("Started", message).on_job()
 }

@@ -14,7 +14,7 @@ impl Draft<'_> {
     /// Says whether it was evicted.
     pub(super) fn enforce_quota(&mut self) -> bool {
         let (workload, catalog) = (self.facts.workload, self.facts.catalog);
-        let done = catalog.counted(&workload.status.reclaimable_pods);
+        let done = catalog.effective_reclaimable(&workload.status.reclaimable_pods);
         let has_restarted =
             matches!(self.facts.owner, Owner::Job(job) if job.digest.needs_reclaimed_pods(&workload.spec, done));
         let restart = has_restarted.then_some("it runs a Job again that had succeeded and had given back its quota");

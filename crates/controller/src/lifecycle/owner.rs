@@ -60,10 +60,10 @@ impl<'a> Owner<'a> {
     /// nothing of it is ready to run, so a job that runs with another label is left alone.
     pub(super) fn new_queue(&self, workload: &StoredWorkload) -> Option<&'a str> {
         let digest = match *self {
-            Self::Job(job) => Some(job.digest).filter(|digest| digest.has_moved_from(&workload.spec)),
+            Self::Job(job) => Some(job.digest).filter(|digest| digest.has_changed_queue(&workload.spec)),
             Self::Pods(OwnerPods { digest, census, is_of_set: true, .. }) => digest.filter(|_| !census.has_ready_pod),
             Self::Pods(OwnerPods { digest, census, .. }) => {
-                digest.filter(|pod| !census.is_active && pod.has_moved_from(&workload.spec))
+                digest.filter(|pod| !census.is_active && pod.has_changed_queue(&workload.spec))
             }
             _ => None,
         };
@@ -74,7 +74,7 @@ impl<'a> Owner<'a> {
     pub(super) fn reclaimable_pods(&self, workload: &StoredWorkload) -> Option<Vec<ReclaimablePod>> {
         match self {
             Self::Job(job) => Some(job.digest.reclaimable_pods(&workload.spec)),
-            Self::Pods(OwnerPods { digest: Some(set), is_of_set: true, .. }) => Some(set.surplus(&workload.spec)),
+            Self::Pods(OwnerPods { digest: Some(set), is_of_set: true, .. }) => Some(set.surplus_pods(&workload.spec)),
             Self::Pods(pods) => Some(pods.census.reclaimable.clone()),
             _ => None,
         }

@@ -73,12 +73,13 @@ impl Draft<'_> {
 
     /// Says whether it was evicted. This does not wait for the timeout of `waitForPodsReady`, since the cause is known.
     pub(super) fn evict_if_pods_are_refused(&mut self) -> bool {
-        let Some((breach, admitted)) = self.facts.nodes.likely_refusal.zip(self.facts.workload.holds(ADMITTED)) else {
+        let Some((violation, admitted)) = self.facts.nodes.likely_refusal.zip(self.facts.workload.holds(ADMITTED))
+        else {
             return false;
         };
         let is_due = self.is_due(after(admitted.last_transition_time.0, TIME_FOR_FIRST_POD));
         if is_due {
-            self.evict(evicted::PODS_REFUSED, "", &format!("None of its pods was made. {breach}"));
+            self.evict(evicted::PODS_REFUSED, "", &format!("None of its pods was made. {violation}"));
         }
         is_due
     }

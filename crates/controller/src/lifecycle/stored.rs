@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::accounting::Run;
+use berth_api::accounting::UsageInterval;
 use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
 use berth_api::digest::SpecDigest;
-use berth_api::jobs::{Grant, JobDigest, POD};
+use berth_api::jobs::{AdmittedWorkload, JobDigest, POD};
 use berth_api::keys;
 use berth_api::resources::{Admission, CheckState, Condition, WorkloadSpec, WorkloadStatus};
 use berth_api::words::Wait;
@@ -199,7 +199,7 @@ impl StoredWorkload {
 
     /// Whether the elastic job needs more pods than this holds quota for.
     pub(crate) fn is_outgrown_by(&self, job: &JobDigest, catalog: &Catalog) -> bool {
-        self.slice.is_some() && job.outgrows(&self.spec, catalog.counted(&self.status.reclaimable_pods))
+        self.slice.is_some() && job.outgrows(&self.spec, catalog.effective_reclaimable(&self.status.reclaimable_pods))
     }
 
     pub(crate) fn has_finished_as(&self, reason: &str) -> bool {
@@ -211,8 +211,8 @@ impl StoredWorkload {
     }
 
     /// What it gives to its job or its pods, while it holds quota.
-    pub(crate) fn grant<'a>(&'a self, catalog: &'a Catalog) -> Option<Grant<'a>> {
-        Some(Grant {
+    pub(crate) fn grant<'a>(&'a self, catalog: &'a Catalog) -> Option<AdmittedWorkload<'a>> {
+        Some(AdmittedWorkload {
             workload: &self.meta.name,
             first_slice: self.slice.as_ref().map(|slice| &*slice.first),
             spec: &self.spec,
@@ -233,8 +233,10 @@ impl StoredWorkload {
         self.holds(type_).map(|condition| condition.last_transition_time.0.as_millisecond())
     }
 
-    pub(crate) fn earlier_runs(&self) -> Vec<Run> {
-        Run::read_all([EARLIER_RUNS, EARLIER_SIZES].into_iter().filter_map(|type_| Some(&*self.holds(type_)?.message)))
+    pub(crate) fn earlier_runs(&self) -> Vec<UsageInterval> {
+        UsageInterval::read_all(
+            [EARLIER_RUNS, EARLIER_SIZES].into_iter().filter_map(|type_| Some(&*self.holds(type_)?.message)),
+        )
     }
 
     /// For how many seconds it has been admitted in all.

@@ -5,7 +5,7 @@ use berth_api::catalog::Catalog;
 use berth_api::config::Gate;
 use berth_api::json::patch::{remove, set};
 use berth_api::limits::Limit;
-use berth_api::resource_quota::Breach;
+use berth_api::resource_quota::QuotaViolation;
 use berth_api::resources::{Admission, CheckState, Condition, PodSetRequest, ReclaimablePod, WorkloadStatus};
 use berth_api::words::Wait;
 use berth_engine::Cause;
@@ -50,7 +50,7 @@ pub(crate) struct NodeFacts<'a> {
     /// Why it must be evicted for what its pods use, if it must.
     pub(crate) over_quota: Option<&'a str>,
     /// What a ResourceQuota has against its pods, if it has had none since it was admitted.
-    pub(crate) likely_refusal: Option<&'a Breach>,
+    pub(crate) likely_refusal: Option<&'a QuotaViolation>,
     /// By the name of the request. None while they are not known.
     pub(crate) inquiries: Option<Vec<(&'a str, Inquiry<'a>)>>,
 }

@@ -129,7 +129,7 @@ impl Operator {
             tracing::info!(frameworks, must_yield, "The settings have changed");
             directive
                 .settings
-                .sharing_reading()
+                .describe_weights()
                 .inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
             self.directives.send_replace(Arc::new(directive));
             self.directed_at = Instant::now();

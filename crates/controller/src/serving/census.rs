@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_api::answers::Occupant;
-use berth_api::pod::PodParts;
+use berth_api::pod::PartialPod;
 use kube::Client;
 use kube::api::ListParams;
 use tokio::sync::Mutex;
@@ -33,7 +33,7 @@ impl Census {
                 return Ok(occupants.clone());
             }
             let (started, wanted) = (Instant::now(), "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
-            let occupant = |pod: Object| Occupant::of(pod.meta.namespace, &decode::<PodParts>(&pod.json).0.digest()?);
+            let occupant = |pod: Object| Occupant::of(pod.meta.namespace, &decode::<PartialPod>(&pod.json).0.digest()?);
             let pods = (Source::Pod.collection(""), ListParams::default().fields(wanted));
             let occupants = Arc::new(list(&client, pods, occupant).await?);
             *last = Some((occupants.clone(), Instant::now() + SHORTEST_SHELF_LIFE.max(started.elapsed() * SHELF_LIFE)));

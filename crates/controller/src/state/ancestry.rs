@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::jobs::{Hold, Progress};
+use berth_api::jobs::Progress;
 use jiff::Timestamp;
 
 use super::exchange::Move;
@@ -61,7 +61,7 @@ impl JobRecord {
 
     /// For a job without a Workload of its own, which Berth will not resume.
     pub(super) fn suspend(&self, why: &str) -> Move {
-        let request = Request::patch(Source::of_job(self.digest.kind), &self.meta, self.digest.suspension(true));
+        let request = Request::patch(Source::of_job(self.digest.kind), &self.meta, self.digest.suspend_patch(true));
         Move::send(
             request,
             &self.meta.resource_version,
@@ -141,9 +141,8 @@ impl State {
     /// For a job without a Workload of its own.
     pub(super) fn govern(&mut self, id: Id, ancestor: &Ancestor) -> Move {
         // The pods of other ancestors are gated, and what they make is none of the Workload's business.
-        let governs = self
-            .job_with(&ancestor.uid)
-            .is_none_or(|job| matches!(job.digest.kind.hold, Hold::Flag(_)) && !self.is_bystander(job));
+        let governs =
+            self.job_with(&ancestor.uid).is_none_or(|job| job.digest.kind.is_suspendable() && !self.is_bystander(job));
         let may_run = self.workloads_of(&ancestor.uid).any(|(_, record)| {
             let stored = &record.stored;
             (stored.is(ADMITTED) || stored.has_taken_over())

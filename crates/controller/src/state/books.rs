@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use berth_api::accounting::{Ledger, Page, PageId, RETENTION, day_of};
+use berth_api::accounting::{Page, PageId, RETENTION, UsageLedger, day_of};
 use berth_engine::{Time, WorkloadId};
 use jiff::Timestamp;
 
@@ -27,7 +27,7 @@ const PATIENCE: Time = 600_000;
 
 #[derive(Default)]
 pub(super) struct Books {
-    pub(super) ledger: Ledger,
+    pub(super) ledger: UsageLedger,
     stored: BTreeMap<PageId, Meta>,
 }
 

@@ -1,6 +1,6 @@
 //! A JobSet resumes only once its Jobs have nothing left of an earlier admission that would misdirect their pods.
 
-use berth_api::jobs::{Grant, Stop};
+use berth_api::jobs::{AdmittedWorkload, StopStep};
 
 use super::ancestry::Ancestry;
 use super::exchange::Move;
@@ -12,7 +12,7 @@ use crate::source::Source;
 
 impl State {
     /// For a job that runs as a JobSet and is about to start.
-    fn next_grant<'a>(&'a self, job: &JobRecord) -> Option<Grant<'a>> {
+    fn next_grant<'a>(&'a self, job: &JobRecord) -> Option<AdmittedWorkload<'a>> {
         if !job.digest.kind.runs_as_job_set() || !job.digest.is_suspended {
             return None;
         }
@@ -24,7 +24,7 @@ impl State {
     pub(super) fn has_steered_children(&self, job: &JobRecord) -> bool {
         self.next_grant(job).is_some_and(|grant| {
             // They are cleared from the first on, so a search from the last ends at once.
-            self.child_jobs(job).rev().any(|child| job.digest.clearing_of_child(&child.digest, &grant).is_some())
+            self.child_jobs(job).rev().any(|child| job.digest.clear_child_job(&child.digest, &grant).is_some())
         })
     }
 
@@ -32,10 +32,10 @@ impl State {
     pub(super) fn clear_child(&self, child: &JobRecord, ancestor: &str) -> Option<Move> {
         let job = self.job_with(ancestor).filter(|_| child.is_child_job())?;
         let patch = |operations| Request::patch(Source::of_job(child.digest.kind), &child.meta, operations);
-        let request = match job.digest.clearing_of_child(&child.digest, &self.next_grant(job)?)? {
-            Stop::Wait | Stop::Suspend(_) => return None,
-            Stop::StartTime(operations) => patch(operations).on_status(),
-            Stop::Restore(operations) => patch(operations),
+        let request = match job.digest.clear_child_job(&child.digest, &self.next_grant(job)?)? {
+            StopStep::Wait | StopStep::Suspend(_) => return None,
+            StopStep::StartTime(operations) => patch(operations).on_status(),
+            StopStep::Restore(operations) => patch(operations),
         };
         Some(Move::send(request, &child.meta.resource_version, Vec::new()))
     }

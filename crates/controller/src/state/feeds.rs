@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::jobs::{Hold, JobKind};
+use berth_api::jobs::{JobKind, SuspendMode};
 use berth_engine::Knowledge;
 
 use super::lanes::Lane;
@@ -77,7 +77,7 @@ impl State {
     /// Whether all is known that the jobs of this kind depend on.
     pub(super) fn can_read(&self, kind: &JobKind) -> bool {
         let runtimes = Source::training_runtimes().filter(|_| kind.uses_runtimes);
-        let pods = (kind.hold == Hold::Groups).then_some(Source::Pod);
+        let pods = (kind.suspend_mode == SuspendMode::GatePodGroups).then_some(Source::Pod);
         self.feeds.are_all_readable()
             || runtimes.chain(pods).chain([Source::of_job(kind)]).all(|source| self.feeds.is_readable(source))
     }

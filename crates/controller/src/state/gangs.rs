@@ -242,7 +242,7 @@ impl State {
             Some(group) => {
                 let mut roles = Vec::from_iter(roles.into_values());
                 roles.sort_by_key(|(job, _)| job.meta.uid != first.meta.uid);
-                if group.is_fast {
+                if group.has_fast_admission {
                     roles = vec![(first, group.size)];
                 }
                 let mut sources = Vec::new();

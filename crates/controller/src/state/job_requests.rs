@@ -1,7 +1,7 @@
 //! Turns a job's next step into a request.
 
 use berth_api::catalog::Priority;
-use berth_api::jobs::{Hold, Predecessor, workload_for};
+use berth_api::jobs::{Predecessor, SuspendMode, workload_for};
 use berth_api::resources::{Resource, Workload};
 use berth_api::stall::FAILED_UPDATE;
 
@@ -27,11 +27,11 @@ impl State {
         let Some(job) = self.jobs.get(&id).filter(|job| self.can_read(job.digest.kind)) else {
             return Move::Rest(None);
         };
-        match job.digest.kind.hold {
-            Hold::Gate => self.examine_member(id),
+        match job.digest.kind.suspend_mode {
+            SuspendMode::SchedulingGate => self.examine_member(id),
             _ if job.meta.is_deleting() => Move::Rest(None),
-            Hold::Flag(_) => self.examine_suspendable(id),
-            Hold::Groups | Hold::EachPod => self.examine_set(id),
+            SuspendMode::Field(_) => self.examine_suspendable(id),
+            SuspendMode::GatePodGroups | SuspendMode::GateEachPod => self.examine_set(id),
         }
     }
 
@@ -39,7 +39,8 @@ impl State {
         let Some(job) = self.jobs.get(&id) else { return Move::Rest(None) };
         let (source, meta, is_queued) = (Source::of_job(job.digest.kind), &job.meta, self.is_queued(job));
         let workload = self.workload_of(job).and_then(|workload| self.workloads.get(&workload));
-        let is_managed = self.catalog.tenancy(&meta.namespace).is_some_and(|tenancy| tenancy.is_managed);
+        let is_managed =
+            self.catalog.namespace_policy(&meta.namespace).is_some_and(|namespace_policy| namespace_policy.is_managed);
         if let Some(why) =
             self.pod_charges.reason_to_stop(id).filter(|_| workload.is_none() && !job.digest.is_suspended)
         {
@@ -100,7 +101,10 @@ impl State {
             && !job.digest.is_exempt
             && job.digest.progress.outcome.is_none()
             && self.is_bystander(job)
-            && self.catalog.tenancy(&job.meta.namespace).is_some_and(|tenancy| tenancy.is_managed)
+            && self
+                .catalog
+                .namespace_policy(&job.meta.namespace)
+                .is_some_and(|namespace_policy| namespace_policy.is_managed)
             && self.ancestry(job) == Ancestry::Free
     }
 

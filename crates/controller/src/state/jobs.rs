@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use berth_api::config::Settings;
-use berth_api::jobs::{Hold, JobDigest, JobKind};
+use berth_api::jobs::{JobDigest, JobKind};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -256,11 +256,11 @@ impl State {
 
     /// None while its namespace or its ancestors are unknown.
     pub(super) fn is_queued(&self, job: &JobRecord) -> Option<bool> {
-        let asks = self.catalog.tenancy(&job.meta.namespace)?.is_managed
+        let asks = self.catalog.namespace_policy(&job.meta.namespace)?.is_managed
             && (job.asks_for_queue(&self.catalog.settings) || self.is_left_over(job))
             && !self.is_bystander(job);
         // The webhook has looked at the ancestors of a pod or a set, and would not have marked it otherwise.
-        if !asks || !matches!(job.digest.kind.hold, Hold::Flag(_)) {
+        if !asks || !job.digest.kind.is_suspendable() {
             return Some(asks);
         }
         Some(self.ancestry(job))
@@ -270,8 +270,8 @@ impl State {
 
     /// Whether it was started before its kind or its namespace came under the queue, and so runs on without quota.
     pub(super) fn is_bystander(&self, job: &JobRecord) -> bool {
-        job.digest.kind.spares_running_jobs(&self.catalog.settings)
-            && matches!(job.digest.kind.hold, Hold::Flag(_))
+        job.digest.kind.leaves_running_jobs_alone(&self.catalog.settings)
+            && job.digest.kind.is_suspendable()
             && !job.was_held
             && self.workloads_of(&job.meta.uid).next().is_none()
     }
@@ -296,7 +296,7 @@ impl State {
     pub(super) fn workload_of(&self, job: &JobRecord) -> Option<Id> {
         let candidates = self.workloads_of(&job.meta.uid).filter(|(_, record)| {
             let stored = &record.stored;
-            matches!(job.digest.kind.hold, Hold::Flag(_))
+            job.digest.kind.is_suspendable()
                 && stored.meta.namespace == job.meta.namespace
                 && job.digest.prebuilt_workload.as_ref().is_none_or(|name| *name == stored.meta.name)
                 && !stored.has_finished_as(finished::REPLACED)

@@ -33,12 +33,12 @@ impl State {
                 let Some(grant) = workload.and_then(|workload| workload.grant(&self.catalog)) else {
                     return Move::Rest(None);
                 };
-                match job.digest.ungating(&grant) {
+                match job.digest.ungate_patch(&grant) {
                     Ok(changes) => (patch(changes), Some(started(&grant))),
                     Err(error) => return self.complain(id, cannot_be_started(error)),
                 }
             }
-            Some(Duty::Stop) if pod.is_told => {
+            Some(Duty::Stop) if pod.has_termination_target => {
                 (Request::delete(Source::Pod, meta), Some(Note::new("Stopped", why_stopped(workload).1)))
             }
             Some(Duty::Stop) => {
@@ -54,7 +54,7 @@ impl State {
                 (Request::delete(Source::Pod, meta), Some(note))
             }
             Some(Duty::Release) => (patch(Vec::from_iter(release())), None),
-            Some(Duty::Discharge) => (patch(job.digest.discharge().into_iter().chain(release()).collect()), None),
+            Some(Duty::Discharge) => (patch(job.digest.release_patch().into_iter().chain(release()).collect()), None),
         };
         let sending =
             Move::send(request, &meta.resource_version, note.into_iter().map(|note| job.event(note)).collect());

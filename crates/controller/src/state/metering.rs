@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_api::accounting::{Ending, Run};
+use berth_api::accounting::{IntervalEnd, UsageInterval};
 use berth_api::resources::{Condition, WorkloadStatus};
 use berth_engine::{Admission, Time};
 use serde_json::Value;
@@ -28,7 +28,10 @@ fn replace(status: &mut WorkloadStatus, condition: Condition) {
 impl State {
     /// What it holds, or held when it finished.
     pub(super) fn last_held(&self, stored: &StoredWorkload) -> Option<Admission> {
-        Some(stored.spec.held(stored.status.admission.as_ref()?, self.catalog.counted(&stored.status.reclaimable_pods)))
+        Some(stored.spec.held(
+            stored.status.admission.as_ref()?,
+            self.catalog.effective_reclaimable(&stored.status.reclaimable_pods),
+        ))
     }
 
     /// `held` is what the engine has it holding.
@@ -54,7 +57,7 @@ impl State {
 
         let Some(record) = self.workloads.get_mut(&id) else { return };
         let (meter, ledger) = (record.meter.get_or_insert_default(), &mut self.books.ledger);
-        meter.take_notes(ledger, &account.0, &notes);
+        meter.record_intervals(ledger, &account.0, &notes);
         let running = began.zip(held);
         if let Some((began, held)) = running.clone() {
             meter.hold(ledger, (account.clone(), held), [began, end.min(now)]);
@@ -81,11 +84,12 @@ impl State {
     }
 
     /// The condition of that type, with the present run added. None if there is nothing to add.
-    fn noted(&self, record: &WorkloadRecord, type_: &str, ending: Ending) -> Option<Condition> {
+    fn noted(&self, record: &WorkloadRecord, type_: &str, ending: IntervalEnd) -> Option<Condition> {
         let (stored, meter, now) = (&record.stored, record.meter.as_ref()?, self.second());
         let ((_, queue), held) = meter.held()?;
-        let since = if ending == Ending::Resized { meter.counted_until() } else { stored.started_at()? };
-        let run = (since < now).then_some(Run::new(queue.clone(), held, [stored.started_at()?, now], ending))?;
+        let since = if ending == IntervalEnd::Resized { meter.counted_until() } else { stored.started_at()? };
+        let run =
+            (since < now).then_some(UsageInterval::new(queue.clone(), held, [stored.started_at()?, now], ending))?;
         Some(Condition {
             type_: type_.to_owned(),
             status: "True".to_owned(),
@@ -99,7 +103,7 @@ impl State {
     pub(super) fn note_release(&self, record: &WorkloadRecord, status: &mut WorkloadStatus) {
         let is_preempted =
             status.condition(EVICTED).is_some_and(|own| own.status == "True" && own.reason == evicted::PREEMPTED);
-        let ending = if is_preempted { Ending::Preempted } else { Ending::Evicted };
+        let ending = if is_preempted { IntervalEnd::Preempted } else { IntervalEnd::Evicted };
         if let Some(condition) = status.admission.is_none().then(|| self.noted(record, EARLIER_RUNS, ending)).flatten()
         {
             replace(status, condition);
@@ -108,7 +112,7 @@ impl State {
 
     /// What goes with a change of its reclaimable pods.
     pub(super) fn earlier_sizes(&self, record: &WorkloadRecord) -> Option<Condition> {
-        self.noted(record, EARLIER_SIZES, Ending::Resized).or_else(|| record.stored.holds(EARLIER_SIZES).cloned())
+        self.noted(record, EARLIER_SIZES, IntervalEnd::Resized).or_else(|| record.stored.holds(EARLIER_SIZES).cloned())
     }
 
     /// What must be stored before a patch that shrinks an elastic job, which cannot carry a status.
@@ -117,7 +121,7 @@ impl State {
             patch.iter().any(|change| change["path"].as_str().is_some_and(|path| path.starts_with("/spec/podSets")));
         let is_due = self.second().saturating_sub(record.meter.as_ref()?.counted_until()) >= NOTE_GAP;
         let is_wanted = resizes && is_due && self.exchanges.attempts(id) == 0;
-        let condition = is_wanted.then(|| self.noted(record, EARLIER_RUNS, Ending::Resized)).flatten()?;
+        let condition = is_wanted.then(|| self.noted(record, EARLIER_RUNS, IntervalEnd::Resized)).flatten()?;
         let mut status = record.stored.status.clone();
         replace(&mut status, condition);
         Some(status)

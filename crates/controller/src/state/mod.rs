@@ -48,7 +48,7 @@ use berth_api::admission::Rules;
 use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, Settings};
 use berth_api::digest::PodSetDigest;
-use berth_api::jobs::{Hold, JOB_KINDS, Tenancy};
+use berth_api::jobs::{JOB_KINDS, NamespacePolicy, SuspendMode};
 use berth_engine::{Engine, Precedents, Time, WorkloadId as Id};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
@@ -146,7 +146,7 @@ pub(crate) struct State {
     statistics: Statistics,
     /// When the leader last saw an admission that it had not decided.
     last_foreign_admission: Option<Timestamp>,
-    tenancies: Vec<(Arc<str>, Option<Tenancy>)>,
+    tenancies: Vec<(Arc<str>, Option<NamespacePolicy>)>,
     /// Those that are logged already.
     weight_warnings: Vec<String>,
 }
@@ -156,7 +156,9 @@ pub(crate) fn sources(settings: &Settings) -> impl Iterator<Item = Source> {
     let kinds = || JOB_KINDS.iter().copied().filter(|kind| kind.is_watched(settings));
     let runtimes = Source::training_runtimes().filter(move |_| kinds().any(|kind| kind.uses_runtimes));
     // All that matters of a Deployment is in its pods.
-    let jobs = kinds().filter(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Groups)).map(Source::of_job);
+    let jobs = kinds()
+        .filter(|kind| matches!(kind.suspend_mode, SuspendMode::Field(_) | SuspendMode::GatePodGroups))
+        .map(Source::of_job);
     let classes = settings.gates.enabled(Gate::KueueDRAIntegration).then_some(Source::DeviceClass);
     let templates = (!settings.resources.device_class_mappings.is_empty()).then_some(Source::ResourceClaimTemplate);
     Source::BESIDES_JOBS.into_iter().chain(classes).chain(templates).chain(runtimes).chain(jobs)
@@ -436,7 +438,7 @@ impl State {
     }
 
     /// The namespaces whose meaning for new jobs may have changed since the last call.
-    pub(crate) fn take_tenancies(&mut self) -> Vec<(Arc<str>, Option<Tenancy>)> {
+    pub(crate) fn take_tenancies(&mut self) -> Vec<(Arc<str>, Option<NamespacePolicy>)> {
         std::mem::take(&mut self.tenancies)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_api::closed_nodes::{ClosedPools, Closure};
-use berth_api::jobs::Hold;
-use berth_api::node::{NodeDigest, NodeParts};
+use berth_api::jobs::SuspendMode;
+use berth_api::node::{NodeDigest, PartialNode};
 use berth_engine::{Health, Knowledge, Name, PodControl};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
@@ -73,7 +73,7 @@ impl Nodes {
 
 impl State {
     pub(super) fn observe_node(&mut self, id: Id, Object { meta, json }: Object) {
-        let (parts, problems) = decode::<NodeParts>(&json);
+        let (parts, problems) = decode::<PartialNode>(&json);
         if !problems.is_empty() {
             tracing::warn!(node = %meta.name, %problems, "Parts of a Node cannot be read and are ignored");
         }
@@ -107,10 +107,10 @@ impl State {
     }
 
     pub(super) fn pod_control(&self, stored: &StoredWorkload) -> PodControl {
-        match self.catalog.has_nodes.then(|| self.queued_kind(stored)).flatten().map(|kind| &kind.hold) {
+        match self.catalog.has_nodes.then(|| self.queued_kind(stored)).flatten().map(|kind| &kind.suspend_mode) {
             // The pods of an elastic job that grows still run under its earlier Workload.
             Some(_) if self.predecessor(stored).is_some() => PodControl::External,
-            Some(Hold::Flag(_)) => PodControl::Suspend,
+            Some(SuspendMode::Field(_)) => PodControl::Suspend,
             Some(_) => PodControl::Delete,
             None => PodControl::External,
         }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use berth_api::jobs::{Hold, JobKind, POD};
+use berth_api::jobs::{JobKind, POD, SuspendMode};
 use jiff::Timestamp;
 
 use super::jobs::JobRecord;
@@ -42,7 +42,7 @@ impl State {
     pub(super) fn queued_kind(&self, stored: &StoredWorkload) -> Option<&'static JobKind> {
         let settings = &self.catalog.settings;
         let is_queued = |kind: &&JobKind| *kind == POD || settings.is_on_openshift || kind.is_enabled(settings);
-        stored.job_kind().filter(is_queued).filter(|kind| kind.hold != Hold::EachPod)
+        stored.job_kind().filter(is_queued).filter(|kind| kind.suspend_mode != SuspendMode::GateEachPod)
     }
 
     pub(super) fn unreadable_kind(&self, stored: &StoredWorkload) -> Option<&'static JobKind> {
@@ -61,22 +61,22 @@ impl State {
         }
         let job = self.job_of(stored).filter(|_| kind.is_some());
         let lacking = if job.is_some() || record.owner_is_gone { Owner::Gone } else { Owner::Unseen };
-        match (kind.map(|kind| kind.hold), job.filter(|(_, job)| !job.meta.is_deleting())) {
-            (Some(Hold::Flag(_)), Some((job_id, job))) => Owner::Job(OwnerJob {
+        match (kind.map(|kind| kind.suspend_mode), job.filter(|(_, job)| !job.meta.is_deleting())) {
+            (Some(SuspendMode::Field(_)), Some((job_id, job))) => Owner::Job(OwnerJob {
                 digest: &job.digest,
                 is_settled: !self.exchanges.is_unsettled(job_id),
                 wants_it: self.workload_of(job) == Some(id) || self.is_wanted_growth(id, stored, job),
                 has_ready_children: self.has_ready_children(job),
             }),
-            (Some(Hold::Flag(_)), None) => lacking,
-            (Some(Hold::Groups), Some((_, set))) => Owner::Pods(OwnerPods {
+            (Some(SuspendMode::Field(_)), None) => lacking,
+            (Some(SuspendMode::GatePodGroups), Some((_, set))) => Owner::Pods(OwnerPods {
                 census: self.gangs.of(&stored.meta.key()).and_then(|gang| gang.census.as_ref()).unwrap_or(&NO_PODS),
                 digest: Some(&set.digest),
                 is_of_set: true,
                 wants_it: set.group_of(stored).is_some()
                     && (stored.admission().is_some() || self.is_queued(set) != Some(false)),
             }),
-            (Some(Hold::Groups), None) => {
+            (Some(SuspendMode::GatePodGroups), None) => {
                 self.pods_of(stored).filter(|pods| pods.census.is_active).map_or(lacking, Owner::Pods)
             }
             _ => self.pods_of(stored).map_or_else(
@@ -106,7 +106,7 @@ impl State {
         let (stored, integrations) = (&record.stored, &self.catalog.settings.integrations);
         let owners = &stored.meta.owner_references;
         if let Some(until) = stored.pods_expected_until() {
-            if until <= self.now || self.catalog.ending_namespaces.contains(&*stored.meta.namespace) {
+            if until <= self.now || self.catalog.terminating_namespaces.contains(&*stored.meta.namespace) {
                 return Owner::Gone;
             }
             return Owner::Pods(OwnerPods {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::keys;
-use berth_api::pod::{PodDigest, PodParts};
+use berth_api::pod::{PartialPod, PodDigest};
 use berth_engine::{HOSTNAME, Health, Knowledge, Labels, Name, Owner, PodId, Stage, Tenant};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
@@ -75,7 +75,7 @@ impl Pods {
 impl State {
     pub(super) fn observe_pod(&mut self, id: Id, object @ Object { meta, json }: &Object) {
         let may_be_queued = self.may_be_queued(object);
-        let read = decode::<PodParts>(json).0.digest_with_charge();
+        let read = decode::<PartialPod>(json).0.digest_with_charge();
         let Some((digest, charge)) = read.filter(|(digest, _)| may_be_queued || digest.node.is_some()) else {
             return self.forget_pod(id);
         };
@@ -169,7 +169,7 @@ impl State {
     pub(super) fn owner_of(&self, record: &PodRecord) -> Option<Owner> {
         let id = self.holder_of(&record.workload()?)?;
         let stored = &self.workloads.get(&id).filter(|workload| workload.stored.admission().is_some())?.stored;
-        Some((id, stored.spec.place_of(&record.digest.member_of.as_ref()?.1)?))
+        Some((id, stored.spec.pod_set_index(&record.digest.member_of.as_ref()?.1)?))
     }
 
     /// Tells the engine where the pod is, if anywhere.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_api::jobs::POD;
 use berth_api::json::patch::{remove, set};
-use berth_api::pod::Unbound;
+use berth_api::pod::UnboundPod;
 use berth_api::ranks;
 use berth_engine::{Constraints, Labels, Name, Owner, Placement};
 use rustc_hash::FxHashMap;
@@ -40,7 +40,7 @@ impl State {
     fn destinations(&self, record: &WorkloadRecord, owner: Owner, placement: &Placement) -> Vec<(Id, Labels)> {
         let spec = &record.stored.spec;
         let is_of_set = |pod: &PodRecord| {
-            pod.digest.member_of.as_ref().is_some_and(|(_, pod_set)| spec.place_of(pod_set) == Some(owner.1))
+            pod.digest.member_of.as_ref().is_some_and(|(_, pod_set)| spec.pod_set_index(pod_set) == Some(owner.1))
         };
         let key = record.key();
         let members: Vec<_> = self.pods.of(&key).filter(|(_, pod)| is_of_set(pod)).collect();
@@ -51,7 +51,7 @@ impl State {
         let ranks: Vec<_> = waiting.iter().map(|(.., pod)| spec.rank(owner.1, admitted, pod)).collect();
         let mut vacancies = self.vacancies(owner, placement, members.iter().map(|(_, pod)| *pod));
         let domains = ranks::assign(placement, &mut vacancies, &ranks);
-        let destination = |((id, pod, unbound), domain): ((Id, &PodRecord, &Unbound), Option<usize>)| {
+        let destination = |((id, pod, unbound), domain): ((Id, &PodRecord, &UnboundPod), Option<usize>)| {
             let (values, mut selector) = (&placement.domains[domain?].0, unbound.selector.clone());
             let hostname = values.last().filter(|_| placement.pins());
             if self.may_pin(owner, pod, unbound, hostname) {
@@ -95,7 +95,7 @@ impl State {
 
     /// A pod may differ from its template: webhooks change it, and a StatefulSet adds volumes. Then the scheduler chooses
     /// its node, unless its job asked for a topology and the node can reach its volumes. There is no `hostname` if the domain is wider than one node.
-    fn may_pin(&self, owner: Owner, pod: &PodRecord, unbound: &Unbound, hostname: Option<&Name>) -> bool {
+    fn may_pin(&self, owner: Owner, pod: &PodRecord, unbound: &UnboundPod, hostname: Option<&Name>) -> bool {
         let fleet = self.engine.fleet();
         let accepts =
             |hostname: &Name| fleet.node_at(hostname).is_some_and(|node| unbound.constraints.accept(node, &[]));

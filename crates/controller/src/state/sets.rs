@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_api::jobs::{QueuedPod, SetName};
+use berth_api::jobs::{PodParent, QueuedPod};
 use rustc_hash::FxHashSet;
 
 use super::exchange::Move;
@@ -45,7 +45,7 @@ impl State {
         &self,
         job: &JobRecord,
         pod: &QueuedPod,
-        SetName { kind, name, index }: &SetName,
+        PodParent { kind, name, index }: &PodParent,
     ) -> Option<Move> {
         let (meta, is_enabled) = (&job.meta, kind.is_enabled(&self.catalog.settings));
         let patience_ends = after(meta.created_at(), PATIENCE);
@@ -59,7 +59,7 @@ impl State {
                 let mut own = self.workloads_of(&set.meta.uid).map(|(_, record)| &record.stored);
                 let made =
                     own.find(|stored| set.group_of(stored) == Some(index)).map(|stored| stored.meta.name.to_string());
-                job.digest.enrolment(
+                job.digest.join_group_patch(
                     pod,
                     &set.digest,
                     &made.unwrap_or_else(|| kind.group_name(set.meta.identity(), index)),
@@ -70,7 +70,7 @@ impl State {
                 let event = job.event(Note::new("Stopped", "Deleted, since its set is gone"));
                 return Some(Move::send(Request::delete(Source::Pod, meta), &meta.resource_version, vec![event]));
             }
-            _ => job.digest.discharge(),
+            _ => job.digest.release_patch(),
         };
         (!changes.is_empty())
             .then(|| Move::send(Request::patch(Source::Pod, meta, changes), &meta.resource_version, Vec::new()))

@@ -87,9 +87,9 @@ impl State {
                 let labels =
                     read::<Namespace>(object, found).map(|namespace| namespace.metadata.labels.unwrap_or_default());
                 let has_turned = if object.is_some_and(|object| object.meta.is_deleting()) {
-                    catalog.ending_namespaces.insert(name.to_string())
+                    catalog.terminating_namespaces.insert(name.to_string())
                 } else {
-                    catalog.ending_namespaces.remove(&**name)
+                    catalog.terminating_namespaces.remove(&**name)
                 };
                 set(&mut catalog.namespaces, name, labels) | has_turned
             }
@@ -186,7 +186,7 @@ impl State {
             self.place(id);
             self.lanes.push(if is_urgent { Lane::Urgent } else { Lane::Reasons }, id, self.now);
         }
-        if stale.namespaces.iter().any(|name| self.catalog.ending_namespaces.contains(&**name)) {
+        if stale.namespaces.iter().any(|name| self.catalog.terminating_namespaces.contains(&**name)) {
             self.gangs.review_all();
         }
         if stale.quotas || stale.pod_classes {
@@ -195,7 +195,8 @@ impl State {
         self.pod_charges.recount_in(&stale.namespaces);
         self.revisit_jobs(&stale);
         self.revisit_setup(&stale, &rebuilt);
-        self.tenancies.extend(stale.namespaces.into_iter().map(|name| (name.clone(), self.catalog.tenancy(&name))));
+        self.tenancies
+            .extend(stale.namespaces.into_iter().map(|name| (name.clone(), self.catalog.namespace_policy(&name))));
     }
 
     /// Returns the ClusterQueues whose quota, neighbours or state have changed.

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::growth::Base;
+use berth_api::growth::RunningSlice;
 use berth_engine::{Amount, Assignment, Idle};
 use rustc_hash::FxHashMap;
 
@@ -117,10 +117,11 @@ impl State {
     }
 
     /// What a successor adds to. None unless its predecessor runs.
-    pub(super) fn base<'a>(&self, predecessor: &'a StoredWorkload) -> Option<Base<'a>> {
+    pub(super) fn base<'a>(&self, predecessor: &'a StoredWorkload) -> Option<RunningSlice<'a>> {
         let admission = predecessor.admission().filter(|_| predecessor.is_in_force())?;
-        let held = predecessor.spec.held(admission, self.catalog.counted(&predecessor.status.reclaimable_pods));
-        Some(Base { spec: &predecessor.spec, held })
+        let held =
+            predecessor.spec.held(admission, self.catalog.effective_reclaimable(&predecessor.status.reclaimable_pods));
+        Some(RunningSlice { spec: &predecessor.spec, held })
     }
 
     /// Why a job without pods must be queued again, if it must: its growth can never fit the flavors that it was started
@@ -189,7 +190,7 @@ impl State {
             self.pods.of(first).partition(|(_, pod)| pod.elastic_gate().is_some() && !pod.is_let_through);
         let mut stopping = vec![0_u32; vacancies.len()];
         let place_of = |pod: &PodRecord| {
-            stored.spec.place_of(&pod.digest.member_of.as_ref()?.1).filter(|place| *place < held.pod_sets.len())
+            stored.spec.pod_set_index(&pod.digest.member_of.as_ref()?.1).filter(|place| *place < held.pod_sets.len())
         };
         for (place, pod) in through.into_iter().filter_map(|(_, pod)| Some((place_of(pod)?, pod))) {
             if pod.digest.stops_by.is_none() {

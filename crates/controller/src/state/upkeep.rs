@@ -123,13 +123,18 @@ impl State {
 
     /// Where jobs without a queue label must not slip past while Berth is down.
     fn guarded(&self) -> Guarded {
-        let namespaces = self.catalog.namespaces.keys().filter_map(|name| Some((name, self.catalog.tenancy(name)?)));
+        let namespaces =
+            self.catalog.namespaces.keys().filter_map(|name| Some((name, self.catalog.namespace_policy(name)?)));
         if self.catalog.settings.manage_jobs_without_queue_name {
             Guarded::AllBut(
-                namespaces.filter(|(_, tenancy)| !tenancy.is_managed).map(|(name, _)| name.clone()).collect(),
+                namespaces
+                    .filter(|(_, namespace_policy)| !namespace_policy.is_managed)
+                    .map(|(name, _)| name.clone())
+                    .collect(),
             )
         } else {
-            let queued = namespaces.filter(|(_, tenancy)| tenancy.is_managed && tenancy.has_default_queue);
+            let queued = namespaces
+                .filter(|(_, namespace_policy)| namespace_policy.is_managed && namespace_policy.has_default_queue);
             Guarded::Only(queued.map(|(name, _)| name.clone()).collect())
         }
     }

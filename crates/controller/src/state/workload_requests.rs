@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_api::digest::requests;
-use berth_api::jobs::{Hold, POD};
+use berth_api::jobs::POD;
 use berth_api::json::patch::{annotation_pointer, set};
 use berth_api::keys;
 use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
@@ -130,7 +130,7 @@ impl State {
             stored.is_placed() || queue.is_some_and(|queue| queue.checks_room())
         };
         // Whoever else looks after a Workload knows when its pods have stopped, but not when their room is free.
-        let is_own = self.queued_kind(stored).is_some_and(|kind| matches!(kind.hold, Hold::Flag(_)));
+        let is_own = self.queued_kind(stored).is_some_and(|kind| kind.is_suspendable());
         let remains = |pod: &PodRecord| (is_own || pod.digest.stops_by.is_some()) && self.may_run(pod);
         let has_pods = || {
             (is_own || takes_room())

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use berth_api::accounting::Meter;
+use berth_api::accounting::UsageMeter;
 use berth_api::catalog::Additions;
 use berth_api::diagnosis::Ground;
 use berth_api::digest::SpecDigest;
-use berth_api::growth::Base;
+use berth_api::growth::RunningSlice;
 use berth_api::jobs::JobKind;
 use berth_api::limits::Limit;
 use berth_api::words::Wait;
@@ -45,7 +45,7 @@ pub(super) struct WorkloadRecord {
     pub(super) is_absence_settled: bool,
     pub(super) contribution: Option<Contribution>,
     /// None until it has run.
-    pub(super) meter: Option<Box<Meter>>,
+    pub(super) meter: Option<Box<UsageMeter>>,
 }
 
 impl WorkloadRecord {
@@ -231,7 +231,7 @@ impl State {
             let base =
                 self.base(holder).filter(|_| holder.admission().is_some_and(|given| *given.cluster_queue == *queue));
             // With a higher priority, it could preempt the very job that it belongs to.
-            let growth = |base: Base| engine::Workload {
+            let growth = |base: RunningSlice| engine::Workload {
                 priority: holder.spec.priority.into(),
                 ..self.for_engine(stored, queue, base.growth(&pod_sets))
             };
@@ -299,7 +299,8 @@ impl State {
             let Assumed { workload, holding, .. } = record.assumed.as_ref()?;
             return Some((workload.clone(), Holding { evicted: is_preempted, ..holding.clone() }));
         };
-        let (spec, done): (&SpecDigest, _) = (&stored.spec, self.catalog.counted(&stored.status.reclaimable_pods));
+        let (spec, done): (&SpecDigest, _) =
+            (&stored.spec, self.catalog.effective_reclaimable(&stored.status.reclaimable_pods));
         let pod_sets = self.catalog.pod_sets(&stored.meta.namespace, spec, done).unwrap_or_default();
         let held = match self.lodging.upheavals.get(&id) {
             Some(Upheaval::Moved(moved)) => spec.held(&spec.relocated(admission, moved), done),

@@ -5,8 +5,8 @@ use axum::extract::State;
 use berth_api::catalog::Catalog;
 use berth_api::config::Settings;
 use berth_api::jobs::{
-    JobKind, Owners, POD, Reapplication, Tenancy, default_job, gate_surplus_pod, is_queued_separately, prepare_child,
-    queue, validate_job, workload_of_pod,
+    JobKind, NamespacePolicy, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_queued_separately,
+    prepare_child, queue, validate_job, workload_of_pod,
 };
 use berth_api::json::{controller_of, label};
 use berth_api::keys;
@@ -26,14 +26,14 @@ impl Context {
     /// Whether a new object without a queue could be the undeclared child of a queued job. Finding out costs a request,
     /// so the pods of admitted jobs, of Deployments and of StatefulSets are spared that, and so are namespaces without
     /// a LocalQueue.
-    fn may_inherit_a_queue(&self, review: &Review, tenancy: Tenancy) -> bool {
+    fn may_inherit_a_queue(&self, review: &Review, namespace_policy: NamespacePolicy) -> bool {
         let (job, namespace) = (review.object(), review.namespace());
         let has_queues =
             || self.view.surroundings().is_none_or(|known| known.catalog.local_queues.contains_key(namespace));
         let is_of_job = controller_of(job).is_some_and(|owner| owner["apiVersion"] != "apps/v1");
         // The Job with which KubeRay clears Redis has the labels and the annotations of an admitted pod.
         let is_admitted_pod = job["kind"] == POD.kind && workload_of_pod(job).is_some();
-        review.old_object().is_none() && tenancy.is_managed && is_of_job && !is_admitted_pod && has_queues()
+        review.old_object().is_none() && namespace_policy.is_managed && is_of_job && !is_admitted_pod && has_queues()
     }
 
     async fn keep_admission(&self, kind: &'static JobKind, review: &Review, old: &Value) -> Answer {
@@ -65,13 +65,13 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
     if let Some(old) = old.filter(|_| kind.has_mutable_templates()) {
         return Ok(context.keep_admission(kind, &review, old).await);
     }
-    let tenancy = context.view.tenancy(namespace, settings, &context.client).await?;
-    let do_owners_matter =
-        tenancy.depends_on_ancestors(review.object(), settings) || context.may_inherit_a_queue(&review, tenancy);
+    let namespace_policy = context.view.namespace_policy(namespace, settings, &context.client).await?;
+    let do_owners_matter = namespace_policy.depends_on_ancestors(review.object(), settings)
+        || context.may_inherit_a_queue(&review, namespace_policy);
     let owners = if do_owners_matter { context.owners(&review, settings).await? } else { None };
     Ok(review.mutation(|job| {
         let is_part = owners.is_some_and(|owners| old.is_some() || prepare_child(kind, job, &owners, settings));
-        default_job(kind, (job, old), (tenancy, is_part), settings);
+        default_job(kind, (job, old), (namespace_policy, is_part), settings);
         let place = workload_of_pod(job).zip(label(job, keys::POD_SET)).filter(|_| kind == POD && old.is_none());
         if place.is_some_and(|(workload, pod_set)| context.view.is_full((namespace, workload), pod_set)) {
             gate_surplus_pod(job);
@@ -86,13 +86,17 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
     else {
         return Ok(review.approval());
     };
-    let tenancy = context.view.tenancy(review.namespace(), settings, &context.client).await?;
-    let problems =
-        if kind.is_followed(settings) { validate_job(kind, job, old, tenancy, settings) } else { Default::default() };
-    let unqueued = unqueued::warning(kind, &review, tenancy, settings);
+    let namespace_policy = context.view.namespace_policy(review.namespace(), settings, &context.client).await?;
+    let problems = if kind.is_followed(settings) {
+        validate_job(kind, job, old, namespace_policy, settings)
+    } else {
+        Default::default()
+    };
+    let unqueued = unqueued::warning(kind, &review, namespace_policy, settings);
     // What an operator makes for a queued job is that job's business, and is only looked into if it is at fault.
-    let is_in_question = unqueued.is_some() || (!problems.is_empty() && tenancy.depends_on_ancestors(job, settings));
-    if is_in_question && tenancy.is_managed && context.owners(&review, settings).await?.is_some() {
+    let is_in_question =
+        unqueued.is_some() || (!problems.is_empty() && namespace_policy.depends_on_ancestors(job, settings));
+    if is_in_question && namespace_policy.is_managed && context.owners(&review, settings).await?.is_some() {
         return Ok(review.approval());
     }
     if let Some(warning) = unqueued.filter(|_| problems.is_empty()) {
@@ -100,7 +104,7 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
         return Ok(warn(review.approval(), &[warning]));
     }
     let is_new = old.is_none()
-        && tenancy.is_managed
+        && namespace_policy.is_managed
         && kind.asks_for_queue(queue(job).is_some(), settings)
         && kind.is_enabled(settings);
     Ok(review.verdict(problems, || Some(context.view.surroundings().filter(|_| is_new)?.on_job(kind, &review))))

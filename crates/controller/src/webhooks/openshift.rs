@@ -21,7 +21,7 @@ fn arrival<'a>(review: &'a Review, settings: &'a Settings) -> Option<Arrival<'a>
 async fn project(context: &Context, review: &Review, settings: &Settings) -> Result<Option<Project>, String> {
     let (client, object, namespace) = (&context.client, review.object(), review.namespace());
     names::dns_label(namespace)?;
-    let is_managed = context.view.tenancy(namespace, settings, client).await?.is_managed;
+    let is_managed = context.view.namespace_policy(namespace, settings, client).await?.is_managed;
     let (mut local_queues, mut component) = (Vec::new(), None);
     let profile = async {
         let named = profile::named_by(object).map(|(home, name)| (home.unwrap_or(namespace), name));

@@ -1,7 +1,7 @@
 //! A job that names a queue, but whose kind or namespace is not queued, must not run unqueued in silence.
 
 use berth_api::config::Settings;
-use berth_api::jobs::{JobKind, Tenancy, queue};
+use berth_api::jobs::{JobKind, NamespacePolicy, queue};
 use berth_api::keys;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -15,11 +15,16 @@ use crate::runtime::send::send;
 use crate::state::{Event, NOT_QUEUED};
 
 /// What to say of a job that has just been given a queue label. None if it will be queued, or has no pods to queue.
-pub(super) fn warning(kind: &JobKind, review: &Review, tenancy: Tenancy, settings: &Settings) -> Option<String> {
+pub(super) fn warning(
+    kind: &JobKind,
+    review: &Review,
+    namespace_policy: NamespacePolicy,
+    settings: &Settings,
+) -> Option<String> {
     let job = review.object();
     queue(job).filter(|_| review.old_object().and_then(queue).is_none() && !kind.is_exempt(job))?;
     let is_gated_by_its_set = berth_api::json::annotation(job, keys::SUSPENDING_PARENT).is_some();
-    let cause = if !tenancy.is_managed {
+    let cause = if !namespace_policy.is_managed {
         format!("namespace {} does not match the Configuration's managedJobsNamespaceSelector", review.namespace())
     } else if kind.is_enabled(settings) || is_gated_by_its_set {
         return None;

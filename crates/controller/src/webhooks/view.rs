@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use berth_api::config::Settings;
-use berth_api::jobs::Tenancy;
+use berth_api::jobs::NamespacePolicy;
 use berth_api::{keys, names};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client};
@@ -20,17 +20,17 @@ pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Default)]
 pub(crate) struct View {
-    tenancies: Arc<RwLock<FxHashMap<Arc<str>, Tenancy>>>,
+    tenancies: Arc<RwLock<FxHashMap<Arc<str>, NamespacePolicy>>>,
     surroundings: Arc<RwLock<Option<Arc<Surroundings>>>>,
     full_pod_sets: Arc<RwLock<FullPodSets>>,
 }
 
 impl View {
-    pub(crate) fn update(&self, changes: Vec<(Arc<str>, Option<Tenancy>)>) {
-        for (namespace, tenancy) in changes {
+    pub(crate) fn update(&self, changes: Vec<(Arc<str>, Option<NamespacePolicy>)>) {
+        for (namespace, namespace_policy) in changes {
             let mut tenancies = self.tenancies.write().unwrap_or_else(PoisonError::into_inner);
-            match tenancy {
-                Some(tenancy) => tenancies.insert(namespace, tenancy),
+            match namespace_policy {
+                Some(namespace_policy) => tenancies.insert(namespace, namespace_policy),
                 None => tenancies.remove(&namespace),
             };
         }
@@ -69,16 +69,16 @@ impl View {
     }
 
     /// A namespace that is not published yet is read from the API server.
-    pub(super) async fn tenancy(
+    pub(super) async fn namespace_policy(
         &self,
         namespace: &str,
         settings: &Settings,
         client: &Client,
-    ) -> Result<Tenancy, String> {
+    ) -> Result<NamespacePolicy, String> {
         let published = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace).copied();
         // On OpenShift the API server calls only for managed namespaces, so this one may have just been labelled.
-        if let Some(tenancy) = published.filter(|own| own.is_managed || !settings.is_on_openshift) {
-            return Ok(tenancy);
+        if let Some(namespace_policy) = published.filter(|own| own.is_managed || !settings.is_on_openshift) {
+            return Ok(namespace_policy);
         }
         let failed = |why: &str| format!("cannot find out whether jobs in namespace {namespace:?} are queued: {why}");
         names::dns_label(namespace).map_err(failed)?;
@@ -86,7 +86,7 @@ impl View {
     }
 }
 
-async fn look_up(namespace: &str, settings: &Settings, client: &Client) -> kube::Result<Tenancy> {
+async fn look_up(namespace: &str, settings: &Settings, client: &Client) -> kube::Result<NamespacePolicy> {
     let labels =
         Api::<Namespace>::all(client.clone()).get_metadata(namespace).await?.metadata.labels.unwrap_or_default();
     let request = http::Request::get(Source::LocalQueue.path(namespace, keys::DEFAULT_QUEUE)).body(Vec::new());
@@ -94,5 +94,5 @@ async fn look_up(namespace: &str, settings: &Settings, client: &Client) -> kube:
         Err(kube::Error::Api(status)) if status.is_not_found() => false,
         found => found.map(|_| true)?,
     };
-    Ok(Tenancy::new(&labels, has_default_queue, settings))
+    Ok(NamespacePolicy::new(&labels, has_default_queue, settings))
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use berth_api::admission::read;
 use berth_api::catalog::{Catalog, Priority};
-use berth_api::jobs::{Hold, JobDigest, JobKind, POD, QueuedPod, Tenancy, group_workload, validate_job, workload_for};
+use berth_api::jobs::{
+    JobDigest, JobKind, NamespacePolicy, POD, QueuedPod, SuspendMode, group_workload, validate_job, workload_for,
+};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{API_VERSION, Resource, Workload};
@@ -40,8 +42,8 @@ type Groups<'a> = BTreeMap<(String, String), Vec<GroupMember<'a>>>;
 /// Holds the job to its schema and to the webhook's rules.
 pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Result<JobDigest, Problems> {
     let mut problems = berth_schema::job_problems(kind, job);
-    let tenancy = Tenancy { is_managed: true, has_default_queue: false };
-    problems.append(validate_job(kind, job, None, tenancy, &catalog.settings));
+    let namespace_policy = NamespacePolicy { is_managed: true, has_default_queue: false };
+    problems.append(validate_job(kind, job, None, namespace_policy, &catalog.settings));
     let mut digest = JobDigest::read(kind, job, catalog);
     problems.append(digest.fault.take().unwrap_or_default());
     problems.or(digest)
@@ -73,10 +75,10 @@ fn take_label_of_pods(deployment: &mut Value) {
 }
 
 fn number_of_workloads(digest: &JobDigest) -> usize {
-    match digest.kind.hold {
+    match digest.kind.suspend_mode {
         _ if digest.progress.is_on_hold => 0,
-        Hold::Flag(_) | Hold::Gate => 1,
-        Hold::EachPod | Hold::Groups => digest.progress.groups as usize,
+        SuspendMode::Field(_) | SuspendMode::SchedulingGate => 1,
+        SuspendMode::GateEachPod | SuspendMode::GatePodGroups => digest.progress.groups as usize,
     }
 }
 
@@ -94,7 +96,7 @@ impl Reader<'_> {
         if kind == POD {
             admit_pod(&mut object);
         }
-        if matches!(kind.hold, Hold::EachPod) {
+        if matches!(kind.suspend_mode, SuspendMode::GateEachPod) {
             take_label_of_pods(&mut object);
         }
         self.deferred.push(Deferred {
@@ -153,7 +155,7 @@ impl Reader<'_> {
     fn check_number_of_workloads(&mut self, deferred: &[Deferred]) -> bool {
         let mut total = self.scenario.submissions.len();
         for Deferred { kind, identity, object, origin, .. } in deferred {
-            let has_replicas = matches!(kind.hold, Hold::EachPod | Hold::Groups);
+            let has_replicas = kind.gates_its_pods();
             let digest = has_replicas.then(|| JobDigest::read(kind, object, &self.scenario.catalog));
             total += digest.as_ref().map_or(1, number_of_workloads);
             if total > MAX_WORKLOADS {
@@ -220,7 +222,7 @@ impl Reader<'_> {
             return Ok(());
         };
         let (size, mut problems) = (group.size as usize, Problems::default());
-        if members.len() < size && !group.is_fast {
+        if members.len() < size && !group.has_fast_admission {
             let message = format_args!(
                 "its group {name} has {} of {size} pods, and would wait for ever; add the others",
                 members.len()
@@ -229,9 +231,9 @@ impl Reader<'_> {
         }
         problems.or(())?;
         let (members, mut roles) = (&members[..members.len().min(size)], BTreeMap::new());
-        for member in if group.is_fast { std::slice::from_ref(first) } else { members } {
+        for member in if group.has_fast_admission { std::slice::from_ref(first) } else { members } {
             let (_, count) = roles.entry(member.digest.role()).or_insert_with(|| (member.source.object.clone(), 0));
-            *count += if group.is_fast { group.size } else { 1 };
+            *count += if group.has_fast_admission { group.size } else { 1 };
         }
         let named = Vec::from_iter(
             members.iter().map(|member| ((member.source.identity.name.as_str(), ""), &member.digest, &member.pod)),

@@ -1,6 +1,6 @@
 //! Nodes, which people write with less than a kubelet would report.
 
-use berth_api::node::{NodeDigest, NodeParts};
+use berth_api::node::{NodeDigest, PartialNode};
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::quantity::Exact;
 use berth_engine::{Amount, HOSTNAME, PODS};
@@ -35,7 +35,7 @@ fn digest(mut node: Node, name: &str) -> NodeDigest {
     let ready = NodeCondition { type_: "Ready".into(), status: "True".into(), ..NodeCondition::default() };
     status.conditions.get_or_insert_default().push(ready);
     node.metadata.labels.get_or_insert_default().entry(HOSTNAME.into()).or_insert_with(|| name.into());
-    serde_json::from_value::<NodeParts>(json!(node)).unwrap_or_default().digest()
+    serde_json::from_value::<PartialNode>(json!(node)).unwrap_or_default().digest()
 }
 
 impl Reader<'_> {

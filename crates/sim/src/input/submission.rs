@@ -257,8 +257,8 @@ fn halves(object: &Value, pods_field: &str) -> (Vec<u8>, Vec<u8>) {
 
 /// Whether a job of that namespace is queued, given whether it names a queue.
 pub(super) fn is_queued(catalog: &Catalog, namespace: &str, has_label: bool) -> bool {
-    let tenancy = catalog.tenancy(namespace).unwrap_or_default();
-    tenancy.queues(has_label || tenancy.has_default_queue, &catalog.settings)
+    let namespace_policy = catalog.namespace_policy(namespace).unwrap_or_default();
+    namespace_policy.queues(has_label || namespace_policy.has_default_queue, &catalog.settings)
 }
 
 impl Submission {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{batch_job, jobset, kubeflow};
 use crate::jobs::reading::Ranks;
 use crate::jobs::steering::{Entry, Layout, Slot};
-use crate::jobs::{JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{JobKind, JobOutcome, PodSource, Progress, Reading};
 use crate::json::patch::{remove, set};
 use crate::json::true_condition;
 use crate::json::{escaped, items};
@@ -168,7 +168,7 @@ fn entry(Entry { added, .. }: &Entry) -> Value {
 }
 
 fn progress(job: &Value, _: &[PodSource]) -> Progress {
-    let outcome = |succeeded, message: &str| Some(Outcome { succeeded, message: message.to_owned() });
+    let outcome = |succeeded, message: &str| Some(JobOutcome { succeeded, message: message.to_owned() });
     Progress {
         is_ready: true_condition(job, "PodsReady").is_some(),
         is_active: true_condition(job, "QuotaReserved").is_some(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, JobOutcome, PodSource, Progress, Reading};
 use crate::json::{annotation, annotation_path, number, parse_bool, parse_positive, true_condition};
 use crate::keys;
 use crate::problem::{FieldPath, Problems};
@@ -76,7 +76,7 @@ fn progress(job: &Value, _: &[PodSource]) -> Progress {
         is_ready: is_ready(job, left),
         is_active: count("active") > 0,
         ending_since: ending(job).and_then(|condition| condition["lastTransitionTime"].as_str()).map(Into::into),
-        outcome: Outcome::by_conditions(job, "Complete"),
+        outcome: JobOutcome::by_conditions(job, "Complete"),
         reclaimable: vec![if pods_at_once(job) > 1 { pods_at_once(job).saturating_sub(left) } else { 0 }],
         ..Progress::default()
     }

@@ -1,7 +1,7 @@
 //! Deployment: each of its pods is queued by itself, so it can run in part.
 
 use crate::jobs::pods::{hand_down_labels, mark_template};
-use crate::jobs::{Hold, JobKind, POD, Progress};
+use crate::jobs::{JobKind, POD, Progress, SuspendMode};
 use crate::json::{number, put_label};
 use crate::keys;
 use crate::resources::DEFAULT_POD_SET_NAME;
@@ -13,7 +13,7 @@ pub(super) const KIND: JobKind = JobKind {
     group: "apps",
     kind: "Deployment",
     plural: "deployments",
-    hold: Hold::EachPod,
+    suspend_mode: SuspendMode::GateEachPod,
     children: Some(POD),
     pod_sets: |reading| vec![reading.pods(DEFAULT_POD_SET_NAME, TEMPLATE.to_owned(), 1)],
     progress: |job, _| Progress { groups: number(&job["spec"]["replicas"]).unwrap_or(1), ..Progress::default() },

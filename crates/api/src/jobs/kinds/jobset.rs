@@ -6,7 +6,7 @@ use berth_engine::Name;
 use serde_json::Value;
 
 use super::batch_job;
-use crate::jobs::{JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{JobKind, JobOutcome, PodSource, Progress, Reading};
 use crate::json::{items, number};
 use crate::keys;
 use crate::resources::MAX_POD_SETS;
@@ -23,7 +23,7 @@ pub(super) const KIND: JobKind = JobKind {
     creates: |kind| kind == "Job",
     pod_sets: |reading| replicated_jobs(reading, "/spec"),
     progress: |job, sources| Progress {
-        outcome: Outcome::by_conditions(job, "Completed"),
+        outcome: JobOutcome::by_conditions(job, "Completed"),
         owns_volume_claims: items(&job["spec"]["volumeClaimPolicies"])
             .any(|policy| policy["retentionPolicy"]["whenDeleted"] != "Retain"),
         ..progress(&job["status"]["replicatedJobsStatus"], sources)

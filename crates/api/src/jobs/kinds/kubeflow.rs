@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::jobs::{Hold, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{JobKind, JobOutcome, PodSource, Progress, Reading, SuspendMode};
 use crate::json::true_condition;
 use crate::json::{escaped, number};
 
@@ -11,7 +11,7 @@ pub(super) const MASTER_AND_WORKERS: &[&str] = &["Master", "Worker"];
 
 pub(super) const COMMON: JobKind = JobKind {
     group: "kubeflow.org",
-    hold: Hold::Flag("/spec/runPolicy/suspend"),
+    suspend_mode: SuspendMode::Field("/spec/runPolicy/suspend"),
     priority_class: Some("/spec/runPolicy/schedulingPolicy/priorityClass"),
     deadline: Some("/spec/runPolicy/activeDeadlineSeconds"),
     progress,
@@ -80,7 +80,7 @@ fn progress(job: &Value, _: &[PodSource]) -> Progress {
     Progress {
         is_ready: true_condition(job, "Running").is_some(),
         is_active: roles.any(|(_, status)| number(&status["active"]) > Some(0)),
-        outcome: Outcome::by_conditions(job, "Succeeded"),
+        outcome: JobOutcome::by_conditions(job, "Succeeded"),
         ..Progress::default()
     }
 }

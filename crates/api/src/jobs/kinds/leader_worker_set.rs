@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::admission::Rules;
 use crate::jobs::pods::{SERVING, check_shape_is_kept, hand_down_labels, mark_template};
-use crate::jobs::{Change, Hold, JobKind, POD, PodSource, Progress, Reading, topology};
+use crate::jobs::{Change, JobKind, POD, PodSource, Progress, Reading, SuspendMode, topology};
 use crate::json::true_condition;
 use crate::json::{annotation, at, number, path_of, put_annotation};
 use crate::keys;
@@ -28,7 +28,7 @@ pub(in crate::jobs) const KIND: JobKind = JobKind {
     kind: "LeaderWorkerSet",
     plural: "leaderworkersets",
     creates: |kind| kind == "StatefulSet",
-    hold: Hold::Groups,
+    suspend_mode: SuspendMode::GatePodGroups,
     children: Some(POD),
     pod_sets,
     progress: |job, _| Progress { groups: groups(job).min(MAX_GROUPS), ..Progress::default() },

@@ -17,7 +17,7 @@ mod train_job;
 mod train_runtime;
 
 pub(super) use self::ray_cluster::{has_redis_cleanup_label, redis_cleanup};
-pub use self::train_runtime::{RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, Runtimes};
+pub use self::train_runtime::{RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, TrainingRuntimes};
 use super::JobKind;
 
 pub const POD: &JobKind = &pod::KIND;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::admission::Rules;
 use crate::jobs::pods::{GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, role_hash};
-use crate::jobs::{ACTIVE_DEADLINE, Change, Hold, JobKind, PodSource, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, Change, JobKind, PodSource, Reading, SuspendMode};
 use crate::json::{
     annotation, annotation_path, identifier, label, label_path, parse_positive, put_annotation, put_gate, put_item,
     put_label,
@@ -19,7 +19,7 @@ pub(in crate::jobs) const KIND: JobKind = JobKind {
     framework: "pod",
     kind: "Pod",
     plural: "pods",
-    hold: Hold::Gate,
+    suspend_mode: SuspendMode::SchedulingGate,
     deadline: ACTIVE_DEADLINE,
     pod_sets,
     prepare,

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::ray_cluster;
-use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, JobOutcome, PodSource, Progress, Reading};
 use crate::json::patch::set;
 use crate::json::{at, path_of, put, put_item};
 use crate::problem::Problems;
@@ -61,13 +61,13 @@ fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
 fn progress(job: &Value, _: &[PodSource]) -> Progress {
     let status = &job["status"];
     let stage = status["jobDeploymentStatus"].as_str().unwrap_or_default();
-    let outcome = || Outcome::new(status["jobStatus"] == "SUCCEEDED", &status["message"]);
+    let outcome = || JobOutcome::new(status["jobStatus"] == "SUCCEEDED", &status["message"]);
     // The cluster of an interactive job is ready, and waits for its user. Until the user has submitted something, KubeRay
     // neither copies the cluster's status nor looks at the suspend flag.
     let waits_for_user = stage == "Waiting";
     Progress {
         is_ready: waits_for_user || status["rayClusterStatus"]["state"] == "ready",
-        status_for_suspension: Vec::from_iter(waits_for_user.then(|| set("/status/jobDeploymentStatus", "Suspending"))),
+        suspend_status_patch: Vec::from_iter(waits_for_user.then(|| set("/status/jobDeploymentStatus", "Suspending"))),
         is_active: !matches!(stage, "" | "Suspended" | "ValidationFailed"),
         is_on_hold: stage == "ValidationFailed",
         outcome: matches!(stage, "Complete" | "Failed").then(outcome),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::ray_cluster;
-use crate::jobs::{Elasticity, Hold, JobKind, PodSource, Progress};
+use crate::jobs::{Elasticity, JobKind, PodSource, Progress, SuspendMode};
 use crate::json::{text, true_condition};
 
 const CLUSTER: &str = "/spec/rayClusterConfig";
@@ -14,7 +14,7 @@ pub(super) const KIND: JobKind = JobKind {
     kind: "RayService",
     plural: "rayservices",
     creates: |kind| kind == "RayCluster",
-    hold: Hold::Flag("/spec/rayClusterConfig/suspend"),
+    suspend_mode: SuspendMode::Field("/spec/rayClusterConfig/suspend"),
     children: Some(&ray_cluster::KIND),
     elasticity: Elasticity::ThroughChild { name: "/status/activeServiceStatus/rayClusterName", is_gated: true },
     pod_sets: |reading| ray_cluster::pod_sets(reading, CLUSTER),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::jobs::pods::{check_shape_is_kept, mark_template};
-use crate::jobs::{Change, Hold, JobKind, POD, PodSource, Progress, Reading};
+use crate::jobs::{Change, JobKind, POD, PodSource, Progress, Reading, SuspendMode};
 use crate::json::{annotation, at, controller_of, number, path_of};
 use crate::keys;
 use crate::openshift::NOTEBOOK;
@@ -19,7 +19,7 @@ pub(in crate::jobs) const KIND: JobKind = JobKind {
     group: "apps",
     kind: "StatefulSet",
     plural: "statefulsets",
-    hold: Hold::Groups,
+    suspend_mode: SuspendMode::GatePodGroups,
     children: Some(POD),
     pod_sets,
     progress: |job, _| Progress { groups: 1, is_on_hold: replicas(job) == 0, ..Progress::default() },

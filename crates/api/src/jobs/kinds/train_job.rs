@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{jobset, train_runtime};
 use crate::admission::Rules;
 use crate::jobs::steering::{Entry, Layout, Slot};
-use crate::jobs::{ACTIVE_DEADLINE, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, JobKind, JobOutcome, PodSource, Progress, Reading};
 use crate::json::patch::{remove, set};
 use crate::json::{items, label, put_item};
 use crate::keys;
@@ -34,7 +34,7 @@ pub(super) const KIND: JobKind = JobKind {
     deadline: ACTIVE_DEADLINE,
     pod_sets,
     progress: |job, sources| Progress {
-        outcome: Outcome::by_conditions(job, "Complete"),
+        outcome: JobOutcome::by_conditions(job, "Complete"),
         ..jobset::progress(&job["status"]["jobsStatus"], sources)
     },
     prepare,

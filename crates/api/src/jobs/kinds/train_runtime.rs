@@ -23,9 +23,9 @@ const INITIALIZERS: [(&str, &str); 2] = [("dataset-initializer", "dataset"), ("m
 
 /// The specs of Kubeflow Trainer's runtimes.
 #[derive(Clone, Default)]
-pub struct Runtimes(BTreeMap<String, Arc<Value>>);
+pub struct TrainingRuntimes(BTreeMap<String, Arc<Value>>);
 
-impl Runtimes {
+impl TrainingRuntimes {
     /// Stores or removes one, and says whether that changed anything. The namespace of the cluster's own is empty.
     pub fn set(&mut self, (namespace, name): (&str, &str), runtime: Option<&Value>) -> bool {
         set(&mut self.0, &format!("{namespace}/{name}"), runtime.map(|runtime| Arc::new(runtime["spec"].clone())))

@@ -8,11 +8,11 @@ use super::{FAST, GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, SERVING
 use crate::catalog::Catalog;
 use crate::jobs::digest::JobPodSet;
 use crate::jobs::kinds::{leader_worker_set as lws, stateful_set};
-use crate::jobs::{Grant, JobDigest, JobKind, Outcome, POD, SteeringError};
+use crate::jobs::{AdmittedWorkload, InjectError, JobDigest, JobKind, JobOutcome, POD};
 use crate::json::true_condition;
 use crate::json::{annotation, has_gate, identifier, items, label, parse_positive};
 use crate::keys;
-use crate::pod::Steering;
+use crate::pod::PodSetInfo;
 
 /// What there is to a pod beside its digest as a job, whose one pod set is named after its role.
 #[derive(Clone, Debug)]
@@ -20,25 +20,25 @@ pub struct QueuedPod {
     /// Whether it has the label of a queued pod. The pods of a set get it along with their group.
     pub is_managed: bool,
     pub is_gated: bool,
-    pub group: Option<Group>,
-    pub set: Option<SetName>,
-    pub phase: Phase,
+    pub group: Option<PodGroupInfo>,
+    pub set: Option<PodParent>,
+    pub phase: PodPhase,
     pub is_bound: bool,
     /// When its grace period ends, if it is being deleted.
     pub stops_by: Option<Timestamp>,
     /// Whether nothing but a finalizer keeps it.
     pub is_past_grace: bool,
     /// Whether it has been told why it is stopped.
-    pub is_told: bool,
+    pub has_termination_target: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Group {
+pub struct PodGroupInfo {
     pub name: Name,
     /// 0 if it cannot be read.
     pub size: u32,
     /// Whether its first pod stands for all.
-    pub is_fast: bool,
+    pub has_fast_admission: bool,
     /// Whether it never ends.
     pub is_serving: bool,
     pub is_retriable: bool,
@@ -46,7 +46,7 @@ pub struct Group {
 
 /// The set that a pod belongs to.
 #[derive(Clone, Debug)]
-pub struct SetName {
+pub struct PodParent {
     pub kind: &'static JobKind,
     /// Empty if the pod does not say.
     pub name: Name,
@@ -55,13 +55,13 @@ pub struct SetName {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum PodPhase {
     Unfinished,
     Succeeded,
     Failed,
 }
 
-impl Phase {
+impl PodPhase {
     pub(in crate::jobs) fn of(pod: &Value) -> Self {
         match pod["status"]["phase"].as_str() {
             Some("Succeeded") => Self::Succeeded,
@@ -75,7 +75,7 @@ impl Phase {
     }
 }
 
-impl SetName {
+impl PodParent {
     fn of(pod: &Value) -> Option<Self> {
         let parent = annotation(pod, keys::SUSPENDING_PARENT)?;
         let kind = [&stateful_set::KIND, &lws::KIND].into_iter().find(|kind| kind.framework == parent)?;
@@ -95,24 +95,24 @@ impl QueuedPod {
 
     /// None for a pod that is not queued as such.
     pub fn read(pod: &Value, catalog: &Catalog) -> Option<(JobDigest, Self)> {
-        let (is_gated, set) = (has_gate(pod, keys::ADMISSION_GATE), SetName::of(pod));
+        let (is_gated, set) = (has_gate(pod, keys::ADMISSION_GATE), PodParent::of(pod));
         // The label alone may have come from the template of a job that is queued as a whole.
         let is_managed = label(pod, keys::MANAGED) == Some("true") && (is_gated || annotation(pod, ROLE).is_some());
         let has_finalizer = items(&pod["metadata"]["finalizers"]).any(|finalizer| finalizer == keys::MANAGED);
         if !is_managed && set.is_none() && !has_finalizer {
             return None;
         }
-        let group = identifier(pod, GROUP_NAME).filter(|(_, name)| !name.is_empty()).map(|(_, name)| Group {
+        let group = identifier(pod, GROUP_NAME).filter(|(_, name)| !name.is_empty()).map(|(_, name)| PodGroupInfo {
             name: name.into(),
             size: annotation(pod, GROUP_SIZE).and_then(parse_positive).map_or(0, i32::unsigned_abs),
-            is_fast: annotation(pod, FAST) == Some("true"),
+            has_fast_admission: annotation(pod, FAST) == Some("true"),
             is_serving: annotation(pod, SERVING) == Some("true"),
             is_retriable: annotation(pod, RETRIABLE) != Some("false"),
         });
-        let (mut job, phase) = (JobDigest::read(POD, pod, catalog), Phase::of(pod));
+        let (mut job, phase) = (JobDigest::read(POD, pod, catalog), PodPhase::of(pod));
         job.progress.is_ready = true_condition(pod, "Ready").is_some();
         job.progress.outcome =
-            phase.has_ended().then(|| Outcome::new(phase == Phase::Succeeded, &pod["status"]["message"]));
+            phase.has_ended().then(|| JobOutcome::new(phase == PodPhase::Succeeded, &pod["status"]["message"]));
         let pod = Self {
             // One that has lost only its label has not left its queue.
             is_managed: is_managed || set.is_none(),
@@ -123,7 +123,7 @@ impl QueuedPod {
             is_bound: pod["spec"]["nodeName"].as_str().is_some_and(|name| !name.is_empty()),
             stops_by: pod["metadata"]["deletionTimestamp"].as_str().and_then(|moment| moment.parse().ok()),
             is_past_grace: pod["metadata"]["deletionGracePeriodSeconds"] == 0,
-            is_told: true_condition(pod, Self::TERMINATION_TARGET).is_some(),
+            has_termination_target: true_condition(pod, Self::TERMINATION_TARGET).is_some(),
         };
         Some((job, pod))
     }
@@ -150,7 +150,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that send it where the admission says, and let it go there.
-    pub fn ungating(&self, grant: &Grant) -> Result<Vec<Value>, SteeringError> {
+    pub fn ungate_patch(&self, grant: &AdmittedWorkload) -> Result<Vec<Value>, InjectError> {
         let own = &self.pods().template.steering;
         let (assignment, mut steering) = grant.steer(self.pods(), own.clone())?;
         let stays = |gate: &str| gate != keys::TOPOLOGY_GATE || assignment.topology_assignment.is_some();
@@ -160,7 +160,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that take it out of Berth's hands, but for its finalizer.
-    pub fn discharge(&self) -> Vec<Value> {
+    pub fn release_patch(&self) -> Vec<Value> {
         let mut steering = self.pods().template.steering.clone();
         steering.labels.remove(keys::MANAGED);
         steering.annotations.remove(keys::SUSPENDING_PARENT);
@@ -171,9 +171,9 @@ impl JobDigest {
     }
 
     /// JSON patch operations that make it a member of one of its set's groups. Empty if it is one.
-    pub fn enrolment(&self, pod: &QueuedPod, set: &Self, group: &str) -> Vec<Value> {
+    pub fn join_group_patch(&self, pod: &QueuedPod, set: &Self, group: &str) -> Vec<Value> {
         let mut steering = self.pods().template.steering.clone();
-        let Steering { labels, annotations, .. } = &mut steering;
+        let PodSetInfo { labels, annotations, .. } = &mut steering;
         // The queue of a pod that has started cannot change.
         labels.extend(set.queue.clone().filter(|_| pod.is_gated).map(|queue| (keys::QUEUE.to_owned(), queue)));
         if !pod.is_managed || pod.group.is_none() {

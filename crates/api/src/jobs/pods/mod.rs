@@ -6,7 +6,7 @@ mod role;
 mod template;
 
 pub use self::group::group_workload;
-pub use self::member::{Group, Phase, QueuedPod, SetName};
+pub use self::member::{PodGroupInfo, PodParent, PodPhase, QueuedPod};
 pub(super) use self::role::role_hash;
 pub(super) use self::template::{check_shape_is_kept, hand_down_labels, mark_template};
 

@@ -102,7 +102,12 @@ fn in_place_of_kueues_manager_a_kind_that_is_not_listed_is_queued_only_by_its_la
         Settings { manage_jobs_without_queue_name: true, runs_as_kueues_manager: true, ..Settings::default() };
     let is_held = |kind: &str, changes: Value| {
         let (kind, mut job) = (JobKind::named(kind).unwrap(), object(kind, changes));
-        default_job(kind, (&mut job, None), (Tenancy { is_managed: true, has_default_queue: true }, false), &settings);
+        default_job(
+            kind,
+            (&mut job, None),
+            (NamespacePolicy { is_managed: true, has_default_queue: true }, false),
+            &settings,
+        );
         kind.is_suspended(&job)
     };
     assert!(is_held("Job", json!({})) && is_held("JobSet", labelled(keys::QUEUE, "main")));

@@ -56,7 +56,7 @@ fn catalog() -> Catalog {
     catalog
 }
 
-const TENANCY: Tenancy = Tenancy { is_managed: true, has_default_queue: true };
+const TENANCY: NamespacePolicy = NamespacePolicy { is_managed: true, has_default_queue: true };
 
 /// As the webhook leaves it.
 fn submitted(name: &str, spec: &Value, catalog: &Catalog) -> (&'static JobKind, Value) {
@@ -74,7 +74,7 @@ fn made(name: &str, spec: &Value) -> Result<Workload, String> {
 
 #[test]
 fn every_kind_has_its_pod_sets_in_a_fixed_order() {
-    let suspendable = JOB_KINDS.iter().filter(|kind| matches!(kind.hold, Hold::Flag(_)));
+    let suspendable = JOB_KINDS.iter().filter(|kind| kind.is_suspendable());
     assert_eq!(suspendable.count(), samples().len(), "a kind has no sample");
     for (name, spec, expected) in samples() {
         let pod_sets = made(name, &spec).unwrap().spec.pod_sets.into_iter();
@@ -97,14 +97,14 @@ fn every_kind_is_held_steered_and_restored_without_losing_a_field() {
         let given =
             Value::from_iter(spec.pod_sets.iter().map(|pods| json!({"name": pods.name, "flavors": {"cpu": "east"}})));
         let admission = &from_value(json!({"clusterQueue": "lab", "podSetAssignments": given})).unwrap();
-        let grant = Grant { workload: "train", first_slice: None, spec, admission, checks: &[], flavors };
+        let grant = AdmittedWorkload { workload: "train", first_slice: None, spec, admission, checks: &[], flavors };
         while read(&job).is_suspended {
-            let (Start::Steer(operations) | Start::Resume(operations)) = read(&job).start(&grant).unwrap();
+            let (StartStep::Inject(operations) | StartStep::Resume(operations)) = read(&job).start(&grant).unwrap();
             apply(&mut job, operations);
         }
         assert_eq!(job.to_string().matches(r#""pool":"east""#).count(), spec.pod_sets.len(), "{name}");
         assert!(read(&job).matches(spec, Some(admission)), "{name}");
-        while let Some(Stop::Suspend(operations) | Stop::Restore(operations)) = read(&job).stop(Some(spec)) {
+        while let Some(StopStep::Suspend(operations) | StopStep::Restore(operations)) = read(&job).stop(Some(spec)) {
             apply(&mut job, operations);
         }
         assert!(

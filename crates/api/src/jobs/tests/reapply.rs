@@ -29,7 +29,7 @@ impl Running {
             from_value(json!({"clusterQueue": "lab", "podSetAssignments": Vec::from_iter(assignments)})).unwrap();
         let east = json!({"nodeLabels": {"pool": "east"}, "tolerations": [{"key": "pool", "operator": "Exists"}]});
         let (workload, flavors) = (SpecDigest::read(&made), &from_value(json!({"east": east})).unwrap());
-        let grant = Grant {
+        let grant = AdmittedWorkload {
             workload: "its-workload",
             first_slice: None,
             spec: &workload,
@@ -37,7 +37,7 @@ impl Running {
             checks: &[],
             flavors,
         };
-        let (Start::Resume(operations) | Start::Steer(operations)) =
+        let (StartStep::Resume(operations) | StartStep::Inject(operations)) =
             JobDigest::read(kind, &job, &catalog).start(&grant).unwrap();
         apply(&mut job, operations);
         Self { kind, job, workload }

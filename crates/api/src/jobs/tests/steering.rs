@@ -8,12 +8,19 @@ fn admission(count: u32) -> Admission {
     from_value(json!({"clusterQueue": "lab", "podSetAssignments": [assignment]})).unwrap()
 }
 
-fn started(job: &Value, count: u32, checks: Value) -> Result<Value, SteeringError> {
+fn started(job: &Value, count: u32, checks: Value) -> Result<Value, InjectError> {
     let east = json!({"nodeLabels": {"pool": "east"}, "tolerations": [{"key": "pool", "operator": "Exists"}]});
     let (checks, flavors): (Vec<_>, _) = (from_value(checks).unwrap(), from_value(json!({"east": east})).unwrap());
     let (spec, admission) = (&spec(job), &admission(count));
-    let grant = Grant { workload: "job-train", first_slice: None, spec, admission, checks: &checks, flavors: &flavors };
-    let (Start::Resume(operations) | Start::Steer(operations)) = digest(job).start(&grant)?;
+    let grant = AdmittedWorkload {
+        workload: "job-train",
+        first_slice: None,
+        spec,
+        admission,
+        checks: &checks,
+        flavors: &flavors,
+    };
+    let (StartStep::Resume(operations) | StartStep::Inject(operations)) = digest(job).start(&grant)?;
     let mut running = patched(job, json!({"status": {"startTime": "2020-01-01T00:00:00Z"}}));
     apply(&mut running, operations);
     Ok(running)
@@ -23,10 +30,10 @@ fn started(job: &Value, count: u32, checks: Value) -> Result<Value, SteeringErro
 fn stop(job: &mut Value, workload: Option<&SpecDigest>) -> Vec<&'static str> {
     let step = || {
         let (name, operations) = match digest(job).stop(workload)? {
-            Stop::Suspend(operations) => ("suspend", operations),
-            Stop::StartTime(operations) => ("clear", operations),
-            Stop::Wait => return None,
-            Stop::Restore(operations) => ("restore", operations),
+            StopStep::Suspend(operations) => ("suspend", operations),
+            StopStep::StartTime(operations) => ("clear", operations),
+            StopStep::Wait => return None,
+            StopStep::Restore(operations) => ("restore", operations),
         };
         apply(job, operations);
         Some(name)
@@ -102,9 +109,9 @@ fn a_job_that_is_about_to_end_keeps_its_start_time_or_is_given_one() {
     for condition in ["SuccessCriteriaMet", "FailureTarget"] {
         let ending = json!([{"type": condition, "status": "True", "lastTransitionTime": "2030-01-02T03:04:05Z"}]);
         let mut job = job(json!({"status": {"conditions": ending}}));
-        let Some(Stop::StartTime(operations)) = digest(&job).stop(None) else { panic!("{job} cannot end") };
+        let Some(StopStep::StartTime(operations)) = digest(&job).stop(None) else { panic!("{job} cannot end") };
         apply(&mut job, operations);
         assert_eq!(job["status"]["startTime"], "2030-01-02T03:04:05Z");
-        assert_eq!(digest(&job).stop(None), Some(Stop::Wait));
+        assert_eq!(digest(&job).stop(None), Some(StopStep::Wait));
     }
 }

@@ -1,7 +1,7 @@
 use super::*;
 
-const MANAGED: Tenancy = Tenancy { is_managed: true, has_default_queue: false };
-const WITH_DEFAULT: Tenancy = Tenancy { has_default_queue: true, ..MANAGED };
+const MANAGED: NamespacePolicy = NamespacePolicy { is_managed: true, has_default_queue: false };
+const WITH_DEFAULT: NamespacePolicy = NamespacePolicy { has_default_queue: true, ..MANAGED };
 const NOTHING: [&str; 0] = [];
 
 fn running(changes: Value) -> Value {
@@ -9,14 +9,14 @@ fn running(changes: Value) -> Value {
 }
 
 /// The queue label and the suspend flag of a new Job.
-fn defaulted(queue: Option<&str>, tenancy: Tenancy, settings: &Settings) -> Value {
+fn defaulted(queue: Option<&str>, namespace_policy: NamespacePolicy, settings: &Settings) -> Value {
     let mut job = running(labelled(keys::QUEUE, queue));
-    default_job(&KIND, (&mut job, None), (tenancy, false), settings);
+    default_job(&KIND, (&mut job, None), (namespace_policy, false), settings);
     json!([label(&job, keys::QUEUE), job["spec"]["suspend"]])
 }
 
-fn refused(job: &Value, old: Option<&Value>, tenancy: Tenancy) -> Vec<String> {
-    let problems = validate_job(&KIND, job, old, tenancy, &Settings::default());
+fn refused(job: &Value, old: Option<&Value>, namespace_policy: NamespacePolicy) -> Vec<String> {
+    let problems = validate_job(&KIND, job, old, namespace_policy, &Settings::default());
     problems.iter().map(|problem| problem.path.to_string()).collect()
 }
 
@@ -40,7 +40,7 @@ fn a_job_is_suspended_if_it_names_a_queue_or_there_is_a_default_one() {
 fn jobs_without_a_queue_can_be_held_but_only_in_managed_namespaces() {
     let settings = Settings { manage_jobs_without_queue_name: true, ..Settings::default() };
     assert_eq!(defaulted(None, MANAGED, &settings), json!([null, true]));
-    assert_eq!(defaulted(None, Tenancy { is_managed: false, ..WITH_DEFAULT }, &settings), json!([null, false]));
+    assert_eq!(defaulted(None, NamespacePolicy { is_managed: false, ..WITH_DEFAULT }, &settings), json!([null, false]));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use berth_api::config::Settings;
-use berth_api::jobs::{Hold, JOB_KINDS, JobKind};
+use berth_api::jobs::{JOB_KINDS, JobKind};
 use berth_api::keys::{QUEUE, SUSPENDING_PARENT};
 use berth_api::openshift::MANAGED_LABEL;
 use berth_api::openshift::enforcement::ENFORCED;
@@ -45,7 +45,7 @@ fn policy(settings: &Settings, with_default_queue: &BTreeSet<String>) -> Value {
     let (enforced, enabled) = (json!(ENFORCED.map(|kind| kind.name)), kinds(|kind| kind.is_enabled(settings)));
     let variables = [
         // The quota of such a job covers its pods and its child Jobs.
-        ("isPartOfJob", has_controller_in(&kinds(|kind| matches!(kind.hold, Hold::Flag(_))).to_string())),
+        ("isPartOfJob", has_controller_in(&kinds(|kind| kind.is_suspendable()).to_string())),
         ("isChild", has_controller_in(&format!("{} + ['ReplicaSet']", kinds(|_| true)))),
         ("namesQueue", format!("{} || {}", has("labels", QUEUE), has("annotations", SUSPENDING_PARENT))),
         (

@@ -1,6 +1,6 @@
 //! Where one pod of a gang stands.
 
-use berth_api::jobs::{Group, JobDigest, Phase, QueuedPod};
+use berth_api::jobs::{JobDigest, PodGroupInfo, PodPhase, QueuedPod};
 use berth_api::keys;
 use jiff::Timestamp;
 
@@ -35,11 +35,11 @@ impl Member<'_> {
         let pod = self.pod;
         // A pod may exit well when it is told to stop, and its work is still not done.
         // One that was deleted while it ran has lost its finalizer by then.
-        let was_stopped = pod.is_told || (pod.stops_by.is_some() && !self.is_kept());
+        let was_stopped = pod.has_termination_target || (pod.stops_by.is_some() && !self.is_kept());
         let is_done = !was_stopped && !self.group().is_some_and(|group| group.is_serving);
         match (pod.phase, self.given_up_at()) {
-            (Phase::Succeeded, _) if is_done => Stage::Succeeded,
-            (Phase::Succeeded | Phase::Failed, _) => Stage::Lost,
+            (PodPhase::Succeeded, _) if is_done => Stage::Succeeded,
+            (PodPhase::Succeeded | PodPhase::Failed, _) => Stage::Lost,
             (_, Some(end)) if end > now && pod.is_bound && !pod.is_past_grace && !self.is_stranded => Stage::Stopping,
             (_, Some(_)) => Stage::Lost,
             (_, None) if pod.is_gated && !self.is_starting => Stage::Waiting,
@@ -52,7 +52,7 @@ impl Member<'_> {
         self.pod.stops_by.map(|moment| after(moment, LEEWAY))
     }
 
-    pub(super) fn group(&self) -> Option<&Group> {
+    pub(super) fn group(&self) -> Option<&PodGroupInfo> {
         self.pod.group.as_ref()
     }
 

@@ -12,7 +12,7 @@ mod tests;
 use std::time::Duration;
 
 use berth_api::catalog::Catalog;
-use berth_api::jobs::{Group, Outcome, POD};
+use berth_api::jobs::{JobOutcome, POD, PodGroupInfo};
 use berth_api::resources::ReclaimablePod;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -73,7 +73,7 @@ pub(crate) struct Census {
     /// Whether a pod is not what its prebuilt Workload says.
     pub(crate) is_out_of_sync: bool,
     pub(crate) cannot_start: Option<String>,
-    pub(crate) outcome: Option<Outcome>,
+    pub(crate) outcome: Option<JobOutcome>,
     pub(crate) reclaimable: Vec<ReclaimablePod>,
     /// Those that the Workload does not name as its owners yet.
     pub(crate) newcomers: Vec<OwnerReference>,
@@ -137,7 +137,7 @@ pub(crate) fn why_stopped(workload: Option<&StoredWorkload>) -> (String, &str) {
 }
 
 impl<'a> Gang<'a> {
-    fn group(&self) -> Option<&'a Group> {
+    fn group(&self) -> Option<&'a PodGroupInfo> {
         self.pods.last().and_then(|(_, member, _)| member.group())
     }
 
@@ -227,10 +227,11 @@ impl<'a> Gang<'a> {
     /// The waiting pods that a new Workload would be for, if there are enough.
     fn quorum(&self) -> Option<Vec<usize>> {
         let mut waiting: Vec<_> = self.at(&[Stage::Waiting]).into_iter().map(|(place, _)| place).collect();
-        let (size, is_fast) = self.group().map_or((1, false), |group| (group.size as usize, group.is_fast));
+        let (size, has_fast_admission) =
+            self.group().map_or((1, false), |group| (group.size as usize, group.has_fast_admission));
         waiting.truncate(size);
         let is_prebuilt = self.pods.iter().any(|(_, member, _)| member.digest.prebuilt_workload.is_some());
-        (!waiting.is_empty() && (is_fast || waiting.len() == size) && !is_prebuilt).then_some(waiting)
+        (!waiting.is_empty() && (has_fast_admission || waiting.len() == size) && !is_prebuilt).then_some(waiting)
     }
 
     /// Tells one of the waiting pods, once no other has come for a while.
@@ -312,13 +313,13 @@ impl<'a> Gang<'a> {
         }
     }
 
-    fn outcome(&self) -> Option<Outcome> {
+    fn outcome(&self) -> Option<JobOutcome> {
         let Some(group) = self.group() else { return self.pods.first()?.1.digest.progress.outcome.clone() };
         let succeeded = self.at(&[Stage::Succeeded]).len();
 
         let has_ended = self.at(&[Stage::Waiting, Stage::Running, Stage::Stopping]).is_empty();
         let (is_done, size) = (succeeded >= group.size as usize, group.size);
         (has_ended && !group.is_serving && (is_done || !self.is_retriable()))
-            .then(|| Outcome { succeeded: is_done, message: format!("{succeeded} of its {size} pods succeeded") })
+            .then(|| JobOutcome { succeeded: is_done, message: format!("{succeeded} of its {size} pods succeeded") })
     }
 }

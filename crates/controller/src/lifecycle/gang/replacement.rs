@@ -23,10 +23,11 @@ fn may_go(member: &Member, stage: Stage) -> bool {
 impl Gang<'_> {
     /// For a group whose pods are all deleted. None unless it was evicted, and can get new pods.
     pub(super) fn new_pods_expected_until(&self, workload: &StoredWorkload) -> Option<Timestamp> {
-        if self.facts.catalog.ending_namespaces.contains(&*workload.meta.namespace) {
+        if self.facts.catalog.terminating_namespaces.contains(&*workload.meta.namespace) {
             return None;
         }
-        let was_evicted = workload.is(EVICTED) || self.pods.iter().any(|(_, member, _)| member.pod.is_told);
+        let was_evicted =
+            workload.is(EVICTED) || self.pods.iter().any(|(_, member, _)| member.pod.has_termination_target);
         let last_deletion = self.pods.iter().filter_map(|(_, member, _)| member.pod.stops_by).max();
         let last_deletion = last_deletion.filter(|_| was_evicted && self.group().is_some());
         workload.pods_expected_until().or(last_deletion.map(|moment| after(moment, REPLACEMENT_TIME)))
@@ -52,7 +53,7 @@ impl Gang<'_> {
     pub(super) fn is_another_group(&self, workload: &StoredWorkload) -> bool {
         let size = || workload.spec.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count));
         let differs = |member: &Member| {
-            workload.spec.place_of(member.digest.role()).is_none()
+            workload.spec.pod_set_index(member.digest.role()).is_none()
                 || member.group().is_none_or(|group| group.size != size())
         };
         workload.pods_expected_until().is_some() && self.at(&[Stage::Waiting]).iter().any(|(_, member)| differs(member))

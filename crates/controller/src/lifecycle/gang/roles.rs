@@ -1,7 +1,7 @@
 //! Fills each pod set of a Workload from the pods that have its role.
 
 use berth_api::digest::PodSetDigest;
-use berth_api::jobs::SteeringError;
+use berth_api::jobs::InjectError;
 
 use super::{Census, Duty, Gang, Member, Stage};
 use crate::lifecycle::StoredWorkload;
@@ -12,7 +12,7 @@ impl<'a> Gang<'a> {
     pub(super) fn cast(&mut self, workload: &'a StoredWorkload, census: &mut Census) -> Vec<&'a Member<'a>> {
         census.is_ready = true;
         let cast = workload.spec.pod_sets.iter().flat_map(|role| self.fill(workload, role, census)).collect();
-        let is_stray = |(_, member): &(usize, &Member)| workload.spec.place_of(member.digest.role()).is_none();
+        let is_stray = |(_, member): &(usize, &Member)| workload.spec.pod_set_index(member.digest.role()).is_none();
         let strays = |stages| Vec::from_iter(self.at(stages).into_iter().filter(is_stray));
         let (waiting, departed) = (strays(&[Stage::Waiting]), strays(&[Stage::Stopping, Stage::Lost]));
         let why = format_args!(
@@ -35,7 +35,8 @@ impl<'a> Gang<'a> {
             &[Stage::Stopping, Stage::Lost],
         ];
         let [mut waiting, running, stopping, succeeded, mut casualties] = stages.map(of_role);
-        let unfinished = role.unfinished(self.facts.catalog.counted(&workload.status.reclaimable_pods)) as usize;
+        let unfinished =
+            role.unfinished(self.facts.catalog.effective_reclaimable(&workload.status.reclaimable_pods)) as usize;
         let places = unfinished.min((role.count as usize).saturating_sub(succeeded.len()));
         let vacant = places.saturating_sub(running.len());
         let excess = waiting.split_off(vacant.min(waiting.len()));
@@ -57,7 +58,7 @@ impl<'a> Gang<'a> {
         census.is_ready &= ready + given_up >= places;
         census.has_ready_pod |= ready > 0;
         census.has_absences |= match self.group() {
-            Some(group) if group.is_fast => places > 0 && running.is_empty() && waiting.is_empty(),
+            Some(group) if group.has_fast_admission => places > 0 && running.is_empty() && waiting.is_empty(),
             _ => is_group && waiting.len() < vacant,
         };
         let done = u32::try_from(succeeded.len()).unwrap_or(u32::MAX).min(role.count);
@@ -73,14 +74,14 @@ impl<'a> Gang<'a> {
 
     fn start(&mut self, workload: &StoredWorkload, pods: Vec<(usize, &'a Member<'a>)>, census: &mut Census) {
         let spokesman = self.review.spokesman.map(|place| self.facts.members[place].digest);
-        let has_moved = !census.is_active && spokesman.is_some_and(|pod| pod.has_moved_from(&workload.spec));
+        let has_moved = !census.is_active && spokesman.is_some_and(|pod| pod.has_changed_queue(&workload.spec));
         let is_due = workload.is_in_force() && !workload.is_deactivated() && !self.facts.is_doomed && !has_moved;
         let Some((grant, (_, first))) = workload.grant(self.facts.catalog).filter(|_| is_due).zip(pods.first()) else {
             return;
         };
         // A set would make a new Workload at once, and that would fail alike.
-        if let Err(error @ (SteeringError::Conflict { .. } | SteeringError::MissingPodSet(_))) =
-            first.digest.ungating(&grant)
+        if let Err(error @ (InjectError::Conflict { .. } | InjectError::MissingPodSet(_))) =
+            first.digest.ungate_patch(&grant)
             && !census.is_active
             && !self.is_of_set()
         {

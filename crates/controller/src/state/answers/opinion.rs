@@ -34,7 +34,7 @@ impl Ruling {
     /// None for a preemption.
     fn admission(&self, state: &State) -> Option<(Name, Admission)> {
         let given = self.after.admission().filter(|_| !self.is_preemption)?;
-        let done = state.catalog.counted(&self.after.status.reclaimable_pods);
+        let done = state.catalog.effective_reclaimable(&self.after.status.reclaimable_pods);
         Some((given.cluster_queue.as_str().into(), self.after.spec.held(given, done)))
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use berth_api::diagnosis::Ground;
-use berth_api::jobs::Hold;
 use berth_api::plan::{NamespaceQuotas, Party, Rehearsal};
 
 use super::subjects::kind_and_name;
@@ -37,7 +36,7 @@ impl State {
             }
             _ => (self.engine.workload(id).filter(|_| !stored.is_leaving())?.clone(), None),
         };
-        let job = self.job_of(stored).map(|(_, job)| &job.digest).filter(|job| matches!(job.kind.hold, Hold::Flag(_)));
+        let job = self.job_of(stored).map(|(_, job)| &job.digest).filter(|job| job.kind.is_suspendable());
         let names = stored.spec.pod_sets.iter().map(|pods| &pods.name);
         Some(Party {
             has_pods: job.is_none() || self.predecessor(stored).is_some(),

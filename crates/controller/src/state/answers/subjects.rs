@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_api::jobs::{Hold, JOB_KINDS, JobKind, POD};
+use berth_api::jobs::{JOB_KINDS, JobKind, POD, SuspendMode};
 use berth_api::openshift::parts;
 use berth_api::spelling::{nearest, suggestion};
 
@@ -114,13 +114,14 @@ impl State {
             None if wanted == Some(POD) => "if it belongs to a job, ask about that".to_owned(),
             None => "berth queue lists those that wait".to_owned(),
         };
-        let is_watched = wanted.is_none_or(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Groups));
+        let is_watched =
+            wanted.is_none_or(|kind| matches!(kind.suspend_mode, SuspendMode::Field(_) | SuspendMode::GatePodGroups));
         let (queued, kind) = (if is_watched { "" } else { "queued " }, kind.unwrap_or("job"));
         format!("there is no {queued}{kind} {name:?} in namespace {namespace}; {way_out}")
     }
 
     fn subject_of_kind(&self, kind: &JobKind, key: &Key) -> Option<Subject<'_>> {
-        if kind.hold == Hold::EachPod {
+        if kind.suspend_mode == SuspendMode::GateEachPod {
             let pods = self.jobs.values().filter(|pod| pod.meta.namespace == key.0 && pod.deployment() == Some(&key.1));
             let neediest =
                 pods.min_by_key(|pod| (!pod.digest.is_suspended, pod.digest.progress.is_ready, &pod.meta.name));

@@ -1,10 +1,10 @@
 //! Says where one job stands, as far as the state alone can. For a job in line, `in_line.rs` goes on from there.
 
-use berth_api::accounting::Ending;
+use berth_api::accounting::IntervalEnd;
 use berth_api::amounts::{dearest, in_units, short_name, size_in_words};
 use berth_api::answers::{Detail, Setback, Stage, Start, Why};
 use berth_api::diagnosis::{Diagnosis, Ground, Mover};
-use berth_api::jobs::Hold;
+use berth_api::jobs::SuspendMode;
 use berth_api::keys;
 use berth_api::resources::{CheckState, Condition};
 use berth_api::words::{CHECKING, EARLIER, PAUSING, Wait, with_preemptor_named};
@@ -72,7 +72,9 @@ impl State {
         let progress = &job.digest.progress;
         if let Some(diagnosis) = apart {
             why.diagnosis = diagnosis;
-        } else if progress.is_on_hold || (job.digest.kind.hold == Hold::Groups && progress.groups == 0) {
+        } else if progress.is_on_hold
+            || (job.digest.kind.suspend_mode == SuspendMode::GatePodGroups && progress.groups == 0)
+        {
             why.diagnosis = Diagnosis::new(Mover::Nobody, NO_PODS);
         } else if let Some(cause) = missing_class().or_else(fault).or_else(complaint) {
             hold_up(why, Ground::Misconfigured, Diagnosis::new(Mover::User, cause));
@@ -172,7 +174,7 @@ impl State {
             let (id, _) = self.workloads.iter().find(|(_, own)| *own.stored.meta.uid == *uid)?;
             self.visible_name(*id, known)
         });
-        let run = stored.earlier_runs().into_iter().rfind(|run| run.ending != Ending::Resized);
+        let run = stored.earlier_runs().into_iter().rfind(|run| run.ending != IntervalEnd::Resized);
         let lost = run.as_ref().filter(|_| !stored.is_leaving()).and_then(|run| {
             let held = Vec::from_iter(run.admission().grants().map(|own| (own.resource.clone(), own.amount)));
             let (resource, _) = dearest(&held)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::accounting::Meter;
+use berth_api::accounting::UsageMeter;
 use berth_api::amounts::quantity;
 use berth_api::jobs::POD;
 use berth_engine::{Admission, Grant, Holding, Name, Time, Workload};
@@ -41,7 +41,7 @@ pub(super) struct Charged {
     /// Whether an Event has told of running pods, and of stopping pods.
     was_told: [bool; 2],
     contribution: Option<Contribution>,
-    meter: Meter,
+    meter: UsageMeter,
     pub(super) stopping: Stopping,
 }
 
@@ -126,7 +126,7 @@ impl State {
             is_reported: false,
             was_told: [false; 2],
             contribution: None,
-            meter: Meter::default(),
+            meter: UsageMeter::default(),
             stopping: Stopping::default(),
         })
     }

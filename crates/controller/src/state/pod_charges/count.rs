@@ -71,7 +71,7 @@ impl State {
             let admission = stored.status.admission.as_ref()?;
             return Some((admission.cluster_queue.as_str().into(), stored.spec.queue.as_str().into()));
         }
-        self.catalog.tenancy(&key.0).filter(|tenancy| tenancy.is_managed)?;
+        self.catalog.namespace_policy(&key.0).filter(|namespace_policy| namespace_policy.is_managed)?;
         let waits_in = self.stored_workload(key).map(|(_, stored)| &*stored.spec.queue);
         entry.pods.iter().filter_map(|id| self.pod_charges.pods.get(id)).find_map(|pod| {
             let of_job = || self.queued_job_of(self.job_with(pod.owner.as_ref()?)?)?.digest.queue.as_deref();
@@ -105,7 +105,8 @@ impl State {
                 count.has_pods_on_failed_nodes |= record.digest.node.as_ref().is_some_and(|node| self.has_failed(node));
                 continue;
             }
-            let pod_set = admitting.zip(pod.pod_set.as_ref()).and_then(|(stored, name)| stored.spec.place_of(name));
+            let pod_set =
+                admitting.zip(pod.pod_set.as_ref()).and_then(|(stored, name)| stored.spec.pod_set_index(name));
             // The node matters only for a pod that may not be on the flavors that it was admitted on.
             let is_as_admitted = pod_set
                 .and_then(|place| flavors.get(place))

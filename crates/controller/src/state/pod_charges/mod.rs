@@ -14,7 +14,7 @@ mod stop;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::jobs::{Hold, workload_name};
+use berth_api::jobs::{SuspendMode, workload_name};
 use berth_api::pod::PodCharge;
 use berth_engine::Name;
 use jiff::Timestamp;
@@ -207,10 +207,7 @@ impl PodCharges {
 
 fn is_owned_by_set(job: &JobRecord) -> bool {
     let owner = job.meta.controller().filter(|_| job.membership.is_none());
-    owner.is_some_and(|owner| {
-        owner.kind == "ReplicaSet"
-            || owner.job_kind().is_some_and(|kind| matches!(kind.hold, Hold::EachPod | Hold::Groups))
-    })
+    owner.is_some_and(|owner| owner.kind == "ReplicaSet" || owner.job_kind().is_some_and(|kind| kind.gates_its_pods()))
 }
 
 impl State {
@@ -218,7 +215,7 @@ impl State {
     pub(super) fn may_be_queued(&self, pod: &Object) -> bool {
         let owner = pod.meta.controller().and_then(|owner| owner.job_kind());
         let known = || self.directory.find(crate::source::Source::Pod, &pod.meta.key());
-        owner.is_some_and(|kind| matches!(kind.hold, Hold::Flag(_) | Hold::Gate))
+        owner.is_some_and(|kind| matches!(kind.suspend_mode, SuspendMode::Field(_) | SuspendMode::SchedulingGate))
             || pod.json.get().contains(berth_api::resources::GROUP)
             || known().and_then(|id| self.pod_charges.pods.get(&id)).is_some_and(|known| known.workload.is_some())
     }
@@ -283,7 +280,7 @@ impl State {
         if let Some(own) = job.membership.as_ref() {
             return self.gangs.key_of(own).cloned();
         }
-        let job = Some(job).filter(|job| matches!(job.digest.kind.hold, Hold::Flag(_)))?;
+        let job = Some(job).filter(|job| job.digest.kind.is_suspendable())?;
         let stored =
             self.workload_of(job).and_then(|workload| self.workloads.get(&workload)).map(|record| record.key());
         let expected =

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::jobs::Hold;
 use jiff::Timestamp;
 
 use super::TrackedPod;
@@ -146,7 +145,7 @@ impl State {
         let owner =
             tracked.owner.as_ref().and_then(|uid| self.job_by_uid.get(uid)).filter(|_| !self.jobs.contains_key(&pod));
         let owner = owner.and_then(|id| Some((*id, self.jobs.get(id)?)));
-        let Some((job_id, job)) = owner.filter(|(_, job)| matches!(job.digest.kind.hold, Hold::Flag(_))) else {
+        let Some((job_id, job)) = owner.filter(|(_, job)| job.digest.kind.is_suspendable()) else {
             return Some(pod);
         };
         if self.is_redis_cleanup(job) && after(tracked.created_at, REDIS_CLEANUP_TIME) > self.now {

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::resource_quota::{Breach, NamespaceQuota, QuotaPods, breach_that, largest_counts, limit_counts};
+use berth_api::resource_quota::{
+    QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation_matching,
+};
 use berth_engine::Decision;
 use rustc_hash::FxHashMap;
 
@@ -12,18 +14,18 @@ use super::Restriction;
 use crate::state::lanes::Lane;
 use crate::state::{Id, State};
 
-fn lack_of_room(quotas: &[NamespaceQuota], pods: &[QuotaPods]) -> Option<Breach> {
-    breach_that(quotas, pods, |breach| !breach.is_unstated())
+fn lack_of_room(quotas: &[ResourceQuotaDigest], pods: &[QuotaPods]) -> Option<QuotaViolation> {
+    violation_matching(quotas, pods, |violation| !violation.is_unstated())
 }
 
 impl State {
     /// The namespace's ResourceQuotas once the pods of these Workloads are gone.
     fn without_victims<'a>(
         &self,
-        quotas: &'a [NamespaceQuota],
+        quotas: &'a [ResourceQuotaDigest],
         namespace: &str,
         victims: &[Id],
-    ) -> Cow<'a, [NamespaceQuota]> {
+    ) -> Cow<'a, [ResourceQuotaDigest]> {
         let mut quotas = Cow::Borrowed(quotas);
         for &victim in victims.iter().filter(|victim| self.engine.holding(**victim).is_some()) {
             let stored = self.workloads.get(&victim).map(|record| &record.stored);
@@ -87,7 +89,11 @@ impl State {
 
     /// Adds the Workload's pods to the expected use of its namespace in `uses`. If they do not all fit, even without the
     /// pods of its victims, it restricts the Workload and returns false.
-    fn take_room(&mut self, (id, victims): (Id, &[Id]), uses: &mut FxHashMap<Arc<str>, Vec<NamespaceQuota>>) -> bool {
+    fn take_room(
+        &mut self,
+        (id, victims): (Id, &[Id]),
+        uses: &mut FxHashMap<Arc<str>, Vec<ResourceQuotaDigest>>,
+    ) -> bool {
         let Some((record, workload)) = self.workloads.get(&id).zip(self.engine.workload(id)) else { return true };
         let (stored, name) = (&record.stored, record.stored.meta.namespace.clone());
         // A preemptor was checked when it preempted, and its victims' pods may still be counted now.
@@ -104,12 +110,12 @@ impl State {
                 Ok(counts) => {
                     counts.iter().zip(&asked).any(|(fits, asked)| fits < asked).then_some(Restriction::Fewer(counts))
                 }
-                Err(breach) => {
+                Err(violation) => {
                     let fewest = Vec::from_iter(pod_sets.iter().map(|pods| pods.min_count));
                     Some(Restriction::HeldBack {
                         pods: self.first_pods(stored, &fewest),
                         victims: victims.to_vec(),
-                        breach,
+                        violation,
                     })
                 }
             };
@@ -120,7 +126,9 @@ impl State {
             return false;
         }
         namespace.on_trial.remove(&id);
-        namespace.on_trial.extend(breach_that(&*expected, &pods, Breach::is_unstated).map(|breach| (id, breach)));
+        namespace.on_trial.extend(
+            violation_matching(&*expected, &pods, QuotaViolation::is_unstated).map(|violation| (id, violation)),
+        );
         expected.iter_mut().for_each(|quota| quota.add(&pods));
         self.resource_quotas.preemptors.extend((!victims.is_empty()).then_some((id, name)));
         true

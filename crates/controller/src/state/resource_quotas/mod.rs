@@ -9,8 +9,10 @@ mod decisions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_api::jobs::Hold;
-use berth_api::resource_quota::{Breach, NamespaceQuota, QuotaPods, breach_that, largest_counts, limit_counts};
+use berth_api::jobs::SuspendMode;
+use berth_api::resource_quota::{
+    QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation_matching,
+};
 use berth_api::words::Wait;
 use berth_engine::PodSet;
 use rustc_hash::FxHashMap;
@@ -35,20 +37,20 @@ pub(super) struct ResourceQuotas {
 
 #[derive(Default)]
 struct Namespace {
-    quotas: BTreeMap<Arc<str>, NamespaceQuota>,
+    quotas: BTreeMap<Arc<str>, ResourceQuotaDigest>,
     /// The Workloads that hold quota. The ResourceQuotas do not count the pods that these have yet to make.
     admitted: BTreeSet<Id>,
     /// What has come of overruled decisions, each with the generation of its Workload.
     restrictions: BTreeMap<Id, (i64, Restriction)>,
     /// The Workloads that were admitted though their pods lack a request or a limit, and have had no pod since.
-    on_trial: BTreeMap<Id, Breach>,
+    on_trial: BTreeMap<Id, QuotaViolation>,
 }
 
 enum Restriction {
     /// It may start with so many pods of each pod set, which is fewer than it asks for.
     Fewer(Vec<u32>),
     /// The fewest pods that it could start with do not fit, even without those of the victims that it would have had.
-    HeldBack { pods: Vec<QuotaPods>, victims: Vec<Id>, breach: Box<Breach> },
+    HeldBack { pods: Vec<QuotaPods>, victims: Vec<Id>, violation: Box<QuotaViolation> },
 }
 
 impl ResourceQuotas {
@@ -91,14 +93,14 @@ impl ResourceQuotas {
     }
 
     /// What probably keeps the admitted Workload from having any pod.
-    pub(super) fn likely_refusal(&self, id: Id, namespace: &str) -> Option<&Breach> {
+    pub(super) fn likely_refusal(&self, id: Id, namespace: &str) -> Option<&QuotaViolation> {
         self.namespaces.get(namespace)?.on_trial.get(&id)
     }
 }
 
 impl State {
     pub(super) fn set_resource_quota(&mut self, (namespace, name): &Key, object: Option<&Object>) {
-        let new = object.map(|object| NamespaceQuota::read(&lean(&object.json)));
+        let new = object.map(|object| ResourceQuotaDigest::read(&lean(&object.json)));
         let known = self.resource_quotas.namespaces.entry(namespace.clone()).or_default();
         let old = known.quotas.remove(name);
         let has_same_limits = old.zip(new.clone()).is_some_and(|(old, new)| old.edited_to(new) == old);
@@ -125,8 +127,8 @@ impl State {
     /// So many pods of each pod set, in lists of those that exist at the same time. There is no list if the pods exist
     /// before their Workload does, so that the ResourceQuotas have let them in.
     fn pods_by_stage(&self, stored: &StoredWorkload, counts: &[u32]) -> Vec<Vec<QuotaPods>> {
-        let is_checked =
-            self.predecessor(stored).is_none() && self.queued_kind(stored).is_some_and(|kind| kind.hold != Hold::Gate);
+        let is_checked = self.predecessor(stored).is_none()
+            && self.queued_kind(stored).is_some_and(|kind| kind.suspend_mode != SuspendMode::SchedulingGate);
         let Some((_, job)) = self.job_of(stored).filter(|_| is_checked) else { return Vec::new() };
         self.catalog
             .quota_pods_by_stage((&stored.meta.namespace, &stored.spec), counts, |name| job.digest.starts_late(name))
@@ -134,7 +136,7 @@ impl State {
 
     /// The pods that a job makes as soon as it is admitted, and removes when it is evicted. A set has its pods all along.
     fn first_pods(&self, stored: &StoredWorkload, counts: &[u32]) -> Vec<QuotaPods> {
-        let can_be_suspended = self.queued_kind(stored).is_some_and(|kind| matches!(kind.hold, Hold::Flag(_)));
+        let can_be_suspended = self.queued_kind(stored).is_some_and(|kind| kind.is_suspendable());
         let stages = if can_be_suspended { self.pods_by_stage(stored, counts) } else { Vec::new() };
         stages.into_iter().next().unwrap_or_default()
     }
@@ -149,16 +151,17 @@ impl State {
     ) -> Result<Arc<[PodSet]>, Wait> {
         let Some(namespace) = self.resource_quotas.namespaces.get(&stored.meta.namespace) else { return Ok(pod_sets) };
         match namespace.restrictions.get(&id).filter(|(generation, _)| *generation == stored.meta.generation) {
-            Some((_, Restriction::HeldBack { breach, .. })) => return Err(Wait::ResourceQuota(breach.clone())),
+            Some((_, Restriction::HeldBack { violation, .. })) => return Err(Wait::ResourceQuota(violation.clone())),
             Some((_, Restriction::Fewer(counts))) => limit_counts(&mut pod_sets, counts),
             None => {}
         }
         let has_had_its_try = stored.holds(EVICTED).is_some_and(|eviction| eviction.reason == evicted::PODS_REFUSED);
-        let is_certain = |breach: &Breach| breach.is_lasting() && (has_had_its_try || !breach.is_unstated());
+        let is_certain =
+            |violation: &QuotaViolation| violation.is_lasting() && (has_had_its_try || !violation.is_unstated());
         let certain_breach = |counts: &[u32]| {
             self.pods_by_stage(stored, counts)
                 .iter()
-                .find_map(|pods| breach_that(namespace.quotas.values(), pods, is_certain))
+                .find_map(|pods| violation_matching(namespace.quotas.values(), pods, is_certain))
         };
         let counts = largest_counts(&pod_sets, certain_breach).map_err(Wait::ResourceQuota)?;
         limit_counts(&mut pod_sets, &counts);
@@ -186,7 +189,7 @@ impl State {
     }
 
     /// The namespace's ResourceQuotas as they will be once every admitted job and every preemptor has made its pods.
-    fn expected_use(&self, name: &str) -> Vec<NamespaceQuota> {
+    fn expected_use(&self, name: &str) -> Vec<ResourceQuotaDigest> {
         let Some(namespace) = self.resource_quotas.namespaces.get(name) else { return Vec::new() };
         let mut quotas = Vec::from_iter(namespace.quotas.values().cloned());
         let preemptors = self.resource_quotas.preemptors.iter().filter(|(_, of)| ***of == *name).map(|(id, _)| id);
@@ -204,7 +207,7 @@ impl State {
     }
 
     /// The same for every namespace that has any.
-    pub(super) fn expected_resource_quotas(&self) -> BTreeMap<Arc<str>, Vec<NamespaceQuota>> {
+    pub(super) fn expected_resource_quotas(&self) -> BTreeMap<Arc<str>, Vec<ResourceQuotaDigest>> {
         self.resource_quotas.namespaces.keys().map(|name| (name.clone(), self.expected_use(name))).collect()
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::config::Gate;
 use crate::jobs::steering::{Layout, Slot};
-use crate::jobs::{Change, JobKind, Outcome, PodSource, Progress, Reading};
+use crate::jobs::{Change, JobKind, JobOutcome, PodSource, Progress, Reading};
 use crate::json::patch::{remove, set};
 use crate::json::{escaped, items, path_of, put};
 use crate::problem::Problems;
@@ -124,7 +124,7 @@ fn progress(job: &Value, sources: &[PodSource]) -> Progress {
     Progress {
         is_ready: state == "RUNNING" && sources.last().is_some_and(|executors| started >= executors.count as usize),
         is_active: state == "RUNNING",
-        outcome: has_ended.then(|| Outcome::new(state == "COMPLETED", &status["errorMessage"])),
+        outcome: has_ended.then(|| JobOutcome::new(state == "COMPLETED", &status["errorMessage"])),
         ..Progress::default()
     }
 }
