@@ -1,4 +1,4 @@
-"""Install conda-forge packages into a folder that appears whole or not at all."""
+"""Install conda-forge packages into a folder, atomically."""
 
 import argparse
 import asyncio
@@ -49,5 +49,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    # Rattler's threads cannot be joined, and abort the process if one wakes while Python shuts down.
+    # Rattler's threads cannot be joined, and abort the process if they wake during Python's shutdown, so it is skipped.
     os._exit(main())

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from string import Template
 
-# Any other variable in a query is an error.
+# Values for Grafana's variables. A query that uses any other variable is an error.
 VARIABLES = {"cluster_queue": ".*", "__rate_interval": "5m"}
 
 

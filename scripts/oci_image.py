@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 MEDIA = "application/vnd.oci.image"
-# The numbers of the ELF header's machine field.
+# OCI architectures, by the value of the ELF header's machine field.
 ARCHITECTURES = {62: "amd64", 183: "arm64", 21: "ppc64le"}
-# Numeric, so that the kubelet can tell that it is not root.
+# The user is numeric, so that the kubelet can verify runAsNonRoot.
 USER = "65532:65532"
 
 
@@ -51,7 +51,7 @@ def descriptor(media: str, content: bytes) -> dict[str, object]:
 
 
 def qualified(name: str) -> str:
-    """As a kubelet asks for it. containerd stores an imported image under exactly the name that it is given."""
+    """The fully qualified name that a kubelet asks for. containerd does not expand an imported image's name."""
     host, slash, _ = name.partition("/")
     if slash and ("." in host or ":" in host or host == "localhost"):
         return name

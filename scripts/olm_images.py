@@ -26,13 +26,13 @@ Object = dict[str, Any]
 
 
 def pinned(archive: Path, name: str) -> str:
-    """The image by its digest. OpenShift redirects only such references to a mirror."""
+    """A reference to the image by its digest. OpenShift redirects only such references to a mirror."""
     index = json.loads(subprocess.check_output(["tar", "-xOf", archive, "index.json"]))
     return f"{name.rpartition(':')[0]}@{index['manifests'][0]['digest']}"
 
 
 def catalog(version: Object, definition: Object, bundle_image: str) -> list[Object]:
-    """A file-based catalog of the one bundle, which replaces every earlier version."""
+    """A file-based catalog with a single bundle, which replaces every earlier version."""
     name, annotations, spec = version["metadata"]["name"], version["metadata"]["annotations"], version["spec"]
     owned = spec["customresourcedefinitions"]["owned"][0]
     api = {"group": definition["spec"]["group"], "kind": owned["kind"], "version": owned["version"]}
@@ -58,7 +58,7 @@ def catalog(version: Object, definition: Object, bundle_image: str) -> list[Obje
 
 
 def subscription(catalog_image: str) -> Object:
-    """The catalog image has no server in it, so OLM copies its files out and serves them itself."""
+    """The catalog image has no server, so OLM is told to copy its files out and serve them itself."""
     api, source = "operators.coreos.com/v1alpha1", {"name": PACKAGE, "namespace": "openshift-marketplace"}
     pod = {"securityContextConfig": "restricted", "extractContent": {"catalogDir": CATALOG_FOLDER}}
     origin = {"source": source["name"], "sourceNamespace": source["namespace"]}

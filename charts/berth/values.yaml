@@ -24,13 +24,13 @@ metrics:
 enableVisibilityAuthReaderRoleBinding: true
 
 managerConfig:
-  # The text of a Configuration. Without one, every kind of job that needs no feature gate is queued.
+  # The text of a Configuration. If it is empty, every kind of job that needs no feature gate is queued.
   controllerManagerConfigYaml: ""
 
 controllerManager:
   replicas: 2
   podDisruptionBudget:
-    # Unless set, there is one if there are two replicas or more.
+    # By default, it is enabled if there are two replicas or more.
     enabled: null
     minAvailable: 1
   # Such as [{name: PartialAdmission, enabled: false}].
@@ -60,7 +60,7 @@ controllerManager:
       capabilities: {drop: [ALL]}
   livenessProbe: {periodSeconds: 20}
   readinessProbe: {periodSeconds: 5}
-  # Without any, the replicas prefer different nodes.
+  # If this is empty, the replicas prefer different nodes.
   topologySpreadConstraints: []
   affinity: {}
   nodeSelector: {}

@@ -10,7 +10,7 @@ control-plane: controller-manager
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{- /* Takes the root and a name. */ -}}
+{{- /* An object's metadata. The argument is a list of the root context and the object's name. */ -}}
 {{- define "berth.metadata" -}}
 name: {{ last . }}
 namespace: {{ (first .).Release.Namespace | quote }}

@@ -1,4 +1,4 @@
-{{- /* Values of Kueue's chart that would otherwise be ignored in silence. */ -}}
+{{- /* Fails on values of Kueue's chart that this chart would otherwise silently ignore. */ -}}
 {{- $lacking := dict
   "enableKueueViz" "use berth dashboard"
   "enableVisibilityAPF" "the API server's own flow schemas apply"

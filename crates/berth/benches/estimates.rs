@@ -32,9 +32,9 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn pairs(report: &Report, start: fn(&berth_engine::Estimate) -> Option<berth_engine::Start>) -> Vec<Pair> {
-    let pairs = report.workloads.iter().filter_map(|own| {
-        let wait = |until: i64| (until - own.submitted_seconds.0) as f64 / 1000.0;
-        Some((wait(start(own.estimate.as_ref()?)?.at), wait(own.started_seconds?.0)))
+    let pairs = report.workloads.iter().filter_map(|workload| {
+        let wait = |until: i64| (until - workload.submitted_seconds.0) as f64 / 1000.0;
+        Some((wait(start(workload.estimate.as_ref()?)?.at), wait(workload.started_seconds?.0)))
     });
     pairs.collect()
 }

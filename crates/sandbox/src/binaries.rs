@@ -1,4 +1,4 @@
-//! Where the Kubernetes binaries are.
+//! Finds the binaries of etcd and Kubernetes.
 
 use std::{env, path::PathBuf};
 

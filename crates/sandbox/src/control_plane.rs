@@ -7,12 +7,12 @@ use crate::{
     pki::{Authority, new_key, save},
 };
 
-/// Without the node lifecycle controller, Nodes stay Ready with no heartbeat.
+/// The node lifecycle controller is left out, so that Nodes stay Ready without a heartbeat.
 const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,daemonset,deployment,disruption,garbagecollector,job,\
                            namespace,podgc,replicaset,resourceclaim-controller,resourcequota,serviceaccount,\
                            statefulset,ttl-after-finished";
 
-/// Every user of the machine can reach etcd's ports, so both ask for a certificate that only the API server has.
+/// Every user of the machine can reach etcd's two ports, so both require a certificate that only the API server has.
 pub(crate) fn etcd_flags(folder: &Path, client_port: u16, peer_port: u16) -> Vec<String> {
     let mut flags = vec![
         format!("--data-dir={}/etcd", folder.display()),
@@ -79,7 +79,8 @@ pub(crate) fn api_server_flags(folder: &Path, port: u16, etcd_port: u16) -> Vec<
         "--requestheader-username-headers=X-Remote-User",
         "--requestheader-group-headers=X-Remote-Group",
         "--requestheader-extra-headers-prefix=X-Remote-Extra-",
-        // Pods need not wait for their namespace's service account, and nothing would lift a new Node's taint.
+        // Pods need not wait for their namespace's service account, and nothing would remove a new Node's not-ready
+        // taint.
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
     ];
     let mut flags = vec![format!("--secure-port={port}"), format!("--etcd-servers=https://127.0.0.1:{etcd_port}")];
@@ -94,7 +95,7 @@ pub(crate) fn controller_manager_flags(kubeconfig: &Path) -> Vec<String> {
     flags
 }
 
-/// For kube-scheduler and kube-controller-manager: one replica, no listener, and no rate limit to speak of.
+/// The flags of kube-scheduler and kube-controller-manager: no leader election, no port, and a high rate limit.
 pub(crate) fn client_flags(kubeconfig: &Path) -> Vec<String> {
     let fixed = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"];
     let mut flags = vec![format!("--kubeconfig={}", kubeconfig.display())];

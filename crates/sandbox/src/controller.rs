@@ -9,7 +9,7 @@ use crate::error::During;
 use crate::{Installation, Process, Result, Sandbox};
 
 impl Installation {
-    /// The part of a Configuration that makes a single controller fit the sandbox.
+    /// The Configuration fields that make a single controller use the sandbox's ports and certificate.
     pub fn configuration(&self) -> Value {
         json!({
             "namespace": self.namespace,
@@ -33,7 +33,7 @@ impl Sandbox {
         mut configuration: Value,
     ) -> Result<Process> {
         json_patch::merge(&mut configuration, &installation.configuration());
-        // The older version cannot keep that server on loopback.
+        // A v1beta1 Configuration cannot bind the visibility server to loopback, so the server is turned off.
         if configuration["apiVersion"].as_str().is_some_and(|version| version.ends_with("/v1beta1")) {
             let off = json!({"visibilityServer": null, "featureGates": {"VisibilityOnDemand": false}});
             json_patch::merge(&mut configuration, &off);

@@ -1,4 +1,4 @@
-//! What can go wrong, with what was being attempted.
+//! The sandbox's errors. Each says what was being attempted.
 
 use std::{io, path::PathBuf, process::ExitStatus, time::Duration};
 
@@ -14,8 +14,8 @@ pub enum Error {
     MissingBinary(PathBuf),
     #[error("{name} ended ({status}); the end of its log:\n{log}")]
     Exited { name: String, status: ExitStatus, log: String },
-    #[error("{name} did not {goal} within {patience:?}; the end of its log:\n{log}")]
-    Stuck { name: String, goal: String, patience: Duration, log: String },
+    #[error("{name} did not {goal} within {limit:?}; the end of its log:\n{log}")]
+    Stuck { name: String, goal: String, limit: Duration, log: String },
     #[error("no port on 127.0.0.1 is free")]
     NoFreePort,
     #[error("cannot install the manifests: {0}")]

@@ -15,33 +15,33 @@ use crate::{
     Error, Result, Sandbox,
     error::During,
     sandbox::base64,
-    wait::{Attempts, PATIENCE},
+    wait::{Attempts, TIMEOUT},
 };
 
-/// The controller runs outside the cluster, where no Service leads.
+/// These kinds are not applied: the controller runs outside the cluster, where no Service can reach it.
 const SKIPPED_KINDS: [&str; 3] = ["APIService", "Deployment", "Service"];
 
 /// How long a kind may take to be served after its CRD was created.
-const DISCOVERY_PATIENCE: Duration = Duration::from_secs(20);
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// What the controller of installed manifests must be configured with.
+/// The settings that the controller needs for the installed manifests.
 #[derive(Clone, Debug)]
 pub struct Installation {
-    /// Has the rights of the Deployment's service account.
+    /// A kubeconfig for the Deployment's service account.
     pub kubeconfig: PathBuf,
     /// The Deployment's namespace.
     pub namespace: String,
-    /// Those of the Deployment's container, but for `--config`.
+    /// The flags of the Deployment's container, except those that start with `--config`.
     pub(crate) flags: Vec<String>,
-    /// Where the API server calls every webhook, on 127.0.0.1.
+    /// The port on 127.0.0.1 at which the API server calls every webhook.
     pub webhook_port: u16,
-    /// Free for the health probes.
+    /// A reserved port for the health probes.
     pub health_port: u16,
-    /// Free for the metrics.
+    /// A reserved port for the metrics.
     pub metrics_port: u16,
-    /// Where the API server calls the aggregated APIs, on 127.0.0.1.
+    /// The port on 127.0.0.1 at which the API server calls the aggregated APIs.
     pub aggregated_port: u16,
-    /// What registers those, once a controller serves them.
+    /// The objects that register the aggregated APIs. They are applied once a controller serves those APIs.
     pub(crate) api_services: Vec<Value>,
     /// Holds `tls.crt` and `tls.key`, which the API server trusts for webhooks.
     pub cert_dir: PathBuf,
@@ -133,12 +133,16 @@ fn service_account(manifests: &[Value]) -> Option<(String, String)> {
 }
 
 fn flags(manifests: &[Value]) -> Vec<String> {
-    let arguments = manifests.iter().find_map(|own| own.pointer("/spec/template/spec/containers/0/args")?.as_array());
+    let arguments =
+        manifests.iter().find_map(|object| object.pointer("/spec/template/spec/containers/0/args")?.as_array());
     let arguments = arguments.into_iter().flatten().filter_map(Value::as_str);
-    arguments.filter(|own| own.starts_with("--") && !own.starts_with("--config")).map(str::to_owned).collect()
+    arguments
+        .filter(|argument| argument.starts_with("--") && !argument.starts_with("--config"))
+        .map(str::to_owned)
+        .collect()
 }
 
-/// The APIServices, behind a Service that stands for `localhost`: they take no URL.
+/// The APIServices, pointed at an ExternalName Service for `localhost`. Unlike a webhook, an APIService takes no URL.
 fn on_loopback(manifests: &[Value], port: u16) -> Vec<Value> {
     let (name, spec) = ("loopback", json!({"type": "ExternalName", "externalName": "localhost"}));
     let redirected = manifests.iter().filter(|object| object["kind"] == "APIService").cloned().map(|mut object| {
@@ -161,7 +165,7 @@ fn redirect_webhooks(object: &mut Value, port: u16, ca_bundle: &Value) {
 }
 
 async fn discover(client: &Client, kind: &GroupVersionKind) -> Result<(ApiResource, Scope)> {
-    let attempts = Attempts::within(DISCOVERY_PATIENCE);
+    let attempts = Attempts::within(DISCOVERY_TIMEOUT);
     loop {
         let found = pinned_kind(client, kind).await;
         if found.is_ok() || !attempts.again().await {
@@ -173,16 +177,14 @@ async fn discover(client: &Client, kind: &GroupVersionKind) -> Result<(ApiResour
 
 async fn wait_established(client: Client, name: &str) -> Result<()> {
     let definitions = Api::<CustomResourceDefinition>::all(client);
-    let attempts = Attempts::within(PATIENCE);
+    let attempts = Attempts::within(TIMEOUT);
     loop {
         let definition = definitions.get(name).await.during(format!("read CustomResourceDefinition {name}"))?;
         if is_crd_established().matches_object(Some(&definition)) {
             return Ok(());
         }
         if !attempts.again().await {
-            return Err(Error::Manifest(format!(
-                "CustomResourceDefinition {name} was not established in {PATIENCE:?}"
-            )));
+            return Err(Error::Manifest(format!("CustomResourceDefinition {name} was not established in {TIMEOUT:?}")));
         }
     }
 }

@@ -14,7 +14,7 @@ use kube::{
 
 use crate::{Result, binaries::KUBERNETES_VERSION, error::During};
 
-/// Equal simulated nodes, named `{name}-0`, `{name}-1` and so on.
+/// Identical simulated nodes, named `{name}-0`, `{name}-1` and so on.
 #[derive(Clone, Debug)]
 pub struct NodePool {
     pub name: String,

@@ -59,7 +59,7 @@ impl Identity {
     }
 }
 
-/// Only its owner may read the file, so that a copy of it is private too.
+/// Writes a file that only its owner can read. A copy of the file keeps that mode.
 pub(crate) fn save(path: &Path, content: &str) -> Result<()> {
     let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(content.as_bytes())).during(format!("write {}", path.display()))

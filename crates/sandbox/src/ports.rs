@@ -1,4 +1,4 @@
-//! Loopback ports for servers that are yet to start.
+//! Reserves loopback ports for servers that have not started yet.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -14,7 +14,8 @@ const RANGE: Range<u16> = 10_000..32_000;
 /// Loopback TCP ports that no other sandbox, in any process, will choose while this value lives.
 #[derive(Default)]
 pub(crate) struct Ports {
-    /// The UDP port of the same number is the lock: it leaves TCP free, and the kernel releases it however we end.
+    /// Each TCP port is locked by binding the UDP port of the same number. That leaves the TCP port free for the
+    /// server, and the kernel releases the lock however this process ends.
     locks: Vec<UdpSocket>,
 }
 

@@ -20,15 +20,16 @@ use tokio::{
 use crate::{
     Error, Result,
     error::During,
-    wait::{Attempts, PATIENCE, POLL_INTERVAL},
+    wait::{Attempts, POLL_INTERVAL, TIMEOUT},
 };
 
 const LOG_TAIL_LINES: usize = 20;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A shell that cleans up if we die without running destructors, as under SIGKILL or an unhandled Ctrl-C.
+/// A shell that cleans up if this process dies without running destructors, as on SIGKILL or an unhandled Ctrl-C.
 ///
-/// It waits for the end of a pipe that only we hold, and leads a new process group, which is killed on drop.
+/// The shell waits for the end of a pipe that only this process holds. It leads a new process group, which is killed on
+/// drop.
 pub(crate) struct Watchdog(Child);
 
 impl Watchdog {
@@ -46,7 +47,7 @@ impl Watchdog {
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        // The shell has not been waited for, so the group's number cannot have been reused.
+        // The shell has not been waited for, so its process group ID cannot have been reused.
         let _ = kill_process_group(self.group(), Signal::KILL);
         let _ = self.0.wait();
     }
@@ -78,7 +79,7 @@ impl Process {
         self.child.id()
     }
 
-    /// Everything that it has printed, across restarts.
+    /// Everything that the process has printed, across restarts.
     pub fn log(&self) -> Result<String> {
         let bytes = fs::read(&self.log).during(format!("read {}", self.log.display()))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -121,7 +122,7 @@ impl Process {
 
     /// Waits for the process to end by itself.
     pub(crate) async fn wait_exit(&mut self) -> Result<ExitStatus> {
-        let attempts = Attempts::within(PATIENCE);
+        let attempts = Attempts::within(TIMEOUT);
         loop {
             if let Some(status) = self.status()? {
                 return Ok(status);
@@ -149,7 +150,7 @@ impl Process {
         goal: &str,
         probe: impl Fn() -> F,
     ) -> Result<()> {
-        let attempts = Attempts::within(PATIENCE);
+        let attempts = Attempts::within(TIMEOUT);
         loop {
             self.check()?;
             if timeout(PROBE_TIMEOUT, probe()).await == Ok(true) {
@@ -162,7 +163,7 @@ impl Process {
     }
 
     fn signal(&mut self, signal: Signal) -> Result<()> {
-        // Once it has been waited for, its number may be someone else's.
+        // Once the child has been waited for, another process may have its ID.
         if self.status()?.is_some() {
             return Ok(());
         }
@@ -175,7 +176,7 @@ impl Process {
     }
 
     fn stuck(&self, goal: &str) -> Error {
-        Error::Stuck { name: self.name.clone(), goal: goal.to_owned(), patience: PATIENCE, log: self.log_tail() }
+        Error::Stuck { name: self.name.clone(), goal: goal.to_owned(), limit: TIMEOUT, log: self.log_tail() }
     }
 
     fn log_tail(&self) -> String {

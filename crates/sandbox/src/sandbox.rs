@@ -35,9 +35,9 @@ pub struct Sandbox {
     pub(crate) authority: Authority,
     port: u16,
     kubeconfig: PathBuf,
-    // The rest is dropped in this order.
+    // The remaining fields are dropped in this order.
     kubelet: JoinSet<()>,
-    /// Newest first, so that each stops before what it depends on.
+    /// Newest first, so that each server stops before the servers that it depends on.
     servers: Vec<Process>,
     ports: Ports,
     folder: TempDir,
@@ -51,7 +51,7 @@ impl Sandbox {
         builder.prefix("berth-sandbox-").permissions(Permissions::from_mode(0o700));
         let folder = builder.tempdir().during("make a temporary folder")?;
         let path = folder.path().to_owned();
-        // The pause lets the servers' own watchdogs go first.
+        // The pause gives the servers' watchdogs time to kill the servers first.
         let folder_watchdog = Watchdog::start(r#"sleep 1; rm -rf -- "$1""#, &[path.as_os_str()])?;
 
         let mut ports = Ports::default();
@@ -119,7 +119,7 @@ impl Sandbox {
         Process::start(name, program.as_ref(), arguments.into_iter().map(Into::into).collect(), self.folder())
     }
 
-    /// A client with every right.
+    /// A client with all permissions.
     pub fn client(&self) -> Client {
         self.client.clone()
     }
@@ -136,7 +136,7 @@ impl Sandbox {
         Ok(counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
     }
 
-    /// A self-contained kubeconfig with every right.
+    /// A self-contained kubeconfig with all permissions.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig
     }
@@ -154,7 +154,7 @@ impl Sandbox {
         Ok(path)
     }
 
-    /// Holds the logs, and has room for the caller's files.
+    /// The temporary folder with the logs. Callers may add their own files.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -171,7 +171,7 @@ impl Sandbox {
         let client = self.client();
         for (place, server) in self.servers.iter_mut().rev().enumerate() {
             server.restart()?;
-            // The first is etcd, which the API server waits for by itself.
+            // The first server is etcd. The API server waits for it, so it needs no readiness check.
             if place > 0 {
                 server.wait_until("become ready", || serves(&client, "/readyz")).await?;
             }
@@ -189,7 +189,8 @@ impl Sandbox {
         select_all(self.servers.iter_mut().rev().map(|server| Box::pin(server.failure()))).await.0
     }
 
-    /// As dropping it does, but reports what goes wrong. The servers are killed: they hold nothing worth saving.
+    /// Does what dropping the sandbox does, but returns errors. The servers are killed, since they hold nothing to
+    /// save.
     pub async fn shutdown(mut self) -> Result<()> {
         self.kubelet.shutdown().await;
         self.servers.iter_mut().try_for_each(Process::kill)?;
@@ -202,7 +203,7 @@ impl Sandbox {
     {
         let mut server = self.spawn(name, binary(name)?, flags)?;
         let outcome = server.wait_until("become ready", is_ready).await;
-        // If an earlier server has ended, that is the cause.
+        // If a server that was started earlier has exited, its error is the cause.
         self.check().and(outcome)?;
         self.servers.insert(0, server);
         Ok(())
@@ -231,7 +232,7 @@ fn save_kubeconfig(path: &Path, port: u16, authority: &Authority, namespace: &st
 fn connect(kubeconfig: &Path) -> Result<Client> {
     let connect = || {
         let mut config = kube::Config::try_from(Kubeconfig::read_from(kubeconfig)?)?;
-        // A proxy from the environment could not reach our loopback.
+        // A proxy from the environment could not reach this machine's loopback address.
         config.proxy_url = None;
         Client::try_from(config)
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 /// Generous, because parallel tests may share two cores with a compiler.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(180);
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -15,8 +15,8 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    pub(crate) fn within(patience: Duration) -> Self {
-        Self { deadline: Instant::now() + patience }
+    pub(crate) fn within(limit: Duration) -> Self {
+        Self { deadline: Instant::now() + limit }
     }
 
     /// Pauses, and says whether there is time for another attempt.

@@ -1,4 +1,4 @@
-{{- /* Written by: UPDATE_CHART=1 cargo test --test end_to_end chart::generated */}}
+{{- /* @generated. Do not edit; run: UPDATE_CHART=1 cargo test --test end_to_end chart::generated */}}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -86,7 +86,7 @@ async fn held_workloads(rig: &Rig) -> Result<Vec<Value>> {
     rig.call_all(Method::POST, (0..WORKLOADS).map(|index| workload(&format!("w{index}"), index % QUEUES, 1000))).await
 }
 
-/// The rate at which `load` makes `count` objects start, and what each costs until Berth is idle again.
+/// Measures how fast `count` objects start after `load`, and what each costs until Berth is idle again.
 async fn throughput(
     rig: &Rig,
     starts: &Starts,
@@ -107,7 +107,7 @@ async fn throughput(
     ))
 }
 
-/// What the API server alone allows: one ready-made status update a Workload, with no controller and no webhook.
+/// The API server's own limit: one prepared status update per Workload, with no controller and no webhook.
 async fn floor(rig: &mut Rig) -> Result<String> {
     rig.berth.kill()?;
     for (kind, name) in [("mutating", MUTATING_CONFIGURATION), ("validating", VALIDATING_CONFIGURATION)] {
@@ -130,7 +130,7 @@ async fn floor(rig: &mut Rig) -> Result<String> {
     Ok(format!("{:.0} a second", WORKLOADS as f64 / start.elapsed().as_secs_f64()))
 }
 
-/// Held Workloads, all of which fit, are released at once.
+/// Releases a backlog of held Workloads at once. All of them fit the quota.
 async fn drain(rig: &Rig) -> Result<String> {
     make_queues(rig, QUEUES, WORKLOADS, "Hold").await?;
     held_workloads(rig).await?;
@@ -139,7 +139,7 @@ async fn drain(rig: &Rig) -> Result<String> {
     throughput(rig, &admissions(rig).await?, WORKLOADS, rig.call_all(Method::PATCH, releases)).await
 }
 
-/// Jobs, all of which fit, are submitted as fast as the API server takes them. Their creation counts as a write.
+/// Submits Jobs as fast as the API server accepts them. All fit the quota. Creating a Job counts as a write.
 async fn jobs(rig: &Rig) -> Result<String> {
     make_queues(rig, QUEUES, WORKLOADS, "None").await?;
     let job = |index: usize| {
@@ -154,7 +154,7 @@ async fn jobs(rig: &Rig) -> Result<String> {
     throughput(rig, &starts, WORKLOADS / 2, rig.call_all(Method::POST, (0..WORKLOADS / 2).map(job))).await
 }
 
-/// Groups of pods are created and let through. Their creation counts as a write.
+/// Creates pod groups and waits until their gates are removed. Creating a pod counts as a write.
 async fn group(rig: &Rig) -> Result<String> {
     make_queues(rig, 1, WORKLOADS, "None").await?;
     let mut figures = String::new();
@@ -167,15 +167,15 @@ async fn group(rig: &Rig) -> Result<String> {
             });
             (POD_PATH.to_owned(), json!({"metadata": metadata, "spec": template(1000)["spec"]}))
         };
-        let own = format!("{POD_PATH}?labelSelector=kueue.x-k8s.io/pod-group-name=g{size}");
-        let starts = rig.watch(&own, |pod| pod["spec"]["schedulingGates"].is_null()).await?;
+        let group_path = format!("{POD_PATH}?labelSelector=kueue.x-k8s.io/pod-group-name=g{size}");
+        let starts = rig.watch(&group_path, |pod| pod["spec"]["schedulingGates"].is_null()).await?;
         let measured = throughput(rig, &starts, size, rig.call_all(Method::POST, (0..size).map(pod))).await?;
         figures += &format!("\n  {size} pods: {measured}");
     }
     Ok(figures)
 }
 
-/// Workloads of different sizes wait in a full queue, and only the last in line fits what a finish frees.
+/// Workloads of different sizes are pending in a full queue. Only the last fits the quota that a finishing job frees.
 async fn backlog(rig: &Rig) -> Result<String> {
     make_queues(rig, 1, 10, "None").await?;
     let starts = admissions(rig).await?;
@@ -203,7 +203,7 @@ async fn backlog(rig: &Rig) -> Result<String> {
     ))
 }
 
-/// In a large cluster that is checked for free room, a Workload waits for one pod to leave its node.
+/// In a large cluster with the capacity check `Free`, a Workload waits for one pod to leave its node.
 async fn room(rig: &Rig) -> Result<String> {
     make_queues(rig, 1, 1000, "None").await?;
     let checked = json!({"metadata": {"annotations": {berth_api::keys::CAPACITY_CHECK: "Free"}}});

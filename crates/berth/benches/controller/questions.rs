@@ -1,4 +1,4 @@
-//! How fast `berth why` answers, and what asking costs admission.
+//! How fast `berth why` responds, and how much its queries slow admission.
 
 use std::time::{Duration, Instant};
 
@@ -11,8 +11,8 @@ use crate::{KUEUE, QUEUES, WORKLOADS, admissions, held_workloads, make_queues, w
 
 const WAITING: usize = 10_000;
 
-/// In `q30`, whose quota is full, Workloads with time limits wait.
-async fn fill_line(rig: &Rig) -> Result<()> {
+/// Creates pending Workloads with time limits in the ClusterQueue `q30`, whose quota is all in use.
+async fn fill_queue(rig: &Rig) -> Result<()> {
     let limited = |index: usize| {
         let (path, mut workload) = workload(&format!("long{index}"), QUEUES, WORKLOADS * 100);
         workload["spec"]["maximumExecutionTimeSeconds"] = (36_000 + index).into();
@@ -31,9 +31,9 @@ async fn time_why(rig: &Rig, place: usize) -> Result<Duration> {
     Ok(start.elapsed())
 }
 
-/// The whole command, for Workloads from the front of the line to its end.
+/// Times the whole command, for Workloads from the head of the queue to its tail.
 pub(crate) async fn why(rig: &Rig) -> Result<String> {
-    fill_line(rig).await?;
+    fill_queue(rig).await?;
     let mut times = Vec::new();
     for place in (0..WAITING).step_by(WAITING / 100) {
         times.push(time_why(rig, place).await?);
@@ -43,9 +43,9 @@ pub(crate) async fn why(rig: &Rig) -> Result<String> {
     Ok(format!("{median} ms ({slowest} at most) with {WAITING} waiting; peak {} MiB", rig.peak_mib()?))
 }
 
-/// A third of the queues is drained in peace, a third while `why` is asked without a pause, and a third in peace again.
+/// Drains the queues in thirds: without queries, while `berth why` runs back to back, and without queries again.
 pub(crate) async fn asked(rig: &Rig) -> Result<String> {
-    fill_line(rig).await?;
+    fill_queue(rig).await?;
     held_workloads(rig).await?;
     let (starts, mut figures) = (admissions(rig).await?, String::new());
     for (third, is_asked) in [false, true, false].into_iter().enumerate() {

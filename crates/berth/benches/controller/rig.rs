@@ -1,4 +1,4 @@
-//! A control plane with Berth on it, and the means to load and measure them.
+//! A control plane that runs Berth, with helpers to put load on both and measure them.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -56,7 +56,7 @@ impl Rig {
         Ok(Self { client: sandbox.client(), berth, sandbox })
     }
 
-    /// A patch is a merge patch.
+    /// The body of a `PATCH` is a merge patch.
     pub(crate) async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
         let content = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let request = http::Request::builder().method(method).uri(path).header("content-type", content);
@@ -73,7 +73,7 @@ impl Rig {
         calls.buffer_unordered(CLIENTS).try_collect().await
     }
 
-    /// From now on. The API server closes a watch that falls behind, so it is resumed.
+    /// Records when objects start, from now on. The API server closes a watch that falls behind, so it is resumed.
     pub(crate) async fn watch(&self, collection: &str, has_started: fn(&Value) -> bool) -> Result<Starts> {
         let path = format!("{collection}{}", if collection.contains('?') { '&' } else { '?' });
         let mut last: Value =
@@ -126,7 +126,7 @@ impl Rig {
         Ok(peak.context("no VmHWM")? / 1024)
     }
 
-    /// Waits until Berth has written all that it has to, statuses and Events included.
+    /// Waits until Berth has no more writes to make, statuses and Events included.
     pub(crate) async fn rest(&self) -> Result<()> {
         let mut before = f64::NAN;
         while std::mem::replace(&mut before, self.writes().await?) != before {

@@ -1,4 +1,4 @@
-//! The model of 5,000 nodes and 100,000 pods, with no API server. Linux only.
+//! Benchmarks the engine's node cache with 5,000 nodes and 100,000 pods, and no API server. Linux only.
 
 mod objects;
 
@@ -61,7 +61,7 @@ fn gang(
     Ok(Arc::new(Workload { queue: queue.into(), priority, queued_at: 0, pod_sets, ..Workload::default() }))
 }
 
-/// From the pod's JSON to the model.
+/// Parses a pod's JSON and adds the pod to the node cache.
 fn put_pod(engine: &mut Engine, index: usize, json: &str) -> Result<()> {
     let digest = serde_json::from_str::<PartialPod>(json)?.digest().context("the pod is nowhere")?;
     let tenant = Tenant { owner: None, footprint: digest.footprint, stage: Stage::Bound };
@@ -69,7 +69,7 @@ fn put_pod(engine: &mut Engine, index: usize, json: &str) -> Result<()> {
     Ok(())
 }
 
-/// The time from the gang's arrival to the decision: the first time, and the median.
+/// Measures the time from a multi-pod Workload's arrival to the decision. Returns the first time and the median.
 fn place(engine: &Engine, gang: &Arc<Workload>, is_expected: fn(&Decision) -> bool) -> Result<String> {
     let (mut engine, mut times) = (engine.clone(), Vec::new());
     for round in 0..ROUNDS {
@@ -85,7 +85,7 @@ fn place(engine: &Engine, gang: &Arc<Workload>, is_expected: fn(&Decision) -> bo
     Ok(format!("{:.2?}; the first time {first:.2?}", times[ROUNDS / 2]))
 }
 
-/// The mean time of an event, with all that the engine decides after it.
+/// Measures the mean time per event, including the scheduling that follows it.
 fn churn(engine: &mut Engine) -> Result<String> {
     let (mut spent, events) = ([Duration::ZERO; 2], PODS / 5);
     engine.schedule(0);
@@ -112,7 +112,7 @@ fn main() -> Result<()> {
     println!("memory              {} MiB", resident_mib()? - before);
 
     println!("a pod               {}", churn(&mut engine.clone())?);
-    // A gang that is turned away rules out the larger ones behind it, so the order of a line matters.
+    // When a Workload does not fit, the larger ones behind it are skipped. So the order of the queue matters.
     for (order, flip) in [("smallest", 0), ("largest", u64::MAX)] {
         let mut backlogged = engine.clone();
         for waiting in 0..1000 {

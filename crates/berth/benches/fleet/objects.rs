@@ -6,24 +6,24 @@ pub(crate) const NODES: usize = 5000;
 pub(crate) const PODS: usize = 100_000;
 pub(crate) const GPU: &str = "nvidia.com/gpu";
 
-/// With 60 labels, in racks of 20 and blocks of 500.
+/// A node with 60 labels. A rack has 20 nodes, and a block has 500.
 pub(crate) fn node(index: usize) -> Value {
     let name = format!("node-{index}");
     let mut labels: Map<_, _> =
         (0..56).map(|feature| (format!("feature.example.com/f{feature}"), json!("true"))).collect();
-    let own = [
+    let identifying = [
         ("pool", "gpu".into()),
         ("block", format!("b{}", index / 500)),
         ("rack", format!("r{}", index / 20)),
         ("kubernetes.io/hostname", name.clone()),
     ];
-    labels.extend(own.map(|(key, value)| (key.to_owned(), value.into())));
+    labels.extend(identifying.map(|(key, value)| (key.to_owned(), value.into())));
     let size = json!({"cpu": "96", "memory": "1Ti", "ephemeral-storage": "1Ti", "pods": "110", GPU: "8"});
     let status = json!({"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]});
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status})
 }
 
-/// Twenty to a node, of which none to six have a GPU and one a host port.
+/// Each node has twenty pods. Up to six of them have a GPU, and one has a host port.
 pub(crate) fn pod(index: usize) -> Value {
     let (node, place) = (index % NODES, index / NODES);
     let gpus = u32::from(place < node % 7).to_string();

@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 const API: &str = "apiVersion: kueue.x-k8s.io/v1beta2";
 const CPUS_PER_QUEUE: u64 = 200;
-/// The mean of the pods, CPUs and run times below, multiplied.
+/// The mean pod count × the mean CPUs per pod × the mean run time of the Workloads below.
 const MEAN_CPU_SECONDS: f64 = 2.5 * 4.25 * 1830.0;
 
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub(crate) struct Shape {
     pub(crate) workloads: u64,
     pub(crate) queues: u64,
     pub(crate) cohort_members: u64,
-    /// What arrives, as a fraction of the CPU quota. Work that victims lose comes on top.
+    /// The arriving work, as a fraction of the CPU quota. Work that is repeated after a preemption is extra.
     pub(crate) load: f64,
     pub(crate) is_fair: bool,
 }

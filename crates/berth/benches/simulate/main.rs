@@ -37,7 +37,7 @@ fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The number of preemptions, the time, and the peak of resident memory in MiB.
+/// Returns the number of preemptions, the elapsed time, and the peak resident memory in MiB.
 fn measure(shape: Shape) -> anyhow::Result<(String, Duration, u64)> {
     let folder = tempfile::tempdir()?;
     let (yaml, json) = (folder.path().join("input.yaml"), folder.path().join("report.json"));

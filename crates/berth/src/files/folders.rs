@@ -1,4 +1,4 @@
-//! Finds the YAML and JSON files of folders. A folder that has a kustomization stands for what that lists.
+//! Finds the YAML and JSON files in folders. In a folder with a kustomization, only the listed files count.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -11,40 +11,40 @@ use super::kustomization::{self, Kustomization};
 use super::name;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-/// Kustomizations that list one another several times multiply, so each use counts.
+/// Every reference counts, since kustomizations that include one another several times expand exponentially.
 const MAX_KUSTOMIZED_PATHS: usize = 10_000;
 const MAX_NESTED_KUSTOMIZATIONS: usize = 100;
 
-pub(super) struct Listed {
+pub(super) struct ListedFile {
     pub(super) path: PathBuf,
     pub(super) customization: Customization,
 }
 
 #[derive(Default)]
-pub(super) struct Listing {
-    files: Vec<Listed>,
+pub(super) struct FileList {
+    files: Vec<ListedFile>,
     kustomized_folders: Vec<PathBuf>,
     kustomized_paths: usize,
-    /// The real paths of the kustomizations that are being read, from the outermost.
+    /// The canonical paths of the kustomizations that are being read, outermost first. It detects cycles.
     open: Vec<PathBuf>,
 }
 
-impl Listing {
+impl FileList {
     pub(super) fn of(paths: &[PathBuf]) -> anyhow::Result<Self> {
-        let mut listing = Self::default();
+        let mut list = Self::default();
         for path in paths {
             if path.is_dir() {
-                listing.add_folder(path)?;
-            } else if kustomization::is_named_so(path) {
+                list.add_folder(path)?;
+            } else if kustomization::is_kustomization_file(path) {
                 bail!("{} is a kustomization; give its folder in place of the files in it", name(path));
             } else {
-                listing.files.push(Listed { path: path.clone(), customization: Customization::default() });
+                list.files.push(ListedFile { path: path.clone(), customization: Customization::default() });
             }
         }
-        Ok(listing)
+        Ok(list)
     }
 
-    pub(super) fn into_files(self) -> Vec<Listed> {
+    pub(super) fn into_files(self) -> Vec<ListedFile> {
         self.files
     }
 
@@ -52,10 +52,11 @@ impl Listing {
         self.kustomized_folders.first().map(PathBuf::as_path)
     }
 
-    /// The YAML and JSON files that stand beside a kustomization and are not read.
+    /// The YAML and JSON files in a kustomization's folder that it does not list.
     pub(super) fn unlisted(&self) -> Vec<PathBuf> {
         let entries = self.kustomized_folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-        let is_candidate = |path: &PathBuf| is_data(path) && !is_hidden(path) && !kustomization::is_named_so(path);
+        let is_candidate =
+            |path: &PathBuf| is_data(path) && !is_hidden(path) && !kustomization::is_kustomization_file(path);
         let mut unlisted: BTreeMap<_, _> =
             entries.map(|entry| entry.path()).filter(is_candidate).map(|path| (real_path(&path), path)).collect();
         for listed in &self.files {
@@ -66,20 +67,20 @@ impl Listing {
 
     fn add_folder(&mut self, folder: &Path) -> anyhow::Result<()> {
         let (files_before, mut readers) = (self.files.len(), HashMap::new());
-        // Hidden entries are editors' and version control's, or the second copy in a mounted ConfigMap.
+        // Hidden entries belong to editors or version control, or are the second copy of a mounted ConfigMap's files.
         let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
         while let Some(entry) = walk.next().transpose()? {
             let (path, first_new) = (entry.path(), self.files.len());
             if entry.file_type().is_file() && is_data(path) {
-                self.files.push(Listed { path: path.to_owned(), customization: Customization::default() });
+                self.files.push(ListedFile { path: path.to_owned(), customization: Customization::default() });
             } else if entry.file_type().is_dir()
                 && let Some(kustomization) = Kustomization::read(path)?
             {
                 walk.skip_current_dir();
                 self.add_kustomized(path, kustomization, &Customization::default())?;
             }
-            // A base and its overlays are alternatives. Taken together, their jobs would count several times.
+            // A base and its overlays are alternatives. Reading them together would count their jobs several times.
             for listed in &self.files[first_new..] {
                 let reader = readers.entry(real_path(&listed.path)).or_insert_with(|| path.to_owned());
                 if reader != path && !self.kustomized_folders.is_empty() {
@@ -108,13 +109,13 @@ impl Listing {
             ensure!(
                 self.kustomized_paths <= MAX_KUSTOMIZED_PATHS,
                 "{place} passes the limit of {MAX_KUSTOMIZED_PATHS} resources; {}",
-                kustomization::WAY_OUT
+                kustomization::HINT
             );
             if path.is_file() {
-                self.files.push(Listed { path, customization: customization.clone() });
+                self.files.push(ListedFile { path, customization: customization.clone() });
                 continue;
             }
-            ensure!(path.is_dir(), "{place} is not a local file or folder; correct it, or {}", kustomization::WAY_OUT);
+            ensure!(path.is_dir(), "{place} is not a local file or folder; correct it, or {}", kustomization::HINT);
             ensure!(!self.open.contains(&real_path(&path)), "{place} lists this kustomization in turn; remove either");
             ensure!(
                 self.open.len() < MAX_NESTED_KUSTOMIZATIONS,

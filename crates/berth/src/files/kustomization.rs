@@ -1,5 +1,5 @@
-//! Reads a `kustomization.yaml`, as far as it lists resources and sets their namespace, labels and annotations.
-//! Anything else that could change a queue or a job is refused.
+//! Reads the resources, namespace, labels and annotations of a `kustomization.yaml`. Any other field that could change
+//! a queue or a job is rejected.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,16 +16,16 @@ use serde_json::Value;
 
 use super::{Input, name};
 
-pub(super) const WAY_OUT: &str = "run kubectl kustomize on the folder, and give Berth its output as -";
+pub(super) const HINT: &str = "run kubectl kustomize on the folder, and give Berth its output as -";
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const MAX_BYTES: usize = 1 << 20;
-/// Fields that change nothing that a queue looks at.
+/// Fields that cannot affect queueing, and are ignored.
 const HARMLESS: [&str; 7] =
     ["apiVersion", "metadata", "images", "secretGenerator", "generatorOptions", "buildMetadata", "sortOptions"];
 
 pub(super) struct Kustomization {
     pub(super) file: PathBuf,
-    /// Files and folders, each with its line.
+    /// The listed files and folders, each with the line number of its list.
     pub(super) resources: Vec<(usize, String)>,
     pub(super) customization: Customization,
 }
@@ -42,19 +42,19 @@ struct Labels {
     include_templates: bool,
 }
 
-/// The document in the file, for messages with lines.
+/// A parsed kustomization with its file and text, so that errors can give line numbers.
 struct Source<'a> {
     file: &'a Path,
     text: &'a str,
     document: &'a Document,
 }
 
-pub(super) fn is_named_so(path: &Path) -> bool {
+pub(super) fn is_kustomization_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| FILE_NAMES.iter().any(|known| name == *known))
 }
 
 impl Kustomization {
-    /// None if the folder has none.
+    /// None if the folder has no kustomization.
     pub(super) fn read(folder: &Path) -> anyhow::Result<Option<Self>> {
         let mut files = FILE_NAMES.iter().map(|name| folder.join(name)).filter(|file| file.is_file());
         let Some(file) = files.next() else { return Ok(None) };
@@ -94,7 +94,7 @@ impl Source<'_> {
                 "resources" | "bases" | "namespace" | "labels" | "commonLabels" | "commonAnnotations" => true,
                 "kind" if *value != "Kustomization" && !value.is_null() => {
                     return Err(
-                        self.refusal(field, format_args!("{value} is not Kustomization; correct it, or {WAY_OUT}"))
+                        self.refusal(field, format_args!("{value} is not Kustomization; correct it, or {HINT}"))
                     );
                 }
                 "kind" => true,
@@ -103,7 +103,7 @@ impl Source<'_> {
                 field => HARMLESS.contains(&field) || value.is_null() || value.as_array().is_some_and(Vec::is_empty),
             };
             if !is_supported {
-                return Err(self.refusal(field, format_args!("Berth does not apply this field; {WAY_OUT}")));
+                return Err(self.refusal(field, format_args!("Berth does not apply this field; {HINT}")));
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Reads the files and folders that are named on the command line, as text and within a limit.
+//! Reads the files and folders that are named on the command line, as text and up to a size limit.
 
 mod folders;
 mod kustomization;
@@ -14,21 +14,21 @@ use berth_sim::{File, InputError};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use self::folders::{Listed, Listing};
+use self::folders::{FileList, ListedFile};
 
 const STANDARD_INPUT: &str = "-";
 
-/// All that one command reads.
+/// Reads the input of one command. The size limit applies to all its files together.
 pub(crate) struct Input {
-    /// In bytes of UTF-8, unpacked.
+    /// In bytes of UTF-8, after decompression.
     limit: usize,
-    /// Continues "the limit of 4 MiB for ".
+    /// Completes the error message "it passes the limit of 4 MiB for …".
     purpose: &'static str,
     used: usize,
     has_read_standard_input: bool,
 }
 
-/// Fails once its [`Input`] has passed the limit.
+/// A reader that fails once its [`Input`] has passed the size limit.
 struct Counted<'a, R> {
     text: R,
     input: &'a mut Input,
@@ -42,15 +42,16 @@ fn input_name(path: &Path) -> String {
     if path == Path::new(STANDARD_INPUT) { "standard input".to_owned() } else { name(path) }
 }
 
-/// For most flags the last use wins, as in kubectl. For one that names a file, that would drop the others in silence.
-pub(crate) fn only<'a, T>(flag: &str, values: &'a [T], way_out: &str) -> anyhow::Result<Option<&'a T>> {
+/// Rejects a repeated flag. For most flags the last value wins, as in kubectl, but for a flag that names a file that
+/// would silently ignore the other files.
+pub(crate) fn only<'a, T>(flag: &str, values: &'a [T], hint: &str) -> anyhow::Result<Option<&'a T>> {
     if values.len() > 1 {
-        bail!("{flag} is given {} times, and can be given only once; {way_out}", values.len());
+        bail!("{flag} is given {} times, and can be given only once; {hint}", values.len());
     }
     Ok(values.first())
 }
 
-/// As in kubectl: UTF-8, or UTF-16 with a byte-order mark, and U+FFFD for a byte that is not valid.
+/// Decodes as kubectl does: UTF-8, or UTF-16 with a byte-order mark. An invalid byte becomes U+FFFD.
 fn decoded(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes)
 }
@@ -63,13 +64,14 @@ pub(crate) fn configuration_text(path: &Path) -> io::Result<String> {
     Input::new(config::MAX_BYTES, "a Configuration").text(path)
 }
 
-/// For objects that are to be applied to a cluster. Of a kustomization, Berth reads only what bears on queues.
+/// Reads objects that will be applied to a cluster. A kustomization is rejected, since Berth applies only those of its
+/// fields that affect queueing.
 pub(crate) fn manifests(path: &Path) -> anyhow::Result<Vec<File>> {
-    let listing = Listing::of(&[path.to_owned()])?;
-    if let Some(folder) = listing.kustomized_folder() {
+    let list = FileList::of(&[path.to_owned()])?;
+    if let Some(folder) = list.kustomized_folder() {
         bail!("{0} has a kustomization; give the output of kubectl kustomize {0}", name(folder));
     }
-    Input::new(documents::MAX_BYTES, "all input together").read(listing)
+    Input::new(documents::MAX_BYTES, "all input together").read(list)
 }
 
 impl Input {
@@ -77,16 +79,16 @@ impl Input {
         Self { limit, purpose, used: 0, has_read_standard_input: false }
     }
 
-    /// The YAML and JSON of files, folders and `-`.
+    /// Reads YAML and JSON from files, folders and `-` (standard input).
     pub(crate) fn objects(&mut self, paths: &[PathBuf]) -> anyhow::Result<Vec<File>> {
-        let listing = Listing::of(paths)?;
-        for path in listing.unlisted() {
+        let list = FileList::of(paths)?;
+        for path in list.unlisted() {
             eprintln!("berth: warning: {} is left out, since its kustomization does not list it", name(&path));
         }
-        self.read(listing)
+        self.read(list)
     }
 
-    /// Hands the text of a file or of `-` to `read`, unpacked if the name ends in `.gz`.
+    /// Passes the text of a file or of `-` to `read`. A file whose name ends in `.gz` is decompressed.
     pub(crate) fn table<T>(
         &mut self,
         path: &Path,
@@ -101,13 +103,13 @@ impl Input {
         Ok(read(&name, &mut Counted { text: decoded(bytes), input: self })?)
     }
 
-    fn read(&mut self, listing: Listing) -> anyhow::Result<Vec<File>> {
-        let (listed, mut expected) = (listing.into_files(), self.used);
-        for Listed { path, .. } in &listed {
+    fn read(&mut self, list: FileList) -> anyhow::Result<Vec<File>> {
+        let (listed, mut expected) = (list.into_files(), self.used);
+        for ListedFile { path, .. } in &listed {
             expected = expected.saturating_add(size(path));
             self.check(expected).with_context(|| format!("cannot read {}", input_name(path)))?;
         }
-        let file = |Listed { path, customization }| {
+        let file = |ListedFile { path, customization }| {
             let name = input_name(&path);
             let text = self.text(&path).with_context(|| format!("cannot read {name}"))?;
             Ok(File { name, text, customization })
@@ -142,7 +144,7 @@ impl Input {
     }
 }
 
-/// 0 if it is not known, as for a pipe.
+/// The size of a file, or 0 if that is unknown, as for a pipe.
 fn size(path: &Path) -> usize {
     path.metadata().map_or(0, |metadata| metadata.len().try_into().unwrap_or(usize::MAX))
 }

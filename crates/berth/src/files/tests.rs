@@ -90,7 +90,7 @@ fn a_kustomization_stands_for_what_it_lists_with_its_namespace_and_labels() {
     assert_eq!(job["metadata"], json!({"name": "train", "namespace": "prod", "labels": {"a": "inner", "b": "outer"}}));
     assert_eq!(job["spec"]["template"]["metadata"], json!({"labels": {"a": "inner", "b": "inner"}}));
     assert_eq!(flavor["metadata"], json!({"name": "f", "labels": {"b": "outer"}}));
-    let unlisted = Listing::of(std::slice::from_ref(&prod)).unwrap().unlisted();
+    let unlisted = FileList::of(std::slice::from_ref(&prod)).unwrap().unlisted();
     assert_eq!(unlisted, [prod.join("../base/draft.yaml")]);
 
     assert!(objects(folder.path().to_owned()).unwrap_err().contains("job.txt would be read twice"));

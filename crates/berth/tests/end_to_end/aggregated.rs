@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{Cluster, Team, berth, berth_reports, block_on, eventually, job};
 
 #[test]
-fn the_line_is_listed_in_order_and_in_pages() {
+fn pending_workloads_are_listed_in_order_and_in_pages() {
     let team = Team::new("line", 1);
     team.add_local_queue("other");
     team.add_priority_class("line-urgent", 10);
@@ -52,7 +52,7 @@ fn a_user_gets_the_reports_of_their_own_namespace_and_no_other() {
 #[test]
 fn only_the_front_proxy_may_speak_for_a_user() {
     let cluster = Cluster::shared();
-    // The administrator's certificate is good for the API server, but is not the front proxy's.
+    // The API server accepts the administrator's certificate, but Berth accepts only the front proxy's.
     let mut config =
         kube::Config::try_from(kube::config::Kubeconfig::read_from(cluster.sandbox.kubeconfig()).unwrap()).unwrap();
     config.cluster_url = format!("https://127.0.0.1:{}", cluster.installation.aggregated_port).parse().unwrap();

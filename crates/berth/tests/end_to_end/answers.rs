@@ -1,4 +1,4 @@
-//! Answers about jobs that are held up by something other than their queue's quota.
+//! What the reports say about jobs that are blocked by something other than their queue's quota.
 
 use std::io::Write;
 use std::path::Path;
@@ -15,7 +15,7 @@ fn plan(kubeconfig: &Path, manifest: Manifest, words: &[&str]) {
     berth_says(kubeconfig, &format!("plan -f {}", file.path().display()), words);
 }
 
-/// Returns the second of the failure.
+/// Fails one of the job's pods, and returns the time of the failure in Unix seconds.
 fn kill_a_pod(team: &Team, job: &Job, running: usize) -> i64 {
     let (pod, now) =
         (job.runs(running).remove(0), json!(Timestamp::from_second(Timestamp::now().as_second()).unwrap()));
@@ -92,7 +92,7 @@ fn a_resource_quota_that_refuses_pods_is_named_by_plan_and_by_why() {
 
 #[test]
 fn a_cordoned_pool_is_named_in_every_answer_until_it_is_open_again() {
-    let team = Team::new("fenced", 100).own_nodes("Free", &[("a", 2)]);
+    let team = Team::new("fenced", 100).with_dedicated_nodes("Free", &[("a", 2)]);
     let user = team.user();
     let cordon = |node, is_cordoned: bool| team.node(node).patch(json!({"spec": {"unschedulable": is_cordoned}}));
     cordon("a-0", true);

@@ -1,4 +1,4 @@
-//! Conversion and validation, as the API server applies them.
+//! CRD conversion and validation, through the API server.
 
 use berth_api::keys;
 use serde_json::json;

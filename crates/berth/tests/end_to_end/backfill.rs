@@ -1,4 +1,4 @@
-//! Reservations, the time limits that they rest on, and `berth queue`.
+//! Backfill reservations, the time limits that they depend on, and `berth queue`.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{KUEUE, Team, berth, berth_reports, job, second, second_of};
 
-/// Waits until Berth goes by the queue's new order.
+/// Sets the queue's backfill order, and waits until Berth uses it.
 fn backfill(team: &Team, order: &str) {
     team.cluster_queue.annotate(keys::BACKFILL, order);
     line(team, |line| line["cluster_queues"][0]["order"] == order);
@@ -56,13 +56,13 @@ fn the_shortest_goes_first_until_another_is_overdue() {
 fn the_default_limit_is_enforced_and_a_jobs_own_goes_before_it() {
     let team = Team::new("default-limit", 2);
     team.cluster_queue.annotate(keys::DEFAULT_TIME_LIMIT, "2s");
-    let own = team.submit(job("own", 1).label(keys::TIME_LIMIT, "3600"));
-    own.runs(1);
+    let limited = team.submit(job("own", 1).label(keys::TIME_LIMIT, "3600"));
+    limited.runs(1);
     let plain = team.submit(job("plain", 1));
     plain.workload().has("/spec/active", false);
     assert_eq!(plain.workload().is("Evicted"), "DeactivatedDueToMaximumExecutionTimeExceeded");
     plain.runs(0);
-    own.runs(1);
+    limited.runs(1);
 }
 
 #[test]
@@ -90,8 +90,9 @@ fn every_waiting_job_gets_an_estimate_or_the_cause_of_having_none() {
 
     let user = team.user();
     let all = berth_reports(&user, "queue", |line| line["waiting"].as_array().is_some_and(|all| all.len() == 4));
-    let facts =
-        |own: &Value| json!([own["job"], own["position"], own["start"]["after"], own["start"]["cause"].is_string()]);
+    let facts = |pending: &Value| {
+        json!([pending["job"], pending["position"], pending["start"]["after"], pending["start"]["cause"].is_string()])
+    };
     assert_eq!(
         Value::from_iter(all["waiting"].as_array().unwrap().iter().map(facts)),
         json!([
@@ -126,7 +127,7 @@ fn a_job_of_another_namespace_counts_but_is_not_named() {
 }
 
 #[test]
-fn a_watch_shows_the_line_again_when_it_changes() {
+fn a_watch_shows_the_queue_again_when_it_changes() {
     let team = Team::new("watched", 1);
     line(&team, |_| true);
     let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));

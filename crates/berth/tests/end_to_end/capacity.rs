@@ -3,13 +3,13 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{HOSTNAME, KUEUE, OwnCluster, Team, eventually, merged, node_of, sized};
+use crate::support::{DedicatedCluster, HOSTNAME, KUEUE, Team, eventually, merged, node_of, sized};
 
 const NO_ROOM: &str = "Waiting for room on the nodes";
 
 #[test]
 fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_checked() {
-    let team = Team::new("warned", 30).own_nodes("Warn", &[("a", 1)]);
+    let team = Team::new("warned", 30).with_dedicated_nodes("Warn", &[("a", 1)]);
     let words = "needs cpu 12 on one node, and the closest node that it may use in flavor warned has cpu 8";
     assert!(team.jobs().warnings(&sized("wide", 1, 12).0).contains(words));
     assert_eq!(team.jobs().warnings(&sized("narrow", 1, 8).0), "");
@@ -17,7 +17,7 @@ fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_che
     wide.workload().is("Admitted");
     team.sees_event(&wide, "FitsNoNode");
 
-    let team = team.own_nodes("shape", &[("b", 1)]);
+    let team = team.with_dedicated_nodes("shape", &[("b", 1)]);
     let wider = team.submit(sized("wider", 1, 13));
     wider.waits_because("the closest node that it may use in flavor warned has cpu 8");
     team.flavor.patch(json!({"metadata": {"annotations": {keys::NODE_SHAPES: "cpu: 16"}}}));
@@ -26,7 +26,7 @@ fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_che
 
 #[test]
 fn a_job_that_no_node_could_hold_gives_way_and_runs_once_there_is_a_node() {
-    let team = Team::new("yielding", 16).own_nodes("Warn", &[("a", 2)]);
+    let team = Team::new("yielding", 16).with_dedicated_nodes("Warn", &[("a", 2)]);
     let wide = team.submit(sized("wide", 1, 12));
     wide.workload().is("Admitted");
     let modest = team.submit(sized("modest", 1, 8));
@@ -45,7 +45,7 @@ fn a_job_that_no_node_could_hold_gives_way_and_runs_once_there_is_a_node() {
 
 #[test]
 fn administrators_and_users_are_warned_of_what_will_not_work() {
-    let team = Team::new("advised", 4).own_nodes("Warn", &[("a", 2)]);
+    let team = Team::new("advised", 4).with_dedicated_nodes("Warn", &[("a", 2)]);
     let flavors = team.cluster.kueue("resourceflavors");
     let flavor = json!({"apiVersion": KUEUE, "kind": "ResourceFlavor", "metadata": {"name": "typo"}});
     let unknown = merged(flavor.clone(), json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: "Strict"}}}));
@@ -72,9 +72,9 @@ fn administrators_and_users_are_warned_of_what_will_not_work() {
 }
 
 #[test]
-fn pods_are_packed_where_berth_planned_and_a_gang_starts_when_an_outsider_leaves() {
-    let team = Team::new("packed", 99).own_nodes("Free", &[("a", 3)]);
-    let outsider = team.outsider("a-1", 2);
+fn pods_are_packed_where_berth_planned_and_a_multi_pod_job_starts_when_an_unqueued_pod_leaves() {
+    let team = Team::new("packed", 99).with_dedicated_nodes("Free", &[("a", 3)]);
+    let unqueued_pod = team.unqueued_pod("a-1", 2);
     let gang = team.submit(sized("gang", 3, 8));
     gang.waits_because(NO_ROOM);
     let small = team.submit(sized("small", 3, 2));
@@ -82,15 +82,15 @@ fn pods_are_packed_where_berth_planned_and_a_gang_starts_when_an_outsider_leaves
     assert_eq!(pod["spec"]["nodeSelector"][HOSTNAME], "packed-a-1");
     assert_eq!(pod["metadata"]["annotations"]["kueue.x-k8s.io/podset-unconstrained-topology"], "true");
     small.finish_pods(3);
-    outsider.delete();
+    unqueued_pod.delete();
     gang.runs_on(&["a-0", "a-1", "a-2"]);
 }
 
 #[test]
 fn ports_and_anti_affinity_spread_a_job_and_other_rules_leave_it_to_the_scheduler() {
-    let team = Team::new("apart", 99).own_nodes("Free", &[("a", 2)]);
-    let own = |name: &str| json!({"matchLabels": {"job-name": name}});
-    let rule = json!({"labelSelector": own("shy"), "topologyKey": HOSTNAME});
+    let team = Team::new("apart", 99).with_dedicated_nodes("Free", &[("a", 2)]);
+    let pods_of = |name: &str| json!({"matchLabels": {"job-name": name}});
+    let rule = json!({"labelSelector": pods_of("shy"), "topologyKey": HOSTNAME});
     let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rule]}});
     team.submit(sized("shy", 2, 1).pods_with(json!({"spec": {"affinity": affinity}}))).runs_on(&["a-0", "a-1"]);
 
@@ -99,14 +99,14 @@ fn ports_and_anti_affinity_spread_a_job_and_other_rules_leave_it_to_the_schedule
     team.submit(sized("first", 2, 1).pods_with(listening.clone())).runs_on(&["a-0", "a-1"]);
     team.submit(sized("second", 1, 1).pods_with(listening)).waits_because(NO_ROOM);
 
-    let rule = json!({"labelSelector": own("even"), "topologyKey": HOSTNAME, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
+    let rule = json!({"labelSelector": pods_of("even"), "topologyKey": HOSTNAME, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
     let even = team.submit(sized("even", 2, 1).pods_with(json!({"spec": {"topologySpreadConstraints": [rule]}})));
     assert_eq!(even.runs_on(&["a-0", "a-1"])[0]["spec"]["nodeSelector"], json!({"pool": "apart"}));
 }
 
 #[test]
-fn a_job_is_queued_again_when_an_outsider_takes_its_room_or_its_node_fails() {
-    let team = Team::new("moved", 99).own_nodes("Free", &[("a", 3)]);
+fn a_job_is_queued_again_when_an_unqueued_pod_takes_its_room_or_its_node_fails() {
+    let team = Team::new("moved", 99).with_dedicated_nodes("Free", &[("a", 3)]);
     let held = team
         .submit(sized("held", 1, 8).pods_with(json!({"spec": {"schedulingGates": [{"name": "example.com/story"}]}})));
     let pods = team.all("v1", "pods");
@@ -116,7 +116,7 @@ fn a_job_is_queued_again_when_an_outsider_takes_its_room_or_its_node_fails() {
         pods.named(pod["metadata"]["name"].as_str().unwrap())
     };
     sent_to("a-0");
-    team.outsider("a-0", 1);
+    team.unqueued_pod("a-0", 1);
     sent_to("a-1").patch(json!({"spec": {"schedulingGates": []}}));
     held.runs_on(&["a-1"]);
     assert_eq!(held.evictions(), ["NodeFailures"]);
@@ -129,7 +129,7 @@ fn a_job_is_queued_again_when_an_outsider_takes_its_room_or_its_node_fails() {
 
 #[test]
 fn a_later_pod_of_a_running_job_goes_round_a_cordoned_node() {
-    let team = Team::new("drained", 99).own_nodes("Free", &[("a", 2)]);
+    let team = Team::new("drained", 99).with_dedicated_nodes("Free", &[("a", 2)]);
     let series = team.submit(sized("series", 1, 8).with(json!({"spec": {"completions": 2}})));
     series.runs_on(&["a-0"]);
     team.node("a-0").patch(json!({"spec": {"unschedulable": true}}));
@@ -140,8 +140,8 @@ fn a_later_pod_of_a_running_job_goes_round_a_cordoned_node() {
 }
 
 #[test]
-fn a_job_at_work_waits_for_a_seat_of_its_own_when_its_other_node_is_cordoned() {
-    let team = Team::new("patient", 99).own_nodes("Free", &[("a", 2)]);
+fn a_running_job_waits_for_room_when_its_other_node_is_cordoned() {
+    let team = Team::new("patient", 99).with_dedicated_nodes("Free", &[("a", 2)]);
     let sweep = team.submit(sized("sweep", 2, 8).with(json!({"spec": {"completions": 9}})));
     let pods = sweep.runs_on(&["a-0", "a-1"]);
     sweep.workload().is("PodsReady");
@@ -159,24 +159,24 @@ fn a_job_at_work_waits_for_a_seat_of_its_own_when_its_other_node_is_cordoned() {
 }
 
 #[test]
-fn a_pod_that_names_its_node_waits_for_that_one_and_a_loose_one_is_queued_again_if_it_loses_its_room() {
-    let team = Team::new("named", 99).own_nodes("Free", &[("a", 2)]);
-    let outsider = team.outsider("a-0", 1);
+fn a_pod_that_names_its_node_waits_for_that_one_and_an_unpinned_pod_is_queued_again_if_it_loses_its_room() {
+    let team = Team::new("named", 99).with_dedicated_nodes("Free", &[("a", 2)]);
+    let unqueued_pod = team.unqueued_pod("a-0", 1);
     let named = team.submit(sized("named", 1, 8).pods_with(json!({"spec": {"nodeName": "named-a-0"}})));
     named.waits_because(NO_ROOM);
-    outsider.delete();
+    unqueued_pod.delete();
     named.runs_on(&["a-0"]);
 
     let loose = team.submit(sized("loose", 1, 8).pods_with(json!({"spec": {"schedulerName": "absent"}})));
     loose.has("/status/active", 1);
-    team.outsider("a-1", 1);
+    team.unqueued_pod("a-1", 1);
     loose.waits_because(NO_ROOM);
 }
 
 #[test]
 fn a_victim_holds_its_room_through_its_grace_period_and_a_restart_and_is_the_only_one() {
-    let cluster = OwnCluster::with(json!({}));
-    let team = Team::on(&cluster, "graceful", 99).own_nodes("Free", &[("a", 2)]);
+    let cluster = DedicatedCluster::with(json!({}));
+    let team = Team::on(&cluster, "graceful", 99).with_dedicated_nodes("Free", &[("a", 2)]);
     team.add_priority_class("urgent", 1000);
     let bystander = team.submit(sized("bystander", 1, 8));
     bystander.runs_on(&["a-0"]);

@@ -1,4 +1,4 @@
-//! Admission checks, with the story in the part of their controller.
+//! Admission checks. The tests act as the checks' controller.
 
 use serde_json::{Value, json};
 

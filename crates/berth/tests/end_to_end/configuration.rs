@@ -1,13 +1,13 @@
-//! Stories that need a Configuration of their own.
+//! Tests that need their own Configuration, and so their own cluster.
 
 use berth_api::keys;
 use serde_json::json;
 
-use crate::support::{KUEUE, OwnCluster, Team, example, job, pod};
+use crate::support::{DedicatedCluster, KUEUE, Team, example, job, pod};
 
 #[test]
 fn jobs_without_a_queue_are_held_except_in_exempt_namespaces() {
-    let cluster = OwnCluster::with(json!({"manageJobsWithoutQueueName": true}));
+    let cluster = DedicatedCluster::with(json!({"manageJobsWithoutQueueName": true}));
     let team = Team::on(&cluster, "team", 1);
     let held = team.submit(job("held", 1).without_queue());
     held.waits_because(keys::QUEUE);
@@ -19,9 +19,9 @@ fn jobs_without_a_queue_are_held_except_in_exempt_namespaces() {
 }
 
 #[test]
-fn a_gang_that_cannot_start_blocks_others_until_it_is_given_up() {
+fn a_multi_pod_job_that_cannot_start_blocks_others_until_it_is_given_up() {
     let rules = json!({"timeout": "10s", "blockAdmission": true, "requeuingStrategy": {"backoffLimitCount": 0}});
-    let cluster = OwnCluster::with(json!({"waitForPodsReady": rules}));
+    let cluster = DedicatedCluster::with(json!({"waitForPodsReady": rules}));
     let team = Team::on(&cluster, "team", 4);
     let nowhere = json!({"spec": {"template": {"spec": {"nodeSelector": {"rack": "unbuilt"}}}}});
     let stuck = team.submit(job("stuck", 2).with(nowhere));
@@ -37,7 +37,7 @@ fn a_gang_that_cannot_start_blocks_others_until_it_is_given_up() {
 #[test]
 fn retention_removes_finished_workloads_and_jobs_that_berth_deactivated() {
     let retention = json!({"workloads": {"afterFinished": "1s", "afterDeactivatedByKueue": "1s"}});
-    let cluster = OwnCluster::with(json!({"objectRetentionPolicies": retention}));
+    let cluster = DedicatedCluster::with(json!({"objectRetentionPolicies": retention}));
     let team = Team::on(&cluster, "team", 3);
     let [done, paused] = ["done", "paused"].map(|name| team.submit(job(name, 1)));
     paused.runs(1);
@@ -54,7 +54,7 @@ fn retention_removes_finished_workloads_and_jobs_that_berth_deactivated() {
 
 #[test]
 fn a_job_of_an_external_framework_keeps_its_children_out_of_the_queue() {
-    let cluster = OwnCluster::with(json!({"integrations": {"externalFrameworks": ["Sweep.v1.example.com"]}}));
+    let cluster = DedicatedCluster::with(json!({"integrations": {"externalFrameworks": ["Sweep.v1.example.com"]}}));
     cluster.install_kinds(&[("example.com/v1", "Sweep")]);
     let rule = json!({"apiGroups": ["example.com"], "resources": ["sweeps"], "verbs": ["get"]});
     let roles = cluster.at("/apis/rbac.authorization.k8s.io/v1/clusterroles");
@@ -81,7 +81,8 @@ fn a_job_of_an_external_framework_keeps_its_children_out_of_the_queue() {
 
 #[test]
 fn a_kind_that_cannot_be_listed_holds_up_only_its_own_jobs() {
-    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset"]}}));
+    let cluster =
+        DedicatedCluster::with(json!({"integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset"]}}));
     cluster.install_kinds(&[("jobset.x-k8s.io/v1alpha2", "JobSet")]);
     let role = cluster.at("/apis/rbac.authorization.k8s.io/v1/clusterroles").named("kueue-manager-role");
     let rules = role.get()["rules"].take();
@@ -98,8 +99,8 @@ fn a_kind_that_cannot_be_listed_holds_up_only_its_own_jobs() {
 }
 
 #[test]
-fn pods_are_seen_to_their_end_when_their_kind_is_switched_off() {
-    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["pod"]}}));
+fn pods_stay_managed_when_their_kind_is_switched_off() {
+    let cluster = DedicatedCluster::with(json!({"integrations": {"frameworks": ["pod"]}}));
     let team = Team::on(&cluster, "team", 1);
     let running = team.submit(pod("running"));
     running.is_running();

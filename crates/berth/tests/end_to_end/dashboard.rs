@@ -20,7 +20,7 @@ fn serve(team: &Team, user: &Path, name: &str) -> (Process, String) {
 
 #[test]
 fn every_page_is_reached_by_keyboard_and_stays_live() {
-    let team = Team::new("viewed", 6).own_nodes("Warn", &[("a", 1)]);
+    let team = Team::new("viewed", 6).with_dedicated_nodes("Warn", &[("a", 1)]);
     let running = team.submit(sized("running", 1, 4));
     running.runs(1);
     let waiting = team.submit(sized("waiting", 1, 4));
@@ -54,7 +54,7 @@ fn every_page_is_reached_by_keyboard_and_stays_live() {
     browser.enter();
     browser.shows(&["there is no job", markup]);
     assert_eq!(browser.value("document.images.length"), 0);
-    // Neither would stay with this port.
+    // A referrer or a cookie would leak the token beyond this port.
     assert_eq!(browser.value("document.referrer"), "");
     assert_eq!(browser.call("Network.getCookies", json!({}))["cookies"], json!([]));
 
@@ -68,7 +68,7 @@ fn every_page_is_reached_by_keyboard_and_stays_live() {
     assert_ne!(backgrounds[0], backgrounds[1]);
 }
 
-/// The address and the query of a printed URL.
+/// Splits a printed URL into its address and its query.
 fn parts(url: &str) -> (&str, &str) {
     url.trim_start_matches("http://").split_once('/').unwrap()
 }

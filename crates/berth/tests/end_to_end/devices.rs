@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{OwnCluster, Team, pod};
+use crate::support::{DedicatedCluster, Team, pod};
 
 const DEVICES: &str = "resource.k8s.io/v1";
 const CLASS: &str = "gpu.example.com";
@@ -10,7 +10,7 @@ const CLASS: &str = "gpu.example.com";
 #[test]
 fn a_pod_is_admitted_by_its_claim_template() {
     let mappings = json!([{"name": "nvidia-gpus", "deviceClassNames": [CLASS]}]);
-    let cluster = OwnCluster::with(
+    let cluster = DedicatedCluster::with(
         json!({"integrations": {"frameworks": ["pod"]}, "resources": {"deviceClassMappings": mappings}}),
     );
     let team = Team::on(&cluster, "team", 8);

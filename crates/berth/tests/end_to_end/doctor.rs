@@ -5,7 +5,7 @@ use std::process::Command;
 use berth_api::manifests::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use serde_json::json;
 
-use crate::support::{BERTH, Cluster, OwnCluster, Team, berth, eventually, job};
+use crate::support::{BERTH, Cluster, DedicatedCluster, Team, berth, eventually, job};
 
 #[track_caller]
 pub(crate) fn finds(cluster: &Cluster, flags: &[&str], status: i32, words: &[&str]) {
@@ -18,14 +18,14 @@ pub(crate) fn finds(cluster: &Cluster, flags: &[&str], status: i32, words: &[&st
             .output()
             .unwrap();
         let text = String::from_utf8(output.stdout.clone()).unwrap();
-        let is_right = output.status.code() == Some(status) && words.iter().all(|own| text.contains(own));
+        let is_right = output.status.code() == Some(status) && words.iter().all(|word| text.contains(word));
         is_right.then_some(()).ok_or(format!("{words:?} and status {status} are not in {output:?}"))
     });
 }
 
 #[test]
 fn each_fault_is_found_with_its_fix() {
-    let cluster = OwnCluster::with(json!({}));
+    let cluster = DedicatedCluster::with(json!({}));
     finds(&cluster, &[], 0, &["ok       webhooks"]);
 
     let team = Team::on(&cluster, "patient", 1);

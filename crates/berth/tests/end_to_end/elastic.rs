@@ -42,7 +42,7 @@ fn growth_waits_for_quota_while_the_rest_runs_and_shrinking_frees_it() {
 }
 
 #[test]
-fn growth_that_is_called_off_leaves_the_line() {
+fn growth_that_is_called_off_leaves_the_queue() {
     let team = Team::new("called-off", 2);
     let elastic = team.submit(long_job("elastic", 2));
     elastic.runs(2);
@@ -73,7 +73,7 @@ fn a_job_that_is_preempted_while_it_waits_to_grow_comes_back_at_its_full_size() 
 
 #[test]
 fn a_job_grows_on_nodes_that_are_checked_for_room() {
-    let team = Team::new("roomy", 100).own_nodes("Free", &[("a", 1)]);
+    let team = Team::new("roomy", 100).with_dedicated_nodes("Free", &[("a", 1)]);
     let elastic = team.submit(long_job("elastic", 6));
     elastic.runs(6);
     resize(&elastic, 10);

@@ -35,7 +35,7 @@ fn a_limit_of_zero_gpus_takes_no_gpu_flavor() {
 
 #[test]
 fn a_job_grows_from_no_pods_on_a_flavor_that_can_hold_it() {
-    // With no quota the first flavor is passed over. With too little, the job leaves it when it grows.
+    // With no quota, the first flavor is skipped. With too little, the job moves to another flavor when it grows.
     for (name, first, quota, evictions) in [
         ("from-zero", "an-empty-pool", 0, vec![]),
         ("outgrows-zero", "a-small-pool", 1, vec![json!("FlavorMigration")]),

@@ -1,9 +1,9 @@
-//! JobSets whose Jobs are real. The stand-in keeps its Jobs through a suspension, as the real operator does.
+//! JobSets with real child Jobs. The fake operator keeps the Jobs while a JobSet is suspended, as the real one does.
 
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{Job, KUEUE, OwnCluster, Team, example, job};
+use crate::support::{DedicatedCluster, Job, KUEUE, Team, example, job};
 
 const TEMPLATE: &str = "/spec/replicatedJobs/0/template/spec/template";
 
@@ -47,7 +47,7 @@ fn a_job_set_resumes_on_a_flavor_with_other_labels_and_no_check_for_room() {
 
 #[test]
 fn the_pods_of_a_job_set_are_not_queued_again_where_jobs_are_not_queued() {
-    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["jobset.x-k8s.io/jobset", "pod"]}}));
+    let cluster = DedicatedCluster::with(json!({"integrations": {"frameworks": ["jobset.x-k8s.io/jobset", "pod"]}}));
     cluster.install_kinds(&[("jobset.x-k8s.io/v1alpha2", "JobSet")]);
     let team = Team::on(&cluster, "team", 1);
     team.add_local_queue(keys::DEFAULT_QUEUE);

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, Cluster, KUEUE, OwnCluster, Team, eventually, example, job, pod};
+use crate::support::{BERTH, Cluster, DedicatedCluster, KUEUE, Team, eventually, example, job, pod};
 
 struct Shell {
     kubeconfig: PathBuf,
@@ -25,7 +25,8 @@ impl Shell {
         Self { kubeconfig: cluster.sandbox.kubeconfig().into() }
     }
 
-    /// The first word is the name of the link. Every list takes several pages.
+    /// Runs a command line with `input` on standard input. Its first word is the name that the binary is linked as. The
+    /// page size is small, so that every list takes several pages.
     fn typing(&self, line: &str, input: &str) -> Outcome {
         let (mut words, kubectl) = (line.split(' '), berth_sandbox::binary("kubectl").unwrap());
         let mut child = Command::new(BERTH)
@@ -62,18 +63,18 @@ impl Shell {
         assert!(outcome.code == 1 && outcome.err.starts_with("Error: ") && outcome.err.contains(words), "{outcome:?}");
     }
 
-    /// Waits until a table has these rows, in which `*` is any cell and blank ones are left out.
+    /// Waits until a table has these rows. In `rows`, `*` matches any cell, and blank cells are left out.
     #[track_caller]
     fn shows(&self, arguments: &str, rows: &[&str]) -> Outcome {
         let fits = |(line, row): (&str, &&str)| {
             let cells = Vec::from_iter(line.split("   ").map(str::trim).filter(|cell| !cell.is_empty()));
             cells.len() == row.split('|').count()
-                && row.split('|').zip(cells).all(|(own, cell)| own == "*" || own == cell)
+                && row.split('|').zip(cells).all(|(wanted, cell)| wanted == "*" || wanted == cell)
         };
         eventually(|| {
-            let own = self.typing(&format!("kueuectl {arguments}"), "");
-            let holds = own.code == 0 && own.out.lines().count() == rows.len() && own.out.lines().zip(rows).all(fits);
-            if holds { Ok(own) } else { Err(format!("{}{}", own.out, own.err)) }
+            let run = self.typing(&format!("kueuectl {arguments}"), "");
+            let holds = run.code == 0 && run.out.lines().count() == rows.len() && run.out.lines().zip(rows).all(fits);
+            if holds { Ok(run) } else { Err(format!("{}{}", run.out, run.err)) }
         })
     }
 }
@@ -159,12 +160,12 @@ fn a_batch_user_lists_workloads_with_their_positions() {
 
 #[test]
 fn workloads_are_listed_without_the_visibility_api() {
-    let cluster = OwnCluster::with(json!({"featureGates": {"VisibilityOnDemand": false}}));
+    let cluster = DedicatedCluster::with(json!({"featureGates": {"VisibilityOnDemand": false}}));
     Team::on(&cluster, "blind", 0).submit(job("a", 1)).workload();
     let complaint =
         || Shell::of(&cluster).shows("list workload -n blind", &[WORKLOADS, "*|job|a|main|blind|PENDING|*"]).err;
     assert_eq!(complaint(), "");
-    // As when the gate is off but the APIService was left.
+    // An APIService that nothing serves, as when `VisibilityOnDemand` is off but the APIService was not deleted.
     let (group, service) = ("visibility.kueue.x-k8s.io", json!({"namespace": "blind", "name": "absent"}));
     cluster.at("/apis/apiregistration.k8s.io/v1/apiservices").create(json!({
         "metadata": {"name": format!("v1beta2.{group}")},
@@ -235,7 +236,7 @@ fn deleting_a_workload_leaves_no_pod() {
 }
 
 #[test]
-fn the_name_of_the_link_decides_the_manners() {
+fn the_name_of_the_link_decides_the_name_and_the_error_format() {
     let shell = Shell::of(Cluster::shared());
     shell.fails("list cohort", "cohort");
     shell.fails("list", "a command is missing");

@@ -1,20 +1,20 @@
-//! Objects that any user can make in a project, with the names and labels of the controller's own.
+//! Objects that any user can create in a project, with the same names and labels as the controller's.
 
 use berth_api::manifests::{CONTROLLER, DEFAULT_CONFIG_MAP};
 use berth_api::openshift::profile::NAME_ANNOTATION;
 use berth_api::openshift::{DASHBOARD_CONFIG, HARDWARE_PROFILE, NOTEBOOK};
 use serde_json::json;
 
-use crate::support::{Manifest, OwnCluster, Platform, Team, berth, berth_says, job, pod};
+use crate::support::{DedicatedCluster, Manifest, Platform, Team, berth, berth_says, job, pod};
 
 #[test]
 fn a_lease_stops_admissions_only_if_its_holder_can_admit() {
-    let cluster = OwnCluster::on_openshift();
+    let cluster = DedicatedCluster::on_openshift();
     let (platform, team) = (Platform(&cluster), Team::on(&cluster, "team", 1));
     platform.configure(json!({"integrations": {"frameworks": ["BatchJob"]}}));
     team.opt_in();
     cluster.lease_like_kueues(team.name);
-    // It has read the Lease before it is ready.
+    // Berth reads the Lease before it becomes ready, so after a restart it has seen the Lease.
     cluster.restart_berth();
     team.submit(job("admitted", 1)).runs(1);
     platform.kueue().condition("Degraded", "False");
@@ -26,8 +26,8 @@ fn a_lease_stops_admissions_only_if_its_holder_can_admit() {
 }
 
 #[test]
-fn commands_pass_over_a_users_objects() {
-    let cluster = OwnCluster::with(json!({}));
+fn commands_ignore_look_alike_objects_of_users() {
+    let cluster = DedicatedCluster::with(json!({}));
     let (team, admin) = (Team::on(&cluster, "a-team", 1), cluster.sandbox.kubeconfig());
     let labels = json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"});
     let containers = json!([{"name": "manager", "image": "mirror/kueue:v0.19.2"}]);
@@ -53,8 +53,8 @@ fn commands_pass_over_a_users_objects() {
 }
 
 #[test]
-fn a_project_has_no_say_in_another() {
-    let cluster = OwnCluster::on_openshift();
+fn objects_in_one_project_do_not_affect_another() {
+    let cluster = DedicatedCluster::on_openshift();
     let (platform, admin) = (Platform::install(&cluster), cluster.sandbox.kubeconfig());
     let (team, other) = (Team::on(&cluster, "nlp", 1), Team::on(&cluster, "a-team", 1));
     platform.activate(json!({"managementState": "Unmanaged", "autoCreateQueues": false}));

@@ -8,7 +8,7 @@ use berth_api::keys;
 use kube::config::Kubeconfig;
 use serde_json::json;
 
-use crate::support::{Cluster, OwnCluster, Team, block_on, eventually, job, sized, tool};
+use crate::support::{Cluster, DedicatedCluster, Team, block_on, eventually, job, sized, tool};
 
 const QUERIES: [&str; 2] =
     [include_str!("../../../../monitoring/alerts.yaml"), include_str!("../../../../monitoring/grafana.json")];
@@ -25,13 +25,13 @@ fn scrape(cluster: &Cluster, user: &Path, change: impl FnOnce(&mut kube::Config)
     })
 }
 
-/// Waits for these lines, which are written without the replica's role.
+/// Waits until the metrics have these lines. `wanted` leaves out the `replica_role` label.
 #[track_caller]
 fn has(cluster: &Cluster, user: &Path, wanted: &[&str]) -> String {
     eventually(|| {
         let (_, text) = scrape(cluster, user, |_| {});
         let plain = text.replace(",replica_role=\"standalone\"", "").replace('"', "");
-        match wanted.iter().find(|line| !plain.lines().any(|own| own == **line)) {
+        match wanted.iter().find(|line| !plain.lines().any(|actual| actual == **line)) {
             Some(line) => Err(format!("{line} is not in {plain}")),
             None => Ok(text),
         }
@@ -46,8 +46,8 @@ fn passes_promtool(text: &str) {
 
 #[test]
 fn metrics_need_the_readers_role_have_kueues_names_and_go_with_their_objects() {
-    let cluster = OwnCluster::with(json!({"metrics": {"enableClusterQueueResources": true}}));
-    let team = Team::on(&cluster, "lab", 4).own_nodes("Warn", &[("a", 1)]);
+    let cluster = DedicatedCluster::with(json!({"metrics": {"enableClusterQueueResources": true}}));
+    let team = Team::on(&cluster, "lab", 4).with_dedicated_nodes("Warn", &[("a", 1)]);
     let user = team.user();
     assert_eq!(scrape(&cluster, &user, |config| config.auth_info.token = None).0, 401);
     assert_eq!(scrape(&cluster, &user, |config| config.auth_info.token = Some("forged".into())).0, 401);

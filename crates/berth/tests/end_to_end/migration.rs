@@ -1,11 +1,11 @@
-//! From OpenShift AI's embedded Kueue to Berth. A Berth without `--openshift` plays the embedded controller.
+//! Migration from OpenShift AI's embedded Kueue. A Berth without `--openshift` acts as the embedded controller.
 
 use berth_api::keys;
 use berth_api::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER};
 use berth_api::openshift::NOTEBOOK;
 use serde_json::{Value, json};
 
-use crate::support::{Job, OwnCluster, Platform, Team, berth, berth_says, eventually, for_openshift, job, pod};
+use crate::support::{DedicatedCluster, Job, Platform, Team, berth, berth_says, eventually, for_openshift, job, pod};
 
 const EMBEDDED: &str = "
 apiVersion: config.kueue.x-k8s.io/v1beta1
@@ -15,15 +15,15 @@ integrations: {frameworks: [batch/job, pod, kubeflow.org/mxjob]}
 ";
 const STATE: &str = "/spec/components/kueue/managementState";
 
-/// Whatever a restart would change.
+/// The fields of a team's jobs and pods that would change if a job were restarted.
 fn fingerprint(team: &Team) -> Vec<Value> {
     let pods = team.all("v1", "pods").list("fieldSelector=status.phase=Running").into_iter();
-    let pods = pods.map(|own| json!([own["metadata"]["uid"], own["metadata"]["deletionTimestamp"]]));
-    let jobs = team.jobs().list("").into_iter().map(|own| own["metadata"]["generation"].clone());
+    let pods = pods.map(|pod| json!([pod["metadata"]["uid"], pod["metadata"]["deletionTimestamp"]]));
+    let jobs = team.jobs().list("").into_iter().map(|job| job["metadata"]["generation"].clone());
     pods.chain(jobs).collect()
 }
 
-/// No controller runs, and no webhook holds anything.
+/// Checks the time during the migration when no controller runs, and no webhook suspends jobs.
 fn only_what_would_escape_its_queue_is_refused(team: &Team, running: &Job) {
     let (jobs, pods) = (team.jobs(), team.all("v1", "pods"));
     let owned_by = |kind: &str| {
@@ -57,7 +57,7 @@ fn only_what_would_escape_its_queue_is_refused(team: &Team, running: &Job) {
 
 #[test]
 fn a_migration_is_interrupted_and_resumed_and_restarts_no_job() {
-    let mut cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["batch/job", "pod"]}}));
+    let mut cluster = DedicatedCluster::with(json!({"integrations": {"frameworks": ["batch/job", "pod"]}}));
     let (platform, team) = (Platform::install(&cluster), Team::on(&cluster, "team", 4));
     let (admin, science) = (
         &cluster.sandbox.kubeconfig().to_owned(),
@@ -87,7 +87,7 @@ fn a_migration_is_interrupted_and_resumed_and_restarts_no_job() {
     other.add_local_queue("default");
     let replacing = other.submit(job("replacing", 1));
     replacing.runs(1);
-    // Any user can make a Deployment of that name.
+    // Any user can create a Deployment with the controller's name.
     cluster
         .at("/apis/apps/v1/namespaces/default/deployments")
         .create(json!({"metadata": {"name": CONTROLLER}, "spec": spec}));

@@ -1,4 +1,4 @@
-//! Berth as OLM installs it. The stories play OLM, and the platform's operator.
+//! Installation through OLM. The tests act as OLM and as the platform's operator.
 
 use berth_api::manifests::olm::{INSTALLER, installables};
 use berth_api::manifests::{CONTROLLER, MUTATING_CONFIGURATION};
@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BERTH, Collection, OwnCluster, Platform, berth, block_on, definition_of, eventually, merged, outcome,
-    second_cluster,
+    BERTH, Collection, DedicatedCluster, Platform, berth, block_on, eventually, merged, outcome, second_cluster,
+    stub_crd,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -23,7 +23,7 @@ fn the_installer_installs_upgrades_and_leaves_the_rest_alone() {
     let arguments = &install["deployments"][0]["spec"]["template"]["spec"]["initContainers"][0]["args"];
     let arguments = Vec::<String>::deserialize(arguments).unwrap().join(" ");
 
-    // It has no controller manager, so no pod is made and nothing else changes the objects.
+    // This sandbox runs no controller manager, so no pod is created and nothing else changes the objects.
     let _turn = second_cluster();
     let sandbox = block_on(Sandbox::start()).unwrap();
     let (metadata, subjects) =
@@ -31,7 +31,7 @@ fn the_installer_installs_upgrades_and_leaves_the_rest_alone() {
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": INSTALLER});
     let by_olm = vec![
         definition,
-        definition_of(&DATA_SCIENCE_CLUSTER.api_version(), DATA_SCIENCE_CLUSTER.name),
+        stub_crd(&DATA_SCIENCE_CLUSTER.api_version(), DATA_SCIENCE_CLUSTER.name),
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
         json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": metadata, "rules": install["clusterPermissions"][0]["rules"]}),
         json!({"apiVersion": RBAC, "kind": "ClusterRoleBinding", "metadata": metadata, "roleRef": role, "subjects": subjects}),
@@ -52,7 +52,7 @@ fn the_installer_installs_upgrades_and_leaves_the_rest_alone() {
     assert!(at("/api/v1/namespaces").named("kueue-system").get().is_null());
     platform.delete();
 
-    // The API server would dial the Service of an APIService. So those are there already, without a Service.
+    // The API server would connect to an APIService's Service. So the APIServices are created first, without one.
     let objects = installables("berth:1").into_iter().map(|wanted| wanted.object);
     let api_services = objects.filter(|object| object["kind"] == "APIService");
     let local = json!({"spec": {"service": null, "insecureSkipTLSVerify": null}});
@@ -84,7 +84,7 @@ fn the_installer_installs_upgrades_and_leaves_the_rest_alone() {
 
 #[test]
 fn jobs_are_queued_although_the_platform_creates_the_kueue_resource_first() {
-    let cluster = OwnCluster::on_openshift();
+    let cluster = DedicatedCluster::on_openshift();
     let platform = Platform(&cluster);
     let only_pods = json!({"integrations": {"frameworks": ["Pod"]}});
     let kueue = Platform::manifest(KUEUE, KUEUE_NAME, json!({"config": only_pods}));

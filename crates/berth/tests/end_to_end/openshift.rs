@@ -3,7 +3,7 @@
 use berth_api::openshift::{LEGACY_LABEL, MANAGED_LABEL, NOTEBOOK};
 use serde_json::{Value, json};
 
-use crate::support::{OwnCluster, Platform, Team, berth, berth_says, eventually, gates, job, pod};
+use crate::support::{DedicatedCluster, Platform, Team, berth, berth_says, eventually, gates, job, pod};
 
 fn frameworks(names: &[&str]) -> Value {
     json!({"integrations": {"frameworks": names}})
@@ -11,10 +11,10 @@ fn frameworks(names: &[&str]) -> Value {
 
 #[test]
 fn settings_change_under_running_jobs() {
-    let cluster = OwnCluster::on_openshift();
+    let cluster = DedicatedCluster::on_openshift();
     let (platform, team) = (Platform(&cluster), Team::on(&cluster, "team", 2));
-    let outsider = team.submit(job("from-before", 3));
-    outsider.runs(3);
+    let unqueued_pod = team.submit(job("from-before", 3));
+    unqueued_pod.runs(3);
     platform.configure(frameworks(&["BatchJob", "Pod"]));
     team.opt_in();
     let (queued, single) = (team.submit(job("queued", 1)), team.submit(pod("single")));
@@ -22,7 +22,7 @@ fn settings_change_under_running_jobs() {
     queued.runs(1);
     plain.runs(1);
     single.is_running();
-    let [next, gated] = [job("next", 1), pod("gated")].map(|own| team.submit(own));
+    let [next, gated] = [job("next", 1), pod("gated")].map(|manifest| team.submit(manifest));
     next.waits_for_quota();
     gated.workload().waits_because("Waiting for quota");
     let pods = || {
@@ -30,7 +30,7 @@ fn settings_change_under_running_jobs() {
             team.all("v1", "pods")
                 .list("fieldSelector=status.phase=Running")
                 .iter()
-                .map(|own| own["metadata"]["uid"].clone()),
+                .map(|workload| workload["metadata"]["uid"].clone()),
         )
     };
     let before = pods();
@@ -48,7 +48,7 @@ fn settings_change_under_running_jobs() {
     team.uses_cpus(2);
     assert_eq!(pods(), before);
 
-    // What was queued is seen to its end, though its kind is no longer listed.
+    // Jobs that are queued already stay managed until they finish, though their kind is no longer listed.
     platform.configure(frameworks(&["JobSet"]));
     single.delete();
     single.goes_away();
@@ -58,15 +58,15 @@ fn settings_change_under_running_jobs() {
     platform.kueue().delete();
     next.finish_pods(1);
     team.uses_cpus(1);
-    outsider.runs(3);
+    unqueued_pod.runs(3);
 }
 
 #[test]
 fn the_last_good_settings_outlast_a_bad_resource_and_a_restart() {
-    let cluster = OwnCluster::on_openshift();
+    let cluster = DedicatedCluster::on_openshift();
     let (platform, team) = (Platform(&cluster), Team::on(&cluster, "team", 0));
     platform.configure(frameworks(&["BatchJob", "Pod"]));
-    platform.kueue().until(|own| own["metadata"]["annotations"]["berth.dev/last-good-spec"].is_string());
+    platform.kueue().until(|kueue| kueue["metadata"]["annotations"]["berth.dev/last-good-spec"].is_string());
     team.opt_in();
 
     let custom = json!({"usageHalfLifeTimeSeconds": 60, "resourceWeights": [{"name": "cpu", "weight": "1e999"}]});
@@ -84,7 +84,7 @@ fn the_last_good_settings_outlast_a_bad_resource_and_a_restart() {
 
 #[test]
 fn an_unmanaged_platform_gets_queues_and_edits_last() {
-    let cluster = OwnCluster::on_openshift();
+    let cluster = DedicatedCluster::on_openshift();
     let (platform, admin) = (Platform::install(&cluster), cluster.sandbox.kubeconfig());
     let namespace = |name: &str, labels: Value| {
         cluster.at("/api/v1/namespaces").create(json!({"metadata": {"name": name, "labels": labels}}))
@@ -109,7 +109,7 @@ fn an_unmanaged_platform_gets_queues_and_edits_last() {
     assert_eq!(everyone.get()["spec"]["queueingStrategy"], "StrictFIFO");
 
     science.patch(json!({"spec": {"components": {"kueue": {"managementState": "Removed"}}}}));
-    // The conflict shows that Berth has seen the change before it.
+    // Once Berth reports the conflict, it has also seen the previous change.
     science.patch(json!({"spec": {"components": {"kueue": {"managementState": "Managed"}}}}));
     assert_eq!(platform.kueue().is("Degraded"), "Conflict");
     namespace("late", json!({MANAGED_LABEL: "true"}));
@@ -123,7 +123,7 @@ fn an_unmanaged_platform_gets_queues_and_edits_last() {
 
 #[test]
 fn berth_decides_nothing_beside_another_controller() {
-    let cluster = OwnCluster::on_openshift();
+    let cluster = DedicatedCluster::on_openshift();
     let (platform, team) = (Platform::install(&cluster), Team::on(&cluster, "team", 1));
     platform.configure(frameworks(&["BatchJob"]));
     team.opt_in();

@@ -21,13 +21,13 @@ fn every_kind_has_an_example_that_is_simulated_and_admitted() {
     let cluster = Cluster::with_operators();
     block_on(cluster.sandbox.apply(objects.clone())).unwrap();
     let queue = cluster.kueue("clusterqueues").named("kinds");
-    // Those that do not fit at once wait, so the quota is raised.
+    // The quota is raised, since the examples would not all fit at once.
     let mut groups = queue.get()["spec"]["resourceGroups"].take();
     groups[0]["flavors"][0]["resources"]
         .as_array_mut()
         .unwrap()
         .iter_mut()
-        .for_each(|own| own["nominalQuota"] = "1Ti".into());
+        .for_each(|quota| quota["nominalQuota"] = "1Ti".into());
     queue.patch(json!({"spec": {"resourceGroups": groups}}));
     queue.has("/status/admittedWorkloads", summary["workloads"].clone());
     for kind in JOB_KINDS {
@@ -89,7 +89,7 @@ fn the_job_that_clears_redis_loses_the_gates_of_the_head_that_it_is_copied_from(
     assert_eq!(gates(&head), [keys::ELASTIC]);
     head["metadata"]["labels"]["ray.io/node-type"] = "redis-cleanup".into();
     head["spec"]["restartPolicy"] = "Never".into();
-    // KubeRay gives the Job itself the labels and annotations of the pod, and no queue.
+    // KubeRay copies the head pod's labels and annotations to the Job, and gives it no queue label.
     let copy = json!({"metadata": head["metadata"], "spec": {"template": head}});
     let unqueued = json!({"metadata": {"labels": {keys::QUEUE: null}}});
     let cleanup = team.submit(job("cleanup", 1).with(copy).with(unqueued).owned_by(&cluster));

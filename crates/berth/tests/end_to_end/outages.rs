@@ -1,4 +1,4 @@
-//! Berth stops, dies and hands over.
+//! Restarts, crashes and leader failover.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -8,11 +8,13 @@ use std::process::Command;
 use berth_sandbox::Process;
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, Cluster, KUEUE, Manifest, OwnCluster, Team, block_on, eventually, job, merged, outcome};
+use crate::support::{
+    BERTH, Cluster, DedicatedCluster, KUEUE, Manifest, Team, block_on, eventually, job, merged, outcome,
+};
 
 #[test]
 fn nothing_slips_past_and_nothing_is_lost_while_berth_is_down() {
-    let cluster = OwnCluster::with(json!({}));
+    let cluster = DedicatedCluster::with(json!({}));
     let team = Team::on(&cluster, "team", 2);
     let [staying, ending] = ["staying", "ending"].map(|name| team.submit(job(name, 1)));
     let pod = staying.runs(1)[0]["metadata"]["uid"].clone();
@@ -39,11 +41,11 @@ fn nothing_slips_past_and_nothing_is_lost_while_berth_is_down() {
     assert_eq!(block_on(cluster.berth().terminate()).unwrap().code(), Some(0));
 }
 
-/// Its lease lasts longer than any story waits, so only a resignation can free it.
+/// Starts a replica whose Lease outlasts any test's timeout, so that only resigning can free the Lease.
 fn replica(cluster: &Cluster, name: &str, [webhook_port, health_port, aggregated_port]: [u16; 3]) -> Process {
     let installation = &cluster.installation;
     let election = json!({"leaderElect": true, "leaseDuration": "1h", "renewDeadline": "10m", "retryPeriod": "1s"});
-    let own = json!({
+    let overrides = json!({
         "leaderElection": election,
         "webhook": {"port": webhook_port},
         "metrics": {"bindAddress": "0"},
@@ -51,7 +53,7 @@ fn replica(cluster: &Cluster, name: &str, [webhook_port, health_port, aggregated
         "health": {"healthProbeBindAddress": format!("127.0.0.1:{health_port}")},
     });
     let file = cluster.sandbox.folder().join(format!("{name}.yaml"));
-    std::fs::write(&file, merged(installation.configuration(), own).to_string()).unwrap();
+    std::fs::write(&file, merged(installation.configuration(), overrides).to_string()).unwrap();
     let (file, kubeconfig) = (file.to_str().unwrap(), installation.kubeconfig.to_str().unwrap());
     let arguments = ["controller", "--config", file, "--kubeconfig", kubeconfig];
     let mut replica = cluster.sandbox.spawn(name, BERTH, arguments).unwrap();
@@ -67,7 +69,7 @@ fn leader_other_than(cluster: &Cluster, former: &Value) -> Value {
 
 #[test]
 fn a_standby_serves_webhooks_and_takes_over_from_a_leader_that_resigns() {
-    let mut cluster = OwnCluster::with(json!({}));
+    let mut cluster = DedicatedCluster::with(json!({}));
     cluster.berth().kill().unwrap();
     let ports = [(); 3].map(|()| cluster.sandbox.reserve_port().unwrap());
     let mut leader = replica(&cluster, "leader", ports);
@@ -95,14 +97,14 @@ fn bare_workload(name: &str) -> Manifest {
 
 #[test]
 fn after_a_restore_of_etcd_berth_says_so_and_goes_by_what_the_backup_holds() {
-    let mut cluster = OwnCluster::with(json!({}));
+    let mut cluster = DedicatedCluster::with(json!({}));
     let first = Team::on(&cluster, "team", 1).submit(bare_workload("first"));
     first.is("Admitted");
     let (workloads, backup) = (cluster.kueue("namespaces/team/workloads"), cluster.sandbox.folder().join("backup"));
     let copy = |from: &Path, to: &Path| drop(outcome(Command::new("cp").arg("-R").args([from, to])).unwrap());
     block_on(cluster.sandbox.restart(|data| copy(data, &backup))).unwrap();
 
-    // The restored cluster takes long to reach these versions again.
+    // Raises the resourceVersion, so that the restored cluster takes long to reach it again.
     let maps = cluster.at("/api/v1/namespaces/team/configmaps");
     (0..300).for_each(|number| drop(maps.create(json!({"metadata": {"name": format!("filler-{number}")}}))));
     first.delete();
@@ -122,7 +124,7 @@ fn after_a_restore_of_etcd_berth_says_so_and_goes_by_what_the_backup_holds() {
 
 #[test]
 fn namespaces_can_be_deleted_once_the_last_replica_has_stopped() {
-    let cluster = OwnCluster::with(json!({}));
+    let cluster = DedicatedCluster::with(json!({}));
     cluster.berth().set_variable("KUBERNETES_SERVICE_HOST", "127.0.0.1");
     cluster.restart_berth();
     let team = Team::on(&cluster, "team", 1);
@@ -137,7 +139,7 @@ fn namespaces_can_be_deleted_once_the_last_replica_has_stopped() {
     let before = registered();
     assert_eq!(before.len(), 3);
 
-    // Beside another replica that is ready, it leaves them alone.
+    // While another replica is ready, a stopping replica leaves the APIServices in place.
     let labels = json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"});
     let replica =
         json!({"metadata": {"name": "other", "labels": labels}, "spec": job("", 1).0["spec"]["template"]["spec"]});
@@ -166,7 +168,7 @@ fn namespaces_can_be_deleted_once_the_last_replica_has_stopped() {
 #[test]
 fn on_openshift_it_is_alive_and_not_ready_while_it_waits_for_the_api_server() {
     let cluster = Cluster::shared();
-    // The first stands for an API server that never answers. The second is given up for Berth to take.
+    // `silent` is an API server that never responds. `probes` only reserves a port, and is closed for Berth to use.
     let [silent, probes] = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let address = probes.local_addr().unwrap();
     drop(probes);

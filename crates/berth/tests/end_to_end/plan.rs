@@ -7,7 +7,7 @@ use berth_api::keys;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::support::{BERTH, OwnCluster, Team, berth, berth_reports, berth_says, job, merged};
+use crate::support::{BERTH, DedicatedCluster, Team, berth, berth_reports, berth_says, job, merged};
 
 fn saved(text: impl ToString) -> (NamedTempFile, String) {
     let mut file = NamedTempFile::new().unwrap();
@@ -36,7 +36,9 @@ fn a_plan_says_who_would_start_and_who_would_be_evicted_and_changes_nothing() {
     let (_file, path) = saved(larger);
     let plan = berth_reports(administrator, &format!("plan -f {path}"), |_| true);
     assert_eq!(
-        Value::from_iter(plan["effects"].as_array().unwrap().iter().map(|own| json!([own["job"], own["fate"]]))),
+        Value::from_iter(
+            plan["effects"].as_array().unwrap().iter().map(|effect| json!([effect["job"], effect["fate"]]))
+        ),
         json!([["job/waiting", "starts"]])
     );
     assert!(berth(&user, &format!("plan -f {path}")).unwrap_err().contains("kueue-batch-admin-role"));
@@ -52,9 +54,9 @@ fn a_plan_says_who_would_start_and_who_would_be_evicted_and_changes_nothing() {
 
 #[test]
 fn a_snapshot_is_simulated_as_the_cluster_stands_and_has_no_secrets() {
-    let cluster = OwnCluster::with(json!({}));
-    let team = Team::on(&cluster, "copied", 100).own_nodes("Free", &[("a", 1)]);
-    team.outsider("a-0", 2);
+    let cluster = DedicatedCluster::with(json!({}));
+    let team = Team::on(&cluster, "copied", 100).with_dedicated_nodes("Free", &[("a", 1)]);
+    team.unqueued_pod("a-0", 2);
     let container = json!({
         "name": "main", "image": "hush", "command": ["hush"], "args": ["hush"], "env": [{"name": "KEY", "value": "hush"}],
         "envFrom": [{"secretRef": {"name": "hush"}}], "resources": {"requests": {"cpu": "4"}},

@@ -3,9 +3,9 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{Job, Manifest, Object, OwnCluster, Team, berth_says, eventually, gates, job, pod};
+use crate::support::{DedicatedCluster, Job, Manifest, Object, Team, berth_says, eventually, gates, job, pod};
 
-/// Once deleted, its pods run on until the story ends them.
+/// The job's pods keep running after their deletion, until the test ends them.
 fn slow_to_stop(job: Manifest) -> Manifest {
     let grace = json!({"spec": {"template": {"spec": {"terminationGracePeriodSeconds": 600}}}});
     job.annotation(keys::SIMULATE_STOP, "10m").with(grace)
@@ -95,7 +95,7 @@ fn what_a_job_submits_is_queued_separately_in_its_queue() {
 
 #[test]
 fn a_job_whose_kind_is_not_queued_is_told_so() {
-    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["batch/job"]}}));
+    let cluster = DedicatedCluster::with(json!({"integrations": {"frameworks": ["batch/job"]}}));
     let team = Team::on(&cluster, "unlisted", 1);
     assert!(
         team.all("v1", "pods").warnings(&pod("free").0).contains("pod is not listed under integrations.frameworks")

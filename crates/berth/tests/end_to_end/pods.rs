@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{KUEUE, OwnCluster, Team, block_on, eventually, gates, job, pod};
+use crate::support::{DedicatedCluster, KUEUE, Team, block_on, eventually, gates, job, pod};
 
 #[test]
 fn a_pod_waits_behind_its_gate_and_leaves_nothing_behind() {
@@ -45,18 +45,18 @@ fn a_group_starts_whole_and_keeps_the_place_of_a_failed_pod() {
     let second = member("second");
     first.is_running();
     second.is_running();
-    let outsider = team.submit(job("outsider", 1));
+    let unqueued_pod = team.submit(job("outsider", 1));
 
     first.patch_status(json!({"phase": "Failed"}));
     workload.is("WaitingForReplacementPods");
-    outsider.waits_for_quota();
+    unqueued_pod.waits_for_quota();
     let replacement = member("replacement");
     replacement.is_running();
     first.has("/metadata/finalizers", Value::Null);
     member("excess").goes_away();
 
     second.patch_status(json!({"phase": "Succeeded"}));
-    outsider.runs(1);
+    unqueued_pod.runs(1);
     replacement.patch_status(json!({"phase": "Succeeded"}));
     assert_eq!(workload.is("Finished"), "Succeeded");
     second.has("/metadata/finalizers", Value::Null);
@@ -89,11 +89,11 @@ fn a_namespace_with_queued_pods_can_be_deleted() {
 #[test]
 fn a_large_group_starts_with_a_few_writes_for_each_pod() {
     const SIZE: usize = 500;
-    let cluster = OwnCluster::with(json!({"integrations": {"frameworks": ["pod"]}}));
+    let cluster = DedicatedCluster::with(json!({"integrations": {"frameworks": ["pod"]}}));
     let team = Team::on(&cluster, "team", 500);
     let before = block_on(cluster.sandbox.writes()).unwrap();
     for index in 0..SIZE {
-        // Without a scheduler, only Berth writes to them.
+        // No scheduler handles these pods, so only Berth writes to them.
         team.submit(
             pod(&format!("pod-{index}")).in_group("large", SIZE).with(json!({"spec": {"schedulerName": "none"}})),
         );

@@ -1,4 +1,4 @@
-//! The provisioning admission check, with the story in the part of the autoscaler.
+//! The provisioning admission check. The tests act as the autoscaler.
 
 use serde_json::{Value, json};
 
@@ -43,8 +43,8 @@ fn answer(request: &Object, type_: &str) {
 }
 
 #[test]
-fn berth_answers_check_capacity_itself_and_promises_the_room() {
-    let team = Team::new("answered", 99).own_nodes("Warn", &[("a", 2)]);
+fn berth_answers_check_capacity_itself_and_reserves_the_room() {
+    let team = Team::new("answered", 99).with_dedicated_nodes("Warn", &[("a", 2)]);
     add_check(
         &team,
         json!({"provisioningClassName": format!("check-capacity.{AUTOSCALING}"), "managedResources": ["cpu"]}),
@@ -60,7 +60,7 @@ fn berth_answers_check_capacity_itself_and_promises_the_room() {
 
 #[test]
 fn the_autoscaler_is_asked_again_after_a_failure_and_pods_are_placed_on_the_nodes_that_it_makes() {
-    let team = with_topology(Team::new("scaled", 99).own_nodes("Warn", &[("a", 1)]), &["rack", HOSTNAME]);
+    let team = with_topology(Team::new("scaled", 99).with_dedicated_nodes("Warn", &[("a", 1)]), &["rack", HOSTNAME]);
     let updates = json!({"nodeSelector": [{"key": "rack", "valueFromProvisioningClassDetail": "made"}]});
     let retries = json!({"backoffLimitCount": 1, "backoffBaseSeconds": 1});
     let check = add_check(

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::Cluster;
 
-/// Below 10²¹, from where the API server has no suffix and writes wrong numbers.
+/// Patterns for quantities below 10²¹. From there on the API server has no suffix, and writes wrong numbers.
 const SPELLINGS: [&str; 4] = [
     r"\+?[0-9]{1,8}(\.[0-9]{0,12})?[numkMGT]?",
     r"\+?[0-9]{0,2}\.[0-9]{1,6}0{0,3}[numkMGTPE]?",
@@ -16,7 +16,8 @@ const SPELLINGS: [&str; 4] = [
     r"[0-9]{1,4}0{0,3}(\.[0-9]{1,5})?[eE][+-]?1?[0-3]",
 ];
 
-/// Unlike a list of resources, a volume's size limit is not rounded to thousandths.
+/// Has the API server canonicalize quantities. They are sent as volume size limits, which unlike resource requests are
+/// not rounded to thousandths.
 fn as_the_server_writes(texts: &[String]) -> Vec<String> {
     let volume = |(index, text)| json!({"name": format!("v{index}"), "emptyDir": {"sizeLimit": text}});
     let volumes: Vec<_> = texts.iter().enumerate().map(volume).collect();
@@ -34,7 +35,8 @@ fn generated_quantities_have_the_api_servers_canonical_form() {
     let texts: Vec<String> = spellings.map(|pattern| pattern.new_tree(&mut runner).unwrap().current()).collect();
     let ours: Vec<_> = texts.iter().map(|text| text.parse::<Exact>().unwrap().to_string()).collect();
 
-    // The server hands some spellings back untouched, such as +1 and 1.500. Those say nothing about its reading.
+    // The API server returns some spellings unchanged, such as +1 and 1.500. Such results do not show how it parsed
+    // them.
     let theirs = as_the_server_writes(&texts);
     let rewritten: Vec<_> = texts.iter().zip(&theirs).zip(&ours).filter(|((text, theirs), _)| text != theirs).collect();
     assert!(rewritten.len() > texts.len() / 2);

@@ -5,23 +5,24 @@ use berth_api::{documents, keys};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, EXAMPLES, OwnCluster, Team, berth_says, block_on, definition_of, eventually, every_kind, example, job, pod,
+    Cluster, DedicatedCluster, EXAMPLES, Team, berth_says, block_on, eventually, every_kind, example, job, pod,
+    stub_crd,
 };
 
-/// Installs a CRD of TrainJob whose spec keeps, of the two fields for an admission, only those that are listed.
+/// Installs a TrainJob CRD. Of the two spec fields that can carry an admission, it keeps only those in `fields`.
 fn install_trainer(cluster: &Cluster, fields: &[&str]) {
     let (version, anything) =
         (format!("{RUNTIME_GROUP}/{RUNTIME_VERSION}"), json!({"x-kubernetes-preserve-unknown-fields": true}));
     let kept = ["runtimeRef", "trainer", "suspend"].iter().chain(fields).map(|field| (*field, anything.clone()));
     let parts = json!({"spec": {"type": "object", "properties": Value::from_iter(kept)}, "status": anything});
-    let mut definition = definition_of(&version, "TrainJob");
+    let mut definition = stub_crd(&version, "TrainJob");
     definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = json!({"type": "object", "properties": parts});
-    block_on(cluster.sandbox.apply(vec![definition, definition_of(&version, "TrainingRuntime")])).unwrap();
+    block_on(cluster.sandbox.apply(vec![definition, stub_crd(&version, "TrainingRuntime")])).unwrap();
 }
 
 #[test]
-fn a_train_job_is_steered_by_the_field_that_its_crd_has_and_is_told_if_there_is_none() {
-    let cluster = OwnCluster::with(every_kind());
+fn a_train_job_is_started_through_the_field_that_its_crd_has_and_is_told_if_there_is_none() {
+    let cluster = DedicatedCluster::with(every_kind());
     install_trainer(&cluster, &["podTemplateOverrides"]);
     let team = Team::on(&cluster, "team", 100);
     team.flavor.annotate(keys::CAPACITY_CHECK, "Off");

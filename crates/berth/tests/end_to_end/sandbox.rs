@@ -1,4 +1,4 @@
-//! `berth sandbox`, as the page for getting started has people use it.
+//! `berth sandbox`, used as `docs/getting-started.md` describes.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
@@ -30,7 +30,7 @@ fn kubectl(kubeconfig: &Path, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Their command lines, as any user of the machine can see them.
+/// The command lines of the processes that mention `folder`, as any user of the machine can see them.
 fn processes_mentioning(folder: &Path) -> Vec<String> {
     let listing = Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap().stdout;
     let listing = String::from_utf8_lossy(&listing);
@@ -51,12 +51,12 @@ fn etcd_answers_strangers(folder: &Path) -> Vec<bool> {
     urls.map(answers).collect()
 }
 
-/// Times and counts vary.
+/// Splits a line into words without its numbers, since times and counts vary between runs.
 fn without_numbers(line: &str) -> Vec<&str> {
     line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
 }
 
-/// Runs each block of commands, and finds each block of text in what the last printed.
+/// Runs each block of commands in the page, and checks that the text block after it appears in the output.
 fn follow_the_page(exports: &str) {
     let page = std::fs::read_to_string(format!("{ROOT}/docs/getting-started.md")).unwrap();
     let blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
@@ -71,13 +71,14 @@ fn follow_the_page(exports: &str) {
             shell.args(["-ec", &script]).current_dir(ROOT).env("BERTH", BERTH).env("KUBECACHEDIR", cache.path());
             printed = outcome(shell.env("TZ", noon_zone())).unwrap_or_else(|complaint| panic!("{text}{complaint}"));
         } else {
-            let is_printed = |line: &str| printed.lines().any(|own| without_numbers(own) == without_numbers(line));
+            let is_printed =
+                |line: &str| printed.lines().any(|actual| without_numbers(actual) == without_numbers(line));
             assert!(text.lines().all(is_printed), "{text} is not in {printed}");
         }
     }
 }
 
-/// One in which it is about noon, so that an hour from now is today.
+/// A time zone in which it is about noon, so that an hour from now is still today.
 fn noon_zone() -> String {
     format!("NOON{}", jiff::Timestamp::now().as_second() / 3600 % 24 - 12)
 }

@@ -72,7 +72,7 @@ fn a_preempted_stateful_set_comes_back() {
     runs(&team, 2);
 }
 
-/// As its operator makes it.
+/// The leader pod of a group, as the LeaderWorkerSet operator creates it.
 fn leader(team: &Team, set: &Object, group: u32) -> Job {
     let template = set.get()["spec"]["leaderWorkerTemplate"]["leaderTemplate"]["metadata"].take();
     let leader = pod(&format!("llm-{group}")).with(json!({"metadata": template})).owned_by(set);

@@ -1,13 +1,13 @@
-//! `berth controller --shadow`, beside a Kueue that the story plays.
+//! `berth controller --shadow`. The test acts as Kueue.
 
 use berth_api::manifests;
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, OwnCluster, Team, block_on, eventually, job, workload_of};
+use crate::support::{BERTH, DedicatedCluster, Team, block_on, eventually, job, workload_of};
 
 #[test]
 fn it_reports_where_it_differs_and_writes_nothing() {
-    let cluster = OwnCluster::with(json!({}));
+    let cluster = DedicatedCluster::with(json!({}));
     let (team, idle) = (Team::on(&cluster, "team", 2), Team::on(&cluster, "idle", 1));
     cluster.without_berth();
     block_on(cluster.sandbox.apply(manifests::shadow(&manifests::Options::default()))).unwrap();

@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{KUEUE, OwnCluster, Team, berth_reports, eventually, job, second, second_of};
+use crate::support::{DedicatedCluster, KUEUE, Team, berth_reports, eventually, job, second, second_of};
 
 const SAMPLE: &str = "/status/fairSharing/admissionFairSharingStatus";
 
@@ -12,9 +12,10 @@ fn cpu_seconds(usage: &Value, field: &str) -> i64 {
 }
 
 #[test]
-fn who_has_used_less_goes_first_even_after_a_restart() {
-    let cluster =
-        OwnCluster::with(json!({"admissionFairSharing": {"usageHalfLifeTime": "1h", "usageSamplingInterval": "1s"}}));
+fn the_queue_that_has_used_less_goes_first_even_after_a_restart() {
+    let cluster = DedicatedCluster::with(
+        json!({"admissionFairSharing": {"usageHalfLifeTime": "1h", "usageSamplingInterval": "1s"}}),
+    );
     let team = Team::on(&cluster, "team", 2);
     team.add_local_queue("light");
     let scope = json!({"admissionMode": "UsageBasedAdmissionFairSharing"});
@@ -45,8 +46,8 @@ fn who_has_used_less_goes_first_even_after_a_restart() {
 }
 
 #[test]
-fn the_record_survives_a_crash_and_outlives_its_workloads_and_queues() {
-    let cluster = OwnCluster::with(json!({}));
+fn the_usage_record_survives_a_crash_and_outlives_its_workloads_and_queues() {
+    let cluster = DedicatedCluster::with(json!({}));
     let (team, admin) = (Team::on(&cluster, "team", 2), cluster.sandbox.kubeconfig());
     team.add_priority_class("urgent", 10);
     let victim = team.submit(job("victim", 2));
@@ -88,7 +89,7 @@ fn a_spent_budget_holds_new_work_and_leaves_running_work_alone() {
     misspelt["metadata"] = json!({"name": "other", "annotations": {keys::BUDGET: "cpus=1h/day"}});
     eventually(|| {
         Some(team.all(KUEUE, "localqueues").warnings(&misspelt))
-            .filter(|own| own.contains("did you mean cpu?"))
+            .filter(|warning| warning.contains("did you mean cpu?"))
             .ok_or("no warning")
     });
 
@@ -105,11 +106,11 @@ fn a_spent_budget_holds_new_work_and_leaves_running_work_alone() {
 
 #[test]
 fn a_budget_counts_use_that_the_first_page_of_its_day_had_no_room_for() {
-    let cluster = OwnCluster::with(json!({}));
+    let cluster = DedicatedCluster::with(json!({}));
     let (team, pages) = (Team::on(&cluster, "team", 2), cluster.at("/api/v1/namespaces/kueue-system/configmaps"));
     let now = jiff::Timestamp::now();
     let rows = Vec::from_iter((0..9000).map(|other| json!([format!("n{other}"), "main", "flavor", "cpu", 1, 0])));
-    // Far enough back for a write to be due as soon as a run ends.
+    // The page's time is far enough back that a write is due as soon as a run ends.
     let full = json!({"version": 1, "through": now - jiff::SignedDuration::from_mins(2), "rows": rows}).to_string();
     let name = format!("berth-usage-{}", now.strftime("%F"));
     let metadata = json!({"name": name, "labels": {"berth.dev/usage": "true"}});

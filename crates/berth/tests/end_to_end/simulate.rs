@@ -1,4 +1,4 @@
-//! `berth simulate` on a packed log, with a second policy and a page.
+//! `berth simulate` with traces, `--compare` and `--report`.
 
 use std::io::Write;
 use std::path::Path;
@@ -34,7 +34,7 @@ fn two_policies_are_compared_on_a_packed_log_and_names_stay_text_on_the_page() {
     assert!(!["<i>", "<script", "http:", "https:"].iter().any(|foreign| page.contains(foreign)));
 }
 
-/// Runs it in `examples/backfill`, and returns its standard output or else its errors.
+/// Runs `berth simulate` in `examples/backfill`. Returns its standard output, or on failure its standard error.
 fn simulate(arguments: &str, input: &[u8]) -> Result<String, String> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(input).unwrap();

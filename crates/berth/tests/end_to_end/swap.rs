@@ -5,13 +5,13 @@ use berth_api::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER, VALIDATING_CONFI
 use serde_json::{Value, json};
 
 use crate::support::{
-    HOSTNAME, Job, KUEUE, Object, OwnCluster, Team, berth, berth_reports, berth_says, condition, every_kind, gates,
-    job, merged, pod, workload_of,
+    DedicatedCluster, HOSTNAME, Job, KUEUE, Object, Team, berth, berth_reports, berth_says, condition, every_kind,
+    gates, job, merged, pod, workload_of,
 };
 use crate::topology::with_topology;
 
-const ABSENCES: &str = "WaitingForReplacementPods";
-/// What Kueue calls the role of the pods that [`pod`] describes.
+const MISSING_PODS: &str = "WaitingForReplacementPods";
+/// The role hash that Kueue computes for the pods that [`pod`] describes.
 const ROLE: &str = "4b0469f7";
 
 fn suspended(team: &Team, name: &str, pods: u32, annotations: Value) -> (Job, Object) {
@@ -23,8 +23,8 @@ fn suspended(team: &Team, name: &str, pods: u32, annotations: Value) -> (Job, Ob
     (job, workload)
 }
 
-/// What Kueue gives to each pod that it starts.
-fn steering(team: &Team, workload: &str, pod_set: &str) -> Value {
+/// The labels, annotations and node selection that Kueue adds to each pod that it starts.
+fn injected_fields(team: &Team, workload: &str, pod_set: &str) -> Value {
     let labels = json!({keys::POD_SET: pod_set, "kueue.x-k8s.io/cluster-queue-name": team.name, "kueue.x-k8s.io/local-queue-name": "main"});
     json!({
         "metadata": {"labels": labels, "annotations": {"kueue.x-k8s.io/workload": workload}},
@@ -37,7 +37,7 @@ fn started(team: &Team, name: &str, node: Option<&str>) -> Job {
     let (job, workload) = suspended(team, name, 1, json!(annotations));
     team.kueue_admits(&workload, node);
     let gates = node.map(|_| json!([{"name": keys::TOPOLOGY_GATE}]));
-    let template = merged(steering(team, &workload.name, "main"), json!({"spec": {"schedulingGates": gates}}));
+    let template = merged(injected_fields(team, &workload.name, "main"), json!({"spec": {"schedulingGates": gates}}));
     job.patch(json!({"spec": {"suspend": false, "template": template}}));
     if let Some(node) = node {
         job.has("/status/active", 1);
@@ -49,12 +49,12 @@ fn started(team: &Team, name: &str, node: Option<&str>) -> Job {
     job
 }
 
-/// A group of two, whose condition about missing pods is stored by `manager`.
+/// Creates a pod group of two. The field manager `manager` owns its Workload's condition about missing pods.
 fn group(team: &Team, name: &str, manager: &str) -> ([Job; 2], Object) {
     let marks = json!({"finalizers": [keys::MANAGED], "labels": {keys::MANAGED: "true"}, "annotations": {"kueue.x-k8s.io/role-hash": ROLE}});
     let members = ["a", "b"].map(|suffix| {
         let member = pod(&format!("{name}-{suffix}")).in_group(name, 2).with(json!({"metadata": marks}));
-        team.submit(member.with(steering(team, name, ROLE)))
+        team.submit(member.with(injected_fields(team, name, ROLE)))
     });
     let owners = members.each_ref().map(|member| merged(member.as_owner(), json!({"controller": null})));
     let gated = merged(pod("").0["spec"].take(), json!({"schedulingGates": [{"name": keys::ADMISSION_GATE}]}));
@@ -63,19 +63,24 @@ fn group(team: &Team, name: &str, manager: &str) -> ([Job; 2], Object) {
         "spec": {"queueName": "main", "podSets": [{"name": ROLE, "count": 2, "template": {"spec": gated}}]},
     }));
     team.kueue_admits(&workload, None);
-    workload.apply_status("kueue-pod-controller", json!({"conditions": [condition(ABSENCES, true, "PodsFailed")]}));
+    workload.apply_status("kueue-pod-controller", json!({"conditions": [condition(MISSING_PODS, true, "PodsFailed")]}));
     let mut status = if manager == "kueue-admission" { workload.get()["status"].take() } else { json!({}) };
-    let others = status["conditions"].as_array().into_iter().flatten().filter(|own| own["type"] != ABSENCES).cloned();
-    status["conditions"] = others.chain([condition(ABSENCES, false, "PodsReady")]).collect();
+    let others = status["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|condition| condition["type"] != MISSING_PODS)
+        .cloned();
+    status["conditions"] = others.chain([condition(MISSING_PODS, false, "PodsReady")]).collect();
     workload.apply_status(manager, status);
     members.iter().for_each(|member| _ = member.is_running());
     (members, workload)
 }
 
-/// As Kueue writes an admission: without the condition about missing pods.
+/// Applies the Workload's status as Kueue writes an admission: without the condition about missing pods.
 fn kueue_rewrites(workload: &Object) {
     let mut status = workload.get()["status"].take();
-    status["conditions"].as_array_mut().unwrap().retain(|own| own["type"] != ABSENCES);
+    status["conditions"].as_array_mut().unwrap().retain(|condition| condition["type"] != MISSING_PODS);
     workload.apply_status("kueue-admission", status);
 }
 
@@ -89,9 +94,10 @@ fn pod_uids(teams: [&Team; 2]) -> Vec<Value> {
 #[test]
 fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
     let sharing = json!({"admissionFairSharing": {"usageHalfLifeTime": "168h", "usageSamplingInterval": "5m"}});
-    let cluster = OwnCluster::with(merged(every_kind(), sharing));
+    let cluster = DedicatedCluster::with(merged(every_kind(), sharing));
     let team = Team::on(&cluster, "team", 5);
-    let pinning = with_topology(Team::on(&cluster, "pinning", 1).own_nodes("Warn", &[("a", 2)]), &[HOSTNAME]);
+    let pinning =
+        with_topology(Team::on(&cluster, "pinning", 1).with_dedicated_nodes("Warn", &[("a", 2)]), &[HOSTNAME]);
     team.add_priority_class("urgent", 10);
     team.add_local_queue("light");
     team.cluster_queue.patch(json!({"spec": {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}}));
@@ -99,7 +105,7 @@ fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
 
     let (plain, pinned) = (started(&team, "plain", None), started(&pinning, "pinned", Some("pinning-a-1")));
     let (_, pair) = group(&team, "pair", "kueue-pod-controller");
-    // Berth once stored that condition with the admission.
+    // Earlier versions of Berth stored the condition about missing pods under the admission's field manager.
     let (_, earlier) = group(&team, "earlier", "kueue-admission");
     let line = ["z-first", "a-second"].map(|name| {
         std::thread::sleep(std::time::Duration::from_secs(1));
@@ -114,10 +120,10 @@ fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
     team.uses_cpus(5);
     pinning.uses_cpus(1);
     let waiting = team.all("visibility.kueue.x-k8s.io/v1beta2", "localqueues/main/pendingworkloads").list("");
-    let names = Vec::from_iter(waiting.iter().map(|own| own["metadata"]["name"].as_str().unwrap()));
+    let names = Vec::from_iter(waiting.iter().map(|workload| workload["metadata"]["name"].as_str().unwrap()));
     assert_eq!(names, line.each_ref().map(|(_, workload)| &*workload.name));
     let share = berth_reports(cluster.sandbox.kubeconfig(), "share -n team", |_| true);
-    let past = share["local_queues"].as_array().unwrap().iter().find(|own| own["name"] == "main").unwrap();
+    let past = share["local_queues"].as_array().unwrap().iter().find(|queue| queue["name"] == "main").unwrap();
     assert!(past["score"].as_f64().unwrap() > 0.0, "{share:#}");
     assert_eq!((before.len(), pod_uids([&team, &pinning])), (6, before));
     line.iter().for_each(|(job, _)| job.delete());
@@ -126,7 +132,7 @@ fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
         .map(|(team, pods)| team.submit(job("urgent", pods).label(keys::PRIORITY_CLASS, "urgent")));
     urgent[0].runs(5);
     urgent[1].runs(1);
-    assert_eq!([pair.is(ABSENCES), earlier.is(ABSENCES)], ["Preempted"; 2]);
+    assert_eq!([pair.is(MISSING_PODS), earlier.is(MISSING_PODS)], ["Preempted"; 2]);
     let successors = ["pair", "earlier"]
         .map(|name| ["c", "d"].map(|suffix| team.submit(pod(&format!("{name}-{suffix}")).in_group(name, 2))));
     urgent.iter().for_each(|job| job.delete());
@@ -135,13 +141,13 @@ fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
     successors.iter().flatten().for_each(|member| _ = member.is_running());
 
     for workload in [&pair, &earlier] {
-        workload.condition(ABSENCES, "False");
+        workload.condition(MISSING_PODS, "False");
         kueue_rewrites(workload);
-        workload.condition(ABSENCES, "False");
+        workload.condition(MISSING_PODS, "False");
     }
 }
 
-/// With no replicas, as Kueue's manifests have it otherwise.
+/// Kueue's Deployment as its manifests have it, but with no replicas.
 fn kueues_deployment(arguments: &[&str]) -> Value {
     let labels = json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"});
     let mount = json!({"name": "config", "mountPath": format!("/{CONFIG_FILE}"), "subPath": CONFIG_FILE});
@@ -155,7 +161,7 @@ fn kueues_deployment(arguments: &[&str]) -> Value {
 
 #[test]
 fn the_doctor_lists_what_would_be_lost_and_the_way_back_leaves_nothing_of_berths() {
-    let cluster = OwnCluster::with(json!({}));
+    let cluster = DedicatedCluster::with(json!({}));
     let admin = cluster.sandbox.kubeconfig();
     let text =
         "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfeatureGates: {ConcurrentAdmission: true}\n";

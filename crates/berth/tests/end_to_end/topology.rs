@@ -30,7 +30,8 @@ fn nodes_by_rank(mut pods: Vec<Value>) -> Vec<String> {
 
 #[test]
 fn pods_are_bound_within_one_rack_in_the_order_of_their_ranks() {
-    let team = with_topology(Team::new("racks", 99).own_nodes("Warn", &[("a", 2), ("b", 3)]), &["rack", HOSTNAME]);
+    let team =
+        with_topology(Team::new("racks", 99).with_dedicated_nodes("Warn", &[("a", 2), ("b", 3)]), &["rack", HOSTNAME]);
     let ring = indexed(&team, "ring", (6, 4), json!({REQUIRED: "rack"}));
     assert_eq!(nodes_by_rank(ring.runs(6)), ["b-0", "b-0", "b-1", "b-1", "b-2", "b-2"]);
 
@@ -50,7 +51,8 @@ fn pods_are_bound_within_one_rack_in_the_order_of_their_ranks() {
 
 #[test]
 fn slices_take_a_rack_each_under_a_topology_without_hostnames() {
-    let team = with_topology(Team::new("slices", 99).own_nodes("Warn", &[("a", 2), ("b", 1), ("c", 2)]), &["rack"]);
+    let team =
+        with_topology(Team::new("slices", 99).with_dedicated_nodes("Warn", &[("a", 2), ("b", 1), ("c", 2)]), &["rack"]);
     let slices =
         json!({"kueue.x-k8s.io/podset-slice-required-topology": "rack", "kueue.x-k8s.io/podset-slice-size": "2"});
     let racks =
@@ -60,7 +62,8 @@ fn slices_take_a_rack_each_under_a_topology_without_hostnames() {
 
 #[test]
 fn a_failed_node_is_replaced_in_its_rack_and_the_job_is_queued_again_when_none_is_left() {
-    let team = with_topology(Team::new("mended", 99).own_nodes("Warn", &[("a", 3), ("b", 4)]), &["rack", HOSTNAME]);
+    let team =
+        with_topology(Team::new("mended", 99).with_dedicated_nodes("Warn", &[("a", 3), ("b", 4)]), &["rack", HOSTNAME]);
     let pair = indexed(&team, "pair", (2, 8), json!({REQUIRED: "rack"}));
     let lost = pair.runs_on(&["a-0", "a-1"]).into_iter().find(|pod| node_of(pod) == "a-0").unwrap();
     team.node("a-0").delete();
@@ -77,7 +80,7 @@ fn a_failed_node_is_replaced_in_its_rack_and_the_job_is_queued_again_when_none_i
 
 #[test]
 fn a_pod_runs_where_its_volume_is() {
-    let team = with_topology(Team::new("volumes", 99).own_nodes("Warn", &[("a", 3)]), &[HOSTNAME]);
+    let team = with_topology(Team::new("volumes", 99).with_dedicated_nodes("Warn", &[("a", 3)]), &[HOSTNAME]);
     let (size, modes) = (json!({"storage": "1Gi"}), ["ReadWriteOnce"]);
     let bound_claim = |name: &str, node: &str| {
         let metadata = json!({"name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}});

@@ -4,10 +4,10 @@ use berth_api::keys;
 use berth_api::manifests::SELECTOR;
 use serde_json::{Value, json};
 
-use crate::support::{HOSTNAME, Job, OwnCluster, Team, berth, every_kind, example, gates, job, pod};
+use crate::support::{DedicatedCluster, HOSTNAME, Job, Team, berth, every_kind, example, gates, job, pod};
 use crate::topology::with_topology;
 
-/// Its operator has left the gate of its last run in its child.
+/// An evicted JobSet, whose child Job still has the scheduling gate from its last run.
 fn evicted_job_set(team: &Team) -> (Job, Job) {
     team.cluster.install_kinds(&[("jobset.x-k8s.io/v1alpha2", "JobSet")]);
     let set = team.submit(example("jobset"));
@@ -18,9 +18,9 @@ fn evicted_job_set(team: &Team) -> (Job, Job) {
 
 #[test]
 fn every_job_goes_on_and_nothing_is_stranded() {
-    let cluster = OwnCluster::with(every_kind());
+    let cluster = DedicatedCluster::with(every_kind());
     let (team, admin) = (Team::on(&cluster, "team", 2), cluster.sandbox.kubeconfig());
-    let pinning = Team::on(&cluster, "pinning", 1).own_nodes("Free", &[("a", 1)]);
+    let pinning = Team::on(&cluster, "pinning", 1).with_dedicated_nodes("Free", &[("a", 1)]);
     let pinning = with_topology(pinning, &[HOSTNAME]);
     let (running, pinned) = (team.submit(job("running", 1)), pinning.submit(job("pinned", 1)));
     let bare = team.submit(pod("bare"));

@@ -1,4 +1,4 @@
-//! `berth why`, mostly for somebody who has only the batch user's role.
+//! `berth why`, mostly as a user who has only the batch user's role.
 
 use berth_api::keys;
 use serde_json::json;
@@ -70,7 +70,7 @@ fn a_preemptor_of_another_team_is_named_only_to_those_who_may_read_it() {
 
 #[test]
 fn an_admitted_job_is_told_why_its_pods_do_not_start() {
-    let team = Team::new("stalled", 100).own_nodes("Warn", &[("a", 1)]);
+    let team = Team::new("stalled", 100).with_dedicated_nodes("Warn", &[("a", 1)]);
     let user = team.user();
     team.submit(sized("oversized", 1, 9));
     berth_says(
@@ -102,7 +102,7 @@ fn each_pod_of_a_group_that_is_not_whole_is_told_so() {
 
 #[test]
 fn a_pod_that_no_node_can_hold_is_offered_a_split() {
-    let team = Team::new("splitter", 100).own_nodes("Shape", &[("a", 1)]);
+    let team = Team::new("splitter", 100).with_dedicated_nodes("Shape", &[("a", 1)]);
     let gpus = json!({"nvidia.com/gpu": "4"});
     team.node("a-0").patch_status(json!({"capacity": gpus, "allocatable": gpus}));
     let container = json!({"name": "main", "image": "trainer", "resources": {"limits": {"nvidia.com/gpu": "8"}}});

@@ -5,14 +5,14 @@ use berth_api::openshift::profile::NAME_ANNOTATION;
 use berth_api::openshift::{HARDWARE_PROFILE, INFERENCE_SERVICE, NOTEBOOK};
 use serde_json::{Value, json};
 
-use crate::support::{Job, Manifest, Object, OwnCluster, Platform, Team, berth_says, eventually, example};
+use crate::support::{DedicatedCluster, Job, Manifest, Object, Platform, Team, berth_says, eventually, example};
 
 fn notebook(name: &str) -> Manifest {
     let pod = json!({"containers": [{"name": name, "image": "workbench"}]});
     Manifest(Platform::manifest(NOTEBOOK, name, json!({"template": {"spec": pod}})))
 }
 
-/// As the controller of a workbench or a model server makes it, without handing a label down.
+/// The child object that the controller of a workbench or a model server creates. It does not inherit the queue label.
 fn part(team: &Team, kind: &str, whole: &Object, containers: &Value) -> Job {
     let labels = json!({"app": whole.name});
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": containers}});
@@ -24,7 +24,7 @@ fn part(team: &Team, kind: &str, whole: &Object, containers: &Value) -> Job {
 
 #[test]
 fn workbenches_and_model_servers_wait_for_quota_through_their_pods() {
-    let cluster = OwnCluster::on_openshift();
+    let cluster = DedicatedCluster::on_openshift();
     let (platform, team) = (Platform::install(&cluster), Team::on(&cluster, "nlp", 3));
     let (admin, pods) = (cluster.sandbox.kubeconfig(), team.all("v1", "pods"));
     let from_before = team.submit(notebook("from-before"));
@@ -56,8 +56,8 @@ fn workbenches_and_model_servers_wait_for_quota_through_their_pods() {
     let smaller = json!([{"name": "first", "image": "workbench", "resources": {"requests": {"cpu": "1"}}}]);
     first.patch(json!({"spec": {"template": {"spec": {"containers": smaller}}}}));
     pods.named("second-0").is_running();
-    pods.named("first-0").until(|own| {
-        own["status"]["phase"] == "Running" && own["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "1"
+    pods.named("first-0").until(|pod| {
+        pod["status"]["phase"] == "Running" && pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "1"
     });
     team.uses_cpus(3);
 

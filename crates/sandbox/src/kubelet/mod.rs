@@ -1,6 +1,6 @@
-//! Plays the kubelet of every Node: pods change phase as real ones would, but nothing runs.
+//! A simulated kubelet for every Node: pods change phase as real ones would, but no container runs.
 
-mod life;
+mod pod_worker;
 mod status;
 
 use std::{
@@ -35,16 +35,16 @@ struct Kubelet {
     requests: Semaphore,
 }
 
-/// Gives each bound pod a task, which is sent the pod's newest state and ends when the pod is gone.
+/// Spawns a task for each bound pod. The task receives the pod's updates, and ends when the pod is gone.
 pub(crate) async fn run(client: Client, parse_duration: DurationParser) {
     let bound = watcher::Config::default().fields("spec.nodeName!=");
     let mut events = pin!(watcher::watcher(Api::<Pod>::all(client.clone()), bound).default_backoff());
     let kubelet = Arc::new(Kubelet { client, parse_duration, requests: Semaphore::new(REQUESTS_IN_FLIGHT) });
     let mut pods = HashMap::<_, watch::Sender<Arc<Pod>>>::new();
     let mut listed = HashSet::new();
-    let mut lives = JoinSet::new();
+    let mut workers = JoinSet::new();
     while let Some(event) = events.next().await {
-        while lives.try_join_next().is_some() {}
+        while workers.try_join_next().is_some() {}
         if let Ok(Event::InitApply(pod)) = &event {
             listed.insert(pod.uid());
         }
@@ -53,7 +53,7 @@ pub(crate) async fn run(client: Client, parse_duration: DurationParser) {
                 Some(updates) => drop(updates.send_replace(Arc::new(pod))),
                 None => {
                     let updates = pods.entry(pod.uid()).or_insert(watch::Sender::new(Arc::new(pod)));
-                    lives.spawn(life::live(kubelet.clone(), updates.subscribe()));
+                    workers.spawn(pod_worker::run(kubelet.clone(), updates.subscribe()));
                 }
             },
             Ok(Event::Delete(pod)) => drop(pods.remove(&pod.uid())),

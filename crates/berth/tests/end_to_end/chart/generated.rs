@@ -1,4 +1,5 @@
-//! The chart's templates that take no values but switches are written from `berth manifests`.
+//! Generates the chart's templates in `templates/generated/` from `berth manifests`, and checks that they are current.
+//! These are the templates that use no values other than on/off switches.
 
 use berth_api::json::name_of;
 use berth_api::manifests::{self, DEFAULT_CONFIG_MAP, Options};
@@ -6,13 +7,16 @@ use serde_json::Value;
 
 use super::CHART;
 
-const HEADER: &str = "{{- /* Written by: UPDATE_CHART=1 cargo test --test end_to_end chart::generated */}}\n";
+const HEADER: &str =
+    "{{- /* @generated. Do not edit; run: UPDATE_CHART=1 cargo test --test end_to_end chart::generated */}}\n";
 const WRITTEN_BY_HAND: [&str; 4] = ["Namespace", "Deployment", "PodDisruptionBudget", "Service"];
 
 fn objects(is_for_openshift: bool, uses_cert_manager: bool) -> Vec<Value> {
     let namespace = "{{ .Release.Namespace }}".into();
     let mut all = manifests::objects(&Options { namespace, is_for_openshift, uses_cert_manager, ..Options::default() });
-    all.retain(|own| WRITTEN_BY_HAND.iter().all(|kind| own["kind"] != *kind) && name_of(own) != "kueue-serving-cert");
+    all.retain(|object| {
+        WRITTEN_BY_HAND.iter().all(|kind| object["kind"] != *kind) && name_of(object) != "kueue-serving-cert"
+    });
     all
 }
 
@@ -38,14 +42,14 @@ fn only_if(condition: &str, objects: &[Value]) -> String {
 
 fn templates() -> [(&'static str, String); 5] {
     let (mut plain, mut openshift, mut issued) = (objects(false, false), objects(true, false), objects(false, true));
-    openshift.retain(|own| !plain.contains(own));
-    let mut take = |is_meant: fn(&Value) -> bool| Vec::from_iter(plain.extract_if(.., |own| is_meant(own)));
-    let definitions = take(|own| own["kind"] == "CustomResourceDefinition");
-    let webhooks = take(|own| own["webhooks"].is_array());
-    let self_issued = take(|own| own["kind"] == "Secret" || name_of(own) == DEFAULT_CONFIG_MAP);
-    let reader = take(|own| own["metadata"]["namespace"] == "kube-system");
-    let authority = Vec::from_iter(issued.extract_if(.., |own| own["apiVersion"] == "cert-manager.io/v1"));
-    issued.retain(|own| name_of(own) == DEFAULT_CONFIG_MAP);
+    openshift.retain(|object| !plain.contains(object));
+    let mut take = |is_meant: fn(&Value) -> bool| Vec::from_iter(plain.extract_if(.., |object| is_meant(object)));
+    let definitions = take(|object| object["kind"] == "CustomResourceDefinition");
+    let webhooks = take(|object| object["webhooks"].is_array());
+    let self_issued = take(|object| object["kind"] == "Secret" || name_of(object) == DEFAULT_CONFIG_MAP);
+    let reader = take(|object| object["metadata"]["namespace"] == "kube-system");
+    let authority = Vec::from_iter(issued.extract_if(.., |object| object["apiVersion"] == "cert-manager.io/v1"));
+    issued.retain(|object| name_of(object) == DEFAULT_CONFIG_MAP);
     let certificates = [
         only_if("not .Values.enableCertManager", &self_issued),
         only_if(".Values.enableCertManager", &issued),

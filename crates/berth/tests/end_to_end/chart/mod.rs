@@ -10,7 +10,7 @@ use berth_api::json::name_of;
 use berth_api::{documents, manifests};
 use serde_json::{Value, json};
 
-use crate::support::{OwnCluster, Team, berth_says, job, merged, outcome, tool};
+use crate::support::{DedicatedCluster, Team, berth_says, job, merged, outcome, tool};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/berth");
 const CONFIGURATION: &str = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration # <ours>\n";
@@ -32,13 +32,13 @@ fn render(namespace: &str, values: Value) -> Result<Vec<Value>, String> {
     helm(tempfile::tempdir().unwrap().path(), &values, &arguments).map(|text| parse(&text))
 }
 
-/// By title, and without what only a chart has.
+/// Indexes objects by kind and name, and removes the fields that only a chart sets.
 fn comparable(objects: Vec<Value>) -> BTreeMap<String, Value> {
     let level = |mut object: Value| {
         let selectors = ["/spec/selector", "/spec/selector/matchLabels", "/spec/template/metadata/labels"];
         let spread = "/spec/template/spec/topologySpreadConstraints/0/labelSelector/matchLabels";
         for pointer in selectors.into_iter().chain([spread]) {
-            if let Some(labels) = object.pointer_mut(pointer).filter(|own| own["control-plane"].is_string()) {
+            if let Some(labels) = object.pointer_mut(pointer).filter(|labels| labels["control-plane"].is_string()) {
                 json_patch::merge(labels, &json!({"app.kubernetes.io/name": null, "app.kubernetes.io/instance": null}));
             }
         }
@@ -119,7 +119,7 @@ fn it_takes_the_values_of_kueues_chart() {
     );
     assert_eq!((&pod["nodeSelector"], &pod["priorityClassName"]), (&json!({"infra": "true"}), &json!("high")));
     assert_eq!(objects[r#""Certificate" kueue-serving-cert"#]["spec"]["issuerRef"]["name"], "company");
-    assert!(objects.values().all(|own| own["kind"] != "Issuer" && own["kind"] != "PodDisruptionBudget"));
+    assert!(objects.values().all(|object| object["kind"] != "Issuer" && object["kind"] != "PodDisruptionBudget"));
     let text = objects[r#""ConfigMap" kueue-manager-config"#]["data"][manifests::CONFIG_FILE].as_str().unwrap();
     assert_eq!(parse(text)[0]["internalCertManagement"]["enable"], false);
 }
@@ -138,7 +138,7 @@ fn values_that_would_have_no_effect_are_refused() {
     }
 }
 
-/// A plugin that puts these objects in place of the rendered ones.
+/// Installs a Helm post-renderer plugin that replaces the rendered objects with these.
 fn add_post_renderer(home: &Path, name: &str, objects: &[Value]) {
     let (folder, file) = (home.join(".local/share/helm/plugins").join(name), home.join("objects.yaml"));
     let command = json!({"command": "/bin/sh", "args": ["-c", format!("cat >/dev/null; cat '{}'", file.display())]});
@@ -153,8 +153,10 @@ fn add_post_renderer(home: &Path, name: &str, objects: &[Value]) {
 fn helm_installs_it_and_a_job_is_queued() {
     let home = tempfile::tempdir().unwrap();
     let rendered = render("kueue-system", json!({})).unwrap();
-    let cluster = OwnCluster::installed_by(rendered.clone(), async |sandbox, mut on_loopback| {
-        on_loopback.extend(rendered.into_iter().filter(|own| own["kind"] == "Deployment" || own["kind"] == "Service"));
+    let cluster = DedicatedCluster::installed_by(rendered.clone(), async |sandbox, mut on_loopback| {
+        on_loopback.extend(
+            rendered.into_iter().filter(|object| object["kind"] == "Deployment" || object["kind"] == "Service"),
+        );
         add_post_renderer(home.path(), "loopback", &on_loopback);
         let kubeconfig = format!("--kubeconfig={}", sandbox.kubeconfig().display());
         let arguments = [

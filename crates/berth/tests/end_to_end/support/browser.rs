@@ -23,7 +23,7 @@ pub(crate) struct Browser {
 impl Browser {
     pub(crate) fn start() -> Self {
         let profile = tempfile::tempdir().unwrap();
-        // It reads descriptor 3 and writes descriptor 4.
+        // Chromium reads commands from descriptor 3, and writes replies to descriptor 4.
         let mut process =
             (Command::new("sh").args(["-c", r#"exec "$@" 3<&0 4>&1 >/dev/null 2>&1"#, "sh", &tool("CHROMIUM")]))
                 .args(FLAGS.split_whitespace())
@@ -41,7 +41,7 @@ impl Browser {
         browser
     }
 
-    /// Null if it failed, as it may while a page loads.
+    /// Calls a DevTools method. Returns null if the call failed, as it may while a page loads.
     pub(crate) fn call(&mut self, method: &str, parameters: Value) -> Value {
         self.last_id += 1;
         let request = super::merged(
@@ -58,13 +58,13 @@ impl Browser {
         self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true}))["result"]["value"].clone()
     }
 
-    /// Waits until the page has loaded, and has all of these.
+    /// Waits until the page has loaded and its text contains all of `words`.
     #[track_caller]
     pub(crate) fn shows(&mut self, words: &[&str]) -> String {
         eventually(|| {
             let text = self.value("document.readyState == 'complete' && document.body.innerText");
             let text = text.as_str().unwrap_or_default().to_owned();
-            if words.iter().all(|own| text.contains(own)) {
+            if words.iter().all(|word| text.contains(word)) {
                 Ok(text)
             } else {
                 Err(format!("{words:?} are not in {text}"))
@@ -99,7 +99,7 @@ impl Browser {
 }
 
 impl Drop for Browser {
-    /// It closes with its pipe.
+    /// Chromium exits when its pipe is closed, which `wait` does.
     fn drop(&mut self) {
         drop(self.process.wait());
     }

@@ -1,4 +1,4 @@
-//! Most stories share one cluster. Those that need their own take turns, so that two run at most.
+//! Most tests share one cluster. Tests that need their own take turns, so that at most two clusters run.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -19,25 +19,25 @@ pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> T {
     RUNTIME.block_on(work)
 }
 
-/// The right to run a cluster beside the shared one.
+/// A lock that a test must hold while it runs a cluster other than the shared one.
 pub(crate) fn second_cluster() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// It has a plain node, and a tainted one for each of the pools `east` and `west`.
+/// A sandbox that runs Berth. It has one untainted node, and one tainted node in each of the pools `east` and `west`.
 pub(crate) struct Cluster {
     berth: Mutex<Process>,
     pub(crate) installation: Installation,
     pub(crate) sandbox: Sandbox,
 }
 
-pub(crate) struct OwnCluster {
+pub(crate) struct DedicatedCluster {
     cluster: Cluster,
     _turn: MutexGuard<'static, ()>,
 }
 
-impl OwnCluster {
+impl DedicatedCluster {
     pub(crate) fn with(configuration: Value) -> Self {
         Self::installed(&manifests::Options::default(), configuration)
     }
@@ -55,7 +55,7 @@ impl OwnCluster {
         Self { cluster: block_on(Cluster::start(objects, apply, json!({}))), _turn }
     }
 
-    /// Applies these manifests over the last, and runs their controller.
+    /// Applies new manifests over the installed ones, and restarts the controller with them.
     pub(crate) fn install(&mut self, options: &manifests::Options, configuration: Value) {
         self.installation = block_on(self.sandbox.install(manifests::objects(options))).unwrap();
         *self.berth() =
@@ -63,7 +63,7 @@ impl OwnCluster {
     }
 }
 
-impl Deref for OwnCluster {
+impl Deref for DedicatedCluster {
     type Target = Cluster;
 
     fn deref(&self) -> &Cluster {
@@ -71,14 +71,14 @@ impl Deref for OwnCluster {
     }
 }
 
-impl DerefMut for OwnCluster {
+impl DerefMut for DedicatedCluster {
     fn deref_mut(&mut self) -> &mut Cluster {
         &mut self.cluster
     }
 }
 
 impl Cluster {
-    /// It is never dropped: the sandbox's watchdogs clear it away when the tests end.
+    /// The cluster that tests share. It is never dropped; the sandbox's watchdogs remove it when the test process ends.
     pub(crate) fn shared() -> &'static Self {
         static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
             block_on(Cluster::start(manifests::objects(&manifests::Options::default()), Sandbox::apply, every_kind()))

@@ -1,4 +1,4 @@
-//! Nodes that belong to one team, and pods that no queue knows of.
+//! Nodes that belong to one team, and pods that are not queued.
 
 use berth_api::keys;
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use super::{Job, Object, Team, eventually, job, merged};
 
 pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
 
-/// Each pod takes this many CPUs.
+/// Like [`job`], with `cpus` CPUs for each pod.
 pub(crate) fn sized(name: &str, pods: u32, cpus: u32) -> Manifest {
     let container = json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": cpus.to_string()}}});
     job(name, pods).pods_with(json!({"spec": {"containers": [container]}}))
@@ -21,14 +21,14 @@ impl Manifest {
 }
 
 impl Team<'_> {
-    /// Gives its flavor nodes of 8 CPUs, named `{team}-{rack}-{number}`, in place of the shared ones.
-    pub(crate) fn own_nodes(self, check: &str, racks: &[(&str, u32)]) -> Self {
+    /// Points the team's flavor at new nodes of 8 CPUs, named `{team}-{rack}-{number}`, instead of the shared nodes.
+    pub(crate) fn with_dedicated_nodes(self, check: &str, racks: &[(&str, u32)]) -> Self {
         for &(rack, count) in racks {
             (0..count).for_each(|number| self.add_node(rack, number));
         }
         let spec = json!({"nodeLabels": {"pool": self.name}});
         self.flavor.patch(json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: check}}, "spec": spec}));
-        // The warning shows that Berth has seen all of that.
+        // The webhook's warning about an oversized job shows when Berth has seen the nodes and the flavor.
         let probe = sized("probe", 1, 9).0;
         let largest = if racks.is_empty() { "matches no node" } else { "has cpu 8" };
         eventually(|| {
@@ -50,20 +50,20 @@ impl Team<'_> {
         self.cluster.at("/api/v1/nodes").named(&format!("{}-{name}", self.name))
     }
 
-    pub(crate) fn outsider(&self, node: &str, cpus: u32) -> Object {
+    pub(crate) fn unqueued_pod(&self, node: &str, cpus: u32) -> Object {
         let spec = sized("", 1, cpus).0["spec"]["template"]["spec"].take();
         let spec = merged(spec, json!({"nodeName": self.node(node).name}));
         self.all("v1", "pods").create(json!({"metadata": {"generateName": "outsider-"}, "spec": spec}))
     }
 }
 
-/// Such as `a-0`.
+/// The name of a pod's node without the team's prefix, such as `a-0`.
 pub(crate) fn node_of(pod: &Value) -> String {
     pod["spec"]["nodeName"].as_str().unwrap().split_once('-').unwrap().1.to_owned()
 }
 
 impl Job {
-    /// Waits until its running pods are on these nodes, which are given in order.
+    /// Waits until the job's running pods are on these nodes. `nodes` must be sorted.
     #[track_caller]
     pub(crate) fn runs_on(&self, nodes: &[&str]) -> Vec<Value> {
         eventually(|| {
@@ -78,7 +78,7 @@ impl Job {
         })
     }
 
-    /// The reasons of its evictions so far.
+    /// The reasons of the job's evictions so far.
     pub(crate) fn evictions(&self) -> Vec<Value> {
         let stats = self.workload().get()["status"]["schedulingStats"]["evictions"].take();
         stats.as_array().into_iter().flatten().map(|eviction| eviction["reason"].clone()).collect()

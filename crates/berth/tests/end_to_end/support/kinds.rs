@@ -1,4 +1,4 @@
-//! Jobs of other kinds than Job. Their CRDs are stand-ins without a schema, and the stories play their operators.
+//! Kinds of job other than batch Job. Their CRDs are stubs without a schema, and the tests act as their operators.
 
 use std::sync::Once;
 
@@ -21,13 +21,13 @@ pub(super) fn plural(kind: &str) -> String {
     format!("{}s", kind.to_lowercase())
 }
 
-/// The last object of a file among the examples, for any namespace.
+/// The last object in a file of `examples/kinds`, without its namespace.
 pub(crate) fn example(name: &str) -> Manifest {
     let text = std::fs::read_to_string(format!("{EXAMPLES}/{name}.yaml")).unwrap();
     Manifest(documents::read(&text).unwrap().pop().unwrap().value).with(json!({"metadata": {"namespace": null}}))
 }
 
-/// For the LocalQueue `main`. It takes one CPU, and runs until the story ends it.
+/// A pod for the LocalQueue `main`. It requests one CPU, and runs until the test ends it.
 pub(crate) fn pod(name: &str) -> Manifest {
     let mut job = job(name, 1).0;
     Manifest(
@@ -40,7 +40,7 @@ pub(crate) fn gates(pod: &Value) -> Vec<&str> {
 }
 
 /// A CRD that keeps every field.
-pub(crate) fn definition_of(api_version: &str, kind: &str) -> Value {
+pub(crate) fn stub_crd(api_version: &str, kind: &str) -> Value {
     let (group, version) = api_version.split_once('/').unwrap();
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     json!({
@@ -58,11 +58,10 @@ pub(crate) fn definition_of(api_version: &str, kind: &str) -> Value {
 
 impl Cluster {
     pub(crate) fn install_kinds(&self, kinds: &[(&str, &str)]) {
-        block_on(self.sandbox.apply(kinds.iter().map(|(version, kind)| definition_of(version, kind)).collect()))
-            .unwrap();
+        block_on(self.sandbox.apply(kinds.iter().map(|(version, kind)| stub_crd(version, kind)).collect())).unwrap();
     }
 
-    /// The shared one. The CRDs come when Berth has long been running.
+    /// The shared cluster, with the operators' CRDs. They are installed while Berth is already running.
     pub(crate) fn with_operators() -> &'static Self {
         static INSTALLATION: Once = Once::new();
         INSTALLATION.call_once(|| {
@@ -86,11 +85,11 @@ impl Team<'static> {
 
 impl Object {
     pub(crate) fn as_owner(&self) -> Value {
-        let own = self.get();
-        json!({"apiVersion": own["apiVersion"], "kind": own["kind"], "name": self.name, "uid": own["metadata"]["uid"], "controller": true})
+        let stored = self.get();
+        json!({"apiVersion": stored["apiVersion"], "kind": stored["kind"], "name": self.name, "uid": stored["metadata"]["uid"], "controller": true})
     }
 
-    /// For a pod.
+    /// Waits until this pod is running.
     #[track_caller]
     pub(crate) fn is_running(&self) -> Value {
         self.has("/status/phase", "Running")

@@ -1,4 +1,4 @@
-//! Plays Kueue: writes what v0.19.2 was seen to store, under its field managers.
+//! Acts as Kueue: writes what v0.19.2 was observed to store, under its field managers.
 
 use berth_api::keys;
 use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
@@ -11,7 +11,7 @@ pub(crate) fn condition(kind: &str, holds: bool, reason: &str) -> Value {
     json!({"type": kind, "status": status, "reason": reason, "message": "By Kueue", "lastTransitionTime": now, "observedGeneration": 1})
 }
 
-/// The Workload of a Job that has not started.
+/// The Workload that Kueue creates for a Job that has not started.
 pub(crate) fn workload_of(job: &Object) -> Value {
     let (stored, owner) = (job.get(), merged(job.as_owner(), json!({"blockOwnerDeletion": true})));
     let template = &stored["spec"]["template"];
@@ -33,7 +33,7 @@ pub(crate) fn workload_of(job: &Object) -> Value {
 }
 
 impl Cluster {
-    /// Stops Berth, and lets every object pass unseen until it is brought back.
+    /// Stops Berth, and sets its webhooks' failure policy to `Ignore`, until [`Self::bring_berth_back`].
     pub(crate) fn without_berth(&self) {
         self.berth().kill().unwrap();
         self.set_failure_policy("Ignore");
@@ -67,7 +67,7 @@ impl Team<'_> {
         self.all(KUEUE, "workloads").create(merged(common, workload))
     }
 
-    /// Each pod takes one CPU. With a node, all are pinned to it.
+    /// Writes an admission as Kueue would, with one CPU per pod. With `node`, all pods are assigned to that node.
     pub(crate) fn kueue_admits(&self, workload: &Object, node: Option<&str>) {
         let pods = workload.get()["spec"]["podSets"][0].take();
         let (name, count) = (&pods["name"], &pods["count"]);

@@ -45,7 +45,7 @@ impl Collection {
         self.named(self.call("POST", "", Some(&object)).unwrap()["metadata"]["name"].as_str().unwrap())
     }
 
-    /// What would be stored, or why nothing would.
+    /// Creates an object as a dry run. Returns what would be stored, or the API server's error message.
     pub(crate) fn dry_run(&self, object: &Value) -> Result<Value, String> {
         self.call("POST", "?dryRun=All", Some(object)).map_err(|error| match error {
             kube::Error::Api(status) => status.message,
@@ -61,7 +61,7 @@ impl Collection {
         }
     }
 
-    /// What `kubectl apply` would be warned of.
+    /// The warnings that `kubectl apply` would print for the object.
     pub(crate) fn warnings(&self, object: &Value) -> String {
         let request =
             http::Request::post(format!("{}?dryRun=All", self.path)).header("content-type", "application/json");
@@ -102,7 +102,7 @@ impl Object {
         self.call("PATCH", "/status", Some(&serde_json::json!({"status": status}))).unwrap();
     }
 
-    /// For a pod with one container.
+    /// Resizes a pod with one container in place.
     pub(crate) fn try_resize(&self, cpu: &str) -> kube::Result<Value> {
         let mut containers = self.get()["spec"]["containers"].take();
         containers[0]["resources"]["requests"]["cpu"] = cpu.into();
@@ -134,14 +134,14 @@ impl Object {
         })
     }
 
-    /// Waits for a value at a JSON pointer, where null stands for none.
+    /// Waits until the field at a JSON pointer has this value. Null matches an absent field.
     #[track_caller]
     pub(crate) fn has(&self, pointer: &str, value: impl Into<Value>) -> Value {
         let value = value.into();
         self.until(|object| !object.is_null() && *object.pointer(pointer).unwrap_or(&Value::Null) == value)
     }
 
-    /// Waits for a condition to be true, and gives its reason.
+    /// Waits until a condition is true, and returns its reason.
     #[track_caller]
     pub(crate) fn is(&self, kind: &str) -> String {
         self.condition(kind, "True")["reason"].as_str().unwrap().to_owned()
@@ -152,7 +152,7 @@ impl Object {
         condition(&self.until(|object| condition(object, kind)["status"] == status), kind).clone()
     }
 
-    /// Waits until a Workload says, in these words among others, why it has no quota.
+    /// Waits until a Workload's `QuotaReserved` condition is false, with a message that contains `words`.
     #[track_caller]
     pub(crate) fn waits_because(&self, words: &str) {
         self.until(|workload| {

@@ -1,20 +1,20 @@
-//! OpenShift AI's resources, as stand-ins without a schema. The stories play its operators.
+//! OpenShift AI's resources, as stub CRDs without a schema. The tests act as the platform's operators.
 
 use berth_api::config::LEASE_NAME;
 use berth_api::manifests::Options;
 use berth_api::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, Kind, MANAGED_LABEL};
 use serde_json::{Value, json};
 
-use super::{Cluster, Collection, Object, OwnCluster, Team, eventually, merged};
+use super::{Cluster, Collection, DedicatedCluster, Object, Team, eventually, merged};
 
-/// Where the dashboard and an embedded Kueue are.
+/// The namespace of OpenShift AI's dashboard and of an embedded Kueue.
 const APPLICATIONS: &str = "opendatahub";
 
 pub(crate) fn for_openshift() -> Options {
     Options { is_for_openshift: true, ..Options::default() }
 }
 
-impl OwnCluster {
+impl DedicatedCluster {
     pub(crate) fn on_openshift() -> Self {
         Self::installed(&for_openshift(), json!({}))
     }
@@ -23,7 +23,7 @@ impl OwnCluster {
 pub(crate) struct Platform<'a>(pub(crate) &'a Cluster);
 
 impl<'a> Platform<'a> {
-    /// The CRDs come when Berth runs already.
+    /// Installs the platform's CRDs while Berth is already running.
     pub(crate) fn install(cluster: &'a Cluster) -> Self {
         let kinds =
             [DATA_SCIENCE_CLUSTER, openshift::DASHBOARD_CONFIG, openshift::HARDWARE_PROFILE, openshift::NOTEBOOK];
@@ -49,7 +49,7 @@ impl<'a> Platform<'a> {
         self.all(kind, namespace).create(Self::manifest(kind, name, spec))
     }
 
-    /// A DataScienceCluster with this under `spec.components.kueue`.
+    /// Creates a DataScienceCluster with `kueue` as its `spec.components.kueue`.
     pub(crate) fn activate(&self, kueue: Value) -> Object {
         self.create(DATA_SCIENCE_CLUSTER, ("", "default-dsc"), json!({"components": {"kueue": kueue}}))
     }
@@ -62,7 +62,7 @@ impl<'a> Platform<'a> {
         self.all(openshift::KUEUE, "").named(KUEUE_NAME)
     }
 
-    /// Changes `spec.config` of the `Kueue` resource, and waits until Berth has answered.
+    /// Changes `spec.config` of the `Kueue` resource, and waits until Berth has observed that generation.
     #[track_caller]
     pub(crate) fn configure(&self, config: Value) {
         let spec = json!({"config": config});
@@ -71,22 +71,22 @@ impl<'a> Platform<'a> {
         } else {
             self.kueue().patch(json!({"spec": spec}));
         }
-        self.kueue().until(|own| own["status"]["observedGeneration"] == own["metadata"]["generation"]);
+        self.kueue().until(|kueue| kueue["status"]["observedGeneration"] == kueue["metadata"]["generation"]);
     }
 
-    /// A collection where an embedded Kueue has its objects.
+    /// A collection in the namespace of the embedded Kueue.
     pub(crate) fn embedded(&self, api: &str, plural: &str) -> Collection {
         self.0.at(format!("{api}/namespaces/{APPLICATIONS}/{plural}"))
     }
 
-    /// It outlasts any story.
+    /// Creates the embedded Kueue's Lease, which outlasts any test.
     pub(crate) fn embedded_lease(&self) -> Object {
         self.0.lease_like_kueues(APPLICATIONS)
     }
 }
 
 impl Cluster {
-    /// It outlasts any story. Its holder is a pod named `manager`.
+    /// Creates a Lease with the name of Kueue's. It outlasts any test, and its holder is a pod named `manager`.
     pub(crate) fn lease_like_kueues(&self, namespace: &str) -> Object {
         let now = format!("{:.6}", jiff::Timestamp::now());
         let spec = json!({"holderIdentity": "manager_1234", "leaseDurationSeconds": 3600, "renewTime": now});
@@ -105,7 +105,7 @@ impl Cluster {
 }
 
 impl Team<'_> {
-    /// Waits until its jobs are queued.
+    /// Labels the team's namespace as managed, and waits until its jobs are queued.
     pub(crate) fn opt_in(&self) {
         let labels = json!({"metadata": {"labels": {MANAGED_LABEL: "true"}}});
         self.cluster.at("/api/v1/namespaces").named(self.name).patch(labels);
@@ -113,7 +113,7 @@ impl Team<'_> {
         eventually(|| {
             self.jobs()
                 .dry_run(&probe)
-                .and_then(|own| (own["spec"]["suspend"] == true).then_some(()).ok_or(own.to_string()))
+                .and_then(|job| (job["spec"]["suspend"] == true).then_some(()).ok_or(job.to_string()))
         });
     }
 }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::kinds::plural;
 use super::{Cluster, Collection, KUEUE, Object, block_on, eventually, merged};
 
-/// Its namespace, its flavor (the nodes of pool `east`) and its ClusterQueue have its name. Its LocalQueue is `main`.
+/// A namespace, a flavor (for the nodes of pool `east`) and a ClusterQueue, all named `name`, and the LocalQueue
+/// `main`.
 pub(crate) struct Team<'a> {
     pub(crate) cluster: &'a Cluster,
     pub(crate) name: &'static str,
@@ -19,7 +20,7 @@ pub(crate) struct Team<'a> {
 }
 
 impl Team<'static> {
-    /// On the shared cluster.
+    /// Creates a team on the shared cluster.
     pub(crate) fn new(name: &'static str, cpus: u32) -> Self {
         Team::on(Cluster::shared(), name, cpus)
     }
@@ -81,7 +82,7 @@ impl<'a> Team<'a> {
         }
     }
 
-    /// The kubeconfig of somebody with the batch user's role in the team's namespace, and no other.
+    /// The kubeconfig of a user whose only role is the batch user's role in the team's namespace.
     pub(crate) fn user(&self) -> PathBuf {
         let role =
             json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "kueue-batch-user-role"});
@@ -110,7 +111,7 @@ fn resource(kind: &str, name: &str, spec: Value) -> Value {
 
 pub(crate) struct Manifest(pub(crate) Value);
 
-/// For the LocalQueue `main`. Each pod takes one CPU, and runs until the story ends it.
+/// A Job for the LocalQueue `main`. Each pod requests one CPU, and runs until the test ends it.
 pub(crate) fn job(name: &str, pods: u32) -> Manifest {
     let container = json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": "1"}}});
     let template = json!({"spec": {"restartPolicy": "Never", "containers": [container]}});
@@ -158,7 +159,7 @@ impl Job {
         self.workloads(1).remove(0)
     }
 
-    /// Waits until it has exactly so many, finished ones included.
+    /// Waits until the job has exactly `count` Workloads, finished ones included.
     #[track_caller]
     pub(crate) fn workloads(&self, count: usize) -> Vec<Object> {
         let query = format!("labelSelector={}={}", keys::JOB_UID, self.get()["metadata"]["uid"].as_str().unwrap());
@@ -176,7 +177,7 @@ impl Job {
         pods
     }
 
-    /// Waits until exactly so many of its pods run.
+    /// Waits until exactly `count` of the job's pods are running.
     #[track_caller]
     pub(crate) fn runs(&self, count: usize) -> Vec<Value> {
         eventually(|| {

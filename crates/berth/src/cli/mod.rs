@@ -1,0 +1,6 @@
+//! What all commands share about the command line: the binary's names, kubectl's conventions, and common flags.
+
+pub(crate) mod arguments;
+pub(crate) mod names;
+pub(crate) mod policy;
+pub(crate) mod program;

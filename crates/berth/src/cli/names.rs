@@ -1,0 +1,22 @@
+//! The names of objects and kinds on the command line.
+
+use berth_api::jobs::JobKind;
+use berth_api::openshift::parts::whole_named;
+
+pub(crate) const WORKLOAD_ALIASES: [&str; 3] = ["kwl", "kueueworkload", "kueueworkloads"];
+const WORKLOAD_NAMES: [&str; 3] = ["workload", "workloads", "wl"];
+
+pub(crate) fn is_workload(kind: &str) -> bool {
+    let word = kind.split('.').next().unwrap_or(kind);
+    WORKLOAD_NAMES.iter().chain(&WORKLOAD_ALIASES).any(|name| name.eq_ignore_ascii_case(word))
+}
+
+/// Whether the word names Workloads, a kind of job, a workbench or a model server.
+pub(crate) fn is_job_kind(word: &str) -> bool {
+    JobKind::named(word).is_some() || whole_named(word).is_some() || is_workload(word)
+}
+
+/// A value parser for clap that accepts the name of an object.
+pub(crate) fn parse_name(text: &str) -> Result<String, &'static str> {
+    berth_api::names::dns_subdomain(text).map(|()| text.to_owned())
+}

@@ -1,0 +1,15 @@
+//! The flags that affect scheduling. They are shared, so that the controller and the simulator read them alike.
+
+use berth_api::capacity::{CapacityCheck, parse_check};
+use berth_api::sharing::Units;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Options {
+    /// What nodes must have, on flavors without the annotation berth.dev/capacity-check: Off, Warn, Shape or Free
+    #[arg(long, value_name = "CHECK", default_value = "Warn", value_parser = parse_check)]
+    pub(crate) capacity_check: CapacityCheck,
+    /// How admissionFairSharing's weights are read: natural (bytes per GiB; with no weights, fractions) or kueue (raw)
+    #[arg(long, value_name = "UNITS", default_value = "natural")]
+    pub(crate) fair_sharing_units: Units,
+}

@@ -1,0 +1,172 @@
+//! `berth doctor --swap`: what would change if Berth took the place of the Kueue that runs now.
+
+use berth_api::admission::validate;
+use berth_api::amounts::some_of;
+use berth_api::answers::{Check, Finding};
+use berth_api::config::{DEFAULT_NAMESPACE, Loaded, Settings};
+use berth_api::jobs::JobKind;
+use berth_api::json::{items, name_of, namespace_of, text};
+use berth_api::manifests::CONTROLLER;
+use berth_api::openshift::rivals::REVIEWS;
+use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, VERSION};
+use berth_api::rights::needs;
+use berth_api::swap::GAPS;
+use serde_json::{Value, json};
+
+use super::Report;
+use crate::cluster::client::{ApiClient, ApiErrorExt};
+use crate::cluster::installed::InstalledController;
+use crate::cluster::mutation::Mutation;
+use crate::cluster::resource::{CRD, DEPLOYMENT, kueue, namespaced};
+use crate::commands::controller;
+
+pub(super) fn run_checks(client: &ApiClient) -> anyhow::Result<Report> {
+    let mut report = Report { checks: Check::BEFORE_SWAP.into(), ..Report::default() };
+    let of_versions = versions(client)?;
+    let can_be_read = of_versions.is_empty();
+    report.findings.extend(of_versions);
+    let mut settings = Settings::default();
+    if let Some(installed) = InstalledController::find(client)? {
+        report.findings.extend(of_process(&installed).into_iter().chain(of_names(&installed)));
+        settings = configured(client, &installed, &mut report.findings)?.unwrap_or(settings);
+        report.add(Check::Rights, "you may not create SubjectAccessReviews", rights(client, &installed, &settings))?;
+    } else {
+        let fix = "name the right cluster with --context; without Kueue, just apply the output of berth manifests";
+        report.findings.push(Check::Controller.problem("There is no Deployment of Kueue's controller", fix));
+        report.skip([Check::Configuration, Check::Rights], "there is no Deployment");
+    }
+    if can_be_read {
+        report.findings.extend(of_objects(client, &settings)?);
+    } else {
+        report.skip([Check::Queues, Check::Jobs], "the CRDs are not those of Kueue v0.19");
+    }
+    Ok(report)
+}
+
+fn versions(client: &ApiClient) -> anyhow::Result<Vec<Finding>> {
+    let mut outdated = Vec::new();
+    for name in RESOURCES.map(|kind| format!("{}.{GROUP}", kind.plural)) {
+        let definition: Value = client.find(&CRD.object_path("", &name)?)?.unwrap_or_default();
+        let is_current = items(&definition["spec"]["versions"]).any(|version| version["name"] == VERSION);
+        let mut stored = items(&definition["status"]["storedVersions"]);
+        outdated.extend(
+            (!is_current || stored.any(|version| version != VERSION && version != OLD_VERSION)).then_some(name),
+        );
+    }
+    let text = |names| format!("These CRDs are missing, lack {VERSION}, or have stored an alpha version: {names}");
+    Ok(Vec::from_iter(
+        some_of(outdated).map(|names| Check::Controller.problem(text(names), "upgrade to Kueue v0.19 first")),
+    ))
+}
+
+fn of_process(installed: &InstalledController) -> Option<Finding> {
+    let is_proxy = |name: &&str| name.eq_ignore_ascii_case("HTTPS_PROXY");
+    let name = items(&installed.container()["env"]).filter_map(|variable| text(&variable["name"])).find(is_proxy)?;
+    let text = format!("Its pods have {name}, but Berth connects to the API server directly");
+    Some(Check::Controller.warning(text, "see that they can reach it without the proxy"))
+}
+
+fn of_names(InstalledController { deployment }: &InstalledController) -> Option<Finding> {
+    let (namespace, title) = (namespace_of(deployment), DEPLOYMENT.title(deployment));
+    if name_of(deployment) != CONTROLLER {
+        let text = format!("{title} has another name than berth manifests, --shadow and --additions expect");
+        let fix =
+            "run berth controller --shadow from your own machine, and swap by the image alone or by Berth's chart";
+        return Some(Check::Controller.warning(text, fix));
+    }
+    let text = format!("{title} is not in {DEFAULT_NAMESPACE}");
+    (namespace != DEFAULT_NAMESPACE)
+        .then(|| Check::Controller.warning(text, format!("give --namespace {namespace} to each berth manifests")))
+}
+
+/// Loads the settings that Berth would run with, and adds findings about them. None if Berth would not start.
+fn configured(
+    client: &ApiClient,
+    installed: &InstalledController,
+    findings: &mut Vec<Finding>,
+) -> anyhow::Result<Option<Settings>> {
+    let check = Check::Configuration;
+    let options = match controller::Options::for_manager(&installed.arguments()) {
+        Ok(options) => options,
+        Err(why) => {
+            findings.push(
+                check.problem(format!("Berth would refuse the Deployment's arguments: {why}"), "remove that one"),
+            );
+            return Ok(None);
+        }
+    };
+    let read = |path: &std::path::Path| installed.file(client, &path.to_string_lossy());
+    let Loaded { settings, warnings } = match options.load(Some(installed.namespace()), read) {
+        Ok(loaded) => loaded,
+        Err(error) if error.is_forbidden() => return Err(error),
+        Err(error) => {
+            let why = format!("{error:#}").replace('\n', "; ");
+            findings.push(check.problem(format!("Berth would not start: {why}"), "mend the Configuration"));
+            return Ok(None);
+        }
+    };
+    let fix = "take it out of the Configuration, and see whether you can do without";
+    findings.extend(warnings.into_iter().map(|warning| check.warning(format!("Under Berth, {warning}"), fix)));
+    if options.feature_gates.is_some() {
+        let text = "The Deployment passes --feature-gates, which shadow mode would not know of, and Berth's manifests would drop";
+        findings.push(check.warning(text, "move them to featureGates in the Configuration"));
+    }
+    if settings.internal_cert_management.is_none() {
+        let text = "Something else provides the certificate, and Berth's plain manifests would cut the webhooks off from its CA";
+        findings.push(check.warning(text, "swap by the image alone, or with berth manifests --cert-manager"));
+    }
+    if let Some(reading) = settings.describe_weights().filter(|_| !settings.reads_weights_as_kueue()) {
+        let text = format!("Past usage is kept, but teams may be ranked otherwise: under Berth, {reading}");
+        findings.push(
+            check.warning(text, "to rank them as Kueue does, add --fair-sharing-units=kueue along with the new image"),
+        );
+    }
+    Ok(Some(settings))
+}
+
+fn rights(client: &ApiClient, installed: &InstalledController, settings: &Settings) -> anyhow::Result<Vec<Finding>> {
+    let (namespace, account) =
+        (installed.namespace(), text(&installed.pod()["serviceAccountName"]).unwrap_or("default"));
+    let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
+    let mut findings = Vec::new();
+    for need in needs(settings).iter().filter(|need| need.is_kueues()) {
+        let user = format!("system:serviceaccount:{namespace}:{account}");
+        let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": need.right}});
+        let answer = client.write(REVIEWS, &Mutation::Create(review), false)?;
+        if answer["status"]["allowed"] != true {
+            findings
+                .push(Check::Rights.warning(need.unmet(), format!("give that right to the service account {account}")));
+        }
+    }
+    Ok(findings)
+}
+
+fn of_objects(client: &ApiClient, settings: &Settings) -> anyhow::Result<Vec<Finding>> {
+    let of_jobs = GAPS.iter().filter_map(|gap| JobKind::named(gap.kind)).filter(|kind| kind.is_enabled(settings));
+    let of_jobs = Vec::from_iter(of_jobs.map(|kind| (kind.api_version(), kind)));
+    let resources = RESOURCES.iter().map(|kind| kueue(kind.kind, kind.plural, kind.namespaced));
+    let (mut shown, mut findings) = (GAPS.each_ref().map(|_| Vec::new()), Vec::new());
+    for resource in
+        resources.chain(of_jobs.iter().map(|(api_version, kind)| namespaced(api_version, kind.kind, kind.plural)))
+    {
+        let is_setup = resource.api_version.starts_with(GROUP) && resource.kind != "Workload";
+        client.visit(&resource.collection_path(None), &[], |object| {
+            let gaps = GAPS
+                .iter()
+                .zip(&mut shown)
+                .filter(|(gap, _)| gap.kind == resource.kind && (gap.shows)(object, settings));
+            gaps.for_each(|(_, names)| names.push(resource.title(object)));
+            if let Some(Err(problems)) =
+                is_setup.then(|| validate(resource.kind, object, None, settings.rules()).or(()))
+            {
+                let text = format!("Berth would not accept {}: {problems}", resource.title(object));
+                findings.push(Check::Queues.warning(text, "mend those fields"));
+            }
+        })?;
+    }
+    findings.extend(GAPS.iter().zip(shown).filter_map(|(gap, names)| {
+        let text = format!("{}: {}", gap.text, some_of(names)?);
+        Some(Finding { check: gap.check, severity: gap.severity, text, fix: gap.fix.to_owned() })
+    }));
+    Ok(findings)
+}

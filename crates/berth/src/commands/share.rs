@@ -1,0 +1,73 @@
+//! `berth share`
+
+use std::io::{Result, Write};
+
+use berth_api::answers::{LocalShare, Member, Share};
+
+use crate::cluster::reports::ReportClient;
+use crate::output::{self, Format, escape, or_dash};
+
+/// Show who owns, uses, borrows and lends quota, and whose turn is next
+#[derive(clap::Args)]
+#[command(after_help = "\
+Where a ClusterQueue admits by usage, the LocalQueue with the lowest score goes first.
+
+Examples:
+  berth share
+  berth share -n nlp -o json")]
+pub(crate) struct Options {
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    reports: ReportClient,
+}
+
+pub(crate) fn run(Options { output, reports }: &Options) -> anyhow::Result<()> {
+    Ok(output::print(*output, &reports.fetch("share")?, tables)?)
+}
+
+fn tables(out: &mut impl Write, share: &Share) -> Result<()> {
+    if share.cohorts.is_empty() && share.cluster_queues.is_empty() && share.local_queues.is_empty() {
+        return writeln!(out, "There are no queues.");
+    }
+    members(out, ["COHORT", "PARENT"], &share.cohorts)?;
+    members(out, ["CLUSTERQUEUE", "COHORT"], &share.cluster_queues)?;
+    let header = ["LOCALQUEUE", "CLUSTERQUEUE", "WAITING", "TURN", "WEIGHT", "SCORE", "MADE OF"];
+    output::table(out, &header, share.local_queues.iter().map(local_queue), usize::MAX)?;
+    share.weights.as_ref().map_or(Ok(()), |reading| writeln!(out, "In scores, {}.", escape(reading)))
+}
+
+fn members(out: &mut impl Write, [kind, parent]: [&str; 2], members: &[Member]) -> Result<()> {
+    let balances = members.iter().flat_map(|member| member.balances.iter().map(move |balance| (member, balance)));
+    let rows = balances.map(|(member, balance)| {
+        let names = [&*member.name, member.parent.as_deref().unwrap_or("-"), &balance.flavor, &balance.resource];
+        let amounts = [&balance.owns, &balance.uses, &balance.borrows, &balance.lends].map(ToString::to_string);
+        names.map(str::to_owned).into_iter().chain(amounts)
+    });
+    output::table(out, &[kind, parent, "FLAVOR", "RESOURCE", "OWNS", "USES", "BORROWS", "LENDS"], rows, usize::MAX)
+}
+
+/// Formats with three significant digits, since scores that are fractions of a queue's quota are small.
+fn short(number: f64) -> String {
+    let places = if number > 0.0 { 2.0 - number.log10().floor() } else { 0.0 };
+    format!("{number:.*}", places.clamp(0.0, 9.0) as usize)
+}
+
+fn local_queue(queue: &LocalShare) -> [String; 7] {
+    let turn = queue.turn.zip(queue.first.as_ref()).map(|(turn, first)| match turn {
+        1 => format!("next: {first}"),
+        _ => format!("{turn}: {first}"),
+    });
+    let mut parts = Vec::from_iter(queue.parts.iter().filter(|part| part.points > 0.0));
+    parts.sort_by(|a, b| b.points.total_cmp(&a.points));
+    let parts = Vec::from_iter(parts.iter().map(|part| format!("{} {}", part.resource, short(part.points))));
+    [
+        format!("{}/{}", queue.namespace, queue.name),
+        queue.cluster_queue.to_string(),
+        queue.waiting.to_string(),
+        or_dash(turn),
+        queue.weight.to_string(),
+        or_dash(queue.admits_by_usage.then(|| queue.score.map_or("last".to_owned(), short))),
+        or_dash(Some(parts.join(" + "))),
+    ]
+}

@@ -1,0 +1,82 @@
+//! `berth usage`
+
+use std::io::{BufWriter, Write};
+
+use berth_api::answers::{Grouping, Since, Usage, UsageRow};
+
+use crate::cluster::reports::ReportClient;
+use crate::output::{self, terminal};
+
+/// Show the resource-hours that were used, and those lost to preemption
+#[derive(clap::Args)]
+#[command(after_help = "\
+An hour is one of a CPU, a device or a GiB. The record goes by days in UTC, and back 400 of them.
+
+Examples:
+  berth usage --since 30d --by namespace
+  berth usage --since 2027-03-01 --by day -o csv > march.csv")]
+pub(crate) struct Options {
+    /// How far back to go, or the first date; whole days count
+    #[arg(long, value_name = "DURATION|DATE", default_value = "7d", allow_hyphen_values = true)]
+    since: Since,
+    /// queue, namespace, flavor, or day, which also splits by the other three
+    #[arg(long, value_name = "WHAT", default_value = "queue")]
+    by: Grouping,
+    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: UsageFormat,
+    #[command(flatten)]
+    reports: ReportClient,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum UsageFormat {
+    Table,
+    Json,
+    Csv,
+}
+
+pub(crate) fn run(Options { since, by, output, reports }: &Options) -> anyhow::Result<()> {
+    let query = serde_urlencoded::to_string(berth_api::answers::UsageQuery { since: *since, by: *by })?;
+    let (usage, mut out): (Usage, _) = (reports.fetch(&format!("usage?{query}"))?, BufWriter::new(terminal::stdout()));
+    match output {
+        UsageFormat::Json => output::json(&mut out, &usage)?,
+        UsageFormat::Csv => {
+            let header =
+                keys(*by).iter().chain(&["resource", "hours", "lost_hours", "unit"]).map(|&column| column.to_owned());
+            let rows = usage.rows.iter().map(|row| cells(row, |hours| hours.to_string()).collect());
+            output::csv(&mut out, std::iter::once(header.collect()).chain(rows))?;
+        }
+        UsageFormat::Table => {
+            table(&mut out, *by, &usage.rows, usize::MAX)?;
+            let opening = if usage.rows.is_empty() { "Nothing was used" } else { "Used" };
+            writeln!(out, "{opening} since {}.", usage.from.strftime("%F %R UTC"))?;
+        }
+    }
+    Ok(out.flush()?)
+}
+
+fn keys(by: Grouping) -> &'static [&'static str] {
+    match by {
+        Grouping::Queue => &["namespace", "queue"],
+        Grouping::Namespace => &["namespace"],
+        Grouping::Flavor => &["flavor"],
+        Grouping::Day => &["day", "namespace", "queue", "flavor"],
+    }
+}
+
+fn cells(row: &UsageRow, number: fn(f64) -> String) -> impl Iterator<Item = String> {
+    // A busy day needs several usage pages. The extra pages lose their names once they are older than any budget
+    // period.
+    let name = |name: &std::sync::Arc<str>| if name.is_empty() { "(others)".to_owned() } else { name.to_string() };
+    let names = [&row.namespace, &row.queue, &row.flavor].into_iter().flatten().map(name);
+    let rest = [row.resource.to_string(), number(row.hours), number(row.lost_hours), row.unit.to_string()];
+    row.day.map(|day| day.to_string()).into_iter().chain(names).chain(rest)
+}
+
+pub(crate) fn table(out: &mut impl Write, by: Grouping, rows: &[UsageRow], most: usize) -> std::io::Result<()> {
+    let header = Vec::from_iter(
+        keys(by).iter().chain(&["resource", "used", "lost", "unit"]).map(|column| column.to_uppercase()),
+    );
+    let rows = rows.iter().map(|row| cells(row, |hours| format!("{hours:.2}")));
+    output::table(out, &Vec::from_iter(header.iter().map(String::as_str)), rows, most)
+}

@@ -1,0 +1,77 @@
+//! Formats times and start estimates in the user's time zone.
+
+use berth_api::answers::{Outlook, Start};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::output::short_duration;
+
+pub(crate) struct Clock {
+    /// The time of the report, by the controller's clock.
+    now: Timestamp,
+    zone: TimeZone,
+}
+
+impl Clock {
+    pub(crate) fn at(now: Timestamp) -> Self {
+        Self { now, zone: TimeZone::system() }
+    }
+
+    /// The time of day, preceded by the date unless that is today.
+    pub(crate) fn time(&self, moment: Timestamp) -> String {
+        let (local, today) = (self.zone.to_datetime(moment), self.zone.to_datetime(self.now).date());
+        local.strftime(if local.date() == today { "%H:%M" } else { "%Y-%m-%d %H:%M" }).to_string()
+    }
+
+    /// Like [`Self::time`], but rounded up to the minute, since "starts by 12:00" must not name too early a time.
+    pub(crate) fn deadline(&self, moment: Timestamp) -> String {
+        self.time(Timestamp::from_second((moment.as_second() + 59).div_euclid(60) * 60).unwrap_or(moment))
+    }
+
+    /// The time left until `moment`. None if it has passed.
+    pub(crate) fn until(&self, moment: Timestamp) -> Option<String> {
+        (moment > self.now).then(|| short_duration(moment.duration_since(self.now).as_secs_f64().ceil()))
+    }
+
+    pub(crate) fn since(&self, moment: Timestamp) -> String {
+        short_duration(self.now.duration_since(moment).as_secs_f64())
+    }
+
+    pub(crate) fn start(&self, Start { outlook, by, after, stopping, about, cause }: &Start) -> String {
+        let time = |at: Timestamp| self.deadline(at);
+        let limit = match (after, stopping) {
+            (Some(job), None) => format!(", when {job} reaches its limit"),
+            (Some(job), Some(_)) => format!(", when {job} has reached its limit and used its grace period"),
+            (None, Some(job)) => format!(", when the grace period of {job} ends"),
+            (None, None) => String::new(),
+        };
+        let by_limits =
+            by.map(|by| if by <= self.now { "any moment now".to_owned() } else { format!("by {}{limit}", time(by)) });
+        let likely = about
+            .filter(|about| by.is_none_or(|by| time(by) != time(*about)))
+            .map(|about| format!("about {}", time(about)));
+        match (Vec::from_iter(likely.into_iter().chain(by_limits)).join("; "), outlook) {
+            (times, Outlook::Estimated) => times,
+            (_, Outlook::Unknown) => format!("unknown: {}", cause.as_deref().unwrap_or_default()),
+            (_, Outlook::Never) => format!("never: {}", cause.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn words(start: Value) -> String {
+        let (now, zone) = ("2030-01-01T10:00:00Z".parse().unwrap(), jiff::tz::TimeZone::fixed(jiff::tz::offset(2)));
+        super::Clock { now, zone }.start(&serde_json::from_value(start).unwrap())
+    }
+
+    #[test]
+    fn times_are_local_and_rounded_up_and_have_a_date_unless_they_are_today() {
+        let both = json!({"outlook": "estimated", "by": "2030-01-01T22:09:01Z", "after": "a/job/x", "about": "2030-01-01T10:40:00Z"});
+        assert_eq!(words(both), "about 12:40; by 2030-01-02 00:10, when a/job/x reaches its limit");
+        assert_eq!(words(json!({"outlook": "estimated", "by": "2030-01-01T10:00:00Z"})), "any moment now");
+        assert_eq!(words(json!({"outlook": "never", "cause": "too large"})), "never: too large");
+    }
+}
