@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use berth_engine::{
-    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Misfit, Name, Node, Profile, ResourceGroup,
-    is_accelerator, misfit,
+    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Name, Node, NodeMismatch, PodProfile,
+    ResourceGroup, is_accelerator, node_mismatch,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -85,7 +85,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         for (place, pods) in pod_sets.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
             let Some(profile) = self.catalog.profile(namespace, pods, Additions::default()) else { continue };
             let is_given = |flavor: &Flavor| {
-                let grants = given.and_then(|given| Some(&given.pod_sets.get(place)?.grants));
+                let grants = given.and_then(|given| Some(&given.pod_sets.get(place)?.resources));
                 grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))
             };
             for group in &queue.groups {
@@ -113,8 +113,8 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         &self,
         queue: &ClusterQueue,
         group: &'q ResourceGroup,
-        profile: &Profile,
-    ) -> (Vec<(&'q Flavor, Misfit)>, bool) {
+        profile: &PodProfile,
+    ) -> (Vec<(&'q Flavor, NodeMismatch)>, bool) {
         if !profile.uses_any(&group.resources) {
             return (Vec::new(), false);
         }
@@ -123,7 +123,10 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             let flavor = &offer.flavor;
             let is_checked =
                 flavor.check != CapacityCheck::Off && (!flavor.awaits_nodes || flavor.check > CapacityCheck::Warn);
-            (offer, is_checked.then(|| misfit(self.nodes.clone(), profile, std::slice::from_ref(flavor))).flatten())
+            (
+                offer,
+                is_checked.then(|| node_mismatch(self.nodes.clone(), profile, std::slice::from_ref(flavor))).flatten(),
+            )
         });
         let judged: Vec<_> = judged.collect();
         if judged.iter().all(|(_, misfit)| misfit.is_none()) {
@@ -136,7 +139,13 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
     }
 
     /// Whether the queue has, or might borrow, some of all that the pods need of the flavor.
-    fn has_quota(&self, queue: &ClusterQueue, group: &ResourceGroup, offer: &FlavorQuotas, profile: &Profile) -> bool {
+    fn has_quota(
+        &self,
+        queue: &ClusterQueue,
+        group: &ResourceGroup,
+        offer: &FlavorQuotas,
+        profile: &PodProfile,
+    ) -> bool {
         let cluster = self.catalog.cluster();
         let grants = |group: &ResourceGroup, resource: &Name| {
             let same = group.flavors.iter().filter(|other| other.flavor.name == offer.flavor.name);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_engine::{Amount, Engine, Name, PodSet, Profile, Time, Workload, WorkloadId, is_accelerator};
+use berth_engine::{Amount, Engine, Name, PodProfile, PodSet, Time, Workload, WorkloadId, is_accelerator};
 
 use crate::amounts::{dearest, flavors_in_words, size_in_words};
 use crate::catalog::Catalog;
@@ -33,7 +33,7 @@ fn with_smaller_pods(pods: &PodSet, by: u32) -> Option<PodSet> {
     dearest(&pods.requests).filter(|(resource, each)| is_accelerator(resource) && each % Amount::from(by) == 0)?;
     let profile = pods.profile.as_deref().map(|profile| {
         let requests = divided(&profile.requests, by);
-        Arc::new(Profile { footprint: Arc::new(profile.footprint.resized(&requests)), requests, ..profile.clone() })
+        Arc::new(PodProfile { footprint: Arc::new(profile.footprint.resized(&requests)), requests, ..profile.clone() })
     });
     Some(PodSet { requests: divided(&pods.requests, by), profile, ..pods.clone() })
 }

@@ -88,7 +88,7 @@ pub fn dearest(requests: &[(Name, Amount)]) -> Option<&(Name, Amount)> {
 
 /// `a100 and spot`.
 pub fn flavors_in_words(admission: &Admission) -> String {
-    Vec::from_iter(BTreeSet::from_iter(admission.grants().map(|grant| &*grant.flavor))).join(" and ")
+    Vec::from_iter(BTreeSet::from_iter(admission.resources().map(|grant| &*grant.flavor))).join(" and ")
 }
 
 /// `1 pod × 2 CPUs + 4 pods × 8 GPUs`.

@@ -112,14 +112,14 @@ impl ClosedPools {
 
     /// Those that an admission has quota of.
     pub fn of_admission(&self, admission: &Admission) -> Vec<ClosedPool> {
-        let is_granted = |pool: &&ClosedPool| admission.grants().any(|grant| grant.flavor == pool.flavor);
+        let is_granted = |pool: &&ClosedPool| admission.resources().any(|grant| grant.flavor == pool.flavor);
         self.0.values().filter(is_granted).cloned().collect()
     }
 
     /// The wait of a Workload in line. It names the closed pools if it has no other flavor to wait for.
     pub fn wait(&self, queue: Name, reason: Reason) -> Wait {
         let Reason::NoFlavor { flavors, .. } = &reason else { return Wait::InLine { queue, reason } };
-        let pools = flavors.iter().filter(|(_, obstacle)| obstacle.may_pass()).map(|(flavor, obstacle)| {
+        let pools = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).map(|(flavor, obstacle)| {
             self.get(flavor).filter(|pool| pool.is_whole() && matches!(obstacle, Obstacle::NoRoom(_))).cloned()
         });
         match pools.collect::<Option<Vec<_>>>() {

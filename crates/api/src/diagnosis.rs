@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use berth_engine::{Balance, Idle, Misfit, Name, Obstacle, Reason, Shortage};
+use berth_engine::{EmptyCluster, Name, NodeMismatch, Obstacle, QuotaBalance, Reason, Shortage};
 use serde::{Deserialize, Serialize};
 
 use crate::amounts::{in_units, in_words, is_bytes, quantity};
@@ -60,7 +60,7 @@ pub struct Diagnosis {
 }
 
 impl Ground {
-    pub fn is_lasting(self) -> bool {
+    pub fn is_permanent(self) -> bool {
         matches!(self, Self::Misconfigured | Self::Impossible)
     }
 }
@@ -70,7 +70,7 @@ impl Wait {
         match self {
             Self::LocalQueueStopped(_) | Self::ClusterQueueInactive { why: Inactive::Stopped, .. } => Ground::Stopped,
             Self::BudgetSpent { .. } => Ground::Budget,
-            Self::ResourceQuota(violation) if violation.is_lasting() => Ground::Impossible,
+            Self::ResourceQuota(violation) if violation.is_permanent() => Ground::Impossible,
             Self::ResourceQuota(_) => Ground::Quota,
             Self::Gated(_) | Self::MissingPods => Ground::Gated,
             Self::NodesClosed { .. } => Ground::Nodes,
@@ -78,7 +78,7 @@ impl Wait {
                 Ground::Checks
             }
             Self::InLine { reason, .. } => match reason {
-                _ if reason.is_lasting() => Ground::Impossible,
+                _ if reason.is_permanent() => Ground::Impossible,
                 Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => Ground::Turn,
                 Reason::Preempting | Reason::VictimsProtected => Ground::Preemption,
                 Reason::Unschedulable { .. } => Ground::Nodes,
@@ -141,12 +141,12 @@ fn meant<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
 
 impl Catalog {
     /// None if waiting is all that the Workload would have to do.
-    pub fn lasting_wait(&self, namespace: &str, spec: &SpecDigest, idle: &mut Idle) -> Option<Wait> {
+    pub fn lasting_wait(&self, namespace: &str, spec: &SpecDigest, idle: &mut EmptyCluster) -> Option<Wait> {
         let in_line = |workload: berth_engine::Workload| {
             let queue = workload.queue.clone();
-            idle.lasting_reason(Arc::new(workload)).map(|reason| Wait::InLine { queue, reason })
+            idle.permanent_reason(Arc::new(workload)).map(|reason| Wait::InLine { queue, reason })
         };
-        self.contender(namespace, spec, &[]).map_or_else(Some, in_line).filter(|wait| wait.ground().is_lasting())
+        self.contender(namespace, spec, &[]).map_or_else(Some, in_line).filter(|wait| wait.ground().is_permanent())
     }
 
     pub fn diagnose(&self, namespace: &str, wait: &Wait) -> Diagnosis {
@@ -194,7 +194,9 @@ impl Catalog {
                 of(Mover::Administrator).administrator_can("see to the controllers that those gates name")
             }
             Wait::Devices { .. } | Wait::BudgetSpent { .. } | Wait::UnreadableKind(_) => of(Mover::Administrator),
-            Wait::InLine { queue, reason } if reason.is_lasting() => self.impossibility(of(Mover::User), queue, reason),
+            Wait::InLine { queue, reason } if reason.is_permanent() => {
+                self.impossibility(of(Mover::User), queue, reason)
+            }
             Wait::InLine { reason: Reason::Unschedulable { flavors, .. }, .. } => {
                 let may_grow = flavors.iter().any(|(_, misfit)| misfit.lacks_pool());
                 let obstacles = flavors.iter().map(|(name, misfit)| (name.clone(), Obstacle::Nodes(misfit.clone())));
@@ -269,7 +271,7 @@ impl Catalog {
             diagnosis.user_can = steps(flavors, way_around);
             diagnosis.administrator_can = steps(flavors, |obstacle| match obstacle {
                 Obstacle::TooLarge(_) => Some("raise the queue's quota of".to_owned()),
-                Obstacle::Nodes(Misfit::NoNode) => Some("add nodes to".to_owned()),
+                Obstacle::Nodes(NodeMismatch::NoNode) => Some("add nodes to".to_owned()),
                 _ => None,
             });
         }
@@ -298,13 +300,15 @@ fn way_around(obstacle: &Obstacle) -> Option<String> {
         Obstacle::Taint(taint) => format!("add a toleration for {}", taint.key),
         Obstacle::Label { key, .. } => format!("change its selector or affinity for {key}"),
         Obstacle::TooLarge(shortages) => format!("ask for at most {} in all", most(shortages)?),
-        Obstacle::Nodes(Misfit::TooLarge(shortages)) => format!("ask for at most {} in each pod", most(shortages)?),
-        Obstacle::Nodes(Misfit::RuledOut) => "change its tolerations, selector or affinity".to_owned(),
-        Obstacle::Nodes(Misfit::TooMany(_)) => "ask for fewer pods or a wider topology level".to_owned(),
+        Obstacle::Nodes(NodeMismatch::TooLarge(shortages)) => {
+            format!("ask for at most {} in each pod", most(shortages)?)
+        }
+        Obstacle::Nodes(NodeMismatch::RuledOut) => "change its tolerations, selector or affinity".to_owned(),
+        Obstacle::Nodes(NodeMismatch::TooMany(_)) => "ask for fewer pods or a wider topology level".to_owned(),
         Obstacle::NoTopology | Obstacle::NoLevel(_) | Obstacle::OnlyTopology => {
             "change its topology annotation".to_owned()
         }
-        Obstacle::Nodes(Misfit::NoNode)
+        Obstacle::Nodes(NodeMismatch::NoNode)
         | Obstacle::NoNodeYet(_)
         | Obstacle::RunsElsewhere
         | Obstacle::InUse(_)
@@ -316,7 +320,7 @@ fn way_around(obstacle: &Obstacle) -> Option<String> {
 }
 
 /// What keeps a Workload from one flavor, with the numbers of the moment.
-pub fn obstacle_in_words(queue: &str, balances: &[Balance], (flavor, obstacle): &(Name, Obstacle)) -> String {
+pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstacle): &(Name, Obstacle)) -> String {
     let shortage = |Shortage { resource, asked, offered }: &Shortage| {
         let number = |amount| match is_bytes(resource) {
             true => quantity(resource, amount).to_string(),

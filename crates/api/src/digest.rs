@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use berth_engine::{self as engine, Grant, Name};
+use berth_engine::{self as engine, AssignedResource, Name};
 
 use crate::amounts::{amount, quantity};
 use crate::conversion::{assignment_of, placement_of};
@@ -114,7 +114,7 @@ impl SpecDigest {
             let grants = assignment.resource_usage.iter().filter_map(|(resource, usage)| {
                 let all = amount(resource, usage.parse().ok()?).max(0);
                 let amount = if count < admitted { all / i128::from(admitted) * i128::from(count) } else { all };
-                Some(Grant {
+                Some(AssignedResource {
                     resource: resource.as_str().into(),
                     flavor: assignment.flavors.get(resource)?.as_str().into(),
                     amount,
@@ -123,7 +123,7 @@ impl SpecDigest {
             let mut kept = Vec::with_capacity(assignment.resource_usage.len());
             kept.extend(grants);
             let placement = assignment.topology_assignment.as_ref().and_then(placement_of).map(Arc::new);
-            engine::Assignment { count, grants: kept, placement }
+            engine::Assignment { count, resources: kept, placement }
         };
         let mut assignments: Vec<_> = admission.pod_set_assignments.iter().collect();
         assignments.sort_by_key(|given| self.pod_set_index(&given.name).unwrap_or(usize::MAX));
@@ -168,9 +168,13 @@ impl SpecDigest {
         let assignment = |(pods, given): (&PodSetDigest, &engine::Assignment)| PodSetAssignment {
             name: pods.name.to_string(),
             count: i32::try_from(given.count).ok(),
-            flavors: given.grants.iter().map(|grant| (grant.resource.to_string(), grant.flavor.to_string())).collect(),
+            flavors: given
+                .resources
+                .iter()
+                .map(|grant| (grant.resource.to_string(), grant.flavor.to_string()))
+                .collect(),
             resource_usage: given
-                .grants
+                .resources
                 .iter()
                 .map(|g| (g.resource.to_string(), quantity(&g.resource, g.amount)))
                 .collect(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_engine::{Admission, Assignment, Constraints, Grant, Placement, PodSet};
+use berth_engine::{Admission, AssignedResource, Assignment, NodeConstraints, Placement, PodSet};
 
 use crate::digest::SpecDigest;
 
@@ -22,8 +22,8 @@ impl RunningSlice<'_> {
         let added = |pods: &PodSet| {
             let Some(held) = self.of(pods) else { return pods.clone() };
             let count = pods.count.saturating_sub(held.count);
-            let flavors = held.grants.iter().map(|grant| grant.flavor.clone()).collect();
-            let constraints = Arc::new(Constraints { flavors, ..(*pods.constraints).clone() });
+            let flavors = held.resources.iter().map(|grant| grant.flavor.clone()).collect();
+            let constraints = Arc::new(NodeConstraints { flavors, ..(*pods.constraints).clone() });
             PodSet { count, min_count: count, constraints, ..pods.clone() }
         };
         whole.iter().map(added).collect()
@@ -34,18 +34,19 @@ impl RunningSlice<'_> {
         let joined = |(pods, added): (&PodSet, &Assignment)| {
             let Some(held) = self.of(pods) else { return added.clone() };
             let kept = held.count.min(pods.count);
-            let grant = |more: &Grant| {
-                let had = held.grants.iter().find(|had| had.resource == more.resource).map_or(0, |had| had.amount);
+            let grant = |more: &AssignedResource| {
+                let had = held.resources.iter().find(|had| had.resource == more.resource).map_or(0, |had| had.amount);
                 let still_has = had.checked_div(held.count.into()).unwrap_or(0).saturating_mul(kept.into());
-                Grant { amount: more.amount.saturating_add(still_has), ..more.clone() }
+                AssignedResource { amount: more.amount.saturating_add(still_has), ..more.clone() }
             };
             // Kueue gives a flavor to a request of zero, and the job's templates still select that flavor's nodes.
-            let is_left_over =
-                |had: &&Grant| had.amount == 0 && added.grants.iter().all(|more| more.resource != had.resource);
-            let left_over = held.grants.iter().filter(is_left_over).cloned();
+            let is_left_over = |had: &&AssignedResource| {
+                had.amount == 0 && added.resources.iter().all(|more| more.resource != had.resource)
+            };
+            let left_over = held.resources.iter().filter(is_left_over).cloned();
             Assignment {
                 count: kept.saturating_add(added.count),
-                grants: added.grants.iter().map(grant).chain(left_over).collect(),
+                resources: added.resources.iter().map(grant).chain(left_over).collect(),
                 placement: joined_placement(held, kept, added).map(Arc::new),
             }
         };

@@ -191,7 +191,7 @@ pub fn violation_matching<'a>(
         .into_iter()
         .flat_map(|quota| quota.violations(pods))
         .filter(counts)
-        .min_by_key(|violation| !violation.is_lasting())
+        .min_by_key(|violation| !violation.is_permanent())
 }
 
 /// The most pods of each pod set for which `breach_of` finds nothing, or what it finds for the fewest.
@@ -253,7 +253,7 @@ impl Catalog {
 
 impl QuotaViolation {
     /// Whether the pods would be refused even if the namespace had no others.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_permanent(&self) -> bool {
         !matches!(self.kind, ViolationKind::InUse { .. })
     }
 
@@ -392,7 +392,7 @@ mod tests {
     fn pods_that_are_added_use_the_quota_until_they_are_removed() {
         let (mut cap, pods) = (quota(json!({"hard": {GPUS: "12"}}), json!({})), pods(&Catalog::default(), json!({})));
         cap.add(&pods);
-        assert_eq!(violation([&cap], &pods).map(|found| found.is_lasting()), Some(false));
+        assert_eq!(violation([&cap], &pods).map(|found| found.is_permanent()), Some(false));
         cap.remove(&pods);
         assert_eq!(violation([&cap], &pods), None);
     }

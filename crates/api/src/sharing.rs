@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_engine::{Memory, Name, Prices, Recollection, Standing};
+use berth_engine::{AccountScore, Name, ResourceWeights, UsageDecay, UsageSnapshot};
 
 use crate::amounts::{GIB, is_bytes, one, unit};
 use crate::catalog::Catalog;
@@ -44,29 +44,29 @@ impl Settings {
         self.admission_fair_sharing.as_ref().map(|_| format!("{namespace}/{local}").into()).unwrap_or_default()
     }
 
-    pub(crate) fn memory(&self) -> Option<Memory> {
-        self.admission_fair_sharing.as_ref().map(|sharing| Memory {
+    pub(crate) fn memory(&self) -> Option<UsageDecay> {
+        self.admission_fair_sharing.as_ref().map(|sharing| UsageDecay {
             half_life: milliseconds(sharing.usage_half_life),
             interval: milliseconds(sharing.usage_sampling_interval),
         })
     }
 
     /// None for a queue that does not admit by usage.
-    pub(crate) fn prices(&self, queue: &ClusterQueueSpec) -> Option<Prices> {
+    pub(crate) fn resource_weights(&self, queue: &ClusterQueueSpec) -> Option<ResourceWeights> {
         let weights = &self.admission_fair_sharing.as_ref()?.resource_weights;
         queue
             .admission_scope
             .as_ref()
             .filter(|scope| scope.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing)?;
         if weights.is_empty() && self.sharing_units == Units::Natural {
-            return Some(Prices::Fractions);
+            return Some(ResourceWeights::Fractions);
         }
         let price = |resource: &String| {
             let weight = weights.get(resource).copied().unwrap_or(1.0);
             let is_per_gib = self.may_be_per_gib(weight) && counts_bytes(queue, resource);
             (resource.as_str().into(), weight / if is_per_gib { GIB } else { one(resource) })
         };
-        Some(Prices::Given(queue.covered_resources().map(price).collect()))
+        Some(ResourceWeights::Given(queue.covered_resources().map(price).collect()))
     }
 
     fn may_be_per_gib(&self, weight: f64) -> bool {
@@ -127,7 +127,7 @@ impl Catalog {
 }
 
 /// In Kueue's units: CPUs, bytes and devices, unweighted. Each `covered` resource is listed, even if it is unused.
-pub fn consumed_resources<'a>(standing: &Standing, covered: impl Iterator<Item = &'a Name>) -> ResourceList {
+pub fn consumed_resources<'a>(standing: &AccountScore, covered: impl Iterator<Item = &'a Name>) -> ResourceList {
     let mut consumed: ResourceList =
         covered.map(|resource| (resource.to_string(), Exact::from_nanos(0, Format::Decimal).into())).collect();
     let parts = standing.parts.iter().map(|part| {
@@ -147,17 +147,17 @@ pub fn is_nothing(consumed: &ResourceList) -> bool {
     consumed.values().all(|quantity| quantity.parse().is_ok_and(Exact::is_zero))
 }
 
-pub fn recollection(status: &LocalQueueAdmissionFairSharingStatus) -> Recollection {
+pub fn recollection(status: &LocalQueueAdmissionFairSharingStatus) -> UsageSnapshot {
     let consumed = status.consumed_resources.iter().filter_map(|(resource, quantity)| {
         let nanos = Some(quantity.parse().ok()?.nanos()).filter(|nanos| *nanos != 0)?;
         Some((resource.as_str().into(), nanos as f64 / 1e9 * one(resource)))
     });
-    Recollection { at: status.last_update.0.as_millisecond(), consumed: consumed.collect() }
+    UsageSnapshot { at: status.last_update.0.as_millisecond(), consumed: consumed.collect() }
 }
 
 #[cfg(test)]
 mod tests {
-    use berth_engine::Part;
+    use berth_engine::ResourceScore;
     use serde_json::{Value, json};
 
     use super::*;
@@ -181,8 +181,10 @@ mod tests {
 
     /// Of a CPU, a GiB of memory and a GiB of the made-up resource.
     fn points(settings: &Settings) -> Vec<f64> {
-        let Some(Prices::Given(prices)) = settings.prices(&queue()) else { panic!("no prices are given") };
-        prices
+        let Some(ResourceWeights::Given(resource_weights)) = settings.resource_weights(&queue()) else {
+            panic!("no prices are given")
+        };
+        resource_weights
             .iter()
             .zip([1000.0, GIB, GIB])
             .map(|((_, price), amount)| (price * amount * 100.0).round() / 100.0)
@@ -193,7 +195,7 @@ mod tests {
     fn a_weight_for_bytes_is_per_gib_unless_it_is_tiny() {
         assert_eq!(points(&settings(json!({"cpu": 2, "memory": 4})).unwrap()), [2.0, 4.0, 1.0]);
         assert_eq!(points(&settings(json!({"memory": 9.31e-10})).unwrap()), [1.0, 1.0, 1.0]);
-        assert_eq!(settings(json!({})).unwrap().prices(&queue()), Some(Prices::Fractions));
+        assert_eq!(settings(json!({})).unwrap().resource_weights(&queue()), Some(ResourceWeights::Fractions));
     }
 
     #[test]
@@ -221,9 +223,10 @@ mod tests {
 
     #[test]
     fn usage_is_written_in_kueues_units_and_read_back() {
-        let part = |(resource, consumed): (&str, f64)| Part { resource: resource.into(), consumed, points: 0.0 };
+        let part =
+            |(resource, consumed): (&str, f64)| ResourceScore { resource: resource.into(), consumed, points: 0.0 };
         let parts = [("cpu", 1500.0), ("memory", GIB + 0.25), ("nvidia.com/gpu", 1e-7)].map(part).into();
-        let consumed_resources = consumed_resources(&Standing { parts, ..Standing::default() }, [].iter());
+        let consumed_resources = consumed_resources(&AccountScore { parts, ..AccountScore::default() }, [].iter());
         assert_eq!(json!(consumed_resources), json!({"cpu": "1500m", "memory": "1073741824", "nvidia.com/gpu": "0"}));
         let read = recollection(&LocalQueueAdmissionFairSharingStatus { consumed_resources, ..Default::default() });
         assert_eq!(read.consumed[..2], [("cpu".into(), 1500.0), ("memory".into(), GIB)]);

@@ -26,12 +26,12 @@ fn main() -> anyhow::Result<()> {
         scenario.records_estimates = true;
         let report = berth_sim::run(scenario, &mut |_, _| {})?;
         describe("by", pairs(&report, |estimate| estimate.by_limits.ok()));
-        describe("about", pairs(&report, |estimate| estimate.by_precedents.or(estimate.by_limits.ok())));
+        describe("about", pairs(&report, |estimate| estimate.by_history.or(estimate.by_limits.ok())));
     }
     Ok(())
 }
 
-fn pairs(report: &Report, start: fn(&berth_engine::Estimate) -> Option<berth_engine::Start>) -> Vec<Pair> {
+fn pairs(report: &Report, start: fn(&berth_engine::Estimate) -> Option<berth_engine::EstimatedStart>) -> Vec<Pair> {
     let pairs = report.workloads.iter().filter_map(|workload| {
         let wait = |until: i64| (until - workload.submitted_seconds.0) as f64 / 1000.0;
         Some((wait(start(workload.estimate.as_ref()?)?.at), wait(workload.started_seconds?.0)))

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use berth_engine::{
     BorrowingPreemption, Cluster, ClusterQueue, Decision, Engine, FairStrategy, Flavor, FlavorQuotas, PodSet, Policy,
-    Preemption, Quota, ResourceGroup, Time, Victims, Workload, WorkloadId,
+    Preemption, Quota, ResourceGroup, Time, VictimPolicy, Workload, WorkloadId,
 };
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 
@@ -45,8 +45,8 @@ fn cohort(queues: u64) -> Cluster {
             flavors: vec![flavor("a"), flavor("b")],
         }],
         preemption: Preemption {
-            within_queue: Victims::LowerPriority,
-            reclaim: Victims::Anybody,
+            within_queue: VictimPolicy::LowerPriority,
+            reclaim: VictimPolicy::Any,
             while_borrowing: Some(BorrowingPreemption { max_victim_priority: None }),
         },
         ..ClusterQueue::default()
@@ -100,7 +100,7 @@ impl Backlog {
     }
 
     /// Decides until nothing is left to decide; victims stop at once.
-    fn settle(&mut self, mut spent: Duration) -> Spent {
+    fn run_until_idle(&mut self, mut spent: Duration) -> Spent {
         let mut next_admission = None;
         loop {
             self.now += 1;
@@ -129,7 +129,7 @@ impl Backlog {
     fn refill(&mut self) {
         while self.workloads.len() < self.waiting + self.running.len() {
             (self.workloads.len()..self.waiting + self.running.len()).for_each(|_| self.submit());
-            self.settle(Duration::ZERO);
+            self.run_until_idle(Duration::ZERO);
         }
     }
 
@@ -139,7 +139,7 @@ impl Backlog {
         self.workloads.remove(&id);
         let start = Instant::now();
         self.engine.remove(id);
-        let spent = self.settle(start.elapsed());
+        let spent = self.run_until_idle(start.elapsed());
         self.refill();
         spent
     }

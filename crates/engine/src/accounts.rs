@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::tree::Place;
-use crate::{Admission, ClusterQueue, Engine, Name, Recollection, Standing, Time, Workload, WorkloadId};
+use crate::{AccountScore, Admission, ClusterQueue, Engine, Name, Time, UsageSnapshot, Workload, WorkloadId};
 
 /// A run that was over before the engine heard of it.
 pub struct PastRun {
@@ -23,15 +23,15 @@ impl Engine {
     }
 
     /// Rebuilds the use of all accounts from what was written down for each, by queue and name, and from the runs since.
-    pub fn recall(&mut self, recollections: &FxHashMap<(Name, Name), Recollection>, ended: &[PastRun]) {
+    pub fn restore_usage(&mut self, recollections: &FxHashMap<(Name, Name), UsageSnapshot>, ended: &[PastRun]) {
         let (history, now) = (&mut self.history, self.now);
         history.clear(now);
         recollections
             .iter()
             .for_each(|((queue, account), known)| history.add_recollection((queue, account), known, now));
         let running = self.entries.values().filter_map(|entry| {
-            let (workload, holding) = (&entry.workload, entry.holding.as_ref()?);
-            Some(((&workload.queue, &workload.account), &*holding.admission, [holding.started?, now]))
+            let (workload, allocation) = (&entry.workload, entry.allocation.as_ref()?);
+            Some(((&workload.queue, &workload.account), &*allocation.admission, [allocation.started?, now]))
         });
         let ended = ended.iter().map(|run| ((&run.queue, &run.account), &run.admission, run.span));
         for ((queue, account), admission, [from, to]) in running.chain(ended) {
@@ -42,16 +42,16 @@ impl Engine {
     }
 
     /// Sorts Workloads of one queue into the order in which they are considered now.
-    pub fn sort_as_in_line(&self, waiting: &mut [(WorkloadId, Arc<Workload>)]) {
+    pub fn sort_in_queue_order(&self, waiting: &mut [(WorkloadId, Arc<Workload>)]) {
         let Some(name) = waiting.first().map(|(_, workload)| workload.queue.clone()) else { return };
         let (fallback, mut scores) = (ClusterQueue::default(), FxHashMap::default());
         let queue = self.queue(&name).unwrap_or(&fallback);
         let holder = self.reservation(&name).and_then(|reservation| self.entries.get(&reservation.holder));
         waiting.sort_by_cached_key(|(id, workload)| {
-            let is_by_usage = queue.prices.is_some();
+            let is_by_usage = queue.resource_weights.is_some();
             let waits_its_turn =
                 is_by_usage && holder.is_some_and(|holder| holder.workload.account != workload.account);
-            let standing = || self.standing(&workload.queue, &workload.account).filter(|_| is_by_usage);
+            let standing = || self.account_score(&workload.queue, &workload.account).filter(|_| is_by_usage);
             let score =
                 scores.entry(workload.account.clone()).or_insert_with(|| standing().map_or(0.0, |own| own.score));
             // The bits of numbers that are not negative are in the order of the numbers.
@@ -64,8 +64,9 @@ impl Engine {
     }
 
     /// None if no use is remembered. In a queue that does not admit by usage, nothing earns points.
-    pub fn standing(&self, queue: &str, account: &str) -> Option<Standing> {
-        let prices = self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].layout.prices(queue));
-        self.history.standing((queue, account), prices.unwrap_or_default(), self.now)
+    pub fn account_score(&self, queue: &str, account: &str) -> Option<AccountScore> {
+        let resource_weights =
+            self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].layout.resource_weights(queue));
+        self.history.standing((queue, account), resource_weights.unwrap_or_default(), self.now)
     }
 }

@@ -7,9 +7,9 @@ use crate::{Amount, Cluster, Engine, MAX_QUOTA, MAX_REQUEST, Name, Quota, Resour
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Violation {
     /// A queue or cohort uses more than it may. Lowering a quota under running work does this; no decision may.
-    Overdraft { member: Name, flavor: Name, resource: Name, excess: Amount },
+    OverQuota { member: Name, flavor: Name, resource: Name, excess: Amount },
     /// The scheduler's books differ from the recount.
-    Miscount { member: Name, flavor: Name, resource: Name, booked: Amount, counted: Amount },
+    LedgerMismatch { member: Name, flavor: Name, resource: Name, booked: Amount, counted: Amount },
 }
 
 /// A flavor and a resource.
@@ -43,7 +43,8 @@ fn members(spec: &Cluster) -> Vec<(Option<usize>, usize, Accounts)> {
     let queues = spec.queues.values().map(|queue| (&queue.cohort, &queue.groups));
     let all = queues.chain(spec.cohorts.values().map(|cohort| (&cohort.parent, &cohort.groups)));
     all.map(|(parent, groups)| {
-        let depth = parent.as_ref().and_then(|parent| spec.lineage(parent).ok()).map_or(0, |lineage| lineage.len());
+        let depth =
+            parent.as_ref().and_then(|parent| spec.cohort_path(parent).ok()).map_or(0, |cohort_path| cohort_path.len());
         (parent.as_ref().and_then(number), depth, open_accounts(groups))
     })
     .collect()
@@ -60,10 +61,10 @@ impl Engine {
     pub fn audit(&self) -> Vec<Violation> {
         let mut in_use = BTreeMap::<&Name, BTreeMap<Key, Amount>>::new();
         for entry in self.entries.values() {
-            for grant in entry.holding.iter().flat_map(|holding| holding.admission.grants()) {
-                let key = (grant.flavor.clone(), grant.resource.clone());
+            for assigned in entry.allocation.iter().flat_map(|allocation| allocation.admission.resources()) {
+                let key = (assigned.flavor.clone(), assigned.resource.clone());
                 *in_use.entry(&entry.workload.queue).or_default().entry(key).or_default() +=
-                    grant.amount.clamp(0, MAX_REQUEST);
+                    assigned.amount.clamp(0, MAX_REQUEST);
             }
         }
         let mut violations = Vec::new();
@@ -84,9 +85,15 @@ impl Engine {
                     let excess = limit.map_or(0, |limit| used - owned - limit.clamp(0, MAX_QUOTA));
                     match tree.used(index, &flavor, &resource) {
                         Some(booked) if booked != used => {
-                            violations.push(Violation::Miscount { member, flavor, resource, booked, counted: used });
+                            violations.push(Violation::LedgerMismatch {
+                                member,
+                                flavor,
+                                resource,
+                                booked,
+                                counted: used,
+                            });
                         }
-                        _ if excess > 0 => violations.push(Violation::Overdraft { member, flavor, resource, excess }),
+                        _ if excess > 0 => violations.push(Violation::OverQuota { member, flavor, resource, excess }),
                         _ => {}
                     }
                     if let Some(parent) = parent {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Amount, Labels, Memory, Name, Taint, Time, Toleration, Workload};
+use crate::{Amount, Labels, Name, Taint, Time, Toleration, UsageDecay, Workload};
 
 /// Settings that hold for every queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub struct Policy {
     /// Admit nothing while any Workload is still starting.
     pub one_start_at_a_time: bool,
     /// Without it, no use is remembered and no queue admits by usage.
-    pub memory: Option<Memory>,
+    pub usage_decay: Option<UsageDecay>,
 }
 
 impl Default for Policy {
@@ -33,7 +33,7 @@ impl Default for Policy {
             priority_across_queues: true,
             ignore_uncovered: false,
             one_start_at_a_time: false,
-            memory: None,
+            usage_decay: None,
         }
     }
 }
@@ -136,7 +136,7 @@ pub struct ClusterQueue {
     pub preemption: Preemption,
     pub fungibility: Fungibility,
     /// With them, the account that has used least lately goes first, and the one that has used most is preempted first.
-    pub prices: Option<Prices>,
+    pub resource_weights: Option<ResourceWeights>,
     /// For how long its Workloads cannot be preempted.
     pub min_runtime: Time,
 }
@@ -167,7 +167,7 @@ impl ClusterQueue {
 
 /// What the use of each resource adds to an account's score.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Prices {
+pub enum ResourceWeights {
     /// Its fraction of what the queue can use.
     Fractions,
     /// For an amount of 1. Each is finite and not negative.
@@ -186,7 +186,7 @@ impl Default for ClusterQueue {
             default_limit: None,
             preemption: Preemption::default(),
             fungibility: Fungibility::default(),
-            prices: None,
+            resource_weights: None,
             min_runtime: 0,
         }
     }
@@ -194,25 +194,25 @@ impl Default for ClusterQueue {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Preemption {
-    pub within_queue: Victims,
-    pub reclaim: Victims,
+    pub within_queue: VictimPolicy,
+    pub reclaim: VictimPolicy,
     pub while_borrowing: Option<BorrowingPreemption>,
 }
 
 impl Preemption {
     pub(crate) fn allows_any(self) -> bool {
-        [self.within_queue, self.reclaim] != [Victims::Nobody; 2]
+        [self.within_queue, self.reclaim] != [VictimPolicy::Never; 2]
     }
 }
 
 /// Whom a Workload may preempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Victims {
+pub enum VictimPolicy {
     #[default]
-    Nobody,
+    Never,
     LowerPriority,
     LowerOrNewerEqualPriority,
-    Anybody,
+    Any,
 }
 
 /// Lets a Workload that must borrow preempt less urgent borrowers.

@@ -1,6 +1,6 @@
 //! When Workloads give their quota back at the latest, and in which order.
 
-use crate::{ClusterQueue, Holding, Time, Workload, WorkloadId};
+use crate::{Allocation, ClusterQueue, Time, Workload, WorkloadId};
 
 /// When a Workload without a limit ends, as the others see it: after all that have one.
 pub(crate) const UNKNOWN: Time = Time::MAX - 1;
@@ -19,11 +19,11 @@ pub(crate) struct Ending {
 impl Ending {
     pub(crate) const FIRST: Self = Self { at: Time::MIN, since: Time::MIN, id: WorkloadId(0) };
 
-    pub(crate) fn of(id: WorkloadId, queue: &ClusterQueue, workload: &Workload, holding: &Holding) -> Self {
-        let since = holding.started.unwrap_or(holding.since);
+    pub(crate) fn of(id: WorkloadId, queue: &ClusterQueue, workload: &Workload, allocation: &Allocation) -> Self {
+        let since = allocation.started.unwrap_or(allocation.since);
         let at = queue.time_left(workload).map_or(UNKNOWN, |left| since.saturating_add(left).min(UNKNOWN));
         let ending = Self { at, since, id };
-        if holding.evicted { ending.overdue() } else { ending }
+        if allocation.evicted { ending.overdue() } else { ending }
     }
 
     /// As it is once the Workload has been told to stop.

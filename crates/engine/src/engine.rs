@@ -7,11 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::forest::Root;
 use crate::history::History;
-use crate::tree::{Balance, Layout, Member, Reservation, SavedClaim, Tree};
+use crate::tree::{Layout, Member, QuotaBalance, ReservedStart, SavedClaim, Tree};
 use crate::unschedulable::Followed;
 use crate::{
-    Admission, Cluster, ClusterQueue, Fleet, Holding, Knowledge, Name, Policy, Reason, Stops, Time, Workload,
-    WorkloadId,
+    Admission, Allocation, Cluster, ClusterQueue, ExpectedStops, Name, NodeCache, Policy, Reason, Synced, Time,
+    Workload, WorkloadId,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,14 +19,14 @@ pub enum Decision {
     /// The Workload holds this from now on.
     Admit { id: WorkloadId, admission: Arc<Admission> },
     /// The victim must stop. It counts as evicted, and holds its quota until the engine is told otherwise.
-    Preempt { victim: WorkloadId, preemptor: WorkloadId, cause: Cause },
+    Preempt { victim: WorkloadId, preemptor: WorkloadId, cause: PreemptionCause },
     /// The Workload may now wait for another reason than before.
     NewReason(WorkloadId),
 }
 
 /// The grounds for a preemption.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum PreemptionCause {
     /// A Workload of the same queue is more urgent.
     Priority,
     /// The victim's queue borrows what the preemptor has title to.
@@ -44,12 +44,12 @@ pub enum Cause {
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub(crate) workload: Arc<Workload>,
-    pub(crate) holding: Option<Holding>,
+    pub(crate) allocation: Option<Allocation>,
 }
 
 impl Entry {
     fn is_starting(&self) -> bool {
-        self.holding.as_ref().is_some_and(|holding| holding.starting)
+        self.allocation.as_ref().is_some_and(|allocation| allocation.starting)
     }
 }
 
@@ -66,12 +66,12 @@ pub struct Engine {
     pub(crate) entries: FxHashMap<WorkloadId, Entry>,
     /// The trees in which something has changed, longest unscheduled first.
     stirred: VecDeque<usize>,
-    is_stirred: Vec<bool>,
+    is_dirty: Vec<bool>,
     /// For strict queues that have changed, who was first before.
     old_heads: BTreeMap<Name, Option<WorkloadId>>,
     starting: usize,
-    pub(crate) fleet: Fleet,
-    pub(crate) knowledge: Knowledge,
+    pub(crate) nodes: NodeCache,
+    pub(crate) synced: Synced,
     /// The trees that look at nodes.
     pub(crate) watchful: Vec<usize>,
     /// The trees in which time alone changes things.
@@ -80,18 +80,18 @@ pub struct Engine {
     claim_deadlines: BTreeMap<usize, Time>,
     pub(crate) history: History,
     pub(crate) followed: Followed,
-    pub(crate) stops: Stops,
+    pub(crate) stops: ExpectedStops,
     pub(crate) now: Time,
 }
 
 impl Engine {
     pub fn new(policy: Policy) -> Self {
-        Self { history: History::new(policy.memory), policy, ..Self::default() }
+        Self { history: History::new(policy.usage_decay), policy, ..Self::default() }
     }
 
     /// Replaces all queues and cohorts. Returns the queues that are new or gone, or in a cohort tree that has changed.
     pub fn configure(&mut self, cluster: &Cluster) -> FxHashSet<Name> {
-        let trees = std::mem::take(&mut self.trees).into_iter().zip(std::mem::take(&mut self.is_stirred));
+        let trees = std::mem::take(&mut self.trees).into_iter().zip(std::mem::take(&mut self.is_dirty));
         let mut old: BTreeMap<_, _> = std::mem::take(&mut self.roots).into_iter().zip(trees).collect();
         let mut changed = FxHashSet::default();
         (self.queues, self.cohorts, self.stirred) = Default::default();
@@ -100,21 +100,21 @@ impl Engine {
             self.queues.extend(spec.queues.keys().cloned().zip(seats.clone()));
             self.cohorts.extend(spec.cohorts.keys().cloned().zip(seats.skip(spec.queues.len())));
             let is_unchanged = old.get(&root).is_some_and(|(tree, _)| tree.layout.spec == spec);
-            let (tree, is_stirred) = is_unchanged.then(|| old.remove(&root)).flatten().unwrap_or_else(|| {
+            let (tree, is_dirty) = is_unchanged.then(|| old.remove(&root)).flatten().unwrap_or_else(|| {
                 changed.extend(spec.queues.keys().cloned());
                 (Tree::new(Layout::new(spec, self.policy.clone())), true)
             });
             self.trees.push(tree);
             self.roots.push(root);
-            self.is_stirred.push(is_stirred);
-            self.stirred.extend(is_stirred.then_some(index));
+            self.is_dirty.push(is_dirty);
+            self.stirred.extend(is_dirty.then_some(index));
         }
         changed.extend(old.values().flat_map(|(tree, _)| tree.layout.spec.queues.keys().cloned()));
         self.watchful = (0..self.trees.len()).filter(|&tree| self.trees[tree].layout.checks_nodes()).collect();
         self.timed = (0..self.trees.len()).filter(|&tree| self.trees[tree].is_timed()).collect();
         if !changed.is_empty() {
-            self.fleet.reshape();
-            changed.iter().for_each(|queue| self.fleet.announce(queue, None));
+            self.nodes.reshape();
+            changed.iter().for_each(|queue| self.nodes.announce(queue, None));
             let moved = self.entries.iter().filter(|(_, entry)| changed.contains(&entry.workload.queue));
             let moved: Vec<_> = moved.map(|(id, entry)| (*id, entry.clone())).collect();
             self.house_all(moved.iter().map(|(id, _)| *id).collect());
@@ -123,7 +123,7 @@ impl Engine {
                 for claim in tree.saved_claims() {
                     let preemptor = claim.preemptor;
                     if self.restore(claim, &tree.layout.spec).is_none() {
-                        self.fleet.withdraw(preemptor);
+                        self.nodes.withdraw(preemptor);
                     }
                 }
             }
@@ -148,34 +148,34 @@ impl Engine {
             return None;
         }
         let victims = claim.victims.clone().into_iter().filter_map(|id| {
-            let Entry { workload, holding } = self.entries.get(&id)?;
+            let Entry { workload, allocation } = self.entries.get(&id)?;
             let &(_, queue) = self.queues.get(&workload.queue).filter(|seat| seat.0 == tree)?;
-            Some((queue, id, &**workload, holding.as_ref()?))
+            Some((queue, id, &**workload, allocation.as_ref()?))
         });
         self.trees[tree].restore_claim(claim, (queue, workload), victims)
     }
 
     /// Adds or updates a Workload. It waits unless it has a holding. Saying again what is known changes nothing.
-    pub fn put(&mut self, id: WorkloadId, workload: Arc<Workload>, holding: Option<Holding>) {
-        let new = Entry { workload, holding };
+    pub fn put(&mut self, id: WorkloadId, workload: Arc<Workload>, allocation: Option<Allocation>) {
+        let new = Entry { workload, allocation };
         let old = self.entries.get(&id);
-        if old.is_some_and(|old| old.workload == new.workload && old.holding == new.holding) {
+        if old.is_some_and(|old| old.workload == new.workload && old.allocation == new.allocation) {
             return;
         }
-        if let (Some(Entry { workload, holding: Some(before) }), Some(after)) = (old, &new.holding)
+        if let (Some(Entry { workload, allocation: Some(before) }), Some(after)) = (old, &new.allocation)
             && (&workload.queue, &workload.account) == (&new.workload.queue, &new.workload.account)
         {
             if let Some(&(tree, queue)) = self.queues.get(&workload.queue) {
                 self.trees[tree].declassify(id);
                 self.trees[tree].rehold(queue, id, (workload, before), (new.workload.clone(), after));
-                self.trees[tree].classify((queue, id), (&new.workload, after), &self.fleet);
+                self.trees[tree].classify((queue, id), (&new.workload, after), &self.nodes);
                 self.stir(tree);
             }
         } else {
             self.remove(id);
             self.seat(id, new.clone());
         }
-        let holds = new.holding.is_some();
+        let holds = new.allocation.is_some();
         self.record(id, Some(new));
         if holds {
             self.house(id);
@@ -183,21 +183,21 @@ impl Engine {
     }
 
     pub fn remove(&mut self, id: WorkloadId) {
-        let Some(Entry { workload, holding }) = self.record(id, None) else { return };
-        self.fleet.withdraw(id);
-        self.fleet.set_ending(id, None);
+        let Some(Entry { workload, allocation }) = self.record(id, None) else { return };
+        self.nodes.withdraw(id);
+        self.nodes.set_ending(id, None);
         let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
-        match holding {
-            Some(holding) => self.trees[tree].release(queue, id, (&workload, &holding), &mut self.fleet),
-            None => self.trees[tree].dequeue(queue, id, &workload, &mut self.fleet),
+        match allocation {
+            Some(allocation) => self.trees[tree].release(queue, id, (&workload, &allocation), &mut self.nodes),
+            None => self.trees[tree].dequeue(queue, id, &workload, &mut self.nodes),
         }
     }
 
-    fn seat(&mut self, id: WorkloadId, Entry { workload, holding }: Entry) {
+    fn seat(&mut self, id: WorkloadId, Entry { workload, allocation }: Entry) {
         let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
-        match holding {
-            Some(holding) => self.trees[tree].hold(queue, id, (workload, &holding), &self.fleet),
-            None => self.trees[tree].enqueue(queue, id, workload, &self.fleet),
+        match allocation {
+            Some(allocation) => self.trees[tree].hold(queue, id, (workload, &allocation), &self.nodes),
+            None => self.trees[tree].enqueue(queue, id, workload, &self.nodes),
         }
     }
 
@@ -205,7 +205,7 @@ impl Engine {
         self.starting += usize::from(entry.as_ref().is_some_and(Entry::is_starting));
         let before = self.entries.get(&id);
         if let Some(Entry { workload, .. }) = entry.as_ref().or(before) {
-            self.history.follow(workload, [before, entry.as_ref()].map(|entry| entry?.holding.as_ref()), self.now);
+            self.history.follow(workload, [before, entry.as_ref()].map(|entry| entry?.allocation.as_ref()), self.now);
         }
         let old = match entry {
             Some(entry) => self.entries.insert(id, entry),
@@ -256,7 +256,7 @@ impl Engine {
     }
 
     pub(crate) fn stir(&mut self, tree: usize) {
-        if !std::mem::replace(&mut self.is_stirred[tree], true) {
+        if !std::mem::replace(&mut self.is_dirty[tree], true) {
             self.stirred.push_back(tree);
         }
     }
@@ -272,7 +272,7 @@ impl Engine {
 
     fn schedule_by(
         &mut self,
-        schedule: fn(&mut Tree, &mut Fleet, Time, &mut Vec<Decision>),
+        schedule: fn(&mut Tree, &mut NodeCache, Time, &mut Vec<Decision>),
         now: Time,
     ) -> Vec<Decision> {
         self.set_time(now);
@@ -295,10 +295,10 @@ impl Engine {
         {
             let first = decisions.len();
             self.advance(tree);
-            if self.trees[tree].layout.needs <= self.knowledge {
-                schedule(&mut self.trees[tree], &mut self.fleet, now, &mut decisions);
+            if self.trees[tree].layout.needs <= self.synced {
+                schedule(&mut self.trees[tree], &mut self.nodes, now, &mut decisions);
             }
-            self.is_stirred[tree] = false;
+            self.is_dirty[tree] = false;
             self.note_scale_up_deadline(tree);
             self.note_claim_deadline(tree);
             decisions[first..].iter().for_each(|decision| self.note(decision, now));
@@ -308,7 +308,7 @@ impl Engine {
         }
         for (name, old) in std::mem::take(&mut self.old_heads) {
             let new = self.queues.get(&name).and_then(|&(tree, queue)| self.trees[tree].strict_head(queue));
-            let still_waits = |id: &WorkloadId| self.entries.get(id).is_some_and(|entry| entry.holding.is_none());
+            let still_waits = |id: &WorkloadId| self.entries.get(id).is_some_and(|entry| entry.allocation.is_none());
             if new != old {
                 decisions.extend(old.into_iter().chain(new).filter(still_waits).map(Decision::NewReason));
             }
@@ -328,8 +328,8 @@ impl Engine {
         match decision {
             Decision::Admit { id, admission } => {
                 let Some(entry) = self.entries.get_mut(id) else { return };
-                entry.holding = Some(Holding::new(admission.clone(), now));
-                self.history.follow(&entry.workload, [None, entry.holding.as_ref()], now);
+                entry.allocation = Some(Allocation::new(admission.clone(), now));
+                self.history.follow(&entry.workload, [None, entry.allocation.as_ref()], now);
                 self.starting += 1;
                 let name = &entry.workload.queue;
                 if self.queues.get(name).is_some_and(|&(tree, queue)| self.trees[tree].strict_head(queue).is_some()) {
@@ -338,8 +338,8 @@ impl Engine {
                 self.post_ending(*id);
             }
             Decision::Preempt { victim, .. } => {
-                if let Some(holding) = self.entries.get_mut(victim).and_then(|entry| entry.holding.as_mut()) {
-                    holding.evicted = true;
+                if let Some(allocation) = self.entries.get_mut(victim).and_then(|entry| entry.allocation.as_mut()) {
+                    allocation.evicted = true;
                 }
                 self.post_ending(*victim);
             }
@@ -348,29 +348,29 @@ impl Engine {
     }
 
     /// Why the Workload waits, as of the last call of [`Self::schedule`]. None if it does not, or if the
-    /// engine lacks the [`Knowledge`] to say.
+    /// engine lacks the [`Synced`] to say.
     pub fn explain(&self, id: WorkloadId) -> Option<Reason> {
-        let workload = &self.entries.get(&id).filter(|entry| entry.holding.is_none())?.workload;
-        let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return Some(Reason::QueueClosed) };
-        let tree = Some(&self.trees[tree]).filter(|tree| tree.layout.needs <= self.knowledge)?;
-        Some(match tree.explain(queue, id, workload, &self.fleet) {
+        let workload = &self.entries.get(&id).filter(|entry| entry.allocation.is_none())?.workload;
+        let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return Some(Reason::QueueInactive) };
+        let tree = Some(&self.trees[tree]).filter(|tree| tree.layout.needs <= self.synced)?;
+        Some(match tree.explain(queue, id, workload, &self.nodes) {
             Reason::QuotaKept if self.is_paused() => Reason::AnotherIsStarting,
             reason => reason,
         })
     }
 
     /// The reservation of a queue that backfills, as of the last call of [`Self::schedule`].
-    pub fn reservation(&self, queue: &str) -> Option<Reservation> {
+    pub fn reservation(&self, queue: &str) -> Option<ReservedStart> {
         self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].reservation_of(queue, self.now))
     }
 
     /// The Workload that the others in the queue must not hold up, if there is one.
-    pub fn foremost(&self, queue: &str) -> Option<WorkloadId> {
-        self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].foremost(queue))
+    pub fn next_to_admit(&self, queue: &str) -> Option<WorkloadId> {
+        self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].next_to_admit(queue))
     }
 
     /// Whether [`Self::schedule`] has a change to look at.
-    pub fn is_stirred(&self) -> bool {
+    pub fn is_dirty(&self) -> bool {
         !self.stirred.is_empty() && !self.is_paused()
     }
 
@@ -378,8 +378,8 @@ impl Engine {
         self.entries.get(&id).map(|entry| &entry.workload)
     }
 
-    pub fn holding(&self, id: WorkloadId) -> Option<&Holding> {
-        self.entries.get(&id)?.holding.as_ref()
+    pub fn allocation(&self, id: WorkloadId) -> Option<&Allocation> {
+        self.entries.get(&id)?.allocation.as_ref()
     }
 
     /// Whether a preemptor still waits for this Workload to stop.
@@ -389,9 +389,9 @@ impl Engine {
     }
 
     /// Whether this Workload has preempted others, and what they free is kept for it.
-    pub fn has_claim(&self, id: WorkloadId) -> bool {
+    pub fn is_nominated(&self, id: WorkloadId) -> bool {
         let seat = self.entries.get(&id).and_then(|entry| self.queues.get(&entry.workload.queue));
-        seat.is_some_and(|&(tree, _)| self.trees[tree].has_claim(id))
+        seat.is_some_and(|&(tree, _)| self.trees[tree].is_nominated(id))
     }
 
     /// Per mille of what its cohort can lend that the queue borrows, in the resource where that is most, by weight.
@@ -400,7 +400,7 @@ impl Engine {
     }
 
     /// The quotas of a queue or, if it is not one, a cohort, with their use.
-    pub fn balances(&self, name: &str, is_queue: bool) -> Vec<Balance> {
+    pub fn balances(&self, name: &str, is_queue: bool) -> Vec<QuotaBalance> {
         let seat = if is_queue { &self.queues } else { &self.cohorts }.get(name);
         seat.map(|&(tree, member)| self.trees[tree].balances(member)).unwrap_or_default()
     }
@@ -416,14 +416,14 @@ impl Engine {
     pub(crate) fn schedule_slowly(&mut self, now: Time) -> Vec<Decision> {
         self.set_time(now);
         self.follow_nodes(&mut Vec::new());
-        self.trees.iter_mut().for_each(|tree| tree.drop_claims_of_holders(&mut self.fleet));
+        self.trees.iter_mut().for_each(|tree| tree.drop_claims_of_holders(&mut self.nodes));
         let fresh = self.trees.iter().map(Tree::emptied).collect();
         let old = std::mem::replace(&mut self.trees, fresh);
         self.entries.clone().into_iter().for_each(|(id, entry)| self.seat(id, entry));
         for tree in &old {
             tree.saved_claims().for_each(|claim| _ = self.restore(claim, &tree.layout.spec));
         }
-        self.trees.iter_mut().zip(&old).for_each(|(tree, old)| tree.recall(old, &mut self.fleet));
+        self.trees.iter_mut().zip(&old).for_each(|(tree, old)| tree.recall(old, &mut self.nodes));
         self.schedule_by(Tree::schedule_slowly, now)
     }
 }

@@ -3,25 +3,25 @@
 use rustc_hash::FxHashSet;
 
 use crate::forecast::Forecast;
-use crate::{Engine, Precedents, Start, WorkloadId};
+use crate::{Engine, EstimatedStart, RuntimeHistory, WorkloadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Estimate {
     /// If everyone runs to their time limit.
-    pub by_limits: Result<Start, Doubt>,
+    pub by_limits: Result<EstimatedStart, NoEstimate>,
     /// If everyone runs for as long as others like them have. None if nothing is known of those.
-    pub by_precedents: Option<Start>,
+    pub by_history: Option<EstimatedStart>,
 }
 
 /// Why there is no estimate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doubt {
+pub enum NoEstimate {
     /// No amount of waiting helps.
     Never,
     /// It waits for something whose end is not known, such as a Workload without a time limit.
-    NoEndInSight,
+    UnknownEnd,
     /// The forecast was stopped before it got that far.
-    TooFar,
+    ForecastStopped,
 }
 
 impl Engine {
@@ -29,25 +29,26 @@ impl Engine {
     pub fn estimate<MayGoOn: FnMut() -> bool>(
         &self,
         waiting: &[WorkloadId],
-        precedents: &Precedents,
+        runtime_history: &RuntimeHistory,
         allowance: impl Fn() -> MayGoOn,
     ) -> Vec<Estimate> {
-        let is_hopeless = |id: &WorkloadId| self.explain(*id).is_some_and(|reason| reason.is_lasting());
-        let can_run = |id: &WorkloadId| self.holding(*id).is_some() && !self.awaits_node(*id);
+        let is_hopeless = |id: &WorkloadId| self.explain(*id).is_some_and(|reason| reason.is_permanent());
+        let can_run = |id: &WorkloadId| self.allocation(*id).is_some() && !self.awaits_node(*id);
         let hopeful: FxHashSet<_> = waiting.iter().copied().filter(|id| !can_run(id) && !is_hopeless(id)).collect();
-        let none = Precedents::default();
+        let none = RuntimeHistory::default();
         let forecast = |known| Forecast::run(self.clone(), hopeful.clone(), known, &mut allowance());
         let by_limits = forecast(&none);
-        let by_precedents = (!precedents.is_empty()).then(|| forecast(precedents)).filter(|own| own.used_precedents);
-        let at_once = |id: &WorkloadId| can_run(id).then_some(Start { at: self.now, after: None });
+        let by_history =
+            (!runtime_history.is_empty()).then(|| forecast(runtime_history)).filter(|own| own.used_history);
+        let at_once = |id: &WorkloadId| can_run(id).then_some(EstimatedStart { at: self.now, after: None });
         let doubt = |id| match (hopeful.contains(id), by_limits.was_cut_short) {
-            (false, _) => Doubt::Never,
-            (true, false) => Doubt::NoEndInSight,
-            (true, true) => Doubt::TooFar,
+            (false, _) => NoEstimate::Never,
+            (true, false) => NoEstimate::UnknownEnd,
+            (true, true) => NoEstimate::ForecastStopped,
         };
         let estimate = |id| Estimate {
             by_limits: by_limits.starts.get(id).copied().or(at_once(id)).ok_or_else(|| doubt(id)),
-            by_precedents: by_precedents.as_ref().and_then(|forecast| forecast.starts.get(id).copied()),
+            by_history: by_history.as_ref().and_then(|forecast| forecast.starts.get(id).copied()),
         };
         waiting.iter().map(estimate).collect()
     }

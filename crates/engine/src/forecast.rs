@@ -6,21 +6,21 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::Entry;
-use crate::{Decision, Engine, Holding, PodId, Precedents, Time, WorkloadId};
+use crate::{Allocation, Decision, Engine, PodId, RuntimeHistory, Time, WorkloadId};
 
 /// When nothing that runs will end, this many of the engine's deadlines are still waited for.
 const MAX_IDLE_STEPS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Start {
+pub struct EstimatedStart {
     pub at: Time,
     /// The Workload whose release of quota lets it start.
-    pub after: Option<(WorkloadId, Release)>,
+    pub after: Option<(WorkloadId, ReleaseCause)>,
 }
 
 /// How a Workload comes to give its quota back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Release {
+pub enum ReleaseCause {
     /// Its run ends.
     End,
     /// It reaches its time limit, and its pods then use their grace period.
@@ -31,7 +31,7 @@ pub enum Release {
 
 /// When those that have been told to stop will have stopped. Only forecasts look at it.
 #[derive(Clone, Debug, Default)]
-pub struct Stops {
+pub struct ExpectedStops {
     /// None for a Workload that is overdue, so that nothing says when it stops.
     pub workloads: FxHashMap<WorkloadId, Option<Time>>,
     pub pods: FxHashMap<PodId, Time>,
@@ -39,19 +39,19 @@ pub struct Stops {
 
 pub(crate) struct Forecast<'a> {
     engine: Engine,
-    precedents: &'a Precedents,
+    runtime_history: &'a RuntimeHistory,
     wanted: FxHashSet<WorkloadId>,
     /// The cohort trees whose Workloads can make room for those. None if all can, since they share nodes.
     trees: Option<FxHashSet<usize>>,
     ends: BTreeSet<(Time, WorkloadId)>,
-    end_of: FxHashMap<WorkloadId, (Time, Release)>,
+    end_of: FxHashMap<WorkloadId, (Time, ReleaseCause)>,
     /// The victims that are back in line once they have stopped.
     returning: FxHashSet<WorkloadId>,
     /// The pods in their grace period, the last to stop first.
     leaving_pods: Vec<(Time, PodId)>,
-    pub(crate) starts: FxHashMap<WorkloadId, Start>,
+    pub(crate) starts: FxHashMap<WorkloadId, EstimatedStart>,
     /// Whether any Workload was expected to end before its limit.
-    pub(crate) used_precedents: bool,
+    pub(crate) used_history: bool,
     pub(crate) was_cut_short: bool,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Forecast<'a> {
     pub(crate) fn run(
         engine: Engine,
         wanted: FxHashSet<WorkloadId>,
-        precedents: &'a Precedents,
+        runtime_history: &'a RuntimeHistory,
         may_go_on: &mut dyn FnMut() -> bool,
     ) -> Self {
         let (ends, end_of, returning, leaving_pods, starts) = Default::default();
@@ -68,7 +68,7 @@ impl<'a> Forecast<'a> {
         let trees = Some(trees).filter(|trees| !trees.iter().any(|&tree| engine.trees[tree].layout.checks_nodes()));
         let mut forecast = Self {
             engine,
-            precedents,
+            runtime_history,
             wanted,
             trees,
             ends,
@@ -76,7 +76,7 @@ impl<'a> Forecast<'a> {
             returning,
             leaving_pods,
             starts,
-            used_precedents: false,
+            used_history: false,
             was_cut_short: false,
         };
         forecast.plan_the_present();
@@ -98,16 +98,16 @@ impl<'a> Forecast<'a> {
     /// Plans the end of each Workload that holds quota, and of each pod that is leaving its node.
     fn plan_the_present(&mut self) {
         let (stops, now) = (std::mem::take(&mut self.engine.stops), self.engine.now);
-        let pods = self.engine.fleet.leaving_pods();
+        let pods = self.engine.nodes.leaving_pods();
         self.leaving_pods = pods.map(|pod| (stops.pods.get(&pod).copied().unwrap_or(now), pod)).collect();
         self.leaving_pods.retain(|(end, pod)| {
             if *end <= now {
-                self.engine.fleet.remove_pod(*pod);
+                self.engine.nodes.remove_pod(*pod);
             }
             *end > now
         });
         self.leaving_pods.sort_unstable_by_key(|(end, pod)| Reverse((*end, pod.0)));
-        for (id, is_evicted) in self.engine.holders() {
+        for (id, is_evicted) in self.engine.admitted() {
             if !is_evicted {
                 self.engine.finish_starting(id);
                 self.plan_end(id, true);
@@ -116,7 +116,7 @@ impl<'a> Forecast<'a> {
             self.returning.extend(self.engine.is_victim(id).then_some(id));
             match stops.workloads.get(&id).copied().unwrap_or(Some(now.saturating_add(self.engine.stop_time(id)))) {
                 Some(end) if end <= now => self.release(id),
-                Some(end) => self.plan(id, end, Release::Stop),
+                Some(end) => self.plan(id, end, ReleaseCause::Stop),
                 None => {}
             }
         }
@@ -125,11 +125,11 @@ impl<'a> Forecast<'a> {
     fn step(&mut self, now: Time) {
         self.engine.set_time(now);
         while let Some((_, pod)) = self.leaving_pods.pop_if(|(end, _)| *end <= now) {
-            self.engine.fleet.remove_pod(pod);
+            self.engine.nodes.remove_pod(pod);
         }
         let (mut last_ended, mut ended_in) = (None, FxHashMap::default());
         while let Some(&(_, id)) = self.ends.first().filter(|(end, _)| *end <= now) {
-            let ended = (id, self.unplan(id).unwrap_or(Release::End));
+            let ended = (id, self.unplan(id).unwrap_or(ReleaseCause::End));
             ended_in.insert(self.engine.tree_of(id), ended);
             last_ended = Some(ended).filter(|_| self.trees.is_none());
             self.release(id);
@@ -140,14 +140,14 @@ impl<'a> Forecast<'a> {
                 Decision::Admit { id, .. } if self.engine.awaits_node(id) => {}
                 Decision::Admit { id, .. } => {
                     let after = ended_in.get(&self.engine.tree_of(id)).copied().or(last_ended);
-                    self.starts.extend(self.wanted.take(&id).map(|id| (id, Start { at: now, after })));
+                    self.starts.extend(self.wanted.take(&id).map(|id| (id, EstimatedStart { at: now, after })));
                     self.plan_end(id, false);
                 }
                 Decision::Preempt { victim, .. } => {
                     self.unplan(victim);
-                    if self.engine.holding(victim).is_some_and(|holding| holding.evicted) {
+                    if self.engine.allocation(victim).is_some_and(|allocation| allocation.evicted) {
                         self.returning.insert(victim);
-                        self.plan(victim, now.saturating_add(self.engine.stop_time(victim)), Release::Stop);
+                        self.plan(victim, now.saturating_add(self.engine.stop_time(victim)), ReleaseCause::Stop);
                     }
                 }
                 Decision::NewReason(_) => {}
@@ -164,22 +164,24 @@ impl<'a> Forecast<'a> {
     }
 
     fn plan_end(&mut self, id: WorkloadId, was_running: bool) {
-        let Some(Entry { workload, holding: Some(holding) }) = self.engine.entries.get(&id).cloned() else { return };
+        let Some(Entry { workload, allocation: Some(allocation) }) = self.engine.entries.get(&id).cloned() else {
+            return;
+        };
         let (now, limit) =
             (self.engine.now, self.engine.queue(&workload.queue).and_then(|queue| queue.time_left(&workload)));
-        let start = holding.started.unwrap_or(now);
-        let usual = self.precedents.expect(&workload, was_running.then_some(now.saturating_sub(start)));
+        let start = allocation.started.unwrap_or(now);
+        let usual = self.runtime_history.expect(&workload, was_running.then_some(now.saturating_sub(start)));
         let length = usual.into_iter().chain(limit).min();
-        self.used_precedents |= self.matters(id) && length != limit;
+        self.used_history |= self.matters(id) && length != limit;
         let Some(end) = length.map(|length| start.saturating_add(length).max(now)) else { return };
         if length == limit && workload.stop_time > 0 {
-            self.plan(id, end.saturating_add(workload.stop_time), Release::LimitAndStop);
+            self.plan(id, end.saturating_add(workload.stop_time), ReleaseCause::LimitAndStop);
         } else {
-            self.plan(id, end, Release::End);
+            self.plan(id, end, ReleaseCause::End);
         }
     }
 
-    fn plan(&mut self, id: WorkloadId, at: Time, how: Release) {
+    fn plan(&mut self, id: WorkloadId, at: Time, how: ReleaseCause) {
         if self.matters(id) {
             self.unplan(id);
             self.ends.insert((at, id));
@@ -187,7 +189,7 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    fn unplan(&mut self, id: WorkloadId) -> Option<Release> {
+    fn unplan(&mut self, id: WorkloadId) -> Option<ReleaseCause> {
         let (at, how) = self.end_of.remove(&id)?;
         self.ends.remove(&(at, id));
         Some(how)
@@ -200,14 +202,14 @@ impl Engine {
     }
 
     /// For a copy of the engine, before it is asked for estimates.
-    pub fn expect_stops(&mut self, stops: Stops) {
+    pub fn expect_stops(&mut self, stops: ExpectedStops) {
         self.stops = stops;
     }
 
     /// How long the Workload would take to stop from now. One that has no pods on nodes yet stops at once.
     fn stop_time(&self, id: WorkloadId) -> Time {
-        let has_run = |holding: &Holding| holding.started.is_some_and(|started| started < self.now);
-        let has_pods = self.holding(id).is_some_and(has_run) && !self.awaits_node(id);
+        let has_run = |allocation: &Allocation| allocation.started.is_some_and(|started| started < self.now);
+        let has_pods = self.allocation(id).is_some_and(has_run) && !self.awaits_node(id);
         self.workload(id).filter(|_| has_pods).map_or(0, |workload| workload.stop_time)
     }
 }

@@ -10,7 +10,7 @@ pub const MAX_COHORT_DEPTH: usize = 32;
 
 /// Why a cohort has no root.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum CohortFault {
+pub enum CohortError {
     /// Its parents lead into this cycle.
     Cycle(Vec<Name>),
     TooDeep,
@@ -25,18 +25,18 @@ pub(crate) enum Root {
 
 impl Cluster {
     /// The cohort and its ancestors, upwards.
-    pub fn lineage(&self, cohort: &Name) -> Result<Vec<Name>, CohortFault> {
-        let mut lineage = vec![cohort.clone()];
-        while let Some(parent) = lineage.last().and_then(|name| self.cohorts.get(name)?.parent.as_ref()) {
-            if let Some(start) = lineage.iter().position(|name| name == parent) {
-                return Err(CohortFault::Cycle(lineage.split_off(start)));
+    pub fn cohort_path(&self, cohort: &Name) -> Result<Vec<Name>, CohortError> {
+        let mut cohort_path = vec![cohort.clone()];
+        while let Some(parent) = cohort_path.last().and_then(|name| self.cohorts.get(name)?.parent.as_ref()) {
+            if let Some(start) = cohort_path.iter().position(|name| name == parent) {
+                return Err(CohortError::Cycle(cohort_path.split_off(start)));
             }
-            if lineage.len() == MAX_COHORT_DEPTH {
-                return Err(CohortFault::TooDeep);
+            if cohort_path.len() == MAX_COHORT_DEPTH {
+                return Err(CohortError::TooDeep);
             }
-            lineage.push(parent.clone());
+            cohort_path.push(parent.clone());
         }
-        Ok(lineage)
+        Ok(cohort_path)
     }
 
     /// Every cohort of a tree is listed in it. A queue whose cohort has no root stands alone, inactive.
@@ -45,10 +45,10 @@ impl Cluster {
         let mut roots = BTreeMap::new();
         for name in self.cohorts.keys().chain(self.queues.values().filter_map(|queue| queue.cohort.as_ref())) {
             roots.entry(name).or_insert_with(|| {
-                let lineage = self.lineage(name).ok()?;
-                let root = Root::Cohort(lineage.last()?.clone());
+                let cohort_path = self.cohort_path(name).ok()?;
+                let root = Root::Cohort(cohort_path.last()?.clone());
                 let cohorts = &mut trees.entry(root.clone()).or_default().cohorts;
-                for member in lineage {
+                for member in cohort_path {
                     cohorts
                         .entry(member)
                         .or_insert_with_key(|name| self.cohorts.get(name).cloned().unwrap_or_default());

@@ -7,33 +7,33 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Admission, Holding, MAX_REQUEST, Name, Time, Workload};
+use crate::{Admission, Allocation, MAX_REQUEST, Name, Time, Workload};
 
 /// How long use is remembered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Memory {
+pub struct UsageDecay {
     /// With 0, nothing is.
     pub half_life: Time,
     pub interval: Time,
 }
 
 /// An account's use as it was written down.
-pub struct Recollection {
+pub struct UsageSnapshot {
     pub at: Time,
     pub consumed: Vec<(Name, f64)>,
 }
 
 /// Where an account stands in its queue. The lowest score goes first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Standing {
+pub struct AccountScore {
     /// Infinite for an account of weight zero.
     pub score: f64,
     pub weight: f64,
-    pub parts: Vec<Part>,
+    pub parts: Vec<ResourceScore>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Part {
+pub struct ResourceScore {
     pub resource: Name,
     /// In the resource's own amounts.
     pub consumed: f64,
@@ -57,12 +57,12 @@ struct Account {
 
 #[derive(Clone, Default)]
 pub(crate) struct History {
-    memory: Option<Memory>,
+    usage_decay: Option<UsageDecay>,
     /// By queue, then name.
     accounts: FxHashMap<Name, FxHashMap<Name, Account>>,
 }
 
-impl Memory {
+impl UsageDecay {
     /// How much of the average a span of this length makes up, at its end.
     pub(crate) fn share_of(self, span: Time) -> f64 {
         if self.half_life == 0 { 0.0 } else { 1.0 - self.remnant_after(span) }
@@ -74,15 +74,15 @@ impl Memory {
 }
 
 impl Use {
-    fn after(self, span: Time, memory: Memory) -> f64 {
-        self.consumed * memory.remnant_after(span) + self.held as f64 * memory.share_of(span)
+    fn after(self, span: Time, usage_decay: UsageDecay) -> f64 {
+        self.consumed * usage_decay.remnant_after(span) + self.held as f64 * usage_decay.share_of(span)
     }
 }
 
 impl Account {
-    fn advance(&mut self, now: Time, memory: Memory) {
+    fn advance(&mut self, now: Time, usage_decay: UsageDecay) {
         let span = now.saturating_sub(std::mem::replace(&mut self.at, now));
-        self.uses.values_mut().for_each(|own| own.consumed = own.after(span, memory));
+        self.uses.values_mut().for_each(|own| own.consumed = own.after(span, usage_decay));
     }
 
     fn is_obsolete(&self) -> bool {
@@ -91,11 +91,11 @@ impl Account {
 }
 
 fn amounts(admission: &Admission) -> impl Iterator<Item = (&Name, crate::Amount)> {
-    admission.grants().map(|grant| (&grant.resource, grant.amount.clamp(0, MAX_REQUEST)))
+    admission.resources().map(|assigned| (&assigned.resource, assigned.amount.clamp(0, MAX_REQUEST)))
 }
 
-pub(crate) fn price(prices: &[(Name, f64)], resource: &Name) -> f64 {
-    prices.iter().find(|(name, _)| name == resource).map_or(0.0, |(_, price)| *price)
+pub(crate) fn price(resource_weights: &[(Name, f64)], resource: &Name) -> f64 {
+    resource_weights.iter().find(|(name, _)| name == resource).map_or(0.0, |(_, price)| *price)
 }
 
 pub(crate) fn weighted(points: f64, weight: f64) -> f64 {
@@ -103,16 +103,16 @@ pub(crate) fn weighted(points: f64, weight: f64) -> f64 {
 }
 
 impl History {
-    pub(crate) fn new(memory: Option<Memory>) -> Self {
-        Self { memory, accounts: FxHashMap::default() }
+    pub(crate) fn new(usage_decay: Option<UsageDecay>) -> Self {
+        Self { usage_decay, accounts: FxHashMap::default() }
     }
 
-    fn change(&mut self, (queue, name): (&Name, &Name), now: Time, change: impl FnOnce(&mut Account, Memory)) {
-        let Some(memory) = self.memory else { return };
+    fn change(&mut self, (queue, name): (&Name, &Name), now: Time, change: impl FnOnce(&mut Account, UsageDecay)) {
+        let Some(usage_decay) = self.usage_decay else { return };
         let accounts = self.accounts.entry(queue.clone()).or_default();
         let account = accounts.entry(name.clone()).or_default();
-        account.advance(now, memory);
-        change(account, memory);
+        account.advance(now, usage_decay);
+        change(account, usage_decay);
         if account.is_obsolete() && accounts.remove(name).is_some() && accounts.is_empty() {
             self.accounts.remove(queue);
         }
@@ -123,31 +123,33 @@ impl History {
         self.change(account, now, |account, _| account.weight = weight);
     }
 
-    pub(crate) fn follow(&mut self, workload: &Workload, [old, new]: [Option<&Holding>; 2], now: Time) {
-        if self.memory.is_none() || (old.is_none() && new.is_none()) {
+    pub(crate) fn follow(&mut self, workload: &Workload, [old, new]: [Option<&Allocation>; 2], now: Time) {
+        if self.usage_decay.is_none() || (old.is_none() && new.is_none()) {
             return;
         }
-        self.change((&workload.queue, &workload.account), now, |account, memory| {
+        self.change((&workload.queue, &workload.account), now, |account, usage_decay| {
             let mut changes = BTreeMap::<_, crate::Amount>::new();
-            for (holding, sign) in old.map(|old| (old, -1)).into_iter().chain(new.map(|new| (new, 1))) {
-                for (resource, amount) in amounts(&holding.admission) {
+            for (allocation, sign) in old.map(|old| (old, -1)).into_iter().chain(new.map(|new| (new, 1))) {
+                for (resource, amount) in amounts(&allocation.admission) {
                     *changes.entry(resource).or_default() += sign * amount;
                     account.uses.entry(resource.clone()).or_default().held +=
-                        holding.started.map_or(0, |_| sign * amount);
+                        allocation.started.map_or(0, |_| sign * amount);
                 }
             }
             // The start may be told late. The refund counts the run from the start, so the use must count from there too.
             let newly_started = new.filter(|_| old.is_some_and(|old| old.started.is_none()));
-            if let Some((holding, start)) = newly_started.and_then(|holding| Some((holding, holding.started?))) {
-                let share = memory.share_of(now.saturating_sub(start));
-                for (resource, amount) in amounts(&holding.admission) {
+            if let Some((allocation, start)) =
+                newly_started.and_then(|allocation| Some((allocation, allocation.started?)))
+            {
+                let share = usage_decay.share_of(now.saturating_sub(start));
+                for (resource, amount) in amounts(&allocation.admission) {
                     account.uses.entry(resource.clone()).or_default().consumed += amount as f64 * share;
                 }
             }
-            let advance = memory.share_of(memory.interval);
+            let advance = usage_decay.share_of(usage_decay.interval);
             let refund = old.map_or(0.0, |old| {
-                let left = advance * memory.remnant_after(now.saturating_sub(old.since));
-                old.started.map_or(left, |start| left.min(memory.share_of(now.saturating_sub(start))))
+                let left = advance * usage_decay.remnant_after(now.saturating_sub(old.since));
+                old.started.map_or(left, |start| left.min(usage_decay.share_of(now.saturating_sub(start))))
             });
             for (resource, change) in changes {
                 let own = account.uses.entry(resource.clone()).or_default();
@@ -174,35 +176,44 @@ impl History {
     pub(crate) fn add_recollection(
         &mut self,
         account: (&Name, &Name),
-        Recollection { at, consumed }: &Recollection,
+        UsageSnapshot { at, consumed }: &UsageSnapshot,
         now: Time,
     ) {
-        self.change(account, now, |account, memory| {
+        self.change(account, now, |account, usage_decay| {
             for (resource, amount) in consumed {
-                let remnant = amount.max(0.0) * memory.remnant_after(now.saturating_sub(*at));
+                let remnant = amount.max(0.0) * usage_decay.remnant_after(now.saturating_sub(*at));
                 account.uses.entry(resource.clone()).or_default().consumed += remnant;
             }
         });
     }
 
     pub(crate) fn add_run(&mut self, account: (&Name, &Name), admission: &Admission, [from, to]: [Time; 2], now: Time) {
-        self.change(account, now, |account, memory| {
-            let share =
-                memory.share_of(to.min(now).saturating_sub(from)) * memory.remnant_after(now.saturating_sub(to));
+        self.change(account, now, |account, usage_decay| {
+            let share = usage_decay.share_of(to.min(now).saturating_sub(from))
+                * usage_decay.remnant_after(now.saturating_sub(to));
             for (resource, amount) in amounts(admission) {
                 account.uses.entry(resource.clone()).or_default().consumed += amount as f64 * share;
             }
         });
     }
 
-    pub(crate) fn standing(&self, (queue, name): (&str, &str), prices: &[(Name, f64)], now: Time) -> Option<Standing> {
-        let (account, memory) = (self.accounts.get(queue)?.get(name)?, self.memory?);
+    pub(crate) fn standing(
+        &self,
+        (queue, name): (&str, &str),
+        resource_weights: &[(Name, f64)],
+        now: Time,
+    ) -> Option<AccountScore> {
+        let (account, usage_decay) = (self.accounts.get(queue)?.get(name)?, self.usage_decay?);
         let part = |(resource, own): (&Name, &Use)| {
-            let consumed = own.after(now.saturating_sub(account.at), memory);
-            Part { resource: resource.clone(), consumed, points: consumed * price(prices, resource) }
+            let consumed = own.after(now.saturating_sub(account.at), usage_decay);
+            ResourceScore { resource: resource.clone(), consumed, points: consumed * price(resource_weights, resource) }
         };
         let (parts, weight) = (Vec::from_iter(account.uses.iter().map(part)), account.weight.unwrap_or(1.0));
-        Some(Standing { score: weighted(parts.iter().fold(0.0, |sum, part| sum + part.points), weight), weight, parts })
+        Some(AccountScore {
+            score: weighted(parts.iter().fold(0.0, |sum, part| sum + part.points), weight),
+            weight,
+            parts,
+        })
     }
 
     pub(crate) fn accounts_of(&self, queue: &str) -> impl Iterator<Item = &Name> {

@@ -9,15 +9,15 @@ mod cluster;
 mod ending;
 mod engine;
 mod estimate;
-mod fleet;
 mod forecast;
 mod forest;
 mod history;
 mod housing;
 mod matching;
-mod precedents;
+mod node_cache;
 mod reason;
 mod rehearsal;
+mod runtime_history;
 mod sorted;
 #[cfg(test)]
 mod tests;
@@ -29,24 +29,25 @@ pub use accounts::PastRun;
 pub use audit::Violation;
 pub use cluster::{
     Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas,
-    Fungibility, Policy, Preemption, Prices, Quota, ResourceGroup, Victims,
+    Fungibility, Policy, Preemption, Quota, ResourceGroup, ResourceWeights, VictimPolicy,
 };
-pub use engine::{Cause, Decision, Engine};
-pub use estimate::{Doubt, Estimate};
-pub use fleet::{
-    Arrangement, Aversion, Fleet, Footprint, HOSTNAME, Health, HostPort, Misfit, Mishap, NODE_NAME, Node, Owner, PODS,
-    Placement, Plight, PodId, Profile, Stage, Tenant, Vacancy, is_accelerator, misfit,
+pub use engine::{Decision, Engine, PreemptionCause};
+pub use estimate::{Estimate, NoEstimate};
+pub use forecast::{EstimatedStart, ExpectedStops, ReleaseCause};
+pub use forest::{CohortError, MAX_COHORT_DEPTH};
+pub use history::{AccountScore, ResourceScore, UsageDecay, UsageSnapshot};
+pub use housing::Synced;
+pub use matching::{Labels, NodeConstraints, Operator, Requirement, Taint, Toleration};
+pub use node_cache::{
+    AntiAffinity, BoundPod, Footprint, FreeCapacity, HOSTNAME, HostPort, NODE_NAME, Node, NodeCache, NodeHealth,
+    NodeMismatch, PODS, Placement, PlacementProblem, PodId, PodProfile, PodSetKey, PodState, TopologyRequest,
+    WorkloadProgress, is_accelerator, node_mismatch,
 };
-pub use forecast::{Release, Start, Stops};
-pub use forest::{CohortFault, MAX_COHORT_DEPTH};
-pub use history::{Memory, Part, Recollection, Standing};
-pub use housing::Knowledge;
-pub use matching::{Constraints, Labels, Operator, Requirement, Taint, Toleration};
-pub use precedents::Precedents;
 pub use reason::{Obstacle, Reason, Shortage};
-pub use rehearsal::Idle;
-pub use tree::{Balance, Reservation, SCALE_UP_HORIZON};
-pub use workload::{Admission, Assignment, Grant, Holding, PodControl, PodSet, Workload, WorkloadId};
+pub use rehearsal::EmptyCluster;
+pub use runtime_history::RuntimeHistory;
+pub use tree::{QuotaBalance, ReservedStart, SCALE_UP_HORIZON};
+pub use workload::{Admission, Allocation, AssignedResource, Assignment, PodControl, PodSet, Workload, WorkloadId};
 
 pub type Name = std::sync::Arc<str>;
 

@@ -8,7 +8,7 @@ use crate::{Flavor, Name, Node, Obstacle};
 pub type Labels = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Constraints {
+pub struct NodeConstraints {
     /// All must hold.
     pub selector: Vec<Requirement>,
     /// One term must hold entirely, if there are any.
@@ -71,7 +71,7 @@ impl Toleration {
     }
 }
 
-impl Constraints {
+impl NodeConstraints {
     /// Whether a pod with these, and with the tolerations of the flavors, may run on the node.
     pub fn accept(&self, node: &Node, flavors: &[Arc<Flavor>]) -> bool {
         let tolerations = || flavors.iter().flat_map(|flavor| &flavor.tolerations);

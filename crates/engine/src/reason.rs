@@ -1,11 +1,11 @@
 //! Why a Workload waits.
 
-use crate::{Amount, Misfit, Name, Taint};
+use crate::{Amount, Name, NodeMismatch, Taint};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// Its ClusterQueue is missing or inactive.
-    QueueClosed,
+    QueueInactive,
     /// Another Workload is first in its strict queue, or is preempting from it.
     Behind,
     /// Its victims have not stopped yet.
@@ -25,7 +25,7 @@ pub enum Reason {
     /// What keeps one of its pod sets from each flavor of a group.
     NoFlavor { pod_set: Name, flavors: Vec<(Name, Obstacle)> },
     /// No node could hold a pod of this set at present, so it gets only quota that no other Workload can use.
-    Unschedulable { pod_set: Name, flavors: Vec<(Name, Misfit)> },
+    Unschedulable { pod_set: Name, flavors: Vec<(Name, NodeMismatch)> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,9 +41,9 @@ pub enum Obstacle {
     /// More than is free.
     InUse(Vec<Shortage>),
     /// Its nodes could never hold the pods.
-    Nodes(Misfit),
+    Nodes(NodeMismatch),
     /// It has no node of the kind that the pods need, and no idle quota with which to make its pool grow.
-    NoNodeYet(Misfit),
+    NoNodeYet(NodeMismatch),
     /// Its nodes have no room for this many pods now.
     NoRoom(u32),
     /// The pods ask for a topology, and it has none.
@@ -55,7 +55,7 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
-    pub fn may_pass(&self) -> bool {
+    pub fn is_temporary(&self) -> bool {
         matches!(self, Self::InUse(_) | Self::NoRoom(_) | Self::NoNodeYet(_))
     }
 }
@@ -70,10 +70,10 @@ pub struct Shortage {
 
 impl Reason {
     /// Whether no amount of waiting helps: the Workload, the queues or the nodes must change.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_permanent(&self) -> bool {
         match self {
-            Self::QueueClosed | Self::Uncovered { .. } => true,
-            Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.may_pass()),
+            Self::QueueInactive | Self::Uncovered { .. } => true,
+            Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.is_temporary()),
             _ => false,
         }
     }

@@ -3,56 +3,57 @@
 use std::sync::Arc;
 
 use crate::engine::Entry;
-use crate::{Admission, Cluster, Decision, Engine, Holding, Node, Policy, Reason, Workload, WorkloadId};
+use crate::{Admission, Allocation, Cluster, Decision, Engine, Node, Policy, Reason, Workload, WorkloadId};
 
 /// The queues and the nodes with nothing on them. What cannot start there never will.
-pub struct Idle(Engine);
+pub struct EmptyCluster(Engine);
 
-impl Idle {
+impl EmptyCluster {
     pub fn new<'a>(policy: Policy, cluster: &Cluster, nodes: impl Iterator<Item = &'a Arc<Node>>) -> Self {
         let mut engine = Engine::new(policy);
         engine.configure(cluster);
-        nodes.filter(|_| !engine.watchful.is_empty()).for_each(|node| engine.fleet.put_open_node(node.clone()));
+        nodes.filter(|_| !engine.watchful.is_empty()).for_each(|node| engine.nodes.put_open_node(node.clone()));
         Self(engine)
     }
 
-    pub fn lasting_reason(&mut self, workload: Arc<Workload>) -> Option<Reason> {
+    pub fn permanent_reason(&mut self, workload: Arc<Workload>) -> Option<Reason> {
         const ONLY: WorkloadId = WorkloadId(0);
         self.0.put(ONLY, workload, None);
         let reason = self.0.explain(ONLY);
         self.0.remove(ONLY);
-        reason.filter(Reason::is_lasting)
+        reason.filter(Reason::is_permanent)
     }
 }
 
 impl Engine {
     /// Removes the Workload with its pods.
     pub fn end(&mut self, id: WorkloadId) {
-        self.fleet.expel(id);
+        self.nodes.remove_workload(id);
         self.remove(id);
     }
 
     /// Puts a victim back in line, with its run counted against its time limit.
     pub(crate) fn requeue(&mut self, id: WorkloadId) {
-        let Some(Entry { workload, holding }) = self.entries.get(&id) else { return };
-        let started = holding.as_ref().and_then(|holding| holding.started).filter(|_| !workload.limit_restarts);
+        let Some(Entry { workload, allocation }) = self.entries.get(&id) else { return };
+        let started =
+            allocation.as_ref().and_then(|allocation| allocation.started).filter(|_| !workload.limit_restarts);
         let run = started.map_or(0, |started| self.now.saturating_sub(started).max(0));
         let time_used = workload.time_used.saturating_add(run);
-        let workload = Arc::new(Workload { time_used, is_displaced: true, ..Workload::clone(workload) });
+        let workload = Arc::new(Workload { time_used, was_preempted: true, ..Workload::clone(workload) });
         self.end(id);
         self.put(id, workload, None);
     }
 
     pub(crate) fn finish_starting(&mut self, id: WorkloadId) {
         let entry = self.entries.get(&id).filter(|_| self.policy.one_start_at_a_time).cloned();
-        if let Some(Entry { workload, holding: Some(holding) }) = entry {
-            self.put(id, workload, Some(Holding { starting: false, ..holding }));
+        if let Some(Entry { workload, allocation: Some(allocation) }) = entry {
+            self.put(id, workload, Some(Allocation { starting: false, ..allocation }));
         }
     }
 
     /// The Workloads that hold quota, in order, each with whether it is evicted.
-    pub fn holders(&self) -> Vec<(WorkloadId, bool)> {
-        let holders = self.entries.iter().filter_map(|(id, entry)| Some((*id, entry.holding.as_ref()?.evicted)));
+    pub fn admitted(&self) -> Vec<(WorkloadId, bool)> {
+        let holders = self.entries.iter().filter_map(|(id, entry)| Some((*id, entry.allocation.as_ref()?.evicted)));
         let mut holders = Vec::from_iter(holders);
         holders.sort_unstable();
         holders
@@ -66,8 +67,8 @@ impl Engine {
 
     /// Completes the starts and the stops that are under way.
     pub fn complete_transitions(&mut self) {
-        Vec::from_iter(self.fleet.leaving_pods()).into_iter().for_each(|pod| self.fleet.remove_pod(pod));
-        for (id, is_evicted) in self.holders() {
+        Vec::from_iter(self.nodes.leaving_pods()).into_iter().for_each(|pod| self.nodes.remove_pod(pod));
+        for (id, is_evicted) in self.admitted() {
             if !is_evicted {
                 self.finish_starting(id);
             } else if self.is_victim(id) {
@@ -79,7 +80,7 @@ impl Engine {
     }
 
     /// Decides until nothing more happens at this moment. Returns the admissions and the preemptions.
-    pub fn settle(&mut self) -> Vec<Decision> {
+    pub fn run_until_idle(&mut self) -> Vec<Decision> {
         self.settle_unless(|_, _| false)
     }
 
@@ -117,8 +118,8 @@ impl Engine {
             let mut trial = unspoilt.take().unwrap_or_else(|| self.clone());
             trial.put(id, variant.clone(), None);
             let is_unspoilt = trial.schedule(self.now).iter().all(|own| matches!(own, Decision::NewReason(_)));
-            if let Some(holding) = trial.holding(id).filter(|_| !trial.awaits_node(id)) {
-                return Some((place, holding.admission.clone()));
+            if let Some(allocation) = trial.allocation(id).filter(|_| !trial.awaits_node(id)) {
+                return Some((place, allocation.admission.clone()));
             }
             unspoilt = is_unspoilt.then_some(trial);
         }

@@ -25,9 +25,9 @@ impl Engine {
     }
 
     pub(crate) fn follow_nodes(&mut self, decisions: &mut Vec<Decision>) {
-        let (generation, pod_changes, now) = (self.fleet.generation(), self.fleet.pod_changes, self.now);
+        let (generation, pod_changes, now) = (self.nodes.generation(), self.nodes.pod_changes, self.now);
         if std::mem::replace(&mut self.followed.generation, generation) != generation {
-            let knows_sizes = self.fleet.knows_sizes();
+            let knows_sizes = self.nodes.knows_sizes();
             if std::mem::replace(&mut self.followed.knew_sizes, knows_sizes) || knows_sizes {
                 self.refit_all(decisions);
             }
@@ -40,7 +40,7 @@ impl Engine {
             let tree = &mut self.trees[index];
             let has_deadline = is_due && tree.scale_up_deadline(now).is_some();
             tree.end_scale_ups(now);
-            if tree.review_holders(&self.fleet) || has_deadline {
+            if tree.review_holders(&self.nodes) || has_deadline {
                 self.stir(index);
             }
         }
@@ -48,23 +48,23 @@ impl Engine {
 
     fn refit_all(&mut self, decisions: &mut Vec<Decision>) {
         let mut changed = Vec::new();
-        for (&id, Entry { workload, holding }) in &self.entries {
+        for (&id, Entry { workload, allocation }) in &self.entries {
             let seat = self.queues.get(&workload.queue);
             let Some(&(index, queue)) = seat.filter(|_| workload.pod_sets.iter().any(|pods| pods.profile.is_some()))
             else {
                 continue;
             };
             let tree = &mut self.trees[index];
-            let Some(holding) = holding else {
+            let Some(allocation) = allocation else {
                 let head = tree.strict_head(queue);
-                if tree.refit(queue, id, workload, &mut self.fleet) {
+                if tree.refit(queue, id, workload, &mut self.nodes) {
                     changed.push((index, Some(id)));
                     changed.extend([head, tree.strict_head(queue)].map(|head| (index, head)));
                 }
                 continue;
             };
             let was_provisional = tree.declassify(id);
-            tree.classify((queue, id), (workload, holding), &self.fleet);
+            tree.classify((queue, id), (workload, allocation), &self.nodes);
             changed.extend((was_provisional || tree.is_provisional(id)).then_some((index, None)));
         }
         changed.sort_unstable();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Amount, Constraints, MAX_REQUEST, Name, Placement, Profile, Time};
+use crate::{Amount, MAX_REQUEST, Name, NodeConstraints, Placement, PodProfile, Time};
 
 /// Chosen by the caller, rising with arrival: among Workloads of equal priority and time, the lower goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,7 +18,7 @@ pub struct Workload {
     pub queued_at: Time,
     pub pod_sets: Arc<[PodSet]>,
     /// Whether it waits because it was preempted.
-    pub is_displaced: bool,
+    pub was_preempted: bool,
     pub time_limit: Option<Time>,
     /// What earlier runs have used of its limit, or of its queue's default.
     pub time_used: Time,
@@ -45,7 +45,7 @@ impl Workload {
     /// As it is once it has been preempted and is back in line.
     #[must_use]
     pub fn displaced(&self) -> Arc<Self> {
-        Arc::new(Self { is_displaced: true, ..self.clone() })
+        Arc::new(Self { was_preempted: true, ..self.clone() })
     }
 }
 
@@ -57,9 +57,9 @@ pub struct PodSet {
     pub min_count: u32,
     /// Of one pod.
     pub requests: Vec<(Name, Amount)>,
-    pub constraints: Arc<Constraints>,
+    pub constraints: Arc<NodeConstraints>,
     /// Without one, the pods are not held against any node.
-    pub profile: Option<Arc<Profile>>,
+    pub profile: Option<Arc<PodProfile>>,
 }
 
 /// What `pods` pods ask for together.
@@ -74,8 +74,8 @@ pub struct Admission {
 }
 
 impl Admission {
-    pub fn grants(&self) -> impl Iterator<Item = &Grant> {
-        self.pod_sets.iter().flat_map(|assignment| &assignment.grants)
+    pub fn resources(&self) -> impl Iterator<Item = &AssignedResource> {
+        self.pod_sets.iter().flat_map(|assignment| &assignment.resources)
     }
 
     pub fn pods(&self) -> u64 {
@@ -86,12 +86,12 @@ impl Admission {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assignment {
     pub count: u32,
-    pub grants: Vec<Grant>,
+    pub resources: Vec<AssignedResource>,
     pub placement: Option<Arc<Placement>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Grant {
+pub struct AssignedResource {
     pub resource: Name,
     pub flavor: Name,
     /// For all pods of the set.
@@ -99,7 +99,7 @@ pub struct Grant {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Holding {
+pub struct Allocation {
     pub admission: Arc<Admission>,
     pub since: Time,
     /// Since when its pods may run. None while the quota is only reserved.
@@ -110,7 +110,7 @@ pub struct Holding {
     pub starting: bool,
 }
 
-impl Holding {
+impl Allocation {
     /// As it is on admission.
     pub fn new(admission: Arc<Admission>, since: Time) -> Self {
         Self { admission, since, started: Some(since), evicted: false, starting: true }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_engine::{
-    Amount, Cluster, ClusterQueue, Constraints, Fleet, Name, Node, Profile, ResourceGroup, Time, Workload,
+    Amount, Cluster, ClusterQueue, Name, Node, NodeCache, NodeConstraints, PodProfile, ResourceGroup, Time, Workload,
     is_accelerator,
 };
 use rustc_hash::FxHashMap;
@@ -20,22 +20,22 @@ type PoolId = usize;
 
 /// Pods of one size that may use the same nodes.
 struct Demand {
-    profile: Arc<Profile>,
+    profile: Arc<PodProfile>,
     pool: PoolId,
 }
 
 pub(crate) struct Idleness {
     queues: BTreeMap<Name, Arc<ClusterQueue>>,
-    /// The nodes that take pods, in the order of [`Fleet::vacancies`]. They never change in a simulation.
+    /// The nodes that take pods, in the order of [`NodeCache::vacancies`]. They never change in a simulation.
     nodes: Vec<Arc<Node>>,
     /// For each of `nodes`, whether the pods may use it, whatever its size.
     pools: Vec<Vec<bool>>,
     /// By the pods' ClusterQueue, their constraints and the resources that they request.
-    pool_ids: FxHashMap<(Name, Arc<Constraints>, Vec<Name>), PoolId>,
+    pool_ids: FxHashMap<(Name, Arc<NodeConstraints>, Vec<Name>), PoolId>,
     /// Whether any node of the pool is large enough.
     is_possible: FxHashMap<(PoolId, Requests), bool>,
     /// The pod sets that want GPUs and wait, with their number.
-    waiting: FxHashMap<(PoolId, Requests), (Arc<Profile>, i64)>,
+    waiting: FxHashMap<(PoolId, Requests), (Arc<PodProfile>, i64)>,
     /// Those of `waiting` that need no more than another in their pool does. None if it is out of date.
     smallest: Option<Vec<Demand>>,
     since: Time,
@@ -46,10 +46,10 @@ pub(crate) struct Idleness {
 }
 
 impl Idleness {
-    pub(crate) fn new(fleet: &Fleet, cluster: &Cluster, since: Time) -> Self {
+    pub(crate) fn new(fleet: &NodeCache, cluster: &Cluster, since: Time) -> Self {
         Self {
             queues: cluster.queues.clone(),
-            nodes: fleet.vacancies().map(|vacancy| vacancy.node.clone()).collect(),
+            nodes: fleet.free_capacity().map(|vacancy| vacancy.node.clone()).collect(),
             pools: Vec::new(),
             pool_ids: FxHashMap::default(),
             is_possible: FxHashMap::default(),
@@ -64,7 +64,7 @@ impl Idleness {
 
     /// `change` is 1 when the Workload begins to wait, and -1 when it stops.
     pub(crate) fn count(&mut self, workload: &Workload, change: i64) {
-        let wants_gpus = |profile: &Profile| requested(profile).any(|resource| is_accelerator(resource));
+        let wants_gpus = |profile: &PodProfile| requested(profile).any(|resource| is_accelerator(resource));
         let profiles =
             || workload.pod_sets.iter().filter(|pods| pods.count > 0).filter_map(|pods| pods.profile.as_ref());
         if !profiles().any(|profile| wants_gpus(profile)) {
@@ -82,7 +82,7 @@ impl Idleness {
     }
 
     /// None if no node that such a pod may use is large enough for it.
-    fn demand(&mut self, queue_name: &Name, profile: &Arc<Profile>) -> Option<Demand> {
+    fn demand(&mut self, queue_name: &Name, profile: &Arc<PodProfile>) -> Option<Demand> {
         let queue = self.queues.get(queue_name)?;
         let key = (queue_name.clone(), profile.constraints.clone(), requested(profile).cloned().collect());
         let pool = *self.pool_ids.entry(key).or_insert_with(|| {
@@ -101,7 +101,7 @@ impl Idleness {
     }
 
     /// Call it once all is decided for the moment.
-    pub(crate) fn sample(&mut self, fleet: &Fleet, now: Time) {
+    pub(crate) fn sample(&mut self, fleet: &NodeCache, now: Time) {
         let span = (now - std::mem::replace(&mut self.since, now)) as f64 / HOUR;
         self.hours = [0, 1].map(|kind| self.hours[kind] + self.now[kind] as f64 * span);
         let smallest = self.smallest.get_or_insert_with(|| {
@@ -119,7 +119,7 @@ impl Idleness {
             smallest
         });
         self.now = [0; 2];
-        for (place, vacancy) in fleet.vacancies().enumerate() {
+        for (place, vacancy) in fleet.free_capacity().enumerate() {
             let idle = vacancy.free_accelerators();
             let candidates = || smallest.iter().filter(|demand| self.pools[demand.pool][place]);
             let is_stranded = idle > 0
@@ -130,7 +130,7 @@ impl Idleness {
         self.most_stranded = self.most_stranded.max(self.now[1]);
     }
 
-    pub(crate) fn report(&self, fleet: &Fleet, scheduler: &Scheduler) -> NodeReport {
+    pub(crate) fn report(&self, fleet: &NodeCache, scheduler: &Scheduler) -> NodeReport {
         let stocks = fleet.nodes().flat_map(|node| node.resources()).filter(|(name, _)| is_accelerator(name));
         let narrow = |amount: Amount| u64::try_from(amount).unwrap_or(u64::MAX);
         NodeReport {
@@ -145,13 +145,13 @@ impl Idleness {
     }
 }
 
-fn requested(profile: &Profile) -> impl Iterator<Item = &Name> {
+fn requested(profile: &PodProfile) -> impl Iterator<Item = &Name> {
     profile.requests.iter().filter(|(_, each)| *each > 0).map(|(resource, _)| resource)
 }
 
 /// Whether the queue has flavors on the node for what the pod requests, and the pod's constraints accept the node with
 /// the tolerations of those flavors.
-fn may_use(queue: &ClusterQueue, profile: &Profile, node: &Node) -> bool {
+fn may_use(queue: &ClusterQueue, profile: &PodProfile, node: &Node) -> bool {
     let is_needed = |group: &&ResourceGroup| requested(profile).any(|resource| group.resources.contains(resource));
     let mut flavors = Vec::new();
     for group in queue.groups.iter().filter(is_needed) {

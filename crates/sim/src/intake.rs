@@ -85,7 +85,7 @@ impl Intake {
                     priority,
                     queued_at: *at,
                     pod_sets,
-                    is_displaced: false,
+                    was_preempted: false,
                     time_limit,
                     time_used,
                     limit_restarts: terms.limit().restarts(),

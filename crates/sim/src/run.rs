@@ -14,8 +14,8 @@ use berth_api::catalog::Catalog;
 use berth_api::node::NodeDigest;
 use berth_api::words::{Wait, preemption_code, preemption_grounds};
 use berth_engine::{
-    Admission, Cause, Decision, Engine, Health, Name, Policy, Precedents, SCALE_UP_HORIZON, Time, Violation, Workload,
-    WorkloadId,
+    Admission, Decision, Engine, Name, NodeHealth, Policy, PreemptionCause, RuntimeHistory, SCALE_UP_HORIZON, Time,
+    Violation, Workload, WorkloadId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -90,7 +90,7 @@ struct Simulation {
     meters: Meters,
     intake: Intake,
     /// Only if estimates are recorded.
-    precedents: Option<Precedents>,
+    runtime_history: Option<RuntimeHistory>,
     reasons: FxHashSet<Arc<str>>,
     flavor_lists: FxHashSet<Arc<[Name]>>,
 }
@@ -98,7 +98,7 @@ struct Simulation {
 pub fn run(scenario: Scenario, progress: Progress) -> Result<Report, Unsound> {
     let Scenario { catalog, mut submissions, nodes, records_estimates, skipped_rows, .. } = scenario;
     let mut simulation = Simulation::new(catalog, nodes, &submissions);
-    simulation.precedents = records_estimates.then(Precedents::default);
+    simulation.runtime_history = records_estimates.then(RuntimeHistory::default);
     let (total, quotas) = (submissions.len(), simulation.meters.count());
     let (mut arrivals, mut unaudited) = (submissions.iter_mut().peekable(), 0);
     while let Some(now) = arrivals
@@ -143,18 +143,20 @@ impl Simulation {
     fn new(catalog: Catalog, nodes: Vec<NodeDigest>, submissions: &[Submission]) -> Self {
         let policy = Policy { one_start_at_a_time: false, ..catalog.settings.policy() };
         let decay = policy
-            .memory
+            .usage_decay
             .map_or(0, |memory| memory.half_life.saturating_mul(HALF_LIVES).saturating_add(memory.interval));
         let mut engine = Engine::new(policy);
         engine.configure(catalog.cluster());
         let has_nodes = !nodes.is_empty();
         let first_arrival = submissions.first().map_or(0, |first| first.at);
         for NodeDigest { node, is_open, .. } in nodes {
-            engine.fleet_mut().put_node(node, if is_open { Health::Open } else { Health::Closed });
+            engine
+                .node_cache_mut()
+                .put_node(node, if is_open { NodeHealth::Schedulable } else { NodeHealth::Unschedulable });
         }
         Self {
             has_nodes,
-            idleness: Idleness::new(engine.fleet(), catalog.cluster(), first_arrival),
+            idleness: Idleness::new(engine.node_cache(), catalog.cluster(), first_arrival),
             first_arrival,
             last_event: 0,
             horizon: catalog
@@ -175,7 +177,7 @@ impl Simulation {
             reports: Vec::with_capacity(submissions.len()),
             preemptions: Vec::new(),
             intake: Intake::default(),
-            precedents: None,
+            runtime_history: None,
             reasons: FxHashSet::default(),
             flavor_lists: FxHashSet::default(),
         }
@@ -242,11 +244,11 @@ impl Simulation {
             && let Some(Live { workload, account, run, since, admission: Some((admission, _)), is_running, .. }) =
                 self.live.remove(&id)
         {
-            self.scheduler.stop(self.engine.fleet_mut(), id);
+            self.scheduler.stop(self.engine.node_cache_mut(), id);
             self.engine.remove(id);
             self.meters.record(&workload.queue, &admission, -1, self.now);
             self.books.end(&account, &admission, None, self.now);
-            self.precedents.iter_mut().for_each(|known| known.note(&workload, [since, self.now]));
+            self.runtime_history.iter_mut().for_each(|known| known.note(&workload, [since, self.now]));
             self.last_event = self.now;
             if !is_running {
                 self.idleness.count(&workload, -1);
@@ -260,7 +262,7 @@ impl Simulation {
     fn decide(&mut self) {
         let mut victims = Vec::new();
         loop {
-            self.scheduler.retry(self.engine.fleet_mut()).into_iter().for_each(|id| self.start(id));
+            self.scheduler.retry(self.engine.node_cache_mut()).into_iter().for_each(|id| self.start(id));
             self.books.review(&mut self.engine, self.now);
             for decision in self.engine.schedule(self.now) {
                 match decision {
@@ -282,7 +284,7 @@ impl Simulation {
             }
         }
         if self.has_nodes {
-            self.idleness.sample(self.engine.fleet(), self.now);
+            self.idleness.sample(self.engine.node_cache(), self.now);
         }
     }
 
@@ -296,14 +298,14 @@ impl Simulation {
     }
 
     fn estimate(&mut self, id: WorkloadId) {
-        if let Some(precedents) = self.precedents.as_ref().filter(|_| self.engine.explain(id).is_some()) {
-            self.report(id).estimate = self.engine.estimate(&[id], precedents, || || true).pop().map(Box::new);
+        if let Some(runtime_history) = self.runtime_history.as_ref().filter(|_| self.engine.explain(id).is_some()) {
+            self.report(id).estimate = self.engine.estimate(&[id], runtime_history, || || true).pop().map(Box::new);
         }
     }
 
     fn admit(&mut self, id: WorkloadId, admission: Arc<Admission>) {
         let Some(live) = self.live.get_mut(&id) else { return };
-        let mut flavors: Vec<_> = admission.grants().map(|grant| grant.flavor.clone()).collect();
+        let mut flavors: Vec<_> = admission.resources().map(|grant| grant.flavor.clone()).collect();
         flavors.sort();
         flavors.dedup();
         let report = &mut self.reports[id.0 as usize];
@@ -316,7 +318,12 @@ impl Simulation {
         let queue = self.has_nodes.then(|| self.catalog.cluster().queues.get(&live.workload.queue)).flatten();
         let is_bound = queue.is_none_or(|queue| {
             let may_get_nodes = !self.engine.awaits_node(id);
-            self.scheduler.launch(self.engine.fleet_mut(), queue, (id, &live.workload), (&admission, may_get_nodes))
+            self.scheduler.launch(
+                self.engine.node_cache_mut(),
+                queue,
+                (id, &live.workload),
+                (&admission, may_get_nodes),
+            )
         });
         live.admission = Some((admission, self.now));
         if is_bound {
@@ -338,7 +345,7 @@ impl Simulation {
         self.idleness.count(&live.workload, -1);
     }
 
-    fn preempt(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: Cause) {
+    fn preempt(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: PreemptionCause) {
         let Some(live) = self.live.get_mut(&victim) else { return };
         let Some((admission, given_at)) = live.admission.take() else { return };
         let mut lost = 0;
@@ -347,10 +354,10 @@ impl Simulation {
             self.idleness.count(&live.workload, 1);
         }
         let (_, time_used) = live.terms.limit().for_engine(live.workload.time_used + self.now - given_at);
-        live.workload = Arc::new(Workload { time_used, is_displaced: true, ..(*live.workload).clone() });
+        live.workload = Arc::new(Workload { time_used, was_preempted: true, ..(*live.workload).clone() });
         live.ends_at = None;
         self.meters.record(&live.workload.queue, &admission, -1, self.now);
-        self.scheduler.stop(self.engine.fleet_mut(), victim);
+        self.scheduler.stop(self.engine.node_cache_mut(), victim);
         self.books.end(&live.account, &admission, Some(given_at), self.now);
         self.books.enqueue(&mut self.engine, &live.account, (victim, live.workload.clone()));
         self.last_event = self.now;
@@ -392,7 +399,7 @@ impl Simulation {
             self.meters.record(&workload.queue, admission, -1, self.now);
             self.reports[id.0 as usize].waited_because = Some(interned(&mut self.reasons, FITS_NO_NODE));
         }
-        let nodes = self.has_nodes.then(|| self.idleness.report(self.engine.fleet(), &self.scheduler));
+        let nodes = self.has_nodes.then(|| self.idleness.report(self.engine.node_cache(), &self.scheduler));
         let summary = Summary { skipped_trace_rows, ..Summary::of(&self.reports, self.preemptions.len(), self.now) };
         Report {
             summary,

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_engine::{
-    Admission, ClusterQueue, Flavor, Fleet, Name, Owner, Placement, PodId, Profile, Stage, Tenant, Vacancy, Workload,
-    WorkloadId,
+    Admission, BoundPod, ClusterQueue, Flavor, FreeCapacity, Name, NodeCache, Placement, PodId, PodProfile, PodSetKey,
+    PodState, Workload, WorkloadId,
 };
 use rustc_hash::FxHashMap;
 
 /// Like pods that are not bound yet.
 struct Pending {
-    owner: Owner,
-    profile: Arc<Profile>,
+    owner: PodSetKey,
+    profile: Arc<PodProfile>,
     flavors: Vec<Arc<Flavor>>,
     /// A placement, and the one of its domains that they are sent to.
     domain: Option<(Arc<Placement>, usize)>,
@@ -38,7 +38,7 @@ impl Scheduler {
     /// unless `may_get_nodes` says that they are too large for the shapes that it declares.
     pub(crate) fn launch(
         &mut self,
-        fleet: &mut Fleet,
+        fleet: &mut NodeCache,
         queue: &ClusterQueue,
         (id, workload): (WorkloadId, &Workload),
         (admission, may_get_nodes): (&Admission, bool),
@@ -46,7 +46,7 @@ impl Scheduler {
         let mut all = Vec::new();
         for (pod_set, (pods, given)) in workload.pod_sets.iter().zip(&admission.pod_sets).enumerate() {
             let Some(profile) = &pods.profile else { continue };
-            let flavors = queue.flavors_named(given.grants.iter().map(|grant| &grant.flavor));
+            let flavors = queue.flavors_named(given.resources.iter().map(|grant| &grant.flavor));
             let pending = |domain, pods| Pending {
                 owner: (id, pod_set),
                 profile: profile.clone(),
@@ -77,16 +77,16 @@ impl Scheduler {
         false
     }
 
-    fn bind(&mut self, fleet: &mut Fleet, all: &mut Vec<Pending>, among: Option<&[Name]>) {
+    fn bind(&mut self, fleet: &mut NodeCache, all: &mut Vec<Pending>, among: Option<&[Name]>) {
         for pending in all.iter_mut() {
             while pending.pods > 0
                 && let Some(node) = pending.best_node(fleet, among)
             {
                 (self.last_serial, pending.pods) = (self.last_serial + 1, pending.pods - 1);
-                let tenant = Tenant {
+                let tenant = BoundPod {
                     owner: Some(pending.owner),
                     footprint: pending.profile.footprint.clone(),
-                    stage: Stage::Bound,
+                    state: PodState::Bound,
                 };
                 fleet.put_pod(PodId(self.last_serial), &node, tenant);
                 self.homes.entry(pending.owner.0).or_default().push(node);
@@ -95,14 +95,14 @@ impl Scheduler {
         all.retain(|pending| pending.pods > 0);
     }
 
-    pub(crate) fn stop(&mut self, fleet: &mut Fleet, id: WorkloadId) {
-        fleet.expel(id);
+    pub(crate) fn stop(&mut self, fleet: &mut NodeCache, id: WorkloadId) {
+        fleet.remove_workload(id);
         self.turns.remove(&id).and_then(|turn| self.pending.remove(&turn));
         self.freed.extend(self.homes.remove(&id).into_iter().flatten());
     }
 
     /// Offers the freed nodes to the pending pods. Returns the Workloads whose pods are now all bound.
-    pub(crate) fn retry(&mut self, fleet: &mut Fleet) -> Vec<WorkloadId> {
+    pub(crate) fn retry(&mut self, fleet: &mut NodeCache) -> Vec<WorkloadId> {
         let (mut freed, mut complete) = (std::mem::take(&mut self.freed), Vec::new());
         if freed.is_empty() {
             return complete;
@@ -123,22 +123,22 @@ impl Scheduler {
 }
 
 impl Pending {
-    fn best_node(&self, fleet: &Fleet, among: Option<&[Name]>) -> Option<Name> {
+    fn best_node(&self, fleet: &NodeCache, among: Option<&[Name]>) -> Option<Name> {
         let domain = self.domain.as_ref().map(|(placement, domain)| (placement, &placement.domains[*domain].0));
         let pinned =
             domain.filter(|(placement, _)| placement.pins()).and_then(|(_, values)| fleet.node_at(values.last()?));
         let among = pinned.map(|node| std::slice::from_ref(&node.name)).or(among);
-        let is_within = |vacancy: &Vacancy| {
+        let is_within = |vacancy: &FreeCapacity| {
             let mut wanted = domain.into_iter().flat_map(|(placement, values)| placement.levels.iter().zip(values));
             wanted.all(|(level, value)| vacancy.node.label(level) == Some(value))
         };
-        let openings = fleet.openings(&self.profile, &self.flavors, among).into_iter().filter(is_within);
+        let openings = fleet.feasible_nodes(&self.profile, &self.flavors, among).into_iter().filter(is_within);
         let scored = openings.map(|vacancy| (self.emptiness(&vacancy), vacancy.node));
         scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, node)| node.name.clone())
     }
 
     /// As kube-scheduler's default does, it goes by the fractions of CPU and memory that would be left, not by GPUs.
-    fn emptiness(&self, vacancy: &Vacancy) -> f64 {
+    fn emptiness(&self, vacancy: &FreeCapacity) -> f64 {
         let asked =
             |resource: &str| self.profile.requests.iter().find(|own| *own.0 == *resource).map_or(0, |own| own.1);
         let scored = vacancy.resources().filter(|(resource, ..)| matches!(*resource, "cpu" | "memory"));

@@ -33,7 +33,7 @@ impl Size {
     }
 
     pub(crate) fn given_by(admission: &Admission) -> Self {
-        Self::of(admission.grants().map(|grant| (&grant.resource, grant.amount)))
+        Self::of(admission.resources().map(|grant| (&grant.resource, grant.amount)))
     }
 }
 

@@ -46,7 +46,7 @@ impl Meters {
     /// `sign` is 1 when the admission is given, and -1 when it ends.
     pub(crate) fn record(&mut self, queue: &Name, admission: &Admission, sign: Amount, now: Time) {
         let Some(meters) = self.0.get_mut(queue) else { return };
-        for grant in admission.grants() {
+        for grant in admission.resources() {
             let Some(meter) = meters.iter_mut().find(|m| m.flavor == grant.flavor && m.resource == grant.resource)
             else {
                 continue;

@@ -132,7 +132,7 @@ impl UsageLedger {
     }
 
     fn change(&mut self, account: &Account, admission: &Admission, at: Time, by: impl Fn(Amount) -> Change) {
-        for grant in admission.grants().filter(|grant| grant.amount > 0) {
+        for grant in admission.resources().filter(|grant| grant.amount > 0) {
             let item =
                 Item { account: account.clone(), flavor: grant.flavor.clone(), resource: grant.resource.clone() };
             let (flow, new) = (self.flows.entry(item).or_default(), by(grant.amount.min(MAX_GRANT)));

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use berth_engine::{Admission, Amount, Assignment, Grant, Name, Time};
+use berth_engine::{Admission, Amount, AssignedResource, Assignment, Name, Time};
 use serde::{Deserialize, Serialize};
 
 use super::{Account, UsageLedger};
@@ -37,7 +37,7 @@ pub enum IntervalEnd {
 
 impl UsageInterval {
     pub fn new(queue: Name, admission: &Admission, [began, until]: [Time; 2], ending: IntervalEnd) -> Self {
-        let held = admission.grants().map(|grant| (grant.flavor.clone(), grant.resource.clone(), grant.amount));
+        let held = admission.resources().map(|grant| (grant.flavor.clone(), grant.resource.clone(), grant.amount));
         Self { queue, began, until, ending, held: held.collect() }
     }
 
@@ -70,13 +70,13 @@ impl UsageInterval {
     }
 
     pub fn admission(&self) -> Admission {
-        let grant = |(flavor, resource, amount): &(Name, Name, Amount)| Grant {
+        let grant = |(flavor, resource, amount): &(Name, Name, Amount)| AssignedResource {
             flavor: flavor.clone(),
             resource: resource.clone(),
             amount: *amount,
         };
         Admission {
-            pod_sets: vec![Assignment { count: 0, grants: self.held.iter().map(grant).collect(), placement: None }],
+            pod_sets: vec![Assignment { count: 0, resources: self.held.iter().map(grant).collect(), placement: None }],
         }
     }
 }
@@ -109,7 +109,7 @@ impl UsageMeter {
 
     /// It holds this in a run that `began`. If it held something else, that changes `now`.
     pub fn hold(&mut self, ledger: &mut UsageLedger, held: (Account, Arc<Admission>), [began, now]: [Time; 2]) {
-        let is_same = |open: &(Account, Arc<Admission>)| open.0 == held.0 && open.1.grants().eq(held.1.grants());
+        let is_same = |open: &(Account, Arc<Admission>)| open.0 == held.0 && open.1.resources().eq(held.1.resources());
         if began > self.counted_until {
             self.close(ledger, began);
             self.counted_until = began;

@@ -13,8 +13,9 @@ pub(crate) fn account(namespace: &str) -> Account {
 }
 
 pub(crate) fn gpus(amount: Amount) -> Arc<Admission> {
-    let grants = vec![berth_engine::Grant { resource: "nvidia.com/gpu".into(), flavor: "h100".into(), amount }];
-    Arc::new(Admission { pod_sets: vec![berth_engine::Assignment { count: 1, grants, placement: None }] })
+    let grants =
+        vec![berth_engine::AssignedResource { resource: "nvidia.com/gpu".into(), flavor: "h100".into(), amount }];
+    Arc::new(Admission { pod_sets: vec![berth_engine::Assignment { count: 1, resources: grants, placement: None }] })
 }
 
 /// Hours used and lost, by date.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_engine::{ClusterQueue, Doubt, Estimate, Name, Reason, Release, Time, WorkloadId};
+use berth_engine::{ClusterQueue, Estimate, Name, NoEstimate, Reason, ReleaseCause, Time, WorkloadId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -122,7 +122,7 @@ impl Start {
             Some(Wait::BudgetSpent { spent, .. }) if spent.renews_at.is_some() => {
                 Self::untimed(Outlook::Unknown, "not before its budget renews")
             }
-            Some(why) if why.ground().is_lasting() || why.ground() == Ground::Budget => {
+            Some(why) if why.ground().is_permanent() || why.ground() == Ground::Budget => {
                 Self::untimed(Outlook::Never, "the job or its queue must change")
             }
             Some(Wait::ResourceQuota(_)) => Self::untimed(Outlook::Unknown, "not before its namespace has room"),
@@ -137,31 +137,33 @@ impl Start {
 
     /// For a Workload in line. `name_of` names the job that it waits for, if the asker may know.
     pub fn of(estimate: Estimate, wait: Option<&Wait>, name_of: impl Fn(WorkloadId) -> Option<String>) -> Self {
-        let Estimate { by_limits, by_precedents } = estimate;
+        let Estimate { by_limits, by_history } = estimate;
         let start = match by_limits {
             Ok(start) => {
                 let name_if =
-                    |releases: [Release; 2]| name_of(start.after.filter(|(_, how)| releases.contains(how))?.0);
+                    |releases: [ReleaseCause; 2]| name_of(start.after.filter(|(_, how)| releases.contains(how))?.0);
                 Self {
                     outlook: Outlook::Estimated,
                     by: moment(start.at),
-                    after: name_if([Release::End, Release::LimitAndStop]),
-                    stopping: name_if([Release::Stop, Release::LimitAndStop]),
+                    after: name_if([ReleaseCause::End, ReleaseCause::LimitAndStop]),
+                    stopping: name_if([ReleaseCause::Stop, ReleaseCause::LimitAndStop]),
                     about: None,
                     cause: None,
                 }
             }
             Err(_) if matches!(wait, Some(Wait::NodesClosed { .. })) => Self::held_up(wait),
-            Err(Doubt::NoEndInSight) if matches!(wait, Some(Wait::InLine { reason: Reason::Preempting, .. })) => {
+            Err(NoEstimate::UnknownEnd) if matches!(wait, Some(Wait::InLine { reason: Reason::Preempting, .. })) => {
                 Self::untimed(Outlook::Unknown, "a job that it preempts has not stopped in its grace period")
             }
-            Err(Doubt::Never) => Self::untimed(Outlook::Never, "the job, its queue or the nodes must change"),
-            Err(Doubt::NoEndInSight) => {
+            Err(NoEstimate::Never) => Self::untimed(Outlook::Never, "the job, its queue or the nodes must change"),
+            Err(NoEstimate::UnknownEnd) => {
                 Self::untimed(Outlook::Unknown, "no time limit says when its way will be clear")
             }
-            Err(Doubt::TooFar) => Self::untimed(Outlook::Unknown, "too much happens before its turn to work it out"),
+            Err(NoEstimate::ForecastStopped) => {
+                Self::untimed(Outlook::Unknown, "too much happens before its turn to work it out")
+            }
         };
-        let about = by_precedents.and_then(|start| moment(start.at));
+        let about = by_history.and_then(|start| moment(start.at));
         Self { about, outlook: if about.is_some() { Outlook::Estimated } else { start.outlook }, ..start }
     }
 }

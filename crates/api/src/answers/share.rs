@@ -80,8 +80,9 @@ impl Share {
         {
             for (name, stored) in queues {
                 let cluster_queue = Name::from(stored.spec.cluster_queue.as_str());
-                let admits_by_usage = cluster.queues.get(&cluster_queue).is_some_and(|queue| queue.prices.is_some());
-                let standing = engine.standing(&cluster_queue, &catalog.settings.account(namespace, name));
+                let admits_by_usage =
+                    cluster.queues.get(&cluster_queue).is_some_and(|queue| queue.resource_weights.is_some());
+                let standing = engine.account_score(&cluster_queue, &catalog.settings.account(namespace, name));
                 let standing = standing.filter(|_| admits_by_usage);
                 let parts = standing.iter().flat_map(|standing| &standing.parts).map(|part| Points {
                     resource: part.resource.clone(),
@@ -106,7 +107,7 @@ impl Share {
         local_queues.sort_by(|a, b| a.cluster_queue.cmp(&b.cluster_queue).then(score(a).total_cmp(&score(b))));
         let reached = BTreeSet::from_iter(local_queues.iter().map(|own| &own.cluster_queue));
         let queues = || cluster.queues.iter().filter(|(name, _)| scope.is_none() || reached.contains(name));
-        let above = queues().filter_map(|(_, queue)| cluster.lineage(queue.cohort.as_ref()?).ok()).flatten();
+        let above = queues().filter_map(|(_, queue)| cluster.cohort_path(queue.cohort.as_ref()?).ok()).flatten();
         let cohorts = BTreeSet::from_iter(above.chain(cluster.cohorts.keys().filter(|_| scope.is_none()).cloned()));
         let parent = |name: &Name| cluster.cohorts.get(name)?.parent.as_ref();
         Self {

@@ -18,7 +18,7 @@ impl Settings {
             priority_across_queues: self.gates.enabled(Gate::PrioritySortingWithinCohort),
             ignore_uncovered: self.resources.quota_check_strategy == QuotaCheckStrategy::IgnoreUndeclared,
             one_start_at_a_time: self.wait_for_pods_ready.as_ref().is_some_and(|wait| wait.block_admission),
-            memory: self.memory(),
+            usage_decay: self.memory(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_engine::{Arrangement, Footprint, Name, PodSet, Profile};
+use berth_engine::{Footprint, Name, PodProfile, PodSet, TopologyRequest};
 
 use super::Catalog;
 use crate::config::Gate;
@@ -30,7 +30,7 @@ impl Catalog {
         let checks_sizes = || self.cluster.queues.get(queue).is_some_and(|queue| queue.admits_provisionally());
         self.checks_nodes(queue)
             || (self.has_nodes && checks_sizes())
-            || spec.pod_sets.iter().any(|pods| self.arrangement(pods).is_some())
+            || spec.pod_sets.iter().any(|pods| self.topology_request(pods).is_some())
     }
 
     /// Gives pod sets their profiles.
@@ -57,7 +57,7 @@ impl Catalog {
     }
 
     /// None if Kubernetes would refuse the pods.
-    pub(crate) fn profile(&self, namespace: &str, pods: &PodSetDigest, additions: Additions) -> Option<Profile> {
+    pub(crate) fn profile(&self, namespace: &str, pods: &PodSetDigest, additions: Additions) -> Option<PodProfile> {
         let template = &pods.template;
         let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
         let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
@@ -89,27 +89,27 @@ impl Catalog {
         let known = labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str())));
         let later = LATER_LABELS.into_iter().filter(|key| !labels.contains_key(*key)).map(|key| (key, None));
         let wishes = template.company.as_ref().map(|company| company.wishes(namespace, &labels)).unwrap_or_default();
-        Some(Profile {
+        Some(PodProfile {
             footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, wishes)),
             requests,
             constraints,
             is_modelled: !has_devices && template.company.as_ref().is_none_or(|company| !company.has_unmodelled),
-            arrangement: self.arrangement(pods).map(arrangement),
+            topology_request: self.topology_request(pods).map(topology_request),
         })
     }
 
-    fn arrangement<'a>(&self, pods: &'a PodSetDigest) -> Option<&'a PodSetTopologyRequest> {
+    fn topology_request<'a>(&self, pods: &'a PodSetDigest) -> Option<&'a PodSetTopologyRequest> {
         let is_enabled = || self.settings.gates.enabled(Gate::TopologyAwareScheduling);
         pods.topology.as_deref().filter(|request| wants_topology(request) && is_enabled())
     }
 }
 
-fn arrangement(request: &PodSetTopologyRequest) -> Arrangement {
+fn topology_request(request: &PodSetTopologyRequest) -> TopologyRequest {
     let name = |text: &String| Name::from(text.as_str());
     let layers = request.podset_slice_required_topology_constraints.iter().map(|layer| (&layer.topology, layer.size));
     let single = request.pod_set_slice_required_topology.as_ref().zip(request.pod_set_slice_size);
     let slices = single.filter(|_| layers.len() == 0).into_iter().chain(layers);
-    Arrangement {
+    TopologyRequest {
         level: request.required.as_ref().or(request.preferred.as_ref()).map(name),
         is_required: request.required.is_some(),
         slices: slices.map(|(level, size)| (name(level), u32::try_from(size).unwrap_or(1))).collect(),

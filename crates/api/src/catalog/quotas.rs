@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_engine::{self as engine, BorrowingPreemption, Cluster, Fungibility, Name, Victims};
+use berth_engine::{self as engine, BorrowingPreemption, Cluster, Fungibility, Name, VictimPolicy};
 
 use super::{Catalog, Stored};
 use crate::admission::{Rules, validate_cluster_queue, validate_cohort};
@@ -92,7 +92,7 @@ impl Catalog {
                 } else {
                     Fungibility::default()
                 },
-                prices: self.settings.prices(spec),
+                resource_weights: self.settings.resource_weights(spec),
                 min_runtime: notes.min_runtime,
             };
             cluster.queues.insert(name.as_str().into(), Arc::new(queue));
@@ -113,7 +113,7 @@ impl Catalog {
         let flavors = || any(spec.flavor_names().filter(|name| !self.flavors.contains_key(*name)).collect());
         let for_multikueue = || any(spec.check_names().filter(|name| self.multikueue_checks.contains(*name)).collect());
         let is_concurrent = spec.concurrent_admission_policy.is_some() && self.settings.rules().concurrent_admission;
-        let cohort = || named(&spec.cohort_name).and_then(|name| Some((cluster.lineage(&name).err()?, name)));
+        let cohort = || named(&spec.cohort_name).and_then(|name| Some((cluster.cohort_path(&name).err()?, name)));
         (is_deleting.then_some(Inactive::Terminating))
             .or_else(|| (spec.stop_policy != StopPolicy::None).then_some(Inactive::Stopped))
             .or_else(|| fault.clone().map(Inactive::Senseless))
@@ -166,10 +166,10 @@ fn quota(quota: &ResourceQuota) -> engine::Quota {
 
 fn preemption(rules: &ClusterQueuePreemption) -> engine::Preemption {
     let victims = |policy: &PreemptionPolicy| match policy {
-        PreemptionPolicy::Never => Victims::Nobody,
-        PreemptionPolicy::LowerPriority => Victims::LowerPriority,
-        PreemptionPolicy::LowerOrNewerEqualPriority => Victims::LowerOrNewerEqualPriority,
-        PreemptionPolicy::Any => Victims::Anybody,
+        PreemptionPolicy::Never => VictimPolicy::Never,
+        PreemptionPolicy::LowerPriority => VictimPolicy::LowerPriority,
+        PreemptionPolicy::LowerOrNewerEqualPriority => VictimPolicy::LowerOrNewerEqualPriority,
+        PreemptionPolicy::Any => VictimPolicy::Any,
     };
     let borrowing = &rules.borrow_within_cohort;
     engine::Preemption {

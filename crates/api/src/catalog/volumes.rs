@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_engine::{Constraints, Requirement};
+use berth_engine::{NodeConstraints, Requirement};
 use k8s_openapi::api::core::v1::PersistentVolume;
 
 use super::Catalog;
@@ -41,7 +41,7 @@ fn read(name: &str, volume: PersistentVolume) -> Option<(ClaimKey, Volume)> {
 }
 
 impl Volume {
-    fn narrow(&self, constraints: &mut Constraints) {
+    fn narrow(&self, constraints: &mut NodeConstraints) {
         match (&self.terms[..], constraints.affinity.len()) {
             ([only], _) => constraints.selector.extend(only.iter().cloned()),
             (terms, 0) => constraints.affinity = terms.to_vec(),
@@ -81,7 +81,7 @@ impl Catalog {
     }
 
     /// Rules out the nodes that cannot reach the volumes of these claims.
-    pub fn narrow_to_volumes(&self, constraints: &mut Arc<Constraints>, namespace: &str, claims: &[String]) {
+    pub fn narrow_to_volumes(&self, constraints: &mut Arc<NodeConstraints>, namespace: &str, claims: &[String]) {
         for claim in claims {
             if let Some(volume) = self.volumes.by_claim.get(&(namespace.to_owned(), claim.clone())) {
                 volume.narrow(Arc::make_mut(constraints));
@@ -116,7 +116,7 @@ mod tests {
 
     /// Of the zones `a`, `b` and `c`.
     fn zones_for(catalog: &Catalog, claims: &[&str]) -> String {
-        let mut constraints = Arc::<Constraints>::default();
+        let mut constraints = Arc::<NodeConstraints>::default();
         catalog.narrow_to_volumes(
             &mut constraints,
             "team",

@@ -10,7 +10,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use berth_engine::{
-    Admission, Cause, Decision, Engine, Estimate, Holding, Idle, Name, Precedents, Workload, WorkloadId,
+    Admission, Allocation, Decision, EmptyCluster, Engine, Estimate, Name, PreemptionCause, RuntimeHistory, Workload,
+    WorkloadId,
 };
 use jiff::Timestamp;
 
@@ -51,7 +52,7 @@ pub struct Rehearsal {
     pub at: Timestamp,
     pub catalog: Catalog,
     pub engine: Engine,
-    pub precedents: Precedents,
+    pub runtime_history: RuntimeHistory,
     pub closed_pools: Arc<ClosedPools>,
     pub namespace_quotas: NamespaceQuotas,
     pub parties: BTreeMap<WorkloadId, Party>,
@@ -67,7 +68,7 @@ struct Upshot {
     /// Why those are out of line who are.
     waits: BTreeMap<WorkloadId, Wait>,
     drained: BTreeMap<WorkloadId, String>,
-    preempted: BTreeMap<WorkloadId, (WorkloadId, Cause)>,
+    preempted: BTreeMap<WorkloadId, (WorkloadId, PreemptionCause)>,
 }
 
 /// New jobs have ids from here on.
@@ -107,10 +108,10 @@ impl Rehearsal {
         let mut timed = self.engine.clone();
         // What is about to happen anyway is not the change's doing.
         self.engine.complete_transitions();
-        self.engine.settle();
+        self.engine.run_until_idle();
         let (old, mut plan) = (self.catalog.clone(), Plan { at: self.at, ..Plan::default() });
         let old_loads = Loads::of(old.cluster(), &self.engine);
-        let held = |id: &WorkloadId| Some((*id, self.engine.holding(*id)?.admission.clone()));
+        let held = |id: &WorkloadId| Some((*id, self.engine.allocation(*id)?.admission.clone()));
         let held_before = BTreeMap::from_iter(self.parties.keys().filter_map(held));
         let (edited, items): (Vec<_>, _) =
             items.into_iter().partition(|item| item["apiVersion"] == "v1" && item["kind"] == "ResourceQuota");
@@ -129,12 +130,13 @@ impl Rehearsal {
         plan.warnings.extend(Loads::of(self.catalog.cluster(), &self.engine).warnings(&old_loads));
         let upshot = self.play(changes_setup, &mut timed, &held_before);
 
-        let idle =
-            |catalog: &Catalog| Idle::new(catalog.settings.policy(), catalog.cluster(), self.engine.fleet().nodes());
+        let idle = |catalog: &Catalog| {
+            EmptyCluster::new(catalog.settings.policy(), catalog.cluster(), self.engine.node_cache().nodes())
+        };
         let (mut idle, mut old_idle) = (idle(&self.catalog), idle(&old));
         let new = Vec::from_iter(self.parties.range(FIRST_NEW..).map(|(id, _)| *id));
         timed.schedule(self.at.as_second() * 1000);
-        let estimates = timed.estimate(&new, &self.precedents, allowance);
+        let estimates = timed.estimate(&new, &self.runtime_history, allowance);
         let estimates = BTreeMap::from_iter(new.into_iter().zip(estimates));
         for (&id, party) in &self.parties {
             let (is_new, namespace) = (id >= FIRST_NEW, &party.namespace);
@@ -166,14 +168,14 @@ impl Rehearsal {
         let mut upshot = Upshot::default();
         timed.configure(self.catalog.cluster());
         for (&id, party) in self.parties.range(if changes_setup { WorkloadId(0) } else { FIRST_NEW }..) {
-            let drain = party.drain(&self.catalog).filter(|_| self.engine.holding(id).is_some());
+            let drain = party.drain(&self.catalog).filter(|_| self.engine.allocation(id).is_some());
             let in_line = party.in_line(&self.catalog);
             let in_line = in_line.and_then(|workload| self.within_namespace(party, workload));
             for engine in [&mut self.engine, &mut *timed] {
-                match (engine.holding(id).filter(|_| drain.is_none()).cloned(), &in_line) {
-                    (Some(holding), _) => {
+                match (engine.allocation(id).filter(|_| drain.is_none()).cloned(), &in_line) {
+                    (Some(allocation), _) => {
                         let reranked = Workload { priority: party.spec.priority.into(), ..(*party.workload).clone() };
-                        engine.put(id, Arc::new(reranked), Some(holding));
+                        engine.put(id, Arc::new(reranked), Some(allocation));
                     }
                     (None, Ok(workload)) => engine.put(id, workload.clone(), None),
                     (None, Err(wait)) => {
@@ -186,7 +188,7 @@ impl Rehearsal {
         }
         for _ in (0..MAX_REPLAYS).filter(|_| !self.namespace_quotas.0.is_empty()) {
             let mut trial = self.engine.clone();
-            trial.settle();
+            trial.run_until_idle();
             let refused = self.refused_now(&trial, held_before);
             if refused.is_empty() {
                 break;
@@ -197,7 +199,7 @@ impl Rehearsal {
                 upshot.waits.insert(id, Wait::ResourceQuota(violation.into()));
             }
         }
-        for decision in self.engine.settle() {
+        for decision in self.engine.run_until_idle() {
             if let Decision::Preempt { victim, preemptor, cause } = decision {
                 upshot.preempted.insert(victim, (preemptor, cause));
             }
@@ -221,7 +223,7 @@ impl Rehearsal {
 
     /// Among the flavors that a job is admitted on, those without an open node.
     fn wholly_closed(&self, id: WorkloadId) -> Vec<ClosedPool> {
-        let pools = self.engine.holding(id).map(|holding| self.closed_pools.of_admission(&holding.admission));
+        let pools = self.engine.allocation(id).map(|allocation| self.closed_pools.of_admission(&allocation.admission));
         pools.into_iter().flatten().filter(ClosedPool::is_whole).collect()
     }
 
@@ -252,34 +254,34 @@ impl Rehearsal {
         lasting: Option<Wait>,
         known: Option<&str>,
     ) -> Vec<(Fate, String)> {
-        let (holding, party) = (self.engine.holding(id), &self.parties[&id]);
+        let (allocation, party) = (self.engine.allocation(id), &self.parties[&id]);
         let preemption = upshot.preempted.get(&id).map(|(preemptor, cause)| {
             let who = self.visible_name(*preemptor, known).unwrap_or_else(|| "another team's job".to_owned());
-            let sequel = if holding.is_some() { "; it starts again at once" } else { "" };
+            let sequel = if allocation.is_some() { "; it starts again at once" } else { "" };
             format!("preempted by {who}, {}{sequel}", preemption_grounds(*cause))
         });
         let eviction = upshot.drained.get(&id).cloned().or(preemption).filter(|_| held);
         let mut fates = Vec::from_iter(eviction.map(|why| (Fate::Evicted, why)));
-        fates.extend(match (lasting, holding) {
+        fates.extend(match (lasting, allocation) {
             (Some(wait), _) if id >= FIRST_NEW => {
                 Some((Fate::Impossible, self.catalog.diagnose(&party.namespace, &wait).to_string()))
             }
             (Some(wait), Some(_)) => Some((Fate::Impossible, format!("It runs on, but could not start again. {wait}"))),
             (Some(wait), None) => Some((Fate::Impossible, wait.to_string())),
             (None, _) if !held && let Some(wait @ Wait::ResourceQuota(violation)) = upshot.waits.get(&id) => {
-                let fate = if violation.is_lasting() { Fate::Impossible } else { Fate::Waits };
+                let fate = if violation.is_permanent() { Fate::Impossible } else { Fate::Waits };
                 (id >= FIRST_NEW).then(|| (fate, self.catalog.diagnose(&party.namespace, wait).to_string()))
             }
             (None, Some(_)) if !held && !self.wholly_closed(id).is_empty() => (id >= FIRST_NEW).then(|| {
                 (Fate::Waits, format!("It is admitted, but {}", closed_nodes::in_words(&self.wholly_closed(id))))
             }),
-            (None, Some(Holding { admission, .. })) if !held && self.engine.awaits_node(id) => {
+            (None, Some(Allocation { admission, .. })) if !held && self.engine.awaits_node(id) => {
                 let place = (&*party.namespace, &*party.spec.queue);
                 let misfits = self.adviser().on_sizes(place, &party.spec.pod_sets, Some(admission)).join(". ");
                 (id >= FIRST_NEW)
                     .then(|| (Fate::Waits, format!("It is admitted, and its pods wait for a node. {misfits}")))
             }
-            (None, Some(Holding { admission, .. })) if !held => {
+            (None, Some(Allocation { admission, .. })) if !held => {
                 let queue = self.engine.workload(id).map(|own| own.queue.clone()).unwrap_or_default();
                 let checks = self.catalog.required_checks(&queue, Some(&party.spec.admission(&queue, admission)));
                 let checks =

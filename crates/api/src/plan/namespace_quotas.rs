@@ -75,7 +75,7 @@ impl Rehearsal {
             stages
                 .iter()
                 .filter_map(|pods| self.namespace_quotas.violation(party, pods))
-                .find(QuotaViolation::is_lasting)
+                .find(QuotaViolation::is_permanent)
         };
         let counts = largest_counts(&workload.pod_sets, lasting_violation).map_err(Wait::ResourceQuota)?;
         limit_counts(&mut Arc::make_mut(&mut workload).pod_sets, &counts);
@@ -89,14 +89,15 @@ impl Rehearsal {
         held_before: &BTreeMap<WorkloadId, Arc<Admission>>,
     ) -> BTreeMap<WorkloadId, QuotaViolation> {
         let (mut quotas, mut refused) = (self.namespace_quotas.clone(), BTreeMap::new());
-        for (id, admission) in held_before.iter().filter(|(id, _)| decided.holding(**id).is_none()) {
+        for (id, admission) in held_before.iter().filter(|(id, _)| decided.allocation(**id).is_none()) {
             let party = &self.parties[id];
             quotas.of(party).for_each(|quota| quota.remove(&self.first_pods(party, admission)));
         }
         for (id, party) in
             self.parties.iter().filter(|(id, party)| !held_before.contains_key(id) && self.is_subject(party))
         {
-            let Some(pods) = decided.holding(*id).map(|holding| self.first_pods(party, &holding.admission)) else {
+            let Some(pods) = decided.allocation(*id).map(|allocation| self.first_pods(party, &allocation.admission))
+            else {
                 continue;
             };
             match quotas.violation(party, &pods) {

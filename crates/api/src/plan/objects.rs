@@ -125,7 +125,7 @@ impl Rehearsal {
     }
 
     pub(super) fn adviser(&self) -> Adviser<'_, impl Iterator<Item = &Arc<Node>> + Clone> {
-        Adviser { catalog: &self.catalog, nodes: self.engine.fleet().nodes() }
+        Adviser { catalog: &self.catalog, nodes: self.engine.node_cache().nodes() }
     }
 
     fn warnings_on(&self, Named { kind, name, .. }: &Named, object: &Value) -> Vec<String> {

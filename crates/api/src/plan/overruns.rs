@@ -41,10 +41,10 @@ fn quota_in(groups: &[ResourceGroup], flavor: &str, resource: &str) -> Option<be
 impl Loads {
     pub(super) fn of(cluster: &Cluster, engine: &Engine) -> Self {
         let mut loads = BTreeMap::new();
-        for (id, _) in engine.holders() {
-            let Some((workload, holding)) = engine.workload(id).zip(engine.holding(id)) else { continue };
+        for (id, _) in engine.admitted() {
+            let Some((workload, allocation)) = engine.workload(id).zip(engine.allocation(id)) else { continue };
             let Some(queue) = cluster.queues.get(&workload.queue) else { continue };
-            for grant in holding.admission.grants() {
+            for grant in allocation.admission.resources() {
                 let key = ("ClusterQueue", workload.queue.clone(), grant.flavor.clone(), grant.resource.clone());
                 let load = loads.entry(key).or_insert_with(|| {
                     let quota = quota_in(&queue.groups, &grant.flavor, &grant.resource);

@@ -187,9 +187,9 @@ fn a_resource_quota_rules_a_new_job_out_or_makes_it_wait() {
 fn a_preemptor_starts_when_the_long_grace_period_of_its_victim_ends() {
     let mut rehearsal = cluster();
     rehearsal.engine.schedule(0);
-    let (wide, holding) = (WorkloadId(1), rehearsal.engine.holding(WorkloadId(1)).cloned());
+    let (wide, allocation) = (WorkloadId(1), rehearsal.engine.allocation(WorkloadId(1)).cloned());
     let slow = Workload { stop_time: 600_000, ..Workload::clone(&rehearsal.parties[&wide].workload) };
-    rehearsal.engine.put(wide, Arc::new(slow), holding);
+    rehearsal.engine.put(wide, Arc::new(slow), allocation);
     rehearsal.at = Timestamp::from_second(100).unwrap();
     let query = PlanQuery { items: vec![job("vision", "own", 4)], ..PlanQuery::default() };
     let start = rehearsal.plan(query, [None; 2], || || true).unwrap().effects.remove(0).start.unwrap();

@@ -1,6 +1,6 @@
 //! What keeps a pod off a node beside its size and its selectors: host ports, volumes, and the pods that it refuses.
 
-use berth_engine::{Aversion, HOSTNAME, HostPort, Labels, Operator, Requirement};
+use berth_engine::{AntiAffinity, HOSTNAME, HostPort, Labels, Operator, Requirement};
 use k8s_openapi::api::core::v1::PodAffinityTerm;
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,7 +14,7 @@ const PLAIN_VOLUMES: [&str; 10] =
     ["name", "configMap", "secret", "emptyDir", "projected", "downwardAPI", "hostPath", "nfs", "image", "csi"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Company {
+pub(crate) struct PodConstraints {
     ports: Vec<HostPort>,
     refused: Vec<PodAffinityTerm>,
     /// The names of the PersistentVolumeClaims that it mounts.
@@ -23,7 +23,7 @@ pub(crate) struct Company {
     pub(crate) has_unmodelled: bool,
 }
 
-impl Company {
+impl PodConstraints {
     /// None for most pods, which have nothing of the kind.
     pub(super) fn read(spec: &Value) -> Option<Box<Self>> {
         let sidecars = items(&spec["initContainers"]).filter(|container| container["restartPolicy"] == "Always");
@@ -52,7 +52,7 @@ impl Company {
     }
 
     /// For a pod with these labels. A `namespaceSelector` is taken to match every namespace.
-    pub(crate) fn wishes(&self, namespace: &str, labels: &Labels) -> (Vec<HostPort>, Vec<Aversion>) {
+    pub(crate) fn wishes(&self, namespace: &str, labels: &Labels) -> (Vec<HostPort>, Vec<AntiAffinity>) {
         let aversion = |term: &PodAffinityTerm| {
             let selector = term.label_selector.as_ref()?;
             let own = |keys: &Option<Vec<String>>| {
@@ -73,7 +73,7 @@ impl Company {
             let mut namespaces: Vec<_> = term.namespaces.iter().flatten().map(String::as_str).collect();
             namespaces.extend(namespaces.is_empty().then_some(namespace));
             let namespaces = term.namespace_selector.is_none().then_some(&namespaces[..]);
-            Some(Aversion::new(namespaces, &Vec::from_iter(tests), &term.topology_key))
+            Some(AntiAffinity::new(namespaces, &Vec::from_iter(tests), &term.topology_key))
         };
         (self.ports.clone(), self.refused.iter().filter_map(aversion).collect())
     }

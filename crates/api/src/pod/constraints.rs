@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_engine::{Constraints, NODE_NAME, Operator, Requirement, Toleration};
+use berth_engine::{NODE_NAME, NodeConstraints, Operator, Requirement, Toleration};
 use k8s_openapi::api::core::v1 as core;
 
 use super::PodSetInfo;
@@ -10,7 +10,7 @@ use super::PodSetInfo;
 /// Kubernetes lets an expression that it cannot read match nothing.
 const NOTHING: Operator = Operator::In(Vec::new());
 
-pub(super) fn of(steering: &PodSetInfo, required: Option<core::NodeSelector>, node: Option<&str>) -> Constraints {
+pub(super) fn of(steering: &PodSetInfo, required: Option<core::NodeSelector>, node: Option<&str>) -> NodeConstraints {
     let label = |(key, value): (&String, &String)| Requirement {
         key: key.clone(),
         operator: Operator::In(vec![value.clone()]),
@@ -21,7 +21,7 @@ pub(super) fn of(steering: &PodSetInfo, required: Option<core::NodeSelector>, no
         by_labels.chain(term.match_fields.into_iter().flatten().map(by_name)).collect()
     };
     let named = node.filter(|name| !name.is_empty()).map(|name| label((&NODE_NAME.to_owned(), &name.to_owned())));
-    Constraints {
+    NodeConstraints {
         selector: steering.node_selector.iter().map(label).chain(named).collect(),
         affinity: required.into_iter().flat_map(|required| required.node_selector_terms).map(term).collect(),
         tolerations: steering.tolerations.iter().map(toleration).collect(),
@@ -30,10 +30,10 @@ pub(super) fn of(steering: &PodSetInfo, required: Option<core::NodeSelector>, no
 }
 
 /// Adds a selector and tolerations.
-pub(crate) fn narrow(constraints: &mut Arc<Constraints>, more: &PodSetInfo) {
+pub(crate) fn narrow(constraints: &mut Arc<NodeConstraints>, more: &PodSetInfo) {
     let more = of(more, None, None);
-    if more != Constraints::default() {
-        let Constraints { selector, tolerations, .. } = Arc::make_mut(constraints);
+    if more != NodeConstraints::default() {
+        let NodeConstraints { selector, tolerations, .. } = Arc::make_mut(constraints);
         selector.extend(more.selector);
         tolerations.extend(more.tolerations);
     }

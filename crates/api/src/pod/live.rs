@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use berth_engine::{Constraints, Footprint, Labels, Name};
+use berth_engine::{Footprint, Labels, Name, NodeConstraints};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::company::Company;
+use super::company::PodConstraints;
 use super::{Claim, PodCharge, PodResources, PodTemplate, amounts, counted};
 use crate::json::items;
 use crate::keys;
@@ -108,7 +108,7 @@ pub struct UnboundPod {
     /// The same for the gate of an elastic job.
     pub elastic_gate: Option<usize>,
     pub selector: Labels,
-    pub constraints: Arc<Constraints>,
+    pub constraints: Arc<NodeConstraints>,
     pub is_modelled: bool,
     pub volume_claims: Vec<String>,
     pub labels: Labels,
@@ -152,7 +152,7 @@ impl PartialPod {
             local_queue: label(keys::POD_LOCAL_QUEUE),
             cluster_queue: label(keys::POD_CLUSTER_QUEUE),
         };
-        let company = Company::read(&spec).unwrap_or_default();
+        let company = PodConstraints::read(&spec).unwrap_or_default();
         let footprint = Footprint::new(
             &namespace,
             labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str()))),

@@ -15,13 +15,13 @@ mod transform;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_engine::{Constraints, Labels};
+use berth_engine::{Labels, NodeConstraints};
 use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::charge::PodCharge;
-use self::company::Company;
+use self::company::PodConstraints;
 pub(crate) use self::constraints::{narrow, requirement, toleration};
 pub(crate) use self::identity::without_repeated_variables;
 pub(crate) use self::limit_range::Bounds;
@@ -39,13 +39,13 @@ pub(crate) type Amounts = BTreeMap<String, Exact>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct PodTemplate {
     pub(crate) resources: PodResources,
-    pub(crate) constraints: Arc<Constraints>,
+    pub(crate) constraints: Arc<NodeConstraints>,
     pub(crate) steering: PodSetInfo,
     /// Equal for containers that mean the same, however they are written.
     pub(crate) containers: u64,
     pub(crate) priority_class: Option<String>,
     pub(crate) claims: Box<[Claim]>,
-    pub(crate) company: Option<Box<Company>>,
+    pub(crate) company: Option<Box<PodConstraints>>,
     pub(crate) scope_facts: ScopeFacts,
     /// Its `terminationGracePeriodSeconds`.
     pub(crate) grace_seconds: Option<u32>,
@@ -104,7 +104,7 @@ impl PodTemplate {
             steering,
             containers: identity::of_containers(spec),
             priority_class: Some(priority_class).filter(|name| !name.is_empty()),
-            company: Company::read(spec),
+            company: PodConstraints::read(spec),
             scope_facts: ScopeFacts::read(spec),
             grace_seconds: crate::json::number(&spec["terminationGracePeriodSeconds"]),
             claims: spec["resourceClaims"].as_array().into_iter().flatten().map(Claim::read).collect(),

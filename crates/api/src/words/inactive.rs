@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use berth_engine::{CohortFault, MAX_COHORT_DEPTH, Name};
+use berth_engine::{CohortError, MAX_COHORT_DEPTH, Name};
 
 use crate::problem::Problems;
 
@@ -11,7 +11,7 @@ pub enum Inactive {
     Terminating,
     Stopped,
     Senseless(Problems),
-    Cohort(Name, CohortFault),
+    Cohort(Name, CohortError),
     MissingFlavors(Vec<String>),
     MissingChecks(Vec<String>),
     InactiveChecks(Vec<String>),
@@ -43,11 +43,11 @@ impl Display for Inactive {
             Self::Terminating => write!(f, "it is being deleted"),
             Self::Stopped => write!(f, "it is stopped by its stopPolicy"),
             Self::Senseless(problems) => write!(f, "it is not valid: {problems}"),
-            Self::Cohort(name, CohortFault::Cycle(cycle)) => {
+            Self::Cohort(name, CohortError::Cycle(cycle)) => {
                 let circle: Vec<_> = cycle.iter().chain(cycle.first()).map(|name| &**name).collect();
                 write!(f, "the parents of its cohort {name} form a cycle ({}); change a parentName", circle.join(" → "))
             }
-            Self::Cohort(name, CohortFault::TooDeep) => {
+            Self::Cohort(name, CohortError::TooDeep) => {
                 write!(f, "its cohort {name} is more than {MAX_COHORT_DEPTH} levels deep; change a parentName")
             }
             Self::MissingFlavors(names) => write!(f, "there is no ResourceFlavor {}", names.join(" or ")),

@@ -5,7 +5,7 @@ mod preemption;
 
 use std::fmt::{self, Display};
 
-use berth_engine::{Misfit, Name, Obstacle, Reason, Shortage};
+use berth_engine::{Name, NodeMismatch, Obstacle, Reason, Shortage};
 
 pub use self::inactive::Inactive;
 pub use self::preemption::{EARLIER, preemption_by, preemption_code, preemption_grounds, with_preemptor_named};
@@ -195,7 +195,7 @@ impl Display for DeviceError {
 /// These words give no number that changes while a Workload waits, so that they need not be written again.
 fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Result {
     match reason {
-        Reason::QueueClosed => write!(f, "ClusterQueue {queue} admits nothing at present"),
+        Reason::QueueInactive => write!(f, "ClusterQueue {queue} admits nothing at present"),
         Reason::Behind => {
             write!(f, "Waiting for its turn: ClusterQueue {queue} must first admit a Workload ahead of it")
         }
@@ -239,7 +239,7 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
         Reason::NoFlavor { pod_set, flavors } => {
             let opening = match flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_))) {
                 true => "Waiting for quota",
-                false if reason.is_lasting() => "Cannot start",
+                false if reason.is_permanent() => "Cannot start",
                 false => "Waiting for room on the nodes",
             };
             write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set}")?;
@@ -260,26 +260,26 @@ fn list(shortages: &[Shortage], amount: fn(&Shortage) -> i128) -> String {
 /// Continues "Pod set X ".
 pub(crate) struct Misfitting<'a> {
     pub(crate) flavor: &'a str,
-    pub(crate) misfit: &'a Misfit,
+    pub(crate) misfit: &'a NodeMismatch,
 }
 
 impl Display for Misfitting<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flavor = self.flavor;
         match self.misfit {
-            Misfit::NoNode => write!(
+            NodeMismatch::NoNode => write!(
                 f,
                 "cannot run on flavor {flavor}, which matches no node (check its nodeLabels, or set {} if its pool \
                  scales from zero)",
                 crate::keys::NODE_SHAPES
             ),
-            Misfit::RuledOut => {
+            NodeMismatch::RuledOut => {
                 write!(
                     f,
                     "is kept from every node of flavor {flavor} by their taints, or by its selector, affinity or volumes"
                 )
             }
-            Misfit::TooLarge(shortages) => {
+            NodeMismatch::TooLarge(shortages) => {
                 let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
                 // The flavor may have larger nodes, which the pod may not use or which lack something else.
                 write!(
@@ -287,7 +287,7 @@ impl Display for Misfitting<'_> {
                     "needs {asked} on one node, and the closest node that it may use in flavor {flavor} has {most}"
                 )
             }
-            Misfit::TooMany(pods) => {
+            NodeMismatch::TooMany(pods) => {
                 write!(f, "has {pods} pods, more than the nodes of flavor {flavor} can hold as asked, even when empty")
             }
         }

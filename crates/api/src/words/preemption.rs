@@ -1,36 +1,36 @@
 //! What a victim is told.
 
-use berth_engine::Cause;
+use berth_engine::PreemptionCause;
 
 /// Goes before the message of an eviction once the Workload has quota again.
 pub const EARLIER: &str = "Earlier: ";
 const BEFORE_UID: &str = " (UID ";
 
 /// The `reason` of the condition `Preempted`, as Kueue gives it. Kueue has no such cause as `FitsNoNode`.
-pub fn preemption_code(cause: Cause) -> &'static str {
+pub fn preemption_code(cause: PreemptionCause) -> &'static str {
     match cause {
-        Cause::Priority => "InClusterQueue",
-        Cause::Reclaim => "InCohortReclamation",
-        Cause::ReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
-        Cause::FairShare => "InCohortFairSharing",
-        Cause::Unschedulable | Cause::OtherFlavor => "FitsNoNode",
+        PreemptionCause::Priority => "InClusterQueue",
+        PreemptionCause::Reclaim => "InCohortReclamation",
+        PreemptionCause::ReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
+        PreemptionCause::FairShare => "InCohortFairSharing",
+        PreemptionCause::Unschedulable | PreemptionCause::OtherFlavor => "FitsNoNode",
     }
 }
 
 /// Continues "Preempted by a Workload of ClusterQueue X, ".
-pub fn preemption_grounds(cause: Cause) -> &'static str {
+pub fn preemption_grounds(cause: PreemptionCause) -> &'static str {
     match cause {
-        Cause::Priority => "which goes first in this queue",
-        Cause::Reclaim => "which took back quota that was lent",
-        Cause::ReclaimWhileBorrowing => "which is more urgent and borrows the same quota",
-        Cause::FairShare => "which had less than its fair share",
-        Cause::Unschedulable => "which can use the quota, while no node could hold some of this job's pods",
-        Cause::OtherFlavor => "which is this job itself, to start on a flavor whose nodes can hold its pods",
+        PreemptionCause::Priority => "which goes first in this queue",
+        PreemptionCause::Reclaim => "which took back quota that was lent",
+        PreemptionCause::ReclaimWhileBorrowing => "which is more urgent and borrows the same quota",
+        PreemptionCause::FairShare => "which had less than its fair share",
+        PreemptionCause::Unschedulable => "which can use the quota, while no node could hold some of this job's pods",
+        PreemptionCause::OtherFlavor => "which is this job itself, to start on a flavor whose nodes can hold its pods",
     }
 }
 
-pub fn preemption_by((who, uid): (&str, &str), queue: &str, cause: Cause) -> String {
-    if cause == Cause::OtherFlavor {
+pub fn preemption_by((who, uid): (&str, &str), queue: &str, cause: PreemptionCause) -> String {
+    if cause == PreemptionCause::OtherFlavor {
         return "No node of its flavor could hold its pods, and it can now start on another flavor".to_owned();
     }
     format!("Preempted by {who}{BEFORE_UID}{uid}) of ClusterQueue {queue}, {}", preemption_grounds(cause))

@@ -12,7 +12,7 @@ use berth_api::node::PartialNode;
 use berth_api::pod::PartialPod;
 use berth_api::problem::Problems;
 use berth_api::resources::ClusterQueueSpec;
-use berth_engine::{Decision, Engine, Health, PodId, Stage, Tenant, Workload, WorkloadId};
+use berth_engine::{BoundPod, Decision, Engine, NodeHealth, PodId, PodState, Workload, WorkloadId};
 use serde_json::{Value, from_value, json};
 
 use self::objects::{GPU, NODES, PODS};
@@ -64,8 +64,8 @@ fn gang(
 /// Parses a pod's JSON and adds the pod to the node cache.
 fn put_pod(engine: &mut Engine, index: usize, json: &str) -> Result<()> {
     let digest = serde_json::from_str::<PartialPod>(json)?.digest().context("the pod is nowhere")?;
-    let tenant = Tenant { owner: None, footprint: digest.footprint, stage: Stage::Bound };
-    engine.fleet_mut().put_pod(PodId(index as u64), &digest.node.unwrap_or_default(), tenant);
+    let tenant = BoundPod { owner: None, footprint: digest.footprint, state: PodState::Bound };
+    engine.node_cache_mut().put_pod(PodId(index as u64), &digest.node.unwrap_or_default(), tenant);
     Ok(())
 }
 
@@ -91,7 +91,7 @@ fn churn(engine: &mut Engine) -> Result<String> {
     engine.schedule(0);
     for index in (0..events).map(|event| event * 7919 % PODS) {
         let (json, start) = (objects::pod(index).to_string(), Instant::now());
-        engine.fleet_mut().remove_pod(PodId(index as u64));
+        engine.node_cache_mut().remove_pod(PodId(index as u64));
         engine.schedule(0);
         let gone = Instant::now();
         put_pod(engine, index, &json)?;
@@ -105,7 +105,9 @@ fn main() -> Result<()> {
     let (catalog, mut engine, before) = (catalog()?, Engine::default(), resident_mib()?);
     engine.configure(catalog.cluster());
     for index in 0..NODES {
-        engine.fleet_mut().put_node(from_value::<PartialNode>(objects::node(index))?.digest().node, Health::Open);
+        engine
+            .node_cache_mut()
+            .put_node(from_value::<PartialNode>(objects::node(index))?.digest().node, NodeHealth::Schedulable);
     }
     (0..PODS).try_for_each(|index| put_pod(&mut engine, index, &objects::pod(index).to_string()))?;
     engine.schedule(0);

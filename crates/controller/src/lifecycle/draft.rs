@@ -142,7 +142,7 @@ impl<'a> Draft<'a> {
         let after = self.status.condition(QUOTA_RESERVED);
         if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {
             self.notes.push(Note::new(&after.reason, &after.message).warning());
-            if why.ground().is_lasting() && matches!(self.facts.owner, Owner::Job(_) | Owner::Pods(_)) {
+            if why.ground().is_permanent() && matches!(self.facts.owner, Owner::Job(_) | Owner::Pods(_)) {
                 let diagnosis = self.facts.catalog.diagnose(&self.facts.workload.meta.namespace, why);
                 self.notes.push(Note::new("CannotStart", format!("{CANNOT_START}. {diagnosis}")).on_job().warning());
             }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use berth_engine::{Admission, Amount, Assignment, Grant, Name, PODS, PodSet, is_accelerator};
+use berth_engine::{Admission, Amount, AssignedResource, Assignment, Name, PODS, PodSet, is_accelerator};
 
 /// Pods that are charged the same.
 pub(crate) struct SimilarPods {
     /// Their place among the Workload's pod sets. None if they name no pod set of it.
     pub(crate) pod_set: Option<usize>,
     /// For one pod.
-    pub(crate) charge: Vec<Grant>,
+    pub(crate) charge: Vec<AssignedResource>,
     pub(crate) running: u32,
     /// Deleted, and still in their grace period.
     pub(crate) stopping: u32,
@@ -18,16 +18,16 @@ pub(crate) struct SimilarPods {
 /// What pods use beyond the quota that their Workload holds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Excess {
-    pub(crate) running: Vec<Grant>,
+    pub(crate) running: Vec<AssignedResource>,
     /// What the pods that are stopping add to that.
-    pub(crate) stopping: Vec<Grant>,
+    pub(crate) stopping: Vec<AssignedResource>,
 }
 
 impl Excess {
     /// Quota that one pod set leaves unused covers the pods of another.
     pub(crate) fn of(held: Option<&Admission>, pods: &[SimilarPods]) -> Self {
         let mut sums = BTreeMap::<(&Name, &Name), [Amount; 2]>::new();
-        for grant in held.into_iter().flat_map(Admission::grants) {
+        for grant in held.into_iter().flat_map(Admission::resources) {
             let [running, _] = sums.entry((&grant.flavor, &grant.resource)).or_default();
             *running = running.saturating_sub(grant.amount);
         }
@@ -41,8 +41,9 @@ impl Excess {
         }
         let mut excess = Self::default();
         for ((flavor, resource), [running, stopping]) in sums {
-            let grant =
-                |amount| (amount > 0).then(|| Grant { flavor: flavor.clone(), resource: resource.clone(), amount });
+            let grant = |amount| {
+                (amount > 0).then(|| AssignedResource { flavor: flavor.clone(), resource: resource.clone(), amount })
+            };
             excess.running.extend(grant(running));
             excess.stopping.extend(grant(stopping.saturating_add(running.min(0))));
         }
@@ -55,8 +56,8 @@ impl Excess {
 }
 
 /// In the form in which the engine holds quota.
-pub(crate) fn assignment(grants: &[Grant]) -> Assignment {
-    Assignment { count: 0, grants: grants.to_vec(), placement: None }
+pub(crate) fn assignment(grants: &[AssignedResource]) -> Assignment {
+    Assignment { count: 0, resources: grants.to_vec(), placement: None }
 }
 
 /// Tells the running pods that an admission is for from those that it is not for.

@@ -81,13 +81,15 @@ impl Draft<'_> {
         }
         if provisioner == Provisioner::Berth {
             // The seats can lack only if the quota was reserved before this check applied, or by Kueue.
-            return Some(match self.facts.nodes.is_seated.filter(|_| is_pending)? || self.status.is_true(ADMITTED) {
-                true => with(check, CheckState::Ready, "Room on the nodes is kept for its pods"),
-                false => AdmissionCheckState {
-                    requeue_after_seconds: None,
-                    ..with(check, CheckState::Retry, "The nodes have no room for its pods")
+            return Some(
+                match self.facts.nodes.is_fully_assumed.filter(|_| is_pending)? || self.status.is_true(ADMITTED) {
+                    true => with(check, CheckState::Ready, "Room on the nodes is kept for its pods"),
+                    false => AdmissionCheckState {
+                        requeue_after_seconds: None,
+                        ..with(check, CheckState::Retry, "The nodes have no room for its pods")
+                    },
                 },
-            });
+            );
         }
         match self.inquiry(check)? {
             (name, Inquiry::Made(request)) => self.pass_on(check, config, (name, request), &managed),

@@ -8,7 +8,7 @@ use berth_api::limits::Limit;
 use berth_api::resource_quota::QuotaViolation;
 use berth_api::resources::{Admission, CheckState, Condition, PodSetRequest, ReclaimablePod, WorkloadStatus};
 use berth_api::words::Wait;
-use berth_engine::Cause;
+use berth_engine::PreemptionCause;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -42,7 +42,7 @@ pub(crate) struct Facts<'a> {
 #[derive(Default)]
 pub(crate) struct NodeFacts<'a> {
     /// Whether room is kept for all its pods that need it. None while that is not known.
-    pub(crate) is_seated: Option<bool>,
+    pub(crate) is_fully_assumed: Option<bool>,
     /// Whether pods or ProvisioningRequests must go before its quota does.
     pub(crate) has_remains: bool,
     /// For each pod set, how many of its pods run and have not been deleted.
@@ -60,7 +60,7 @@ pub(crate) enum Verdict {
     Nothing,
     Admit(Admission),
     Preempt {
-        cause: Cause,
+        cause: PreemptionCause,
         message: String,
     },
     /// The same admission, with other topology assignments.

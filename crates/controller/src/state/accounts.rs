@@ -80,7 +80,7 @@ impl State {
                 ended.push(PastRun { queue: route.spec.cluster_queue.as_str().into(), account, admission, span });
             }
         }
-        self.engine.recall(&recollections, &ended);
+        self.engine.restore_usage(&recollections, &ended);
     }
 
     /// None if no usage is remembered.
@@ -88,8 +88,9 @@ impl State {
         let settings = &self.catalog.settings;
         let interval = settings.admission_fair_sharing.as_ref()?.usage_sampling_interval.max(Duration::from_secs(1));
         let key = (queue.metadata.namespace.as_deref().unwrap_or_default().into(), queue.name().into());
-        let standing =
-            self.engine.standing(&queue.spec.cluster_queue, &settings.account(Arc::as_ref(&key.0), queue.name()))?;
+        let standing = self
+            .engine
+            .account_score(&queue.spec.cluster_queue, &settings.account(Arc::as_ref(&key.0), queue.name()))?;
         let shared = self.catalog.cluster().queues.get(&*queue.spec.cluster_queue);
         let covered = shared.into_iter().flat_map(|shared| &shared.groups).flat_map(|group| &group.resources);
         let (consumed_resources, stored) = (consumed_resources(&standing, covered), stored_sample(queue));

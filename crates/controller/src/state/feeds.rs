@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use berth_api::jobs::{JobKind, SuspendMode};
-use berth_engine::Knowledge;
+use berth_engine::Synced;
 
 use super::lanes::Lane;
 use super::{Observation, State};
@@ -141,12 +141,12 @@ impl State {
             }
         }
         let knowledge = match [Source::Node, Source::Pod].map(|source| self.feeds.of(source) == Feed::Listed) {
-            [true, true] if keeps_all_pods => Knowledge::NodesAndPods,
-            [true, _] => Knowledge::Nodes,
-            [false, _] => Knowledge::Nothing,
+            [true, true] if keeps_all_pods => Synced::NodesAndPods,
+            [true, _] => Synced::Nodes,
+            [false, _] => Synced::Nothing,
         };
-        if knowledge != self.engine.knowledge() {
-            self.engine.set_knowledge(knowledge);
+        if knowledge != self.engine.synced() {
+            self.engine.set_synced(knowledge);
             self.pod_charges.recount_all();
             self.lodging.untended.extend(&self.lodging.placed);
             self.revisit_holders();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use berth_api::words::preemption_by;
-use berth_engine::{self as engine, Cause, Decision, Holding, Name};
+use berth_engine::{self as engine, Allocation, Decision, Name, PreemptionCause};
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lane;
@@ -23,14 +23,14 @@ pub(super) struct Assumed {
     serial: u64,
     /// As it was judged.
     pub(super) workload: Arc<engine::Workload>,
-    pub(super) holding: Holding,
+    pub(super) allocation: Allocation,
     /// What is to be stored, if it was judged by its growth alone.
     pub(super) whole: Option<Box<engine::Admission>>,
 }
 
 pub(super) struct Preemption {
     serial: u64,
-    pub(super) cause: Cause,
+    pub(super) cause: PreemptionCause,
     /// The preemptor's.
     pub(super) queue: Name,
     pub(super) message: String,
@@ -69,7 +69,7 @@ impl State {
     fn schedule(&mut self) -> bool {
         let now = self.second();
         // This clock only measures; no decision depends on it.
-        let started = (self.statistics.readings.is_some() && self.engine.is_stirred()).then(Instant::now);
+        let started = (self.statistics.readings.is_some() && self.engine.is_dirty()).then(Instant::now);
         let mut decisions = self.engine.schedule(now);
         if let Some(started) = started {
             let has_admitted = decisions.iter().any(|own| matches!(own, Decision::Admit { .. }));
@@ -87,7 +87,7 @@ impl State {
             let serial = self.unstored.last_serial;
             match decision {
                 Decision::Admit { id, admission } => {
-                    self.assume(id, serial, Holding { started: None, ..Holding::new(admission, now) })
+                    self.assume(id, serial, Allocation { started: None, ..Allocation::new(admission, now) })
                 }
                 Decision::Preempt { victim, preemptor, cause } => {
                     let queue = self.engine.workload(preemptor).map(|own| own.queue.clone()).unwrap_or_default();
@@ -116,12 +116,12 @@ impl State {
         !overruled.is_empty()
     }
 
-    fn assume(&mut self, id: Id, serial: u64, holding: Holding) {
+    fn assume(&mut self, id: Id, serial: u64, allocation: Allocation) {
         let whole = self.workloads.get(&id).and_then(|record| {
             let (stored, base) = (&record.stored, self.base(&self.predecessor(&record.stored)?.1.stored)?);
             let whole =
                 self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods).ok()?;
-            Some(Box::new(base.grown(&whole, &holding.admission)))
+            Some(Box::new(base.grown(&whole, &allocation.admission)))
         });
         let Some(record) = self.workloads.get_mut(&id) else { return };
         let Standing::InLine(workload) = std::mem::take(&mut record.standing) else { return };
@@ -129,15 +129,15 @@ impl State {
         self.unstored.by_queue.entry(workload.queue.clone()).or_default().insert(serial, id);
         // Should it be called off, it has used nothing.
         if self.catalog.settings.admission_fair_sharing.is_some() {
-            self.engine.put(id, workload.clone(), Some(holding.clone()));
+            self.engine.put(id, workload.clone(), Some(allocation.clone()));
         }
-        record.assumed = Some(Assumed { serial, workload, holding, whole });
+        record.assumed = Some(Assumed { serial, workload, allocation, whole });
         self.resource_quotas.follow(id, &record.stored, true);
         self.lanes.push(Lane::Urgent, id, self.now);
     }
 
     /// The preemptor is named only to its own namespace.
-    fn preemption_message(&self, victim: Id, (preemptor, queue): (Id, &str), cause: Cause) -> String {
+    fn preemption_message(&self, victim: Id, (preemptor, queue): (Id, &str), cause: PreemptionCause) -> String {
         let Some((victim, preemptor)) = self.workloads.get(&victim).zip(self.workloads.get(&preemptor)) else {
             return String::new();
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::resources::{CheckState, DelayedTopologyRequestState};
-use berth_engine::{Admission, Knowledge, Mishap, Plight};
+use berth_engine::{Admission, PlacementProblem, Synced, WorkloadProgress};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directory::Key;
@@ -76,10 +76,11 @@ impl State {
     }
 
     pub(super) fn tend_lodgers(&mut self) {
-        if self.engine.knowledge() < Knowledge::NodesAndPods {
+        if self.engine.synced() < Synced::NodesAndPods {
             return;
         }
-        for id in self.engine.fleet_mut().take_shaken().into_iter().filter(|id| self.workloads.contains_key(id)) {
+        for id in self.engine.node_cache_mut().take_affected().into_iter().filter(|id| self.workloads.contains_key(id))
+        {
             self.lodging.shaken.insert(id);
             self.lodging.untended.insert(id);
         }
@@ -108,8 +109,8 @@ impl State {
             return self.place_late(id);
         }
         let key = record.key();
-        match self.lodging.shaken.get(&id).and_then(|_| self.engine.fleet().mishap(id)) {
-            Some(mishap) => self.answer_mishap(id, mishap).or_else(|| {
+        match self.lodging.shaken.get(&id).and_then(|_| self.engine.node_cache().placement_problem(id)) {
+            Some(placement_problem) => self.answer_mishap(id, placement_problem).or_else(|| {
                 self.release_pods(id);
                 None
             }),
@@ -153,31 +154,31 @@ impl State {
     }
 
     /// A released pod is never deleted: a Job would count that as a failure, and a suspension it does not.
-    fn answer_mishap(&mut self, id: Id, mishap: Mishap) -> Option<Upheaval> {
-        let node = match &mishap {
-            Mishap::Strands(node) => {
+    fn answer_mishap(&mut self, id: Id, placement_problem: PlacementProblem) -> Option<Upheaval> {
+        let node = match &placement_problem {
+            PlacementProblem::PodStranded(node) => {
                 return Some(requeue(&format!("node {node} can no longer take a pod that was sent to it")));
             }
-            Mishap::Failed(node) => return Some(requeue(&format!("node {node} has failed"))),
-            Mishap::Replaceable(node) | Mishap::Refuses(node) => Some(node),
-            Mishap::Crowded => None,
+            PlacementProblem::NodeFailed(node) => return Some(requeue(&format!("node {node} has failed"))),
+            PlacementProblem::NodeReplaceable(node) | PlacementProblem::NodeUnavailable(node) => Some(node),
+            PlacementProblem::NoRoom => None,
         };
         let record = self.workloads.get(&id)?;
         let lacks_node = |pod: &PodRecord| {
             pod.digest.node.is_none() && pod.digest.stops_by.is_none() && pod.elastic_gate().is_none()
         };
-        let plight = Plight {
+        let plight = WorkloadProgress {
             is_placed: record.stored.is_placed(),
             has_been_ready: record.stored.has_been_ready(),
             has_pods_without_node: self.pods.of(&record.key()).any(|(_, pod)| lacks_node(pod)),
         };
-        if !plight.has_pods_without_node && self.needs_no_new_seat(record, &mishap) {
+        if !plight.has_pods_without_node && self.needs_no_new_seat(record, &placement_problem) {
             return None;
         }
         if let Some(moved) = self.engine.relocate(id) {
             return self.unless_stored(id, moved);
         }
-        self.engine.fleet().must_requeue(id, &mishap, plight).then(|| match node {
+        self.engine.node_cache().must_requeue(id, &placement_problem, plight).then(|| match node {
             Some(node) => requeue(&format!("node {node} can no longer take its pods, and no other has room for them")),
             None => requeue("the nodes have no room for its pods"),
         })
@@ -185,13 +186,13 @@ impl State {
 
     /// Whether a new seat would only keep room from others: a single pod has no successor, and a pod on a node that is
     /// only silent gets none until it is deleted.
-    fn needs_no_new_seat(&self, record: &WorkloadRecord, mishap: &Mishap) -> bool {
+    fn needs_no_new_seat(&self, record: &WorkloadRecord, placement_problem: &PlacementProblem) -> bool {
         if record.stored.is_for_single_pod() && record.stored.is_placed() {
             return true;
         }
-        let Mishap::Replaceable(node) = mishap else { return false };
+        let PlacementProblem::NodeReplaceable(node) = placement_problem else { return false };
         let may_run_there = |pod: &PodRecord| pod.digest.node.as_ref() == Some(node) && pod.digest.stops_by.is_none();
-        self.engine.fleet().node(node).is_some() && self.pods.of(&record.key()).any(|(_, pod)| may_run_there(pod))
+        self.engine.node_cache().node(node).is_some() && self.pods.of(&record.key()).any(|(_, pod)| may_run_there(pod))
     }
 }
 

@@ -49,7 +49,7 @@ use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, Settings};
 use berth_api::digest::PodSetDigest;
 use berth_api::jobs::{JOB_KINDS, NamespacePolicy, SuspendMode};
-use berth_engine::{Engine, Precedents, Time, WorkloadId as Id};
+use berth_engine::{Engine, RuntimeHistory, Time, WorkloadId as Id};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
@@ -105,7 +105,7 @@ pub(crate) struct State {
     catalog: Catalog,
     rules: Rules,
     engine: Engine,
-    precedents: Precedents,
+    runtime_history: RuntimeHistory,
     /// Whether it decides and writes. A standby only keeps up.
     is_leading: bool,
     /// The kinds that must be listed before anything is decided.
@@ -175,7 +175,7 @@ impl State {
         let mut state = Self {
             now,
             engine: Engine::new(settings.policy()),
-            precedents: Precedents::default(),
+            runtime_history: RuntimeHistory::default(),
             rules: settings.rules(),
             statistics: Statistics { readings: settings.metrics.as_ref().map(|_| Readings::default()) },
             last_foreign_admission: None,

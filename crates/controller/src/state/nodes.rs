@@ -7,7 +7,7 @@ use std::time::Duration;
 use berth_api::closed_nodes::{ClosedPools, Closure};
 use berth_api::jobs::SuspendMode;
 use berth_api::node::{NodeDigest, PartialNode};
-use berth_engine::{Health, Knowledge, Name, PodControl};
+use berth_engine::{Name, NodeHealth, PodControl, Synced};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
@@ -81,18 +81,18 @@ impl State {
         self.nodes.set_closure(&meta.name, closure);
         let fails_at = unready_since.map(|since| after(since, UNREADY_PATIENCE));
         let health = match fails_at {
-            Some(moment) if moment <= self.now => Health::Failed,
-            _ if is_open => Health::Open,
-            _ => Health::Closed,
+            Some(moment) if moment <= self.now => NodeHealth::Failed,
+            _ if is_open => NodeHealth::Schedulable,
+            _ => NodeHealth::Unschedulable,
         };
-        let fails_at = fails_at.filter(|_| health != Health::Failed);
+        let fails_at = fails_at.filter(|_| health != NodeHealth::Failed);
         self.timers.set(id, fails_at);
         self.nodes.ailing.remove(&id);
-        if self.has_failed(&meta.name) != (health == Health::Failed) {
+        if self.has_failed(&meta.name) != (health == NodeHealth::Failed) {
             self.pod_charges.recount_excess();
         }
         self.nodes.ailing.extend(fails_at.map(|_| (id, meta.name)));
-        self.engine.fleet_mut().put_node(node, health);
+        self.engine.node_cache_mut().put_node(node, health);
         if !std::mem::replace(&mut self.catalog.has_nodes, true) {
             let mut all = Vec::from_iter(self.workloads.keys().copied());
             all.sort_unstable();
@@ -103,7 +103,7 @@ impl State {
     /// The engine takes quota from a Workload that no node could hold only if it knows which of its pods run.
     pub(super) fn report_pod_list(&mut self) {
         let is_listed = self.feeds.of(Source::Pod) == Feed::Listed && self.feeds.is_readable(Source::Pod);
-        self.engine.fleet_mut().set_pods_listed(is_listed);
+        self.engine.node_cache_mut().set_pods_listed(is_listed);
     }
 
     pub(super) fn pod_control(&self, stored: &StoredWorkload) -> PodControl {
@@ -119,20 +119,20 @@ impl State {
     pub(super) fn forget_node(&mut self, id: Id, name: &str) {
         self.nodes.ailing.remove(&id);
         self.nodes.set_closure(name, None);
-        self.engine.fleet_mut().remove_node(name);
+        self.engine.node_cache_mut().remove_node(name);
         self.pod_charges.recount_excess();
     }
 
     pub(super) fn node_timer_rang(&mut self, id: Id) {
         if let Some(name) = self.nodes.ailing.remove(&id) {
-            self.engine.fleet_mut().set_health(&name, Health::Failed);
+            self.engine.node_cache_mut().set_health(&name, NodeHealth::Failed);
             self.pod_charges.recount_excess();
         }
     }
 
     fn versions(&self) -> Option<[(u64, u64); 2]> {
-        let generation = self.engine.fleet().generation();
-        let is_known = self.unlisted.is_empty() && self.engine.knowledge() > Knowledge::Nothing;
+        let generation = self.engine.node_cache().generation();
+        let is_known = self.unlisted.is_empty() && self.engine.synced() > Synced::Nothing;
         is_known.then_some([(generation, self.nodes.closures_version), (generation, self.nodes.catalog_version)])
     }
 
@@ -163,7 +163,7 @@ impl State {
     /// If they have changed since the last call, and it is time.
     pub(crate) fn take_surroundings(&mut self) -> Option<Surroundings> {
         let [_, version] = self.versions().filter(|[_, version]| self.nodes.publication.is_due(*version, self.now))?;
-        let objects = self.setup.len() + self.catalog.namespaces.len() + self.engine.fleet().nodes().count();
+        let objects = self.setup.len() + self.catalog.namespaces.len() + self.engine.node_cache().nodes().count();
         self.nodes.publication = Chore::done(version, objects, self.now);
         Some(self.surroundings())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_api::keys;
 use berth_api::pod::{PartialPod, PodDigest};
-use berth_engine::{HOSTNAME, Health, Knowledge, Labels, Name, Owner, PodId, Stage, Tenant};
+use berth_engine::{BoundPod, HOSTNAME, Labels, Name, NodeHealth, PodId, PodSetKey, PodState, Synced};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
@@ -133,7 +133,7 @@ impl State {
     }
 
     pub(super) fn forget_pod(&mut self, id: Id) {
-        self.engine.fleet_mut().remove_pod(PodId(id.0));
+        self.engine.node_cache_mut().remove_pod(PodId(id.0));
         self.pod_charges.untrack(id);
         self.timers.set(id, None);
         self.pods.records.remove(&id).and_then(|record| record.workload()).inspect(|key| self.unlist_member(key, id));
@@ -166,7 +166,7 @@ impl State {
         }
     }
 
-    pub(super) fn owner_of(&self, record: &PodRecord) -> Option<Owner> {
+    pub(super) fn owner_of(&self, record: &PodRecord) -> Option<PodSetKey> {
         let id = self.holder_of(&record.workload()?)?;
         let stored = &self.workloads.get(&id).filter(|workload| workload.stored.admission().is_some())?.stored;
         Some((id, stored.spec.pod_set_index(&record.digest.member_of.as_ref()?.1)?))
@@ -182,18 +182,22 @@ impl State {
         let is_orphan = record.digest.member_of.is_some() && owner.is_none();
         record.orphaned_at = record.orphaned_at.or(Some(now)).filter(|_| is_orphan);
         let expected_gone = record.digest.stops_by.or(record.orphaned_at).map(|moment| after(moment, LEEWAY));
-        let fleet = self.engine.fleet_mut();
+        let fleet = self.engine.node_cache_mut();
         let sent_to = || -> Option<Name> { Some(fleet.node_at(record.selector()?.get(HOSTNAME)?)?.name.clone()) };
         let place = match (record.digest.node.clone(), expected_gone) {
-            (Some(node), Some(moment)) if moment > now => Some((node, Stage::Leaving, owner)),
+            (Some(node), Some(moment)) if moment > now => Some((node, PodState::Terminating, owner)),
             // One that is overdue keeps no seat from its successor.
-            (Some(node), overdue) => Some((node, Stage::Bound, owner.filter(|_| overdue.is_none()))),
-            (None, _) => owner.and_then(|_| sent_to()).map(|node| (node, Stage::Sent, owner)),
+            (Some(node), overdue) => Some((node, PodState::Bound, owner.filter(|_| overdue.is_none()))),
+            (None, _) => owner.and_then(|_| sent_to()).map(|node| (node, PodState::Unbound, owner)),
         };
         self.timers.set(id, expected_gone.filter(|moment| *moment > now));
         match place {
             Some((node, stage, owner)) => {
-                fleet.put_pod(PodId(id.0), &node, Tenant { owner, footprint: record.digest.footprint.clone(), stage });
+                fleet.put_pod(
+                    PodId(id.0),
+                    &node,
+                    BoundPod { owner, footprint: record.digest.footprint.clone(), state: stage },
+                );
             }
             None => fleet.remove_pod(PodId(id.0)),
         }
@@ -208,7 +212,7 @@ impl State {
     }
 
     pub(super) fn has_failed(&self, node: &str) -> bool {
-        let fleet = self.engine.fleet();
-        self.engine.knowledge() > Knowledge::Nothing && fleet.health(node) == Health::Failed
+        let fleet = self.engine.node_cache();
+        self.engine.synced() > Synced::Nothing && fleet.health(node) == NodeHealth::Failed
     }
 }

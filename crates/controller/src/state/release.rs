@@ -6,7 +6,7 @@ use berth_api::jobs::POD;
 use berth_api::json::patch::{remove, set};
 use berth_api::pod::UnboundPod;
 use berth_api::ranks;
-use berth_engine::{Constraints, Labels, Name, Owner, Placement};
+use berth_engine::{Labels, Name, NodeConstraints, Placement, PodSetKey};
 use rustc_hash::FxHashMap;
 
 use super::events::Event;
@@ -25,8 +25,8 @@ impl State {
     pub(super) fn release_pods(&mut self, id: Id) {
         let Some(record) = self.workloads.get(&id).filter(|record| record.stored.is(ADMITTED)) else { return };
         let is_any_waiting = self.pods.of(&record.key()).any(|(_, pod)| pod.is_waiting());
-        let Some(holding) = self.engine.holding(id).filter(|_| is_any_waiting) else { return };
-        let placed = holding.admission.pod_sets.iter().enumerate();
+        let Some(allocation) = self.engine.allocation(id).filter(|_| is_any_waiting) else { return };
+        let placed = allocation.admission.pod_sets.iter().enumerate();
         let released = placed
             .filter_map(|(pod_set, given)| Some(self.destinations(record, (id, pod_set), given.placement.as_ref()?)));
         for (pod, selector) in released.flatten().collect::<Vec<_>>() {
@@ -37,7 +37,7 @@ impl State {
     }
 
     /// The waiting pods of one set for which there is a place, each with its new node selector.
-    fn destinations(&self, record: &WorkloadRecord, owner: Owner, placement: &Placement) -> Vec<(Id, Labels)> {
+    fn destinations(&self, record: &WorkloadRecord, owner: PodSetKey, placement: &Placement) -> Vec<(Id, Labels)> {
         let spec = &record.stored.spec;
         let is_of_set = |pod: &PodRecord| {
             pod.digest.member_of.as_ref().is_some_and(|(_, pod_set)| spec.pod_set_index(pod_set) == Some(owner.1))
@@ -67,11 +67,11 @@ impl State {
     /// For each domain, how many more pods it takes.
     fn vacancies<'a>(
         &self,
-        owner: Owner,
+        owner: PodSetKey,
         placement: &Placement,
         members: impl Iterator<Item = &'a PodRecord>,
     ) -> Vec<u32> {
-        let fleet = self.engine.fleet();
+        let fleet = self.engine.node_cache();
         let mut occupants = FxHashMap::<Vec<&str>, u32>::default();
         for pod in members.filter(|pod| pod.digest.stops_by.is_none()) {
             let value = |level: &Name| match &pod.digest.node {
@@ -82,7 +82,7 @@ impl State {
                 *occupants.entry(domain).or_default() += 1;
             }
         }
-        let seats = fleet.good_seats(owner);
+        let seats = fleet.valid_assumed_pods(owner);
         let vacant = |(values, pods): &(Vec<Name>, u32)| {
             let seated = seats
                 .as_ref()
@@ -95,12 +95,12 @@ impl State {
 
     /// A pod may differ from its template: webhooks change it, and a StatefulSet adds volumes. Then the scheduler chooses
     /// its node, unless its job asked for a topology and the node can reach its volumes. There is no `hostname` if the domain is wider than one node.
-    fn may_pin(&self, owner: Owner, pod: &PodRecord, unbound: &UnboundPod, hostname: Option<&Name>) -> bool {
-        let fleet = self.engine.fleet();
+    fn may_pin(&self, owner: PodSetKey, pod: &PodRecord, unbound: &UnboundPod, hostname: Option<&Name>) -> bool {
+        let fleet = self.engine.node_cache();
         let accepts =
             |hostname: &Name| fleet.node_at(hostname).is_some_and(|node| unbound.constraints.accept(node, &[]));
         let is_accepted = hostname.is_none_or(accepts);
-        let mut of_volumes = Arc::<Constraints>::default();
+        let mut of_volumes = Arc::<NodeConstraints>::default();
         self.catalog.narrow_to_volumes(&mut of_volumes, &pod.key.0, &unbound.volume_claims);
         let reaches_volumes =
             hostname.and_then(|hostname| fleet.node_at(hostname)).is_none_or(|node| of_volumes.accept_labels(node));
@@ -126,7 +126,7 @@ impl State {
     /// The first cluster of a RayService keeps all its places until the second serves. So the scheduler chooses nodes for
     /// the second, unless the service asked for a topology.
     fn skips_placement(&self, id: Id, pod: &PodRecord) -> bool {
-        self.owner_of(pod).is_some_and(|owner| self.engine.fleet().planned_without_topology(owner).is_some())
+        self.owner_of(pod).is_some_and(|owner| self.engine.node_cache().planned_without_topology(owner).is_some())
             && pod.workload().is_some_and(|workload| self.is_of_second_cluster(&workload)(id))
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::growth::RunningSlice;
-use berth_engine::{Amount, Assignment, Idle};
+use berth_engine::{Amount, Assignment, EmptyCluster};
 use rustc_hash::FxHashMap;
 
 use super::directory::Key;
@@ -129,15 +129,16 @@ impl State {
     pub(super) fn reason_to_change_flavors(&self, holder: &StoredWorkload) -> Option<String> {
         let (id, WorkloadRecord { stored: growth, .. }) = self.successors(holder).next()?;
         self.queued_kind(holder)?;
-        if self.base(holder)?.held.pods() > 0 || !self.engine.explain(id)?.is_lasting() {
+        if self.base(holder)?.held.pods() > 0 || !self.engine.explain(id)?.is_permanent() {
             return None;
         }
         let queue = self.engine.workload(id)?.queue.clone();
         let pod_sets = self.catalog.pod_sets(&growth.meta.namespace, &growth.spec, &[]).ok()?;
         let whole = Arc::new(self.for_engine(growth, queue, pod_sets));
-        let mut idle = Idle::new(self.catalog.settings.policy(), self.catalog.cluster(), self.engine.fleet().nodes());
+        let mut idle =
+            EmptyCluster::new(self.catalog.settings.policy(), self.catalog.cluster(), self.engine.node_cache().nodes());
         let why = "Queued again, since it has grown from no pods to more than its flavor can ever hold";
-        idle.lasting_reason(whole).is_none().then(|| why.to_owned())
+        idle.permanent_reason(whole).is_none().then(|| why.to_owned())
     }
 
     /// Each of a job's Workloads stands as the others do. The `linked` ones need not name the same first slice.
@@ -225,7 +226,7 @@ impl State {
 
     /// For how many more pods like these the queue has quota.
     fn spare_pods(&self, queue: &str, pods: &Assignment) -> Amount {
-        let limits = pods.grants.iter().filter_map(|grant| {
+        let limits = pods.resources.iter().filter_map(|grant| {
             let available = self.engine.available(queue, &grant.flavor, &grant.resource)?;
             available.max(0).saturating_mul(pods.count.into()).checked_div(grant.amount)
         });

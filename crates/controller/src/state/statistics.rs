@@ -36,7 +36,7 @@ fn moment(condition: &Condition) -> Timestamp {
 /// The cohorts above a ClusterQueue, from its own upwards.
 pub(super) fn cohorts_above(catalog: &Catalog, queue: &str) -> Vec<Name> {
     let cluster = catalog.cluster();
-    cluster.queues.get(queue).and_then(|own| cluster.lineage(own.cohort.as_ref()?).ok()).unwrap_or_default()
+    cluster.queues.get(queue).and_then(|own| cluster.cohort_path(own.cohort.as_ref()?).ok()).unwrap_or_default()
 }
 
 /// Those that are declared, and those that a queue or another cohort only names.

@@ -72,7 +72,7 @@ impl Tally {
             self.reserving += sign;
             self.admitted += admitted;
         }
-        for grant in admission.grants() {
+        for grant in admission.resources() {
             let usage = self.usage.entry((grant.flavor.clone(), grant.resource.clone())).or_default();
             usage[0] += grant.amount.min(MAX_GRANT) * Amount::from(sign);
             usage[1] += grant.amount.min(MAX_GRANT) * Amount::from(admitted);

@@ -55,7 +55,7 @@ impl State {
         let cluster = self.catalog.cluster();
         let cohort =
             self.catalog.settings.fair_sharing.as_ref().and_then(|_| cluster.queues.get(name)?.cohort.as_ref());
-        for cohort in cohort.and_then(|cohort| cluster.lineage(cohort).ok()).unwrap_or_default() {
+        for cohort in cohort.and_then(|cohort| cluster.cohort_path(cohort).ok()).unwrap_or_default() {
             self.touch(Source::Cohort, &(Arc::default(), cohort));
         }
     }

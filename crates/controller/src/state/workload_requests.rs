@@ -7,7 +7,7 @@ use berth_api::jobs::POD;
 use berth_api::json::patch::{annotation_pointer, set};
 use berth_api::keys;
 use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
-use berth_engine::Knowledge;
+use berth_engine::Synced;
 use serde_json::json;
 
 use super::events::Event;
@@ -124,7 +124,7 @@ impl State {
     }
 
     fn node_facts<'a>(&'a self, id: Id, record: &'a WorkloadRecord) -> NodeFacts<'a> {
-        let (stored, is_known) = (&record.stored, self.engine.knowledge() == Knowledge::NodesAndPods);
+        let (stored, is_known) = (&record.stored, self.engine.synced() == Synced::NodesAndPods);
         let takes_room = || {
             let queue = stored.admission().and_then(|given| self.catalog.cluster().queues.get(&*given.cluster_queue));
             stored.is_placed() || queue.is_some_and(|queue| queue.checks_room())
@@ -139,7 +139,7 @@ impl State {
                     || self.pods.of(&record.key()).any(|(_, pod)| remains(pod)))
         };
         NodeFacts {
-            is_seated: is_known.then(|| self.engine.fleet().is_seated(id)),
+            is_fully_assumed: is_known.then(|| self.engine.node_cache().is_fully_assumed(id)),
             has_remains: stored.is_leaving() && (has_pods() || (stored.is(EVICTED) && self.may_have_requests(stored))),
             running_pods: self.pod_charges.running_pods(&record.key()),
             over_quota: self.pod_charges.reason_to_stop(id),
@@ -153,7 +153,7 @@ impl State {
 
     /// Said when a Workload is first judged, and when it gets a flavor. Where sizes are checked, its reason says it.
     fn size_warnings(&self, record: &WorkloadRecord, status: &WorkloadStatus) -> Vec<Note> {
-        let (stored, given) = (&record.stored, record.assumed.as_ref().map(|assumed| &*assumed.holding.admission));
+        let (stored, given) = (&record.stored, record.assumed.as_ref().map(|assumed| &*assumed.allocation.admission));
         let is_due = match &record.standing {
             Standing::InLine(workload) if !self.catalog.checks_nodes(&workload.queue) => {
                 stored.status.condition(QUOTA_RESERVED).is_none() && status.condition(QUOTA_RESERVED).is_some()
@@ -201,7 +201,7 @@ impl State {
     fn verdict(&self, id: Id, record: &WorkloadRecord) -> Verdict {
         if let Some(assumed) = &record.assumed {
             let admission = || {
-                let given = assumed.whole.as_deref().unwrap_or(&assumed.holding.admission);
+                let given = assumed.whole.as_deref().unwrap_or(&assumed.allocation.admission);
                 let mut admission = record.stored.spec.admission(&assumed.workload.queue, given);
                 self.catalog.mark_delayed(&mut admission);
                 admission

@@ -11,7 +11,7 @@ use berth_api::growth::RunningSlice;
 use berth_api::jobs::JobKind;
 use berth_api::limits::Limit;
 use berth_api::words::Wait;
-use berth_engine::{self as engine, Holding, Name};
+use berth_engine::{self as engine, Allocation, Name};
 use jiff::Timestamp;
 
 use super::directory::Key;
@@ -191,11 +191,11 @@ impl State {
         }
         let Some(record) = self.workloads.get(&id) else { return };
         let is_replaced = self.replaced_by(record).is_some();
-        let holding = self.holding(id, record).filter(|_| !is_replaced);
-        let held = holding.as_ref().map(|(_, holding)| holding.admission.clone());
-        match (holding, &standing) {
-            (Some((workload, holding)), _) => {
-                self.engine.put(id, workload, Some(self.with_excess(id, record, holding)));
+        let allocation = self.allocation(id, record).filter(|_| !is_replaced);
+        let held = allocation.as_ref().map(|(_, allocation)| allocation.admission.clone());
+        match (allocation, &standing) {
+            (Some((workload, allocation)), _) => {
+                self.engine.put(id, workload, Some(self.with_excess(id, record, allocation)));
                 standing = Standing::Aside;
             }
             (None, Standing::InLine(workload)) => self.engine.put(id, workload.clone(), None),
@@ -268,7 +268,7 @@ impl State {
             priority: stored.spec.priority.into(),
             queued_at,
             pod_sets,
-            is_displaced: stored.is(PREEMPTED),
+            was_preempted: stored.is(PREEMPTED),
             pod_control: self.pod_control(stored),
         }
     }
@@ -289,15 +289,15 @@ impl State {
         let queue = stored.status.admission.as_ref().filter(|_| stored.slice.is_none())?.cluster_queue.as_str().into();
         let pod_sets = self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &[]).unwrap_or_default();
         let workload = self.for_engine(stored, queue, pod_sets);
-        self.precedents.note(&workload, span);
+        self.runtime_history.note(&workload, span);
         Some(())
     }
 
-    fn holding(&self, id: Id, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Holding)> {
+    fn allocation(&self, id: Id, record: &WorkloadRecord) -> Option<(Arc<engine::Workload>, Allocation)> {
         let (stored, is_preempted) = (&record.stored, record.preemption.is_some());
         let Some(admission) = stored.admission() else {
-            let Assumed { workload, holding, .. } = record.assumed.as_ref()?;
-            return Some((workload.clone(), Holding { evicted: is_preempted, ..holding.clone() }));
+            let Assumed { workload, allocation, .. } = record.assumed.as_ref()?;
+            return Some((workload.clone(), Allocation { evicted: is_preempted, ..allocation.clone() }));
         };
         let (spec, done): (&SpecDigest, _) =
             (&stored.spec, self.catalog.effective_reclaimable(&stored.status.reclaimable_pods));
@@ -306,14 +306,14 @@ impl State {
             Some(Upheaval::Moved(moved)) => spec.held(&spec.relocated(admission, moved), done),
             _ => spec.held(admission, done),
         };
-        let holding = Holding {
+        let allocation = Allocation {
             admission: Arc::new(held),
             since: stored.moment_of(QUOTA_RESERVED).unwrap_or_default(),
             started: stored.started_at(),
             evicted: is_preempted || stored.is(EVICTED),
             starting: spec.active && !stored.is(PODS_READY) && self.may_get_ready(stored),
         };
-        Some((Arc::new(self.for_engine(stored, admission.cluster_queue.as_str().into(), pod_sets)), holding))
+        Some((Arc::new(self.for_engine(stored, admission.cluster_queue.as_str().into(), pod_sets)), allocation))
     }
 
     /// Nobody reports on the pods of a kind that is not followed, nor on those of a job that waits to grow.

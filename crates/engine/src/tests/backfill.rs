@@ -12,7 +12,7 @@ fn easy(cpus: &[Amount]) -> ClusterQueue {
 impl World {
     /// Its holder, and its second.
     fn reservation(&self, queue: &str) -> Option<(&'static str, Option<Time>)> {
-        let Reservation { holder, at } = self.engine.reservation(queue)?;
+        let ReservedStart { holder, at } = self.engine.reservation(queue)?;
         Some((self.workloads.iter().find(|(_, known)| known.0 == holder)?.0, at.map(|at| at / 1000)))
     }
 }
@@ -37,7 +37,7 @@ fn a_workload_that_can_never_fit_reserves_nothing() {
     let mut world = World::classical([("q", easy(&[8]))]);
     world.submit("huge", "q", 0, 9);
     assert_eq!(world.submit("small", "q", 0, 4), "small@a");
-    assert_eq!((world.reservation("q"), world.why("huge").is_lasting()), (None, true));
+    assert_eq!((world.reservation("q"), world.why("huge").is_permanent()), (None, true));
     assert_eq!(world.reconfigure(|all| drop(all.queues.insert("q".into(), easy(&[13]).into()))), "huge@a");
 }
 
@@ -101,7 +101,7 @@ fn a_higher_priority_takes_the_reservation_or_starts() {
 
 #[test]
 fn a_reservation_counts_on_those_whom_its_holder_may_preempt() {
-    let mut world = World::classical([("q", easy(&[8]).preempting(Victims::LowerPriority, Victims::Nobody))]);
+    let mut world = World::classical([("q", easy(&[8]).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never))]);
     world.limited_to(100).submit("peer", "q", 1, 3);
     world.submit("low", "q", 0, 3);
     assert_eq!(world.submit("wide", "q", 1, 8), "");
@@ -145,8 +145,9 @@ fn a_reservation_of_borrowed_quota_binds_later_borrowers_but_not_the_owner() {
 
 #[test]
 fn an_account_keeps_the_reservation_when_its_score_rises() {
-    let policy = Policy { memory: Some(Memory { half_life: 100_000, interval: 1000 }), ..Policy::default() };
-    let mut world = World::new(policy, [("q", ClusterQueue { prices: Some(Prices::Fractions), ..easy(&[8]) })]);
+    let policy = Policy { usage_decay: Some(UsageDecay { half_life: 100_000, interval: 1000 }), ..Policy::default() };
+    let mut world =
+        World::new(policy, [("q", ClusterQueue { resource_weights: Some(ResourceWeights::Fractions), ..easy(&[8]) })]);
     world.limited_to(100).submit("x-tenant", "q", 0, 4);
     world.submit("x-wide", "q", 0, 8);
     assert_eq!(world.submit("y-long", "q", 0, 4), "");
@@ -190,8 +191,8 @@ fn a_node_is_given_to_strangers_once_its_reservation_is_gone() {
 #[test]
 fn the_reservation_passes_over_a_workload_that_foreign_pods_keep_from_its_nodes() {
     let mut world = fragmented();
-    world.pod(1, "n1", ("", 1), Stage::Bound);
-    world.pod(2, "n2", ("", 1), Stage::Bound);
+    world.pod(1, "n1", ("", 1), PodState::Bound);
+    world.pod(2, "n2", ("", 1), PodState::Bound);
     world.finish("whole");
     world.run("hopeless", 0, gang(1, 8));
     world.run("next", 0, gang(1, 7));
@@ -227,7 +228,8 @@ fn an_overdue_holder_keeps_all_nodes_from_its_own_queue_and_only_one_from_strang
 fn a_reservation_waits_for_the_end_of_a_protection_unless_room_comes_sooner() {
     for (peers_limit, start) in [(5000, 1002), (100, 103)] {
         let protecting = ClusterQueue { min_runtime: 1_000_000, ..easy(&[8]) };
-        let mut world = World::classical([("q", protecting.preempting(Victims::LowerPriority, Victims::Nobody))]);
+        let mut world =
+            World::classical([("q", protecting.preempting(VictimPolicy::LowerPriority, VictimPolicy::Never))]);
         world.submit("low", "q", 0, 3);
         world.limited_to(peers_limit).submit("peer", "q", 1, 3);
         world.submit("urgent", "q", 1, 5);

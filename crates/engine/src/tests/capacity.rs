@@ -7,7 +7,7 @@ use crate::CapacityCheck::{Free, Off, Shape, Warn};
 const OUTSIDER: &str = "";
 
 fn free(gpus: Amount, nodes: &[(&str, Amount)]) -> World {
-    let queue = gpu_queue(&[gpus], Free).preempting(Victims::LowerPriority, Victims::Nobody);
+    let queue = gpu_queue(&[gpus], Free).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never);
     World::classical([("q", queue)]).with_nodes(nodes)
 }
 
@@ -15,7 +15,10 @@ fn free(gpus: Amount, nodes: &[(&str, Amount)]) -> World {
 fn a_pod_too_large_for_one_flavors_nodes_takes_the_next_unless_the_check_is_off() {
     for (check, decided) in [(Shape, "wide@b"), (Warn, "wide@b"), (Off, "wide@a")] {
         let mut world = World::classical([("q", gpu_queue(&[30, 30], check))]).with_nodes(&[("small", 6)]);
-        world.engine.fleet_mut().put_node(node_with("large", &[(GPU, 8)], &[("pool", "b")]), Health::Closed);
+        world
+            .engine
+            .node_cache_mut()
+            .put_node(node_with("large", &[(GPU, 8)], &[("pool", "b")]), NodeHealth::Unschedulable);
         assert_eq!(world.run("wide", 0, gang(1, 8)), decided);
     }
 }
@@ -26,7 +29,7 @@ fn a_misfit_blocks_nobody_in_a_strict_queue_and_is_first_again_once_a_node_fits(
     let mut world = World::classical([("q", strict)]).with_nodes(&[("n1", 4), ("n2", 6)]);
     assert_eq!(world.run("wide", 0, gang(1, 8)), "");
     let largest = Shortage { resource: GPU.into(), asked: 8, offered: 6 };
-    assert_eq!(world.obstacle("wide"), Obstacle::Nodes(Misfit::TooLarge(vec![largest])));
+    assert_eq!(world.obstacle("wide"), Obstacle::Nodes(NodeMismatch::TooLarge(vec![largest])));
     assert_eq!(world.run("first", 0, gang(1, 6)), "first@a");
     world = world.with_nodes(&[("n3", 8)]);
     assert_eq!(world.run("second", 0, gang(1, 6)), "");
@@ -37,7 +40,7 @@ fn a_misfit_blocks_nobody_in_a_strict_queue_and_is_first_again_once_a_node_fits(
 fn declared_shapes_stand_in_for_a_pool_without_nodes() {
     let mut world = World::classical([("q", gpu_queue(&[30], Shape))]);
     assert_eq!(world.run("job", 0, gang(1, 8)), "");
-    assert_eq!(world.obstacle("job"), Obstacle::Nodes(Misfit::NoNode));
+    assert_eq!(world.obstacle("job"), Obstacle::Nodes(NodeMismatch::NoNode));
     let declared = gpu_queue(&[30], Shape).with_flavors(|flavor| flavor.shapes = vec![vec![(GPU.into(), 8)]]);
     assert_eq!(world.reconfigure(|cluster| drop(cluster.queues.insert("q".into(), Arc::new(declared)))), "job@a");
 }
@@ -45,7 +48,7 @@ fn declared_shapes_stand_in_for_a_pool_without_nodes() {
 #[test]
 fn a_gang_starts_when_an_outsider_leaves() {
     let mut world = free(16, &[("n1", 8), ("n2", 8)]);
-    world.pod(1, "n1", (OUTSIDER, 2), Stage::Bound);
+    world.pod(1, "n1", (OUTSIDER, 2), PodState::Bound);
     assert_eq!(world.run("gang", 0, gang(2, 8)), "");
     assert_eq!(world.obstacle("gang"), Obstacle::NoRoom(2));
     assert_eq!(world.pod_ends(1), "gang@a");
@@ -54,7 +57,7 @@ fn a_gang_starts_when_an_outsider_leaves() {
 #[test]
 fn small_jobs_fill_the_fullest_node() {
     let mut world = free(24, &[("n1", 8), ("n2", 8), ("n3", 8)]);
-    world.pod(1, "n2", (OUTSIDER, 5), Stage::Bound);
+    world.pod(1, "n2", (OUTSIDER, 5), PodState::Bound);
     world.run("ones", 0, gang(5, 1));
     assert_eq!(world.seats("ones"), "n1:2 n2:3");
     assert_eq!(world.run("whole", 0, gang(1, 8)), "whole@a");
@@ -64,7 +67,7 @@ fn small_jobs_fill_the_fullest_node() {
 fn a_pod_in_its_seat_is_counted_once() {
     let mut world = free(16, &[("n1", 8)]);
     world.run("first", 0, gang(1, 4));
-    world.pod(1, "n1", ("first", 4), Stage::Bound);
+    world.pod(1, "n1", ("first", 4), PodState::Bound);
     assert_eq!(world.run("second", 0, gang(1, 4)), "second@a");
     assert_eq!(world.run("third", 0, gang(1, 1)), "");
     assert_eq!(world.pod_ends(1), "", "the seat is kept for the job's next pod");
@@ -74,13 +77,13 @@ fn a_pod_in_its_seat_is_counted_once() {
 fn pods_that_are_done_for_good_give_up_their_own_seats() {
     let mut world = free(16, &[("n1", 4), ("n2", 4)]);
     world.run("pair", 0, gang(2, 4));
-    world.pod(1, "n1", ("pair", 4), Stage::Bound);
-    world.pod(2, "n2", ("pair", 4), Stage::Bound);
+    world.pod(1, "n1", ("pair", 4), PodState::Bound);
+    world.pod(2, "n2", ("pair", 4), PodState::Bound);
     world.run("next", 0, gang(1, 4));
     let (id, workload) = world.workloads["pair"].clone();
-    let mut holding = world.engine.holding(id).unwrap().clone();
-    Arc::make_mut(&mut holding.admission).pod_sets[0].count = 1;
-    world.engine.put(id, workload, Some(holding));
+    let mut allocation = world.engine.allocation(id).unwrap().clone();
+    Arc::make_mut(&mut allocation.admission).pod_sets[0].count = 1;
+    world.engine.put(id, workload, Some(allocation));
     assert_eq!(world.pod_ends(1), "next@a");
     assert_eq!(world.seats("next"), "n1:1");
 }
@@ -101,7 +104,11 @@ fn host_ports_and_anti_affinity_keep_pods_apart() {
 fn a_running_pods_wider_anti_affinity_closes_its_whole_domain() {
     let mut world = free(99, &[("b1-r1", 4), ("b1-r2", 4), ("b2-r3", 8)]);
     let footprint = footprint(&[], "database", (vec![], vec![averse_to("plain", "block")]));
-    world.engine.fleet_mut().put_pod(PodId(1), &"b1-r1".into(), Tenant { owner: None, footprint, stage: Stage::Bound });
+    world.engine.node_cache_mut().put_pod(
+        PodId(1),
+        &"b1-r1".into(),
+        BoundPod { owner: None, footprint, state: PodState::Bound },
+    );
     assert_eq!(world.run("job", 0, gang(3, 4)), "");
     assert_eq!(world.pod_ends(1), "job@a");
 }
@@ -112,7 +119,7 @@ fn unmodelled_pods_are_not_pinned_and_their_seats_follow_them() {
     world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
     assert_eq!(world.seats("volume"), "");
     assert_eq!(world.run("pair", 0, gang(2, 8)), "");
-    world.pod(1, "n2", ("volume", 8), Stage::Bound);
+    world.pod(1, "n2", ("volume", 8), PodState::Bound);
     world.run("single", 0, gang(1, 8));
     assert_eq!(world.seats("single"), "n1:1");
 }
@@ -121,8 +128,8 @@ fn unmodelled_pods_are_not_pinned_and_their_seats_follow_them() {
 fn a_loose_seat_goes_with_the_successor_of_a_pod_that_is_still_stopping() {
     let mut world = free(99, &[("n1", 8), ("n2", 8)]);
     world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
-    world.pod(1, "n1", ("volume", 8), Stage::Leaving);
-    world.pod(2, "n2", ("volume", 8), Stage::Bound);
+    world.pod(1, "n1", ("volume", 8), PodState::Terminating);
+    world.pod(2, "n2", ("volume", 8), PodState::Bound);
     assert_eq!(world.run("next", 0, gang(1, 8)), "");
     assert_eq!(world.pod_ends(1), "next@a");
 }
@@ -131,21 +138,27 @@ fn a_loose_seat_goes_with_the_successor_of_a_pod_that_is_still_stopping() {
 fn a_loose_seat_that_others_have_taken_is_a_mishap_too() {
     let mut world = free(99, &[("n1", 8)]);
     world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
-    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
-    assert_eq!(world.engine.fleet().mishap(world.id("volume")), Some(Mishap::Refuses("n1".into())));
+    world.pod(1, "n1", (OUTSIDER, 1), PodState::Bound);
+    assert_eq!(
+        world.engine.node_cache().placement_problem(world.id("volume")),
+        Some(PlacementProblem::NodeUnavailable("n1".into()))
+    );
 }
 
 #[test]
 fn a_job_admitted_before_room_was_checked_is_offered_freed_room_first() {
     let mut world = World::classical([("q", gpu_queue(&[99], Warn))]).with_nodes(&[("n1", 8)]);
-    world.pod(1, "n1", (OUTSIDER, 8), Stage::Bound);
+    world.pod(1, "n1", (OUTSIDER, 8), PodState::Bound);
     world.run("early", 0, gang(1, 8));
     world.reconfigure(|cluster| drop(cluster.queues.insert("q".into(), Arc::new(gpu_queue(&[99], Free)))));
     let id = world.id("early");
-    assert_eq!((world.engine.fleet().mishap(id), world.engine.relocate(id)), (Some(Mishap::Crowded), None));
-    world.engine.fleet_mut().take_shaken();
-    world.engine.fleet_mut().remove_pod(PodId(1));
-    assert!(world.engine.fleet_mut().take_shaken().contains(&id) && world.engine.relocate(id).is_some());
+    assert_eq!(
+        (world.engine.node_cache().placement_problem(id), world.engine.relocate(id)),
+        (Some(PlacementProblem::NoRoom), None)
+    );
+    world.engine.node_cache_mut().take_affected();
+    world.engine.node_cache_mut().remove_pod(PodId(1));
+    assert!(world.engine.node_cache_mut().take_affected().contains(&id) && world.engine.relocate(id).is_some());
     assert_eq!(world.run("late", 0, gang(1, 8)), "");
 }
 
@@ -162,9 +175,9 @@ fn other_room_is_used_while_a_victim_stops() {
 
 #[test]
 fn a_flavor_without_room_is_passed_over_before_anybody_is_preempted() {
-    let queue = gpu_queue(&[99, 99], Free).preempting(Victims::LowerPriority, Victims::Nobody);
+    let queue = gpu_queue(&[99, 99], Free).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never);
     let mut world = World::classical([("q", queue)]).with_nodes(&[("n1", 8)]);
-    world.engine.fleet_mut().put_node(node_with("n2", &[(GPU, 8)], &[("pool", "b")]), Health::Open);
+    world.engine.node_cache_mut().put_node(node_with("n2", &[(GPU, 8)], &[("pool", "b")]), NodeHealth::Schedulable);
     assert_eq!(world.run("batch", 0, gang(1, 8)), "batch@a");
     assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent@b");
     assert_eq!(world.run("next", 5, gang(1, 8)), "next!batch");
@@ -173,8 +186,8 @@ fn a_flavor_without_room_is_passed_over_before_anybody_is_preempted() {
 #[test]
 fn nobody_is_preempted_in_vain() {
     let mut world = free(12, &[("n1", 8), ("n2", 8)]);
-    world.pod(1, "n1", (OUTSIDER, 2), Stage::Bound);
-    world.pod(2, "n2", (OUTSIDER, 2), Stage::Bound);
+    world.pod(1, "n1", (OUTSIDER, 2), PodState::Bound);
+    world.pod(2, "n2", (OUTSIDER, 2), PodState::Bound);
     world.run("batch", 0, gang(2, 6));
     assert_eq!(world.run("urgent", 9, gang(1, 8)), "");
 }
@@ -182,7 +195,7 @@ fn nobody_is_preempted_in_vain() {
 #[test]
 fn a_reclaim_clears_one_node_though_the_newest_borrowers_are_on_two() {
     for policy in [Policy::default(), fair()] {
-        let member = || gpu_queue(&[8], Free).within("all").preempting(Victims::Nobody, Victims::Anybody);
+        let member = || gpu_queue(&[8], Free).within("all").preempting(VictimPolicy::Never, VictimPolicy::Any);
         let mut world = World::new(policy, [("q", member()), ("owner", member())]).with_nodes(&[("n1", 8), ("n2", 8)]);
         for (name, node) in [("old1", "n1"), ("old2", "n2"), ("new1", "n1"), ("new2", "n2")] {
             world.run(name, 0, gang(1, 4).on(node));
@@ -197,7 +210,7 @@ fn pods_that_outlive_their_workload_delay_the_preemptor_and_cost_no_second_victi
     world.run("bystander", 0, gang(1, 8));
     world.run("victim", 0, gang(2, 4));
     assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent!victim");
-    world.pod(1, "n2", (OUTSIDER, 4), Stage::Leaving);
+    world.pod(1, "n2", (OUTSIDER, 4), PodState::Terminating);
     assert_eq!(world.finish("victim"), "");
     assert_eq!(world.why("urgent"), Reason::Preempting);
     assert_eq!(world.run("small", 0, gang(1, 4)), "");
@@ -209,7 +222,7 @@ fn a_victim_is_let_off_when_an_outsider_spoils_what_it_was_to_make_room_for() {
     let mut world = free(99, &[("n1", 8)]);
     world.run("victim", 0, gang(1, 4));
     assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent!victim");
-    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
+    world.pod(1, "n1", (OUTSIDER, 1), PodState::Bound);
     assert!(!world.engine.is_victim(world.id("victim")));
 }
 
@@ -217,7 +230,7 @@ fn a_victim_is_let_off_when_an_outsider_spoils_what_it_was_to_make_room_for() {
 fn queues_of_different_trees_get_freed_room_by_priority() {
     let mut world =
         World::classical([("q", gpu_queue(&[8], Free)), ("r", gpu_queue(&[8], Free))]).with_nodes(&[("n1", 8)]);
-    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
+    world.pod(1, "n1", (OUTSIDER, 1), PodState::Bound);
     world.run("batch", 0, gang(1, 8));
     world.submit_sets("urgent", "r", 9, vec![gang(1, 8)]);
     assert_eq!(world.pod_ends(1), "urgent@a");
@@ -227,7 +240,7 @@ fn queues_of_different_trees_get_freed_room_by_priority() {
 fn many_wide_pods_in_line_do_not_hide_a_gang_of_narrow_ones() {
     let mut world = free(99, &[("n1", 8), ("n2", 8)]);
     for (id, node) in [(1, "n1"), (2, "n2"), (3, "n2")] {
-        world.pod(id, node, (OUTSIDER, 4), Stage::Bound);
+        world.pod(id, node, (OUTSIDER, 4), PodState::Bound);
     }
     for name in ["w1", "w2", "w3", "w4", "w5", "w6", "w7"] {
         world.run(name, 0, gang(1, 8));
@@ -240,29 +253,29 @@ fn many_wide_pods_in_line_do_not_hide_a_gang_of_narrow_ones() {
 fn a_seat_moves_from_under_an_outsider_until_its_pod_has_been_sent() {
     let mut world = free(99, &[("n1", 8), ("n2", 8)]);
     world.run("job", 0, gang(1, 8));
-    world.pod(1, "n1", (OUTSIDER, 1), Stage::Bound);
+    world.pod(1, "n1", (OUTSIDER, 1), PodState::Bound);
     let id = world.id("job");
-    assert_eq!(Vec::from_iter(world.engine.fleet_mut().take_shaken()), [id]);
-    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Refuses("n1".into())));
+    assert_eq!(Vec::from_iter(world.engine.node_cache_mut().take_affected()), [id]);
+    assert_eq!(world.engine.node_cache().placement_problem(id), Some(PlacementProblem::NodeUnavailable("n1".into())));
     world.engine.relocate(id).unwrap();
-    assert_eq!((world.seats("job").as_str(), world.engine.fleet().mishap(id)), ("n2:1", None));
-    world.pod(2, "n2", ("job", 8), Stage::Sent);
-    world.engine.fleet_mut().set_health("n2", Health::Closed);
-    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Strands("n2".into())));
-    world.pod(2, "n2", ("job", 8), Stage::Bound);
-    assert_eq!(world.engine.fleet().mishap(id), None);
-    world.engine.fleet_mut().remove_node("n2");
-    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Failed("n2".into())));
+    assert_eq!((world.seats("job").as_str(), world.engine.node_cache().placement_problem(id)), ("n2:1", None));
+    world.pod(2, "n2", ("job", 8), PodState::Unbound);
+    world.engine.node_cache_mut().set_health("n2", NodeHealth::Unschedulable);
+    assert_eq!(world.engine.node_cache().placement_problem(id), Some(PlacementProblem::PodStranded("n2".into())));
+    world.pod(2, "n2", ("job", 8), PodState::Bound);
+    assert_eq!(world.engine.node_cache().placement_problem(id), None);
+    world.engine.node_cache_mut().remove_node("n2");
+    assert_eq!(world.engine.node_cache().placement_problem(id), Some(PlacementProblem::NodeFailed("n2".into())));
 }
 
 #[test]
 fn a_tree_that_needs_pods_waits_until_they_are_known_and_promises_are_back() {
     let mut world = free(99, &[("n1", 8)]);
     world.run("first", 0, gang(1, 8));
-    world.engine.set_knowledge(Knowledge::Nodes);
+    world.engine.set_synced(Synced::Nodes);
     assert_eq!(world.run("second", 0, gang(1, 8)), "");
     assert_eq!(world.engine.explain(world.id("second")), None);
-    world.engine.set_knowledge(Knowledge::NodesAndPods);
+    world.engine.set_synced(Synced::NodesAndPods);
     assert_eq!(world.schedule(), "");
     assert_eq!(world.finish("first"), "second@a");
 }

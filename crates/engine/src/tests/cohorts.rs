@@ -61,7 +61,7 @@ fn a_cycle_of_cohorts_closes_only_the_queues_under_it() {
     world.reconfigure(|cluster| {
         cluster.cohorts.extend([("hen".into(), cohort("egg", &[])), ("egg".into(), cohort("hen", &[]))])
     });
-    assert_eq!(world.cluster.lineage(&"hen".into()), Err(CohortFault::Cycle(vec!["hen".into(), "egg".into()])));
+    assert_eq!(world.cluster.cohort_path(&"hen".into()), Err(CohortError::Cycle(vec!["hen".into(), "egg".into()])));
     assert_eq!(world.submit("trapped", "inside", 0, 1) + &world.submit("free", "apart", 0, 1), "free@a");
     assert_eq!(world.reconfigure(|cluster| drop(cluster.cohorts.remove("egg"))), "trapped@a");
 }
@@ -84,6 +84,6 @@ fn the_audit_finds_a_quota_lowered_under_running_work() {
     world.reconfigure(|cluster| drop(cluster.queues.insert("q".into(), Arc::new(queue(&[1])))));
     assert_eq!(
         world.engine.audit(),
-        [Violation::Overdraft { member: "q".into(), flavor: "a".into(), resource: "cpu".into(), excess: 3 }]
+        [Violation::OverQuota { member: "q".into(), flavor: "a".into(), resource: "cpu".into(), excess: 3 }]
     );
 }

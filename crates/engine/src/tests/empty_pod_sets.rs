@@ -12,7 +12,8 @@ fn it_passes_over_flavors_with_too_little_quota_for_one_pod() {
 
 #[test]
 fn a_flavor_that_is_busy_will_do_and_nobody_is_preempted() {
-    let mut world = World::classical([("q", queue(&[0, 2, 2]).preempting(Victims::LowerPriority, Victims::Nobody))]);
+    let mut world =
+        World::classical([("q", queue(&[0, 2, 2]).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never))]);
     assert_eq!(world.submit("batch", "q", 0, 2), "batch@b");
     assert_eq!(world.run("elastic", 9, pods(0, 2)), "elastic@b");
 }
@@ -54,7 +55,10 @@ fn nodes_that_hold_the_pod_go_first_then_a_pool_without_nodes_then_nodes_that_ar
     for check in [Warn, Shape, Free] {
         let mut world = World::classical([("q", gpu_queue(&[16, 16, 16], check))]).with_nodes(&[("small", 2)]);
         assert_eq!(world.run("early", 0, gang(0, 4)), "early@b");
-        world.engine.fleet_mut().put_node(node_with("large", &[(GPU, 8)], &[("pool", "c")]), Health::Open);
+        world
+            .engine
+            .node_cache_mut()
+            .put_node(node_with("large", &[(GPU, 8)], &[("pool", "c")]), NodeHealth::Schedulable);
         assert_eq!(world.run("late", 0, gang(0, 4)), "late@c");
     }
     let mut world = World::classical([("q", gpu_queue(&[16, 16], Off))]).with_nodes(&[("small", 2)]);

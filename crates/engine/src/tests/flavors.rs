@@ -1,6 +1,6 @@
 use super::*;
 
-fn constrained(constraints: Constraints) -> Vec<PodSet> {
+fn constrained(constraints: NodeConstraints) -> Vec<PodSet> {
     vec![PodSet { constraints: Arc::new(constraints), ..pods(1, 1) }]
 }
 
@@ -26,9 +26,9 @@ fn affinity_counts_only_for_labels_that_the_flavor_sets() {
     let mut world = World::classical([("q", queue(&[9, 9]))]);
     let zone = Requirement { key: "zone".into(), operator: Operator::Exists };
     let not_a = vec![pool(Operator::NotIn(vec!["a".into()])), zone.clone()];
-    let picky = Constraints { affinity: vec![not_a.clone()], ..Constraints::default() };
+    let picky = NodeConstraints { affinity: vec![not_a.clone()], ..NodeConstraints::default() };
     assert_eq!(world.submit_sets("picky", "q", 0, constrained(picky)), "picky@b");
-    let either = Constraints { affinity: vec![not_a, vec![zone]], ..Constraints::default() };
+    let either = NodeConstraints { affinity: vec![not_a, vec![zone]], ..NodeConstraints::default() };
     assert_eq!(world.submit_sets("either", "q", 0, constrained(either)), "either@a");
 }
 
@@ -40,7 +40,7 @@ fn a_taint_keeps_a_workload_out_until_it_is_lifted() {
     let mut world = World::classical([("q", tainted)]);
     let tolerations = vec![Toleration { key: Some("spot".into()), value: Operator::Exists, effect: None }];
     assert_eq!(
-        world.submit_sets("hardy", "q", 0, constrained(Constraints { tolerations, ..Constraints::default() })),
+        world.submit_sets("hardy", "q", 0, constrained(NodeConstraints { tolerations, ..NodeConstraints::default() })),
         "hardy@a"
     );
     assert_eq!(world.submit("shy", "q", 0, 1), "");
@@ -65,7 +65,8 @@ fn fungibility_decides_between_borrowing_and_the_next_flavor() {
 fn fungibility_decides_between_preempting_and_the_next_flavor() {
     for (next_if_preempting, expected) in [(false, "urgent!batch"), (true, "urgent@b")] {
         let fungibility = Fungibility { next_if_preempting, ..Fungibility::default() };
-        let queue = ClusterQueue { fungibility, ..queue(&[1, 1]).preempting(Victims::LowerPriority, Victims::Nobody) };
+        let queue =
+            ClusterQueue { fungibility, ..queue(&[1, 1]).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never) };
         let mut world = World::classical([("q", queue)]);
         world.submit("batch", "q", 0, 1);
         assert_eq!(world.submit("urgent", "q", 9, 1), expected);
@@ -76,7 +77,7 @@ fn fungibility_decides_between_preempting_and_the_next_flavor() {
 fn a_workload_that_may_shrink_gets_as_many_pods_as_fit() {
     let mut world = World::classical([("q", queue(&[7]))]);
     world.submit_sets("elastic", "q", 0, vec![PodSet { min_count: 2, ..pods(10, 2) }]);
-    assert_eq!(world.engine.holding(WorkloadId(0)).unwrap().admission.pods(), 3);
+    assert_eq!(world.engine.allocation(WorkloadId(0)).unwrap().admission.pods(), 3);
 }
 
 #[test]
@@ -104,14 +105,14 @@ fn huge_amounts_never_wrap_round() {
     let mut world =
         World::classical([("q", queue(&[Amount::MAX]).within("all")), ("r", queue(&[Amount::MAX]).within("all"))]);
     assert_eq!(world.submit_sets("absurd", "q", 0, vec![pods(u32::MAX, Amount::MAX); 18]), "");
-    assert!(world.why("absurd").is_lasting());
+    assert!(world.why("absurd").is_permanent());
     assert_eq!(world.submit("sane", "q", 0, 1), "sane@a");
 }
 
 #[test]
 fn a_victim_goes_on_from_the_flavor_that_its_preemptor_took() {
     let mut world = World::classical([
-        ("owner", queue(&[4, 4]).within("all").preempting(Victims::Nobody, Victims::Anybody)),
+        ("owner", queue(&[4, 4]).within("all").preempting(VictimPolicy::Never, VictimPolicy::Any)),
         ("guest", queue(&[0, 0]).within("all")),
     ]);
     assert_eq!(world.submit_sets("pair", "guest", 0, vec![pods(1, 1), pods(1, 2)]), "pair@aa");

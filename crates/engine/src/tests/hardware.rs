@@ -20,7 +20,7 @@ pub(super) fn node_with(name: &str, amounts: &[(&str, Amount)], labels: &[(&str,
 pub(super) fn footprint(
     requests: &[(Name, Amount)],
     app: &str,
-    wishes: (Vec<HostPort>, Vec<Aversion>),
+    wishes: (Vec<HostPort>, Vec<AntiAffinity>),
 ) -> Arc<Footprint> {
     Arc::new(Footprint::new("team", [("app", Some(app))].into_iter(), requests, wishes))
 }
@@ -30,37 +30,37 @@ pub(super) fn gang(count: u32, gpus: Amount) -> PodSet {
 }
 
 pub(super) fn gang_of(count: u32, requests: Vec<(Name, Amount)>) -> PodSet {
-    let profile = Profile {
+    let profile = PodProfile {
         footprint: footprint(&requests, "plain", Default::default()),
         requests: requests.clone(),
         constraints: Arc::default(),
         is_modelled: true,
-        arrangement: None,
+        topology_request: None,
     };
     PodSet { requests, profile: Some(Arc::new(profile)), ..pods(count, 0) }
 }
 
-pub(super) fn averse_to(app: &str, scope: &str) -> Aversion {
-    Aversion::new(None, &[Requirement { key: "app".into(), operator: Operator::In(vec![app.into()]) }], scope)
+pub(super) fn averse_to(app: &str, scope: &str) -> AntiAffinity {
+    AntiAffinity::new(None, &[Requirement { key: "app".into(), operator: Operator::In(vec![app.into()]) }], scope)
 }
 
 impl PodSet {
-    pub(super) fn with(mut self, change: impl FnOnce(&mut Profile)) -> Self {
+    pub(super) fn with(mut self, change: impl FnOnce(&mut PodProfile)) -> Self {
         change(Arc::make_mut(self.profile.as_mut().unwrap()));
         self
     }
 
-    pub(super) fn wishing(self, app: &str, ports: Vec<HostPort>, aversions: Vec<Aversion>) -> Self {
+    pub(super) fn wishing(self, app: &str, ports: Vec<HostPort>, aversions: Vec<AntiAffinity>) -> Self {
         self.with(|profile| profile.footprint = footprint(&profile.requests, app, (ports, aversions)))
     }
 
     pub(super) fn on(self, hostname: &str) -> Self {
         let selector = vec![Requirement { key: HOSTNAME.into(), operator: Operator::In(vec![hostname.into()]) }];
-        self.with(|profile| profile.constraints = Arc::new(Constraints { selector, ..Constraints::default() }))
+        self.with(|profile| profile.constraints = Arc::new(NodeConstraints { selector, ..NodeConstraints::default() }))
     }
 
-    pub(super) fn arranged(self, change: impl FnOnce(&mut Arrangement)) -> Self {
-        self.with(|profile| change(profile.arrangement.get_or_insert_default()))
+    pub(super) fn arranged(self, change: impl FnOnce(&mut TopologyRequest)) -> Self {
+        self.with(|profile| change(profile.topology_request.get_or_insert_default()))
     }
 
     pub(super) fn requiring(self, level: &str) -> Self {
@@ -89,7 +89,9 @@ impl ClusterQueue {
 
 impl World {
     pub(super) fn with_nodes(mut self, nodes: &[(&str, Amount)]) -> Self {
-        nodes.iter().for_each(|(name, gpus)| self.engine.fleet_mut().put_node(node(name, *gpus), Health::Open));
+        nodes
+            .iter()
+            .for_each(|(name, gpus)| self.engine.node_cache_mut().put_node(node(name, *gpus), NodeHealth::Schedulable));
         self
     }
 
@@ -98,15 +100,15 @@ impl World {
     }
 
     /// A pod of the named Workload's first set, or of none.
-    pub(super) fn pod(&mut self, id: u64, node: &str, (owner, gpus): (&str, Amount), stage: Stage) -> String {
+    pub(super) fn pod(&mut self, id: u64, node: &str, (owner, gpus): (&str, Amount), state: PodState) -> String {
         let owner = self.workloads.get(owner).map(|known| (known.0, 0));
-        let tenant = Tenant { owner, footprint: gang(1, gpus).profile.unwrap().footprint.clone(), stage };
-        self.engine.fleet_mut().put_pod(PodId(id), &node.into(), tenant);
+        let tenant = BoundPod { owner, footprint: gang(1, gpus).profile.unwrap().footprint.clone(), state };
+        self.engine.node_cache_mut().put_pod(PodId(id), &node.into(), tenant);
         self.schedule()
     }
 
     pub(super) fn pod_ends(&mut self, id: u64) -> String {
-        self.engine.fleet_mut().remove_pod(PodId(id));
+        self.engine.node_cache_mut().remove_pod(PodId(id));
         self.schedule()
     }
 
@@ -120,7 +122,7 @@ impl World {
             let domains = given.placement.iter().flat_map(|placement| &placement.domains);
             Vec::from_iter(domains.map(|(values, pods)| format!("{}:{pods}", values.join("/")))).join(" ")
         };
-        Vec::from_iter(self.engine.holding(self.id(name)).unwrap().admission.pod_sets.iter().map(told)).join(" | ")
+        Vec::from_iter(self.engine.allocation(self.id(name)).unwrap().admission.pod_sets.iter().map(told)).join(" | ")
     }
 
     pub(super) fn obstacle(&self, name: &str) -> Obstacle {

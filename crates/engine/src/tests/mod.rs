@@ -46,7 +46,7 @@ impl ClusterQueue {
         Self { cohort: Some(cohort.into()), ..self }
     }
 
-    fn preempting(self, within_queue: Victims, reclaim: Victims) -> Self {
+    fn preempting(self, within_queue: VictimPolicy, reclaim: VictimPolicy) -> Self {
         Self { preemption: Preemption { within_queue, reclaim, ..self.preemption }, ..self }
     }
 
@@ -75,7 +75,7 @@ fn pods(count: u32, cpu: Amount) -> PodSet {
 /// One pod that selects the nodes of a flavor.
 fn on(flavor: &str, cpu: Amount) -> Vec<PodSet> {
     let selector = vec![Requirement { key: "pool".into(), operator: Operator::In(vec![flavor.into()]) }];
-    vec![PodSet { constraints: Arc::new(Constraints { selector, ..Constraints::default() }), ..pods(1, cpu) }]
+    vec![PodSet { constraints: Arc::new(NodeConstraints { selector, ..NodeConstraints::default() }), ..pods(1, cpu) }]
 }
 
 fn fair() -> Policy {
@@ -167,7 +167,7 @@ impl World {
         let name = |id| self.workloads.iter().find(|(_, known)| known.0 == id).unwrap().0;
         let told = decisions.into_iter().filter_map(|decision| match decision {
             Decision::Admit { id, admission } => {
-                let flavors: String = admission.grants().map(|grant| &*grant.flavor).collect();
+                let flavors: String = admission.resources().map(|assigned| &*assigned.flavor).collect();
                 Some(format!("{}@{flavors}", name(id)))
             }
             Decision::Preempt { victim, preemptor, .. } => Some(format!("{}!{}", name(preemptor), name(victim))),

@@ -64,7 +64,7 @@ fn workloads_can_be_made_to_start_one_at_a_time() {
     assert_eq!(world.submit("second", "q", 0, 1) + &world.submit("third", "q", 0, 1), "");
     assert_eq!(world.why("second"), Reason::AnotherIsStarting);
     let (id, workload) = world.workloads["first"].clone();
-    let ready = Holding { starting: false, ..world.engine.holding(id).unwrap().clone() };
+    let ready = Allocation { starting: false, ..world.engine.allocation(id).unwrap().clone() };
     world.engine.put(id, workload, Some(ready));
     assert_eq!(world.schedule(), "second@a");
 }

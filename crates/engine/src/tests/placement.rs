@@ -16,17 +16,17 @@ fn requests(size: Size) -> Vec<(Name, Amount)> {
     vec![(GPU.into(), size[0]), ("cpu".into(), size[1])]
 }
 
-fn outsider(size: Size) -> Tenant {
-    Tenant { owner: None, footprint: footprint(&requests(size), "web", Default::default()), stage: Stage::Bound }
+fn outsider(size: Size) -> BoundPod {
+    BoundPod { owner: None, footprint: footprint(&requests(size), "web", Default::default()), state: PodState::Bound }
 }
 
 fn name(index: usize) -> String {
     format!("b{}-r{}-n{index}", index % 2, index % 4)
 }
 
-fn put_node(engine: &mut Engine, index: usize, size: Size, health: Health) {
+fn put_node(engine: &mut Engine, index: usize, size: Size, health: NodeHealth) {
     let node = node_with(&name(index), &[(GPU, size[0]), ("cpu", size[1])], &[("pool", "a")]);
-    engine.fleet_mut().put_node(node, health);
+    engine.node_cache_mut().put_node(node, health);
 }
 
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ fn gangs() -> impl Strategy<Value = Gang> {
 }
 
 fn ample(queue: ClusterQueue) -> ClusterQueue {
-    let mut queue = queue.preempting(Victims::LowerPriority, Victims::LowerPriority).within("all");
+    let mut queue = queue.preempting(VictimPolicy::LowerPriority, VictimPolicy::LowerPriority).within("all");
     queue.groups[0].resources.push("cpu".into());
     queue.groups[0].flavors[0].quotas.push(Quota { nominal: 1000, ..Quota::default() });
     queue
@@ -106,7 +106,7 @@ enum Event {
     End(usize),
     Outsider(usize, Size),
     OutsiderLeaves,
-    Health(usize, bool),
+    NodeHealth(usize, bool),
     Restart,
 }
 
@@ -118,7 +118,7 @@ fn events() -> impl Strategy<Value = Event> {
         4 => (0..9_usize).prop_map(Event::End),
         2 => (0..9_usize, size(3)).prop_map(|(node, size)| Event::Outsider(node, size)),
         2 => Just(Event::OutsiderLeaves),
-        1 => (0..9_usize, any::<bool>()).prop_map(|(node, is_open)| Event::Health(node, is_open)),
+        1 => (0..9_usize, any::<bool>()).prop_map(|(node, is_open)| Event::NodeHealth(node, is_open)),
         1 => Just(Event::Restart),
     ]
 }
@@ -157,9 +157,9 @@ impl Books {
             Event::End(place) => {
                 let id = self.holder(place)?;
                 let (workload, _) = self.workloads[&id].clone();
-                let is_victim = self.engines[0].holding(id)?.evicted;
+                let is_victim = self.engines[0].allocation(id)?.evicted;
                 self.holders.remove(&id);
-                self.both(|engine| engine.fleet_mut().expel(id));
+                self.both(|engine| engine.node_cache_mut().remove_workload(id));
                 self.both(
                     |engine| if is_victim { engine.put(id, workload.displaced(), None) } else { engine.remove(id) },
                 );
@@ -167,24 +167,27 @@ impl Books {
             Event::Outsider(node, size) => {
                 let (node, pod) = (node % self.nodes.len(), PodId(self.outsiders.len() as u64));
                 let tenant = outsider(size);
-                self.both(|engine| engine.fleet_mut().put_pod(pod, &name(node).into(), tenant.clone()));
+                self.both(|engine| engine.node_cache_mut().put_pod(pod, &name(node).into(), tenant.clone()));
                 self.outsiders.push((node, size));
                 // Less room wakes nobody, though once in a while it makes a greedy search for victims succeed.
-                self.both(|engine| engine.fleet_mut().reshape());
+                self.both(|engine| engine.node_cache_mut().reshape());
             }
             Event::OutsiderLeaves => {
                 self.outsiders.pop()?;
                 let pod = PodId(self.outsiders.len() as u64);
-                self.both(|engine| engine.fleet_mut().remove_pod(pod));
+                self.both(|engine| engine.node_cache_mut().remove_pod(pod));
             }
-            Event::Health(node, is_open) => {
-                let (node, health) = (node % self.nodes.len(), if is_open { Health::Open } else { Health::Closed });
-                self.both(|engine| engine.fleet_mut().set_health(&name(node), health));
+            Event::NodeHealth(node, is_open) => {
+                let (node, health) = (
+                    node % self.nodes.len(),
+                    if is_open { NodeHealth::Schedulable } else { NodeHealth::Unschedulable },
+                );
+                self.both(|engine| engine.node_cache_mut().set_health(&name(node), health));
                 self.nodes[node].1 = is_open;
             }
             Event::Restart => {
-                self.both(|engine| engine.set_knowledge(Knowledge::Nodes));
-                self.both(|engine| engine.set_knowledge(Knowledge::NodesAndPods));
+                self.both(|engine| engine.set_synced(Synced::Nodes));
+                self.both(|engine| engine.set_synced(Synced::NodesAndPods));
             }
         }
         Some(())
@@ -194,11 +197,11 @@ impl Books {
         let (admission, workload, mut serial) = (self.holders[&id].clone(), self.workloads[&id].0.clone(), id.0 << 16);
         for (pod_set, given) in admission.pod_sets.iter().enumerate() {
             let footprint = workload.pod_sets[pod_set].profile.as_ref().unwrap().footprint.clone();
-            let tenant = Tenant { owner: Some((id, pod_set)), footprint, stage: Stage::Bound };
+            let tenant = BoundPod { owner: Some((id, pod_set)), footprint, state: PodState::Bound };
             for (values, pods) in &given.placement.as_ref().unwrap().domains {
                 for _ in 0..*pods {
                     serial += 1;
-                    self.both(|engine| engine.fleet_mut().put_pod(PodId(serial), &values[0], tenant.clone()));
+                    self.both(|engine| engine.node_cache_mut().put_pod(PodId(serial), &values[0], tenant.clone()));
                 }
             }
         }
@@ -257,9 +260,9 @@ proptest! {
         let queue = if has_topology { topology_queue(&LEVELS) } else { gpu_queue(&[99], CapacityCheck::Free) };
         let mut world = World::classical([("q", ample(queue))]);
         for (index, &(size, used)) in nodes.iter().enumerate() {
-            put_node(&mut world.engine, index, size, Health::Open);
+            put_node(&mut world.engine, index, size, NodeHealth::Schedulable);
             let tenant = outsider(used);
-            world.engine.fleet_mut().put_pod(PodId(index as u64), &name(index).into(), tenant);
+            world.engine.node_cache_mut().put_pod(PodId(index as u64), &name(index).into(), tenant);
         }
         let free: Vec<_> = nodes.iter().map(|(size, used)| [size[0] - used[0], size[1] - used[1]]).collect();
         prop_assert_eq!(world.run("gang", 0, gang.pod_set()) == "gang@aa", gang.fits_somehow(&free, &mut Vec::new()));
@@ -274,7 +277,7 @@ proptest! {
         queue.groups[0].flavors[0].quotas[0].nominal = quota;
         let queues = [("q", ClusterQueue { strict: is_strict, ..queue.clone() }), ("r", queue)];
         let mut engine = World::new(if is_fair { fair() } else { Policy::default() }, queues).engine;
-        sizes.iter().enumerate().for_each(|(index, &size)| put_node(&mut engine, index, size, Health::Open));
+        sizes.iter().enumerate().for_each(|(index, &size)| put_node(&mut engine, index, size, NodeHealth::Schedulable));
         let nodes = sizes.iter().map(|&size| (size, true)).collect();
         let (outsiders, workloads, holders) = Default::default();
         let mut books = Books { engines: [engine.clone(), engine], nodes, outsiders, workloads, holders, now: 0 };

@@ -1,5 +1,5 @@
 use super::*;
-use crate::Victims::{Anybody, LowerOrNewerEqualPriority, LowerPriority, Nobody};
+use crate::VictimPolicy::{Any, LowerOrNewerEqualPriority, LowerPriority, Never};
 
 fn outranking(queue: ClusterQueue, max_victim_priority: Option<i64>) -> ClusterQueue {
     let while_borrowing = Some(BorrowingPreemption { max_victim_priority });
@@ -8,7 +8,7 @@ fn outranking(queue: ClusterQueue, max_victim_priority: Option<i64>) -> ClusterQ
 
 #[test]
 fn the_least_urgent_and_youngest_is_taken_first() {
-    let mut world = World::classical([("q", queue(&[3]).preempting(LowerPriority, Nobody))]);
+    let mut world = World::classical([("q", queue(&[3]).preempting(LowerPriority, Never))]);
     for (name, priority) in [("old", 0), ("young", 0), ("middling", 1)] {
         world.submit(name, "q", priority, 1);
     }
@@ -19,7 +19,7 @@ fn the_least_urgent_and_youngest_is_taken_first() {
 
 #[test]
 fn a_victim_that_turns_out_not_to_be_needed_is_spared() {
-    let mut world = World::classical([("q", queue(&[4]).preempting(LowerPriority, Nobody))]);
+    let mut world = World::classical([("q", queue(&[4]).preempting(LowerPriority, Never))]);
     world.submit("large", "q", 0, 3);
     world.submit("small", "q", 0, 1);
     assert_eq!(world.submit("urgent", "q", 9, 3), "urgent!large");
@@ -27,7 +27,7 @@ fn a_victim_that_turns_out_not_to_be_needed_is_spared() {
 
 #[test]
 fn nobody_is_evicted_if_all_victims_together_would_not_be_enough() {
-    let mut world = World::classical([("q", queue(&[4]).preempting(LowerPriority, Nobody))]);
+    let mut world = World::classical([("q", queue(&[4]).preempting(LowerPriority, Never))]);
     world.submit("peer", "q", 9, 2);
     world.submit("batch", "q", 0, 2);
     assert_eq!(world.submit("urgent", "q", 9, 3), "");
@@ -35,7 +35,7 @@ fn nobody_is_evicted_if_all_victims_together_would_not_be_enough() {
 
 #[test]
 fn an_older_workload_can_take_back_what_a_newer_one_slipped_into() {
-    let mut world = World::classical([("q", queue(&[4]).preempting(LowerOrNewerEqualPriority, Nobody))]);
+    let mut world = World::classical([("q", queue(&[4]).preempting(LowerOrNewerEqualPriority, Never))]);
     world.submit("tenant", "q", 0, 2);
     world.submit("wide", "q", 0, 4);
     world.submit("narrow", "q", 0, 2);
@@ -45,7 +45,7 @@ fn an_older_workload_can_take_back_what_a_newer_one_slipped_into() {
 #[test]
 fn an_owner_reclaims_only_what_is_borrowed() {
     let mut world = World::classical([
-        ("owner", queue(&[2]).within("all").preempting(Nobody, Anybody)),
+        ("owner", queue(&[2]).within("all").preempting(Never, Any)),
         ("guest", queue(&[2]).within("all")),
     ]);
     world.submit("own", "guest", 9, 2);
@@ -57,7 +57,7 @@ fn an_owner_reclaims_only_what_is_borrowed() {
 #[test]
 fn a_borrower_preempts_only_up_to_the_threshold() {
     for (priority, expected) in [(1, "urgent!loan"), (2, "")] {
-        let rival = outranking(queue(&[0]).within("all").preempting(Nobody, LowerPriority), Some(1));
+        let rival = outranking(queue(&[0]).within("all").preempting(Never, LowerPriority), Some(1));
         let mut world = World::classical([
             ("pool", queue(&[2]).within("all")),
             ("guest", queue(&[0]).within("all")),
@@ -70,7 +70,7 @@ fn a_borrower_preempts_only_up_to_the_threshold() {
 
 #[test]
 fn what_victims_free_is_kept_for_the_preemptor_however_unevenly_they_stop() {
-    let host = outranking(queue(&[6]).within("all").preempting(Nobody, Anybody), None);
+    let host = outranking(queue(&[6]).within("all").preempting(Never, Any), None);
     let mut world = World::classical([("guest", queue(&[2]).within("all")), ("host", host)]);
     world.submit("quick", "guest", 0, 6);
     world.submit("slow", "guest", 0, 2);
@@ -87,7 +87,7 @@ fn what_victims_free_is_kept_for_the_preemptor_however_unevenly_they_stop() {
 fn who_gets_what_the_preemptor_leaves_does_not_depend_on_which_victim_stops_first() {
     for order in [["large", "small"], ["small", "large"]] {
         let mut world = World::classical([
-            ("q", queue(&[5]).within("all").preempting(LowerPriority, Nobody)),
+            ("q", queue(&[5]).within("all").preempting(LowerPriority, Never)),
             ("guest", queue(&[0]).within("all")),
         ]);
         world.submit("large", "q", 0, 3);
@@ -100,7 +100,7 @@ fn who_gets_what_the_preemptor_leaves_does_not_depend_on_which_victim_stops_firs
 
 #[test]
 fn two_preemptors_do_not_count_on_one_victim() {
-    let owner = || queue(&[3]).within("all").preempting(Nobody, Anybody);
+    let owner = || queue(&[3]).within("all").preempting(Never, Any);
     let mut world = World::classical([("guest", queue(&[0]).within("all")), ("east", owner()), ("west", owner())]);
     world.submit("loan-1", "guest", 0, 3);
     world.submit("loan-2", "guest", 0, 3);
@@ -110,7 +110,7 @@ fn two_preemptors_do_not_count_on_one_victim() {
 
 #[test]
 fn a_preemptor_that_finds_other_room_lets_go_of_its_victim() {
-    let mut world = World::classical([("q", queue(&[2]).preempting(LowerPriority, Nobody))]);
+    let mut world = World::classical([("q", queue(&[2]).preempting(LowerPriority, Never))]);
     world.submit("peer", "q", 9, 1);
     world.submit("batch", "q", 0, 1);
     world.submit("urgent", "q", 9, 1);
@@ -121,7 +121,7 @@ fn a_preemptor_that_finds_other_room_lets_go_of_its_victim() {
 
 #[test]
 fn fair_sharing_preempts_until_the_shares_are_even() {
-    let guest = || queue(&[0]).within("all").preempting(Nobody, Anybody);
+    let guest = || queue(&[0]).within("all").preempting(Never, Any);
     let mut world = World::new(fair(), [("pool", queue(&[4]).within("all")), ("early", guest()), ("late", guest())]);
     for name in ["e1", "e2", "e3", "e4"] {
         world.submit(name, "early", 0, 1);
@@ -134,7 +134,7 @@ fn fair_sharing_preempts_until_the_shares_are_even() {
 /// `small` is within its quota and could reclaim from `wide`. That would let `large` in, and `wide` would take both.
 #[test]
 fn a_victim_does_not_strike_back_if_that_would_go_on_for_ever() {
-    let eager = |cpus| outranking(queue(&[cpus, 1]).within("all").preempting(Nobody, Anybody), None);
+    let eager = |cpus| outranking(queue(&[cpus, 1]).within("all").preempting(Never, Any), None);
     let mut world = World::classical([("guest", eager(2)), ("host", eager(6))]);
     world.submit_sets("large", "guest", 0, on("a", 6));
     world.submit_sets("small", "guest", 0, on("a", 2));
@@ -148,7 +148,7 @@ fn a_victim_does_not_strike_back_if_that_would_go_on_for_ever() {
 
 #[test]
 fn a_strict_head_that_is_refused_in_the_round_of_an_admission_is_still_known_to_be_in_a_cycle() {
-    let eager = |cpus| outranking(queue(&[cpus, 2]).within("all").preempting(Nobody, Anybody), None);
+    let eager = |cpus| outranking(queue(&[cpus, 2]).within("all").preempting(Never, Any), None);
     let mut world = World::classical([("guest", ClusterQueue { strict: true, ..eager(2) }), ("host", eager(6))]);
     world.submit_sets("large", "guest", 0, on("a", 6));
     world.submit_sets("small", "guest", 0, on("a", 2));
@@ -165,7 +165,7 @@ fn a_strict_head_that_is_refused_in_the_round_of_an_admission_is_still_known_to_
 
 #[test]
 fn queues_with_long_lines_stop_taking_from_each_other() {
-    let eager = || queue(&[400, 400]).within("all").preempting(LowerPriority, Anybody);
+    let eager = || queue(&[400, 400]).within("all").preempting(LowerPriority, Any);
     let names = ["q0", "q1", "q2", "q3", "q4", "q5"];
     let mut engine = World::new(fair(), names.map(|name| (name, eager()))).engine;
     let workload = |index: u64| {

@@ -42,7 +42,8 @@ impl Dice {
 
     fn queue(&mut self) -> Arc<ClusterQueue> {
         let flavors = self.pick(&[1, 1, 2, 3]);
-        let reclaim = self.pick(&[Victims::Nobody, Victims::LowerPriority, Victims::Anybody, Victims::Anybody]);
+        let reclaim =
+            self.pick(&[VictimPolicy::Never, VictimPolicy::LowerPriority, VictimPolicy::Any, VictimPolicy::Any]);
         let max_victim_priority = self.pick(&[None, Some(1)]);
         let backfill = self.one_in(4).then(|| Backfill { shortest_first: self.one_in(2), overdue_after: 15_000 });
         Arc::new(ClusterQueue {
@@ -56,9 +57,13 @@ impl Dice {
             backfill,
             default_limit: self.one_in(4).then_some(20_000),
             preemption: Preemption {
-                within_queue: self.pick(&[Victims::Nobody, Victims::LowerPriority, Victims::LowerOrNewerEqualPriority]),
+                within_queue: self.pick(&[
+                    VictimPolicy::Never,
+                    VictimPolicy::LowerPriority,
+                    VictimPolicy::LowerOrNewerEqualPriority,
+                ]),
                 reclaim,
-                while_borrowing: (reclaim != Victims::Nobody && self.one_in(2))
+                while_borrowing: (reclaim != VictimPolicy::Never && self.one_in(2))
                     .then_some(BorrowingPreemption { max_victim_priority }),
             },
             fungibility: Fungibility {
@@ -66,7 +71,7 @@ impl Dice {
                 next_if_preempting: !self.one_in(3),
                 prefer_preemption: self.one_in(4),
             },
-            prices: self.one_in(2).then_some(Prices::Fractions),
+            resource_weights: self.one_in(2).then_some(ResourceWeights::Fractions),
             min_runtime: self.pick(&[0, 0, 0, 5000]),
         })
     }
@@ -87,7 +92,7 @@ impl Dice {
         if self.one_in(6) {
             let selector =
                 vec![Requirement { key: "pool".into(), operator: Operator::In(vec![self.pick(&["a", "b"]).into()]) }];
-            pods.constraints = Arc::new(Constraints { selector, ..Constraints::default() });
+            pods.constraints = Arc::new(NodeConstraints { selector, ..NodeConstraints::default() });
         }
         pods
     }
@@ -141,8 +146,9 @@ impl Pair {
             one_strategy(FairStrategy::BelowInitialShare),
         ]);
         // The reference ranks the accounts in every call, so the engine must be due to as well.
-        let memory = dice.one_in(2).then(|| Memory { half_life: dice.pick(&[0, 10_000, 10_000]), interval: 1000 });
-        let (mut cluster, mut engine) = (dice.cluster(), Engine::new(Policy { memory, ..policy }));
+        let usage_decay =
+            dice.one_in(2).then(|| UsageDecay { half_life: dice.pick(&[0, 10_000, 10_000]), interval: 1000 });
+        let (mut cluster, mut engine) = (dice.cluster(), Engine::new(Policy { usage_decay, ..policy }));
         cluster.queues.values_mut().filter(|_| has_nodes).for_each(|queue| *queue = warned(queue));
         engine.configure(&cluster);
         for (queue, account) in QUEUES.into_iter().flat_map(|queue| ACCOUNTS.map(|account| (queue, account))) {
@@ -163,14 +169,14 @@ impl Pair {
         }
     }
 
-    fn put(&mut self, id: WorkloadId, workload: Arc<Workload>, holding: Option<Holding>) {
-        self.engines.iter_mut().for_each(|engine| engine.put(id, workload.clone(), holding.clone()));
+    fn put(&mut self, id: WorkloadId, workload: Arc<Workload>, allocation: Option<Allocation>) {
+        self.engines.iter_mut().for_each(|engine| engine.put(id, workload.clone(), allocation.clone()));
         self.workloads.insert(id, workload);
     }
 
     fn stop(&mut self, id: WorkloadId) {
         self.stopping.remove(&id);
-        self.engines.iter_mut().for_each(|engine| engine.fleet_mut().remove_pod(PodId(id.0)));
+        self.engines.iter_mut().for_each(|engine| engine.node_cache_mut().remove_pod(PodId(id.0)));
         self.put(id, self.workloads[&id].displaced(), None);
     }
 
@@ -179,17 +185,20 @@ impl Pair {
         let (name, pool) = (self.dice.pick(&["n1", "n2", "n3"]), self.dice.pick(&["a", "a", "b", "c"]));
         let node = node_with(name, &[("cpu", self.dice.amount(4)), ("memory", 3)], &[("pool", pool)]);
         let holders =
-            Vec::from_iter(self.workloads.keys().copied().filter(|id| self.engines[0].holding(*id).is_some()));
+            Vec::from_iter(self.workloads.keys().copied().filter(|id| self.engines[0].allocation(*id).is_some()));
         match self.dice.below(8) {
-            0 => self.engines.iter_mut().for_each(|engine| engine.fleet_mut().remove_node(name)),
-            1..=3 => self.engines.iter_mut().for_each(|engine| engine.fleet_mut().put_node(node.clone(), Health::Open)),
+            0 => self.engines.iter_mut().for_each(|engine| engine.node_cache_mut().remove_node(name)),
+            1..=3 => self
+                .engines
+                .iter_mut()
+                .for_each(|engine| engine.node_cache_mut().put_node(node.clone(), NodeHealth::Schedulable)),
             4..=6 if !holders.is_empty() => {
                 let id = self.dice.pick(&holders);
                 let footprint = gang_of(1, Vec::new()).profile.unwrap().footprint.clone();
-                let pod = Tenant { owner: Some((id, 0)), footprint, stage: Stage::Bound };
+                let pod = BoundPod { owner: Some((id, 0)), footprint, state: PodState::Bound };
                 self.engines
                     .iter_mut()
-                    .for_each(|engine| engine.fleet_mut().put_pod(PodId(id.0), &node.name, pod.clone()));
+                    .for_each(|engine| engine.node_cache_mut().put_pod(PodId(id.0), &node.name, pod.clone()));
             }
             _ => self.now += 660_000,
         }
@@ -216,7 +225,7 @@ impl Pair {
             10 if !ids.is_empty() => {
                 let id = self.dice.pick(&ids);
                 let changed = Workload { priority: self.dice.below(4) as i64, ..(*self.workloads[&id]).clone() };
-                self.put(id, Arc::new(changed), self.engines[0].holding(id).cloned());
+                self.put(id, Arc::new(changed), self.engines[0].allocation(id).cloned());
             }
             11 => {
                 let (name, queue) = (self.dice.pick(&QUEUES), self.dice.queue());
@@ -252,14 +261,14 @@ impl Pair {
         assert_eq!(decisions, by_tree(slow.schedule_slowly(self.now)), "seed {seed} at {}", self.now);
         assert_eq!(fast.audit(), overdrafts, "seed {seed}: a decision broke a limit");
         assert!(
-            overdrafts.iter().all(|found| matches!(found, Violation::Overdraft { .. })),
+            overdrafts.iter().all(|found| matches!(found, Violation::OverQuota { .. })),
             "seed {seed}: {overdrafts:?}"
         );
         for decision in decisions {
             if let Decision::Preempt { victim, preemptor, cause } = decision {
-                if matches!(cause, Cause::Unschedulable | Cause::OtherFlavor) {
+                if matches!(cause, PreemptionCause::Unschedulable | PreemptionCause::OtherFlavor) {
                     let mut pod_sets = 0..self.workloads[&victim].pod_sets.len();
-                    let lacks_pods = pod_sets.any(|set| !fast.fleet().may_have_bound_pods(victim, Some(set)));
+                    let lacks_pods = pod_sets.any(|set| !fast.node_cache().may_have_bound_pods(victim, Some(set)));
                     assert!(lacks_pods, "seed {seed}: {victim:?} loses work");
                     self.provisional_evictions += 1;
                 } else {

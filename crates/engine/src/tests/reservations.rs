@@ -51,7 +51,9 @@ fn engine(setting: Setting) -> Engine {
     let queues = [("q".into(), own.backfilling(false).into()), ("neighbour".into(), neighbour.into())];
     let mut engine = Engine::new(Policy::default());
     engine.configure(&Cluster { queues: queues.into(), ..Cluster::default() });
-    ["n1", "n2", "n3"].into_iter().for_each(|name| engine.fleet_mut().put_node(node(name, 8), Health::Open));
+    ["n1", "n2", "n3"]
+        .into_iter()
+        .for_each(|name| engine.node_cache_mut().put_node(node(name, 8), NodeHealth::Schedulable));
     engine
 }
 
@@ -88,10 +90,10 @@ fn play(setting: Setting, jobs: &[Job]) -> Result<(), TestCaseError> {
             prop_assert!(promised.remove(&id).is_none_or(|at| now <= at), "{id:?} starts late, at {now}");
         }
         prop_assert_eq!(engine.audit(), []);
-        waiting.retain(|id| !engine.explain(*id).unwrap().is_lasting());
+        waiting.retain(|id| !engine.explain(*id).unwrap().is_permanent());
         // On shared nodes, those who came earlier go first, whichever queue they are in.
         let is_owed = |holder| !matches!(setting, Setting::SharedNodes) || waiting.first() == Some(&holder);
-        if let Some(Reservation { holder, at }) = engine.reservation("q").filter(|own| is_owed(own.holder)) {
+        if let Some(ReservedStart { holder, at }) = engine.reservation("q").filter(|own| is_owed(own.holder)) {
             let at = at.unwrap();
             prop_assert!(
                 promised.insert(holder, at).is_none_or(|before| at <= before),

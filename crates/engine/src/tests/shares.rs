@@ -23,9 +23,9 @@ impl Month {
     /// Jobs run for 5 to 15 hours, and the second team's for a fifth of that. A limit is up to twice the run time.
     fn of(queue: ClusterQueue, widths: [Amount; 3], has_limits: bool) -> Self {
         let capacity = queue.groups[0].flavors[0].quotas[0].nominal;
-        let memory = Some(Memory { half_life: 168 * HOUR, interval: 300_000 });
-        let queue = ClusterQueue { prices: Some(Prices::Fractions), ..queue };
-        let mut engine = World::new(Policy { memory, ..Policy::default() }, [("q", queue)]).engine;
+        let usage_decay = Some(UsageDecay { half_life: 168 * HOUR, interval: 300_000 });
+        let queue = ClusterQueue { resource_weights: Some(ResourceWeights::Fractions), ..queue };
+        let mut engine = World::new(Policy { usage_decay, ..Policy::default() }, [("q", queue)]).engine;
         TEAMS.iter().for_each(|(team, weight)| engine.set_account(&"q".into(), &(*team).into(), Some(*weight)));
         let (mut jobs, mut submitted, mut ends) = (Vec::new(), [0_u64; 3], BTreeSet::new());
         let (mut used, mut now, mut missing) = ([0.0; 3], HOUR, [0, 1, 2].repeat(BACKLOG));
@@ -35,7 +35,7 @@ impl Month {
                 ends.pop_first();
                 engine.remove(id);
             }
-            while !missing.is_empty() || engine.is_stirred() || engine.next_deadline().is_some_and(|at| at <= now) {
+            while !missing.is_empty() || engine.is_dirty() || engine.next_deadline().is_some_and(|at| at <= now) {
                 for team in std::mem::take(&mut missing) {
                     submitted[team] += 1;
                     let dice = |salt: u8| (scatter((team, submitted[team], salt)) % 1000) as Time;

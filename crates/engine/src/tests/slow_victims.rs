@@ -1,10 +1,10 @@
 //! What other Workloads may do while a preemptor waits for a victim with a long grace period.
 
 use super::*;
-use crate::Victims::{Anybody, LowerPriority, Nobody};
+use crate::VictimPolicy::{Any, LowerPriority, Never};
 
 fn owner(cpus: &[Amount]) -> ClusterQueue {
-    queue(cpus).within("all").preempting(Nobody, Anybody)
+    queue(cpus).within("all").preempting(Never, Any)
 }
 
 fn with_guest(owner: ClusterQueue) -> World {
@@ -71,7 +71,7 @@ fn jobs_reclaim_one_flavor_side_by_side_and_no_more_than_their_queue_owns() {
 
 #[test]
 fn under_fair_sharing_the_queue_that_has_waited_longest_for_a_victim_takes_no_more_than_its_share() {
-    let rival = ClusterQueue { active: false, ..queue(&[0]).within("all").preempting(Nobody, LowerPriority) };
+    let rival = ClusterQueue { active: false, ..queue(&[0]).within("all").preempting(Never, LowerPriority) };
     let (lender, guest) = (queue(&[9]).within("all"), queue(&[0]).within("all"));
     let mut world = World::new(fair(), [("lender", lender), ("guest", guest), ("x", rival.clone()), ("y", rival)]);
     for name in ["g1", "g2", "g3", "g4", "g5", "g6", "g7", "g8", "g9"] {
@@ -100,7 +100,7 @@ fn a_second_preemptor_does_not_start_on_what_the_first_has_freed() {
 
 #[test]
 fn nobody_is_evicted_for_a_job_that_fits_into_what_the_preemptor_leaves() {
-    let mut world = World::classical([("q", queue(&[6]).preempting(LowerPriority, Nobody))]);
+    let mut world = World::classical([("q", queue(&[6]).preempting(LowerPriority, Never))]);
     world.submit("spared", "q", 1, 2);
     world.submit("slow", "q", 0, 4);
     assert_eq!(world.submit("first", "q", 9, 2), "first!slow");

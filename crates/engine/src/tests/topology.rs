@@ -21,7 +21,7 @@ fn a_required_level_takes_the_tightest_domain_and_the_fewest_nodes_in_it() {
     world.run("job", 0, gang(5, 1).requiring("rack"));
     assert_eq!(world.seats("job"), "b-r2-a:3 b-r2-c:2");
     assert_eq!(world.run("wide", 0, gang(17, 1).requiring("rack")), "");
-    assert_eq!(world.obstacle("wide"), Obstacle::Nodes(Misfit::TooMany(17)));
+    assert_eq!(world.obstacle("wide"), Obstacle::Nodes(NodeMismatch::TooMany(17)));
 }
 
 #[test]
@@ -73,8 +73,8 @@ fn a_topology_without_hostnames_names_whole_domains_and_still_counts_nodes() {
     let mut world = World::classical([("q", topology_queue(&LEVELS[..2]))]).with_nodes(&nodes);
     world.run("job", 0, gang(3, 4).requiring("rack"));
     assert_eq!(world.seats("job"), "b/r2:3");
-    world.engine.set_knowledge(Knowledge::Nodes);
-    world.engine.set_knowledge(Knowledge::NodesAndPods);
+    world.engine.set_synced(Synced::Nodes);
+    world.engine.set_synced(Synced::NodesAndPods);
     assert_eq!(world.run("next", 0, gang(1, 8)), "");
 }
 
@@ -96,14 +96,20 @@ fn a_failed_node_is_replaced_within_the_broken_slice_or_not_at_all() {
     let mut world = world(&[("b-r1-a", 2), ("b-r1-b", 2), ("b-r1-c", 3), ("b-r2-a", 2)]);
     world.run("job", 0, sliced(gang(2, 2).requiring("block"), &[("rack", 2)]));
     assert_eq!(world.seats("job"), "b-r1-a:1 b-r1-b:1");
-    world.pod(1, "b-r1-a", ("job", 2), Stage::Bound);
-    world.pod(2, "b-r1-b", ("job", 2), Stage::Bound);
+    world.pod(1, "b-r1-a", ("job", 2), PodState::Bound);
+    world.pod(2, "b-r1-b", ("job", 2), PodState::Bound);
     let id = world.id("job");
-    world.engine.fleet_mut().remove_node("b-r1-a");
-    assert_eq!(world.engine.fleet().mishap(id), Some(Mishap::Replaceable("b-r1-a".into())));
+    world.engine.node_cache_mut().remove_node("b-r1-a");
+    assert_eq!(
+        world.engine.node_cache().placement_problem(id),
+        Some(PlacementProblem::NodeReplaceable("b-r1-a".into()))
+    );
     world.engine.relocate(id).unwrap();
-    assert_eq!((world.seats("job").as_str(), world.engine.fleet().mishap(id)), ("b-r1-b:1 b-r1-c:1", None));
-    world.engine.fleet_mut().set_health("b-r1-c", Health::Failed);
+    assert_eq!(
+        (world.seats("job").as_str(), world.engine.node_cache().placement_problem(id)),
+        ("b-r1-b:1 b-r1-c:1", None)
+    );
+    world.engine.node_cache_mut().set_health("b-r1-c", NodeHealth::Failed);
     assert_eq!(world.engine.relocate(id), None);
 }
 
@@ -111,18 +117,20 @@ fn a_failed_node_is_replaced_within_the_broken_slice_or_not_at_all() {
 fn a_seat_returns_to_a_pod_whose_node_recovers() {
     let mut world = world(&[("b-r-a", 8), ("b-r-b", 8)]);
     world.run("job", 0, gang(1, 8));
-    world.pod(1, "b-r-a", ("job", 8), Stage::Bound);
-    world.engine.fleet_mut().set_health("b-r-a", Health::Failed);
+    world.pod(1, "b-r-a", ("job", 8), PodState::Bound);
+    world.engine.node_cache_mut().set_health("b-r-a", NodeHealth::Failed);
     world.engine.relocate(world.id("job")).unwrap();
     assert_eq!(world.run("next", 0, gang(1, 8)), "");
-    world.engine.fleet_mut().set_health("b-r-a", Health::Open);
+    world.engine.node_cache_mut().set_health("b-r-a", NodeHealth::Schedulable);
     assert_eq!(world.schedule(), "next@a");
 }
 
 #[test]
 fn a_group_finds_the_one_roomy_rack_among_many_that_hold_only_its_workers() {
     let mut world = world(&[("b-roomy", 9)]);
-    (0..100).for_each(|rack| world.engine.fleet_mut().put_node(node(&format!("b-r{rack}"), 8), Health::Open));
+    (0..100).for_each(|rack| {
+        world.engine.node_cache_mut().put_node(node(&format!("b-r{rack}"), 8), NodeHealth::Schedulable)
+    });
     let member = |pods: PodSet| pods.requiring("rack").arranged(|wanted| wanted.group = Some("all".into()));
     assert_eq!(world.submit_sets("job", "q", 0, vec![member(gang(1, 1)), member(gang(2, 4))]), "job@aa");
 }
@@ -136,7 +144,7 @@ fn pods_that_await_new_nodes_get_quota_first_and_a_place_later() {
     assert_eq!(world.engine.relocate(id), None);
     world = world.with_nodes(&[("b-r-a", 8), ("b-r-b", 8)]);
     world.schedule();
-    assert!(world.engine.fleet_mut().take_shaken().contains(&id));
+    assert!(world.engine.node_cache_mut().take_affected().contains(&id));
     world.engine.relocate(id).unwrap();
     assert_eq!(world.seats("job"), "b-r-a:1 b-r-b:1");
 }

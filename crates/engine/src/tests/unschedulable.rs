@@ -22,7 +22,9 @@ fn for_missing_pool(gpus: Amount) -> PodSet {
 
 impl World {
     fn add_node(&mut self, name: &str, pool: &str, gpus: Amount) -> String {
-        self.engine.fleet_mut().put_node(node_with(name, &[(GPU, gpus)], &[("pool", pool)]), Health::Open);
+        self.engine
+            .node_cache_mut()
+            .put_node(node_with(name, &[(GPU, gpus)], &[("pool", pool)]), NodeHealth::Schedulable);
         self.schedule()
     }
 }
@@ -38,7 +40,7 @@ fn it_keeps_idle_quota_and_gives_it_up_whatever_the_strategy_and_the_priorities_
         assert!(world.engine.is_victim(world.id("wide")));
         assert_eq!(world.stop("wide"), "modest@a");
         let reason = world.why("wide");
-        assert!(matches!(reason, Reason::Unschedulable { .. }) && !reason.is_lasting(), "{reason:?}");
+        assert!(matches!(reason, Reason::Unschedulable { .. }) && !reason.is_permanent(), "{reason:?}");
         assert_eq!(world.run("last", 0, gang(1, 4)), "last@a", "it blocks nobody while it waits");
         assert_eq!([world.finish("last"), world.finish("modest")], ["", "wide@a"]);
         assert_eq!(world.engine.audit(), []);
@@ -52,8 +54,8 @@ fn it_is_an_ordinary_job_where_the_nodes_have_no_say() {
         |world| *world = World::classical([("q", warned(&[16]))]),
         |world| *world = with_two_nodes(warned(&[16]).with_flavors(|flavor| flavor.awaits_nodes = true)),
         |world| *world = with_two_nodes(warned(&[16]).with_flavors(|a| a.shapes = vec![vec![(GPU.into(), 12)]])),
-        |world| world.engine.set_knowledge(Knowledge::Nothing),
-        |world| world.engine.fleet_mut().set_pods_listed(false),
+        |world| world.engine.set_synced(Synced::Nothing),
+        |world| world.engine.node_cache_mut().set_pods_listed(false),
     ];
     for (index, change) in changes.into_iter().enumerate() {
         let mut world = with_two_nodes(warned(&[16]));
@@ -64,7 +66,7 @@ fn it_is_an_ordinary_job_where_the_nodes_have_no_say() {
 
 #[test]
 fn it_preempts_nobody_until_a_node_appears_and_then_has_its_place() {
-    let mut world = with_two_nodes(warned(&[16]).preempting(Victims::LowerPriority, Victims::Nobody));
+    let mut world = with_two_nodes(warned(&[16]).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never));
     world.run("running", 0, gang(1, 8));
     assert_eq!(world.run("wide", 9, gang(1, 12)), "");
     assert_eq!(world.add_node("large", "a", 12), "wide!running");
@@ -83,7 +85,7 @@ fn it_keeps_its_quota_once_a_node_appears_and_an_eviction_that_is_under_way_is_c
 fn a_job_with_a_pod_on_a_node_is_left_alone_until_that_pod_is_gone() {
     let mut world = with_two_nodes(warned(&[16]));
     world.run("running", 0, gang(2, 8));
-    world.pod(1, "n1", ("running", 8), Stage::Bound);
+    world.pod(1, "n1", ("running", 8), PodState::Bound);
     world.run("next", 0, gang(1, 4));
     assert_eq!([world.add_node("n1", "other", 8), world.add_node("n2", "a", 4)], ["", ""]);
     assert_eq!(world.pod_ends(1), "next!running");
@@ -94,7 +96,7 @@ fn a_launcher_keeps_no_quota_for_workers_that_are_too_large_but_does_for_those_w
     for (workers, outcome) in [(gang(1, 12), "next!mpi"), (for_missing_pool(12), "")] {
         let mut world = with_two_nodes(warned(&[16]));
         world.submit_sets("mpi", "q", 0, vec![gang(1, 1), PodSet { name: "workers".into(), ..workers }]);
-        world.pod(1, "n1", ("mpi", 1), Stage::Bound);
+        world.pod(1, "n1", ("mpi", 1), PodState::Bound);
         assert_eq!(world.run("next", 0, gang(1, 8)), outcome);
     }
 }
@@ -107,7 +109,7 @@ fn as_few_are_evicted_as_it_takes_and_pods_that_would_be_deleted_last() {
     }
     let (id, workload) = world.workloads["pod"].clone();
     let workload = Arc::new(Workload { pod_control: PodControl::Delete, ..(*workload).clone() });
-    world.engine.put(id, workload, world.engine.holding(id).cloned());
+    world.engine.put(id, workload, world.engine.allocation(id).cloned());
     assert_eq!(world.run("modest", 0, gang(1, 8)), "modest!second");
 }
 
@@ -125,7 +127,7 @@ fn it_gives_way_to_owners_and_to_borrowers_that_may_not_preempt() {
 
 #[test]
 fn a_preemptor_takes_its_quota_before_that_of_a_running_job() {
-    let mut world = with_two_nodes(warned(&[16]).preempting(Victims::LowerPriority, Victims::Nobody));
+    let mut world = with_two_nodes(warned(&[16]).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never));
     world.run("running", 0, gang(1, 4));
     world.run("wide", 9, gang(1, 12));
     assert_eq!(world.run("urgent", 5, gang(1, 4)), "urgent!wide");
@@ -144,7 +146,7 @@ fn a_job_overflows_to_a_pool_without_nodes_and_moves_back_when_it_is_first_in_li
     let mut world = with_two_nodes(warned(&[8, 8]));
     let decided = ["first", "second", "third"].map(|name| world.run(name, 0, gang(1, 8)));
     assert_eq!(decided, ["first@a", "second@b", ""]);
-    assert!(!world.why("third").is_lasting());
+    assert!(!world.why("third").is_permanent());
     assert_eq!([world.finish("first"), world.stop("second")], ["second!second", "second@a third@b"]);
     assert_eq!([world.add_node("new", "b", 8), world.finish("second")], ["", ""]);
 }
@@ -154,13 +156,13 @@ fn a_restart_finds_out_again_who_is_provisional() {
     let mut before = with_two_nodes(warned(&[16]));
     before.run("wide", 0, gang(1, 12));
     let mut world = World::classical([("q", warned(&[16]))]);
-    world.engine.fleet_mut().set_pods_listed(false);
+    world.engine.node_cache_mut().set_pods_listed(false);
     let (id, workload) = before.workloads["wide"].clone();
-    world.engine.put(id, workload, before.engine.holding(id).cloned());
+    world.engine.put(id, workload, before.engine.allocation(id).cloned());
     world.workloads = before.workloads;
     world = world.with_nodes(&[("n1", 8)]);
     assert_eq!(world.run("modest", 0, gang(1, 8)), "");
-    world.engine.fleet_mut().set_pods_listed(true);
+    world.engine.node_cache_mut().set_pods_listed(true);
     assert_eq!(world.schedule(), "modest!wide");
 }
 
@@ -197,10 +199,10 @@ fn a_taint_for_a_requested_device_is_no_obstacle_and_another_taint_is() {
         let mut world = World::classical([("q", warned(&[8]))]);
         let mut tainted = node("n1", 8);
         tainted.taints.push(Taint { key: key.into(), value: String::new(), effect: "NoSchedule".into() });
-        world.engine.fleet_mut().put_node(tainted, Health::Open);
+        world.engine.node_cache_mut().put_node(tainted, NodeHealth::Schedulable);
         world.run("first", 0, gang(1, 8));
         let tolerations = vec![Toleration { key: None, value: Operator::Exists, effect: None }];
-        let tolerant = Arc::new(Constraints { tolerations, ..Constraints::default() });
+        let tolerant = Arc::new(NodeConstraints { tolerations, ..NodeConstraints::default() });
         assert_eq!(world.run("next", 0, gang(1, 8).with(|profile| profile.constraints = tolerant)), decided);
     }
 }
@@ -212,7 +214,7 @@ fn its_start_is_unknown_and_it_delays_no_estimate() {
     world.run("wide", 9, gang(1, 12));
     world.run("next", 0, gang(2, 8));
     let waiting = [world.id("wide"), world.id("next")];
-    let estimates = world.engine.estimate(&waiting, &Precedents::default(), || || true);
+    let estimates = world.engine.estimate(&waiting, &RuntimeHistory::default(), || || true);
     let starts = Vec::from_iter(estimates.iter().map(|estimate| estimate.by_limits.map(|start| start.at)));
-    assert_eq!(starts, [Err(Doubt::NoEndInSight), Ok(102_000)]);
+    assert_eq!(starts, [Err(NoEstimate::UnknownEnd), Ok(102_000)]);
 }

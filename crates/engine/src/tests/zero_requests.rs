@@ -49,13 +49,13 @@ fn borrowed_gpus_do_not_turn_a_request_for_none_to_another_flavor() {
 fn an_admission_that_has_a_flavor_for_a_request_of_zero_stands_and_is_charged() {
     let queue = with_gpu_group(1).with_flavors(|flavor| flavor.check = CapacityCheck::Warn);
     let mut world = World::classical([("q", queue)]);
-    world.engine.fleet_mut().put_node(node_with("n1", &[("cpu", 8)], &[("pool", "a")]), Health::Open);
+    world.engine.node_cache_mut().put_node(node_with("n1", &[("cpu", 8)], &[("pool", "a")]), NodeHealth::Schedulable);
     world.run("old", 0, asking(1, 0));
     let (id, workload) = world.workloads["old"].clone();
-    let mut holding = world.engine.holding(id).unwrap().clone();
-    let nothing = Grant { resource: GPU.into(), flavor: "g".into(), amount: 0 };
-    Arc::make_mut(&mut holding.admission).pod_sets[0].grants.push(nothing);
-    world.engine.put(id, workload, Some(holding));
+    let mut allocation = world.engine.allocation(id).unwrap().clone();
+    let nothing = AssignedResource { resource: GPU.into(), flavor: "g".into(), amount: 0 };
+    Arc::make_mut(&mut allocation.admission).pod_sets[0].resources.push(nothing);
+    world.engine.put(id, workload, Some(allocation));
     assert_eq!(world.run("next", 0, asking(1, 0)), "");
     assert_eq!(world.engine.audit(), []);
     assert_eq!(world.finish("old"), "next@a");

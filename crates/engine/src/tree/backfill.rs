@@ -14,13 +14,13 @@ use super::flavors::Scan;
 use super::layout::Member;
 use super::verdict::{Plan, Verdict};
 use crate::ending::{UNKNOWN, outlasts};
-use crate::{Fleet, Name, Time, WorkloadId};
+use crate::{Name, NodeCache, Time, WorkloadId};
 
 /// How far down a line the reservation is offered, past those who are kept from their nodes by pods that never end.
 pub(super) const MAX_PASSED_OVER: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reservation {
+pub struct ReservedStart {
     pub holder: WorkloadId,
     /// None if it waits for a Workload without a time limit.
     pub at: Option<Time>,
@@ -72,16 +72,16 @@ impl Bookings {
 
 impl Tree {
     /// Has everyone judged again if a reservation has changed by an arrival or by time alone.
-    pub(super) fn book_afresh(&mut self, fleet: &mut Fleet) {
+    pub(super) fn book_afresh(&mut self, nodes: &mut NodeCache) {
         let before = self.bookings.outline();
-        self.book(fleet);
+        self.book(nodes);
         if before != self.bookings.outline() {
             self.version += 1;
             self.bookings.basis = Some((self.version, self.now));
         }
     }
 
-    pub(super) fn book(&mut self, fleet: &mut Fleet) {
+    pub(super) fn book(&mut self, nodes: &mut NodeCache) {
         let Bookings { basis, expiry, .. } = self.bookings;
         let is_current = basis.is_some_and(|(version, made_at)| version == self.version && made_at <= self.now)
             && expiry.is_none_or(|expiry| self.now < expiry)
@@ -95,12 +95,12 @@ impl Tree {
             let holder =
                 old.of(queue).map(|booking| &booking.demand).filter(|holder| !preemptors.contains(&holder.id()));
             let favoured = holder.filter(|_| !layout.queues[queue].reserves_for_share);
-            let booking = self.book_for(queue, &preemptors, favoured.map(|holder| &holder.workload.account), fleet);
+            let booking = self.book_for(queue, &preemptors, favoured.map(|holder| &holder.workload.account), nodes);
             self.bookings.all.extend(booking);
         }
-        let stances = Vec::from_iter((0..self.bookings.all.len()).map(|index| self.stance(index, fleet)));
+        let stances = Vec::from_iter((0..self.bookings.all.len()).map(|index| self.stance(index, nodes)));
         let waiting = self.bookings.all.iter().zip(&stances).filter(|(_, stance)| **stance != Stance::Yields);
-        let foreign = fleet.earmarks().filter(|(queue, _)| !layout.spec.queues.contains_key(*queue));
+        let foreign = nodes.earmarks().filter(|(queue, _)| !layout.spec.queues.contains_key(*queue));
         let first_moment = waiting.map(|(booking, _)| booking.at).chain(foreign.map(|(_, earmark)| earmark.at)).min();
         for (booking, stance) in self.bookings.all.iter_mut().zip(stances) {
             booking.stance = stance;
@@ -117,36 +117,36 @@ impl Tree {
         queue: Member,
         preemptors: &FxHashSet<WorkloadId>,
         favoured: Option<&Name>,
-        fleet: &mut Fleet,
+        nodes: &mut NodeCache,
     ) -> Option<Booking> {
         let mut passed_over = 0;
         while passed_over < MAX_PASSED_OVER {
             let in_turn = self.lines[queue].in_turn(&self.holders[queue].scores, favoured, self.now);
             let next = in_turn.filter(|demand| !preemptors.contains(&demand.id())).nth(passed_over)?.clone();
-            if self.layout.queues[queue].reserves_for_share && !self.is_owed_a_turn(&next, fleet) {
+            if self.layout.queues[queue].reserves_for_share && !self.is_owed_a_turn(&next, nodes) {
                 return None;
             }
             // Flavors are chosen greedily, so several pod sets may fit a busy queue and not an empty one.
             let may_be_lucky = next.workload.pod_sets.len() > 1 && next.form.needs.iter().any(Need::has_choice);
-            match self.foresee(&next, fleet) {
+            match self.foresee(&next, nodes) {
                 Some(booking) => return Some(booking),
                 None if may_be_lucky && passed_over < MAX_PASSED_OVER / 2 => passed_over += 1,
-                None if self.lack(&next, fleet).is_some_and(|lack| lack.is_lasting()) => self.park(next, fleet),
+                None if self.lack(&next, nodes).is_some_and(|lack| lack.is_permanent()) => self.park(next, nodes),
                 None => passed_over += 1,
             }
         }
         None
     }
 
-    fn stance(&mut self, index: usize, fleet: &Fleet) -> Stance {
+    fn stance(&mut self, index: usize, nodes: &NodeCache) -> Stance {
         let demand = self.bookings.all[index].demand.clone();
-        match self.judge_beside_claims(&demand, Scan::new(), fleet) {
+        match self.judge_beside_claims(&demand, Scan::new(), nodes) {
             Verdict::Go(plan) => {
                 let may_preempt = !self.waits_for_preemptor(demand.queue) && !self.circling.contains(&demand.id());
                 let is_ready = (plan.victims.is_empty() || may_preempt) && self.has_quota(demand.queue, &plan);
                 if is_ready { Stance::Ready } else { Stance::Waits }
             }
-            _ if self.bookings.all[index].at == Time::MIN && self.waits_for_reservation(&demand, fleet) => {
+            _ if self.bookings.all[index].at == Time::MIN && self.waits_for_reservation(&demand, nodes) => {
                 Stance::Yields
             }
             _ => Stance::Waits,
@@ -174,16 +174,16 @@ impl Tree {
     }
 
     /// One that yields is not announced: trees rank differently from queues, so they could wait for each other.
-    pub(super) fn announce_earmarks(&mut self, fleet: &mut Fleet) {
-        self.book(fleet);
+    pub(super) fn announce_earmarks(&mut self, nodes: &mut NodeCache) {
+        self.book(nodes);
         for &queue in &self.layout.backfilling {
             let booking = self.bookings.of(queue).filter(|booking| booking.stance != Stance::Yields);
-            fleet.announce(self.layout.name(queue), booking.and_then(|booking| booking.earmark.as_ref()));
+            nodes.announce(self.layout.name(queue), booking.and_then(|booking| booking.earmark.as_ref()));
         }
     }
 
-    pub(crate) fn reservation_of(&self, queue: Member, now: Time) -> Option<Reservation> {
+    pub(crate) fn reservation_of(&self, queue: Member, now: Time) -> Option<ReservedStart> {
         let Booking { demand, at, .. } = self.bookings.of(queue)?;
-        Some(Reservation { holder: demand.id(), at: (*at < UNKNOWN).then_some(now.max(*at)) })
+        Some(ReservedStart { holder: demand.id(), at: (*at < UNKNOWN).then_some(now.max(*at)) })
     }
 }

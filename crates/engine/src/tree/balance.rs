@@ -7,7 +7,7 @@ use super::share::approximately;
 use crate::{Amount, Name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Balance {
+pub struct QuotaBalance {
     pub flavor: Name,
     pub resource: Name,
     /// For a cohort, with what its members may lend.
@@ -20,10 +20,10 @@ pub struct Balance {
 }
 
 impl Tree {
-    pub(crate) fn balances(&self, member: Member) -> Vec<Balance> {
+    pub(crate) fn balances(&self, member: Member) -> Vec<QuotaBalance> {
         let held = self.in_use();
         let own = self.layout.slots.iter().filter(|(_, slot)| self.layout.members[member].slots.contains(slot));
-        let mut balances = Vec::from_iter(own.map(|((flavor, resource), &slot)| Balance {
+        let mut balances = Vec::from_iter(own.map(|((flavor, resource), &slot)| QuotaBalance {
             flavor: flavor.clone(),
             resource: resource.clone(),
             owns: self.layout.limits(member, slot).quota,

@@ -11,7 +11,7 @@ use super::layout::{Layout, Member};
 use super::ledger::{Ledger, Usage};
 use super::share::Share;
 use super::victims::Victim;
-use crate::fleet::{Earmark, Seniority};
+use crate::node_cache::{Earmark, Seniority};
 use crate::{Name, Time, WorkloadId};
 
 /// A reservation binds the Workloads of other queues that rank after its holder. The order is total, so reservations

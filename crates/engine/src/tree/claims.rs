@@ -12,8 +12,8 @@ use super::ledger::Usage;
 use super::reach::Reach;
 use super::room::for_room;
 use super::verdict::{Plan, Verdict};
-use crate::fleet::{Ask, Outlook};
-use crate::{Admission, Decision, Fleet, Holding, Time, Workload, WorkloadId};
+use crate::node_cache::{Ask, Outlook};
+use crate::{Admission, Allocation, Decision, NodeCache, Time, Workload, WorkloadId};
 
 #[derive(Clone)]
 pub(super) struct Claim {
@@ -46,7 +46,7 @@ impl Tree {
         self.claims.iter().filter(move |claim| claim.demand.queue == queue)
     }
 
-    pub(crate) fn has_claim(&self, preemptor: WorkloadId) -> bool {
+    pub(crate) fn is_nominated(&self, preemptor: WorkloadId) -> bool {
         self.claim_by(preemptor).is_some()
     }
 
@@ -59,11 +59,11 @@ impl Tree {
         &mut self,
         demand: &Arc<Demand>,
         plan: &Plan,
-        fleet: &mut Fleet,
+        nodes: &mut NodeCache,
         decisions: &mut Vec<Decision>,
     ) {
         self.comebacks.record(demand.queue, &plan.victims);
-        claim_room(fleet, demand.id(), &plan.asks, &Vec::from_iter(plan.victim_ids()));
+        claim_room(nodes, demand.id(), &plan.asks, &Vec::from_iter(plan.victim_ids()));
         let mut victims = Vec::new();
         for victim in &plan.victims {
             let mut holder = victim.holder.clone();
@@ -93,9 +93,9 @@ impl Tree {
         self.claims.push(Claim { demand, admission, usage, asks, victims, waits_at: None, since, is_slow });
     }
 
-    pub(super) fn drop_claim(&mut self, index: usize, fleet: &mut Fleet) {
+    pub(super) fn drop_claim(&mut self, index: usize, nodes: &mut NodeCache) {
         let claim = self.claims.remove(index);
-        fleet.withdraw(claim.demand.id());
+        nodes.withdraw(claim.demand.id());
         let was_judged_beside = claim.is_slow || self.has_slow_claim();
         self.version += u64::from(was_judged_beside || !claim.asks.is_empty() || !self.layout.backfilling.is_empty());
         self.planned.remove(&self.layout, claim.demand.queue, &claim.usage);
@@ -107,7 +107,7 @@ impl Tree {
     }
 
     /// A Workload that holds quota keeps its claim on another flavor only while it is provisional and stopping.
-    pub(crate) fn drop_claims_of_holders(&mut self, fleet: &mut Fleet) {
+    pub(crate) fn drop_claims_of_holders(&mut self, nodes: &mut NodeCache) {
         for claim in &mut self.claims {
             // Its priority may have changed meanwhile.
             if let Some(current) = self.provisional.elsewhere(claim.demand.id()) {
@@ -120,7 +120,7 @@ impl Tree {
             !is_moving && tree.waiting_demand(demand.queue, demand.id(), &demand.workload).is_none()
         };
         while let Some(index) = self.claims.iter().position(|claim| is_void(self, claim)) {
-            self.drop_claim(index, fleet);
+            self.drop_claim(index, nodes);
             self.version += 1;
         }
     }
@@ -146,12 +146,12 @@ impl Tree {
     /// Ends the first claim that can be met or has lost its grounds, and says whether there was one.
     pub(super) fn settle_a_claim(
         &mut self,
-        fleet: &mut Fleet,
+        nodes: &mut NodeCache,
         resumed_scans: &mut BTreeMap<WorkloadId, Scan>,
         decisions: &mut Vec<Decision>,
     ) -> bool {
         let overtaken = self.claims.iter().filter(|claim| self.is_overtaken(claim)).map(|claim| claim.demand.queue);
-        overtaken.collect::<Vec<_>>().into_iter().for_each(|queue| self.park_misfits(queue, fleet));
+        overtaken.collect::<Vec<_>>().into_iter().for_each(|queue| self.park_misfits(queue, nodes));
         for index in 0..self.claims.len() {
             let is_overtaken = self.is_overtaken(&self.claims[index]);
             if !is_overtaken && self.claims[index].waits_at == Some(self.version) {
@@ -161,17 +161,17 @@ impl Tree {
             self.planned.remove(&self.layout, claim.demand.queue, &claim.usage);
             let is_sound = !is_overtaken && self.planned.fits(&self.layout, claim.demand.queue, &claim.usage);
             let holds = self.is_provisional(claim.demand.id());
-            let admission = if is_sound && !holds { self.admission_now(&claim, fleet) } else { None };
+            let admission = if is_sound && !holds { self.admission_now(&claim, nodes) } else { None };
             self.planned.add(&self.layout, claim.demand.queue, &claim.usage);
-            if is_sound && admission.is_none() && self.is_worth_waiting(&claim, fleet) {
+            if is_sound && admission.is_none() && self.is_worth_waiting(&claim, nodes) {
                 self.evict_for_claim(claim.demand.id(), |_| true, decisions);
                 self.claims[index].waits_at = Some(self.version);
                 continue;
             }
-            let rivals = if admission.is_some() { self.plans_of_victims(&claim, fleet) } else { Vec::new() };
-            self.drop_claim(index, fleet);
+            let rivals = if admission.is_some() { self.plans_of_victims(&claim, nodes) } else { Vec::new() };
+            self.drop_claim(index, nodes);
             decisions.push(match admission {
-                Some((admission, asks)) => self.admit(&claim.demand, (admission, &asks), fleet, self.now),
+                Some((admission, asks)) => self.admit(&claim.demand, (admission, &asks), nodes, self.now),
                 None => Decision::NewReason(claim.demand.id()),
             });
             for (victim, plan) in rivals {
@@ -186,7 +186,7 @@ impl Tree {
 
     /// What the first victim of each other queue would take if the preemptor did not start. Kueue judges such a victim
     /// in the same round as the preemptor. If it loses that round, its search for flavors goes on from where it stopped.
-    fn plans_of_victims(&mut self, claim: &Claim, fleet: &Fleet) -> Vec<(Arc<Demand>, Plan)> {
+    fn plans_of_victims(&mut self, claim: &Claim, nodes: &NodeCache) -> Vec<(Arc<Demand>, Plan)> {
         let stopped = self.vacated.iter().filter(|(preemptor, _)| *preemptor == claim.demand.id());
         let waiting = stopped.filter_map(|(_, holder)| self.lines[holder.queue].get(holder.id(), &holder.workload));
         let mut victims = Vec::from_iter(waiting.filter(|victim| victim.queue != claim.demand.queue).cloned());
@@ -196,7 +196,7 @@ impl Tree {
             victim.form.needs.iter().any(Need::has_choice)
                 && self.strict_head(victim.queue).is_none_or(|head| head == victim.id())
         });
-        let with_plan = |victim: Arc<Demand>| match self.judge(&victim, Scan::new(), fleet) {
+        let with_plan = |victim: Arc<Demand>| match self.judge(&victim, Scan::new(), nodes) {
             Verdict::Go(plan) => Some((victim, plan)),
             Verdict::Blocked(_) | Verdict::NoFit => None,
         };
@@ -211,38 +211,38 @@ impl Tree {
     /// Nor is a victim that may be admitted provisionally, for the same reason.
     fn is_overtaken(&self, Claim { demand, .. }: &Claim) -> bool {
         let has_given_way =
-            |head: &Demand| head.workload.is_displaced && self.fallback.options.contains_key(&head.id());
+            |head: &Demand| head.workload.was_preempted && self.fallback.options.contains_key(&head.id());
         self.is_strict(demand.queue)
             && !self.scale_ups.protects(demand.id())
             && self.first_in_line(demand.queue).is_some_and(|head| head.place < demand.place && !has_given_way(head))
     }
 
     /// Whether the preemptor will fit once its victims, and pods that have outlived their Workloads, have stopped.
-    fn is_worth_waiting(&self, Claim { demand, usage, asks, victims, .. }: &Claim, fleet: &mut Fleet) -> bool {
+    fn is_worth_waiting(&self, Claim { demand, usage, asks, victims, .. }: &Claim, nodes: &mut NodeCache) -> bool {
         (!victims.is_empty() || self.held.fits(&self.layout, demand.queue, usage))
-            && (fleet.claim_stands(demand.id(), victims) || claim_room(fleet, demand.id(), asks, victims))
+            && (nodes.claim_stands(demand.id(), victims) || claim_room(nodes, demand.id(), asks, victims))
     }
 
     /// What the preemptor can start with at once, without taking anything that another claim waits for. The claim
     /// itself must have been taken out of the planned use.
-    fn admission_now(&mut self, claim: &Claim, fleet: &Fleet) -> Option<(Admission, Vec<Ask>)> {
+    fn admission_now(&mut self, claim: &Claim, nodes: &NodeCache) -> Option<(Admission, Vec<Ask>)> {
         // If it starts now, its remaining victims go on holding their quota, and nobody waits for them.
         let remaining = Vec::from_iter(claim.victims.iter().filter_map(|victim| self.doomed.get(victim).cloned()));
         remaining.iter().for_each(|holder| self.planned.add(&self.layout, holder.queue, &holder.usage));
-        let admission = self.free_admission(claim, fleet);
+        let admission = self.free_admission(claim, nodes);
         remaining.iter().for_each(|holder| self.planned.remove(&self.layout, holder.queue, &holder.usage));
         admission
     }
 
     /// What the preemptor would choose today if that is free in both ledgers, or else what it claimed if that is.
-    fn free_admission(&mut self, claim: &Claim, fleet: &Fleet) -> Option<(Admission, Vec<Ask>)> {
+    fn free_admission(&mut self, claim: &Claim, nodes: &NodeCache) -> Option<(Admission, Vec<Ask>)> {
         let Claim { demand, admission, usage, asks, .. } = claim;
         let may_fit = [&self.held, &self.planned].into_iter().all(|ledger| {
             let free = Reach::without_preemption(&self.layout, ledger, demand.queue);
             free.sieve(&self.layout, demand.queue, &demand.form).passes(&demand.least)
         });
         if may_fit
-            && let Verdict::Go(plan) = self.judge(demand, Scan::new(), fleet)
+            && let Verdict::Go(plan) = self.judge(demand, Scan::new(), nodes)
             && plan.victims.is_empty()
             && self.planned.fits(&self.layout, demand.queue, &plan.choice.usage)
             && self.fits_beside_provisional(demand.queue, &plan.choice.usage)
@@ -254,7 +254,7 @@ impl Tree {
         }
         let fits = self.planned.fits(&self.layout, demand.queue, usage)
             && self.in_use().fits(&self.layout, demand.queue, usage)
-            && self.judge_of(demand, fleet).has_room(asks);
+            && self.judge_of(demand, nodes).has_room(asks);
         fits.then(|| ((**admission).clone(), asks.clone()))
     }
 
@@ -273,10 +273,10 @@ impl Tree {
         &mut self,
         claim: SavedClaim,
         (queue, workload): (Member, &Workload),
-        victims: impl Iterator<Item = (Member, WorkloadId, &'a Workload, &'a Holding)>,
+        victims: impl Iterator<Item = (Member, WorkloadId, &'a Workload, &'a Allocation)>,
     ) -> Option<()> {
-        let holder = |(queue, id, workload, holding): (Member, _, _, _)| {
-            self.holders[queue].get(&VictimRank::of(id, workload, holding)).cloned()
+        let holder = |(queue, id, workload, allocation): (Member, _, _, _)| {
+            self.holders[queue].get(&VictimRank::of(id, workload, allocation)).cloned()
         };
         let doomed = victims.filter_map(holder).collect();
         let id = claim.preemptor;
@@ -289,7 +289,7 @@ impl Tree {
 }
 
 /// Keeps the nodes on which the asks fit once the victims have stopped, and says whether there are any.
-fn claim_room(fleet: &mut Fleet, id: WorkloadId, asks: &[Ask], victims: &[WorkloadId]) -> bool {
-    let seating = fleet.trial(Outlook::Later, Some(id)).without(victims.iter().copied()).seat(asks);
-    seating.map(|seating| fleet.promise(id, asks, &seating, None)).is_some()
+fn claim_room(nodes: &mut NodeCache, id: WorkloadId, asks: &[Ask], victims: &[WorkloadId]) -> bool {
+    let seating = nodes.trial(Outlook::Later, Some(id)).without(victims.iter().copied()).seat(asks);
+    seating.map(|seating| nodes.promise(id, asks, &seating, None)).is_some()
 }

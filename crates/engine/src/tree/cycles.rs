@@ -10,7 +10,7 @@ use super::flavors::Scan;
 use super::overtaking::Sight;
 use super::verdict::{Plan, Verdict};
 use crate::sorted::scatter;
-use crate::{Decision, Fleet, Time, Victims, WorkloadId};
+use crate::{Decision, NodeCache, Time, VictimPolicy, WorkloadId};
 
 /// How many waves of preemptions a forecast follows.
 const WAVES: i64 = 12;
@@ -28,7 +28,7 @@ impl Tree {
         &mut self,
         demand: &std::sync::Arc<Demand>,
         plan: &Plan,
-        fleet: &Fleet,
+        nodes: &NodeCache,
         now: Time,
     ) -> bool {
         if self.is_forecast {
@@ -38,16 +38,16 @@ impl Tree {
         if self.repeats.get(&signature).is_some_and(|&times| times >= MAX_REPEATS) {
             return false;
         }
-        let may_circle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == Victims::Anybody);
+        let may_circle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == VictimPolicy::Any);
         if self.suspects.contains_key(&demand.id()) && !self.comebacks.are_spent() && may_circle() {
             let mut forecast = self.clone();
             // Provisional holders give way to everyone, so they are no part of a cycle.
             (forecast.is_forecast, forecast.provisional, forecast.fallback, forecast.scale_ups) =
                 (true, Default::default(), Default::default(), Default::default());
-            let mut fleet =
-                if self.layout.checks_nodes() || fleet.knows_sizes() { fleet.clone() } else { Fleet::default() };
-            forecast.preempt(demand, plan, &mut fleet, &mut Vec::new());
-            if forecast.returns_to(signature, &mut fleet, now) {
+            let mut nodes =
+                if self.layout.checks_nodes() || nodes.knows_sizes() { nodes.clone() } else { NodeCache::default() };
+            forecast.preempt(demand, plan, &mut nodes, &mut Vec::new());
+            if forecast.returns_to(signature, &mut nodes, now) {
                 self.suspects.insert(demand.id(), true);
                 return false;
             }
@@ -66,11 +66,11 @@ impl Tree {
     }
 
     /// Lifts the bar on a queue for a new arrival that has grounds to take from another: that is no comeback.
-    pub(super) fn excuse_for(&mut self, demand: &Demand, fleet: &Fleet) {
-        if demand.workload.is_displaced || !self.comebacks.bars(demand.queue) {
+    pub(super) fn excuse_for(&mut self, demand: &Demand, nodes: &NodeCache) {
+        if demand.workload.was_preempted || !self.comebacks.bars(demand.queue) {
             return;
         }
-        let mut judge = self.judge_of(demand, fleet);
+        let mut judge = self.judge_of(demand, nodes);
         (judge.is_barred, judge.sight) = (false, Sight::Blind);
         if matches!(judge.verdict(Scan::new()), Verdict::Go(plan) if plan.takes_from_others(demand.queue)) {
             self.comebacks.excuse(demand.queue);
@@ -80,7 +80,7 @@ impl Tree {
 
     /// Lets victims stop at once, and nothing else end, until that preemption has been made twice with the same holders.
     /// They need not be the present holders: a Workload that has no part in the cycle may be admitted on the way.
-    fn returns_to(&mut self, preemption: u64, fleet: &mut Fleet, now: Time) -> bool {
+    fn returns_to(&mut self, preemption: u64, nodes: &mut NodeCache, now: Time) -> bool {
         let (mut made_with, mut decisions) = (vec![self.fingerprint], Vec::<Decision>::new());
         for wave in 1..=WAVES {
             let mut stopped: Vec<_> = self.doomed.values().cloned().collect();
@@ -90,10 +90,10 @@ impl Tree {
             stopped.sort_by_key(|holder| holder.id());
             for holder in stopped {
                 self.release_ranked(holder.queue, &holder.rank);
-                fleet.expel(holder.id());
-                self.enqueue(holder.queue, holder.id(), holder.workload.displaced(), fleet);
+                nodes.remove_workload(holder.id());
+                self.enqueue(holder.queue, holder.id(), holder.workload.displaced(), nodes);
             }
-            self.schedule(fleet, now.saturating_add(wave), &mut decisions);
+            self.schedule(nodes, now.saturating_add(wave), &mut decisions);
             let mut made = self.claims.iter().map(|claim| signature(claim.demand.id(), claim.victims.iter().copied()));
             if made.any(|signature| signature == preemption) {
                 if made_with.contains(&self.fingerprint) {

@@ -7,7 +7,7 @@ use crate::history::History;
 impl Tree {
     pub(crate) fn is_timed(&self) -> bool {
         !self.layout.backfilling.is_empty()
-            || self.layout.queues.iter().any(|queue| queue.spec.min_runtime > 0 || queue.prices.is_some())
+            || self.layout.queues.iter().any(|queue| queue.spec.min_runtime > 0 || queue.resource_weights.is_some())
     }
 
     pub(crate) fn advance(&mut self, history: &History, now: Time) {
@@ -23,10 +23,10 @@ impl Tree {
             return None;
         }
         let protections = self.holders.iter().filter_map(|holders| holders.next_end_of_protection());
-        let ranking = self.layout.policy.memory.filter(|_| self.order_may_matter());
+        let ranking = self.layout.policy.usage_decay.filter(|_| self.order_may_matter());
         protections
             .chain(self.bookings.expiry())
-            .chain(ranking.map(|memory| self.ranked_at.saturating_add(memory.interval.max(1))))
+            .chain(ranking.map(|usage_decay| self.ranked_at.saturating_add(usage_decay.interval.max(1))))
             .min()
     }
 
@@ -37,7 +37,7 @@ impl Tree {
         self.layout.queues.iter().zip(&self.holders).zip(&self.lines).any(|((queue, holders), lines)| {
             let has_rivals = queue.reserves_for_share && lines.all().nth(1).is_some();
             let is_in_use = !holders.is_empty() || !self.provisional.is_empty();
-            queue.prices.is_some() && is_in_use && (preempts || queue.spec.strict || has_rivals)
+            queue.resource_weights.is_some() && is_in_use && (preempts || queue.spec.strict || has_rivals)
         })
     }
 }

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 
 use super::layout::{Layout, MAX_FLAVORS, Member, Slot};
 use crate::ending::ENDLESS;
-use crate::fleet::Seniority;
+use crate::node_cache::Seniority;
 use crate::workload::total;
 use crate::{
-    Amount, Arrangement, ClusterQueue, Constraints, Knowledge, Name, Obstacle, PODS, PodSet, Time, Workload, WorkloadId,
+    Amount, ClusterQueue, Name, NodeConstraints, Obstacle, PODS, PodSet, Synced, Time, TopologyRequest, Workload,
+    WorkloadId,
 };
 
 /// A place in line.
@@ -90,8 +91,8 @@ pub(super) struct Form {
 /// What a pod set asks of nodes, without the amounts.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Site {
-    constraints: Arc<Constraints>,
-    arrangement: Option<Arrangement>,
+    constraints: Arc<NodeConstraints>,
+    topology_request: Option<TopologyRequest>,
     resources: Vec<Name>,
 }
 
@@ -159,12 +160,12 @@ impl Demand {
             least.extend(profile.requests.iter().map(|(_, each)| *each));
             form.sites.push(Site {
                 constraints: profile.constraints.clone(),
-                arrangement: profile.arrangement.clone(),
+                topology_request: profile.topology_request.clone(),
                 resources: profile.requests.iter().map(|(name, _)| name.clone()).collect(),
             });
         }
         let length = rules.time_left(&workload).unwrap_or(ENDLESS);
-        let meets_reservations = !layout.backfilling.is_empty() || layout.needs == Knowledge::NodesAndPods;
+        let meets_reservations = !layout.backfilling.is_empty() || layout.needs == Synced::NodesAndPods;
         least.extend(meets_reservations.then_some(Amount::from(length)));
         least.extend(rules.is_shortest_first().then_some(Amount::from(workload.queued_at)));
         Self { place: Place::of(id, &workload, rules), queue, workload, form: share(form), per_pod, least, length }
@@ -183,7 +184,7 @@ pub(super) fn mismatch(pods: &PodSet, queue: &ClusterQueue, group: usize, flavor
 
 /// Pods that ask for a topology and for no quota still need a flavor that has one. This is the group to take it from.
 fn group_for_topology(pods: &PodSet, queue: &ClusterQueue) -> Option<usize> {
-    pods.profile.as_ref()?.arrangement.as_ref()?;
+    pods.profile.as_ref()?.topology_request.as_ref()?;
     let has_topology = |group: &crate::ResourceGroup| group.flavors.iter().any(|offer| offer.flavor.topology.is_some());
     let is_used = queue.groups.iter().any(|group| has_topology(group) && uses_any(pods, &group.resources));
     let first = queue.groups.iter().position(has_topology).unwrap_or(0);

@@ -6,8 +6,8 @@
 use super::demand::Need;
 use super::flavors::Judge;
 use super::ledger::Usage;
-use crate::fleet::Scrutiny;
-use crate::{CapacityCheck, Flavor, Misfit};
+use crate::node_cache::Scrutiny;
+use crate::{CapacityCheck, Flavor, NodeMismatch};
 
 /// What a first pod would find on a flavor, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,13 +48,13 @@ impl Judge<'_> {
     }
 
     /// Why no node of the flavor could hold one pod, if the flavor's nodes are checked at all.
-    fn misfit_of_one_pod(&self, need: &Need, flavor: &Flavor) -> Option<Misfit> {
+    fn misfit_of_one_pod(&self, need: &Need, flavor: &Flavor) -> Option<NodeMismatch> {
         let profile = self.demand.workload.pod_sets[need.pod_set].profile.as_deref()?;
         let is_checked = flavor.scrutiny(Some(profile)) > Scrutiny::None
             || (flavor.check == CapacityCheck::Warn && !flavor.awaits_nodes);
-        if !is_checked || !self.fleet.knows_sizes() {
+        if !is_checked || !self.nodes.knows_sizes() {
             return None;
         }
-        self.fleet.size_misfit(profile, &self.layout.queues[self.demand.queue].spec, (need.group, flavor))
+        self.nodes.size_misfit(profile, &self.layout.queues[self.demand.queue].spec, (need.group, flavor))
     }
 }

@@ -18,7 +18,7 @@ use super::options::Options;
 use super::overtaking::Sight;
 use super::reach::Reach;
 use super::verdict::{Plan, Verdict};
-use crate::{Cause, Decision, Fleet, Workload, WorkloadId};
+use crate::{Decision, NodeCache, PreemptionCause, Workload, WorkloadId};
 
 /// Lines beside the ordinary ones, for the queues that have any such Workload.
 #[derive(Clone, Default)]
@@ -59,8 +59,8 @@ impl SideLines {
             let firsts = lines.all_mut().filter_map(|line| {
                 loop {
                     let demand = line.skip_to(&reach, &layout, queue)?;
-                    let has_claim = tree.claim_by(demand.id()).is_some();
-                    match if has_claim { None } else { plan(tree, &demand) } {
+                    let is_nominated = tree.claim_by(demand.id()).is_some();
+                    match if is_nominated { None } else { plan(tree, &demand) } {
                         Some(plan) => return Some((demand, plan)),
                         None => line.pass_over(&demand, true),
                     }
@@ -84,9 +84,9 @@ pub(super) struct Fallback {
 
 impl Tree {
     /// Enters a waiting Workload for the flavors that have no node for it. Returns what it asks for in the ordinary line.
-    pub(super) fn enter_fallback(&mut self, demand: Arc<Demand>, fleet: &Fleet) -> Option<Arc<Demand>> {
+    pub(super) fn enter_fallback(&mut self, demand: Arc<Demand>, nodes: &NodeCache) -> Option<Arc<Demand>> {
         self.leave_fallback(demand.queue, demand.id(), &demand.workload);
-        let Some(options) = demand.options(&self.layout, fleet) else { return Some(demand) };
+        let Some(options) = demand.options(&self.layout, nodes) else { return Some(demand) };
         let ordinary = options.ordinary.as_ref().map(|masks| demand.restricted(masks));
         if let Some(provisional) = options.provisional.as_ref().map(|masks| demand.restricted(masks)) {
             if ordinary.is_none() && options.awaits_pool {
@@ -106,23 +106,29 @@ impl Tree {
     }
 
     /// Sorts a waiting Workload's flavors anew after the nodes have changed. Says whether its options have changed.
-    pub(crate) fn refit(&mut self, queue: Member, id: WorkloadId, workload: &Arc<Workload>, fleet: &mut Fleet) -> bool {
+    pub(crate) fn refit(
+        &mut self,
+        queue: Member,
+        id: WorkloadId,
+        workload: &Arc<Workload>,
+        nodes: &mut NodeCache,
+    ) -> bool {
         let known = self.fallback.options.get(&id);
         let ordinary = || self.lines[queue].get(id, workload).or(self.parked.get(&id));
         let Some(demand) = known.map(|(demand, _)| demand).or_else(ordinary) else { return false };
-        if demand.options(&self.layout, fleet).as_ref() == known.map(|(_, options)| options) {
+        if demand.options(&self.layout, nodes).as_ref() == known.map(|(_, options)| options) {
             return false;
         }
-        self.dequeue(queue, id, workload, fleet);
-        self.enqueue(queue, id, workload.clone(), fleet);
+        self.dequeue(queue, id, workload, nodes);
+        self.enqueue(queue, id, workload.clone(), nodes);
         self.version += 1;
         true
     }
 
     /// The first in the ordinary line that could ever start, or that blocks a strict queue.
-    pub(super) fn first_contender(&self, queue: Member, fleet: &Fleet) -> Option<&Arc<Demand>> {
+    pub(super) fn first_contender(&self, queue: Member, nodes: &NodeCache) -> Option<&Arc<Demand>> {
         let mut line = self.lines[queue].in_turn(&self.holders[queue].scores, None, self.now).take(MAX_PASSED_OVER);
-        line.find(|demand| self.is_strict(queue) || !self.lack(demand, fleet).is_some_and(|lack| lack.is_lasting()))
+        line.find(|demand| self.is_strict(queue) || !self.lack(demand, nodes).is_some_and(|lack| lack.is_permanent()))
     }
 
     /// What is in use or claimed, without the provisional admissions.
@@ -133,7 +139,7 @@ impl Tree {
     }
 
     /// A plan that needs no victims and disregards reservations.
-    pub(super) fn plan_within(&self, ledger: &mut Ledger, demand: &Demand, fleet: &Fleet) -> Option<Plan> {
+    pub(super) fn plan_within(&self, ledger: &mut Ledger, demand: &Demand, nodes: &NodeCache) -> Option<Plan> {
         let layout = &*self.layout;
         let preempts = layout.queues[demand.queue].spec.preemption.allows_any();
         let holders = &vec![Holders::default(); if preempts { self.holders.len() } else { 0 }];
@@ -142,7 +148,7 @@ impl Tree {
             holders,
             pending_victims: None,
             ledger,
-            fleet,
+            nodes,
             demand,
             is_barred: true,
             sight: Sight::Blind,
@@ -151,30 +157,30 @@ impl Tree {
     }
 
     /// Admits one Workload provisionally, if any fits the idle quota.
-    pub(super) fn admit_provisionally(&mut self, fleet: &mut Fleet) -> Option<Decision> {
+    pub(super) fn admit_provisionally(&mut self, nodes: &mut NodeCache) -> Option<Decision> {
         if self.fallback.waiting.0.is_empty() {
             return None;
         }
         let mut ledger = self.held_and_claimed();
         self.provisional.add_to(&self.layout, &mut ledger);
         let mut waiting = std::mem::take(&mut self.fallback.waiting);
-        let found = waiting.find(self, &ledger.clone(), |tree, demand| tree.idle_plan(&mut ledger, demand, fleet));
+        let found = waiting.find(self, &ledger.clone(), |tree, demand| tree.idle_plan(&mut ledger, demand, nodes));
         self.fallback.waiting = waiting;
         let (demand, plan) = found?;
         let admission = plan.choice.admission(&self.layout, &demand);
-        Some(self.admit(&demand, (admission, &plan.asks), fleet, self.now))
+        Some(self.admit(&demand, (admission, &plan.asks), nodes, self.now))
     }
 
-    fn idle_plan(&mut self, ledger: &mut Ledger, demand: &Demand, fleet: &Fleet) -> Option<Plan> {
+    fn idle_plan(&mut self, ledger: &mut Ledger, demand: &Demand, nodes: &NodeCache) -> Option<Plan> {
         let Some(ordinary) = self.lines[demand.queue].get(demand.id(), &demand.workload).cloned() else {
-            return self.plan_within(ledger, demand, fleet);
+            return self.plan_within(ledger, demand, nodes);
         };
         // It fits the nodes of another flavor. It must neither jump the line for that flavor, nor move there at once.
         let is_behind = self.strict_head(demand.queue).is_some_and(|head| head != demand.id());
-        if is_behind || matches!(self.judge(&ordinary, Scan::new(), fleet), Verdict::Go(_)) {
+        if is_behind || matches!(self.judge(&ordinary, Scan::new(), nodes), Verdict::Go(_)) {
             return None;
         }
-        let plan = self.plan_within(ledger, demand, fleet)?;
+        let plan = self.plan_within(ledger, demand, nodes)?;
         let is_ordinary =
             ordinary.form.needs.iter().zip(plan.choice.flavors()).all(|(need, flavor)| need.allows(flavor));
         (!is_ordinary).then_some(plan)
@@ -182,7 +188,7 @@ impl Tree {
 
     /// Evicts one provisional holder that could start now on a flavor with nodes, and keeps that quota for it.
     /// Before the ordinary line has had its turn, that must be a holder that would be first in it.
-    pub(super) fn move_provisional(&mut self, is_line_served: bool, fleet: &mut Fleet) -> Option<Decision> {
+    pub(super) fn move_provisional(&mut self, is_line_served: bool, nodes: &mut NodeCache) -> Option<Decision> {
         if self.fallback.movable.0.is_empty() {
             return None;
         }
@@ -190,19 +196,19 @@ impl Tree {
         let mut firsts = BTreeMap::new();
         let found = movable.find(self, &self.held.clone(), |tree, demand| {
             let (queue, scores) = (demand.queue, &tree.holders[demand.queue].scores);
-            let first = firsts.entry(queue).or_insert_with(|| tree.first_contender(queue, fleet).cloned());
+            let first = firsts.entry(queue).or_insert_with(|| tree.first_contender(queue, nodes).cloned());
             let is_first = first.as_ref().is_none_or(|first| scores.compare(demand, first).is_lt());
             let is_stopping = tree.provisional.get(demand.id()).is_none_or(|holder| !holder.rank.running);
             if is_stopping || !tree.may_move(demand.id()) || !(is_first || (is_line_served && !tree.is_strict(queue))) {
                 return None;
             }
-            let Verdict::Go(plan) = tree.judge(demand, Scan::new(), fleet) else { return None };
+            let Verdict::Go(plan) = tree.judge(demand, Scan::new(), nodes) else { return None };
             (plan.victims.is_empty() && tree.has_quota(queue, &plan)).then_some(plan)
         });
         self.fallback.movable = movable;
         let (demand, plan) = found?;
         self.count_move(demand.id());
-        self.preempt(&demand, &plan, fleet, &mut Vec::new());
-        Some(self.evict_provisional(demand.id(), demand.id(), Cause::OtherFlavor))
+        self.preempt(&demand, &plan, nodes, &mut Vec::new());
+        Some(self.evict_provisional(demand.id(), demand.id(), PreemptionCause::OtherFlavor))
     }
 }

@@ -9,9 +9,9 @@ use super::ledger::{Ledger, Usage};
 use super::overtaking::Sight;
 use super::room::{self, for_room};
 use super::victims::{Search, Victim};
-use crate::fleet::{Ask, Probe};
+use crate::node_cache::{Ask, Probe};
 use crate::workload::total;
-use crate::{Admission, Amount, Assignment, Fleet, Fungibility, Grant, Name, Victims};
+use crate::{Admission, Amount, AssignedResource, Assignment, Fungibility, Name, NodeCache, VictimPolicy};
 
 pub(super) type Counts = SmallVec<[u32; 4]>;
 
@@ -86,11 +86,11 @@ impl Choice {
 
     pub(super) fn admission(&self, layout: &Layout, demand: &Demand) -> Admission {
         let mut pod_sets: Vec<_> =
-            self.counts.iter().map(|&count| Assignment { count, grants: Vec::new(), placement: None }).collect();
+            self.counts.iter().map(|&count| Assignment { count, resources: Vec::new(), placement: None }).collect();
         for (need, &flavor) in demand.form.needs.iter().zip(&self.flavors) {
             let (group, assignment) =
                 (&layout.queues[demand.queue].spec.groups[need.group], &mut pod_sets[need.pod_set]);
-            assignment.grants.extend(need.resources.iter().map(|&(resource, size)| Grant {
+            assignment.resources.extend(need.resources.iter().map(|&(resource, size)| AssignedResource {
                 resource: group.resources[resource].clone(),
                 flavor: group.flavors[usize::from(flavor)].flavor.name.clone(),
                 amount: total(demand.per_pod[size], assignment.count),
@@ -107,7 +107,7 @@ pub(super) struct Judge<'a> {
     /// Holders that the ledger leaves out, since they are stopping for another preemptor.
     pub(super) pending_victims: Option<&'a PendingVictims>,
     pub(super) ledger: &'a mut Ledger,
-    pub(super) fleet: &'a Fleet,
+    pub(super) nodes: &'a NodeCache,
     pub(super) demand: &'a Demand,
     /// Whether it must leave the Workloads of other queues alone, whatever its queue's rules are.
     pub(super) is_barred: bool,
@@ -178,7 +178,7 @@ impl Judge<'_> {
         }
         let asks = demand.asks(layout, &so_far.counts, so_far.flavors().chain([flavor]));
         if layout.checks_nodes()
-            && (self.leaves_group(need, so_far, flavor) || room::misfit(self.fleet, &asks).is_some())
+            && (self.leaves_group(need, so_far, flavor) || room::misfit(self.nodes, &asks).is_some())
         {
             return None;
         }
@@ -213,7 +213,7 @@ impl Judge<'_> {
     }
 
     fn topology_group(&self, need: &Need) -> Option<&Name> {
-        self.demand.workload.pod_sets[need.pod_set].profile.as_ref()?.arrangement.as_ref()?.group.as_ref()
+        self.demand.workload.pod_sets[need.pod_set].profile.as_ref()?.topology_request.as_ref()?.group.as_ref()
     }
 
     /// Whether its pod set has no pods, and no topology group whose flavor it must take.
@@ -240,7 +240,7 @@ impl Judge<'_> {
         amount <= limits.ceiling
             && (amount <= limits.quota
                 || rules.while_borrowing.is_some()
-                || (layout.is_fair() && rules.reclaim != Victims::Nobody)
+                || (layout.is_fair() && rules.reclaim != VictimPolicy::Never)
                 || self.is_free(slot, amount)
                 || self.ledger.borrowing(layout, queue, slot, amount).has_title)
     }
@@ -276,12 +276,12 @@ impl Judge<'_> {
         let Self { layout, holders, pending_victims, demand, .. } = *self;
         let mut rules = layout.queues[demand.queue].spec.preemption;
         if self.is_barred {
-            rules.reclaim = Victims::Nobody;
+            rules.reclaim = VictimPolicy::Never;
         }
-        if rules.within_queue == Victims::Nobody && rules.reclaim == Victims::Nobody {
+        if rules.within_queue == VictimPolicy::Never && rules.reclaim == VictimPolicy::Never {
             return Vec::new();
         }
-        let mut room = (!asks.is_empty()).then(|| Probe::new(self.fleet, demand.id(), asks, self.sight.ended()));
+        let mut room = (!asks.is_empty()).then(|| Probe::new(self.nodes, demand.id(), asks, self.sight.ended()));
         let (ledger, room, first, tried) = (&mut *self.ledger, room.as_mut(), &[][..], Vec::new());
         Search {
             layout,

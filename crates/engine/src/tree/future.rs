@@ -13,7 +13,7 @@ use super::ledger::{Ledger, Usage};
 use super::overtaking::Sight;
 use super::verdict::{Plan, Verdict};
 use crate::ending::UNKNOWN;
-use crate::{Fleet, Time, WorkloadId};
+use crate::{NodeCache, Time, WorkloadId};
 
 struct Leaver<'a> {
     id: WorkloadId,
@@ -26,7 +26,7 @@ struct Leaver<'a> {
 /// The tree as it is once the first so many have left.
 struct Future<'a, Leavers: Iterator> {
     tree: &'a Tree,
-    fleet: &'a Fleet,
+    nodes: &'a NodeCache,
     demand: &'a Demand,
     ledger: Ledger,
     /// Empty if the Workload may preempt nobody.
@@ -40,15 +40,15 @@ struct Future<'a, Leavers: Iterator> {
 
 impl Tree {
     /// None if it would not fit even with every Workload gone.
-    pub(super) fn foresee(&self, demand: &Arc<Demand>, fleet: &Fleet) -> Option<Booking> {
-        let mut future = self.future(demand, fleet, false);
+    pub(super) fn foresee(&self, demand: &Arc<Demand>, nodes: &NodeCache) -> Option<Booking> {
+        let mut future = self.future(demand, nodes, false);
         let (at, plan) = future.earliest()?;
         let protections = plan.victims.iter().filter_map(|victim| victim.holder.safe_until());
         let Some(safe_until) = protections.max().filter(|end| *end > at.max(self.now)) else {
             return Some(future.book(demand, at, plan));
         };
         // Others may make room before those victims can be touched.
-        let mut other = self.future(demand, fleet, true);
+        let mut other = self.future(demand, nodes, true);
         Some(match other.earliest().filter(|(at, _)| *at <= safe_until) {
             Some((at, plan)) => other.book(demand, at, plan),
             None => future.book(demand, safe_until, plan),
@@ -58,7 +58,7 @@ impl Tree {
     fn future<'a>(
         &'a self,
         demand: &'a Demand,
-        fleet: &'a Fleet,
+        nodes: &'a NodeCache,
         heeds_protection: bool,
     ) -> Future<'a, impl Iterator<Item = Leaver<'a>>> {
         let ledger = self.held_and_claimed();
@@ -71,15 +71,15 @@ impl Tree {
             // A preemptor of this tree will end. So will a Workload of another tree, if it has a time limit.
             None => leaver.quota.is_some() || leaver.at < UNKNOWN,
         };
-        let unseen = self.leavers(fleet, !demand.form.sites.is_empty()).filter(counts).peekable();
+        let unseen = self.leavers(nodes, !demand.form.sites.is_empty()).filter(counts).peekable();
         let (seen, gone) = (Vec::new(), Vec::new());
-        Future { tree: self, fleet, demand, ledger, holders, heeds_protection, seen, unseen, gone }
+        Future { tree: self, nodes, demand, ledger, holders, heeds_protection, seen, unseen, gone }
     }
 
     /// In the order of their ends. Preemptors that have yet to start come last.
-    fn leavers<'a>(&'a self, fleet: &'a Fleet, needs_nodes: bool) -> impl Iterator<Item = Leaver<'a>> {
+    fn leavers<'a>(&'a self, nodes: &'a NodeCache, needs_nodes: bool) -> impl Iterator<Item = Leaver<'a>> {
         let mut own = self.endings.iter_from(&crate::ending::Ending::FIRST).peekable();
-        let others = fleet.endings().take_while(move |_| needs_nodes);
+        let others = nodes.endings().take_while(move |_| needs_nodes);
         let mut others = others.filter(|(_, queue)| !self.layout.spec.queues.contains_key(queue)).peekable();
         let running = std::iter::from_fn(move || {
             if let Some((ending, _)) = others.next_if(|(other, _)| own.peek().is_none_or(|own| *other < own.ending())) {
@@ -100,10 +100,10 @@ impl Tree {
 
 impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
     fn book(mut self, demand: &Arc<Demand>, at: Time, plan: Plan) -> Booking {
-        let Self { tree, fleet, .. } = self;
+        let Self { tree, nodes, .. } = self;
         let (layout, holder, needs_nodes) = (&*tree.layout, demand.place.seniority(), !plan.asks.is_empty());
         let gone = || Vec::from_iter(self.gone.iter().copied().chain(plan.victim_ids()));
-        let earmark = needs_nodes.then(|| fleet.earmark(holder, at, &plan.asks, &gone())).flatten().map(Arc::new);
+        let earmark = needs_nodes.then(|| nodes.earmark(holder, at, &plan.asks, &gone())).flatten().map(Arc::new);
         let (mut usage, mut earmark_at_home) = (plan.choice.usage.clone(), earmark.clone());
         if at == UNKNOWN && demand.place.queued_at <= layout.queues[demand.queue].spec.overdue_cutoff(tree.now) {
             // The guess at who ends first has failed for long enough: nothing counts as left over any more.
@@ -111,7 +111,7 @@ impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
             for (slot, amount) in on_every_flavor(layout, demand).iter() {
                 usage.add(slot, (amount - usage.get(slot)).max(0));
             }
-            earmark_at_home = needs_nodes.then(|| Arc::new(fleet.earmark_all(holder, at, &plan.asks, &self.gone)));
+            earmark_at_home = needs_nodes.then(|| Arc::new(nodes.earmark_all(holder, at, &plan.asks, &self.gone)));
         } else {
             for victim in &plan.victims {
                 self.ledger.remove(layout, victim.holder.queue, &victim.holder.usage);
@@ -166,7 +166,7 @@ impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
 
     fn plan_after(&mut self, leavers: usize) -> Option<Plan> {
         self.move_to(leavers);
-        let Self { tree, fleet, demand, .. } = *self;
+        let Self { tree, nodes, demand, .. } = *self;
         let last_end = self.seen[..self.gone.len()].last().map_or(Time::MIN, |last| last.at);
         let moment = self.heeds_protection.then_some(last_end.max(tree.now));
         let holders = &Vec::from_iter(self.holders.iter().map(|holders| holders.protected_at(moment)));
@@ -176,7 +176,7 @@ impl<'a, Leavers: Iterator<Item = Leaver<'a>>> Future<'a, Leavers> {
             holders,
             pending_victims: None,
             ledger: &mut self.ledger,
-            fleet,
+            nodes,
             demand,
             is_barred,
             sight,

@@ -10,7 +10,7 @@ use super::line::Line;
 use super::overtaking::Sight;
 use super::reach::{Reach, Survey, Surveyor};
 use super::verdict::Verdict;
-use crate::{Fleet, Time, Victims};
+use crate::{NodeCache, Time, VictimPolicy};
 
 /// Offers the Workloads of a line for judging. Tests have a slow one that leaves nobody out.
 pub(super) trait Usher {
@@ -79,7 +79,8 @@ impl Selective {
             // Reach shrinks along the line, as fewer holders yield.
             let has_same_reach = found.place == from
                 || !rules.allows_any()
-                || (found.place.priority == from.priority && rules.within_queue != Victims::LowerOrNewerEqualPriority);
+                || (found.place.priority == from.priority
+                    && rules.within_queue != VictimPolicy::LowerOrNewerEqualPriority);
             if has_same_reach {
                 return Some(found);
             }
@@ -98,11 +99,11 @@ impl Selective {
 }
 
 impl Tree {
-    pub(super) fn judge(&mut self, demand: &Demand, scan: Scan, fleet: &Fleet) -> Verdict {
-        self.judge_of(demand, fleet).verdict(scan)
+    pub(super) fn judge(&mut self, demand: &Demand, scan: Scan, nodes: &NodeCache) -> Verdict {
+        self.judge_of(demand, nodes).verdict(scan)
     }
 
-    pub(super) fn judge_of<'a>(&'a mut self, demand: &'a Demand, fleet: &'a Fleet) -> Judge<'a> {
+    pub(super) fn judge_of<'a>(&'a mut self, demand: &'a Demand, nodes: &'a NodeCache) -> Judge<'a> {
         let is_barred = self.comebacks.bars(demand.queue);
         let sight = Sight::Now(self.bookings.all(), self.now);
         Judge {
@@ -110,7 +111,7 @@ impl Tree {
             holders: &self.holders,
             pending_victims: None,
             ledger: &mut self.held,
-            fleet,
+            nodes,
             demand,
             is_barred,
             sight,
@@ -123,7 +124,7 @@ impl Tree {
         &mut self,
         queue: Member,
         usher: &mut impl Usher,
-        fleet: &mut Fleet,
+        nodes: &mut NodeCache,
     ) -> Option<(Arc<Demand>, Verdict)> {
         if self.is_strict(queue) {
             let first = self.first_in_line(queue)?.clone();
@@ -131,14 +132,14 @@ impl Tree {
             if let Some((.., verdict)) = known {
                 return Some((first, verdict.clone()));
             }
-            self.park_misfits(queue, fleet);
+            self.park_misfits(queue, nodes);
             let first = self.first_in_line(queue)?.clone();
-            let verdict = self.judge_beside_claims(&first, Scan::new(), fleet);
+            let verdict = self.judge_beside_claims(&first, Scan::new(), nodes);
             self.standing.insert(queue, (self.version, first.place, verdict.clone()));
             return Some((first, verdict));
         }
         if let Some(holder) = self.bookings.ready_holder(queue).cloned() {
-            let verdict = self.judge_beside_claims(&holder, Scan::new(), fleet);
+            let verdict = self.judge_beside_claims(&holder, Scan::new(), nodes);
             return Some((holder, verdict));
         }
         let has_claims = self.claims_of(queue).next().is_some();
@@ -149,9 +150,9 @@ impl Tree {
                 usher.pass_over(self, &next, true);
                 continue;
             }
-            match self.judge_beside_claims(&next, Scan::new(), fleet) {
+            match self.judge_beside_claims(&next, Scan::new(), nodes) {
                 verdict @ Verdict::Go(_) => return Some((next, verdict)),
-                _ => usher.pass_over(self, &next, next.is_special(fleet)),
+                _ => usher.pass_over(self, &next, next.is_special(nodes)),
             }
         }
     }

@@ -12,7 +12,7 @@ use super::ledger::Usage;
 use super::scores::Scores;
 use crate::ending::Ending;
 use crate::sorted::{Iter, Sorted};
-use crate::{Admission, Holding, MAX_REQUEST, Time, Victims, Workload, WorkloadId};
+use crate::{Admission, Allocation, MAX_REQUEST, Time, VictimPolicy, Workload, WorkloadId};
 
 /// Those that are stopping anyway go first, then the least urgent, then those that lose least work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,8 +24,13 @@ pub(super) struct VictimRank {
 }
 
 impl VictimRank {
-    pub(super) fn of(id: WorkloadId, workload: &Workload, holding: &Holding) -> Self {
-        Self { running: !holding.evicted, priority: workload.priority, since: Reverse(holding.since), id: Reverse(id) }
+    pub(super) fn of(id: WorkloadId, workload: &Workload, allocation: &Allocation) -> Self {
+        Self {
+            running: !allocation.evicted,
+            priority: workload.priority,
+            since: Reverse(allocation.since),
+            id: Reverse(id),
+        }
     }
 
     fn first(running: bool, priority: i64) -> Self {
@@ -48,12 +53,13 @@ impl Holder {
         layout: &Layout,
         (queue, id): (Member, WorkloadId),
         workload: Arc<Workload>,
-        holding: &Holding,
+        allocation: &Allocation,
     ) -> Self {
-        let (rank, usage) = (VictimRank::of(id, &workload, holding), usage_of(layout, &holding.admission));
+        let (rank, usage) = (VictimRank::of(id, &workload, allocation), usage_of(layout, &allocation.admission));
         let min_runtime = Some(layout.queues[queue].spec.min_runtime).filter(|time| *time > 0);
-        let protected_until = min_runtime.map(|time| holding.started.unwrap_or(holding.since).saturating_add(time));
-        let by_limit = Ending::of(id, &layout.queues[queue].spec, &workload, holding);
+        let protected_until =
+            min_runtime.map(|time| allocation.started.unwrap_or(allocation.since).saturating_add(time));
+        let by_limit = Ending::of(id, &layout.queues[queue].spec, &workload, allocation);
         Self { rank, queue, workload, usage, protected_until, by_limit }
     }
 
@@ -74,23 +80,23 @@ impl Holder {
         self.rank.id.0
     }
 
-    fn yields_to(&self, preemptor: Place, victims: Victims) -> bool {
+    fn yields_to(&self, preemptor: Place, victims: VictimPolicy) -> bool {
         let (own, other) = (self.rank.priority, preemptor.priority.0);
         match victims {
-            Victims::Nobody => false,
-            Victims::LowerPriority => own < other,
-            Victims::LowerOrNewerEqualPriority => {
+            VictimPolicy::Never => false,
+            VictimPolicy::LowerPriority => own < other,
+            VictimPolicy::LowerOrNewerEqualPriority => {
                 own < other || own == other && self.workload.queued_at > preemptor.queued_at
             }
-            Victims::Anybody => true,
+            VictimPolicy::Any => true,
         }
     }
 }
 
 /// What an admission takes of the tree's quotas. A resource that nobody in the tree has a quota for limits nobody.
 pub(super) fn usage_of(layout: &Layout, admission: &Admission) -> Usage {
-    let grants = admission.grants();
-    grants.filter_map(|g| Some((layout.slot(&g.flavor, &g.resource)?, g.amount.clamp(0, MAX_REQUEST)))).collect()
+    let resources = admission.resources();
+    resources.filter_map(|g| Some((layout.slot(&g.flavor, &g.resource)?, g.amount.clamp(0, MAX_REQUEST)))).collect()
 }
 
 /// The victims that claims wait for.
@@ -174,7 +180,12 @@ impl Holders {
     }
 
     /// Those that use any of `slots` and yield to the preemptor, in order.
-    pub(super) fn candidates<'a>(&'a self, preemptor: Place, victims: Victims, slots: &'a [Slot]) -> Candidates<'a> {
+    pub(super) fn candidates<'a>(
+        &'a self,
+        preemptor: Place,
+        victims: VictimPolicy,
+        slots: &'a [Slot],
+    ) -> Candidates<'a> {
         self.candidates_in(Wave::ALL, None, preemptor, victims, slots)
     }
 
@@ -183,7 +194,7 @@ impl Holders {
         wave: Wave<'a>,
         left_out: Option<&'a PendingVictims>,
         preemptor: Place,
-        victims: Victims,
+        victims: VictimPolicy,
         slots: &'a [Slot],
     ) -> Candidates<'a> {
         let rest = self.ranked.iter_from(&VictimRank::first(false, i64::MIN));
@@ -201,16 +212,16 @@ impl Holders {
     }
 
     /// Adds what those use that yield to the preemptor.
-    pub(super) fn sum_yielding(&self, preemptor: Place, victims: Victims, sum: &mut Usage) {
+    pub(super) fn sum_yielding(&self, preemptor: Place, victims: VictimPolicy, sum: &mut Usage) {
         let priority = preemptor.priority.0;
         let mut count = |usage: &Usage| usage.iter().for_each(|(slot, amount)| sum.add(slot, amount));
         match victims {
-            Victims::Nobody => {}
-            Victims::Anybody => self.levels.values().for_each(|level| count(&level.usage)),
+            VictimPolicy::Never => {}
+            VictimPolicy::Any => self.levels.values().for_each(|level| count(&level.usage)),
             _ => self.levels.range(..priority).for_each(|(_, level)| count(&level.usage)),
         }
         let any_newer = || self.levels.get(&priority).is_some_and(|level| level.latest > Some(preemptor.queued_at));
-        if victims == Victims::LowerOrNewerEqualPriority && any_newer() {
+        if victims == VictimPolicy::LowerOrNewerEqualPriority && any_newer() {
             for running in [false, true] {
                 let peers = self.ranked.iter_from(&VictimRank::first(running, priority));
                 peers
@@ -247,7 +258,7 @@ pub(super) struct Candidates<'a> {
     by_score: Option<std::vec::IntoIter<&'a Arc<Holder>>>,
     protections: &'a Sorted<Protection, ()>,
     preemptor: Place,
-    victims: Victims,
+    victims: VictimPolicy,
     slots: &'a [Slot],
     wave: Wave<'a>,
     left_out: Option<&'a PendingVictims>,
@@ -261,11 +272,11 @@ impl<'a> Candidates<'a> {
     fn next_by_rank(&mut self) -> Option<&'a Arc<Holder>> {
         let (preemptor, victims) = (self.preemptor, self.victims);
         let within_reach = |holder: &&Arc<Holder>| match victims {
-            Victims::Nobody => false,
+            VictimPolicy::Never => false,
             _ if !holder.rank.running => true,
-            Victims::LowerPriority => holder.rank.priority < preemptor.priority.0,
-            Victims::LowerOrNewerEqualPriority => holder.rank.priority <= preemptor.priority.0,
-            Victims::Anybody => true,
+            VictimPolicy::LowerPriority => holder.rank.priority < preemptor.priority.0,
+            VictimPolicy::LowerOrNewerEqualPriority => holder.rank.priority <= preemptor.priority.0,
+            VictimPolicy::Any => true,
         };
         self.rest.by_ref().take_while(within_reach).find(|holder| {
             let is_exposed = || holder.protection().is_none_or(|own| self.protections.get(&own).is_none());

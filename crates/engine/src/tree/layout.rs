@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Amount, Cluster, ClusterQueue, Flavor, Knowledge, MAX_QUOTA, Name, Policy, Prices, Quota, ResourceGroup};
+use crate::{
+    Amount, Cluster, ClusterQueue, Flavor, MAX_QUOTA, Name, Policy, Quota, ResourceGroup, ResourceWeights, Synced,
+};
 
 /// A queue or a cohort. Queues come first, so that a queue's number also indexes tables of queues.
 pub(crate) type Member = usize;
@@ -27,7 +29,7 @@ pub(crate) struct Layout {
     pub(super) resource_of: Vec<usize>,
     limits: Vec<Limits>,
     /// What must be known of nodes and pods to decide.
-    pub(crate) needs: Knowledge,
+    pub(crate) needs: Synced,
     /// The flavors of the queues that look at nodes, each once.
     pub(crate) checked_flavors: Vec<Arc<Flavor>>,
     /// The active queues that keep a reservation.
@@ -39,7 +41,7 @@ pub(super) struct QueueLayout {
     /// By group, flavor and resource.
     pub(super) slots: Vec<Vec<Vec<Slot>>>,
     /// For an amount of 1 of each resource, if it admits by usage.
-    pub(super) prices: Option<Vec<(Name, f64)>>,
+    pub(super) resource_weights: Option<Vec<(Name, f64)>>,
     /// Whether it is BestEffortFIFO and admits by usage, and so keeps a reservation for the account that is next.
     pub(super) reserves_for_share: bool,
     /// Whether any of its flavors is under `Warn`.
@@ -106,9 +108,8 @@ impl Layout {
         let root = members.iter().position(|member| member.parent.is_none()).unwrap_or_default();
         let limits = vec![Limits::default(); members.len() * slots.len()];
         let checking = spec.queues.values().filter(|queue| queue.checks_nodes());
-        let need =
-            |queue: &Arc<ClusterQueue>| if queue.checks_room() { Knowledge::NodesAndPods } else { Knowledge::Nodes };
-        let needs = checking.clone().map(need).max().unwrap_or(Knowledge::Nothing);
+        let need = |queue: &Arc<ClusterQueue>| if queue.checks_room() { Synced::NodesAndPods } else { Synced::Nodes };
+        let needs = checking.clone().map(need).max().unwrap_or(Synced::Nothing);
         let by_name: BTreeMap<_, _> = checking.flat_map(|queue| queue.flavors()).map(|own| (&own.name, own)).collect();
         let checked_flavors = by_name.into_values().cloned().collect();
         let backfilling =
@@ -134,28 +135,29 @@ impl Layout {
         layout.gather(root, &own);
         layout.spread(root, resources.len());
         for queue in 0..layout.queues.len() {
-            layout.queues[queue].prices = layout.policy.memory.and_then(|_| layout.work_out_prices(queue));
+            layout.queues[queue].resource_weights =
+                layout.policy.usage_decay.and_then(|_| layout.work_out_prices(queue));
         }
         layout
     }
 
     fn work_out_prices(&self, queue: Member) -> Option<Vec<(Name, f64)>> {
         let QueueLayout { spec, slots, .. } = &self.queues[queue];
-        if let Prices::Given(prices) = spec.prices.as_ref()? {
-            return Some(prices.clone());
+        if let ResourceWeights::Given(resource_weights) = spec.resource_weights.as_ref()? {
+            return Some(resource_weights.clone());
         }
-        let mut prices = Vec::new();
+        let mut resource_weights = Vec::new();
         for (group, flavors) in spec.groups.iter().zip(slots) {
             for (index, resource) in group.resources.iter().enumerate() {
                 let usable: Amount = flavors.iter().map(|slots| self.limits(queue, slots[index]).ceiling).sum();
-                prices.extend((usable > 0).then(|| (resource.clone(), 1.0 / usable as f64)));
+                resource_weights.extend((usable > 0).then(|| (resource.clone(), 1.0 / usable as f64)));
             }
         }
-        Some(prices)
+        Some(resource_weights)
     }
 
-    pub(crate) fn prices(&self, queue: Member) -> Option<&[(Name, f64)]> {
-        self.queues[queue].prices.as_deref()
+    pub(crate) fn resource_weights(&self, queue: Member) -> Option<&[(Name, f64)]> {
+        self.queues[queue].resource_weights.as_deref()
     }
 
     /// Sums quotas from the queues upwards.
@@ -230,7 +232,7 @@ impl Layout {
     }
 
     pub(crate) fn checks_nodes(&self) -> bool {
-        self.needs > Knowledge::Nothing
+        self.needs > Synced::Nothing
     }
 
     pub(super) fn is_fair(&self) -> bool {
@@ -250,11 +252,11 @@ impl QueueLayout {
             };
             group.flavors.iter().take(MAX_FLAVORS).map(|offer| of_flavor(&offer.flavor.name)).collect()
         };
-        let is_by_usage = policy.memory.is_some() && spec.prices.is_some();
+        let is_by_usage = policy.usage_decay.is_some() && spec.resource_weights.is_some();
         Self {
             spec: spec.clone(),
             slots: spec.groups.iter().map(of_group).collect(),
-            prices: None,
+            resource_weights: None,
             reserves_for_share: is_by_usage && !spec.strict && spec.backfill.is_none(),
             admits_provisionally: spec.admits_provisionally(),
         }

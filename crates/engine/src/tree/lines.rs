@@ -20,7 +20,7 @@ pub(super) struct Lines {
 
 impl Lines {
     pub(super) fn new(queue: &QueueLayout) -> Self {
-        Self { spec: queue.spec.clone(), is_by_account: queue.prices.is_some(), lines: Vec::new() }
+        Self { spec: queue.spec.clone(), is_by_account: queue.resource_weights.is_some(), lines: Vec::new() }
     }
 
     fn find(&self, workload: &Workload) -> Result<usize, usize> {

@@ -42,8 +42,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::backfill::Bookings;
-pub use self::backfill::Reservation;
-pub use self::balance::Balance;
+pub use self::backfill::ReservedStart;
+pub use self::balance::QuotaBalance;
 use self::claims::Claim;
 pub(crate) use self::claims::SavedClaim;
 use self::comebacks::Comebacks;
@@ -61,7 +61,7 @@ use self::share::Share;
 use self::verdict::Verdict;
 use crate::ending::Ending;
 use crate::sorted::{Sorted, scatter};
-use crate::{Amount, Fleet, Holding, Name, Time, Workload, WorkloadId};
+use crate::{Allocation, Amount, Name, NodeCache, Time, Workload, WorkloadId};
 
 /// Cloning takes time in proportion to its queues, not to its Workloads.
 #[derive(Clone)]
@@ -158,15 +158,15 @@ impl Tree {
         self.layout.queues[queue].spec.strict
     }
 
-    pub(crate) fn enqueue(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, fleet: &Fleet) {
+    pub(crate) fn enqueue(&mut self, queue: Member, id: WorkloadId, workload: Arc<Workload>, nodes: &NodeCache) {
         let line = &self.lines[queue];
         let demand =
             Arc::new(Demand::new(&self.layout, queue, id, workload.clone(), |form| line.shared_form(&workload, form)));
-        let Some(demand) = self.enter_fallback(demand, fleet) else { return };
+        let Some(demand) = self.enter_fallback(demand, nodes) else { return };
         self.lines[queue].insert(demand.clone());
         self.line_has_changed(queue);
-        self.excuse_for(&demand, fleet);
-        self.suspects.extend(demand.workload.is_displaced.then_some((id, false)));
+        self.excuse_for(&demand, nodes);
+        self.suspects.extend(demand.workload.was_preempted.then_some((id, false)));
         for queues in [&mut self.occupied, &mut self.awake] {
             if let (Err(index), true) = (queues.binary_search(&queue), self.layout.queues[queue].spec.active) {
                 queues.insert(index, queue);
@@ -174,19 +174,19 @@ impl Tree {
         }
     }
 
-    pub(crate) fn dequeue(&mut self, queue: Member, id: WorkloadId, workload: &Workload, fleet: &mut Fleet) {
+    pub(crate) fn dequeue(&mut self, queue: Member, id: WorkloadId, workload: &Workload, nodes: &mut NodeCache) {
         self.leave_fallback(queue, id, workload);
-        self.leave_line(queue, id, workload, fleet);
+        self.leave_line(queue, id, workload, nodes);
     }
 
-    fn drop_claim_of(&mut self, id: WorkloadId, fleet: &mut Fleet) {
+    fn drop_claim_of(&mut self, id: WorkloadId, nodes: &mut NodeCache) {
         if let Some(index) = self.claims.iter().position(|claim| claim.demand.id() == id) {
-            self.drop_claim(index, fleet);
+            self.drop_claim(index, nodes);
         }
     }
 
-    fn leave_line(&mut self, queue: Member, id: WorkloadId, workload: &Workload, fleet: &mut Fleet) {
-        self.drop_claim_of(id, fleet);
+    fn leave_line(&mut self, queue: Member, id: WorkloadId, workload: &Workload, nodes: &mut NodeCache) {
+        self.drop_claim_of(id, nodes);
         self.parked.remove(&id);
         self.lines[queue].remove(id, workload);
         if let (true, Ok(index)) = (self.lines[queue].is_empty(), self.occupied.binary_search(&queue)) {
@@ -210,11 +210,11 @@ impl Tree {
         &mut self,
         queue: Member,
         id: WorkloadId,
-        (workload, holding): (Arc<Workload>, &Holding),
-        fleet: &Fleet,
+        (workload, allocation): (Arc<Workload>, &Allocation),
+        nodes: &NodeCache,
     ) {
-        self.add_holder(Arc::new(Holder::new(&self.layout, (queue, id), workload.clone(), holding)));
-        self.classify((queue, id), (&workload, holding), fleet);
+        self.add_holder(Arc::new(Holder::new(&self.layout, (queue, id), workload.clone(), allocation)));
+        self.classify((queue, id), (&workload, allocation), nodes);
     }
 
     /// Updates a holder that stays in its queue.
@@ -222,8 +222,8 @@ impl Tree {
         &mut self,
         queue: Member,
         id: WorkloadId,
-        old: (&Workload, &Holding),
-        new: (Arc<Workload>, &Holding),
+        old: (&Workload, &Allocation),
+        new: (Arc<Workload>, &Allocation),
     ) {
         let holder = Holder::new(&self.layout, (queue, id), new.0, new.1);
         if self.holders[queue].get(&holder.rank).is_some_and(|known| **known == holder) {
@@ -238,12 +238,12 @@ impl Tree {
         &mut self,
         queue: Member,
         id: WorkloadId,
-        (workload, holding): (&Workload, &Holding),
-        fleet: &mut Fleet,
+        (workload, allocation): (&Workload, &Allocation),
+        nodes: &mut NodeCache,
     ) {
-        self.drop_claim_of(id, fleet);
+        self.drop_claim_of(id, nodes);
         self.declassify(id);
-        self.release_ranked(queue, &VictimRank::of(id, workload, holding));
+        self.release_ranked(queue, &VictimRank::of(id, workload, allocation));
     }
 
     fn release_ranked(&mut self, queue: Member, rank: &VictimRank) {

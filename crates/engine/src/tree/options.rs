@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::demand::{Demand, Need};
 use super::layout::{Layout, Member};
-use crate::{Admission, Fleet, Misfit, PodControl, Workload};
+use crate::{Admission, NodeCache, NodeMismatch, PodControl, Workload};
 
 /// For each need, a bit for each flavor.
 pub(super) type Masks = SmallVec<[u64; 2]>;
@@ -33,7 +33,7 @@ struct Sorting {
     growable: u64,
 }
 
-impl Misfit {
+impl NodeMismatch {
     /// Whether no node is of the kind that the pod needs, as when its pool is scaled to zero. Otherwise there are such
     /// nodes, and they are too small.
     pub fn lacks_pool(&self) -> bool {
@@ -46,39 +46,51 @@ impl Misfit {
 }
 
 /// Whether the sizes of the nodes have a say for the Workload.
-pub(super) fn is_sized(layout: &Layout, queue: Member, workload: &Workload, fleet: &Fleet) -> bool {
+pub(super) fn is_sized(layout: &Layout, queue: Member, workload: &Workload, nodes: &NodeCache) -> bool {
     layout.queues[queue].admits_provisionally
         && workload.pod_control != PodControl::External
         && workload.pod_sets.iter().any(|pods| pods.profile.is_some())
-        && fleet.knows_sizes()
+        && nodes.knows_sizes()
 }
 
 impl Demand {
     /// Why no node of a flavor under `Warn` could hold a pod of the need.
-    pub(super) fn misfit(&self, layout: &Layout, need: &Need, flavor: usize, fleet: &Fleet) -> Option<Misfit> {
+    pub(super) fn misfit(
+        &self,
+        layout: &Layout,
+        need: &Need,
+        flavor: usize,
+        nodes: &NodeCache,
+    ) -> Option<NodeMismatch> {
         let (queue, pods) = (&layout.queues[self.queue].spec, &self.workload.pod_sets[need.pod_set]);
         let (profile, flavor) = (pods.profile.as_deref()?, &queue.groups[need.group].flavors[flavor].flavor);
         let is_checked = pods.count > 0 && flavor.admits_provisionally(Some(profile));
-        is_checked.then(|| fleet.size_misfit(profile, queue, (need.group, flavor))).flatten()
+        is_checked.then(|| nodes.size_misfit(profile, queue, (need.group, flavor))).flatten()
     }
 
     /// The pod sets to which the admission gives a flavor under `Warn` that has no node for them, each with the reason.
-    pub(super) fn misfits_of(&self, layout: &Layout, admission: &Admission, fleet: &Fleet) -> Vec<(usize, Misfit)> {
+    pub(super) fn misfits_of(
+        &self,
+        layout: &Layout,
+        admission: &Admission,
+        nodes: &NodeCache,
+    ) -> Vec<(usize, NodeMismatch)> {
         let of_need = |need: &Need| {
-            let grants = &admission.pod_sets.get(need.pod_set).filter(|given| given.count > 0)?.grants;
+            let resources = &admission.pod_sets.get(need.pod_set).filter(|given| given.count > 0)?.resources;
             let offers = layout.queues[self.queue].spec.groups[need.group].flavors.iter().enumerate();
-            let mut given = offers.filter(|(_, offer)| grants.iter().any(|grant| grant.flavor == offer.flavor.name));
-            Some((need.pod_set, given.find_map(|(flavor, _)| self.misfit(layout, need, flavor, fleet))?))
+            let mut given =
+                offers.filter(|(_, offer)| resources.iter().any(|assigned| assigned.flavor == offer.flavor.name));
+            Some((need.pod_set, given.find_map(|(flavor, _)| self.misfit(layout, need, flavor, nodes))?))
         };
         self.form.needs.iter().filter_map(of_need).collect()
     }
 
     /// None if its pods fit the nodes of every flavor under `Warn` that they may take.
-    pub(super) fn options(&self, layout: &Layout, fleet: &Fleet) -> Option<Options> {
-        if !is_sized(layout, self.queue, &self.workload, fleet) {
+    pub(super) fn options(&self, layout: &Layout, nodes: &NodeCache) -> Option<Options> {
+        if !is_sized(layout, self.queue, &self.workload, nodes) {
             return None;
         }
-        let sort = |need| (need, self.sort_flavors(layout, need, fleet));
+        let sort = |need| (need, self.sort_flavors(layout, need, nodes));
         let needs: SmallVec<[_; 2]> = self.form.needs.iter().map(sort).collect();
         if needs.iter().all(|(_, sorting)| sorting.misfitting == 0) {
             return None;
@@ -100,21 +112,21 @@ impl Demand {
         })
     }
 
-    fn sort_flavors(&self, layout: &Layout, need: &Need, fleet: &Fleet) -> Sorting {
+    fn sort_flavors(&self, layout: &Layout, need: &Need, nodes: &NodeCache) -> Sorting {
         let (queue, mut sorting) = (&layout.queues[self.queue], Sorting::default());
         let profile = self.workload.pod_sets[need.pod_set].profile.as_deref();
         for (index, slots) in queue.slots[need.group].iter().enumerate().filter(|(index, _)| need.allows(*index)) {
             let flavor = &*queue.spec.groups[need.group].flavors[index].flavor;
             let ceiling = |resource: usize| layout.limits(self.queue, slots[resource]).ceiling;
             let has_quota = need.resources.iter().all(|&(resource, size)| self.least[size] <= ceiling(resource));
-            if let Some(misfit) = self.misfit(layout, need, index, fleet) {
+            if let Some(misfit) = self.misfit(layout, need, index, nodes) {
                 sorting.misfitting |= 1 << index;
                 sorting.growable |= u64::from(has_quota && flavor.shapes.is_empty() && misfit.lacks_pool()) << index;
                 continue;
             }
             let is_refused = profile.is_some_and(|profile| {
-                flavor.scrutiny(Some(profile)) > crate::fleet::Scrutiny::None
-                    && fleet.size_misfit(profile, &queue.spec, (need.group, flavor)).is_some()
+                flavor.scrutiny(Some(profile)) > crate::node_cache::Scrutiny::None
+                    && nodes.size_misfit(profile, &queue.spec, (need.group, flavor)).is_some()
             });
             sorting.usable |= u64::from(has_quota && !is_refused) << index;
         }

@@ -5,7 +5,7 @@ use super::flavors::Judge;
 use super::ledger::Usage;
 use super::victims::Victim;
 use crate::ending::outlasts;
-use crate::fleet::Ask;
+use crate::node_cache::Ask;
 use crate::{Time, WorkloadId};
 
 /// What a judge knows beyond the quota and the room in use.
@@ -71,7 +71,7 @@ impl<'a> Judge<'a> {
     /// Nodes belong to nobody, so earmarks bind the Workloads of other cohort trees too.
     pub(super) fn avoiding_earmarks(&self, mut asks: Vec<Ask>, borrowing: u32) -> Vec<Ask> {
         let (Sight::Now(_, now), false) = (self.sight, asks.is_empty()) else { return asks };
-        let foreign = self.fleet.earmarks().filter(|(queue, earmark)| {
+        let foreign = self.nodes.earmarks().filter(|(queue, earmark)| {
             !self.layout.spec.queues.contains_key(*queue)
                 && earmark.holder < self.demand.place.seniority()
                 && outlasts(self.demand.length, now, earmark.at)

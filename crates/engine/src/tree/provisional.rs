@@ -14,7 +14,7 @@ use super::holders::{Holder, VictimRank};
 use super::layout::{Layout, Member};
 use super::ledger::{Ledger, Usage};
 use super::options::is_sized;
-use crate::{Cause, Decision, Fleet, Holding, PodControl, Workload, WorkloadId};
+use crate::{Allocation, Decision, NodeCache, PodControl, PreemptionCause, Workload, WorkloadId};
 
 /// A Workload that holds quota of a flavor whose nodes cannot hold its pods.
 #[derive(Clone)]
@@ -82,24 +82,29 @@ impl Tree {
     }
 
     /// Makes an ordinary holder provisional if no node could hold its pods.
-    pub(crate) fn classify(&mut self, (queue, id): (Member, WorkloadId), held: (&Workload, &Holding), fleet: &Fleet) {
-        let (layout, (workload, holding)) = (&*self.layout, held);
-        if !is_sized(layout, queue, workload, fleet) {
+    pub(crate) fn classify(
+        &mut self,
+        (queue, id): (Member, WorkloadId),
+        held: (&Workload, &Allocation),
+        nodes: &NodeCache,
+    ) {
+        let (layout, (workload, allocation)) = (&*self.layout, held);
+        if !is_sized(layout, queue, workload, nodes) {
             return;
         }
-        let Some(holder) = self.holders[queue].get(&VictimRank::of(id, workload, holding)).cloned() else { return };
+        let Some(holder) = self.holders[queue].get(&VictimRank::of(id, workload, allocation)).cloned() else { return };
         let demand = Demand::new(layout, queue, id, holder.workload.clone(), Arc::new);
-        let misfits = demand.misfits_of(layout, &holding.admission, fleet);
+        let misfits = demand.misfits_of(layout, &allocation.admission, nodes);
         if misfits.is_empty() {
             return;
         }
-        let can_start_over = holding.starting && workload.pod_control == PodControl::Suspend;
+        let can_start_over = allocation.starting && workload.pod_control == PodControl::Suspend;
         let too_large = misfits.iter().filter(|(_, misfit)| can_start_over && !misfit.lacks_pool());
         let too_large = too_large.map(|(pod_set, _)| *pod_set).collect();
-        let options = demand.options(layout, fleet).filter(|_| workload.pod_control == PodControl::Suspend);
+        let options = demand.options(layout, nodes).filter(|_| workload.pod_control == PodControl::Suspend);
         let elsewhere = options.and_then(|options| options.ordinary).map(|masks| demand.restricted(&masks));
         self.provisional.misplaced.insert(id, Misplaced { holder, is_provisional: false, too_large, elsewhere });
-        self.review_holder(id, fleet);
+        self.review_holder(id, nodes);
     }
 
     /// Makes the Workload an ordinary holder again, whatever the nodes are. Says whether it was provisional.
@@ -110,15 +115,15 @@ impl Tree {
     }
 
     /// Follows pods that were bound or have gone. Says whether any holder has changed its class.
-    pub(crate) fn review_holders(&mut self, fleet: &Fleet) -> bool {
+    pub(crate) fn review_holders(&mut self, nodes: &NodeCache) -> bool {
         let ids = Vec::from_iter(self.provisional.misplaced.keys().copied());
-        ids.into_iter().filter(|id| self.review_holder(*id, fleet)).count() > 0
+        ids.into_iter().filter(|id| self.review_holder(*id, nodes)).count() > 0
     }
 
-    fn review_holder(&mut self, id: WorkloadId, fleet: &Fleet) -> bool {
+    fn review_holder(&mut self, id: WorkloadId, nodes: &NodeCache) -> bool {
         let too_large = self.provisional.misplaced.get(&id).map_or(&[][..], |entry| &entry.too_large);
-        let is_stuck = !fleet.may_have_bound_pods(id, None)
-            || too_large.iter().any(|pod_set| !fleet.may_have_bound_pods(id, Some(*pod_set)));
+        let is_stuck = !nodes.may_have_bound_pods(id, None)
+            || too_large.iter().any(|pod_set| !nodes.may_have_bound_pods(id, Some(*pod_set)));
         self.set_provisional(id, is_stuck && !self.scale_ups.protects(id))
     }
 
@@ -152,7 +157,12 @@ impl Tree {
         }
     }
 
-    pub(super) fn evict_provisional(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: Cause) -> Decision {
+    pub(super) fn evict_provisional(
+        &mut self,
+        victim: WorkloadId,
+        preemptor: WorkloadId,
+        cause: PreemptionCause,
+    ) -> Decision {
         self.note_eviction(victim);
         Decision::Preempt { victim, preemptor, cause }
     }
@@ -189,7 +199,7 @@ impl Tree {
             }
         }
         for victim in victims {
-            decisions.push(self.evict_provisional(victim, preemptor, Cause::Unschedulable));
+            decisions.push(self.evict_provisional(victim, preemptor, PreemptionCause::Unschedulable));
         }
     }
 }

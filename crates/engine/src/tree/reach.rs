@@ -12,7 +12,7 @@ use super::holders::Holders;
 use super::layout::{Layout, Member, Slot};
 use super::ledger::{Ledger, Usage};
 use super::share::{PER_MILLE, Share, approximately};
-use crate::{Amount, MAX_REQUEST, Victims};
+use crate::{Amount, MAX_REQUEST, VictimPolicy};
 
 /// Covers rounding in the comparison of shares.
 const MARGIN: f64 = 1.0 + 1e-9;
@@ -127,16 +127,16 @@ impl Surveyor<'_> {
             }
             reach.0.push(bound);
         };
-        if rules.reclaim == Victims::Nobody || is_barred || queue == layout.root {
+        if rules.reclaim == VictimPolicy::Never || is_barred || queue == layout.root {
             add(&mut |slot| at_home(slot));
             return reach;
         }
         let may_outrank = rules.while_borrowing.is_some() && !layout.is_fair();
-        let lower =
-            (may_outrank || rules.reclaim == Victims::LowerPriority).then(|| self.exposed(queue, place.priority.0));
+        let lower = (may_outrank || rules.reclaim == VictimPolicy::LowerPriority)
+            .then(|| self.exposed(queue, place.priority.0));
         let with_lower = |slot| at_home(slot) + lower.as_ref().map_or(0, |lower| lower.get(slot));
         let obtainable = |slot, entitled: Amount| {
-            if rules.reclaim == Victims::LowerPriority { entitled.min(with_lower(slot)) } else { entitled }
+            if rules.reclaim == VictimPolicy::LowerPriority { entitled.min(with_lower(slot)) } else { entitled }
         };
         add(&mut |slot| if may_outrank { with_lower(slot) } else { at_home(slot) });
         add(&mut |slot| obtainable(slot, self.entitlement(queue, slot, &own)));
@@ -223,10 +223,10 @@ fn exposure(layout: &Layout, ledger: &Ledger, holders: &Holders, queue: Member, 
         return exposed;
     }
     if layout.is_fair() || layout.checks_nodes() || holders.scores.are_in_use() {
-        holders.sum_yielding(preemptor, Victims::LowerPriority, &mut exposed);
+        holders.sum_yielding(preemptor, VictimPolicy::LowerPriority, &mut exposed);
         return exposed;
     }
-    let mut candidates = holders.candidates(preemptor, Victims::LowerPriority, &layout.members[layout.root].slots);
+    let mut candidates = holders.candidates(preemptor, VictimPolicy::LowerPriority, &layout.members[layout.root].slots);
     while borrowed.iter().any(|(_, amount)| *amount > 0)
         && let Some(holder) = candidates.next()
     {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::demand::Demand;
 use super::heads::Usher;
 use super::{Layout, Member, Tree};
-use crate::{Decision, Fleet, Time, WorkloadId};
+use crate::{Decision, NodeCache, Time, WorkloadId};
 
 struct Exhaustive {
     passed_over: BTreeSet<WorkloadId>,
@@ -41,12 +41,13 @@ impl Tree {
     }
 
     /// Takes over what cannot be worked out from the Workloads.
-    pub(crate) fn recall(&mut self, old: &Self, fleet: &mut Fleet) {
+    pub(crate) fn recall(&mut self, old: &Self, nodes: &mut NodeCache) {
         for parked in old.parked.values() {
             let in_line = self.lines[parked.queue].get(parked.id(), &parked.workload).cloned();
-            let can_never_start = |demand: &Arc<Demand>| self.lack(demand, fleet).is_some_and(|lack| lack.is_lasting());
+            let can_never_start =
+                |demand: &Arc<Demand>| self.lack(demand, nodes).is_some_and(|lack| lack.is_permanent());
             if let Some(demand) = in_line.filter(can_never_start).filter(|_| !self.is_strict(parked.queue)) {
-                self.park(demand, fleet);
+                self.park(demand, nodes);
             }
         }
         (self.released, self.repeats, self.comebacks) = (old.released, old.repeats.clone(), old.comebacks.clone());
@@ -77,10 +78,10 @@ impl Tree {
         }
     }
 
-    pub(crate) fn schedule_slowly(&mut self, fleet: &mut Fleet, now: Time, decisions: &mut Vec<Decision>) {
+    pub(crate) fn schedule_slowly(&mut self, nodes: &mut NodeCache, now: Time, decisions: &mut Vec<Decision>) {
         self.schedule_with(
             &mut Exhaustive { passed_over: self.circling.iter().copied().collect() },
-            fleet,
+            nodes,
             now,
             decisions,
         );

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Tree;
 use super::demand::Demand;
 use super::layout::{Layout, Member};
-use crate::fleet::{Ask, Outlook, Scrutiny};
-use crate::{Fleet, Misfit, Obstacle, Reason};
+use crate::node_cache::{Ask, Outlook, Scrutiny};
+use crate::{NodeCache, NodeMismatch, Obstacle, Reason};
 
 impl Demand {
     /// One for each pod set with a profile, for as many needs as there are flavors.
@@ -27,15 +27,15 @@ impl Demand {
     }
 
     /// Whether a larger Workload of its form might fit where this one does not.
-    pub(super) fn is_special(&self, fleet: &Fleet) -> bool {
+    pub(super) fn is_special(&self, nodes: &NodeCache) -> bool {
         let mut profiles = self.workload.pod_sets.iter().filter_map(|pods| pods.profile.as_ref());
-        !self.form.sites.is_empty() && profiles.any(|profile| fleet.may_clash(&profile.footprint))
+        !self.form.sites.is_empty() && profiles.any(|profile| nodes.may_clash(&profile.footprint))
     }
 }
 
 /// Why no node could hold a pod of the last ask.
-pub(super) fn misfit(fleet: &Fleet, asks: &[Ask]) -> Option<Misfit> {
-    fleet.misfit(asks.last().filter(|ask| ask.scrutiny() >= Scrutiny::Shape)?)
+pub(super) fn misfit(nodes: &NodeCache, asks: &[Ask]) -> Option<NodeMismatch> {
+    nodes.misfit(asks.last().filter(|ask| ask.scrutiny() >= Scrutiny::Shape)?)
 }
 
 pub(super) fn for_room(mut asks: Vec<Ask>) -> Vec<Ask> {
@@ -44,18 +44,18 @@ pub(super) fn for_room(mut asks: Vec<Ask>) -> Vec<Ask> {
 }
 
 /// What the nodes have against the last ask, beside those before it.
-pub(super) fn obstacle(fleet: &Fleet, asks: Vec<Ask>) -> Option<Obstacle> {
-    if let Some(misfit) = misfit(fleet, &asks) {
+pub(super) fn obstacle(nodes: &NodeCache, asks: Vec<Ask>) -> Option<Obstacle> {
+    if let Some(misfit) = misfit(nodes, &asks) {
         return Some(Obstacle::Nodes(misfit));
     }
     let last = asks.last().filter(|ask| ask.needs_room())?.clone();
     let asks = for_room(asks);
-    if fleet.trial(Outlook::Now, None).fits(&asks) {
+    if nodes.trial(Outlook::Now, None).fits(&asks) {
         None
-    } else if fleet.could_ever_seat(std::slice::from_ref(&last)) {
+    } else if nodes.could_ever_seat(std::slice::from_ref(&last)) {
         Some(Obstacle::NoRoom(last.count))
     } else {
-        Some(Obstacle::Nodes(Misfit::TooMany(last.count)))
+        Some(Obstacle::Nodes(NodeMismatch::TooMany(last.count)))
     }
 }
 
@@ -65,32 +65,32 @@ impl Tree {
     }
 
     /// Takes those off the front of a strict line whom no nodes could ever hold, so that they block nobody.
-    pub(super) fn park_misfits(&mut self, queue: Member, fleet: &mut Fleet) {
+    pub(super) fn park_misfits(&mut self, queue: Member, nodes: &mut NodeCache) {
         let is_misfit = |lack: Reason| {
             let by_nodes = |(_, obstacle): &(_, Obstacle)| matches!(obstacle, Obstacle::Nodes(_));
-            lack.is_lasting() && matches!(lack, Reason::NoFlavor { flavors, .. } if flavors.iter().any(by_nodes))
+            lack.is_permanent() && matches!(lack, Reason::NoFlavor { flavors, .. } if flavors.iter().any(by_nodes))
         };
         while self.layout.checks_nodes()
             && self.is_strict(queue)
             && let Some(first) = self.first_in_line(queue).cloned()
-            && self.lack(&first, fleet).is_some_and(is_misfit)
+            && self.lack(&first, nodes).is_some_and(is_misfit)
         {
-            self.park(first, fleet);
+            self.park(first, nodes);
             self.promoted.extend(self.strict_head(queue));
         }
     }
 
-    pub(super) fn park(&mut self, demand: Arc<Demand>, fleet: &mut Fleet) {
-        self.leave_line(demand.queue, demand.id(), &demand.workload, fleet);
+    pub(super) fn park(&mut self, demand: Arc<Demand>, nodes: &mut NodeCache) {
+        self.leave_line(demand.queue, demand.id(), &demand.workload, nodes);
         self.parked.insert(demand.id(), demand);
     }
 
     /// Has everyone judged again, since the nodes have changed.
-    pub(crate) fn reconsider(&mut self, is_reshaped: bool, fleet: &Fleet) {
+    pub(crate) fn reconsider(&mut self, is_reshaped: bool, nodes: &NodeCache) {
         self.version += 1;
         if is_reshaped {
             for (id, demand) in std::mem::take(&mut self.parked) {
-                self.enqueue(demand.queue, id, Arc::clone(&demand.workload), fleet);
+                self.enqueue(demand.queue, id, Arc::clone(&demand.workload), nodes);
             }
         }
     }

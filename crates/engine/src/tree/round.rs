@@ -10,8 +10,8 @@ use super::heads::{Selective, Usher};
 use super::layout::Member;
 use super::ledger::Usage;
 use super::verdict::{MAX_SCANS, Plan, Verdict};
-use crate::fleet::{Ask, Outlook};
-use crate::{Admission, Decision, Fleet, Holding, Time, Victims, WorkloadId};
+use crate::node_cache::{Ask, Outlook};
+use crate::{Admission, Allocation, Decision, NodeCache, Time, VictimPolicy, WorkloadId};
 
 pub(super) struct Turn {
     pub(super) demand: Arc<Demand>,
@@ -32,7 +32,7 @@ struct Setback {
 struct Pass<'a, U> {
     tree: &'a mut Tree,
     usher: &'a mut U,
-    fleet: &'a mut Fleet,
+    nodes: &'a mut NodeCache,
     now: Time,
     decisions: &'a mut Vec<Decision>,
     setbacks: BTreeMap<Member, Setback>,
@@ -42,37 +42,37 @@ struct Pass<'a, U> {
 
 impl Tree {
     /// Decides all that can be decided now.
-    pub(crate) fn schedule(&mut self, fleet: &mut Fleet, now: Time, decisions: &mut Vec<Decision>) {
-        self.schedule_with(&mut Selective::default(), fleet, now, decisions);
+    pub(crate) fn schedule(&mut self, nodes: &mut NodeCache, now: Time, decisions: &mut Vec<Decision>) {
+        self.schedule_with(&mut Selective::default(), nodes, now, decisions);
     }
 
     pub(super) fn schedule_with(
         &mut self,
         usher: &mut impl Usher,
-        fleet: &mut Fleet,
+        nodes: &mut NodeCache,
         now: Time,
         decisions: &mut Vec<Decision>,
     ) {
         let first = decisions.len();
         self.now = now;
-        self.drop_claims_of_holders(fleet);
-        self.book_afresh(fleet);
+        self.drop_claims_of_holders(nodes);
+        self.book_afresh(nodes);
         if !self.is_forecast {
-            decisions.extend(std::iter::from_fn(|| self.move_provisional(false, fleet)));
-            self.begin_scale_ups(fleet, decisions);
+            decisions.extend(std::iter::from_fn(|| self.move_provisional(false, nodes)));
+            self.begin_scale_ups(nodes, decisions);
         }
         let (setbacks, resumed_scans) = Default::default();
-        let mut pass = Pass { tree: self, usher, fleet, now, decisions, setbacks, resumed_scans };
+        let mut pass = Pass { tree: self, usher, nodes, now, decisions, setbacks, resumed_scans };
         let (mut idle_rounds, mut has_decided) = (0, false);
         pass.wake();
         while !pass.must_pause(first) {
             // An admission may move a reservation, and so let those through whom it held back.
             if !pass.tree.layout.backfilling.is_empty() {
                 pass.wake();
-                pass.tree.book(pass.fleet);
+                pass.tree.book(pass.nodes);
             }
             let has_judged_beside_claims = pass.tree.layout.checks_nodes() || pass.tree.has_slow_claim();
-            let has_settled = pass.tree.settle_a_claim(pass.fleet, &mut pass.resumed_scans, pass.decisions);
+            let has_settled = pass.tree.settle_a_claim(pass.nodes, &mut pass.resumed_scans, pass.decisions);
             // Those who found no room beside the claim may find some now.
             if has_settled && has_judged_beside_claims {
                 pass.wake();
@@ -90,7 +90,7 @@ impl Tree {
                 break;
             }
         }
-        self.announce_earmarks(fleet);
+        self.announce_earmarks(nodes);
         decisions.extend(self.promoted.drain(..).map(Decision::NewReason));
     }
 
@@ -99,20 +99,20 @@ impl Tree {
         &mut self,
         demand: &Demand,
         (mut admission, asks): (Admission, &[Ask]),
-        fleet: &mut Fleet,
+        nodes: &mut NodeCache,
         now: Time,
     ) -> Decision {
         let (queue, id) = (demand.queue, demand.id());
-        self.dequeue(queue, id, &demand.workload, fleet);
+        self.dequeue(queue, id, &demand.workload, nodes);
         if !asks.is_empty()
-            && let Some(seating) = fleet.trial(Outlook::Now, None).seat(asks)
+            && let Some(seating) = nodes.trial(Outlook::Now, None).seat(asks)
         {
-            fleet.state(asks, &seating, &mut admission);
-            fleet.promise(id, asks, &seating, Some(&admission));
+            nodes.state(asks, &seating, &mut admission);
+            nodes.promise(id, asks, &seating, Some(&admission));
         }
         self.charge(demand, &admission);
         let admission = Arc::new(admission);
-        self.hold(queue, id, (demand.workload.clone(), &Holding::new(admission.clone(), now)), fleet);
+        self.hold(queue, id, (demand.workload.clone(), &Allocation::new(admission.clone(), now)), nodes);
         Decision::Admit { id, admission }
     }
 
@@ -135,14 +135,14 @@ impl Tree {
     }
 
     /// Whether the plan has quota and room on the nodes, and delays no reservation.
-    pub(super) fn can_carry_out(&mut self, demand: &Demand, plan: &Plan, fleet: &Fleet) -> bool {
+    pub(super) fn can_carry_out(&mut self, demand: &Demand, plan: &Plan, nodes: &NodeCache) -> bool {
         let fits_nodes = || {
             let outlook = if plan.victims.is_empty() { Outlook::Now } else { Outlook::Later };
-            fleet.trial(outlook, None).without(plan.victim_ids()).fits(&plan.asks)
+            nodes.trial(outlook, None).without(plan.victim_ids()).fits(&plan.asks)
         };
         self.has_quota(demand.queue, plan)
             && (plan.asks.is_empty() || fits_nodes())
-            && !self.judge_of(demand, fleet).would_delay(&plan.choice.usage, plan.choice.borrowing, &plan.victims)
+            && !self.judge_of(demand, nodes).would_delay(&plan.choice.usage, plan.choice.borrowing, &plan.victims)
     }
 
     /// As much of a blocked head's choice as its queue could take.
@@ -168,12 +168,12 @@ impl<U: Usher> Pass<'_, U> {
             return false;
         }
         let before = self.decisions.len();
-        self.tree.begin_scale_ups(self.fleet, self.decisions);
+        self.tree.begin_scale_ups(self.nodes, self.decisions);
         if self.decisions.len() > before {
             return true;
         }
         let decision =
-            self.tree.move_provisional(true, self.fleet).or_else(|| self.tree.admit_provisionally(self.fleet));
+            self.tree.move_provisional(true, self.nodes).or_else(|| self.tree.admit_provisionally(self.nodes));
         decision.map(|decision| self.decisions.push(decision)).is_some()
     }
 
@@ -237,12 +237,12 @@ impl<U: Usher> Pass<'_, U> {
         if self.tree.waits_for_preemptor(queue) {
             return None;
         }
-        let (demand, mut verdict) = self.tree.head(queue, self.usher, self.fleet)?;
+        let (demand, mut verdict) = self.tree.head(queue, self.usher, self.nodes)?;
         let id = demand.id();
         let as_victim = self.resumed_scans.remove(&id).map(|onward| Setback { id, onward, is_current: false });
         if let Some(setback) = setback.filter(|setback| setback.id == id).or(as_victim) {
             let elsewhere = (!setback.onward.is_empty())
-                .then(|| self.tree.judge_beside_claims(&demand, setback.onward.clone(), self.fleet));
+                .then(|| self.tree.judge_beside_claims(&demand, setback.onward.clone(), self.nodes));
             match elsewhere {
                 Some(go @ Verdict::Go(_)) => verdict = go,
                 _ if setback.is_current && matches!(verdict, Verdict::Go(_)) => {
@@ -255,7 +255,7 @@ impl<U: Usher> Pass<'_, U> {
         match verdict {
             Verdict::Go(plan) => Some(Turn { demand, plan, only_reserves: false }),
             // A queue that may reclaim from anybody can take its quota back later.
-            Verdict::Blocked(choice) if self.tree.layout.queues[queue].spec.preemption.reclaim != Victims::Anybody => {
+            Verdict::Blocked(choice) if self.tree.layout.queues[queue].spec.preemption.reclaim != VictimPolicy::Any => {
                 let plan = Plan { choice, victims: Vec::new(), asks: Vec::new(), onward: Scan::new() };
                 Some(Turn { demand, plan, only_reserves: true })
             }
@@ -264,7 +264,7 @@ impl<U: Usher> Pass<'_, U> {
     }
 
     fn keeps_turn(&mut self, Turn { demand, plan, .. }: &Turn) -> bool {
-        let has_room = self.tree.can_carry_out(demand, plan, self.fleet);
+        let has_room = self.tree.can_carry_out(demand, plan, self.nodes);
         if !has_room {
             self.setbacks
                 .insert(demand.queue, Setback { id: demand.id(), onward: plan.onward.clone(), is_current: true });
@@ -277,25 +277,25 @@ impl<U: Usher> Pass<'_, U> {
         if plan.victims.is_empty() {
             tree.weigh_on_bookings(&demand, &plan);
             if !tree.fits_beside_provisional(demand.queue, &plan.choice.usage) {
-                return tree.preempt(&demand, &plan, self.fleet, self.decisions);
+                return tree.preempt(&demand, &plan, self.nodes, self.decisions);
             }
             let admission = plan.choice.admission(&tree.layout, &demand);
-            return self.decisions.push(tree.admit(&demand, (admission, &plan.asks), self.fleet, self.now));
+            return self.decisions.push(tree.admit(&demand, (admission, &plan.asks), self.nodes, self.now));
         }
         // Reservations last for this round only, so a forecast must not see them.
         reservations.iter().for_each(|(queue, reserved)| tree.planned.remove(&tree.layout, *queue, reserved));
-        let leads_somewhere = tree.leads_somewhere(&demand, &plan, self.fleet, self.now);
+        let leads_somewhere = tree.leads_somewhere(&demand, &plan, self.nodes, self.now);
         reservations.iter().for_each(|(queue, reserved)| tree.planned.add(&tree.layout, *queue, reserved));
         if leads_somewhere {
             tree.weigh_on_bookings(&demand, &plan);
-            return tree.preempt(&demand, &plan, self.fleet, self.decisions);
+            return tree.preempt(&demand, &plan, self.nodes, self.decisions);
         }
         if tree.is_strict(demand.queue) {
             tree.standing.insert(demand.queue, (tree.version, demand.place, Verdict::Blocked(plan.choice)));
         } else if tree.bookings.ready_holder(demand.queue).is_some() {
             tree.bookings.outdate();
         } else {
-            self.usher.pass_over(tree, &demand, demand.is_special(self.fleet));
+            self.usher.pass_over(tree, &demand, demand.is_special(self.nodes));
         }
         if tree.circling.insert(demand.id()) {
             self.decisions.push(Decision::NewReason(demand.id()));

@@ -13,7 +13,7 @@ use super::holders::Holder;
 use super::layout::Member;
 use super::ledger::Ledger;
 use super::verdict::Plan;
-use crate::{Decision, Fleet, PodControl, Time, WorkloadId};
+use crate::{Decision, NodeCache, PodControl, Time, WorkloadId};
 
 const MINUTE: Time = 60_000;
 /// How long an attempt lasts, and how long a Workload must have waited for it.
@@ -82,23 +82,23 @@ impl Tree {
     }
 
     /// Begins the attempts that are due. Each gets a claim, which admits it as soon as its quota is free.
-    pub(super) fn begin_scale_ups(&mut self, fleet: &mut Fleet, decisions: &mut Vec<Decision>) {
+    pub(super) fn begin_scale_ups(&mut self, nodes: &mut NodeCache, decisions: &mut Vec<Decision>) {
         let now = self.now;
         for queue in Vec::from_iter(self.scale_ups.candidates.keys().copied()) {
             if !self.layout.queues[queue].spec.active || self.waits_for_preemptor(queue) {
                 continue;
             }
-            let Some((demand, plan)) = self.next_scale_up(queue, fleet) else { continue };
+            let Some((demand, plan)) = self.next_scale_up(queue, nodes) else { continue };
             let (id, last) = (demand.id(), self.scale_ups.attempts.get(&queue));
             let newest = last.map_or(id, |last| last.newest.max(id));
             self.scale_ups.attempts.insert(queue, Attempt { id, began: now, is_over: false, newest });
-            self.preempt(&demand, &plan, fleet, decisions);
+            self.preempt(&demand, &plan, nodes, decisions);
             self.evict_for_claim(id, |holder| has_had_its_time(holder, now), decisions);
         }
     }
 
     /// Only a Workload's first attempt may evict provisional holders, so they cannot evict each other for ever.
-    fn next_scale_up(&self, queue: Member, fleet: &Fleet) -> Option<(Arc<Demand>, Plan)> {
+    fn next_scale_up(&self, queue: Member, nodes: &NodeCache) -> Option<(Arc<Demand>, Plan)> {
         let (candidates, last) = (self.scale_ups.candidates.get(&queue)?, self.scale_ups.attempts.get(&queue));
         let has_paused = |pause: Time| last.is_none_or(|last| last.began.saturating_add(pause) <= last_look(self.now));
         if !has_paused(PAUSE) {
@@ -106,7 +106,7 @@ impl Tree {
         }
         let is_due = |demand: &&Arc<Demand>| {
             let is_outranked =
-                || self.first_contender(queue, fleet).is_some_and(|first| first.place.priority < demand.place.priority);
+                || self.first_contender(queue, nodes).is_some_and(|first| first.place.priority < demand.place.priority);
             demand.place.queued_at.saturating_add(ATTEMPT) <= last_look(self.now)
                 && self.claim_by(demand.id()).is_none()
                 && !is_outranked()
@@ -115,7 +115,7 @@ impl Tree {
             let mut ledger = None;
             demands.take(MAX_TRIED).filter(is_due).find_map(|demand| {
                 let ledger = ledger.get_or_insert_with(|| self.ledger_for_scale_up(may_evict));
-                Some((demand.clone(), self.plan_within(ledger, demand, fleet)?))
+                Some((demand.clone(), self.plan_within(ledger, demand, nodes)?))
             })
         };
         let after =

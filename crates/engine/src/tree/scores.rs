@@ -40,9 +40,11 @@ impl Tree {
     pub(super) fn rank_accounts(&mut self, history: &History, now: Time) {
         self.ranked_at = now;
         for (queue, holders) in self.holders.iter_mut().enumerate() {
-            let (Some(prices), name) = (self.layout.prices(queue), self.layout.name(queue)) else { continue };
+            let (Some(resource_weights), name) = (self.layout.resource_weights(queue), self.layout.name(queue)) else {
+                continue;
+            };
             let scored = history.accounts_of(name).filter_map(|account| {
-                let standing = history.standing((name, account), prices, now)?;
+                let standing = history.standing((name, account), resource_weights, now)?;
                 Some((account.clone(), (standing.score, standing.weight)))
             });
             let old = std::mem::replace(&mut holders.scores, Scores(Some(Arc::new(scored.collect()))));
@@ -52,9 +54,16 @@ impl Tree {
 
     /// Adds what the history will charge in advance, so that the next turn of this very round goes by it.
     pub(super) fn charge(&mut self, demand: &Demand, admission: &Admission) {
-        let Some((prices, memory)) = self.layout.prices(demand.queue).zip(self.layout.policy.memory) else { return };
-        let share = memory.share_of(memory.interval);
-        let points = admission.grants().map(|grant| grant.amount as f64 * share * price(prices, &grant.resource)).sum();
+        let Some((resource_weights, usage_decay)) =
+            self.layout.resource_weights(demand.queue).zip(self.layout.policy.usage_decay)
+        else {
+            return;
+        };
+        let share = usage_decay.share_of(usage_decay.interval);
+        let points = admission
+            .resources()
+            .map(|assigned| assigned.amount as f64 * share * price(resource_weights, &assigned.resource))
+            .sum();
         let scores = Arc::make_mut(self.holders[demand.queue].scores.0.get_or_insert_default());
         let (score, weight) = scores.entry(demand.workload.account.clone()).or_insert((0.0, 1.0));
         *score += weighted(points, *weight);

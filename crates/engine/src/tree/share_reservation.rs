@@ -15,7 +15,7 @@ use super::holders::Holder;
 use super::layout::Member;
 use super::line::Line;
 use crate::ending::{Ending, UNKNOWN};
-use crate::{Fleet, Name, Time};
+use crate::{Name, NodeCache, Time};
 
 /// A ratio of scores. Less leaves more quota idle, and more lets the shares drift: `tests/shares.rs` measures both.
 const FAR_AHEAD: f64 = 1.15;
@@ -23,8 +23,8 @@ const DAY: Time = 86_400_000;
 
 impl Tree {
     /// Whether an account with a higher score than the Workload's has a Workload in line that could ever start.
-    pub(super) fn is_owed_a_turn(&self, demand: &Demand, fleet: &Fleet) -> bool {
-        let could_start = |other: &Arc<Demand>| !self.lack(other, fleet).is_some_and(|lack| lack.is_lasting());
+    pub(super) fn is_owed_a_turn(&self, demand: &Demand, nodes: &NodeCache) -> bool {
+        let could_start = |other: &Arc<Demand>| !self.lack(other, nodes).is_some_and(|lack| lack.is_permanent());
         self.lines_above(demand, 1.0).any(|line| line.in_turn(Time::MIN).take(MAX_PASSED_OVER).any(could_start))
     }
 
@@ -51,7 +51,7 @@ impl Tree {
 
     /// A Workload without a time limit that has run for this long is taken to be a server.
     fn server_age(&self) -> Time {
-        self.layout.policy.memory.map_or(0, |memory| memory.half_life).max(DAY)
+        self.layout.policy.usage_decay.map_or(0, |usage_decay| usage_decay.half_life).max(DAY)
     }
 
     fn is_server(&self, ending: Ending) -> bool {

@@ -11,7 +11,7 @@ use super::flavors::{Judge, Scan};
 use super::layout::Member;
 use super::overtaking::Sight;
 use super::verdict::{MAX_SCANS, Plan, Verdict};
-use crate::{Fleet, Time};
+use crate::{NodeCache, Time};
 
 /// How long a claim holds up the Workloads behind it.
 const SLOW_AFTER: Time = 3000;
@@ -48,25 +48,25 @@ impl Tree {
 
     /// The verdict on a Workload without a claim. While some claim is slow, a plan that depends on a claim is replaced
     /// by one that does not.
-    pub(super) fn judge_beside_claims(&mut self, demand: &Demand, scan: Scan, fleet: &Fleet) -> Verdict {
+    pub(super) fn judge_beside_claims(&mut self, demand: &Demand, scan: Scan, nodes: &NodeCache) -> Verdict {
         if !self.has_slow_claim() {
-            return self.judge(demand, scan, fleet);
+            return self.judge(demand, scan, nodes);
         }
-        let verdict = self.judge(demand, scan.clone(), fleet);
+        let verdict = self.judge(demand, scan.clone(), nodes);
         let Verdict::Go(plan) = &verdict else { return verdict };
         // The right to preempt depends on the queue's use, and that leaves out the queue's own claims.
         let is_entitled = plan.victims.is_empty() || self.claims_of(demand.queue).next().is_none();
-        if is_entitled && self.can_carry_out(demand, plan, fleet) {
+        if is_entitled && self.can_carry_out(demand, plan, nodes) {
             return verdict;
         }
-        match self.plan_after_claims(demand, scan, fleet) {
+        match self.plan_after_claims(demand, scan, nodes) {
             Some(plan) => Verdict::Go(plan),
             None if self.is_strict(demand.queue) => verdict,
             None => Verdict::NoFit,
         }
     }
 
-    fn plan_after_claims(&mut self, demand: &Demand, mut scan: Scan, fleet: &Fleet) -> Option<Plan> {
+    fn plan_after_claims(&mut self, demand: &Demand, mut scan: Scan, nodes: &NodeCache) -> Option<Plan> {
         let mut may_preempt = self.claims.len() < MAX_CLAIMS || self.claims_of(demand.queue).next().is_none();
         let mut tried = Vec::new();
         loop {
@@ -75,7 +75,7 @@ impl Tree {
                 holders: &self.holders,
                 pending_victims: Some(&self.doomed),
                 ledger: &mut self.planned,
-                fleet,
+                nodes,
                 demand,
                 is_barred: self.comebacks.bars(demand.queue),
                 sight: Sight::Now(self.bookings.all(), self.now),
@@ -84,7 +84,7 @@ impl Tree {
             // A Workload that will fit into what the claims leave over evicts nobody to start sooner.
             may_preempt &= !plan.victims.is_empty();
             let is_allowed = plan.victims.is_empty() || (may_preempt && self.own_victims_suffice(demand.queue, &plan));
-            if is_allowed && self.can_carry_out(demand, &plan, fleet) {
+            if is_allowed && self.can_carry_out(demand, &plan, nodes) {
                 return Some(plan);
             }
             if plan.onward.is_empty() || tried.contains(&plan.onward) || tried.len() == MAX_SCANS {

@@ -7,7 +7,7 @@ use super::overtaking::Sight;
 use super::room::for_room;
 use super::victims::Victim;
 use crate::PodSet;
-use crate::fleet::{Ask, Outlook};
+use crate::node_cache::{Ask, Outlook};
 
 /// The most combinations of flavors that one verdict looks at.
 pub(super) const MAX_SCANS: usize = 64;
@@ -78,12 +78,12 @@ impl Judge<'_> {
     }
 
     pub(super) fn has_room(&self, asks: &[Ask]) -> bool {
-        let (fleet, id) = (self.fleet, self.demand.id());
+        let (nodes, id) = (self.nodes, self.demand.id());
         if let (Sight::After(ended), false) = (self.sight, asks.is_empty()) {
-            return fleet.trial(Outlook::Later, Some(id)).without(ended.iter().copied()).fits(asks);
+            return nodes.trial(Outlook::Later, Some(id)).without(ended.iter().copied()).fits(asks);
         }
-        let may_fit = || fleet.has_promise(id) || asks.iter().all(|ask| fleet.may_fit(ask));
-        asks.is_empty() || (may_fit() && fleet.trial(Outlook::Now, Some(id)).fits(asks))
+        let may_fit = || nodes.has_promise(id) || asks.iter().all(|ask| nodes.may_fit(ask));
+        asks.is_empty() || (may_fit() && nodes.trial(Outlook::Now, Some(id)).fits(asks))
     }
 
     /// Partial admission: bisects for the fewest pods to give up, taken from all pod sets in proportion.

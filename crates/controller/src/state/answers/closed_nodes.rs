@@ -11,7 +11,7 @@ use crate::state::State;
 impl State {
     /// Worked out once for each version of the nodes and the catalog, since every waiting Workload's message asks.
     pub(in crate::state) fn closed_pools(&self) -> Arc<ClosedPools> {
-        let (fleet, nodes) = (self.engine.fleet(), &self.nodes);
+        let (fleet, nodes) = (self.engine.node_cache(), &self.nodes);
         let version = [fleet.generation(), nodes.closures_version, nodes.catalog_version];
         let mut known = nodes.closed_pools.borrow_mut();
         if known.0 != version {

@@ -77,7 +77,8 @@ impl State {
 
     /// None on a standby, and without GPUs. It has the pods if all are watched.
     pub(crate) fn gpu_survey(&self) -> Option<(Survey, Option<Vec<Occupant>>)> {
-        let has_gpus = self.engine.fleet().nodes().any(|node| node.resources().any(|(name, _)| is_accelerator(name)));
+        let has_gpus =
+            self.engine.node_cache().nodes().any(|node| node.resources().any(|(name, _)| is_accelerator(name)));
         (self.is_leading && has_gpus).then(|| (self.survey(None), self.occupants()))
     }
 
@@ -183,11 +184,12 @@ impl State {
     }
 
     fn of_cohort(&self, readings: &mut Readings, name: Name) {
-        let (settings, lineage) = (&self.catalog.settings, self.catalog.cluster().lineage(&name).unwrap_or_default());
+        let (settings, cohort_path) =
+            (&self.catalog.settings, self.catalog.cluster().cohort_path(&name).unwrap_or_default());
         let (balances, share) = (self.engine.balances(&name, false), self.engine.cohort_share(&name));
         let about = About::Cohort(name);
-        if let Some(root) = lineage.last().filter(|_| settings.gates.enabled(Gate::MetricsForCohorts)) {
-            let labels = [("parent_cohort", lineage.get(1).map_or("", |parent| parent)), ("root_cohort", root)];
+        if let Some(root) = cohort_path.last().filter(|_| settings.gates.enabled(Gate::MetricsForCohorts)) {
+            let labels = [("parent_cohort", cohort_path.get(1).map_or("", |parent| parent)), ("root_cohort", root)];
             readings.add(&about, metric::COHORT_INFO, &labels, 1.0);
         }
         for own in balances.iter().filter(|own| own.owns > 0) {
@@ -218,9 +220,9 @@ impl State {
             readings.add(&about, metric::LOCAL_USAGE, &pool, number(resource, used));
         }
         let standing = queue
-            .prices
+            .resource_weights
             .as_ref()
-            .and_then(|_| self.engine.standing(shared, &self.catalog.settings.account(namespace, name)))?;
+            .and_then(|_| self.engine.account_score(shared, &self.catalog.settings.account(namespace, name)))?;
         readings.add(&about, metric::LOCAL_SCORE, &[("cluster_queue", shared)], standing.score);
         Some(())
     }
@@ -262,7 +264,7 @@ impl State {
                 }
             }
             let Standing::InLine(workload) = &record.standing else { continue };
-            if !record.last_ground.get().is_lasting() {
+            if !record.last_ground.get().is_permanent() {
                 let requeued = stored.moment_of(EVICTED).unwrap_or(workload.queued_at);
                 first_queued
                     .entry(&workload.queue)

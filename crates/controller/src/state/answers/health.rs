@@ -79,7 +79,7 @@ impl State {
                 && self.is_queued(job) == Some(true)
                 && priority(&job.digest, &self.catalog).is_err()
         });
-        let is_refused = |wait: &Wait| matches!(wait, Wait::ResourceQuota(violation) if violation.is_lasting());
+        let is_refused = |wait: &Wait| matches!(wait, Wait::ResourceQuota(violation) if violation.is_permanent());
         let refused = self.workloads.values().filter(|record| {
             in_scope(&record.stored.meta.namespace)
                 && matches!(&record.standing, Standing::Hindered(wait) if is_refused(wait))

@@ -12,7 +12,8 @@ use berth_api::closed_nodes::ClosedPool;
 use berth_api::diagnosis::{Diagnosis, Ground, Mover, obstacle_in_words};
 use berth_api::words::{ADMITTING, READING_NODES};
 use berth_engine::{
-    Balance, Cluster, Engine, Estimate, Health, Idle, Name, Obstacle, Policy, Precedents, Reason, Time, Workload,
+    Cluster, EmptyCluster, Engine, Estimate, Name, NodeHealth, Obstacle, Policy, QuotaBalance, Reason, RuntimeHistory,
+    Time, Workload,
 };
 
 use super::line::allowance;
@@ -27,7 +28,7 @@ pub(crate) struct Inquiry {
     workload: Arc<Workload>,
     alternatives: Alternatives,
     engine: Engine,
-    precedents: Precedents,
+    runtime_history: RuntimeHistory,
     now: Time,
     /// Among the flavors that it may get.
     closed_pools: Vec<ClosedPool>,
@@ -41,9 +42,9 @@ pub(crate) struct Findings {
     /// None while it is being admitted, or cannot be judged.
     reason: Option<Reason>,
     is_admitted: bool,
-    foremost: Option<Id>,
+    next_to_admit: Option<Id>,
     victims: Vec<Id>,
-    balances: Vec<Balance>,
+    balances: Vec<QuotaBalance>,
     estimate: Option<Estimate>,
     alternatives: Vec<String>,
     closed_pools: Vec<ClosedPool>,
@@ -56,15 +57,18 @@ pub(crate) struct Findings {
 impl Inquiry {
     /// Each of the two forecasts stops after `patience`.
     pub(crate) fn conduct(self, patience: Duration) -> Findings {
-        let Self { id, workload, alternatives, mut engine, precedents, now, closed_pools, queues } = self;
+        let Self { id, workload, alternatives, mut engine, runtime_history, now, closed_pools, queues } = self;
         // A standby's engine has decided nothing.
         engine.schedule(now);
         let (reason, queue, was_cut_short) = (engine.explain(id), workload.queue.clone(), &Cell::new(false));
         let is_stuck = reason.as_ref().is_some_and(|reason| *reason != Reason::Preempting);
-        let may_start = reason.as_ref().is_some_and(|reason| !reason.is_lasting());
+        let may_start = reason.as_ref().is_some_and(|reason| !reason.is_permanent());
         let needs_closed_nodes = queues.filter(|_| may_start).is_some_and(|(policy, cluster)| {
-            let open = engine.fleet().nodes().filter(|node| engine.fleet().health(&node.name) == Health::Open);
-            Idle::new(policy, &cluster, open).lasting_reason(workload).is_some()
+            let open = engine
+                .node_cache()
+                .nodes()
+                .filter(|node| engine.node_cache().health(&node.name) == NodeHealth::Schedulable);
+            EmptyCluster::new(policy, &cluster, open).permanent_reason(workload).is_some()
         });
         let watched_allowance = || {
             let mut has_time = allowance(patience);
@@ -75,11 +79,11 @@ impl Inquiry {
             }
         };
         Findings {
-            is_admitted: engine.holding(id).is_some(),
-            foremost: engine.foremost(&queue),
+            is_admitted: engine.allocation(id).is_some(),
+            next_to_admit: engine.next_to_admit(&queue),
             victims: engine.victims_of(id),
             balances: engine.balances(&queue, true),
-            estimate: engine.estimate(&[id], &precedents, watched_allowance).pop(),
+            estimate: engine.estimate(&[id], &runtime_history, watched_allowance).pop(),
             was_cut_short: was_cut_short.get(),
             alternatives: if is_stuck { alternatives.that_start(&engine, id, now) } else { Vec::new() },
             id,
@@ -97,7 +101,7 @@ impl Findings {
         let Some(Reason::NoFlavor { pod_set, flavors }) = &self.reason else { return Vec::new() };
         let detail = |entry @ (flavor, obstacle): &(Name, Obstacle)| {
             let subject = if has_many_pod_sets { format!("{flavor}, for {pod_set}") } else { flavor.to_string() };
-            let closed = self.closed_pools.iter().find(|pool| pool.flavor == *flavor && obstacle.may_pass());
+            let closed = self.closed_pools.iter().find(|pool| pool.flavor == *flavor && obstacle.is_temporary());
             let words = obstacle_in_words(&self.queue, &self.balances, entry);
             match closed {
                 Some(pool) if pool.is_whole() && matches!(obstacle, Obstacle::NoRoom(_)) => {
@@ -130,7 +134,7 @@ impl State {
             workload: workload.clone(),
             alternatives: Alternatives::new(&self.catalog, (&stored.meta.namespace, &stored.spec), workload.clone()),
             engine: self.engine_with_stops(),
-            precedents: self.precedents.clone(),
+            runtime_history: self.runtime_history.clone(),
             now: self.second(),
             queues: (!closed_pools.is_empty())
                 .then(|| (self.catalog.settings.policy(), self.catalog.cluster().clone())),
@@ -156,7 +160,7 @@ impl State {
         (why.ground, why.diagnosis) = (Some(wait.ground()), self.catalog.diagnose(&why.namespace, &wait));
         self.add_victims(&mut why, &found.victims, known);
         let name = |id| self.visible_name(id, known).unwrap_or_else(|| "a job of another team".to_owned());
-        match (wait.ground(), found.foremost) {
+        match (wait.ground(), found.next_to_admit) {
             (Ground::Impossible, _) | (_, None) => {}
             (_, Some(first)) if first == id => {}
             (_, Some(first)) => why.details.push(Detail::new("goes first", name(first))),

@@ -9,7 +9,7 @@ use berth_api::amounts::quantity;
 use berth_api::answers::{Line, LineQuery, QueueLength, Start, Waiter};
 use berth_api::closed_nodes::ClosedPools;
 use berth_api::words::{ADMITTING, CHECKING, PAUSING, READING_NODES, Wait};
-use berth_engine::{Amount, Engine, Estimate, Name, Precedents, Time};
+use berth_engine::{Amount, Engine, Estimate, Name, RuntimeHistory, Time};
 
 use crate::state::workloads::{Standing, WorkloadRecord};
 use crate::state::{Id, State};
@@ -21,7 +21,7 @@ pub(crate) struct Sketch {
     open: Vec<(usize, Id)>,
     engine: Engine,
     closed_pools: Arc<ClosedPools>,
-    precedents: Precedents,
+    runtime_history: RuntimeHistory,
     now: Time,
 }
 
@@ -75,7 +75,7 @@ impl State {
             open,
             engine: self.engine_with_stops(),
             closed_pools: self.closed_pools(),
-            precedents: self.precedents.clone(),
+            runtime_history: self.runtime_history.clone(),
             now: self.second(),
         })
     }
@@ -132,12 +132,13 @@ pub(crate) fn allowance(patience: Duration) -> impl FnMut() -> bool {
 impl Sketch {
     /// Each of the two forecasts stops after `patience`.
     pub(crate) fn estimate(self, patience: Duration) -> Estimated {
-        let Self { mut line, open, mut engine, closed_pools, precedents, now } = self;
+        let Self { mut line, open, mut engine, closed_pools, runtime_history, now } = self;
         // A standby's engine has decided nothing.
         engine.schedule(now);
         let ids = Vec::from_iter(open.iter().map(|(_, id)| *id));
         let mut estimates = Vec::new();
-        for ((place, id), estimate) in open.into_iter().zip(engine.estimate(&ids, &precedents, || allowance(patience)))
+        for ((place, id), estimate) in
+            open.into_iter().zip(engine.estimate(&ids, &runtime_history, || allowance(patience)))
         {
             let waiter = &mut line.waiting[place];
             let Some(queue) = waiter.cluster_queue.clone() else { continue };
@@ -145,7 +146,7 @@ impl Sketch {
             let wait = engine.explain(id).map(|reason| closed_pools.wait(queue, reason));
             waiter.reason = match &wait {
                 Some(wait) => wait.to_string(),
-                None if engine.holding(id).is_some() => ADMITTING.to_owned(),
+                None if engine.allocation(id).is_some() => ADMITTING.to_owned(),
                 None => READING_NODES.to_owned(),
             };
             estimates.push((place, estimate, wait));

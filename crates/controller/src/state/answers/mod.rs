@@ -67,7 +67,7 @@ impl State {
             parts.entry(queue.clone()).or_default()[part].push((*id, workload));
         }
         let in_order = |(queue, mut parts): (Name, [Vec<_>; 2])| {
-            parts.iter_mut().for_each(|part| self.engine.sort_as_in_line(part));
+            parts.iter_mut().for_each(|part| self.engine.sort_in_queue_order(part));
             (queue, parts.iter().flatten().filter_map(|(id, _)| Some((*id, &**self.workloads.get(id)?))).collect())
         };
         parts.into_iter().map(in_order).collect()

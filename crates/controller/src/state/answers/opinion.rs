@@ -74,10 +74,10 @@ impl State {
 
     pub(crate) fn opinion(&self) -> Opinion {
         let (mut engine, mut admitted, mut victims) = (self.engine.clone(), BTreeMap::new(), BTreeMap::new());
-        for decision in engine.settle() {
+        for decision in engine.run_until_idle() {
             match decision {
                 // A victim's next admission is no opinion on the present.
-                Decision::Admit { id, admission } if self.engine.holding(id).is_none() => {
+                Decision::Admit { id, admission } if self.engine.allocation(id).is_none() => {
                     admitted.entry(id).or_insert(admission);
                 }
                 Decision::Preempt { victim, preemptor, .. } => _ = victims.insert(victim, preemptor),

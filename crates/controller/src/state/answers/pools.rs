@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_api::amounts::in_units;
 use berth_api::answers::{Closed, Occupant, Pool, Survey, Team, Top, Use};
-use berth_engine::{Amount, Flavor, Health, Knowledge, Name, ResourceGroup, is_accelerator};
+use berth_engine::{Amount, Flavor, Name, NodeHealth, ResourceGroup, Synced, is_accelerator};
 
 use crate::source::Source;
 use crate::state::State;
@@ -43,7 +43,7 @@ impl State {
         for ((flavor, resource), amount) in tallies.flat_map(|tally| tally.reservations()) {
             sums.entry((flavor, resource)).or_default()[1] += amount;
         }
-        let nodes_of = |flavor| Vec::from_iter(self.engine.fleet().nodes().filter(|node| node.belongs_to(flavor)));
+        let nodes_of = |flavor| Vec::from_iter(self.engine.node_cache().nodes().filter(|node| node.belongs_to(flavor)));
         let nodes =
             BTreeMap::from_iter(self.flavors_for(scope).into_iter().map(|(name, flavor)| (name, nodes_of(flavor))));
         let closed_pools = self.closed_pools();
@@ -88,7 +88,7 @@ impl State {
     }
 
     pub(crate) fn survey(&self, scope: Option<&str>) -> Survey {
-        let (fleet, mut waiting) = (self.engine.fleet(), BTreeSet::<Vec<_>>::new());
+        let (fleet, mut waiting) = (self.engine.node_cache(), BTreeSet::<Vec<_>>::new());
         let in_line = self.workloads.values().filter_map(|own| match &own.standing {
             Standing::InLine(workload) => Some(workload),
             _ => None,
@@ -101,7 +101,10 @@ impl State {
         }
         Survey {
             at: self.now,
-            nodes: fleet.nodes().map(|node| (node.clone(), fleet.health(&node.name) == Health::Open)).collect(),
+            nodes: fleet
+                .nodes()
+                .map(|node| (node.clone(), fleet.health(&node.name) == NodeHealth::Schedulable))
+                .collect(),
             closures: self.nodes.closures.iter().map(|(name, closure)| (name.clone(), *closure)).collect(),
             flavors: self.flavors_for(scope).into_values().cloned().collect(),
             waiting,
@@ -110,7 +113,7 @@ impl State {
 
     /// None unless all pods are watched.
     pub(crate) fn occupants(&self) -> Option<Vec<Occupant>> {
-        let pods = (self.engine.knowledge() == Knowledge::NodesAndPods).then_some(self.pods.records.values())?;
+        let pods = (self.engine.synced() == Synced::NodesAndPods).then_some(self.pods.records.values())?;
         Some(pods.filter_map(|pod| Occupant::of(pod.key.0.clone(), &pod.digest)).collect())
     }
 }

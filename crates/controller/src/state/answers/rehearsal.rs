@@ -17,7 +17,7 @@ impl State {
             engine: self.engine_with_stops(),
             namespace_quotas: NamespaceQuotas(self.expected_resource_quotas()),
             closed_pools: self.closed_pools(),
-            precedents: self.precedents.clone(),
+            runtime_history: self.runtime_history.clone(),
             parties: self.workloads.iter().filter_map(|(id, record)| Some((*id, self.party(*id, record)?))).collect(),
             taken: self
                 .titles()

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_api::answers::Stopping;
-use berth_engine::{Engine, PodId, Stops};
+use berth_engine::{Engine, ExpectedStops, PodId};
 use jiff::Timestamp;
 
 use crate::lifecycle::after;
@@ -23,7 +23,7 @@ pub(super) struct Stop {
 impl State {
     /// A copy of the engine, for forecasts.
     pub(super) fn engine_with_stops(&self) -> Engine {
-        let evicted = self.engine.holders().into_iter().filter(|(_, is_evicted)| *is_evicted);
+        let evicted = self.engine.admitted().into_iter().filter(|(_, is_evicted)| *is_evicted);
         let workloads = evicted.map(|(id, _)| {
             let stop = self.stop_of(id);
             (id, (!stop.is_overdue).then(|| stop.by.as_millisecond()))
@@ -31,7 +31,7 @@ impl State {
         let pods = self.pods.records.iter();
         let pods = pods.filter_map(|(id, pod)| Some((PodId(id.0), pod.digest.stops_by?.as_millisecond())));
         let mut engine = self.engine.clone();
-        engine.expect_stops(Stops { workloads: workloads.collect(), pods: pods.collect() });
+        engine.expect_stops(ExpectedStops { workloads: workloads.collect(), pods: pods.collect() });
         engine
     }
 

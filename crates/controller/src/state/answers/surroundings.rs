@@ -6,7 +6,7 @@ use berth_api::advice::Adviser;
 use berth_api::catalog::Catalog;
 use berth_api::digest::SpecDigest;
 use berth_api::words::Wait;
-use berth_engine::{Idle, Node};
+use berth_engine::{EmptyCluster, Node};
 
 use crate::state::State;
 
@@ -14,7 +14,7 @@ pub(crate) struct Surroundings {
     pub(crate) catalog: Catalog,
     nodes: Vec<Arc<Node>>,
     /// Made when it is first needed.
-    idle: Mutex<Option<Idle>>,
+    idle: Mutex<Option<EmptyCluster>>,
 }
 
 impl Surroundings {
@@ -24,18 +24,18 @@ impl Surroundings {
 
     pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<Wait> {
         let (catalog, mut idle) = (&self.catalog, self.idle.lock().unwrap_or_else(PoisonError::into_inner));
-        let made = || Idle::new(catalog.settings.policy(), catalog.cluster(), self.nodes.iter());
+        let made = || EmptyCluster::new(catalog.settings.policy(), catalog.cluster(), self.nodes.iter());
         catalog.lasting_wait(namespace, spec, idle.get_or_insert_with(made))
     }
 }
 
 impl State {
     pub(in crate::state) fn adviser(&self) -> Adviser<'_, impl Iterator<Item = &Arc<Node>> + Clone> {
-        Adviser { catalog: &self.catalog, nodes: self.engine.fleet().nodes() }
+        Adviser { catalog: &self.catalog, nodes: self.engine.node_cache().nodes() }
     }
 
     pub(in crate::state) fn surroundings(&self) -> Surroundings {
-        let nodes = self.engine.fleet().nodes().cloned().collect();
+        let nodes = self.engine.node_cache().nodes().cloned().collect();
         Surroundings { catalog: self.catalog.clone(), nodes, idle: Mutex::default() }
     }
 }

@@ -176,7 +176,7 @@ impl State {
         });
         let run = stored.earlier_runs().into_iter().rfind(|run| run.ending != IntervalEnd::Resized);
         let lost = run.as_ref().filter(|_| !stored.is_leaving()).and_then(|run| {
-            let held = Vec::from_iter(run.admission().grants().map(|own| (own.resource.clone(), own.amount)));
+            let held = Vec::from_iter(run.admission().resources().map(|own| (own.resource.clone(), own.amount)));
             let (resource, _) = dearest(&held)?;
             let amount: Amount =
                 held.iter().filter(|own| own.0 == *resource).fold(0, |sum, own| sum.saturating_add(own.1));

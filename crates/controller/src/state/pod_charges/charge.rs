@@ -6,7 +6,7 @@ use std::time::Duration;
 use berth_api::accounting::UsageMeter;
 use berth_api::amounts::quantity;
 use berth_api::jobs::POD;
-use berth_engine::{Admission, Grant, Holding, Name, Time, Workload};
+use berth_engine::{Admission, Allocation, AssignedResource, Name, Time, Workload};
 use jiff::Timestamp;
 
 use super::count::Count;
@@ -45,19 +45,24 @@ pub(super) struct Charged {
     pub(super) stopping: Stopping,
 }
 
-fn admission(grants: &[Grant]) -> Arc<Admission> {
+fn admission(grants: &[AssignedResource]) -> Arc<Admission> {
     Arc::new(Admission { pod_sets: vec![assignment(grants)] })
 }
 
 impl State {
     /// The Workload's holding, with what its running pods use beyond it.
-    pub(in crate::state) fn with_excess(&self, id: Id, record: &WorkloadRecord, mut holding: Holding) -> Holding {
+    pub(in crate::state) fn with_excess(
+        &self,
+        id: Id,
+        record: &WorkloadRecord,
+        mut allocation: Allocation,
+    ) -> Allocation {
         let charges = Some(&self.pod_charges).filter(|charges| !charges.by_engine_id.is_empty());
         let charged = charges.and_then(|charges| charges.by_workload.get(&record.key())?.charged.as_ref());
         if let Some(charged) = charged.filter(|charged| charged.added_to == Some(id)) {
-            Arc::make_mut(&mut holding.admission).pod_sets.push(assignment(&charged.excess.running));
+            Arc::make_mut(&mut allocation.admission).pod_sets.push(assignment(&charged.excess.running));
         }
-        holding
+        allocation
     }
 
     /// The name of the Workload whose excess the engine knows by this id, and that Workload if it is known.
@@ -167,8 +172,8 @@ impl State {
                 continue;
             };
             let started = counts_as_use.then_some(since);
-            let holding = Holding { admission: admission(grants), since, started, evicted, starting: false };
-            self.engine.put(id, Arc::new(self.excess_as_workload(key, queues, since)), Some(holding));
+            let allocation = Allocation { admission: admission(grants), since, started, evicted, starting: false };
+            self.engine.put(id, Arc::new(self.excess_as_workload(key, queues, since)), Some(allocation));
         }
     }
 

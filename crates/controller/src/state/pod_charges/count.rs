@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_api::jobs::POD;
 use berth_api::pod::PodCharge;
-use berth_engine::{Admission, Flavor, Grant, Name, PODS};
+use berth_engine::{Admission, AssignedResource, Flavor, Name, PODS};
 use rustc_hash::FxHashMap;
 
 use super::{TrackedPod, WorkloadPods};
@@ -132,17 +132,17 @@ impl State {
     fn granted_flavors(&self, queue: &str, admitted: Option<&Admission>) -> Vec<Vec<&Flavor>> {
         let offered = || self.catalog.cluster().queues.get(queue).into_iter().flat_map(|queue| queue.flavors());
         let assignments = admitted.into_iter().flat_map(|admitted| &admitted.pod_sets);
-        let granted = |grants: &[Grant]| {
+        let granted = |grants: &[AssignedResource]| {
             let flavors = offered().filter(|flavor| grants.iter().any(|grant| grant.flavor == flavor.name));
             flavors.map(|flavor| &**flavor).collect()
         };
-        assignments.map(|assignment| granted(&assignment.grants)).collect()
+        assignments.map(|assignment| granted(&assignment.resources)).collect()
     }
 
     /// Whether the pod is on a node of the flavor or, if it has no node yet, selects such nodes.
     fn is_on(&self, pod: &PodRecord, flavor: &Flavor) -> bool {
         match (&pod.digest.node, &pod.digest.unbound) {
-            (Some(node), _) => self.engine.fleet().node(node).is_some_and(|node| node.belongs_to(flavor)),
+            (Some(node), _) => self.engine.node_cache().node(node).is_some_and(|node| node.belongs_to(flavor)),
             (None, unbound) => unbound.as_ref().is_some_and(|unbound| {
                 flavor.node_labels.iter().all(|(key, value)| unbound.selector.get(key) == Some(value))
             }),
@@ -156,17 +156,18 @@ impl State {
         (pod, record): (&TrackedPod, &PodRecord),
         admitted: Option<&Admission>,
         pod_set: Option<usize>,
-    ) -> Vec<Grant> {
+    ) -> Vec<AssignedResource> {
         let mut amounts = self.catalog.charge_for(&record.key.0, &pod.charge);
         amounts.retain(|(resource, amount)| *amount > 0 && &**resource != PODS);
         amounts.push((PODS.into(), 1));
         let own = admitted.zip(pod_set).and_then(|(admitted, place)| admitted.pod_sets.get(place));
-        let grants =
-            || own.into_iter().flat_map(|own| &own.grants).chain(admitted.into_iter().flat_map(Admission::grants));
+        let grants = || {
+            own.into_iter().flat_map(|own| &own.resources).chain(admitted.into_iter().flat_map(Admission::resources))
+        };
         let grant = |(resource, amount): (Name, _)| {
             let granted = grants().find(|grant| grant.resource == resource).map(|grant| &grant.flavor);
             let flavor = self.catalog.flavor_for((queue, &resource), granted, |flavor| self.is_on(record, flavor))?;
-            Some(Grant { resource, flavor, amount })
+            Some(AssignedResource { resource, flavor, amount })
         };
         amounts.into_iter().filter_map(grant).collect()
     }

@@ -96,9 +96,9 @@ impl State {
     }
 
     fn time_limit_of_excess(&self, id: Id) -> Option<Timestamp> {
-        let (workload, holding) = (self.engine.workload(id)?, self.engine.holding(id)?);
+        let (workload, allocation) = (self.engine.workload(id)?, self.engine.allocation(id)?);
         let left = self.catalog.cluster().queues.get(&workload.queue)?.time_left(workload)?;
-        Some(next_second(holding.since.saturating_add(left)))
+        Some(next_second(allocation.since.saturating_add(left)))
     }
 
     /// The oldest pods get the places, and those that name their pod set go first.

@@ -27,7 +27,7 @@ impl State {
         victims: &[Id],
     ) -> Cow<'a, [ResourceQuotaDigest]> {
         let mut quotas = Cow::Borrowed(quotas);
-        for &victim in victims.iter().filter(|victim| self.engine.holding(**victim).is_some()) {
+        for &victim in victims.iter().filter(|victim| self.engine.allocation(**victim).is_some()) {
             let stored = self.workloads.get(&victim).map(|record| &record.stored);
             let Some(stored) = stored.filter(|stored| *stored.meta.namespace == *namespace) else { continue };
             let freed = self.first_pods(stored, &self.unfinished_counts(victim, stored));
@@ -38,7 +38,7 @@ impl State {
 
     /// Puts the Workloads back in line that were held back and fit now.
     pub(in crate::state) fn requeue_for_resource_quotas(&mut self) {
-        let overtaken = self.resource_quotas.preemptors.extract_if(.., |id, _| !self.engine.has_claim(*id));
+        let overtaken = self.resource_quotas.preemptors.extract_if(.., |id, _| !self.engine.is_nominated(*id));
         for (_, namespace) in Vec::from_iter(overtaken) {
             self.resource_quotas.note_change(&namespace);
         }

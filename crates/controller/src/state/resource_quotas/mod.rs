@@ -157,7 +157,7 @@ impl State {
         }
         let has_had_its_try = stored.holds(EVICTED).is_some_and(|eviction| eviction.reason == evicted::PODS_REFUSED);
         let is_certain =
-            |violation: &QuotaViolation| violation.is_lasting() && (has_had_its_try || !violation.is_unstated());
+            |violation: &QuotaViolation| violation.is_permanent() && (has_had_its_try || !violation.is_unstated());
         let certain_breach = |counts: &[u32]| {
             self.pods_by_stage(stored, counts)
                 .iter()
@@ -170,8 +170,8 @@ impl State {
 
     /// How many pods of each pod set the Workload holds quota for or, if it waits, asks for.
     fn counts_in_engine(&self, id: Id) -> Vec<u32> {
-        match (self.engine.holding(id), self.engine.workload(id)) {
-            (Some(holding), _) => holding.admission.pod_sets.iter().map(|given| given.count).collect(),
+        match (self.engine.allocation(id), self.engine.workload(id)) {
+            (Some(allocation), _) => allocation.admission.pod_sets.iter().map(|given| given.count).collect(),
             (None, workload) => {
                 workload.iter().flat_map(|workload| workload.pod_sets.iter()).map(|pods| pods.count).collect()
             }

@@ -7,7 +7,7 @@ use super::{Search, Victim};
 use crate::tree::holders::{Holder, Wave};
 use crate::tree::layout::Member;
 use crate::tree::ledger::Usage;
-use crate::{Cause, Victims};
+use crate::{PreemptionCause, VictimPolicy};
 
 /// Where a victim's queue stands towards the preemptor, in the order in which they are drawn on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +51,7 @@ impl<'a> Search<'a, '_> {
     /// The other queues that borrow a contested slot and have a candidate.
     fn borrowers(&self) -> Vec<Source> {
         let (layout, mut sources) = (self.layout, Vec::new());
-        if self.rules.reclaim == Victims::Nobody {
+        if self.rules.reclaim == VictimPolicy::Never {
             return sources;
         }
         let (mut unmet, mut standing) = (self.wanted.clone(), Standing::Rival);
@@ -126,16 +126,16 @@ impl<'a> Search<'a, '_> {
     }
 
     /// On what grounds the holder may be taken, if any.
-    fn cause(&self, holder: &Holder, standing: Standing, may_borrow: bool) -> Option<Cause> {
+    fn cause(&self, holder: &Holder, standing: Standing, may_borrow: bool) -> Option<PreemptionCause> {
         let priority = holder.rank.priority;
         let outranked = self.rules.while_borrowing.is_some_and(|rule| {
             priority < self.preemptor.place.priority.0 && rule.max_victim_priority.is_none_or(|most| priority <= most)
         });
         match standing {
-            Standing::Own => Some(Cause::Priority),
-            Standing::Debtor => Some(Cause::Reclaim),
-            Standing::Rival if outranked => Some(Cause::ReclaimWhileBorrowing),
-            Standing::Rival => (!may_borrow).then_some(Cause::Reclaim),
+            Standing::Own => Some(PreemptionCause::Priority),
+            Standing::Debtor => Some(PreemptionCause::Reclaim),
+            Standing::Rival if outranked => Some(PreemptionCause::ReclaimWhileBorrowing),
+            Standing::Rival => (!may_borrow).then_some(PreemptionCause::Reclaim),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{Search, Victim};
 use crate::tree::holders::{Candidates, Holder, Wave};
 use crate::tree::layout::Member;
 use crate::tree::share::Share;
-use crate::{Cause, FairStrategy, Victims};
+use crate::{FairStrategy, PreemptionCause, VictimPolicy};
 
 /// What is still on offer in one sweep over the tree.
 struct Sweep<'a> {
@@ -31,7 +31,7 @@ impl<'a> Search<'a, '_> {
     fn sweep_wave(&mut self, wave: Wave<'a>, taken: &mut Vec<Victim>) -> bool {
         let layout = self.layout;
         let streams = (0..layout.queues.len()).map(|queue| {
-            let victims = self.exposure(queue).filter(|&victims| victims != Victims::Nobody)?;
+            let victims = self.exposure(queue).filter(|&victims| victims != VictimPolicy::Never)?;
             Some(self.candidates(queue, victims, wave))
         });
         let mut streams: Vec<_> = streams.collect();
@@ -52,11 +52,12 @@ impl<'a> Search<'a, '_> {
         while let Some(queue) = self.richest(&mut sweep, self.layout.root) {
             let Some(stream) = &mut streams[queue] else { break };
             let victim = if queue == self.queue() {
-                stream.next().map(|holder| (holder, Cause::Priority))
+                stream.next().map(|holder| (holder, PreemptionCause::Priority))
             } else if reclaims {
-                stream.next().map(|holder| (holder, Cause::Reclaim))
+                stream.next().map(|holder| (holder, PreemptionCause::Reclaim))
             } else {
-                self.first_fair(queue, stream, &mut passed_over[queue]).map(|holder| (holder, Cause::FairShare))
+                self.first_fair(queue, stream, &mut passed_over[queue])
+                    .map(|holder| (holder, PreemptionCause::FairShare))
             };
             sweep.next[queue] = victim.and(stream.peek());
             if victim.is_some_and(|(holder, cause)| self.take_for_room(holder, cause, &mut sweep, taken)) {
@@ -73,7 +74,7 @@ impl<'a> Search<'a, '_> {
             let Some(holder) = sweep.next[queue].take() else { break };
             let (own, other) = self.branches(queue);
             if self.share(own).compare(self.share(other)).is_lt()
-                && self.take_for_room(holder, Cause::FairShare, &mut sweep, taken)
+                && self.take_for_room(holder, PreemptionCause::FairShare, &mut sweep, taken)
             {
                 return true;
             }
@@ -114,7 +115,7 @@ impl<'a> Search<'a, '_> {
     fn take_for_room(
         &mut self,
         holder: &Arc<Holder>,
-        cause: Cause,
+        cause: PreemptionCause,
         sweep: &mut Sweep,
         taken: &mut Vec<Victim>,
     ) -> bool {

@@ -10,17 +10,17 @@ use super::demand::Demand;
 use super::holders::{Candidates, Holder, Holders, PendingVictims, Wave};
 use super::layout::{Layout, Member, Slot};
 use super::ledger::{Ledger, Usage};
-use crate::fleet::Probe;
-use crate::{Cause, Preemption, Victims, WorkloadId};
+use crate::node_cache::Probe;
+use crate::{Preemption, PreemptionCause, VictimPolicy, WorkloadId};
 
 #[derive(Clone)]
 pub(super) struct Victim {
     pub(super) holder: Arc<Holder>,
-    pub(super) cause: Cause,
+    pub(super) cause: PreemptionCause,
 }
 
 /// A search for victims. It tries them out on the ledger, and leaves it as it was.
-pub(super) struct Search<'a, 'fleet> {
+pub(super) struct Search<'a, 'nodes> {
     pub(super) layout: &'a Layout,
     pub(super) holders: &'a [Holders],
     /// Holders that the ledger leaves out, and that cannot be taken again.
@@ -32,7 +32,7 @@ pub(super) struct Search<'a, 'fleet> {
     /// The slots that are too full for it.
     pub(super) contested: &'a [Slot],
     /// The nodes, if they are too full for it as well.
-    pub(super) room: Option<&'a mut Probe<'fleet>>,
+    pub(super) room: Option<&'a mut Probe<'nodes>>,
     /// Those who are drawn on before the others, by id.
     pub(super) first: &'a [WorkloadId],
     /// Those of them whom the rules have let it take.
@@ -54,7 +54,7 @@ impl<'a> Search<'a, '_> {
         (!first.is_empty()).then_some(Wave::Among(first)).into_iter().chain([Wave::Besides(first)])
     }
 
-    fn candidates(&self, queue: Member, victims: Victims, wave: Wave<'a>) -> Candidates<'a> {
+    fn candidates(&self, queue: Member, victims: VictimPolicy, wave: Wave<'a>) -> Candidates<'a> {
         self.holders[queue].candidates_in(wave, self.pending_victims, self.preemptor.place, victims, self.contested)
     }
 
@@ -67,7 +67,7 @@ impl<'a> Search<'a, '_> {
     }
 
     /// Who of a queue may be taken. None for another queue that is inactive or does not borrow.
-    fn exposure(&self, queue: Member) -> Option<Victims> {
+    fn exposure(&self, queue: Member) -> Option<VictimPolicy> {
         if queue == self.queue() {
             return Some(self.rules.within_queue);
         }

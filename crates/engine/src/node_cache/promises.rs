@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::grid::Grid;
 use super::host::{Bond, Seats};
-use super::{Ask, Fleet, Health, Index, Outlook, Owner, Placement, Seating, Stage};
+use super::{Ask, Index, NodeCache, NodeHealth, Outlook, Placement, PodSetKey, PodState, Seating};
 use crate::{Admission, Name, WorkloadId};
 
 /// The promise to one pod set.
@@ -30,7 +30,7 @@ impl Part {
     }
 }
 
-impl Fleet {
+impl NodeCache {
     /// Keeps the seating for a Workload that is admitted so or, without an admission, for a preemptor.
     pub(crate) fn promise(&mut self, id: WorkloadId, asks: &[Ask], seating: &Seating, admission: Option<&Admission>) {
         self.withdraw(id);
@@ -71,7 +71,7 @@ impl Fleet {
         self.hosts[index].node.as_ref().is_some_and(|node| ask.profile.accepts(node, &ask.flavors))
     }
 
-    fn spots(&self, owner: Owner) -> Vec<(Index, u32)> {
+    fn spots(&self, owner: PodSetKey) -> Vec<(Index, u32)> {
         self.homes(owner.0).filter_map(|index| Some((index, self.hosts[index].seats_of(owner)?.count))).collect()
     }
 
@@ -93,7 +93,7 @@ impl Fleet {
                 self.withdraw(id);
                 self.promises.extend((!parts.is_empty()).then(|| (id, parts.clone())));
                 parts.iter().for_each(|part| self.seat_anew(id, part));
-                self.shaken.extend((!self.is_seated(id)).then_some(id));
+                self.shaken.extend((!self.is_fully_assumed(id)).then_some(id));
             }
         }
         for (ask, index) in asks.iter().flat_map(|ask| Vec::from_iter(self.surplus(id, ask))).collect::<Vec<_>>() {
@@ -130,9 +130,9 @@ impl Fleet {
     }
 
     /// Seats go under the pods that are there, and the rest wherever they fit.
-    fn seat_loosely(&mut self, owner: Owner, ask: &Ask, (levels, values): (&[Name], &[Name]), mut pods: u32) {
-        let is_within = |fleet: &Self, index: Index| {
-            let node = fleet.hosts[index].node.as_ref();
+    fn seat_loosely(&mut self, owner: PodSetKey, ask: &Ask, (levels, values): (&[Name], &[Name]), mut pods: u32) {
+        let is_within = |nodes: &Self, index: Index| {
+            let node = nodes.hosts[index].node.as_ref();
             node.is_some_and(|node| levels.iter().zip(values).all(|(level, value)| node.label(level) == Some(value)))
         };
         for index in Vec::from_iter(self.homes(owner.0).filter(|&index| is_within(self, index))) {
@@ -152,16 +152,16 @@ impl Fleet {
         self.promises.contains_key(&id)
     }
 
-    pub(super) fn part(&self, (id, pod_set): Owner) -> Option<&Part> {
+    pub(super) fn part(&self, (id, pod_set): PodSetKey) -> Option<&Part> {
         self.promises.get(&id)?.iter().find(|part| part.ask.pod_set == pod_set)
     }
 
-    fn change_seats(&mut self, owner: Owner, index: Index, by: i64) {
+    fn change_seats(&mut self, owner: PodSetKey, index: Index, by: i64) {
         self.count_seats(owner, index, by);
         self.refresh(index);
     }
 
-    fn count_seats(&mut self, owner: Owner, index: Index, by: i64) {
+    fn count_seats(&mut self, owner: PodSetKey, index: Index, by: i64) {
         let changed = |count: u32| (i64::from(count) + by).clamp(0, u32::MAX.into()) as u32;
         let mut parts = self.promises.get_mut(&owner.0).into_iter().flatten();
         let Some(part) = parts.find(|part| part.ask.pod_set == owner.1).filter(|_| by != 0) else { return };
@@ -182,10 +182,10 @@ impl Fleet {
     }
 
     /// A pod that is on a node without a seat brings an open one along. Says whether one did.
-    pub(super) fn follow_pod(&mut self, owner: Owner, index: Index) -> bool {
+    pub(super) fn follow_pod(&mut self, owner: PodSetKey, index: Index) -> bool {
         let (host, Some(part)) = (&self.hosts[index], self.part(owner)) else { return false };
-        let staying = host.pods_of(owner, |tenant| tenant.stage != Stage::Leaving);
-        if host.health == Health::Failed || staying <= host.seats_of(owner).map_or(0, |seats| seats.count) {
+        let staying = host.pods_of(owner, |tenant| tenant.state != PodState::Terminating);
+        if host.health == NodeHealth::Failed || staying <= host.seats_of(owner).map_or(0, |seats| seats.count) {
             return false;
         }
         if part.seated >= part.ask.count {
@@ -205,7 +205,7 @@ impl Fleet {
     }
 
     /// Gives up open seats on the host that finished pods have left for good. Says whether there were any.
-    pub(super) fn shed_at(&mut self, owner: Owner, index: Index) -> bool {
+    pub(super) fn shed_at(&mut self, owner: PodSetKey, index: Index) -> bool {
         let surplus = self.part(owner).map_or(0, |part| part.seated.saturating_sub(part.ask.count));
         let host = &self.hosts[index];
         let open = host.seats_of(owner).map_or(0, |seats| seats.count.saturating_sub(host.pods_of(owner, |_| true)));
@@ -214,12 +214,12 @@ impl Fleet {
     }
 
     /// The pod that the set's seats were measured for, if they are there only to keep it room.
-    pub fn planned_without_topology(&self, owner: Owner) -> Option<&super::Footprint> {
+    pub fn planned_without_topology(&self, owner: PodSetKey) -> Option<&super::Footprint> {
         self.part(owner).filter(|part| !part.ask.asks_for_topology()).map(|part| &*part.ask.profile.footprint)
     }
 
     /// Whether room is kept for every pod of the Workload that needs it.
-    pub fn is_seated(&self, id: WorkloadId) -> bool {
+    pub fn is_fully_assumed(&self, id: WorkloadId) -> bool {
         self.promises.get(&id).into_iter().flatten().all(|part| part.seated >= part.ask.count)
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::trial::Trial;
-use super::{Ask, Fleet, Index, Outlook};
+use super::{Ask, Index, NodeCache, Outlook};
 use crate::WorkloadId;
 
 pub(crate) struct Probe<'a> {
@@ -14,13 +14,13 @@ pub(crate) struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    pub(crate) fn new(fleet: &'a Fleet, asker: WorkloadId, asks: &'a [Ask], ended: &[WorkloadId]) -> Self {
-        Self { trial: fleet.trial(Outlook::Later, Some(asker)).without(ended.iter().copied()), asks, room: Vec::new() }
+    pub(crate) fn new(nodes: &'a NodeCache, asker: WorkloadId, asks: &'a [Ask], ended: &[WorkloadId]) -> Self {
+        Self { trial: nodes.trial(Outlook::Later, Some(asker)).without(ended.iter().copied()), asks, room: Vec::new() }
     }
 
     fn count_all(&mut self) {
         let count = |ask: &Ask| {
-            let (pool, guest) = (self.trial.fleet.pool(ask), self.trial.guest(ask));
+            let (pool, guest) = (self.trial.nodes.pool(ask), self.trial.guest(ask));
             let each: FxHashMap<_, _> =
                 pool.hosts.iter().map(|&index| (index, self.trial.fit(index, &guest))).collect();
             let sum = each.values().copied().map(u64::from).sum();
@@ -30,14 +30,14 @@ impl<'a> Probe<'a> {
     }
 
     pub(crate) fn set_gone(&mut self, id: WorkloadId, is_gone: bool) {
-        let fleet = self.trial.fleet;
+        let nodes = self.trial.nodes;
         self.trial.set_gone(id, is_gone);
-        if fleet.homes(id).any(|index| fleet.far_reaching.contains(&index)) {
+        if nodes.homes(id).any(|index| nodes.far_reaching.contains(&index)) {
             self.room.clear();
         }
         for (ask, (each, sum)) in self.asks.iter().zip(&mut self.room) {
             let guest = self.trial.guest(ask);
-            for index in fleet.homes(id) {
+            for index in nodes.homes(id) {
                 if let Some(known) = each.get_mut(&index) {
                     let fit = self.trial.fit(index, &guest);
                     *sum = *sum + u64::from(fit) - u64::from(std::mem::replace(known, fit));
@@ -50,7 +50,7 @@ impl<'a> Probe<'a> {
         if self.room.is_empty() {
             self.count_all();
         }
-        let is_sum_enough = matches!(self.asks, [only] if only.profile.arrangement.is_none());
+        let is_sum_enough = matches!(self.asks, [only] if only.profile.topology_request.is_none());
         self.asks.iter().zip(&self.room).all(|(ask, (_, sum))| *sum >= ask.count.into())
             && (is_sum_enough || self.trial.fits(self.asks))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::host::{View, pods_within, subtract};
-use super::{Ask, Fleet, Footprint, Index, Outlook};
+use super::{Ask, Footprint, Index, NodeCache, Outlook};
 use crate::ending::Ending;
 use crate::{Name, Time, WorkloadId};
 
@@ -31,11 +31,11 @@ impl Earmark {
     /// How many such pods can stay on the host for good, beside those that a trial has added.
     pub(super) fn left_over(
         &self,
-        (fleet, index): (&Fleet, Index),
+        (nodes, index): (&NodeCache, Index),
         (view, added): (&View, &[(Arc<Footprint>, u32)]),
         footprint: &Footprint,
     ) -> u32 {
-        let host = &fleet.hosts[index];
+        let host = &nodes.hosts[index];
         let Some((lot, node)) = self.lots.get(&index).zip(host.node.as_ref()) else { return u32::MAX };
         if lot.pods.iter().any(|(other, _)| other.clashes(footprint)) {
             return 0;
@@ -48,7 +48,7 @@ impl Earmark {
     }
 }
 
-impl Fleet {
+impl NodeCache {
     /// The room that the asks get once these Workloads are gone.
     pub(crate) fn earmark(&self, holder: Seniority, at: Time, asks: &[Ask], gone: &[WorkloadId]) -> Option<Earmark> {
         let seating = self.trial(Outlook::Later, Some(holder.2)).without(gone.iter().copied()).seat(asks)?;

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::host::{Free, View, pods_within, subtract};
-use super::{Ask, Earmark, Fleet, Footprint, Health, Index, Outlook};
+use super::{Ask, Earmark, Footprint, Index, NodeCache, NodeHealth, Outlook};
 use crate::{Name, WorkloadId};
 
 /// Hosts, each with a number of pods.
 pub(super) type Spots = Vec<(Index, u32)>;
 
 pub(crate) struct Trial<'a> {
-    pub(super) fleet: &'a Fleet,
+    pub(super) nodes: &'a NodeCache,
     view: View,
     /// The hosts on which the view leaves somebody out, with the number of such Workloads.
     lifted: FxHashMap<Index, u32>,
@@ -31,10 +31,10 @@ pub(super) struct Guest<'a> {
     avoids: &'a [Arc<Earmark>],
 }
 
-impl Fleet {
+impl NodeCache {
     pub(crate) fn trial(&self, outlook: Outlook, asker: Option<WorkloadId>) -> Trial<'_> {
         let lifted = asker.into_iter().flat_map(|id| self.homes(id)).map(|index| (index, 1)).collect();
-        Trial { fleet: self, view: View::new(outlook, asker), lifted, added: FxHashMap::default() }
+        Trial { nodes: self, view: View::new(outlook, asker), lifted, added: FxHashMap::default() }
     }
 
     /// Whether more than its size and its nodes may keep the pod out, so that its failure says nothing of others.
@@ -53,7 +53,7 @@ impl<'a> Trial<'a> {
 
     pub(super) fn set_gone(&mut self, id: WorkloadId, is_gone: bool) {
         if if is_gone { self.view.gone.insert(id) } else { self.view.gone.remove(&id) } {
-            for index in self.fleet.homes(id) {
+            for index in self.nodes.homes(id) {
                 let lifted = self.lifted.entry(index).or_default();
                 *lifted = if is_gone { *lifted + 1 } else { *lifted - 1 };
             }
@@ -76,7 +76,7 @@ impl<'a> Trial<'a> {
         'a: 'b,
     {
         let (footprint, mut banned) = (&*ask.profile.footprint, Vec::new());
-        for host in self.fleet.far_reaching.iter().map(|&index| &self.fleet.hosts[index]) {
+        for host in self.nodes.far_reaching.iter().map(|&index| &self.nodes.hosts[index]) {
             let staying = host.tenants.iter().filter(|(_, tenant)| self.view.counts(tenant));
             let aversions = staying.flat_map(|(_, tenant)| &tenant.footprint.aversions);
             let scopes = aversions.filter(|own| own.may_match(footprint)).filter_map(|own| own.scope.as_ref());
@@ -89,7 +89,7 @@ impl<'a> Trial<'a> {
     }
 
     pub(super) fn free(&self, index: Index) -> Cow<'a, Free> {
-        let host = &self.fleet.hosts[index];
+        let host = &self.nodes.hosts[index];
         let is_as_counted = match self.view.outlook {
             Outlook::Now => true,
             Outlook::Later => !host.has_leavers,
@@ -109,16 +109,16 @@ impl<'a> Trial<'a> {
 
     /// How many more such pods the host can take.
     pub(super) fn fit(&self, index: Index, guest: &Guest) -> u32 {
-        let (host, footprint) = (&self.fleet.hosts[index], guest.footprint);
+        let (host, footprint) = (&self.nodes.hosts[index], guest.footprint);
         let Some(node) = &host.node else { return 0 };
-        let is_open = host.health == Health::Open && (node.has_hostname || !guest.needs_hostname);
+        let is_open = host.health == NodeHealth::Schedulable && (node.has_hostname || !guest.needs_hostname);
         if !is_open && self.view.outlook != Outlook::Empty {
             return 0;
         }
         let mut pods = pods_within(&self.free(index), node, footprint);
         for earmark in guest.avoids {
             let added = self.added.get(&index).map_or(&[][..], Vec::as_slice);
-            pods = pods.min(earmark.left_over((self.fleet, index), (&self.view, added), footprint));
+            pods = pods.min(earmark.left_over((self.nodes, index), (&self.view, added), footprint));
         }
         let clashes = || {
             let mut added = self.added.get(&index).into_iter().flatten();

@@ -53,7 +53,7 @@ struct LabelTest {
 
 /// One term of a required anti-affinity.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Aversion {
+pub struct AntiAffinity {
     /// All if absent.
     namespaces: Option<Box<[Symbol]>>,
     tests: Box<[LabelTest]>,
@@ -61,7 +61,7 @@ pub struct Aversion {
     pub(super) scope: Option<Name>,
 }
 
-impl Aversion {
+impl AntiAffinity {
     pub fn new(namespaces: Option<&[&str]>, selector: &[Requirement], scope: &str) -> Self {
         let test = |Requirement { key, operator }: &Requirement| LabelTest {
             key: Symbol::of(key),
@@ -95,7 +95,7 @@ pub struct Footprint {
     /// None is zero.
     pub(super) requests: Box<[(Symbol, i64)]>,
     ports: Box<[HostPort]>,
-    pub(super) aversions: Box<[Aversion]>,
+    pub(super) aversions: Box<[AntiAffinity]>,
     namespace: Symbol,
     labels: Box<[(Symbol, Symbol)]>,
 }
@@ -111,7 +111,7 @@ impl Footprint {
         namespace: &str,
         labels: impl Iterator<Item = (&'a str, Option<&'a str>)>,
         requests: &[(Name, Amount)],
-        (ports, aversions): (Vec<HostPort>, Vec<Aversion>),
+        (ports, aversions): (Vec<HostPort>, Vec<AntiAffinity>),
     ) -> Self {
         Self {
             requests: symbolic(requests),

@@ -16,7 +16,7 @@ const MAX_KINDS: usize = 8192;
 type Runs = Vec<(Time, Time)>;
 
 #[derive(Clone, Default)]
-pub struct Precedents(Arc<FxHashMap<u64, Runs>>);
+pub struct RuntimeHistory(Arc<FxHashMap<u64, Runs>>);
 
 /// What a Workload has in common with others of its queue, from the most to the least: all, its limit, or nothing.
 fn kinds(workload: &Workload) -> [u64; 3] {
@@ -25,7 +25,7 @@ fn kinds(workload: &Workload) -> [u64; 3] {
     [scatter((queue, time_limit, account, sizes)), scatter((queue, time_limit)), scatter(queue)]
 }
 
-impl Precedents {
+impl RuntimeHistory {
     /// Runs may be told in any order, and more than once.
     pub fn note(&mut self, workload: &Workload, [start, end]: [Time; 2]) {
         let (known, run) = (Arc::make_mut(&mut self.0), (end, end.saturating_sub(start).max(0)));

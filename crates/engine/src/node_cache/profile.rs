@@ -5,23 +5,23 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Earmark, Footprint, HOSTNAME, NODE_NAME, Node};
-use crate::{Admission, Amount, CapacityCheck, ClusterQueue, Constraints, Flavor, Name, Obstacle, Workload};
+use crate::{Admission, Amount, CapacityCheck, ClusterQueue, Flavor, Name, NodeConstraints, Obstacle, Workload};
 
 /// The pods of a set as the scheduler will see them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Profile {
+pub struct PodProfile {
     /// Of one pod, before any exclusion or transformation for quota.
     pub requests: Vec<(Name, Amount)>,
     pub footprint: Arc<Footprint>,
-    pub constraints: Arc<Constraints>,
+    pub constraints: Arc<NodeConstraints>,
     /// Whether Berth knows of every ground on which the scheduler could refuse a node.
     pub is_modelled: bool,
-    pub arrangement: Option<Arrangement>,
+    pub topology_request: Option<TopologyRequest>,
 }
 
 /// A request for topology-aware scheduling. Levels are named by their node labels.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Arrangement {
+pub struct TopologyRequest {
     /// The level of which one domain should hold all pods.
     pub level: Option<Name>,
     pub is_required: bool,
@@ -60,7 +60,7 @@ impl Flavor {
     }
 
     /// With no profile, the most for any pod.
-    pub(crate) fn scrutiny(&self, profile: Option<&Profile>) -> Scrutiny {
+    pub(crate) fn scrutiny(&self, profile: Option<&PodProfile>) -> Scrutiny {
         let asks_for =
             |resources: &Vec<Name>| resources.is_empty() || profile.is_none_or(|profile| profile.uses_any(resources));
         let wants_room = self.check == CapacityCheck::Free
@@ -97,7 +97,7 @@ impl ClusterQueue {
     }
 }
 
-impl Profile {
+impl PodProfile {
     /// Whether the node is one of all these flavors', and it and the pods accept each other.
     pub fn accepts(&self, node: &Node, flavors: &[Arc<Flavor>]) -> bool {
         flavors.iter().all(|flavor| node.belongs_to(flavor)) && self.constraints.accept(node, flavors)
@@ -115,14 +115,14 @@ impl Profile {
         covered: &[Name],
         queue: &ClusterQueue,
     ) -> Option<Obstacle> {
-        match (&self.arrangement, &flavor.topology) {
+        match (&self.topology_request, &flavor.topology) {
             (Some(wanted), Some(levels)) => {
                 let mut named = wanted.level.iter().chain(wanted.slices.iter().map(|(level, _)| level));
                 named.find(|level| !levels.contains(level)).cloned().map(Obstacle::NoLevel)
             }
             // Berth itself marks pods so on such a flavor, and a copy of their job keeps the mark.
             (Some(wanted), None)
-                if *wanted == Arrangement::default() && flavor.scrutiny(Some(self)) == Scrutiny::Room =>
+                if *wanted == TopologyRequest::default() && flavor.scrutiny(Some(self)) == Scrutiny::Room =>
             {
                 None
             }
@@ -140,7 +140,7 @@ impl Profile {
 #[derive(Clone)]
 pub(crate) struct Ask {
     pub(crate) pod_set: usize,
-    pub(crate) profile: Arc<Profile>,
+    pub(crate) profile: Arc<PodProfile>,
     pub(crate) count: u32,
     pub(crate) flavors: SmallVec<[Arc<Flavor>; 2]>,
     /// Those that its pods would outlast, and must leave their room.
@@ -153,7 +153,8 @@ impl Ask {
         let pod_sets = workload.pod_sets.iter().zip(&admission.pod_sets).enumerate();
         let ask = |(pod_set, (pods, given)): (usize, (&crate::PodSet, &crate::Assignment))| {
             let profile = pods.profile.clone()?;
-            let flavors = queue.map(|queue| queue.flavors_named(given.grants.iter().map(|grant| &grant.flavor)));
+            let flavors =
+                queue.map(|queue| queue.flavors_named(given.resources.iter().map(|assigned| &assigned.flavor)));
             Some(Self {
                 pod_set,
                 profile,
@@ -179,12 +180,12 @@ impl Ask {
     }
 
     pub(super) fn group(&self) -> Option<&Name> {
-        self.profile.arrangement.as_ref().filter(|wanted| wanted.level.is_some())?.group.as_ref()
+        self.profile.topology_request.as_ref().filter(|wanted| wanted.level.is_some())?.group.as_ref()
     }
 
     /// Whether its pods must be near each other. If not, a placement only keeps room for them.
     pub(crate) fn asks_for_topology(&self) -> bool {
-        let wanted = self.profile.arrangement.as_ref().filter(|_| !self.levels().is_empty());
+        let wanted = self.profile.topology_request.as_ref().filter(|_| !self.levels().is_empty());
         wanted.is_some_and(|wanted| wanted.level.is_some() || !wanted.slices.is_empty())
     }
 

@@ -17,10 +17,10 @@ pub fn is_accelerator(resource: &str) -> bool {
 
 /// Whether a node takes pods at present.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Health {
-    Open,
+pub enum NodeHealth {
+    Schedulable,
     /// Cordoned, under pressure, or not ready for a short while. Its pods go on.
-    Closed,
+    Unschedulable,
     /// Gone, or not ready for so long that its pods count as lost.
     #[default]
     Failed,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::grid::Grid;
 use super::trial::{Spots, Trial};
-use super::{Ask, Fleet, Node, Placement};
+use super::{Ask, Node, NodeCache, Placement};
 use crate::Admission;
 
 /// The most domains that are tried for a group whose largest pod set fits them.
@@ -18,10 +18,10 @@ pub(crate) struct Seating(pub(super) Vec<Spots>);
 impl Trial<'_> {
     pub(crate) fn fits(&mut self, asks: &[Ask]) -> bool {
         let [ask @ Ask { profile, .. }] = asks else { return self.seat(asks).is_some() };
-        if profile.arrangement.is_some() {
+        if profile.topology_request.is_some() {
             return self.seat(asks).is_some();
         }
-        let (pool, guest, mut left) = (self.fleet.pool(ask), self.guest(ask), ask.count);
+        let (pool, guest, mut left) = (self.nodes.pool(ask), self.guest(ask), ask.count);
         pool.hosts.iter().any(|&index| {
             left = left.saturating_sub(self.fit(index, &guest));
             left == 0
@@ -78,7 +78,7 @@ impl Trial<'_> {
                 self.add(&main.profile.footprint, &spots);
                 return Some(vec![(*only, spots)]);
             }
-            let anchor = self.fleet.hosts[grid.pool.first_host(tier, domain)].node.clone()?;
+            let anchor = self.nodes.hosts[grid.pool.first_host(tier, domain)].node.clone()?;
             let in_turn = self.seat_beside(asks, unit.iter(), tier, &anchor);
             if let Some(placed) = in_turn.or_else(|| self.seat_beside(asks, unit.iter().rev(), tier, &anchor)) {
                 return Some(placed);
@@ -130,12 +130,12 @@ fn accelerators(ask: &Ask) -> crate::Amount {
 
 impl Ask {
     fn has_its_topology(&self) -> bool {
-        let level = self.profile.arrangement.as_ref().and_then(|wanted| wanted.level.as_ref());
+        let level = self.profile.topology_request.as_ref().and_then(|wanted| wanted.level.as_ref());
         level.is_none_or(|level| self.levels().contains(level))
     }
 }
 
-impl Fleet {
+impl NodeCache {
     /// Writes the seating into the admission, as far as the pods are to be told.
     pub(crate) fn state(&self, asks: &[Ask], seating: &Seating, admission: &mut Admission) {
         for (ask, spots) in asks.iter().zip(&seating.0) {

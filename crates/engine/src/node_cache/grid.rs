@@ -27,7 +27,7 @@ impl Ask {
 
     /// From the widest to the narrowest. None if they do not nest.
     pub(super) fn slices(&self) -> Option<Vec<Slice>> {
-        let wanted = self.profile.arrangement.iter().flat_map(|wanted| &wanted.slices);
+        let wanted = self.profile.topology_request.iter().flat_map(|wanted| &wanted.slices);
         let slices: Vec<Slice> =
             wanted.map(|(level, size)| Some((self.tier(level)?, (*size).max(1).into()))).collect::<Option<_>>()?;
         let nests = slices.is_sorted_by(|outer, inner| outer.0 < inner.0 && outer.1 % inner.1 == 0);
@@ -36,7 +36,7 @@ impl Ask {
 
     /// The tiers of which one domain may hold all pods. The narrowest is best.
     pub(super) fn tiers(&self) -> std::ops::RangeInclusive<usize> {
-        let wanted = self.profile.arrangement.as_ref();
+        let wanted = self.profile.topology_request.as_ref();
         let narrowest = wanted.and_then(|wanted| self.tier(wanted.level.as_ref()?)).unwrap_or(0);
         (if wanted.is_some_and(|wanted| wanted.is_required) { narrowest } else { 0 })..=narrowest
     }
@@ -44,7 +44,7 @@ impl Ask {
 
 impl<'a> Grid<'a> {
     pub(super) fn new(trial: &Trial, ask: &'a Ask, slices: Vec<Slice>) -> Self {
-        let (pool, guest) = (trial.fleet.pool(ask), trial.guest(ask));
+        let (pool, guest) = (trial.nodes.pool(ask), trial.guest(ask));
         let mut room = vec![Vec::from_iter(pool.hosts.iter().map(|&index| u64::from(trial.fit(index, &guest))))];
         for (tier, domains) in pool.tiers.iter().enumerate().rev() {
             let size = slices.iter().find(|slice| slice.0 == tier).map_or(1, |slice| slice.1);
@@ -73,7 +73,7 @@ impl<'a> Grid<'a> {
     /// The domain of the tier that the node is in.
     pub(super) fn domain_of(&self, trial: &Trial, tier: usize, node: &Node) -> Option<usize> {
         (0..self.room[tier].len()).find(|&domain| {
-            let first = trial.fleet.hosts[self.pool.first_host(tier, domain)].node.as_ref();
+            let first = trial.nodes.hosts[self.pool.first_host(tier, domain)].node.as_ref();
             first.is_some_and(|first| first.is_beside(node, &self.ask.levels()[..tier]))
         })
     }
@@ -155,7 +155,7 @@ impl Trial<'_> {
     /// Lower for a node that is better to fill: fewer free GPUs, then some in use, then fewer such pods.
     fn looseness(&self, index: Index, fit: u64) -> (i64, bool, u64) {
         let free = self.free(index);
-        let stocks = self.fleet.hosts[index].node.iter().flat_map(|node| &node.allocatable).zip(free.iter());
+        let stocks = self.nodes.hosts[index].node.iter().flat_map(|node| &node.allocatable).zip(free.iter());
         let accelerators = stocks.filter(|(stock, _)| stock.is_accelerator);
         let (idle, is_whole) = accelerators.fold((0_i64, true), |(idle, is_whole), (stock, &left)| {
             (idle.saturating_add(left.max(0)), is_whole && left == stock.amount)

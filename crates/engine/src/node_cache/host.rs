@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Footprint, Health, Node};
+use super::{Footprint, Node, NodeHealth};
 use crate::{Name, WorkloadId};
 
 /// Chosen by the caller.
@@ -13,24 +13,24 @@ use crate::{Name, WorkloadId};
 pub struct PodId(pub u64);
 
 /// A Workload, and the place of one of its pod sets.
-pub type Owner = (WorkloadId, usize);
+pub type PodSetKey = (WorkloadId, usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum PodState {
     /// It can only go to this node, but is not bound yet.
-    Sent,
+    Unbound,
     Bound,
     /// Told to stop, and not overdue.
-    Leaving,
+    Terminating,
 }
 
 /// An unfinished pod on a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tenant {
+pub struct BoundPod {
     /// Only while the Workload holds quota.
-    pub owner: Option<Owner>,
+    pub owner: Option<PodSetKey>,
     pub footprint: Arc<Footprint>,
-    pub stage: Stage,
+    pub state: PodState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub(super) enum Bond {
 /// Room for some pods of one set. A pod of that set takes a seat, and so is not counted twice.
 #[derive(Clone)]
 pub(super) struct Seats {
-    pub(super) owner: Owner,
+    pub(super) owner: PodSetKey,
     pub(super) footprint: Arc<Footprint>,
     pub(super) count: u32,
     pub(super) bond: Bond,
@@ -84,12 +84,12 @@ impl View {
         Self { outlook, asker, gone: FxHashSet::default() }
     }
 
-    pub(super) fn counts(&self, tenant: &Tenant) -> bool {
+    pub(super) fn counts(&self, tenant: &BoundPod) -> bool {
         let is_in_sight = match self.outlook {
             Outlook::Now => true,
-            Outlook::Later | Outlook::Firm => tenant.stage != Stage::Leaving,
-            Outlook::Bound => tenant.stage != Stage::Sent,
-            Outlook::BoundToStay => tenant.stage == Stage::Bound,
+            Outlook::Later | Outlook::Firm => tenant.state != PodState::Terminating,
+            Outlook::Bound => tenant.state != PodState::Unbound,
+            Outlook::BoundToStay => tenant.state == PodState::Bound,
             Outlook::Empty => false,
         };
         is_in_sight && tenant.owner.is_none_or(|(id, _)| !self.gone.contains(&id))
@@ -133,8 +133,8 @@ pub(super) fn pods_within(free: &[i64], node: &Node, footprint: &Footprint) -> u
 pub(super) struct Host {
     pub(super) name: Name,
     pub(super) node: Option<Arc<Node>>,
-    pub(super) health: Health,
-    pub(super) tenants: Vec<(PodId, Tenant)>,
+    pub(super) health: NodeHealth,
+    pub(super) tenants: Vec<(PodId, BoundPod)>,
     pub(super) seats: Vec<Seats>,
     /// These are as of the last call of [`Self::recount`].
     pub(super) free: Free,
@@ -144,17 +144,18 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub(super) fn pods_of(&self, owner: Owner, is_counted: impl Fn(&Tenant) -> bool) -> u32 {
+    pub(super) fn pods_of(&self, owner: PodSetKey, is_counted: impl Fn(&BoundPod) -> bool) -> u32 {
         self.tenants.iter().filter(|(_, tenant)| tenant.owner == Some(owner) && is_counted(tenant)).count() as u32
     }
 
     /// Whether any of the set's seats has no pod that will stay.
-    pub(super) fn has_spare_seat(&self, owner: Owner) -> bool {
-        let is_vacated = |seats: &Seats| seats.count > self.pods_of(owner, |tenant| tenant.stage != Stage::Leaving);
+    pub(super) fn has_spare_seat(&self, owner: PodSetKey) -> bool {
+        let is_vacated =
+            |seats: &Seats| seats.count > self.pods_of(owner, |tenant| tenant.state != PodState::Terminating);
         self.seats_of(owner).is_some_and(|seats| seats.open > 0 || (self.has_leavers && is_vacated(seats)))
     }
 
-    pub(super) fn seats_of(&self, owner: Owner) -> Option<&Seats> {
+    pub(super) fn seats_of(&self, owner: PodSetKey) -> Option<&Seats> {
         self.seats.iter().find(|seats| seats.owner == owner)
     }
 
@@ -181,12 +182,14 @@ impl Host {
             let Seats { owner, count, .. } = self.seats[index];
             self.seats[index].open = count.saturating_sub(self.pods_of(owner, |_| true));
         }
-        self.has_leavers = self.tenants.iter().any(|(_, tenant)| tenant.stage == Stage::Leaving);
+        self.has_leavers = self.tenants.iter().any(|(_, tenant)| tenant.state == PodState::Terminating);
         let footprints = self.tenants.iter().map(|(_, tenant)| &tenant.footprint);
         self.has_averse_pods =
             footprints.chain(self.seats.iter().map(|seats| &seats.footprint)).any(|own| !own.aversions.is_empty());
-        let mut waiting =
-            self.seats.iter().filter(|seats| seats.count > self.pods_of(seats.owner, |pod| pod.stage == Stage::Bound));
+        let mut waiting = self
+            .seats
+            .iter()
+            .filter(|seats| seats.count > self.pods_of(seats.owner, |pod| pod.state == PodState::Bound));
         self.has_clash = waiting.any(|seats| {
             self.tenants
                 .iter()
@@ -199,7 +202,7 @@ impl Host {
 
     /// Whether a pod that has a seat here might be refused.
     pub(super) fn is_in_question(&self) -> bool {
-        self.health != Health::Open || self.has_clash || self.free.iter().any(|left| *left < 0)
+        self.health != NodeHealth::Schedulable || self.has_clash || self.free.iter().any(|left| *left < 0)
     }
 
     pub(super) fn is_forgotten(&self) -> bool {

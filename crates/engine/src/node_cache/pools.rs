@@ -7,15 +7,15 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::{Ask, Fleet, Index, Node};
-use crate::{Constraints, Name};
+use super::{Ask, Index, Node, NodeCache};
+use crate::{Name, NodeConstraints};
 
 /// Past this many hosts in all kept pools together, they are dropped.
 const MAX_KEPT: usize = 500_000;
 /// What a pool counts as beside its hosts.
 const OVERHEAD: usize = 50;
 
-pub(super) type PoolKey = (Arc<Constraints>, SmallVec<[Name; 2]>);
+pub(super) type PoolKey = (Arc<NodeConstraints>, SmallVec<[Name; 2]>);
 
 #[derive(Clone, Default)]
 pub(super) struct Pools(RefCell<(FxHashMap<PoolKey, Arc<Pool>>, usize)>);
@@ -35,7 +35,7 @@ impl Ask {
     }
 }
 
-impl Fleet {
+impl NodeCache {
     pub(super) fn pool(&self, ask: &Ask) -> Arc<Pool> {
         let (known, size) = &mut *self.pools.0.borrow_mut();
         if *size > MAX_KEPT {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::shape::{closest, declared_amount, shortages};
-use super::{Fleet, Misfit, Node, Owner, Profile, Scrutiny, Stage};
+use super::{Node, NodeCache, NodeMismatch, PodProfile, PodSetKey, PodState, Scrutiny};
 use crate::{CapacityCheck, ClusterQueue, Flavor, Name, ResourceGroup, Taint, WorkloadId};
 
 /// The nodes of one flavor, grouped by their allocatable resources.
@@ -22,7 +22,7 @@ pub(super) struct NodesBySize(RefCell<FxHashMap<Name, Groups>>);
 
 impl Flavor {
     /// Whether pods that fit none of its nodes may still take it, with a provisional admission.
-    pub fn admits_provisionally(&self, profile: Option<&Profile>) -> bool {
+    pub fn admits_provisionally(&self, profile: Option<&PodProfile>) -> bool {
         let is_unchecked = profile.is_none_or(|profile| self.scrutiny(Some(profile)) == Scrutiny::None);
         self.check == CapacityCheck::Warn && !self.awaits_nodes && is_unchecked
     }
@@ -35,7 +35,7 @@ impl ClusterQueue {
     }
 }
 
-impl Fleet {
+impl NodeCache {
     /// False in a cluster without nodes, and while the nodes are not listed.
     pub(crate) fn knows_sizes(&self) -> bool {
         !self.is_unlisted && self.nodes().next().is_some()
@@ -43,9 +43,10 @@ impl Fleet {
 
     /// Whether a pod of the Workload is bound to a node, or may be. With a pod set, only that set's pods count.
     pub(crate) fn may_have_bound_pods(&self, id: WorkloadId, pod_set: Option<usize>) -> bool {
-        let counts = |(owner, set): Owner| owner == id && pod_set.is_none_or(|pod_set| pod_set == set);
+        let counts = |(owner, set): PodSetKey| owner == id && pod_set.is_none_or(|pod_set| pod_set == set);
         let mut tenants = self.homes(id).flat_map(|index| &self.hosts[index].tenants);
-        self.are_pods_unlisted || tenants.any(|(_, pod)| pod.stage != Stage::Sent && pod.owner.is_some_and(counts))
+        self.are_pods_unlisted
+            || tenants.any(|(_, pod)| pod.state != PodState::Unbound && pod.owner.is_some_and(counts))
     }
 
     /// Says whether the fleet has been told of all pods of queued jobs. Until then, no admission is provisional.
@@ -58,10 +59,10 @@ impl Fleet {
     /// of any flavor of the other resource groups, and a toleration for each extended resource that it requests.
     pub(crate) fn size_misfit(
         &self,
-        profile: &Profile,
+        profile: &PodProfile,
         queue: &ClusterQueue,
         (group, flavor): (usize, &Flavor),
-    ) -> Option<Misfit> {
+    ) -> Option<NodeMismatch> {
         let requests = |name: &str| profile.requests.iter().any(|(resource, _)| **resource == *name);
         let is_other = |(index, other): &(usize, &ResourceGroup)| *index != group && profile.uses_any(&other.resources);
         let others = queue.groups.iter().enumerate().filter(is_other).flat_map(|(_, other)| &other.flavors);

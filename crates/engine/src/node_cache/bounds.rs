@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::footprint::Symbol;
 use super::host::pods_within;
 use super::pools::PoolKey;
-use super::{Ask, Fleet, Health, Index};
+use super::{Ask, Index, NodeCache, NodeHealth};
 
 /// Past this many bounds, or gains of room, all are worked out anew.
 const MAX_KEPT: usize = 4096;
@@ -34,13 +34,13 @@ impl Bounds {
     }
 }
 
-impl Fleet {
+impl NodeCache {
     /// False only if the pods do not fit now, by their size alone.
     pub(crate) fn may_fit(&self, ask: &Ask) -> bool {
         let footprint = &ask.profile.footprint;
         let fit = |&index: &Index| {
             let host = &self.hosts[index];
-            let node = host.node.as_ref().filter(|_| host.health == Health::Open);
+            let node = host.node.as_ref().filter(|_| host.health == NodeHealth::Schedulable);
             node.map_or(0, |node| u64::from(pods_within(&host.free, node, footprint)))
         };
         let (mut known, gains) = (self.bounds.known.borrow_mut(), &self.bounds.gains);

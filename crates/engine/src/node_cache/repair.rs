@@ -6,51 +6,56 @@ use super::grid::Grid;
 use super::host::Bond;
 use super::promises::Part;
 use super::trial::{Spots, Trial};
-use super::{Ask, Fleet, HOSTNAME, Health, Index, Outlook, Owner, Seating, Stage};
+use super::{Ask, HOSTNAME, Index, NodeCache, NodeHealth, Outlook, PodSetKey, PodState, Seating};
 use crate::{Name, WorkloadId};
 
 /// From the mildest to the worst. All but the first name a node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mishap {
+pub enum PlacementProblem {
     /// It was admitted before room was checked, and some of its pods have found none.
-    Crowded,
+    NoRoom,
     /// It cannot take pods that are promised to it, none of which has been sent yet.
-    Refuses(Name),
+    NodeUnavailable(Name),
     /// It has failed under pods that a topology placed, and another may take its place.
-    Replaceable(Name),
+    NodeReplaceable(Name),
     /// It has failed under other pods.
-    Failed(Name),
+    NodeFailed(Name),
     /// It cannot take a pod that has been sent to it, and that can go nowhere else.
-    Strands(Name),
+    PodStranded(Name),
 }
 
 /// How far a Workload has come whose seats cannot be moved.
 #[derive(Clone, Copy)]
-pub struct Plight {
+pub struct WorkloadProgress {
     /// Whether its pods are told where to go.
     pub is_placed: bool,
     pub has_been_ready: bool,
     pub has_pods_without_node: bool,
 }
 
-impl Fleet {
+impl NodeCache {
     /// The worst that has happened to the Workload's seats.
-    pub fn mishap(&self, id: WorkloadId) -> Option<Mishap> {
-        self.inspect(id).1.max((!self.is_seated(id)).then_some(Mishap::Crowded))
+    pub fn placement_problem(&self, id: WorkloadId) -> Option<PlacementProblem> {
+        self.inspect(id).1.max((!self.is_fully_assumed(id)).then_some(PlacementProblem::NoRoom))
     }
 
     /// Whether it is better queued again than left to wait for room.
-    pub fn must_requeue(&self, id: WorkloadId, mishap: &Mishap, plight: Plight) -> bool {
-        let has_lost_node = match mishap {
-            Mishap::Strands(_) | Mishap::Failed(_) => return true,
+    pub fn must_requeue(
+        &self,
+        id: WorkloadId,
+        placement_problem: &PlacementProblem,
+        progress: WorkloadProgress,
+    ) -> bool {
+        let has_lost_node = match placement_problem {
+            PlacementProblem::PodStranded(_) | PlacementProblem::NodeFailed(_) => return true,
             // Its pods may yet come back.
-            Mishap::Replaceable(node) => self.node(node).is_none(),
-            Mishap::Refuses(node) => self.health(node) == Health::Failed,
-            Mishap::Crowded => false,
+            PlacementProblem::NodeReplaceable(node) => self.node(node).is_none(),
+            PlacementProblem::NodeUnavailable(node) => self.health(node) == NodeHealth::Failed,
+            PlacementProblem::NoRoom => false,
         };
         // A job that has been whole loses work by an eviction, so its next pod waits for as long as recovery may take.
-        let is_at_work = plight.has_been_ready && self.has_good_seats(id);
-        (plight.is_placed && has_lost_node) || (plight.has_pods_without_node && !is_at_work)
+        let is_at_work = progress.has_been_ready && self.has_good_seats(id);
+        (progress.is_placed && has_lost_node) || (progress.has_pods_without_node && !is_at_work)
     }
 
     pub(crate) fn has_good_seats(&self, id: WorkloadId) -> bool {
@@ -58,7 +63,7 @@ impl Fleet {
     }
 
     /// By hostname label, the seats of a set that are still good. None unless they are pinned.
-    pub fn good_seats(&self, (id, pod_set): Owner) -> Option<FxHashMap<&Name, u32>> {
+    pub fn valid_assumed_pods(&self, (id, pod_set): PodSetKey) -> Option<FxHashMap<&Name, u32>> {
         let is_it = |part: &Part| part.ask.pod_set == pod_set && part.bond == Bond::Pinned;
         let spots =
             self.promises.get(&id)?.iter().position(is_it).map(|place| self.inspect(id).0.swap_remove(place))?;
@@ -67,7 +72,7 @@ impl Fleet {
     }
 
     /// For each part of the promise, the seats that are still good.
-    fn inspect(&self, id: WorkloadId) -> (Vec<Spots>, Option<Mishap>) {
+    fn inspect(&self, id: WorkloadId) -> (Vec<Spots>, Option<PlacementProblem>) {
         let (mut firm, mut bound) = (self.trial(Outlook::Firm, Some(id)), self.trial(Outlook::BoundToStay, None));
         let (mut good, mut worst) = (Vec::new(), None);
         for part in self.promises.get(&id).into_iter().flatten() {
@@ -76,8 +81,8 @@ impl Fleet {
             let guest = firm.guest(ask);
             for (index, host) in self.homes(id).map(|index| (index, &self.hosts[index])) {
                 let Some(seats) = host.seats_of(owner) else { continue };
-                let [sent, staying] =
-                    [Stage::Sent, Stage::Bound].map(|stage| host.pods_of(owner, |tenant| tenant.stage == stage));
+                let [sent, staying] = [PodState::Unbound, PodState::Bound]
+                    .map(|state| host.pods_of(owner, |tenant| tenant.state == state));
                 let fit = |trial: &Trial| match self.suits(index, ask) {
                     true if host.is_in_question() => trial.fit(index, &guest),
                     true => u32::MAX,
@@ -85,18 +90,22 @@ impl Fleet {
                 };
                 let open = seats.count.saturating_sub(sent + staying);
                 let lost = match host.health {
-                    Health::Failed if part.bond == Bond::Pinned => seats.count,
+                    NodeHealth::Failed if part.bond == Bond::Pinned => seats.count,
                     _ if open == 0 => 0,
                     _ => open.saturating_sub(fit(&firm)),
                 };
-                let mishap = if part.bond == Bond::Pinned && sent > 0 && fit(&bound) < sent {
-                    Some(Mishap::Strands as fn(_) -> _)
+                let placement_problem = if part.bond == Bond::Pinned && sent > 0 && fit(&bound) < sent {
+                    Some(PlacementProblem::PodStranded as fn(_) -> _)
                 } else if lost > open {
-                    Some(if ask.levels().is_empty() { Mishap::Failed as fn(_) -> _ } else { Mishap::Replaceable })
+                    Some(if ask.levels().is_empty() {
+                        PlacementProblem::NodeFailed as fn(_) -> _
+                    } else {
+                        PlacementProblem::NodeReplaceable
+                    })
                 } else {
-                    (lost > 0).then_some(Mishap::Refuses as fn(_) -> _)
+                    (lost > 0).then_some(PlacementProblem::NodeUnavailable as fn(_) -> _)
                 };
-                worst = worst.max(mishap.map(|mishap| mishap(host.name.clone())));
+                worst = worst.max(placement_problem.map(|placement_problem| placement_problem(host.name.clone())));
                 for (trial, pods) in [(&mut firm, open.saturating_sub(lost)), (&mut bound, sent)] {
                     trial.add(footprint, &[(index, pods)]);
                 }
@@ -144,7 +153,7 @@ fn total(spots: &Spots) -> u32 {
 impl Trial<'_> {
     /// Adds the pods that `spots` lacks: first those of broken slices, then the rest near the anchor.
     fn complete(&mut self, ask: &Ask, spots: &mut Spots, anchor: Option<Index>) -> Option<()> {
-        let (slices, hosts) = (ask.slices()?, &self.fleet.hosts);
+        let (slices, hosts) = (ask.slices()?, &self.nodes.hosts);
         for (layer, &(tier, size)) in slices.iter().enumerate().rev() {
             for (index, _) in spots.clone() {
                 let node = hosts[index].node.as_deref()?;

@@ -24,21 +24,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::bounds::Bounds;
 pub(crate) use self::earmarks::{Earmark, Seniority};
-pub use self::footprint::{Aversion, Footprint, HostPort, PODS};
+pub use self::footprint::{AntiAffinity, Footprint, HostPort, PODS};
 pub(crate) use self::gang::Seating;
 pub(crate) use self::host::Outlook;
 use self::host::{Bond, Host};
-pub use self::host::{Owner, PodId, Stage, Tenant};
-pub use self::node::{HOSTNAME, Health, NODE_NAME, Node, is_accelerator};
+pub use self::host::{BoundPod, PodId, PodSetKey, PodState};
+pub use self::node::{HOSTNAME, NODE_NAME, Node, NodeHealth, is_accelerator};
 use self::pools::Pools;
 pub(crate) use self::probe::Probe;
-pub use self::profile::{Arrangement, Placement, Profile};
 pub(crate) use self::profile::{Ask, Scrutiny};
+pub use self::profile::{Placement, PodProfile, TopologyRequest};
 use self::promises::Part;
-pub use self::repair::{Mishap, Plight};
-pub use self::shape::{Misfit, misfit};
+pub use self::repair::{PlacementProblem, WorkloadProgress};
+pub use self::shape::{NodeMismatch, node_mismatch};
 use self::sizes::NodesBySize;
-pub use self::vacancy::Vacancy;
+pub use self::vacancy::FreeCapacity;
 use crate::ending::Ending;
 use crate::sorted::Sorted;
 use crate::{Name, WorkloadId};
@@ -47,7 +47,7 @@ use crate::{Name, WorkloadId};
 type Index = usize;
 
 #[derive(Clone, Default)]
-pub struct Fleet {
+pub struct NodeCache {
     hosts: Vec<Host>,
     unused: Vec<Index>,
     by_name: FxHashMap<Name, Index>,
@@ -93,8 +93,8 @@ pub(crate) struct News {
     hosts: BTreeSet<Index>,
 }
 
-impl Fleet {
-    pub fn put_node(&mut self, mut node: Node, health: Health) {
+impl NodeCache {
+    pub fn put_node(&mut self, mut node: Node, health: NodeHealth) {
         let index = self.host_named(&node.name);
         if self.hosts[index].node.as_deref() == Some(&node) {
             return self.set_health(&node.name, health);
@@ -110,16 +110,16 @@ impl Fleet {
     /// Shares the node with the fleet that it comes from.
     pub(crate) fn put_open_node(&mut self, node: Arc<Node>) {
         let index = self.host_named(&node.name);
-        self.replace_node(index, Some(node), Health::Open);
+        self.replace_node(index, Some(node), NodeHealth::Schedulable);
     }
 
     pub fn remove_node(&mut self, name: &str) {
         if let Some(&index) = self.by_name.get(name) {
-            self.replace_node(index, None, Health::Failed);
+            self.replace_node(index, None, NodeHealth::Failed);
         }
     }
 
-    fn replace_node(&mut self, index: Index, node: Option<Arc<Node>>, health: Health) {
+    fn replace_node(&mut self, index: Index, node: Option<Arc<Node>>, health: NodeHealth) {
         let hostname = |node: &Option<Arc<Node>>| node.as_ref()?.label(HOSTNAME).cloned();
         if let Some(old) = hostname(&self.hosts[index].node).filter(|old| self.by_hostname.get(old) == Some(&index)) {
             self.by_hostname.remove(&old);
@@ -139,7 +139,7 @@ impl Fleet {
         }
     }
 
-    pub fn set_health(&mut self, name: &str, health: Health) {
+    pub fn set_health(&mut self, name: &str, health: NodeHealth) {
         let Some(&index) = self.by_name.get(name).filter(|&&index| self.hosts[index].node.is_some()) else { return };
         if std::mem::replace(&mut self.hosts[index].health, health) != health {
             self.news.hosts.insert(index);
@@ -149,8 +149,8 @@ impl Fleet {
         }
     }
 
-    pub fn health(&self, name: &str) -> Health {
-        self.by_name.get(name).map_or(Health::Failed, |&index| self.hosts[index].health)
+    pub fn health(&self, name: &str) -> NodeHealth {
+        self.by_name.get(name).map_or(NodeHealth::Failed, |&index| self.hosts[index].health)
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> + Clone {
@@ -171,7 +171,7 @@ impl Fleet {
         self.generation
     }
 
-    pub fn put_pod(&mut self, id: PodId, node: &Name, tenant: Tenant) {
+    pub fn put_pod(&mut self, id: PodId, node: &Name, tenant: BoundPod) {
         let index = self.host_named(node);
         self.pod_changes += u64::from(tenant.owner.is_some());
         if self.pods.get(&id) == Some(&index)
@@ -179,7 +179,7 @@ impl Fleet {
             && known.owner == tenant.owner
         {
             let before = std::mem::replace(known, tenant.clone());
-            if (before.stage == Stage::Leaving) != (tenant.stage == Stage::Leaving) {
+            if (before.state == PodState::Terminating) != (tenant.state == PodState::Terminating) {
                 self.news.hosts.insert(index);
             }
             return if before != tenant {
@@ -213,7 +213,7 @@ impl Fleet {
     }
 
     /// Removes the Workload's seats and its pods.
-    pub fn expel(&mut self, id: WorkloadId) {
+    pub fn remove_workload(&mut self, id: WorkloadId) {
         self.withdraw(id);
         let tenants = self.homes(id).flat_map(|index| &self.hosts[index].tenants);
         let own = tenants.filter(|(_, tenant)| tenant.owner.is_some_and(|owner| owner.0 == id));
@@ -223,7 +223,7 @@ impl Fleet {
     /// The pods that were told to stop.
     pub(crate) fn leaving_pods(&self) -> impl Iterator<Item = PodId> {
         let tenants = self.hosts.iter().flat_map(|host| &host.tenants);
-        tenants.filter(|(_, tenant)| tenant.stage == Stage::Leaving).map(|(pod, _)| *pod)
+        tenants.filter(|(_, tenant)| tenant.state == PodState::Terminating).map(|(pod, _)| *pod)
     }
 
     fn host_named(&mut self, name: &Name) -> Index {
@@ -284,8 +284,8 @@ impl Fleet {
         self.shaken.extend(promised.map(|seats| seats.owner.0));
     }
 
-    /// The Workloads that may have had a [`Mishap`] since the last call, or may now find the room that they lacked.
-    pub fn take_shaken(&mut self) -> BTreeSet<WorkloadId> {
+    /// The Workloads that may have had a [`PlacementProblem`] since the last call, or may now find the room that they lacked.
+    pub fn take_affected(&mut self) -> BTreeSet<WorkloadId> {
         if self.has_news() {
             self.shaken.append(&mut self.homeless);
         }

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::{Ask, Fleet, Node, Outlook, PODS, Profile};
+use super::{Ask, Node, NodeCache, Outlook, PODS, PodProfile};
 use crate::{Amount, Flavor, Name, Shortage};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Misfit {
+pub enum NodeMismatch {
     /// The flavor matches no node.
     NoNode,
     /// Taints, selectors or affinities keep the pods from all its nodes.
@@ -19,11 +19,11 @@ pub enum Misfit {
 }
 
 /// Why none of the nodes, and none that the flavors say will come, could hold one such pod.
-pub fn misfit<'a>(
+pub fn node_mismatch<'a>(
     nodes: impl Iterator<Item = &'a Arc<Node>>,
-    profile: &Profile,
+    profile: &PodProfile,
     flavors: &[Arc<Flavor>],
-) -> Option<Misfit> {
+) -> Option<NodeMismatch> {
     let has_nodes = Cell::new(false);
     let of_flavor = nodes.filter(|node| flavors.iter().all(|flavor| node.belongs_to(flavor)));
     let usable = of_flavor.inspect(|_| has_nodes.set(true)).filter(|node| profile.constraints.accept(node, flavors));
@@ -34,7 +34,10 @@ pub fn misfit<'a>(
 }
 
 /// Given what each node lacks that the pod may run on: None if one lacks nothing.
-pub(super) fn closest(nodes: impl Iterator<Item = Vec<Shortage>>, has_nodes: impl Fn() -> bool) -> Option<Misfit> {
+pub(super) fn closest(
+    nodes: impl Iterator<Item = Vec<Shortage>>,
+    has_nodes: impl Fn() -> bool,
+) -> Option<NodeMismatch> {
     let mut closest = None::<Vec<Shortage>>;
     for lacking in nodes {
         if lacking.is_empty() {
@@ -44,7 +47,9 @@ pub(super) fn closest(nodes: impl Iterator<Item = Vec<Shortage>>, has_nodes: imp
             closest = Some(lacking);
         }
     }
-    Some(closest.map_or(if has_nodes() { Misfit::RuledOut } else { Misfit::NoNode }, Misfit::TooLarge))
+    Some(
+        closest.map_or(if has_nodes() { NodeMismatch::RuledOut } else { NodeMismatch::NoNode }, NodeMismatch::TooLarge),
+    )
 }
 
 /// Every node has some of the resources without a domain, so leaving one of those out sets no limit.
@@ -53,7 +58,7 @@ pub(super) fn declared_amount(shape: &[(Name, Amount)], resource: &str) -> Amoun
     shape.iter().find(|(name, _)| **name == *resource).map_or(unstated, |(_, amount)| *amount)
 }
 
-pub(super) fn shortages(profile: &Profile, offered: impl Fn(&str) -> Amount) -> Vec<Shortage> {
+pub(super) fn shortages(profile: &PodProfile, offered: impl Fn(&str) -> Amount) -> Vec<Shortage> {
     let asked = profile.requests.iter().map(|(name, amount)| (&**name, *amount)).chain([(PODS, 1)]);
     let lacking = asked.map(|(name, asked)| (name, asked, offered(name))).filter(|(_, asked, offered)| asked > offered);
     lacking.map(|(name, asked, offered)| Shortage { resource: name.into(), asked, offered }).collect()
@@ -64,9 +69,9 @@ fn deficit(shortages: &[Shortage]) -> f64 {
     shortages.iter().map(|short| 1.0 - short.offered as f64 / short.asked as f64).sum()
 }
 
-impl Fleet {
-    pub(crate) fn misfit(&self, ask: &Ask) -> Option<Misfit> {
-        misfit(self.pool(ask).samples.iter(), &ask.profile, &ask.flavors)
+impl NodeCache {
+    pub(crate) fn misfit(&self, ask: &Ask) -> Option<NodeMismatch> {
+        node_mismatch(self.pool(ask).samples.iter(), &ask.profile, &ask.flavors)
     }
 
     /// Whether the pods would fit if nothing else ran, or their flavors may grow.
