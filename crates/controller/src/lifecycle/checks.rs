@@ -3,15 +3,15 @@
 use berth_api::resources::{AdmissionCheckState, CheckState};
 use jiff::{SignedDuration, Timestamp};
 
-use super::conditions::{evicted, stamp};
-use super::draft::Draft;
-use super::{Note, after};
+use super::conditions::{EvictionReason, api_time};
+use super::status_builder::StatusBuilder;
+use super::{Event, after};
 
 /// The shortest pause after a `Retry` for a Workload without quota. Without one, a controller that repeats that answer
 /// at once would cause writes without end.
 const LATE_RETRY_SECONDS: i32 = 5;
 
-impl Draft<'_> {
+impl StatusBuilder<'_> {
     /// Keeps the list of checks in step with the ClusterQueue's.
     pub(super) fn follow_checks(&mut self) {
         let (catalog, workload) = (self.facts.catalog, self.facts.workload);
@@ -25,7 +25,7 @@ impl Draft<'_> {
             if checks.iter().all(|check| check.name != *name) {
                 checks.push(AdmissionCheckState {
                     name: name.clone(),
-                    last_transition_time: stamp(self.facts.now),
+                    last_transition_time: api_time(self.facts.now),
                     ..Default::default()
                 });
             }
@@ -55,8 +55,8 @@ impl Draft<'_> {
     fn obey_rejection(&mut self) -> bool {
         let Some(names) = self.answers(CheckState::Rejected) else { return false };
         let message = format!("it was rejected by admission check {names}");
-        self.mark_for_deactivation(evicted::CHECK, &message);
-        self.notes.push(Note::new("AdmissionCheckRejected", format!("Deactivated, since {message}")).warning());
+        self.mark_for_deactivation(EvictionReason::AdmissionCheck.as_str(), &message);
+        self.events.push(Event::new("AdmissionCheckRejected", format!("Deactivated, since {message}")).warning());
         true
     }
 
@@ -67,9 +67,13 @@ impl Draft<'_> {
         }
         let Some(names) = self.answers(CheckState::Retry) else { return false };
         if let Some(moment) = self.retry_at(0).filter(|moment| *moment > self.facts.now) {
-            self.status.requeue_state.get_or_insert_default().requeue_at = Some(stamp(moment));
+            self.status.requeue_state.get_or_insert_default().requeue_at = Some(api_time(moment));
         }
-        self.evict(evicted::CHECK, "", &format!("To be tried again, at the request of admission check {names}"));
+        self.evict(
+            EvictionReason::AdmissionCheck,
+            "",
+            &format!("To be tried again, at the request of admission check {names}"),
+        );
         true
     }
 
@@ -78,7 +82,7 @@ impl Draft<'_> {
     pub(super) fn obey_late_checks(&mut self) {
         let workload = self.facts.workload;
         let has_no_quota = workload.admission().is_none() && self.status.admission.is_none();
-        if !workload.spec.active || !(has_no_quota || workload.is_leaving()) || self.obey_rejection() {
+        if !workload.spec.active || !(has_no_quota || workload.is_releasing_quota()) || self.obey_rejection() {
             return;
         }
         if has_no_quota && self.retry_at(LATE_RETRY_SECONDS).is_some_and(|moment| self.is_due(moment)) {
@@ -96,7 +100,7 @@ impl Draft<'_> {
             *check = AdmissionCheckState {
                 name: check.name.clone(),
                 message: format!("To be checked again with its next quota; it was {:?}", check.state),
-                last_transition_time: stamp(self.facts.now),
+                last_transition_time: api_time(self.facts.now),
                 requeue_after_seconds: check.requeue_after_seconds,
                 retry_count: (check.state == CheckState::Retry)
                     .then(|| check.retry_count.unwrap_or(0).saturating_add(1)),

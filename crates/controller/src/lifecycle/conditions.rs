@@ -11,7 +11,7 @@ pub(crate) const REQUEUED: &str = "Requeued";
 pub(crate) const FINISHED: &str = "Finished";
 pub(crate) const PODS_READY: &str = "PodsReady";
 pub(crate) const DEACTIVATION_TARGET: &str = "DeactivationTarget";
-pub(crate) const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
+pub(crate) const WAITING_FOR_REPLACEMENT_PODS: &str = "WaitingForReplacementPods";
 pub(crate) const ACTIVE: &str = "Active";
 /// Their messages note what a Workload held earlier. There is one for each field manager, since an apply by Kueue
 /// would break up a condition that both own.
@@ -19,7 +19,7 @@ pub(crate) const EARLIER_RUNS: &str = "berth.dev/EarlierRuns";
 pub(crate) const EARLIER_SIZES: &str = "berth.dev/EarlierSizes";
 
 /// The conditions that the admission field manager owns.
-pub(crate) const OWNED: [&str; 10] = [
+pub(crate) const ADMISSION_CONDITIONS: [&str; 10] = [
     QUOTA_RESERVED,
     ADMITTED,
     EVICTED,
@@ -43,32 +43,60 @@ pub(crate) mod finished {
     pub(crate) const REPLACED: &str = "WorkloadSliceReplaced";
 }
 
-/// Reasons for eviction.
-pub(crate) mod evicted {
-    pub(crate) const PREEMPTED: &str = "Preempted";
-    pub(crate) const DEACTIVATED: &str = "Deactivated";
-    pub(crate) const PODS_NOT_READY: &str = "PodsReadyTimeout";
-    pub(crate) const CHECK: &str = "AdmissionCheck";
-    pub(crate) const LOCAL_QUEUE_STOPPED: &str = "LocalQueueStopped";
-    pub(crate) const CLUSTER_QUEUE_STOPPED: &str = "ClusterQueueStopped";
-    pub(crate) const NODE_FAILURES: &str = "NodeFailures";
-    pub(crate) const FLAVOR_MIGRATION: &str = "FlavorMigration";
-    pub(crate) const OVER_QUOTA: &str = "PodsExceedQuota";
-    pub(crate) const PODS_REFUSED: &str = "PodsRefused";
-    pub(crate) const QUEUE_CHANGED: &str = "QueueChanged";
-    /// Begins the reason if the controller, and not a user, deactivated the Workload.
+/// The reason of the condition `Evicted`, and the label `reason` of the eviction metrics.
+///
+/// Other controllers evict too, so a stored condition may have a reason that is not listed here.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum EvictionReason {
+    Preempted,
+    Deactivated,
+    PodsReadyTimeout,
+    AdmissionCheck,
+    LocalQueueStopped,
+    ClusterQueueStopped,
+    NodeFailures,
+    FlavorMigration,
+    PodsExceedQuota,
+    PodsRefused,
+    QueueChanged,
+}
+
+impl EvictionReason {
+    /// The prefix of the stored reason if Berth, and not a user, deactivated the Workload. The cause follows it.
     pub(crate) const DEACTIVATED_DUE_TO: &str = "DeactivatedDueTo";
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Preempted => "Preempted",
+            Self::Deactivated => "Deactivated",
+            Self::PodsReadyTimeout => "PodsReadyTimeout",
+            Self::AdmissionCheck => "AdmissionCheck",
+            Self::LocalQueueStopped => "LocalQueueStopped",
+            Self::ClusterQueueStopped => "ClusterQueueStopped",
+            Self::NodeFailures => "NodeFailures",
+            Self::FlavorMigration => "FlavorMigration",
+            Self::PodsExceedQuota => "PodsExceedQuota",
+            Self::PodsRefused => "PodsRefused",
+            Self::QueueChanged => "QueueChanged",
+        }
+    }
+}
+
+impl PartialEq<EvictionReason> for String {
+    fn eq(&self, reason: &EvictionReason) -> bool {
+        self == reason.as_str()
+    }
 }
 
 /// The API allows 32,768 characters; nobody reads that many.
 pub(super) const MAX_MESSAGE_BYTES: usize = 4096;
 
 /// To the second, as the API server stores it.
-pub(crate) fn stamp(now: Timestamp) -> Time {
+pub(crate) fn api_time(now: Timestamp) -> Time {
     Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
 }
 
-pub(crate) fn shortened(text: &str, max_bytes: usize) -> String {
+pub(crate) fn truncated(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         text.to_owned()
     } else {
@@ -78,12 +106,12 @@ pub(crate) fn shortened(text: &str, max_bytes: usize) -> String {
 
 /// When, and for which generation of an object, conditions are set.
 #[derive(Clone, Copy)]
-pub(crate) struct Occasion {
+pub(crate) struct ConditionSetter {
     pub(crate) now: Timestamp,
     pub(crate) generation: i64,
 }
 
-impl Occasion {
+impl ConditionSetter {
     /// The transition time moves only with the status.
     pub(crate) fn set(
         self,
@@ -96,8 +124,8 @@ impl Occasion {
             type_: type_.to_owned(),
             status: if holds { "True" } else { "False" }.to_owned(),
             reason: reason.to_owned(),
-            message: shortened(message, MAX_MESSAGE_BYTES),
-            last_transition_time: stamp(self.now),
+            message: truncated(message, MAX_MESSAGE_BYTES),
+            last_transition_time: api_time(self.now),
             observed_generation: Some(self.generation),
         };
         match conditions.iter_mut().find(|old| old.type_ == type_) {

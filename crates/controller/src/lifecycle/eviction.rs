@@ -5,18 +5,31 @@
 use berth_api::resources::{CheckState, Condition, StopPolicy, WorkloadSchedulingStatsEviction};
 use berth_api::words::preemption_code;
 
-use super::Note;
-use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, PREEMPTED, REQUEUED, evicted};
-use super::draft::Draft;
+use super::Event;
+use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, EvictionReason, PREEMPTED, REQUEUED};
 use super::owner::Owner;
-use super::time_limit::OUT_OF_TIME;
-use super::workload::{Step, Verdict};
+use super::status_builder::StatusBuilder;
+use super::time_limit::MAX_EXECUTION_TIME_EXCEEDED;
+use super::workload::{SchedulerDecision, WorkloadAction};
 
-impl Draft<'_> {
-    pub(super) fn evict(&mut self, reason: &str, cause: &str, message: &str) {
-        let is_specified = reason == evicted::DEACTIVATED && !cause.is_empty();
-        let full_reason =
-            if is_specified { format!("{}{cause}", evicted::DEACTIVATED_DUE_TO) } else { reason.to_owned() };
+/// After these evictions a Workload is requeued as soon as its quota is released.
+const REQUEUED_AT_ONCE: [EvictionReason; 6] = [
+    EvictionReason::Preempted,
+    EvictionReason::NodeFailures,
+    EvictionReason::FlavorMigration,
+    EvictionReason::PodsExceedQuota,
+    EvictionReason::QueueChanged,
+    EvictionReason::PodsRefused,
+];
+
+impl StatusBuilder<'_> {
+    pub(super) fn evict(&mut self, reason: EvictionReason, cause: &str, message: &str) {
+        let is_specified = reason == EvictionReason::Deactivated && !cause.is_empty();
+        let full_reason = if is_specified {
+            format!("{}{cause}", EvictionReason::DEACTIVATED_DUE_TO)
+        } else {
+            reason.as_str().to_owned()
+        };
         self.set((EVICTED, true), &full_reason, message);
         self.reset_checks();
         self.status.unhealthy_nodes.clear();
@@ -24,13 +37,13 @@ impl Draft<'_> {
         match evictions.iter_mut().find(|known| known.reason == reason && known.underlying_cause == cause) {
             Some(known) => known.count = known.count.saturating_add(1),
             None => evictions.push(WorkloadSchedulingStatsEviction {
-                reason: reason.into(),
+                reason: reason.as_str().into(),
                 underlying_cause: cause.into(),
                 count: 1,
             }),
         }
         if self.status.admission.is_some() {
-            self.notes.push(Note::new(format!("EvictedDueTo{full_reason}"), message));
+            self.events.push(Event::new(format!("EvictedDueTo{full_reason}"), message));
         }
     }
 
@@ -44,17 +57,18 @@ impl Draft<'_> {
         if workload.spec.active {
             return self.requeue_if_due();
         }
-        let target = workload.holds(DEACTIVATION_TARGET);
+        let target = workload.true_condition(DEACTIVATION_TARGET);
         let is_recorded = |eviction: &Condition| {
-            target
-                .is_none_or(|target| eviction.reason.strip_prefix(evicted::DEACTIVATED_DUE_TO) == Some(&target.reason))
+            target.is_none_or(|target| {
+                eviction.reason.strip_prefix(EvictionReason::DEACTIVATED_DUE_TO) == Some(&target.reason)
+            })
         };
-        if !workload.holds(EVICTED).filter(|_| self.status.is_true(EVICTED)).is_some_and(is_recorded) {
+        if !workload.true_condition(EVICTED).filter(|_| self.status.is_true(EVICTED)).is_some_and(is_recorded) {
             // The deactivation replaces an earlier eviction, and retention counts from now.
             self.status.conditions.retain(|condition| condition.type_ != EVICTED);
             let since = target.map(|target| format!(", since {}", target.message)).unwrap_or_default();
             let message = format!("Deactivated{since}; set spec.active to true to queue it again");
-            self.evict(evicted::DEACTIVATED, target.map_or("", |target| &target.reason), &message);
+            self.evict(EvictionReason::Deactivated, target.map_or("", |target| &target.reason), &message);
         }
         self.status.conditions.retain(|condition| condition.type_ != DEACTIVATION_TARGET);
         self.status.requeue_state = None;
@@ -63,7 +77,7 @@ impl Draft<'_> {
     /// Whether nothing runs under it yet. A reservation that has no check to wait for counts as an admission.
     fn is_only_reserved(&self) -> bool {
         let needs_no_check = self.facts.workload.status.admission_checks.is_empty() && self.is_cleared();
-        !self.status.is_true(ADMITTED) && !self.facts.workload.has_taken_over() && !needs_no_check
+        !self.status.is_true(ADMITTED) && !self.facts.workload.has_replaced_slice() && !needs_no_check
     }
 
     fn stop_policies(&self) -> [Option<StopPolicy>; 2] {
@@ -84,26 +98,27 @@ impl Draft<'_> {
         {
             return;
         }
-        if let Verdict::Preempt { cause, message } = &self.facts.verdict {
+        if let SchedulerDecision::Preempt { cause, message } = &self.facts.decision {
             self.set((PREEMPTED, true), preemption_code(*cause), message);
-            self.evict(evicted::PREEMPTED, "", message);
+            self.evict(EvictionReason::Preempted, "", message);
             // One Event is enough, under the name that people look for.
-            self.notes.pop();
-            return self.notes.push(Note::new(PREEMPTED, message));
+            self.events.pop();
+            return self.events.push(Event::new(PREEMPTED, message));
         }
-        if let Verdict::ChangeFlavors(message) = &self.facts.verdict {
-            return self.evict(evicted::FLAVOR_MIGRATION, "", message);
+        if let SchedulerDecision::EvictForFlavorMigration(message) = &self.facts.decision {
+            return self.evict(EvictionReason::FlavorMigration, "", message);
         }
-        if let Verdict::Requeue(message) = &self.facts.verdict {
-            return self.evict(evicted::NODE_FAILURES, "", message);
+        if let SchedulerDecision::EvictForNodeFailure(message) = &self.facts.decision {
+            return self.evict(EvictionReason::NodeFailures, "", message);
         }
         if self.obey_checks() || self.enforce_quota() || self.evict_if_pods_are_refused() {
             return;
         }
         if let Some(queue) = self.facts.owner.new_queue(self.facts.workload) {
-            return self.evict(evicted::QUEUE_CHANGED, "", &format!("Its job has moved to LocalQueue {queue}"));
+            return self.evict(EvictionReason::QueueChanged, "", &format!("Its job has moved to LocalQueue {queue}"));
         }
-        let queues = [("LocalQueue", evicted::LOCAL_QUEUE_STOPPED), ("ClusterQueue", evicted::CLUSTER_QUEUE_STOPPED)];
+        let queues =
+            [("LocalQueue", EvictionReason::LocalQueueStopped), ("ClusterQueue", EvictionReason::ClusterQueueStopped)];
         for (policy, (kind, reason)) in self.stop_policies().into_iter().zip(queues) {
             if self.is_only_reserved() && policy != Some(StopPolicy::None) {
                 return self
@@ -127,33 +142,25 @@ impl Draft<'_> {
         };
         let is_stopped = match self.facts.owner {
             Owner::Job(job) => job.has_no_pods(workload),
-            Owner::Pods(pods) => !pods.census.is_active,
+            Owner::Pods(pods) => !pods.summary.is_active,
             // Whoever made a Workload without a job of Berth's releases its quota, unless it is switched off.
-            Owner::Nobody | Owner::Foreign { has_controller: false } => !workload.spec.active,
-            Owner::Foreign { has_controller: true } | Owner::Claimed(..) | Owner::Unseen | Owner::Gone => false,
+            Owner::None | Owner::External { has_controller: false } => !workload.spec.active,
+            Owner::External { has_controller: true } | Owner::Adopter(..) | Owner::NotObserved | Owner::Gone => false,
         };
-        if is_stopped && !self.facts.nodes.has_remains {
-            let is_back_at_once = matches!(
-                eviction.reason.as_str(),
-                evicted::PREEMPTED
-                    | evicted::NODE_FAILURES
-                    | evicted::FLAVOR_MIGRATION
-                    | evicted::OVER_QUOTA
-                    | evicted::QUEUE_CHANGED
-                    | evicted::PODS_REFUSED
-            );
+        if is_stopped && !self.facts.pods.is_cleanup_pending {
+            let is_back_at_once = REQUEUED_AT_ONCE.iter().any(|reason| eviction.reason == *reason);
             self.set((REQUEUED, is_back_at_once), &eviction.reason, &eviction.message);
             self.unreserve("Pending", &eviction.message);
             // A check that passed during the eviction did so for the quota that is given back here.
             self.reset_checks_that(|state| state == CheckState::Ready);
-            if eviction.reason.ends_with(OUT_OF_TIME) {
+            if eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED) {
                 self.status.accumulated_past_execution_time_seconds = None;
             }
         }
     }
 
     /// Ends the eviction of a single pod. The pod was deleted, so nothing is left to queue again.
-    pub(super) fn release_for_good(mut self, eviction: &Condition) -> Step {
+    pub(super) fn release_for_good(mut self, eviction: &Condition) -> WorkloadAction {
         self.set((REQUEUED, false), &eviction.reason, &eviction.message);
         self.unreserve("Pending", &eviction.message);
         self.written()
@@ -177,13 +184,17 @@ impl Draft<'_> {
         let Some(requeued) = requeued else { return };
         // In a queue that was deleted meanwhile, it waits like any other Workload, and is told so.
         let [local, shared] = self.stop_policies().map(|policy| policy.is_none_or(|policy| policy == StopPolicy::None));
-        let (reason, message) = match requeued.reason.as_str() {
-            evicted::PODS_NOT_READY | evicted::CHECK => ("BackoffFinished", "Its pause is over"),
-            evicted::LOCAL_QUEUE_STOPPED if local => ("LocalQueueRestarted", "Its LocalQueue is no longer stopped"),
-            evicted::CLUSTER_QUEUE_STOPPED if shared => {
+        let (reason, message) = match &requeued.reason {
+            was if *was == EvictionReason::PodsReadyTimeout || *was == EvictionReason::AdmissionCheck => {
+                ("BackoffFinished", "Its pause is over")
+            }
+            was if *was == EvictionReason::LocalQueueStopped && local => {
+                ("LocalQueueRestarted", "Its LocalQueue is no longer stopped")
+            }
+            was if *was == EvictionReason::ClusterQueueStopped && shared => {
                 ("ClusterQueueRestarted", "Its ClusterQueue is no longer stopped")
             }
-            reason if reason.starts_with(evicted::DEACTIVATED) => ("Reactivated", "It is active again"),
+            was if was.starts_with(EvictionReason::Deactivated.as_str()) => ("Reactivated", "It is active again"),
             _ => return,
         };
         self.set((REQUEUED, true), reason, message);

@@ -61,7 +61,7 @@ pub(crate) fn assignment(grants: &[AssignedResource]) -> Assignment {
 }
 
 /// Tells the running pods that an admission is for from those that it is not for.
-pub(crate) struct Places<'a> {
+pub(crate) struct PodSlots<'a> {
     /// For each pod set, how many more pods it takes.
     vacant: Vec<u32>,
     /// The Workload's pod sets as they would be charged today, so that a change of the Configuration or of the queue
@@ -69,7 +69,7 @@ pub(crate) struct Places<'a> {
     templates: &'a [PodSet],
 }
 
-impl<'a> Places<'a> {
+impl<'a> PodSlots<'a> {
     pub(crate) fn new(held: Option<&Admission>, templates: &'a [PodSet]) -> Self {
         Self {
             vacant: held.iter().flat_map(|held| &held.pod_sets).map(|assignment| assignment.count).collect(),

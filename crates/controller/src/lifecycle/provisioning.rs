@@ -3,14 +3,14 @@
 use berth_api::provisioning::{Provisioner, RequestDigest, managed, request_name};
 use berth_api::resources::{AdmissionCheckState, CheckState, ProvisioningRequestConfigSpec as Config};
 
-use super::conditions::{ADMITTED, EVICTED, MAX_MESSAGE_BYTES, shortened, stamp};
-use super::draft::Draft;
-use super::{Note, StoredWorkload};
+use super::conditions::{ADMITTED, EVICTED, MAX_MESSAGE_BYTES, api_time, truncated};
+use super::status_builder::StatusBuilder;
+use super::{Event, StoredWorkload};
 
 /// What has come of a ProvisioningRequest.
 #[derive(Clone, Copy)]
-pub(crate) enum Inquiry<'a> {
-    Made(&'a RequestDigest),
+pub(crate) enum RequestState<'a> {
+    Created(&'a RequestDigest),
     Refused(&'a str),
 }
 
@@ -19,12 +19,12 @@ fn attempt(check: &AdmissionCheckState) -> i32 {
 }
 
 /// The name of the request that the check goes by.
-pub(crate) fn current_name(workload: &StoredWorkload, check: &AdmissionCheckState) -> String {
+pub(crate) fn current_request_name(workload: &StoredWorkload, check: &AdmissionCheckState) -> String {
     request_name(&workload.meta.name, &check.name, attempt(check))
 }
 
 fn with(check: &AdmissionCheckState, state: CheckState, message: &str) -> AdmissionCheckState {
-    AdmissionCheckState { state, message: shortened(message, MAX_MESSAGE_BYTES), ..check.clone() }
+    AdmissionCheckState { state, message: truncated(message, MAX_MESSAGE_BYTES), ..check.clone() }
 }
 
 fn after_failure(check: &AdmissionCheckState, config: &Config, why: &str) -> AdmissionCheckState {
@@ -38,7 +38,7 @@ fn after_failure(check: &AdmissionCheckState, config: &Config, why: &str) -> Adm
     AdmissionCheckState { requeue_after_seconds: Some(pause), ..with(check, CheckState::Retry, &message) }
 }
 
-impl Draft<'_> {
+impl StatusBuilder<'_> {
     pub(super) fn answer_provisioning(&mut self) {
         if self.status.is_true(EVICTED) {
             return;
@@ -47,25 +47,25 @@ impl Draft<'_> {
             let old = &self.status.admission_checks[index];
             let Some(mut new) = self.answer(old).filter(|new| new != old) else { continue };
             if new.state != old.state {
-                new.last_transition_time = stamp(self.facts.now);
+                new.last_transition_time = api_time(self.facts.now);
             }
             // A check that is met along with the reservation is not worth an Event.
             if self.facts.workload.admission().is_some() && (new.state != old.state || self.is_refused(old)) {
                 let message = format!("Admission check {} is {:?}. {}", new.name, new.state, new.message);
-                let note = Note::new("AdmissionCheckUpdated", message.trim_end());
-                self.notes.push(if new.state == CheckState::Ready { note } else { note.warning() });
+                let note = Event::new("AdmissionCheckUpdated", message.trim_end());
+                self.events.push(if new.state == CheckState::Ready { note } else { note.warning() });
             }
             self.status.admission_checks[index] = new;
         }
     }
 
-    fn inquiry(&self, check: &AdmissionCheckState) -> Option<(&str, Inquiry<'_>)> {
-        let name = current_name(self.facts.workload, check);
-        self.facts.nodes.inquiries.as_ref()?.iter().find(|(own, _)| *own == name).copied()
+    fn inquiry(&self, check: &AdmissionCheckState) -> Option<(&str, RequestState<'_>)> {
+        let name = current_request_name(self.facts.workload, check);
+        self.facts.pods.provisioning_requests.as_ref()?.iter().find(|(own, _)| *own == name).copied()
     }
 
     fn is_refused(&self, check: &AdmissionCheckState) -> bool {
-        matches!(self.inquiry(check), Some((_, Inquiry::Refused(_))))
+        matches!(self.inquiry(check), Some((_, RequestState::Refused(_))))
     }
 
     fn answer(&self, check: &AdmissionCheckState) -> Option<AdmissionCheckState> {
@@ -82,7 +82,7 @@ impl Draft<'_> {
         if provisioner == Provisioner::Berth {
             // The seats can lack only if the quota was reserved before this check applied, or by Kueue.
             return Some(
-                match self.facts.nodes.is_fully_assumed.filter(|_| is_pending)? || self.status.is_true(ADMITTED) {
+                match self.facts.pods.has_room_reserved.filter(|_| is_pending)? || self.status.is_true(ADMITTED) {
                     true => with(check, CheckState::Ready, "Room on the nodes is kept for its pods"),
                     false => AdmissionCheckState {
                         requeue_after_seconds: None,
@@ -92,8 +92,8 @@ impl Draft<'_> {
             );
         }
         match self.inquiry(check)? {
-            (name, Inquiry::Made(request)) => self.pass_on(check, config, (name, request), &managed),
-            (name, Inquiry::Refused(why)) => is_pending
+            (name, RequestState::Created(request)) => self.pass_on(check, config, (name, request), &managed),
+            (name, RequestState::Refused(why)) => is_pending
                 .then(|| with(check, check.state, &format!("ProvisioningRequest {name} cannot be created: {why}"))),
         }
     }

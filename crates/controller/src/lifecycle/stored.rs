@@ -16,8 +16,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::conditions::{
-    ADMITTED, AWAITS_REPLACEMENTS, DEACTIVATION_TARGET, EARLIER_RUNS, EARLIER_SIZES, EVICTED, FINISHED, ON_HOLD,
-    PREEMPTED, QUOTA_RESERVED, REQUEUED, evicted,
+    ADMITTED, DEACTIVATION_TARGET, EARLIER_RUNS, EARLIER_SIZES, EVICTED, EvictionReason, FINISHED, ON_HOLD, PREEMPTED,
+    QUOTA_RESERVED, REQUEUED, WAITING_FOR_REPLACEMENT_PODS,
 };
 use crate::object::{Meta, Object, OwnerReference, decode};
 
@@ -26,10 +26,10 @@ pub(crate) struct StoredWorkload {
     pub(crate) meta: Meta,
     pub(crate) spec: SpecDigest,
     pub(crate) status: WorkloadStatus,
-    pub(crate) gates: Option<String>,
+    pub(crate) admission_gates: Option<String>,
     pub(crate) has_annotations: bool,
     /// The parameters of ProvisioningRequests that its annotations set.
-    pub(crate) own_parameters: Box<[String]>,
+    pub(crate) provisioning_parameters: Box<[String]>,
     /// Whether it was made for a job, even if it names no owner any more.
     pub(crate) was_made_for_job: bool,
     pub(crate) has_labels: bool,
@@ -114,10 +114,10 @@ impl StoredWorkload {
             slice: slices.and_then(|annotations| Slice::read(&meta.name, annotations)).map(Box::new),
             has_labels: marks.labels.is_some(),
             has_annotations: marks.annotations.is_some(),
-            own_parameters: annotated
+            provisioning_parameters: annotated
                 .filter_map(|key| Some(key.strip_prefix(keys::PROVISIONING_PREFIX)?.into()))
                 .collect(),
-            gates: (marks.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES)))
+            admission_gates: (marks.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES)))
                 .filter(|gates| !gates.is_empty() && settings.gates.enabled(Gate::AdmissionGatedBy)),
             was_made_for_job: marks.labels.is_some_and(|labels| labels.job_uid.is_some()),
             meta,
@@ -127,7 +127,7 @@ impl StoredWorkload {
     }
 
     /// The condition, if it is true.
-    pub(crate) fn holds(&self, type_: &str) -> Option<&Condition> {
+    pub(crate) fn true_condition(&self, type_: &str) -> Option<&Condition> {
         self.status.condition(type_).filter(|condition| condition.status == "True")
     }
 
@@ -141,7 +141,7 @@ impl StoredWorkload {
     }
 
     /// Whether it holds quota with a topology assignment.
-    pub(crate) fn is_placed(&self) -> bool {
+    pub(crate) fn has_topology_assignment(&self) -> bool {
         self.admission()
             .is_some_and(|given| given.pod_set_assignments.iter().any(|own| own.topology_assignment.is_some()))
     }
@@ -167,12 +167,12 @@ impl StoredWorkload {
     }
 
     /// Whether a job may take it as its prebuilt Workload.
-    pub(crate) fn is_unclaimed(&self) -> bool {
+    pub(crate) fn is_adoptable(&self) -> bool {
         self.meta.controller().is_none() && !self.is_group && !self.is(FINISHED) && !self.meta.is_deleting()
     }
 
     /// Whether its pods may run.
-    pub(crate) fn is_in_force(&self) -> bool {
+    pub(crate) fn may_run(&self) -> bool {
         self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
     }
 
@@ -181,14 +181,14 @@ impl StoredWorkload {
     }
 
     /// Whether it holds the quota of a slice that it replaced. Only the new pods then wait for its checks.
-    pub(crate) fn has_taken_over(&self) -> bool {
+    pub(crate) fn has_replaced_slice(&self) -> bool {
         self.admission().is_some()
             && self.slice.as_ref().is_some_and(|slice| slice.replaces.is_some())
             && self.status.condition(EVICTED).is_none()
     }
 
     /// Whether it holds quota only until its pods have stopped.
-    pub(crate) fn is_leaving(&self) -> bool {
+    pub(crate) fn is_releasing_quota(&self) -> bool {
         self.admission().is_some() && (self.is(EVICTED) || self.meta.is_deleting())
     }
 
@@ -203,7 +203,7 @@ impl StoredWorkload {
     }
 
     pub(crate) fn has_finished_as(&self, reason: &str) -> bool {
-        self.holds(FINISHED).is_some_and(|finished| finished.reason == reason)
+        self.true_condition(FINISHED).is_some_and(|finished| finished.reason == reason)
     }
 
     pub(crate) fn is_on_hold(&self) -> bool {
@@ -225,23 +225,23 @@ impl StoredWorkload {
     /// Since when its pods may run, or might until it finished.
     pub(crate) fn started_at(&self) -> Option<berth_engine::Time> {
         self.status.admission.as_ref()?;
-        self.moment_of(if self.has_taken_over() { QUOTA_RESERVED } else { ADMITTED })
+        self.true_since(if self.has_replaced_slice() { QUOTA_RESERVED } else { ADMITTED })
     }
 
     /// Since when the condition is true.
-    pub(crate) fn moment_of(&self, type_: &str) -> Option<berth_engine::Time> {
-        self.holds(type_).map(|condition| condition.last_transition_time.0.as_millisecond())
+    pub(crate) fn true_since(&self, type_: &str) -> Option<berth_engine::Time> {
+        self.true_condition(type_).map(|condition| condition.last_transition_time.0.as_millisecond())
     }
 
     pub(crate) fn earlier_runs(&self) -> Vec<UsageInterval> {
         UsageInterval::read_all(
-            [EARLIER_RUNS, EARLIER_SIZES].into_iter().filter_map(|type_| Some(&*self.holds(type_)?.message)),
+            [EARLIER_RUNS, EARLIER_SIZES].into_iter().filter_map(|type_| Some(&*self.true_condition(type_)?.message)),
         )
     }
 
     /// For how many seconds it has been admitted in all.
     pub(crate) fn execution_time(&self, now: Timestamp) -> i32 {
-        let since = self.holds(ADMITTED).map_or(now, |admitted| admitted.last_transition_time.0);
+        let since = self.true_condition(ADMITTED).map_or(now, |admitted| admitted.last_transition_time.0);
         let seconds = i32::try_from(now.as_second().saturating_sub(since.as_second()).max(0)).unwrap_or(i32::MAX);
         self.status.accumulated_past_execution_time_seconds.unwrap_or(0).saturating_add(seconds)
     }
@@ -259,15 +259,15 @@ impl StoredWorkload {
     }
 
     /// What on the Workload itself keeps it out of line.
-    pub(crate) fn own_hindrance(&self) -> Option<Wait> {
+    pub(crate) fn blocking_reason(&self) -> Option<Wait> {
         let checks = self.status.admission_checks.iter();
         let failed = checks.filter(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected));
         let failed: Vec<_> = failed.map(|check| check.name.clone()).collect();
-        if let Some(gates) = &self.gates {
+        if let Some(gates) = &self.admission_gates {
             return Some(Wait::Gated(gates.clone()));
         }
         // A set may make its other pods only once the first is ready, so it cannot wait for them.
-        if self.is(AWAITS_REPLACEMENTS) && self.owner().is_none() {
+        if self.is(WAITING_FOR_REPLACEMENT_PODS) && self.owner().is_none() {
             return Some(Wait::MissingPods);
         }
         (!failed.is_empty()).then_some(Wait::FailedChecks(failed))
@@ -277,11 +277,12 @@ impl StoredWorkload {
     pub(crate) fn queued_at(&self, settings: &Settings) -> Timestamp {
         let by_eviction = settings.wait_for_pods_ready.as_ref().map(|wait| wait.requeuing_timestamp)
             != Some(RequeuingTimestamp::Creation);
-        let setback = self.holds(EVICTED).filter(|eviction| {
-            eviction.reason == evicted::CHECK || (eviction.reason == evicted::PODS_NOT_READY && by_eviction)
+        let setback = self.true_condition(EVICTED).filter(|eviction| {
+            eviction.reason == EvictionReason::AdmissionCheck
+                || (eviction.reason == EvictionReason::PodsReadyTimeout && by_eviction)
         });
         // Where priority does not order queues, a victim would otherwise go before the borrower that outranked it.
-        let outranked = self.holds(PREEMPTED).filter(|preemption| {
+        let outranked = self.true_condition(PREEMPTED).filter(|preemption| {
             preemption.reason == "InCohortReclaimWhileBorrowing"
                 && !settings.gates.enabled(Gate::PrioritySortingWithinCohort)
         });

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use super::StoredWorkload;
 use super::conditions::{DEACTIVATION_TARGET, EVICTED, FINISHED, REQUEUED};
 use super::owner::{Owner, OwnerJob};
-use super::workload::{Facts, Step, Verdict, next};
+use super::workload::{ObservedWorkload, SchedulerDecision, WorkloadAction, next_action};
 
-const EXTERNAL: Owner = Owner::Foreign { has_controller: true };
+const EXTERNAL: Owner = Owner::External { has_controller: true };
 
 pub(super) fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -43,11 +43,11 @@ pub(super) fn admitted(more: &[Value], change: Value) -> Value {
     workload
 }
 
-fn step(workload: &Value, owner: Owner, second: i64) -> Step {
-    step_on(Verdict::Nothing, workload, owner, second)
+fn step(workload: &Value, owner: Owner, second: i64) -> WorkloadAction {
+    step_on(SchedulerDecision::None, workload, owner, second)
 }
 
-fn step_on(verdict: Verdict, workload: &Value, owner: Owner, second: i64) -> Step {
+fn step_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second: i64) -> WorkloadAction {
     let configuration = json!({
         "apiVersion": "config.kueue.x-k8s.io/v1beta2",
         "kind": "Configuration",
@@ -63,7 +63,7 @@ fn step_on(verdict: Verdict, workload: &Value, owner: Owner, second: i64) -> Ste
     catalog.local_queues.entry("team".into()).or_default().insert("main".into(), Stored::default());
     let object = serde_json::from_str(&workload.to_string()).unwrap();
     let workload = &StoredWorkload::read(object, None, &catalog.settings);
-    next(&Facts {
+    next_action(&ObservedWorkload {
         limit: berth_api::limits::Limit::of(workload.spec.time_limit, None),
         now: at(second),
         catalog: &catalog,
@@ -71,16 +71,16 @@ fn step_on(verdict: Verdict, workload: &Value, owner: Owner, second: i64) -> Ste
         owner,
         predecessor: None,
         replaced_by: None,
-        verdict,
+        decision,
         class_has_changed: false,
-        is_absence_in_doubt: false,
-        nodes: Default::default(),
+
+        pods: Default::default(),
     })
 }
 
 fn status(workload: &Value, owner: Owner, second: i64) -> WorkloadStatus {
     match step(workload, owner, second) {
-        Step::Status { status, .. } => *status,
+        WorkloadAction::ApplyStatus { status, .. } => *status,
         other => panic!("no status is written: {other:?}"),
     }
 }
@@ -89,8 +89,8 @@ fn reason<'a>(status: &'a WorkloadStatus, type_: &str) -> &'a str {
     status.condition(type_).filter(|condition| condition.status == "True").map_or("", |condition| &condition.reason)
 }
 
-fn rest_until(second: i64) -> Step {
-    Step::Rest { until: Some(at(second)) }
+fn rest_until(second: i64) -> WorkloadAction {
+    WorkloadAction::Idle { until: Some(at(second)) }
 }
 
 fn requeue_at(status: &WorkloadStatus) -> Option<i64> {
@@ -132,11 +132,12 @@ fn the_end_of_a_backoff_requeues_and_keeps_the_count() {
 
 #[test]
 fn pods_that_an_eviction_took_stay_missing_for_that_reason_after_an_admission() {
-    let census = &super::gang::Census { has_absences: true, ..Default::default() };
-    let set = Owner::Pods(super::owner::OwnerPods { census, digest: None, is_of_set: true, wants_it: true });
+    let summary = &super::pod_group::PodGroupSummary { has_missing_pods: true, ..Default::default() };
+    let set =
+        Owner::Pods(super::owner::OwnerPods { summary, digest: None, belongs_to_set: true, needs_workload: true });
     let readmitted = admitted(&[condition("WaitingForReplacementPods", "True", "Preempted", 0)], json!({}));
     assert_eq!(step(&readmitted, set, 1), rest_until(100));
-    assert!(matches!(step(&admitted(&[], json!({})), set, 1), Step::Absences(_)));
+    assert!(matches!(step(&admitted(&[], json!({})), set, 1), WorkloadAction::ApplyReplacementCondition(_)));
 }
 
 #[test]
@@ -170,7 +171,7 @@ fn earlier_runs_count_against_the_time_limit() {
 fn time_on_record_after(eviction: &str) -> Option<i32> {
     let change = json!({"spec": {"active": false}, "status": {"accumulatedPastExecutionTimeSeconds": 45}});
     let evicted = admitted(&[condition(EVICTED, "True", eviction, 10)], change);
-    status(&evicted, Owner::Nobody, 10).accumulated_past_execution_time_seconds
+    status(&evicted, Owner::None, 10).accumulated_past_execution_time_seconds
 }
 
 #[test]
@@ -209,21 +210,24 @@ fn the_longest_retry_delay_of_the_checks_counts() {
 #[test]
 fn a_finished_workload_is_deleted_when_retention_ends() {
     let finished = admitted(&[condition(FINISHED, "True", "Succeeded", 50)], json!({}));
-    assert_eq!(step(&finished, Owner::Nobody, 549), rest_until(550));
-    assert!(matches!(step(&finished, Owner::Nobody, 550), Step::Delete(_)));
+    assert_eq!(step(&finished, Owner::None, 549), rest_until(550));
+    assert!(matches!(step(&finished, Owner::None, 550), WorkloadAction::Delete(_)));
 }
 
 #[test]
 fn the_finalizer_is_left_to_an_external_framework_if_there_is_one() {
     let finalizers = ["example.com/other", RESOURCE_IN_USE_FINALIZER];
     let deleting = admitted(&[], json!({"metadata": {"deletionTimestamp": at(1), "finalizers": finalizers}}));
-    assert_eq!(step(&deleting, EXTERNAL, 2), Step::Rest { until: None });
+    assert_eq!(step(&deleting, EXTERNAL, 2), WorkloadAction::Idle { until: None });
     let removal = berth_api::json::patch::set("/metadata/finalizers", ["example.com/other"]);
-    assert_eq!(step(&deleting, Owner::Foreign { has_controller: false }, 2), Step::Patch(vec![removal], None));
+    assert_eq!(
+        step(&deleting, Owner::External { has_controller: false }, 2),
+        WorkloadAction::Patch(vec![removal], None)
+    );
 }
 
-fn owned_by(digest: &JobDigest, is_settled: bool) -> Owner<'_> {
-    Owner::Job(OwnerJob { digest, is_settled, wants_it: true, has_ready_children: false })
+fn owned_by(digest: &JobDigest, has_no_write_in_flight: bool) -> Owner<'_> {
+    Owner::Job(OwnerJob { digest, has_no_write_in_flight, needs_workload: true, has_ready_children: false })
 }
 
 fn suspended_job() -> JobDigest {
@@ -246,15 +250,15 @@ fn a_check_that_contradicts_the_job_fails_the_workload() {
 #[test]
 fn a_workload_that_failed_to_start_outlasts_retention_until_its_job_changes() {
     let (failure, job) = ([condition(FINISHED, "True", "FailedToStart", 1)], suspended_job());
-    assert_eq!(step(&admitted(&failure, json!({})), owned_by(&job, true), 900), Step::Rest { until: None });
+    assert_eq!(step(&admitted(&failure, json!({})), owned_by(&job, true), 900), WorkloadAction::Idle { until: None });
     let wider = json!({"spec": {"podSets": [{"name": "main", "count": 2, "template": template()}]}});
-    assert!(matches!(step(&admitted(&failure, wider), owned_by(&job, true), 2), Step::Delete(_)));
+    assert!(matches!(step(&admitted(&failure, wider), owned_by(&job, true), 2), WorkloadAction::Delete(_)));
 }
 
 #[test]
 fn quota_is_kept_while_a_write_may_still_start_the_job() {
     let (evicted, job) = (admitted(&[condition(EVICTED, "True", "Preempted", 1)], json!({})), suspended_job());
-    assert_eq!(step(&evicted, owned_by(&job, false), 2), Step::Rest { until: None });
+    assert_eq!(step(&evicted, owned_by(&job, false), 2), WorkloadAction::Idle { until: None });
     assert_eq!(status(&evicted, owned_by(&job, true), 2).admission, None);
 }
 
@@ -273,14 +277,16 @@ fn an_evicted_workload_is_admitted_again_in_one_write() {
     let conditions = [condition(EVICTED, "True", "Preempted", 1)];
     let (waiting, job) =
         (admitted(&[], json!({"status": {"admission": null, "conditions": conditions}})), suspended_job());
-    let step = step_on(Verdict::Admit(Default::default()), &waiting, owned_by(&job, true), 2);
-    assert!(matches!(step, Step::Status { status, .. } if status.is_true("Admitted") && !status.is_true(EVICTED)));
+    let step = step_on(SchedulerDecision::Admit(Default::default()), &waiting, owned_by(&job, true), 2);
+    assert!(
+        matches!(step, WorkloadAction::ApplyStatus { status, .. } if status.is_true("Admitted") && !status.is_true(EVICTED))
+    );
 }
 
 #[test]
 fn an_outdated_count_of_reclaimable_pods_is_corrected_before_an_admission() {
     let status = json!({"admission": null, "conditions": [], "reclaimablePods": [{"name": "main", "count": 1}]});
     let (waiting, job) = (admitted(&[], json!({"status": status})), suspended_job());
-    let verdict = Verdict::Admit(Default::default());
-    assert_eq!(step_on(verdict, &waiting, owned_by(&job, true), 1), Step::Reclaim(Vec::new()));
+    let decision = SchedulerDecision::Admit(Default::default());
+    assert_eq!(step_on(decision, &waiting, owned_by(&job, true), 1), WorkloadAction::ApplyReclaimablePods(Vec::new()));
 }

@@ -6,15 +6,15 @@ use berth_engine::Time;
 use jiff::SignedDuration;
 
 use super::conditions::ADMITTED;
-use super::draft::Draft;
-use super::{Note, after};
+use super::status_builder::StatusBuilder;
+use super::{Event, after};
 
-pub(crate) const OUT_OF_TIME: &str = "MaximumExecutionTimeExceeded";
+pub(crate) const MAX_EXECUTION_TIME_EXCEEDED: &str = "MaximumExecutionTimeExceeded";
 
 /// A job's own controller counts its deadline from a later moment, and gets this long to end the job itself.
 const DEADLINE_GRACE: Time = 60_000;
 
-impl Draft<'_> {
+impl StatusBuilder<'_> {
     /// For how long its present run may last, and what then is used up.
     fn allowance(&self) -> Option<(Time, String)> {
         let queue = self.facts.catalog.cluster().queues.get(&*self.status.admission.as_ref()?.cluster_queue);
@@ -41,14 +41,14 @@ impl Draft<'_> {
     }
 
     pub(super) fn enforce_time_limit(&mut self) -> bool {
-        let Some((admitted, (left, what))) = self.facts.workload.holds(ADMITTED).zip(self.allowance()) else {
+        let Some((admitted, (left, what))) = self.facts.workload.true_condition(ADMITTED).zip(self.allowance()) else {
             return false;
         };
         let is_over = self.is_due(after(admitted.last_transition_time.0, SignedDuration::from_millis(left)));
         if is_over {
             let why = format!("it has used up {what}");
-            self.mark_for_deactivation(OUT_OF_TIME, &why);
-            self.notes.push(Note::new(OUT_OF_TIME, format!("Deactivated, since {why}")).warning());
+            self.mark_for_deactivation(MAX_EXECUTION_TIME_EXCEEDED, &why);
+            self.events.push(Event::new(MAX_EXECUTION_TIME_EXCEEDED, format!("Deactivated, since {why}")).warning());
         }
         is_over
     }

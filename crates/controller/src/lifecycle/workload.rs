@@ -12,16 +12,16 @@ use berth_engine::PreemptionCause;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::absences::follow_absences;
 use super::conditions::{DEACTIVATION_TARGET, FINISHED, finished};
-use super::draft::Draft;
-use super::following::{follow_owner, outdated};
+use super::missing_pods::follow_absences;
 use super::owner::{Owner, OwnerJob};
-use super::provisioning::Inquiry;
-use super::{Note, StoredWorkload, after};
+use super::owner_sync::{follow_owner, outdated};
+use super::provisioning::RequestState;
+use super::status_builder::StatusBuilder;
+use super::{Event, StoredWorkload, after};
 use crate::request::without_finalizer;
 
-pub(crate) struct Facts<'a> {
+pub(crate) struct ObservedWorkload<'a> {
     pub(crate) now: Timestamp,
     pub(crate) catalog: &'a Catalog,
     pub(crate) workload: &'a StoredWorkload,
@@ -30,34 +30,33 @@ pub(crate) struct Facts<'a> {
     pub(crate) predecessor: Option<&'a StoredWorkload>,
     /// The name of the Workload that has taken over from it.
     pub(crate) replaced_by: Option<&'a str>,
-    pub(crate) verdict: Verdict,
+    pub(crate) decision: SchedulerDecision,
     pub(crate) limit: Limit,
     /// Whether the value of its WorkloadPriorityClass has changed since it was last looked at.
     pub(crate) class_has_changed: bool,
-    /// Whether it is not known which field manager owns its condition about missing pods.
-    pub(crate) is_absence_in_doubt: bool,
-    pub(crate) nodes: NodeFacts<'a>,
+
+    pub(crate) pods: ObservedPods<'a>,
 }
 
 #[derive(Default)]
-pub(crate) struct NodeFacts<'a> {
+pub(crate) struct ObservedPods<'a> {
     /// Whether room is kept for all its pods that need it. None while that is not known.
-    pub(crate) is_fully_assumed: Option<bool>,
+    pub(crate) has_room_reserved: Option<bool>,
     /// Whether pods or ProvisioningRequests must go before its quota does.
-    pub(crate) has_remains: bool,
+    pub(crate) is_cleanup_pending: bool,
     /// For each pod set, how many of its pods run and have not been deleted.
     pub(crate) running_pods: &'a [u32],
     /// Why it must be evicted for what its pods use, if it must.
     pub(crate) over_quota: Option<&'a str>,
     /// What a ResourceQuota has against its pods, if it has had none since it was admitted.
-    pub(crate) likely_refusal: Option<&'a QuotaViolation>,
+    pub(crate) quota_violation: Option<&'a QuotaViolation>,
     /// By the name of the request. None while they are not known.
-    pub(crate) inquiries: Option<Vec<(&'a str, Inquiry<'a>)>>,
+    pub(crate) provisioning_requests: Option<Vec<(&'a str, RequestState<'a>)>>,
 }
 
 /// What the engine has made of the Workload, as far as that is not stored yet.
-pub(crate) enum Verdict {
-    Nothing,
+pub(crate) enum SchedulerDecision {
+    None,
     Admit(Admission),
     Preempt {
         cause: PreemptionCause,
@@ -66,40 +65,40 @@ pub(crate) enum Verdict {
     /// The same admission, with other topology assignments.
     Relocate(Admission),
     /// Its nodes are lost to it, as the message says.
-    Requeue(String),
+    EvictForNodeFailure(String),
     /// Its job has no pods, and can grow only on other flavors, as the message says.
-    ChangeFlavors(String),
-    Wait {
+    EvictForFlavorMigration(String),
+    Pending {
         why: Wait,
         requests: Vec<PodSetRequest>,
     },
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Step {
-    Rest {
+pub(crate) enum WorkloadAction {
+    Idle {
         until: Option<Timestamp>,
     },
     /// Ask the API server whether the owner exists.
     LookUpOwner,
-    Status {
+    ApplyStatus {
         status: Box<WorkloadStatus>,
-        notes: Vec<Note>,
+        events: Vec<Event>,
         is_urgent: bool,
     },
-    Reclaim(Vec<ReclaimablePod>),
+    ApplyReclaimablePods(Vec<ReclaimablePod>),
     /// Store the condition about missing pods.
-    Absences(Vec<Condition>),
-    Patch(Vec<Value>, Option<Note>),
+    ApplyReplacementCondition(Vec<Condition>),
+    Patch(Vec<Value>, Option<Event>),
     PatchStatus(Vec<Value>),
     /// Make the spec anew from the job.
-    Rewrite,
-    Delete(Note),
+    RebuildSpec,
+    Delete(Event),
 }
 
-pub(super) const REST: Step = Step::Rest { until: None };
+pub(super) const IDLE: WorkloadAction = WorkloadAction::Idle { until: None };
 
-pub(crate) fn next(facts: &Facts) -> Step {
+pub(crate) fn next_action(facts: &ObservedWorkload) -> WorkloadAction {
     let workload = facts.workload;
     if workload.is(FINISHED) || workload.meta.is_deleting() {
         return wind_up(facts);
@@ -108,7 +107,8 @@ pub(crate) fn next(facts: &Facts) -> Step {
         return step;
     }
     if let Some(successor) = facts.replaced_by {
-        return Draft::new(facts).finish(finished::REPLACED, &format!("Its job has grown, and runs under {successor}"));
+        return StatusBuilder::new(facts)
+            .finish(finished::REPLACED, &format!("Its job has grown, and runs under {successor}"));
     }
     if let Some(step) = follow_owner(facts).or_else(|| follow_own_status(facts)).or_else(|| drop_old_updates(facts)) {
         return step;
@@ -117,75 +117,88 @@ pub(crate) fn next(facts: &Facts) -> Step {
     if let Some(step) = workload.admission().is_none().then(|| reclaim(facts)).flatten() {
         return step;
     }
-    match Draft::new(facts).advance() {
-        rest @ Step::Rest { .. } => reclaim(facts).unwrap_or(rest),
+    match StatusBuilder::new(facts).advance() {
+        rest @ WorkloadAction::Idle { .. } => reclaim(facts).unwrap_or(rest),
         step => step,
     }
 }
 
 /// The end: the finalizer comes off, and retention runs out.
-fn wind_up(Facts { now, catalog, workload, owner, nodes, .. }: &Facts) -> Step {
+fn wind_up(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &ObservedWorkload) -> WorkloadAction {
     let is_free_to_go = workload.is(FINISHED)
         || match owner {
             Owner::Job(job) => {
                 job.digest.progress.outcome.is_some()
-                    || !job.wants_it
-                    || (job.is_stopped(workload) && !nodes.has_remains)
+                    || !job.needs_workload
+                    || (job.is_stopped(workload) && !pods.is_cleanup_pending)
             }
-            Owner::Pods(pods) => !pods.census.is_active,
-            Owner::Foreign { has_controller } => !has_controller,
-            Owner::Nobody | Owner::Claimed(..) | Owner::Gone => true,
-            Owner::Unseen => return Step::LookUpOwner,
+            Owner::Pods(pods) => !pods.summary.is_active,
+            Owner::External { has_controller } => !has_controller,
+            Owner::None | Owner::Adopter(..) | Owner::Gone => true,
+            Owner::NotObserved => return WorkloadAction::LookUpOwner,
         };
     if workload.meta.has_finalizer(RESOURCE_IN_USE_FINALIZER) && is_free_to_go {
-        return Step::Patch(vec![without_finalizer(&workload.meta, RESOURCE_IN_USE_FINALIZER)], None);
+        return WorkloadAction::Patch(vec![without_finalizer(&workload.meta, RESOURCE_IN_USE_FINALIZER)], None);
     }
-    let Some(finished) = workload.holds(FINISHED).filter(|_| !workload.meta.is_deleting()) else { return REST };
+    let Some(finished) = workload.true_condition(FINISHED).filter(|_| !workload.meta.is_deleting()) else {
+        return IDLE;
+    };
     match owner {
         // Its job would get a new Workload, which is of use only once the job has changed.
         Owner::Job(OwnerJob { digest, .. })
             if digest.progress.outcome.is_none() && finished.reason == finished::FAILED_TO_START =>
         {
             let has_changed = !digest.matches(&workload.spec, None) && digest.prebuilt_workload.is_none();
-            return if has_changed { Step::Delete(outdated(&workload.meta.name)) } else { REST };
+            return if has_changed { WorkloadAction::Delete(outdated(&workload.meta.name)) } else { IDLE };
         }
         // Its job runs again, as a SparkApplication does after an edit, and needs a Workload that can be admitted.
-        Owner::Job(OwnerJob { digest, wants_it: true, .. })
+        Owner::Job(OwnerJob { digest, needs_workload: true, .. })
             if digest.progress.outcome.is_none() && digest.prebuilt_workload.is_none() =>
         {
-            return Step::Delete(outdated(&workload.meta.name));
+            return WorkloadAction::Delete(outdated(&workload.meta.name));
         }
         // Kubernetes does not collect a Workload without owners.
         _ if workload.pods_expected_until().is_some() => {
-            return Step::Delete(Note::new("Deleted", "Deleted, since the pods of its group were not made again"));
+            return WorkloadAction::Delete(Event::new(
+                "Deleted",
+                "Deleted, since the pods of its group were not made again",
+            ));
         }
-        Owner::Pods(pods) if pods.is_of_set || pods.census.has_next_run => {
-            return Step::Delete(Note::new("Deleted", "Deleted, to make way for a new Workload of its group"));
+        Owner::Pods(pods) if pods.belongs_to_set || pods.summary.has_next_run => {
+            return WorkloadAction::Delete(Event::new(
+                "Deleted",
+                "Deleted, to make way for a new Workload of its group",
+            ));
         }
-        Owner::Pods(pods) if pods.census.has_waiting && finished.reason == finished::FAILED_TO_START => return REST,
+        Owner::Pods(pods) if pods.summary.has_gated_pods && finished.reason == finished::FAILED_TO_START => {
+            return IDLE;
+        }
         _ => {}
     }
     let retention = catalog.settings.retention.after_finished;
     match retention.map(|retention| after(finished.last_transition_time.0, retention)) {
-        Some(end) if end <= *now => {
-            Step::Delete(Note::new("Deleted", "Deleted, since it finished longer ago than Workloads are kept"))
-        }
-        until => Step::Rest { until },
+        Some(end) if end <= *now => WorkloadAction::Delete(Event::new(
+            "Deleted",
+            "Deleted, since it finished longer ago than Workloads are kept",
+        )),
+        until => WorkloadAction::Idle { until },
     }
 }
 
 /// Changes of the spec that do not come from a job.
-fn follow_own_status(Facts { catalog, workload, class_has_changed, .. }: &Facts) -> Option<Step> {
+fn follow_own_status(
+    ObservedWorkload { catalog, workload, class_has_changed, .. }: &ObservedWorkload,
+) -> Option<WorkloadAction> {
     if workload.spec.active && workload.is(DEACTIVATION_TARGET) {
-        return Some(Step::Patch(vec![set("/spec/active", false)], None));
+        return Some(WorkloadAction::Patch(vec![set("/spec/active", false)], None));
     }
     let class = workload.spec.priority_class.as_ref().filter(|_| *class_has_changed)?;
     let value = catalog.workload_priorities.get(&class.name).filter(|value| **value != workload.spec.priority)?;
-    Some(Step::Patch(vec![set("/spec/priority", value)], None))
+    Some(WorkloadAction::Patch(vec![set("/spec/priority", value)], None))
 }
 
 /// Kueue stores these under a field manager of their own, so the apply that resets a check leaves them behind.
-fn drop_old_updates(Facts { catalog, workload, .. }: &Facts) -> Option<Step> {
+fn drop_old_updates(ObservedWorkload { catalog, workload, .. }: &ObservedWorkload) -> Option<WorkloadAction> {
     let checks = workload.status.admission_checks.iter().enumerate().filter(|_| workload.admission().is_none());
     let outdated = checks.filter(|(_, check)| {
         check.state == CheckState::Pending
@@ -194,22 +207,22 @@ fn drop_old_updates(Facts { catalog, workload, .. }: &Facts) -> Option<Step> {
     });
     let removals =
         Vec::from_iter(outdated.map(|(place, _)| remove(format!("/status/admissionChecks/{place}/podSetUpdates"))));
-    (!removals.is_empty()).then_some(Step::PatchStatus(removals))
+    (!removals.is_empty()).then_some(WorkloadAction::PatchStatus(removals))
 }
 
-fn reclaim(Facts { catalog, workload, owner, nodes, .. }: &Facts) -> Option<Step> {
+fn reclaim(ObservedWorkload { catalog, workload, owner, pods, .. }: &ObservedWorkload) -> Option<WorkloadAction> {
     let (stored, mut reclaimable) = (&workload.status.reclaimable_pods, owner.reclaimable_pods(workload)?);
     // Whatever the job's status says, the quota of pods that still run is not given back.
-    for (pods, running) in
-        workload.spec.pod_sets.iter().zip(nodes.running_pods).filter(|_| workload.admission().is_some())
+    for (pod_set, running) in
+        workload.spec.pod_sets.iter().zip(pods.running_pods).filter(|_| workload.admission().is_some())
     {
-        let most = pods.reclaimable(pods.count.saturating_sub(pods.unfinished(stored).min(*running))).count;
-        reclaimable.iter_mut().filter(|new| *new.name == *pods.name).for_each(|new| new.count = new.count.min(most));
+        let most = pod_set.reclaimable(pod_set.count.saturating_sub(pod_set.unfinished(stored).min(*running))).count;
+        reclaimable.iter_mut().filter(|new| *new.name == *pod_set.name).for_each(|new| new.count = new.count.min(most));
     }
     reclaimable.retain(|pods| pods.count > 0);
     // Quota that was given back may be in use by another.
     let keeps = |old: &ReclaimablePod| reclaimable.iter().any(|new| new.name == old.name && new.count >= old.count);
     let is_allowed = workload.admission().is_none() || stored.iter().all(keeps);
     (catalog.settings.gates.enabled(Gate::ReclaimablePods) && is_allowed && reclaimable != *stored)
-        .then_some(Step::Reclaim(reclaimable))
+        .then_some(WorkloadAction::ApplyReclaimablePods(reclaimable))
 }

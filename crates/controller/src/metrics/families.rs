@@ -18,64 +18,64 @@ macro_rules! families {
 families! {
     ADMISSION_ATTEMPTS: Kind::Counter, "kueue_admission_attempts_total",
         "Passes of the scheduler, by whether any admitted a Workload";
-    ATTEMPT_TIME: QUICK, "kueue_admission_attempt_duration_seconds", "How long a pass of the scheduler took";
-    RESERVATIONS: Kind::Counter, "quota_reserved_workloads_total", "Times that a Workload was given quota";
-    RESERVATION_WAIT: WAITS, "quota_reserved_wait_time_seconds", "From being queued to getting quota";
-    ADMISSIONS: Kind::Counter, "admitted_workloads_total", "Times that a Workload was admitted";
-    ADMISSION_WAIT: LONG_WAITS, "admission_wait_time_seconds", "From being queued to being admitted";
-    CHECKS_WAIT: WAITS, "admission_checks_wait_time_seconds", "From getting quota to passing the admission checks";
-    READY_WAIT: WAITS, "ready_wait_time_seconds", "From being queued to having all pods ready";
-    START_UP: WAITS, "admitted_until_ready_wait_time_seconds", "From being admitted to having all pods ready";
-    FINISHES: Kind::Counter, "finished_workloads_total", "Workloads that have come to an end";
-    EVICTIONS: Kind::Counter, "evicted_workloads_total", "Times that a Workload lost its quota";
-    FIRST_EVICTIONS: Kind::Counter, "evicted_workloads_once_total",
+    ADMISSION_ATTEMPT_DURATION: QUICK, "kueue_admission_attempt_duration_seconds", "How long a pass of the scheduler took";
+    QUOTA_RESERVED_WORKLOADS: Kind::Counter, "quota_reserved_workloads_total", "Times that a Workload was given quota";
+    QUOTA_RESERVED_WAIT_TIME: WAITS, "quota_reserved_wait_time_seconds", "From being queued to getting quota";
+    ADMITTED_WORKLOADS: Kind::Counter, "admitted_workloads_total", "Times that a Workload was admitted";
+    ADMISSION_WAIT_TIME: LONG_WAITS, "admission_wait_time_seconds", "From being queued to being admitted";
+    ADMISSION_CHECKS_WAIT_TIME: WAITS, "admission_checks_wait_time_seconds", "From getting quota to passing the admission checks";
+    READY_WAIT_TIME: WAITS, "ready_wait_time_seconds", "From being queued to having all pods ready";
+    ADMITTED_UNTIL_READY_WAIT_TIME: WAITS, "admitted_until_ready_wait_time_seconds", "From being admitted to having all pods ready";
+    FINISHED_WORKLOADS_TOTAL: Kind::Counter, "finished_workloads_total", "Workloads that have come to an end";
+    EVICTED_WORKLOADS: Kind::Counter, "evicted_workloads_total", "Times that a Workload lost its quota";
+    EVICTED_WORKLOADS_ONCE: Kind::Counter, "evicted_workloads_once_total",
         "Workloads that lost their quota, each counted once for a cause";
-    READY_UNTIL_EVICTED: WAITS, "pods_ready_to_evicted_time_seconds",
+    PODS_READY_TO_EVICTED_TIME: WAITS, "pods_ready_to_evicted_time_seconds",
         "How long pods had been ready when their Workload was evicted";
-    EVICTION_TIME: WAITS, "workload_eviction_latency_seconds", "From an eviction to the release of its quota";
-    PREEMPTIONS: Kind::Counter, "kueue_preempted_workloads_total", "Victims of preemption, by the queue that gained";
-    COHORT_ADMISSIONS: Kind::Counter, "kueue_cohort_subtree_admitted_workloads_total",
+    EVICTION_LATENCY: WAITS, "workload_eviction_latency_seconds", "From an eviction to the release of its quota";
+    PREEMPTED_WORKLOADS: Kind::Counter, "kueue_preempted_workloads_total", "Victims of preemption, by the queue that gained";
+    COHORT_ADMITTED_WORKLOADS: Kind::Counter, "kueue_cohort_subtree_admitted_workloads_total",
         "Admissions in all queues below a cohort";
-    CREATION_TIME: CREATIONS, "kueue_workload_creation_latency_seconds",
+    WORKLOAD_CREATION_LATENCY: CREATIONS, "kueue_workload_creation_latency_seconds",
         "From the creation of a job to that of its Workload";
-    UNGATING_TIME: QUICK, "kueue_pod_scheduling_gate_removal_seconds",
+    GATE_REMOVAL_TIME: QUICK, "kueue_pod_scheduling_gate_removal_seconds",
         "From an admission to the lifting of a scheduling gate from one of its pods";
-    PENDING: Kind::Gauge, "pending_workloads",
+    PENDING_WORKLOADS: Kind::Gauge, "pending_workloads",
         "Workloads that wait: active ones for their turn, inadmissible ones for a change";
-    RESERVING: Kind::Gauge, "reserving_active_workloads", "Workloads that hold quota now";
-    ADMITTED: Kind::Gauge, "admitted_active_workloads", "Workloads that may run now";
-    FINISHED: Kind::Gauge, "finished_workloads", "Workloads that have ended and are still stored";
-    BUILD: Kind::Gauge, "kueue_build_info", "The release that serves these metrics";
-    SKIPS: Kind::Gauge, "kueue_admission_cycle_preemption_skips",
+    RESERVING_ACTIVE_WORKLOADS: Kind::Gauge, "reserving_active_workloads", "Workloads that hold quota now";
+    ADMITTED_ACTIVE_WORKLOADS: Kind::Gauge, "admitted_active_workloads", "Workloads that may run now";
+    FINISHED_WORKLOADS: Kind::Gauge, "finished_workloads", "Workloads that have ended and are still stored";
+    BUILD_INFO: Kind::Gauge, "kueue_build_info", "The release that serves these metrics";
+    PREEMPTION_SKIPS: Kind::Gauge, "kueue_admission_cycle_preemption_skips",
         "Always 0, since Berth keeps what victims free for their preemptor";
-    QUEUE_STATUS: Kind::Gauge, "kueue_cluster_queue_status", "1 for the state that a ClusterQueue is in";
-    QUEUE_INFO: Kind::Gauge, "kueue_cluster_queue_info", "The cohorts above a ClusterQueue";
+    CLUSTER_QUEUE_STATUS: Kind::Gauge, "kueue_cluster_queue_status", "1 for the state that a ClusterQueue is in";
+    CLUSTER_QUEUE_INFO: Kind::Gauge, "kueue_cluster_queue_info", "The cohorts above a ClusterQueue";
     NOMINAL_QUOTA: Kind::Gauge, "kueue_cluster_queue_nominal_quota", "What a ClusterQueue owns";
     BORROWING_LIMIT: Kind::Gauge, "kueue_cluster_queue_borrowing_limit", "The most that a ClusterQueue may borrow";
     LENDING_LIMIT: Kind::Gauge, "kueue_cluster_queue_lending_limit", "The most that a ClusterQueue lends";
-    QUEUE_RESERVATION: Kind::Gauge, "kueue_cluster_queue_resource_reservation",
+    CLUSTER_QUEUE_RESERVATION: Kind::Gauge, "kueue_cluster_queue_resource_reservation",
         "What the Workloads with quota in a ClusterQueue hold";
-    QUEUE_USAGE: Kind::Gauge, "kueue_cluster_queue_resource_usage",
+    CLUSTER_QUEUE_USAGE: Kind::Gauge, "kueue_cluster_queue_resource_usage",
         "What the admitted Workloads of a ClusterQueue hold";
-    QUEUE_DEMAND: Kind::Gauge, "kueue_cluster_queue_resource_pending",
+    CLUSTER_QUEUE_PENDING: Kind::Gauge, "kueue_cluster_queue_resource_pending",
         "What the Workloads that wait in a ClusterQueue ask for";
-    QUEUE_SHARE: Kind::Gauge, "kueue_cluster_queue_weighted_share",
+    CLUSTER_QUEUE_WEIGHTED_SHARE: Kind::Gauge, "kueue_cluster_queue_weighted_share",
         "Per mille of what its cohort lends that a ClusterQueue borrows, over its weight";
-    LOCAL_STATUS: Kind::Gauge, "kueue_local_queue_status", "1 for whether a LocalQueue is active";
-    LOCAL_RESERVATION: Kind::Gauge, "kueue_local_queue_resource_reservation",
+    LOCAL_QUEUE_STATUS: Kind::Gauge, "kueue_local_queue_status", "1 for whether a LocalQueue is active";
+    LOCAL_QUEUE_RESERVATION: Kind::Gauge, "kueue_local_queue_resource_reservation",
         "What the Workloads with quota in a LocalQueue hold";
-    LOCAL_USAGE: Kind::Gauge, "kueue_local_queue_resource_usage", "What the admitted Workloads of a LocalQueue hold";
-    LOCAL_SCORE: Kind::Gauge, "kueue_local_queue_admission_fair_sharing_usage",
+    LOCAL_QUEUE_USAGE: Kind::Gauge, "kueue_local_queue_resource_usage", "What the admitted Workloads of a LocalQueue hold";
+    LOCAL_QUEUE_FAIR_SHARING_USAGE: Kind::Gauge, "kueue_local_queue_admission_fair_sharing_usage",
         "The score of a LocalQueue, as berth share shows it";
     COHORT_INFO: Kind::Gauge, "kueue_cohort_info", "The cohorts above a cohort";
     COHORT_QUOTA: Kind::Gauge, "kueue_cohort_subtree_quota", "What a cohort owns, with what its members lend";
     COHORT_RESERVATION: Kind::Gauge, "kueue_cohort_subtree_resource_reservations",
         "What all queues below a cohort hold";
-    COHORT_ADMITTED: Kind::Gauge, "kueue_cohort_subtree_admitted_active_workloads",
+    COHORT_ADMITTED_ACTIVE_WORKLOADS: Kind::Gauge, "kueue_cohort_subtree_admitted_active_workloads",
         "Workloads that may run now in all queues below a cohort";
-    COHORT_SHARE: Kind::Gauge, "kueue_cohort_weighted_share",
+    COHORT_WEIGHTED_SHARE: Kind::Gauge, "kueue_cohort_weighted_share",
         "Per mille of what its parent lends that a cohort borrows, over its weight";
-    WAITING: Kind::Gauge, "berth_waiting_workloads", "Workloads that wait, by the reason";
+    WAITING_WORKLOADS: Kind::Gauge, "berth_waiting_workloads", "Workloads that wait, by the reason";
     LONGEST_WAIT: Kind::Gauge, "berth_longest_wait_seconds", "The longest wait among those in line that can start";
     QUOTA: Kind::Gauge, "berth_quota", "What a ClusterQueue owns";
     QUOTA_USED: Kind::Gauge, "berth_quota_used", "What a ClusterQueue holds";
@@ -83,9 +83,9 @@ families! {
     GPUS: Kind::Gauge, "berth_gpus", "Accelerators on the nodes of a flavor";
     IDLE_GPUS: Kind::Gauge, "berth_idle_gpus", "Accelerators that no pod holds, on nodes that take pods";
     STRANDED_GPUS: Kind::Gauge, "berth_stranded_gpus", "Idle accelerators on nodes where no waiting pod fits";
-    LANE_LENGTH: Kind::Gauge, "berth_write_lane_length", "Objects or Events that wait in a lane";
-    LANE_WAIT: Kind::Gauge, "berth_write_lane_wait_seconds", "How long the first in a lane has waited";
+    WRITE_LANE_LENGTH: Kind::Gauge, "berth_write_lane_length", "Objects or Events that wait in a lane";
+    WRITE_LANE_WAIT: Kind::Gauge, "berth_write_lane_wait_seconds", "How long the first in a lane has waited";
     WRITES: Kind::Counter, "berth_writes_total", "Requests to the API server, by lane and outcome";
     DROPPED_EVENTS: Kind::Counter, "berth_dropped_events_total", "Events that were never stored";
-    CERTIFICATE_END: Kind::Gauge, "berth_certificate_expiry_timestamp_seconds", "When the webhooks' certificate ends";
+    CERTIFICATE_EXPIRY: Kind::Gauge, "berth_certificate_expiry_timestamp_seconds", "When the webhooks' certificate ends";
 }

@@ -17,7 +17,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
 use kube::Client;
 
-pub(crate) use self::series::{About, Family, Labels, Readings};
+pub(crate) use self::series::{Family, Labels, MetricScope, Registry};
 use crate::platform::certificates::ServingCertificate;
 use crate::serving::{Census, Questions, Refusal, authenticate, authorize};
 
@@ -78,9 +78,9 @@ async fn scrape(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result
         ("compiler", "rustc"),
         ("platform", &platform),
     ];
-    readings.add(&About::Process, families::BUILD, &build, 1.0);
+    readings.add(&MetricScope::Process, families::BUILD_INFO, &build, 1.0);
     if let Some([_, end]) = server.certificate.validity() {
-        readings.add(&About::Process, families::CERTIFICATE_END, &[], end as f64);
+        readings.add(&MetricScope::Process, families::CERTIFICATE_EXPIRY, &[], end as f64);
     }
     let gpus = match gpus {
         Some((survey, Some(watched))) => Some((survey, Arc::new(watched))),
@@ -97,13 +97,13 @@ async fn scrape(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }
 
-fn add_idle_gpus(readings: &mut Readings, map: &NodeMap) {
+fn add_idle_gpus(readings: &mut Registry, map: &NodeMap) {
     for node in map.nodes.iter().filter(|node| node.is_open && is_accelerator(&node.resource)) {
         for flavor in &node.flavors {
             let labels = [("flavor", &**flavor), ("resource", &*node.resource)];
-            readings.add(&About::Process, families::IDLE_GPUS, &labels, node.free);
+            readings.add(&MetricScope::Process, families::IDLE_GPUS, &labels, node.free);
             readings.add(
-                &About::Process,
+                &MetricScope::Process,
                 families::STRANDED_GPUS,
                 &labels,
                 if node.is_stranded { node.free } else { 0.0 },

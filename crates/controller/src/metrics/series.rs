@@ -20,7 +20,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum About {
+pub(crate) enum MetricScope {
     Process,
     ClusterQueue(Name),
     /// A ClusterQueue as the cause of what happens to others.
@@ -40,11 +40,11 @@ struct Series {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Readings(BTreeMap<About, Vec<Series>>);
+pub(crate) struct Registry(BTreeMap<MetricScope, Vec<Series>>);
 
 pub(crate) type Labels<'a> = &'a [(&'static str, &'a str)];
 
-impl About {
+impl MetricScope {
     fn labels(&self) -> Vec<(&'static str, &str)> {
         match self {
             Self::Process => Vec::new(),
@@ -64,9 +64,9 @@ impl About {
     }
 }
 
-impl Readings {
+impl Registry {
     /// Adds to a counter or a gauge, or a sample to a histogram.
-    pub(crate) fn add(&mut self, about: &About, family: &'static Family, labels: Labels, value: f64) {
+    pub(crate) fn add(&mut self, about: &MetricScope, family: &'static Family, labels: Labels, value: f64) {
         let all = self.0.entry(about.clone()).or_default();
         let is_it = |own: &Series| {
             own.family.name == family.name
@@ -90,7 +90,7 @@ impl Readings {
         }
     }
 
-    pub(crate) fn retain(&mut self, mut exists: impl FnMut(&About) -> bool) {
+    pub(crate) fn retain(&mut self, mut exists: impl FnMut(&MetricScope) -> bool) {
         self.0.retain(|about, _| exists(about));
     }
 
@@ -116,10 +116,10 @@ impl Readings {
 }
 
 impl Series {
-    fn metric(&self, about: &About, role: &str) -> Metric {
+    fn metric(&self, about: &MetricScope, role: &str) -> Metric {
         let mut labels = about.labels();
         labels.extend(self.labels.iter().map(|(key, value)| (*key, &**value)));
-        labels.extend((self.family.name != super::families::BUILD.name).then_some(("replica_role", role)));
+        labels.extend((self.family.name != super::families::BUILD_INFO.name).then_some(("replica_role", role)));
         labels.sort_unstable();
         let pair = |(name, value): (&str, &str)| {
             let mut pair = LabelPair::default();
@@ -158,14 +158,14 @@ impl Series {
 
 #[cfg(test)]
 mod tests {
-    use super::{About, Readings};
-    use crate::metrics::families::RESERVATION_WAIT;
+    use super::{MetricScope, Registry};
+    use crate::metrics::families::QUOTA_RESERVED_WAIT_TIME;
 
     #[test]
     fn buckets_include_their_bound_and_labels_stay_text() {
-        let (mut readings, about) = (Readings::default(), About::LocalQueue("nlp".into(), "train".into()));
+        let (mut readings, about) = (Registry::default(), MetricScope::LocalQueue("nlp".into(), "train".into()));
         for seconds in [1.0, 2.0, 1e9] {
-            readings.add(&about, RESERVATION_WAIT, &[("priority_class", "a\"\n")], seconds);
+            readings.add(&about, QUOTA_RESERVED_WAIT_TIME, &[("priority_class", "a\"\n")], seconds);
         }
         let text = readings.encode("leader").unwrap();
         let name = r#"kueue_local_queue_quota_reserved_wait_time_seconds_bucket{name="train",namespace="nlp","#;

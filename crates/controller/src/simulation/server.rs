@@ -7,7 +7,7 @@ use berth_api::jobs::JOB_KINDS;
 use serde_json::{Value, json};
 
 use super::stored::{Stored, items};
-use crate::lifecycle::conditions::{AWAITS_REPLACEMENTS, EARLIER_SIZES};
+use crate::lifecycle::conditions::{EARLIER_SIZES, WAITING_FOR_REPLACEMENT_PODS};
 use crate::object::Object;
 use crate::request::{ADMISSION_MANAGER, GROUP_MANAGER, Outcome, RECLAIM_MANAGER, Request, Verb};
 use crate::source::Source;
@@ -163,7 +163,7 @@ impl Server {
 fn apply(object: &mut Value, body: &Value, manager: &str) {
     let manager_of = |part: &str| match part {
         "reclaimablePods" | EARLIER_SIZES => RECLAIM_MANAGER,
-        AWAITS_REPLACEMENTS => GROUP_MANAGER,
+        WAITING_FOR_REPLACEMENT_PODS => GROUP_MANAGER,
         _ => ADMISSION_MANAGER,
     };
     let of_condition = |condition: &Value| manager_of(condition["type"].as_str().unwrap_or_default());

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::State;
 use super::setup::SetupRecord;
 use crate::lifecycle::after;
-use crate::lifecycle::conditions::{FINISHED, stamp};
+use crate::lifecycle::conditions::{FINISHED, api_time};
 use crate::object::decode;
 use crate::source::Source;
 
@@ -72,7 +72,7 @@ impl State {
             let evicted = evicted.map(|run| (run.admission(), [run.began, run.until], run.queue));
             let finished = stored
                 .started_at()
-                .zip(stored.moment_of(FINISHED))
+                .zip(stored.true_since(FINISHED))
                 .and_then(|(from, to)| Some((self.last_held(stored)?, [from, to], stored.spec.queue.as_str().into())));
             for (admission, span, local) in evicted.chain(finished) {
                 let Some(route) = self.catalog.local_queue(&stored.meta.namespace, &local) else { continue };
@@ -100,7 +100,7 @@ impl State {
         let written_at = stored.map(|own| own.last_update.0).filter(|moment| *moment <= self.now);
         let rests_until = written_at.map(|moment| after(moment, interval)).filter(|moment| *moment > self.now);
         Some(Sample {
-            status: LocalQueueAdmissionFairSharingStatus { consumed_resources, last_update: stamp(self.now) },
+            status: LocalQueueAdmissionFairSharingStatus { consumed_resources, last_update: api_time(self.now) },
             is_due: has_usage && rests_until.is_none(),
             next_at: (has_usage || accrues).then(|| rests_until.unwrap_or_else(|| after(self.now, interval))),
         })

@@ -12,7 +12,7 @@ use super::lanes::Lane;
 use super::outdated_children::Outdated;
 use super::{Id, State};
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, finished};
-use crate::lifecycle::{Note, after};
+use crate::lifecycle::{Event, after};
 use crate::object::Meta;
 use crate::request::{Request, Verb};
 use crate::source::Source;
@@ -65,7 +65,7 @@ impl JobRecord {
         Move::send(
             request,
             &self.meta.resource_version,
-            vec![self.event(Note::new("Suspended", format!("Suspended, since {why}")))],
+            vec![self.event(Event::new("Suspended", format!("Suspended, since {why}")))],
         )
     }
 
@@ -145,7 +145,7 @@ impl State {
             self.job_with(&ancestor.uid).is_none_or(|job| job.digest.kind.is_suspendable() && !self.is_bystander(job));
         let may_run = self.workloads_of(&ancestor.uid).any(|(_, record)| {
             let stored = &record.stored;
-            (stored.is(ADMITTED) || stored.has_taken_over())
+            (stored.is(ADMITTED) || stored.has_replaced_slice())
                 && !stored.is(EVICTED)
                 && !stored.meta.is_deleting()
                 && !stored.has_finished_as(finished::REPLACED)

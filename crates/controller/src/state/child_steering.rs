@@ -17,11 +17,11 @@ impl State {
             return None;
         }
         let stored = &self.workloads.get(&self.workload_of(job)?)?.stored;
-        stored.grant(&self.catalog).filter(|_| stored.is_in_force())
+        stored.grant(&self.catalog).filter(|_| stored.may_run())
     }
 
     /// Whether one of its Jobs has yet to be cleared.
-    pub(super) fn has_steered_children(&self, job: &JobRecord) -> bool {
+    pub(super) fn has_unrestored_children(&self, job: &JobRecord) -> bool {
         self.next_grant(job).is_some_and(|grant| {
             // They are cleared from the first on, so a search from the last ends at once.
             self.child_jobs(job).rev().any(|child| job.digest.clear_child_job(&child.digest, &grant).is_some())

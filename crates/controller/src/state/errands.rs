@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::exchange::Move;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::Note;
+use crate::lifecycle::Event;
 use crate::object::{Meta, Object, decode};
 use crate::request::{Outcome, Request, Verb};
 use crate::source::Source;
@@ -95,7 +95,7 @@ impl State {
                     Some((verb, body)) => template(*verb, body),
                     None => {
                         let message = format!("Created ProvisioningRequest {}", errand.name);
-                        let event = self.event(stored, Note::new("ProvisioningRequestCreated", message));
+                        let event = self.event(stored, Event::new("ProvisioningRequestCreated", message));
                         let path = Source::ProvisioningRequest.collection(&meta.namespace);
                         (Request::new(Verb::Create, path, request), event)
                     }

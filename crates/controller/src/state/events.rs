@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
 
-use crate::lifecycle::conditions::shortened;
-use crate::lifecycle::{Note, after};
+use crate::lifecycle::conditions::truncated;
+use crate::lifecycle::{Event, after};
 use crate::object::Meta;
 use crate::request::{Outcome, Request, Verb};
 
@@ -30,17 +30,17 @@ pub(super) const CREATED_WORKLOAD: &str = "CreatedWorkload";
 pub(crate) const NOT_QUEUED: &str = "NotQueued";
 
 #[derive(Debug)]
-pub(crate) struct Event {
+pub(crate) struct ObjectEvent {
     api_version: String,
     kind: &'static str,
     namespace: Arc<str>,
     name: Arc<str>,
     uid: Arc<str>,
-    note: Note,
+    note: Event,
 }
 
-impl Event {
-    pub(crate) fn new((api_version, kind): (String, &'static str), meta: &Meta, note: Note) -> Self {
+impl ObjectEvent {
+    pub(crate) fn new((api_version, kind): (String, &'static str), meta: &Meta, note: Event) -> Self {
         Self {
             api_version,
             kind,
@@ -65,9 +65,9 @@ impl Event {
             "type": if note.is_warning { "Warning" } else { "Normal" },
             "reason": reason,
             "action": reason,
-            "note": shortened(&note.message, MAX_NOTE),
+            "note": truncated(&note.message, MAX_NOTE),
             "reportingController": "berth.dev/controller",
-            "reportingInstance": shortened(instance, MAX_REASON),
+            "reportingInstance": truncated(instance, MAX_REASON),
         });
         Request::new(Verb::Create, format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"), &body)
     }
@@ -75,7 +75,7 @@ impl Event {
 
 pub(super) struct Events {
     instance: String,
-    waiting: BTreeMap<u64, (Timestamp, Event)>,
+    waiting: BTreeMap<u64, (Timestamp, ObjectEvent)>,
     /// By job, the waiting Event about its Workload's creation.
     creations: FxHashMap<Arc<str>, u64>,
     last_serial: u64,
@@ -87,8 +87,8 @@ impl Events {
         Self { instance, waiting: BTreeMap::new(), creations: FxHashMap::default(), last_serial: 0, dropped: 0 }
     }
 
-    pub(super) fn push(&mut self, event: Event, now: Timestamp) {
-        let Event { kind, namespace, name, note: Note { reason, message, .. }, .. } = &event;
+    pub(super) fn push(&mut self, event: ObjectEvent, now: Timestamp) {
+        let ObjectEvent { kind, namespace, name, note: Event { reason, message, .. }, .. } = &event;
         tracing::info!(kind, %namespace, %name, reason, "{}", message.escape_debug());
         if reason == "Started" && self.waiting.len() >= CROWDED {
             self.creations.remove(&event.uid).and_then(|creation| self.waiting.remove(&creation));

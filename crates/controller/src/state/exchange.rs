@@ -14,10 +14,10 @@ use berth_api::stall::FAILED_UPDATE;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-use super::events::Event;
+use super::events::ObjectEvent;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::{Note, after};
+use crate::lifecycle::{Event, after};
 use crate::object::Meta;
 use crate::request::{Outcome, Request, Verb};
 
@@ -45,17 +45,17 @@ pub(super) struct Sending {
     request: Request,
     /// Of the object that the request is conditional on.
     version: Arc<str>,
-    events: Vec<Event>,
+    events: Vec<ObjectEvent>,
     /// Whether it only says why a Workload waits. Any other request is as urgent as its kind of object.
     is_only_reason: bool,
 }
 
 impl Move {
-    pub(super) fn send(request: Request, version: &Arc<str>, events: Vec<Event>) -> Self {
+    pub(super) fn send(request: Request, version: &Arc<str>, events: Vec<ObjectEvent>) -> Self {
         Self::Send(Box::new(Sending { request, version: version.clone(), events, is_only_reason: false }))
     }
 
-    pub(super) fn send_reason(request: Request, version: &Arc<str>, events: Vec<Event>) -> Self {
+    pub(super) fn send_reason(request: Request, version: &Arc<str>, events: Vec<ObjectEvent>) -> Self {
         Self::Send(Box::new(Sending { request, version: version.clone(), events, is_only_reason: true }))
     }
 }
@@ -67,7 +67,7 @@ pub(crate) struct Ticket {
     subject: Option<(Id, Lane)>,
     serial: u64,
     version: Arc<str>,
-    events: Vec<Event>,
+    events: Vec<ObjectEvent>,
 }
 
 impl Ticket {
@@ -292,11 +292,11 @@ impl State {
 
     /// Makes an Event on a pod or a Workload that cannot be written. A job keeps a complaint of its own.
     fn report_refusal(&mut self, id: Id, verb: Verb, why: &str) {
-        let note = |what: &str| Note::new(FAILED_UPDATE, format!("The {what} cannot be updated: {why}")).warning();
+        let note = |what: &str| Event::new(FAILED_UPDATE, format!("The {what} cannot be updated: {why}")).warning();
         let event = match (self.workloads.get(&id), self.pods.records.get(&id)) {
             _ if !verb.is_write() || self.jobs.contains_key(&id) => None,
             (Some(record), _) => self.event(&record.stored, note("Workload")),
-            (_, Some(pod)) => Some(Event::new(
+            (_, Some(pod)) => Some(ObjectEvent::new(
                 (POD.api_version(), POD.kind),
                 &Meta::at(&pod.key, &pod.uid, &pod.version),
                 note("pod"),

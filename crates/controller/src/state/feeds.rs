@@ -115,7 +115,7 @@ impl State {
     pub(super) fn revisit_holders(&mut self) {
         let holders = self.workloads.iter().filter(|(_, record)| {
             let stored = &record.stored;
-            stored.admission().is_some() && (stored.is_leaving() || !stored.status.admission_checks.is_empty())
+            stored.admission().is_some() && (stored.is_releasing_quota() || !stored.status.admission_checks.is_empty())
         });
         let checks = self.setup.iter().filter(|(_, record)| record.source == Source::AdmissionCheck);
         let affected = BTreeSet::from_iter(holders.map(|(id, _)| *id).chain(checks.map(|(id, _)| *id)));

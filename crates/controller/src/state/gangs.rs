@@ -14,9 +14,9 @@ use super::jobs::JobRecord;
 use super::lanes::Lane;
 use super::{Id, State};
 use crate::lean::lean;
-use crate::lifecycle::Note;
-use crate::lifecycle::gang::{self, Census, Duty, Facts, Member, Review};
+use crate::lifecycle::Event;
 use crate::lifecycle::job::{cannot_be_queued, priority};
+use crate::lifecycle::pod_group::{self, GroupMember, ObservedPodGroup, PodAction, PodGroupPlan, PodGroupSummary};
 use crate::object::Object;
 use crate::request::{Outcome, Verb};
 use crate::source::Source;
@@ -25,9 +25,9 @@ pub(super) struct Membership {
     pub(super) pod: QueuedPod,
     /// None for a set's pod until it is enrolled.
     gang: Option<Id>,
-    pub(super) duty: Option<Duty>,
+    pub(super) action: Option<PodAction>,
     /// Whether the request that lifts its gate has been sent.
-    pub(super) is_starting: bool,
+    pub(super) is_ungating: bool,
 }
 
 pub(super) struct Gang {
@@ -35,9 +35,9 @@ pub(super) struct Gang {
     key: Key,
     pub(super) members: BTreeSet<Id>,
     /// None while it has no Workload of its own.
-    pub(super) census: Option<Census>,
-    pub(super) spokesman: Option<Id>,
-    founders: Vec<Id>,
+    pub(super) summary: Option<PodGroupSummary>,
+    pub(super) representative: Option<Id>,
+    initial_pods: Vec<Id>,
     until: Option<Timestamp>,
 }
 
@@ -51,7 +51,7 @@ pub(super) struct Gangs {
 impl Gang {
     /// The pod that is told of the Workload's fate.
     pub(super) fn addressee(&self) -> Option<Id> {
-        self.spokesman.or(self.members.first().copied())
+        self.representative.or(self.members.first().copied())
     }
 }
 
@@ -95,7 +95,7 @@ impl State {
             self.count_ungating(&workload, keys::ADMISSION_GATE);
         }
         self.move_member(id, gang);
-        self.enter_job(id, object, digest, Some(Box::new(Membership { pod, gang, duty: None, is_starting: false })));
+        self.enter_job(id, object, digest, Some(Box::new(Membership { pod, gang, action: None, is_ungating: false })));
     }
 
     pub(super) fn forget_member(&mut self, id: Id) {
@@ -105,8 +105,14 @@ impl State {
 
     fn gang_for(&mut self, key: Key) -> Id {
         let id = *self.gangs.ids.entry(key.clone()).or_insert_with(|| self.directory.new_id());
-        let new =
-            || Gang { key, members: BTreeSet::new(), census: None, spokesman: None, founders: Vec::new(), until: None };
+        let new = || Gang {
+            key,
+            members: BTreeSet::new(),
+            summary: None,
+            representative: None,
+            initial_pods: Vec::new(),
+            until: None,
+        };
         self.gangs.records.entry(id).or_insert_with(new);
         id
     }
@@ -147,20 +153,20 @@ impl State {
         self.exchanges.close(id);
         self.lanes.set_alarm(id, None);
         let Some((id, record)) = workload.and_then(|id| Some((id, self.workloads.get_mut(&id)?))) else { return };
-        record.owner_is_gone |= gang.census.is_some() && record.stored.owner().is_none();
+        record.owner_is_gone |= gang.summary.is_some() && record.stored.owner().is_none();
         self.lanes.push(Lane::Urgent, id, self.now);
     }
 
-    fn member<'a>(&'a self, id: Id, job: &'a JobRecord) -> Option<Member<'a>> {
-        let Membership { pod, is_starting, .. } = job.membership.as_deref()?;
+    fn member<'a>(&'a self, id: Id, job: &'a JobRecord) -> Option<GroupMember<'a>> {
+        let Membership { pod, is_ungating, .. } = job.membership.as_deref()?;
         let node = self.pods.records.get(&id).and_then(|record| record.digest.node.as_ref());
-        Some(Member {
+        Some(GroupMember {
             meta: &job.meta,
             digest: &job.digest,
             pod,
             is_queued: pod.set.is_some() || self.is_queued(job) != Some(false),
-            is_starting: *is_starting && self.exchanges.is_unsettled(id),
-            is_stranded: node.is_some_and(|node| self.has_failed(node)),
+            is_ungating: *is_ungating && self.exchanges.is_unsettled(id),
+            is_on_failed_node: node.is_some_and(|node| self.has_failed(node)),
         })
     }
 
@@ -171,29 +177,30 @@ impl State {
         members.sort_by_key(|(_, member)| (member.meta.created_at(), &member.meta.name));
         let (ids, members): (Vec<_>, Vec<_>) = members.into_iter().unzip();
         let record = workload.and_then(|workload| self.workloads.get(&workload));
-        let Review { duties, census, spokesman, founders, until } = gang::review(&Facts {
-            now: self.now,
-            catalog: &self.catalog,
-            members: &members,
-            workload: record.map(|record| &record.stored),
-            is_doomed: record.is_some_and(|record| record.preemption.is_some()),
-        });
-        for (member, duty) in ids.iter().zip(duties) {
+        let PodGroupPlan { actions, summary, representative, initial_pods, until } =
+            pod_group::plan(&ObservedPodGroup {
+                now: self.now,
+                catalog: &self.catalog,
+                members: &members,
+                workload: record.map(|record| &record.stored),
+                is_pending_victim: record.is_some_and(|record| record.preemption.is_some()),
+            });
+        for (member, action) in ids.iter().zip(actions) {
             let Some(job) = self.jobs.get_mut(member) else { continue };
-            if census.is_some() && job.membership.as_ref().is_some_and(|membership| membership.pod.group.is_some()) {
+            if summary.is_some() && job.membership.as_ref().is_some_and(|membership| membership.pod.group.is_some()) {
                 job.shed_source();
             }
-            if let Some(membership) = job.membership.as_mut().filter(|membership| membership.duty != duty) {
-                membership.duty = duty;
+            if let Some(membership) = job.membership.as_mut().filter(|membership| membership.action != action) {
+                membership.action = action;
                 self.lanes.push(Lane::Urgent, *member, self.now);
             }
         }
         let Some(gang) = self.gangs.records.get_mut(&id) else { return };
-        if !founders.is_empty() || until != gang.until {
+        if !initial_pods.is_empty() || until != gang.until {
             self.lanes.push(Lane::Urgent, id, self.now);
         }
-        (gang.census, gang.spokesman, gang.until) = (census, spokesman.map(|place| ids[place]), until);
-        gang.founders = founders.into_iter().map(|place| ids[place]).collect();
+        (gang.summary, gang.representative, gang.until) = (summary, representative.map(|place| ids[place]), until);
+        gang.initial_pods = initial_pods.into_iter().map(|place| ids[place]).collect();
         workload.inspect(|workload| self.lanes.push(Lane::Urgent, *workload, self.now));
     }
 
@@ -202,9 +209,9 @@ impl State {
             self.gangs.unreviewed.insert(id);
             self.review_gangs();
         }
-        let Some(Gang { founders, until, .. }) = self.gangs.records.get(&id) else { return Move::Rest(None) };
-        let (Some(&first), until) = (founders.first(), *until) else { return Move::Rest(*until) };
-        match self.found(founders) {
+        let Some(Gang { initial_pods, until, .. }) = self.gangs.records.get(&id) else { return Move::Rest(None) };
+        let (Some(&first), until) = (initial_pods.first(), *until) else { return Move::Rest(*until) };
+        match self.found(initial_pods) {
             Ok(sending) => sending,
             Err(note) => {
                 self.complain(first, note);
@@ -213,8 +220,8 @@ impl State {
         }
     }
 
-    fn found(&self, founders: &[Id]) -> Result<Move, Note> {
-        let pods = founders.iter().filter_map(|id| self.jobs.get(id));
+    fn found(&self, initial_pods: &[Id]) -> Result<Move, Event> {
+        let pods = initial_pods.iter().filter_map(|id| self.jobs.get(id));
         let pods: Vec<_> = pods.filter_map(|job| Some((&**job, &job.membership.as_ref()?.pod))).collect();
         let Some(&(first, pod)) = pods.first() else { return Ok(Move::Rest(None)) };
         let read = |job: &JobRecord| Ok(Move::send(job.read_request(), &job.meta.resource_version, Vec::new()));
@@ -259,7 +266,7 @@ impl State {
     }
 
     pub(super) fn gang_answered(&mut self, id: Id, verb: Verb, outcome: Outcome) {
-        let Some(&first) = self.gangs.records.get(&id).and_then(|gang| gang.founders.first()) else { return };
+        let Some(&first) = self.gangs.records.get(&id).and_then(|gang| gang.initial_pods.first()) else { return };
         match (verb, outcome) {
             (Verb::Get, Outcome::Done(pod)) => {
                 let is_current = self.keep_source(*pod);

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::lanes::Lane;
 use super::workloads::{Relatives, Standing};
 use super::{Id, State};
-use crate::lifecycle::Note;
+use crate::lifecycle::Event;
 use crate::lifecycle::conditions::EVICTED;
 
 /// An admission that has failed this often no longer holds up the decisions after it.
@@ -35,7 +35,7 @@ pub(super) struct Preemption {
     pub(super) queue: Name,
     pub(super) message: String,
     /// A preemptor gets one Event for all its victims, which goes with the eviction of the first.
-    pub(super) to_preemptor: Option<Box<(Id, Note)>>,
+    pub(super) to_preemptor: Option<Box<(Id, Event)>>,
 }
 
 #[derive(Default)]
@@ -151,7 +151,7 @@ impl State {
     }
 
     /// Victims are named only to their own namespace.
-    fn note_of_victims(&self, preemptor: Id, victims: &[Id]) -> Note {
+    fn note_of_victims(&self, preemptor: Id, victims: &[Id]) -> Event {
         let namespace = self.workloads.get(&preemptor).map(|record| &record.stored.meta.namespace);
         let victims = Vec::from_iter(victims.iter().filter_map(|id| Some(&self.workloads.get(id)?.stored.meta)));
         let visible = victims.iter().filter(|victim| Some(&victim.namespace) == namespace);
@@ -160,7 +160,7 @@ impl State {
         let and = if names.is_empty() { "" } else { "and " };
         names.extend((hidden > 0).then(|| format!("{and}{hidden} in other namespaces")));
         let noun = if victims.len() == 1 { "Workload" } else { "Workloads" };
-        Note::new("PreemptedWorkload", format!("Preempted {} {noun}: {}", victims.len(), names.join(", ")))
+        Event::new("PreemptedWorkload", format!("Preempted {} {noun}: {}", victims.len(), names.join(", ")))
     }
 
     /// Drops the intents that a newly observed version has fulfilled or overtaken.

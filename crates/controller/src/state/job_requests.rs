@@ -11,14 +11,14 @@ use super::exchange::Move;
 use super::jobs::JobRecord;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::job::{self, Facts, Step, cannot_be_queued};
-use crate::lifecycle::{Note, StoredWorkload};
+use crate::lifecycle::job::{self, JobAction, ObservedJob, cannot_be_queued};
+use crate::lifecycle::{Event, StoredWorkload};
 use crate::request::{Outcome, Request, Verb};
 use crate::source::Source;
 
 /// The request that creates the Workload, and what its job is told.
-pub(super) fn creation(namespace: &str, workload: &Workload) -> (Request, Note) {
-    let note = Note::new(CREATED_WORKLOAD, format!("Held until its Workload {} is admitted", workload.name()));
+pub(super) fn creation(namespace: &str, workload: &Workload) -> (Request, Event) {
+    let note = Event::new(CREATED_WORKLOAD, format!("Held until its Workload {} is admitted", workload.name()));
     (Request::new(Verb::Create, Source::Workload.collection(namespace), workload), note)
 }
 
@@ -49,7 +49,7 @@ impl State {
         if self.runs_from_before(job) {
             let why =
                 "It runs without quota, since it was started before its kind or its namespace came under the queue";
-            return self.complain(id, Note::new(NOT_QUEUED, why).warning());
+            return self.complain(id, Event::new(NOT_QUEUED, why).warning());
         }
         match self.ancestry(job) {
             Ancestry::Queued(ancestor) if workload.is_none() && is_managed => {
@@ -62,34 +62,34 @@ impl State {
             }
             _ => {}
         }
-        let step = job::next(&Facts {
+        let step = job::next_action(&ObservedJob {
             now: self.now,
             catalog: &self.catalog,
             job: &job.digest,
             is_queued: is_queued == Some(true),
             workload: workload.map(|record| &record.stored),
-            is_doomed: workload.is_some_and(|record| record.preemption.is_some()),
+            is_pending_victim: workload.is_some_and(|record| record.preemption.is_some()),
             has_successor: workload.is_some_and(|record| self.successors(&record.stored).next().is_some()),
-            has_prebuilt: self.prebuilt_for(job).is_some(),
-            has_steered_children: self.has_steered_children(job),
+            prebuilt_exists: self.prebuilt_for(job).is_some(),
+            has_unrestored_children: self.has_unrestored_children(job),
         });
         let (request, note) = match step {
             // An unanswered write may still start the job. A write that moves its resourceVersion rules that out.
-            Step::Rest { .. }
+            JobAction::Idle { .. }
                 if self.exchanges.is_in_doubt(id)
                     && job.digest.is_suspended
                     && job.digest.progress.outcome.is_none() =>
             {
                 (Request::patch(source, meta, vec![job.digest.mark_as_stopping()]), None)
             }
-            Step::Rest { until } => return Move::Rest(until),
-            Step::Stuck(note) => return self.complain(id, note),
-            Step::CreateWorkload(priority) => {
+            JobAction::Idle { until } => return Move::Rest(until),
+            JobAction::Blocked(note) => return self.complain(id, note),
+            JobAction::CreateWorkload(priority) => {
                 return self.create_workload((id, 0), priority, workload.map(|record| record.stored.clone()).as_ref());
             }
-            Step::Patch(operations, note) => (Request::patch(source, meta, operations), note),
-            Step::PatchStatus(operations) => (Request::patch(source, meta, operations).on_status(), None),
-            Step::Delete(note) => (Request::delete(source, meta), Some(note)),
+            JobAction::Patch(operations, note) => (Request::patch(source, meta, operations), note),
+            JobAction::PatchStatus(operations) => (Request::patch(source, meta, operations).on_status(), None),
+            JobAction::Delete(note) => (Request::delete(source, meta), Some(note)),
         };
         Move::send(request, &meta.resource_version, note.into_iter().map(|note| job.event(note)).collect())
     }
@@ -141,7 +141,7 @@ impl State {
         job: &JobRecord,
         group: u32,
         priority: Priority,
-    ) -> Option<Result<Workload, Note>> {
+    ) -> Option<Result<Workload, Event>> {
         let source = job.source()?;
         let made =
             || workload_for(job.digest.kind, (&source, group), priority, &self.catalog).map_err(cannot_be_queued);
@@ -176,7 +176,7 @@ impl State {
             }
             (Verb::Create, Outcome::Refused(why)) => drop(self.complain(id, cannot_be_queued(why))),
             (_, Outcome::Refused(why)) => {
-                self.complain(id, Note::new(FAILED_UPDATE, format!("The job cannot be updated: {why}")).warning());
+                self.complain(id, Event::new(FAILED_UPDATE, format!("The job cannot be updated: {why}")).warning());
             }
             _ => {}
         }

@@ -9,16 +9,16 @@ use serde_json::value::RawValue;
 
 use super::ancestry::{Ancestry, Descent};
 use super::directory::Key;
-use super::events::Event;
+use super::events::ObjectEvent;
 use super::exchange::Move;
 use super::gangs::Membership;
 use super::lanes::Lane;
 use super::workloads::WorkloadRecord;
 use super::{Id, State};
 use crate::lean::lean;
-use crate::lifecycle::Note;
+use crate::lifecycle::Event;
 use crate::lifecycle::conditions::finished;
-use crate::lifecycle::gang::Duty;
+use crate::lifecycle::pod_group::PodAction;
 use crate::object::{Meta, Object};
 use crate::request::Request;
 use crate::source::Source;
@@ -33,7 +33,7 @@ pub(super) struct JobRecord {
     /// The whole job, kept only while a Workload may have to be made from it.
     json: Option<Box<RawValue>>,
     /// What its user was last told is wrong, so as not to say it again.
-    complaint: Option<Box<Note>>,
+    complaint: Option<Box<Event>>,
     pub(super) descent: Option<Box<Descent>>,
     /// For a pod.
     pub(super) membership: Option<Box<Membership>>,
@@ -49,9 +49,9 @@ impl JobRecord {
     }
 
     /// What is wrong with it. A standby knows this only of pods.
-    pub(super) fn complaint(&self) -> Option<&Note> {
-        match self.membership.as_ref().and_then(|own| own.duty.as_ref()) {
-            Some(Duty::Complain(note)) => Some(note),
+    pub(super) fn complaint(&self) -> Option<&Event> {
+        match self.membership.as_ref().and_then(|own| own.action.as_ref()) {
+            Some(PodAction::Warn(note)) => Some(note),
             _ => self.complaint.as_deref(),
         }
     }
@@ -60,8 +60,8 @@ impl JobRecord {
         Request::get(Source::of_job(self.digest.kind), &self.meta.namespace, &self.meta.name)
     }
 
-    pub(super) fn event(&self, note: Note) -> Event {
-        Event::new((self.digest.kind.api_version(), self.digest.kind.kind), &self.meta, note)
+    pub(super) fn event(&self, note: Event) -> ObjectEvent {
+        ObjectEvent::new((self.digest.kind.api_version(), self.digest.kind.kind), &self.meta, note)
     }
 
     /// Whether it is queued, unless its namespace or an ancestor stands against that.
@@ -288,7 +288,7 @@ impl State {
     pub(super) fn prebuilt_for(&self, job: &JobRecord) -> Option<Id> {
         let name = job.digest.prebuilt_workload.clone().filter(|_| job.membership.is_none())?;
         let id = self.directory.find(Source::Workload, &(job.meta.namespace.clone(), name))?;
-        self.workloads.get(&id).filter(|record| record.stored.is_unclaimed()).map(|_| id)
+        self.workloads.get(&id).filter(|record| record.stored.is_adoptable()).map(|_| id)
     }
 
     /// The Workload that stands for a job with a suspend flag. One that holds quota does so to the end, even if the job
@@ -312,7 +312,7 @@ impl State {
         (record.stored.admission().is_some() || self.is_queued(job) != Some(false)).then_some(id)
     }
 
-    pub(super) fn complain(&mut self, id: Id, note: Note) -> Move {
+    pub(super) fn complain(&mut self, id: Id, note: Event) -> Move {
         if let Some(job) = self.jobs.get_mut(&id).filter(|job| job.complaint.as_deref() != Some(&note)) {
             self.events.push(job.event(note.clone()), self.now);
             job.complaint = Some(Box::new(note));

@@ -13,7 +13,7 @@ use super::pods::PodRecord;
 use super::workloads::WorkloadRecord;
 use super::{Id, State};
 use crate::lifecycle::conditions::EVICTED;
-use crate::lifecycle::{Note, StoredWorkload};
+use crate::lifecycle::{Event, StoredWorkload};
 
 /// A decision about a stored admission that is not stored itself yet.
 pub(super) enum Upheaval {
@@ -42,7 +42,7 @@ fn awaits_placement(stored: &StoredWorkload) -> bool {
 
 impl Lodging {
     pub(super) fn follow(&mut self, id: Id, old: &StoredWorkload, new: &StoredWorkload) {
-        let is_placed = new.is_placed() || awaits_placement(new);
+        let is_placed = new.has_topology_assignment() || awaits_placement(new);
         if new.admission().is_none() || !(is_placed || self.is_room_checked) {
             return self.forget(id);
         }
@@ -70,7 +70,7 @@ impl State {
         self.slices.touch(workload);
         let Some(id) = self.holder_of(workload) else { return };
         self.lodging.untended.extend(self.feeds.keeps_all_pods.then_some(id));
-        if self.workloads.get(&id).is_some_and(|record| record.stored.is_leaving()) {
+        if self.workloads.get(&id).is_some_and(|record| record.stored.is_releasing_quota()) {
             self.lanes.push(Lane::Urgent, id, self.now);
         }
     }
@@ -133,7 +133,7 @@ impl State {
         let placed = self.engine.relocate(id);
         if placed.is_none() && self.lodging.told_of_delay.insert(id) {
             let note =
-                Note::new("SecondPassFailed", "Its checks have passed, but the nodes have no room for its pods yet");
+                Event::new("SecondPassFailed", "Its checks have passed, but the nodes have no room for its pods yet");
             self.events.push(self.event(stored, note.warning())?, self.now);
         }
         placed.map(Upheaval::Moved)
@@ -168,7 +168,7 @@ impl State {
             pod.digest.node.is_none() && pod.digest.stops_by.is_none() && pod.elastic_gate().is_none()
         };
         let plight = WorkloadProgress {
-            is_placed: record.stored.is_placed(),
+            is_placed: record.stored.has_topology_assignment(),
             has_been_ready: record.stored.has_been_ready(),
             has_pods_without_node: self.pods.of(&record.key()).any(|(_, pod)| lacks_node(pod)),
         };
@@ -187,7 +187,7 @@ impl State {
     /// Whether a new seat would only keep room from others: a single pod has no successor, and a pod on a node that is
     /// only silent gets none until it is deleted.
     fn needs_no_new_seat(&self, record: &WorkloadRecord, placement_problem: &PlacementProblem) -> bool {
-        if record.stored.is_for_single_pod() && record.stored.is_placed() {
+        if record.stored.is_for_single_pod() && record.stored.has_topology_assignment() {
             return true;
         }
         let PlacementProblem::NodeReplaceable(node) = placement_problem else { return false };

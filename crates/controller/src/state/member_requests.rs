@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::exchange::Move;
 use super::{Id, State};
-use crate::lifecycle::Note;
-use crate::lifecycle::conditions::stamp;
-use crate::lifecycle::gang::{Duty, why_stopped};
+use crate::lifecycle::Event;
+use crate::lifecycle::conditions::api_time;
 use crate::lifecycle::job::{cannot_be_started, started};
+use crate::lifecycle::pod_group::{PodAction, stop_reason};
 use crate::request::{POD_MANAGER, Request, without_finalizer};
 use crate::source::Source;
 
@@ -26,10 +26,10 @@ impl State {
             self.gangs.key_of(membership).and_then(|key| self.workload_named(key)).map(|record| &record.stored);
         let patch = |changes| Request::patch(Source::Pod, meta, changes);
         let release = || meta.has_finalizer(keys::MANAGED).then(|| without_finalizer(meta, keys::MANAGED));
-        let (request, note) = match &membership.duty {
+        let (request, note) = match &membership.action {
             None => return self.examine_pod(id),
-            Some(Duty::Complain(note)) => return self.complain(id, Note::clone(note)),
-            Some(Duty::Start) => {
+            Some(PodAction::Warn(note)) => return self.complain(id, Event::clone(note)),
+            Some(PodAction::Start) => {
                 let Some(grant) = workload.and_then(|workload| workload.grant(&self.catalog)) else {
                     return Move::Rest(None);
                 };
@@ -38,28 +38,30 @@ impl State {
                     Err(error) => return self.complain(id, cannot_be_started(error)),
                 }
             }
-            Some(Duty::Stop) if pod.has_termination_target => {
-                (Request::delete(Source::Pod, meta), Some(Note::new("Stopped", why_stopped(workload).1)))
+            Some(PodAction::Stop) if pod.has_termination_target => {
+                (Request::delete(Source::Pod, meta), Some(Event::new("Stopped", stop_reason(workload).1)))
             }
-            Some(Duty::Stop) => {
-                let (reason, message) = why_stopped(workload);
+            Some(PodAction::Stop) => {
+                let (reason, message) = stop_reason(workload);
                 let condition = json!({
                     "type": QueuedPod::TERMINATION_TARGET, "status": "True",
-                    "reason": reason, "message": message, "lastTransitionTime": stamp(self.now),
+                    "reason": reason, "message": message, "lastTransitionTime": api_time(self.now),
                 });
                 (Request::apply(Source::Pod, meta, POD_MANAGER, json!({"conditions": [condition]})), None)
             }
-            Some(Duty::DeleteAsExcess) => {
-                let note = Note::new("ExcessPodDeleted", "Deleted, since its group is whole without it");
+            Some(PodAction::DeleteAsExcess) => {
+                let note = Event::new("ExcessPodDeleted", "Deleted, since its group is whole without it");
                 (Request::delete(Source::Pod, meta), Some(note))
             }
-            Some(Duty::Release) => (patch(Vec::from_iter(release())), None),
-            Some(Duty::Discharge) => (patch(job.digest.release_patch().into_iter().chain(release()).collect()), None),
+            Some(PodAction::RemoveFinalizer) => (patch(Vec::from_iter(release())), None),
+            Some(PodAction::RunUnqueued) => {
+                (patch(job.digest.release_patch().into_iter().chain(release()).collect()), None)
+            }
         };
         let sending =
             Move::send(request, &meta.resource_version, note.into_iter().map(|note| job.event(note)).collect());
         if let Some(membership) = self.jobs.get_mut(&id).and_then(|job| job.membership.as_mut()) {
-            membership.is_starting |= membership.duty == Some(Duty::Start);
+            membership.is_ungating |= membership.action == Some(PodAction::Start);
         }
         sending
     }

@@ -13,7 +13,7 @@ use super::workloads::WorkloadRecord;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{
-    ADMITTED, EARLIER_RUNS, EARLIER_SIZES, EVICTED, FINISHED, QUOTA_RESERVED, evicted, finished, stamp,
+    ADMITTED, EARLIER_RUNS, EARLIER_SIZES, EVICTED, EvictionReason, FINISHED, QUOTA_RESERVED, api_time, finished,
 };
 use crate::source::Source;
 
@@ -44,14 +44,14 @@ impl State {
         if began.is_none() && notes.is_empty() && meter.is_none() {
             return;
         }
-        let (counted_until, finished_at) = (meter.as_ref().map(|own| own.counted_until()), stored.moment_of(FINISHED));
+        let (counted_until, finished_at) = (meter.as_ref().map(|own| own.counted_until()), stored.true_since(FINISHED));
         let is_unseen =
             |end: Time| counted_until.is_none_or(|until| until < end && !stored.has_finished_as(finished::REPLACED));
         let held = held
             .or_else(|| finished_at.filter(|end| is_unseen(*end)).and_then(|_| self.last_held(stored)).map(Arc::new));
         let released_at = stored.status.condition(ADMITTED).filter(|own| own.status != "True");
         let released_at = released_at.map(|own| own.last_transition_time.0.as_millisecond());
-        let replaced_at = self.replaced_by(record).and_then(|next| next.moment_of(QUOTA_RESERVED));
+        let replaced_at = self.replaced_by(record).and_then(|next| next.true_since(QUOTA_RESERVED));
         let end = finished_at.or(replaced_at).or(released_at).unwrap_or(now);
         let account = (stored.meta.namespace.clone(), stored.spec.queue.as_str().into());
 
@@ -94,15 +94,16 @@ impl State {
             type_: type_.to_owned(),
             status: "True".to_owned(),
             reason: "NotedForAccounting".to_owned(),
-            message: run.added_to(stored.holds(type_).map(|own| &*own.message), &self.books.ledger),
-            last_transition_time: stamp(self.now),
+            message: run.added_to(stored.true_condition(type_).map(|own| &*own.message), &self.books.ledger),
+            last_transition_time: api_time(self.now),
             observed_generation: None,
         })
     }
 
     pub(super) fn note_release(&self, record: &WorkloadRecord, status: &mut WorkloadStatus) {
-        let is_preempted =
-            status.condition(EVICTED).is_some_and(|own| own.status == "True" && own.reason == evicted::PREEMPTED);
+        let is_preempted = status
+            .condition(EVICTED)
+            .is_some_and(|own| own.status == "True" && own.reason == EvictionReason::Preempted);
         let ending = if is_preempted { IntervalEnd::Preempted } else { IntervalEnd::Evicted };
         if let Some(condition) = status.admission.is_none().then(|| self.noted(record, EARLIER_RUNS, ending)).flatten()
         {
@@ -112,7 +113,8 @@ impl State {
 
     /// What goes with a change of its reclaimable pods.
     pub(super) fn earlier_sizes(&self, record: &WorkloadRecord) -> Option<Condition> {
-        self.noted(record, EARLIER_SIZES, IntervalEnd::Resized).or_else(|| record.stored.holds(EARLIER_SIZES).cloned())
+        self.noted(record, EARLIER_SIZES, IntervalEnd::Resized)
+            .or_else(|| record.stored.true_condition(EARLIER_SIZES).cloned())
     }
 
     /// What must be stored before a patch that shrinks an elastic job, which cannot carry a status.

@@ -58,7 +58,7 @@ use self::books::Books;
 use self::budgets::Budgets;
 use self::directory::{Change, Directory};
 use self::events::Events;
-pub(crate) use self::events::{Event, NOT_QUEUED};
+pub(crate) use self::events::{NOT_QUEUED, ObjectEvent};
 pub(crate) use self::exchange::Ticket;
 use self::exchange::{Exchanges, Move};
 pub(crate) use self::feeds::Demand;
@@ -81,8 +81,8 @@ use self::statistics::Statistics;
 use self::tally::Tallies;
 use self::timers::Timers;
 use self::workloads::WorkloadRecord;
-use crate::lifecycle::conditions::stamp;
-use crate::metrics::Readings;
+use crate::lifecycle::conditions::api_time;
+use crate::metrics::Registry;
 use crate::object::Object;
 use crate::request::Request;
 use crate::source::Source;
@@ -177,7 +177,7 @@ impl State {
             engine: Engine::new(settings.policy()),
             runtime_history: RuntimeHistory::default(),
             rules: settings.rules(),
-            statistics: Statistics { readings: settings.metrics.as_ref().map(|_| Readings::default()) },
+            statistics: Statistics { readings: settings.metrics.as_ref().map(|_| Registry::default()) },
             last_foreign_admission: None,
             catalog: Catalog::new(settings),
             is_leading: false,
@@ -256,7 +256,7 @@ impl State {
 
     /// The time as the engine has it. Stored times have whole seconds, and a restart must not change any order.
     fn second(&self) -> Time {
-        stamp(self.now).0.as_millisecond()
+        api_time(self.now).0.as_millisecond()
     }
 
     pub(crate) fn observe(&mut self, source: Source, observation: Observation) {

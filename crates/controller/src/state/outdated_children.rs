@@ -7,8 +7,8 @@ use super::exchange::Move;
 use super::jobs::JobRecord;
 use super::workloads::WorkloadRecord;
 use super::{Id, State};
-use crate::lifecycle::conditions::{ADMITTED, EVICTED, evicted};
-use crate::lifecycle::{LEEWAY, Note};
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, EvictionReason};
+use crate::lifecycle::{Event, TERMINATION_SLACK};
 use crate::request::Request;
 use crate::source::Source;
 
@@ -25,7 +25,7 @@ impl Outdated {
     pub(super) fn patience(self) -> Duration {
         match self {
             Self::MpiLauncher => Duration::ZERO,
-            Self::TrainersJobSet => LEEWAY,
+            Self::TrainersJobSet => TERMINATION_SLACK,
             Self::SuspendedRayCluster => PATIENCE,
         }
     }
@@ -59,7 +59,7 @@ impl State {
                     child.meta.name, child.meta.namespace
                 );
                 let told = self.job_by_uid.get(&ancestor.uid).copied().unwrap_or(id);
-                return self.complain(told, Note::new("FailedToResume", message).warning());
+                return self.complain(told, Event::new("FailedToResume", message).warning());
             }
             Outdated::TrainersJobSet => {
                 format!(
@@ -67,7 +67,7 @@ impl State {
                 )
             }
         };
-        let event = child.event(Note::new("Deleted", format!("Deleted, since {why}")));
+        let event = child.event(Event::new("Deleted", format!("Deleted, since {why}")));
         let request = Request::delete(Source::of_job(child.digest.kind), &child.meta);
         Move::send(request, &child.meta.resource_version, vec![event])
     }
@@ -78,7 +78,10 @@ impl State {
         job.meta.controller().is_some_and(|owner| owner.kind == "MPIJob" && owner.uid == ancestor.uid)
             && job.digest.progress.outcome.is_none()
             && self.workloads_of(&ancestor.uid).any(|(_, record)| {
-                let eviction = record.stored.holds(EVICTED).filter(|eviction| eviction.reason == evicted::OVER_QUOTA);
+                let eviction = record
+                    .stored
+                    .true_condition(EVICTED)
+                    .filter(|eviction| eviction.reason == EvictionReason::PodsExceedQuota);
                 eviction.is_some_and(|eviction| job.meta.created_at() < eviction.last_transition_time.0)
                     && job.digest.exceeds_its_pod_set(&record.stored.spec)
             })
@@ -89,7 +92,7 @@ impl State {
     fn is_left_suspended(&self, job: &JobRecord, ancestor: &Ancestor) -> bool {
         let parent = job.meta.controller().and_then(|owner| self.job_with(&owner.uid));
         let predates_admission = |(_, record): (Id, &WorkloadRecord)| {
-            let admitted = record.stored.holds(ADMITTED).filter(|_| record.stored.is_in_force());
+            let admitted = record.stored.true_condition(ADMITTED).filter(|_| record.stored.may_run());
             admitted.is_some_and(|admitted| job.meta.created_at() < admitted.last_transition_time.0)
         };
         job.digest.is_suspended

@@ -9,15 +9,16 @@ use jiff::Timestamp;
 use super::jobs::JobRecord;
 use super::workloads::WorkloadRecord;
 use super::{Id, State};
-use crate::lifecycle::gang::Census;
 use crate::lifecycle::owner::{Owner, OwnerJob, OwnerPods};
+use crate::lifecycle::pod_group::PodGroupSummary;
 use crate::lifecycle::{StoredWorkload, after};
 
 /// How long the watch gets to show the pods of a new Workload.
 const POD_PATIENCE: Duration = Duration::from_secs(10);
 
-static NO_PODS: LazyLock<Census> = LazyLock::new(Census::default);
-static ALL_PODS_MISSING: LazyLock<Census> = LazyLock::new(|| Census { has_absences: true, ..Census::default() });
+static NO_PODS: LazyLock<PodGroupSummary> = LazyLock::new(PodGroupSummary::default);
+static ALL_PODS_MISSING: LazyLock<PodGroupSummary> =
+    LazyLock::new(|| PodGroupSummary { has_missing_pods: true, ..PodGroupSummary::default() });
 
 impl StoredWorkload {
     /// The kind of its job, its set or its pods.
@@ -57,36 +58,36 @@ impl State {
     pub(super) fn owner(&self, id: Id, record: &WorkloadRecord) -> Owner<'_> {
         let (stored, kind) = (&record.stored, self.queued_kind(&record.stored));
         if self.unreadable_kind(stored).is_some() || (kind == Some(POD) && self.feeds.awaits_first_pods()) {
-            return Owner::Foreign { has_controller: true };
+            return Owner::External { has_controller: true };
         }
         let job = self.job_of(stored).filter(|_| kind.is_some());
-        let lacking = if job.is_some() || record.owner_is_gone { Owner::Gone } else { Owner::Unseen };
+        let lacking = if job.is_some() || record.owner_is_gone { Owner::Gone } else { Owner::NotObserved };
         match (kind.map(|kind| kind.suspend_mode), job.filter(|(_, job)| !job.meta.is_deleting())) {
             (Some(SuspendMode::Field(_)), Some((job_id, job))) => Owner::Job(OwnerJob {
                 digest: &job.digest,
-                is_settled: !self.exchanges.is_unsettled(job_id),
-                wants_it: self.workload_of(job) == Some(id) || self.is_wanted_growth(id, stored, job),
+                has_no_write_in_flight: !self.exchanges.is_unsettled(job_id),
+                needs_workload: self.workload_of(job) == Some(id) || self.is_wanted_growth(id, stored, job),
                 has_ready_children: self.has_ready_children(job),
             }),
             (Some(SuspendMode::Field(_)), None) => lacking,
             (Some(SuspendMode::GatePodGroups), Some((_, set))) => Owner::Pods(OwnerPods {
-                census: self.gangs.of(&stored.meta.key()).and_then(|gang| gang.census.as_ref()).unwrap_or(&NO_PODS),
+                summary: self.gangs.of(&stored.meta.key()).and_then(|gang| gang.summary.as_ref()).unwrap_or(&NO_PODS),
                 digest: Some(&set.digest),
-                is_of_set: true,
-                wants_it: set.group_of(stored).is_some()
+                belongs_to_set: true,
+                needs_workload: set.group_of(stored).is_some()
                     && (stored.admission().is_some() || self.is_queued(set) != Some(false)),
             }),
             (Some(SuspendMode::GatePodGroups), None) => {
-                self.pods_of(stored).filter(|pods| pods.census.is_active).map_or(lacking, Owner::Pods)
+                self.pods_of(stored).filter(|pods| pods.summary.is_active).map_or(lacking, Owner::Pods)
             }
             _ => self.pods_of(stored).map_or_else(
                 || self.without_pods(record, kind),
                 |pods| {
-                    let Census { is_over, is_active, outcome, .. } = pods.census;
+                    let PodGroupSummary { are_all_gone, is_active, outcome, .. } = pods.summary;
                     let has_had_pods = stored.was_made_for_job
                         || !stored.meta.owner_references.is_empty()
                         || stored.pods_expected_until().is_some();
-                    if *is_over && !is_active && outcome.is_none() && has_had_pods {
+                    if *are_all_gone && !is_active && outcome.is_none() && has_had_pods {
                         Owner::Gone
                     } else {
                         Owner::Pods(pods)
@@ -98,8 +99,8 @@ impl State {
 
     fn pods_of(&self, stored: &StoredWorkload) -> Option<OwnerPods<'_>> {
         let gang = self.gangs.of(&stored.meta.key())?;
-        let digest = gang.spokesman.and_then(|pod| self.jobs.get(&pod)).map(|pod| &pod.digest);
-        Some(OwnerPods { census: gang.census.as_ref()?, digest, is_of_set: false, wants_it: true })
+        let digest = gang.representative.and_then(|pod| self.jobs.get(&pod)).map(|pod| &pod.digest);
+        Some(OwnerPods { summary: gang.summary.as_ref()?, digest, belongs_to_set: false, needs_workload: true })
     }
 
     fn without_pods(&self, record: &WorkloadRecord, kind: Option<&JobKind>) -> Owner<'_> {
@@ -110,17 +111,17 @@ impl State {
                 return Owner::Gone;
             }
             return Owner::Pods(OwnerPods {
-                census: &ALL_PODS_MISSING,
+                summary: &ALL_PODS_MISSING,
                 digest: None,
-                is_of_set: false,
-                wants_it: true,
+                belongs_to_set: false,
+                needs_workload: true,
             });
         }
         if kind.is_some() && (stored.was_made_for_job || stored.is_group) {
             return if record.owner_is_gone || stored.pods_are_due_at() <= self.now {
                 Owner::Gone
             } else {
-                Owner::Unseen
+                Owner::NotObserved
             };
         }
         let claims = |job: &&JobRecord| {
@@ -131,11 +132,11 @@ impl State {
         };
         let claimant =
             || self.links.to(&stored.meta.key()).filter_map(|id| self.jobs.get(&id).map(|job| &**job)).find(claims);
-        match stored.is_unclaimed().then(claimant).flatten() {
-            Some(job) => Owner::Claimed(job.digest.kind, &job.meta),
+        match stored.is_adoptable().then(claimant).flatten() {
+            Some(job) => Owner::Adopter(job.digest.kind, &job.meta),
             None if owners.is_empty() && (stored.was_made_for_job || record.owner_is_gone) => Owner::Gone,
-            None if owners.is_empty() => Owner::Nobody,
-            None => Owner::Foreign {
+            None if owners.is_empty() => Owner::None,
+            None => Owner::External {
                 has_controller: owners.iter().any(|owner| integrations.is_external(&owner.api_version, &owner.kind)),
             },
         }
@@ -144,7 +145,7 @@ impl State {
     fn is_wanted_growth(&self, id: Id, stored: &StoredWorkload, job: &JobRecord) -> bool {
         self.predecessor(stored).is_some_and(|(before, WorkloadRecord { stored: holder, .. })| {
             self.workload_of(job) == Some(before)
-                && holder.is_in_force()
+                && holder.may_run()
                 && holder.is_outgrown_by(&job.digest, &self.catalog)
                 && self.successors(holder).next().is_some_and(|(first, _)| first == id)
                 && job.digest.matches(&stored.spec, None)

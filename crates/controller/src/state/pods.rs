@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::directory::Key;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lifecycle::{LEEWAY, after};
+use crate::lifecycle::{TERMINATION_SLACK, after};
 use crate::object::{Object, decode};
 
 pub(super) struct PodRecord {
@@ -48,7 +48,7 @@ impl PodRecord {
     pub(super) fn is_forsaken(&self, now: Timestamp) -> bool {
         self.digest.unbound.as_ref().is_some_and(|unbound| unbound.gate.or(unbound.elastic_gate).is_some())
             && self.digest.stops_by.is_none()
-            && self.orphaned_at.is_some_and(|since| after(since, LEEWAY) <= now)
+            && self.orphaned_at.is_some_and(|since| after(since, TERMINATION_SLACK) <= now)
     }
 
     /// Whether it has only its topology gate left, and has not been given a place.
@@ -181,7 +181,8 @@ impl State {
         let (Some(record), now) = (self.pods.records.get_mut(&id), self.now) else { return };
         let is_orphan = record.digest.member_of.is_some() && owner.is_none();
         record.orphaned_at = record.orphaned_at.or(Some(now)).filter(|_| is_orphan);
-        let expected_gone = record.digest.stops_by.or(record.orphaned_at).map(|moment| after(moment, LEEWAY));
+        let expected_gone =
+            record.digest.stops_by.or(record.orphaned_at).map(|moment| after(moment, TERMINATION_SLACK));
         let fleet = self.engine.node_cache_mut();
         let sent_to = || -> Option<Name> { Some(fleet.node_at(record.selector()?.get(HOSTNAME)?)?.name.clone()) };
         let place = match (record.digest.node.clone(), expected_gone) {
@@ -206,7 +207,9 @@ impl State {
     /// Whether it runs, or may be about to. Nobody waits for one that is overdue, or whose node cannot stop it.
     pub(super) fn may_run(&self, record: &PodRecord) -> bool {
         match (&record.digest.node, record.digest.stops_by) {
-            (Some(node), end) => end.is_none_or(|end| after(end, LEEWAY) > self.now) && !self.has_failed(node),
+            (Some(node), end) => {
+                end.is_none_or(|end| after(end, TERMINATION_SLACK) > self.now) && !self.has_failed(node)
+            }
             (None, _) => record.selector().is_some(),
         }
     }

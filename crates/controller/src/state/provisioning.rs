@@ -14,7 +14,7 @@ use super::lanes::Lane;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::EVICTED;
-use crate::lifecycle::provisioning::{Inquiry, current_name};
+use crate::lifecycle::provisioning::{RequestState, current_request_name};
 use crate::object::{Meta, Object, decode};
 use crate::request::Request;
 use crate::source::Source;
@@ -97,20 +97,24 @@ impl State {
             let follows_config = || {
                 let asked = self.catalog.provisioning(&check.name).filter(|(who, _)| *who == Provisioner::Autoscaler);
                 asked.is_some_and(|(_, config)| {
-                    request.digest.follows(config, |key| workload.own_parameters.contains(key))
+                    request.digest.follows(config, |key| workload.provisioning_parameters.contains(key))
                 })
             };
-            *request.meta.name == *current_name(workload, check)
+            *request.meta.name == *current_request_name(workload, check)
                 && (check.state != CheckState::Pending || follows_config())
         })
     }
 
     /// What has come of asking the autoscaler, by the name of the request. None while that is not known.
-    pub(super) fn inquiries<'a>(&'a self, id: Id, workload: &'a StoredWorkload) -> Option<Vec<(&'a str, Inquiry<'a>)>> {
+    pub(super) fn inquiries<'a>(
+        &'a self,
+        id: Id,
+        workload: &'a StoredWorkload,
+    ) -> Option<Vec<(&'a str, RequestState<'a>)>> {
         let made = self.provisioning.of(&workload.meta.uid).filter(|(_, request)| self.is_current(workload, request));
-        let made = made.map(|(_, request)| (&*request.meta.name, Inquiry::Made(&request.digest)));
+        let made = made.map(|(_, request)| (&*request.meta.name, RequestState::Created(&request.digest)));
         let refused = self.errands_of(id).filter_map(|(name, errand)| {
-            Some((name, Inquiry::Refused(self.provisioning.errands.get(&errand)?.complaint.as_deref()?)))
+            Some((name, RequestState::Refused(self.provisioning.errands.get(&errand)?.complaint.as_deref()?)))
         });
         (self.feeds.of(Source::ProvisioningRequest) == Feed::Listed).then(|| made.chain(refused).collect())
     }
@@ -124,7 +128,7 @@ impl State {
         let lacking = pending.filter(|_| !workload.is(EVICTED) && !workload.meta.is_deleting()).filter_map(|check| {
             let (_, config) =
                 self.catalog.provisioning(&check.name).filter(|(who, _)| *who == Provisioner::Autoscaler)?;
-            let name = current_name(workload, check);
+            let name = current_request_name(workload, check);
             let is_needed = !managed(config, &workload.spec, workload.admission()?).is_empty();
             (is_needed && present.iter().all(|(_, request)| *request.meta.name != *name))
                 .then(|| (name, check.name.clone()))

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::State;
 use super::feeds::Feed;
 use super::tally::Tally;
-use crate::lifecycle::conditions::{ACTIVE, Occasion};
+use crate::lifecycle::conditions::{ACTIVE, ConditionSetter};
 use crate::object::{Object, decode};
 use crate::source::Source;
 
@@ -26,12 +26,12 @@ fn changed<T: Clone + PartialEq + Serialize>(stored: &T, change: impl FnOnce(&mu
 impl State {
     /// None if the stored status is right.
     pub(super) fn new_status(&self, source: Source, Object { meta, json }: &Object) -> Option<Value> {
-        let occasion = Occasion { now: self.now, generation: meta.generation };
+        let setter = ConditionSetter { now: self.now, generation: meta.generation };
         let idle = Tally::default();
         let tally = self.tallies.get(source, &(meta.namespace.clone(), meta.name.clone())).unwrap_or(&idle);
         match source {
-            Source::ClusterQueue => self.cluster_queue_status(&meta.name, &decode(json).0, tally, occasion),
-            Source::LocalQueue => self.local_queue_status(&meta.name, &decode(json).0, tally, occasion),
+            Source::ClusterQueue => self.cluster_queue_status(&meta.name, &decode(json).0, tally, setter),
+            Source::LocalQueue => self.local_queue_status(&meta.name, &decode(json).0, tally, setter),
             Source::Cohort => changed(&decode::<Cohort>(json).0.status, |status| {
                 status.fair_sharing = self.share_status(self.engine.cohort_share(&meta.name));
             }),
@@ -39,7 +39,7 @@ impl State {
                 let AdmissionCheck { spec, status, .. } = decode(json).0;
                 let (reason, message) = self.check_activity(&meta.name, &spec.controller_name)?;
                 changed(&status, |status| {
-                    occasion.set(&mut status.conditions, (ACTIVE, reason == ACTIVE), reason, message)
+                    setter.set(&mut status.conditions, (ACTIVE, reason == ACTIVE), reason, message)
                 })
             }
             _ => None,
@@ -88,7 +88,7 @@ impl State {
         name: &str,
         queue: &ClusterQueue,
         tally: &Tally,
-        occasion: Occasion,
+        setter: ConditionSetter,
     ) -> Option<Value> {
         let usage = |side: usize| {
             let of_flavor = |flavor: &FlavorQuotas| {
@@ -109,13 +109,13 @@ impl State {
         };
         changed(&queue.status, |status| {
             match self.catalog.why_inactive(name) {
-                Some(why) => occasion.set(
+                Some(why) => setter.set(
                     &mut status.conditions,
                     (ACTIVE, false),
                     why.code(),
                     &format!("It admits nothing: {why}"),
                 ),
-                None => occasion.set(&mut status.conditions, (ACTIVE, true), "Ready", "It admits Workloads"),
+                None => setter.set(&mut status.conditions, (ACTIVE, true), "Ready", "It admits Workloads"),
             }
             (status.flavors_reservation, status.flavors_usage) = (usage(0), usage(1));
             (status.pending_workloads, status.reserving_workloads) = (tally.pending, tally.reserving);
@@ -124,7 +124,13 @@ impl State {
         })
     }
 
-    fn local_queue_status(&self, local: &str, queue: &LocalQueue, tally: &Tally, occasion: Occasion) -> Option<Value> {
+    fn local_queue_status(
+        &self,
+        local: &str,
+        queue: &LocalQueue,
+        tally: &Tally,
+        setter: ConditionSetter,
+    ) -> Option<Value> {
         let name = &queue.spec.cluster_queue;
         let usage = |side: usize| {
             let of_flavor = |flavor: &FlavorQuotas| {
@@ -149,8 +155,8 @@ impl State {
         };
         changed(&queue.status, |status| {
             match hindrance {
-                Some((reason, why)) => occasion.set(&mut status.conditions, (ACTIVE, false), reason, &why.to_string()),
-                None => occasion.set(&mut status.conditions, (ACTIVE, true), "Ready", "It takes Workloads"),
+                Some((reason, why)) => setter.set(&mut status.conditions, (ACTIVE, false), reason, &why.to_string()),
+                None => setter.set(&mut status.conditions, (ACTIVE, true), "Ready", "It takes Workloads"),
             }
             (status.flavors_reservation, status.flavors_usage) = (usage(0), usage(1));
             (status.pending_workloads, status.reserving_workloads) = (tally.pending, tally.reserving);

@@ -9,13 +9,13 @@ use berth_api::ranks;
 use berth_engine::{Labels, Name, NodeConstraints, Placement, PodSetKey};
 use rustc_hash::FxHashMap;
 
-use super::events::Event;
+use super::events::ObjectEvent;
 use super::exchange::Move;
 use super::lanes::Lane;
 use super::pods::PodRecord;
 use super::workloads::WorkloadRecord;
 use super::{Id, State};
-use crate::lifecycle::Note;
+use crate::lifecycle::Event;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED};
 use crate::object::Meta;
 use crate::request::Request;
@@ -117,7 +117,7 @@ impl State {
         let assignment = pod.and_then(|pod| {
             let stored = &self.workloads.get(&self.owner_of(pod)?.0)?.stored;
             let (_, pod_set) = pod.digest.member_of.as_ref()?;
-            let admission = stored.admission().filter(|_| stored.is_in_force())?;
+            let admission = stored.admission().filter(|_| stored.may_run())?;
             admission.pod_set_assignments.iter().find(|given| *given.name == **pod_set)
         });
         assignment.is_some_and(|given| given.topology_assignment.is_none() && given.delayed_topology_request.is_none())
@@ -135,8 +135,8 @@ impl State {
         let meta = Meta::at(&pod.key, &pod.uid, &pod.version);
         let never_starts = pod.is_forsaken(self.now).then_some("its Workload holds no quota and it could never start");
         if let Some(why) = never_starts.or(self.pod_charges.reason_to_stop(id)) {
-            let note = Note::new("Stopped", format!("Deleted, since {why}")).warning();
-            let event = Event::new((POD.api_version(), POD.kind), &meta, note);
+            let note = Event::new("Stopped", format!("Deleted, since {why}")).warning();
+            let event = ObjectEvent::new((POD.api_version(), POD.kind), &meta, note);
             return Move::send(Request::delete(Source::Pod, &meta), &pod.version, vec![event]);
         }
         let workload = self.owner_of(pod).and_then(|(workload, _)| self.workloads.get(&workload));

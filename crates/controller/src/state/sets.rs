@@ -9,7 +9,7 @@ use super::exchange::Move;
 use super::jobs::JobRecord;
 use super::{Id, State};
 use crate::lifecycle::job::priority;
-use crate::lifecycle::{Note, StoredWorkload, after};
+use crate::lifecycle::{Event, StoredWorkload, after};
 use crate::request::Request;
 use crate::source::Source;
 
@@ -67,7 +67,7 @@ impl State {
             }
             _ if is_enabled && patience_ends > self.now => return Some(Move::Rest(Some(patience_ends))),
             None if is_enabled => {
-                let event = job.event(Note::new("Stopped", "Deleted, since its set is gone"));
+                let event = job.event(Event::new("Stopped", "Deleted, since its set is gone"));
                 return Some(Move::send(Request::delete(Source::Pod, meta), &meta.resource_version, vec![event]));
             }
             _ => job.digest.release_patch(),

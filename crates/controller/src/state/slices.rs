@@ -118,7 +118,7 @@ impl State {
 
     /// What a successor adds to. None unless its predecessor runs.
     pub(super) fn base<'a>(&self, predecessor: &'a StoredWorkload) -> Option<RunningSlice<'a>> {
-        let admission = predecessor.admission().filter(|_| predecessor.is_in_force())?;
+        let admission = predecessor.admission().filter(|_| predecessor.may_run())?;
         let held =
             predecessor.spec.held(admission, self.catalog.effective_reclaimable(&predecessor.status.reclaimable_pods));
         Some(RunningSlice { spec: &predecessor.spec, held })
@@ -183,8 +183,7 @@ impl State {
     }
 
     fn pods_to_let_through(&self, first: &Key) -> Option<Vec<Id>> {
-        let stored =
-            Some(&self.workloads.get(&self.holder_of(first)?)?.stored).filter(|stored| stored.is_in_force())?;
+        let stored = Some(&self.workloads.get(&self.holder_of(first)?)?.stored).filter(|stored| stored.may_run())?;
         let (held, queue) = (self.base(stored)?.held, &stored.admission()?.cluster_queue);
         let mut vacancies = Vec::from_iter(held.pod_sets.iter().map(|given| given.count));
         let (waiting, through): (Vec<_>, Vec<_>) =

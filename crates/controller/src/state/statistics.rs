@@ -16,13 +16,13 @@ use super::workloads::WorkloadRecord;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED, REQUEUED};
-use crate::metrics::{About, Family, Labels, Readings, families as metric};
+use crate::metrics::{Family, Labels, MetricScope, Registry, families as metric};
 use crate::request::Outcome;
 
 #[derive(Default)]
 pub(super) struct Statistics {
     /// None if no metrics are served.
-    pub(super) readings: Option<Readings>,
+    pub(super) readings: Option<Registry>,
 }
 
 fn seconds(from: Timestamp, to: Timestamp) -> f64 {
@@ -48,7 +48,7 @@ pub(super) fn all_cohorts(catalog: &Catalog) -> BTreeSet<Name> {
 }
 
 impl Statistics {
-    pub(super) fn add(&mut self, about: &About, family: &'static Family, labels: Labels, value: f64) {
+    pub(super) fn add(&mut self, about: &MetricScope, family: &'static Family, labels: Labels, value: f64) {
         self.readings.iter_mut().for_each(|readings| readings.add(about, family, labels, value));
     }
 
@@ -56,10 +56,12 @@ impl Statistics {
         let Some(readings) = &mut self.readings else { return };
         let cohorts = LazyCell::new(|| all_cohorts(catalog));
         readings.retain(|about| match about {
-            About::Process => true,
-            About::ClusterQueue(name) | About::Preemptor(name) => catalog.cluster_queues.contains_key(&**name),
-            About::LocalQueue(namespace, name) => catalog.local_queue(namespace, name).is_some(),
-            About::Cohort(name) => cohorts.contains(name),
+            MetricScope::Process => true,
+            MetricScope::ClusterQueue(name) | MetricScope::Preemptor(name) => {
+                catalog.cluster_queues.contains_key(&**name)
+            }
+            MetricScope::LocalQueue(namespace, name) => catalog.local_queue(namespace, name).is_some(),
+            MetricScope::Cohort(name) => cohorts.contains(name),
         });
     }
 
@@ -73,17 +75,17 @@ impl Statistics {
             Outcome::Throttled(_) => "throttled",
             Outcome::Unknown(_) => "unknown",
         };
-        self.add(&About::Process, metric::WRITES, &[("lane", Lane::name(lane)), ("outcome", outcome)], 1.0);
+        self.add(&MetricScope::Process, metric::WRITES, &[("lane", Lane::name(lane)), ("outcome", outcome)], 1.0);
     }
 
     pub(super) fn note_pass(&mut self, has_admitted: bool, took: Duration) {
         let labels = [("result", if has_admitted { "success" } else { "inadmissible" })];
-        self.add(&About::Process, metric::ADMISSION_ATTEMPTS, &labels, 1.0);
-        self.add(&About::Process, metric::ATTEMPT_TIME, &labels, took.as_secs_f64());
+        self.add(&MetricScope::Process, metric::ADMISSION_ATTEMPTS, &labels, 1.0);
+        self.add(&MetricScope::Process, metric::ADMISSION_ATTEMPT_DURATION, &labels, took.as_secs_f64());
     }
 
     /// The ClusterQueue first. Those that do not exist have no series.
-    fn queues_of(catalog: &Catalog, stored: &StoredWorkload) -> [Option<About>; 2] {
+    fn queues_of(catalog: &Catalog, stored: &StoredWorkload) -> [Option<MetricScope>; 2] {
         let (namespace, local) = (&stored.meta.namespace, &stored.spec.queue);
         let routed = catalog.local_queue(namespace, local);
         let shared = stored
@@ -96,65 +98,75 @@ impl Statistics {
         [
             shared
                 .filter(|name| catalog.cluster_queues.contains_key(*name))
-                .map(|name| About::ClusterQueue(name.as_str().into())),
-            routed.filter(|_| has_series).map(|_| About::LocalQueue(namespace.clone(), local.as_str().into())),
+                .map(|name| MetricScope::ClusterQueue(name.as_str().into())),
+            routed.filter(|_| has_series).map(|_| MetricScope::LocalQueue(namespace.clone(), local.as_str().into())),
         ]
     }
 
     fn note_progress(&mut self, catalog: &Catalog, [old, new]: [&StoredWorkload; 2], now: Timestamp) {
         let (queues, class) = (Self::queues_of(catalog, new), [("priority_class", priority_class(new))]);
         let mut add = |family, value| queues.iter().flatten().for_each(|about| self.add(about, family, &class, value));
-        let became = |type_| new.holds(type_).filter(|_| !old.is(type_));
+        let became = |type_| new.true_condition(type_).filter(|_| !old.is(type_));
         let since = |type_| new.status.condition(type_).map(moment);
         let waited = seconds(since(REQUEUED).unwrap_or(new.meta.created_at()), now);
         if became(QUOTA_RESERVED).is_some() {
-            add(metric::RESERVATIONS, 1.0);
-            add(metric::RESERVATION_WAIT, waited);
+            add(metric::QUOTA_RESERVED_WORKLOADS, 1.0);
+            add(metric::QUOTA_RESERVED_WAIT_TIME, waited);
         }
         if let Some(ready) = became(PODS_READY).filter(|own| own.reason == "Started") {
-            add(metric::READY_WAIT, waited);
-            add(metric::START_UP, seconds(since(ADMITTED).unwrap_or(now), moment(ready)));
+            add(metric::READY_WAIT_TIME, waited);
+            add(metric::ADMITTED_UNTIL_READY_WAIT_TIME, seconds(since(ADMITTED).unwrap_or(now), moment(ready)));
         }
         if became(FINISHED).is_some() {
-            add(metric::FINISHES, 1.0);
+            add(metric::FINISHED_WORKLOADS_TOTAL, 1.0);
         }
         let Some((admitted, admission)) = became(ADMITTED).zip(new.status.admission.as_ref()) else { return };
-        add(metric::ADMISSIONS, 1.0);
-        add(metric::ADMISSION_WAIT, waited);
+        add(metric::ADMITTED_WORKLOADS, 1.0);
+        add(metric::ADMISSION_WAIT_TIME, waited);
         if !new.status.admission_checks.is_empty() {
-            add(metric::CHECKS_WAIT, seconds(since(QUOTA_RESERVED).unwrap_or(now), moment(admitted)));
+            add(metric::ADMISSION_CHECKS_WAIT_TIME, seconds(since(QUOTA_RESERVED).unwrap_or(now), moment(admitted)));
         }
         for cohort in cohorts_above(catalog, &admission.cluster_queue) {
-            self.add(&About::Cohort(cohort), metric::COHORT_ADMISSIONS, &class, 1.0);
+            self.add(&MetricScope::Cohort(cohort), metric::COHORT_ADMITTED_WORKLOADS, &class, 1.0);
         }
     }
 
     fn note_eviction(&mut self, catalog: &Catalog, record: &WorkloadRecord, new: &StoredWorkload, now: Timestamp) {
         let old = &record.stored;
-        let Some(eviction) = new.holds(EVICTED).filter(|_| old.admission().is_some()) else { return };
+        let Some(eviction) = new.true_condition(EVICTED).filter(|_| old.admission().is_some()) else { return };
         let ([shared, local], class) = (Self::queues_of(catalog, old), ("priority_class", priority_class(new)));
         let Some(shared) = shared else { return };
         if new.admission().is_none() && !new.is(FINISHED) {
-            self.add(&shared, metric::EVICTION_TIME, &[("reason", &eviction.reason)], seconds(moment(eviction), now));
+            self.add(
+                &shared,
+                metric::EVICTION_LATENCY,
+                &[("reason", &eviction.reason)],
+                seconds(moment(eviction), now),
+            );
         }
         let counts = |stored: &StoredWorkload| stored.status.scheduling_stats.clone().unwrap_or_default().evictions;
         let before = counts(old);
         for counted in counts(new).iter().filter(|own| !before.contains(own)) {
             let labels = [("reason", &*counted.reason), ("underlying_cause", &counted.underlying_cause), class];
-            local.iter().chain([&shared]).for_each(|about| self.add(about, metric::EVICTIONS, &labels, 1.0));
+            local.iter().chain([&shared]).for_each(|about| self.add(about, metric::EVICTED_WORKLOADS, &labels, 1.0));
             if counted.count == 1 {
-                self.add(&shared, metric::FIRST_EVICTIONS, &labels, 1.0);
+                self.add(&shared, metric::EVICTED_WORKLOADS_ONCE, &labels, 1.0);
             }
-            if let Some(ready) = old.holds(PODS_READY) {
-                self.add(&shared, metric::READY_UNTIL_EVICTED, &labels[..2], seconds(moment(ready), moment(eviction)));
+            if let Some(ready) = old.true_condition(PODS_READY) {
+                self.add(
+                    &shared,
+                    metric::PODS_READY_TO_EVICTED_TIME,
+                    &labels[..2],
+                    seconds(moment(ready), moment(eviction)),
+                );
             }
         }
         if let Some((preempted, intent)) =
-            new.holds(PREEMPTED).filter(|_| !old.is(PREEMPTED)).zip(record.preemption.as_ref())
+            new.true_condition(PREEMPTED).filter(|_| !old.is(PREEMPTED)).zip(record.preemption.as_ref())
         {
             self.add(
-                &About::Preemptor(intent.queue.clone()),
-                metric::PREEMPTIONS,
+                &MetricScope::Preemptor(intent.queue.clone()),
+                metric::PREEMPTED_WORKLOADS,
                 &[("reason", &preempted.reason)],
                 1.0,
             );
@@ -179,7 +191,7 @@ impl State {
             && self.catalog.settings.gates.enabled(Gate::MetricForWorkloadCreationLatency)
         {
             let (kind, took) = (job.digest.kind.kind, seconds(job.meta.created_at(), new.meta.created_at()));
-            self.statistics.add(&About::Process, metric::CREATION_TIME, &[("job_kind", kind)], took);
+            self.statistics.add(&MetricScope::Process, metric::WORKLOAD_CREATION_LATENCY, &[("job_kind", kind)], took);
         }
     }
 
@@ -190,9 +202,9 @@ impl State {
         let labels = [("name", gate), ("is_group", if stored.is_group { "true" } else { "false" })];
         self.statistics.add(
             &queue?,
-            metric::UNGATING_TIME,
+            metric::GATE_REMOVAL_TIME,
             &labels,
-            seconds(moment(stored.holds(ADMITTED)?), self.now),
+            seconds(moment(stored.true_condition(ADMITTED)?), self.now),
         );
         Some(())
     }

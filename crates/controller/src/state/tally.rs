@@ -35,7 +35,8 @@ impl Contribution {
             (&admission.cluster_queue, held)
         } else {
             let local = &catalog.local_queue(&stored.meta.namespace, &stored.spec.queue)?.spec;
-            let is_counted = stored.is_pending() && stored.gates.is_none() && local.stop_policy == StopPolicy::None;
+            let is_counted =
+                stored.is_pending() && stored.admission_gates.is_none() && local.stop_policy == StopPolicy::None;
             (is_counted.then_some(&local.cluster_queue)?, None)
         };
         Some(Self {

@@ -10,7 +10,7 @@ use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, Worklo
 use berth_engine::Synced;
 use serde_json::json;
 
-use super::events::Event;
+use super::events::ObjectEvent;
 use super::exchange::Move;
 use super::feeds::Feed;
 use super::lanes::Lane;
@@ -18,10 +18,10 @@ use super::lodging::Upheaval;
 use super::pods::PodRecord;
 use super::workloads::{Standing, WorkloadRecord};
 use super::{Id, State};
-use crate::lifecycle::conditions::{AWAITS_REPLACEMENTS, EVICTED, OWNED, PREEMPTED, QUOTA_RESERVED};
+use crate::lifecycle::conditions::{ADMISSION_CONDITIONS, EVICTED, PREEMPTED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
-use crate::lifecycle::workload::{self, Facts, NodeFacts, Step, Verdict};
-use crate::lifecycle::{Note, StoredWorkload, after};
+use crate::lifecycle::workload::{self, ObservedPods, ObservedWorkload, SchedulerDecision, WorkloadAction};
+use crate::lifecycle::{Event, StoredWorkload, after};
 use crate::object::Meta;
 use crate::request::{ADMISSION_MANAGER, GROUP_MANAGER, Outcome, RECLAIM_MANAGER, Request, Verb};
 use crate::source::Source;
@@ -41,33 +41,35 @@ impl State {
             return Move::Rest(None);
         }
         let verdict = self.verdict(id, record);
-        if let Verdict::Wait { why, .. } = &verdict {
+        if let SchedulerDecision::Pending { why, .. } = &verdict {
             record.last_ground.set(why.ground());
         }
-        let step = workload::next(&Facts {
+        let step = workload::next_action(&ObservedWorkload {
             now: self.now,
             catalog: &self.catalog,
             workload: &record.stored,
             owner: self.owner(id, record),
             predecessor: self.predecessor(&record.stored).map(|(_, holder)| &holder.stored),
             replaced_by: self.replaced_by(record).map(|next| &*next.meta.name),
-            verdict,
+            decision: verdict,
             limit: self.limit_of(&record.stored),
             class_has_changed: record.class_has_changed,
-            is_absence_in_doubt: !record.is_absence_settled
-                && record.stored.status.condition(AWAITS_REPLACEMENTS).is_some(),
-            nodes: self.node_facts(id, record),
+            pods: self.node_facts(id, record),
         });
         let meta = &record.stored.meta;
-        let send = if matches!(step, Step::Status { is_urgent: false, .. }) { Move::send_reason } else { Move::send };
+        let send = if matches!(step, WorkloadAction::ApplyStatus { is_urgent: false, .. }) {
+            Move::send_reason
+        } else {
+            Move::send
+        };
         let (request, notes) = match step {
             // Its growth waits for an unanswered write. One that moves its resourceVersion rules that out.
-            Step::Rest { .. } if is_base => {
+            WorkloadAction::Idle { .. } if is_base => {
                 let fence = set(annotation_pointer(keys::SETTLED), &*meta.resource_version);
                 let scaffold = (!record.stored.has_annotations).then(|| set("/metadata/annotations", json!({})));
                 (Request::patch(Source::Workload, meta, scaffold.into_iter().chain([fence]).collect()), Vec::new())
             }
-            Step::Rest { until } => {
+            WorkloadAction::Idle { until } => {
                 let until = until.into_iter().chain(record.benched_until).min();
                 // An earlier write may yet put an outdated reason in place of the one that is seen.
                 let is_in_doubt = self.exchanges.is_unsettled(id);
@@ -76,31 +78,31 @@ impl State {
                 });
                 return Move::Rest(until);
             }
-            Step::Status { is_urgent: false, .. } if lane == Lane::Urgent => return Move::Defer,
-            Step::Status { mut status, mut notes, .. } => {
+            WorkloadAction::ApplyStatus { is_urgent: false, .. } if lane == Lane::Urgent => return Move::Defer,
+            WorkloadAction::ApplyStatus { mut status, events: mut notes, .. } => {
                 self.note_release(record, &mut status);
                 notes.extend(self.size_warnings(record, &status));
                 (self.status_request(id, meta, *status), notes)
             }
-            Step::Reclaim(pods) => {
+            WorkloadAction::ApplyReclaimablePods(pods) => {
                 let conditions = Vec::from_iter(self.earlier_sizes(record));
                 let mut status = json!(WorkloadStatus { conditions, ..WorkloadStatus::default() });
                 status["reclaimablePods"] = json!(pods);
                 (Request::apply(Source::Workload, meta, RECLAIM_MANAGER, status), Vec::new())
             }
-            Step::Absences(conditions) => {
+            WorkloadAction::ApplyReplacementCondition(conditions) => {
                 (Request::apply(Source::Workload, meta, GROUP_MANAGER, json!({"conditions": conditions})), Vec::new())
             }
-            Step::Patch(operations, note) => match self.status_before(id, record, &operations) {
+            WorkloadAction::Patch(operations, note) => match self.status_before(id, record, &operations) {
                 Some(status) => (self.status_request(id, meta, status), Vec::new()),
                 None => (Request::patch(Source::Workload, meta, operations), Vec::from_iter(note)),
             },
-            Step::PatchStatus(operations) => {
+            WorkloadAction::PatchStatus(operations) => {
                 (Request::patch(Source::Workload, meta, operations).on_status(), Vec::new())
             }
-            Step::Delete(note) => (Request::delete(Source::Workload, meta), vec![note]),
-            Step::Rewrite => return self.rewrite(id),
-            Step::LookUpOwner => {
+            WorkloadAction::Delete(note) => (Request::delete(Source::Workload, meta), vec![note]),
+            WorkloadAction::RebuildSpec => return self.rewrite(id),
+            WorkloadAction::LookUpOwner => {
                 let Some((kind, owner)) =
                     self.queued_kind(&record.stored).filter(|kind| *kind != POD).zip(record.stored.owner())
                 else {
@@ -113,7 +115,7 @@ impl State {
     }
 
     /// The Event of a preemption may bring one for the preemptor with it.
-    fn events_of(&self, record: &WorkloadRecord, notes: Vec<Note>) -> Vec<Event> {
+    fn events_of(&self, record: &WorkloadRecord, notes: Vec<Event>) -> Vec<ObjectEvent> {
         let is_preempted = notes.iter().any(|note| note.reason == PREEMPTED);
         let to_preemptor = record.preemption.as_ref().filter(|_| is_preempted).and_then(|preemption| {
             let (preemptor, note) = preemption.to_preemptor.as_deref()?;
@@ -123,11 +125,11 @@ impl State {
         events.chain(to_preemptor).collect()
     }
 
-    fn node_facts<'a>(&'a self, id: Id, record: &'a WorkloadRecord) -> NodeFacts<'a> {
+    fn node_facts<'a>(&'a self, id: Id, record: &'a WorkloadRecord) -> ObservedPods<'a> {
         let (stored, is_known) = (&record.stored, self.engine.synced() == Synced::NodesAndPods);
         let takes_room = || {
             let queue = stored.admission().and_then(|given| self.catalog.cluster().queues.get(&*given.cluster_queue));
-            stored.is_placed() || queue.is_some_and(|queue| queue.checks_room())
+            stored.has_topology_assignment() || queue.is_some_and(|queue| queue.checks_room())
         };
         // Whoever else looks after a Workload knows when its pods have stopped, but not when their room is free.
         let is_own = self.queued_kind(stored).is_some_and(|kind| kind.is_suspendable());
@@ -138,21 +140,22 @@ impl State {
                 && (self.feeds.of(Source::Pod) != Feed::Listed
                     || self.pods.of(&record.key()).any(|(_, pod)| remains(pod)))
         };
-        NodeFacts {
-            is_fully_assumed: is_known.then(|| self.engine.node_cache().is_fully_assumed(id)),
-            has_remains: stored.is_leaving() && (has_pods() || (stored.is(EVICTED) && self.may_have_requests(stored))),
+        ObservedPods {
+            has_room_reserved: is_known.then(|| self.engine.node_cache().is_fully_assumed(id)),
+            is_cleanup_pending: stored.is_releasing_quota()
+                && (has_pods() || (stored.is(EVICTED) && self.may_have_requests(stored))),
             running_pods: self.pod_charges.running_pods(&record.key()),
             over_quota: self.pod_charges.reason_to_stop(id),
-            likely_refusal: self
+            quota_violation: self
                 .resource_quotas
                 .likely_refusal(id, &stored.meta.namespace)
                 .filter(|_| self.feeds.is_readable(Source::Pod)),
-            inquiries: self.inquiries(id, stored),
+            provisioning_requests: self.inquiries(id, stored),
         }
     }
 
     /// Said when a Workload is first judged, and when it gets a flavor. Where sizes are checked, its reason says it.
-    fn size_warnings(&self, record: &WorkloadRecord, status: &WorkloadStatus) -> Vec<Note> {
+    fn size_warnings(&self, record: &WorkloadRecord, status: &WorkloadStatus) -> Vec<Event> {
         let (stored, given) = (&record.stored, record.assumed.as_ref().map(|assumed| &*assumed.allocation.admission));
         let is_due = match &record.standing {
             Standing::InLine(workload) if !self.catalog.checks_nodes(&workload.queue) => {
@@ -167,7 +170,7 @@ impl State {
         warnings
             .into_iter()
             .flatten()
-            .map(|message| Note { about_job, ..Note::new("FitsNoNode", message).warning() })
+            .map(|message| Event { about_job, ..Event::new("FitsNoNode", message).warning() })
             .collect()
     }
 
@@ -193,12 +196,12 @@ impl State {
         if self.exchanges.was_in_vain(id) {
             return Request::patch(Source::Workload, meta, vec![set("/status", status)]).on_status();
         }
-        status.conditions.retain(|condition| OWNED.contains(&condition.type_.as_str()));
+        status.conditions.retain(|condition| ADMISSION_CONDITIONS.contains(&condition.type_.as_str()));
         status.reclaimable_pods.clear();
         Request::apply(Source::Workload, meta, ADMISSION_MANAGER, status)
     }
 
-    fn verdict(&self, id: Id, record: &WorkloadRecord) -> Verdict {
+    fn verdict(&self, id: Id, record: &WorkloadRecord) -> SchedulerDecision {
         if let Some(assumed) = &record.assumed {
             let admission = || {
                 let given = assumed.whole.as_deref().unwrap_or(&assumed.allocation.admission);
@@ -209,45 +212,45 @@ impl State {
             let has_base =
                 self.predecessor(&record.stored).is_none_or(|(holder, _)| !self.exchanges.is_unsettled(holder));
             return if has_base && self.may_store_admission(assumed) {
-                Verdict::Admit(admission())
+                SchedulerDecision::Admit(admission())
             } else {
-                Verdict::Nothing
+                SchedulerDecision::None
             };
         }
         if let Some(preemption) = record.preemption.as_ref().filter(|preemption| self.may_store_eviction(preemption)) {
-            return Verdict::Preempt { cause: preemption.cause, message: preemption.message.clone() };
+            return SchedulerDecision::Preempt { cause: preemption.cause, message: preemption.message.clone() };
         }
         if let Some(message) = self.reason_to_change_flavors(&record.stored) {
-            return Verdict::ChangeFlavors(message);
+            return SchedulerDecision::EvictForFlavorMigration(message);
         }
         match self.lodging.upheavals.get(&id).zip(record.stored.admission()) {
             Some((Upheaval::Moved(moved), given)) => {
-                return Verdict::Relocate(record.stored.spec.relocated(given, moved));
+                return SchedulerDecision::Relocate(record.stored.spec.relocated(given, moved));
             }
-            Some((Upheaval::Stranded(why), _)) => return Verdict::Requeue(why.clone()),
+            Some((Upheaval::Stranded(why), _)) => return SchedulerDecision::EvictForNodeFailure(why.clone()),
             None => {}
         }
         match &record.standing {
             Standing::Hindered(why) if record.needs_reason => {
-                Verdict::Wait { why: (**why).clone(), requests: Vec::new() }
+                SchedulerDecision::Pending { why: (**why).clone(), requests: Vec::new() }
             }
             Standing::InLine(workload) if record.needs_reason => {
-                let Some(reason) = self.engine.explain(id) else { return Verdict::Nothing };
-                Verdict::Wait {
+                let Some(reason) = self.engine.explain(id) else { return SchedulerDecision::None };
+                SchedulerDecision::Pending {
                     why: self.closed_pools().wait(workload.queue.clone(), reason),
                     requests: requests(workload),
                 }
             }
-            _ => Verdict::Nothing,
+            _ => SchedulerDecision::None,
         }
     }
 
-    pub(super) fn event(&self, stored: &StoredWorkload, note: Note) -> Option<Event> {
+    pub(super) fn event(&self, stored: &StoredWorkload, note: Event) -> Option<ObjectEvent> {
         if note.about_job {
             let pod = || self.jobs.get(&self.gangs.of(&stored.meta.key())?.addressee()?).map(|pod| &**pod);
             return Some(self.job_of(stored).map(|(_, job)| job).or_else(pod)?.event(note));
         }
-        Some(Event::new((API_VERSION.to_owned(), Workload::KIND), &stored.meta, note))
+        Some(ObjectEvent::new((API_VERSION.to_owned(), Workload::KIND), &stored.meta, note))
     }
 
     /// Gives a waiting Workload the spec that its changed job calls for. It keeps its place in line.
@@ -257,7 +260,7 @@ impl State {
         let made = priority(&job.digest, &self.catalog)
             .map_or_else(|why| Some(Err(why)), |priority| self.workload_from(job, 0, priority));
         let Some(made) = made else { return Move::send(job.read_request(), &stored.meta.resource_version, Vec::new()) };
-        let note = Note::new("UpdatedWorkload", format!("Updated Workload {} to match the job", stored.meta.name));
+        let note = Event::new("UpdatedWorkload", format!("Updated Workload {} to match the job", stored.meta.name));
         match made {
             Ok(Workload { spec, .. }) => {
                 let operations = vec![set("/spec", WorkloadSpec { active: stored.spec.active, ..spec })];

@@ -22,7 +22,9 @@ use super::lodging::Upheaval;
 use super::tally::Contribution;
 use super::{Id, State};
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{AWAITS_REPLACEMENTS, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
+use crate::lifecycle::conditions::{
+    EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED, WAITING_FOR_REPLACEMENT_PODS,
+};
 use crate::object::{Object, OwnerReference};
 use crate::source::Source;
 
@@ -108,7 +110,7 @@ impl State {
         record.needs_reason |= spec_has_changed || quota_has_changed;
         record.needs_reason |= stored.status.condition(QUOTA_RESERVED).is_none();
         record.owner_is_gone &= owner == old_owner;
-        record.is_absence_settled |= stored.status.condition(AWAITS_REPLACEMENTS).is_none();
+        record.is_absence_settled |= stored.status.condition(WAITING_FOR_REPLACEMENT_PODS).is_none();
         record.benched_until = None;
         self.lodging.follow(id, &record.stored, &stored);
         self.slices.remove(id, record);
@@ -219,7 +221,7 @@ impl State {
         }
         let in_line = || {
             let unreadable = self.unreadable_kind(stored).map(|kind| Wait::UnreadableKind(kind.kind));
-            unreadable.or_else(|| stored.own_hindrance()).map_or(Ok(()), Err)?;
+            unreadable.or_else(|| stored.blocking_reason()).map_or(Ok(()), Err)?;
             let queue = self.catalog.route(&stored.meta.namespace, &stored.spec.queue)?;
             let pod_sets =
                 self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods)?;
@@ -246,7 +248,7 @@ impl State {
         queue: Name,
         pod_sets: Arc<[engine::PodSet]>,
     ) -> engine::Workload {
-        let pod_sets = if self.catalog.needs_profiles(&queue, &stored.spec) || stored.is_placed() {
+        let pod_sets = if self.catalog.needs_profiles(&queue, &stored.spec) || stored.has_topology_assignment() {
             let checks = stored.admission().map_or(&[][..], |_| &stored.status.admission_checks);
             let additions = Additions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks };
             self.catalog.with_profiles((&stored.meta.namespace, &stored.spec), additions, &pod_sets)
@@ -285,7 +287,7 @@ impl State {
 
     /// Remembers how long a Workload ran that has come to its own end.
     fn note_precedent(&mut self, stored: &StoredWorkload) -> Option<()> {
-        let span = [stored.started_at()?, stored.moment_of(FINISHED)?];
+        let span = [stored.started_at()?, stored.true_since(FINISHED)?];
         let queue = stored.status.admission.as_ref().filter(|_| stored.slice.is_none())?.cluster_queue.as_str().into();
         let pod_sets = self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &[]).unwrap_or_default();
         let workload = self.for_engine(stored, queue, pod_sets);
@@ -308,7 +310,7 @@ impl State {
         };
         let allocation = Allocation {
             admission: Arc::new(held),
-            since: stored.moment_of(QUOTA_RESERVED).unwrap_or_default(),
+            since: stored.true_since(QUOTA_RESERVED).unwrap_or_default(),
             started: stored.started_at(),
             evicted: is_preempted || stored.is(EVICTED),
             starting: spec.active && !stored.is(PODS_READY) && self.may_get_ready(stored),

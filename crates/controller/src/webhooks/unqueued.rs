@@ -9,10 +9,10 @@ use serde::Deserialize;
 use super::Context;
 use super::review::Review;
 use super::view::LOOKUP_TIMEOUT;
-use crate::lifecycle::Note;
+use crate::lifecycle::Event;
 use crate::object::Meta;
 use crate::runtime::send::send;
-use crate::state::{Event, NOT_QUEUED};
+use crate::state::{NOT_QUEUED, ObjectEvent};
 
 /// What to say of a job that has just been given a queue label. None if it will be queued, or has no pods to queue.
 pub(super) fn warning(
@@ -47,7 +47,7 @@ impl Context {
             return;
         }
         tracing::warn!(kind = kind.kind, namespace = %meta.namespace, name = %meta.name.escape_debug(), "{warning}");
-        let event = Event::new((kind.api_version(), kind.kind), &meta, Note::new(NOT_QUEUED, warning).warning());
+        let event = ObjectEvent::new((kind.api_version(), kind.kind), &meta, Event::new(NOT_QUEUED, warning).warning());
         let (request, client, settings) =
             (event.request((Timestamp::now(), 0), "webhook"), self.client.clone(), self.settings());
         tokio::spawn(async move { send((&client, &settings), request, LOOKUP_TIMEOUT).await });

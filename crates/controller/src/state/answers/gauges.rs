@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use super::pools::quotas;
 use crate::lifecycle::conditions::{EVICTED, FINISHED};
-use crate::metrics::{About, Readings, families as metric};
+use crate::metrics::{MetricScope, Registry, families as metric};
 use crate::object::decode;
 use crate::source::Source;
 use crate::state::State;
@@ -43,13 +43,13 @@ fn number(resource: &str, amount: Amount) -> f64 {
     amount as f64 / one(resource)
 }
 
-fn add_counts(readings: &mut Readings, about: &About, tally: &Tally) {
-    readings.add(about, metric::RESERVING, &[], tally.reserving.into());
-    readings.add(about, metric::ADMITTED, &[], tally.admitted.into());
-    readings.add(about, metric::FINISHED, &[], 0.0);
+fn add_counts(readings: &mut Registry, about: &MetricScope, tally: &Tally) {
+    readings.add(about, metric::RESERVING_ACTIVE_WORKLOADS, &[], tally.reserving.into());
+    readings.add(about, metric::ADMITTED_ACTIVE_WORKLOADS, &[], tally.admitted.into());
+    readings.add(about, metric::FINISHED_WORKLOADS, &[], 0.0);
     ["active", "inadmissible"]
         .into_iter()
-        .for_each(|status| readings.add(about, metric::PENDING, &[("status", status)], 0.0));
+        .for_each(|status| readings.add(about, metric::PENDING_WORKLOADS, &[("status", status)], 0.0));
 }
 
 impl WorkloadRecord {
@@ -82,12 +82,12 @@ impl State {
         (self.is_leading && has_gpus).then(|| (self.survey(None), self.occupants()))
     }
 
-    pub(crate) fn readings(&self) -> Readings {
+    pub(crate) fn readings(&self) -> Registry {
         let mut readings = self.statistics.readings.clone().unwrap_or_default();
         let Some(settings) = &self.catalog.settings.metrics else { return readings };
         let locals = self.measured_local_queues(settings);
         readings.retain(
-            |about| !matches!(about, About::LocalQueue(namespace, name) if !locals.contains(&(namespace, name))),
+            |about| !matches!(about, MetricScope::LocalQueue(namespace, name) if !locals.contains(&(namespace, name))),
         );
         for (name, queue) in &self.catalog.cluster().queues {
             let above = cohorts_above(&self.catalog, name);
@@ -99,7 +99,7 @@ impl State {
         self.of_workloads(&mut readings, &locals, settings);
         for pool in self.pools(None).iter().filter(|pool| pool.is_accelerator) {
             readings.add(
-                &About::Process,
+                &MetricScope::Process,
                 metric::GPUS,
                 &[("flavor", &pool.flavor), ("resource", &pool.resource)],
                 pool.capacity,
@@ -108,10 +108,10 @@ impl State {
         for lane in [Some(Lane::Urgent), Some(Lane::Setup), Some(Lane::Reasons), None] {
             let (length, since) = lane.map_or_else(|| self.events.backlog(), |lane| self.lanes.backlog(lane));
             let (labels, waited) = ([("lane", Lane::name(lane))], self.now.duration_since(since.unwrap_or(self.now)));
-            readings.add(&About::Process, metric::LANE_LENGTH, &labels, length as f64);
-            readings.add(&About::Process, metric::LANE_WAIT, &labels, waited.as_secs_f64().max(0.0));
+            readings.add(&MetricScope::Process, metric::WRITE_LANE_LENGTH, &labels, length as f64);
+            readings.add(&MetricScope::Process, metric::WRITE_LANE_WAIT, &labels, waited.as_secs_f64().max(0.0));
         }
-        readings.add(&About::Process, metric::DROPPED_EVENTS, &[], self.events.dropped as f64);
+        readings.add(&MetricScope::Process, metric::DROPPED_EVENTS, &[], self.events.dropped as f64);
         readings
     }
 
@@ -125,25 +125,25 @@ impl State {
         selected.map(|own| (&*own.object.meta.namespace, &*own.object.meta.name)).collect()
     }
 
-    fn of_cluster_queue(&self, readings: &mut Readings, (name, queue): (&Name, &ClusterQueue), above: &[Name]) {
-        let (about, idle) = (About::ClusterQueue(name.clone()), Tally::default());
+    fn of_cluster_queue(&self, readings: &mut Registry, (name, queue): (&Name, &ClusterQueue), above: &[Name]) {
+        let (about, idle) = (MetricScope::ClusterQueue(name.clone()), Tally::default());
         let (tally, settings) = (self.tallies.of_cluster_queue(name).unwrap_or(&idle), &self.catalog.settings);
         add_counts(readings, &about, tally);
-        readings.add(&about, metric::SKIPS, &[], 0.0);
+        readings.add(&about, metric::PREEMPTION_SKIPS, &[], 0.0);
         let present = match self.catalog.why_inactive(name) {
             None => "active",
             Some(Inactive::Terminating) => "terminating",
             Some(_) => "pending",
         };
         for status in ["pending", "active", "terminating"] {
-            readings.add(&about, metric::QUEUE_STATUS, &[("status", status)], (status == present).into());
+            readings.add(&about, metric::CLUSTER_QUEUE_STATUS, &[("status", status)], (status == present).into());
         }
         if settings.gates.enabled(Gate::MetricsForCohorts) {
             let (parent, root) = (queue.cohort.as_deref().unwrap_or_default(), above.last().map_or("", |root| root));
-            readings.add(&about, metric::QUEUE_INFO, &[("parent_cohort", parent), ("root_cohort", root)], 1.0);
+            readings.add(&about, metric::CLUSTER_QUEUE_INFO, &[("parent_cohort", parent), ("root_cohort", root)], 1.0);
         }
-        for cohort in above.iter().cloned().map(About::Cohort) {
-            readings.add(&cohort, metric::COHORT_ADMITTED, &[], tally.admitted.into());
+        for cohort in above.iter().cloned().map(MetricScope::Cohort) {
+            readings.add(&cohort, metric::COHORT_ADMITTED_ACTIVE_WORKLOADS, &[], tally.admitted.into());
             for ((flavor, resource), amount) in tally.reservations() {
                 let pool = [("flavor", &**flavor), ("resource", resource)];
                 readings.add(&cohort, metric::COHORT_RESERVATION, &pool, number(resource, amount));
@@ -151,8 +151,8 @@ impl State {
         }
     }
 
-    fn of_quotas(&self, readings: &mut Readings, (name, queue): (&Name, &ClusterQueue), settings: &Metrics) {
-        let (about, tally) = (About::ClusterQueue(name.clone()), self.tallies.of_cluster_queue(name));
+    fn of_quotas(&self, readings: &mut Registry, (name, queue): (&Name, &ClusterQueue), settings: &Metrics) {
+        let (about, tally) = (MetricScope::ClusterQueue(name.clone()), self.tallies.of_cluster_queue(name));
         let cohort = ("cohort", queue.cohort.as_deref().unwrap_or_default());
         for (flavor, resource, quota) in quotas(&queue.groups) {
             let [reserved, used] = tally.map(|tally| tally.usage(&flavor.name, resource)).unwrap_or_default();
@@ -170,24 +170,29 @@ impl State {
                 (metric::NOMINAL_QUOTA, Some(quota.nominal)),
                 (metric::BORROWING_LIMIT, quota.borrowing_limit),
                 (metric::LENDING_LIMIT, quota.lending_limit),
-                (metric::QUEUE_RESERVATION, Some(reserved)),
-                (metric::QUEUE_USAGE, Some(used)),
+                (metric::CLUSTER_QUEUE_RESERVATION, Some(reserved)),
+                (metric::CLUSTER_QUEUE_USAGE, Some(used)),
             ] {
                 readings.add(&about, family, &labels, amount.map_or(f64::INFINITY, |amount| number(resource, amount)));
             }
-            readings.add(&about, metric::QUEUE_DEMAND, &[("resource", resource)], 0.0);
+            readings.add(&about, metric::CLUSTER_QUEUE_PENDING, &[("resource", resource)], 0.0);
         }
         let is_shared = settings.has_cluster_queue_resources && self.catalog.settings.fair_sharing.is_some();
         if let Some(share) = self.engine.queue_share(name).filter(|_| is_shared) {
-            readings.add(&about, metric::QUEUE_SHARE, &[cohort], if share.is_finite() { share } else { f64::NAN });
+            readings.add(
+                &about,
+                metric::CLUSTER_QUEUE_WEIGHTED_SHARE,
+                &[cohort],
+                if share.is_finite() { share } else { f64::NAN },
+            );
         }
     }
 
-    fn of_cohort(&self, readings: &mut Readings, name: Name) {
+    fn of_cohort(&self, readings: &mut Registry, name: Name) {
         let (settings, cohort_path) =
             (&self.catalog.settings, self.catalog.cluster().cohort_path(&name).unwrap_or_default());
         let (balances, share) = (self.engine.balances(&name, false), self.engine.cohort_share(&name));
-        let about = About::Cohort(name);
+        let about = MetricScope::Cohort(name);
         if let Some(root) = cohort_path.last().filter(|_| settings.gates.enabled(Gate::MetricsForCohorts)) {
             let labels = [("parent_cohort", cohort_path.get(1).map_or("", |parent| parent)), ("root_cohort", root)];
             readings.add(&about, metric::COHORT_INFO, &labels, 1.0);
@@ -197,33 +202,33 @@ impl State {
             readings.add(&about, metric::COHORT_QUOTA, &pool, number(&own.resource, own.owns));
         }
         if let Some(share) = share.filter(|_| settings.fair_sharing.is_some()) {
-            readings.add(&about, metric::COHORT_SHARE, &[], share);
+            readings.add(&about, metric::COHORT_WEIGHTED_SHARE, &[], share);
         }
     }
 
-    fn of_local_queue(&self, readings: &mut Readings, (namespace, name): (&str, &str)) -> Option<()> {
+    fn of_local_queue(&self, readings: &mut Registry, (namespace, name): (&str, &str)) -> Option<()> {
         let (spec, idle) = (&self.catalog.local_queue(namespace, name)?.spec, Tally::default());
         let key = (Name::from(namespace), Name::from(name));
         let (tally, about) =
-            (self.tallies.get(Source::LocalQueue, &key).unwrap_or(&idle), About::LocalQueue(key.0, key.1));
+            (self.tallies.get(Source::LocalQueue, &key).unwrap_or(&idle), MetricScope::LocalQueue(key.0, key.1));
         add_counts(readings, &about, tally);
         let queue = self.catalog.cluster().queues.get_key_value(&*spec.cluster_queue);
         let is_active = spec.stop_policy == StopPolicy::None && queue.is_some_and(|(_, queue)| queue.active);
         for (status, holds) in [("True", is_active), ("False", !is_active), ("Unknown", false)] {
-            readings.add(&about, metric::LOCAL_STATUS, &[("active", status)], holds.into());
+            readings.add(&about, metric::LOCAL_QUEUE_STATUS, &[("active", status)], holds.into());
         }
         let (shared, queue) = queue?;
         for (flavor, resource, _) in quotas(&queue.groups) {
             let ([reserved, used], pool) =
                 (tally.usage(&flavor.name, resource), [("flavor", &*flavor.name), ("resource", resource)]);
-            readings.add(&about, metric::LOCAL_RESERVATION, &pool, number(resource, reserved));
-            readings.add(&about, metric::LOCAL_USAGE, &pool, number(resource, used));
+            readings.add(&about, metric::LOCAL_QUEUE_RESERVATION, &pool, number(resource, reserved));
+            readings.add(&about, metric::LOCAL_QUEUE_USAGE, &pool, number(resource, used));
         }
         let standing = queue
             .resource_weights
             .as_ref()
             .and_then(|_| self.engine.account_score(shared, &self.catalog.settings.account(namespace, name)))?;
-        readings.add(&about, metric::LOCAL_SCORE, &[("cluster_queue", shared)], standing.score);
+        readings.add(&about, metric::LOCAL_QUEUE_FAIR_SHARING_USAGE, &[("cluster_queue", shared)], standing.score);
         Some(())
     }
 
@@ -244,7 +249,7 @@ impl State {
         self.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods).unwrap_or_default()
     }
 
-    fn of_workloads(&self, readings: &mut Readings, locals: &LocalQueues, settings: &Metrics) {
+    fn of_workloads(&self, readings: &mut Registry, locals: &LocalQueues, settings: &Metrics) {
         // By LocalQueue, the status under which its queues count it as pending, and ground. One that has finished has none.
         let (mut counts, mut demands) = (FxHashMap::<_, u32>::default(), FxHashMap::<_, f64>::default());
         let mut first_queued = FxHashMap::default();
@@ -265,7 +270,7 @@ impl State {
             }
             let Standing::InLine(workload) = &record.standing else { continue };
             if !record.last_ground.get().is_permanent() {
-                let requeued = stored.moment_of(EVICTED).unwrap_or(workload.queued_at);
+                let requeued = stored.true_since(EVICTED).unwrap_or(workload.queued_at);
                 first_queued
                     .entry(&workload.queue)
                     .and_modify(|first| *first = requeued.min(*first))
@@ -275,24 +280,26 @@ impl State {
         for ((key @ (namespace, name), status, ground), count) in counts {
             let routed = self.catalog.local_queue(namespace, name).map(|local| &*local.spec.cluster_queue);
             let shared = routed.filter(|name| self.catalog.cluster_queues.contains_key(*name));
-            let local = locals.contains(&key).then(|| About::LocalQueue(namespace.into(), name.into()));
-            for about in shared.map(|name| About::ClusterQueue(name.into())).iter().chain(&local) {
+            let local = locals.contains(&key).then(|| MetricScope::LocalQueue(namespace.into(), name.into()));
+            for about in shared.map(|name| MetricScope::ClusterQueue(name.into())).iter().chain(&local) {
                 match (ground, status) {
-                    (None, _) => readings.add(about, metric::FINISHED, &[], count.into()),
-                    (_, Some(status)) => readings.add(about, metric::PENDING, &[("status", status)], count.into()),
+                    (None, _) => readings.add(about, metric::FINISHED_WORKLOADS, &[], count.into()),
+                    (_, Some(status)) => {
+                        readings.add(about, metric::PENDING_WORKLOADS, &[("status", status)], count.into())
+                    }
                     _ => {}
                 }
             }
             if let Some(ground) = ground.filter(|_| self.is_leading) {
-                let about = About::ClusterQueue(shared.unwrap_or_default().into());
-                readings.add(&about, metric::WAITING, &[("reason", &format!("{ground:?}"))], count.into());
+                let about = MetricScope::ClusterQueue(shared.unwrap_or_default().into());
+                readings.add(&about, metric::WAITING_WORKLOADS, &[("reason", &format!("{ground:?}"))], count.into());
             }
         }
         for ((queue, resource), sum) in demands {
             if self.catalog.cluster_queues.contains_key(&**queue) {
                 readings.add(
-                    &About::ClusterQueue(queue.clone()),
-                    metric::QUEUE_DEMAND,
+                    &MetricScope::ClusterQueue(queue.clone()),
+                    metric::CLUSTER_QUEUE_PENDING,
                     &[("resource", &resource)],
                     sum,
                 );
@@ -300,7 +307,7 @@ impl State {
         }
         for (queue, since) in first_queued.into_iter().filter(|_| self.is_leading) {
             let waited = self.second().saturating_sub(since).max(0) as f64 / 1000.0;
-            readings.add(&About::ClusterQueue(queue.clone()), metric::LONGEST_WAIT, &[], waited);
+            readings.add(&MetricScope::ClusterQueue(queue.clone()), metric::LONGEST_WAIT, &[], waited);
         }
     }
 }

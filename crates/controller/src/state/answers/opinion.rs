@@ -9,7 +9,7 @@ use berth_api::words::{PAUSING, Wait};
 use berth_engine::{Admission, Decision, Engine, Name};
 
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{EVICTED, QUOTA_RESERVED, evicted};
+use crate::lifecycle::conditions::{EVICTED, EvictionReason, QUOTA_RESERVED};
 use crate::object::Object;
 use crate::source::Source;
 use crate::state::workloads::Standing;
@@ -92,7 +92,8 @@ impl State {
         let id = self.directory.find(Source::Workload, &object.meta.key())?;
         let before = &self.workloads.get(&id).filter(|known| known.stored.meta.uid == object.meta.uid)?.stored;
         let after = StoredWorkload::read(object.clone(), Some(before), &self.catalog.settings);
-        let is_preempted = after.holds(EVICTED).is_some_and(|eviction| eviction.reason == evicted::PREEMPTED);
+        let is_preempted =
+            after.true_condition(EVICTED).is_some_and(|eviction| eviction.reason == EvictionReason::Preempted);
         let is_preemption = before.admission().is_some() && !before.is(EVICTED) && is_preempted;
         let is_admission = before.is_pending() && after.admission().is_some();
         (is_admission || is_preemption).then_some(Ruling { id, after, is_preemption })
@@ -118,7 +119,7 @@ impl State {
     }
 
     fn dispute_preemption(&self, Ruling { after, .. }: &Ruling, opinion: &Opinion) -> Option<Difference> {
-        let message = &after.holds(EVICTED)?.message;
+        let message = &after.true_condition(EVICTED)?.message;
         let preemptor = self.workloads.iter().find(|(_, own)| message.contains(&*own.stored.meta.uid));
         let (kueue, berth) = match preemptor.and_then(|(id, _)| Some((*id, self.visible_name(*id, None)?))) {
             Some((id, name)) => (

@@ -32,9 +32,9 @@ impl State {
         let (workload, hindrance) = match standing {
             Standing::Hindered(wait) => {
                 let own = Some(&**wait).filter(|wait| wait.ground() == Ground::Budget).cloned();
-                (Arc::new(self.for_engine(stored, Arc::default(), Arc::default())), stored.own_hindrance().or(own))
+                (Arc::new(self.for_engine(stored, Arc::default(), Arc::default())), stored.blocking_reason().or(own))
             }
-            _ => (self.engine.workload(id).filter(|_| !stored.is_leaving())?.clone(), None),
+            _ => (self.engine.workload(id).filter(|_| !stored.is_releasing_quota())?.clone(), None),
         };
         let job = self.job_of(stored).map(|(_, job)| &job.digest).filter(|job| job.kind.is_suspendable());
         let names = stored.spec.pod_sets.iter().map(|pods| &pods.name);

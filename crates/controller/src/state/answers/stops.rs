@@ -44,7 +44,7 @@ impl State {
             (None, None) => return Stop { by: self.now, is_overdue: false },
         };
         let grace = stored.map(|stored| stored.spec.grace_period()).unwrap_or_default();
-        let evicted_at = record.and_then(|record| record.stored.holds(EVICTED));
+        let evicted_at = record.and_then(|record| record.stored.true_condition(EVICTED));
         let due = after(evicted_at.map_or(self.now, |eviction| eviction.last_transition_time.0), grace);
         let is_late = after(due, CONTROLLER_DELAY) <= self.now;
         let on_nodes = self.pod_charges.pods_of(&key).filter_map(|pod| self.pods.records.get(&pod));

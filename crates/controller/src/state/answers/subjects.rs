@@ -146,8 +146,7 @@ impl State {
     fn subject_of<'a>(&'a self, job: &'a JobRecord) -> Subject<'a> {
         let gang = job.membership.as_ref().and_then(|own| self.gangs.key_of(own));
         let neediest = |uid: &str| {
-            let ranked =
-                self.workloads_of(uid).map(|(id, own)| (own.stored.is(FINISHED), own.stored.is_in_force(), id));
+            let ranked = self.workloads_of(uid).map(|(id, own)| (own.stored.is(FINISHED), own.stored.may_run(), id));
             ranked.min().map(|(.., id)| id)
         };
         let own = gang.and_then(|key| self.directory.find(Source::Workload, key)).or_else(|| neediest(&job.meta.uid));

@@ -16,7 +16,7 @@ use super::in_line::Inquiry;
 use super::subjects::Subject;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
-use crate::lifecycle::{OUT_OF_TIME, StoredWorkload};
+use crate::lifecycle::{MAX_EXECUTION_TIME_EXCEEDED, StoredWorkload};
 use crate::state::jobs::JobRecord;
 use crate::state::workloads::{Standing, WorkloadRecord};
 use crate::state::{Id, State};
@@ -99,24 +99,29 @@ impl State {
         why.asks = self.counted_pod_sets(stored, &[]).map(|pod_sets| size_in_words(&pod_sets));
         why.details.extend(partial_admission(stored));
         (why.local_queue, why.cluster_queue) = (Some(local.clone()), queue.map(|name| name.as_str().into()));
-        why.since = Some(stored.holds(EVICTED).map_or(stored.meta.created_at(), moment));
+        why.since = Some(stored.true_condition(EVICTED).map_or(stored.meta.created_at(), moment));
         why.earlier = self.setback(stored, known);
         let mut settle = |stage, since: Option<&Condition>, diagnosis| {
             (why.stage, why.since, why.diagnosis) = (stage, since.map(moment), diagnosis);
         };
         let nobody = |cause: &str| Diagnosis::new(Mover::Nobody, cause);
-        if let Some(end) = stored.holds(FINISHED) {
+        if let Some(end) = stored.true_condition(FINISHED) {
             settle(
                 Stage::Finished,
                 Some(end),
                 nobody(format!("{}. {}", end.reason, end.message).trim_end_matches([' ', '.'])),
             );
             return self.search(record).filter(|_| end.reason == "Failed").map_or(Sequel::None, Sequel::Pods);
-        } else if stored.is_leaving() || stored.meta.is_deleting() {
-            settle(Stage::Stopping, stored.holds(EVICTED), nobody("It keeps any quota until its pods have stopped"));
+        } else if stored.is_releasing_quota() || stored.meta.is_deleting() {
+            settle(
+                Stage::Stopping,
+                stored.true_condition(EVICTED),
+                nobody("It keeps any quota until its pods have stopped"),
+            );
             why.stopping.push(self.stopping(id, known));
-        } else if let Some(end) =
-            stored.holds(EVICTED).filter(|own| !stored.spec.active && own.reason.ends_with(OUT_OF_TIME))
+        } else if let Some(end) = stored
+            .true_condition(EVICTED)
+            .filter(|own| !stored.spec.active && own.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED))
         {
             let step = format!("submit it anew with a longer time limit (label {})", keys::TIME_LIMIT);
             settle(
@@ -129,13 +134,13 @@ impl State {
             let diagnosis = Diagnosis::new(Mover::Administrator, "Its Workload has spec.active false");
             settle(
                 Stage::Deactivated,
-                stored.holds(EVICTED),
+                stored.true_condition(EVICTED),
                 diagnosis.user_can("submit it anew").administrator_can(resume),
             );
         } else if stored.is_on_hold() {
             settle(Stage::NotQueued, stored.status.condition(QUOTA_RESERVED), nobody(NO_PODS));
         } else if stored.is(ADMITTED) {
-            settle(Stage::Running, stored.holds(ADMITTED), nobody("It is admitted"));
+            settle(Stage::Running, stored.true_condition(ADMITTED), nobody("It is admitted"));
             return self.of_admitted(why, record);
         } else if stored.admission().is_some() {
             of_reserved(why, stored);
@@ -175,7 +180,7 @@ impl State {
             self.visible_name(*id, known)
         });
         let run = stored.earlier_runs().into_iter().rfind(|run| run.ending != IntervalEnd::Resized);
-        let lost = run.as_ref().filter(|_| !stored.is_leaving()).and_then(|run| {
+        let lost = run.as_ref().filter(|_| !stored.is_releasing_quota()).and_then(|run| {
             let held = Vec::from_iter(run.admission().resources().map(|own| (own.resource.clone(), own.amount)));
             let (resource, _) = dearest(&held)?;
             let amount: Amount =
@@ -186,7 +191,7 @@ impl State {
         let ended_at = run.and_then(|run| Timestamp::from_millisecond(run.until).ok());
         let counts = stored.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
         Some(Setback {
-            at: stored.holds(EVICTED).map(moment).or(ended_at),
+            at: stored.true_condition(EVICTED).map(moment).or(ended_at),
             text: by_name.unwrap_or_else(|| message.to_owned()),
             times: counts.fold(0_i32, |sum, own| sum.saturating_add(own.count)).max(1),
             lost,

@@ -12,10 +12,10 @@ use jiff::Timestamp;
 use super::count::Count;
 use super::stop::Stopping;
 use crate::lifecycle::excess::{Excess, assignment};
-use crate::lifecycle::{Note, after};
+use crate::lifecycle::{Event, after};
 use crate::object::Meta;
 use crate::state::directory::Key;
-use crate::state::events::Event;
+use crate::state::events::ObjectEvent;
 use crate::state::tally::Contribution;
 use crate::state::workloads::WorkloadRecord;
 use crate::state::{Id, State};
@@ -208,12 +208,12 @@ impl State {
             let amounts = Vec::from_iter(amounts).join(", ");
             let charge = format!("{amounts} more than Workload {name} holds. ClusterQueue {queue} is charged for that");
             let note = match index {
-                0 => Note::new(
+                0 => Event::new(
                     "ExcessPodsCharged",
                     format!("Running pods request {charge} until they end or are deleted"),
                 )
                 .warning(),
-                _ => Note::new(
+                _ => Event::new(
                     "StoppingPodsCharged",
                     format!("Pods in their grace period request {charge} until they have stopped"),
                 ),
@@ -223,11 +223,11 @@ impl State {
     }
 
     /// It goes to their job or, if that is gone, to one of them.
-    fn event_about_pods(&self, key: &Key, note: Note) -> Option<Event> {
+    fn event_about_pods(&self, key: &Key, note: Event) -> Option<ObjectEvent> {
         if let Some((_, job)) = self.stored_workload(key).and_then(|(_, stored)| self.job_of(stored)) {
             return Some(job.event(note));
         }
         let pod = self.pods.records.get(self.pod_charges.by_workload.get(key)?.pods.first()?)?;
-        Some(Event::new((POD.api_version(), POD.kind), &Meta::at(&pod.key, &pod.uid, &pod.version), note))
+        Some(ObjectEvent::new((POD.api_version(), POD.kind), &Meta::at(&pod.key, &pod.uid, &pod.version), note))
     }
 }

@@ -186,7 +186,7 @@ impl State {
         let takes_any_pod =
             |stored: &StoredWorkload| stored.slice.is_none() && !stored.is_group && stored.job_kind() != Some(POD);
         let gated =
-            workload.filter(|(_, stored)| stored.is_in_force() && takes_any_pod(stored) && !count.similar.is_empty());
+            workload.filter(|(_, stored)| stored.may_run() && takes_any_pod(stored) && !count.similar.is_empty());
         let names = gated.into_iter().flat_map(|(_, stored)| {
             (0..held.len()).filter(is_full).filter_map(|place| stored.spec.pod_sets.get(place))
         });

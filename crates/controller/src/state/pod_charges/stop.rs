@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::TrackedPod;
 use super::count::Count;
 use crate::lifecycle::conditions::FINISHED;
-use crate::lifecycle::excess::Places;
-use crate::lifecycle::{LEEWAY, after};
+use crate::lifecycle::excess::PodSlots;
+use crate::lifecycle::{TERMINATION_SLACK, after};
 use crate::state::ancestry::Ancestry;
 use crate::state::directory::Key;
 use crate::state::lanes::Lane;
@@ -37,7 +37,7 @@ impl State {
         let stored = self.stored_workload(key).map(|(_, stored)| stored);
         let is_unadmitted = stored.is_some_and(|stored| {
             self.queued_kind(stored).is_some()
-                && !(stored.is_in_force() || stored.has_taken_over() || stored.is(FINISHED))
+                && !(stored.may_run() || stored.has_replaced_slice() || stored.is(FINISHED))
         });
         is_unadmitted && !count.running.is_empty()
     }
@@ -57,7 +57,7 @@ impl State {
             stopping.over_limit_since.or(has_grown.then_some(now)).filter(|_| is_over_limit && !is_unadmitted);
         stopping.unadmitted_since = stopping.unadmitted_since.or(Some(now)).filter(|_| is_unadmitted);
         let over_limit_at = stopping.over_limit_since.map(|since| after(since, PATIENCE));
-        let unadmitted_at = stopping.unadmitted_since.map(|since| after(since, LEEWAY));
+        let unadmitted_at = stopping.unadmitted_since.map(|since| after(since, TERMINATION_SLACK));
         std::mem::take(&mut stopping.targets).iter().for_each(|target| drop(self.pod_charges.stops.remove(target)));
 
         if self.pod_charges.is_listing {
@@ -112,7 +112,7 @@ impl State {
         // or another controller handed their quota on.
         let ended_at = self
             .admitting_workload(key)
-            .and_then(|stored| stored.holds(FINISHED))
+            .and_then(|stored| stored.true_condition(FINISHED))
             .map(|end| end.last_transition_time.0);
         let admitted_until = ended_at.unwrap_or(self.pod_charges.counting_since);
         pods.retain(|(_, pod, _)| {
@@ -121,7 +121,7 @@ impl State {
         pods.sort_by_key(|(id, pod, similar)| (similar.pod_set.is_none(), pod.created_at, *id));
         let templates =
             self.stored_workload(key).and_then(|(_, stored)| self.catalog.pod_sets(&key.0, &stored.spec, &[]).ok());
-        let mut places = Places::new(count.held.as_ref(), templates.as_deref().unwrap_or_default());
+        let mut places = PodSlots::new(count.held.as_ref(), templates.as_deref().unwrap_or_default());
         pods.retain(|(id, pod, similar)| !places.take(similar, self.is_sized_by_its_user(key, *id, pod)));
         pods.into_iter().map(|(id, ..)| id).collect()
     }
@@ -173,7 +173,7 @@ impl State {
         let workload = self.stored_workload(key).filter(|(_, stored)| {
             let is_its_job =
                 stored.owner().is_some_and(|owner| owner.uid == job.meta.uid || Some(&owner.uid) == ancestor.as_ref());
-            is_its_job && stored.is_in_force()
+            is_its_job && stored.may_run()
         });
         Some(workload.map_or(job_id, |(id, _)| id))
     }

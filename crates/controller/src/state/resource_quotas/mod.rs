@@ -21,7 +21,7 @@ use super::directory::Key;
 use super::{Id, State};
 use crate::lean::lean;
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{EVICTED, evicted};
+use crate::lifecycle::conditions::{EVICTED, EvictionReason};
 use crate::object::Object;
 use crate::source::Source;
 
@@ -155,7 +155,8 @@ impl State {
             Some((_, Restriction::Fewer(counts))) => limit_counts(&mut pod_sets, counts),
             None => {}
         }
-        let has_had_its_try = stored.holds(EVICTED).is_some_and(|eviction| eviction.reason == evicted::PODS_REFUSED);
+        let has_had_its_try =
+            stored.true_condition(EVICTED).is_some_and(|eviction| eviction.reason == EvictionReason::PodsRefused);
         let is_certain =
             |violation: &QuotaViolation| violation.is_permanent() && (has_had_its_try || !violation.is_unstated());
         let certain_breach = |counts: &[u32]| {
@@ -194,7 +195,9 @@ impl State {
         let mut quotas = Vec::from_iter(namespace.quotas.values().cloned());
         let preemptors = self.resource_quotas.preemptors.iter().filter(|(_, of)| ***of == *name).map(|(id, _)| id);
         for &id in namespace.admitted.iter().chain(preemptors) {
-            let Some(record) = self.workloads.get(&id).filter(|record| !record.stored.is_leaving()) else { continue };
+            let Some(record) = self.workloads.get(&id).filter(|record| !record.stored.is_releasing_quota()) else {
+                continue;
+            };
             let mut missing = self.unfinished_counts(id, &record.stored);
             let made = self.pod_charges.running_pods(&record.key());
             missing.iter_mut().zip(made).for_each(|(count, made)| *count = count.saturating_sub(*made));

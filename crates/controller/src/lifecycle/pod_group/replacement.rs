@@ -8,7 +8,7 @@ use std::time::Duration;
 use berth_api::jobs::POD;
 use jiff::Timestamp;
 
-use super::{Duty, Gang, Member, Stage};
+use super::{Gang, GroupMember, PodAction, Stage};
 use crate::lifecycle::conditions::EVICTED;
 use crate::lifecycle::{StoredWorkload, after};
 
@@ -16,7 +16,7 @@ use crate::lifecycle::{StoredWorkload, after};
 const REPLACEMENT_TIME: Duration = Duration::from_secs(3600);
 
 /// Whether it is deleted, and the group's outcome does not depend on it.
-fn may_go(member: &Member, stage: Stage) -> bool {
+fn may_go(member: &GroupMember, stage: Stage) -> bool {
     member.pod.stops_by.is_some() && stage != Stage::Succeeded && member.is_retriable()
 }
 
@@ -36,7 +36,7 @@ impl Gang<'_> {
     /// Whether the Workload stays if the deleted pods go.
     pub(super) fn outlasts_deleted_pods(&self, workload: &StoredWorkload) -> bool {
         let owners = &workload.meta.owner_references;
-        let stays = |member: &Member, stage| self.is_owner(member) && member.is_kept() && !may_go(member, stage);
+        let stays = |member: &GroupMember, stage| self.is_owner(member) && member.is_kept() && !may_go(member, stage);
         owners.is_empty()
             || owners.iter().any(|owner| owner.kind != POD.kind)
             || self.pods.iter().any(|(_, member, stage)| stays(member, *stage))
@@ -45,14 +45,17 @@ impl Gang<'_> {
     pub(super) fn release_deleted_pods(&mut self, workload: &StoredWorkload) {
         if self.outlasts_deleted_pods(workload) {
             let deleted = self.pods.iter().filter(|(_, member, stage)| may_go(member, *stage));
-            self.assign(&Duty::Release, Vec::from_iter(deleted.map(|(place, member, _)| (*place, *member))));
+            self.assign(
+                &PodAction::RemoveFinalizer,
+                Vec::from_iter(deleted.map(|(place, member, _)| (*place, *member))),
+            );
         }
     }
 
     /// Whether the Workload's pods are all gone, and new ones have taken the group's name for something else.
     pub(super) fn is_another_group(&self, workload: &StoredWorkload) -> bool {
         let size = || workload.spec.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count));
-        let differs = |member: &Member| {
+        let differs = |member: &GroupMember| {
             workload.spec.pod_set_index(member.digest.role()).is_none()
                 || member.group().is_none_or(|group| group.size != size())
         };

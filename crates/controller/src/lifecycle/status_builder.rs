@@ -5,26 +5,26 @@ use berth_api::resources::{Admission, CheckState, DelayedTopologyRequestState, W
 use berth_api::words::EARLIER;
 use jiff::Timestamp;
 
-use super::Note;
-use super::conditions::{ADMITTED, EVICTED, FINISHED, Occasion, PREEMPTED, QUOTA_RESERVED};
+use super::Event;
+use super::conditions::{ADMITTED, ConditionSetter, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED};
 use super::owner::Owner;
-use super::workload::{Facts, Step, Verdict};
+use super::workload::{ObservedWorkload, SchedulerDecision, WorkloadAction};
 
-pub(super) struct Draft<'a> {
-    pub(super) facts: &'a Facts<'a>,
+pub(super) struct StatusBuilder<'a> {
+    pub(super) facts: &'a ObservedWorkload<'a>,
     pub(super) status: WorkloadStatus,
-    pub(super) notes: Vec<Note>,
+    pub(super) events: Vec<Event>,
     deadline: Option<Timestamp>,
 }
 
-impl<'a> Draft<'a> {
-    pub(super) fn new(facts: &'a Facts<'a>) -> Self {
-        Self { facts, status: facts.workload.status.clone(), notes: Vec::new(), deadline: None }
+impl<'a> StatusBuilder<'a> {
+    pub(super) fn new(facts: &'a ObservedWorkload<'a>) -> Self {
+        Self { facts, status: facts.workload.status.clone(), events: Vec::new(), deadline: None }
     }
 
     pub(super) fn set(&mut self, condition: (&str, bool), reason: &str, message: &str) {
-        let occasion = Occasion { now: self.facts.now, generation: self.facts.workload.meta.generation };
-        occasion.set(&mut self.status.conditions, condition, reason, message);
+        let setter = ConditionSetter { now: self.facts.now, generation: self.facts.workload.meta.generation };
+        setter.set(&mut self.status.conditions, condition, reason, message);
     }
 
     /// Whether the moment has come. If not, the Workload is looked at again then.
@@ -35,24 +35,24 @@ impl<'a> Draft<'a> {
         moment <= self.facts.now
     }
 
-    pub(super) fn finish(mut self, reason: &str, message: &str) -> Step {
+    pub(super) fn finish(mut self, reason: &str, message: &str) -> WorkloadAction {
         self.set((FINISHED, true), reason, message);
         if matches!(self.facts.owner, Owner::Job(_) | Owner::Pods(_)) {
             let note = format!("Workload {} has finished: {reason}. {message}", self.facts.workload.meta.name);
-            self.notes.push(Note::new("FinishedWorkload", note.trim_end()).on_job());
+            self.events.push(Event::new("FinishedWorkload", note.trim_end()).on_job());
         }
         self.written()
     }
 
-    pub(super) fn written(self) -> Step {
-        Step::Status { status: Box::new(self.status), notes: self.notes, is_urgent: true }
+    pub(super) fn written(self) -> WorkloadAction {
+        WorkloadAction::ApplyStatus { status: Box::new(self.status), events: self.events, is_urgent: true }
     }
 
-    pub(super) fn advance(mut self) -> Step {
+    pub(super) fn advance(mut self) -> WorkloadAction {
         let stored = &self.facts.workload.status;
-        if let Verdict::Admit(admission) = &self.facts.verdict {
+        if let SchedulerDecision::Admit(admission) = &self.facts.decision {
             self.reserve(admission);
-        } else if let Verdict::Relocate(admission) = &self.facts.verdict {
+        } else if let SchedulerDecision::Relocate(admission) = &self.facts.decision {
             self.relocate(admission);
         } else if self.status.admission.is_some() && !self.status.is_true(QUOTA_RESERVED) {
             self.unreserve("Pending", "Its admission came without the condition QuotaReserved");
@@ -71,10 +71,10 @@ impl<'a> Draft<'a> {
         let is_urgent = self.status != *stored;
         self.explain();
         if self.status == *stored {
-            return Step::Rest { until: self.deadline };
+            return WorkloadAction::Idle { until: self.deadline };
         }
         self.expect_pods();
-        Step::Status { status: Box::new(self.status), notes: self.notes, is_urgent }
+        WorkloadAction::ApplyStatus { status: Box::new(self.status), events: self.events, is_urgent }
     }
 
     fn reserve(&mut self, admission: &Admission) {
@@ -86,18 +86,19 @@ impl<'a> Draft<'a> {
         }
         self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
         for type_ in [EVICTED, PREEMPTED] {
-            if let Some(earlier) = self.facts.workload.holds(type_) {
+            if let Some(earlier) = self.facts.workload.true_condition(type_) {
                 self.set((type_, false), QUOTA_RESERVED, &format!("{EARLIER}{}", earlier.message));
             }
         }
-        self.notes.push(Note::new(QUOTA_RESERVED, message));
+        self.events.push(Event::new(QUOTA_RESERVED, message));
     }
 
     fn relocate(&mut self, admission: &Admission) {
         self.status.admission = Some(admission.clone());
         self.status.unhealthy_nodes.clear();
-        if self.facts.workload.is_placed() {
-            self.notes.push(Note::new("Relocated", "A node can no longer take its pods; they are assigned to others"));
+        if self.facts.workload.has_topology_assignment() {
+            self.events
+                .push(Event::new("Relocated", "A node can no longer take its pods; they are assigned to others"));
         }
     }
 
@@ -129,22 +130,22 @@ impl<'a> Draft<'a> {
                 berth_api::duration::format(std::time::Duration::from_secs(waited.as_secs().max(0).unsigned_abs()));
             let message = format!("Admitted by ClusterQueue {}", admission.cluster_queue);
             self.set((ADMITTED, true), ADMITTED, &message);
-            self.notes.retain(|note| note.reason != QUOTA_RESERVED);
-            self.notes.push(Note::new(ADMITTED, format!("{message}, {waited} after it was queued")));
+            self.events.retain(|note| note.reason != QUOTA_RESERVED);
+            self.events.push(Event::new(ADMITTED, format!("{message}, {waited} after it was queued")));
         }
     }
 
     fn explain(&mut self) {
-        let Verdict::Wait { why, requests } = &self.facts.verdict else { return };
+        let SchedulerDecision::Pending { why, requests } = &self.facts.decision else { return };
         let before = self.status.condition(QUOTA_RESERVED).cloned();
         self.set((QUOTA_RESERVED, false), why.code(), &why.to_string());
         self.status.resource_requests.clone_from(requests);
         let after = self.status.condition(QUOTA_RESERVED);
         if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {
-            self.notes.push(Note::new(&after.reason, &after.message).warning());
+            self.events.push(Event::new(&after.reason, &after.message).warning());
             if why.ground().is_permanent() && matches!(self.facts.owner, Owner::Job(_) | Owner::Pods(_)) {
                 let diagnosis = self.facts.catalog.diagnose(&self.facts.workload.meta.namespace, why);
-                self.notes.push(Note::new("CannotStart", format!("{CANNOT_START}. {diagnosis}")).on_job().warning());
+                self.events.push(Event::new("CannotStart", format!("{CANNOT_START}. {diagnosis}")).on_job().warning());
             }
         }
     }

@@ -4,19 +4,19 @@ use berth_api::jobs::{JobDigest, PodGroupInfo, PodPhase, QueuedPod};
 use berth_api::keys;
 use jiff::Timestamp;
 
-use crate::lifecycle::{LEEWAY, after};
+use crate::lifecycle::{TERMINATION_SLACK, after};
 use crate::object::Meta;
 
-pub(crate) struct Member<'a> {
+pub(crate) struct GroupMember<'a> {
     pub(crate) meta: &'a Meta,
     pub(crate) digest: &'a JobDigest,
     pub(crate) pod: &'a QueuedPod,
     /// Whether the Configuration and its labels still make it Berth's business.
     pub(crate) is_queued: bool,
     /// Whether a write that lifts its gate may have landed, or may yet.
-    pub(crate) is_starting: bool,
+    pub(crate) is_ungating: bool,
     /// Whether its node can no longer stop it.
-    pub(crate) is_stranded: bool,
+    pub(crate) is_on_failed_node: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +30,7 @@ pub(super) enum Stage {
     Lost,
 }
 
-impl Member<'_> {
+impl GroupMember<'_> {
     pub(super) fn stage(&self, now: Timestamp) -> Stage {
         let pod = self.pod;
         // A pod may exit well when it is told to stop, and its work is still not done.
@@ -40,16 +40,18 @@ impl Member<'_> {
         match (pod.phase, self.given_up_at()) {
             (PodPhase::Succeeded, _) if is_done => Stage::Succeeded,
             (PodPhase::Succeeded | PodPhase::Failed, _) => Stage::Lost,
-            (_, Some(end)) if end > now && pod.is_bound && !pod.is_past_grace && !self.is_stranded => Stage::Stopping,
+            (_, Some(end)) if end > now && pod.is_bound && !pod.is_past_grace && !self.is_on_failed_node => {
+                Stage::Stopping
+            }
             (_, Some(_)) => Stage::Lost,
-            (_, None) if pod.is_gated && !self.is_starting => Stage::Waiting,
+            (_, None) if pod.is_gated && !self.is_ungating => Stage::Waiting,
             (_, None) => Stage::Running,
         }
     }
 
     /// For a pod that is being deleted, when nobody waits for it any more.
     pub(super) fn given_up_at(&self) -> Option<Timestamp> {
-        self.pod.stops_by.map(|moment| after(moment, LEEWAY))
+        self.pod.stops_by.map(|moment| after(moment, TERMINATION_SLACK))
     }
 
     pub(super) fn group(&self) -> Option<&PodGroupInfo> {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use berth_api::duration;
 
-use super::conditions::{ADMITTED, PODS_READY, evicted, stamp};
-use super::draft::Draft;
+use super::conditions::{ADMITTED, EvictionReason, PODS_READY, api_time};
 use super::owner::Owner;
-use super::workload::Facts;
+use super::status_builder::StatusBuilder;
+use super::workload::ObservedWorkload;
 use super::{StoredWorkload, after};
 
 const WAIT_FOR_START: &str = "WaitForStart";
@@ -24,7 +24,7 @@ impl StoredWorkload {
     }
 }
 
-impl Draft<'_> {
+impl StatusBuilder<'_> {
     /// Whether its pods are ready, if it is Berth's business to say.
     fn pods_are_ready(&self) -> Option<bool> {
         self.facts.catalog.settings.wait_for_pods_ready.as_ref()?;
@@ -32,7 +32,7 @@ impl Draft<'_> {
             Owner::Job(job) if !self.waits_to_grow() => {
                 !job.digest.is_suspended && (job.digest.progress.is_ready || job.has_ready_children)
             }
-            Owner::Pods(pods) => pods.census.is_ready,
+            Owner::Pods(pods) => pods.summary.is_ready,
             _ => return None,
         };
         Some(self.facts.workload.is(ADMITTED) && are_ready)
@@ -40,7 +40,7 @@ impl Draft<'_> {
 
     /// Some of its job's pods wait for quota, so the job cannot say whether the others are ready.
     fn waits_to_grow(&self) -> bool {
-        let Facts { workload, catalog, owner, .. } = self.facts;
+        let ObservedWorkload { workload, catalog, owner, .. } = self.facts;
         let is_outgrown = matches!(owner, Owner::Job(job) if workload.is_outgrown_by(job.digest, catalog));
         is_outgrown && self.status.is_true(ADMITTED)
     }
@@ -73,13 +73,14 @@ impl Draft<'_> {
 
     /// Says whether it was evicted. This does not wait for the timeout of `waitForPodsReady`, since the cause is known.
     pub(super) fn evict_if_pods_are_refused(&mut self) -> bool {
-        let Some((violation, admitted)) = self.facts.nodes.likely_refusal.zip(self.facts.workload.holds(ADMITTED))
+        let Some((violation, admitted)) =
+            self.facts.pods.quota_violation.zip(self.facts.workload.true_condition(ADMITTED))
         else {
             return false;
         };
         let is_due = self.is_due(after(admitted.last_transition_time.0, TIME_FOR_FIRST_POD));
         if is_due {
-            self.evict(evicted::PODS_REFUSED, "", &format!("None of its pods was made. {violation}"));
+            self.evict(EvictionReason::PodsRefused, "", &format!("None of its pods was made. {violation}"));
         }
         is_due
     }
@@ -87,9 +88,9 @@ impl Draft<'_> {
     pub(super) fn enforce_readiness(&mut self) {
         let workload = self.facts.workload;
         let rules = self.facts.catalog.settings.wait_for_pods_ready.as_ref();
-        let Some((rules, admitted)) = rules.zip(workload.holds(ADMITTED)) else { return };
+        let Some((rules, admitted)) = rules.zip(workload.true_condition(ADMITTED)) else { return };
         // Nobody reports on the pods of a kind that is not queued, and nobody would stop them.
-        let is_unobserved = matches!(self.facts.owner, Owner::Foreign { has_controller: false });
+        let is_unobserved = matches!(self.facts.owner, Owner::External { has_controller: false });
         if workload.is(PODS_READY) || self.pods_are_ready() == Some(true) || is_unobserved || self.waits_to_grow() {
             return;
         }
@@ -114,9 +115,10 @@ impl Draft<'_> {
         let pause =
             rules.backoff_base.saturating_mul(2_u32.saturating_pow(earlier.unsigned_abs())).min(rules.backoff_max);
         let state = self.status.requeue_state.get_or_insert_default();
-        (state.count, state.requeue_at) = (Some(earlier.saturating_add(1)), Some(stamp(after(self.facts.now, pause))));
+        (state.count, state.requeue_at) =
+            (Some(earlier.saturating_add(1)), Some(api_time(after(self.facts.now, pause))));
         let (timeout, pause) = (duration::format(timeout), duration::format(pause));
         let message = format!("Its pods were not all ready within {timeout}; it is queued again after {pause}");
-        self.evict(evicted::PODS_NOT_READY, cause, &message);
+        self.evict(EvictionReason::PodsReadyTimeout, cause, &message);
     }
 }

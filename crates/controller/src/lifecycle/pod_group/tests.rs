@@ -50,87 +50,87 @@ fn evicted() -> Value {
     workload(&[condition(EVICTED, "True", "Preempted", 1)])
 }
 
-fn reviewed(pods: &[Value], workload: Option<Value>) -> Review {
+fn reviewed(pods: &[Value], workload: Option<Value>) -> PodGroupPlan {
     let catalog = &Catalog::default();
     let read = |pod: &Value| (Meta::deserialize(&pod["metadata"]).unwrap(), QueuedPod::read(pod, catalog).unwrap());
     let pods: Vec<(Meta, (JobDigest, QueuedPod))> = pods.iter().map(read).collect();
-    let members = pods.iter().map(|(meta, (digest, pod))| Member {
+    let members = pods.iter().map(|(meta, (digest, pod))| GroupMember {
         meta,
         digest,
         pod,
         is_queued: true,
-        is_starting: &*meta.name == "starting",
-        is_stranded: false,
+        is_ungating: &*meta.name == "starting",
+        is_on_failed_node: false,
     });
     let object = workload.map(|workload| serde_json::from_str(&workload.to_string()).unwrap());
     let workload = object.map(|object| StoredWorkload::read(object, None, &catalog.settings));
     let members = &Vec::from_iter(members);
-    review(&Facts { now: at(NOW), catalog, members, workload: workload.as_ref(), is_doomed: false })
+    plan(&ObservedPodGroup { now: at(NOW), catalog, members, workload: workload.as_ref(), is_pending_victim: false })
 }
 
-fn census(pods: &[Value], workload: Value) -> Census {
-    reviewed(pods, Some(workload)).census.unwrap()
+fn summary(pods: &[Value], workload: Value) -> PodGroupSummary {
+    reviewed(pods, Some(workload)).summary.unwrap()
 }
 
 #[test]
 fn a_workload_is_founded_by_the_oldest_pods_once_there_are_enough() {
-    assert!(reviewed(&[waiting("a")], None).founders.is_empty());
-    assert_eq!(reviewed(&["a", "b", "c"].map(waiting), None).founders, [0, 1]);
+    assert!(reviewed(&[waiting("a")], None).initial_pods.is_empty());
+    assert_eq!(reviewed(&["a", "b", "c"].map(waiting), None).initial_pods, [0, 1]);
 }
 
 #[test]
 fn the_first_pod_of_a_fast_group_stands_for_all() {
     let fast = json!({"metadata": {"annotations": {"kueue.x-k8s.io/pod-group-fast-admission": "true"}}});
-    assert_eq!(reviewed(&[with(waiting("a"), fast)], None).founders, [0]);
+    assert_eq!(reviewed(&[with(waiting("a"), fast)], None).initial_pods, [0]);
 }
 
 #[test]
 fn a_group_does_not_take_a_workload_that_only_has_its_name() {
     let review = reviewed(&["x", "y"].map(waiting), Some(admitted(&[], json!({}))));
-    assert!(review.census.is_none() && review.founders.is_empty());
-    assert!(matches!(review.duties[..], [None, Some(Duty::Complain(_))]));
+    assert!(review.summary.is_none() && review.initial_pods.is_empty());
+    assert!(matches!(review.actions[..], [None, Some(PodAction::Warn(_))]));
 }
 
 #[test]
 fn only_as_many_pods_start_as_were_admitted() {
-    let duties = reviewed(&["a", "b", "c"].map(waiting), Some(workload(&[]))).duties;
-    assert_eq!(duties, [Duty::Start, Duty::Start, Duty::DeleteAsExcess].map(Some));
+    let actions = reviewed(&["a", "b", "c"].map(waiting), Some(workload(&[]))).actions;
+    assert_eq!(actions, [PodAction::Start, PodAction::Start, PodAction::DeleteAsExcess].map(Some));
 }
 
 #[test]
 fn a_start_that_went_unanswered_is_repeated_and_takes_a_place() {
-    let duties = reviewed(&["starting", "a", "b"].map(waiting), Some(workload(&[]))).duties;
-    assert_eq!(duties, [Duty::Start, Duty::Start, Duty::DeleteAsExcess].map(Some));
+    let actions = reviewed(&["starting", "a", "b"].map(waiting), Some(workload(&[]))).actions;
+    assert_eq!(actions, [PodAction::Start, PodAction::Start, PodAction::DeleteAsExcess].map(Some));
 }
 
 #[test]
 fn a_replacement_starts_only_once_the_pod_before_it_has_stopped() {
-    let duty = |by| reviewed(&[stopping("a", by), running("b"), waiting("c")], Some(workload(&[]))).duties.remove(2);
-    assert_eq!((duty(NOW), duty(NOW - 31)), (None, Some(Duty::Start)));
+    let action = |by| reviewed(&[stopping("a", by), running("b"), waiting("c")], Some(workload(&[]))).actions.remove(2);
+    assert_eq!((action(NOW), action(NOW - 31)), (None, Some(PodAction::Start)));
 }
 
 #[test]
 fn a_failed_pod_is_kept_until_its_replacement_owns_the_workload() {
     let pods = [ended("a", "Failed"), running("b"), waiting("c")];
     let before = reviewed(&pods, Some(workload(&[])));
-    let newcomers = before.census.unwrap().newcomers;
-    assert_eq!((&before.duties[0], &*newcomers[0].uid), (&None, "c"));
+    let newcomers = before.summary.unwrap().newcomers;
+    assert_eq!((&before.actions[0], &*newcomers[0].uid), (&None, "c"));
     let adopted = with(workload(&[]), json!({"metadata": {"ownerReferences": newcomers}}));
-    assert_eq!(reviewed(&pods, Some(adopted)).duties[0], Some(Duty::Release));
+    assert_eq!(reviewed(&pods, Some(adopted)).actions[0], Some(PodAction::RemoveFinalizer));
 }
 
 #[test]
 fn an_evicted_group_is_active_until_its_last_pod_has_stopped() {
-    assert_eq!(reviewed(&[running("a"), waiting("b")], Some(evicted())).duties, [Some(Duty::Stop), None]);
-    assert!(census(&[ended("a", "Failed"), stopping("b", NOW)], evicted()).is_active);
-    assert!(!census(&[ended("a", "Failed"), ended("b", "Failed")], evicted()).is_active);
+    assert_eq!(reviewed(&[running("a"), waiting("b")], Some(evicted())).actions, [Some(PodAction::Stop), None]);
+    assert!(summary(&[ended("a", "Failed"), stopping("b", NOW)], evicted()).is_active);
+    assert!(!summary(&[ended("a", "Failed"), ended("b", "Failed")], evicted()).is_active);
 }
 
 #[test]
 fn a_pod_that_exits_well_when_it_is_stopped_has_not_succeeded() {
     let told = json!({"status": {"conditions": [{"type": QueuedPod::TERMINATION_TARGET, "status": "True"}]}});
     let pods = ["a", "b"].map(|name| with(ended(name, "Succeeded"), told.clone()));
-    assert_eq!(census(&pods, evicted()).outcome, None);
+    assert_eq!(summary(&pods, evicted()).outcome, None);
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_group_ends_with_a_failure_only_if_it_may_not_be_retried() {
     let outcome = |annotations: Value| {
         let pods =
             [with(ended("a", "Failed"), json!({"metadata": {"annotations": annotations}})), ended("b", "Succeeded")];
-        census(&pods, workload(&[])).outcome.map(|outcome| outcome.succeeded)
+        summary(&pods, workload(&[])).outcome.map(|outcome| outcome.succeeded)
     };
     assert_eq!(outcome(json!({})), None);
     assert_eq!(outcome(json!({"kueue.x-k8s.io/retriable-in-group": "false"})), Some(false));
@@ -147,6 +147,6 @@ fn a_group_ends_with_a_failure_only_if_it_may_not_be_retried() {
 #[test]
 fn a_serving_group_neither_ends_nor_gives_back_quota() {
     let serving = json!({"metadata": {"annotations": {"kueue.x-k8s.io/pod-group-serving": "true"}}});
-    let census = census(&["a", "b"].map(|name| with(ended(name, "Succeeded"), serving.clone())), workload(&[]));
-    assert_eq!((census.outcome, census.reclaimable, census.has_absences), (None, Vec::new(), true));
+    let summary = summary(&["a", "b"].map(|name| with(ended(name, "Succeeded"), serving.clone())), workload(&[]));
+    assert_eq!((summary.outcome, summary.reclaimable, summary.has_missing_pods), (None, Vec::new(), true));
 }

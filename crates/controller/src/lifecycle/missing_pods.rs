@@ -1,0 +1,26 @@
+//! Tells whoever makes a group's pods that some must be made again.
+
+use super::conditions::{ConditionSetter, EVICTED, WAITING_FOR_REPLACEMENT_PODS};
+use super::owner::{Owner, OwnerPods};
+use super::workload::{ObservedWorkload, WorkloadAction};
+
+pub(super) fn follow_absences(
+    ObservedWorkload { now, workload, owner, .. }: &ObservedWorkload,
+) -> Option<WorkloadAction> {
+    let stored = workload.status.condition(WAITING_FOR_REPLACEMENT_PODS);
+    let mut conditions = Vec::from_iter(stored.cloned());
+
+    let Owner::Pods(OwnerPods { summary, .. }) = owner else { return None };
+    let (reason, message) = match (summary.has_missing_pods, workload.true_condition(EVICTED)) {
+        (true, Some(eviction)) => (&*eviction.reason, &*eviction.message),
+        // Pods that an eviction took are still missing for that reason after the next admission.
+        (true, None) if workload.is(WAITING_FOR_REPLACEMENT_PODS) => return None,
+        (true, None) => ("PodsFailed", "Some of its pods are missing; make new ones in their place"),
+        (false, _) => ("PodsReady", "None of its pods is missing"),
+    };
+    stored.map_or(summary.has_missing_pods, |before| before.reason != reason).then(|| {
+        let setter = ConditionSetter { now: *now, generation: workload.meta.generation };
+        setter.set(&mut conditions, (WAITING_FOR_REPLACEMENT_PODS, summary.has_missing_pods), reason, message);
+        WorkloadAction::ApplyReplacementCondition(conditions)
+    })
+}
