@@ -1,8 +1,5 @@
 //! Berth's own annotations on what administrators set up. One with a problem counts as absent.
 
-use berth_engine::{Backfill, Time};
-
-use crate::accounting::DAY;
 use crate::budget::{self, Budget};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::ObjectMeta;
@@ -10,9 +7,9 @@ use crate::spelling::suggestion;
 use crate::{duration, keys};
 
 /// A key, and what takes its value.
-pub(crate) type Reader<T> = (&'static str, fn(&mut T, &str) -> Result<(), String>);
+pub type Reader<T> = (&'static str, fn(&mut T, &str) -> Result<(), String>);
 
-pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: &mut Problems) -> T {
+pub fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: &mut Problems) -> T {
     let mut notes = T::default();
     for (key, text) in metadata.annotations.iter().flatten() {
         let outcome = match readers.iter().find(|(known, _)| known == key) {
@@ -30,17 +27,18 @@ pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], pro
     notes
 }
 
+/// Durations are in milliseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct QueueAnnotations {
-    pub(crate) min_runtime: Time,
-    pub(crate) default_limit: Option<Time>,
+pub struct QueueAnnotations {
+    pub min_runtime: i64,
+    pub default_limit: Option<i64>,
     /// None without backfill.
-    shortest_first: Option<bool>,
-    overdue_after: Option<Time>,
+    pub shortest_first: Option<bool>,
+    pub overdue_after: Option<i64>,
 }
 
 impl QueueAnnotations {
-    pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
+    pub fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
         let readers: [Reader<Self>; _] = [
             (keys::MIN_RUNTIME, |own, text| span(text).map(|span| own.min_runtime = span)),
             (keys::BACKFILL, |own, text| is_shortest_first(text).map(|is| own.shortest_first = Some(is))),
@@ -48,10 +46,6 @@ impl QueueAnnotations {
             (keys::DEFAULT_TIME_LIMIT, |own, text| limit(text).map(|limit| own.default_limit = Some(limit))),
         ];
         read(metadata, &readers, problems)
-    }
-
-    pub(crate) fn backfill(&self) -> Option<Backfill> {
-        Some(Backfill { shortest_first: self.shortest_first?, overdue_after: self.overdue_after.unwrap_or(DAY) })
     }
 }
 
@@ -64,17 +58,17 @@ fn is_shortest_first(text: &str) -> Result<bool, String> {
 }
 
 /// In whole seconds, as execution time is counted.
-fn limit(text: &str) -> Result<Time, String> {
+fn limit(text: &str) -> Result<i64, String> {
     let whole = Some(span(text)? / 1000 * 1000).filter(|limit| *limit > 0);
     whole
         .ok_or_else(|| "would stop every job at once; write a duration such as 4h, or remove the annotation".to_owned())
 }
 
-fn span(text: &str) -> Result<Time, String> {
+fn span(text: &str) -> Result<i64, String> {
     duration::parse_annotation(text).map(duration::milliseconds).map_err(|why| why.to_string())
 }
 
 /// Of a LocalQueue.
-pub(crate) fn budgets(metadata: &ObjectMeta, problems: &mut Problems) -> Vec<Budget> {
+pub fn budgets(metadata: &ObjectMeta, problems: &mut Problems) -> Vec<Budget> {
     read(metadata, &[(keys::BUDGET, |own, text| budget::parse(text).map(|budgets| *own = budgets))], problems)
 }

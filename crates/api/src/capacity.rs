@@ -1,10 +1,7 @@
 //! The annotations with which a ResourceFlavor says how its nodes are checked.
 
-pub use berth_engine::CapacityCheck;
-use berth_engine::{Amount, Name};
 use serde_json::Value;
 
-use crate::amounts::amount;
 use crate::annotations::{self, Reader};
 use crate::problem::Problems;
 use crate::quantity::Exact;
@@ -19,6 +16,18 @@ const CHECKS: [(&str, CapacityCheck); 4] = [
 ];
 const MAX_SHAPES: usize = 64;
 const SHAPES_EXAMPLE: &str = "[{cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}]";
+
+/// What a flavor's nodes must offer before a pod set is given the flavor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CapacityCheck {
+    Off,
+    /// If no node is large enough for a pod, the pod set gets only quota that no other Workload can use.
+    Warn,
+    /// Some node must be large enough for a pod.
+    Shape,
+    /// The nodes must have room for all pods now.
+    Free,
+}
 
 /// What the command line decides about nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,13 +51,13 @@ pub fn parse_check(text: &str) -> Result<CapacityCheck, String> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct FlavorAnnotations {
-    pub(crate) check: Option<CapacityCheck>,
-    pub(crate) shapes: Vec<Vec<(Name, Amount)>>,
+pub struct FlavorAnnotations {
+    pub check: Option<CapacityCheck>,
+    pub shapes: Vec<Vec<(String, Exact)>>,
 }
 
 impl FlavorAnnotations {
-    pub(crate) fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
+    pub fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
         let readers: [Reader<Self>; _] = [
             (keys::CAPACITY_CHECK, |own, text| parse_check(text).map(|check| own.check = Some(check))),
             (keys::NODE_SHAPES, |own, text| parse_shapes(text).map(|shapes| own.shapes = shapes)),
@@ -58,7 +67,7 @@ impl FlavorAnnotations {
 }
 
 /// YAML or JSON: a list of maps from resource to quantity, or one such map.
-fn parse_shapes(text: &str) -> Result<Vec<Vec<(Name, Amount)>>, String> {
+fn parse_shapes(text: &str) -> Result<Vec<Vec<(String, Exact)>>, String> {
     let unreadable = |why: &str| format!("{why}; write a list of node sizes, such as {SHAPES_EXAMPLE}");
     let documents = documents::read(text).map_err(|error| unreadable(&format!("is not YAML: {}", error.message)))?;
     let items = documents.into_iter().flat_map(|document| match document.value {
@@ -69,7 +78,7 @@ fn parse_shapes(text: &str) -> Result<Vec<Vec<(Name, Amount)>>, String> {
         names::qualified_name(resource).map_err(|why| format!("has the resource {resource:?}, which {why}"))?;
         let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
         match text.parse::<Exact>() {
-            Ok(exact) if !exact.is_negative() => Ok((resource.as_str().into(), amount(resource, exact))),
+            Ok(exact) if !exact.is_negative() => Ok((resource.clone(), exact)),
             Ok(_) => Err(format!("has a negative amount of {resource}")),
             Err(why) => Err(format!("has {resource}: {text:?}, which {why}")),
         }
@@ -113,7 +122,7 @@ mod tests {
         for text in written {
             assert_eq!(
                 read(keys::NODE_SHAPES, text).unwrap().shapes,
-                [[("cpu".into(), 1500), ("nvidia.com/gpu".into(), 8)]]
+                [[("cpu".into(), "1.5".parse().unwrap()), ("nvidia.com/gpu".into(), "8".parse().unwrap())]]
             );
         }
         for text in ["", "cpu=8,memory=1Gi", "[{}]", "[{cpu: -1}]", "[{memory: 1 GB}]", "[{"] {

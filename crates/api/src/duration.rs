@@ -49,9 +49,9 @@ pub fn parse_annotation(text: &str) -> Result<Duration, DurationError> {
     parse_in(Dialect::Annotation, text.trim())
 }
 
-/// As the engine counts time.
-pub fn milliseconds(duration: Duration) -> berth_engine::Time {
-    duration.as_millis().try_into().unwrap_or(berth_engine::Time::MAX)
+/// Whole milliseconds, the unit in which the engine counts time.
+pub fn milliseconds(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 fn parse_in(dialect: Dialect, text: &str) -> Result<Duration, DurationError> {

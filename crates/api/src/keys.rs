@@ -5,7 +5,7 @@ pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
 pub const TIME_LIMIT: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 pub const ADMISSION_GATES: &str = "kueue.x-k8s.io/admission-gated-by";
 pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
-pub(crate) const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
+pub const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 /// An annotation on an elastic job and on its Workloads, and the scheduling gate of its pods.
 pub const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
 /// On the Workloads and the pods of an elastic job: the name of its first Workload.
@@ -20,28 +20,31 @@ pub const GROUP_INDEX: &str = "kueue.x-k8s.io/component-workload-index";
 /// On a pod, and on the template that it comes from: the framework that has it gated.
 pub const SUSPENDING_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
 /// On a job that is suspended, but whose pod templates are not restored yet.
-pub(crate) const STOPPING: &str = "kueue.x-k8s.io/stopping";
+pub const STOPPING: &str = "kueue.x-k8s.io/stopping";
 /// Annotations that begin so are copied from a job to its Workload.
 pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 
 pub const POD_SET: &str = "kueue.x-k8s.io/podset";
-pub(crate) const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
-pub(crate) const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
-pub(crate) const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
+pub const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
+pub const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
+pub const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
 /// These say which Workload and which queues a pod is charged to.
-pub(crate) const ADMITTED_POD_LABELS: [&str; 3] = [POD_SET, POD_LOCAL_QUEUE, POD_CLUSTER_QUEUE];
-pub(crate) const ADMITTED_POD_ANNOTATIONS: [&str; 2] = [POD_WORKLOAD, FIRST_SLICE];
-pub(crate) const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
-pub(crate) const JOB_NAME: &str = "batch.kubernetes.io/job-name";
+pub const ADMITTED_POD_LABELS: [&str; 3] = [POD_SET, POD_LOCAL_QUEUE, POD_CLUSTER_QUEUE];
+pub const ADMITTED_POD_ANNOTATIONS: [&str; 2] = [POD_WORKLOAD, FIRST_SLICE];
+pub const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+pub const JOB_NAME: &str = "batch.kubernetes.io/job-name";
 /// The index of the pod with rank 0.
-pub(crate) const INDEX_OFFSET: &str = "kueue.x-k8s.io/pod-index-offset";
+pub const INDEX_OFFSET: &str = "kueue.x-k8s.io/pod-index-offset";
 /// The label, and the finalizer, of a pod that is queued as such.
 pub const MANAGED: &str = "kueue.x-k8s.io/managed";
 /// The scheduling gate of such a pod until it is admitted.
 pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
 /// The scheduling gate of a pod that is yet to be told where to go.
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+
+/// On OpenShift, `"true"` on a namespace whose jobs are queued.
+pub const OPENSHIFT_MANAGED: &str = "kueue.openshift.io/managed";
 
 pub const CAPACITY_CHECK: &str = "berth.dev/capacity-check";
 pub const NODE_SHAPES: &str = "berth.dev/node-shapes";

@@ -57,7 +57,7 @@ fn is_lowercase_word(word: &str) -> bool {
     is_word(word, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), &['-'])
 }
 
-pub(crate) fn is_label_word(word: &str) -> bool {
+pub fn is_label_word(word: &str) -> bool {
     is_word(word, |c| c.is_ascii_alphanumeric(), &['-', '_', '.'])
 }
 
@@ -66,7 +66,7 @@ fn is_word(word: &str, anywhere: fn(char) -> bool, inside: &[char]) -> bool {
 }
 
 /// Five hexadecimal digits, as in Kueue's names.
-pub(crate) fn short_hash(text: &str) -> String {
+pub fn short_hash(text: &str) -> String {
     let hash = <sha1::Sha1 as sha1::Digest>::digest(text);
     format!("{:02x}{:02x}{:x}", hash[0], hash[1], hash[2] >> 4)
 }

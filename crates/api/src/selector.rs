@@ -46,7 +46,7 @@ pub fn validate(selector: &LabelSelector, path: &FieldPath) -> Problems {
     problems
 }
 
-pub(crate) fn validate_labels(labels: &BTreeMap<String, String>, path: &FieldPath) -> Problems {
+pub fn validate_labels(labels: &BTreeMap<String, String>, path: &FieldPath) -> Problems {
     let mut problems = Problems::default();
     for (key, value) in labels {
         if let Err(why) = names::qualified_name(key) {

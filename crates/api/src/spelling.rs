@@ -13,7 +13,7 @@ pub fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> Option<
 }
 
 /// Stricter than [`nearest`], for where a name that is not known may also be right.
-pub(crate) fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let slips = if typed.len() < 6 { 1 } else { 2 };
     let near = known.filter(|name| name.len().abs_diff(typed.len()) <= slips);
     near.map(|name| (edits(typed, name), name)).min().filter(|(edits, _)| *edits <= slips).map(|(_, name)| name)

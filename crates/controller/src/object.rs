@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use berth_api::jobs::JobKind;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::Time;
+use berth_model::jobs::JobKind;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;

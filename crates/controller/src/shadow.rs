@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::answers::Difference;
 use berth_api::config::Settings;
 use berth_engine::{Name, WorkloadId};
+use berth_report::answers::Difference;
 use jiff::Timestamp;
 
 use crate::lifecycle::after;

@@ -1,13 +1,13 @@
 //! The kinds that are watched.
 
-use berth_api::accounting::PAGE_LABEL;
-use berth_api::catalog::DEVICE_API;
 use berth_api::config::LEASE_NAME;
-use berth_api::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
-use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
-use berth_api::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, Kind};
 use berth_api::paths::collection;
 use berth_api::resources::API_VERSION;
+use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, Kind};
+use berth_model::accounting::PAGE_LABEL;
+use berth_model::catalog::DEVICE_API;
+use berth_model::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 
 /// A kind that is watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,7 +90,7 @@ impl Source {
             Self::TrainingRuntime(_) | Self::ProvisioningRequest | Self::Kueue | Self::DataScienceCluster(_) => true,
             other => other.is_of_devices(),
         };
-        is_optional.then(|| format!("{plural}.{}", berth_api::jobs::group_of(&api)))
+        is_optional.then(|| format!("{plural}.{}", berth_api::paths::group_of(&api)))
     }
 
     fn is_of_devices(self) -> bool {
@@ -155,7 +155,7 @@ impl Source {
             Self::UsagePage => ("v1", "configmaps"),
             Self::Node => ("v1", "nodes"),
             Self::Pod => ("v1", "pods"),
-            Self::ProvisioningRequest => (berth_api::provisioning::REQUEST_API, "provisioningrequests"),
+            Self::ProvisioningRequest => (berth_model::provisioning::REQUEST_API, "provisioningrequests"),
             Self::Cohort => (API_VERSION, "cohorts"),
             Self::ClusterQueue => (API_VERSION, "clusterqueues"),
             Self::LocalQueue => (API_VERSION, "localqueues"),

@@ -1,9 +1,9 @@
 //! Finds the queued job that an object descends from, by asking the API server for one owner after another.
 
 use berth_api::config::Settings;
-use berth_api::jobs::{asks_for_queue, group_of, is_queued_separately};
 use berth_api::names;
-use berth_api::paths::collection;
+use berth_api::paths::{collection, group_of};
+use berth_model::jobs::{asks_for_queue, is_queued_separately};
 use kube::Client;
 
 use crate::lean::lean;

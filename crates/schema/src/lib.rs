@@ -3,7 +3,6 @@
 //! It is a crate of its own so that it can be built without optimisation: the decoders of pod templates are so large
 //! that optimising them takes longer than all the rest.
 
-use berth_api::jobs::JobKind;
 use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
@@ -29,9 +28,9 @@ pub fn read<T: DeserializeOwned>(object: &Value) -> Result<T, Problems> {
 }
 
 /// What `kubectl apply` would refuse, as far as the kind's schema is known.
-pub fn job_problems(kind: &JobKind, job: &Value) -> Problems {
+pub fn job_problems(kind: &str, job: &Value) -> Problems {
     let mut problems = Problems::default();
-    match kind.kind {
+    match kind {
         "Job" => problems = read::<Job>(job).err().unwrap_or_default(),
         "Pod" => problems = read::<Pod>(job).err().unwrap_or_default(),
         "Deployment" => problems = read::<Deployment>(job).err().unwrap_or_default(),

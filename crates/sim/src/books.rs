@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::accounting::{Account, DAY, UsageLedger};
-use berth_api::answers::{Grouping, Usage, UsageRow};
-use berth_api::budget::{Budget, Review};
-use berth_api::catalog::Catalog;
-use berth_api::words::Wait;
+use berth_api::budget::Budget;
 use berth_engine::{Admission, Engine, Name, Time, Workload, WorkloadId};
+use berth_model::accounting::{Account, DAY, UsageLedger};
+use berth_model::budget::Review;
+use berth_model::catalog::Catalog;
+use berth_model::wait::Wait;
+use berth_report::answers::{Grouping, Usage, UsageRow};
 
 /// Monday, 1 January 2024.
 const EPOCH: Time = 19_723 * DAY;

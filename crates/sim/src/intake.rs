@@ -3,12 +3,12 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use berth_api::catalog::{Additions, Catalog};
-use berth_api::digest::SpecDigest;
-use berth_api::jobs::JOB_KINDS;
 use berth_api::keys;
-use berth_api::words::Wait;
 use berth_engine::{Name, PodControl, PodSet, Workload};
+use berth_model::catalog::{Additions, Catalog};
+use berth_model::digest::SpecDigest;
+use berth_model::jobs::JOB_KINDS;
+use berth_model::wait::Wait;
 use rustc_hash::FxHashMap;
 
 use crate::input::Submission;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use berth_api::answers::UsageRow;
 use berth_engine::{Estimate, Name, Time};
+use berth_report::answers::UsageRow;
 use serde::{Serialize, Serializer};
 
 use crate::{Size, WaitsBySize};

@@ -8,15 +8,16 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use berth_api::accounting::{Account, DAY};
-use berth_api::answers::Grouping;
-use berth_api::catalog::Catalog;
-use berth_api::node::NodeDigest;
-use berth_api::words::{Wait, preemption_code, preemption_grounds};
 use berth_engine::{
     Admission, Decision, Engine, Name, NodeHealth, Policy, PreemptionCause, RuntimeHistory, SCALE_UP_HORIZON, Time,
     Violation, Workload, WorkloadId,
 };
+use berth_model::accounting::{Account, DAY};
+use berth_model::catalog::{Catalog, engine_policy};
+use berth_model::node::NodeDigest;
+use berth_model::wait::Wait;
+use berth_report::answers::Grouping;
+use berth_report::messages::{preemption_code, preemption_grounds};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::books::Books;
@@ -141,7 +142,7 @@ where
 
 impl Simulation {
     fn new(catalog: Catalog, nodes: Vec<NodeDigest>, submissions: &[Submission]) -> Self {
-        let policy = Policy { one_start_at_a_time: false, ..catalog.settings.policy() };
+        let policy = Policy { one_start_at_a_time: false, ..engine_policy(&catalog.settings) };
         let decay = policy
             .usage_decay
             .map_or(0, |memory| memory.half_life.saturating_mul(HALF_LIVES).saturating_add(memory.interval));

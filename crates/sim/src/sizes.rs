@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use berth_api::amounts::unit;
 use berth_engine::{Admission, Amount, Name, Workload, is_accelerator};
+use berth_model::amounts::unit;
 use serde::Serialize;
 
 use crate::{Seconds, WorkloadReport};

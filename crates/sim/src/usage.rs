@@ -1,7 +1,7 @@
 //! Each queue's use of its quotas over time.
 
-use berth_api::amounts::quantity;
 use berth_engine::{Admission, Amount, Cluster, Name, Time};
+use berth_model::amounts::quantity;
 use rustc_hash::FxHashMap;
 
 use crate::{QueueReport, ResourceReport, Size};

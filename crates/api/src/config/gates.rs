@@ -23,7 +23,7 @@ impl Gates {
         gate.spec().default != self.flipped.contains(&gate)
     }
 
-    pub(crate) fn enable(&mut self, gate: Gate) {
+    pub fn enable(&mut self, gate: Gate) {
         if gate.spec().default {
             self.flipped.remove(&gate);
         } else {

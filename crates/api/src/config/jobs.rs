@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use super::Gates;
+use super::frameworks::{self, Framework};
 use super::section::{Section, Version, once};
-use crate::jobs::{JOB_KINDS, JobKind, group_of};
+use crate::paths::group_of;
 use crate::selector;
 use crate::spelling::suggestion;
 
 /// The label in which every namespace carries its name.
-pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Integrations {
@@ -38,7 +39,7 @@ pub struct ExternalFramework {
 }
 
 impl ExternalFramework {
-    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
         let parts = text.split_once('.').and_then(|(kind, rest)| Some((kind, rest.split_once('.')?)));
         let (kind, (version, group)) = parts.ok_or("must be Kind.version.group, such as Trainer.v1.example.com")?;
         Ok(Self { group: group.into(), version: version.into(), kind: kind.into() })
@@ -48,13 +49,13 @@ impl ExternalFramework {
 pub(super) fn integrations(section: &mut Section<'_>, gates: &Gates) -> Integrations {
     let mut seen = BTreeSet::new();
     let mut frameworks = section.parsed_list("frameworks", |name: String| {
-        let mut known = JOB_KINDS.iter().map(|kind| kind.framework);
+        let mut known = frameworks::ALL.iter().map(|kind| kind.name);
         let way_out = suggestion(&name, known.clone());
         once(&mut seen, known.find(|known| *known == name).ok_or(format!("is not a known framework; {way_out}"))?)
     });
-    for kind in JOB_KINDS.iter().filter(|kind| frameworks.contains(&kind.framework)) {
+    for kind in frameworks::ALL.iter().filter(|kind| frameworks.contains(&kind.name)) {
         if let Some(gate) = kind.gate.filter(|gate| !gates.enabled(*gate)) {
-            let name = kind.framework;
+            let name = kind.name;
             section
                 .warn(format_args!("integrations.frameworks: {name} is not queued without the feature gate {gate:?}"));
         }
@@ -62,19 +63,20 @@ pub(super) fn integrations(section: &mut Section<'_>, gates: &Gates) -> Integrat
     let are_frameworks_listed = !frameworks.is_empty();
     let mut seen = BTreeSet::new();
     let external_frameworks = section.parsed_list("externalFrameworks", |text: String| {
-        let is_it = |kind: &JobKind| [kind.kind, kind.version, kind.group].join(".") == text;
-        match JOB_KINDS.iter().find(|kind| is_it(kind) && frameworks.contains(&kind.framework)) {
-            Some(kind) => Err(format!("is already listed under frameworks as {}; keep one", kind.framework)),
+        let is_it = |kind: &Framework| [kind.kind, kind.version, kind.group].join(".") == text;
+        match frameworks::ALL.iter().find(|kind| is_it(kind) && frameworks.contains(&kind.name)) {
+            Some(kind) => Err(format!("is already listed under frameworks as {}; keep one", kind.name)),
             None => once(&mut seen, ExternalFramework::parse(&text)?),
         }
     });
     if !are_frameworks_listed {
-        let is_external = |kind: &JobKind| {
+        let is_external = |kind: &Framework| {
             external_frameworks.iter().any(|own: &ExternalFramework| own.kind == kind.kind && own.group == kind.group)
         };
-        let kinds =
-            JOB_KINDS.iter().filter(|kind| kind.gate.is_none_or(|gate| gates.enabled(gate)) && !is_external(kind));
-        frameworks.extend(kinds.map(|kind| kind.framework));
+        let kinds = frameworks::ALL
+            .iter()
+            .filter(|kind| kind.gate.is_none_or(|gate| gates.enabled(gate)) && !is_external(kind));
+        frameworks.extend(kinds.map(|kind| kind.name));
     }
     if section.only_in(Version::V1beta1, "podOptions", "use managedJobsNamespaceSelector") {
         section.optional("podOptions", |options| {

@@ -1,6 +1,7 @@
 //! Kueue's Configuration file, v1beta2 or v1beta1, checked and resolved into [`Settings`].
 
 mod devices;
+pub mod frameworks;
 mod gate_table;
 mod gates;
 mod jobs;
@@ -14,6 +15,8 @@ mod tests;
 mod tls;
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
@@ -21,25 +24,26 @@ use serde_json::Value;
 pub use self::devices::DeviceClassMapping;
 pub use self::gate_table::Gate;
 pub use self::gates::Gates;
-pub(crate) use self::jobs::NAMESPACE_NAME;
+pub use self::jobs::NAMESPACE_NAME;
 pub use self::jobs::{ExternalFramework, Integrations};
 pub use self::metrics::Metrics;
 pub use self::process::{Address, CertManagement, Health, LeaderElection, RateLimit, Webhook};
 pub use self::scheduling::{
     AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, Resources,
-    Retention, Transformation, TransformationStrategy, WaitForPodsReady,
+    Retention, Transformation, TransformationStrategy, Units, WaitForPodsReady,
 };
 use self::section::{Findings, Section, Version};
 pub use self::tls::{Tls, TlsVersion};
 use crate::capacity::CapacitySettings;
 use crate::documents::{self, DocumentError};
-use crate::names;
 use crate::problem::{FieldPath, Problem, Problems};
-use crate::sharing::Units;
+use crate::validation::Rules;
+use crate::{keys, names};
 
 pub const GROUP: &str = "config.kueue.x-k8s.io";
 pub const KIND: &str = "Configuration";
 pub const DEFAULT_NAMESPACE: &str = "kueue-system";
+pub const WEBHOOK_SERVICE: &str = "kueue-webhook-service";
 pub const LEASE_NAME: &str = "c1f6bfd2.kueue.x-k8s.io";
 /// The longest file: four times what a ConfigMap holds.
 pub const MAX_BYTES: usize = 4 << 20;
@@ -127,6 +131,36 @@ impl Settings {
 
     pub fn from_value(value: Value, gate_flag: Option<&str>) -> Result<Loaded, Problems> {
         load(&value, gate_flag, None)
+    }
+
+    /// How the engine knows a LocalQueue. Where no usage is remembered, they are all alike to it.
+    pub fn account(&self, namespace: &str, local: &str) -> Arc<str> {
+        self.admission_fair_sharing.as_ref().map(|_| format!("{namespace}/{local}").into()).unwrap_or_default()
+    }
+
+    /// What holds on OpenShift whatever the `Kueue` resource says, and while there is none.
+    #[must_use]
+    pub fn on_openshift(mut self) -> Self {
+        let labels = self.managed_jobs_namespace_selector.match_labels.get_or_insert_default();
+        labels.insert(keys::OPENSHIFT_MANAGED.to_owned(), "true".to_owned());
+        // OpenShift's convention, by which a leader outlasts a minute without the API server, as in an upgrade.
+        if let Some(lease) = self.leader_election.as_mut().filter(|lease| !lease.has_given_durations) {
+            [lease.lease_duration, lease.renew_deadline, lease.retry_period] = [137, 107, 26].map(Duration::from_secs);
+        }
+        Self { is_on_openshift: true, ..self }
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules {
+            admission_gated_by: self.gates.enabled(Gate::AdmissionGatedBy),
+            concurrent_admission: self.gates.enabled(Gate::ConcurrentAdmission),
+            elastic_jobs: self.gates.enabled(Gate::ElasticJobsViaWorkloadSlices),
+            partial_admission: self.gates.enabled(Gate::PartialAdmission),
+            pod_set_metadata: self.gates.enabled(Gate::WorkloadValidationForPodSetMetadata),
+            priority_boost: self.gates.enabled(Gate::PriorityBoost),
+            slice_size: self.gates.enabled(Gate::TASValidateWorkloadSliceSize),
+            topology_aware_scheduling: self.gates.enabled(Gate::TopologyAwareScheduling),
+        }
     }
 }
 

@@ -70,7 +70,7 @@ impl CertManagement {
 
 impl Default for CertManagement {
     fn default() -> Self {
-        Self { service_name: crate::crd::WEBHOOK_SERVICE.into(), secret_name: "kueue-webhook-server-cert".into() }
+        Self { service_name: crate::config::WEBHOOK_SERVICE.into(), secret_name: "kueue-webhook-server-cert".into() }
     }
 }
 

@@ -214,3 +214,24 @@ pub(super) fn retention(section: &mut Section<'_>) -> Retention {
         after_deactivated: section.duration("afterDeactivatedByKueue"),
     }
 }
+
+/// How `resourceWeights` are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Units {
+    #[default]
+    Natural,
+    /// Each weight multiplies the raw quantity.
+    Kueue,
+}
+
+impl std::str::FromStr for Units {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "natural" => Ok(Self::Natural),
+            "kueue" => Ok(Self::Kueue),
+            _ => Err("is not one of natural, kueue"),
+        }
+    }
+}

@@ -7,14 +7,14 @@ mod topology;
 
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::topology::{assignment_of, placement_of};
+pub use self::topology::{Domain, pack_slices, unpack_slices};
 use crate::resources::{API_VERSION, GROUP, OLD_API_VERSION};
 
-pub(crate) const WORKLOAD_PRIORITY_SOURCE: &str = "kueue.x-k8s.io/workloadpriorityclass";
-pub(crate) const POD_PRIORITY_SOURCE: &str = "scheduling.k8s.io/priorityclass";
+pub const WORKLOAD_PRIORITY_SOURCE: &str = "kueue.x-k8s.io/workloadpriorityclass";
+pub const POD_PRIORITY_SOURCE: &str = "scheduling.k8s.io/priorityclass";
 
 /// The kinds whose definitions name the conversion webhook. For the others, pruning is all it takes.
-pub(crate) const CONVERTED_KINDS: [&str; 5] = ["ClusterQueue", "Cohort", "LocalQueue", "MultiKueueCluster", "Workload"];
+pub const CONVERTED_KINDS: [&str; 5] = ["ClusterQueue", "Cohort", "LocalQueue", "MultiKueueCluster", "Workload"];
 
 /// Kind, parent, old name and new name.
 const RENAMED: [(&str, &str, &str, &str); 3] = [

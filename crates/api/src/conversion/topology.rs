@@ -1,13 +1,11 @@
 //! Topology assignments: v1beta1 lists the domains, and v1beta2 packs them into slices.
 
-use berth_engine::{Name, Placement};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Fields;
 use crate::resources::{
-    TopologyAssignment, TopologyAssignmentSlice as Slice,
-    TopologyAssignmentSliceLevelIndividualValues as IndividualValues,
+    TopologyAssignmentSlice as Slice, TopologyAssignmentSliceLevelIndividualValues as IndividualValues,
     TopologyAssignmentSliceLevelValues as LevelValues, TopologyAssignmentSlicePodCounts as PodCounts,
 };
 
@@ -15,44 +13,23 @@ const MAX_DOMAINS_PER_SLICE: usize = 100_000;
 /// A few bytes can claim billions of identical domains. No more than this many are spelt out.
 const MAX_UNLISTED_DOMAINS: usize = 10_000;
 
+/// A topology domain, by its label value at each level, and the number of pods that go there.
 #[derive(Serialize, Deserialize)]
-struct Domain {
-    values: Vec<String>,
-    count: i32,
-}
-
-pub(crate) fn assignment_of(Placement { levels, domains }: &Placement) -> TopologyAssignment {
-    let texts = |names: &[Name]| names.iter().map(ToString::to_string).collect();
-    let domain = |(values, pods): &(Vec<Name>, u32)| Domain {
-        values: texts(values),
-        count: i32::try_from(*pods).unwrap_or(i32::MAX),
-    };
-    let domains: Vec<_> = domains.iter().map(domain).collect();
-    TopologyAssignment {
-        levels: texts(levels),
-        slices: domains.chunks(MAX_DOMAINS_PER_SLICE).map(pack_slice).collect(),
-    }
-}
-
-/// None if the assignment makes no sense.
-pub(crate) fn placement_of(TopologyAssignment { levels, slices }: &TopologyAssignment) -> Option<Placement> {
-    let names = |texts: &[String]| texts.iter().map(|text| Name::from(text.as_str())).collect();
-    let domain = |Domain { values, count }: Domain| {
-        Some((names(&values), u32::try_from(count).ok()?)).filter(|_| values.len() == levels.len())
-    };
-    Some(Placement {
-        levels: names(levels),
-        domains: unpack_slices(slices)?.into_iter().map(domain).collect::<Option<_>>()?,
-    })
+pub struct Domain {
+    pub values: Vec<String>,
+    pub count: i32,
 }
 
 pub(super) fn pack(assignment: &mut Fields) {
     let Some(Ok(domains)) = assignment.get("domains").map(Vec::<Domain>::deserialize) else { return };
+    assignment.remove("domains");
+    assignment.insert("slices".into(), json!(pack_slices(&domains)));
+}
+
+pub fn pack_slices(domains: &[Domain]) -> Vec<Slice> {
     // Domains with too few or too many values get slices of their own, for validation to find.
     let runs = domains.chunk_by(|a, b| a.values.len() == b.values.len());
-    let slices: Vec<_> = runs.flat_map(|run| run.chunks(MAX_DOMAINS_PER_SLICE)).map(pack_slice).collect();
-    assignment.remove("domains");
-    assignment.insert("slices".into(), json!(slices));
+    runs.flat_map(|run| run.chunks(MAX_DOMAINS_PER_SLICE)).map(pack_slice).collect()
 }
 
 fn pack_slice(domains: &[Domain]) -> Slice {
@@ -101,7 +78,8 @@ pub(super) fn unpack(assignment: &mut Fields) {
     assignment.insert("domains".into(), json!(domains));
 }
 
-fn unpack_slices(slices: &[Slice]) -> Option<Vec<Domain>> {
+/// None if the slices are inconsistent, or claim too many identical domains.
+pub fn unpack_slices(slices: &[Slice]) -> Option<Vec<Domain>> {
     let mut domains = Vec::new();
     let mut allowance = MAX_UNLISTED_DOMAINS;
     for slice in slices {

@@ -22,11 +22,11 @@ use self::sections::Sections;
 /// The longest text.
 pub const MAX_BYTES: usize = 2 << 30;
 /// The largest object: its text with aliases written out, plus eight bytes a value. A list's items count singly.
-pub(crate) const MAX_OBJECT_BYTES: usize = 16 << 20;
+pub const MAX_OBJECT_BYTES: usize = 16 << 20;
 /// The deepest nesting of maps and lists, with aliases written out.
-pub(crate) const MAX_DEPTH: usize = 128;
+pub const MAX_DEPTH: usize = 128;
 /// Anchors and aliases may copy this many times the text's size, on top of [`MAX_OBJECT_BYTES`].
-pub(crate) const MAX_ALIAS_EXPANSION: usize = 100;
+pub const MAX_ALIAS_EXPANSION: usize = 100;
 const PART_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq)]

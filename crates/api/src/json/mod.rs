@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::problem::FieldPath;
 use crate::quantity::{Exact, Quantity};
 
-pub(crate) fn at<'a>(job: &'a Value, pointer: &str) -> &'a Value {
+pub fn at<'a>(job: &'a Value, pointer: &str) -> &'a Value {
     job.pointer(pointer).unwrap_or(&Value::Null)
 }
 
@@ -49,16 +49,16 @@ pub fn controller_of(object: &Value) -> Option<&Value> {
     items(&object["metadata"]["ownerReferences"]).find(|owner| owner["controller"] == true)
 }
 
-pub(crate) fn number(value: &Value) -> Option<u32> {
+pub fn number(value: &Value) -> Option<u32> {
     value.as_u64().map(|number| u32::try_from(number).unwrap_or(u32::MAX))
 }
 
 /// None if it is no quantity.
-pub(crate) fn amount(value: &Value) -> Option<Exact> {
+pub fn amount(value: &Value) -> Option<Exact> {
     Quantity::deserialize(value).ok()?.parse().ok()
 }
 
-pub(crate) fn path_of(pointer: &str) -> FieldPath {
+pub fn path_of(pointer: &str) -> FieldPath {
     pointer.split('/').skip(1).fold(FieldPath::default(), |path, step| match step.parse::<usize>() {
         Ok(index) => path.at(index),
         Err(_) => path.field(&step.escape_debug().to_string()),
@@ -66,7 +66,7 @@ pub(crate) fn path_of(pointer: &str) -> FieldPath {
 }
 
 /// Sets a field, and makes or replaces whatever on the way to it is no object or list.
-pub(crate) fn put(object: &mut Value, pointer: &str, value: impl Into<Value>) {
+pub fn put(object: &mut Value, pointer: &str, value: impl Into<Value>) {
     let place = pointer.split('/').skip(1).try_fold(object, |parent, step| match (parent, step.parse::<usize>()) {
         (Value::Array(list), Ok(index)) => list.get_mut(index),
         (parent, _) => {
@@ -81,31 +81,31 @@ pub(crate) fn put(object: &mut Value, pointer: &str, value: impl Into<Value>) {
     }
 }
 
-pub(crate) fn escaped(key: &str) -> String {
+pub fn escaped(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 
 /// `holder` points to the object or the template that has the metadata.
-pub(crate) fn put_label(object: &mut Value, holder: &str, key: &str, value: &str) {
+pub fn put_label(object: &mut Value, holder: &str, key: &str, value: &str) {
     put(object, &format!("{holder}/metadata/labels/{}", escaped(key)), value);
 }
 
-pub(crate) fn put_annotation(object: &mut Value, holder: &str, key: &str, value: &str) {
+pub fn put_annotation(object: &mut Value, holder: &str, key: &str, value: &str) {
     put(object, &format!("{holder}/metadata/annotations/{}", escaped(key)), value);
 }
 
 /// Adds an item to a list, unless it is there.
-pub(crate) fn put_item(object: &mut Value, list: &str, item: Value) {
+pub fn put_item(object: &mut Value, list: &str, item: Value) {
     if items(at(object, list)).all(|present| *present != item) {
         put(object, list, Value::from_iter(items(at(object, list)).cloned().chain([item])));
     }
 }
 
-pub(crate) fn put_gate(object: &mut Value, holder: &str, gate: &str) {
+pub fn put_gate(object: &mut Value, holder: &str, gate: &str) {
     put_item(object, &format!("{holder}/spec/schedulingGates"), serde_json::json!({"name": gate}));
 }
 
-pub(crate) fn has_gate(holder: &Value, gate: &str) -> bool {
+pub fn has_gate(holder: &Value, gate: &str) -> bool {
     items(&holder["spec"]["schedulingGates"]).any(|present| present["name"] == gate)
 }
 
@@ -117,16 +117,16 @@ pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
 }
 
-pub(crate) fn label_path(key: &str) -> FieldPath {
+pub fn label_path(key: &str) -> FieldPath {
     FieldPath::new("metadata.labels").at(key)
 }
 
-pub(crate) fn annotation_path(key: &str) -> FieldPath {
+pub fn annotation_path(key: &str) -> FieldPath {
     FieldPath::new("metadata.annotations").at(key)
 }
 
 /// In any of the spellings that Kueue accepts.
-pub(crate) fn parse_bool(text: &str) -> Option<bool> {
+pub fn parse_bool(text: &str) -> Option<bool> {
     match text {
         "true" | "True" | "TRUE" | "t" | "T" | "1" => Some(true),
         "false" | "False" | "FALSE" | "f" | "F" | "0" => Some(false),
@@ -134,12 +134,12 @@ pub(crate) fn parse_bool(text: &str) -> Option<bool> {
     }
 }
 
-pub(crate) fn parse_positive(text: &str) -> Option<i32> {
+pub fn parse_positive(text: &str) -> Option<i32> {
     text.parse().ok().filter(|number| *number > 0)
 }
 
 /// A name that may be too long for a label, and so can be an annotation instead.
-pub(crate) fn identifier<'a>(job: &'a Value, key: &str) -> Option<(FieldPath, &'a str)> {
+pub fn identifier<'a>(job: &'a Value, key: &str) -> Option<(FieldPath, &'a str)> {
     let by_annotation = annotation(job, key).filter(|name| !name.is_empty()).map(|name| (annotation_path(key), name));
     by_annotation.or_else(|| Some((label_path(key), label(job, key)?)))
 }

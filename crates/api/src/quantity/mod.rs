@@ -135,15 +135,15 @@ pub struct Exact {
 impl Exact {
     pub const ZERO: Self = Self::from_nanos(0, Format::Decimal);
 
-    pub(crate) const fn from_nanos(nanos: i128, format: Format) -> Self {
+    pub const fn from_nanos(nanos: i128, format: Format) -> Self {
         Self { nanos: if nanos == i128::MIN { -i128::MAX } else { nanos }, format }
     }
 
-    pub(crate) const fn from_milli(milli: i128, format: Format) -> Self {
+    pub const fn from_milli(milli: i128, format: Format) -> Self {
         Self::from_nanos(milli.saturating_mul(NANOS_PER_MILLI as i128), format)
     }
 
-    pub(crate) const fn from_units(units: i128, format: Format) -> Self {
+    pub const fn from_units(units: i128, format: Format) -> Self {
         Self::from_nanos(units.saturating_mul(NANOS_PER_UNIT as i128), format)
     }
 
@@ -152,12 +152,12 @@ impl Exact {
         Self { nanos: if negative { -nanos } else { nanos }, format }
     }
 
-    pub(crate) const fn nanos(self) -> i128 {
+    pub const fn nanos(self) -> i128 {
         self.nanos
     }
 
     /// Thousandths, rounded away from zero.
-    pub(crate) const fn milli(self) -> i128 {
+    pub const fn milli(self) -> i128 {
         self.in_steps_of(NANOS_PER_MILLI)
     }
 
@@ -174,7 +174,7 @@ impl Exact {
         self.format
     }
 
-    pub(crate) const fn is_negative(self) -> bool {
+    pub const fn is_negative(self) -> bool {
         self.nanos < 0
     }
 

@@ -298,3 +298,17 @@ pub struct ResourceUsage {
     /// The part that is above nominal quota.
     pub borrowed: Quantity,
 }
+
+impl ClusterQueueSpec {
+    pub fn flavor_names(&self) -> impl Iterator<Item = &String> + Clone {
+        self.resource_groups.iter().flat_map(|group| &group.flavors).map(|flavor| &flavor.name)
+    }
+
+    pub fn covered_resources(&self) -> impl Iterator<Item = &String> {
+        self.resource_groups.iter().flat_map(|group| &group.covered_resources)
+    }
+
+    pub fn check_names(&self) -> impl Iterator<Item = &String> + Clone {
+        self.admission_checks_strategy.iter().flat_map(|strategy| &strategy.admission_checks).map(|rule| &rule.name)
+    }
+}

@@ -39,7 +39,7 @@ pub struct ResourceInfo {
     pub namespaced: bool,
     pub short_names: &'static [&'static str],
     pub has_status: bool,
-    pub(crate) schema: fn(&mut SchemaGenerator) -> Schema,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
 macro_rules! resources {

@@ -118,3 +118,9 @@ impl Default for LocalQueueAdmissionFairSharingStatus {
         Self { consumed_resources: ResourceList::new(), last_update: Time(jiff::Timestamp::UNIX_EPOCH) }
     }
 }
+
+impl LocalQueueSpec {
+    pub fn weight(&self) -> f64 {
+        super::FairSharing::weight_of(self.fair_sharing.as_ref())
+    }
+}

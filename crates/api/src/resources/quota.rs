@@ -82,3 +82,11 @@ pub enum StopPolicy {
     /// Admit nothing new, and evict what is running.
     HoldAndDrain,
 }
+
+impl FairSharing {
+    /// The weight as a number. It is 1 if `fairSharing` is absent or its weight cannot be parsed.
+    pub fn weight_of(sharing: Option<&Self>) -> f64 {
+        let exact = sharing.and_then(|sharing| sharing.weight.parse().ok());
+        exact.map_or(1.0, |weight| weight.nanos() as f64 / 1e9)
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{ApiVersion, Kind, ObjectMeta, PodSetTopologyRequest, WorkloadStatus, is_default, keyed_by};
 
 pub const MAX_POD_SETS: usize = 18;
-pub(crate) const DEFAULT_POD_SET_NAME: &str = "main";
+pub const DEFAULT_POD_SET_NAME: &str = "main";
 
 /// A job's place in a queue: the pods that it needs, and whether it may start. One is made for each queued job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,7 +120,7 @@ pub struct PriorityClassRef {
 }
 
 impl PriorityClassRef {
-    pub(crate) fn workload_priority_class(name: impl Into<String>) -> Self {
+    pub fn workload_priority_class(name: impl Into<String>) -> Self {
         Self { group: PriorityClassGroup::Kueue, kind: PriorityClassKind::WorkloadPriorityClass, name: name.into() }
     }
 

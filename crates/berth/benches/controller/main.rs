@@ -8,8 +8,8 @@ mod rig;
 use std::time::Instant;
 
 use anyhow::Result;
-use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use berth_api::resources::API_VERSION;
+use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use http::Method;
 use serde_json::{Value, json};
 

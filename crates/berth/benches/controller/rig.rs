@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use berth_api::manifests;
+use berth_install::manifests;
 use berth_sandbox::{Process, Sandbox};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use http::Method;

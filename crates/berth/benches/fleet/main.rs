@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use berth_api::catalog::{Additions, Catalog};
-use berth_api::digest::SpecDigest;
-use berth_api::node::PartialNode;
-use berth_api::pod::PartialPod;
 use berth_api::problem::Problems;
 use berth_api::resources::ClusterQueueSpec;
 use berth_engine::{BoundPod, Decision, Engine, NodeHealth, PodId, PodState, Workload, WorkloadId};
+use berth_model::catalog::{Additions, Catalog};
+use berth_model::digest::SpecDigest;
+use berth_model::node::PartialNode;
+use berth_model::pod::PartialPod;
 use serde_json::{Value, from_value, json};
 
 use self::objects::{GPU, NODES, PODS};

@@ -1,7 +1,7 @@
 //! The names of objects and kinds on the command line.
 
-use berth_api::jobs::JobKind;
-use berth_api::openshift::parts::whole_named;
+use berth_install::openshift::parts::whole_named;
+use berth_model::jobs::JobKind;
 
 pub(crate) const WORKLOAD_ALIASES: [&str; 3] = ["kwl", "kueueworkload", "kueueworkloads"];
 const WORKLOAD_NAMES: [&str; 3] = ["workload", "workloads", "wl"];

@@ -1,7 +1,7 @@
 //! The flags that affect scheduling. They are shared, so that the controller and the simulator read them alike.
 
 use berth_api::capacity::{CapacityCheck, parse_check};
-use berth_api::sharing::Units;
+use berth_api::config::Units;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -4,7 +4,7 @@
 //! `kube::Discovery` does not fit on top of them: it drops singular and short names, and the server's order of groups,
 //! which decides what an ambiguous name such as `job` means.
 
-use berth_api::jobs::group_of;
+use berth_api::paths::group_of;
 use http::Request;
 use http::header::ACCEPT;
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery};

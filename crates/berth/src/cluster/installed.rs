@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
 use berth_api::json::{items, name_of, namespace_of, text};
-use berth_api::manifests::SELECTOR;
-use berth_api::openshift::rivals;
 use berth_api::resources::GROUP;
+use berth_install::manifests::SELECTOR;
+use berth_install::openshift::rivals;
 use serde_json::Value;
 
 use crate::cluster::client::{ApiClient, ApiErrorExt, PAGE_SIZE};

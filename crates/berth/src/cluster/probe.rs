@@ -1,6 +1,6 @@
 //! Tests admission by creating objects as a dry run. Nothing is stored.
 
-use berth_api::answers::{Check, Finding};
+use berth_api::finding::{Check, Finding};
 use berth_api::keys;
 use berth_api::resources::API_VERSION;
 use serde_json::{Value, json};

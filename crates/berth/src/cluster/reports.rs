@@ -3,7 +3,7 @@
 use std::sync::{Once, OnceLock};
 
 use anyhow::{Context, bail};
-use berth_api::answers;
+use berth_api::aggregated;
 use http::StatusCode;
 use serde::de::DeserializeOwned;
 
@@ -63,7 +63,7 @@ pub(crate) fn fetch_in<T: DeserializeOwned>(client: &ApiClient, namespace: &str,
 }
 
 fn get(client: &ApiClient, scope: Option<&str>, report: &str) -> anyhow::Result<(StatusCode, Vec<u8>)> {
-    client.exchange(http::Request::get(answers::path(scope, report)), Vec::new())
+    client.exchange(http::Request::get(aggregated::path(scope, report)), Vec::new())
 }
 
 pub(crate) fn parse_report<T: DeserializeOwned>(
@@ -85,8 +85,8 @@ pub(crate) fn parse_report<T: DeserializeOwned>(
         StatusCode::NOT_FOUND => {
             bail!(
                 "the cluster does not serve {}/{}; apply the output of berth manifests",
-                answers::GROUP,
-                answers::VERSION
+                aggregated::GROUP,
+                aggregated::VERSION
             )
         }
         _ => match message() {

@@ -1,8 +1,7 @@
 //! Kubernetes API resources and their URL paths.
 
 use anyhow::ensure;
-use berth_api::jobs::group_of;
-use berth_api::paths::collection;
+use berth_api::paths::{collection, group_of};
 use berth_api::resources::API_VERSION;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};

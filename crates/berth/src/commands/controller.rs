@@ -5,9 +5,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use berth_api::answers::Difference;
 use berth_api::capacity::CapacitySettings;
 use berth_api::config::{Loaded, Settings};
+use berth_model::sharing::describe_weights;
+use berth_report::answers::Difference;
 use clap::{Args, CommandFactory, FromArgMatches};
 
 use crate::cli::policy;
@@ -69,7 +70,7 @@ pub(crate) fn run(options: &Options, is_manager: bool) -> anyhow::Result<()> {
     let (kubeconfig, verbosity) = (options.kubeconfig.as_deref(), logging::start(&options.logging));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = settings.namespace, "Starting Berth");
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    settings.describe_weights().inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
+    describe_weights(&settings).inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
     if options.shadow {
         return Ok(berth_controller::shadow(settings, kubeconfig, |found| print(options.output, found))?);
     }

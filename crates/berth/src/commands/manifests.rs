@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use berth_api::manifests;
+use berth_install::manifests;
 
 use crate::files;
 use crate::output::terminal;

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use berth_api::manifests::{self, olm};
+use berth_install::manifests::{self, olm};
 
 use crate::output::{logging, terminal};
 

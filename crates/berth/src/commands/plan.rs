@@ -5,11 +5,12 @@ use std::io::{Result, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
-use berth_api::amounts::several;
-use berth_api::answers::{self, Effect, Fate, PLANS, Plan, PlanQuery};
+use berth_api::aggregated::{self, PLANS};
 use berth_api::documents::{self, Document};
-use berth_api::jobs::JobKind;
 use berth_api::names;
+use berth_model::amounts::several;
+use berth_model::jobs::JobKind;
+use berth_report::answers::{Effect, Fate, Plan, PlanQuery};
 use berth_sim::File;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
@@ -66,7 +67,8 @@ pub(crate) fn run(Options { filename, output, connection }: &Options) -> anyhow:
     let body = serde_json::to_vec(&PlanQuery { items, resource_quotas })?;
     ensure!(body.len() <= PlanQuery::MAX_BYTES, too_large());
     let post = |scope| {
-        let request = http::Request::post(answers::collection(scope, PLANS)).header(CONTENT_TYPE, "application/json");
+        let request =
+            http::Request::post(aggregated::collection(scope, PLANS)).header(CONTENT_TYPE, "application/json");
         client.exchange(request, body.clone())
     };
     let (mut response, mut scope) = (post(None)?, None);
@@ -105,7 +107,7 @@ fn checked(file: &File, Document { line, mut value }: Document, namespace: &str)
         bail!("{}:{line}: this is no Kubernetes object; it needs apiVersion, kind and metadata", file.name);
     }
     let problems =
-        JobKind::of(&api_version, &kind).map(|kind| berth_schema::job_problems(kind, &value)).unwrap_or_default();
+        JobKind::of(&api_version, &kind).map(|kind| berth_schema::job_problems(kind.kind, &value)).unwrap_or_default();
     if let Some(problem) = problems.iter().next() {
         bail!(
             "{}:{}: {kind}: {}",

@@ -3,7 +3,7 @@
 use std::io::{Result, Write};
 use std::time::Duration;
 
-use berth_api::answers::{Line, LineQuery, Waiter};
+use berth_report::answers::{Line, LineQuery, Waiter};
 
 use crate::cluster::reports::ReportClient;
 use crate::output::clock::Clock;

@@ -5,7 +5,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use berth_api::{duration, manifests};
+use berth_api::duration;
+use berth_install::manifests;
 use berth_sandbox::{NodePool, Process, Sandbox};
 use k8s_openapi::api::core::v1::Taint;
 use tokio::signal::unix::{SignalKind, signal};

@@ -2,7 +2,7 @@
 
 use std::io::{Result, Write};
 
-use berth_api::answers::{LocalShare, Member, Share};
+use berth_report::answers::{LocalShare, Member, Share};
 
 use crate::cluster::reports::ReportClient;
 use crate::output::{self, Format, escape, or_dash};

@@ -2,8 +2,8 @@
 
 use std::io::{Result, Write};
 
-use berth_api::amounts::{several, short_name};
-use berth_api::answers::{Closed, Pool, Team, Top};
+use berth_model::amounts::{several, short_name};
+use berth_report::answers::{Closed, Pool, Team, Top};
 
 use crate::cluster::reports::ReportClient;
 use crate::output::{self, Format, number, or_dash};

@@ -2,7 +2,7 @@
 
 use std::io::{BufWriter, Write};
 
-use berth_api::answers::{Grouping, Since, Usage, UsageRow};
+use berth_report::answers::{Grouping, Since, Usage, UsageRow};
 
 use crate::cluster::reports::ReportClient;
 use crate::output::{self, terminal};
@@ -36,7 +36,7 @@ enum UsageFormat {
 }
 
 pub(crate) fn run(Options { since, by, output, reports }: &Options) -> anyhow::Result<()> {
-    let query = serde_urlencoded::to_string(berth_api::answers::UsageQuery { since: *since, by: *by })?;
+    let query = serde_urlencoded::to_string(berth_report::answers::UsageQuery { since: *since, by: *by })?;
     let (usage, mut out): (Usage, _) = (reports.fetch(&format!("usage?{query}"))?, BufWriter::new(terminal::stdout()));
     match output {
         UsageFormat::Json => output::json(&mut out, &usage)?,

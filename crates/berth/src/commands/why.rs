@@ -2,9 +2,10 @@
 
 use std::io::{Result, Write};
 
-use berth_api::amounts::several;
-use berth_api::answers::{Detail, Failure, Outlook, Setback, Stage, Stopping, Why, WhyQuery};
-use berth_api::diagnosis::{Ground, Mover};
+use berth_model::amounts::several;
+use berth_model::wait::Ground;
+use berth_report::answers::{Detail, Failure, Outlook, Setback, Stage, Stopping, Why, WhyQuery};
+use berth_report::diagnosis::Mover;
 
 use crate::cluster::client::ApiClient;
 use crate::cluster::connection::Connection;
@@ -161,7 +162,7 @@ pub(crate) fn next_steps(why: &Why) -> Vec<(&'static str, String)> {
 
 #[cfg(test)]
 mod tests {
-    use berth_api::answers::{Detail, Why};
+    use berth_report::answers::{Detail, Why};
 
     #[test]
     fn positions_are_english_ordinals() {

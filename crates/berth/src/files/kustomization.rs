@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use berth_api::documents::{self, Document};
-use berth_api::manifests::CONFIG_FILE;
 use berth_api::problem::FieldPath;
 use berth_api::{config, names};
+use berth_install::manifests::CONFIG_FILE;
 use berth_sim::Customization;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

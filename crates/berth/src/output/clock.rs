@@ -1,6 +1,6 @@
 //! Formats times and start estimates in the user's time zone.
 
-use berth_api::answers::{Outlook, Start};
+use berth_report::answers::{Outlook, Start};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 

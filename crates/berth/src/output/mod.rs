@@ -92,7 +92,7 @@ pub(crate) fn json(out: &mut impl Write, value: &impl Serialize) -> Result<()> {
 /// written with double quotes.
 pub(crate) fn yaml(value: &Value) -> anyhow::Result<String> {
     let text = serde_saphyr::to_string(value)?;
-    Ok(if text.contains(terminal::is_escaped) { berth_api::manifests::document(value) } else { text })
+    Ok(if text.contains(terminal::is_escaped) { berth_install::manifests::document(value) } else { text })
 }
 
 /// Writes CSV. A cell that a spreadsheet would read as a formula is prefixed with an apostrophe.

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use berth_api::manifests::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
+use berth_install::manifests::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use serde_json::json;
 
 use crate::support::{BERTH, Cluster, DedicatedCluster, Team, berth, eventually, job};

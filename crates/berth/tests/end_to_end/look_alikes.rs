@@ -1,8 +1,8 @@
 //! Objects that any user can create in a project, with the same names and labels as the controller's.
 
-use berth_api::manifests::{CONTROLLER, DEFAULT_CONFIG_MAP};
-use berth_api::openshift::profile::NAME_ANNOTATION;
-use berth_api::openshift::{DASHBOARD_CONFIG, HARDWARE_PROFILE, NOTEBOOK};
+use berth_install::manifests::{CONTROLLER, DEFAULT_CONFIG_MAP};
+use berth_install::openshift::profile::NAME_ANNOTATION;
+use berth_install::openshift::{DASHBOARD_CONFIG, HARDWARE_PROFILE, NOTEBOOK};
 use serde_json::json;
 
 use crate::support::{DedicatedCluster, Manifest, Platform, Team, berth, berth_says, job, pod};

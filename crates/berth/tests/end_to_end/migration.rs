@@ -1,8 +1,8 @@
 //! Migration from OpenShift AI's embedded Kueue. A Berth without `--openshift` acts as the embedded controller.
 
 use berth_api::keys;
-use berth_api::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER};
-use berth_api::openshift::NOTEBOOK;
+use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER};
+use berth_install::openshift::NOTEBOOK;
 use serde_json::{Value, json};
 
 use crate::support::{DedicatedCluster, Job, Platform, Team, berth, berth_says, eventually, for_openshift, job, pod};

@@ -1,8 +1,8 @@
 //! Installation through OLM. The tests act as OLM and as the platform's operator.
 
-use berth_api::manifests::olm::{INSTALLER, installables};
-use berth_api::manifests::{CONTROLLER, MUTATING_CONFIGURATION};
-use berth_api::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, KUEUE_NAME, OWNED};
+use berth_install::manifests::olm::{INSTALLER, installables};
+use berth_install::manifests::{CONTROLLER, MUTATING_CONFIGURATION};
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, KUEUE_NAME, OWNED};
 use berth_sandbox::Sandbox;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! The `Kueue` resource and the DataScienceCluster.
 
-use berth_api::openshift::{LEGACY_LABEL, MANAGED_LABEL, NOTEBOOK};
+use berth_install::openshift::{LEGACY_LABEL, MANAGED_LABEL, NOTEBOOK};
 use serde_json::{Value, json};
 
 use crate::support::{DedicatedCluster, Platform, Team, berth, berth_says, eventually, gates, job, pod};

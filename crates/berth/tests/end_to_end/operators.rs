@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use berth_api::jobs::{JOB_KINDS, SuspendMode};
 use berth_api::{documents, keys};
+use berth_model::jobs::{JOB_KINDS, SuspendMode};
 use serde_json::{Value, json};
 
 use crate::support::{BERTH, Cluster, EXAMPLES, KUEUE, Team, block_on, eventually, example, gates, job};

@@ -1,7 +1,7 @@
 //! Writes that the API server refuses, or accepts and then drops.
 
-use berth_api::jobs::{RUNTIME_GROUP, RUNTIME_VERSION};
 use berth_api::{documents, keys};
+use berth_model::jobs::{RUNTIME_GROUP, RUNTIME_VERSION};
 use serde_json::{Value, json};
 
 use crate::support::{

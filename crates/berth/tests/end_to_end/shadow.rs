@@ -1,6 +1,6 @@
 //! `berth controller --shadow`. The test acts as Kueue.
 
-use berth_api::manifests;
+use berth_install::manifests;
 use serde_json::{Value, json};
 
 use crate::support::{BERTH, DedicatedCluster, Team, block_on, eventually, job, workload_of};

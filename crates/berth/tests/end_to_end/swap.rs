@@ -1,7 +1,7 @@
 //! Berth takes over from Kueue, and hands back.
 
 use berth_api::keys;
-use berth_api::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER, VALIDATING_CONFIGURATION};
+use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER, VALIDATING_CONFIGURATION};
 use serde_json::{Value, json};
 
 use crate::support::{

@@ -1,7 +1,7 @@
 //! `berth uninstall`, with work of every sort under way.
 
 use berth_api::keys;
-use berth_api::manifests::SELECTOR;
+use berth_install::manifests::SELECTOR;
 use serde_json::{Value, json};
 
 use crate::support::{DedicatedCluster, HOSTNAME, Job, Team, berth, every_kind, example, gates, job, pod};

@@ -1,8 +1,8 @@
 //! Workbenches and model servers on OpenShift AI.
 
 use berth_api::keys;
-use berth_api::openshift::profile::NAME_ANNOTATION;
-use berth_api::openshift::{HARDWARE_PROFILE, INFERENCE_SERVICE, NOTEBOOK};
+use berth_install::openshift::profile::NAME_ANNOTATION;
+use berth_install::openshift::{HARDWARE_PROFILE, INFERENCE_SERVICE, NOTEBOOK};
 use serde_json::{Value, json};
 
 use crate::support::{DedicatedCluster, Job, Manifest, Object, Platform, Team, berth_says, eventually, example};

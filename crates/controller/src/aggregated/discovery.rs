@@ -1,6 +1,6 @@
 //! What the API server and kubectl ask before they ask anything else.
 
-use berth_api::answers::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
+use berth_api::aggregated::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
 use serde_json::{Value, json};
 
 use super::visibility::{KIND, PENDING};

@@ -15,9 +15,8 @@ use axum::extract::{DefaultBodyLimit, Query, State};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json, Router};
 use axum_server::tls::TlsInfo;
-use berth_api::answers::{
-    GROUP, PLANS, PlanQuery, REPORTS, UsageQuery, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS,
-};
+use berth_api::aggregated::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
+use berth_report::answers::{PlanQuery, UsageQuery};
 use http::{HeaderMap, Method, StatusCode, Uri};
 use kube::Client;
 use serde::Serialize;

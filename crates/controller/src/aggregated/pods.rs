@@ -3,12 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::answers::{Detail, Stage, Why};
-use berth_api::jobs::queue;
 use berth_api::json::true_condition;
 use berth_api::paths::collection;
-use berth_api::stall::{Complaint, PodView, Suspect, judge_complaints, judge_end, judge_pods, refusal_of_pods};
 use berth_engine::Name;
+use berth_model::jobs::queue;
+use berth_report::answers::{Detail, Stage, Why};
+use berth_report::stall::{Complaint, PodView, Suspect, judge_complaints, judge_end, judge_pods, refusal_of_pods};
 use kube::api::ListParams;
 use serde_json::Value;
 

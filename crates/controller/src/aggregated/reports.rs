@@ -5,8 +5,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::answers::{Check, Finding, Health, Line, LineQuery, NodeMap, Plan, PlanQuery, Survey, Why, WhyQuery};
-use berth_api::jobs::{JobKind, SuspendMode};
+use berth_api::finding::{Check, Finding};
+use berth_model::jobs::{JobKind, SuspendMode};
+use berth_report::answers::{Health, Line, LineQuery, NodeMap, Plan, PlanQuery, Survey, Why, WhyQuery};
 use http::StatusCode;
 use jiff::Timestamp;
 
@@ -136,7 +137,7 @@ fn ending([start, end]: [i64; 2], now: i64) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use berth_api::answers::Severity;
+    use berth_api::finding::Severity;
 
     #[test]
     fn a_certificate_is_reported_in_the_last_tenth_of_its_life() {

@@ -1,6 +1,6 @@
 //! What a request is for.
 
-use berth_api::answers::PLANS;
+use berth_api::aggregated::PLANS;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 #[derive(Debug, PartialEq)]

@@ -3,7 +3,7 @@
 //! It is marked as evicted, its job is stopped, and only then is the quota released.
 
 use berth_api::resources::{CheckState, Condition, StopPolicy, WorkloadSchedulingStatsEviction};
-use berth_api::words::preemption_code;
+use berth_report::messages::preemption_code;
 
 use super::Event;
 use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, EvictionReason, PREEMPTED, REQUEUED};

@@ -1,7 +1,7 @@
 //! The next step in a job's life. It follows from its Workload as stored, never from a decision still in memory.
 
-use berth_api::catalog::{Catalog, Priority};
-use berth_api::jobs::{AdmittedWorkload, JobDigest, StartStep, StopStep};
+use berth_model::catalog::{Catalog, Priority};
+use berth_model::jobs::{AdmittedWorkload, JobDigest, StartStep, StopStep};
 use jiff::Timestamp;
 use serde_json::Value;
 

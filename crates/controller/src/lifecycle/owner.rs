@@ -1,7 +1,7 @@
 //! What a Workload stands for, as far as its own life depends on that.
 
-use berth_api::jobs::{JobDigest, JobKind};
 use berth_api::resources::ReclaimablePod;
+use berth_model::jobs::{JobDigest, JobKind};
 
 use super::StoredWorkload;
 use super::pod_group::PodGroupSummary;

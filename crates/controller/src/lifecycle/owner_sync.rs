@@ -1,10 +1,10 @@
 //! Keeps a Workload in step with its job or its pods.
 
 use berth_api::config::Gate;
-use berth_api::jobs::{InjectError, JobDigest, JobOutcome};
 use berth_api::json::patch::{annotation_pointer, label_pointer, remove, set};
 use berth_api::keys;
 use berth_api::resources::PriorityClassKind;
+use berth_model::jobs::{InjectError, JobDigest, JobOutcome};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! Berth's answers to the provisioning admission check: its own, or the autoscaler's passed on.
 
-use berth_api::provisioning::{Provisioner, RequestDigest, managed, request_name};
 use berth_api::resources::{AdmissionCheckState, CheckState, ProvisioningRequestConfigSpec as Config};
+use berth_model::provisioning::{Provisioner, RequestDigest, managed, request_name};
 
 use super::conditions::{ADMITTED, EVICTED, MAX_MESSAGE_BYTES, api_time, truncated};
 use super::status_builder::StatusBuilder;

@@ -1,8 +1,8 @@
 //! A Workload's next status. All that is due goes into one draft, and so into one write.
 
-use berth_api::diagnosis::CANNOT_START;
 use berth_api::resources::{Admission, CheckState, DelayedTopologyRequestState, WorkloadStatus};
-use berth_api::words::EARLIER;
+use berth_report::diagnosis::{CANNOT_START, diagnose};
+use berth_report::messages::EARLIER;
 use jiff::Timestamp;
 
 use super::Event;
@@ -144,7 +144,7 @@ impl<'a> StatusBuilder<'a> {
         if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {
             self.events.push(Event::new(&after.reason, &after.message).warning());
             if why.ground().is_permanent() && matches!(self.facts.owner, Owner::Job(_) | Owner::Pods(_)) {
-                let diagnosis = self.facts.catalog.diagnose(&self.facts.workload.meta.namespace, why);
+                let diagnosis = diagnose(self.facts.catalog, &self.facts.workload.meta.namespace, why);
                 self.events.push(Event::new("CannotStart", format!("{CANNOT_START}. {diagnosis}")).on_job().warning());
             }
         }

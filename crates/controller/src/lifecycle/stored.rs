@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::accounting::UsageInterval;
-use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
-use berth_api::digest::SpecDigest;
-use berth_api::jobs::{AdmittedWorkload, JobDigest, POD};
 use berth_api::keys;
 use berth_api::resources::{Admission, CheckState, Condition, WorkloadSpec, WorkloadStatus};
-use berth_api::words::Wait;
+use berth_model::accounting::UsageInterval;
+use berth_model::catalog::Catalog;
+use berth_model::digest::SpecDigest;
+use berth_model::jobs::{AdmittedWorkload, JobDigest, POD};
+use berth_model::wait::Wait;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;

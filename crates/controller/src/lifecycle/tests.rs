@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
-use berth_api::catalog::{Catalog, Stored};
 use berth_api::config::Settings;
-use berth_api::jobs::{JOB_KINDS, JobDigest};
 use berth_api::resources::{CheckState, WorkloadStatus};
+use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
+use berth_model::catalog::{Catalog, Stored};
+use berth_model::jobs::{JOB_KINDS, JobDigest};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -64,7 +64,7 @@ fn step_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second: 
     let object = serde_json::from_str(&workload.to_string()).unwrap();
     let workload = &StoredWorkload::read(object, None, &catalog.settings);
     next_action(&ObservedWorkload {
-        limit: berth_api::limits::Limit::of(workload.spec.time_limit, None),
+        limit: berth_model::limits::Limit::of(workload.spec.time_limit, None),
         now: at(second),
         catalog: &catalog,
         workload,

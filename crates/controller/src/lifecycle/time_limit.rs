@@ -1,8 +1,8 @@
 //! Stops a Workload at its time limit, since reservations and estimates count on that.
 
 use berth_api::keys;
-use berth_api::limits::Limit;
 use berth_engine::Time;
+use berth_model::limits::Limit;
 use jiff::SignedDuration;
 
 use super::conditions::ADMITTED;

@@ -1,14 +1,14 @@
 //! The next step in a Workload's life.
 
-use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
-use berth_api::catalog::Catalog;
 use berth_api::config::Gate;
 use berth_api::json::patch::{remove, set};
-use berth_api::limits::Limit;
-use berth_api::resource_quota::QuotaViolation;
 use berth_api::resources::{Admission, CheckState, Condition, PodSetRequest, ReclaimablePod, WorkloadStatus};
-use berth_api::words::Wait;
+use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 use berth_engine::PreemptionCause;
+use berth_model::catalog::Catalog;
+use berth_model::limits::Limit;
+use berth_model::resource_quota::QuotaViolation;
+use berth_model::wait::Wait;
 use jiff::Timestamp;
 use serde_json::Value;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_api::json::label;
-use berth_api::openshift::{Component, DATA_SCIENCE_CLUSTER, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL};
+use berth_install::openshift::{Component, DATA_SCIENCE_CLUSTER, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL};
 use kube::Client;
 use serde_json::{Value, json};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_api::json::items;
-use berth_api::manifests::CONFIG_MAP;
-use berth_api::openshift::defaults::{self, FLAVORS, Hardware};
-use berth_api::openshift::{Component, Conversion, INITIALIZATION, KUEUE_NAME, Management, OptIn, embedded};
 use berth_api::paths::collection;
+use berth_install::manifests::CONFIG_MAP;
+use berth_install::openshift::defaults::{self, FLAVORS, Hardware};
+use berth_install::openshift::{Component, Conversion, INITIALIZATION, KUEUE_NAME, Management, OptIn, embedded};
 use kube::Client;
 use serde_json::{Value, json};
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crate::platform::calls::find;
 use berth_api::json::items;
-use berth_api::manifests::CONTROLLER;
-use berth_api::openshift::settings::Served;
 use berth_api::paths::collection;
+use berth_install::manifests::CONTROLLER;
+use berth_install::openshift::settings::Served;
 use kube::Client;
+
+use crate::platform::calls::find;
 
 const CERT_MANAGER: &str = "cert-manager.io/v1";
 const PAUSE: Duration = Duration::from_secs(10);

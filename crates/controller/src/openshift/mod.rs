@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 
 use berth_api::config::Settings;
 use berth_api::json::annotation;
-use berth_api::openshift::settings::{self, Applied};
-use berth_api::openshift::status::Standing;
-use berth_api::openshift::{CONFLICT, Management, embedded};
+use berth_install::openshift::settings::{self, Applied};
+use berth_install::openshift::status::Standing;
+use berth_install::openshift::{CONFLICT, Management, embedded};
+use berth_model::sharing::describe_weights;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
@@ -127,9 +128,7 @@ impl Operator {
         if **self.directives.borrow() != directive {
             let frameworks = directive.settings.integrations.frameworks.join(", ");
             tracing::info!(frameworks, must_yield, "The settings have changed");
-            directive
-                .settings
-                .describe_weights()
+            describe_weights(&directive.settings)
                 .inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
             self.directives.send_replace(Arc::new(directive));
             self.directed_at = Instant::now();

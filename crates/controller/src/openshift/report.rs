@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use berth_api::json::annotation;
-use berth_api::openshift::KUEUE_NAME;
-use berth_api::openshift::status::Standing;
+use berth_install::openshift::KUEUE_NAME;
+use berth_install::openshift::status::Standing;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::platform::calls::{ask, find, list};
 use berth_api::json::namespace_of;
-use berth_api::openshift::{INITIALIZATION, embedded, rivals};
+use berth_install::openshift::{INITIALIZATION, embedded, rivals};
 use kube::Client;
 use serde_json::Value;
+
+use crate::platform::calls::{ask, find, list};
 
 /// Rights can be granted and withdrawn without any change to the Lease.
 const FRESH_FOR: Duration = Duration::from_secs(10);

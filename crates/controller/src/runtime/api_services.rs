@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use berth_api::config::Settings;
 use berth_api::json::{items, name_of, true_condition};
-use berth_api::manifests::{SELECTOR, api_service_names, saved_api_service};
 use berth_api::paths::collection;
+use berth_install::manifests::{SELECTOR, api_service_names, saved_api_service};
 use kube::Client;
 use serde_json::Value;
 use tokio::task::JoinHandle;

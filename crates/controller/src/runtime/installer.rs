@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use berth_api::json::{name_of, text};
-use berth_api::manifests::olm::installables;
-use berth_api::openshift::{Component, DATA_SCIENCE_CLUSTER, Management};
+use berth_install::manifests::olm::installables;
+use berth_install::openshift::{Component, DATA_SCIENCE_CLUSTER, Management};
 use kube::Client;
 use tokio::runtime::Builder;
 

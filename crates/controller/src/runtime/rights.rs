@@ -1,8 +1,8 @@
 //! Says once, at the start, which features this installation goes without.
 
-use berth_api::answers;
+use berth_api::aggregated;
 use berth_api::config::Settings;
-use berth_api::rights::needs;
+use berth_install::rights::needs;
 use k8s_openapi::api::authorization::v1::{SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use kube::api::PostParams;
 use kube::{Api, Client};
@@ -18,11 +18,11 @@ pub(super) async fn report_missing(client: Client, settings: Settings) -> kube::
     }
     let groups = client.list_api_groups().await?.groups;
     let is_registered = |name| groups.iter().any(|group| group.name == name);
-    if is_registered(answers::VISIBILITY_GROUP) && !is_registered(answers::GROUP) {
+    if is_registered(aggregated::VISIBILITY_GROUP) && !is_registered(aggregated::GROUP) {
         tracing::warn!(
             "The API {} is not registered, so berth why, queue, top and the dashboard are off; apply the output of \
              berth manifests --additions",
-            answers::GROUP
+            aggregated::GROUP
         );
     }
     Ok(())

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::answers::Difference;
 use berth_api::config::Settings;
+use berth_report::answers::Difference;
 use jiff::Timestamp;
 use tokio::runtime::Builder;
 use tokio::time::{Instant, interval_at, sleep};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use berth_api::answers::Occupant;
-use berth_api::pod::PartialPod;
+use berth_model::pod::PartialPod;
+use berth_report::answers::Occupant;
 use kube::Client;
 use kube::api::ListParams;
 use tokio::sync::Mutex;

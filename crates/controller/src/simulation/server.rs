@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use berth_api::jobs::JOB_KINDS;
+use berth_model::jobs::JOB_KINDS;
 use serde_json::{Value, json};
 
 use super::stored::{Stored, items};

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use berth_api::problem::Problems;
 use berth_api::resources::{LocalQueue, LocalQueueAdmissionFairSharingStatus, Resource};
-use berth_api::sharing::{consumed_resources, is_nothing, recollection};
 use berth_engine::{Name, PastRun};
+use berth_model::sharing::{consumed_resources, is_nothing, recollection};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 

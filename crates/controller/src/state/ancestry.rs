@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::jobs::Progress;
+use berth_model::jobs::Progress;
 use jiff::Timestamp;
 
 use super::exchange::Move;

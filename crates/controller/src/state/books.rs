@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use berth_api::accounting::{Page, PageId, RETENTION, UsageLedger, day_of};
 use berth_engine::{Time, WorkloadId};
+use berth_model::accounting::{Page, PageId, RETENTION, UsageLedger, day_of};
 use jiff::Timestamp;
 
 use super::exchange::Move;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::budget::Review;
-use berth_api::words::Wait;
 use berth_engine::PodSet;
+use berth_model::budget::Review;
+use berth_model::wait::Wait;
 
 use super::directory::Key;
 use super::timers::Timers;

@@ -1,6 +1,6 @@
 //! A JobSet resumes only once its Jobs have nothing left of an earlier admission that would misdirect their pods.
 
-use berth_api::jobs::{AdmittedWorkload, StopStep};
+use berth_model::jobs::{AdmittedWorkload, StopStep};
 
 use super::ancestry::Ancestry;
 use super::exchange::Move;

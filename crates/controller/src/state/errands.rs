@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use berth_api::provisioning::{self, REQUEST_API};
 use berth_api::resources::Workload;
+use berth_model::provisioning::{self, REQUEST_API};
 use serde_json::{Value, json};
 
 use super::exchange::Move;

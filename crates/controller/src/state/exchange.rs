@@ -9,8 +9,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::jobs::POD;
-use berth_api::stall::FAILED_UPDATE;
+use berth_model::jobs::POD;
+use berth_report::stall::FAILED_UPDATE;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::jobs::{JobKind, SuspendMode};
 use berth_engine::Synced;
+use berth_model::jobs::{JobKind, SuspendMode};
 
 use super::lanes::Lane;
 use super::{Observation, State};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::jobs::{POD, QueuedPod, group_workload, workload_name};
 use berth_api::keys;
+use berth_model::jobs::{POD, QueuedPod, group_workload, workload_name};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use berth_api::words::preemption_by;
 use berth_engine::{self as engine, Allocation, Decision, Name, PreemptionCause};
+use berth_report::messages::preemption_by;
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lane;

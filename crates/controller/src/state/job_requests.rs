@@ -1,9 +1,9 @@
 //! Turns a job's next step into a request.
 
-use berth_api::catalog::Priority;
-use berth_api::jobs::{Predecessor, SuspendMode, workload_for};
 use berth_api::resources::{Resource, Workload};
-use berth_api::stall::FAILED_UPDATE;
+use berth_model::catalog::Priority;
+use berth_model::jobs::{Predecessor, SuspendMode, workload_for};
+use berth_report::stall::FAILED_UPDATE;
 
 use super::ancestry::Ancestry;
 use super::events::{CREATED_WORKLOAD, NOT_QUEUED};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use berth_api::config::Settings;
-use berth_api::jobs::{JobDigest, JobKind};
+use berth_model::jobs::{JobDigest, JobKind};
 use serde_json::Value;
 use serde_json::value::RawValue;
 

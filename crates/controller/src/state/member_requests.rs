@@ -1,7 +1,7 @@
 //! Turns the duty of a pod that is queued as such into a request.
 
-use berth_api::jobs::QueuedPod;
 use berth_api::keys;
+use berth_model::jobs::QueuedPod;
 use serde_json::json;
 
 use super::exchange::Move;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use berth_api::accounting::{IntervalEnd, UsageInterval};
 use berth_api::resources::{Condition, WorkloadStatus};
 use berth_engine::{Admission, Time};
+use berth_model::accounting::{IntervalEnd, UsageInterval};
 use serde_json::Value;
 
 use super::books::Books;
@@ -76,7 +76,7 @@ impl State {
         self.ledger_changed(account);
     }
 
-    pub(super) fn ledger_changed(&mut self, account: berth_api::accounting::Account) {
+    pub(super) fn ledger_changed(&mut self, account: berth_model::accounting::Account) {
         if self.feeds.is_readable(Source::UsagePage) {
             self.lanes.push(Lane::Setup, Books::ID, self.now);
         }

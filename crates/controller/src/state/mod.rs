@@ -44,12 +44,12 @@ mod workloads;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::admission::Rules;
-use berth_api::catalog::Catalog;
 use berth_api::config::{Gate, Settings};
-use berth_api::digest::PodSetDigest;
-use berth_api::jobs::{JOB_KINDS, NamespacePolicy, SuspendMode};
+use berth_api::validation::Rules;
 use berth_engine::{Engine, RuntimeHistory, Time, WorkloadId as Id};
+use berth_model::catalog::{Catalog, engine_policy};
+use berth_model::digest::PodSetDigest;
+use berth_model::jobs::{JOB_KINDS, NamespacePolicy, SuspendMode};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
@@ -174,7 +174,7 @@ impl State {
     pub(crate) fn new(settings: Arc<Settings>, instance: String, now: Timestamp) -> Self {
         let mut state = Self {
             now,
-            engine: Engine::new(settings.policy()),
+            engine: Engine::new(engine_policy(&settings)),
             runtime_history: RuntimeHistory::default(),
             rules: settings.rules(),
             statistics: Statistics { readings: settings.metrics.as_ref().map(|_| Registry::default()) },

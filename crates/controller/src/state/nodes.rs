@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::closed_nodes::{ClosedPools, Closure};
-use berth_api::jobs::SuspendMode;
-use berth_api::node::{NodeDigest, PartialNode};
 use berth_engine::{Name, NodeHealth, PodControl, Synced};
+use berth_model::closed_nodes::{ClosedPools, Closure};
+use berth_model::jobs::SuspendMode;
+use berth_model::node::{NodeDigest, PartialNode};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 

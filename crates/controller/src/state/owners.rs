@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use berth_api::jobs::{JobKind, POD, SuspendMode};
+use berth_model::jobs::{JobKind, POD, SuspendMode};
 use jiff::Timestamp;
 
 use super::jobs::JobRecord;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::keys;
-use berth_api::pod::{PartialPod, PodDigest};
 use berth_engine::{BoundPod, HOSTNAME, Labels, Name, NodeHealth, PodId, PodSetKey, PodState, Synced};
+use berth_model::pod::{PartialPod, PodDigest};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 

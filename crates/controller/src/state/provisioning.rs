@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_api::provisioning::{Provisioner, RequestDigest, managed};
 use berth_api::resources::{CheckState, Resource, Workload};
+use berth_model::provisioning::{Provisioner, RequestDigest, managed};
 use rustc_hash::FxHashMap;
 
 use super::errands::Errand;

@@ -1,12 +1,12 @@
 //! The statuses of queues, cohorts and admission checks.
 
-use berth_api::amounts::{amount, quantity};
-use berth_api::provisioning::{self, Provisioner};
 use berth_api::resources::{
     AdmissionCheck, ClusterQueue, Cohort, FairSharingStatus, FlavorQuotas, FlavorUsage, LocalQueue,
     LocalQueueFlavorUsage, LocalQueueResourceUsage, ResourceQuota, ResourceUsage, StopPolicy,
 };
-use berth_api::words::Wait;
+use berth_model::amounts::{amount, quantity};
+use berth_model::provisioning::{self, Provisioner};
+use berth_model::wait::Wait;
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use berth_api::jobs::POD;
 use berth_api::json::patch::{remove, set};
-use berth_api::pod::UnboundPod;
-use berth_api::ranks;
 use berth_engine::{Labels, Name, NodeConstraints, Placement, PodSetKey};
+use berth_model::jobs::POD;
+use berth_model::pod::UnboundPod;
+use berth_model::ranks;
 use rustc_hash::FxHashMap;
 
 use super::events::ObjectEvent;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_api::jobs::{PodParent, QueuedPod};
+use berth_model::jobs::{PodParent, QueuedPod};
 use rustc_hash::FxHashSet;
 
 use super::exchange::Move;

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::catalog::{ClaimKey, Stored, set};
 use berth_api::problem::Problems;
 use berth_api::resources::{
     AdmissionCheck, Cohort, PriorityClassKind, ProvisioningRequestConfig, WorkloadPriorityClass,
 };
 use berth_engine::Name;
+use berth_model::catalog::{ClaimKey, Stored, set};
 use k8s_openapi::api::core::v1::Namespace;
 use rustc_hash::FxHashSet;
 use serde::de::DeserializeOwned;

@@ -5,8 +5,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::growth::RunningSlice;
 use berth_engine::{Amount, Assignment, EmptyCluster};
+use berth_model::catalog::engine_policy;
+use berth_model::growth::RunningSlice;
 use rustc_hash::FxHashMap;
 
 use super::directory::Key;
@@ -135,8 +136,11 @@ impl State {
         let queue = self.engine.workload(id)?.queue.clone();
         let pod_sets = self.catalog.pod_sets(&growth.meta.namespace, &growth.spec, &[]).ok()?;
         let whole = Arc::new(self.for_engine(growth, queue, pod_sets));
-        let mut idle =
-            EmptyCluster::new(self.catalog.settings.policy(), self.catalog.cluster(), self.engine.node_cache().nodes());
+        let mut idle = EmptyCluster::new(
+            engine_policy(&self.catalog.settings),
+            self.catalog.cluster(),
+            self.engine.node_cache().nodes(),
+        );
         let why = "Queued again, since it has grown from no pods to more than its flavor can ever hold";
         idle.permanent_reason(whole).is_none().then(|| why.to_owned())
     }

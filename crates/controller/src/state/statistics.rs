@@ -4,10 +4,10 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use berth_api::catalog::Catalog;
 use berth_api::config::Gate;
 use berth_api::resources::Condition;
 use berth_engine::Name;
+use berth_model::catalog::Catalog;
 use jiff::Timestamp;
 
 use super::directory::Key;

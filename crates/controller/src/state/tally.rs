@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use berth_api::accounting::MAX_GRANT;
-use berth_api::catalog::Catalog;
 use berth_api::resources::StopPolicy;
 use berth_engine::{Admission, Amount, Name};
+use berth_model::accounting::MAX_GRANT;
+use berth_model::catalog::Catalog;
 use rustc_hash::FxHashMap;
 
 use super::State;

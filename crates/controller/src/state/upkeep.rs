@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::admission::RESOURCE_IN_USE_FINALIZER;
-use berth_api::jobs::JOB_KINDS;
-use berth_api::manifests::{Guarded, set_guarded_namespaces};
+use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 use berth_engine::Name;
+use berth_install::manifests::{Guarded, set_guarded_namespaces};
+use berth_model::jobs::JOB_KINDS;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

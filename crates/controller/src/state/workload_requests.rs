@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use berth_api::digest::requests;
-use berth_api::jobs::POD;
 use berth_api::json::patch::{annotation_pointer, set};
 use berth_api::keys;
 use berth_api::resources::{API_VERSION, Resource, Workload, WorkloadSpec, WorkloadStatus};
 use berth_engine::Synced;
+use berth_model::digest::requests;
+use berth_model::jobs::POD;
 use serde_json::json;
 
 use super::events::ObjectEvent;

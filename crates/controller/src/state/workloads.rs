@@ -3,15 +3,14 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use berth_api::accounting::UsageMeter;
-use berth_api::catalog::Additions;
-use berth_api::diagnosis::Ground;
-use berth_api::digest::SpecDigest;
-use berth_api::growth::RunningSlice;
-use berth_api::jobs::JobKind;
-use berth_api::limits::Limit;
-use berth_api::words::Wait;
 use berth_engine::{self as engine, Allocation, Name};
+use berth_model::accounting::UsageMeter;
+use berth_model::catalog::Additions;
+use berth_model::digest::SpecDigest;
+use berth_model::growth::RunningSlice;
+use berth_model::jobs::JobKind;
+use berth_model::limits::Limit;
+use berth_model::wait::{Ground, Wait};
 use jiff::Timestamp;
 
 use super::directory::Key;

@@ -2,14 +2,14 @@
 
 use axum::Json;
 use axum::extract::State;
-use berth_api::catalog::Catalog;
 use berth_api::config::Settings;
-use berth_api::jobs::{
+use berth_api::json::{controller_of, label};
+use berth_api::keys;
+use berth_model::catalog::Catalog;
+use berth_model::jobs::{
     JobKind, NamespacePolicy, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_queued_separately,
     prepare_child, queue, validate_job, workload_of_pod,
 };
-use berth_api::json::{controller_of, label};
-use berth_api::keys;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -14,12 +14,12 @@ use std::sync::Arc;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
-use berth_api::admission::{self, WEBHOOKS};
 use berth_api::config::Settings;
-use berth_api::crd::CONVERSION_PATH;
-use berth_api::jobs::JOB_KINDS;
-use berth_api::manifests::{MUTATE_ANY_JOB, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT};
-use berth_api::openshift::{enforcement, parts};
+use berth_api::validation::{self, WEBHOOKS};
+use berth_install::crd::CONVERSION_PATH;
+use berth_install::manifests::{MUTATE_ANY_JOB, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT};
+use berth_install::openshift::{enforcement, parts};
+use berth_model::jobs::JOB_KINDS;
 use kube::Client;
 
 use self::review::Review;
@@ -54,12 +54,12 @@ pub(crate) fn router(directives: Directives, view: View, client: Client) -> Rout
     for own in WEBHOOKS {
         let validate = async move |State(context): Shared, Json(review): Json<Review>| {
             let problems =
-                admission::validate(own.kind, review.object(), review.old_object(), context.settings().rules());
+                validation::validate(own.kind, review.object(), review.old_object(), context.settings().rules());
             let answer = review.verdict(problems, || Some(context.view.surroundings()?.on_resource(own.kind, &review)));
             if CHECKED_BY_CRD_IN_KUEUE.contains(&own.kind) { review::as_invalid(answer) } else { answer }
         };
         let mutate = async move |State(context): Shared, Json(review): Json<Review>| {
-            review.mutation(|object| admission::apply_defaults(own.kind, object, context.settings().rules()))
+            review.mutation(|object| validation::apply_defaults(own.kind, object, context.settings().rules()))
         };
         router = router.route(own.validate_path, post(validate));
         if let Some(path) = own.mutate_path {

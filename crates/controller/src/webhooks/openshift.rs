@@ -4,8 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use berth_api::config::Settings;
 use berth_api::names;
-use berth_api::openshift::enforcement::{Arrival, Project, queue_of};
-use berth_api::openshift::{Component, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, parts, profile};
+use berth_install::openshift::enforcement::{Arrival, Project, queue_of};
+use berth_install::openshift::{Component, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, parts, profile};
 
 use super::review::{Answer, Review, Undecided, warn};
 use super::{Context, Shared};

@@ -2,11 +2,11 @@
 
 use axum::Json;
 use axum::extract::State;
-use berth_api::catalog::Catalog;
-use berth_api::digest::SpecDigest;
-use berth_api::jobs::{check_pod_edit, check_pod_resize, waits_for_admission, workload_of_pod};
 use berth_api::names;
 use berth_api::resources::Workload;
+use berth_model::catalog::Catalog;
+use berth_model::digest::SpecDigest;
+use berth_model::jobs::{check_pod_edit, check_pod_resize, waits_for_admission, workload_of_pod};
 
 use super::review::{Answer, Review, Undecided};
 use super::view::LOOKUP_TIMEOUT;

@@ -1,8 +1,8 @@
 //! A job that names a queue, but whose kind or namespace is not queued, must not run unqueued in silence.
 
 use berth_api::config::Settings;
-use berth_api::jobs::{JobKind, NamespacePolicy, queue};
 use berth_api::keys;
+use berth_model::jobs::{JobKind, NamespacePolicy, queue};
 use jiff::Timestamp;
 use serde::Deserialize;
 

@@ -4,8 +4,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use berth_api::config::Settings;
-use berth_api::jobs::NamespacePolicy;
 use berth_api::{keys, names};
+use berth_model::jobs::NamespacePolicy;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client};
 use rustc_hash::FxHashMap;

@@ -1,11 +1,11 @@
 //! What `kubectl apply` is warned of.
 
-use berth_api::answers::Finding;
-use berth_api::catalog::Priority;
-use berth_api::diagnosis::CANNOT_START;
-use berth_api::digest::SpecDigest;
-use berth_api::jobs::{JobDigest, JobKind, workload_for};
+use berth_api::finding::Finding;
 use berth_api::resources::{Resource, Workload, WorkloadSpec};
+use berth_model::catalog::Priority;
+use berth_model::digest::SpecDigest;
+use berth_model::jobs::{JobDigest, JobKind, workload_for};
+use berth_report::diagnosis::{CANNOT_START, diagnose};
 use serde::Deserialize;
 
 use super::review::Review;
@@ -17,7 +17,7 @@ impl Surroundings {
         // What a controller makes may be queued through its owner, and nobody would read the warning.
         let is_by_hand = review.object()["metadata"]["ownerReferences"].is_null();
         let wait = is_by_hand.then(|| self.lasting_wait(namespace, &spec)).flatten();
-        let lasting = wait.map(|wait| format!("{CANNOT_START}. {}", self.catalog.diagnose(namespace, &wait)));
+        let lasting = wait.map(|wait| format!("{CANNOT_START}. {}", diagnose(&self.catalog, namespace, &wait)));
         let others = self.adviser().on_pods(namespace, &spec, lasting.as_deref());
         lasting.into_iter().chain(others).collect()
     }

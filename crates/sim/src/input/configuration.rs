@@ -2,8 +2,8 @@
 
 use berth_api::config::{self, Loaded, Settings};
 use berth_api::documents;
-use berth_api::manifests::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP};
 use berth_api::problem::{FieldPath, Problems};
+use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP};
 use serde_json::Value;
 
 use super::{Identity, Origin, Reader};

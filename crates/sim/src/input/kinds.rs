@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::admission::read;
-use berth_api::catalog::{Catalog, Priority};
-use berth_api::jobs::{
-    JobDigest, JobKind, NamespacePolicy, POD, QueuedPod, SuspendMode, group_workload, validate_job, workload_for,
-};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{API_VERSION, Resource, Workload};
+use berth_api::validation::read;
 use berth_engine::Time;
+use berth_model::catalog::{Catalog, Priority};
+use berth_model::jobs::{
+    JobDigest, JobKind, NamespacePolicy, POD, QueuedPod, SuspendMode, group_workload, validate_job, workload_for,
+};
 use serde_json::{Value, json};
 
 use super::limits::{MAX_WORKLOADS, too_many_workloads};
@@ -41,7 +41,7 @@ type Groups<'a> = BTreeMap<(String, String), Vec<GroupMember<'a>>>;
 
 /// Holds the job to its schema and to the webhook's rules.
 pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Result<JobDigest, Problems> {
-    let mut problems = berth_schema::job_problems(kind, job);
+    let mut problems = berth_schema::job_problems(kind.kind, job);
     let namespace_policy = NamespacePolicy { is_managed: true, has_default_queue: false };
     problems.append(validate_job(kind, job, None, namespace_policy, &catalog.settings));
     let mut digest = JobDigest::read(kind, job, catalog);

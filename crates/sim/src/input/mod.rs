@@ -18,13 +18,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use berth_api::capacity::CapacitySettings;
-use berth_api::catalog::Catalog;
-use berth_api::config::{self, Loaded, Settings};
+use berth_api::config::{self, Loaded, Settings, Units};
 use berth_api::documents::{self, Document, DocumentError};
-use berth_api::node::NodeDigest;
 use berth_api::problem::{FieldPath, Problems};
-use berth_api::sharing::Units;
 use berth_engine::Name;
+use berth_model::catalog::Catalog;
+use berth_model::node::NodeDigest;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 

@@ -1,9 +1,9 @@
 //! Nodes, which people write with less than a kubelet would report.
 
-use berth_api::node::{NodeDigest, PartialNode};
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::quantity::Exact;
 use berth_engine::{Amount, HOSTNAME, PODS};
+use berth_model::node::{NodeDigest, PartialNode};
 use k8s_openapi::api::core::v1::{Node, NodeCondition, NodeStatus};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::{Value, json};

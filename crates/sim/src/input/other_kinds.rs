@@ -1,10 +1,10 @@
 //! Objects that are not simulated. One that would bear on a queue in a cluster is refused or warned of.
 
-use berth_api::jobs::JOB_KINDS;
 use berth_api::keys;
-use berth_api::openshift::KUEUE;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{API_VERSION, RESOURCES};
+use berth_install::openshift::KUEUE;
+use berth_model::jobs::JOB_KINDS;
 use serde_json::Value;
 
 use super::setup::{BUILT_IN, imply_namespace};

@@ -1,11 +1,11 @@
 //! Sorts objects by kind, and enters those that administrators set up.
 
-use berth_api::catalog::{Catalog, DEVICE_API, set};
 use berth_api::config::{self, Settings};
-use berth_api::jobs::{JobKind, RUNTIME_GROUP, RUNTIME_KINDS};
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{GROUP, RESOURCES};
 use berth_api::spelling::suggestion;
+use berth_model::catalog::{Catalog, DEVICE_API, set};
+use berth_model::jobs::{JobKind, RUNTIME_GROUP, RUNTIME_KINDS};
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use berth_api::admission::read;
-use berth_api::catalog::{Catalog, Priority};
-use berth_api::digest::{PodSetDigest, SpecDigest};
-use berth_api::jobs::{JobDigest, JobKind, workload_for};
-use berth_api::limits::Limit;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{Resource, Workload};
+use berth_api::validation::read;
 use berth_api::{duration, keys};
 use berth_engine::{Name, Time};
+use berth_model::catalog::{Catalog, Priority};
+use berth_model::digest::{PodSetDigest, SpecDigest};
+use berth_model::jobs::{JobDigest, JobKind, workload_for};
+use berth_model::limits::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Finds the queue that takes a trace, and makes one if the input has none.
 
-use berth_api::amounts::quantity;
 use berth_api::resources::API_VERSION;
+use berth_model::amounts::quantity;
 use serde_json::{Value, json};
 
 use super::Reader;

@@ -1,7 +1,7 @@
 //! The Cohorts page: the cohort tree, with what each member borrows and lends.
 
-use berth_api::amounts::{amount, in_units, short_name};
-use berth_api::answers::{Balance, Member, Pool, Share, Top};
+use berth_model::amounts::{amount, in_units, short_name};
+use berth_report::answers::{Balance, Member, Pool, Share, Top};
 use maud::{Markup, html};
 
 use super::parts::{Slice, bar, empty, heading, legend, slice};

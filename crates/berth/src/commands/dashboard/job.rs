@@ -1,10 +1,10 @@
 //! The page that shows `berth why` for one job.
 
 use anyhow::anyhow;
-use berth_api::answers::{Detail, Stage};
-use berth_api::diagnosis::Mover;
-use berth_api::jobs::JobKind;
 use berth_api::names;
+use berth_model::jobs::JobKind;
+use berth_report::answers::{Detail, Stage};
+use berth_report::diagnosis::Mover;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::amounts::{several, short_name};
-use berth_api::answers::{NodeMap, NodeUse};
+use berth_model::amounts::{several, short_name};
+use berth_report::answers::{NodeMap, NodeUse};
 use maud::{Markup, html};
 
 use super::parts::{OTHERS, Palette, Slice, bar, empty, heading, in_words, legend, slice};

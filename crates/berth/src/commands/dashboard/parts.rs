@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::answers::Top;
+use berth_report::answers::Top;
 use maud::{Markup, html};
 
 use crate::output::number;

@@ -1,7 +1,7 @@
 //! The page of pending jobs, with their reasons and start estimates.
 
-use berth_api::amounts::{amount, dearest, in_words};
-use berth_api::answers::{Line, Outlook, Waiter};
+use berth_model::amounts::{amount, dearest, in_words};
+use berth_report::answers::{Line, Outlook, Waiter};
 use maud::{Markup, html};
 
 use super::Site;

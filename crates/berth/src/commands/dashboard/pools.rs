@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use berth_api::amounts::{several, short_name};
-use berth_api::answers::{Pool, Top};
+use berth_model::amounts::{several, short_name};
+use berth_report::answers::{Pool, Top};
 use maud::{Markup, html};
 
 use super::Site;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::amounts::short_name;
-use berth_api::answers::{Top, Usage, UsageRow};
+use berth_model::amounts::short_name;
+use berth_report::answers::{Top, Usage, UsageRow};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;

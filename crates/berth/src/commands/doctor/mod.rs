@@ -6,10 +6,11 @@ mod swap;
 use std::io::{Result, Write};
 use std::process::ExitCode;
 
-use berth_api::answers::{Check, Finding, Health, Severity};
 use berth_api::config::LEASE_NAME;
+use berth_api::finding::{Check, Finding, Severity};
 use berth_api::json::{name_of, namespace_of};
-use berth_api::openshift::embedded::is_held;
+use berth_install::openshift::embedded::is_held;
+use berth_report::answers::Health;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;

@@ -1,16 +1,17 @@
 //! `berth doctor --swap`: what would change if Berth took the place of the Kueue that runs now.
 
-use berth_api::admission::validate;
-use berth_api::amounts::some_of;
-use berth_api::answers::{Check, Finding};
 use berth_api::config::{DEFAULT_NAMESPACE, Loaded, Settings};
-use berth_api::jobs::JobKind;
+use berth_api::finding::{Check, Finding};
 use berth_api::json::{items, name_of, namespace_of, text};
-use berth_api::manifests::CONTROLLER;
-use berth_api::openshift::rivals::REVIEWS;
 use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, VERSION};
-use berth_api::rights::needs;
-use berth_api::swap::GAPS;
+use berth_api::validation::validate;
+use berth_install::manifests::CONTROLLER;
+use berth_install::openshift::rivals::REVIEWS;
+use berth_install::rights::needs;
+use berth_install::swap::GAPS;
+use berth_model::amounts::some_of;
+use berth_model::jobs::JobKind;
+use berth_model::sharing::{describe_weights, reads_weights_as_kueue};
 use serde_json::{Value, json};
 
 use super::Report;
@@ -115,7 +116,7 @@ fn configured(
         let text = "Something else provides the certificate, and Berth's plain manifests would cut the webhooks off from its CA";
         findings.push(check.warning(text, "swap by the image alone, or with berth manifests --cert-manager"));
     }
-    if let Some(reading) = settings.describe_weights().filter(|_| !settings.reads_weights_as_kueue()) {
+    if let Some(reading) = describe_weights(&settings).filter(|_| !reads_weights_as_kueue(&settings)) {
         let text = format!("Past usage is kept, but teams may be ranked otherwise: under Berth, {reading}");
         findings.push(
             check.warning(text, "to rank them as Kueue does, add --fair-sharing-units=kueue along with the new image"),

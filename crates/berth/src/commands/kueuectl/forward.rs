@@ -93,7 +93,7 @@ fn show_yaml(from: &mut dyn Read) -> anyhow::Result<()> {
     let mut text = std::io::read_to_string(from)?;
     if text.contains(terminal::is_escaped) {
         let documents = serde_saphyr::from_multiple::<Value>(&text)?;
-        text = documents.iter().map(berth_api::manifests::document).collect();
+        text = documents.iter().map(berth_install::manifests::document).collect();
     }
     Ok(terminal::stdout().write_all(text.as_bytes())?)
 }

@@ -1,8 +1,8 @@
 //! `berth list pods`
 
 use anyhow::Context;
-use berth_api::jobs::group_of;
 use berth_api::keys::GROUP_NAME;
+use berth_api::paths::group_of;
 use berth_api::resources::LabelSelector;
 use kube::core::Selector;
 use serde::Deserialize;
@@ -133,7 +133,7 @@ mod tests {
             let spec = json!({"selector": {"matchLabels": {"app": "a"}}});
             pod_selector(&json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}, "spec": spec}))
         };
-        for kind in berth_api::jobs::JOB_KINDS {
+        for kind in berth_model::jobs::JOB_KINDS {
             assert!(job(&kind.api_version(), kind.kind).is_some(), "{}", kind.kind);
         }
         assert_eq!(job("apps/v1", "Deployment"), Some(PodSelector::Labelled("app=a".into())));

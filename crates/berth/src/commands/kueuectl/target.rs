@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
-use berth_api::jobs::{JobKind, SuspendMode};
+use berth_model::jobs::{JobKind, SuspendMode};
 use serde_json::Value;
 
 use super::page_size;

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use berth_api::config::DEFAULT_NAMESPACE;
-use berth_api::manifests::CONTROLLER;
+use berth_install::manifests::CONTROLLER;
 use serde_json::{Value, json};
 
 use crate::cli::program::Program;

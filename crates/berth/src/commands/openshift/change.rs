@@ -4,9 +4,9 @@ use std::io::Write;
 
 use berth_api::config::DEFAULT_NAMESPACE;
 use berth_api::json::{name_of, namespace_of};
-use berth_api::manifests;
-use berth_api::openshift::{Kind, MANAGED_LABEL, rivals};
 use berth_api::paths::collection;
+use berth_install::manifests;
+use berth_install::openshift::{Kind, MANAGED_LABEL, rivals};
 use serde_json::{Value, json};
 
 use super::platform::NAMESPACES;

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use berth_api::amounts::several;
-use berth_api::answers::{Check, Finding};
-use berth_api::json::condition;
-use berth_api::json::{controller_of, items, name_of, namespace_of, text};
-use berth_api::openshift::enforcement::{DEFAULT_ANNOTATION, ENFORCED, queue_of};
-use berth_api::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED};
-use berth_api::openshift::{CONFLICT, DATA_SCIENCE_CLUSTER, KUEUE, Management, OptIn};
+use berth_api::finding::{Check, Finding};
+use berth_api::json::{condition, controller_of, items, name_of, namespace_of, text};
 use berth_api::spelling::nearest;
+use berth_install::openshift::enforcement::{DEFAULT_ANNOTATION, ENFORCED, queue_of};
+use berth_install::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED};
+use berth_install::openshift::{CONFLICT, DATA_SCIENCE_CLUSTER, KUEUE, Management, OptIn};
+use berth_model::amounts::several;
 use serde_json::Value;
 
 use super::migrate::admission_policy;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
 use berth_api::json::name_of;
-use berth_api::openshift::{CONFLICT, Component, DASHBOARD_CONFIG, Management, OptIn};
 use berth_api::spelling::suggestion;
+use berth_install::openshift::{CONFLICT, Component, DASHBOARD_CONFIG, Management, OptIn};
 use serde_json::json;
 
 use super::change::{self, OutputFlags, is_system_namespace, print};

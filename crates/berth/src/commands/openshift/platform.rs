@@ -1,14 +1,13 @@
 //! Reads OpenShift AI's resources with the user's own permissions, so that it works while Berth is down.
 
-use berth_api::json::condition;
-use berth_api::json::{items, name_of, namespace_of};
-use berth_api::openshift::enforcement::default_queue;
-use berth_api::openshift::profile::Profile;
-use berth_api::openshift::{
-    Component, DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, INITIALIZATION, KUEUE, Kind, OptIn, embedded,
-};
+use berth_api::json::{condition, items, name_of, namespace_of};
 use berth_api::quantity::Quantity;
 use berth_api::resources::{GROUP, OLD_VERSION, VERSION};
+use berth_install::openshift::enforcement::default_queue;
+use berth_install::openshift::profile::Profile;
+use berth_install::openshift::{
+    Component, DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, INITIALIZATION, KUEUE, Kind, OptIn, embedded,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use serde::Deserialize;
 use serde_json::Value;

@@ -2,9 +2,9 @@
 
 use std::io::{Result, Write};
 
-use berth_api::answers::Finding;
+use berth_api::finding::Finding;
 use berth_api::json::{items, label, name_of, text};
-use berth_api::openshift::{Component, DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, KUEUE, Kind, OptIn};
+use berth_install::openshift::{Component, DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, KUEUE, Kind, OptIn};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -3,8 +3,8 @@
 use std::io::{Result, Write};
 use std::time::Duration;
 
-use berth_api::answers::Grouping;
 use berth_api::duration;
+use berth_report::answers::Grouping;
 use berth_sim::{NodeReport, Outcome, Report, Seconds, Summary, WorkloadReport};
 
 use crate::output::{self, or_dash};

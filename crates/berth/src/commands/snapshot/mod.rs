@@ -7,8 +7,8 @@ mod workloads;
 use std::io::Write;
 
 use berth_api::config::DEFAULT_NAMESPACE;
-use berth_api::manifests::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, document};
 use berth_api::{documents, names};
+use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, document};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

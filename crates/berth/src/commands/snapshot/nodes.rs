@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use berth_api::amounts::{amount, quantity};
 use berth_api::keys;
-use berth_api::pod::PartialPod;
+use berth_model::amounts::{amount, quantity};
+use berth_model::pod::PartialPod;
 use serde_json::{Value, json};
 
 use super::scrub::{keep_fields, map_items, without_empty_fields};

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
-use berth_api::amounts::{several, some_of};
-use berth_api::catalog::Catalog;
-use berth_api::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 use berth_api::json::patch::set;
 use berth_api::json::{controller_of, items, name_of, namespace_of, text, true_condition};
 use berth_api::keys;
-use berth_api::parting::{
+use berth_api::resources::RESOURCES;
+use berth_install::uninstall::{
     Step, drop_finalizers, drop_gates, is_child, missing_pod_tolerations, next_step, relies_on_flavor_tolerations,
 };
-use berth_api::resources::RESOURCES;
+use berth_model::amounts::{several, some_of};
+use berth_model::catalog::Catalog;
+use berth_model::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 use serde_json::Value;
 
 use crate::cluster::change::{Change, ChangeFlags, POLL_INTERVAL};

@@ -7,7 +7,7 @@ mod to_kueue;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use berth_api::manifests::olm;
+use berth_install::manifests::olm;
 
 use self::leftovers::{GatedJobsAction, Leftovers};
 use crate::cluster::change::{Change, ChangeFlags, print_progress};

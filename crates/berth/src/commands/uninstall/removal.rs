@@ -1,12 +1,12 @@
 //! The plan for leaving the cluster without any queueing.
 
 use anyhow::bail;
-use berth_api::accounting::PAGE_LABEL;
-use berth_api::amounts::some_of;
 use berth_api::config::LEASE_NAME;
 use berth_api::json::{items, name_of, namespace_of};
-use berth_api::manifests::{DEFAULT_CONFIG_MAP, SELECTOR, saved_api_service};
 use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES};
+use berth_install::manifests::{DEFAULT_CONFIG_MAP, SELECTOR, saved_api_service};
+use berth_model::accounting::PAGE_LABEL;
+use berth_model::amounts::some_of;
 use serde_json::Value;
 
 use super::leftovers::{GatedJobsAction, Leftovers};

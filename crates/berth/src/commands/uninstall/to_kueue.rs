@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use berth_api::amounts::several;
 use berth_api::json::{annotation, items, name_of, namespace_of, text};
-use berth_api::manifests::{self, DEFAULT_CONFIG_MAP, SELECTOR, hand_webhooks_to_kueue};
-use berth_api::parting::drop_surplus_gate;
-use berth_api::{answers, documents, keys};
+use berth_api::{aggregated, documents, keys};
+use berth_install::manifests::{self, DEFAULT_CONFIG_MAP, SELECTOR, hand_webhooks_to_kueue};
+use berth_install::uninstall::drop_surplus_gate;
+use berth_model::amounts::several;
 use serde_json::{Value, json};
 
 use super::removal::{DISRUPTION_BUDGET, WEBHOOKS, deletion, labelled};
@@ -107,7 +107,7 @@ fn read(path: &Path, installed: Option<&InstalledController>) -> anyhow::Result<
         bail!("{name} has no {kind}; give all of Kueue's manifests");
     }
     ensure!(
-        objects.iter().all(|object| object["spec"]["group"] != answers::GROUP),
+        objects.iter().all(|object| object["spec"]["group"] != aggregated::GROUP),
         "{name} has Berth's manifests; give Kueue's"
     );
     if let Some(InstalledController { deployment }) = installed {

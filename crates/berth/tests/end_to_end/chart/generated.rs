@@ -2,7 +2,7 @@
 //! These are the templates that use no values other than on/off switches.
 
 use berth_api::json::name_of;
-use berth_api::manifests::{self, DEFAULT_CONFIG_MAP, Options};
+use berth_install::manifests::{self, DEFAULT_CONFIG_MAP, Options};
 use serde_json::Value;
 
 use super::CHART;

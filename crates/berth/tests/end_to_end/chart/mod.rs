@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
+use berth_api::documents;
 use berth_api::json::name_of;
-use berth_api::{documents, manifests};
+use berth_install::manifests;
 use serde_json::{Value, json};
 
 use crate::support::{DedicatedCluster, Team, berth_says, job, merged, outcome, tool};

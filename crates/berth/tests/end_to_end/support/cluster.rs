@@ -3,7 +3,8 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use berth_api::{duration, manifests};
+use berth_api::duration;
+use berth_install::manifests;
 use berth_sandbox::{Installation, NodePool, Process, Sandbox};
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::{Value, json};

@@ -2,9 +2,9 @@
 
 use std::sync::Once;
 
-use berth_api::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_VERSION};
-use berth_api::openshift::DATA_SCIENCE_CLUSTER;
 use berth_api::{documents, keys};
+use berth_install::openshift::DATA_SCIENCE_CLUSTER;
+use berth_model::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_VERSION};
 use serde_json::{Value, json};
 
 use super::team::Manifest;

@@ -1,7 +1,7 @@
 //! Acts as Kueue: writes what v0.19.2 was observed to store, under its field managers.
 
 use berth_api::keys;
-use berth_api::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
+use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use serde_json::{Value, json};
 
 use super::{Cluster, HOSTNAME, KUEUE, Object, Team, eventually, job, merged};

@@ -1,8 +1,8 @@
 //! OpenShift AI's resources, as stub CRDs without a schema. The tests act as the platform's operators.
 
 use berth_api::config::LEASE_NAME;
-use berth_api::manifests::Options;
-use berth_api::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, Kind, MANAGED_LABEL};
+use berth_install::manifests::Options;
+use berth_install::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, Kind, MANAGED_LABEL};
 use serde_json::{Value, json};
 
 use super::{Cluster, Collection, DedicatedCluster, Object, Team, eventually, merged};

@@ -1,7 +1,7 @@
 //! Where one pod of a gang stands.
 
-use berth_api::jobs::{JobDigest, PodGroupInfo, PodPhase, QueuedPod};
 use berth_api::keys;
+use berth_model::jobs::{JobDigest, PodGroupInfo, PodPhase, QueuedPod};
 use jiff::Timestamp;
 
 use crate::lifecycle::{TERMINATION_SLACK, after};

@@ -11,9 +11,9 @@ mod tests;
 
 use std::time::Duration;
 
-use berth_api::catalog::Catalog;
-use berth_api::jobs::{JobOutcome, POD, PodGroupInfo};
 use berth_api::resources::ReclaimablePod;
+use berth_model::catalog::Catalog;
+use berth_model::jobs::{JobOutcome, POD, PodGroupInfo};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use rustc_hash::FxHashSet;

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use berth_api::jobs::POD;
+use berth_model::jobs::POD;
 use jiff::Timestamp;
 
 use super::{Gang, GroupMember, PodAction, Stage};

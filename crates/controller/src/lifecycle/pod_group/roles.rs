@@ -1,7 +1,7 @@
 //! Fills each pod set of a Workload from the pods that have its role.
 
-use berth_api::digest::PodSetDigest;
-use berth_api::jobs::InjectError;
+use berth_model::digest::PodSetDigest;
+use berth_model::jobs::InjectError;
 
 use super::{Gang, GroupMember, PodAction, PodGroupSummary, Stage};
 use crate::lifecycle::StoredWorkload;

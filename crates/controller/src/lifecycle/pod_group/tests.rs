@@ -1,5 +1,5 @@
-use berth_api::jobs::{JobDigest, QueuedPod};
 use berth_api::keys;
+use berth_model::jobs::{JobDigest, QueuedPod};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! What `berth why` and `berth queue` say of a job in line.
 
-use berth_api::answers::{LineQuery, Outlook, Start, Why};
-use berth_api::diagnosis::Mover;
+use berth_report::answers::{LineQuery, Outlook, Start, Why};
+use berth_report::diagnosis::Mover;
 
 use super::*;
 use crate::state::Sequel;

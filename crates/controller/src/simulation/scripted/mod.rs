@@ -19,8 +19,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_api::config::Settings;
-use berth_api::jobs::JobKind;
 use berth_api::keys;
+use berth_model::jobs::JobKind;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -268,7 +268,7 @@ fn a_replacement_waits_for_the_pod_that_is_stopping_unless_there_is_quota_for_bo
         script.stop_pod("mine-0", 600);
         assert_eq!(Vec::from_iter(script.state.take_full_pod_sets().into_values()), [["main".into()]]);
         let mut template = mine["spec"]["template"].clone();
-        berth_api::jobs::gate_surplus_pod(&mut template);
+        berth_model::jobs::gate_surplus_pod(&mut template);
         script.run_pod("mine-1", &mine, &template);
         script.wait(10);
         assert_eq!((script.get(Source::Pod, "mine-1").is_gated(), script.cpus_in_use()), (waits, cpus));
@@ -403,7 +403,7 @@ fn one_pod_more_than_a_job_was_admitted_with_starts_once_the_queue_has_quota_to_
     let mine = script.run_job(job("mine", 1));
     script.run_job(job("other", 1));
     let mut template = mine["spec"]["template"].clone();
-    berth_api::jobs::gate_surplus_pod(&mut template);
+    berth_model::jobs::gate_surplus_pod(&mut template);
     script.run_pod("surge", &mine, &template);
     script.wait(20);
     assert!(script.get(Source::Pod, "surge").is_gated());

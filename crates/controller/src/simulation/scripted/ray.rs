@@ -12,7 +12,7 @@ fn cluster_spec(workers: u32) -> Value {
 fn elastic_cluster_spec(workers: u32) -> Value {
     let mut spec = cluster_spec(workers);
     for template in ["/headGroupSpec/template", "/workerGroupSpecs/0/template"] {
-        berth_api::jobs::gate_surplus_pod(spec.pointer_mut(template).unwrap());
+        berth_model::jobs::gate_surplus_pod(spec.pointer_mut(template).unwrap());
     }
     spec
 }
@@ -52,7 +52,7 @@ impl Script {
         }
         let mut head = cluster["spec"]["headGroupSpec"]["template"].clone();
         if role == "pendingServiceStatus" {
-            berth_api::jobs::gate_surplus_pod(&mut head);
+            berth_model::jobs::gate_surplus_pod(&mut head);
         }
         self.run_pod(name, &cluster, &head);
     }

@@ -1,13 +1,13 @@
 //! What the state knows of a Workload that has been admitted: its size, and where to look for its pods.
 
-use berth_api::amounts::several;
-use berth_api::answers::{Detail, Stage, Why};
-use berth_api::diagnosis::{Diagnosis, Mover};
-use berth_api::jobs::POD;
 use berth_api::keys;
 use berth_api::resources::ReclaimablePod;
-use berth_api::stall::{Expectation, FAILED_UPDATE};
 use berth_engine::{Name, PodSet};
+use berth_model::amounts::several;
+use berth_model::jobs::POD;
+use berth_report::answers::{Detail, Stage, Why};
+use berth_report::diagnosis::{Diagnosis, Mover};
+use berth_report::stall::{Expectation, FAILED_UPDATE};
 
 use super::why::Sequel;
 use crate::lifecycle::StoredWorkload;

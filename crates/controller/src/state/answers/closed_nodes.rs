@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::closed_nodes::{ClosedPool, ClosedPools};
 use berth_engine::Workload;
+use berth_model::closed_nodes::{ClosedPool, ClosedPools};
 
 use crate::state::State;
 

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use berth_api::amounts::one;
-use berth_api::answers::{Occupant, Survey};
 use berth_api::config::{Gate, Metrics};
-use berth_api::diagnosis::Ground;
 use berth_api::resources::{QueueingStrategy, StopPolicy};
 use berth_api::selector;
-use berth_api::words::Inactive;
 use berth_engine::{Amount, ClusterQueue, Name, PodSet, is_accelerator};
+use berth_model::amounts::one;
+use berth_model::wait::{Ground, Inactive};
+use berth_report::answers::{Occupant, Survey};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 

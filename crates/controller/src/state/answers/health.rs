@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use berth_api::amounts::several;
-use berth_api::answers::{Check, Finding};
-use berth_api::diagnosis::Ground;
-use berth_api::digest::SpecDigest;
-use berth_api::jobs::JOB_KINDS;
-use berth_api::words::{Inactive, Wait};
+use berth_api::finding::{Check, Finding};
 use berth_engine::Name;
+use berth_model::amounts::several;
+use berth_model::digest::SpecDigest;
+use berth_model::jobs::JOB_KINDS;
+use berth_model::wait::{Ground, Inactive, Wait};
+use berth_report::diagnosis::{diagnose, revival};
 use serde_json::Value;
 
 use crate::lean::lean;
@@ -175,12 +175,12 @@ impl Examination {
             if let Some(why) = catalog.why_inactive(name).filter(|_| *kind == "ClusterQueue") {
                 let finding = if *why == Inactive::Stopped { Check::warning } else { Check::problem };
                 let text = format!("ClusterQueue {name} is inactive: {why}");
-                self.findings.push(finding(Check::Queues, text, catalog.revival(name, why)));
+                self.findings.push(finding(Check::Queues, text, revival(catalog, name, why)));
             }
             let unrouted = (*kind == "LocalQueue").then(|| catalog.route(namespace, name).err()).flatten();
             if let Some(wait) = unrouted.filter(|wait| !matches!(wait, Wait::ClusterQueueInactive { .. })) {
                 let finding = if wait.ground() == Ground::Stopped { Check::warning } else { Check::problem };
-                let fix = catalog.diagnose(namespace, &wait).administrator_can.join(", or ");
+                let fix = diagnose(catalog, namespace, &wait).administrator_can.join(", or ");
                 self.findings.extend(
                     (!fix.is_empty()).then(|| finding(Check::Queues, format!("In namespace {namespace}: {wait}"), fix)),
                 );

@@ -5,16 +5,18 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::alternatives::Alternatives;
-use berth_api::amounts::several;
-use berth_api::answers::{Detail, Stage, Start, Why};
-use berth_api::closed_nodes::ClosedPool;
-use berth_api::diagnosis::{Diagnosis, Ground, Mover, obstacle_in_words};
-use berth_api::words::{ADMITTING, READING_NODES};
 use berth_engine::{
     Cluster, EmptyCluster, Engine, Estimate, Name, NodeHealth, Obstacle, Policy, QuotaBalance, Reason, RuntimeHistory,
     Time, Workload,
 };
+use berth_model::amounts::several;
+use berth_model::catalog::engine_policy;
+use berth_model::closed_nodes::ClosedPool;
+use berth_model::wait::Ground;
+use berth_report::alternatives::Alternatives;
+use berth_report::answers::{Detail, Stage, Start, Why};
+use berth_report::diagnosis::{Diagnosis, Mover, diagnose, obstacle_in_words};
+use berth_report::messages::{ADMITTING, READING_NODES};
 
 use super::line::allowance;
 use crate::lifecycle::StoredWorkload;
@@ -137,7 +139,7 @@ impl State {
             runtime_history: self.runtime_history.clone(),
             now: self.second(),
             queues: (!closed_pools.is_empty())
-                .then(|| (self.catalog.settings.policy(), self.catalog.cluster().clone())),
+                .then(|| (engine_policy(&self.catalog.settings), self.catalog.cluster().clone())),
             closed_pools,
         }
     }
@@ -157,7 +159,7 @@ impl State {
         let wait = self.closed_pools().wait(queue.clone(), reason);
         why.start = found.estimate.map(|estimate| Start::of(estimate, Some(&wait), |id| self.visible_name(id, known)));
         why.flavors = found.flavors(stored.is_some_and(|stored| stored.spec.pod_sets.len() > 1));
-        (why.ground, why.diagnosis) = (Some(wait.ground()), self.catalog.diagnose(&why.namespace, &wait));
+        (why.ground, why.diagnosis) = (Some(wait.ground()), diagnose(&self.catalog, &why.namespace, &wait));
         self.add_victims(&mut why, &found.victims, known);
         let name = |id| self.visible_name(id, known).unwrap_or_else(|| "a job of another team".to_owned());
         match (wait.ground(), found.next_to_admit) {

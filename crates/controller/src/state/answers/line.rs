@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use berth_api::amounts::quantity;
-use berth_api::answers::{Line, LineQuery, QueueLength, Start, Waiter};
-use berth_api::closed_nodes::ClosedPools;
-use berth_api::words::{ADMITTING, CHECKING, PAUSING, READING_NODES, Wait};
 use berth_engine::{Amount, Engine, Estimate, Name, RuntimeHistory, Time};
+use berth_model::amounts::quantity;
+use berth_model::closed_nodes::ClosedPools;
+use berth_model::wait::Wait;
+use berth_report::answers::{Line, LineQuery, QueueLength, Start, Waiter};
+use berth_report::messages::{ADMITTING, CHECKING, PAUSING, READING_NODES};
 
 use crate::state::workloads::{Standing, WorkloadRecord};
 use crate::state::{Id, State};

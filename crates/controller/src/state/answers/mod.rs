@@ -16,8 +16,8 @@ mod why;
 
 use std::sync::Arc;
 
-use berth_api::answers::{Share, Usage, UsageQuery};
 use berth_engine::Name;
+use berth_report::answers::{Share, Usage, UsageQuery};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::admitted::Search;

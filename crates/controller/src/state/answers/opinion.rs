@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::amounts::{flavors_in_words, several, some_of};
-use berth_api::answers::{Difference, Dissent};
-use berth_api::words::{PAUSING, Wait};
 use berth_engine::{Admission, Decision, Engine, Name};
+use berth_model::amounts::{flavors_in_words, several, some_of};
+use berth_model::wait::Wait;
+use berth_report::answers::{Difference, Dissent};
+use berth_report::messages::PAUSING;
 
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{EVICTED, EvictionReason, QUOTA_RESERVED};

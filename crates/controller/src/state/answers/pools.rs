@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_api::amounts::in_units;
-use berth_api::answers::{Closed, Occupant, Pool, Survey, Team, Top, Use};
 use berth_engine::{Amount, Flavor, Name, NodeHealth, ResourceGroup, Synced, is_accelerator};
+use berth_model::amounts::in_units;
+use berth_report::answers::{Closed, Occupant, Pool, Survey, Team, Top, Use};
 
 use crate::source::Source;
 use crate::state::State;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use berth_api::diagnosis::Ground;
-use berth_api::plan::{NamespaceQuotas, Party, Rehearsal};
+use berth_model::wait::Ground;
+use berth_report::plan::{NamespaceQuotas, Party, Rehearsal};
 
 use super::subjects::kind_and_name;
 use crate::state::workloads::{Standing, WorkloadRecord};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use berth_api::answers::Stopping;
 use berth_engine::{Engine, ExpectedStops, PodId};
+use berth_report::answers::Stopping;
 use jiff::Timestamp;
 
 use crate::lifecycle::after;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use berth_api::jobs::{JOB_KINDS, JobKind, POD, SuspendMode};
-use berth_api::openshift::parts;
 use berth_api::spelling::{nearest, suggestion};
+use berth_install::openshift::parts;
+use berth_model::jobs::{JOB_KINDS, JobKind, POD, SuspendMode};
 
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::FINISHED;

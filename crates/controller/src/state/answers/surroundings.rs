@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use berth_api::advice::Adviser;
-use berth_api::catalog::Catalog;
-use berth_api::digest::SpecDigest;
-use berth_api::words::Wait;
 use berth_engine::{EmptyCluster, Node};
+use berth_model::catalog::{Catalog, engine_policy};
+use berth_model::digest::SpecDigest;
+use berth_model::wait::Wait;
+use berth_report::advice::Adviser;
 
 use crate::state::State;
 
@@ -24,7 +24,7 @@ impl Surroundings {
 
     pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<Wait> {
         let (catalog, mut idle) = (&self.catalog, self.idle.lock().unwrap_or_else(PoisonError::into_inner));
-        let made = || EmptyCluster::new(catalog.settings.policy(), catalog.cluster(), self.nodes.iter());
+        let made = || EmptyCluster::new(engine_policy(&catalog.settings), catalog.cluster(), self.nodes.iter());
         catalog.lasting_wait(namespace, spec, idle.get_or_insert_with(made))
     }
 }

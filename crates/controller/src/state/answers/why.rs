@@ -1,14 +1,15 @@
 //! Says where one job stands, as far as the state alone can. For a job in line, `in_line.rs` goes on from there.
 
-use berth_api::accounting::IntervalEnd;
-use berth_api::amounts::{dearest, in_units, short_name, size_in_words};
-use berth_api::answers::{Detail, Setback, Stage, Start, Why};
-use berth_api::diagnosis::{Diagnosis, Ground, Mover};
-use berth_api::jobs::SuspendMode;
 use berth_api::keys;
 use berth_api::resources::{CheckState, Condition};
-use berth_api::words::{CHECKING, EARLIER, PAUSING, Wait, with_preemptor_named};
 use berth_engine::Amount;
+use berth_model::accounting::IntervalEnd;
+use berth_model::amounts::{dearest, in_units, short_name, size_in_words};
+use berth_model::jobs::SuspendMode;
+use berth_model::wait::{Ground, Wait};
+use berth_report::answers::{Detail, Setback, Stage, Start, Why};
+use berth_report::diagnosis::{Diagnosis, Mover, diagnose, why_not_queued};
+use berth_report::messages::{CHECKING, EARLIER, PAUSING, with_preemptor_named};
 use jiff::Timestamp;
 
 use super::admitted::{Search, partial_admission};
@@ -61,7 +62,8 @@ impl State {
             (why.stage, why.since, why.diagnosis) = (Stage::Finished, None, Diagnosis::new(Mover::Nobody, cause));
             return;
         }
-        let apart = self.catalog.why_not_queued(&job.meta.namespace, &job.digest).filter(|_| job.membership.is_none());
+        let apart =
+            why_not_queued(&self.catalog, &job.meta.namespace, &job.digest).filter(|_| job.membership.is_none());
         let missing_class = || priority(&job.digest, &self.catalog).err().map(|note| note.message);
         let fault = || job.digest.fault.as_ref().map(ToString::to_string);
         let gang = job.membership.as_ref().and_then(|own| self.gangs.of(self.gangs.key_of(own)?));
@@ -160,7 +162,7 @@ impl State {
         };
         why.start = Some(Start::held_up(wait.as_ref()));
         if let Some(wait) = wait {
-            hold_up(why, wait.ground(), self.catalog.diagnose(namespace, &wait));
+            hold_up(why, wait.ground(), diagnose(&self.catalog, namespace, &wait));
         } else {
             hold_up(why, Ground::Backoff, Diagnosis::new(Mover::Nobody, PAUSING));
             let until = stored.status.requeue_state.as_ref().and_then(|state| Some(state.requeue_at.as_ref()?.0));

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_api::accounting::UsageMeter;
-use berth_api::amounts::quantity;
-use berth_api::jobs::POD;
 use berth_engine::{Admission, Allocation, AssignedResource, Name, Time, Workload};
+use berth_model::accounting::UsageMeter;
+use berth_model::amounts::quantity;
+use berth_model::jobs::POD;
 use jiff::Timestamp;
 
 use super::count::Count;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use berth_api::jobs::POD;
-use berth_api::pod::PodCharge;
 use berth_engine::{Admission, AssignedResource, Flavor, Name, PODS};
+use berth_model::jobs::POD;
+use berth_model::pod::PodCharge;
 use rustc_hash::FxHashMap;
 
 use super::{TrackedPod, WorkloadPods};

@@ -14,9 +14,9 @@ mod stop;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::jobs::{SuspendMode, workload_name};
-use berth_api::pod::PodCharge;
 use berth_engine::Name;
+use berth_model::jobs::{SuspendMode, workload_name};
+use berth_model::pod::PodCharge;
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::resource_quota::{
+use berth_engine::Decision;
+use berth_model::resource_quota::{
     QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation_matching,
 };
-use berth_engine::Decision;
 use rustc_hash::FxHashMap;
 
 use super::Restriction;

@@ -9,12 +9,12 @@ mod decisions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_api::jobs::SuspendMode;
-use berth_api::resource_quota::{
+use berth_engine::PodSet;
+use berth_model::jobs::SuspendMode;
+use berth_model::resource_quota::{
     QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation_matching,
 };
-use berth_api::words::Wait;
-use berth_engine::PodSet;
+use berth_model::wait::Wait;
 use rustc_hash::FxHashMap;
 
 use super::directory::Key;

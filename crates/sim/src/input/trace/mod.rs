@@ -15,8 +15,8 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::Arc;
 
-use berth_api::amounts::several;
 use berth_engine::Time;
+use berth_model::amounts::several;
 use rustc_hash::FxHashSet;
 
 pub use self::alibaba::NodeList;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use berth_api::config::Settings;
-use berth_api::jobs::{JOB_KINDS, JobKind};
 use berth_api::keys::{QUEUE, SUSPENDING_PARENT};
-use berth_api::openshift::MANAGED_LABEL;
-use berth_api::openshift::enforcement::ENFORCED;
+use berth_install::openshift::MANAGED_LABEL;
+use berth_install::openshift::enforcement::ENFORCED;
+use berth_model::jobs::{JOB_KINDS, JobKind};
 use serde_json::{Value, json};
 
 use crate::cluster::change::Change;

@@ -3,10 +3,10 @@
 use anyhow::bail;
 use berth_api::config::LEASE_NAME;
 use berth_api::json::{items, name_of, namespace_of, text};
-use berth_api::manifests::{CONFIG_MAP, CONTROLLER};
-use berth_api::openshift::INITIALIZATION;
-use berth_api::openshift::embedded::{is_held, namespaces};
 use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, VERSION};
+use berth_install::manifests::{CONFIG_MAP, CONTROLLER};
+use berth_install::openshift::INITIALIZATION;
+use berth_install::openshift::embedded::{is_held, namespaces};
 use jiff::Timestamp;
 use kube::api::DeleteParams;
 use serde_json::Value;

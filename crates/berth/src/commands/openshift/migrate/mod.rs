@@ -8,8 +8,8 @@ use std::io::IsTerminal;
 
 use anyhow::{Context, bail};
 use berth_api::json::condition;
-use berth_api::openshift::KUEUE;
-use berth_api::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED};
+use berth_install::openshift::KUEUE;
+use berth_install::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED};
 
 use self::embedded::Embedded;
 use self::plan::{INSTALL, MigrationPlan, MigrationStep};

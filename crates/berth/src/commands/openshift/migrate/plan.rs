@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, anyhow, bail};
 use berth_api::config::Settings;
-use berth_api::json::condition;
-use berth_api::json::{annotation, label, name_of, namespace_of};
+use berth_api::json::{annotation, condition, label, name_of, namespace_of};
 use berth_api::keys::DEFAULT_QUEUE;
-use berth_api::manifests::CONFIG_MAP;
-use berth_api::openshift::{
+use berth_install::manifests::CONFIG_MAP;
+use berth_install::openshift::{
     self, Component, Conversion, DATA_SCIENCE_CLUSTER, KUEUE, MANAGED_LABEL, Management, OWNED, OptIn, defaults,
     settings,
 };

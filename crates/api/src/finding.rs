@@ -1,0 +1,58 @@
+//! What is wrong with an installation, and how to mend it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: Check,
+    pub severity: Severity,
+    pub text: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Jobs are held up now.
+    Problem,
+    Warning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Check {
+    Controller,
+    Webhooks,
+    Certificates,
+    Queues,
+    Flavors,
+    Quota,
+    Jobs,
+    /// Only the command makes this one, and only where it applies.
+    OpenShift,
+    /// This and the next are made only before a swap.
+    Configuration,
+    Rights,
+}
+
+impl Check {
+    pub const EVERYWHERE: [Self; 7] =
+        [Self::Controller, Self::Webhooks, Self::Certificates, Self::Queues, Self::Flavors, Self::Quota, Self::Jobs];
+
+    pub const BEFORE_SWAP: [Self; 5] = [Self::Controller, Self::Configuration, Self::Rights, Self::Queues, Self::Jobs];
+
+    pub fn problem(self, text: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { check: self, severity: Severity::Problem, text: text.into(), fix: fix.into() }
+    }
+
+    pub fn warning(self, text: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { severity: Severity::Warning, ..self.problem(text, fix) }
+    }
+}
+
+impl Finding {
+    /// As `kubectl apply` shows it.
+    pub fn on_one_line(&self) -> String {
+        format!("{}; {}", self.text, self.fix)
+    }
+}

@@ -1,0 +1,8 @@
+//! Installing Berth, swapping it for Kueue and removing it. Nothing here touches the network.
+
+pub mod crd;
+pub mod manifests;
+pub mod openshift;
+pub mod rights;
+pub mod swap;
+pub mod uninstall;

@@ -1,0 +1,70 @@
+//! What registers the aggregated APIs, and lets people use them.
+
+use berth_api::aggregated::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
+use berth_api::config::Settings;
+use serde_json::{Value, json};
+
+use super::controller::{COMPONENT, pod_selector};
+use super::rbac::{RBAC_VERSION, READ, binding, named, rule};
+use super::roles::{BATCH_ADMIN, EVERYONE, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW, titled};
+use super::{object, with_label};
+
+const SERVICE: &str = "kueue-visibility-server";
+const REPORTER: &str = "kueue-berth-reporter-role";
+/// Lets the last replica that stops delete the APIServices, and the next one make them again.
+const REGISTRAR: &str = "kueue-berth-api-services-role";
+
+pub fn api_service_names() -> Vec<String> {
+    let of_visibility = VISIBILITY_VERSIONS.map(|version| format!("{version}.{VISIBILITY_GROUP}"));
+    of_visibility.into_iter().chain([format!("{VERSION}.{GROUP}")]).collect()
+}
+
+pub(super) fn objects(namespace: &str) -> Vec<Value> {
+    let port = Settings::default().visibility.map(|address| address.port);
+    let ports = json!([{"name": "https", "port": 443, "protocol": "TCP", "targetPort": port}]);
+    let service = object(
+        "v1",
+        "Service",
+        Some(namespace),
+        SERVICE,
+        json!({"spec": {"selector": pod_selector(), "ports": ports}}),
+    );
+    let pending = |queues: &str| vec![rule(VISIBILITY_GROUP, &[&format!("{queues}/pendingworkloads")], READ)];
+    let admins_and_viewers = &[BATCH_ADMIN, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW];
+    let proxy_reader = ("Role", "extension-apiserver-authentication-reader");
+    let registering = rule("apiregistration.k8s.io", &["apiservices"], &["create", "delete", "get", "patch"]);
+    let registering = named(registering, api_service_names());
+    let mut objects = vec![
+        titled("pending-workloads-cq-viewer", pending("clusterqueues"), admins_and_viewers),
+        titled("pending-workloads-lq-viewer", pending("localqueues"), EVERYONE),
+        binding(Some("kube-system"), &format!("{SERVICE}-auth-reader"), proxy_reader, namespace),
+        with_label(service, COMPONENT, "visibility-service"),
+        object(RBAC_VERSION, "ClusterRole", None, REGISTRAR, json!({"rules": [registering]})),
+        binding(None, &format!("{REGISTRAR}binding"), ("ClusterRole", REGISTRAR), namespace),
+    ];
+    objects.extend(VISIBILITY_VERSIONS.map(|version| api_service(VISIBILITY_GROUP, version, namespace)));
+    objects.extend(additions(namespace));
+    objects
+}
+
+/// What an installation of Kueue's lacks for Berth's reports.
+pub fn additions(namespace: &str) -> Vec<Value> {
+    let questions = vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])];
+    // To say why a job has no pods.
+    let events = json!({"rules": [rule("events.k8s.io", &["events"], &["list"])]});
+    vec![
+        titled("berth-reports-viewer", questions, EVERYONE),
+        object(RBAC_VERSION, "ClusterRole", None, REPORTER, events),
+        binding(None, &format!("{REPORTER}binding"), ("ClusterRole", REPORTER), namespace),
+        api_service(GROUP, VERSION, namespace),
+    ]
+}
+
+/// As with Kueue, the API server does not check this server's certificate. The server checks the API server's.
+fn api_service(group: &str, version: &str, namespace: &str) -> Value {
+    let spec = json!({"spec": {
+        "group": group, "version": version, "groupPriorityMinimum": 100, "versionPriority": 100,
+        "insecureSkipTLSVerify": true, "service": {"namespace": namespace, "name": SERVICE},
+    }});
+    object("apiregistration.k8s.io/v1", "APIService", None, &format!("{version}.{group}"), spec)
+}

@@ -1,0 +1,138 @@
+//! Everything that installs Berth, under Kueue's names, so that either can be applied over the other.
+
+mod aggregated;
+mod cert_manager;
+mod controller;
+mod metrics;
+pub mod olm;
+mod openshift;
+mod rbac;
+mod roles;
+pub mod saved_api_service;
+mod shadow;
+#[cfg(test)]
+mod tests;
+mod webhooks;
+mod yaml;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+pub use self::aggregated::{additions, api_service_names};
+pub use self::controller::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration};
+pub use self::shadow::shadow;
+pub use self::webhooks::{
+    Guarded, MANAGED_WEBHOOKS_LABEL, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT,
+    VALIDATING_CONFIGURATION, hand_webhooks_to_kueue, set_guarded_namespaces,
+};
+pub use self::yaml::document;
+use berth_api::config::{DEFAULT_NAMESPACE, Settings};
+use berth_api::names;
+use berth_api::problem::{FieldPath, Problems};
+
+/// Selects what either project's manifests or chart install.
+pub const SELECTOR: &str = "app.kubernetes.io/name=kueue,control-plane=controller-manager";
+/// The name of both the Deployment and its service account.
+pub const CONTROLLER: &str = "kueue-controller-manager";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub namespace: String,
+    /// Its entry point must be the `berth` binary.
+    pub image: String,
+    pub is_for_openshift: bool,
+    pub uses_cert_manager: bool,
+    /// The text of a Configuration. Without one, whichever the cluster has stays in force.
+    pub configuration: Option<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            namespace: DEFAULT_NAMESPACE.into(),
+            image: concat!("berth:", env!("CARGO_PKG_VERSION")).into(),
+            is_for_openshift: false,
+            uses_cert_manager: false,
+            configuration: None,
+        }
+    }
+}
+
+impl Options {
+    /// Finds what the API server would refuse only halfway through an installation.
+    pub fn validate(&self) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        if let Err(message) = names::dns_label(&self.namespace) {
+            problems.invalid(FieldPath::new("namespace"), &self.namespace, message);
+        }
+        if self.image.is_empty() || self.image.contains(|c: char| !c.is_ascii_graphic()) {
+            problems.invalid(FieldPath::new("image"), &self.image, "is not an image; write name:tag, without spaces");
+        }
+        match self.configuration.as_ref().map(|text| Settings::from_yaml_in(Some(&self.namespace), text, None)) {
+            Some(Ok(loaded)) => self.check_agreement(&loaded.settings, &mut problems),
+            Some(Err(error)) => problems.add(FieldPath::new("config"), error),
+            None => {}
+        }
+        problems.or(())
+    }
+
+    fn check_agreement(&self, settings: &Settings, problems: &mut Problems) {
+        if settings.namespace != self.namespace {
+            let message = format_args!("is not the namespace to install in, {}; change one of them", self.namespace);
+            problems.invalid(FieldPath::new("config.namespace"), &settings.namespace, message);
+        }
+        if settings.internal_cert_management.is_some() && self.uses_cert_manager {
+            problems.add(FieldPath::new("config.internalCertManagement.enable"), "must be false with cert-manager");
+        }
+    }
+}
+
+/// In an order in which they can be created one by one.
+pub fn objects(options: &Options) -> Vec<Value> {
+    let namespace = &options.namespace;
+    let mut objects = vec![object("v1", "Namespace", None, namespace, json!({}))];
+    objects.extend(crate::crd::definitions(namespace));
+    objects.extend(rbac::objects(namespace));
+    objects.extend(roles::objects());
+    objects.extend(controller::objects(options));
+    objects.extend(aggregated::objects(namespace));
+    objects.extend(metrics::objects(namespace));
+    objects.extend(webhooks::configurations(namespace));
+    if options.is_for_openshift {
+        openshift::adapt(&mut objects, namespace);
+    }
+    if options.uses_cert_manager {
+        cert_manager::adapt(&mut objects, namespace);
+    }
+    objects
+}
+
+/// One YAML stream.
+pub fn yaml(objects: &[Value]) -> String {
+    objects.iter().map(yaml::document).collect()
+}
+
+/// SHA-256 in hexadecimal, as Helm's `sha256sum` gives it.
+fn checksum(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The labels of Kueue's objects, by which monitors and network policies find them.
+fn labels() -> Value {
+    json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"})
+}
+
+fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str, mut body: Value) -> Value {
+    body["apiVersion"] = api_version.into();
+    body["kind"] = kind.into();
+    body["metadata"] = json!({"name": name, "labels": labels()});
+    if let Some(namespace) = namespace {
+        body["metadata"]["namespace"] = namespace.into();
+    }
+    body
+}
+
+fn with_label(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["labels"][key] = value.into();
+    object
+}

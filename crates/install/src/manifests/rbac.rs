@@ -1,0 +1,121 @@
+//! The controller's identity, and the least it needs.
+
+use berth_api::config::CertManagement;
+use berth_api::resources::{GROUP, RESOURCES};
+use berth_model::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS};
+use serde_json::{Value, json};
+
+use super::{CONTROLLER, MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION, object};
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+pub(super) const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
+pub(super) const READ: &[&str] = &["get", "list", "watch"];
+
+pub(super) fn objects(namespace: &str) -> Vec<Value> {
+    // The lease is not named, because the Configuration may rename it.
+    let own = vec![
+        rule("coordination.k8s.io", &["leases"], &["create", "get", "list", "update", "watch"]),
+        // For the record of usage.
+        rule("", &["configmaps"], &["create", "delete", "list", "update", "watch"]),
+    ];
+    let secret = vec![
+        rule("", &["secrets"], &["create"]),
+        keep_current("", "secrets", &[CertManagement::default().secret_name]),
+    ];
+    let reviews = vec![
+        rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
+        rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
+    ];
+    let grants = [
+        (None, "kueue-manager-role", cluster_rules()),
+        (None, "kueue-metrics-auth-role", reviews),
+        (Some(namespace), "kueue-leader-election-role", own),
+        (Some(namespace), "kueue-manager-secrets-role", secret),
+    ];
+    let mut objects = vec![object("v1", "ServiceAccount", Some(namespace), CONTROLLER, json!({}))];
+    for (scope, name, rules) in grants {
+        let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
+        objects.push(object(RBAC_VERSION, kind, scope, name, json!({"rules": rules})));
+        objects.push(binding(scope, &format!("{name}binding"), (kind, name), namespace));
+    }
+    objects
+}
+
+/// Gives a role to the controller, which runs in `namespace`.
+pub(super) fn binding(scope: Option<&str>, name: &str, role: (&str, &str), namespace: &str) -> Value {
+    binding_for(CONTROLLER, scope, name, role, namespace)
+}
+
+pub(super) fn binding_for(
+    account: &str,
+    scope: Option<&str>,
+    name: &str,
+    (kind, role): (&str, &str),
+    namespace: &str,
+) -> Value {
+    let body = json!({
+        "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": role},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+    });
+    object(RBAC_VERSION, &format!("{kind}Binding"), scope, name, body)
+}
+
+pub(super) fn cluster_rules() -> Vec<Value> {
+    let statuses = ["admissionchecks/status", "clusterqueues/status", "cohorts/status", "localqueues/status"];
+    let definitions = RESOURCES.map(|resource| format!("{}.{GROUP}", resource.plural));
+    let webhooks = "admissionregistration.k8s.io";
+    let mut rules = vec![
+        rule("", &["limitranges", "namespaces", "nodes", "persistentvolumes", "resourcequotas"], READ),
+        // They lie between a pod and its Deployment.
+        rule("apps", &["replicasets"], &["get"]),
+        rule(RUNTIME_GROUP, &RUNTIME_KINDS.map(|(_, plural)| plural), READ),
+        // To notice when an operator is installed.
+        rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["list", "watch"]),
+        // Where owner references are policed, as on OpenShift, only those may change them who may delete the object.
+        rule("", &["podtemplates"], &["create", "delete", "update"]),
+        rule("autoscaling.x-k8s.io", &["provisioningrequests"], &["create", "delete", "get", "list", "watch"]),
+        rule("resource.k8s.io", &["deviceclasses", "resourceclaimtemplates"], READ),
+        rule("node.k8s.io", &["runtimeclasses"], READ),
+        rule("scheduling.k8s.io", &["priorityclasses"], READ),
+        rule("events.k8s.io", &["events"], &["create"]),
+        rule(GROUP, &RESOURCES.map(|resource| resource.plural), READ),
+        rule(GROUP, &["workloads"], &["create", "delete", "patch", "update"]),
+        rule(GROUP, &["workloads/finalizers", "workloads/status"], &["patch", "update"]),
+        // For their finalizers.
+        rule(GROUP, &["admissionchecks", "clusterqueues", "resourceflavors", "topologies"], &["update"]),
+        rule(GROUP, &statuses, &["update"]),
+        keep_current("apiextensions.k8s.io", "customresourcedefinitions", &definitions),
+        keep_current(webhooks, "mutatingwebhookconfigurations", &[MUTATING_CONFIGURATION.into()]),
+        keep_current(webhooks, "validatingwebhookconfigurations", &[VALIDATING_CONFIGURATION.into()]),
+    ];
+    for kind in JOB_KINDS {
+        if kind.gates_its_pods() {
+            rules.push(rule(kind.group, &[kind.plural], READ));
+            continue;
+        }
+        rules.extend([
+            // A pod is deleted to stop it, and a job when the retention of its deactivated Workload ends.
+            rule(kind.group, &[kind.plural], &["delete", "get", "list", "patch", "watch"]),
+            rule(kind.group, &[&format!("{}/finalizers", kind.plural)], &["update"]),
+        ]);
+        // KubeRay ignores the suspend flag of an interactive RayJob that waits for its user, so its status is set.
+        if kind.is_built_in() || kind.kind == "RayJob" {
+            rules.push(rule(kind.group, &[&format!("{}/status", kind.plural)], &["patch"]));
+        }
+    }
+    rules
+}
+
+pub(super) fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
+    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+}
+
+/// A list or a watch passes such a rule only with a field selector on `metadata.name`.
+pub(super) fn named(mut rule: Value, names: impl Into<Value>) -> Value {
+    rule["resourceNames"] = names.into();
+    rule
+}
+
+fn keep_current(group: &str, resource: &str, names: &[String]) -> Value {
+    named(rule(group, &[resource], &["get", "list", "update", "watch"]), names)
+}

@@ -1,0 +1,288 @@
+//! The webhook configurations, and the list of guarded namespaces inside them.
+//!
+//! While Berth is down, a job that would be queued must be refused, and any other let through. So a job meets
+//! one of three webhooks: that of its kind if it is labelled, one for unlabelled jobs in guarded namespaces (where those
+//! are queued too), or one for the rest. A fourth gates the unlabelled pods of queued sets.
+
+use std::collections::BTreeSet;
+
+use berth_api::config::{NAMESPACE_NAME, WEBHOOK_SERVICE};
+use berth_api::json::{items_mut, put_item};
+use berth_api::keys::{self, QUEUE as QUEUE_LABEL, SUSPENDING_PARENT};
+use berth_api::resources::{GROUP, VERSION};
+use berth_api::validation;
+use berth_model::jobs::{JOB_KINDS, JobKind, POD};
+use serde_json::{Value, json};
+
+use super::controller::default_kinds;
+use super::{CONTROLLER, object, with_label};
+
+pub const MUTATING_CONFIGURATION: &str = "kueue-mutating-webhook-configuration";
+pub const VALIDATING_CONFIGURATION: &str = "kueue-validating-webhook-configuration";
+/// `"true"` on the webhook configurations that these manifests made, and that the controller may reshape.
+pub const MANAGED_WEBHOOKS_LABEL: &str = "berth.dev/managed-webhooks";
+
+/// These take a job of any kind.
+pub const MUTATE_ANY_JOB: &str = "/mutate-job";
+pub const VALIDATE_ANY_JOB: &str = "/validate-job";
+pub const VALIDATE_POD_EDIT: &str = "/validate-pod-edit";
+
+/// No namespace can have this name. It keeps the list from being empty, and marks which expression holds it.
+const PLACEHOLDER: &str = "none.berth.dev";
+const KUEUE_SUFFIX: &str = ".kb.io";
+/// Its CRDs check the other resources.
+const CHECKED_BY_KUEUE: [&str; 4] = ["clusterqueues", "cohorts", "resourceflavors", "workloads"];
+const GUARDED_SUFFIX: &str = ".guarded.berth.dev";
+const UNGUARDED_SUFFIX: &str = ".unguarded.berth.dev";
+
+/// The namespaces in which jobs without a queue label are queued.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Guarded {
+    Only(BTreeSet<String>),
+    /// This also covers namespaces that are made while Berth is down.
+    AllBut(BTreeSet<String>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Mutate,
+    Validate,
+}
+
+pub(super) fn configurations(namespace: &str) -> [Value; 2] {
+    [
+        (Stage::Mutate, "MutatingWebhookConfiguration", MUTATING_CONFIGURATION),
+        (Stage::Validate, "ValidatingWebhookConfiguration", VALIDATING_CONFIGURATION),
+    ]
+    .map(|(stage, kind, name)| {
+        let mut webhooks = own_webhooks(stage, namespace);
+        webhooks.extend(job_webhooks(stage, namespace));
+        webhooks.extend((stage == Stage::Validate).then(|| pod_edit_webhooks(namespace)).into_iter().flatten());
+        let configuration = object("admissionregistration.k8s.io/v1", kind, None, name, json!({"webhooks": webhooks}));
+        with_label(configuration, MANAGED_WEBHOOKS_LABEL, "true")
+    })
+}
+
+fn own_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
+    let for_kind = |own: &validation::Webhook| {
+        let path = if stage == Stage::Mutate { own.mutate_path? } else { own.validate_path };
+        let status = format!("{}/status", own.plural);
+        let sees_status = stage == Stage::Validate && own.validates_status;
+        let resources = if sees_status { &[own.plural, &status][..] } else { &[own.plural] };
+        let name = stage.name(&own.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
+        Some(webhook(&name, path, json!([rule(GROUP, VERSION, resources, stage == Stage::Validate)]), namespace))
+    };
+    validation::WEBHOOKS.iter().filter_map(for_kind).collect()
+}
+
+/// The labelled ones are first, so that a job which is given its label here is not sent a second time.
+fn job_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
+    let outside_system = outside_system(namespace);
+    let for_jobs = |name: String, path: &str, kinds: &[&JobKind], operator: &str| {
+        let mut webhook = webhook(&name, path, stage.job_rules(kinds), namespace);
+        webhook["objectSelector"] = json!({"matchExpressions": [{"key": QUEUE_LABEL, "operator": operator}]});
+        webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system]});
+        if stage == Stage::Validate && kinds.contains(&POD) {
+            add_condition(&mut webhook, marks_may_change());
+        }
+        webhook
+    };
+    let labelled = |kind: &&JobKind| {
+        let name = stage.name(&kind.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
+        for_jobs(name, &kind.webhook_path(stage.verb()), &[kind], "Exists")
+    };
+    let unlabelled = |(suffix, operator, failure_policy): (&str, &str, &str)| {
+        let path = if stage == Stage::Mutate { MUTATE_ANY_JOB } else { VALIDATE_ANY_JOB };
+        let mut webhook = for_jobs(stage.name("job", suffix), path, &default_kinds(), "DoesNotExist");
+        webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system, by_name(operator, [PLACEHOLDER])]});
+        webhook["failurePolicy"] = failure_policy.into();
+        if failure_policy == "Ignore" {
+            // Every pod and job outside the queues waits for both while Berth hangs. The first may read an object's owners.
+            webhook["timeoutSeconds"] = if stage == Stage::Mutate { 3 } else { 1 }.into();
+        }
+        add_condition(&mut webhook, never_labelled());
+        webhook
+    };
+    let of_sets = (stage == Stage::Mutate).then(|| {
+        let name = stage.name("pod", ".of-set.berth.dev");
+        let mut webhook = for_jobs(name, &POD.webhook_path(stage.verb()), &[POD], "DoesNotExist");
+        let has_parent =
+            format!("has(object.metadata.annotations) && '{SUSPENDING_PARENT}' in object.metadata.annotations");
+        add_condition(&mut webhook, json!({"name": "gated-by-parent", "expression": has_parent}));
+        webhook
+    });
+    let others = [(GUARDED_SUFFIX, "In", "Fail"), (UNGUARDED_SUFFIX, "NotIn", "Ignore")].map(unlabelled);
+    JOB_KINDS.iter().map(labelled).chain(of_sets).chain(others).collect()
+}
+
+/// One for admitted pods, and one for pods that wait for their own admission. They fail open, so that an administrator
+/// can release pods while Berth is down; the controller then charges or stops them.
+fn pod_edit_webhooks(namespace: &str) -> [Value; 2] {
+    let gates =
+        |object: &str| format!("(has({object}.spec.schedulingGates) ? size({object}.spec.schedulingGates) : 0)");
+    let changes = |part: &str, keys: &[&str]| {
+        let [old, new] = ["oldObject", "object"].map(|object| format!("{object}.metadata.?{part}[?key].orValue('')"));
+        format!("{}.exists(key, {old} != {new})", json!(keys))
+    };
+    let may_escape = [
+        "(has(request.subResource) && request.subResource == 'resize')".to_owned(),
+        format!("{} < {}", gates("object"), gates("oldObject")),
+        changes("labels", &keys::ADMITTED_POD_LABELS),
+        changes("annotations", &keys::ADMITTED_POD_ANNOTATIONS),
+    ];
+    [("vpod.admitted.berth.dev", keys::POD_SET), ("vpod.waiting.berth.dev", keys::MANAGED)].map(|(name, label)| {
+        let mut rule = rule("", POD.version, &["pods", "pods/resize"], true);
+        rule["operations"] = json!(["UPDATE"]);
+        let mut webhook = webhook(name, VALIDATE_POD_EDIT, json!([rule]), namespace);
+        let without_pod_set =
+            (label != keys::POD_SET).then(|| json!({"key": keys::POD_SET, "operator": "DoesNotExist"}));
+        let labels = Value::from_iter([json!({"key": label, "operator": "Exists"})].into_iter().chain(without_pod_set));
+        webhook["objectSelector"] = json!({"matchExpressions": labels});
+        webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system(namespace)]});
+        (webhook["failurePolicy"], webhook["timeoutSeconds"]) = ("Ignore".into(), 5.into());
+        add_condition(&mut webhook, json!({"name": "may-escape-quota", "expression": may_escape.join(" || ")}));
+        webhook
+    })
+}
+
+pub(super) fn outside_system(namespace: &str) -> Value {
+    by_name("NotIn", ["kube-system", namespace])
+}
+
+pub(super) fn add_condition(webhook: &mut Value, condition: Value) {
+    put_item(webhook, "/matchConditions", condition);
+}
+
+/// A CEL expression for whether an update changes the map at this path. A missing map counts as empty.
+fn is_changed(path: &str) -> String {
+    let [new, old] = ["object", "oldObject"].map(|o| format!("(has({o}.{path}) ? {o}.{path} : {{}})"));
+    format!("{new} != {old}")
+}
+
+/// Nothing else of a pod's update is checked, and its finalizers can then be removed while Berth is down.
+fn marks_may_change() -> Value {
+    let [labels, annotations] = ["metadata.labels", "metadata.annotations"].map(is_changed);
+    let expression = format!("request.kind.kind != 'Pod' || oldObject == null || {labels} || {annotations}");
+    json!({"name": "marks-may-change", "expression": expression})
+}
+
+impl Stage {
+    fn verb(self) -> &'static str {
+        if self == Self::Mutate { "mutate" } else { "validate" }
+    }
+
+    fn job_rules(self, kinds: &[&JobKind]) -> Value {
+        // An update of a set may replace the template that has its pods gated, and that of a running job its admission.
+        let sees_updates =
+            |kind: &JobKind| self == Self::Validate || kind.gates_its_pods() || kind.has_mutable_templates();
+        kinds.iter().map(|kind| rule(kind.group, kind.version, &[kind.plural], sees_updates(kind))).collect()
+    }
+
+    fn name(self, kind: &str, suffix: &str) -> String {
+        format!("{}{kind}{suffix}", if self == Self::Mutate { 'm' } else { 'v' })
+    }
+}
+
+fn rule(group: &str, version: &str, resources: &[&str], sees_updates: bool) -> Value {
+    let operations = if sees_updates { &["CREATE", "UPDATE"][..] } else { &["CREATE"] };
+    json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"})
+}
+
+pub(super) fn webhook(name: &str, path: &str, rules: Value, namespace: &str) -> Value {
+    json!({
+        "name": name,
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": {"name": WEBHOOK_SERVICE, "namespace": namespace, "path": path}},
+        "rules": rules,
+        "failurePolicy": "Fail",
+        "sideEffects": "None",
+        "matchConditions": [not_from_berth(namespace), not_only_finalizers()],
+    })
+}
+
+/// Berth runs the same defaults and validation in process.
+fn not_from_berth(namespace: &str) -> Value {
+    let account = Value::from(format!("system:serviceaccount:{namespace}:{CONTROLLER}"));
+    json!({"name": "not-from-berth", "expression": format!("request.userInfo.username != {account}")})
+}
+
+/// An object that is being deleted can lose its finalizers while Berth is down, so that its namespace can go too.
+fn not_only_finalizers() -> Value {
+    let parts = ["spec", "status", "metadata.labels", "metadata.annotations"].map(is_changed);
+    let expression =
+        format!("oldObject == null || !has(oldObject.metadata.deletionTimestamp) || {}", parts.join(" || "));
+    json!({"name": "not-only-finalizers", "expression": expression})
+}
+
+/// An object selector matches if either the old or the new object does, so an update that adds or removes the
+/// label would otherwise meet two webhooks.
+fn never_labelled() -> Value {
+    let lacks_label = format!("o == null || !has(o.metadata.labels) || !('{QUEUE_LABEL}' in o.metadata.labels)");
+    json!({"name": "never-labelled", "expression": format!("[object, oldObject].all(o, {lacks_label})")})
+}
+
+fn by_name<'a>(operator: &str, namespaces: impl IntoIterator<Item = &'a str>) -> Value {
+    json!({"key": NAMESPACE_NAME, "operator": operator, "values": Value::from_iter(namespaces)})
+}
+
+/// Writes which unlabelled jobs are queued into a webhook configuration that these manifests made, and tells whether
+/// that changed it. Any other configuration, and every other field, is left alone.
+pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &Guarded, kinds: &[&JobKind]) -> bool {
+    if configuration["metadata"]["labels"][MANAGED_WEBHOOKS_LABEL] != "true" {
+        return false;
+    }
+    let (names, inside, outside) = match guarded {
+        Guarded::Only(names) => (names, "In", "NotIn"),
+        Guarded::AllBut(names) => (names, "NotIn", "In"),
+    };
+    let stage =
+        if configuration["metadata"]["name"] == MUTATING_CONFIGURATION { Stage::Mutate } else { Stage::Validate };
+    let (rules, mut changed) = (stage.job_rules(kinds), false);
+    for webhook in items_mut(configuration, "/webhooks") {
+        let operator = match webhook["name"].as_str() {
+            Some(name) if name.ends_with(GUARDED_SUFFIX) => inside,
+            Some(name) if name.ends_with(UNGUARDED_SUFFIX) => outside,
+            _ => continue,
+        };
+        changed |= std::mem::replace(&mut webhook["rules"], rules.clone()) != rules;
+        let wanted = by_name(operator, [PLACEHOLDER].into_iter().chain(names.iter().map(String::as_str)));
+        for expression in items_mut(webhook, "/namespaceSelector/matchExpressions") {
+            let holds_list =
+                expression["values"].as_array().is_some_and(|names| names.iter().any(|n| n == PLACEHOLDER));
+            if holds_list && *expression != wanted {
+                expression.clone_from(&wanted);
+                changed = true;
+            }
+        }
+    }
+    changed
+}
+
+/// Cuts a configuration that these manifests made down to what Kueue serves, and shows Kueue all that it expects to
+/// see. Says whether it was one of those.
+pub fn hand_webhooks_to_kueue(configuration: &mut Value) -> bool {
+    let labels = configuration.pointer_mut("/metadata/labels").and_then(Value::as_object_mut);
+    if labels.and_then(|labels| labels.remove(MANAGED_WEBHOOKS_LABEL)).is_none() {
+        return false;
+    }
+    let is_served = |webhook: &Value| {
+        let (name, plural) = (webhook["name"].as_str().unwrap_or_default(), &webhook["rules"][0]["resources"][0]);
+        let is_of_queues = webhook["rules"][0]["apiGroups"][0] == GROUP;
+        name.ends_with(KUEUE_SUFFIX) && (!is_of_queues || CHECKED_BY_KUEUE.iter().any(|own| plural == own))
+    };
+    if let Some(webhooks) = configuration.get_mut("webhooks").and_then(Value::as_array_mut) {
+        webhooks.retain(is_served);
+    }
+    // Kueue suspends whatever job its mutating webhook is shown, so that webhook must see no update of a running job.
+    let is_mutating = configuration["metadata"]["name"] == MUTATING_CONFIGURATION;
+    for webhook in items_mut(configuration, "/webhooks").filter(|_| is_mutating) {
+        let Some(rule) = webhook.pointer_mut("/rules/0") else { continue };
+        if JOB_KINDS.iter().any(|kind| kind.has_mutable_templates() && rule["resources"][0] == kind.plural) {
+            rule["operations"] = json!(["CREATE"]);
+        }
+    }
+    for webhook in items_mut(configuration, "/webhooks").filter_map(Value::as_object_mut) {
+        webhook.retain(|field, _| field != "objectSelector" && field != "matchConditions");
+    }
+    true
+}

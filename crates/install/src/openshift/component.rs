@@ -1,0 +1,63 @@
+//! What a DataScienceCluster says under `spec.components.kueue`.
+
+use berth_api::json::{name_of, text};
+use berth_api::keys::DEFAULT_QUEUE;
+use serde::Serialize;
+use serde_json::Value;
+
+/// What is wrong with `Managed`, and the way out.
+pub const CONFLICT: [&str; 2] = [
+    "The DataScienceCluster has spec.components.kueue.managementState: Managed, which runs an embedded Kueue in \
+     conflict with Berth",
+    "run berth openshift migrate, or set it to Removed, wait until the embedded controller is gone, and set it to \
+     Unmanaged",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Component {
+    /// Of the DataScienceCluster.
+    pub name: String,
+    pub management_state: Management,
+    pub default_cluster_queue_name: String,
+    pub default_local_queue_name: String,
+    pub auto_create_queues: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Management {
+    /// The platform runs a Kueue of its own.
+    Managed,
+    /// It relies on one that is installed beside it.
+    Unmanaged,
+    Removed,
+}
+
+impl Component {
+    pub fn of(cluster: &Value) -> Self {
+        let own = &cluster["spec"]["components"]["kueue"];
+        let queue = |field: &str| text(&own[field]).unwrap_or(DEFAULT_QUEUE).to_owned();
+        Self {
+            name: name_of(cluster).to_owned(),
+            management_state: match own["managementState"].as_str() {
+                _ if !cluster["metadata"]["deletionTimestamp"].is_null() => Management::Removed,
+                Some("Managed") => Management::Managed,
+                Some("Unmanaged") => Management::Unmanaged,
+                _ => Management::Removed,
+            },
+            default_cluster_queue_name: queue("defaultClusterQueueName"),
+            default_local_queue_name: queue("defaultLocalQueueName"),
+            // Releases without the field always create them.
+            auto_create_queues: own["autoCreateQueues"] != false,
+        }
+    }
+
+    /// Whether the legacy label of a namespace counts.
+    pub fn honours_legacy_label(component: Option<&Self>) -> bool {
+        component.is_none_or(|own| own.management_state == Management::Unmanaged)
+    }
+
+    pub fn creates_queues(&self) -> bool {
+        self.management_state == Management::Unmanaged && self.auto_create_queues
+    }
+}

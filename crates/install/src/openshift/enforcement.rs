@@ -1,0 +1,214 @@
+//! Sees that what data scientists start in a managed namespace has a queue, and keeps to its hardware profile.
+
+use berth_api::config::Settings;
+use berth_api::json::{annotation, annotation_path, at, controller_of, label, label_path, name_of, put_label};
+use berth_api::keys::{DEFAULT_QUEUE, PRIORITY_CLASS, QUEUE};
+use berth_api::problem::Problems;
+use berth_api::spelling::nearest;
+use berth_model::jobs::{JobKind, POD};
+use serde_json::Value;
+
+use super::profile::{NAME_ANNOTATION, Profile, named_by};
+use super::settings::framework_name;
+use super::{Component, INFERENCE_SERVICE, Kind, LLM_INFERENCE_SERVICE, NOTEBOOK, containers};
+
+pub const MUTATE_PATH: &str = "/mutate-openshift";
+pub const VALIDATE_PATH: &str = "/validate-openshift";
+
+pub const ENFORCED: [Kind; 6] = [
+    NOTEBOOK,
+    INFERENCE_SERVICE,
+    LLM_INFERENCE_SERVICE,
+    Kind { group: "kubeflow.org", versions: &["v1"], name: "PyTorchJob", plural: "pytorchjobs" },
+    Kind { group: "ray.io", versions: &["v1", "v1alpha1"], name: "RayJob", plural: "rayjobs" },
+    Kind { group: "ray.io", versions: &["v1", "v1alpha1"], name: "RayCluster", plural: "rayclusters" },
+];
+
+/// `"true"` on the LocalQueue that CodeFlare's SDK picks.
+pub const DEFAULT_ANNOTATION: &str = "kueue.x-k8s.io/default-queue";
+/// A workbench with this is stopped.
+const STOPPED: &str = "kubeflow-resource-stopped";
+const MOST_QUEUES_NAMED: usize = 20;
+
+/// An object on its way into the cluster.
+#[derive(Clone, Copy)]
+pub struct Arrival<'a> {
+    pub object: &'a Value,
+    /// On an update.
+    pub old: Option<&'a Value>,
+    pub settings: &'a Settings,
+}
+
+/// What there is around it, as just read.
+pub struct Project {
+    pub namespace: String,
+    pub local_queues: Vec<Value>,
+    pub component: Option<Component>,
+    /// The one that the object names, if that exists.
+    pub profile: Option<Value>,
+}
+
+pub fn queue_of(object: &Value) -> Option<&str> {
+    label(object, QUEUE).filter(|name| !name.is_empty())
+}
+
+/// The LocalQueue for those that name none.
+pub fn default_queue<'a>(local_queues: &'a [Value], component: Option<&Component>) -> Option<&'a str> {
+    let named = |name: &str| local_queues.iter().find(|own| name_of(own) == name);
+    let marked = || local_queues.iter().find(|own| annotation(own, DEFAULT_ANNOTATION) == Some("true"));
+    marked().or_else(|| named(&component?.default_local_queue_name)).or_else(|| named(DEFAULT_QUEUE)).map(name_of)
+}
+
+fn resources(object: &Value) -> Vec<&Value> {
+    containers::of(object).iter().map(|container| &at(object, container)["resources"]).collect()
+}
+
+impl Arrival<'_> {
+    /// An update that touches none of what is enforced always passes, and costs no reading.
+    pub fn is_examined(&self) -> bool {
+        let object = self.object;
+        let is_part_of_job = controller_of(object).is_some_and(|owner| {
+            let [api_version, kind] = ["apiVersion", "kind"].map(|field| owner[field].as_str().unwrap_or_default());
+            JobKind::of_object(owner).is_some() || self.settings.integrations.is_external(api_version, kind)
+        });
+        let is_exempt = is_part_of_job
+            || JobKind::of_object(object).is_some_and(|kind| kind.is_exempt(object))
+            || !object["metadata"]["deletionTimestamp"].is_null();
+        !is_exempt && (self.picks_profile() || self.is_resized() || self.changes_queue() || self.starts_without_queue())
+    }
+
+    fn changes_queue(&self) -> bool {
+        self.old.is_some_and(|old| queue_of(old) != queue_of(self.object))
+    }
+
+    fn picks_profile(&self) -> bool {
+        self.old.is_none_or(|old| named_by(old) != named_by(self.object))
+    }
+
+    fn is_resized(&self) -> bool {
+        named_by(self.object).is_some() && self.old.is_some_and(|old| resources(old) != resources(self.object))
+    }
+
+    fn needs_queue(&self) -> bool {
+        self.old.is_none_or(|old| queue_of(old).is_some())
+    }
+
+    /// A workbench from before is queued from its next start, if there is a queue for it.
+    fn starts_without_queue(&self) -> bool {
+        let is_stopped = |object| annotation(object, STOPPED).is_some();
+        self.old.is_some_and(is_stopped) && !is_stopped(self.object) && queue_of(self.object).is_none()
+    }
+
+    /// Gives it what it lacks. Returns what its user should know.
+    pub fn complete(&self, object: &mut Value, project: &Project) -> Vec<String> {
+        let profile = project.profile.as_ref().map(Profile).filter(|own| !own.is_for_nodes());
+        let mut warnings = Vec::new();
+        if let Some(profile) = profile.filter(|_| self.picks_profile() || self.is_resized()) {
+            containers::declare(object);
+            containers::of(object).iter().for_each(|container| profile.fill(object, container));
+        }
+        // The label of a job that runs cannot change.
+        let may_move = self.old.is_none_or(|old| JobKind::of_object(old).is_none_or(|kind| kind.is_suspended(old)));
+        let lacks_queue = queue_of(object).is_none() && (self.needs_queue() || self.starts_without_queue());
+        let of_profile = profile.and_then(|own| Some((own, own.queue()?)));
+        let is_moved = may_move && (self.picks_profile() || self.changes_queue());
+        if let Some((profile, queue)) = of_profile.filter(|_| lacks_queue || is_moved) {
+            if let Some(own) = queue_of(object).filter(|own| *own != queue && self.old.and_then(queue_of) != Some(own))
+            {
+                warnings.push(format!("Hardware profile {} puts it in queue {queue}, not in {own}", profile.name()));
+            }
+            put_label(object, "", QUEUE, queue);
+            let keeps_class = label(object, PRIORITY_CLASS).is_some() && !(self.old.is_some() && self.picks_profile());
+            if let Some(class) = profile.priority_class().filter(|_| !keeps_class) {
+                put_label(object, "", PRIORITY_CLASS, class);
+            }
+        } else if let Some(queue) =
+            default_queue(&project.local_queues, project.component.as_ref()).filter(|_| lacks_queue)
+        {
+            put_label(object, "", QUEUE, queue);
+        }
+        warnings
+    }
+
+    pub fn check(&self, project: &Project) -> Problems {
+        let mut problems = self.check_profile(project);
+        if queue_of(self.object).is_none() && self.needs_queue() && problems.is_empty() {
+            let way_out = match project.queue_names() {
+                None => "it has no LocalQueue yet, so ask an administrator for one".to_owned(),
+                Some(names) => format!("add this label with one of its queues: {names}"),
+            };
+            let namespace = &project.namespace;
+            problems.add(
+                label_path(QUEUE),
+                format_args!("is required in namespace {namespace}, which has no default queue; {way_out}"),
+            );
+        }
+        problems
+    }
+
+    fn check_profile(&self, project: &Project) -> Problems {
+        let mut problems = Problems::default();
+        let Some((namespace, name)) = named_by(self.object) else { return problems };
+        let profile = project.profile.as_ref().map(Profile);
+        let objection = match profile {
+            None => Some(format!(
+                "is no hardware profile in namespace {:?} that this project may use; correct it, or create the profile \
+                 in the project or in the dashboard's namespace",
+                namespace.unwrap_or(&project.namespace)
+            )),
+            Some(own) if own.is_for_nodes() => Some(
+                "is a hardware profile that picks nodes, which flavors do in a namespace with queues; use a profile of \
+                 the type Queue"
+                    .to_owned(),
+            ),
+            Some(own) => own.flaw().map(|flaw| format!("cannot be used: its {flaw}; ask an administrator to mend it")),
+        };
+        let bounds = |object: &Value| {
+            let mut found = Problems::default();
+            profile.inspect(|own| containers::of(object).iter().for_each(|at| own.check(object, at, &mut found)));
+            found
+        };
+        match objection {
+            Some(why) if self.picks_profile() => problems.invalid(annotation_path(NAME_ANNOTATION), name, why),
+            Some(_) => {}
+            None => {
+                let inherited = self.old.filter(|_| !self.picks_profile()).map(bounds).unwrap_or_default();
+                problems = bounds(self.object);
+                problems.retain(|problem| !inherited.iter().any(|known| known == problem));
+            }
+        }
+        problems
+    }
+
+    /// For one that is allowed. Jobs are told by the webhook of their kind why they cannot start.
+    pub fn warnings(&self, project: &Project) -> Vec<String> {
+        let (object, own_kind) = (self.object, JobKind::of_object(self.object));
+        let Some(queue) = queue_of(object).filter(|own| self.old.and_then(queue_of) != Some(own)) else {
+            return Vec::new();
+        };
+        let made = JobKind::named(if NOTEBOOK.is_of(object) { "statefulset" } else { "deployment" });
+        let is_queued = own_kind.is_none() && POD.is_enabled(self.settings);
+        let unqueued = own_kind.or(made).filter(|kind| !is_queued && !kind.is_enabled(self.settings)).map(|kind| {
+            let name = framework_name(kind);
+            format!("It will run without waiting in a queue, until an administrator adds {name} to the frameworks of the Kueue resource")
+        });
+        let names = || project.local_queues.iter().map(name_of);
+        let unknown = (own_kind.is_none() && !names().any(|name| name == queue)).then(|| {
+            let way_out = nearest(queue, names()).map(|meant| format!("did you mean {meant}?"));
+            let way_out = way_out.or_else(|| Some(format!("its queues are: {}", project.queue_names()?)));
+            let way_out = way_out.unwrap_or_else(|| "ask an administrator for one".to_owned());
+            format!("It cannot start: there is no LocalQueue {queue} in namespace {}; {way_out}", project.namespace)
+        });
+        let later = (own_kind.is_none() && self.old.is_some_and(|old| annotation(old, STOPPED).is_none()))
+            .then(|| format!("If it is running, it moves to queue {queue} when it is next stopped and started"));
+        [unqueued, unknown, later].into_iter().flatten().collect()
+    }
+}
+
+impl Project {
+    fn queue_names(&self) -> Option<String> {
+        let names = Vec::from_iter(self.local_queues.iter().take(MOST_QUEUES_NAMED).map(name_of)).join(", ");
+        let more = if self.local_queues.len() > MOST_QUEUES_NAMED { " and more" } else { "" };
+        (!names.is_empty()).then(|| names + more)
+    }
+}

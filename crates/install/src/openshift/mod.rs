@@ -1,0 +1,115 @@
+//! OpenShift and OpenShift AI: the resources through which Berth is set up there, and what follows from them.
+
+mod component;
+mod containers;
+mod conversion;
+pub mod defaults;
+mod definition;
+pub mod embedded;
+pub mod enforcement;
+pub mod parts;
+pub mod profile;
+pub mod rivals;
+pub mod settings;
+pub mod status;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+pub use self::component::{CONFLICT, Component, Management};
+pub use self::conversion::Conversion;
+pub use self::definition::definition;
+use berth_api::json::label;
+use berth_api::paths::collection;
+
+/// `"true"` on a namespace whose jobs are queued.
+pub const MANAGED_LABEL: &str = berth_api::keys::OPENSHIFT_MANAGED;
+/// What OpenShift AI once used for that.
+pub const LEGACY_LABEL: &str = "kueue-managed";
+/// With `"false"`, the platform gives up its ownership of an object.
+pub const OWNED: &str = "opendatahub.io/managed";
+/// The only name that a `Kueue` resource may have.
+pub const KUEUE_NAME: &str = "cluster";
+
+/// A kind that a cluster may lack, or serve in any of several versions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind {
+    pub group: &'static str,
+    /// The newest first.
+    pub versions: &'static [&'static str],
+    pub name: &'static str,
+    pub plural: &'static str,
+}
+
+pub const KUEUE: Kind = Kind { group: "kueue.openshift.io", versions: &["v1"], name: "Kueue", plural: "kueues" };
+pub const DATA_SCIENCE_CLUSTER: Kind = Kind {
+    group: "datasciencecluster.opendatahub.io",
+    versions: &["v2", "v1"],
+    name: "DataScienceCluster",
+    plural: "datascienceclusters",
+};
+pub const INITIALIZATION: Kind = Kind {
+    group: "dscinitialization.opendatahub.io",
+    versions: &["v2", "v1"],
+    name: "DSCInitialization",
+    plural: "dscinitializations",
+};
+pub const DASHBOARD_CONFIG: Kind =
+    Kind { group: "opendatahub.io", versions: &["v1alpha"], name: "OdhDashboardConfig", plural: "odhdashboardconfigs" };
+pub const HARDWARE_PROFILE: Kind = Kind {
+    group: "infrastructure.opendatahub.io",
+    versions: &["v1", "v1alpha1"],
+    name: "HardwareProfile",
+    plural: "hardwareprofiles",
+};
+pub const NOTEBOOK: Kind =
+    Kind { group: "kubeflow.org", versions: &["v1", "v1beta1"], name: "Notebook", plural: "notebooks" };
+pub const INFERENCE_SERVICE: Kind =
+    Kind { group: "serving.kserve.io", versions: &["v1beta1"], name: "InferenceService", plural: "inferenceservices" };
+pub(crate) const LLM_INFERENCE_SERVICE: Kind = Kind {
+    group: "serving.kserve.io",
+    versions: &["v1alpha2", "v1alpha1"],
+    name: "LLMInferenceService",
+    plural: "llminferenceservices",
+};
+
+impl Kind {
+    /// Of its newest version.
+    pub fn api_version(&self) -> String {
+        format!("{}/{}", self.group, self.versions[0])
+    }
+
+    /// The path of its collection in each version: in one namespace or, given none, in all.
+    pub fn collections(&self, namespace: &str) -> Vec<String> {
+        self.versions
+            .iter()
+            .map(|version| collection(&format!("{}/{version}", self.group), self.plural, namespace))
+            .collect()
+    }
+
+    /// For an object or an owner reference.
+    pub(crate) fn is_of(&self, object: &Value) -> bool {
+        object["kind"] == self.name && object["apiVersion"].as_str().map(berth_api::paths::group_of) == Some(self.group)
+    }
+}
+
+/// What a namespace's labels say about queueing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OptIn {
+    Managed,
+    /// It has the legacy label, and is to be given the other.
+    Legacy,
+    None,
+}
+
+impl OptIn {
+    pub fn of(namespace: &Value) -> Self {
+        match (label(namespace, MANAGED_LABEL), label(namespace, LEGACY_LABEL)) {
+            (Some("true"), _) => Self::Managed,
+            (None, Some("true")) => Self::Legacy,
+            _ => Self::None,
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Tells another controller from a look-alike. Any user can give a Lease or a Deployment Kueue's name and labels, but
+//! only an administrator can let an account admit Workloads in every namespace.
+
+use berth_api::resources::GROUP;
+use serde_json::{Value, json};
+
+pub const REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+
+/// OpenShift lets no user make a project of such a name.
+pub fn is_reserved(namespace: &str) -> bool {
+    ["kube-", "openshift-"].iter().any(|prefix| namespace.starts_with(prefix))
+}
+
+/// A SubjectAccessReview that asks whether this service account may admit Workloads in every namespace.
+pub fn review(namespace: &str, account: &str) -> Value {
+    let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
+    let right = json!({"group": GROUP, "resource": "workloads", "subresource": "status", "verb": "patch"});
+    let user = format!("system:serviceaccount:{namespace}:{account}");
+    json!({"spec": {"user": user, "groups": groups, "resourceAttributes": right}})
+}
+
+/// The path of the pod that a Lease names as its holder, if it names one as Kueue and Berth do.
+pub fn holder_path(lease: &Value) -> Option<String> {
+    let pod = lease["spec"]["holderIdentity"].as_str()?.split('_').next()?;
+    berth_api::names::dns_subdomain(pod).ok()?;
+    Some(format!("/api/v1/namespaces/{}/pods/{pod}", berth_api::json::namespace_of(lease)))
+}
+
+/// The service account of that pod, or else the one that Kueue's manifests have.
+pub fn account_of(holder: Option<&Value>) -> &str {
+    holder.and_then(|pod| pod["spec"]["serviceAccountName"].as_str()).unwrap_or(crate::manifests::CONTROLLER)
+}

@@ -1,0 +1,114 @@
+//! What a cluster under Kueue may use that Berth lacks, or does otherwise.
+
+use berth_api::config::{Gate, Settings};
+use berth_api::finding::{Check, Severity};
+use berth_api::json::{annotation, items, label, true_condition};
+use berth_api::keys;
+use berth_api::resources::AdmissionCheck;
+use berth_model::provisioning::CHECK_CAPACITY;
+use serde_json::Value;
+
+pub struct Gap {
+    /// The kind of the objects that show it.
+    pub kind: &'static str,
+    pub shows: fn(&Value, &Settings) -> bool,
+    pub check: Check,
+    pub severity: Severity,
+    /// Goes before the objects' names.
+    pub text: &'static str,
+    pub fix: &'static str,
+}
+
+fn is_live(workload: &Value) -> bool {
+    true_condition(workload, "Finished").is_none()
+}
+
+pub const GAPS: [Gap; 9] = [
+    Gap {
+        kind: "AdmissionCheck",
+        shows: |check, _| check["spec"]["controllerName"] == AdmissionCheck::MULTIKUEUE,
+        check: Check::Queues,
+        severity: Severity::Problem,
+        text: "Berth has no MultiKueue, so a ClusterQueue with one of these checks would admit nothing",
+        fix: "keep Kueue on this cluster, or let the dispatched jobs end and delete the checks",
+    },
+    Gap {
+        kind: "Workload",
+        shows: |workload, _| is_live(workload) && label(workload, "kueue.x-k8s.io/multikueue-origin").is_some(),
+        check: Check::Jobs,
+        severity: Severity::Problem,
+        text: "Berth cannot be a worker of MultiKueue, and these come from a manager",
+        fix: "keep Kueue on this cluster, or take it out of the manager's MultiKueueConfig",
+    },
+    Gap {
+        kind: "ClusterQueue",
+        shows: |queue, _| queue["spec"]["concurrentAdmissionPolicy"].is_object(),
+        check: Check::Queues,
+        severity: Severity::Problem,
+        text: "Berth has no concurrent admission, so these would admit nothing",
+        fix: "make them again without concurrentAdmissionPolicy",
+    },
+    Gap {
+        kind: "ProvisioningRequestConfig",
+        shows: |config, settings| {
+            config["spec"]["provisioningClassName"] == CHECK_CAPACITY && !settings.capacity.asks_autoscaler
+        },
+        check: Check::Queues,
+        severity: Severity::Warning,
+        text: "Berth would check capacity itself, and pin pods to nodes, where the autoscaler answers now",
+        fix: "to keep the autoscaler, add --check-capacity-by-autoscaler along with the new image",
+    },
+    Gap {
+        kind: "WorkloadPriorityClass",
+        shows: |class, settings| {
+            settings.gates.enabled(Gate::WorkloadPriorityClassDefaulting) && class["metadata"]["name"] == "default"
+        },
+        check: Check::Jobs,
+        severity: Severity::Warning,
+        text: "Berth gives no class to jobs that name none",
+        fix: "label the jobs with kueue.x-k8s.io/priority-class",
+    },
+    Gap {
+        kind: "Workload",
+        shows: |workload, _| is_live(workload) && items(&workload["spec"]["preemptionGates"]).next().is_some(),
+        check: Check::Jobs,
+        severity: Severity::Warning,
+        text: "Berth ignores preemptionGates, so these could preempt at once",
+        fix: "let them be admitted before the swap",
+    },
+    Gap {
+        kind: "Workload",
+        shows: |workload, settings| {
+            let is_boosted = annotation(workload, "kueue.x-k8s.io/priority-boost").is_some();
+            settings.gates.enabled(Gate::PriorityBoost) && is_live(workload) && is_boosted
+        },
+        check: Check::Jobs,
+        severity: Severity::Warning,
+        text: "Berth ignores a priority boost, so these would go by their plain priority",
+        fix: "give their jobs a WorkloadPriorityClass instead",
+    },
+    Gap {
+        kind: "Workload",
+        shows: |workload, _| {
+            let mut assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
+            let is_placed = assignments.any(|own| own["topologyAssignment"].is_object());
+            is_live(workload) && is_placed && annotation(workload, keys::ELASTIC) == Some("true")
+        },
+        check: Check::Jobs,
+        severity: Severity::Warning,
+        text: "Berth does not follow Kueue's rules for resizing an elastic job within a topology",
+        fix: "let them end before the swap",
+    },
+    Gap {
+        kind: "RayService",
+        shows: |service, _| {
+            let is_tolerant = service["spec"]["rayClusterConfig"]["gcsFaultToleranceOptions"].is_object()
+                || annotation(service, "ray.io/ft-enabled").is_some();
+            is_tolerant && label(service, keys::QUEUE).is_some()
+        },
+        check: Check::Jobs,
+        severity: Severity::Warning,
+        text: "When one of these is deleted, Berth frees its quota before the Job that cleans up Redis has run",
+        fix: "leave room on the nodes for that Job",
+    },
+];

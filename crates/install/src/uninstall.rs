@@ -1,0 +1,199 @@
+//! What must be undone on each object so that it can go on without any controller.
+
+use berth_api::json::{annotation, controller_of, has_gate, namespace_of};
+use berth_api::keys;
+use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
+use berth_model::catalog::Catalog;
+use berth_model::jobs::{JobDigest, JobKind, POD};
+use serde_json::Value;
+
+const GATES: [&str; 3] = [keys::ADMISSION_GATE, keys::TOPOLOGY_GATE, keys::ELASTIC];
+
+/// Says whether there were any.
+pub fn drop_finalizers(object: &mut Value) -> bool {
+    let Some(names) = object.pointer_mut("/metadata/finalizers").and_then(Value::as_array_mut) else { return false };
+    names.extract_if(.., |name| *name == RESOURCE_IN_USE_FINALIZER || *name == keys::MANAGED).count() > 0
+}
+
+/// From a pod, or from every template of a job. Says whether there were any.
+pub fn drop_gates(part: &mut Value) -> bool {
+    let is_own = |gate: &mut Value| GATES.iter().any(|own| gate["name"] == *own);
+    let of_field = |(name, value): (&String, &mut Value)| match value {
+        Value::Array(gates) if name == "schedulingGates" => gates.extract_if(.., is_own).count() > 0,
+        other => drop_gates(other),
+    };
+    match part {
+        Value::Object(fields) => fields.iter_mut().map(of_field).filter(|has_changed| *has_changed).count() > 0,
+        Value::Array(items) => items.iter_mut().map(drop_gates).filter(|has_changed| *has_changed).count() > 0,
+        _ => false,
+    }
+}
+
+/// Takes out the gate that a pod got for being one more than its job was admitted with, and says whether it had that.
+/// Kueue lifts the same gate only from the pods of elastic jobs.
+pub fn drop_surplus_gate(pod: &mut Value) -> bool {
+    let is_elastic = annotation(pod, keys::FIRST_SLICE).is_some();
+    let gates = pod.pointer_mut("/spec/schedulingGates").and_then(Value::as_array_mut).filter(|_| !is_elastic);
+    gates.is_some_and(|gates| gates.extract_if(.., |gate| gate["name"] == keys::ELASTIC).count() > 0)
+}
+
+/// The next step for a job, as JSON patch operations.
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// It runs, and nobody would lift the gates of its next pods. Its templates can change only while it is suspended.
+    Suspend(Vec<Value>),
+    /// For the status subresource.
+    StartTime(Vec<Value>),
+    /// Until its pods have stopped.
+    Wait,
+    /// It stays suspended, and its templates lose their gates or get their tolerations.
+    EditTemplates(Vec<Value>),
+    Resume(Vec<Value>),
+}
+
+/// Whether a job of a kind that can be queued starts and stops it.
+pub fn is_child(job: &Value) -> bool {
+    controller_of(job).and_then(JobKind::of_object).is_some_and(|kind| kind != POD)
+}
+
+/// JSON patch operations that give a waiting job or pod the tolerations that its admission might have given it.
+fn missing_tolerations(job: &Value, digest: &JobDigest, catalog: &Catalog) -> Vec<Value> {
+    let queue = (namespace_of(job), digest.queue.as_deref().unwrap_or_default());
+    digest.tolerations_patch(|template| catalog.possible_tolerations(queue, template))
+}
+
+/// The same for a pod. Empty unless it waits for admission.
+pub fn missing_pod_tolerations(pod: &Value, catalog: &Catalog) -> Vec<Value> {
+    if !has_gate(pod, keys::ADMISSION_GATE) {
+        return Vec::new();
+    }
+    missing_tolerations(pod, &JobDigest::read(POD, pod, catalog), catalog)
+}
+
+/// Whether the pods that a Deployment or another set makes from now on would lack a toleration that Berth added to each.
+pub fn relies_on_flavor_tolerations(kind: &'static JobKind, set: &Value, catalog: &Catalog) -> bool {
+    !missing_tolerations(set, &JobDigest::read(kind, set, catalog), catalog).is_empty()
+}
+
+/// None if it needs nothing. `has_workload` is whether it owns an unfinished Workload. A child is only ungated: its
+/// parent's operator adds gates to it, but takes none away.
+pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalog: &Catalog) -> Option<Step> {
+    if !kind.is_suspendable() {
+        return None;
+    }
+    let is_led = !has_workload && is_child(job);
+    let (digest, mut ungated) = (JobDigest::read(kind, job, catalog), job.clone());
+    let is_gated = ungated.get_mut("spec").is_some_and(drop_gates);
+    let is_ending = digest.progress.outcome.is_some() || !job["metadata"]["deletionTimestamp"].is_null();
+    if is_ending || !(is_gated || has_workload || digest.queue.is_some()) {
+        return None;
+    }
+    match (is_gated, digest.is_suspended) {
+        (false, false) => None,
+        (false, true) if is_led => None,
+        (true, false) if is_led => Some(Step::Wait),
+        (false, true) => {
+            let tolerations = missing_tolerations(job, &digest, catalog);
+            Some(match digest.clear_start_time_patch() {
+                _ if tolerations.is_empty() => Step::Resume(digest.suspend_patch(false)),
+                Some(operations) => Step::StartTime(operations),
+                None if digest.progress.is_active => Step::Wait,
+                None if kind.changes_at_rest => Step::EditTemplates(tolerations),
+                None => Step::Resume([digest.suspend_patch(false), tolerations].concat()),
+            })
+        }
+        (true, false) => Some(Step::Suspend(digest.suspend_patch(true))),
+        (true, true) => Some(match digest.clear_start_time_patch() {
+            Some(operations) => Step::StartTime(operations),
+            None if digest.progress.is_active => Step::Wait,
+            None => Step::EditTemplates(vec![berth_api::json::patch::set("/spec", &ungated["spec"])]),
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn job(metadata: Value, is_suspended: bool) -> Value {
+        json!({"metadata": metadata, "spec": {"suspend": is_suspended, "template": {"spec": {"containers": []}}}})
+    }
+
+    #[test]
+    fn only_a_job_that_a_queue_holds_is_resumed() {
+        let step = |job: &Value| next_step(JobKind::named("job").unwrap(), job, false, &Catalog::default());
+        let labels = json!({keys::QUEUE: "main"});
+        let parent = json!([{"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "controller": true}]);
+        assert!(matches!(step(&job(json!({"labels": labels}), true)), Some(Step::Resume(_))));
+        assert_eq!(step(&job(json!({"labels": labels}), false)), None);
+        assert_eq!(step(&job(json!({}), true)), None);
+        assert_eq!(step(&job(json!({"labels": labels, "ownerReferences": parent}), true)), None);
+    }
+
+    #[test]
+    fn a_child_is_ungated_once_its_parent_has_suspended_it() {
+        let parent = json!([{"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "controller": true}]);
+        let [running, suspended] = [false, true].map(|is_suspended| {
+            let mut child = job(json!({"ownerReferences": parent}), is_suspended);
+            child["spec"]["template"]["spec"]["schedulingGates"] = json!([{"name": keys::TOPOLOGY_GATE}]);
+            next_step(JobKind::named("job").unwrap(), &child, false, &Catalog::default())
+        });
+        assert!(matches!((running, suspended), (Some(Step::Wait), Some(Step::EditTemplates(_)))));
+    }
+
+    /// The queue `main` has a flavor for CPUs and two for GPUs. Each tolerates the taint of its own name.
+    fn tainted_pools() -> Catalog {
+        let mut catalog = Catalog::default();
+        let mut enter = |kind, (namespace, name): (&str, &str), spec| {
+            let object = json!({"apiVersion": berth_api::resources::API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec});
+            catalog.enter(kind, (namespace, name), object).unwrap();
+        };
+        for name in ["plain", "t4", "a100"] {
+            enter("ResourceFlavor", ("", name), json!({"tolerations": [{"key": name, "operator": "Exists"}]}));
+        }
+        let group = |resource: &str, flavors: &[&str]| {
+            let flavor = |name| json!({"name": name, "resources": [{"name": resource, "nominalQuota": 1}]});
+            json!({"coveredResources": [resource], "flavors": Value::from_iter(flavors.iter().map(flavor))})
+        };
+        let groups = [group("cpu", &["plain"]), group("nvidia.com/gpu", &["t4", "a100"])];
+        enter("ClusterQueue", ("", "shared"), json!({"resourceGroups": groups}));
+        enter("LocalQueue", ("team", "main"), json!({"clusterQueue": "shared"}));
+        catalog
+    }
+
+    #[test]
+    fn a_waiting_job_starts_with_the_tolerations_of_the_flavors_that_it_could_have_got() {
+        let tolerated = |limits: Value| {
+            let mut job = job(json!({"namespace": "team", "labels": {keys::QUEUE: "main"}}), true);
+            job["spec"]["template"]["spec"] =
+                json!({"containers": [{"resources": {"limits": limits}}], "tolerations": [{"key": "mine"}]});
+            let step = next_step(JobKind::named("job").unwrap(), &job, true, &tainted_pools());
+            let Some(Step::Resume(patch)) = step else { panic!("it is not resumed: {step:?}") };
+            json_patch::patch(&mut job, &serde_json::from_value::<json_patch::Patch>(patch.into()).unwrap()).unwrap();
+            let tolerations = berth_api::json::items(&job["spec"]["template"]["spec"]["tolerations"]);
+            Vec::from_iter(tolerations.filter_map(|toleration| toleration["key"].as_str())).join(" ")
+        };
+        assert_eq!(tolerated(json!({"nvidia.com/gpu": 0})), "mine plain");
+        assert_eq!(tolerated(json!({"nvidia.com/gpu": 1})), "mine plain t4 a100");
+        assert_eq!(tolerated(json!({"nvidia.com/mig-1g.5gb": 1})), "mine plain t4 a100");
+    }
+
+    #[test]
+    fn the_pod_of_an_elastic_job_keeps_its_gate_for_kueue() {
+        let spec = json!({"schedulingGates": [{"name": keys::ELASTIC}, {"name": keys::TOPOLOGY_GATE}]});
+        let mut elastic = json!({"metadata": {"annotations": {keys::FIRST_SLICE: "job-train"}}, "spec": spec});
+        let mut surplus = json!({"spec": spec});
+        assert!(!drop_surplus_gate(&mut elastic) && drop_surplus_gate(&mut surplus));
+        assert_eq!(surplus["spec"]["schedulingGates"], json!([{"name": keys::TOPOLOGY_GATE}]));
+    }
+
+    #[test]
+    fn the_gates_of_others_stay() {
+        let gates = |names: &[&str]| json!([{"spec": {"schedulingGates": Value::from_iter(names.iter().map(|name| json!({"name": name})))}}]);
+        let mut templates = gates(&[keys::ADMISSION_GATE, "example.com/quota", keys::TOPOLOGY_GATE]);
+        assert!(drop_gates(&mut templates) && !drop_gates(&mut templates));
+        assert_eq!(templates, gates(&["example.com/quota"]));
+    }
+}

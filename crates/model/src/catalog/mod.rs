@@ -1,0 +1,224 @@
+//! Everything that administrators set up, and what it means for a Workload.
+//!
+//! The controller fills a catalog from its watches and the simulator from files, so both translate alike.
+
+mod devices;
+mod entering;
+mod flavors;
+mod live_pods;
+mod policy;
+mod priority;
+mod profiles;
+mod quotas;
+mod routing;
+#[cfg(test)]
+mod tests;
+mod tolerations;
+mod volumes;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use berth_engine::{Cluster, Labels, Name};
+use k8s_openapi::api::core::v1::LimitRange;
+use k8s_openapi::api::node::v1::RuntimeClass;
+use k8s_openapi::api::scheduling::v1::PriorityClass;
+
+use self::devices::Devices;
+pub use self::devices::{DEVICE_API, DeviceError};
+pub use self::policy::engine_policy;
+pub use self::priority::{MissingClass, Priority};
+pub use self::profiles::Additions;
+pub use self::volumes::ClaimKey;
+use berth_api::annotations::{self, QueueAnnotations};
+use berth_api::budget::Budget;
+use berth_api::capacity::FlavorAnnotations;
+use berth_api::config::Settings;
+use berth_api::problem::{FieldPath, Problems};
+use berth_api::resources::{
+    AdmissionCheck, ClusterQueue, ClusterQueueSpec, CohortSpec, LocalQueue, LocalQueueSpec,
+    ProvisioningRequestConfigSpec, ResourceFlavorSpec,
+};
+
+use self::volumes::Volumes;
+use crate::jobs::{NamespacePolicy, TrainingRuntimes};
+use crate::pod::{Amounts, Bounds, PodSetInfo};
+use crate::wait::Inactive;
+
+/// A stored spec that may be unreadable or on its way out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stored<T> {
+    pub spec: T,
+    pub is_deleting: bool,
+    pub fault: Option<Problems>,
+}
+
+impl<T> From<T> for Stored<T> {
+    fn from(spec: T) -> Self {
+        Self { spec, is_deleting: false, fault: None }
+    }
+}
+
+/// What a RuntimeClass adds to its pods.
+#[derive(Clone, PartialEq)]
+struct Runtime {
+    overhead: Amounts,
+    steering: PodSetInfo,
+}
+
+/// After changing flavors, topologies, ClusterQueues, cohorts, checks or their configs, call [`Catalog::resolve`].
+#[derive(Clone, Default)]
+pub struct Catalog {
+    pub settings: Arc<Settings>,
+    /// Whether a node has been seen. Until then, flavors under `Warn` need no profiles of pods.
+    pub has_nodes: bool,
+    pub flavors: BTreeMap<String, ResourceFlavorSpec>,
+    pub cluster_queues: BTreeMap<String, Stored<ClusterQueueSpec>>,
+    pub cohorts: BTreeMap<String, Stored<CohortSpec>>,
+    /// Whether each AdmissionCheck is active.
+    checks: BTreeMap<String, bool>,
+    /// For each provisioning check, the name of its config. It is empty if the reference is not to one.
+    pub(crate) provisioning_checks: BTreeMap<String, String>,
+    multikueue_checks: BTreeSet<String>,
+    pub provisioning_configs: BTreeMap<String, ProvisioningRequestConfigSpec>,
+    /// By namespace, then name.
+    pub local_queues: BTreeMap<String, BTreeMap<String, Stored<LocalQueueSpec>>>,
+    pub namespaces: BTreeMap<String, Labels>,
+    /// Kubernetes deletes their pods first, and lets no new ones be made.
+    pub terminating_namespaces: BTreeSet<String>,
+    pub workload_priorities: BTreeMap<String, i32>,
+    pub training_runtimes: TrainingRuntimes,
+    /// Each with whether it is the global default.
+    pod_priorities: BTreeMap<String, (i32, bool)>,
+    /// By namespace, then name.
+    limit_ranges: BTreeMap<String, BTreeMap<String, Bounds>>,
+    runtimes: BTreeMap<String, Runtime>,
+    flavor_annotations: BTreeMap<String, FlavorAnnotations>,
+    queue_annotations: BTreeMap<String, QueueAnnotations>,
+    /// By namespace, then the name of a LocalQueue that has any.
+    budgets: BTreeMap<String, BTreeMap<String, Vec<Budget>>>,
+    devices: Devices,
+    volumes: Arc<Volumes>,
+    /// The node labels of each one's levels.
+    topologies: BTreeMap<String, Vec<Name>>,
+    cluster: Cluster,
+    /// The ClusterQueues that look at nodes.
+    checking: BTreeSet<Name>,
+    inactive: BTreeMap<String, Inactive>,
+}
+
+/// Stores or removes an entry, and says whether that changed anything.
+pub fn set<T: PartialEq>(map: &mut BTreeMap<String, T>, name: &str, value: Option<T>) -> bool {
+    let changes = map.get(name) != value.as_ref();
+    match value {
+        Some(value) => map.insert(name.to_owned(), value),
+        None => map.remove(name),
+    };
+    changes
+}
+
+/// As [`set`], for objects in namespaces.
+fn set_in<T: PartialEq>(
+    map: &mut BTreeMap<String, BTreeMap<String, T>>,
+    (namespace, name): (&str, &str),
+    value: Option<T>,
+) -> bool {
+    let inner = map.entry(namespace.to_owned()).or_default();
+    let changes = set(inner, name, value);
+    if inner.is_empty() {
+        map.remove(namespace);
+    }
+    changes
+}
+
+impl Catalog {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    /// Like the other setters, it says whether anything changed.
+    pub fn set_limit_range(&mut self, key: (&str, &str), range: Option<&LimitRange>, problems: &mut Problems) -> bool {
+        set_in(&mut self.limit_ranges, key, range.map(|range| Bounds::read(range, problems)))
+    }
+
+    pub fn set_runtime_class(&mut self, name: &str, class: Option<&RuntimeClass>, problems: &mut Problems) -> bool {
+        let overhead = class.and_then(|class| class.overhead.as_ref()?.pod_fixed.as_ref()).map(|fixed| {
+            let parsed = fixed.iter().filter_map(|(resource, quantity)| {
+                let at = || FieldPath::new("overhead.podFixed").at(resource);
+                Some((resource.clone(), quantity.0.parse().map_err(|why| problems.invalid(at(), quantity, why)).ok()?))
+            });
+            parsed.collect()
+        });
+        let runtime = class.map(|class| {
+            let scheduling = class.scheduling.clone().unwrap_or_default();
+            let steering = PodSetInfo {
+                node_selector: scheduling.node_selector.unwrap_or_default(),
+                tolerations: scheduling.tolerations.unwrap_or_default(),
+                ..PodSetInfo::default()
+            };
+            Runtime { overhead: overhead.unwrap_or_default(), steering }
+        });
+        set(&mut self.runtimes, name, runtime)
+    }
+
+    pub fn set_cluster_queue(&mut self, name: &str, queue: Option<&ClusterQueue>, problems: &mut Problems) -> bool {
+        let stored = queue.map(|queue| {
+            let is_deleting = queue.metadata.deletion_timestamp.is_some();
+            let known = self.cluster_queues.get(name).filter(|known| known.is_deleting == is_deleting);
+            let checked = || Stored::cluster_queue(queue, self.settings.rules());
+            known.filter(|known| known.spec == queue.spec).cloned().unwrap_or_else(checked)
+        });
+        let notes = queue.map(|queue| QueueAnnotations::read(&queue.metadata, problems));
+        set(&mut self.queue_annotations, name, notes) | set(&mut self.cluster_queues, name, stored)
+    }
+
+    pub fn set_local_queue(&mut self, key: (&str, &str), queue: Option<LocalQueue>, problems: &mut Problems) -> bool {
+        let budgets = queue.as_ref().map(|queue| annotations::budgets(&queue.metadata, problems));
+        let stored =
+            queue.map(|queue| Stored { is_deleting: queue.metadata.deletion_timestamp.is_some(), ..queue.spec.into() });
+        set_in(&mut self.budgets, key, budgets.filter(|all| !all.is_empty()))
+            | set_in(&mut self.local_queues, key, stored)
+    }
+
+    /// The check comes with whether it is active.
+    pub fn set_check(&mut self, name: &str, check: Option<(&AdmissionCheck, bool)>) -> bool {
+        if check.is_some_and(|(check, _)| check.spec.controller_name == AdmissionCheck::MULTIKUEUE) {
+            self.multikueue_checks.insert(name.to_owned());
+        } else {
+            self.multikueue_checks.remove(name);
+        }
+        set(&mut self.checks, name, check.map(|(_, is_active)| is_active))
+            | self.set_provisioning_check(name, check.map(|(check, _)| check))
+    }
+
+    pub fn set_priority_class(&mut self, name: &str, class: Option<&PriorityClass>) -> bool {
+        set(&mut self.pod_priorities, name, class.map(|class| (class.value, class.global_default == Some(true))))
+    }
+
+    /// The queues and cohorts as the engine takes them.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub fn checks_nodes(&self, queue: &str) -> bool {
+        self.checking.contains(queue)
+    }
+
+    pub fn why_inactive(&self, queue: &str) -> Option<&Inactive> {
+        self.inactive.get(queue)
+    }
+
+    /// None for a namespace that is not known.
+    pub fn namespace_policy(&self, namespace: &str) -> Option<NamespacePolicy> {
+        let has_default_queue = self.local_queue(namespace, berth_api::keys::DEFAULT_QUEUE).is_some();
+        Some(NamespacePolicy::new(self.namespaces.get(namespace)?, has_default_queue, &self.settings))
+    }
+
+    pub fn budgets(&self, namespace: &str, local: &str) -> &[Budget] {
+        self.budgets.get(namespace).and_then(|queues| queues.get(local)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&Stored<LocalQueueSpec>> {
+        self.local_queues.get(namespace)?.get(name)
+    }
+}

@@ -1,0 +1,118 @@
+//! A Workload's pods as the scheduler will see them.
+
+use std::sync::Arc;
+
+use berth_api::config::Gate;
+use berth_api::keys;
+use berth_api::resources::{AdmissionCheckState, PodSetTopologyRequest};
+use berth_engine::{Footprint, Name, PodProfile, PodSet, TopologyRequest};
+
+use super::Catalog;
+use crate::digest::{PodSetDigest, SpecDigest, wants_topology};
+use crate::pod::{self, Bounds, PodResources, PodSetInfo, QuotaUsage};
+
+const JOB_UID: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
+/// Pods get these labels, though a Workload's template may lack them.
+const LATER_LABELS: [&str; 5] =
+    [JOB_UID[0], JOB_UID[1], keys::JOB_INDEX, keys::POD_LOCAL_QUEUE, keys::POD_CLUSTER_QUEUE];
+
+/// What is known of a Workload's pods beside their templates.
+#[derive(Clone, Copy, Default)]
+pub struct Additions<'a> {
+    /// Of its owner.
+    pub uid: Option<&'a str>,
+    pub checks: &'a [AdmissionCheckState],
+}
+
+impl Catalog {
+    /// Whether the engine needs the pods' profiles to judge the Workload in that queue.
+    pub fn needs_profiles(&self, queue: &str, spec: &SpecDigest) -> bool {
+        let checks_sizes = || self.cluster.queues.get(queue).is_some_and(|queue| queue.admits_provisionally());
+        self.checks_nodes(queue)
+            || (self.has_nodes && checks_sizes())
+            || spec.pod_sets.iter().any(|pods| self.topology_request(pods).is_some())
+    }
+
+    /// Gives pod sets their profiles.
+    pub fn with_profiles(
+        &self,
+        (namespace, spec): (&str, &SpecDigest),
+        additions: Additions,
+        pod_sets: &[PodSet],
+    ) -> Arc<[PodSet]> {
+        let profiled = |(charged, pods): (&PodSet, &PodSetDigest)| PodSet {
+            profile: self.profile(namespace, pods, additions).map(Arc::new),
+            ..charged.clone()
+        };
+        pod_sets.iter().zip(spec.pod_sets.iter()).map(profiled).collect()
+    }
+
+    pub(super) fn ranges(&self, namespace: &str) -> Vec<&Bounds> {
+        self.limit_ranges.get(namespace).into_iter().flat_map(|ranges| ranges.values()).collect()
+    }
+
+    pub(crate) fn quota_usage(&self, namespace: &str, resources: &PodResources) -> QuotaUsage {
+        let runtime = resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
+        resources.quota_usage(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead))
+    }
+
+    /// None if Kubernetes would refuse the pods.
+    pub fn profile(&self, namespace: &str, pods: &PodSetDigest, additions: Additions) -> Option<PodProfile> {
+        let template = &pods.template;
+        let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
+        let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
+        let mut requests = pod::counted(requests.ok()?);
+        // Nodes do not say which devices they have to claim, so only kube-scheduler can place such pods.
+        let backed = requests.extract_if(.., |(resource, _)| self.backer(resource).is_some());
+        let has_devices = backed.filter(|(_, count)| *count > 0).count() > 0 || !template.claims.is_empty();
+
+        let mut labels = template.steering.labels.clone();
+        labels.insert(keys::POD_SET.to_owned(), pods.name.to_string());
+        if let Some(name) = labels.get(keys::JOB_NAME).cloned() {
+            labels.insert("job-name".to_owned(), name);
+            labels
+                .extend(additions.uid.into_iter().flat_map(|uid| JOB_UID.map(|key| (key.to_owned(), uid.to_owned()))));
+        }
+        let mut constraints = template.constraints.clone();
+        runtime.inspect(|runtime| pod::narrow(&mut constraints, &runtime.steering));
+        if let Some(company) = &template.company {
+            self.narrow_to_volumes(&mut constraints, namespace, &company.volume_claims);
+        }
+        for update in
+            additions.checks.iter().flat_map(|check| &check.pod_set_updates).filter(|update| *update.name == *pods.name)
+        {
+            labels.extend(update.labels.clone());
+            let (node_selector, tolerations) = (update.node_selector.clone(), update.tolerations.clone());
+            pod::narrow(&mut constraints, &PodSetInfo { node_selector, tolerations, ..PodSetInfo::default() });
+        }
+
+        let known = labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str())));
+        let later = LATER_LABELS.into_iter().filter(|key| !labels.contains_key(*key)).map(|key| (key, None));
+        let wishes = template.company.as_ref().map(|company| company.wishes(namespace, &labels)).unwrap_or_default();
+        Some(PodProfile {
+            footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, wishes)),
+            requests,
+            constraints,
+            is_modelled: !has_devices && template.company.as_ref().is_none_or(|company| !company.has_unmodelled),
+            topology_request: self.topology_request(pods).map(topology_request),
+        })
+    }
+
+    fn topology_request<'a>(&self, pods: &'a PodSetDigest) -> Option<&'a PodSetTopologyRequest> {
+        let is_enabled = || self.settings.gates.enabled(Gate::TopologyAwareScheduling);
+        pods.topology.as_deref().filter(|request| wants_topology(request) && is_enabled())
+    }
+}
+
+fn topology_request(request: &PodSetTopologyRequest) -> TopologyRequest {
+    let name = |text: &String| Name::from(text.as_str());
+    let layers = request.podset_slice_required_topology_constraints.iter().map(|layer| (&layer.topology, layer.size));
+    let single = request.pod_set_slice_required_topology.as_ref().zip(request.pod_set_slice_size);
+    let slices = single.filter(|_| layers.len() == 0).into_iter().chain(layers);
+    TopologyRequest {
+        level: request.required.as_ref().or(request.preferred.as_ref()).map(name),
+        is_required: request.required.is_some(),
+        slices: slices.map(|(level, size)| (name(level), u32::try_from(size).unwrap_or(1))).collect(),
+        group: request.pod_set_group_name.as_ref().map(name),
+    }
+}

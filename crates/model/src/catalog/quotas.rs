@@ -1,0 +1,173 @@
+//! ClusterQueues, cohorts and flavors in the engine's terms.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_api::annotations::QueueAnnotations;
+use berth_api::config::Gate;
+use berth_api::problem::Problems;
+use berth_api::quantity::Quantity;
+use berth_api::resources::{
+    BorrowWithinCohortPolicy, ClusterQueue, ClusterQueuePreemption, ClusterQueueSpec, Cohort, CohortSpec, FairSharing,
+    FlavorFungibility, FlavorFungibilityPolicy, FlavorFungibilityPreference, FlavorQuotas, PreemptionPolicy,
+    QueueingStrategy, ResourceGroup, ResourceQuota, StopPolicy,
+};
+use berth_api::validation::{Rules, validate_cluster_queue, validate_cohort};
+use berth_engine::{self as engine, Backfill, BorrowingPreemption, Cluster, Fungibility, Name, VictimPolicy};
+
+use super::{Catalog, Stored};
+use crate::accounting::DAY;
+use crate::amounts::amount;
+use crate::wait::Inactive;
+
+type Flavors<'a> = BTreeMap<&'a str, Arc<engine::Flavor>>;
+
+/// Only faults in these fields leave a stored queue without a meaning. Others may date from laxer releases.
+fn grave(mut problems: Problems) -> Option<Problems> {
+    let fields = ["spec.resourceGroups", "spec.fairSharing", "spec.namespaceSelector"];
+    problems.retain(|problem| fields.iter().any(|field| problem.path.to_string().starts_with(field)));
+    problems.or(()).err()
+}
+
+impl Stored<ClusterQueueSpec> {
+    pub(super) fn cluster_queue(queue: &ClusterQueue, rules: Rules) -> Self {
+        let fault = grave(validate_cluster_queue(queue, None, rules));
+        Self { spec: queue.spec.clone(), is_deleting: queue.metadata.deletion_timestamp.is_some(), fault }
+    }
+}
+
+impl Stored<CohortSpec> {
+    pub fn cohort(cohort: &Cohort, rules: Rules) -> Self {
+        Self { fault: grave(validate_cohort(cohort, None, rules)), ..cohort.spec.clone().into() }
+    }
+}
+
+impl Catalog {
+    /// Works out which queues are active, and what the engine is to be told. An invalid queue or cohort has no quota.
+    pub fn resolve(&mut self) {
+        let flavors: Flavors =
+            self.flavors.iter().map(|(name, spec)| (&**name, Arc::new(self.flavor(name, spec, None)))).collect();
+        let (mut cluster, mut inactive) = (Cluster::default(), BTreeMap::new());
+        for (name, Stored { spec, fault, .. }) in &self.cohorts {
+            let groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
+            let cohort = engine::Cohort {
+                parent: named(&spec.parent_name),
+                groups,
+                weight: FairSharing::weight_of(spec.fair_sharing.as_ref()),
+            };
+            cluster.cohorts.insert(name.as_str().into(), Arc::new(cohort));
+        }
+        for (name, stored @ Stored { spec, fault, .. }) in &self.cluster_queues {
+            let why = self.hindrance(stored, &cluster);
+            let notes = self.queue_annotations.get(name).cloned().unwrap_or_default();
+            let has_fungibility = self.settings.gates.enabled(Gate::FlavorFungibility);
+            let mut groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
+            self.apply_provisioning(spec, &mut groups);
+            let queue = engine::ClusterQueue {
+                cohort: named(&spec.cohort_name),
+                groups,
+                weight: FairSharing::weight_of(spec.fair_sharing.as_ref()),
+                active: why.is_none(),
+                strict: spec.queueing_strategy == QueueingStrategy::StrictFIFO && backfill(&notes).is_none(),
+                backfill: backfill(&notes),
+                default_limit: notes.default_limit,
+                preemption: preemption(&spec.preemption),
+                fungibility: if has_fungibility {
+                    fungibility(&spec.flavor_fungibility)
+                } else {
+                    Fungibility::default()
+                },
+                resource_weights: crate::sharing::resource_weights(&self.settings, spec),
+                min_runtime: notes.min_runtime,
+            };
+            cluster.queues.insert(name.as_str().into(), Arc::new(queue));
+            inactive.extend(why.map(|why| (name.clone(), why)));
+        }
+        let checking = cluster.queues.iter().filter(|(_, queue)| queue.checks_nodes());
+        self.checking = checking.map(|(name, _)| name.clone()).collect();
+        (self.cluster, self.inactive) = (cluster, inactive);
+    }
+
+    fn hindrance(
+        &self,
+        Stored { spec, is_deleting, fault }: &Stored<ClusterQueueSpec>,
+        cluster: &Cluster,
+    ) -> Option<Inactive> {
+        let any = |names: Vec<&String>| (!names.is_empty()).then(|| names.into_iter().cloned().collect());
+        let checks = |state| any(spec.check_names().filter(|name| self.checks.get(*name).copied() == state).collect());
+        let flavors = || any(spec.flavor_names().filter(|name| !self.flavors.contains_key(*name)).collect());
+        let for_multikueue = || any(spec.check_names().filter(|name| self.multikueue_checks.contains(*name)).collect());
+        let is_concurrent = spec.concurrent_admission_policy.is_some() && self.settings.rules().concurrent_admission;
+        let cohort = || named(&spec.cohort_name).and_then(|name| Some((cluster.cohort_path(&name).err()?, name)));
+        (is_deleting.then_some(Inactive::Terminating))
+            .or_else(|| (spec.stop_policy != StopPolicy::None).then_some(Inactive::Stopped))
+            .or_else(|| fault.clone().map(Inactive::Senseless))
+            .or_else(|| flavors().map(Inactive::MissingFlavors))
+            .or_else(|| checks(None).map(Inactive::MissingChecks))
+            .or_else(|| for_multikueue().map(Inactive::MultiKueueChecks))
+            .or_else(|| is_concurrent.then_some(Inactive::ConcurrentAdmission))
+            .or_else(|| checks(Some(false)).map(Inactive::InactiveChecks))
+            .or_else(|| any(self.missing_topologies(spec).collect()).map(Inactive::MissingTopologies))
+            .or_else(|| cohort().map(|(fault, name)| Inactive::Cohort(name, fault)))
+    }
+}
+
+fn named(name: &Option<String>) -> Option<Name> {
+    name.as_deref().filter(|name| !name.is_empty()).map(Name::from)
+}
+
+fn backfill(notes: &QueueAnnotations) -> Option<Backfill> {
+    Some(Backfill { shortest_first: notes.shortest_first?, overdue_after: notes.overdue_after.unwrap_or(DAY) })
+}
+
+/// The quota of a flavor that does not exist is still lent, to whoever can use it once it does.
+fn groups(groups: &[ResourceGroup], flavors: &Flavors) -> Vec<engine::ResourceGroup> {
+    let group = |group: &ResourceGroup| {
+        let offer = |offer: &FlavorQuotas| {
+            let unknown = || Arc::new(engine::Flavor { name: offer.name.as_str().into(), ..Default::default() });
+            let of = |resource: &String| offer.resources.iter().find(|quota| quota.name == *resource).map(quota);
+            engine::FlavorQuotas {
+                flavor: flavors.get(&*offer.name).cloned().unwrap_or_else(unknown),
+                quotas: group.covered_resources.iter().map(|resource| of(resource).unwrap_or_default()).collect(),
+            }
+        };
+        engine::ResourceGroup {
+            resources: group.covered_resources.iter().map(|resource| resource.as_str().into()).collect(),
+            flavors: group.flavors.iter().map(offer).collect(),
+        }
+    };
+    groups.iter().map(group).collect()
+}
+
+fn quota(quota: &ResourceQuota) -> engine::Quota {
+    let amount = |quantity: &Quantity| quantity.parse().map_or(0, |exact| amount(&quota.name, exact));
+    engine::Quota {
+        nominal: amount(&quota.nominal_quota),
+        borrowing_limit: quota.borrowing_limit.as_ref().map(amount),
+        lending_limit: quota.lending_limit.as_ref().map(amount),
+    }
+}
+
+fn preemption(rules: &ClusterQueuePreemption) -> engine::Preemption {
+    let victims = |policy: &PreemptionPolicy| match policy {
+        PreemptionPolicy::Never => VictimPolicy::Never,
+        PreemptionPolicy::LowerPriority => VictimPolicy::LowerPriority,
+        PreemptionPolicy::LowerOrNewerEqualPriority => VictimPolicy::LowerOrNewerEqualPriority,
+        PreemptionPolicy::Any => VictimPolicy::Any,
+    };
+    let borrowing = &rules.borrow_within_cohort;
+    engine::Preemption {
+        within_queue: victims(&rules.within_cluster_queue),
+        reclaim: victims(&rules.reclaim_within_cohort),
+        while_borrowing: (borrowing.policy == BorrowWithinCohortPolicy::LowerPriority)
+            .then(|| BorrowingPreemption { max_victim_priority: borrowing.max_priority_threshold.map(i64::from) }),
+    }
+}
+
+fn fungibility(rules: &FlavorFungibility) -> Fungibility {
+    Fungibility {
+        next_if_borrowing: rules.when_can_borrow == FlavorFungibilityPolicy::TryNextFlavor,
+        next_if_preempting: rules.when_can_preempt == FlavorFungibilityPolicy::TryNextFlavor,
+        prefer_preemption: rules.preference == Some(FlavorFungibilityPreference::PreemptionOverBorrowing),
+    }
+}

@@ -1,0 +1,172 @@
+//! The nodes of a flavor that take no new pods at present, such as those that are cordoned.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use berth_api::finding::{Check, Finding};
+use berth_engine::{Admission, Flavor, Name, Node, Obstacle, Reason};
+
+use crate::wait::Wait;
+
+/// Why a node takes no new pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Closure {
+    Cordoned,
+    BeingDeleted,
+    NotReady,
+    /// By this key, which Kubernetes sets and lifts by itself.
+    Tainted(&'static str),
+}
+
+/// A flavor with at least one closed node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClosedPool {
+    pub flavor: Name,
+    /// Open ones included.
+    nodes: usize,
+    closed: BTreeMap<Closure, usize>,
+    /// For kubectl.
+    selector: String,
+}
+
+/// By flavor.
+#[derive(Clone, Debug, Default)]
+pub struct ClosedPools(BTreeMap<Name, ClosedPool>);
+
+/// Continues "the node is ".
+impl Display for Closure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cordoned => f.write_str("cordoned"),
+            Self::BeingDeleted => f.write_str("being deleted"),
+            Self::NotReady => f.write_str("not ready"),
+            Self::Tainted(key) => write!(f, "tainted {key}"),
+        }
+    }
+}
+
+impl ClosedPool {
+    pub fn closed_nodes(&self) -> usize {
+        self.closed.values().sum()
+    }
+
+    /// Whether no node of the flavor is open.
+    pub fn is_whole(&self) -> bool {
+        self.closed_nodes() == self.nodes
+    }
+
+    /// Such as `cordoned or not ready`.
+    pub fn causes(&self) -> String {
+        Vec::from_iter(self.closed.keys().map(Closure::to_string)).join(" or ")
+    }
+
+    fn is_only_cordoned(&self) -> bool {
+        self.closed.keys().eq([&Closure::Cordoned])
+    }
+
+    /// What an administrator can do.
+    pub fn remedy(&self) -> String {
+        let verb = if self.is_only_cordoned() { "uncordon" } else { "repair or uncordon" };
+        format!("{verb} the nodes of flavor {}, which kubectl get nodes{} lists", self.flavor, self.selector)
+    }
+
+    /// None while more than half of the nodes are open. A cordon is somebody's intent, and so only a warning.
+    pub fn finding(&self) -> Option<Finding> {
+        let severity = if self.is_whole() && !self.is_only_cordoned() { Check::problem } else { Check::warning };
+        let effect = if self.is_whole() { ", so no new pod starts on it" } else { "" };
+        (2 * self.closed_nodes() >= self.nodes)
+            .then(|| severity(Check::Flavors, format!("At present {self}{effect}"), self.remedy()))
+    }
+}
+
+/// For a whole pool, the words have no number that changes while a Workload waits.
+impl Display for ClosedPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (flavor, causes, closed) = (&self.flavor, self.causes(), self.closed_nodes());
+        if self.is_whole() {
+            return write!(f, "every node of flavor {flavor} is {causes}");
+        }
+        let verb = if closed == 1 { "is" } else { "are" };
+        write!(f, "{closed} of the {} nodes of flavor {flavor} {verb} {causes}", self.nodes)
+    }
+}
+
+impl ClosedPools {
+    pub fn of<'a>(flavors: impl Iterator<Item = &'a Flavor>, nodes: &[(&Node, Option<Closure>)]) -> Self {
+        let pool = |flavor: &Flavor| {
+            let (mut count, mut closed) = (0, BTreeMap::new());
+            for (_, closure) in nodes.iter().filter(|(node, _)| node.belongs_to(flavor)) {
+                count += 1;
+                closure.inspect(|closure| *closed.entry(*closure).or_default() += 1);
+            }
+            let labels = Vec::from_iter(flavor.node_labels.iter().map(|(key, value)| format!("{key}={value}")));
+            let selector = if labels.is_empty() { String::new() } else { format!(" -l {}", labels.join(",")) };
+            (!closed.is_empty()).then(|| ClosedPool { flavor: flavor.name.clone(), nodes: count, closed, selector })
+        };
+        Self(flavors.filter_map(pool).map(|pool| (pool.flavor.clone(), pool)).collect())
+    }
+
+    pub fn get(&self, flavor: &str) -> Option<&ClosedPool> {
+        self.0.get(flavor)
+    }
+
+    /// Those that an admission has quota of.
+    pub fn of_admission(&self, admission: &Admission) -> Vec<ClosedPool> {
+        let is_granted = |pool: &&ClosedPool| admission.resources().any(|grant| grant.flavor == pool.flavor);
+        self.0.values().filter(is_granted).cloned().collect()
+    }
+
+    /// The wait of a Workload in line. It names the closed pools if it has no other flavor to wait for.
+    pub fn wait(&self, queue: Name, reason: Reason) -> Wait {
+        let Reason::NoFlavor { flavors, .. } = &reason else { return Wait::InLine { queue, reason } };
+        let pools = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).map(|(flavor, obstacle)| {
+            self.get(flavor).filter(|pool| pool.is_whole() && matches!(obstacle, Obstacle::NoRoom(_))).cloned()
+        });
+        match pools.collect::<Option<Vec<_>>>() {
+            Some(pools) if !pools.is_empty() => Wait::NodesClosed { queue, pools },
+            _ => Wait::InLine { queue, reason },
+        }
+    }
+}
+
+/// Each pool in words.
+pub fn in_words(pools: &[ClosedPool]) -> String {
+    Vec::from_iter(pools.iter().map(ClosedPool::to_string)).join(", and ")
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_api::finding::Severity;
+
+    use super::*;
+
+    /// The flavor `any` has one node for each entry.
+    fn pools(closures: &[Option<Closure>]) -> ClosedPools {
+        let node = Node::new("n".into(), Vec::new(), Vec::new(), &[]);
+        let flavor = Flavor { name: "any".into(), ..Flavor::default() };
+        ClosedPools::of([&flavor].into_iter(), &Vec::from_iter(closures.iter().map(|closure| (&node, *closure))))
+    }
+
+    #[test]
+    fn doctor_reports_a_pool_from_half_of_its_nodes_and_a_broken_one_as_a_problem() {
+        let (cordoned, unready) = (Some(Closure::Cordoned), Some(Closure::NotReady));
+        let found = |closures: &[_]| pools(closures).get("any")?.finding().map(|found| (found.severity, found.text));
+        assert_eq!([found(&[None]), found(&[cordoned, None, None])], [None, None]);
+        let half = "At present 1 of the 2 nodes of flavor any is cordoned";
+        assert_eq!(found(&[cordoned, None]), Some((Severity::Warning, half.into())));
+        assert_eq!(found(&[cordoned]).map(|(severity, _)| severity), Some(Severity::Warning));
+        let whole = "At present every node of flavor any is cordoned or not ready, so no new pod starts on it";
+        assert_eq!(found(&[unready, cordoned]), Some((Severity::Problem, whole.into())));
+    }
+
+    #[test]
+    fn a_wait_is_put_down_to_closed_nodes_only_if_no_other_flavor_may_take_the_pods() {
+        let is_for_closed_nodes = |other: Obstacle| {
+            let flavors = vec![("any".into(), Obstacle::NoRoom(1)), ("other".into(), other)];
+            let wait = pools(&[Some(Closure::Cordoned)])
+                .wait("q".into(), Reason::NoFlavor { pod_set: "main".into(), flavors });
+            matches!(wait, Wait::NodesClosed { .. })
+        };
+        assert_eq!([Obstacle::NoTopology, Obstacle::NoRoom(1)].map(is_for_closed_nodes), [true, false]);
+    }
+}

@@ -1,0 +1,223 @@
+//! A Workload's spec without its bulk, and its admission in the engine's terms and back.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use berth_api::conversion::{Domain, pack_slices, unpack_slices};
+use berth_api::keys;
+use berth_api::problem::{FieldPath, Problems};
+use berth_api::resources::{
+    Admission, DelayedTopologyRequestState, MAX_POD_SETS, PodSet, PodSetAssignment, PodSetRequest,
+    PodSetTopologyRequest, PriorityClassRef, ReclaimablePod, TopologyAssignment, WorkloadSpec,
+};
+use berth_engine::{self as engine, AssignedResource, Name, Placement};
+
+use crate::amounts::{amount, quantity};
+use crate::pod::PodTemplate;
+
+/// Of a pod that sets none.
+const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SpecDigest {
+    pub queue: String,
+    pub priority: i32,
+    pub priority_class: Option<PriorityClassRef>,
+    pub active: bool,
+    /// In seconds.
+    pub time_limit: Option<i32>,
+    pub pod_sets: Arc<[PodSetDigest]>,
+    /// Why the Workload makes no sense, if it does not.
+    pub fault: Option<Problems>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodSetDigest {
+    pub name: Name,
+    pub count: u32,
+    pub min_count: Option<u32>,
+    pub(crate) topology: Option<Arc<PodSetTopologyRequest>>,
+    pub(crate) template: PodTemplate,
+}
+
+/// Nearly every Job has this request and no other, so they share one copy.
+fn shared(request: &PodSetTopologyRequest) -> Arc<PodSetTopologyRequest> {
+    static OF_A_JOB: LazyLock<Arc<PodSetTopologyRequest>> = LazyLock::new(|| {
+        Arc::new(PodSetTopologyRequest { pod_index_label: Some(keys::JOB_INDEX.into()), ..Default::default() })
+    });
+    if **OF_A_JOB == *request { OF_A_JOB.clone() } else { Arc::new(request.clone()) }
+}
+
+pub(crate) fn wants_topology(request: &PodSetTopologyRequest) -> bool {
+    request.required.is_some()
+        || request.preferred.is_some()
+        || request.unconstrained.is_some()
+        || request.pod_set_slice_size.is_some()
+        || !request.podset_slice_required_topology_constraints.is_empty()
+}
+
+impl PodSetDigest {
+    /// The resources that its containers request.
+    pub fn named_resources(&self) -> impl Iterator<Item = &String> {
+        self.template.resources.named()
+    }
+
+    fn read(pods: &PodSet, path: &FieldPath, problems: &mut Problems) -> Self {
+        let mut count = |field, count: i32| {
+            let count =
+                u32::try_from(count).map_err(|_| problems.invalid(path.field(field), &count, "must not be negative"));
+            count.unwrap_or_default()
+        };
+        Self {
+            name: pods.name.as_str().into(),
+            count: count("count", pods.count),
+            min_count: pods.min_count.map(|least| count("minCount", least)),
+            topology: pods.topology_request.as_ref().map(shared),
+            template: PodTemplate::read(&pods.template, &path.field("template")).unwrap_or_else(|found| {
+                problems.append(found);
+                PodTemplate::default()
+            }),
+        }
+    }
+
+    pub fn reclaimable(&self, count: u32) -> ReclaimablePod {
+        ReclaimablePod { name: self.name.to_string(), count: i32::try_from(count).unwrap_or(i32::MAX) }
+    }
+
+    /// The pods that still need quota.
+    pub fn unfinished(&self, reclaimable: &[ReclaimablePod]) -> u32 {
+        let done = reclaimable.iter().find(|pods| *pods.name == *self.name).map_or(0, |pods| pods.count);
+        self.count.saturating_sub(u32::try_from(done).unwrap_or_default())
+    }
+}
+
+impl SpecDigest {
+    pub fn read(spec: &WorkloadSpec) -> Self {
+        let (mut problems, path) = (Problems::default(), FieldPath::new("spec.podSets"));
+        if !(1..=MAX_POD_SETS).contains(&spec.pod_sets.len()) {
+            problems.add(path.clone(), format_args!("must have from 1 to {MAX_POD_SETS} items"));
+        }
+        let pod_sets = spec.pod_sets.iter().enumerate();
+        Self {
+            queue: spec.queue_name.clone(),
+            priority: spec.priority.unwrap_or_default(),
+            priority_class: spec.priority_class_ref.clone(),
+            active: spec.active,
+            time_limit: spec.maximum_execution_time_seconds,
+            pod_sets: pod_sets.map(|(index, pods)| PodSetDigest::read(pods, &path.at(index), &mut problems)).collect(),
+            fault: problems.or(()).err(),
+        }
+    }
+
+    /// What a stored admission still holds, now that some pods are done.
+    pub fn held(&self, admission: &Admission, reclaimable: &[ReclaimablePod]) -> engine::Admission {
+        let held = |assignment: &PodSetAssignment| {
+            let pods = self.pod_sets.iter().find(|pods| *pods.name == *assignment.name);
+            let admitted = assignment.count.and_then(|count| u32::try_from(count).ok());
+            let admitted = admitted.or(pods.map(|pods| pods.count)).unwrap_or_default();
+            let count = pods.map_or(admitted, |pods| pods.unfinished(reclaimable).min(admitted));
+            let grants = assignment.resource_usage.iter().filter_map(|(resource, usage)| {
+                let all = amount(resource, usage.parse().ok()?).max(0);
+                let amount = if count < admitted { all / i128::from(admitted) * i128::from(count) } else { all };
+                Some(AssignedResource {
+                    resource: resource.as_str().into(),
+                    flavor: assignment.flavors.get(resource)?.as_str().into(),
+                    amount,
+                })
+            });
+            let mut kept = Vec::with_capacity(assignment.resource_usage.len());
+            kept.extend(grants);
+            let placement = assignment.topology_assignment.as_ref().and_then(placement_of).map(Arc::new);
+            engine::Assignment { count, resources: kept, placement }
+        };
+        let mut assignments: Vec<_> = admission.pod_set_assignments.iter().collect();
+        assignments.sort_by_key(|given| self.pod_set_index(&given.name).unwrap_or(usize::MAX));
+        engine::Admission { pod_sets: assignments.into_iter().map(held).collect() }
+    }
+
+    /// The longest of its pods.
+    pub fn grace_period(&self) -> Duration {
+        let of_pods =
+            |pods: &PodSetDigest| pods.template.grace_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        self.pod_sets.iter().map(|pods| of_pods(pods).unwrap_or(DEFAULT_GRACE_PERIOD)).max().unwrap_or_default()
+    }
+
+    /// How long its pods are expected to take to stop. Most pods stop at once, and leave the default grace period
+    /// unused. Pods that ask for a longer one are expected to use it, for example to write a checkpoint.
+    pub fn stop_time(&self) -> engine::Time {
+        let grace = self.grace_period();
+        if grace > DEFAULT_GRACE_PERIOD { berth_api::duration::milliseconds(grace) } else { 0 }
+    }
+
+    pub fn pod_set_index(&self, pod_set: &str) -> Option<usize> {
+        self.pod_sets.iter().position(|pods| *pods.name == *pod_set)
+    }
+
+    /// A stored admission with the placements of another.
+    pub fn relocated(&self, stored: &Admission, moved: &engine::Admission) -> Admission {
+        let mut admission = stored.clone();
+        for given in &mut admission.pod_set_assignments {
+            let placement =
+                self.pod_set_index(&given.name).and_then(|place| moved.pod_sets.get(place)?.placement.as_ref());
+            // Pods that are left to the scheduler get no assignment, and stop waiting for one all the same.
+            given.topology_assignment =
+                placement.map(|placement| assignment_of(placement)).or(given.topology_assignment.take());
+            given.delayed_topology_request =
+                given.delayed_topology_request.and(Some(DelayedTopologyRequestState::Ready));
+        }
+        admission
+    }
+
+    /// An admission as it is stored.
+    pub fn admission(&self, queue: &str, admission: &engine::Admission) -> Admission {
+        let assignment = |(pods, given): (&PodSetDigest, &engine::Assignment)| PodSetAssignment {
+            name: pods.name.to_string(),
+            count: i32::try_from(given.count).ok(),
+            flavors: given
+                .resources
+                .iter()
+                .map(|grant| (grant.resource.to_string(), grant.flavor.to_string()))
+                .collect(),
+            resource_usage: given
+                .resources
+                .iter()
+                .map(|g| (g.resource.to_string(), quantity(&g.resource, g.amount)))
+                .collect(),
+            topology_assignment: given.placement.as_deref().map(assignment_of),
+            delayed_topology_request: None,
+        };
+        let pod_set_assignments = self.pod_sets.iter().zip(&admission.pod_sets).map(assignment).collect();
+        Admission { cluster_queue: queue.to_owned(), pod_set_assignments }
+    }
+}
+
+/// What a waiting Workload's status says that it asks for.
+pub fn requests(workload: &engine::Workload) -> Vec<PodSetRequest> {
+    let request = |pods: &engine::PodSet| {
+        let total =
+            |(name, each): &(Name, i128)| (name.to_string(), quantity(name, each.saturating_mul(pods.count.into())));
+        PodSetRequest { name: pods.name.to_string(), resources: pods.requests.iter().map(total).collect() }
+    };
+    workload.pod_sets.iter().map(request).collect()
+}
+
+fn assignment_of(Placement { levels, domains }: &Placement) -> TopologyAssignment {
+    let texts = |names: &[Name]| names.iter().map(ToString::to_string).collect();
+    let domain = |(values, pods): &(Vec<Name>, u32)| Domain {
+        values: texts(values),
+        count: i32::try_from(*pods).unwrap_or(i32::MAX),
+    };
+    TopologyAssignment { levels: texts(levels), slices: pack_slices(&Vec::from_iter(domains.iter().map(domain))) }
+}
+
+/// None if the assignment is inconsistent.
+fn placement_of(TopologyAssignment { levels, slices }: &TopologyAssignment) -> Option<Placement> {
+    let names = |texts: &[String]| texts.iter().map(|text| Name::from(text.as_str())).collect();
+    let domain = |Domain { values, count }: Domain| {
+        Some((names(&values), u32::try_from(count).ok()?)).filter(|_| values.len() == levels.len())
+    };
+    Some(Placement {
+        levels: names(levels),
+        domains: unpack_slices(slices)?.into_iter().map(domain).collect::<Option<_>>()?,
+    })
+}

@@ -1,0 +1,93 @@
+//! LeaderWorkerSet: groups of pods, each with a Workload.
+
+use berth_api::config::frameworks;
+use berth_api::json::{annotation, at, number, path_of, put_annotation, true_condition};
+use berth_api::keys;
+use berth_api::problem::Problems;
+use berth_api::resources::DEFAULT_POD_SET_NAME;
+use berth_api::validation::Rules;
+use serde_json::Value;
+
+use crate::jobs::pods::{SERVING, check_shape_is_kept, hand_down_labels, mark_template};
+use crate::jobs::{Change, JobKind, POD, PodSource, Progress, Reading, SuspendMode, topology};
+
+const FRAMEWORK: &str = frameworks::LEADER_WORKER_SET.name;
+const LEADER: &str = "/spec/leaderWorkerTemplate/leaderTemplate";
+const WORKER: &str = "/spec/leaderWorkerTemplate/workerTemplate";
+const SIZE: &str = "/spec/leaderWorkerTemplate/size";
+const MAX_GROUPS: u32 = 1_000_000;
+const WORKER_INDEX: &str = "leaderworkerset.sigs.k8s.io/worker-index";
+pub(in crate::jobs) const SET_NAME: &str = "leaderworkerset.sigs.k8s.io/name";
+pub(in crate::jobs) const GROUP_INDEX: &str = "leaderworkerset.sigs.k8s.io/group-index";
+/// Only workers have this annotation.
+pub(in crate::jobs) const LEADER_NAME: &str = "leaderworkerset.sigs.k8s.io/leader-name";
+
+pub(in crate::jobs) const KIND: JobKind = JobKind {
+    plural: "leaderworkersets",
+    creates: |kind| kind == "StatefulSet",
+    suspend_mode: SuspendMode::GatePodGroups,
+    children: Some(POD),
+    pod_sets,
+    progress: |job, _| Progress { groups: groups(job).min(MAX_GROUPS), ..Progress::default() },
+    prepare,
+    validate,
+    ..JobKind::new(frameworks::LEADER_WORKER_SET)
+};
+
+impl JobKind {
+    pub(in crate::jobs) fn has_many_groups(&self) -> bool {
+        self.framework == FRAMEWORK
+    }
+}
+
+fn replicas(job: &Value) -> u32 {
+    number(&job["spec"]["replicas"]).unwrap_or(1)
+}
+
+/// A rolling update may add groups for a while.
+fn groups(job: &Value) -> u32 {
+    let (surge, status) = (at(job, "/spec/rolloutStrategy/rollingUpdateConfiguration/maxSurge"), &job["status"]);
+    let surge = number(surge).or_else(|| surge.as_str()?.trim_end_matches('%').parse().ok());
+    // The added groups count as updated, so the count alone may say too early that it is over.
+    let is_updating = number(&status["updatedReplicas"]).unwrap_or(0) < replicas(job)
+        || true_condition(job, "UpdateInProgress").is_some();
+    let is_surging = surge > Some(0) && is_updating;
+    replicas(job).max(number(&status["replicas"]).filter(|_| is_surging).unwrap_or(0))
+}
+
+fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
+    let (size, _) = (reading.count(SIZE).unwrap_or(1), reading.count("/spec/replicas"));
+    let workers = |name, count| reading.pods(name, WORKER.to_owned(), count).indexed_by(WORKER_INDEX);
+    if reading.at(LEADER).is_null() {
+        return vec![workers(DEFAULT_POD_SET_NAME, size)];
+    }
+    vec![reading.pods("leader", LEADER.to_owned(), 1), workers("worker", size.saturating_sub(1))]
+}
+
+fn prepare(job: &mut Value, rules: Rules) {
+    let [has_leader, has_worker] = [LEADER, WORKER].map(|template| at(job, template).is_object());
+    for template in [has_leader.then_some(LEADER), has_worker.then_some(WORKER)].into_iter().flatten() {
+        mark_template(job, template, FRAMEWORK);
+        hand_down_labels(job, template);
+        put_annotation(job, template, SERVING, "true");
+    }
+    let is_grouped = annotation(at(job, WORKER), topology::GROUP).is_some();
+    if rules.topology_aware_scheduling && has_leader && has_worker && !is_grouped {
+        put_annotation(job, WORKER, keys::INDEX_OFFSET, "1");
+    }
+}
+
+fn validate(&Change { job, old, .. }: &Change, problems: &mut Problems) {
+    if !KIND.is_marked(job) {
+        return;
+    }
+    if replicas(job) > MAX_GROUPS {
+        problems.invalid(path_of("/spec/replicas"), &replicas(job), format_args!("is past the limit of {MAX_GROUPS}"));
+    }
+    let Some(old) = old else { return };
+    [LEADER, WORKER].into_iter().for_each(|template| check_shape_is_kept([old, job], template, problems));
+    let [before, after] = [old, job].map(|job| number(at(job, SIZE)).unwrap_or(1));
+    if before != after {
+        problems.invalid(path_of(SIZE), &after, "cannot change in a queued set; make a new one");
+    }
+}

@@ -1,0 +1,121 @@
+//! RayCluster, and the clusters inside the other Ray kinds.
+
+use berth_api::config::frameworks;
+use berth_api::json::{amount, annotation, at, controller_of, has_gate, items, label, number, path_of, put, put_item};
+use berth_api::keys;
+use berth_api::problem::Problems;
+use berth_api::resources::MAX_POD_SETS;
+use serde_json::{Value, json};
+
+use crate::jobs::{Change, Elasticity, JobKind, PodSource, Progress, Reading};
+
+const HEAD: &str = "head";
+const FAULT_TOLERANT: &str = "ray.io/ft-enabled";
+/// What the Job asks for that clears Redis once the head is gone.
+const REDIS_CLEANUP: [(&str, &str); 2] = [("cpu", "200m"), ("memory", "256Mi")];
+
+pub(super) const KIND: JobKind = JobKind {
+    plural: "rayclusters",
+    elasticity: Elasticity::Own,
+    pod_sets: |reading| pod_sets(reading, "/spec"),
+    progress: |job, _| {
+        let is_ready = job["status"]["state"] == "ready";
+        Progress { is_ready, is_active: is_ready, ..Progress::default() }
+    },
+    validate: |change, problems| {
+        check(change, "/spec", problems);
+        check_gates(change, "/spec", problems);
+    },
+    ..JobKind::new(frameworks::RAY_CLUSTER)
+};
+
+pub(super) fn pod_sets<'a>(reading: &mut Reading<'a>, spec: &str) -> Vec<PodSource<'a>> {
+    let (cluster, mut head) = (reading.at(spec), reading.pods(HEAD, format!("{spec}/headGroupSpec/template"), 1));
+    if head.template["spec"]["containers"][0].is_object() {
+        let asks_for_tolerance =
+            annotation(reading.job, FAULT_TOLERANT).is_some_and(|on| on.eq_ignore_ascii_case("true"));
+        if asks_for_tolerance || !cluster["gcsFaultToleranceOptions"].is_null() {
+            cover_cleanup(head.template.to_mut());
+        }
+        if cluster["enableInTreeAutoscaling"] == true {
+            let usual = json!({"cpu": "500m", "memory": "512Mi"});
+            let own = cluster["autoscalerOptions"].get("resources").filter(|own| !own.is_null()).cloned();
+            let resources = own.unwrap_or_else(|| json!({"requests": usual, "limits": usual}));
+            put_item(head.template.to_mut(), "/spec/containers", json!({"name": "autoscaler", "resources": resources}));
+        }
+    }
+    let groups = reading.items(&format!("{spec}/workerGroupSpecs"));
+    let workers = groups.into_iter().map(|group| {
+        let [replicas, least, hosts] =
+            ["replicas", "minReplicas", "numOfHosts"].map(|field| reading.count(&format!("{group}/{field}")));
+        // KubeRay never runs fewer than the minimum.
+        let count = replicas.unwrap_or(1).max(least.unwrap_or(0)).saturating_mul(hosts.unwrap_or(1).max(1));
+        let name = reading.at(&group)["groupName"].as_str().unwrap_or_default();
+        reading.pods(name, format!("{group}/template"), count)
+    });
+    std::iter::once(head).chain(workers).collect()
+}
+
+/// None unless it could be the Job with which KubeRay clears Redis: one pod without devices, owned by a RayCluster.
+/// Otherwise, whether it has KubeRay's label for that Job.
+pub(in crate::jobs) fn redis_cleanup(kind: &JobKind, job: &Value) -> Option<bool> {
+    controller_of(job).filter(|owner| kind.kind == "Job" && owner["kind"] == KIND.kind)?;
+    let (template, pod) = (&job["spec"]["template"], &job["spec"]["template"]["spec"]);
+    let containers = items(&pod["initContainers"]).chain(items(&pod["containers"]));
+    let mut limits = containers.filter_map(|container| container["resources"]["limits"].as_object()).flatten();
+    let is_small =
+        number(&job["spec"]["parallelism"]) <= Some(1) && !limits.any(|(resource, _)| resource.contains('/'));
+    is_small.then(|| has_redis_cleanup_label(job) || has_redis_cleanup_label(template))
+}
+
+pub(in crate::jobs) fn has_redis_cleanup_label(object: &Value) -> bool {
+    label(object, "ray.io/node-type") == Some("redis-cleanup")
+}
+
+fn cover_cleanup(head: &mut Value) {
+    for (resource, least) in REDIS_CLEANUP {
+        let [request, limit] =
+            ["requests", "limits"].map(|list| format!("/spec/containers/0/resources/{list}/{resource}"));
+        let asked = Some(at(head, &request)).filter(|asked| !asked.is_null());
+        // A limit stands in for a missing request, and a request that cannot be read is reported later.
+        let is_enough = asked.map_or_else(
+            || amount(at(head, &limit)) >= amount(&json!(least)),
+            |asked| amount(asked).is_none_or(|asked| Some(asked) >= amount(&json!(least))),
+        );
+        if !is_enough {
+            put(head, &request, least);
+        }
+    }
+}
+
+pub(super) fn check(change: &Change, spec: &str, problems: &mut Problems) {
+    let (cluster, path) = (at(change.job, spec), path_of(spec));
+    if !change.is_queued {
+        return;
+    }
+    if cluster["enableInTreeAutoscaling"] == true && !change.is_elastic {
+        let why = format_args!("would grow the cluster past its quota; add the annotation {}: \"true\"", keys::ELASTIC);
+        problems.invalid(path.field("enableInTreeAutoscaling"), &true, why);
+    }
+    let groups = items(&cluster["workerGroupSpecs"]).count();
+    if groups >= MAX_POD_SETS {
+        let why = format_args!("has {groups} groups, but the limit is {}", MAX_POD_SETS - 1);
+        problems.add(path.field("workerGroupSpecs"), why);
+    }
+    for (index, _) in items(&cluster["workerGroupSpecs"]).enumerate().filter(|(_, group)| group["groupName"] == HEAD) {
+        let field = path.field("workerGroupSpecs").at(index).field("groupName");
+        problems.invalid(field, HEAD, "is the name of the head's pod set; choose another");
+    }
+}
+
+/// The webhook gates only the groups that a cluster is created with.
+fn check_gates(change: &Change, spec: &str, problems: &mut Problems) {
+    let sources = (change.is_queued && change.is_elastic && change.old.is_some())
+        .then(|| pod_sets(&mut Reading::alone(change.job), spec));
+    let had_gates =
+        change.old.is_some_and(|old| has_gate(at(old, &format!("{spec}/headGroupSpec/template")), keys::ELASTIC));
+    for pods in sources.iter().flatten().filter(|pods| had_gates && !has_gate(&pods.template, keys::ELASTIC)) {
+        let why = format_args!("must have the gate {} in an elastic cluster; add it", keys::ELASTIC);
+        problems.add(path_of(&pods.origin).field("spec.schedulingGates"), why);
+    }
+}

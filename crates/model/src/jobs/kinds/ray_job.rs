@@ -1,0 +1,92 @@
+//! RayJob: a cluster, and what submits the job to it.
+
+use std::borrow::Cow;
+
+use berth_api::config::frameworks;
+use berth_api::json::patch::set;
+use berth_api::json::{at, path_of, put, put_item};
+use berth_api::problem::Problems;
+use serde_json::{Value, json};
+
+use super::ray_cluster;
+use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, JobOutcome, PodSource, Progress, Reading};
+
+const CLUSTER: &str = "/spec/rayClusterSpec";
+const SUBMITTER: &str = "/spec/submitterPodTemplate";
+
+pub(super) const KIND: JobKind = JobKind {
+    plural: "rayjobs",
+    creates: |kind| matches!(kind, "RayCluster" | "Job"),
+    children: Some(&ray_cluster::KIND),
+    // KubeRay copies the job's annotations to its cluster, which is gated as it is created.
+    elasticity: Elasticity::ThroughChild { name: "/status/rayClusterName", is_gated: false },
+    deadline: ACTIVE_DEADLINE,
+    pod_sets,
+    progress,
+    is_exempt: uses_existing_cluster,
+    validate,
+    ..JobKind::new(frameworks::RAY_JOB)
+};
+
+fn uses_existing_cluster(job: &Value) -> bool {
+    job["spec"]["clusterSelector"].as_object().is_some_and(|selector| !selector.is_empty())
+}
+
+fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
+    let mut sources = ray_cluster::pod_sets(reading, CLUSTER);
+    let resources = json!({"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}});
+    let mut container = json!({"name": "ray-job-submitter", "resources": resources});
+    match reading.at("/spec/submissionMode").as_str().unwrap_or("K8sJobMode") {
+        "SidecarMode" if sources[0].template["spec"]["containers"][0].is_object() => {
+            put_item(sources[0].template.to_mut(), "/spec/containers", container);
+        }
+        "K8sJobMode" => {
+            let mut submitter = reading.pods("submitter", SUBMITTER.to_owned(), 1);
+            // The operator's default is written out, since there is no other place to steer it in.
+            if submitter.template.is_null() {
+                put(&mut container, "/image", at(&sources[0].template, "/spec/containers/0/image").clone());
+                let template = json!({"metadata": {}, "spec": {"containers": [container], "restartPolicy": "Never"}});
+                submitter.slot.scaffold = reading.scaffold(SUBMITTER, template.clone());
+                submitter.template = Cow::Owned(template);
+            }
+            sources.push(submitter);
+        }
+        _ => {}
+    }
+    sources
+}
+
+fn progress(job: &Value, _: &[PodSource]) -> Progress {
+    let status = &job["status"];
+    let stage = status["jobDeploymentStatus"].as_str().unwrap_or_default();
+    let outcome = || JobOutcome::new(status["jobStatus"] == "SUCCEEDED", &status["message"]);
+    // The cluster of an interactive job is ready, and waits for its user. Until the user has submitted something, KubeRay
+    // neither copies the cluster's status nor looks at the suspend flag.
+    let waits_for_user = stage == "Waiting";
+    Progress {
+        is_ready: waits_for_user || status["rayClusterStatus"]["state"] == "ready",
+        suspend_status_patch: Vec::from_iter(waits_for_user.then(|| set("/status/jobDeploymentStatus", "Suspending"))),
+        is_active: !matches!(stage, "" | "Suspended" | "ValidationFailed"),
+        is_on_hold: stage == "ValidationFailed",
+        outcome: matches!(stage, "Complete" | "Failed").then(outcome),
+        ..Progress::default()
+    }
+}
+
+fn validate(change: &Change, problems: &mut Problems) {
+    let (job, path) = (change.job, path_of("/spec"));
+    match (uses_existing_cluster(job), at(job, CLUSTER).is_null()) {
+        _ if !change.is_queued => {}
+        (true, true) => {}
+        (true, false) => problems.add(path.field("clusterSelector"), "cannot stand beside rayClusterSpec; remove one"),
+        (false, true) => problems.add(path.field("rayClusterSpec"), "is required, unless there is a clusterSelector"),
+        (false, false) => {
+            let shutdown = &job["spec"]["shutdownAfterJobFinishes"];
+            if shutdown != true {
+                let why = "would leave the cluster running after its quota is released; set it to true";
+                problems.invalid(path.field("shutdownAfterJobFinishes"), &shutdown.as_bool().unwrap_or(false), why);
+            }
+            ray_cluster::check(change, CLUSTER, problems);
+        }
+    }
+}

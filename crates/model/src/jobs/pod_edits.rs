@@ -1,0 +1,85 @@
+//! The edits of a queued job's pod that would take it past its quota.
+//!
+//! Refusing an edit loses no work. Where one gets past the webhooks, the controller charges or stops the pod instead.
+
+use berth_api::json::{annotation, annotation_path, has_gate, label, label_path, put_gate, text};
+use berth_api::keys;
+use berth_api::problem::{FieldPath, Problems};
+use serde_json::Value;
+
+use super::kinds::has_redis_cleanup_label;
+use crate::catalog::Catalog;
+use crate::digest::SpecDigest;
+use crate::pod::{PodTemplate, charged};
+
+/// The name that its Workload goes by: for an elastic job, that of the first.
+pub fn workload_of_pod(pod: &Value) -> Option<&str> {
+    label(pod, keys::POD_SET)?;
+    annotation(pod, keys::FIRST_SLICE).or_else(|| annotation(pod, keys::POD_WORKLOAD))
+}
+
+pub fn waits_for_admission(pod: &Value) -> bool {
+    has_gate(pod, keys::ADMISSION_GATE)
+}
+
+/// Has a new pod wait until there is quota for it. A pod that names its node cannot have a gate, and the one that
+/// clears Redis must not wait.
+pub fn gate_surplus_pod(pod: &mut Value) {
+    if text(&pod["spec"]["nodeName"]).is_none() && !waits_for_admission(pod) && !has_redis_cleanup_label(pod) {
+        put_gate(pod, "", keys::ELASTIC);
+    }
+}
+
+/// Refuses to lift Berth's gates, and to change what ties an admitted pod to its queue.
+pub fn check_pod_edit(pod: &Value, old: &Value) -> Problems {
+    let mut problems = Problems::default();
+    for gate in [keys::ADMISSION_GATE, keys::ELASTIC] {
+        if has_gate(old, gate) && !has_gate(pod, gate) {
+            let why = "cannot be removed by hand; Berth removes it once the pod has quota";
+            problems.invalid(FieldPath::new("spec.schedulingGates"), gate, why);
+        }
+    }
+    if waits_for_admission(old) {
+        return problems;
+    }
+    let labels = keys::ADMITTED_POD_LABELS.map(|key| (label_path(key), label(old, key), label(pod, key)));
+    let annotations =
+        keys::ADMITTED_POD_ANNOTATIONS.map(|key| (annotation_path(key), annotation(old, key), annotation(pod, key)));
+    for (path, before, after) in labels.into_iter().chain(annotations) {
+        if let Some(before) = before.filter(|_| before != after) {
+            let why = format_args!("must stay {before:?}, since the pod is charged by it; delete the pod instead");
+            problems.invalid(path, &after.unwrap_or_default(), why);
+        }
+    }
+    problems
+}
+
+/// Refuses a resize after which the pod is charged more than before, and more than its Workload gives each pod.
+pub fn check_pod_resize(
+    pod: &Value,
+    old: &Value,
+    workload: Option<&SpecDigest>,
+    (catalog, namespace): (&Catalog, &str),
+) -> Problems {
+    let charge = |pod: &Value| {
+        let template = PodTemplate::read(pod, &FieldPath::default()).unwrap_or_default();
+        charged(template.resources.requests(&[], None).unwrap_or_default(), &catalog.settings.resources)
+    };
+    let admitted = workload.and_then(|spec| {
+        let place = spec.pod_set_index(label(old, keys::POD_SET)?)?;
+        Some(catalog.pod_sets(namespace, spec, &[]).ok()?.get(place)?.requests.clone())
+    });
+    let (allowed, mut problems) = ([charge(old), admitted.unwrap_or_default()].concat(), Problems::default());
+    for (resource, amount) in charge(pod) {
+        let most = allowed.iter().filter(|(name, _)| *name == resource).map(|(_, most)| *most).max().unwrap_or(0);
+        if amount > most {
+            let [asked, most] = [amount, most].map(|amount| crate::amounts::quantity(&resource, amount));
+            let why = format_args!(
+                "would request {asked} of {resource} in all, but the pod has quota for {most}; raise the request in \
+                 its job instead, which queues it again"
+            );
+            problems.add(FieldPath::new("spec.containers"), why);
+        }
+    }
+    problems
+}

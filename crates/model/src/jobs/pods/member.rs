@@ -1,0 +1,198 @@
+//! What Berth remembers of a pod that it gates, and the patches that it makes to one.
+
+use berth_api::json::{annotation, has_gate, identifier, items, label, parse_positive, true_condition};
+use berth_api::keys;
+use berth_engine::{Labels, Name};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{FAST, GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, SERVING};
+use crate::catalog::Catalog;
+use crate::jobs::digest::JobPodSet;
+use crate::jobs::kinds::{leader_worker_set as lws, stateful_set};
+use crate::jobs::{AdmittedWorkload, InjectError, JobDigest, JobKind, JobOutcome, POD};
+use crate::pod::PodSetInfo;
+
+/// What there is to a pod beside its digest as a job, whose one pod set is named after its role.
+#[derive(Clone, Debug)]
+pub struct QueuedPod {
+    /// Whether it has the label of a queued pod. The pods of a set get it along with their group.
+    pub is_managed: bool,
+    pub is_gated: bool,
+    pub group: Option<PodGroupInfo>,
+    pub set: Option<PodParent>,
+    pub phase: PodPhase,
+    pub is_bound: bool,
+    /// When its grace period ends, if it is being deleted.
+    pub stops_by: Option<Timestamp>,
+    /// Whether nothing but a finalizer keeps it.
+    pub is_past_grace: bool,
+    /// Whether it has been told why it is stopped.
+    pub has_termination_target: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct PodGroupInfo {
+    pub name: Name,
+    /// 0 if it cannot be read.
+    pub size: u32,
+    /// Whether its first pod stands for all.
+    pub has_fast_admission: bool,
+    /// Whether it never ends.
+    pub is_serving: bool,
+    pub is_retriable: bool,
+}
+
+/// The set that a pod belongs to.
+#[derive(Clone, Debug)]
+pub struct PodParent {
+    pub kind: &'static JobKind,
+    /// Empty if the pod does not say.
+    pub name: Name,
+    /// Which of its groups, once that is known.
+    pub index: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodPhase {
+    Unfinished,
+    Succeeded,
+    Failed,
+}
+
+impl PodPhase {
+    pub(in crate::jobs) fn of(pod: &Value) -> Self {
+        match pod["status"]["phase"].as_str() {
+            Some("Succeeded") => Self::Succeeded,
+            Some("Failed") => Self::Failed,
+            _ => Self::Unfinished,
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        self != Self::Unfinished
+    }
+}
+
+impl PodParent {
+    fn of(pod: &Value) -> Option<Self> {
+        let parent = annotation(pod, keys::SUSPENDING_PARENT)?;
+        let kind = [&stateful_set::KIND, &lws::KIND].into_iter().find(|kind| kind.framework == parent)?;
+        let (name, index) = if kind.has_many_groups() {
+            (label(pod, lws::SET_NAME), label(pod, lws::GROUP_INDEX).and_then(|index| index.parse().ok()))
+        } else {
+            let mut owners = items(&pod["metadata"]["ownerReferences"]);
+            (owners.find(|owner| owner["kind"] == kind.kind).and_then(|owner| owner["name"].as_str()), Some(0))
+        };
+        Some(Self { kind, name: name.unwrap_or_default().into(), index })
+    }
+}
+
+impl QueuedPod {
+    /// The condition that says why a pod is deleted.
+    pub const TERMINATION_TARGET: &str = "TerminationTarget";
+
+    /// None for a pod that is not queued as such.
+    pub fn read(pod: &Value, catalog: &Catalog) -> Option<(JobDigest, Self)> {
+        let (is_gated, set) = (has_gate(pod, keys::ADMISSION_GATE), PodParent::of(pod));
+        // The label alone may have come from the template of a job that is queued as a whole.
+        let is_managed = label(pod, keys::MANAGED) == Some("true") && (is_gated || annotation(pod, ROLE).is_some());
+        let has_finalizer = items(&pod["metadata"]["finalizers"]).any(|finalizer| finalizer == keys::MANAGED);
+        if !is_managed && set.is_none() && !has_finalizer {
+            return None;
+        }
+        let group = identifier(pod, GROUP_NAME).filter(|(_, name)| !name.is_empty()).map(|(_, name)| PodGroupInfo {
+            name: name.into(),
+            size: annotation(pod, GROUP_SIZE).and_then(parse_positive).map_or(0, i32::unsigned_abs),
+            has_fast_admission: annotation(pod, FAST) == Some("true"),
+            is_serving: annotation(pod, SERVING) == Some("true"),
+            is_retriable: annotation(pod, RETRIABLE) != Some("false"),
+        });
+        let (mut job, phase) = (JobDigest::read(POD, pod, catalog), PodPhase::of(pod));
+        job.progress.is_ready = true_condition(pod, "Ready").is_some();
+        job.progress.outcome =
+            phase.has_ended().then(|| JobOutcome::new(phase == PodPhase::Succeeded, &pod["status"]["message"]));
+        let pod = Self {
+            // One that has lost only its label has not left its queue.
+            is_managed: is_managed || set.is_none(),
+            is_gated,
+            group,
+            set,
+            phase,
+            is_bound: pod["spec"]["nodeName"].as_str().is_some_and(|name| !name.is_empty()),
+            stops_by: pod["metadata"]["deletionTimestamp"].as_str().and_then(|moment| moment.parse().ok()),
+            is_past_grace: pod["metadata"]["deletionGracePeriodSeconds"] == 0,
+            has_termination_target: true_condition(pod, Self::TERMINATION_TARGET).is_some(),
+        };
+        Some((job, pod))
+    }
+}
+
+/// These are for the digest of a pod.
+impl JobDigest {
+    fn pods(&self) -> &JobPodSet {
+        &self.pod_sets[0]
+    }
+
+    /// The name of its pod set.
+    pub fn role(&self) -> &Name {
+        &self.pods().name
+    }
+
+    /// Its role does not say so, since a user may write that annotation.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.pods().template.asks_the_same_as(&other.pods().template)
+    }
+
+    pub(super) fn labels(&self) -> &Labels {
+        &self.pods().template.steering.labels
+    }
+
+    /// JSON patch operations that send it where the admission says, and let it go there.
+    pub fn ungate_patch(&self, grant: &AdmittedWorkload) -> Result<Vec<Value>, InjectError> {
+        let own = &self.pods().template.steering;
+        let (assignment, mut steering) = grant.steer(self.pods(), own.clone())?;
+        let stays = |gate: &str| gate != keys::TOPOLOGY_GATE || assignment.topology_assignment.is_some();
+        steering.scheduling_gates.clone_from(&own.scheduling_gates);
+        steering.scheduling_gates.retain(|gate| gate.name != keys::ADMISSION_GATE && stays(&gate.name));
+        Ok(self.pods().changes(&steering))
+    }
+
+    /// JSON patch operations that take it out of Berth's hands, but for its finalizer.
+    pub fn release_patch(&self) -> Vec<Value> {
+        let mut steering = self.pods().template.steering.clone();
+        steering.labels.remove(keys::MANAGED);
+        steering.annotations.remove(keys::SUSPENDING_PARENT);
+        steering
+            .scheduling_gates
+            .retain(|gate| ![keys::ADMISSION_GATE, keys::TOPOLOGY_GATE].contains(&gate.name.as_str()));
+        self.pods().changes(&steering)
+    }
+
+    /// JSON patch operations that make it a member of one of its set's groups. Empty if it is one.
+    pub fn join_group_patch(&self, pod: &QueuedPod, set: &Self, group: &str) -> Vec<Value> {
+        let mut steering = self.pods().template.steering.clone();
+        let PodSetInfo { labels, annotations, .. } = &mut steering;
+        // The queue of a pod that has started cannot change.
+        labels.extend(set.queue.clone().filter(|_| pod.is_gated).map(|queue| (keys::QUEUE.to_owned(), queue)));
+        if !pod.is_managed || pod.group.is_none() {
+            labels.insert(keys::MANAGED.to_owned(), "true".to_owned());
+            labels.extend(set.priority_class.clone().map(|class| (keys::PRIORITY_CLASS.to_owned(), class)));
+            let is_worker = annotations.contains_key(lws::LEADER_NAME);
+            let role = if is_worker { set.pod_sets.last() } else { set.pod_sets.first() };
+            let size = set.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count)).max(1).to_string();
+            let role = role.map_or("", |pods| &pods.name);
+            let marks = [
+                (GROUP_NAME, group),
+                (keys::PREBUILT_WORKLOAD, group),
+                (GROUP_SIZE, &size),
+                (ROLE, role),
+                (SERVING, "true"),
+            ];
+            let whole = [(FAST, "true"), (INDEX_SOURCE, stateful_set::POD_INDEX)];
+            let marks = marks.into_iter().chain(whole.into_iter().filter(|_| !set.kind.has_many_groups()));
+            annotations.extend(marks.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        }
+        self.pods().changes(&steering)
+    }
+}

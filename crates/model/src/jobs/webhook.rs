@@ -1,0 +1,214 @@
+//! What happens to a job on its way into the cluster.
+
+use berth_api::config::Settings;
+use berth_api::json::{
+    annotation, annotation_path, controller_of, identifier, label, label_path, parse_positive, put, put_label,
+};
+use berth_api::problem::Problems;
+use berth_api::resources::{MAX_POD_SETS, ObjectMeta};
+use berth_api::validation::validate_admission_gates;
+use berth_api::{keys, names};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::reading::Reading;
+use super::{Elasticity, JobKind, SuspendMode, elastic, queue, topology};
+
+/// What a job's namespace means for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NamespacePolicy {
+    /// Whether `managedJobsNamespaceSelector` matches it. Elsewhere, no job is queued.
+    pub is_managed: bool,
+    pub has_default_queue: bool,
+}
+
+impl NamespacePolicy {
+    pub fn new(labels: &berth_engine::Labels, has_default_queue: bool, settings: &Settings) -> Self {
+        Self {
+            is_managed: berth_api::selector::matches(&settings.managed_jobs_namespace_selector, labels),
+            has_default_queue,
+        }
+    }
+
+    /// Whether a job is held until it is admitted.
+    pub fn queues(self, has_queue_label: bool, settings: &Settings) -> bool {
+        self.is_managed && (has_queue_label || settings.manage_jobs_without_queue_name)
+    }
+
+    /// Whether it matters to [`default_job`] if the new object has an ancestor that is queued.
+    pub fn depends_on_ancestors(self, job: &Value, settings: &Settings) -> bool {
+        self.queues(queue(job).is_some() || self.has_default_queue, settings) && !is_gated_by_parent(job)
+    }
+}
+
+/// What a kind's own rules are given.
+pub(super) struct Change<'a> {
+    pub(super) job: &'a Value,
+    /// On an update.
+    pub(super) old: Option<&'a Value>,
+    pub(super) is_queued: bool,
+    pub(super) is_elastic: bool,
+}
+
+pub(super) fn is_gated_by_parent(job: &Value) -> bool {
+    job["kind"] == "Pod" && annotation(job, keys::SUSPENDING_PARENT).is_some()
+}
+
+/// Gives a new job the default queue if it has none, and holds it if it is queued. Only sets are changed on an update,
+/// and only if they ask for it.
+pub fn default_job(
+    kind: &JobKind,
+    (job, old): (&mut Value, Option<&Value>),
+    (namespace_policy, has_queued_ancestor): (NamespacePolicy, bool),
+    settings: &Settings,
+) {
+    let is_set = kind.gates_its_pods();
+    let is_due = old.is_none_or(|old| is_set && (queue(job).is_some() || kind.is_marked(old)));
+    let is_spared = kind.leaves_running_jobs_alone(settings) && old.is_some_and(|old| would_restart(kind, job, old));
+    if !is_due || is_spared || !namespace_policy.is_managed || (kind.is_exempt)(job) {
+        return;
+    }
+    let rules = settings.rules();
+    if is_gated_by_parent(job) {
+        return (kind.prepare)(job, rules);
+    }
+    if !has_queued_ancestor && kind.is_enabled(settings) {
+        // The children of a job that was let through are let through too, but for pods.
+        let is_child =
+            kind.suspend_mode != SuspendMode::SchedulingGate && has_owner_of_queued_kind(kind, job, settings);
+        let has_default_queue = namespace_policy.has_default_queue && kind.is_queued_without_label(settings);
+        if has_default_queue && queue(job).is_none() && old.is_none() && !is_child {
+            put_label(job, "", keys::QUEUE, keys::DEFAULT_QUEUE);
+        }
+        if !kind.asks_for_queue(queue(job).is_some(), settings) {
+            return;
+        }
+        if let SuspendMode::Field(flag) = kind.suspend_mode {
+            put(job, flag, true);
+        }
+        (kind.prepare)(job, rules);
+    } else if !has_queued_ancestor {
+        return;
+    }
+    elastic::gate_templates(kind, job, rules);
+}
+
+/// Whether queueing a set from before would replace running pods that the update leaves alone.
+fn would_restart(kind: &JobKind, set: &Value, old: &Value) -> bool {
+    let templates = |own| Vec::from_iter((kind.pod_sets)(&mut Reading::alone(own)).into_iter().map(|own| own.template));
+    !kind.is_marked(old) && !kind.is_suspended(old) && templates(set) == templates(old)
+}
+
+fn has_owner_of_queued_kind(child: &JobKind, job: &Value, settings: &Settings) -> bool {
+    controller_of(job).is_some_and(|owner| {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|field| owner[field].as_str().unwrap_or_default());
+        JobKind::of(api_version, kind).is_some_and(|kind| kind.is_enabled(settings) && (kind.creates)(child.kind))
+            || settings.integrations.is_external(api_version, kind)
+    })
+}
+
+/// On an update, a problem that the job had already is not reported, so that it can still be mended or deleted.
+pub fn validate_job(
+    kind: &JobKind,
+    job: &Value,
+    old: Option<&Value>,
+    namespace_policy: NamespacePolicy,
+    settings: &Settings,
+) -> Problems {
+    if (kind.is_exempt)(job) && kind.suspend_mode == SuspendMode::GatePodGroups {
+        return Problems::default();
+    }
+    let mut problems = standing_problems(kind, (job, old), namespace_policy, settings);
+    let Some(old) = old else { return problems };
+    if !problems.is_empty() {
+        let inherited = standing_problems(kind, (old, None), namespace_policy, settings);
+        problems.retain(|problem| !inherited.iter().any(|known| known == problem));
+    }
+    let is_set = kind.gates_its_pods();
+    let (runs, ran) = (!kind.is_suspended(job), !kind.is_suspended(old));
+    let mut fixed = |path, now: Option<&str>, before: Option<&str>, applies: bool, why: &str| {
+        if applies && now.unwrap_or_default() != before.unwrap_or_default() {
+            problems.invalid(path, &now.unwrap_or_default(), why);
+        }
+    };
+    let mut fixed_label = |key, applies, why| fixed(label_path(key), label(job, key), label(old, key), applies, why);
+    let while_running = match kind.suspend_mode {
+        SuspendMode::Field(_) => "cannot change while the job runs; suspend it first",
+        SuspendMode::SchedulingGate => "cannot change once the pod has started; make a new pod",
+        SuspendMode::GateEachPod | SuspendMode::GatePodGroups => {
+            "cannot change while a pod is ready; scale to zero first"
+        }
+    };
+    let lacks = |job, key| label(job, key).is_none_or(str::is_empty);
+    let has_fallback = namespace_policy.has_default_queue && lacks(job, keys::QUEUE);
+    fixed_label(keys::QUEUE, runs, while_running);
+    fixed_label(keys::QUEUE, has_fallback, "cannot be removed in a namespace with a default queue; name another queue");
+    fixed_label(
+        keys::QUEUE,
+        is_set && !has_fallback && lacks(job, keys::QUEUE),
+        "cannot be removed; name another queue",
+    );
+    fixed_label(keys::TIME_LIMIT, runs || ran, while_running);
+    fixed_label(keys::PRIORITY_CLASS, runs && lacks(old, keys::PRIORITY_CLASS), "cannot be added while the job runs");
+    fixed_label(keys::PRIORITY_CLASS, lacks(job, keys::PRIORITY_CLASS), "cannot be removed; name another class");
+    let [prebuilt, old_prebuilt] = [job, old].map(|job| identifier(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name));
+    fixed(label_path(keys::PREBUILT_WORKLOAD), prebuilt, old_prebuilt, runs, while_running);
+    let [elastic, old_elastic] = [job, old].map(|job| elastic::is_asked_for(job, settings.rules()).then_some("true"));
+    fixed(annotation_path(keys::ELASTIC), elastic, old_elastic, true, "can only be set when the job is created");
+    problems
+}
+
+fn standing_problems(
+    kind: &JobKind,
+    (job, old): (&Value, Option<&Value>),
+    namespace_policy: NamespacePolicy,
+    settings: &Settings,
+) -> Problems {
+    let (mut problems, rules) = (Problems::default(), settings.rules());
+    let named_queue = label(job, keys::QUEUE).map(|name| (label_path(keys::QUEUE), name));
+    for (path, name) in named_queue.into_iter().chain(identifier(job, keys::PREBUILT_WORKLOAD)) {
+        if let Err(why) = names::dns_subdomain(name) {
+            problems.invalid(path, name, why);
+        }
+    }
+    if let Some(limit) = label(job, keys::TIME_LIMIT).filter(|limit| parse_positive(limit).is_none()) {
+        problems.invalid(
+            label_path(keys::TIME_LIMIT),
+            limit,
+            "must be a whole number of seconds above 0, such as 3600",
+        );
+    }
+    if rules.admission_gated_by && annotation(job, keys::ADMISSION_GATES).is_some() {
+        let metadata = |job: &Value| ObjectMeta::deserialize(&job["metadata"]).unwrap_or_default();
+        problems.append(validate_admission_gates(&metadata(job), old.map(metadata).as_ref()));
+    }
+    let is_elastic = elastic::is_asked_for(job, rules);
+    if is_elastic && matches!(kind.elasticity, Elasticity::None) {
+        let why = format_args!("is not for a {}: only Jobs and the Ray kinds can be elastic; remove it", kind.kind);
+        problems.invalid(annotation_path(keys::ELASTIC), "true", why);
+    }
+    let is_queued = namespace_policy.is_managed && kind.asks_for_queue(queue(job).is_some(), settings);
+    if rules.topology_aware_scheduling {
+        check_topology(kind, job, is_elastic, &mut problems);
+    }
+    (kind.validate)(&Change { job, old, is_queued, is_elastic }, &mut problems);
+    problems
+}
+
+fn check_topology(kind: &JobKind, job: &Value, is_elastic: bool, problems: &mut Problems) {
+    let mut sources = (kind.pod_sets)(&mut Reading::alone(job));
+    // More are refused for their number.
+    sources.truncate(MAX_POD_SETS);
+    if kind.suspend_mode == SuspendMode::SchedulingGate {
+        // A pod does not know how many are like it.
+        sources.iter_mut().for_each(|source| source.count = u32::MAX);
+    } else if sources.len() > 1 {
+        topology::check_groups(&sources, problems);
+    }
+    for source in &sources {
+        let request = topology::request(source, problems).unwrap_or_default();
+        if is_elastic && (request.required.is_some() || request.preferred.is_some()) {
+            problems.add(annotation_path(keys::ELASTIC), "cannot be combined with a required or preferred topology");
+        }
+    }
+}

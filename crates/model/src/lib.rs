@@ -1,0 +1,20 @@
+//! Jobs, pods and queues as Berth understands them, and their translation into the engine's terms.
+//!
+//! Nothing here touches the network or reads the clock.
+
+pub mod accounting;
+pub mod amounts;
+pub mod budget;
+pub mod catalog;
+pub mod closed_nodes;
+pub mod digest;
+pub mod growth;
+pub mod jobs;
+pub mod limits;
+pub mod node;
+pub mod pod;
+pub mod provisioning;
+pub mod ranks;
+pub mod resource_quota;
+pub mod sharing;
+pub mod wait;

@@ -1,0 +1,80 @@
+//! What keeps a pod off a node beside its size and its selectors: host ports, volumes, and the pods that it refuses.
+
+use berth_api::json::{items, text};
+use berth_engine::{AntiAffinity, HOSTNAME, HostPort, Labels, Operator, Requirement};
+use k8s_openapi::api::core::v1::PodAffinityTerm;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::constraints::operator;
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+/// No filter of the scheduler looks at these.
+const PLAIN_VOLUMES: [&str; 10] =
+    ["name", "configMap", "secret", "emptyDir", "projected", "downwardAPI", "hostPath", "nfs", "image", "csi"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct PodConstraints {
+    ports: Vec<HostPort>,
+    refused: Vec<PodAffinityTerm>,
+    /// The names of the PersistentVolumeClaims that it mounts.
+    pub(crate) volume_claims: Vec<String>,
+    /// Whether the scheduler may refuse a node on grounds that Berth does not follow.
+    pub(crate) has_unmodelled: bool,
+}
+
+impl PodConstraints {
+    /// None for most pods, which have nothing of the kind.
+    pub(super) fn read(spec: &Value) -> Option<Box<Self>> {
+        let sidecars = items(&spec["initContainers"]).filter(|container| container["restartPolicy"] == "Always");
+        let ports = items(&spec["containers"]).chain(sidecars).flat_map(|container| items(&container["ports"]));
+        let host_port = |port: &Value| {
+            let number = |field: &str| i32::try_from(port[field].as_i64()?).ok().filter(|number| *number > 0);
+            // A template on the host's network does not have the host ports that its pods will get.
+            let number = number("hostPort").or(number("containerPort").filter(|_| spec["hostNetwork"] == true))?;
+            let address = text(&port["hostIP"]).filter(|address| *address != "0.0.0.0");
+            Some(HostPort::new(number, text(&port["protocol"]).unwrap_or("TCP"), address))
+        };
+        let terms = &spec["affinity"]["podAntiAffinity"][REQUIRED];
+        let refused: Vec<_> = items(terms).filter_map(|term| PodAffinityTerm::deserialize(term).ok()).collect();
+        let volumes = items(&spec["volumes"]).filter_map(Value::as_object).flatten();
+        let has_unmodelled = items(terms).any(|term| term["topologyKey"] != HOSTNAME)
+            || items(&spec["affinity"]["podAffinity"][REQUIRED]).next().is_some()
+            || items(&spec["topologySpreadConstraints"]).any(|rule| rule["whenUnsatisfiable"] != "ScheduleAnyway")
+            || volumes.into_iter().any(|(kind, source)| !source.is_null() && !PLAIN_VOLUMES.contains(&kind.as_str()))
+            || items(&spec["resourceClaims"]).next().is_some()
+            || text(&spec["schedulerName"]).is_some_and(|name| name != "default-scheduler")
+            || text(&spec["nodeName"]).is_some();
+        let claims = items(&spec["volumes"]).filter_map(|volume| text(&volume["persistentVolumeClaim"]["claimName"]));
+        let volume_claims = claims.map(str::to_owned).collect();
+        let company = Self { ports: ports.filter_map(host_port).collect(), refused, volume_claims, has_unmodelled };
+        (company != Self::default()).then(|| Box::new(company))
+    }
+
+    /// For a pod with these labels. A `namespaceSelector` is taken to match every namespace.
+    pub(crate) fn wishes(&self, namespace: &str, labels: &Labels) -> (Vec<HostPort>, Vec<AntiAffinity>) {
+        let aversion = |term: &PodAffinityTerm| {
+            let selector = term.label_selector.as_ref()?;
+            let own = |keys: &Option<Vec<String>>| {
+                Vec::from_iter(keys.iter().flatten().filter_map(|key| labels.get_key_value(key)))
+            };
+            let test = |(key, value): (&String, &String), operator: fn(_) -> _| Requirement {
+                key: key.clone(),
+                operator: operator(vec![value.clone()]),
+            };
+            let equal = selector.match_labels.iter().flatten().chain(own(&term.match_label_keys));
+            let tests = equal.map(|label| test(label, Operator::In));
+            let tests =
+                tests.chain(own(&term.mismatch_label_keys).into_iter().map(|label| test(label, Operator::NotIn)));
+            let tests = tests.chain(selector.match_expressions.iter().flatten().map(|expression| Requirement {
+                key: expression.key.clone(),
+                operator: operator(&expression.operator, expression.values.clone().unwrap_or_default()),
+            }));
+            let mut namespaces: Vec<_> = term.namespaces.iter().flatten().map(String::as_str).collect();
+            namespaces.extend(namespaces.is_empty().then_some(namespace));
+            let namespaces = term.namespace_selector.is_none().then_some(&namespaces[..]);
+            Some(AntiAffinity::new(namespaces, &Vec::from_iter(tests), &term.topology_key))
+        };
+        (self.ports.clone(), self.refused.iter().filter_map(aversion).collect())
+    }
+}

@@ -1,0 +1,214 @@
+//! What Berth needs to know of a pod that exists.
+
+use std::sync::Arc;
+
+use berth_api::json::items;
+use berth_api::keys;
+use berth_api::problem::{FieldPath, Problems};
+use berth_api::resources::Time;
+use berth_engine::{Footprint, Labels, Name, NodeConstraints};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::company::PodConstraints;
+use super::{Claim, PodCharge, PodResources, PodTemplate, amounts, counted};
+
+/// The parts of a Pod that matter. The rest, which is most of it, is skipped unread.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PartialPod {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    labels: Labels,
+    annotations: Annotations,
+    deletion_timestamp: Option<Time>,
+    deletion_grace_period_seconds: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Annotations {
+    #[serde(rename = "kueue.x-k8s.io/workload")]
+    workload: Option<Name>,
+    #[serde(rename = "kueue.x-k8s.io/workload-slice-name")]
+    first_slice: Option<Name>,
+    #[serde(rename = "kueue.x-k8s.io/pod-index-offset")]
+    index_offset: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: Name,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    resources: Value,
+    overhead: Value,
+    affinity: Value,
+    resource_claims: Value,
+    /// These matter only until it is bound.
+    node_selector: Option<Box<RawValue>>,
+    tolerations: Option<Box<RawValue>>,
+    scheduling_gates: Option<Box<RawValue>>,
+    volumes: Option<Box<RawValue>>,
+    topology_spread_constraints: Option<Box<RawValue>>,
+    scheduler_name: Option<Box<RawValue>>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    name: String,
+    resources: Value,
+    ports: Value,
+    restart_policy: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: String,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerStatus {
+    name: String,
+    resources: Value,
+}
+
+pub struct PodDigest {
+    pub footprint: Arc<Footprint>,
+    pub node: Option<Name>,
+    /// When its grace period ends, if it is being deleted.
+    pub stops_by: Option<Timestamp>,
+    /// Whether it is being deleted with no grace period left, so that only a finalizer keeps it.
+    pub is_past_grace: bool,
+    /// The names of its Workload, or of the first of an elastic job, and of its pod set.
+    pub member_of: Option<(Name, Name)>,
+    /// None once it has a node.
+    pub unbound: Option<Box<UnboundPod>>,
+}
+
+#[derive(Default)]
+pub struct UnboundPod {
+    /// The place of the topology gate among its scheduling gates.
+    pub gate: Option<usize>,
+    /// The same for the gate of an elastic job.
+    pub elastic_gate: Option<usize>,
+    pub selector: Labels,
+    pub constraints: Arc<NodeConstraints>,
+    pub is_modelled: bool,
+    pub volume_claims: Vec<String>,
+    pub labels: Labels,
+    /// The index of the pod with rank 0.
+    pub index_offset: u32,
+}
+
+impl PartialPod {
+    /// None for a pod that has finished.
+    pub fn digest(self) -> Option<PodDigest> {
+        self.digest_with_charge().map(|(digest, _)| digest)
+    }
+
+    pub fn digest_with_charge(self) -> Option<(PodDigest, PodCharge)> {
+        let Self { metadata, spec, status } = self;
+        let Metadata { namespace, labels, annotations, deletion_timestamp, deletion_grace_period_seconds } = metadata;
+        let node = Some(spec.node_name.clone()).filter(|name| !name.is_empty());
+        let member_of = annotations
+            .first_slice
+            .or(annotations.workload)
+            .zip(labels.get(keys::POD_SET).map(|name| name.as_str().into()));
+        if matches!(status.phase.as_str(), "Succeeded" | "Failed") {
+            return None;
+        }
+        // A copy of a pod that ran has its labels, but is no member until it is admitted itself.
+        if spec.scheduling_gates.as_ref().is_some_and(|gates| gates.get().contains(keys::ADMISSION_GATE)) {
+            return None;
+        }
+        // The API server has checked the pod.
+        let (spec, path, ignored) = (spec.into_value(node.is_none()), FieldPath::default(), &mut Problems::default());
+        let mut resources = PodResources::read(&spec, &path, ignored);
+        for ContainerStatus { name, resources: held } in
+            status.container_statuses.iter().chain(&status.init_container_statuses)
+        {
+            resources.raise(name, amounts(held, "requests", &path, ignored));
+        }
+        let label = |key: &str| labels.get(key).map(|name| name.as_str().into());
+        let charge = PodCharge {
+            requests: resources.with_overhead(None),
+            claims: items(&spec["resourceClaims"]).map(Claim::read).collect(),
+            local_queue: label(keys::POD_LOCAL_QUEUE),
+            cluster_queue: label(keys::POD_CLUSTER_QUEUE),
+        };
+        let company = PodConstraints::read(&spec).unwrap_or_default();
+        let footprint = Footprint::new(
+            &namespace,
+            labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str()))),
+            &counted(charge.requests.clone()),
+            company.wishes(&namespace, &labels),
+        );
+        let unbound = node.is_none().then(|| {
+            let PodTemplate { steering, constraints, .. } =
+                PodTemplate::read(&serde_json::json!({"spec": spec}), &path).unwrap_or_default();
+            let place_of = |name| steering.scheduling_gates.iter().position(|gate| gate.name == name);
+            Box::new(UnboundPod {
+                gate: place_of(keys::TOPOLOGY_GATE),
+                elastic_gate: place_of(keys::ELASTIC),
+                selector: steering.node_selector,
+                constraints,
+                is_modelled: !company.has_unmodelled,
+                volume_claims: company.volume_claims,
+                labels,
+                index_offset: annotations.index_offset.parse().unwrap_or(0),
+            })
+        });
+        let digest = PodDigest {
+            footprint: Arc::new(footprint),
+            node,
+            stops_by: deletion_timestamp.map(|at| at.0),
+            is_past_grace: deletion_grace_period_seconds == Some(0),
+            member_of,
+            unbound,
+        };
+        Some((digest, charge))
+    }
+}
+
+impl Spec {
+    /// In the form in which templates are read.
+    fn into_value(self, is_unbound: bool) -> Value {
+        let containers = |all: Vec<Container>| serde_json::to_value(all).unwrap_or_default();
+        let always = [
+            ("containers", containers(self.containers)),
+            ("initContainers", containers(self.init_containers)),
+            ("resources", self.resources),
+            ("overhead", self.overhead),
+            ("affinity", self.affinity),
+            ("resourceClaims", self.resource_claims),
+        ];
+        let until_bound = [
+            ("nodeSelector", self.node_selector),
+            ("tolerations", self.tolerations),
+            ("schedulingGates", self.scheduling_gates),
+            ("volumes", self.volumes),
+            ("topologySpreadConstraints", self.topology_spread_constraints),
+            ("schedulerName", self.scheduler_name),
+        ];
+        let until_bound = until_bound.into_iter().filter(|_| is_unbound);
+        let until_bound =
+            until_bound.filter_map(|(field, json)| Some((field, serde_json::from_str(json?.get()).ok()?)));
+        Value::from_iter(always.into_iter().chain(until_bound).filter(|(_, value)| !value.is_null()))
+    }
+}

@@ -1,0 +1,206 @@
+//! Admission fair sharing: what the Configuration's weights mean, and usage as a LocalQueue's status has it.
+
+use std::collections::BTreeSet;
+
+use berth_api::config::{Settings, Units};
+use berth_api::duration::milliseconds;
+use berth_api::quantity::{Exact, Format};
+use berth_api::resources::{AdmissionMode, ClusterQueueSpec, LocalQueueAdmissionFairSharingStatus, ResourceList};
+use berth_api::spelling::suggestion;
+use berth_engine::{AccountScore, Name, ResourceWeights, UsageDecay, UsageSnapshot};
+
+use crate::amounts::{GIB, is_bytes, one, unit};
+use crate::catalog::Catalog;
+
+/// A weight for bytes is per GiB from here up. Kueue's manual has administrators write 9.31e-10.
+const LEAST_PER_GIB: f64 = 0.0001;
+/// Less of a CPU, a GiB or a device is written as nothing, so that the writes come to an end.
+const NEGLIGIBLE: f64 = 1e-6;
+
+pub(crate) fn memory(settings: &Settings) -> Option<UsageDecay> {
+    settings.admission_fair_sharing.as_ref().map(|sharing| UsageDecay {
+        half_life: milliseconds(sharing.usage_half_life),
+        interval: milliseconds(sharing.usage_sampling_interval),
+    })
+}
+
+/// None for a queue that does not admit by usage.
+pub(crate) fn resource_weights(settings: &Settings, queue: &ClusterQueueSpec) -> Option<ResourceWeights> {
+    let weights = &settings.admission_fair_sharing.as_ref()?.resource_weights;
+    queue
+        .admission_scope
+        .as_ref()
+        .filter(|scope| scope.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing)?;
+    if weights.is_empty() && settings.sharing_units == Units::Natural {
+        return Some(ResourceWeights::Fractions);
+    }
+    let price = |resource: &String| {
+        let weight = weights.get(resource).copied().unwrap_or(1.0);
+        let is_per_gib = may_be_per_gib(settings, weight) && counts_bytes(queue, resource);
+        (resource.as_str().into(), weight / if is_per_gib { GIB } else { one(resource) })
+    };
+    Some(ResourceWeights::Given(queue.covered_resources().map(price).collect()))
+}
+
+fn may_be_per_gib(settings: &Settings, weight: f64) -> bool {
+    settings.sharing_units == Units::Natural && weight >= LEAST_PER_GIB
+}
+
+/// Whether teams are ranked as Kueue would rank them by the same usage.
+pub fn reads_weights_as_kueue(settings: &Settings) -> bool {
+    let Some(sharing) = settings.admission_fair_sharing.as_ref().filter(|_| settings.sharing_units == Units::Natural)
+    else {
+        return true;
+    };
+    let mut of_bytes = sharing.resource_weights.iter().filter(|(resource, _)| is_bytes(resource));
+    sharing.resource_weights.contains_key("memory") && of_bytes.all(|(_, weight)| !may_be_per_gib(settings, *weight))
+}
+
+/// The reading of the weights that is in force, in a sentence.
+pub fn describe_weights(settings: &Settings) -> Option<String> {
+    let weights = &settings.admission_fair_sharing.as_ref()?.resource_weights;
+    let rest = match settings.sharing_units {
+        Units::Natural if weights.is_empty() => {
+            return Some("each resource counts as its fraction of what the ClusterQueue can use".to_owned());
+        }
+        Units::Natural => "an unlisted resource counts 1, per GiB if it is in bytes",
+        Units::Kueue => "an unlisted resource counts 1, per byte if it is in bytes, as in Kueue",
+    };
+    let listed = weights.iter().map(|(resource, &weight)| {
+        let unit = match (is_bytes(resource), may_be_per_gib(settings, weight)) {
+            (true, true) => "per GiB",
+            (true, false) => "per byte",
+            (false, _) => "each",
+        };
+        format!("{resource} counts {weight} {unit}; ")
+    });
+    Some(listed.chain([rest.to_owned()]).collect())
+}
+
+/// Kubernetes' own resources are known by name, and others by a quota such as `80Gi`.
+fn counts_bytes(queue: &ClusterQueueSpec, resource: &str) -> bool {
+    let quotas = queue.resource_groups.iter().flat_map(|group| &group.flavors).flat_map(|flavor| &flavor.resources);
+    let mut own = quotas.filter(|quota| quota.name == resource && resource != "cpu");
+    is_bytes(resource)
+        || own.any(|quota| quota.nominal_quota.parse().is_ok_and(|exact| exact.format() == Format::Binary))
+}
+
+impl Catalog {
+    /// About weights that no ClusterQueue has a use for. Without any ClusterQueue, there are none.
+    pub fn weight_warnings(&self) -> Vec<String> {
+        let covered: BTreeSet<_> = self.cluster_queues.values().flat_map(|own| own.spec.covered_resources()).collect();
+        let weighted = self.settings.admission_fair_sharing.iter().flat_map(|sharing| sharing.resource_weights.keys());
+        let warning = |resource: &String| {
+            let way_out = suggestion(resource, covered.iter().map(|name| name.as_str()));
+            format!("admissionFairSharing.resourceWeights has {resource:?}, which no ClusterQueue covers; {way_out}")
+        };
+        weighted.filter(|resource| !covered.is_empty() && !covered.contains(resource)).map(warning).collect()
+    }
+}
+
+/// In Kueue's units: CPUs, bytes and devices, unweighted. Each `covered` resource is listed, even if it is unused.
+pub fn consumed_resources<'a>(standing: &AccountScore, covered: impl Iterator<Item = &'a Name>) -> ResourceList {
+    let mut consumed: ResourceList =
+        covered.map(|resource| (resource.to_string(), Exact::from_nanos(0, Format::Decimal).into())).collect();
+    let parts = standing.parts.iter().map(|part| {
+        let quantity = part.consumed / one(&part.resource);
+        let nanos = match quantity {
+            _ if part.consumed < NEGLIGIBLE * unit(&part.resource) => 0,
+            1e3.. => (quantity.round() as i128).saturating_mul(1_000_000_000),
+            _ => (quantity * 1e6).round() as i128 * 1000,
+        };
+        (part.resource.to_string(), Exact::from_nanos(nanos, Format::Decimal).into())
+    });
+    consumed.extend(parts);
+    consumed
+}
+
+pub fn is_nothing(consumed: &ResourceList) -> bool {
+    consumed.values().all(|quantity| quantity.parse().is_ok_and(Exact::is_zero))
+}
+
+pub fn recollection(status: &LocalQueueAdmissionFairSharingStatus) -> UsageSnapshot {
+    let consumed = status.consumed_resources.iter().filter_map(|(resource, quantity)| {
+        let nanos = Some(quantity.parse().ok()?.nanos()).filter(|nanos| *nanos != 0)?;
+        Some((resource.as_str().into(), nanos as f64 / 1e9 * one(resource)))
+    });
+    UsageSnapshot { at: status.last_update.0.as_millisecond(), consumed: consumed.collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_engine::ResourceScore;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn settings(weights: Value) -> Result<Settings, String> {
+        let sharing = json!({"admissionFairSharing": {"usageHalfLifeTime": "1h", "resourceWeights": weights}});
+        Settings::from_value(sharing, None).map(|loaded| loaded.settings).map_err(|problems| problems.to_string())
+    }
+
+    fn queue() -> ClusterQueueSpec {
+        let quotas = [("cpu", "8"), ("memory", "64G"), ("example.com/vram", "80Gi")];
+        serde_json::from_value(json!({
+            "admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"},
+            "resourceGroups": [{
+                "coveredResources": quotas.map(|(name, _)| name),
+                "flavors": [{"name": "any", "resources": quotas.map(|(name, most)| json!({"name": name, "nominalQuota": most}))}],
+            }],
+        }))
+        .unwrap()
+    }
+
+    /// Of a CPU, a GiB of memory and a GiB of the made-up resource.
+    fn points(settings: &Settings) -> Vec<f64> {
+        let Some(ResourceWeights::Given(resource_weights)) = resource_weights(settings, &queue()) else {
+            panic!("no prices are given")
+        };
+        resource_weights
+            .iter()
+            .zip([1000.0, GIB, GIB])
+            .map(|((_, price), amount)| (price * amount * 100.0).round() / 100.0)
+            .collect()
+    }
+
+    #[test]
+    fn a_weight_for_bytes_is_per_gib_unless_it_is_tiny() {
+        assert_eq!(points(&settings(json!({"cpu": 2, "memory": 4})).unwrap()), [2.0, 4.0, 1.0]);
+        assert_eq!(points(&settings(json!({"memory": 9.31e-10})).unwrap()), [1.0, 1.0, 1.0]);
+        assert_eq!(resource_weights(&settings(json!({})).unwrap(), &queue()), Some(ResourceWeights::Fractions));
+    }
+
+    #[test]
+    fn kueues_units_are_raw() {
+        let raw = Settings { sharing_units: Units::Kueue, ..settings(json!({})).unwrap() };
+        assert_eq!(points(&raw), [1.0, GIB, GIB]);
+    }
+
+    #[test]
+    fn a_weight_that_is_no_sane_number_is_refused_by_name() {
+        for weight in ["-1", "heavy", "1e300", ".inf", ".nan", "1e999"] {
+            let refusal =
+                Settings::from_yaml(&format!("admissionFairSharing: {{resourceWeights: {{cpu: {weight}}}}}"), None);
+            assert!(refusal.as_ref().unwrap_err().to_string().contains("cpu"), "{refusal:?}");
+        }
+    }
+
+    #[test]
+    fn a_weight_that_no_queue_covers_earns_a_warning() {
+        let mut catalog = Catalog::new(settings(json!({"cpu": 1, "memroy": 4})).unwrap().into());
+        catalog.cluster_queues.insert("lab".into(), queue().into());
+        let [warning] = &catalog.weight_warnings()[..] else { panic!("not one warning") };
+        assert!(warning.contains("\"memroy\"") && warning.contains("memory"), "{warning}");
+    }
+
+    #[test]
+    fn usage_is_written_in_kueues_units_and_read_back() {
+        let part =
+            |(resource, consumed): (&str, f64)| ResourceScore { resource: resource.into(), consumed, points: 0.0 };
+        let parts = [("cpu", 1500.0), ("memory", GIB + 0.25), ("nvidia.com/gpu", 1e-7)].map(part).into();
+        let consumed_resources = consumed_resources(&AccountScore { parts, ..AccountScore::default() }, [].iter());
+        assert_eq!(json!(consumed_resources), json!({"cpu": "1500m", "memory": "1073741824", "nvidia.com/gpu": "0"}));
+        let read = recollection(&LocalQueueAdmissionFairSharingStatus { consumed_resources, ..Default::default() });
+        assert_eq!(read.consumed[..2], [("cpu".into(), 1500.0), ("memory".into(), GIB)]);
+    }
+}

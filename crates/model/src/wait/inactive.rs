@@ -1,0 +1,66 @@
+//! Why a ClusterQueue admits nothing.
+
+use std::fmt::{self, Display};
+
+use berth_api::problem::Problems;
+use berth_engine::{CohortError, MAX_COHORT_DEPTH, Name};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Inactive {
+    Terminating,
+    Stopped,
+    Senseless(Problems),
+    Cohort(Name, CohortError),
+    MissingFlavors(Vec<String>),
+    MissingChecks(Vec<String>),
+    InactiveChecks(Vec<String>),
+    MultiKueueChecks(Vec<String>),
+    ConcurrentAdmission,
+    MissingTopologies(Vec<String>),
+}
+
+impl Inactive {
+    /// The `reason` of the condition `Active`.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Terminating => "Terminating",
+            Self::Stopped => "Stopped",
+            Self::Senseless(_) => "Invalid",
+            Self::Cohort(..) => "InvalidCohort",
+            Self::MissingFlavors(_) => "FlavorNotFound",
+            Self::MissingChecks(_) => "AdmissionCheckNotFound",
+            Self::InactiveChecks(_) | Self::MultiKueueChecks(_) => "AdmissionCheckInactive",
+            Self::ConcurrentAdmission => "NotSupported",
+            Self::MissingTopologies(_) => "TopologyNotFound",
+        }
+    }
+}
+
+impl Display for Inactive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Terminating => write!(f, "it is being deleted"),
+            Self::Stopped => write!(f, "it is stopped by its stopPolicy"),
+            Self::Senseless(problems) => write!(f, "it is not valid: {problems}"),
+            Self::Cohort(name, CohortError::Cycle(cycle)) => {
+                let circle: Vec<_> = cycle.iter().chain(cycle.first()).map(|name| &**name).collect();
+                write!(f, "the parents of its cohort {name} form a cycle ({}); change a parentName", circle.join(" → "))
+            }
+            Self::Cohort(name, CohortError::TooDeep) => {
+                write!(f, "its cohort {name} is more than {MAX_COHORT_DEPTH} levels deep; change a parentName")
+            }
+            Self::MissingFlavors(names) => write!(f, "there is no ResourceFlavor {}", names.join(" or ")),
+            Self::MissingChecks(names) => write!(f, "there is no AdmissionCheck {}", names.join(" or ")),
+            Self::MissingTopologies(names) => write!(f, "there is no Topology {}", names.join(" or ")),
+            Self::MultiKueueChecks(names) => {
+                write!(f, "AdmissionCheck {} is for MultiKueue, which is not supported yet", names.join(" and "))
+            }
+            Self::ConcurrentAdmission => {
+                write!(f, "concurrent admission is not supported yet; remove its concurrentAdmissionPolicy")
+            }
+            Self::InactiveChecks(names) => {
+                write!(f, "no controller has activated AdmissionCheck {}", names.join(" or "))
+            }
+        }
+    }
+}

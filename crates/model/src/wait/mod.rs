@@ -1,0 +1,379 @@
+//! Why a Workload waits: the reason as a value, and the one place where it is turned into words.
+
+mod inactive;
+
+use std::fmt::{self, Display};
+
+use berth_engine::{Name, NodeMismatch, Obstacle, Reason, Shortage};
+use serde::{Deserialize, Serialize};
+
+pub use self::inactive::Inactive;
+use berth_api::problem::Problems;
+
+use crate::accounting::date_of;
+use crate::amounts::quantity;
+use crate::budget::Spent;
+use crate::catalog::DeviceError;
+use crate::closed_nodes::{self, ClosedPool};
+use crate::resource_quota::{QuotaViolation, ViolationKind};
+
+pub const PROVISIONAL: &str = "Until a node could hold its pods, it gets only quota that no other job can use";
+
+/// Why a Workload has no quota.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    NamespaceEnding(String),
+    NoQueueNamed,
+    NoLocalQueue {
+        name: String,
+        namespace: String,
+    },
+    LocalQueueStopped(String),
+    NoClusterQueue {
+        name: String,
+        local: String,
+    },
+    ClusterQueueInactive {
+        name: String,
+        why: Inactive,
+    },
+    NamespaceNotServed {
+        queue: String,
+        namespace: String,
+    },
+    Senseless(Problems),
+    /// Kubernetes would refuse its pods.
+    PodsRefused {
+        pod_set: Name,
+        violations: Vec<String>,
+    },
+    /// A ResourceQuota of its namespace would refuse some of its pods.
+    ResourceQuota(Box<QuotaViolation>),
+    Devices {
+        pod_set: Name,
+        why: DeviceError,
+    },
+    BudgetSpent {
+        local: String,
+        spent: Spent,
+    },
+    /// The API server does not show Berth the kind of its owner.
+    UnreadableKind(&'static str),
+    Gated(String),
+    /// Its group of pods is not whole.
+    MissingPods,
+    /// These admission checks said Retry or Rejected while it had no quota, or was being evicted.
+    FailedChecks(Vec<String>),
+    /// It is in line, and every node of the flavors that it could get is closed.
+    NodesClosed {
+        queue: Name,
+        pools: Vec<ClosedPool>,
+    },
+    InLine {
+        queue: Name,
+        reason: Reason,
+    },
+}
+
+/// Waits in a few classes, for metrics and programs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Ground {
+    Quota,
+    Nodes,
+    Turn,
+    Preemption,
+    Budget,
+    Stopped,
+    Gated,
+    Backoff,
+    Checks,
+    /// The job names what does not exist, or its queue is broken.
+    Misconfigured,
+    /// No flavor of its queue could ever hold it.
+    Impossible,
+    #[default]
+    Unjudged,
+}
+
+impl Ground {
+    pub fn is_permanent(self) -> bool {
+        matches!(self, Self::Misconfigured | Self::Impossible)
+    }
+}
+
+impl Wait {
+    pub fn ground(&self) -> Ground {
+        match self {
+            Self::LocalQueueStopped(_) | Self::ClusterQueueInactive { why: Inactive::Stopped, .. } => Ground::Stopped,
+            Self::BudgetSpent { .. } => Ground::Budget,
+            Self::ResourceQuota(violation) if violation.is_permanent() => Ground::Impossible,
+            Self::ResourceQuota(_) => Ground::Quota,
+            Self::Gated(_) | Self::MissingPods => Ground::Gated,
+            Self::NodesClosed { .. } => Ground::Nodes,
+            Self::FailedChecks(_) | Self::ClusterQueueInactive { why: Inactive::InactiveChecks(_), .. } => {
+                Ground::Checks
+            }
+            Self::InLine { reason, .. } => match reason {
+                _ if reason.is_permanent() => Ground::Impossible,
+                Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => Ground::Turn,
+                Reason::Preempting | Reason::VictimsProtected => Ground::Preemption,
+                Reason::Unschedulable { .. } => Ground::Nodes,
+                Reason::NoFlavor { flavors, .. } if !flavors.iter().any(|own| matches!(own.1, Obstacle::InUse(_))) => {
+                    Ground::Nodes
+                }
+                _ => Ground::Quota,
+            },
+            Self::NoQueueNamed
+            | Self::NoLocalQueue { .. }
+            | Self::NoClusterQueue { .. }
+            | Self::ClusterQueueInactive { .. }
+            | Self::NamespaceNotServed { .. }
+            | Self::NamespaceEnding(_)
+            | Self::Senseless(_)
+            | Self::PodsRefused { .. }
+            | Self::Devices { .. }
+            | Self::UnreadableKind(_) => Ground::Misconfigured,
+        }
+    }
+
+    /// The `reason` of the condition `QuotaReserved`, as Kueue gives it.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::NoQueueNamed
+            | Self::NoLocalQueue { .. }
+            | Self::LocalQueueStopped(_)
+            | Self::NoClusterQueue { .. }
+            | Self::ClusterQueueInactive { .. }
+            | Self::NamespaceEnding(_)
+            | Self::Senseless(_)
+            | Self::Devices { .. }
+            | Self::UnreadableKind(_) => "Inadmissible",
+            Self::Gated(_) => "AdmissionGated",
+            Self::InLine { reason: Reason::AnotherIsStarting, .. } => "Waiting",
+            Self::NamespaceNotServed { .. }
+            | Self::FailedChecks(_)
+            | Self::MissingPods
+            | Self::ResourceQuota(_)
+            | Self::PodsRefused { .. }
+            | Self::BudgetSpent { .. }
+            | Self::NodesClosed { .. }
+            | Self::InLine { .. } => "Pending",
+        }
+    }
+}
+
+impl Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoQueueNamed => {
+                write!(f, "It names no LocalQueue; give the job the label {}", berth_api::keys::QUEUE)
+            }
+            Self::NoLocalQueue { name, namespace } => {
+                write!(f, "There is no LocalQueue {name} in namespace {namespace}; create it, or name another")
+            }
+            Self::LocalQueueStopped(name) => write!(f, "LocalQueue {name} is stopped by its stopPolicy"),
+            Self::NoClusterQueue { name, local } => {
+                write!(f, "LocalQueue {local} points to ClusterQueue {name}, which does not exist")
+            }
+            Self::ClusterQueueInactive { name, why } => write!(f, "ClusterQueue {name} is inactive: {why}"),
+            Self::NamespaceNotServed { queue, namespace } => {
+                write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")
+            }
+            Self::Senseless(problems) => write!(f, "The Workload is not valid: {problems}"),
+            Self::NamespaceEnding(name) => write!(f, "Namespace {name} is being deleted"),
+            Self::PodsRefused { pod_set, violations } => {
+                write!(f, "Kubernetes would refuse the pods of pod set {pod_set}: {}", violations.join("; "))
+            }
+            // The use of the moment is left out, so that the message need not be written again.
+            Self::ResourceQuota(violation)
+                if let QuotaViolation { quota, resource, kind: ViolationKind::InUse { asked, hard, .. } } =
+                    &**violation =>
+            {
+                write!(
+                    f,
+                    "Waiting for room in ResourceQuota {quota}: its pods need {resource} {asked}, and other pods of the \
+                 namespace leave less than that of the {hard} that it allows"
+                )
+            }
+            Self::ResourceQuota(violation) => violation.fmt(f),
+            Self::Devices { pod_set, why } => write!(f, "The devices of pod set {pod_set} cannot be counted: {why}"),
+            Self::BudgetSpent { local, spent: Spent { budget, renews_at } } => {
+                write!(f, "LocalQueue {local} has spent its budget {budget}; ")?;
+                match renews_at {
+                    Some(moment) => write!(f, "it renews on {} at 00:00 UTC", date_of(*moment)),
+                    None => write!(f, "an administrator must raise {}", berth_api::keys::BUDGET),
+                }
+            }
+            Self::UnreadableKind(kind) => {
+                write!(f, "It belongs to a {kind}, and Berth cannot list that kind; its log says why")
+            }
+            Self::MissingPods => {
+                write!(f, "Some pods of its group are missing; it gets no quota until they are made again")
+            }
+            Self::Gated(gates) => write!(f, "Held until these admission gates are removed: {gates}"),
+            Self::FailedChecks(names) => write!(
+                f,
+                "Pausing at the request of admission check {}; it is queued again afterwards",
+                names.join(", ")
+            ),
+            Self::NodesClosed { queue, pools } => {
+                write!(f, "Waiting for room on the nodes in ClusterQueue {queue}: {}", closed_nodes::in_words(pools))
+            }
+            Self::InLine { queue, reason } => in_line(f, queue, reason),
+        }
+    }
+}
+
+impl Display for DeviceError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MAPPINGS: &str = "the Configuration's resources.deviceClassMappings";
+        match self {
+            Self::GateOff => write!(f, "it has resourceClaims, and the feature gate KueueDRAIntegration is off"),
+            Self::NoMappings => {
+                write!(f, "it has resourceClaims; an administrator must add their DeviceClass to {MAPPINGS}")
+            }
+            Self::SharedClaim(name) => {
+                write!(f, "ResourceClaim {name} may be shared with other jobs; name a ResourceClaimTemplate instead")
+            }
+            Self::NoTemplate(name) => write!(f, "there is no ResourceClaimTemplate {name}; create it, or name another"),
+            Self::Template(name, field) => write!(
+                f,
+                "ResourceClaimTemplate {name} has {field}, which is not supported yet; ask for an exact count of one class"
+            ),
+            Self::UnmappedClass(name) => {
+                write!(f, "DeviceClass {name} has no quota; an administrator must add it to {MAPPINGS}")
+            }
+            Self::PartitionedClass(name) => {
+                write!(f, "DeviceClass {name} is mapped with sources, and partitioned devices are not supported yet")
+            }
+        }
+    }
+}
+
+/// These words give no number that changes while a Workload waits, so that they need not be written again.
+fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Result {
+    match reason {
+        Reason::QueueInactive => write!(f, "ClusterQueue {queue} admits nothing at present"),
+        Reason::Behind => {
+            write!(f, "Waiting for its turn: ClusterQueue {queue} must first admit a Workload ahead of it")
+        }
+        Reason::Preempting => {
+            write!(f, "Waiting for the Workloads that it preempts to stop; their quota is kept for it")
+        }
+        Reason::PreemptionCycle => write!(
+            f,
+            "Waiting for quota in ClusterQueue {queue}: it could preempt, but its victims would preempt their way back"
+        ),
+        Reason::VictimsProtected => write!(
+            f,
+            "Waiting for quota in ClusterQueue {queue}: it will preempt once its victims have had their minimum run \
+             time ({})",
+            berth_api::keys::MIN_RUNTIME
+        ),
+        Reason::QuotaKept => write!(
+            f,
+            "Waiting for quota in ClusterQueue {queue}: what is free is kept for a Workload with a better claim to it"
+        ),
+        Reason::WouldDelay { has_limit } => {
+            let way_out = if *has_limit { "a shorter time limit" } else { "a time limit" };
+            write!(
+                f,
+                "Waiting for its turn in ClusterQueue {queue}: it fits, but could delay a Workload that has a \
+                 reservation; with {way_out} (label {}) it may start sooner",
+                berth_api::keys::TIME_LIMIT
+            )
+        }
+        Reason::AnotherIsStarting => write!(f, "Waiting until the pods of every admitted Workload are ready"),
+        Reason::Uncovered { pod_set, resource } => {
+            write!(f, "Pod set {pod_set} requests {resource}, for which ClusterQueue {queue} has no quota")
+        }
+        Reason::Unschedulable { pod_set, flavors } => {
+            write!(f, "Waiting for a node, or for idle quota in ClusterQueue {queue}: pod set {pod_set}")?;
+            for (index, (flavor, misfit)) in flavors.iter().enumerate() {
+                write!(f, "{}{}", if index == 0 { " " } else { "; it " }, Misfitting { flavor, misfit })?;
+            }
+            write!(f, ". {PROVISIONAL}")
+        }
+        Reason::NoFlavor { pod_set, flavors } => {
+            let opening = match flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_))) {
+                true => "Waiting for quota",
+                false if reason.is_permanent() => "Cannot start",
+                false => "Waiting for room on the nodes",
+            };
+            write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set}")?;
+            for (index, (flavor, obstacle)) in flavors.iter().enumerate() {
+                f.write_str(if index == 0 { " " } else { "; it " })?;
+                kept_from(f, flavor, obstacle)?;
+            }
+            Ok(())
+        }
+    }
+}
+
+fn list(shortages: &[Shortage], amount: fn(&Shortage) -> i128) -> String {
+    let each = shortages.iter().map(|short| format!("{} {}", short.resource, quantity(&short.resource, amount(short))));
+    each.collect::<Vec<_>>().join(" and ")
+}
+
+/// Continues "Pod set X ".
+pub struct Misfitting<'a> {
+    pub flavor: &'a str,
+    pub misfit: &'a NodeMismatch,
+}
+
+impl Display for Misfitting<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flavor = self.flavor;
+        match self.misfit {
+            NodeMismatch::NoNode => write!(
+                f,
+                "cannot run on flavor {flavor}, which matches no node (check its nodeLabels, or set {} if its pool \
+                 scales from zero)",
+                berth_api::keys::NODE_SHAPES
+            ),
+            NodeMismatch::RuledOut => {
+                write!(
+                    f,
+                    "is kept from every node of flavor {flavor} by their taints, or by its selector, affinity or volumes"
+                )
+            }
+            NodeMismatch::TooLarge(shortages) => {
+                let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
+                // The flavor may have larger nodes, which the pod may not use or which lack something else.
+                write!(
+                    f,
+                    "needs {asked} on one node, and the closest node that it may use in flavor {flavor} has {most}"
+                )
+            }
+            NodeMismatch::TooMany(pods) => {
+                write!(f, "has {pods} pods, more than the nodes of flavor {flavor} can hold as asked, even when empty")
+            }
+        }
+    }
+}
+
+/// Continues "Pod set X ".
+pub fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
+    match obstacle {
+        Obstacle::Taint(taint) => {
+            let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };
+            write!(f, "has no toleration for the taint {}{value}:{} of flavor {flavor}", taint.key, taint.effect)
+        }
+        Obstacle::Label { key, value } => write!(f, "rules out flavor {flavor}, whose nodes have {key}={value}"),
+        Obstacle::RunsElsewhere => write!(f, "cannot grow on flavor {flavor}, since it runs on another"),
+        Obstacle::TooLarge(shortages) => {
+            let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
+            write!(f, "needs {asked} of flavor {flavor}, where the queue can have {most} at most")
+        }
+        Obstacle::InUse(shortages) => {
+            write!(f, "needs {} of flavor {flavor}, more than is free", list(shortages, |short| short.asked))
+        }
+        Obstacle::Nodes(misfit) | Obstacle::NoNodeYet(misfit) => Misfitting { flavor, misfit }.fmt(f),
+        Obstacle::NoRoom(pods) => write!(f, "finds no room for its {pods} pod(s) on the nodes of flavor {flavor}"),
+        Obstacle::NoTopology => write!(f, "asks for a topology, and flavor {flavor} has no topologyName"),
+        Obstacle::NoLevel(level) => {
+            write!(f, "asks for the level {level}, which the Topology of flavor {flavor} lacks")
+        }
+        Obstacle::OnlyTopology => write!(f, "has no topology annotation, which flavor {flavor} needs in this queue"),
+    }
+}

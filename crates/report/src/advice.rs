@@ -1,0 +1,228 @@
+//! Warnings about what is valid, but will not work as its author expects. Without any node, none are about nodes.
+
+use std::sync::Arc;
+
+use berth_api::budget::Budget;
+use berth_api::capacity::FlavorAnnotations;
+use berth_api::finding::{Check, Finding};
+use berth_api::problem::Problems;
+use berth_api::resources::{self, LocalQueue, Resource, ResourceFlavor};
+use berth_api::spelling::suggestion;
+use berth_api::{annotations, keys};
+use berth_engine::{
+    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Name, Node, NodeMismatch, PodProfile,
+    ResourceGroup, is_accelerator, node_mismatch,
+};
+use berth_model::amounts::{amount, quantity};
+use berth_model::catalog::{Additions, Catalog};
+use berth_model::digest::{PodSetDigest, SpecDigest};
+use berth_model::wait::{Misfitting, PROVISIONAL};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// A quota is far beyond the hardware at more than this many times what the nodes have.
+const FAR_BEYOND: Amount = 2;
+
+pub struct Adviser<'a, Nodes> {
+    pub catalog: &'a Catalog,
+    pub nodes: Nodes,
+}
+
+impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
+    fn has_nodes(&self) -> bool {
+        self.nodes.clone().next().is_some()
+    }
+
+    /// For a job or a Workload that is new. `said` is a warning that has been given, and is not repeated in parts.
+    pub fn on_pods(&self, namespace: &str, spec: &SpecDigest, said: Option<&str>) -> Vec<String> {
+        let mut warnings = self.on_sizes((namespace, &spec.queue), &spec.pod_sets, None);
+        let gist = |warning: &str| warning.splitn(4, ' ').last().unwrap_or_default().to_owned();
+        warnings.retain(|warning| said.is_none_or(|said| !said.contains(&gist(warning))));
+        warnings.extend(self.on_requests(namespace, &spec.pod_sets).iter().map(Finding::on_one_line));
+        warnings
+    }
+
+    /// For a flavor, a queue or a cohort.
+    pub fn on_setup(&self, kind: &str, object: &Value) -> Vec<Finding> {
+        let findings = match kind {
+            ResourceFlavor::KIND => ResourceFlavor::deserialize(object).map(|flavor| self.on_flavor(&flavor)),
+            LocalQueue::KIND => LocalQueue::deserialize(object).map(|queue| self.on_local_queue(&queue)),
+            _ => Vec::deserialize(&object["spec"]["resourceGroups"]).map(|groups| self.on_quotas(&groups)),
+        };
+        findings.unwrap_or_default()
+    }
+
+    /// For GPU pods that end up without a request for CPU or memory.
+    pub fn on_requests(&self, namespace: &str, pod_sets: &[PodSetDigest]) -> Vec<Finding> {
+        let warning = |pods: &PodSetDigest| {
+            pods.named_resources().find(|resource| is_accelerator(resource))?;
+            let profile = self.catalog.profile(namespace, pods, Additions::default())?;
+            let has = |wanted: &dyn Fn(&str) -> bool| profile.requests.iter().any(|own| wanted(&own.0) && own.1 > 0);
+            let lacking: Vec<_> = ["cpu", "memory"].into_iter().filter(|name| !has(&|own| own == *name)).collect();
+            (has(&is_accelerator) && !lacking.is_empty()).then(|| {
+                let (name, lacking) = (&pods.name, lacking.join(" or "));
+                Check::Jobs.warning(
+                    format!("Pod set {name} requests GPUs but no {lacking}, and the kubelet evicts such pods first"),
+                    format!("add requests, or set defaultRequest in a LimitRange of namespace {namespace}"),
+                )
+            })
+        };
+        pod_sets.iter().filter_map(warning).collect()
+    }
+
+    /// For pods that no node of a flavor could hold: of those given to them, or else of those that they may get.
+    pub fn on_sizes(
+        &self,
+        (namespace, local): (&str, &str),
+        pod_sets: &[PodSetDigest],
+        given: Option<&Admission>,
+    ) -> Vec<String> {
+        let (Some((_, queue)), mut warnings) = (self.queue_behind(namespace, local), Vec::new()) else {
+            return Vec::new();
+        };
+        for (place, pods) in pod_sets.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
+            let Some(profile) = self.catalog.profile(namespace, pods, Additions::default()) else { continue };
+            let is_given = |flavor: &Flavor| {
+                let grants = given.and_then(|given| Some(&given.pod_sets.get(place)?.resources));
+                grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))
+            };
+            for group in &queue.groups {
+                let (misfits, fits_none) = self.misfits(queue, group, &profile);
+                // A flavor that is passed over for another is not worth a word.
+                let is_told = |flavor: &Flavor| is_given(flavor) && (fits_none || given.is_some());
+                warnings.extend(misfits.into_iter().filter(|(flavor, _)| is_told(flavor)).map(|(flavor, misfit)| {
+                    let words =
+                        format!("Pod set {} {}", pods.name, Misfitting { flavor: &flavor.name, misfit: &misfit });
+                    if flavor.admits_provisionally(Some(&profile)) { format!("{words}. {PROVISIONAL}") } else { words }
+                }));
+            }
+        }
+        warnings
+    }
+
+    /// None in a cluster without nodes.
+    fn queue_behind(&self, namespace: &str, local: &str) -> Option<(&'a Name, &'a Arc<ClusterQueue>)> {
+        let name = &self.catalog.local_queue(namespace, local).filter(|_| self.has_nodes())?.spec.cluster_queue;
+        self.catalog.cluster().queues.get_key_value(name.as_str())
+    }
+
+    /// The flavors whose nodes cannot hold the pods, and whether that is all of them.
+    fn misfits<'q>(
+        &self,
+        queue: &ClusterQueue,
+        group: &'q ResourceGroup,
+        profile: &PodProfile,
+    ) -> (Vec<(&'q Flavor, NodeMismatch)>, bool) {
+        if !profile.uses_any(&group.resources) {
+            return (Vec::new(), false);
+        }
+        let usable = group.flavors.iter().filter(|offer| profile.constraints.obstacle(&offer.flavor).is_none());
+        let judged = usable.map(|offer| {
+            let flavor = &offer.flavor;
+            let is_checked =
+                flavor.check != CapacityCheck::Off && (!flavor.awaits_nodes || flavor.check > CapacityCheck::Warn);
+            (
+                offer,
+                is_checked.then(|| node_mismatch(self.nodes.clone(), profile, std::slice::from_ref(flavor))).flatten(),
+            )
+        });
+        let judged: Vec<_> = judged.collect();
+        if judged.iter().all(|(_, misfit)| misfit.is_none()) {
+            return (Vec::new(), false);
+        }
+        let judged: Vec<_> =
+            judged.into_iter().filter(|(offer, _)| self.has_quota(queue, group, offer, profile)).collect();
+        let fits_none = judged.iter().all(|(_, misfit)| misfit.is_some());
+        (judged.into_iter().filter_map(|(offer, misfit)| Some((&*offer.flavor, misfit?))).collect(), fits_none)
+    }
+
+    /// Whether the queue has, or might borrow, some of all that the pods need of the flavor.
+    fn has_quota(
+        &self,
+        queue: &ClusterQueue,
+        group: &ResourceGroup,
+        offer: &FlavorQuotas,
+        profile: &PodProfile,
+    ) -> bool {
+        let cluster = self.catalog.cluster();
+        let grants = |group: &ResourceGroup, resource: &Name| {
+            let same = group.flavors.iter().filter(|other| other.flavor.name == offer.flavor.name);
+            same.flat_map(|other| group.resources.iter().zip(&other.quotas))
+                .any(|(name, quota)| name == resource && quota.nominal > 0)
+        };
+        let lenders = || {
+            let members =
+                cluster.queues.values().filter(|other| other.cohort.is_some()).flat_map(|other| &other.groups);
+            members.chain(cluster.cohorts.values().flat_map(|cohort| &cohort.groups)).filter(|_| queue.cohort.is_some())
+        };
+        let mut asked =
+            profile.requests.iter().filter(|(resource, each)| *each > 0 && group.resources.contains(resource));
+        asked.all(|(resource, _)| grants(group, resource) || lenders().any(|lender| grants(lender, resource)))
+    }
+
+    fn on_flavor(&self, resource: &ResourceFlavor) -> Vec<Finding> {
+        let notes = FlavorAnnotations::read(&resource.metadata, &mut Problems::default());
+        let flavor = self.catalog.flavor(resource.name(), &resource.spec, Some(&notes));
+        let cannot_grow = (flavor.check == CapacityCheck::Free && !flavor.shapes.is_empty()).then(|| {
+            let text = "Free admits only onto nodes that exist, so no pod will make this pool grow";
+            Check::Flavors.warning(text, "use Shape for a pool that scales")
+        });
+        self.without_nodes(&flavor).into_iter().chain(cannot_grow).collect()
+    }
+
+    fn without_nodes(&self, flavor: &Flavor) -> Option<Finding> {
+        let is_checked = flavor.check != CapacityCheck::Off && flavor.shapes.is_empty() && self.has_nodes();
+        (is_checked && !self.nodes.clone().any(|node| node.belongs_to(flavor))).then(|| {
+            let fix = format!("check its nodeLabels, or set {} if its pool scales from zero", keys::NODE_SHAPES);
+            Check::Flavors.warning(format!("ResourceFlavor {} matches no node", flavor.name), fix)
+        })
+    }
+
+    /// For budgets that nothing will ever draw on.
+    fn on_local_queue(&self, local: &LocalQueue) -> Vec<Finding> {
+        let Some(queue) = self.catalog.cluster_queues.get(&local.spec.cluster_queue) else { return Vec::new() };
+        let covered = || queue.spec.covered_resources().map(String::as_str);
+        let budgets = annotations::budgets(&local.metadata, &mut Problems::default());
+        let idle = budgets.iter().filter(|budget| !covered().any(|resource| budget.is_for(resource)));
+        let warning = |budget: &Budget| {
+            let (name, way_out) = (&local.spec.cluster_queue, suggestion(&budget.resource, covered()));
+            Check::Queues.warning(
+                format!("The budget {budget} is for a resource that ClusterQueue {name} does not cover"),
+                way_out,
+            )
+        };
+        idle.map(warning).collect()
+    }
+
+    /// For the quotas of a ClusterQueue or a Cohort.
+    fn on_quotas(&self, groups: &[resources::ResourceGroup]) -> Vec<Finding> {
+        let mut warnings = Vec::new();
+        for offer in groups.iter().flat_map(|group| &group.flavors) {
+            let Some(spec) = self.catalog.flavors.get(&offer.name) else { continue };
+            let flavor = self.catalog.flavor(&offer.name, spec, None);
+            warnings.extend(self.without_nodes(&flavor));
+            let nodes: Vec<_> = self.nodes.clone().filter(|node| node.belongs_to(&flavor)).collect();
+            if flavor.check == CapacityCheck::Off || !flavor.shapes.is_empty() || nodes.is_empty() {
+                continue;
+            }
+            for quota in &offer.resources {
+                let (resource, nominal) =
+                    (&quota.name, quota.nominal_quota.parse().map_or(0, |own| amount(&quota.name, own)));
+                let present: Amount = nodes.iter().map(|node| node.allocatable(resource)).sum();
+                // Other resources that no node has may be made up for quota alone, such as credits.
+                if nominal > FAR_BEYOND * present && (present > 0 || is_accelerator(resource)) {
+                    let text = format!(
+                        "The quota of {resource} {} in flavor {} is far beyond the {} that its {} node(s) have",
+                        quota.nominal_quota,
+                        flavor.name,
+                        quantity(resource, present),
+                        nodes.len(),
+                    );
+                    let fix = format!("lower it, or set {} on the flavor if its pool can grow", keys::NODE_SHAPES);
+                    warnings.push(Check::Quota.warning(text, fix));
+                }
+            }
+        }
+        warnings
+    }
+}

@@ -1,0 +1,148 @@
+//! Who is on which node, and which GPUs are stranded: pods wait for GPUs, but none of them fits where these are.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use berth_engine::{Amount, Flavor, Footprint, Name, Node, is_accelerator};
+use berth_model::amounts::{dearest, in_units};
+use berth_model::closed_nodes::Closure;
+use berth_model::pod::PodDigest;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NodeMap {
+    pub at: Timestamp,
+    pub nodes: Vec<NodeUse>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NodeUse {
+    pub name: Name,
+    pub flavors: Vec<Name>,
+    /// Whether it takes pods at present.
+    pub is_open: bool,
+    /// Why it does not, such as `cordoned`.
+    #[serde(default)]
+    pub closed_because: Option<String>,
+    /// Its accelerator, or else `cpu`. The amounts are of this.
+    pub resource: Name,
+    pub capacity: f64,
+    pub free: f64,
+    pub is_stranded: bool,
+    /// By namespace.
+    pub held: BTreeMap<Name, f64>,
+    /// In namespaces that the asker may not read.
+    pub held_by_others: f64,
+}
+
+/// A pod on a node.
+pub struct Occupant {
+    pub node: Name,
+    pub namespace: Name,
+    pub footprint: Arc<Footprint>,
+}
+
+impl Occupant {
+    pub fn of(namespace: Name, pod: &PodDigest) -> Option<Self> {
+        Some(Self { node: pod.node.clone()?, namespace, footprint: pod.footprint.clone() })
+    }
+}
+
+/// What a map is drawn from.
+pub struct Survey {
+    pub at: Timestamp,
+    /// Each with whether it is open.
+    pub nodes: Vec<(Arc<Node>, bool)>,
+    /// By the name of the node.
+    pub closures: HashMap<Name, Closure>,
+    pub flavors: Vec<Arc<Flavor>>,
+    /// The requests of the pods that wait for GPUs.
+    pub waiting: BTreeSet<Vec<(Name, Amount)>>,
+}
+
+impl Survey {
+    /// For one namespace, it has only the nodes of the flavors.
+    pub fn map(mut self, occupants: &[Occupant], scope: Option<&str>) -> NodeMap {
+        let is_possible = |requests: &Vec<(Name, Amount)>| {
+            self.nodes.iter().any(|(node, _)| requests.iter().all(|(name, each)| *each <= node.allocatable(name)))
+        };
+        self.waiting.retain(is_possible);
+        let mut by_node = HashMap::<_, Vec<_>>::new();
+        occupants.iter().for_each(|pod| by_node.entry(&pod.node).or_default().push(pod));
+        let uses = self.nodes.iter().filter_map(|(node, is_open)| {
+            self.use_of((node, *is_open), by_node.get(&node.name).map_or(&[], Vec::as_slice), scope)
+        });
+        let mut nodes = Vec::from_iter(uses.filter(|node| scope.is_none() || !node.flavors.is_empty()));
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        NodeMap { at: self.at, nodes }
+    }
+
+    fn use_of(&self, (node, is_open): (&Node, bool), pods: &[&Occupant], scope: Option<&str>) -> Option<NodeUse> {
+        let stock = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
+        let (resource, capacity) = dearest(&stock)?;
+        let taken = |name| pods.iter().map(|pod| pod.footprint.request(name)).sum::<Amount>();
+        let free = HashMap::<_, _>::from_iter(stock.iter().map(|(name, all)| (name, (all - taken(name)).max(0))));
+        let free = |name: &Name| free.get(name).copied().unwrap_or(0);
+        let fits = |requests: &Vec<(Name, Amount)>| requests.iter().all(|(name, each)| *each <= free(name));
+        let mut rivals = self.waiting.iter().filter(|own| own.iter().any(|(name, _)| name == resource)).peekable();
+        let is_stranded =
+            is_open && is_accelerator(resource) && free(resource) > 0 && rivals.peek().is_some() && !rivals.any(fits);
+        let (mut held, mut held_by_others) = (BTreeMap::new(), 0.0);
+        for Occupant { namespace, footprint, .. } in pods.iter().filter(|pod| pod.footprint.request(resource) > 0) {
+            let is_known = scope.is_none_or(|scope| scope == &**namespace);
+            *if is_known { held.entry(namespace.clone()).or_default() } else { &mut held_by_others } +=
+                in_units(resource, footprint.request(resource));
+        }
+        Some(NodeUse {
+            name: node.name.clone(),
+            flavors: self.flavors.iter().filter(|own| node.belongs_to(own)).map(|own| own.name.clone()).collect(),
+            is_open,
+            closed_because: self.closures.get(&node.name).map(Closure::to_string),
+            resource: resource.clone(),
+            capacity: in_units(resource, *capacity),
+            free: in_units(resource, free(resource)),
+            is_stranded,
+            held,
+            held_by_others,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gpus(count: Amount) -> Vec<(Name, Amount)> {
+        vec![("nvidia.com/gpu".into(), count)]
+    }
+
+    fn map(waiting: Amount, scope: Option<&str>) -> NodeUse {
+        let footprint = Arc::new(Footprint::new("", std::iter::empty(), &gpus(3), Default::default()));
+        let pods = ["nlp", "vision"].map(|own| Occupant {
+            node: "a".into(),
+            namespace: own.into(),
+            footprint: footprint.clone(),
+        });
+        let nodes = vec![(Arc::new(Node::new("a".into(), Vec::new(), Vec::new(), &gpus(8))), true)];
+        let survey = Survey {
+            at: Timestamp::UNIX_EPOCH,
+            nodes,
+            closures: HashMap::new(),
+            flavors: vec![Arc::default()],
+            waiting: [gpus(waiting)].into(),
+        };
+        survey.map(&pods, scope).nodes.remove(0)
+    }
+
+    #[test]
+    fn gpus_are_stranded_only_by_a_pod_that_some_node_could_hold() {
+        assert_eq!([2, 4, 16].map(|waiting| map(waiting, None).is_stranded), [false, true, false]);
+    }
+
+    #[test]
+    fn other_namespaces_are_summed_and_not_named() {
+        let node = map(1, Some("nlp"));
+        assert_eq!((node.held, node.held_by_others, node.free), ([("nlp".into(), 3.0)].into(), 3.0, 2.0));
+    }
+}

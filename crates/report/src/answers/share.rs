@@ -1,0 +1,119 @@
+//! Who owns, uses, borrows and lends what, and whose turn is next.
+
+use std::collections::BTreeSet;
+
+use berth_api::quantity::Quantity;
+use berth_engine::{Engine, Name};
+use berth_model::amounts::{quantity, unit};
+use berth_model::catalog::Catalog;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Share {
+    pub cohorts: Vec<Member>,
+    pub cluster_queues: Vec<Member>,
+    /// By ClusterQueue, and in each the lowest score first.
+    pub local_queues: Vec<LocalShare>,
+    /// How the weights of resources are read, if usage is remembered.
+    pub weights: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub name: Name,
+    /// The cohort that it belongs to.
+    pub parent: Option<Name>,
+    pub balances: Vec<Balance>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Balance {
+    pub flavor: Name,
+    pub resource: Name,
+    pub owns: Quantity,
+    pub uses: Quantity,
+    pub borrows: Quantity,
+    pub lends: Quantity,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LocalShare {
+    pub namespace: String,
+    pub name: String,
+    pub cluster_queue: Name,
+    pub admits_by_usage: bool,
+    pub weight: f64,
+    /// The points over the weight. None if the ClusterQueue does not admit by usage, or the weight is zero.
+    pub score: Option<f64>,
+    pub parts: Vec<Points>,
+    pub waiting: usize,
+    /// Among the ClusterQueue's LocalQueues that have somebody in line, from 1. The first is next.
+    pub turn: Option<usize>,
+    /// The name of its first Workload in line.
+    pub first: Option<Name>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Points {
+    pub resource: Name,
+    /// The decayed average, in CPUs, GiB or devices.
+    pub consumed: f64,
+    pub points: f64,
+}
+
+fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -> Member {
+    let balances = engine.balances(name, is_queue).into_iter().map(|own| {
+        let [owns, uses, borrows, lends] =
+            [own.owns, own.uses, own.borrows, own.lends].map(|amount| quantity(&own.resource, amount));
+        Balance { flavor: own.flavor, resource: own.resource, owns, uses, borrows, lends }
+    });
+    Member { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
+}
+
+impl Share {
+    /// For one namespace, it has that one's LocalQueues and what lies above them. Nobody is waiting in it yet.
+    pub fn of(catalog: &Catalog, engine: &Engine, scope: Option<&str>) -> Self {
+        let (cluster, mut local_queues) = (catalog.cluster(), Vec::new());
+        for (namespace, queues) in
+            catalog.local_queues.iter().filter(|(own, _)| scope.is_none_or(|scope| scope == *own))
+        {
+            for (name, stored) in queues {
+                let cluster_queue = Name::from(stored.spec.cluster_queue.as_str());
+                let admits_by_usage =
+                    cluster.queues.get(&cluster_queue).is_some_and(|queue| queue.resource_weights.is_some());
+                let standing = engine.account_score(&cluster_queue, &catalog.settings.account(namespace, name));
+                let standing = standing.filter(|_| admits_by_usage);
+                let parts = standing.iter().flat_map(|standing| &standing.parts).map(|part| Points {
+                    resource: part.resource.clone(),
+                    consumed: part.consumed / unit(&part.resource),
+                    points: part.points,
+                });
+                local_queues.push(LocalShare {
+                    namespace: namespace.clone(),
+                    name: name.clone(),
+                    cluster_queue,
+                    admits_by_usage,
+                    weight: stored.spec.weight(),
+                    score: standing.as_ref().map(|standing| standing.score).filter(|score| score.is_finite()),
+                    parts: parts.collect(),
+                    waiting: 0,
+                    turn: None,
+                    first: None,
+                });
+            }
+        }
+        let score = |own: &LocalShare| own.score.unwrap_or(f64::INFINITY);
+        local_queues.sort_by(|a, b| a.cluster_queue.cmp(&b.cluster_queue).then(score(a).total_cmp(&score(b))));
+        let reached = BTreeSet::from_iter(local_queues.iter().map(|own| &own.cluster_queue));
+        let queues = || cluster.queues.iter().filter(|(name, _)| scope.is_none() || reached.contains(name));
+        let above = queues().filter_map(|(_, queue)| cluster.cohort_path(queue.cohort.as_ref()?).ok()).flatten();
+        let cohorts = BTreeSet::from_iter(above.chain(cluster.cohorts.keys().filter(|_| scope.is_none()).cloned()));
+        let parent = |name: &Name| cluster.cohorts.get(name)?.parent.as_ref();
+        Self {
+            cohorts: cohorts.iter().map(|name| member(engine, name, parent(name), false)).collect(),
+            cluster_queues: queues().map(|(name, queue)| member(engine, name, queue.cohort.as_ref(), true)).collect(),
+            local_queues,
+            weights: berth_model::sharing::describe_weights(&catalog.settings),
+        }
+    }
+}

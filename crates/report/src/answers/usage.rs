@@ -1,0 +1,199 @@
+//! Resource-hours, summed as asked.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::str::FromStr;
+use std::time::Duration;
+
+use berth_api::duration::{self, DurationError};
+use berth_engine::{Name, Time};
+use berth_model::accounting::{DAY, Day, Item, RETENTION, ResourceSeconds, UsageLedger, date_of, day_of, start_of};
+use berth_model::amounts::is_bytes;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grouping {
+    #[default]
+    Queue,
+    Namespace,
+    Flavor,
+    Day,
+}
+
+/// The record goes by whole days, so both stand for the start of a day in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Since {
+    Ago(Duration),
+    Date(Date),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UsageQuery {
+    pub since: Since,
+    pub by: Grouping,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub from: Timestamp,
+    pub to: Timestamp,
+    pub by: Grouping,
+    pub rows: Vec<UsageRow>,
+}
+
+/// Of the first four fields, it has those that the grouping tells apart.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsageRow {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub day: Option<Date>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flavor: Option<Name>,
+    pub resource: Name,
+    /// `hours`, or `GiB-hours` for bytes.
+    pub unit: Name,
+    pub hours: f64,
+    /// In runs that were preempted.
+    pub lost_hours: f64,
+}
+
+impl FromStr for Grouping {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde_json::Value::from(text.to_ascii_lowercase()))
+            .map_err(|_| "is not one of queue, namespace, flavor, day")
+    }
+}
+
+impl Default for Since {
+    fn default() -> Self {
+        Self::Ago(Duration::from_hours(7 * 24))
+    }
+}
+
+impl FromStr for Since {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text.trim().parse(), duration::parse_annotation(text)) {
+            (Ok(date), _) => Ok(Self::Date(date)),
+            (_, Ok(span)) => Ok(Self::Ago(span)),
+            (_, Err(DurationError::Malformed | DurationError::MissingUnit)) => {
+                Err("is neither a duration, such as 7d, nor a date, such as 2027-03-01".to_owned())
+            }
+            (_, Err(why)) => Err(why.to_string()),
+        }
+    }
+}
+
+impl TryFrom<String> for Since {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().map_err(|why| format!("{text:?} {why}"))
+    }
+}
+
+impl Display for Since {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ago(span) => f.write_str(&duration::format(*span)),
+            Self::Date(date) => date.fmt(f),
+        }
+    }
+}
+
+impl From<Since> for String {
+    fn from(since: Since) -> Self {
+        since.to_string()
+    }
+}
+
+impl Usage {
+    /// Of one namespace, or of all.
+    pub fn of(
+        ledger: &UsageLedger,
+        namespace: Option<&str>,
+        UsageQuery { since, by }: UsageQuery,
+        now: Timestamp,
+    ) -> Self {
+        let end = now.as_millisecond();
+        let start = match since {
+            Since::Ago(span) => end.saturating_sub(duration::milliseconds(span)),
+            Since::Date(date) => start_of(date),
+        };
+        let first = day_of(start).max(day_of(end) + 1 - RETENTION);
+        let rows = Self::rows(ledger, namespace, by, (first, end));
+        Self { from: Timestamp::from_millisecond(first.saturating_mul(DAY)).unwrap_or(now), to: now, by, rows }
+    }
+
+    pub fn rows(ledger: &UsageLedger, scope: Option<&str>, by: Grouping, (first, now): (Day, Time)) -> Vec<UsageRow> {
+        let mut sums = BTreeMap::<_, ResourceSeconds>::new();
+        for (day, Item { account: (namespace, queue), flavor, resource }, charge) in ledger.charges(first, now) {
+            let key = match by {
+                _ if scope.is_some_and(|scope| scope != &**namespace) => continue,
+                Grouping::Queue => (None, Some(namespace), Some(queue), None),
+                Grouping::Namespace => (None, Some(namespace), None, None),
+                Grouping::Flavor => (None, None, None, Some(flavor)),
+                Grouping::Day => (Some(day), Some(namespace), Some(queue), Some(flavor)),
+            };
+            *sums.entry((key, resource)).or_default() += charge;
+        }
+        let hours = |seconds: f64| (seconds / 3600.0 * 1e6).round() / 1e6;
+        let rows = sums.into_iter().map(|(((day, namespace, queue, flavor), resource), charge)| UsageRow {
+            day: day.map(|day| date_of(day * DAY)),
+            namespace: namespace.cloned(),
+            queue: queue.cloned(),
+            flavor: flavor.cloned(),
+            resource: resource.clone(),
+            unit: if is_bytes(resource) { "GiB-hours" } else { "hours" }.into(),
+            hours: hours(charge.used),
+            lost_hours: hours(charge.lost),
+        });
+        rows.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use berth_engine::{Admission, Amount, AssignedResource, Assignment};
+
+    use super::*;
+
+    const HOUR: i64 = 3_600_000;
+
+    fn gpus(amount: Amount) -> Arc<Admission> {
+        let grants = vec![AssignedResource { resource: "nvidia.com/gpu".into(), flavor: "h100".into(), amount }];
+        Arc::new(Admission { pod_sets: vec![Assignment { count: 1, resources: grants, placement: None }] })
+    }
+
+    #[test]
+    fn usage_is_summed_over_whole_days_and_only_for_the_namespace_that_asks() {
+        let (mut ledger, now) =
+            (UsageLedger::default(), "2027-03-10T06:00:00Z".parse::<Timestamp>().unwrap().as_millisecond());
+        let account = |namespace: &str| (namespace.into(), "train".into());
+        ledger.begin(&account("nlp"), &gpus(1), now - 100 * HOUR);
+        ledger.begin(&account("vision"), &gpus(2), now - HOUR);
+        let hours = |namespace, since: &str, by| {
+            let query = UsageQuery { since: since.parse().unwrap(), by };
+            let usage = Usage::of(&ledger, namespace, query, Timestamp::from_millisecond(now).unwrap());
+            Vec::from_iter(usage.rows.iter().map(|row| row.hours))
+        };
+        assert_eq!(hours(None, "1d", Grouping::Queue), [30.0, 2.0]);
+        assert_eq!(hours(None, "2027-03-10", Grouping::Flavor), [8.0]);
+        assert_eq!(hours(Some("nlp"), "1d", Grouping::Day), [24.0, 6.0]);
+        assert_eq!(hours(Some("nlp"), "9999d", Grouping::Flavor), [100.0]);
+        assert_eq!(hours(None, "9999-12-31", Grouping::Flavor), [0.0; 0]);
+    }
+}

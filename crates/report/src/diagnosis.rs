@@ -1,0 +1,287 @@
+//! What lies at the root of a wait, whose move it is, and what that move would be.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use berth_api::spelling::nearest;
+use berth_api::{keys, selector};
+use berth_engine::{Name, NodeMismatch, Obstacle, QuotaBalance, Reason, Shortage};
+use berth_model::amounts::{in_units, in_words, is_bytes, quantity};
+use berth_model::catalog::{Catalog, DeviceError};
+use berth_model::closed_nodes::ClosedPool;
+use berth_model::jobs::JobDigest;
+use berth_model::resource_quota::{QuotaViolation, ViolationKind};
+use berth_model::wait::{Inactive, Wait, kept_from};
+use serde::{Deserialize, Serialize};
+
+pub const CANNOT_START: &str = "As things stand, this job can never start";
+
+/// The most names that a way out offers.
+const MAX_CHOICES: usize = 8;
+
+/// Who must act for the job to start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mover {
+    #[default]
+    Nobody,
+    User,
+    Administrator,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub cause: String,
+    pub mover: Mover,
+    pub user_can: Vec<String>,
+    pub administrator_can: Vec<String>,
+}
+
+impl Diagnosis {
+    pub fn new(mover: Mover, cause: impl Display) -> Self {
+        Self { cause: cause.to_string(), mover, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn user_can(mut self, step: impl Display) -> Self {
+        self.user_can.push(step.to_string());
+        self
+    }
+
+    #[must_use]
+    pub fn administrator_can(mut self, step: impl Display) -> Self {
+        self.administrator_can.push(step.to_string());
+        self
+    }
+}
+
+/// On one line, for warnings and Events.
+impl Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        self.user_can.iter().try_for_each(|step| write!(f, ". You can {step}"))?;
+        self.administrator_can.iter().try_for_each(|step| write!(f, ". An administrator can {step}"))
+    }
+}
+
+/// The name that was probably meant, or else those that there are.
+fn choices<'a>(wrong: &str, known: impl Iterator<Item = &'a String> + Clone) -> Option<String> {
+    let names = known.map(String::as_str);
+    let listed = || Some(Vec::from_iter(names.clone().take(MAX_CHOICES)).join(" or ")).filter(|all| !all.is_empty());
+    nearest(wrong, names.clone()).map(str::to_owned).or_else(listed)
+}
+
+fn meant<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
+    nearest(wrong, known.map(String::as_str)).map(|name| format!(", or write {name} in its place")).unwrap_or_default()
+}
+
+pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &Wait) -> Diagnosis {
+    let of = |mover| Diagnosis::new(mover, wait);
+    match wait {
+        Wait::NoQueueNamed => without_queue(catalog, namespace, "", "It names no LocalQueue"),
+        Wait::NoLocalQueue { name, .. } => without_queue(
+            catalog,
+            namespace,
+            name,
+            format_args!("There is no LocalQueue {name} in namespace {namespace}"),
+        ),
+        Wait::NamespaceEnding(_) => of(Mover::User).user_can("submit it in another namespace"),
+        Wait::LocalQueueStopped(name) => {
+            of(Mover::Administrator).administrator_can(format!("run: berth resume localqueue {name} -n {namespace}"))
+        }
+        Wait::NoClusterQueue { name, .. } => of(Mover::Administrator)
+            .administrator_can(format!("create ClusterQueue {name}{}", meant(name, catalog.cluster_queues.keys()))),
+        Wait::ClusterQueueInactive { name, why } => {
+            of(Mover::Administrator).administrator_can(revival(catalog, name, why))
+        }
+        Wait::NamespaceNotServed { queue, .. } => {
+            let wanted = catalog.cluster_queues.get(queue).and_then(|own| own.spec.namespace_selector.as_ref());
+            of(Mover::Administrator).administrator_can(match wanted.map(selector::written) {
+                Some(labels) => format!("label namespace {namespace} to match {labels}, or widen that selector"),
+                None => format!("give ClusterQueue {queue} a namespaceSelector; {{}} matches all"),
+            })
+        }
+        Wait::Senseless(_)
+        | Wait::PodsRefused { .. }
+        | Wait::Devices {
+            why: DeviceError::SharedClaim(_) | DeviceError::NoTemplate(_) | DeviceError::Template(..),
+            ..
+        } => of(Mover::User),
+        Wait::BudgetSpent { spent, .. } if spent.renews_at.is_some() => {
+            of(Mover::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))
+        }
+        Wait::ResourceQuota(violation) => {
+            Diagnosis { cause: wait.to_string(), ..diagnose_breach(violation, namespace) }
+        }
+        Wait::MissingPods => {
+            of(Mover::User).user_can("make new pods in the place of those that failed or were deleted")
+        }
+        Wait::NodesClosed { pools, .. } => {
+            Diagnosis { administrator_can: pools.iter().map(ClosedPool::remedy).collect(), ..of(Mover::Administrator) }
+        }
+        Wait::Gated(_) => of(Mover::Administrator).administrator_can("see to the controllers that those gates name"),
+        Wait::Devices { .. } | Wait::BudgetSpent { .. } | Wait::UnreadableKind(_) => of(Mover::Administrator),
+        Wait::InLine { queue, reason } if reason.is_permanent() => {
+            impossibility(catalog, of(Mover::User), queue, reason)
+        }
+        Wait::InLine { reason: Reason::Unschedulable { flavors, .. }, .. } => {
+            let may_grow = flavors.iter().any(|(_, misfit)| misfit.lacks_pool());
+            let obstacles = flavors.iter().map(|(name, misfit)| (name.clone(), Obstacle::Nodes(misfit.clone())));
+            let diagnosis = of(if may_grow { Mover::Administrator } else { Mover::User });
+            Diagnosis { user_can: steps(&Vec::from_iter(obstacles), way_around), ..diagnosis }.administrator_can(
+                format!("add such a node, or set {} on the flavor if its pool can grow one", keys::NODE_SHAPES),
+            )
+        }
+        Wait::InLine { .. } | Wait::FailedChecks(_) => of(Mover::Nobody),
+    }
+}
+
+/// None for a job that is queued, unless an ancestor is.
+pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Option<Diagnosis> {
+    let (settings, kind) = (&catalog.settings, job.kind);
+    let by_administrator =
+        |cause: String, step: String| Diagnosis::new(Mover::Administrator, cause).administrator_can(step);
+    Some(if !kind.is_enabled(settings) {
+        by_administrator(
+            format!("Berth is not set up to queue the kind {}", kind.kind),
+            format!("add {} to the Configuration's integrations.frameworks", kind.framework),
+        )
+    } else if catalog.namespace_policy(namespace).is_some_and(|namespace_policy| !namespace_policy.is_managed) {
+        let wanted = selector::written(&settings.managed_jobs_namespace_selector);
+        by_administrator(format!("No job is queued in namespace {namespace}"), format!("have it match {wanted}"))
+    } else if !kind.asks_for_queue(job.queue.is_some(), settings) {
+        without_queue(catalog, namespace, "", "It names no LocalQueue, so no queue holds it back or starts it")
+    } else if job.is_exempt {
+        Diagnosis::new(Mover::Nobody, "It has no pods of its own to queue, or was made before its kind was queued")
+    } else {
+        return None;
+    })
+}
+
+fn without_queue(catalog: &Catalog, namespace: &str, wrong: &str, cause: impl Display) -> Diagnosis {
+    match choices(wrong, catalog.local_queues.get(namespace).into_iter().flat_map(|queues| queues.keys())) {
+        Some(names) => Diagnosis::new(Mover::User, cause).user_can(format!("set its label {} to {names}", keys::QUEUE)),
+        None => Diagnosis::new(Mover::Administrator, cause)
+            .administrator_can(format!("create a LocalQueue in namespace {namespace}, which has none")),
+    }
+}
+
+/// What makes an inactive ClusterQueue active.
+pub fn revival(catalog: &Catalog, queue: &str, why: &Inactive) -> String {
+    let first = |names: &[String]| names.first().cloned().unwrap_or_default();
+    match why {
+        Inactive::Stopped => format!("run: berth resume clusterqueue {queue}"),
+        Inactive::Terminating => "point its LocalQueues to another ClusterQueue".to_owned(),
+        Inactive::MissingFlavors(names) => {
+            format!("create ResourceFlavor {}{}", names.join(" and "), meant(&first(names), catalog.flavors.keys()))
+        }
+        Inactive::MissingChecks(names) => format!("create AdmissionCheck {}", names.join(" and ")),
+        Inactive::MissingTopologies(names) => format!("create Topology {}", names.join(" and ")),
+        Inactive::InactiveChecks(names) => format!("run: kubectl describe admissioncheck {}", names.join(" ")),
+        Inactive::Cohort(name, _) => format!("run: kubectl edit cohort {name}"),
+        Inactive::Senseless(_) | Inactive::MultiKueueChecks(_) | Inactive::ConcurrentAdmission => {
+            format!("run: kubectl edit clusterqueue {queue}")
+        }
+    }
+}
+
+fn impossibility(catalog: &Catalog, mut diagnosis: Diagnosis, queue: &str, reason: &Reason) -> Diagnosis {
+    if let Reason::Uncovered { resource, .. } = reason {
+        let covered = catalog.cluster_queues.get(queue).into_iter().flat_map(|own| own.spec.covered_resources());
+        return diagnosis
+            .user_can(format!("drop its request for {resource}{}", meant(resource, covered)))
+            .administrator_can(format!("add {resource} to the quota of ClusterQueue {queue}"));
+    }
+    if let Reason::NoFlavor { flavors, .. } = reason {
+        diagnosis.user_can = steps(flavors, way_around);
+        diagnosis.administrator_can = steps(flavors, |obstacle| match obstacle {
+            Obstacle::TooLarge(_) => Some("raise the queue's quota of".to_owned()),
+            Obstacle::Nodes(NodeMismatch::NoNode) => Some("add nodes to".to_owned()),
+            _ => None,
+        });
+    }
+    if diagnosis.user_can.is_empty() {
+        diagnosis.mover = Mover::Administrator;
+    }
+    diagnosis
+}
+
+pub fn diagnose_breach(violation: &QuotaViolation, namespace: &str) -> Diagnosis {
+    let QuotaViolation { quota, resource, kind } = violation;
+    let raise = format!("raise {resource} in ResourceQuota {quota}: kubectl edit resourcequota {quota} -n {namespace}");
+    match kind {
+        ViolationKind::Unstated { container } => {
+            Diagnosis::new(Mover::User, violation).user_can(format!("set {resource} for container {container}"))
+        }
+        ViolationKind::TooLarge { hard, .. } => Diagnosis::new(Mover::Administrator, violation)
+            .user_can(format!("ask for at most {resource} {hard} in all"))
+            .administrator_can(raise),
+        ViolationKind::InUse { .. } => Diagnosis::new(Mover::Administrator, violation)
+            .user_can(format!("stop other pods of namespace {namespace}, or wait until they end"))
+            .administrator_can(raise),
+    }
+}
+
+/// Each step once, followed by the flavors that it is for.
+fn steps(flavors: &[(Name, Obstacle)], step: impl Fn(&Obstacle) -> Option<String>) -> Vec<String> {
+    let mut all = BTreeMap::<_, Vec<&str>>::new();
+    for (flavor, obstacle) in flavors {
+        step(obstacle).into_iter().for_each(|step| all.entry(step).or_default().push(flavor));
+    }
+    all.into_iter().map(|(step, flavors)| format!("{step} {}", flavors.join(" or "))).collect()
+}
+
+fn way_around(obstacle: &Obstacle) -> Option<String> {
+    let most = |shortages: &[Shortage]| {
+        let each = shortages.iter().map(|short| (short.offered > 0).then(|| in_words(&short.resource, short.offered)));
+        each.collect::<Option<Vec<_>>>().map(|all| all.join(" and "))
+    };
+    let step = match obstacle {
+        Obstacle::Taint(taint) => format!("add a toleration for {}", taint.key),
+        Obstacle::Label { key, .. } => format!("change its selector or affinity for {key}"),
+        Obstacle::TooLarge(shortages) => format!("ask for at most {} in all", most(shortages)?),
+        Obstacle::Nodes(NodeMismatch::TooLarge(shortages)) => {
+            format!("ask for at most {} in each pod", most(shortages)?)
+        }
+        Obstacle::Nodes(NodeMismatch::RuledOut) => "change its tolerations, selector or affinity".to_owned(),
+        Obstacle::Nodes(NodeMismatch::TooMany(_)) => "ask for fewer pods or a wider topology level".to_owned(),
+        Obstacle::NoTopology | Obstacle::NoLevel(_) | Obstacle::OnlyTopology => {
+            "change its topology annotation".to_owned()
+        }
+        Obstacle::Nodes(NodeMismatch::NoNode)
+        | Obstacle::NoNodeYet(_)
+        | Obstacle::RunsElsewhere
+        | Obstacle::InUse(_)
+        | Obstacle::NoRoom(_) => {
+            return None;
+        }
+    };
+    Some(step + ", to run on")
+}
+
+/// What keeps a Workload from one flavor, with the numbers of the moment.
+pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstacle): &(Name, Obstacle)) -> String {
+    let shortage = |Shortage { resource, asked, offered }: &Shortage| {
+        let number = |amount| match is_bytes(resource) {
+            true => quantity(resource, amount).to_string(),
+            false => in_units(resource, amount).to_string(),
+        };
+        let needs = format!("needs {}, with {} free", in_words(resource, *asked), number(*offered));
+        let Some(own) = balances.iter().find(|own| (&own.flavor, &own.resource) == (flavor, resource)) else {
+            return needs;
+        };
+        let lent = if own.lends > 0 { format!(", has lent {}", number(own.lends)) } else { String::new() };
+        let rest = match offered - (own.owns - own.uses - own.lends).max(0) {
+            more @ 1.. => format!("can borrow {}", number(more)),
+            _ => "there is nothing to borrow".to_owned(),
+        };
+        format!("{needs}: {queue} uses {} of its {}{lent}, and {rest}", number(own.uses), number(own.owns))
+    };
+    let plain = fmt::from_fn(|f| kept_from(f, flavor, obstacle));
+    match obstacle {
+        Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join("; "),
+        Obstacle::NoRoom(_) => format!("it {plain}"),
+        Obstacle::NoNodeYet(_) => format!("not until its pool grows: it {plain}"),
+        _ => format!("never: it {plain}"),
+    }
+}

@@ -1,0 +1,48 @@
+//! Messages about a Workload, other than its reason for waiting.
+
+use berth_engine::PreemptionCause;
+
+pub const PAUSING: &str = "Pausing after an eviction or a refused admission";
+pub const CHECKING: &str = "It has its quota, and waits for its admission checks";
+pub const ADMITTING: &str = "It is being admitted";
+pub const READING_NODES: &str = "Waiting until Berth has read the nodes and their pods";
+
+/// Goes before the message of an eviction once the Workload has quota again.
+pub const EARLIER: &str = "Earlier: ";
+const BEFORE_UID: &str = " (UID ";
+
+/// The `reason` of the condition `Preempted`, as Kueue gives it. Kueue has no such cause as `FitsNoNode`.
+pub fn preemption_code(cause: PreemptionCause) -> &'static str {
+    match cause {
+        PreemptionCause::Priority => "InClusterQueue",
+        PreemptionCause::Reclaim => "InCohortReclamation",
+        PreemptionCause::ReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
+        PreemptionCause::FairShare => "InCohortFairSharing",
+        PreemptionCause::Unschedulable | PreemptionCause::OtherFlavor => "FitsNoNode",
+    }
+}
+
+/// Continues "Preempted by a Workload of ClusterQueue X, ".
+pub fn preemption_grounds(cause: PreemptionCause) -> &'static str {
+    match cause {
+        PreemptionCause::Priority => "which goes first in this queue",
+        PreemptionCause::Reclaim => "which took back quota that was lent",
+        PreemptionCause::ReclaimWhileBorrowing => "which is more urgent and borrows the same quota",
+        PreemptionCause::FairShare => "which had less than its fair share",
+        PreemptionCause::Unschedulable => "which can use the quota, while no node could hold some of this job's pods",
+        PreemptionCause::OtherFlavor => "which is this job itself, to start on a flavor whose nodes can hold its pods",
+    }
+}
+
+pub fn preemption_by((who, uid): (&str, &str), queue: &str, cause: PreemptionCause) -> String {
+    if cause == PreemptionCause::OtherFlavor {
+        return "No node of its flavor could hold its pods, and it can now start on another flavor".to_owned();
+    }
+    format!("Preempted by {who}{BEFORE_UID}{uid}) of ClusterQueue {queue}, {}", preemption_grounds(cause))
+}
+
+/// A message of [`preemption_by`], with the name that is found for the UID. None for any other message.
+pub fn with_preemptor_named(message: &str, name_of: impl FnOnce(&str) -> Option<String>) -> Option<String> {
+    let (uid, rest) = message.split_once(BEFORE_UID)?.1.split_once(')')?;
+    Some(format!("Preempted by {}{rest}", name_of(uid).as_deref().unwrap_or("a job")))
+}

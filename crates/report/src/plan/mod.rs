@@ -1,0 +1,305 @@
+//! Plays a change on copies of the catalog and the engine, and says whom it would touch.
+
+mod namespace_quotas;
+mod objects;
+mod overruns;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use berth_engine::{
+    Admission, Allocation, Decision, EmptyCluster, Engine, Estimate, Name, PreemptionCause, RuntimeHistory, Workload,
+    WorkloadId,
+};
+use jiff::Timestamp;
+
+pub use self::namespace_quotas::NamespaceQuotas;
+use berth_api::json::{name_of, namespace_of};
+use berth_api::resources::{ReclaimablePod, StopPolicy};
+use berth_model::amounts::{flavors_in_words, several};
+use berth_model::budget::Review;
+use berth_model::catalog::{Catalog, engine_policy};
+use berth_model::closed_nodes::{self, ClosedPool, ClosedPools};
+use berth_model::digest::SpecDigest;
+use berth_model::wait::Wait;
+
+use self::overruns::Loads;
+use crate::answers::{Effect, Fate, Plan, PlanQuery, Start};
+use crate::diagnosis::diagnose;
+use crate::messages::{READING_NODES, preemption_grounds};
+
+/// A Workload that holds quota or asks for it.
+pub struct Party {
+    pub namespace: Name,
+    /// As `kind/name`.
+    pub job: String,
+    pub spec: SpecDigest,
+    pub done: Vec<ReclaimablePod>,
+    /// Its place in line and its time limit. It has no pods if something keeps it out of line.
+    pub workload: Arc<Workload>,
+    /// What keeps it out of line whatever the queues are.
+    pub hindrance: Option<Wait>,
+    /// For the growth of an elastic job, which cannot be told from its spec.
+    pub keeps_its_pods: bool,
+    /// Whether its pods exist before it is admitted, so that the ResourceQuotas count them already.
+    pub has_pods: bool,
+    /// The pod sets that start only when others have completed.
+    pub late_pod_sets: Vec<Name>,
+}
+
+/// Copies of all that decisions depend on.
+#[derive(Default)]
+pub struct Rehearsal {
+    pub at: Timestamp,
+    pub catalog: Catalog,
+    pub engine: Engine,
+    pub runtime_history: RuntimeHistory,
+    pub closed_pools: Arc<ClosedPools>,
+    pub namespace_quotas: NamespaceQuotas,
+    pub parties: BTreeMap<WorkloadId, Party>,
+    /// The namespace and the `kind/name` of all that exists.
+    pub taken: HashSet<(Name, String)>,
+    /// By the namespace and the name of a LocalQueue.
+    pub budgets: BTreeMap<(Name, Name), Review>,
+}
+
+/// What the change has led to.
+#[derive(Default)]
+struct Upshot {
+    /// Why those are out of line who are.
+    waits: BTreeMap<WorkloadId, Wait>,
+    drained: BTreeMap<WorkloadId, String>,
+    preempted: BTreeMap<WorkloadId, (WorkloadId, PreemptionCause)>,
+}
+
+/// New jobs have ids from here on.
+const FIRST_NEW: WorkloadId = WorkloadId(u64::MAX / 2);
+
+/// How often a change is played again without the jobs that a ResourceQuota holds back.
+const MAX_REPLAYS: usize = 16;
+
+impl Party {
+    fn in_line(&self, catalog: &Catalog) -> Result<Arc<Workload>, Wait> {
+        let Workload { queue, account, pod_sets, .. } = catalog.contender(&self.namespace, &self.spec, &self.done)?;
+        let pod_sets = if self.keeps_its_pods { self.workload.pod_sets.clone() } else { pod_sets };
+        let priority = if self.keeps_its_pods { self.workload.priority } else { self.spec.priority.into() };
+        self.hindrance.clone().map_or(Ok(()), Err)?;
+        Ok(Arc::new(Workload { queue, account, pod_sets, priority, ..(*self.workload).clone() }))
+    }
+
+    /// The kind and the name of a queue of its that is being drained.
+    fn drain(&self, catalog: &Catalog) -> Option<String> {
+        let local = catalog.local_queue(&self.namespace, &self.spec.queue).map(|own| own.spec.stop_policy);
+        let shared = catalog.cluster_queues.get(&*self.workload.queue).map(|own| own.spec.stop_policy);
+        let queues = [("LocalQueue", &*self.spec.queue, local), ("ClusterQueue", &self.workload.queue, shared)];
+        let drained = queues.into_iter().find(|(.., policy)| *policy == Some(StopPolicy::HoldAndDrain));
+        drained.map(|(kind, name, _)| format!("{kind} {name} is drained"))
+    }
+}
+
+impl Rehearsal {
+    /// With a `scope`, the objects must lie in that namespace. `known` is the only namespace whose jobs are named.
+    pub fn plan<MayGoOn: FnMut() -> bool>(
+        mut self,
+        PlanQuery { items, resource_quotas }: PlanQuery,
+        [scope, known]: [Option<&str>; 2],
+        allowance: impl Fn() -> MayGoOn,
+    ) -> Result<Plan, String> {
+        // In this copy, pods take their grace periods to stop. It gives the start times.
+        let mut timed = self.engine.clone();
+        // What is about to happen anyway is not the change's doing.
+        self.engine.complete_transitions();
+        self.engine.run_until_idle();
+        let (old, mut plan) = (self.catalog.clone(), Plan { at: self.at, ..Plan::default() });
+        let old_loads = Loads::of(old.cluster(), &self.engine);
+        let held = |id: &WorkloadId| Some((*id, self.engine.allocation(*id)?.admission.clone()));
+        let held_before = BTreeMap::from_iter(self.parties.keys().filter_map(held));
+        let (edited, items): (Vec<_>, _) =
+            items.into_iter().partition(|item| item["apiVersion"] == "v1" && item["kind"] == "ResourceQuota");
+        self.namespace_quotas.supplement(&resource_quotas);
+        for quota in &edited {
+            if scope.is_some_and(|scope| scope != namespace_of(quota)) {
+                let name = name_of(quota);
+                return Err(format!(
+                    "ResourceQuota {name}: it is not in your namespace; plans for it need kueue-batch-admin-role"
+                ));
+            }
+            plan.warnings.extend(self.namespace_quotas.edit(quota));
+        }
+        let changes_setup = self.take_in(items, scope, &mut plan)? || !edited.is_empty();
+        self.engine.configure(self.catalog.cluster());
+        plan.warnings.extend(Loads::of(self.catalog.cluster(), &self.engine).warnings(&old_loads));
+        let upshot = self.play(changes_setup, &mut timed, &held_before);
+
+        let idle = |catalog: &Catalog| {
+            EmptyCluster::new(engine_policy(&catalog.settings), catalog.cluster(), self.engine.node_cache().nodes())
+        };
+        let (mut idle, mut old_idle) = (idle(&self.catalog), idle(&old));
+        let new = Vec::from_iter(self.parties.range(FIRST_NEW..).map(|(id, _)| *id));
+        timed.schedule(self.at.as_second() * 1000);
+        let estimates = timed.estimate(&new, &self.runtime_history, allowance);
+        let estimates = BTreeMap::from_iter(new.into_iter().zip(estimates));
+        for (&id, party) in &self.parties {
+            let (is_new, namespace) = (id >= FIRST_NEW, &party.namespace);
+            let lasting = (is_new || changes_setup)
+                .then(|| self.catalog.lasting_wait(namespace, &party.spec, &mut idle))
+                .flatten()
+                .filter(|_| is_new || old.lasting_wait(namespace, &party.spec, &mut old_idle).is_none());
+            for (fate, detail) in self.fates((id, held_before.contains_key(&id)), &upshot, lasting, known) {
+                if known.is_some_and(|known| known != &**namespace) {
+                    *plan.elsewhere.entry(fate).or_default() += 1;
+                    continue;
+                }
+                let start = self.start((id, fate), estimates.get(&id), &upshot, known);
+                let (namespace, job) = (namespace.clone(), party.job.clone());
+                plan.effects.push(Effect { namespace, job, is_new, fate, detail, start });
+            }
+        }
+        plan.effects.sort_by_key(|effect| (!effect.is_new, effect.fate));
+        Ok(plan)
+    }
+
+    /// Makes the change in its own engine and in `timed`, and lets its own decide.
+    fn play(
+        &mut self,
+        changes_setup: bool,
+        timed: &mut Engine,
+        held_before: &BTreeMap<WorkloadId, Arc<Admission>>,
+    ) -> Upshot {
+        let mut upshot = Upshot::default();
+        timed.configure(self.catalog.cluster());
+        for (&id, party) in self.parties.range(if changes_setup { WorkloadId(0) } else { FIRST_NEW }..) {
+            let drain = party.drain(&self.catalog).filter(|_| self.engine.allocation(id).is_some());
+            let in_line = party.in_line(&self.catalog);
+            let in_line = in_line.and_then(|workload| self.within_namespace(party, workload));
+            for engine in [&mut self.engine, &mut *timed] {
+                match (engine.allocation(id).filter(|_| drain.is_none()).cloned(), &in_line) {
+                    (Some(allocation), _) => {
+                        let reranked = Workload { priority: party.spec.priority.into(), ..(*party.workload).clone() };
+                        engine.put(id, Arc::new(reranked), Some(allocation));
+                    }
+                    (None, Ok(workload)) => engine.put(id, workload.clone(), None),
+                    (None, Err(wait)) => {
+                        engine.end(id);
+                        upshot.waits.insert(id, wait.clone());
+                    }
+                }
+            }
+            upshot.drained.extend(drain.map(|why| (id, why)));
+        }
+        for _ in (0..MAX_REPLAYS).filter(|_| !self.namespace_quotas.0.is_empty()) {
+            let mut trial = self.engine.clone();
+            trial.run_until_idle();
+            let refused = self.refused_now(&trial, held_before);
+            if refused.is_empty() {
+                break;
+            }
+            for (id, violation) in refused {
+                self.engine.end(id);
+                timed.end(id);
+                upshot.waits.insert(id, Wait::ResourceQuota(violation.into()));
+            }
+        }
+        for decision in self.engine.run_until_idle() {
+            if let Decision::Preempt { victim, preemptor, cause } = decision {
+                upshot.preempted.insert(victim, (preemptor, cause));
+            }
+        }
+        let refused = self.refused_now(&self.engine, held_before);
+        upshot.waits.extend(refused.into_iter().map(|(id, violation)| (id, Wait::ResourceQuota(violation.into()))));
+        upshot
+    }
+
+    /// As `namespace/kind/name`. None if it is not in the one namespace that is `known`.
+    fn visible_name(&self, id: WorkloadId, known: Option<&str>) -> Option<String> {
+        let party = self.parties.get(&id).filter(|party| known.is_none_or(|known| known == &*party.namespace))?;
+        Some(format!("{}/{}", party.namespace, party.job))
+    }
+
+    /// Why a job that has no quota waits.
+    fn wait(&self, id: WorkloadId, upshot: &Upshot) -> Option<Wait> {
+        let queue = || self.engine.workload(id).map(|workload| workload.queue.clone());
+        upshot.waits.get(&id).cloned().or_else(|| Some(self.closed_pools.wait(queue()?, self.engine.explain(id)?)))
+    }
+
+    /// Among the flavors that a job is admitted on, those without an open node.
+    fn wholly_closed(&self, id: WorkloadId) -> Vec<ClosedPool> {
+        let pools = self.engine.allocation(id).map(|allocation| self.closed_pools.of_admission(&allocation.admission));
+        pools.into_iter().flatten().filter(ClosedPool::is_whole).collect()
+    }
+
+    fn start(
+        &self,
+        (id, fate): (WorkloadId, Fate),
+        estimate: Option<&Estimate>,
+        upshot: &Upshot,
+        known: Option<&str>,
+    ) -> Option<Start> {
+        let estimated =
+            || Some(Start::of(*estimate?, self.wait(id, upshot).as_ref(), |id| self.visible_name(id, known)));
+        match fate {
+            Fate::Starts => estimated().filter(|start| start.by.is_some_and(|by| by > self.at)),
+            Fate::Waits if !self.wholly_closed(id).is_empty() => None,
+            Fate::Waits => match upshot.waits.get(&id) {
+                None => estimated().or_else(|| Some(Start::held_up(None))),
+                why => Some(Start::held_up(why)),
+            },
+            _ => None,
+        }
+    }
+
+    fn fates(
+        &self,
+        (id, held): (WorkloadId, bool),
+        upshot: &Upshot,
+        lasting: Option<Wait>,
+        known: Option<&str>,
+    ) -> Vec<(Fate, String)> {
+        let (allocation, party) = (self.engine.allocation(id), &self.parties[&id]);
+        let preemption = upshot.preempted.get(&id).map(|(preemptor, cause)| {
+            let who = self.visible_name(*preemptor, known).unwrap_or_else(|| "another team's job".to_owned());
+            let sequel = if allocation.is_some() { "; it starts again at once" } else { "" };
+            format!("preempted by {who}, {}{sequel}", preemption_grounds(*cause))
+        });
+        let eviction = upshot.drained.get(&id).cloned().or(preemption).filter(|_| held);
+        let mut fates = Vec::from_iter(eviction.map(|why| (Fate::Evicted, why)));
+        fates.extend(match (lasting, allocation) {
+            (Some(wait), _) if id >= FIRST_NEW => {
+                Some((Fate::Impossible, diagnose(&self.catalog, &party.namespace, &wait).to_string()))
+            }
+            (Some(wait), Some(_)) => Some((Fate::Impossible, format!("It runs on, but could not start again. {wait}"))),
+            (Some(wait), None) => Some((Fate::Impossible, wait.to_string())),
+            (None, _) if !held && let Some(wait @ Wait::ResourceQuota(violation)) = upshot.waits.get(&id) => {
+                let fate = if violation.is_permanent() { Fate::Impossible } else { Fate::Waits };
+                (id >= FIRST_NEW).then(|| (fate, diagnose(&self.catalog, &party.namespace, wait).to_string()))
+            }
+            (None, Some(_)) if !held && !self.wholly_closed(id).is_empty() => (id >= FIRST_NEW).then(|| {
+                (Fate::Waits, format!("It is admitted, but {}", closed_nodes::in_words(&self.wholly_closed(id))))
+            }),
+            (None, Some(Allocation { admission, .. })) if !held && self.engine.awaits_node(id) => {
+                let place = (&*party.namespace, &*party.spec.queue);
+                let misfits = self.adviser().on_sizes(place, &party.spec.pod_sets, Some(admission)).join(". ");
+                (id >= FIRST_NEW)
+                    .then(|| (Fate::Waits, format!("It is admitted, and its pods wait for a node. {misfits}")))
+            }
+            (None, Some(Allocation { admission, .. })) if !held => {
+                let queue = self.engine.workload(id).map(|own| own.queue.clone()).unwrap_or_default();
+                let checks = self.catalog.required_checks(&queue, Some(&party.spec.admission(&queue, admission)));
+                let checks =
+                    String::from_iter(checks.iter().flatten().map(|name| format!(", once check {name} passes")));
+                let asked = party.spec.pod_sets.iter().map(|pods| u64::from(pods.unfinished(&party.done))).sum::<u64>();
+                let is_partial = admission.pods() < asked && !party.keeps_its_pods;
+                let part = if is_partial { format!(", of the {asked} that it asks for") } else { String::new() };
+                let (pods, flavors) = (several(admission.pods(), "pod"), flavors_in_words(admission));
+                Some((Fate::Starts, format!("{pods} on {flavors}{part}{checks}")))
+            }
+            (None, None) if id >= FIRST_NEW => {
+                Some((Fate::Waits, self.wait(id, upshot).map_or(READING_NODES.to_owned(), |wait| wait.to_string())))
+            }
+            _ => None,
+        });
+        fates
+    }
+}

@@ -1,0 +1,112 @@
+//! Holds the jobs of a plan against the ResourceQuotas of their namespaces, as the controller does before it admits one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_api::json::namespace_of;
+use berth_engine::{Admission, Engine, Name, Workload, WorkloadId};
+use berth_model::resource_quota::{
+    QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation,
+};
+use berth_model::wait::Wait;
+use serde_json::Value;
+
+use super::{Party, Rehearsal};
+
+/// By namespace.
+#[derive(Clone, Default)]
+pub struct NamespaceQuotas(pub BTreeMap<Name, Vec<ResourceQuotaDigest>>);
+
+impl NamespaceQuotas {
+    /// Takes those that the asker has read, for the namespaces of which the controller knows none.
+    pub(super) fn supplement(&mut self, stored: &[Value]) {
+        let unknown = Vec::from_iter(stored.iter().filter(|object| !self.0.contains_key(namespace_of(object))));
+        for object in unknown {
+            self.0.entry(namespace_of(object).into()).or_default().push(ResourceQuotaDigest::read(object));
+        }
+    }
+
+    /// Puts an object of the plan in the place of its namesake. Returns a warning for each limit that is below the use.
+    pub(super) fn edit(&mut self, object: &Value) -> Vec<String> {
+        let (namespace, edited) = (namespace_of(object), ResourceQuotaDigest::read(object));
+        let quotas = self.0.entry(namespace.into()).or_default();
+        let namesake = quotas.extract_if(.., |quota| quota.name == edited.name).next();
+        let quota = namesake.unwrap_or_default().edited_to(edited);
+        let warnings = Vec::from_iter(quota.overruns().map(|(resource, used, hard)| {
+            format!(
+                "Namespace {namespace} uses {resource} {used}, over the {hard} that ResourceQuota {} would allow. Its \
+                 pods run on, and new ones are refused",
+                quota.name
+            )
+        }));
+        quotas.push(quota);
+        warnings
+    }
+
+    fn of(&mut self, party: &Party) -> impl Iterator<Item = &mut ResourceQuotaDigest> {
+        self.0.get_mut(&party.namespace).into_iter().flatten()
+    }
+
+    fn violation(&self, party: &Party, pods: &[QuotaPods]) -> Option<QuotaViolation> {
+        violation(self.0.get(&party.namespace)?, pods)
+    }
+}
+
+impl Rehearsal {
+    /// Whether a ResourceQuota has yet to let the job's pods in.
+    fn is_subject(&self, party: &Party) -> bool {
+        !party.has_pods && self.namespace_quotas.0.contains_key(&party.namespace)
+    }
+
+    fn pods_by_stage(&self, party: &Party, counts: &[u32]) -> Vec<Vec<QuotaPods>> {
+        self.catalog
+            .quota_pods_by_stage((&party.namespace, &party.spec), counts, |name| party.late_pod_sets.contains(name))
+    }
+
+    fn first_pods(&self, party: &Party, admission: &Admission) -> Vec<QuotaPods> {
+        self.pods_by_stage(party, &Vec::from_iter(admission.pod_sets.iter().map(|given| given.count))).swap_remove(0)
+    }
+
+    /// The Workload with no more pods than its namespace could hold when empty, or why it cannot hold the fewest.
+    pub(super) fn within_namespace(&self, party: &Party, mut workload: Arc<Workload>) -> Result<Arc<Workload>, Wait> {
+        if !self.is_subject(party) {
+            return Ok(workload);
+        }
+        let lasting_violation = |counts: &[u32]| {
+            let stages = self.pods_by_stage(party, counts);
+            stages
+                .iter()
+                .filter_map(|pods| self.namespace_quotas.violation(party, pods))
+                .find(QuotaViolation::is_permanent)
+        };
+        let counts = largest_counts(&workload.pod_sets, lasting_violation).map_err(Wait::ResourceQuota)?;
+        limit_counts(&mut Arc::make_mut(&mut workload).pod_sets, &counts);
+        Ok(workload)
+    }
+
+    /// The jobs that `decided` has admitted, and whose namespaces have no room for them once its victims have stopped.
+    pub(super) fn refused_now(
+        &self,
+        decided: &Engine,
+        held_before: &BTreeMap<WorkloadId, Arc<Admission>>,
+    ) -> BTreeMap<WorkloadId, QuotaViolation> {
+        let (mut quotas, mut refused) = (self.namespace_quotas.clone(), BTreeMap::new());
+        for (id, admission) in held_before.iter().filter(|(id, _)| decided.allocation(**id).is_none()) {
+            let party = &self.parties[id];
+            quotas.of(party).for_each(|quota| quota.remove(&self.first_pods(party, admission)));
+        }
+        for (id, party) in
+            self.parties.iter().filter(|(id, party)| !held_before.contains_key(id) && self.is_subject(party))
+        {
+            let Some(pods) = decided.allocation(*id).map(|allocation| self.first_pods(party, &allocation.admission))
+            else {
+                continue;
+            };
+            match quotas.violation(party, &pods) {
+                Some(violation) => drop(refused.insert(*id, violation)),
+                None => quotas.of(party).for_each(|quota| quota.add(&pods)),
+            }
+        }
+        refused
+    }
+}

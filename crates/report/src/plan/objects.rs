@@ -1,0 +1,298 @@
+//! Enters the objects of a plan: queues and the like in the catalog, jobs among the parties.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_api::finding::Finding;
+use berth_api::json::annotation;
+use berth_api::keys;
+use berth_api::paths::group_of;
+use berth_api::problem::Problems;
+use berth_api::resources::{self, GROUP, PriorityClassKind, RESOURCES, Resource};
+use berth_api::spelling::suggestion;
+use berth_api::validation::read;
+use berth_engine::{Name, Node, Workload, WorkloadId};
+use berth_model::amounts::several;
+use berth_model::catalog::set;
+use berth_model::digest::SpecDigest;
+use berth_model::jobs::{JobDigest, JobKind, QueuedPod, SuspendMode, default_job, validate_job, workload_for};
+use berth_model::limits::Limit;
+use berth_model::wait::Wait;
+use serde_json::{Value, json};
+
+use super::{FIRST_NEW, Party, Rehearsal};
+use crate::advice::Adviser;
+use crate::answers::{Effect, Fate, Plan};
+use crate::diagnosis::why_not_queued;
+
+/// The most Workloads that a plan adds.
+const MAX_NEW: usize = 10_000;
+
+/// By their namespaces and names, each with how many of its pods are still to come.
+type Groups = BTreeMap<(Name, Name), (WorkloadId, u32)>;
+
+struct Named {
+    kind: String,
+    namespace: Name,
+    name: String,
+}
+
+impl Named {
+    fn of(object: &Value) -> Self {
+        let (text, meta) = (|value: &Value| value.as_str().unwrap_or_default().to_owned(), &object["metadata"]);
+        let name = if meta["name"].is_null() { text(&meta["generateName"]) + "x" } else { text(&meta["name"]) };
+        Self { kind: text(&object["kind"]), namespace: text(&meta["namespace"]).into(), name }
+    }
+
+    fn job(&self) -> String {
+        format!("{}/{}", self.kind.to_ascii_lowercase(), self.name)
+    }
+
+    fn refusal(&self, problems: &Problems) -> String {
+        format!("{} {}: {problems}", self.kind, self.name)
+    }
+}
+
+impl Rehearsal {
+    /// Says whether there was anything but jobs.
+    pub(super) fn take_in(
+        &mut self,
+        objects: Vec<Value>,
+        scope: Option<&str>,
+        plan: &mut Plan,
+    ) -> Result<bool, String> {
+        let (mut jobs, mut setup) = (Vec::new(), Vec::new());
+        for object in objects {
+            let (named, api_version) = (Named::of(&object), object["apiVersion"].as_str().unwrap_or_default());
+            let (kind, is_own) = (JobKind::of(api_version, &named.kind), group_of(api_version) == GROUP);
+            if kind.is_none() && !is_own && named.kind != "Namespace" {
+                if !object["metadata"]["labels"][keys::QUEUE].is_null() {
+                    let Named { kind, name, .. } = named;
+                    return Err(format!(
+                        "{kind} {name}: it names a queue, but Berth does not queue the kind {kind:?} of {api_version:?}; \
+                         check the spelling of both"
+                    ));
+                }
+                plan.warnings
+                    .push(format!("{} {} is left out, since plans do not cover its kind", named.kind, named.name));
+                continue;
+            }
+            let is_job = kind.is_some() || named.kind == resources::Workload::KIND;
+            if scope.is_some_and(|scope| scope != &*named.namespace || !(is_job || named.kind == "LocalQueue")) {
+                let Named { kind, name, .. } = named;
+                return Err(format!(
+                    "{kind} {name}: it is not in your namespace; plans for it need kueue-batch-admin-role"
+                ));
+            }
+            if is_job {
+                jobs.push((named, kind, object));
+            } else {
+                self.set_up(&named, object.clone()).map_err(|problems| named.refusal(&problems))?;
+                setup.push((named, object));
+            }
+        }
+        self.catalog.resolve();
+        setup.iter().for_each(|(named, object)| plan.warnings.extend(self.warnings_on(named, object)));
+        self.submit_all(jobs, plan)?;
+        plan.warnings.dedup();
+        Ok(!setup.is_empty())
+    }
+
+    fn submit_all(
+        &mut self,
+        jobs: Vec<(Named, Option<&'static JobKind>, Value)>,
+        plan: &mut Plan,
+    ) -> Result<(), String> {
+        let mut groups = Groups::new();
+        for (named, kind, object) in jobs {
+            if !object["metadata"]["name"].is_null() && !self.taken.insert((named.namespace.clone(), named.job())) {
+                plan.warnings.push(format!("{} is left out, since its name is taken", named.job()));
+                continue;
+            }
+            let entered = match kind {
+                Some(kind) => self.submit_job(&named, (kind, object), &mut groups, plan),
+                None => self.submit_workload(&named, object, plan),
+            };
+            entered.map_err(|problems| named.refusal(&problems))?;
+        }
+        for (id, lacking) in groups.into_values().filter(|(_, lacking)| *lacking > 0) {
+            let Some(Party { namespace, job, .. }) = self.parties.remove(&id) else { continue };
+            let detail = format!("Its group lacks {}, and is queued once it is whole", several(lacking, "pod"));
+            plan.effects.push(Effect { namespace, job, is_new: true, fate: Fate::Waits, detail, start: None });
+        }
+        for (_, Party { namespace, spec, job, .. }) in self.parties.range(FIRST_NEW..) {
+            let warnings = self.adviser().on_pods(namespace, spec, None);
+            plan.warnings.extend(warnings.into_iter().map(|warning| format!("{job}: {warning}")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn adviser(&self) -> Adviser<'_, impl Iterator<Item = &Arc<Node>> + Clone> {
+        Adviser { catalog: &self.catalog, nodes: self.engine.node_cache().nodes() }
+    }
+
+    fn warnings_on(&self, Named { kind, name, .. }: &Named, object: &Value) -> Vec<String> {
+        let inactive = self.catalog.why_inactive(name).filter(|_| kind == "ClusterQueue");
+        let inactive = inactive.map(|why| format!("ClusterQueue {name} would be inactive: {why}"));
+        self.adviser().on_setup(kind, object).iter().map(Finding::on_one_line).chain(inactive).collect()
+    }
+
+    fn set_up(&mut self, Named { kind, namespace, name }: &Named, object: Value) -> Result<(), Problems> {
+        if kind == "Namespace" {
+            let written = object["metadata"]["labels"].as_object().into_iter().flatten();
+            let mut labels = self.catalog.namespaces.get(name).cloned().unwrap_or_default();
+            labels.extend(written.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))));
+            labels.insert(berth_api::config::NAMESPACE_NAME.to_owned(), name.clone());
+            set(&mut self.catalog.namespaces, name, Some(labels));
+            return Ok(());
+        }
+        if RESOURCES.iter().all(|resource| resource.kind != kind) {
+            let way_out = suggestion(kind, RESOURCES.iter().map(|resource| resource.kind));
+            return Problems::refuse("kind", kind, format_args!("is not a kind of {GROUP}; {way_out}"));
+        }
+        self.catalog.enter(kind, (namespace, name), object)?;
+        let value = self.catalog.workload_priorities.get(name).filter(|_| kind == "WorkloadPriorityClass");
+        for (party, value) in self.parties.values_mut().zip(value.into_iter().cycle()) {
+            let class = party.spec.priority_class.as_ref();
+            if class.is_some_and(|own| own.kind == PriorityClassKind::WorkloadPriorityClass && own.name == *name) {
+                party.spec.priority = *value;
+            }
+        }
+        Ok(())
+    }
+
+    fn submit_workload(&mut self, named: &Named, object: Value, plan: &mut Plan) -> Result<(), Problems> {
+        let rules = self.catalog.settings.rules();
+        let gates =
+            annotation(&object, keys::ADMISSION_GATES).filter(|own| rules.admission_gated_by && !own.is_empty());
+        let hindrance = gates.map(|gates| Wait::Gated(gates.to_owned()));
+        let spec = SpecDigest::read(&read::<resources::Workload>(object, rules)?.spec);
+        if !spec.active {
+            let (namespace, job) = (named.namespace.clone(), named.job());
+            let detail = "It has spec.active false, so it asks for no quota".to_owned();
+            plan.effects.push(Effect { namespace, job, is_new: true, fate: Fate::NotQueued, detail, start: None });
+            return Ok(());
+        }
+        let id = self.submit(named, named.job(), spec, None)?;
+        self.parties.entry(id).and_modify(|party| party.hindrance = hindrance.or(party.hindrance.take()));
+        Ok(())
+    }
+
+    fn submit_job(
+        &mut self,
+        named: &Named,
+        (kind, mut job): (&'static JobKind, Value),
+        groups: &mut Groups,
+        plan: &mut Plan,
+    ) -> Result<(), Problems> {
+        let (catalog, namespace) = (&self.catalog, &named.namespace);
+        let Some(namespace_policy) = catalog.namespace_policy(namespace) else {
+            return Problems::refuse(
+                "metadata.namespace",
+                namespace,
+                "does not exist; correct it, or add the Namespace to the file",
+            );
+        };
+        if let Some(meta) = job.get_mut("metadata").and_then(Value::as_object_mut) {
+            meta.insert("name".to_owned(), json!(named.name));
+        }
+        default_job(kind, (&mut job, None), (namespace_policy, false), &catalog.settings);
+        validate_job(kind, &job, None, namespace_policy, &catalog.settings).or(())?;
+        let digest = JobDigest::read(kind, &job, catalog);
+        let mut tell = |fate, detail: String| {
+            let (namespace, job) = (namespace.clone(), named.job());
+            plan.effects.push(Effect { namespace, job, is_new: true, fate, detail, start: None });
+            Ok(())
+        };
+        if let Some(why) = why_not_queued(catalog, namespace, &digest) {
+            return tell(Fate::NotQueued, why.to_string());
+        }
+        let priority = match catalog.priority(digest.priority_class.as_deref(), digest.pod_priority_class()) {
+            Ok(priority) => priority,
+            Err(missing) => return tell(Fate::Impossible, missing.to_string()),
+        };
+        let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority, catalog)?.spec);
+        let group = (kind.suspend_mode == SuspendMode::SchedulingGate)
+            .then(|| QueuedPod::read(&job, catalog)?.1.group)
+            .flatten();
+        match (group, kind.suspend_mode) {
+            (Some(group), _) => match groups.get_mut(&(namespace.clone(), group.name.clone())) {
+                Some((_, 0)) => {}
+                Some((id, lacking)) => {
+                    self.parties.entry(*id).and_modify(|party| join(&mut party.spec, &spec));
+                    *lacking -= 1;
+                }
+                None => {
+                    let id = self.submit(named, format!("workload/{}", group.name), spec, None)?;
+                    groups.insert((namespace.clone(), group.name), (id, group.size.saturating_sub(1)));
+                }
+            },
+            (_, SuspendMode::GateEachPod | SuspendMode::GatePodGroups) if digest.progress.groups != 1 => {
+                for index in 0..digest.progress.groups {
+                    self.submit(named, format!("{}-{index}", named.job()), spec.clone(), None)?;
+                }
+            }
+            _ => _ = self.submit(named, named.job(), spec, Some(&digest))?,
+        }
+        Ok(())
+    }
+
+    fn submit(
+        &mut self,
+        named: &Named,
+        job: String,
+        spec: SpecDigest,
+        digest: Option<&JobDigest>,
+    ) -> Result<WorkloadId, Problems> {
+        let last = self.parties.last_key_value().map(|(id, _)| id.0).filter(|id| *id >= FIRST_NEW.0);
+        let id = WorkloadId(last.map_or(FIRST_NEW.0, |last| last + 1));
+        if id.0 - FIRST_NEW.0 >= MAX_NEW as u64 {
+            Problems::refuse(
+                "metadata.name",
+                &named.name,
+                format_args!("is past the limit of {MAX_NEW} Workloads in a plan; use berth simulate"),
+            )?;
+        }
+        let limit = Limit::of(spec.time_limit, digest.and_then(|job| job.deadline));
+        let workload = Arc::new(Workload {
+            queued_at: self.at.as_millisecond(),
+            time_limit: limit.for_engine(0).0,
+            limit_restarts: limit.restarts(),
+            stop_time: spec.stop_time(),
+            ..Workload::default()
+        });
+        let key = (named.namespace.clone(), Name::from(spec.queue.as_str()));
+        let overspent = || {
+            let pod_sets = self.catalog.pod_sets(&named.namespace, &spec, &[]).ok()?;
+            self.budgets.get(&key)?.check(&spec.queue, &pod_sets).err()
+        };
+        let hindrance = digest.and_then(|own| own.admission_gates.clone()).map(Wait::Gated).or_else(overspent);
+        let names = spec.pod_sets.iter().map(|pods| pods.name.clone());
+        let late_pod_sets = names.filter(|name| digest.is_some_and(|job| job.starts_late(name))).collect();
+        let party = Party {
+            namespace: key.0,
+            job,
+            spec,
+            done: Vec::new(),
+            workload,
+            hindrance,
+            keeps_its_pods: false,
+            has_pods: false,
+            late_pod_sets,
+        };
+        self.parties.insert(id, party);
+        Ok(id)
+    }
+}
+
+/// Adds a pod to its group.
+fn join(group: &mut SpecDigest, pod: &SpecDigest) {
+    let mut pod_sets = group.pod_sets.to_vec();
+    for pod in pod.pod_sets.iter() {
+        match pod_sets.iter_mut().find(|role| role.name == pod.name) {
+            Some(role) => role.count += 1,
+            None => pod_sets.push(pod.clone()),
+        }
+    }
+    group.pod_sets = pod_sets.into();
+}

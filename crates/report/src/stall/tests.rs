@@ -1,0 +1,141 @@
+use berth_api::keys;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::answers::Failure;
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(1_000_000 + second).unwrap()
+}
+
+fn with(mut base: Value, changes: Value) -> Value {
+    json_patch::merge(&mut base, &changes);
+    base
+}
+
+/// Of the Job `train`.
+fn pod(phase: &str, container: Value) -> Value {
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "uid", "controller": true});
+    json!({
+        "metadata": {"name": "a", "uid": "a", "creationTimestamp": at(0), "ownerReferences": [owner]},
+        "status": {"phase": phase, "containerStatuses": [with(json!({"name": "main"}), container)]},
+    })
+}
+
+fn running() -> Value {
+    pod("Running", json!({"state": {"running": {}}}))
+}
+
+fn exit(reason: &str, code: i32, second: i64) -> Value {
+    json!({"terminated": {"reason": reason, "exitCode": code, "finishedAt": at(second)}})
+}
+
+fn killed(second: i64) -> Value {
+    pod("Failed", json!({"state": exit("OOMKilled", 137, second)}))
+}
+
+fn job(spec: Value) -> Value {
+    let spec = with(json!({"parallelism": 2, "completions": 10, "backoffLimit": 6}), spec);
+    json!({"metadata": {"name": "train"}, "spec": spec, "status": {"failed": 3}})
+}
+
+/// At second 100, for a Workload that holds quota for two pods.
+fn judged(pods: Value, jobs: &[Value], events: Value) -> Why {
+    let mut why = Why { at: at(100), namespace: "nlp".into(), stage: Stage::Starting, ..Why::default() };
+    let pods: Vec<PodView> = serde_json::from_value(pods).unwrap();
+    if judge_pods(&mut why, (&pods, jobs), Expectation { pods: 2, ..Expectation::default() }).is_some() {
+        judge_complaints(&mut why, &serde_json::from_value::<Vec<_>>(events).unwrap(), &pods);
+    }
+    why
+}
+
+fn next_try(pods: Value, spec: Value) -> Option<Timestamp> {
+    judged(pods, &[job(spec)], json!([])).next_try
+}
+
+#[test]
+fn a_job_that_backs_off_is_told_how_its_pods_failed_how_often_and_the_next_try() {
+    for others in [None, Some(running())] {
+        let pods = [killed(10), killed(90), killed(40)].into_iter().chain(others).collect();
+        let why = judged(pods, &[job(json!({}))], json!([]));
+        let cause = "container main was OOMKilled (exit code 137)".to_owned();
+        assert_eq!(why.failures, [Failure { cause, times: 3, last_at: Some(at(90)), pod: "a".into() }]);
+        assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (Stage::Starting, Mover::User, Some(at(130))));
+        assert!(why.diagnosis.user_can[0].contains("memory") && why.details[0].text.contains("3 of 6"), "{why:?}");
+    }
+}
+
+#[test]
+fn the_pause_starts_afresh_after_a_success_and_is_ten_minutes_at_most() {
+    let succeeded = pod("Succeeded", json!({"state": exit("Completed", 0, 80)}));
+    assert_eq!(next_try(json!([killed(10), killed(40), succeeded, killed(95)]), json!({})), Some(at(105)));
+    assert_eq!(next_try(vec![killed(90); 40].into(), json!({})), Some(at(690)));
+}
+
+#[test]
+fn each_index_has_its_own_pause_and_none_once_it_is_given_up() {
+    let of_index = |index: &str, earlier: &str, second| {
+        let annotations = json!({keys::JOB_INDEX: index, "batch.kubernetes.io/job-index-failure-count": earlier});
+        with(killed(second), json!({"metadata": {"annotations": annotations}}))
+    };
+    let pods = json!([of_index("0", "0", 10), of_index("0", "1", 95), of_index("1", "2", 20)]);
+    assert_eq!(next_try(pods.clone(), json!({"backoffLimitPerIndex": 2})), Some(at(115)));
+    assert_eq!(next_try(pods, json!({"backoffLimitPerIndex": 1})), None);
+}
+
+#[test]
+fn a_job_whose_failed_pods_were_replaced_runs_and_is_told_of_them() {
+    let why = judged(json!([killed(10), running(), running()]), &[job(json!({}))], json!([]));
+    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (Stage::Running, Mover::Nobody, None));
+    assert_eq!(why.failures.len(), 1);
+}
+
+#[test]
+fn a_container_that_crashes_is_told_its_last_cause_and_its_next_restart() {
+    let crashing = |name: &str| {
+        let waiting = json!({"reason": "CrashLoopBackOff", "message": format!("back-off 5m0s pod={name}")});
+        pod("Running", json!({"restartCount": 4, "state": {"waiting": waiting}, "lastState": exit("Error", 2, 50)}))
+    };
+    let why = judged(json!([crashing("a"), crashing("b")]), &[], json!([]));
+    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (Stage::Starting, Mover::User, Some(at(350))));
+    assert_eq!(why.details, [Detail::new("2 pods", "container main is in CrashLoopBackOff: back-off 5m0s")]);
+    assert_eq!((&*why.failures[0].cause, why.failures[0].times), ("container main exited with code 2", 10));
+    assert_eq!(why.diagnosis.user_can, ["run: kubectl logs a -c main --previous -n nlp"]);
+}
+
+#[test]
+fn a_pod_that_kubernetes_ended_is_told_by_that_cause_and_not_by_its_exit_code() {
+    let ended = |status: Value| judged(json!([with(killed(10), json!({"status": status})), running()]), &[], json!([]));
+    let evicted = ended(json!({"reason": "Evicted", "message": "The node was low on resource: memory."}));
+    assert_eq!(evicted.failures[0].cause, "Kubernetes ended the pod (Evicted): The node was low on resource: memory");
+    assert_eq!((evicted.stage, evicted.diagnosis.mover, evicted.next_try), (Stage::Starting, Mover::User, None));
+    let lost =
+        ended(json!({"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}]}));
+    assert_eq!(lost.diagnosis.mover, Mover::Nobody);
+}
+
+#[test]
+fn a_resource_quota_that_refuses_a_pod_is_named_with_whose_move_it_is() {
+    let refused = |pods: Value, refusal: &str| {
+        let note = format!("Error creating: pods \"b\" is forbidden: {refusal}");
+        let event = json!({"reason": "FailedCreate", "note": note, "regarding": {"uid": "uid"}, "deprecatedLastTimestamp": at(5)});
+        judged(pods, &[], json!([event]))
+    };
+    let exceeded = "exceeded quota: cap, requested: pods=1, used: pods=1, limited: pods=1";
+    let why = refused(json!([running()]), exceeded);
+    assert_eq!((why.stage, why.diagnosis.mover), (Stage::Starting, Mover::Administrator));
+    assert!(why.diagnosis.cause.contains("ResourceQuota cap of namespace nlp refuses pods (requested: pods=1,"));
+    assert_eq!(refused(json!([]), "failed quota: cap: must specify limits.cpu for: main").diagnosis.mover, Mover::User);
+
+    let made_later = with(running(), json!({"metadata": {"creationTimestamp": at(60)}}));
+    assert_eq!(refused(json!([made_later]), exceeded).stage, Stage::Running);
+    assert_eq!(refused(json!([running(), running()]), exceeded).stage, Stage::Running);
+}
+
+#[test]
+fn the_events_of_a_pod_are_looked_at_while_it_is_being_set_up() {
+    let pods: Vec<PodView> =
+        serde_json::from_value(json!([running(), {"metadata": {"uid": "b"}, "spec": {"nodeName": "n"}}])).unwrap();
+    let suspect = judge_pods(&mut Why::default(), (&pods, &[]), Expectation { pods: 2, ..Expectation::default() });
+    assert_eq!(suspect, Some(Suspect::Pod("b".into())));
+}
