@@ -5,6 +5,7 @@ use std::time::Duration;
 use berth_api::json::patch::set;
 use berth_api::resources::{API_VERSION, Resource, Workload};
 use bytes::Bytes;
+use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -73,8 +74,8 @@ impl Request {
         Self { verb: Verb::Get, path: source.path(namespace, name), body: Bytes::new() }
     }
 
-    pub(crate) fn patch(source: Source, meta: &Meta, operations: Vec<Value>) -> Self {
-        let seen = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": meta.resource_version});
+    pub(crate) fn patch(source: Source, meta: &Meta, operations: Vec<PatchOperation>) -> Self {
+        let seen = berth_api::json::patch::replace("/metadata/resourceVersion", &*meta.resource_version);
         let body: Vec<_> = std::iter::once(seen).chain(operations).collect();
         Self::new(Verb::JsonPatch, source.path(&meta.namespace, &meta.name), &body)
     }
@@ -123,7 +124,7 @@ impl Request {
 }
 
 /// The JSON patch operation that takes a finalizer off.
-pub(crate) fn without_finalizer(meta: &Meta, finalizer: &str) -> Value {
+pub(crate) fn without_finalizer(meta: &Meta, finalizer: &str) -> PatchOperation {
     set("/metadata/finalizers", Vec::from_iter(meta.finalizers.iter().filter(|name| *name != finalizer)))
 }
 

@@ -5,6 +5,7 @@ use berth_api::keys;
 use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 use berth_model::catalog::Catalog;
 use berth_model::jobs::{JobDigest, JobKind, POD};
+use json_patch::PatchOperation;
 use serde_json::Value;
 
 const GATES: [&str; 3] = [keys::ADMISSION_GATE, keys::TOPOLOGY_GATE, keys::ELASTIC];
@@ -41,14 +42,14 @@ pub fn drop_surplus_gate(pod: &mut Value) -> bool {
 #[derive(Debug, PartialEq)]
 pub enum Step {
     /// It runs, and nobody would lift the gates of its next pods. Its templates can change only while it is suspended.
-    Suspend(Vec<Value>),
+    Suspend(Vec<PatchOperation>),
     /// For the status subresource.
-    StartTime(Vec<Value>),
+    StartTime(Vec<PatchOperation>),
     /// Until its pods have stopped.
     Wait,
     /// It stays suspended, and its templates lose their gates or get their tolerations.
-    EditTemplates(Vec<Value>),
-    Resume(Vec<Value>),
+    EditTemplates(Vec<PatchOperation>),
+    Resume(Vec<PatchOperation>),
 }
 
 /// Whether a job of a kind that can be queued starts and stops it.
@@ -57,13 +58,13 @@ pub fn is_child(job: &Value) -> bool {
 }
 
 /// JSON patch operations that give a waiting job or pod the tolerations that its admission might have given it.
-fn missing_tolerations(job: &Value, digest: &JobDigest, catalog: &Catalog) -> Vec<Value> {
+fn missing_tolerations(job: &Value, digest: &JobDigest, catalog: &Catalog) -> Vec<PatchOperation> {
     let queue = (namespace_of(job), digest.queue.as_deref().unwrap_or_default());
     digest.tolerations_patch(|template| catalog.possible_tolerations(queue, template))
 }
 
 /// The same for a pod. Empty unless it waits for admission.
-pub fn missing_pod_tolerations(pod: &Value, catalog: &Catalog) -> Vec<Value> {
+pub fn missing_pod_tolerations(pod: &Value, catalog: &Catalog) -> Vec<PatchOperation> {
     if !has_gate(pod, keys::ADMISSION_GATE) {
         return Vec::new();
     }
@@ -171,7 +172,7 @@ mod tests {
                 json!({"containers": [{"resources": {"limits": limits}}], "tolerations": [{"key": "mine"}]});
             let step = next_step(JobKind::named("job").unwrap(), &job, true, &tainted_pools());
             let Some(Step::Resume(patch)) = step else { panic!("it is not resumed: {step:?}") };
-            json_patch::patch(&mut job, &serde_json::from_value::<json_patch::Patch>(patch.into()).unwrap()).unwrap();
+            json_patch::patch(&mut job, &patch).unwrap();
             let tolerations = berth_api::json::items(&job["spec"]["template"]["spec"]["tolerations"]);
             Vec::from_iter(tolerations.filter_map(|toleration| toleration["key"].as_str())).join(" ")
         };

@@ -7,6 +7,7 @@ mod gates;
 mod jobs;
 mod metrics;
 mod multikueue;
+mod platform;
 mod process;
 mod scheduling;
 mod section;
@@ -16,7 +17,6 @@ mod tls;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
@@ -27,6 +27,7 @@ pub use self::gates::Gates;
 pub use self::jobs::NAMESPACE_NAME;
 pub use self::jobs::{ExternalFramework, Integrations};
 pub use self::metrics::Metrics;
+pub use self::platform::Platform;
 pub use self::process::{Address, CertManagement, Health, LeaderElection, RateLimit, Webhook};
 pub use self::scheduling::{
     AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, Resources,
@@ -36,9 +37,9 @@ use self::section::{Findings, Section, Version};
 pub use self::tls::{Tls, TlsVersion};
 use crate::capacity::CapacitySettings;
 use crate::documents::{self, DocumentError};
+use crate::names;
 use crate::problem::{FieldPath, Problem, Problems};
 use crate::validation::Rules;
-use crate::{keys, names};
 
 pub const GROUP: &str = "config.kueue.x-k8s.io";
 pub const KIND: &str = "Configuration";
@@ -76,7 +77,7 @@ pub struct Settings {
     /// From the command line.
     pub sharing_units: Units,
     /// From the command line.
-    pub is_on_openshift: bool,
+    pub platform: Platform,
     /// Whether the binary is run as `/manager`, as it is when only the image of Kueue's Deployment was replaced.
     pub runs_as_kueues_manager: bool,
 }
@@ -136,18 +137,6 @@ impl Settings {
     /// How the engine knows a LocalQueue. Where no usage is remembered, they are all alike to it.
     pub fn account(&self, namespace: &str, local: &str) -> Arc<str> {
         self.admission_fair_sharing.as_ref().map(|_| format!("{namespace}/{local}").into()).unwrap_or_default()
-    }
-
-    /// What holds on OpenShift whatever the `Kueue` resource says, and while there is none.
-    #[must_use]
-    pub fn on_openshift(mut self) -> Self {
-        let labels = self.managed_jobs_namespace_selector.match_labels.get_or_insert_default();
-        labels.insert(keys::OPENSHIFT_MANAGED.to_owned(), "true".to_owned());
-        // OpenShift's convention, by which a leader outlasts a minute without the API server, as in an upgrade.
-        if let Some(lease) = self.leader_election.as_mut().filter(|lease| !lease.has_given_durations) {
-            [lease.lease_duration, lease.renew_deadline, lease.retry_period] = [137, 107, 26].map(Duration::from_secs);
-        }
-        Self { is_on_openshift: true, ..self }
     }
 
     pub fn rules(&self) -> Rules {
@@ -232,7 +221,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
         retention: root.section("objectRetentionPolicies", |s| s.section("workloads", scheduling::retention)),
         capacity: CapacitySettings::default(),
         sharing_units: Units::default(),
-        is_on_openshift: false,
+        platform: Platform::default(),
         runs_as_kueues_manager: false,
         namespace,
         gates,

@@ -89,7 +89,7 @@ fn the_pods_namespace_is_the_default_and_keeps_the_lease() {
 #[test]
 fn on_openshift_the_lease_has_the_platforms_durations_unless_one_is_given() {
     let seconds = |text: &str| {
-        let lease = settings(text).on_openshift().leader_election.unwrap();
+        let lease = settings(text).on_platform(Platform::OpenShift).leader_election.unwrap();
         [lease.lease_duration, lease.renew_deadline, lease.retry_period].map(|duration| duration.as_secs())
     };
     assert_eq!(seconds("leaderElection: {leaderElect: true}"), [137, 107, 26]);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use berth_api::capacity::CapacitySettings;
+use berth_api::config::Platform;
 use berth_api::config::{Loaded, Settings};
 use berth_model::sharing::describe_weights;
 use berth_report::answers::Difference;
@@ -137,7 +138,7 @@ impl Options {
         let (check, asks_autoscaler) = (self.policy.capacity_check, self.check_capacity_by_autoscaler);
         (settings.capacity, settings.sharing_units) =
             (CapacitySettings { check, asks_autoscaler }, self.policy.fair_sharing_units);
-        Ok(Loaded { settings: if self.openshift { settings.on_openshift() } else { settings }, warnings })
+        Ok(Loaded { settings: settings.on_platform(Platform::from_openshift_flag(self.openshift)), warnings })
     }
 }
 

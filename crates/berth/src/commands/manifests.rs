@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use berth_api::config::Platform;
 use berth_install::manifests;
 
 use crate::files;
@@ -44,7 +45,7 @@ pub(crate) fn run(given: Options) -> anyhow::Result<()> {
     let options = manifests::Options {
         namespace: given.namespace,
         image: given.image,
-        is_for_openshift: given.openshift,
+        platform: Platform::from_openshift_flag(given.openshift),
         uses_cert_manager: given.cert_manager,
         configuration: config.map(|path| files::configuration(path)).transpose()?,
     };

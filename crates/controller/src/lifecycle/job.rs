@@ -3,7 +3,7 @@
 use berth_model::catalog::{Catalog, Priority};
 use berth_model::jobs::{AdmittedWorkload, JobDigest, StartStep, StopStep};
 use jiff::Timestamp;
-use serde_json::Value;
+use json_patch::PatchOperation;
 
 use super::conditions::{ADMITTED, EVICTED, EvictionReason, FINISHED, finished};
 use super::{Event, StoredWorkload, after};
@@ -33,8 +33,8 @@ pub(crate) enum JobAction {
     /// It cannot go on, for a reason that its user should hear.
     Blocked(Event),
     CreateWorkload(Priority),
-    Patch(Vec<Value>, Option<Event>),
-    PatchStatus(Vec<Value>),
+    Patch(Vec<PatchOperation>, Option<Event>),
+    PatchStatus(Vec<PatchOperation>),
     Delete(Event),
 }
 

@@ -6,8 +6,9 @@ use berth_api::keys;
 use berth_api::resources::PriorityClassKind;
 use berth_model::jobs::{InjectError, JobDigest, JobOutcome};
 use jiff::Timestamp;
+use json_patch::PatchOperation;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::conditions::{EVICTED, ON_HOLD, api_time, finished};
 use super::job::cannot_be_started;
@@ -153,7 +154,7 @@ fn follow_pods(
     update(workload, follow_labels(facts, digest?))
 }
 
-fn update(workload: &StoredWorkload, changes: Vec<Value>) -> Option<WorkloadAction> {
+fn update(workload: &StoredWorkload, changes: Vec<PatchOperation>) -> Option<WorkloadAction> {
     let message = || format!("Updated Workload {} to match the job", workload.meta.name);
     (!changes.is_empty())
         .then(|| WorkloadAction::Patch(changes, Some(Event::new("UpdatedWorkload", message()).on_job())))
@@ -175,7 +176,10 @@ impl StatusBuilder<'_> {
 }
 
 /// Carries over changes of the job's queue, priority class and admission gates.
-fn follow_labels(ObservedWorkload { catalog, workload, .. }: &ObservedWorkload, job: &JobDigest) -> Vec<Value> {
+fn follow_labels(
+    ObservedWorkload { catalog, workload, .. }: &ObservedWorkload,
+    job: &JobDigest,
+) -> Vec<PatchOperation> {
     let (spec, is_reserved, mut changes) = (&workload.spec, workload.admission().is_some(), Vec::new());
     if let Some(queue) = job.queue.as_ref().filter(|queue| **queue != spec.queue && !is_reserved) {
         changes.push(set("/spec/queueName", queue));

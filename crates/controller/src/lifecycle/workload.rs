@@ -10,7 +10,7 @@ use berth_model::limits::Limit;
 use berth_model::resource_quota::QuotaViolation;
 use berth_model::wait::Wait;
 use jiff::Timestamp;
-use serde_json::Value;
+use json_patch::PatchOperation;
 
 use super::conditions::{DEACTIVATION_TARGET, FINISHED, finished};
 use super::missing_pods::follow_absences;
@@ -89,8 +89,8 @@ pub(crate) enum WorkloadAction {
     ApplyReclaimablePods(Vec<ReclaimablePod>),
     /// Store the condition about missing pods.
     ApplyReplacementCondition(Vec<Condition>),
-    Patch(Vec<Value>, Option<Event>),
-    PatchStatus(Vec<Value>),
+    Patch(Vec<PatchOperation>, Option<Event>),
+    PatchStatus(Vec<PatchOperation>),
     /// Make the spec anew from the job.
     RebuildSpec,
     Delete(Event),

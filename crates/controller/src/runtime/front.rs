@@ -48,7 +48,8 @@ impl Front {
         let mut signals = Signals::listen()?;
         let probes = Probes::default();
         let mut servers = Servers::with_probes(&settings.health, probes.clone()).await?;
-        let starting = settings.is_on_openshift.then(|| Operator::start(client.clone(), settings.clone(), verbosity));
+        let starting =
+            settings.platform.has_operator().then(|| Operator::start(client.clone(), settings.clone(), verbosity));
         let operator = tokio::select! {
             operator = OptionFuture::from(starting) => operator,
             () = signals.received() => return Ok(None),

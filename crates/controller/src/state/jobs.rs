@@ -278,7 +278,7 @@ impl State {
 
     /// It was queued before its kind left the `Kueue` resource.
     fn is_left_over(&self, job: &JobRecord) -> bool {
-        self.catalog.settings.is_on_openshift
+        self.catalog.settings.platform.job_kinds_can_change()
             && job.digest.queue.is_some()
             && !job.digest.is_exempt
             && self.workloads_of(&job.meta.uid).next().is_some()

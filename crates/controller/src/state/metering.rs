@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_api::resources::{Condition, WorkloadStatus};
 use berth_engine::{Admission, Time};
 use berth_model::accounting::{IntervalEnd, UsageInterval};
-use serde_json::Value;
+use json_patch::PatchOperation;
 
 use super::books::Books;
 use super::lanes::Lane;
@@ -118,9 +118,13 @@ impl State {
     }
 
     /// What must be stored before a patch that shrinks an elastic job, which cannot carry a status.
-    pub(super) fn status_before(&self, id: Id, record: &WorkloadRecord, patch: &[Value]) -> Option<WorkloadStatus> {
-        let resizes =
-            patch.iter().any(|change| change["path"].as_str().is_some_and(|path| path.starts_with("/spec/podSets")));
+    pub(super) fn status_before(
+        &self,
+        id: Id,
+        record: &WorkloadRecord,
+        patch: &[PatchOperation],
+    ) -> Option<WorkloadStatus> {
+        let resizes = patch.iter().any(|change| change.path().as_str().starts_with("/spec/podSets"));
         let is_due = self.second().saturating_sub(record.meter.as_ref()?.counted_until()) >= NOTE_GAP;
         let is_wanted = resizes && is_due && self.exchanges.attempts(id) == 0;
         let condition = is_wanted.then(|| self.noted(record, EARLIER_RUNS, IntervalEnd::Resized)).flatten()?;

@@ -42,7 +42,8 @@ impl State {
     /// The kind of the Workload's owner, if Berth queues it. Pods are seen to their end even if they are no longer.
     pub(super) fn queued_kind(&self, stored: &StoredWorkload) -> Option<&'static JobKind> {
         let settings = &self.catalog.settings;
-        let is_queued = |kind: &&JobKind| *kind == POD || settings.is_on_openshift || kind.is_enabled(settings);
+        let is_queued =
+            |kind: &&JobKind| *kind == POD || settings.platform.job_kinds_can_change() || kind.is_enabled(settings);
         stored.job_kind().filter(is_queued).filter(|kind| kind.suspend_mode != SuspendMode::GateEachPod)
     }
 

@@ -77,7 +77,9 @@ impl View {
     ) -> Result<NamespacePolicy, String> {
         let published = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace).copied();
         // On OpenShift the API server calls only for managed namespaces, so this one may have just been labelled.
-        if let Some(namespace_policy) = published.filter(|own| own.is_managed || !settings.is_on_openshift) {
+        if let Some(namespace_policy) =
+            published.filter(|own| own.is_managed || !settings.platform.webhooks_see_only_managed_namespaces())
+        {
             return Ok(namespace_policy);
         }
         let failed = |why: &str| format!("cannot find out whether jobs in namespace {namespace:?} are queued: {why}");

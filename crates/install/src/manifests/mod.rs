@@ -26,7 +26,7 @@ pub use self::webhooks::{
     VALIDATING_CONFIGURATION, hand_webhooks_to_kueue, set_guarded_namespaces,
 };
 pub use self::yaml::document;
-use berth_api::config::{DEFAULT_NAMESPACE, Settings};
+use berth_api::config::{DEFAULT_NAMESPACE, Platform, Settings};
 use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
 
@@ -40,7 +40,7 @@ pub struct Options {
     pub namespace: String,
     /// Its entry point must be the `berth` binary.
     pub image: String,
-    pub is_for_openshift: bool,
+    pub platform: Platform,
     pub uses_cert_manager: bool,
     /// The text of a Configuration. Without one, whichever the cluster has stays in force.
     pub configuration: Option<String>,
@@ -51,7 +51,7 @@ impl Default for Options {
         Self {
             namespace: DEFAULT_NAMESPACE.into(),
             image: concat!("berth:", env!("CARGO_PKG_VERSION")).into(),
-            is_for_openshift: false,
+            platform: Platform::default(),
             uses_cert_manager: false,
             configuration: None,
         }
@@ -98,7 +98,7 @@ pub fn objects(options: &Options) -> Vec<Value> {
     objects.extend(aggregated::objects(namespace));
     objects.extend(metrics::objects(namespace));
     objects.extend(webhooks::configurations(namespace));
-    if options.is_for_openshift {
+    if options.platform == Platform::OpenShift {
         openshift::adapt(&mut objects, namespace);
     }
     if options.uses_cert_manager {

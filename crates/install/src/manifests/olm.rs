@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use berth_api::config::Platform;
 use berth_api::json::{annotation, name_of, namespace_of, put_annotation, text};
 use berth_api::paths::{collection, group_of};
 use serde_json::{Value, json};
@@ -43,7 +44,7 @@ fn plural(object: &Value) -> String {
 
 /// In the order in which they are applied. OLM itself installs the CRD of the `Kueue` resource.
 pub fn installables(image: &str) -> Vec<Installable> {
-    let options = Options { image: image.to_owned(), is_for_openshift: true, ..Options::default() };
+    let options = Options { image: image.to_owned(), platform: Platform::OpenShift, ..Options::default() };
     let installable = |mut object: Value| {
         let checksum = checksum(&object.to_string());
         put_annotation(&mut object, "", CHECKSUM, &checksum);

@@ -179,7 +179,7 @@ proptest! {
 
 #[test]
 fn on_openshift_pods_fit_the_restricted_constraint_and_jobs_are_guarded_where_that_is_asked_for() {
-    let objects = objects(&Options { is_for_openshift: true, ..Options::default() });
+    let objects = objects(&Options { platform: Platform::OpenShift, ..Options::default() });
     let pod = &objects.iter().find(|own| own["kind"] == "Deployment").unwrap()["spec"]["template"]["spec"];
     // The platform assigns these.
     assert!(["runAsUser", "runAsGroup", "fsGroup", "hostPath"].iter().all(|field| !pod.to_string().contains(field)));
@@ -204,7 +204,7 @@ fn cert_manager_signs_for_every_service_and_injects_into_every_caller() {
 
 #[test]
 fn a_webhook_that_fails_open_gives_up_soon() {
-    let objects = objects(&Options { is_for_openshift: true, ..Options::default() });
+    let objects = objects(&Options { platform: Platform::OpenShift, ..Options::default() });
     let webhooks = objects.iter().filter_map(|object| object["webhooks"].as_array()).flatten();
     let timeouts =
         webhooks.filter(|webhook| webhook["failurePolicy"] == "Ignore").map(|webhook| &webhook["timeoutSeconds"]);
@@ -213,7 +213,7 @@ fn a_webhook_that_fails_open_gives_up_soon() {
 
 #[test]
 fn on_openshift_berth_is_critical_and_may_lift_the_gate_of_any_pod_but_create_none() {
-    let objects = objects(&Options { is_for_openshift: true, ..Options::default() });
+    let objects = objects(&Options { platform: Platform::OpenShift, ..Options::default() });
     let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
     assert_eq!(deployment["spec"]["template"]["spec"]["priorityClassName"], "system-cluster-critical");
     let roles = ["kueue-manager-role", "kueue-openshift-role"];

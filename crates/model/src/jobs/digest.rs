@@ -5,6 +5,7 @@ use berth_api::keys;
 use berth_api::problem::Problems;
 use berth_api::resources::{Admission, ReclaimablePod};
 use berth_engine::Name;
+use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
 use super::elastic::Elastic;
@@ -42,7 +43,7 @@ pub struct JobDigest {
     pub(super) has_annotations: bool,
     pub(super) has_start_time: bool,
     /// What must be added before the suspend flag can be.
-    pub(super) flag_scaffold: Box<[Value]>,
+    pub(super) flag_scaffold: Box<[PatchOperation]>,
     pub(super) elastic: Option<Box<Elastic>>,
     pub progress: Progress,
     pub(super) pod_sets: Vec<JobPodSet>,

@@ -9,6 +9,7 @@ use berth_api::json::{annotation, at, has_gate, put, put_gate};
 use berth_api::keys;
 use berth_api::resources::{ReclaimablePod, Workload};
 use berth_api::validation::Rules;
+use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
 use super::reading::{PodSource, Reading};
@@ -104,7 +105,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that bring the job's notes of its child up to date. Empty if they are.
-    pub fn child_annotations_patch(&self) -> Vec<Value> {
+    pub fn child_annotations_patch(&self) -> Vec<PatchOperation> {
         let Some(child) = self.elastic.as_ref().and_then(|elastic| elastic.child.as_ref()) else { return Vec::new() };
         let sizes =
             self.pod_sets.iter().map(|pods| format!(r#"{{"name":{},"count":{}}}"#, json!(pods.name), pods.count));
@@ -123,7 +124,12 @@ impl JobDigest {
     /// JSON patch operations that give the Workload the job's counts. While it holds quota they can only fall, and
     /// `done` are its reclaimable pods, which are taken off them. Nor do they fall below the pods that are `running` in
     /// each of its pod sets, since the job may grow again before its controller has stopped any.
-    pub fn resize_patch(&self, workload: &SpecDigest, done: Option<&[ReclaimablePod]>, running: &[u32]) -> Vec<Value> {
+    pub fn resize_patch(
+        &self,
+        workload: &SpecDigest,
+        done: Option<&[ReclaimablePod]>,
+        running: &[u32],
+    ) -> Vec<PatchOperation> {
         let resize = |(place, own, theirs): (_, &super::digest::JobPodSet, &crate::digest::PodSetDigest)| {
             let index = workload.pod_set_index(&own.name)?;
             let needed = self.needed(place).max(running.get(index).copied().unwrap_or(0));

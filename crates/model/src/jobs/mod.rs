@@ -186,7 +186,7 @@ impl JobKind {
     /// kinds and namespaces come under the queue at any time. Elsewhere, Kueue would not have queued a kind that is
     /// enabled only by default.
     pub fn leaves_running_jobs_alone(&self, settings: &Settings) -> bool {
-        settings.is_on_openshift || self.is_only_default(settings)
+        settings.platform.job_kinds_can_change() || self.is_only_default(settings)
     }
 
     fn is_only_default(&self, settings: &Settings) -> bool {
@@ -216,7 +216,7 @@ impl JobKind {
     /// A JobSet and its Jobs are watched for whichever kind runs in them.
     pub fn is_watched(&self, settings: &Settings) -> bool {
         let runs_job_sets = || JOB_KINDS.iter().any(|kind| kind.runs_as_job_set() && kind.is_enabled(settings));
-        settings.is_on_openshift
+        settings.platform.job_kinds_can_change()
             || self.is_followed(settings)
             || (matches!(self.kind, "JobSet" | "Job") && runs_job_sets())
     }

@@ -1,6 +1,7 @@
 //! How far a job has got, by its status.
 
 use berth_api::json::true_condition;
+use json_patch::PatchOperation;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,7 +28,7 @@ pub struct Progress {
     /// For a set, how many groups of pods it has, each with a Workload.
     pub groups: u32,
     /// JSON patch operations for its status, if its operator does not look at the suspend flag at the present stage.
-    pub suspend_status_patch: Vec<Value>,
+    pub suspend_status_patch: Vec<PatchOperation>,
     /// If its operator replaces one child with another, the name of the newest. The others get no more changes.
     pub newest_child: Option<Box<str>>,
 }

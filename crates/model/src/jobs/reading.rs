@@ -7,6 +7,7 @@ use berth_api::names;
 use berth_api::problem::Problems;
 use berth_api::resources::MAX_POD_SETS;
 use berth_engine::Name;
+use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
 use super::steering::{Layout, Slot};
@@ -140,7 +141,7 @@ impl<'a> Reading<'a> {
     }
 
     /// The JSON patch operation, if one is needed, that makes an object that is missing.
-    pub(super) fn scaffold(&self, pointer: &str, object: Value) -> Vec<Value> {
+    pub(super) fn scaffold(&self, pointer: &str, object: Value) -> Vec<PatchOperation> {
         Vec::from_iter((!self.at(pointer).is_object()).then(|| berth_api::json::patch::set(pointer, object)))
     }
 }

@@ -7,6 +7,7 @@
 use berth_api::json::controller_of;
 use berth_api::keys;
 use berth_engine::Labels;
+use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::digest::JobPodSet;
@@ -49,13 +50,11 @@ impl Reapplication {
 
     /// Puts back what the admission had added. Without the Workload to tell that from the job's own, it puts back all.
     pub fn mend(&self, job: &mut Value, workload: Option<&SpecDigest>) {
-        if let Ok(patch) = serde_json::from_value::<json_patch::Patch>(self.operations(workload).into()) {
-            // A patch that does not fit leaves the job as it was.
-            json_patch::patch(job, &patch).ok();
-        }
+        // A patch that does not fit leaves the job as it was.
+        json_patch::patch(job, &self.operations(workload)).ok();
     }
 
-    fn operations(&self, workload: Option<&SpecDigest>) -> Vec<Value> {
+    fn operations(&self, workload: Option<&SpecDigest>) -> Vec<PatchOperation> {
         let nothing = PodSetInfo::default();
         let mended = |pods: &JobPodSet| {
             let old = self.old.pod_sets.iter().find(|old| old.name == pods.name);

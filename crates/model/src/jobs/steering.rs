@@ -6,9 +6,9 @@ use berth_api::json::patch::{annotation_pointer, remove, set};
 use berth_api::resources::{Admission, AdmissionCheckState, PodSetAssignment, ResourceFlavorSpec};
 use berth_api::{keys, names};
 use berth_engine::{Labels, Name};
+use json_patch::PatchOperation;
 use k8s_openapi::api::core::v1::{PodSchedulingGate, Toleration};
 use serde::Serialize;
-use serde_json::Value;
 
 use super::SuspendMode;
 use super::digest::{JobDigest, JobPodSet};
@@ -22,7 +22,7 @@ pub(super) struct Slot {
     pub(super) at: String,
     pub(super) layout: Layout,
     /// JSON patch operations that must come first.
-    pub(super) scaffold: Vec<Value>,
+    pub(super) scaffold: Vec<PatchOperation>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,9 +34,9 @@ pub(super) enum Layout {
     /// In a list that the job's controller lays over the templates. Pod sets that share it have an entry each.
     List {
         /// The JSON patch operations that write the entries into the list at the given pointer.
-        write: fn(&str, &[Entry]) -> Vec<Value>,
+        write: fn(&str, &[Entry]) -> Vec<PatchOperation>,
         /// Those that take an earlier admission's entries out. Empty if there are none.
-        clearing: Vec<Value>,
+        clearing: Vec<PatchOperation>,
     },
 }
 
@@ -72,19 +72,19 @@ pub enum InjectError {
 #[derive(Debug, PartialEq)]
 pub enum StartStep {
     /// It stays suspended for now.
-    Inject(Vec<Value>),
-    Resume(Vec<Value>),
+    Inject(Vec<PatchOperation>),
+    Resume(Vec<PatchOperation>),
 }
 
 /// The next step in stopping a job, as JSON patch operations.
 #[derive(Debug, PartialEq)]
 pub enum StopStep {
-    Suspend(Vec<Value>),
+    Suspend(Vec<PatchOperation>),
     /// For the status subresource.
-    StartTime(Vec<Value>),
+    StartTime(Vec<PatchOperation>),
     /// Its templates cannot be restored while it is active, or about to end.
     Wait,
-    Restore(Vec<Value>),
+    Restore(Vec<PatchOperation>),
 }
 
 impl JobDigest {
@@ -112,7 +112,7 @@ impl JobDigest {
 
     /// For a job that runs: JSON patch operations that write its admission again, if the list that held it is gone.
     /// `kubectl apply` of an unchanged AppWrapper does that, and the operator needs the list for each retry.
-    pub fn reinject_patch(&self, grant: &AdmittedWorkload) -> Option<Vec<Value>> {
+    pub fn reinject_patch(&self, grant: &AdmittedWorkload) -> Option<Vec<PatchOperation>> {
         let is_empty =
             |pods: &JobPodSet| matches!(&pods.slot.layout, Layout::List { clearing, .. } if clearing.is_empty());
         if self.kind.changes_at_rest || !self.pod_sets.iter().any(is_empty) {
@@ -124,7 +124,7 @@ impl JobDigest {
 
     /// JSON patch operations that add to each pod set the tolerations that `wanted` gives for its template. Empty if it
     /// has them all, or if an admission is written in the job's own list already.
-    pub fn tolerations_patch(&self, wanted: impl Fn(&PodTemplate) -> Vec<Toleration>) -> Vec<Value> {
+    pub fn tolerations_patch(&self, wanted: impl Fn(&PodTemplate) -> Vec<Toleration>) -> Vec<PatchOperation> {
         let (mut patch, mut entries, mut lacks_any) = (Vec::new(), Vec::new(), false);
         for pods in &self.pod_sets {
             let (mut added, mut all) = (PodSetInfo::default(), pods.template.steering.clone());
@@ -139,7 +139,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that set the suspend flag, and nothing else.
-    pub fn suspend_patch(&self, is_suspended: bool) -> Vec<Value> {
+    pub fn suspend_patch(&self, is_suspended: bool) -> Vec<PatchOperation> {
         let SuspendMode::Field(flag) = self.kind.suspend_mode else { return Vec::new() };
         self.flag_scaffold.iter().cloned().chain([set(flag, is_suspended)]).collect()
     }
@@ -175,24 +175,24 @@ impl JobDigest {
         (!restoration.is_empty()).then_some(StopStep::Restore(restoration))
     }
 
-    pub fn clear_start_time_patch(&self) -> Option<Vec<Value>> {
+    pub fn clear_start_time_patch(&self) -> Option<Vec<PatchOperation>> {
         self.kind.start_time.filter(|_| self.has_start_time).map(|field| vec![remove(field)])
     }
 
     /// The JSON patch operation that says that the job is suspended, but its templates may not be restored yet.
-    pub fn mark_as_stopping(&self) -> Value {
+    pub fn mark_as_stopping(&self) -> PatchOperation {
         self.annotating(&[(keys::STOPPING, "true")]).remove(0)
     }
 
     /// JSON patch operations that set these annotations on the job itself.
-    pub(super) fn annotating(&self, annotations: &[(&str, &str)]) -> Vec<Value> {
+    pub(super) fn annotating(&self, annotations: &[(&str, &str)]) -> Vec<PatchOperation> {
         if !self.has_annotations {
             return vec![set("/metadata/annotations", BTreeMap::from_iter(annotations.iter().copied()))];
         }
         annotations.iter().map(|(key, value)| set(annotation_pointer(key), value)).collect()
     }
 
-    fn restoration(&self, workload: Option<&SpecDigest>) -> Vec<Value> {
+    fn restoration(&self, workload: Option<&SpecDigest>) -> Vec<PatchOperation> {
         let mut of_lists = Vec::from_iter(self.pod_sets.iter().map(|pods| pods.slot.clearing()));
         of_lists.dedup();
         let mut patch = of_lists.concat();
@@ -215,13 +215,13 @@ impl JobDigest {
 }
 
 impl Slot {
-    pub(super) fn clearing(&self) -> &[Value] {
+    pub(super) fn clearing(&self) -> &[PatchOperation] {
         if let Layout::List { clearing, .. } = &self.layout { clearing } else { &[] }
     }
 }
 
 /// The JSON patch operations that write each list once, with the entries of all the pod sets that share it.
-fn write_lists(entries: Vec<(&Slot, Entry)>) -> Vec<Value> {
+fn write_lists(entries: Vec<(&Slot, Entry)>) -> Vec<PatchOperation> {
     let mut lists = BTreeMap::new();
     for (slot, entry) in entries {
         if let Layout::List { write, .. } = slot.layout {
@@ -258,7 +258,7 @@ impl<'a> AdmittedWorkload<'a> {
 }
 
 impl JobPodSet {
-    pub(super) fn changes(&self, to: &PodSetInfo) -> Vec<Value> {
+    pub(super) fn changes(&self, to: &PodSetInfo) -> Vec<PatchOperation> {
         let (from, Slot { at, layout, scaffold }) = (&self.template.steering, &self.slot);
         let (metadata, spec, gates) = match layout {
             Layout::Template => ("/metadata", "/spec", "/spec"),
@@ -275,7 +275,7 @@ impl JobPodSet {
         scaffold.iter().cloned().chain(changes.into_iter().flatten()).collect()
     }
 
-    fn resize(&self, count: impl Serialize) -> impl Iterator<Item = Value> {
+    fn resize(&self, count: impl Serialize) -> impl Iterator<Item = PatchOperation> {
         self.count_fields.iter().map(move |field| set(*field, &count))
     }
 }
@@ -326,7 +326,7 @@ impl PodSetInfo {
 }
 
 /// A custom resource would keep an empty map or list that its user never wrote. The API server drops a null.
-fn change<T: Default + PartialEq + Serialize>(field: String, from: &T, to: &T) -> Option<Value> {
+fn change<T: Default + PartialEq + Serialize>(field: String, from: &T, to: &T) -> Option<PatchOperation> {
     (from != to).then(|| set(field, Some(to).filter(|to| **to != T::default())))
 }
 

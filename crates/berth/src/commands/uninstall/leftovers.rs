@@ -13,6 +13,7 @@ use berth_install::uninstall::{
 use berth_model::amounts::{several, some_of};
 use berth_model::catalog::Catalog;
 use berth_model::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
+use json_patch::PatchOperation;
 use serde_json::Value;
 
 use crate::cluster::change::{Change, ChangeFlags, POLL_INTERVAL};
@@ -174,10 +175,10 @@ impl Leftovers {
         }
     }
 
-    fn patch(&mut self, (resource, object): (ApiResource, &Value), subresource: &str, operations: Vec<Value>) {
+    fn patch(&mut self, (resource, object): (ApiResource, &Value), subresource: &str, operations: Vec<PatchOperation>) {
         let seen = set("/metadata/resourceVersion", &object["metadata"]["resourceVersion"]);
         let title = format!("Release {}", resource.title(object));
-        let patch = serde_json::from_value([seen].into_iter().chain(operations).collect()).unwrap_or_default();
+        let patch = json_patch::Patch([seen].into_iter().chain(operations).collect());
         self.changes.extend(
             resource
                 .path_of(object)

@@ -1,6 +1,7 @@
 //! Generates the chart's templates in `templates/generated/` from `berth manifests`, and checks that they are current.
 //! These are the templates that use no values other than on/off switches.
 
+use berth_api::config::Platform;
 use berth_api::json::name_of;
 use berth_install::manifests::{self, DEFAULT_CONFIG_MAP, Options};
 use serde_json::Value;
@@ -13,7 +14,12 @@ const WRITTEN_BY_HAND: [&str; 4] = ["Namespace", "Deployment", "PodDisruptionBud
 
 fn objects(is_for_openshift: bool, uses_cert_manager: bool) -> Vec<Value> {
     let namespace = "{{ .Release.Namespace }}".into();
-    let mut all = manifests::objects(&Options { namespace, is_for_openshift, uses_cert_manager, ..Options::default() });
+    let mut all = manifests::objects(&Options {
+        namespace,
+        platform: Platform::from_openshift_flag(is_for_openshift),
+        uses_cert_manager,
+        ..Options::default()
+    });
     all.retain(|object| {
         WRITTEN_BY_HAND.iter().all(|kind| object["kind"] != *kind) && name_of(object) != "kueue-serving-cert"
     });

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
+use berth_api::config::Platform;
 use berth_api::documents;
 use berth_api::json::name_of;
 use berth_install::manifests;
@@ -72,8 +73,13 @@ fn it_agrees_with_berth_manifests() {
         });
         // YAML would read this name as a number.
         let namespace = "2024".into();
-        let options =
-            manifests::Options { namespace, is_for_openshift, uses_cert_manager, configuration, ..Default::default() };
+        let options = manifests::Options {
+            namespace,
+            platform: Platform::from_openshift_flag(is_for_openshift),
+            uses_cert_manager,
+            configuration,
+            ..Default::default()
+        };
         assert_agree(render(&options.namespace, values.clone()).unwrap(), manifests::objects(&options));
         helm(tempfile::tempdir().unwrap().path(), &values, &["lint", "--strict"]).unwrap();
     }

@@ -11,7 +11,7 @@ use super::{Cluster, Collection, DedicatedCluster, Object, Team, eventually, mer
 const APPLICATIONS: &str = "opendatahub";
 
 pub(crate) fn for_openshift() -> Options {
-    Options { is_for_openshift: true, ..Options::default() }
+    Options { platform: berth_api::config::Platform::OpenShift, ..Options::default() }
 }
 
 impl DedicatedCluster {

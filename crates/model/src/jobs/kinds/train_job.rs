@@ -10,6 +10,7 @@ use berth_api::json::patch::{remove, set};
 use berth_api::json::{items, label, put_item};
 use berth_api::keys;
 use berth_api::validation::Rules;
+use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
 use super::{jobset, train_runtime};
@@ -93,13 +94,13 @@ fn slot(reading: &mut Reading) -> Slot {
 }
 
 /// A job that was not queued when it was created has no patch of Berth's yet.
-fn patch_slot(reading: &mut Reading, write: fn(&str, &[Entry]) -> Vec<Value>) -> Slot {
+fn patch_slot(reading: &mut Reading, write: fn(&str, &[Entry]) -> Vec<PatchOperation>) -> Slot {
     let count = reading.items(PATCHES).len();
     let patch = format!("{PATCHES}/{}", own_patch(reading.job).unwrap_or(count));
     let at = format!("{patch}{PATCHED_JOBS}");
     let scaffold = match own_patch(reading.job) {
         Some(_) if reading.at(&format!("{patch}/trainingRuntimeSpec/template/spec")).is_object() => None,
-        Some(_) => Some(json!({"op": "replace", "path": patch, "value": empty_patch()})),
+        Some(_) => Some(berth_api::json::patch::replace(patch, empty_patch())),
         None if count == 0 => Some(set(PATCHES, [empty_patch()])),
         None => Some(set(patch, empty_patch())),
     };
@@ -114,18 +115,18 @@ fn override_slot(reading: &mut Reading) -> Slot {
 }
 
 /// From the last entry to the first, so that no removal moves the next one.
-fn clearing_of_overrides(reading: &mut Reading) -> Vec<Value> {
+fn clearing_of_overrides(reading: &mut Reading) -> Vec<PatchOperation> {
     let entries = reading.items(OVERRIDES).into_iter().rev();
     entries.filter(|entry| is_of_admission(reading.at(entry))).map(remove).collect()
 }
 
-fn write_patch(at: &str, entries: &[Entry]) -> Vec<Value> {
+fn write_patch(at: &str, entries: &[Entry]) -> Vec<PatchOperation> {
     let job = |entry: &Entry| json!({"name": entry.pod_set, "template": {"spec": {"template": template(entry)}}});
     vec![set(at, Value::from_iter(entries.iter().map(job)))]
 }
 
 /// Trainer applies the overrides in order, so the admission follows those of the user.
-fn append_overrides(at: &str, entries: &[Entry]) -> Vec<Value> {
+fn append_overrides(at: &str, entries: &[Entry]) -> Vec<PatchOperation> {
     let append = |entry: &Entry| {
         let mut changes = template(entry);
         changes["targetJobs"] = json!([{"name": entry.pod_set}]);

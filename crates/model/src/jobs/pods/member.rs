@@ -4,6 +4,7 @@ use berth_api::json::{annotation, has_gate, identifier, items, label, parse_posi
 use berth_api::keys;
 use berth_engine::{Labels, Name};
 use jiff::Timestamp;
+use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::{FAST, GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, SERVING};
@@ -149,7 +150,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that send it where the admission says, and let it go there.
-    pub fn ungate_patch(&self, grant: &AdmittedWorkload) -> Result<Vec<Value>, InjectError> {
+    pub fn ungate_patch(&self, grant: &AdmittedWorkload) -> Result<Vec<PatchOperation>, InjectError> {
         let own = &self.pods().template.steering;
         let (assignment, mut steering) = grant.steer(self.pods(), own.clone())?;
         let stays = |gate: &str| gate != keys::TOPOLOGY_GATE || assignment.topology_assignment.is_some();
@@ -159,7 +160,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that take it out of Berth's hands, but for its finalizer.
-    pub fn release_patch(&self) -> Vec<Value> {
+    pub fn release_patch(&self) -> Vec<PatchOperation> {
         let mut steering = self.pods().template.steering.clone();
         steering.labels.remove(keys::MANAGED);
         steering.annotations.remove(keys::SUSPENDING_PARENT);
@@ -170,7 +171,7 @@ impl JobDigest {
     }
 
     /// JSON patch operations that make it a member of one of its set's groups. Empty if it is one.
-    pub fn join_group_patch(&self, pod: &QueuedPod, set: &Self, group: &str) -> Vec<Value> {
+    pub fn join_group_patch(&self, pod: &QueuedPod, set: &Self, group: &str) -> Vec<PatchOperation> {
         let mut steering = self.pods().template.steering.clone();
         let PodSetInfo { labels, annotations, .. } = &mut steering;
         // The queue of a pod that has started cannot change.

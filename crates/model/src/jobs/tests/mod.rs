@@ -9,6 +9,7 @@ mod workload;
 use berth_api::config::Settings;
 use berth_api::keys;
 use berth_api::resources::Workload;
+use json_patch::PatchOperation;
 use serde_json::json;
 
 use super::kinds::batch_job::KIND;
@@ -38,8 +39,8 @@ fn job(changes: Value) -> Value {
     patched(&plain, changes)
 }
 
-fn apply(job: &mut Value, operations: Vec<Value>) {
-    json_patch::patch(job, &serde_json::from_value::<json_patch::Patch>(operations.into()).unwrap()).unwrap();
+fn apply(job: &mut Value, operations: Vec<PatchOperation>) {
+    json_patch::patch(job, &operations).unwrap();
 }
 
 fn labelled(key: &str, value: impl Into<Value>) -> Value {

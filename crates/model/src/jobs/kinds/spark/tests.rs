@@ -51,7 +51,7 @@ fn an_application_of_spark_2_is_given_no_pod_template() {
         let application = application(json!({"sparkVersion": version}));
         let sources = super::pod_sets(&mut crate::jobs::Reading::alone(&application));
         let mut operations = sources.iter().flat_map(|pods| &pods.slot.scaffold);
-        assert_eq!(operations.any(|operation| operation["path"] == "/spec/driver/template"), gets_template);
+        assert_eq!(operations.any(|operation| operation.path() == "/spec/driver/template"), gets_template);
     }
 }
 
