@@ -25,7 +25,7 @@ pub(crate) const RECLAIM_MANAGER: &str = "kueue-reclaimable-pods";
 pub(crate) enum Verb {
     Get,
     /// Reads the owner that the body names, and its owners in turn. The outcome is the topmost that is queued.
-    Trace,
+    GetQueuedAncestor,
     Create,
     Update,
     JsonPatch,
@@ -36,7 +36,7 @@ pub(crate) enum Verb {
 
 impl Verb {
     pub(crate) fn is_write(self) -> bool {
-        !matches!(self, Self::Get | Self::Trace)
+        !matches!(self, Self::Get | Self::GetQueuedAncestor)
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use berth_api::json::items_mut;
-use berth_controller::platform::client::{AGENT, describe};
+use berth_controller::client::{AGENT, describe};
 use http::header::{ACCEPT, USER_AGENT, WARNING};
 use http::{HeaderValue, Request, StatusCode, request};
 use kube::core::Status;

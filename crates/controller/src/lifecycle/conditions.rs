@@ -1,4 +1,4 @@
-//! The conditions of Kueue's API, and how one is set.
+//! The condition types and reasons of Kueue's API, and how to set a condition.
 
 use berth_api::resources::{Condition, Time};
 use jiff::Timestamp;
@@ -13,8 +13,8 @@ pub(crate) const PODS_READY: &str = "PodsReady";
 pub(crate) const DEACTIVATION_TARGET: &str = "DeactivationTarget";
 pub(crate) const WAITING_FOR_REPLACEMENT_PODS: &str = "WaitingForReplacementPods";
 pub(crate) const ACTIVE: &str = "Active";
-/// Their messages note what a Workload held earlier. There is one for each field manager, since an apply by Kueue
-/// would break up a condition that both own.
+/// The messages of these two conditions record the quota that a Workload held earlier. Each field manager has its own
+/// condition, since an apply by Kueue would break up a condition that two managers own.
 pub(crate) const EARLIER_RUNS: &str = "berth.dev/EarlierRuns";
 pub(crate) const EARLIER_SIZES: &str = "berth.dev/EarlierSizes";
 
@@ -32,14 +32,14 @@ pub(crate) const ADMISSION_CONDITIONS: [&str; 10] = [
     "BlockedOnPreemptionGates",
 ];
 
-/// Why a Workload asks for no quota: its job needs none at present.
+/// The reason of `QuotaReserved=False` while the job needs no quota, such as a StatefulSet scaled to zero.
 pub(crate) const ON_HOLD: &str = "OnHold";
 
-/// Reasons for having finished.
+/// Reasons of the condition `Finished`.
 pub(crate) mod finished {
     pub(crate) const FAILED_TO_START: &str = "FailedToStart";
     pub(crate) const OUT_OF_SYNC: &str = "OutOfSync";
-    /// Another Workload of its elastic job has taken over.
+    /// A newer slice of the elastic job has replaced this Workload.
     pub(crate) const REPLACED: &str = "WorkloadSliceReplaced";
 }
 
@@ -91,7 +91,7 @@ impl PartialEq<EvictionReason> for String {
 /// The API allows 32,768 characters; nobody reads that many.
 pub(super) const MAX_MESSAGE_BYTES: usize = 4096;
 
-/// To the second, as the API server stores it.
+/// Rounds down to the second, as the API server does when it stores a time.
 pub(crate) fn api_time(now: Timestamp) -> Time {
     Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
 }
@@ -104,7 +104,7 @@ pub(crate) fn truncated(text: &str, max_bytes: usize) -> String {
     }
 }
 
-/// When, and for which generation of an object, conditions are set.
+/// Sets conditions with the given transition time and `observedGeneration`.
 #[derive(Clone, Copy)]
 pub(crate) struct ConditionSetter {
     pub(crate) now: Timestamp,
@@ -112,17 +112,17 @@ pub(crate) struct ConditionSetter {
 }
 
 impl ConditionSetter {
-    /// The transition time moves only with the status.
+    /// `lastTransitionTime` changes only if the condition's status does.
     pub(crate) fn set(
         self,
         conditions: &mut Vec<Condition>,
-        (type_, holds): (&str, bool),
+        (type_, is_true): (&str, bool),
         reason: &str,
         message: &str,
     ) {
         let new = Condition {
             type_: type_.to_owned(),
-            status: if holds { "True" } else { "False" }.to_owned(),
+            status: if is_true { "True" } else { "False" }.to_owned(),
             reason: reason.to_owned(),
             message: truncated(message, MAX_MESSAGE_BYTES),
             last_transition_time: api_time(self.now),

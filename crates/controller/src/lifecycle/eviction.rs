@@ -1,6 +1,6 @@
-//! How a Workload loses its quota, and gets back in line.
+//! Eviction, deactivation and requeueing.
 //!
-//! It is marked as evicted, its job is stopped, and only then is the quota released.
+//! First the condition `Evicted` is set. Then the job is stopped, and only then is the quota released.
 
 use berth_api::resources::{CheckState, Condition, StopPolicy, WorkloadSchedulingStatsEviction};
 use berth_report::messages::preemption_code;
@@ -47,13 +47,14 @@ impl StatusBuilder<'_> {
         }
     }
 
-    /// The cause is stored first, since the spec and the status cannot be written together.
+    /// Sets `DeactivationTarget`. The cause is stored before `spec.active`, since the spec and the status cannot be
+    /// written together.
     pub(super) fn mark_for_deactivation(&mut self, cause: &str, why: &str) {
         self.set((DEACTIVATION_TARGET, true), cause, why);
     }
 
-    pub(super) fn follow_activity(&mut self) {
-        let workload = self.facts.workload;
+    pub(super) fn sync_activation(&mut self) {
+        let workload = self.observed.workload;
         if workload.spec.active {
             return self.requeue_if_due();
         }
@@ -74,47 +75,52 @@ impl StatusBuilder<'_> {
         self.status.requeue_state = None;
     }
 
-    /// Whether nothing runs under it yet. A reservation that has no check to wait for counts as an admission.
+    /// Whether the Workload has reserved quota but may not run yet. A reservation without admission checks counts as
+    /// admitted.
     fn is_only_reserved(&self) -> bool {
-        let needs_no_check = self.facts.workload.status.admission_checks.is_empty() && self.is_cleared();
-        !self.status.is_true(ADMITTED) && !self.facts.workload.has_replaced_slice() && !needs_no_check
+        let needs_no_check = self.observed.workload.status.admission_checks.is_empty() && self.has_passed_checks();
+        !self.status.is_true(ADMITTED) && !self.observed.workload.has_replaced_slice() && !needs_no_check
     }
 
+    /// The stop policies of the LocalQueue and of the ClusterQueue. A policy is None if the queue does not exist, or if
+    /// it is being deleted and the Workload is not admitted yet.
     fn stop_policies(&self) -> [Option<StopPolicy>; 2] {
-        let (catalog, workload) = (self.facts.catalog, self.facts.workload);
+        let (catalog, workload) = (self.observed.catalog, self.observed.workload);
         let local = catalog.local_queue(&workload.meta.namespace, &workload.spec.queue);
-        let name = self.status.admission.as_ref().map(|given| &given.cluster_queue);
-        let shared =
+        let name = self.status.admission.as_ref().map(|admission| &admission.cluster_queue);
+        let cluster =
             name.or(local.map(|local| &local.spec.cluster_queue)).and_then(|name| catalog.cluster_queues.get(name));
         let is_reserving = self.is_only_reserved();
         [
             local.filter(|queue| !(queue.is_deleting && is_reserving)).map(|queue| queue.spec.stop_policy),
-            shared.filter(|queue| !(queue.is_deleting && is_reserving)).map(|queue| queue.spec.stop_policy),
+            cluster.filter(|queue| !(queue.is_deleting && is_reserving)).map(|queue| queue.spec.stop_policy),
         ]
     }
 
     pub(super) fn evict_if_due(&mut self) {
-        if self.facts.workload.admission().is_none() || self.status.admission.is_none() || self.status.is_true(EVICTED)
+        if self.observed.workload.admission().is_none()
+            || self.status.admission.is_none()
+            || self.status.is_true(EVICTED)
         {
             return;
         }
-        if let SchedulerDecision::Preempt { cause, message } = &self.facts.decision {
+        if let SchedulerDecision::Preempt { cause, message } = &self.observed.decision {
             self.set((PREEMPTED, true), preemption_code(*cause), message);
             self.evict(EvictionReason::Preempted, "", message);
-            // One Event is enough, under the name that people look for.
+            // Replace the Event `EvictedDueToPreempted` with `Preempted`, the reason that people search for.
             self.events.pop();
             return self.events.push(Event::new(PREEMPTED, message));
         }
-        if let SchedulerDecision::EvictForFlavorMigration(message) = &self.facts.decision {
+        if let SchedulerDecision::EvictForFlavorMigration(message) = &self.observed.decision {
             return self.evict(EvictionReason::FlavorMigration, "", message);
         }
-        if let SchedulerDecision::EvictForNodeFailure(message) = &self.facts.decision {
+        if let SchedulerDecision::EvictForNodeFailure(message) = &self.observed.decision {
             return self.evict(EvictionReason::NodeFailures, "", message);
         }
-        if self.obey_checks() || self.enforce_quota() || self.evict_if_pods_are_refused() {
+        if self.act_on_checks() || self.enforce_quota() || self.evict_if_pods_are_refused() {
             return;
         }
-        if let Some(queue) = self.facts.owner.new_queue(self.facts.workload) {
+        if let Some(queue) = self.observed.owner.new_queue(self.observed.workload) {
             return self.evict(EvictionReason::QueueChanged, "", &format!("Its job has moved to LocalQueue {queue}"));
         }
         let queues =
@@ -129,29 +135,29 @@ impl StatusBuilder<'_> {
             }
         }
         if !self.enforce_time_limit() {
-            self.enforce_readiness();
+            self.enforce_pods_ready();
         }
     }
 
     pub(super) fn release_if_stopped(&mut self) {
-        let workload = self.facts.workload;
+        let workload = self.observed.workload;
         let holds_quota = workload.admission().is_some() && self.status.admission.is_some();
         let Some(eviction) = self.status.condition(EVICTED).filter(|_| workload.is(EVICTED) && holds_quota).cloned()
         else {
             return;
         };
-        let is_stopped = match self.facts.owner {
+        let is_stopped = match self.observed.owner {
             Owner::Job(job) => job.has_no_pods(workload),
             Owner::Pods(pods) => !pods.summary.is_active,
-            // Whoever made a Workload without a job of Berth's releases its quota, unless it is switched off.
+            // If Berth manages no job for the Workload, its creator releases the quota, unless it is deactivated.
             Owner::None | Owner::External { has_controller: false } => !workload.spec.active,
             Owner::External { has_controller: true } | Owner::Adopter(..) | Owner::NotObserved | Owner::Gone => false,
         };
-        if is_stopped && !self.facts.pods.is_cleanup_pending {
-            let is_back_at_once = REQUEUED_AT_ONCE.iter().any(|reason| eviction.reason == *reason);
-            self.set((REQUEUED, is_back_at_once), &eviction.reason, &eviction.message);
+        if is_stopped && !self.observed.pods.is_cleanup_pending {
+            let is_requeued = REQUEUED_AT_ONCE.iter().any(|reason| eviction.reason == *reason);
+            self.set((REQUEUED, is_requeued), &eviction.reason, &eviction.message);
             self.unreserve("Pending", &eviction.message);
-            // A check that passed during the eviction did so for the quota that is given back here.
+            // A check that became ready during the eviction applied to the quota that is being released.
             self.reset_checks_that(|state| state == CheckState::Ready);
             if eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED) {
                 self.status.accumulated_past_execution_time_seconds = None;
@@ -159,16 +165,16 @@ impl StatusBuilder<'_> {
         }
     }
 
-    /// Ends the eviction of a single pod. The pod was deleted, so nothing is left to queue again.
-    pub(super) fn release_for_good(mut self, eviction: &Condition) -> WorkloadAction {
+    /// Completes the eviction of a single pod. The pod has been deleted, so its Workload is not requeued.
+    pub(super) fn release_without_requeue(mut self, eviction: &Condition) -> WorkloadAction {
         self.set((REQUEUED, false), &eviction.reason, &eviction.message);
         self.unreserve("Pending", &eviction.message);
-        self.written()
+        self.into_action()
     }
 
     fn requeue_if_due(&mut self) {
-        let workload = self.facts.workload;
-        // Whoever looks after a Workload may start its backoff before releasing its quota.
+        let workload = self.observed.workload;
+        // An external controller may start the backoff before it releases the quota.
         let requeued = workload.status.condition(REQUEUED).filter(|condition| condition.status == "False");
         if self.status.admission.is_some() && !(requeued.is_some() && self.status.is_true(EVICTED)) {
             return;
@@ -182,16 +188,17 @@ impl StatusBuilder<'_> {
                 state.map(|state| berth_api::resources::RequeueState { requeue_at: None, ..state });
         }
         let Some(requeued) = requeued else { return };
-        // In a queue that was deleted meanwhile, it waits like any other Workload, and is told so.
-        let [local, shared] = self.stop_policies().map(|policy| policy.is_none_or(|policy| policy == StopPolicy::None));
+        // If its queue has been deleted, the Workload is requeued anyway, and gets that as its pending reason.
+        let [local_runs, cluster_runs] =
+            self.stop_policies().map(|policy| policy.is_none_or(|policy| policy == StopPolicy::None));
         let (reason, message) = match &requeued.reason {
             was if *was == EvictionReason::PodsReadyTimeout || *was == EvictionReason::AdmissionCheck => {
                 ("BackoffFinished", "Its pause is over")
             }
-            was if *was == EvictionReason::LocalQueueStopped && local => {
+            was if *was == EvictionReason::LocalQueueStopped && local_runs => {
                 ("LocalQueueRestarted", "Its LocalQueue is no longer stopped")
             }
-            was if *was == EvictionReason::ClusterQueueStopped && shared => {
+            was if *was == EvictionReason::ClusterQueueStopped && cluster_runs => {
                 ("ClusterQueueRestarted", "Its ClusterQueue is no longer stopped")
             }
             was if was.starts_with(EvictionReason::Deactivated.as_str()) => ("Reactivated", "It is active again"),

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use berth_engine::{Admission, Amount, AssignedResource, Assignment, Name, PODS, PodSet, is_accelerator};
 
-/// Pods that are charged the same.
+/// Pods of one pod set that have the same requests and flavors.
 pub(crate) struct SimilarPods {
-    /// Their place among the Workload's pod sets. None if they name no pod set of it.
+    /// The index of their pod set in the Workload. None if the pods name none of its pod sets.
     pub(crate) pod_set: Option<usize>,
-    /// For one pod.
+    /// What one of the pods is charged.
     pub(crate) charge: Vec<AssignedResource>,
     pub(crate) running: u32,
     /// Deleted, and still in their grace period.
@@ -19,7 +19,7 @@ pub(crate) struct SimilarPods {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Excess {
     pub(crate) running: Vec<AssignedResource>,
-    /// What the pods that are stopping add to that.
+    /// The further excess that terminating pods add.
     pub(crate) stopping: Vec<AssignedResource>,
 }
 
@@ -55,17 +55,17 @@ impl Excess {
     }
 }
 
-/// In the form in which the engine holds quota.
+/// Wraps amounts as a pod set assignment, the form in which the engine holds quota.
 pub(crate) fn assignment(grants: &[AssignedResource]) -> Assignment {
     Assignment { count: 0, resources: grants.to_vec(), placement: None }
 }
 
-/// Tells the running pods that an admission is for from those that it is not for.
+/// Matches running pods to the pod counts of an admission, to find the pods that the admission does not cover.
 pub(crate) struct PodSlots<'a> {
     /// For each pod set, how many more pods it takes.
     vacant: Vec<u32>,
-    /// The Workload's pod sets as they would be charged today, so that a change of the Configuration or of the queue
-    /// makes no pod too large. It is empty if that cannot be worked out.
+    /// The Workload's pod sets under the current Configuration and queue, so that a change of either does not make a
+    /// pod look too large. Empty if they cannot be computed.
     templates: &'a [PodSet],
 }
 
@@ -77,10 +77,11 @@ impl<'a> PodSlots<'a> {
         }
     }
 
-    /// Gives one of the pods a place, and says whether there was one. A pod without a pod set takes any that suits it.
+    /// Takes a slot for one of `pods`, and returns whether one was free. A pod that names no pod set takes any slot
+    /// that it fits.
     ///
-    /// Unless `must_fit`, the pod may be larger than its template in all but accelerators. Admission webhooks add
-    /// sidecars to a job's pods, and would do so again after each restart.
+    /// Unless `must_fit` is set, only accelerators are compared with the template. Admission webhooks add sidecars to a
+    /// job's pods, and would add them again after each restart.
     pub(crate) fn take(&mut self, pods: &SimilarPods, must_fit: bool) -> bool {
         let compared = || {
             pods.charge.iter().filter(|asked| &*asked.resource != PODS && (must_fit || is_accelerator(&asked.resource)))
@@ -90,9 +91,10 @@ impl<'a> PodSlots<'a> {
                 template.requests.iter().any(|(resource, most)| *resource == asked.resource && *most >= asked.amount)
             })
         };
-        let suits =
-            |place: usize| pods.pod_set.is_none_or(|own| own == place) && self.templates.get(place).is_none_or(fits);
-        let found = self.vacant.iter_mut().enumerate().find(|(place, vacant)| **vacant > 0 && suits(*place));
+        let suits = |index: usize| {
+            pods.pod_set.is_none_or(|named| named == index) && self.templates.get(index).is_none_or(fits)
+        };
+        let found = self.vacant.iter_mut().enumerate().find(|(index, vacant)| **vacant > 0 && suits(*index));
         found.map(|(_, vacant)| *vacant -= 1).is_some()
     }
 }

@@ -1,4 +1,4 @@
-//! The next step in a job's life. It follows from its Workload as stored, never from a decision still in memory.
+//! The next action for a job. It depends on the stored Workload, never on a decision that is only in memory.
 
 use berth_model::catalog::{Catalog, Priority};
 use berth_model::jobs::{AdmittedWorkload, JobDigest, StartStep, StopStep};
@@ -12,16 +12,17 @@ pub(crate) struct ObservedJob<'a> {
     pub(crate) now: Timestamp,
     pub(crate) catalog: &'a Catalog,
     pub(crate) job: &'a JobDigest,
-    /// Whether the Configuration and the job's labels make it Berth's business.
+    /// Whether Berth manages the job, going by the Configuration and the job's labels.
     pub(crate) is_queued: bool,
     pub(crate) workload: Option<&'a StoredWorkload>,
-    /// Whether the Workload is about to be evicted, so that starting the job would be in vain.
+    /// Whether the Workload is about to be preempted, in which case the job is not started.
     pub(crate) is_pending_victim: bool,
-    /// Whether another Workload asks for more quota already.
+    /// For an elastic job, whether a newer slice already asks for more quota.
     pub(crate) has_successor: bool,
-    /// Whether the prebuilt Workload that it names is there to be adopted.
+    /// Whether the prebuilt Workload that the job names exists and can be adopted.
     pub(crate) prebuilt_exists: bool,
-    /// Whether its Jobs still have what an earlier admission put there, and this one would not replace.
+    /// Whether the job's child Jobs still carry pod set updates of an earlier admission that the current one would not
+    /// overwrite.
     pub(crate) has_unrestored_children: bool,
 }
 
@@ -30,7 +31,7 @@ pub(crate) enum JobAction {
     Idle {
         until: Option<Timestamp>,
     },
-    /// It cannot go on, for a reason that its user should hear.
+    /// Nothing can be done until the user acts. The Event says why.
     Blocked(Event),
     CreateWorkload(Priority),
     Patch(Vec<PatchOperation>, Option<Event>),
@@ -40,26 +41,28 @@ pub(crate) enum JobAction {
 
 const IDLE: JobAction = JobAction::Idle { until: None };
 
-pub(crate) fn next_action(facts: &ObservedJob) -> JobAction {
-    let (job, annotations) = (facts.job, facts.job.child_annotations_patch());
-    match facts.workload {
+pub(crate) fn next_action(observed: &ObservedJob) -> JobAction {
+    let (job, annotations) = (observed.job, observed.job.child_annotations_patch());
+    match observed.workload {
         _ if job.progress.outcome.is_some() => IDLE,
-        _ if facts.is_queued && !annotations.is_empty() => JobAction::Patch(annotations, None),
-        None if facts.is_queued => stop(facts, "It has not been admitted").unwrap_or_else(|| first_step(facts)),
+        _ if observed.is_queued && !annotations.is_empty() => JobAction::Patch(annotations, None),
+        None if observed.is_queued => {
+            stop(observed, "It has not been admitted").unwrap_or_else(|| create_workload(observed))
+        }
         None => IDLE,
         Some(workload) if workload.is(FINISHED) => {
-            stop(facts, "Its Workload has finished, and holds no quota").unwrap_or(IDLE)
+            stop(observed, "Its Workload has finished, and holds no quota").unwrap_or(IDLE)
         }
-        Some(workload) => match objection(job, workload) {
-            Some(why) => stop(facts, why).unwrap_or_else(|| retire(facts, workload)),
-            None if job.is_suspended => start(facts, workload),
-            None => steer_again(facts, workload).unwrap_or_else(|| grow(facts, workload)),
+        Some(workload) => match reason_to_stop(job, workload) {
+            Some(why) => stop(observed, why).unwrap_or_else(|| apply_retention(observed, workload)),
+            None if job.is_suspended => start(observed, workload),
+            None => reinject(observed, workload).unwrap_or_else(|| grow(observed, workload)),
         },
     }
 }
 
-/// Why the job may not run.
-fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a str> {
+/// Why the job may not run, or None if it may.
+fn reason_to_stop<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a str> {
     let has_replaced_slice = !job.is_suspended && workload.has_replaced_slice();
     if let Some(eviction) = workload.true_condition(EVICTED) {
         Some(&eviction.message)
@@ -72,9 +75,10 @@ fn objection<'a>(job: &JobDigest, workload: &'a StoredWorkload) -> Option<&'a st
     }
 }
 
-fn stop(facts: &ObservedJob, why: &str) -> Option<JobAction> {
-    let Some(stop) = facts.job.stop(facts.workload.map(|workload| &workload.spec)) else {
-        let status = &facts.job.progress.suspend_status_patch;
+/// The next step in stopping the job, or None if it is suspended and restored.
+fn stop(observed: &ObservedJob, why: &str) -> Option<JobAction> {
+    let Some(stop) = observed.job.stop(observed.workload.map(|workload| &workload.spec)) else {
+        let status = &observed.job.progress.suspend_status_patch;
         return (!status.is_empty()).then(|| JobAction::PatchStatus(status.clone()));
     };
     Some(match stop {
@@ -93,7 +97,7 @@ pub(crate) fn cannot_be_started(why: impl std::fmt::Display) -> Event {
     Event::new(finished::FAILED_TO_START, format!("The job cannot be started: {why}")).on_job().warning()
 }
 
-pub(super) fn lacks_prebuilt(workload: &str) -> Event {
+pub(super) fn missing_prebuilt(workload: &str) -> Event {
     cannot_be_queued(format_args!("Its prebuilt Workload {workload} does not exist or has another owner; create it"))
 }
 
@@ -101,9 +105,9 @@ pub(crate) fn priority(job: &JobDigest, catalog: &Catalog) -> Result<Priority, E
     catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()).map_err(cannot_be_queued)
 }
 
-fn first_step(ObservedJob { catalog, job, prebuilt_exists, .. }: &ObservedJob) -> JobAction {
+fn create_workload(ObservedJob { catalog, job, prebuilt_exists, .. }: &ObservedJob) -> JobAction {
     if let Some(name) = &job.prebuilt_workload {
-        return if *prebuilt_exists { IDLE } else { JobAction::Blocked(lacks_prebuilt(name)) };
+        return if *prebuilt_exists { IDLE } else { JobAction::Blocked(missing_prebuilt(name)) };
     }
     match priority(job, catalog) {
         Err(missing) => JobAction::Blocked(missing),
@@ -112,10 +116,12 @@ fn first_step(ObservedJob { catalog, job, prebuilt_exists, .. }: &ObservedJob) -
     }
 }
 
-fn steer_again(facts: &ObservedJob, workload: &StoredWorkload) -> Option<JobAction> {
-    Some(JobAction::Patch(facts.job.reinject_patch(&workload.grant(facts.catalog)?)?, None))
+/// Puts the admission's node selectors and other pod set updates back, if an edit of the running job removed them.
+fn reinject(observed: &ObservedJob, workload: &StoredWorkload) -> Option<JobAction> {
+    Some(JobAction::Patch(observed.job.reinject_patch(&workload.grant(observed.catalog)?)?, None))
 }
 
+/// Creates the next slice for an elastic job that has scaled up.
 fn grow(ObservedJob { catalog, job, has_successor, .. }: &ObservedJob, workload: &StoredWorkload) -> JobAction {
     if *has_successor || !workload.is(ADMITTED) || !workload.is_outgrown_by(job, catalog) {
         return IDLE;
@@ -123,18 +129,19 @@ fn grow(ObservedJob { catalog, job, has_successor, .. }: &ObservedJob, workload:
     priority(job, catalog).map_or_else(JobAction::Blocked, JobAction::CreateWorkload)
 }
 
-fn start(facts: &ObservedJob, workload: &StoredWorkload) -> JobAction {
-    let job = facts.job;
-    let is_leaving = facts.is_pending_victim || workload.is_deactivated() || job.has_changed_queue(&workload.spec);
-    let Some(grant) = workload.grant(facts.catalog).filter(|_| !is_leaving) else { return IDLE };
-    // Templates cannot change until an earlier run is cleared away. A job that its user suspended just goes on.
-    if let Some(step) =
-        (job.is_stopping || !job.has_injected_admission(&workload.spec)).then(|| stop(facts, "")).flatten()
+fn start(observed: &ObservedJob, workload: &StoredWorkload) -> JobAction {
+    let job = observed.job;
+    let is_leaving = observed.is_pending_victim || workload.is_deactivated() || job.has_changed_queue(&workload.spec);
+    let Some(grant) = workload.grant(observed.catalog).filter(|_| !is_leaving) else { return IDLE };
+    // Pod templates cannot change until the earlier run has been stopped and restored. A job that its user suspended is
+    // simply resumed.
+    if (job.is_stopping || !job.has_injected_admission(&workload.spec))
+        && let Some(action) = stop(observed, "")
     {
-        return step;
+        return action;
     }
     match job.start(&grant) {
-        Ok(_) if facts.has_unrestored_children => IDLE,
+        Ok(_) if observed.has_unrestored_children => IDLE,
         Ok(StartStep::Inject(patch)) => JobAction::Patch(patch, None),
         Ok(StartStep::Resume(patch)) => JobAction::Patch(patch, Some(started(&grant))),
         Err(error) => JobAction::Blocked(cannot_be_started(error)),
@@ -146,14 +153,14 @@ pub(crate) fn started(AdmittedWorkload { workload, admission, .. }: &AdmittedWor
     Event::new("Started", message).on_job()
 }
 
-/// Retention: a job that Berth deactivated is deleted after a while, and its Workload with it.
-fn retire(facts: &ObservedJob, workload: &StoredWorkload) -> JobAction {
+/// Deletes a job that Berth deactivated, once the retention period has passed. Its Workload is garbage-collected.
+fn apply_retention(observed: &ObservedJob, workload: &StoredWorkload) -> JobAction {
     let eviction = workload
         .true_condition(EVICTED)
         .filter(|eviction| eviction.reason.starts_with(EvictionReason::DEACTIVATED_DUE_TO));
-    let retention = facts.catalog.settings.retention.after_deactivated.filter(|_| !workload.spec.active);
+    let retention = observed.catalog.settings.retention.after_deactivated.filter(|_| !workload.spec.active);
     match eviction.zip(retention).map(|(eviction, retention)| after(eviction.last_transition_time.0, retention)) {
-        Some(end) if end <= facts.now => JobAction::Delete(
+        Some(end) if end <= observed.now => JobAction::Delete(
             Event::new("Deleted", "Deleted, since it was deactivated longer ago than such jobs are kept").on_job(),
         ),
         until => JobAction::Idle { until },

@@ -1,10 +1,10 @@
-//! Tells whoever makes a group's pods that some must be made again.
+//! Maintains the condition `WaitingForReplacementPods`, which tells a pod group's creator to create pods again.
 
 use super::conditions::{ConditionSetter, EVICTED, WAITING_FOR_REPLACEMENT_PODS};
 use super::owner::{Owner, OwnerPods};
 use super::workload::{ObservedWorkload, WorkloadAction};
 
-pub(super) fn follow_absences(
+pub(super) fn update_replacement_condition(
     ObservedWorkload { now, workload, owner, .. }: &ObservedWorkload,
 ) -> Option<WorkloadAction> {
     let stored = workload.status.condition(WAITING_FOR_REPLACEMENT_PODS);
@@ -13,7 +13,7 @@ pub(super) fn follow_absences(
     let Owner::Pods(OwnerPods { summary, .. }) = owner else { return None };
     let (reason, message) = match (summary.has_missing_pods, workload.true_condition(EVICTED)) {
         (true, Some(eviction)) => (&*eviction.reason, &*eviction.message),
-        // Pods that an eviction took are still missing for that reason after the next admission.
+        // If an eviction deleted the pods, the condition keeps the eviction's reason after the next admission.
         (true, None) if workload.is(WAITING_FOR_REPLACEMENT_PODS) => return None,
         (true, None) => ("PodsFailed", "Some of its pods are missing; make new ones in their place"),
         (false, _) => ("PodsReady", "None of its pods is missing"),

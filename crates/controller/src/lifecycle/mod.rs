@@ -1,4 +1,6 @@
-//! Each object's life as a pure function, from what is observed to the next step.
+//! Pure functions from the observed state of a Workload, a job or a pod group to its next action.
+//!
+//! Nothing here does I/O or reads the clock. The reconcilers gather the inputs and turn the actions into requests.
 
 mod checks;
 pub(crate) mod conditions;
@@ -26,12 +28,13 @@ use jiff::{SignedDuration, Timestamp};
 pub(crate) use self::stored::StoredWorkload;
 pub(crate) use self::time_limit::MAX_EXECUTION_TIME_EXCEEDED;
 
-/// How long past its grace period, or past its Workload, a pod is still expected to go by itself.
+/// How long Berth waits for a pod to end by itself after its grace period has run out or its Workload has finished.
 pub(crate) const TERMINATION_SLACK: Duration = Duration::from_secs(30);
 
-/// What an Event will say once the write that it goes with is stored.
+/// The content of a Kubernetes Event. It is sent once the write that it reports has been stored.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Event {
+    /// Whether the Event goes on the job instead of on its Workload.
     pub(crate) about_job: bool,
     pub(crate) is_warning: bool,
     pub(crate) reason: String,
@@ -52,7 +55,12 @@ impl Event {
     }
 }
 
-/// Saturates, since both may come from a user.
+/// `moment + delay`. It saturates, since either may come from a user.
 pub(crate) fn after(moment: Timestamp, delay: impl TryInto<SignedDuration>) -> Timestamp {
     moment.saturating_add(delay.try_into().unwrap_or(SignedDuration::MAX)).unwrap_or(Timestamp::MAX)
+}
+
+/// Exponential backoff: `base`, doubled `doublings` times, and at most `max`.
+pub(crate) fn backoff(base: Duration, doublings: u32, max: Duration) -> Duration {
+    base.saturating_mul(2_u32.saturating_pow(doublings)).min(max)
 }

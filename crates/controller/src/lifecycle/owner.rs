@@ -1,4 +1,4 @@
-//! What a Workload stands for, as far as its own life depends on that.
+//! What a Workload's lifecycle needs to know about its owner.
 
 use berth_api::resources::ReclaimablePod;
 use berth_model::jobs::{JobDigest, JobKind};
@@ -10,13 +10,13 @@ use crate::object::Meta;
 #[derive(Clone, Copy)]
 pub(crate) enum Owner<'a> {
     None,
-    /// A kind that Berth does not queue. With `has_controller`, someone else looks after the Workload.
+    /// A kind that Berth does not manage. `has_controller` is set if an external controller manages the Workload.
     External {
         has_controller: bool,
     },
-    /// A job names it as prebuilt, and does not own it yet.
+    /// A job that names the Workload as prebuilt and does not own it yet.
     Adopter(&'static JobKind, &'a Meta),
-    /// A job that the watch has not shown yet, or will never show.
+    /// A job that is not in the cache. Either the watch is behind, or the job does not exist.
     NotObserved,
     Gone,
     Job(OwnerJob<'a>),
@@ -26,26 +26,26 @@ pub(crate) enum Owner<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct OwnerJob<'a> {
     pub(crate) digest: &'a JobDigest,
-    /// Whether no write of Berth's to the job can still land.
+    /// Whether every write that Berth sent for the job is known to have been stored or to have failed.
     pub(crate) has_no_write_in_flight: bool,
-    /// Whether the job is still to be queued, and by this Workload.
+    /// Whether the job is still managed and still uses this Workload.
     pub(crate) needs_workload: bool,
-    /// Whether it runs its pods in Jobs, and each of them is ready or has succeeded.
+    /// Whether the job runs its pods through child Jobs, and each of those is ready or has succeeded.
     pub(crate) has_ready_children: bool,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct OwnerPods<'a> {
     pub(crate) summary: &'a PodGroupSummary,
-    /// Their set, or else a pod that speaks for them all.
+    /// The StatefulSet or LeaderWorkerSet that the pods belong to, or else their representative pod.
     pub(crate) digest: Option<&'a JobDigest>,
     pub(crate) belongs_to_set: bool,
-    /// Whether their set still has a group for this Workload.
+    /// False if the pods' set no longer has a group for this Workload.
     pub(crate) needs_workload: bool,
 }
 
 impl OwnerJob<'_> {
-    /// Whether it is suspended and restored, and sure to stay so.
+    /// Whether the job is suspended and restored, and no write in flight can change that.
     pub(super) fn is_stopped(&self, workload: &StoredWorkload) -> bool {
         self.has_no_write_in_flight && self.digest.stop(Some(&workload.spec)).is_none()
     }
@@ -56,8 +56,8 @@ impl OwnerJob<'_> {
 }
 
 impl<'a> Owner<'a> {
-    /// The LocalQueue that the job's label names, if the job has been moved there. The webhook allows that only while
-    /// nothing of it is ready to run, so a job that runs with another label is left alone.
+    /// The job's new LocalQueue, if its queue label has changed. The webhook allows that change only while none of the
+    /// job's pods is ready, so a job that already runs with a different label is left alone.
     pub(super) fn new_queue(&self, workload: &StoredWorkload) -> Option<&'a str> {
         let digest = match *self {
             Self::Job(job) => Some(job.digest).filter(|digest| digest.has_changed_queue(&workload.spec)),
@@ -72,7 +72,7 @@ impl<'a> Owner<'a> {
         digest?.queue.as_deref().filter(|queue| *queue != workload.spec.queue)
     }
 
-    /// None if that is not Berth's to say.
+    /// None if Berth does not manage the owner.
     pub(super) fn reclaimable_pods(&self, workload: &StoredWorkload) -> Option<Vec<ReclaimablePod>> {
         match self {
             Self::Job(job) => Some(job.digest.reclaimable_pods(&workload.spec)),

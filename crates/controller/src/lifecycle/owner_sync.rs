@@ -1,4 +1,4 @@
-//! Keeps a Workload in step with its job or its pods.
+//! Keeps a Workload in sync with its job or its pods.
 
 use berth_api::config::Gate;
 use berth_api::json::patch::{annotation_pointer, label_pointer, remove, set};
@@ -8,7 +8,7 @@ use berth_model::jobs::{InjectError, JobDigest, JobOutcome};
 use jiff::Timestamp;
 use json_patch::PatchOperation;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::conditions::{EVICTED, ON_HOLD, api_time, finished};
 use super::job::cannot_be_started;
@@ -17,41 +17,41 @@ use super::status_builder::StatusBuilder;
 use super::workload::{IDLE, ObservedWorkload, WorkloadAction};
 use super::{Event, StoredWorkload};
 
-/// None if nothing follows from its owner.
-pub(super) fn follow_owner(facts: &ObservedWorkload) -> Option<WorkloadAction> {
-    match facts.owner {
+/// None if the owner calls for no change.
+pub(super) fn sync_with_owner(observed: &ObservedWorkload) -> Option<WorkloadAction> {
+    match observed.owner {
         Owner::NotObserved => Some(WorkloadAction::LookUpOwner),
-        Owner::Gone => Some(outlive_owner(facts)),
-        Owner::Adopter(kind, job) => Some(adopt(facts.workload, &[kind.owner_reference(job.identity(), true)])),
-        Owner::Job(job) => follow_job(facts, job),
-        Owner::Pods(pods) => follow_pods(facts, pods),
+        Owner::Gone => Some(handle_missing_owner(observed)),
+        Owner::Adopter(kind, job) => Some(adopt(observed.workload, &[kind.owner_reference(job.identity(), true)])),
+        Owner::Job(job) => sync_with_job(observed, job),
+        Owner::Pods(pods) => sync_with_pods(observed, pods),
         Owner::None | Owner::External { .. } => None,
     }
 }
 
-fn outlive_owner(facts: &ObservedWorkload) -> WorkloadAction {
-    let workload = facts.workload;
+fn handle_missing_owner(observed: &ObservedWorkload) -> WorkloadAction {
+    let workload = observed.workload;
     match workload.true_condition(EVICTED).filter(|_| workload.is_for_single_pod() && workload.admission().is_some()) {
-        Some(eviction) => StatusBuilder::new(facts).release_for_good(eviction),
-        None => StatusBuilder::new(facts).finish("OwnerNotFound", "Its job is gone"),
+        Some(eviction) => StatusBuilder::new(observed).release_without_requeue(eviction),
+        None => StatusBuilder::new(observed).finish("OwnerNotFound", "Its job is gone"),
     }
 }
 
-pub(super) fn outdated(workload: &str) -> Event {
+pub(super) fn deleted_as_outdated(workload: &str) -> Event {
     Event::new("DeletedWorkload", format!("Deleted Workload {workload}, since the job has changed")).on_job()
 }
 
-fn needless(workload: &str) -> WorkloadAction {
+fn delete_unneeded(workload: &str) -> WorkloadAction {
     let message = format!("Deleted Workload {workload}, which it does not need");
     WorkloadAction::Delete(Event::new("DeletedWorkload", message).on_job())
 }
 
-fn finish(facts: &ObservedWorkload, outcome: &JobOutcome) -> WorkloadAction {
-    StatusBuilder::new(facts).finish(if outcome.succeeded { "Succeeded" } else { "Failed" }, &outcome.message)
+fn finish(observed: &ObservedWorkload, outcome: &JobOutcome) -> WorkloadAction {
+    StatusBuilder::new(observed).finish(if outcome.succeeded { "Succeeded" } else { "Failed" }, &outcome.message)
 }
 
-fn out_of_sync(facts: &ObservedWorkload) -> WorkloadAction {
-    StatusBuilder::new(facts)
+fn out_of_sync(observed: &ObservedWorkload) -> WorkloadAction {
+    StatusBuilder::new(observed)
         .finish(finished::OUT_OF_SYNC, "Its pod sets are not those of the job that names it as prebuilt")
 }
 
@@ -67,91 +67,93 @@ fn adopt(workload: &StoredWorkload, owners: &[OwnerReference]) -> WorkloadAction
     WorkloadAction::Patch(changes, None)
 }
 
-/// Kubernetes would otherwise delete the Workload along with its pods.
-fn give_up_owners(workload: &StoredWorkload, until: Timestamp) -> WorkloadAction {
+/// Removes the owner references, so that the garbage collector does not delete the Workload along with its pods.
+fn orphan(workload: &StoredWorkload, until: Timestamp) -> WorkloadAction {
     let mut changes = Vec::from_iter((!workload.has_annotations).then(|| set("/metadata/annotations", json!({}))));
     changes.push(set(annotation_pointer(keys::PODS_EXPECTED_UNTIL), api_time(until)));
     changes.push(remove("/metadata/ownerReferences"));
     WorkloadAction::Patch(changes, None)
 }
 
-fn follow_job(facts: &ObservedWorkload, job: OwnerJob) -> Option<WorkloadAction> {
-    let (workload, digest) = (facts.workload, job.digest);
+fn sync_with_job(observed: &ObservedWorkload, job: OwnerJob) -> Option<WorkloadAction> {
+    let (workload, digest) = (observed.workload, job.digest);
     let (name, admission) = (&workload.meta.name, workload.admission());
     if let Some(outcome) = &digest.progress.outcome {
-        return Some(finish(facts, outcome));
+        return Some(finish(observed, outcome));
     }
     if !job.needs_workload {
-        return Some(needless(name));
+        return Some(delete_unneeded(name));
     }
     if digest.progress.is_on_hold {
-        return Some(StatusBuilder::new(facts).hold());
+        return Some(StatusBuilder::new(observed).hold());
     }
     if !digest.matches(&workload.spec, admission) {
-        let is_at_rest = if admission.is_some() { job.has_no_pods(workload) } else { job.is_stopped(workload) };
+        let is_stopped = if admission.is_some() { job.has_no_pods(workload) } else { job.is_stopped(workload) };
         return Some(match admission {
-            _ if !is_at_rest => IDLE,
-            _ if digest.prebuilt_workload.is_some() => out_of_sync(facts),
-            Some(_) => WorkloadAction::Delete(outdated(name)),
+            _ if !is_stopped => IDLE,
+            _ if digest.prebuilt_workload.is_some() => out_of_sync(observed),
+            Some(_) => WorkloadAction::Delete(deleted_as_outdated(name)),
             None => WorkloadAction::RebuildSpec,
         });
     }
-    let may_shrink = facts.catalog.settings.gates.enabled(Gate::PartialAdmission) && digest.prebuilt_workload.is_none();
+    let may_shrink =
+        observed.catalog.settings.gates.enabled(Gate::PartialAdmission) && digest.prebuilt_workload.is_none();
     if admission.is_none() && may_shrink && digest.has_new_minimum(&workload.spec) {
         return Some(WorkloadAction::RebuildSpec);
     }
     let is_due = digest.is_suspended && !digest.is_stopping && workload.may_run();
-    if let Some(grant) = workload.grant(facts.catalog).filter(|_| is_due)
+    if let Some(grant) = workload.grant(observed.catalog).filter(|_| is_due)
         && let Err(error @ (InjectError::Conflict { .. } | InjectError::MissingPodSet(_))) = digest.start(&grant)
     {
-        return Some(StatusBuilder::new(facts).finish(finished::FAILED_TO_START, &cannot_be_started(error).message));
+        return Some(StatusBuilder::new(observed).finish(finished::FAILED_TO_START, &cannot_be_started(error).message));
     }
-    let done = admission.map(|_| facts.catalog.effective_reclaimable(&workload.status.reclaimable_pods));
+    let reclaimed = admission.map(|_| observed.catalog.effective_reclaimable(&workload.status.reclaimable_pods));
     update(
         workload,
-        [digest.resize_patch(&workload.spec, done, facts.pods.running_pods), follow_labels(facts, digest)].concat(),
+        [digest.resize_patch(&workload.spec, reclaimed, observed.pods.running_pods), label_changes(observed, digest)]
+            .concat(),
     )
 }
 
-fn follow_pods(
-    facts: &ObservedWorkload,
+fn sync_with_pods(
+    observed: &ObservedWorkload,
     OwnerPods { summary, digest, belongs_to_set, needs_workload }: OwnerPods,
 ) -> Option<WorkloadAction> {
-    let (workload, name) = (facts.workload, &facts.workload.meta.name);
+    let (workload, name) = (observed.workload, &observed.workload.meta.name);
     if let Some(outcome) = &summary.outcome {
-        return Some(finish(facts, outcome));
+        return Some(finish(observed, outcome));
     }
     if !needs_workload {
-        return Some(needless(name));
+        return Some(delete_unneeded(name));
     }
     if let Some(set) = digest.filter(|_| belongs_to_set) {
         if set.progress.is_on_hold {
-            return (!summary.is_active).then(|| StatusBuilder::new(facts).hold());
+            return (!summary.is_active).then(|| StatusBuilder::new(observed).hold());
         }
         if !set.matches(&workload.spec, workload.admission()) {
             return Some(if workload.admission().is_some() {
-                WorkloadAction::Delete(outdated(name))
+                WorkloadAction::Delete(deleted_as_outdated(name))
             } else {
                 WorkloadAction::RebuildSpec
             });
         }
         if workload.is_on_hold() {
-            return Some(StatusBuilder::new(facts).resume());
+            return Some(StatusBuilder::new(observed).resume());
         }
     }
-    if !summary.newcomers.is_empty() {
-        return Some(adopt(workload, &summary.newcomers));
+    if !summary.new_owners.is_empty() {
+        return Some(adopt(workload, &summary.new_owners));
     }
-    if let Some(until) = summary.outlasts_pods_until {
-        return Some(give_up_owners(workload, until));
+    if let Some(until) = summary.orphan_until {
+        return Some(orphan(workload, until));
     }
     if summary.is_out_of_sync {
-        return Some(out_of_sync(facts));
+        return Some(out_of_sync(observed));
     }
-    if let Some(why) = &summary.cannot_start {
-        return Some(StatusBuilder::new(facts).finish(finished::FAILED_TO_START, why));
+    if let Some(why) = &summary.start_error {
+        return Some(StatusBuilder::new(observed).finish(finished::FAILED_TO_START, why));
     }
-    update(workload, follow_labels(facts, digest?))
+    update(workload, label_changes(observed, digest?))
 }
 
 fn update(workload: &StoredWorkload, changes: Vec<PatchOperation>) -> Option<WorkloadAction> {
@@ -162,24 +164,21 @@ fn update(workload: &StoredWorkload, changes: Vec<PatchOperation>) -> Option<Wor
 
 impl StatusBuilder<'_> {
     fn hold(mut self) -> WorkloadAction {
-        if self.facts.workload.is_on_hold() && self.status.admission.is_none() {
+        if self.observed.workload.is_on_hold() && self.status.admission.is_none() {
             return IDLE;
         }
         self.unreserve(ON_HOLD, "Its job needs no quota at present");
-        self.written()
+        self.into_action()
     }
 
     fn resume(mut self) -> WorkloadAction {
         self.unreserve("Pending", "Its job needs quota again");
-        self.written()
+        self.into_action()
     }
 }
 
-/// Carries over changes of the job's queue, priority class and admission gates.
-fn follow_labels(
-    ObservedWorkload { catalog, workload, .. }: &ObservedWorkload,
-    job: &JobDigest,
-) -> Vec<PatchOperation> {
+/// The patch that copies changes of the job's queue, priority class and admission gates to the Workload.
+fn label_changes(ObservedWorkload { catalog, workload, .. }: &ObservedWorkload, job: &JobDigest) -> Vec<Value> {
     let (spec, is_reserved, mut changes) = (&workload.spec, workload.admission().is_some(), Vec::new());
     if let Some(queue) = job.queue.as_ref().filter(|queue| **queue != spec.queue && !is_reserved) {
         changes.push(set("/spec/queueName", queue));

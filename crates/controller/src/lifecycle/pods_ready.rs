@@ -1,4 +1,4 @@
-//! `waitForPodsReady`: a gang that does not start whole, or falls apart, gives its quota back.
+//! `waitForPodsReady`: evicts a Workload whose pods do not all become ready in time, or do not recover in time.
 
 use std::time::Duration;
 
@@ -8,44 +8,45 @@ use super::conditions::{ADMITTED, EvictionReason, PODS_READY, api_time};
 use super::owner::Owner;
 use super::status_builder::StatusBuilder;
 use super::workload::ObservedWorkload;
-use super::{StoredWorkload, after};
+use super::{StoredWorkload, after, backoff};
 
 const WAIT_FOR_START: &str = "WaitForStart";
 const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
 const RECOVERED: &str = "Recovered";
-/// How long a job gets to make one pod, if a ResourceQuota would refuse its pods as their templates have them.
-const TIME_FOR_FIRST_POD: Duration = Duration::from_secs(20);
+/// How long a job gets to create its first pod, if its pod templates violate a ResourceQuota.
+const FIRST_POD_TIMEOUT: Duration = Duration::from_secs(20);
 const NOT_STARTED: &str = "Its pods are not all ready yet";
 
 impl StoredWorkload {
-    /// Whether all its pods have been ready since it was admitted, as far as that is followed.
+    /// Whether all pods have been ready at some time since the admission. False without `waitForPodsReady`.
     pub(crate) fn has_been_ready(&self) -> bool {
         self.status.condition(PODS_READY).is_some_and(|condition| condition.reason != WAIT_FOR_START)
     }
 }
 
 impl StatusBuilder<'_> {
-    /// Whether its pods are ready, if it is Berth's business to say.
+    /// None if Berth does not maintain the condition `PodsReady` for this Workload.
     fn pods_are_ready(&self) -> Option<bool> {
-        self.facts.catalog.settings.wait_for_pods_ready.as_ref()?;
-        let are_ready = match self.facts.owner {
-            Owner::Job(job) if !self.waits_to_grow() => {
+        self.observed.catalog.settings.wait_for_pods_ready.as_ref()?;
+        let are_ready = match self.observed.owner {
+            Owner::Job(job) if !self.awaits_larger_slice() => {
                 !job.digest.is_suspended && (job.digest.progress.is_ready || job.has_ready_children)
             }
             Owner::Pods(pods) => pods.summary.is_ready,
             _ => return None,
         };
-        Some(self.facts.workload.is(ADMITTED) && are_ready)
+        Some(self.observed.workload.is(ADMITTED) && are_ready)
     }
 
-    /// Some of its job's pods wait for quota, so the job cannot say whether the others are ready.
-    fn waits_to_grow(&self) -> bool {
-        let ObservedWorkload { workload, catalog, owner, .. } = self.facts;
+    /// Whether an elastic job has pods that wait for quota. Its status then does not tell whether the other pods are
+    /// ready.
+    fn awaits_larger_slice(&self) -> bool {
+        let ObservedWorkload { workload, catalog, owner, .. } = self.observed;
         let is_outgrown = matches!(owner, Owner::Job(job) if workload.is_outgrown_by(job.digest, catalog));
         is_outgrown && self.status.is_true(ADMITTED)
     }
 
-    pub(super) fn follow_pods(&mut self) {
+    pub(super) fn update_pods_ready(&mut self) {
         let Some(are_ready) = self.pods_are_ready() else { return };
         let before = self.status.condition(PODS_READY);
         let (were_ready, old_reason) =
@@ -64,44 +65,48 @@ impl StatusBuilder<'_> {
         }
     }
 
-    /// That nothing has started yet is not worth a write, but goes along with another.
-    pub(super) fn expect_pods(&mut self) {
+    /// Adds the initial `PodsReady=False` to a write that happens anyway. It is not worth a write of its own.
+    pub(super) fn add_initial_pods_ready(&mut self) {
         if self.pods_are_ready().is_some() && self.status.condition(PODS_READY).is_none() {
             self.set((PODS_READY, false), WAIT_FOR_START, NOT_STARTED);
         }
     }
 
-    /// Says whether it was evicted. This does not wait for the timeout of `waitForPodsReady`, since the cause is known.
+    /// Returns whether the Workload was evicted. The cause is known, so this does not wait for the timeout of
+    /// `waitForPodsReady`.
     pub(super) fn evict_if_pods_are_refused(&mut self) -> bool {
         let Some((violation, admitted)) =
-            self.facts.pods.quota_violation.zip(self.facts.workload.true_condition(ADMITTED))
+            self.observed.pods.quota_violation.zip(self.observed.workload.true_condition(ADMITTED))
         else {
             return false;
         };
-        let is_due = self.is_due(after(admitted.last_transition_time.0, TIME_FOR_FIRST_POD));
+        let is_due = self.is_due(after(admitted.last_transition_time.0, FIRST_POD_TIMEOUT));
         if is_due {
             self.evict(EvictionReason::PodsRefused, "", &format!("None of its pods was made. {violation}"));
         }
         is_due
     }
 
-    pub(super) fn enforce_readiness(&mut self) {
-        let workload = self.facts.workload;
-        let rules = self.facts.catalog.settings.wait_for_pods_ready.as_ref();
+    pub(super) fn enforce_pods_ready(&mut self) {
+        let workload = self.observed.workload;
+        let rules = self.observed.catalog.settings.wait_for_pods_ready.as_ref();
         let Some((rules, admitted)) = rules.zip(workload.true_condition(ADMITTED)) else { return };
-        // Nobody reports on the pods of a kind that is not queued, and nobody would stop them.
-        let is_unobserved = matches!(self.facts.owner, Owner::External { has_controller: false });
-        if workload.is(PODS_READY) || self.pods_are_ready() == Some(true) || is_unobserved || self.waits_to_grow() {
+        // Without a controller for the owner's kind, nothing reports whether the pods are ready and nothing would stop
+        // them.
+        let is_unobserved = matches!(self.observed.owner, Owner::External { has_controller: false });
+        if workload.is(PODS_READY) || self.pods_are_ready() == Some(true) || is_unobserved || self.awaits_larger_slice()
+        {
             return;
         }
-        let relapse = workload.status.condition(PODS_READY).filter(|condition| condition.reason == WAIT_FOR_RECOVERY);
-        let awaits_later_stage = matches!(self.facts.owner, Owner::Job(job) if job.digest.progress.awaits_later_stage);
-        let (cause, since, timeout) = match (relapse, rules.recovery_timeout) {
-            // Its pods may be starting for the first time, and need as long for that as those of the first stage.
-            (Some(relapse), Some(timeout)) if awaits_later_stage => {
-                (WAIT_FOR_RECOVERY, relapse, timeout.max(rules.timeout))
+        let not_ready = workload.status.condition(PODS_READY).filter(|condition| condition.reason == WAIT_FOR_RECOVERY);
+        let awaits_later_stage =
+            matches!(self.observed.owner, Owner::Job(job) if job.digest.progress.awaits_later_stage);
+        let (cause, since, timeout) = match (not_ready, rules.recovery_timeout) {
+            // The pods of a later stage start for the first time, so they get at least the start timeout.
+            (Some(not_ready), Some(timeout)) if awaits_later_stage => {
+                (WAIT_FOR_RECOVERY, not_ready, timeout.max(rules.timeout))
             }
-            (Some(relapse), Some(timeout)) => (WAIT_FOR_RECOVERY, relapse, timeout),
+            (Some(not_ready), Some(timeout)) => (WAIT_FOR_RECOVERY, not_ready, timeout),
             (Some(_), None) => return,
             (None, _) => (WAIT_FOR_START, admitted, rules.timeout),
         };
@@ -112,13 +117,12 @@ impl StatusBuilder<'_> {
         if rules.backoff_limit_count.is_some_and(|limit| earlier.unsigned_abs() >= limit) {
             return self.mark_for_deactivation("RequeuingLimitExceeded", "its pods did not get ready on its last try");
         }
-        let pause =
-            rules.backoff_base.saturating_mul(2_u32.saturating_pow(earlier.unsigned_abs())).min(rules.backoff_max);
+        let delay = backoff(rules.backoff_base, earlier.unsigned_abs(), rules.backoff_max);
         let state = self.status.requeue_state.get_or_insert_default();
         (state.count, state.requeue_at) =
-            (Some(earlier.saturating_add(1)), Some(api_time(after(self.facts.now, pause))));
-        let (timeout, pause) = (duration::format(timeout), duration::format(pause));
-        let message = format!("Its pods were not all ready within {timeout}; it is queued again after {pause}");
+            (Some(earlier.saturating_add(1)), Some(api_time(after(self.observed.now, delay))));
+        let (timeout, delay) = (duration::format(timeout), duration::format(delay));
+        let message = format!("Its pods were not all ready within {timeout}; it is queued again after {delay}");
         self.evict(EvictionReason::PodsReadyTimeout, cause, &message);
     }
 }

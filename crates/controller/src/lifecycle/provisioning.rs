@@ -1,16 +1,20 @@
-//! Berth's answers to the provisioning admission check: its own, or the autoscaler's passed on.
+//! Sets the state of provisioning admission checks, from Berth's own placement or from the autoscaler's
+//! ProvisioningRequest.
+
+use std::time::Duration;
 
 use berth_api::resources::{AdmissionCheckState, CheckState, ProvisioningRequestConfigSpec as Config};
 use berth_model::provisioning::{Provisioner, RequestDigest, managed, request_name};
 
 use super::conditions::{ADMITTED, EVICTED, MAX_MESSAGE_BYTES, api_time, truncated};
 use super::status_builder::StatusBuilder;
-use super::{Event, StoredWorkload};
+use super::{Event, StoredWorkload, backoff};
 
-/// What has come of a ProvisioningRequest.
+/// The result of creating a ProvisioningRequest.
 #[derive(Clone, Copy)]
 pub(crate) enum RequestState<'a> {
     Created(&'a RequestDigest),
+    /// The API server refused to create it, with this message.
     Refused(&'a str),
 }
 
@@ -18,113 +22,115 @@ fn attempt(check: &AdmissionCheckState) -> i32 {
     check.retry_count.unwrap_or(0).max(0).saturating_add(1)
 }
 
-/// The name of the request that the check goes by.
+/// The name of the ProvisioningRequest for the check's current attempt.
 pub(crate) fn current_request_name(workload: &StoredWorkload, check: &AdmissionCheckState) -> String {
     request_name(&workload.meta.name, &check.name, attempt(check))
 }
 
-fn with(check: &AdmissionCheckState, state: CheckState, message: &str) -> AdmissionCheckState {
+fn with_state(check: &AdmissionCheckState, state: CheckState, message: &str) -> AdmissionCheckState {
     AdmissionCheckState { state, message: truncated(message, MAX_MESSAGE_BYTES), ..check.clone() }
 }
 
 fn after_failure(check: &AdmissionCheckState, config: &Config, why: &str) -> AdmissionCheckState {
     let (rules, attempt) = (&config.retry_strategy, attempt(check));
     if attempt > rules.backoff_limit_count {
-        return with(check, CheckState::Rejected, why);
+        return with_state(check, CheckState::Rejected, why);
     }
-    let pause = rules.backoff_base_seconds.max(0).saturating_mul(2_i32.saturating_pow((attempt - 1).unsigned_abs()));
-    let pause = if rules.backoff_max_seconds > 0 { pause.min(rules.backoff_max_seconds) } else { pause };
+    let seconds = |count: i32| Duration::from_secs(count.max(0).unsigned_abs().into());
+    let max = if rules.backoff_max_seconds > 0 { rules.backoff_max_seconds } else { i32::MAX };
+    let delay = backoff(seconds(rules.backoff_base_seconds), (attempt - 1).unsigned_abs(), seconds(max));
     let message = format!("Attempt {attempt} to get nodes failed: {why}");
-    AdmissionCheckState { requeue_after_seconds: Some(pause), ..with(check, CheckState::Retry, &message) }
+    AdmissionCheckState {
+        requeue_after_seconds: delay.as_secs().try_into().ok(),
+        ..with_state(check, CheckState::Retry, &message)
+    }
 }
 
 impl StatusBuilder<'_> {
-    pub(super) fn answer_provisioning(&mut self) {
+    pub(super) fn update_provisioning_checks(&mut self) {
         if self.status.is_true(EVICTED) {
             return;
         }
         for index in 0..self.status.admission_checks.len() {
             let old = &self.status.admission_checks[index];
-            let Some(mut new) = self.answer(old).filter(|new| new != old) else { continue };
+            let Some(mut new) = self.next_state(old).filter(|new| new != old) else { continue };
             if new.state != old.state {
-                new.last_transition_time = api_time(self.facts.now);
+                new.last_transition_time = api_time(self.observed.now);
             }
-            // A check that is met along with the reservation is not worth an Event.
-            if self.facts.workload.admission().is_some() && (new.state != old.state || self.is_refused(old)) {
+            // A check that becomes ready in the same write as the quota reservation gets no Event.
+            if self.observed.workload.admission().is_some() && (new.state != old.state || self.is_refused(old)) {
                 let message = format!("Admission check {} is {:?}. {}", new.name, new.state, new.message);
-                let note = Event::new("AdmissionCheckUpdated", message.trim_end());
-                self.events.push(if new.state == CheckState::Ready { note } else { note.warning() });
+                let event = Event::new("AdmissionCheckUpdated", message.trim_end());
+                self.events.push(if new.state == CheckState::Ready { event } else { event.warning() });
             }
             self.status.admission_checks[index] = new;
         }
     }
 
-    fn inquiry(&self, check: &AdmissionCheckState) -> Option<(&str, RequestState<'_>)> {
-        let name = current_request_name(self.facts.workload, check);
-        self.facts.pods.provisioning_requests.as_ref()?.iter().find(|(own, _)| *own == name).copied()
+    fn request_state(&self, check: &AdmissionCheckState) -> Option<(&str, RequestState<'_>)> {
+        let name = current_request_name(self.observed.workload, check);
+        self.observed.pods.provisioning_requests.as_ref()?.iter().find(|(known, _)| *known == name).copied()
     }
 
     fn is_refused(&self, check: &AdmissionCheckState) -> bool {
-        matches!(self.inquiry(check), Some((_, RequestState::Refused(_))))
+        matches!(self.request_state(check), Some((_, RequestState::Refused(_))))
     }
 
-    fn answer(&self, check: &AdmissionCheckState) -> Option<AdmissionCheckState> {
+    fn next_state(&self, check: &AdmissionCheckState) -> Option<AdmissionCheckState> {
         let (admission, is_pending) = (self.status.admission.as_ref()?, check.state == CheckState::Pending);
-        if is_pending && self.facts.catalog.lacks_provisioning_config(&check.name) {
+        if is_pending && self.observed.catalog.lacks_provisioning_config(&check.name) {
             let why = "The AdmissionCheck is inactive, since it names no ProvisioningRequestConfig that exists";
-            return Some(with(check, check.state, why));
+            return Some(with_state(check, check.state, why));
         }
-        let (provisioner, config) = self.facts.catalog.provisioning(&check.name)?;
-        let managed = managed(config, &self.facts.workload.spec, admission);
+        let (provisioner, config) = self.observed.catalog.provisioning(&check.name)?;
+        let managed = managed(config, &self.observed.workload.spec, admission);
         if managed.is_empty() {
-            return is_pending.then(|| with(check, CheckState::Ready, "It requests no managed resource"));
+            return is_pending.then(|| with_state(check, CheckState::Ready, "It requests no managed resource"));
         }
         if provisioner == Provisioner::Berth {
-            // The seats can lack only if the quota was reserved before this check applied, or by Kueue.
-            return Some(
-                match self.facts.pods.has_room_reserved.filter(|_| is_pending)? || self.status.is_true(ADMITTED) {
-                    true => with(check, CheckState::Ready, "Room on the nodes is kept for its pods"),
-                    false => AdmissionCheckState {
-                        requeue_after_seconds: None,
-                        ..with(check, CheckState::Retry, "The nodes have no room for its pods")
-                    },
-                },
-            );
+            // Room can be missing only if the quota was reserved before this check applied, or was reserved by Kueue.
+            let has_room = self.observed.pods.has_room_reserved.filter(|_| is_pending)?;
+            if has_room || self.status.is_true(ADMITTED) {
+                return Some(with_state(check, CheckState::Ready, "Room on the nodes is kept for its pods"));
+            }
+            let retry = with_state(check, CheckState::Retry, "The nodes have no room for its pods");
+            return Some(AdmissionCheckState { requeue_after_seconds: None, ..retry });
         }
-        match self.inquiry(check)? {
-            (name, RequestState::Created(request)) => self.pass_on(check, config, (name, request), &managed),
-            (name, RequestState::Refused(why)) => is_pending
-                .then(|| with(check, check.state, &format!("ProvisioningRequest {name} cannot be created: {why}"))),
+        match self.request_state(check)? {
+            (name, RequestState::Created(request)) => self.state_from_request(check, config, (name, request), &managed),
+            (name, RequestState::Refused(why)) => is_pending.then(|| {
+                with_state(check, check.state, &format!("ProvisioningRequest {name} cannot be created: {why}"))
+            }),
         }
     }
 
-    fn pass_on(
+    fn state_from_request(
         &self,
         check: &AdmissionCheckState,
         config: &Config,
         (name, request): (&str, &RequestDigest),
         managed: &[(usize, u32)],
     ) -> Option<AdmissionCheckState> {
-        let holds = |type_| request.condition(type_).filter(|condition| condition.status == "True");
-        let expiry = holds("BookingExpired").filter(|_| !self.status.is_true(ADMITTED));
+        let true_condition = |type_| request.condition(type_).filter(|condition| condition.status == "True");
+        let expiry = true_condition("BookingExpired").filter(|_| !self.status.is_true(ADMITTED));
         if matches!(check.state, CheckState::Retry | CheckState::Rejected) {
             None
-        } else if let Some(revoked) = holds("CapacityRevoked").filter(|_| holds("Failed").is_none()) {
-            Some(with(check, CheckState::Rejected, &revoked.message))
-        } else if let Some(failure) = holds("Failed").or(expiry) {
+        } else if let Some(revoked) = true_condition("CapacityRevoked").filter(|_| true_condition("Failed").is_none()) {
+            Some(with_state(check, CheckState::Rejected, &revoked.message))
+        } else if let Some(failure) = true_condition("Failed").or(expiry) {
             Some(after_failure(check, config, &failure.message))
         } else if check.state == CheckState::Ready {
             None
-        } else if let Some(done) = holds("Provisioned") {
-            let pod_sets = &self.facts.workload.spec.pod_sets;
-            let updates = managed.iter().map(|(place, _)| request.update(name, config, &pod_sets[*place].name));
+        } else if let Some(done) = true_condition("Provisioned") {
+            let pod_sets = &self.observed.workload.spec.pod_sets;
+            let updates = managed.iter().map(|(index, _)| request.update(name, config, &pod_sets[*index].name));
             Some(AdmissionCheckState {
                 pod_set_updates: updates.collect(),
-                ..with(check, CheckState::Ready, &done.message)
+                ..with_state(check, CheckState::Ready, &done.message)
             })
         } else {
             let waiting = format!("Waiting for the autoscaler to answer ProvisioningRequest {name}");
-            Some(with(
+            Some(with_state(
                 check,
                 check.state,
                 request.condition("Provisioned").map_or(&waiting, |progress| &progress.message),

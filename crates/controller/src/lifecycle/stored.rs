@@ -1,4 +1,4 @@
-//! A Workload as it is stored, without its bulk.
+//! A Workload as the API server stores it, with a digest in place of its pod templates.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,30 +28,31 @@ pub(crate) struct StoredWorkload {
     pub(crate) status: WorkloadStatus,
     pub(crate) admission_gates: Option<String>,
     pub(crate) has_annotations: bool,
-    /// The parameters of ProvisioningRequests that its annotations set.
+    /// The names of the ProvisioningRequest parameters that the Workload's annotations set.
     pub(crate) provisioning_parameters: Box<[String]>,
-    /// Whether it was made for a job, even if it names no owner any more.
+    /// Whether the Workload has the label `job-uid`, which stays if its owner references are removed.
     pub(crate) was_made_for_job: bool,
     pub(crate) has_labels: bool,
-    /// Whether it stands for a group of pods.
+    /// Whether the Workload is for a pod group.
     pub(crate) is_group: bool,
-    /// Which of its set's groups that is, if it says.
+    /// The index of the pod group within its LeaderWorkerSet.
     pub(crate) group_index: Option<u32>,
-    /// For an evicted group that has let all its pods go: until when it waits for new ones. It has no owner meanwhile.
+    /// For an evicted pod group whose pods are all deleted, how long the Workload waits for new pods. It has no owner
+    /// references meanwhile.
     pods_expected_until: Option<Box<Timestamp>>,
-    pub(crate) slice: Option<Box<Slice>>,
+    pub(crate) slice: Option<Box<WorkloadSlice>>,
 }
 
-/// The place of a Workload among those of an elastic job.
+/// A Workload's links to the other slices of its elastic job.
 #[derive(Clone, Debug)]
-pub(crate) struct Slice {
-    /// The name of the first, which the pods of all go by.
+pub(crate) struct WorkloadSlice {
+    /// The name of the first slice. The pods of every slice carry this name.
     pub(crate) first: Arc<str>,
-    /// The name of the one that it takes over from.
+    /// The name of the slice that this one replaces.
     pub(crate) replaces: Option<Arc<str>>,
 }
 
-impl Slice {
+impl WorkloadSlice {
     fn read(name: &Arc<str>, annotations: &BTreeMap<String, String>) -> Option<Self> {
         let is_elastic = annotations.get(keys::ELASTIC).is_some_and(|is_elastic| is_elastic == "true");
         if !is_elastic && !annotations.contains_key(keys::REPLACES) {
@@ -65,15 +66,15 @@ impl Slice {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Parts<Spec> {
-    metadata: Marks,
+struct PartialWorkload<Spec> {
+    metadata: PartialMeta,
     spec: Spec,
     status: WorkloadStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Marks {
+struct PartialMeta {
     labels: Option<Labels>,
     annotations: Option<BTreeMap<String, String>>,
 }
@@ -85,48 +86,49 @@ struct Labels {
 }
 
 impl StoredWorkload {
-    /// The spec is read again only if the generation has moved since `before`.
+    /// Reuses the spec of `before` if the generation has not changed.
     pub(crate) fn read(Object { mut meta, json }: Object, before: Option<&Self>, settings: &Settings) -> Self {
-        let (marks, spec, mut status) =
+        let (metadata, spec, mut status) =
             if let Some(before) = before.filter(|old| old.meta.generation == meta.generation) {
-                let (parts, _) = decode::<Parts<IgnoredAny>>(&json);
+                let (parts, _) = decode::<PartialWorkload<IgnoredAny>>(&json);
                 (parts.metadata, before.spec.clone(), parts.status)
             } else {
-                let (parts, mut problems) = decode::<Parts<WorkloadSpec>>(&json);
+                let (parts, mut problems) = decode::<PartialWorkload<WorkloadSpec>>(&json);
                 let spec = SpecDigest::read(&parts.spec);
                 problems.retain(|problem| !problem.path.to_string().starts_with("status"));
                 (parts.metadata, SpecDigest { fault: problems.or(()).err().or(spec.fault), ..spec }, parts.status)
             };
-        // These are kept for every Workload, and a decoded list has room for four items or more.
+        // These lists are kept for every Workload, and decoding allocates room for at least four items.
         status.conditions.shrink_to_fit();
         status.resource_requests.shrink_to_fit();
         status.admission.iter_mut().for_each(|admission| admission.pod_set_assignments.shrink_to_fit());
         meta.owner_references.shrink_to_fit();
-        let annotated = marks.annotations.iter().flat_map(BTreeMap::keys);
-        let annotation = |key| marks.annotations.as_ref()?.get(key);
-        let slices = marks.annotations.as_ref().filter(|_| settings.rules().elastic_jobs);
+        let annotated = metadata.annotations.iter().flat_map(BTreeMap::keys);
+        let annotation = |key| metadata.annotations.as_ref()?.get(key);
+        let slices = metadata.annotations.as_ref().filter(|_| settings.rules().elastic_jobs);
         Self {
             is_group: annotation(keys::IS_GROUP).is_some_and(|is_group| is_group == "true"),
             group_index: annotation(keys::GROUP_INDEX).and_then(|index| index.parse().ok()),
             pods_expected_until: annotation(keys::PODS_EXPECTED_UNTIL)
                 .filter(|_| meta.owner_references.is_empty())
                 .map(|moment| Box::new(moment.parse().unwrap_or_default())),
-            slice: slices.and_then(|annotations| Slice::read(&meta.name, annotations)).map(Box::new),
-            has_labels: marks.labels.is_some(),
-            has_annotations: marks.annotations.is_some(),
+            slice: slices.and_then(|annotations| WorkloadSlice::read(&meta.name, annotations)).map(Box::new),
+            has_labels: metadata.labels.is_some(),
+            has_annotations: metadata.annotations.is_some(),
             provisioning_parameters: annotated
                 .filter_map(|key| Some(key.strip_prefix(keys::PROVISIONING_PREFIX)?.into()))
                 .collect(),
-            admission_gates: (marks.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES)))
-                .filter(|gates| !gates.is_empty() && settings.gates.enabled(Gate::AdmissionGatedBy)),
-            was_made_for_job: marks.labels.is_some_and(|labels| labels.job_uid.is_some()),
+            admission_gates: (metadata
+                .annotations
+                .and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES)))
+            .filter(|gates| !gates.is_empty() && settings.gates.enabled(Gate::AdmissionGatedBy)),
+            was_made_for_job: metadata.labels.is_some_and(|labels| labels.job_uid.is_some()),
             meta,
             spec,
             status,
         }
     }
 
-    /// The condition, if it is true.
     pub(crate) fn true_condition(&self, type_: &str) -> Option<&Condition> {
         self.status.condition(type_).filter(|condition| condition.status == "True")
     }
@@ -135,29 +137,29 @@ impl StoredWorkload {
         self.status.is_true(type_)
     }
 
-    /// The quota that it holds.
+    /// The admission, unless the Workload has finished and so holds no quota.
     pub(crate) fn admission(&self) -> Option<&Admission> {
         self.status.admission.as_ref().filter(|_| !self.is(FINISHED))
     }
 
-    /// Whether it holds quota with a topology assignment.
     pub(crate) fn has_topology_assignment(&self) -> bool {
-        self.admission()
-            .is_some_and(|given| given.pod_set_assignments.iter().any(|own| own.topology_assignment.is_some()))
+        self.admission().is_some_and(|admission| {
+            admission.pod_set_assignments.iter().any(|pod_set| pod_set.topology_assignment.is_some())
+        })
     }
 
-    /// Its job, or the set whose group it is for.
+    /// The controlling job or, for a pod group, the StatefulSet or LeaderWorkerSet.
     pub(crate) fn owner(&self) -> Option<&OwnerReference> {
         let is_set = |owner: &&OwnerReference| self.is_group && owner.kind != POD.kind;
         self.meta.controller().or_else(|| self.meta.owner_references.iter().find(is_set))
     }
 
-    /// Whether one pod owns it, and so no other pod can ever run under it.
+    /// Whether a single pod owns the Workload, so that no other pod can ever use it.
     pub(crate) fn is_for_single_pod(&self) -> bool {
         !self.is_group && matches!(&self.meta.owner_references[..], [owner] if owner.job_kind() == Some(POD))
     }
 
-    /// The Workload that it names as the one to take over from.
+    /// The namespace and the name of the slice that this Workload replaces.
     pub(crate) fn replaced_name(&self) -> Option<(Arc<str>, Arc<str>)> {
         Some((self.meta.namespace.clone(), self.slice.as_ref()?.replaces.clone()?))
     }
@@ -166,12 +168,12 @@ impl StoredWorkload {
         self.pods_expected_until.as_deref().copied()
     }
 
-    /// Whether a job may take it as its prebuilt Workload.
+    /// Whether a job may adopt this as its prebuilt Workload.
     pub(crate) fn is_adoptable(&self) -> bool {
         self.meta.controller().is_none() && !self.is_group && !self.is(FINISHED) && !self.meta.is_deleting()
     }
 
-    /// Whether its pods may run.
+    /// Whether the Workload is admitted, and neither evicted, finished nor being deleted.
     pub(crate) fn may_run(&self) -> bool {
         self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
     }
@@ -180,24 +182,25 @@ impl StoredWorkload {
         self.is(QUOTA_RESERVED) && ![ADMITTED, EVICTED, FINISHED].into_iter().any(|type_| self.is(type_))
     }
 
-    /// Whether it holds the quota of a slice that it replaced. Only the new pods then wait for its checks.
+    /// Whether the Workload holds the quota of a slice that it replaced. Only the added pods then wait for its
+    /// admission checks.
     pub(crate) fn has_replaced_slice(&self) -> bool {
         self.admission().is_some()
             && self.slice.as_ref().is_some_and(|slice| slice.replaces.is_some())
             && self.status.condition(EVICTED).is_none()
     }
 
-    /// Whether it holds quota only until its pods have stopped.
+    /// Whether the Workload is evicted or deleted, and holds its quota only until its pods have stopped.
     pub(crate) fn is_releasing_quota(&self) -> bool {
         self.admission().is_some() && (self.is(EVICTED) || self.meta.is_deleting())
     }
 
-    /// Whether it has been, or is about to be, switched off.
+    /// Whether the Workload is deactivated or marked for deactivation.
     pub(crate) fn is_deactivated(&self) -> bool {
         !self.spec.active || self.is(DEACTIVATION_TARGET)
     }
 
-    /// Whether the elastic job needs more pods than this holds quota for.
+    /// Whether the elastic job needs more pods than this slice holds quota for.
     pub(crate) fn is_outgrown_by(&self, job: &JobDigest, catalog: &Catalog) -> bool {
         self.slice.is_some() && job.outgrows(&self.spec, catalog.effective_reclaimable(&self.status.reclaimable_pods))
     }
@@ -210,7 +213,7 @@ impl StoredWorkload {
         self.status.condition(QUOTA_RESERVED).is_some_and(|condition| condition.reason == ON_HOLD)
     }
 
-    /// What it gives to its job or its pods, while it holds quota.
+    /// What the job or the pods are started with. None unless the Workload holds quota.
     pub(crate) fn grant<'a>(&'a self, catalog: &'a Catalog) -> Option<AdmittedWorkload<'a>> {
         Some(AdmittedWorkload {
             workload: &self.meta.name,
@@ -222,13 +225,13 @@ impl StoredWorkload {
         })
     }
 
-    /// Since when its pods may run, or might until it finished.
+    /// When the Workload's pods were allowed to start. A finished Workload keeps this time.
     pub(crate) fn started_at(&self) -> Option<berth_engine::Time> {
         self.status.admission.as_ref()?;
         self.true_since(if self.has_replaced_slice() { QUOTA_RESERVED } else { ADMITTED })
     }
 
-    /// Since when the condition is true.
+    /// When the condition became true. None if it is not true.
     pub(crate) fn true_since(&self, type_: &str) -> Option<berth_engine::Time> {
         self.true_condition(type_).map(|condition| condition.last_transition_time.0.as_millisecond())
     }
@@ -239,26 +242,26 @@ impl StoredWorkload {
         )
     }
 
-    /// For how many seconds it has been admitted in all.
+    /// The seconds that the Workload has spent admitted, over all its runs.
     pub(crate) fn execution_time(&self, now: Timestamp) -> i32 {
         let since = self.true_condition(ADMITTED).map_or(now, |admitted| admitted.last_transition_time.0);
         let seconds = i32::try_from(now.as_second().saturating_sub(since.as_second()).max(0)).unwrap_or(i32::MAX);
         self.status.accumulated_past_execution_time_seconds.unwrap_or(0).saturating_add(seconds)
     }
 
-    /// Whether it asks for quota at all.
+    /// Whether the Workload has no quota and asks for some.
     pub(crate) fn is_pending(&self) -> bool {
         let is_out = self.is(FINISHED) || self.is_deactivated() || self.meta.is_deleting();
         self.status.admission.is_none() && !self.is_on_hold() && !is_out
     }
 
-    /// Whether it has been evicted, and is not back in its queue yet.
+    /// Whether the Workload was evicted and has not been requeued yet.
     pub(crate) fn is_backing_off(&self) -> bool {
         self.status.condition(REQUEUED).is_some_and(|condition| condition.status == "False")
             || self.status.requeue_state.as_ref().is_some_and(|state| state.requeue_at.is_some())
     }
 
-    /// What on the Workload itself keeps it out of line.
+    /// What in the Workload's own state keeps it out of the pending queue.
     pub(crate) fn blocking_reason(&self) -> Option<Wait> {
         let checks = self.status.admission_checks.iter();
         let failed = checks.filter(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected));
@@ -266,27 +269,28 @@ impl StoredWorkload {
         if let Some(gates) = &self.admission_gates {
             return Some(Wait::Gated(gates.clone()));
         }
-        // A set may make its other pods only once the first is ready, so it cannot wait for them.
+        // A StatefulSet may create its other pods only once the first is ready, so its Workload must not wait for them.
         if self.is(WAITING_FOR_REPLACEMENT_PODS) && self.owner().is_none() {
             return Some(Wait::MissingPods);
         }
         (!failed.is_empty()).then_some(Wait::FailedChecks(failed))
     }
 
-    /// Its place in line goes by this. Some evictions send it to the back.
+    /// The timestamp that orders the Workload in its queue: its creation, or an eviction that sends it to the back.
     pub(crate) fn queued_at(&self, settings: &Settings) -> Timestamp {
         let by_eviction = settings.wait_for_pods_ready.as_ref().map(|wait| wait.requeuing_timestamp)
             != Some(RequeuingTimestamp::Creation);
-        let setback = self.true_condition(EVICTED).filter(|eviction| {
+        let eviction = self.true_condition(EVICTED).filter(|eviction| {
             eviction.reason == EvictionReason::AdmissionCheck
                 || (eviction.reason == EvictionReason::PodsReadyTimeout && by_eviction)
         });
-        // Where priority does not order queues, a victim would otherwise go before the borrower that outranked it.
-        let outranked = self.true_condition(PREEMPTED).filter(|preemption| {
+        // If a cohort is not ordered by priority, the victim would otherwise go ahead of the borrower that preempted
+        // it.
+        let preemption = self.true_condition(PREEMPTED).filter(|preemption| {
             preemption.reason == "InCohortReclaimWhileBorrowing"
                 && !settings.gates.enabled(Gate::PrioritySortingWithinCohort)
         });
-        let moment = setback.or(outranked).map(|condition| &condition.last_transition_time);
+        let moment = eviction.or(preemption).map(|condition| &condition.last_transition_time);
         moment.or(self.meta.creation_timestamp.as_ref()).map_or(Timestamp::UNIX_EPOCH, |time| time.0)
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn template() -> Value {
     json!({"spec": {"nodeSelector": {"zone": "a"}, "containers": [{"name": "main", "image": "work"}]}})
 }
 
-/// A Workload that was admitted at second 0, with more conditions and other changes.
+/// A Workload that was admitted at second 0. `more` adds conditions, and `change` is a merge patch.
 pub(super) fn admitted(more: &[Value], change: Value) -> Value {
     let held = ["QuotaReserved", "Admitted"].map(|type_| condition(type_, "True", type_, 0));
     let conditions = [&held[..], more].concat();
@@ -43,11 +43,11 @@ pub(super) fn admitted(more: &[Value], change: Value) -> Value {
     workload
 }
 
-fn step(workload: &Value, owner: Owner, second: i64) -> WorkloadAction {
-    step_on(SchedulerDecision::None, workload, owner, second)
+fn action(workload: &Value, owner: Owner, second: i64) -> WorkloadAction {
+    action_on(SchedulerDecision::None, workload, owner, second)
 }
 
-fn step_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second: i64) -> WorkloadAction {
+fn action_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second: i64) -> WorkloadAction {
     let configuration = json!({
         "apiVersion": "config.kueue.x-k8s.io/v1beta2",
         "kind": "Configuration",
@@ -79,7 +79,7 @@ fn step_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second: 
 }
 
 fn status(workload: &Value, owner: Owner, second: i64) -> WorkloadStatus {
-    match step(workload, owner, second) {
+    match action(workload, owner, second) {
         WorkloadAction::ApplyStatus { status, .. } => *status,
         other => panic!("no status is written: {other:?}"),
     }
@@ -89,7 +89,7 @@ fn reason<'a>(status: &'a WorkloadStatus, type_: &str) -> &'a str {
     status.condition(type_).filter(|condition| condition.status == "True").map_or("", |condition| &condition.reason)
 }
 
-fn rest_until(second: i64) -> WorkloadAction {
+fn idle_until(second: i64) -> WorkloadAction {
     WorkloadAction::Idle { until: Some(at(second)) }
 }
 
@@ -103,7 +103,7 @@ fn after_timeouts(count: i32) -> Value {
 
 #[test]
 fn pods_get_the_whole_timeout_to_start() {
-    assert_eq!(step(&after_timeouts(0), EXTERNAL, 99), rest_until(100));
+    assert_eq!(action(&after_timeouts(0), EXTERNAL, 99), idle_until(100));
     assert_eq!(reason(&status(&after_timeouts(0), EXTERNAL, 100), EVICTED), "PodsReadyTimeout");
 }
 
@@ -123,21 +123,22 @@ fn the_backoff_limit_deactivates() {
 fn the_end_of_a_backoff_requeues_and_keeps_the_count() {
     let conditions = [condition(REQUEUED, "False", "PodsReadyTimeout", 0)];
     let state = json!({"count": 2, "requeueAt": at(20)});
-    let paused = admitted(&[], json!({"status": {"admission": null, "conditions": conditions, "requeueState": state}}));
-    assert_eq!(step(&paused, EXTERNAL, 19), rest_until(20));
-    let requeued = status(&paused, EXTERNAL, 20);
+    let backing_off =
+        admitted(&[], json!({"status": {"admission": null, "conditions": conditions, "requeueState": state}}));
+    assert_eq!(action(&backing_off, EXTERNAL, 19), idle_until(20));
+    let requeued = status(&backing_off, EXTERNAL, 20);
     assert_eq!((reason(&requeued, REQUEUED), requeue_at(&requeued)), ("BackoffFinished", None));
     assert_eq!(requeued.requeue_state.unwrap().count, Some(2));
 }
 
 #[test]
-fn pods_that_an_eviction_took_stay_missing_for_that_reason_after_an_admission() {
+fn pods_deleted_by_an_eviction_stay_missing_for_that_reason_after_readmission() {
     let summary = &super::pod_group::PodGroupSummary { has_missing_pods: true, ..Default::default() };
     let set =
         Owner::Pods(super::owner::OwnerPods { summary, digest: None, belongs_to_set: true, needs_workload: true });
     let readmitted = admitted(&[condition("WaitingForReplacementPods", "True", "Preempted", 0)], json!({}));
-    assert_eq!(step(&readmitted, set, 1), rest_until(100));
-    assert!(matches!(step(&admitted(&[], json!({})), set, 1), WorkloadAction::ApplyReplacementCondition(_)));
+    assert_eq!(action(&readmitted, set, 1), idle_until(100));
+    assert!(matches!(action(&admitted(&[], json!({})), set, 1), WorkloadAction::ApplyReplacementCondition(_)));
 }
 
 #[test]
@@ -145,17 +146,17 @@ fn a_backoff_can_end_before_the_quota_is_released() {
     let conditions =
         [condition(EVICTED, "True", "PodsReadyTimeout", 0), condition(REQUEUED, "False", "PodsReadyTimeout", 0)];
     let stopping = admitted(&conditions, json!({"status": {"requeueState": {"count": 2, "requeueAt": at(20)}}}));
-    assert_eq!(step(&stopping, EXTERNAL, 19), rest_until(20));
+    assert_eq!(action(&stopping, EXTERNAL, 19), idle_until(20));
     let requeued = status(&stopping, EXTERNAL, 20);
     assert_eq!((reason(&requeued, REQUEUED), requeue_at(&requeued)), ("BackoffFinished", None));
     assert!(requeued.admission.is_some());
 }
 
 #[test]
-fn recovery_is_timed_from_the_relapse() {
-    let relapsed = admitted(&[condition("PodsReady", "False", "WaitForRecovery", 300)], json!({}));
-    assert_eq!(step(&relapsed, EXTERNAL, 319), rest_until(320));
-    let evictions = status(&relapsed, EXTERNAL, 320).scheduling_stats.unwrap().evictions;
+fn the_recovery_timeout_counts_from_when_a_pod_became_unready() {
+    let recovering = admitted(&[condition("PodsReady", "False", "WaitForRecovery", 300)], json!({}));
+    assert_eq!(action(&recovering, EXTERNAL, 319), idle_until(320));
+    let evictions = status(&recovering, EXTERNAL, 320).scheduling_stats.unwrap().evictions;
     assert_eq!(evictions[0].underlying_cause, "WaitForRecovery");
 }
 
@@ -164,7 +165,7 @@ fn earlier_runs_count_against_the_time_limit() {
     let change =
         json!({"spec": {"maximumExecutionTimeSeconds": 60}, "status": {"accumulatedPastExecutionTimeSeconds": 45}});
     let limited = admitted(&[], change);
-    assert_eq!(step(&limited, EXTERNAL, 14), rest_until(15));
+    assert_eq!(action(&limited, EXTERNAL, 14), idle_until(15));
     assert_eq!(reason(&status(&limited, EXTERNAL, 15), DEACTIVATION_TARGET), "MaximumExecutionTimeExceeded");
 }
 
@@ -210,18 +211,18 @@ fn the_longest_retry_delay_of_the_checks_counts() {
 #[test]
 fn a_finished_workload_is_deleted_when_retention_ends() {
     let finished = admitted(&[condition(FINISHED, "True", "Succeeded", 50)], json!({}));
-    assert_eq!(step(&finished, Owner::None, 549), rest_until(550));
-    assert!(matches!(step(&finished, Owner::None, 550), WorkloadAction::Delete(_)));
+    assert_eq!(action(&finished, Owner::None, 549), idle_until(550));
+    assert!(matches!(action(&finished, Owner::None, 550), WorkloadAction::Delete(_)));
 }
 
 #[test]
 fn the_finalizer_is_left_to_an_external_framework_if_there_is_one() {
     let finalizers = ["example.com/other", RESOURCE_IN_USE_FINALIZER];
     let deleting = admitted(&[], json!({"metadata": {"deletionTimestamp": at(1), "finalizers": finalizers}}));
-    assert_eq!(step(&deleting, EXTERNAL, 2), WorkloadAction::Idle { until: None });
+    assert_eq!(action(&deleting, EXTERNAL, 2), WorkloadAction::Idle { until: None });
     let removal = berth_api::json::patch::set("/metadata/finalizers", ["example.com/other"]);
     assert_eq!(
-        step(&deleting, Owner::External { has_controller: false }, 2),
+        action(&deleting, Owner::External { has_controller: false }, 2),
         WorkloadAction::Patch(vec![removal], None)
     );
 }
@@ -243,22 +244,22 @@ fn suspended_job() -> JobDigest {
 fn a_check_that_contradicts_the_job_fails_the_workload() {
     let updates = json!([{"name": "main", "nodeSelector": {"zone": "b"}}]);
     let checks = json!([{"name": "nodes", "state": "Ready", "podSetUpdates": updates}]);
-    let steered = admitted(&[], json!({"status": {"admissionChecks": checks}}));
-    assert_eq!(reason(&status(&steered, owned_by(&suspended_job(), true), 1), FINISHED), "FailedToStart");
+    let conflicting = admitted(&[], json!({"status": {"admissionChecks": checks}}));
+    assert_eq!(reason(&status(&conflicting, owned_by(&suspended_job(), true), 1), FINISHED), "FailedToStart");
 }
 
 #[test]
 fn a_workload_that_failed_to_start_outlasts_retention_until_its_job_changes() {
     let (failure, job) = ([condition(FINISHED, "True", "FailedToStart", 1)], suspended_job());
-    assert_eq!(step(&admitted(&failure, json!({})), owned_by(&job, true), 900), WorkloadAction::Idle { until: None });
+    assert_eq!(action(&admitted(&failure, json!({})), owned_by(&job, true), 900), WorkloadAction::Idle { until: None });
     let wider = json!({"spec": {"podSets": [{"name": "main", "count": 2, "template": template()}]}});
-    assert!(matches!(step(&admitted(&failure, wider), owned_by(&job, true), 2), WorkloadAction::Delete(_)));
+    assert!(matches!(action(&admitted(&failure, wider), owned_by(&job, true), 2), WorkloadAction::Delete(_)));
 }
 
 #[test]
 fn quota_is_kept_while_a_write_may_still_start_the_job() {
     let (evicted, job) = (admitted(&[condition(EVICTED, "True", "Preempted", 1)], json!({})), suspended_job());
-    assert_eq!(step(&evicted, owned_by(&job, false), 2), WorkloadAction::Idle { until: None });
+    assert_eq!(action(&evicted, owned_by(&job, false), 2), WorkloadAction::Idle { until: None });
     assert_eq!(status(&evicted, owned_by(&job, true), 2).admission, None);
 }
 
@@ -277,9 +278,9 @@ fn an_evicted_workload_is_admitted_again_in_one_write() {
     let conditions = [condition(EVICTED, "True", "Preempted", 1)];
     let (waiting, job) =
         (admitted(&[], json!({"status": {"admission": null, "conditions": conditions}})), suspended_job());
-    let step = step_on(SchedulerDecision::Admit(Default::default()), &waiting, owned_by(&job, true), 2);
+    let action = action_on(SchedulerDecision::Admit(Default::default()), &waiting, owned_by(&job, true), 2);
     assert!(
-        matches!(step, WorkloadAction::ApplyStatus { status, .. } if status.is_true("Admitted") && !status.is_true(EVICTED))
+        matches!(action, WorkloadAction::ApplyStatus { status, .. } if status.is_true("Admitted") && !status.is_true(EVICTED))
     );
 }
 
@@ -288,5 +289,8 @@ fn an_outdated_count_of_reclaimable_pods_is_corrected_before_an_admission() {
     let status = json!({"admission": null, "conditions": [], "reclaimablePods": [{"name": "main", "count": 1}]});
     let (waiting, job) = (admitted(&[], json!({"status": status})), suspended_job());
     let decision = SchedulerDecision::Admit(Default::default());
-    assert_eq!(step_on(decision, &waiting, owned_by(&job, true), 1), WorkloadAction::ApplyReclaimablePods(Vec::new()));
+    assert_eq!(
+        action_on(decision, &waiting, owned_by(&job, true), 1),
+        WorkloadAction::ApplyReclaimablePods(Vec::new())
+    );
 }

@@ -1,4 +1,4 @@
-//! Stops a Workload at its time limit, since reservations and estimates count on that.
+//! Deactivates a Workload at its time limit. Backfill reservations and start estimates rely on that.
 
 use berth_api::keys;
 use berth_engine::Time;
@@ -11,15 +11,16 @@ use super::{Event, after};
 
 pub(crate) const MAX_EXECUTION_TIME_EXCEEDED: &str = "MaximumExecutionTimeExceeded";
 
-/// A job's own controller counts its deadline from a later moment, and gets this long to end the job itself.
+/// A job's own controller starts counting `activeDeadlineSeconds` later than Berth does. It gets this long to end the
+/// job itself.
 const DEADLINE_GRACE: Time = 60_000;
 
 impl StatusBuilder<'_> {
-    /// For how long its present run may last, and what then is used up.
-    fn allowance(&self) -> Option<(Time, String)> {
-        let queue = self.facts.catalog.cluster().queues.get(&*self.status.admission.as_ref()?.cluster_queue);
+    /// How long the current run may last, and a description of the limit for messages.
+    fn time_left(&self) -> Option<(Time, String)> {
+        let queue = self.observed.catalog.cluster().queues.get(&*self.status.admission.as_ref()?.cluster_queue);
         let used = Time::from(self.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000;
-        Some(match self.facts.limit {
+        Some(match self.observed.limit {
             Limit::Total(limit) => (limit - used, format!("its maximum execution time of {}s", limit / 1000)),
             Limit::EachRun(limit) => {
                 queue?.backfill?;
@@ -41,7 +42,8 @@ impl StatusBuilder<'_> {
     }
 
     pub(super) fn enforce_time_limit(&mut self) -> bool {
-        let Some((admitted, (left, what))) = self.facts.workload.true_condition(ADMITTED).zip(self.allowance()) else {
+        let Some((admitted, (left, what))) = self.observed.workload.true_condition(ADMITTED).zip(self.time_left())
+        else {
             return false;
         };
         let is_over = self.is_due(after(admitted.last_transition_time.0, SignedDuration::from_millis(left)));

@@ -1,4 +1,4 @@
-//! The next step in a Workload's life.
+//! The next action for a Workload.
 
 use berth_api::config::Gate;
 use berth_api::json::patch::{remove, set};
@@ -13,9 +13,9 @@ use jiff::Timestamp;
 use json_patch::PatchOperation;
 
 use super::conditions::{DEACTIVATION_TARGET, FINISHED, finished};
-use super::missing_pods::follow_absences;
+use super::missing_pods::update_replacement_condition;
 use super::owner::{Owner, OwnerJob};
-use super::owner_sync::{follow_owner, outdated};
+use super::owner_sync::{deleted_as_outdated, sync_with_owner};
 use super::provisioning::RequestState;
 use super::status_builder::StatusBuilder;
 use super::{Event, StoredWorkload, after};
@@ -26,35 +26,36 @@ pub(crate) struct ObservedWorkload<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) workload: &'a StoredWorkload,
     pub(crate) owner: Owner<'a>,
-    /// For the growth of an elastic job, the Workload that it is to take over from.
+    /// For a new slice of an elastic job, the slice that it is to replace.
     pub(crate) predecessor: Option<&'a StoredWorkload>,
-    /// The name of the Workload that has taken over from it.
+    /// The name of the slice that has replaced this Workload.
     pub(crate) replaced_by: Option<&'a str>,
     pub(crate) decision: SchedulerDecision,
     pub(crate) limit: Limit,
-    /// Whether the value of its WorkloadPriorityClass has changed since it was last looked at.
+    /// Whether the value of its WorkloadPriorityClass has changed since the last reconcile.
     pub(crate) class_has_changed: bool,
 
     pub(crate) pods: ObservedPods<'a>,
 }
 
+/// What is known of a Workload's pods and ProvisioningRequests.
 #[derive(Default)]
 pub(crate) struct ObservedPods<'a> {
-    /// Whether room is kept for all its pods that need it. None while that is not known.
+    /// Whether the nodes have room reserved for all pods that need it. None until nodes and pods have been listed.
     pub(crate) has_room_reserved: Option<bool>,
-    /// Whether pods or ProvisioningRequests must go before its quota does.
+    /// Whether the quota must stay held because pods or ProvisioningRequests still exist.
     pub(crate) is_cleanup_pending: bool,
     /// For each pod set, how many of its pods run and have not been deleted.
     pub(crate) running_pods: &'a [u32],
-    /// Why it must be evicted for what its pods use, if it must.
+    /// If the pods use more than the Workload's quota and it must be evicted, the explanation.
     pub(crate) over_quota: Option<&'a str>,
-    /// What a ResourceQuota has against its pods, if it has had none since it was admitted.
+    /// The ResourceQuota that the pod templates violate, if no pod has been created since the admission.
     pub(crate) quota_violation: Option<&'a QuotaViolation>,
-    /// By the name of the request. None while they are not known.
+    /// By request name. None until ProvisioningRequests have been listed.
     pub(crate) provisioning_requests: Option<Vec<(&'a str, RequestState<'a>)>>,
 }
 
-/// What the engine has made of the Workload, as far as that is not stored yet.
+/// The scheduler's decision about the Workload that has not been stored yet.
 pub(crate) enum SchedulerDecision {
     None,
     Admit(Admission),
@@ -64,9 +65,9 @@ pub(crate) enum SchedulerDecision {
     },
     /// The same admission, with other topology assignments.
     Relocate(Admission),
-    /// Its nodes are lost to it, as the message says.
+    /// The pods cannot stay on their nodes and cannot be relocated. Holds the message.
     EvictForNodeFailure(String),
-    /// Its job has no pods, and can grow only on other flavors, as the message says.
+    /// An elastic job without pods can grow only on other flavors. Holds the message.
     EvictForFlavorMigration(String),
     Pending {
         why: Wait,
@@ -84,48 +85,54 @@ pub(crate) enum WorkloadAction {
     ApplyStatus {
         status: Box<WorkloadStatus>,
         events: Vec<Event>,
+        /// False if only the pending reason changes.
         is_urgent: bool,
     },
     ApplyReclaimablePods(Vec<ReclaimablePod>),
-    /// Store the condition about missing pods.
+    /// Apply the condition `WaitingForReplacementPods`, which has its own field manager.
     ApplyReplacementCondition(Vec<Condition>),
     Patch(Vec<PatchOperation>, Option<Event>),
     PatchStatus(Vec<PatchOperation>),
-    /// Make the spec anew from the job.
+    /// Build the spec again from the job.
     RebuildSpec,
     Delete(Event),
 }
 
 pub(super) const IDLE: WorkloadAction = WorkloadAction::Idle { until: None };
 
-pub(crate) fn next_action(facts: &ObservedWorkload) -> WorkloadAction {
-    let workload = facts.workload;
+pub(crate) fn next_action(observed: &ObservedWorkload) -> WorkloadAction {
+    let workload = observed.workload;
     if workload.is(FINISHED) || workload.meta.is_deleting() {
-        return wind_up(facts);
+        return finalize(observed);
     }
-    if let Some(step) = follow_absences(facts) {
-        return step;
+    if let Some(action) = update_replacement_condition(observed) {
+        return action;
     }
-    if let Some(successor) = facts.replaced_by {
-        return StatusBuilder::new(facts)
+    if let Some(successor) = observed.replaced_by {
+        return StatusBuilder::new(observed)
             .finish(finished::REPLACED, &format!("Its job has grown, and runs under {successor}"));
     }
-    if let Some(step) = follow_owner(facts).or_else(|| follow_own_status(facts)).or_else(|| drop_old_updates(facts)) {
-        return step;
+    if let Some(action) =
+        sync_with_owner(observed).or_else(|| update_spec(observed)).or_else(|| remove_stale_pod_set_updates(observed))
+    {
+        return action;
     }
-    // An admission is sized by the stored count, which cannot be lowered afterwards.
-    if let Some(step) = workload.admission().is_none().then(|| reclaim(facts)).flatten() {
-        return step;
+    // Correct `reclaimablePods` first: an admission is sized by the stored count, and the count cannot be lowered
+    // afterwards.
+    if workload.admission().is_none()
+        && let Some(action) = reclaim(observed)
+    {
+        return action;
     }
-    match StatusBuilder::new(facts).advance() {
-        rest @ WorkloadAction::Idle { .. } => reclaim(facts).unwrap_or(rest),
-        step => step,
+    match StatusBuilder::new(observed).build() {
+        idle @ WorkloadAction::Idle { .. } => reclaim(observed).unwrap_or(idle),
+        action => action,
     }
 }
 
-/// The end: the finalizer comes off, and retention runs out.
-fn wind_up(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &ObservedWorkload) -> WorkloadAction {
-    let is_free_to_go = workload.is(FINISHED)
+/// For a Workload that has finished or is being deleted: removes the finalizer, and deletes it when retention ends.
+fn finalize(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &ObservedWorkload) -> WorkloadAction {
+    let may_remove_finalizer = workload.is(FINISHED)
         || match owner {
             Owner::Job(job) => {
                 job.digest.progress.outcome.is_some()
@@ -137,34 +144,34 @@ fn wind_up(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &Observ
             Owner::None | Owner::Adopter(..) | Owner::Gone => true,
             Owner::NotObserved => return WorkloadAction::LookUpOwner,
         };
-    if workload.meta.has_finalizer(RESOURCE_IN_USE_FINALIZER) && is_free_to_go {
+    if workload.meta.has_finalizer(RESOURCE_IN_USE_FINALIZER) && may_remove_finalizer {
         return WorkloadAction::Patch(vec![without_finalizer(&workload.meta, RESOURCE_IN_USE_FINALIZER)], None);
     }
     let Some(finished) = workload.true_condition(FINISHED).filter(|_| !workload.meta.is_deleting()) else {
         return IDLE;
     };
     match owner {
-        // Its job would get a new Workload, which is of use only once the job has changed.
+        // Deleting it would give the job a new Workload, which fails in the same way unless the job has changed.
         Owner::Job(OwnerJob { digest, .. })
             if digest.progress.outcome.is_none() && finished.reason == finished::FAILED_TO_START =>
         {
             let has_changed = !digest.matches(&workload.spec, None) && digest.prebuilt_workload.is_none();
-            return if has_changed { WorkloadAction::Delete(outdated(&workload.meta.name)) } else { IDLE };
+            return if has_changed { WorkloadAction::Delete(deleted_as_outdated(&workload.meta.name)) } else { IDLE };
         }
-        // Its job runs again, as a SparkApplication does after an edit, and needs a Workload that can be admitted.
+        // The job runs again, as a SparkApplication does after an edit, and needs a Workload that can be admitted.
         Owner::Job(OwnerJob { digest, needs_workload: true, .. })
             if digest.progress.outcome.is_none() && digest.prebuilt_workload.is_none() =>
         {
-            return WorkloadAction::Delete(outdated(&workload.meta.name));
+            return WorkloadAction::Delete(deleted_as_outdated(&workload.meta.name));
         }
-        // Kubernetes does not collect a Workload without owners.
+        // The garbage collector does not delete a Workload without owners.
         _ if workload.pods_expected_until().is_some() => {
             return WorkloadAction::Delete(Event::new(
                 "Deleted",
                 "Deleted, since the pods of its group were not made again",
             ));
         }
-        Owner::Pods(pods) if pods.belongs_to_set || pods.summary.has_next_run => {
+        Owner::Pods(pods) if pods.belongs_to_set || pods.summary.has_new_group => {
             return WorkloadAction::Delete(Event::new(
                 "Deleted",
                 "Deleted, to make way for a new Workload of its group",
@@ -185,8 +192,8 @@ fn wind_up(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &Observ
     }
 }
 
-/// Changes of the spec that do not come from a job.
-fn follow_own_status(
+/// Changes of the spec that do not come from the job: deactivation, and a new value of the priority class.
+fn update_spec(
     ObservedWorkload { catalog, workload, class_has_changed, .. }: &ObservedWorkload,
 ) -> Option<WorkloadAction> {
     if workload.spec.active && workload.is(DEACTIVATION_TARGET) {
@@ -197,8 +204,11 @@ fn follow_own_status(
     Some(WorkloadAction::Patch(vec![set("/spec/priority", value)], None))
 }
 
-/// Kueue stores these under a field manager of their own, so the apply that resets a check leaves them behind.
-fn drop_old_updates(ObservedWorkload { catalog, workload, .. }: &ObservedWorkload) -> Option<WorkloadAction> {
+/// Removes the `podSetUpdates` of checks that were reset. Kueue stores them under a separate field manager, so the
+/// apply that resets a check leaves them behind.
+fn remove_stale_pod_set_updates(
+    ObservedWorkload { catalog, workload, .. }: &ObservedWorkload,
+) -> Option<WorkloadAction> {
     let checks = workload.status.admission_checks.iter().enumerate().filter(|_| workload.admission().is_none());
     let outdated = checks.filter(|(_, check)| {
         check.state == CheckState::Pending
@@ -206,13 +216,13 @@ fn drop_old_updates(ObservedWorkload { catalog, workload, .. }: &ObservedWorkloa
             && catalog.provisioning(&check.name).is_some()
     });
     let removals =
-        Vec::from_iter(outdated.map(|(place, _)| remove(format!("/status/admissionChecks/{place}/podSetUpdates"))));
+        Vec::from_iter(outdated.map(|(index, _)| remove(format!("/status/admissionChecks/{index}/podSetUpdates"))));
     (!removals.is_empty()).then_some(WorkloadAction::PatchStatus(removals))
 }
 
 fn reclaim(ObservedWorkload { catalog, workload, owner, pods, .. }: &ObservedWorkload) -> Option<WorkloadAction> {
     let (stored, mut reclaimable) = (&workload.status.reclaimable_pods, owner.reclaimable_pods(workload)?);
-    // Whatever the job's status says, the quota of pods that still run is not given back.
+    // The quota of pods that still run is not released, whatever the job's status says.
     for (pod_set, running) in
         workload.spec.pod_sets.iter().zip(pods.running_pods).filter(|_| workload.admission().is_some())
     {
@@ -220,7 +230,7 @@ fn reclaim(ObservedWorkload { catalog, workload, owner, pods, .. }: &ObservedWor
         reclaimable.iter_mut().filter(|new| *new.name == *pod_set.name).for_each(|new| new.count = new.count.min(most));
     }
     reclaimable.retain(|pods| pods.count > 0);
-    // Quota that was given back may be in use by another.
+    // While quota is held, the count may not fall: another Workload may already use the released quota.
     let keeps = |old: &ReclaimablePod| reclaimable.iter().any(|new| new.name == old.name && new.count >= old.count);
     let is_allowed = workload.admission().is_none() || stored.iter().all(keeps);
     (catalog.settings.gates.enabled(Gate::ReclaimablePods) && is_allowed && reclaimable != *stored)

@@ -1,13 +1,13 @@
 //! Every metric. A name without `kueue_` or `berth_` gets the prefix of the kind of queue that it is about.
 
-use super::series::{Family, Kind};
+use super::{Family, Kind};
 
-const QUICK: Kind = Kind::Histogram(&[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0]);
-const CREATIONS: Kind = Kind::Histogram(&[0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24]);
-const SECONDS: &[f64] =
+const SHORT_DURATIONS: Kind = Kind::Histogram(&[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0]);
+const CREATION_LATENCIES: Kind = Kind::Histogram(&[0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24]);
+const WAIT_BUCKETS: &[f64] =
     &[1., 2.5, 5., 10., 20., 40., 80., 160., 320., 640., 1280., 2560., 5120., 10240., 20480., 40960.];
-const LONG_WAITS: Kind = Kind::Histogram(SECONDS);
-const WAITS: Kind = Kind::Histogram(SECONDS.split_at(14).0);
+const LONG_WAITS: Kind = Kind::Histogram(WAIT_BUCKETS);
+const WAITS: Kind = Kind::Histogram(WAIT_BUCKETS.split_at(14).0);
 
 macro_rules! families {
     ($($id:ident: $kind:expr, $name:literal, $help:literal;)*) => {
@@ -18,7 +18,7 @@ macro_rules! families {
 families! {
     ADMISSION_ATTEMPTS: Kind::Counter, "kueue_admission_attempts_total",
         "Passes of the scheduler, by whether any admitted a Workload";
-    ADMISSION_ATTEMPT_DURATION: QUICK, "kueue_admission_attempt_duration_seconds", "How long a pass of the scheduler took";
+    ADMISSION_ATTEMPT_DURATION: SHORT_DURATIONS, "kueue_admission_attempt_duration_seconds", "How long a pass of the scheduler took";
     QUOTA_RESERVED_WORKLOADS: Kind::Counter, "quota_reserved_workloads_total", "Times that a Workload was given quota";
     QUOTA_RESERVED_WAIT_TIME: WAITS, "quota_reserved_wait_time_seconds", "From being queued to getting quota";
     ADMITTED_WORKLOADS: Kind::Counter, "admitted_workloads_total", "Times that a Workload was admitted";
@@ -36,9 +36,9 @@ families! {
     PREEMPTED_WORKLOADS: Kind::Counter, "kueue_preempted_workloads_total", "Victims of preemption, by the queue that gained";
     COHORT_ADMITTED_WORKLOADS: Kind::Counter, "kueue_cohort_subtree_admitted_workloads_total",
         "Admissions in all queues below a cohort";
-    WORKLOAD_CREATION_LATENCY: CREATIONS, "kueue_workload_creation_latency_seconds",
+    WORKLOAD_CREATION_LATENCY: CREATION_LATENCIES, "kueue_workload_creation_latency_seconds",
         "From the creation of a job to that of its Workload";
-    GATE_REMOVAL_TIME: QUICK, "kueue_pod_scheduling_gate_removal_seconds",
+    GATE_REMOVAL_TIME: SHORT_DURATIONS, "kueue_pod_scheduling_gate_removal_seconds",
         "From an admission to the lifting of a scheduling gate from one of its pods";
     PENDING_WORKLOADS: Kind::Gauge, "pending_workloads",
         "Workloads that wait: active ones for their turn, inadmissible ones for a change";

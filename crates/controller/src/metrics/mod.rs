@@ -1,113 +1,179 @@
-//! Serves the metrics as Kueue does: over TLS, to the bearer of a token that may get `/metrics`.
+//! Numbers by what they are about, so that they can go when that does.
 
 pub(crate) mod families;
-mod series;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
 
-use axum::Router;
-use axum::extract::State;
-use axum::response::IntoResponse;
-use axum::routing::get;
-use berth_engine::is_accelerator;
-use berth_report::answers::{NodeMap, Occupant};
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderMap, StatusCode};
-use kube::Client;
+use berth_engine::Name;
+use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 
-pub(crate) use self::series::{Family, Labels, MetricScope, Registry};
-use crate::platform::certificates::ServingCertificate;
-use crate::serving::{Census, Questions, Refusal, authenticate, authorize};
-
-const PATH: &str = "/metrics";
-/// How long a token that has passed is not reviewed again.
-const TRUST: Duration = Duration::from_secs(60);
-
-/// Prometheus gives a scrape ten seconds.
-const LIST_PATIENCE: Duration = Duration::from_secs(3);
-
-struct Server {
-    client: Client,
-    questions: Questions,
-    certificate: ServingCertificate,
-    census: Census,
-    trusted: Mutex<HashMap<String, Instant>>,
+pub(crate) struct Family {
+    name: &'static str,
+    help: &'static str,
+    kind: Kind,
 }
 
-/// The certificate is the webhooks', to report on.
-pub(crate) fn router(client: Client, questions: Questions, certificate: ServingCertificate) -> Router {
-    let server = Server { client, questions, certificate, census: Census::default(), trusted: Mutex::default() };
-    Router::new().route(PATH, get(scrape)).with_state(Arc::new(server))
+#[derive(Clone, Copy)]
+enum Kind {
+    Counter,
+    Gauge,
+    /// With the upper bounds of its buckets.
+    Histogram(&'static [f64]),
 }
 
-impl Server {
-    /// A slow list goes on, for the next scrape.
-    async fn listed_pods(&self) -> Option<Arc<Vec<Occupant>>> {
-        tokio::time::timeout(LIST_PATIENCE, self.census.occupants(&self.client)).await.ok()?.ok()
-    }
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum MetricScope {
+    Process,
+    ClusterQueue(Name),
+    /// A ClusterQueue as the cause of what happens to others.
+    Preemptor(Name),
+    /// Its namespace and its name.
+    LocalQueue(Name, Name),
+    Cohort(Name),
+}
 
-    async fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let unnamed = || Refusal::new(StatusCode::UNAUTHORIZED, "send the bearer token of a service account");
-        let (token, trusted) =
-            (token.ok_or_else(unnamed)?, || self.trusted.lock().unwrap_or_else(PoisonError::into_inner));
-        trusted().retain(|_, since| since.elapsed() < TRUST);
-        if !trusted().contains_key(token) {
-            authorize(&self.client, authenticate(&self.client, token).await?, PATH, None).await?;
-            trusted().insert(token.to_owned(), Instant::now());
+#[derive(Clone)]
+struct Series {
+    family: &'static Family,
+    labels: Box<[(&'static str, Box<str>)]>,
+    sum: f64,
+    /// For a histogram, the samples in each bucket and beyond the last.
+    counts: Box<[u32]>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Registry(BTreeMap<MetricScope, Vec<Series>>);
+
+pub(crate) type Labels<'a> = &'a [(&'static str, &'a str)];
+
+impl MetricScope {
+    fn labels(&self) -> Vec<(&'static str, &str)> {
+        match self {
+            Self::Process => Vec::new(),
+            Self::ClusterQueue(name) => vec![("cluster_queue", name)],
+            Self::Preemptor(name) => vec![("preempting_cluster_queue", name)],
+            Self::LocalQueue(namespace, name) => vec![("name", name), ("namespace", namespace)],
+            Self::Cohort(name) => vec![("cohort", name)],
         }
-        Ok(())
+    }
+
+    fn name_of(&self, Family { name, .. }: &Family) -> String {
+        match self {
+            _ if name.starts_with("kueue_") || name.starts_with("berth_") => (*name).to_owned(),
+            Self::LocalQueue(..) => format!("kueue_local_queue_{name}"),
+            _ => format!("kueue_{name}"),
+        }
     }
 }
 
-async fn scrape(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result<impl IntoResponse, Refusal> {
-    server.admit(&headers).await?;
-    let (mut readings, role, gpus) =
-        server.questions.ask(|state| (state.readings(), state.role(), state.gpu_survey())).await?;
-    let platform = format!("{}/{}", std::env::consts::OS, std::env::consts::ARCH);
-    let version = concat!("berth-v", env!("CARGO_PKG_VERSION"));
-    let build = [
-        ("git_version", version),
-        ("git_commit", ""),
-        ("build_date", ""),
-        ("go_version", ""),
-        ("compiler", "rustc"),
-        ("platform", &platform),
-    ];
-    readings.add(&MetricScope::Process, families::BUILD_INFO, &build, 1.0);
-    if let Some([_, end]) = server.certificate.validity() {
-        readings.add(&MetricScope::Process, families::CERTIFICATE_EXPIRY, &[], end as f64);
+impl Registry {
+    /// Adds to a counter or a gauge, or a sample to a histogram.
+    pub(crate) fn add(&mut self, scope: &MetricScope, family: &'static Family, labels: Labels, value: f64) {
+        let all = self.0.entry(scope.clone()).or_default();
+        let is_same = |series: &Series| {
+            series.family.name == family.name
+                && series.labels.iter().map(|(_, value)| &**value).eq(labels.iter().map(|(_, value)| *value))
+        };
+        let bounds = if let Kind::Histogram(bounds) = family.kind { Some(bounds) } else { None };
+        let index = all.iter().position(is_same).unwrap_or_else(|| {
+            let labels = labels.iter().map(|(key, value)| (*key, Box::from(*value))).collect();
+            all.push(Series {
+                family,
+                labels,
+                sum: 0.0,
+                counts: vec![0; bounds.map_or(0, |bounds| bounds.len() + 1)].into(),
+            });
+            all.len() - 1
+        });
+        all[index].sum += value;
+        if let Some(bounds) = bounds {
+            let count = &mut all[index].counts[bounds.partition_point(|bound| *bound < value)];
+            *count = count.saturating_add(1);
+        }
     }
-    let gpus = match gpus {
-        Some((survey, Some(watched))) => Some((survey, Arc::new(watched))),
-        Some((survey, None)) => server.listed_pods().await.map(|listed| (survey, listed)),
-        None => None,
-    };
-    let encoding = tokio::task::spawn_blocking(move || {
-        gpus.into_iter().for_each(|(survey, occupants)| add_idle_gpus(&mut readings, &survey.map(&occupants, None)));
-        readings.encode(role).ok()
-    });
-    let text = encoding.await.ok().flatten();
-    let text =
-        text.ok_or_else(|| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Berth could not write its metrics"))?;
-    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+
+    pub(crate) fn retain(&mut self, mut exists: impl FnMut(&MetricScope) -> bool) {
+        self.0.retain(|scope, _| exists(scope));
+    }
+
+    /// In Prometheus' text format.
+    pub(crate) fn encode(&self, role: &str) -> prometheus::Result<String> {
+        let mut families = BTreeMap::<_, MetricFamily>::new();
+        for (scope, series) in self.0.iter().flat_map(|(scope, all)| all.iter().map(move |series| (scope, series))) {
+            let family = families.entry(scope.name_of(series.family)).or_insert_with_key(|name| {
+                let mut family = MetricFamily::default();
+                family.set_name(name.clone());
+                family.set_help(series.family.help.to_owned());
+                family.set_field_type(match series.family.kind {
+                    Kind::Counter => MetricType::COUNTER,
+                    Kind::Gauge => MetricType::GAUGE,
+                    Kind::Histogram(_) => MetricType::HISTOGRAM,
+                });
+                family
+            });
+            family.mut_metric().push(series.metric(scope, role));
+        }
+        prometheus::TextEncoder::new().encode_to_string(&Vec::from_iter(families.into_values()))
+    }
 }
 
-fn add_idle_gpus(readings: &mut Registry, map: &NodeMap) {
-    for node in map.nodes.iter().filter(|node| node.is_open && is_accelerator(&node.resource)) {
-        for flavor in &node.flavors {
-            let labels = [("flavor", &**flavor), ("resource", &*node.resource)];
-            readings.add(&MetricScope::Process, families::IDLE_GPUS, &labels, node.free);
-            readings.add(
-                &MetricScope::Process,
-                families::STRANDED_GPUS,
-                &labels,
-                if node.is_stranded { node.free } else { 0.0 },
-            );
+impl Series {
+    fn metric(&self, scope: &MetricScope, role: &str) -> Metric {
+        let mut labels = scope.labels();
+        labels.extend(self.labels.iter().map(|(key, value)| (*key, &**value)));
+        labels.extend((self.family.name != families::BUILD_INFO.name).then_some(("replica_role", role)));
+        labels.sort_unstable();
+        let pair = |(name, value): (&str, &str)| {
+            let mut pair = LabelPair::default();
+            pair.set_name(name.to_owned());
+            pair.set_value(value.to_owned());
+            pair
+        };
+        let mut metric = Metric::from_label(labels.into_iter().map(pair).collect());
+        let (mut counter, mut gauge, mut histogram) = <(proto::Counter, proto::Gauge, proto::Histogram)>::default();
+        match self.family.kind {
+            Kind::Counter => {
+                counter.set_value(self.sum);
+                metric.set_counter(counter);
+            }
+            Kind::Gauge => {
+                gauge.set_value(self.sum);
+                metric.set_gauge(gauge);
+            }
+            Kind::Histogram(bounds) => {
+                let up_to = |end: usize| self.counts[..=end].iter().map(|count| u64::from(*count)).sum();
+                let bucket = |(index, bound): (usize, &f64)| {
+                    let mut bucket = proto::Bucket::default();
+                    bucket.set_upper_bound(*bound);
+                    bucket.set_cumulative_count(up_to(index));
+                    bucket
+                };
+                histogram.set_bucket(bounds.iter().enumerate().map(bucket).collect());
+                histogram.set_sample_count(up_to(bounds.len()));
+                histogram.set_sample_sum(self.sum);
+                metric.set_histogram(histogram);
+            }
+        }
+        metric
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{MetricScope, Registry};
+    use crate::metrics::families::QUOTA_RESERVED_WAIT_TIME;
+
+    #[test]
+    fn buckets_include_their_bound_and_labels_stay_text() {
+        let (mut registry, scope) = (Registry::default(), MetricScope::LocalQueue("nlp".into(), "train".into()));
+        for seconds in [1.0, 2.0, 1e9] {
+            registry.add(&scope, QUOTA_RESERVED_WAIT_TIME, &[("priority_class", "a\"\n")], seconds);
+        }
+        let text = registry.encode("leader").unwrap();
+        let name = r#"kueue_local_queue_quota_reserved_wait_time_seconds_bucket{name="train",namespace="nlp","#;
+        for (bound, count) in [("1", 1), ("10240", 2), ("+Inf", 3)] {
+            let line = format!(r#"{name}priority_class="a\"\n",replica_role="leader",le="{bound}"}} {count}"#);
+            assert!(text.lines().any(|found| found == line), "{line} is not in {text}");
         }
     }
 }

@@ -8,9 +8,9 @@ use berth_install::openshift::{Component, DATA_SCIENCE_CLUSTER, KUEUE_NAME, LEGA
 use kube::Client;
 use serde_json::{Value, json};
 
-use crate::lean::lean;
+use crate::client::watch::Watches;
+use crate::managed_fields::without_managed_fields;
 use crate::object::Object;
-use crate::runtime::Watches;
 use crate::source::Source;
 use crate::state::Observation;
 
@@ -19,7 +19,7 @@ pub(super) type Key = (Arc<str>, Arc<str>);
 type Kinds = BTreeMap<Source, BTreeMap<Key, Value>>;
 
 /// Listing these may need Berth's own conversion webhook, so the start does not wait for them.
-const FOR_DEFAULTS: [Source; 4] = [Source::Namespace, Source::ResourceFlavor, Source::ClusterQueue, Source::LocalQueue];
+const QUEUE_KINDS: [Source; 4] = [Source::Namespace, Source::ResourceFlavor, Source::ClusterQueue, Source::LocalQueue];
 
 pub(super) struct Cache {
     watches: Watches,
@@ -28,16 +28,16 @@ pub(super) struct Cache {
     listing: Kinds,
 }
 
-fn versions_of_clusters() -> impl Iterator<Item = Source> {
+fn data_science_cluster_kinds() -> impl Iterator<Item = Source> {
     (0..DATA_SCIENCE_CLUSTER.versions.len()).map(Source::DataScienceCluster)
 }
 
-fn of_platform() -> impl Iterator<Item = Source> {
-    [Source::Kueue, Source::RivalLease].into_iter().chain(versions_of_clusters())
+fn platform_kinds() -> impl Iterator<Item = Source> {
+    [Source::Kueue, Source::RivalLease].into_iter().chain(data_science_cluster_kinds())
 }
 
 fn digest(source: Source, object: &Object) -> Value {
-    let whole = || lean(&object.json);
+    let whole = || without_managed_fields(&object.json);
     match source {
         Source::LocalQueue | Source::ResourceFlavor => Value::Null,
         Source::ClusterQueue => whole()["spec"]["resourceGroups"].clone(),
@@ -52,8 +52,8 @@ fn digest(source: Source, object: &Object) -> Value {
 }
 
 impl Cache {
-    pub(super) fn watch(client: &Client, home: &str) -> Self {
-        let watches = Watches::of(client, home, of_platform().chain(FOR_DEFAULTS));
+    pub(super) fn watch(client: &Client, namespace: &str) -> Self {
+        let watches = Watches::of(client, namespace, platform_kinds().chain(QUEUE_KINDS));
         Self { watches, listed: Kinds::new(), listing: Kinds::new() }
     }
 
@@ -91,12 +91,12 @@ impl Cache {
         }
     }
 
-    pub(super) fn knows_platform(&self) -> bool {
-        of_platform().all(|source| self.listed.contains_key(&source))
+    pub(super) fn has_platform_synced(&self) -> bool {
+        platform_kinds().all(|source| self.listed.contains_key(&source))
     }
 
-    pub(super) fn knows_queues(&self) -> bool {
-        FOR_DEFAULTS.iter().all(|source| self.listed.contains_key(source))
+    pub(super) fn have_queues_synced(&self) -> bool {
+        QUEUE_KINDS.iter().all(|source| self.listed.contains_key(source))
     }
 
     pub(super) fn all(&self, source: Source) -> impl Iterator<Item = (&Key, &Value)> {
@@ -113,6 +113,9 @@ impl Cache {
 
     /// The platform allows only one DataScienceCluster.
     pub(super) fn component(&self) -> Option<Component> {
-        versions_of_clusters().flat_map(|source| self.all(source)).next().map(|(_, own)| Component::of(own))
+        data_science_cluster_kinds()
+            .flat_map(|source| self.all(source))
+            .next()
+            .map(|(_, cluster)| Component::of(cluster))
     }
 }

@@ -8,21 +8,21 @@ use berth_api::json::items;
 use berth_api::paths::collection;
 use berth_install::manifests::CONFIG_MAP;
 use berth_install::openshift::defaults::{self, FLAVORS, Hardware};
-use berth_install::openshift::{Component, Conversion, INITIALIZATION, KUEUE_NAME, Management, OptIn, embedded};
+use berth_install::openshift::{Component, Conversion, KUEUE_NAME, Management, OptIn};
 use kube::Client;
 use serde_json::{Value, json};
 
 use super::cache::Cache;
-use crate::platform::calls::{create, find, list, patch};
+use crate::client::calls::{application_namespaces, create, get, list_any, patch};
 use crate::source::Source;
 
 /// Between two turns, changes of the settings are taken in.
-const MOST_PER_TURN: usize = 10;
+const MAX_PER_PASS: usize = 10;
 /// Long enough for the watch to show what was made.
-const RETRY: Duration = Duration::from_secs(5);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Lack {
+enum Missing {
     Kueue,
     JobsInKueue,
     Flavor(&'static str),
@@ -35,52 +35,57 @@ enum Lack {
 #[derive(Default)]
 pub(super) struct Defaults {
     /// What is still lacking though it was tried: when, and why that failed, if it did.
-    tried: BTreeMap<Lack, (Instant, Option<String>)>,
+    tried: BTreeMap<Missing, (Instant, Option<String>)>,
 }
 
-fn lacks(cache: &Cache, component: Option<&Component>) -> Vec<Lack> {
-    let is_unmanaged = component.is_some_and(|own| own.management_state == Management::Unmanaged);
-    let mut lacks = Vec::from_iter((is_unmanaged && cache.kueue().is_none()).then_some(Lack::Kueue));
-    lacks.extend(cache.kueue().and_then(defaults::addition_of_jobs).map(|_| Lack::JobsInKueue));
-    let unlabelled = cache.all(Source::Namespace).filter(|(_, own)| defaults::labels(own, component).is_some());
-    lacks.extend(unlabelled.map(|((_, name), _)| Lack::Labels(name.clone())));
-    let Some(component) = component.filter(|own| own.creates_queues() && cache.knows_queues()) else { return lacks };
+fn missing_defaults(cache: &Cache, component: Option<&Component>) -> Vec<Missing> {
+    let is_unmanaged = component.is_some_and(|component| component.management_state == Management::Unmanaged);
+    let mut missing = Vec::from_iter((is_unmanaged && cache.kueue().is_none()).then_some(Missing::Kueue));
+    missing.extend(cache.kueue().and_then(defaults::addition_of_jobs).map(|_| Missing::JobsInKueue));
+    let unlabelled =
+        cache.all(Source::Namespace).filter(|(_, namespace)| defaults::labels(namespace, component).is_some());
+    missing.extend(unlabelled.map(|((_, name), _)| Missing::Labels(name.clone())));
+    let Some(component) = component.filter(|component| component.creates_queues() && cache.have_queues_synced()) else {
+        return missing;
+    };
     let Some(groups) = cache.get(Source::ClusterQueue, "", &component.default_cluster_queue_name) else {
-        return [lacks, vec![Lack::ClusterQueue]].concat();
+        return [missing, vec![Missing::ClusterQueue]].concat();
     };
     let is_used =
-        |name: &&str| items(groups).flat_map(|group| items(&group["flavors"])).any(|own| own["name"] == *name);
+        |name: &&str| items(groups).flat_map(|group| items(&group["flavors"])).any(|flavor| flavor["name"] == *name);
     let used = FLAVORS.into_iter().map(|(name, _)| name).filter(is_used);
-    lacks.extend(used.filter(|name| cache.get(Source::ResourceFlavor, "", name).is_none()).map(Lack::Flavor));
-    let projects =
-        cache.all(Source::Namespace).filter(|(_, own)| OptIn::of(own) != OptIn::None).map(|((_, name), _)| name);
+    missing.extend(used.filter(|name| cache.get(Source::ResourceFlavor, "", name).is_none()).map(Missing::Flavor));
+    let projects = cache
+        .all(Source::Namespace)
+        .filter(|(_, namespace)| OptIn::of(namespace) != OptIn::None)
+        .map(|((_, name), _)| name);
     let without =
         projects.filter(|name| cache.get(Source::LocalQueue, name, &component.default_local_queue_name).is_none());
-    lacks.extend(without.cloned().map(Lack::LocalQueue));
-    lacks
+    missing.extend(without.cloned().map(Missing::LocalQueue));
+    missing
 }
 
 impl Defaults {
     /// Says whether more is due at once.
-    pub(super) async fn make(&mut self, client: &Client, cache: &Cache) -> bool {
+    pub(super) async fn create_missing(&mut self, client: &Client, cache: &Cache) -> bool {
         let component = cache.component();
-        let mut lacks = lacks(cache, component.as_ref());
-        lacks.sort_unstable();
-        self.tried.retain(|lack, _| lacks.binary_search(lack).is_ok());
-        lacks.retain(|lack| self.tried.get(lack).is_none_or(|(at, _)| at.elapsed() >= RETRY));
+        let mut missing = missing_defaults(cache, component.as_ref());
+        missing.sort_unstable();
+        self.tried.retain(|item, _| missing.binary_search(item).is_ok());
+        missing.retain(|item| self.tried.get(item).is_none_or(|(at, _)| at.elapsed() >= RETRY_DELAY));
         // Those that keep failing must not crowd out the new ones.
-        lacks.sort_by_key(|lack| self.tried.get(lack).map(|(at, _)| *at));
-        let has_more = lacks.len() > MOST_PER_TURN;
-        for lack in lacks.into_iter().take(MOST_PER_TURN) {
-            let what = lack.in_words();
-            let failure = lack.mend(client, cache, component.as_ref()).await.err();
+        missing.sort_by_key(|item| self.tried.get(item).map(|(at, _)| *at));
+        let has_more = missing.len() > MAX_PER_PASS;
+        for item in missing.into_iter().take(MAX_PER_PASS) {
+            let what = item.describe();
+            let failure = item.create(client, cache, component.as_ref()).await.err();
             let failure = failure.map(|why| format!("Cannot make {what}: {why}"));
             match &failure {
                 None => tracing::info!("Made {what}"),
-                Some(_) if self.tried.get(&lack).is_some_and(|(_, before)| *before == failure) => {}
+                Some(_) if self.tried.get(&item).is_some_and(|(_, before)| *before == failure) => {}
                 Some(failure) => tracing::warn!("{failure}"),
             }
-            self.tried.insert(lack, (Instant::now(), failure));
+            self.tried.insert(item, (Instant::now(), failure));
         }
         has_more
     }
@@ -90,8 +95,8 @@ impl Defaults {
     }
 }
 
-impl Lack {
-    fn in_words(&self) -> String {
+impl Missing {
+    fn describe(&self) -> String {
         match self {
             Self::Kueue => "the Kueue resource".to_owned(),
             Self::JobsInKueue => "the framework BatchJob in the Kueue resource".to_owned(),
@@ -102,23 +107,28 @@ impl Lack {
         }
     }
 
-    async fn mend(&self, client: &Client, cache: &Cache, component: Option<&Component>) -> Result<(), String> {
+    async fn create(&self, client: &Client, cache: &Cache, component: Option<&Component>) -> Result<(), String> {
         let flavors = Source::ResourceFlavor.collection("");
         match (self, component) {
-            (Self::Kueue, _) => create(client, &Source::Kueue.collection(""), &first_kueue(client).await?).await,
+            (Self::Kueue, _) => create(client, &Source::Kueue.collection(""), &initial_kueue(client).await?).await,
             (Self::JobsInKueue, _) => match cache.kueue().and_then(defaults::addition_of_jobs) {
                 Some(change) => patch(client, &Source::Kueue.path("", KUEUE_NAME), &change).await,
                 None => Ok(()),
             },
             (Self::Flavor(name), _) => create(client, &flavors, &defaults::flavor(name)).await,
             (Self::Labels(name), _) => {
-                let labels = cache.get(Source::Namespace, "", name).and_then(|own| defaults::labels(own, component));
+                let labels =
+                    cache.get(Source::Namespace, "", name).and_then(|namespace| defaults::labels(namespace, component));
                 let change = json!({"metadata": {"labels": labels.unwrap_or_else(|| json!({}))}});
                 patch(client, &Source::Namespace.path("", name), &change).await
             }
             (Self::ClusterQueue, Some(component)) => {
                 let mut hardware = Hardware::default();
-                list(client, vec![Source::Node.collection("")], |node| hardware.add(&node)).await?;
+                let count = |node| {
+                    hardware.add(&node);
+                    None::<()>
+                };
+                list_any(client, &[Source::Node.collection("")], count).await?;
                 for (name, _) in Vec::from_iter(hardware.flavors()) {
                     create(client, &flavors, &defaults::flavor(name)).await?;
                 }
@@ -134,12 +144,10 @@ impl Lack {
 }
 
 /// It takes over what an embedded Kueue has left behind.
-async fn first_kueue(client: &Client) -> Result<Value, String> {
-    let mut initializations = Vec::new();
-    list(client, INITIALIZATION.collections(""), |own| initializations.push(own)).await?;
-    for namespace in embedded::namespaces(&initializations) {
+async fn initial_kueue(client: &Client) -> Result<Value, String> {
+    for namespace in &application_namespaces(client).await? {
         let path = format!("{}/{CONFIG_MAP}", collection("v1", "configmaps", namespace));
-        if let Some(config_map) = find(client, &path).await? {
+        if let Some(config_map) = get(client, &path).await? {
             let conversion = Conversion::of(&config_map).map_err(|why| {
                 format!("ConfigMap {namespace}/{CONFIG_MAP} cannot be read: {why}; mend it or delete it")
             })?;

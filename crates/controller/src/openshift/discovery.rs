@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use berth_api::json::items;
 use berth_api::paths::collection;
 use berth_install::manifests::CONTROLLER;
 use berth_install::openshift::settings::Served;
 use kube::Client;
 
-use crate::platform::calls::find;
+use crate::client::calls::{TIMEOUT, get};
+use crate::client::{found, with_timeout};
 
 const CERT_MANAGER: &str = "cert-manager.io/v1";
-const PAUSE: Duration = Duration::from_secs(10);
-const PAUSE_WHILE_MISSING: Duration = Duration::from_secs(2);
+const REFRESH_PERIOD: Duration = Duration::from_secs(10);
+const REFRESH_PERIOD_WHILE_MISSING: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Discovery {
@@ -25,25 +25,35 @@ pub(super) struct Discovery {
 
 impl Discovery {
     /// What cannot be found out stays as it was last known.
-    pub(super) async fn refresh(&mut self, client: &Client, home: &str, wanted: BTreeSet<String>, is_missing: bool) {
-        let pause = if is_missing { PAUSE_WHILE_MISSING } else { PAUSE };
-        if self.asked.as_ref().is_some_and(|(at, asked)| *asked == wanted && at.elapsed() < pause) {
+    pub(super) async fn refresh(
+        &mut self,
+        client: &Client,
+        namespace: &str,
+        wanted: BTreeSet<String>,
+        is_missing: bool,
+    ) {
+        let period = if is_missing { REFRESH_PERIOD_WHILE_MISSING } else { REFRESH_PERIOD };
+        if self.asked.as_ref().is_some_and(|(at, asked)| *asked == wanted && at.elapsed() < period) {
             return;
         }
         for api in wanted.iter().map(String::as_str).chain([CERT_MANAGER]) {
-            match find(client, &format!("/apis/{api}")).await {
-                Ok(Some(found)) => {
-                    let kinds = items(&found["resources"])
-                        .filter_map(|own| Some((own["name"].as_str()?.to_owned(), own["kind"].as_str()?.to_owned())));
+            let discovery = async { found(client.list_api_group_resources(api).await) };
+            match with_timeout(TIMEOUT, discovery).await {
+                Ok(Some(list)) => {
+                    let kinds = list.resources.into_iter().map(|resource| (resource.name, resource.kind));
                     self.served.insert(api.to_owned(), kinds.collect());
                 }
                 Ok(None) => drop(self.served.remove(api)),
                 Err(why) => tracing::warn!(api, why, "Cannot find out what the cluster serves"),
             }
         }
-        if let Ok(found) = find(client, &format!("{}/{CONTROLLER}", collection("apps/v1", "deployments", home))).await {
-            let count = |own: &serde_json::Value| own.as_u64().unwrap_or(0);
-            self.replicas = found.map(|own| (count(&own["status"]["readyReplicas"]), count(&own["spec"]["replicas"])));
+        if let Ok(deployment) =
+            get(client, &format!("{}/{CONTROLLER}", collection("apps/v1", "deployments", namespace))).await
+        {
+            let count = |field: &serde_json::Value| field.as_u64().unwrap_or(0);
+            self.replicas = deployment.map(|deployment| {
+                (count(&deployment["status"]["readyReplicas"]), count(&deployment["spec"]["replicas"]))
+            });
         }
         self.asked = Some((Instant::now(), wanted));
     }

@@ -5,8 +5,8 @@
 mod cache;
 mod defaults;
 mod discovery;
-mod report;
 mod rivals;
+mod status;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -25,17 +25,15 @@ use tokio::sync::watch;
 use self::cache::Cache;
 use self::defaults::Defaults;
 use self::discovery::Discovery;
-use self::report::{LAST_GOOD, Reporter};
 use self::rivals::Rivals;
-pub(crate) use self::rivals::is_for_applications;
-use crate::directive::{Adoption, Directive, Directives};
-use crate::platform::lease::Leadership;
+use self::status::{LAST_GOOD, StatusWriter};
+use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
 use crate::source::Source;
 
 /// Leases run out, and failed writes are due again, without any event.
 const TICK: Duration = Duration::from_secs(1);
 /// `Available` does not turn false for a change that takes less long than this.
-const ADOPTION_PATIENCE: Duration = Duration::from_secs(5);
+const APPLY_GRACE: Duration = Duration::from_secs(5);
 
 /// Switches the logging of every request on, or back to what the command line says.
 pub type Verbosity = Box<dyn Fn(bool) + Send + Sync>;
@@ -48,13 +46,13 @@ pub(crate) struct Operator {
     cache: Cache,
     discovery: Discovery,
     defaults: Defaults,
-    reporter: Reporter,
+    status_writer: StatusWriter,
     rivals: Rivals,
     /// The UID of the `Kueue` resource, and its last spec that could be applied.
     last_good: Option<(Value, Value)>,
     standing: Standing,
-    directives: watch::Sender<Arc<Directive>>,
-    directed_at: Instant,
+    sender: watch::Sender<Arc<LiveSettings>>,
+    published_at: Instant,
     is_verbose: bool,
 }
 
@@ -65,56 +63,56 @@ impl Operator {
             cache: Cache::watch(&client, &base.namespace),
             discovery: Discovery::default(),
             defaults: Defaults::default(),
-            reporter: Reporter::default(),
+            status_writer: StatusWriter::default(),
             rivals: Rivals::default(),
             last_good: None,
             standing: Standing::default(),
-            directives: watch::Sender::new(Arc::new(Directive { settings: Arc::new(base.clone()), must_yield: false })),
-            directed_at: Instant::now(),
+            sender: watch::Sender::new(Arc::new(LiveSettings { settings: Arc::new(base.clone()), must_yield: false })),
+            published_at: Instant::now(),
             is_verbose: false,
             client,
             base,
             set_verbose,
         };
-        while !operator.cache.knows_platform() {
+        while !operator.cache.has_platform_synced() {
             operator.cache.change().await;
         }
-        operator.direct().await;
+        operator.publish_settings().await;
         operator
     }
 
-    pub(crate) fn directives(&self) -> Directives {
-        self.directives.subscribe()
+    pub(crate) fn settings(&self) -> SettingsReceiver {
+        self.sender.subscribe()
     }
 
-    pub(crate) async fn run(mut self, leadership: Option<watch::Receiver<Leadership>>, adoption: Adoption) {
-        let mut adopted = adoption.subscribe();
-        let may_write = || leadership.as_ref().is_none_or(|own| own.borrow().may_write());
+    pub(crate) async fn run(mut self, may_write: impl Fn() -> bool, applied_settings: AppliedSettings) {
+        let mut applied_receiver = applied_settings.subscribe();
+
         loop {
-            self.direct().await;
-            let latest = self.directives.borrow().clone();
+            self.publish_settings().await;
+            let latest = self.sender.borrow().clone();
             self.standing.is_adopted =
-                adopted.borrow_and_update().as_ref().is_some_and(|own| Arc::ptr_eq(own, &latest));
+                applied_receiver.borrow_and_update().as_ref().is_some_and(|applied| Arc::ptr_eq(applied, &latest));
             let mut has_more = false;
             if may_write() {
-                has_more = !latest.must_yield && self.defaults.make(&self.client, &self.cache).await;
+                has_more = !latest.must_yield && self.defaults.create_missing(&self.client, &self.cache).await;
                 self.standing.failures = self.defaults.failures();
-                if self.standing.is_adopted || self.directed_at.elapsed() > ADOPTION_PATIENCE {
+                if self.standing.is_adopted || self.published_at.elapsed() > APPLY_GRACE {
                     let last_good = self.last_good.as_ref().map(|(_, spec)| spec);
-                    self.reporter.report(&self.client, self.cache.kueue(), (&self.standing, last_good)).await;
+                    self.status_writer.write(&self.client, self.cache.kueue(), &self.standing, last_good).await;
                 }
             }
             tokio::select! {
                 biased;
                 () = self.cache.change() => {}
-                _ = adopted.changed() => {}
+                _ = applied_receiver.changed() => {}
                 () = tokio::time::sleep(if has_more { Duration::ZERO } else { TICK }) => {}
             }
         }
     }
 
     /// Works out what is in force, and hands that to the scheduler and the webhooks.
-    async fn direct(&mut self) {
+    async fn publish_settings(&mut self) {
         let applied = self.apply().await;
         let (conflicts, must_yield) = self.conflicts().await;
         conflicts.iter().filter(|new| !self.standing.conflicts.contains(new)).for_each(|new| tracing::warn!("{new}"));
@@ -124,14 +122,13 @@ impl Operator {
         if std::mem::replace(&mut self.is_verbose, applied.is_verbose) != applied.is_verbose {
             (self.set_verbose)(applied.is_verbose);
         }
-        let directive = Directive { settings: Arc::new(applied.settings), must_yield };
-        if **self.directives.borrow() != directive {
-            let frameworks = directive.settings.integrations.frameworks.join(", ");
+        let live = LiveSettings { settings: Arc::new(applied.settings), must_yield };
+        if **self.sender.borrow() != live {
+            let frameworks = live.settings.integrations.frameworks.join(", ");
             tracing::info!(frameworks, must_yield, "The settings have changed");
-            describe_weights(&directive.settings)
-                .inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
-            self.directives.send_replace(Arc::new(directive));
-            self.directed_at = Instant::now();
+            describe_weights(&live.settings).inspect(|reading| tracing::info!("In admission fair sharing, {reading}"));
+            self.sender.send_replace(Arc::new(live));
+            self.published_at = Instant::now();
         }
     }
 
@@ -139,7 +136,7 @@ impl Operator {
     async fn apply(&mut self) -> Applied {
         let kueue = self.cache.kueue().unwrap_or(&Value::Null);
         let (uid, spec) = (&kueue["metadata"]["uid"], &kueue["spec"]);
-        let remembered = self.last_good.take().filter(|(own, _)| own == uid).map(|(_, spec)| spec);
+        let remembered = self.last_good.take().filter(|(remembered, _)| remembered == uid).map(|(_, spec)| spec);
         let earlier = remembered.or_else(|| serde_json::from_str(annotation(kueue, LAST_GOOD)?).ok());
         let wanted = [spec].into_iter().chain(&earlier).flat_map(settings::api_versions).collect();
         self.discovery.refresh(&self.client, &self.base.namespace, wanted, !self.standing.missing.is_empty()).await;
@@ -151,7 +148,8 @@ impl Operator {
             tracing::warn!(why, "The Kueue resource cannot be applied; the last good settings stay in force");
         }
         (self.standing.refusal, self.standing.missing) = (refusal, settings::missing(spec, served));
-        let (applied, spec) = outcome.and_then(|own| own.ok().or_else(|| apply(earlier.as_ref()?).ok())).unzip();
+        let (applied, spec) =
+            outcome.and_then(|outcome| outcome.ok().or_else(|| apply(earlier.as_ref()?).ok())).unzip();
         self.last_good = spec.map(|spec| (uid.clone(), spec));
         applied.unwrap_or_else(|| Applied { settings: self.base.clone(), is_verbose: false, unsupported: Vec::new() })
     }
@@ -159,7 +157,7 @@ impl Operator {
     /// In words, and whether another controller may be deciding.
     async fn conflicts(&mut self) -> (Vec<String>, bool) {
         let component = self.cache.component();
-        let is_embedded = component.as_ref().is_some_and(|own| own.management_state == Management::Managed);
+        let is_embedded = component.as_ref().is_some_and(|component| component.management_state == Management::Managed);
         let own_lease = self.base.leader_election.as_ref().map(|rules| (&*rules.lease_namespace, &*rules.lease_name));
         let others =
             self.cache.all(Source::RivalLease).filter(|((namespace, name), _)| own_lease != Some((namespace, name)));

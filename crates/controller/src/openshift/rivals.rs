@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use berth_api::json::namespace_of;
-use berth_install::openshift::{INITIALIZATION, embedded, rivals};
+use berth_install::openshift::rivals;
 use kube::Client;
 use serde_json::Value;
 
-use crate::platform::calls::{ask, find, list};
+use crate::client::calls::{application_namespaces, get, review};
 
 /// Rights can be granted and withdrawn without any change to the Lease.
-const FRESH_FOR: Duration = Duration::from_secs(10);
+const CACHE_TTL: Duration = Duration::from_secs(10);
 
 /// For the namespace of each Lease: whether a controller that can admit is there, and when that was asked.
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl Rivals {
         for lease in leases {
             let namespace = namespace_of(lease);
             let known = self.0.get(namespace).copied();
-            if known.is_none_or(|(_, asked_at)| asked_at.elapsed() >= FRESH_FOR) {
+            if known.is_none_or(|(_, asked_at)| asked_at.elapsed() >= CACHE_TTL) {
                 let is_rival = is_of_controller(client, lease, has_platform).await.unwrap_or_else(|why| {
                     tracing::warn!(namespace, why, "Cannot find out whether a Lease belongs to another Kueue");
                     // Waiting for the next answer costs less than two controllers that admit at once.
@@ -43,20 +43,16 @@ impl Rivals {
 /// Only administrators can write in the platform's own namespaces. Elsewhere the holder's rights decide.
 async fn is_of_controller(client: &Client, lease: &Value, has_platform: bool) -> Result<bool, String> {
     let namespace = namespace_of(lease);
-    if rivals::is_reserved(namespace) || (has_platform && is_for_applications(client, namespace).await?) {
+    if rivals::is_reserved(namespace)
+        || (has_platform && application_namespaces(client).await?.iter().any(|name| name == namespace))
+    {
         return Ok(true);
     }
     let holder = match rivals::holder_path(lease) {
-        Some(path) => find(client, &path).await.unwrap_or_default(),
+        Some(path) => get(client, &path).await.unwrap_or_default(),
         None => None,
     };
-    let answer = ask(client, rivals::REVIEWS, &rivals::review(namespace, rivals::account_of(holder.as_ref()))).await?;
+    let answer =
+        review(client, rivals::REVIEWS, &rivals::review(namespace, rivals::account_of(holder.as_ref()))).await?;
     Ok(answer["status"]["allowed"] == true)
-}
-
-/// Whether it is the namespace of the platform's dashboard and of an embedded Kueue.
-pub(crate) async fn is_for_applications(client: &Client, namespace: &str) -> Result<bool, String> {
-    let mut initializations = Vec::new();
-    list(client, INITIALIZATION.collections(""), |found| initializations.push(found)).await?;
-    Ok(embedded::namespaces(&initializations).contains(&namespace))
 }

@@ -14,43 +14,43 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::platform::calls::{apply, create, delete, find};
+use crate::client::calls::{apply, create, delete, get};
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
 /// A replica that was stopping when this one started may still delete them. Its grace period is 30 seconds.
 const OVERLAP: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_secs(5);
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-struct Cluster {
+struct ApiServices {
     client: Client,
     /// Berth's own.
     namespace: String,
 }
 
 pub(super) struct Registration {
-    cluster: Cluster,
+    services: ApiServices,
     start: JoinHandle<()>,
 }
 
 impl Registration {
     pub(super) fn start(client: Client, settings: &Settings) -> Self {
-        let cluster = Cluster { client, namespace: settings.namespace.clone() };
-        Self { start: tokio::spawn(cluster.clone().after_start(settings.visibility.is_some())), cluster }
+        let services = ApiServices { client, namespace: settings.namespace.clone() };
+        Self { start: tokio::spawn(services.clone().after_start(settings.visibility.is_some())), services }
     }
 
     pub(super) async fn end(self) {
         self.start.abort();
         let if_last =
-            async { if self.cluster.has_other_replica().await? { Ok(()) } else { self.cluster.withdraw().await } };
-        if let Err(why) = timeout(STOP_PATIENCE, if_last).await.unwrap_or(Err("the API server is silent".into())) {
+            async { if self.services.has_other_replica().await? { Ok(()) } else { self.services.unregister().await } };
+        if let Err(why) = timeout(STOP_TIMEOUT, if_last).await.unwrap_or(Err("the API server is silent".into())) {
             tracing::warn!(why, "Cannot delete the APIServices, so no namespace can be deleted until a replica runs");
         }
     }
 }
 
-impl Cluster {
+impl ApiServices {
     /// With the feature gate `VisibilityOnDemand` off, Berth serves no aggregated API.
     async fn after_start(self, serves_apis: bool) {
         let overlap_ends = Instant::now() + OVERLAP;
@@ -58,34 +58,34 @@ impl Cluster {
             let is_final = Instant::now() >= overlap_ends;
             let outcome = match (serves_apis, is_final) {
                 (true, _) => self.restore(is_final).await,
-                (false, true) => self.withdraw().await,
+                (false, true) => self.unregister().await,
                 (false, false) => Ok(()),
             };
             if is_final {
                 // Under Kueue's role it may do neither, and has never deleted any.
                 return outcome.unwrap_or_else(|why| tracing::info!(why, "The APIServices are left as they are"));
             }
-            sleep(PAUSE).await;
+            sleep(RETRY_DELAY).await;
         }
     }
 
-    async fn labelled(&self, plural: &str) -> Result<Value, String> {
+    async fn list_own(&self, plural: &str) -> Result<Value, String> {
         let query = serde_urlencoded::to_string([("labelSelector", SELECTOR)]).map_err(|error| error.to_string())?;
         let path = format!("{}?{query}", collection("v1", plural, &self.namespace));
-        Ok(find(&self.client, &path).await?.unwrap_or_default())
+        Ok(get(&self.client, &path).await?.unwrap_or_default())
     }
 
     /// This replica counts too if its pod stays, as when only its container is restarted.
     async fn has_other_replica(&self) -> Result<bool, String> {
         let serves =
             |pod: &Value| pod["metadata"]["deletionTimestamp"].is_null() && true_condition(pod, "Ready").is_some();
-        Ok(items(&self.labelled("pods").await?["items"]).any(serves))
+        Ok(items(&self.list_own("pods").await?["items"]).any(serves))
     }
 
-    async fn withdraw(&self) -> Result<(), String> {
+    async fn unregister(&self) -> Result<(), String> {
         for name in api_service_names() {
             let path = format!("{API_SERVICES}/{name}");
-            let Some(service) = find(&self.client, &path).await? else { continue };
+            let Some(service) = get(&self.client, &path).await? else { continue };
             let saved = saved_api_service::config_map(&service, &self.namespace);
             match create(&self.client, &collection("v1", "configmaps", &self.namespace), &saved).await {
                 // Berth's own namespace is being deleted, and that too would wait for the APIService.
@@ -100,10 +100,10 @@ impl Cluster {
 
     /// The saved copies are deleted only by the final pass.
     async fn restore(&self, is_final: bool) -> Result<(), String> {
-        for saved in items(&self.labelled("configmaps").await?["items"]) {
+        for saved in items(&self.list_own("configmaps").await?["items"]) {
             let Some(service) = saved_api_service::read(saved) else { continue };
             let path = format!("{API_SERVICES}/{}", name_of(&service));
-            if find(&self.client, &path).await?.is_none() {
+            if get(&self.client, &path).await?.is_none() {
                 apply(&self.client, &path, &service).await?;
                 tracing::info!(name = name_of(&service), "Registered an APIService again");
             }

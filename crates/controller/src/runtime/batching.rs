@@ -8,48 +8,48 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 /// With fewer under way, a nap would leave the API server idle, or delay a lone admission.
-const FEWEST_UNDER_WAY: usize = 4;
+const MIN_IN_FLIGHT: usize = 4;
 /// A nap is at most this fraction of the time that a request takes.
-const NAPS_PER_REQUEST: u32 = 4;
-const LONGEST_NAP: Duration = Duration::from_millis(25);
+const SLEEPS_PER_REQUEST: u32 = 4;
+const MAX_SLEEP: Duration = Duration::from_millis(25);
 
 #[derive(Default)]
 pub(super) struct Batching {
     /// A moving average.
     latency: Duration,
-    nap_micros: Arc<AtomicU64>,
+    sleep_micros: Arc<AtomicU64>,
 }
 
 impl Batching {
     /// For the runtime to call when it has nothing left to run.
-    pub(super) fn napper(&self) -> impl Fn() + Send + Sync + 'static {
-        let micros = self.nap_micros.clone();
+    pub(super) fn park_hook(&self) -> impl Fn() + Send + Sync + 'static {
+        let micros = self.sleep_micros.clone();
         move || std::thread::sleep(Duration::from_micros(micros.swap(0, Ordering::Relaxed)))
     }
 
-    pub(super) fn note_latency(&mut self, latency: Duration) {
-        self.latency = (self.latency * 7 + latency.min(LONGEST_NAP * NAPS_PER_REQUEST)) / 8;
+    pub(super) fn record_latency(&mut self, latency: Duration) {
+        self.latency = (self.latency * 7 + latency.min(MAX_SLEEP * SLEEPS_PER_REQUEST)) / 8;
     }
 
     /// Allows one nap, if it would cost nothing.
-    pub(super) fn plan(&self, under_way: usize) {
-        self.nap_micros.store(self.nap(under_way).subsec_micros().into(), Ordering::Relaxed);
+    pub(super) fn allow_sleep(&self, in_flight: usize) {
+        self.sleep_micros.store(self.sleep_time(in_flight).subsec_micros().into(), Ordering::Relaxed);
     }
 
-    fn nap(&self, under_way: usize) -> Duration {
-        if under_way < FEWEST_UNDER_WAY { Duration::ZERO } else { self.latency / NAPS_PER_REQUEST }
+    fn sleep_time(&self, in_flight: usize) -> Duration {
+        if in_flight < MIN_IN_FLIGHT { Duration::ZERO } else { self.latency / SLEEPS_PER_REQUEST }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Batching, Duration, LONGEST_NAP};
+    use super::{Batching, Duration, MAX_SLEEP};
 
     #[test]
-    fn a_lone_request_is_never_delayed_and_a_hung_server_makes_no_long_nap() {
+    fn a_single_request_is_never_delayed_and_a_hung_server_causes_no_long_sleep() {
         let mut batching = Batching::default();
-        (0..100).for_each(|_| batching.note_latency(Duration::from_secs(30)));
-        assert_eq!(batching.nap(1), Duration::ZERO);
-        assert!((LONGEST_NAP / 2..=LONGEST_NAP).contains(&batching.nap(16)));
+        (0..100).for_each(|_| batching.record_latency(Duration::from_secs(30)));
+        assert_eq!(batching.sleep_time(1), Duration::ZERO);
+        assert!((MAX_SLEEP / 2..=MAX_SLEEP).contains(&batching.sleep_time(16)));
     }
 }

@@ -12,14 +12,14 @@ use tokio::sync::watch;
 
 use super::Error;
 use super::batching::Batching;
-use super::front::Front;
-use super::send::send;
+use super::manager::Manager;
 use super::throttle::Throttle;
-use super::watch::Watches;
-use crate::directive::{Directive, Directives};
-use crate::platform::lease::Leadership;
+use crate::client::send::send;
+use crate::client::watch::Watches;
+use crate::live_settings::{LiveSettings, SettingsReceiver};
 use crate::request::Outcome;
-use crate::serving::Inbox;
+use crate::runtime::lease::Leadership;
+use crate::server::queries::QueryReceiver;
 use crate::state::{State, Ticket};
 
 /// The longest that a request may take, here and in the API server.
@@ -37,8 +37,8 @@ struct Answer {
 
 pub(super) struct Driver {
     /// The one that the state goes by.
-    directive: Arc<Directive>,
-    directives: Directives,
+    directive: Arc<LiveSettings>,
+    directives: SettingsReceiver,
     client: Client,
     state: State,
     watches: Watches,
@@ -52,10 +52,10 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    pub(super) fn new(client: Client, front: &Front, batching: Batching) -> Self {
-        let (directive, leadership) = (front.directives.borrow().clone(), front.leadership());
+    pub(super) fn new(client: Client, manager: &Manager, batching: Batching) -> Self {
+        let (directive, leadership) = (manager.settings.borrow().clone(), manager.leadership());
         let settings = &directive.settings;
-        let mut state = State::new(settings.clone(), front.identity.clone(), Timestamp::now());
+        let mut state = State::new(settings.clone(), manager.identity.clone(), Timestamp::now());
         let is_leading = leadership.is_none() && !directive.must_yield;
         if is_leading {
             state.lead();
@@ -63,7 +63,7 @@ impl Driver {
         Self {
             watches: Watches::start(&client, settings),
             throttle: Throttle::new(settings.rate_limit, Instant::now()),
-            directives: front.directives.clone(),
+            directives: manager.settings.clone(),
             directive,
             client,
             state,
@@ -76,37 +76,37 @@ impl Driver {
     }
 
     /// On a clean stop, says whether every write is known to have landed or failed.
-    pub(super) async fn run(mut self, front: &mut Front, mut inbox: Inbox) -> Result<bool, Error> {
+    pub(super) async fn run(mut self, manager: &mut Manager, mut inbox: QueryReceiver) -> Result<bool, Error> {
         let (mut observations, mut was_deciding) = (Vec::new(), false);
         loop {
-            front.probes.beat();
-            self.follow_directives(front);
+            manager.probes.heartbeat();
+            self.follow_directives(manager);
             self.follow_election()?;
             self.state.advance(Timestamp::now());
             if self.state.is_informed()
-                && front.adoption.borrow().as_ref().is_none_or(|own| !Arc::ptr_eq(own, &self.directive))
+                && manager.applied_settings.borrow().as_ref().is_none_or(|own| !Arc::ptr_eq(own, &self.directive))
             {
-                front.adoption.send_replace(Some(self.directive.clone()));
+                manager.applied_settings.send_replace(Some(self.directive.clone()));
             }
-            front.view.update(self.state.take_tenancies());
-            front.view.update_full_pod_sets(self.state.take_full_pod_sets());
-            self.state.take_surroundings().into_iter().for_each(|latest| front.view.publish(latest));
-            self.watches.meet(&Vec::from_iter(self.state.demanded()));
+            manager.webhook_cache.update(self.state.take_tenancies());
+            manager.webhook_cache.update_full_pod_sets(self.state.take_full_pod_sets());
+            self.state.take_surroundings().into_iter().for_each(|latest| manager.webhook_cache.publish(latest));
+            self.watches.set_on_demand(&Vec::from_iter(self.state.demanded()));
             if !std::mem::replace(&mut was_deciding, self.state.is_deciding()) && was_deciding {
                 tracing::info!("Leading, and caught up with the cluster");
             }
             self.dispatch();
             inbox.answer(&self.state);
-            self.batching.plan(self.under_way.len());
+            self.batching.allow_sleep(self.under_way.len());
             let pause = self.pause();
             tokio::select! {
                 biased;
-                interruption = front.interruption() => break interruption?,
+                interruption = manager.shutdown_requested() => break interruption?,
                 Some(_) = OptionFuture::from(self.leadership.as_mut().map(watch::Receiver::changed)) => {}
                 Ok(()) = self.directives.changed() => {}
                 Some(answer) = self.under_way.next() => self.take(answer),
                 () = self.watches.receive(&mut observations) => {}
-                () = inbox.arrival() => {}
+                () = inbox.wait() => {}
                 () = tokio::time::sleep(pause) => {}
             }
             while let Some(Some(answer)) = self.under_way.next().now_or_never() {
@@ -131,13 +131,13 @@ impl Driver {
 
     /// New settings, or a restore of etcd, are a failover within the process: once no write can still land, the cluster
     /// is read anew.
-    fn follow_directives(&mut self, front: &Front) {
+    fn follow_directives(&mut self, manager: &Manager) {
         if self.is_outdated() && self.under_way.is_empty() && self.in_doubt_until <= Instant::now() {
             self.directive = self.directives.borrow().clone();
             self.state.start_over(self.directive.settings.clone());
             self.watches = Watches::start(&self.client, &self.directive.settings);
             self.is_leading = false;
-            front.view.clear();
+            manager.webhook_cache.clear();
         }
     }
 
@@ -174,7 +174,7 @@ impl Driver {
                 self.state.answer(ticket, Outcome::Throttled(Duration::ZERO), Timestamp::now());
                 return;
             };
-            self.throttle.note_sent(ticket.is_urgent());
+            self.throttle.record_sent(ticket.is_urgent());
             let sent_at = Instant::now();
             let settings = self.directive.settings.clone();
             let answer = async move {
@@ -185,9 +185,9 @@ impl Driver {
     }
 
     fn take(&mut self, Answer { ticket, outcome, sent_at, timeout }: Answer) {
-        self.batching.note_latency(sent_at.elapsed());
+        self.batching.record_latency(sent_at.elapsed());
         let pause = if let Outcome::Throttled(pause) = outcome { Some(pause) } else { None };
-        self.throttle.note_answer(ticket.is_urgent(), pause, Instant::now());
+        self.throttle.record_response(ticket.is_urgent(), pause, Instant::now());
         if matches!(outcome, Outcome::Unknown(_)) && ticket.is_urgent() {
             self.in_doubt_until = self.in_doubt_until.max(sent_at + timeout);
         }
@@ -201,7 +201,7 @@ impl Driver {
         }
         let until_deadline =
             |deadline: Timestamp| deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-        let pauses = [self.state.next_deadline().map(until_deadline), self.throttle.pause(Instant::now())];
+        let pauses = [self.state.next_deadline().map(until_deadline), self.throttle.delay(Instant::now())];
         pauses.into_iter().flatten().fold(LONGEST_SLEEP, Duration::min)
     }
 }

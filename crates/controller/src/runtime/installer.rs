@@ -10,8 +10,8 @@ use tokio::runtime::Builder;
 
 use super::Error;
 use super::signals::Signals;
-use crate::platform::calls::{apply, find, list};
-use crate::platform::client;
+use crate::client;
+use crate::client::calls::{apply, get, list_any};
 
 /// Applies those of the manifests for OpenShift that are missing, or that come from another version or image.
 pub fn install(image: &str, kubeconfig: Option<&Path>) -> Result<(), Error> {
@@ -21,7 +21,7 @@ pub fn install(image: &str, kubeconfig: Option<&Path>) -> Result<(), Error> {
         for wanted in installables(image) {
             let (kind, name) = (text(&wanted.object["kind"]).unwrap_or_default(), name_of(&wanted.object));
             let failure = |why| Error::Install(format!("{kind} {name}: {why}"));
-            let stored = find(&client, &wanted.path).await.map_err(failure)?;
+            let stored = get(&client, &wanted.path).await.map_err(failure)?;
             if stored.is_none_or(|stored| !wanted.was_applied_to(&stored)) {
                 apply(&client, &wanted.path, &wanted.object).await.map_err(failure)?;
                 tracing::info!(kind, name, "Applied");
@@ -33,13 +33,10 @@ pub fn install(image: &str, kubeconfig: Option<&Path>) -> Result<(), Error> {
 
 /// Berth's objects have the names of the embedded Kueue's, and would take their place while it runs.
 async fn refuse_embedded_kueue(client: &Client) -> Result<(), String> {
-    let mut embedding = None;
-    list(client, DATA_SCIENCE_CLUSTER.collections(""), |cluster| {
-        if Component::of(&cluster).management_state == Management::Managed {
-            embedding = Some(name_of(&cluster).to_owned());
-        }
-    })
-    .await?;
+    let name_if_managed = |cluster| {
+        (Component::of(&cluster).management_state == Management::Managed).then(|| name_of(&cluster).to_owned())
+    };
+    let embedding = list_any(client, &DATA_SCIENCE_CLUSTER.collections(""), name_if_managed).await?.pop();
     embedding.map_or(Ok(()), |name| {
         Err(format!(
             "DataScienceCluster {name} has spec.components.kueue.managementState Managed, so the platform runs a \

@@ -2,17 +2,15 @@
 
 mod api_services;
 mod batching;
+pub mod certificates;
 mod driver;
-mod front;
 mod installer;
-mod probes;
-mod rights;
-pub(crate) mod send;
-mod servers;
+pub mod lease;
+mod manager;
+mod permissions;
 mod shadowing;
 mod signals;
 mod throttle;
-mod watch;
 
 use std::path::Path;
 
@@ -20,16 +18,15 @@ use berth_api::config::Settings;
 use tokio::runtime::Builder;
 
 use self::batching::Batching;
+use self::certificates::CertificateError;
 use self::driver::Driver;
-use self::front::Front;
 pub use self::installer::{install, wait_for_signal};
+use self::lease::LeaseError;
+use self::manager::Manager;
 pub use self::shadowing::shadow;
-pub(crate) use self::watch::Watches;
+use crate::client::{self, ConnectError};
 use crate::openshift::Verbosity;
-use crate::platform::certificates::CertificateError;
-use crate::platform::client::{self, ConnectError};
-use crate::platform::https::HttpsError;
-use crate::platform::lease::LeaseError;
+use crate::server::https::HttpsError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -55,18 +52,18 @@ pub enum Error {
 
 /// Runs the controller until SIGTERM or SIGINT.
 pub fn run(settings: Settings, kubeconfig: Option<&Path>, verbosity: Verbosity) -> Result<(), Error> {
-    let serving = Builder::new_multi_thread().worker_threads(1).thread_name("front").enable_all().build()?;
+    let serving = Builder::new_multi_thread().worker_threads(1).thread_name("server").enable_all().build()?;
     let batching = Batching::default();
-    let deciding = Builder::new_current_thread().on_thread_park(batching.napper()).enable_all().build()?;
-    let (questions, inbox) = crate::serving::channel();
+    let scheduling = Builder::new_current_thread().on_thread_park(batching.park_hook()).enable_all().build()?;
+    let (queries, query_receiver) = crate::server::queries::channel();
     // Each thread has connections of its own, so that a busy scheduler delays no webhook and no renewal.
-    let front = serving
-        .block_on(async { Front::start((settings, verbosity), client::connect(kubeconfig).await?, questions).await })?;
-    let Some(mut front) = front else { return Ok(()) };
-    let outcome = deciding.block_on(async {
-        Driver::new(client::connect(kubeconfig).await?, &front, batching).run(&mut front, inbox).await
+    let manager = serving
+        .block_on(async { Manager::start(settings, verbosity, client::connect(kubeconfig).await?, queries).await })?;
+    let Some(mut manager) = manager else { return Ok(()) };
+    let outcome = scheduling.block_on(async {
+        Driver::new(client::connect(kubeconfig).await?, &manager, batching).run(&mut manager, query_receiver).await
     });
-    drop(deciding);
-    serving.block_on(front.stop(outcome.as_ref().is_ok_and(|is_settled| *is_settled)));
+    drop(scheduling);
+    serving.block_on(manager.stop(outcome.as_ref().is_ok_and(|has_no_write_in_flight| *has_no_write_in_flight)));
     outcome.map(|_| ())
 }

@@ -10,9 +10,10 @@ use jiff::Timestamp;
 use tokio::runtime::Builder;
 use tokio::time::{Instant, interval_at, sleep};
 
+use super::Error;
 use super::signals::Signals;
-use super::{Error, Watches};
-use crate::platform::client;
+use crate::client;
+use crate::client::watch::Watches;
 use crate::shadow::{Score, Shadow};
 
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
@@ -35,7 +36,7 @@ pub fn shadow(
                 differences += 1;
                 report(&difference).map_err(Error::Report)?;
             }
-            watches.meet(&Vec::from_iter(shadow.state.demanded()));
+            watches.set_on_demand(&Vec::from_iter(shadow.state.demanded()));
             if !was_in_step && shadow.state.is_in_step() {
                 was_in_step = true;
                 tracing::info!("Shadowing, and caught up with the cluster");

@@ -130,7 +130,7 @@ impl Server {
         let Some(old) = self.get(source, name).cloned() else { return Outcome::NotFound };
         let mut new = Value::clone(&old);
         match verb {
-            Verb::Get | Verb::Trace | Verb::Create => return done(Some(old)),
+            Verb::Get | Verb::GetQueuedAncestor | Verb::Create => return done(Some(old)),
             Verb::Delete => {
                 let is_met = body["preconditions"] == json!({"uid": old.uid(), "resourceVersion": old.version()});
                 return done(is_met.then(|| self.delete(source, name)).flatten());

@@ -14,9 +14,9 @@ use super::{Id, State};
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, finished};
 use crate::lifecycle::{Event, after};
 use crate::object::Meta;
+use crate::owner_chain::{MAX_OWNER_DEPTH, may_lead_to_queued_job};
 use crate::request::{Request, Verb};
 use crate::source::Source;
-use crate::trace::{MAX_GENERATIONS, is_traceable};
 
 /// How long the ancestor's own controller gets to stop a child.
 pub(super) const PATIENCE: Duration = Duration::from_secs(3);
@@ -70,16 +70,16 @@ impl JobRecord {
     }
 
     pub(super) fn trace_request(&self) -> Request {
-        Request::new(Verb::Trace, self.meta.namespace.to_string(), &self.meta.controller())
+        Request::new(Verb::GetQueuedAncestor, self.meta.namespace.to_string(), &self.meta.controller())
     }
 }
 
 impl State {
     pub(super) fn ancestry(&self, job: &JobRecord) -> Ancestry {
         let (settings, mut topmost, mut child) = (&self.catalog.settings, Ancestry::Free, job);
-        for _ in 0..MAX_GENERATIONS {
+        for _ in 0..MAX_OWNER_DEPTH {
             let owner = child.meta.controller().filter(|_| !child.digest.is_queued_separately);
-            let Some(owner) = owner.filter(|owner| is_traceable(owner, settings)) else { break };
+            let Some(owner) = owner.filter(|owner| may_lead_to_queued_job(owner, settings)) else { break };
             let Some(parent) = self.job_with(&owner.uid).filter(|parent| parent.meta.namespace == job.meta.namespace)
             else {
                 return match job.descent.as_ref().and_then(|descent| descent.traced.clone()) {

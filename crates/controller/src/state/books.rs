@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use super::exchange::Move;
 use super::lanes::Lane;
 use super::{Id, State, next_second};
-use crate::lean::lean;
 use crate::lifecycle::after;
+use crate::managed_fields::without_managed_fields;
 use crate::object::{Meta, Object};
 use crate::request::{Request, Verb};
 use crate::source::Source;
@@ -44,7 +44,7 @@ impl Books {
 impl State {
     pub(super) fn observe_page(&mut self, Object { meta, json }: &Object) {
         let Some(id) = PageId::from_name(&meta.name) else { return };
-        let page = Page::read(id.day, &lean(json)).unwrap_or_else(|why| {
+        let page = Page::read(id.day, &without_managed_fields(json)).unwrap_or_else(|why| {
             tracing::warn!(name = %meta.name, why, "A ConfigMap of usage is left alone, and its rows are not counted; mend or delete it");
             Page::sealed(id)
         });

@@ -13,10 +13,10 @@ use super::job_requests::creation;
 use super::jobs::JobRecord;
 use super::lanes::Lane;
 use super::{Id, State};
-use crate::lean::lean;
 use crate::lifecycle::Event;
 use crate::lifecycle::job::{cannot_be_queued, priority};
 use crate::lifecycle::pod_group::{self, GroupMember, ObservedPodGroup, PodAction, PodGroupPlan, PodGroupSummary};
+use crate::managed_fields::without_managed_fields;
 use crate::object::Object;
 use crate::request::{Outcome, Verb};
 use crate::source::Source;
@@ -82,7 +82,7 @@ impl State {
     pub(super) fn observe_member(&mut self, id: Id, object: Object) {
         let text = object.json.get();
         let may_be_queued = text.contains(keys::MANAGED) || text.contains(keys::SUSPENDING_PARENT);
-        let read = may_be_queued.then(|| QueuedPod::read(&lean(&object.json), &self.catalog));
+        let read = may_be_queued.then(|| QueuedPod::read(&without_managed_fields(&object.json), &self.catalog));
         let Some((digest, pod)) = read.flatten() else { return self.forget_member(id) };
         let own = || {
             digest.prebuilt_workload.clone().unwrap_or_else(|| workload_name(POD, object.meta.identity(), None).into())

@@ -158,7 +158,7 @@ impl State {
                     self.resume(id);
                 }
             }
-            (Verb::Trace, found @ (Outcome::Done(_) | Outcome::NotFound)) => {
+            (Verb::GetQueuedAncestor, found @ (Outcome::Done(_) | Outcome::NotFound)) => {
                 job.note_ancestry(Ancestry::of(if let Outcome::Done(ancestor) = &found {
                     Some(&ancestor.meta)
                 } else {
@@ -168,7 +168,7 @@ impl State {
                 self.shed_source(id);
                 self.resume(id);
             }
-            (Verb::Trace, Outcome::Refused(why)) => {
+            (Verb::GetQueuedAncestor, Outcome::Refused(why)) => {
                 self.complain(
                     id,
                     cannot_be_queued(format_args!("Berth cannot tell whether its owner is queued: {why}")),

@@ -15,10 +15,10 @@ use super::gangs::Membership;
 use super::lanes::Lane;
 use super::workloads::WorkloadRecord;
 use super::{Id, State};
-use crate::lean::lean;
 use crate::lifecycle::Event;
 use crate::lifecycle::conditions::finished;
 use crate::lifecycle::pod_group::PodAction;
+use crate::managed_fields::without_managed_fields;
 use crate::object::{Meta, Object};
 use crate::request::Request;
 use crate::source::Source;
@@ -41,7 +41,7 @@ pub(super) struct JobRecord {
 
 impl JobRecord {
     pub(super) fn source(&self) -> Option<Value> {
-        self.json.as_deref().map(lean)
+        self.json.as_deref().map(without_managed_fields)
     }
 
     pub(super) fn shed_source(&mut self) {
@@ -75,7 +75,7 @@ impl JobRecord {
 
 impl State {
     pub(super) fn observe_job(&mut self, id: Id, kind: &'static JobKind, object: Object) {
-        let digest = JobDigest::read(kind, &lean(&object.json), &self.catalog);
+        let digest = JobDigest::read(kind, &without_managed_fields(&object.json), &self.catalog);
         self.enter_job(id, object, digest, None);
     }
 

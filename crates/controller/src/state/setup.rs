@@ -17,8 +17,8 @@ use super::directory::Key;
 use super::lanes::Lane;
 use super::upkeep::Pace;
 use super::{Id, State};
-use crate::lean::lean;
 use crate::lifecycle::conditions::ACTIVE;
+use crate::managed_fields::without_managed_fields;
 use crate::object::{Object, decode};
 use crate::source::Source;
 
@@ -114,9 +114,9 @@ impl State {
                 };
                 catalog.set_check(name, check.as_ref().map(|check| (check, is_active(check))))
             }
-            Source::TrainingRuntime(_) => {
-                catalog.training_runtimes.set((namespace, name), object.map(|object| lean(&object.json)).as_ref())
-            }
+            Source::TrainingRuntime(_) => catalog
+                .training_runtimes
+                .set((namespace, name), object.map(|object| without_managed_fields(&object.json)).as_ref()),
             Source::ProvisioningRequestConfig => {
                 let config = read::<ProvisioningRequestConfig>(object, found);
                 set(&mut catalog.provisioning_configs, name, config.map(|config| config.spec))

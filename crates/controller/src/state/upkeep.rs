@@ -15,8 +15,8 @@ use super::exchange::Move;
 use super::lanes::Lane;
 use super::setup::SetupRecord;
 use super::{Id, State};
-use crate::lean::lean;
 use crate::lifecycle::after;
+use crate::managed_fields::without_managed_fields;
 use crate::object::Meta;
 use crate::request::Request;
 use crate::source::Source;
@@ -74,7 +74,7 @@ impl State {
 
     fn upkeep(&self, SetupRecord { source, object, .. }: &SetupRecord) -> Option<Request> {
         let meta = &object.meta;
-        let whole = || Some(lean(&object.json)).filter(Value::is_object);
+        let whole = || Some(without_managed_fields(&object.json)).filter(Value::is_object);
         if source.only_name().is_some() {
             let mut configuration = whole()?;
             let kinds =

@@ -1,7 +1,8 @@
 use std::{future::pending, net::SocketAddr, process::Command, time::Duration};
 
 use axum::{Json, Router};
-use berth_controller::platform::certificates::{ManagedOptions, ServingCertificate};
+use berth_controller::runtime::certificates::{ManagedOptions, managed};
+use berth_controller::server::certificate::ServingCertificate;
 use berth_sandbox::Sandbox;
 use k8s_openapi::{
     ByteString,
@@ -61,7 +62,7 @@ impl Cluster {
             crds: vec![CRD.into()],
             propagation: Duration::from_millis(500),
         };
-        let certificate = ServingCertificate::managed(self.limited.clone(), options);
+        let certificate = managed(self.limited.clone(), options);
         let server = bind(certificate.clone(), &berth_api::config::Settings::default().tls).await;
         let address = server.address();
         let refuse = async |Json(mut review): Json<Value>| {

@@ -5,7 +5,7 @@ use std::{
 };
 
 use axum::{Router, extract::ConnectInfo, http::HeaderMap};
-use berth_controller::platform::client::connect;
+use berth_controller::client::connect;
 use http::StatusCode;
 use serde_json::json;
 use tokio::net::TcpListener;

@@ -2,7 +2,8 @@ use std::{fs, future::pending, net::SocketAddr, os::unix::fs::symlink, path::Pat
 
 use axum::Router;
 use berth_api::config::{Settings, Tls, TlsVersion};
-use berth_controller::platform::{certificates::ServingCertificate, https::HttpsServer, tls::crypto_provider};
+use berth_controller::runtime::certificates::from_files;
+use berth_controller::server::{certificate::ServingCertificate, https::HttpsServer, tls::crypto_provider};
 use bytes::Bytes;
 use http_body_util::Empty;
 use hyper_rustls::HttpsConnectorBuilder;
@@ -45,7 +46,7 @@ fn write_pair(folder: &Path) -> Vec<u8> {
 }
 
 async fn serve_files(folder: &Path, options: &Tls) -> SocketAddr {
-    let server = bind(ServingCertificate::from_files(folder).await.unwrap(), options).await;
+    let server = bind(from_files(folder).await.unwrap(), options).await;
     let address = server.address();
     tokio::spawn(server.serve(Router::new(), pending()));
     address
@@ -97,7 +98,7 @@ async fn the_minimum_version_is_enforced() {
 async fn a_request_under_way_is_answered_at_shutdown() {
     let folder = tempfile::tempdir().unwrap();
     let certificate = write_pair(folder.path());
-    let server = bind(ServingCertificate::from_files(folder.path()).await.unwrap(), &Settings::default().tls).await;
+    let server = bind(from_files(folder.path()).await.unwrap(), &Settings::default().tls).await;
     let (address, arrived) = (server.address(), Arc::new(Notify::new()));
     let signal = arrived.clone();
     let router = Router::new().fallback(async move || {
@@ -115,12 +116,12 @@ async fn a_request_under_way_is_answered_at_shutdown() {
 #[tokio::test]
 async fn errors_name_the_missing_file_and_the_busy_address() {
     let folder = tempfile::tempdir().unwrap();
-    let error = ServingCertificate::from_files(folder.path()).await.unwrap_err().to_string();
+    let error = from_files(folder.path()).await.unwrap_err().to_string();
     assert!(error.contains(folder.path().join("tls.crt").to_str().unwrap()), "{error}");
 
     write_pair(folder.path());
     let address = serve_files(folder.path(), &Settings::default().tls).await;
-    let certificate = ServingCertificate::from_files(folder.path()).await.unwrap();
+    let certificate = from_files(folder.path()).await.unwrap();
     let policy = Settings::default().tls;
     let error = HttpsServer::bind("127.0.0.1", address.port(), &policy, certificate).await.err().unwrap().to_string();
     assert!(error.starts_with(&format!("cannot listen on {address}")), "{error}");

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use berth_controller::platform::lease::{Election, Leadership, LeaseOptions};
+use berth_controller::runtime::lease::{Election, Leadership, LeaseOptions};
 use berth_sandbox::Sandbox;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{
@@ -69,11 +69,11 @@ async fn a_standby_takes_over_without_polling_when_the_leader_resigns() {
     let first = leader(sandbox.client(), slow("first")).await;
     let has_read = Arc::new(AtomicBool::new(false));
     let flag = has_read.clone();
-    let noting = lossy(sandbox.client(), move |_| {
+    let recording = lossy(sandbox.client(), move |_| {
         flag.store(true, Ordering::Relaxed);
         false
     });
-    let second = Election::start(noting, slow("second")).unwrap();
+    let second = Election::start(recording, slow("second")).unwrap();
     eventually("the standby has looked", async || has_read.load(Ordering::Relaxed)).await;
     leases(&sandbox).get("leader").await.unwrap();
     assert_eq!(state(&second), Leadership::Standby);

@@ -8,13 +8,13 @@ mod lease;
 
 use std::time::Duration;
 
-use berth_controller::platform::client::connect;
+use berth_controller::client::connect;
 use berth_sandbox::Sandbox;
 use kube::Client;
 use serde_json::{Value, json};
 
 /// Only bounds a failing test.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let polling = async {
@@ -22,7 +22,7 @@ async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("never happened: {what}"));
+    tokio::time::timeout(TIMEOUT, polling).await.unwrap_or_else(|_| panic!("never happened: {what}"));
 }
 
 /// A client with these rights and no others.

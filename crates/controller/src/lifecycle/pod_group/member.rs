@@ -1,4 +1,4 @@
-//! Where one pod of a gang stands.
+//! One pod of a pod group, and its phase.
 
 use berth_api::keys;
 use berth_model::jobs::{JobDigest, PodGroupInfo, PodPhase, QueuedPod};
@@ -11,46 +11,46 @@ pub(crate) struct GroupMember<'a> {
     pub(crate) meta: &'a Meta,
     pub(crate) digest: &'a JobDigest,
     pub(crate) pod: &'a QueuedPod,
-    /// Whether the Configuration and its labels still make it Berth's business.
+    /// Whether Berth still manages the pod, going by the Configuration and the pod's labels.
     pub(crate) is_queued: bool,
-    /// Whether a write that lifts its gate may have landed, or may yet.
+    /// Whether a write that removes the pod's gate is in flight, or may have been stored without an answer.
     pub(crate) is_ungating: bool,
-    /// Whether its node can no longer stop it.
+    /// A failed node cannot stop the pod, so Berth does not wait for that.
     pub(crate) is_on_failed_node: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stage {
-    Waiting,
+pub(super) enum MemberPhase {
+    Gated,
     Running,
-    /// It is being deleted, and may still run.
-    Stopping,
+    /// The pod is being deleted, and may still be running.
+    Terminating,
     Succeeded,
-    /// It has failed, or was deleted and has stopped.
-    Lost,
+    /// The pod has failed, or was deleted and has stopped.
+    Failed,
 }
 
 impl GroupMember<'_> {
-    pub(super) fn stage(&self, now: Timestamp) -> Stage {
+    pub(super) fn phase(&self, now: Timestamp) -> MemberPhase {
         let pod = self.pod;
-        // A pod may exit well when it is told to stop, and its work is still not done.
-        // One that was deleted while it ran has lost its finalizer by then.
-        let was_stopped = pod.has_termination_target || (pod.stops_by.is_some() && !self.is_kept());
+        // A pod may exit with code 0 when it is stopped, although its work is not done. A pod that was deleted while it
+        // ran has lost its finalizer by the time that it exits.
+        let was_stopped = pod.has_termination_target || (pod.stops_by.is_some() && !self.has_finalizer());
         let is_done = !was_stopped && !self.group().is_some_and(|group| group.is_serving);
-        match (pod.phase, self.given_up_at()) {
-            (PodPhase::Succeeded, _) if is_done => Stage::Succeeded,
-            (PodPhase::Succeeded | PodPhase::Failed, _) => Stage::Lost,
+        match (pod.phase, self.termination_deadline()) {
+            (PodPhase::Succeeded, _) if is_done => MemberPhase::Succeeded,
+            (PodPhase::Succeeded | PodPhase::Failed, _) => MemberPhase::Failed,
             (_, Some(end)) if end > now && pod.is_bound && !pod.is_past_grace && !self.is_on_failed_node => {
-                Stage::Stopping
+                MemberPhase::Terminating
             }
-            (_, Some(_)) => Stage::Lost,
-            (_, None) if pod.is_gated && !self.is_ungating => Stage::Waiting,
-            (_, None) => Stage::Running,
+            (_, Some(_)) => MemberPhase::Failed,
+            (_, None) if pod.is_gated && !self.is_ungating => MemberPhase::Gated,
+            (_, None) => MemberPhase::Running,
         }
     }
 
-    /// For a pod that is being deleted, when nobody waits for it any more.
-    pub(super) fn given_up_at(&self) -> Option<Timestamp> {
+    /// For a pod that is being deleted, when Berth stops waiting for it to terminate.
+    pub(super) fn termination_deadline(&self) -> Option<Timestamp> {
         self.pod.stops_by.map(|moment| after(moment, TERMINATION_SLACK))
     }
 
@@ -62,7 +62,7 @@ impl GroupMember<'_> {
         self.group().is_none_or(|group| group.is_retriable)
     }
 
-    pub(super) fn is_kept(&self) -> bool {
+    pub(super) fn has_finalizer(&self) -> bool {
         self.meta.has_finalizer(keys::MANAGED)
     }
 }

@@ -1,7 +1,7 @@
-//! The next steps of the pods that share a Workload: a group, or a pod by itself.
+//! The next actions for the pods that share a Workload: a pod group, or a single pod.
 //!
-//! A pod is started by lifting its gate, and stopped by deleting it. Its finalizer keeps it for as long as its end
-//! matters to its Workload.
+//! A pod is started by removing its scheduling gate, and stopped by deleting it. Its finalizer keeps the pod in the API
+//! for as long as its outcome matters to the Workload. A "set" is a StatefulSet or a LeaderWorkerSet.
 
 mod member;
 mod replacement;
@@ -19,130 +19,131 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use rustc_hash::FxHashSet;
 
 pub(crate) use self::member::GroupMember;
-use self::member::Stage;
+use self::member::MemberPhase::{self, Failed, Gated, Running, Succeeded, Terminating};
 use super::conditions::{EVICTED, FINISHED};
-use super::job::{cannot_be_queued, lacks_prebuilt};
+use super::job::{cannot_be_queued, missing_prebuilt};
 use super::{Event, StoredWorkload, after};
 
-/// How long the rest of a group may take to come before its user is told.
-const ASSEMBLY_TIME: Duration = Duration::from_secs(10);
+/// How long an incomplete group may wait for its next pod before the user gets a warning.
+const INCOMPLETE_GROUP_GRACE: Duration = Duration::from_secs(10);
 
-/// The API server takes 10,000 operations in a patch.
-const MAX_NEWCOMERS: usize = 5000;
+/// The most owner references that one patch adds. The API server accepts 10,000 operations in a patch.
+const MAX_NEW_OWNERS: usize = 5000;
 
 pub(crate) struct ObservedPodGroup<'a> {
     pub(crate) now: Timestamp,
     pub(crate) catalog: &'a Catalog,
     /// Oldest first.
     pub(crate) members: &'a [GroupMember<'a>],
-    /// The one with their group's name, whoever it is for.
+    /// The Workload that has the group's name. It may belong to something else.
     pub(crate) workload: Option<&'a StoredWorkload>,
-    /// Whether the Workload is about to be evicted.
+    /// Whether the Workload is about to be preempted, in which case no pod is started.
     pub(crate) is_pending_victim: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum PodAction {
     Start,
-    /// Tell it why, and then delete it.
+    /// Set the condition `TerminationTarget`, and then delete the pod.
     Stop,
-    /// The group is whole without it.
+    /// The group has enough pods without this one.
     DeleteAsExcess,
-    /// Take its finalizer off.
     RemoveFinalizer,
-    /// Let it run unqueued.
+    /// Remove the gate and the finalizer from a pod that Berth no longer manages.
     RunUnqueued,
     Warn(Box<Event>),
 }
 
-/// What the pods mean for their Workload.
+/// The state of a group's pods, as its Workload's lifecycle needs it.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct PodGroupSummary {
-    /// Whether any may still run, or is yet to be stopped.
+    /// Whether any pod may still be running, or has yet to be stopped.
     pub(crate) is_active: bool,
     pub(crate) is_ready: bool,
     pub(crate) has_ready_pod: bool,
     pub(crate) has_gated_pods: bool,
     pub(crate) has_missing_pods: bool,
-    /// Whether they are all gone or going, and no others are expected.
+    /// Whether all pods are deleted or being deleted, and no new ones are expected.
     pub(crate) are_all_gone: bool,
-    /// If the Workload must give up its owners before they can go: until when it then waits for new pods.
-    pub(crate) outlasts_pods_until: Option<Timestamp>,
-    /// Whether a whole new group waits behind a Workload that has finished.
-    pub(crate) has_next_run: bool,
-    /// Whether a pod is not what its prebuilt Workload says.
+    /// Set if the Workload must drop its owner references before the pods can go. It then waits for new pods until this
+    /// time.
+    pub(crate) orphan_until: Option<Timestamp>,
+    /// Whether the Workload has finished and a complete new group of the same name is waiting.
+    pub(crate) has_new_group: bool,
+    /// Whether a pod does not match its prebuilt Workload.
     pub(crate) is_out_of_sync: bool,
-    pub(crate) cannot_start: Option<String>,
+    pub(crate) start_error: Option<String>,
     pub(crate) outcome: Option<JobOutcome>,
     pub(crate) reclaimable: Vec<ReclaimablePod>,
-    /// Those that the Workload does not name as its owners yet.
-    pub(crate) newcomers: Vec<OwnerReference>,
+    /// The pods that must still be added to the Workload's owner references.
+    pub(crate) new_owners: Vec<OwnerReference>,
 }
 
-/// Members are given by their places.
+/// Pods are identified by their index in [`ObservedPodGroup::members`].
 #[derive(Debug, Default)]
 pub(crate) struct PodGroupPlan {
     pub(crate) actions: Vec<Option<PodAction>>,
-    /// None if there is no Workload of theirs.
+    /// None if the group has no Workload.
     pub(crate) summary: Option<PodGroupSummary>,
-    /// One whose labels stand for those of all.
+    /// The pod whose labels stand for the whole group. None if the pods name different queues.
     pub(crate) representative: Option<usize>,
-    /// Those for which a Workload is to be made now.
+    /// The pods to create a Workload for. Empty if none is to be created now.
     pub(crate) initial_pods: Vec<usize>,
-    /// When it must be done again, even if nothing changes.
+    /// When to plan again even if nothing changes.
     pub(crate) until: Option<Timestamp>,
 }
 
-struct Gang<'a> {
-    facts: &'a ObservedPodGroup<'a>,
-    /// The members that count, each with its place.
-    pods: Vec<(usize, &'a GroupMember<'a>, Stage)>,
+struct Planner<'a> {
+    observed: &'a ObservedPodGroup<'a>,
+    /// The current members, each with its index and its phase.
+    pods: Vec<(usize, &'a GroupMember<'a>, MemberPhase)>,
+    /// The UIDs of the Workload's owners.
     owners: FxHashSet<&'a str>,
-    review: PodGroupPlan,
+    plan: PodGroupPlan,
 }
 
-pub(crate) fn plan(facts: &ObservedPodGroup) -> PodGroupPlan {
-    let owners = facts.workload.into_iter().flat_map(|workload| &workload.meta.owner_references);
-    let mut pod_group = Gang {
-        facts,
+pub(crate) fn plan(observed: &ObservedPodGroup) -> PodGroupPlan {
+    let owners = observed.workload.into_iter().flat_map(|workload| &workload.meta.owner_references);
+    let mut planner = Planner {
+        observed,
         pods: Vec::new(),
         owners: owners.map(|owner| &*owner.uid).collect(),
-        review: PodGroupPlan { actions: vec![None; facts.members.len()], ..PodGroupPlan::default() },
+        plan: PodGroupPlan { actions: vec![None; observed.members.len()], ..PodGroupPlan::default() },
     };
-    let own = facts.workload.filter(|workload| pod_group.may_use(workload));
-    pod_group.muster(own);
-    match own {
-        None => pod_group.found(),
+    let workload = observed.workload.filter(|workload| planner.may_use(workload));
+    planner.collect_members(workload);
+    match workload {
+        None => planner.plan_without_workload(),
         Some(workload) => {
-            let mut summary = pod_group.count(workload);
+            let mut summary = planner.summarize(workload);
             match workload.true_condition(FINISHED) {
-                Some(finished) => pod_group.outlive(&finished.message, &mut summary),
-                None if workload.meta.is_deleting() => pod_group.dissolve(&mut summary),
-                None => pod_group.run(workload, &mut summary),
+                Some(finished) => planner.plan_for_finished_workload(&finished.message, &mut summary),
+                None if workload.meta.is_deleting() => planner.plan_for_deleted_workload(&mut summary),
+                None => planner.plan_for_live_workload(workload, &mut summary),
             }
-            pod_group.review.summary = Some(summary);
+            planner.plan.summary = Some(summary);
         }
     }
-    pod_group.review
+    planner.plan
 }
 
-/// What a pod that is stopped is told: a reason and a message.
+/// The reason and the message for the condition `TerminationTarget` of a pod that is being stopped.
 pub(crate) fn stop_reason(workload: Option<&StoredWorkload>) -> (String, &str) {
-    match workload.map(|workload| (workload.meta.is_deleting(), workload.true_condition(EVICTED))) {
-        None => ("NoMatchingWorkload".to_owned(), "It has no Workload"),
-        Some((true, _)) => ("WorkloadDeleted".to_owned(), "Its Workload was deleted"),
-        Some((_, Some(eviction))) => (format!("WorkloadEvictedDueTo{}", eviction.reason), &eviction.message),
-        Some(_) => ("NotAdmitted".to_owned(), "It has not been admitted"),
+    let Some(workload) = workload else { return ("NoMatchingWorkload".to_owned(), "It has no Workload") };
+    match workload.true_condition(EVICTED) {
+        _ if workload.meta.is_deleting() => ("WorkloadDeleted".to_owned(), "Its Workload was deleted"),
+        Some(eviction) => (format!("WorkloadEvictedDueTo{}", eviction.reason), &eviction.message),
+        None => ("NotAdmitted".to_owned(), "It has not been admitted"),
     }
 }
 
-impl<'a> Gang<'a> {
+impl<'a> Planner<'a> {
     fn group(&self) -> Option<&'a PodGroupInfo> {
         self.pods.last().and_then(|(_, member, _)| member.group())
     }
 
     fn belongs_to_set(&self) -> bool {
-        self.facts.members.iter().any(|member| member.pod.set.is_some())
+        self.observed.members.iter().any(|member| member.pod.set.is_some())
     }
 
     fn is_retriable(&self) -> bool {
@@ -153,178 +154,183 @@ impl<'a> Gang<'a> {
         self.owners.contains(&*member.meta.uid)
     }
 
-    fn at(&self, stages: &[Stage]) -> Vec<(usize, &'a GroupMember<'a>)> {
-        let found = self.pods.iter().filter(|(.., stage)| stages.contains(stage));
-        found.map(|(place, member, _)| (*place, *member)).collect()
+    fn in_phase(&self, phases: &[MemberPhase]) -> Vec<(usize, &'a GroupMember<'a>)> {
+        let found = self.pods.iter().filter(|(.., phase)| phases.contains(phase));
+        found.map(|(index, member, _)| (*index, *member)).collect()
     }
 
     fn assign(&mut self, action: &PodAction, members: impl IntoIterator<Item = (usize, &'a GroupMember<'a>)>) {
-        for (place, _) in
-            members.into_iter().filter(|(_, member)| *action != PodAction::RemoveFinalizer || member.is_kept())
-        {
-            self.review.actions[place] = Some(action.clone());
+        for (index, member) in members {
+            if *action != PodAction::RemoveFinalizer || member.has_finalizer() {
+                self.plan.actions[index] = Some(action.clone());
+            }
         }
     }
 
-    /// Whether the moment has come. If not, the review is done again then.
+    /// Whether `moment` has passed. If it has not, the group is planned again at that time.
     fn is_due(&mut self, moment: Timestamp) -> bool {
-        if moment > self.facts.now {
-            self.review.until = Some(self.review.until.map_or(moment, |until| until.min(moment)));
+        if moment > self.observed.now {
+            self.plan.until = Some(self.plan.until.map_or(moment, |until| until.min(moment)));
         }
-        moment <= self.facts.now
+        moment <= self.observed.now
     }
 
-    /// A group may be named like another's Workload.
+    /// Whether the Workload is this group's. An unrelated Workload may have the same name as the group.
     fn may_use(&self, workload: &StoredWorkload) -> bool {
-        self.facts.members.iter().any(|member| {
+        self.observed.members.iter().any(|member| {
             let is_adoptable = member.digest.prebuilt_workload.is_some() && workload.meta.controller().is_none();
             self.is_owner(member) || is_adoptable || (workload.is_group && member.group().is_some())
         })
     }
 
-    /// Leaves out those that have left their queue, and what remains of an earlier group of the same name.
-    fn muster(&mut self, workload: Option<&StoredWorkload>) {
+    /// Determines the group's membership. It leaves out pods that Berth no longer manages, and ended pods of an earlier
+    /// group with the same name.
+    fn collect_members(&mut self, workload: Option<&StoredWorkload>) {
         let holds_quota = workload.is_some_and(|workload| workload.admission().is_some());
-        for (place, member) in self.facts.members.iter().enumerate() {
-            let is_anothers = || workload.is_some_and(|own| own.meta.controller().is_some()) && !self.is_owner(member);
-            match member.stage(self.facts.now) {
-                Stage::Waiting if member.group().is_none() && is_anothers() => {
-                    let note = lacks_prebuilt(member.digest.prebuilt_workload.as_deref().unwrap_or_default());
-                    self.review.actions[place] = Some(PodAction::Warn(Box::new(note)));
+        for (index, member) in self.observed.members.iter().enumerate() {
+            let is_taken =
+                || workload.is_some_and(|workload| workload.meta.controller().is_some()) && !self.is_owner(member);
+            match member.phase(self.observed.now) {
+                Gated if member.group().is_none() && is_taken() => {
+                    let event = missing_prebuilt(member.digest.prebuilt_workload.as_deref().unwrap_or_default());
+                    self.plan.actions[index] = Some(PodAction::Warn(Box::new(event)));
                 }
-                Stage::Waiting if !member.is_queued => self.review.actions[place] = Some(PodAction::RunUnqueued),
-                Stage::Running if !member.is_queued && !holds_quota => {
-                    self.review.actions[place] = Some(PodAction::RunUnqueued)
-                }
-                Stage::Succeeded | Stage::Lost if !member.is_kept() && !self.is_owner(member) => {}
-                stage => self.pods.push((place, member, stage)),
+                Gated if !member.is_queued => self.plan.actions[index] = Some(PodAction::RunUnqueued),
+                Running if !member.is_queued && !holds_quota => self.plan.actions[index] = Some(PodAction::RunUnqueued),
+                Succeeded | Failed if !member.has_finalizer() && !self.is_owner(member) => {}
+                phase => self.pods.push((index, member, phase)),
             }
         }
-        let last = self.at(&[Stage::Stopping]).iter().filter_map(|(_, member)| member.given_up_at()).min();
-        last.inspect(|moment| _ = self.is_due(*moment));
+        let deadline =
+            self.in_phase(&[Terminating]).iter().filter_map(|(_, member)| member.termination_deadline()).min();
+        if let Some(deadline) = deadline {
+            self.is_due(deadline);
+        }
     }
 
-    fn count(&mut self, workload: &StoredWorkload) -> PodGroupSummary {
-        let live = self.at(&[Stage::Waiting, Stage::Running]);
+    fn summarize(&mut self, workload: &StoredWorkload) -> PodGroupSummary {
+        let live = self.in_phase(&[Gated, Running]);
         let agrees = |(_, first): &&(usize, &GroupMember)| {
             live.iter().all(|(_, other)| other.digest.queue == first.digest.queue)
         };
-        self.review.representative = live.first().filter(agrees).map(|(place, _)| *place);
+        self.plan.representative = live.first().filter(agrees).map(|(index, _)| *index);
         let are_all_deleted = self.pods.iter().all(|(_, member, _)| member.pod.stops_by.is_some());
         let expected_until = self.new_pods_expected_until(workload).filter(|_| are_all_deleted);
         let expected_until = expected_until.filter(|until| !self.is_due(*until));
         let are_all_gone = (are_all_deleted && expected_until.is_none()) || self.is_another_group(workload);
         PodGroupSummary {
-            outlasts_pods_until: expected_until
-                .filter(|_| !self.belongs_to_set() && !self.outlasts_deleted_pods(workload)),
-            is_active: !self.at(&[Stage::Running, Stage::Stopping]).is_empty(),
-            has_gated_pods: !self.at(&[Stage::Waiting]).is_empty(),
+            orphan_until: expected_until.filter(|_| !self.belongs_to_set() && !self.survives_deleted_pods(workload)),
+            is_active: !self.in_phase(&[Running, Terminating]).is_empty(),
+            has_gated_pods: !self.in_phase(&[Gated]).is_empty(),
             are_all_gone,
             ..PodGroupSummary::default()
         }
     }
 
-    fn release_the_departed(&mut self) {
-        self.assign(&PodAction::RemoveFinalizer, self.at(&[Stage::Stopping, Stage::Succeeded, Stage::Lost]));
+    fn release_ended_pods(&mut self) {
+        self.assign(&PodAction::RemoveFinalizer, self.in_phase(&[Terminating, Succeeded, Failed]));
     }
 
-    /// The waiting pods that a new Workload would be for, if there are enough.
-    fn quorum(&self) -> Option<Vec<usize>> {
-        let mut waiting: Vec<_> = self.at(&[Stage::Waiting]).into_iter().map(|(place, _)| place).collect();
+    /// The gated pods that a new Workload would be created for, or None if there are too few.
+    fn initial_pods(&self) -> Option<Vec<usize>> {
+        let mut gated: Vec<_> = self.in_phase(&[Gated]).into_iter().map(|(index, _)| index).collect();
         let (size, has_fast_admission) =
             self.group().map_or((1, false), |group| (group.size as usize, group.has_fast_admission));
-        waiting.truncate(size);
+        gated.truncate(size);
         let is_prebuilt = self.pods.iter().any(|(_, member, _)| member.digest.prebuilt_workload.is_some());
-        (!waiting.is_empty() && (has_fast_admission || waiting.len() == size) && !is_prebuilt).then_some(waiting)
+        (!gated.is_empty() && (has_fast_admission || gated.len() == size) && !is_prebuilt).then_some(gated)
     }
 
-    /// Tells one of the waiting pods, once no other has come for a while.
-    fn complain(&mut self, note: Event) {
-        let Some(&(place, newest)) = self.at(&[Stage::Waiting]).last() else { return };
-        if self.is_due(after(newest.meta.created_at(), ASSEMBLY_TIME)) {
-            self.review.actions[place] = Some(PodAction::Warn(Box::new(note)));
+    /// Puts the warning on the newest gated pod, once no pod has been added for a while.
+    fn warn(&mut self, event: Event) {
+        let Some(&(index, newest)) = self.in_phase(&[Gated]).last() else { return };
+        if self.is_due(after(newest.meta.created_at(), INCOMPLETE_GROUP_GRACE)) {
+            self.plan.actions[index] = Some(PodAction::Warn(Box::new(event)));
         }
     }
 
-    fn found(&mut self) {
-        self.assign(&PodAction::Stop, self.at(&[Stage::Running]));
-        self.release_the_departed();
-        let waiting = self.at(&[Stage::Waiting]);
-        let Some((_, first)) = waiting.first().filter(|_| !self.belongs_to_set()) else { return };
-        let note = match (&first.digest.prebuilt_workload, self.facts.workload, self.quorum()) {
-            (Some(name), ..) => lacks_prebuilt(name),
+    fn plan_without_workload(&mut self) {
+        self.assign(&PodAction::Stop, self.in_phase(&[Running]));
+        self.release_ended_pods();
+        let gated = self.in_phase(&[Gated]);
+        let Some((_, first)) = gated.first().filter(|_| !self.belongs_to_set()) else { return };
+        let event = match (&first.digest.prebuilt_workload, self.observed.workload, self.initial_pods()) {
+            (Some(name), ..) => missing_prebuilt(name),
             (_, Some(other), _) => cannot_be_queued(format_args!(
                 "The Workload {} exists and is not for a group of pods; give the group another name",
                 other.meta.name
             )),
-            (.., Some(initial_pods)) => return self.review.initial_pods = initial_pods,
+            (.., Some(initial_pods)) => return self.plan.initial_pods = initial_pods,
             _ => cannot_be_queued(format_args!(
                 "Its group has {} of {} pods; create the others",
-                waiting.len(),
+                gated.len(),
                 self.group().map_or(1, |group| group.size)
             )),
         };
-        self.complain(note);
+        self.warn(event);
     }
 
-    /// Their Workload has finished.
-    fn outlive(&mut self, why: &str, summary: &mut PodGroupSummary) {
-        self.release_the_departed();
-        self.assign(&PodAction::RemoveFinalizer, self.at(&[Stage::Running]));
+    fn plan_for_finished_workload(&mut self, why: &str, summary: &mut PodGroupSummary) {
+        self.release_ended_pods();
+        self.assign(&PodAction::RemoveFinalizer, self.in_phase(&[Running]));
         let is_new = |(_, member): &(usize, &GroupMember)| !self.is_owner(member);
-        summary.has_next_run = self.at(&[Stage::Waiting]).iter().all(is_new) && self.quorum().is_some();
-        if !summary.has_next_run && !self.belongs_to_set() {
-            let way_out = "delete these pods, and create all of them anew";
-            self.complain(cannot_be_queued(format_args!("Its Workload has finished ({why}); {way_out}")));
+        summary.has_new_group = self.in_phase(&[Gated]).iter().all(is_new) && self.initial_pods().is_some();
+        if !summary.has_new_group && !self.belongs_to_set() {
+            let fix = "delete these pods, and create all of them anew";
+            self.warn(cannot_be_queued(format_args!("Its Workload has finished ({why}); {fix}")));
         }
     }
 
-    /// Their Workload is being deleted. A set makes another for the pods that have not started.
-    fn dissolve(&mut self, summary: &mut PodGroupSummary) {
-        let is_bound_to_it = |(_, member): &(usize, &GroupMember)| member.pod.set.is_none() && self.is_owner(member);
-        let waiting: Vec<_> = self.at(&[Stage::Waiting]).into_iter().filter(is_bound_to_it).collect();
-        summary.is_active |= !waiting.is_empty();
-        self.assign(&PodAction::Stop, [waiting, self.at(&[Stage::Running])].concat());
-        self.release_the_departed();
+    /// The gated pods of a set are kept, since the set gets a new Workload for them.
+    fn plan_for_deleted_workload(&mut self, summary: &mut PodGroupSummary) {
+        let is_plain_owner = |(_, member): &(usize, &GroupMember)| member.pod.set.is_none() && self.is_owner(member);
+        let gated: Vec<_> = self.in_phase(&[Gated]).into_iter().filter(is_plain_owner).collect();
+        summary.is_active |= !gated.is_empty();
+        self.assign(&PodAction::Stop, [gated, self.in_phase(&[Running])].concat());
+        self.release_ended_pods();
     }
 
-    fn run(&mut self, workload: &'a StoredWorkload, summary: &mut PodGroupSummary) {
+    fn plan_for_live_workload(&mut self, workload: &'a StoredWorkload, summary: &mut PodGroupSummary) {
         if !workload.may_run() {
-            self.assign(&PodAction::Stop, self.at(&[Stage::Running]));
+            self.assign(&PodAction::Stop, self.in_phase(&[Running]));
         }
         summary.outcome = self.outcome();
         if summary.outcome.is_some() || self.is_another_group(workload) {
             return;
         }
-        let cast = self.cast(workload, summary);
-        // Pods that were let go are no members any more, though a dead node may keep them in existence.
+        let covered = self.match_pod_sets(workload, summary);
+        // A pod whose finalizer was removed is no longer a member, though it may still exist on a dead node.
         summary.has_missing_pods |= self.pods.is_empty() && workload.pods_expected_until().is_some();
-        let is_lone = self.group().is_none();
+        let is_single_pod = self.group().is_none();
         if !self.belongs_to_set() {
-            let new = cast.iter().filter(|member| !self.is_owner(member)).take(if is_lone { 1 } else { MAX_NEWCOMERS });
-            summary.newcomers = new.map(|member| POD.owner_reference(member.meta.identity(), is_lone)).collect();
+            let limit = if is_single_pod { 1 } else { MAX_NEW_OWNERS };
+            let new = covered.iter().filter(|member| !self.is_owner(member)).take(limit);
+            summary.new_owners = new.map(|member| POD.owner_reference(member.meta.identity(), is_single_pod)).collect();
         }
         let is_prebuilt =
-            |member: &&&GroupMember| is_lone && member.pod.is_gated && member.digest.prebuilt_workload.is_some();
-        summary.is_out_of_sync = cast.iter().filter(is_prebuilt).any(|pod| !pod.digest.matches(&workload.spec, None));
-        if summary.is_out_of_sync || summary.cannot_start.is_some() {
-            self.review
-                .actions
-                .iter_mut()
-                .for_each(|action| drop(action.take_if(|action| *action == PodAction::Start)));
+            |member: &&&GroupMember| is_single_pod && member.pod.is_gated && member.digest.prebuilt_workload.is_some();
+        summary.is_out_of_sync =
+            covered.iter().filter(is_prebuilt).any(|pod| !pod.digest.matches(&workload.spec, None));
+        if summary.is_out_of_sync || summary.start_error.is_some() {
+            for action in &mut self.plan.actions {
+                action.take_if(|action| *action == PodAction::Start);
+            }
         }
         if summary.are_all_gone || self.belongs_to_set() {
-            self.release_the_departed();
+            self.release_ended_pods();
         } else {
             self.release_deleted_pods(workload);
         }
     }
 
     fn outcome(&self) -> Option<JobOutcome> {
-        let Some(group) = self.group() else { return self.pods.first()?.1.digest.progress.outcome.clone() };
-        let succeeded = self.at(&[Stage::Succeeded]).len();
+        let Some(group) = self.group() else {
+            let (_, pod, _) = self.pods.first()?;
+            return pod.digest.progress.outcome.clone();
+        };
+        let succeeded = self.in_phase(&[Succeeded]).len();
 
-        let has_ended = self.at(&[Stage::Waiting, Stage::Running, Stage::Stopping]).is_empty();
+        let has_ended = self.in_phase(&[Gated, Running, Terminating]).is_empty();
         let (is_done, size) = (succeeded >= group.size as usize, group.size);
         (has_ended && !group.is_serving && (is_done || !self.is_retriable()))
             .then(|| JobOutcome { succeeded: is_done, message: format!("{succeeded} of its {size} pods succeeded") })

@@ -1,64 +1,69 @@
-//! Lets the deleted pods of a group go, so that new ones can have their names, while the group keeps its Workload.
+//! Removes the finalizers of a group's deleted pods, so that replacements can reuse their names, while the group keeps
+//! its Workload.
 //!
-//! The pods own the Workload, and Kubernetes deletes it with its last owner. So a deleted pod may go only while another
-//! owner stays. If an evicted group has none, its Workload first gives up its owners, and notes how long it waits.
+//! The pods own the Workload, and the garbage collector deletes it with its last owner. So a deleted pod may go only
+//! while another owner stays. If an evicted group has no such owner, its Workload first drops its owner references, and
+//! records in an annotation how long it waits for new pods.
 
 use std::time::Duration;
 
 use berth_model::jobs::POD;
 use jiff::Timestamp;
 
-use super::{Gang, GroupMember, PodAction, Stage};
+use super::{GroupMember, MemberPhase, Planner, PodAction};
 use crate::lifecycle::conditions::EVICTED;
 use crate::lifecycle::{StoredWorkload, after};
 
-/// How long an evicted group keeps its place in line without a single new pod.
-const REPLACEMENT_TIME: Duration = Duration::from_secs(3600);
+/// How long an evicted group without any pods keeps its position in the queue.
+const REPLACEMENT_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Whether it is deleted, and the group's outcome does not depend on it.
-fn may_go(member: &GroupMember, stage: Stage) -> bool {
-    member.pod.stops_by.is_some() && stage != Stage::Succeeded && member.is_retriable()
+/// Whether the pod is deleted, and the group's outcome does not depend on it.
+fn may_go(member: &GroupMember, phase: MemberPhase) -> bool {
+    member.pod.stops_by.is_some() && phase != MemberPhase::Succeeded && member.is_retriable()
 }
 
-impl Gang<'_> {
-    /// For a group whose pods are all deleted. None unless it was evicted, and can get new pods.
+impl Planner<'_> {
+    /// For a group whose pods are all deleted, how long to wait for new pods. None unless the group was evicted and can
+    /// still get new pods.
     pub(super) fn new_pods_expected_until(&self, workload: &StoredWorkload) -> Option<Timestamp> {
-        if self.facts.catalog.terminating_namespaces.contains(&*workload.meta.namespace) {
+        if self.observed.catalog.terminating_namespaces.contains(&*workload.meta.namespace) {
             return None;
         }
         let was_evicted =
             workload.is(EVICTED) || self.pods.iter().any(|(_, member, _)| member.pod.has_termination_target);
         let last_deletion = self.pods.iter().filter_map(|(_, member, _)| member.pod.stops_by).max();
         let last_deletion = last_deletion.filter(|_| was_evicted && self.group().is_some());
-        workload.pods_expected_until().or(last_deletion.map(|moment| after(moment, REPLACEMENT_TIME)))
+        workload.pods_expected_until().or(last_deletion.map(|moment| after(moment, REPLACEMENT_TIMEOUT)))
     }
 
-    /// Whether the Workload stays if the deleted pods go.
-    pub(super) fn outlasts_deleted_pods(&self, workload: &StoredWorkload) -> bool {
+    /// Whether the Workload escapes garbage collection once the deleted pods are gone.
+    pub(super) fn survives_deleted_pods(&self, workload: &StoredWorkload) -> bool {
         let owners = &workload.meta.owner_references;
-        let stays = |member: &GroupMember, stage| self.is_owner(member) && member.is_kept() && !may_go(member, stage);
+        let stays =
+            |member: &GroupMember, phase| self.is_owner(member) && member.has_finalizer() && !may_go(member, phase);
         owners.is_empty()
             || owners.iter().any(|owner| owner.kind != POD.kind)
-            || self.pods.iter().any(|(_, member, stage)| stays(member, *stage))
+            || self.pods.iter().any(|(_, member, phase)| stays(member, *phase))
     }
 
     pub(super) fn release_deleted_pods(&mut self, workload: &StoredWorkload) {
-        if self.outlasts_deleted_pods(workload) {
-            let deleted = self.pods.iter().filter(|(_, member, stage)| may_go(member, *stage));
+        if self.survives_deleted_pods(workload) {
+            let deleted = self.pods.iter().filter(|(_, member, phase)| may_go(member, *phase));
             self.assign(
                 &PodAction::RemoveFinalizer,
-                Vec::from_iter(deleted.map(|(place, member, _)| (*place, *member))),
+                Vec::from_iter(deleted.map(|(index, member, _)| (*index, *member))),
             );
         }
     }
 
-    /// Whether the Workload's pods are all gone, and new ones have taken the group's name for something else.
+    /// Whether the Workload's pods are all gone, and a group with other roles or another size has taken their name.
     pub(super) fn is_another_group(&self, workload: &StoredWorkload) -> bool {
         let size = || workload.spec.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count));
         let differs = |member: &GroupMember| {
             workload.spec.pod_set_index(member.digest.role()).is_none()
                 || member.group().is_none_or(|group| group.size != size())
         };
-        workload.pods_expected_until().is_some() && self.at(&[Stage::Waiting]).iter().any(|(_, member)| differs(member))
+        workload.pods_expected_until().is_some()
+            && self.in_phase(&[MemberPhase::Gated]).iter().any(|(_, member)| differs(member))
     }
 }

@@ -14,7 +14,7 @@ fn with(mut object: Value, change: Value) -> Value {
     object
 }
 
-/// One of a group of two.
+/// A running pod in a group of two.
 fn running(name: &str) -> Value {
     let labels = json!({keys::QUEUE: "main", keys::MANAGED: "true", "kueue.x-k8s.io/pod-group-name": "train"});
     let annotations = json!({"kueue.x-k8s.io/pod-group-total-count": "2", "kueue.x-k8s.io/role-hash": "main"});
@@ -25,7 +25,7 @@ fn running(name: &str) -> Value {
     with(template(), json!({"metadata": metadata, "spec": {"nodeName": "node"}, "status": {"phase": "Running"}}))
 }
 
-fn waiting(name: &str) -> Value {
+fn gated(name: &str) -> Value {
     let spec = json!({"nodeName": null, "schedulingGates": [{"name": keys::ADMISSION_GATE}]});
     with(running(name), json!({"spec": spec, "status": {"phase": "Pending"}}))
 }
@@ -34,11 +34,11 @@ fn ended(name: &str, phase: &str) -> Value {
     with(running(name), json!({"status": {"phase": phase}}))
 }
 
-fn stopping(name: &str, by: i64) -> Value {
+fn terminating(name: &str, by: i64) -> Value {
     with(running(name), json!({"metadata": {"deletionTimestamp": at(by), "deletionGracePeriodSeconds": 30}}))
 }
 
-/// It is owned by the pods `a` and `b`.
+/// An admitted Workload that the pods `a` and `b` own.
 fn workload(conditions: &[Value]) -> Value {
     let owners = ["a", "b"].map(|name| POD.owner_reference((name, name), false));
     let pod_sets = json!([{"name": "main", "count": 2, "template": template()}]);
@@ -50,7 +50,7 @@ fn evicted() -> Value {
     workload(&[condition(EVICTED, "True", "Preempted", 1)])
 }
 
-fn reviewed(pods: &[Value], workload: Option<Value>) -> PodGroupPlan {
+fn planned(pods: &[Value], workload: Option<Value>) -> PodGroupPlan {
     let catalog = &Catalog::default();
     let read = |pod: &Value| (Meta::deserialize(&pod["metadata"]).unwrap(), QueuedPod::read(pod, catalog).unwrap());
     let pods: Vec<(Meta, (JobDigest, QueuedPod))> = pods.iter().map(read).collect();
@@ -69,67 +69,67 @@ fn reviewed(pods: &[Value], workload: Option<Value>) -> PodGroupPlan {
 }
 
 fn summary(pods: &[Value], workload: Value) -> PodGroupSummary {
-    reviewed(pods, Some(workload)).summary.unwrap()
+    planned(pods, Some(workload)).summary.unwrap()
 }
 
 #[test]
-fn a_workload_is_founded_by_the_oldest_pods_once_there_are_enough() {
-    assert!(reviewed(&[waiting("a")], None).initial_pods.is_empty());
-    assert_eq!(reviewed(&["a", "b", "c"].map(waiting), None).initial_pods, [0, 1]);
+fn a_workload_is_created_for_the_oldest_pods_once_there_are_enough() {
+    assert!(planned(&[gated("a")], None).initial_pods.is_empty());
+    assert_eq!(planned(&["a", "b", "c"].map(gated), None).initial_pods, [0, 1]);
 }
 
 #[test]
-fn the_first_pod_of_a_fast_group_stands_for_all() {
+fn fast_admission_creates_the_workload_from_the_first_pod() {
     let fast = json!({"metadata": {"annotations": {"kueue.x-k8s.io/pod-group-fast-admission": "true"}}});
-    assert_eq!(reviewed(&[with(waiting("a"), fast)], None).initial_pods, [0]);
+    assert_eq!(planned(&[with(gated("a"), fast)], None).initial_pods, [0]);
 }
 
 #[test]
 fn a_group_does_not_take_a_workload_that_only_has_its_name() {
-    let review = reviewed(&["x", "y"].map(waiting), Some(admitted(&[], json!({}))));
-    assert!(review.summary.is_none() && review.initial_pods.is_empty());
-    assert!(matches!(review.actions[..], [None, Some(PodAction::Warn(_))]));
+    let plan = planned(&["x", "y"].map(gated), Some(admitted(&[], json!({}))));
+    assert!(plan.summary.is_none() && plan.initial_pods.is_empty());
+    assert!(matches!(plan.actions[..], [None, Some(PodAction::Warn(_))]));
 }
 
 #[test]
 fn only_as_many_pods_start_as_were_admitted() {
-    let actions = reviewed(&["a", "b", "c"].map(waiting), Some(workload(&[]))).actions;
+    let actions = planned(&["a", "b", "c"].map(gated), Some(workload(&[]))).actions;
     assert_eq!(actions, [PodAction::Start, PodAction::Start, PodAction::DeleteAsExcess].map(Some));
 }
 
 #[test]
-fn a_start_that_went_unanswered_is_repeated_and_takes_a_place() {
-    let actions = reviewed(&["starting", "a", "b"].map(waiting), Some(workload(&[]))).actions;
+fn an_unanswered_ungating_is_repeated_and_counts_as_a_running_pod() {
+    let actions = planned(&["starting", "a", "b"].map(gated), Some(workload(&[]))).actions;
     assert_eq!(actions, [PodAction::Start, PodAction::Start, PodAction::DeleteAsExcess].map(Some));
 }
 
 #[test]
 fn a_replacement_starts_only_once_the_pod_before_it_has_stopped() {
-    let action = |by| reviewed(&[stopping("a", by), running("b"), waiting("c")], Some(workload(&[]))).actions.remove(2);
+    let action = |by| planned(&[terminating("a", by), running("b"), gated("c")], Some(workload(&[]))).actions.remove(2);
     assert_eq!((action(NOW), action(NOW - 31)), (None, Some(PodAction::Start)));
 }
 
 #[test]
 fn a_failed_pod_is_kept_until_its_replacement_owns_the_workload() {
-    let pods = [ended("a", "Failed"), running("b"), waiting("c")];
-    let before = reviewed(&pods, Some(workload(&[])));
-    let newcomers = before.summary.unwrap().newcomers;
-    assert_eq!((&before.actions[0], &*newcomers[0].uid), (&None, "c"));
-    let adopted = with(workload(&[]), json!({"metadata": {"ownerReferences": newcomers}}));
-    assert_eq!(reviewed(&pods, Some(adopted)).actions[0], Some(PodAction::RemoveFinalizer));
+    let pods = [ended("a", "Failed"), running("b"), gated("c")];
+    let before = planned(&pods, Some(workload(&[])));
+    let new_owners = before.summary.unwrap().new_owners;
+    assert_eq!((&before.actions[0], &*new_owners[0].uid), (&None, "c"));
+    let adopted = with(workload(&[]), json!({"metadata": {"ownerReferences": new_owners}}));
+    assert_eq!(planned(&pods, Some(adopted)).actions[0], Some(PodAction::RemoveFinalizer));
 }
 
 #[test]
 fn an_evicted_group_is_active_until_its_last_pod_has_stopped() {
-    assert_eq!(reviewed(&[running("a"), waiting("b")], Some(evicted())).actions, [Some(PodAction::Stop), None]);
-    assert!(summary(&[ended("a", "Failed"), stopping("b", NOW)], evicted()).is_active);
+    assert_eq!(planned(&[running("a"), gated("b")], Some(evicted())).actions, [Some(PodAction::Stop), None]);
+    assert!(summary(&[ended("a", "Failed"), terminating("b", NOW)], evicted()).is_active);
     assert!(!summary(&[ended("a", "Failed"), ended("b", "Failed")], evicted()).is_active);
 }
 
 #[test]
-fn a_pod_that_exits_well_when_it_is_stopped_has_not_succeeded() {
-    let told = json!({"status": {"conditions": [{"type": QueuedPod::TERMINATION_TARGET, "status": "True"}]}});
-    let pods = ["a", "b"].map(|name| with(ended(name, "Succeeded"), told.clone()));
+fn a_stopped_pod_that_exits_with_zero_has_not_succeeded() {
+    let targeted = json!({"status": {"conditions": [{"type": QueuedPod::TERMINATION_TARGET, "status": "True"}]}});
+    let pods = ["a", "b"].map(|name| with(ended(name, "Succeeded"), targeted.clone()));
     assert_eq!(summary(&pods, evicted()).outcome, None);
 }
 

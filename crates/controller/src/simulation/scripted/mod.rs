@@ -138,7 +138,8 @@ impl Script {
         loop {
             self.state.advance(self.server.now);
             let Some((ticket, request)) = self.state.next_request(true) else { return };
-            let outcome = if request.verb == Verb::Trace { Outcome::NotFound } else { self.server.serve(&request) };
+            let outcome =
+                if request.verb == Verb::GetQueuedAncestor { Outcome::NotFound } else { self.server.serve(&request) };
             self.state.answer(ticket, outcome, self.server.now);
             self.publish();
             self.sent.push(request);

@@ -12,10 +12,10 @@ use berth_model::wait::{Ground, Inactive, Wait};
 use berth_report::diagnosis::{diagnose, revival};
 use serde_json::Value;
 
-use crate::lean::lean;
 use crate::lifecycle::after;
 use crate::lifecycle::conditions::FINISHED;
 use crate::lifecycle::job::priority;
+use crate::managed_fields::without_managed_fields;
 use crate::source::Source;
 use crate::state::workloads::Standing;
 use crate::state::{State, Surroundings};
@@ -59,7 +59,7 @@ impl State {
                 Source::ResourceFlavor if scope.is_none() => "ResourceFlavor",
                 _ => return None,
             };
-            Some((kind, lean(&record.object.json)))
+            Some((kind, without_managed_fields(&record.object.json)))
         });
         let live = self
             .workloads
@@ -105,7 +105,8 @@ impl State {
                 "There is no webhook configuration {name}, so jobs start without being queued or checked"
             ));
         };
-        let (configuration, items) = (lean(&record.object.json), |list| Value::as_array(list).into_iter().flatten());
+        let (configuration, items) =
+            (without_managed_fields(&record.object.json), |list| Value::as_array(list).into_iter().flatten());
         let covered = items(&configuration["webhooks"])
             .flat_map(|own| items(&own["rules"]))
             .flat_map(|own| items(&own["resources"]));

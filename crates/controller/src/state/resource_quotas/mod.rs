@@ -19,9 +19,9 @@ use rustc_hash::FxHashMap;
 
 use super::directory::Key;
 use super::{Id, State};
-use crate::lean::lean;
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{EVICTED, EvictionReason};
+use crate::managed_fields::without_managed_fields;
 use crate::object::Object;
 use crate::source::Source;
 
@@ -100,7 +100,7 @@ impl ResourceQuotas {
 
 impl State {
     pub(super) fn set_resource_quota(&mut self, (namespace, name): &Key, object: Option<&Object>) {
-        let new = object.map(|object| ResourceQuotaDigest::read(&lean(&object.json)));
+        let new = object.map(|object| ResourceQuotaDigest::read(&without_managed_fields(&object.json)));
         let known = self.resource_quotas.namespaces.entry(namespace.clone()).or_default();
         let old = known.quotas.remove(name);
         let has_same_limits = old.zip(new.clone()).is_some_and(|(old, new)| old.edited_to(new) == old);

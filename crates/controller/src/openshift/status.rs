@@ -1,0 +1,52 @@
+//! Writes to the `Kueue` resource: its status, and the spec to fall back on.
+
+use std::time::{Duration, Instant};
+
+use berth_api::json::annotation;
+use berth_install::openshift::KUEUE_NAME;
+use berth_install::openshift::status::Standing;
+use jiff::Timestamp;
+use kube::Client;
+use serde_json::{Value, json};
+
+use crate::client::calls::patch;
+use crate::source::Source;
+
+/// The last spec that could be applied, as JSON, for a process that starts while the present one cannot.
+pub(super) const LAST_GOOD: &str = "berth.dev/last-good-spec";
+const RETRY_DELAY: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct StatusWriter {
+    /// The resourceVersion that was last written to, and when.
+    written: Option<(Value, Instant)>,
+}
+
+impl StatusWriter {
+    /// One write at most. The next follows when the watch has shown that one.
+    pub(super) async fn write(
+        &mut self,
+        client: &Client,
+        kueue: Option<&Value>,
+        standing: &Standing,
+        last_good: Option<&Value>,
+    ) {
+        let Some(kueue) = kueue else { return };
+        let version = &kueue["metadata"]["resourceVersion"];
+        if self.written.as_ref().is_some_and(|(written, at)| written == version && at.elapsed() < RETRY_DELAY) {
+            return;
+        }
+        let status = standing.status(kueue, Timestamp::now());
+        let is_stored = status.as_object().into_iter().flatten().all(|(field, value)| kueue["status"][field] == *value);
+        let unstored = last_good.map(Value::to_string).filter(|spec| annotation(kueue, LAST_GOOD) != Some(spec));
+        let (part, change) = match unstored {
+            _ if !is_stored => ("/status", json!({"metadata": {"resourceVersion": version}, "status": status})),
+            Some(spec) => ("", json!({"metadata": {"resourceVersion": version, "annotations": {LAST_GOOD: spec}}})),
+            None => return,
+        };
+        self.written = Some((version.clone(), Instant::now()));
+        if let Err(why) = patch(client, &(Source::Kueue.path("", KUEUE_NAME) + part), &change).await {
+            tracing::warn!(why, "Cannot write to the Kueue resource; trying again");
+        }
+    }
+}

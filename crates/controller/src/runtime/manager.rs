@@ -1,0 +1,130 @@
+//! What must go on even if the scheduler is busy: the servers, the operator and the lease.
+
+use std::time::Duration;
+
+use berth_api::config::{LeaderElection, Settings};
+use futures::future::OptionFuture;
+use kube::Client;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::api_services::Registration;
+use super::{Error, certificates, permissions};
+
+use super::lease::{Election, Leadership, LeaseOptions, unique_identity};
+use super::signals::Signals;
+use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
+use crate::openshift::{Operator, Verbosity};
+use crate::server::Servers;
+use crate::server::probes::Probes;
+use crate::server::queries::QuerySender;
+use crate::server::webhooks::{self, WebhookCache};
+
+/// A pod is told to stop at the moment that it begins to leave its Services, so calls keep coming for a while.
+const ENDPOINT_LAG: Duration = Duration::from_secs(5);
+/// Kubernetes sets it in every container.
+const IN_POD: &str = "KUBERNETES_SERVICE_HOST";
+
+pub(super) struct Manager {
+    pub(super) identity: String,
+    pub(super) webhook_cache: WebhookCache,
+    pub(super) probes: Probes,
+    pub(super) settings: SettingsReceiver,
+    pub(super) applied_settings: AppliedSettings,
+    election: Option<Election>,
+    /// None outside a pod.
+    registration: Option<Registration>,
+    signals: Signals,
+    serves_until: Instant,
+    servers: Servers,
+}
+
+impl Manager {
+    /// None if the process is asked to stop meanwhile.
+    pub(super) async fn start(
+        settings: Settings,
+        verbosity: Verbosity,
+        client: Client,
+        queries: QuerySender,
+    ) -> Result<Option<Self>, Error> {
+        let mut signals = Signals::listen()?;
+        let probes = Probes::default();
+        let mut servers = Servers::with_probes(&settings.health, probes.clone()).await?;
+        let starting =
+            settings.platform.has_operator().then(|| Operator::start(client.clone(), settings.clone(), verbosity));
+        let operator = tokio::select! {
+            operator = OptionFuture::from(starting) => operator,
+            () = signals.received() => return Ok(None),
+        };
+        // What is read of `settings` below never changes.
+        let live_settings = operator.as_ref().map_or_else(|| LiveSettings::fixed(settings.clone()), Operator::settings);
+        let (webhook_cache, applied_settings) = (WebhookCache::default(), AppliedSettings::default());
+        let webhooks = webhooks::router(live_settings.clone(), webhook_cache.clone(), client.clone());
+        let certificates = certificates::for_servers(&settings, &client).await?;
+        servers.start(&settings, &client, webhooks, queries, &certificates).await?;
+        probes.set_serving(certificates.webhooks);
+        let registration = std::env::var_os(IN_POD).map(|_| Registration::start(client.clone(), &settings));
+        let identity = unique_identity();
+        let elect = |rules| Election::start(client.clone(), lease(rules, &identity));
+        let election = settings.leader_election.as_ref().map(elect).transpose()?;
+        if let Some(operator) = operator {
+            let leadership = election.as_ref().map(Election::state);
+            let may_write = move || leadership.as_ref().is_none_or(|leadership| leadership.borrow().may_write());
+            servers.spawn(operator.run(may_write, applied_settings.clone()));
+        }
+        tokio::spawn(permissions::report_missing(client, settings));
+        let serves_until = Instant::now();
+        Ok(Some(Self {
+            identity,
+            webhook_cache,
+            probes,
+            settings: live_settings,
+            applied_settings,
+            election,
+            registration,
+            signals,
+            serves_until,
+            servers,
+        }))
+    }
+
+    /// None without leader election.
+    pub(super) fn leadership(&self) -> Option<watch::Receiver<Leadership>> {
+        self.election.as_ref().map(Election::state)
+    }
+
+    /// Resolves when the process is asked to stop, or can no longer serve.
+    pub(super) async fn shutdown_requested(&mut self) -> Result<(), Error> {
+        tokio::select! {
+            () = self.signals.received() => {}
+            () = self.servers.failure() => return Err(Error::ServerStopped),
+        }
+        if std::env::var_os(IN_POD).is_some() {
+            self.serves_until = Instant::now() + ENDPOINT_LAG;
+        }
+        Ok(())
+    }
+
+    /// The lease is handed over only if no write of this process can still land. Otherwise it runs out.
+    pub(super) async fn stop(self, has_no_write_in_flight: bool) {
+        if let Some(election) = self.election.filter(|_| has_no_write_in_flight)
+            && let Err(error) = election.resign().await
+        {
+            tracing::warn!(%error, "Could not resign");
+        }
+        sleep_until(self.serves_until).await;
+        OptionFuture::from(self.registration.map(Registration::end)).await;
+        self.servers.stop().await;
+    }
+}
+
+fn lease(rules: &LeaderElection, identity: &str) -> LeaseOptions {
+    LeaseOptions {
+        namespace: rules.lease_namespace.clone(),
+        name: rules.lease_name.clone(),
+        identity: identity.to_owned(),
+        lease_duration: rules.lease_duration,
+        renew_deadline: rules.renew_deadline,
+        retry_period: rules.retry_period,
+    }
+}

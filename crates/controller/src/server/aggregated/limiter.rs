@@ -1,0 +1,51 @@
+//! Where an answer is worked out from copies, away from the thread that decides.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::StatusCode;
+use tokio::sync::Mutex;
+
+use crate::server::error::ApiError;
+use crate::server::queries::QuerySender;
+use crate::state::State;
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// While admissions are being stored, the desk stays empty for this many times as long as it was in use.
+const COOLDOWN_FACTOR: u32 = 4;
+const MAX_COOLDOWN: Duration = Duration::from_secs(4);
+
+/// Lets one question at a time have its copies and a processor. It holds the end of its rest.
+pub(super) struct QueryLimiter(Arc<Mutex<Instant>>);
+
+impl Default for QueryLimiter {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Instant::now())))
+    }
+}
+
+impl QueryLimiter {
+    pub(super) async fn run<Snapshot: Send + 'static, T: Send + 'static>(
+        &self,
+        queries: &QuerySender,
+        take_snapshot: impl FnOnce(&State) -> Snapshot + Send + 'static,
+        compute: impl FnOnce(Snapshot) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let busy =
+            |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "Berth has too many answers to work out; try again");
+        let mut cooldown_until = tokio::time::timeout(TIMEOUT, self.0.clone().lock_owned()).await.map_err(busy)?;
+        tokio::time::sleep_until((*cooldown_until).into()).await;
+        let started = Instant::now();
+        let (snapshot, is_busy) = queries.ask(move |state| (take_snapshot(state), state.has_urgent_work())).await?;
+        // The turn ends with the work, even if the asker has hung up.
+        let computing = tokio::task::spawn_blocking(move || {
+            let answer = compute(snapshot);
+            *cooldown_until = Instant::now()
+                + if is_busy { MAX_COOLDOWN.min(started.elapsed() * COOLDOWN_FACTOR) } else { Duration::ZERO };
+            answer
+        });
+        computing
+            .await
+            .map_err(|_| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "Berth could not work out the answer"))
+    }
+}

@@ -1,0 +1,118 @@
+//! The APIs that the API server hands on to Berth: Kueue's visibility API, and Berth's own reports.
+
+mod discovery;
+mod front_proxy;
+mod limiter;
+mod pods;
+mod reports;
+mod resource;
+mod visibility;
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json, Router};
+use axum_server::tls::TlsInfo;
+use berth_api::aggregated::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
+use berth_report::answers::{PlanQuery, UsageQuery};
+use http::{HeaderMap, Method, StatusCode, Uri};
+use kube::Client;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::front_proxy::FrontProxy;
+use self::limiter::QueryLimiter;
+use self::resource::RequestTarget;
+use super::auth::{User, authorize};
+use super::error::ApiError;
+use super::pod_lister::PodLister;
+use super::queries::QuerySender;
+use crate::server::certificate::ServingCertificate;
+
+struct Server {
+    client: Client,
+    certificate: ServingCertificate,
+    front_proxy: FrontProxy,
+    queries: QuerySender,
+    /// For one job, which must not wait behind a whole line's forecast.
+    quick_limiter: QueryLimiter,
+    slow_limiter: QueryLimiter,
+    pod_lister: PodLister,
+}
+
+/// The certificate is the webhooks', to report on.
+pub(super) fn router(client: Client, queries: QuerySender, certificate: ServingCertificate) -> Router {
+    let (front_proxy, quick_limiter, slow_limiter, pod_lister) = Default::default();
+    let server = Server { client, certificate, front_proxy, queries, quick_limiter, slow_limiter, pod_lister };
+    Router::new().fallback(serve).layer(DefaultBodyLimit::max(PlanQuery::MAX_BYTES)).with_state(Arc::new(server))
+}
+
+/// What is authorised and what is answered come from one reading of the path.
+async fn serve(
+    State(server): State<Arc<Server>>,
+    Extension(connection): Extension<Arc<TlsInfo>>,
+    (method, uri, headers): (Method, Uri, HeaderMap),
+    body: Bytes,
+) -> Result<Response, ApiError> {
+    let user = server.front_proxy.identify(&server.client, &connection.peer_certificates, &headers).await?;
+    let (path, resource) = (uri.path(), RequestTarget::parse(uri.path()));
+    let is_plan = resource.as_ref().is_some_and(|target| target.plural == PLANS);
+    let allowed_method = if is_plan { Method::POST } else { Method::GET };
+    if method != allowed_method {
+        return Err(ApiError::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "plans can only be created, and all else only be read",
+        ));
+    }
+    authorize(&server.client, user.clone(), path, resource.as_ref().map(RequestTarget::attributes)).await?;
+    let not_found = || ApiError::new(StatusCode::NOT_FOUND, format!("nothing is served at {path}"));
+    let Some(target) = resource else { return json(discovery::document(path).ok_or_else(not_found)?) };
+    let (queries, scope) = (&server.queries, target.namespace.map(str::to_owned));
+    let visible = async || server.visible_namespace(user, &target).await;
+    match (target.group, target.plural, target.name, target.subresource, scope.clone()) {
+        (VISIBILITY_GROUP, "clusterqueues", _, Some(visibility::PENDING), None)
+        | (VISIBILITY_GROUP, "localqueues", _, Some(visibility::PENDING), Some(_))
+            if VISIBILITY_VERSIONS.contains(&target.version) =>
+        {
+            json(visibility::pending(queries, &target, parameters(&uri)?).await?)
+        }
+        _ if (target.group, target.version, target.subresource) != (GROUP, VERSION, None) => Err(not_found()),
+        (_, REPORTS, "usage", ..) => {
+            let query: UsageQuery = parameters(&uri)?;
+            json(queries.ask(move |state| state.usage(scope.as_deref(), query)).await?)
+        }
+        (_, REPORTS, "share", ..) => json(queries.ask(move |state| state.share(scope.as_deref())).await?),
+        (_, REPORTS, "top", ..) => json(queries.ask(move |state| state.top(scope.as_deref())).await?),
+        (_, REPORTS, "queue", ..) => json(server.queue(scope, parameters(&uri)?).await?),
+        (_, REPORTS, "nodes", ..) => json(server.nodes(scope).await?),
+        (_, REPORTS, "health", ..) => json(server.health(scope).await?),
+        (_, REPORTS, "why", _, Some(namespace)) => {
+            json(server.why(namespace, visible().await, parameters(&uri)?).await?)
+        }
+        (_, PLANS, "", ..) => {
+            let unreadable =
+                |why| ApiError::new(StatusCode::BAD_REQUEST, format!("the body is no list of items: {why}"));
+            json(server.plan(scope, visible().await, serde_json::from_slice(&body).map_err(unreadable)?).await?)
+        }
+        _ => Err(not_found()),
+    }
+}
+
+impl Server {
+    /// None if the user may have the same answer for the whole cluster.
+    async fn visible_namespace(&self, user: User, target: &RequestTarget<'_>) -> Option<String> {
+        let (namespace, everywhere) = (target.namespace?, RequestTarget { namespace: None, ..*target }.attributes());
+        authorize(&self.client, user, "", Some(everywhere)).await.err().map(|_| namespace.to_owned())
+    }
+}
+
+fn json(answer: impl Serialize) -> Result<Response, ApiError> {
+    Ok(Json(answer).into_response())
+}
+
+fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, ApiError> {
+    let parsed = Query::try_from_uri(uri).map_err(|why| ApiError::new(StatusCode::BAD_REQUEST, why.body_text()));
+    parsed.map(|Query(parameters)| parameters)
+}

@@ -1,0 +1,102 @@
+//! Completes `berth why` for a job that has been admitted, from its pods, its Jobs and its Events. None of that is in
+//! the state, so it is read for each question.
+
+use std::collections::BTreeSet;
+
+use berth_api::json::true_condition;
+use berth_api::paths::collection;
+use berth_engine::Name;
+use berth_model::jobs::queue;
+use berth_report::answers::{Detail, Stage, Why};
+use berth_report::stall::{Complaint, PodView, Suspect, judge_complaints, judge_end, judge_pods, refusal_of_pods};
+use kube::api::ListParams;
+use serde_json::Value;
+
+use super::Server;
+use crate::client::calls::list;
+use crate::source::Source;
+use crate::state::Search;
+
+/// The most Jobs of one Workload whose back-off is worked out.
+const MAX_JOBS: usize = 8;
+
+impl Server {
+    pub(super) async fn diagnose_pods(&self, mut why: Why, search: Search) -> Why {
+        let mut pods = match self.pods(&why.namespace, &search, "status.phase!=Succeeded").await {
+            Ok(pods) => pods,
+            Err(cause) => {
+                why.details.push(Detail::new("pods", format!("Berth cannot list them: {cause}")));
+                return why;
+            }
+        };
+        if why.stage == Stage::Finished {
+            judge_end(&mut why, &pods);
+            return why;
+        }
+        let mut jobs = Vec::new();
+        let failing = BTreeSet::from_iter(pods.iter().filter(|pod| pod.has_failed()).filter_map(PodView::job));
+        for name in failing.into_iter().take(MAX_JOBS) {
+            jobs.extend(self.get_by_name(collection("batch/v1", "jobs", &why.namespace), name).await);
+        }
+        // A success ends the back-off for the failures before it.
+        if jobs.iter().any(|job| job["status"]["succeeded"].as_u64() > Some(0)) {
+            pods.extend(self.pods(&why.namespace, &search, "status.phase=Succeeded").await.unwrap_or_default());
+        }
+        let subjects = match judge_pods(&mut why, (&pods, &jobs), search.expectation) {
+            Some(Suspect::Pod(uid)) => vec![uid.into()],
+            Some(Suspect::Job) => search.makers,
+            None => Vec::new(),
+        };
+        let complaints = self.warning_events(&why.namespace, &subjects).await;
+        judge_complaints(&mut why, &complaints, &pods);
+        why
+    }
+
+    async fn pods(&self, namespace: &str, search: &Search, phases: &str) -> Result<Vec<PodView>, String> {
+        let params = ListParams::default().fields(phases).labels(&search.label_selector);
+        list(&self.client, &Source::Pod.collection(namespace), params, |pod: PodView| {
+            pod.belongs_to(&search.workload).then_some(pod)
+        })
+        .await
+    }
+
+    /// None if there is no such object, or it cannot be read.
+    async fn get_by_name(&self, collection: String, name: &str) -> Option<Value> {
+        berth_api::names::dns_subdomain(name).ok()?;
+        let params = ListParams::default().fields(&format!("metadata.name={name}"));
+        list(&self.client, &collection, params, Some).await.ok()?.pop()
+    }
+
+    /// The warning Events about the objects with these UIDs. Under Kueue's role they cannot be listed.
+    async fn warning_events(&self, namespace: &str, subjects: &[Name]) -> Vec<Complaint> {
+        let fields = match subjects {
+            [] => return Vec::new(),
+            [only] => format!("regarding.uid={only},type=Warning"),
+            _ => "type=Warning".to_owned(),
+        };
+        let (events, params) =
+            (collection("events.k8s.io/v1", "events", namespace), ListParams::default().fields(&fields));
+        let is_wanted = |event: &Complaint| subjects.iter().any(|uid| **uid == *event.subject());
+        list(&self.client, &events, params, |event| is_wanted(&event).then_some(event)).await.unwrap_or_default()
+    }
+
+    /// For a queued Deployment whose pods the API server refuses. A pod that was never made has no Workload, so only
+    /// the Deployment itself tells of it.
+    pub(super) async fn refused_deployment(&self, namespace: &str, name: &str) -> Option<Why> {
+        let deployment = self.get_by_name(collection("apps/v1", "deployments", namespace), name).await?;
+        let failure =
+            true_condition(&deployment, "ReplicaFailure").filter(|failure| failure["reason"] == "FailedCreate")?;
+        let message = failure["message"].as_str().unwrap_or_default();
+        let [created, wanted] = ["status", "spec"].map(|part| deployment[part]["replicas"].as_u64().unwrap_or(0));
+        Some(Why {
+            at: jiff::Timestamp::now(),
+            namespace: namespace.into(),
+            job: format!("deployment/{name}"),
+            stage: Stage::Starting,
+            local_queue: Some(queue(&deployment)?.to_owned()),
+            diagnosis: refusal_of_pods(message, &format!("It has {created} of its {wanted} pods"), namespace),
+            details: vec![Detail::new("FailedCreate", message)],
+            ..Why::default()
+        })
+    }
+}

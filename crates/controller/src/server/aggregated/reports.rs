@@ -1,0 +1,154 @@
+//! The answers of Berth's own group that take more than one look at the state.
+//!
+//! A `scope` is the namespace in the path. `known` is the only namespace whose jobs the asker may have named.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_api::finding::{Check, Finding};
+use berth_model::jobs::{JobKind, SuspendMode};
+use berth_report::answers::{Health, Line, LineQuery, NodeMap, Plan, PlanQuery, Survey, Why, WhyQuery};
+use http::StatusCode;
+use jiff::Timestamp;
+
+use super::{QueryLimiter, Server};
+use crate::server::error::ApiError;
+use crate::state::{Examination, Sequel, allowance};
+
+/// For each forecast of a whole line or a plan.
+const FORECAST_BUDGET: Duration = Duration::from_secs(1);
+/// For the first try at each forecast of one job, which is enough for most.
+const QUICK_FORECAST_BUDGET: Duration = Duration::from_millis(40);
+/// A certificate is about to end with less left than this, and than a tenth of its life.
+const EXPIRY_WARNING_SECONDS: i64 = 30 * 86_400;
+
+type Scope = Option<String>;
+
+fn bad_request(message: String) -> ApiError {
+    ApiError::new(StatusCode::BAD_REQUEST, message)
+}
+
+impl Server {
+    pub(super) async fn queue(&self, scope: Scope, query: LineQuery) -> Result<Line, ApiError> {
+        let usable = scope.as_ref().map(|name| format!(" that namespace {name} can use")).unwrap_or_default();
+        let name = query.queue.as_deref().unwrap_or_default();
+        let unknown = format!("there is no ClusterQueue or LocalQueue {name:?}{usable}; berth queue lists them");
+        let namespace = scope.clone();
+        let estimated = self.slow_limiter.run(
+            &self.queries,
+            move |state| state.sketch(namespace.as_deref(), &query),
+            |sketch| sketch.map(|sketch| sketch.estimate(FORECAST_BUDGET)),
+        );
+        let estimated = estimated.await?.ok_or_else(|| bad_request(unknown))?;
+        self.queries.ask(move |state| state.name_awaited(scope.as_deref(), estimated)).await
+    }
+
+    pub(super) async fn why(&self, namespace: String, visible: Scope, query: WhyQuery) -> Result<Why, ApiError> {
+        let job = query.job.trim();
+        let answer = self.why_from_cache(&namespace, job, visible).await;
+        let is_of_pod = answer.as_ref().ok().is_none_or(|why| why.job.starts_with("pod/"));
+        let deployment = match job.split_once('/') {
+            Some((kind, name)) => {
+                JobKind::named(kind).filter(|kind| kind.suspend_mode == SuspendMode::GateEachPod).map(|_| name)
+            }
+            None => is_of_pod.then_some(job),
+        };
+        match deployment {
+            Some(name) => self.refused_deployment(&namespace, name).await.map_or(answer, Ok),
+            None => answer,
+        }
+    }
+
+    async fn why_from_cache(&self, namespace: &str, job: &str, visible: Scope) -> Result<Why, ApiError> {
+        let ask = async |limiter: &QueryLimiter, budget| {
+            let (namespace, job, visible) = (namespace.to_owned(), job.to_owned(), visible.clone());
+            let partial = limiter.run(
+                &self.queries,
+                move |state| state.why((&namespace, &job), visible.as_deref()),
+                move |partial| {
+                    partial.map(|(why, sequel)| match sequel {
+                        Sequel::InLine(inquiry) => (why, Some(inquiry.conduct(budget)), None),
+                        Sequel::Pods(search) => (why, None, Some(search)),
+                        Sequel::None => (why, None, None),
+                    })
+                },
+            );
+            partial.await?.map_err(bad_request)
+        };
+        let mut partial = ask(&self.quick_limiter, QUICK_FORECAST_BUDGET).await?;
+        // A job far back in line gets the time that `berth queue` has for it, so that both give the same estimate.
+        if partial.1.as_ref().is_some_and(|found| found.was_cut_short) {
+            partial = ask(&self.slow_limiter, FORECAST_BUDGET).await.unwrap_or(partial);
+        }
+        match partial {
+            (why, Some(found), _) => {
+                self.queries.ask(move |state| state.conclude(why, found, visible.as_deref())).await
+            }
+            (why, _, Some(search)) => Ok(self.diagnose_pods(why, search).await),
+            (why, ..) => Ok(why),
+        }
+    }
+
+    pub(super) async fn plan(&self, scope: Scope, visible: Scope, query: PlanQuery) -> Result<Plan, ApiError> {
+        let planned = self.slow_limiter.run(
+            &self.queries,
+            |state| state.rehearsal(),
+            move |rehearsal| {
+                rehearsal.plan(query, [scope.as_deref(), visible.as_deref()], || allowance(FORECAST_BUDGET))
+            },
+        );
+        planned.await?.map_err(bad_request)
+    }
+
+    pub(super) async fn nodes(&self, scope: Scope) -> Result<NodeMap, ApiError> {
+        let list_failed =
+            |cause| ApiError::new(StatusCode::BAD_GATEWAY, format!("Berth cannot list the pods: {cause}"));
+        let occupants = match self.queries.ask(|state| state.occupants()).await? {
+            Some(watched) => Arc::new(watched),
+            None => self.pod_lister.pods(&self.client).await.map_err(list_failed)?,
+        };
+        let namespace = scope.clone();
+        let build_map = move |survey: Survey| survey.map(&occupants, scope.as_deref());
+        self.slow_limiter.run(&self.queries, move |state| state.survey(namespace.as_deref()), build_map).await
+    }
+
+    pub(super) async fn health(&self, scope: Scope) -> Result<Health, ApiError> {
+        let examined = self.slow_limiter.run(
+            &self.queries,
+            move |state| state.examination(scope.as_deref()),
+            |snapshot| snapshot.map(Examination::conduct),
+        );
+        let mut findings = examined.await?.map_err(bad_request)?;
+        findings.extend(
+            self.certificate.validity().and_then(|validity| expiry_finding(validity, Timestamp::now().as_second())),
+        );
+        findings.sort();
+        findings.dedup();
+        Ok(Health { findings })
+    }
+}
+
+fn expiry_finding(Range { start, end }: Range<i64>, now: i64) -> Option<Finding> {
+    let (date, fix) =
+        (Timestamp::from_second(end).ok()?, "renew it, or see why cert-manager or Berth's own rotation has not");
+    match end - now {
+        ..=0 => Some(Check::Certificates.problem(format!("The webhooks' certificate ended at {date}"), fix)),
+        left if left < EXPIRY_WARNING_SECONDS.min((end - start) / 10) => {
+            Some(Check::Certificates.warning(format!("The webhooks' certificate ends at {date}"), fix))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_api::finding::Severity;
+
+    #[test]
+    fn a_certificate_is_reported_in_the_last_tenth_of_its_life() {
+        let severities =
+            [800, 950, 1000].map(|now| super::expiry_finding(0..1000, now).map(|finding| finding.severity));
+        assert_eq!(severities, [None, Some(Severity::Warning), Some(Severity::Problem)]);
+    }
+}

@@ -1,0 +1,74 @@
+//! Carries questions to the thread that owns the state, without letting them crowd out its decisions.
+
+use std::time::{Duration, Instant};
+
+use http::StatusCode;
+use tokio::sync::{mpsc, oneshot};
+
+use super::error::ApiError;
+use crate::state::State;
+
+const CAPACITY: usize = 64;
+const TIMEOUT: Duration = Duration::from_secs(20);
+/// After an answer, the thread is left alone for this many times as long as that took.
+const COOLDOWN_FACTOR: u32 = 4;
+
+type Query = Box<dyn FnOnce(&State) + Send>;
+
+#[derive(Clone)]
+pub(crate) struct QuerySender(mpsc::Sender<Query>);
+
+pub(crate) struct QueryReceiver {
+    received: mpsc::Receiver<Query>,
+    next: Option<Query>,
+    cooldown_until: Instant,
+}
+
+pub(crate) fn channel() -> (QuerySender, QueryReceiver) {
+    let (sender, received) = mpsc::channel(CAPACITY);
+    (QuerySender(sender), QueryReceiver { received, next: None, cooldown_until: Instant::now() })
+}
+
+impl QuerySender {
+    pub(super) async fn ask<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&State) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let (reply, answer) = oneshot::channel();
+        let sent = self.0.try_send(Box::new(move |state| {
+            if !reply.is_closed() && state.is_informed() {
+                drop(reply.send(query(state)));
+            }
+        }));
+        let unavailable = |why| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why);
+        sent.map_err(|_| {
+            ApiError::new(StatusCode::TOO_MANY_REQUESTS, "Berth has too many questions to answer; try again")
+        })?;
+        let answer =
+            tokio::time::timeout(TIMEOUT, answer).await.map_err(|_| unavailable("Berth is busy; try again"))?;
+        answer.map_err(|_| unavailable("Berth is still reading the cluster; try again"))
+    }
+}
+
+impl QueryReceiver {
+    /// Resolves when there is a question to answer.
+    pub(crate) async fn wait(&mut self) {
+        if self.cooldown_until > Instant::now() {
+            tokio::time::sleep_until(self.cooldown_until.into()).await;
+        }
+        self.next = self.received.recv().await;
+        if self.next.is_none() {
+            std::future::pending().await
+        }
+    }
+
+    pub(crate) fn answer(&mut self, state: &State) {
+        let started = Instant::now();
+        // Under load the loop never gets to wait for an arrival.
+        let waiting = || (self.cooldown_until <= started).then(|| self.received.try_recv().ok()).flatten();
+        if let Some(query) = self.next.take().or_else(waiting) {
+            query(state);
+            self.cooldown_until = Instant::now() + started.elapsed() * COOLDOWN_FACTOR;
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What the scheduler's thread publishes for the webhooks.
+
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use berth_api::config::Settings;
+use berth_api::{keys, names};
+use berth_model::jobs::NamespacePolicy;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client};
+use rustc_hash::FxHashMap;
+use serde::de::IgnoredAny;
+
+use crate::client::{found, with_timeout};
+use crate::source::Source;
+use crate::state::{FullPodSets, Surroundings};
+
+/// Two of these are within the ten seconds that the API server gives a webhook.
+pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Default)]
+pub(crate) struct WebhookCache {
+    tenancies: Arc<RwLock<FxHashMap<Arc<str>, NamespacePolicy>>>,
+    surroundings: Arc<RwLock<Option<Arc<Surroundings>>>>,
+    full_pod_sets: Arc<RwLock<FullPodSets>>,
+}
+
+impl WebhookCache {
+    pub(crate) fn update(&self, changes: Vec<(Arc<str>, Option<NamespacePolicy>)>) {
+        for (namespace, namespace_policy) in changes {
+            let mut tenancies = self.tenancies.write().unwrap_or_else(PoisonError::into_inner);
+            match namespace_policy {
+                Some(namespace_policy) => tenancies.insert(namespace, namespace_policy),
+                None => tenancies.remove(&namespace),
+            };
+        }
+    }
+
+    pub(crate) fn clear(&self) {
+        self.tenancies.write().unwrap_or_else(PoisonError::into_inner).clear();
+        self.full_pod_sets.write().unwrap_or_else(PoisonError::into_inner).clear();
+        *self.surroundings.write().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    pub(crate) fn publish(&self, surroundings: Surroundings) {
+        *self.surroundings.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(surroundings));
+    }
+
+    pub(crate) fn update_full_pod_sets(&self, changes: FullPodSets) {
+        for (workload, pod_sets) in changes {
+            let mut known = self.full_pod_sets.write().unwrap_or_else(PoisonError::into_inner);
+            if pod_sets.is_empty() {
+                known.remove(&workload)
+            } else {
+                known.insert(workload, pod_sets)
+            };
+        }
+    }
+
+    /// Whether the pod set has as many pods as it has quota for, counting those that are stopping.
+    pub(super) fn is_full(&self, (namespace, workload): (&str, &str), pod_set: &str) -> bool {
+        let known = self.full_pod_sets.read().unwrap_or_else(PoisonError::into_inner);
+        known.get(&(namespace.into(), workload.into())).is_some_and(|full| full.iter().any(|name| **name == *pod_set))
+    }
+
+    /// None until the cluster has been read.
+    pub(super) fn surroundings(&self) -> Option<Arc<Surroundings>> {
+        self.surroundings.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// A namespace that is not published yet is read from the API server.
+    pub(super) async fn namespace_policy(
+        &self,
+        namespace: &str,
+        settings: &Settings,
+        client: &Client,
+    ) -> Result<NamespacePolicy, String> {
+        let published = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace).copied();
+        // On OpenShift the API server calls only for managed namespaces, so this one may have just been labelled.
+        if let Some(namespace_policy) =
+            published.filter(|policy| policy.is_managed || !settings.platform.webhooks_see_only_managed_namespaces())
+        {
+            return Ok(namespace_policy);
+        }
+        let failed = |why: &str| format!("cannot find out whether jobs in namespace {namespace:?} are queued: {why}");
+        names::dns_label(namespace).map_err(failed)?;
+        with_timeout(LOOKUP_TIMEOUT, look_up(namespace, settings, client)).await.map_err(|why| failed(&why))
+    }
+}
+
+async fn look_up(namespace: &str, settings: &Settings, client: &Client) -> kube::Result<NamespacePolicy> {
+    let labels =
+        Api::<Namespace>::all(client.clone()).get_metadata(namespace).await?.metadata.labels.unwrap_or_default();
+    let request = http::Request::get(Source::LocalQueue.path(namespace, keys::DEFAULT_QUEUE)).body(Vec::new());
+    let has_default_queue =
+        found(client.request::<IgnoredAny>(request.map_err(kube::Error::HttpError)?).await)?.is_some();
+    Ok(NamespacePolicy::new(&labels, has_default_queue, settings))
+}

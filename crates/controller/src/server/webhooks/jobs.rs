@@ -1,0 +1,116 @@
+//! The webhooks for jobs of every kind.
+
+use axum::Json;
+use axum::extract::State;
+use berth_api::config::Settings;
+use berth_api::json::{controller_of, label};
+use berth_api::keys;
+use berth_model::catalog::Catalog;
+use berth_model::jobs::{
+    JobKind, NamespacePolicy, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_queued_separately,
+    prepare_child, queue, validate_job, workload_of_pod,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::cache::LOOKUP_TIMEOUT;
+use super::pod_edits::read_workload;
+use super::review::{LookupError, Response, Review};
+use super::{Context, Shared, unqueued, warnings};
+use crate::client::with_timeout;
+use crate::managed_fields::without_managed_fields;
+use crate::object::Meta;
+use crate::owner_chain::queued_ancestor;
+
+impl Context {
+    /// Whether a new object without a queue could be the undeclared child of a queued job. Finding out costs a request,
+    /// so the pods of admitted jobs, of Deployments and of StatefulSets are spared that, and so are namespaces without
+    /// a LocalQueue.
+    fn may_inherit_a_queue(&self, review: &Review, namespace_policy: NamespacePolicy) -> bool {
+        let (job, namespace) = (review.object(), review.namespace());
+        let has_queues =
+            || self.cache.surroundings().is_none_or(|known| known.catalog.local_queues.contains_key(namespace));
+        let is_of_job = controller_of(job).is_some_and(|owner| owner["apiVersion"] != "apps/v1");
+        // The Job with which KubeRay clears Redis has the labels and the annotations of an admitted pod.
+        let is_admitted_pod = job["kind"] == POD.kind && workload_of_pod(job).is_some();
+        review.old_object().is_none() && namespace_policy.is_managed && is_of_job && !is_admitted_pod && has_queues()
+    }
+
+    async fn keep_admission(&self, kind: &'static JobKind, review: &Review, old: &Value) -> Response {
+        let Some(update) = Reapplication::of(kind, review.object(), old, &Catalog::new(self.settings())) else {
+            return review.allow();
+        };
+        let workload = read_workload(self, review.namespace(), update.workload().unwrap_or_default()).await;
+        review.mutate(|job| update.mend(job, workload.ok().flatten().as_ref()))
+    }
+
+    /// None unless the object has a queued ancestor, and is not queued separately from it.
+    async fn owners(&self, review: &Review, settings: &Settings) -> Result<Option<Owners>, String> {
+        let meta = Meta::deserialize(&review.object()["metadata"]).ok();
+        let owner = meta.and_then(|meta| meta.controller().cloned());
+        let Some(owner) = owner.filter(|_| !is_queued_separately(review.object(), settings)) else { return Ok(None) };
+        let (kind, name) = (owner.kind.clone(), owner.name.clone());
+        let failed = |why: &str| format!("cannot find out whether its owner, {kind} {name:?}, is queued: {why}");
+        let lookup = queued_ancestor(&self.client, settings, (review.namespace(), owner));
+        let found = with_timeout(LOOKUP_TIMEOUT, lookup).await.map_err(|why| failed(&why))?;
+        Ok(found.map(|found| Owners {
+            parent: without_managed_fields(&found.parent.json),
+            queued: without_managed_fields(&found.queued.json),
+        }))
+    }
+}
+
+pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -> Result<Response, LookupError> {
+    let (old, namespace, settings) = (review.old_object(), review.namespace(), &context.settings());
+    let Some(kind) = JobKind::of_object(review.object()).filter(|kind| kind.is_followed(settings)) else {
+        return Ok(review.allow());
+    };
+    if let Some(old) = old.filter(|_| kind.has_mutable_templates()) {
+        return Ok(context.keep_admission(kind, &review, old).await);
+    }
+    let namespace_policy = context.cache.namespace_policy(namespace, settings, &context.client).await?;
+    let needs_owners = namespace_policy.depends_on_ancestors(review.object(), settings)
+        || context.may_inherit_a_queue(&review, namespace_policy);
+    let owners = if needs_owners { context.owners(&review, settings).await? } else { None };
+    Ok(review.mutate(|job| {
+        let is_child = owners.is_some_and(|owners| old.is_some() || prepare_child(kind, job, &owners, settings));
+        default_job(kind, (job, old), (namespace_policy, is_child), settings);
+        let pod_set = workload_of_pod(job).zip(label(job, keys::POD_SET)).filter(|_| kind == POD && old.is_none());
+        if pod_set.is_some_and(|(workload, pod_set)| context.cache.is_full((namespace, workload), pod_set)) {
+            gate_surplus_pod(job);
+        }
+    }))
+}
+
+pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>) -> Result<Response, LookupError> {
+    let (job, old, settings) = (review.object(), review.old_object(), &context.settings());
+    let Some(kind) =
+        JobKind::of_object(review.object()).filter(|kind| kind.is_followed(settings) || queue(job).is_some())
+    else {
+        return Ok(review.allow());
+    };
+    let namespace_policy = context.cache.namespace_policy(review.namespace(), settings, &context.client).await?;
+    let problems = if kind.is_followed(settings) {
+        validate_job(kind, job, old, namespace_policy, settings)
+    } else {
+        Default::default()
+    };
+    let unqueued = unqueued::warning(kind, &review, namespace_policy, settings);
+    // What an operator makes for a queued job is that job's business, and is only looked into if it is at fault.
+    let may_be_child =
+        unqueued.is_some() || (!problems.is_empty() && namespace_policy.depends_on_ancestors(job, settings));
+    if may_be_child && namespace_policy.is_managed && context.owners(&review, settings).await?.is_some() {
+        return Ok(review.allow());
+    }
+    if let Some(warning) = unqueued.filter(|_| problems.is_empty()) {
+        context.report_unqueued(kind, &review, &warning);
+        return Ok(review.allow().with_warnings(&[warning]));
+    }
+    let is_new = old.is_none()
+        && namespace_policy.is_managed
+        && kind.asks_for_queue(queue(job).is_some(), settings)
+        && kind.is_enabled(settings);
+    Ok(review.validate(problems, || {
+        Some(warnings::for_job(&*context.cache.surroundings().filter(|_| is_new)?, kind, &review))
+    }))
+}

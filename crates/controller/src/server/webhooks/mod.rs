@@ -1,0 +1,92 @@
+//! Admission and conversion webhooks, under Kueue's paths. They never wait for the scheduler.
+
+mod cache;
+mod conversion;
+mod jobs;
+mod openshift;
+mod pod_edits;
+mod review;
+mod unqueued;
+mod warnings;
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::routing::post;
+use axum::{Json, Router};
+use berth_api::config::Settings;
+use berth_api::validation::{self, WEBHOOKS};
+use berth_install::crd::CONVERSION_PATH;
+use berth_install::manifests::{MUTATE_ANY_JOB, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT};
+use berth_install::openshift::{enforcement, parts};
+use berth_model::jobs::JOB_KINDS;
+use http::StatusCode;
+use kube::Client;
+use kube::core::response::reason;
+
+pub(crate) use self::cache::WebhookCache;
+use self::review::Review;
+use crate::live_settings::SettingsReceiver;
+
+/// Holds an object and its predecessor at the API server's limit of 3 MiB each, escaped as JSON.
+const MAX_REVIEW_BYTES: usize = 16 << 20;
+/// A conversion carries a whole list.
+const MAX_CONVERSION_BYTES: usize = 256 << 20;
+
+/// Kueue has no webhook for these kinds, so clients expect the API server's own refusal.
+const CHECKED_BY_CRD_IN_KUEUE: [&str; 5] =
+    ["AdmissionCheck", "LocalQueue", "MultiKueueConfig", "ProvisioningRequestConfig", "Topology"];
+
+struct Context {
+    settings: SettingsReceiver,
+    cache: WebhookCache,
+    client: Client,
+}
+
+impl Context {
+    fn settings(&self) -> Arc<Settings> {
+        self.settings.borrow().settings.clone()
+    }
+}
+
+type Shared = State<Arc<Context>>;
+
+pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Client) -> Router {
+    let mut router = Router::new();
+    for webhook in WEBHOOKS {
+        let validate = async move |State(context): Shared, Json(review): Json<Review>| {
+            let problems =
+                validation::validate(webhook.kind, review.object(), review.old_object(), context.settings().rules());
+            let response = review.validate(problems, || {
+                Some(warnings::for_resource(&*context.cache.surroundings()?, webhook.kind, &review))
+            });
+            if CHECKED_BY_CRD_IN_KUEUE.contains(&webhook.kind) {
+                response.denied_as(StatusCode::UNPROCESSABLE_ENTITY, reason::INVALID)
+            } else {
+                response
+            }
+        };
+        let mutate = async move |State(context): Shared, Json(review): Json<Review>| {
+            review.mutate(|object| validation::apply_defaults(webhook.kind, object, context.settings().rules()))
+        };
+        router = router.route(webhook.validate_path, post(validate));
+        if let Some(path) = webhook.mutate_path {
+            router = router.route(path, post(mutate));
+        }
+    }
+    for kind in JOB_KINDS {
+        router = router
+            .route(&kind.webhook_path("mutate"), post(jobs::mutate))
+            .route(&kind.webhook_path("validate"), post(jobs::validate));
+    }
+    router
+        .route(MUTATE_ANY_JOB, post(jobs::mutate))
+        .route(VALIDATE_ANY_JOB, post(jobs::validate))
+        .route(VALIDATE_POD_EDIT, post(pod_edits::validate))
+        .route(enforcement::MUTATE_PATH, post(openshift::mutate))
+        .route(enforcement::VALIDATE_PATH, post(openshift::validate))
+        .route(parts::MUTATE_PATH, post(openshift::mutate_part))
+        .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
+        .route(CONVERSION_PATH, post(conversion::convert).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)))
+        .with_state(Arc::new(Context { settings, cache, client }))
+}

@@ -1,0 +1,44 @@
+//! What `kubectl apply` is warned of.
+
+use berth_api::finding::Finding;
+use berth_api::resources::{Resource, Workload, WorkloadSpec};
+use berth_model::catalog::Priority;
+use berth_model::digest::SpecDigest;
+use berth_model::jobs::{JobDigest, JobKind, workload_for};
+use berth_report::diagnosis::{CANNOT_START, diagnose};
+use serde::Deserialize;
+
+use super::review::Review;
+use crate::state::Surroundings;
+
+fn for_spec(cluster: &Surroundings, review: &Review, spec: &WorkloadSpec) -> Vec<String> {
+    let (namespace, spec) = (review.namespace(), SpecDigest::read(spec));
+    // What a controller makes may be queued through its owner, and nobody would read the warning.
+    let has_no_owner = review.object()["metadata"]["ownerReferences"].is_null();
+    let wait = has_no_owner.then(|| cluster.lasting_wait(namespace, &spec)).flatten();
+    let blocker = wait.map(|wait| format!("{CANNOT_START}. {}", diagnose(&cluster.catalog, namespace, &wait)));
+    let others = cluster.adviser().on_pods(namespace, &spec, blocker.as_deref());
+    blocker.into_iter().chain(others).collect()
+}
+
+/// For a queued job that is new.
+pub(super) fn for_job(cluster: &Surroundings, kind: &'static JobKind, review: &Review) -> Vec<String> {
+    let job = JobDigest::read(kind, review.object(), &cluster.catalog);
+    let missing_class = cluster.catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()).err();
+    let workload = workload_for(kind, (review.object(), 0), Priority::default(), &cluster.catalog).ok();
+    let of_spec =
+        workload.filter(|_| job.prebuilt_workload.is_none()).map(|workload| for_spec(cluster, review, &workload.spec));
+    missing_class.map(|why| format!("{CANNOT_START}. {why}")).into_iter().chain(of_spec.into_iter().flatten()).collect()
+}
+
+/// For one of Kueue's resources, unless only its status or its finalizers change.
+pub(super) fn for_resource(cluster: &Surroundings, kind: &str, review: &Review) -> Vec<String> {
+    let (object, parts) = (review.object(), ["/spec", "/metadata/annotations"]);
+    match (kind, review.old_object()) {
+        (Workload::KIND, None) => {
+            WorkloadSpec::deserialize(&object["spec"]).map(|spec| for_spec(cluster, review, &spec)).unwrap_or_default()
+        }
+        (_, Some(old)) if parts.iter().all(|at| old.pointer(at) == object.pointer(at)) => Vec::new(),
+        _ => cluster.adviser().on_setup(kind, object).iter().map(Finding::on_one_line).collect(),
+    }
+}
