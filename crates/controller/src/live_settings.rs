@@ -1,4 +1,4 @@
-//! The settings in force. On OpenShift they change while the process runs.
+//! The settings in force. On OpenShift they follow the `Kueue` resource, and so change while the process runs.
 
 use std::sync::Arc;
 
@@ -8,12 +8,12 @@ use tokio::sync::watch;
 #[derive(Debug, PartialEq)]
 pub(crate) struct LiveSettings {
     pub(crate) settings: Arc<Settings>,
-    /// Whether another controller runs, so that this one must decide nothing.
+    /// Whether another Kueue controller is running. Berth then makes no decisions.
     pub(crate) must_yield: bool,
 }
 
 pub(crate) type SettingsReceiver = watch::Receiver<Arc<LiveSettings>>;
-/// The latest one under which the scheduler has read the cluster.
+/// The latest settings under which the scheduler has finished listing the cluster.
 pub(crate) type AppliedSettings = watch::Sender<Option<Arc<LiveSettings>>>;
 
 impl LiveSettings {

@@ -1,6 +1,7 @@
-//! An object as JSON, without `metadata.managedFields`: nothing here reads them, and they are most of its maps.
+//! Parses an object into JSON without `metadata.managedFields`. Berth never reads them, and they hold most of an
+//! object's maps.
 //!
-//! The API server keeps its own when an update or a conversion leaves them out.
+//! The API server keeps the stored `managedFields` when an update or a conversion leaves them out.
 
 use std::fmt;
 
@@ -14,7 +15,7 @@ use crate::object::decode;
 #[derive(Default)]
 pub(crate) struct WithoutManagedFields(pub(crate) Value);
 
-/// Null if it cannot be read.
+/// Returns null if the object cannot be parsed.
 pub(crate) fn without_managed_fields(json: &RawValue) -> Value {
     let (WithoutManagedFields(object), _) = decode(json);
     object

@@ -1,4 +1,4 @@
-//! Objects as they come from the API server: named, but not decoded yet.
+//! Objects as they come from the API server: decoded metadata, and the rest as JSON text.
 
 use std::sync::Arc;
 
@@ -11,14 +11,14 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use serde_path_to_error::Segment;
 
-/// The most unreadable fields that are cut out of one object before giving up on all of it.
+/// The most invalid fields that are dropped from one object before the whole object counts as unreadable.
 const MAX_CUTS: usize = 32;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Meta {
     pub(crate) name: Arc<str>,
-    /// Empty for kinds that have none.
+    /// Empty for cluster-scoped kinds.
     pub(crate) namespace: Arc<str>,
     pub(crate) uid: Arc<str>,
     pub(crate) resource_version: Arc<str>,
@@ -40,7 +40,7 @@ pub(crate) struct OwnerReference {
 }
 
 impl Meta {
-    /// Enough to write to the object.
+    /// The minimal metadata that a conditional write needs.
     pub(crate) fn at((namespace, name): &(Arc<str>, Arc<str>), uid: &Arc<str>, version: &Arc<str>) -> Self {
         let (uid, resource_version) = (uid.clone(), version.clone());
         Self { namespace: namespace.clone(), name: name.clone(), uid, resource_version, ..Self::default() }
@@ -54,7 +54,7 @@ impl Meta {
         (self.namespace.clone(), self.name.clone())
     }
 
-    /// Its name and its UID.
+    /// The name and the UID.
     pub(crate) fn identity(&self) -> (&str, &str) {
         (&self.name, &self.uid)
     }
@@ -78,7 +78,7 @@ impl OwnerReference {
     }
 }
 
-/// Only the metadata is read along with a list or a watch event, so no object's content can stall its watch.
+/// A list or a watch decodes only the metadata, so that an invalid spec or status cannot stall the watch.
 #[derive(Clone, Debug)]
 pub(crate) struct Object {
     pub(crate) meta: Meta,
@@ -98,7 +98,7 @@ impl<'de> Deserialize<'de> for Object {
     }
 }
 
-/// Decodes as much as can be, and names the fields that were left out.
+/// Decodes the object, dropping fields that cannot be decoded. Returns the dropped fields as problems.
 pub(crate) fn decode<T: DeserializeOwned + Default>(json: &RawValue) -> (T, Problems) {
     let mut problems = Problems::default();
     if let Ok(whole) = serde_json::from_str(json.get()) {

@@ -1,4 +1,4 @@
-//! Finds the queued job that an object descends from, by asking the API server for one owner after another.
+//! Finds the queued job that an object descends from, by following controller references through the API server.
 
 use berth_api::config::Settings;
 use berth_api::names;
@@ -9,10 +9,10 @@ use kube::Client;
 use crate::managed_fields::without_managed_fields;
 use crate::object::{Object, OwnerReference};
 
-/// Owners can be made to form a ring.
+/// Bounds the search, since owner references can form a cycle.
 pub(crate) const MAX_OWNER_DEPTH: usize = 10;
 
-/// It lies between a pod and its Deployment.
+/// A ReplicaSet is never queued, but links a pod to its Deployment.
 fn is_replica_set(owner: &OwnerReference) -> bool {
     owner.kind == "ReplicaSet" && group_of(&owner.api_version) == "apps"
 }
@@ -22,8 +22,8 @@ fn is_unqueued_kind(owner: &OwnerReference, settings: &Settings) -> bool {
         && !settings.integrations.is_external(&owner.api_version, &owner.kind)
 }
 
-/// Whether the owner is of a kind that may be queued, or lead to one that is. A kind that is not queued itself may be a
-/// part of one that is, as a JobSet is of a TrainJob.
+/// Whether the owner's kind can be queued, or can be the child of a queued kind. A JobSet that is not queued itself may
+/// belong to a queued TrainJob.
 pub(crate) fn may_lead_to_queued_job(owner: &OwnerReference, settings: &Settings) -> bool {
     owner.job_kind().is_some()
         || settings.integrations.is_external(&owner.api_version, &owner.kind)
@@ -32,13 +32,14 @@ pub(crate) fn may_lead_to_queued_job(owner: &OwnerReference, settings: &Settings
 
 /// The owners of an object that has a queued ancestor.
 pub(crate) struct Ancestors {
-    /// Its controller.
+    /// The object's direct controller.
     pub(crate) parent: Object,
-    /// The topmost that is queued.
+    /// The topmost queued ancestor.
     pub(crate) queued: Object,
 }
 
-/// Begins with `owner`. An owner that is gone, or that is queued separately from its own owner, ends the search.
+/// Searches upwards from `owner`. The search ends at an owner that is gone, or that is queued separately from its own
+/// owner.
 pub(crate) async fn queued_ancestor(
     client: &Client,
     settings: &Settings,
@@ -49,7 +50,7 @@ pub(crate) async fn queued_ancestor(
         let Some(owner) = next.take().filter(|owner| may_lead_to_queued_job(owner, settings)) else { break };
         let found = match read(client, settings, namespace, &owner).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => None,
-            // A role may leave out the kinds that are not queued.
+            // Berth's role may lack the right to read kinds that are not queued.
             Err(kube::Error::Api(status)) if status.is_forbidden() && is_unqueued_kind(&owner, settings) => None,
             found => found?.filter(|found| found.meta.uid == owner.uid),
         };
@@ -74,7 +75,7 @@ async fn read(
     namespace: &str,
     owner: &OwnerReference,
 ) -> kube::Result<Option<Object>> {
-    // Nobody checks the names in an owner reference, and they become a part of a path.
+    // The API server does not validate the name in an owner reference, and the name becomes part of a URL.
     if names::dns_subdomain(&owner.name).is_err() || names::dns_label(namespace).is_err() {
         return Ok(None);
     }

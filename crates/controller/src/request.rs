@@ -1,4 +1,4 @@
-//! What is asked of the API server, and what comes of it.
+//! A request to the API server and its outcome, as plain data. `client::send` sends it.
 
 use std::time::Duration;
 
@@ -12,24 +12,26 @@ use serde_json::{Value, json};
 use crate::object::{Meta, Object};
 use crate::source::Source;
 
-/// Kueue clears an admission by leaving it out of an apply under this name, so admissions must be owned by it.
+/// The field manager of admissions. Kueue clears an admission by leaving it out of an apply under this manager, which
+/// works only if this manager owns it.
 pub(crate) const ADMISSION_MANAGER: &str = "kueue-admission";
-/// Of the condition that tells a pod why it is stopped.
+/// The field manager of a pod's condition `TerminationTarget`.
 pub(crate) const POD_MANAGER: &str = "kueue";
-/// Of a group's condition about missing pods. Kueue leaves that out of its admissions, so any field of it that only
-/// their manager owned would go, and the API server would refuse the rest as incomplete.
+/// The field manager of the condition `WaitingForReplacementPods`. Kueue leaves that condition out when it applies an
+/// admission. If the admission's manager alone owned some of its fields, those would be removed, and the API server
+/// would refuse the rest as incomplete.
 pub(crate) const GROUP_MANAGER: &str = "kueue-pod-controller";
 pub(crate) const RECLAIM_MANAGER: &str = "kueue-reclaimable-pods";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verb {
     Get,
-    /// Reads the owner that the body names, and its owners in turn. The outcome is the topmost that is queued.
+    /// Gets the owner that the body names, then its owner, and so on. The outcome is the topmost queued ancestor.
     GetQueuedAncestor,
     Create,
     Update,
     JsonPatch,
-    /// Server-side apply, by force, under this field manager.
+    /// A forced server-side apply under this field manager.
     Apply(&'static str),
     Delete,
 }
@@ -44,29 +46,29 @@ impl Verb {
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub(crate) verb: Verb,
-    /// For a trace, the namespace.
+    /// For [`Verb::GetQueuedAncestor`], the namespace.
     pub(crate) path: String,
-    /// JSON, or nothing.
+    /// JSON, or empty.
     pub(crate) body: Bytes,
 }
 
 #[derive(Debug)]
 pub(crate) enum Outcome {
     Done(Box<Object>),
-    /// The object has changed, or exists already.
+    /// The resourceVersion has changed, or the object exists already.
     Conflict,
     NotFound,
-    /// Nothing was stored, and nothing will be if it is sent again.
+    /// Nothing was stored, and sending the request again will not help.
     Refused(String),
-    /// Nothing was stored; come back after this long.
+    /// A 429: nothing was stored. Holds the `Retry-After`.
     Throttled(Duration),
-    /// It may have been stored, or may yet be.
+    /// The write may have been stored, or may still be stored later.
     Unknown(String),
 }
 
 impl Request {
     pub(crate) fn new(verb: Verb, path: String, body: &impl Serialize) -> Self {
-        // Only a map whose keys are not text fails, and no resource has one.
+        // Serializing fails only for a map whose keys are not strings, and no resource has such a map.
         Self { verb, path, body: serde_json::to_vec(body).unwrap_or_default().into() }
     }
 
@@ -80,7 +82,7 @@ impl Request {
         Self::new(Verb::JsonPatch, source.path(&meta.namespace, &meta.name), &body)
     }
 
-    /// `body` is the object as it was seen, with changes.
+    /// `body` is the whole object as it was observed, with the changes made.
     pub(crate) fn update(source: Source, meta: &Meta, body: Value) -> Self {
         Self::new(Verb::Update, source.path(&meta.namespace, &meta.name), &body)
     }
@@ -108,7 +110,7 @@ impl Request {
         Self::new(Verb::Delete, source.path(&meta.namespace, &meta.name), &body)
     }
 
-    /// Whether they differ at most in the times of conditions, which are those of each attempt.
+    /// Whether the requests are equal apart from `lastTransitionTime`, which changes with each attempt.
     pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
         (self.verb, &self.path) == (other.verb, &other.path)
             && without_times(self.json()) == without_times(other.json())
@@ -123,7 +125,7 @@ impl Request {
     }
 }
 
-/// The JSON patch operation that takes a finalizer off.
+/// The JSON patch operation that removes a finalizer.
 pub(crate) fn without_finalizer(meta: &Meta, finalizer: &str) -> PatchOperation {
     set("/metadata/finalizers", Vec::from_iter(meta.finalizers.iter().filter(|name| *name != finalizer)))
 }

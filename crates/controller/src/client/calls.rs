@@ -1,4 +1,4 @@
-//! Single requests to the API server, each with a time limit. A failure is a sentence.
+//! Single requests with untyped JSON, each with a timeout. Errors are messages for people.
 
 use std::time::Duration;
 
@@ -18,10 +18,10 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(8);
 const PAGE_SIZE: u32 = 500;
 /// A `Value` takes many times the memory of its JSON, so pages of whole objects are smaller.
 const UNTYPED_PAGE_SIZE: u32 = 100;
-/// As kubectl would, so that the next `kubectl apply --server-side` meets no conflict.
+/// Applies under kubectl's field manager, so that a later `kubectl apply --server-side` has no conflict.
 const APPLY_OPTIONS: &str = "?fieldManager=kubectl&force=true";
 
-/// None if the answer has the code that is `tolerated`.
+/// Returns None if the response has the status `tolerated`.
 async fn call(
     client: &Client,
     method: Method,
@@ -125,23 +125,23 @@ pub(crate) async fn application_namespaces(client: &Client) -> Result<Vec<String
     Ok(embedded::namespaces(&initializations).into_iter().map(str::to_owned).collect())
 }
 
-/// Posts a review, and gives the answer.
+/// Posts an access review, and returns it with its status.
 pub(crate) async fn review(client: &Client, collection: &str, body: &Value) -> Result<Value, String> {
     let answer = call(client, Method::POST, collection, Some(body), StatusCode::NOT_FOUND).await?;
     answer.ok_or_else(|| format!("the cluster does not serve {collection}"))
 }
 
-/// It is no failure if somebody else was first.
+/// Also succeeds if the object exists already.
 pub(crate) async fn create(client: &Client, collection: &str, object: &Value) -> Result<(), String> {
     call(client, Method::POST, collection, Some(object), StatusCode::CONFLICT).await.map(drop)
 }
 
-/// It is no failure if the patch names a resourceVersion, and that has moved.
+/// Sends a merge patch. Also succeeds if the patch names a resourceVersion that is out of date.
 pub(crate) async fn patch(client: &Client, path: &str, patch: &Value) -> Result<(), String> {
     call(client, Method::PATCH, path, Some(patch), StatusCode::CONFLICT).await.map(drop)
 }
 
-/// Creates or changes an object by its name, which a role can allow for that name alone.
+/// Server-side apply. Unlike `create`, a role can allow it for a single name.
 pub(crate) async fn apply(client: &Client, path: &str, object: &Value) -> Result<(), String> {
     call(client, Method::PATCH, &format!("{path}{APPLY_OPTIONS}"), Some(object), StatusCode::NOT_FOUND)
         .await?
@@ -149,7 +149,7 @@ pub(crate) async fn apply(client: &Client, path: &str, object: &Value) -> Result
         .ok_or_else(|| format!("the cluster does not serve {path}"))
 }
 
-/// It is no failure if the object is gone already.
+/// Also succeeds if the object is gone already.
 pub(crate) async fn delete(client: &Client, path: &str) -> Result<(), String> {
     call(client, Method::DELETE, path, None, StatusCode::NOT_FOUND).await.map(drop)
 }

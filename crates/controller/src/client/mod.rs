@@ -1,4 +1,4 @@
-//! The connection to the API server.
+//! The client for the API server: connecting, single calls, the scheduler's requests, and watches.
 
 pub(crate) mod calls;
 pub(crate) mod send;
@@ -22,7 +22,7 @@ pub const AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// A watch is silent for long spells, so only probes reveal that its server has vanished.
+/// A watch can be silent for a long time, so only TCP keepalives reveal that its server has gone.
 const KEEPALIVE_PERIOD: Duration = Duration::from_secs(10);
 const KEEPALIVE_PROBES: u32 = 3;
 
@@ -54,7 +54,7 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ConnectError> 
     build(config).map_err(|error| ConnectError::Connection { server, cause: describe(&error) })
 }
 
-/// kube's own stack, less its retry, timeout and tracing layers.
+/// Builds kube's default stack without its retry, timeout and tracing layers.
 fn build(mut config: Config) -> kube::Result<Client> {
     config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
     let mut tcp = HttpConnector::new();
@@ -77,7 +77,7 @@ fn build(mut config: Config) -> kube::Result<Client> {
     Ok(Client::new(service, config.default_namespace))
 }
 
-/// The API server's own message, or else the root cause, which kube's wording often leaves out.
+/// The API server's message or, for other errors, kube's message with the root cause that it often leaves out.
 pub fn describe(error: &kube::Error) -> String {
     if let kube::Error::Api(status) = error {
         return status.message.clone();
@@ -90,7 +90,7 @@ pub fn describe(error: &kube::Error) -> String {
     }
 }
 
-/// The answer, or in words why there is none.
+/// Awaits `call` for at most `timeout`, and turns any failure into a message.
 pub(crate) async fn with_timeout<T>(
     timeout: Duration,
     call: impl Future<Output = kube::Result<T>>,
@@ -99,7 +99,7 @@ pub(crate) async fn with_timeout<T>(
     answer.map_err(|error| describe(&error))
 }
 
-/// Whether someone else wrote the object first.
+/// Whether the error is a 409: someone else wrote or created the object first.
 pub(crate) fn is_conflict(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == http::StatusCode::CONFLICT)
 }

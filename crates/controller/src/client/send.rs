@@ -1,4 +1,4 @@
-//! Sends one request, once, and sorts out what came of it.
+//! Sends a [`Request`] once, without retries, and classifies the response as an [`Outcome`].
 
 use std::time::Duration;
 
@@ -14,9 +14,9 @@ use crate::request::{Outcome, Request, Verb};
 
 pub(crate) const FIELD_MANAGER: &str = "berth";
 const MAX_RETRY_AFTER_SECONDS: u64 = 60;
-/// Of an answer to a write only the resourceVersion is used.
+/// Only the resourceVersion of a write's response is used.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-/// The API server reports these as errors of its own, though it is certain that nothing was stored.
+/// The API server reports these with status 500, although it is certain that nothing was stored.
 const NOT_STORED: [&str; 2] = ["etcdserver: request is too large", "message larger than max"];
 
 pub(crate) async fn send((client, settings): (&Client, &Settings), request: Request, timeout: Duration) -> Outcome {

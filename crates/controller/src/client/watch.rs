@@ -1,10 +1,11 @@
-//! Lists and watches each kind, for ever.
+//! Lists and watches each kind, and resumes or relists after failures.
 //!
-//! kube's watcher needs all of an object's metadata decoded, and never lists again if a watch is refused as too old
-//! before it begins. So the loop is here, on kube's requests.
+//! This does not use kube's `watcher`, which decodes all of an object's metadata, and never lists again if a watch is
+//! refused as too old before it starts.
 //!
-//! After etcd is restored from a backup, a watch from a later resourceVersion is accepted and stays silent. So the
-//! server's version is read before each watch is resumed, and a kind is listed again after every outage.
+//! After etcd is restored from a backup, the API server accepts a watch from a later resourceVersion and sends nothing
+//! on it. So the current resourceVersion is read before each watch is resumed, and a kind is listed again after every
+//! outage.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -29,21 +30,22 @@ use crate::state::{Demand, Observation, sources};
 
 const PAGE_SIZE: u32 = 250;
 const PAGE_ATTEMPTS: u32 = 10;
-/// Past this many observations that the scheduler has not taken, the API server is left to buffer.
+/// With this many observations unread, the watches stop reading and the API server buffers.
 const BUFFER_SIZE: usize = 256;
 const WATCH_SECONDS: u32 = 290;
-/// For a server that neither answers nor hangs up.
+/// For a server that neither sends anything nor closes the connection.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 const LIST_TIMEOUT: Duration = Duration::from_secs(90);
 const MIN_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
-/// Once the pauses between refused lists are this long, the other kinds go ahead without this one.
+/// Once the backoff between refused lists reaches this, the kind is reported as unreadable and scheduling goes on
+/// without it.
 const UNREADABLE_AFTER_BACKOFF: Duration = Duration::from_secs(1);
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 type Observed = (Source, Observation);
 
-/// Dropping it ends the watches, and discards what they have not delivered.
+/// A set of running watches. Dropping it ends them, and discards the observations that have not been received.
 pub(crate) struct Watches {
     received: mpsc::Receiver<Observed>,
     tasks: JoinSet<()>,
@@ -60,7 +62,7 @@ impl Watches {
         Self::of(client, &settings.namespace, sources(settings))
     }
 
-    /// For a Berth in the namespace `home`.
+    /// `namespace` is the namespace that Berth runs in.
     pub(crate) fn of(client: &Client, namespace: &str, sources: impl Iterator<Item = Source>) -> Self {
         let ((sender, received), (tasks, workloads_listed, on_demand)) =
             (mpsc::channel(BUFFER_SIZE), Default::default());
@@ -93,12 +95,13 @@ impl Watches {
         self.tasks.spawn(watcher.run())
     }
 
-    /// Whether the cluster has gone back to an earlier state, so that nothing that was observed can be relied on.
+    /// Whether the resourceVersion has gone back, as after a restore of etcd. No earlier observation can then be relied
+    /// on.
     pub(crate) fn was_restored(&self) -> bool {
         self.was_restored.load(Ordering::Relaxed)
     }
 
-    /// Watches these of the kinds on demand, and no others.
+    /// Starts and stops on-demand watches, so that exactly those in `demand` run.
     pub(crate) fn set_on_demand(&mut self, demand: &[Demand]) {
         self.on_demand.extract_if(.., |running, _| !demand.contains(running)).for_each(|(_, task)| task.abort());
         while self.tasks.try_join_next().is_some() {}
@@ -110,7 +113,7 @@ impl Watches {
         }
     }
 
-    /// Waits for an observation, and takes those that are ready with it.
+    /// Waits for at least one observation, and appends all that are ready.
     pub(crate) async fn receive(&mut self, into: &mut Vec<Observed>) {
         self.received.recv_many(into, BUFFER_SIZE).await;
     }
@@ -132,7 +135,7 @@ struct Watcher {
     path: String,
     sender: mpsc::Sender<Observed>,
     workloads_listed: watch::Sender<bool>,
-    /// Where to resume. None if the kind must be listed.
+    /// The resourceVersion to resume from. None if the kind must be listed.
     version: Option<String>,
     /// The last resourceVersion that was seen.
     newest: u64,
@@ -142,7 +145,8 @@ struct Watcher {
 
 impl Watcher {
     async fn run(mut self) {
-        // A job that is seen before its Workload is kept whole, in case one must be made.
+        // Jobs are listed after Workloads. A job without a known Workload is kept in full, to create the Workload from,
+        // which costs memory.
         if matches!(self.source, Source::Job(_)) {
             drop(self.workloads_listed.subscribe().wait_for(|are_listed| *are_listed).await);
         }
@@ -157,15 +161,16 @@ impl Watcher {
                 continue;
             };
             let code = if let WatchError::Api(kube::Error::Api(status)) = &failure { status.code } else { 0 };
-            // A cluster that is restored during an outage may be past the version again by the time that it is reached.
+            // List again after an outage: a cluster that was restored meanwhile may have passed the old resourceVersion
+            // again.
             let is_outage = matches!(code, 0 | 502 | 503) && self.backoff > MIN_BACKOFF;
             self.version.take_if(|_| is_outage || matches!(code, 404 | 410 | 504));
             if let Some(definition) = self.source.definition().filter(|_| code == 404) {
                 self.deliver(Observation::Unserved).await;
-                // Without the right to watch it, the kind is asked for again and again.
+                // Without the right to watch CRDs, this returns at once and the kind is polled.
                 drop(tokio::time::timeout(WATCH_TIMEOUT, self.wait_for_crd(&definition)).await);
             } else if self.backoff > MIN_BACKOFF {
-                // A missing right is said once, since it may stay missing.
+                // A 403 is logged only once, since the right may never be granted.
                 if std::mem::replace(&mut last_logged_code, code) != 403 || code != 403 {
                     tracing::warn!(path = self.path, %failure, "Cannot watch; trying again");
                 }
@@ -182,7 +187,7 @@ impl Watcher {
         }
     }
 
-    /// Returns when the CRD exists, or the watch for it runs out.
+    /// Returns when the CRD exists, or when the watch for it times out.
     async fn wait_for_crd(&mut self, name: &str) -> Result<(), WatchError> {
         let params =
             WatchParams::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS).disable_bookmarks();
@@ -194,7 +199,7 @@ impl Watcher {
     }
 
     async fn deliver(&self, observation: Observation) {
-        // Nobody listens only while this task is being aborted.
+        // Sending fails only while this task is being aborted.
         drop(self.sender.send((self.source, observation)).await);
     }
 
@@ -208,7 +213,7 @@ impl Watcher {
         }
     }
 
-    /// Says whether the server's present version is before one that was seen, and reports it if so.
+    /// Whether the server's current resourceVersion is older than one seen before. If so, sets `was_restored`.
     fn has_gone_back(&self, page: &Page<Object>) -> bool {
         let current = page.metadata.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok());
         let Some(current) = current.filter(|current| *current < self.newest) else { return false };
@@ -257,7 +262,7 @@ impl Watcher {
         self.watch(&version).await
     }
 
-    /// A busy server turns some pages away, and a long list would never end if each such page began it anew.
+    /// Retries a page after a 429. On a busy server, a long list would never finish if each 429 restarted it.
     async fn page(&self, params: &ListParams) -> Result<Page<Object>, WatchError> {
         let mut attempts = 1..PAGE_ATTEMPTS;
         loop {

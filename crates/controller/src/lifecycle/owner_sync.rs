@@ -8,7 +8,7 @@ use berth_model::jobs::{InjectError, JobDigest, JobOutcome};
 use jiff::Timestamp;
 use json_patch::PatchOperation;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::conditions::{EVICTED, ON_HOLD, api_time, finished};
 use super::job::cannot_be_started;
@@ -178,7 +178,10 @@ impl StatusBuilder<'_> {
 }
 
 /// The patch that copies changes of the job's queue, priority class and admission gates to the Workload.
-fn label_changes(ObservedWorkload { catalog, workload, .. }: &ObservedWorkload, job: &JobDigest) -> Vec<Value> {
+fn label_changes(
+    ObservedWorkload { catalog, workload, .. }: &ObservedWorkload,
+    job: &JobDigest,
+) -> Vec<PatchOperation> {
     let (spec, is_reserved, mut changes) = (&workload.spec, workload.admission().is_some(), Vec::new());
     if let Some(queue) = job.queue.as_ref().filter(|queue| **queue != spec.queue && !is_reserved) {
         changes.push(set("/spec/queueName", queue));

@@ -1,4 +1,5 @@
-//! Every metric. A name without `kueue_` or `berth_` gets the prefix of the kind of queue that it is about.
+//! Every metric. A name that starts with neither `kueue_` nor `berth_` gets the prefix `kueue_local_queue_` for a
+//! LocalQueue, and `kueue_` otherwise.
 
 use super::{Family, Kind};
 

@@ -1,4 +1,7 @@
-//! Numbers by what they are about, so that they can go when that does.
+//! The registry of metric series. `server::metrics` serves it.
+//!
+//! Series are grouped by the queue or cohort that they describe, so that they can be dropped when it is deleted. The
+//! `prometheus` crate only encodes them: its metric vectors cannot remove series by a subset of their labels.
 
 pub(crate) mod families;
 
@@ -17,17 +20,18 @@ pub(crate) struct Family {
 enum Kind {
     Counter,
     Gauge,
-    /// With the upper bounds of its buckets.
+    /// Holds the upper bounds of the buckets.
     Histogram(&'static [f64]),
 }
 
+/// What a series describes. This determines its identifying labels.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum MetricScope {
     Process,
     ClusterQueue(Name),
-    /// A ClusterQueue as the cause of what happens to others.
+    /// The ClusterQueue of a preemptor.
     Preemptor(Name),
-    /// Its namespace and its name.
+    /// The namespace and the name.
     LocalQueue(Name, Name),
     Cohort(Name),
 }
@@ -37,7 +41,7 @@ struct Series {
     family: &'static Family,
     labels: Box<[(&'static str, Box<str>)]>,
     sum: f64,
-    /// For a histogram, the samples in each bucket and beyond the last.
+    /// For a histogram, the number of samples in each bucket, followed by the number above the last bound.
     counts: Box<[u32]>,
 }
 
@@ -96,7 +100,7 @@ impl Registry {
         self.0.retain(|scope, _| exists(scope));
     }
 
-    /// In Prometheus' text format.
+    /// Encodes in Prometheus' text format. `role` is the value of the label `replica_role`.
     pub(crate) fn encode(&self, role: &str) -> prometheus::Result<String> {
         let mut families = BTreeMap::<_, MetricFamily>::new();
         for (scope, series) in self.0.iter().flat_map(|(scope, all)| all.iter().map(move |series| (scope, series))) {

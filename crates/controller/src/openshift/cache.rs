@@ -1,4 +1,4 @@
-//! The little that is kept of each watched object.
+//! The operator's own watch cache. It keeps only the fields that the operator reads.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,13 +18,14 @@ use crate::state::Observation;
 pub(super) type Key = (Arc<str>, Arc<str>);
 type Kinds = BTreeMap<Source, BTreeMap<Key, Value>>;
 
-/// Listing these may need Berth's own conversion webhook, so the start does not wait for them.
+/// Listing these may need Berth's own conversion webhook, so startup does not wait for them.
 const QUEUE_KINDS: [Source; 4] = [Source::Namespace, Source::ResourceFlavor, Source::ClusterQueue, Source::LocalQueue];
 
 pub(super) struct Cache {
     watches: Watches,
-    /// A kind is here once it is known.
+    /// Has an entry for each kind that has synced.
     listed: Kinds,
+    /// The lists that are in progress.
     listing: Kinds,
 }
 
@@ -57,7 +58,7 @@ impl Cache {
         Self { watches, listed: Kinds::new(), listing: Kinds::new() }
     }
 
-    /// Resolves when something that is kept has changed. Nothing is lost if it is cancelled.
+    /// Resolves when the cache has changed. It is cancel-safe.
     pub(super) async fn change(&mut self) {
         let (mut observations, mut has_changed) = (Vec::new(), false);
         while !has_changed {

@@ -1,4 +1,4 @@
-//! Makes what a DataScienceCluster asks for and the cluster lacks.
+//! Creates the default objects that a DataScienceCluster asks for, if they are missing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,9 +16,9 @@ use super::cache::Cache;
 use crate::client::calls::{application_namespaces, create, get, list_any, patch};
 use crate::source::Source;
 
-/// Between two turns, changes of the settings are taken in.
+/// Bounds a pass, so that changes of the settings are picked up between passes.
 const MAX_PER_PASS: usize = 10;
-/// Long enough for the watch to show what was made.
+/// Long enough for the watch to deliver an object that was created.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,14 +27,14 @@ enum Missing {
     JobsInKueue,
     Flavor(&'static str),
     ClusterQueue,
-    /// In this namespace.
+    /// The labels of this namespace.
     Labels(Arc<str>),
     LocalQueue(Arc<str>),
 }
 
 #[derive(Default)]
 pub(super) struct Defaults {
-    /// What is still lacking though it was tried: when, and why that failed, if it did.
+    /// For each default that is still missing after an attempt: the time of the attempt, and its error if it failed.
     tried: BTreeMap<Missing, (Instant, Option<String>)>,
 }
 
@@ -66,14 +66,14 @@ fn missing_defaults(cache: &Cache, component: Option<&Component>) -> Vec<Missing
 }
 
 impl Defaults {
-    /// Says whether more is due at once.
+    /// Returns whether more defaults are due at once.
     pub(super) async fn create_missing(&mut self, client: &Client, cache: &Cache) -> bool {
         let component = cache.component();
         let mut missing = missing_defaults(cache, component.as_ref());
         missing.sort_unstable();
         self.tried.retain(|item, _| missing.binary_search(item).is_ok());
         missing.retain(|item| self.tried.get(item).is_none_or(|(at, _)| at.elapsed() >= RETRY_DELAY));
-        // Those that keep failing must not crowd out the new ones.
+        // Untried defaults go first, so that those that keep failing do not starve them.
         missing.sort_by_key(|item| self.tried.get(item).map(|(at, _)| *at));
         let has_more = missing.len() > MAX_PER_PASS;
         for item in missing.into_iter().take(MAX_PER_PASS) {
@@ -143,7 +143,7 @@ impl Missing {
     }
 }
 
-/// It takes over what an embedded Kueue has left behind.
+/// The `Kueue` resource to create. It is converted from the ConfigMap of an embedded Kueue, if there is one.
 async fn initial_kueue(client: &Client) -> Result<Value, String> {
     for namespace in &application_namespaces(client).await? {
         let path = format!("{}/{CONFIG_MAP}", collection("v1", "configmaps", namespace));

@@ -1,4 +1,4 @@
-//! What is asked for now and then rather than watched: the kinds that the settings rely on, and Berth's own replicas.
+//! Polls what the operator does not watch: which APIs the cluster serves, and the replica counts of Berth's Deployment.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -18,13 +18,14 @@ const REFRESH_PERIOD_WHILE_MISSING: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(super) struct Discovery {
     pub(super) served: Served,
-    /// Those that are ready, and those that are asked for. None outside a Deployment.
+    /// The ready and the desired replicas. None if Berth does not run in its Deployment.
     replicas: Option<(u64, u64)>,
+    /// When the last poll was, and for which API versions.
     asked: Option<(Instant, BTreeSet<String>)>,
 }
 
 impl Discovery {
-    /// What cannot be found out stays as it was last known.
+    /// If a request fails, its last known result stays in use.
     pub(super) async fn refresh(
         &mut self,
         client: &Client,

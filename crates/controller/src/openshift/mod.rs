@@ -1,6 +1,7 @@
-//! Stands in for the Kueue operator: follows the `Kueue` resource and the DataScienceCluster, beside the scheduler.
+//! Replaces OpenShift's Kueue operator: derives the settings from the `Kueue` resource, writes its status, and creates
+//! the defaults that the DataScienceCluster asks for.
 //!
-//! Every replica works out the settings for itself. Only the leader writes.
+//! Every replica derives the settings for itself. Only the leader writes.
 
 mod cache;
 mod defaults;
@@ -30,9 +31,9 @@ use self::status::{LAST_GOOD, StatusWriter};
 use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
 use crate::source::Source;
 
-/// Leases run out, and failed writes are due again, without any event.
+/// The longest time between two passes. Leases expire and retries fall due without any watch event.
 const TICK: Duration = Duration::from_secs(1);
-/// `Available` does not turn false for a change that takes less long than this.
+/// The condition `Available` stays true if the scheduler applies new settings within this time.
 const APPLY_GRACE: Duration = Duration::from_secs(5);
 
 /// Switches the logging of every request on, or back to what the command line says.
@@ -40,7 +41,7 @@ pub type Verbosity = Box<dyn Fn(bool) + Send + Sync>;
 
 pub(crate) struct Operator {
     client: Client,
-    /// From the Configuration file.
+    /// The settings from the Configuration file.
     base: Settings,
     set_verbose: Verbosity,
     cache: Cache,
@@ -111,7 +112,7 @@ impl Operator {
         }
     }
 
-    /// Works out what is in force, and hands that to the scheduler and the webhooks.
+    /// Derives the settings, and publishes them to the scheduler and the webhooks if they have changed.
     async fn publish_settings(&mut self) {
         let applied = self.apply().await;
         let (conflicts, must_yield) = self.conflicts().await;
@@ -132,7 +133,8 @@ impl Operator {
         }
     }
 
-    /// The `Kueue` resource, or else its last good spec, or else the file alone.
+    /// Applies the spec of the `Kueue` resource to the base settings. Falls back to its last good spec, and then to the
+    /// base settings alone.
     async fn apply(&mut self) -> Applied {
         let kueue = self.cache.kueue().unwrap_or(&Value::Null);
         let (uid, spec) = (&kueue["metadata"]["uid"], &kueue["spec"]);
@@ -154,14 +156,14 @@ impl Operator {
         applied.unwrap_or_else(|| Applied { settings: self.base.clone(), is_verbose: false, unsupported: Vec::new() })
     }
 
-    /// In words, and whether another controller may be deciding.
+    /// Messages about conflicting installations, and whether another Kueue controller may be running.
     async fn conflicts(&mut self) -> (Vec<String>, bool) {
         let component = self.cache.component();
         let is_embedded = component.as_ref().is_some_and(|component| component.management_state == Management::Managed);
         let own_lease = self.base.leader_election.as_ref().map(|rules| (&*rules.lease_namespace, &*rules.lease_name));
         let others =
             self.cache.all(Source::RivalLease).filter(|((namespace, name), _)| own_lease != Some((namespace, name)));
-        // While the platform keeps its controller, a lapse of that one's lease is only a restart.
+        // While the platform manages an embedded Kueue, an expired lease only means that it is restarting.
         let is_live = |lease: &&Value| is_embedded || embedded::is_held(lease, Timestamp::now());
         let live = Vec::from_iter(others.map(|(_, lease)| lease).filter(is_live));
         let rival = self.rivals.find(&self.client, &live, component.is_some()).await;

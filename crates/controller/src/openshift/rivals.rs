@@ -1,4 +1,5 @@
-//! Finds the Lease of another controller among those that merely have its name.
+//! Detects another Kueue controller by its Lease. Any user can create a Lease with Kueue's name, so the holder is
+//! checked.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -10,15 +11,15 @@ use serde_json::Value;
 
 use crate::client::calls::{application_namespaces, get, review};
 
-/// Rights can be granted and withdrawn without any change to the Lease.
+/// Results expire, since the holder's rights can change without any change to the Lease.
 const CACHE_TTL: Duration = Duration::from_secs(10);
 
-/// For the namespace of each Lease: whether a controller that can admit is there, and when that was asked.
+/// For each Lease's namespace: whether the holder can admit Workloads, and when that was checked.
 #[derive(Default)]
 pub(super) struct Rivals(BTreeMap<String, (bool, Instant)>);
 
 impl Rivals {
-    /// The namespace of the first of these Leases that belongs to a controller.
+    /// The namespace of the first of `leases` that a Kueue controller holds.
     pub(super) async fn find(&mut self, client: &Client, leases: &[&Value], has_platform: bool) -> Option<String> {
         self.0.retain(|namespace, _| leases.iter().any(|lease| namespace_of(lease) == namespace));
         for lease in leases {
@@ -27,7 +28,8 @@ impl Rivals {
             if known.is_none_or(|(_, asked_at)| asked_at.elapsed() >= CACHE_TTL) {
                 let is_rival = is_of_controller(client, lease, has_platform).await.unwrap_or_else(|why| {
                     tracing::warn!(namespace, why, "Cannot find out whether a Lease belongs to another Kueue");
-                    // Waiting for the next answer costs less than two controllers that admit at once.
+                    // Assume a rival until the check succeeds. A delay costs less than two controllers that admit at
+                    // once.
                     known.is_none_or(|(was_rival, _)| was_rival)
                 });
                 self.0.insert(namespace.to_owned(), (is_rival, Instant::now()));
@@ -40,7 +42,8 @@ impl Rivals {
     }
 }
 
-/// Only administrators can write in the platform's own namespaces. Elsewhere the holder's rights decide.
+/// A Lease in one of the platform's namespaces always counts, since only administrators can write there. Elsewhere it
+/// counts if its holder may admit Workloads.
 async fn is_of_controller(client: &Client, lease: &Value, has_platform: bool) -> Result<bool, String> {
     let namespace = namespace_of(lease);
     if rivals::is_reserved(namespace)

@@ -1,4 +1,4 @@
-//! Writes to the `Kueue` resource: its status, and the spec to fall back on.
+//! Writes the status of the `Kueue` resource, and the annotation with its last good spec.
 
 use std::time::{Duration, Instant};
 
@@ -12,18 +12,19 @@ use serde_json::{Value, json};
 use crate::client::calls::patch;
 use crate::source::Source;
 
-/// The last spec that could be applied, as JSON, for a process that starts while the present one cannot.
+/// Holds the last spec that could be applied, as JSON. A process that starts while the spec is invalid falls back to
+/// it.
 pub(super) const LAST_GOOD: &str = "berth.dev/last-good-spec";
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct StatusWriter {
-    /// The resourceVersion that was last written to, and when.
+    /// The resourceVersion that the last write was based on, and the time of that write.
     written: Option<(Value, Instant)>,
 }
 
 impl StatusWriter {
-    /// One write at most. The next follows when the watch has shown that one.
+    /// Sends at most one write. The next write waits until the watch has delivered this one.
     pub(super) async fn write(
         &mut self,
         client: &Client,

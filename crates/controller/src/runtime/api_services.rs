@@ -1,7 +1,7 @@
 //! Keeps Berth's APIServices registered only while a replica can serve them.
 //!
-//! Kubernetes finishes deleting no namespace, anywhere in the cluster, while an APIService is unavailable. So the last
-//! replica to stop deletes them, and keeps each in a ConfigMap from which the next replica to start makes it again.
+//! While any APIService is unavailable, Kubernetes cannot finish deleting any namespace. So the last replica to stop
+//! deletes the APIServices. It saves each in a ConfigMap, from which the next replica to start restores it.
 
 use std::time::Duration;
 
@@ -17,7 +17,8 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::client::calls::{apply, create, delete, get};
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
-/// A replica that was stopping when this one started may still delete them. Its grace period is 30 seconds.
+/// How long restoring is repeated after the start. A replica that was stopping then may still delete the APIServices,
+/// and its grace period is 30 seconds.
 const OVERLAP: Duration = Duration::from_secs(60);
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,7 +26,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 struct ApiServices {
     client: Client,
-    /// Berth's own.
+    /// The namespace that Berth runs in.
     namespace: String,
 }
 
@@ -51,7 +52,7 @@ impl Registration {
 }
 
 impl ApiServices {
-    /// With the feature gate `VisibilityOnDemand` off, Berth serves no aggregated API.
+    /// `serves_apis` is false if the feature gate `VisibilityOnDemand` is off. The APIServices are then deleted.
     async fn after_start(self, serves_apis: bool) {
         let overlap_ends = Instant::now() + OVERLAP;
         loop {
@@ -62,7 +63,7 @@ impl ApiServices {
                 (false, false) => Ok(()),
             };
             if is_final {
-                // Under Kueue's role it may do neither, and has never deleted any.
+                // Kueue's role allows neither, but under that role Berth has never deleted an APIService either.
                 return outcome.unwrap_or_else(|why| tracing::info!(why, "The APIServices are left as they are"));
             }
             sleep(RETRY_DELAY).await;
@@ -75,7 +76,7 @@ impl ApiServices {
         Ok(get(&self.client, &path).await?.unwrap_or_default())
     }
 
-    /// This replica counts too if its pod stays, as when only its container is restarted.
+    /// This replica counts too if its pod is not being deleted, as when only its container restarts.
     async fn has_other_replica(&self) -> Result<bool, String> {
         let serves =
             |pod: &Value| pod["metadata"]["deletionTimestamp"].is_null() && true_condition(pod, "Ready").is_some();
@@ -88,7 +89,7 @@ impl ApiServices {
             let Some(service) = get(&self.client, &path).await? else { continue };
             let saved = saved_api_service::config_map(&service, &self.namespace);
             match create(&self.client, &collection("v1", "configmaps", &self.namespace), &saved).await {
-                // Berth's own namespace is being deleted, and that too would wait for the APIService.
+                // Berth's own namespace is being deleted. That deletion would also wait for the APIService, so go on.
                 Err(why) if why.contains("being terminated") => {}
                 outcome => outcome?,
             }

@@ -1,15 +1,16 @@
-//! Wakes the deciding thread less often while the API server is the bottleneck.
+//! Wakes the scheduler's thread less often while the API server is the bottleneck.
 //!
-//! A wake-up with cold caches costs more CPU than the answer or watch event that caused it. With many requests under
-//! way, the server has work for a while, so the thread naps and then takes all that has come at once.
+//! A wake-up with cold CPU caches costs more than handling the response or watch event that caused it. With many
+//! requests in flight, the API server has work for a while. So the thread sleeps, and then handles everything that has
+//! arrived.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-/// With fewer under way, a nap would leave the API server idle, or delay a lone admission.
+/// With fewer requests in flight, sleeping would leave the API server idle or delay a single admission.
 const MIN_IN_FLIGHT: usize = 4;
-/// A nap is at most this fraction of the time that a request takes.
+/// A sleep lasts a request's latency divided by this.
 const SLEEPS_PER_REQUEST: u32 = 4;
 const MAX_SLEEP: Duration = Duration::from_millis(25);
 
@@ -21,7 +22,7 @@ pub(super) struct Batching {
 }
 
 impl Batching {
-    /// For the runtime to call when it has nothing left to run.
+    /// The hook for tokio to call when the thread has nothing left to run.
     pub(super) fn park_hook(&self) -> impl Fn() + Send + Sync + 'static {
         let micros = self.sleep_micros.clone();
         move || std::thread::sleep(Duration::from_micros(micros.swap(0, Ordering::Relaxed)))
@@ -31,7 +32,7 @@ impl Batching {
         self.latency = (self.latency * 7 + latency.min(MAX_SLEEP * SLEEPS_PER_REQUEST)) / 8;
     }
 
-    /// Allows one nap, if it would cost nothing.
+    /// Lets the next call of the hook sleep, if enough requests are in flight.
     pub(super) fn allow_sleep(&self, in_flight: usize) {
         self.sleep_micros.store(self.sleep_time(in_flight).subsec_micros().into(), Ordering::Relaxed);
     }

@@ -13,7 +13,7 @@ use super::signals::Signals;
 use crate::client;
 use crate::client::calls::{apply, get, list_any};
 
-/// Applies those of the manifests for OpenShift that are missing, or that come from another version or image.
+/// Applies each OpenShift manifest whose object is missing, or was applied from another version or image.
 pub fn install(image: &str, kubeconfig: Option<&Path>) -> Result<(), Error> {
     Builder::new_current_thread().enable_all().build()?.block_on(async {
         let client = client::connect(kubeconfig).await?;
@@ -31,7 +31,7 @@ pub fn install(image: &str, kubeconfig: Option<&Path>) -> Result<(), Error> {
     })
 }
 
-/// Berth's objects have the names of the embedded Kueue's, and would take their place while it runs.
+/// Berth's objects have the same names as the embedded Kueue's, and would replace them while it runs.
 async fn refuse_embedded_kueue(client: &Client) -> Result<(), String> {
     let name_if_managed = |cluster| {
         (Component::of(&cluster).management_state == Management::Managed).then(|| name_of(&cluster).to_owned())

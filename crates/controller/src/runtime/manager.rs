@@ -1,4 +1,5 @@
-//! What must go on even if the scheduler is busy: the servers, the operator and the lease.
+//! Starts and stops everything that runs beside the scheduler's thread: the servers, the OpenShift operator and leader
+//! election.
 
 use std::time::Duration;
 
@@ -20,9 +21,9 @@ use crate::server::probes::Probes;
 use crate::server::queries::QuerySender;
 use crate::server::webhooks::{self, WebhookCache};
 
-/// A pod is told to stop at the moment that it begins to leave its Services, so calls keep coming for a while.
+/// A pod gets SIGTERM while it is still being removed from its Services' endpoints, so calls keep arriving for a while.
 const ENDPOINT_LAG: Duration = Duration::from_secs(5);
-/// Kubernetes sets it in every container.
+/// Kubernetes sets this variable in every container.
 const IN_POD: &str = "KUBERNETES_SERVICE_HOST";
 
 pub(super) struct Manager {
@@ -40,7 +41,7 @@ pub(super) struct Manager {
 }
 
 impl Manager {
-    /// None if the process is asked to stop meanwhile.
+    /// Returns None if a signal arrives during startup.
     pub(super) async fn start(
         settings: Settings,
         verbosity: Verbosity,
@@ -56,7 +57,7 @@ impl Manager {
             operator = OptionFuture::from(starting) => operator,
             () = signals.received() => return Ok(None),
         };
-        // What is read of `settings` below never changes.
+        // The parts of `settings` that are used below never change at run time.
         let live_settings = operator.as_ref().map_or_else(|| LiveSettings::fixed(settings.clone()), Operator::settings);
         let (webhook_cache, applied_settings) = (WebhookCache::default(), AppliedSettings::default());
         let webhooks = webhooks::router(live_settings.clone(), webhook_cache.clone(), client.clone());
@@ -93,7 +94,7 @@ impl Manager {
         self.election.as_ref().map(Election::state)
     }
 
-    /// Resolves when the process is asked to stop, or can no longer serve.
+    /// Resolves on SIGTERM or SIGINT, or with an error if a server has stopped.
     pub(super) async fn shutdown_requested(&mut self) -> Result<(), Error> {
         tokio::select! {
             () = self.signals.received() => {}
@@ -105,7 +106,7 @@ impl Manager {
         Ok(())
     }
 
-    /// The lease is handed over only if no write of this process can still land. Otherwise it runs out.
+    /// Releases the lease only if no write of this process can still be stored. Otherwise the lease is left to expire.
     pub(super) async fn stop(self, has_no_write_in_flight: bool) {
         if let Some(election) = self.election.filter(|_| has_no_write_in_flight)
             && let Err(error) = election.resign().await

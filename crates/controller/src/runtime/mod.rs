@@ -1,4 +1,5 @@
-//! The process: one thread decides and writes, another serves the webhooks and probes and keeps the lease.
+//! The process. The scheduler's thread watches, decides and writes. A second thread runs the servers and renews the
+//! lease.
 
 mod api_services;
 mod batching;
@@ -56,7 +57,7 @@ pub fn run(settings: Settings, kubeconfig: Option<&Path>, verbosity: Verbosity) 
     let batching = Batching::default();
     let scheduling = Builder::new_current_thread().on_thread_park(batching.park_hook()).enable_all().build()?;
     let (queries, query_receiver) = crate::server::queries::channel();
-    // Each thread has connections of its own, so that a busy scheduler delays no webhook and no renewal.
+    // Each thread has its own connections, so that a busy scheduler delays neither webhooks nor lease renewals.
     let manager = serving
         .block_on(async { Manager::start(settings, verbosity, client::connect(kubeconfig).await?, queries).await })?;
     let Some(mut manager) = manager else { return Ok(()) };

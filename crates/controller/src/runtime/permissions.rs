@@ -1,4 +1,4 @@
-//! Says once, at the start, which features this installation goes without.
+//! Logs at startup which features are off because a permission or an APIService is missing.
 
 use berth_api::aggregated;
 use berth_api::config::Settings;

@@ -1,4 +1,4 @@
-//! SIGTERM and SIGINT. As a container's first process, Berth gets only the signals that it listens for.
+//! SIGTERM and SIGINT. As PID 1 of a container, Berth receives only the signals that it has a handler for.
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 

@@ -1,4 +1,4 @@
-//! How many requests may be sent: `clientConnection`, a bound on those under way, and the API server's 429s.
+//! Limits the scheduler's requests by the rate in `clientConnection`, by a window of requests in flight, and by 429s.
 
 use std::time::{Duration, Instant};
 
@@ -6,14 +6,14 @@ use berth_api::config::RateLimit;
 
 /// Enough to keep an API server busy, and few enough for one client's share of it.
 const MAX_IN_FLIGHT: f64 = 16.0;
-/// The rest of the window is kept free for urgent requests.
+/// The rest of the window is reserved for urgent requests.
 const MAX_NOT_URGENT: usize = 6;
 
 pub(super) struct Throttle {
     limit: Option<RateLimit>,
     tokens: f64,
     refilled_at: Instant,
-    /// Halves with each 429, and grows back with success.
+    /// How many requests may be in flight. It halves with each 429, and grows back with each other response.
     window: f64,
     paused_until: Instant,
     in_flight: usize,
@@ -44,7 +44,7 @@ impl Throttle {
         self.not_urgent += usize::from(!is_urgent);
     }
 
-    /// `retry_after` comes with a 429. If even one request at a time is too many, none is sent for that long.
+    /// `retry_after` is set for a 429. If the window is down to one request, nothing is sent for that long.
     pub(super) fn record_response(&mut self, was_urgent: bool, retry_after: Option<Duration>, now: Instant) {
         self.in_flight -= 1;
         self.not_urgent -= usize::from(!was_urgent);
@@ -55,7 +55,7 @@ impl Throttle {
         }
     }
 
-    /// How long until time alone makes room, if it is time that is lacking.
+    /// How long until the next token or the end of a `Retry-After`. None if neither holds requests back.
     pub(super) fn delay(&self, now: Instant) -> Option<Duration> {
         let for_token = self.limit.as_ref().filter(|_| self.tokens < 1.0).map(|limit| (1.0 - self.tokens) / limit.qps);
         let for_token = for_token.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));

@@ -1,4 +1,4 @@
-//! Who a user is, and whether they may have what they ask for. The API server decides both.
+//! Authentication and authorization, both delegated to the API server.
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -17,10 +17,10 @@ use super::error::ApiError;
 use crate::client::with_timeout;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Kubernetes lets this group past every authoriser. The API server's own probes come in it.
+/// Kubernetes authorizes this group for everything. The API server's own availability checks use it.
 const MASTERS: &str = "system:masters";
 
-/// A review that names only the user.
+/// The spec of an access review with only the user's fields set.
 pub(super) type User = SubjectAccessReviewSpec;
 
 async fn submit<Review>(client: &Client, review: Review) -> Result<Review, ApiError>
@@ -42,7 +42,7 @@ pub(super) async fn authenticate(client: &Client, token: &str) -> Result<User, A
     Ok(User { user: user.username, uid: user.uid, groups: user.groups, extra: user.extra, ..User::default() })
 }
 
-/// Without a resource, the right to get the path is needed.
+/// Checks access to `resource` or, without one, the right to get the non-resource URL `path`.
 pub(super) async fn authorize(
     client: &Client,
     user: User,

@@ -1,4 +1,4 @@
-//! Errors as Kubernetes' clients expect them.
+//! An error response in the form of a Kubernetes `Status`.
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};

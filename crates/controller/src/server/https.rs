@@ -24,7 +24,7 @@ use super::{
     tls::{AcceptAnyClient, server_config},
 };
 
-/// How long requests under way may take to finish at shutdown: as long as the API server waits for a webhook.
+/// How long requests in flight get to finish at shutdown. The API server waits this long for a webhook.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
 const BACKLOG: u32 = 1024;
@@ -38,7 +38,7 @@ pub enum HttpsError {
     Tls(#[from] rustls::Error),
 }
 
-/// An empty `host` stands for every address, IPv4 and IPv6. So do `0.0.0.0` and `::`, as they do for Kueue.
+/// An empty `host` means every address, IPv4 and IPv6. As in Kueue, so do `0.0.0.0` and `::`.
 fn is_every_address(host: &str) -> bool {
     host.is_empty() || host.parse().is_ok_and(|address: IpAddr| address.is_unspecified())
 }
@@ -67,7 +67,8 @@ fn listen_on_both_families(port: u16) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// A bound port. Connections queue up from now on, and succeed once [`ServingCertificate::is_ready`].
+/// A bound port. Connections are queued from the moment of binding, and handshakes succeed once
+/// [`ServingCertificate::is_ready`].
 pub struct HttpsServer {
     listener: TcpListener,
     address: SocketAddr,
@@ -79,7 +80,7 @@ impl HttpsServer {
         Self::bind_with(host, port, server_config(tls, Arc::new(certificate), Arc::new(NoClientAuth))?).await
     }
 
-    /// Requests come with their client's certificates, which the router must verify.
+    /// Asks clients for a certificate and attaches it to each request. The router must verify it.
     pub(super) async fn bind_with_client_auth(
         address: &Address,
         tls: &Tls,
@@ -101,7 +102,7 @@ impl HttpsServer {
         self.address
     }
 
-    /// Serves until `shutdown` resolves and the requests under way have been answered.
+    /// Serves until `shutdown` resolves and the requests in flight have been answered.
     pub async fn serve(self, router: Router, shutdown: impl Future<Output = ()>) -> Result<(), HttpsError> {
         let socket = TcpSocketConfig::new().nodelay(true).keepalive(TcpKeepaliveConfig::new().time(KEEPALIVE_PERIOD));
         let handle = Handle::<SocketAddr>::new();

@@ -1,4 +1,4 @@
-//! Serves the metrics as Kueue does: over TLS, to the bearer of a token that may get `/metrics`.
+//! The metrics endpoint. As in Kueue, it needs a bearer token that may get `/metrics`.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -22,10 +22,10 @@ use crate::metrics::{MetricScope, Registry, families};
 use crate::server::certificate::ServingCertificate;
 
 const PATH: &str = "/metrics";
-/// How long a token that has passed is not reviewed again.
+/// How long an accepted token is not reviewed again.
 const TOKEN_CACHE_TTL: Duration = Duration::from_secs(60);
 
-/// Prometheus gives a scrape ten seconds.
+/// Prometheus times a scrape out after ten seconds by default.
 const LIST_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Server {
@@ -36,7 +36,7 @@ struct Server {
     accepted_tokens: Mutex<HashMap<String, Instant>>,
 }
 
-/// The certificate is the webhooks', to report on.
+/// `certificate` is the webhooks' certificate, whose expiry is a metric.
 pub(super) fn router(client: Client, queries: QuerySender, certificate: ServingCertificate) -> Router {
     let server =
         Server { client, queries, certificate, pod_lister: PodLister::default(), accepted_tokens: Mutex::default() };
@@ -44,7 +44,7 @@ pub(super) fn router(client: Client, queries: QuerySender, certificate: ServingC
 }
 
 impl Server {
-    /// A slow list goes on, for the next scrape.
+    /// A list that takes too long continues in the background, for the next scrape.
     async fn listed_pods(&self) -> Option<Arc<Vec<Occupant>>> {
         tokio::time::timeout(LIST_TIMEOUT, self.pod_lister.pods(&self.client)).await.ok()?.ok()
     }

@@ -87,7 +87,7 @@ impl Servers {
         });
     }
 
-    /// Runs work that must last as long as the servers do.
+    /// Runs `work` until the servers stop. If it ends earlier, that counts as a failure.
     pub(crate) fn spawn(&mut self, work: impl Future<Output = ()> + Send + 'static) {
         let stopped = self.stopped();
         self.tasks.spawn(async {
@@ -98,7 +98,7 @@ impl Servers {
         });
     }
 
-    /// Resolves when one of them ends.
+    /// Resolves when a server or a spawned task ends.
     pub(crate) async fn failure(&mut self) {
         self.tasks.join_next().await;
     }

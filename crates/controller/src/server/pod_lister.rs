@@ -1,4 +1,5 @@
-//! The pods on the nodes, listed for the map and the metrics where Berth does not watch them all.
+//! Lists the pods on all nodes, for `berth nodes` and the idle GPU metrics, when Berth does not keep all pods in its
+//! cache.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,20 +14,20 @@ use crate::client::calls::list;
 use crate::object::{Object, decode};
 use crate::source::Source;
 
-/// A list is good for this many times as long as it took, which bounds the load on the API server.
+/// A list is cached for this many times as long as it took, which bounds the load on the API server.
 const CACHE_TTL_FACTOR: u32 = 50;
 const MIN_CACHE_TTL: Duration = Duration::from_secs(2);
 
 type Pods = Arc<Vec<Occupant>>;
 
-/// It holds the last list, and until when that is good.
+/// Holds the last list, and when it expires.
 #[derive(Clone, Default)]
 pub(super) struct PodLister(Arc<Mutex<Option<(Pods, Instant)>>>);
 
 impl PodLister {
     pub(super) async fn pods(&self, client: &Client) -> Result<Pods, String> {
         let (Self(cached), client) = (self.clone(), client.clone());
-        // In a task of its own, so that a list which outlasts one asker serves the next.
+        // The list runs in its own task, so that it completes for the next caller even if this caller gives up.
         let listing = tokio::spawn(async move {
             let mut cached = cached.lock().await;
             if let Some((pods, _)) = cached.as_ref().filter(|(_, until)| *until > Instant::now()) {

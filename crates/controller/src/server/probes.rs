@@ -9,10 +9,11 @@ use berth_api::config::Health;
 
 use crate::server::certificate::ServingCertificate;
 
-/// The scheduler's thread beats at least once a second. After this long a silence, the process asks to be restarted.
+/// The scheduler's thread sends a heartbeat at least once a second. After this long without one, liveness fails.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
 
-/// What the probes report. They answer from the start of the process, while it may still wait for the API server.
+/// The state that the probes report. They are served from the start of the process, even before the API server is
+/// reached.
 #[derive(Clone, Default)]
 pub(crate) struct Probes {
     /// None until the scheduler runs.
@@ -25,7 +26,7 @@ impl Probes {
         *self.last_heartbeat.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
     }
 
-    /// The servers listen now, with this certificate.
+    /// Records that the webhook server is listening, with this certificate.
     pub(crate) fn set_serving(&self, certificate: ServingCertificate) {
         self.certificate.get_or_init(|| certificate);
     }
@@ -35,7 +36,7 @@ impl Probes {
         last_heartbeat.is_none_or(|beat| beat.elapsed() < STUCK_AFTER).then_some(()).ok_or("the scheduler is stuck")
     }
 
-    /// It does not wait for the caches: filling them may need this very process, to convert old objects.
+    /// Readiness does not wait for the caches to sync. Listing may need this process's conversion webhook.
     fn readiness(&self) -> Result<(), &'static str> {
         let certificate = self.certificate.get().ok_or("the settings are still being read from the cluster")?;
         certificate.is_ready().then_some(()).ok_or("there is no serving certificate yet")

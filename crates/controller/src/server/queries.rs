@@ -1,4 +1,4 @@
-//! Carries questions to the thread that owns the state, without letting them crowd out its decisions.
+//! Runs read-only queries on the scheduler's thread, at a pace that leaves most of its time for scheduling.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use crate::state::State;
 
 const CAPACITY: usize = 64;
 const TIMEOUT: Duration = Duration::from_secs(20);
-/// After an answer, the thread is left alone for this many times as long as that took.
+/// After a query, the next one waits for this many times as long as that query took.
 const COOLDOWN_FACTOR: u32 = 4;
 
 type Query = Box<dyn FnOnce(&State) + Send>;
@@ -51,7 +51,7 @@ impl QuerySender {
 }
 
 impl QueryReceiver {
-    /// Resolves when there is a question to answer.
+    /// Resolves when a query is ready to be answered.
     pub(crate) async fn wait(&mut self) {
         if self.cooldown_until > Instant::now() {
             tokio::time::sleep_until(self.cooldown_until.into()).await;
@@ -64,7 +64,7 @@ impl QueryReceiver {
 
     pub(crate) fn answer(&mut self, state: &State) {
         let started = Instant::now();
-        // Under load the loop never gets to wait for an arrival.
+        // Under load the scheduler's loop never reaches `wait`, so the channel is polled here too.
         let waiting = || (self.cooldown_until <= started).then(|| self.received.try_recv().ok()).flatten();
         if let Some(query) = self.next.take().or_else(waiting) {
             query(state);

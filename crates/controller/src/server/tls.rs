@@ -26,8 +26,8 @@ fn restricted_provider(settings: &Tls) -> CryptoProvider {
     provider
 }
 
-/// Asks for a certificate, and checks only that the client has its key. Whom it names is judged with each request,
-/// since the trusted authorities change while connections last.
+/// Asks for a client certificate, and checks only that the client has its private key. The chain is verified for each
+/// request instead, since the trusted CAs can change while a connection is open.
 #[derive(Debug)]
 pub(super) struct AcceptAnyClient(WebPkiSupportedAlgorithms);
 

@@ -159,7 +159,7 @@ async fn no_replica_is_distrusted_while_a_wiped_secret_gets_a_new_authority() {
     cluster.secrets().patch("hooks", &PatchParams::default(), &Patch::Merge(json!({"data": null}))).await.unwrap();
     eventually("only the new authority is left", async || {
         for replica in [address, other_address] {
-            // The bundle may move on between reading it and connecting.
+            // The bundle may change between reading it and connecting.
             let trusted = async || answers(replica, &cluster.injected().await, &TLS13).await;
             assert!(trusted().await || trusted().await);
         }

@@ -73,7 +73,7 @@ async fn half_of_a_new_pair_is_not_served() {
     let (old, new) = (write_pair(&path("live")), write_pair(&path("new")));
     let address = serve_files(&path("live"), &Settings::default().tls).await;
 
-    // A second follower, started later, shows when the first has had its look.
+    // A second server starts polling later. Once it has reloaded, the first has polled too.
     write_pair(&path("witness"));
     let witness = serve_files(&path("witness"), &Settings::default().tls).await;
     fs::copy(path("new/tls.crt"), path("live/tls.crt")).unwrap();

@@ -21,7 +21,7 @@ use crate::{client_allowed, eventually};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
-/// Nobody polls and nothing expires within a test.
+/// Periods so long that nothing is polled and nothing expires during a test.
 fn slow(identity: &str) -> LeaseOptions {
     LeaseOptions {
         namespace: "default".into(),

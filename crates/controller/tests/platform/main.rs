@@ -1,4 +1,4 @@
-//! The platform layer against real API servers, on current-thread runtimes.
+//! The client, leader election, certificates and HTTPS, tested against real API servers.
 #![cfg(test)]
 
 mod certificates;
@@ -13,7 +13,7 @@ use berth_sandbox::Sandbox;
 use kube::Client;
 use serde_json::{Value, json};
 
-/// Only bounds a failing test.
+/// Only a failing test waits this long.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {

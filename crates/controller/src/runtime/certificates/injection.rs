@@ -1,4 +1,4 @@
-//! The objects that tell the API server which CA to trust.
+//! CA injection: sets `caBundle` in the objects that tell the API server which CA to trust.
 
 use std::fmt;
 
@@ -21,11 +21,12 @@ pub(super) struct Target {
     client: Client,
     resource: ApiResource,
     name: String,
-    /// It is one of several that may be meant, so the role need not name it.
+    /// Whether this is one of several possible names. Berth's role need not allow all of them, so a 403 counts as not
+    /// found.
     is_alternative: bool,
 }
 
-/// A target as it was read. A CRD can take megabytes as a tree, so it stays text unless it must change.
+/// A target as it was read. A parsed CRD can take megabytes, so it stays text unless it must be changed.
 pub(super) struct Snapshot {
     text: String,
     pub(super) bundles: Vec<Vec<u8>>,
@@ -92,7 +93,7 @@ impl Target {
         Ok(Some(Snapshot { text, bundles: configs.map(|config| config.ca_bundle.unwrap_or_default().0).collect() }))
     }
 
-    /// Sets every `caBundle` and nothing else, unless the object has changed since the snapshot.
+    /// Sets every `caBundle` and nothing else. Fails with a conflict if the object has changed since the snapshot.
     pub(super) async fn inject(&self, snapshot: Snapshot, bundle: &[u8]) -> kube::Result<()> {
         let body = with_bundle(&snapshot.text, bundle).map_err(kube::Error::SerdeError)?;
         let request = self.requests().replace(&self.name, &PostParams::default(), body);
@@ -114,7 +115,7 @@ impl fmt::Display for Target {
     }
 }
 
-/// Yields whenever the object may have changed. Failures count, so that without the right to watch this polls.
+/// Yields whenever the object may have changed. Errors yield too, so without the right to watch this polls.
 pub(super) fn changes(api: Api<PartialObjectMeta<DynamicObject>>, name: &str) -> BoxStream<'static, ()> {
     let by_name = watcher::Config::default().fields(&format!("metadata.name={name}"));
     let events = watcher::watcher(api, by_name).default_backoff();

@@ -1,5 +1,7 @@
-//! Keeps the Secret, the injected bundles and the served certificate in step. Replicas race only through
-//! conditional writes, and each serves what the Secret holds, never what it merely proposed.
+//! Internal certificate management: keeps the Secret, the injected CA bundles and the served certificate consistent.
+//!
+//! Replicas coordinate only through conditional writes. Each serves what the Secret holds, never a certificate that it
+//! has only tried to store.
 
 use std::{
     sync::Arc,
@@ -32,7 +34,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(10 * 60);
 const RECONCILE_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_DELAY: Duration = Duration::from_secs(3);
 
-/// Gathers a burst of changes into one round, and slows any quarrel with another injector.
+/// Collects a burst of changes into one reconcile, and slows down a fight with another CA injector.
 const DEBOUNCE: Duration = Duration::from_millis(250);
 
 /// A replaced CA stays in the bundle for this many times [`ManagedOptions::propagation`].
@@ -44,10 +46,10 @@ pub struct ManagedOptions {
     pub secret: String,
     /// A stored certificate that lacks one of these is replaced. Kueue's has only `{service}.{namespace}.svc`.
     pub dns_names: Vec<String>,
-    /// The names that each may have.
+    /// The names that each webhook configuration may have.
     pub mutating_webhook_configuration: Vec<String>,
     pub validating_webhook_configuration: Vec<String>,
-    /// Those that do not exist or have no conversion webhook are passed over.
+    /// CRDs that do not exist or have no conversion webhook are skipped.
     pub crds: Vec<String>,
     /// How long an injected bundle may take to reach every API server. A minute is ample.
     pub propagation: Duration,
@@ -76,10 +78,10 @@ struct Rotator {
     secrets: Api<Secret>,
     targets: Vec<Target>,
     current: CertificateSender,
-    /// What the Secret held when last read, and since when.
+    /// What the Secret held at the last read, and since when it has held that.
     seen: SecretData,
     seen_since: Instant,
-    /// Since when every target has been found to hold that bundle.
+    /// Since when every target is known to hold the bundle in `seen`.
     injected_since: Option<Instant>,
 }
 
@@ -118,7 +120,7 @@ async fn run(client: Client, options: ManagedOptions, current: CertificateSender
 }
 
 impl Rotator {
-    /// Returns how soon to look again if nothing changes.
+    /// Returns how soon to reconcile again if nothing changes.
     async fn reconcile(&mut self) -> Result<Duration, RotationError> {
         let mut secret = self.read_secret().await?;
         let mut stored = SecretData::read(&secret);
@@ -128,7 +130,7 @@ impl Rotator {
             // If the Secret was wiped, running replicas still depend on the CA that it held.
             stored.bundle = self.injected_authorities().await?;
         } else if was_propagated {
-            // A step of a rotation rests on the bundle being in place now, not just at the last look.
+            // The next step of a rotation needs the bundle to be in place now, not only at the last reconcile.
             self.inject().await?;
         }
         let next = stored.renewed(&self.options.dns_names, unix_now(), self.propagation())?;
@@ -162,7 +164,8 @@ impl Rotator {
         }
     }
 
-    /// Moves to the stored certificate, unless the one being served is still the safer.
+    /// Switches to the stored certificate, unless the API servers may not trust it yet and the served one is still
+    /// valid.
     fn serve(&self) {
         let Some(stored) = self.seen.serving() else { return };
         let served = self.current.borrow().clone();
@@ -180,7 +183,7 @@ impl Rotator {
         }
     }
 
-    /// One target's failure does not keep the bundle from the others.
+    /// Injects the bundle into every target, even if some of them fail.
     async fn inject(&mut self) -> Result<(), RotationError> {
         let mut since = self.injected_since.take();
         let mut outcome = Ok(());
@@ -194,14 +197,15 @@ impl Rotator {
         outcome.map(|()| self.injected_since = Some(since.unwrap_or_else(Instant::now)))
     }
 
-    /// Says whether it had to write.
+    /// Returns whether the target had to be updated.
     async fn inject_into(&self, target: &Target) -> Result<bool, RotationError> {
         let bundle = &self.seen.bundle;
         let snapshot = target.read().await.map_err(|error| RotationError::of(format!("read {target}"), &error))?;
         let Some(snapshot) = snapshot.filter(|snapshot| snapshot.bundles.iter().any(|found| found != bundle)) else {
             return Ok(false);
         };
-        // With the Secret read after the target, and the write conditional, an old bundle never replaces a newer.
+        // The Secret is read after the target and the write is conditional, so an old bundle never replaces a newer
+        // one.
         if SecretData::read(&self.read_secret().await?).bundle != *bundle {
             return Err(RotationError::Conflict);
         }

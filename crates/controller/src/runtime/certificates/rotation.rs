@@ -1,8 +1,8 @@
-//! What the Secret should hold next. No I/O and no clock.
+//! Decides what the Secret should hold next. No I/O and no clock.
 //!
-//! A CA is replaced in three writes, so that every replica's certificate is trusted throughout: the new CA joins the
-//! bundle; once the API servers have that bundle, it signs the serving certificate; once the replicas have that
-//! certificate, the old CA leaves.
+//! A CA is replaced in three writes, so that every replica's certificate stays trusted. First the new CA is added to
+//! the bundle. Once the API servers have that bundle, the new CA signs the serving certificate. Once all replicas serve
+//! that certificate, the old CA is removed.
 
 use std::{slice, time::Duration};
 
@@ -19,14 +19,14 @@ const RENEWAL_MARGIN: Duration = DAY.saturating_mul(90);
 /// The Secret's entries, in PEM.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct SecretData {
-    /// The CA that signs, then those that are still trusted.
+    /// The signing CA, followed by older CAs that are still trusted.
     pub(super) bundle: Vec<u8>,
     authority_key: Vec<u8>,
     certificate: Vec<u8>,
     key: Vec<u8>,
 }
 
-/// How far the stored state is known to have spread.
+/// How far the Secret's content is known to have propagated.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) enum Propagation {
     Unknown,

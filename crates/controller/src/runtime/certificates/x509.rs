@@ -20,7 +20,7 @@ use x509_parser::parse_x509_certificate;
 
 use crate::server::tls::crypto_provider;
 
-/// Certificates are dated back, for API servers whose clocks lag behind ours.
+/// Certificates are backdated by this much, for API servers whose clocks are behind.
 const CLOCK_SKEW: Duration = Duration::from_secs(60 * 60);
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -69,7 +69,7 @@ pub(super) fn is_valid_until(certificate: &Certificate, time: Duration) -> bool 
     end.is_ok_and(|end| u64::try_from(end).is_ok_and(|end| end >= time.as_secs()))
 }
 
-/// Whether a client that trusts these authorities would accept the server, under each name, at that time.
+/// Whether a client that trusts `authorities` would accept the server under each of `names` at `time`.
 pub(super) fn is_trusted(server: &CertifiedKey, authorities: &[Certificate], names: &[String], time: Duration) -> bool {
     let Some((leaf, intermediates)) = server.cert.split_first() else { return false };
     let Ok(leaf) = ParsedCertificate::try_from(leaf) else { return false };
@@ -83,8 +83,8 @@ pub(super) fn is_trusted(server: &CertifiedKey, authorities: &[Certificate], nam
         && names.iter().all(|name| is_named(name))
 }
 
-/// The CA must not be valid for the DNS name `kueue-ca`. After a swap back, Kueue would keep such a CA and then fail
-/// on its key, which is not RSA; any other CA it replaces.
+/// The CA must not be valid for the DNS name `kueue-ca`. After a swap back, Kueue would keep such a CA and then fail on
+/// its key, which is not RSA. Kueue replaces any other CA.
 pub(super) fn new_authority(now: Duration, lifetime: Duration) -> Result<Issued, rcgen::Error> {
     let mut params = params(&format!("berth-ca-{}", now.as_secs()), Vec::new(), now, lifetime)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -108,14 +108,14 @@ fn params(
     Ok(params)
 }
 
-/// A CA whose key we hold.
+/// A CA with its private key.
 pub(super) struct Authority {
     pub(super) certificate: Certificate,
     issuer: Issuer<'static, AuthorityKey>,
 }
 
 impl Authority {
-    /// The first certificate of the bundle, if it is a CA and the key is its own.
+    /// Loads the first certificate of the bundle, if it is a CA and `key` belongs to it.
     pub(super) fn load(bundle: &[u8], key: &[u8]) -> Option<Self> {
         let pair = key_pair(bundle, key).ok()?;
         let certificate = pair.cert.first()?.clone();

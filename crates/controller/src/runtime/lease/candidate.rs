@@ -32,9 +32,9 @@ struct Candidate {
     leases: Api<Lease>,
     options: LeaseOptions,
     observed: Option<ObservedRecord>,
-    /// The reply to our last write, which spares the next renewal a read.
+    /// The response to the last write, which saves the next renewal a read.
     written: Option<Lease>,
-    /// Set from the moment we lead.
+    /// None until this process leads.
     valid_until: Option<Instant>,
 }
 
@@ -59,7 +59,7 @@ pub(super) async fn run(leases: Api<Lease>, options: LeaseOptions, state: watch:
                 () = sleep(delay) => {}
                 Some(()) = changes.next() => {}
             }
-            // One request that hangs must leave time for another.
+            // A request that hangs must leave time for a second attempt.
             match timeout(renew_deadline / 2, candidate.attempt()).await {
                 Ok(outcome) => outcome.map_err(|error| describe(&error)),
                 Err(_) => Err("the API server did not answer".into()),
@@ -67,7 +67,7 @@ pub(super) async fn run(leases: Api<Lease>, options: LeaseOptions, state: watch:
         };
         let Some(outcome) = before(valid_until, round).await else { break "it was not renewed in time" };
         delay = match outcome {
-            // After a long stall, even a claim that succeeded may be over.
+            // After a long stall, even a successful claim may have expired already.
             Ok(Outcome::Claimed { started }) if started.elapsed() >= renew_deadline => Duration::ZERO,
             Ok(Outcome::Claimed { started }) => {
                 if candidate.valid_until.replace(started + renew_deadline).is_none() {
@@ -89,7 +89,7 @@ pub(super) async fn run(leases: Api<Lease>, options: LeaseOptions, state: watch:
     tracing::error!(lease, identity, cause, "lost the lease");
 }
 
-/// The work's result, if it comes before the deadline.
+/// The result of `work`, or None if the deadline passes first.
 async fn before<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
     let Some(deadline) = deadline else { return Some(work.await) };
     let result = tokio::select! {
@@ -97,11 +97,11 @@ async fn before<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> 
         () = sleep_until(deadline.into()) => None,
         result = work => Some(result),
     };
-    // After a stall, a reply can be noticed before the timer that expired earlier.
+    // After a stall, a response can be noticed before a timer that expired earlier.
     result.filter(|_| Instant::now() < deadline)
 }
 
-/// Only a hint to look now. If we may not watch, it stays silent and polling does the work.
+/// Yields when the lease should be read at once. Without the right to watch, it never yields and polling takes over.
 fn changes_by_others(leases: Api<Lease>, options: &LeaseOptions) -> impl Stream<Item = ()> {
     let by_name = watcher::Config::default().fields(&format!("metadata.name={}", options.name));
     watcher::watcher(leases, by_name).default_backoff().filter_map(|event| {
@@ -131,7 +131,7 @@ impl Candidate {
         })
     }
 
-    /// `None` if the lease is no longer as it was seen.
+    /// Returns None if the lease has changed since it was read.
     async fn claim(&mut self, seen: Option<Lease>) -> kube::Result<Option<Outcome>> {
         let started = Instant::now();
         let exists = seen.is_some();

@@ -1,4 +1,4 @@
-//! Leader election on a Lease, which candidates that use client-go can take part in.
+//! Leader election on a Lease. It is compatible with client-go's, so Kueue can compete for the same Lease.
 
 mod candidate;
 mod rules;
@@ -20,9 +20,9 @@ const MAX_LEASE_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub struct LeaseOptions {
     pub namespace: String,
     pub name: String,
-    /// No other process may ever use it: see [`unique_identity`].
+    /// Must be unique among all processes, including earlier runs of this one.
     pub identity: String,
-    /// How long the others wait for a silent leader.
+    /// How long other candidates wait for a leader that has stopped renewing.
     pub lease_duration: Duration,
     /// How long a leader may act after it began its last successful renewal.
     pub renew_deadline: Duration,
@@ -42,7 +42,8 @@ pub enum Leadership {
 }
 
 impl Leadership {
-    /// Ask before each write. It reads the clock, so it is right even if the election has not run since a pause.
+    /// Check this before each write. It reads the clock, so it is correct even if the process was paused and the
+    /// election has not run since.
     pub fn may_write(self) -> bool {
         matches!(self, Self::Leading { valid_until } if Instant::now() < valid_until)
     }
@@ -59,13 +60,13 @@ pub enum LeaseError {
     Release { lease: String, cause: String },
 }
 
-/// The host's name, for people, and a random part that tells a restarted process from its former self.
+/// The host name, for people to read, and a random part that differs after each restart.
 pub(crate) fn unique_identity() -> String {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "berth".into());
     format!("{host}_{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
-/// A running candidacy. Dropping it stops the renewals and lets the lease expire.
+/// A running leader election. Dropping it stops the renewals and lets the lease expire.
 pub struct Election {
     leases: Api<Lease>,
     options: LeaseOptions,
@@ -88,15 +89,15 @@ impl Election {
         Ok(Self { leases, options, state, task })
     }
 
-    /// Changes at every renewal.
+    /// The receiver is notified at every renewal.
     pub fn state(&self) -> watch::Receiver<Leadership> {
         self.state.subscribe()
     }
 
-    /// Leaves the election, and frees the lease if it is ours. Let writes in flight finish first.
+    /// Leaves the election, and releases the lease if this process holds it. Writes in flight must have finished.
     pub async fn resign(mut self) -> Result<(), LeaseError> {
         self.task.shutdown().await;
-        // Writes from the lost term may still be under way: the rest of the lease is their time to land.
+        // Writes from the lost term may still be in flight. They need the rest of the lease duration to complete.
         if *self.state.borrow() == Leadership::Lost {
             return Ok(());
         }
@@ -109,7 +110,7 @@ impl Election {
         Err(LeaseError::Release { lease: format!("{}/{}", self.options.namespace, self.options.name), cause })
     }
 
-    /// A standby looks too: it may hold the lease through a write whose reply was lost.
+    /// A standby checks too, since it may hold the lease through a write whose response was lost.
     async fn release(&self) -> kube::Result<()> {
         loop {
             let lease = self.leases.get_opt(&self.options.name).await?;

@@ -10,7 +10,8 @@ use k8s_openapi::{
 
 use super::LeaseOptions;
 
-/// A record, and when we first saw it. The times inside it come from another clock and mean nothing here.
+/// A lease record, and when this process first saw it. The timestamps in the record come from another clock, so they
+/// are not used.
 pub(super) struct ObservedRecord {
     record: LeaseSpec,
     since: Instant,
@@ -24,7 +25,7 @@ pub(super) enum Action {
     StepDown,
 }
 
-/// A deleted lease leaves the last sighting in force, as its holder may still believe that it leads.
+/// If the lease is deleted, the last record stays in force, since its holder may still believe that it leads.
 pub(super) fn observe(observed: &mut Option<ObservedRecord>, lease: Option<&Lease>, now: Instant) {
     let Some(lease) = lease else { return };
     let record = lease.spec.clone().unwrap_or_default();
@@ -41,7 +42,7 @@ pub(super) fn decide(observed: Option<&ObservedRecord>, identity: &str, leading:
     if holder == identity {
         Action::Claim
     } else if leading {
-        // Even if it is free now, someone else may have led meanwhile.
+        // Even if the lease is free now, another process may have led meanwhile.
         Action::StepDown
     } else if holder.is_empty() || left.is_zero() {
         Action::Claim
@@ -54,7 +55,7 @@ pub(super) fn is_held_by(lease: &Lease, identity: &str) -> bool {
     lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()) == Some(identity)
 }
 
-/// The lease as it is to be written, to take it or to renew it.
+/// The Lease to write in order to take or renew it.
 pub(super) fn claimed(current: Option<Lease>, options: &LeaseOptions, now: Timestamp) -> Lease {
     let existed = current.is_some();
     let mut lease = current.unwrap_or_default();
@@ -67,7 +68,7 @@ pub(super) fn claimed(current: Option<Lease>, options: &LeaseOptions, now: Times
         record.lease_transitions = Some(record.lease_transitions.unwrap_or(0).saturating_add(existed.into()));
     }
     record.renew_time = Some(MicroTime(now));
-    // client-go compares records at whole seconds, so its count may begin up to a second before our last renewal.
+    // client-go compares records in whole seconds, so it may start counting up to a second before the last renewal.
     let duration = options.lease_duration.max(options.renew_deadline + Duration::from_secs(1));
     record.lease_duration_seconds = Some(duration.as_millis().div_ceil(1000).try_into().unwrap_or(i32::MAX));
     lease
@@ -96,7 +97,7 @@ mod tests {
         Some(claimed(None, &options(holder), Timestamp::from_second(renewed).unwrap()))
     }
 
-    /// The move of "us" after reading each lease at its second.
+    /// The action of the candidate "us" after it has read each lease at the given second.
     fn after(observations: &[(u64, Option<Lease>)], leading: bool) -> Action {
         let (start, mut observed) = (Instant::now(), None);
         for (second, lease) in observations {

@@ -1,4 +1,5 @@
-//! Who is asking. Headers say so, and are believed only on a connection from the API server's front proxy.
+//! Request-header authentication. The headers name the user, and are trusted only on a connection from the API server's
+//! front proxy.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,13 +24,13 @@ use crate::server::tls::crypto_provider;
 const AUTHENTICATED: &str = "system:authenticated";
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
-/// The rules are read again after this long, so that a new CA is trusted and an old one no longer.
+/// The ConfigMap is read again after this long, so that a rotation of the CA takes effect.
 const CACHE_TTL: Duration = Duration::from_secs(30);
 const TIMEOUT: Duration = Duration::from_secs(4);
 
 struct ProxyConfig {
     verifier: Arc<dyn ClientCertVerifier>,
-    /// With none, any name will do.
+    /// The common names that the proxy's certificate may have. If empty, any name is allowed.
     allowed_names: Vec<String>,
     user_headers: Vec<String>,
     uid_headers: Vec<String>,
@@ -37,7 +38,7 @@ struct ProxyConfig {
     extra_prefixes: Vec<String>,
 }
 
-/// The last reading of the rules, and until when it stands.
+/// The result of the last read of the ConfigMap, and when it expires.
 type Cached = (Result<Arc<ProxyConfig>, String>, Instant);
 
 #[derive(Default)]
@@ -70,7 +71,7 @@ impl FrontProxy {
         let config = read.await.map_err(|why| format!("Berth cannot use ConfigMap {NAMESPACE}/{NAME}: {why}"));
         let lifetime =
             config.as_ref().inspect_err(|why| tracing::warn!("{why}")).map_or(Duration::from_secs(1), |_| CACHE_TTL);
-        // While the API server is too busy to answer, the last rules are better than no API.
+        // If the read fails, for example because the API server is overloaded, the last configuration stays in use.
         let config = config.or_else(|why| cached.take().map_or(Err(why), |(last, _)| last));
         cached.insert((config, Instant::now() + lifetime)).0.clone()
     }
@@ -98,7 +99,7 @@ impl ProxyConfig {
         })
     }
 
-    /// The same CA may sign other clients, who must not speak for users.
+    /// The name is checked too, since the same CA may sign other clients, which must not impersonate users.
     fn trusts(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> bool {
         let is_named = || {
             let (_, certificate) = x509_parser::parse_x509_certificate(leaf).ok()?;
@@ -123,7 +124,8 @@ impl ProxyConfig {
             extra.entry(percent_decode_str(key).decode_utf8_lossy().into_owned()).or_default().extend(text(value));
         }
         let (name, mut groups) = (all(&self.user_headers).into_iter().next()?, all(&self.group_headers));
-        // Kubernetes' own servers do the same. The API server fetches discovery documents in no group at all.
+        // Add `system:authenticated`, as Kubernetes' own servers do. The API server sends no groups when it fetches
+        // discovery documents.
         let is_authentication_group =
             |group: &String| [AUTHENTICATED, "system:unauthenticated"].contains(&group.as_str());
         if name != "system:anonymous" && !groups.iter().any(is_authentication_group) {

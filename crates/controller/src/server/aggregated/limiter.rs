@@ -1,4 +1,4 @@
-//! Where an answer is worked out from copies, away from the thread that decides.
+//! Runs expensive queries one at a time, on a snapshot and off the scheduler's thread.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,11 +11,11 @@ use crate::server::queries::QuerySender;
 use crate::state::State;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// While admissions are being stored, the desk stays empty for this many times as long as it was in use.
+/// While urgent writes are going on, the next query waits for this many times as long as the last one took.
 const COOLDOWN_FACTOR: u32 = 4;
 const MAX_COOLDOWN: Duration = Duration::from_secs(4);
 
-/// Lets one question at a time have its copies and a processor. It holds the end of its rest.
+/// Limits the memory and the CPU for queries to one snapshot and one thread. Holds the end of the cooldown.
 pub(super) struct QueryLimiter(Arc<Mutex<Instant>>);
 
 impl Default for QueryLimiter {
@@ -37,7 +37,7 @@ impl QueryLimiter {
         tokio::time::sleep_until((*cooldown_until).into()).await;
         let started = Instant::now();
         let (snapshot, is_busy) = queries.ask(move |state| (take_snapshot(state), state.has_urgent_work())).await?;
-        // The turn ends with the work, even if the asker has hung up.
+        // The lock is held until the computation ends, even if the client has disconnected.
         let computing = tokio::task::spawn_blocking(move || {
             let answer = compute(snapshot);
             *cooldown_until = Instant::now()

@@ -1,4 +1,4 @@
-//! The APIs that the API server hands on to Berth: Kueue's visibility API, and Berth's own reports.
+//! The aggregated APIs, which the API server proxies to Berth: Kueue's visibility API, and Berth's own reports.
 
 mod discovery;
 mod front_proxy;
@@ -36,20 +36,20 @@ struct Server {
     certificate: ServingCertificate,
     front_proxy: FrontProxy,
     queries: QuerySender,
-    /// For one job, which must not wait behind a whole line's forecast.
+    /// For queries about one job, which must not wait behind the forecast of a whole queue.
     quick_limiter: QueryLimiter,
     slow_limiter: QueryLimiter,
     pod_lister: PodLister,
 }
 
-/// The certificate is the webhooks', to report on.
+/// `certificate` is the webhooks' certificate, whose expiry the health report checks.
 pub(super) fn router(client: Client, queries: QuerySender, certificate: ServingCertificate) -> Router {
     let (front_proxy, quick_limiter, slow_limiter, pod_lister) = Default::default();
     let server = Server { client, certificate, front_proxy, queries, quick_limiter, slow_limiter, pod_lister };
     Router::new().fallback(serve).layer(DefaultBodyLimit::max(PlanQuery::MAX_BYTES)).with_state(Arc::new(server))
 }
 
-/// What is authorised and what is answered come from one reading of the path.
+/// The path is parsed once, so that the request that is authorized is the request that is answered.
 async fn serve(
     State(server): State<Arc<Server>>,
     Extension(connection): Extension<Arc<TlsInfo>>,
@@ -101,7 +101,8 @@ async fn serve(
 }
 
 impl Server {
-    /// None if the user may have the same answer for the whole cluster.
+    /// The only namespace whose jobs the answer may name. None if the user may make the same request for the whole
+    /// cluster.
     async fn visible_namespace(&self, user: User, target: &RequestTarget<'_>) -> Option<String> {
         let (namespace, everywhere) = (target.namespace?, RequestTarget { namespace: None, ..*target }.attributes());
         authorize(&self.client, user, "", Some(everywhere)).await.err().map(|_| namespace.to_owned())

@@ -1,5 +1,5 @@
-//! Completes `berth why` for a job that has been admitted, from its pods, its Jobs and its Events. None of that is in
-//! the state, so it is read for each question.
+//! Completes `berth why` for an admitted job from its pods, its child Jobs and its Events. The cache lacks those
+//! details, so they are read for each query.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ use crate::client::calls::list;
 use crate::source::Source;
 use crate::state::Search;
 
-/// The most Jobs of one Workload whose back-off is worked out.
+/// The most Jobs of one Workload whose backoff is computed.
 const MAX_JOBS: usize = 8;
 
 impl Server {
@@ -38,7 +38,7 @@ impl Server {
         for name in failing.into_iter().take(MAX_JOBS) {
             jobs.extend(self.get_by_name(collection("batch/v1", "jobs", &why.namespace), name).await);
         }
-        // A success ends the back-off for the failures before it.
+        // A succeeded pod resets a Job's backoff, so those pods matter too.
         if jobs.iter().any(|job| job["status"]["succeeded"].as_u64() > Some(0)) {
             pods.extend(self.pods(&why.namespace, &search, "status.phase=Succeeded").await.unwrap_or_default());
         }
@@ -67,7 +67,7 @@ impl Server {
         list(&self.client, &collection, params, Some).await.ok()?.pop()
     }
 
-    /// The warning Events about the objects with these UIDs. Under Kueue's role they cannot be listed.
+    /// The warning Events about the objects with these UIDs. Empty under Kueue's role, which may not list Events.
     async fn warning_events(&self, namespace: &str, subjects: &[Name]) -> Vec<Complaint> {
         let fields = match subjects {
             [] => return Vec::new(),
@@ -80,8 +80,8 @@ impl Server {
         list(&self.client, &events, params, |event| is_wanted(&event).then_some(event)).await.unwrap_or_default()
     }
 
-    /// For a queued Deployment whose pods the API server refuses. A pod that was never made has no Workload, so only
-    /// the Deployment itself tells of it.
+    /// Explains a queued Deployment whose pods the API server refuses to create. Such a pod has no Workload, so only
+    /// the Deployment's status shows the problem.
     pub(super) async fn refused_deployment(&self, namespace: &str, name: &str) -> Option<Why> {
         let deployment = self.get_by_name(collection("apps/v1", "deployments", namespace), name).await?;
         let failure =

@@ -1,6 +1,6 @@
-//! The answers of Berth's own group that take more than one look at the state.
+//! The reports of Berth's API group that need more than a single query.
 //!
-//! A `scope` is the namespace in the path. `known` is the only namespace whose jobs the asker may have named.
+//! `scope` is the namespace in the request's path. `visible` is the only namespace whose jobs the answer may name.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,11 +16,11 @@ use super::{QueryLimiter, Server};
 use crate::server::error::ApiError;
 use crate::state::{Examination, Sequel, allowance};
 
-/// For each forecast of a whole line or a plan.
+/// The time for each forecast of a whole queue or of a plan.
 const FORECAST_BUDGET: Duration = Duration::from_secs(1);
-/// For the first try at each forecast of one job, which is enough for most.
+/// The time for the first attempt at each forecast of one job. It is enough for most jobs.
 const QUICK_FORECAST_BUDGET: Duration = Duration::from_millis(40);
-/// A certificate is about to end with less left than this, and than a tenth of its life.
+/// A certificate gets a warning when less than this is left, and also less than a tenth of its lifetime.
 const EXPIRY_WARNING_SECONDS: i64 = 30 * 86_400;
 
 type Scope = Option<String>;
@@ -77,7 +77,7 @@ impl Server {
             partial.await?.map_err(bad_request)
         };
         let mut partial = ask(&self.quick_limiter, QUICK_FORECAST_BUDGET).await?;
-        // A job far back in line gets the time that `berth queue` has for it, so that both give the same estimate.
+        // A job far back in the queue gets as much time as `berth queue` does, so that both give the same estimate.
         if partial.1.as_ref().is_some_and(|found| found.was_cut_short) {
             partial = ask(&self.slow_limiter, FORECAST_BUDGET).await.unwrap_or(partial);
         }

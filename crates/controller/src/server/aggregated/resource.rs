@@ -1,4 +1,4 @@
-//! What a request is for.
+//! The resource that a request's path names.
 
 use berth_api::aggregated::PLANS;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
@@ -14,7 +14,7 @@ pub(super) struct RequestTarget<'a> {
 }
 
 impl<'a> RequestTarget<'a> {
-    /// None for a path that names neither a single object nor the plans.
+    /// None unless the path names a single object or the collection `plans`.
     pub(super) fn parse(path: &'a str) -> Option<Self> {
         let segments = Vec::from_iter(path.strip_prefix("/apis/")?.split('/'));
         let (group, version, namespace, rest) = match segments[..] {

@@ -1,4 +1,4 @@
-//! Kueue's `pendingworkloads`, which has the same form in both versions.
+//! The subresource `pendingworkloads` of Kueue's visibility API. It is the same in both API versions.
 
 use http::StatusCode;
 use serde::Deserialize;

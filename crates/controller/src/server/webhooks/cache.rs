@@ -1,4 +1,4 @@
-//! What the scheduler's thread publishes for the webhooks.
+//! The data that the scheduler's thread publishes for the webhooks, so that they never wait for it.
 
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::client::{found, with_timeout};
 use crate::source::Source;
 use crate::state::{FullPodSets, Surroundings};
 
-/// Two of these are within the ten seconds that the API server gives a webhook.
+/// Two lookups in a row fit in the ten seconds that the API server gives a webhook.
 pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Default)]
@@ -57,18 +57,18 @@ impl WebhookCache {
         }
     }
 
-    /// Whether the pod set has as many pods as it has quota for, counting those that are stopping.
+    /// Whether the pod set has as many pods as it has quota for, including terminating pods.
     pub(super) fn is_full(&self, (namespace, workload): (&str, &str), pod_set: &str) -> bool {
         let known = self.full_pod_sets.read().unwrap_or_else(PoisonError::into_inner);
         known.get(&(namespace.into(), workload.into())).is_some_and(|full| full.iter().any(|name| **name == *pod_set))
     }
 
-    /// None until the cluster has been read.
+    /// None until the caches have synced.
     pub(super) fn surroundings(&self) -> Option<Arc<Surroundings>> {
         self.surroundings.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// A namespace that is not published yet is read from the API server.
+    /// Reads the namespace from the API server if it is not in the cache yet.
     pub(super) async fn namespace_policy(
         &self,
         namespace: &str,
@@ -76,7 +76,8 @@ impl WebhookCache {
         client: &Client,
     ) -> Result<NamespacePolicy, String> {
         let published = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace).copied();
-        // On OpenShift the API server calls only for managed namespaces, so this one may have just been labelled.
+        // On OpenShift the webhook is called only for managed namespaces. A namespace that is cached as unmanaged must
+        // have just been labelled.
         if let Some(namespace_policy) =
             published.filter(|policy| policy.is_managed || !settings.platform.webhooks_see_only_managed_namespaces())
         {

@@ -1,4 +1,8 @@
 //! Converts Kueue's resources between v1beta1 and v1beta2.
+//!
+//! This does not use `kube::core::conversion`. Its request and its response hold every object as a `Value` at once,
+//! `managedFields` included, and a call can carry all Workloads of a cluster. Here the objects stay JSON text, and only
+//! one at a time is parsed.
 
 use axum::Json;
 use kube::core::Status;
@@ -7,8 +11,9 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::managed_fields::WithoutManagedFields;
 
-/// A longer list goes to another thread, so as not to hold up admissions. Most calls are for one object, since the API
-/// server converts every change for its cache of v1beta1, and the hand-over would cost more than the work.
+/// A larger list is converted on another thread, so that it does not delay the admission webhooks. Most calls have one
+/// object, since the API server converts every change for its v1beta1 watch cache. For those, switching threads would
+/// cost more than the conversion.
 const MAX_INLINE_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize)]
@@ -16,7 +21,6 @@ pub(super) struct Review {
     request: Request,
 }
 
-/// Objects are unpacked one at a time, since a list may have very many.
 #[derive(Deserialize)]
 struct Request {
     uid: String,

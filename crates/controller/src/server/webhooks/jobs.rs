@@ -23,19 +23,21 @@ use crate::object::Meta;
 use crate::owner_chain::queued_ancestor;
 
 impl Context {
-    /// Whether a new object without a queue could be the undeclared child of a queued job. Finding out costs a request,
-    /// so the pods of admitted jobs, of Deployments and of StatefulSets are spared that, and so are namespaces without
-    /// a LocalQueue.
+    /// Whether a new object without a queue label could be the child of a queued job. Finding out costs a request. So
+    /// this rules out the pods of admitted jobs, of Deployments and of StatefulSets, and namespaces without a
+    /// LocalQueue.
     fn may_inherit_a_queue(&self, review: &Review, namespace_policy: NamespacePolicy) -> bool {
         let (job, namespace) = (review.object(), review.namespace());
         let has_queues =
             || self.cache.surroundings().is_none_or(|known| known.catalog.local_queues.contains_key(namespace));
         let is_of_job = controller_of(job).is_some_and(|owner| owner["apiVersion"] != "apps/v1");
-        // The Job with which KubeRay clears Redis has the labels and the annotations of an admitted pod.
+        // The kind is checked because KubeRay's Redis cleanup Job has the labels and the annotations of an admitted
+        // pod.
         let is_admitted_pod = job["kind"] == POD.kind && workload_of_pod(job).is_some();
         review.old_object().is_none() && namespace_policy.is_managed && is_of_job && !is_admitted_pod && has_queues()
     }
 
+    /// Restores what the admission added to a running job's templates, if an update drops it.
     async fn keep_admission(&self, kind: &'static JobKind, review: &Review, old: &Value) -> Response {
         let Some(update) = Reapplication::of(kind, review.object(), old, &Catalog::new(self.settings())) else {
             return review.allow();
@@ -96,7 +98,8 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
         Default::default()
     };
     let unqueued = unqueued::warning(kind, &review, namespace_policy, settings);
-    // What an operator makes for a queued job is that job's business, and is only looked into if it is at fault.
+    // The child of a queued job is covered by that job. The owners are looked up only if the child would get a denial
+    // or a warning.
     let may_be_child =
         unqueued.is_some() || (!problems.is_empty() && namespace_policy.depends_on_ancestors(job, settings));
     if may_be_child && namespace_policy.is_managed && context.owners(&review, settings).await?.is_some() {

@@ -28,12 +28,12 @@ pub(crate) use self::cache::WebhookCache;
 use self::review::Review;
 use crate::live_settings::SettingsReceiver;
 
-/// Holds an object and its predecessor at the API server's limit of 3 MiB each, escaped as JSON.
+/// Enough for `object` and `oldObject` at the API server's limit of 3 MiB each, with JSON escapes.
 const MAX_REVIEW_BYTES: usize = 16 << 20;
 /// A conversion carries a whole list.
 const MAX_CONVERSION_BYTES: usize = 256 << 20;
 
-/// Kueue has no webhook for these kinds, so clients expect the API server's own refusal.
+/// Kueue has no webhook for these kinds, so clients expect status 422, as for a violation of the CRD's schema.
 const CHECKED_BY_CRD_IN_KUEUE: [&str; 5] =
     ["AdmissionCheck", "LocalQueue", "MultiKueueConfig", "ProvisioningRequestConfig", "Topology"];
 

@@ -1,4 +1,5 @@
-//! The webhooks for workbenches and model servers. They are called seldom, so they read what they need as it is now.
+//! The webhooks for OpenShift AI's workbenches and model servers. They are called rarely, so they read from the API
+//! server instead of a cache.
 
 use axum::Json;
 use axum::extract::State;
@@ -16,7 +17,7 @@ fn arrival<'a>(review: &'a Review, settings: &'a Settings) -> Option<Arrival<'a>
     Some(Arrival { object: review.object(), old: review.old_object(), settings }).filter(Arrival::is_examined)
 }
 
-/// None if the namespace has only the legacy label, and that does not count.
+/// None if the namespace has only the legacy label, and the DataScienceCluster does not honour that label.
 async fn project(context: &Context, review: &Review, settings: &Settings) -> Result<Option<Project>, String> {
     let (client, object, namespace) = (&context.client, review.object(), review.namespace());
     names::dns_label(namespace)?;
@@ -25,11 +26,11 @@ async fn project(context: &Context, review: &Review, settings: &Settings) -> Res
     let profile = async {
         let named =
             profile::named_by(object).map(|(profile_namespace, name)| (profile_namespace.unwrap_or(namespace), name));
-        // No profile can have another name, and these become a part of a path.
+        // The names become part of a URL. No profile can have an invalid name.
         match named.filter(|(profile_namespace, name)| {
             names::dns_label(profile_namespace).and(names::dns_subdomain(name)).is_ok()
         }) {
-            // Berth reads with its own rights, and must not show the profiles of another project.
+            // Berth reads with its own rights, so it must not reveal the profiles of another project.
             Some((profile_namespace, name))
                 if profile_namespace == namespace
                     || application_namespaces(client).await?.iter().any(|name| name == profile_namespace) =>

@@ -1,4 +1,4 @@
-//! The webhook for edits of queued pods that would take them past their quota.
+//! The webhook that denies edits of queued pods that would take them past their quota.
 
 use axum::Json;
 use axum::extract::State;
@@ -19,7 +19,8 @@ use crate::source::Source;
 pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>) -> Result<Response, LookupError> {
     let (pod, Some(old)) = (review.object(), review.old_object()) else { return Ok(review.allow()) };
     if review.subresource() != Some("resize") {
-        // The manifests keep Berth's own writes away, but only if it runs under their service account.
+        // The webhook's match conditions exclude Berth's own writes, but only if Berth runs under the manifests'
+        // service account.
         let lifts_gate = review.field_manager() == Some(FIELD_MANAGER) && pod["spec"] != old["spec"];
         return Ok(if lifts_gate { review.allow() } else { review.validate(check_pod_edit(pod, old), || None) });
     }
@@ -38,7 +39,7 @@ pub(super) async fn read_workload(
     namespace: &str,
     name: &str,
 ) -> Result<Option<SpecDigest>, String> {
-    // A user can write anything in the annotation, and it becomes a part of a path.
+    // The name comes from an annotation that a user can edit, and it becomes part of a URL.
     if names::dns_label(namespace).and(names::dns_subdomain(name)).is_err() {
         return Ok(None);
     }

@@ -1,4 +1,5 @@
-//! A job that names a queue, but whose kind or namespace is not queued, must not run unqueued in silence.
+//! Warns about a job that names a queue but will run without quota, because Berth does not manage its kind or its
+//! namespace.
 
 use berth_api::config::Settings;
 use berth_api::keys;
@@ -14,7 +15,7 @@ use crate::lifecycle::Event;
 use crate::object::Meta;
 use crate::state::{NOT_QUEUED, ObjectEvent};
 
-/// What to say of a job that has just been given a queue label. None if it will be queued, or has no pods to queue.
+/// The warning for a job that has just got a queue label. None if the job will be queued, or has no pods to queue.
 pub(super) fn warning(
     kind: &JobKind,
     review: &Review,
@@ -40,7 +41,7 @@ pub(super) fn warning(
 }
 
 impl Context {
-    /// Nobody reads the warnings of a pipeline's `kubectl apply`, so it is also logged and made an Event.
+    /// Logs the warning and records it as an Event, since nobody reads the output of `kubectl apply` in a pipeline.
     pub(super) fn report_unqueued(&self, kind: &JobKind, review: &Review, warning: &str) {
         let Ok(meta) = Meta::deserialize(&review.object()["metadata"]) else { return };
         if review.is_dry_run() {

@@ -1,4 +1,4 @@
-//! What `kubectl apply` is warned of.
+//! The warnings that the validating webhooks return, which `kubectl apply` prints.
 
 use berth_api::finding::Finding;
 use berth_api::resources::{Resource, Workload, WorkloadSpec};
@@ -13,7 +13,7 @@ use crate::state::Surroundings;
 
 fn for_spec(cluster: &Surroundings, review: &Review, spec: &WorkloadSpec) -> Vec<String> {
     let (namespace, spec) = (review.namespace(), SpecDigest::read(spec));
-    // What a controller makes may be queued through its owner, and nobody would read the warning.
+    // An object with an owner may be queued through that owner, and no person would see the warning.
     let has_no_owner = review.object()["metadata"]["ownerReferences"].is_null();
     let wait = has_no_owner.then(|| cluster.lasting_wait(namespace, &spec)).flatten();
     let blocker = wait.map(|wait| format!("{CANNOT_START}. {}", diagnose(&cluster.catalog, namespace, &wait)));
@@ -21,7 +21,7 @@ fn for_spec(cluster: &Surroundings, review: &Review, spec: &WorkloadSpec) -> Vec
     blocker.into_iter().chain(others).collect()
 }
 
-/// For a queued job that is new.
+/// The warnings for a new queued job.
 pub(super) fn for_job(cluster: &Surroundings, kind: &'static JobKind, review: &Review) -> Vec<String> {
     let job = JobDigest::read(kind, review.object(), &cluster.catalog);
     let missing_class = cluster.catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()).err();
@@ -31,7 +31,7 @@ pub(super) fn for_job(cluster: &Surroundings, kind: &'static JobKind, review: &R
     missing_class.map(|why| format!("{CANNOT_START}. {why}")).into_iter().chain(of_spec.into_iter().flatten()).collect()
 }
 
-/// For one of Kueue's resources, unless only its status or its finalizers change.
+/// The warnings for one of Kueue's resources. An update that changes neither the spec nor the annotations gets none.
 pub(super) fn for_resource(cluster: &Surroundings, kind: &str, review: &Review) -> Vec<String> {
     let (object, parts) = (review.object(), ["/spec", "/metadata/annotations"]);
     match (kind, review.old_object()) {
