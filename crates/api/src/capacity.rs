@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::annotations::{self, Reader};
 use crate::problem::Problems;
-use crate::quantity::Exact;
+use crate::quantity::ExactQuantity;
 use crate::resources::ObjectMeta;
 use crate::{documents, keys, names};
 
@@ -53,7 +53,7 @@ pub fn parse_check(text: &str) -> Result<CapacityCheck, String> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FlavorAnnotations {
     pub check: Option<CapacityCheck>,
-    pub shapes: Vec<Vec<(String, Exact)>>,
+    pub shapes: Vec<Vec<(String, ExactQuantity)>>,
 }
 
 impl FlavorAnnotations {
@@ -67,7 +67,7 @@ impl FlavorAnnotations {
 }
 
 /// YAML or JSON: a list of maps from resource to quantity, or one such map.
-fn parse_shapes(text: &str) -> Result<Vec<Vec<(String, Exact)>>, String> {
+fn parse_shapes(text: &str) -> Result<Vec<Vec<(String, ExactQuantity)>>, String> {
     let unreadable = |why: &str| format!("{why}; write a list of node sizes, such as {SHAPES_EXAMPLE}");
     let documents = documents::read(text).map_err(|error| unreadable(&format!("is not YAML: {}", error.message)))?;
     let items = documents.into_iter().flat_map(|document| match document.value {
@@ -77,7 +77,7 @@ fn parse_shapes(text: &str) -> Result<Vec<Vec<(String, Exact)>>, String> {
     let stock = |(resource, written): (&String, &Value)| {
         names::qualified_name(resource).map_err(|why| format!("has the resource {resource:?}, which {why}"))?;
         let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
-        match text.parse::<Exact>() {
+        match text.parse::<ExactQuantity>() {
             Ok(exact) if !exact.is_negative() => Ok((resource.clone(), exact)),
             Ok(_) => Err(format!("has a negative amount of {resource}")),
             Err(why) => Err(format!("has {resource}: {text:?}, which {why}")),

@@ -25,7 +25,7 @@ fn holds(expression: &LabelSelectorRequirement, value: Option<&String>) -> bool 
 }
 
 /// As kubectl takes it.
-pub fn written(selector: &LabelSelector) -> String {
+pub fn to_string(selector: &LabelSelector) -> String {
     let labels = selector.match_labels.iter().flatten().map(|(key, value)| format!("{key}={value}"));
     let expression = |LabelSelectorRequirement { key, operator, values }: &_| match operator.as_str() {
         "Exists" => key.clone(),

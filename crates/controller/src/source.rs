@@ -4,7 +4,7 @@ use berth_api::config::LEASE_NAME;
 use berth_api::paths::collection;
 use berth_api::resources::API_VERSION;
 use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
-use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, Kind};
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, OptionalKind};
 use berth_model::accounting::PAGE_LABEL;
 use berth_model::catalog::DEVICE_API;
 use berth_model::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
@@ -165,7 +165,7 @@ impl Source {
             Self::RivalLease => ("coordination.k8s.io/v1", "leases"),
             Self::Kueue => return (KUEUE.api_version(), KUEUE.plural),
             Self::DataScienceCluster(index) => {
-                let Kind { group, versions, plural, .. } = DATA_SCIENCE_CLUSTER;
+                let OptionalKind { group, versions, plural, .. } = DATA_SCIENCE_CLUSTER;
                 return (format!("{group}/{}", versions[index]), plural);
             }
             Self::Job(index) => return (JOB_KINDS[index].api_version(), JOB_KINDS[index].plural),

@@ -3,6 +3,6 @@
 pub mod crd;
 pub mod manifests;
 pub mod openshift;
-pub mod rights;
+pub mod permissions;
 pub mod swap;
 pub mod uninstall;

@@ -11,7 +11,7 @@ use serde_json::Value;
 pub struct Gap {
     /// The kind of the objects that show it.
     pub kind: &'static str,
-    pub shows: fn(&Value, &Settings) -> bool,
+    pub affects: fn(&Value, &Settings) -> bool,
     pub check: Check,
     pub severity: Severity,
     /// Goes before the objects' names.
@@ -26,7 +26,7 @@ fn is_live(workload: &Value) -> bool {
 pub const GAPS: [Gap; 9] = [
     Gap {
         kind: "AdmissionCheck",
-        shows: |check, _| check["spec"]["controllerName"] == AdmissionCheck::MULTIKUEUE,
+        affects: |check, _| check["spec"]["controllerName"] == AdmissionCheck::MULTIKUEUE,
         check: Check::Queues,
         severity: Severity::Problem,
         text: "Berth has no MultiKueue, so a ClusterQueue with one of these checks would admit nothing",
@@ -34,7 +34,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "Workload",
-        shows: |workload, _| is_live(workload) && label(workload, "kueue.x-k8s.io/multikueue-origin").is_some(),
+        affects: |workload, _| is_live(workload) && label(workload, "kueue.x-k8s.io/multikueue-origin").is_some(),
         check: Check::Jobs,
         severity: Severity::Problem,
         text: "Berth cannot be a worker of MultiKueue, and these come from a manager",
@@ -42,7 +42,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "ClusterQueue",
-        shows: |queue, _| queue["spec"]["concurrentAdmissionPolicy"].is_object(),
+        affects: |queue, _| queue["spec"]["concurrentAdmissionPolicy"].is_object(),
         check: Check::Queues,
         severity: Severity::Problem,
         text: "Berth has no concurrent admission, so these would admit nothing",
@@ -50,7 +50,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "ProvisioningRequestConfig",
-        shows: |config, settings| {
+        affects: |config, settings| {
             config["spec"]["provisioningClassName"] == CHECK_CAPACITY && !settings.capacity.asks_autoscaler
         },
         check: Check::Queues,
@@ -60,7 +60,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "WorkloadPriorityClass",
-        shows: |class, settings| {
+        affects: |class, settings| {
             settings.gates.enabled(Gate::WorkloadPriorityClassDefaulting) && class["metadata"]["name"] == "default"
         },
         check: Check::Jobs,
@@ -70,7 +70,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "Workload",
-        shows: |workload, _| is_live(workload) && items(&workload["spec"]["preemptionGates"]).next().is_some(),
+        affects: |workload, _| is_live(workload) && items(&workload["spec"]["preemptionGates"]).next().is_some(),
         check: Check::Jobs,
         severity: Severity::Warning,
         text: "Berth ignores preemptionGates, so these could preempt at once",
@@ -78,7 +78,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "Workload",
-        shows: |workload, settings| {
+        affects: |workload, settings| {
             let is_boosted = annotation(workload, "kueue.x-k8s.io/priority-boost").is_some();
             settings.gates.enabled(Gate::PriorityBoost) && is_live(workload) && is_boosted
         },
@@ -89,7 +89,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "Workload",
-        shows: |workload, _| {
+        affects: |workload, _| {
             let mut assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
             let is_placed = assignments.any(|own| own["topologyAssignment"].is_object());
             is_live(workload) && is_placed && annotation(workload, keys::ELASTIC) == Some("true")
@@ -101,7 +101,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "RayService",
-        shows: |service, _| {
+        affects: |service, _| {
             let is_tolerant = service["spec"]["rayClusterConfig"]["gcsFaultToleranceOptions"].is_object()
                 || annotation(service, "ray.io/ft-enabled").is_some();
             is_tolerant && label(service, keys::QUEUE).is_some()

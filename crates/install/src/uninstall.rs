@@ -40,11 +40,11 @@ pub fn drop_surplus_gate(pod: &mut Value) -> bool {
 
 /// The next step for a job, as JSON patch operations.
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum ReleaseStep {
     /// It runs, and nobody would lift the gates of its next pods. Its templates can change only while it is suspended.
     Suspend(Vec<PatchOperation>),
     /// For the status subresource.
-    StartTime(Vec<PatchOperation>),
+    ClearStartTime(Vec<PatchOperation>),
     /// Until its pods have stopped.
     Wait,
     /// It stays suspended, and its templates lose their gates or get their tolerations.
@@ -78,7 +78,7 @@ pub fn relies_on_flavor_tolerations(kind: &'static JobKind, set: &Value, catalog
 
 /// None if it needs nothing. `has_workload` is whether it owns an unfinished Workload. A child is only ungated: its
 /// parent's operator adds gates to it, but takes none away.
-pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalog: &Catalog) -> Option<Step> {
+pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalog: &Catalog) -> Option<ReleaseStep> {
     if !kind.is_suspendable() {
         return None;
     }
@@ -92,22 +92,22 @@ pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalo
     match (is_gated, digest.is_suspended) {
         (false, false) => None,
         (false, true) if is_led => None,
-        (true, false) if is_led => Some(Step::Wait),
+        (true, false) if is_led => Some(ReleaseStep::Wait),
         (false, true) => {
             let tolerations = missing_tolerations(job, &digest, catalog);
             Some(match digest.clear_start_time_patch() {
-                _ if tolerations.is_empty() => Step::Resume(digest.suspend_patch(false)),
-                Some(operations) => Step::StartTime(operations),
-                None if digest.progress.is_active => Step::Wait,
-                None if kind.changes_at_rest => Step::EditTemplates(tolerations),
-                None => Step::Resume([digest.suspend_patch(false), tolerations].concat()),
+                _ if tolerations.is_empty() => ReleaseStep::Resume(digest.suspend_patch(false)),
+                Some(operations) => ReleaseStep::ClearStartTime(operations),
+                None if digest.progress.is_active => ReleaseStep::Wait,
+                None if kind.changes_at_rest => ReleaseStep::EditTemplates(tolerations),
+                None => ReleaseStep::Resume([digest.suspend_patch(false), tolerations].concat()),
             })
         }
-        (true, false) => Some(Step::Suspend(digest.suspend_patch(true))),
+        (true, false) => Some(ReleaseStep::Suspend(digest.suspend_patch(true))),
         (true, true) => Some(match digest.clear_start_time_patch() {
-            Some(operations) => Step::StartTime(operations),
-            None if digest.progress.is_active => Step::Wait,
-            None => Step::EditTemplates(vec![berth_api::json::patch::set("/spec", &ungated["spec"])]),
+            Some(operations) => ReleaseStep::ClearStartTime(operations),
+            None if digest.progress.is_active => ReleaseStep::Wait,
+            None => ReleaseStep::EditTemplates(vec![berth_api::json::patch::set("/spec", &ungated["spec"])]),
         }),
     }
 }
@@ -127,7 +127,7 @@ mod tests {
         let step = |job: &Value| next_step(JobKind::named("job").unwrap(), job, false, &Catalog::default());
         let labels = json!({keys::QUEUE: "main"});
         let parent = json!([{"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "controller": true}]);
-        assert!(matches!(step(&job(json!({"labels": labels}), true)), Some(Step::Resume(_))));
+        assert!(matches!(step(&job(json!({"labels": labels}), true)), Some(ReleaseStep::Resume(_))));
         assert_eq!(step(&job(json!({"labels": labels}), false)), None);
         assert_eq!(step(&job(json!({}), true)), None);
         assert_eq!(step(&job(json!({"labels": labels, "ownerReferences": parent}), true)), None);
@@ -141,7 +141,7 @@ mod tests {
             child["spec"]["template"]["spec"]["schedulingGates"] = json!([{"name": keys::TOPOLOGY_GATE}]);
             next_step(JobKind::named("job").unwrap(), &child, false, &Catalog::default())
         });
-        assert!(matches!((running, suspended), (Some(Step::Wait), Some(Step::EditTemplates(_)))));
+        assert!(matches!((running, suspended), (Some(ReleaseStep::Wait), Some(ReleaseStep::EditTemplates(_)))));
     }
 
     /// The queue `main` has a flavor for CPUs and two for GPUs. Each tolerates the taint of its own name.
@@ -171,7 +171,7 @@ mod tests {
             job["spec"]["template"]["spec"] =
                 json!({"containers": [{"resources": {"limits": limits}}], "tolerations": [{"key": "mine"}]});
             let step = next_step(JobKind::named("job").unwrap(), &job, true, &tainted_pools());
-            let Some(Step::Resume(patch)) = step else { panic!("it is not resumed: {step:?}") };
+            let Some(ReleaseStep::Resume(patch)) = step else { panic!("it is not resumed: {step:?}") };
             json_patch::patch(&mut job, &patch).unwrap();
             let tolerations = berth_api::json::items(&job["spec"]["template"]["spec"]["tolerations"]);
             Vec::from_iter(tolerations.filter_map(|toleration| toleration["key"].as_str())).join(" ")

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use berth_api::quantity::{Exact, Format, Quantity};
+use berth_api::quantity::{ExactQuantity, Format, Quantity};
 use berth_engine::{Admission, Amount, Name, PodSet, is_accelerator};
 
 const CPU: &str = "cpu";
 pub(crate) const GIB: f64 = (1_u64 << 30) as f64;
 
-pub fn amount(resource: &str, quantity: Exact) -> Amount {
+pub fn amount(resource: &str, quantity: ExactQuantity) -> Amount {
     if resource == CPU { quantity.milli() } else { quantity.units() }
 }
 
@@ -30,9 +30,9 @@ pub fn one(resource: &str) -> f64 {
 /// Bytes are written with whichever kind of suffix is shorter.
 pub fn quantity(resource: &str, amount: Amount) -> Quantity {
     if resource == CPU {
-        return Exact::from_milli(amount, Format::Decimal).into();
+        return ExactQuantity::from_milli(amount, Format::Decimal).into();
     }
-    let written = |format| Quantity::from(Exact::from_units(amount, format));
+    let written = |format| Quantity::from(ExactQuantity::from_units(amount, format));
     let decimal = written(Format::Decimal);
     if is_bytes(resource) {
         std::cmp::min_by_key(written(Format::Binary), decimal, |text| text.as_str().len())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use berth_api::resources::{Taint, Time};
 use berth_engine::{Name, Node};
 use jiff::Timestamp;
@@ -92,7 +92,7 @@ impl PartialNode {
         let (passing, lasting): (Vec<_>, _) = hard_taints(&spec.taints.unwrap_or_default())
             .partition(|taint| PASSING_TAINTS.contains(&taint.key.as_str()));
         let stock = |(resource, written): (Name, Value)| {
-            let exact: Exact = written.as_str().map_or_else(|| written.to_string().parse(), str::parse).ok()?;
+            let exact: ExactQuantity = written.as_str().map_or_else(|| written.to_string().parse(), str::parse).ok()?;
             Some((resource.clone(), amount(&resource, exact)))
         };
         let allocatable: Vec<_> = status.allocatable.into_iter().flatten().filter_map(stock).collect();

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use berth_api::json::{self, items, name_of};
-use berth_api::quantity::{Exact, Format};
+use berth_api::quantity::{ExactQuantity, Format};
 use berth_engine::{Name, PodSet};
 use serde_json::Value;
 
@@ -52,9 +52,9 @@ pub enum ViolationKind {
     /// This container has no request or limit for the resource.
     Unstated { container: String },
     /// The pods need more than the quota allows in all.
-    TooLarge { asked: Exact, hard: Exact },
+    TooLarge { asked: ExactQuantity, hard: ExactQuantity },
     /// The pods need more than others have left.
-    InUse { asked: Exact, used: Exact, hard: Exact },
+    InUse { asked: ExactQuantity, used: ExactQuantity, hard: ExactQuantity },
 }
 
 fn amounts(written: &Value) -> Amounts {
@@ -111,7 +111,7 @@ impl ResourceQuotaDigest {
     }
 
     /// Each resource of which more is in use than it allows, with both amounts.
-    pub fn overruns(&self) -> impl Iterator<Item = (&String, Exact, Exact)> {
+    pub fn overruns(&self) -> impl Iterator<Item = (&String, ExactQuantity, ExactQuantity)> {
         let all = self.hard.iter().map(|(resource, hard)| (resource, self.used(resource), *hard));
         all.filter(|(_, used, hard)| used > hard)
     }
@@ -121,16 +121,16 @@ impl ResourceQuotaDigest {
     }
 
     /// What the pods that it applies to need together of one resource.
-    fn asked(&self, pods: &[QuotaPods], resource: &str) -> Option<Exact> {
+    fn asked(&self, pods: &[QuotaPods], resource: &str) -> Option<ExactQuantity> {
         let totals = self.covered(pods).filter_map(|pods| {
             let each = pods.each.amounts.get(resource)?;
-            Some(Exact::from_nanos(each.nanos().saturating_mul(pods.count.into()), each.format()))
+            Some(ExactQuantity::from_nanos(each.nanos().saturating_mul(pods.count.into()), each.format()))
         });
-        totals.reduce(Exact::saturating_add).filter(|asked| !asked.is_zero())
+        totals.reduce(ExactQuantity::saturating_add).filter(|asked| !asked.is_zero())
     }
 
-    fn used(&self, resource: &str) -> Exact {
-        self.used.get(resource).copied().unwrap_or(Exact::from_units(0, Format::Decimal))
+    fn used(&self, resource: &str) -> ExactQuantity {
+        self.used.get(resource).copied().unwrap_or(ExactQuantity::from_units(0, Format::Decimal))
     }
 
     fn violations<'a>(&'a self, pods: &'a [QuotaPods]) -> impl Iterator<Item = QuotaViolation> {
@@ -166,7 +166,7 @@ impl ResourceQuotaDigest {
         let changed = Amounts::from_iter(self.hard.keys().filter_map(|resource| {
             let asked = self.asked(pods, resource)?;
             let nanos = self.used(resource).nanos().saturating_add(sign * asked.nanos()).max(0);
-            Some((resource.clone(), Exact::from_nanos(nanos, asked.format())))
+            Some((resource.clone(), ExactQuantity::from_nanos(nanos, asked.format())))
         }));
         self.used.extend(changed);
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::config::{Settings, Units};
+use berth_api::config::{Settings, WeightUnits};
 use berth_api::duration::milliseconds;
-use berth_api::quantity::{Exact, Format};
+use berth_api::quantity::{ExactQuantity, Format};
 use berth_api::resources::{AdmissionMode, ClusterQueueSpec, LocalQueueAdmissionFairSharingStatus, ResourceList};
 use berth_api::spelling::suggestion;
 use berth_engine::{AccountScore, Name, ResourceWeights, UsageDecay, UsageSnapshot};
@@ -31,7 +31,7 @@ pub(crate) fn resource_weights(settings: &Settings, queue: &ClusterQueueSpec) ->
         .admission_scope
         .as_ref()
         .filter(|scope| scope.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing)?;
-    if weights.is_empty() && settings.sharing_units == Units::Natural {
+    if weights.is_empty() && settings.sharing_units == WeightUnits::Natural {
         return Some(ResourceWeights::Fractions);
     }
     let price = |resource: &String| {
@@ -43,12 +43,13 @@ pub(crate) fn resource_weights(settings: &Settings, queue: &ClusterQueueSpec) ->
 }
 
 fn may_be_per_gib(settings: &Settings, weight: f64) -> bool {
-    settings.sharing_units == Units::Natural && weight >= LEAST_PER_GIB
+    settings.sharing_units == WeightUnits::Natural && weight >= LEAST_PER_GIB
 }
 
 /// Whether teams are ranked as Kueue would rank them by the same usage.
 pub fn reads_weights_as_kueue(settings: &Settings) -> bool {
-    let Some(sharing) = settings.admission_fair_sharing.as_ref().filter(|_| settings.sharing_units == Units::Natural)
+    let Some(sharing) =
+        settings.admission_fair_sharing.as_ref().filter(|_| settings.sharing_units == WeightUnits::Natural)
     else {
         return true;
     };
@@ -60,11 +61,11 @@ pub fn reads_weights_as_kueue(settings: &Settings) -> bool {
 pub fn describe_weights(settings: &Settings) -> Option<String> {
     let weights = &settings.admission_fair_sharing.as_ref()?.resource_weights;
     let rest = match settings.sharing_units {
-        Units::Natural if weights.is_empty() => {
+        WeightUnits::Natural if weights.is_empty() => {
             return Some("each resource counts as its fraction of what the ClusterQueue can use".to_owned());
         }
-        Units::Natural => "an unlisted resource counts 1, per GiB if it is in bytes",
-        Units::Kueue => "an unlisted resource counts 1, per byte if it is in bytes, as in Kueue",
+        WeightUnits::Natural => "an unlisted resource counts 1, per GiB if it is in bytes",
+        WeightUnits::Kueue => "an unlisted resource counts 1, per byte if it is in bytes, as in Kueue",
     };
     let listed = weights.iter().map(|(resource, &weight)| {
         let unit = match (is_bytes(resource), may_be_per_gib(settings, weight)) {
@@ -101,7 +102,7 @@ impl Catalog {
 /// In Kueue's units: CPUs, bytes and devices, unweighted. Each `covered` resource is listed, even if it is unused.
 pub fn consumed_resources<'a>(standing: &AccountScore, covered: impl Iterator<Item = &'a Name>) -> ResourceList {
     let mut consumed: ResourceList =
-        covered.map(|resource| (resource.to_string(), Exact::from_nanos(0, Format::Decimal).into())).collect();
+        covered.map(|resource| (resource.to_string(), ExactQuantity::from_nanos(0, Format::Decimal).into())).collect();
     let parts = standing.parts.iter().map(|part| {
         let quantity = part.consumed / one(&part.resource);
         let nanos = match quantity {
@@ -109,14 +110,14 @@ pub fn consumed_resources<'a>(standing: &AccountScore, covered: impl Iterator<It
             1e3.. => (quantity.round() as i128).saturating_mul(1_000_000_000),
             _ => (quantity * 1e6).round() as i128 * 1000,
         };
-        (part.resource.to_string(), Exact::from_nanos(nanos, Format::Decimal).into())
+        (part.resource.to_string(), ExactQuantity::from_nanos(nanos, Format::Decimal).into())
     });
     consumed.extend(parts);
     consumed
 }
 
 pub fn is_nothing(consumed: &ResourceList) -> bool {
-    consumed.values().all(|quantity| quantity.parse().is_ok_and(Exact::is_zero))
+    consumed.values().all(|quantity| quantity.parse().is_ok_and(ExactQuantity::is_zero))
 }
 
 pub fn recollection(status: &LocalQueueAdmissionFairSharingStatus) -> UsageSnapshot {
@@ -172,7 +173,7 @@ mod tests {
 
     #[test]
     fn kueues_units_are_raw() {
-        let raw = Settings { sharing_units: Units::Kueue, ..settings(json!({})).unwrap() };
+        let raw = Settings { sharing_units: WeightUnits::Kueue, ..settings(json!({})).unwrap() };
         assert_eq!(points(&raw), [1.0, GIB, GIB]);
     }
 

@@ -96,7 +96,7 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &Wait) -> Diagnosis {
         }
         Wait::NamespaceNotServed { queue, .. } => {
             let wanted = catalog.cluster_queues.get(queue).and_then(|own| own.spec.namespace_selector.as_ref());
-            of(Mover::Administrator).administrator_can(match wanted.map(selector::written) {
+            of(Mover::Administrator).administrator_can(match wanted.map(selector::to_string) {
                 Some(labels) => format!("label namespace {namespace} to match {labels}, or widen that selector"),
                 None => format!("give ClusterQueue {queue} a namespaceSelector; {{}} matches all"),
             })
@@ -147,7 +147,7 @@ pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Op
             format!("add {} to the Configuration's integrations.frameworks", kind.framework),
         )
     } else if catalog.namespace_policy(namespace).is_some_and(|namespace_policy| !namespace_policy.is_managed) {
-        let wanted = selector::written(&settings.managed_jobs_namespace_selector);
+        let wanted = selector::to_string(&settings.managed_jobs_namespace_selector);
         by_administrator(format!("No job is queued in namespace {namespace}"), format!("have it match {wanted}"))
     } else if !kind.asks_for_queue(job.queue.is_some(), settings) {
         without_queue(catalog, namespace, "", "It names no LocalQueue, so no queue holds it back or starts it")

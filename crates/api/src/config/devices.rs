@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::section::{Section, once};
-use super::{Gate, Gates};
+use super::{FeatureGates, Gate};
 use crate::names;
 
 const KEY: &str = "deviceClassMappings";
@@ -33,7 +33,7 @@ impl Source {
 /// For each device class, the counter that each of its mappings reads, if any.
 type Claims = BTreeMap<String, BTreeSet<Option<String>>>;
 
-pub(super) fn mappings(resources: &mut Section<'_>, gates: &Gates) -> Vec<DeviceClassMapping> {
+pub(super) fn mappings(resources: &mut Section<'_>, gates: &FeatureGates) -> Vec<DeviceClassMapping> {
     let (mut seen, mut claims) = (BTreeSet::new(), Claims::new());
     let mappings = resources.sections(KEY, |entry| {
         let name = entry.required("name", |name| {
@@ -72,7 +72,7 @@ fn classes(entry: &mut Section<'_>, counter: Option<String>, claims: &mut Claims
     classes
 }
 
-fn sources(entry: &mut Section<'_>, gates: &Gates) -> Vec<Source> {
+fn sources(entry: &mut Section<'_>, gates: &FeatureGates) -> Vec<Source> {
     let sources: Vec<_> = entry.sections("sources", |item| source(item, gates)).into_iter().flatten().collect();
     let capacities = sources.iter().filter(|source| matches!(source, Source::Capacity)).count();
     if capacities > 0 && capacities < sources.len() {
@@ -81,7 +81,7 @@ fn sources(entry: &mut Section<'_>, gates: &Gates) -> Vec<Source> {
     sources
 }
 
-fn source(item: &mut Section<'_>, gates: &Gates) -> Option<Source> {
+fn source(item: &mut Section<'_>, gates: &FeatureGates) -> Option<Source> {
     let counter = item.optional("counter", |counter| {
         devices(counter);
         Source::Counter(counter.required("name", |name| names::dns_label(&name).map(|()| name)).unwrap_or_default())

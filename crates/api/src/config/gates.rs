@@ -13,11 +13,11 @@ pub(super) const FLAG: &str = "--feature-gates";
 const GROUPS: [(&str, Stage); 2] = [("AllAlpha", Stage::Alpha), ("AllBeta", Stage::Beta)];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Gates {
+pub struct FeatureGates {
     flipped: BTreeSet<Gate>,
 }
 
-impl Gates {
+impl FeatureGates {
     /// As Kueue would have it, whether or not Berth has the feature.
     pub fn enabled(&self, gate: Gate) -> bool {
         gate.spec().default != self.flipped.contains(&gate)
@@ -32,7 +32,7 @@ impl Gates {
     }
 }
 
-pub(super) fn read(root: &mut Section<'_>, flag: Option<&str>) -> Gates {
+pub(super) fn read(root: &mut Section<'_>, flag: Option<&str>) -> FeatureGates {
     let flag = flag.filter(|flag| !flag.trim().is_empty());
     if flag.is_some() && root.has("featureGates") {
         root.add("featureGates", format_args!("cannot be combined with {FLAG}; set the gates in one place"));
@@ -49,7 +49,7 @@ pub(super) fn read(root: &mut Section<'_>, flag: Option<&str>) -> Gates {
         named.get(&gate).or_else(|| written.get(group?.0)).copied()
     };
     let flipped = Gate::ALL.iter().copied().filter(|&gate| chosen(gate) == Some(!gate.spec().default)).collect();
-    let gates = Gates { flipped };
+    let gates = FeatureGates { flipped };
     for (needed, dependents) in DEPENDENTS.iter().filter(|(needed, _)| !gates.enabled(*needed)) {
         for gate in dependents.iter().filter(|gate| named.get(gate) == Some(&true)) {
             let message = format_args!("needs the gate {} too", needed.spec().name);
@@ -99,7 +99,7 @@ fn named_gates(written: &BTreeMap<String, bool>, path: &FieldPath, findings: &mu
     named
 }
 
-fn warn_of_ignored(gates: &Gates, named: &BTreeMap<Gate, bool>, findings: &mut Findings) {
+fn warn_of_ignored(gates: &FeatureGates, named: &BTreeMap<Gate, bool>, findings: &mut Findings) {
     let is_ignored = |gate: &&Gate| match gate.spec().feature {
         Feature::Present => gates.flipped.contains(gate),
         Feature::Absent => gates.enabled(**gate) && (named.contains_key(gate) || gates.flipped.contains(gate)),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use super::Gates;
+use super::FeatureGates;
 use super::frameworks::{self, Framework};
 use super::section::{Section, Version, once};
 use crate::paths::group_of;
@@ -46,7 +46,7 @@ impl ExternalFramework {
     }
 }
 
-pub(super) fn integrations(section: &mut Section<'_>, gates: &Gates) -> Integrations {
+pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates) -> Integrations {
     let mut seen = BTreeSet::new();
     let mut frameworks = section.parsed_list("frameworks", |name: String| {
         let mut known = frameworks::ALL.iter().map(|kind| kind.name);

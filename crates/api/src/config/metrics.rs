@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use super::jobs::label_selector;
 use super::process::{Address, bind_address};
 use super::section::{Section, once};
-use super::{Gate, Gates};
+use super::{FeatureGates, Gate};
 use crate::names;
 
 const MOST_LABELS: usize = 20;
@@ -36,7 +36,7 @@ const SOURCES: [Source; 4] = [
     WORKLOAD,
 ];
 
-pub(super) fn read(section: &mut Section<'_>, gates: &Gates) -> Option<Metrics> {
+pub(super) fn read(section: &mut Section<'_>, gates: &FeatureGates) -> Option<Metrics> {
     let address = bind_address(section, "bindAddress", 8443);
     let has_cluster_queue_resources = section.get("enableClusterQueueResources").unwrap_or(false);
     let local_queues = section.optional("localQueueMetrics", |local| {

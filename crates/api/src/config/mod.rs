@@ -23,15 +23,15 @@ use serde_json::Value;
 
 pub use self::devices::DeviceClassMapping;
 pub use self::gate_table::Gate;
-pub use self::gates::Gates;
+pub use self::gates::FeatureGates;
 pub use self::jobs::NAMESPACE_NAME;
 pub use self::jobs::{ExternalFramework, Integrations};
 pub use self::metrics::Metrics;
 pub use self::platform::Platform;
-pub use self::process::{Address, CertManagement, Health, LeaderElection, RateLimit, Webhook};
+pub use self::process::{Address, CertManagement, HealthProbes, LeaderElection, RateLimit, Webhook};
 pub use self::scheduling::{
-    AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, Resources,
-    Retention, Transformation, TransformationStrategy, Units, WaitForPodsReady,
+    AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, ResourceSettings,
+    Retention, Transformation, TransformationStrategy, WaitForPodsReady, WeightUnits,
 };
 use self::section::{Findings, Section, Version};
 pub use self::tls::{Tls, TlsVersion};
@@ -39,7 +39,7 @@ use crate::capacity::CapacitySettings;
 use crate::documents::{self, DocumentError};
 use crate::names;
 use crate::problem::{FieldPath, Problem, Problems};
-use crate::validation::Rules;
+use crate::validation::ValidationRules;
 
 pub const GROUP: &str = "config.kueue.x-k8s.io";
 pub const KIND: &str = "Configuration";
@@ -53,7 +53,7 @@ pub const MAX_BYTES: usize = 4 << 20;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub namespace: String,
-    pub health: Health,
+    pub health: HealthProbes,
     pub metrics: Option<Metrics>,
     pub visibility: Option<Address>,
     pub webhook: Webhook,
@@ -68,14 +68,14 @@ pub struct Settings {
     pub wait_for_pods_ready: Option<WaitForPodsReady>,
     pub fair_sharing: Option<FairSharing>,
     pub admission_fair_sharing: Option<AdmissionFairSharing>,
-    pub resources: Resources,
+    pub resources: ResourceSettings,
     /// From `objectRetentionPolicies.workloads`.
     pub retention: Retention,
-    pub gates: Gates,
+    pub gates: FeatureGates,
     /// From the command line.
     pub capacity: CapacitySettings,
     /// From the command line.
-    pub sharing_units: Units,
+    pub sharing_units: WeightUnits,
     /// From the command line.
     pub platform: Platform,
     /// Whether the binary is run as `/manager`, as it is when only the image of Kueue's Deployment was replaced.
@@ -83,7 +83,7 @@ pub struct Settings {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Loaded {
+pub struct LoadedConfig {
     pub settings: Settings,
     /// One sentence for each thing that was asked for and will have no effect.
     pub warnings: Vec<String>,
@@ -98,7 +98,7 @@ impl Default for Settings {
 
 impl Settings {
     /// Empty text gives the defaults. `gate_flag` is the value of `--feature-gates`.
-    pub fn from_yaml(text: &str, gate_flag: Option<&str>) -> Result<Loaded, ConfigError> {
+    pub fn from_yaml(text: &str, gate_flag: Option<&str>) -> Result<LoadedConfig, ConfigError> {
         Self::from_yaml_in(None, text, gate_flag)
     }
 
@@ -107,7 +107,7 @@ impl Settings {
         pod_namespace: Option<&str>,
         text: &str,
         gate_flag: Option<&str>,
-    ) -> Result<Loaded, ConfigError> {
+    ) -> Result<LoadedConfig, ConfigError> {
         let refuse = |line, message: String| Err(ConfigError::Unreadable(DocumentError { line, column: 1, message }));
         if text.len() > MAX_BYTES {
             return refuse(1, format!("the file is over the limit of {} MiB for a Configuration", MAX_BYTES >> 20));
@@ -130,7 +130,7 @@ impl Settings {
         })
     }
 
-    pub fn from_value(value: Value, gate_flag: Option<&str>) -> Result<Loaded, Problems> {
+    pub fn from_value(value: Value, gate_flag: Option<&str>) -> Result<LoadedConfig, Problems> {
         load(&value, gate_flag, None)
     }
 
@@ -139,8 +139,8 @@ impl Settings {
         self.admission_fair_sharing.as_ref().map(|_| format!("{namespace}/{local}").into()).unwrap_or_default()
     }
 
-    pub fn rules(&self) -> Rules {
-        Rules {
+    pub fn rules(&self) -> ValidationRules {
+        ValidationRules {
             admission_gated_by: self.gates.enabled(Gate::AdmissionGatedBy),
             concurrent_admission: self.gates.enabled(Gate::ConcurrentAdmission),
             elastic_jobs: self.gates.enabled(Gate::ElasticJobsViaWorkloadSlices),
@@ -180,7 +180,7 @@ impl Display for ConfigError {
     }
 }
 
-fn load(value: &Value, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Result<Loaded, Problems> {
+fn load(value: &Value, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Result<LoadedConfig, Problems> {
     let mut findings = Findings::default();
     // Every key of some other object would be a problem of its own, and hide the real one.
     if let Some(kind) = value.get("kind").filter(|kind| !kind.is_null() && *kind != KIND) {
@@ -189,7 +189,7 @@ fn load(value: &Value, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> 
         return Err(findings.problems);
     }
     let settings = Section::root(value, &mut findings, |root| read(root, gate_flag, pod_namespace));
-    findings.problems.or(Loaded { settings, warnings: findings.warnings })
+    findings.problems.or(LoadedConfig { settings, warnings: findings.warnings })
 }
 
 fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Settings {
@@ -220,7 +220,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
         resources: root.section("resources", |section| scheduling::resources(section, &gates)),
         retention: root.section("objectRetentionPolicies", |s| s.section("workloads", scheduling::retention)),
         capacity: CapacitySettings::default(),
-        sharing_units: Units::default(),
+        sharing_units: WeightUnits::default(),
         platform: Platform::default(),
         runs_as_kueues_manager: false,
         namespace,

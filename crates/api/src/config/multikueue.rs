@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::section::{Section, choose, once};
-use super::{ExternalFramework, Gate, Gates};
+use super::{ExternalFramework, FeatureGates, Gate};
 use crate::names;
 
 const INCREMENTAL: &str = "kueue.x-k8s.io/multikueue-dispatcher-incremental";
 
-pub(super) fn check(root: &mut Section<'_>, gates: &Gates) {
+pub(super) fn check(root: &mut Section<'_>, gates: &FeatureGates) {
     root.optional("multiKueue", |section| {
         if gates.enabled(Gate::MultiKueue) {
             section.warn("multiKueue is not supported yet: no Workload is sent to another cluster");

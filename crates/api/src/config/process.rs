@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::section::{Section, Version};
-use super::{Gate, Gates};
+use super::{FeatureGates, Gate};
 use crate::{duration, names};
 
 /// Where a server listens.
@@ -25,7 +25,7 @@ impl Display for Address {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Health {
+pub struct HealthProbes {
     pub address: Option<Address>,
     /// Both paths begin with a slash.
     pub liveness_path: String,
@@ -113,10 +113,10 @@ fn port(section: &mut Section<'_>, key: &'static str, least: u16) -> Option<u16>
     section.parsed(key, |port| in_range(port).ok_or("is not a port; write a number from 1 to 65535"))
 }
 
-pub(super) fn health(section: &mut Section<'_>) -> Health {
+pub(super) fn health(section: &mut Section<'_>) -> HealthProbes {
     let mut path =
         |key, default: &str| format!("/{}", section.text(key).as_deref().unwrap_or(default).trim_start_matches('/'));
-    Health {
+    HealthProbes {
         liveness_path: path("livenessEndpointName", "healthz"),
         readiness_path: path("readinessEndpointName", "readyz"),
         address: bind_address(section, "healthProbeBindAddress", 8081),
@@ -134,7 +134,7 @@ pub(super) fn webhook(section: &mut Section<'_>) -> Webhook {
     }
 }
 
-pub(super) fn visibility(root: &mut Section<'_>, gates: &Gates) -> Option<Address> {
+pub(super) fn visibility(root: &mut Section<'_>, gates: &FeatureGates) -> Option<Address> {
     let enabled = gates.enabled(Gate::VisibilityOnDemand);
     let mut address = Address { host: String::new(), port: 8082 };
     if root.is_v1beta2_for("visibilityServer") {

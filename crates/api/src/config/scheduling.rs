@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::devices::{self, DeviceClassMapping};
 use super::section::{Section, Version, choose, once};
-use super::{Gate, Gates};
-use crate::quantity::{Exact, Quantity, QuantityError};
+use super::{FeatureGates, Gate};
+use crate::quantity::{ExactQuantity, Quantity, QuantityError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WaitForPodsReady {
@@ -51,7 +51,7 @@ pub struct AdmissionFairSharing {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Resources {
+pub struct ResourceSettings {
     pub quota_check_strategy: QuotaCheckStrategy,
     pub exclude_resource_prefixes: Vec<String>,
     /// No two have the same input.
@@ -74,7 +74,7 @@ pub struct Transformation {
     /// A resource whose request multiplies the outputs.
     pub multiply_by: Option<String>,
     /// For each unit of the input.
-    pub outputs: BTreeMap<String, Exact>,
+    pub outputs: BTreeMap<String, ExactQuantity>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +91,7 @@ pub struct Retention {
 }
 
 /// In v1beta2 it is on even if the section is absent. In v1beta1 it needs `enable`, and has other defaults.
-pub(super) fn wait_for_pods_ready(section: &mut Section<'_>, gates: &Gates) -> Option<WaitForPodsReady> {
+pub(super) fn wait_for_pods_ready(section: &mut Section<'_>, gates: &FeatureGates) -> Option<WaitForPodsReady> {
     let old =
         section.only_in(Version::V1beta1, "enable", "remove it; only the gate DisableWaitForPodsReady turns this off");
     let enabled = !old || section.get("enable").unwrap_or(false);
@@ -141,7 +141,7 @@ pub(super) fn fair_sharing(section: &mut Section<'_>) -> Option<FairSharing> {
     section.in_use.then_some(FairSharing { preemption_strategies })
 }
 
-pub(super) fn admission_fair_sharing(root: &mut Section<'_>, gates: &Gates) -> Option<AdmissionFairSharing> {
+pub(super) fn admission_fair_sharing(root: &mut Section<'_>, gates: &FeatureGates) -> Option<AdmissionFairSharing> {
     let weight =
         |weight: f64| (0.0..=1e18).contains(&weight).then_some(weight).ok_or("must be 0 or more, and at most 1e18");
     let settings = root.optional("admissionFairSharing", |section| AdmissionFairSharing {
@@ -158,7 +158,7 @@ pub(super) fn admission_fair_sharing(root: &mut Section<'_>, gates: &Gates) -> O
     })
 }
 
-pub(super) fn resources(section: &mut Section<'_>, gates: &Gates) -> Resources {
+pub(super) fn resources(section: &mut Section<'_>, gates: &FeatureGates) -> ResourceSettings {
     let exclude_resource_prefixes = section.list("excludeResourcePrefixes");
     let quota_check_strategy = quota_check_strategy(section, gates);
     if quota_check_strategy == QuotaCheckStrategy::IgnoreUndeclared && !exclude_resource_prefixes.is_empty() {
@@ -169,7 +169,7 @@ pub(super) fn resources(section: &mut Section<'_>, gates: &Gates) -> Resources {
         );
     }
     let mut inputs = BTreeSet::new();
-    Resources {
+    ResourceSettings {
         quota_check_strategy,
         exclude_resource_prefixes,
         transformations: section.sections("transformations", |entry| transformation(entry, &mut inputs)),
@@ -177,7 +177,7 @@ pub(super) fn resources(section: &mut Section<'_>, gates: &Gates) -> Resources {
     }
 }
 
-fn quota_check_strategy(section: &mut Section<'_>, gates: &Gates) -> QuotaCheckStrategy {
+fn quota_check_strategy(section: &mut Section<'_>, gates: &FeatureGates) -> QuotaCheckStrategy {
     use QuotaCheckStrategy::{BlockUndeclared, IgnoreUndeclared};
     const KEY: &str = "quotaCheckStrategy";
 
@@ -217,14 +217,14 @@ pub(super) fn retention(section: &mut Section<'_>) -> Retention {
 
 /// How `resourceWeights` are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Units {
+pub enum WeightUnits {
     #[default]
     Natural,
     /// Each weight multiplies the raw quantity.
     Kueue,
 }
 
-impl std::str::FromStr for Units {
+impl std::str::FromStr for WeightUnits {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

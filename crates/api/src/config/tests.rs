@@ -22,13 +22,13 @@ fn refused_paths(text: &str) -> Vec<String> {
     problems.iter().map(|(_, problem)| problem.path.to_string()).collect()
 }
 
-fn gates(flag: &str) -> Result<Gates, String> {
+fn gates(flag: &str) -> Result<FeatureGates, String> {
     Settings::from_yaml("", Some(flag)).map(|loaded| loaded.settings.gates).map_err(|error| error.to_string())
 }
 
 #[test]
 fn an_empty_file_gives_the_defaults_without_warnings() {
-    let Loaded { settings, warnings } = Settings::from_yaml("# nothing\n", None).unwrap();
+    let LoadedConfig { settings, warnings } = Settings::from_yaml("# nothing\n", None).unwrap();
     assert_eq!((&settings, warnings), (&Settings::default(), vec![]));
     assert_eq!(settings.webhook.address.to_string(), ":9443");
     assert_eq!(settings.health.address.unwrap().port, 8081);
@@ -258,7 +258,7 @@ fn a_device_class_is_shared_only_between_different_counters() {
 
 #[test]
 fn gates_come_from_the_flag_or_the_file_but_not_both() {
-    assert!(Gates::default().enabled(Gate::PartialAdmission));
+    assert!(FeatureGates::default().enabled(Gate::PartialAdmission));
     assert!(!gates(" PartialAdmission = 0 ,").unwrap().enabled(Gate::PartialAdmission));
     let text = "featureGates: {PartialAdmission: false}";
     assert!(!settings(text).gates.enabled(Gate::PartialAdmission));
@@ -270,7 +270,7 @@ fn a_gate_must_exist_be_unlocked_and_have_what_it_needs() {
     assert!(gates("PartialAdmision=true").unwrap_err().ends_with("did you mean PartialAdmission?"));
     assert!(gates("PartialAdmission").unwrap_err().starts_with("--feature-gates: \"PartialAdmission\" must be"));
     assert!(gates("HierarchicalCohorts=false").unwrap_err().ends_with("locked to true"));
-    assert_eq!(gates("HierarchicalCohorts=true"), Ok(Gates::default()));
+    assert_eq!(gates("HierarchicalCohorts=true"), Ok(FeatureGates::default()));
     assert!(gates("UnadmittedWorkloadsExplicitStatus=true").unwrap_err().contains("needs the gate"));
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::section::{Section, once};
-use super::{Gate, Gates};
+use super::{FeatureGates, Gate};
 use crate::spelling::suggestion;
 
 /// The TLS 1.2 suites that Berth serves.
@@ -71,7 +71,7 @@ impl Default for Tls {
     }
 }
 
-pub(super) fn read(section: &mut Section<'_>, gates: &Gates) -> Tls {
+pub(super) fn read(section: &mut Section<'_>, gates: &FeatureGates) -> Tls {
     let min_version = section.parsed("minVersion", |name: String| match name.as_str() {
         "" | "VersionTLS12" => Ok(TlsVersion::Tls12),
         "VersionTLS13" => Ok(TlsVersion::Tls13),

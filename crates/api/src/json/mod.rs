@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::problem::FieldPath;
-use crate::quantity::{Exact, Quantity};
+use crate::quantity::{ExactQuantity, Quantity};
 
 pub fn at<'a>(job: &'a Value, pointer: &str) -> &'a Value {
     job.pointer(pointer).unwrap_or(&Value::Null)
@@ -54,11 +54,11 @@ pub fn number(value: &Value) -> Option<u32> {
 }
 
 /// None if it is no quantity.
-pub fn amount(value: &Value) -> Option<Exact> {
+pub fn amount(value: &Value) -> Option<ExactQuantity> {
     Quantity::deserialize(value).ok()?.parse().ok()
 }
 
-pub fn path_of(pointer: &str) -> FieldPath {
+pub fn field_path(pointer: &str) -> FieldPath {
     pointer.split('/').skip(1).fold(FieldPath::default(), |path, step| match step.parse::<usize>() {
         Ok(index) => path.at(index),
         Err(_) => path.field(&step.escape_debug().to_string()),
@@ -81,17 +81,17 @@ pub fn put(object: &mut Value, pointer: &str, value: impl Into<Value>) {
     }
 }
 
-pub fn escaped(key: &str) -> String {
+pub fn escape_key(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 
 /// `holder` points to the object or the template that has the metadata.
 pub fn put_label(object: &mut Value, holder: &str, key: &str, value: &str) {
-    put(object, &format!("{holder}/metadata/labels/{}", escaped(key)), value);
+    put(object, &format!("{holder}/metadata/labels/{}", escape_key(key)), value);
 }
 
 pub fn put_annotation(object: &mut Value, holder: &str, key: &str, value: &str) {
-    put(object, &format!("{holder}/metadata/annotations/{}", escaped(key)), value);
+    put(object, &format!("{holder}/metadata/annotations/{}", escape_key(key)), value);
 }
 
 /// Adds an item to a list, unless it is there.
@@ -139,7 +139,7 @@ pub fn parse_positive(text: &str) -> Option<i32> {
 }
 
 /// A name that may be too long for a label, and so can be an annotation instead.
-pub fn identifier<'a>(job: &'a Value, key: &str) -> Option<(FieldPath, &'a str)> {
+pub fn annotation_or_label<'a>(job: &'a Value, key: &str) -> Option<(FieldPath, &'a str)> {
     let by_annotation = annotation(job, key).filter(|name| !name.is_empty()).map(|name| (annotation_path(key), name));
     by_annotation.or_else(|| Some((label_path(key), label(job, key)?)))
 }

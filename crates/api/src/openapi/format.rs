@@ -1,7 +1,7 @@
 //! The formats of text that the resources' schemas name.
 
 use crate::names;
-use crate::quantity::Exact;
+use crate::quantity::ExactQuantity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextFormat {
@@ -41,7 +41,7 @@ impl TextFormat {
             Self::NodeLabel | Self::LabelKey => names::qualified_name(text),
             Self::Reason if starts_with_letter && is_reason(text) => Ok(()),
             Self::Reason => Err("must be one word that starts with a letter, such as QuotaReserved"),
-            Self::Quantity => return text.parse::<Exact>().map(drop).map_err(|why| why.to_string()),
+            Self::Quantity => return text.parse::<ExactQuantity>().map(drop).map_err(|why| why.to_string()),
         };
         verdict.map_err(str::to_owned)
     }

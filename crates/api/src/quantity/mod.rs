@@ -20,7 +20,7 @@ const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 /// A quantity as it was sent. Any text is let in, so that validation can name it.
 ///
-/// Equality is by spelling: compare [`Exact`] values to compare amounts.
+/// Equality is by spelling: compare [`ExactQuantity`] values to compare amounts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
 pub struct Quantity(String);
@@ -31,7 +31,7 @@ impl Quantity {
     }
 
     /// Space around the text is ignored, as it is in Kubernetes' own objects.
-    pub fn parse(&self) -> Result<Exact, QuantityError> {
+    pub fn parse(&self) -> Result<ExactQuantity, QuantityError> {
         self.0.trim().parse()
     }
 }
@@ -60,8 +60,8 @@ impl From<String> for Quantity {
     }
 }
 
-impl From<Exact> for Quantity {
-    fn from(amount: Exact) -> Self {
+impl From<ExactQuantity> for Quantity {
+    fn from(amount: ExactQuantity) -> Self {
         Self(amount.to_string())
     }
 }
@@ -127,12 +127,12 @@ pub enum Format {
 
 /// An amount, exact to a billionth. It saturates near ±1.7e29. The format plays no part in comparisons.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Exact {
+pub struct ExactQuantity {
     nanos: i128,
     format: Format,
 }
 
-impl Exact {
+impl ExactQuantity {
     pub const ZERO: Self = Self::from_nanos(0, Format::Decimal);
 
     pub const fn from_nanos(nanos: i128, format: Format) -> Self {
@@ -203,33 +203,33 @@ impl Exact {
     }
 }
 
-impl PartialEq for Exact {
+impl PartialEq for ExactQuantity {
     fn eq(&self, other: &Self) -> bool {
         self.nanos == other.nanos
     }
 }
 
-impl Eq for Exact {}
+impl Eq for ExactQuantity {}
 
-impl PartialOrd for Exact {
+impl PartialOrd for ExactQuantity {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl Ord for Exact {
+impl Ord for ExactQuantity {
     fn cmp(&self, other: &Self) -> Ordering {
         self.nanos.cmp(&other.nanos)
     }
 }
 
-impl Hash for Exact {
+impl Hash for ExactQuantity {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.nanos.hash(state);
     }
 }
 
-impl FromStr for Exact {
+impl FromStr for ExactQuantity {
     type Err = QuantityError;
 
     fn from_str(text: &str) -> Result<Self, QuantityError> {
@@ -284,7 +284,7 @@ fn scale_up(whole: &str, fraction: &str, power: i128, factor: u128) -> u128 {
 }
 
 /// The canonical form: no decimal point, and the largest suffix that loses nothing.
-impl Display for Exact {
+impl Display for ExactQuantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nanos = self.nanos.unsigned_abs();
         if nanos == 0 {

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-fn exact(text: &str) -> Exact {
+fn exact(text: &str) -> ExactQuantity {
     text.parse().unwrap()
 }
 
@@ -53,7 +53,7 @@ fn absurd_exponents_saturate() {
 #[test]
 fn other_text_is_refused() {
     for text in ["", "4 cores", "1K", "1gi", "1GB", "Gi", ".", "1e", "1e1.5", "--1", "1.2.3", "0x10", "٣"] {
-        assert_eq!(text.parse::<Exact>(), Err(QuantityError), "{text:?}");
+        assert_eq!(text.parse::<ExactQuantity>(), Err(QuantityError), "{text:?}");
     }
 }
 
@@ -65,7 +65,7 @@ fn numbers_and_bad_text_are_kept_as_sent() {
 
 #[test]
 fn a_sum_that_starts_at_zero_takes_the_format_of_its_first_term() {
-    assert_eq!(Exact::ZERO.saturating_add(exact("1Gi")).saturating_add(exact("1073741824")).to_string(), "2Gi");
+    assert_eq!(ExactQuantity::ZERO.saturating_add(exact("1Gi")).saturating_add(exact("1073741824")).to_string(), "2Gi");
 }
 
 #[test]
@@ -93,14 +93,14 @@ proptest! {
 
     #[test]
     fn products_agree_with_integer_arithmetic(a: i64, b: i64) {
-        let [x, y] = [a, b].map(|nanos| Exact::from_nanos(nanos.into(), Format::Decimal));
-        let expected = Exact::from_nanos(i128::from(a) * i128::from(b), Format::Decimal).units();
+        let [x, y] = [a, b].map(|nanos| ExactQuantity::from_nanos(nanos.into(), Format::Decimal));
+        let expected = ExactQuantity::from_nanos(i128::from(a) * i128::from(b), Format::Decimal).units();
         prop_assert_eq!(x.saturating_mul(y).nanos(), expected);
     }
 
     #[test]
     fn whatever_is_accepted_is_ascii_with_a_digit(text in "[-+.0-9eEiKm é]{0,8}") {
-        if text.parse::<Exact>().is_ok() {
+        if text.parse::<ExactQuantity>().is_ok() {
             prop_assert!(text.bytes().all(|byte| byte.is_ascii_graphic()));
             prop_assert!(text.bytes().any(|byte| byte.is_ascii_digit()));
         }

@@ -1,6 +1,6 @@
 //! Rules for a ClusterQueue.
 
-use super::Rules;
+use super::ValidationRules;
 use super::quota::{self, Holder};
 use crate::annotations::QueueAnnotations;
 use crate::problem::{FieldPath, Problems};
@@ -15,7 +15,7 @@ const MAX_RESOURCES: usize = 256;
 const MAX_QUOTAS_PER_GROUP: usize = 512;
 const MAX_CONCURRENT_FLAVORS: usize = 16;
 
-pub(super) fn check(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: Rules, problems: &mut Problems) {
+pub(super) fn check(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: ValidationRules, problems: &mut Problems) {
     let spec = &queue.spec;
     let holder = Holder { has_parent: spec.cohort_name.is_some(), parent_field: "spec.cohortName", has_members: false };
     quota::check_groups(&spec.resource_groups, holder, problems);

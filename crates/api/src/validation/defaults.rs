@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Rules;
+use super::ValidationRules;
 use crate::json::items_mut;
 use crate::resources::{ClusterQueue, Resource, ResourceFlavor, Workload};
 
@@ -10,7 +10,7 @@ use crate::resources::{ClusterQueue, Resource, ResourceFlavor, Workload};
 pub const RESOURCE_IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
 
 /// What the mutating webhook does to a new object. Malformed parts are left for validation to name.
-pub fn apply_defaults(kind: &str, object: &mut Value, rules: Rules) {
+pub fn apply_defaults(kind: &str, object: &mut Value, rules: ValidationRules) {
     match kind {
         ClusterQueue::KIND => {
             add_finalizer(object);

@@ -9,7 +9,7 @@ mod gates;
 mod pod_set;
 mod quota;
 mod resource_flavor;
-pub mod shape;
+pub mod schema;
 mod small_kinds;
 mod webhooks;
 mod workload;
@@ -20,7 +20,7 @@ use serde_json::Value;
 
 pub use self::defaults::{RESOURCE_IN_USE_FINALIZER, apply_defaults};
 pub use self::gates::validate_admission_gates;
-use self::shape::{Origin, Shape};
+use self::schema::{Origin, Schema};
 pub use self::webhooks::{WEBHOOKS, Webhook};
 use crate::conversion::convert;
 use crate::problem::{FieldPath, Problems};
@@ -32,7 +32,7 @@ use crate::{names, selector};
 
 /// The feature gates that bear on admission, each named in its comment. The defaults are Kueue's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rules {
+pub struct ValidationRules {
     /// `AdmissionGatedBy`
     pub admission_gated_by: bool,
     /// `ConcurrentAdmission`
@@ -51,7 +51,7 @@ pub struct Rules {
     pub topology_aware_scheduling: bool,
 }
 
-impl Default for Rules {
+impl Default for ValidationRules {
     fn default() -> Self {
         Self {
             admission_gated_by: true,
@@ -67,28 +67,28 @@ impl Default for Rules {
 }
 
 /// The rules of a kind: an object, and on an update its predecessor.
-type Check<T> = fn(&T, Option<&T>, Rules, &mut Problems);
+type Check<T> = fn(&T, Option<&T>, ValidationRules, &mut Problems);
 
 /// What the validating webhook does, on v1beta2.
 ///
 /// Required fields and bounds are not checked again: the API server has held the object to those of the version in
 /// which it was sent, which may be looser.
-pub fn validate(kind: &str, object: &Value, old: Option<&Value>, rules: Rules) -> Problems {
+pub fn validate(kind: &str, object: &Value, old: Option<&Value>, rules: ValidationRules) -> Problems {
     only_new_problems(object, old, |object, old| {
-        let mut problems = Shape::of(kind, VERSION).check(object, Origin::ApiServer);
+        let mut problems = Schema::of(kind, VERSION).check(object, Origin::ApiServer);
         problems.append(check_rules(kind, object, old, rules));
         problems
     })
 }
 
 /// Reads an object as a cluster would on its creation: in either version, with every default and every check.
-pub fn read<T: Resource>(mut object: Value, rules: Rules) -> Result<T, Problems> {
+pub fn read<T: Resource>(mut object: Value, rules: ValidationRules) -> Result<T, Problems> {
     let version = if object["apiVersion"] == OLD_API_VERSION { OLD_VERSION } else { VERSION };
-    let shape = Shape::of(T::KIND, version);
+    let schema = Schema::of(T::KIND, version);
     apply_defaults(T::KIND, &mut object, rules);
-    shape.fill_defaults(&mut object);
-    let mut problems = shape.check(&object, Origin::File);
-    shape.drop_unreadable(&mut object);
+    schema.fill_defaults(&mut object);
+    let mut problems = schema.check(&object, Origin::File);
+    schema.drop_unreadable(&mut object);
     let object = match convert(object, API_VERSION) {
         Ok(object) => object,
         Err(error) => {
@@ -105,22 +105,28 @@ pub fn read<T: Resource>(mut object: Value, rules: Rules) -> Result<T, Problems>
 }
 
 /// Also checks required fields and bounds, since a Workload may not have been to the API server yet.
-pub fn validate_workload(workload: &Workload, old: Option<&Workload>, rules: Rules) -> Problems {
+pub fn validate_workload(workload: &Workload, old: Option<&Workload>, rules: ValidationRules) -> Problems {
     validate_typed(workload, old, rules, Origin::Controller, workload::check)
 }
 
-pub fn validate_cluster_queue(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: Rules) -> Problems {
+pub fn validate_cluster_queue(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: ValidationRules) -> Problems {
     validate_typed(queue, old, rules, Origin::ApiServer, cluster_queue::check)
 }
 
-pub fn validate_cohort(cohort: &Cohort, old: Option<&Cohort>, rules: Rules) -> Problems {
+pub fn validate_cohort(cohort: &Cohort, old: Option<&Cohort>, rules: ValidationRules) -> Problems {
     validate_typed(cohort, old, rules, Origin::ApiServer, small_kinds::cohort)
 }
 
-fn validate_typed<T: Resource>(object: &T, old: Option<&T>, rules: Rules, origin: Origin, check: Check<T>) -> Problems {
+fn validate_typed<T: Resource>(
+    object: &T,
+    old: Option<&T>,
+    rules: ValidationRules,
+    origin: Origin,
+    check: Check<T>,
+) -> Problems {
     only_new_problems(object, old, |object, old| {
         let json = serde_json::to_value(object).unwrap_or_default();
-        let mut problems = Shape::of(T::KIND, VERSION).check(&json, origin);
+        let mut problems = Schema::of(T::KIND, VERSION).check(&json, origin);
         check(object, old, rules, &mut problems);
         problems
     })
@@ -144,8 +150,8 @@ fn once_each(mut problems: Problems) -> Problems {
     problems
 }
 
-fn check_rules(kind: &str, object: &Value, old: Option<&Value>, rules: Rules) -> Problems {
-    fn run<T: Resource>(check: Check<T>, object: &Value, old: Option<&Value>, rules: Rules) -> Problems {
+fn check_rules(kind: &str, object: &Value, old: Option<&Value>, rules: ValidationRules) -> Problems {
+    fn run<T: Resource>(check: Check<T>, object: &Value, old: Option<&Value>, rules: ValidationRules) -> Problems {
         let mut problems = Problems::default();
         if let Some(object) = decode(object, &mut problems) {
             let old = old.and_then(|old| decode(old, &mut Problems::default()));
@@ -170,7 +176,7 @@ fn decode<T: Resource>(object: &Value, problems: &mut Problems) -> Option<T> {
     T::deserialize(object).ok().or_else(|| {
         // The shape has named the fields that cannot be read. The rest can still be checked.
         let mut readable = object.clone();
-        Shape::of(T::KIND, VERSION).drop_unreadable(&mut readable);
+        Schema::of(T::KIND, VERSION).drop_unreadable(&mut readable);
         let decoded = serde_path_to_error::deserialize(readable);
         decoded.map_err(|error| problems.add(FieldPath::new(error.path().to_string()), error.inner())).ok()
     })

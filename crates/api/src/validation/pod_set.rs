@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::quota::non_negative;
-use super::{LISTED_TWICE, Rules, repeats};
+use super::{LISTED_TWICE, ValidationRules, repeats};
 use crate::problem::{FieldPath, Problems};
 use crate::quantity::Quantity;
 use crate::resources::{PodSet, PodSetTopologyRequest};
@@ -14,7 +14,7 @@ use crate::{names, selector};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-pub(super) fn check(pod_set: &PodSet, path: &FieldPath, rules: Rules, problems: &mut Problems) {
+pub(super) fn check(pod_set: &PodSet, path: &FieldPath, rules: ValidationRules, problems: &mut Problems) {
     if let Some(least) = pod_set.min_count.filter(|least| *least > pod_set.count) {
         problems.invalid(path.field("minCount"), &least, format_args!("is more than the count, {}", pod_set.count));
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{LISTED_TWICE, check_text};
 use crate::names;
 use crate::problem::{FieldPath, Problems};
-use crate::quantity::{Exact, Quantity};
+use crate::quantity::{ExactQuantity, Quantity};
 use crate::resources::{FairSharing, FlavorQuotas, ResourceGroup, ResourceQuota};
 
 #[derive(Clone, Copy)]
@@ -85,7 +85,7 @@ pub(super) fn non_negative(
     quantity: &Quantity,
     path: impl FnOnce() -> FieldPath,
     problems: &mut Problems,
-) -> Option<Exact> {
+) -> Option<ExactQuantity> {
     let amount = quantity.parse().ok()?;
     if amount.is_negative() {
         problems.invalid(path(), quantity, "must not be negative");

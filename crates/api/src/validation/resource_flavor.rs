@@ -1,12 +1,17 @@
 //! Rules for a ResourceFlavor, and for taints and tolerations.
 
-use super::{Rules, check_text, repeats};
+use super::{ValidationRules, check_text, repeats};
 use crate::capacity::FlavorAnnotations;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{ResourceFlavor, Taint, Toleration};
 use crate::{names, selector};
 
-pub(super) fn check(flavor: &ResourceFlavor, old: Option<&ResourceFlavor>, _: Rules, problems: &mut Problems) {
+pub(super) fn check(
+    flavor: &ResourceFlavor,
+    old: Option<&ResourceFlavor>,
+    _: ValidationRules,
+    problems: &mut Problems,
+) {
     let (spec, path) = (&flavor.spec, FieldPath::new("spec"));
     FlavorAnnotations::read(&flavor.metadata, problems);
     problems.append(selector::validate_labels(&spec.node_labels, &path.field("nodeLabels")));

@@ -1,13 +1,18 @@
 //! Rules for the kinds that have only a few.
 
 use super::quota::{self, Holder};
-use super::{LISTED_TWICE, Rules, repeats};
+use super::{LISTED_TWICE, ValidationRules, repeats};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{AdmissionCheck, Cohort, LocalQueue, MultiKueueConfig, Topology};
 
 const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
-pub(super) fn admission_check(check: &AdmissionCheck, old: Option<&AdmissionCheck>, _: Rules, problems: &mut Problems) {
+pub(super) fn admission_check(
+    check: &AdmissionCheck,
+    old: Option<&AdmissionCheck>,
+    _: ValidationRules,
+    problems: &mut Problems,
+) {
     let controller = &check.spec.controller_name;
     if old.is_some_and(|old| replaces(controller.as_bytes(), old.spec.controller_name.as_bytes())) {
         let path = FieldPath::new("spec.controllerName");
@@ -15,14 +20,14 @@ pub(super) fn admission_check(check: &AdmissionCheck, old: Option<&AdmissionChec
     }
 }
 
-pub(super) fn cohort(cohort: &Cohort, _: Option<&Cohort>, _: Rules, problems: &mut Problems) {
+pub(super) fn cohort(cohort: &Cohort, _: Option<&Cohort>, _: ValidationRules, problems: &mut Problems) {
     let spec = &cohort.spec;
     let holder = Holder { has_parent: spec.parent_name.is_some(), parent_field: "spec.parentName", has_members: true };
     quota::check_groups(&spec.resource_groups, holder, problems);
     quota::check_weight(spec.fair_sharing.as_ref(), problems);
 }
 
-pub(super) fn local_queue(queue: &LocalQueue, old: Option<&LocalQueue>, _: Rules, problems: &mut Problems) {
+pub(super) fn local_queue(queue: &LocalQueue, old: Option<&LocalQueue>, _: ValidationRules, problems: &mut Problems) {
     crate::annotations::budgets(&queue.metadata, problems);
     let Some(old) = old else { return };
     let (before, after) = (&old.spec.cluster_queue, &queue.spec.cluster_queue);
@@ -35,7 +40,7 @@ pub(super) fn local_queue(queue: &LocalQueue, old: Option<&LocalQueue>, _: Rules
 pub(super) fn multikueue_config(
     config: &MultiKueueConfig,
     _: Option<&MultiKueueConfig>,
-    _: Rules,
+    _: ValidationRules,
     problems: &mut Problems,
 ) {
     for (index, cluster) in repeats(&config.spec.clusters) {
@@ -43,7 +48,7 @@ pub(super) fn multikueue_config(
     }
 }
 
-pub(super) fn topology(topology: &Topology, old: Option<&Topology>, _: Rules, problems: &mut Problems) {
+pub(super) fn topology(topology: &Topology, old: Option<&Topology>, _: ValidationRules, problems: &mut Problems) {
     let (levels, path) = (&topology.spec.levels, FieldPath::new("spec.levels"));
     let labels = || levels.iter().map(|level| &level.node_label);
     for (index, label) in repeats(labels()) {

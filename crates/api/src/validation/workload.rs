@@ -1,14 +1,14 @@
 //! Rules for the metadata and the spec of a Workload.
 
-use super::shape::Shape;
-use super::{Rules, pod_set, validate_admission_gates, workload_status};
+use super::schema::Schema;
+use super::{ValidationRules, pod_set, validate_admission_gates, workload_status};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{ObjectMeta, PodSet, PriorityClassGroup, PriorityClassKind, Workload, WorkloadSpec};
 
 const PRIORITY_BOOST_ANNOTATION: &str = "kueue.x-k8s.io/priority-boost";
 const WHILE_RESERVED: &str = "cannot be changed while quota is reserved; deactivate the Workload first";
 
-pub(super) fn check(workload: &Workload, old: Option<&Workload>, rules: Rules, problems: &mut Problems) {
+pub(super) fn check(workload: &Workload, old: Option<&Workload>, rules: ValidationRules, problems: &mut Problems) {
     check_pod_sets(workload, rules, problems);
     check_priority(workload, rules, problems);
     if rules.admission_gated_by {
@@ -24,7 +24,7 @@ pub(super) fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a 
     metadata.annotations.as_ref()?.get(key).map(String::as_str)
 }
 
-pub(super) fn is_elastic(workload: &Workload, rules: Rules) -> bool {
+pub(super) fn is_elastic(workload: &Workload, rules: ValidationRules) -> bool {
     rules.elastic_jobs && annotation(&workload.metadata, crate::keys::ELASTIC) == Some("true")
 }
 
@@ -32,7 +32,7 @@ pub(super) fn reserves_quota(workload: &Workload) -> bool {
     workload.status.is_true("QuotaReserved")
 }
 
-fn check_pod_sets(workload: &Workload, rules: Rules, problems: &mut Problems) {
+fn check_pod_sets(workload: &Workload, rules: ValidationRules, problems: &mut Problems) {
     let mut one_is_partial = false;
     for (index, set) in workload.spec.pod_sets.iter().enumerate() {
         let path = FieldPath::new("spec.podSets").at(index);
@@ -47,7 +47,7 @@ fn check_pod_sets(workload: &Workload, rules: Rules, problems: &mut Problems) {
     }
 }
 
-fn check_priority(workload: &Workload, rules: Rules, problems: &mut Problems) {
+fn check_priority(workload: &Workload, rules: ValidationRules, problems: &mut Problems) {
     if let Some(class) = &workload.spec.priority_class_ref {
         if workload.spec.priority.is_none() {
             problems.add(FieldPath::new("spec.priority"), "is required when a priority class is named");
@@ -70,7 +70,7 @@ fn check_priority(workload: &Workload, rules: Rules, problems: &mut Problems) {
     }
 }
 
-fn check_changes(workload: &Workload, old: &Workload, rules: Rules, problems: &mut Problems) {
+fn check_changes(workload: &Workload, old: &Workload, rules: ValidationRules, problems: &mut Problems) {
     let (after, before, path) = (&workload.spec, &old.spec, FieldPath::new("spec"));
     if reserves_quota(old) {
         check_pod_sets_are_kept(&after.pod_sets, &before.pod_sets, rules, problems);
@@ -97,7 +97,7 @@ fn keeps_priority_class(after: &WorkloadSpec, before: &WorkloadSpec) -> bool {
     }
 }
 
-fn check_pod_sets_are_kept(after: &[PodSet], before: &[PodSet], rules: Rules, problems: &mut Problems) {
+fn check_pod_sets_are_kept(after: &[PodSet], before: &[PodSet], rules: ValidationRules, problems: &mut Problems) {
     let path = FieldPath::new("spec.podSets");
     if after.len() != before.len() {
         return problems.add(path, WHILE_RESERVED);
@@ -117,7 +117,7 @@ fn check_pod_sets_are_kept(after: &[PodSet], before: &[PodSet], rules: Rules, pr
         if *topology_request != before.topology_request {
             problems.invalid(path.field("topologyRequest"), topology_request, WHILE_RESERVED);
         }
-        if *template != before.template && !Shape::pod_template().same_meaning(template, &before.template) {
+        if *template != before.template && !Schema::pod_template().same_meaning(template, &before.template) {
             problems.add(path.field("template"), WHILE_RESERVED);
         }
     }

@@ -1,6 +1,6 @@
 //! Rules for the status of a Workload.
 
-use super::Rules;
+use super::ValidationRules;
 use super::pod_set::check_annotations;
 use super::resource_flavor::check_tolerations;
 use super::workload::{annotation, is_elastic, reserves_quota};
@@ -13,7 +13,7 @@ use crate::selector::validate_labels;
 
 const ONE_WAY: &str = "must have exactly one of universal and individual";
 
-pub(super) fn check(workload: &Workload, old: Option<&Workload>, rules: Rules, problems: &mut Problems) {
+pub(super) fn check(workload: &Workload, old: Option<&Workload>, rules: ValidationRules, problems: &mut Problems) {
     let status = &workload.status;
     check_admission(workload, problems);
     check_reclaimable_pods(workload, old, rules, problems);
@@ -118,7 +118,7 @@ fn check_slices(assignment: &TopologyAssignment, path: &FieldPath, problems: &mu
 }
 
 /// Placement may be decided late, and repaired when a node fails.
-fn is_same_admission(after: &Admission, before: &Admission, rules: Rules) -> bool {
+fn is_same_admission(after: &Admission, before: &Admission, rules: ValidationRules) -> bool {
     let is_same = |(a, b): (&PodSetAssignment, &PodSetAssignment)| {
         (&a.name, &a.flavors, a.count) == (&b.name, &b.flavors, b.count)
             && are_same_amounts(&a.resource_usage, &b.resource_usage)
@@ -135,7 +135,12 @@ fn are_same_amounts(a: &ResourceList, b: &ResourceList) -> bool {
     a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.parse() == b.parse())
 }
 
-fn check_reclaimable_pods(workload: &Workload, old: Option<&Workload>, rules: Rules, problems: &mut Problems) {
+fn check_reclaimable_pods(
+    workload: &Workload,
+    old: Option<&Workload>,
+    rules: ValidationRules,
+    problems: &mut Problems,
+) {
     for (index, pods) in workload.status.reclaimable_pods.iter().enumerate() {
         let path = FieldPath::new("status.reclaimablePods").at(index);
         let Some(set) = require_pod_set(workload, &pods.name, &path, problems) else { continue };
@@ -151,7 +156,7 @@ fn check_reclaimable_pods(workload: &Workload, old: Option<&Workload>, rules: Ru
     }
 }
 
-fn check_reclaimed_pods_stay(workload: &Workload, old: &Workload, rules: Rules, problems: &mut Problems) {
+fn check_reclaimed_pods_stay(workload: &Workload, old: &Workload, rules: ValidationRules, problems: &mut Problems) {
     let path = FieldPath::new("status.reclaimablePods");
     for before in &old.status.reclaimable_pods {
         if is_elastic(workload, rules) && has_shrunk(workload, &before.name) {
@@ -199,7 +204,7 @@ fn check_ready_updates_stay(status: &WorkloadStatus, old: &WorkloadStatus, probl
     }
 }
 
-fn check_cluster_name(workload: &Workload, old: &WorkloadStatus, rules: Rules, problems: &mut Problems) {
+fn check_cluster_name(workload: &Workload, old: &WorkloadStatus, rules: ValidationRules, problems: &mut Problems) {
     let Some(cluster) = &workload.status.cluster_name else { return };
     let path = FieldPath::new("status.clusterName");
     // The new slice of an elastic job follows the old one to its cluster.

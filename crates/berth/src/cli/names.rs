@@ -1,6 +1,6 @@
 //! The names of objects and kinds on the command line.
 
-use berth_install::openshift::parts::whole_named;
+use berth_install::openshift::children::parent_kind_named;
 use berth_model::jobs::JobKind;
 
 pub(crate) const WORKLOAD_ALIASES: [&str; 3] = ["kwl", "kueueworkload", "kueueworkloads"];
@@ -13,7 +13,7 @@ pub(crate) fn is_workload(kind: &str) -> bool {
 
 /// Whether the word names Workloads, a kind of job, a workbench or a model server.
 pub(crate) fn is_job_kind(word: &str) -> bool {
-    JobKind::named(word).is_some() || whole_named(word).is_some() || is_workload(word)
+    JobKind::named(word).is_some() || parent_kind_named(word).is_some() || is_workload(word)
 }
 
 /// A value parser for clap that accepts the name of an object.

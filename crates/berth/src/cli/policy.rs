@@ -1,7 +1,7 @@
 //! The flags that affect scheduling. They are shared, so that the controller and the simulator read them alike.
 
 use berth_api::capacity::{CapacityCheck, parse_check};
-use berth_api::config::Units;
+use berth_api::config::WeightUnits;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -11,5 +11,5 @@ pub(crate) struct Options {
     pub(crate) capacity_check: CapacityCheck,
     /// How admissionFairSharing's weights are read: natural (bytes per GiB; with no weights, fractions) or kueue (raw)
     #[arg(long, value_name = "UNITS", default_value = "natural")]
-    pub(crate) fair_sharing_units: Units,
+    pub(crate) fair_sharing_units: WeightUnits,
 }

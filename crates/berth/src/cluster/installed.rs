@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use berth_api::json::{items, name_of, namespace_of, text};
 use berth_api::resources::GROUP;
 use berth_install::manifests::SELECTOR;
-use berth_install::openshift::rivals;
+use berth_install::openshift::other_controllers;
 use serde_json::Value;
 
 use crate::cluster::client::{ApiClient, ApiErrorExt, PAGE_SIZE};
@@ -27,7 +27,7 @@ pub(crate) fn deployments(client: &ApiClient) -> anyhow::Result<Vec<Value>> {
 /// proves nothing, since any user can copy it.
 pub(crate) fn only_real_controllers(client: &ApiClient, objects: Vec<Value>) -> anyhow::Result<Vec<Value>> {
     // The CRD is large, so it is read once, and only if an object's namespace does not settle the question.
-    let is_in_doubt = |object: &Value| !rivals::is_reserved(namespace_of(object));
+    let is_in_doubt = |object: &Value| !other_controllers::is_reserved(namespace_of(object));
     let webhook_namespace = match objects.iter().any(is_in_doubt).then(|| webhook_namespace(client)).transpose() {
         // A user who may not make a check gets the objects unchecked.
         Err(error) if error.is_forbidden() => return Ok(objects),
@@ -46,12 +46,16 @@ pub(crate) fn only_real_controllers(client: &ApiClient, objects: Vec<Value>) -> 
 /// Whether the service account behind a Deployment or a Lease may admit Workloads. True if the user may not ask.
 fn may_admit(client: &ApiClient, object: &Value) -> anyhow::Result<bool> {
     let template = &object["spec"]["template"];
-    let holder = rivals::holder_path(object).and_then(|path| client.find::<Value>(&path).ok()?);
+    let holder = other_controllers::holder_path(object).and_then(|path| client.find::<Value>(&path).ok()?);
     let account = match template.is_null() {
-        true => rivals::account_of(holder.as_ref()),
+        true => other_controllers::account_of(holder.as_ref()),
         false => text(&template["spec"]["serviceAccountName"]).unwrap_or("default"),
     };
-    match client.write(rivals::REVIEWS, &Mutation::Create(rivals::review(namespace_of(object), account)), false) {
+    match client.write(
+        other_controllers::ACCESS_REVIEWS_PATH,
+        &Mutation::Create(other_controllers::access_review(namespace_of(object), account)),
+        false,
+    ) {
         Err(error) if error.is_forbidden() => Ok(true),
         review => Ok(review?["status"]["allowed"] == true),
     }

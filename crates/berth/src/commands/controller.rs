@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use berth_api::capacity::CapacitySettings;
 use berth_api::config::Platform;
-use berth_api::config::{Loaded, Settings};
+use berth_api::config::{LoadedConfig, Settings};
 use berth_model::sharing::describe_weights;
 use berth_report::answers::Difference;
 use clap::{Args, CommandFactory, FromArgMatches};
@@ -62,7 +62,7 @@ enum ShadowFormat {
 }
 
 pub(crate) fn run(options: &Options, is_manager: bool) -> anyhow::Result<()> {
-    let Loaded { mut settings, warnings } = {
+    let LoadedConfig { mut settings, warnings } = {
         let namespace = std::fs::read_to_string(POD_NAMESPACE).ok();
         let namespace = namespace.as_deref().map(str::trim).filter(|namespace| !namespace.is_empty());
         options.load(namespace, |path| Ok(files::configuration_text(path)?))?
@@ -122,7 +122,7 @@ impl Options {
         &self,
         namespace: Option<&str>,
         read: impl Fn(&Path) -> anyhow::Result<String>,
-    ) -> anyhow::Result<Loaded> {
+    ) -> anyhow::Result<LoadedConfig> {
         let given = self.config.as_deref().filter(|path| !path.as_os_str().is_empty());
         let mut file = given.map(|path| (path, read(path)));
         if let Some(path) = &self.config_fallback
@@ -132,13 +132,13 @@ impl Options {
         }
         let name = file.as_ref().map_or("the default Configuration".into(), |(path, _)| path.display().to_string());
         let text = file.map(|(_, text)| text).transpose().with_context(|| format!("cannot read {name}"))?;
-        let Loaded { mut settings, warnings } =
+        let LoadedConfig { mut settings, warnings } =
             Settings::from_yaml_in(namespace, &text.unwrap_or_default(), self.feature_gates.as_deref())
                 .context(name)?;
         let (check, asks_autoscaler) = (self.policy.capacity_check, self.check_capacity_by_autoscaler);
         (settings.capacity, settings.sharing_units) =
             (CapacitySettings { check, asks_autoscaler }, self.policy.fair_sharing_units);
-        Ok(Loaded { settings: settings.on_platform(Platform::from_openshift_flag(self.openshift)), warnings })
+        Ok(LoadedConfig { settings: settings.on_platform(Platform::from_openshift_flag(self.openshift)), warnings })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use berth_install::manifests::olm::{INSTALLER, installables};
 use berth_install::manifests::{CONTROLLER, MUTATING_CONFIGURATION};
-use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, KUEUE_NAME, OWNED};
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, KUEUE_NAME, PLATFORM_OWNED_ANNOTATION};
 use berth_sandbox::Sandbox;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -88,7 +88,9 @@ fn jobs_are_queued_although_the_platform_creates_the_kueue_resource_first() {
     let platform = Platform(&cluster);
     let only_pods = json!({"integrations": {"frameworks": ["Pod"]}});
     let kueue = Platform::manifest(KUEUE, KUEUE_NAME, json!({"config": only_pods}));
-    let kueue = platform.all(KUEUE, "").create(merged(kueue, json!({"metadata": {"annotations": {OWNED: "false"}}})));
+    let kueue = platform
+        .all(KUEUE, "")
+        .create(merged(kueue, json!({"metadata": {"annotations": {PLATFORM_OWNED_ANNOTATION: "false"}}})));
     kueue.has("/spec/config/integrations/frameworks", json!(["BatchJob", "Pod"]));
 
     platform.configure(only_pods.clone());

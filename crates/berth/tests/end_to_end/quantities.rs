@@ -1,6 +1,6 @@
 //! Berth reads quantities as the API server does.
 
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
@@ -33,7 +33,7 @@ fn generated_quantities_have_the_api_servers_canonical_form() {
     let mut runner = TestRunner::deterministic();
     let spellings = SPELLINGS.iter().cycle().take(2000);
     let texts: Vec<String> = spellings.map(|pattern| pattern.new_tree(&mut runner).unwrap().current()).collect();
-    let ours: Vec<_> = texts.iter().map(|text| text.parse::<Exact>().unwrap().to_string()).collect();
+    let ours: Vec<_> = texts.iter().map(|text| text.parse::<ExactQuantity>().unwrap().to_string()).collect();
 
     // The API server returns some spellings unchanged, such as +1 and 1.500. Such results do not show how it parsed
     // them.

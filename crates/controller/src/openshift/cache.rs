@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_api::json::label;
-use berth_install::openshift::{Component, DATA_SCIENCE_CLUSTER, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL};
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE_NAME, KueueComponent, LEGACY_LABEL, MANAGED_LABEL};
 use kube::Client;
 use serde_json::{Value, json};
 
@@ -113,10 +113,10 @@ impl Cache {
     }
 
     /// The platform allows only one DataScienceCluster.
-    pub(super) fn component(&self) -> Option<Component> {
+    pub(super) fn component(&self) -> Option<KueueComponent> {
         data_science_cluster_kinds()
             .flat_map(|source| self.all(source))
             .next()
-            .map(|(_, cluster)| Component::of(cluster))
+            .map(|(_, cluster)| KueueComponent::of(cluster))
     }
 }

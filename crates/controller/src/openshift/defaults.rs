@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use berth_api::json::items;
 use berth_api::paths::collection;
 use berth_install::manifests::CONFIG_MAP;
-use berth_install::openshift::defaults::{self, FLAVORS, Hardware};
-use berth_install::openshift::{Component, Conversion, KUEUE_NAME, Management, OptIn};
+use berth_install::openshift::defaults::{self, FLAVORS, NodeTotals};
+use berth_install::openshift::{KUEUE_NAME, KueueComponent, ManagementState, MigratedConfig, OptIn};
 use kube::Client;
 use serde_json::{Value, json};
 
@@ -38,10 +38,10 @@ pub(super) struct Defaults {
     tried: BTreeMap<Missing, (Instant, Option<String>)>,
 }
 
-fn missing_defaults(cache: &Cache, component: Option<&Component>) -> Vec<Missing> {
-    let is_unmanaged = component.is_some_and(|component| component.management_state == Management::Unmanaged);
+fn missing_defaults(cache: &Cache, component: Option<&KueueComponent>) -> Vec<Missing> {
+    let is_unmanaged = component.is_some_and(|component| component.management_state == ManagementState::Unmanaged);
     let mut missing = Vec::from_iter((is_unmanaged && cache.kueue().is_none()).then_some(Missing::Kueue));
-    missing.extend(cache.kueue().and_then(defaults::addition_of_jobs).map(|_| Missing::JobsInKueue));
+    missing.extend(cache.kueue().and_then(defaults::batch_job_patch).map(|_| Missing::JobsInKueue));
     let unlabelled =
         cache.all(Source::Namespace).filter(|(_, namespace)| defaults::labels(namespace, component).is_some());
     missing.extend(unlabelled.map(|((_, name), _)| Missing::Labels(name.clone())));
@@ -107,11 +107,11 @@ impl Missing {
         }
     }
 
-    async fn create(&self, client: &Client, cache: &Cache, component: Option<&Component>) -> Result<(), String> {
+    async fn create(&self, client: &Client, cache: &Cache, component: Option<&KueueComponent>) -> Result<(), String> {
         let flavors = Source::ResourceFlavor.collection("");
         match (self, component) {
             (Self::Kueue, _) => create(client, &Source::Kueue.collection(""), &initial_kueue(client).await?).await,
-            (Self::JobsInKueue, _) => match cache.kueue().and_then(defaults::addition_of_jobs) {
+            (Self::JobsInKueue, _) => match cache.kueue().and_then(defaults::batch_job_patch) {
                 Some(change) => patch(client, &Source::Kueue.path("", KUEUE_NAME), &change).await,
                 None => Ok(()),
             },
@@ -123,7 +123,7 @@ impl Missing {
                 patch(client, &Source::Namespace.path("", name), &change).await
             }
             (Self::ClusterQueue, Some(component)) => {
-                let mut hardware = Hardware::default();
+                let mut hardware = NodeTotals::default();
                 let count = |node| {
                     hardware.add(&node);
                     None::<()>
@@ -148,7 +148,7 @@ async fn initial_kueue(client: &Client) -> Result<Value, String> {
     for namespace in &application_namespaces(client).await? {
         let path = format!("{}/{CONFIG_MAP}", collection("v1", "configmaps", namespace));
         if let Some(config_map) = get(client, &path).await? {
-            let conversion = Conversion::of(&config_map).map_err(|why| {
+            let conversion = MigratedConfig::of(&config_map).map_err(|why| {
                 format!("ConfigMap {namespace}/{CONFIG_MAP} cannot be read: {why}; mend it or delete it")
             })?;
             conversion.losses.iter().for_each(|loss| tracing::warn!(namespace, config_map = CONFIG_MAP, "{loss}"));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use berth_api::paths::collection;
 use berth_install::manifests::CONTROLLER;
-use berth_install::openshift::settings::Served;
+use berth_install::openshift::settings::ServedResources;
 use kube::Client;
 
 use crate::client::calls::{TIMEOUT, get};
@@ -17,7 +17,7 @@ const REFRESH_PERIOD_WHILE_MISSING: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Discovery {
-    pub(super) served: Served,
+    pub(super) served: ServedResources,
     /// The ready and the desired replicas. None if Berth does not run in its Deployment.
     replicas: Option<(u64, u64)>,
     /// When the last poll was, and for which API versions.

@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 
 use berth_api::config::Settings;
 use berth_api::json::annotation;
-use berth_install::openshift::settings::{self, Applied};
-use berth_install::openshift::status::Standing;
-use berth_install::openshift::{CONFLICT, Management, embedded};
+use berth_install::openshift::settings::{self, ResolvedSettings};
+use berth_install::openshift::status::OperatorStatus;
+use berth_install::openshift::{MANAGED_CONFLICT, ManagementState, embedded};
 use berth_model::sharing::describe_weights;
 use jiff::Timestamp;
 use kube::Client;
@@ -51,7 +51,7 @@ pub(crate) struct Operator {
     rivals: Rivals,
     /// The UID of the `Kueue` resource, and its last spec that could be applied.
     last_good: Option<(Value, Value)>,
-    standing: Standing,
+    standing: OperatorStatus,
     sender: watch::Sender<Arc<LiveSettings>>,
     published_at: Instant,
     is_verbose: bool,
@@ -67,7 +67,7 @@ impl Operator {
             status_writer: StatusWriter::default(),
             rivals: Rivals::default(),
             last_good: None,
-            standing: Standing::default(),
+            standing: OperatorStatus::default(),
             sender: watch::Sender::new(Arc::new(LiveSettings { settings: Arc::new(base.clone()), must_yield: false })),
             published_at: Instant::now(),
             is_verbose: false,
@@ -135,7 +135,7 @@ impl Operator {
 
     /// Applies the spec of the `Kueue` resource to the base settings. Falls back to its last good spec, and then to the
     /// base settings alone.
-    async fn apply(&mut self) -> Applied {
+    async fn apply(&mut self) -> ResolvedSettings {
         let kueue = self.cache.kueue().unwrap_or(&Value::Null);
         let (uid, spec) = (&kueue["metadata"]["uid"], &kueue["spec"]);
         let remembered = self.last_good.take().filter(|(remembered, _)| remembered == uid).map(|(_, spec)| spec);
@@ -153,13 +153,18 @@ impl Operator {
         let (applied, spec) =
             outcome.and_then(|outcome| outcome.ok().or_else(|| apply(earlier.as_ref()?).ok())).unzip();
         self.last_good = spec.map(|spec| (uid.clone(), spec));
-        applied.unwrap_or_else(|| Applied { settings: self.base.clone(), is_verbose: false, unsupported: Vec::new() })
+        applied.unwrap_or_else(|| ResolvedSettings {
+            settings: self.base.clone(),
+            is_verbose: false,
+            unsupported: Vec::new(),
+        })
     }
 
     /// Messages about conflicting installations, and whether another Kueue controller may be running.
     async fn conflicts(&mut self) -> (Vec<String>, bool) {
         let component = self.cache.component();
-        let is_embedded = component.as_ref().is_some_and(|component| component.management_state == Management::Managed);
+        let is_embedded =
+            component.as_ref().is_some_and(|component| component.management_state == ManagementState::Managed);
         let own_lease = self.base.leader_election.as_ref().map(|rules| (&*rules.lease_namespace, &*rules.lease_name));
         let others =
             self.cache.all(Source::RivalLease).filter(|((namespace, name), _)| own_lease != Some((namespace, name)));
@@ -170,6 +175,6 @@ impl Operator {
         let of_rival = rival.as_ref().map(|namespace| {
             format!("Another Kueue controller has its lease in namespace {namespace}, so Berth decides nothing until that one is removed")
         });
-        (is_embedded.then(|| CONFLICT.join("; ")).into_iter().chain(of_rival).collect(), rival.is_some())
+        (is_embedded.then(|| MANAGED_CONFLICT.join("; ")).into_iter().chain(of_rival).collect(), rival.is_some())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use berth_api::json::namespace_of;
-use berth_install::openshift::rivals;
+use berth_install::openshift::other_controllers;
 use kube::Client;
 use serde_json::Value;
 
@@ -46,16 +46,20 @@ impl Rivals {
 /// counts if its holder may admit Workloads.
 async fn is_of_controller(client: &Client, lease: &Value, has_platform: bool) -> Result<bool, String> {
     let namespace = namespace_of(lease);
-    if rivals::is_reserved(namespace)
+    if other_controllers::is_reserved(namespace)
         || (has_platform && application_namespaces(client).await?.iter().any(|name| name == namespace))
     {
         return Ok(true);
     }
-    let holder = match rivals::holder_path(lease) {
+    let holder = match other_controllers::holder_path(lease) {
         Some(path) => get(client, &path).await.unwrap_or_default(),
         None => None,
     };
-    let answer =
-        review(client, rivals::REVIEWS, &rivals::review(namespace, rivals::account_of(holder.as_ref()))).await?;
+    let answer = review(
+        client,
+        other_controllers::ACCESS_REVIEWS_PATH,
+        &other_controllers::access_review(namespace, other_controllers::account_of(holder.as_ref())),
+    )
+    .await?;
     Ok(answer["status"]["allowed"] == true)
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use berth_api::json::annotation;
 use berth_install::openshift::KUEUE_NAME;
-use berth_install::openshift::status::Standing;
+use berth_install::openshift::status::OperatorStatus;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ impl StatusWriter {
         &mut self,
         client: &Client,
         kueue: Option<&Value>,
-        standing: &Standing,
+        standing: &OperatorStatus,
         last_good: Option<&Value>,
     ) {
         let Some(kueue) = kueue else { return };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use berth_api::json::{name_of, text};
 use berth_install::manifests::olm::installables;
-use berth_install::openshift::{Component, DATA_SCIENCE_CLUSTER, Management};
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KueueComponent, ManagementState};
 use kube::Client;
 use tokio::runtime::Builder;
 
@@ -34,7 +34,8 @@ pub fn install(image: &str, kubeconfig: Option<&Path>) -> Result<(), Error> {
 /// Berth's objects have the same names as the embedded Kueue's, and would replace them while it runs.
 async fn refuse_embedded_kueue(client: &Client) -> Result<(), String> {
     let name_if_managed = |cluster| {
-        (Component::of(&cluster).management_state == Management::Managed).then(|| name_of(&cluster).to_owned())
+        (KueueComponent::of(&cluster).management_state == ManagementState::Managed)
+            .then(|| name_of(&cluster).to_owned())
     };
     let embedding = list_any(client, &DATA_SCIENCE_CLUSTER.collections(""), name_if_managed).await?.pop();
     embedding.map_or(Ok(()), |name| {

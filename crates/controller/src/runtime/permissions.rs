@@ -2,18 +2,19 @@
 
 use berth_api::aggregated;
 use berth_api::config::Settings;
-use berth_install::rights::needs;
+use berth_install::permissions::optional_permissions;
 use k8s_openapi::api::authorization::v1::{SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use kube::api::PostParams;
 use kube::{Api, Client};
 
 pub(super) async fn report_missing(client: Client, settings: Settings) -> kube::Result<()> {
-    for need in needs(&settings) {
-        let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(need.right.clone()), ..Default::default() };
+    for need in optional_permissions(&settings) {
+        let spec =
+            SelfSubjectAccessReviewSpec { resource_attributes: Some(need.attributes.clone()), ..Default::default() };
         let review = SelfSubjectAccessReview { spec, ..Default::default() };
         let answer = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
         if answer.status.is_some_and(|status| !status.allowed) {
-            tracing::warn!("{}", need.unmet());
+            tracing::warn!("{}", need.missing_message());
         }
     }
     let groups = client.list_api_groups().await?.groups;

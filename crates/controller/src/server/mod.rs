@@ -15,7 +15,7 @@ pub(crate) mod webhooks;
 use std::time::Duration;
 
 use axum::Router;
-use berth_api::config::{Health, Metrics, Settings};
+use berth_api::config::{HealthProbes, Metrics, Settings};
 use kube::Client;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -41,7 +41,7 @@ pub(crate) struct Servers {
 
 impl Servers {
     /// Starts only the probes, which need nothing from the cluster.
-    pub(crate) async fn with_probes(health: &Health, probes: Probes) -> Result<Self, HttpsError> {
+    pub(crate) async fn with_probes(health: &HealthProbes, probes: Probes) -> Result<Self, HttpsError> {
         let mut servers = Self::default();
         if let Some(address) = &health.address {
             let serving = axum::serve(listen(&address.host, address.port).await?, probes.router(health.clone()));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::http::{StatusCode, Uri};
-use berth_api::config::Health;
+use berth_api::config::HealthProbes;
 
 use crate::server::certificate::ServingCertificate;
 
@@ -42,7 +42,7 @@ impl Probes {
         certificate.is_ready().then_some(()).ok_or("there is no serving certificate yet")
     }
 
-    pub(super) fn router(self, health: Health) -> Router {
+    pub(super) fn router(self, health: HealthProbes) -> Router {
         Router::new().fallback(async move |uri: Uri| {
             let health_check = match uri.path() {
                 path if path == health.readiness_path => self.readiness(),

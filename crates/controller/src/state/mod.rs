@@ -45,7 +45,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::config::{Gate, Settings};
-use berth_api::validation::Rules;
+use berth_api::validation::ValidationRules;
 use berth_engine::{Engine, RuntimeHistory, Time, WorkloadId as Id};
 use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::digest::PodSetDigest;
@@ -103,7 +103,7 @@ pub(crate) enum Observation {
 pub(crate) struct State {
     now: Timestamp,
     catalog: Catalog,
-    rules: Rules,
+    rules: ValidationRules,
     engine: Engine,
     runtime_history: RuntimeHistory,
     /// Whether it decides and writes. A standby only keeps up.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 use berth_engine::Name;
-use berth_install::manifests::{Guarded, set_guarded_namespaces};
+use berth_install::manifests::{GuardedNamespaces, set_guarded_namespaces};
 use berth_model::jobs::JOB_KINDS;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -122,11 +122,11 @@ impl State {
     }
 
     /// Where jobs without a queue label must not slip past while Berth is down.
-    fn guarded(&self) -> Guarded {
+    fn guarded(&self) -> GuardedNamespaces {
         let namespaces =
             self.catalog.namespaces.keys().filter_map(|name| Some((name, self.catalog.namespace_policy(name)?)));
         if self.catalog.settings.manage_jobs_without_queue_name {
-            Guarded::AllBut(
+            GuardedNamespaces::AllBut(
                 namespaces
                     .filter(|(_, namespace_policy)| !namespace_policy.is_managed)
                     .map(|(name, _)| name.clone())
@@ -135,7 +135,7 @@ impl State {
         } else {
             let queued = namespaces
                 .filter(|(_, namespace_policy)| namespace_policy.is_managed && namespace_policy.has_default_queue);
-            Guarded::Only(queued.map(|(name, _)| name.clone()).collect())
+            GuardedNamespaces::Only(queued.map(|(name, _)| name.clone()).collect())
         }
     }
 }

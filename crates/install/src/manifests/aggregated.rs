@@ -43,12 +43,12 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
         binding(None, &format!("{REGISTRAR}binding"), ("ClusterRole", REGISTRAR), namespace),
     ];
     objects.extend(VISIBILITY_VERSIONS.map(|version| api_service(VISIBILITY_GROUP, version, namespace)));
-    objects.extend(additions(namespace));
+    objects.extend(report_api_objects(namespace));
     objects
 }
 
 /// What an installation of Kueue's lacks for Berth's reports.
-pub fn additions(namespace: &str) -> Vec<Value> {
+pub fn report_api_objects(namespace: &str) -> Vec<Value> {
     let questions = vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])];
     // To say why a job has no pods.
     let events = json!({"rules": [rule("events.k8s.io", &["events"], &["list"])]});

@@ -18,12 +18,12 @@ mod yaml;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub use self::aggregated::{additions, api_service_names};
+pub use self::aggregated::{api_service_names, report_api_objects};
 pub use self::controller::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration};
 pub use self::shadow::shadow;
 pub use self::webhooks::{
-    Guarded, MANAGED_WEBHOOKS_LABEL, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT,
-    VALIDATING_CONFIGURATION, hand_webhooks_to_kueue, set_guarded_namespaces,
+    GuardedNamespaces, MANAGED_WEBHOOKS_LABEL, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB,
+    VALIDATE_POD_EDIT, VALIDATING_CONFIGURATION, hand_webhooks_to_kueue, set_guarded_namespaces,
 };
 pub use self::yaml::document;
 use berth_api::config::{DEFAULT_NAMESPACE, Platform, Settings};

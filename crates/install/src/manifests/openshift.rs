@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::rbac::{RBAC_VERSION, READ, binding, named, rule};
 use super::webhooks::{VALIDATING_CONFIGURATION, add_condition, outside_system, webhook};
 use super::{CONFIG_MAP, object};
+use crate::openshift::children::{self, PARENT_KINDS};
 use crate::openshift::enforcement::{self, ENFORCED};
-use crate::openshift::parts::{self, WHOLES};
 use crate::openshift::{
     DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, INITIALIZATION, KUEUE, LEGACY_LABEL, MANAGED_LABEL, definition,
 };
@@ -57,7 +57,7 @@ fn rules() -> Vec<Value> {
         named(rule("", &["configmaps"], &["get"]), [CONFIG_MAP]),
         named(rule("coordination.k8s.io", &["leases"], READ), [LEASE_NAME]),
     ];
-    rules.extend(WHOLES.iter().chain([&HARDWARE_PROFILE]).map(|kind| rule(kind.group, &[kind.plural], &["get"])));
+    rules.extend(PARENT_KINDS.iter().chain([&HARDWARE_PROFILE]).map(|kind| rule(kind.group, &[kind.plural], &["get"])));
     rules
 }
 
@@ -84,11 +84,11 @@ fn own_webhooks(configuration: &Value, namespace: &str) -> Vec<Value> {
     }
     let sets = JOB_KINDS.iter().filter(|kind| kind.gates_its_pods());
     let sets = Value::from_iter(sets.map(|kind| matching(kind.group, kind.plural)));
-    let wholes = Value::from_iter(WHOLES.map(|kind| kind.name));
+    let wholes = Value::from_iter(PARENT_KINDS.map(|kind| kind.name));
     let is_part = format!(
         "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in {wholes})"
     );
-    let of_parts = for_both_labels("mpart", parts::MUTATE_PATH, sets).map(|mut own| {
+    let of_parts = for_both_labels("mpart", children::MUTATE_PATH, sets).map(|mut own| {
         add_condition(&mut own, json!({"name": "is-part", "expression": is_part}));
         own
     });

@@ -137,7 +137,7 @@ fn at_first_only_labelled_jobs_fail_closed() {
 #[test]
 fn unlabelled_jobs_fail_closed_in_a_guarded_namespace() {
     let mut configuration = named(MUTATING_CONFIGURATION);
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(team()), &controller::default_kinds()));
+    assert!(set_guarded_namespaces(&mut configuration, &GuardedNamespaces::Only(team()), &controller::default_kinds()));
     assert_eq!(calls(&configuration, "team", None), ["Fail"]);
     assert_eq!(calls(&configuration, "other", None), ["Ignore"]);
 }
@@ -145,7 +145,11 @@ fn unlabelled_jobs_fail_closed_in_a_guarded_namespace() {
 #[test]
 fn guarding_all_but_some_covers_new_namespaces_and_spares_the_system() {
     let mut configuration = named(VALIDATING_CONFIGURATION);
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team()), &controller::default_kinds()));
+    assert!(set_guarded_namespaces(
+        &mut configuration,
+        &GuardedNamespaces::AllBut(team()),
+        &controller::default_kinds()
+    ));
     assert_eq!(calls(&configuration, "team", None), ["Ignore"]);
     assert_eq!(calls(&configuration, "new", None), ["Fail"]);
     assert_eq!(calls(&configuration, "kueue-system", None), [""; 0]);
@@ -154,9 +158,21 @@ fn guarding_all_but_some_covers_new_namespaces_and_spares_the_system() {
 #[test]
 fn guarding_changes_nothing_twice_and_can_be_undone() {
     let mut configuration = named(MUTATING_CONFIGURATION);
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team()), &controller::default_kinds()));
-    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::AllBut(team()), &controller::default_kinds()));
-    assert!(set_guarded_namespaces(&mut configuration, &Guarded::Only(BTreeSet::new()), &controller::default_kinds()));
+    assert!(set_guarded_namespaces(
+        &mut configuration,
+        &GuardedNamespaces::AllBut(team()),
+        &controller::default_kinds()
+    ));
+    assert!(!set_guarded_namespaces(
+        &mut configuration,
+        &GuardedNamespaces::AllBut(team()),
+        &controller::default_kinds()
+    ));
+    assert!(set_guarded_namespaces(
+        &mut configuration,
+        &GuardedNamespaces::Only(BTreeSet::new()),
+        &controller::default_kinds()
+    ));
     assert_eq!(configuration, named(MUTATING_CONFIGURATION));
 }
 
@@ -165,7 +181,11 @@ fn a_configuration_without_the_label_is_left_alone() {
     let mut configuration = named(MUTATING_CONFIGURATION);
     configuration["metadata"]["labels"] = Value::Null;
     let before = configuration.clone();
-    assert!(!set_guarded_namespaces(&mut configuration, &Guarded::Only(team()), &controller::default_kinds()));
+    assert!(!set_guarded_namespaces(
+        &mut configuration,
+        &GuardedNamespaces::Only(team()),
+        &controller::default_kinds()
+    ));
     assert_eq!(configuration, before);
 }
 

@@ -37,7 +37,7 @@ const UNGUARDED_SUFFIX: &str = ".unguarded.berth.dev";
 
 /// The namespaces in which jobs without a queue label are queued.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Guarded {
+pub enum GuardedNamespaces {
     Only(BTreeSet<String>),
     /// This also covers namespaces that are made while Berth is down.
     AllBut(BTreeSet<String>),
@@ -227,13 +227,13 @@ fn by_name<'a>(operator: &str, namespaces: impl IntoIterator<Item = &'a str>) ->
 
 /// Writes which unlabelled jobs are queued into a webhook configuration that these manifests made, and tells whether
 /// that changed it. Any other configuration, and every other field, is left alone.
-pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &Guarded, kinds: &[&JobKind]) -> bool {
+pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &GuardedNamespaces, kinds: &[&JobKind]) -> bool {
     if configuration["metadata"]["labels"][MANAGED_WEBHOOKS_LABEL] != "true" {
         return false;
     }
     let (names, inside, outside) = match guarded {
-        Guarded::Only(names) => (names, "In", "NotIn"),
-        Guarded::AllBut(names) => (names, "NotIn", "In"),
+        GuardedNamespaces::Only(names) => (names, "In", "NotIn"),
+        GuardedNamespaces::AllBut(names) => (names, "NotIn", "In"),
     };
     let stage =
         if configuration["metadata"]["name"] == MUTATING_CONFIGURATION { Stage::Mutate } else { Stage::Validate };

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// What is wrong with `Managed`, and the way out.
-pub const CONFLICT: [&str; 2] = [
+pub const MANAGED_CONFLICT: [&str; 2] = [
     "The DataScienceCluster has spec.components.kueue.managementState: Managed, which runs an embedded Kueue in \
      conflict with Berth",
     "run berth openshift migrate, or set it to Removed, wait until the embedded controller is gone, and set it to \
@@ -15,17 +15,17 @@ pub const CONFLICT: [&str; 2] = [
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Component {
+pub struct KueueComponent {
     /// Of the DataScienceCluster.
     pub name: String,
-    pub management_state: Management,
+    pub management_state: ManagementState,
     pub default_cluster_queue_name: String,
     pub default_local_queue_name: String,
     pub auto_create_queues: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Management {
+pub enum ManagementState {
     /// The platform runs a Kueue of its own.
     Managed,
     /// It relies on one that is installed beside it.
@@ -33,17 +33,17 @@ pub enum Management {
     Removed,
 }
 
-impl Component {
+impl KueueComponent {
     pub fn of(cluster: &Value) -> Self {
         let own = &cluster["spec"]["components"]["kueue"];
         let queue = |field: &str| text(&own[field]).unwrap_or(DEFAULT_QUEUE).to_owned();
         Self {
             name: name_of(cluster).to_owned(),
             management_state: match own["managementState"].as_str() {
-                _ if !cluster["metadata"]["deletionTimestamp"].is_null() => Management::Removed,
-                Some("Managed") => Management::Managed,
-                Some("Unmanaged") => Management::Unmanaged,
-                _ => Management::Removed,
+                _ if !cluster["metadata"]["deletionTimestamp"].is_null() => ManagementState::Removed,
+                Some("Managed") => ManagementState::Managed,
+                Some("Unmanaged") => ManagementState::Unmanaged,
+                _ => ManagementState::Removed,
             },
             default_cluster_queue_name: queue("defaultClusterQueueName"),
             default_local_queue_name: queue("defaultLocalQueueName"),
@@ -54,10 +54,10 @@ impl Component {
 
     /// Whether the legacy label of a namespace counts.
     pub fn honours_legacy_label(component: Option<&Self>) -> bool {
-        component.is_none_or(|own| own.management_state == Management::Unmanaged)
+        component.is_none_or(|own| own.management_state == ManagementState::Unmanaged)
     }
 
     pub fn creates_queues(&self) -> bool {
-        self.management_state == Management::Unmanaged && self.auto_create_queues
+        self.management_state == ManagementState::Unmanaged && self.auto_create_queues
     }
 }

@@ -1,6 +1,6 @@
 //! Which containers of an object a hardware profile is about, as JSON pointers.
 
-use berth_api::json::{at, escaped, items, name_of, put_item};
+use berth_api::json::{at, escape_key, items, name_of, put_item};
 use serde_json::{Value, json};
 
 const LLM_CONTAINER: &str = "main";
@@ -47,7 +47,7 @@ pub(super) fn of(object: &Value) -> Vec<String> {
         }
         "PyTorchJob" => {
             let roles = object["spec"]["pytorchReplicaSpecs"].as_object().into_iter().flatten();
-            let pods = roles.map(|(role, _)| format!("/spec/pytorchReplicaSpecs/{}/template/spec", escaped(role)));
+            let pods = roles.map(|(role, _)| format!("/spec/pytorchReplicaSpecs/{}/template/spec", escape_key(role)));
             pods.filter_map(|pod| named_or_first(object, &pod, "pytorch")).collect()
         }
         "RayJob" => of_ray(object, "/spec/rayClusterSpec"),

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use berth_api::json::{amount, annotation, items, label};
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use berth_api::resources::API_VERSION;
 use serde_json::{Value, json};
 
-use super::{Component, KUEUE, KUEUE_NAME, LEGACY_LABEL, MANAGED_LABEL, Management, OWNED, OptIn};
+use super::{
+    KUEUE, KUEUE_NAME, KueueComponent, LEGACY_LABEL, MANAGED_LABEL, ManagementState, OptIn, PLATFORM_OWNED_ANNOTATION,
+};
 
 const JOBS: &str = "BatchJob";
 pub(super) const FRAMEWORKS: [&str; 9] =
@@ -33,10 +35,13 @@ pub fn kueue(config: Option<Value>) -> Value {
 
 /// A merge patch for a `Kueue` resource that the platform's operator has just created, before Berth could. That operator
 /// leaves Jobs out, and they would run without quota. None once the resource has been edited or has a status.
-pub fn addition_of_jobs(kueue: &Value) -> Option<Value> {
+pub fn batch_job_patch(kueue: &Value) -> Option<Value> {
     let (metadata, listed) = (&kueue["metadata"], &kueue["spec"]["config"]["integrations"]["frameworks"]);
     let is_new = metadata["generation"] == 1 && kueue["status"].is_null();
-    if !is_new || annotation(kueue, OWNED) != Some("false") || items(listed).any(|name| name == JOBS) {
+    if !is_new
+        || annotation(kueue, PLATFORM_OWNED_ANNOTATION) != Some("false")
+        || items(listed).any(|name| name == JOBS)
+    {
         return None;
     }
     let frameworks = Value::from_iter([JOBS.into()].into_iter().chain(items(listed).cloned()));
@@ -45,10 +50,10 @@ pub fn addition_of_jobs(kueue: &Value) -> Option<Value> {
 }
 
 /// The labels that a namespace should be given, if any.
-pub fn labels(namespace: &Value, component: Option<&Component>) -> Option<Value> {
-    let is_unmanaged = component.is_some_and(|own| own.management_state == Management::Unmanaged);
+pub fn labels(namespace: &Value, component: Option<&KueueComponent>) -> Option<Value> {
+    let is_unmanaged = component.is_some_and(|own| own.management_state == ManagementState::Unmanaged);
     match OptIn::of(namespace) {
-        OptIn::Legacy if Component::honours_legacy_label(component) => Some(json!({MANAGED_LABEL: "true"})),
+        OptIn::Legacy if KueueComponent::honours_legacy_label(component) => Some(json!({MANAGED_LABEL: "true"})),
         OptIn::Managed if is_unmanaged && label(namespace, LEGACY_LABEL).is_none() => {
             Some(json!({LEGACY_LABEL: "true"}))
         }
@@ -58,9 +63,9 @@ pub fn labels(namespace: &Value, component: Option<&Component>) -> Option<Value>
 
 /// What the nodes have, in all.
 #[derive(Default)]
-pub struct Hardware(BTreeMap<&'static str, Exact>);
+pub struct NodeTotals(BTreeMap<&'static str, ExactQuantity>);
 
-impl Hardware {
+impl NodeTotals {
     pub fn add(&mut self, node: &Value) {
         for resource in FLAVORS.iter().flat_map(|(_, resources)| *resources) {
             if let Some(amount) = amount(&node["status"]["allocatable"][resource]) {
@@ -76,7 +81,7 @@ impl Hardware {
     pub fn cluster_queue(&self, name: &str) -> Value {
         let groups = self.flavors().map(|(flavor, resources)| {
             let quota = |resource: &&str| {
-                json!({"name": resource, "nominalQuota": self.0.get(resource).unwrap_or(&Exact::ZERO).to_string()})
+                json!({"name": resource, "nominalQuota": self.0.get(resource).unwrap_or(&ExactQuantity::ZERO).to_string()})
             };
             let quotas = Value::from_iter(resources.iter().map(quota));
             json!({"coveredResources": resources, "flavors": [{"name": flavor, "resources": quotas}]})
@@ -94,7 +99,7 @@ pub fn flavor(name: &str) -> Value {
     object("ResourceFlavor", name, &json!({}))
 }
 
-pub fn local_queue(component: &Component) -> Value {
+pub fn local_queue(component: &KueueComponent) -> Value {
     let spec = json!({"clusterQueue": component.default_cluster_queue_name});
     object("LocalQueue", &component.default_local_queue_name, &spec)
 }

@@ -8,31 +8,31 @@ use berth_api::spelling::nearest;
 use berth_model::jobs::{JobKind, POD};
 use serde_json::Value;
 
-use super::profile::{NAME_ANNOTATION, Profile, named_by};
+use super::profile::{HardwareProfile, NAME_ANNOTATION, referenced_by};
 use super::settings::framework_name;
-use super::{Component, INFERENCE_SERVICE, Kind, LLM_INFERENCE_SERVICE, NOTEBOOK, containers};
+use super::{INFERENCE_SERVICE, KueueComponent, LLM_INFERENCE_SERVICE, NOTEBOOK, OptionalKind, containers};
 
 pub const MUTATE_PATH: &str = "/mutate-openshift";
 pub const VALIDATE_PATH: &str = "/validate-openshift";
 
-pub const ENFORCED: [Kind; 6] = [
+pub const ENFORCED: [OptionalKind; 6] = [
     NOTEBOOK,
     INFERENCE_SERVICE,
     LLM_INFERENCE_SERVICE,
-    Kind { group: "kubeflow.org", versions: &["v1"], name: "PyTorchJob", plural: "pytorchjobs" },
-    Kind { group: "ray.io", versions: &["v1", "v1alpha1"], name: "RayJob", plural: "rayjobs" },
-    Kind { group: "ray.io", versions: &["v1", "v1alpha1"], name: "RayCluster", plural: "rayclusters" },
+    OptionalKind { group: "kubeflow.org", versions: &["v1"], name: "PyTorchJob", plural: "pytorchjobs" },
+    OptionalKind { group: "ray.io", versions: &["v1", "v1alpha1"], name: "RayJob", plural: "rayjobs" },
+    OptionalKind { group: "ray.io", versions: &["v1", "v1alpha1"], name: "RayCluster", plural: "rayclusters" },
 ];
 
 /// `"true"` on the LocalQueue that CodeFlare's SDK picks.
-pub const DEFAULT_ANNOTATION: &str = "kueue.x-k8s.io/default-queue";
+pub const DEFAULT_QUEUE_ANNOTATION: &str = "kueue.x-k8s.io/default-queue";
 /// A workbench with this is stopped.
 const STOPPED: &str = "kubeflow-resource-stopped";
 const MOST_QUEUES_NAMED: usize = 20;
 
 /// An object on its way into the cluster.
 #[derive(Clone, Copy)]
-pub struct Arrival<'a> {
+pub struct IncomingObject<'a> {
     pub object: &'a Value,
     /// On an update.
     pub old: Option<&'a Value>,
@@ -43,7 +43,7 @@ pub struct Arrival<'a> {
 pub struct Project {
     pub namespace: String,
     pub local_queues: Vec<Value>,
-    pub component: Option<Component>,
+    pub component: Option<KueueComponent>,
     /// The one that the object names, if that exists.
     pub profile: Option<Value>,
 }
@@ -53,9 +53,9 @@ pub fn queue_of(object: &Value) -> Option<&str> {
 }
 
 /// The LocalQueue for those that name none.
-pub fn default_queue<'a>(local_queues: &'a [Value], component: Option<&Component>) -> Option<&'a str> {
+pub fn default_queue<'a>(local_queues: &'a [Value], component: Option<&KueueComponent>) -> Option<&'a str> {
     let named = |name: &str| local_queues.iter().find(|own| name_of(own) == name);
-    let marked = || local_queues.iter().find(|own| annotation(own, DEFAULT_ANNOTATION) == Some("true"));
+    let marked = || local_queues.iter().find(|own| annotation(own, DEFAULT_QUEUE_ANNOTATION) == Some("true"));
     marked().or_else(|| named(&component?.default_local_queue_name)).or_else(|| named(DEFAULT_QUEUE)).map(name_of)
 }
 
@@ -63,9 +63,9 @@ fn resources(object: &Value) -> Vec<&Value> {
     containers::of(object).iter().map(|container| &at(object, container)["resources"]).collect()
 }
 
-impl Arrival<'_> {
+impl IncomingObject<'_> {
     /// An update that touches none of what is enforced always passes, and costs no reading.
-    pub fn is_examined(&self) -> bool {
+    pub fn needs_enforcement(&self) -> bool {
         let object = self.object;
         let is_part_of_job = controller_of(object).is_some_and(|owner| {
             let [api_version, kind] = ["apiVersion", "kind"].map(|field| owner[field].as_str().unwrap_or_default());
@@ -82,11 +82,11 @@ impl Arrival<'_> {
     }
 
     fn picks_profile(&self) -> bool {
-        self.old.is_none_or(|old| named_by(old) != named_by(self.object))
+        self.old.is_none_or(|old| referenced_by(old) != referenced_by(self.object))
     }
 
     fn is_resized(&self) -> bool {
-        named_by(self.object).is_some() && self.old.is_some_and(|old| resources(old) != resources(self.object))
+        referenced_by(self.object).is_some() && self.old.is_some_and(|old| resources(old) != resources(self.object))
     }
 
     fn needs_queue(&self) -> bool {
@@ -100,8 +100,8 @@ impl Arrival<'_> {
     }
 
     /// Gives it what it lacks. Returns what its user should know.
-    pub fn complete(&self, object: &mut Value, project: &Project) -> Vec<String> {
-        let profile = project.profile.as_ref().map(Profile).filter(|own| !own.is_for_nodes());
+    pub fn apply_defaults(&self, object: &mut Value, project: &Project) -> Vec<String> {
+        let profile = project.profile.as_ref().map(HardwareProfile).filter(|own| !own.is_for_nodes());
         let mut warnings = Vec::new();
         if let Some(profile) = profile.filter(|_| self.picks_profile() || self.is_resized()) {
             containers::declare(object);
@@ -148,8 +148,8 @@ impl Arrival<'_> {
 
     fn check_profile(&self, project: &Project) -> Problems {
         let mut problems = Problems::default();
-        let Some((namespace, name)) = named_by(self.object) else { return problems };
-        let profile = project.profile.as_ref().map(Profile);
+        let Some((namespace, name)) = referenced_by(self.object) else { return problems };
+        let profile = project.profile.as_ref().map(HardwareProfile);
         let objection = match profile {
             None => Some(format!(
                 "is no hardware profile in namespace {:?} that this project may use; correct it, or create the profile \

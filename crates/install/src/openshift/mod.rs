@@ -1,15 +1,15 @@
 //! OpenShift and OpenShift AI: the resources through which Berth is set up there, and what follows from them.
 
+pub mod children;
 mod component;
 mod containers;
-mod conversion;
 pub mod defaults;
 mod definition;
 pub mod embedded;
 pub mod enforcement;
-pub mod parts;
+mod migration;
+pub mod other_controllers;
 pub mod profile;
-pub mod rivals;
 pub mod settings;
 pub mod status;
 #[cfg(test)]
@@ -17,9 +17,9 @@ mod tests;
 
 use serde_json::Value;
 
-pub use self::component::{CONFLICT, Component, Management};
-pub use self::conversion::Conversion;
+pub use self::component::{KueueComponent, MANAGED_CONFLICT, ManagementState};
 pub use self::definition::definition;
+pub use self::migration::MigratedConfig;
 use berth_api::json::label;
 use berth_api::paths::collection;
 
@@ -28,13 +28,13 @@ pub const MANAGED_LABEL: &str = berth_api::keys::OPENSHIFT_MANAGED;
 /// What OpenShift AI once used for that.
 pub const LEGACY_LABEL: &str = "kueue-managed";
 /// With `"false"`, the platform gives up its ownership of an object.
-pub const OWNED: &str = "opendatahub.io/managed";
+pub const PLATFORM_OWNED_ANNOTATION: &str = "opendatahub.io/managed";
 /// The only name that a `Kueue` resource may have.
 pub const KUEUE_NAME: &str = "cluster";
 
 /// A kind that a cluster may lack, or serve in any of several versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kind {
+pub struct OptionalKind {
     pub group: &'static str,
     /// The newest first.
     pub versions: &'static [&'static str],
@@ -42,39 +42,48 @@ pub struct Kind {
     pub plural: &'static str,
 }
 
-pub const KUEUE: Kind = Kind { group: "kueue.openshift.io", versions: &["v1"], name: "Kueue", plural: "kueues" };
-pub const DATA_SCIENCE_CLUSTER: Kind = Kind {
+pub const KUEUE: OptionalKind =
+    OptionalKind { group: "kueue.openshift.io", versions: &["v1"], name: "Kueue", plural: "kueues" };
+pub const DATA_SCIENCE_CLUSTER: OptionalKind = OptionalKind {
     group: "datasciencecluster.opendatahub.io",
     versions: &["v2", "v1"],
     name: "DataScienceCluster",
     plural: "datascienceclusters",
 };
-pub const INITIALIZATION: Kind = Kind {
+pub const INITIALIZATION: OptionalKind = OptionalKind {
     group: "dscinitialization.opendatahub.io",
     versions: &["v2", "v1"],
     name: "DSCInitialization",
     plural: "dscinitializations",
 };
-pub const DASHBOARD_CONFIG: Kind =
-    Kind { group: "opendatahub.io", versions: &["v1alpha"], name: "OdhDashboardConfig", plural: "odhdashboardconfigs" };
-pub const HARDWARE_PROFILE: Kind = Kind {
+pub const DASHBOARD_CONFIG: OptionalKind = OptionalKind {
+    group: "opendatahub.io",
+    versions: &["v1alpha"],
+    name: "OdhDashboardConfig",
+    plural: "odhdashboardconfigs",
+};
+pub const HARDWARE_PROFILE: OptionalKind = OptionalKind {
     group: "infrastructure.opendatahub.io",
     versions: &["v1", "v1alpha1"],
     name: "HardwareProfile",
     plural: "hardwareprofiles",
 };
-pub const NOTEBOOK: Kind =
-    Kind { group: "kubeflow.org", versions: &["v1", "v1beta1"], name: "Notebook", plural: "notebooks" };
-pub const INFERENCE_SERVICE: Kind =
-    Kind { group: "serving.kserve.io", versions: &["v1beta1"], name: "InferenceService", plural: "inferenceservices" };
-pub(crate) const LLM_INFERENCE_SERVICE: Kind = Kind {
+pub const NOTEBOOK: OptionalKind =
+    OptionalKind { group: "kubeflow.org", versions: &["v1", "v1beta1"], name: "Notebook", plural: "notebooks" };
+pub const INFERENCE_SERVICE: OptionalKind = OptionalKind {
+    group: "serving.kserve.io",
+    versions: &["v1beta1"],
+    name: "InferenceService",
+    plural: "inferenceservices",
+};
+pub(crate) const LLM_INFERENCE_SERVICE: OptionalKind = OptionalKind {
     group: "serving.kserve.io",
     versions: &["v1alpha2", "v1alpha1"],
     name: "LLMInferenceService",
     plural: "llminferenceservices",
 };
 
-impl Kind {
+impl OptionalKind {
     /// Of its newest version.
     pub fn api_version(&self) -> String {
         format!("{}/{}", self.group, self.versions[0])

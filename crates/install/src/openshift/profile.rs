@@ -1,6 +1,6 @@
 //! Hardware profiles: the queue, the priority and the amounts that one stands for.
 
-use berth_api::json::{amount, annotation, at, escaped, items, name_of, path_of, put, text};
+use berth_api::json::{amount, annotation, at, escape_key, field_path, items, name_of, put, text};
 use berth_api::problem::Problems;
 use serde_json::Value;
 
@@ -9,15 +9,15 @@ pub const NAME_ANNOTATION: &str = "opendatahub.io/hardware-profile-name";
 pub(crate) const NAMESPACE_ANNOTATION: &str = "opendatahub.io/hardware-profile-namespace";
 
 #[derive(Clone, Copy)]
-pub struct Profile<'a>(pub &'a Value);
+pub struct HardwareProfile<'a>(pub &'a Value);
 
 /// The namespace, unless it is the object's own, and the name of the profile that an object uses.
-pub fn named_by(object: &Value) -> Option<(Option<&str>, &str)> {
+pub fn referenced_by(object: &Value) -> Option<(Option<&str>, &str)> {
     let given = |key| annotation(object, key).filter(|name| !name.is_empty());
     Some((given(NAMESPACE_ANNOTATION), given(NAME_ANNOTATION)?))
 }
 
-impl<'a> Profile<'a> {
+impl<'a> HardwareProfile<'a> {
     pub fn name(self) -> &'a str {
         name_of(self.0)
     }
@@ -72,7 +72,7 @@ impl<'a> Profile<'a> {
             let (least, most) = (amount(&counts["minCount"]), amount(&counts["maxCount"]));
             for (part, place) in ["requests", "limits"].into_iter().zip(places(container, resource)) {
                 let (path, written) =
-                    (path_of(container).field("resources").field(part).at(resource), at(object, &place));
+                    (field_path(container).field("resources").field(part).at(resource), at(object, &place));
                 let why = match (amount(written), least, most) {
                     (None, ..) if written.is_null() => continue,
                     (None, ..) => berth_api::quantity::QuantityError.to_string(),
@@ -104,5 +104,5 @@ impl<'a> Profile<'a> {
 }
 
 fn places(container: &str, resource: &str) -> [String; 2] {
-    ["requests", "limits"].map(|part| format!("{container}/resources/{part}/{}", escaped(resource)))
+    ["requests", "limits"].map(|part| format!("{container}/resources/{part}/{}", escape_key(resource)))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_api::config::{Gate, Loaded, Settings};
+use berth_api::config::{Gate, LoadedConfig, Settings};
 use berth_api::json::{items, text};
 use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
@@ -16,10 +16,10 @@ const YEAR: &str = "8760h";
 const WITH_OPERATOR: [&str; 2] = ["JobSet", "LeaderWorkerSet"];
 
 /// For each API version that the cluster serves, the kind of each of its resources.
-pub type Served = BTreeMap<String, BTreeMap<String, String>>;
+pub type ServedResources = BTreeMap<String, BTreeMap<String, String>>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Applied {
+pub struct ResolvedSettings {
     pub settings: Settings,
     pub is_verbose: bool,
     /// What is asked for and has no effect.
@@ -51,7 +51,7 @@ pub fn api_versions(spec: &Value) -> BTreeSet<String> {
     dependencies(spec).map(|(api, ..)| api).collect()
 }
 
-pub fn missing(spec: &Value, served: &Served) -> Vec<String> {
+pub fn missing(spec: &Value, served: &ServedResources) -> Vec<String> {
     let lacking = dependencies(spec).filter(|(api, resource, _)| kind_of(served, api, resource).is_none());
     let told = |(api, resource, name)| {
         format!("{name} is listed, but the cluster does not serve {resource} in {api}; install that, or take it out")
@@ -59,7 +59,7 @@ pub fn missing(spec: &Value, served: &Served) -> Vec<String> {
     lacking.map(told).collect()
 }
 
-fn kind_of<'a>(served: &'a Served, api: &str, resource: &str) -> Option<&'a String> {
+fn kind_of<'a>(served: &'a ServedResources, api: &str, resource: &str) -> Option<&'a String> {
     served.get(api)?.get(resource)
 }
 
@@ -77,16 +77,16 @@ fn external_frameworks(config: &Value) -> impl Iterator<Item = (String, &str)> {
 }
 
 /// `base` supplies all that the resource has no field for.
-pub fn apply(base: &Settings, spec: &Value, served: &Served) -> Result<Applied, Problems> {
+pub fn apply(base: &Settings, spec: &Value, served: &ServedResources) -> Result<ResolvedSettings, Problems> {
     let (config, mut problems) = (&spec["config"], Problems::default());
     for unknown in listed_kinds(config).filter_map(Result::err) {
         problems.invalid(FieldPath::new("integrations.frameworks"), unknown, "is not a known framework; remove it");
     }
-    let Loaded { settings: own, warnings: mut unsupported } = match Settings::from_value(rendered(config, served), None)
-    {
-        Ok(loaded) => problems.or(loaded)?,
-        Err(found) => return Err(problems.with(found)),
-    };
+    let LoadedConfig { settings: own, warnings: mut unsupported } =
+        match Settings::from_value(rendered(config, served), None) {
+            Ok(loaded) => problems.or(loaded)?,
+            Err(found) => return Err(problems.with(found)),
+        };
     unsupported.extend(config["multiKueue"].is_object().then(|| "multiKueue is not supported yet".to_owned()));
     let mut settings = Settings {
         integrations: own.integrations,
@@ -103,11 +103,11 @@ pub fn apply(base: &Settings, spec: &Value, served: &Served) -> Result<Applied, 
     needed.chain(of_devices).chain(of_sharing).for_each(|gate| settings.gates.enable(gate));
     let is_verbose =
         ["logLevel", "operatorLogLevel"].iter().any(|key| text(&spec[key]).is_some_and(|own| own != "Normal"));
-    Ok(Applied { settings, is_verbose, unsupported })
+    Ok(ResolvedSettings { settings, is_verbose, unsupported })
 }
 
 /// As a Configuration, in which null stands for a default.
-fn rendered(config: &Value, served: &Served) -> Value {
+fn rendered(config: &Value, served: &ServedResources) -> Value {
     let kinds = Vec::from_iter(listed_kinds(config).flatten());
     let external = external_frameworks(config).filter_map(|(api, resource)| {
         let (group, version) = api.split_once('/')?;

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 pub const AVAILABLE: &str = "Available";
 pub const DEGRADED: &str = "Degraded";
 /// The reason of `Degraded` while another controller runs, or is asked for.
-pub const CONFLICTING: &str = "Conflict";
+pub const CONFLICT_REASON: &str = "Conflict";
 /// How many failures one message lists.
 const MOST_FAILURES: usize = 5;
 
 #[derive(Default)]
-pub struct Standing {
+pub struct OperatorStatus {
     /// Why it cannot be applied, if it cannot.
     pub refusal: Option<String>,
     /// Whether the scheduler works by the latest settings.
@@ -27,7 +27,7 @@ pub struct Standing {
     pub has_cert_manager: bool,
 }
 
-impl Standing {
+impl OperatorStatus {
     fn availability(&self) -> (bool, &'static str, String) {
         let notes = String::from_iter(self.unsupported.iter().map(|note| format!("; {note}")));
         match &self.refusal {
@@ -43,7 +43,7 @@ impl Standing {
         let Self { ready_replicas: ready, replicas, .. } = self;
         let lacking = (ready < replicas).then(|| format!("Only {ready} of {replicas} replicas are ready"));
         let causes = [
-            (CONFLICTING, self.conflicts.clone()),
+            (CONFLICT_REASON, self.conflicts.clone()),
             ("InvalidConfiguration", refusal.collect()),
             ("MissingDependencies", self.missing.clone()),
             ("DefaultsNotCreated", self.failures.iter().take(MOST_FAILURES).cloned().collect()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_api::capacity::{CapacityCheck, FlavorAnnotations};
 use berth_api::config::Gate;
 use berth_api::problem::Problems;
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use berth_api::resources::{
     Admission, ClusterQueueSpec, DelayedTopologyRequestState, ResourceFlavor, ResourceFlavorSpec, Topology,
 };
@@ -39,7 +39,8 @@ impl Catalog {
 
     pub fn flavor(&self, name: &str, spec: &ResourceFlavorSpec, notes: Option<&FlavorAnnotations>) -> engine::Flavor {
         let notes = notes.or(self.flavor_annotations.get(name));
-        let counted = |(resource, exact): &(String, Exact)| (resource.as_str().into(), amount(resource, *exact));
+        let counted =
+            |(resource, exact): &(String, ExactQuantity)| (resource.as_str().into(), amount(resource, *exact));
         engine::Flavor {
             name: name.into(),
             node_labels: spec.node_labels.clone(),

@@ -12,7 +12,7 @@ use berth_api::resources::{
     FlavorFungibility, FlavorFungibilityPolicy, FlavorFungibilityPreference, FlavorQuotas, PreemptionPolicy,
     QueueingStrategy, ResourceGroup, ResourceQuota, StopPolicy,
 };
-use berth_api::validation::{Rules, validate_cluster_queue, validate_cohort};
+use berth_api::validation::{ValidationRules, validate_cluster_queue, validate_cohort};
 use berth_engine::{self as engine, Backfill, BorrowingPreemption, Cluster, Fungibility, Name, VictimPolicy};
 
 use super::{Catalog, Stored};
@@ -30,14 +30,14 @@ fn grave(mut problems: Problems) -> Option<Problems> {
 }
 
 impl Stored<ClusterQueueSpec> {
-    pub(super) fn cluster_queue(queue: &ClusterQueue, rules: Rules) -> Self {
+    pub(super) fn cluster_queue(queue: &ClusterQueue, rules: ValidationRules) -> Self {
         let fault = grave(validate_cluster_queue(queue, None, rules));
         Self { spec: queue.spec.clone(), is_deleting: queue.metadata.deletion_timestamp.is_some(), fault }
     }
 }
 
 impl Stored<CohortSpec> {
-    pub fn cohort(cohort: &Cohort, rules: Rules) -> Self {
+    pub fn cohort(cohort: &Cohort, rules: ValidationRules) -> Self {
         Self { fault: grave(validate_cohort(cohort, None, rules)), ..cohort.spec.clone().into() }
     }
 }

@@ -1,6 +1,6 @@
 //! What Berth remembers of a job, and whether a Workload stands for it.
 
-use berth_api::json::{annotation, at, identifier, label, number, parse_positive, path_of};
+use berth_api::json::{annotation, annotation_or_label, at, field_path, label, number, parse_positive};
 use berth_api::keys;
 use berth_api::problem::Problems;
 use berth_api::resources::{Admission, ReclaimablePod};
@@ -81,7 +81,7 @@ impl JobDigest {
                            slot,
                            ..
                        }| {
-            let template = PodTemplate::read(&template, &path_of(&origin)).map_err(|found| problems.append(found));
+            let template = PodTemplate::read(&template, &field_path(&origin)).map_err(|found| problems.append(found));
             JobPodSet {
                 name,
                 count,
@@ -96,7 +96,8 @@ impl JobDigest {
         let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
         let flag = if let SuspendMode::Field(flag) = kind.suspend_mode { Some(flag) } else { None };
         let parent = flag.and_then(|flag| flag.rsplit_once('/')).map(|(parent, _)| parent);
-        let is_grouped = kind.suspend_mode == SuspendMode::SchedulingGate && identifier(job, GROUP_NAME).is_some();
+        let is_grouped =
+            kind.suspend_mode == SuspendMode::SchedulingGate && annotation_or_label(job, GROUP_NAME).is_some();
         Self {
             kind,
             queue: given(label(job, keys::QUEUE)),
@@ -108,7 +109,8 @@ impl JobDigest {
                 .deadline
                 .and_then(|field| number(at(job, field)))
                 .filter(|seconds| *seconds > 0 && !is_grouped),
-            prebuilt_workload: given(identifier(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name)).map(Into::into),
+            prebuilt_workload: given(annotation_or_label(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name))
+                .map(Into::into),
             is_exempt: kind.stands_apart(job),
             is_queued_separately: children::is_queued_separately(job, &catalog.settings),
             redis_cleanup: redis_cleanup(kind, job),

@@ -8,7 +8,7 @@ use berth_api::json::patch::set;
 use berth_api::json::{annotation, at, has_gate, put, put_gate};
 use berth_api::keys;
 use berth_api::resources::{ReclaimablePod, Workload};
-use berth_api::validation::Rules;
+use berth_api::validation::ValidationRules;
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ pub struct Predecessor<'a> {
     pub spec: &'a SpecDigest,
 }
 
-pub(super) fn is_asked_for(job: &Value, rules: Rules) -> bool {
+pub(super) fn is_asked_for(job: &Value, rules: ValidationRules) -> bool {
     rules.elastic_jobs && annotation(job, keys::ELASTIC) == Some("true")
 }
 
@@ -54,7 +54,7 @@ impl JobKind {
     }
 }
 
-pub(super) fn gate_templates(kind: &JobKind, job: &mut Value, rules: Rules) {
+pub(super) fn gate_templates(kind: &JobKind, job: &mut Value, rules: ValidationRules) {
     if kind.gates_its_templates() && is_asked_for(job, rules) {
         let sources = (kind.pod_sets)(&mut Reading::alone(job)).into_iter();
         let templates: Vec<_> =

@@ -41,7 +41,7 @@ use berth_api::json::{annotation, at, has_gate, label, number};
 use berth_api::keys;
 use berth_api::paths::group_of;
 use berth_api::problem::Problems;
-use berth_api::validation::Rules;
+use berth_api::validation::ValidationRules;
 
 #[derive(Debug)]
 pub struct JobKind {
@@ -78,7 +78,7 @@ pub struct JobKind {
     /// Whether it has no pods of its own to queue, whatever its labels say.
     is_exempt: fn(&Value) -> bool,
     /// What the webhook does to a queued job, besides suspending it.
-    prepare: fn(&mut Value, Rules),
+    prepare: fn(&mut Value, ValidationRules),
     /// Rules of the kind's own.
     validate: fn(&Change, &mut Problems),
 }

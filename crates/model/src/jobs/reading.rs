@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use berth_api::json::{at, path_of};
+use berth_api::json::{at, field_path};
 use berth_api::names;
 use berth_api::problem::Problems;
 use berth_api::resources::MAX_POD_SETS;
@@ -77,10 +77,10 @@ impl<'a> Reading<'a> {
     fn check(&mut self, sources: &[PodSource]) {
         if !(1..=MAX_POD_SETS).contains(&sources.len()) && self.problems.is_empty() {
             let message = format_args!("has {} pod templates, but must have from 1 to {MAX_POD_SETS}", sources.len());
-            return self.problems.add(path_of("/spec"), message);
+            return self.problems.add(field_path("/spec"), message);
         }
         for (index, PodSource { name, template, origin, count, .. }) in sources.iter().enumerate().take(MAX_POD_SETS) {
-            let path = || path_of(origin);
+            let path = || field_path(origin);
             if template["spec"]["containers"].as_array().is_none_or(Vec::is_empty) {
                 self.problems.add(path().field("spec.containers"), "must list at least one container");
             }
@@ -100,7 +100,7 @@ impl<'a> Reading<'a> {
     }
 
     pub(super) fn refuse(&mut self, pointer: &str, why: impl std::fmt::Display) {
-        self.problems.invalid(path_of(pointer), self.at(pointer), why);
+        self.problems.invalid(field_path(pointer), self.at(pointer), why);
     }
 
     /// None if the field is absent.

@@ -1,6 +1,6 @@
 //! The annotations with which a pod template asks to be placed by topology.
 
-use berth_api::json::{annotation, parse_bool, parse_positive, path_of};
+use berth_api::json::{annotation, field_path, parse_bool, parse_positive};
 use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{PodSetTopologyRequest, PodsetSliceRequiredTopologyConstraint as Layer};
@@ -62,13 +62,13 @@ pub(super) fn check_groups(sources: &[PodSource], problems: &mut Problems) {
         } else {
             continue;
         };
-        problems.invalid(path_of(&pods.origin).field("metadata.annotations").at(GROUP), &group, why);
+        problems.invalid(field_path(&pods.origin).field("metadata.annotations").at(GROUP), &group, why);
     }
 }
 
 impl Reader<'_> {
     fn path(&self, key: &str) -> FieldPath {
-        path_of(self.origin).field("metadata.annotations").at(key)
+        field_path(self.origin).field("metadata.annotations").at(key)
     }
 
     fn parsed<T>(&mut self, key: &str, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {

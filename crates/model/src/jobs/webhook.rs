@@ -2,7 +2,7 @@
 
 use berth_api::config::Settings;
 use berth_api::json::{
-    annotation, annotation_path, controller_of, identifier, label, label_path, parse_positive, put, put_label,
+    annotation, annotation_or_label, annotation_path, controller_of, label, label_path, parse_positive, put, put_label,
 };
 use berth_api::problem::Problems;
 use berth_api::resources::{MAX_POD_SETS, ObjectMeta};
@@ -151,7 +151,8 @@ pub fn validate_job(
     fixed_label(keys::TIME_LIMIT, runs || ran, while_running);
     fixed_label(keys::PRIORITY_CLASS, runs && lacks(old, keys::PRIORITY_CLASS), "cannot be added while the job runs");
     fixed_label(keys::PRIORITY_CLASS, lacks(job, keys::PRIORITY_CLASS), "cannot be removed; name another class");
-    let [prebuilt, old_prebuilt] = [job, old].map(|job| identifier(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name));
+    let [prebuilt, old_prebuilt] =
+        [job, old].map(|job| annotation_or_label(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name));
     fixed(label_path(keys::PREBUILT_WORKLOAD), prebuilt, old_prebuilt, runs, while_running);
     let [elastic, old_elastic] = [job, old].map(|job| elastic::is_asked_for(job, settings.rules()).then_some("true"));
     fixed(annotation_path(keys::ELASTIC), elastic, old_elastic, true, "can only be set when the job is created");
@@ -166,7 +167,7 @@ fn standing_problems(
 ) -> Problems {
     let (mut problems, rules) = (Problems::default(), settings.rules());
     let named_queue = label(job, keys::QUEUE).map(|name| (label_path(keys::QUEUE), name));
-    for (path, name) in named_queue.into_iter().chain(identifier(job, keys::PREBUILT_WORKLOAD)) {
+    for (path, name) in named_queue.into_iter().chain(annotation_or_label(job, keys::PREBUILT_WORKLOAD)) {
         if let Err(why) = names::dns_subdomain(name) {
             problems.invalid(path, name, why);
         }

@@ -7,7 +7,7 @@ use berth_api::keys;
 use berth_api::names::{self, short_hash};
 use berth_api::problem::Problems;
 use berth_api::resources::{ObjectMeta, PodSet, Workload, WorkloadSpec};
-use berth_api::validation::{RESOURCE_IN_USE_FINALIZER, Rules, validate_workload};
+use berth_api::validation::{RESOURCE_IN_USE_FINALIZER, ValidationRules, validate_workload};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
@@ -72,7 +72,7 @@ pub fn workload_for(
 }
 
 /// What is wrong with the job is said of the job's fields alone.
-pub(super) fn checked(workload: Workload, problems: Problems, rules: Rules) -> Result<Workload, Problems> {
+pub(super) fn checked(workload: Workload, problems: Problems, rules: ValidationRules) -> Result<Workload, Problems> {
     problems.or(())?;
     validate_workload(&workload, None, rules).or(workload)
 }
@@ -120,7 +120,7 @@ pub(super) fn assemble(
     Workload { metadata, spec, ..Workload::default() }
 }
 
-pub(super) fn pod_set(kind: &JobKind, source: PodSource, rules: Rules, problems: &mut Problems) -> PodSet {
+pub(super) fn pod_set(kind: &JobKind, source: PodSource, rules: ValidationRules, problems: &mut Problems) -> PodSet {
     let topology_request = rules.topology_aware_scheduling.then(|| topology::request(&source, problems)).flatten();
     let mut template =
         if source.is_bare { json!({"spec": source.template["spec"]}) } else { source.template.into_owned() };

@@ -1,6 +1,6 @@
 //! What quota goes by in a pod that exists: its requests, its claims, and the queues that its labels name.
 
-use berth_api::config::Resources;
+use berth_api::config::ResourceSettings;
 use berth_engine::{Amount, Name};
 
 use super::{Amounts, Claim, charged, exceeds};
@@ -22,7 +22,7 @@ impl PodCharge {
     }
 
     /// What it is charged, leaving out claimed devices.
-    pub(crate) fn without_claims(&self, rules: &Resources) -> Vec<(Name, Amount)> {
+    pub(crate) fn without_claims(&self, rules: &ResourceSettings) -> Vec<(Name, Amount)> {
         charged(self.requests.clone(), rules)
     }
 }

@@ -6,14 +6,14 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use berth_api::json::amount;
-use berth_api::validation::shape::Shape;
+use berth_api::validation::schema::Schema;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 
 pub(super) fn of_containers(spec: &Value) -> u64 {
-    let shape = Shape::pod_template().child("spec");
+    let shape = Schema::pod_template().child("spec");
     hash(CONTAINER_LISTS.map(|list| meaning((list, shape?.child(list)?), &spec[list], false)))
 }
 
@@ -24,7 +24,7 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 /// None for what means nothing.
-fn meaning((key, shape): (&str, &Shape), value: &Value, is_quantity: bool) -> Option<u64> {
+fn meaning((key, shape): (&str, &Schema), value: &Value, is_quantity: bool) -> Option<u64> {
     let all = |parts: Vec<_>| (!parts.is_empty()).then(|| hash(parts));
     let of_item = |item| meaning(("", shape.elements()?), item, false);
     if (is_quantity || key == "divisor")

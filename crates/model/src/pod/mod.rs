@@ -30,10 +30,10 @@ pub(crate) use self::quota_usage::{QuotaUsage, ScopeFacts};
 pub(crate) use self::requests::PodResources;
 pub(crate) use self::transform::{charged, counted};
 use berth_api::problem::{FieldPath, Problems};
-use berth_api::quantity::{Exact, Quantity};
+use berth_api::quantity::{ExactQuantity, Quantity};
 
 /// By resource name.
-pub(crate) type Amounts = BTreeMap<String, Exact>;
+pub(crate) type Amounts = BTreeMap<String, ExactQuantity>;
 
 /// A digest of a pod template.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,7 +1,7 @@
 //! What a ResourceQuota sees of a pod: what it counts for it, and the facts that its scopes select by.
 
 use berth_api::json::items;
-use berth_api::quantity::{Exact, Format};
+use berth_api::quantity::{ExactQuantity, Format};
 use serde_json::Value;
 
 use super::requests::{PodResources, Requirements, add};
@@ -56,7 +56,7 @@ impl PodResources {
         let mut pod = self.clone();
         ranges.iter().for_each(|range| range.supply_defaults(&mut pod));
 
-        let one = Exact::from_units(1, Format::Decimal);
+        let one = ExactQuantity::from_units(1, Format::Decimal);
         let mut amounts = Amounts::from([("pods".to_owned(), one), ("count/pods".to_owned(), one)]);
         for (resource, amount) in pod.with_overhead(class_overhead) {
             amounts.insert(format!("requests.{resource}"), amount);

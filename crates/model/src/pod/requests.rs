@@ -1,7 +1,7 @@
 //! What a pod made from a template will request, in the order in which Kubernetes works it out.
 
 use berth_api::problem::{FieldPath, Problems};
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use serde_json::Value;
 
 use super::limit_range::Bounds;
@@ -50,7 +50,7 @@ impl Requirements {
 }
 
 /// Adds the entries whose resource is not there yet.
-pub(super) fn fill<'a>(amounts: &mut Amounts, defaults: impl IntoIterator<Item = (&'a String, &'a Exact)>) {
+pub(super) fn fill<'a>(amounts: &mut Amounts, defaults: impl IntoIterator<Item = (&'a String, &'a ExactQuantity)>) {
     for (resource, amount) in defaults {
         if !amounts.contains_key(resource) {
             amounts.insert(resource.clone(), *amount);
@@ -193,7 +193,11 @@ impl PodResources {
     /// The API server checks a template's containers against its pod-level resources, but not their later defaults.
     fn defaults_above_pod_level(&self, defaulted: &Self, ranges: &[&Bounds]) -> Vec<String> {
         let mut found = Vec::new();
-        let mut note = |side: &str, resource: &str, needed: Option<&Exact>, written: Option<&Exact>, most: &Exact| {
+        let mut note = |side: &str,
+                        resource: &str,
+                        needed: Option<&ExactQuantity>,
+                        written: Option<&ExactQuantity>,
+                        most: &ExactQuantity| {
             if let Some(needed) = needed.filter(|needed| *needed > most && Some(*needed) != written)
                 && let Some(range) = ranges.iter().find(|range| range.has_default_request(resource))
             {

@@ -1,7 +1,7 @@
 //! From what a pod requests to what its queue is charged.
 
-use berth_api::config::{Resources, TransformationStrategy};
-use berth_api::quantity::Exact;
+use berth_api::config::{ResourceSettings, TransformationStrategy};
+use berth_api::quantity::ExactQuantity;
 use berth_engine::{Amount, Name};
 
 use super::Amounts;
@@ -9,7 +9,7 @@ use super::requests::add;
 use crate::amounts::amount;
 
 /// An excluded resource is not charged itself, but still counts as a transformation's `input` or `multiplyBy`.
-pub(crate) fn charged(mut requests: Amounts, rules: &Resources) -> Vec<(Name, Amount)> {
+pub(crate) fn charged(mut requests: Amounts, rules: &ResourceSettings) -> Vec<(Name, Amount)> {
     let (mut generated, mut replaced) = (Amounts::new(), Vec::new());
     for rule in &rules.transformations {
         let Some(&input) = requests.get(&rule.input) else { continue };
@@ -25,7 +25,7 @@ pub(crate) fn charged(mut requests: Amounts, rules: &Resources) -> Vec<(Name, Am
         |resource: &str| rules.exclude_resource_prefixes.iter().any(|prefix| resource.starts_with(prefix));
     requests.retain(|resource, _| !replaced.contains(&resource) && !is_excluded(resource));
     // Negative outputs are discounts on other outputs, never on what was requested.
-    generated.values_mut().for_each(|sum| *sum = Exact::ZERO.max(*sum));
+    generated.values_mut().for_each(|sum| *sum = ExactQuantity::ZERO.max(*sum));
     add(&mut requests, &generated);
     counted(requests)
 }

@@ -1,6 +1,6 @@
 //! The Configuration, by itself or inside the ConfigMap in which a cluster stores it.
 
-use berth_api::config::{self, Loaded, Settings};
+use berth_api::config::{self, LoadedConfig, Settings};
 use berth_api::documents;
 use berth_api::problem::{FieldPath, Problems};
 use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP};
@@ -26,7 +26,7 @@ pub(super) fn stored<'a>(identity: &Identity, object: &'a Value) -> Option<(&'a 
 }
 
 impl Reader<'_> {
-    pub(super) fn enter_configuration(&mut self, loaded: Loaded, origin: Origin) -> Result<(), Problems> {
+    pub(super) fn enter_configuration(&mut self, loaded: LoadedConfig, origin: Origin) -> Result<(), Problems> {
         if let Some(Origin { file, line }) = self.configuration.as_ref().map(|(_, first)| *first) {
             let (mut problems, name) = (Problems::default(), &self.files[file].name);
             problems.add(FieldPath::default(), format_args!("a Configuration is also at {name}:{line}; keep one"));
@@ -55,7 +55,7 @@ impl Reader<'_> {
         self.enter_configuration(loaded, origin)
     }
 
-    pub(super) fn take_configuration(&mut self) -> Option<Loaded> {
+    pub(super) fn take_configuration(&mut self) -> Option<LoadedConfig> {
         self.configuration.take().map(|(loaded, _)| loaded).or(self.default_configuration.take())
     }
 }

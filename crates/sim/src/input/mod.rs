@@ -18,7 +18,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use berth_api::capacity::CapacitySettings;
-use berth_api::config::{self, Loaded, Settings, Units};
+use berth_api::config::{self, LoadedConfig, Settings, WeightUnits};
 use berth_api::documents::{self, Document, DocumentError};
 use berth_api::problem::{FieldPath, Problems};
 use berth_engine::Name;
@@ -54,7 +54,7 @@ impl File {
 #[derive(Default)]
 pub struct Extras {
     pub capacity: CapacitySettings,
-    pub sharing_units: Units,
+    pub sharing_units: WeightUnits,
     pub nodes: Option<NodeList>,
     pub trace: Option<Trace>,
     /// The LocalQueue for the trace, with or without its namespace.
@@ -115,9 +115,9 @@ struct Reader<'a> {
     overriding_files: usize,
     /// The kinds, namespaces and names in those files, each with whether it has taken the place of anything.
     overrides: FxHashMap<(String, String, String), bool>,
-    configuration: Option<(Loaded, Origin)>,
+    configuration: Option<(LoadedConfig, Origin)>,
     /// From the ConfigMap with Berth's defaults.
-    default_configuration: Option<Loaded>,
+    default_configuration: Option<LoadedConfig>,
     /// Their namespaces and names.
     unlabelled_cron_jobs: Vec<(String, String)>,
     problems: Vec<String>,
@@ -129,7 +129,7 @@ impl Scenario {
         // The Configuration may stand anywhere, and its feature gates decide what is valid.
         let configuration = reader.take_configuration();
         let is_configured = configuration.is_some();
-        if let Some(Loaded { settings, warnings }) = configuration {
+        if let Some(LoadedConfig { settings, warnings }) = configuration {
             if settings.rules() != reader.scenario.catalog.settings.rules() {
                 drop(reader);
                 reader = Reader::read(files, extras.overriding_files, settings.clone(), progress);

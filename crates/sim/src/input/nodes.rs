@@ -1,7 +1,7 @@
 //! Nodes, which people write with less than a kubelet would report.
 
 use berth_api::problem::{FieldPath, Problems};
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use berth_engine::{Amount, HOSTNAME, PODS};
 use berth_model::node::{NodeDigest, PartialNode};
 use k8s_openapi::api::core::v1::{Node, NodeCondition, NodeStatus};
@@ -20,7 +20,7 @@ pub(super) fn read(object: &Value, name: &str) -> Result<NodeDigest, Problems> {
     let status = node.status.get_or_insert_default();
     for (field, amounts) in [("status.capacity", &status.capacity), ("status.allocatable", &status.allocatable)] {
         for (resource, quantity) in amounts.iter().flatten() {
-            if let Err(why) = quantity.0.parse::<Exact>() {
+            if let Err(why) = quantity.0.parse::<ExactQuantity>() {
                 problems.invalid(FieldPath::new(field).at(resource), quantity, why);
             }
         }

@@ -2,14 +2,14 @@ use super::*;
 use crate::resources::{ProvisioningRequestConfig, QueueingStrategy, RESOURCES, WorkloadPriorityClass};
 
 fn refusal<T: Resource>(object: Value) -> Problems {
-    read::<T>(object, Rules::default()).unwrap_err()
+    read::<T>(object, ValidationRules::default()).unwrap_err()
 }
 
 #[test]
 fn every_kind_has_a_shape_in_both_versions() {
     for resource in &RESOURCES {
         for version in [OLD_VERSION, VERSION] {
-            let problems = Shape::of(resource.kind, version).check(&json!({"spek": {}}), Origin::File);
+            let problems = Schema::of(resource.kind, version).check(&json!({"spek": {}}), Origin::File);
             assert_eq!(places(&problems)[0], "spek", "{} {version}", resource.kind);
         }
     }
@@ -18,7 +18,7 @@ fn every_kind_has_a_shape_in_both_versions() {
 #[test]
 fn empty_keys_count_as_absent_and_get_their_defaults() {
     let spec = json!({"resourceGroups": null, "preemption": null, "fairSharing": {"weight": null}});
-    let queue: ClusterQueue = read(object("ClusterQueue", spec), Rules::default()).unwrap();
+    let queue: ClusterQueue = read(object("ClusterQueue", spec), ValidationRules::default()).unwrap();
     assert_eq!(queue.spec.queueing_strategy, QueueingStrategy::BestEffortFIFO);
     assert_eq!(queue.spec.fair_sharing.unwrap().weight.as_str(), "1");
     assert_eq!(queue.metadata.finalizers.unwrap(), [RESOURCE_IN_USE_FINALIZER]);
@@ -28,7 +28,7 @@ fn empty_keys_count_as_absent_and_get_their_defaults() {
 fn the_defaults_of_the_types_are_those_of_the_schemas() {
     fn check<T: Resource>(mut object: Value) {
         let decoded = T::deserialize(&object).unwrap();
-        Shape::of(T::KIND, VERSION).fill_defaults(&mut object);
+        Schema::of(T::KIND, VERSION).fill_defaults(&mut object);
         assert_eq!(T::deserialize(&object).unwrap(), decoded);
     }
     check::<ClusterQueue>(json!({"spec": {"fairSharing": {}}}));
@@ -57,7 +57,7 @@ fn problems_of_every_sort_are_reported_together() {
 #[test]
 fn an_old_object_is_read_by_the_old_names() {
     let old = |spec| patched(&object("ClusterQueue", spec), json!({"apiVersion": OLD_API_VERSION}));
-    let queue: ClusterQueue = read(old(json!({"cohort": "lab"})), Rules::default()).unwrap();
+    let queue: ClusterQueue = read(old(json!({"cohort": "lab"})), ValidationRules::default()).unwrap();
     assert_eq!(queue.spec.cohort_name.as_deref(), Some("lab"));
     assert_eq!(places(&refusal::<ClusterQueue>(old(json!({"cohortName": "lab"})))), ["spec.cohortName"]);
 }

@@ -24,12 +24,12 @@ fn places(problems: &Problems) -> Vec<String> {
 
 /// The fields for which the creation of `object` is refused.
 fn create(object: &Value) -> Vec<String> {
-    places(&validate(object["kind"].as_str().unwrap(), object, None, Rules::default()))
+    places(&validate(object["kind"].as_str().unwrap(), object, None, ValidationRules::default()))
 }
 
 /// The fields for which a merge patch is refused.
 fn update(old: &Value, patch: Value) -> Vec<String> {
-    places(&validate(old["kind"].as_str().unwrap(), &patched(old, patch), Some(old), Rules::default()))
+    places(&validate(old["kind"].as_str().unwrap(), &patched(old, patch), Some(old), ValidationRules::default()))
 }
 
 fn cpu_quota(quota: Value) -> Value {

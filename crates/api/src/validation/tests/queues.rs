@@ -47,7 +47,12 @@ fn concurrent_admission_is_checked_only_behind_its_gate() {
     let policy = json!({"migration": {"mode": "TryPreferredFlavors"}});
     let queue = object("ClusterQueue", json!({"concurrentAdmissionPolicy": policy, "queueingStrategy": "StrictFIFO"}));
     assert_eq!(create(&queue), NOTHING);
-    let problems = validate("ClusterQueue", &queue, None, Rules { concurrent_admission: true, ..Rules::default() });
+    let problems = validate(
+        "ClusterQueue",
+        &queue,
+        None,
+        ValidationRules { concurrent_admission: true, ..ValidationRules::default() },
+    );
     assert_eq!(places(&problems), ["spec.resourceGroups", "spec.queueingStrategy"]);
 }
 
@@ -65,7 +70,7 @@ fn a_bad_queue_can_lose_its_finalizer_but_not_get_worse() {
 fn defaults_keep_unknown_fields_and_can_be_applied_twice() {
     let mut queue = object("ClusterQueue", json!({"future": 1, "fairSharing": {"weight": 0.5}}));
     for _ in 0..2 {
-        apply_defaults("ClusterQueue", &mut queue, Rules::default());
+        apply_defaults("ClusterQueue", &mut queue, ValidationRules::default());
     }
     assert_eq!(queue["spec"], json!({"future": 1, "fairSharing": {"weight": "0.5"}}));
     assert_eq!(queue["metadata"]["finalizers"], json!([RESOURCE_IN_USE_FINALIZER]));

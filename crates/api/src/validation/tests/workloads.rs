@@ -29,7 +29,7 @@ fn reclaim(count: i32) -> Value {
 }
 
 fn in_process(workload: Value) -> Vec<String> {
-    places(&validate_workload(&serde_json::from_value(workload).unwrap(), None, Rules::default()))
+    places(&validate_workload(&serde_json::from_value(workload).unwrap(), None, ValidationRules::default()))
 }
 
 #[test]
@@ -64,7 +64,11 @@ fn bounds_hold_for_a_workload_made_in_process() {
 #[test]
 fn min_count_is_dropped_without_partial_admission() {
     let mut workload = object("Workload", json!({"podSets": [{"count": 2, "minCount": 1}]}));
-    apply_defaults("Workload", &mut workload, Rules { partial_admission: false, ..Rules::default() });
+    apply_defaults(
+        "Workload",
+        &mut workload,
+        ValidationRules { partial_admission: false, ..ValidationRules::default() },
+    );
     assert_eq!(workload["spec"]["podSets"], json!([{"count": 2}]));
 }
 

@@ -1,13 +1,13 @@
 //! `berth doctor --swap`: what would change if Berth took the place of the Kueue that runs now.
 
-use berth_api::config::{DEFAULT_NAMESPACE, Loaded, Settings};
+use berth_api::config::{DEFAULT_NAMESPACE, LoadedConfig, Settings};
 use berth_api::finding::{Check, Finding};
 use berth_api::json::{items, name_of, namespace_of, text};
 use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, VERSION};
 use berth_api::validation::validate;
 use berth_install::manifests::CONTROLLER;
-use berth_install::openshift::rivals::REVIEWS;
-use berth_install::rights::needs;
+use berth_install::openshift::other_controllers::ACCESS_REVIEWS_PATH;
+use berth_install::permissions::optional_permissions;
 use berth_install::swap::GAPS;
 use berth_model::amounts::some_of;
 use berth_model::jobs::JobKind;
@@ -97,7 +97,7 @@ fn configured(
         }
     };
     let read = |path: &std::path::Path| installed.file(client, &path.to_string_lossy());
-    let Loaded { settings, warnings } = match options.load(Some(installed.namespace()), read) {
+    let LoadedConfig { settings, warnings } = match options.load(Some(installed.namespace()), read) {
         Ok(loaded) => loaded,
         Err(error) if error.is_forbidden() => return Err(error),
         Err(error) => {
@@ -130,13 +130,15 @@ fn rights(client: &ApiClient, installed: &InstalledController, settings: &Settin
         (installed.namespace(), text(&installed.pod()["serviceAccountName"]).unwrap_or("default"));
     let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
     let mut findings = Vec::new();
-    for need in needs(settings).iter().filter(|need| need.is_kueues()) {
+    for need in optional_permissions(settings).iter().filter(|need| need.is_in_kueue_role()) {
         let user = format!("system:serviceaccount:{namespace}:{account}");
-        let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": need.right}});
-        let answer = client.write(REVIEWS, &Mutation::Create(review), false)?;
+        let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": need.attributes}});
+        let answer = client.write(ACCESS_REVIEWS_PATH, &Mutation::Create(review), false)?;
         if answer["status"]["allowed"] != true {
-            findings
-                .push(Check::Rights.warning(need.unmet(), format!("give that right to the service account {account}")));
+            findings.push(
+                Check::Rights
+                    .warning(need.missing_message(), format!("give that right to the service account {account}")),
+            );
         }
     }
     Ok(findings)
@@ -155,7 +157,7 @@ fn of_objects(client: &ApiClient, settings: &Settings) -> anyhow::Result<Vec<Fin
             let gaps = GAPS
                 .iter()
                 .zip(&mut shown)
-                .filter(|(gap, _)| gap.kind == resource.kind && (gap.shows)(object, settings));
+                .filter(|(gap, _)| gap.kind == resource.kind && (gap.affects)(object, settings));
             gaps.for_each(|(_, names)| names.push(resource.title(object)));
             if let Some(Err(problems)) =
                 is_setup.then(|| validate(resource.kind, object, None, settings.rules()).or(()))

@@ -2,7 +2,7 @@
 
 use anyhow::{bail, ensure};
 use berth_api::names;
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use serde_json::{Value, json};
 
 use crate::cluster::fields::JsonFields;
@@ -35,7 +35,7 @@ fn amounts(text: &str) -> Result<Amounts, String> {
     let resource = |pair: &str| {
         let (name, amount) = pair.split_once('=').ok_or_else(|| format!("{pair:?} must be like cpu=8"))?;
         names::qualified_name(name).map_err(|rule| format!("the resource {name:?} {rule}"))?;
-        amount.parse::<Exact>().map_err(|rule| format!("{amount:?} of {name} {rule}"))?;
+        amount.parse::<ExactQuantity>().map_err(|rule| format!("{amount:?} of {name} {rule}"))?;
         if amount.starts_with('-') {
             return Err(format!("{amount} of {name} is negative; write 0 or more"));
         }

@@ -6,7 +6,7 @@ use berth_api::config::DEFAULT_NAMESPACE;
 use berth_api::json::{name_of, namespace_of};
 use berth_api::paths::collection;
 use berth_install::manifests;
-use berth_install::openshift::{Kind, MANAGED_LABEL, rivals};
+use berth_install::openshift::{MANAGED_LABEL, OptionalKind, other_controllers};
 use serde_json::{Value, json};
 
 use super::platform::NAMESPACES;
@@ -36,7 +36,7 @@ pub(super) enum ManifestFormat {
 }
 
 /// A merge patch of an object's spec, in the API version in which `object` was read.
-pub(super) fn of_spec(title: impl Into<String>, (kind, object): (Kind, &Value), spec: &Value) -> Change {
+pub(super) fn of_spec(title: impl Into<String>, (kind, object): (OptionalKind, &Value), spec: &Value) -> Change {
     let (api_version, name) = (object["apiVersion"].as_str().unwrap_or_default(), name_of(object));
     let mut manifest = json!({"apiVersion": api_version, "kind": kind.name, "metadata": {"name": name}, "spec": spec});
     let namespace = namespace_of(object);
@@ -57,7 +57,7 @@ pub(super) fn opt_in(namespace: &str) -> Change {
 
 /// Whether a namespace belongs to the cluster itself. Its pods must never wait in a queue.
 pub(super) fn is_system_namespace(name: &str) -> bool {
-    ["openshift", DEFAULT_NAMESPACE].contains(&name) || rivals::is_reserved(name)
+    ["openshift", DEFAULT_NAMESPACE].contains(&name) || other_controllers::is_reserved(name)
 }
 
 /// Prints the changes as manifests. Other lines become comments in YAML. JSON has no comments, so with JSON they go to

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use berth_api::finding::{Check, Finding};
 use berth_api::json::{condition, controller_of, items, name_of, namespace_of, text};
 use berth_api::spelling::nearest;
-use berth_install::openshift::enforcement::{DEFAULT_ANNOTATION, ENFORCED, queue_of};
-use berth_install::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED};
-use berth_install::openshift::{CONFLICT, DATA_SCIENCE_CLUSTER, KUEUE, Management, OptIn};
+use berth_install::openshift::enforcement::{DEFAULT_QUEUE_ANNOTATION, ENFORCED, queue_of};
+use berth_install::openshift::status::{AVAILABLE, CONFLICT_REASON, DEGRADED};
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, MANAGED_CONFLICT, ManagementState, OptIn};
 use berth_model::amounts::several;
 use serde_json::Value;
 
@@ -45,9 +45,11 @@ pub(crate) fn run_checks(client: &ApiClient, scope: Option<&str>) -> anyhow::Res
 pub(super) fn of_setup(platform: &PlatformState) -> Vec<Finding> {
     let mut findings = of_kueue(platform);
     let state = platform.component.as_ref().map(|component| component.management_state);
-    findings.extend((state == Some(Management::Managed)).then(|| CHECK.problem(CONFLICT[0], CONFLICT[1])));
+    findings.extend(
+        (state == Some(ManagementState::Managed)).then(|| CHECK.problem(MANAGED_CONFLICT[0], MANAGED_CONFLICT[1])),
+    );
     // An embedded Kueue queues jobs in namespaces without the opt-in label, so the checks below do not apply.
-    if state == Some(Management::Managed) || !platform.may_read(LOCAL_QUEUE) {
+    if state == Some(ManagementState::Managed) || !platform.may_read(LOCAL_QUEUE) {
         return findings;
     }
     findings.extend(platform.namespaces.iter().flat_map(|namespace| of_project(platform, namespace)));
@@ -66,7 +68,9 @@ fn of_kueue(platform: &PlatformState) -> Vec<Finding> {
     };
     let (degraded, mut findings) = (condition(kueue, DEGRADED), Vec::new());
     let message = degraded["message"].as_str().unwrap_or_default();
-    if degraded["status"] == "True" && !(degraded["reason"] == CONFLICTING && message.starts_with(CONFLICT[0])) {
+    if degraded["status"] == "True"
+        && !(degraded["reason"] == CONFLICT_REASON && message.starts_with(MANAGED_CONFLICT[0]))
+    {
         let fix = "see to that; oc edit kueue cluster changes the settings";
         findings.push(CHECK.problem(format!("The Kueue resource is Degraded: {message}"), fix));
     } else if condition(kueue, AVAILABLE)["status"] != "True" {
@@ -93,7 +97,7 @@ fn of_project(platform: &PlatformState, namespace: &Value) -> Vec<Finding> {
     }
     let no_default = platform.default_queue_in(name).is_none().then(|| {
         let text = format!("Namespace {name} has no default LocalQueue, so what names no queue is refused (\"Default Local Queue not found\")");
-        CHECK.warning(text, format!("create one named default, or annotate one with {DEFAULT_ANNOTATION}=true"))
+        CHECK.warning(text, format!("create one named default, or annotate one with {DEFAULT_QUEUE_ANNOTATION}=true"))
     });
     let unready = queues.iter().filter_map(|queue| {
         let text =

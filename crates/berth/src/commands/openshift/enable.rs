@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, bail};
 use berth_api::json::name_of;
 use berth_api::spelling::suggestion;
-use berth_install::openshift::{CONFLICT, Component, DASHBOARD_CONFIG, Management, OptIn};
+use berth_install::openshift::{DASHBOARD_CONFIG, KueueComponent, MANAGED_CONFLICT, ManagementState, OptIn};
 use serde_json::json;
 
 use super::change::{self, OutputFlags, is_system_namespace, print};
@@ -56,7 +56,7 @@ pub(super) fn run(
         return Ok(lines.map(|(line, _)| line).try_for_each(|line| print_progress(&format!("would: {line}")))?);
     }
     labels.iter().try_for_each(|change| change.make(&client))?;
-    let creates_queues = platform.component.as_ref().is_some_and(Component::creates_queues);
+    let creates_queues = platform.component.as_ref().is_some_and(KueueComponent::creates_queues);
     let waited = change_flags.wait(|| {
         let platform = PlatformState::read(&client, None)?;
         let mut named = platform.namespaces.iter().filter(|namespace| projects.contains(name_of(namespace)));
@@ -77,8 +77,8 @@ pub(super) fn run(
 }
 
 fn labels(platform: &PlatformState, projects: &BTreeSet<&str>, prints_manifests: bool) -> anyhow::Result<Vec<Change>> {
-    if platform.component.as_ref().is_some_and(|component| component.management_state == Management::Managed) {
-        bail!(CONFLICT.join("; "));
+    if platform.component.as_ref().is_some_and(|component| component.management_state == ManagementState::Managed) {
+        bail!(MANAGED_CONFLICT.join("; "));
     }
     let mut changes = Vec::new();
     for name in projects {

@@ -4,9 +4,10 @@ use berth_api::json::{condition, items, name_of, namespace_of};
 use berth_api::quantity::Quantity;
 use berth_api::resources::{GROUP, OLD_VERSION, VERSION};
 use berth_install::openshift::enforcement::default_queue;
-use berth_install::openshift::profile::Profile;
+use berth_install::openshift::profile::HardwareProfile;
 use berth_install::openshift::{
-    Component, DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, INITIALIZATION, KUEUE, Kind, OptIn, embedded,
+    DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, INITIALIZATION, KUEUE, KueueComponent, OptIn,
+    OptionalKind, embedded,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use serde::Deserialize;
@@ -18,19 +19,19 @@ pub(super) const NAMESPACES: &str = "/api/v1/namespaces";
 const DASHBOARD_NAME: &str = "odh-dashboard-config";
 
 /// One of Kueue's kinds in both API versions, since an embedded Kueue serves only the older version.
-const fn of_kueue(name: &'static str, plural: &'static str) -> Kind {
-    Kind { group: GROUP, versions: &[VERSION, OLD_VERSION], name, plural }
+const fn of_kueue(name: &'static str, plural: &'static str) -> OptionalKind {
+    OptionalKind { group: GROUP, versions: &[VERSION, OLD_VERSION], name, plural }
 }
 
-pub(super) const LOCAL_QUEUE: Kind = of_kueue("LocalQueue", "localqueues");
-pub(super) const CLUSTER_QUEUE: Kind = of_kueue("ClusterQueue", "clusterqueues");
-pub(super) const WORKLOAD: Kind = of_kueue("Workload", "workloads");
+pub(super) const LOCAL_QUEUE: OptionalKind = of_kueue("LocalQueue", "localqueues");
+pub(super) const CLUSTER_QUEUE: OptionalKind = of_kueue("ClusterQueue", "clusterqueues");
+pub(super) const WORKLOAD: OptionalKind = of_kueue("Workload", "workloads");
 
 /// Calls `take` for each object of a kind in `namespace`, or in all namespaces if that is empty. Returns whether the
 /// cluster serves the kind.
 pub(super) fn visit(
     client: &ApiClient,
-    kind: Kind,
+    kind: OptionalKind,
     namespace: &str,
     mut take: impl FnMut(&Value),
 ) -> anyhow::Result<bool> {
@@ -43,12 +44,12 @@ pub(super) fn visit(
 }
 
 /// Lists the objects of a kind. Empty if the cluster does not serve it.
-pub(super) fn all(client: &ApiClient, kind: Kind, namespace: &str) -> anyhow::Result<Vec<Value>> {
+pub(super) fn all(client: &ApiClient, kind: OptionalKind, namespace: &str) -> anyhow::Result<Vec<Value>> {
     let mut found = Vec::new();
     visit(client, kind, namespace, |object| found.push(object.clone())).map(|_| found)
 }
 
-pub(super) fn is_served(client: &ApiClient, kind: Kind) -> anyhow::Result<bool> {
+pub(super) fn is_served(client: &ApiClient, kind: OptionalKind) -> anyhow::Result<bool> {
     match client.get::<APIResourceList>(&format!("/apis/{}", kind.api_version())) {
         Err(error) if error.api_kind() == Some(ApiErrorKind::NotServed) => Ok(false),
         found => Ok(found?.resources.iter().any(|served| served.name == kind.plural)),
@@ -57,7 +58,7 @@ pub(super) fn is_served(client: &ApiClient, kind: Kind) -> anyhow::Result<bool> 
 
 #[derive(Default)]
 pub(super) struct PlatformState {
-    pub(super) component: Option<Component>,
+    pub(super) component: Option<KueueComponent>,
     pub(super) kueue: Option<Value>,
     pub(super) dashboard: Option<Value>,
     pub(super) namespaces: Vec<Value>,
@@ -72,7 +73,7 @@ impl PlatformState {
     /// Reads the state of the namespace `scope`, or with None of all namespaces.
     pub(super) fn read(client: &ApiClient, scope: Option<&str>) -> anyhow::Result<Self> {
         let mut forbidden = Vec::new();
-        let mut read = |kind: Kind, namespace: &str| match all(client, kind, namespace) {
+        let mut read = |kind: OptionalKind, namespace: &str| match all(client, kind, namespace) {
             Err(error) if error.is_forbidden() => {
                 forbidden.push(kind.name);
                 Ok(Vec::new())
@@ -93,7 +94,7 @@ impl PlatformState {
             profiles.extend(read(HARDWARE_PROFILE, shared)?);
         }
         Ok(Self {
-            component: read(DATA_SCIENCE_CLUSTER, "")?.first().map(Component::of),
+            component: read(DATA_SCIENCE_CLUSTER, "")?.first().map(KueueComponent::of),
             kueue: read(KUEUE, "")?.pop(),
             local_queues: read(LOCAL_QUEUE, scope.unwrap_or_default())?,
             cluster_queues: read(CLUSTER_QUEUE, "")?,
@@ -107,7 +108,7 @@ impl PlatformState {
         })
     }
 
-    pub(super) fn may_read(&self, kind: Kind) -> bool {
+    pub(super) fn may_read(&self, kind: OptionalKind) -> bool {
         !self.forbidden.contains(&kind.name)
     }
 
@@ -146,20 +147,20 @@ impl PlatformState {
     }
 
     /// The enabled hardware profiles of a project and of the dashboard's namespace.
-    pub(super) fn profiles_for(&self, namespace: &str) -> impl Iterator<Item = Profile<'_>> {
+    pub(super) fn profiles_for(&self, namespace: &str) -> impl Iterator<Item = HardwareProfile<'_>> {
         let shared = self.dashboard.as_ref().map(namespace_of);
         let visible_namespaces = [Some(namespace.to_owned()), shared.map(str::to_owned)];
         let near = self
             .profiles
             .iter()
             .filter(move |profile| visible_namespaces.iter().flatten().any(|home| home == namespace_of(profile)));
-        near.map(Profile).filter(|profile| !profile.is_disabled())
+        near.map(HardwareProfile).filter(|profile| !profile.is_disabled())
     }
 
     /// The names of the hardware profiles that the dashboard offers to the users of a project.
     pub(super) fn offered_in(&self, namespace: &Value) -> Vec<String> {
         let (queues, is_managed) = (self.queues_in(name_of(namespace)), OptIn::of(namespace) == OptIn::Managed);
-        let is_offered = |profile: &Profile| match profile.queue() {
+        let is_offered = |profile: &HardwareProfile| match profile.queue() {
             Some(queue) => {
                 is_managed && self.disables_kueue() != Some(true) && queues.iter().any(|local| name_of(local) == queue)
             }

@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 use berth_api::finding::Finding;
 use berth_api::json::{items, label, name_of, text};
-use berth_install::openshift::{Component, DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, KUEUE, Kind, OptIn};
+use berth_install::openshift::{DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, KUEUE, KueueComponent, OptIn, OptionalKind};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -33,7 +33,7 @@ pub(super) struct Options {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Status {
-    data_science_cluster: Option<Component>,
+    data_science_cluster: Option<KueueComponent>,
     kueue: Option<Kueue>,
     disable_kueue: Option<bool>,
     projects: Vec<Project>,
@@ -124,7 +124,9 @@ fn write(out: &mut impl Write, status: &Status) -> Result<()> {
         format!("cluster: {}; queues {}", state.as_deref().unwrap_or("not available"), kueue.frameworks.join(", "))
     });
     let dashboard = status.disable_kueue.map(|is_disabled| format!("disableKueue: {is_disabled}"));
-    for (Kind { name, .. }, told) in [(DATA_SCIENCE_CLUSTER, cluster), (KUEUE, kueue), (DASHBOARD_CONFIG, dashboard)] {
+    for (OptionalKind { name, .. }, told) in
+        [(DATA_SCIENCE_CLUSTER, cluster), (KUEUE, kueue), (DASHBOARD_CONFIG, dashboard)]
+    {
         let otherwise = if status.forbidden.contains(&name) { "unknown" } else { "none" };
         writeln!(out, "{name:19} {}", escape(told.as_deref().unwrap_or(otherwise)))?;
     }

@@ -8,7 +8,8 @@ use berth_api::json::{controller_of, items, name_of, namespace_of, text, true_co
 use berth_api::keys;
 use berth_api::resources::RESOURCES;
 use berth_install::uninstall::{
-    Step, drop_finalizers, drop_gates, is_child, missing_pod_tolerations, next_step, relies_on_flavor_tolerations,
+    ReleaseStep, drop_finalizers, drop_gates, is_child, missing_pod_tolerations, next_step,
+    relies_on_flavor_tolerations,
 };
 use berth_model::amounts::{several, some_of};
 use berth_model::catalog::Catalog;
@@ -125,10 +126,10 @@ impl Leftovers {
             gated_children.extend(parents.get(&child).filter(|parent| blocked.insert(*parent)).cloned());
         }
         for (resource, job, step, is_deactivated) in due {
-            let must_wait = matches!(step, Step::Resume(_)) && blocked.contains(&uid_of(&job["metadata"]));
+            let must_wait = matches!(step, ReleaseStep::Resume(_)) && blocked.contains(&uid_of(&job["metadata"]));
             self.add_job(
                 (resource, &job),
-                if must_wait && !is_deactivated { Step::Wait } else { step },
+                if must_wait && !is_deactivated { ReleaseStep::Wait } else { step },
                 is_deactivated,
             );
         }
@@ -152,11 +153,11 @@ impl Leftovers {
         }
     }
 
-    fn add_job(&mut self, (resource, job): (ApiResource, &Value), step: Step, is_deactivated: bool) {
+    fn add_job(&mut self, (resource, job): (ApiResource, &Value), step: ReleaseStep, is_deactivated: bool) {
         let (titles, is_due) = match step {
-            Step::Suspend(_) => (&mut self.gated_jobs, self.gated_jobs_action == Some(GatedJobsAction::Restart)),
-            Step::Wait => (&mut self.stopping_jobs, false),
-            _ if is_deactivated => (&mut self.deactivated_jobs, !matches!(step, Step::Resume(_))),
+            ReleaseStep::Suspend(_) => (&mut self.gated_jobs, self.gated_jobs_action == Some(GatedJobsAction::Restart)),
+            ReleaseStep::Wait => (&mut self.stopping_jobs, false),
+            _ if is_deactivated => (&mut self.deactivated_jobs, !matches!(step, ReleaseStep::Resume(_))),
             _ => (&mut self.held_jobs, true),
         };
         titles.push(resource.title(job));
@@ -165,13 +166,13 @@ impl Leftovers {
         }
     }
 
-    fn take(&mut self, job: (ApiResource, &Value), step: Step) {
+    fn take(&mut self, job: (ApiResource, &Value), step: ReleaseStep) {
         match step {
-            Step::Wait => {}
-            Step::StartTime(operations) => self.patch(job, "/status", operations),
-            Step::Suspend(operations) | Step::EditTemplates(operations) | Step::Resume(operations) => {
-                self.patch(job, "", operations)
-            }
+            ReleaseStep::Wait => {}
+            ReleaseStep::ClearStartTime(operations) => self.patch(job, "/status", operations),
+            ReleaseStep::Suspend(operations)
+            | ReleaseStep::EditTemplates(operations)
+            | ReleaseStep::Resume(operations) => self.patch(job, "", operations),
         }
     }
 

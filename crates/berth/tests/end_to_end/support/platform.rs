@@ -2,7 +2,7 @@
 
 use berth_api::config::LEASE_NAME;
 use berth_install::manifests::Options;
-use berth_install::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, Kind, MANAGED_LABEL};
+use berth_install::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, MANAGED_LABEL, OptionalKind};
 use serde_json::{Value, json};
 
 use super::{Cluster, Collection, DedicatedCluster, Object, Team, eventually, merged};
@@ -34,18 +34,18 @@ impl<'a> Platform<'a> {
         Self(cluster)
     }
 
-    pub(crate) fn all(&self, kind: Kind, namespace: &str) -> Collection {
+    pub(crate) fn all(&self, kind: OptionalKind, namespace: &str) -> Collection {
         self.0.at(&kind.collections(namespace)[0])
     }
 
-    pub(crate) fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
+    pub(crate) fn manifest(kind: OptionalKind, name: &str, spec: Value) -> Value {
         merged(
             json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": {"name": name}}),
             json!({"spec": spec}),
         )
     }
 
-    pub(crate) fn create(&self, kind: Kind, (namespace, name): (&str, &str), spec: Value) -> Object {
+    pub(crate) fn create(&self, kind: OptionalKind, (namespace, name): (&str, &str), spec: Value) -> Object {
         self.all(kind, namespace).create(Self::manifest(kind, name, spec))
     }
 

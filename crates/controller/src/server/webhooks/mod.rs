@@ -18,7 +18,7 @@ use berth_api::config::Settings;
 use berth_api::validation::{self, WEBHOOKS};
 use berth_install::crd::CONVERSION_PATH;
 use berth_install::manifests::{MUTATE_ANY_JOB, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT};
-use berth_install::openshift::{enforcement, parts};
+use berth_install::openshift::{children, enforcement};
 use berth_model::jobs::JOB_KINDS;
 use http::StatusCode;
 use kube::Client;
@@ -85,7 +85,7 @@ pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Cl
         .route(VALIDATE_POD_EDIT, post(pod_edits::validate))
         .route(enforcement::MUTATE_PATH, post(openshift::mutate))
         .route(enforcement::VALIDATE_PATH, post(openshift::validate))
-        .route(parts::MUTATE_PATH, post(openshift::mutate_part))
+        .route(children::MUTATE_PATH, post(openshift::mutate_part))
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
         .route(CONVERSION_PATH, post(conversion::convert).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)))
         .with_state(Arc::new(Context { settings, cache, client }))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use berth_api::spelling::{nearest, suggestion};
-use berth_install::openshift::parts;
+use berth_install::openshift::children;
 use berth_model::jobs::{JOB_KINDS, JobKind, POD, SuspendMode};
 
 use crate::lifecycle::StoredWorkload;
@@ -95,7 +95,9 @@ impl State {
             }
             Some((_, Some(kind))) => self.subject_of_kind(kind, &key),
             Some((kind, None)) if is_workload(kind) => workload(),
-            Some((kind, None)) if let Some(whole) = parts::whole_named(kind) => self.subject_of_whole(whole.name, &key),
+            Some((kind, None)) if let Some(whole) = children::parent_kind_named(kind) => {
+                self.subject_of_whole(whole.name, &key)
+            }
             Some((kind, None)) => {
                 let way_out = suggestion(kind, JOB_KINDS.iter().map(|own| own.kind).chain(["Workload"]));
                 return Err(format!("{kind:?} is not a kind that Berth queues; {way_out}"));
@@ -137,7 +139,7 @@ impl State {
         let owns = |set: &&JobRecord| set.meta.controller().is_some_and(|own| own.kind == kind && *own.name == *key.1);
         let set = self.jobs.values().map(|own| &**own).filter(|own| own.meta.namespace == key.0).find(owns);
         set.map(|set| self.subject_of(set)).or_else(|| {
-            let mut names = parts::DEPLOYMENT_SUFFIXES.iter().map(|suffix| format!("{}{suffix}", key.1));
+            let mut names = children::DEPLOYMENT_SUFFIXES.iter().map(|suffix| format!("{}{suffix}", key.1));
             names.find_map(|name| self.subject_of_kind(JobKind::named("deployment")?, &(key.0.clone(), name.into())))
         })
     }

@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
-use crate::openshift::defaults::{Hardware, labels};
-use crate::openshift::{Component, LEGACY_LABEL, MANAGED_LABEL};
+use crate::openshift::defaults::{NodeTotals, labels};
+use crate::openshift::{KueueComponent, LEGACY_LABEL, MANAGED_LABEL};
 
-fn component(kueue: &Value) -> Component {
-    Component::of(&json!({"spec": {"components": {"kueue": kueue}}}))
+fn component(kueue: &Value) -> KueueComponent {
+    KueueComponent::of(&json!({"spec": {"components": {"kueue": kueue}}}))
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn either_label_brings_the_other_but_a_no_stands() {
 
 #[test]
 fn the_quota_is_what_the_nodes_have() {
-    let mut hardware = Hardware::default();
+    let mut hardware = NodeTotals::default();
     for allocatable in
         [json!({"cpu": "3500m", "memory": "1Gi"}), json!({"cpu": "4", "memory": "?", "amd.com/gpu": "2"})]
     {

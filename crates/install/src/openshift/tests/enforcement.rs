@@ -3,8 +3,8 @@ use berth_api::json::{label, put, put_label};
 use berth_api::keys::{PRIORITY_CLASS, QUEUE};
 use serde_json::{Value, json};
 
-use crate::openshift::enforcement::{Arrival, DEFAULT_ANNOTATION, Project};
-use crate::openshift::parts;
+use crate::openshift::children;
+use crate::openshift::enforcement::{DEFAULT_QUEUE_ANNOTATION, IncomingObject, Project};
 use crate::openshift::profile::NAME_ANNOTATION;
 
 const RESOURCES: &str = "/spec/template/spec/containers/1/resources";
@@ -47,10 +47,10 @@ fn arrive(object: &Value, old: Option<&Value>, project: &Project) -> Result<Valu
     let (namespace, local_queues) = (project.namespace.clone(), project.local_queues.clone());
     let project = &Project { namespace, local_queues, component: None, profile };
     let (settings, mut completed) = (&Settings::default(), object.clone());
-    if let Some(arrival) = Some(Arrival { object, old, settings }).filter(Arrival::is_examined) {
-        arrival.complete(&mut completed, project);
+    if let Some(arrival) = Some(IncomingObject { object, old, settings }).filter(IncomingObject::needs_enforcement) {
+        arrival.apply_defaults(&mut completed, project);
     }
-    let arrival = Some(Arrival { object: &completed, old, settings }).filter(Arrival::is_examined);
+    let arrival = Some(IncomingObject { object: &completed, old, settings }).filter(IncomingObject::needs_enforcement);
     arrival.map(|own| own.check(project)).unwrap_or_default().or(completed.clone()).map_err(|why| why.to_string())
 }
 
@@ -64,7 +64,7 @@ fn without_a_queue_the_refusal_lists_those_that_exist() {
 fn the_marked_queue_goes_before_the_one_named_default() {
     let mut project = project(&["default", "train"]);
     assert_eq!(label(&arrive(&notebook(), None, &project).unwrap(), QUEUE), Some("default"));
-    project.local_queues[1]["metadata"]["annotations"] = json!({DEFAULT_ANNOTATION: "true"});
+    project.local_queues[1]["metadata"]["annotations"] = json!({DEFAULT_QUEUE_ANNOTATION: "true"});
     assert_eq!(label(&arrive(&notebook(), None, &project).unwrap(), QUEUE), Some("train"));
 }
 
@@ -143,10 +143,10 @@ fn a_set_follows_its_workbench_only_while_at_rest() {
     let bare = json!({"spec": {"template": {}}});
     let in_queue = |name: &str| json!({"metadata": {"labels": {QUEUE: name}}});
     let mut first = bare.clone();
-    parts::inherit(&mut first, None, Some(&in_queue("train")));
+    children::inherit_labels(&mut first, None, Some(&in_queue("train")));
     for (ready, queue) in [(1, "train"), (0, "serve")] {
         let (mut set, old) = (bare.clone(), with(first.clone(), "/status/readyReplicas", ready.into()));
-        parts::inherit(&mut set, Some(&old), Some(&in_queue("serve")));
+        children::inherit_labels(&mut set, Some(&old), Some(&in_queue("serve")));
         assert_eq!([label(&set, QUEUE), label(&set["spec"]["template"], QUEUE)], [Some(queue); 2]);
     }
 }

@@ -1,4 +1,4 @@
-mod conversion;
 mod defaults;
 mod enforcement;
+mod migration;
 mod settings;

@@ -6,8 +6,8 @@ use berth_model::jobs::JOB_KINDS;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::openshift::settings::{Served, apply, framework_name, missing};
-use crate::openshift::status::{AVAILABLE, DEGRADED, Standing};
+use crate::openshift::settings::{ServedResources, apply, framework_name, missing};
+use crate::openshift::status::{AVAILABLE, DEGRADED, OperatorStatus};
 
 fn spec(mut config: Value) -> Value {
     if config["integrations"].is_null() {
@@ -17,7 +17,7 @@ fn spec(mut config: Value) -> Value {
 }
 
 fn applied(config: Value) -> Settings {
-    apply(&Settings::default(), &spec(config), &Served::new()).unwrap().settings
+    apply(&Settings::default(), &spec(config), &ServedResources::new()).unwrap().settings
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn each_framework_switches_its_kind_on() {
 fn the_file_supplies_only_what_the_resource_has_no_field_for() {
     let file = json!({"manageJobsWithoutQueueName": true, "resources": {"excludeResourcePrefixes": ["example.com/"]}});
     let base = Settings::from_value(file, None).unwrap().settings;
-    let settings = apply(&base, &spec(json!({})), &Served::new()).unwrap().settings;
+    let settings = apply(&base, &spec(json!({})), &ServedResources::new()).unwrap().settings;
     assert_eq!((settings.manage_jobs_without_queue_name, settings.resources), (false, base.resources));
 }
 
@@ -75,7 +75,7 @@ fn fair_sharing_has_defaults_and_takes_weights_as_text() {
 
 #[test]
 fn what_cannot_be_applied_is_named() {
-    let refusal = |config| apply(&Settings::default(), &spec(config), &Served::new()).unwrap_err().to_string();
+    let refusal = |config| apply(&Settings::default(), &spec(config), &ServedResources::new()).unwrap_err().to_string();
     assert!(refusal(weighted("1e999")).contains("1e999"));
     assert!(refusal(json!({"integrations": {"frameworks": ["Flink"]}})).contains("Flink"));
 }
@@ -84,10 +84,10 @@ fn what_cannot_be_applied_is_named() {
 fn an_external_framework_waits_for_its_kind_and_so_does_a_job_set() {
     let external = json!([{"group": "example.com", "version": "v1", "resource": "geese"}]);
     let spec = spec(json!({"integrations": {"frameworks": ["JobSet", "RayJob"], "externalFrameworks": external}}));
-    let lacking = missing(&spec, &Served::new());
+    let lacking = missing(&spec, &ServedResources::new());
     assert!(matches!(&lacking[..], [set, own] if set.starts_with("JobSet") && own.starts_with("geese")), "{lacking:?}");
 
-    let served = Served::from([("example.com/v1".into(), [("geese".into(), "Goose".into())].into())]);
+    let served = ServedResources::from([("example.com/v1".into(), [("geese".into(), "Goose".into())].into())]);
     let settings = apply(&Settings::default(), &spec, &served).unwrap().settings;
     assert!(settings.integrations.is_external("example.com/v1", "Goose"));
     assert_eq!(missing(&spec, &served).len(), 1);
@@ -96,7 +96,7 @@ fn an_external_framework_waits_for_its_kind_and_so_does_a_job_set() {
 #[test]
 fn a_condition_keeps_its_time_until_it_turns() {
     let at = |second| Timestamp::from_second(second).unwrap();
-    let mut standing = Standing { is_adopted: true, ..Standing::default() };
+    let mut standing = OperatorStatus { is_adopted: true, ..OperatorStatus::default() };
     let first = json!({"status": standing.status(&Value::Null, at(0))});
     standing.missing.push("JobSet is missing".into());
     let second = json!({"status": standing.status(&first, at(60))});

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use berth_api::config::frameworks;
 use berth_api::json::patch::{remove, set};
-use berth_api::json::{escaped, items, true_condition};
+use berth_api::json::{escape_key, items, true_condition};
 use berth_api::keys;
 use serde_json::{Value, json};
 
@@ -70,7 +70,7 @@ fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
 
 fn declared<'a>(reading: &mut Reading<'a>, component: &str, entry: &str) -> Option<PodSource<'a>> {
     let path = reading.at(entry)["path"].as_str().unwrap_or_default();
-    let steps = path.split(['.', '[']).map(|step| format!("/{}", escaped(step.trim_end_matches(']'))));
+    let steps = path.split(['.', '[']).map(|step| format!("/{}", escape_key(step.trim_end_matches(']'))));
     let template = format!("{component}{}", String::from_iter(steps));
     if !path.starts_with("template") || !reading.at(&template).is_object() {
         reading.refuse(&format!("{entry}/path"), "must lead to a pod template, as template.spec.template does");

@@ -1,7 +1,7 @@
 //! The jobs of Kubeflow's training operator, which differ only in their roles.
 
 use berth_api::config::frameworks::{self, Framework};
-use berth_api::json::{escaped, number, true_condition};
+use berth_api::json::{escape_key, number, true_condition};
 use serde_json::Value;
 
 use crate::jobs::{JobKind, JobOutcome, PodSource, Progress, Reading, SuspendMode};
@@ -53,10 +53,10 @@ pub(super) const XGBOOST: JobKind = JobKind {
 pub(super) fn roles<'a>(reading: &mut Reading<'a>, specs: &str, known: &[&str]) -> Vec<PodSource<'a>> {
     let mut sources = Vec::new();
     for (role, _) in reading.at(specs).as_object().into_iter().flatten().filter(|(_, spec)| !spec.is_null()) {
-        let spec = format!("{specs}/{}", escaped(role));
+        let spec = format!("{specs}/{}", escape_key(role));
         let Some(rank) = known.iter().position(|known| known.eq_ignore_ascii_case(role)) else {
             let why = format_args!("is not a role of this kind of job; use {}", known.join(" or "));
-            reading.problems.invalid(berth_api::json::path_of(specs), role, why);
+            reading.problems.invalid(berth_api::json::field_path(specs), role, why);
             continue;
         };
         let count = reading.count(&format!("{spec}/replicas")).unwrap_or(1);

@@ -1,11 +1,11 @@
 //! LeaderWorkerSet: groups of pods, each with a Workload.
 
 use berth_api::config::frameworks;
-use berth_api::json::{annotation, at, number, path_of, put_annotation, true_condition};
+use berth_api::json::{annotation, at, field_path, number, put_annotation, true_condition};
 use berth_api::keys;
 use berth_api::problem::Problems;
 use berth_api::resources::DEFAULT_POD_SET_NAME;
-use berth_api::validation::Rules;
+use berth_api::validation::ValidationRules;
 use serde_json::Value;
 
 use crate::jobs::pods::{SERVING, check_shape_is_kept, hand_down_labels, mark_template};
@@ -64,7 +64,7 @@ fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
     vec![reading.pods("leader", LEADER.to_owned(), 1), workers("worker", size.saturating_sub(1))]
 }
 
-fn prepare(job: &mut Value, rules: Rules) {
+fn prepare(job: &mut Value, rules: ValidationRules) {
     let [has_leader, has_worker] = [LEADER, WORKER].map(|template| at(job, template).is_object());
     for template in [has_leader.then_some(LEADER), has_worker.then_some(WORKER)].into_iter().flatten() {
         mark_template(job, template, FRAMEWORK);
@@ -82,12 +82,16 @@ fn validate(&Change { job, old, .. }: &Change, problems: &mut Problems) {
         return;
     }
     if replicas(job) > MAX_GROUPS {
-        problems.invalid(path_of("/spec/replicas"), &replicas(job), format_args!("is past the limit of {MAX_GROUPS}"));
+        problems.invalid(
+            field_path("/spec/replicas"),
+            &replicas(job),
+            format_args!("is past the limit of {MAX_GROUPS}"),
+        );
     }
     let Some(old) = old else { return };
     [LEADER, WORKER].into_iter().for_each(|template| check_shape_is_kept([old, job], template, problems));
     let [before, after] = [old, job].map(|job| number(at(job, SIZE)).unwrap_or(1));
     if before != after {
-        problems.invalid(path_of(SIZE), &after, "cannot change in a queued set; make a new one");
+        problems.invalid(field_path(SIZE), &after, "cannot change in a queued set; make a new one");
     }
 }

@@ -3,7 +3,7 @@
 use berth_api::config::frameworks;
 use berth_api::json::{annotation, at, put_annotation};
 use berth_api::keys;
-use berth_api::validation::Rules;
+use berth_api::validation::ValidationRules;
 use serde_json::Value;
 
 use super::kubeflow::{common, roles};
@@ -21,7 +21,7 @@ pub(super) const KIND: JobKind = JobKind {
 };
 
 /// A launcher that works too takes the index 0.
-fn prepare(job: &mut Value, rules: Rules) {
+fn prepare(job: &mut Value, rules: ValidationRules) {
     let has_both = [LAUNCHER, WORKER].iter().all(|template| at(job, template).is_object());
     let is_grouped = annotation(at(job, LAUNCHER), topology::GROUP).is_some();
     if rules.topology_aware_scheduling && job["spec"]["runLauncherAsWorker"] == true && has_both && !is_grouped {

@@ -2,12 +2,12 @@
 
 use berth_api::config::frameworks;
 use berth_api::json::{
-    annotation, annotation_path, identifier, label, label_path, parse_positive, put_annotation, put_gate, put_item,
-    put_label,
+    annotation, annotation_or_label, annotation_path, label, label_path, parse_positive, put_annotation, put_gate,
+    put_item, put_label,
 };
 use berth_api::problem::Problems;
 use berth_api::resources::DEFAULT_POD_SET_NAME;
-use berth_api::validation::Rules;
+use berth_api::validation::ValidationRules;
 use berth_api::{keys, names};
 use serde_json::Value;
 
@@ -28,13 +28,13 @@ pub(in crate::jobs) const KIND: JobKind = JobKind {
 
 fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
     let pod = reading.job;
-    let role = identifier(pod, GROUP_NAME)
+    let role = annotation_or_label(pod, GROUP_NAME)
         .map(|_| annotation(pod, ROLE).map_or_else(|| role_hash(&pod["spec"]), str::to_owned));
     let pods = reading.pods(role.as_deref().unwrap_or(DEFAULT_POD_SET_NAME), String::new(), 1);
     vec![PodSource { is_bare: true, ..pods.indexed_by(INDEX) }]
 }
 
-fn prepare(pod: &mut Value, rules: Rules) {
+fn prepare(pod: &mut Value, rules: ValidationRules) {
     if annotation(pod, keys::SUSPENDING_PARENT).is_none() {
         put_label(pod, "", keys::MANAGED, "true");
         put_item(pod, "/metadata/finalizers", keys::MANAGED.into());
@@ -56,11 +56,12 @@ fn validate(&Change { job: pod, old, .. }: &Change, problems: &mut Problems) {
     if let Some(managed) = label(pod, keys::MANAGED).filter(|managed| *managed != "true") {
         problems.invalid(label_path(keys::MANAGED), managed, "can only be \"true\"; leave this label to Berth");
     }
-    let (group, size) = (identifier(pod, GROUP_NAME).filter(|(_, name)| !name.is_empty()), annotation(pod, GROUP_SIZE));
+    let (group, size) =
+        (annotation_or_label(pod, GROUP_NAME).filter(|(_, name)| !name.is_empty()), annotation(pod, GROUP_SIZE));
     if let Some(size) = size.filter(|size| parse_positive(size).is_none()) {
         problems.invalid(annotation_path(GROUP_SIZE), size, "must be a whole number above 0");
     }
-    let old_group = old.and_then(|old| identifier(old, GROUP_NAME)).filter(|(_, name)| !name.is_empty());
+    let old_group = old.and_then(|old| annotation_or_label(old, GROUP_NAME)).filter(|(_, name)| !name.is_empty());
     if let Some((path, _)) = old_group.filter(|(_, before)| group.as_ref().is_none_or(|(_, name)| name != before)) {
         problems.add(path, "cannot change; make a new pod");
     }
@@ -74,7 +75,9 @@ fn validate(&Change { job: pod, old, .. }: &Change, problems: &mut Problems) {
     if size.is_none() {
         problems.add(annotation_path(GROUP_SIZE), "is required in a group; give the number of its pods");
     }
-    if let Some((path, prebuilt)) = identifier(pod, keys::PREBUILT_WORKLOAD).filter(|(_, prebuilt)| *prebuilt != name) {
+    if let Some((path, prebuilt)) =
+        annotation_or_label(pod, keys::PREBUILT_WORKLOAD).filter(|(_, prebuilt)| *prebuilt != name)
+    {
         problems.invalid(path, prebuilt, format_args!("must be the name of the group, {name}"));
     }
     let is_final = |pod| annotation(pod, RETRIABLE) == Some("false");

@@ -1,7 +1,9 @@
 //! RayCluster, and the clusters inside the other Ray kinds.
 
 use berth_api::config::frameworks;
-use berth_api::json::{amount, annotation, at, controller_of, has_gate, items, label, number, path_of, put, put_item};
+use berth_api::json::{
+    amount, annotation, at, controller_of, field_path, has_gate, items, label, number, put, put_item,
+};
 use berth_api::keys;
 use berth_api::problem::Problems;
 use berth_api::resources::MAX_POD_SETS;
@@ -89,7 +91,7 @@ fn cover_cleanup(head: &mut Value) {
 }
 
 pub(super) fn check(change: &Change, spec: &str, problems: &mut Problems) {
-    let (cluster, path) = (at(change.job, spec), path_of(spec));
+    let (cluster, path) = (at(change.job, spec), field_path(spec));
     if !change.is_queued {
         return;
     }
@@ -116,6 +118,6 @@ fn check_gates(change: &Change, spec: &str, problems: &mut Problems) {
         change.old.is_some_and(|old| has_gate(at(old, &format!("{spec}/headGroupSpec/template")), keys::ELASTIC));
     for pods in sources.iter().flatten().filter(|pods| had_gates && !has_gate(&pods.template, keys::ELASTIC)) {
         let why = format_args!("must have the gate {} in an elastic cluster; add it", keys::ELASTIC);
-        problems.add(path_of(&pods.origin).field("spec.schedulingGates"), why);
+        problems.add(field_path(&pods.origin).field("spec.schedulingGates"), why);
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use berth_api::config::frameworks;
 use berth_api::json::patch::set;
-use berth_api::json::{at, path_of, put, put_item};
+use berth_api::json::{at, field_path, put, put_item};
 use berth_api::problem::Problems;
 use serde_json::{Value, json};
 
@@ -74,7 +74,7 @@ fn progress(job: &Value, _: &[PodSource]) -> Progress {
 }
 
 fn validate(change: &Change, problems: &mut Problems) {
-    let (job, path) = (change.job, path_of("/spec"));
+    let (job, path) = (change.job, field_path("/spec"));
     match (uses_existing_cluster(job), at(job, CLUSTER).is_null()) {
         _ if !change.is_queued => {}
         (true, true) => {}

@@ -1,7 +1,7 @@
 //! StatefulSet: one group of pods, with a Workload for all its replicas.
 
 use berth_api::config::frameworks;
-use berth_api::json::{annotation, at, controller_of, number, path_of};
+use berth_api::json::{annotation, at, controller_of, field_path, number};
 use berth_api::keys;
 use berth_api::paths::group_of;
 use berth_api::problem::Problems;
@@ -54,5 +54,5 @@ fn validate(&Change { job, old, .. }: &Change, problems: &mut Problems) {
         (0, _) => "cannot be raised while pods of the last run remain; try again when they are gone",
         _ => "cannot change in a queued StatefulSet, but to or from 0; scale to zero first",
     };
-    problems.invalid(path_of("/spec/replicas"), &replicas(job), why);
+    problems.invalid(field_path("/spec/replicas"), &replicas(job), why);
 }

@@ -9,7 +9,7 @@ use berth_api::config::frameworks;
 use berth_api::json::patch::{remove, set};
 use berth_api::json::{items, label, put_item};
 use berth_api::keys;
-use berth_api::validation::Rules;
+use berth_api::validation::ValidationRules;
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
@@ -47,7 +47,7 @@ fn own_patch(job: &Value) -> Option<usize> {
     items(&job["spec"]["runtimePatches"]).position(|patch| patch["manager"] == MANAGER)
 }
 
-fn prepare(job: &mut Value, _: Rules) {
+fn prepare(job: &mut Value, _: ValidationRules) {
     if own_patch(job).is_none() {
         put_item(job, PATCHES, empty_patch());
     }

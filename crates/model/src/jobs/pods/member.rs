@@ -1,6 +1,6 @@
 //! What Berth remembers of a pod that it gates, and the patches that it makes to one.
 
-use berth_api::json::{annotation, has_gate, identifier, items, label, parse_positive, true_condition};
+use berth_api::json::{annotation, annotation_or_label, has_gate, items, label, parse_positive, true_condition};
 use berth_api::keys;
 use berth_engine::{Labels, Name};
 use jiff::Timestamp;
@@ -102,13 +102,14 @@ impl QueuedPod {
         if !is_managed && set.is_none() && !has_finalizer {
             return None;
         }
-        let group = identifier(pod, GROUP_NAME).filter(|(_, name)| !name.is_empty()).map(|(_, name)| PodGroupInfo {
-            name: name.into(),
-            size: annotation(pod, GROUP_SIZE).and_then(parse_positive).map_or(0, i32::unsigned_abs),
-            has_fast_admission: annotation(pod, FAST) == Some("true"),
-            is_serving: annotation(pod, SERVING) == Some("true"),
-            is_retriable: annotation(pod, RETRIABLE) != Some("false"),
-        });
+        let group =
+            annotation_or_label(pod, GROUP_NAME).filter(|(_, name)| !name.is_empty()).map(|(_, name)| PodGroupInfo {
+                name: name.into(),
+                size: annotation(pod, GROUP_SIZE).and_then(parse_positive).map_or(0, i32::unsigned_abs),
+                has_fast_admission: annotation(pod, FAST) == Some("true"),
+                is_serving: annotation(pod, SERVING) == Some("true"),
+                is_retriable: annotation(pod, RETRIABLE) != Some("false"),
+            });
         let (mut job, phase) = (JobDigest::read(POD, pod, catalog), PodPhase::of(pod));
         job.progress.is_ready = true_condition(pod, "Ready").is_some();
         job.progress.outcome =

@@ -1,6 +1,6 @@
 //! The pod templates of the kinds whose pods are gated.
 
-use berth_api::json::{at, label, path_of, put_annotation, put_label};
+use berth_api::json::{at, field_path, label, put_annotation, put_label};
 use berth_api::keys;
 use berth_api::problem::Problems;
 use serde_json::Value;
@@ -24,7 +24,7 @@ pub(in crate::jobs) fn hand_down_labels(job: &mut Value, template: &str) {
 /// A set's new pods run under the Workload that was made for its first ones.
 pub(in crate::jobs) fn check_shape_is_kept(versions: [&Value; 2], template: &str, problems: &mut Problems) {
     const WHY: &str = "cannot change in a queued set, since its quota was given for it; make a new set";
-    let (path, templates) = (path_of(template).field("spec"), versions.map(|job| at(job, template)));
+    let (path, templates) = (field_path(template).field("spec"), versions.map(|job| at(job, template)));
     let [before, after] = templates.map(|template| shape(&template["spec"]));
     let fields = [&before, &after].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
     let changed = std::collections::BTreeSet::from_iter(fields.filter(|field| before[*field] != after[*field]));

@@ -1,6 +1,6 @@
 //! What holds for every kind, and what is particular to some.
 
-use berth_api::json::{escaped, items};
+use berth_api::json::{escape_key, items};
 use serde_json::from_value;
 
 use super::*;
@@ -119,7 +119,7 @@ fn every_kind_is_held_steered_and_restored_without_losing_a_field() {
 /// A JSON pointer to every value.
 fn places(value: &Value, at: &str) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Object(fields) => fields.iter().map(|(key, value)| (escaped(key), value)).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| (escape_key(key), value)).collect(),
         Value::Array(items) => items.iter().enumerate().map(|(index, value)| (index.to_string(), value)).collect(),
         _ => Vec::new(),
     };

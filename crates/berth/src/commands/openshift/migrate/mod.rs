@@ -9,7 +9,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, bail};
 use berth_api::json::condition;
 use berth_install::openshift::KUEUE;
-use berth_install::openshift::status::{AVAILABLE, CONFLICTING, DEGRADED};
+use berth_install::openshift::status::{AVAILABLE, CONFLICT_REASON, DEGRADED};
 
 use self::embedded::Embedded;
 use self::plan::{INSTALL, MigrationPlan, MigrationStep};
@@ -106,7 +106,7 @@ fn is_pending(step: &MigrationStep, client: &ApiClient, embedded: &Embedded) -> 
 fn unavailability(client: &ApiClient) -> anyhow::Result<Option<String>> {
     let kueue = all(client, KUEUE, "")?.pop().unwrap_or_default();
     let degraded = condition(&kueue, DEGRADED);
-    let is_ready = condition(&kueue, AVAILABLE)["status"] == "True" && degraded["reason"] != CONFLICTING;
+    let is_ready = condition(&kueue, AVAILABLE)["status"] == "True" && degraded["reason"] != CONFLICT_REASON;
     let complaint = degraded["message"].as_str().filter(|_| degraded["status"] == "True");
     let why = complaint.map_or("Berth has not made the Kueue resource Available".to_owned(), str::to_owned);
     // The status may be left over from a controller that has stopped, so the webhooks are probed too.

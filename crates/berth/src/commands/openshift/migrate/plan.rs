@@ -8,8 +8,8 @@ use berth_api::json::{annotation, condition, label, name_of, namespace_of};
 use berth_api::keys::DEFAULT_QUEUE;
 use berth_install::manifests::CONFIG_MAP;
 use berth_install::openshift::{
-    self, Component, Conversion, DATA_SCIENCE_CLUSTER, KUEUE, MANAGED_LABEL, Management, OWNED, OptIn, defaults,
-    settings,
+    self, DATA_SCIENCE_CLUSTER, KUEUE, KueueComponent, MANAGED_LABEL, ManagementState, MigratedConfig, OptIn,
+    PLATFORM_OWNED_ANNOTATION, defaults, settings,
 };
 use serde_json::{Value, json};
 
@@ -75,9 +75,9 @@ impl MigrationPlan {
                 "there is no DataScienceCluster, and so no embedded Kueue to migrate from; install Berth with: {INSTALL}"
             );
         };
-        let component = Component::of(&cluster);
+        let component = KueueComponent::of(&cluster);
         let mut plan = Self { steps: Vec::new(), notes: Vec::new(), embedded: Embedded::locate(client)? };
-        if component.management_state == Management::Unmanaged {
+        if component.management_state == ManagementState::Unmanaged {
             if admission_policy::exists(client)? {
                 plan.steps.push(MigrationStep::AwaitBerth);
                 plan.steps.extend(admission_policy::deletions()?.into_iter().map(MigrationStep::Delete));
@@ -98,7 +98,7 @@ impl MigrationPlan {
             let spec = json!({"components": {"kueue": {"managementState": state}}});
             MigrationStep::Make(change::of_spec(title, (DATA_SCIENCE_CLUSTER, &cluster), &spec))
         };
-        let was_managed = component.management_state == Management::Managed;
+        let was_managed = component.management_state == ManagementState::Managed;
         let has_gap = was_managed || unavailability(client)?.is_some();
         if has_gap {
             plan.refuse_new_jobs(client, &kueue)?;
@@ -127,7 +127,7 @@ impl MigrationPlan {
     }
 
     fn refuse_new_jobs(&mut self, client: &ApiClient, kueue: &Value) -> anyhow::Result<()> {
-        let applied = settings::apply(&Settings::default(), &kueue["spec"], &settings::Served::new());
+        let applied = settings::apply(&Settings::default(), &kueue["spec"], &settings::ServedResources::new());
         // If the `Kueue` resource is invalid, Berth uses the default settings too.
         let settings = applied.map(|applied| applied.settings).unwrap_or_default();
         let mut with_default_queue = BTreeSet::new();
@@ -147,16 +147,18 @@ impl MigrationPlan {
         let mut kueue = defaults::kueue(None);
         if let Some(old) = &config_map {
             let (namespace, place) = (namespace_of(old), format!("ConfigMap {}/{CONFIG_MAP}", namespace_of(old)));
-            let conversion = Conversion::of(old).map_err(|why| anyhow!("{why}; mend it")).context(place.clone())?;
+            let conversion = MigratedConfig::of(old).map_err(|why| anyhow!("{why}; mend it")).context(place.clone())?;
             kueue = conversion.kueue();
             self.notes.extend(conversion.losses);
-            let metadata = json!({"namespace": namespace, "name": CONFIG_MAP, "annotations": {OWNED: "false"}});
+            let metadata = json!({"namespace": namespace, "name": CONFIG_MAP, "annotations": {PLATFORM_OWNED_ANNOTATION: "false"}});
             let keep = Change::new(
-                format!("Annotate {place} with {OWNED}=false, to keep it"),
+                format!("Annotate {place} with {PLATFORM_OWNED_ANNOTATION}=false, to keep it"),
                 format!("{NAMESPACES}/{namespace}/configmaps/{CONFIG_MAP}"),
                 Mutation::Merge(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})),
             );
-            self.steps.extend((annotation(old, OWNED) != Some("false")).then_some(MigrationStep::Make(keep)));
+            self.steps.extend(
+                (annotation(old, PLATFORM_OWNED_ANNOTATION) != Some("false")).then_some(MigrationStep::Make(keep)),
+            );
         }
         if !is_served(client, KUEUE)? {
             let title = "Create the CRD of the Kueue resource";

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use berth_api::config::frameworks;
 use berth_api::json::patch::{remove, set};
-use berth_api::json::{escaped, items, path_of, put};
+use berth_api::json::{escape_key, field_path, items, put};
 use berth_api::problem::Problems;
 use serde_json::{Value, json};
 
@@ -47,7 +47,7 @@ fn role<'a>(reading: &mut Reading<'a>, role: &str, count: u32) -> PodSource<'a> 
     let at = format!("/spec/{role}");
     let (fields, bare) = (reading.at(&at), json!({"name": format!("spark-kubernetes-{role}")}));
     if !fields.is_object() {
-        reading.problems.add(path_of(&at), "is required");
+        reading.problems.add(field_path(&at), "is required");
     }
     let (volumes, mounts) = volumes(reading.at("/spec/volumes"), fields);
     let mut main = bare.clone();
@@ -58,7 +58,7 @@ fn role<'a>(reading: &mut Reading<'a>, role: &str, count: u32) -> PodSource<'a> 
         ("limits/memory".to_owned(), in_bytes(&fields["memoryLimit"])),
     ];
     let gpu = fields["gpu"]["name"].as_str().filter(|name| !name.is_empty() && fields["gpu"]["quantity"] != 0);
-    let gpu = gpu.map(|name| (format!("limits/{}", escaped(name)), fields["gpu"]["quantity"].clone()));
+    let gpu = gpu.map(|name| (format!("limits/{}", escape_key(name)), fields["gpu"]["quantity"].clone()));
     for (place, amount) in resources.into_iter().chain(gpu).filter(|(_, amount)| !amount.is_null()) {
         put(&mut main, &format!("/resources/{place}"), amount);
     }
@@ -127,17 +127,17 @@ fn progress(job: &Value, sources: &[PodSource]) -> Progress {
 fn validate(change: &Change, problems: &mut Problems) {
     let spec = &change.job["spec"];
     if change.is_queued && !spec["mode"].is_null() && spec["mode"] != "cluster" {
-        problems.invalid(path_of("/spec/mode"), &spec["mode"], "runs a driver that cannot be queued; use cluster");
+        problems.invalid(field_path("/spec/mode"), &spec["mode"], "runs a driver that cannot be queued; use cluster");
     }
     if change.is_queued && spec["dynamicAllocation"]["enabled"] == true {
         let why = "would add executors past the quota; switch it off, and set spec.executor.instances";
-        problems.invalid(path_of("/spec/dynamicAllocation/enabled"), &true, why);
+        problems.invalid(field_path("/spec/dynamicAllocation/enabled"), &true, why);
     }
     let had_it_before =
         |key| change.old.and_then(|old| uncounted_executors(&old["spec"])).is_some_and(|old| old == key);
     if let Some(key) = uncounted_executors(spec).filter(|key| change.is_queued && !had_it_before(*key)) {
         let why = "would add executors past the quota; remove it, and set spec.executor.instances";
-        problems.invalid(path_of("/spec/sparkConf").at(key), &spec["sparkConf"][key], why);
+        problems.invalid(field_path("/spec/sparkConf").at(key), &spec["sparkConf"][key], why);
     }
 }
 

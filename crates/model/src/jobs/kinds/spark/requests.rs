@@ -2,9 +2,9 @@
 //!
 //! A value that Spark would not accept counts as unset, since no pod comes of it.
 
-use berth_api::json::{amount, escaped, items, put, text};
+use berth_api::json::{amount, escape_key, items, put, text};
 use berth_api::problem::FieldPath;
-use berth_api::quantity::Exact;
+use berth_api::quantity::ExactQuantity;
 use serde_json::{Map, Value, json};
 
 use crate::pod::{Amounts, PodTemplate};
@@ -26,7 +26,7 @@ pub(super) fn beyond(template: &Value, spec: &Value, role: &str) -> Option<Value
     let (counted, real) = (requests_of(template)?, requests_of(&Role { spec, name: role }.pod())?);
     let excess = real.into_iter().filter_map(|(resource, real)| {
         let excess = real.nanos().saturating_sub(counted.get(&resource).map_or(0, |counted| counted.nanos()));
-        (excess > 0).then(|| (resource, Exact::from_nanos(excess, real.format()).to_string().into()))
+        (excess > 0).then(|| (resource, ExactQuantity::from_nanos(excess, real.format()).to_string().into()))
     });
     Some(Map::from_iter(excess)).filter(|excess| !excess.is_empty()).map(Value::Object)
 }
@@ -121,7 +121,7 @@ impl Role<'_> {
             Some((format!("{}/{name}", text(self.conf(&format!("{prefix}{name}.vendor")))?), count))
         });
         let gpu = text(&self.field("gpu")["name"]).map(|name| (name.to_owned(), &self.field("gpu")["quantity"]));
-        configured.chain(gpu).filter(|(_, count)| amount(count).is_some_and(|count| count > Exact::ZERO))
+        configured.chain(gpu).filter(|(_, count)| amount(count).is_some_and(|count| count > ExactQuantity::ZERO))
     }
 
     /// The containers of the role's `template`, with what Spark and the operator add.
@@ -135,7 +135,7 @@ impl Role<'_> {
         let own = [("cpu".to_owned(), self.cpu()), ("memory".to_owned(), memory)];
         for (resource, amount) in own.into_iter().chain(self.devices().map(|(name, count)| (name, count.clone()))) {
             for side in ["requests", "limits"] {
-                put(&mut main, &format!("/resources/{side}/{}", escaped(&resource)), amount.clone());
+                put(&mut main, &format!("/resources/{side}/{}", escape_key(&resource)), amount.clone());
             }
         }
         containers.push(main);

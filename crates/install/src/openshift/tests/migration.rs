@@ -2,13 +2,13 @@ use berth_api::config::Settings;
 use serde_json::{Value, json};
 
 use crate::manifests::CONFIG_FILE;
-use crate::openshift::Conversion;
-use crate::openshift::settings::{Served, apply};
+use crate::openshift::MigratedConfig;
+use crate::openshift::settings::{ServedResources, apply};
 
 const HEAD: &str = "apiVersion: config.kueue.x-k8s.io/v1beta1\nkind: Configuration\n";
 
-fn of_file(file: &str) -> Result<Conversion, String> {
-    Conversion::of(&json!({"data": {CONFIG_FILE: file}}))
+fn of_file(file: &str) -> Result<MigratedConfig, String> {
+    MigratedConfig::of(&json!({"data": {CONFIG_FILE: file}}))
 }
 
 fn convert(keys: &str) -> (Value, Vec<String>) {
@@ -26,7 +26,7 @@ admissionFairSharing: {usageHalfLifeTime: 24h, usageSamplingInterval: 1m, resour
 ";
     let (spec, losses) = convert(keys);
     let before = Settings::from_yaml(&format!("{HEAD}{keys}"), None).unwrap().settings;
-    let after = apply(&Settings::default(), &spec, &Served::new()).unwrap().settings;
+    let after = apply(&Settings::default(), &spec, &ServedResources::new()).unwrap().settings;
     let policies = |own: Settings| {
         (own.manage_jobs_without_queue_name, own.wait_for_pods_ready, own.fair_sharing, own.admission_fair_sharing)
     };

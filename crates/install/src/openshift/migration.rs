@@ -29,14 +29,14 @@ const OF_THE_PROCESS: [&str; 11] = [
     "pprofBindAddress",
 ];
 
-pub struct Conversion {
+pub struct MigratedConfig {
     /// For `spec.config`.
     config: Value,
     /// One sentence for each setting that is not carried over as it is.
     pub losses: Vec<String>,
 }
 
-impl Conversion {
+impl MigratedConfig {
     pub fn of(config_map: &Value) -> Result<Self, String> {
         let file = config_map["data"][CONFIG_FILE].as_str().ok_or(format!("it has no key {CONFIG_FILE}"))?;
         let documents = documents::read(file).map_err(|error| format!("{CONFIG_FILE}: {error}"))?;

@@ -18,7 +18,7 @@ use crate::resources::{OLD_VERSION, ObjectMeta, RESOURCES};
 /// The default shape allows anything.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Shape {
+pub struct Schema {
     #[serde(rename = "type")]
     type_: Option<Type>,
     format: String,
@@ -26,10 +26,10 @@ pub struct Shape {
     choices: Vec<String>,
     default: Option<Value>,
     /// Boxed, because a map reserves room for more entries than most objects have fields.
-    properties: BTreeMap<String, Box<Shape>>,
+    properties: BTreeMap<String, Box<Schema>>,
     required: Vec<String>,
     #[serde(alias = "items", alias = "additionalProperties")]
-    elements: Option<Box<Shape>>,
+    elements: Option<Box<Schema>>,
     minimum: Option<i64>,
     #[serde(alias = "minLength", alias = "minItems", alias = "minProperties")]
     min_size: usize,
@@ -56,10 +56,10 @@ enum Type {
     String,
 }
 
-impl Shape {
+impl Schema {
     pub(super) fn of(kind: &str, version: &str) -> &'static Self {
-        static ANYTHING: LazyLock<Shape> = LazyLock::new(Shape::default);
-        static SHAPES: [[OnceLock<Shape>; 2]; RESOURCES.len()] =
+        static ANYTHING: LazyLock<Schema> = LazyLock::new(Schema::default);
+        static SHAPES: [[OnceLock<Schema>; 2]; RESOURCES.len()] =
             [const { [const { OnceLock::new() }; 2] }; RESOURCES.len()];
         let Some((resource, [new, old])) = RESOURCES.iter().zip(&SHAPES).find(|(resource, _)| resource.kind == kind)
         else {
@@ -75,7 +75,7 @@ impl Shape {
     }
 
     pub fn pod_template() -> &'static Self {
-        static SHAPE: LazyLock<Shape> = LazyLock::new(|| Shape::compile(&openapi::of::<PodTemplateSpec>()));
+        static SHAPE: LazyLock<Schema> = LazyLock::new(|| Schema::compile(&openapi::of::<PodTemplateSpec>()));
         &SHAPE
     }
 
@@ -100,18 +100,18 @@ impl Shape {
         match (value, &self.elements) {
             (Value::Object(fields), _) => {
                 fields.retain(|key, field| !field.is_null() || self.child(key).is_none());
-                for (name, shape) in &self.properties {
-                    if let Some(default) = &shape.default {
+                for (name, schema) in &self.properties {
+                    if let Some(default) = &schema.default {
                         fields.entry(name).or_insert_with(|| default.clone());
                     }
                 }
                 for (key, field) in fields {
-                    if let Some(shape) = self.child(key) {
-                        shape.fill_defaults(field);
+                    if let Some(schema) = self.child(key) {
+                        schema.fill_defaults(field);
                     }
                 }
             }
-            (Value::Array(items), Some(shape)) => items.iter_mut().for_each(|item| shape.fill_defaults(item)),
+            (Value::Array(items), Some(schema)) => items.iter_mut().for_each(|item| schema.fill_defaults(item)),
             _ => {}
         }
     }
@@ -123,10 +123,10 @@ impl Shape {
         }
         match (value, &self.elements) {
             (Value::Object(fields), _) => {
-                fields.retain(|key, field| self.child(key).is_none_or(|shape| shape.drop_unreadable(field)));
+                fields.retain(|key, field| self.child(key).is_none_or(|schema| schema.drop_unreadable(field)));
                 true
             }
-            (Value::Array(items), Some(shape)) => items.iter_mut().all(|item| shape.drop_unreadable(item)),
+            (Value::Array(items), Some(schema)) => items.iter_mut().all(|item| schema.drop_unreadable(item)),
             _ => true,
         }
     }
@@ -170,16 +170,16 @@ impl Shape {
             return a == b || amount(a).is_some_and(|a| Some(a) == amount(b));
         }
         match (a, b, &self.elements) {
-            (Value::Array(a), Value::Array(b), Some(shape)) => {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| shape.same_meaning(a, b))
+            (Value::Array(a), Value::Array(b), Some(schema)) => {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| schema.same_meaning(a, b))
             }
-            (Value::Object(a), Value::Object(b), Some(shape)) => {
-                a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| shape.same_meaning(a, b)))
+            (Value::Object(a), Value::Object(b), Some(schema)) => {
+                a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| schema.same_meaning(a, b)))
             }
             _ if !self.properties.is_empty() && [a, b].iter().all(|side| side.is_object() || side.is_null()) => {
                 let keys = |side: &'a Value| side.as_object().into_iter().flat_map(|fields| fields.keys());
                 keys(a).chain(keys(b).filter(|key| a.get(key).is_none())).all(|key| {
-                    self.child(key).map_or_else(|| a[key] == b[key], |shape| shape.same_meaning(&a[key], &b[key]))
+                    self.child(key).map_or_else(|| a[key] == b[key], |schema| schema.same_meaning(&a[key], &b[key]))
                 })
             }
             _ => a == b || (is_zero(a) && is_zero(b)),

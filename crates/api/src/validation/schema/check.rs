@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Shape, Type};
+use super::{Schema, Type};
 use crate::openapi::format::TextFormat;
 use crate::problem::{FieldPath, Problems};
 use crate::spelling;
@@ -39,7 +39,7 @@ impl Place<'_> {
     }
 }
 
-impl Shape {
+impl Schema {
     pub(in crate::validation) fn check(&self, value: &Value, origin: Origin) -> Problems {
         let mut walk = Walk { origin, in_pod_template: false, problems: Problems::default() };
         walk.value(self, value, Place::Root);
@@ -58,52 +58,52 @@ impl Walk {
         self.origin != Origin::ApiServer || self.in_pod_template
     }
 
-    fn value(&mut self, shape: &Shape, value: &Value, place: Place) {
-        if shape.is_pod_template {
+    fn value(&mut self, schema: &Schema, value: &Value, place: Place) {
+        if schema.is_pod_template {
             self.in_pod_template = true;
-            self.value(Shape::pod_template(), value, place);
+            self.value(Schema::pod_template(), value, place);
             self.in_pod_template = false;
             return;
         }
-        if let Some(why) = shape.why_unreadable(value) {
+        if let Some(why) = schema.why_unreadable(value) {
             return self.problems.invalid(place.path(), value, why);
         }
         match value {
-            Value::Object(fields) => self.object(shape, fields, place),
-            Value::Array(items) => self.list(shape, items, place),
-            Value::String(text) => self.text(shape, text, place),
-            Value::Number(_) => self.number(shape, value, place),
+            Value::Object(fields) => self.object(schema, fields, place),
+            Value::Array(items) => self.list(schema, items, place),
+            Value::String(text) => self.text(schema, text, place),
+            Value::Number(_) => self.number(schema, value, place),
             Value::Bool(_) | Value::Null => {}
         }
     }
 
-    fn object(&mut self, shape: &Shape, fields: &Map<String, Value>, place: Place) {
+    fn object(&mut self, schema: &Schema, fields: &Map<String, Value>, place: Place) {
         for (key, field) in fields {
-            match (shape.properties.get(key), &shape.elements) {
+            match (schema.properties.get(key), &schema.elements) {
                 (Some(_), _) | (_, Some(_)) if field.is_null() => {}
                 (Some(known), _) => self.value(known, field, Place::Field(&place, key)),
                 (None, Some(entries)) => self.value(entries, field, Place::Entry(&place, key)),
-                (None, None) if shape.properties.is_empty() => {}
-                (None, None) => self.unknown_key(shape, key, Place::Field(&place, key)),
+                (None, None) if schema.properties.is_empty() => {}
+                (None, None) => self.unknown_key(schema, key, Place::Field(&place, key)),
             }
         }
         if self.checks_bounds() {
-            for name in shape.required.iter().filter(|name| fields.get(*name).is_none_or(Value::is_null)) {
+            for name in schema.required.iter().filter(|name| fields.get(*name).is_none_or(Value::is_null)) {
                 self.problems.add(Place::Field(&place, name).path(), "is required");
             }
-            if let Some(why) = shape.why_wrong_size(fields.len(), "keys") {
+            if let Some(why) = schema.why_wrong_size(fields.len(), "keys") {
                 self.problems.add(place.path(), why);
             }
         }
     }
 
-    fn unknown_key(&mut self, shape: &Shape, key: &str, place: Place) {
+    fn unknown_key(&mut self, schema: &Schema, key: &str, place: Place) {
         // In a cluster, a key that resembles no known one may belong to a newer Kubernetes.
         let refuses_typos = self.origin == Origin::File || (self.origin == Origin::ApiServer && self.in_pod_template);
         if !refuses_typos {
             return;
         }
-        let known = || shape.properties.keys().map(String::as_str);
+        let known = || schema.properties.keys().map(String::as_str);
         if let Some(meant) = spelling::closest(key, known()) {
             self.problems.add(place.path(), format_args!("is not a field; did you mean {meant}?"));
         } else if self.origin == Origin::File {
@@ -112,8 +112,8 @@ impl Walk {
         }
     }
 
-    fn list(&mut self, shape: &Shape, items: &[Value], place: Place) {
-        if let Some(elements) = &shape.elements {
+    fn list(&mut self, schema: &Schema, items: &[Value], place: Place) {
+        if let Some(elements) = &schema.elements {
             for (index, item) in items.iter().enumerate() {
                 self.value(elements, item, Place::Item(&place, index));
             }
@@ -121,38 +121,38 @@ impl Walk {
         if !self.checks_bounds() {
             return;
         }
-        if let Some(why) = shape.why_wrong_size(items.len(), "items") {
+        if let Some(why) = schema.why_wrong_size(items.len(), "items") {
             self.problems.add(place.path(), why);
         }
-        if shape.list_type == "set" {
+        if schema.list_type == "set" {
             for (index, item) in repeats(items) {
                 self.problems.invalid(place.path().at(index), item, LISTED_TWICE);
             }
-        } else if let [first_key, ..] = shape.list_keys.as_slice() {
+        } else if let [first_key, ..] = schema.list_keys.as_slice() {
             let identities: Vec<Vec<_>> =
-                items.iter().map(|item| shape.list_keys.iter().map(|key| &item[key]).collect()).collect();
+                items.iter().map(|item| schema.list_keys.iter().map(|key| &item[key]).collect()).collect();
             for (index, identity) in repeats(&identities) {
                 self.problems.invalid(place.path().at(index).field(first_key), &identity.first(), LISTED_TWICE);
             }
         }
     }
 
-    fn text(&mut self, shape: &Shape, text: &str, place: Place) {
-        let mut why = TextFormat::named(&shape.format).and_then(|format| format.check(text).err());
+    fn text(&mut self, schema: &Schema, text: &str, place: Place) {
+        let mut why = TextFormat::named(&schema.format).and_then(|format| format.check(text).err());
         if why.is_none() && self.checks_bounds() {
-            why = shape.why_wrong_size(text.chars().count(), "characters");
+            why = schema.why_wrong_size(text.chars().count(), "characters");
         }
         if let Some(why) = why {
             self.problems.invalid(place.path(), text, why);
         }
     }
 
-    fn number(&mut self, shape: &Shape, value: &Value, place: Place) {
+    fn number(&mut self, schema: &Schema, value: &Value, place: Place) {
         let is_fraction = value.as_f64().is_some_and(|number| number.fract() != 0.0);
-        if shape.int_or_string && is_fraction && self.origin != Origin::Controller {
+        if schema.int_or_string && is_fraction && self.origin != Origin::Controller {
             self.problems.invalid(place.path(), value, format_args!("must be in quotes: \"{value}\""));
         }
-        if let (Some(Type::Integer), Some(minimum), Some(number)) = (shape.type_, shape.minimum, value.as_i64())
+        if let (Some(Type::Integer), Some(minimum), Some(number)) = (schema.type_, schema.minimum, value.as_i64())
             && number < minimum
             && self.checks_bounds()
         {
@@ -161,7 +161,7 @@ impl Walk {
     }
 }
 
-impl Shape {
+impl Schema {
     fn why_wrong_size(&self, size: usize, units: &str) -> Option<String> {
         match self.max_size {
             Some(most) if size > most => Some(format!("has {size} {units}, but the limit is {most}")),

@@ -4,7 +4,7 @@
 use berth_api::resources::GROUP;
 use serde_json::{Value, json};
 
-pub const REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+pub const ACCESS_REVIEWS_PATH: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 
 /// OpenShift lets no user make a project of such a name.
 pub fn is_reserved(namespace: &str) -> bool {
@@ -12,11 +12,11 @@ pub fn is_reserved(namespace: &str) -> bool {
 }
 
 /// A SubjectAccessReview that asks whether this service account may admit Workloads in every namespace.
-pub fn review(namespace: &str, account: &str) -> Value {
+pub fn access_review(namespace: &str, account: &str) -> Value {
     let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
-    let right = json!({"group": GROUP, "resource": "workloads", "subresource": "status", "verb": "patch"});
+    let attributes = json!({"group": GROUP, "resource": "workloads", "subresource": "status", "verb": "patch"});
     let user = format!("system:serviceaccount:{namespace}:{account}");
-    json!({"spec": {"user": user, "groups": groups, "resourceAttributes": right}})
+    json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}})
 }
 
 /// The path of the pod that a Lease names as its holder, if it names one as Kueue and Berth do.

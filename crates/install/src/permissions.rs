@@ -1,0 +1,117 @@
+//! The features that Berth goes without where its role falls short, as Kueue's does.
+
+use berth_api::config::{Gate, Settings};
+use berth_model::jobs::{JOB_KINDS, SuspendMode};
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
+
+/// A right that queueing as such can do without.
+pub struct OptionalPermission {
+    pub attributes: ResourceAttributes,
+    consequence: String,
+}
+
+impl OptionalPermission {
+    fn of(verb: &str, group: &str, resource: &str, consequence: impl Into<String>) -> Self {
+        let [verb, group, resource] = [verb, group, resource].map(|text| Some(text.to_owned()));
+        Self {
+            attributes: ResourceAttributes { verb, group, resource, ..ResourceAttributes::default() },
+            consequence: consequence.into(),
+        }
+    }
+
+    fn within(mut self, namespace: &str, name: Option<&str>) -> Self {
+        (self.attributes.namespace, self.attributes.name) = (Some(namespace.to_owned()), name.map(str::to_owned));
+        self
+    }
+
+    /// Whether Kueue's own role has it.
+    pub fn is_in_kueue_role(&self) -> bool {
+        !matches!(
+            (self.attributes.verb.as_deref(), self.attributes.resource.as_deref()),
+            (Some("list"), Some("events" | "persistentvolumes" | "resourcequotas"))
+        )
+    }
+
+    /// What to say if the right is missing.
+    pub fn missing_message(&self) -> String {
+        let ResourceAttributes { verb, group, resource, namespace, .. } = &self.attributes;
+        let [verb, group, resource] = [verb, group, resource].map(|text| text.as_deref().unwrap_or_default());
+        let place = namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
+        let resource = format!("{resource}.{group}");
+        format!("Berth may not {verb} {}{place}, so {}", resource.trim_end_matches('.'), self.consequence)
+    }
+}
+
+pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
+    const NO_RECORD: &str = "it keeps no record of usage, and budgets forget at a restart";
+    let namespace = &settings.namespace;
+    let mut permissions = vec![
+        OptionalPermission::of(
+            "list",
+            "",
+            "nodes",
+            "it warns of no node, and queues that check nodes or topology admit nothing",
+        ),
+        OptionalPermission::of(
+            "list",
+            "",
+            "pods",
+            "it queues no pods, charges only Workloads, and queues that check room or topology admit nothing",
+        ),
+        OptionalPermission::of(
+            "list",
+            "",
+            "persistentvolumes",
+            "it may place a pod where its volume cannot be reached",
+        ),
+        OptionalPermission::of("list", "", "resourcequotas", "it admits jobs whose pods a ResourceQuota then refuses"),
+        OptionalPermission::of("list", "", "configmaps", NO_RECORD).within(namespace, None),
+        OptionalPermission::of("create", "", "configmaps", "its record of usage is not stored").within(namespace, None),
+        OptionalPermission::of("create", "events.k8s.io", "events", "it writes no Events"),
+        OptionalPermission::of(
+            "list",
+            "events.k8s.io",
+            "events",
+            "berth why cannot say why an admitted job has no pods",
+        ),
+        OptionalPermission::of(
+            "create",
+            "autoscaling.x-k8s.io",
+            "provisioningrequests",
+            "it cannot ask the autoscaler for nodes",
+        ),
+    ];
+    if settings.metrics.is_some() {
+        permissions.push(OptionalPermission::of(
+            "create",
+            "authentication.k8s.io",
+            "tokenreviews",
+            "its metrics cannot be read",
+        ));
+    }
+    if settings.visibility.is_some() {
+        const NO_ANSWERS: &str = "the visibility API and Berth's reports do not answer";
+        permissions.push(OptionalPermission::of("create", "authorization.k8s.io", "subjectaccessreviews", NO_ANSWERS));
+        let proxy_rules = Some("extension-apiserver-authentication");
+        permissions
+            .push(OptionalPermission::of("get", "", "configmaps", NO_ANSWERS).within("kube-system", proxy_rules));
+    }
+    if settings.gates.enabled(Gate::KueueDRAIntegration) {
+        permissions.push(OptionalPermission::of(
+            "list",
+            "resource.k8s.io",
+            "deviceclasses",
+            "it cannot count devices by their class",
+        ));
+    }
+    let kinds = JOB_KINDS.iter().filter(|kind| kind.is_followed(settings) && !kind.is_built_in());
+    for kind in kinds.filter(|kind| kind.suspend_mode != SuspendMode::GateEachPod) {
+        permissions.push(OptionalPermission::of(
+            "list",
+            kind.group,
+            kind.plural,
+            format!("no {} is admitted", kind.kind),
+        ));
+    }
+    permissions
+}
