@@ -5,7 +5,7 @@ use berth_engine::{PODS, PodSet, Time};
 use jiff::ToSpan;
 
 use crate::accounting::{Account, UsageLedger, date_of, start_of};
-use crate::wait::Wait;
+use crate::pending::PendingReason;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Spent {
@@ -53,12 +53,13 @@ impl Review {
     }
 
     /// Of the spent budgets that these pods would draw on, it names the one that keeps them waiting longest.
-    pub fn check(&self, local: &str, pod_sets: &[PodSet]) -> Result<(), Wait> {
+    pub fn check(&self, local: &str, pod_sets: &[PodSet]) -> Result<(), PendingReason> {
         let asked = || pod_sets.iter().filter(|pods| pods.count > 0).flat_map(|pods| &pods.requests);
         let binds = |budget: &Budget| budget.is_for(PODS) || asked().any(|own| own.1 > 0 && budget.is_for(&own.0));
         let longest =
             self.spent.iter().filter(|own| binds(&own.budget)).max_by_key(|own| own.renews_at.unwrap_or(Time::MAX));
-        longest.map_or(Ok(()), |spent| Err(Wait::BudgetSpent { local: local.to_owned(), spent: spent.clone() }))
+        longest
+            .map_or(Ok(()), |spent| Err(PendingReason::BudgetSpent { local: local.to_owned(), spent: spent.clone() }))
     }
 }
 

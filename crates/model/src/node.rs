@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::amounts::amount;
-use crate::closed_nodes::Closure;
+use crate::unavailable_nodes::NodeUnavailability;
 
 /// Kubernetes sets and lifts these taints by itself, as a node's conditions change.
 const PASSING_TAINTS: [&str; 10] = [
@@ -71,7 +71,7 @@ pub struct NodeDigest {
     /// Whether new pods may go to it.
     pub is_open: bool,
     /// Why the scheduler sends no pods to it, if it sends none.
-    pub closure: Option<Closure>,
+    pub unavailability: Option<NodeUnavailability>,
     /// None while it is ready.
     pub unready_since: Option<Timestamp>,
 }
@@ -103,18 +103,18 @@ impl PartialNode {
             ready => Some(ready.and_then(|ready| ready.last_transition_time).map_or(Timestamp::UNIX_EPOCH, |at| at.0)),
         };
         let has_taint = |key: &str| passing.iter().any(|taint| taint.key == key);
-        let closure = if spec.unschedulable == Some(true) {
-            Some(Closure::Cordoned)
+        let unavailability = if spec.unschedulable == Some(true) {
+            Some(NodeUnavailability::Cordoned)
         } else if metadata.deletion_timestamp.is_some() {
-            Some(Closure::BeingDeleted)
+            Some(NodeUnavailability::BeingDeleted)
         } else if unready_since.is_some() {
-            Some(Closure::NotReady)
+            Some(NodeUnavailability::NotReady)
         } else {
-            PASSING_TAINTS.into_iter().find(|key| has_taint(key)).map(Closure::Tainted)
+            PASSING_TAINTS.into_iter().find(|key| has_taint(key)).map(NodeUnavailability::Tainted)
         };
         NodeDigest {
-            is_open: closure.is_none(),
-            closure,
+            is_open: unavailability.is_none(),
+            unavailability,
             unready_since,
             node: Node::new(metadata.name, labels.into_iter().collect(), lasting, &allocatable),
         }
@@ -156,7 +156,7 @@ mod tests {
             changes.into_iter().zip(["cordoned", "tainted node.kubernetes.io/disk-pressure", "not ready"])
         {
             let closed = digest(change);
-            assert_eq!(closed.closure.unwrap().to_string(), cause);
+            assert_eq!(closed.unavailability.unwrap().to_string(), cause);
             assert!(!closed.is_open && closed.node == digest(json!({})).node);
         }
     }

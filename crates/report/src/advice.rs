@@ -16,7 +16,7 @@ use berth_engine::{
 use berth_model::amounts::{amount, quantity};
 use berth_model::catalog::{Additions, Catalog};
 use berth_model::digest::{PodSetDigest, SpecDigest};
-use berth_model::wait::{Misfitting, PROVISIONAL};
+use berth_model::pending::{NodeMismatchMessage, PROVISIONAL};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -87,14 +87,23 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
                 grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))
             };
             for group in &queue.groups {
-                let (misfits, fits_none) = self.misfits(queue, group, &profile);
+                let (mismatches, fits_none) = self.mismatches(queue, group, &profile);
                 // A flavor that is passed over for another is not worth a word.
                 let is_told = |flavor: &Flavor| is_given(flavor) && (fits_none || given.is_some());
-                warnings.extend(misfits.into_iter().filter(|(flavor, _)| is_told(flavor)).map(|(flavor, misfit)| {
-                    let words =
-                        format!("Pod set {} {}", pods.name, Misfitting { flavor: &flavor.name, misfit: &misfit });
-                    if flavor.admits_provisionally(Some(&profile)) { format!("{words}. {PROVISIONAL}") } else { words }
-                }));
+                warnings.extend(mismatches.into_iter().filter(|(flavor, _)| is_told(flavor)).map(
+                    |(flavor, mismatch)| {
+                        let words = format!(
+                            "Pod set {} {}",
+                            pods.name,
+                            NodeMismatchMessage { flavor: &flavor.name, mismatch: &mismatch }
+                        );
+                        if flavor.admits_provisionally(Some(&profile)) {
+                            format!("{words}. {PROVISIONAL}")
+                        } else {
+                            words
+                        }
+                    },
+                ));
             }
         }
         warnings
@@ -107,7 +116,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
     }
 
     /// The flavors whose nodes cannot hold the pods, and whether that is all of them.
-    fn misfits<'q>(
+    fn mismatches<'q>(
         &self,
         queue: &ClusterQueue,
         group: &'q ResourceGroup,
@@ -127,13 +136,13 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             )
         });
         let judged: Vec<_> = judged.collect();
-        if judged.iter().all(|(_, misfit)| misfit.is_none()) {
+        if judged.iter().all(|(_, mismatch)| mismatch.is_none()) {
             return (Vec::new(), false);
         }
         let judged: Vec<_> =
             judged.into_iter().filter(|(offer, _)| self.has_quota(queue, group, offer, profile)).collect();
-        let fits_none = judged.iter().all(|(_, misfit)| misfit.is_some());
-        (judged.into_iter().filter_map(|(offer, misfit)| Some((&*offer.flavor, misfit?))).collect(), fits_none)
+        let fits_none = judged.iter().all(|(_, mismatch)| mismatch.is_some());
+        (judged.into_iter().filter_map(|(offer, mismatch)| Some((&*offer.flavor, mismatch?))).collect(), fits_none)
     }
 
     /// Whether the queue has, or might borrow, some of all that the pods need of the flavor.

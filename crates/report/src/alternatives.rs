@@ -87,7 +87,7 @@ impl Alternatives {
     }
 
     /// Of each sort of change, the mildest that works.
-    pub fn that_start(self, engine: &Engine, id: WorkloadId, now: Time) -> Vec<String> {
+    pub fn that_start_now(self, engine: &Engine, id: WorkloadId, now: Time) -> Vec<String> {
         let working = |changes: Changes| {
             let (place, admission) = engine.first_to_start(id, changes.iter().map(|(_, workload)| workload))?;
             Some(format!("{} on {} now", changes[place].0, flavors_in_words(&admission)))

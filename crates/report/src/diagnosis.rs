@@ -8,10 +8,10 @@ use berth_api::{keys, selector};
 use berth_engine::{Name, NodeMismatch, Obstacle, QuotaBalance, Reason, Shortage};
 use berth_model::amounts::{in_units, in_words, is_bytes, quantity};
 use berth_model::catalog::{Catalog, DeviceError};
-use berth_model::closed_nodes::ClosedPool;
 use berth_model::jobs::JobDigest;
+use berth_model::pending::{InactiveReason, PendingReason, write_obstacle};
 use berth_model::resource_quota::{QuotaViolation, ViolationKind};
-use berth_model::wait::{Inactive, Wait, kept_from};
+use berth_model::unavailable_nodes::UnavailablePool;
 use serde::{Deserialize, Serialize};
 
 pub const CANNOT_START: &str = "As things stand, this job can never start";
@@ -22,7 +22,7 @@ const MAX_CHOICES: usize = 8;
 /// Who must act for the job to start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Mover {
+pub enum Actor {
     #[default]
     Nobody,
     User,
@@ -32,13 +32,13 @@ pub enum Mover {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Diagnosis {
     pub cause: String,
-    pub mover: Mover,
+    pub mover: Actor,
     pub user_can: Vec<String>,
     pub administrator_can: Vec<String>,
 }
 
 impl Diagnosis {
-    pub fn new(mover: Mover, cause: impl Display) -> Self {
+    pub fn new(mover: Actor, cause: impl Display) -> Self {
         Self { cause: cause.to_string(), mover, ..Self::default() }
     }
 
@@ -75,64 +75,69 @@ fn meant<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
     nearest(wrong, known.map(String::as_str)).map(|name| format!(", or write {name} in its place")).unwrap_or_default()
 }
 
-pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &Wait) -> Diagnosis {
+pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &PendingReason) -> Diagnosis {
     let of = |mover| Diagnosis::new(mover, wait);
     match wait {
-        Wait::NoQueueNamed => without_queue(catalog, namespace, "", "It names no LocalQueue"),
-        Wait::NoLocalQueue { name, .. } => without_queue(
+        PendingReason::NoQueueNamed => without_queue(catalog, namespace, "", "It names no LocalQueue"),
+        PendingReason::NoLocalQueue { name, .. } => without_queue(
             catalog,
             namespace,
             name,
             format_args!("There is no LocalQueue {name} in namespace {namespace}"),
         ),
-        Wait::NamespaceEnding(_) => of(Mover::User).user_can("submit it in another namespace"),
-        Wait::LocalQueueStopped(name) => {
-            of(Mover::Administrator).administrator_can(format!("run: berth resume localqueue {name} -n {namespace}"))
+        PendingReason::NamespaceTerminating(_) => of(Actor::User).user_can("submit it in another namespace"),
+        PendingReason::LocalQueueStopped(name) => {
+            of(Actor::Administrator).administrator_can(format!("run: berth resume localqueue {name} -n {namespace}"))
         }
-        Wait::NoClusterQueue { name, .. } => of(Mover::Administrator)
+        PendingReason::NoClusterQueue { name, .. } => of(Actor::Administrator)
             .administrator_can(format!("create ClusterQueue {name}{}", meant(name, catalog.cluster_queues.keys()))),
-        Wait::ClusterQueueInactive { name, why } => {
-            of(Mover::Administrator).administrator_can(revival(catalog, name, why))
+        PendingReason::ClusterQueueInactive { name, why } => {
+            of(Actor::Administrator).administrator_can(activation_step(catalog, name, why))
         }
-        Wait::NamespaceNotServed { queue, .. } => {
+        PendingReason::NamespaceNotSelected { queue, .. } => {
             let wanted = catalog.cluster_queues.get(queue).and_then(|own| own.spec.namespace_selector.as_ref());
-            of(Mover::Administrator).administrator_can(match wanted.map(selector::to_string) {
+            of(Actor::Administrator).administrator_can(match wanted.map(selector::to_string) {
                 Some(labels) => format!("label namespace {namespace} to match {labels}, or widen that selector"),
                 None => format!("give ClusterQueue {queue} a namespaceSelector; {{}} matches all"),
             })
         }
-        Wait::Senseless(_)
-        | Wait::PodsRefused { .. }
-        | Wait::Devices {
+        PendingReason::Invalid(_)
+        | PendingReason::PodsRefused { .. }
+        | PendingReason::Devices {
             why: DeviceError::SharedClaim(_) | DeviceError::NoTemplate(_) | DeviceError::Template(..),
             ..
-        } => of(Mover::User),
-        Wait::BudgetSpent { spent, .. } if spent.renews_at.is_some() => {
-            of(Mover::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))
+        } => of(Actor::User),
+        PendingReason::BudgetSpent { spent, .. } if spent.renews_at.is_some() => {
+            of(Actor::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))
         }
-        Wait::ResourceQuota(violation) => {
-            Diagnosis { cause: wait.to_string(), ..diagnose_breach(violation, namespace) }
+        PendingReason::ResourceQuota(violation) => {
+            Diagnosis { cause: wait.to_string(), ..diagnose_quota_violation(violation, namespace) }
         }
-        Wait::MissingPods => {
-            of(Mover::User).user_can("make new pods in the place of those that failed or were deleted")
+        PendingReason::MissingPods => {
+            of(Actor::User).user_can("make new pods in the place of those that failed or were deleted")
         }
-        Wait::NodesClosed { pools, .. } => {
-            Diagnosis { administrator_can: pools.iter().map(ClosedPool::remedy).collect(), ..of(Mover::Administrator) }
+        PendingReason::NodesUnavailable { pools, .. } => Diagnosis {
+            administrator_can: pools.iter().map(UnavailablePool::remedy).collect(),
+            ..of(Actor::Administrator)
+        },
+        PendingReason::Gated(_) => {
+            of(Actor::Administrator).administrator_can("see to the controllers that those gates name")
         }
-        Wait::Gated(_) => of(Mover::Administrator).administrator_can("see to the controllers that those gates name"),
-        Wait::Devices { .. } | Wait::BudgetSpent { .. } | Wait::UnreadableKind(_) => of(Mover::Administrator),
-        Wait::InLine { queue, reason } if reason.is_permanent() => {
-            impossibility(catalog, of(Mover::User), queue, reason)
+        PendingReason::Devices { .. } | PendingReason::BudgetSpent { .. } | PendingReason::UnreadableKind(_) => {
+            of(Actor::Administrator)
         }
-        Wait::InLine { reason: Reason::Unschedulable { flavors, .. }, .. } => {
-            let may_grow = flavors.iter().any(|(_, misfit)| misfit.lacks_pool());
-            let obstacles = flavors.iter().map(|(name, misfit)| (name.clone(), Obstacle::Nodes(misfit.clone())));
-            let diagnosis = of(if may_grow { Mover::Administrator } else { Mover::User });
+        PendingReason::InQueue { queue, reason } if reason.is_permanent() => {
+            impossibility(catalog, of(Actor::User), queue, reason)
+        }
+        PendingReason::InQueue { reason: Reason::Unschedulable { flavors, .. }, .. } => {
+            let may_grow = flavors.iter().any(|(_, mismatch)| mismatch.lacks_pool());
+            let obstacles = flavors.iter().map(|(name, mismatch)| (name.clone(), Obstacle::Nodes(mismatch.clone())));
+            let diagnosis = of(if may_grow { Actor::Administrator } else { Actor::User });
             Diagnosis { user_can: steps(&Vec::from_iter(obstacles), way_around), ..diagnosis }.administrator_can(
                 format!("add such a node, or set {} on the flavor if its pool can grow one", keys::NODE_SHAPES),
             )
         }
-        Wait::InLine { .. } | Wait::FailedChecks(_) => of(Mover::Nobody),
+        PendingReason::InQueue { .. } | PendingReason::FailedChecks(_) => of(Actor::Nobody),
     }
 }
 
@@ -140,7 +145,7 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &Wait) -> Diagnosis {
 pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Option<Diagnosis> {
     let (settings, kind) = (&catalog.settings, job.kind);
     let by_administrator =
-        |cause: String, step: String| Diagnosis::new(Mover::Administrator, cause).administrator_can(step);
+        |cause: String, step: String| Diagnosis::new(Actor::Administrator, cause).administrator_can(step);
     Some(if !kind.is_enabled(settings) {
         by_administrator(
             format!("Berth is not set up to queue the kind {}", kind.kind),
@@ -152,7 +157,7 @@ pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Op
     } else if !kind.asks_for_queue(job.queue.is_some(), settings) {
         without_queue(catalog, namespace, "", "It names no LocalQueue, so no queue holds it back or starts it")
     } else if job.is_exempt {
-        Diagnosis::new(Mover::Nobody, "It has no pods of its own to queue, or was made before its kind was queued")
+        Diagnosis::new(Actor::Nobody, "It has no pods of its own to queue, or was made before its kind was queued")
     } else {
         return None;
     })
@@ -160,26 +165,26 @@ pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Op
 
 fn without_queue(catalog: &Catalog, namespace: &str, wrong: &str, cause: impl Display) -> Diagnosis {
     match choices(wrong, catalog.local_queues.get(namespace).into_iter().flat_map(|queues| queues.keys())) {
-        Some(names) => Diagnosis::new(Mover::User, cause).user_can(format!("set its label {} to {names}", keys::QUEUE)),
-        None => Diagnosis::new(Mover::Administrator, cause)
+        Some(names) => Diagnosis::new(Actor::User, cause).user_can(format!("set its label {} to {names}", keys::QUEUE)),
+        None => Diagnosis::new(Actor::Administrator, cause)
             .administrator_can(format!("create a LocalQueue in namespace {namespace}, which has none")),
     }
 }
 
 /// What makes an inactive ClusterQueue active.
-pub fn revival(catalog: &Catalog, queue: &str, why: &Inactive) -> String {
+pub fn activation_step(catalog: &Catalog, queue: &str, why: &InactiveReason) -> String {
     let first = |names: &[String]| names.first().cloned().unwrap_or_default();
     match why {
-        Inactive::Stopped => format!("run: berth resume clusterqueue {queue}"),
-        Inactive::Terminating => "point its LocalQueues to another ClusterQueue".to_owned(),
-        Inactive::MissingFlavors(names) => {
+        InactiveReason::Stopped => format!("run: berth resume clusterqueue {queue}"),
+        InactiveReason::Terminating => "point its LocalQueues to another ClusterQueue".to_owned(),
+        InactiveReason::MissingFlavors(names) => {
             format!("create ResourceFlavor {}{}", names.join(" and "), meant(&first(names), catalog.flavors.keys()))
         }
-        Inactive::MissingChecks(names) => format!("create AdmissionCheck {}", names.join(" and ")),
-        Inactive::MissingTopologies(names) => format!("create Topology {}", names.join(" and ")),
-        Inactive::InactiveChecks(names) => format!("run: kubectl describe admissioncheck {}", names.join(" ")),
-        Inactive::Cohort(name, _) => format!("run: kubectl edit cohort {name}"),
-        Inactive::Senseless(_) | Inactive::MultiKueueChecks(_) | Inactive::ConcurrentAdmission => {
+        InactiveReason::MissingChecks(names) => format!("create AdmissionCheck {}", names.join(" and ")),
+        InactiveReason::MissingTopologies(names) => format!("create Topology {}", names.join(" and ")),
+        InactiveReason::InactiveChecks(names) => format!("run: kubectl describe admissioncheck {}", names.join(" ")),
+        InactiveReason::Cohort(name, _) => format!("run: kubectl edit cohort {name}"),
+        InactiveReason::Invalid(_) | InactiveReason::MultiKueueChecks(_) | InactiveReason::ConcurrentAdmission => {
             format!("run: kubectl edit clusterqueue {queue}")
         }
     }
@@ -201,22 +206,22 @@ fn impossibility(catalog: &Catalog, mut diagnosis: Diagnosis, queue: &str, reaso
         });
     }
     if diagnosis.user_can.is_empty() {
-        diagnosis.mover = Mover::Administrator;
+        diagnosis.mover = Actor::Administrator;
     }
     diagnosis
 }
 
-pub fn diagnose_breach(violation: &QuotaViolation, namespace: &str) -> Diagnosis {
+pub fn diagnose_quota_violation(violation: &QuotaViolation, namespace: &str) -> Diagnosis {
     let QuotaViolation { quota, resource, kind } = violation;
     let raise = format!("raise {resource} in ResourceQuota {quota}: kubectl edit resourcequota {quota} -n {namespace}");
     match kind {
         ViolationKind::Unstated { container } => {
-            Diagnosis::new(Mover::User, violation).user_can(format!("set {resource} for container {container}"))
+            Diagnosis::new(Actor::User, violation).user_can(format!("set {resource} for container {container}"))
         }
-        ViolationKind::TooLarge { hard, .. } => Diagnosis::new(Mover::Administrator, violation)
+        ViolationKind::TooLarge { hard, .. } => Diagnosis::new(Actor::Administrator, violation)
             .user_can(format!("ask for at most {resource} {hard} in all"))
             .administrator_can(raise),
-        ViolationKind::InUse { .. } => Diagnosis::new(Mover::Administrator, violation)
+        ViolationKind::InUse { .. } => Diagnosis::new(Actor::Administrator, violation)
             .user_can(format!("stop other pods of namespace {namespace}, or wait until they end"))
             .administrator_can(raise),
     }
@@ -277,7 +282,7 @@ pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstac
         };
         format!("{needs}: {queue} uses {} of its {}{lent}, and {rest}", number(own.uses), number(own.owns))
     };
-    let plain = fmt::from_fn(|f| kept_from(f, flavor, obstacle));
+    let plain = fmt::from_fn(|f| write_obstacle(f, flavor, obstacle));
     match obstacle {
         Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join("; "),
         Obstacle::NoRoom(_) => format!("it {plain}"),

@@ -6,4 +6,4 @@ pub mod answers;
 pub mod diagnosis;
 pub mod messages;
 pub mod plan;
-pub mod stall;
+pub mod pod_diagnosis;

@@ -2,13 +2,13 @@
 
 use berth_engine::PreemptionCause;
 
-pub const PAUSING: &str = "Pausing after an eviction or a refused admission";
-pub const CHECKING: &str = "It has its quota, and waits for its admission checks";
-pub const ADMITTING: &str = "It is being admitted";
+pub const IN_BACKOFF: &str = "Pausing after an eviction or a refused admission";
+pub const AWAITING_CHECKS: &str = "It has its quota, and waits for its admission checks";
+pub const BEING_ADMITTED: &str = "It is being admitted";
 pub const READING_NODES: &str = "Waiting until Berth has read the nodes and their pods";
 
 /// Goes before the message of an eviction once the Workload has quota again.
-pub const EARLIER: &str = "Earlier: ";
+pub const EARLIER_PREFIX: &str = "Earlier: ";
 const BEFORE_UID: &str = " (UID ";
 
 /// The `reason` of the condition `Preempted`, as Kueue gives it. Kueue has no such cause as `FitsNoNode`.
@@ -23,7 +23,7 @@ pub fn preemption_code(cause: PreemptionCause) -> &'static str {
 }
 
 /// Continues "Preempted by a Workload of ClusterQueue X, ".
-pub fn preemption_grounds(cause: PreemptionCause) -> &'static str {
+pub fn preemption_explanation(cause: PreemptionCause) -> &'static str {
     match cause {
         PreemptionCause::Priority => "which goes first in this queue",
         PreemptionCause::Reclaim => "which took back quota that was lent",
@@ -34,14 +34,14 @@ pub fn preemption_grounds(cause: PreemptionCause) -> &'static str {
     }
 }
 
-pub fn preemption_by((who, uid): (&str, &str), queue: &str, cause: PreemptionCause) -> String {
+pub fn preemption_message((who, uid): (&str, &str), queue: &str, cause: PreemptionCause) -> String {
     if cause == PreemptionCause::OtherFlavor {
         return "No node of its flavor could hold its pods, and it can now start on another flavor".to_owned();
     }
-    format!("Preempted by {who}{BEFORE_UID}{uid}) of ClusterQueue {queue}, {}", preemption_grounds(cause))
+    format!("Preempted by {who}{BEFORE_UID}{uid}) of ClusterQueue {queue}, {}", preemption_explanation(cause))
 }
 
-/// A message of [`preemption_by`], with the name that is found for the UID. None for any other message.
+/// A message of [`preemption_message`], with the name that is found for the UID. None for any other message.
 pub fn with_preemptor_named(message: &str, name_of: impl FnOnce(&str) -> Option<String>) -> Option<String> {
     let (uid, rest) = message.split_once(BEFORE_UID)?.1.split_once(')')?;
     Some(format!("Preempted by {}{rest}", name_of(uid).as_deref().unwrap_or("a job")))

@@ -8,7 +8,7 @@ use berth_engine::{Admission, Engine, Name, Time, Workload, WorkloadId};
 use berth_model::accounting::{Account, DAY, UsageLedger};
 use berth_model::budget::Review;
 use berth_model::catalog::Catalog;
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
 use berth_report::answers::{Grouping, Usage, UsageRow};
 
 /// Monday, 1 January 2024.
@@ -118,7 +118,7 @@ impl Books {
         moments.min().map(|moment| moment - EPOCH).filter(|moment| *moment <= LAST_MOMENT)
     }
 
-    pub(crate) fn hindrance(&self, account: &Account, workload: &Workload) -> Option<Wait> {
+    pub(crate) fn hindrance(&self, account: &Account, workload: &Workload) -> Option<PendingReason> {
         self.purses.get(account)?.review.check(&account.1, &workload.pod_sets).err()
     }
 

@@ -8,7 +8,7 @@ use berth_engine::{Name, PodControl, PodSet, Workload};
 use berth_model::catalog::{Additions, Catalog};
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::JOB_KINDS;
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
 use rustc_hash::FxHashMap;
 
 use crate::input::Submission;
@@ -26,8 +26,8 @@ pub(crate) struct Intake {
 fn cached<T: Clone>(
     known: &mut Known<T>,
     key: (Name, usize),
-    make: impl FnOnce() -> Result<T, Wait>,
-) -> Result<T, Wait> {
+    make: impl FnOnce() -> Result<T, PendingReason>,
+) -> Result<T, PendingReason> {
     Ok(match known.entry(key) {
         Entry::Occupied(entry) => entry.get().clone(),
         Entry::Vacant(entry) => entry.insert(make()?).clone(),
@@ -62,7 +62,11 @@ impl Intake {
             && terms.classes.is_some()
             && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some();
         let mut in_line = || {
-            terms.gates.clone().filter(|gates| !gates.is_empty()).map_or(Ok(()), |gates| Err(Wait::Gated(gates)))?;
+            terms
+                .gates
+                .clone()
+                .filter(|gates| !gates.is_empty())
+                .map_or(Ok(()), |gates| Err(PendingReason::Gated(gates)))?;
             let [local, account, queue] =
                 cached(&mut self.routes, (namespace.clone(), Arc::as_ptr(terms).addr()), || {
                     let local = if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue };
@@ -100,6 +104,6 @@ impl Intake {
                 local,
             ))
         };
-        in_line().map_err(|why: Wait| why.to_string())
+        in_line().map_err(|why: PendingReason| why.to_string())
     }
 }

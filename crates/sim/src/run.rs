@@ -15,9 +15,9 @@ use berth_engine::{
 use berth_model::accounting::{Account, DAY};
 use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::node::NodeDigest;
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
 use berth_report::answers::Grouping;
-use berth_report::messages::{preemption_code, preemption_grounds};
+use berth_report::messages::{preemption_code, preemption_explanation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::books::Books;
@@ -291,7 +291,8 @@ impl Simulation {
 
     fn explain(&mut self, id: WorkloadId) {
         let Some(Live { workload, account, admission: None, .. }) = self.live.get(&id) else { return };
-        let in_line = self.engine.explain(id).map(|reason| Wait::InLine { queue: workload.queue.clone(), reason });
+        let in_line =
+            self.engine.explain(id).map(|reason| PendingReason::InQueue { queue: workload.queue.clone(), reason });
         let Some(words) = in_line.or_else(|| self.books.hindrance(account, workload)).map(|why| why.to_string()) else {
             return;
         };
@@ -371,7 +372,7 @@ impl Simulation {
             let WorkloadReport { namespace, name, .. } = self.report(id);
             format!("{namespace}/{name}")
         });
-        let (at_seconds, reason, grounds) = (Seconds(self.now), preemption_code(cause), preemption_grounds(cause));
+        let (at_seconds, reason, grounds) = (Seconds(self.now), preemption_code(cause), preemption_explanation(cause));
         self.preemptions.push(Preemption {
             at_seconds,
             victim,

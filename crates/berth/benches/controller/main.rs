@@ -13,7 +13,7 @@ use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION}
 use http::Method;
 use serde_json::{Value, json};
 
-use self::questions::{asked, why};
+use self::questions::{drain_under_queries, why};
 use self::rig::{Rig, Starts};
 
 const WORKLOADS: usize = 3000;
@@ -32,12 +32,12 @@ async fn main() -> Result<()> {
     {
         let mut rig = Rig::start(if case == "group" { "pod" } else { "batch/job" }).await?;
         let figures = match case {
-            "floor" => floor(&mut rig).await?,
+            "floor" => api_server_baseline(&mut rig).await?,
             "drain" => drain(&rig).await?,
             "jobs" => jobs(&rig).await?,
             "group" => group(&rig).await?,
             "why" => why(&rig).await?,
-            "asked" => asked(&rig).await?,
+            "asked" => drain_under_queries(&rig).await?,
             "room" => room(&rig).await?,
             _ => backlog(&rig).await?,
         };
@@ -93,12 +93,12 @@ async fn throughput(
     count: usize,
     load: impl Future<Output = Result<Vec<Value>>>,
 ) -> Result<String> {
-    rig.rest().await?;
+    rig.wait_until_idle().await?;
     let (writes, cpu, start) = (rig.writes().await?, rig.cpu_seconds()?, Instant::now());
     load.await?;
     starts.until(|seen| (seen.len() == count).then_some(())).await;
     let (count, seconds) = (count as f64, start.elapsed().as_secs_f64());
-    rig.rest().await?;
+    rig.wait_until_idle().await?;
     let (writes, cpu) = ((rig.writes().await? - writes) / count, (rig.cpu_seconds()? - cpu) / count * 1000.0);
     Ok(format!(
         "{:.0} a second; each {writes:.2} writes and {cpu:.2} ms of CPU; peak {} MiB",
@@ -108,13 +108,13 @@ async fn throughput(
 }
 
 /// The API server's own limit: one prepared status update per Workload, with no controller and no webhook.
-async fn floor(rig: &mut Rig) -> Result<String> {
+async fn api_server_baseline(rig: &mut Rig) -> Result<String> {
     rig.berth.kill()?;
     for (kind, name) in [("mutating", MUTATING_CONFIGURATION), ("validating", VALIDATING_CONFIGURATION)] {
         let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{name}");
         rig.call(Method::DELETE, &path, &json!({})).await?;
     }
-    rig.rest().await?;
+    rig.wait_until_idle().await?;
     let (stored, starts) = (held_workloads(rig).await?, admissions(rig).await?);
     let assignment = json!({"name": "main", "count": 1, "flavors": {"cpu": "any"}, "resourceUsage": {"cpu": "1"}});
     let admission = json!({"clusterQueue": "q0", "podSetAssignments": [assignment]});
@@ -123,7 +123,7 @@ async fn floor(rig: &mut Rig) -> Result<String> {
             json!({"admission": admission, "conditions": [condition("QuotaReserved"), condition("Admitted")]});
         (format!("{WORKLOAD_PATH}/{}/status", workload["metadata"]["name"].as_str().unwrap_or_default()), workload)
     });
-    rig.rest().await?;
+    rig.wait_until_idle().await?;
     let start = Instant::now();
     rig.call_all(Method::PUT, updates).await?;
     starts.until(|seen| (seen.len() == WORKLOADS).then_some(())).await;
@@ -186,12 +186,12 @@ async fn backlog(rig: &Rig) -> Result<String> {
     for round in 0..5 {
         let (next, status) = (format!("small{}", round + 1), format!("{WORKLOAD_PATH}/small{round}/status"));
         rig.call_all(Method::POST, [workload(&next, 0, 1000)].into_iter()).await?;
-        rig.rest().await?;
+        rig.wait_until_idle().await?;
         let finished = json!({"status": {"conditions": [condition("QuotaReserved"), condition("Admitted"), condition("Finished")]}});
         let (writes, start) = (rig.writes().await?, Instant::now());
         rig.call(Method::PATCH, &status, &finished).await?;
         let time = starts.until(|seen| seen.get(&next).copied()).await - start;
-        rig.rest().await?;
+        rig.wait_until_idle().await?;
         handovers.push((time, rig.writes().await? - writes));
     }
     handovers.sort_by_key(|(time, _)| *time);
@@ -218,14 +218,14 @@ async fn room(rig: &Rig) -> Result<String> {
         )
         .await?;
     }
-    rig.rest().await?;
+    rig.wait_until_idle().await?;
     let cpu = (rig.cpu_seconds()? - cpu) / objects::PODS as f64 * 1e6;
     let (starts, mut times) = (admissions(rig).await?, Vec::new());
     for round in 0..9 {
         // Each node has 56 CPUs free, and each pod takes two.
         let name = format!("wide{round}");
         rig.call_all(Method::POST, [workload(&name, 0, 58_000)].into_iter()).await?;
-        rig.rest().await?;
+        rig.wait_until_idle().await?;
         let start = Instant::now();
         rig.call(Method::DELETE, &format!("{POD_PATH}/pod-{round}"), &json!({"gracePeriodSeconds": 0})).await?;
         times.push(starts.until(|seen| seen.get(&name).copied()).await - start);

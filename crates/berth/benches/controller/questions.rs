@@ -22,7 +22,7 @@ async fn fill_queue(rig: &Rig) -> Result<()> {
     rig.call(Method::PATCH, &format!("{KUEUE}/clusterqueues/q{QUEUES}"), &json!({"spec": {"stopPolicy": "None"}}))
         .await?;
     rig.call_all(Method::POST, (0..WAITING + 10).map(limited)).await?;
-    rig.rest().await
+    rig.wait_until_idle().await
 }
 
 async fn time_why(rig: &Rig, place: usize) -> Result<Duration> {
@@ -44,12 +44,12 @@ pub(crate) async fn why(rig: &Rig) -> Result<String> {
 }
 
 /// Drains the queues in thirds: without queries, while `berth why` runs back to back, and without queries again.
-pub(crate) async fn asked(rig: &Rig) -> Result<String> {
+pub(crate) async fn drain_under_queries(rig: &Rig) -> Result<String> {
     fill_queue(rig).await?;
     held_workloads(rig).await?;
     let (starts, mut figures) = (admissions(rig).await?, String::new());
     for (third, is_asked) in [false, true, false].into_iter().enumerate() {
-        rig.rest().await?;
+        rig.wait_until_idle().await?;
         starts.forget();
         let releases = (0..QUEUES).filter(|index| index % 3 == third);
         let releases =

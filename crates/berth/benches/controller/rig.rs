@@ -127,7 +127,7 @@ impl Rig {
     }
 
     /// Waits until Berth has no more writes to make, statuses and Events included.
-    pub(crate) async fn rest(&self) -> Result<()> {
+    pub(crate) async fn wait_until_idle(&self) -> Result<()> {
         let mut before = f64::NAN;
         while std::mem::replace(&mut before, self.writes().await?) != before {
             tokio::time::sleep(Duration::from_millis(3500)).await;

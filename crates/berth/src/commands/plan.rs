@@ -10,7 +10,7 @@ use berth_api::documents::{self, Document};
 use berth_api::names;
 use berth_model::amounts::several;
 use berth_model::jobs::JobKind;
-use berth_report::answers::{Effect, Fate, Plan, PlanQuery};
+use berth_report::answers::{Effect, Plan, PlanOutcome, PlanQuery};
 use berth_sim::File;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
@@ -31,7 +31,7 @@ const RESOURCE_QUOTA: ApiResource = namespaced("v1", "ResourceQuota", "resourceq
 /// Show what new jobs or changed queues would do now: who starts, who is evicted, what becomes impossible
 #[derive(clap::Args)]
 #[command(after_help = "\
-It changes nothing. Queues, flavors and cohorts in the files take the place of their namesakes.
+It changes nothing. Queues, flavors and cohorts in the files replace those of the same name.
 
 Examples:
   berth plan -f job.yaml -n nlp
@@ -53,7 +53,7 @@ pub(crate) fn run(Options { filename, output, connection }: &Options) -> anyhow:
         || format!("the files are over the limit of {} MiB for a plan; use berth simulate", PlanQuery::MAX_BYTES >> 20);
     for file in &files {
         for document in documents::stream(&file.text) {
-            items.push(checked(file, document.context(file.name.clone())?, client.namespace())?);
+            items.push(validated(file, document.context(file.name.clone())?, client.namespace())?);
         }
     }
     ensure!(
@@ -100,7 +100,7 @@ fn resource_quotas(client: &ApiClient, items: &[Value]) -> anyhow::Result<Vec<Va
 }
 
 /// Validates a document, and fills in its namespace as kubectl would.
-fn checked(file: &File, Document { line, mut value }: Document, namespace: &str) -> anyhow::Result<Value> {
+fn validated(file: &File, Document { line, mut value }: Document, namespace: &str) -> anyhow::Result<Value> {
     file.customization.apply(&mut value);
     let [api_version, kind] = ["apiVersion", "kind"].map(|field| value[field].as_str().unwrap_or_default().to_owned());
     if api_version.is_empty() || kind.is_empty() || !value["metadata"].is_object() {
@@ -128,13 +128,13 @@ fn checked(file: &File, Document { line, mut value }: Document, namespace: &str)
     Ok(value)
 }
 
-fn verb(fate: Fate) -> &'static str {
+fn verb(fate: PlanOutcome) -> &'static str {
     match fate {
-        Fate::Starts => "starts",
-        Fate::Waits => "waits",
-        Fate::Evicted => "evicted",
-        Fate::Impossible => "impossible",
-        Fate::NotQueued => "not queued",
+        PlanOutcome::Starts => "starts",
+        PlanOutcome::Waits => "waits",
+        PlanOutcome::Evicted => "evicted",
+        PlanOutcome::Impossible => "impossible",
+        PlanOutcome::NotQueued => "not queued",
     }
 }
 

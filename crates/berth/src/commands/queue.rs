@@ -3,7 +3,7 @@
 use std::io::{Result, Write};
 use std::time::Duration;
 
-use berth_report::answers::{Line, LineQuery, Waiter};
+use berth_report::answers::{PendingJob, QueueQuery, QueueReport};
 
 use crate::cluster::reports::ReportClient;
 use crate::output::clock::Clock;
@@ -28,7 +28,7 @@ pub(crate) struct Options {
     #[arg(short, long)]
     watch: bool,
     /// The most jobs to show for each ClusterQueue
-    #[arg(long, value_name = "COUNT", default_value_t = LineQuery::default().limit)]
+    #[arg(long, value_name = "COUNT", default_value_t = QueueQuery::default().limit)]
     limit: usize,
     #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     output: Format,
@@ -37,11 +37,11 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(Options { queue, watch, limit, output, reports }: &Options) -> anyhow::Result<()> {
-    let report = format!("queue?{}", serde_urlencoded::to_string(LineQuery { queue: queue.clone(), limit: *limit })?);
+    let report = format!("queue?{}", serde_urlencoded::to_string(QueueQuery { queue: queue.clone(), limit: *limit })?);
     let (mut out, mut shown) = (terminal::stdout(), None);
     let redraws = *watch && out.is_terminal() && matches!(output, Format::Table);
     loop {
-        match reports.fetch::<Line>(&report) {
+        match reports.fetch::<QueueReport>(&report) {
             Ok(line) => {
                 let content = Some(serde_json::to_vec(&(&line.waiting, &line.cluster_queues))?);
                 if redraws || content != shown {
@@ -68,7 +68,7 @@ pub(crate) fn run(Options { queue, watch, limit, output, reports }: &Options) ->
     }
 }
 
-fn tables(out: &mut impl Write, line: &Line) -> Result<()> {
+fn tables(out: &mut impl Write, line: &QueueReport) -> Result<()> {
     if line.waiting.is_empty() && line.omitted == 0 {
         return writeln!(out, "Nothing is waiting.");
     }
@@ -103,7 +103,7 @@ fn tables(out: &mut impl Write, line: &Line) -> Result<()> {
     }
 }
 
-fn row(waiter: &Waiter, reason: usize, clock: &Clock) -> [String; 9] {
+fn row(waiter: &PendingJob, reason: usize, clock: &Clock) -> [String; 9] {
     let asks = Vec::from_iter(waiter.requests.iter().map(|(resource, amount)| format!("{resource}={amount}")));
     [
         or_dash(waiter.position.map(|position| position.to_string())),

@@ -2,7 +2,7 @@
 
 use std::io::{Result, Write};
 
-use berth_report::answers::{LocalShare, Member, Share};
+use berth_report::answers::{LocalShare, QuotaOwner, Share};
 
 use crate::cluster::reports::ReportClient;
 use crate::output::{self, Format, escape, or_dash};
@@ -37,7 +37,7 @@ fn tables(out: &mut impl Write, share: &Share) -> Result<()> {
     share.weights.as_ref().map_or(Ok(()), |reading| writeln!(out, "In scores, {}.", escape(reading)))
 }
 
-fn members(out: &mut impl Write, [kind, parent]: [&str; 2], members: &[Member]) -> Result<()> {
+fn members(out: &mut impl Write, [kind, parent]: [&str; 2], members: &[QuotaOwner]) -> Result<()> {
     let balances = members.iter().flat_map(|member| member.balances.iter().map(move |balance| (member, balance)));
     let rows = balances.map(|(member, balance)| {
         let names = [&*member.name, member.parent.as_deref().unwrap_or("-"), &balance.flavor, &balance.resource];

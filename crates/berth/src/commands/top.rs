@@ -3,7 +3,7 @@
 use std::io::{Result, Write};
 
 use berth_model::amounts::{several, short_name};
-use berth_report::answers::{Closed, Pool, Team, Top};
+use berth_report::answers::{Pool, Team, Top, UnavailableNodes};
 
 use crate::cluster::reports::ReportClient;
 use crate::output::{self, Format, number, or_dash};
@@ -36,7 +36,7 @@ pub(crate) fn main_pools(top: &Top) -> Vec<&Pool> {
 }
 
 /// Describes a pool's unavailable nodes, such as `16 on 2 nodes: cordoned`.
-pub(crate) fn describe_unavailable(Closed { nodes, capacity, cause }: &Closed) -> String {
+pub(crate) fn describe_unavailable(UnavailableNodes { nodes, capacity, cause }: &UnavailableNodes) -> String {
     format!("{} on {}: {cause}", number(*capacity), several(nodes, "node"))
 }
 

@@ -73,10 +73,10 @@ fn cells(row: &UsageRow, number: fn(f64) -> String) -> impl Iterator<Item = Stri
     row.day.map(|day| day.to_string()).into_iter().chain(names).chain(rest)
 }
 
-pub(crate) fn table(out: &mut impl Write, by: Grouping, rows: &[UsageRow], most: usize) -> std::io::Result<()> {
+pub(crate) fn table(out: &mut impl Write, by: Grouping, rows: &[UsageRow], max_rows: usize) -> std::io::Result<()> {
     let header = Vec::from_iter(
         keys(by).iter().chain(&["resource", "used", "lost", "unit"]).map(|column| column.to_uppercase()),
     );
     let rows = rows.iter().map(|row| cells(row, |hours| format!("{hours:.2}")));
-    output::table(out, &Vec::from_iter(header.iter().map(String::as_str)), rows, most)
+    output::table(out, &Vec::from_iter(header.iter().map(String::as_str)), rows, max_rows)
 }

@@ -3,9 +3,11 @@
 use std::io::{Result, Write};
 
 use berth_model::amounts::several;
-use berth_model::wait::Ground;
-use berth_report::answers::{Detail, Failure, Outlook, Setback, Stage, Stopping, Why, WhyQuery};
-use berth_report::diagnosis::Mover;
+use berth_model::pending::PendingCategory;
+use berth_report::answers::{
+    Detail, EstimateStatus, FailureSummary, JobPhase, LastEviction, StoppingJob, Why, WhyQuery,
+};
+use berth_report::diagnosis::Actor;
 
 use crate::cluster::client::ApiClient;
 use crate::cluster::connection::Connection;
@@ -63,23 +65,23 @@ fn write(out: &mut impl Write, why: &Why) -> Result<()> {
 pub(crate) fn state(why: &Why) -> String {
     let age = why.since.map(|since| format!(" {}", Clock::at(why.at).since(since))).unwrap_or_default();
     let awaited = match (why.stage, why.ground.unwrap_or_default()) {
-        (Stage::NotQueued, _) => return "not queued".to_owned(),
-        (Stage::Running, _) => return format!("running{age}"),
-        (Stage::Starting, _) if age.is_empty() => return "not all its pods run".to_owned(),
-        (Stage::Starting, _) => return format!("admitted{age} ago, but not all its pods run"),
-        (Stage::Stopping, _) => return "stopping".to_owned(),
-        (Stage::Deactivated, _) => return "deactivated".to_owned(),
-        (Stage::Finished, _) => return "finished".to_owned(),
-        (_, Ground::Misconfigured | Ground::Impossible) => ", and will never start as things stand",
-        (_, Ground::Quota) => " for quota",
-        (_, Ground::Nodes) => " for room on the nodes",
-        (_, Ground::Turn) => " for its turn",
-        (_, Ground::Preemption) => " to preempt",
-        (_, Ground::Budget) => " for its budget",
-        (_, Ground::Stopped) => " in a stopped queue",
-        (_, Ground::Checks) => " for admission checks",
-        (_, Ground::Backoff) => " to be queued again",
-        (_, Ground::Gated | Ground::Unjudged) => "",
+        (JobPhase::NotQueued, _) => return "not queued".to_owned(),
+        (JobPhase::Running, _) => return format!("running{age}"),
+        (JobPhase::Starting, _) if age.is_empty() => return "not all its pods run".to_owned(),
+        (JobPhase::Starting, _) => return format!("admitted{age} ago, but not all its pods run"),
+        (JobPhase::Stopping, _) => return "stopping".to_owned(),
+        (JobPhase::Deactivated, _) => return "deactivated".to_owned(),
+        (JobPhase::Finished, _) => return "finished".to_owned(),
+        (_, PendingCategory::Misconfigured | PendingCategory::Impossible) => ", and will never start as things stand",
+        (_, PendingCategory::Quota) => " for quota",
+        (_, PendingCategory::Nodes) => " for room on the nodes",
+        (_, PendingCategory::Turn) => " for its turn",
+        (_, PendingCategory::Preemption) => " to preempt",
+        (_, PendingCategory::Budget) => " for its budget",
+        (_, PendingCategory::Stopped) => " in a stopped queue",
+        (_, PendingCategory::Checks) => " for admission checks",
+        (_, PendingCategory::Backoff) => " to be queued again",
+        (_, PendingCategory::Gated | PendingCategory::Unjudged) => "",
     };
     format!("waiting{age}{awaited}")
 }
@@ -104,22 +106,22 @@ pub(crate) fn summary(why: &Why) -> Option<String> {
     Some(Vec::from_iter(why.asks.clone().into_iter().chain(queue)).join("; ")).filter(|words| !words.is_empty())
 }
 
-fn failure(Failure { cause, times, last_at, .. }: &Failure, clock: &Clock) -> String {
+fn failure(FailureSummary { cause, times, last_at, .. }: &FailureSummary, clock: &Clock) -> String {
     let last = if *times > 1 { ", last" } else { "" };
     let at = last_at.map(|at| format!("{last} at {}", clock.time(at))).unwrap_or_default();
     format!("{}{at}: {cause}", several(times, "time"))
 }
 
 fn stopping(why: &Why, clock: &Clock) -> Vec<(&'static str, String)> {
-    let line = |Stopping { job, by, is_overdue }: &Stopping| {
+    let line = |StoppingJob { job, by, is_overdue }: &StoppingJob| {
         let when = match clock.until(*by) {
             Some(left) => format!("by {}, when its grace period ends (in {left})", clock.deadline(*by)),
             None if *is_overdue => format!("although its grace period ended at {}", clock.time(*by)),
             None => "any moment now".to_owned(),
         };
         match (why.stage, is_overdue) {
-            (Stage::Stopping, true) => ("Stops", format!("not yet, {when}")),
-            (Stage::Stopping, false) => ("Stops", when),
+            (JobPhase::Stopping, true) => ("Stops", format!("not yet, {when}")),
+            (JobPhase::Stopping, false) => ("Stops", when),
             _ => ("Waits for", format!("{} to stop, {when}", job.as_deref().unwrap_or("a job of another team"))),
         }
     };
@@ -132,17 +134,18 @@ fn stopping(why: &Why, clock: &Clock) -> Vec<(&'static str, String)> {
 /// Labelled lines about the job's evictions and failures, its start estimate, and who can do what.
 pub(crate) fn next_steps(why: &Why) -> Vec<(&'static str, String)> {
     let (clock, diagnosis) = (Clock::at(why.at), &why.diagnosis);
-    let earlier = why.earlier.as_ref().map(|Setback { at, text, times, lost }| {
+    let earlier = why.earlier.as_ref().map(|LastEviction { at, text, times, lost }| {
         let at = at.map(|at| format!("at {}: ", clock.time(at))).unwrap_or_default();
         let lost = lost.as_ref().map(|lost| format!("; {lost} lost")).unwrap_or_default();
         let times = if *times > 1 { format!(" (evicted {times} times in all)") } else { String::new() };
         ("Earlier", format!("{at}{text}{lost}{times}"))
     });
-    let start = why.start.as_ref().filter(|start| start.outlook != Outlook::Never && diagnosis.mover == Mover::Nobody);
+    let start =
+        why.start.as_ref().filter(|start| start.outlook != EstimateStatus::Never && diagnosis.mover == Actor::Nobody);
     let mover = match diagnosis.mover {
-        Mover::User => Some("yours"),
-        Mover::Administrator => Some("an administrator's"),
-        Mover::Nobody => matches!(why.stage, Stage::Waiting).then_some("nobody's; it stays in line"),
+        Actor::User => Some("yours"),
+        Actor::Administrator => Some("an administrator's"),
+        Actor::Nobody => matches!(why.stage, JobPhase::Waiting).then_some("nobody's; it stays in line"),
     };
     let mut lines = Vec::from_iter(earlier);
     lines.extend(why.failures.iter().map(|failed| ("Failed", failure(failed, &clock))));

@@ -1,6 +1,6 @@
 //! Formats times and start estimates in the user's time zone.
 
-use berth_report::answers::{Outlook, Start};
+use berth_report::answers::{EstimateStatus, StartEstimate};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -37,7 +37,7 @@ impl Clock {
         short_duration(self.now.duration_since(moment).as_secs_f64())
     }
 
-    pub(crate) fn start(&self, Start { outlook, by, after, stopping, about, cause }: &Start) -> String {
+    pub(crate) fn start(&self, StartEstimate { outlook, by, after, stopping, about, cause }: &StartEstimate) -> String {
         let time = |at: Timestamp| self.deadline(at);
         let limit = match (after, stopping) {
             (Some(job), None) => format!(", when {job} reaches its limit"),
@@ -51,9 +51,9 @@ impl Clock {
             .filter(|about| by.is_none_or(|by| time(by) != time(*about)))
             .map(|about| format!("about {}", time(about)));
         match (Vec::from_iter(likely.into_iter().chain(by_limits)).join("; "), outlook) {
-            (times, Outlook::Estimated) => times,
-            (_, Outlook::Unknown) => format!("unknown: {}", cause.as_deref().unwrap_or_default()),
-            (_, Outlook::Never) => format!("never: {}", cause.as_deref().unwrap_or_default()),
+            (times, EstimateStatus::Estimated) => times,
+            (_, EstimateStatus::Unknown) => format!("unknown: {}", cause.as_deref().unwrap_or_default()),
+            (_, EstimateStatus::Never) => format!("never: {}", cause.as_deref().unwrap_or_default()),
         }
     }
 }

@@ -60,16 +60,16 @@ pub(crate) fn or_dash(text: Option<String>) -> String {
     text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned())
 }
 
-/// Writes a table of at most `most` rows, or nothing if there are no rows.
+/// Writes a table of at most `max_rows` rows, or nothing if there are no rows.
 pub(crate) fn table(
     out: &mut impl Write,
     header: &[&str],
     mut rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
-    most: usize,
+    max_rows: usize,
 ) -> Result<()> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.by_ref().take(most).map(|row| row.into_iter().map(|cell| escape(&cell))));
+    table.add_rows(rows.by_ref().take(max_rows).map(|row| row.into_iter().map(|cell| escape(&cell))));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

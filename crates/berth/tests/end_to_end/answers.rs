@@ -7,12 +7,14 @@ use berth_api::keys;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::{Job, Manifest, Team, berth, berth_reports, berth_says, eventually, example, job, second, sized};
+use crate::support::{
+    Job, Manifest, Team, berth, berth_prints, berth_reports, eventually, example, job, job_with_cpus, second,
+};
 
 fn plan(kubeconfig: &Path, manifest: Manifest, words: &[&str]) {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     write!(file, "{}", manifest.with(json!({"apiVersion": "batch/v1", "kind": "Job"})).0).unwrap();
-    berth_says(kubeconfig, &format!("plan -f {}", file.path().display()), words);
+    berth_prints(kubeconfig, &format!("plan -f {}", file.path().display()), words);
 }
 
 /// Fails one of the job's pods, and returns the time of the failure in Unix seconds.
@@ -38,9 +40,9 @@ fn a_job_whose_pods_fail_is_told_how_and_its_next_try_is_when_the_job_controller
     }
     let made = job.runs(2).iter().map(|pod| second(&pod["metadata"]["creationTimestamp"])).max().unwrap();
     assert!(made >= failed_at + 10);
-    berth_says(&user, "why job/train", &["2 pods running", "1 time at", "is at 1 of 1 (backoffLimit)"]);
+    berth_prints(&user, "why job/train", &["2 pods running", "1 time at", "is at 1 of 1 (backoffLimit)"]);
     kill_a_pod(&team, &job, 2);
-    berth_says(
+    berth_prints(
         &user,
         "why job/train",
         &["finished", "2 times, last at", "main was OOMKilled (exit code 137)", "memory"],
@@ -64,7 +66,7 @@ fn a_preemptor_is_told_whom_it_waits_for_and_until_when() {
     });
     let why = berth_reports(&user, "why job/urgent", |why| why["stopping"][0]["by"] == deadline);
     assert_eq!(why["start"]["by"], deadline);
-    berth_says(&user, "why job/urgent", &["patience/job/slow to stop, by", "when its grace period ends"]);
+    berth_prints(&user, "why job/urgent", &["patience/job/slow to stop, by", "when its grace period ends"]);
     let start_in = |line: &Value| line["waiting"][0]["start"].clone();
     berth_reports(&user, "queue", |line| start_in(line)["by"] == deadline && start_in(line)["stopping"].is_string());
 }
@@ -81,13 +83,13 @@ fn a_resource_quota_that_refuses_pods_is_named_by_plan_and_by_why() {
     plan(&user, job("second", 2), &["waits", "Waiting for room in ResourceQuota cap", "An administrator can raise"]);
     let deployment = team.submit(example("deployment").with(json!({"spec": {"replicas": 2}})));
     let words = ["It has 1 of its 2 pods, but ResourceQuota cap", "an administrator's"];
-    berth_says(&user, &format!("why deployment/{}", deployment.name), &words);
+    berth_prints(&user, &format!("why deployment/{}", deployment.name), &words);
 
     quota.patch(json!({"spec": {"hard": {"pods": "1"}}}));
     quota.has("/status/hard/pods", "1");
     team.all("v1", "pods").named(pod["metadata"]["name"].as_str().unwrap()).delete();
     let words = ["not all its pods run", "ResourceQuota cap of namespace capped refuses pods", "an administrator's"];
-    berth_says(&user, "why job/first", &words);
+    berth_prints(&user, "why job/first", &words);
 }
 
 #[test]
@@ -96,21 +98,21 @@ fn a_cordoned_pool_is_named_in_every_answer_until_it_is_open_again() {
     let user = team.user();
     let cordon = |node, is_cordoned: bool| team.node(node).patch(json!({"spec": {"unschedulable": is_cordoned}}));
     cordon("a-0", true);
-    berth_says(&user, "top", &["8 on 1 node: cordoned"]);
-    let wide = team.submit(sized("wide", 2, 8));
-    berth_says(&user, "why job/wide", &["1 of the 2 nodes of flavor fenced is cordoned", "an administrator's"]);
+    berth_prints(&user, "top", &["8 on 1 node: cordoned"]);
+    let wide = team.submit(job_with_cpus("wide", 2, 8));
+    berth_prints(&user, "why job/wide", &["1 of the 2 nodes of flavor fenced is cordoned", "an administrator's"]);
 
     cordon("a-1", true);
     let whole = "every node of flavor fenced is cordoned";
     wide.waits_because(whole);
-    berth_says(&user, "why job/wide", &[whole, "uncordon the nodes of flavor fenced", "-l pool=fenced"]);
-    berth_says(&user, "queue", &[whole, "not before its nodes take pods again"]);
+    berth_prints(&user, "why job/wide", &[whole, "uncordon the nodes of flavor fenced", "-l pool=fenced"]);
+    berth_prints(&user, "queue", &[whole, "not before its nodes take pods again"]);
     plan(&user, job("new", 1), &["waits", whole]);
     let health = team.cluster.at("/apis/berth.dev/v1/namespaces/fenced/reports").named("health").get();
     assert!(health.to_string().contains(whole), "{health}");
 
     team.flavor.annotate(keys::CAPACITY_CHECK, "Warn");
-    berth_says(&user, "why job/wide", &["It is admitted and holds its quota, but", whole]);
+    berth_prints(&user, "why job/wide", &["It is admitted and holds its quota, but", whole]);
     plan(&user, job("new", 1), &["waits", "It is admitted, but", whole]);
     ["a-0", "a-1"].into_iter().for_each(|node| cordon(node, false));
     wide.runs(2);
@@ -123,5 +125,5 @@ fn a_job_that_is_admitted_in_part_is_told_the_count_that_runs() {
     let (user, wide) = (team.user(), || job("wide", 5).annotation("kueue.x-k8s.io/job-min-parallelism", "2"));
     plan(&user, wide(), &["3 pods on halved, of the 5 that it asks for"]);
     team.submit(wide()).runs(3);
-    berth_says(&user, "why job/wide", &["(3 pods × 1 CPU;", "3 pods running", "3 pods of the 5 that it asked for"]);
+    berth_prints(&user, "why job/wide", &["(3 pods × 1 CPU;", "3 pods running", "3 pods of the 5 that it asked for"]);
 }

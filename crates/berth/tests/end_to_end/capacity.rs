@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{DedicatedCluster, HOSTNAME, KUEUE, Team, eventually, merged, node_of, sized};
+use crate::support::{DedicatedCluster, HOSTNAME, KUEUE, Team, eventually, job_with_cpus, merged, node_of};
 
 const NO_ROOM: &str = "Waiting for room on the nodes";
 
@@ -11,14 +11,14 @@ const NO_ROOM: &str = "Waiting for room on the nodes";
 fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_checked() {
     let team = Team::new("warned", 30).with_dedicated_nodes("Warn", &[("a", 1)]);
     let words = "needs cpu 12 on one node, and the closest node that it may use in flavor warned has cpu 8";
-    assert!(team.jobs().warnings(&sized("wide", 1, 12).0).contains(words));
-    assert_eq!(team.jobs().warnings(&sized("narrow", 1, 8).0), "");
-    let wide = team.submit(sized("wide", 1, 12));
+    assert!(team.jobs().warnings(&job_with_cpus("wide", 1, 12).0).contains(words));
+    assert_eq!(team.jobs().warnings(&job_with_cpus("narrow", 1, 8).0), "");
+    let wide = team.submit(job_with_cpus("wide", 1, 12));
     wide.workload().is("Admitted");
     team.sees_event(&wide, "FitsNoNode");
 
     let team = team.with_dedicated_nodes("shape", &[("b", 1)]);
-    let wider = team.submit(sized("wider", 1, 13));
+    let wider = team.submit(job_with_cpus("wider", 1, 13));
     wider.waits_because("the closest node that it may use in flavor warned has cpu 8");
     team.flavor.patch(json!({"metadata": {"annotations": {keys::NODE_SHAPES: "cpu: 16"}}}));
     wider.workload().is("Admitted");
@@ -27,9 +27,9 @@ fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_che
 #[test]
 fn a_job_that_no_node_could_hold_gives_way_and_runs_once_there_is_a_node() {
     let team = Team::new("yielding", 16).with_dedicated_nodes("Warn", &[("a", 2)]);
-    let wide = team.submit(sized("wide", 1, 12));
+    let wide = team.submit(job_with_cpus("wide", 1, 12));
     wide.workload().is("Admitted");
-    let modest = team.submit(sized("modest", 1, 8));
+    let modest = team.submit(job_with_cpus("modest", 1, 8));
     modest.runs(1);
     wide.waits_because("it gets only quota that no other job can use");
     assert_eq!(wide.evictions(), ["Preempted"]);
@@ -39,7 +39,7 @@ fn a_job_that_no_node_could_hold_gives_way_and_runs_once_there_is_a_node() {
     wide.runs_on(&["a-0"]);
 
     team.node("a-0").patch(json!({"metadata": {"labels": {"pool": "elsewhere"}}}));
-    team.submit(sized("later", 1, 8)).waits_for_quota();
+    team.submit(job_with_cpus("later", 1, 8)).waits_for_quota();
     assert_eq!(wide.evictions(), ["Preempted"], "a running job was evicted for its node's labels");
 }
 
@@ -62,7 +62,7 @@ fn administrators_and_users_are_warned_of_what_will_not_work() {
     assert!(team.cluster.kueue("clusterqueues").warnings(&queue).contains("far beyond the 16 that its 2 node(s) have"));
 
     let container = json!({"name": "main", "image": "trainer", "resources": {"limits": {"nvidia.com/gpu": "1"}}});
-    let bare = sized("bare", 1, 1).pods_with(json!({"spec": {"containers": [container]}})).0;
+    let bare = job_with_cpus("bare", 1, 1).pods_with(json!({"spec": {"containers": [container]}})).0;
     assert!(team.jobs().warnings(&bare).contains("requests GPUs but no cpu or memory"));
     let defaults = json!({"limits": [{"type": "Container", "defaultRequest": {"cpu": "1", "memory": "1Gi"}}]});
     team.all("v1", "limitranges").create(json!({"metadata": {"name": "defaults"}, "spec": defaults}));
@@ -75,9 +75,9 @@ fn administrators_and_users_are_warned_of_what_will_not_work() {
 fn pods_are_packed_where_berth_planned_and_a_multi_pod_job_starts_when_an_unqueued_pod_leaves() {
     let team = Team::new("packed", 99).with_dedicated_nodes("Free", &[("a", 3)]);
     let unqueued_pod = team.unqueued_pod("a-1", 2);
-    let gang = team.submit(sized("gang", 3, 8));
+    let gang = team.submit(job_with_cpus("gang", 3, 8));
     gang.waits_because(NO_ROOM);
-    let small = team.submit(sized("small", 3, 2));
+    let small = team.submit(job_with_cpus("small", 3, 2));
     let pod = &small.runs_on(&["a-1"; 3])[0];
     assert_eq!(pod["spec"]["nodeSelector"][HOSTNAME], "packed-a-1");
     assert_eq!(pod["metadata"]["annotations"]["kueue.x-k8s.io/podset-unconstrained-topology"], "true");
@@ -92,23 +92,25 @@ fn ports_and_anti_affinity_spread_a_job_and_other_rules_leave_it_to_the_schedule
     let pods_of = |name: &str| json!({"matchLabels": {"job-name": name}});
     let rule = json!({"labelSelector": pods_of("shy"), "topologyKey": HOSTNAME});
     let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rule]}});
-    team.submit(sized("shy", 2, 1).pods_with(json!({"spec": {"affinity": affinity}}))).runs_on(&["a-0", "a-1"]);
+    team.submit(job_with_cpus("shy", 2, 1).pods_with(json!({"spec": {"affinity": affinity}}))).runs_on(&["a-0", "a-1"]);
 
     let container = json!({"name": "main", "image": "trainer", "ports": [{"containerPort": 29500}], "resources": {"requests": {"cpu": "1"}}});
     let listening = json!({"spec": {"hostNetwork": true, "containers": [container]}});
-    team.submit(sized("first", 2, 1).pods_with(listening.clone())).runs_on(&["a-0", "a-1"]);
-    team.submit(sized("second", 1, 1).pods_with(listening)).waits_because(NO_ROOM);
+    team.submit(job_with_cpus("first", 2, 1).pods_with(listening.clone())).runs_on(&["a-0", "a-1"]);
+    team.submit(job_with_cpus("second", 1, 1).pods_with(listening)).waits_because(NO_ROOM);
 
     let rule = json!({"labelSelector": pods_of("even"), "topologyKey": HOSTNAME, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
-    let even = team.submit(sized("even", 2, 1).pods_with(json!({"spec": {"topologySpreadConstraints": [rule]}})));
+    let even =
+        team.submit(job_with_cpus("even", 2, 1).pods_with(json!({"spec": {"topologySpreadConstraints": [rule]}})));
     assert_eq!(even.runs_on(&["a-0", "a-1"])[0]["spec"]["nodeSelector"], json!({"pool": "apart"}));
 }
 
 #[test]
 fn a_job_is_queued_again_when_an_unqueued_pod_takes_its_room_or_its_node_fails() {
     let team = Team::new("moved", 99).with_dedicated_nodes("Free", &[("a", 3)]);
-    let held = team
-        .submit(sized("held", 1, 8).pods_with(json!({"spec": {"schedulingGates": [{"name": "example.com/story"}]}})));
+    let held = team.submit(
+        job_with_cpus("held", 1, 8).pods_with(json!({"spec": {"schedulingGates": [{"name": "example.com/test"}]}})),
+    );
     let pods = team.all("v1", "pods");
     let sent_to = |node: &str| {
         let is_sent = |pod: &Value| pod["spec"]["nodeSelector"][HOSTNAME] == team.node(node).name;
@@ -130,10 +132,10 @@ fn a_job_is_queued_again_when_an_unqueued_pod_takes_its_room_or_its_node_fails()
 #[test]
 fn a_later_pod_of_a_running_job_goes_round_a_cordoned_node() {
     let team = Team::new("drained", 99).with_dedicated_nodes("Free", &[("a", 2)]);
-    let series = team.submit(sized("series", 1, 8).with(json!({"spec": {"completions": 2}})));
+    let series = team.submit(job_with_cpus("series", 1, 8).with(json!({"spec": {"completions": 2}})));
     series.runs_on(&["a-0"]);
     team.node("a-0").patch(json!({"spec": {"unschedulable": true}}));
-    team.submit(sized("pair", 2, 8)).waits_because(NO_ROOM);
+    team.submit(job_with_cpus("pair", 2, 8)).waits_because(NO_ROOM);
     series.finish_pods(1);
     series.runs_on(&["a-1"]);
     assert_eq!(series.evictions(), [""; 0]);
@@ -142,11 +144,11 @@ fn a_later_pod_of_a_running_job_goes_round_a_cordoned_node() {
 #[test]
 fn a_running_job_waits_for_room_when_its_other_node_is_cordoned() {
     let team = Team::new("patient", 99).with_dedicated_nodes("Free", &[("a", 2)]);
-    let sweep = team.submit(sized("sweep", 2, 8).with(json!({"spec": {"completions": 9}})));
+    let sweep = team.submit(job_with_cpus("sweep", 2, 8).with(json!({"spec": {"completions": 9}})));
     let pods = sweep.runs_on(&["a-0", "a-1"]);
     sweep.workload().is("PodsReady");
     team.node("a-0").patch(json!({"spec": {"unschedulable": true}}));
-    team.submit(sized("witness", 1, 8)).waits_because(NO_ROOM);
+    team.submit(job_with_cpus("witness", 1, 8)).waits_because(NO_ROOM);
     for (succeeded, node) in [(1, "a-0"), (2, "a-1")] {
         let name = pods.iter().find(|pod| node_of(pod) == node).unwrap()["metadata"]["name"].as_str().unwrap();
         team.all("v1", "pods").named(name).patch_status(json!({"phase": "Succeeded"}));
@@ -162,12 +164,12 @@ fn a_running_job_waits_for_room_when_its_other_node_is_cordoned() {
 fn a_pod_that_names_its_node_waits_for_that_one_and_an_unpinned_pod_is_queued_again_if_it_loses_its_room() {
     let team = Team::new("named", 99).with_dedicated_nodes("Free", &[("a", 2)]);
     let unqueued_pod = team.unqueued_pod("a-0", 1);
-    let named = team.submit(sized("named", 1, 8).pods_with(json!({"spec": {"nodeName": "named-a-0"}})));
+    let named = team.submit(job_with_cpus("named", 1, 8).pods_with(json!({"spec": {"nodeName": "named-a-0"}})));
     named.waits_because(NO_ROOM);
     unqueued_pod.delete();
     named.runs_on(&["a-0"]);
 
-    let loose = team.submit(sized("loose", 1, 8).pods_with(json!({"spec": {"schedulerName": "absent"}})));
+    let loose = team.submit(job_with_cpus("loose", 1, 8).pods_with(json!({"spec": {"schedulerName": "absent"}})));
     loose.has("/status/active", 1);
     team.unqueued_pod("a-1", 1);
     loose.waits_because(NO_ROOM);
@@ -178,16 +180,16 @@ fn a_victim_holds_its_room_through_its_grace_period_and_a_restart_and_is_the_onl
     let cluster = DedicatedCluster::with(json!({}));
     let team = Team::on(&cluster, "graceful", 99).with_dedicated_nodes("Free", &[("a", 2)]);
     team.add_priority_class("urgent", 1000);
-    let bystander = team.submit(sized("bystander", 1, 8));
+    let bystander = team.submit(job_with_cpus("bystander", 1, 8));
     bystander.runs_on(&["a-0"]);
     let slow = json!({"spec": {"terminationGracePeriodSeconds": 3600}});
-    let victim = team.submit(sized("victim", 1, 8).annotation(keys::SIMULATE_STOP, "1h").pods_with(slow));
+    let victim = team.submit(job_with_cpus("victim", 1, 8).annotation(keys::SIMULATE_STOP, "1h").pods_with(slow));
     let pod = team.all("v1", "pods").named(victim.runs_on(&["a-1"])[0]["metadata"]["name"].as_str().unwrap());
 
-    let urgent = team.submit(sized("urgent", 1, 8).label(keys::PRIORITY_CLASS, "urgent"));
+    let urgent = team.submit(job_with_cpus("urgent", 1, 8).label(keys::PRIORITY_CLASS, "urgent"));
     victim.has("/status/terminating", 1);
     cluster.restart_berth();
-    team.submit(sized("later", 1, 8)).waits_because(NO_ROOM);
+    team.submit(job_with_cpus("later", 1, 8)).waits_because(NO_ROOM);
     urgent.waits_because("Waiting for the Workloads that it preempts to stop");
     victim.workload().is("QuotaReserved");
 

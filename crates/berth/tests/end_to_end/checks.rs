@@ -8,7 +8,7 @@ const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
 fn team_with_a_check(name: &'static str) -> Team<'static> {
     let team = Team::new(name, 1);
-    let spec = json!({"controllerName": "example.com/story"});
+    let spec = json!({"controllerName": "example.com/test"});
     let check = json!({"apiVersion": KUEUE, "kind": "AdmissionCheck", "metadata": {"name": name}, "spec": spec});
     let check = team.cluster.kueue("admissionchecks").create(check);
     team.cluster_queue.patch(json!({"spec": {"admissionChecksStrategy": {"admissionChecks": [{"name": name}]}}}));

@@ -7,10 +7,10 @@ use std::path::Path;
 use berth_sandbox::Process;
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, Browser, Team, berth_says, eventually, job, sized};
+use crate::support::{BERTH, Browser, Team, berth_prints, eventually, job, job_with_cpus};
 
 fn serve(team: &Team, user: &Path, name: &str) -> (Process, String) {
-    berth_says(user, "top", &[team.name]);
+    berth_prints(user, "top", &[team.name]);
     let arguments = ["dashboard", "--port=0", "-o=json", &format!("--kubeconfig={}", user.display())];
     let process = team.cluster.sandbox.spawn(name, BERTH, arguments).unwrap();
     let printed = |line: &str| Some(serde_json::from_str::<Value>(line).ok()?["url"].as_str()?.to_owned());
@@ -21,9 +21,9 @@ fn serve(team: &Team, user: &Path, name: &str) -> (Process, String) {
 #[test]
 fn every_page_is_reached_by_keyboard_and_stays_live() {
     let team = Team::new("viewed", 6).with_dedicated_nodes("Warn", &[("a", 1)]);
-    let running = team.submit(sized("running", 1, 4));
+    let running = team.submit(job_with_cpus("running", 1, 4));
     running.runs(1);
-    let waiting = team.submit(sized("waiting", 1, 4));
+    let waiting = team.submit(job_with_cpus("waiting", 1, 4));
     let ((_dashboard, url), mut browser) = (serve(&team, &team.user(), team.name), Browser::start());
     browser.call("Page.navigate", json!({"url": url}));
     assert_eq!(browser.shows(&["4 of 6", "viewed/main", "Live"]).matches("/main").count(), 1);

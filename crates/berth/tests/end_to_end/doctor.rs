@@ -45,7 +45,7 @@ fn each_fault_is_found_with_its_fix() {
     team.cluster_queue.patch(json!({"spec": {"resourceGroups": groups}}));
     finds(&cluster, &[], 1, &["ClusterQueue patient is inactive", "write patient in its place"]);
 
-    cluster.let_admit("default", CONTROLLER);
+    cluster.bind_manager_role("default", CONTROLLER);
     cluster.lease_like_kueues("default");
     cluster.lease_like_kueues("kueue-system");
     cluster

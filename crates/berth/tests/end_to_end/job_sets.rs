@@ -38,7 +38,7 @@ fn a_job_set_resumes_on_a_flavor_with_other_labels_and_no_check_for_room() {
     team.cluster_queue.has("/status/flavorsUsage/0/name", anywhere.name.clone());
     set.workload().patch(json!({"spec": {"active": true}}));
 
-    // A merge patch removes nothing that it does not name.
+    // Only the template's metadata is copied to the child. The merge patch keeps the rest of the child's template.
     let template = set.has("/spec/suspend", false).pointer(TEMPLATE).cloned();
     let metadata = template.map(|mut template| template["metadata"].take());
     child.patch(json!({"spec": {"suspend": false, "template": {"metadata": metadata}}}));

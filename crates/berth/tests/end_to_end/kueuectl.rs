@@ -27,7 +27,7 @@ impl Shell {
 
     /// Runs a command line with `input` on standard input. Its first word is the name that the binary is linked as. The
     /// page size is small, so that every list takes several pages.
-    fn typing(&self, line: &str, input: &str) -> Outcome {
+    fn run_with_input(&self, line: &str, input: &str) -> Outcome {
         let (mut words, kubectl) = (line.split(' '), berth_sandbox::binary("kubectl").unwrap());
         let mut child = Command::new(BERTH)
             .arg0(Path::new("/bin").join(words.next().unwrap()))
@@ -47,7 +47,7 @@ impl Shell {
 
     #[track_caller]
     fn run(&self, arguments: &str) -> Outcome {
-        let outcome = self.typing(&format!("kueuectl {arguments}"), "");
+        let outcome = self.run_with_input(&format!("kueuectl {arguments}"), "");
         assert_eq!(outcome.code, 0, "{arguments}: {outcome:?}");
         outcome
     }
@@ -59,7 +59,7 @@ impl Shell {
 
     #[track_caller]
     fn fails(&self, arguments: &str, words: &str) {
-        let outcome = self.typing(&format!("kueuectl {arguments}"), "");
+        let outcome = self.run_with_input(&format!("kueuectl {arguments}"), "");
         assert!(outcome.code == 1 && outcome.err.starts_with("Error: ") && outcome.err.contains(words), "{outcome:?}");
     }
 
@@ -72,7 +72,7 @@ impl Shell {
                 && row.split('|').zip(cells).all(|(wanted, cell)| wanted == "*" || wanted == cell)
         };
         eventually(|| {
-            let run = self.typing(&format!("kueuectl {arguments}"), "");
+            let run = self.run_with_input(&format!("kueuectl {arguments}"), "");
             let holds = run.code == 0 && run.out.lines().count() == rows.len() && run.out.lines().zip(rows).all(fits);
             if holds { Ok(run) } else { Err(format!("{}{}", run.out, run.err)) }
         })
@@ -212,14 +212,14 @@ fn deleting_a_workload_leaves_no_pod() {
     train.runs(2);
     let workload = train.workload();
     let line = format!("delete workload {} -n ctl-delete", workload.name);
-    let declined = shell.typing(&format!("kueuectl {line}"), "n\n");
+    let declined = shell.run_with_input(&format!("kueuectl {line}"), "n\n");
     assert!(
         declined.code == 0 && declined.out == "Deletion is canceled\n" && declined.err.contains("jobs.batch/train")
     );
     assert_eq!(shell.run(&format!("{line} --dry-run=server")).out, "jobs.batch/train deleted (server dry run)\n");
     assert_eq!(shell.json(&format!("{line} --dry-run=client"))["items"][0]["kind"], "Job");
     assert!(train.get()["metadata"]["uid"].is_string() && train.get()["metadata"]["deletionTimestamp"].is_null());
-    assert_eq!(shell.typing(&format!("kueuectl {line}"), "y\n").out, "jobs.batch/train deleted\n");
+    assert_eq!(shell.run_with_input(&format!("kueuectl {line}"), "y\n").out, "jobs.batch/train deleted\n");
     workload.goes_away();
     assert!(shell.run(&line).err.contains("not found"));
 
@@ -250,24 +250,27 @@ fn the_name_of_the_link_decides_the_name_and_the_error_format() {
         "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template},
     }));
     let lines = concat!("Client Version: v", env!("CARGO_PKG_VERSION"), "\nKueue Controller Manager Image: berth:1\n");
-    assert_eq!(shell.typing("kubectl-kueue version -n ctl-version", "").out, lines);
+    assert_eq!(shell.run_with_input("kubectl-kueue version -n ctl-version", "").out, lines);
     assert_eq!(shell.json("version -n ctl-version")["controllerImage"], "berth:1");
     for (link, typed) in [("kubectl-berth", "kubectl berth"), ("kubectl-kueue", "kubectl kueue"), ("berth", "berth")] {
-        let help = shell.typing(&format!("{link} list lq -h"), "").out;
+        let help = shell.run_with_input(&format!("{link} list lq -h"), "").out;
         assert!(
             help.contains(&format!("Usage: {typed} list localqueue")) && help.contains(&format!("  {typed} list lq")),
             "{help}"
         );
-        let script = shell.typing(&format!("{link} completion bash"), "").out;
+        let script = shell.run_with_input(&format!("{link} completion bash"), "").out;
         let tab = format!("COMP_WORDS=({link} list cq --ac); COMP_CWORD=3; _{link} {link} --ac cq; echo $COMPREPLY");
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all((script + &tab).as_bytes()).unwrap();
         assert_eq!(Command::new("bash").arg(file.path()).output().unwrap().stdout, b"--active\n", "{link}");
     }
-    let usage = shell.typing("berth list cohort", "");
+    let usage = shell.run_with_input("berth list cohort", "");
     assert!(usage.code == 2 && usage.err.starts_with("error: "), "{usage:?}");
     let lost = Shell { kubeconfig: "/no/such/kubeconfig".into() };
-    assert_eq!(lost.typing("berth list cq", "").err, "berth: found no cluster; set KUBECONFIG, or pass --kubeconfig\n");
+    assert_eq!(
+        lost.run_with_input("berth list cq", "").err,
+        "berth: found no cluster; set KUBECONFIG, or pass --kubeconfig\n"
+    );
     assert!(lost.run("version").out.starts_with("Client Version: v"));
 }
 
@@ -291,11 +294,12 @@ fn each_command_that_takes_a_workload_takes_its_job() {
     train.runs(1);
     shell.fails("stop job/trian -n ctl-jobs", "did you mean job/train?");
     shell.fails("stop workload secret/train -n ctl-jobs", "not a kind that Berth queues");
-    let absent = shell.typing("berth get workload absent -n ctl-jobs", "");
+    let absent = shell.run_with_input("berth get workload absent -n ctl-jobs", "");
     assert!(absent.code == 1 && absent.err.contains("\"absent\" not found"), "{absent:?}");
 
     let deployment = team.submit(example("deployment").with(json!({"spec": {"replicas": 2}})));
-    let listed = || shell.typing(&format!("kueuectl get deploy/{} -n ctl-jobs -o name", deployment.name), "").out;
+    let listed =
+        || shell.run_with_input(&format!("kueuectl get deploy/{} -n ctl-jobs -o name", deployment.name), "").out;
     eventually(|| Some(listed()).filter(|names| names.lines().count() == 2).ok_or("it has not two Workloads"));
     shell.fails(&format!("delete deploy/{} -n ctl-jobs -y", deployment.name), "kubectl delete deployment");
     shell.run("delete job/train -n ctl-jobs -y");
@@ -326,7 +330,7 @@ fn no_command_prints_a_control_or_direction_character() {
         &format!("top --{TEXT}"),
     ];
     for command in commands {
-        let Outcome { out, err, .. } = shell.typing(&format!("berth {command} -n ctl-text"), "");
+        let Outcome { out, err, .. } = shell.run_with_input(&format!("berth {command} -n ctl-text"), "");
         let all = format!("{out}{err}");
         assert!(all.contains("2J") && !all.contains(['\u{9b}', '\u{202e}']), "{command}: {all:?}");
         if command.ends_with("json") || command.ends_with("yaml") {

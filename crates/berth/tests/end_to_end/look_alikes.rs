@@ -5,7 +5,7 @@ use berth_install::openshift::profile::NAME_ANNOTATION;
 use berth_install::openshift::{DASHBOARD_CONFIG, HARDWARE_PROFILE, NOTEBOOK};
 use serde_json::json;
 
-use crate::support::{DedicatedCluster, Manifest, Platform, Team, berth, berth_says, job, pod};
+use crate::support::{DedicatedCluster, Manifest, Platform, Team, berth, berth_prints, job, pod};
 
 #[test]
 fn a_lease_stops_admissions_only_if_its_holder_can_admit() {
@@ -19,9 +19,9 @@ fn a_lease_stops_admissions_only_if_its_holder_can_admit() {
     team.submit(job("admitted", 1)).runs(1);
     platform.kueue().condition("Degraded", "False");
 
-    // A Helm release gives the account another name.
+    // The service account is recognised by its permissions, since a Helm release gives it another name.
     team.submit(pod("manager").without_queue().with(json!({"spec": {"serviceAccountName": "other-kueue"}})));
-    cluster.let_admit(team.name, "other-kueue");
+    cluster.bind_manager_role(team.name, "other-kueue");
     assert_eq!(platform.kueue().is("Degraded"), "Conflict");
 }
 
@@ -73,5 +73,5 @@ fn objects_in_one_project_do_not_affect_another() {
 
     platform.dashboard();
     platform.create(DASHBOARD_CONFIG, (other.name, "odh-dashboard-config"), json!({"dashboardConfig": {}}));
-    berth_says(admin, "openshift enable nlp -o yaml", &["disableKueue: false", "namespace: opendatahub"]);
+    berth_prints(admin, "openshift enable nlp -o yaml", &["disableKueue: false", "namespace: opendatahub"]);
 }

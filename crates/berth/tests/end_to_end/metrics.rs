@@ -8,7 +8,7 @@ use berth_api::keys;
 use kube::config::Kubeconfig;
 use serde_json::json;
 
-use crate::support::{Cluster, DedicatedCluster, Team, block_on, eventually, job, sized, tool};
+use crate::support::{Cluster, DedicatedCluster, Team, block_on, eventually, job, job_with_cpus, tool};
 
 const QUERIES: [&str; 2] =
     [include_str!("../../../../monitoring/alerts.yaml"), include_str!("../../../../monitoring/grafana.json")];
@@ -60,12 +60,12 @@ fn metrics_need_the_readers_role_have_kueues_names_and_go_with_their_objects() {
     team.node("a-0").patch_status(json!({"capacity": gpus, "allocatable": gpus}));
     team.cluster_queue.patch(json!({"spec": {"cohortName": "all"}}));
     team.add_priority_class("high", 10);
-    let (victim, done) = (team.submit(sized("victim", 1, 3)), team.submit(job("done", 1)));
+    let (victim, done) = (team.submit(job_with_cpus("victim", 1, 3)), team.submit(job("done", 1)));
     victim.runs(1);
     done.runs(1);
     done.finish_pods(1);
     done.workload().is("Finished");
-    let urgent = team.submit(sized("urgent", 1, 2).label(keys::PRIORITY_CLASS, "high"));
+    let urgent = team.submit(job_with_cpus("urgent", 1, 2).label(keys::PRIORITY_CLASS, "high"));
     let large = team.submit(job("large", 5));
     let text = has(
         &cluster,

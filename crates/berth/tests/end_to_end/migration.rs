@@ -5,7 +5,7 @@ use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER};
 use berth_install::openshift::NOTEBOOK;
 use serde_json::{Value, json};
 
-use crate::support::{DedicatedCluster, Job, Platform, Team, berth, berth_says, eventually, for_openshift, job, pod};
+use crate::support::{DedicatedCluster, Job, Platform, Team, berth, berth_prints, eventually, for_openshift, job, pod};
 
 const EMBEDDED: &str = "
 apiVersion: config.kueue.x-k8s.io/v1beta1
@@ -92,12 +92,12 @@ fn a_migration_is_interrupted_and_resumed_and_restarts_no_job() {
         .at("/apis/apps/v1/namespaces/default/deployments")
         .create(json!({"metadata": {"name": CONTROLLER}, "spec": spec}));
 
-    berth_says(
+    berth_prints(
         admin,
         "openshift migrate --dry-run",
         &["kubeflow.org/mxjob", "Label namespace team", "to refuse new jobs", "Nothing was changed"],
     );
-    let first_stage = berth_says(admin, "openshift migrate -o yaml", &["timeoutSeconds: 600", "State: Removed"]);
+    let first_stage = berth_prints(admin, "openshift migrate -o yaml", &["timeoutSeconds: 600", "State: Removed"]);
     assert!(!first_stage.contains("State: Unmanaged"), "{first_stage}");
     assert!(first_stage.split("State: Removed").next().unwrap().contains("kind: ValidatingAdmissionPolicyBinding"));
     science.has(STATE, "Managed");
@@ -114,7 +114,7 @@ fn a_migration_is_interrupted_and_resumed_and_restarts_no_job() {
     let Team { name, flavor, cluster_queue, local_queue, .. } = team;
     cluster.install(&for_openshift(), json!({}));
     let team = Team { cluster: &cluster, name, flavor, cluster_queue, local_queue };
-    berth_says(admin, "openshift migrate -o yaml", &["State: Unmanaged"]);
+    berth_prints(admin, "openshift migrate -o yaml", &["State: Unmanaged"]);
     cluster.berth().kill().unwrap();
     assert!(berth(admin, "openshift migrate --timeout 1s").unwrap_err().contains("failed calling webhook"));
     cluster.restart_berth();

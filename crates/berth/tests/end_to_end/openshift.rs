@@ -3,7 +3,7 @@
 use berth_install::openshift::{LEGACY_LABEL, MANAGED_LABEL, NOTEBOOK};
 use serde_json::{Value, json};
 
-use crate::support::{DedicatedCluster, Platform, Team, berth, berth_says, eventually, gates, job, pod};
+use crate::support::{DedicatedCluster, Platform, Team, berth, berth_prints, eventually, gates, job, pod};
 
 fn frameworks(names: &[&str]) -> Value {
     json!({"integrations": {"frameworks": names}})
@@ -100,12 +100,12 @@ fn an_unmanaged_platform_gets_queues_and_edits_last() {
     everyone.patch(json!({"spec": {"queueingStrategy": "StrictFIFO"}}));
 
     assert!(berth(admin, "openshift enable nlpp").unwrap_err().contains("did you mean nlp?"));
-    berth_says(admin, "openshift enable nlp --dry-run", &["would: Label namespace nlp", "disableKueue"]);
-    berth_says(admin, "openshift enable nlp -o yaml", &["kind: Namespace", "disableKueue: false"]);
+    berth_prints(admin, "openshift enable nlp --dry-run", &["would: Label namespace nlp", "disableKueue"]);
+    berth_prints(admin, "openshift enable nlp -o yaml", &["kind: Namespace", "disableKueue: false"]);
     assert!(queue_in("nlp").get().is_null());
     berth(admin, "openshift enable nlp --timeout 90s").unwrap();
     dashboard.has("/spec/dashboardConfig/disableKueue", false);
-    berth_says(admin, "openshift status", &["kueue is Unmanaged", "Available", "nlp", "default → all"]);
+    berth_prints(admin, "openshift status", &["kueue is Unmanaged", "Available", "nlp", "default → all"]);
     assert_eq!(everyone.get()["spec"]["queueingStrategy"], "StrictFIFO");
 
     science.patch(json!({"spec": {"components": {"kueue": {"managementState": "Removed"}}}}));
@@ -115,7 +115,7 @@ fn an_unmanaged_platform_gets_queues_and_edits_last() {
     namespace("late", json!({MANAGED_LABEL: "true"}));
     namespace("unqueued", json!({LEGACY_LABEL: "true"}));
     platform.create(NOTEBOOK, ("unqueued", "lab"), json!({}));
-    berth_says(admin, "openshift status", &["berth openshift migrate", "late"]);
+    berth_prints(admin, "openshift status", &["berth openshift migrate", "late"]);
     platform.configure(frameworks(&["BatchJob"]));
     assert!(queue_in("late").get().is_null() && !queue_in("nlp").get().is_null());
     assert_eq!(science.get()["status"], Value::Null);

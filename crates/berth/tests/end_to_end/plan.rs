@@ -7,7 +7,7 @@ use berth_api::keys;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::support::{BERTH, DedicatedCluster, Team, berth, berth_reports, berth_says, job, merged};
+use crate::support::{BERTH, DedicatedCluster, Team, berth, berth_prints, berth_reports, job, merged};
 
 fn saved(text: impl ToString) -> (NamedTempFile, String) {
     let mut file = NamedTempFile::new().unwrap();
@@ -29,7 +29,7 @@ fn a_plan_says_who_would_start_and_who_would_be_evicted_and_changes_nothing() {
         json!({"apiVersion": "batch/v1", "kind": "Job"}),
     );
     let (_file, path) = saved(format!("\u{feff}# A comment\r\n---\r\n{urgent}\r\n---\r\n"));
-    berth_says(&user, &format!("plan -f {path}"), &["4 pods on planner", "preempted by planner/job/urgent"]);
+    berth_prints(&user, &format!("plan -f {path}"), &["4 pods on planner", "preempted by planner/job/urgent"]);
 
     let mut larger = team.cluster_queue.get();
     larger["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"] = 5.into();

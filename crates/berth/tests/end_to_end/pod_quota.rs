@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{DedicatedCluster, Job, Manifest, Object, Team, berth_says, eventually, gates, job, pod};
+use crate::support::{DedicatedCluster, Job, Manifest, Object, Team, berth_prints, eventually, gates, job, pod};
 
 /// The job's pods keep running after their deletion, until the test ends them.
 fn slow_to_stop(job: Manifest) -> Manifest {
@@ -37,7 +37,7 @@ fn a_deleted_job_is_charged_until_its_pod_has_stopped() {
     mine.delete();
     team.cluster_queue.has("/status/admittedWorkloads", 0);
     team.uses_cpus(1);
-    berth_says(&team.user(), "why job/next -n deleted-job", &["the remaining pods of deleted-job/job/mine"]);
+    berth_prints(&team.user(), "why job/next -n deleted-job", &["the remaining pods of deleted-job/job/mine"]);
     next.waits_for_quota();
     pod.patch_status(json!({"phase": "Failed"}));
     next.runs(1);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{HOSTNAME, Job, KUEUE, Object, Team, sized};
+use crate::support::{HOSTNAME, Job, KUEUE, Object, Team, job_with_cpus};
 use crate::topology::with_topology;
 
 const AUTOSCALING: &str = "autoscaling.x-k8s.io";
@@ -49,10 +49,10 @@ fn berth_answers_check_capacity_itself_and_reserves_the_room() {
         &team,
         json!({"provisioningClassName": format!("check-capacity.{AUTOSCALING}"), "managedResources": ["cpu"]}),
     );
-    let first = team.submit(sized("first", 2, 6));
+    let first = team.submit(job_with_cpus("first", 2, 6));
     first.runs_on(&["a-0", "a-1"]);
     first.workload().has("/status/admissionChecks/0/state", "Ready");
-    let second = team.submit(sized("second", 1, 6));
+    let second = team.submit(job_with_cpus("second", 1, 6));
     second.waits_because("Waiting for room on the nodes");
     first.finish_pods(1);
     second.runs(1);
@@ -70,7 +70,7 @@ fn the_autoscaler_is_asked_again_after_a_failure_and_pods_are_placed_on_the_node
     check.has("/status/conditions/0/reason", "NoProvisioningRequests");
     install_requests(&team);
 
-    let job = team.submit(sized("grown", 2, 8).annotation("provreq.kueue.x-k8s.io/ttl", "60"));
+    let job = team.submit(job_with_cpus("grown", 2, 8).annotation("provreq.kueue.x-k8s.io/ttl", "60"));
     let first = request(&team, &job, 1);
     let template = format!("ppt-{}-main", first.name);
     let pod_sets = json!([{"podTemplateRef": {"name": template}, "count": 2}]);
@@ -94,7 +94,7 @@ fn the_autoscaler_is_asked_again_after_a_failure_and_pods_are_placed_on_the_node
     answer(&second, "CapacityRevoked");
     job.workload().has("/spec/active", false);
 
-    let hopeless = team.submit(sized("hopeless", 1, 8));
+    let hopeless = team.submit(job_with_cpus("hopeless", 1, 8));
     [1, 2].into_iter().for_each(|attempt| answer(&request(&team, &hopeless, attempt), "Failed"));
     hopeless.workload().has("/spec/active", false);
 }

@@ -5,7 +5,7 @@ use berth_model::jobs::{RUNTIME_GROUP, RUNTIME_VERSION};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, DedicatedCluster, EXAMPLES, Team, berth_says, block_on, eventually, every_kind, example, job, pod,
+    Cluster, DedicatedCluster, EXAMPLES, Team, berth_prints, block_on, eventually, every_kind, example, job, pod,
     stub_crd,
 };
 
@@ -52,7 +52,7 @@ fn a_train_job_is_started_through_the_field_that_its_crd_has_and_is_told_if_ther
     eventually(|| trainings.dry_run(&trial)?["spec"]["podTemplateOverrides"].as_null().ok_or("not pruned".to_owned()));
     let stuck = team.submit(named("stuck"));
     team.sees_event(&stuck, "FailedUpdate");
-    berth_says(&team.user(), "why trainjob/stuck", &["does not store it"]);
+    berth_prints(&team.user(), "why trainjob/stuck", &["does not store it"]);
 }
 
 #[test]
@@ -77,8 +77,8 @@ fn a_pod_whose_gate_may_not_be_lifted_says_why_and_starts_once_it_may() {
 
     let (single, training) = (team.submit(pod("single")), team.submit(job("train", 1)));
     let user = team.user();
-    berth_says(&user, "why job/train", &["no constraint allows it", "does not let Berth start its pods"]);
-    berth_says(&user, "why pod/single", &["no constraint allows it"]);
+    berth_prints(&user, "why job/train", &["no constraint allows it", "does not let Berth start its pods"]);
+    berth_prints(&user, "why pod/single", &["no constraint allows it"]);
     binding.delete();
     training.runs(1);
     single.is_running();
@@ -91,7 +91,7 @@ fn a_job_that_is_evicted_as_its_last_pod_succeeds_still_ends() {
     training.runs(1);
     training.workload().patch(json!({"spec": {"active": false}}));
     training.has("/status/startTime", Value::Null);
-    // The Job controller counts the pod only now.
+    // As if the Job controller counted the succeeded pod only after the eviction.
     training.patch_status(json!({"succeeded": 1}));
     training.is("Complete");
     assert_eq!(training.workload().is("Finished"), "Succeeded");

@@ -38,7 +38,7 @@ fn processes_mentioning(folder: &Path) -> Vec<String> {
 }
 
 /// Whether this sandbox's etcd tells its version to a client without a certificate, on each of its two ports.
-fn etcd_answers_strangers(folder: &Path) -> Vec<bool> {
+fn etcd_answers_without_certificate(folder: &Path) -> Vec<bool> {
     let processes = processes_mentioning(folder);
     let flags = processes.iter().flat_map(|line| line.split(' '));
     let urls = flags.filter_map(|flag| flag.strip_prefix("--listen-")?.split_once("-urls="));
@@ -57,7 +57,7 @@ fn without_numbers(line: &str) -> Vec<&str> {
 }
 
 /// Runs each block of commands in the page, and checks that the text block after it appears in the output.
-fn follow_the_page(exports: &str) {
+fn follow_getting_started(exports: &str) {
     let page = std::fs::read_to_string(format!("{ROOT}/docs/getting-started.md")).unwrap();
     let blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
     let is_done = |text: &str| text.starts_with("cargo install") || text == "berth sandbox\n";
@@ -96,7 +96,7 @@ fn the_example_runs_in_the_sandbox_and_ctrl_c_leaves_nothing_behind() {
     let mut lines = BufReader::new(sandbox.0.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().starts_with("Ready")), "{}", complaints());
     let exports = lines.by_ref().map(Result::unwrap).filter(|line| line.contains("export ")).take(2);
-    follow_the_page(&Vec::from_iter(exports).join("\n"));
+    follow_getting_started(&Vec::from_iter(exports).join("\n"));
     assert!(!complaints().contains("ERROR"), "{}", complaints());
 
     kubectl(&kubeconfig, &["apply", "-f", EXAMPLE]);
@@ -107,7 +107,7 @@ fn the_example_runs_in_the_sandbox_and_ctrl_c_leaves_nothing_behind() {
     });
     assert!(processes_mentioning(folder.path()).len() >= 6);
     let is_shared = kubeconfig.metadata().unwrap().permissions().mode() & 0o077 != 0;
-    assert_eq!((is_shared, etcd_answers_strangers(folder.path())), (false, vec![false; 2]));
+    assert_eq!((is_shared, etcd_answers_without_certificate(folder.path())), (false, vec![false; 2]));
 
     kill_process(Pid::from_child(&sandbox.0), Signal::INT).unwrap();
     assert!(eventually(|| sandbox.0.try_wait().unwrap().ok_or("it is still running")).success());

@@ -5,7 +5,7 @@ use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, CONTROLLER, VALIDATING_C
 use serde_json::{Value, json};
 
 use crate::support::{
-    DedicatedCluster, HOSTNAME, Job, KUEUE, Object, Team, berth, berth_reports, berth_says, condition, every_kind,
+    DedicatedCluster, HOSTNAME, Job, KUEUE, Object, Team, berth, berth_prints, berth_reports, condition, every_kind,
     gates, job, merged, pod, workload_of,
 };
 use crate::topology::with_topology;
@@ -193,7 +193,7 @@ fn the_doctor_lists_what_would_be_lost_and_the_way_back_leaves_nothing_of_berths
         "spec": {"containers": [{"name": "main", "image": "trainer"}], "schedulingGates": [{"name": keys::ELASTIC}]},
     }));
     let plan = ["to mirror/kueue:v0.19.2", "Lift the scheduling gate of 1 pod", "Nothing was changed"];
-    berth_says(admin, "uninstall --to-kueue --dry-run", &plan);
+    berth_prints(admin, "uninstall --to-kueue --dry-run", &plan);
     berth(admin, "uninstall --to-kueue --yes").unwrap();
     assert!(gates(&surplus.get()).is_empty());
     let container = deployment.get()["spec"]["template"]["spec"]["containers"][0].take();

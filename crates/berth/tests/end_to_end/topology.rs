@@ -3,7 +3,7 @@
 use berth_api::resources::OLD_API_VERSION;
 use serde_json::{Value, json};
 
-use crate::support::{HOSTNAME, Job, KUEUE, Team, example, node_of, sized};
+use crate::support::{HOSTNAME, Job, KUEUE, Team, example, job_with_cpus, node_of};
 
 const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
 
@@ -19,7 +19,7 @@ pub(crate) fn with_topology<'a>(team: Team<'a>, levels: &[&str]) -> Team<'a> {
 }
 
 fn indexed(team: &Team, name: &str, (pods, cpus): (u32, u32), annotations: Value) -> Job {
-    let job = sized(name, pods, cpus).with(json!({"spec": {"completionMode": "Indexed"}}));
+    let job = job_with_cpus(name, pods, cpus).with(json!({"spec": {"completionMode": "Indexed"}}));
     team.submit(job.pods_with(json!({"metadata": {"annotations": annotations}})))
 }
 
@@ -101,7 +101,7 @@ fn a_pod_runs_where_its_volume_is() {
     bound_claim("input", "a-1");
     let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "input"}}]);
     let required = json!({"metadata": {"annotations": {REQUIRED: HOSTNAME}}});
-    let reader = |name| sized(name, 1, 1).pods_with(json!({"spec": {"volumes": volumes}}));
+    let reader = |name| job_with_cpus(name, 1, 1).pods_with(json!({"spec": {"volumes": volumes}}));
     team.submit(reader("close-reader").pods_with(required.clone())).runs_on(&["a-1"]);
     team.submit(reader("reader")).runs_on(&["a-1"]);
 
@@ -109,9 +109,8 @@ fn a_pod_runs_where_its_volume_is() {
     bound_claim("data-index-0", "a-2");
     let claim = json!({"metadata": {"name": "data"}, "spec": {"accessModes": modes, "resources": {"requests": size}}});
     let set = example("statefulset").with(json!({"spec": {"replicas": 1, "volumeClaimTemplates": [claim]}}));
-    team.submit(
-        set.pods_with(required)
-            .pods_with(json!({"spec": {"containers": sized("", 1, 1).0["spec"]["template"]["spec"]["containers"]}})),
-    );
+    team.submit(set.pods_with(required).pods_with(
+        json!({"spec": {"containers": job_with_cpus("", 1, 1).0["spec"]["template"]["spec"]["containers"]}}),
+    ));
     assert_eq!(node_of(&team.all("v1", "pods").named("index-0").has("/status/phase", "Running")), "a-2");
 }

@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::json;
 
-use crate::support::{KUEUE, Team, berth, berth_reports, berth_says, eventually, job, pod, sized};
+use crate::support::{KUEUE, Team, berth, berth_prints, berth_reports, eventually, job, job_with_cpus, pod};
 
 #[test]
 fn a_waiting_job_is_told_its_place_its_start_and_what_would_run_now() {
@@ -11,7 +11,7 @@ fn a_waiting_job_is_told_its_place_its_start_and_what_would_run_now() {
     let user = team.user();
     team.submit(job("first", 4).label(keys::TIME_LIMIT, "3600")).runs(4);
     team.submit(job("second", 4)).waits_for_quota();
-    berth_says(
+    berth_prints(
         &user,
         "why job/second",
         &[
@@ -23,7 +23,7 @@ fn a_waiting_job_is_told_its_place_its_start_and_what_would_run_now() {
     );
     let why = berth_reports(&user, "why jobs.batch/second", |_| true);
     assert_eq!([&why["stage"], &why["ground"], &why["mover"]], ["waiting", "Quota", "nobody"]);
-    berth_says(&user, "why first", &["4 pods running"]);
+    berth_prints(&user, "why first", &["4 pods running"]);
     assert!(berth(&user, "why job/secnd").unwrap_err().ends_with("did you mean job/second?\n"));
     assert!(berth(&user, "why jbo/second").unwrap_err().contains("not a kind"));
     assert!(berth(&user, "why job/second -n default").unwrap_err().contains("you may not read"));
@@ -44,10 +44,10 @@ fn a_job_that_can_never_run_gets_one_cause_at_apply_in_an_event_and_from_why() {
         let query = format!("fieldSelector=involvedObject.name={},reason={reason}", submitted.name);
         let event = eventually(|| team.all("v1", "events").list(&query).pop().ok_or(&query));
         assert!(event["message"].as_str().unwrap().contains(words), "{event}");
-        berth_says(&user, &format!("why job/{}", submitted.name), &["never", "yours", words]);
+        berth_prints(&user, &format!("why job/{}", submitted.name), &["never", "yours", words]);
     }
     team.submit(job("loose", 1).without_queue());
-    berth_says(&user, "why job/loose", &["not queued", "queue-name to main"]);
+    berth_prints(&user, "why job/loose", &["not queued", "queue-name to main"]);
 }
 
 #[test]
@@ -59,31 +59,31 @@ fn a_preemptor_of_another_team_is_named_only_to_those_who_may_read_it() {
     other.add_priority_class("bully", 10);
     team.submit(job("mine", 2)).runs(2);
     other.submit(job("secret", 2).label(keys::QUEUE, "theirs").label(keys::PRIORITY_CLASS, "bully")).runs(2);
-    let told = berth_says(
+    let told = berth_prints(
         &team.user(),
         "why job/mine",
         &["Preempted by a job of ClusterQueue victim", "1 job of other teams"],
     );
     assert!(!told.contains("secret") && !told.contains("bully") && !told.contains("UID"), "{told}");
-    berth_says(team.cluster.sandbox.kubeconfig(), "why job/mine -n victim", &["Preempted by bully/job/secret"]);
+    berth_prints(team.cluster.sandbox.kubeconfig(), "why job/mine -n victim", &["Preempted by bully/job/secret"]);
 }
 
 #[test]
 fn an_admitted_job_is_told_why_its_pods_do_not_start() {
     let team = Team::new("stalled", 100).with_dedicated_nodes("Warn", &[("a", 1)]);
     let user = team.user();
-    team.submit(sized("oversized", 1, 9));
-    berth_says(
+    team.submit(job_with_cpus("oversized", 1, 9));
+    berth_prints(
         &user,
         "why job/oversized",
         &["a node that does not exist at present", "has cpu 8", "the scheduler finds no node"],
     );
     team.submit(job("podless", 1).pods_with(json!({"spec": {"runtimeClassName": "missing"}})));
-    berth_says(&user, "why job/podless", &["FailedCreate", "RuntimeClass \"missing\" not found"]);
+    berth_prints(&user, "why job/podless", &["FailedCreate", "RuntimeClass \"missing\" not found"]);
     team.submit(job("stray", 1).pods_with(json!({"spec": {"schedulerName": "typo"}})));
-    berth_says(&user, "why job/stray", &["schedulerName, typo", "yours"]);
-    team.submit(sized("next", 10, 10)).waits_because("Waiting for a node");
-    let told = berth_says(&user, "why job/next", &["no other job can use", "at most 8 CPUs in each pod"]);
+    berth_prints(&user, "why job/stray", &["schedulerName, typo", "yours"]);
+    team.submit(job_with_cpus("next", 10, 10)).waits_because("Waiting for a node");
+    let told = berth_prints(&user, "why job/next", &["no other job can use", "at most 8 CPUs in each pod"]);
     assert!(!told.contains("never"), "{told}");
 }
 
@@ -96,7 +96,7 @@ fn each_pod_of_a_group_that_is_not_whole_is_told_so() {
         team.submit(member.annotation("kueue.x-k8s.io/pod-group-total-count", "3"));
     }
     for asked in ["pod/first", "pod/second", "trio"] {
-        berth_says(&user, &format!("why {asked}"), &["2 of", "yours"]);
+        berth_prints(&user, &format!("why {asked}"), &["2 of", "yours"]);
     }
 }
 
@@ -107,5 +107,5 @@ fn a_pod_that_no_node_can_hold_is_offered_a_split() {
     team.node("a-0").patch_status(json!({"capacity": gpus, "allocatable": gpus}));
     let container = json!({"name": "main", "image": "trainer", "resources": {"limits": {"nvidia.com/gpu": "8"}}});
     team.submit(job("wide", 1).pods_with(json!({"spec": {"containers": [container]}})));
-    berth_says(&team.user(), "why job/wide", &["never", "run 2 pods × 4 GPUs on splitter now"]);
+    berth_prints(&team.user(), "why job/wide", &["never", "run 2 pods × 4 GPUs on splitter now"]);
 }

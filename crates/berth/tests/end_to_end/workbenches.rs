@@ -5,7 +5,7 @@ use berth_install::openshift::profile::NAME_ANNOTATION;
 use berth_install::openshift::{HARDWARE_PROFILE, INFERENCE_SERVICE, NOTEBOOK};
 use serde_json::{Value, json};
 
-use crate::support::{DedicatedCluster, Job, Manifest, Object, Platform, Team, berth_says, eventually, example};
+use crate::support::{DedicatedCluster, Job, Manifest, Object, Platform, Team, berth_prints, eventually, example};
 
 fn notebook(name: &str) -> Manifest {
     let pod = json!({"containers": [{"name": name, "image": "workbench"}]});
@@ -51,7 +51,7 @@ fn workbenches_and_model_servers_wait_for_quota_through_their_pods() {
     });
     pods.named("first-0").is_running();
     second.workload().waits_because("Waiting for quota");
-    berth_says(&team.user(), "why notebook/second -n nlp", &["for quota"]);
+    berth_prints(&team.user(), "why notebook/second -n nlp", &["for quota"]);
 
     let smaller = json!([{"name": "first", "image": "workbench", "resources": {"requests": {"cpu": "1"}}}]);
     first.patch(json!({"spec": {"template": {"spec": {"containers": smaller}}}}));
@@ -65,7 +65,7 @@ fn workbenches_and_model_servers_wait_for_quota_through_their_pods() {
     let server = team.submit(server.label(keys::QUEUE, "main"));
     part(&team, "Deployment", &server, &smaller);
     team.cluster_queue.has("/status/pendingWorkloads", 1);
-    berth_says(admin, "why inferenceservice/chat -n nlp", &["for quota"]);
+    berth_prints(admin, "why inferenceservice/chat -n nlp", &["for quota"]);
     second.patch(json!({"spec": {"replicas": 0}}));
     eventually(|| {
         pods.list("labelSelector=app=chat&fieldSelector=status.phase=Running").pop().ok_or("it does not run")

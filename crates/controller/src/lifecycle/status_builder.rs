@@ -4,7 +4,7 @@
 
 use berth_api::resources::{Admission, CheckState, DelayedTopologyRequestState, WorkloadStatus};
 use berth_report::diagnosis::{CANNOT_START, diagnose};
-use berth_report::messages::EARLIER;
+use berth_report::messages::EARLIER_PREFIX;
 use jiff::Timestamp;
 
 use super::Event;
@@ -90,7 +90,7 @@ impl<'a> StatusBuilder<'a> {
         self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
         for type_ in [EVICTED, PREEMPTED] {
             if let Some(earlier) = self.observed.workload.true_condition(type_) {
-                self.set((type_, false), QUOTA_RESERVED, &format!("{EARLIER}{}", earlier.message));
+                self.set((type_, false), QUOTA_RESERVED, &format!("{EARLIER_PREFIX}{}", earlier.message));
             }
         }
         self.events.push(Event::new(QUOTA_RESERVED, message));
@@ -147,7 +147,7 @@ impl<'a> StatusBuilder<'a> {
         let after = self.status.condition(QUOTA_RESERVED);
         if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {
             self.events.push(Event::new(&after.reason, &after.message).warning());
-            if why.ground().is_permanent() && matches!(self.observed.owner, Owner::Job(_) | Owner::Pods(_)) {
+            if why.category().is_permanent() && matches!(self.observed.owner, Owner::Job(_) | Owner::Pods(_)) {
                 let diagnosis = diagnose(&self.observed.catalog, &self.observed.workload.meta.namespace, why);
                 self.events.push(Event::new("CannotStart", format!("{CANNOT_START}. {diagnosis}")).on_job().warning());
             }

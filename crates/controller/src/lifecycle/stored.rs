@@ -10,7 +10,7 @@ use berth_model::accounting::UsageInterval;
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::{AdmittedWorkload, JobDigest, POD};
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -262,18 +262,18 @@ impl StoredWorkload {
     }
 
     /// What in the Workload's own state keeps it out of the pending queue.
-    pub(crate) fn blocking_reason(&self) -> Option<Wait> {
+    pub(crate) fn blocking_reason(&self) -> Option<PendingReason> {
         let checks = self.status.admission_checks.iter();
         let failed = checks.filter(|check| matches!(check.state, CheckState::Retry | CheckState::Rejected));
         let failed: Vec<_> = failed.map(|check| check.name.clone()).collect();
         if let Some(gates) = &self.admission_gates {
-            return Some(Wait::Gated(gates.clone()));
+            return Some(PendingReason::Gated(gates.clone()));
         }
         // A StatefulSet may create its other pods only once the first is ready, so its Workload must not wait for them.
         if self.is(WAITING_FOR_REPLACEMENT_PODS) && self.owner().is_none() {
-            return Some(Wait::MissingPods);
+            return Some(PendingReason::MissingPods);
         }
-        (!failed.is_empty()).then_some(Wait::FailedChecks(failed))
+        (!failed.is_empty()).then_some(PendingReason::FailedChecks(failed))
     }
 
     /// The timestamp that orders the Workload in its queue: its creation, or an eviction that sends it to the back.

@@ -7,8 +7,8 @@ use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 use berth_engine::PreemptionCause;
 use berth_model::catalog::Catalog;
 use berth_model::limits::Limit;
+use berth_model::pending::PendingReason;
 use berth_model::resource_quota::QuotaViolation;
-use berth_model::wait::Wait;
 use jiff::Timestamp;
 use json_patch::PatchOperation;
 
@@ -70,7 +70,7 @@ pub(crate) enum SchedulerDecision {
     /// An elastic job without pods can grow only on other flavors. Holds the message.
     EvictForFlavorMigration(String),
     Pending {
-        why: Wait,
+        why: PendingReason,
         requests: Vec<PodSetRequest>,
     },
 }

@@ -9,7 +9,7 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use berth_engine::is_accelerator;
-use berth_report::answers::{NodeMap, Occupant};
+use berth_report::answers::{NodeMap, PodOnNode};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
 use kube::Client;
@@ -45,7 +45,7 @@ pub(super) fn router(client: Client, queries: QuerySender, certificate: ServingC
 
 impl Server {
     /// A list that takes too long continues in the background, for the next scrape.
-    async fn listed_pods(&self) -> Option<Arc<Vec<Occupant>>> {
+    async fn listed_pods(&self) -> Option<Arc<Vec<PodOnNode>>> {
         tokio::time::timeout(LIST_TIMEOUT, self.pod_lister.pods(&self.client)).await.ok()?.ok()
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_model::pod::PartialPod;
-use berth_report::answers::Occupant;
+use berth_report::answers::PodOnNode;
 use kube::Client;
 use kube::api::ListParams;
 use tokio::sync::Mutex;
@@ -18,7 +18,7 @@ use crate::source::Source;
 const CACHE_TTL_FACTOR: u32 = 50;
 const MIN_CACHE_TTL: Duration = Duration::from_secs(2);
 
-type Pods = Arc<Vec<Occupant>>;
+type Pods = Arc<Vec<PodOnNode>>;
 
 /// Holds the last list, and when it expires.
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ impl PodLister {
             }
             let (started, running_on_nodes) =
                 (Instant::now(), "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
-            let digest = |pod: Object| Occupant::of(pod.meta.namespace, &decode::<PartialPod>(&pod.json).0.digest()?);
+            let digest = |pod: Object| PodOnNode::of(pod.meta.namespace, &decode::<PartialPod>(&pod.json).0.digest()?);
             let params = ListParams::default().fields(running_on_nodes);
             let pods = Arc::new(list(&client, &Source::Pod.collection(""), params, digest).await?);
             *cached = Some((pods.clone(), Instant::now() + MIN_CACHE_TTL.max(started.elapsed() * CACHE_TTL_FACTOR)));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berth_engine::PodSet;
 use berth_model::budget::Review;
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
 
 use super::directory::Key;
 use super::timers::Timers;
@@ -49,7 +49,7 @@ impl State {
         }
     }
 
-    pub(super) fn check_budgets(&self, stored: &StoredWorkload, pod_sets: &[PodSet]) -> Result<(), Wait> {
+    pub(super) fn check_budgets(&self, stored: &StoredWorkload, pod_sets: &[PodSet]) -> Result<(), PendingReason> {
         let (local, reviews) = (&stored.spec.queue, &self.budgets.reviews);
         let review =
             (!reviews.is_empty()).then(|| reviews.get(&(stored.meta.namespace.clone(), local.as_str().into())));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_model::jobs::POD;
-use berth_report::stall::FAILED_UPDATE;
+use berth_report::pod_diagnosis::FAILED_UPDATE;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 

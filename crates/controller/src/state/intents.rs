@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use berth_engine::{self as engine, Allocation, Decision, Name, PreemptionCause};
-use berth_report::messages::preemption_by;
+use berth_report::messages::preemption_message;
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lane;
@@ -147,7 +147,7 @@ impl State {
         } else {
             "a Workload".into()
         };
-        preemption_by((&who, &meta.uid), queue, cause)
+        preemption_message((&who, &meta.uid), queue, cause)
     }
 
     /// Victims are named only to their own namespace.

@@ -3,7 +3,7 @@
 use berth_api::resources::{Resource, Workload};
 use berth_model::catalog::Priority;
 use berth_model::jobs::{Predecessor, SuspendMode, workload_for};
-use berth_report::stall::FAILED_UPDATE;
+use berth_report::pod_diagnosis::FAILED_UPDATE;
 
 use super::ancestry::Ancestry;
 use super::events::{CREATED_WORKLOAD, NOT_QUEUED};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_engine::{Name, NodeHealth, PodControl, Synced};
-use berth_model::closed_nodes::{ClosedPools, Closure};
 use berth_model::jobs::SuspendMode;
 use berth_model::node::{NodeDigest, PartialNode};
+use berth_model::unavailable_nodes::{NodeUnavailability, UnavailablePools};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
@@ -55,19 +55,19 @@ pub(super) struct Nodes {
     /// Rises with each change of the catalog.
     pub(super) catalog_version: u64,
     /// The nodes that take no new pods, by name.
-    pub(super) closures: FxHashMap<Name, Closure>,
+    pub(super) unavailable: FxHashMap<Name, NodeUnavailability>,
     /// Rises with each change of `closures`.
-    pub(super) closures_version: u64,
+    pub(super) unavailable_version: u64,
     /// With the versions that they were worked out for.
-    pub(super) closed_pools: RefCell<([u64; 3], Arc<ClosedPools>)>,
+    pub(super) unavailable_pools: RefCell<([u64; 3], Arc<UnavailablePools>)>,
     reasons: Chore,
     publication: Chore,
 }
 
 impl Nodes {
-    fn set_closure(&mut self, name: &str, closure: Option<Closure>) {
-        self.closures_version += u64::from(self.closures.remove(name) != closure);
-        self.closures.extend(closure.map(|closure| (name.into(), closure)));
+    fn set_closure(&mut self, name: &str, unavailability: Option<NodeUnavailability>) {
+        self.unavailable_version += u64::from(self.unavailable.remove(name) != unavailability);
+        self.unavailable.extend(unavailability.map(|unavailability| (name.into(), unavailability)));
     }
 }
 
@@ -77,8 +77,8 @@ impl State {
         if !problems.is_empty() {
             tracing::warn!(node = %meta.name, %problems, "Parts of a Node cannot be read and are ignored");
         }
-        let NodeDigest { node, is_open, closure, unready_since } = parts.digest();
-        self.nodes.set_closure(&meta.name, closure);
+        let NodeDigest { node, is_open, unavailability, unready_since } = parts.digest();
+        self.nodes.set_closure(&meta.name, unavailability);
         let fails_at = unready_since.map(|since| after(since, UNREADY_PATIENCE));
         let health = match fails_at {
             Some(moment) if moment <= self.now => NodeHealth::Failed,
@@ -133,7 +133,7 @@ impl State {
     fn versions(&self) -> Option<[(u64, u64); 2]> {
         let generation = self.engine.node_cache().generation();
         let is_known = self.unlisted.is_empty() && self.engine.synced() > Synced::Nothing;
-        is_known.then_some([(generation, self.nodes.closures_version), (generation, self.nodes.catalog_version)])
+        is_known.then_some([(generation, self.nodes.unavailable_version), (generation, self.nodes.catalog_version)])
     }
 
     pub(super) fn next_chore(&self) -> Option<Timestamp> {

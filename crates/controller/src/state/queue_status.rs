@@ -5,8 +5,8 @@ use berth_api::resources::{
     LocalQueueFlavorUsage, LocalQueueResourceUsage, ResourceQuota, ResourceUsage, StopPolicy,
 };
 use berth_model::amounts::{amount, quantity};
+use berth_model::pending::PendingReason;
 use berth_model::provisioning::{self, Provisioner};
-use berth_model::wait::Wait;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -146,12 +146,15 @@ impl State {
             self.flavors_of(name).map(of_flavor).collect()
         };
         let hindrance = if queue.spec.stop_policy != StopPolicy::None {
-            Some(("Stopped", Wait::LocalQueueStopped(local.to_owned())))
+            Some(("Stopped", PendingReason::LocalQueueStopped(local.to_owned())))
         } else if !self.catalog.cluster_queues.contains_key(name) {
-            Some(("ClusterQueueDoesNotExist", Wait::NoClusterQueue { name: name.clone(), local: local.to_owned() }))
+            Some((
+                "ClusterQueueDoesNotExist",
+                PendingReason::NoClusterQueue { name: name.clone(), local: local.to_owned() },
+            ))
         } else {
             let why = self.catalog.why_inactive(name).cloned();
-            why.map(|why| ("ClusterQueueIsInactive", Wait::ClusterQueueInactive { name: name.clone(), why }))
+            why.map(|why| ("ClusterQueueIsInactive", PendingReason::ClusterQueueInactive { name: name.clone(), why }))
         };
         changed(&queue.status, |status| {
             match hindrance {

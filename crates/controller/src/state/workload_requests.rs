@@ -42,7 +42,7 @@ impl State {
         }
         let verdict = self.verdict(id, record);
         if let SchedulerDecision::Pending { why, .. } = &verdict {
-            record.last_ground.set(why.ground());
+            record.last_ground.set(why.category());
         }
         let step = workload::next_action(&ObservedWorkload {
             now: self.now,
@@ -237,7 +237,7 @@ impl State {
             Standing::InLine(workload) if record.needs_reason => {
                 let Some(reason) = self.engine.explain(id) else { return SchedulerDecision::None };
                 SchedulerDecision::Pending {
-                    why: self.closed_pools().wait(workload.queue.clone(), reason),
+                    why: self.unavailable_pools().wait(workload.queue.clone(), reason),
                     requests: requests(workload),
                 }
             }

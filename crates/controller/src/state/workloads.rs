@@ -10,7 +10,7 @@ use berth_model::digest::SpecDigest;
 use berth_model::growth::RunningSlice;
 use berth_model::jobs::JobKind;
 use berth_model::limits::Limit;
-use berth_model::wait::{Ground, Wait};
+use berth_model::pending::{PendingCategory, PendingReason};
 use jiff::Timestamp;
 
 use super::directory::Key;
@@ -38,7 +38,7 @@ pub(super) struct WorkloadRecord {
     /// Whether the reason for its wait must be worked out again. Changes in the use of quota alone do not count.
     pub(super) needs_reason: bool,
     /// Of the reason that was last worked out.
-    pub(super) last_ground: Cell<Ground>,
+    pub(super) last_ground: Cell<PendingCategory>,
     pub(super) class_has_changed: bool,
     pub(super) owner_is_gone: bool,
     /// Whether the right field manager is known to own its condition about missing pods. One that was there before
@@ -76,7 +76,7 @@ pub(super) enum Standing {
     /// It holds quota, or asks for none at present.
     #[default]
     Aside,
-    Hindered(Box<Wait>),
+    Hindered(Box<PendingReason>),
     InLine(Arc<engine::Workload>),
 }
 
@@ -219,7 +219,7 @@ impl State {
             return Standing::Aside;
         }
         let in_line = || {
-            let unreadable = self.unreadable_kind(stored).map(|kind| Wait::UnreadableKind(kind.kind));
+            let unreadable = self.unreadable_kind(stored).map(|kind| PendingReason::UnreadableKind(kind.kind));
             unreadable.or_else(|| stored.blocking_reason()).map_or(Ok(()), Err)?;
             let queue = self.catalog.route(&stored.meta.namespace, &stored.spec.queue)?;
             let pod_sets =

@@ -42,8 +42,8 @@ use berth_api::resources::{
 
 use self::volumes::Volumes;
 use crate::jobs::{NamespacePolicy, TrainingRuntimes};
+use crate::pending::InactiveReason;
 use crate::pod::{Amounts, Bounds, PodSetInfo};
-use crate::wait::Inactive;
 
 /// A stored spec that may be unreadable or on its way out.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -104,7 +104,7 @@ pub struct Catalog {
     cluster: Cluster,
     /// The ClusterQueues that look at nodes.
     checking: BTreeSet<Name>,
-    inactive: BTreeMap<String, Inactive>,
+    inactive: BTreeMap<String, InactiveReason>,
 }
 
 /// Stores or removes an entry, and says whether that changed anything.
@@ -204,7 +204,7 @@ impl Catalog {
         self.checking.contains(queue)
     }
 
-    pub fn why_inactive(&self, queue: &str) -> Option<&Inactive> {
+    pub fn why_inactive(&self, queue: &str) -> Option<&InactiveReason> {
         self.inactive.get(queue)
     }
 

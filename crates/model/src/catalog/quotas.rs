@@ -18,7 +18,7 @@ use berth_engine::{self as engine, Backfill, BorrowingPreemption, Cluster, Fungi
 use super::{Catalog, Stored};
 use crate::accounting::DAY;
 use crate::amounts::amount;
-use crate::wait::Inactive;
+use crate::pending::InactiveReason;
 
 type Flavors<'a> = BTreeMap<&'a str, Arc<engine::Flavor>>;
 
@@ -92,23 +92,23 @@ impl Catalog {
         &self,
         Stored { spec, is_deleting, fault }: &Stored<ClusterQueueSpec>,
         cluster: &Cluster,
-    ) -> Option<Inactive> {
+    ) -> Option<InactiveReason> {
         let any = |names: Vec<&String>| (!names.is_empty()).then(|| names.into_iter().cloned().collect());
         let checks = |state| any(spec.check_names().filter(|name| self.checks.get(*name).copied() == state).collect());
         let flavors = || any(spec.flavor_names().filter(|name| !self.flavors.contains_key(*name)).collect());
         let for_multikueue = || any(spec.check_names().filter(|name| self.multikueue_checks.contains(*name)).collect());
         let is_concurrent = spec.concurrent_admission_policy.is_some() && self.settings.rules().concurrent_admission;
         let cohort = || named(&spec.cohort_name).and_then(|name| Some((cluster.cohort_path(&name).err()?, name)));
-        (is_deleting.then_some(Inactive::Terminating))
-            .or_else(|| (spec.stop_policy != StopPolicy::None).then_some(Inactive::Stopped))
-            .or_else(|| fault.clone().map(Inactive::Senseless))
-            .or_else(|| flavors().map(Inactive::MissingFlavors))
-            .or_else(|| checks(None).map(Inactive::MissingChecks))
-            .or_else(|| for_multikueue().map(Inactive::MultiKueueChecks))
-            .or_else(|| is_concurrent.then_some(Inactive::ConcurrentAdmission))
-            .or_else(|| checks(Some(false)).map(Inactive::InactiveChecks))
-            .or_else(|| any(self.missing_topologies(spec).collect()).map(Inactive::MissingTopologies))
-            .or_else(|| cohort().map(|(fault, name)| Inactive::Cohort(name, fault)))
+        (is_deleting.then_some(InactiveReason::Terminating))
+            .or_else(|| (spec.stop_policy != StopPolicy::None).then_some(InactiveReason::Stopped))
+            .or_else(|| fault.clone().map(InactiveReason::Invalid))
+            .or_else(|| flavors().map(InactiveReason::MissingFlavors))
+            .or_else(|| checks(None).map(InactiveReason::MissingChecks))
+            .or_else(|| for_multikueue().map(InactiveReason::MultiKueueChecks))
+            .or_else(|| is_concurrent.then_some(InactiveReason::ConcurrentAdmission))
+            .or_else(|| checks(Some(false)).map(InactiveReason::InactiveChecks))
+            .or_else(|| any(self.missing_topologies(spec).collect()).map(InactiveReason::MissingTopologies))
+            .or_else(|| cohort().map(|(fault, name)| InactiveReason::Cohort(name, fault)))
     }
 }
 

@@ -11,52 +11,57 @@ use berth_engine::{EmptyCluster, Name, PodSet, Workload};
 use super::{Additions, Catalog};
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::limits::Limit;
-use crate::wait::Wait;
+use crate::pending::PendingReason;
 
 impl Catalog {
     /// None if waiting is all that the Workload would have to do.
-    pub fn lasting_wait(&self, namespace: &str, spec: &SpecDigest, idle: &mut EmptyCluster) -> Option<Wait> {
+    pub fn lasting_wait(&self, namespace: &str, spec: &SpecDigest, idle: &mut EmptyCluster) -> Option<PendingReason> {
         let in_line = |workload: Workload| {
             let queue = workload.queue.clone();
-            idle.permanent_reason(Arc::new(workload)).map(|reason| Wait::InLine { queue, reason })
+            idle.permanent_reason(Arc::new(workload)).map(|reason| PendingReason::InQueue { queue, reason })
         };
-        self.contender(namespace, spec, &[]).map_or_else(Some, in_line).filter(|wait| wait.ground().is_permanent())
+        self.contender(namespace, spec, &[]).map_or_else(Some, in_line).filter(|wait| wait.category().is_permanent())
     }
 
     /// The ClusterQueue behind a LocalQueue, if both take Workloads from the namespace.
-    pub fn route(&self, namespace: &str, local: &str) -> Result<Name, Wait> {
+    pub fn route(&self, namespace: &str, local: &str) -> Result<Name, PendingReason> {
         if local.is_empty() {
-            return Err(Wait::NoQueueNamed);
+            return Err(PendingReason::NoQueueNamed);
         }
         if self.terminating_namespaces.contains(namespace) {
-            return Err(Wait::NamespaceEnding(namespace.to_owned()));
+            return Err(PendingReason::NamespaceTerminating(namespace.to_owned()));
         }
-        let no_local_queue = || Wait::NoLocalQueue { name: local.to_owned(), namespace: namespace.to_owned() };
+        let no_local_queue = || PendingReason::NoLocalQueue { name: local.to_owned(), namespace: namespace.to_owned() };
         let local_queue =
             self.local_queue(namespace, local).filter(|queue| !queue.is_deleting).ok_or_else(no_local_queue)?;
         if local_queue.spec.stop_policy != StopPolicy::None {
-            return Err(Wait::LocalQueueStopped(local.to_owned()));
+            return Err(PendingReason::LocalQueueStopped(local.to_owned()));
         }
         let name = &local_queue.spec.cluster_queue;
         let Some((stored, (interned, _))) =
             self.cluster_queues.get(name).zip(self.cluster.queues.get_key_value(&**name))
         else {
-            return Err(Wait::NoClusterQueue { name: name.clone(), local: local.to_owned() });
+            return Err(PendingReason::NoClusterQueue { name: name.clone(), local: local.to_owned() });
         };
         if let Some(why) = self.why_inactive(name) {
-            return Err(Wait::ClusterQueueInactive { name: name.clone(), why: why.clone() });
+            return Err(PendingReason::ClusterQueueInactive { name: name.clone(), why: why.clone() });
         }
         let selection = stored.spec.namespace_selector.as_ref().zip(self.namespaces.get(namespace));
         if !selection.is_some_and(|(selector, labels)| selector::matches(selector, labels)) {
-            return Err(Wait::NamespaceNotServed { queue: name.clone(), namespace: namespace.to_owned() });
+            return Err(PendingReason::NamespaceNotSelected { queue: name.clone(), namespace: namespace.to_owned() });
         }
         Ok(interned.clone())
     }
 
     /// What a Workload's unfinished pods will be charged in that namespace.
-    pub fn pod_sets(&self, namespace: &str, spec: &SpecDigest, done: &[ReclaimablePod]) -> Result<Arc<[PodSet]>, Wait> {
+    pub fn pod_sets(
+        &self,
+        namespace: &str,
+        spec: &SpecDigest,
+        done: &[ReclaimablePod],
+    ) -> Result<Arc<[PodSet]>, PendingReason> {
         if let Some(problems) = &spec.fault {
-            return Err(Wait::Senseless(problems.clone()));
+            return Err(PendingReason::Invalid(problems.clone()));
         }
         let ranges = self.ranges(namespace);
         let pod_set = |pods: &PodSetDigest| {
@@ -64,7 +69,7 @@ impl Catalog {
             let overhead = resources.runtime_class.as_ref().and_then(|class| Some(&self.runtimes.get(class)?.overhead));
             let requests = resources.requests(&ranges, overhead);
             let requests =
-                requests.map_err(|violations| Wait::PodsRefused { pod_set: pods.name.clone(), violations })?;
+                requests.map_err(|violations| PendingReason::PodsRefused { pod_set: pods.name.clone(), violations })?;
             let requests = self.charged(namespace, &pods.template.claims, requests);
             let count = pods.unfinished(self.effective_reclaimable(done));
             let min_count = pods.min_count.filter(|_| self.settings.gates.enabled(Gate::PartialAdmission));
@@ -72,7 +77,7 @@ impl Catalog {
                 name: pods.name.clone(),
                 count,
                 min_count: min_count.map_or(count, |least| least.min(count)),
-                requests: requests.map_err(|why| Wait::Devices { pod_set: pods.name.clone(), why })?,
+                requests: requests.map_err(|why| PendingReason::Devices { pod_set: pods.name.clone(), why })?,
                 constraints: pods.template.constraints.clone(),
                 profile: None,
             })
@@ -81,7 +86,12 @@ impl Catalog {
     }
 
     /// How a Workload that has not run would stand in line, but for its budget.
-    pub fn contender(&self, namespace: &str, spec: &SpecDigest, done: &[ReclaimablePod]) -> Result<Workload, Wait> {
+    pub fn contender(
+        &self,
+        namespace: &str,
+        spec: &SpecDigest,
+        done: &[ReclaimablePod],
+    ) -> Result<Workload, PendingReason> {
         let (queue, mut pod_sets) = (self.route(namespace, &spec.queue)?, self.pod_sets(namespace, spec, done)?);
         if self.needs_profiles(&queue, spec) {
             pod_sets = self.with_profiles((namespace, spec), Additions::default(), &pod_sets);

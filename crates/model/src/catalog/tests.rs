@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::digest::SpecDigest;
-use crate::wait::Wait;
+use crate::pending::PendingReason;
 
 pub(super) fn parsed<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -39,25 +39,28 @@ fn with_checks(rules: Value) -> Catalog {
 
 fn hindrance(catalog: &mut Catalog) -> Option<&'static str> {
     catalog.resolve();
-    catalog.why_inactive("lab").map(Inactive::code)
+    catalog.why_inactive("lab").map(InactiveReason::code)
 }
 
 #[test]
 fn a_workload_is_routed_through_its_local_queue() {
     let catalog = catalog(json!({}));
     assert_eq!(catalog.route("team", "main"), Ok("lab".into()));
-    assert_eq!(catalog.route("team", ""), Err(Wait::NoQueueNamed));
-    assert!(matches!(catalog.route("other", "main"), Err(Wait::NoLocalQueue { .. })));
+    assert_eq!(catalog.route("team", ""), Err(PendingReason::NoQueueNamed));
+    assert!(matches!(catalog.route("other", "main"), Err(PendingReason::NoLocalQueue { .. })));
 }
 
 #[test]
 fn the_first_broken_link_is_the_reason_to_wait() {
     let mut catalog = catalog(json!({"stopPolicy": "Hold"}));
-    assert!(matches!(catalog.route("team", "main"), Err(Wait::ClusterQueueInactive { why: Inactive::Stopped, .. })));
+    assert!(matches!(
+        catalog.route("team", "main"),
+        Err(PendingReason::ClusterQueueInactive { why: InactiveReason::Stopped, .. })
+    ));
     catalog.cluster_queues.clear();
-    assert!(matches!(catalog.route("team", "main"), Err(Wait::NoClusterQueue { .. })));
+    assert!(matches!(catalog.route("team", "main"), Err(PendingReason::NoClusterQueue { .. })));
     catalog.local_queues.get_mut("team").unwrap().get_mut("main").unwrap().spec.stop_policy = StopPolicy::Hold;
-    assert_eq!(catalog.route("team", "main"), Err(Wait::LocalQueueStopped("main".into())));
+    assert_eq!(catalog.route("team", "main"), Err(PendingReason::LocalQueueStopped("main".into())));
 }
 
 #[test]
@@ -140,7 +143,7 @@ fn device_claims_are_not_admitted_for_free() {
     let spec = four_pods(json!({"resourceClaims": [{"name": "gpu"}]}));
     assert!(matches!(
         catalog(json!({})).pod_sets("team", &spec, &[]),
-        Err(Wait::Devices { why: DeviceError::NoMappings, .. })
+        Err(PendingReason::Devices { why: DeviceError::NoMappings, .. })
     ));
 }
 

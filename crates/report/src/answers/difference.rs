@@ -9,7 +9,7 @@ use serde::Serialize;
 #[serde(rename_all = "camelCase")]
 pub struct Difference {
     pub at: Timestamp,
-    pub berth_would: Dissent,
+    pub berth_would: ShadowDecision,
     pub namespace: Name,
     /// As `kind/name`.
     pub job: String,
@@ -22,7 +22,7 @@ pub struct Difference {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Dissent {
+pub enum ShadowDecision {
     /// Kueue admitted it.
     Hold,
     /// Kueue gave it other flavors, or another number of pods.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use berth_engine::{Amount, Flavor, Footprint, Name, Node, is_accelerator};
 use berth_model::amounts::{dearest, in_units};
-use berth_model::closed_nodes::Closure;
 use berth_model::pod::PodDigest;
+use berth_model::unavailable_nodes::NodeUnavailability;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -37,33 +37,33 @@ pub struct NodeUse {
 }
 
 /// A pod on a node.
-pub struct Occupant {
+pub struct PodOnNode {
     pub node: Name,
     pub namespace: Name,
     pub footprint: Arc<Footprint>,
 }
 
-impl Occupant {
+impl PodOnNode {
     pub fn of(namespace: Name, pod: &PodDigest) -> Option<Self> {
         Some(Self { node: pod.node.clone()?, namespace, footprint: pod.footprint.clone() })
     }
 }
 
 /// What a map is drawn from.
-pub struct Survey {
+pub struct NodeInventory {
     pub at: Timestamp,
     /// Each with whether it is open.
     pub nodes: Vec<(Arc<Node>, bool)>,
     /// By the name of the node.
-    pub closures: HashMap<Name, Closure>,
+    pub unavailable: HashMap<Name, NodeUnavailability>,
     pub flavors: Vec<Arc<Flavor>>,
     /// The requests of the pods that wait for GPUs.
     pub waiting: BTreeSet<Vec<(Name, Amount)>>,
 }
 
-impl Survey {
+impl NodeInventory {
     /// For one namespace, it has only the nodes of the flavors.
-    pub fn map(mut self, occupants: &[Occupant], scope: Option<&str>) -> NodeMap {
+    pub fn map(mut self, occupants: &[PodOnNode], scope: Option<&str>) -> NodeMap {
         let is_possible = |requests: &Vec<(Name, Amount)>| {
             self.nodes.iter().any(|(node, _)| requests.iter().all(|(name, each)| *each <= node.allocatable(name)))
         };
@@ -78,7 +78,7 @@ impl Survey {
         NodeMap { at: self.at, nodes }
     }
 
-    fn use_of(&self, (node, is_open): (&Node, bool), pods: &[&Occupant], scope: Option<&str>) -> Option<NodeUse> {
+    fn use_of(&self, (node, is_open): (&Node, bool), pods: &[&PodOnNode], scope: Option<&str>) -> Option<NodeUse> {
         let stock = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
         let (resource, capacity) = dearest(&stock)?;
         let taken = |name| pods.iter().map(|pod| pod.footprint.request(name)).sum::<Amount>();
@@ -89,7 +89,7 @@ impl Survey {
         let is_stranded =
             is_open && is_accelerator(resource) && free(resource) > 0 && rivals.peek().is_some() && !rivals.any(fits);
         let (mut held, mut held_by_others) = (BTreeMap::new(), 0.0);
-        for Occupant { namespace, footprint, .. } in pods.iter().filter(|pod| pod.footprint.request(resource) > 0) {
+        for PodOnNode { namespace, footprint, .. } in pods.iter().filter(|pod| pod.footprint.request(resource) > 0) {
             let is_known = scope.is_none_or(|scope| scope == &**namespace);
             *if is_known { held.entry(namespace.clone()).or_default() } else { &mut held_by_others } +=
                 in_units(resource, footprint.request(resource));
@@ -98,7 +98,7 @@ impl Survey {
             name: node.name.clone(),
             flavors: self.flavors.iter().filter(|own| node.belongs_to(own)).map(|own| own.name.clone()).collect(),
             is_open,
-            closed_because: self.closures.get(&node.name).map(Closure::to_string),
+            closed_because: self.unavailable.get(&node.name).map(NodeUnavailability::to_string),
             resource: resource.clone(),
             capacity: in_units(resource, *capacity),
             free: in_units(resource, free(resource)),
@@ -119,16 +119,16 @@ mod tests {
 
     fn map(waiting: Amount, scope: Option<&str>) -> NodeUse {
         let footprint = Arc::new(Footprint::new("", std::iter::empty(), &gpus(3), Default::default()));
-        let pods = ["nlp", "vision"].map(|own| Occupant {
+        let pods = ["nlp", "vision"].map(|own| PodOnNode {
             node: "a".into(),
             namespace: own.into(),
             footprint: footprint.clone(),
         });
         let nodes = vec![(Arc::new(Node::new("a".into(), Vec::new(), Vec::new(), &gpus(8))), true)];
-        let survey = Survey {
+        let survey = NodeInventory {
             at: Timestamp::UNIX_EPOCH,
             nodes,
-            closures: HashMap::new(),
+            unavailable: HashMap::new(),
             flavors: vec![Arc::default()],
             waiting: [gpus(waiting)].into(),
         };

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Start;
+use super::StartEstimate;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PlanQuery {
@@ -28,7 +28,7 @@ pub struct Plan {
     /// New jobs first.
     pub effects: Vec<Effect>,
     /// The effects in namespaces that the asker may not read.
-    pub elsewhere: BTreeMap<Fate, usize>,
+    pub elsewhere: BTreeMap<PlanOutcome, usize>,
     pub warnings: Vec<String>,
 }
 
@@ -39,15 +39,15 @@ pub struct Effect {
     pub job: String,
     /// Whether it is among the objects.
     pub is_new: bool,
-    pub fate: Fate,
+    pub fate: PlanOutcome,
     pub detail: String,
     /// For a new job that waits, or that starts only once others have stopped.
-    pub start: Option<Start>,
+    pub start: Option<StartEstimate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum PlanOutcome {
     Starts,
     Waits,
     Evicted,

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Share {
-    pub cohorts: Vec<Member>,
-    pub cluster_queues: Vec<Member>,
+    pub cohorts: Vec<QuotaOwner>,
+    pub cluster_queues: Vec<QuotaOwner>,
     /// By ClusterQueue, and in each the lowest score first.
     pub local_queues: Vec<LocalShare>,
     /// How the weights of resources are read, if usage is remembered.
@@ -19,7 +19,7 @@ pub struct Share {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Member {
+pub struct QuotaOwner {
     pub name: Name,
     /// The cohort that it belongs to.
     pub parent: Option<Name>,
@@ -45,7 +45,7 @@ pub struct LocalShare {
     pub weight: f64,
     /// The points over the weight. None if the ClusterQueue does not admit by usage, or the weight is zero.
     pub score: Option<f64>,
-    pub parts: Vec<Points>,
+    pub parts: Vec<ScorePart>,
     pub waiting: usize,
     /// Among the ClusterQueue's LocalQueues that have somebody in line, from 1. The first is next.
     pub turn: Option<usize>,
@@ -54,20 +54,20 @@ pub struct LocalShare {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Points {
+pub struct ScorePart {
     pub resource: Name,
     /// The decayed average, in CPUs, GiB or devices.
     pub consumed: f64,
     pub points: f64,
 }
 
-fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -> Member {
+fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -> QuotaOwner {
     let balances = engine.balances(name, is_queue).into_iter().map(|own| {
         let [owns, uses, borrows, lends] =
             [own.owns, own.uses, own.borrows, own.lends].map(|amount| quantity(&own.resource, amount));
         Balance { flavor: own.flavor, resource: own.resource, owns, uses, borrows, lends }
     });
-    Member { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
+    QuotaOwner { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
 }
 
 impl Share {
@@ -83,7 +83,7 @@ impl Share {
                     cluster.queues.get(&cluster_queue).is_some_and(|queue| queue.resource_weights.is_some());
                 let standing = engine.account_score(&cluster_queue, &catalog.settings.account(namespace, name));
                 let standing = standing.filter(|_| admits_by_usage);
-                let parts = standing.iter().flat_map(|standing| &standing.parts).map(|part| Points {
+                let parts = standing.iter().flat_map(|standing| &standing.parts).map(|part| ScorePart {
                     resource: part.resource.clone(),
                     consumed: part.consumed / unit(&part.resource),
                     points: part.points,

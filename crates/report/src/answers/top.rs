@@ -23,7 +23,7 @@ pub struct Pool {
     pub capacity: f64,
     /// The part of it that takes no new pods at present.
     #[serde(default)]
-    pub closed: Option<Closed>,
+    pub closed: Option<UnavailableNodes>,
     /// Of all ClusterQueues and cohorts.
     pub quota: f64,
     /// By all teams, those too that the asker may not know.
@@ -31,7 +31,7 @@ pub struct Pool {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Closed {
+pub struct UnavailableNodes {
     pub nodes: usize,
     pub capacity: f64,
     /// Such as `cordoned or not ready`.
@@ -47,11 +47,11 @@ pub struct Team {
     /// Workloads that hold quota.
     pub running: i32,
     pub waiting: i32,
-    pub uses: Vec<Use>,
+    pub uses: Vec<TeamUsage>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Use {
+pub struct TeamUsage {
     pub flavor: Name,
     pub resource: Name,
     pub amount: f64,

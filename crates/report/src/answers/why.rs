@@ -1,11 +1,11 @@
 //! Why one job is where it is.
 
 use berth_engine::Name;
-use berth_model::wait::Ground;
+use berth_model::pending::PendingCategory;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Start;
+use super::StartEstimate;
 use crate::diagnosis::Diagnosis;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,9 +21,9 @@ pub struct Why {
     /// As `kind/name`. For a child of a queued job, that job.
     pub job: String,
     pub workload: Option<Name>,
-    pub stage: Stage,
+    pub stage: JobPhase,
     /// While it waits.
-    pub ground: Option<Ground>,
+    pub ground: Option<PendingCategory>,
     /// When that stage began.
     pub since: Option<Timestamp>,
     /// Its size, in words. Once it has quota, that is the size that it was admitted with.
@@ -39,14 +39,14 @@ pub struct Why {
     pub flavors: Vec<Detail>,
     /// Who is in its way, its checks, its pods.
     pub details: Vec<Detail>,
-    pub earlier: Option<Setback>,
-    pub start: Option<Start>,
+    pub earlier: Option<LastEviction>,
+    pub start: Option<StartEstimate>,
     /// The jobs that it has preempted and waits for or, while it is stopping, itself.
     #[serde(default)]
-    pub stopping: Vec<Stopping>,
+    pub stopping: Vec<StoppingJob>,
     /// How its pods have failed, the latest first.
     #[serde(default)]
-    pub failures: Vec<Failure>,
+    pub failures: Vec<FailureSummary>,
     /// When Kubernetes replaces or restarts a pod that has failed, at the earliest.
     #[serde(default)]
     pub next_try: Option<Timestamp>,
@@ -54,7 +54,7 @@ pub struct Why {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum JobPhase {
     #[default]
     NotQueued,
     Waiting,
@@ -75,7 +75,7 @@ pub struct Detail {
 
 /// A job that was told to stop, and still holds its quota.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stopping {
+pub struct StoppingJob {
     /// As `namespace/kind/name`, if the asker may know.
     pub job: Option<String>,
     /// The end of its pods' grace period.
@@ -86,7 +86,7 @@ pub struct Stopping {
 
 /// One way in which pods have failed.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct FailureSummary {
     /// Such as `container main was OOMKilled (exit code 137)`.
     pub cause: String,
     /// Kubernetes keeps only the last cause of a container that is restarted, so all its failures count under that.
@@ -98,7 +98,7 @@ pub struct Failure {
 
 /// Its last eviction.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Setback {
+pub struct LastEviction {
     pub at: Option<Timestamp>,
     pub text: String,
     /// Of all its evictions.

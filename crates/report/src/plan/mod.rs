@@ -21,17 +21,17 @@ use berth_api::resources::{ReclaimablePod, StopPolicy};
 use berth_model::amounts::{flavors_in_words, several};
 use berth_model::budget::Review;
 use berth_model::catalog::{Catalog, engine_policy};
-use berth_model::closed_nodes::{self, ClosedPool, ClosedPools};
 use berth_model::digest::SpecDigest;
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
+use berth_model::unavailable_nodes::{self, UnavailablePool, UnavailablePools};
 
 use self::overruns::Loads;
-use crate::answers::{Effect, Fate, Plan, PlanQuery, Start};
+use crate::answers::{Effect, Plan, PlanOutcome, PlanQuery, StartEstimate};
 use crate::diagnosis::diagnose;
-use crate::messages::{READING_NODES, preemption_grounds};
+use crate::messages::{READING_NODES, preemption_explanation};
 
 /// A Workload that holds quota or asks for it.
-pub struct Party {
+pub struct PlannedWorkload {
     pub namespace: Name,
     /// As `kind/name`.
     pub job: String,
@@ -40,9 +40,9 @@ pub struct Party {
     /// Its place in line and its time limit. It has no pods if something keeps it out of line.
     pub workload: Arc<Workload>,
     /// What keeps it out of line whatever the queues are.
-    pub hindrance: Option<Wait>,
+    pub blocking_reason: Option<PendingReason>,
     /// For the growth of an elastic job, which cannot be told from its spec.
-    pub keeps_its_pods: bool,
+    pub is_elastic_growth: bool,
     /// Whether its pods exist before it is admitted, so that the ResourceQuotas count them already.
     pub has_pods: bool,
     /// The pod sets that start only when others have completed.
@@ -51,14 +51,14 @@ pub struct Party {
 
 /// Copies of all that decisions depend on.
 #[derive(Default)]
-pub struct Rehearsal {
+pub struct Planner {
     pub at: Timestamp,
     pub catalog: Catalog,
     pub engine: Engine,
     pub runtime_history: RuntimeHistory,
-    pub closed_pools: Arc<ClosedPools>,
+    pub unavailable_pools: Arc<UnavailablePools>,
     pub namespace_quotas: NamespaceQuotas,
-    pub parties: BTreeMap<WorkloadId, Party>,
+    pub workloads: BTreeMap<WorkloadId, PlannedWorkload>,
     /// The namespace and the `kind/name` of all that exists.
     pub taken: HashSet<(Name, String)>,
     /// By the namespace and the name of a LocalQueue.
@@ -69,7 +69,7 @@ pub struct Rehearsal {
 #[derive(Default)]
 struct Upshot {
     /// Why those are out of line who are.
-    waits: BTreeMap<WorkloadId, Wait>,
+    waits: BTreeMap<WorkloadId, PendingReason>,
     drained: BTreeMap<WorkloadId, String>,
     preempted: BTreeMap<WorkloadId, (WorkloadId, PreemptionCause)>,
 }
@@ -80,12 +80,12 @@ const FIRST_NEW: WorkloadId = WorkloadId(u64::MAX / 2);
 /// How often a change is played again without the jobs that a ResourceQuota holds back.
 const MAX_REPLAYS: usize = 16;
 
-impl Party {
-    fn in_line(&self, catalog: &Catalog) -> Result<Arc<Workload>, Wait> {
+impl PlannedWorkload {
+    fn in_line(&self, catalog: &Catalog) -> Result<Arc<Workload>, PendingReason> {
         let Workload { queue, account, pod_sets, .. } = catalog.contender(&self.namespace, &self.spec, &self.done)?;
-        let pod_sets = if self.keeps_its_pods { self.workload.pod_sets.clone() } else { pod_sets };
-        let priority = if self.keeps_its_pods { self.workload.priority } else { self.spec.priority.into() };
-        self.hindrance.clone().map_or(Ok(()), Err)?;
+        let pod_sets = if self.is_elastic_growth { self.workload.pod_sets.clone() } else { pod_sets };
+        let priority = if self.is_elastic_growth { self.workload.priority } else { self.spec.priority.into() };
+        self.blocking_reason.clone().map_or(Ok(()), Err)?;
         Ok(Arc::new(Workload { queue, account, pod_sets, priority, ..(*self.workload).clone() }))
     }
 
@@ -99,7 +99,7 @@ impl Party {
     }
 }
 
-impl Rehearsal {
+impl Planner {
     /// With a `scope`, the objects must lie in that namespace. `known` is the only namespace whose jobs are named.
     pub fn plan<MayGoOn: FnMut() -> bool>(
         mut self,
@@ -115,7 +115,7 @@ impl Rehearsal {
         let (old, mut plan) = (self.catalog.clone(), Plan { at: self.at, ..Plan::default() });
         let old_loads = Loads::of(old.cluster(), &self.engine);
         let held = |id: &WorkloadId| Some((*id, self.engine.allocation(*id)?.admission.clone()));
-        let held_before = BTreeMap::from_iter(self.parties.keys().filter_map(held));
+        let held_before = BTreeMap::from_iter(self.workloads.keys().filter_map(held));
         let (edited, items): (Vec<_>, _) =
             items.into_iter().partition(|item| item["apiVersion"] == "v1" && item["kind"] == "ResourceQuota");
         self.namespace_quotas.supplement(&resource_quotas);
@@ -137,23 +137,23 @@ impl Rehearsal {
             EmptyCluster::new(engine_policy(&catalog.settings), catalog.cluster(), self.engine.node_cache().nodes())
         };
         let (mut idle, mut old_idle) = (idle(&self.catalog), idle(&old));
-        let new = Vec::from_iter(self.parties.range(FIRST_NEW..).map(|(id, _)| *id));
+        let new = Vec::from_iter(self.workloads.range(FIRST_NEW..).map(|(id, _)| *id));
         timed.schedule(self.at.as_second() * 1000);
         let estimates = timed.estimate(&new, &self.runtime_history, allowance);
         let estimates = BTreeMap::from_iter(new.into_iter().zip(estimates));
-        for (&id, party) in &self.parties {
-            let (is_new, namespace) = (id >= FIRST_NEW, &party.namespace);
+        for (&id, planned) in &self.workloads {
+            let (is_new, namespace) = (id >= FIRST_NEW, &planned.namespace);
             let lasting = (is_new || changes_setup)
-                .then(|| self.catalog.lasting_wait(namespace, &party.spec, &mut idle))
+                .then(|| self.catalog.lasting_wait(namespace, &planned.spec, &mut idle))
                 .flatten()
-                .filter(|_| is_new || old.lasting_wait(namespace, &party.spec, &mut old_idle).is_none());
+                .filter(|_| is_new || old.lasting_wait(namespace, &planned.spec, &mut old_idle).is_none());
             for (fate, detail) in self.fates((id, held_before.contains_key(&id)), &upshot, lasting, known) {
                 if known.is_some_and(|known| known != &**namespace) {
                     *plan.elsewhere.entry(fate).or_default() += 1;
                     continue;
                 }
                 let start = self.start((id, fate), estimates.get(&id), &upshot, known);
-                let (namespace, job) = (namespace.clone(), party.job.clone());
+                let (namespace, job) = (namespace.clone(), planned.job.clone());
                 plan.effects.push(Effect { namespace, job, is_new, fate, detail, start });
             }
         }
@@ -170,14 +170,15 @@ impl Rehearsal {
     ) -> Upshot {
         let mut upshot = Upshot::default();
         timed.configure(self.catalog.cluster());
-        for (&id, party) in self.parties.range(if changes_setup { WorkloadId(0) } else { FIRST_NEW }..) {
-            let drain = party.drain(&self.catalog).filter(|_| self.engine.allocation(id).is_some());
-            let in_line = party.in_line(&self.catalog);
-            let in_line = in_line.and_then(|workload| self.within_namespace(party, workload));
+        for (&id, planned) in self.workloads.range(if changes_setup { WorkloadId(0) } else { FIRST_NEW }..) {
+            let drain = planned.drain(&self.catalog).filter(|_| self.engine.allocation(id).is_some());
+            let in_line = planned.in_line(&self.catalog);
+            let in_line = in_line.and_then(|workload| self.within_namespace(planned, workload));
             for engine in [&mut self.engine, &mut *timed] {
                 match (engine.allocation(id).filter(|_| drain.is_none()).cloned(), &in_line) {
                     (Some(allocation), _) => {
-                        let reranked = Workload { priority: party.spec.priority.into(), ..(*party.workload).clone() };
+                        let reranked =
+                            Workload { priority: planned.spec.priority.into(), ..(*planned.workload).clone() };
                         engine.put(id, Arc::new(reranked), Some(allocation));
                     }
                     (None, Ok(workload)) => engine.put(id, workload.clone(), None),
@@ -199,7 +200,7 @@ impl Rehearsal {
             for (id, violation) in refused {
                 self.engine.end(id);
                 timed.end(id);
-                upshot.waits.insert(id, Wait::ResourceQuota(violation.into()));
+                upshot.waits.insert(id, PendingReason::ResourceQuota(violation.into()));
             }
         }
         for decision in self.engine.run_until_idle() {
@@ -208,43 +209,47 @@ impl Rehearsal {
             }
         }
         let refused = self.refused_now(&self.engine, held_before);
-        upshot.waits.extend(refused.into_iter().map(|(id, violation)| (id, Wait::ResourceQuota(violation.into()))));
+        upshot
+            .waits
+            .extend(refused.into_iter().map(|(id, violation)| (id, PendingReason::ResourceQuota(violation.into()))));
         upshot
     }
 
     /// As `namespace/kind/name`. None if it is not in the one namespace that is `known`.
     fn visible_name(&self, id: WorkloadId, known: Option<&str>) -> Option<String> {
-        let party = self.parties.get(&id).filter(|party| known.is_none_or(|known| known == &*party.namespace))?;
-        Some(format!("{}/{}", party.namespace, party.job))
+        let planned =
+            self.workloads.get(&id).filter(|planned| known.is_none_or(|known| known == &*planned.namespace))?;
+        Some(format!("{}/{}", planned.namespace, planned.job))
     }
 
     /// Why a job that has no quota waits.
-    fn wait(&self, id: WorkloadId, upshot: &Upshot) -> Option<Wait> {
+    fn wait(&self, id: WorkloadId, upshot: &Upshot) -> Option<PendingReason> {
         let queue = || self.engine.workload(id).map(|workload| workload.queue.clone());
-        upshot.waits.get(&id).cloned().or_else(|| Some(self.closed_pools.wait(queue()?, self.engine.explain(id)?)))
+        upshot.waits.get(&id).cloned().or_else(|| Some(self.unavailable_pools.wait(queue()?, self.engine.explain(id)?)))
     }
 
     /// Among the flavors that a job is admitted on, those without an open node.
-    fn wholly_closed(&self, id: WorkloadId) -> Vec<ClosedPool> {
-        let pools = self.engine.allocation(id).map(|allocation| self.closed_pools.of_admission(&allocation.admission));
-        pools.into_iter().flatten().filter(ClosedPool::is_whole).collect()
+    fn fully_unavailable_pools(&self, id: WorkloadId) -> Vec<UnavailablePool> {
+        let pools =
+            self.engine.allocation(id).map(|allocation| self.unavailable_pools.of_admission(&allocation.admission));
+        pools.into_iter().flatten().filter(UnavailablePool::is_fully_unavailable).collect()
     }
 
     fn start(
         &self,
-        (id, fate): (WorkloadId, Fate),
+        (id, fate): (WorkloadId, PlanOutcome),
         estimate: Option<&Estimate>,
         upshot: &Upshot,
         known: Option<&str>,
-    ) -> Option<Start> {
+    ) -> Option<StartEstimate> {
         let estimated =
-            || Some(Start::of(*estimate?, self.wait(id, upshot).as_ref(), |id| self.visible_name(id, known)));
+            || Some(StartEstimate::of(*estimate?, self.wait(id, upshot).as_ref(), |id| self.visible_name(id, known)));
         match fate {
-            Fate::Starts => estimated().filter(|start| start.by.is_some_and(|by| by > self.at)),
-            Fate::Waits if !self.wholly_closed(id).is_empty() => None,
-            Fate::Waits => match upshot.waits.get(&id) {
-                None => estimated().or_else(|| Some(Start::held_up(None))),
-                why => Some(Start::held_up(why)),
+            PlanOutcome::Starts => estimated().filter(|start| start.by.is_some_and(|by| by > self.at)),
+            PlanOutcome::Waits if !self.fully_unavailable_pools(id).is_empty() => None,
+            PlanOutcome::Waits => match upshot.waits.get(&id) {
+                None => estimated().or_else(|| Some(StartEstimate::not_in_queue(None))),
+                why => Some(StartEstimate::not_in_queue(why)),
             },
             _ => None,
         }
@@ -254,50 +259,58 @@ impl Rehearsal {
         &self,
         (id, held): (WorkloadId, bool),
         upshot: &Upshot,
-        lasting: Option<Wait>,
+        lasting: Option<PendingReason>,
         known: Option<&str>,
-    ) -> Vec<(Fate, String)> {
-        let (allocation, party) = (self.engine.allocation(id), &self.parties[&id]);
+    ) -> Vec<(PlanOutcome, String)> {
+        let (allocation, planned) = (self.engine.allocation(id), &self.workloads[&id]);
         let preemption = upshot.preempted.get(&id).map(|(preemptor, cause)| {
             let who = self.visible_name(*preemptor, known).unwrap_or_else(|| "another team's job".to_owned());
             let sequel = if allocation.is_some() { "; it starts again at once" } else { "" };
-            format!("preempted by {who}, {}{sequel}", preemption_grounds(*cause))
+            format!("preempted by {who}, {}{sequel}", preemption_explanation(*cause))
         });
         let eviction = upshot.drained.get(&id).cloned().or(preemption).filter(|_| held);
-        let mut fates = Vec::from_iter(eviction.map(|why| (Fate::Evicted, why)));
+        let mut fates = Vec::from_iter(eviction.map(|why| (PlanOutcome::Evicted, why)));
         fates.extend(match (lasting, allocation) {
             (Some(wait), _) if id >= FIRST_NEW => {
-                Some((Fate::Impossible, diagnose(&self.catalog, &party.namespace, &wait).to_string()))
+                Some((PlanOutcome::Impossible, diagnose(&self.catalog, &planned.namespace, &wait).to_string()))
             }
-            (Some(wait), Some(_)) => Some((Fate::Impossible, format!("It runs on, but could not start again. {wait}"))),
-            (Some(wait), None) => Some((Fate::Impossible, wait.to_string())),
-            (None, _) if !held && let Some(wait @ Wait::ResourceQuota(violation)) = upshot.waits.get(&id) => {
-                let fate = if violation.is_permanent() { Fate::Impossible } else { Fate::Waits };
-                (id >= FIRST_NEW).then(|| (fate, diagnose(&self.catalog, &party.namespace, wait).to_string()))
+            (Some(wait), Some(_)) => {
+                Some((PlanOutcome::Impossible, format!("It runs on, but could not start again. {wait}")))
             }
-            (None, Some(_)) if !held && !self.wholly_closed(id).is_empty() => (id >= FIRST_NEW).then(|| {
-                (Fate::Waits, format!("It is admitted, but {}", closed_nodes::in_words(&self.wholly_closed(id))))
+            (Some(wait), None) => Some((PlanOutcome::Impossible, wait.to_string())),
+            (None, _) if !held && let Some(wait @ PendingReason::ResourceQuota(violation)) = upshot.waits.get(&id) => {
+                let fate = if violation.is_permanent() { PlanOutcome::Impossible } else { PlanOutcome::Waits };
+                (id >= FIRST_NEW).then(|| (fate, diagnose(&self.catalog, &planned.namespace, wait).to_string()))
+            }
+            (None, Some(_)) if !held && !self.fully_unavailable_pools(id).is_empty() => (id >= FIRST_NEW).then(|| {
+                (
+                    PlanOutcome::Waits,
+                    format!("It is admitted, but {}", unavailable_nodes::in_words(&self.fully_unavailable_pools(id))),
+                )
             }),
             (None, Some(Allocation { admission, .. })) if !held && self.engine.awaits_node(id) => {
-                let place = (&*party.namespace, &*party.spec.queue);
-                let misfits = self.adviser().on_sizes(place, &party.spec.pod_sets, Some(admission)).join(". ");
-                (id >= FIRST_NEW)
-                    .then(|| (Fate::Waits, format!("It is admitted, and its pods wait for a node. {misfits}")))
+                let place = (&*planned.namespace, &*planned.spec.queue);
+                let mismatches = self.adviser().on_sizes(place, &planned.spec.pod_sets, Some(admission)).join(". ");
+                (id >= FIRST_NEW).then(|| {
+                    (PlanOutcome::Waits, format!("It is admitted, and its pods wait for a node. {mismatches}"))
+                })
             }
             (None, Some(Allocation { admission, .. })) if !held => {
                 let queue = self.engine.workload(id).map(|own| own.queue.clone()).unwrap_or_default();
-                let checks = self.catalog.required_checks(&queue, Some(&party.spec.admission(&queue, admission)));
+                let checks = self.catalog.required_checks(&queue, Some(&planned.spec.admission(&queue, admission)));
                 let checks =
                     String::from_iter(checks.iter().flatten().map(|name| format!(", once check {name} passes")));
-                let asked = party.spec.pod_sets.iter().map(|pods| u64::from(pods.unfinished(&party.done))).sum::<u64>();
-                let is_partial = admission.pods() < asked && !party.keeps_its_pods;
+                let asked =
+                    planned.spec.pod_sets.iter().map(|pods| u64::from(pods.unfinished(&planned.done))).sum::<u64>();
+                let is_partial = admission.pods() < asked && !planned.is_elastic_growth;
                 let part = if is_partial { format!(", of the {asked} that it asks for") } else { String::new() };
                 let (pods, flavors) = (several(admission.pods(), "pod"), flavors_in_words(admission));
-                Some((Fate::Starts, format!("{pods} on {flavors}{part}{checks}")))
+                Some((PlanOutcome::Starts, format!("{pods} on {flavors}{part}{checks}")))
             }
-            (None, None) if id >= FIRST_NEW => {
-                Some((Fate::Waits, self.wait(id, upshot).map_or(READING_NODES.to_owned(), |wait| wait.to_string())))
-            }
+            (None, None) if id >= FIRST_NEW => Some((
+                PlanOutcome::Waits,
+                self.wait(id, upshot).map_or(READING_NODES.to_owned(), |wait| wait.to_string()),
+            )),
             _ => None,
         });
         fates

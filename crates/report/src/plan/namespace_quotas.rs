@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use berth_api::json::namespace_of;
 use berth_engine::{Admission, Engine, Name, Workload, WorkloadId};
+use berth_model::pending::PendingReason;
 use berth_model::resource_quota::{
     QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation,
 };
-use berth_model::wait::Wait;
 use serde_json::Value;
 
-use super::{Party, Rehearsal};
+use super::{PlannedWorkload, Planner};
 
 /// By namespace.
 #[derive(Clone, Default)]
@@ -43,43 +43,48 @@ impl NamespaceQuotas {
         warnings
     }
 
-    fn of(&mut self, party: &Party) -> impl Iterator<Item = &mut ResourceQuotaDigest> {
-        self.0.get_mut(&party.namespace).into_iter().flatten()
+    fn of(&mut self, planned: &PlannedWorkload) -> impl Iterator<Item = &mut ResourceQuotaDigest> {
+        self.0.get_mut(&planned.namespace).into_iter().flatten()
     }
 
-    fn violation(&self, party: &Party, pods: &[QuotaPods]) -> Option<QuotaViolation> {
-        violation(self.0.get(&party.namespace)?, pods)
+    fn violation(&self, planned: &PlannedWorkload, pods: &[QuotaPods]) -> Option<QuotaViolation> {
+        violation(self.0.get(&planned.namespace)?, pods)
     }
 }
 
-impl Rehearsal {
+impl Planner {
     /// Whether a ResourceQuota has yet to let the job's pods in.
-    fn is_subject(&self, party: &Party) -> bool {
-        !party.has_pods && self.namespace_quotas.0.contains_key(&party.namespace)
+    fn is_subject(&self, planned: &PlannedWorkload) -> bool {
+        !planned.has_pods && self.namespace_quotas.0.contains_key(&planned.namespace)
     }
 
-    fn pods_by_stage(&self, party: &Party, counts: &[u32]) -> Vec<Vec<QuotaPods>> {
-        self.catalog
-            .quota_pods_by_stage((&party.namespace, &party.spec), counts, |name| party.late_pod_sets.contains(name))
+    fn pods_by_stage(&self, planned: &PlannedWorkload, counts: &[u32]) -> Vec<Vec<QuotaPods>> {
+        self.catalog.quota_pods_by_stage((&planned.namespace, &planned.spec), counts, |name| {
+            planned.late_pod_sets.contains(name)
+        })
     }
 
-    fn first_pods(&self, party: &Party, admission: &Admission) -> Vec<QuotaPods> {
-        self.pods_by_stage(party, &Vec::from_iter(admission.pod_sets.iter().map(|given| given.count))).swap_remove(0)
+    fn first_pods(&self, planned: &PlannedWorkload, admission: &Admission) -> Vec<QuotaPods> {
+        self.pods_by_stage(planned, &Vec::from_iter(admission.pod_sets.iter().map(|given| given.count))).swap_remove(0)
     }
 
     /// The Workload with no more pods than its namespace could hold when empty, or why it cannot hold the fewest.
-    pub(super) fn within_namespace(&self, party: &Party, mut workload: Arc<Workload>) -> Result<Arc<Workload>, Wait> {
-        if !self.is_subject(party) {
+    pub(super) fn within_namespace(
+        &self,
+        planned: &PlannedWorkload,
+        mut workload: Arc<Workload>,
+    ) -> Result<Arc<Workload>, PendingReason> {
+        if !self.is_subject(planned) {
             return Ok(workload);
         }
         let lasting_violation = |counts: &[u32]| {
-            let stages = self.pods_by_stage(party, counts);
+            let stages = self.pods_by_stage(planned, counts);
             stages
                 .iter()
-                .filter_map(|pods| self.namespace_quotas.violation(party, pods))
+                .filter_map(|pods| self.namespace_quotas.violation(planned, pods))
                 .find(QuotaViolation::is_permanent)
         };
-        let counts = largest_counts(&workload.pod_sets, lasting_violation).map_err(Wait::ResourceQuota)?;
+        let counts = largest_counts(&workload.pod_sets, lasting_violation).map_err(PendingReason::ResourceQuota)?;
         limit_counts(&mut Arc::make_mut(&mut workload).pod_sets, &counts);
         Ok(workload)
     }
@@ -92,19 +97,19 @@ impl Rehearsal {
     ) -> BTreeMap<WorkloadId, QuotaViolation> {
         let (mut quotas, mut refused) = (self.namespace_quotas.clone(), BTreeMap::new());
         for (id, admission) in held_before.iter().filter(|(id, _)| decided.allocation(**id).is_none()) {
-            let party = &self.parties[id];
-            quotas.of(party).for_each(|quota| quota.remove(&self.first_pods(party, admission)));
+            let planned = &self.workloads[id];
+            quotas.of(planned).for_each(|quota| quota.remove(&self.first_pods(planned, admission)));
         }
-        for (id, party) in
-            self.parties.iter().filter(|(id, party)| !held_before.contains_key(id) && self.is_subject(party))
+        for (id, planned) in
+            self.workloads.iter().filter(|(id, planned)| !held_before.contains_key(id) && self.is_subject(planned))
         {
-            let Some(pods) = decided.allocation(*id).map(|allocation| self.first_pods(party, &allocation.admission))
+            let Some(pods) = decided.allocation(*id).map(|allocation| self.first_pods(planned, &allocation.admission))
             else {
                 continue;
             };
-            match quotas.violation(party, &pods) {
+            match quotas.violation(planned, &pods) {
                 Some(violation) => drop(refused.insert(*id, violation)),
-                None => quotas.of(party).for_each(|quota| quota.add(&pods)),
+                None => quotas.of(planned).for_each(|quota| quota.add(&pods)),
             }
         }
         refused

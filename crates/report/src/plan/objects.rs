@@ -17,12 +17,12 @@ use berth_model::catalog::set;
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::{JobDigest, JobKind, QueuedPod, SuspendMode, default_job, validate_job, workload_for};
 use berth_model::limits::Limit;
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
 use serde_json::{Value, json};
 
-use super::{FIRST_NEW, Party, Rehearsal};
+use super::{FIRST_NEW, PlannedWorkload, Planner};
 use crate::advice::Adviser;
-use crate::answers::{Effect, Fate, Plan};
+use crate::answers::{Effect, Plan, PlanOutcome};
 use crate::diagnosis::why_not_queued;
 
 /// The most Workloads that a plan adds.
@@ -53,7 +53,7 @@ impl Named {
     }
 }
 
-impl Rehearsal {
+impl Planner {
     /// Says whether there was anything but jobs.
     pub(super) fn take_in(
         &mut self,
@@ -116,11 +116,11 @@ impl Rehearsal {
             entered.map_err(|problems| named.refusal(&problems))?;
         }
         for (id, lacking) in groups.into_values().filter(|(_, lacking)| *lacking > 0) {
-            let Some(Party { namespace, job, .. }) = self.parties.remove(&id) else { continue };
+            let Some(PlannedWorkload { namespace, job, .. }) = self.workloads.remove(&id) else { continue };
             let detail = format!("Its group lacks {}, and is queued once it is whole", several(lacking, "pod"));
-            plan.effects.push(Effect { namespace, job, is_new: true, fate: Fate::Waits, detail, start: None });
+            plan.effects.push(Effect { namespace, job, is_new: true, fate: PlanOutcome::Waits, detail, start: None });
         }
-        for (_, Party { namespace, spec, job, .. }) in self.parties.range(FIRST_NEW..) {
+        for (_, PlannedWorkload { namespace, spec, job, .. }) in self.workloads.range(FIRST_NEW..) {
             let warnings = self.adviser().on_pods(namespace, spec, None);
             plan.warnings.extend(warnings.into_iter().map(|warning| format!("{job}: {warning}")));
         }
@@ -152,10 +152,10 @@ impl Rehearsal {
         }
         self.catalog.enter(kind, (namespace, name), object)?;
         let value = self.catalog.workload_priorities.get(name).filter(|_| kind == "WorkloadPriorityClass");
-        for (party, value) in self.parties.values_mut().zip(value.into_iter().cycle()) {
-            let class = party.spec.priority_class.as_ref();
+        for (planned, value) in self.workloads.values_mut().zip(value.into_iter().cycle()) {
+            let class = planned.spec.priority_class.as_ref();
             if class.is_some_and(|own| own.kind == PriorityClassKind::WorkloadPriorityClass && own.name == *name) {
-                party.spec.priority = *value;
+                planned.spec.priority = *value;
             }
         }
         Ok(())
@@ -165,16 +165,25 @@ impl Rehearsal {
         let rules = self.catalog.settings.rules();
         let gates =
             annotation(&object, keys::ADMISSION_GATES).filter(|own| rules.admission_gated_by && !own.is_empty());
-        let hindrance = gates.map(|gates| Wait::Gated(gates.to_owned()));
+        let blocking_reason = gates.map(|gates| PendingReason::Gated(gates.to_owned()));
         let spec = SpecDigest::read(&read::<resources::Workload>(object, rules)?.spec);
         if !spec.active {
             let (namespace, job) = (named.namespace.clone(), named.job());
             let detail = "It has spec.active false, so it asks for no quota".to_owned();
-            plan.effects.push(Effect { namespace, job, is_new: true, fate: Fate::NotQueued, detail, start: None });
+            plan.effects.push(Effect {
+                namespace,
+                job,
+                is_new: true,
+                fate: PlanOutcome::NotQueued,
+                detail,
+                start: None,
+            });
             return Ok(());
         }
         let id = self.submit(named, named.job(), spec, None)?;
-        self.parties.entry(id).and_modify(|party| party.hindrance = hindrance.or(party.hindrance.take()));
+        self.workloads
+            .entry(id)
+            .and_modify(|planned| planned.blocking_reason = blocking_reason.or(planned.blocking_reason.take()));
         Ok(())
     }
 
@@ -205,11 +214,11 @@ impl Rehearsal {
             Ok(())
         };
         if let Some(why) = why_not_queued(catalog, namespace, &digest) {
-            return tell(Fate::NotQueued, why.to_string());
+            return tell(PlanOutcome::NotQueued, why.to_string());
         }
         let priority = match catalog.priority(digest.priority_class.as_deref(), digest.pod_priority_class()) {
             Ok(priority) => priority,
-            Err(missing) => return tell(Fate::Impossible, missing.to_string()),
+            Err(missing) => return tell(PlanOutcome::Impossible, missing.to_string()),
         };
         let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority, catalog)?.spec);
         let group = (kind.suspend_mode == SuspendMode::SchedulingGate)
@@ -219,7 +228,7 @@ impl Rehearsal {
             (Some(group), _) => match groups.get_mut(&(namespace.clone(), group.name.clone())) {
                 Some((_, 0)) => {}
                 Some((id, lacking)) => {
-                    self.parties.entry(*id).and_modify(|party| join(&mut party.spec, &spec));
+                    self.workloads.entry(*id).and_modify(|planned| join(&mut planned.spec, &spec));
                     *lacking -= 1;
                 }
                 None => {
@@ -244,7 +253,7 @@ impl Rehearsal {
         spec: SpecDigest,
         digest: Option<&JobDigest>,
     ) -> Result<WorkloadId, Problems> {
-        let last = self.parties.last_key_value().map(|(id, _)| id.0).filter(|id| *id >= FIRST_NEW.0);
+        let last = self.workloads.last_key_value().map(|(id, _)| id.0).filter(|id| *id >= FIRST_NEW.0);
         let id = WorkloadId(last.map_or(FIRST_NEW.0, |last| last + 1));
         if id.0 - FIRST_NEW.0 >= MAX_NEW as u64 {
             Problems::refuse(
@@ -266,21 +275,22 @@ impl Rehearsal {
             let pod_sets = self.catalog.pod_sets(&named.namespace, &spec, &[]).ok()?;
             self.budgets.get(&key)?.check(&spec.queue, &pod_sets).err()
         };
-        let hindrance = digest.and_then(|own| own.admission_gates.clone()).map(Wait::Gated).or_else(overspent);
+        let blocking_reason =
+            digest.and_then(|own| own.admission_gates.clone()).map(PendingReason::Gated).or_else(overspent);
         let names = spec.pod_sets.iter().map(|pods| pods.name.clone());
         let late_pod_sets = names.filter(|name| digest.is_some_and(|job| job.starts_late(name))).collect();
-        let party = Party {
+        let planned = PlannedWorkload {
             namespace: key.0,
             job,
             spec,
             done: Vec::new(),
             workload,
-            hindrance,
-            keeps_its_pods: false,
+            blocking_reason,
+            is_elastic_growth: false,
             has_pods: false,
             late_pod_sets,
         };
-        self.parties.insert(id, party);
+        self.workloads.insert(id, planned);
         Ok(id)
     }
 }

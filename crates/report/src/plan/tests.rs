@@ -27,8 +27,8 @@ fn job(namespace: &str, name: &str, cpus: u32) -> Value {
 }
 
 /// The teams `nlp` and `vision` own 4 CPUs each. Of nlp's jobs, `wide` runs on 6 and `next` waits for 3.
-fn cluster() -> Rehearsal {
-    let mut rehearsal = Rehearsal::default();
+fn cluster() -> Planner {
+    let mut rehearsal = Planner::default();
     std::sync::Arc::make_mut(&mut rehearsal.catalog.settings).integrations.frameworks.push("pod");
     let mut objects = vec![own("ResourceFlavor", ("", "any"), json!({}))];
     for team in ["nlp", "vision"] {
@@ -38,10 +38,10 @@ fn cluster() -> Rehearsal {
     }
     objects.extend([job("nlp", "wide", 6), job("nlp", "next", 3)]);
     rehearsal.take_in(objects, None, &mut Plan::default()).unwrap();
-    for (id, mut party) in (1..).map(WorkloadId).zip(std::mem::take(&mut rehearsal.parties).into_values()) {
-        party.workload = party.in_line(&rehearsal.catalog).unwrap();
-        rehearsal.engine.put(id, party.workload.clone(), None);
-        rehearsal.parties.insert(id, party);
+    for (id, mut planned) in (1..).map(WorkloadId).zip(std::mem::take(&mut rehearsal.workloads).into_values()) {
+        planned.workload = planned.in_line(&rehearsal.catalog).unwrap();
+        rehearsal.engine.put(id, planned.workload.clone(), None);
+        rehearsal.workloads.insert(id, planned);
     }
     rehearsal.engine.configure(rehearsal.catalog.cluster());
     rehearsal
@@ -102,7 +102,7 @@ fn quota_that_changes_starts_or_rules_out_jobs_and_a_drain_evicts_them() {
 #[test]
 fn a_user_plans_their_own_jobs_and_sees_others_as_counts() {
     let plan = planned(vec![job("vision", "own", 4)], Some("vision")).unwrap();
-    assert_eq!((plan.effects.len(), plan.elsewhere), (1, [(Fate::Starts, 1), (Fate::Evicted, 1)].into()));
+    assert_eq!((plan.effects.len(), plan.elsewhere), (1, [(PlanOutcome::Starts, 1), (PlanOutcome::Evicted, 1)].into()));
     let mut disguised = cluster_queue("nlp", 0, "None");
     disguised["metadata"]["namespace"] = "vision".into();
     for object in [job("nlp", "theirs", 1), disguised] {
@@ -119,7 +119,7 @@ fn odd_objects_are_refused_or_left_out() {
             let outcome =
                 planned(vec![object], None).map(|plan| Vec::from_iter(plan.effects.iter().map(|own| own.fate)));
             assert!(
-                outcome.as_ref().is_ok_and(|fates| *fates == [Fate::NotQueued]) || outcome.is_err(),
+                outcome.as_ref().is_ok_and(|fates| *fates == [PlanOutcome::NotQueued]) || outcome.is_err(),
                 "{kind} {metadata}"
             );
         }
@@ -168,10 +168,13 @@ fn a_resource_quota_rules_a_new_job_out_or_makes_it_wait() {
     let plan =
         |items| cluster().plan(PlanQuery { items, resource_quotas: vec![quota(7)] }, [None; 2], || || true).unwrap();
     let fates = |items| Vec::from_iter(plan(items).effects.iter().map(|effect| effect.fate));
-    assert_eq!(fates(vec![job("nlp", "a", 1), job("nlp", "b", 1)]), [Fate::Starts, Fate::Waits]);
-    assert_eq!(fates(vec![job("nlp", "a", 2), quota(8)]), [Fate::Starts]);
+    assert_eq!(fates(vec![job("nlp", "a", 1), job("nlp", "b", 1)]), [PlanOutcome::Starts, PlanOutcome::Waits]);
+    assert_eq!(fates(vec![job("nlp", "a", 2), quota(8)]), [PlanOutcome::Starts]);
     let impossible = plan(vec![job("nlp", "a", 8)]).effects.remove(0);
-    assert!(impossible.fate == Fate::Impossible && impossible.detail.contains("ResourceQuota cap"), "{impossible:?}");
+    assert!(
+        impossible.fate == PlanOutcome::Impossible && impossible.detail.contains("ResourceQuota cap"),
+        "{impossible:?}"
+    );
     let mut shrinking = job("nlp", "a", 1);
     shrinking["metadata"]["annotations"] = json!({"kueue.x-k8s.io/job-min-parallelism": "1"});
     shrinking["spec"]["parallelism"] = 4.into();
@@ -179,7 +182,7 @@ fn a_resource_quota_rules_a_new_job_out_or_makes_it_wait() {
     fresh["metadata"]["name"] = "fresh".into();
     assert_eq!(plan(vec![shrinking, fresh]).effects[0].detail, "1 pod on any, of the 4 that it asks for");
     assert_eq!(fates(vec![cluster_queue("nlp", 5, "None")]), []);
-    assert_eq!(fates(vec![cluster_queue("nlp", 5, "None"), quota(9)]), [Fate::Starts]);
+    assert_eq!(fates(vec![cluster_queue("nlp", 5, "None"), quota(9)]), [PlanOutcome::Starts]);
     assert!(plan(vec![quota(2)]).warnings[0].contains("uses cpu 6, over the 2"));
 }
 
@@ -188,7 +191,7 @@ fn a_preemptor_starts_when_the_long_grace_period_of_its_victim_ends() {
     let mut rehearsal = cluster();
     rehearsal.engine.schedule(0);
     let (wide, allocation) = (WorkloadId(1), rehearsal.engine.allocation(WorkloadId(1)).cloned());
-    let slow = Workload { stop_time: 600_000, ..Workload::clone(&rehearsal.parties[&wide].workload) };
+    let slow = Workload { stop_time: 600_000, ..Workload::clone(&rehearsal.workloads[&wide].workload) };
     rehearsal.engine.put(wide, Arc::new(slow), allocation);
     rehearsal.at = Timestamp::from_second(100).unwrap();
     let query = PlanQuery { items: vec![job("vision", "own", 4)], ..PlanQuery::default() };

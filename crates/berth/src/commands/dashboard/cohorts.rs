@@ -1,7 +1,7 @@
 //! The Cohorts page: the cohort tree, with what each member borrows and lends.
 
 use berth_model::amounts::{amount, in_units, short_name};
-use berth_report::answers::{Balance, Member, Pool, Share, Top};
+use berth_report::answers::{Balance, Pool, QuotaOwner, Share, Top};
 use maud::{Markup, html};
 
 use super::parts::{Slice, bar, empty, heading, legend, slice};
@@ -40,7 +40,7 @@ impl Tree<'_> {
     /// doctor` reports them.
     fn below(&self, parent: Option<&str>) -> Markup {
         let is_known = |name: &&str| self.share.cohorts.iter().any(|cohort| *cohort.name == **name);
-        let is_child = |member: &&Member| member.parent.as_deref().filter(is_known) == parent;
+        let is_child = |member: &&QuotaOwner| member.parent.as_deref().filter(is_known) == parent;
         html! {
             ul {
                 @for cohort in self.share.cohorts.iter().filter(is_child) {
@@ -51,7 +51,7 @@ impl Tree<'_> {
         }
     }
 
-    fn member(&self, member: &Member, kind: &str) -> Markup {
+    fn member(&self, member: &QuotaOwner, kind: &str) -> Markup {
         let is_main = |balance: &&Balance| {
             self.pools.iter().any(|pool| (&pool.flavor, &pool.resource) == (&balance.flavor, &balance.resource))
         };

@@ -3,8 +3,8 @@
 use anyhow::anyhow;
 use berth_api::names;
 use berth_model::jobs::JobKind;
-use berth_report::answers::{Detail, Stage};
-use berth_report::diagnosis::Mover;
+use berth_report::answers::{Detail, JobPhase};
+use berth_report::diagnosis::Actor;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -30,8 +30,8 @@ pub(super) fn page(reports: &ReportClient, JobQuery { find }: JobQuery) -> anyho
     names::dns_label(namespace).map_err(|rule| anyhow!("the namespace {namespace:?} {rule}"))?;
     let answer = why::fetch(client, namespace, job.to_owned())?;
     let tag_class = match (answer.stage, answer.diagnosis.mover) {
-        (Stage::Running | Stage::Finished, _) => "good",
-        (_, Mover::Nobody) => "borrowed",
+        (JobPhase::Running | JobPhase::Finished, _) => "good",
+        (_, Actor::Nobody) => "borrowed",
         _ => "bad",
     };
     let (details, outlook) = (Vec::from_iter(answer.flavors.iter().chain(&answer.details)), why::next_steps(&answer));

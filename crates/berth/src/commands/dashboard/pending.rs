@@ -1,7 +1,7 @@
 //! The page of pending jobs, with their reasons and start estimates.
 
 use berth_model::amounts::{amount, dearest, in_words};
-use berth_report::answers::{Line, Outlook, Waiter};
+use berth_report::answers::{EstimateStatus, PendingJob, QueueReport};
 use maud::{Markup, html};
 
 use super::Site;
@@ -11,7 +11,7 @@ use super::token::Token;
 use crate::output::clock::Clock;
 
 pub(super) fn page(Site { reports, token }: &Site) -> anyhow::Result<Markup> {
-    let line: Line = reports.fetch("queue")?;
+    let line: QueueReport = reports.fetch("queue")?;
     let clock = Clock::at(line.at);
     Ok(html! {
         (heading("Line", "“By” is when a job starts if everyone runs to their time limit, “about” if they run as like jobs have."))
@@ -30,7 +30,7 @@ pub(super) fn page(Site { reports, token }: &Site) -> anyhow::Result<Markup> {
     })
 }
 
-fn row(waiter: &Waiter, clock: &Clock, token: &Token) -> Markup {
+fn row(waiter: &PendingJob, clock: &Clock, token: &Token) -> Markup {
     let requests = waiter
         .requests
         .iter()
@@ -44,8 +44,8 @@ fn row(waiter: &Waiter, clock: &Clock, token: &Token) -> Markup {
             td { (clock.since(waiter.queued_at)) }
             td { @if waiter.has_reservation { span.tag.lent { "reserved" } " " } (waiter.reason) }
             td {
-                @if waiter.start.outlook == Outlook::Never { span.tag.bad { "never" } }
-                @else { span.note[waiter.start.outlook == Outlook::Unknown] { (clock.start(&waiter.start)) } }
+                @if waiter.start.outlook == EstimateStatus::Never { span.tag.bad { "never" } }
+                @else { span.note[waiter.start.outlook == EstimateStatus::Unknown] { (clock.start(&waiter.start)) } }
             }
         }
     }

@@ -23,28 +23,32 @@ use crate::commands::controller;
 
 pub(super) fn run_checks(client: &ApiClient) -> anyhow::Result<Report> {
     let mut report = Report { checks: Check::BEFORE_SWAP.into(), ..Report::default() };
-    let of_versions = versions(client)?;
-    let can_be_read = of_versions.is_empty();
-    report.findings.extend(of_versions);
+    let version_findings = check_crd_versions(client)?;
+    let can_be_read = version_findings.is_empty();
+    report.findings.extend(version_findings);
     let mut settings = Settings::default();
     if let Some(installed) = InstalledController::find(client)? {
-        report.findings.extend(of_process(&installed).into_iter().chain(of_names(&installed)));
-        settings = configured(client, &installed, &mut report.findings)?.unwrap_or(settings);
-        report.add(Check::Rights, "you may not create SubjectAccessReviews", rights(client, &installed, &settings))?;
+        report.findings.extend(check_proxy(&installed).into_iter().chain(check_names(&installed)));
+        settings = check_configuration(client, &installed, &mut report.findings)?.unwrap_or(settings);
+        report.add(
+            Check::Rights,
+            "you may not create SubjectAccessReviews",
+            check_permissions(client, &installed, &settings),
+        )?;
     } else {
         let fix = "name the right cluster with --context; without Kueue, just apply the output of berth manifests";
         report.findings.push(Check::Controller.problem("There is no Deployment of Kueue's controller", fix));
         report.skip([Check::Configuration, Check::Rights], "there is no Deployment");
     }
     if can_be_read {
-        report.findings.extend(of_objects(client, &settings)?);
+        report.findings.extend(check_objects(client, &settings)?);
     } else {
         report.skip([Check::Queues, Check::Jobs], "the CRDs are not those of Kueue v0.19");
     }
     Ok(report)
 }
 
-fn versions(client: &ApiClient) -> anyhow::Result<Vec<Finding>> {
+fn check_crd_versions(client: &ApiClient) -> anyhow::Result<Vec<Finding>> {
     let mut outdated = Vec::new();
     for name in RESOURCES.map(|kind| format!("{}.{GROUP}", kind.plural)) {
         let definition: Value = client.find(&CRD.object_path("", &name)?)?.unwrap_or_default();
@@ -60,14 +64,14 @@ fn versions(client: &ApiClient) -> anyhow::Result<Vec<Finding>> {
     ))
 }
 
-fn of_process(installed: &InstalledController) -> Option<Finding> {
+fn check_proxy(installed: &InstalledController) -> Option<Finding> {
     let is_proxy = |name: &&str| name.eq_ignore_ascii_case("HTTPS_PROXY");
     let name = items(&installed.container()["env"]).filter_map(|variable| text(&variable["name"])).find(is_proxy)?;
     let text = format!("Its pods have {name}, but Berth connects to the API server directly");
     Some(Check::Controller.warning(text, "see that they can reach it without the proxy"))
 }
 
-fn of_names(InstalledController { deployment }: &InstalledController) -> Option<Finding> {
+fn check_names(InstalledController { deployment }: &InstalledController) -> Option<Finding> {
     let (namespace, title) = (namespace_of(deployment), DEPLOYMENT.title(deployment));
     if name_of(deployment) != CONTROLLER {
         let text = format!("{title} has another name than berth manifests, --shadow and --additions expect");
@@ -81,7 +85,7 @@ fn of_names(InstalledController { deployment }: &InstalledController) -> Option<
 }
 
 /// Loads the settings that Berth would run with, and adds findings about them. None if Berth would not start.
-fn configured(
+fn check_configuration(
     client: &ApiClient,
     installed: &InstalledController,
     findings: &mut Vec<Finding>,
@@ -125,7 +129,11 @@ fn configured(
     Ok(Some(settings))
 }
 
-fn rights(client: &ApiClient, installed: &InstalledController, settings: &Settings) -> anyhow::Result<Vec<Finding>> {
+fn check_permissions(
+    client: &ApiClient,
+    installed: &InstalledController,
+    settings: &Settings,
+) -> anyhow::Result<Vec<Finding>> {
     let (namespace, account) =
         (installed.namespace(), text(&installed.pod()["serviceAccountName"]).unwrap_or("default"));
     let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
@@ -144,19 +152,19 @@ fn rights(client: &ApiClient, installed: &InstalledController, settings: &Settin
     Ok(findings)
 }
 
-fn of_objects(client: &ApiClient, settings: &Settings) -> anyhow::Result<Vec<Finding>> {
-    let of_jobs = GAPS.iter().filter_map(|gap| JobKind::named(gap.kind)).filter(|kind| kind.is_enabled(settings));
-    let of_jobs = Vec::from_iter(of_jobs.map(|kind| (kind.api_version(), kind)));
+fn check_objects(client: &ApiClient, settings: &Settings) -> anyhow::Result<Vec<Finding>> {
+    let job_kinds = GAPS.iter().filter_map(|gap| JobKind::named(gap.kind)).filter(|kind| kind.is_enabled(settings));
+    let job_kinds = Vec::from_iter(job_kinds.map(|kind| (kind.api_version(), kind)));
     let resources = RESOURCES.iter().map(|kind| kueue(kind.kind, kind.plural, kind.namespaced));
-    let (mut shown, mut findings) = (GAPS.each_ref().map(|_| Vec::new()), Vec::new());
+    let (mut affected, mut findings) = (GAPS.each_ref().map(|_| Vec::new()), Vec::new());
     for resource in
-        resources.chain(of_jobs.iter().map(|(api_version, kind)| namespaced(api_version, kind.kind, kind.plural)))
+        resources.chain(job_kinds.iter().map(|(api_version, kind)| namespaced(api_version, kind.kind, kind.plural)))
     {
         let is_setup = resource.api_version.starts_with(GROUP) && resource.kind != "Workload";
         client.visit(&resource.collection_path(None), &[], |object| {
             let gaps = GAPS
                 .iter()
-                .zip(&mut shown)
+                .zip(&mut affected)
                 .filter(|(gap, _)| gap.kind == resource.kind && (gap.affects)(object, settings));
             gaps.for_each(|(_, names)| names.push(resource.title(object)));
             if let Some(Err(problems)) =
@@ -167,7 +175,7 @@ fn of_objects(client: &ApiClient, settings: &Settings) -> anyhow::Result<Vec<Fin
             }
         })?;
     }
-    findings.extend(GAPS.iter().zip(shown).filter_map(|(gap, names)| {
+    findings.extend(GAPS.iter().zip(affected).filter_map(|(gap, names)| {
         let text = format!("{}: {}", gap.text, some_of(names)?);
         Some(Finding { check: gap.check, severity: gap.severity, text, fix: gap.fix.to_owned() })
     }));

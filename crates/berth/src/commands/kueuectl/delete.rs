@@ -82,7 +82,7 @@ pub(super) fn run(command: &Command) -> anyhow::Result<()> {
 fn delete_workloads(options: &Options) -> anyhow::Result<()> {
     let write_flags = &options.write_flags;
     let client = write_flags.connection.open()?;
-    let workloads = chosen(options, &client)?;
+    let workloads = selected_workloads(options, &client)?;
     let discovery = Discovery::read(&client)?;
     let mut deletions = deletions(&workloads, &discovery)?;
     if !options.yes && write_flags.dry_run == DryRun::None && !is_confirmed(&deletions) {
@@ -111,7 +111,7 @@ fn delete_workloads(options: &Options) -> anyhow::Result<()> {
     }
 }
 
-fn chosen(Options { names, all, scope, .. }: &Options, client: &ApiClient) -> anyhow::Result<Vec<Value>> {
+fn selected_workloads(Options { names, all, scope, .. }: &Options, client: &ApiClient) -> anyhow::Result<Vec<Value>> {
     if *all {
         return client.list(&WORKLOAD.collection_path(scope.of(client)), &[], page_size()?);
     }

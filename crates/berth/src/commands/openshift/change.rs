@@ -36,7 +36,7 @@ pub(super) enum ManifestFormat {
 }
 
 /// A merge patch of an object's spec, in the API version in which `object` was read.
-pub(super) fn of_spec(title: impl Into<String>, (kind, object): (OptionalKind, &Value), spec: &Value) -> Change {
+pub(super) fn spec_patch(title: impl Into<String>, (kind, object): (OptionalKind, &Value), spec: &Value) -> Change {
     let (api_version, name) = (object["apiVersion"].as_str().unwrap_or_default(), name_of(object));
     let mut manifest = json!({"apiVersion": api_version, "kind": kind.name, "metadata": {"name": name}, "spec": spec});
     let namespace = namespace_of(object);

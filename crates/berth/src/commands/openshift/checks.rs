@@ -39,11 +39,11 @@ pub(crate) fn run_checks(client: &ApiClient, scope: Option<&str>) -> anyhow::Res
     };
     let of_migration = is_migrating
         .then(|| CHECK.problem("New jobs are refused until the migration is complete", "run: berth openshift migrate"));
-    Ok(of_migration.into_iter().chain(of_setup(&platform)).chain(grouped.findings()).collect())
+    Ok(of_migration.into_iter().chain(check_setup(&platform)).chain(grouped.findings()).collect())
 }
 
-pub(super) fn of_setup(platform: &PlatformState) -> Vec<Finding> {
-    let mut findings = of_kueue(platform);
+pub(super) fn check_setup(platform: &PlatformState) -> Vec<Finding> {
+    let mut findings = check_kueue_resource(platform);
     let state = platform.component.as_ref().map(|component| component.management_state);
     findings.extend(
         (state == Some(ManagementState::Managed)).then(|| CHECK.problem(MANAGED_CONFLICT[0], MANAGED_CONFLICT[1])),
@@ -52,7 +52,7 @@ pub(super) fn of_setup(platform: &PlatformState) -> Vec<Finding> {
     if state == Some(ManagementState::Managed) || !platform.may_read(LOCAL_QUEUE) {
         return findings;
     }
-    findings.extend(platform.namespaces.iter().flat_map(|namespace| of_project(platform, namespace)));
+    findings.extend(platform.namespaces.iter().flat_map(|namespace| check_project(platform, namespace)));
     let managed = platform.namespaces.iter().find(|namespace| OptIn::of(namespace) == OptIn::Managed);
     findings.extend(managed.filter(|_| platform.disables_kueue() == Some(true)).map(|namespace| {
         let text = "The dashboard has disableKueue: true, so it offers no hardware profile in projects with queues";
@@ -61,7 +61,7 @@ pub(super) fn of_setup(platform: &PlatformState) -> Vec<Finding> {
     findings
 }
 
-fn of_kueue(platform: &PlatformState) -> Vec<Finding> {
+fn check_kueue_resource(platform: &PlatformState) -> Vec<Finding> {
     let Some(kueue) = &platform.kueue else {
         let fix = "create one named cluster, or set kueue to Unmanaged in the DataScienceCluster";
         return Vec::from_iter(platform.may_read(KUEUE).then(|| CHECK.warning("There is no Kueue resource", fix)));
@@ -87,7 +87,7 @@ fn of_kueue(platform: &PlatformState) -> Vec<Finding> {
     findings
 }
 
-fn of_project(platform: &PlatformState, namespace: &Value) -> Vec<Finding> {
+fn check_project(platform: &PlatformState, namespace: &Value) -> Vec<Finding> {
     let (name, queues) = (name_of(namespace), platform.queues_in(name_of(namespace)));
     if OptIn::of(namespace) != OptIn::Managed {
         let text = format!("Namespace {name} has a LocalQueue but has not opted in, so its jobs run unqueued");

@@ -43,7 +43,7 @@ pub(super) fn run(
         platform.dashboard.as_ref().filter(|_| prints_manifests || platform.disables_kueue() == Some(true)).map(
             |dashboard| {
                 let spec = json!({"dashboardConfig": {"disableKueue": false}});
-                change::of_spec("Set disableKueue: false in the dashboard", (DASHBOARD_CONFIG, dashboard), &spec)
+                change::spec_patch("Set disableKueue: false in the dashboard", (DASHBOARD_CONFIG, dashboard), &spec)
             },
         );
     let lines = labels.iter().map(|change| (&*change.title, Some(change))).chain([(WAIT, None)]);

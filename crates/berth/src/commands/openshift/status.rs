@@ -15,7 +15,7 @@ use crate::output::{self, Format, escape, or_dash};
 
 /// This label is `"true"` on the namespaces that OpenShift AI's dashboard shows.
 const PROJECT_LABEL: &str = "opendatahub.io/dashboard";
-const MOST_PROJECTS: usize = 200;
+const MAX_PROJECTS: usize = 200;
 
 /// Show the DataScienceCluster, the Kueue resource, the dashboard's switch, and each project's queues and profiles
 #[derive(clap::Args)]
@@ -88,7 +88,7 @@ pub(super) fn run(Options { output, connection }: &Options) -> anyhow::Result<()
         kueue,
         disable_kueue: platform.disables_kueue(),
         projects: projects.map(|(_, project)| project).collect(),
-        findings: checks::of_setup(&platform),
+        findings: checks::check_setup(&platform),
         forbidden: platform.forbidden.clone(),
     };
     Ok(output::print(*output, &status, write)?)
@@ -143,7 +143,7 @@ fn write(out: &mut impl Write, status: &Status) -> Result<()> {
             or_dash(Some(project.profiles.join(", "))),
         ]
     });
-    output::table(out, &["PROJECT", "LABEL", "QUEUES", "DEFAULT", "PROFILES OFFERED"], rows, MOST_PROJECTS)?;
+    output::table(out, &["PROJECT", "LABEL", "QUEUES", "DEFAULT", "PROFILES OFFERED"], rows, MAX_PROJECTS)?;
     for Finding { text, fix, .. } in &status.findings {
         writeln!(out, "{}\n  Fix: {}", escape(text), escape(fix))?;
     }

@@ -12,7 +12,7 @@ use berth_api::json::name_of;
 use berth_install::manifests;
 use serde_json::{Value, json};
 
-use crate::support::{DedicatedCluster, Team, berth_says, job, merged, outcome, tool};
+use crate::support::{DedicatedCluster, Team, berth_prints, job, merged, outcome, tool};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/berth");
 const CONFIGURATION: &str = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration # <ours>\n";
@@ -181,7 +181,7 @@ fn helm_installs_it_and_a_job_is_queued() {
     let team = Team::on(&cluster, "team", 1);
     team.submit(job("first", 1)).runs(1);
     team.submit(job("second", 1)).waits_for_quota();
-    berth_says(cluster.sandbox.kubeconfig(), "why job/second -n team", &["team/job/first"]);
+    berth_prints(cluster.sandbox.kubeconfig(), "why job/second -n team", &["team/job/first"]);
     let deployments = cluster.at("/apis/apps/v1/namespaces/kueue-system/deployments");
     deployments.named(manifests::CONTROLLER).has("/status/replicas", 2);
 }

@@ -9,7 +9,7 @@ use super::{Job, Object, Team, eventually, job, merged};
 pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// Like [`job`], with `cpus` CPUs for each pod.
-pub(crate) fn sized(name: &str, pods: u32, cpus: u32) -> Manifest {
+pub(crate) fn job_with_cpus(name: &str, pods: u32, cpus: u32) -> Manifest {
     let container = json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": cpus.to_string()}}});
     job(name, pods).pods_with(json!({"spec": {"containers": [container]}}))
 }
@@ -29,7 +29,7 @@ impl Team<'_> {
         let spec = json!({"nodeLabels": {"pool": self.name}});
         self.flavor.patch(json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: check}}, "spec": spec}));
         // The webhook's warning about an oversized job shows when Berth has seen the nodes and the flavor.
-        let probe = sized("probe", 1, 9).0;
+        let probe = job_with_cpus("probe", 1, 9).0;
         let largest = if racks.is_empty() { "matches no node" } else { "has cpu 8" };
         eventually(|| {
             self.jobs().warnings(&probe).contains(largest).then_some(()).ok_or("the flavor has its old nodes")
@@ -51,7 +51,7 @@ impl Team<'_> {
     }
 
     pub(crate) fn unqueued_pod(&self, node: &str, cpus: u32) -> Object {
-        let spec = sized("", 1, cpus).0["spec"]["template"]["spec"].take();
+        let spec = job_with_cpus("", 1, cpus).0["spec"]["template"]["spec"].take();
         let spec = merged(spec, json!({"nodeName": self.node(node).name}));
         self.all("v1", "pods").create(json!({"metadata": {"generateName": "outsider-"}, "spec": spec}))
     }

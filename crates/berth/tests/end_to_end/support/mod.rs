@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub(crate) use self::browser::Browser;
 pub(crate) use self::cluster::{BERTH, Cluster, DedicatedCluster, block_on, second_cluster};
-pub(crate) use self::hardware::{HOSTNAME, node_of, sized};
+pub(crate) use self::hardware::{HOSTNAME, job_with_cpus, node_of};
 pub(crate) use self::kinds::{EXAMPLES, every_kind, example, gates, pod, stub_crd};
 pub(crate) use self::kueue::{condition, workload_of};
 pub(crate) use self::object::{Collection, KUEUE, Object, second, second_of};
@@ -55,7 +55,7 @@ pub(crate) fn outcome(command: &mut Command) -> Result<String, String> {
 
 /// Repeats a `berth` command until its output contains all of `words`.
 #[track_caller]
-pub(crate) fn berth_says(kubeconfig: &Path, arguments: &str, words: &[&str]) -> String {
+pub(crate) fn berth_prints(kubeconfig: &Path, arguments: &str, words: &[&str]) -> String {
     eventually(|| {
         let text = berth(kubeconfig, arguments)?;
         if words.iter().all(|word| text.contains(word)) {

@@ -95,7 +95,7 @@ impl Cluster {
     }
 
     /// Gives a service account the rights of a controller, as only an administrator can.
-    pub(crate) fn let_admit(&self, namespace: &str, account: &str) {
+    pub(crate) fn bind_manager_role(&self, namespace: &str, account: &str) {
         let role =
             json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "kueue-manager-role"});
         let subjects = json!([{"kind": "ServiceAccount", "name": account, "namespace": namespace}]);

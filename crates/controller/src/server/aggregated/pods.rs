@@ -7,8 +7,10 @@ use berth_api::json::true_condition;
 use berth_api::paths::collection;
 use berth_engine::Name;
 use berth_model::jobs::queue;
-use berth_report::answers::{Detail, Stage, Why};
-use berth_report::stall::{Complaint, PodView, Suspect, judge_complaints, judge_end, judge_pods, refusal_of_pods};
+use berth_report::answers::{Detail, JobPhase, Why};
+use berth_report::pod_diagnosis::{
+    EventSubject, PodView, WarningEvent, diagnose_events, diagnose_failure, diagnose_pod_rejection, diagnose_pods,
+};
 use kube::api::ListParams;
 use serde_json::Value;
 
@@ -29,8 +31,8 @@ impl Server {
                 return why;
             }
         };
-        if why.stage == Stage::Finished {
-            judge_end(&mut why, &pods);
+        if why.stage == JobPhase::Finished {
+            diagnose_failure(&mut why, &pods);
             return why;
         }
         let mut jobs = Vec::new();
@@ -42,13 +44,13 @@ impl Server {
         if jobs.iter().any(|job| job["status"]["succeeded"].as_u64() > Some(0)) {
             pods.extend(self.pods(&why.namespace, &search, "status.phase=Succeeded").await.unwrap_or_default());
         }
-        let subjects = match judge_pods(&mut why, (&pods, &jobs), search.expectation) {
-            Some(Suspect::Pod(uid)) => vec![uid.into()],
-            Some(Suspect::Job) => search.makers,
+        let subjects = match diagnose_pods(&mut why, (&pods, &jobs), search.expectation) {
+            Some(EventSubject::Pod(uid)) => vec![uid.into()],
+            Some(EventSubject::Job) => search.makers,
             None => Vec::new(),
         };
         let complaints = self.warning_events(&why.namespace, &subjects).await;
-        judge_complaints(&mut why, &complaints, &pods);
+        diagnose_events(&mut why, &complaints, &pods);
         why
     }
 
@@ -68,7 +70,7 @@ impl Server {
     }
 
     /// The warning Events about the objects with these UIDs. Empty under Kueue's role, which may not list Events.
-    async fn warning_events(&self, namespace: &str, subjects: &[Name]) -> Vec<Complaint> {
+    async fn warning_events(&self, namespace: &str, subjects: &[Name]) -> Vec<WarningEvent> {
         let fields = match subjects {
             [] => return Vec::new(),
             [only] => format!("regarding.uid={only},type=Warning"),
@@ -76,7 +78,7 @@ impl Server {
         };
         let (events, params) =
             (collection("events.k8s.io/v1", "events", namespace), ListParams::default().fields(&fields));
-        let is_wanted = |event: &Complaint| subjects.iter().any(|uid| **uid == *event.subject());
+        let is_wanted = |event: &WarningEvent| subjects.iter().any(|uid| **uid == *event.subject());
         list(&self.client, &events, params, |event| is_wanted(&event).then_some(event)).await.unwrap_or_default()
     }
 
@@ -92,9 +94,9 @@ impl Server {
             at: jiff::Timestamp::now(),
             namespace: namespace.into(),
             job: format!("deployment/{name}"),
-            stage: Stage::Starting,
+            stage: JobPhase::Starting,
             local_queue: Some(queue(&deployment)?.to_owned()),
-            diagnosis: refusal_of_pods(message, &format!("It has {created} of its {wanted} pods"), namespace),
+            diagnosis: diagnose_pod_rejection(message, &format!("It has {created} of its {wanted} pods"), namespace),
             details: vec![Detail::new("FailedCreate", message)],
             ..Why::default()
         })

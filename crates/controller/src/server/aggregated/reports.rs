@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use berth_api::finding::{Check, Finding};
 use berth_model::jobs::{JobKind, SuspendMode};
-use berth_report::answers::{Health, Line, LineQuery, NodeMap, Plan, PlanQuery, Survey, Why, WhyQuery};
+use berth_report::answers::{Health, NodeInventory, NodeMap, Plan, PlanQuery, QueueQuery, QueueReport, Why, WhyQuery};
 use http::StatusCode;
 use jiff::Timestamp;
 
@@ -30,7 +30,7 @@ fn bad_request(message: String) -> ApiError {
 }
 
 impl Server {
-    pub(super) async fn queue(&self, scope: Scope, query: LineQuery) -> Result<Line, ApiError> {
+    pub(super) async fn queue(&self, scope: Scope, query: QueueQuery) -> Result<QueueReport, ApiError> {
         let usable = scope.as_ref().map(|name| format!(" that namespace {name} can use")).unwrap_or_default();
         let name = query.queue.as_deref().unwrap_or_default();
         let unknown = format!("there is no ClusterQueue or LocalQueue {name:?}{usable}; berth queue lists them");
@@ -109,7 +109,7 @@ impl Server {
             None => self.pod_lister.pods(&self.client).await.map_err(list_failed)?,
         };
         let namespace = scope.clone();
-        let build_map = move |survey: Survey| survey.map(&occupants, scope.as_deref());
+        let build_map = move |survey: NodeInventory| survey.map(&occupants, scope.as_deref());
         self.slow_limiter.run(&self.queries, move |state| state.survey(namespace.as_deref()), build_map).await
     }
 

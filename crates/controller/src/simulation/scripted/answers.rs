@@ -1,7 +1,7 @@
 //! What `berth why` and `berth queue` say of a job in line.
 
-use berth_report::answers::{LineQuery, Outlook, Start, Why};
-use berth_report::diagnosis::Mover;
+use berth_report::answers::{EstimateStatus, QueueQuery, StartEstimate, Why};
+use berth_report::diagnosis::Actor;
 
 use super::*;
 use crate::state::Sequel;
@@ -17,8 +17,8 @@ impl Script {
         (self.state.conclude(why, found, None), was_cut_short)
     }
 
-    fn last_start_in_queue(&self) -> Start {
-        let estimated = self.state.sketch(None, &LineQuery::default()).unwrap().estimate(Duration::MAX);
+    fn last_start_in_queue(&self) -> StartEstimate {
+        let estimated = self.state.sketch(None, &QueueQuery::default()).unwrap().estimate(Duration::MAX);
         self.state.name_awaited(None, estimated).waiting.pop().unwrap().start
     }
 }
@@ -51,7 +51,7 @@ fn a_victim_that_does_not_stop_in_its_grace_period_is_an_administrators_to_look_
         assert!(why.stopping[0].job.as_ref().unwrap().ends_with("/job/stuck"));
         (why.stopping[0].is_overdue, why.start.unwrap().outlook, why.diagnosis.mover)
     };
-    assert_eq!(told(&script), (false, Outlook::Estimated, Mover::Nobody));
+    assert_eq!(told(&script), (false, EstimateStatus::Estimated, Actor::Nobody));
     script.wait(100);
-    assert_eq!(told(&script), (true, Outlook::Unknown, Mover::Administrator));
+    assert_eq!(told(&script), (true, EstimateStatus::Unknown, Actor::Administrator));
 }

@@ -5,9 +5,9 @@ use berth_api::resources::ReclaimablePod;
 use berth_engine::{Name, PodSet};
 use berth_model::amounts::several;
 use berth_model::jobs::POD;
-use berth_report::answers::{Detail, Stage, Why};
-use berth_report::diagnosis::{Diagnosis, Mover};
-use berth_report::stall::{Expectation, FAILED_UPDATE};
+use berth_report::answers::{Detail, JobPhase, Why};
+use berth_report::diagnosis::{Actor, Diagnosis};
+use berth_report::pod_diagnosis::{ExpectedPods, FAILED_UPDATE};
 
 use super::why::Sequel;
 use crate::lifecycle::StoredWorkload;
@@ -23,7 +23,7 @@ pub(crate) struct Search {
     pub(crate) workload: Name,
     /// The UIDs of its job and of the job's children. Their Events say why a pod was not made.
     pub(crate) makers: Vec<Name>,
-    pub(crate) expectation: Expectation,
+    pub(crate) expectation: ExpectedPods,
 }
 
 impl State {
@@ -39,11 +39,11 @@ impl State {
 
     pub(super) fn of_admitted(&self, why: &mut Why, record: &WorkloadRecord) -> Sequel {
         let Some(search) = self.search(record) else { return Sequel::None };
-        why.stage = Stage::Starting;
+        why.stage = JobPhase::Starting;
         let job = self.job_of(&record.stored).map(|(_, job)| job);
         match job.filter(|job| job.digest.is_suspended && job.digest.kind != POD).and_then(JobRecord::complaint) {
             Some(note) => {
-                let mover = if note.reason == FAILED_UPDATE { Mover::Administrator } else { Mover::User };
+                let mover = if note.reason == FAILED_UPDATE { Actor::Administrator } else { Actor::User };
                 why.diagnosis = Diagnosis::new(mover, &note.message);
                 Sequel::None
             }
@@ -61,10 +61,10 @@ impl State {
             _ => (keys::POD_SET.to_owned(), Vec::new()),
         };
         let (held, place) = (self.last_held(stored), (&*stored.meta.namespace, &*stored.spec.queue));
-        let expectation = Expectation {
+        let expectation = ExpectedPods {
             pods: held.as_ref().map_or(0, |held| held.pods()),
-            misfits: self.adviser().on_sizes(place, &stored.spec.pod_sets, held.as_ref()),
-            closed_pools: held.map(|held| self.closed_pools().of_admission(&held)).unwrap_or_default(),
+            mismatches: self.adviser().on_sizes(place, &stored.spec.pod_sets, held.as_ref()),
+            unavailable_pools: held.map(|held| self.unavailable_pools().of_admission(&held)).unwrap_or_default(),
         };
         let makers = job_uid.into_iter().chain(children).collect();
         Some(Search { label_selector, workload: record.key().1, makers, expectation })

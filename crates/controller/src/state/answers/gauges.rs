@@ -7,8 +7,8 @@ use berth_api::resources::{QueueingStrategy, StopPolicy};
 use berth_api::selector;
 use berth_engine::{Amount, ClusterQueue, Name, PodSet, is_accelerator};
 use berth_model::amounts::one;
-use berth_model::wait::{Ground, Inactive};
-use berth_report::answers::{Occupant, Survey};
+use berth_model::pending::{InactiveReason, PendingCategory};
+use berth_report::answers::{NodeInventory, PodOnNode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
@@ -53,14 +53,14 @@ fn add_counts(readings: &mut Registry, about: &MetricScope, tally: &Tally) {
 
 impl WorkloadRecord {
     /// None unless it waits.
-    fn ground(&self) -> Option<Ground> {
+    fn category(&self) -> Option<PendingCategory> {
         Some(match &self.standing {
-            _ if self.stored.awaits_checks() => Ground::Checks,
+            _ if self.stored.awaits_checks() => PendingCategory::Checks,
             _ if !self.stored.is_pending() => return None,
-            _ if self.assumed.is_some() => Ground::Turn,
+            _ if self.assumed.is_some() => PendingCategory::Turn,
             Standing::InLine(_) => self.last_ground.get(),
-            Standing::Hindered(wait) => wait.ground(),
-            Standing::Aside => Ground::Backoff,
+            Standing::Hindered(wait) => wait.category(),
+            Standing::Aside => PendingCategory::Backoff,
         })
     }
 }
@@ -75,7 +75,7 @@ impl State {
     }
 
     /// None on a standby, and without GPUs. It has the pods if all are watched.
-    pub(crate) fn gpu_survey(&self) -> Option<(Survey, Option<Vec<Occupant>>)> {
+    pub(crate) fn gpu_survey(&self) -> Option<(NodeInventory, Option<Vec<PodOnNode>>)> {
         let has_gpus =
             self.engine.node_cache().nodes().any(|node| node.resources().any(|(name, _)| is_accelerator(name)));
         (self.is_leading && has_gpus).then(|| (self.survey(None), self.occupants()))
@@ -131,7 +131,7 @@ impl State {
         readings.add(&about, metric::PREEMPTION_SKIPS, &[], 0.0);
         let present = match self.catalog.why_inactive(name) {
             None => "active",
-            Some(Inactive::Terminating) => "terminating",
+            Some(InactiveReason::Terminating) => "terminating",
             Some(_) => "pending",
         };
         for status in ["pending", "active", "terminating"] {
@@ -232,11 +232,12 @@ impl State {
     }
 
     /// None unless its queues count it as pending. A StrictFIFO queue sets no Workload aside for lack of quota.
-    fn pending_status(&self, record: &WorkloadRecord, ground: Option<Ground>) -> Option<&'static str> {
+    fn pending_status(&self, record: &WorkloadRecord, ground: Option<PendingCategory>) -> Option<&'static str> {
         let queue = self.catalog.cluster_queues.get(&**record.contribution.as_ref()?.waits_in()?);
         let is_strict = queue.is_some_and(|queue| queue.spec.queueing_strategy == QueueingStrategy::StrictFIFO);
-        let is_active = matches!(ground, Some(Ground::Turn | Ground::Preemption | Ground::Unjudged))
-            || (is_strict && matches!(record.standing, Standing::InLine(_)));
+        let is_active =
+            matches!(ground, Some(PendingCategory::Turn | PendingCategory::Preemption | PendingCategory::Unjudged))
+                || (is_strict && matches!(record.standing, Standing::InLine(_)));
         Some(if is_active { "active" } else { "inadmissible" })
     }
 
@@ -253,7 +254,7 @@ impl State {
         let (mut counts, mut demands) = (FxHashMap::<_, u32>::default(), FxHashMap::<_, f64>::default());
         let mut first_queued = FxHashMap::default();
         for record in self.workloads.values() {
-            let (stored, ground) = (&record.stored, record.ground());
+            let (stored, ground) = (&record.stored, record.category());
             if ground.is_some() || stored.is(FINISHED) {
                 let status = self.pending_status(record, ground);
                 *counts.entry(((&*stored.meta.namespace, &*stored.spec.queue), status, ground)).or_default() += 1;
@@ -291,7 +292,7 @@ impl State {
             }
             if let Some(ground) = ground.filter(|_| self.is_leading) {
                 let about = MetricScope::ClusterQueue(shared.unwrap_or_default().into());
-                readings.add(&about, metric::WAITING_WORKLOADS, &[("reason", &format!("{ground:?}"))], count.into());
+                readings.add(&about, metric::WAITING_WORKLOADS, &[("reason", ground.label())], count.into());
             }
         }
         for ((queue, resource), sum) in demands {

@@ -8,8 +8,8 @@ use berth_engine::Name;
 use berth_model::amounts::several;
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::JOB_KINDS;
-use berth_model::wait::{Ground, Inactive, Wait};
-use berth_report::diagnosis::{diagnose, revival};
+use berth_model::pending::{InactiveReason, PendingCategory, PendingReason};
+use berth_report::diagnosis::{activation_step, diagnose};
 use serde_json::Value;
 
 use crate::lifecycle::after;
@@ -79,14 +79,15 @@ impl State {
                 && self.is_queued(job) == Some(true)
                 && priority(&job.digest, &self.catalog).is_err()
         });
-        let is_refused = |wait: &Wait| matches!(wait, Wait::ResourceQuota(violation) if violation.is_permanent());
+        let is_refused =
+            |wait: &PendingReason| matches!(wait, PendingReason::ResourceQuota(violation) if violation.is_permanent());
         let refused = self.workloads.values().filter(|record| {
             in_scope(&record.stored.meta.namespace)
                 && matches!(&record.standing, Standing::Hindered(wait) if is_refused(wait))
         });
         let refused = refused.map(|record| (record.stored.meta.namespace.clone(), record.stored.title()));
-        let closed_pools = self.closed_pools();
-        let closed = self.flavors_for(scope).into_keys().filter_map(|flavor| closed_pools.get(flavor)?.finding());
+        let unavailable_pools = self.unavailable_pools();
+        let closed = self.flavors_for(scope).into_keys().filter_map(|flavor| unavailable_pools.get(flavor)?.finding());
         Ok(Examination {
             findings: self.of_installation().into_iter().chain(closed).collect(),
             surroundings: self.surroundings(),
@@ -174,13 +175,13 @@ impl Examination {
             };
             self.findings.extend(adviser.on_setup(kind, object).into_iter().map(whose));
             if let Some(why) = catalog.why_inactive(name).filter(|_| *kind == "ClusterQueue") {
-                let finding = if *why == Inactive::Stopped { Check::warning } else { Check::problem };
+                let finding = if *why == InactiveReason::Stopped { Check::warning } else { Check::problem };
                 let text = format!("ClusterQueue {name} is inactive: {why}");
-                self.findings.push(finding(Check::Queues, text, revival(catalog, name, why)));
+                self.findings.push(finding(Check::Queues, text, activation_step(catalog, name, why)));
             }
             let unrouted = (*kind == "LocalQueue").then(|| catalog.route(namespace, name).err()).flatten();
-            if let Some(wait) = unrouted.filter(|wait| !matches!(wait, Wait::ClusterQueueInactive { .. })) {
-                let finding = if wait.ground() == Ground::Stopped { Check::warning } else { Check::problem };
+            if let Some(wait) = unrouted.filter(|wait| !matches!(wait, PendingReason::ClusterQueueInactive { .. })) {
+                let finding = if wait.category() == PendingCategory::Stopped { Check::warning } else { Check::problem };
                 let fix = diagnose(catalog, namespace, &wait).administrator_can.join(", or ");
                 self.findings.extend(
                     (!fix.is_empty()).then(|| finding(Check::Queues, format!("In namespace {namespace}: {wait}"), fix)),

@@ -11,12 +11,12 @@ use berth_engine::{
 };
 use berth_model::amounts::several;
 use berth_model::catalog::engine_policy;
-use berth_model::closed_nodes::ClosedPool;
-use berth_model::wait::Ground;
+use berth_model::pending::PendingCategory;
+use berth_model::unavailable_nodes::UnavailablePool;
 use berth_report::alternatives::Alternatives;
-use berth_report::answers::{Detail, Stage, Start, Why};
-use berth_report::diagnosis::{Diagnosis, Mover, diagnose, obstacle_in_words};
-use berth_report::messages::{ADMITTING, READING_NODES};
+use berth_report::answers::{Detail, JobPhase, StartEstimate, Why};
+use berth_report::diagnosis::{Actor, Diagnosis, diagnose, obstacle_in_words};
+use berth_report::messages::{BEING_ADMITTED, READING_NODES};
 
 use super::line::allowance;
 use crate::lifecycle::StoredWorkload;
@@ -33,7 +33,7 @@ pub(crate) struct Inquiry {
     runtime_history: RuntimeHistory,
     now: Time,
     /// Among the flavors that it may get.
-    closed_pools: Vec<ClosedPool>,
+    unavailable_pools: Vec<UnavailablePool>,
     /// To try it on the open nodes alone. None if no node is closed to it.
     queues: Option<(Policy, Cluster)>,
 }
@@ -49,7 +49,7 @@ pub(crate) struct Findings {
     balances: Vec<QuotaBalance>,
     estimate: Option<Estimate>,
     alternatives: Vec<String>,
-    closed_pools: Vec<ClosedPool>,
+    unavailable_pools: Vec<UnavailablePool>,
     /// Whether the open nodes could not hold it even if they were empty.
     needs_closed_nodes: bool,
     /// Whether a forecast ran out of time.
@@ -59,7 +59,7 @@ pub(crate) struct Findings {
 impl Inquiry {
     /// Each of the two forecasts stops after `patience`.
     pub(crate) fn conduct(self, patience: Duration) -> Findings {
-        let Self { id, workload, alternatives, mut engine, runtime_history, now, closed_pools, queues } = self;
+        let Self { id, workload, alternatives, mut engine, runtime_history, now, unavailable_pools, queues } = self;
         // A standby's engine has decided nothing.
         engine.schedule(now);
         let (reason, queue, was_cut_short) = (engine.explain(id), workload.queue.clone(), &Cell::new(false));
@@ -87,11 +87,11 @@ impl Inquiry {
             balances: engine.balances(&queue, true),
             estimate: engine.estimate(&[id], &runtime_history, watched_allowance).pop(),
             was_cut_short: was_cut_short.get(),
-            alternatives: if is_stuck { alternatives.that_start(&engine, id, now) } else { Vec::new() },
+            alternatives: if is_stuck { alternatives.that_start_now(&engine, id, now) } else { Vec::new() },
             id,
             queue,
             reason,
-            closed_pools,
+            unavailable_pools,
             needs_closed_nodes,
         }
     }
@@ -103,10 +103,10 @@ impl Findings {
         let Some(Reason::NoFlavor { pod_set, flavors }) = &self.reason else { return Vec::new() };
         let detail = |entry @ (flavor, obstacle): &(Name, Obstacle)| {
             let subject = if has_many_pod_sets { format!("{flavor}, for {pod_set}") } else { flavor.to_string() };
-            let closed = self.closed_pools.iter().find(|pool| pool.flavor == *flavor && obstacle.is_temporary());
+            let closed = self.unavailable_pools.iter().find(|pool| pool.flavor == *flavor && obstacle.is_temporary());
             let words = obstacle_in_words(&self.queue, &self.balances, entry);
             match closed {
-                Some(pool) if pool.is_whole() && matches!(obstacle, Obstacle::NoRoom(_)) => {
+                Some(pool) if pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)) => {
                     Detail::new(subject, pool.to_string())
                 }
                 Some(pool) => Detail::new(subject, format!("{words}; {pool}")),
@@ -118,19 +118,20 @@ impl Findings {
 
     fn add_closed_pools(&self, why: &mut Why) {
         if why.flavors.is_empty() {
-            let in_the_way = self.closed_pools.iter().filter(|pool| pool.is_whole() || self.needs_closed_nodes);
+            let in_the_way =
+                self.unavailable_pools.iter().filter(|pool| pool.is_fully_unavailable() || self.needs_closed_nodes);
             why.details.extend(in_the_way.map(|pool| Detail::new("nodes", pool.to_string())));
         }
         if self.needs_closed_nodes {
-            why.diagnosis.mover = Mover::Administrator;
-            why.diagnosis.administrator_can = self.closed_pools.iter().map(ClosedPool::remedy).collect();
+            why.diagnosis.mover = Actor::Administrator;
+            why.diagnosis.administrator_can = self.unavailable_pools.iter().map(UnavailablePool::remedy).collect();
         }
     }
 }
 
 impl State {
     pub(super) fn inquiry(&self, id: Id, stored: &StoredWorkload, workload: &Arc<Workload>) -> Inquiry {
-        let closed_pools = self.closed_pools_for(workload);
+        let unavailable_pools = self.closed_pools_for(workload);
         Inquiry {
             id,
             workload: workload.clone(),
@@ -138,9 +139,9 @@ impl State {
             engine: self.engine_with_stops(),
             runtime_history: self.runtime_history.clone(),
             now: self.second(),
-            queues: (!closed_pools.is_empty())
+            queues: (!unavailable_pools.is_empty())
                 .then(|| (engine_policy(&self.catalog.settings), self.catalog.cluster().clone())),
-            closed_pools,
+            unavailable_pools,
         }
     }
 
@@ -149,25 +150,30 @@ impl State {
         let (id, queue) = (found.id, &found.queue);
         let line = self.lines(|name| *name == **queue).remove(queue).unwrap_or_default();
         why.position = line.iter().position(|(waiting, _)| *waiting == id).map(|place| place + 1);
-        (why.stage, why.line_length) = (Stage::Waiting, why.position.and(Some(line.len())));
+        (why.stage, why.line_length) = (JobPhase::Waiting, why.position.and(Some(line.len())));
         let Some(reason) = found.reason.clone() else {
-            let cause = if found.is_admitted { ADMITTING } else { READING_NODES };
-            return Why { ground: Some(Ground::Unjudged), diagnosis: Diagnosis::new(Mover::Nobody, cause), ..why };
+            let cause = if found.is_admitted { BEING_ADMITTED } else { READING_NODES };
+            return Why {
+                ground: Some(PendingCategory::Unjudged),
+                diagnosis: Diagnosis::new(Actor::Nobody, cause),
+                ..why
+            };
         };
         let stored = self.workloads.get(&id).map(|record| &record.stored);
         let is_unschedulable = matches!(reason, Reason::Unschedulable { .. });
-        let wait = self.closed_pools().wait(queue.clone(), reason);
-        why.start = found.estimate.map(|estimate| Start::of(estimate, Some(&wait), |id| self.visible_name(id, known)));
+        let wait = self.unavailable_pools().wait(queue.clone(), reason);
+        why.start =
+            found.estimate.map(|estimate| StartEstimate::of(estimate, Some(&wait), |id| self.visible_name(id, known)));
         why.flavors = found.flavors(stored.is_some_and(|stored| stored.spec.pod_sets.len() > 1));
-        (why.ground, why.diagnosis) = (Some(wait.ground()), diagnose(&self.catalog, &why.namespace, &wait));
+        (why.ground, why.diagnosis) = (Some(wait.category()), diagnose(&self.catalog, &why.namespace, &wait));
         self.add_victims(&mut why, &found.victims, known);
         let name = |id| self.visible_name(id, known).unwrap_or_else(|| "a job of another team".to_owned());
-        match (wait.ground(), found.next_to_admit) {
-            (Ground::Impossible, _) | (_, None) => {}
+        match (wait.category(), found.next_to_admit) {
+            (PendingCategory::Impossible, _) | (_, None) => {}
             (_, Some(first)) if first == id => {}
             (_, Some(first)) => why.details.push(Detail::new("goes first", name(first))),
         }
-        if matches!(wait.ground(), Ground::Quota | Ground::Nodes | Ground::Turn) {
+        if matches!(wait.category(), PendingCategory::Quota | PendingCategory::Nodes | PendingCategory::Turn) {
             why.details.extend(self.holders_in(queue, known).map(|words| Detail::new("running", words)));
             found.add_closed_pools(&mut why);
         }
@@ -187,7 +193,7 @@ impl State {
         why.stopping.sort_by_key(|victim| Reverse((victim.is_overdue, victim.by)));
         why.stopping.dedup();
         if why.stopping.first().is_some_and(|victim| victim.is_overdue) {
-            why.diagnosis.mover = Mover::Administrator;
+            why.diagnosis.mover = Actor::Administrator;
             why.diagnosis.administrator_can.push("see why the victim's controller has not stopped it".to_owned());
         }
     }

@@ -7,35 +7,35 @@ use std::time::{Duration, Instant};
 
 use berth_engine::{Amount, Engine, Estimate, Name, RuntimeHistory, Time};
 use berth_model::amounts::quantity;
-use berth_model::closed_nodes::ClosedPools;
-use berth_model::wait::Wait;
-use berth_report::answers::{Line, LineQuery, QueueLength, Start, Waiter};
-use berth_report::messages::{ADMITTING, CHECKING, PAUSING, READING_NODES};
+use berth_model::pending::PendingReason;
+use berth_model::unavailable_nodes::UnavailablePools;
+use berth_report::answers::{PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate};
+use berth_report::messages::{AWAITING_CHECKS, BEING_ADMITTED, IN_BACKOFF, READING_NODES};
 
 use crate::state::workloads::{Standing, WorkloadRecord};
 use crate::state::{Id, State};
 
 /// A line whose Workloads have no reasons or estimates yet, unless something holds them up.
 pub(crate) struct Sketch {
-    line: Line,
+    line: QueueReport,
     /// Those who are in line, each with its place in the list.
     open: Vec<(usize, Id)>,
     engine: Engine,
-    closed_pools: Arc<ClosedPools>,
+    unavailable_pools: Arc<UnavailablePools>,
     runtime_history: RuntimeHistory,
     now: Time,
 }
 
 /// A line that lacks only its start times, for which the state has the names of the jobs that are waited for.
 pub(crate) struct Estimated {
-    line: Line,
+    line: QueueReport,
     /// Each with its place in the list.
-    estimates: Vec<(usize, Estimate, Option<Wait>)>,
+    estimates: Vec<(usize, Estimate, Option<PendingReason>)>,
 }
 
 impl State {
     /// None if the query names a queue that the asker has no way to.
-    pub(crate) fn sketch(&self, scope: Option<&str>, LineQuery { queue, limit }: &LineQuery) -> Option<Sketch> {
+    pub(crate) fn sketch(&self, scope: Option<&str>, QueueQuery { queue, limit }: &QueueQuery) -> Option<Sketch> {
         let is_named = |name: &str| queue.as_deref().is_none_or(|queue| queue == name);
         let in_scope = |namespace: &str| scope.is_none_or(|scope| scope == namespace);
         let locals =
@@ -53,12 +53,12 @@ impl State {
             }));
         astray.sort_unstable_by_key(|(id, _)| *id);
 
-        let mut line = Line { at: self.now, cluster_queues: Vec::new(), waiting: Vec::new(), omitted: 0 };
+        let mut line = QueueReport { at: self.now, cluster_queues: Vec::new(), waiting: Vec::new(), omitted: 0 };
         let mut open = Vec::new();
         for (queue, members) in groups.iter().map(|(name, members)| (Some(name), members)).chain([(None, &astray)]) {
-            let is_whole = queue.is_some_and(|name| is_named(name));
+            let is_fully_unavailable = queue.is_some_and(|name| is_named(name));
             let mut asked = members.iter().zip(1..).filter(|((_, WorkloadRecord { stored, .. }), _)| {
-                in_scope(&stored.meta.namespace) && (is_whole || is_named(&stored.spec.queue))
+                in_scope(&stored.meta.namespace) && (is_fully_unavailable || is_named(&stored.spec.queue))
             });
             for (&(id, record), position) in asked.by_ref().take(*limit) {
                 let is_in_line =
@@ -75,13 +75,13 @@ impl State {
             line,
             open,
             engine: self.engine_with_stops(),
-            closed_pools: self.closed_pools(),
+            unavailable_pools: self.unavailable_pools(),
             runtime_history: self.runtime_history.clone(),
             now: self.second(),
         })
     }
 
-    fn waiter(&self, record: &WorkloadRecord, queue: Option<&Name>, position: Option<usize>) -> Waiter {
+    fn waiter(&self, record: &WorkloadRecord, queue: Option<&Name>, position: Option<usize>) -> PendingJob {
         let stored = &record.stored;
         let pod_sets = self.counted_pod_sets(stored, &stored.status.reclaimable_pods);
         let mut requests = BTreeMap::<Name, Amount>::new();
@@ -94,11 +94,11 @@ impl State {
         let default_limit = queue.and_then(|name| self.catalog.cluster().queues.get(name)?.default_limit);
         let hindrance = if let Standing::Hindered(why) = &record.standing { Some(&**why) } else { None };
         let (reason, start) = if stored.awaits_checks() {
-            (CHECKING.to_owned(), Start::awaiting_checks())
+            (AWAITING_CHECKS.to_owned(), StartEstimate::awaiting_checks())
         } else {
-            (hindrance.map_or(PAUSING.to_owned(), ToString::to_string), Start::held_up(hindrance))
+            (hindrance.map_or(IN_BACKOFF.to_owned(), ToString::to_string), StartEstimate::not_in_queue(hindrance))
         };
-        Waiter {
+        PendingJob {
             namespace: stored.meta.namespace.clone(),
             workload: stored.meta.name.clone(),
             job: stored.job_name(),
@@ -116,9 +116,13 @@ impl State {
     }
 
     /// A job is named only to those who may read its namespace.
-    pub(crate) fn name_awaited(&self, scope: Option<&str>, Estimated { mut line, estimates }: Estimated) -> Line {
+    pub(crate) fn name_awaited(
+        &self,
+        scope: Option<&str>,
+        Estimated { mut line, estimates }: Estimated,
+    ) -> QueueReport {
         for (place, estimate, wait) in estimates {
-            line.waiting[place].start = Start::of(estimate, wait.as_ref(), |id| self.visible_name(id, scope));
+            line.waiting[place].start = StartEstimate::of(estimate, wait.as_ref(), |id| self.visible_name(id, scope));
         }
         line
     }
@@ -133,7 +137,7 @@ pub(crate) fn allowance(patience: Duration) -> impl FnMut() -> bool {
 impl Sketch {
     /// Each of the two forecasts stops after `patience`.
     pub(crate) fn estimate(self, patience: Duration) -> Estimated {
-        let Self { mut line, open, mut engine, closed_pools, runtime_history, now } = self;
+        let Self { mut line, open, mut engine, unavailable_pools, runtime_history, now } = self;
         // A standby's engine has decided nothing.
         engine.schedule(now);
         let ids = Vec::from_iter(open.iter().map(|(_, id)| *id));
@@ -144,10 +148,10 @@ impl Sketch {
             let waiter = &mut line.waiting[place];
             let Some(queue) = waiter.cluster_queue.clone() else { continue };
             waiter.has_reservation = engine.reservation(&queue).is_some_and(|reservation| reservation.holder == id);
-            let wait = engine.explain(id).map(|reason| closed_pools.wait(queue, reason));
+            let wait = engine.explain(id).map(|reason| unavailable_pools.wait(queue, reason));
             waiter.reason = match &wait {
                 Some(wait) => wait.to_string(),
-                None if engine.allocation(id).is_some() => ADMITTING.to_owned(),
+                None if engine.allocation(id).is_some() => BEING_ADMITTED.to_owned(),
                 None => READING_NODES.to_owned(),
             };
             estimates.push((place, estimate, wait));

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use berth_engine::{Admission, Decision, Engine, Name};
 use berth_model::amounts::{flavors_in_words, several, some_of};
-use berth_model::wait::Wait;
-use berth_report::answers::{Difference, Dissent};
-use berth_report::messages::PAUSING;
+use berth_model::pending::PendingReason;
+use berth_report::answers::{Difference, ShadowDecision};
+use berth_report::messages::IN_BACKOFF;
 
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{EVICTED, EvictionReason, QUOTA_RESERVED};
@@ -108,10 +108,10 @@ impl State {
         let Some((queue, given)) = ruling.admission(self) else { return self.dispute_preemption(ruling, opinion) };
         let (id, stored) = (ruling.id, &ruling.after);
         let (dissent, instead) = match opinion.admitted.get(&id) {
-            Some(_) => (Dissent::Reassign, None),
+            Some(_) => (ShadowDecision::Reassign, None),
             None => {
                 let rivals = opinion.admissible().filter(|(_, own)| **own == queue).map(|(id, _)| id);
-                (Dissent::Hold, self.names(rivals).map(|names| format!(". It would admit {names} instead")))
+                (ShadowDecision::Hold, self.names(rivals).map(|names| format!(". It would admit {names} instead")))
             }
         };
         let berth = format!("Berth would {}{}", self.stance(id, opinion)?, instead.unwrap_or_default());
@@ -129,7 +129,7 @@ impl State {
             ),
             None => (format!("Kueue preempted it: {message}"), "Berth would let it run".to_owned()),
         };
-        Some(self.difference(after, Dissent::Spare, kueue, berth))
+        Some(self.difference(after, ShadowDecision::Spare, kueue, berth))
     }
 
     /// For one of [`Opinion::admissible`].
@@ -137,7 +137,12 @@ impl State {
         let stored = &self.workloads.get(&id)?.stored;
         let reason = stored.status.condition(QUOTA_RESERVED).map(|condition| format!(": {}", condition.message));
         let kueue = format!("Kueue keeps it waiting{}", reason.unwrap_or_default());
-        Some(self.difference(stored, Dissent::Admit, kueue, format!("Berth would {}", self.stance(id, opinion)?)))
+        Some(self.difference(
+            stored,
+            ShadowDecision::Admit,
+            kueue,
+            format!("Berth would {}", self.stance(id, opinion)?),
+        ))
     }
 
     /// What Berth would do about a waiting Workload.
@@ -154,10 +159,10 @@ impl State {
         let record = self.workloads.get(&id)?;
         let reason = match &record.standing {
             Standing::InLine(own) => {
-                Wait::InLine { queue: own.queue.clone(), reason: opinion.engine.explain(id)? }.to_string()
+                PendingReason::InQueue { queue: own.queue.clone(), reason: opinion.engine.explain(id)? }.to_string()
             }
             Standing::Hindered(wait) => wait.to_string(),
-            Standing::Aside => record.stored.is_backing_off().then_some(PAUSING)?.to_owned(),
+            Standing::Aside => record.stored.is_backing_off().then_some(IN_BACKOFF)?.to_owned(),
         };
         Some(format!("hold it: {reason}"))
     }
@@ -167,7 +172,13 @@ impl State {
         some_of(ids.filter_map(|id| self.visible_name(id, None)))
     }
 
-    fn difference(&self, stored: &StoredWorkload, berth_would: Dissent, kueue: String, berth: String) -> Difference {
+    fn difference(
+        &self,
+        stored: &StoredWorkload,
+        berth_would: ShadowDecision,
+        kueue: String,
+        berth: String,
+    ) -> Difference {
         let (namespace, workload) = stored.meta.key();
         Difference { at: self.now, berth_would, namespace, job: stored.title(), workload, kueue, berth }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_engine::{Amount, Flavor, Name, NodeHealth, ResourceGroup, Synced, is_accelerator};
 use berth_model::amounts::in_units;
-use berth_report::answers::{Closed, Occupant, Pool, Survey, Team, Top, Use};
+use berth_report::answers::{NodeInventory, PodOnNode, Pool, Team, TeamUsage, Top, UnavailableNodes};
 
 use crate::source::Source;
 use crate::state::State;
@@ -46,14 +46,14 @@ impl State {
         let nodes_of = |flavor| Vec::from_iter(self.engine.node_cache().nodes().filter(|node| node.belongs_to(flavor)));
         let nodes =
             BTreeMap::from_iter(self.flavors_for(scope).into_iter().map(|(name, flavor)| (name, nodes_of(flavor))));
-        let closed_pools = self.closed_pools();
+        let unavailable_pools = self.unavailable_pools();
         let pools = sums.into_iter().filter_map(|((flavor, resource), [quota, used])| {
             let nodes = nodes.get(flavor)?;
             let capacity = nodes.iter().map(|node| node.allocatable(resource)).sum();
-            let closed = closed_pools.get(flavor).map(|pool| {
-                let closed = nodes.iter().filter(|node| self.nodes.closures.contains_key(&node.name));
+            let closed = unavailable_pools.get(flavor).map(|pool| {
+                let closed = nodes.iter().filter(|node| self.nodes.unavailable.contains_key(&node.name));
                 let capacity = in_units(resource, closed.map(|node| node.allocatable(resource)).sum());
-                Closed { nodes: pool.closed_nodes(), capacity, cause: pool.causes() }
+                UnavailableNodes { nodes: pool.closed_nodes(), capacity, cause: pool.causes() }
             });
             let [capacity, quota, used] = [capacity, quota, used].map(|amount| in_units(resource, amount));
             let (flavor, resource, is_accelerator) = (flavor.clone(), resource.clone(), is_accelerator(resource));
@@ -70,7 +70,7 @@ impl State {
         let teams = locals.map(|(namespace, (name, local))| {
             let tally = self.tallies.get(Source::LocalQueue, &(namespace.as_str().into(), name.as_str().into()));
             let uses = BTreeMap::from_iter(tally.into_iter().flat_map(|tally| tally.reservations())).into_iter();
-            let uses = uses.map(|((flavor, resource), amount)| Use {
+            let uses = uses.map(|((flavor, resource), amount)| TeamUsage {
                 flavor: flavor.clone(),
                 resource: resource.clone(),
                 amount: in_units(resource, amount),
@@ -87,7 +87,7 @@ impl State {
         Top { at: self.now, pools: self.pools(scope), teams: teams.collect() }
     }
 
-    pub(crate) fn survey(&self, scope: Option<&str>) -> Survey {
+    pub(crate) fn survey(&self, scope: Option<&str>) -> NodeInventory {
         let (fleet, mut waiting) = (self.engine.node_cache(), BTreeSet::<Vec<_>>::new());
         let in_line = self.workloads.values().filter_map(|own| match &own.standing {
             Standing::InLine(workload) => Some(workload),
@@ -99,21 +99,26 @@ impl State {
                 waiting.insert(requests.clone());
             }
         }
-        Survey {
+        NodeInventory {
             at: self.now,
             nodes: fleet
                 .nodes()
                 .map(|node| (node.clone(), fleet.health(&node.name) == NodeHealth::Schedulable))
                 .collect(),
-            closures: self.nodes.closures.iter().map(|(name, closure)| (name.clone(), *closure)).collect(),
+            unavailable: self
+                .nodes
+                .unavailable
+                .iter()
+                .map(|(name, unavailability)| (name.clone(), *unavailability))
+                .collect(),
             flavors: self.flavors_for(scope).into_values().cloned().collect(),
             waiting,
         }
     }
 
     /// None unless all pods are watched.
-    pub(crate) fn occupants(&self) -> Option<Vec<Occupant>> {
+    pub(crate) fn occupants(&self) -> Option<Vec<PodOnNode>> {
         let pods = (self.engine.synced() == Synced::NodesAndPods).then_some(self.pods.records.values())?;
-        Some(pods.filter_map(|pod| Occupant::of(pod.key.0.clone(), &pod.digest)).collect())
+        Some(pods.filter_map(|pod| PodOnNode::of(pod.key.0.clone(), &pod.digest)).collect())
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_engine::{Engine, ExpectedStops, PodId};
-use berth_report::answers::Stopping;
+use berth_report::answers::StoppingJob;
 use jiff::Timestamp;
 
 use crate::lifecycle::after;
@@ -57,8 +57,8 @@ impl State {
     }
 
     /// `known` is the only namespace whose jobs are named.
-    pub(super) fn stopping(&self, id: Id, known: Option<&str>) -> Stopping {
+    pub(super) fn stopping(&self, id: Id, known: Option<&str>) -> StoppingJob {
         let Stop { by, is_overdue } = self.stop_of(id);
-        Stopping { job: self.visible_name(id, known), by, is_overdue }
+        StoppingJob { job: self.visible_name(id, known), by, is_overdue }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use berth_engine::{EmptyCluster, Node};
 use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::digest::SpecDigest;
-use berth_model::wait::Wait;
+use berth_model::pending::PendingReason;
 use berth_report::advice::Adviser;
 
 use crate::state::State;
@@ -22,7 +22,7 @@ impl Surroundings {
         Adviser { catalog: &self.catalog, nodes: self.nodes.iter() }
     }
 
-    pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<Wait> {
+    pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<PendingReason> {
         let (catalog, mut idle) = (&self.catalog, self.idle.lock().unwrap_or_else(PoisonError::into_inner));
         let made = || EmptyCluster::new(engine_policy(&catalog.settings), catalog.cluster(), self.nodes.iter());
         catalog.lasting_wait(namespace, spec, idle.get_or_insert_with(made))

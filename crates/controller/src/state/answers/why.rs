@@ -6,10 +6,10 @@ use berth_engine::Amount;
 use berth_model::accounting::IntervalEnd;
 use berth_model::amounts::{dearest, in_units, short_name, size_in_words};
 use berth_model::jobs::SuspendMode;
-use berth_model::wait::{Ground, Wait};
-use berth_report::answers::{Detail, Setback, Stage, Start, Why};
-use berth_report::diagnosis::{Diagnosis, Mover, diagnose, why_not_queued};
-use berth_report::messages::{CHECKING, EARLIER, PAUSING, with_preemptor_named};
+use berth_model::pending::{PendingCategory, PendingReason};
+use berth_report::answers::{Detail, JobPhase, LastEviction, StartEstimate, Why};
+use berth_report::diagnosis::{Actor, Diagnosis, diagnose, why_not_queued};
+use berth_report::messages::{AWAITING_CHECKS, EARLIER_PREFIX, IN_BACKOFF, with_preemptor_named};
 use jiff::Timestamp;
 
 use super::admitted::{Search, partial_admission};
@@ -35,8 +35,8 @@ fn moment(condition: &Condition) -> Timestamp {
     condition.last_transition_time.0
 }
 
-fn hold_up(why: &mut Why, ground: Ground, diagnosis: Diagnosis) {
-    (why.stage, why.ground, why.diagnosis) = (Stage::Waiting, Some(ground), diagnosis);
+fn hold_up(why: &mut Why, ground: PendingCategory, diagnosis: Diagnosis) {
+    (why.stage, why.ground, why.diagnosis) = (JobPhase::Waiting, Some(ground), diagnosis);
 }
 
 impl State {
@@ -59,7 +59,7 @@ impl State {
         (why.job, why.since, why.local_queue) = (job.title(), Some(job.meta.created_at()), job.digest.queue.clone());
         if let Some(outcome) = &job.digest.progress.outcome {
             let cause = if outcome.succeeded { "It has succeeded" } else { "It has failed" };
-            (why.stage, why.since, why.diagnosis) = (Stage::Finished, None, Diagnosis::new(Mover::Nobody, cause));
+            (why.stage, why.since, why.diagnosis) = (JobPhase::Finished, None, Diagnosis::new(Actor::Nobody, cause));
             return;
         }
         let apart =
@@ -77,17 +77,17 @@ impl State {
         } else if progress.is_on_hold
             || (job.digest.kind.suspend_mode == SuspendMode::GatePodGroups && progress.groups == 0)
         {
-            why.diagnosis = Diagnosis::new(Mover::Nobody, NO_PODS);
+            why.diagnosis = Diagnosis::new(Actor::Nobody, NO_PODS);
         } else if let Some(cause) = missing_class().or_else(fault).or_else(complaint) {
-            hold_up(why, Ground::Misconfigured, Diagnosis::new(Mover::User, cause));
+            hold_up(why, PendingCategory::Misconfigured, Diagnosis::new(Actor::User, cause));
         } else if let Some(name) = job.digest.prebuilt_workload.as_ref().filter(|_| job.membership.is_none()) {
             let cause = format!("It waits for its prebuilt Workload {name}");
-            hold_up(why, Ground::Gated, Diagnosis::new(Mover::User, cause).user_can("create that Workload"));
+            hold_up(why, PendingCategory::Gated, Diagnosis::new(Actor::User, cause).user_can("create that Workload"));
         } else {
             hold_up(
                 why,
-                Ground::Unjudged,
-                Diagnosis::new(Mover::Nobody, "It has no Workload yet; ask again in a moment"),
+                PendingCategory::Unjudged,
+                Diagnosis::new(Actor::Nobody, "It has no Workload yet; ask again in a moment"),
             );
         }
     }
@@ -106,17 +106,17 @@ impl State {
         let mut settle = |stage, since: Option<&Condition>, diagnosis| {
             (why.stage, why.since, why.diagnosis) = (stage, since.map(moment), diagnosis);
         };
-        let nobody = |cause: &str| Diagnosis::new(Mover::Nobody, cause);
+        let nobody = |cause: &str| Diagnosis::new(Actor::Nobody, cause);
         if let Some(end) = stored.true_condition(FINISHED) {
             settle(
-                Stage::Finished,
+                JobPhase::Finished,
                 Some(end),
                 nobody(format!("{}. {}", end.reason, end.message).trim_end_matches([' ', '.'])),
             );
             return self.search(record).filter(|_| end.reason == "Failed").map_or(Sequel::None, Sequel::Pods);
         } else if stored.is_releasing_quota() || stored.meta.is_deleting() {
             settle(
-                Stage::Stopping,
+                JobPhase::Stopping,
                 stored.true_condition(EVICTED),
                 nobody("It keeps any quota until its pods have stopped"),
             );
@@ -127,22 +127,22 @@ impl State {
         {
             let step = format!("submit it anew with a longer time limit (label {})", keys::TIME_LIMIT);
             settle(
-                Stage::Deactivated,
+                JobPhase::Deactivated,
                 Some(end),
-                Diagnosis::new(Mover::User, "It has reached its time limit").user_can(step),
+                Diagnosis::new(Actor::User, "It has reached its time limit").user_can(step),
             );
         } else if stored.is_deactivated() {
             let resume = format!("run: berth resume workload {} -n {namespace}", stored.meta.name);
-            let diagnosis = Diagnosis::new(Mover::Administrator, "Its Workload has spec.active false");
+            let diagnosis = Diagnosis::new(Actor::Administrator, "Its Workload has spec.active false");
             settle(
-                Stage::Deactivated,
+                JobPhase::Deactivated,
                 stored.true_condition(EVICTED),
                 diagnosis.user_can("submit it anew").administrator_can(resume),
             );
         } else if stored.is_on_hold() {
-            settle(Stage::NotQueued, stored.status.condition(QUOTA_RESERVED), nobody(NO_PODS));
+            settle(JobPhase::NotQueued, stored.status.condition(QUOTA_RESERVED), nobody(NO_PODS));
         } else if stored.is(ADMITTED) {
-            settle(Stage::Running, stored.true_condition(ADMITTED), nobody("It is admitted"));
+            settle(JobPhase::Running, stored.true_condition(ADMITTED), nobody("It is admitted"));
             return self.of_admitted(why, record);
         } else if stored.admission().is_some() {
             of_reserved(why, stored);
@@ -157,14 +157,14 @@ impl State {
         let wait = match (&record.standing, &record.assumed) {
             (Standing::InLine(workload), _) => return Sequel::InLine(Box::new(self.inquiry(id, stored, workload))),
             (_, Some(assumed)) => return Sequel::InLine(Box::new(self.inquiry(id, stored, &assumed.workload))),
-            (Standing::Hindered(wait), _) => Some(Wait::clone(wait)),
+            (Standing::Hindered(wait), _) => Some(PendingReason::clone(wait)),
             (Standing::Aside, _) => self.catalog.route(namespace, &stored.spec.queue).err(),
         };
-        why.start = Some(Start::held_up(wait.as_ref()));
+        why.start = Some(StartEstimate::not_in_queue(wait.as_ref()));
         if let Some(wait) = wait {
-            hold_up(why, wait.ground(), diagnose(&self.catalog, namespace, &wait));
+            hold_up(why, wait.category(), diagnose(&self.catalog, namespace, &wait));
         } else {
-            hold_up(why, Ground::Backoff, Diagnosis::new(Mover::Nobody, PAUSING));
+            hold_up(why, PendingCategory::Backoff, Diagnosis::new(Actor::Nobody, IN_BACKOFF));
             let until = stored.status.requeue_state.as_ref().and_then(|state| Some(state.requeue_at.as_ref()?.0));
             let left = until.or(record.benched_until).map(|until| until.duration_since(self.now).as_secs().max(0));
             let span =
@@ -174,9 +174,9 @@ impl State {
         Sequel::None
     }
 
-    fn setback(&self, stored: &StoredWorkload, known: Option<&str>) -> Option<Setback> {
+    fn setback(&self, stored: &StoredWorkload, known: Option<&str>) -> Option<LastEviction> {
         let eviction = stored.status.condition(EVICTED)?;
-        let message = eviction.message.trim_start_matches(EARLIER);
+        let message = eviction.message.trim_start_matches(EARLIER_PREFIX);
         let by_name = with_preemptor_named(message, |uid| {
             let (id, _) = self.workloads.iter().find(|(_, own)| *own.stored.meta.uid == *uid)?;
             self.visible_name(*id, known)
@@ -192,7 +192,7 @@ impl State {
         });
         let ended_at = run.and_then(|run| Timestamp::from_millisecond(run.until).ok());
         let counts = stored.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
-        Some(Setback {
+        Some(LastEviction {
             at: stored.true_condition(EVICTED).map(moment).or(ended_at),
             text: by_name.unwrap_or_else(|| message.to_owned()),
             times: counts.fold(0_i32, |sum, own| sum.saturating_add(own.count)).max(1),
@@ -202,8 +202,8 @@ impl State {
 }
 
 fn of_reserved(why: &mut Why, stored: &StoredWorkload) {
-    hold_up(why, Ground::Checks, Diagnosis::new(Mover::Nobody, CHECKING));
-    why.start = Some(Start::awaiting_checks());
+    hold_up(why, PendingCategory::Checks, Diagnosis::new(Actor::Nobody, AWAITING_CHECKS));
+    why.start = Some(StartEstimate::awaiting_checks());
     let open = stored.status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
     let words = |state, message: &str| format!("{state:?}. {message}").trim_end_matches([' ', '.']).to_owned();
     why.details.extend(open.clone().map(|check| Detail::new(&check.name, words(check.state, &check.message))));

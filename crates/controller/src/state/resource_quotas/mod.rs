@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use berth_engine::PodSet;
 use berth_model::jobs::SuspendMode;
+use berth_model::pending::PendingReason;
 use berth_model::resource_quota::{
     QuotaPods, QuotaViolation, ResourceQuotaDigest, largest_counts, limit_counts, violation_matching,
 };
-use berth_model::wait::Wait;
 use rustc_hash::FxHashMap;
 
 use super::directory::Key;
@@ -148,10 +148,12 @@ impl State {
         id: Id,
         stored: &StoredWorkload,
         mut pod_sets: Arc<[PodSet]>,
-    ) -> Result<Arc<[PodSet]>, Wait> {
+    ) -> Result<Arc<[PodSet]>, PendingReason> {
         let Some(namespace) = self.resource_quotas.namespaces.get(&stored.meta.namespace) else { return Ok(pod_sets) };
         match namespace.restrictions.get(&id).filter(|(generation, _)| *generation == stored.meta.generation) {
-            Some((_, Restriction::HeldBack { violation, .. })) => return Err(Wait::ResourceQuota(violation.clone())),
+            Some((_, Restriction::HeldBack { violation, .. })) => {
+                return Err(PendingReason::ResourceQuota(violation.clone()));
+            }
             Some((_, Restriction::Fewer(counts))) => limit_counts(&mut pod_sets, counts),
             None => {}
         }
@@ -164,7 +166,7 @@ impl State {
                 .iter()
                 .find_map(|pods| violation_matching(namespace.quotas.values(), pods, is_certain))
         };
-        let counts = largest_counts(&pod_sets, certain_breach).map_err(Wait::ResourceQuota)?;
+        let counts = largest_counts(&pod_sets, certain_breach).map_err(PendingReason::ResourceQuota)?;
         limit_counts(&mut pod_sets, &counts);
         Ok(pod_sets)
     }

@@ -96,7 +96,7 @@ impl MigrationPlan {
         let set = |state: &str| {
             let title = format!("Set kueue to {state} in DataScienceCluster {}", component.name);
             let spec = json!({"components": {"kueue": {"managementState": state}}});
-            MigrationStep::Make(change::of_spec(title, (DATA_SCIENCE_CLUSTER, &cluster), &spec))
+            MigrationStep::Make(change::spec_patch(title, (DATA_SCIENCE_CLUSTER, &cluster), &spec))
         };
         let was_managed = component.management_state == ManagementState::Managed;
         let has_gap = was_managed || unavailability(client)?.is_some();

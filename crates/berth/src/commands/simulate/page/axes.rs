@@ -5,7 +5,7 @@ use maud::{Markup, html};
 pub(super) const WIDTH: f64 = 1000.0;
 /// The height below a chart for the labels of the time axis.
 const FOOT: f64 = 24.0;
-const MOST_MARKS: f64 = 8.0;
+const MAX_TICKS: f64 = 8.0;
 
 /// Seconds from 0 to `end`, drawn from `left` to the right edge.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ impl TimeAxis {
     }
 
     pub(super) fn chart(self, description: &str, height: f64, content: &Markup) -> Markup {
-        let least = self.end / MOST_MARKS;
+        let least = self.end / MAX_TICKS;
         let of_clocks = [1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 1800.0, 3600.0, 7200.0, 21_600.0, 43_200.0];
         let step = of_clocks.into_iter().find(|step| *step >= least).unwrap_or(round_step(least / 86_400.0) * 86_400.0);
         let marks = (0..).map(|index| f64::from(index) * step).take_while(|mark| *mark <= self.end);

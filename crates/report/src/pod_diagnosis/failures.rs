@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::pod_view::{PodView, moment, text};
-use crate::answers::Failure;
-use crate::diagnosis::{Diagnosis, Mover};
+use crate::answers::FailureSummary;
+use crate::diagnosis::{Actor, Diagnosis};
 
 const OUT_OF_MEMORY: &str = "OOMKilled";
 /// The most causes that are told.
@@ -101,14 +101,14 @@ impl<'a> Incident<'a> {
         let (pod, previous) = (&self.pod.metadata.name, if self.was_restarted { " --previous" } else { "" });
         let describe = format!("run: kubectl describe pod {pod} -n {namespace}");
         match self.cause {
-            Cause::Exit { container, reason: OUT_OF_MEMORY, .. } => Diagnosis::new(Mover::User, cause)
+            Cause::Exit { container, reason: OUT_OF_MEMORY, .. } => Diagnosis::new(Actor::User, cause)
                 .user_can(format!("raise the memory request and limit of container {container}, or have it use less")),
-            Cause::Exit { container, .. } => Diagnosis::new(Mover::User, cause)
+            Cause::Exit { container, .. } => Diagnosis::new(Actor::User, cause)
                 .user_can(format!("run: kubectl logs {pod} -c {container}{previous} -n {namespace}")),
             Cause::Ended { reason: "Evicted" | "DeadlineExceeded" } | Cause::Unknown => {
-                Diagnosis::new(Mover::User, cause).user_can(describe)
+                Diagnosis::new(Actor::User, cause).user_can(describe)
             }
-            Cause::Ended { .. } => Diagnosis::new(Mover::Nobody, cause).user_can(describe),
+            Cause::Ended { .. } => Diagnosis::new(Actor::Nobody, cause).user_can(describe),
         }
     }
 }
@@ -123,12 +123,12 @@ pub(super) fn incidents(pods: &[PodView]) -> Vec<Incident<'_>> {
 }
 
 /// One for each cause, the latest first.
-pub(super) fn summary(incidents: &[Incident]) -> Vec<Failure> {
+pub(super) fn summary(incidents: &[Incident]) -> Vec<FailureSummary> {
     let (mut failures, mut places) = (Vec::new(), BTreeMap::new());
     for incident in incidents {
         let place = *places.entry(&incident.cause).or_insert_with(|| {
             let pod = incident.pod.metadata.name.clone();
-            failures.push(Failure { cause: incident.words(), times: 0, last_at: incident.at, pod });
+            failures.push(FailureSummary { cause: incident.words(), times: 0, last_at: incident.at, pod });
             failures.len() - 1
         });
         failures[place].times = failures[place].times.saturating_add(incident.times);

@@ -2,7 +2,7 @@ use berth_api::keys;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::answers::Failure;
+use crate::answers::FailureSummary;
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(1_000_000 + second).unwrap()
@@ -41,10 +41,10 @@ fn job(spec: Value) -> Value {
 
 /// At second 100, for a Workload that holds quota for two pods.
 fn judged(pods: Value, jobs: &[Value], events: Value) -> Why {
-    let mut why = Why { at: at(100), namespace: "nlp".into(), stage: Stage::Starting, ..Why::default() };
+    let mut why = Why { at: at(100), namespace: "nlp".into(), stage: JobPhase::Starting, ..Why::default() };
     let pods: Vec<PodView> = serde_json::from_value(pods).unwrap();
-    if judge_pods(&mut why, (&pods, jobs), Expectation { pods: 2, ..Expectation::default() }).is_some() {
-        judge_complaints(&mut why, &serde_json::from_value::<Vec<_>>(events).unwrap(), &pods);
+    if diagnose_pods(&mut why, (&pods, jobs), ExpectedPods { pods: 2, ..ExpectedPods::default() }).is_some() {
+        diagnose_events(&mut why, &serde_json::from_value::<Vec<_>>(events).unwrap(), &pods);
     }
     why
 }
@@ -59,8 +59,8 @@ fn a_job_that_backs_off_is_told_how_its_pods_failed_how_often_and_the_next_try()
         let pods = [killed(10), killed(90), killed(40)].into_iter().chain(others).collect();
         let why = judged(pods, &[job(json!({}))], json!([]));
         let cause = "container main was OOMKilled (exit code 137)".to_owned();
-        assert_eq!(why.failures, [Failure { cause, times: 3, last_at: Some(at(90)), pod: "a".into() }]);
-        assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (Stage::Starting, Mover::User, Some(at(130))));
+        assert_eq!(why.failures, [FailureSummary { cause, times: 3, last_at: Some(at(90)), pod: "a".into() }]);
+        assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Starting, Actor::User, Some(at(130))));
         assert!(why.diagnosis.user_can[0].contains("memory") && why.details[0].text.contains("3 of 6"), "{why:?}");
     }
 }
@@ -86,7 +86,7 @@ fn each_index_has_its_own_pause_and_none_once_it_is_given_up() {
 #[test]
 fn a_job_whose_failed_pods_were_replaced_runs_and_is_told_of_them() {
     let why = judged(json!([killed(10), running(), running()]), &[job(json!({}))], json!([]));
-    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (Stage::Running, Mover::Nobody, None));
+    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Running, Actor::Nobody, None));
     assert_eq!(why.failures.len(), 1);
 }
 
@@ -97,7 +97,7 @@ fn a_container_that_crashes_is_told_its_last_cause_and_its_next_restart() {
         pod("Running", json!({"restartCount": 4, "state": {"waiting": waiting}, "lastState": exit("Error", 2, 50)}))
     };
     let why = judged(json!([crashing("a"), crashing("b")]), &[], json!([]));
-    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (Stage::Starting, Mover::User, Some(at(350))));
+    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Starting, Actor::User, Some(at(350))));
     assert_eq!(why.details, [Detail::new("2 pods", "container main is in CrashLoopBackOff: back-off 5m0s")]);
     assert_eq!((&*why.failures[0].cause, why.failures[0].times), ("container main exited with code 2", 10));
     assert_eq!(why.diagnosis.user_can, ["run: kubectl logs a -c main --previous -n nlp"]);
@@ -108,10 +108,10 @@ fn a_pod_that_kubernetes_ended_is_told_by_that_cause_and_not_by_its_exit_code() 
     let ended = |status: Value| judged(json!([with(killed(10), json!({"status": status})), running()]), &[], json!([]));
     let evicted = ended(json!({"reason": "Evicted", "message": "The node was low on resource: memory."}));
     assert_eq!(evicted.failures[0].cause, "Kubernetes ended the pod (Evicted): The node was low on resource: memory");
-    assert_eq!((evicted.stage, evicted.diagnosis.mover, evicted.next_try), (Stage::Starting, Mover::User, None));
+    assert_eq!((evicted.stage, evicted.diagnosis.mover, evicted.next_try), (JobPhase::Starting, Actor::User, None));
     let lost =
         ended(json!({"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}]}));
-    assert_eq!(lost.diagnosis.mover, Mover::Nobody);
+    assert_eq!(lost.diagnosis.mover, Actor::Nobody);
 }
 
 #[test]
@@ -123,19 +123,19 @@ fn a_resource_quota_that_refuses_a_pod_is_named_with_whose_move_it_is() {
     };
     let exceeded = "exceeded quota: cap, requested: pods=1, used: pods=1, limited: pods=1";
     let why = refused(json!([running()]), exceeded);
-    assert_eq!((why.stage, why.diagnosis.mover), (Stage::Starting, Mover::Administrator));
+    assert_eq!((why.stage, why.diagnosis.mover), (JobPhase::Starting, Actor::Administrator));
     assert!(why.diagnosis.cause.contains("ResourceQuota cap of namespace nlp refuses pods (requested: pods=1,"));
-    assert_eq!(refused(json!([]), "failed quota: cap: must specify limits.cpu for: main").diagnosis.mover, Mover::User);
+    assert_eq!(refused(json!([]), "failed quota: cap: must specify limits.cpu for: main").diagnosis.mover, Actor::User);
 
     let made_later = with(running(), json!({"metadata": {"creationTimestamp": at(60)}}));
-    assert_eq!(refused(json!([made_later]), exceeded).stage, Stage::Running);
-    assert_eq!(refused(json!([running(), running()]), exceeded).stage, Stage::Running);
+    assert_eq!(refused(json!([made_later]), exceeded).stage, JobPhase::Running);
+    assert_eq!(refused(json!([running(), running()]), exceeded).stage, JobPhase::Running);
 }
 
 #[test]
 fn the_events_of_a_pod_are_looked_at_while_it_is_being_set_up() {
     let pods: Vec<PodView> =
         serde_json::from_value(json!([running(), {"metadata": {"uid": "b"}, "spec": {"nodeName": "n"}}])).unwrap();
-    let suspect = judge_pods(&mut Why::default(), (&pods, &[]), Expectation { pods: 2, ..Expectation::default() });
-    assert_eq!(suspect, Some(Suspect::Pod("b".into())));
+    let suspect = diagnose_pods(&mut Why::default(), (&pods, &[]), ExpectedPods { pods: 2, ..ExpectedPods::default() });
+    assert_eq!(suspect, Some(EventSubject::Pod("b".into())));
 }

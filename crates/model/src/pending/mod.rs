@@ -7,22 +7,22 @@ use std::fmt::{self, Display};
 use berth_engine::{Name, NodeMismatch, Obstacle, Reason, Shortage};
 use serde::{Deserialize, Serialize};
 
-pub use self::inactive::Inactive;
+pub use self::inactive::InactiveReason;
 use berth_api::problem::Problems;
 
 use crate::accounting::date_of;
 use crate::amounts::quantity;
 use crate::budget::Spent;
 use crate::catalog::DeviceError;
-use crate::closed_nodes::{self, ClosedPool};
 use crate::resource_quota::{QuotaViolation, ViolationKind};
+use crate::unavailable_nodes::{self, UnavailablePool};
 
 pub const PROVISIONAL: &str = "Until a node could hold its pods, it gets only quota that no other job can use";
 
 /// Why a Workload has no quota.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Wait {
-    NamespaceEnding(String),
+pub enum PendingReason {
+    NamespaceTerminating(String),
     NoQueueNamed,
     NoLocalQueue {
         name: String,
@@ -35,13 +35,13 @@ pub enum Wait {
     },
     ClusterQueueInactive {
         name: String,
-        why: Inactive,
+        why: InactiveReason,
     },
-    NamespaceNotServed {
+    NamespaceNotSelected {
         queue: String,
         namespace: String,
     },
-    Senseless(Problems),
+    Invalid(Problems),
     /// Kubernetes would refuse its pods.
     PodsRefused {
         pod_set: Name,
@@ -65,11 +65,11 @@ pub enum Wait {
     /// These admission checks said Retry or Rejected while it had no quota, or was being evicted.
     FailedChecks(Vec<String>),
     /// It is in line, and every node of the flavors that it could get is closed.
-    NodesClosed {
+    NodesUnavailable {
         queue: Name,
-        pools: Vec<ClosedPool>,
+        pools: Vec<UnavailablePool>,
     },
-    InLine {
+    InQueue {
         queue: Name,
         reason: Reason,
     },
@@ -77,7 +77,7 @@ pub enum Wait {
 
 /// Waits in a few classes, for metrics and programs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Ground {
+pub enum PendingCategory {
     Quota,
     Nodes,
     Turn,
@@ -95,44 +95,64 @@ pub enum Ground {
     Unjudged,
 }
 
-impl Ground {
+impl PendingCategory {
+    /// The `reason` label of the metric of waiting Workloads.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Quota => "Quota",
+            Self::Nodes => "Nodes",
+            Self::Turn => "Turn",
+            Self::Preemption => "Preemption",
+            Self::Budget => "Budget",
+            Self::Stopped => "Stopped",
+            Self::Gated => "Gated",
+            Self::Backoff => "Backoff",
+            Self::Checks => "Checks",
+            Self::Misconfigured => "Misconfigured",
+            Self::Impossible => "Impossible",
+            Self::Unjudged => "Unjudged",
+        }
+    }
+
     pub fn is_permanent(self) -> bool {
         matches!(self, Self::Misconfigured | Self::Impossible)
     }
 }
 
-impl Wait {
-    pub fn ground(&self) -> Ground {
+impl PendingReason {
+    pub fn category(&self) -> PendingCategory {
         match self {
-            Self::LocalQueueStopped(_) | Self::ClusterQueueInactive { why: Inactive::Stopped, .. } => Ground::Stopped,
-            Self::BudgetSpent { .. } => Ground::Budget,
-            Self::ResourceQuota(violation) if violation.is_permanent() => Ground::Impossible,
-            Self::ResourceQuota(_) => Ground::Quota,
-            Self::Gated(_) | Self::MissingPods => Ground::Gated,
-            Self::NodesClosed { .. } => Ground::Nodes,
-            Self::FailedChecks(_) | Self::ClusterQueueInactive { why: Inactive::InactiveChecks(_), .. } => {
-                Ground::Checks
+            Self::LocalQueueStopped(_) | Self::ClusterQueueInactive { why: InactiveReason::Stopped, .. } => {
+                PendingCategory::Stopped
             }
-            Self::InLine { reason, .. } => match reason {
-                _ if reason.is_permanent() => Ground::Impossible,
-                Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => Ground::Turn,
-                Reason::Preempting | Reason::VictimsProtected => Ground::Preemption,
-                Reason::Unschedulable { .. } => Ground::Nodes,
+            Self::BudgetSpent { .. } => PendingCategory::Budget,
+            Self::ResourceQuota(violation) if violation.is_permanent() => PendingCategory::Impossible,
+            Self::ResourceQuota(_) => PendingCategory::Quota,
+            Self::Gated(_) | Self::MissingPods => PendingCategory::Gated,
+            Self::NodesUnavailable { .. } => PendingCategory::Nodes,
+            Self::FailedChecks(_) | Self::ClusterQueueInactive { why: InactiveReason::InactiveChecks(_), .. } => {
+                PendingCategory::Checks
+            }
+            Self::InQueue { reason, .. } => match reason {
+                _ if reason.is_permanent() => PendingCategory::Impossible,
+                Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => PendingCategory::Turn,
+                Reason::Preempting | Reason::VictimsProtected => PendingCategory::Preemption,
+                Reason::Unschedulable { .. } => PendingCategory::Nodes,
                 Reason::NoFlavor { flavors, .. } if !flavors.iter().any(|own| matches!(own.1, Obstacle::InUse(_))) => {
-                    Ground::Nodes
+                    PendingCategory::Nodes
                 }
-                _ => Ground::Quota,
+                _ => PendingCategory::Quota,
             },
             Self::NoQueueNamed
             | Self::NoLocalQueue { .. }
             | Self::NoClusterQueue { .. }
             | Self::ClusterQueueInactive { .. }
-            | Self::NamespaceNotServed { .. }
-            | Self::NamespaceEnding(_)
-            | Self::Senseless(_)
+            | Self::NamespaceNotSelected { .. }
+            | Self::NamespaceTerminating(_)
+            | Self::Invalid(_)
             | Self::PodsRefused { .. }
             | Self::Devices { .. }
-            | Self::UnreadableKind(_) => Ground::Misconfigured,
+            | Self::UnreadableKind(_) => PendingCategory::Misconfigured,
         }
     }
 
@@ -144,25 +164,25 @@ impl Wait {
             | Self::LocalQueueStopped(_)
             | Self::NoClusterQueue { .. }
             | Self::ClusterQueueInactive { .. }
-            | Self::NamespaceEnding(_)
-            | Self::Senseless(_)
+            | Self::NamespaceTerminating(_)
+            | Self::Invalid(_)
             | Self::Devices { .. }
             | Self::UnreadableKind(_) => "Inadmissible",
             Self::Gated(_) => "AdmissionGated",
-            Self::InLine { reason: Reason::AnotherIsStarting, .. } => "Waiting",
-            Self::NamespaceNotServed { .. }
+            Self::InQueue { reason: Reason::AnotherIsStarting, .. } => "Waiting",
+            Self::NamespaceNotSelected { .. }
             | Self::FailedChecks(_)
             | Self::MissingPods
             | Self::ResourceQuota(_)
             | Self::PodsRefused { .. }
             | Self::BudgetSpent { .. }
-            | Self::NodesClosed { .. }
-            | Self::InLine { .. } => "Pending",
+            | Self::NodesUnavailable { .. }
+            | Self::InQueue { .. } => "Pending",
         }
     }
 }
 
-impl Display for Wait {
+impl Display for PendingReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoQueueNamed => {
@@ -176,11 +196,11 @@ impl Display for Wait {
                 write!(f, "LocalQueue {local} points to ClusterQueue {name}, which does not exist")
             }
             Self::ClusterQueueInactive { name, why } => write!(f, "ClusterQueue {name} is inactive: {why}"),
-            Self::NamespaceNotServed { queue, namespace } => {
+            Self::NamespaceNotSelected { queue, namespace } => {
                 write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")
             }
-            Self::Senseless(problems) => write!(f, "The Workload is not valid: {problems}"),
-            Self::NamespaceEnding(name) => write!(f, "Namespace {name} is being deleted"),
+            Self::Invalid(problems) => write!(f, "The Workload is not valid: {problems}"),
+            Self::NamespaceTerminating(name) => write!(f, "Namespace {name} is being deleted"),
             Self::PodsRefused { pod_set, violations } => {
                 write!(f, "Kubernetes would refuse the pods of pod set {pod_set}: {}", violations.join("; "))
             }
@@ -216,10 +236,14 @@ impl Display for Wait {
                 "Pausing at the request of admission check {}; it is queued again afterwards",
                 names.join(", ")
             ),
-            Self::NodesClosed { queue, pools } => {
-                write!(f, "Waiting for room on the nodes in ClusterQueue {queue}: {}", closed_nodes::in_words(pools))
+            Self::NodesUnavailable { queue, pools } => {
+                write!(
+                    f,
+                    "Waiting for room on the nodes in ClusterQueue {queue}: {}",
+                    unavailable_nodes::in_words(pools)
+                )
             }
-            Self::InLine { queue, reason } => in_line(f, queue, reason),
+            Self::InQueue { queue, reason } => in_line(f, queue, reason),
         }
     }
 }
@@ -289,8 +313,8 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
         }
         Reason::Unschedulable { pod_set, flavors } => {
             write!(f, "Waiting for a node, or for idle quota in ClusterQueue {queue}: pod set {pod_set}")?;
-            for (index, (flavor, misfit)) in flavors.iter().enumerate() {
-                write!(f, "{}{}", if index == 0 { " " } else { "; it " }, Misfitting { flavor, misfit })?;
+            for (index, (flavor, mismatch)) in flavors.iter().enumerate() {
+                write!(f, "{}{}", if index == 0 { " " } else { "; it " }, NodeMismatchMessage { flavor, mismatch })?;
             }
             write!(f, ". {PROVISIONAL}")
         }
@@ -303,7 +327,7 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
             write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set}")?;
             for (index, (flavor, obstacle)) in flavors.iter().enumerate() {
                 f.write_str(if index == 0 { " " } else { "; it " })?;
-                kept_from(f, flavor, obstacle)?;
+                write_obstacle(f, flavor, obstacle)?;
             }
             Ok(())
         }
@@ -316,15 +340,15 @@ fn list(shortages: &[Shortage], amount: fn(&Shortage) -> i128) -> String {
 }
 
 /// Continues "Pod set X ".
-pub struct Misfitting<'a> {
+pub struct NodeMismatchMessage<'a> {
     pub flavor: &'a str,
-    pub misfit: &'a NodeMismatch,
+    pub mismatch: &'a NodeMismatch,
 }
 
-impl Display for Misfitting<'_> {
+impl Display for NodeMismatchMessage<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flavor = self.flavor;
-        match self.misfit {
+        match self.mismatch {
             NodeMismatch::NoNode => write!(
                 f,
                 "cannot run on flavor {flavor}, which matches no node (check its nodeLabels, or set {} if its pool \
@@ -353,7 +377,7 @@ impl Display for Misfitting<'_> {
 }
 
 /// Continues "Pod set X ".
-pub fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
+pub fn write_obstacle(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
     match obstacle {
         Obstacle::Taint(taint) => {
             let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };
@@ -368,7 +392,7 @@ pub fn kept_from(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) 
         Obstacle::InUse(shortages) => {
             write!(f, "needs {} of flavor {flavor}, more than is free", list(shortages, |short| short.asked))
         }
-        Obstacle::Nodes(misfit) | Obstacle::NoNodeYet(misfit) => Misfitting { flavor, misfit }.fmt(f),
+        Obstacle::Nodes(mismatch) | Obstacle::NoNodeYet(mismatch) => NodeMismatchMessage { flavor, mismatch }.fmt(f),
         Obstacle::NoRoom(pods) => write!(f, "finds no room for its {pods} pod(s) on the nodes of flavor {flavor}"),
         Obstacle::NoTopology => write!(f, "asks for a topology, and flavor {flavor} has no topologyName"),
         Obstacle::NoLevel(level) => {

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::pod_view::{PodView, moment};
-use crate::answers::{Detail, Stage, Why};
-use crate::diagnosis::{Diagnosis, Mover};
+use crate::answers::{Detail, JobPhase, Why};
+use crate::diagnosis::{Actor, Diagnosis};
 
 /// The reason of Berth's Event for a write that the API server refuses, or accepts without effect.
 pub const FAILED_UPDATE: &str = "FailedUpdate";
@@ -14,7 +14,7 @@ pub const FAILED_UPDATE: &str = "FailedUpdate";
 /// The parts of a warning Event that matter.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Complaint {
+pub struct WarningEvent {
     reason: String,
     note: String,
     regarding: Value,
@@ -23,7 +23,7 @@ pub struct Complaint {
     deprecated_last_timestamp: Option<Timestamp>,
 }
 
-impl Complaint {
+impl WarningEvent {
     /// The UID of the object that it is about.
     pub fn subject(&self) -> &str {
         self.regarding["uid"].as_str().unwrap_or_default()
@@ -56,29 +56,29 @@ fn refusing_quota(message: &str) -> Option<(&str, &str, bool)> {
 }
 
 /// For a job that lacks pods because the API server refuses them with this message. `cause` begins the sentence.
-pub fn refusal_of_pods(message: &str, cause: &str, namespace: &str) -> Diagnosis {
+pub fn diagnose_pod_rejection(message: &str, cause: &str, namespace: &str) -> Diagnosis {
     let Some((quota, particulars, is_exceeded)) = refusing_quota(message) else {
-        return Diagnosis::new(Mover::User, format!("{cause}, but Kubernetes cannot set up its pods"));
+        return Diagnosis::new(Actor::User, format!("{cause}, but Kubernetes cannot set up its pods"));
     };
     let cause = format!("{cause}, but ResourceQuota {quota} of namespace {namespace} refuses pods ({particulars})");
     if !is_exceeded {
-        return Diagnosis::new(Mover::User, cause).user_can("submit it anew with those requests or limits set");
+        return Diagnosis::new(Actor::User, cause).user_can("submit it anew with those requests or limits set");
     }
-    Diagnosis::new(Mover::Administrator, cause)
+    Diagnosis::new(Actor::Administrator, cause)
         .user_can(format!("ask for less, or stop other pods of namespace {namespace}"))
         .administrator_can(format!("raise it: kubectl edit resourcequota {quota} -n {namespace}"))
 }
 
 /// Adds what Kubernetes has last complained of.
-pub fn judge_complaints(why: &mut Why, complaints: &[Complaint], pods: &[PodView]) {
+pub fn diagnose_events(why: &mut Why, complaints: &[WarningEvent], pods: &[PodView]) {
     let current = complaints.iter().filter(|complaint| complaint.is_telling() && !complaint.is_outdated(pods));
-    let Some(Complaint { reason, note, .. }) = current.max_by_key(|complaint| complaint.last_seen()) else { return };
+    let Some(WarningEvent { reason, note, .. }) = current.max_by_key(|complaint| complaint.last_seen()) else { return };
     why.details.push(Detail::new(reason, note));
-    (why.stage, why.next_try) = (Stage::Starting, None);
+    (why.stage, why.next_try) = (JobPhase::Starting, None);
     why.diagnosis = if reason == FAILED_UPDATE {
-        Diagnosis::new(Mover::Administrator, "It is admitted, but the API server does not let Berth start its pods")
+        Diagnosis::new(Actor::Administrator, "It is admitted, but the API server does not let Berth start its pods")
             .administrator_can("change the policy or the webhook that the message names, so that it lets Berth through")
     } else {
-        refusal_of_pods(note, "It is admitted", &why.namespace)
+        diagnose_pod_rejection(note, "It is admitted", &why.namespace)
     };
 }

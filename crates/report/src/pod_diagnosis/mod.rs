@@ -1,7 +1,7 @@
 //! Why the pods of an admitted Workload do not run, by what Kubernetes says of them.
 
 mod backoff;
-mod complaints;
+mod events;
 mod failures;
 mod pod_view;
 #[cfg(test)]
@@ -13,34 +13,34 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::complaints::{Complaint, FAILED_UPDATE, judge_complaints, refusal_of_pods};
+pub use self::events::{FAILED_UPDATE, WarningEvent, diagnose_events, diagnose_pod_rejection};
 use self::failures::Incident;
 pub use self::pod_view::PodView;
 use berth_api::keys;
 use berth_model::amounts::several;
-use berth_model::closed_nodes::{self, ClosedPool};
+use berth_model::unavailable_nodes::{self, UnavailablePool};
 
 use self::pod_view::text;
-use crate::answers::{Detail, Stage, Why};
-use crate::diagnosis::{Diagnosis, Mover};
+use crate::answers::{Detail, JobPhase, Why};
+use crate::diagnosis::{Actor, Diagnosis};
 
 /// The most ways of being stuck that are told.
 const MAX_TROUBLES: usize = 3;
 const CRASH_LOOP: &str = "CrashLoopBackOff";
 
 #[derive(Default)]
-pub struct Expectation {
+pub struct ExpectedPods {
     /// How many the Workload holds quota for.
     pub pods: u64,
     /// Why no node of their flavors could hold them, if that is so.
-    pub misfits: Vec<String>,
+    pub mismatches: Vec<String>,
     /// Among their flavors.
-    pub closed_pools: Vec<ClosedPool>,
+    pub unavailable_pools: Vec<UnavailablePool>,
 }
 
 /// Whose Events may say more than the pods do.
 #[derive(Debug, PartialEq)]
-pub enum Suspect {
+pub enum EventSubject {
     Job,
     /// By its UID.
     Pod(String),
@@ -102,11 +102,11 @@ impl Trouble {
     fn diagnosis(&self) -> Diagnosis {
         match self {
             Self::Crash(_) | Self::Container(_) => {
-                Diagnosis::new(Mover::User, "It is admitted, but a container cannot run")
+                Diagnosis::new(Actor::User, "It is admitted, but a container cannot run")
                     .user_can("mend its image, its command, or the Secrets and ConfigMaps that it names")
             }
             Self::NoNode(_) => {
-                Diagnosis::new(Mover::Administrator, "It is admitted and holds its quota, but no node takes its pods")
+                Diagnosis::new(Actor::Administrator, "It is admitted and holds its quota, but no node takes its pods")
                     .user_can("make its pods smaller, or check their selectors, tolerations and volumes")
                     .administrator_can(format!(
                         "set {}=Free on the flavor, to admit only what fits",
@@ -114,36 +114,40 @@ impl Trouble {
                     ))
             }
             Self::Gated(gate) if !gate.starts_with(berth_api::resources::GROUP) => {
-                Diagnosis::new(Mover::User, "It is admitted and holds its quota, but its pods have a gate of their own")
+                Diagnosis::new(Actor::User, "It is admitted and holds its quota, but its pods have a gate of their own")
                     .user_can(format!("remove the scheduling gate {gate}, or see to whatever should"))
             }
             Self::Unjudged(scheduler) if scheduler != "default-scheduler" => Diagnosis::new(
-                Mover::User,
+                Actor::User,
                 "It is admitted and holds its quota, but its scheduler has not placed its pods",
             )
             .user_can(format!("check that its schedulerName, {scheduler}, is one that runs")),
-            _ => Diagnosis::new(Mover::Nobody, "It is admitted, and its pods are on their way"),
+            _ => Diagnosis::new(Actor::Nobody, "It is admitted, and its pods are on their way"),
         }
     }
 }
 
 /// For pods that the scheduler finds no node for. None if nothing is known beyond the scheduler's message.
-fn lack_of_nodes(why: &mut Why, Expectation { misfits, closed_pools, .. }: &Expectation) -> Option<Diagnosis> {
-    if !misfits.is_empty() {
+fn lack_of_nodes(
+    why: &mut Why,
+    ExpectedPods { mismatches, unavailable_pools, .. }: &ExpectedPods,
+) -> Option<Diagnosis> {
+    if !mismatches.is_empty() {
         let cause =
-            format!("It is admitted, but waits for a node that does not exist at present. {}", misfits.join(". "));
+            format!("It is admitted, but waits for a node that does not exist at present. {}", mismatches.join(". "));
         return Some(
-            Diagnosis::new(Mover::User, cause)
+            Diagnosis::new(Actor::User, cause)
                 .user_can("make its pods smaller, or select another flavor's nodes")
                 .administrator_can("add such a node, unless an autoscaler will"),
         );
     }
-    let (whole, partly): (Vec<_>, Vec<_>) = closed_pools.iter().cloned().partition(ClosedPool::is_whole);
+    let (whole, partly): (Vec<_>, Vec<_>) =
+        unavailable_pools.iter().cloned().partition(UnavailablePool::is_fully_unavailable);
     why.details.extend(partly.iter().map(|pool| Detail::new("nodes", pool.to_string())));
     (!whole.is_empty()).then(|| {
-        let cause = format!("It is admitted and holds its quota, but {}", closed_nodes::in_words(&whole));
-        let administrator_can = whole.iter().map(ClosedPool::remedy).collect();
-        Diagnosis { administrator_can, ..Diagnosis::new(Mover::Administrator, cause) }
+        let cause = format!("It is admitted and holds its quota, but {}", unavailable_nodes::in_words(&whole));
+        let administrator_can = whole.iter().map(UnavailablePool::remedy).collect();
+        Diagnosis { administrator_can, ..Diagnosis::new(Actor::Administrator, cause) }
     })
 }
 
@@ -157,19 +161,23 @@ fn judge_count(why: &mut Why, [running, expected]: [u64; 2], last: Option<&Incid
         Some(last) if running < expected => last
             .diagnosis(&why.namespace, &format!("It is admitted, with {count}; a pod has failed and is not replaced")),
         _ if running == 0 && expected > 0 => {
-            Diagnosis::new(Mover::Nobody, "It is admitted, but its controller has made no pod for it")
+            Diagnosis::new(Actor::Nobody, "It is admitted, but its controller has made no pod for it")
                 .user_can(format!("run: kubectl describe {} -n {}", why.job, why.namespace))
         }
         _ => {
-            why.stage = Stage::Running;
+            why.stage = JobPhase::Running;
             let count = if running < expected { count } else { format!("{} running", several(running, "pod")) };
-            Diagnosis::new(Mover::Nobody, format!("It is admitted, with {count}"))
+            Diagnosis::new(Actor::Nobody, format!("It is admitted, with {count}"))
         }
     };
 }
 
 /// Completes the answer for an admitted Workload. `jobs` are the `batch/v1` Jobs of its failed pods.
-pub fn judge_pods(why: &mut Why, (pods, jobs): (&[PodView], &[Value]), expectation: Expectation) -> Option<Suspect> {
+pub fn diagnose_pods(
+    why: &mut Why,
+    (pods, jobs): (&[PodView], &[Value]),
+    expectation: ExpectedPods,
+) -> Option<EventSubject> {
     let (live, incidents) = (Vec::from_iter(pods.iter().filter(|pod| !pod.has_ended())), failures::incidents(pods));
     let next_pod = jobs.iter().filter_map(|job| backoff::next_pod(job, pods)).min();
     let next_restart = live.iter().flat_map(|pod| pod.containers()).filter_map(backoff::next_restart).min();
@@ -187,7 +195,7 @@ pub fn judge_pods(why: &mut Why, (pods, jobs): (&[PodView], &[Value]), expectati
         let unreplaced = incidents.iter().find(|incident| incident.pod.has_failed());
         let unreplaced = unreplaced.filter(|_| jobs.is_empty() || next_pod.is_some() || live.is_empty());
         judge_count(why, [live.len() as u64, expectation.pods], unreplaced, next_pod);
-        return lacks_pods.then_some(Suspect::Job);
+        return lacks_pods.then_some(EventSubject::Job);
     };
     let particular = match worst {
         Trouble::Crash(_) => {
@@ -199,10 +207,10 @@ pub fn judge_pods(why: &mut Why, (pods, jobs): (&[PodView], &[Value]), expectati
     };
     why.diagnosis = particular.unwrap_or_else(|| worst.diagnosis());
     let suspect = match worst {
-        _ if lacks_pods && why.diagnosis.mover == Mover::Nobody => Some(Suspect::Job),
-        Trouble::BeingSetUp => Some(Suspect::Pod(stuck[0].metadata.uid.clone())),
+        _ if lacks_pods && why.diagnosis.mover == Actor::Nobody => Some(EventSubject::Job),
+        Trouble::BeingSetUp => Some(EventSubject::Pod(stuck[0].metadata.uid.clone())),
         Trouble::Gated(gate) if gate.starts_with(berth_api::resources::GROUP) => {
-            Some(Suspect::Pod(stuck[0].metadata.uid.clone()))
+            Some(EventSubject::Pod(stuck[0].metadata.uid.clone()))
         }
         _ => None,
     };
@@ -214,7 +222,7 @@ pub fn judge_pods(why: &mut Why, (pods, jobs): (&[PodView], &[Value]), expectati
 }
 
 /// Completes the answer for a Workload that has failed.
-pub fn judge_end(why: &mut Why, pods: &[PodView]) {
+pub fn diagnose_failure(why: &mut Why, pods: &[PodView]) {
     let incidents = failures::incidents(pods);
     why.failures = failures::summary(&incidents);
     why.diagnosis

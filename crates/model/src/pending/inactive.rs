@@ -6,10 +6,10 @@ use berth_api::problem::Problems;
 use berth_engine::{CohortError, MAX_COHORT_DEPTH, Name};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Inactive {
+pub enum InactiveReason {
     Terminating,
     Stopped,
-    Senseless(Problems),
+    Invalid(Problems),
     Cohort(Name, CohortError),
     MissingFlavors(Vec<String>),
     MissingChecks(Vec<String>),
@@ -19,13 +19,13 @@ pub enum Inactive {
     MissingTopologies(Vec<String>),
 }
 
-impl Inactive {
+impl InactiveReason {
     /// The `reason` of the condition `Active`.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Terminating => "Terminating",
             Self::Stopped => "Stopped",
-            Self::Senseless(_) => "Invalid",
+            Self::Invalid(_) => "Invalid",
             Self::Cohort(..) => "InvalidCohort",
             Self::MissingFlavors(_) => "FlavorNotFound",
             Self::MissingChecks(_) => "AdmissionCheckNotFound",
@@ -36,12 +36,12 @@ impl Inactive {
     }
 }
 
-impl Display for Inactive {
+impl Display for InactiveReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Terminating => write!(f, "it is being deleted"),
             Self::Stopped => write!(f, "it is stopped by its stopPolicy"),
-            Self::Senseless(problems) => write!(f, "it is not valid: {problems}"),
+            Self::Invalid(problems) => write!(f, "it is not valid: {problems}"),
             Self::Cohort(name, CohortError::Cycle(cycle)) => {
                 let circle: Vec<_> = cycle.iter().chain(cycle.first()).map(|name| &**name).collect();
                 write!(f, "the parents of its cohort {name} form a cycle ({}); change a parentName", circle.join(" → "))

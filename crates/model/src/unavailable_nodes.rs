@@ -6,11 +6,11 @@ use std::fmt::{self, Display};
 use berth_api::finding::{Check, Finding};
 use berth_engine::{Admission, Flavor, Name, Node, Obstacle, Reason};
 
-use crate::wait::Wait;
+use crate::pending::PendingReason;
 
 /// Why a node takes no new pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Closure {
+pub enum NodeUnavailability {
     Cordoned,
     BeingDeleted,
     NotReady,
@@ -20,21 +20,21 @@ pub enum Closure {
 
 /// A flavor with at least one closed node.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ClosedPool {
+pub struct UnavailablePool {
     pub flavor: Name,
     /// Open ones included.
     nodes: usize,
-    closed: BTreeMap<Closure, usize>,
+    closed: BTreeMap<NodeUnavailability, usize>,
     /// For kubectl.
     selector: String,
 }
 
 /// By flavor.
 #[derive(Clone, Debug, Default)]
-pub struct ClosedPools(BTreeMap<Name, ClosedPool>);
+pub struct UnavailablePools(BTreeMap<Name, UnavailablePool>);
 
 /// Continues "the node is ".
-impl Display for Closure {
+impl Display for NodeUnavailability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cordoned => f.write_str("cordoned"),
@@ -45,23 +45,23 @@ impl Display for Closure {
     }
 }
 
-impl ClosedPool {
+impl UnavailablePool {
     pub fn closed_nodes(&self) -> usize {
         self.closed.values().sum()
     }
 
     /// Whether no node of the flavor is open.
-    pub fn is_whole(&self) -> bool {
+    pub fn is_fully_unavailable(&self) -> bool {
         self.closed_nodes() == self.nodes
     }
 
     /// Such as `cordoned or not ready`.
     pub fn causes(&self) -> String {
-        Vec::from_iter(self.closed.keys().map(Closure::to_string)).join(" or ")
+        Vec::from_iter(self.closed.keys().map(NodeUnavailability::to_string)).join(" or ")
     }
 
     fn is_only_cordoned(&self) -> bool {
-        self.closed.keys().eq([&Closure::Cordoned])
+        self.closed.keys().eq([&NodeUnavailability::Cordoned])
     }
 
     /// What an administrator can do.
@@ -72,18 +72,19 @@ impl ClosedPool {
 
     /// None while more than half of the nodes are open. A cordon is somebody's intent, and so only a warning.
     pub fn finding(&self) -> Option<Finding> {
-        let severity = if self.is_whole() && !self.is_only_cordoned() { Check::problem } else { Check::warning };
-        let effect = if self.is_whole() { ", so no new pod starts on it" } else { "" };
+        let severity =
+            if self.is_fully_unavailable() && !self.is_only_cordoned() { Check::problem } else { Check::warning };
+        let effect = if self.is_fully_unavailable() { ", so no new pod starts on it" } else { "" };
         (2 * self.closed_nodes() >= self.nodes)
             .then(|| severity(Check::Flavors, format!("At present {self}{effect}"), self.remedy()))
     }
 }
 
 /// For a whole pool, the words have no number that changes while a Workload waits.
-impl Display for ClosedPool {
+impl Display for UnavailablePool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (flavor, causes, closed) = (&self.flavor, self.causes(), self.closed_nodes());
-        if self.is_whole() {
+        if self.is_fully_unavailable() {
             return write!(f, "every node of flavor {flavor} is {causes}");
         }
         let verb = if closed == 1 { "is" } else { "are" };
@@ -91,47 +92,54 @@ impl Display for ClosedPool {
     }
 }
 
-impl ClosedPools {
-    pub fn of<'a>(flavors: impl Iterator<Item = &'a Flavor>, nodes: &[(&Node, Option<Closure>)]) -> Self {
+impl UnavailablePools {
+    pub fn of<'a>(flavors: impl Iterator<Item = &'a Flavor>, nodes: &[(&Node, Option<NodeUnavailability>)]) -> Self {
         let pool = |flavor: &Flavor| {
             let (mut count, mut closed) = (0, BTreeMap::new());
-            for (_, closure) in nodes.iter().filter(|(node, _)| node.belongs_to(flavor)) {
+            for (_, unavailability) in nodes.iter().filter(|(node, _)| node.belongs_to(flavor)) {
                 count += 1;
-                closure.inspect(|closure| *closed.entry(*closure).or_default() += 1);
+                unavailability.inspect(|unavailability| *closed.entry(*unavailability).or_default() += 1);
             }
             let labels = Vec::from_iter(flavor.node_labels.iter().map(|(key, value)| format!("{key}={value}")));
             let selector = if labels.is_empty() { String::new() } else { format!(" -l {}", labels.join(",")) };
-            (!closed.is_empty()).then(|| ClosedPool { flavor: flavor.name.clone(), nodes: count, closed, selector })
+            (!closed.is_empty()).then(|| UnavailablePool {
+                flavor: flavor.name.clone(),
+                nodes: count,
+                closed,
+                selector,
+            })
         };
         Self(flavors.filter_map(pool).map(|pool| (pool.flavor.clone(), pool)).collect())
     }
 
-    pub fn get(&self, flavor: &str) -> Option<&ClosedPool> {
+    pub fn get(&self, flavor: &str) -> Option<&UnavailablePool> {
         self.0.get(flavor)
     }
 
     /// Those that an admission has quota of.
-    pub fn of_admission(&self, admission: &Admission) -> Vec<ClosedPool> {
-        let is_granted = |pool: &&ClosedPool| admission.resources().any(|grant| grant.flavor == pool.flavor);
+    pub fn of_admission(&self, admission: &Admission) -> Vec<UnavailablePool> {
+        let is_granted = |pool: &&UnavailablePool| admission.resources().any(|grant| grant.flavor == pool.flavor);
         self.0.values().filter(is_granted).cloned().collect()
     }
 
     /// The wait of a Workload in line. It names the closed pools if it has no other flavor to wait for.
-    pub fn wait(&self, queue: Name, reason: Reason) -> Wait {
-        let Reason::NoFlavor { flavors, .. } = &reason else { return Wait::InLine { queue, reason } };
+    pub fn wait(&self, queue: Name, reason: Reason) -> PendingReason {
+        let Reason::NoFlavor { flavors, .. } = &reason else { return PendingReason::InQueue { queue, reason } };
         let pools = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).map(|(flavor, obstacle)| {
-            self.get(flavor).filter(|pool| pool.is_whole() && matches!(obstacle, Obstacle::NoRoom(_))).cloned()
+            self.get(flavor)
+                .filter(|pool| pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)))
+                .cloned()
         });
         match pools.collect::<Option<Vec<_>>>() {
-            Some(pools) if !pools.is_empty() => Wait::NodesClosed { queue, pools },
-            _ => Wait::InLine { queue, reason },
+            Some(pools) if !pools.is_empty() => PendingReason::NodesUnavailable { queue, pools },
+            _ => PendingReason::InQueue { queue, reason },
         }
     }
 }
 
 /// Each pool in words.
-pub fn in_words(pools: &[ClosedPool]) -> String {
-    Vec::from_iter(pools.iter().map(ClosedPool::to_string)).join(", and ")
+pub fn in_words(pools: &[UnavailablePool]) -> String {
+    Vec::from_iter(pools.iter().map(UnavailablePool::to_string)).join(", and ")
 }
 
 #[cfg(test)]
@@ -141,16 +149,20 @@ mod tests {
     use super::*;
 
     /// The flavor `any` has one node for each entry.
-    fn pools(closures: &[Option<Closure>]) -> ClosedPools {
+    fn pools(unavailable: &[Option<NodeUnavailability>]) -> UnavailablePools {
         let node = Node::new("n".into(), Vec::new(), Vec::new(), &[]);
         let flavor = Flavor { name: "any".into(), ..Flavor::default() };
-        ClosedPools::of([&flavor].into_iter(), &Vec::from_iter(closures.iter().map(|closure| (&node, *closure))))
+        UnavailablePools::of(
+            [&flavor].into_iter(),
+            &Vec::from_iter(unavailable.iter().map(|unavailability| (&node, *unavailability))),
+        )
     }
 
     #[test]
     fn doctor_reports_a_pool_from_half_of_its_nodes_and_a_broken_one_as_a_problem() {
-        let (cordoned, unready) = (Some(Closure::Cordoned), Some(Closure::NotReady));
-        let found = |closures: &[_]| pools(closures).get("any")?.finding().map(|found| (found.severity, found.text));
+        let (cordoned, unready) = (Some(NodeUnavailability::Cordoned), Some(NodeUnavailability::NotReady));
+        let found =
+            |unavailable: &[_]| pools(unavailable).get("any")?.finding().map(|found| (found.severity, found.text));
         assert_eq!([found(&[None]), found(&[cordoned, None, None])], [None, None]);
         let half = "At present 1 of the 2 nodes of flavor any is cordoned";
         assert_eq!(found(&[cordoned, None]), Some((Severity::Warning, half.into())));
@@ -163,9 +175,9 @@ mod tests {
     fn a_wait_is_put_down_to_closed_nodes_only_if_no_other_flavor_may_take_the_pods() {
         let is_for_closed_nodes = |other: Obstacle| {
             let flavors = vec![("any".into(), Obstacle::NoRoom(1)), ("other".into(), other)];
-            let wait = pools(&[Some(Closure::Cordoned)])
+            let wait = pools(&[Some(NodeUnavailability::Cordoned)])
                 .wait("q".into(), Reason::NoFlavor { pod_set: "main".into(), flavors });
-            matches!(wait, Wait::NodesClosed { .. })
+            matches!(wait, PendingReason::NodesUnavailable { .. })
         };
         assert_eq!([Obstacle::NoTopology, Obstacle::NoRoom(1)].map(is_for_closed_nodes), [true, false]);
     }

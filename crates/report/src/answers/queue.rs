@@ -4,31 +4,31 @@ use std::collections::BTreeMap;
 
 use berth_api::quantity::Quantity;
 use berth_engine::{ClusterQueue, Estimate, Name, NoEstimate, Reason, ReleaseCause, Time, WorkloadId};
-use berth_model::wait::{Ground, Wait};
+use berth_model::pending::{PendingCategory, PendingReason};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
-pub struct LineQuery {
+pub struct QueueQuery {
     /// The name of a ClusterQueue or a LocalQueue.
     pub queue: Option<String>,
     /// The most Workloads that are listed for each ClusterQueue.
     pub limit: usize,
 }
 
-impl Default for LineQuery {
+impl Default for QueueQuery {
     fn default() -> Self {
         Self { queue: None, limit: 100 }
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Line {
+pub struct QueueReport {
     pub at: Timestamp,
     pub cluster_queues: Vec<QueueLength>,
     /// By ClusterQueue, and in each in order. Last come those that have reached none, or wait for admission checks.
-    pub waiting: Vec<Waiter>,
+    pub waiting: Vec<PendingJob>,
     /// How many more there are beyond the limit.
     pub omitted: usize,
 }
@@ -43,7 +43,7 @@ pub struct QueueLength {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Waiter {
+pub struct PendingJob {
     pub namespace: Name,
     pub workload: Name,
     /// As `kind/name`.
@@ -59,12 +59,12 @@ pub struct Waiter {
     pub time_limit_seconds: Option<i64>,
     pub has_reservation: bool,
     pub reason: String,
-    pub start: Start,
+    pub start: StartEstimate,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Start {
-    pub outlook: Outlook,
+pub struct StartEstimate {
+    pub outlook: EstimateStatus,
     /// If everyone runs to their limit.
     pub by: Option<Timestamp>,
     /// The job whose limit that is, as `namespace/kind/name`, if the asker may know.
@@ -80,13 +80,13 @@ pub struct Start {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outlook {
+pub enum EstimateStatus {
     Estimated,
     Unknown,
     Never,
 }
 
-impl Waiter {
+impl PendingJob {
     /// Its job or, without one, itself, as `kind/name`.
     pub fn title(&self) -> String {
         self.job.clone().unwrap_or_else(|| format!("workload/{}", self.workload))
@@ -109,39 +109,47 @@ fn moment(time: Time) -> Option<Timestamp> {
     Timestamp::from_millisecond(time).ok()
 }
 
-impl Start {
-    fn untimed(outlook: Outlook, cause: &str) -> Self {
+impl StartEstimate {
+    fn untimed(outlook: EstimateStatus, cause: &str) -> Self {
         Self { outlook, by: None, after: None, stopping: None, about: None, cause: Some(cause.to_owned()) }
     }
 
     /// For a Workload that is not in line. Without a hindrance, it is pausing after an eviction.
-    pub fn held_up(why: Option<&Wait>) -> Self {
+    pub fn not_in_queue(why: Option<&PendingReason>) -> Self {
         match why {
-            Some(Wait::BudgetSpent { spent, .. }) if spent.renews_at.is_some() => {
-                Self::untimed(Outlook::Unknown, "not before its budget renews")
+            Some(PendingReason::BudgetSpent { spent, .. }) if spent.renews_at.is_some() => {
+                Self::untimed(EstimateStatus::Unknown, "not before its budget renews")
             }
-            Some(why) if why.ground().is_permanent() || why.ground() == Ground::Budget => {
-                Self::untimed(Outlook::Never, "the job or its queue must change")
+            Some(why) if why.category().is_permanent() || why.category() == PendingCategory::Budget => {
+                Self::untimed(EstimateStatus::Never, "the job or its queue must change")
             }
-            Some(Wait::ResourceQuota(_)) => Self::untimed(Outlook::Unknown, "not before its namespace has room"),
-            Some(Wait::NodesClosed { .. }) => Self::untimed(Outlook::Unknown, "not before its nodes take pods again"),
-            _ => Self::untimed(Outlook::Unknown, "it is not in line"),
+            Some(PendingReason::ResourceQuota(_)) => {
+                Self::untimed(EstimateStatus::Unknown, "not before its namespace has room")
+            }
+            Some(PendingReason::NodesUnavailable { .. }) => {
+                Self::untimed(EstimateStatus::Unknown, "not before its nodes take pods again")
+            }
+            _ => Self::untimed(EstimateStatus::Unknown, "it is not in line"),
         }
     }
 
     pub fn awaiting_checks() -> Self {
-        Self::untimed(Outlook::Unknown, "its admission checks decide")
+        Self::untimed(EstimateStatus::Unknown, "its admission checks decide")
     }
 
     /// For a Workload in line. `name_of` names the job that it waits for, if the asker may know.
-    pub fn of(estimate: Estimate, wait: Option<&Wait>, name_of: impl Fn(WorkloadId) -> Option<String>) -> Self {
+    pub fn of(
+        estimate: Estimate,
+        wait: Option<&PendingReason>,
+        name_of: impl Fn(WorkloadId) -> Option<String>,
+    ) -> Self {
         let Estimate { by_limits, by_history } = estimate;
         let start = match by_limits {
             Ok(start) => {
                 let name_if =
                     |releases: [ReleaseCause; 2]| name_of(start.after.filter(|(_, how)| releases.contains(how))?.0);
                 Self {
-                    outlook: Outlook::Estimated,
+                    outlook: EstimateStatus::Estimated,
                     by: moment(start.at),
                     after: name_if([ReleaseCause::End, ReleaseCause::LimitAndStop]),
                     stopping: name_if([ReleaseCause::Stop, ReleaseCause::LimitAndStop]),
@@ -149,19 +157,23 @@ impl Start {
                     cause: None,
                 }
             }
-            Err(_) if matches!(wait, Some(Wait::NodesClosed { .. })) => Self::held_up(wait),
-            Err(NoEstimate::UnknownEnd) if matches!(wait, Some(Wait::InLine { reason: Reason::Preempting, .. })) => {
-                Self::untimed(Outlook::Unknown, "a job that it preempts has not stopped in its grace period")
+            Err(_) if matches!(wait, Some(PendingReason::NodesUnavailable { .. })) => Self::not_in_queue(wait),
+            Err(NoEstimate::UnknownEnd)
+                if matches!(wait, Some(PendingReason::InQueue { reason: Reason::Preempting, .. })) =>
+            {
+                Self::untimed(EstimateStatus::Unknown, "a job that it preempts has not stopped in its grace period")
             }
-            Err(NoEstimate::Never) => Self::untimed(Outlook::Never, "the job, its queue or the nodes must change"),
+            Err(NoEstimate::Never) => {
+                Self::untimed(EstimateStatus::Never, "the job, its queue or the nodes must change")
+            }
             Err(NoEstimate::UnknownEnd) => {
-                Self::untimed(Outlook::Unknown, "no time limit says when its way will be clear")
+                Self::untimed(EstimateStatus::Unknown, "no time limit says when its way will be clear")
             }
             Err(NoEstimate::ForecastStopped) => {
-                Self::untimed(Outlook::Unknown, "too much happens before its turn to work it out")
+                Self::untimed(EstimateStatus::Unknown, "too much happens before its turn to work it out")
             }
         };
         let about = by_history.and_then(|start| moment(start.at));
-        Self { about, outlook: if about.is_some() { Outlook::Estimated } else { start.outlook }, ..start }
+        Self { about, outlook: if about.is_some() { EstimateStatus::Estimated } else { start.outlook }, ..start }
     }
 }
