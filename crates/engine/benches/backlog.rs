@@ -111,7 +111,9 @@ impl Backlog {
                 _ => None,
             });
             let victims: Vec<_> = victims.collect();
-            victims.iter().for_each(|victim| self.engine.put(*victim, self.workloads[victim].displaced(), None));
+            victims
+                .iter()
+                .for_each(|victim| self.engine.put(*victim, Arc::new(self.workloads[victim].preempted()), None));
             spent += start.elapsed();
             let running = self.running.len();
             self.running.extend(decisions.iter().filter_map(|decision| match decision {

@@ -3,50 +3,50 @@
 //! The engine has one owner and does no I/O. It is told what exists and what time it is, and answers with
 //! [`Decision`]s. Equal input gives equal output.
 
-mod accounts;
-mod audit;
+mod budget;
 mod cluster;
-mod ending;
+mod decision;
 mod engine;
-mod estimate;
-mod forecast;
-mod forest;
-mod history;
-mod housing;
+mod expected_end;
 mod matching;
+mod node;
 mod node_cache;
+mod pod;
 mod reason;
-mod rehearsal;
+mod requeue;
 mod runtime_history;
-mod sorted;
+mod sorted_map;
+mod symbol;
 #[cfg(test)]
 mod tests;
+mod time_limit;
 mod tree;
-mod unschedulable;
+mod usage_history;
 mod workload;
 
-pub use accounts::PastRun;
-pub use audit::Violation;
+pub use budget::{Budget, BudgetPeriod, BudgetStatus, BudgetTracker, Spending, SpentBudget};
 pub use cluster::{
-    Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, FairStrategy, Flavor, FlavorQuotas,
-    Fungibility, Policy, Preemption, Quota, ResourceGroup, ResourceWeights, VictimPolicy,
+    Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, CohortError, FairStrategy, Flavor,
+    FlavorQuotas, Fungibility, MAX_COHORT_DEPTH, Policy, Preemption, Quota, ResourceGroup, ResourceWeights, UsageDecay,
+    VictimPolicy,
 };
-pub use engine::{Decision, Engine, PreemptionCause};
-pub use estimate::{Estimate, NoEstimate};
-pub use forecast::{EstimatedStart, ExpectedStops, ReleaseCause};
-pub use forest::{CohortError, MAX_COHORT_DEPTH};
-pub use history::{AccountScore, ResourceScore, UsageDecay, UsageSnapshot};
-pub use housing::Synced;
-pub use matching::{Labels, NodeConstraints, Operator, Requirement, Taint, Toleration};
+pub use decision::{Decision, PreemptionCause};
+pub use engine::{
+    EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedStops, NoEstimate, PastRun, ReleaseCause, Violation,
+};
+pub use matching::{Labels, Operator, Requirement, Taint, Toleration};
+pub use node::{HOSTNAME, NODE_NAME, Node, NodeHealth, is_accelerator};
 pub use node_cache::{
-    AntiAffinity, BoundPod, Footprint, FreeCapacity, HOSTNAME, HostPort, NODE_NAME, Node, NodeCache, NodeHealth,
-    NodeMismatch, PODS, Placement, PlacementProblem, PodId, PodProfile, PodSetKey, PodState, TopologyRequest,
-    WorkloadProgress, is_accelerator, node_mismatch,
+    BoundPod, FreeCapacity, NodeCache, PlacementProblem, PodId, PodSetKey, PodState, Synced, WorkloadProgress,
+    node_mismatch,
 };
-pub use reason::{Obstacle, Reason, Shortage};
-pub use rehearsal::EmptyCluster;
+pub use pod::{AntiAffinity, Footprint, HostPort, NodeConstraints, PODS, Placement, PodProfile, TopologyRequest};
+pub use reason::{NodeMismatch, Obstacle, Reason, Shortage};
+pub use requeue::{Eviction, Preempted};
 pub use runtime_history::RuntimeHistory;
+pub use time_limit::TimeLimit;
 pub use tree::{QuotaBalance, ReservedStart, SCALE_UP_HORIZON};
+pub use usage_history::{AccountScore, ResourceScore, UsageSnapshot};
 pub use workload::{Admission, Allocation, AssignedResource, Assignment, PodControl, PodSet, Workload, WorkloadId};
 
 pub type Name = std::sync::Arc<str>;

@@ -1,6 +1,6 @@
 //! Why a Workload waits.
 
-use crate::{Amount, Name, NodeMismatch, Taint};
+use crate::{Amount, Name, Taint};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -75,6 +75,30 @@ impl Reason {
             Self::QueueInactive | Self::Uncovered { .. } => true,
             Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.is_temporary()),
             _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NodeMismatch {
+    /// The flavor matches no node.
+    NoNode,
+    /// Taints, selectors or affinities keep the pods from all its nodes.
+    RuledOut,
+    /// What the node lacks that comes closest.
+    TooLarge(Vec<Shortage>),
+    /// Its nodes cannot hold this many pods at once, arranged as they ask, even if they are empty.
+    TooMany(u32),
+}
+
+impl NodeMismatch {
+    /// Whether no node is of the kind that the pod needs, as when its pool is scaled to zero. Otherwise there are such
+    /// nodes, and they are too small.
+    pub fn lacks_pool(&self) -> bool {
+        match self {
+            Self::NoNode | Self::RuledOut => true,
+            Self::TooLarge(shortages) => shortages.iter().any(|short| short.offered == 0),
+            Self::TooMany(_) => false,
         }
     }
 }

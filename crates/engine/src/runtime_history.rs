@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::sorted::scatter;
+use crate::sorted_map::mix_hash;
 use crate::{Time, Workload};
 
 const RUNS_OF_A_KIND: usize = 16;
@@ -21,8 +21,8 @@ pub struct RuntimeHistory(Arc<FxHashMap<u64, Runs>>);
 /// What a Workload has in common with others of its queue, from the most to the least: all, its limit, or nothing.
 fn kinds(workload: &Workload) -> [u64; 3] {
     let Workload { queue, account, time_limit, pod_sets, .. } = workload;
-    let sizes = pod_sets.iter().fold(0, |hash, pods| scatter((hash, pods.count, &pods.requests)));
-    [scatter((queue, time_limit, account, sizes)), scatter((queue, time_limit)), scatter(queue)]
+    let sizes = pod_sets.iter().fold(0, |hash, pods| mix_hash((hash, pods.count, &pods.requests)));
+    [mix_hash((queue, time_limit, account, sizes)), mix_hash((queue, time_limit)), mix_hash(queue)]
 }
 
 impl RuntimeHistory {

@@ -41,14 +41,6 @@ pub enum PodControl {
     External,
 }
 
-impl Workload {
-    /// As it is once it has been preempted and is back in line.
-    #[must_use]
-    pub fn displaced(&self) -> Arc<Self> {
-        Arc::new(Self { was_preempted: true, ..self.clone() })
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodSet {
     pub name: Name,

@@ -5,10 +5,12 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::footprint::Symbol;
-use super::host::pods_within;
-use super::pools::PoolKey;
-use super::{Ask, Index, NodeCache, NodeHealth};
+use super::NodeIndex;
+use super::feasible::FeasibleKey;
+use super::node_info::pods_within;
+use super::request::PodSetRequest;
+use crate::symbol::Symbol;
+use crate::{NodeCache, NodeHealth};
 
 /// Past this many bounds, or gains of room, all are worked out anew.
 const MAX_KEPT: usize = 4096;
@@ -18,13 +20,13 @@ type Size = Box<[(Symbol, i64)]>;
 #[derive(Clone, Default)]
 pub(super) struct Bounds {
     /// The hosts that have gained room, in that order.
-    gains: Vec<Index>,
+    gains: Vec<NodeIndex>,
     /// Each with the number of gains that it covers.
-    known: RefCell<FxHashMap<(PoolKey, Size), (u64, usize)>>,
+    known: RefCell<FxHashMap<(FeasibleKey, Size), (u64, usize)>>,
 }
 
 impl Bounds {
-    pub(super) fn note_gain(&mut self, index: Index) {
+    pub(super) fn note_gain(&mut self, index: NodeIndex) {
         if self.gains.len() >= MAX_KEPT || !(1..MAX_KEPT).contains(&self.known.get_mut().len()) {
             self.gains.clear();
             self.known.get_mut().clear();
@@ -36,22 +38,23 @@ impl Bounds {
 
 impl NodeCache {
     /// False only if the pods do not fit now, by their size alone.
-    pub(crate) fn may_fit(&self, ask: &Ask) -> bool {
-        let footprint = &ask.profile.footprint;
-        let fit = |&index: &Index| {
-            let host = &self.hosts[index];
-            let node = host.node.as_ref().filter(|_| host.health == NodeHealth::Schedulable);
-            node.map_or(0, |node| u64::from(pods_within(&host.free, node, footprint)))
+    pub(crate) fn may_fit(&self, request: &PodSetRequest) -> bool {
+        let footprint = &request.profile.footprint;
+        let fit = |&index: &NodeIndex| {
+            let info = &self.infos[index];
+            let node = info.node.as_ref().filter(|_| info.health == NodeHealth::Schedulable);
+            node.map_or(0, |node| u64::from(pods_within(&info.free, node, footprint)))
         };
         let (mut known, gains) = (self.bounds.known.borrow_mut(), &self.bounds.gains);
         let (most, covered) =
-            known.entry((ask.pool_key(), footprint.requests.clone())).or_insert((u64::MAX, gains.len()));
-        let gained = gains[std::mem::replace(covered, gains.len())..].iter().filter(|&&index| self.suits(index, ask));
+            known.entry((request.feasible_key(), footprint.requests.clone())).or_insert((u64::MAX, gains.len()));
+        let gained =
+            gains[std::mem::replace(covered, gains.len())..].iter().filter(|&&index| self.is_feasible(index, request));
         *most = most.saturating_add(gained.map(fit).sum());
-        if *most >= ask.count.into() {
-            let while_short = |sum, fit| Some(sum + fit).filter(|sum| *sum < ask.count.into());
-            *most = self.pool(ask).hosts.iter().map(fit).try_fold(0, while_short).unwrap_or(u64::MAX);
+        if *most >= request.count.into() {
+            let while_short = |sum, fit| Some(sum + fit).filter(|sum| *sum < request.count.into());
+            *most = self.feasible(request).infos.iter().map(fit).try_fold(0, while_short).unwrap_or(u64::MAX);
         }
-        *most >= ask.count.into()
+        *most >= request.count.into()
     }
 }

@@ -3,56 +3,59 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::grid::Grid;
-use super::trial::{Spots, Trial};
-use super::{Ask, Node, NodeCache, Placement};
-use crate::Admission;
+use super::domains::{DomainCapacity, Slice};
+use super::overlay::{Overlay, PodsByNode};
+use super::request::PodSetRequest;
+use crate::{Admission, Amount, Node, NodeCache, Placement, is_accelerator};
 
 /// The most domains that are tried for a group whose largest pod set fits them.
 const MAX_GROUP_TRIES: usize = 64;
 
 /// Where the pods of each ask go.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Seating(pub(super) Vec<Spots>);
+pub(crate) struct NodeAssignment(pub(super) Vec<PodsByNode>);
 
-impl Trial<'_> {
-    pub(crate) fn fits(&mut self, asks: &[Ask]) -> bool {
-        let [ask @ Ask { profile, .. }] = asks else { return self.seat(asks).is_some() };
+impl Overlay<'_> {
+    pub(crate) fn fits(&mut self, requests: &[PodSetRequest]) -> bool {
+        let [request @ PodSetRequest { profile, .. }] = requests else { return self.place(requests).is_some() };
         if profile.topology_request.is_some() {
-            return self.seat(asks).is_some();
+            return self.place(requests).is_some();
         }
-        let (pool, guest, mut left) = (self.nodes.pool(ask), self.guest(ask), ask.count);
-        pool.hosts.iter().any(|&index| {
-            left = left.saturating_sub(self.fit(index, &guest));
+        let (feasible, incoming, mut left) = (self.nodes.feasible(request), self.incoming(request), request.count);
+        feasible.infos.iter().any(|&index| {
+            left = left.saturating_sub(self.fit(index, &incoming));
             left == 0
         })
     }
 
     /// Pod sets of different shapes make this bin packing, so it is greedy: the largest pods go first, and a set that
     /// finds no room moves to the front for another try.
-    pub(crate) fn seat(&mut self, asks: &[Ask]) -> Option<Seating> {
+    pub(crate) fn place(&mut self, requests: &[PodSetRequest]) -> Option<NodeAssignment> {
         let mut units = Vec::<Vec<usize>>::new();
-        for (index, ask) in asks.iter().enumerate() {
-            match units.iter_mut().find(|unit| ask.group().is_some() && asks[unit[0]].group() == ask.group()) {
+        for (index, request) in requests.iter().enumerate() {
+            match units
+                .iter_mut()
+                .find(|unit| request.group().is_some() && requests[unit[0]].group() == request.group())
+            {
                 Some(unit) => unit.push(index),
                 None => units.push(vec![index]),
             }
         }
-        units.iter_mut().for_each(|unit| unit.sort_by_key(|&index| Reverse(asks[index].count)));
-        units.sort_by_key(|unit| Reverse(accelerators(&asks[unit[0]])));
+        units.iter_mut().for_each(|unit| unit.sort_by_key(|&index| Reverse(requests[index].count)));
+        units.sort_by_key(|unit| Reverse(accelerators(&requests[unit[0]])));
         for _ in 0..units.len().max(1) {
-            let mut seating = vec![Spots::new(); asks.len()];
+            let mut assignment = vec![PodsByNode::new(); requests.len()];
             let mut done = Vec::new();
             let failed = units.iter().position(|unit| {
-                let placed = self.seat_unit(asks, unit);
+                let placed = self.place_unit(requests, unit);
                 placed.map(|placed| done.extend(placed)).is_none()
             });
-            for (index, spots) in done.into_iter().rev() {
-                self.retract(&spots);
-                seating[index] = spots;
+            for (index, counts) in done.into_iter().rev() {
+                self.retract(&counts);
+                assignment[index] = counts;
             }
             match failed {
-                None => return Some(Seating(seating)),
+                None => return Some(NodeAssignment(assignment)),
                 Some(0) => return None,
                 Some(failed) => units[..=failed].rotate_right(1),
             }
@@ -61,11 +64,11 @@ impl Trial<'_> {
     }
 
     /// Adds a pod set, or a group of them within one domain, and gives the additions in their order.
-    fn seat_unit(&mut self, asks: &[Ask], unit: &[usize]) -> Option<Vec<(usize, Spots)>> {
-        let main = &asks[unit[0]];
-        let grid = Grid::new(self, main, main.slices().filter(|_| main.has_its_topology())?);
+    fn place_unit(&mut self, requests: &[PodSetRequest], unit: &[usize]) -> Option<Vec<(usize, PodsByNode)>> {
+        let main = &requests[unit[0]];
+        let capacity = DomainCapacity::new(self, main, main.slices().filter(|_| main.has_its_topology())?);
         let domains = main.tiers().rev().flat_map(|tier| {
-            let mut fitting = grid.domains(tier, main.count);
+            let mut fitting = capacity.domains(tier, main.count);
             // The tightest are best, and the roomiest are likeliest to hold the rest of the group too.
             if let Some(untried @ 1..) = fitting.len().checked_sub(MAX_GROUP_TRIES) {
                 fitting.drain(MAX_GROUP_TRIES / 2..MAX_GROUP_TRIES / 2 + untried);
@@ -74,35 +77,36 @@ impl Trial<'_> {
         });
         for (tier, domain) in domains {
             if let [only] = unit {
-                let spots = grid.fill(self, tier, domain, main.count);
-                self.add(&main.profile.footprint, &spots);
-                return Some(vec![(*only, spots)]);
+                let counts = capacity.fill(self, tier, domain, main.count);
+                self.add(&main.profile.footprint, &counts);
+                return Some(vec![(*only, counts)]);
             }
-            let anchor = self.nodes.hosts[grid.pool.first_host(tier, domain)].node.clone()?;
-            let in_turn = self.seat_beside(asks, unit.iter(), tier, &anchor);
-            if let Some(placed) = in_turn.or_else(|| self.seat_beside(asks, unit.iter().rev(), tier, &anchor)) {
+            let anchor = self.nodes.infos[capacity.feasible.first_node(tier, domain)].node.clone()?;
+            let in_order = self.place_beside(requests, unit.iter(), tier, &anchor);
+            if let Some(placed) = in_order.or_else(|| self.place_beside(requests, unit.iter().rev(), tier, &anchor)) {
                 return Some(placed);
             }
         }
         None
     }
 
-    fn seat_beside<'a>(
+    fn place_beside<'a>(
         &mut self,
-        asks: &[Ask],
+        requests: &[PodSetRequest],
         members: impl Iterator<Item = &'a usize>,
         tier: usize,
         anchor: &Node,
-    ) -> Option<Vec<(usize, Spots)>> {
-        let mut placed = Vec::<(usize, Spots)>::new();
+    ) -> Option<Vec<(usize, PodsByNode)>> {
+        let mut placed = Vec::<(usize, PodsByNode)>::new();
         for &index in members {
-            let ask = &asks[index];
-            let Some(spots) = ask.slices().and_then(|slices| self.add_beside(ask, slices, (tier, anchor), ask.count))
+            let request = &requests[index];
+            let Some(counts) =
+                request.slices().and_then(|slices| self.add_beside(request, slices, (tier, anchor), request.count))
             else {
-                placed.iter().rev().for_each(|(_, spots)| self.retract(spots));
+                placed.iter().rev().for_each(|(_, counts)| self.retract(counts));
                 return None;
             };
-            placed.push((index, spots));
+            placed.push((index, counts));
         }
         Some(placed)
     }
@@ -110,45 +114,43 @@ impl Trial<'_> {
     /// Adds pods within the domain of the tier that a node is in.
     pub(super) fn add_beside(
         &mut self,
-        ask: &Ask,
-        slices: Vec<super::grid::Slice>,
+        request: &PodSetRequest,
+        slices: Vec<Slice>,
         (tier, anchor): (usize, &Node),
         pods: u32,
-    ) -> Option<Spots> {
-        let grid = (tier <= ask.levels().len()).then(|| Grid::new(self, ask, slices))?;
-        let domain = grid.domain_of(self, tier, anchor).filter(|&domain| grid.holds(tier, domain, pods))?;
-        let spots = grid.fill(self, tier, domain, pods);
-        self.add(&ask.profile.footprint, &spots);
-        Some(spots)
+    ) -> Option<PodsByNode> {
+        let capacity = (tier <= request.levels().len()).then(|| DomainCapacity::new(self, request, slices))?;
+        let domain = capacity.domain_of(self, tier, anchor).filter(|&domain| capacity.holds(tier, domain, pods))?;
+        let counts = capacity.fill(self, tier, domain, pods);
+        self.add(&request.profile.footprint, &counts);
+        Some(counts)
     }
 }
 
-fn accelerators(ask: &Ask) -> crate::Amount {
-    let each = ask.profile.requests.iter().filter(|(name, _)| super::is_accelerator(name));
+fn accelerators(request: &PodSetRequest) -> Amount {
+    let each = request.profile.requests.iter().filter(|(name, _)| is_accelerator(name));
     each.fold(0, |sum, (_, amount)| sum.saturating_add(*amount))
-}
-
-impl Ask {
-    fn has_its_topology(&self) -> bool {
-        let level = self.profile.topology_request.as_ref().and_then(|wanted| wanted.level.as_ref());
-        level.is_none_or(|level| self.levels().contains(level))
-    }
 }
 
 impl NodeCache {
     /// Writes the seating into the admission, as far as the pods are to be told.
-    pub(crate) fn state(&self, asks: &[Ask], seating: &Seating, admission: &mut Admission) {
-        for (ask, spots) in asks.iter().zip(&seating.0) {
-            admission.pod_sets[ask.pod_set].placement = self.placement(ask, spots).map(Arc::new);
+    pub(crate) fn write_placements(
+        &self,
+        requests: &[PodSetRequest],
+        assignment: &NodeAssignment,
+        admission: &mut Admission,
+    ) {
+        for (request, counts) in requests.iter().zip(&assignment.0) {
+            admission.pod_sets[request.pod_set].placement = self.placement(request, counts).map(Arc::new);
         }
     }
 
-    fn placement(&self, ask: &Ask, spots: &Spots) -> Option<Placement> {
-        let levels = ask.stated_levels()?;
+    fn placement(&self, request: &PodSetRequest, counts: &PodsByNode) -> Option<Placement> {
+        let levels = request.stated_levels()?;
         let mut nodes: Vec<_> =
-            spots.iter().filter_map(|&(index, pods)| Some((self.hosts[index].node.as_ref()?, pods))).collect();
+            counts.iter().filter_map(|&(index, pods)| Some((self.infos[index].node.as_ref()?, pods))).collect();
         nodes.sort_by_cached_key(|(node, _)| {
-            (Vec::from_iter(ask.levels().iter().map(|level| node.label(level))), &node.name)
+            (Vec::from_iter(request.levels().iter().map(|level| node.label(level))), &node.name)
         });
         let domain = |run: &[(&Arc<Node>, u32)]| {
             let values = levels.iter().map(|level| run[0].0.label(level).cloned().unwrap_or_default());

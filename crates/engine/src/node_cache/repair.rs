@@ -2,12 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::grid::Grid;
-use super::host::Bond;
-use super::promises::Part;
-use super::trial::{Spots, Trial};
-use super::{Ask, HOSTNAME, Index, NodeCache, NodeHealth, Outlook, PodSetKey, PodState, Seating};
-use crate::{Name, WorkloadId};
+use super::NodeIndex;
+use super::assumed::AssumedPodSet;
+use super::domains::DomainCapacity;
+use super::gang::NodeAssignment;
+use super::node_info::{Binding, Occupancy};
+use super::overlay::{Overlay, PodsByNode};
+use super::request::PodSetRequest;
+use crate::{HOSTNAME, Name, NodeCache, NodeHealth, PodSetKey, PodState, WorkloadId};
 
 /// From the mildest to the worst. All but the first name a node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,50 +56,55 @@ impl NodeCache {
             PlacementProblem::NoRoom => false,
         };
         // A job that has been whole loses work by an eviction, so its next pod waits for as long as recovery may take.
-        let is_at_work = progress.has_been_ready && self.has_good_seats(id);
+        let is_at_work = progress.has_been_ready && self.has_valid_assumed_pods(id);
         (progress.is_placed && has_lost_node) || (progress.has_pods_without_node && !is_at_work)
     }
 
-    pub(crate) fn has_good_seats(&self, id: WorkloadId) -> bool {
-        self.inspect(id).0.iter().any(|spots| !spots.is_empty())
+    pub(crate) fn has_valid_assumed_pods(&self, id: WorkloadId) -> bool {
+        self.inspect(id).0.iter().any(|counts| !counts.is_empty())
     }
 
     /// By hostname label, the seats of a set that are still good. None unless they are pinned.
     pub fn valid_assumed_pods(&self, (id, pod_set): PodSetKey) -> Option<FxHashMap<&Name, u32>> {
-        let is_it = |part: &Part| part.ask.pod_set == pod_set && part.bond == Bond::Pinned;
-        let spots =
-            self.promises.get(&id)?.iter().position(is_it).map(|place| self.inspect(id).0.swap_remove(place))?;
-        let named = |(index, pods): (Index, u32)| Some((self.hosts[index].node.as_ref()?.label(HOSTNAME)?, pods));
-        Some(spots.into_iter().filter_map(named).collect())
+        let is_it = |set: &AssumedPodSet| set.request.pod_set == pod_set && set.binding == Binding::Pinned;
+        let counts = self
+            .assumptions
+            .get(&id)?
+            .iter()
+            .position(is_it)
+            .map(|position| self.inspect(id).0.swap_remove(position))?;
+        let named = |(index, pods): (NodeIndex, u32)| Some((self.infos[index].node.as_ref()?.label(HOSTNAME)?, pods));
+        Some(counts.into_iter().filter_map(named).collect())
     }
 
     /// For each part of the promise, the seats that are still good.
-    fn inspect(&self, id: WorkloadId) -> (Vec<Spots>, Option<PlacementProblem>) {
-        let (mut firm, mut bound) = (self.trial(Outlook::Firm, Some(id)), self.trial(Outlook::BoundToStay, None));
+    fn inspect(&self, id: WorkloadId) -> (Vec<PodsByNode>, Option<PlacementProblem>) {
+        let (mut firm, mut bound) =
+            (self.overlay(Occupancy::Committed, Some(id)), self.overlay(Occupancy::BoundAfterTermination, None));
         let (mut good, mut worst) = (Vec::new(), None);
-        for part in self.promises.get(&id).into_iter().flatten() {
-            let (ask, mut spots) = (&part.ask, Spots::new());
-            let (owner, footprint) = ((id, ask.pod_set), &ask.profile.footprint);
-            let guest = firm.guest(ask);
-            for (index, host) in self.homes(id).map(|index| (index, &self.hosts[index])) {
-                let Some(seats) = host.seats_of(owner) else { continue };
-                let [sent, staying] = [PodState::Unbound, PodState::Bound]
-                    .map(|state| host.pods_of(owner, |tenant| tenant.state == state));
-                let fit = |trial: &Trial| match self.suits(index, ask) {
-                    true if host.is_in_question() => trial.fit(index, &guest),
+        for set in self.assumptions.get(&id).into_iter().flatten() {
+            let (request, mut counts) = (&set.request, PodsByNode::new());
+            let (owner, footprint) = ((id, request.pod_set), &request.profile.footprint);
+            let incoming = firm.incoming(request);
+            for (index, info) in self.nodes_of(id).map(|index| (index, &self.infos[index])) {
+                let Some(assumed) = info.assumed_of(owner) else { continue };
+                let [sent, staying] =
+                    [PodState::Unbound, PodState::Bound].map(|state| info.pods_of(owner, |pod| pod.state == state));
+                let fit = |overlay: &Overlay| match self.is_feasible(index, request) {
+                    true if info.may_refuse_pods() => overlay.fit(index, &incoming),
                     true => u32::MAX,
                     false => 0,
                 };
-                let open = seats.count.saturating_sub(sent + staying);
-                let lost = match host.health {
-                    NodeHealth::Failed if part.bond == Bond::Pinned => seats.count,
+                let open = assumed.count.saturating_sub(sent + staying);
+                let lost = match info.health {
+                    NodeHealth::Failed if set.binding == Binding::Pinned => assumed.count,
                     _ if open == 0 => 0,
                     _ => open.saturating_sub(fit(&firm)),
                 };
-                let placement_problem = if part.bond == Bond::Pinned && sent > 0 && fit(&bound) < sent {
+                let placement_problem = if set.binding == Binding::Pinned && sent > 0 && fit(&bound) < sent {
                     Some(PlacementProblem::PodStranded as fn(_) -> _)
                 } else if lost > open {
-                    Some(if ask.levels().is_empty() {
+                    Some(if request.levels().is_empty() {
                         PlacementProblem::NodeFailed as fn(_) -> _
                     } else {
                         PlacementProblem::NodeReplaceable
@@ -105,85 +112,95 @@ impl NodeCache {
                 } else {
                     (lost > 0).then_some(PlacementProblem::NodeUnavailable as fn(_) -> _)
                 };
-                worst = worst.max(placement_problem.map(|placement_problem| placement_problem(host.name.clone())));
-                for (trial, pods) in [(&mut firm, open.saturating_sub(lost)), (&mut bound, sent)] {
-                    trial.add(footprint, &[(index, pods)]);
+                worst = worst.max(placement_problem.map(|placement_problem| placement_problem(info.name.clone())));
+                for (overlay, pods) in [(&mut firm, open.saturating_sub(lost)), (&mut bound, sent)] {
+                    overlay.add(footprint, &[(index, pods)]);
                 }
-                spots.extend((lost < seats.count).then(|| (index, seats.count - lost)));
+                counts.extend((lost < assumed.count).then(|| (index, assumed.count - lost)));
             }
-            good.push(spots);
+            good.push(counts);
         }
         (good, worst)
     }
 
     /// Keeps the good seats, and finds new ones for the other pods within the topology that they asked for.
-    pub(crate) fn reseat(&mut self, id: WorkloadId, asks: &[Ask]) -> Option<Seating> {
-        let (parts, good) = (self.promises.get(&id).into_iter().flatten(), self.inspect(id).0);
-        let good: Vec<_> = parts.map(|part| part.ask.pod_set).zip(good).collect();
-        let kept = |ask: &Ask| good.iter().find(|(pod_set, _)| *pod_set == ask.pod_set).map(|(_, spots)| spots.clone());
-        let mut seating: Vec<_> = asks.iter().map(|ask| kept(ask).unwrap_or_default()).collect();
-        let mut trial = self.trial(Outlook::Now, Some(id));
+    pub(crate) fn reassign(&mut self, id: WorkloadId, requests: &[PodSetRequest]) -> Option<NodeAssignment> {
+        let (sets, good) = (self.assumptions.get(&id).into_iter().flatten(), self.inspect(id).0);
+        let good: Vec<_> = sets.map(|set| set.request.pod_set).zip(good).collect();
+        let kept = |request: &PodSetRequest| {
+            good.iter().find(|(pod_set, _)| *pod_set == request.pod_set).map(|(_, counts)| counts.clone())
+        };
+        let mut assignment: Vec<_> = requests.iter().map(|request| kept(request).unwrap_or_default()).collect();
+        let mut overlay = self.overlay(Occupancy::Now, Some(id));
         let mut has_pods = false;
-        for (ask, spots) in asks.iter().zip(&seating) {
-            for &(index, seats) in spots {
-                let present = self.hosts[index].pods_of((id, ask.pod_set), |_| true);
+        for (request, counts) in requests.iter().zip(&assignment) {
+            for &(index, assumed) in counts {
+                let present = self.infos[index].pods_of((id, request.pod_set), |_| true);
                 has_pods |= present > 0;
-                trial.add(&ask.profile.footprint, &[(index, seats.saturating_sub(present))]);
+                overlay.add(&request.profile.footprint, &[(index, assumed.saturating_sub(present))]);
             }
         }
-        let mended = (0..asks.len()).try_for_each(|index| {
-            let is_mate =
-                |other: &usize| *other == index || asks[index].group().is_some_and(|g| asks[*other].group() == Some(g));
-            let anchor = (0..asks.len()).filter(is_mate).find_map(|mate| Some(seating[mate].first()?.0));
-            trial.complete(&asks[index], &mut seating[index], anchor)
+        let repaired = (0..requests.len()).try_for_each(|index| {
+            let is_in_group = |other: &usize| {
+                *other == index || requests[index].group().is_some_and(|g| requests[*other].group() == Some(g))
+            };
+            let anchor = (0..requests.len()).filter(is_in_group).find_map(|mate| Some(assignment[mate].first()?.0));
+            overlay.complete(&requests[index], &mut assignment[index], anchor)
         });
         // While none of its pods is anywhere, the whole gang may move.
-        let anew = || (!has_pods).then(|| self.trial(Outlook::Now, Some(id)).seat(asks)).flatten();
-        let is_blank = good.iter().all(|(_, spots)| spots.is_empty());
-        let found = mended.filter(|()| !is_blank).map(|()| Seating(seating)).or_else(anew);
-        self.homeless.extend(found.is_none().then_some(id));
+        let anew = || (!has_pods).then(|| self.overlay(Occupancy::Now, Some(id)).place(requests)).flatten();
+        let is_blank = good.iter().all(|(_, counts)| counts.is_empty());
+        let found = repaired.filter(|()| !is_blank).map(|()| NodeAssignment(assignment)).or_else(anew);
+        self.awaiting_room.extend(found.is_none().then_some(id));
         found
     }
 }
 
-fn total(spots: &Spots) -> u32 {
-    spots.iter().fold(0, |sum, (_, pods)| sum.saturating_add(*pods))
+fn total(counts: &PodsByNode) -> u32 {
+    counts.iter().fold(0, |sum, (_, pods)| sum.saturating_add(*pods))
 }
 
-impl Trial<'_> {
-    /// Adds the pods that `spots` lacks: first those of broken slices, then the rest near the anchor.
-    fn complete(&mut self, ask: &Ask, spots: &mut Spots, anchor: Option<Index>) -> Option<()> {
-        let (slices, hosts) = (ask.slices()?, &self.nodes.hosts);
+impl Overlay<'_> {
+    /// Adds the pods that `counts` lacks: first those of broken slices, then the rest near the anchor.
+    fn complete(&mut self, request: &PodSetRequest, counts: &mut PodsByNode, anchor: Option<NodeIndex>) -> Option<()> {
+        let (slices, infos) = (request.slices()?, &self.nodes.infos);
         for (layer, &(tier, size)) in slices.iter().enumerate().rev() {
-            for (index, _) in spots.clone() {
-                let node = hosts[index].node.as_deref()?;
-                let is_beside = |other: Index| {
-                    hosts[other].node.as_ref().is_some_and(|other| other.is_beside(node, &ask.levels()[..tier]))
+            for (index, _) in counts.clone() {
+                let node = infos[index].node.as_deref()?;
+                let is_beside = |other: NodeIndex| {
+                    infos[other].node.as_ref().is_some_and(|other| other.is_beside(node, &request.levels()[..tier]))
                 };
-                let present: u64 = spots.iter().filter(|spot| is_beside(spot.0)).map(|spot| u64::from(spot.1)).sum();
+                let present: u64 =
+                    counts.iter().filter(|entry| is_beside(entry.0)).map(|entry| u64::from(entry.1)).sum();
                 let lacking =
-                    (present.next_multiple_of(size) - present).min(ask.count.saturating_sub(total(spots)).into());
+                    (present.next_multiple_of(size) - present).min(request.count.saturating_sub(total(counts)).into());
                 if lacking > 0 {
-                    spots.extend(self.add_beside(ask, slices[layer + 1..].to_vec(), (tier, node), lacking as u32)?);
+                    counts.extend(self.add_beside(
+                        request,
+                        slices[layer + 1..].to_vec(),
+                        (tier, node),
+                        lacking as u32,
+                    )?);
                 }
             }
         }
-        let missing = ask.count.saturating_sub(total(spots));
+        let missing = request.count.saturating_sub(total(counts));
         if missing == 0 {
             return Some(());
         }
-        let added = match anchor.and_then(|index| hosts[index].node.as_deref()) {
+        let added = match anchor.and_then(|index| infos[index].node.as_deref()) {
             Some(node) => {
-                ask.tiers().rev().find_map(|tier| self.add_beside(ask, slices.clone(), (tier, node), missing))
+                request.tiers().rev().find_map(|tier| self.add_beside(request, slices.clone(), (tier, node), missing))
             }
             None => {
-                let grid = Grid::new(self, ask, slices);
-                let tightest = |tier| Some((tier, *grid.domains(tier, missing).first()?));
-                let added = ask.tiers().rev().find_map(tightest).map(|(tier, at)| grid.fill(self, tier, at, missing));
-                added.inspect(|added| self.add(&ask.profile.footprint, added))
+                let capacity = DomainCapacity::new(self, request, slices);
+                let tightest = |tier| Some((tier, *capacity.domains(tier, missing).first()?));
+                let added =
+                    request.tiers().rev().find_map(tightest).map(|(tier, at)| capacity.fill(self, tier, at, missing));
+                added.inspect(|added| self.add(&request.profile.footprint, added))
             }
         };
-        spots.extend(added?);
+        counts.extend(added?);
         Some(())
     }
 }

@@ -9,9 +9,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::shape::{closest, declared_amount, shortages};
-use super::{Node, NodeCache, NodeMismatch, PodProfile, PodSetKey, PodState, Scrutiny};
-use crate::{CapacityCheck, ClusterQueue, Flavor, Name, ResourceGroup, Taint, WorkloadId};
+use super::mismatch::{closest, declared_amount, shortages};
+use crate::{
+    ClusterQueue, Flavor, Name, Node, NodeCache, NodeMismatch, PodProfile, PodSetKey, PodState, ResourceGroup, Taint,
+    WorkloadId,
+};
 
 /// The nodes of one flavor, grouped by their allocatable resources.
 type Groups = Arc<[Vec<Arc<Node>>]>;
@@ -19,21 +21,6 @@ type Groups = Arc<[Vec<Arc<Node>>]>;
 /// By the name of the flavor. Filled when asked, and dropped when a node or a flavor changes.
 #[derive(Clone, Default)]
 pub(super) struct NodesBySize(RefCell<FxHashMap<Name, Groups>>);
-
-impl Flavor {
-    /// Whether pods that fit none of its nodes may still take it, with a provisional admission.
-    pub fn admits_provisionally(&self, profile: Option<&PodProfile>) -> bool {
-        let is_unchecked = profile.is_none_or(|profile| self.scrutiny(Some(profile)) == Scrutiny::None);
-        self.check == CapacityCheck::Warn && !self.awaits_nodes && is_unchecked
-    }
-}
-
-impl ClusterQueue {
-    /// Whether any of its flavors is under `Warn`, so that its Workloads need profiles in a cluster that has nodes.
-    pub fn admits_provisionally(&self) -> bool {
-        self.flavors().any(|flavor| flavor.admits_provisionally(None))
-    }
-}
 
 impl NodeCache {
     /// False in a cluster without nodes, and while the nodes are not listed.
@@ -44,9 +31,8 @@ impl NodeCache {
     /// Whether a pod of the Workload is bound to a node, or may be. With a pod set, only that set's pods count.
     pub(crate) fn may_have_bound_pods(&self, id: WorkloadId, pod_set: Option<usize>) -> bool {
         let counts = |(owner, set): PodSetKey| owner == id && pod_set.is_none_or(|pod_set| pod_set == set);
-        let mut tenants = self.homes(id).flat_map(|index| &self.hosts[index].tenants);
-        self.are_pods_unlisted
-            || tenants.any(|(_, pod)| pod.state != PodState::Unbound && pod.owner.is_some_and(counts))
+        let mut pods = self.nodes_of(id).flat_map(|index| &self.infos[index].pods);
+        self.are_pods_unlisted || pods.any(|(_, pod)| pod.state != PodState::Unbound && pod.owner.is_some_and(counts))
     }
 
     /// Says whether the fleet has been told of all pods of queued jobs. Until then, no admission is provisional.
@@ -57,7 +43,7 @@ impl NodeCache {
 
     /// Why no node of a flavor could hold the pod. In doubt it fits: the pod may get the tolerations and the node shapes
     /// of any flavor of the other resource groups, and a toleration for each extended resource that it requests.
-    pub(crate) fn size_misfit(
+    pub(crate) fn size_mismatch(
         &self,
         profile: &PodProfile,
         queue: &ClusterQueue,

@@ -1,6 +1,6 @@
 //! Who may overtake the holder of a reservation.
 
-use super::hardware::{gang, gpu_queue};
+use super::nodes::{gang, gpu_queue};
 use super::*;
 
 const WOULD_DELAY: Reason = Reason::WouldDelay { has_limit: true };

@@ -1,6 +1,6 @@
 //! Admission against the nodes.
 
-use super::hardware::*;
+use super::nodes::*;
 use super::*;
 use crate::CapacityCheck::{Free, Off, Shape, Warn};
 
@@ -24,7 +24,7 @@ fn a_pod_too_large_for_one_flavors_nodes_takes_the_next_unless_the_check_is_off(
 }
 
 #[test]
-fn a_misfit_blocks_nobody_in_a_strict_queue_and_is_first_again_once_a_node_fits() {
+fn a_mismatch_blocks_nobody_in_a_strict_queue_and_is_first_again_once_a_node_fits() {
     let strict = ClusterQueue { strict: true, ..gpu_queue(&[12], Shape) };
     let mut world = World::classical([("q", strict)]).with_nodes(&[("n1", 4), ("n2", 6)]);
     assert_eq!(world.run("wide", 0, gang(1, 8)), "");

@@ -1,6 +1,6 @@
 //! A pod set of count zero takes a flavor on which it can grow.
 
-use super::hardware::*;
+use super::nodes::*;
 use super::*;
 use crate::CapacityCheck::{Free, Off, Shape, Warn};
 

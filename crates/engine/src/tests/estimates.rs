@@ -1,6 +1,6 @@
 //! When waiting Workloads are told that they will start.
 
-use super::hardware::{gang, gpu_queue};
+use super::nodes::{gang, gpu_queue};
 use super::*;
 
 impl World {

@@ -6,7 +6,7 @@ mod cohorts;
 mod empty_pod_sets;
 mod estimates;
 mod flavors;
-mod hardware;
+mod nodes;
 mod ordering;
 mod placement;
 mod preemption;
@@ -147,7 +147,7 @@ impl World {
     /// A victim has stopped, and is back in line.
     fn stop(&mut self, name: &str) -> String {
         let (id, workload) = self.workloads[name].clone();
-        self.engine.put(id, workload.displaced(), None);
+        self.engine.put(id, Arc::new(workload.preempted()), None);
         self.schedule()
     }
 

@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::hardware::*;
+use super::nodes::*;
 use super::*;
 
 /// GPUs and CPUs.
@@ -124,7 +124,7 @@ fn events() -> impl Strategy<Value = Event> {
 }
 
 /// The engine and the reference, told the same.
-struct Books {
+struct NodeModel {
     engines: [Engine; 2],
     nodes: Vec<(Size, bool)>,
     outsiders: Vec<(usize, Size)>,
@@ -133,7 +133,7 @@ struct Books {
     now: Time,
 }
 
-impl Books {
+impl NodeModel {
     fn both(&mut self, act: impl Fn(&mut Engine)) {
         self.engines.iter_mut().for_each(act);
     }
@@ -160,17 +160,17 @@ impl Books {
                 let is_victim = self.engines[0].allocation(id)?.evicted;
                 self.holders.remove(&id);
                 self.both(|engine| engine.node_cache_mut().remove_workload(id));
-                self.both(
-                    |engine| if is_victim { engine.put(id, workload.displaced(), None) } else { engine.remove(id) },
-                );
+                self.both(|engine| {
+                    if is_victim { engine.put(id, Arc::new(workload.preempted()), None) } else { engine.remove(id) }
+                });
             }
             Event::Outsider(node, size) => {
                 let (node, pod) = (node % self.nodes.len(), PodId(self.outsiders.len() as u64));
-                let tenant = outsider(size);
-                self.both(|engine| engine.node_cache_mut().put_pod(pod, &name(node).into(), tenant.clone()));
+                let bound = outsider(size);
+                self.both(|engine| engine.node_cache_mut().put_pod(pod, &name(node).into(), bound.clone()));
                 self.outsiders.push((node, size));
                 // Less room wakes nobody, though once in a while it makes a greedy search for victims succeed.
-                self.both(|engine| engine.node_cache_mut().reshape());
+                self.both(|engine| engine.node_cache_mut().invalidate());
             }
             Event::OutsiderLeaves => {
                 self.outsiders.pop()?;
@@ -197,11 +197,11 @@ impl Books {
         let (admission, workload, mut serial) = (self.holders[&id].clone(), self.workloads[&id].0.clone(), id.0 << 16);
         for (pod_set, given) in admission.pod_sets.iter().enumerate() {
             let footprint = workload.pod_sets[pod_set].profile.as_ref().unwrap().footprint.clone();
-            let tenant = BoundPod { owner: Some((id, pod_set)), footprint, state: PodState::Bound };
+            let bound = BoundPod { owner: Some((id, pod_set)), footprint, state: PodState::Bound };
             for (values, pods) in &given.placement.as_ref().unwrap().domains {
                 for _ in 0..*pods {
                     serial += 1;
-                    self.both(|engine| engine.node_cache_mut().put_pod(PodId(serial), &values[0], tenant.clone()));
+                    self.both(|engine| engine.node_cache_mut().put_pod(PodId(serial), &values[0], bound.clone()));
                 }
             }
         }
@@ -261,8 +261,8 @@ proptest! {
         let mut world = World::classical([("q", ample(queue))]);
         for (index, &(size, used)) in nodes.iter().enumerate() {
             put_node(&mut world.engine, index, size, NodeHealth::Schedulable);
-            let tenant = outsider(used);
-            world.engine.node_cache_mut().put_pod(PodId(index as u64), &name(index).into(), tenant);
+            let bound = outsider(used);
+            world.engine.node_cache_mut().put_pod(PodId(index as u64), &name(index).into(), bound);
         }
         let free: Vec<_> = nodes.iter().map(|(size, used)| [size[0] - used[0], size[1] - used[1]]).collect();
         prop_assert_eq!(world.run("gang", 0, gang.pod_set()) == "gang@aa", gang.fits_somehow(&free, &mut Vec::new()));
@@ -280,7 +280,7 @@ proptest! {
         sizes.iter().enumerate().for_each(|(index, &size)| put_node(&mut engine, index, size, NodeHealth::Schedulable));
         let nodes = sizes.iter().map(|&size| (size, true)).collect();
         let (outsiders, workloads, holders) = Default::default();
-        let mut books = Books { engines: [engine.clone(), engine], nodes, outsiders, workloads, holders, now: 0 };
+        let mut books = NodeModel { engines: [engine.clone(), engine], nodes, outsiders, workloads, holders, now: 0 };
         for event in events {
             books.happen(event);
             books.schedule();

@@ -169,7 +169,7 @@ fn queues_with_long_lines_stop_taking_from_each_other() {
     let names = ["q0", "q1", "q2", "q3", "q4", "q5"];
     let mut engine = World::new(fair(), names.map(|name| (name, eager()))).engine;
     let workload = |index: u64| {
-        let draw = |what: &str, bound: u64| sorted::scatter((index, what)) % bound;
+        let draw = |what: &str, bound: u64| sorted_map::mix_hash((index, what)) % bound;
         let requests = vec![("cpu".into(), 1 + Amount::from(draw("cpu", 150)))];
         Arc::new(Workload {
             queue: names[draw("queue", 6) as usize].into(),
@@ -185,7 +185,7 @@ fn queues_with_long_lines_stop_taking_from_each_other() {
             Decision::Preempt { victim, .. } => Some(victim),
             _ => None,
         });
-        victims.map(|victim| engine.put(victim, workload(victim.0).displaced(), None)).count() > 0
+        victims.map(|victim| engine.put(victim, Arc::new(workload(victim.0).preempted()), None)).count() > 0
     };
     let waves = (0..1000).take_while(has_victims).count();
     assert!((1..1000).contains(&waves), "{waves} waves of evictions");

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::hardware::{gang_of, node_with};
+use super::nodes::{gang_of, node_with};
 use super::*;
-use crate::sorted::scatter;
+use crate::sorted_map::mix_hash;
 
 struct Dice(u64);
 
 impl Dice {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = scatter((self.0, "next"));
+        self.0 = mix_hash((self.0, "next"));
         (self.0 % bound as u64) as usize
     }
 
@@ -177,7 +177,7 @@ impl Pair {
     fn stop(&mut self, id: WorkloadId) {
         self.stopping.remove(&id);
         self.engines.iter_mut().for_each(|engine| engine.node_cache_mut().remove_pod(PodId(id.0)));
-        self.put(id, self.workloads[&id].displaced(), None);
+        self.put(id, Arc::new(self.workloads[&id].preempted()), None);
     }
 
     /// A node comes, changes or goes, a pod is bound, or minutes pass.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 
-use super::hardware::{gang, gpu_queue, node};
+use super::nodes::{gang, gpu_queue, node};
 use super::*;
 
 #[derive(Clone, Debug)]
@@ -42,13 +42,13 @@ enum Setting {
 fn engine(setting: Setting) -> Engine {
     let quota = |gpus| gpu_queue(gpus, CapacityCheck::Off);
     let free = gpu_queue(&[100], CapacityCheck::Free);
-    let (own, neighbour) = match setting {
+    let (reserved, neighbour) = match setting {
         Setting::Flavors => (quota(&[16, 10]), quota(&[0])),
         Setting::Borrower => (quota(&[20]).within("c"), quota(&[0]).within("c")),
         Setting::Nodes => (free, quota(&[0])),
         Setting::SharedNodes => (free.clone(), free),
     };
-    let queues = [("q".into(), own.backfilling(false).into()), ("neighbour".into(), neighbour.into())];
+    let queues = [("q".into(), reserved.backfilling(false).into()), ("neighbour".into(), neighbour.into())];
     let mut engine = Engine::new(Policy::default());
     engine.configure(&Cluster { queues: queues.into(), ..Cluster::default() });
     ["n1", "n2", "n3"]
@@ -93,7 +93,8 @@ fn play(setting: Setting, jobs: &[Job]) -> Result<(), TestCaseError> {
         waiting.retain(|id| !engine.explain(*id).unwrap().is_permanent());
         // On shared nodes, those who came earlier go first, whichever queue they are in.
         let is_owed = |holder| !matches!(setting, Setting::SharedNodes) || waiting.first() == Some(&holder);
-        if let Some(ReservedStart { holder, at }) = engine.reservation("q").filter(|own| is_owed(own.holder)) {
+        if let Some(ReservedStart { holder, at }) = engine.reservation("q").filter(|reserved| is_owed(reserved.holder))
+        {
             let at = at.unwrap();
             prop_assert!(
                 promised.insert(holder, at).is_none_or(|before| at <= before),

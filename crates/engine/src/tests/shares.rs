@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::sorted::scatter;
+use crate::sorted_map::mix_hash;
 
 const HOUR: Time = 3_600_000;
 const MONTH: Time = 720 * HOUR;
@@ -38,7 +38,7 @@ impl Month {
             while !missing.is_empty() || engine.is_dirty() || engine.next_deadline().is_some_and(|at| at <= now) {
                 for team in std::mem::take(&mut missing) {
                     submitted[team] += 1;
-                    let dice = |salt: u8| (scatter((team, submitted[team], salt)) % 1000) as Time;
+                    let dice = |salt: u8| (mix_hash((team, submitted[team], salt)) % 1000) as Time;
                     let run = (5 * HOUR + dice(0) * HOUR / 100) / [1, 5, 1][team];
                     let workload = Workload {
                         queue: "q".into(),

@@ -176,8 +176,14 @@ fn what_is_borrowed_is_set_against_the_lenders_by_what_they_have_idle() {
     let mut world =
         World::classical([("taker", member(2)), ("small", member(2)), ("large", member(10).limited(None, Some(6)))]);
     world.submit("work", "taker", 0, 6);
-    let balance =
-        |name| world.engine.balances(name, true).pop().map(|own| [own.owns, own.uses, own.borrows, own.lends]).unwrap();
+    let balance = |name| {
+        world
+            .engine
+            .balances(name, true)
+            .pop()
+            .map(|balance| [balance.owns, balance.uses, balance.borrows, balance.lends])
+            .unwrap()
+    };
     assert_eq!(["taker", "small", "large"].map(balance), [[2, 6, 4, 0], [2, 0, 0, 1], [10, 0, 0, 3]]);
 }
 

@@ -19,9 +19,9 @@ fn the_next_job_reclaims_another_flavor_when_the_engine_says_that_it_is_due() {
         world.submit_sets("slow", "guest", 0, on("a", 4));
         world.submit_sets("quick", "guest", 0, on("b", 4));
         assert_eq!(world.submit_sets("first", "owner", 0, on("a", 4)), "first!slow");
-        let claimed_at = world.now;
+        let nominated_at = world.now;
         assert_eq!(world.submit_sets("second", "owner", 0, on("b", 4)), "");
-        assert_eq!(world.engine.next_deadline(), Some(claimed_at + 3000));
+        assert_eq!(world.engine.next_deadline(), Some(nominated_at + 3000));
         assert_eq!([world.schedule(), world.schedule()], ["", "second!quick"]);
         assert_eq!([world.why("first"), world.why("second")], [Reason::Preempting, Reason::Preempting]);
         assert_eq!([world.stop("quick"), world.stop("slow")], ["second@b", "first@a"]);
@@ -121,7 +121,7 @@ fn a_job_of_another_queue_takes_a_victim_of_its_own() {
 }
 
 #[test]
-fn a_claim_becomes_slow_though_the_cohort_changes_or_the_clock_is_set_back() {
+fn a_nomination_becomes_slow_though_the_cohort_changes_or_the_clock_is_set_back() {
     let changes: [fn(&mut World); 2] = [
         |world| world.now -= 3_600_000,
         |world| {
@@ -139,7 +139,7 @@ fn a_claim_becomes_slow_though_the_cohort_changes_or_the_clock_is_set_back() {
 }
 
 #[test]
-fn the_number_of_claims_is_bounded_and_the_rest_follow_as_victims_stop() {
+fn the_number_of_nominations_is_bounded_and_the_rest_follow_as_victims_stop() {
     let mut engine = with_guest(owner(&[600])).engine;
     let workload =
         |queue: &str| Arc::new(Workload { queue: queue.into(), pod_sets: [pods(1, 1)].into(), ..Workload::default() });

@@ -1,6 +1,6 @@
 //! Topology-aware scheduling.
 
-use super::hardware::*;
+use super::nodes::*;
 use super::*;
 
 fn world(nodes: &[(&str, Amount)]) -> World {

@@ -1,6 +1,6 @@
 //! Under `Warn`: Workloads that no node could hold, and their provisional admissions.
 
-use super::hardware::*;
+use super::nodes::*;
 use super::*;
 use crate::CapacityCheck::{Off, Warn};
 

@@ -1,6 +1,6 @@
 //! A request of zero has no say in the choice of flavors.
 
-use super::hardware::*;
+use super::nodes::*;
 use super::*;
 
 /// CPUs of flavor `a`, and GPUs of the tainted flavor `g`.

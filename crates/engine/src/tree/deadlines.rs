@@ -1,8 +1,9 @@
 //! What changes in a tree by time alone: protections end, scores pass each other, and waits become overdue.
 
 use super::Tree;
+use super::pending::scores::Scores;
 use crate::Time;
-use crate::history::History;
+use crate::usage_history::UsageHistory;
 
 impl Tree {
     pub(crate) fn is_timed(&self) -> bool {
@@ -10,11 +11,17 @@ impl Tree {
             || self.layout.queues.iter().any(|queue| queue.spec.min_runtime > 0 || queue.resource_weights.is_some())
     }
 
-    pub(crate) fn advance(&mut self, history: &History, now: Time) {
-        for holders in &mut self.holders {
-            self.version += u64::from(holders.end_protections(now));
+    pub(crate) fn advance(&mut self, history: &UsageHistory, now: Time) {
+        for admitted_in in &mut self.admitted_in {
+            self.version += u64::from(admitted_in.end_protections(now));
         }
-        self.rank_accounts(history, now);
+        self.ranked_at = now;
+        for (queue, admitted_in) in self.admitted_in.iter_mut().enumerate() {
+            let Some(weights) = self.layout.resource_weights(queue) else { continue };
+            let scores = Scores::new(history, self.layout.name(queue), weights, now);
+            self.version += u64::from(!scores.order_alike(&admitted_in.scores));
+            admitted_in.scores = scores;
+        }
     }
 
     /// When somebody who waits may get further, if nothing else happens.
@@ -22,10 +29,10 @@ impl Tree {
         if self.occupied.is_empty() {
             return None;
         }
-        let protections = self.holders.iter().filter_map(|holders| holders.next_end_of_protection());
+        let protections = self.admitted_in.iter().filter_map(|admitted_in| admitted_in.next_end_of_protection());
         let ranking = self.layout.policy.usage_decay.filter(|_| self.order_may_matter());
         protections
-            .chain(self.bookings.expiry())
+            .chain(self.reservations.expiry())
             .chain(ranking.map(|usage_decay| self.ranked_at.saturating_add(usage_decay.interval.max(1))))
             .min()
     }
@@ -34,10 +41,12 @@ impl Tree {
     /// share, and who would be preempted. Scores that only decay keep their order.
     fn order_may_matter(&self) -> bool {
         let preempts = self.layout.queues.iter().any(|queue| queue.spec.preemption.allows_any());
-        self.layout.queues.iter().zip(&self.holders).zip(&self.lines).any(|((queue, holders), lines)| {
-            let has_rivals = queue.reserves_for_share && lines.all().nth(1).is_some();
-            let is_in_use = !holders.is_empty() || !self.provisional.is_empty();
-            queue.resource_weights.is_some() && is_in_use && (preempts || queue.spec.strict || has_rivals)
-        })
+        self.layout.queues.iter().zip(&self.admitted_in).zip(&self.pending_in).any(
+            |((queue, admitted_in), pending_in)| {
+                let has_rivals = queue.reserves_for_share && pending_in.all().nth(1).is_some();
+                let is_in_use = !admitted_in.is_empty() || !self.provisional.is_empty();
+                queue.resource_weights.is_some() && is_in_use && (preempts || queue.spec.strict || has_rivals)
+            },
+        )
     }
 }

@@ -3,34 +3,35 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::demand::Demand;
-use super::heads::Usher;
-use super::{Layout, Member, Tree};
+use super::Tree;
+use super::admission::heads::{CandidateSource, HeadVerdict};
+use super::pending::Pending;
+use super::quota::layout::{Layout, Member};
 use crate::{Decision, NodeCache, Time, WorkloadId};
 
-struct Exhaustive {
+struct ExhaustiveSource {
     passed_over: BTreeSet<WorkloadId>,
 }
 
-impl Usher for Exhaustive {
+impl CandidateSource for ExhaustiveSource {
     fn queues(&mut self, tree: &mut Tree) -> Vec<Member> {
-        (0..tree.lines.len()).filter(|&queue| tree.layout.queues[queue].spec.active).collect()
+        (0..tree.pending_in.len()).filter(|&queue| tree.layout.queues[queue].spec.active).collect()
     }
 
     fn wake(&mut self, _: &mut Tree) {
         self.passed_over.clear();
     }
 
-    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Demand>> {
-        let everyone = tree.lines[queue]
-            .all()
-            .flat_map(|line| std::iter::successors(line.first(), |last| line.first_from(&last.place.next())));
-        let unjudged = everyone.filter(|demand| !self.passed_over.contains(&demand.id()));
-        unjudged.min_by(|a, b| tree.holders[queue].scores.compare(a, b)).cloned()
+    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Pending>> {
+        let all = tree.pending_in[queue].all().flat_map(|pending_queue| {
+            std::iter::successors(pending_queue.first(), |last| pending_queue.first_from(&last.key.next()))
+        });
+        let untried = all.filter(|pending| !self.passed_over.contains(&pending.id()));
+        untried.min_by(|a, b| tree.admitted_in[queue].scores.compare(a, b)).cloned()
     }
 
-    fn pass_over(&mut self, _: &mut Tree, demand: &Demand, _: bool) {
-        self.passed_over.insert(demand.id());
+    fn pass_over(&mut self, _: &mut Tree, pending: &Pending, _: bool) {
+        self.passed_over.insert(pending.id());
     }
 }
 
@@ -41,46 +42,56 @@ impl Tree {
     }
 
     /// Takes over what cannot be worked out from the Workloads.
-    pub(crate) fn recall(&mut self, old: &Self, nodes: &mut NodeCache) {
+    pub(crate) fn restore_from(&mut self, old: &Self, nodes: &mut NodeCache) {
         for parked in old.parked.values() {
-            let in_line = self.lines[parked.queue].get(parked.id(), &parked.workload).cloned();
-            let can_never_start =
-                |demand: &Arc<Demand>| self.lack(demand, nodes).is_some_and(|lack| lack.is_permanent());
-            if let Some(demand) = in_line.filter(can_never_start).filter(|_| !self.is_strict(parked.queue)) {
-                self.park(demand, nodes);
+            let queued = self.pending_in[parked.queue].get(parked.id(), &parked.workload).cloned();
+
+            if let Some(pending) = queued
+                && self.can_never_start(&pending, nodes)
+                && !self.is_strict(parked.queue)
+            {
+                self.park(pending, nodes);
             }
         }
-        (self.released, self.repeats, self.comebacks) = (old.released, old.repeats.clone(), old.comebacks.clone());
-        (self.vacated, self.suspects) = (old.vacated.clone(), old.suspects.clone());
-        self.bookings = old.bookings.clone();
-        self.bookings.outdate();
-        for (new, old) in self.holders.iter_mut().zip(&old.holders) {
+        (self.released, self.cycles.repeats, self.preemption_budget) =
+            (old.released, old.cycles.repeats.clone(), old.preemption_budget.clone());
+        (self.nominations.vacated, self.cycles.to_simulate) =
+            (old.nominations.vacated.clone(), old.cycles.to_simulate.clone());
+        self.reservations = old.reservations.clone();
+        self.reservations.invalidate();
+        for (new, old) in self.admitted_in.iter_mut().zip(&old.admitted_in) {
             new.scores = old.scores.clone();
             // A protection that has ended does not end again.
             new.end_protections(old.next_end_of_protection().map_or(Time::MAX, |end| end - 1));
         }
         // An arrival alone does not have a refused preemption tried again.
         if old.woken_at == old.version {
-            (self.woken_at, self.circling) = (self.version, old.circling.clone());
-            let refusals =
-                old.standing.iter().filter(|(_, known)| known.0 == old.version && old.circling.contains(&known.1.id));
-            self.standing.extend(refusals.map(|(queue, known)| (*queue, (self.version, known.1, known.2.clone()))));
+            (self.woken_at, self.cycles.refused) = (self.version, old.cycles.refused.clone());
+            let refusals = old
+                .head_verdicts
+                .iter()
+                .filter(|(_, known)| known.version == old.version && old.cycles.refused.contains(&known.head.id));
+            self.head_verdicts.extend(
+                refusals.map(|(queue, known)| (*queue, HeadVerdict { version: self.version, ..known.clone() })),
+            );
         }
-        self.recall_patience(old);
+        self.restore_waits(old);
     }
 
     /// Beside a reservation, time alone can turn a preemptor to other flavors. It goes on waiting for its victims.
-    fn recall_patience(&mut self, old: &Self) {
-        for claim in self.claims.iter_mut().filter(|_| !old.bookings.all().is_empty()) {
-            let waits =
-                old.claim_by(claim.demand.id()).is_some_and(|old_claim| old_claim.waits_at == Some(old.version));
-            claim.waits_at = waits.then_some(self.version);
+    fn restore_waits(&mut self, old: &Self) {
+        for nomination in self.nominations.all.iter_mut().filter(|_| !old.reservations.all().is_empty()) {
+            let waits = old
+                .nominations
+                .get(nomination.pending.id())
+                .is_some_and(|old_nomination| old_nomination.waits_at == Some(old.version));
+            nomination.waits_at = waits.then_some(self.version);
         }
     }
 
     pub(crate) fn schedule_slowly(&mut self, nodes: &mut NodeCache, now: Time, decisions: &mut Vec<Decision>) {
         self.schedule_with(
-            &mut Exhaustive { passed_over: self.circling.iter().copied().collect() },
+            &mut ExhaustiveSource { passed_over: self.cycles.refused.iter().copied().collect() },
             nodes,
             now,
             decisions,

@@ -1,0 +1,270 @@
+//! What administrators set up: flavors, queues, cohorts and policies.
+
+mod cohorts;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use self::cohorts::Root;
+pub use self::cohorts::{CohortError, MAX_COHORT_DEPTH};
+use crate::{Amount, Labels, Name, Taint, Time, Toleration};
+
+/// Settings that hold for every queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Policy {
+    /// The strategies of fair sharing, in order. With none, admission and preemption are classical.
+    pub fair_sharing: Vec<FairStrategy>,
+    /// Under fair sharing, a queue that stays within its own quota reclaims whatever the shares are.
+    pub reclaim_within_nominal: bool,
+    /// Under fair sharing, Workloads that need not borrow go before those that must.
+    pub non_borrowers_first: bool,
+    /// Whether priority orders the Workloads of different queues.
+    pub priority_across_queues: bool,
+    /// Whether a resource that a queue has no quota for is free there, instead of unavailable.
+    pub ignore_uncovered: bool,
+    /// Admit nothing while any Workload is still starting.
+    pub one_start_at_a_time: bool,
+    /// Without it, no use is remembered and no queue admits by usage.
+    pub usage_decay: Option<UsageDecay>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            fair_sharing: Vec::new(),
+            reclaim_within_nominal: true,
+            non_borrowers_first: true,
+            priority_across_queues: true,
+            ignore_uncovered: false,
+            one_start_at_a_time: false,
+            usage_decay: None,
+        }
+    }
+}
+
+/// What the preemptor's share, with its Workload admitted, must be for another queue to lose a Workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FairStrategy {
+    /// No more than the other's share after the loss.
+    AtMostFinalShare,
+    /// Less than the other's share before the loss.
+    BelowInitialShare,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cluster {
+    pub queues: BTreeMap<Name, Arc<ClusterQueue>>,
+    /// A cohort that is named but not listed has no quota and no parent.
+    pub cohorts: BTreeMap<Name, Arc<Cohort>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Flavor {
+    pub name: Name,
+    pub node_labels: Labels,
+    /// Only those that keep pods away.
+    pub taints: Vec<Taint>,
+    /// Given to every pod that takes the flavor.
+    pub tolerations: Vec<Toleration>,
+    pub check: CapacityCheck,
+    /// Pods that request any of these resources, or with none listed all pods, are checked as under `Free`.
+    pub free_for: Option<Vec<Name>>,
+    /// The sizes of nodes that may not exist yet.
+    pub shapes: Vec<Vec<(Name, Amount)>>,
+    /// The node labels of its topology's levels, from the widest to the narrowest.
+    pub topology: Option<Vec<Name>>,
+    /// Whether nodes are made for a Workload once it has quota, so that it cannot be placed before.
+    pub awaits_nodes: bool,
+}
+
+/// What a flavor's nodes must have before a pod set gets it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CapacityCheck {
+    #[default]
+    Off,
+    /// If none of them is large enough for a pod, the pod set gets only quota that no other Workload can use.
+    Warn,
+    /// One of them must be large enough for a pod.
+    Shape,
+    /// They must have room for all pods now.
+    Free,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Quota {
+    pub nominal: Amount,
+    pub borrowing_limit: Option<Amount>,
+    pub lending_limit: Option<Amount>,
+}
+
+/// Resources that a pod set takes from one and the same flavor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResourceGroup {
+    pub resources: Vec<Name>,
+    /// In order of preference.
+    pub flavors: Vec<FlavorQuotas>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FlavorQuotas {
+    pub flavor: Arc<Flavor>,
+    /// One for each resource of the group.
+    pub quotas: Vec<Quota>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cohort {
+    pub parent: Option<Name>,
+    pub groups: Vec<ResourceGroup>,
+    pub weight: f64,
+}
+
+impl Default for Cohort {
+    fn default() -> Self {
+        Self { parent: None, groups: Vec::new(), weight: 1.0 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterQueue {
+    pub cohort: Option<Name>,
+    pub groups: Vec<ResourceGroup>,
+    pub weight: f64,
+    /// An inactive queue admits nothing and loses nothing to preemption. It still lends, and its use still counts.
+    pub active: bool,
+    /// Whether a Workload that cannot start keeps those behind it waiting. Never together with backfill.
+    pub strict: bool,
+    pub backfill: Option<Backfill>,
+    /// For Workloads without a time limit of their own.
+    pub default_limit: Option<Time>,
+    pub preemption: Preemption,
+    pub fungibility: Fungibility,
+    /// With them, the account that has used least lately goes first, and the one that has used most is preempted first.
+    pub resource_weights: Option<ResourceWeights>,
+    /// For how long its Workloads cannot be preempted.
+    pub min_runtime: Time,
+}
+
+/// The first in line holds a reservation, and is overtaken only by those who do not delay it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backfill {
+    /// Within a priority: those who are overdue by age, then the others by their time limits.
+    pub shortest_first: bool,
+    pub overdue_after: Time,
+}
+
+impl ClusterQueue {
+    pub(crate) fn is_shortest_first(&self) -> bool {
+        self.backfill.is_some_and(|backfill| backfill.shortest_first)
+    }
+
+    /// Whoever was queued by then is overdue.
+    pub(crate) fn overdue_cutoff(&self, now: Time) -> Time {
+        self.backfill.map_or(Time::MIN, |backfill| now.saturating_sub(backfill.overdue_after))
+    }
+
+    pub fn flavors(&self) -> impl Iterator<Item = &Arc<Flavor>> {
+        self.groups.iter().flat_map(|group| &group.flavors).map(|offer| &offer.flavor)
+    }
+
+    /// The flavors of these names, each once.
+    pub fn flavors_named<'a>(&self, names: impl Iterator<Item = &'a Name> + Clone) -> Vec<Arc<Flavor>> {
+        self.flavors().filter(|flavor| names.clone().any(|name| *name == flavor.name)).cloned().collect()
+    }
+}
+
+/// What the use of each resource adds to an account's score.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ResourceWeights {
+    /// Its fraction of what the queue can use.
+    Fractions,
+    /// For an amount of 1. Each is finite and not negative.
+    Given(Vec<(Name, f64)>),
+}
+
+impl Default for ClusterQueue {
+    fn default() -> Self {
+        Self {
+            cohort: None,
+            groups: Vec::new(),
+            weight: 1.0,
+            active: true,
+            strict: false,
+            backfill: None,
+            default_limit: None,
+            preemption: Preemption::default(),
+            fungibility: Fungibility::default(),
+            resource_weights: None,
+            min_runtime: 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Preemption {
+    pub within_queue: VictimPolicy,
+    pub reclaim: VictimPolicy,
+    pub while_borrowing: Option<BorrowingPreemption>,
+}
+
+impl Preemption {
+    pub(crate) fn allows_any(self) -> bool {
+        [self.within_queue, self.reclaim] != [VictimPolicy::Never; 2]
+    }
+}
+
+/// Whom a Workload may preempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum VictimPolicy {
+    #[default]
+    Never,
+    LowerPriority,
+    LowerOrNewerEqualPriority,
+    Any,
+}
+
+/// Lets a Workload that must borrow preempt less urgent borrowers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BorrowingPreemption {
+    pub max_victim_priority: Option<i64>,
+}
+
+/// When the search through a group's flavors goes on although the flavor at hand would do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fungibility {
+    pub next_if_borrowing: bool,
+    pub next_if_preempting: bool,
+    /// Among the flavors tried, avoid borrowing before avoiding preemption.
+    pub prefer_preemption: bool,
+}
+
+impl Default for Fungibility {
+    fn default() -> Self {
+        Self { next_if_borrowing: false, next_if_preempting: true, prefer_preemption: false }
+    }
+}
+
+/// How long use is remembered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UsageDecay {
+    /// With 0, nothing is.
+    pub half_life: Time,
+    pub interval: Time,
+}
+
+impl UsageDecay {
+    /// How much of the average a span of this length makes up, at its end.
+    pub(crate) fn share_of(self, span: Time) -> f64 {
+        if self.half_life == 0 { 0.0 } else { 1.0 - self.remnant_after(span) }
+    }
+
+    pub(crate) fn remnant_after(self, span: Time) -> f64 {
+        if self.half_life == 0 { 0.0 } else { (-(span.max(0) as f64) / self.half_life as f64).exp2() }
+    }
+}
+
+impl Flavor {
+    pub(crate) fn levels(&self) -> &[Name] {
+        self.topology.as_deref().unwrap_or_default()
+    }
+}

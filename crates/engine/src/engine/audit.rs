@@ -1,0 +1,104 @@
+//! Recounts what is in use from the Workloads and the queues' own words, apart from the scheduler's arithmetic.
+
+use std::collections::BTreeMap;
+
+use crate::{Amount, Cluster, Engine, MAX_QUOTA, MAX_REQUEST, Name, Quota, ResourceGroup};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Violation {
+    /// A queue or cohort uses more than it may. Lowering a quota under running work does this; no decision may.
+    OverQuota { member: Name, flavor: Name, resource: Name, excess: Amount },
+    /// The scheduler's books differ from the recount.
+    LedgerMismatch { member: Name, flavor: Name, resource: Name, booked: Amount, counted: Amount },
+}
+
+/// A flavor and a resource.
+type Key = (Name, Name);
+
+#[derive(Clone, Copy, Default)]
+struct Account {
+    terms: Quota,
+    owned: Amount,
+    used: Amount,
+}
+
+type Accounts = BTreeMap<Key, Account>;
+
+fn open_accounts(groups: &[ResourceGroup]) -> Accounts {
+    let mut accounts = Accounts::new();
+    for group in groups {
+        for offer in &group.flavors {
+            for (resource, &terms) in group.resources.iter().zip(&offer.quotas) {
+                let account = Account { terms, owned: terms.nominal.clamp(0, MAX_QUOTA), used: 0 };
+                accounts.insert((offer.flavor.name.clone(), resource.clone()), account);
+            }
+        }
+    }
+    accounts
+}
+
+/// Queues, then cohorts, as a tree numbers them; each with its parent and its distance from the root.
+fn members(spec: &Cluster) -> Vec<(Option<usize>, usize, Accounts)> {
+    let number = |name: &Name| spec.cohorts.keys().position(|other| other == name).map(|at| spec.queues.len() + at);
+    let queues = spec.queues.values().map(|queue| (&queue.cohort, &queue.groups));
+    let all = queues.chain(spec.cohorts.values().map(|cohort| (&cohort.parent, &cohort.groups)));
+    all.map(|(parent, groups)| {
+        let depth =
+            parent.as_ref().and_then(|parent| spec.cohort_path(parent).ok()).map_or(0, |cohort_path| cohort_path.len());
+        (parent.as_ref().and_then(number), depth, open_accounts(groups))
+    })
+    .collect()
+}
+
+impl Engine {
+    /// Takes time in proportion to all Workloads.
+    pub fn audit(&self) -> Vec<Violation> {
+        let mut in_use = BTreeMap::<&Name, BTreeMap<Key, Amount>>::new();
+        for entry in self.entries.values() {
+            for assigned in entry.allocation.iter().flat_map(|allocation| allocation.admission.resources()) {
+                let key = (assigned.flavor.clone(), assigned.resource.clone());
+                *in_use.entry(&entry.workload.queue).or_default().entry(key).or_default() +=
+                    assigned.amount.clamp(0, MAX_REQUEST);
+            }
+        }
+        let mut violations = Vec::new();
+        for tree in &self.trees {
+            let mut members = members(&tree.layout.spec);
+            for (queue, (.., accounts)) in tree.layout.spec.queues.keys().zip(&mut members) {
+                for (key, used) in in_use.remove(queue).unwrap_or_default() {
+                    accounts.entry(key).or_default().used = used;
+                }
+            }
+            let mut deepest_first: Vec<_> = (0..members.len()).collect();
+            deepest_first.sort_by_key(|&index| std::cmp::Reverse(members[index].1));
+            for index in deepest_first {
+                let (parent, accounts) = (members[index].0, std::mem::take(&mut members[index].2));
+                for (key, Account { terms, owned, used }) in accounts {
+                    let (member, (flavor, resource)) = (tree.layout.name(index).clone(), key.clone());
+                    let limit = if parent.is_some() { terms.borrowing_limit } else { Some(0) };
+                    let excess = limit.map_or(0, |limit| used - owned - limit.clamp(0, MAX_QUOTA));
+                    match tree.used(index, &flavor, &resource) {
+                        Some(booked) if booked != used => {
+                            violations.push(Violation::LedgerMismatch {
+                                member,
+                                flavor,
+                                resource,
+                                booked,
+                                counted: used,
+                            });
+                        }
+                        _ if excess > 0 => violations.push(Violation::OverQuota { member, flavor, resource, excess }),
+                        _ => {}
+                    }
+                    if let Some(parent) = parent {
+                        let lent = terms.lending_limit.map_or(owned, |limit| limit.clamp(0, owned));
+                        let pooled = members[parent].2.entry(key).or_default();
+                        pooled.owned += lent;
+                        pooled.used += (used - (owned - lent)).max(0);
+                    }
+                }
+            }
+        }
+        violations
+    }
+}

@@ -1,0 +1,207 @@
+//! Runs a copy of the engine forward: nothing arrives, and each Workload ends or stops when it is expected to.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Entry;
+use crate::{Allocation, Decision, Engine, PodId, Preempted, RuntimeHistory, Time, WorkloadId};
+
+/// When nothing that runs will end, this many of the engine's deadlines are still waited for.
+const MAX_IDLE_STEPS: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EstimatedStart {
+    pub at: Time,
+    /// The Workload whose release of quota lets it start.
+    pub after: Option<(WorkloadId, ReleaseCause)>,
+}
+
+/// How a Workload comes to give its quota back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReleaseCause {
+    /// Its run ends.
+    End,
+    /// It reaches its time limit, and its pods then use their grace period.
+    LimitAndStop,
+    /// It is evicted, and its pods use their grace period.
+    Stop,
+}
+
+/// When those that have been told to stop will have stopped. Only forecasts look at it.
+#[derive(Clone, Debug, Default)]
+pub struct ExpectedStops {
+    /// None for a Workload that is overdue, so that nothing says when it stops.
+    pub workloads: FxHashMap<WorkloadId, Option<Time>>,
+    pub pods: FxHashMap<PodId, Time>,
+}
+
+pub(super) struct Forecast<'a> {
+    engine: Engine,
+    runtime_history: &'a RuntimeHistory,
+    wanted: FxHashSet<WorkloadId>,
+    /// The cohort trees whose Workloads can make room for those. None if all can, since they share nodes.
+    trees: Option<FxHashSet<usize>>,
+    ends: BTreeSet<(Time, WorkloadId)>,
+    end_of: FxHashMap<WorkloadId, (Time, ReleaseCause)>,
+    /// The victims that are back in line once they have stopped.
+    returning: FxHashMap<WorkloadId, Option<Preempted>>,
+    /// The pods in their grace period, the last to stop first.
+    terminating_pods: Vec<(Time, PodId)>,
+    pub(super) starts: FxHashMap<WorkloadId, EstimatedStart>,
+    /// Whether any Workload was expected to end before its limit.
+    pub(super) used_history: bool,
+    pub(super) was_stopped: bool,
+}
+
+impl<'a> Forecast<'a> {
+    /// Goes on until all that are wanted have started, nothing more happens, or `may_go_on` says no.
+    pub(super) fn run(
+        engine: Engine,
+        wanted: FxHashSet<WorkloadId>,
+        runtime_history: &'a RuntimeHistory,
+        may_go_on: &mut dyn FnMut() -> bool,
+    ) -> Self {
+        let (ends, end_of, returning, terminating_pods, starts) = Default::default();
+        let trees = FxHashSet::from_iter(wanted.iter().filter_map(|id| engine.tree_of(*id)));
+        let trees = Some(trees).filter(|trees| !trees.iter().any(|&tree| engine.trees[tree].layout.checks_nodes()));
+        let mut forecast = Self {
+            engine,
+            runtime_history,
+            wanted,
+            trees,
+            ends,
+            end_of,
+            returning,
+            terminating_pods,
+            starts,
+            used_history: false,
+            was_stopped: false,
+        };
+        forecast.plan_running();
+        let (mut moment, mut idle_steps) = (Some(forecast.engine.now), 0);
+        while let Some(now) = moment.filter(|_| !forecast.wanted.is_empty() && idle_steps < MAX_IDLE_STEPS) {
+            if !may_go_on() {
+                forecast.was_stopped = true;
+                break;
+            }
+            forecast.step(now);
+            let next_pod = forecast.terminating_pods.last().map(|(end, _)| *end);
+            let next_end = forecast.ends.first().map(|(end, _)| *end).into_iter().chain(next_pod).min();
+            idle_steps += usize::from(next_end.is_none());
+            moment = next_end.into_iter().chain(forecast.engine.next_deadline().filter(|at| *at > now)).min();
+        }
+        forecast
+    }
+
+    /// Plans the end of each Workload that holds quota, and of each pod that is leaving its node.
+    fn plan_running(&mut self) {
+        let (stops, now) = (std::mem::take(&mut self.engine.stops), self.engine.now);
+        let pods = self.engine.nodes.terminating_pods();
+        self.terminating_pods = pods.map(|pod| (stops.pods.get(&pod).copied().unwrap_or(now), pod)).collect();
+        self.terminating_pods.retain(|(end, pod)| {
+            if *end <= now {
+                self.engine.nodes.remove_pod(*pod);
+            }
+            *end > now
+        });
+        self.terminating_pods.sort_unstable_by_key(|(end, pod)| Reverse((*end, pod.0)));
+        for (id, is_evicted) in self.engine.admitted() {
+            if !is_evicted {
+                self.engine.finish_starting(id);
+                self.plan_end(id, true);
+                continue;
+            }
+            self.returning.extend(self.engine.is_victim(id).then_some((id, None)));
+            match stops.workloads.get(&id).copied().unwrap_or(Some(now.saturating_add(stop_time(&self.engine, id)))) {
+                Some(end) if end <= now => self.release(id),
+                Some(end) => self.plan(id, end, ReleaseCause::Stop),
+                None => {}
+            }
+        }
+    }
+
+    fn step(&mut self, now: Time) {
+        self.engine.set_time(now);
+        while let Some((_, pod)) = self.terminating_pods.pop_if(|(end, _)| *end <= now) {
+            self.engine.nodes.remove_pod(pod);
+        }
+        let (mut last_ended, mut ended_in) = (None, FxHashMap::default());
+        while let Some(&(_, id)) = self.ends.first().filter(|(end, _)| *end <= now) {
+            let ended = (id, self.unplan(id).unwrap_or(ReleaseCause::End));
+            ended_in.insert(self.engine.tree_of(id), ended);
+            last_ended = Some(ended).filter(|_| self.trees.is_none());
+            self.release(id);
+        }
+        for decision in self.engine.run_until_idle_unless(|engine, victim| stop_time(engine, victim) > 0) {
+            match decision {
+                // Nothing says when a node will come for it.
+                Decision::Admit { id, .. } if self.engine.awaits_node(id) => {}
+                Decision::Admit { id, .. } => {
+                    let after = ended_in.get(&self.engine.tree_of(id)).copied().or(last_ended);
+                    self.starts.extend(self.wanted.take(&id).map(|id| (id, EstimatedStart { at: now, after })));
+                    self.plan_end(id, false);
+                }
+                Decision::Preempt { victim, cause, .. } => {
+                    self.unplan(victim);
+                    if self.engine.allocation(victim).is_some_and(|allocation| allocation.evicted) {
+                        self.returning.insert(victim, Some(Preempted { cause, at: now }));
+                        self.plan(victim, now.saturating_add(stop_time(&self.engine, victim)), ReleaseCause::Stop);
+                    }
+                }
+                Decision::NewReason(_) => {}
+            }
+        }
+    }
+
+    fn release(&mut self, id: WorkloadId) {
+        match self.returning.remove(&id) {
+            Some(preempted) => self.engine.requeue(id, preempted),
+            None => self.engine.end(id),
+        }
+    }
+
+    fn matters(&self, id: WorkloadId) -> bool {
+        self.trees.as_ref().zip(self.engine.tree_of(id)).is_none_or(|(trees, tree)| trees.contains(&tree))
+    }
+
+    fn plan_end(&mut self, id: WorkloadId, was_running: bool) {
+        let Some(Entry { workload, allocation: Some(allocation) }) = self.engine.entries.get(&id).cloned() else {
+            return;
+        };
+        let (now, limit) =
+            (self.engine.now, self.engine.queue(&workload.queue).and_then(|queue| queue.time_left(&workload)));
+        let start = allocation.started.unwrap_or(now);
+        let usual = self.runtime_history.expect(&workload, was_running.then_some(now.saturating_sub(start)));
+        let length = usual.into_iter().chain(limit).min();
+        self.used_history |= self.matters(id) && length != limit;
+        let Some(end) = length.map(|length| start.saturating_add(length).max(now)) else { return };
+        if length == limit && workload.stop_time > 0 {
+            self.plan(id, end.saturating_add(workload.stop_time), ReleaseCause::LimitAndStop);
+        } else {
+            self.plan(id, end, ReleaseCause::End);
+        }
+    }
+
+    fn plan(&mut self, id: WorkloadId, at: Time, how: ReleaseCause) {
+        if self.matters(id) {
+            self.unplan(id);
+            self.ends.insert((at, id));
+            self.end_of.insert(id, (at, how));
+        }
+    }
+
+    fn unplan(&mut self, id: WorkloadId) -> Option<ReleaseCause> {
+        let (at, how) = self.end_of.remove(&id)?;
+        self.ends.remove(&(at, id));
+        Some(how)
+    }
+}
+
+/// How long the Workload would take to stop from now. One that has no pods on nodes yet stops at once.
+fn stop_time(engine: &Engine, id: WorkloadId) -> Time {
+    let has_run = |allocation: &Allocation| allocation.started.is_some_and(|started| started < engine.now);
+    let has_pods = engine.allocation(id).is_some_and(has_run) && !engine.awaits_node(id);
+    engine.workload(id).filter(|_| has_pods).map_or(0, |workload| workload.stop_time)
+}

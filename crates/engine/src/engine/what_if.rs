@@ -1,0 +1,132 @@
+//! What-ifs, for copies of the engine. In them, whoever is told to stop does so at once.
+
+use std::sync::Arc;
+
+use super::Entry;
+use crate::{Admission, Allocation, Cluster, Decision, Engine, Node, Policy, Preempted, Reason, Workload, WorkloadId};
+
+/// The queues and the nodes with nothing on them. What cannot start there never will.
+pub struct EmptyCluster(Engine);
+
+impl EmptyCluster {
+    pub fn new<'a>(policy: Policy, cluster: &Cluster, nodes: impl Iterator<Item = &'a Arc<Node>>) -> Self {
+        let mut engine = Engine::new(policy);
+        engine.configure(cluster);
+        nodes
+            .filter(|_| !engine.node_checking.is_empty())
+            .for_each(|node| engine.nodes.put_schedulable_node(node.clone()));
+        Self(engine)
+    }
+
+    pub fn permanent_reason(&mut self, workload: Arc<Workload>) -> Option<Reason> {
+        const ONLY: WorkloadId = WorkloadId(0);
+        self.0.put(ONLY, workload, None);
+        let reason = self.0.explain(ONLY);
+        self.0.remove(ONLY);
+        reason.filter(Reason::is_permanent)
+    }
+}
+
+impl Engine {
+    /// Removes the Workload with its pods.
+    pub fn end(&mut self, id: WorkloadId) {
+        self.nodes.remove_workload(id);
+        self.remove(id);
+    }
+
+    /// A victim as it will be queued again, if it stops now. Pass no `preempted` if its Workload reflects that already.
+    pub fn requeued(&self, victim: WorkloadId, preempted: Option<Preempted>) -> Option<Arc<Workload>> {
+        let Entry { workload, allocation } = self.entries.get(&victim)?;
+        let started = allocation.as_ref().and_then(|allocation| allocation.started);
+        let run = started.map_or(0, |started| self.now.saturating_sub(started));
+        Some(Arc::new(workload.requeued(run, preempted, &self.policy)))
+    }
+
+    pub(super) fn requeue(&mut self, victim: WorkloadId, preempted: Option<Preempted>) {
+        let Some(workload) = self.requeued(victim, preempted) else { return };
+        self.end(victim);
+        self.put(victim, workload, None);
+    }
+
+    pub(super) fn finish_starting(&mut self, id: WorkloadId) {
+        let entry = self.entries.get(&id).filter(|_| self.policy.one_start_at_a_time).cloned();
+        if let Some(Entry { workload, allocation: Some(allocation) }) = entry {
+            self.put(id, workload, Some(Allocation { starting: false, ..allocation }));
+        }
+    }
+
+    /// The Workloads that hold quota, in order, each with whether it is evicted.
+    pub fn admitted(&self) -> Vec<(WorkloadId, bool)> {
+        let holders = self.entries.iter().filter_map(|(id, entry)| Some((*id, entry.allocation.as_ref()?.evicted)));
+        let mut holders = Vec::from_iter(holders);
+        holders.sort_unstable();
+        holders
+    }
+
+    /// The victims that the Workload has preempted, and that have not stopped yet.
+    pub fn victims_of(&self, id: WorkloadId) -> Vec<WorkloadId> {
+        let nominations = self.tree_of(id).into_iter().flat_map(|tree| self.trees[tree].nominations.saved());
+        nominations.filter(|nomination| nomination.preemptor == id).flat_map(|nomination| nomination.victims).collect()
+    }
+
+    /// Completes the starts and the stops that are under way.
+    pub fn complete_transitions(&mut self) {
+        Vec::from_iter(self.nodes.terminating_pods()).into_iter().for_each(|pod| self.nodes.remove_pod(pod));
+        for (id, is_evicted) in self.admitted() {
+            if !is_evicted {
+                self.finish_starting(id);
+            } else if self.is_victim(id) {
+                self.requeue(id, None);
+            } else {
+                self.end(id);
+            }
+        }
+    }
+
+    /// Decides until nothing more happens at this moment. Returns the admissions and the preemptions.
+    pub fn run_until_idle(&mut self) -> Vec<Decision> {
+        self.run_until_idle_unless(|_, _| false)
+    }
+
+    /// The same, but a victim that `is_slow` goes on holding its quota.
+    pub(super) fn run_until_idle_unless(&mut self, is_slow: impl Fn(&Self, WorkloadId) -> bool) -> Vec<Decision> {
+        let (mut all, mut has_more) = (Vec::new(), true);
+        while std::mem::take(&mut has_more) {
+            for decision in self.schedule(self.now) {
+                match decision {
+                    Decision::Admit { id, .. } => {
+                        self.finish_starting(id);
+                        has_more |= self.policy.one_start_at_a_time;
+                    }
+                    Decision::Preempt { victim, .. } if is_slow(self, victim) => {}
+                    Decision::Preempt { victim, cause, .. } => {
+                        self.requeue(victim, Some(Preempted { cause, at: self.now }));
+                        has_more = true;
+                    }
+                    Decision::NewReason(_) => continue,
+                }
+                all.push(decision);
+            }
+        }
+        all
+    }
+
+    /// The place of the first variant that would start now in the Workload's stead, and what it would get.
+    pub fn first_to_start<'a>(
+        &self,
+        id: WorkloadId,
+        variants: impl Iterator<Item = &'a Arc<Workload>>,
+    ) -> Option<(usize, Arc<Admission>)> {
+        let mut reusable = None;
+        for (index, variant) in variants.enumerate() {
+            let mut copy = reusable.take().unwrap_or_else(|| self.clone());
+            copy.put(id, variant.clone(), None);
+            let is_reusable = copy.schedule(self.now).iter().all(|decision| matches!(decision, Decision::NewReason(_)));
+            if let Some(allocation) = copy.allocation(id).filter(|_| !copy.awaits_node(id)) {
+                return Some((index, allocation.admission.clone()));
+            }
+            reusable = is_reusable.then_some(copy);
+        }
+        None
+    }
+}

@@ -1,0 +1,71 @@
+//! Whether any node could ever hold a pod, however long it waits.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::node_info::Occupancy;
+use super::request::PodSetRequest;
+use crate::{Amount, Flavor, Name, Node, NodeCache, NodeMismatch, PODS, PodProfile, Shortage};
+
+/// Why none of the nodes, and none that the flavors say will come, could hold one such pod.
+pub fn node_mismatch<'a>(
+    nodes: impl Iterator<Item = &'a Arc<Node>>,
+    profile: &PodProfile,
+    flavors: &[Arc<Flavor>],
+) -> Option<NodeMismatch> {
+    let has_nodes = Cell::new(false);
+    let of_flavor = nodes.filter(|node| flavors.iter().all(|flavor| node.belongs_to(flavor)));
+    let usable = of_flavor.inspect(|_| has_nodes.set(true)).filter(|node| profile.constraints.accept(node, flavors));
+    let present = usable.map(|node| shortages(profile, |resource| node.allocatable(resource)));
+    let shapes = flavors.iter().flat_map(|flavor| &flavor.shapes);
+    let declared = shapes.map(|shape| shortages(profile, |resource| declared_amount(shape, resource)));
+    closest(declared.chain(present), || has_nodes.get())
+}
+
+/// Given what each node lacks that the pod may run on: None if one lacks nothing.
+pub(super) fn closest(
+    nodes: impl Iterator<Item = Vec<Shortage>>,
+    has_nodes: impl Fn() -> bool,
+) -> Option<NodeMismatch> {
+    let mut closest = None::<Vec<Shortage>>;
+    for lacking in nodes {
+        if lacking.is_empty() {
+            return None;
+        }
+        if closest.as_ref().is_none_or(|closest| deficit(&lacking) < deficit(closest)) {
+            closest = Some(lacking);
+        }
+    }
+    Some(
+        closest.map_or(if has_nodes() { NodeMismatch::RuledOut } else { NodeMismatch::NoNode }, NodeMismatch::TooLarge),
+    )
+}
+
+/// Every node has some of the resources without a domain, so leaving one of those out sets no limit.
+pub(super) fn declared_amount(shape: &[(Name, Amount)], resource: &str) -> Amount {
+    let unstated = if resource.contains('/') { 0 } else { Amount::MAX };
+    shape.iter().find(|(name, _)| **name == *resource).map_or(unstated, |(_, amount)| *amount)
+}
+
+pub(super) fn shortages(profile: &PodProfile, offered: impl Fn(&str) -> Amount) -> Vec<Shortage> {
+    let asked = profile.requests.iter().map(|(name, amount)| (&**name, *amount)).chain([(PODS, 1)]);
+    let lacking = asked.map(|(name, asked)| (name, asked, offered(name))).filter(|(_, asked, offered)| asked > offered);
+    lacking.map(|(name, asked, offered)| Shortage { resource: name.into(), asked, offered }).collect()
+}
+
+/// The fractions of the requests that are not met, summed.
+fn deficit(shortages: &[Shortage]) -> f64 {
+    shortages.iter().map(|short| 1.0 - short.offered as f64 / short.asked as f64).sum()
+}
+
+impl NodeCache {
+    pub(crate) fn mismatch(&self, request: &PodSetRequest) -> Option<NodeMismatch> {
+        node_mismatch(self.feasible(request).samples.iter(), &request.profile, &request.flavors)
+    }
+
+    /// Whether the pods would fit if nothing else ran, or their flavors may grow.
+    pub(crate) fn could_ever_fit(&self, requests: &[PodSetRequest]) -> bool {
+        requests.iter().flat_map(|request| &request.flavors).any(|flavor| !flavor.shapes.is_empty())
+            || self.overlay(Occupancy::Empty, None).fits(requests)
+    }
+}

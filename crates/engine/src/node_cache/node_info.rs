@@ -1,0 +1,214 @@
+//! One node with the pods that it has and those that it is promised to.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::{Footprint, Name, Node, NodeHealth, WorkloadId};
+
+/// Chosen by the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PodId(pub u64);
+
+/// A Workload, and the place of one of its pod sets.
+pub type PodSetKey = (WorkloadId, usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodState {
+    /// It can only go to this node, but is not bound yet.
+    Unbound,
+    Bound,
+    /// Told to stop, and not overdue.
+    Terminating,
+}
+
+/// An unfinished pod on a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BoundPod {
+    /// Only while the Workload holds quota.
+    pub owner: Option<PodSetKey>,
+    pub footprint: Arc<Footprint>,
+    pub state: PodState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Binding {
+    /// The pods are sent to this very node.
+    Pinned,
+    /// The scheduler chooses, and the seats follow the pods.
+    Floating,
+    /// Kept for a preemptor, perhaps where its victims still are.
+    Nominated,
+}
+
+/// Room for some pods of one set. A pod of that set takes a seat, and so is not counted twice.
+#[derive(Clone)]
+pub(super) struct AssumedPods {
+    pub(super) owner: PodSetKey,
+    pub(super) footprint: Arc<Footprint>,
+    pub(super) count: u32,
+    pub(super) binding: Binding,
+    /// Those that no pod has taken.
+    pub(super) open: u32,
+}
+
+/// Who is counted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occupancy {
+    Now,
+    /// Once the pods that are leaving have left.
+    AfterTermination,
+    /// Only what will not give way: pods that stay, and pinned seats.
+    Committed,
+    /// Only what the scheduler counts.
+    Bound,
+    /// The same, once the pods that are leaving have left.
+    BoundAfterTermination,
+    /// Nobody, and every node is open.
+    Empty,
+}
+
+#[derive(Clone)]
+pub(super) struct View {
+    pub(super) occupancy: Occupancy,
+    /// Whose seats do not count.
+    pub(super) requester: Option<WorkloadId>,
+    /// Whose seats and pods do not.
+    pub(super) gone: FxHashSet<WorkloadId>,
+}
+
+impl View {
+    pub(super) fn new(occupancy: Occupancy, requester: Option<WorkloadId>) -> Self {
+        Self { occupancy, requester, gone: FxHashSet::default() }
+    }
+
+    pub(super) fn counts(&self, pod: &BoundPod) -> bool {
+        let is_counted = match self.occupancy {
+            Occupancy::Now => true,
+            Occupancy::AfterTermination | Occupancy::Committed => pod.state != PodState::Terminating,
+            Occupancy::Bound => pod.state != PodState::Unbound,
+            Occupancy::BoundAfterTermination => pod.state == PodState::Bound,
+            Occupancy::Empty => false,
+        };
+        is_counted && pod.owner.is_none_or(|(id, _)| !self.gone.contains(&id))
+    }
+
+    pub(super) fn keeps(&self, assumed: &AssumedPods) -> bool {
+        let is_counted = match self.occupancy {
+            Occupancy::Now | Occupancy::AfterTermination => true,
+            Occupancy::Committed => assumed.binding == Binding::Pinned,
+            Occupancy::Bound | Occupancy::BoundAfterTermination | Occupancy::Empty => false,
+        };
+        is_counted && self.requester != Some(assumed.owner.0) && !self.gone.contains(&assumed.owner.0)
+    }
+}
+
+/// An amount for each of a node's resources. Negative where it is overbooked.
+pub(super) type Free = SmallVec<[i64; 6]>;
+
+pub(super) fn subtract(free: &mut Free, node: &Node, footprint: &Footprint, pods: u32) {
+    for &(resource, each) in &footprint.requests {
+        if let Some(position) = node.position(resource) {
+            free[position] = free[position].saturating_sub(each.saturating_mul(pods.into()));
+        }
+    }
+}
+
+/// How many such pods fit by size.
+pub(super) fn pods_within(free: &[i64], node: &Node, footprint: &Footprint) -> u32 {
+    let mut most = i64::from(u32::MAX);
+    for &(resource, each) in &footprint.requests {
+        match node.position(resource).map(|position| free[position]) {
+            Some(left) if left >= each => most = most.min(left / each),
+            _ => return 0,
+        }
+    }
+    most as u32
+}
+
+/// Pods and promises may name a node that is not known, so a host can be without one.
+#[derive(Clone, Default)]
+pub(super) struct NodeInfo {
+    pub(super) name: Name,
+    pub(super) node: Option<Arc<Node>>,
+    pub(super) health: NodeHealth,
+    pub(super) pods: Vec<(PodId, BoundPod)>,
+    pub(super) assumed: Vec<AssumedPods>,
+    /// These are as of the last call of [`Self::recount`].
+    pub(super) free: Free,
+    pub(super) has_anti_affinity: bool,
+    has_clash: bool,
+    pub(super) has_terminating: bool,
+}
+
+impl NodeInfo {
+    pub(super) fn pods_of(&self, owner: PodSetKey, is_counted: impl Fn(&BoundPod) -> bool) -> u32 {
+        self.pods.iter().filter(|(_, pod)| pod.owner == Some(owner) && is_counted(pod)).count() as u32
+    }
+
+    /// Whether any of the set's seats has no pod that will stay.
+    pub(super) fn has_unused_room(&self, owner: PodSetKey) -> bool {
+        let is_vacated =
+            |assumed: &AssumedPods| assumed.count > self.pods_of(owner, |pod| pod.state != PodState::Terminating);
+        self.assumed_of(owner).is_some_and(|assumed| assumed.open > 0 || (self.has_terminating && is_vacated(assumed)))
+    }
+
+    pub(super) fn assumed_of(&self, owner: PodSetKey) -> Option<&AssumedPods> {
+        self.assumed.iter().find(|assumed| assumed.owner == owner)
+    }
+
+    /// Each kind of pod that takes room, with their number.
+    pub(super) fn load<'a>(&'a self, view: &'a View) -> impl Iterator<Item = (&'a Footprint, u32)> {
+        let present = self.pods.iter().filter(|(_, pod)| view.counts(pod));
+        let expected = self.assumed.iter().filter(|assumed| view.keeps(assumed)).map(|assumed| {
+            let taken = || self.pods_of(assumed.owner, |pod| view.counts(pod));
+            (
+                &*assumed.footprint,
+                if self.has_terminating { assumed.count.saturating_sub(taken()) } else { assumed.open },
+            )
+        });
+        present.map(|(_, pod)| (&*pod.footprint, 1)).chain(expected.filter(|(_, pods)| *pods > 0))
+    }
+
+    pub(super) fn free_in(&self, view: &View) -> Free {
+        let Some(node) = &self.node else { return Free::new() };
+        let mut free = node.allocatable.iter().map(|resource| resource.amount).collect();
+        self.load(view).for_each(|(footprint, pods)| subtract(&mut free, node, footprint, pods));
+        free
+    }
+
+    /// Counts from nothing, so that no error can build up. Says whether anything has become free.
+    pub(super) fn recount(&mut self) -> bool {
+        for index in 0..self.assumed.len() {
+            let AssumedPods { owner, count, .. } = self.assumed[index];
+            self.assumed[index].open = count.saturating_sub(self.pods_of(owner, |_| true));
+        }
+        self.has_terminating = self.pods.iter().any(|(_, pod)| pod.state == PodState::Terminating);
+        let footprints = self.pods.iter().map(|(_, pod)| &pod.footprint);
+        self.has_anti_affinity = footprints
+            .chain(self.assumed.iter().map(|assumed| &assumed.footprint))
+            .any(|footprint| !footprint.anti_affinities.is_empty());
+        let mut waiting = self
+            .assumed
+            .iter()
+            .filter(|assumed| assumed.count > self.pods_of(assumed.owner, |pod| pod.state == PodState::Bound));
+        self.has_clash = waiting.any(|assumed| {
+            self.pods
+                .iter()
+                .any(|(_, other)| other.owner != Some(assumed.owner) && other.footprint.clashes(&assumed.footprint))
+        });
+        let free = self.free_in(&View::new(Occupancy::Now, None));
+        let before = std::mem::replace(&mut self.free, free);
+        self.free.iter().zip(&before).any(|(now, before)| now > before)
+    }
+
+    /// Whether a pod that has a seat here might be refused.
+    pub(super) fn may_refuse_pods(&self) -> bool {
+        self.health != NodeHealth::Schedulable || self.has_clash || self.free.iter().any(|left| *left < 0)
+    }
+
+    pub(super) fn is_unused(&self) -> bool {
+        self.node.is_none() && self.pods.is_empty() && self.assumed.is_empty()
+    }
+}

@@ -1,0 +1,139 @@
+//! Earmarks: room on particular nodes that a reservation needs from some moment on. Until then anyone may use it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::NodeIndex;
+use super::node_info::{Occupancy, View, pods_within, subtract};
+use super::request::PodSetRequest;
+use crate::expected_end::ExpectedEnd;
+use crate::{Footprint, Name, NodeCache, Time, WorkloadId};
+
+/// Priority, then age. It is all that Workloads of different cohort trees are compared by.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Seniority {
+    pub(crate) priority: Reverse<i64>,
+    pub(crate) queued_at: Time,
+    pub(crate) id: WorkloadId,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct NodeReservation {
+    pub(crate) holder: Seniority,
+    pub(crate) at: Time,
+    by_node: BTreeMap<NodeIndex, ReservedRoom>,
+}
+
+/// An earmark's part of one host.
+#[derive(Clone, Default, PartialEq)]
+struct ReservedRoom {
+    pods: Vec<(Arc<Footprint>, u32)>,
+    /// Those on the host who will be gone by then.
+    departing: Vec<WorkloadId>,
+}
+
+impl NodeReservation {
+    /// How many such pods can stay on the host for good, beside those that a trial has added.
+    pub(super) fn left_over(
+        &self,
+        (nodes, index): (&NodeCache, NodeIndex),
+        (view, added): (&View, &[(Arc<Footprint>, u32)]),
+        footprint: &Footprint,
+    ) -> u32 {
+        let info = &nodes.infos[index];
+        let Some((room, node)) = self.by_node.get(&index).zip(info.node.as_ref()) else { return u32::MAX };
+        if room.pods.iter().any(|(other, _)| other.clashes(footprint)) {
+            return 0;
+        }
+        let mut view = View { occupancy: Occupancy::AfterTermination, ..view.clone() };
+        view.gone.extend(&room.departing);
+        let mut free = info.free_in(&view);
+        room.pods.iter().chain(added).for_each(|(other, pods)| subtract(&mut free, node, other, *pods));
+        pods_within(&free, node, footprint)
+    }
+}
+
+impl NodeCache {
+    /// The room that the asks get once these Workloads are gone.
+    pub(crate) fn node_reservation(
+        &self,
+        holder: Seniority,
+        at: Time,
+        requests: &[PodSetRequest],
+        gone: &[WorkloadId],
+    ) -> Option<NodeReservation> {
+        let assignment =
+            self.overlay(Occupancy::AfterTermination, Some(holder.id)).without(gone.iter().copied()).place(requests)?;
+        Some(NodeReservation { holder, at, by_node: self.by_node(requests.iter().zip(assignment.0), gone) })
+    }
+
+    /// Room for the asks on every node that could hold any of their pods, for when nobody knows which will be free.
+    pub(crate) fn reserve_everywhere(
+        &self,
+        holder: Seniority,
+        at: Time,
+        requests: &[PodSetRequest],
+        gone: &[WorkloadId],
+    ) -> NodeReservation {
+        let overlay = self.overlay(Occupancy::Empty, None);
+        let everywhere = |request: &PodSetRequest| {
+            let (feasible, incoming) = (self.feasible(request), overlay.incoming(request));
+            let counts = feasible.infos.iter().map(|&index| (index, overlay.fit(index, &incoming).min(request.count)));
+            Vec::from_iter(counts.filter(|(_, pods)| *pods > 0))
+        };
+        NodeReservation {
+            holder,
+            at,
+            by_node: self.by_node(requests.iter().map(|request| (request, everywhere(request))), gone),
+        }
+    }
+
+    fn by_node<'a>(
+        &self,
+        assignment: impl Iterator<Item = (&'a PodSetRequest, Vec<(NodeIndex, u32)>)>,
+        gone: &[WorkloadId],
+    ) -> BTreeMap<NodeIndex, ReservedRoom> {
+        let mut by_node = BTreeMap::<NodeIndex, ReservedRoom>::new();
+        for (request, counts) in assignment {
+            for (index, pods) in counts {
+                by_node.entry(index).or_default().pods.push((request.profile.footprint.clone(), pods));
+            }
+        }
+        for (id, index) in gone.iter().flat_map(|&id| self.nodes_of(id).map(move |index| (id, index))) {
+            by_node.entry(index).and_modify(|room| room.departing.push(id));
+        }
+        by_node
+    }
+
+    /// Each with its queue.
+    pub(crate) fn node_reservations(&self) -> impl Iterator<Item = (&Name, &Arc<NodeReservation>)> {
+        self.node_reservations.iter()
+    }
+
+    /// Tells the other cohort trees what the queue's reservation needs.
+    pub(crate) fn publish_reservation(&mut self, queue: &Name, node_reservation: Option<&Arc<NodeReservation>>) {
+        if self.node_reservations.get(queue) != node_reservation {
+            let old = self.node_reservations.remove(queue);
+            self.changes.infos.extend(old.iter().flat_map(|old| old.by_node.keys()));
+            self.node_reservations.extend(node_reservation.map(|new| (queue.clone(), new.clone())));
+        }
+    }
+
+    pub(crate) fn set_expected_end(&mut self, id: WorkloadId, expected_end: Option<(ExpectedEnd, Name)>) {
+        let old = self.expected_end_of.remove(&id);
+        old.and_then(|old| self.expected_ends.remove(&old));
+        if let Some((expected_end, queue)) = expected_end {
+            self.expected_end_of.insert(id, expected_end);
+            self.expected_ends.insert(expected_end, (expected_end, queue));
+            if old.is_some_and(|old| old != expected_end) && !self.node_reservations.is_empty() {
+                self.changes.infos.extend(Vec::from_iter(self.nodes_of(id)));
+            }
+        }
+    }
+
+    /// In order, each with its queue.
+    pub(crate) fn expected_ends(&self) -> impl Iterator<Item = &(ExpectedEnd, Name)> {
+        self.expected_ends.iter_from(&ExpectedEnd::FIRST)
+    }
+}

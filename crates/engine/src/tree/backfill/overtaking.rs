@@ -1,0 +1,97 @@
+//! Which reservations a Workload must respect, and whether it does.
+
+use super::reservation::{BackfillReservation, ReservationRank};
+use crate::expected_end::outlasts;
+use crate::node_cache::PodSetRequest;
+use crate::tree::admission::flavors::FlavorAssigner;
+use crate::tree::preemption::victims::Victim;
+use crate::tree::quota::ledger::Usage;
+use crate::{Time, WorkloadId};
+
+/// What a judge knows beyond the quota and the room in use.
+#[derive(Clone, Copy)]
+pub(crate) enum ReservationView<'a> {
+    Ignore,
+    /// The reservations of its tree, and the time.
+    Now(&'a [BackfillReservation], Time),
+    /// It judges a moment at which these Workloads have left their nodes.
+    After(&'a [WorkloadId]),
+}
+
+impl<'a> ReservationView<'a> {
+    pub(crate) fn ended(self) -> &'a [WorkloadId] {
+        if let Self::After(ended) = self { ended } else { &[] }
+    }
+}
+
+impl<'a> FlavorAssigner<'a> {
+    pub(crate) fn sees_reservations(&self) -> bool {
+        matches!(self.view, ReservationView::Now([_, ..], _))
+    }
+
+    /// Those that come before the Workload, and whose moment it would outlast.
+    fn binding_reservations(&self, borrowing: u32) -> impl Iterator<Item = &'a BackfillReservation> {
+        let (reservations, now) =
+            if let ReservationView::Now(reservations, now) = self.view { (reservations, now) } else { (&[][..], 0) };
+        let (pending, mut rank) = (self.pending, None);
+        reservations.iter().filter(move |reservation| {
+            let work_out = || ReservationRank::of(self.layout, self.ledger, pending, borrowing);
+            let is_own_account = self.layout.queues[pending.queue].reserves_for_share
+                && reservation.pending.queue == pending.queue
+                && reservation.pending.workload.account == pending.workload.account;
+            reservation.pending.id() != pending.id()
+                && !is_own_account
+                && outlasts(pending.length, now, reservation.at)
+                && (reservation.pending.queue == pending.queue || reservation.rank < *rank.get_or_insert_with(work_out))
+        })
+    }
+
+    /// A reservation has no say over quota that is nearer to the Workload than to its holder.
+    pub(crate) fn would_delay(&self, usage: &Usage, borrowing: u32, victims: &[Victim]) -> bool {
+        let (layout, queue) = (self.layout, self.pending.queue);
+        let takes_share = victims.is_empty() && self.takes_beyond_share(usage);
+        takes_share
+            || self.binding_reservations(borrowing).any(|reservation| {
+                let common = layout
+                    .path(queue)
+                    .find(|&member| layout.path(reservation.pending.queue).any(|other| other == member));
+                common.is_some_and(|common| borrowing >= layout.members[common].height)
+                    && reservation.is_delayed_by(layout, queue, usage, victims)
+            })
+    }
+
+    /// Whether its account is far ahead of the one with the reservation, and it takes what that one is short of.
+    fn takes_beyond_share(&self, usage: &Usage) -> bool {
+        let (ReservationView::Now(reservations, _), queue) = (self.view, self.pending.queue) else { return false };
+        let is_far_ahead = |reservation: &&BackfillReservation| {
+            reservation.pending.queue == queue && reservation.far_ahead.contains(&self.pending.workload.account)
+        };
+        let mut wanted = reservations.iter().filter(is_far_ahead).flat_map(|reservation| reservation.usage.iter());
+        wanted.any(|(slot, amount)| usage.get(slot) > 0 && amount > self.ledger.available(self.layout, queue, slot))
+    }
+
+    /// Nodes belong to nobody, so earmarks bind the Workloads of other cohort trees too.
+    pub(crate) fn avoiding_reserved_nodes(
+        &self,
+        mut requests: Vec<PodSetRequest>,
+        borrowing: u32,
+    ) -> Vec<PodSetRequest> {
+        let (ReservationView::Now(_, now), false) = (self.view, requests.is_empty()) else { return requests };
+        let foreign = self.nodes.node_reservations().filter(|(queue, node_reservation)| {
+            !self.layout.spec.queues.contains_key(*queue)
+                && node_reservation.holder < self.pending.key.seniority()
+                && outlasts(self.pending.length, now, node_reservation.at)
+        });
+        let in_tree = self.binding_reservations(borrowing).filter_map(|reservation| {
+            if reservation.pending.queue == self.pending.queue {
+                &reservation.for_own_queue
+            } else {
+                &reservation.node_reservation
+            }
+            .clone()
+        });
+        let avoids = Vec::from_iter(in_tree.chain(foreign.map(|(_, node_reservation)| node_reservation.clone())));
+        requests.iter_mut().for_each(|request| request.avoids.clone_from(&avoids));
+        requests
+    }
+}

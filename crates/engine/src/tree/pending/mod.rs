@@ -1,0 +1,224 @@
+//! A waiting Workload in the terms of its queue.
+
+pub(super) mod by_account;
+pub(super) mod queue;
+pub(super) mod quota_bound;
+pub(super) mod scores;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::quota::layout::{Layout, MAX_FLAVORS, Member, Slot};
+use crate::expected_end::ENDLESS;
+use crate::node_cache::Seniority;
+use crate::workload::total;
+use crate::{
+    Amount, ClusterQueue, Name, NodeConstraints, Obstacle, PODS, PodSet, Policy, ResourceGroup, Synced, Time,
+    TopologyRequest, Workload, WorkloadId,
+};
+
+/// A place in line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SortKey {
+    pub(crate) priority: Reverse<i64>,
+    /// Its time limit if the shortest goes first, and otherwise the same for all.
+    pub(crate) length: Time,
+    pub(crate) queued_at: Time,
+    pub(crate) id: WorkloadId,
+}
+
+impl SortKey {
+    pub(crate) const FRONT: Self =
+        Self { priority: Reverse(i64::MAX), length: Time::MIN, queued_at: Time::MIN, id: WorkloadId(0) };
+
+    pub(crate) fn of(id: WorkloadId, workload: &Workload, queue: &ClusterQueue) -> Self {
+        let length = if queue.is_shortest_first() { queue.time_left(workload).unwrap_or(ENDLESS) } else { Time::MIN };
+        Self { priority: Reverse(workload.priority), length, queued_at: workload.queued_at, id }
+    }
+
+    pub(crate) fn by_age(self) -> Self {
+        Self { length: Time::MIN, ..self }
+    }
+
+    /// Where it stands for the reservation, if those who were queued by the cutoff are overdue.
+    pub(crate) fn in_reservation_order(self, cutoff: Time) -> Self {
+        if self.queued_at <= cutoff { self.by_age() } else { self }
+    }
+
+    pub(crate) fn seniority(self) -> Seniority {
+        Seniority { priority: self.priority, queued_at: self.queued_at, id: self.id }
+    }
+
+    /// Its seniority beside the Workloads of other queues in its tree, where priority may be set not to count.
+    pub(crate) fn seniority_in_tree(self, policy: &Policy) -> Seniority {
+        let priority = if policy.priority_across_queues { self.priority } else { Reverse(0) };
+        Seniority { priority, ..self.seniority() }
+    }
+
+    pub(crate) fn next(self) -> Self {
+        Self { id: WorkloadId(self.id.0.saturating_add(1)), ..self }
+    }
+}
+
+/// One pod set's need of a flavor from one resource group.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Need {
+    pub(crate) pod_set: usize,
+    pub(crate) group: usize,
+    /// A bit for each flavor of the group that the pods can run on.
+    pub(crate) flavors: u64,
+    /// Which of the group's resources, and where its amount is among the sizes.
+    pub(crate) resources: SmallVec<[(usize, usize); 3]>,
+}
+
+impl Need {
+    pub(crate) fn allows(&self, flavor: usize) -> bool {
+        self.flavors >> flavor & 1 == 1
+    }
+
+    pub(crate) fn has_choice(&self) -> bool {
+        self.flavors.count_ones() > 1
+    }
+
+    /// For each flavor that the pods can run on, the slots of the group's resources.
+    pub(crate) fn offers<'a>(&self, layout: &'a Layout, queue: Member) -> impl Iterator<Item = &'a Vec<Slot>> {
+        let offers = layout.queues[queue].slots[self.group].iter().enumerate();
+        offers.filter(|(flavor, _)| self.allows(*flavor)).map(|(_, slots)| slots)
+    }
+}
+
+/// What a Workload asks for, without the amounts.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct RequestClass {
+    pub(crate) needs: Vec<Need>,
+    /// A pod set and a resource of it that the queue has no quota for.
+    pub(crate) uncovered: Option<(usize, Name)>,
+    /// For each pod set, in a queue that looks at nodes.
+    pub(crate) node_needs: Vec<NodeNeeds>,
+}
+
+/// What a pod set asks of nodes, without the amounts.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct NodeNeeds {
+    constraints: Arc<NodeConstraints>,
+    topology_request: Option<TopologyRequest>,
+    resources: Vec<Name>,
+}
+
+/// An amount for each resource of each need.
+pub(crate) type Sizes = SmallVec<[Amount; 3]>;
+
+#[derive(Clone)]
+pub(crate) struct Pending {
+    pub(crate) key: SortKey,
+    pub(crate) queue: Member,
+    pub(crate) workload: Arc<Workload>,
+    pub(crate) class: Arc<RequestClass>,
+    pub(crate) per_pod: Sizes,
+    /// With the fewest pods that it accepts. Then, for each site, that number and what one pod takes of its node.
+    /// Last, what else makes it harder to admit where there are reservations: its length, and how new it is.
+    pub(crate) min_sizes: Sizes,
+    /// Its time limit.
+    pub(crate) length: Time,
+}
+
+impl Pending {
+    /// `share` may swap the form for an equal one that is in memory already.
+    pub(crate) fn new(
+        layout: &Layout,
+        queue: Member,
+        id: WorkloadId,
+        workload: Arc<Workload>,
+        share: impl FnOnce(RequestClass) -> Arc<RequestClass>,
+    ) -> Self {
+        let rules = &*layout.queues[queue].spec;
+        let groups = &rules.groups;
+        let (mut class, mut per_pod, mut min_sizes) = (RequestClass::default(), Sizes::new(), Sizes::new());
+        for (pod_set, pods) in workload.pod_sets.iter().enumerate() {
+            let for_topology = group_for_topology(pods, rules);
+            for (group, spec) in groups.iter().enumerate() {
+                if for_topology != Some(group) && !uses_any(pods, &spec.resources) {
+                    continue;
+                }
+                let mut resources = SmallVec::new();
+                for (position, resource) in spec.resources.iter().enumerate() {
+                    if let Some(each) =
+                        request(pods, resource).or((for_topology == Some(group) && position == 0).then_some(0))
+                    {
+                        resources.push((position, per_pod.len()));
+                        per_pod.push(each);
+                        min_sizes.push(total(each, pods.min_count.min(pods.count)));
+                    }
+                }
+                if !resources.is_empty() {
+                    let offers = 0..spec.flavors.len().min(MAX_FLAVORS);
+                    let usable = offers.filter(|&flavor| flavor_obstacle(pods, rules, group, flavor).is_none());
+                    let flavors = usable.map(|flavor| 1 << flavor).sum();
+                    class.needs.push(Need { pod_set, group, flavors, resources });
+                }
+            }
+            if class.uncovered.is_none() && !layout.policy.ignore_uncovered {
+                let mut asked = pods.requests.iter().filter(|(_, each)| total(*each, pods.count) > 0);
+                let missing = asked.find(|(name, _)| !groups.iter().any(|group| group.resources.contains(name)));
+                class.uncovered = missing.map(|(name, _)| (pod_set, name.clone()));
+            }
+        }
+        for pods in workload.pod_sets.iter().filter(|_| layout.checks_nodes()) {
+            let Some(profile) = &pods.profile else { continue };
+            min_sizes.push(pods.min_count.min(pods.count).into());
+            min_sizes.extend(profile.requests.iter().map(|(_, each)| *each));
+            class.node_needs.push(NodeNeeds {
+                constraints: profile.constraints.clone(),
+                topology_request: profile.topology_request.clone(),
+                resources: profile.requests.iter().map(|(name, _)| name.clone()).collect(),
+            });
+        }
+        let length = rules.time_left(&workload).unwrap_or(ENDLESS);
+        let meets_reservations = !layout.backfilling.is_empty() || layout.needs == Synced::NodesAndPods;
+        min_sizes.extend(meets_reservations.then_some(Amount::from(length)));
+        min_sizes.extend(rules.is_shortest_first().then_some(Amount::from(workload.queued_at)));
+        Self {
+            key: SortKey::of(id, &workload, rules),
+            queue,
+            workload,
+            class: share(class),
+            per_pod,
+            min_sizes,
+            length,
+        }
+    }
+
+    pub(crate) fn id(&self) -> WorkloadId {
+        self.key.id
+    }
+}
+
+/// Why the pods cannot take a flavor of the group, whatever their size.
+pub(crate) fn flavor_obstacle(pods: &PodSet, queue: &ClusterQueue, group: usize, flavor: usize) -> Option<Obstacle> {
+    let (covered, flavor) = (&queue.groups[group].resources, &queue.groups[group].flavors[flavor].flavor);
+    pods.constraints.obstacle(flavor).or_else(|| pods.profile.as_ref()?.topology_obstacle(flavor, covered, queue))
+}
+
+/// Pods that ask for a topology and for no quota still need a flavor that has one. This is the group to take it from.
+fn group_for_topology(pods: &PodSet, queue: &ClusterQueue) -> Option<usize> {
+    pods.profile.as_ref()?.topology_request.as_ref()?;
+    let has_topology = |group: &ResourceGroup| group.flavors.iter().any(|offer| offer.flavor.topology.is_some());
+    let is_used = queue.groups.iter().any(|group| has_topology(group) && uses_any(pods, &group.resources));
+    let first = queue.groups.iter().position(has_topology).unwrap_or(0);
+    (!is_used).then_some(first)
+}
+
+/// A request of zero is no reason to take a flavor. It is only listed under one that another request has taken.
+fn uses_any(pods: &PodSet, resources: &[Name]) -> bool {
+    resources.iter().any(|resource| request(pods, resource).is_some_and(|each| each > 0))
+}
+
+/// A queue that covers `pods` is charged one for each.
+fn request(pods: &PodSet, resource: &Name) -> Option<Amount> {
+    if &**resource == PODS {
+        return Some(1);
+    }
+    pods.requests.iter().find(|(name, _)| name == resource).map(|(_, each)| *each)
+}

@@ -1,0 +1,279 @@
+//! Claims keep what victims free for their preemptor, however unevenly they stop.
+
+pub(super) mod budget;
+pub(super) mod cycles;
+pub(super) mod nominations;
+mod slow_victims;
+pub(super) mod victims;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use self::nominations::{Nomination, Nominations, SavedNomination};
+use super::Tree;
+use super::admission::flavors::FlavorCursor;
+use super::admission::node_fit::for_room;
+use super::admission::verdict::{Plan, Verdict};
+use super::pending::quota_bound::QuotaBound;
+use super::pending::{Need, Pending};
+use super::quota::admitted::{Admitted, VictimRank, usage_of};
+use super::quota::layout::Member;
+use super::quota::ledger::Usage;
+use crate::node_cache::{Occupancy, PodSetRequest};
+use crate::{Admission, Allocation, Decision, NodeCache, Workload, WorkloadId};
+
+impl Tree {
+    /// Evicts the plan's victims, and keeps their quota and room for the preemptor.
+    pub(crate) fn preempt(
+        &mut self,
+        pending: &Arc<Pending>,
+        plan: &Plan,
+        nodes: &mut NodeCache,
+        decisions: &mut Vec<Decision>,
+    ) {
+        self.preemption_budget.record(pending.queue, &plan.victims);
+        reserve_room(nodes, pending.id(), &plan.requests, &Vec::from_iter(plan.victim_ids()));
+        let mut victims = Vec::new();
+        for victim in &plan.victims {
+            let mut admitted = victim.admitted.clone();
+            if admitted.rank.running {
+                self.remove_admitted(admitted.queue, &admitted.rank);
+                Arc::make_mut(&mut admitted).rank.running = false;
+                self.add_admitted(admitted.clone());
+                self.note_eviction(admitted.id());
+                decisions.push(Decision::Preempt {
+                    victim: admitted.id(),
+                    preemptor: pending.id(),
+                    cause: victim.cause,
+                });
+            }
+            victims.push(admitted);
+        }
+        self.add_nomination(pending.clone(), Arc::new(plan.choice.admission(&self.layout, pending)), victims);
+        decisions.push(Decision::NewReason(pending.id()));
+    }
+
+    fn add_nomination(&mut self, pending: Arc<Pending>, admission: Arc<Admission>, stopping: Vec<Arc<Admitted>>) {
+        let (usage, victims) =
+            (usage_of(&self.layout, &admission), stopping.iter().map(|admitted| admitted.id()).collect());
+        for admitted in stopping {
+            self.planned.remove(&self.layout, admitted.queue, &admitted.usage);
+            self.nominations.pending_victims.insert(admitted.id(), admitted);
+        }
+        self.planned.add(&self.layout, pending.queue, &usage);
+        let requests =
+            for_room(PodSetRequest::all(Some(&self.layout.queues[pending.queue].spec), &pending.workload, &admission));
+        self.version += u64::from(!self.layout.backfilling.is_empty() || self.nominations.has_slow());
+        let (since, is_slow) = (self.now, false);
+        self.nominations.all.push(Nomination {
+            pending,
+            admission,
+            usage,
+            requests,
+            victims,
+            waits_at: None,
+            since,
+            is_slow,
+        });
+    }
+
+    pub(crate) fn drop_nomination(&mut self, index: usize, nodes: &mut NodeCache) {
+        let nomination = self.nominations.all.remove(index);
+        nodes.forget(nomination.pending.id());
+        let affected_verdicts = nomination.is_slow || self.nominations.has_slow();
+        self.version +=
+            u64::from(affected_verdicts || !nomination.requests.is_empty() || !self.layout.backfilling.is_empty());
+        self.planned.remove(&self.layout, nomination.pending.queue, &nomination.usage);
+        for admitted in nomination.victims.iter().filter_map(|victim| self.nominations.pending_victims.remove(victim)) {
+            self.planned.add(&self.layout, admitted.queue, &admitted.usage);
+        }
+        self.nominations.vacated.retain(|(preemptor, _)| *preemptor != nomination.pending.id());
+        self.nominations.all.iter_mut().for_each(|other| other.waits_at = None);
+    }
+
+    /// A Workload that holds quota keeps its claim on another flavor only while it is provisional and stopping.
+    pub(crate) fn drop_void_nominations(&mut self, nodes: &mut NodeCache) {
+        for nomination in &mut self.nominations.all {
+            // Its priority may have changed meanwhile.
+            if let Some(current) = self.provisional.elsewhere(nomination.pending.id()) {
+                nomination.pending = current.clone();
+            }
+        }
+        let is_void = |tree: &Self, Nomination { pending, .. }: &Nomination| {
+            let is_moving = tree.provisional.get(pending.id()).is_some_and(|admitted| !admitted.rank.running)
+                && tree.provisional.elsewhere(pending.id()).is_some();
+            !is_moving && tree.waiting_demand(pending.queue, pending.id(), &pending.workload).is_none()
+        };
+        while let Some(index) = self.nominations.all.iter().position(|nomination| is_void(self, nomination)) {
+            self.drop_nomination(index, nodes);
+            self.version += 1;
+        }
+    }
+
+    /// Whether the usage fits beside what victims have left. All of that is kept until their preemptor starts, even if
+    /// it needs less, so that who gets the rest does not depend on the order in which they stop.
+    pub(crate) fn fits_beside_vacated(&mut self, queue: Member, usage: &Usage) -> bool {
+        let Self { layout, held, nominations: Nominations { vacated, .. }, .. } = self;
+        vacated.iter().for_each(|(_, admitted)| held.add(layout, admitted.queue, &admitted.usage));
+        let fits = held.fits(layout, queue, usage);
+        vacated.iter().for_each(|(_, admitted)| held.remove(layout, admitted.queue, &admitted.usage));
+        fits
+    }
+
+    /// Ends the first claim that can be met or has lost its grounds, and says whether there was one.
+    pub(crate) fn resolve_one_nomination(
+        &mut self,
+        nodes: &mut NodeCache,
+        resumed_cursors: &mut BTreeMap<WorkloadId, FlavorCursor>,
+        decisions: &mut Vec<Decision>,
+    ) -> bool {
+        let overtaken = self
+            .nominations
+            .all
+            .iter()
+            .filter(|nomination| self.is_overtaken(nomination))
+            .map(|nomination| nomination.pending.queue);
+        overtaken.collect::<Vec<_>>().into_iter().for_each(|queue| self.park_mismatches(queue, nodes));
+        for index in 0..self.nominations.all.len() {
+            let is_overtaken = self.is_overtaken(&self.nominations.all[index]);
+            if !is_overtaken && self.nominations.all[index].waits_at == Some(self.version) {
+                continue;
+            }
+            let nomination = self.nominations.all[index].clone();
+            self.planned.remove(&self.layout, nomination.pending.queue, &nomination.usage);
+            let is_valid =
+                !is_overtaken && self.planned.fits(&self.layout, nomination.pending.queue, &nomination.usage);
+            let holds = self.is_provisional(nomination.pending.id());
+            let admission = if is_valid && !holds { self.admission_now(&nomination, nodes) } else { None };
+            self.planned.add(&self.layout, nomination.pending.queue, &nomination.usage);
+            if is_valid && admission.is_none() && self.is_worth_waiting(&nomination, nodes) {
+                self.evict_for_nomination(nomination.pending.id(), |_| true, decisions);
+                self.nominations.all[index].waits_at = Some(self.version);
+                continue;
+            }
+            let rivals = if admission.is_some() { self.plans_of_victims(&nomination, nodes) } else { Vec::new() };
+            self.drop_nomination(index, nodes);
+            decisions.push(match admission {
+                Some((admission, requests)) => self.admit(&nomination.pending, (admission, &requests), nodes, self.now),
+                None => Decision::NewReason(nomination.pending.id()),
+            });
+            for (victim, plan) in rivals {
+                if !plan.next_cursor.is_empty() && !self.has_quota(victim.queue, &plan) {
+                    resumed_cursors.insert(victim.id(), plan.next_cursor);
+                }
+            }
+            return true;
+        }
+        false
+    }
+
+    /// What the first victim of each other queue would take if the preemptor did not start. Kueue judges such a victim
+    /// in the same round as the preemptor. If it loses that round, its search for flavors goes on from where it stopped.
+    fn plans_of_victims(&mut self, nomination: &Nomination, nodes: &NodeCache) -> Vec<(Arc<Pending>, Plan)> {
+        let stopped = self.nominations.vacated.iter().filter(|(preemptor, _)| *preemptor == nomination.pending.id());
+        let waiting =
+            stopped.filter_map(|(_, admitted)| self.pending_in[admitted.queue].get(admitted.id(), &admitted.workload));
+        let mut victims = Vec::from_iter(waiting.filter(|victim| victim.queue != nomination.pending.queue).cloned());
+        victims.sort_by_key(|victim| (victim.queue, victim.key));
+        victims.dedup_by_key(|victim| victim.queue);
+        victims.retain(|victim| {
+            victim.class.needs.iter().any(Need::has_choice)
+                && self.strict_head(victim.queue).is_none_or(|head| head == victim.id())
+        });
+        let with_plan = |victim: Arc<Pending>| {
+            self.evaluate(&victim, FlavorCursor::new(), nodes).into_plan().map(|plan| (victim, plan))
+        };
+        victims.into_iter().filter_map(with_plan).collect()
+    }
+
+    fn waiting_demand(&self, queue: Member, id: WorkloadId, workload: &Workload) -> Option<&Arc<Pending>> {
+        self.pending_in[queue].get(id, workload).or_else(|| self.fallback.waiting.get(queue, id, workload))
+    }
+
+    /// A lower score is not enough: its own victim may have one, and would take back what it was made to give up.
+    /// Nor is a victim that may be admitted provisionally, for the same reason.
+    fn is_overtaken(&self, Nomination { pending, .. }: &Nomination) -> bool {
+        let has_given_way =
+            |head: &Pending| head.workload.was_preempted && self.fallback.options.contains_key(&head.id());
+        self.is_strict(pending.queue)
+            && !self.scale_ups.protects(pending.id())
+            && self.first_pending(pending.queue).is_some_and(|head| head.key < pending.key && !has_given_way(head))
+    }
+
+    /// Whether the preemptor will fit once its victims, and pods that have outlived their Workloads, have stopped.
+    fn is_worth_waiting(
+        &self,
+        Nomination { pending, usage, requests, victims, .. }: &Nomination,
+        nodes: &mut NodeCache,
+    ) -> bool {
+        (!victims.is_empty() || self.held.fits(&self.layout, pending.queue, usage))
+            && (nodes.nomination_holds(pending.id(), victims) || reserve_room(nodes, pending.id(), requests, victims))
+    }
+
+    /// What the preemptor can start with at once, without taking anything that another claim waits for. The claim
+    /// itself must have been taken out of the planned use.
+    fn admission_now(&mut self, nomination: &Nomination, nodes: &NodeCache) -> Option<(Admission, Vec<PodSetRequest>)> {
+        // If it starts now, its remaining victims go on holding their quota, and nobody waits for them.
+        let remaining = Vec::from_iter(
+            nomination.victims.iter().filter_map(|victim| self.nominations.pending_victims.get(victim).cloned()),
+        );
+        remaining.iter().for_each(|admitted| self.planned.add(&self.layout, admitted.queue, &admitted.usage));
+        let admission = self.free_admission(nomination, nodes);
+        remaining.iter().for_each(|admitted| self.planned.remove(&self.layout, admitted.queue, &admitted.usage));
+        admission
+    }
+
+    /// What the preemptor would choose today if that is free in both ledgers, or else what it claimed if that is.
+    fn free_admission(
+        &mut self,
+        nomination: &Nomination,
+        nodes: &NodeCache,
+    ) -> Option<(Admission, Vec<PodSetRequest>)> {
+        let Nomination { pending, admission, usage, requests, .. } = nomination;
+        let may_fit = [&self.held, &self.planned].into_iter().all(|ledger| {
+            let free = QuotaBound::without_preemption(&self.layout, ledger, pending.queue);
+            free.size_filter(&self.layout, pending.queue, &pending.class).passes(&pending.min_sizes)
+        });
+        if may_fit
+            && let Verdict::Admissible(plan) = self.evaluate(pending, FlavorCursor::new(), nodes)
+            && plan.victims.is_empty()
+            && self.planned.fits(&self.layout, pending.queue, &plan.choice.usage)
+            && self.fits_beside_provisional(pending.queue, &plan.choice.usage)
+        {
+            let chosen = plan.choice.admission(&self.layout, pending);
+            if chosen.pods() >= admission.pods() {
+                return Some((chosen, plan.requests));
+            }
+        }
+        let fits = self.planned.fits(&self.layout, pending.queue, usage)
+            && self.in_use().fits(&self.layout, pending.queue, usage)
+            && self.assigner(pending, nodes).has_room(requests);
+        fits.then(|| ((**admission).clone(), requests.clone()))
+    }
+
+    /// `victims` are those of the claim's that hold quota in this tree.
+    pub(crate) fn restore_nomination<'a>(
+        &mut self,
+        nomination: SavedNomination,
+        (queue, workload): (Member, &Workload),
+        victims: impl Iterator<Item = (Member, WorkloadId, &'a Workload, &'a Allocation)>,
+    ) -> Option<()> {
+        let admitted = |(queue, id, workload, allocation): (Member, _, _, _)| {
+            self.admitted_in[queue].get(&VictimRank::of(id, workload, allocation)).cloned()
+        };
+        let stopping = victims.filter_map(admitted).collect();
+        let id = nomination.preemptor;
+        let pending = self.waiting_demand(queue, id, workload).or_else(|| self.provisional.elsewhere(id))?;
+        self.add_nomination(pending.clone(), nomination.admission, stopping);
+        let restored = self.nominations.all.last_mut()?;
+        (restored.since, restored.is_slow) = (nomination.since, nomination.is_slow);
+        Some(())
+    }
+}
+
+/// Keeps the nodes on which the asks fit once the victims have stopped, and says whether there are any.
+fn reserve_room(nodes: &mut NodeCache, id: WorkloadId, requests: &[PodSetRequest], victims: &[WorkloadId]) -> bool {
+    let assignment =
+        nodes.overlay(Occupancy::AfterTermination, Some(id)).without(victims.iter().copied()).place(requests);
+    assignment.map(|assignment| nodes.assume(id, requests, &assignment, None)).is_some()
+}

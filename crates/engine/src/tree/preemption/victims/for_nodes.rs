@@ -1,0 +1,67 @@
+//! Victims for room on nodes. A queue loses Workloads only as long as the rules allow, so those that clear the same
+//! nodes must be taken before any that would free a little here and there.
+
+use std::sync::Arc;
+
+use super::{Victim, VictimSearch};
+use crate::WorkloadId;
+use crate::tree::quota::admitted::{Admitted, Subset};
+
+/// How many clearings are tried when the rules protect some of their Workloads.
+const MAX_VICTIM_SETS: usize = 8;
+
+impl VictimSearch<'_, '_> {
+    pub(crate) fn by_nodes(&mut self) -> Vec<Victim> {
+        let mut candidates = self.exposed();
+        for _ in (0..MAX_VICTIM_SETS).take(candidates.len()) {
+            let Some(node_victims) = self.node_victims(&candidates) else { break };
+            let (ledger, room) = (&mut *self.ledger, self.room.as_deref_mut());
+            let mut search = VictimSearch { ledger, room, preferred: &node_victims, tried: Vec::new(), ..*self };
+            let victims = search.by_rules();
+            search.tried.sort_unstable();
+            let is_protected =
+                |id: &WorkloadId| node_victims.binary_search(id).is_ok() && search.tried.binary_search(id).is_err();
+            if !victims.is_empty() || !node_victims.iter().any(is_protected) {
+                return victims;
+            }
+            candidates.retain(|admitted| !is_protected(&admitted.id()));
+        }
+        Vec::new()
+    }
+
+    /// All who might be taken, the cheapest first.
+    fn exposed(&self) -> Vec<Arc<Admitted>> {
+        let mut candidates = Vec::new();
+        for queue in 0..self.layout.queues.len() {
+            if let Some(victims) = self.exposure(queue) {
+                candidates.extend(self.candidates(queue, victims, Subset::ALL).cloned());
+            }
+        }
+        let score = |admitted: &Admitted| self.admitted_in[admitted.queue].scores.of(&admitted.workload.account);
+        let order = |admitted: &Admitted| (admitted.rank.running, admitted.queue == self.queue());
+        candidates
+            .sort_by(|a, b| order(a).cmp(&order(b)).then(score(b).total_cmp(&score(a))).then(a.rank.cmp(&b.rank)));
+        candidates
+    }
+
+    /// The first candidates whose going makes room, less those that are not needed, by id.
+    fn node_victims(&mut self, candidates: &[Arc<Admitted>]) -> Option<Vec<WorkloadId>> {
+        let room = self.room.as_deref_mut()?;
+        let (mut taken, mut fits) = (0, room.fits());
+        while !fits && taken < candidates.len() {
+            room.set_gone(candidates[taken].id(), true);
+            (taken, fits) = (taken + 1, room.fits());
+        }
+        let mut needed = Vec::new();
+        for id in candidates[..taken].iter().rev().map(|admitted| admitted.id()) {
+            room.set_gone(id, false);
+            if fits && !room.fits() {
+                room.set_gone(id, true);
+                needed.push(id);
+            }
+        }
+        needed.iter().for_each(|&id| room.set_gone(id, false));
+        needed.sort_unstable();
+        fits.then_some(needed)
+    }
+}

@@ -1,0 +1,112 @@
+//! Choosing whom to preempt.
+
+mod classical;
+mod fair;
+mod for_nodes;
+
+use std::sync::Arc;
+
+use crate::node_cache::FitTracker;
+use crate::tree::pending::Pending;
+use crate::tree::quota::admitted::{Admitted, AdmittedSet, Candidates, PendingVictims, Subset};
+use crate::tree::quota::layout::{Layout, Member, Slot};
+use crate::tree::quota::ledger::{Ledger, Usage};
+use crate::{Preemption, PreemptionCause, VictimPolicy, WorkloadId};
+
+#[derive(Clone)]
+pub(crate) struct Victim {
+    pub(crate) admitted: Arc<Admitted>,
+    pub(crate) cause: PreemptionCause,
+}
+
+/// A search for victims. It tries them out on the ledger, and leaves it as it was.
+pub(crate) struct VictimSearch<'a, 'nodes> {
+    pub(crate) layout: &'a Layout,
+    pub(crate) admitted_in: &'a [AdmittedSet],
+    /// Holders that the ledger leaves out, and that cannot be taken again.
+    pub(crate) pending_victims: Option<&'a PendingVictims>,
+    pub(crate) rules: Preemption,
+    pub(crate) ledger: &'a mut Ledger,
+    pub(crate) preemptor: &'a Pending,
+    pub(crate) wanted: &'a Usage,
+    /// The slots that are too full for it.
+    pub(crate) contested: &'a [Slot],
+    /// The nodes, if they are too full for it as well.
+    pub(crate) room: Option<&'a mut FitTracker<'nodes>>,
+    /// Those who are drawn on before the others, by id.
+    pub(crate) preferred: &'a [WorkloadId],
+    /// Those of them whom the rules have let it take.
+    pub(crate) tried: Vec<WorkloadId>,
+}
+
+impl<'a> VictimSearch<'a, '_> {
+    /// Empty if no permitted victims make enough room.
+    pub(crate) fn run(mut self) -> Vec<Victim> {
+        if self.room.is_some() { self.by_nodes() } else { self.by_rules() }
+    }
+
+    fn by_rules(&mut self) -> Vec<Victim> {
+        if self.layout.is_fair() { self.by_shares() } else { self.by_classical_rules() }
+    }
+
+    fn subsets(&self) -> impl Iterator<Item = Subset<'a>> + use<'a> {
+        let preferred = self.preferred;
+        (!preferred.is_empty()).then_some(Subset::Only(preferred)).into_iter().chain([Subset::Except(preferred)])
+    }
+
+    fn candidates(&self, queue: Member, victims: VictimPolicy, subset: Subset<'a>) -> Candidates<'a> {
+        self.admitted_in[queue].candidates_in(subset, self.pending_victims, self.preemptor.key, victims, self.contested)
+    }
+
+    fn queue(&self) -> Member {
+        self.preemptor.queue
+    }
+
+    fn borrows(&self, member: Member) -> bool {
+        self.ledger.borrows_any(self.layout, member, self.contested)
+    }
+
+    /// Who of a queue may be taken. None for another queue that is inactive or does not borrow.
+    fn exposure(&self, queue: Member) -> Option<VictimPolicy> {
+        if queue == self.queue() {
+            return Some(self.rules.within_queue);
+        }
+        (self.layout.queues[queue].spec.active && self.borrows(queue)).then_some(self.rules.reclaim)
+    }
+
+    fn fits(&mut self, may_borrow: bool) -> bool {
+        let within_quota = |(slot, amount)| amount <= self.ledger.spare(self.layout, self.queue(), slot);
+        (may_borrow || self.wanted.iter().all(within_quota))
+            && self.ledger.fits(self.layout, self.queue(), self.wanted)
+            && self.room.as_mut().is_none_or(|room| room.fits())
+    }
+
+    fn take(&mut self, admitted: &Admitted) {
+        self.ledger.remove(self.layout, admitted.queue, &admitted.usage);
+        self.room.iter_mut().for_each(|room| room.set_gone(admitted.id(), true));
+    }
+
+    fn put_back(&mut self, admitted: &Admitted) {
+        self.ledger.add(self.layout, admitted.queue, &admitted.usage);
+        self.room.iter_mut().for_each(|room| room.set_gone(admitted.id(), false));
+    }
+
+    /// Ends an attempt. If it made room, spares those who are not needed after all, the last taken first.
+    fn conclude(&mut self, taken: Vec<Victim>, may_borrow: bool) -> Vec<Victim> {
+        let mut needed = Vec::new();
+        self.tried.extend(
+            taken.iter().map(|victim| victim.admitted.id()).filter(|id| self.preferred.binary_search(id).is_ok()),
+        );
+        let made_room = self.fits(may_borrow);
+        for victim in taken.into_iter().rev() {
+            self.put_back(&victim.admitted);
+            if made_room && !self.fits(may_borrow) {
+                self.take(&victim.admitted);
+                needed.push(victim);
+            }
+        }
+        needed.iter().for_each(|victim| self.put_back(&victim.admitted));
+        needed.reverse();
+        needed
+    }
+}

@@ -1,0 +1,7 @@
+//! Quota in one cohort tree: what each member has, what it uses, and which Workloads hold it.
+
+pub(super) mod admitted;
+pub(super) mod balance;
+pub(super) mod layout;
+pub(super) mod ledger;
+pub(super) mod share;
