@@ -11,7 +11,7 @@ use berth_engine::{
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 
 const RESOURCES: [&str; 2] = ["cpu", "memory"];
-/// Of each resource and flavor. A pod asks for 1,000 to 16,000, so a queue runs some fifty Workloads.
+/// The quota of each resource and flavor. A pod asks for 1,000 to 16,000, so a queue runs some fifty Workloads.
 const NOMINAL: i128 = 400_000;
 
 struct Backlog {

@@ -6,7 +6,7 @@ use crate::{Admission, WorkloadId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
-    /// The Workload holds this from now on.
+    /// The Workload holds this quota from now on.
     Admit { id: WorkloadId, admission: Arc<Admission> },
     /// The victim must stop. It counts as evicted, and holds its quota until the engine is told otherwise.
     Preempt { victim: WorkloadId, preemptor: WorkloadId, cause: PreemptionCause },
@@ -17,16 +17,16 @@ pub enum Decision {
 /// The grounds for a preemption.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PreemptionCause {
-    /// A Workload of the same queue is more urgent.
+    /// The preemptor is in the victim's own queue, and outranks the victim.
     Priority,
-    /// The victim's queue borrows what the preemptor has title to.
+    /// The victim's queue borrows quota that the preemptor may reclaim.
     Reclaim,
-    /// Both queues borrow, and the preemptor is more urgent.
+    /// Both queues borrow, and the preemptor has the higher priority.
     ReclaimWhileBorrowing,
     /// The victim's queue has more than its share.
     FairShare,
-    /// No node could hold some of the victim's pods, and any others only wait for those.
+    /// Some of the victim's pods fit no node, and its other pods, if any, only wait for them.
     Unschedulable,
-    /// The same, and the victim is its own preemptor: it can start on a flavor whose nodes can hold its pods.
+    /// Like `Unschedulable`, but the victim is its own preemptor: it can start on a flavor whose nodes fit its pods.
     OtherFlavor,
 }

@@ -1,14 +1,14 @@
-//! When Workloads give their quota back at the latest, and in which order.
+//! When admitted Workloads release their quota at the latest, and in which order.
 
 use crate::{Allocation, ClusterQueue, Time, Workload, WorkloadId};
 
-/// When a Workload without a limit ends, as the others see it: after all that have one.
+/// The expected end of a Workload without a time limit. It sorts after the end of every Workload that has a limit.
 pub(crate) const UNKNOWN: Time = Time::MAX - 1;
 
-/// The length of a Workload without a limit, when it wants to overtake: it outlasts even [`UNKNOWN`].
+/// The length of a pending Workload without a time limit. It outlasts even [`UNKNOWN`].
 pub(crate) const ENDLESS: Time = Time::MAX;
 
-/// Among those without a limit, the one that has run longest is expected to end first.
+/// Among Workloads without a time limit, the one that has run longest is expected to end first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ExpectedEnd {
     pub(crate) at: Time,
@@ -26,7 +26,7 @@ impl ExpectedEnd {
         if allocation.evicted { expected_end.overdue() } else { expected_end }
     }
 
-    /// As it is once the Workload has been told to stop.
+    /// The expected end once the Workload has been evicted, which is in the past.
     pub(crate) fn overdue(self) -> Self {
         Self { at: self.since, ..self }
     }

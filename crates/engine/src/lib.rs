@@ -1,4 +1,4 @@
-//! Decides which Workloads get quota, on which flavors and nodes, and at whose expense.
+//! Decides which Workloads get quota, on which flavors and nodes, and which are preempted.
 //!
 //! The engine has one owner and does no I/O. It is told what exists and what time it is, and answers with
 //! [`Decision`]s. Equal input gives equal output.
@@ -57,7 +57,7 @@ pub type Time = i64;
 /// How much of a resource, in whatever unit the caller counts that resource in.
 pub type Amount = i128;
 
-/// Quotas are cut to this, and what one pod set asks to [`MAX_REQUEST`]. So no sum can overflow, and a request that
-/// was cut fits no quota.
+/// Quotas are capped at this, and the request of a pod set at [`MAX_REQUEST`]. So no sum can overflow, and a capped
+/// request fits no quota.
 const MAX_QUOTA: Amount = 1 << 76;
 const MAX_REQUEST: Amount = 1 << 96;

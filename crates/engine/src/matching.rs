@@ -1,4 +1,4 @@
-//! Which nodes a pod accepts, and which accept it.
+//! Label requirements, taints and tolerations.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! A node as it is built and labelled, whoever runs on it.
+//! A node's labels, taints and allocatable resources, apart from the pods on it.
 
 use rustc_hash::FxHashSet;
 
@@ -29,10 +29,10 @@ pub enum NodeHealth {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
     pub name: Name,
-    /// By key.
+    /// Sorted by key.
     labels: Box<[(Name, Name)]>,
     pub(crate) has_hostname: bool,
-    /// Only those that keep pods away and do not pass by themselves.
+    /// Only the taints that keep pods off the node and do not clear by themselves.
     pub(crate) taints: Vec<Taint>,
     pub(crate) allocatable: Box<[Allocatable]>,
 }
@@ -66,7 +66,7 @@ impl Node {
         self.labels.binary_search_by(|(known, _)| (**known).cmp(key)).ok().map(|index| &self.labels[index].1)
     }
 
-    /// The resources of which it has any.
+    /// The resources of which the node has more than zero.
     pub fn resources(&self) -> impl Iterator<Item = (&Name, Amount)> {
         self.allocatable.iter().map(|resource| (&resource.name, resource.amount.into()))
     }
@@ -84,12 +84,12 @@ impl Node {
         self.allocatable.iter().position(|known| known.symbol == resource)
     }
 
-    /// Whether both are in one domain of the last of these levels.
+    /// Whether both nodes are in the same domain at the last of these levels.
     pub(crate) fn is_beside(&self, other: &Self, levels: &[Name]) -> bool {
         levels.iter().all(|level| self.label(level) == other.label(level))
     }
 
-    /// A GPU node has a hundred labels, nearly all of them the same as its neighbour's.
+    /// Shares equal strings between nodes. A GPU node has a hundred labels, nearly all the same as on other nodes.
     pub(crate) fn intern(&mut self, known: &mut FxHashSet<Name>) {
         let labels = self.labels.iter_mut().flat_map(|(key, value)| [key, value]);
         for interned in labels.chain(self.allocatable.iter_mut().map(|resource| &mut resource.name)) {

@@ -6,15 +6,15 @@ use crate::{Amount, Name, Taint};
 pub enum Reason {
     /// Its ClusterQueue is missing or inactive.
     QueueInactive,
-    /// Another Workload is first in its strict queue, or is preempting from it.
+    /// Another Workload is the head of its strict queue, or a preemptor of its queue is waiting for victims.
     Behind,
     /// Its victims have not stopped yet.
     Preempting,
     /// Its victims would preempt their way back, and so on for ever.
     PreemptionCycle,
-    /// Those whom it would preempt have not had their minimum run time.
+    /// The Workloads that it would preempt have not had their minimum run time.
     VictimsProtected,
-    /// The free quota that it would take is kept for a Workload with a better claim.
+    /// The free quota that it would take is kept for a Workload that goes before it.
     QuotaKept,
     /// It fits, but would delay a Workload that holds a reservation.
     WouldDelay { has_limit: bool },
@@ -22,7 +22,7 @@ pub enum Reason {
     AnotherIsStarting,
     /// Its queue has no quota for this resource.
     Uncovered { pod_set: Name, resource: Name },
-    /// What keeps one of its pod sets from each flavor of a group.
+    /// One of its pod sets fits no flavor of a resource group. Each flavor comes with its obstacle.
     NoFlavor { pod_set: Name, flavors: Vec<(Name, Obstacle)> },
     /// No node could hold a pod of this set at present, so it gets only quota that no other Workload can use.
     Unschedulable { pod_set: Name, flavors: Vec<(Name, NodeMismatch)> },
@@ -34,23 +34,23 @@ pub enum Obstacle {
     Taint(Taint),
     /// The pods ask for nodes without this label of the flavor.
     Label { key: String, value: String },
-    /// The pods join others that run on another flavor.
+    /// The pods join pods that run on another flavor.
     RunsElsewhere,
     /// More than the queue could have with everything idle.
     TooLarge(Vec<Shortage>),
     /// More than is free.
     InUse(Vec<Shortage>),
-    /// Its nodes could never hold the pods.
+    /// The flavor's nodes could never hold the pods.
     Nodes(NodeMismatch),
-    /// It has no node of the kind that the pods need, and no idle quota with which to make its pool grow.
+    /// The flavor has no node of the kind that the pods need, and no idle quota with which to make its pool grow.
     NoNodeYet(NodeMismatch),
-    /// Its nodes have no room for this many pods now.
+    /// The flavor's nodes have no room for this many pods now.
     NoRoom(u32),
-    /// The pods ask for a topology, and it has none.
+    /// The pods ask for a topology, and the flavor has none.
     NoTopology,
-    /// Its topology lacks this level.
+    /// The flavor's topology lacks this level.
     NoLevel(Name),
-    /// It is only for pods that ask for a topology.
+    /// The flavor is only for pods that ask for a topology.
     OnlyTopology,
 }
 
@@ -63,7 +63,7 @@ impl Obstacle {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shortage {
     pub resource: Name,
-    /// With what earlier pod sets take of the flavor.
+    /// Includes what earlier pod sets take of the flavor.
     pub asked: Amount,
     pub offered: Amount,
 }
@@ -85,9 +85,9 @@ pub enum NodeMismatch {
     NoNode,
     /// Taints, selectors or affinities keep the pods from all its nodes.
     RuledOut,
-    /// What the node lacks that comes closest.
+    /// The nodes are too small. These are the shortages of the node that comes closest.
     TooLarge(Vec<Shortage>),
-    /// Its nodes cannot hold this many pods at once, arranged as they ask, even if they are empty.
+    /// The flavor's nodes cannot hold this many pods at once in the requested topology, even if they are empty.
     TooMany(u32),
 }
 

@@ -1,4 +1,4 @@
-//! How long Workloads have run lately, and so how long others like them will.
+//! How long recent Workloads ran, to predict how long similar Workloads will.
 
 use std::sync::Arc;
 
@@ -9,16 +9,17 @@ use crate::{Time, Workload};
 
 const RUNS_OF_A_KIND: usize = 16;
 
-/// Past this many, the half that was added to least lately is forgotten.
+/// With more kinds of Workload than this, the half with the oldest last runs is forgotten.
 const MAX_KINDS: usize = 8192;
 
-/// Each run with the time of its end, the oldest first.
+/// The end and the length of each run, the oldest first.
 type Runs = Vec<(Time, Time)>;
 
 #[derive(Clone, Default)]
 pub struct RuntimeHistory(Arc<FxHashMap<u64, Runs>>);
 
-/// What a Workload has in common with others of its queue, from the most to the least: all, its limit, or nothing.
+/// Hashes that similar Workloads share, the most specific first: same queue, limit, account and sizes; same queue and
+/// limit; same queue.
 fn kinds(workload: &Workload) -> [u64; 3] {
     let Workload { queue, account, time_limit, pod_sets, .. } = workload;
     let sizes = pod_sets.iter().fold(0, |hash, pods| mix_hash((hash, pods.count, &pods.requests)));
@@ -26,7 +27,7 @@ fn kinds(workload: &Workload) -> [u64; 3] {
 }
 
 impl RuntimeHistory {
-    /// Runs may be told in any order, and more than once.
+    /// Runs may be reported in any order, and more than once.
     pub fn note(&mut self, workload: &Workload, [start, end]: [Time; 2]) {
         let (known, run) = (Arc::make_mut(&mut self.0), (end, end.saturating_sub(start).max(0)));
         for kind in kinds(workload) {
@@ -47,7 +48,7 @@ impl RuntimeHistory {
         self.0.is_empty()
     }
 
-    /// The median of the most alike runs that lasted longer than it has run so far.
+    /// The expected length: the median of the most similar runs that lasted longer than the Workload has run so far.
     pub(crate) fn expect(&self, workload: &Workload, so_far: Option<Time>) -> Option<Time> {
         kinds(workload).iter().find_map(|kind| {
             let lengths = self.0.get(kind)?.iter().map(|(_, length)| *length);

@@ -27,7 +27,7 @@ struct Node<K, V, S> {
     key: K,
     value: V,
     summary: S,
-    /// Nodes are heaped by it, which keeps the tree shallow whatever the order of insertion.
+    /// The treap's heap priority, which keeps the tree shallow whatever the order of insertion.
     weight: u64,
     left: Link<K, V, S>,
     right: Link<K, V, S>,
@@ -86,8 +86,8 @@ impl<K: Ord + Copy + Hash, V: Clone, S: Summary<V>> SortedMap<K, V, S> {
         first
     }
 
-    /// The first value from `from` on, and before `until`, whose summary passes. A summary must pass if that of any
-    /// value in it does.
+    /// The first value in `from..until` whose summary passes. A subtree's summary must pass if that of any value in it
+    /// does.
     pub(crate) fn find_between(&self, from: &K, until: Option<&K>, passes: &impl Fn(&S) -> bool) -> Option<&V> {
         Node::find(&self.root, from, until, passes)
     }

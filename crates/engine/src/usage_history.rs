@@ -1,7 +1,7 @@
-//! What each account has used lately: a moving average of what it holds, integrated exactly between changes.
+//! The recent usage of each account: a moving average of what it holds, integrated exactly between changes.
 //!
-//! An admission is charged one interval of use in advance, so that one account cannot take every turn at once. When
-//! the quota comes back, its run is set against that: it has paid for the longer of the two.
+//! An admission is charged one interval of usage in advance, so that one account cannot win every admission of a round.
+//! When the quota is released, the run is set against that advance, so the account pays for the longer of the two.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,13 @@ use rustc_hash::FxHashMap;
 
 use crate::{Admission, Allocation, Amount, MAX_REQUEST, Name, Time, UsageDecay, Workload};
 
-/// An account's use as it was written down.
+/// An account's usage as it was stored.
 pub struct UsageSnapshot {
     pub at: Time,
     pub consumed: Vec<(Name, f64)>,
 }
 
-/// Where an account stands in its queue. The lowest score goes first.
+/// An account's score in its queue. The lowest score is admitted first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AccountScore {
     /// Infinite for an account of weight zero.
@@ -41,7 +41,7 @@ struct Use {
 
 #[derive(Clone, Default)]
 struct Account {
-    /// None once it is closed. It is kept while it holds anything.
+    /// None once the account is removed. It is kept while it holds anything.
     weight: Option<f64>,
     at: Time,
     uses: BTreeMap<Name, Use>,
@@ -99,7 +99,7 @@ impl UsageHistory {
         }
     }
 
-    /// None closes the account.
+    /// A weight of None removes the account.
     pub(crate) fn set_weight(&mut self, account: (&Name, &Name), weight: Option<f64>, now: Time) {
         self.change(account, now, |account, _| account.weight = weight);
     }
@@ -117,7 +117,8 @@ impl UsageHistory {
                         allocation.started.map_or(0, |_| sign * amount);
                 }
             }
-            // The start may be told late. The refund counts the run from the start, so the use must count from there too.
+            // The start may be reported late. The refund counts the run from its start, so the usage must count from
+            // there too.
             let newly_started = new.filter(|_| old.is_some_and(|old| old.started.is_none()));
             if let Some((allocation, start)) =
                 newly_started.and_then(|allocation| Some((allocation, allocation.started?)))
@@ -139,7 +140,7 @@ impl UsageHistory {
         });
     }
 
-    /// The clock has been set back, which takes no time.
+    /// Shifts all times when the clock is set back, so that the step itself counts as no time.
     pub(crate) fn step_back(&mut self, from: Time, to: Time) {
         for account in self.accounts.values_mut().flat_map(|accounts| accounts.values_mut()) {
             account.at = account.at.saturating_sub(from.saturating_sub(to));

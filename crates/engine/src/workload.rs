@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{Amount, MAX_REQUEST, Name, NodeConstraints, Placement, PodProfile, Time};
 
-/// Chosen by the caller, rising with arrival: among Workloads of equal priority and time, the lower goes first.
+/// Chosen by the caller, rising with arrival. Among Workloads of equal priority and time, the lower id goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkloadId(pub u64);
 
@@ -12,12 +12,12 @@ pub struct WorkloadId(pub u64);
 pub struct Workload {
     /// The ClusterQueue.
     pub queue: Name,
-    /// Whose use it counts as: its LocalQueue.
+    /// The LocalQueue that its usage counts against.
     pub account: Name,
     pub priority: i64,
     pub queued_at: Time,
     pub pod_sets: Arc<[PodSet]>,
-    /// Whether it waits because it was preempted.
+    /// Whether it is pending because it was preempted.
     pub was_preempted: bool,
     pub time_limit: Option<Time>,
     /// What earlier runs have used of its limit, or of its queue's default.
@@ -35,9 +35,9 @@ pub enum PodControl {
     /// Its job is suspended, and the Workload waits again.
     #[default]
     Suspend,
-    /// Its pods are deleted, and may have nobody to make them again.
+    /// Its pods are deleted, and there may be no controller to make them again.
     Delete,
-    /// That is up to another controller. The engine may not be told of its pods, so `Warn` decides as `Off` for it.
+    /// Another controller decides. The engine may not be told of its pods, so `Warn` acts like `Off` for it.
     External,
 }
 
@@ -50,7 +50,7 @@ pub struct PodSet {
     /// Of one pod.
     pub requests: Vec<(Name, Amount)>,
     pub constraints: Arc<NodeConstraints>,
-    /// Without one, the pods are not held against any node.
+    /// If None, the pods are not checked against any node.
     pub profile: Option<Arc<PodProfile>>,
 }
 
@@ -90,20 +90,21 @@ pub struct AssignedResource {
     pub amount: Amount,
 }
 
+/// The quota that a Workload holds, and the state of its run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Allocation {
     pub admission: Arc<Admission>,
     pub since: Time,
     /// Since when its pods may run. None while the quota is only reserved.
     pub started: Option<Time>,
-    /// Told to stop. It holds its quota until it has.
+    /// The Workload has been told to stop. It holds its quota until it has stopped.
     pub evicted: bool,
     /// Its pods are not all ready yet.
     pub starting: bool,
 }
 
 impl Allocation {
-    /// As it is on admission.
+    /// The allocation at the moment of admission.
     pub fn new(admission: Arc<Admission>, since: Time) -> Self {
         Self { admission, since, started: Some(since), evicted: false, starting: true }
     }

@@ -39,7 +39,8 @@ impl Cluster {
         Ok(cohort_path)
     }
 
-    /// Every cohort of a tree is listed in it. A queue whose cohort has no root stands alone, inactive.
+    /// Splits the cluster. Each part lists all its cohorts. A queue whose cohort has no root gets a tree to itself, and
+    /// is inactive.
     pub(crate) fn trees(&self) -> BTreeMap<Root, Cluster> {
         let mut trees = BTreeMap::<Root, Cluster>::new();
         let mut roots = BTreeMap::new();

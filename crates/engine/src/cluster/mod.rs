@@ -24,7 +24,7 @@ pub struct Policy {
     pub ignore_uncovered: bool,
     /// Admit nothing while any Workload is still starting.
     pub one_start_at_a_time: bool,
-    /// Without it, no use is remembered and no queue admits by usage.
+    /// How usage decays under admission fair sharing. If None, no usage is recorded and no queue admits by usage.
     pub usage_decay: Option<UsageDecay>,
 }
 
@@ -45,9 +45,9 @@ impl Default for Policy {
 /// What the preemptor's share, with its Workload admitted, must be for another queue to lose a Workload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FairStrategy {
-    /// No more than the other's share after the loss.
+    /// At most the other queue's share after the preemption.
     AtMostFinalShare,
-    /// Less than the other's share before the loss.
+    /// Less than the other queue's share before the preemption.
     BelowInitialShare,
 }
 
@@ -62,7 +62,7 @@ pub struct Cluster {
 pub struct Flavor {
     pub name: Name,
     pub node_labels: Labels,
-    /// Only those that keep pods away.
+    /// Only the taints that keep pods off a node.
     pub taints: Vec<Taint>,
     /// Given to every pod that takes the flavor.
     pub tolerations: Vec<Toleration>,
@@ -82,11 +82,11 @@ pub struct Flavor {
 pub enum CapacityCheck {
     #[default]
     Off,
-    /// If none of them is large enough for a pod, the pod set gets only quota that no other Workload can use.
+    /// If no node is large enough for a pod, the pod set gets only quota that no other Workload can use.
     Warn,
-    /// One of them must be large enough for a pod.
+    /// Some node must be large enough for a pod.
     Shape,
-    /// They must have room for all pods now.
+    /// The nodes must have room for all pods now.
     Free,
 }
 
@@ -132,23 +132,24 @@ pub struct ClusterQueue {
     pub weight: f64,
     /// An inactive queue admits nothing and loses nothing to preemption. It still lends, and its use still counts.
     pub active: bool,
-    /// Whether a Workload that cannot start keeps those behind it waiting. Never together with backfill.
+    /// StrictFIFO: a Workload that cannot start blocks the Workloads behind it. Never set together with `backfill`.
     pub strict: bool,
     pub backfill: Option<Backfill>,
     /// For Workloads without a time limit of their own.
     pub default_limit: Option<Time>,
     pub preemption: Preemption,
     pub fungibility: Fungibility,
-    /// With them, the account that has used least lately goes first, and the one that has used most is preempted first.
+    /// If set, the queue admits by usage: the account with the least recent usage is admitted first, and the account
+    /// with the most is preempted first.
     pub resource_weights: Option<ResourceWeights>,
     /// For how long its Workloads cannot be preempted.
     pub min_runtime: Time,
 }
 
-/// The first in line holds a reservation, and is overtaken only by those who do not delay it.
+/// The head of the queue holds a reservation. Other Workloads may start before it only if they do not delay it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Backfill {
-    /// Within a priority: those who are overdue by age, then the others by their time limits.
+    /// Within a priority, overdue Workloads go first, oldest first. The rest follow by their time limits.
     pub shortest_first: bool,
     pub overdue_after: Time,
 }
@@ -158,7 +159,7 @@ impl ClusterQueue {
         self.backfill.is_some_and(|backfill| backfill.shortest_first)
     }
 
-    /// Whoever was queued by then is overdue.
+    /// A Workload that was queued at or before the returned time is overdue.
     pub(crate) fn overdue_cutoff(&self, now: Time) -> Time {
         self.backfill.map_or(Time::MIN, |backfill| now.saturating_sub(backfill.overdue_after))
     }
@@ -173,12 +174,12 @@ impl ClusterQueue {
     }
 }
 
-/// What the use of each resource adds to an account's score.
+/// How much the usage of each resource adds to an account's score.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ResourceWeights {
-    /// Its fraction of what the queue can use.
+    /// A resource counts by the fraction that is used of what the queue could use.
     Fractions,
-    /// For an amount of 1. Each is finite and not negative.
+    /// The weight of one unit of each resource. Each is finite and not negative.
     Given(Vec<(Name, f64)>),
 }
 
@@ -213,7 +214,7 @@ impl Preemption {
     }
 }
 
-/// Whom a Workload may preempt.
+/// Which Workloads a Workload may preempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum VictimPolicy {
     #[default]
@@ -223,13 +224,13 @@ pub enum VictimPolicy {
     Any,
 }
 
-/// Lets a Workload that must borrow preempt less urgent borrowers.
+/// Lets a Workload that must borrow preempt borrowers of lower priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BorrowingPreemption {
     pub max_victim_priority: Option<i64>,
 }
 
-/// When the search through a group's flavors goes on although the flavor at hand would do.
+/// When to try the next flavor of a group, although the present flavor would do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fungibility {
     pub next_if_borrowing: bool,
@@ -244,16 +245,16 @@ impl Default for Fungibility {
     }
 }
 
-/// How long use is remembered.
+/// How fast past usage is forgotten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UsageDecay {
-    /// With 0, nothing is.
+    /// With 0, past usage does not count at all.
     pub half_life: Time,
     pub interval: Time,
 }
 
 impl UsageDecay {
-    /// How much of the average a span of this length makes up, at its end.
+    /// The weight that the most recent `span` has in the moving average.
     pub(crate) fn share_of(self, span: Time) -> f64 {
         if self.half_life == 0 { 0.0 } else { 1.0 - self.remnant_after(span) }
     }

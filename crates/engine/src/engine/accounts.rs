@@ -1,4 +1,4 @@
-//! What the engine is told of accounts, and what it answers about them.
+//! Admission fair sharing: the usage and the score of each account. An account is a LocalQueue.
 
 use std::sync::Arc;
 
@@ -16,13 +16,14 @@ pub struct PastRun {
 }
 
 impl Engine {
-    /// Opens an account or changes its weight. None closes it, and its use is forgotten.
+    /// Adds an account or changes its weight. A weight of None removes the account and forgets its usage.
     pub fn set_account(&mut self, queue: &Name, account: &Name, weight: Option<f64>) {
         self.usage_history.set_weight((queue, account), weight, self.now);
         self.about_to_change(queue);
     }
 
-    /// Rebuilds the use of all accounts from what was written down for each, by queue and name, and from the runs since.
+    /// Rebuilds the usage of all accounts from their stored snapshots, keyed by queue and account, and from the runs
+    /// since.
     pub fn restore_usage(&mut self, snapshots: &FxHashMap<(Name, Name), UsageSnapshot>, ended: &[PastRun]) {
         let (usage_history, now) = (&mut self.usage_history, self.now);
         usage_history.clear(now);
@@ -59,7 +60,7 @@ impl Engine {
         });
     }
 
-    /// None if no use is remembered. In a queue that does not admit by usage, nothing earns points.
+    /// None if no usage is recorded. In a queue that does not admit by usage, every score is zero.
     pub fn account_score(&self, queue: &str, account: &str) -> Option<AccountScore> {
         let resource_weights =
             self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].layout.resource_weights(queue));

@@ -1,4 +1,4 @@
-//! Recounts what is in use from the Workloads and the queues' own words, apart from the scheduler's arithmetic.
+//! Checks the scheduler: recounts usage from the Workloads and the queues' specs, without using the ledgers.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::{Amount, Cluster, Engine, MAX_QUOTA, MAX_REQUEST, Name, Quota, Resour
 pub enum Violation {
     /// A queue or cohort uses more than it may. Lowering a quota under running work does this; no decision may.
     OverQuota { member: Name, flavor: Name, resource: Name, excess: Amount },
-    /// The scheduler's books differ from the recount.
+    /// The scheduler's ledger differs from the recount.
     LedgerMismatch { member: Name, flavor: Name, resource: Name, booked: Amount, counted: Amount },
 }
 
@@ -37,7 +37,7 @@ fn open_accounts(groups: &[ResourceGroup]) -> Accounts {
     accounts
 }
 
-/// Queues, then cohorts, as a tree numbers them; each with its parent and its distance from the root.
+/// Queues, then cohorts, as a tree numbers them. Each comes with its parent and its distance from the root.
 fn members(spec: &Cluster) -> Vec<(Option<usize>, usize, Accounts)> {
     let number = |name: &Name| spec.cohorts.keys().position(|other| other == name).map(|at| spec.queues.len() + at);
     let queues = spec.queues.values().map(|queue| (&queue.cohort, &queue.groups));

@@ -1,4 +1,4 @@
-//! When waiting Workloads will start, if nobody else arrives.
+//! When pending Workloads will start, if no others arrive.
 
 use rustc_hash::FxHashSet;
 
@@ -7,9 +7,9 @@ use crate::{Engine, EstimatedStart, ExpectedStops, RuntimeHistory, WorkloadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Estimate {
-    /// If everyone runs to their time limit.
+    /// The start if every Workload runs to its time limit.
     pub by_limits: Result<EstimatedStart, NoEstimate>,
-    /// If everyone runs for as long as others like them have. None if nothing is known of those.
+    /// The start if every Workload runs for as long as similar Workloads have. None if no such runs are known.
     pub by_history: Option<EstimatedStart>,
 }
 
@@ -25,7 +25,8 @@ pub enum NoEstimate {
 }
 
 impl Engine {
-    /// One for each Workload. Each of the two forecasts gets an `allowance`, which it asks before every step.
+    /// An estimate for each Workload. Each of the two forecasts calls `allowance` once, and asks the closure that it
+    /// returns before every step whether it may go on.
     pub fn estimate<MayGoOn: FnMut() -> bool>(
         &self,
         waiting: &[WorkloadId],
@@ -53,7 +54,7 @@ impl Engine {
         waiting.iter().map(estimate).collect()
     }
 
-    /// For a copy of the engine, before it is asked for estimates.
+    /// Call this on a copy of the engine, before asking the copy for estimates.
     pub fn expect_stops(&mut self, stops: ExpectedStops) {
         self.stops = stops;
     }

@@ -8,13 +8,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Entry;
 use crate::{Allocation, Decision, Engine, PodId, Preempted, RuntimeHistory, Time, WorkloadId};
 
-/// When nothing that runs will end, this many of the engine's deadlines are still waited for.
+/// When no running Workload will end, the forecast still steps through this many of the engine's deadlines.
 const MAX_IDLE_STEPS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EstimatedStart {
     pub at: Time,
-    /// The Workload whose release of quota lets it start.
+    /// The Workload whose release of quota makes the start possible.
     pub after: Option<(WorkloadId, ReleaseCause)>,
 }
 
@@ -29,10 +29,10 @@ pub enum ReleaseCause {
     Stop,
 }
 
-/// When those that have been told to stop will have stopped. Only forecasts look at it.
+/// When evicted Workloads and terminating pods will have stopped. Only forecasts use it.
 #[derive(Clone, Debug, Default)]
 pub struct ExpectedStops {
-    /// None for a Workload that is overdue, so that nothing says when it stops.
+    /// None for a Workload that should have stopped already, so that its stop cannot be predicted.
     pub workloads: FxHashMap<WorkloadId, Option<Time>>,
     pub pods: FxHashMap<PodId, Time>,
 }
@@ -41,11 +41,12 @@ pub(super) struct Forecast<'a> {
     engine: Engine,
     runtime_history: &'a RuntimeHistory,
     wanted: FxHashSet<WorkloadId>,
-    /// The cohort trees whose Workloads can make room for those. None if all can, since they share nodes.
+    /// The cohort trees whose Workloads can make room for the wanted Workloads. None means all trees, since they share
+    /// nodes.
     trees: Option<FxHashSet<usize>>,
     ends: BTreeSet<(Time, WorkloadId)>,
     end_of: FxHashMap<WorkloadId, (Time, ReleaseCause)>,
-    /// The victims that are back in line once they have stopped.
+    /// The victims that are requeued once they have stopped, each with its preemption if the forecast decided that.
     returning: FxHashMap<WorkloadId, Option<Preempted>>,
     /// The pods in their grace period, the last to stop first.
     terminating_pods: Vec<(Time, PodId)>,
@@ -56,7 +57,7 @@ pub(super) struct Forecast<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    /// Goes on until all that are wanted have started, nothing more happens, or `may_go_on` says no.
+    /// Runs until all wanted Workloads have started, nothing more happens, or `may_go_on` returns false.
     pub(super) fn run(
         engine: Engine,
         wanted: FxHashSet<WorkloadId>,
@@ -136,7 +137,7 @@ impl<'a> Forecast<'a> {
         }
         for decision in self.engine.run_until_idle_unless(|engine, victim| stop_time(engine, victim) > 0) {
             match decision {
-                // Nothing says when a node will come for it.
+                // Its pods fit no node, and nothing says when such a node will be added.
                 Decision::Admit { id, .. } if self.engine.awaits_node(id) => {}
                 Decision::Admit { id, .. } => {
                     let after = ended_in.get(&self.engine.tree_of(id)).copied().or(last_ended);

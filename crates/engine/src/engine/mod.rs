@@ -1,4 +1,4 @@
-//! The engine's face: what it is told, and what it answers.
+//! The engine's interface: it is told of queues and Workloads, and schedules the cohort trees that have changed.
 
 mod accounts;
 mod audit;
@@ -41,7 +41,7 @@ impl Entry {
     }
 }
 
-/// A tree, and a member of it.
+/// The index of a tree, and a queue or cohort in that tree.
 type MemberRef = (usize, Member);
 
 #[derive(Clone, Default)]
@@ -53,16 +53,16 @@ pub struct Engine {
     cohorts: FxHashMap<Name, MemberRef>,
     entries: FxHashMap<WorkloadId, Entry>,
     dirty: DirtyTrees,
-    /// For strict queues that have changed, who was first before.
+    /// For each strict queue that has changed, its head before the change.
     old_heads: BTreeMap<Name, Option<WorkloadId>>,
     starting: usize,
     nodes: NodeCache,
     synced: Synced,
-    /// The trees that look at nodes.
+    /// The trees with a flavor that checks nodes.
     node_checking: Vec<usize>,
-    /// The trees in which time alone changes things.
+    /// The trees whose decisions can change with time alone.
     timed: Vec<usize>,
-    /// By tree, when its next claim becomes slow.
+    /// By tree, when its next nomination becomes slow.
     nomination_deadlines: BTreeMap<usize, Time>,
     usage_history: UsageHistory,
     node_sync: NodeSync,
@@ -125,7 +125,7 @@ impl Engine {
         };
     }
 
-    /// Carries a claim over into a new tree, unless the preemptor's own queue has changed.
+    /// Carries a nomination over into a rebuilt tree, unless the preemptor's own queue has changed.
     fn restore(&mut self, nomination: SavedNomination, before: &Cluster) -> Option<()> {
         let workload = &self.entries.get(&nomination.preemptor)?.workload;
         let &(tree, queue) = self.queues.get(&workload.queue)?;
@@ -140,7 +140,7 @@ impl Engine {
         self.trees[tree].restore_nomination(nomination, (queue, workload), victims)
     }
 
-    /// Adds or updates a Workload. It waits unless it has a holding. Saying again what is known changes nothing.
+    /// Adds or updates a Workload. Without an allocation it is pending. Repeating a call changes nothing.
     pub fn put(&mut self, id: WorkloadId, workload: Arc<Workload>, allocation: Option<Allocation>) {
         let new = Entry { workload, allocation };
         let old = self.entries.get(&id);
@@ -217,7 +217,7 @@ impl Engine {
         }
     }
 
-    /// Dates the changes that it is told of from here on.
+    /// Sets the time of the changes that are reported from here on.
     pub fn set_time(&mut self, now: Time) {
         if now < self.now {
             self.usage_history.step_back(self.now, now);
@@ -330,8 +330,8 @@ impl Engine {
         }
     }
 
-    /// Why the Workload waits, as of the last call of [`Self::schedule`]. None if it does not, or if the
-    /// engine lacks the [`Synced`] to say.
+    /// Why the Workload is pending, as of the last call of [`Self::schedule`]. None if it is not pending, or if its
+    /// tree needs nodes or pods that are not [`Synced`] yet.
     pub fn explain(&self, id: WorkloadId) -> Option<Reason> {
         let workload = &self.entries.get(&id).filter(|entry| entry.allocation.is_none())?.workload;
         let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return Some(Reason::QueueInactive) };
@@ -347,7 +347,7 @@ impl Engine {
         self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].reservation_of(queue, self.now))
     }
 
-    /// The Workload that the others in the queue must not hold up, if there is one.
+    /// The Workload that the queue admits before any other: its preemptor, its strict head or its reservation's holder.
     pub fn next_to_admit(&self, queue: &str) -> Option<WorkloadId> {
         self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].next_to_admit(queue))
     }
@@ -375,12 +375,13 @@ impl Engine {
         self.tree_of(id).is_some_and(|tree| self.trees[tree].nominations.get(id).is_some())
     }
 
-    /// Per mille of what its cohort can lend that the queue borrows, in the resource where that is most, by weight.
+    /// The queue's dominant resource share: per mille that it borrows of what its cohort can lend, divided by its
+    /// weight.
     pub fn queue_share(&self, name: &str) -> Option<f64> {
         self.queues.get(name).map(|&(tree, queue)| self.trees[tree].weighted_share(queue))
     }
 
-    /// The quotas of a queue or, if it is not one, a cohort, with their use.
+    /// The quotas and the usage of a queue or, if `is_queue` is false, of a cohort.
     pub fn balances(&self, name: &str, is_queue: bool) -> Vec<QuotaBalance> {
         let insert_in_tree = if is_queue { &self.queues } else { &self.cohorts }.get(name);
         insert_in_tree.map(|&(tree, member)| self.trees[tree].balances(member)).unwrap_or_default()
@@ -394,8 +395,8 @@ impl Engine {
         Some(self.queues.get(&self.entries.get(&id)?.workload.queue)?.0)
     }
 
-    /// How much more the queue can use, borrowing included. It is negative if the queue or a cohort above it is over its
-    /// limit, and None if they have no quota for the resource.
+    /// How much more the queue can use, borrowing included. Negative if the queue or a cohort above it is over its
+    /// limit. None if its tree has no quota for the resource.
     pub fn available(&self, queue: &str, flavor: &Name, resource: &Name) -> Option<Amount> {
         self.queues.get(queue).and_then(|&(tree, queue)| self.trees[tree].available(queue, flavor, resource))
     }
@@ -403,7 +404,7 @@ impl Engine {
 
 #[cfg(test)]
 impl Engine {
-    /// The reference: builds every tree from nothing, and judges every Workload in every round.
+    /// The reference scheduler: rebuilds every tree, and evaluates every Workload in every round.
     pub(crate) fn schedule_slowly(&mut self, now: Time) -> Vec<Decision> {
         self.set_time(now);
         self.sync_with_nodes(&mut Vec::new());

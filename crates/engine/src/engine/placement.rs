@@ -1,4 +1,5 @@
-//! The engine's face towards nodes: what it is told of them, and how that reaches the trees.
+//! Connects the trees with the node cache: keeps room for admitted Workloads, and passes changes of nodes on to the
+//! trees.
 
 use std::sync::Arc;
 
@@ -30,7 +31,7 @@ impl Engine {
         }
     }
 
-    /// Those with a placement go first, so that the others are seated around them.
+    /// Workloads with a stored placement go first, so that the others are placed around them.
     pub(super) fn assume_all(&mut self, mut ids: Vec<WorkloadId>) {
         let is_floating = |id: &WorkloadId| {
             self.allocation(*id).map(|held| held.admission.pod_sets.iter().all(|given| given.placement.is_none()))
@@ -40,7 +41,7 @@ impl Engine {
         ids.into_iter().for_each(|id| self.assume_pods(id));
     }
 
-    /// Keeps room for a Workload that holds quota.
+    /// Keeps room on nodes for an admitted Workload.
     pub(super) fn assume_pods(&mut self, id: WorkloadId) {
         self.publish_expected_end(id);
         match self.requests(id).filter(|_| self.synced == Synced::NodesAndPods) {
@@ -66,8 +67,8 @@ impl Engine {
         Some((PodSetRequest::all(self.queue(&workload.queue), workload, admission), admission.clone()))
     }
 
-    /// Finds seats for the pods of an admitted Workload that have lost theirs, or were waiting for nodes to be made.
-    /// The Workload holds the returned admission from now on. Nobody is preempted for it.
+    /// Finds nodes for the pods of an admitted Workload that have lost theirs, or that waited for nodes to be
+    /// provisioned. The Workload holds the returned admission from now on. Nothing is preempted for it.
     pub fn relocate(&mut self, id: WorkloadId) -> Option<Arc<Admission>> {
         let (mut requests, old) = self.requests(id).filter(|_| self.synced == Synced::NodesAndPods)?;
         let is_placed = |request: &PodSetRequest| old.pod_sets[request.pod_set].placement.is_some();
@@ -84,7 +85,7 @@ impl Engine {
         let (assignment, mut admission) = (self.nodes.reassign(id, &requests)?, (*old).clone());
         self.nodes.write_placements(&requests, &assignment, &mut admission);
         for request in &requests {
-            // Pods that were started without a gate cannot be told anything, and those with one must be.
+            // Pods that were started without a scheduling gate cannot be given a placement. Gated pods must keep one.
             let (given, before) = (&mut admission.pod_sets[request.pod_set], &old.pod_sets[request.pod_set].placement);
             if before.is_some() && given.placement.is_none() {
                 return None;
@@ -97,7 +98,7 @@ impl Engine {
         Some(allocation.admission.clone())
     }
 
-    /// Wakes the trees whose nodes have changed or gained room, and says whether there was any such news.
+    /// Marks the trees dirty whose nodes have changed or gained room. Returns whether any node has changed.
     pub(super) fn apply_node_changes(&mut self) -> bool {
         let Some(changes) = self.nodes.take_changes() else { return false };
         let mut concerned = FxHashMap::default();

@@ -1,9 +1,9 @@
-//! Keeps the trees' view of which Workloads no node could hold in step with the nodes, the pods and the time.
+//! Tracks which Workloads fit no node, as nodes and pods change and time passes.
 
 use super::Entry;
 use crate::{Decision, Engine, Time, WorkloadId};
 
-/// What the trees have been told.
+/// The state of the node cache when the trees were last brought up to date.
 #[derive(Clone, Default)]
 pub(super) struct NodeSync {
     generation: u64,
@@ -14,7 +14,7 @@ pub(super) struct NodeSync {
 }
 
 impl Engine {
-    /// Whether the Workload holds quota that it gives up to any other, since no node could hold its pods.
+    /// Whether the Workload's pods fit no node, so that it gives up its quota to any other Workload.
     pub fn is_provisional(&self, id: WorkloadId) -> bool {
         self.tree_of(id).is_some_and(|tree| self.trees[tree].is_provisional(id))
     }

@@ -1,11 +1,11 @@
-//! What-ifs, for copies of the engine. In them, whoever is told to stop does so at once.
+//! What-ifs, for copies of the engine. In a what-if, an evicted Workload stops at once.
 
 use std::sync::Arc;
 
 use super::Entry;
 use crate::{Admission, Allocation, Cluster, Decision, Engine, Node, Policy, Preempted, Reason, Workload, WorkloadId};
 
-/// The queues and the nodes with nothing on them. What cannot start there never will.
+/// An engine with the queues and the nodes, but no Workloads or pods. What cannot start there never will.
 pub struct EmptyCluster(Engine);
 
 impl EmptyCluster {
@@ -34,7 +34,8 @@ impl Engine {
         self.remove(id);
     }
 
-    /// A victim as it will be queued again, if it stops now. Pass no `preempted` if its Workload reflects that already.
+    /// The victim as it will be requeued if it stops now. `preempted` is None if the stored Workload already reflects
+    /// the preemption.
     pub fn requeued(&self, victim: WorkloadId, preempted: Option<Preempted>) -> Option<Arc<Workload>> {
         let Entry { workload, allocation } = self.entries.get(&victim)?;
         let started = allocation.as_ref().and_then(|allocation| allocation.started);
@@ -57,10 +58,10 @@ impl Engine {
 
     /// The Workloads that hold quota, in order, each with whether it is evicted.
     pub fn admitted(&self) -> Vec<(WorkloadId, bool)> {
-        let holders = self.entries.iter().filter_map(|(id, entry)| Some((*id, entry.allocation.as_ref()?.evicted)));
-        let mut holders = Vec::from_iter(holders);
-        holders.sort_unstable();
-        holders
+        let admitted = self.entries.iter().filter_map(|(id, entry)| Some((*id, entry.allocation.as_ref()?.evicted)));
+        let mut admitted = Vec::from_iter(admitted);
+        admitted.sort_unstable();
+        admitted
     }
 
     /// The victims that the Workload has preempted, and that have not stopped yet.
@@ -83,12 +84,12 @@ impl Engine {
         }
     }
 
-    /// Decides until nothing more happens at this moment. Returns the admissions and the preemptions.
+    /// Schedules until nothing more happens at this moment. Returns the admissions and the preemptions.
     pub fn run_until_idle(&mut self) -> Vec<Decision> {
         self.run_until_idle_unless(|_, _| false)
     }
 
-    /// The same, but a victim that `is_slow` goes on holding its quota.
+    /// Like [`Self::run_until_idle`], but a victim for which `is_slow` is true keeps its quota.
     pub(super) fn run_until_idle_unless(&mut self, is_slow: impl Fn(&Self, WorkloadId) -> bool) -> Vec<Decision> {
         let (mut all, mut has_more) = (Vec::new(), true);
         while std::mem::take(&mut has_more) {
@@ -111,7 +112,8 @@ impl Engine {
         all
     }
 
-    /// The place of the first variant that would start now in the Workload's stead, and what it would get.
+    /// Tries each variant in place of the Workload. Returns the index of the first that would start now, and its
+    /// admission.
     pub fn first_to_start<'a>(
         &self,
         id: WorkloadId,

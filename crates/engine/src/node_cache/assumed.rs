@@ -1,4 +1,4 @@
-//! Seats: the room that is promised to a Workload, from its admission until its quota is released.
+//! Assumed pods: the room on nodes that is kept for a Workload, from its admission until its quota is released.
 
 use std::sync::Arc;
 
@@ -9,13 +9,14 @@ use super::node_info::{AssumedPods, Binding, Occupancy};
 use super::request::PodSetRequest;
 use crate::{Admission, Footprint, Name, NodeCache, NodeHealth, Placement, PodSetKey, PodState, WorkloadId};
 
-/// The promise to one pod set.
+/// The assumed pods of one pod set, on all nodes.
 #[derive(Clone)]
 pub(super) struct AssumedPodSet {
     pub(super) request: PodSetRequest,
     pub(super) binding: Binding,
     placement: Option<Arc<Placement>>,
-    /// It is above `request.count` while finished pods are not known to be gone, and below if room was lacking.
+    /// How many pods are assumed. More than `request.count` while finished pods are not known to be gone, and fewer if
+    /// room was lacking.
     pub(super) assumed: u32,
 }
 
@@ -36,7 +37,7 @@ impl AssumedPodSet {
 }
 
 impl NodeCache {
-    /// Keeps the seating for a Workload that is admitted so or, without an admission, for a preemptor.
+    /// Assumes the pods of an admitted Workload or, if there is no admission, of a nominated preemptor.
     pub(crate) fn assume(
         &mut self,
         id: WorkloadId,
@@ -68,7 +69,7 @@ impl NodeCache {
         }
     }
 
-    /// Whether a preemptor's seats would be good, were these Workloads and the leaving pods gone.
+    /// Whether a preemptor's assumed pods would fit once the `gone` Workloads and all terminating pods have stopped.
     pub(crate) fn nomination_holds(&self, id: WorkloadId, gone: &[WorkloadId]) -> bool {
         let mut overlay = self.overlay(Occupancy::AfterTermination, Some(id)).without(gone.iter().copied());
         self.assumptions.get(&id).into_iter().flatten().all(|AssumedPodSet { request, .. }| {
@@ -90,7 +91,7 @@ impl NodeCache {
         self.nodes_of(owner.0).filter_map(|index| Some((index, self.infos[index].assumed_of(owner)?.count))).collect()
     }
 
-    /// Brings the promise in line with an admission as it is stored.
+    /// Makes the assumed pods match a stored admission.
     pub(crate) fn sync_assumed(&mut self, id: WorkloadId, mut requests: Vec<PodSetRequest>, admission: &Admission) {
         requests.retain(|request| request.needs_room() || admission.pod_sets[request.pod_set].placement.is_some());
         let mut sets: Vec<_> = requests.iter().map(|request| AssumedPodSet::new(request, admission)).collect();
@@ -120,7 +121,7 @@ impl NodeCache {
         }
     }
 
-    /// Where to look for seats to give up, if the pod set has more than it needs.
+    /// If the pod set has more assumed pods than it needs, the nodes on which to drop some.
     fn surplus(&self, id: WorkloadId, request: &PodSetRequest) -> impl Iterator<Item = (usize, NodeIndex)> {
         let has_surplus = self.set((id, request.pod_set)).is_some_and(|set| set.assumed > request.count);
         self.nodes_of(id).rev().take_while(move |_| has_surplus).map(|index| (request.pod_set, index))
@@ -146,7 +147,7 @@ impl NodeCache {
         }
     }
 
-    /// Seats go under the pods that are there, and the rest wherever they fit.
+    /// Assumes pods where the set's pods are already, and the rest wherever they fit.
     fn assume_floating(
         &mut self,
         owner: PodSetKey,
@@ -205,7 +206,8 @@ impl NodeCache {
         }
     }
 
-    /// A pod that is on a node without a seat brings an open one along. Says whether one did.
+    /// If the node has more of the set's pods than were assumed there, moves one unused assumed pod to it. Returns
+    /// whether it did.
     pub(super) fn follow_pod(&mut self, owner: PodSetKey, index: NodeIndex) -> bool {
         let (info, Some(set)) = (&self.infos[index], self.set(owner)) else { return false };
         let staying = info.pods_of(owner, |pod| pod.state != PodState::Terminating);
@@ -229,7 +231,7 @@ impl NodeCache {
         true
     }
 
-    /// Gives up open seats on the host that finished pods have left for good. Says whether there were any.
+    /// Drops the assumed pods on the node that belonged to finished pods. Returns whether there were any.
     pub(super) fn drop_surplus_at(&mut self, owner: PodSetKey, index: NodeIndex) -> bool {
         let surplus = self.set(owner).map_or(0, |set| set.assumed.saturating_sub(set.request.count));
         let info = &self.infos[index];
@@ -239,7 +241,7 @@ impl NodeCache {
         surplus.min(open) > 0
     }
 
-    /// The pod that the set's seats were measured for, if they are there only to keep it room.
+    /// The footprint that the set's assumed pods have, unless the set asks for a topology.
     pub fn planned_without_topology(&self, owner: PodSetKey) -> Option<&Footprint> {
         self.set(owner).filter(|set| !set.request.asks_for_topology()).map(|set| &*set.request.profile.footprint)
     }

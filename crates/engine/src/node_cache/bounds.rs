@@ -1,5 +1,7 @@
-//! Upper bounds on how many pods of a size a pool has room for. A line is judged again whenever a pod leaves a node, so
-//! a gang that is far from fitting must be turned away without a look at every node.
+//! Upper bounds on how many pods of a size fit on a set of feasible nodes.
+//!
+//! Pending Workloads are evaluated again whenever a pod leaves a node. A Workload that is far from fitting must be
+//! refused without visiting every node.
 
 use std::cell::RefCell;
 
@@ -12,16 +14,16 @@ use super::request::PodSetRequest;
 use crate::symbol::Symbol;
 use crate::{NodeCache, NodeHealth};
 
-/// Past this many bounds, or gains of room, all are worked out anew.
+/// With this many bounds or recorded gains, all bounds are dropped and computed again on demand.
 const MAX_KEPT: usize = 4096;
 
 type Size = Box<[(Symbol, i64)]>;
 
 #[derive(Clone, Default)]
 pub(super) struct Bounds {
-    /// The hosts that have gained room, in that order.
+    /// The nodes that have gained room, in that order.
     gains: Vec<NodeIndex>,
-    /// Each with the number of gains that it covers.
+    /// Each bound, with how many entries of `gains` it includes.
     known: RefCell<FxHashMap<(FeasibleKey, Size), (u64, usize)>>,
 }
 

@@ -1,4 +1,5 @@
-//! Placing the pods of one set. They are alike, so what the domains can hold adds up, and no fit is missed.
+//! Places the pods of one set in topology domains. The pods are alike, so the capacities of domains add up, and no fit
+//! is missed.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ pub(super) type Slice = (usize, u64);
 pub(super) struct DomainCapacity<'a> {
     request: &'a PodSetRequest,
     pub(super) feasible: Arc<FeasibleNodes>,
-    /// For each tier, and then for the hosts.
+    /// By tier and domain. The last entry is by node.
     room: Vec<Vec<u64>>,
     slices: Vec<Slice>,
 }
@@ -26,7 +27,7 @@ impl PodSetRequest {
         self.levels().iter().position(|known| known == level).map(|depth| depth + 1)
     }
 
-    /// From the widest to the narrowest. None if they do not nest.
+    /// The requested slices, from the widest to the narrowest. None if they do not nest.
     pub(super) fn slices(&self) -> Option<Vec<Slice>> {
         let wanted = self.profile.topology_request.iter().flat_map(|wanted| &wanted.slices);
         let slices: Vec<Slice> =
@@ -35,7 +36,7 @@ impl PodSetRequest {
         (nests && slices.first().is_none_or(|outer| outer.0 >= *self.tiers().end())).then_some(slices)
     }
 
-    /// The tiers of which one domain may hold all pods. The narrowest is best.
+    /// The tiers in which a single domain is acceptable for all pods. The narrowest is best.
     pub(super) fn tiers(&self) -> std::ops::RangeInclusive<usize> {
         let wanted = self.profile.topology_request.as_ref();
         let narrowest = wanted.and_then(|wanted| self.tier(wanted.level.as_ref()?)).unwrap_or(0);
@@ -56,7 +57,7 @@ impl<'a> DomainCapacity<'a> {
         Self { request, feasible, room, slices }
     }
 
-    /// A last slice that is short takes the room of a whole one while domains are chosen.
+    /// While domains are chosen, an incomplete last slice counts as a whole slice.
     fn rounded(&self, pods: u32) -> u64 {
         u64::from(pods).next_multiple_of(self.slices.first().map_or(1, |slice| slice.1))
     }
@@ -65,7 +66,7 @@ impl<'a> DomainCapacity<'a> {
         self.room[tier][domain] >= self.rounded(pods)
     }
 
-    /// The domains of the tier that hold so many, the tightest first.
+    /// The domains of the tier that can hold the pods, the tightest first.
     pub(super) fn domains(&self, tier: usize, pods: u32) -> Vec<usize> {
         let mut domains: Vec<_> = (0..self.room[tier].len()).filter(|&domain| self.holds(tier, domain, pods)).collect();
         domains.sort_by_key(|&domain| self.room[tier][domain]);
@@ -98,13 +99,13 @@ impl<'a> DomainCapacity<'a> {
         counts.filter(|(_, share)| *share > 0).collect()
     }
 
-    /// Places as many of the pods as fit on the hosts that pass, whatever topology they ask for.
+    /// Places as many of the pods as fit on the nodes that `passes` accepts, ignoring any topology request.
     pub(super) fn fill_anywhere(&self, overlay: &Overlay, pods: u32, passes: impl Fn(NodeIndex) -> bool) -> PodsByNode {
         let positions = self.pack(overlay, pods.into(), passes).into_iter();
         positions.map(|(position, share)| (self.feasible.infos[position], share as u32)).collect()
     }
 
-    /// Fills the fullest nodes first, so that whole ones stay free. Under a topology, one node for all is preferred.
+    /// Fills the fullest nodes first, so that empty nodes stay empty. Under a topology, prefers one node for all pods.
     fn pack(&self, overlay: &Overlay, pods: u64, passes: impl Fn(NodeIndex) -> bool) -> Vec<(usize, u64)> {
         let room = &self.room[self.feasible.tiers.len()];
         let usable = (0..room.len()).filter(|&position| room[position] > 0 && passes(self.feasible.infos[position]));
@@ -145,7 +146,7 @@ fn in_order(domains: impl Iterator<Item = usize>, room: &[u64], mut pods: u64) -
     shares.take_while(|(_, share)| *share > 0).collect()
 }
 
-/// Fills the largest domains, and gives the rest to the smallest that holds it.
+/// Fills the largest domains, and gives the remaining pods to the smallest domain that holds them.
 fn fewest(largest_first: &[usize], room: &[u64], pods: u64) -> Vec<(usize, u64)> {
     let mut shares = in_order(largest_first.iter().copied(), room, pods);
     let others = &largest_first[shares.len().saturating_sub(1)..];
@@ -156,7 +157,8 @@ fn fewest(largest_first: &[usize], room: &[u64], pods: u64) -> Vec<(usize, u64)>
 }
 
 impl Overlay<'_> {
-    /// Lower for a node that is better to fill: fewer free GPUs, then some in use, then fewer such pods.
+    /// Lower for a node that is better to fill. It ranks by fewest free GPUs, then by having GPUs in use, then by room
+    /// for the fewest such pods.
     fn looseness(&self, index: NodeIndex, fit: u64) -> (i64, bool, u64) {
         let free = self.free(index);
         let resources = self.nodes.infos[index].node.iter().flat_map(|node| &node.allocatable).zip(free.iter());

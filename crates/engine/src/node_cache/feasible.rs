@@ -1,4 +1,4 @@
-//! The nodes that a pod set can use, in the order of their topology. Matching labels is dear, so answers are kept.
+//! The nodes that a pod set can run on, in the order of their topology. Matching labels is slow, so results are cached.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -12,9 +12,9 @@ use super::request::PodSetRequest;
 use crate::sorted_map::mix_hash;
 use crate::{Name, Node, NodeCache, NodeConstraints};
 
-/// Past this many hosts in all kept pools together, they are dropped.
+/// The cache is cleared when its entries together list more nodes than this.
 const MAX_KEPT: usize = 500_000;
-/// What a pool counts as beside its hosts.
+/// The fixed size of one entry, counted in nodes.
 const OVERHEAD: usize = 50;
 
 pub(super) type FeasibleKey = (Arc<NodeConstraints>, SmallVec<[Name; 2]>);
@@ -24,10 +24,10 @@ pub(super) struct FeasibleNodesCache(RefCell<(FxHashMap<FeasibleKey, Arc<Feasibl
 
 pub(super) struct FeasibleNodes {
     pub(super) infos: Vec<NodeIndex>,
-    /// Tier 0 has one domain with everything, and each level has a tier. A domain is its children's places in the next
-    /// tier, or in `infos`.
+    /// Tier 0 has one domain with all nodes, and each topology level has a tier. A domain is the range of its children
+    /// in the next tier or, for the last tier, in `infos`.
     pub(super) tiers: Vec<Vec<Range<usize>>>,
-    /// One node of each size, or one of the flavor's if the pods rule them all out.
+    /// One node of each size. If the pods rule out all the flavor's nodes, any one node of the flavor.
     pub(super) samples: Vec<Arc<Node>>,
 }
 
@@ -57,7 +57,7 @@ impl NodeCache {
             .filter(|(_, node)| request.profile.accepts(node, &request.flavors)))
         .map(|(index, node)| (request.levels().iter().map(|level| node.label(level)).collect(), node, index))
         .collect();
-        // Equal labels share their text, so most comparisons need not read it.
+        // Labels are interned, so most comparisons need only their addresses.
         let address = |value: &Option<&Name>| value.map(|interned| interned.as_ptr());
         let first_difference = |a: &[_], b: &[_]| a.iter().zip(b).position(|(a, b)| address(a) != address(b));
         members.sort_by(|a, b| match first_difference(&a.0, &b.0) {
@@ -65,7 +65,8 @@ impl NodeCache {
             None => a.1.name.cmp(&b.1.name),
         });
 
-        // From the hosts upwards: `firsts` has, for each domain of the tier below, the place of its first host.
+        // Builds the tiers from the nodes upwards. `firsts` has the position of the first node of each domain in the
+        // tier below.
         let (mut tiers, mut firsts) = (Vec::new(), Vec::from_iter(0..members.len()));
         for depth in (0..=request.levels().len()).rev() {
             let (mut tier, mut next_firsts, mut start) = (Vec::new(), Vec::new(), 0);
@@ -94,7 +95,6 @@ impl NodeCache {
 }
 
 impl FeasibleNodes {
-    /// The first host of a domain.
     pub(super) fn first_node(&self, tier: usize, domain: usize) -> NodeIndex {
         self.infos[self.tiers[tier..].iter().fold(domain, |domain, tier| tier[domain].start)]
     }

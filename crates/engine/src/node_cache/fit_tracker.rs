@@ -1,4 +1,5 @@
-//! Answers, as victims are tried one by one, whether a preemptor would fit. Only their hosts are counted again.
+//! Tracks whether a preemptor would fit on the nodes while victims are tried one by one. Only a victim's nodes are
+//! recounted.
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +12,7 @@ use crate::{NodeCache, WorkloadId};
 pub(crate) struct FitTracker<'a> {
     overlay: Overlay<'a>,
     requests: &'a [PodSetRequest],
-    /// For each ask, how many pods each host of its pool can take, and their sum. Empty until it is asked for.
+    /// For each request, how many pods each feasible node can take, and the sum. Empty until it is needed.
     room: Vec<(FxHashMap<NodeIndex, u32>, u64)>,
 }
 

@@ -1,4 +1,4 @@
-//! Nodes as the scheduler sees them, which knows nothing of promises.
+//! Free capacity as kube-scheduler sees it: without the assumed pods.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ pub struct FreeCapacity<'a> {
 }
 
 impl FreeCapacity<'_> {
-    /// Each resource, with what is free and what there is.
+    /// Each resource, with its free and its allocatable amount.
     pub fn resources(&self) -> impl Iterator<Item = (&str, Amount, Amount)> {
         self.node.resources().zip(&self.free).map(|((name, all), free)| (&**name, Amount::from(*free).max(0), all))
     }
@@ -44,7 +44,7 @@ impl NodeCache {
         })
     }
 
-    /// Where such a pod could be bound: on any node, or on one of those named.
+    /// The nodes to which such a pod could be bound now. With `among`, only the named nodes are considered.
     pub fn feasible_nodes(
         &self,
         profile: &Arc<PodProfile>,

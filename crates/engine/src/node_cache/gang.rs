@@ -11,7 +11,7 @@ use crate::{Admission, Amount, Node, NodeCache, Placement, is_accelerator};
 /// The most domains that are tried for a group whose largest pod set fits them.
 const MAX_GROUP_TRIES: usize = 64;
 
-/// Where the pods of each ask go.
+/// For each request, the nodes that its pods go to.
 #[derive(Clone, PartialEq)]
 pub(crate) struct NodeAssignment(pub(super) Vec<PodsByNode>);
 
@@ -63,13 +63,13 @@ impl Overlay<'_> {
         None
     }
 
-    /// Adds a pod set, or a group of them within one domain, and gives the additions in their order.
+    /// Adds one pod set, or a topology group of sets within one domain. Returns the additions in their order.
     fn place_unit(&mut self, requests: &[PodSetRequest], unit: &[usize]) -> Option<Vec<(usize, PodsByNode)>> {
         let main = &requests[unit[0]];
         let capacity = DomainCapacity::new(self, main, main.slices().filter(|_| main.has_its_topology())?);
         let domains = main.tiers().rev().flat_map(|tier| {
             let mut fitting = capacity.domains(tier, main.count);
-            // The tightest are best, and the roomiest are likeliest to hold the rest of the group too.
+            // The tightest domains are best, and the roomiest are likeliest to hold the rest of the group too.
             if let Some(untried @ 1..) = fitting.len().checked_sub(MAX_GROUP_TRIES) {
                 fitting.drain(MAX_GROUP_TRIES / 2..MAX_GROUP_TRIES / 2 + untried);
             }
@@ -111,7 +111,7 @@ impl Overlay<'_> {
         Some(placed)
     }
 
-    /// Adds pods within the domain of the tier that a node is in.
+    /// Adds pods within the domain, at that tier, that contains the anchor node.
     pub(super) fn add_beside(
         &mut self,
         request: &PodSetRequest,
@@ -133,7 +133,7 @@ fn accelerators(request: &PodSetRequest) -> Amount {
 }
 
 impl NodeCache {
-    /// Writes the seating into the admission, as far as the pods are to be told.
+    /// Writes the assignment into the admission, for the pod sets that get a placement.
     pub(crate) fn write_placements(
         &self,
         requests: &[PodSetRequest],

@@ -7,7 +7,7 @@ use super::node_info::Occupancy;
 use super::request::PodSetRequest;
 use crate::{Amount, Flavor, Name, Node, NodeCache, NodeMismatch, PODS, PodProfile, Shortage};
 
-/// Why none of the nodes, and none that the flavors say will come, could hold one such pod.
+/// Why no existing node, and no node shape that the flavors declare, could hold one such pod.
 pub fn node_mismatch<'a>(
     nodes: impl Iterator<Item = &'a Arc<Node>>,
     profile: &PodProfile,
@@ -22,7 +22,7 @@ pub fn node_mismatch<'a>(
     closest(declared.chain(present), || has_nodes.get())
 }
 
-/// Given what each node lacks that the pod may run on: None if one lacks nothing.
+/// Picks the node that lacks least, given the shortages of each usable node. None if some node lacks nothing.
 pub(super) fn closest(
     nodes: impl Iterator<Item = Vec<Shortage>>,
     has_nodes: impl Fn() -> bool,
@@ -41,7 +41,8 @@ pub(super) fn closest(
     )
 }
 
-/// Every node has some of the resources without a domain, so leaving one of those out sets no limit.
+/// A shape that leaves out a built-in resource, such as `memory`, sets no limit on it. It has none of an extended
+/// resource that it leaves out.
 pub(super) fn declared_amount(shape: &[(Name, Amount)], resource: &str) -> Amount {
     let unstated = if resource.contains('/') { 0 } else { Amount::MAX };
     shape.iter().find(|(name, _)| **name == *resource).map_or(unstated, |(_, amount)| *amount)

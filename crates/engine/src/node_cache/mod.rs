@@ -1,4 +1,4 @@
-//! The nodes, the pods on them, and the room that is promised to pods which are not there yet.
+//! The node cache: the nodes, the pods on them, and the room that is kept for pods that are not bound yet.
 
 mod assumed;
 mod bounds;
@@ -37,7 +37,7 @@ use crate::expected_end::ExpectedEnd;
 use crate::sorted_map::SortedMap;
 use crate::{Flavor, HOSTNAME, Name, Node, NodeHealth, WorkloadId};
 
-/// A host by its place among them.
+/// A position in `NodeCache::infos`.
 type NodeIndex = usize;
 
 #[derive(Clone, Default)]
@@ -48,41 +48,42 @@ pub struct NodeCache {
     by_hostname: FxHashMap<Name, NodeIndex>,
     pods: FxHashMap<PodId, NodeIndex>,
     assumptions: FxHashMap<WorkloadId, Vec<AssumedPodSet>>,
-    /// For each Workload, the hosts on which it has pods or seats, with the number of those entries.
+    /// For each Workload, the nodes on which it has bound or assumed pods, with the number of such entries on each.
     presence: FxHashMap<WorkloadId, BTreeMap<NodeIndex, u32>>,
-    /// The hosts with a pod that refuses company, and those of them where it does so beyond its own node.
+    /// The nodes that have a pod with an anti-affinity. The second set has the nodes where it covers a wider domain
+    /// than the node.
     with_anti_affinity: BTreeSet<NodeIndex>,
     with_wide_anti_affinity: BTreeSet<NodeIndex>,
     feasible_cache: FeasibleNodesCache,
     bounds: Bounds,
     sizes: NodesBySize,
-    /// Whether it has been told of only some nodes, or of none.
+    /// Whether the list of nodes is incomplete.
     pub(crate) is_unlisted: bool,
-    /// The same for the pods of queued jobs.
+    /// Whether the list of the pods of queued jobs is incomplete.
     are_pods_unlisted: bool,
     /// Rises whenever a pod of a Workload comes to a node, changes there or leaves it.
     pub(crate) pod_changes: u64,
     interned: FxHashSet<Name>,
     interned_in_use: usize,
     changes: NodeChanges,
-    /// Workloads whose seats may no longer be good.
+    /// Workloads whose assumed pods may no longer fit.
     affected: BTreeSet<WorkloadId>,
-    /// Workloads that found no better seats, and should try again when room frees.
+    /// Workloads that could not be relocated, and should be tried again when room is freed.
     awaiting_room: BTreeSet<WorkloadId>,
     generation: u64,
     /// By the queue that holds the reservation.
     node_reservations: BTreeMap<Name, Arc<NodeReservation>>,
-    /// Of the Workloads that may be on nodes, each with its queue.
+    /// The expected ends of the Workloads that may be on nodes, each with its queue.
     expected_ends: SortedMap<ExpectedEnd, (ExpectedEnd, Name)>,
     expected_end_of: FxHashMap<WorkloadId, ExpectedEnd>,
 }
 
-/// What has happened that could change a verdict.
+/// The changes that could alter a verdict, since the trees were last told.
 #[derive(Clone, Default)]
 pub(crate) struct NodeChanges {
     /// A node came, went, or changed in more than its health.
     pub(crate) has_node_set_changed: bool,
-    /// Room may have freed on any node.
+    /// Room may have been freed on any node.
     is_everywhere: bool,
     infos: BTreeSet<NodeIndex>,
 }
@@ -101,7 +102,7 @@ impl NodeCache {
         self.replace_node(index, Some(Arc::new(node)), health);
     }
 
-    /// Shares the node with the fleet that it comes from.
+    /// Adds a node of another cache without copying it.
     pub(crate) fn put_schedulable_node(&mut self, node: Arc<Node>) {
         let index = self.index_of(&node.name);
         self.replace_node(index, Some(node), NodeHealth::Schedulable);
@@ -126,7 +127,7 @@ impl NodeCache {
         self.regain_pods(index);
     }
 
-    /// Pods that were given up with their node may be running after all.
+    /// Assumes again the pods that were given up when their node failed, since they may be running after all.
     fn regain_pods(&mut self, index: NodeIndex) {
         for owner in Vec::from_iter(self.infos[index].pods.iter().filter_map(|(_, pod)| pod.owner)) {
             self.follow_pod(owner, index);
@@ -208,7 +209,7 @@ impl NodeCache {
         self.refresh(index);
     }
 
-    /// Removes the Workload's seats and its pods.
+    /// Removes the Workload's assumed and bound pods.
     pub fn remove_workload(&mut self, id: WorkloadId) {
         self.forget(id);
         let pods = self.nodes_of(id).flat_map(|index| &self.infos[index].pods);
@@ -216,7 +217,6 @@ impl NodeCache {
         own.map(|(pod, _)| *pod).collect::<Vec<_>>().into_iter().for_each(|pod| self.remove_pod(pod));
     }
 
-    /// The pods that were told to stop.
     pub(crate) fn terminating_pods(&self) -> impl Iterator<Item = PodId> {
         let pods = self.infos.iter().flat_map(|info| &info.pods);
         pods.filter(|(_, pod)| pod.state == PodState::Terminating).map(|(pod, _)| *pod)
@@ -252,7 +252,7 @@ impl NodeCache {
         self.presence.get(&id).into_iter().flat_map(|infos| infos.keys().copied())
     }
 
-    /// Draws the conclusions from a change on a host.
+    /// Recounts a node after a change, and updates all that depends on it.
     fn refresh(&mut self, index: NodeIndex) {
         let info = &mut self.infos[index];
         let has_freed = info.recount();
@@ -288,7 +288,7 @@ impl NodeCache {
         std::mem::take(&mut self.affected)
     }
 
-    /// Nodes or flavors have changed.
+    /// Drops all cached results, since nodes or flavors have changed.
     pub(crate) fn invalidate(&mut self) {
         (self.feasible_cache, self.bounds, self.sizes) = Default::default();
         self.generation += 1;
@@ -312,7 +312,7 @@ impl NodeCache {
     }
 }
 
-/// What the engine has been told in full. A cohort tree that needs more decides nothing meanwhile.
+/// What has been listed completely. A cohort tree that needs more decides nothing until then.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Synced {
     Nothing,

@@ -1,4 +1,4 @@
-//! One node with the pods that it has and those that it is promised to.
+//! One node, with its bound and its assumed pods.
 
 use std::sync::Arc;
 
@@ -11,22 +11,22 @@ use crate::{Footprint, Name, Node, NodeHealth, WorkloadId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PodId(pub u64);
 
-/// A Workload, and the place of one of its pod sets.
+/// A Workload, and the index of one of its pod sets.
 pub type PodSetKey = (WorkloadId, usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodState {
-    /// It can only go to this node, but is not bound yet.
+    /// The pod can only go to this node, but is not bound yet.
     Unbound,
     Bound,
-    /// Told to stop, and not overdue.
+    /// The pod is being deleted, and is within its grace period.
     Terminating,
 }
 
 /// An unfinished pod on a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BoundPod {
-    /// Only while the Workload holds quota.
+    /// Set only while the pod's Workload holds quota.
     pub owner: Option<PodSetKey>,
     pub footprint: Arc<Footprint>,
     pub state: PodState,
@@ -34,47 +34,48 @@ pub struct BoundPod {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Binding {
-    /// The pods are sent to this very node.
+    /// The placement names this node, so the pods can go nowhere else.
     Pinned,
-    /// The scheduler chooses, and the seats follow the pods.
+    /// kube-scheduler chooses the nodes, and the assumed pods follow the bound pods.
     Floating,
-    /// Kept for a preemptor, perhaps where its victims still are.
+    /// Room kept for a preemptor. Its victims may still be on the node.
     Nominated,
 }
 
-/// Room for some pods of one set. A pod of that set takes a seat, and so is not counted twice.
+/// Room kept on one node for pods of one set. A pod of that set takes the place of an assumed pod, so it is not counted
+/// twice.
 #[derive(Clone)]
 pub(super) struct AssumedPods {
     pub(super) owner: PodSetKey,
     pub(super) footprint: Arc<Footprint>,
     pub(super) count: u32,
     pub(super) binding: Binding,
-    /// Those that no pod has taken.
+    /// How many of `count` no real pod has replaced yet.
     pub(super) open: u32,
 }
 
-/// Who is counted.
+/// Which pods count as taking room.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Occupancy {
     Now,
-    /// Once the pods that are leaving have left.
+    /// All but the terminating pods.
     AfterTermination,
-    /// Only what will not give way: pods that stay, and pinned seats.
+    /// Only what cannot move: pods that are not terminating, and pinned assumed pods.
     Committed,
-    /// Only what the scheduler counts.
+    /// Only what kube-scheduler counts.
     Bound,
-    /// The same, once the pods that are leaving have left.
+    /// Like `Bound`, without the terminating pods.
     BoundAfterTermination,
-    /// Nobody, and every node is open.
+    /// No pods, and every node counts as schedulable.
     Empty,
 }
 
 #[derive(Clone)]
 pub(super) struct View {
     pub(super) occupancy: Occupancy,
-    /// Whose seats do not count.
+    /// The Workload whose assumed pods do not count.
     pub(super) requester: Option<WorkloadId>,
-    /// Whose seats and pods do not.
+    /// The Workloads whose assumed and bound pods do not count.
     pub(super) gone: FxHashSet<WorkloadId>,
 }
 
@@ -127,7 +128,7 @@ pub(super) fn pods_within(free: &[i64], node: &Node, footprint: &Footprint) -> u
     most as u32
 }
 
-/// Pods and promises may name a node that is not known, so a host can be without one.
+/// A pod, bound or assumed, may name a node that is not known. Then `node` is None.
 #[derive(Clone, Default)]
 pub(super) struct NodeInfo {
     pub(super) name: Name,
@@ -135,7 +136,7 @@ pub(super) struct NodeInfo {
     pub(super) health: NodeHealth,
     pub(super) pods: Vec<(PodId, BoundPod)>,
     pub(super) assumed: Vec<AssumedPods>,
-    /// These are as of the last call of [`Self::recount`].
+    /// This field and the flags below are as of the last call of [`Self::recount`].
     pub(super) free: Free,
     pub(super) has_anti_affinity: bool,
     has_clash: bool,
@@ -147,7 +148,7 @@ impl NodeInfo {
         self.pods.iter().filter(|(_, pod)| pod.owner == Some(owner) && is_counted(pod)).count() as u32
     }
 
-    /// Whether any of the set's seats has no pod that will stay.
+    /// Whether some assumed pod of the set has no real pod, or only a terminating pod.
     pub(super) fn has_unused_room(&self, owner: PodSetKey) -> bool {
         let is_vacated =
             |assumed: &AssumedPods| assumed.count > self.pods_of(owner, |pod| pod.state != PodState::Terminating);
@@ -158,7 +159,7 @@ impl NodeInfo {
         self.assumed.iter().find(|assumed| assumed.owner == owner)
     }
 
-    /// Each kind of pod that takes room, with their number.
+    /// The footprints that take room in this view, each with its number of pods.
     pub(super) fn load<'a>(&'a self, view: &'a View) -> impl Iterator<Item = (&'a Footprint, u32)> {
         let present = self.pods.iter().filter(|(_, pod)| view.counts(pod));
         let expected = self.assumed.iter().filter(|assumed| view.keeps(assumed)).map(|assumed| {
@@ -178,7 +179,7 @@ impl NodeInfo {
         free
     }
 
-    /// Counts from nothing, so that no error can build up. Says whether anything has become free.
+    /// Recounts from scratch, so that no error can build up. Returns whether any room was freed.
     pub(super) fn recount(&mut self) -> bool {
         for index in 0..self.assumed.len() {
             let AssumedPods { owner, count, .. } = self.assumed[index];
@@ -203,7 +204,7 @@ impl NodeInfo {
         self.free.iter().zip(&before).any(|(now, before)| now > before)
     }
 
-    /// Whether a pod that has a seat here might be refused.
+    /// Whether a pod that is assumed here might no longer fit.
     pub(super) fn may_refuse_pods(&self) -> bool {
         self.health != NodeHealth::Schedulable || self.has_clash || self.free.iter().any(|left| *left < 0)
     }

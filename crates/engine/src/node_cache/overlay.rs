@@ -1,4 +1,4 @@
-//! The fleet as it would be with some pods gone and others added. It changes nothing.
+//! The node cache as it would be with some pods removed and others added. The cache itself is not changed.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,21 +11,21 @@ use super::request::PodSetRequest;
 use super::reservations::NodeReservation;
 use crate::{Footprint, Name, NodeCache, NodeHealth, WorkloadId};
 
-/// Hosts, each with a number of pods.
+/// Nodes, each with a number of pods.
 pub(super) type PodsByNode = Vec<(NodeIndex, u32)>;
 
 pub(crate) struct Overlay<'a> {
     pub(super) nodes: &'a NodeCache,
     view: View,
-    /// The hosts on which the view leaves somebody out, with the number of such Workloads.
+    /// The nodes on which the view leaves out a Workload, with the number of such Workloads.
     excluded: FxHashMap<NodeIndex, u32>,
     added: FxHashMap<NodeIndex, Vec<(Arc<Footprint>, u32)>>,
 }
 
-/// A pod, with what is worked out once for all hosts.
+/// A pod to be placed, with the facts about it that are the same for all nodes.
 pub(super) struct IncomingPod<'a> {
     footprint: &'a Footprint,
-    /// Node labels, each with a value under which some pod refuses its company.
+    /// The domains, as label and value, that the anti-affinity of some running pod closes to this pod.
     banned: Vec<(&'a Name, &'a Name)>,
     excludes_itself: bool,
     /// Without a topology, a pod is sent to its node by the hostname label.
@@ -39,7 +39,8 @@ impl NodeCache {
         Overlay { nodes: self, view: View::new(occupancy, requester), excluded, added: FxHashMap::default() }
     }
 
-    /// Whether more than its size and its nodes may keep the pod out, so that its failure says nothing of others.
+    /// Whether host ports or anti-affinity may keep the pod off a node. If so, its failure to fit says nothing about
+    /// larger pods.
     pub(crate) fn may_clash(&self, footprint: &Footprint) -> bool {
         let infos = self.with_anti_affinity.iter().map(|&index| &self.infos[index]);
         let view = View::new(Occupancy::Now, None);
@@ -112,7 +113,7 @@ impl<'a> Overlay<'a> {
         free
     }
 
-    /// How many more such pods the host can take.
+    /// How many more such pods the node can take.
     pub(super) fn fit(&self, index: NodeIndex, incoming: &IncomingPod) -> u32 {
         let (info, footprint) = (&self.nodes.infos[index], incoming.footprint);
         let Some(node) = &info.node else { return 0 };

@@ -1,4 +1,4 @@
-//! What to do when a node that pods have seats on fails, closes, or is taken by others.
+//! What to do when a node with assumed pods fails, becomes unschedulable, or is filled by other pods.
 
 use rustc_hash::FxHashMap;
 
@@ -11,37 +11,37 @@ use super::overlay::{Overlay, PodsByNode};
 use super::request::PodSetRequest;
 use crate::{HOSTNAME, Name, NodeCache, NodeHealth, PodSetKey, PodState, WorkloadId};
 
-/// From the mildest to the worst. All but the first name a node.
+/// Ordered from the mildest to the worst. All but the first name a node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PlacementProblem {
-    /// It was admitted before room was checked, and some of its pods have found none.
+    /// The Workload was admitted before room was checked, and some of its pods have found none.
     NoRoom,
-    /// It cannot take pods that are promised to it, none of which has been sent yet.
+    /// The node cannot take the pods that are assumed on it. None of them has been ungated yet.
     NodeUnavailable(Name),
-    /// It has failed under pods that a topology placed, and another may take its place.
+    /// The node has failed under pods that were placed by topology. Another node may replace it.
     NodeReplaceable(Name),
-    /// It has failed under other pods.
+    /// The node has failed under pods that were placed without a topology.
     NodeFailed(Name),
-    /// It cannot take a pod that has been sent to it, and that can go nowhere else.
+    /// The node cannot take a pod that was ungated for it, and the pod can go nowhere else.
     PodStranded(Name),
 }
 
-/// How far a Workload has come whose seats cannot be moved.
+/// The state of a Workload that cannot be relocated.
 #[derive(Clone, Copy)]
 pub struct WorkloadProgress {
-    /// Whether its pods are told where to go.
+    /// Whether its admission has a placement.
     pub is_placed: bool,
     pub has_been_ready: bool,
     pub has_pods_without_node: bool,
 }
 
 impl NodeCache {
-    /// The worst that has happened to the Workload's seats.
+    /// The worst problem that the Workload's assumed pods have.
     pub fn placement_problem(&self, id: WorkloadId) -> Option<PlacementProblem> {
         self.inspect(id).1.max((!self.is_fully_assumed(id)).then_some(PlacementProblem::NoRoom))
     }
 
-    /// Whether it is better queued again than left to wait for room.
+    /// Whether the Workload should be requeued, and not be left to wait for room.
     pub fn must_requeue(
         &self,
         id: WorkloadId,
@@ -50,12 +50,13 @@ impl NodeCache {
     ) -> bool {
         let has_lost_node = match placement_problem {
             PlacementProblem::PodStranded(_) | PlacementProblem::NodeFailed(_) => return true,
-            // Its pods may yet come back.
+            // While the node exists, its pods may yet come back.
             PlacementProblem::NodeReplaceable(node) => self.node(node).is_none(),
             PlacementProblem::NodeUnavailable(node) => self.health(node) == NodeHealth::Failed,
             PlacementProblem::NoRoom => false,
         };
-        // A job that has been whole loses work by an eviction, so its next pod waits for as long as recovery may take.
+        // A job that has been ready loses work by an eviction, so its missing pod waits for as long as recovery may
+        // take.
         let is_at_work = progress.has_been_ready && self.has_valid_assumed_pods(id);
         (progress.is_placed && has_lost_node) || (progress.has_pods_without_node && !is_at_work)
     }
@@ -64,7 +65,7 @@ impl NodeCache {
         self.inspect(id).0.iter().any(|counts| !counts.is_empty())
     }
 
-    /// By hostname label, the seats of a set that are still good. None unless they are pinned.
+    /// By hostname label, how many assumed pods of the set are still valid. None unless the set is pinned to nodes.
     pub fn valid_assumed_pods(&self, (id, pod_set): PodSetKey) -> Option<FxHashMap<&Name, u32>> {
         let is_it = |set: &AssumedPodSet| set.request.pod_set == pod_set && set.binding == Binding::Pinned;
         let counts = self
@@ -77,7 +78,7 @@ impl NodeCache {
         Some(counts.into_iter().filter_map(named).collect())
     }
 
-    /// For each part of the promise, the seats that are still good.
+    /// For each pod set, the assumed pods that are still valid. Also the worst problem with the others.
     fn inspect(&self, id: WorkloadId) -> (Vec<PodsByNode>, Option<PlacementProblem>) {
         let (mut firm, mut bound) =
             (self.overlay(Occupancy::Committed, Some(id)), self.overlay(Occupancy::BoundAfterTermination, None));
@@ -123,7 +124,7 @@ impl NodeCache {
         (good, worst)
     }
 
-    /// Keeps the good seats, and finds new ones for the other pods within the topology that they asked for.
+    /// Keeps the valid assumed pods, and finds nodes for the other pods within the topology that they asked for.
     pub(crate) fn reassign(&mut self, id: WorkloadId, requests: &[PodSetRequest]) -> Option<NodeAssignment> {
         let (sets, good) = (self.assumptions.get(&id).into_iter().flatten(), self.inspect(id).0);
         let good: Vec<_> = sets.map(|set| set.request.pod_set).zip(good).collect();
@@ -147,7 +148,7 @@ impl NodeCache {
             let anchor = (0..requests.len()).filter(is_in_group).find_map(|mate| Some(assignment[mate].first()?.0));
             overlay.complete(&requests[index], &mut assignment[index], anchor)
         });
-        // While none of its pods is anywhere, the whole gang may move.
+        // While none of the Workload's pods is on a node, all of them may move.
         let anew = || (!has_pods).then(|| self.overlay(Occupancy::Now, Some(id)).place(requests)).flatten();
         let is_blank = good.iter().all(|(_, counts)| counts.is_empty());
         let found = repaired.filter(|()| !is_blank).map(|()| NodeAssignment(assignment)).or_else(anew);

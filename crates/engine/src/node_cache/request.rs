@@ -15,12 +15,12 @@ pub(crate) struct PodSetRequest {
     pub(crate) profile: Arc<PodProfile>,
     pub(crate) count: u32,
     pub(crate) flavors: SmallVec<[Arc<Flavor>; 2]>,
-    /// Those that its pods would outlast, and must leave their room.
+    /// The reservations that these pods would outlast, and so must leave room for.
     pub(crate) avoids: Vec<Arc<NodeReservation>>,
 }
 
 impl PodSetRequest {
-    /// One for each pod set that has a profile.
+    /// A request for each pod set that has a profile.
     pub(crate) fn all(queue: Option<&ClusterQueue>, workload: &Workload, admission: &Admission) -> Vec<Self> {
         let pod_sets = workload.pod_sets.iter().zip(&admission.pod_sets).enumerate();
         let request = |(pod_set, (pods, given)): (usize, (&PodSet, &Assignment))| {
@@ -55,13 +55,13 @@ impl PodSetRequest {
         self.profile.topology_request.as_ref().filter(|wanted| wanted.level.is_some())?.group.as_ref()
     }
 
-    /// Whether its pods must be near each other. If not, a placement only keeps room for them.
+    /// Whether the pods must be near each other. If not, a placement only keeps room for them.
     pub(crate) fn asks_for_topology(&self) -> bool {
         let wanted = self.profile.topology_request.as_ref().filter(|_| !self.levels().is_empty());
         wanted.is_some_and(|wanted| wanted.level.is_some() || !wanted.slices.is_empty())
     }
 
-    /// The levels that its placement names. None if the scheduler is left to choose.
+    /// The levels that the set's placement names. None if kube-scheduler is left to choose the nodes.
     pub(super) fn stated_levels(&self) -> Option<Vec<Name>> {
         match self.levels() {
             // Kubernetes allows no gate on a pod that names its node.

@@ -1,4 +1,5 @@
-//! Earmarks: room on particular nodes that a reservation needs from some moment on. Until then anyone may use it.
+//! Node reservations: the room on particular nodes that a backfill reservation needs from some time on. Until then any
+//! Workload may use that room.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,7 +11,7 @@ use super::request::PodSetRequest;
 use crate::expected_end::ExpectedEnd;
 use crate::{Footprint, Name, NodeCache, Time, WorkloadId};
 
-/// Priority, then age. It is all that Workloads of different cohort trees are compared by.
+/// Orders by priority, then age. Workloads of different cohort trees are compared by nothing else.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Seniority {
     pub(crate) priority: Reverse<i64>,
@@ -25,16 +26,16 @@ pub(crate) struct NodeReservation {
     by_node: BTreeMap<NodeIndex, ReservedRoom>,
 }
 
-/// An earmark's part of one host.
+/// A node reservation's part of one node.
 #[derive(Clone, Default, PartialEq)]
 struct ReservedRoom {
     pods: Vec<(Arc<Footprint>, u32)>,
-    /// Those on the host who will be gone by then.
+    /// The Workloads on the node that will have ended by the time of the reservation.
     departing: Vec<WorkloadId>,
 }
 
 impl NodeReservation {
-    /// How many such pods can stay on the host for good, beside those that a trial has added.
+    /// How many such pods can stay on the node past the reservation's start, beside the pods that an overlay has added.
     pub(super) fn left_over(
         &self,
         (nodes, index): (&NodeCache, NodeIndex),
@@ -55,7 +56,7 @@ impl NodeReservation {
 }
 
 impl NodeCache {
-    /// The room that the asks get once these Workloads are gone.
+    /// Reserves the room that the requests get once the `gone` Workloads have ended.
     pub(crate) fn node_reservation(
         &self,
         holder: Seniority,
@@ -68,7 +69,8 @@ impl NodeCache {
         Some(NodeReservation { holder, at, by_node: self.by_node(requests.iter().zip(assignment.0), gone) })
     }
 
-    /// Room for the asks on every node that could hold any of their pods, for when nobody knows which will be free.
+    /// Reserves room on every node that could hold any of the pods. It is for when it is unknown which nodes will be
+    /// free.
     pub(crate) fn reserve_everywhere(
         &self,
         holder: Seniority,
@@ -106,7 +108,7 @@ impl NodeCache {
         by_node
     }
 
-    /// Each with its queue.
+    /// The published reservations, each with its queue.
     pub(crate) fn node_reservations(&self) -> impl Iterator<Item = (&Name, &Arc<NodeReservation>)> {
         self.node_reservations.iter()
     }
@@ -132,7 +134,7 @@ impl NodeCache {
         }
     }
 
-    /// In order, each with its queue.
+    /// The earliest first, each with its queue.
     pub(crate) fn expected_ends(&self) -> impl Iterator<Item = &(ExpectedEnd, Name)> {
         self.expected_ends.iter_from(&ExpectedEnd::FIRST)
     }

@@ -18,7 +18,7 @@ use crate::{
 /// The nodes of one flavor, grouped by their allocatable resources.
 type Groups = Arc<[Vec<Arc<Node>>]>;
 
-/// By the name of the flavor. Filled when asked, and dropped when a node or a flavor changes.
+/// A cache by the name of the flavor. It is dropped when a node or a flavor changes.
 #[derive(Clone, Default)]
 pub(super) struct NodesBySize(RefCell<FxHashMap<Name, Groups>>);
 
@@ -35,14 +35,15 @@ impl NodeCache {
         self.are_pods_unlisted || pods.any(|(_, pod)| pod.state != PodState::Unbound && pod.owner.is_some_and(counts))
     }
 
-    /// Says whether the fleet has been told of all pods of queued jobs. Until then, no admission is provisional.
+    /// Records whether all pods of queued jobs have been listed. Until then, no admission is provisional.
     pub fn set_pods_listed(&mut self, are_listed: bool) {
         self.pod_changes += u64::from(self.are_pods_unlisted == are_listed);
         self.are_pods_unlisted = !are_listed;
     }
 
-    /// Why no node of a flavor could hold the pod. In doubt it fits: the pod may get the tolerations and the node shapes
-    /// of any flavor of the other resource groups, and a toleration for each extended resource that it requests.
+    /// Why no node of a flavor could hold the pod. In doubt, the pod counts as fitting: it may get the tolerations and
+    /// the node shapes of any flavor of the other resource groups, and a toleration for each extended resource that it
+    /// requests.
     pub(crate) fn size_mismatch(
         &self,
         profile: &PodProfile,

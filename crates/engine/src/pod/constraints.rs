@@ -11,12 +11,12 @@ pub struct NodeConstraints {
     /// One term must hold entirely, if there are any.
     pub affinity: Vec<Vec<Requirement>>,
     pub tolerations: Vec<Toleration>,
-    /// If there are any, only these will do: the pods join others that run on them.
+    /// If not empty, only these flavors will do, since the pods join pods that already run on them.
     pub flavors: Vec<Name>,
 }
 
 impl NodeConstraints {
-    /// Whether a pod with these, and with the tolerations of the flavors, may run on the node.
+    /// Whether a pod with these constraints, and with the tolerations of the flavors, may run on the node.
     pub fn accept(&self, node: &Node, flavors: &[Arc<Flavor>]) -> bool {
         let tolerations = || flavors.iter().flat_map(|flavor| &flavor.tolerations);
         self.accept_if(node, |taint| tolerations().any(|toleration| toleration.tolerates(taint)))
@@ -27,7 +27,7 @@ impl NodeConstraints {
         self.accept_if(node, |_| true)
     }
 
-    /// Whether a pod with these may run on the node, if it also tolerates the taints that are excused.
+    /// Whether a pod with these constraints may run on the node, if it also tolerates the excused taints.
     pub(crate) fn accept_if(&self, node: &Node, is_excused: impl Fn(&Taint) -> bool) -> bool {
         let holds = |Requirement { key, operator }: &Requirement| match node.label(key) {
             Some(value) => operator.accepts(value),

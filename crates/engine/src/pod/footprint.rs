@@ -1,4 +1,4 @@
-//! What one pod takes of its node: resources, host ports, and the company that it refuses.
+//! What one pod takes of its node: resources, host ports, and anti-affinity to other pods.
 
 use crate::node::narrow;
 use crate::symbol::Symbol;
@@ -11,7 +11,7 @@ pub const PODS: &str = "pods";
 pub struct HostPort {
     number: i32,
     protocol: Symbol,
-    /// All of the node's if absent.
+    /// All of the node's addresses if absent.
     address: Option<Symbol>,
 }
 
@@ -37,10 +37,10 @@ struct LabelTest {
 /// One term of a required anti-affinity.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AntiAffinity {
-    /// All if absent.
+    /// All namespaces if absent.
     namespaces: Option<Box<[Symbol]>>,
     tests: Box<[LabelTest]>,
-    /// The node label within whose value the term holds. Absent for a single node.
+    /// The topology key: the term holds among nodes with the same value of this label. Absent for the hostname.
     pub(crate) scope: Option<Name>,
 }
 
@@ -73,7 +73,7 @@ impl AntiAffinity {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Footprint {
-    /// None is zero.
+    /// Requests of zero are left out.
     pub(crate) requests: Box<[(Symbol, i64)]>,
     ports: Box<[HostPort]>,
     pub(crate) anti_affinities: Box<[AntiAffinity]>,
@@ -87,7 +87,7 @@ fn symbolic(requests: &[(Name, Amount)]) -> Box<[(Symbol, i64)]> {
 }
 
 impl Footprint {
-    /// A label without a value is one that the pod will get later. Any test of it may pass.
+    /// A label without a value stands for a label whose value is set later. Any selector may match it.
     pub fn new<'a>(
         namespace: &str,
         labels: impl Iterator<Item = (&'a str, Option<&'a str>)>,
@@ -119,7 +119,7 @@ impl Footprint {
         !self.requests.iter().all(is_covered) || self.ports.iter().any(|port| !other.ports.contains(port))
     }
 
-    /// Whether it can clash with a pod whatever their sizes are.
+    /// Whether it has host ports or anti-affinity, and so can clash with another pod whatever their sizes are.
     pub(crate) fn has_constraints(&self) -> bool {
         !self.ports.is_empty() || !self.anti_affinities.is_empty()
     }

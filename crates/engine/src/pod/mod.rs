@@ -1,4 +1,4 @@
-//! What a pod set asks of nodes, and where it is sent.
+//! What the pods of a set ask of nodes, and how closely each flavor checks that.
 
 mod constraints;
 mod footprint;
@@ -9,14 +9,14 @@ pub use self::constraints::NodeConstraints;
 pub use self::footprint::{AntiAffinity, Footprint, HostPort, PODS};
 use crate::{Amount, CapacityCheck, ClusterQueue, Flavor, HOSTNAME, Name, Node, Obstacle};
 
-/// The pods of a set as the scheduler will see them.
+/// The pods of a set as kube-scheduler will see them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodProfile {
     /// Of one pod, before any exclusion or transformation for quota.
     pub requests: Vec<(Name, Amount)>,
     pub footprint: Arc<Footprint>,
     pub constraints: Arc<NodeConstraints>,
-    /// Whether Berth knows of every ground on which the scheduler could refuse a node.
+    /// Whether Berth models every reason for which kube-scheduler could refuse a node.
     pub is_modelled: bool,
     pub topology_request: Option<TopologyRequest>,
 }
@@ -57,7 +57,7 @@ pub(crate) enum NodeCheck {
 }
 
 impl Flavor {
-    /// With no profile, the most for any pod.
+    /// With no profile, the strictest check for any pod.
     pub(crate) fn node_check(&self, profile: Option<&PodProfile>) -> NodeCheck {
         let asks_for =
             |resources: &Vec<Name>| resources.is_empty() || profile.is_none_or(|profile| profile.uses_any(resources));
@@ -73,7 +73,7 @@ impl Flavor {
         }
     }
 
-    /// Whether pods that fit none of its nodes may still take it, with a provisional admission.
+    /// Whether pods that fit none of the flavor's nodes may still take it, with a provisional admission.
     pub fn admits_provisionally(&self, profile: Option<&PodProfile>) -> bool {
         let is_unchecked = profile.is_none_or(|profile| self.node_check(Some(profile)) == NodeCheck::None);
         self.check == CapacityCheck::Warn && !self.awaits_nodes && is_unchecked
@@ -81,7 +81,7 @@ impl Flavor {
 }
 
 impl ClusterQueue {
-    /// Whether its Workloads need profiles, and the engine the nodes.
+    /// Whether the queue's Workloads need profiles, and the engine needs the nodes.
     pub fn checks_nodes(&self) -> bool {
         self.checks_room() || self.flavors().any(|flavor| flavor.node_check(None) > NodeCheck::None)
     }
@@ -98,7 +98,7 @@ impl ClusterQueue {
 }
 
 impl PodProfile {
-    /// Whether the node is one of all these flavors', and it and the pods accept each other.
+    /// Whether the node belongs to all these flavors, and the pods may run on it.
     pub fn accepts(&self, node: &Node, flavors: &[Arc<Flavor>]) -> bool {
         flavors.iter().all(|flavor| node.belongs_to(flavor)) && self.constraints.accept(node, flavors)
     }
@@ -108,7 +108,8 @@ impl PodProfile {
         self.requests.iter().any(|(resource, amount)| *amount > 0 && resources.contains(resource))
     }
 
-    /// As in Kueue, a flavor with a topology is for pods that ask for one, unless the queue has no other kind.
+    /// As in Kueue, a flavor with a topology is only for pods that request a topology, unless the queue has no other
+    /// flavors.
     pub(crate) fn topology_obstacle(
         &self,
         flavor: &Flavor,
@@ -120,7 +121,8 @@ impl PodProfile {
                 let mut named = wanted.level.iter().chain(wanted.slices.iter().map(|(level, _)| level));
                 named.find(|level| !levels.contains(level)).cloned().map(Obstacle::NoLevel)
             }
-            // Berth itself marks pods so on such a flavor, and a copy of their job keeps the mark.
+            // Berth itself gives pods an empty topology request on a flavor that checks room, and a copy of their job
+            // keeps it.
             (Some(wanted), None)
                 if *wanted == TopologyRequest::default() && flavor.node_check(Some(self)) == NodeCheck::Room =>
             {

@@ -1,4 +1,4 @@
-//! Who may overtake the holder of a reservation.
+//! Which Workloads may start before the holder of a reservation.
 
 use super::nodes::{gang, gpu_queue};
 use super::*;
@@ -10,7 +10,7 @@ fn easy(cpus: &[Amount]) -> ClusterQueue {
 }
 
 impl World {
-    /// Its holder, and its second.
+    /// The reservation's holder, and its start in seconds.
     fn reservation(&self, queue: &str) -> Option<(&'static str, Option<Time>)> {
         let ReservedStart { holder, at } = self.engine.reservation(queue)?;
         Some((self.workloads.iter().find(|(_, known)| known.0 == holder)?.0, at.map(|at| at / 1000)))
@@ -18,7 +18,7 @@ impl World {
 }
 
 #[test]
-fn only_those_overtake_who_end_in_time_or_use_what_is_left_over() {
+fn a_workload_starts_early_only_if_it_ends_in_time_or_uses_what_is_left_over() {
     let mut world = World::classical([("q", easy(&[10]))]);
     assert_eq!(world.limited_to(100).submit("tenant", "q", 0, 4), "tenant@a");
     assert_eq!(world.limited_to(100).submit("wide", "q", 0, 8), "");
@@ -100,7 +100,7 @@ fn a_higher_priority_takes_the_reservation_or_starts() {
 }
 
 #[test]
-fn a_reservation_counts_on_those_whom_its_holder_may_preempt() {
+fn a_reservation_counts_on_the_workloads_that_its_holder_may_preempt() {
     let mut world = World::classical([("q", easy(&[8]).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never))]);
     world.limited_to(100).submit("peer", "q", 1, 3);
     world.submit("low", "q", 0, 3);
@@ -169,11 +169,11 @@ fn fragmented() -> World {
 }
 
 #[test]
-fn a_reservation_keeps_its_node_from_its_own_queue_and_from_strangers() {
+fn a_reservation_keeps_its_node_from_its_own_queue_and_from_other_trees() {
     for queue in ["q", "stranger"] {
         let mut world = fragmented();
         world.submit_sets("long", queue, 0, vec![gang(1, 2)]);
-        assert_eq!(world.seats("long"), "n2:1");
+        assert_eq!(world.placement("long"), "n2:1");
         assert_eq!(world.limited_to(500).submit_sets("longer", queue, 0, vec![gang(1, 2)]), "");
         assert_eq!(world.why("longer"), WOULD_DELAY);
         assert_eq!(world.limited_to(50).submit_sets("short", queue, 0, vec![gang(1, 2)]), "short@a");
@@ -182,7 +182,7 @@ fn a_reservation_keeps_its_node_from_its_own_queue_and_from_strangers() {
 }
 
 #[test]
-fn a_node_is_given_to_strangers_once_its_reservation_is_gone() {
+fn a_node_is_given_to_other_trees_once_its_reservation_is_gone() {
     let mut world = fragmented();
     assert_eq!(world.submit_sets("long", "stranger", 0, vec![gang(2, 3)]), "");
     assert_eq!(world.finish("whole"), "long@a");
@@ -200,7 +200,7 @@ fn the_reservation_passes_over_a_workload_that_foreign_pods_keep_from_its_nodes(
 }
 
 #[test]
-fn an_overdue_holder_that_knows_no_end_keeps_every_flavor_that_could_take_it() {
+fn an_overdue_holder_with_no_known_start_keeps_every_flavor_that_could_take_it() {
     let mut world = World::classical([("q", easy(&[4, 4, 2]))]);
     world.submit("server", "q", 0, 2);
     assert_eq!(world.submit("batch", "q", 0, 3), "batch@b");
@@ -211,7 +211,7 @@ fn an_overdue_holder_that_knows_no_end_keeps_every_flavor_that_could_take_it() {
 }
 
 #[test]
-fn an_overdue_holder_keeps_all_nodes_from_its_own_queue_and_only_one_from_strangers() {
+fn an_overdue_holder_keeps_all_nodes_from_its_own_queue_and_only_one_from_other_trees() {
     let free = gpu_queue(&[100], CapacityCheck::Free);
     let mut world = World::classical([("q", free.clone().backfilling(false)), ("stranger", free)])
         .with_nodes(&[("n1", 8), ("n2", 8)]);
@@ -221,7 +221,7 @@ fn an_overdue_holder_keeps_all_nodes_from_its_own_queue_and_only_one_from_strang
     world.now += 1_000_000;
     assert_eq!(world.submit_sets("own", "q", 0, vec![gang(1, 1)]), "");
     world.submit_sets("foreign", "stranger", 0, vec![gang(1, 1)]);
-    assert_eq!(world.seats("foreign"), "n2:1");
+    assert_eq!(world.placement("foreign"), "n2:1");
 }
 
 #[test]

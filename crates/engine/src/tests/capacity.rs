@@ -24,7 +24,7 @@ fn a_pod_too_large_for_one_flavors_nodes_takes_the_next_unless_the_check_is_off(
 }
 
 #[test]
-fn a_mismatch_blocks_nobody_in_a_strict_queue_and_is_first_again_once_a_node_fits() {
+fn a_workload_that_fits_no_node_does_not_block_a_strict_queue_and_is_first_again_once_a_node_fits() {
     let strict = ClusterQueue { strict: true, ..gpu_queue(&[12], Shape) };
     let mut world = World::classical([("q", strict)]).with_nodes(&[("n1", 4), ("n2", 6)]);
     assert_eq!(world.run("wide", 0, gang(1, 8)), "");
@@ -46,7 +46,7 @@ fn declared_shapes_stand_in_for_a_pool_without_nodes() {
 }
 
 #[test]
-fn a_gang_starts_when_an_outsider_leaves() {
+fn a_gang_starts_when_an_unqueued_pod_leaves() {
     let mut world = free(16, &[("n1", 8), ("n2", 8)]);
     world.pod(1, "n1", (OUTSIDER, 2), PodState::Bound);
     assert_eq!(world.run("gang", 0, gang(2, 8)), "");
@@ -59,22 +59,22 @@ fn small_jobs_fill_the_fullest_node() {
     let mut world = free(24, &[("n1", 8), ("n2", 8), ("n3", 8)]);
     world.pod(1, "n2", (OUTSIDER, 5), PodState::Bound);
     world.run("ones", 0, gang(5, 1));
-    assert_eq!(world.seats("ones"), "n1:2 n2:3");
+    assert_eq!(world.placement("ones"), "n1:2 n2:3");
     assert_eq!(world.run("whole", 0, gang(1, 8)), "whole@a");
 }
 
 #[test]
-fn a_pod_in_its_seat_is_counted_once() {
+fn a_bound_pod_that_was_assumed_is_counted_once() {
     let mut world = free(16, &[("n1", 8)]);
     world.run("first", 0, gang(1, 4));
     world.pod(1, "n1", ("first", 4), PodState::Bound);
     assert_eq!(world.run("second", 0, gang(1, 4)), "second@a");
     assert_eq!(world.run("third", 0, gang(1, 1)), "");
-    assert_eq!(world.pod_ends(1), "", "the seat is kept for the job's next pod");
+    assert_eq!(world.pod_ends(1), "", "the room is kept for the job's next pod");
 }
 
 #[test]
-fn pods_that_are_done_for_good_give_up_their_own_seats() {
+fn pods_that_are_done_for_good_give_up_their_own_assumed_room() {
     let mut world = free(16, &[("n1", 4), ("n2", 4)]);
     world.run("pair", 0, gang(2, 4));
     world.pod(1, "n1", ("pair", 4), PodState::Bound);
@@ -85,7 +85,7 @@ fn pods_that_are_done_for_good_give_up_their_own_seats() {
     Arc::make_mut(&mut allocation.admission).pod_sets[0].count = 1;
     world.engine.put(id, workload, Some(allocation));
     assert_eq!(world.pod_ends(1), "next@a");
-    assert_eq!(world.seats("next"), "n1:1");
+    assert_eq!(world.placement("next"), "n1:1");
 }
 
 #[test]
@@ -93,10 +93,10 @@ fn host_ports_and_anti_affinity_keep_pods_apart() {
     let mut world = free(99, &[("b1-r1", 8), ("b1-r2", 8), ("b2-r3", 8)]);
     let port = |address| vec![HostPort::new(29500, "TCP", address)];
     world.run("ported", 0, gang(2, 1).wishing("a", port(None), vec![]));
-    assert_eq!(world.seats("ported"), "b1-r1:1 b1-r2:1");
+    assert_eq!(world.placement("ported"), "b1-r1:1 b1-r2:1");
     assert_eq!(world.run("same-port", 0, gang(2, 1).wishing("b", port(Some("10.0.0.1")), vec![])), "");
     world.run("shy", 0, gang(1, 1).wishing("c", vec![], vec![averse_to("a", HOSTNAME), averse_to("d", HOSTNAME)]));
-    assert_eq!(world.seats("shy"), "b2-r3:1");
+    assert_eq!(world.placement("shy"), "b2-r3:1");
     assert_eq!(world.run("shunned", 0, gang(1, 1).wishing("d", vec![], vec![]).on("b2-r3")), "");
 }
 
@@ -114,18 +114,18 @@ fn a_running_pods_wider_anti_affinity_closes_its_whole_domain() {
 }
 
 #[test]
-fn unmodelled_pods_are_not_pinned_and_their_seats_follow_them() {
+fn unmodelled_pods_are_not_pinned_and_their_assumed_pods_follow_them() {
     let mut world = free(99, &[("n1", 8), ("n2", 8)]);
     world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
-    assert_eq!(world.seats("volume"), "");
+    assert_eq!(world.placement("volume"), "");
     assert_eq!(world.run("pair", 0, gang(2, 8)), "");
     world.pod(1, "n2", ("volume", 8), PodState::Bound);
     world.run("single", 0, gang(1, 8));
-    assert_eq!(world.seats("single"), "n1:1");
+    assert_eq!(world.placement("single"), "n1:1");
 }
 
 #[test]
-fn a_loose_seat_goes_with_the_successor_of_a_pod_that_is_still_stopping() {
+fn a_floating_assumed_pod_goes_with_the_successor_of_a_pod_that_is_still_stopping() {
     let mut world = free(99, &[("n1", 8), ("n2", 8)]);
     world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
     world.pod(1, "n1", ("volume", 8), PodState::Terminating);
@@ -135,7 +135,7 @@ fn a_loose_seat_goes_with_the_successor_of_a_pod_that_is_still_stopping() {
 }
 
 #[test]
-fn a_loose_seat_that_others_have_taken_is_a_mishap_too() {
+fn floating_room_that_other_pods_have_taken_is_a_placement_problem_too() {
     let mut world = free(99, &[("n1", 8)]);
     world.run("volume", 0, gang(1, 8).with(|profile| profile.is_modelled = false));
     world.pod(1, "n1", (OUTSIDER, 1), PodState::Bound);
@@ -218,7 +218,7 @@ fn pods_that_outlive_their_workload_delay_the_preemptor_and_cost_no_second_victi
 }
 
 #[test]
-fn a_victim_is_let_off_when_an_outsider_spoils_what_it_was_to_make_room_for() {
+fn a_victim_is_released_when_an_unqueued_pod_spoils_what_it_was_to_make_room_for() {
     let mut world = free(99, &[("n1", 8)]);
     world.run("victim", 0, gang(1, 4));
     assert_eq!(world.run("urgent", 9, gang(1, 8)), "urgent!victim");
@@ -237,7 +237,7 @@ fn queues_of_different_trees_get_freed_room_by_priority() {
 }
 
 #[test]
-fn many_wide_pods_in_line_do_not_hide_a_gang_of_narrow_ones() {
+fn many_pending_wide_pods_do_not_hide_a_gang_of_narrow_ones() {
     let mut world = free(99, &[("n1", 8), ("n2", 8)]);
     for (id, node) in [(1, "n1"), (2, "n2"), (3, "n2")] {
         world.pod(id, node, (OUTSIDER, 4), PodState::Bound);
@@ -250,7 +250,7 @@ fn many_wide_pods_in_line_do_not_hide_a_gang_of_narrow_ones() {
 }
 
 #[test]
-fn a_seat_moves_from_under_an_outsider_until_its_pod_has_been_sent() {
+fn an_assumed_pod_makes_way_for_an_unqueued_pod_until_it_is_ungated() {
     let mut world = free(99, &[("n1", 8), ("n2", 8)]);
     world.run("job", 0, gang(1, 8));
     world.pod(1, "n1", (OUTSIDER, 1), PodState::Bound);
@@ -258,7 +258,7 @@ fn a_seat_moves_from_under_an_outsider_until_its_pod_has_been_sent() {
     assert_eq!(Vec::from_iter(world.engine.node_cache_mut().take_affected()), [id]);
     assert_eq!(world.engine.node_cache().placement_problem(id), Some(PlacementProblem::NodeUnavailable("n1".into())));
     world.engine.relocate(id).unwrap();
-    assert_eq!((world.seats("job").as_str(), world.engine.node_cache().placement_problem(id)), ("n2:1", None));
+    assert_eq!((world.placement("job").as_str(), world.engine.node_cache().placement_problem(id)), ("n2:1", None));
     world.pod(2, "n2", ("job", 8), PodState::Unbound);
     world.engine.node_cache_mut().set_health("n2", NodeHealth::Unschedulable);
     assert_eq!(world.engine.node_cache().placement_problem(id), Some(PlacementProblem::PodStranded("n2".into())));
@@ -269,7 +269,7 @@ fn a_seat_moves_from_under_an_outsider_until_its_pod_has_been_sent() {
 }
 
 #[test]
-fn a_tree_that_needs_pods_waits_until_they_are_known_and_promises_are_back() {
+fn a_tree_that_needs_pods_waits_until_they_are_known_and_pods_are_assumed_again() {
     let mut world = free(99, &[("n1", 8)]);
     world.run("first", 0, gang(1, 8));
     world.engine.set_synced(Synced::Nodes);

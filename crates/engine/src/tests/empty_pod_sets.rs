@@ -5,7 +5,7 @@ use super::*;
 use crate::CapacityCheck::{Free, Off, Shape, Warn};
 
 #[test]
-fn it_passes_over_flavors_with_too_little_quota_for_one_pod() {
+fn an_empty_pod_set_passes_over_flavors_with_too_little_quota_for_one_pod() {
     let mut world = World::classical([("q", queue(&[0, 1, 2, 8]))]);
     assert_eq!(world.run("elastic", 0, pods(0, 2)), "elastic@c");
 }
@@ -19,7 +19,7 @@ fn a_flavor_that_is_busy_will_do_and_nobody_is_preempted() {
 }
 
 #[test]
-fn its_own_quota_goes_before_quota_that_it_could_borrow() {
+fn an_empty_pod_sets_own_quota_goes_before_quota_that_it_could_borrow() {
     for (nominal, expected) in [(2, "elastic@c"), (0, "elastic@b")] {
         let mut world = World::classical([
             ("q", queue(&[0, 0, nominal]).within("all")),
@@ -44,7 +44,7 @@ fn the_head_runs_though_the_workers_fit_nowhere() {
 }
 
 #[test]
-fn its_node_selector_holds() {
+fn an_empty_pod_sets_node_selector_holds() {
     let mut world = World::classical([("q", queue(&[4, 4]))]);
     let workers = PodSet { count: 0, min_count: 0, ..on("b", 1).remove(0) };
     assert_eq!(world.run("elastic", 0, workers), "elastic@b");

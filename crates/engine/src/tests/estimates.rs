@@ -1,4 +1,4 @@
-//! When waiting Workloads are told that they will start.
+//! Estimates of when pending Workloads will start.
 
 use super::nodes::{gang, gpu_queue};
 use super::*;
@@ -16,7 +16,7 @@ impl World {
         EstimatedStart { at: second * 1000, after: Some((self.id(name), ReleaseCause::End)) }
     }
 
-    /// Changes a Workload where it stands.
+    /// Changes a Workload, and keeps its allocation.
     fn amend(&mut self, name: &str, change: impl FnOnce(&mut Workload)) {
         let id = self.id(name);
         let mut workload = Workload::clone(self.engine.workload(id).unwrap());
@@ -26,7 +26,7 @@ impl World {
 }
 
 #[test]
-fn the_line_is_played_through_by_the_limits_and_the_engine_is_left_alone() {
+fn the_queue_is_forecast_by_the_limits_and_the_engine_is_left_alone() {
     for one_start_at_a_time in [false, true] {
         let mut world = World::new(Policy { one_start_at_a_time, ..Policy::default() }, [("q", queue(&[4]))]);
         world.limited_to(100).submit("tenant", "q", 0, 4);
@@ -45,7 +45,7 @@ fn the_line_is_played_through_by_the_limits_and_the_engine_is_left_alone() {
 }
 
 #[test]
-fn like_runs_that_lasted_longer_than_this_one_has_give_a_likely_start() {
+fn similar_runs_that_lasted_longer_than_this_one_has_give_a_likely_start() {
     let mut world = World::classical([("q", queue(&[4]))]);
     world.submit("tenant", "q", 0, 4);
     world.submit("next", "q", 0, 4);
@@ -91,7 +91,7 @@ fn a_forecast_that_is_stopped_says_so() {
 }
 
 #[test]
-fn only_the_ends_in_its_own_cohort_tree_are_played_and_named() {
+fn only_the_ends_in_its_own_cohort_tree_are_forecast_and_named() {
     let mut world = World::classical([("q", queue(&[4])), ("far", queue(&[4]))]);
     world.limited_to(100).submit("tenant", "q", 0, 4);
     world.limited_to(99).submit("coincidence", "far", 0, 2);

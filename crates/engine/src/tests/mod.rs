@@ -6,6 +6,7 @@ mod cohorts;
 mod empty_pod_sets;
 mod estimates;
 mod flavors;
+mod limits;
 mod nodes;
 mod ordering;
 mod placement;
@@ -90,7 +91,7 @@ struct World {
     cluster: Cluster,
     workloads: BTreeMap<&'static str, (WorkloadId, Arc<Workload>)>,
     now: Time,
-    /// Of the next Workload.
+    /// The time limit of the next Workload.
     limit: Option<Time>,
 }
 
@@ -144,7 +145,7 @@ impl World {
         self.schedule()
     }
 
-    /// A victim has stopped, and is back in line.
+    /// A victim has stopped, and is requeued.
     fn stop(&mut self, name: &str) -> String {
         let (id, workload) = self.workloads[name].clone();
         self.engine.put(id, Arc::new(workload.preempted()), None);

@@ -5,7 +5,7 @@ use super::*;
 pub(super) const GPU: &str = "nvidia.com/gpu";
 pub(super) const LEVELS: [&str; 3] = ["block", "rack", HOSTNAME];
 
-/// Of flavor `a`, in the block and the rack that a name such as `b1-r2-n3` begins with.
+/// A node of flavor `a`, in the block and the rack that a name such as `b1-r2-n3` begins with.
 pub(super) fn node(name: &str, gpus: Amount) -> Node {
     node_with(name, &[(GPU, gpus)], &[("pool", "a")])
 }
@@ -68,7 +68,7 @@ impl PodSet {
     }
 }
 
-/// With this many GPUs of each of the flavors `a`, `b`, …
+/// A queue with this many GPUs of each of the flavors `a`, `b`, …
 pub(super) fn gpu_queue(gpus: &[Amount], check: CapacityCheck) -> ClusterQueue {
     let mut queue = queue(gpus).with_flavors(|flavor| flavor.check = check);
     queue.groups[0].resources = vec![GPU.into()];
@@ -116,8 +116,8 @@ impl World {
         self.workloads[name].0
     }
 
-    /// Such as `n1:2 n2:1`, with a bar between pod sets.
-    pub(super) fn seats(&self, name: &str) -> String {
+    /// The placement, such as `n1:2 n2:1`, with a bar between pod sets.
+    pub(super) fn placement(&self, name: &str) -> String {
         let told = |given: &Assignment| {
             let domains = given.placement.iter().flat_map(|placement| &placement.domains);
             Vec::from_iter(domains.map(|(values, pods)| format!("{}:{pods}", values.join("/")))).join(" ")

@@ -25,7 +25,7 @@ fn a_small_workload_passes_a_large_one_unless_the_queue_is_strict() {
 }
 
 #[test]
-fn a_strict_line_moves_when_its_head_leaves() {
+fn a_strict_queue_moves_when_its_head_leaves() {
     let mut world = World::classical([("q", strict(4))]);
     world.submit("impossible", "q", 0, 5);
     world.submit("next", "q", 0, 1);

@@ -1,4 +1,4 @@
-//! Random nodes and events. The test keeps its own books of the nodes, and tries every placement of small gangs.
+//! Random nodes and events. The test keeps its own model of the nodes, and tries every placement of small gangs.
 
 use std::collections::BTreeSet;
 
@@ -47,7 +47,7 @@ impl Gang {
         if self.slice > 1 { pods.arranged(|wanted| wanted.slices = vec![("rack".into(), self.slice)]) } else { pods }
     }
 
-    /// Whether so many pods on each node are the gang, arranged as it asks.
+    /// Whether these counts of pods by node place the whole gang in the topology that it asks for.
     fn is_arranged(&self, counts: &[u32]) -> bool {
         let used = || (0..counts.len()).filter(|&node| counts[node] > 0);
         let modulus = self.required.map_or(1, |level| if level == "block" { 2 } else { 4 });
@@ -101,7 +101,7 @@ enum Event {
         queue: usize,
         priority: i64,
     },
-    /// These two name a Workload by its place among those that hold quota.
+    /// These two name a Workload by its index among the admitted Workloads.
     Bind(usize),
     End(usize),
     Outsider(usize, Size),
@@ -123,13 +123,13 @@ fn events() -> impl Strategy<Value = Event> {
     ]
 }
 
-/// The engine and the reference, told the same.
+/// The engine and the reference scheduler, given the same events.
 struct NodeModel {
     engines: [Engine; 2],
     nodes: Vec<(Size, bool)>,
     outsiders: Vec<(usize, Size)>,
     workloads: BTreeMap<WorkloadId, (Arc<Workload>, Vec<Gang>)>,
-    holders: BTreeMap<WorkloadId, Arc<Admission>>,
+    admitted: BTreeMap<WorkloadId, Arc<Admission>>,
     now: Time,
 }
 
@@ -139,7 +139,7 @@ impl NodeModel {
     }
 
     fn holder(&self, place: usize) -> Option<WorkloadId> {
-        self.holders.keys().nth(place % self.holders.len().max(1)).copied()
+        self.admitted.keys().nth(place % self.admitted.len().max(1)).copied()
     }
 
     fn happen(&mut self, event: Event) -> Option<()> {
@@ -158,7 +158,7 @@ impl NodeModel {
                 let id = self.holder(place)?;
                 let (workload, _) = self.workloads[&id].clone();
                 let is_victim = self.engines[0].allocation(id)?.evicted;
-                self.holders.remove(&id);
+                self.admitted.remove(&id);
                 self.both(|engine| engine.node_cache_mut().remove_workload(id));
                 self.both(|engine| {
                     if is_victim { engine.put(id, Arc::new(workload.preempted()), None) } else { engine.remove(id) }
@@ -169,7 +169,7 @@ impl NodeModel {
                 let bound = outsider(size);
                 self.both(|engine| engine.node_cache_mut().put_pod(pod, &name(node).into(), bound.clone()));
                 self.outsiders.push((node, size));
-                // Less room wakes nobody, though once in a while it makes a greedy search for victims succeed.
+                // Less room marks no tree dirty, though once in a while it makes a greedy search for victims succeed.
                 self.both(|engine| engine.node_cache_mut().invalidate());
             }
             Event::OutsiderLeaves => {
@@ -194,7 +194,7 @@ impl NodeModel {
     }
 
     fn bind(&mut self, id: WorkloadId) {
-        let (admission, workload, mut serial) = (self.holders[&id].clone(), self.workloads[&id].0.clone(), id.0 << 16);
+        let (admission, workload, mut serial) = (self.admitted[&id].clone(), self.workloads[&id].0.clone(), id.0 << 16);
         for (pod_set, given) in admission.pod_sets.iter().enumerate() {
             let footprint = workload.pod_sets[pod_set].profile.as_ref().unwrap().footprint.clone();
             let bound = BoundPod { owner: Some((id, pod_set)), footprint, state: PodState::Bound };
@@ -215,7 +215,7 @@ impl NodeModel {
             free[node].1 += pods * u32::from(has_port);
         };
         self.outsiders.iter().for_each(|&(node, size)| take(node, size, 1, false));
-        for (id, admission) in &self.holders {
+        for (id, admission) in &self.admitted {
             for (gang, given) in self.workloads[id].1.iter().zip(&admission.pod_sets) {
                 let counts = counts(given, self.nodes.len()).into_iter().enumerate();
                 counts.for_each(|(node, pods)| take(node, gang.size, pods, gang.has_port));
@@ -232,7 +232,7 @@ impl NodeModel {
         assert_eq!(fast.audit(), []);
         for decision in decisions {
             let Decision::Admit { id, admission } = decision else { continue };
-            self.holders.insert(id, admission.clone());
+            self.admitted.insert(id, admission.clone());
             let free = self.free();
             for (gang, given) in self.workloads[&id].1.iter().zip(&admission.pod_sets) {
                 let counts = counts(given, self.nodes.len());
@@ -279,11 +279,11 @@ proptest! {
         let mut engine = World::new(if is_fair { fair() } else { Policy::default() }, queues).engine;
         sizes.iter().enumerate().for_each(|(index, &size)| put_node(&mut engine, index, size, NodeHealth::Schedulable));
         let nodes = sizes.iter().map(|&size| (size, true)).collect();
-        let (outsiders, workloads, holders) = Default::default();
-        let mut books = NodeModel { engines: [engine.clone(), engine], nodes, outsiders, workloads, holders, now: 0 };
+        let (outsiders, workloads, admitted) = Default::default();
+        let mut model = NodeModel { engines: [engine.clone(), engine], nodes, outsiders, workloads, admitted, now: 0 };
         for event in events {
-            books.happen(event);
-            books.schedule();
+            model.happen(event);
+            model.schedule();
         }
     }
 }

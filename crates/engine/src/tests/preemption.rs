@@ -133,7 +133,7 @@ fn fair_sharing_preempts_until_the_shares_are_even() {
 
 /// `small` is within its quota and could reclaim from `wide`. That would let `large` in, and `wide` would take both.
 #[test]
-fn a_victim_does_not_strike_back_if_that_would_go_on_for_ever() {
+fn a_victim_does_not_preempt_in_turn_if_that_would_go_on_for_ever() {
     let eager = |cpus| outranking(queue(&[cpus, 1]).within("all").preempting(Never, Any), None);
     let mut world = World::classical([("guest", eager(2)), ("host", eager(6))]);
     world.submit_sets("large", "guest", 0, on("a", 6));
@@ -152,7 +152,7 @@ fn a_strict_head_that_is_refused_in_the_round_of_an_admission_is_still_known_to_
     let mut world = World::classical([("guest", ClusterQueue { strict: true, ..eager(2) }), ("host", eager(6))]);
     world.submit_sets("large", "guest", 0, on("a", 6));
     world.submit_sets("small", "guest", 0, on("a", 2));
-    // Once it is back in line, it is first.
+    // Once it is requeued, it is the head.
     Arc::make_mut(&mut world.workloads.get_mut("small").unwrap().1).queued_at = 0;
     world.submit_sets("wide", "host", 9, on("a", 8));
     assert_eq!(world.stop("large") + &world.stop("small"), "wide@a");
@@ -164,7 +164,7 @@ fn a_strict_head_that_is_refused_in_the_round_of_an_admission_is_still_known_to_
 }
 
 #[test]
-fn queues_with_long_lines_stop_taking_from_each_other() {
+fn queues_with_long_backlogs_stop_preempting_each_other() {
     let eager = || queue(&[400, 400]).within("all").preempting(LowerPriority, Any);
     let names = ["q0", "q1", "q2", "q3", "q4", "q5"];
     let mut engine = World::new(fair(), names.map(|name| (name, eager()))).engine;

@@ -114,7 +114,7 @@ impl Dice {
 const ACCOUNTS: [&str; 3] = ["x", "y", "z"];
 const QUEUES: [&str; 4] = ["q0", "q1", "q2", "q3"];
 
-/// The engine and the reference, told the same.
+/// The engine and the reference scheduler, given the same events.
 struct Pair {
     seed: u64,
     dice: Dice,
@@ -184,7 +184,7 @@ impl Pair {
     fn happen_on_nodes(&mut self) {
         let (name, pool) = (self.dice.pick(&["n1", "n2", "n3"]), self.dice.pick(&["a", "a", "b", "c"]));
         let node = node_with(name, &[("cpu", self.dice.amount(4)), ("memory", 3)], &[("pool", pool)]);
-        let holders =
+        let admitted =
             Vec::from_iter(self.workloads.keys().copied().filter(|id| self.engines[0].allocation(*id).is_some()));
         match self.dice.below(8) {
             0 => self.engines.iter_mut().for_each(|engine| engine.node_cache_mut().remove_node(name)),
@@ -192,8 +192,8 @@ impl Pair {
                 .engines
                 .iter_mut()
                 .for_each(|engine| engine.node_cache_mut().put_node(node.clone(), NodeHealth::Schedulable)),
-            4..=6 if !holders.is_empty() => {
-                let id = self.dice.pick(&holders);
+            4..=6 if !admitted.is_empty() => {
+                let id = self.dice.pick(&admitted);
                 let footprint = gang_of(1, Vec::new()).profile.unwrap().footprint.clone();
                 let pod = BoundPod { owner: Some((id, 0)), footprint, state: PodState::Bound };
                 self.engines
@@ -291,7 +291,7 @@ impl Pair {
     }
 }
 
-/// The preemptions for each seed, and how many of them evicted a provisional holder.
+/// The preemptions for each seed, and how many of them evicted a provisional Workload.
 fn play(has_nodes: bool) -> [f64; 2] {
     let seeds = std::env::var("BERTH_SEEDS").map_or(400, |seeds| seeds.parse().unwrap());
     let mut counts = [0, 0];
@@ -314,7 +314,7 @@ fn the_engine_decides_as_the_reference_does_keeps_every_limit_and_comes_to_rest(
 }
 
 #[test]
-fn so_it_does_with_jobs_that_no_node_could_hold_and_none_of_them_costs_any_work() {
+fn the_engine_decides_as_the_reference_does_with_jobs_that_no_node_could_hold_and_none_of_them_costs_any_work() {
     let [_, evictions] = play(true);
-    assert!(evictions > 1.0, "too few evictions of provisional holders to prove anything: {evictions}");
+    assert!(evictions > 1.0, "too few evictions of provisional Workloads to prove anything: {evictions}");
 }

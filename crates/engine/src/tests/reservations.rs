@@ -9,7 +9,7 @@ use super::*;
 
 #[derive(Clone, Debug)]
 struct Job {
-    /// Seconds since the one before.
+    /// Seconds since the job before it.
     pause: Time,
     pods: u32,
     gpus: Amount,
@@ -59,7 +59,7 @@ fn engine(setting: Setting) -> Engine {
 
 fn play(setting: Setting, jobs: &[Job]) -> Result<(), TestCaseError> {
     let (mut engine, mut clock) = (engine(setting), 0);
-    // Each with whether it is an arrival.
+    // Each event, with whether it is an arrival.
     let mut events = BTreeSet::from_iter(jobs.iter().zip(0..).map(|(job, id)| {
         clock += job.pause * 1000;
         (clock, true, id)
@@ -91,7 +91,7 @@ fn play(setting: Setting, jobs: &[Job]) -> Result<(), TestCaseError> {
         }
         prop_assert_eq!(engine.audit(), []);
         waiting.retain(|id| !engine.explain(*id).unwrap().is_permanent());
-        // On shared nodes, those who came earlier go first, whichever queue they are in.
+        // On shared nodes, Workloads that came earlier go first, whichever queue they are in.
         let is_owed = |holder| !matches!(setting, Setting::SharedNodes) || waiting.first() == Some(&holder);
         if let Some(ReservedStart { holder, at }) = engine.reservation("q").filter(|reserved| is_owed(reserved.holder))
         {

@@ -66,7 +66,7 @@ impl Month {
         Self { shares: used.map(|hours| 100.0 * hours / all), idle }
     }
 
-    /// In points, of the team that is furthest from its share.
+    /// The largest distance of any team from its share, in percentage points.
     fn error(&self) -> f64 {
         self.shares.iter().zip([25.0, 25.0, 50.0]).map(|(share, due)| (share - due).abs()).fold(0.0, f64::max)
     }

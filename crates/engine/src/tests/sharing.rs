@@ -81,7 +81,7 @@ fn a_reservation_that_never_runs_costs_nothing() {
 }
 
 #[test]
-fn a_short_run_whose_start_is_told_late_still_pays_for_one_interval() {
+fn a_short_run_whose_start_is_reported_late_still_pays_for_one_interval() {
     let mut world = by_usage(queue(&[4]), DECAY);
     world.submit("x1", "q", 0, 4);
     let (id, workload) = world.workloads["x1"].clone();
@@ -94,7 +94,7 @@ fn a_short_run_whose_start_is_told_late_still_pays_for_one_interval() {
 }
 
 #[test]
-fn use_is_rebuilt_from_what_was_written_down_and_the_runs_since() {
+fn use_is_rebuilt_from_its_snapshot_and_the_runs_since() {
     let mut world = by_usage(queue(&[4]), DECAY);
     world.submit("x1", "q", 0, 4);
     world.wait(2 * HOUR);

@@ -19,7 +19,7 @@ fn sliced(pods: PodSet, layers: &[(&str, u32)]) -> PodSet {
 fn a_required_level_takes_the_tightest_domain_and_the_fewest_nodes_in_it() {
     let mut world = world(&[("b-r1-a", 8), ("b-r1-b", 8), ("b-r2-a", 3), ("b-r2-b", 3), ("b-r2-c", 2), ("b-r2-d", 1)]);
     world.run("job", 0, gang(5, 1).requiring("rack"));
-    assert_eq!(world.seats("job"), "b-r2-a:3 b-r2-c:2");
+    assert_eq!(world.placement("job"), "b-r2-a:3 b-r2-c:2");
     assert_eq!(world.run("wide", 0, gang(17, 1).requiring("rack")), "");
     assert_eq!(world.obstacle("wide"), Obstacle::Nodes(NodeMismatch::TooMany(17)));
 }
@@ -28,9 +28,9 @@ fn a_required_level_takes_the_tightest_domain_and_the_fewest_nodes_in_it() {
 fn a_preferred_level_widens_one_level_at_a_time() {
     let mut world = world(&[("b1-r1", 4), ("b1-r2", 4), ("b2-r1", 5), ("b3-r1", 2)]);
     world.run("block", 0, preferring(gang(6, 1), "rack"));
-    assert_eq!(world.seats("block"), "b1-r1:4 b1-r2:2");
+    assert_eq!(world.placement("block"), "b1-r1:4 b1-r2:2");
     world.run("anywhere", 0, preferring(gang(9, 1), "rack"));
-    assert_eq!(world.seats("anywhere"), "b1-r2:2 b2-r1:5 b3-r1:2");
+    assert_eq!(world.placement("anywhere"), "b1-r2:2 b2-r1:5 b3-r1:2");
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn without_a_constraint_pods_take_one_node_or_else_fill_the_gaps() {
     let mut world = world(&[("b-r-a", 3), ("b-r-b", 3), ("b-r-c", 2), ("b-r-d", 1), ("b-r-e", 2)]);
     world.run("two", 0, gang(2, 1));
     world.run("five", 0, gang(5, 1));
-    assert_eq!([world.seats("two"), world.seats("five")], ["b-r-c:2", "b-r-a:2 b-r-d:1 b-r-e:2"]);
+    assert_eq!([world.placement("two"), world.placement("five")], ["b-r-c:2", "b-r-a:2 b-r-d:1 b-r-e:2"]);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn pods_with_a_volume_are_left_to_the_scheduler_unless_they_ask_for_a_topology()
     world.run("silent", 0, with_volume(gang(1, 1)));
     world.run("unconstrained", 0, with_volume(gang(1, 1).arranged(|_| ())));
     world.run("required", 0, with_volume(gang(3, 1).requiring("rack")));
-    assert_eq!(["silent", "unconstrained", "required"].map(|name| world.seats(name)), ["", "", "b-r-b:3"]);
+    assert_eq!(["silent", "unconstrained", "required"].map(|name| world.placement(name)), ["", "", "b-r-b:3"]);
     assert_eq!(world.run("next", 0, gang(1, 1)), "");
 }
 
@@ -56,7 +56,7 @@ fn pods_with_a_volume_are_left_to_the_scheduler_unless_they_ask_for_a_topology()
 fn slices_stay_whole_at_every_layer() {
     let mut world = world(&[("b-r1-a", 3), ("b-r1-b", 3), ("b-r2-a", 3), ("b-r3-a", 4)]);
     world.run("job", 0, sliced(gang(8, 1).requiring("block"), &[("rack", 4), (HOSTNAME, 2)]));
-    assert_eq!(world.seats("job"), "b-r1-a:2 b-r1-b:2 b-r3-a:4");
+    assert_eq!(world.placement("job"), "b-r1-a:2 b-r1-b:2 b-r3-a:4");
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_group_takes_a_domain_that_holds_leader_and_workers() {
     let mut world = world(&[("b-r1-a", 8), ("b-r2-a", 8), ("b-r2-b", 2)]);
     let member = |pods: PodSet| pods.requiring("rack").arranged(|wanted| wanted.group = Some("all".into()));
     world.submit_sets("job", "q", 0, vec![member(gang(1, 1)), member(gang(2, 4))]);
-    assert_eq!(world.seats("job"), "b-r2-b:1 | b-r2-a:2");
+    assert_eq!(world.placement("job"), "b-r2-b:1 | b-r2-a:2");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_topology_without_hostnames_names_whole_domains_and_still_counts_nodes() {
     let nodes = [("b-r1-a", 6), ("b-r1-b", 6), ("b-r2-a", 8), ("b-r2-b", 8)];
     let mut world = World::classical([("q", topology_queue(&LEVELS[..2]))]).with_nodes(&nodes);
     world.run("job", 0, gang(3, 4).requiring("rack"));
-    assert_eq!(world.seats("job"), "b/r2:3");
+    assert_eq!(world.placement("job"), "b/r2:3");
     world.engine.set_synced(Synced::Nodes);
     world.engine.set_synced(Synced::NodesAndPods);
     assert_eq!(world.run("next", 0, gang(1, 8)), "");
@@ -95,7 +95,7 @@ fn flavors_and_pods_must_agree_on_having_a_topology() {
 fn a_failed_node_is_replaced_within_the_broken_slice_or_not_at_all() {
     let mut world = world(&[("b-r1-a", 2), ("b-r1-b", 2), ("b-r1-c", 3), ("b-r2-a", 2)]);
     world.run("job", 0, sliced(gang(2, 2).requiring("block"), &[("rack", 2)]));
-    assert_eq!(world.seats("job"), "b-r1-a:1 b-r1-b:1");
+    assert_eq!(world.placement("job"), "b-r1-a:1 b-r1-b:1");
     world.pod(1, "b-r1-a", ("job", 2), PodState::Bound);
     world.pod(2, "b-r1-b", ("job", 2), PodState::Bound);
     let id = world.id("job");
@@ -106,7 +106,7 @@ fn a_failed_node_is_replaced_within_the_broken_slice_or_not_at_all() {
     );
     world.engine.relocate(id).unwrap();
     assert_eq!(
-        (world.seats("job").as_str(), world.engine.node_cache().placement_problem(id)),
+        (world.placement("job").as_str(), world.engine.node_cache().placement_problem(id)),
         ("b-r1-b:1 b-r1-c:1", None)
     );
     world.engine.node_cache_mut().set_health("b-r1-c", NodeHealth::Failed);
@@ -114,7 +114,7 @@ fn a_failed_node_is_replaced_within_the_broken_slice_or_not_at_all() {
 }
 
 #[test]
-fn a_seat_returns_to_a_pod_whose_node_recovers() {
+fn assumed_room_returns_to_a_pod_whose_node_recovers() {
     let mut world = world(&[("b-r-a", 8), ("b-r-b", 8)]);
     world.run("job", 0, gang(1, 8));
     world.pod(1, "b-r-a", ("job", 8), PodState::Bound);
@@ -136,7 +136,7 @@ fn a_group_finds_the_one_roomy_rack_among_many_that_hold_only_its_workers() {
 }
 
 #[test]
-fn pods_that_await_new_nodes_get_quota_first_and_a_place_later() {
+fn pods_that_await_new_nodes_get_quota_first_and_a_placement_later() {
     let mut world =
         World::classical([("q", topology_queue(&LEVELS).with_flavors(|flavor| flavor.awaits_nodes = true))]);
     assert_eq!(world.run("job", 0, gang(2, 8).requiring("rack")), "job@a");
@@ -146,5 +146,5 @@ fn pods_that_await_new_nodes_get_quota_first_and_a_place_later() {
     world.schedule();
     assert!(world.engine.node_cache_mut().take_affected().contains(&id));
     world.engine.relocate(id).unwrap();
-    assert_eq!(world.seats("job"), "b-r-a:1 b-r-b:1");
+    assert_eq!(world.placement("job"), "b-r-a:1 b-r-b:1");
 }

@@ -30,7 +30,7 @@ impl World {
 }
 
 #[test]
-fn it_keeps_idle_quota_and_gives_it_up_whatever_the_strategy_and_the_priorities_are() {
+fn an_unschedulable_job_keeps_idle_quota_and_gives_it_up_whatever_the_strategy_and_the_priorities_are() {
     let strict = ClusterQueue { strict: true, ..warned(&[16]) };
     for queue in [warned(&[16]), strict, warned(&[16]).backfilling(false), warned(&[16]).backfilling(true)] {
         let mut world = with_two_nodes(queue);
@@ -48,7 +48,7 @@ fn it_keeps_idle_quota_and_gives_it_up_whatever_the_strategy_and_the_priorities_
 }
 
 #[test]
-fn it_is_an_ordinary_job_where_the_nodes_have_no_say() {
+fn an_unschedulable_job_is_an_ordinary_job_where_the_nodes_have_no_say() {
     let changes: [fn(&mut World); 6] = [
         |world| *world = with_two_nodes(gpu_queue(&[16], Off)),
         |world| *world = World::classical([("q", warned(&[16]))]),
@@ -65,7 +65,7 @@ fn it_is_an_ordinary_job_where_the_nodes_have_no_say() {
 }
 
 #[test]
-fn it_preempts_nobody_until_a_node_appears_and_then_has_its_place() {
+fn an_unschedulable_job_preempts_nobody_until_a_node_appears_and_then_has_its_position() {
     let mut world = with_two_nodes(warned(&[16]).preempting(VictimPolicy::LowerPriority, VictimPolicy::Never));
     world.run("running", 0, gang(1, 8));
     assert_eq!(world.run("wide", 9, gang(1, 12)), "");
@@ -73,7 +73,7 @@ fn it_preempts_nobody_until_a_node_appears_and_then_has_its_place() {
 }
 
 #[test]
-fn it_keeps_its_quota_once_a_node_appears_and_an_eviction_that_is_under_way_is_called_off() {
+fn an_unschedulable_job_keeps_its_quota_once_a_node_appears_and_an_eviction_that_is_under_way_is_called_off() {
     let mut world = with_two_nodes(warned(&[16]));
     world.run("wide", 0, gang(1, 12));
     assert_eq!(world.run("modest", 0, gang(1, 8)), "modest!wide");
@@ -114,7 +114,7 @@ fn as_few_are_evicted_as_it_takes_and_pods_that_would_be_deleted_last() {
 }
 
 #[test]
-fn it_gives_way_to_owners_and_to_borrowers_that_may_not_preempt() {
+fn an_unschedulable_job_gives_way_to_owners_and_to_borrowers_that_may_not_preempt() {
     for (wide_in, modest_in) in [("owner", "guest"), ("guest", "owner")] {
         let queues = [("owner", warned(&[16]).within("all")), ("guest", warned(&[0]).within("all"))];
         let mut world = World::classical(queues).with_nodes(&[("n1", 8)]);
@@ -142,7 +142,7 @@ fn a_job_waits_for_the_flavor_whose_nodes_are_large_enough() {
 }
 
 #[test]
-fn a_job_overflows_to_a_pool_without_nodes_and_moves_back_when_it_is_first_in_line() {
+fn a_job_overflows_to_a_pool_without_nodes_and_moves_back_when_it_is_the_head_of_its_queue() {
     let mut world = with_two_nodes(warned(&[8, 8]));
     let decided = ["first", "second", "third"].map(|name| world.run(name, 0, gang(1, 8)));
     assert_eq!(decided, ["first@a", "second@b", ""]);
@@ -186,7 +186,7 @@ fn a_busy_queue_lets_a_missing_pool_see_a_pod_for_ten_minutes_but_not_a_pod_that
 }
 
 #[test]
-fn two_of_them_evict_each_other_at_most_once() {
+fn two_provisional_jobs_evict_each_other_at_most_once() {
     let mut world = with_two_nodes(warned(&[16]));
     assert_eq!([world.run("one", 0, for_missing_pool(12)), world.run("two", 9, for_missing_pool(12))], ["one@a", ""]);
     assert_eq!([world.wait(20 * MINUTE), world.stop("one")], ["two!one", "two@a"]);
@@ -208,7 +208,7 @@ fn a_taint_for_a_requested_device_is_no_obstacle_and_another_taint_is() {
 }
 
 #[test]
-fn its_start_is_unknown_and_it_delays_no_estimate() {
+fn an_unschedulable_job_has_no_known_start_and_delays_no_estimate() {
     let mut world = with_two_nodes(warned(&[16]));
     world.limited_to(100).run("running", 0, gang(2, 8));
     world.run("wide", 9, gang(1, 12));

@@ -1,4 +1,4 @@
-//! What changes in a tree by time alone: protections end, scores pass each other, and waits become overdue.
+//! What changes in a tree by time alone: minimum run times end, scores pass each other, and waits become overdue.
 
 use super::Tree;
 use super::pending::scores::Scores;
@@ -24,7 +24,7 @@ impl Tree {
         }
     }
 
-    /// When somebody who waits may get further, if nothing else happens.
+    /// When a pending Workload may next get further, if nothing else happens.
     pub(crate) fn next_deadline(&self) -> Option<Time> {
         if self.occupied.is_empty() {
             return None;
@@ -37,8 +37,8 @@ impl Tree {
             .min()
     }
 
-    /// The order decides nothing while nobody fits, but for who blocks a strict queue, who has the reservation for its
-    /// share, and who would be preempted. Scores that only decay keep their order.
+    /// While no Workload fits, the order of accounts only decides the head of a strict queue, the holder of a
+    /// reservation by share, and the victims. Scores that only decay keep their order.
     fn order_may_matter(&self) -> bool {
         let preempts = self.layout.queues.iter().any(|queue| queue.spec.preemption.allows_any());
         self.layout.queues.iter().zip(&self.admitted_in).zip(&self.pending_in).any(

@@ -1,4 +1,5 @@
-//! Works out why a Workload waits. Asking is cheap: it looks for victims only while some are protected.
+//! Works out why a Workload is pending. This is cheap: it looks for victims only while some are within their minimum
+//! run time.
 
 use super::Tree;
 use super::admission::flavors::{FlavorAssigner, FlavorCursor};
@@ -41,7 +42,7 @@ impl Tree {
         }
     }
 
-    /// The need with the fewest flavors left once those without a node for it are taken away.
+    /// Reports the need that has the fewest flavors left once the flavors without a fitting node are taken away.
     fn why_unschedulable(&self, pending: &Pending, nodes: &NodeCache) -> Option<Reason> {
         let needs = pending.class.needs.iter().filter_map(|need| {
             let offers = &self.layout.queues[pending.queue].spec.groups[need.group].flavors;
@@ -55,7 +56,7 @@ impl Tree {
         Some(Reason::Unschedulable { pod_set: pending.workload.pod_sets[pod_set].name.clone(), flavors })
     }
 
-    /// Whom the queue admits before any other, if anyone: its preemptor, its strict head or its reservation's holder.
+    /// The queue's preemptor, else its strict head, else its reservation's holder.
     pub(crate) fn next_to_admit(&self, queue: Member) -> Option<WorkloadId> {
         let holder = || Some(self.reservation_of(queue, self.now)?.holder);
         self.nominations
@@ -110,7 +111,7 @@ impl Tree {
             && !is_admissible(&self.admitted_in)
     }
 
-    /// A need that no flavor meets, at the Workload's smallest; a lasting one if there is one.
+    /// Finds a need that no flavor meets, even with the Workload's fewest pods. A permanent reason is preferred.
     pub(crate) fn blocking_reason(&self, pending: &Pending, nodes: &NodeCache) -> Option<Reason> {
         let name = |pod_set: usize| pending.workload.pod_sets[pod_set].name.clone();
         if let Some((pod_set, resource)) = &pending.class.uncovered {

@@ -1,4 +1,4 @@
-//! One cohort tree, or one queue outside any cohort: who waits in it, and who holds its quota.
+//! One cohort tree, or one queue outside any cohort, with its pending and its admitted Workloads.
 
 mod admission;
 mod backfill;
@@ -46,37 +46,39 @@ pub(crate) struct Tree {
     pub(crate) layout: Arc<Layout>,
     /// What is in use now, without the provisional admissions.
     held: Ledger,
-    /// What will be in use once the victims have stopped and their preemptors started. Admissions must fit both.
+    /// What will be in use once the victims have stopped and their preemptors started. Admissions must fit both
+    /// ledgers.
     planned: Ledger,
+    /// By queue, like `pending_in`.
     admitted_in: Vec<AdmittedSet>,
     pending_in: Vec<PendingQueues>,
     pub(crate) nominations: Nominations,
-    /// Rises with every change that can alter a verdict on those who wait already.
+    /// Rises with every change that can alter the verdict on a Workload that is already pending.
     version: u64,
     /// Equal whenever the same Workloads hold the same quota.
     fingerprint: u64,
-    /// The version at which everyone was last made worth judging again.
+    /// The version at which every pending Workload was last made a candidate again.
     woken_at: u64,
     /// Whether quota was released that strict queues have not been offered yet.
     released: bool,
-    /// The active queues in which somebody waits, in order.
+    /// The active queues that have pending Workloads, in order.
     occupied: Vec<Member>,
-    /// Those of them that may have somebody worth judging.
+    /// The occupied queues that may still have a candidate.
     awake: Vec<Member>,
-    /// For strict queues, the verdict on the first in line, with the version that it holds for.
     head_verdicts: FxHashMap<Member, HeadVerdict>,
     preemption_budget: PreemptionBudget,
     cycles: CycleGuard,
-    /// Those who wait outside a strict or backfilling line, since they could never start.
+    /// Pending Workloads that could never start. They are kept out of their strict or backfilling queue, which they
+    /// would block.
     parked: BTreeMap<WorkloadId, Arc<Pending>>,
-    /// Those who have come first in line by that, and have not been told.
+    /// Workloads that became head of their queue when the one ahead was parked. Their conditions still need updating.
     promoted: Vec<WorkloadId>,
     /// Whether this is a copy, run forward to see where a preemption leads.
     is_simulation: bool,
     /// When the scores of accounts were last brought up to date.
     ranked_at: Time,
     reservations: Reservations,
-    /// The holders once more, if any queue backfills.
+    /// The admitted Workloads by their expected ends. Kept only if some queue backfills.
     expected_ends: SortedMap<ExpectedEnd, Arc<Admitted>>,
     provisional: Provisional,
     fallback: Fallback,
@@ -158,7 +160,7 @@ impl Tree {
         }
         self.head_verdicts.remove(&queue);
         self.cycles.forget(id);
-        // A cycle may have depended on it.
+        // A refused preemption may have formed a cycle only because of this Workload.
         self.version += u64::from(self.reservations.cancel(id) || !self.cycles.refused.is_empty());
         self.queue_has_changed(queue);
     }
@@ -180,7 +182,7 @@ impl Tree {
         self.classify((queue, id), (&workload, allocation), nodes);
     }
 
-    /// Updates a holder that stays in its queue.
+    /// Updates an admitted Workload that stays in its queue.
     pub(crate) fn update_admitted(
         &mut self,
         queue: Member,
@@ -250,7 +252,7 @@ impl Tree {
         self.pending_in[queue].first(&self.admitted_in[queue].scores)
     }
 
-    /// The first in line, if the queue is strict.
+    /// The first pending Workload, if the queue is strict.
     pub(crate) fn strict_head(&self, queue: Member) -> Option<WorkloadId> {
         self.is_strict(queue).then(|| self.first_pending(queue)).flatten().map(|pending| pending.id())
     }
@@ -264,7 +266,7 @@ impl Tree {
         Share::of(&self.layout, &self.in_use(), member).weighted()
     }
 
-    /// What the ledger has the member using, if anyone in the tree has a quota for it.
+    /// The member's usage according to the ledger. None if no member of the tree has a quota for the resource.
     pub(crate) fn used(&self, member: Member, flavor: &Name, resource: &Name) -> Option<Amount> {
         Some(self.in_use().used(&self.layout, member, self.layout.slot(flavor, resource)?))
     }

@@ -1,4 +1,4 @@
-//! The slow, obvious way to find each queue's head: judge everyone in line, one after the other.
+//! The reference for tests: finds each queue's head by evaluating every pending Workload in order, with no index.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -78,7 +78,8 @@ impl Tree {
         self.restore_waits(old);
     }
 
-    /// Beside a reservation, time alone can turn a preemptor to other flavors. It goes on waiting for its victims.
+    /// Beside a reservation, time alone can change which flavors a preemptor would choose. The engine does not look
+    /// again until the tree changes, so the reference must not either.
     fn restore_waits(&mut self, old: &Self) {
         for nomination in self.nominations.all.iter_mut().filter(|_| !old.reservations.all().is_empty()) {
             let waits = old

@@ -20,8 +20,9 @@ enum FirstPodFit {
 }
 
 impl FlavorAssigner<'_> {
-    /// The first flavor with the best prospect, beside what the Workload's other pod sets use. None if the pods accept
-    /// no flavor. One on which they never fit will do if there is no other, so that the rest of the job can run.
+    /// The first flavor that suits a first pod best, beside what the Workload's other pod sets use. None if the pods
+    /// accept no flavor. A flavor that they never fit will do if there is no other, so that the rest of the job can
+    /// run.
     pub(crate) fn flavor_to_grow_on(&self, need: &Need, others: &Usage) -> Option<usize> {
         let flavors = 0..self.layout.queues[self.pending.queue].slots[need.group].len();
         let allowed = flavors.filter(|&flavor| need.allows(flavor));

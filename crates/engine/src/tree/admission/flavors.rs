@@ -52,7 +52,7 @@ impl Cost {
     }
 }
 
-/// One flavor's answer to one need.
+/// What it would cost to meet one need from one flavor.
 struct Offer {
     flavor: usize,
     /// Of the resource that costs most.
@@ -73,9 +73,9 @@ pub(crate) struct Choice {
     pub(crate) counts: Counts,
     flavors: SmallVec<[u8; 8]>,
     pub(crate) usage: Usage,
-    /// The highest that any resource must reach up the tree.
+    /// The greatest height in the tree that any resource is borrowed from. 0 if nothing is borrowed.
     pub(crate) borrowing: u32,
-    /// The slots that are too full for it.
+    /// The slots that have too little free for this choice.
     pub(crate) contested: SmallVec<[Slot; 2]>,
 }
 
@@ -100,22 +100,22 @@ impl Choice {
     }
 }
 
-/// Weighs one Workload against the quota and the room in use.
+/// Evaluates one pending Workload against the quota and the room that are in use.
 pub(crate) struct FlavorAssigner<'a> {
     pub(crate) layout: &'a Layout,
     pub(crate) admitted_in: &'a [AdmittedSet],
-    /// Holders that the ledger leaves out, since they are stopping for another preemptor.
+    /// Admitted Workloads that the ledger leaves out, since they are stopping for another preemptor.
     pub(crate) pending_victims: Option<&'a PendingVictims>,
     pub(crate) ledger: &'a mut Ledger,
     pub(crate) nodes: &'a NodeCache,
     pub(crate) pending: &'a Pending,
-    /// Whether it must leave the Workloads of other queues alone, whatever its queue's rules are.
+    /// Whether the preemption budget forbids victims in other queues, whatever the queue's own policy is.
     pub(crate) is_reclaim_blocked: bool,
     pub(crate) view: ReservationView<'a>,
 }
 
 impl FlavorAssigner<'_> {
-    /// The flavors, if every need finds one, and where to begin next time so as to try those not reached.
+    /// Returns the flavors, if every need finds one, and a cursor to the flavors that were not tried.
     pub(crate) fn choose(&mut self, counts: Counts, cursor: &FlavorCursor) -> (Option<Choice>, FlavorCursor) {
         let needs = &self.pending.class.needs;
         let (mut choice, mut next_cursor) = (Choice { counts, ..Choice::default() }, smallvec![0; needs.len()]);
@@ -146,7 +146,7 @@ impl FlavorAssigner<'_> {
         (Some(choice), trimmed(next_cursor))
     }
 
-    /// With the first flavor that was not looked at, or 0 if there is none.
+    /// Also returns the first flavor that was not tried, or 0 if all were.
     fn best_offer(&mut self, need: &Need, so_far: &Choice, start: usize) -> Option<(Offer, usize)> {
         if self.is_empty(need) {
             let flavor = self.flavor_to_grow_on(need, &so_far.usage)?;
@@ -192,7 +192,7 @@ impl FlavorAssigner<'_> {
             offer.borrowing = offer.borrowing.max(cost.borrowing);
             offer.contested.extend((cost.mode != FitMode::Fit).then_some(slot));
         }
-        // With one flavor, the plan finds out the rest.
+        // With only one flavor there is nothing to compare. Reservations and room are checked when the plan is made.
         if !need.has_choice() {
             return Some(offer);
         }
@@ -217,12 +217,12 @@ impl FlavorAssigner<'_> {
         self.pending.workload.pod_sets[need.pod_set].profile.as_ref()?.topology_request.as_ref()?.group.as_ref()
     }
 
-    /// Whether its pod set has no pods, and no topology group whose flavor it must take.
+    /// Whether the need's pod set has no pods, and no topology group whose flavor it must take.
     fn is_empty(&self, need: &Need) -> bool {
         self.pending.workload.pod_sets[need.pod_set].count == 0 && self.topology_group(need).is_none()
     }
 
-    /// Whether an earlier pod set of its topology group has taken another flavor.
+    /// Whether an earlier pod set of the same topology group has taken another flavor.
     fn leaves_group(&self, need: &Need, so_far: &Choice, flavor: usize) -> bool {
         let group = |need: &Need| self.topology_group(need);
         let mut earlier = self.pending.class.needs.iter().zip(so_far.flavors());
@@ -268,7 +268,7 @@ impl FlavorAssigner<'_> {
         }
     }
 
-    /// Whoever uses any of the same quotas may be in the way on the nodes.
+    /// Any Workload that uses one of the same slots may be in the way on the nodes, so all slots count as contested.
     pub(crate) fn victims_for_room(&mut self, wanted: &Usage, requests: &[PodSetRequest]) -> Vec<Victim> {
         self.victims(wanted, &Vec::from_iter(wanted.iter().map(|(slot, _)| slot)), requests)
     }

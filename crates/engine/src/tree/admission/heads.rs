@@ -1,4 +1,4 @@
-//! Finds each queue's head: the first Workload in line that can get anywhere.
+//! Finds each queue's head: the first pending Workload that can be admitted, with or without preemption.
 
 use std::sync::Arc;
 
@@ -12,18 +12,18 @@ use crate::tree::pending::{Pending, SortKey};
 use crate::tree::quota::layout::Member;
 use crate::{NodeCache, Time, VictimPolicy};
 
-/// Offers the Workloads of a line for judging. Tests have a slow one that leaves nobody out.
+/// Yields the pending Workloads to evaluate. Tests have a slow source that leaves none out.
 pub(crate) trait CandidateSource {
     /// Starts a round, and names the queues that take part in it.
     fn queues(&mut self, tree: &mut Tree) -> Vec<Member>;
-    /// Makes everyone worth judging again.
+    /// Makes every pending Workload a candidate again.
     fn wake(&mut self, tree: &mut Tree);
-    /// The first in a queue that is not strict who has not been judged in vain since the lines were woken.
+    /// The first Workload of a queue that is not strict, among those that have not failed since the last `wake`.
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Pending>>;
-    fn pass_over(&mut self, tree: &mut Tree, pending: &Pending, may_clash: bool);
+    fn pass_over(&mut self, tree: &mut Tree, pending: &Pending, is_exception: bool);
 }
 
-/// Leaves out whoever is beyond reach.
+/// Leaves out the Workloads that exceed their queue's [`QuotaBound`].
 #[derive(Default)]
 pub(crate) struct IndexedSource {
     cache: BoundCache,
@@ -58,9 +58,9 @@ impl CandidateSource for IndexedSource {
         })
     }
 
-    fn pass_over(&mut self, tree: &mut Tree, pending: &Pending, may_clash: bool) {
+    fn pass_over(&mut self, tree: &mut Tree, pending: &Pending, is_exception: bool) {
         if let Some(pending_queue) = tree.pending_in[pending.queue].of(&pending.workload) {
-            pending_queue.pass_over(pending, may_clash);
+            pending_queue.pass_over(pending, is_exception);
         }
     }
 }
@@ -80,12 +80,12 @@ impl IndexedSource {
         loop {
             let bound = self.bound(tree, queue, from);
             let found = tree.pending_in[queue].at(pending_queue).skip_to(&bound, &tree.layout, queue)?;
-            // Reach shrinks along the line, as fewer holders yield.
-            let has_same_reach = found.key == from
+            // The bound shrinks further down the queue, as fewer admitted Workloads can be preempted.
+            let has_same_bound = found.key == from
                 || !rules.allows_any()
                 || (found.key.priority == from.priority
                     && rules.within_queue != VictimPolicy::LowerOrNewerEqualPriority);
-            if has_same_reach {
+            if has_same_bound {
                 return Some(found);
             }
             from = found.key;
@@ -95,7 +95,7 @@ impl IndexedSource {
     fn bound(&mut self, tree: &Tree, queue: Member, mut key: SortKey) -> QuotaBound {
         let Tree { layout, admitted_in, held, preemption_budget, .. } = tree;
         if layout.queues[queue].spec.is_shortest_first() {
-            // Those behind it may be older.
+            // The bound must also hold for the Workloads further down, which may be older.
             key.queued_at = Time::MIN;
         }
         BoundCalculator { layout, admitted_in, ledger: held, cache: &mut self.cache }.bound(
@@ -126,8 +126,8 @@ impl Tree {
         }
     }
 
-    /// The first in a strict line, whatever its verdict. In other lines, the first who can go, and before all others
-    /// the holder of the reservation.
+    /// In a strict queue, the first Workload, whatever its verdict. In other queues, the reservation's holder if it is
+    /// ready, and otherwise the first admissible Workload.
     pub(crate) fn head(
         &mut self,
         queue: Member,

@@ -1,4 +1,4 @@
-//! Scheduling goes in rounds. In each, every queue puts its head forward, and the heads take turns.
+//! Admission goes in rounds. In each round every queue offers its head, and the heads are admitted in order.
 
 mod empty_pod_sets;
 pub(super) mod flavors;
@@ -21,12 +21,12 @@ use super::quota::ledger::Usage;
 use crate::node_cache::{Occupancy, PodSetRequest};
 use crate::{Admission, Allocation, Decision, NodeCache, Time, VictimPolicy, WorkloadId};
 
-/// A head that lost its turn to others.
+/// A head whose quota was taken by an earlier head of the same round.
 struct Retry {
     id: WorkloadId,
     /// The flavors that it has not tried yet. Empty if there are none.
     next_cursor: FlavorCursor,
-    /// Whether its turn came while everything was as it is now.
+    /// Whether nothing has been decided since it lost.
     is_current: bool,
 }
 
@@ -67,14 +67,14 @@ impl Tree {
         let (mut idle_rounds, mut has_decided) = (0, false);
         pass.wake();
         while !pass.must_pause(first) {
-            // An admission may move a reservation, and so let those through whom it held back.
+            // An admission may move a reservation, and so let Workloads through that the reservation held back.
             if !pass.tree.layout.backfilling.is_empty() {
                 pass.wake();
                 pass.tree.update_reservations(pass.nodes);
             }
             let may_have_hidden_room = pass.tree.layout.checks_nodes() || pass.tree.nominations.has_slow();
             let has_resolved = pass.tree.resolve_one_nomination(pass.nodes, &mut pass.resumed_cursors, pass.decisions);
-            // Those who found no room beside the claim may find some now.
+            // Workloads that found no room beside the nomination may find some now.
             if has_resolved && may_have_hidden_room {
                 pass.wake();
             }
@@ -84,7 +84,7 @@ impl Tree {
             } else if idle_rounds < MAX_SEARCHES && pass.retries.values().any(|retry| !retry.next_cursor.is_empty()) {
                 idle_rounds += 1;
             } else if idle_rounds == MAX_SEARCHES && std::mem::take(&mut has_decided) {
-                // The searches of several pod sets can go round without meeting on flavors that have become free.
+                // The cursors of several pod sets can cycle without ever combining the flavors that have become free.
                 pass.retries.clear();
                 idle_rounds = 0;
             } else {
@@ -99,7 +99,7 @@ impl Tree {
         decisions.extend(self.promoted.drain(..).map(Decision::NewReason));
     }
 
-    /// The asks must fit as the nodes are.
+    /// The requests must fit on the nodes as they are now.
     pub(crate) fn admit(
         &mut self,
         pending: &Pending,
@@ -168,7 +168,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         self.tree.layout.policy.one_start_at_a_time && !self.tree.is_simulation && has_admitted()
     }
 
-    /// Offers what the lines have left to the Workloads that lack nodes. Says whether anything was decided.
+    /// Offers the quota that is still idle to the Workloads that fit no node. Returns whether anything was decided.
     fn use_idle_quota(&mut self) -> bool {
         if self.tree.is_simulation {
             return false;
@@ -193,7 +193,8 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         self.source.queues(tree)
     }
 
-    /// Makes everyone worth judging again if any quota has changed hands since the last time, and says whether it has.
+    /// Makes every pending Workload a candidate again if the tree has changed since the last call. Returns whether it
+    /// has.
     fn wake(&mut self) -> bool {
         let has_changed = std::mem::replace(&mut self.tree.woken_at, self.tree.version) != self.tree.version;
         if has_changed {
@@ -208,7 +209,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         has_changed
     }
 
-    /// Says whether anything was decided.
+    /// Returns whether anything was decided.
     fn round(&mut self, first_decision: usize) -> bool {
         let mut earlier = std::mem::take(&mut self.retries);
         let queues = self.contenders();
@@ -233,7 +234,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
                 decided = true;
             }
             if is_fair {
-                // Ranking heads is dear, and in a full cohort most have just lost their room.
+                // Ranking heads is slow, and in a full cohort most of them have just lost their quota.
                 heads.retain(|head| head.is_blocked || self.still_fits(head));
             }
         }
@@ -263,7 +264,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         }
         match verdict {
             Verdict::Admissible(plan) => Some(Head { pending, plan, is_blocked: false }),
-            // A queue that may reclaim from anybody can take its quota back later.
+            // A queue that may reclaim from any priority can take its quota back later, so it need not hold any back.
             Verdict::Blocked(choice) if self.tree.layout.queues[queue].spec.preemption.reclaim != VictimPolicy::Any => {
                 let plan = Plan { choice, victims: Vec::new(), requests: Vec::new(), next_cursor: FlavorCursor::new() };
                 Some(Head { pending, plan, is_blocked: true })
@@ -293,7 +294,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
             let admission = plan.choice.admission(&tree.layout, &pending);
             return self.decisions.push(tree.admit(&pending, (admission, &plan.requests), self.nodes, self.now));
         }
-        // Reservations last for this round only, so a forecast must not see them.
+        // Quota is held back for this round only, so the simulation that looks for cycles must not see it.
         held_back.iter().for_each(|(queue, usage)| tree.planned.remove(&tree.layout, *queue, usage));
         let allows_preemption = tree.allows_preemption(&pending, &plan, self.nodes, self.now);
         held_back.iter().for_each(|(queue, usage)| tree.planned.add(&tree.layout, *queue, usage));

@@ -1,4 +1,4 @@
-//! Where quota meets nodes: what a choice of flavors asks of them, and who is set aside for fitting none.
+//! Checks a choice of flavors against the nodes, and parks the Workloads that no nodes could ever hold.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::tree::quota::layout::{Layout, Member};
 use crate::{NodeCache, NodeMismatch, Obstacle, Reason};
 
 impl Pending {
-    /// One for each pod set with a profile, for as many needs as there are flavors.
+    /// A request for each pod set with a profile. `flavors` may cover only the first needs.
     pub(crate) fn requests(
         &self,
         layout: &Layout,
@@ -38,14 +38,14 @@ impl Pending {
         requests
     }
 
-    /// Whether a larger Workload of its form might fit where this one does not.
+    /// Whether host ports or anti-affinity may keep it out, so that a larger Workload of its class might still fit.
     pub(crate) fn may_clash(&self, nodes: &NodeCache) -> bool {
         let mut profiles = self.workload.pod_sets.iter().filter_map(|pods| pods.profile.as_ref());
         !self.class.node_needs.is_empty() && profiles.any(|profile| nodes.may_clash(&profile.footprint))
     }
 }
 
-/// Why no node could hold a pod of the last ask.
+/// Why no node could hold a pod of the last request.
 pub(crate) fn last_mismatch(nodes: &NodeCache, requests: &[PodSetRequest]) -> Option<NodeMismatch> {
     nodes.mismatch(requests.last().filter(|request| request.node_check() >= NodeCheck::Shape)?)
 }
@@ -55,7 +55,7 @@ pub(crate) fn for_room(mut requests: Vec<PodSetRequest>) -> Vec<PodSetRequest> {
     requests
 }
 
-/// What the nodes have against the last ask, beside those before it.
+/// Why the last request does not fit on the nodes, beside the requests before it.
 pub(crate) fn node_obstacle(nodes: &NodeCache, requests: Vec<PodSetRequest>) -> Option<Obstacle> {
     if let Some(mismatch) = last_mismatch(nodes, &requests) {
         return Some(Obstacle::Nodes(mismatch));
@@ -76,7 +76,7 @@ impl Tree {
         !self.occupied.is_empty() || !self.parked.is_empty()
     }
 
-    /// Takes those off the front of a strict line whom no nodes could ever hold, so that they block nobody.
+    /// Parks the heads of a strict queue that no nodes could ever hold, so that they block no other Workload.
     pub(crate) fn park_mismatches(&mut self, queue: Member, nodes: &mut NodeCache) {
         let is_mismatch = |reason: Reason| {
             let by_nodes = |(_, obstacle): &(_, Obstacle)| matches!(obstacle, Obstacle::Nodes(_));
@@ -97,7 +97,7 @@ impl Tree {
         self.parked.insert(pending.id(), pending);
     }
 
-    /// Has everyone judged again, since the nodes have changed.
+    /// Has every pending Workload evaluated again, since the nodes have changed.
     pub(crate) fn reconsider(&mut self, has_node_set_changed: bool, nodes: &NodeCache) {
         self.version += 1;
         if has_node_set_changed {
@@ -107,7 +107,7 @@ impl Tree {
         }
     }
 
-    /// Of the first in any line. Among trees that share nodes, the lower goes first.
+    /// The seniority of the most senior head. Among trees that share nodes, the lower is scheduled first.
     pub(crate) fn urgency(&self) -> impl Ord + use<> {
         self.occupied.iter().filter_map(|&queue| Some(self.first_pending(queue)?.key.seniority())).min()
     }

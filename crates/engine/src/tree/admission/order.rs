@@ -1,4 +1,4 @@
-//! In which order the heads of different queues get their turns.
+//! The order in which the heads of different queues are admitted.
 
 use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::tree::quota::share::Share;
 pub(crate) struct Head {
     pub(crate) pending: Arc<Pending>,
     pub(crate) plan: Plan,
-    /// The head of a strict queue that cannot start uses its turn to keep others from the quota that it waits for.
+    /// The head of a strict queue that cannot start. It keeps later heads from the quota that it waits for.
     pub(crate) is_blocked: bool,
 }
 
@@ -25,19 +25,19 @@ impl Head {
     }
 }
 
-/// A head's standing at one level of the tree, with its Workload counted as admitted.
+/// A head's share at one level of the tree, with its Workload counted as admitted.
 #[derive(Clone, Copy)]
 struct LevelShare {
     borrows_for_it: bool,
     share: Share,
 }
 
-/// Without fair sharing: who reaches least far up the tree, then priority, then age. The first comes last.
+/// Without fair sharing: least borrowing, then priority, then age. The head that goes first ends up last in the slice.
 pub(crate) fn sort_heads(layout: &Layout, heads: &mut [Head]) {
     heads.sort_by_key(|head| Reverse((head.plan.choice.borrowing, head.seniority(layout))));
 }
 
-/// With fair sharing: each cohort sends up the head that leaves its child with the lowest share.
+/// With fair sharing, a tournament: each cohort picks the head that leaves its child with the lowest share.
 pub(crate) fn fairest_head(layout: &Layout, planned: &mut Ledger, heads: &[Head]) -> usize {
     if heads.len() < 2 {
         return 0;
@@ -54,7 +54,7 @@ pub(crate) fn fairest_head(layout: &Layout, planned: &mut Ledger, heads: &[Head]
     winner(layout, layout.root, &head_of, &compare).map_or(0, |(head, _)| head)
 }
 
-/// The turn that the member sends up, and how many levels above its queue the member is.
+/// The index of the head that wins within the member, and how many levels above that head's queue the member is.
 fn winner(
     layout: &Layout,
     member: Member,
@@ -69,7 +69,7 @@ fn winner(
     contenders.min_by(|&a, &b| compare(a, b)).map(|(head, level)| (head, level + 1))
 }
 
-/// From its queue up to the root's child.
+/// From the head's queue up to the root's child.
 fn level_shares(layout: &Layout, planned: &mut Ledger, head: &Head) -> SmallVec<[LevelShare; 2]> {
     let (queue, usage) = (head.pending.queue, &head.plan.choice.usage);
     planned.add(layout, queue, usage);

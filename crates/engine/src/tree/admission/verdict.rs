@@ -1,4 +1,4 @@
-//! Whether a Workload can start, with how many pods, and at whose expense.
+//! Whether a Workload can start, with how many pods, and with which victims.
 
 use super::flavors::{Choice, Counts, FlavorAssigner, FlavorCursor};
 use super::node_fit::for_room;
@@ -19,7 +19,7 @@ pub(crate) struct Plan {
     pub(crate) victims: Vec<Victim>,
     /// The pod sets that need room on nodes.
     pub(crate) requests: Vec<PodSetRequest>,
-    /// Where to look for flavors if others take these first.
+    /// Where to go on searching for flavors if other Workloads take these first.
     pub(crate) next_cursor: FlavorCursor,
 }
 
@@ -36,7 +36,7 @@ impl Plan {
 #[derive(Clone)]
 pub(crate) enum Verdict {
     Admissible(Plan),
-    /// It is entitled to this, but cannot preempt for it.
+    /// The Workload is entitled to this quota, but cannot preempt for it.
     Blocked(Choice),
     NoFit,
 }
@@ -48,7 +48,7 @@ impl Verdict {
 }
 
 impl FlavorAssigner<'_> {
-    /// Flavors are chosen greedily. Where that leads nowhere, the searches go on from where they stopped.
+    /// Flavors are chosen greedily. If a choice leads to no plan, the search goes on from where it stopped.
     pub(crate) fn verdict(&mut self, mut cursor: FlavorCursor) -> Verdict {
         if self.pending.class.uncovered.is_some() {
             return Verdict::NoFit;
@@ -61,7 +61,7 @@ impl FlavorAssigner<'_> {
             if let Some(plan) = whole.or_else(|| self.partial_plan(&cursor)) {
                 return Verdict::Admissible(plan);
             }
-            // It is entitled only to the quota that every search so far has chosen.
+            // The Workload is entitled only to the quota that every search so far has chosen.
             entitled = if tried.is_empty() {
                 choice
             } else {
@@ -120,7 +120,7 @@ impl FlavorAssigner<'_> {
     }
 }
 
-/// What the Workload needs whichever of the two it ends up with.
+/// The quota that both choices need.
 fn common_part(mut one: Choice, other: &Choice) -> Choice {
     one.usage = one.usage.iter().map(|(slot, amount)| (slot, amount.min(other.usage.get(slot)))).collect::<Usage>();
     one.borrowing = one.borrowing.max(other.borrowing);

@@ -1,4 +1,4 @@
-//! Finds the earliest moment at which a Workload can start, if nobody else does and everyone runs to their limit.
+//! Finds the earliest time at which a Workload can start, if no other starts and all run to their time limits.
 
 use std::iter::Peekable;
 use std::sync::Arc;
@@ -23,22 +23,22 @@ struct Departure<'a> {
     admitted: Option<&'a Arc<Admitted>>,
 }
 
-/// The tree as it is once the first so many have left.
+/// The tree as it will be after some number of departures.
 struct FutureTree<'a, Departures: Iterator> {
     tree: &'a Tree,
     nodes: &'a NodeCache,
     pending: &'a Pending,
     ledger: Ledger,
-    /// Empty if the Workload may preempt nobody.
+    /// Empty if the Workload may not preempt.
     admitted_in: Vec<AdmittedSet>,
     heeds_protection: bool,
     seen: Vec<Departure<'a>>,
     unseen: Peekable<Departures>,
-    /// The first of those seen.
+    /// The departures that have been applied: a prefix of `seen`.
     gone: Vec<WorkloadId>,
 }
 
-/// None if it would not fit even with every Workload gone.
+/// None if the Workload would not fit even with every other Workload gone.
 pub(crate) fn plan_reservation(tree: &Tree, pending: &Arc<Pending>, nodes: &NodeCache) -> Option<BackfillReservation> {
     let mut future = future_of(tree, pending, nodes, false);
     let (at, plan) = future.earliest()?;
@@ -46,7 +46,7 @@ pub(crate) fn plan_reservation(tree: &Tree, pending: &Arc<Pending>, nodes: &Node
     let Some(safe_until) = protections.max().filter(|end| *end > at.max(tree.now)) else {
         return Some(future.into_reservation(pending, at, plan));
     };
-    // Others may make room before those victims can be touched.
+    // Other Workloads may end and make room before those victims have had their minimum run time.
     let mut other = future_of(tree, pending, nodes, true);
     Some(match other.earliest().filter(|(at, _)| *at <= safe_until) {
         Some((at, plan)) => other.into_reservation(pending, at, plan),
@@ -107,7 +107,8 @@ impl<'a, Departures: Iterator<Item = Departure<'a>>> FutureTree<'a, Departures> 
             needs_nodes.then(|| nodes.node_reservation(holder, at, &plan.requests, &gone())).flatten().map(Arc::new);
         let (mut usage, mut for_own_queue) = (plan.choice.usage.clone(), node_reservation.clone());
         if at == UNKNOWN && pending.key.queued_at <= layout.queues[pending.queue].spec.overdue_cutoff(tree.now) {
-            // The guess at who ends first has failed for long enough: nothing counts as left over any more.
+            // The holder is overdue, so the guess at which Workload ends first has failed for long enough. Reserve on
+            // every flavor and node that could take the holder.
             self.move_to(self.seen.partition_point(|departure| departure.at < UNKNOWN));
             for (slot, amount) in on_every_flavor(layout, pending).iter() {
                 usage.add(slot, (amount - usage.get(slot)).max(0));
@@ -134,7 +135,7 @@ impl<'a, Departures: Iterator<Item = Departure<'a>>> FutureTree<'a, Departures> 
         }
     }
 
-    /// Doubles the number of those who have left until the Workload fits, bisects, and stays at that moment.
+    /// Doubles the number of departures until the Workload fits, then bisects. The state is left at the time found.
     fn earliest(&mut self) -> Option<(Time, Plan)> {
         let (mut too_few, mut enough) = (0, 0);
         let mut plan = loop {
@@ -153,7 +154,7 @@ impl<'a, Departures: Iterator<Item = Departure<'a>>> FutureTree<'a, Departures> 
             }
         }
         let Some(at) = self.seen[..enough].last().map(|last| last.at) else { return Some((Time::MIN, plan)) };
-        // All who end at that very moment leave something over.
+        // Workloads that end at the very same time also free quota, which other Workloads may then use.
         self.seen.extend(std::iter::from_fn(|| self.unseen.next_if(|next| next.at == at && at < UNKNOWN)));
         let with_ties = self.seen.partition_point(|departure| departure.at <= at);
         if at < UNKNOWN

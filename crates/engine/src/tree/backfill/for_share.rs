@@ -1,10 +1,12 @@
 //! Keeps narrow jobs from taking more than their share of a BestEffortFIFO queue that admits by usage.
 //!
-//! Freed quota goes to whoever fits, which a wide job seldom does. So the first Workload of the account with the lowest
-//! score gets a reservation, as under backfill. Nobody has asked for backfill here, so it is weaker in three ways: it
-//! does not bind its own account, it passes to another account as the scores move, and it does not count on quota that
-//! may never come free. In one way it is stronger. Jobs end before their limits, so backfilled jobs do delay the holder,
-//! and an account that is far ahead would stay ahead by them. Such an account is not backfilled.
+//! Freed quota goes to any Workload that fits, which a wide job seldom does. So the first Workload of the account with
+//! the lowest score gets a reservation, as under backfill. The administrator has not asked for backfill here, so the
+//! reservation is weaker in three ways: it does not bind its own account, it passes to another account as the scores
+//! move, and it does not count on quota that may never be freed.
+//!
+//! In one way it is stronger. Jobs end before their limits, so backfilled jobs do delay the holder, and would keep an
+//! account that is far ahead in the lead. The jobs of such an account are not backfilled.
 
 use std::sync::Arc;
 
@@ -17,12 +19,13 @@ use crate::tree::quota::admitted::Admitted;
 use crate::tree::quota::layout::Member;
 use crate::{Name, NodeCache, Time};
 
-/// A ratio of scores. Less leaves more quota idle, and more lets the shares drift: `tests/shares.rs` measures both.
+/// The ratio of scores from which an account is far ahead. A lower ratio leaves more quota idle, and a higher ratio
+/// lets the shares drift. `tests/shares.rs` measures both.
 const FAR_AHEAD: f64 = 1.15;
 const DAY: Time = 86_400_000;
 
 impl Tree {
-    /// Whether an account with a higher score than the Workload's has a Workload in line that could ever start.
+    /// Whether an account with a higher score than the Workload's has a pending Workload that could ever start.
     pub(crate) fn is_behind_on_share(&self, pending: &Pending, nodes: &NodeCache) -> bool {
         let could_start = |other: &Arc<Pending>| !self.can_never_start(other, nodes);
         self.queues_above(pending, 1.0)
@@ -46,7 +49,7 @@ impl Tree {
             .is_some_and(|reservation| reservation.far_ahead.contains(&pending.workload.account))
     }
 
-    /// The lines of the accounts whose scores are more than `factor` times that of the Workload's account.
+    /// The pending queues of the accounts whose scores are more than `factor` times that of the Workload's account.
     fn queues_above(&self, pending: &Pending, factor: f64) -> impl Iterator<Item = &PendingQueue> {
         let scores = &self.admitted_in[pending.queue].scores;
         let limit = factor * scores.of(&pending.workload.account);
@@ -65,8 +68,8 @@ impl Tree {
         expected_end.at == UNKNOWN && expected_end.since.saturating_add(self.server_age()) <= self.now
     }
 
-    /// Whether a reservation of the queue must do without the holder's quota: the holder is a server, or it runs on
-    /// the quota of another queue, which may go on using it.
+    /// Whether a reservation of the queue must do without this Workload's quota. That is so if the Workload is a
+    /// server, or if it runs on the nominal quota of another queue, which may go on using that quota.
     pub(crate) fn may_never_free(&self, queue: Member, admitted: &Admitted) -> bool {
         let borrows = || admitted.usage.iter().any(|(slot, _)| self.held.spare(&self.layout, admitted.queue, slot) < 0);
         self.is_server(admitted.expected_end()) || (admitted.queue != queue && !borrows())

@@ -1,7 +1,7 @@
-//! Keeps a reservation for the first in line of each queue that backfills.
+//! Keeps a reservation for the first pending Workload of each queue that backfills. That Workload is the *holder*.
 //!
-//! Reservations are worked out anew after every change. Nobody whom one binds is admitted if that would delay it, so
-//! they cannot make it come out later.
+//! Reservations are recomputed after every change. A Workload that a reservation binds is not admitted if it would
+//! delay the holder, so such admissions cannot make the reservation later.
 
 mod earliest_start;
 mod for_share;
@@ -22,13 +22,14 @@ use super::quota::layout::Member;
 use crate::expected_end::{UNKNOWN, outlasts};
 use crate::{Name, NodeCache, Time, WorkloadId};
 
-/// How far down a line the reservation is offered, past those who are kept from their nodes by pods that never end.
+/// How many Workloads may be skipped to find a holder. A Workload is skipped if pods that never end keep it from its
+/// nodes.
 pub(crate) const MAX_PASSED_OVER: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReservedStart {
     pub holder: WorkloadId,
-    /// None if it waits for a Workload without a time limit.
+    /// None if the holder waits for a Workload without a time limit.
     pub at: Option<Time>,
 }
 
@@ -36,9 +37,9 @@ pub struct ReservedStart {
 pub(crate) struct Reservations {
     /// In the order of their queues.
     all: Vec<BackfillReservation>,
-    /// The version of the tree that they hold for, and the time at which they were made.
+    /// The version of the tree that the reservations are valid for, and the time at which they were made.
     basis: Option<(u64, Time)>,
-    /// When somebody becomes overdue, or a running Workload is taken to be a server.
+    /// When a pending Workload next becomes overdue, or a running Workload is taken to be a server.
     expiry: Option<Time>,
 }
 
@@ -68,7 +69,7 @@ impl Reservations {
         self.basis = None;
     }
 
-    /// Says whether the Workload had one.
+    /// Returns whether the Workload had a reservation.
     pub(crate) fn cancel(&mut self, id: WorkloadId) -> bool {
         self.all.extract_if(.., |reservation| reservation.pending.id() == id).count() > 0
     }
@@ -84,7 +85,8 @@ impl Reservations {
 }
 
 impl Tree {
-    /// Has everyone judged again if a reservation has changed by an arrival or by time alone.
+    /// Updates the reservations. If an arrival or time alone has changed any, every pending Workload is evaluated
+    /// again.
     pub(crate) fn refresh_reservations(&mut self, nodes: &mut NodeCache) {
         let before = self.reservations.outline();
         self.update_reservations(nodes);
@@ -198,7 +200,7 @@ impl Tree {
         oldest.checked_add(spec.backfill?.overdue_after)
     }
 
-    /// Keeps the reservations true for the rest of the round.
+    /// Adds a new admission to the reservations' ledgers, so that they stay right for the rest of the round.
     pub(crate) fn charge_reservations(&mut self, pending: &Pending, plan: &Plan) {
         self.reservations.cancel(pending.id());
         for reservation in
@@ -208,7 +210,8 @@ impl Tree {
         }
     }
 
-    /// One that yields is not announced: trees rank differently from queues, so they could wait for each other.
+    /// A reservation that yields is not published. Trees are ranked differently from queues, so two could wait for each
+    /// other.
     pub(crate) fn publish_node_reservations(&mut self, nodes: &mut NodeCache) {
         self.update_reservations(nodes);
         for &queue in &self.layout.backfilling {

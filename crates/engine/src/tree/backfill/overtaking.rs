@@ -8,13 +8,13 @@ use crate::tree::preemption::victims::Victim;
 use crate::tree::quota::ledger::Usage;
 use crate::{Time, WorkloadId};
 
-/// What a judge knows beyond the quota and the room in use.
+/// How an evaluation treats reservations.
 #[derive(Clone, Copy)]
 pub(crate) enum ReservationView<'a> {
     Ignore,
-    /// The reservations of its tree, and the time.
+    /// Respect these reservations of the tree, at this time.
     Now(&'a [BackfillReservation], Time),
-    /// It judges a moment at which these Workloads have left their nodes.
+    /// Evaluate a future moment, at which these Workloads have left their nodes.
     After(&'a [WorkloadId]),
 }
 
@@ -29,7 +29,7 @@ impl<'a> FlavorAssigner<'a> {
         matches!(self.view, ReservationView::Now([_, ..], _))
     }
 
-    /// Those that come before the Workload, and whose moment it would outlast.
+    /// The reservations that rank before the Workload, and that begin before it would end.
     fn binding_reservations(&self, borrowing: u32) -> impl Iterator<Item = &'a BackfillReservation> {
         let (reservations, now) =
             if let ReservationView::Now(reservations, now) = self.view { (reservations, now) } else { (&[][..], 0) };
@@ -46,7 +46,7 @@ impl<'a> FlavorAssigner<'a> {
         })
     }
 
-    /// A reservation has no say over quota that is nearer to the Workload than to its holder.
+    /// A reservation does not cover quota that is nearer, in the cohort tree, to the Workload than to the holder.
     pub(crate) fn would_delay(&self, usage: &Usage, borrowing: u32, victims: &[Victim]) -> bool {
         let (layout, queue) = (self.layout, self.pending.queue);
         let takes_share = victims.is_empty() && self.takes_beyond_share(usage);
@@ -60,7 +60,8 @@ impl<'a> FlavorAssigner<'a> {
             })
     }
 
-    /// Whether its account is far ahead of the one with the reservation, and it takes what that one is short of.
+    /// Whether the Workload's account is far ahead of the holder's, and the Workload takes a resource that the holder
+    /// is short of.
     fn takes_beyond_share(&self, usage: &Usage) -> bool {
         let (ReservationView::Now(reservations, _), queue) = (self.view, self.pending.queue) else { return false };
         let is_far_ahead = |reservation: &&BackfillReservation| {
@@ -70,7 +71,7 @@ impl<'a> FlavorAssigner<'a> {
         wanted.any(|(slot, amount)| usage.get(slot) > 0 && amount > self.ledger.available(self.layout, queue, slot))
     }
 
-    /// Nodes belong to nobody, so earmarks bind the Workloads of other cohort trees too.
+    /// Nodes are shared between cohort trees, so the node reservations of other trees bind the Workload too.
     pub(crate) fn avoiding_reserved_nodes(
         &self,
         mut requests: Vec<PodSetRequest>,

@@ -1,4 +1,4 @@
-//! One reservation: who holds it, from when, and how the tree will look then.
+//! One backfill reservation: its holder, its start, and the tree's usage at that time.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -19,7 +19,8 @@ use crate::{Name, Time, WorkloadId};
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ReservationRank {
     borrowing: u32,
-    /// Under fair sharing, from the root's child down. Without the Workload itself, or a wide one would always lose.
+    /// Under fair sharing, the shares from the root's child down. They leave out the Workload itself, or a wide
+    /// Workload would always lose.
     shares: SmallVec<[u64; 2]>,
     seniority: Seniority,
 }
@@ -27,7 +28,7 @@ pub(crate) struct ReservationRank {
 impl ReservationRank {
     pub(crate) fn of(layout: &Layout, ledger: &Ledger, pending: &Pending, borrowing: u32) -> Self {
         let members = layout.path(pending.queue).filter(|&member| layout.is_fair() && member != layout.root);
-        // The bits of numbers that are not negative are in the order of the numbers.
+        // Floats that are not negative sort as their bits do.
         let mut shares: SmallVec<_> =
             members.map(|member| Share::of(layout, ledger, member).weighted().to_bits()).collect();
         shares.reverse();
@@ -39,15 +40,17 @@ impl ReservationRank {
 pub(crate) struct BackfillReservation {
     pub(crate) pending: Arc<Pending>,
     pub(crate) rank: ReservationRank,
-    /// In the past if it waits only for Workloads that should have stopped by now.
+    /// When the holder can start. It is in the past if the holder waits only for Workloads that should have stopped by
+    /// now.
     pub(crate) at: Time,
     pub(crate) usage: Usage,
-    /// The use at that moment, without the holder.
+    /// The usage at that time, without the holder.
     pub(crate) ledger: RefCell<Ledger>,
-    /// Those who are not in that ledger.
+    /// The Workloads that will have ended by then, and so are not in `ledger`.
     pub(crate) gone: FxHashSet<WorkloadId>,
     pub(crate) node_reservation: Option<Arc<NodeReservation>>,
-    /// For the holder's own queue. Only that is kept off all nodes, so that one job cannot close the cluster.
+    /// The node reservation that binds the holder's own queue. Only this one may cover all nodes, so that one job
+    /// cannot close the cluster.
     pub(crate) for_own_queue: Option<Arc<NodeReservation>>,
     /// For a reservation by share, the accounts that may take nothing that the holder lacks, however briefly.
     pub(crate) far_ahead: Vec<Name>,
@@ -59,12 +62,13 @@ pub(crate) enum Readiness {
     Waiting,
     /// The holder can start, or preempt, now.
     Ready,
-    /// It could, but for another reservation.
+    /// The holder could start now, but another reservation is in its way.
     Yielding,
 }
 
 impl BackfillReservation {
-    /// Whether the holder would get less than it needs, or have to borrow from further away, if the usage stayed.
+    /// Whether the holder would get less than it needs, or borrow from higher up, if `usage` were still held at its
+    /// start.
     pub(crate) fn is_delayed_by(&self, layout: &Layout, queue: Member, usage: &Usage, victims: &[Victim]) -> bool {
         let (holder_queue, ledger) = (self.pending.queue, &mut *self.ledger.borrow_mut());
         let prospects = |ledger: &Ledger| {

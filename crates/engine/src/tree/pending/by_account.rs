@@ -1,4 +1,4 @@
-//! Those who wait in one queue: in one line or, if it admits by usage, in a line for each account.
+//! The pending Workloads of one ClusterQueue: in one pending queue or, if it admits by usage, in one for each account.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::{ClusterQueue, Name, Time, Workload, WorkloadId};
 pub(crate) struct PendingQueues {
     spec: Arc<ClusterQueue>,
     is_by_account: bool,
-    /// In the order of their names. None is empty.
+    /// Sorted by account. No queue in it is empty.
     by_account: Vec<(Name, PendingQueue)>,
 }
 
@@ -81,7 +81,8 @@ impl PendingQueues {
         self.all().filter_map(PendingQueue::first).min_by(|a, b| scores.compare(a, b))
     }
 
-    /// Everyone, in the order in which they are offered the reservation. An account that has it goes before any score.
+    /// All Workloads, in the order in which they are offered the reservation. The `preferred` account goes before any
+    /// score.
     pub(crate) fn in_reservation_order(
         &self,
         scores: &Scores,
@@ -90,7 +91,7 @@ impl PendingQueues {
     ) -> impl Iterator<Item = &Arc<Pending>> {
         let cutoff = self.spec.overdue_cutoff(now);
         let mut by_account = Vec::from_iter(self.by_account.iter().map(|(account, queue)| {
-            // The bits of numbers that are not negative are in the order of the numbers.
+            // Floats that are not negative sort as their bits do.
             ((Some(account) != preferred, scores.of(account).to_bits()), queue.in_reservation_order(cutoff).peekable())
         }));
         std::iter::from_fn(move || {
@@ -105,7 +106,7 @@ impl PendingQueues {
         self.by_account.iter_mut().for_each(|(_, queue)| queue.wake());
     }
 
-    /// The lines in which somebody may be worth judging, each with its score, the lowest first.
+    /// The score and the index of each pending queue that may have a candidate, the lowest score first.
     pub(crate) fn awake(&self, scores: &Scores) -> SmallVec<[(f64, usize); 4]> {
         let awake = self.by_account.iter().enumerate().filter(|(_, (_, queue))| !queue.is_exhausted());
         let mut awake: SmallVec<[_; 4]> =

@@ -1,4 +1,4 @@
-//! A waiting Workload in the terms of its queue.
+//! A pending Workload, with its requests resolved against the resource groups of its queue.
 
 pub(super) mod by_account;
 pub(super) mod queue;
@@ -19,11 +19,11 @@ use crate::{
     TopologyRequest, Workload, WorkloadId,
 };
 
-/// A place in line.
+/// The position of a Workload in its pending queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SortKey {
     pub(crate) priority: Reverse<i64>,
-    /// Its time limit if the shortest goes first, and otherwise the same for all.
+    /// The time limit if the shortest goes first, and otherwise the same for all Workloads.
     pub(crate) length: Time,
     pub(crate) queued_at: Time,
     pub(crate) id: WorkloadId,
@@ -42,7 +42,8 @@ impl SortKey {
         Self { length: Time::MIN, ..self }
     }
 
-    /// Where it stands for the reservation, if those who were queued by the cutoff are overdue.
+    /// The key that decides which Workload gets the reservation. Workloads queued by `cutoff` are overdue, and go by
+    /// age.
     pub(crate) fn in_reservation_order(self, cutoff: Time) -> Self {
         if self.queued_at <= cutoff { self.by_age() } else { self }
     }
@@ -69,7 +70,7 @@ pub(crate) struct Need {
     pub(crate) group: usize,
     /// A bit for each flavor of the group that the pods can run on.
     pub(crate) flavors: u64,
-    /// Which of the group's resources, and where its amount is among the sizes.
+    /// For each requested resource, its index in the group and the index of its amount in [`Sizes`].
     pub(crate) resources: SmallVec<[(usize, usize); 3]>,
 }
 
@@ -89,13 +90,13 @@ impl Need {
     }
 }
 
-/// What a Workload asks for, without the amounts.
+/// What a Workload asks for, without the amounts. Workloads of one class can be compared by their sizes alone.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct RequestClass {
     pub(crate) needs: Vec<Need>,
-    /// A pod set and a resource of it that the queue has no quota for.
+    /// A pod set, and a resource that it requests but the queue has no quota for.
     pub(crate) uncovered: Option<(usize, Name)>,
-    /// For each pod set, in a queue that looks at nodes.
+    /// For each pod set with a profile, if the tree checks nodes.
     pub(crate) node_needs: Vec<NodeNeeds>,
 }
 
@@ -117,15 +118,16 @@ pub(crate) struct Pending {
     pub(crate) workload: Arc<Workload>,
     pub(crate) class: Arc<RequestClass>,
     pub(crate) per_pod: Sizes,
-    /// With the fewest pods that it accepts. Then, for each site, that number and what one pod takes of its node.
-    /// Last, what else makes it harder to admit where there are reservations: its length, and how new it is.
+    /// Numbers that make the Workload harder to admit the larger they are. First come its sizes with the fewest pods
+    /// that it accepts. Then, for each of `node_needs`, that number of pods and the requests of one pod. Last, where
+    /// there are reservations, its length and the time at which it was queued.
     pub(crate) min_sizes: Sizes,
-    /// Its time limit.
+    /// What is left of its time limit.
     pub(crate) length: Time,
 }
 
 impl Pending {
-    /// `share` may swap the form for an equal one that is in memory already.
+    /// `share` may swap the class for an equal class that is in memory already.
     pub(crate) fn new(
         layout: &Layout,
         queue: Member,
@@ -201,7 +203,8 @@ pub(crate) fn flavor_obstacle(pods: &PodSet, queue: &ClusterQueue, group: usize,
     pods.constraints.obstacle(flavor).or_else(|| pods.profile.as_ref()?.topology_obstacle(flavor, covered, queue))
 }
 
-/// Pods that ask for a topology and for no quota still need a flavor that has one. This is the group to take it from.
+/// Pods that ask for a topology but for no quota still need a flavor with a topology. Returns the group to take it
+/// from.
 fn group_for_topology(pods: &PodSet, queue: &ClusterQueue) -> Option<usize> {
     pods.profile.as_ref()?.topology_request.as_ref()?;
     let has_topology = |group: &ResourceGroup| group.flavors.iter().any(|offer| offer.flavor.topology.is_some());
@@ -210,12 +213,12 @@ fn group_for_topology(pods: &PodSet, queue: &ClusterQueue) -> Option<usize> {
     (!is_used).then_some(first)
 }
 
-/// A request of zero is no reason to take a flavor. It is only listed under one that another request has taken.
+/// A request of zero is no reason to take a flavor. It is only listed under a flavor that another request has taken.
 fn uses_any(pods: &PodSet, resources: &[Name]) -> bool {
     resources.iter().any(|resource| request(pods, resource).is_some_and(|each| each > 0))
 }
 
-/// A queue that covers `pods` is charged one for each.
+/// What one pod requests. A queue that covers the resource `pods` is charged 1 for each pod.
 fn request(pods: &PodSet, resource: &Name) -> Option<Amount> {
     if &**resource == PODS {
         return Some(1);

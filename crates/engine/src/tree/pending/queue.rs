@@ -1,8 +1,8 @@
-//! The Workloads that wait in one queue, and which of them are worth judging.
+//! A sorted queue of pending Workloads, indexed to skip the Workloads that are too large.
 //!
-//! Workloads of one form share a lane. Within it, those of like sizes share a bin, which finds the first that is small
-//! enough without visiting the others. One bin for all would not do: its smallest CPU request and its smallest memory
-//! request would belong to different Workloads, and rule out little.
+//! Workloads of one request class share a bucket. Within a bucket, Workloads of similar sizes share a bin, which finds
+//! the first that is small enough without visiting the others. One bin for all would not do: its smallest CPU request
+//! and its smallest memory request would belong to different Workloads, and rule out little.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -13,11 +13,11 @@ use crate::sorted_map::{SortedMap, Summary};
 use crate::tree::quota::layout::{Layout, Member};
 use crate::{Amount, Time};
 
-/// After this many Workloads of a lane were judged in vain, those that are at least as large as one of them are not
-/// judged until the line is woken. Victim searches are greedy, so in rare cases a larger one would have succeeded.
+/// After this many Workloads of a bucket have failed, any Workload at least as large as a failed one is skipped until
+/// the queue is woken. Victim searches are greedy, so in rare cases the larger Workload would have succeeded.
 const MAX_FAILURES: usize = 6;
 
-/// A lane is divided into bins only past this length, so that short lines stay cheap.
+/// A bucket is divided into bins only past this length, so that short queues stay cheap.
 const SINGLE_BIN_LENGTH: usize = 32;
 
 #[derive(Clone)]
@@ -47,7 +47,7 @@ struct Bucket {
     class: Arc<RequestClass>,
     bins: Vec<(Magnitudes, Bin)>,
     length: usize,
-    /// The sizes of those judged in vain since the line was woken.
+    /// The sizes of the Workloads that have failed since the queue was woken.
     failed: Vec<Sizes>,
 }
 
@@ -84,12 +84,12 @@ impl Bucket {
 #[derive(Clone, Default)]
 pub(crate) struct PendingQueue {
     all: SortedMap<SortKey, Arc<Pending>>,
-    /// The same again if the shortest goes first.
+    /// If the shortest goes first, the same Workloads sorted by age.
     by_age: SortedMap<SortKey, Arc<Pending>>,
     buckets: Vec<Bucket>,
-    /// Everyone before this place was judged in vain since the line was woken. None if everyone was.
+    /// Every Workload before this key has failed since the queue was woken. None if all have.
     untried: Option<SortKey>,
-    /// The exceptions: those who have joined ahead of that place.
+    /// The exceptions: Workloads that were inserted before `untried`, and have not been tried.
     inserted_ahead: SortedMap<SortKey, Arc<Pending>>,
 }
 
@@ -146,7 +146,7 @@ impl PendingQueue {
         self.all.first_from(from).map(|(_, pending)| pending)
     }
 
-    /// The front of each priority that somebody has.
+    /// The lowest possible key of each priority that is present.
     fn levels(&self) -> impl Iterator<Item = SortKey> {
         let level = |from: SortKey| Some(SortKey { priority: self.first_from(&from)?.key.priority, ..SortKey::FRONT });
         std::iter::successors(level(SortKey::FRONT), move |above| {
@@ -154,7 +154,7 @@ impl PendingQueue {
         })
     }
 
-    /// Everyone, in the order of [`SortKey::in_reservation_order`].
+    /// All Workloads, sorted by [`SortKey::in_reservation_order`].
     pub(crate) fn in_reservation_order(&self, cutoff: Time) -> impl Iterator<Item = &Arc<Pending>> {
         self.levels().flat_map(move |level| {
             let is_level = move |pending: &&Arc<Pending>| pending.key.priority == level.priority;
@@ -164,7 +164,7 @@ impl PendingQueue {
         })
     }
 
-    /// If the shortest goes first, when the oldest was queued who is not overdue yet.
+    /// If the shortest goes first: when the oldest Workload that is not overdue yet was queued.
     pub(crate) fn next_to_be_overdue(&self, cutoff: Time) -> Option<Time> {
         let oldest = |level: SortKey| {
             let (key, _) = self.by_age.first_from(&SortKey { queued_at: cutoff.saturating_add(1), ..level })?;
@@ -173,14 +173,14 @@ impl PendingQueue {
         self.levels().filter_map(oldest).min()
     }
 
-    /// Makes everyone worth judging again.
+    /// Makes every Workload a candidate again.
     pub(crate) fn wake(&mut self) {
         self.untried = Some(SortKey::FRONT);
         self.inserted_ahead = SortedMap::default();
         self.buckets.iter_mut().for_each(|bucket| bucket.failed.clear());
     }
 
-    /// Whether everyone has been judged in vain.
+    /// Whether every Workload has been tried and has failed.
     pub(crate) fn is_exhausted(&self) -> bool {
         self.untried.is_none() && self.inserted_ahead.is_empty()
     }
@@ -189,12 +189,12 @@ impl PendingQueue {
         self.inserted_ahead.first_from(&SortKey::FRONT).map(|(_, pending)| pending)
     }
 
-    /// The first who has not been judged, newcomers aside.
+    /// Leaves out `inserted_ahead`.
     pub(crate) fn first_untried(&self) -> Option<&Arc<Pending>> {
         self.first_from(self.untried.as_ref()?)
     }
 
-    /// Passes over everyone who is out of reach, newcomers aside, and returns the first who is not.
+    /// Skips the Workloads that exceed the bound, and returns the first that does not. Leaves out `inserted_ahead`.
     pub(crate) fn skip_to(&mut self, bound: &QuotaBound, layout: &Layout, queue: Member) -> Option<Arc<Pending>> {
         let (from, mut found) = (self.untried?, None::<&Arc<Pending>>);
         for bucket in self.buckets.iter().filter(|bucket| bucket.class.uncovered.is_none()) {
@@ -208,11 +208,12 @@ impl PendingQueue {
         found.cloned()
     }
 
-    /// Notes that the first worth judging was judged in vain. Unless it is special, so would larger ones be.
-    pub(crate) fn pass_over(&mut self, pending: &Pending, may_clash: bool) {
+    /// Records that the first candidate has failed. Larger Workloads would fail too, unless it `is_exception`.
+    pub(crate) fn pass_over(&mut self, pending: &Pending, is_exception: bool) {
         if self.inserted_ahead.remove(&pending.key).is_none() {
             self.untried = Some(pending.key.next());
-            if let Some(bucket) = self.buckets.iter_mut().find(|bucket| !may_clash && bucket.class == pending.class) {
+            if let Some(bucket) = self.buckets.iter_mut().find(|bucket| !is_exception && bucket.class == pending.class)
+            {
                 bucket.failed.push(pending.min_sizes.clone());
             }
         }

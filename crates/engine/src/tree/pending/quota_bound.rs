@@ -1,6 +1,6 @@
-//! An upper bound on what a waiting Workload could get, so that most of a long line is never judged.
+//! An upper bound on the quota that a pending Workload could get, so that most of a long queue is never evaluated.
 //!
-//! The bound may promise too much, which costs time. It must never promise too little.
+//! The bound may be too high, which costs time. It must never be too low.
 
 use std::cmp::Reverse;
 
@@ -17,17 +17,18 @@ use crate::{Amount, MAX_REQUEST, VictimPolicy};
 /// Covers rounding in the comparison of shares.
 const MARGIN: f64 = 1.0 + 1e-9;
 
-/// By slot, the most that can be had on one kind of grounds.
+/// By slot, the most that can be had on one ground, such as preempting within the queue or reclaiming.
 type SlotLimits = SmallVec<[Amount; 6]>;
 
-/// What a Workload at some place in a queue, or behind it, could get. All of it must lie within one of the bounds.
+/// What a Workload with some sort key, or with a later key, could get. All its requests must lie within one of the
+/// entries.
 #[derive(Default)]
 pub(crate) struct QuotaBound(SmallVec<[SlotLimits; 3]>);
 
-/// A reach as it bears on the Workloads of one form.
+/// A [`QuotaBound`] applied to the Workloads of one request class.
 #[expect(clippy::large_enum_variant, reason = "it lives on the stack of the hottest loop, which must not allocate")]
 pub(crate) enum SizeFilter<'a> {
-    /// For a form with one need, the sizes that a Workload may have. None of these lies within another.
+    /// For a class with one need, the largest sizes that pass. No entry lies within another.
     Largest(SmallVec<[Sizes; 4]>),
     General {
         bound: &'a QuotaBound,
@@ -42,7 +43,7 @@ pub(crate) fn lies_within(sizes: &[Amount], limits: &[Amount]) -> bool {
 }
 
 impl SizeFilter<'_> {
-    /// Whether a Workload could be as large as `sizes`. False for anything larger if false for this.
+    /// Whether a Workload of these sizes could be admitted. If not, no larger Workload could.
     pub(crate) fn passes(&self, sizes: &[Amount]) -> bool {
         match self {
             Self::Largest(largest) => largest.iter().any(|limits| lies_within(sizes, limits)),
@@ -87,7 +88,7 @@ impl QuotaBound {
     }
 }
 
-/// Pod sets that ask for one resource must fit together into all the flavors that any of them accepts.
+/// Pod sets that ask for the same resource must fit together into all the flavors that any of them accepts.
 fn covers_sums(most: &SlotLimits, slots: &[Vec<Vec<Slot>>], class: &RequestClass, sizes: &[Amount]) -> bool {
     class.needs.iter().all(|need| {
         let peers = || class.needs.iter().filter(|peer| peer.group == need.group);
@@ -151,7 +152,8 @@ impl BoundCalculator<'_> {
         bound
     }
 
-    /// The most for which the queue has grounds to take a first victim from another, having freed `freed` itself.
+    /// The most that the queue can request and still take a first victim from another queue, having preempted `freed`
+    /// within itself.
     fn entitlement(&mut self, queue: Member, slot: Slot, freed: &Usage) -> Amount {
         let (layout, ledger) = (self.layout, self.ledger);
         let (mut greatest, mut kept_below) = (Amount::MIN, 0);
@@ -219,8 +221,8 @@ impl BoundCalculator<'_> {
     }
 }
 
-/// A queue loses Workloads in their order, and only while it borrows. Fair sharing, scores and the
-/// search for room may skip some, and so go further.
+/// An upper bound on what the preemptor could free in the queue. A queue loses Workloads in their order, and only while
+/// it borrows. Fair sharing, scores and the search for room may skip some Workloads, and so go further.
 fn exposure(layout: &Layout, ledger: &Ledger, admitted_in: &AdmittedSet, queue: Member, preemptor: SortKey) -> Usage {
     let slots = (0..layout.slot_count()).map(|slot| (slot, -ledger.spare(layout, queue, slot)));
     let (mut borrowed, mut exposed): (SmallVec<[_; 6]>, _) =
@@ -238,7 +240,7 @@ fn exposure(layout: &Layout, ledger: &Ledger, admitted_in: &AdmittedSet, queue: 
         && let Some(admitted) = candidates.next()
     {
         admitted.usage.iter().for_each(|(slot, amount)| exposed.add(slot, amount));
-        // One that is stopping may be passed over, so it does not count towards the end.
+        // A Workload that is stopping may be skipped, so it does not count against what is borrowed.
         if admitted.rank.running {
             borrowed.iter_mut().for_each(|(slot, amount)| *amount -= admitted.usage.get(*slot));
         }

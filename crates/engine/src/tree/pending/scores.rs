@@ -10,7 +10,8 @@ use crate::tree::quota::layout::Layout;
 use crate::usage_history::{UsageHistory, weight_of, weighted};
 use crate::{AccountScore, Admission, AssignedResource, Name, Time};
 
-/// Each with its account's weight. In other queues there are none, and all are level.
+/// The score and the weight of each account. None in a queue that does not admit by usage, where all accounts are
+/// equal.
 #[derive(Clone, Default)]
 pub(crate) struct Scores(Option<Arc<FxHashMap<Name, (f64, f64)>>>);
 
@@ -23,7 +24,7 @@ impl Scores {
         self.0.as_ref().and_then(|scores| scores.get(account)).map_or(0.0, |(score, _)| *score)
     }
 
-    /// Who comes first in line.
+    /// Orders by the account's score, then by sort key.
     pub(crate) fn compare(&self, one: &Pending, other: &Pending) -> Ordering {
         self.of(&one.workload.account).total_cmp(&self.of(&other.workload.account)).then(one.key.cmp(&other.key))
     }

@@ -1,20 +1,20 @@
-//! Rations preemption between queues, so that it ends however many Workloads wait.
+//! Limits preemption between queues, so that it ends however many Workloads are pending.
 //!
-//! With long lines, queues can take from each other for ever without one preemption being repeated. But that needs
-//! comebacks: a queue that has lost a Workload to another takes one in turn. A tree has a stock of them, which only
-//! events from outside refill. Once it is empty, the queues that still take lose nothing to others, so they run out of
-//! things to take.
+//! With long queues, ClusterQueues can preempt each other for ever without repeating one preemption. But that needs
+//! counter-preemptions: a queue that has lost a Workload to another queue preempts across queues in turn. A tree has a
+//! budget for these, which only outside events refill. Once it is spent, the queues that still preempt lose nothing to
+//! other queues, so they run out of victims.
 
 use super::victims::Victim;
 use crate::tree::quota::layout::Member;
 
-/// The stock is this, and one more for each queue.
+/// The full budget is this, and one more for each queue.
 const BASE_BUDGET: usize = 12;
 
 #[derive(Clone)]
 pub(crate) struct PreemptionBudget {
     left: usize,
-    /// For each queue, whether it has lost a Workload to another since it last took one.
+    /// For each queue, whether it has lost a Workload to another queue since it last preempted in another queue.
     has_lost: Vec<bool>,
 }
 
@@ -27,7 +27,7 @@ impl PreemptionBudget {
         self.left == 0
     }
 
-    /// Whether the queue must leave the Workloads of others alone.
+    /// Whether the queue may not preempt in other queues.
     pub(crate) fn blocks(&self, queue: Member) -> bool {
         self.is_spent() && self.has_lost[queue]
     }
@@ -46,7 +46,7 @@ impl PreemptionBudget {
         self.left = (self.left + 1).min(BASE_BUDGET + self.has_lost.len());
     }
 
-    /// The queue's next preemption is no comeback.
+    /// Lets the queue's next preemption not count as a counter-preemption.
     pub(crate) fn exempt(&mut self, queue: Member) {
         self.has_lost[queue] = false;
     }

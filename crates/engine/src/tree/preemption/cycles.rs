@@ -1,8 +1,9 @@
 //! Keeps preemption from going on for ever.
 //!
-//! Preempting by priority alone comes to rest. Reclaiming from anybody need not: the victims may preempt their way
-//! back. Every cycle has a victim that preempts in turn. So its preemption is first tried on a copy of the tree, and
-//! not made if that leads back to it. Churn that never repeats itself is ended by [`super::preemption_budget`].
+//! Preempting by priority alone always ends. Reclaiming from any priority need not, since the victims may preempt their
+//! way back. Every cycle has a victim that preempts in turn. So a former victim's preemption is first simulated on a
+//! copy of the tree, and refused if it leads back to itself. Preemption that never repeats itself is ended by
+//! [`super::budget`].
 
 use std::sync::Arc;
 
@@ -16,10 +17,10 @@ use crate::tree::backfill::overtaking::ReservationView;
 use crate::tree::pending::Pending;
 use crate::{Decision, NodeCache, Time, VictimPolicy, WorkloadId};
 
-/// How many waves of preemptions a forecast follows.
+/// How many waves of preemptions a simulation follows.
 const MAX_WAVES: i64 = 12;
 
-/// A cycle that no forecast shows is cut once a Workload has preempted the same victims this often.
+/// A cycle that no simulation shows is cut once a Workload has preempted the same victims this often.
 const MAX_REPEATS: u8 = 2;
 
 fn signature(preemptor: WorkloadId, victims: impl Iterator<Item = WorkloadId>) -> u64 {
@@ -28,17 +29,18 @@ fn signature(preemptor: WorkloadId, victims: impl Iterator<Item = WorkloadId>) -
 
 #[derive(Clone, Default)]
 pub(crate) struct CycleGuard {
-    /// How often each preemption was made since a Workload last left of its own accord.
+    /// How often each preemption was made since a Workload last ended by itself.
     pub(crate) repeats: FxHashMap<u64, u8>,
-    /// Those who were refused a preemption because it would go round in a circle.
+    /// The Workloads whose preemption was refused because it would form a cycle.
     pub(crate) refused: FxHashSet<WorkloadId>,
-    /// Those whose preemptions are forecast: each has been displaced since a Workload last left of its own accord, or
-    /// was refused before, which the value says.
+    /// The Workloads whose preemptions are simulated first. The value is true if a preemption of theirs was refused
+    /// before. The others have been preempted since a Workload last ended by itself.
     pub(crate) to_simulate: FxHashMap<WorkloadId, bool>,
 }
 
 impl CycleGuard {
-    /// Whether a provisional holder may move to another flavor. It could lose that one, and be admitted as before.
+    /// Whether a provisional Workload may move to another flavor. Moves are limited, since it could lose that flavor
+    /// and be admitted as before.
     pub(crate) fn may_move(&self, id: WorkloadId) -> bool {
         self.repeats.get(&signature(id, [id].into_iter())).is_none_or(|&times| times < MAX_REPEATS)
     }
@@ -78,7 +80,7 @@ impl Tree {
         let may_cycle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == VictimPolicy::Any);
         if self.cycles.to_simulate.contains_key(&pending.id()) && !self.preemption_budget.is_spent() && may_cycle() {
             let mut simulation = self.clone();
-            // Provisional holders give way to everyone, so they are no part of a cycle.
+            // Provisional admissions give way to every Workload, so they are never part of a cycle.
             (simulation.is_simulation, simulation.provisional, simulation.fallback, simulation.scale_ups) =
                 (true, Default::default(), Default::default(), Default::default());
             let mut nodes =
@@ -93,7 +95,8 @@ impl Tree {
         true
     }
 
-    /// Lifts the bar on a queue for a new arrival that has grounds to take from another: that is no comeback.
+    /// Unblocks a queue for a newly arrived Workload that may preempt in another queue. That is not a
+    /// counter-preemption.
     pub(crate) fn exempt_arrival(&mut self, pending: &Pending, nodes: &NodeCache) {
         if pending.workload.was_preempted || !self.preemption_budget.blocks(pending.queue) {
             return;
@@ -107,8 +110,9 @@ impl Tree {
         }
     }
 
-    /// Lets victims stop at once, and nothing else end, until that preemption has been made twice with the same holders.
-    /// They need not be the present holders: a Workload that has no part in the cycle may be admitted on the way.
+    /// Simulates with victims that stop at once and no other Workload ending. Returns whether the preemption is made
+    /// twice with the same Workloads admitted. These need not be the Workloads admitted now, since a Workload outside
+    /// the cycle may be admitted on the way.
     fn cycles_back_to(&mut self, preemption: u64, nodes: &mut NodeCache, now: Time) -> bool {
         let (mut made_with, mut decisions) = (vec![self.fingerprint], Vec::<Decision>::new());
         for wave in 1..=MAX_WAVES {

@@ -1,4 +1,4 @@
-//! Claims keep what victims free for their preemptor, however unevenly they stop.
+//! Preempts, and admits each preemptor once its victims have stopped.
 
 pub(super) mod budget;
 pub(super) mod cycles;
@@ -91,10 +91,10 @@ impl Tree {
         self.nominations.all.iter_mut().for_each(|other| other.waits_at = None);
     }
 
-    /// A Workload that holds quota keeps its claim on another flavor only while it is provisional and stopping.
+    /// An admitted Workload keeps its nomination for another flavor only while it is provisional and stopping.
     pub(crate) fn drop_void_nominations(&mut self, nodes: &mut NodeCache) {
         for nomination in &mut self.nominations.all {
-            // Its priority may have changed meanwhile.
+            // The Workload's priority may have changed meanwhile.
             if let Some(current) = self.provisional.elsewhere(nomination.pending.id()) {
                 nomination.pending = current.clone();
             }
@@ -110,8 +110,9 @@ impl Tree {
         }
     }
 
-    /// Whether the usage fits beside what victims have left. All of that is kept until their preemptor starts, even if
-    /// it needs less, so that who gets the rest does not depend on the order in which they stop.
+    /// Whether the usage fits without the quota that stopped victims have freed. All of that quota is kept until their
+    /// preemptor starts, even if it needs less, so that the order in which victims stop does not decide which Workload
+    /// gets the rest.
     pub(crate) fn fits_beside_vacated(&mut self, queue: Member, usage: &Usage) -> bool {
         let Self { layout, held, nominations: Nominations { vacated, .. }, .. } = self;
         vacated.iter().for_each(|(_, admitted)| held.add(layout, admitted.queue, &admitted.usage));
@@ -120,7 +121,8 @@ impl Tree {
         fits
     }
 
-    /// Ends the first claim that can be met or has lost its grounds, and says whether there was one.
+    /// Ends the first nomination that can be admitted or is no longer valid. Returns whether there was such a
+    /// nomination.
     pub(crate) fn resolve_one_nomination(
         &mut self,
         nodes: &mut NodeCache,
@@ -167,8 +169,9 @@ impl Tree {
         false
     }
 
-    /// What the first victim of each other queue would take if the preemptor did not start. Kueue judges such a victim
-    /// in the same round as the preemptor. If it loses that round, its search for flavors goes on from where it stopped.
+    /// What the first victim of each other queue would take if the preemptor did not start. Kueue evaluates such a
+    /// victim in the same round as the preemptor. If the victim loses that round, its search for flavors goes on from
+    /// where it stopped.
     fn plans_of_victims(&mut self, nomination: &Nomination, nodes: &NodeCache) -> Vec<(Arc<Pending>, Plan)> {
         let stopped = self.nominations.vacated.iter().filter(|(preemptor, _)| *preemptor == nomination.pending.id());
         let waiting =
@@ -190,8 +193,9 @@ impl Tree {
         self.pending_in[queue].get(id, workload).or_else(|| self.fallback.waiting.get(queue, id, workload))
     }
 
-    /// A lower score is not enough: its own victim may have one, and would take back what it was made to give up.
-    /// Nor is a victim that may be admitted provisionally, for the same reason.
+    /// Whether another Workload has become the head of the preemptor's strict queue. A lower score is not enough: the
+    /// preemptor's own victim may have a lower score, and would take back what it gave up. For the same reason, a
+    /// victim that may be admitted provisionally does not count.
     fn is_overtaken(&self, Nomination { pending, .. }: &Nomination) -> bool {
         let has_given_way =
             |head: &Pending| head.workload.was_preempted && self.fallback.options.contains_key(&head.id());
@@ -210,10 +214,11 @@ impl Tree {
             && (nodes.nomination_holds(pending.id(), victims) || reserve_room(nodes, pending.id(), requests, victims))
     }
 
-    /// What the preemptor can start with at once, without taking anything that another claim waits for. The claim
-    /// itself must have been taken out of the planned use.
+    /// What the preemptor can start with at once, without taking anything that another nomination waits for. The caller
+    /// must have taken this nomination out of the planned usage.
     fn admission_now(&mut self, nomination: &Nomination, nodes: &NodeCache) -> Option<(Admission, Vec<PodSetRequest>)> {
-        // If it starts now, its remaining victims go on holding their quota, and nobody waits for them.
+        // If the preemptor starts now, its remaining victims go on holding their quota, and no nomination waits for
+        // them.
         let remaining = Vec::from_iter(
             nomination.victims.iter().filter_map(|victim| self.nominations.pending_victims.get(victim).cloned()),
         );
@@ -223,7 +228,8 @@ impl Tree {
         admission
     }
 
-    /// What the preemptor would choose today if that is free in both ledgers, or else what it claimed if that is.
+    /// What the preemptor would choose now, if that is free in both ledgers. Otherwise what it was nominated for, if
+    /// that is free.
     fn free_admission(
         &mut self,
         nomination: &Nomination,
@@ -251,7 +257,7 @@ impl Tree {
         fits.then(|| ((**admission).clone(), requests.clone()))
     }
 
-    /// `victims` are those of the claim's that hold quota in this tree.
+    /// `victims` are the nomination's victims that hold quota in this tree.
     pub(crate) fn restore_nomination<'a>(
         &mut self,
         nomination: SavedNomination,
@@ -271,7 +277,7 @@ impl Tree {
     }
 }
 
-/// Keeps the nodes on which the asks fit once the victims have stopped, and says whether there are any.
+/// Keeps the nodes on which the requests fit once the victims have stopped. Returns whether they fit anywhere.
 fn reserve_room(nodes: &mut NodeCache, id: WorkloadId, requests: &[PodSetRequest], victims: &[WorkloadId]) -> bool {
     let assignment =
         nodes.overlay(Occupancy::AfterTermination, Some(id)).without(victims.iter().copied()).place(requests);

@@ -1,4 +1,4 @@
-//! x
+//! A nomination keeps the quota and the room that victims free for their preemptor, however unevenly they stop.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::tree::quota::layout::Member;
 use crate::tree::quota::ledger::Usage;
 use crate::{Admission, Time, WorkloadId};
 
-/// How long a claim holds up the Workloads behind it.
+/// How long a nomination holds up the Workloads behind its preemptor.
 const SLOW_AFTER: Time = 3000;
 
 #[derive(Clone)]
@@ -18,16 +18,16 @@ pub(crate) struct Nomination {
     pub(crate) admission: Arc<Admission>,
     pub(crate) usage: Usage,
     pub(crate) requests: Vec<PodSetRequest>,
-    /// Those that have not stopped yet.
+    /// The victims that have not stopped yet.
     pub(crate) victims: Vec<WorkloadId>,
-    /// The version of the tree at which it was last found to have to wait.
+    /// The version of the tree at which the preemptor was last found unable to start.
     pub(crate) waits_at: Option<u64>,
     pub(crate) since: Time,
-    /// See [`super::slow_nominations`].
+    /// See [`super::slow_victims`].
     pub(crate) is_slow: bool,
 }
 
-/// A claim in terms that outlive its tree.
+/// A nomination in a form that survives the rebuilding of its tree.
 #[derive(Clone)]
 pub(crate) struct SavedNomination {
     pub(crate) preemptor: WorkloadId,
@@ -61,7 +61,7 @@ impl Nominations {
         self.all.iter().any(|nomination| nomination.is_slow)
     }
 
-    /// When the next claim becomes slow.
+    /// When the next nomination becomes slow.
     pub(crate) fn deadline(&self) -> Option<Time> {
         self.all
             .iter()
@@ -70,7 +70,8 @@ impl Nominations {
             .min()
     }
 
-    /// A claim that was made before the clock was set back counts as slow too.
+    /// Returns whether any nomination has become slow. A nomination that was made before the clock was set back does
+    /// too.
     pub(crate) fn mark_slow(&mut self, now: Time) -> bool {
         let mut has_changed = false;
         for nomination in self.all.iter_mut().filter(|nomination| !nomination.is_slow) {

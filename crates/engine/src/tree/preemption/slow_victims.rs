@@ -1,9 +1,9 @@
 //! Lets other Workloads go on while a preemptor waits for victims that are slow to stop.
 //!
 //! Most victims stop within moments. What they free may be the best choice for the next Workload, so the preemptor's
-//! queue waits for them, as it does in Kueue. A claim that lasts longer is *slow*: its victims may have grace periods of
-//! many minutes. From then on, Workloads are judged by the use as it will be once all claims are met, and go ahead if
-//! they need nothing that a claim waits for.
+//! queue waits for them, as it does in Kueue. A nomination that lasts longer is *slow*: its victims may have grace
+//! periods of many minutes. From then on, Workloads are evaluated against the usage as it will be once all preemptors
+//! have started, and go ahead if they need nothing that a nomination waits for.
 
 use crate::tree::Tree;
 use crate::tree::admission::flavors::{FlavorAssigner, FlavorCursor};
@@ -13,7 +13,7 @@ use crate::tree::pending::Pending;
 use crate::tree::quota::layout::Member;
 use crate::{NodeCache, Time};
 
-/// While a tree has this many claims, no queue gets a second one. Every claim is looked at after every change.
+/// While a tree has this many nominations, no queue gets a second. Every nomination is checked after every change.
 const MAX_NOMINATIONS: usize = 512;
 
 impl Tree {
@@ -21,7 +21,7 @@ impl Tree {
         self.version += u64::from(self.nominations.mark_slow(now));
     }
 
-    /// Whether the queue admits nobody but its preemptors for now.
+    /// Whether the queue admits only its preemptors for now.
     pub(crate) fn waits_for_preemptor(&self, queue: Member) -> bool {
         // Under fair sharing all queues go on together, or the first to do so would take the others' shares.
         let goes_on = || {
@@ -34,8 +34,8 @@ impl Tree {
         self.nominations.in_queue(queue).next().is_some() && (self.is_strict(queue) || !goes_on())
     }
 
-    /// The verdict on a Workload without a claim. While some claim is slow, a plan that depends on a claim is replaced
-    /// by one that does not.
+    /// The verdict on a Workload that has no nomination. While some nomination is slow, a plan that depends on a
+    /// nomination is replaced by a plan that does not.
     pub(crate) fn evaluate_beside_nominations(
         &mut self,
         pending: &Pending,
@@ -47,7 +47,7 @@ impl Tree {
         }
         let verdict = self.evaluate(pending, cursor.clone(), nodes);
         let Verdict::Admissible(plan) = &verdict else { return verdict };
-        // The right to preempt depends on the queue's use, and that leaves out the queue's own claims.
+        // The right to preempt depends on the queue's usage, and `held` leaves out the queue's own nominations.
         let is_entitled = plan.victims.is_empty() || self.nominations.in_queue(pending.queue).next().is_none();
         if is_entitled && self.can_carry_out(pending, plan, nodes) {
             return verdict;
@@ -80,7 +80,7 @@ impl Tree {
                 view: ReservationView::Now(self.reservations.all(), self.now),
             };
             let plan = flavor_assigner.verdict(cursor.clone()).into_plan()?;
-            // A Workload that will fit into what the claims leave over evicts nobody to start sooner.
+            // A Workload that will fit into what the nominations leave over does not preempt just to start sooner.
             may_preempt &= !plan.victims.is_empty();
             let is_allowed = plan.victims.is_empty() || (may_preempt && self.own_victims_suffice(pending.queue, &plan));
             if is_allowed && self.can_carry_out(pending, &plan, nodes) {
@@ -93,7 +93,7 @@ impl Tree {
         }
     }
 
-    /// Whether the plan fits once its victims have stopped, even if those of the claims have not.
+    /// Whether the plan fits once its own victims have stopped, even if the victims of other preemptors have not.
     fn own_victims_suffice(&mut self, queue: Member, plan: &Plan) -> bool {
         let victims = || plan.victims.iter().map(|victim| &victim.admitted);
         victims().for_each(|admitted| self.held.remove(&self.layout, admitted.queue, &admitted.usage));

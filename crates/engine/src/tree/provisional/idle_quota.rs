@@ -1,7 +1,7 @@
 //! Gives idle quota to Workloads on flavors that have no node for them, so that an autoscaler sees their pods.
 //!
-//! That is done last, with what no other Workload can use, and never by preempting. A Workload that was admitted so
-//! moves to a flavor that has nodes as soon as it could start there.
+//! This is done last, with quota that no other Workload can use, and never by preempting. A Workload that was admitted
+//! this way moves to a flavor that has nodes as soon as it could start there.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use crate::tree::quota::layout::{Layout, Member};
 use crate::tree::quota::ledger::Ledger;
 use crate::{Decision, NodeCache, PreemptionCause, Workload, WorkloadId};
 
-/// Lines beside the ordinary ones, for the queues that have any such Workload.
+/// Pending queues beside the ordinary pending queues. Only a ClusterQueue with a Workload in them has an entry.
 #[derive(Clone, Default)]
 pub(crate) struct SideQueues(BTreeMap<Member, PendingQueues>);
 
@@ -44,7 +44,7 @@ impl SideQueues {
         self.0.get(&queue)?.get(id, workload)
     }
 
-    /// Of the first Workload of each queue that fits the ledger and gets a plan, the one that goes first.
+    /// Takes the first Workload of each queue that fits the ledger and gets a plan, and returns the best of these.
     fn find(
         &mut self,
         tree: &mut Tree,
@@ -77,16 +77,18 @@ impl SideQueues {
 
 #[derive(Clone, Default)]
 pub(crate) struct Fallback {
-    /// The waiting Workloads that do not fit the nodes of some flavor, each with its demand for all flavors.
+    /// The pending Workloads that do not fit the nodes of some flavor, each in its unrestricted form and with its
+    /// options.
     pub(crate) options: BTreeMap<WorkloadId, (Arc<Pending>, FlavorOptions)>,
-    /// The waiting Workloads that may be admitted provisionally.
+    /// The pending Workloads that may be admitted provisionally.
     pub(crate) waiting: SideQueues,
-    /// The provisional holders that fit the nodes of another flavor.
+    /// The provisionally admitted Workloads that fit the nodes of another flavor.
     pub(crate) movable: SideQueues,
 }
 
 impl Tree {
-    /// Enters a waiting Workload for the flavors that have no node for it. Returns what it asks for in the ordinary line.
+    /// Queues a Workload for the flavors that have no node for it. Returns the Workload restricted to its other
+    /// flavors, for the ordinary pending queue.
     pub(crate) fn enter_fallback(&mut self, pending: Arc<Pending>, nodes: &NodeCache) -> Option<Arc<Pending>> {
         self.leave_fallback(pending.queue, pending.id(), &pending.workload);
         let Some(options) = pending.options(&self.layout, nodes) else { return Some(pending) };
@@ -108,7 +110,8 @@ impl Tree {
         }
     }
 
-    /// Sorts a waiting Workload's flavors anew after the nodes have changed. Says whether its options have changed.
+    /// Classifies a pending Workload's flavors again after the nodes have changed. Returns whether its options have
+    /// changed.
     pub(crate) fn refit(
         &mut self,
         queue: Member,
@@ -128,7 +131,7 @@ impl Tree {
         true
     }
 
-    /// The first in the ordinary line that could ever start, or that blocks a strict queue.
+    /// The first Workload in the ordinary pending queue that could ever start, or that blocks a strict queue.
     pub(crate) fn first_contender(&self, queue: Member, nodes: &NodeCache) -> Option<&Arc<Pending>> {
         let mut pending_queue = self.pending_in[queue]
             .in_reservation_order(&self.admitted_in[queue].scores, None, self.now)
@@ -136,7 +139,7 @@ impl Tree {
         pending_queue.find(|pending| self.is_strict(queue) || !self.can_never_start(pending, nodes))
     }
 
-    /// What is in use or claimed, without the provisional admissions.
+    /// What is in use or nominated, without the provisional admissions.
     pub(crate) fn held_and_nominated(&self) -> Ledger {
         let mut ledger = self.held.clone();
         self.nominations
@@ -183,7 +186,8 @@ impl Tree {
         let Some(ordinary) = self.pending_in[pending.queue].get(pending.id(), &pending.workload).cloned() else {
             return self.plan_within(ledger, pending, nodes);
         };
-        // It fits the nodes of another flavor. It must neither jump the line for that flavor, nor move there at once.
+        // The Workload fits the nodes of another flavor. It must not pass the Workloads ahead of it for that flavor,
+        // nor be admitted only to move there at once.
         let is_behind = self.strict_head(pending.queue).is_some_and(|head| head != pending.id());
         if is_behind || matches!(self.evaluate(&ordinary, FlavorCursor::new(), nodes), Verdict::Admissible(_)) {
             return None;
@@ -194,8 +198,8 @@ impl Tree {
         (!is_ordinary).then_some(plan)
     }
 
-    /// Evicts one provisional holder that could start now on a flavor with nodes, and keeps that quota for it.
-    /// Before the ordinary line has had its turn, that must be a holder that would be first in it.
+    /// Evicts one provisional Workload that could start now on a flavor with nodes, and keeps that quota for it. Before
+    /// the ordinary pending queue has been served, only a Workload that would be first in it may move.
     pub(crate) fn move_provisional(&mut self, is_queue_served: bool, nodes: &mut NodeCache) -> Option<Decision> {
         if self.fallback.movable.0.is_empty() {
             return None;

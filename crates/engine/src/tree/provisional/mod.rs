@@ -1,8 +1,8 @@
-//! Provisional admissions: quota held by a Workload that no node could hold, and that is doing no work.
+//! Provisional admissions: quota held by a Workload that fits no node, and so does no work.
 //!
 //! Its pending pods may make an autoscaler add a node, so it keeps quota that is idle. It is left out of the ledgers
-//! and the holders, so every other Workload is judged as if it did not exist. A Workload that is then given the same
-//! quota gets a claim, and the provisional holders in its way are evicted.
+//! and the admitted sets, so every other Workload is evaluated as if it did not exist. A Workload that is then given
+//! the same quota gets a nomination, and the provisional Workloads in its way are evicted.
 
 pub(super) mod idle_quota;
 mod options;
@@ -24,19 +24,19 @@ use crate::{Allocation, Decision, NodeCache, PodControl, PreemptionCause, Worklo
 #[derive(Clone)]
 struct Unplaceable {
     admitted: Arc<Admitted>,
-    /// False while it counts as an ordinary holder: it may be at work, or a scale-up attempt is under way.
+    /// False while it counts as an ordinary admission: it may be doing work, or a scale-up attempt is under way.
     is_provisional: bool,
-    /// The pod sets that are too large for their nodes, if the job has not been ready and can be suspended. While one
-    /// of them has no pod on a node, the job's other pods only wait for it, as a launcher does for its workers.
+    /// The pod sets that are too large for their nodes, if the job has not been ready and can be suspended. While such
+    /// a set has no pod on a node, the job's other pods only wait for it, as a launcher does for its workers.
     too_large: Vec<usize>,
-    /// How it would wait for the flavors whose nodes can hold its pods, if it has any and can be queued again.
+    /// The Workload restricted to the flavors whose nodes can hold its pods, if it has any and can be requeued.
     elsewhere: Option<Arc<Pending>>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Provisional {
     unplaceable: BTreeMap<WorkloadId, Unplaceable>,
-    /// By queue, the number of provisional holders and their usage.
+    /// By queue, the number of provisional Workloads and their usage.
     sums: BTreeMap<Member, (usize, Usage)>,
 }
 
@@ -53,7 +53,7 @@ impl Provisional {
         self.unplaceable.values().filter(|entry| entry.is_provisional).map(|entry| &entry.admitted)
     }
 
-    /// The demand with which a provisional holder may claim another flavor.
+    /// The form in which a provisional Workload may be nominated for another flavor.
     pub(crate) fn elsewhere(&self, id: WorkloadId) -> Option<&Arc<Pending>> {
         self.unplaceable.get(&id)?.elsewhere.as_ref()
     }
@@ -85,7 +85,7 @@ impl Tree {
         self.provisional.is_empty() || self.in_use().fits(&self.layout, queue, usage)
     }
 
-    /// Makes an ordinary holder provisional if no node could hold its pods.
+    /// Makes an admitted Workload provisional if no node could hold its pods.
     pub(crate) fn classify(
         &mut self,
         (queue, id): (Member, WorkloadId),
@@ -113,14 +113,15 @@ impl Tree {
         self.review_one(id, nodes);
     }
 
-    /// Makes the Workload an ordinary holder again, whatever the nodes are. Says whether it was provisional.
+    /// Makes the admission ordinary again, whatever the nodes are. Returns whether it was provisional.
     pub(crate) fn declassify(&mut self, id: WorkloadId) -> bool {
         let was_provisional = self.set_provisional(id, false);
         self.provisional.unplaceable.remove(&id);
         was_provisional
     }
 
-    /// Follows pods that were bound or have gone. Says whether any holder has changed its class.
+    /// Call this when pods were bound or have gone. Returns whether any admission has become or ceased to be
+    /// provisional.
     pub(crate) fn review_provisional(&mut self, nodes: &NodeCache) -> bool {
         let ids = Vec::from_iter(self.provisional.unplaceable.keys().copied());
         ids.into_iter().filter(|id| self.review_one(*id, nodes)).count() > 0
@@ -133,7 +134,7 @@ impl Tree {
         self.set_provisional(id, is_stuck && !self.scale_ups.protects(id))
     }
 
-    /// Says whether that is a change.
+    /// Returns whether that is a change.
     fn set_provisional(&mut self, id: WorkloadId, is_provisional: bool) -> bool {
         let Some(entry) = self.provisional.unplaceable.get_mut(&id) else { return false };
         if std::mem::replace(&mut entry.is_provisional, is_provisional) == is_provisional {
@@ -156,7 +157,7 @@ impl Tree {
         true
     }
 
-    /// Keeps the record of a holder in step with an eviction that the tree has decided.
+    /// Marks an unplaceable Workload as evicted, after the tree has decided so.
     pub(crate) fn note_eviction(&mut self, id: WorkloadId) {
         if let Some(entry) = self.provisional.unplaceable.get_mut(&id) {
             Arc::make_mut(&mut entry.admitted).rank.running = false;
@@ -173,7 +174,7 @@ impl Tree {
         Decision::Preempt { victim, preemptor, cause }
     }
 
-    /// Evicts as few of the permitted provisional holders as it takes for a claim to fit.
+    /// Evicts as few provisional Workloads as the nomination needs, among those that `may_evict` accepts.
     pub(crate) fn evict_for_nomination(
         &mut self,
         preemptor: WorkloadId,
@@ -194,7 +195,8 @@ impl Tree {
             }
             is_candidate
         });
-        // With all of them gone, each is put back if the claim still fits, the one with most to lose first.
+        // Start with all candidates evicted. Put each back if the nomination still fits, beginning with the one that
+        // has most to lose.
         candidates.sort_by_key(|admitted| (admitted.workload.pod_control == PodControl::Delete, admitted.rank));
         let mut victims = Vec::new();
         for admitted in candidates.into_iter().rev() {

@@ -12,10 +12,11 @@ use crate::{Admission, NodeCache, NodeMismatch, PodControl, Workload};
 /// For each need, a bit for each flavor.
 pub(crate) type Masks = SmallVec<[u64; 2]>;
 
-/// Of a Workload whose pods fit no node of some flavor under `Warn`.
+/// The options of a Workload whose pods fit no node of some flavor under `Warn`.
 #[derive(Clone, PartialEq)]
 pub(crate) struct FlavorOptions {
-    /// The flavors that it waits for in line. None if it is unschedulable: some pod fits no node of any flavor.
+    /// The flavors that it waits for in its pending queue. None if it is unschedulable: some pod fits no node of any
+    /// flavor.
     pub(crate) ordinary: Option<Masks>,
     /// The flavors that it takes idle quota of, if there are any beyond the ordinary ones.
     pub(crate) provisional: Option<Masks>,
@@ -30,11 +31,11 @@ struct FlavorFit {
     usable: u64,
     /// Under `Warn`, no node could hold the pod.
     mismatched: u64,
-    /// The misfitting flavors that have enough quota, and no node of the kind that the pod needs.
+    /// The mismatched flavors that have enough quota, and no node of the kind that the pod needs.
     growable: u64,
 }
 
-/// Whether the sizes of the nodes have a say for the Workload.
+/// Whether the Workload is checked against the sizes of the nodes.
 pub(crate) fn is_sized(layout: &Layout, queue: Member, workload: &Workload, nodes: &NodeCache) -> bool {
     layout.queues[queue].admits_provisionally
         && workload.pod_control != PodControl::External

@@ -1,7 +1,8 @@
 //! Scale-up attempts: a busy queue has no idle quota, so a pool that is scaled to zero would never see a pending pod.
 //!
-//! Now and then, one Workload that waits for such a pool gets free quota before the line does, and keeps it for as
-//! long as an autoscaler needs to add a node. Attempts are not stored: a restart ends one, and forgets those before it.
+//! Now and then, one Workload that waits for such a pool gets free quota ahead of its queue, and keeps it for as long
+//! as an autoscaler needs to add a node. Attempts are not stored: a restart ends the present attempt, and forgets
+//! earlier attempts.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -67,7 +68,7 @@ impl ScaleUps {
 }
 
 impl Tree {
-    /// When an attempt ends, or one may be due that needs no quota to be released.
+    /// When an attempt ends, or when an attempt may be due that needs no quota to be released.
     pub(crate) fn scale_up_deadline(&self, now: Time) -> Option<Time> {
         let running = self.scale_ups.attempts.values().filter(|attempt| !attempt.is_over);
         let may_evict = !self.scale_ups.candidates.is_empty() && !self.provisional.is_empty();
@@ -81,7 +82,8 @@ impl Tree {
         }
     }
 
-    /// Begins the attempts that are due. Each gets a claim, which admits it as soon as its quota is free.
+    /// Begins the attempts that are due. Each gets a nomination, which admits the Workload as soon as its quota is
+    /// free.
     pub(crate) fn begin_scale_ups(&mut self, nodes: &mut NodeCache, decisions: &mut Vec<Decision>) {
         let now = self.now;
         for queue in Vec::from_iter(self.scale_ups.candidates.keys().copied()) {
@@ -97,7 +99,7 @@ impl Tree {
         }
     }
 
-    /// Only a Workload's first attempt may evict provisional holders, so they cannot evict each other for ever.
+    /// Only a Workload's first attempt may evict provisional Workloads, so they cannot evict each other for ever.
     fn next_scale_up(&self, queue: Member, nodes: &NodeCache) -> Option<(Arc<Pending>, Plan)> {
         let (candidates, last) = (self.scale_ups.candidates.get(&queue)?, self.scale_ups.attempts.get(&queue));
         let has_paused = |pause: Time| last.is_none_or(|last| last.began.saturating_add(pause) <= last_tick(self.now));
@@ -139,7 +141,8 @@ fn last_tick(now: Time) -> Time {
     now.saturating_sub(now.rem_euclid(ATTEMPT))
 }
 
-/// Whether a provisional holder may be evicted for an attempt. Pods that an eviction would delete are left alone.
+/// Whether a provisional Workload may be evicted for an attempt: it has held its quota for as long as an attempt lasts.
+/// Pods that an eviction would delete are left alone.
 fn has_had_an_attempt(admitted: &Admitted, now: Time) -> bool {
     admitted.workload.pod_control == PodControl::Suspend
         && admitted.rank.since.0.saturating_add(ATTEMPT) <= last_tick(now)

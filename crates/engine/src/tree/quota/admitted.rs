@@ -14,7 +14,7 @@ use crate::tree::pending::SortKey;
 use crate::tree::pending::scores::Scores;
 use crate::{Admission, Allocation, MAX_REQUEST, Time, VictimPolicy, Workload, WorkloadId};
 
-/// Those that are stopping anyway go first, then the least urgent, then those that lose least work.
+/// Workloads that are stopping anyway go first, then the lowest priority, then the most recently admitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct VictimRank {
     pub(crate) running: bool,
@@ -67,7 +67,7 @@ impl Admitted {
         if self.rank.running { self.by_limit } else { self.by_limit.overdue() }
     }
 
-    /// Until when it may keep its quota from a preemptor.
+    /// Until when its minimum run time protects it from preemption.
     pub(crate) fn safe_until(&self) -> Option<Time> {
         self.protection().map(|(end, _)| end.min(self.by_limit.at))
     }
@@ -93,24 +93,24 @@ impl Admitted {
     }
 }
 
-/// What an admission takes of the tree's quotas. A resource that nobody in the tree has a quota for limits nobody.
+/// What an admission takes of the tree's quotas. A resource that no member of the tree has a quota for is left out.
 pub(crate) fn usage_of(layout: &Layout, admission: &Admission) -> Usage {
     let resources = admission.resources();
     resources.filter_map(|g| Some((layout.slot(&g.flavor, &g.resource)?, g.amount.clamp(0, MAX_REQUEST)))).collect()
 }
 
-/// The victims that claims wait for.
+/// The victims that nominations wait for.
 pub(crate) type PendingVictims = FxHashMap<WorkloadId, Arc<Admitted>>;
 
-/// When it ends, and whose it is.
+/// The end of a Workload's minimum run time, and that Workload.
 type Protection = (Time, WorkloadId);
 
-/// The holders of one priority, summed.
+/// The admitted Workloads of one priority, summed.
 #[derive(Clone, Default)]
 struct Level {
     admitted_in: usize,
     usage: Usage,
-    /// None of them was queued later.
+    /// An upper bound on when these Workloads were queued.
     latest: Option<Time>,
 }
 
@@ -119,7 +119,7 @@ pub(crate) struct AdmittedSet {
     ranked: SortedMap<VictimRank, Arc<Admitted>>,
     levels: Arc<BTreeMap<i64, Level>>,
     protections: SortedMap<Protection, ()>,
-    /// They go before priority.
+    /// Victims are ordered by their accounts' scores before their priorities.
     pub(crate) scores: Scores,
 }
 
@@ -162,7 +162,8 @@ impl AdmittedSet {
         self.first_protection().map(|(end, _)| end)
     }
 
-    /// Says whether there were any to end. They do not come back if the clock does.
+    /// Ends the protections that are over, and returns whether there were any. They do not come back if the clock is
+    /// set back.
     pub(crate) fn end_protections(&mut self, now: Time) -> bool {
         let mut has_ended_any = false;
         while let Some(protection) = self.first_protection().filter(|(end, _)| *end <= now) {
@@ -171,7 +172,7 @@ impl AdmittedSet {
         has_ended_any
     }
 
-    /// With the protections that outlast the moment or, without one, with none.
+    /// A copy with only the protections that outlast the moment or, if there is no moment, with no protections.
     pub(crate) fn protected_at(&self, moment: Option<Time>) -> Self {
         let Some(moment) = moment else { return Self { protections: SortedMap::default(), ..self.clone() } };
         let mut then = self.clone();
@@ -179,7 +180,7 @@ impl AdmittedSet {
         then
     }
 
-    /// Those that use any of `slots` and yield to the preemptor, in order.
+    /// The Workloads that use any of `slots` and that the preemptor may preempt, in order.
     pub(crate) fn candidates<'a>(
         &'a self,
         preemptor: SortKey,
@@ -211,7 +212,7 @@ impl AdmittedSet {
         candidates
     }
 
-    /// Adds what those use that yield to the preemptor.
+    /// Adds to `sum` the usage of the Workloads that the preemptor may preempt.
     pub(crate) fn sum_yielding(&self, preemptor: SortKey, victims: VictimPolicy, sum: &mut Usage) {
         let priority = preemptor.priority.0;
         let mut count = |usage: &Usage| usage.iter().for_each(|(slot, amount)| sum.add(slot, amount));
@@ -233,7 +234,7 @@ impl AdmittedSet {
     }
 }
 
-/// A part of the holders, by a sorted list of ids.
+/// Some of the admitted Workloads, given by a sorted list of ids.
 #[derive(Clone, Copy)]
 pub(crate) enum Subset<'a> {
     Only(&'a [WorkloadId]),
@@ -254,7 +255,7 @@ impl Subset<'_> {
 pub(crate) struct Candidates<'a> {
     next: Option<&'a Arc<Admitted>>,
     rest: Iter<'a, VictimRank, Arc<Admitted>, ()>,
-    /// In place of the rest.
+    /// Replaces `rest` in a queue that admits by usage.
     by_score: Option<std::vec::IntoIter<&'a Arc<Admitted>>>,
     protections: &'a SortedMap<Protection, ()>,
     preemptor: SortKey,
@@ -271,14 +272,14 @@ impl<'a> Candidates<'a> {
 
     fn next_by_rank(&mut self) -> Option<&'a Arc<Admitted>> {
         let (preemptor, victims) = (self.preemptor, self.victims);
-        let within_reach = |admitted: &&Arc<Admitted>| match victims {
+        let is_in_range = |admitted: &&Arc<Admitted>| match victims {
             VictimPolicy::Never => false,
             _ if !admitted.rank.running => true,
             VictimPolicy::LowerPriority => admitted.rank.priority < preemptor.priority.0,
             VictimPolicy::LowerOrNewerEqualPriority => admitted.rank.priority <= preemptor.priority.0,
             VictimPolicy::Any => true,
         };
-        self.rest.by_ref().take_while(within_reach).find(|admitted| {
+        self.rest.by_ref().take_while(is_in_range).find(|admitted| {
             let is_exposed =
                 || admitted.protection().is_none_or(|protection| self.protections.get(&protection).is_none());
             admitted.yields_to(preemptor, victims)

@@ -9,12 +9,12 @@ use crate::{Amount, Name};
 pub struct QuotaBalance {
     pub flavor: Name,
     pub resource: Name,
-    /// For a cohort, with what its members may lend.
+    /// For a cohort, this includes what its members may lend.
     pub owns: Amount,
-    /// For a cohort, without what its members use of the quota that they keep to themselves.
+    /// For a cohort, this leaves out what its members use of the quota that they do not lend.
     pub uses: Amount,
     pub borrows: Amount,
-    /// Quota is pooled, so what is borrowed is set against the lenders in proportion to what they have idle.
+    /// Quota is pooled, so what is borrowed is attributed to the lenders in proportion to what they have idle.
     pub lends: Amount,
 }
 

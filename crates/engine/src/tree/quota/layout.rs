@@ -40,7 +40,7 @@ pub(crate) struct QueueLayout {
     pub(crate) spec: Arc<ClusterQueue>,
     /// By group, flavor and resource.
     pub(crate) slots: Vec<Vec<Vec<Slot>>>,
-    /// For an amount of 1 of each resource, if it admits by usage.
+    /// The weight of one unit of each resource, if the queue admits by usage.
     pub(crate) resource_weights: Option<Vec<(Name, f64)>>,
     /// Whether it is BestEffortFIFO and admits by usage, and so keeps a reservation for the account that is next.
     pub(crate) reserves_for_share: bool,
@@ -69,7 +69,7 @@ pub(crate) struct Limits {
     /// The part of `quota` that it does not lend.
     pub(crate) kept: Amount,
     pub(crate) borrowing: Option<Amount>,
-    /// What it could use if nobody else used anything.
+    /// What the member could use if no other member used anything.
     pub(crate) ceiling: Amount,
 }
 

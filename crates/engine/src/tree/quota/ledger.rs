@@ -1,6 +1,6 @@
-//! Who uses how much in a cohort tree, and what that leaves.
+//! The usage of each member of a cohort tree, and what is left.
 //!
-//! A member first uses the quota that it keeps to itself. Only the rest counts at its parent.
+//! A member first uses the quota that it does not lend. Only the rest counts at its parent.
 
 use smallvec::SmallVec;
 
@@ -32,7 +32,7 @@ impl Usage {
         self.0.iter().copied().filter(|entry| entry.1 != 0)
     }
 
-    /// Whether any of the slots is listed, if only with nothing.
+    /// Whether any of the slots is listed, even with an amount of zero.
     pub(crate) fn touches(&self, slots: &[Slot]) -> bool {
         self.0.iter().any(|entry| slots.contains(&entry.0))
     }
@@ -86,17 +86,17 @@ impl Ledger {
         }
     }
 
-    /// Its quota less its use: negative while it borrows.
+    /// The member's quota less its usage. Negative while it borrows.
     pub(crate) fn spare(&self, layout: &Layout, member: Member, slot: Slot) -> Amount {
         layout.limits(member, slot).quota - self.used(layout, member, slot)
     }
 
-    /// What is left of the quota that it keeps to itself.
+    /// What is left of the quota that the member does not lend.
     pub(crate) fn spare_kept(&self, layout: &Layout, member: Member, slot: Slot) -> Amount {
         (layout.limits(member, slot).kept - self.used(layout, member, slot)).max(0)
     }
 
-    /// How much more it can use: negative if a limit was lowered under running work.
+    /// How much more the member can use. Negative if a limit was lowered under running work.
     pub(crate) fn available(&self, layout: &Layout, member: Member, slot: Slot) -> Amount {
         let spare = self.spare(layout, member, slot);
         let Some(parent) = layout.parent(member) else { return spare };

@@ -1,4 +1,5 @@
-//! A member's share: how much of what its cohort can lend it has borrowed, in the resource where that is most.
+//! A member's dominant resource share: the fraction that it has borrowed of what its cohort can lend, in the resource
+//! where that fraction is largest.
 //!
 //! Shares are floating-point numbers, as they are in Kueue, so that both see the same ties.
 

@@ -1,4 +1,5 @@
-//! Victims without fair sharing: borrowers of what the preemptor has title to, other borrowers, then its own queue.
+//! Victims without fair sharing: first borrowers of quota that the preemptor may reclaim, then other borrowers, then
+//! Workloads of the preemptor's own queue.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,12 +10,12 @@ use crate::tree::quota::layout::Member;
 use crate::tree::quota::ledger::Usage;
 use crate::{PreemptionCause, VictimPolicy};
 
-/// Where a victim's queue stands towards the preemptor, in the order in which they are drawn on.
+/// How a victim's queue relates to the preemptor, in the order in which victims are taken.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Relation {
-    /// It borrows from a part of the tree whose quota covers the preemptor.
+    /// The queue borrows from a part of the tree whose quota covers the preemptor.
     Reclaimable,
-    /// It borrows, as the preemptor would have to.
+    /// The queue borrows, as the preemptor would have to.
     OtherBorrower,
     SameQueue,
 }
@@ -23,7 +24,7 @@ enum Relation {
 struct Source {
     queue: Member,
     relation: Relation,
-    /// The lowest cohort that has both it and the preemptor's queue.
+    /// The lowest cohort that contains both this queue and the preemptor's queue.
     shared: Member,
 }
 
@@ -36,7 +37,8 @@ impl<'a> VictimSearch<'a, '_> {
 
         let only_reclaims = self.rules.while_borrowing.is_none();
         let under_quota = self.contested.iter().all(|&slot| self.ledger.spare(self.layout, self.queue(), slot) > 0);
-        // Staying within its quota lets a preemptor take more rivals; borrowing lets it make do with fewer victims.
+        // A preemptor that stays within its quota may take more victims from other borrowers. If it borrows, it needs
+        // fewer victims.
         let attempts: &[bool] = if !has_borrowers || (only_reclaims && !under_quota) {
             &[true]
         } else if only_reclaims && !has_reclaimable {
@@ -90,7 +92,7 @@ impl<'a> VictimSearch<'a, '_> {
         self.conclude(taken, may_borrow)
     }
 
-    /// Takes victims of one wave, and says whether that made room.
+    /// Takes victims from one subset. Returns whether that made room.
     fn draw(&mut self, subset: Subset<'a>, sources: &[Source], may_borrow: bool, taken: &mut Vec<Victim>) -> bool {
         let rules = self.rules;
         let streams = sources.iter().map(|source| {
@@ -110,7 +112,8 @@ impl<'a> VictimSearch<'a, '_> {
             }
             let Some(admitted) = streams[index].next() else { continue };
             let cause = self.cause(admitted, source.relation, may_borrow);
-            // Without scores, running candidates only grow more urgent, so if this one is out of reach, the rest are.
+            // Without scores, running candidates come by rising priority. If this candidate may not be taken, no later
+            // one may.
             if cause.is_some() || !admitted.rank.running || self.admitted_in[source.queue].scores.are_in_use() {
                 turns.extend(streams[index].peek().map(|next| turn(index, next)));
             }
@@ -125,7 +128,7 @@ impl<'a> VictimSearch<'a, '_> {
         false
     }
 
-    /// On what grounds the holder may be taken, if any.
+    /// The cause for which the Workload may be preempted, if any.
     fn cause(&self, admitted: &Admitted, relation: Relation, may_borrow: bool) -> Option<PreemptionCause> {
         let priority = admitted.rank.priority;
         let outranked = self.rules.while_borrowing.is_some_and(|rule| {

@@ -1,4 +1,4 @@
-//! Victims under fair sharing: from whoever has the highest share, as long as that evens the shares out.
+//! Victims under fair sharing: from the queue with the highest share, as long as that evens the shares out.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::tree::quota::layout::Member;
 use crate::tree::quota::share::Share;
 use crate::{FairStrategy, PreemptionCause, VictimPolicy};
 
-/// What is still on offer in one sweep over the tree.
+/// The candidates that are left in one sweep over the tree.
 struct Sweep<'a> {
     /// For each queue, the candidate that is next.
     next: Vec<Option<&'a Arc<Admitted>>>,
@@ -27,7 +27,7 @@ impl<'a> VictimSearch<'a, '_> {
         self.conclude(taken, true)
     }
 
-    /// Takes victims of one wave, and says whether that made room.
+    /// Takes victims from one subset. Returns whether that made room.
     fn sweep_subset(&mut self, subset: Subset<'a>, taken: &mut Vec<Victim>) -> bool {
         let layout = self.layout;
         let streams = (0..layout.queues.len()).map(|queue| {
@@ -40,7 +40,7 @@ impl<'a> VictimSearch<'a, '_> {
             || (layout.policy.fair_sharing.len() > 1 && self.second_sweep(passed_over, taken))
     }
 
-    /// Takes victims by the first strategy, and says whether that made room.
+    /// Takes victims by the first strategy. Returns whether that made room.
     fn first_sweep(
         &mut self,
         streams: &mut [Option<Candidates<'a>>],
@@ -82,7 +82,7 @@ impl<'a> VictimSearch<'a, '_> {
         false
     }
 
-    /// The queue's first candidate that the first strategy permits. Notes the first that it does not.
+    /// The queue's first candidate that the first strategy permits. The first that it refuses goes into `passed_over`.
     fn first_fair(
         &mut self,
         queue: Member,

@@ -1,5 +1,7 @@
-//! Victims for room on nodes. A queue loses Workloads only as long as the rules allow, so those that clear the same
-//! nodes must be taken before any that would free a little here and there.
+//! Victims that make room on nodes.
+//!
+//! A queue loses Workloads only as long as the policy allows. So Workloads that together clear the same nodes must be
+//! taken before Workloads that would each free a little on different nodes.
 
 use std::sync::Arc;
 
@@ -7,7 +9,7 @@ use super::{Victim, VictimSearch};
 use crate::WorkloadId;
 use crate::tree::quota::admitted::{Admitted, Subset};
 
-/// How many clearings are tried when the rules protect some of their Workloads.
+/// How many sets of victims are tried when the policy protects some of their Workloads.
 const MAX_VICTIM_SETS: usize = 8;
 
 impl VictimSearch<'_, '_> {
@@ -29,7 +31,7 @@ impl VictimSearch<'_, '_> {
         Vec::new()
     }
 
-    /// All who might be taken, the cheapest first.
+    /// All Workloads that might be preempted, the cheapest first.
     fn exposed(&self) -> Vec<Arc<Admitted>> {
         let mut candidates = Vec::new();
         for queue in 0..self.layout.queues.len() {
@@ -44,7 +46,8 @@ impl VictimSearch<'_, '_> {
         candidates
     }
 
-    /// The first candidates whose going makes room, less those that are not needed, by id.
+    /// The first candidates that together make room on the nodes, without any that turn out not to be needed. Sorted by
+    /// id.
     fn node_victims(&mut self, candidates: &[Arc<Admitted>]) -> Option<Vec<WorkloadId>> {
         let room = self.room.as_deref_mut()?;
         let (mut taken, mut fits) = (0, room.fits());

@@ -1,4 +1,4 @@
-//! Choosing whom to preempt.
+//! Chooses the Workloads to preempt.
 
 mod classical;
 mod fair;
@@ -23,19 +23,19 @@ pub(crate) struct Victim {
 pub(crate) struct VictimSearch<'a, 'nodes> {
     pub(crate) layout: &'a Layout,
     pub(crate) admitted_in: &'a [AdmittedSet],
-    /// Holders that the ledger leaves out, and that cannot be taken again.
+    /// Admitted Workloads that the ledger leaves out, and that cannot be preempted again.
     pub(crate) pending_victims: Option<&'a PendingVictims>,
     pub(crate) rules: Preemption,
     pub(crate) ledger: &'a mut Ledger,
     pub(crate) preemptor: &'a Pending,
     pub(crate) wanted: &'a Usage,
-    /// The slots that are too full for it.
+    /// The slots that have too little free for the preemptor.
     pub(crate) contested: &'a [Slot],
-    /// The nodes, if they are too full for it as well.
+    /// Set if the nodes have too little room as well.
     pub(crate) room: Option<&'a mut FitTracker<'nodes>>,
-    /// Those who are drawn on before the others, by id.
+    /// The Workloads to take before any others, sorted by id.
     pub(crate) preferred: &'a [WorkloadId],
-    /// Those of them whom the rules have let it take.
+    /// The preferred Workloads that the policy has allowed as victims.
     pub(crate) tried: Vec<WorkloadId>,
 }
 
@@ -66,7 +66,7 @@ impl<'a> VictimSearch<'a, '_> {
         self.ledger.borrows_any(self.layout, member, self.contested)
     }
 
-    /// Who of a queue may be taken. None for another queue that is inactive or does not borrow.
+    /// Which of a queue's Workloads may be preempted. None for another queue that is inactive or does not borrow.
     fn exposure(&self, queue: Member) -> Option<VictimPolicy> {
         if queue == self.queue() {
             return Some(self.rules.within_queue);
@@ -91,7 +91,7 @@ impl<'a> VictimSearch<'a, '_> {
         self.room.iter_mut().for_each(|room| room.set_gone(admitted.id(), false));
     }
 
-    /// Ends an attempt. If it made room, spares those who are not needed after all, the last taken first.
+    /// Ends an attempt. If it made room, spares the victims that are not needed after all, the last taken first.
     fn conclude(&mut self, taken: Vec<Victim>, may_borrow: bool) -> Vec<Victim> {
         let mut needed = Vec::new();
         self.tried.extend(
