@@ -4,40 +4,18 @@
 //! go on. The caller keeps the record of usage and the calendar, and reports from them as [`Spending`].
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::time::Duration;
 
 use crate::{Name, PODS, PodSet, Time};
 
-/// In UTC. A week begins on Monday.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BudgetPeriod {
-    Day,
-    Week,
-    Month,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Budget {
-    pub resource: Name,
+/// One budget, and what has been drawn on it in its present period.
+pub struct Spending<'a> {
+    /// The budget as messages name it.
+    pub name: &'a dyn Display,
+    pub resource: &'a str,
     /// For how long one CPU, GiB or device may be held in each period.
     pub allowance: Duration,
-    pub period: BudgetPeriod,
-}
-
-impl Budget {
-    pub fn is_for(&self, resource: &str) -> bool {
-        self.resource.eq_ignore_ascii_case(resource)
-    }
-
-    fn applies_to(&self, pod_sets: &[PodSet]) -> bool {
-        let mut requests = pod_sets.iter().filter(|pods| pods.count > 0).flat_map(|pods| &pods.requests);
-        self.is_for(PODS) || requests.any(|(resource, amount)| *amount > 0 && self.is_for(resource))
-    }
-}
-
-/// What has been drawn on one budget in its present period.
-#[derive(Clone, Copy, Debug)]
-pub struct Spending {
     /// In seconds of one CPU, GiB or device.
     pub used: f64,
     /// The CPUs, GiB or devices that are held now.
@@ -47,9 +25,18 @@ pub struct Spending {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SpentBudget {
-    pub budget: Budget,
+    pub name: Name,
+    resource: Name,
     /// None for a budget of zero.
     pub renews_at: Option<Time>,
+}
+
+impl SpentBudget {
+    fn applies_to(&self, pod_sets: &[PodSet]) -> bool {
+        let is_for = |resource: &str| self.resource.eq_ignore_ascii_case(resource);
+        let mut requests = pod_sets.iter().filter(|pods| pods.count > 0).flat_map(|pods| &pods.requests);
+        is_for(PODS) || requests.any(|(resource, amount)| *amount > 0 && is_for(resource))
+    }
 }
 
 /// The state of one LocalQueue's budgets.
@@ -61,14 +48,13 @@ pub struct BudgetStatus {
 }
 
 impl BudgetStatus {
-    pub fn of(budgets: &[Budget], now: Time, spending: impl Fn(&Budget) -> Spending) -> Self {
+    pub fn of<'a>(budgets: impl Iterator<Item = Spending<'a>>, now: Time) -> Self {
         let mut status = Self::default();
-        for budget in budgets {
-            let Spending { used, rate, period_end } = spending(budget);
-            let left = (budget.allowance.as_secs_f64() - used) * 1000.0;
+        for Spending { name, resource, allowance, used, rate, period_end } in budgets {
+            let left = (allowance.as_secs_f64() - used) * 1000.0;
             let until = if left < 1.0 {
-                let renews_at = (!budget.allowance.is_zero()).then_some(period_end);
-                status.spent.push(SpentBudget { budget: budget.clone(), renews_at });
+                let renews_at = (!allowance.is_zero()).then_some(period_end);
+                status.spent.push(SpentBudget { name: name.to_string().into(), resource: resource.into(), renews_at });
                 renews_at
             } else {
                 (rate > 0.0).then(|| now.saturating_add((left / rate).ceil() as Time).min(period_end))
@@ -80,7 +66,7 @@ impl BudgetStatus {
 
     /// Of the spent budgets that these pods would draw on, the one that renews last. None if they may be queued.
     pub fn blocking(&self, pod_sets: &[PodSet]) -> Option<&SpentBudget> {
-        let binding = self.spent.iter().filter(|spent| spent.budget.applies_to(pod_sets));
+        let binding = self.spent.iter().filter(|spent| spent.applies_to(pod_sets));
         binding.max_by_key(|spent| spent.renews_at.unwrap_or(Time::MAX))
     }
 }

@@ -24,7 +24,7 @@ mod tree;
 mod usage_history;
 mod workload;
 
-pub use budget::{Budget, BudgetPeriod, BudgetStatus, BudgetTracker, Spending, SpentBudget};
+pub use budget::{BudgetStatus, BudgetTracker, Spending, SpentBudget};
 pub use cluster::{
     Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, CohortError, FairStrategy, Flavor,
     FlavorQuotas, Fungibility, MAX_COHORT_DEPTH, Policy, Preemption, Quota, ResourceGroup, ResourceWeights, UsageDecay,

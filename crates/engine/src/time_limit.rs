@@ -39,7 +39,8 @@ impl TimeLimit {
         }
     }
 
-    /// How long after its start the present run must be stopped. None if Berth never stops it.
+    /// How long after its start the present run must be stopped, which is negative if earlier runs have overrun the
+    /// limit. None if Berth never stops it.
     ///
     /// A job's own controller enforces its deadline, and users may raise it. Only in a queue that backfills does Berth
     /// enforce it too, since the job may have started early because of it.
@@ -49,7 +50,7 @@ impl TimeLimit {
             Self::EachRun(limit) => return queue?.backfill.map(|_| limit.saturating_add(DEADLINE_GRACE)),
             Self::QueueDefault => queue?.default_limit?,
         };
-        Some(total.saturating_sub(earlier_runs).max(0))
+        Some(total.saturating_sub(earlier_runs))
     }
 }
 

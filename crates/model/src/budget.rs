@@ -1,26 +1,11 @@
-//! Which budgets of a LocalQueue are spent, by its recorded usage.
+//! Reports a LocalQueue's recorded usage, by calendar period, to the engine's rules for budgets.
 
 use berth_api::budget::{Budget, Period};
-use berth_engine::{PODS, PodSet, Time};
+use berth_engine::{BudgetStatus, PodSet, Spending, SpentBudget, Time};
 use jiff::ToSpan;
 
 use crate::accounting::{Account, UsageLedger, date_of, start_of};
 use crate::pending::PendingReason;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Spent {
-    pub(crate) budget: Budget,
-    /// None for a budget of nothing.
-    pub renews_at: Option<Time>,
-}
-
-/// Where an account's budgets stand.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Review {
-    pub spent: Vec<Spent>,
-    /// When that changes, if what it holds does not.
-    pub until: Option<Time>,
-}
 
 /// The start and the end of the calendar period that contains `moment`.
 fn period_around(period: Period, moment: Time) -> [Time; 2] {
@@ -33,34 +18,19 @@ fn period_around(period: Period, moment: Time) -> [Time; 2] {
     [first, first.saturating_add(length)].map(start_of)
 }
 
-impl Review {
-    pub fn of(budgets: &[Budget], account: &Account, ledger: &UsageLedger, now: Time) -> Self {
-        let mut review = Self::default();
-        for budget in budgets {
-            let [start, end] = period_around(budget.period, now);
-            let (used, rate) = ledger.spending(account, |resource| budget.is_for(resource), [start, now]);
-            let left = (budget.allowance.as_secs_f64() - used) * 1000.0;
-            let until = if left < 1.0 {
-                let renews_at = (!budget.allowance.is_zero()).then_some(end);
-                review.spent.push(Spent { budget: budget.clone(), renews_at });
-                renews_at
-            } else {
-                (rate > 0.0).then(|| now.saturating_add((left / rate).ceil() as Time).min(end))
-            };
-            review.until = review.until.into_iter().chain(until).min();
-        }
-        review
-    }
+pub fn status(budgets: &[Budget], account: &Account, ledger: &UsageLedger, now: Time) -> BudgetStatus {
+    let spendings = budgets.iter().map(|budget| {
+        let [start, period_end] = period_around(budget.period, now);
+        let (used, rate) = ledger.spending(account, |resource| budget.is_for(resource), [start, now]);
+        Spending { name: budget, resource: &budget.resource, allowance: budget.allowance, used, rate, period_end }
+    });
+    BudgetStatus::of(spendings, now)
+}
 
-    /// Of the spent budgets that these pods would draw on, it names the one that keeps them waiting longest.
-    pub fn check(&self, local: &str, pod_sets: &[PodSet]) -> Result<(), PendingReason> {
-        let asked = || pod_sets.iter().filter(|pods| pods.count > 0).flat_map(|pods| &pods.requests);
-        let binds = |budget: &Budget| budget.is_for(PODS) || asked().any(|own| own.1 > 0 && budget.is_for(&own.0));
-        let longest =
-            self.spent.iter().filter(|own| binds(&own.budget)).max_by_key(|own| own.renews_at.unwrap_or(Time::MAX));
-        longest
-            .map_or(Ok(()), |spent| Err(PendingReason::BudgetSpent { local: local.to_owned(), spent: spent.clone() }))
-    }
+/// Fails if a spent budget of the LocalQueue `local` keeps these pods out of their queue.
+pub fn check(status: &BudgetStatus, local: &str, pod_sets: &[PodSet]) -> Result<(), PendingReason> {
+    let reason = |spent: &SpentBudget| PendingReason::BudgetSpent { local: local.to_owned(), spent: spent.clone() };
+    status.blocking(pod_sets).map(reason).map_or(Ok(()), Err)
 }
 
 #[cfg(test)]
@@ -83,10 +53,10 @@ mod tests {
         let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
         ledger.begin(&account("nlp"), &gpus(4), start);
         let budgets = parse("nvidia.com/gpu=8h/day").unwrap();
-        let review = |now| Review::of(&budgets, &account("nlp"), &ledger, now);
-        assert_eq!(review(start + HOUR), Review { spent: Vec::new(), until: Some(start + 2 * HOUR) });
+        let review = |now| status(&budgets, &account("nlp"), &ledger, now);
+        assert_eq!(review(start + HOUR), BudgetStatus { spent: Vec::new(), until: Some(start + 2 * HOUR) });
         let midnight = at("2027-03-02T00:00:00Z");
         assert_eq!(review(start + 2 * HOUR).spent[0].renews_at, Some(midnight));
-        assert_eq!(review(midnight), Review { spent: Vec::new(), until: Some(midnight + 2 * HOUR) });
+        assert_eq!(review(midnight), BudgetStatus { spent: Vec::new(), until: Some(midnight + 2 * HOUR) });
     }
 }

@@ -9,7 +9,6 @@ pub mod catalog;
 pub mod digest;
 pub mod growth;
 pub mod jobs;
-pub mod limits;
 pub mod node;
 pub mod pending;
 pub mod pod;

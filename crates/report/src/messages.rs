@@ -22,6 +22,14 @@ pub fn preemption_code(cause: PreemptionCause) -> &'static str {
     }
 }
 
+/// The cause that a `Preempted` condition with this reason stands for.
+pub fn preemption_cause(code: &str) -> Option<PreemptionCause> {
+    use PreemptionCause::{FairShare, Priority, Reclaim, ReclaimWhileBorrowing, Unschedulable};
+    [Priority, Reclaim, ReclaimWhileBorrowing, FairShare, Unschedulable]
+        .into_iter()
+        .find(|cause| preemption_code(*cause) == code)
+}
+
 /// Continues "Preempted by a Workload of ClusterQueue X, ".
 pub fn preemption_explanation(cause: PreemptionCause) -> &'static str {
     match cause {

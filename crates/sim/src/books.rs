@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_api::budget::Budget;
-use berth_engine::{Admission, Engine, Name, Time, Workload, WorkloadId};
+use berth_engine::{Admission, BudgetStatus, BudgetTracker, Engine, Name, Time, Workload, WorkloadId};
 use berth_model::accounting::{Account, DAY, UsageLedger};
-use berth_model::budget::Review;
+use berth_model::budget;
 use berth_model::catalog::Catalog;
 use berth_model::pending::PendingReason;
 use berth_report::answers::{Grouping, Usage, UsageRow};
@@ -20,49 +19,42 @@ const MOST_UNSETTLED: usize = 4096;
 /// Fewer, since each review of a budget goes over the changes that are on no page yet.
 const MOST_UNSETTLED_WITH_BUDGETS: usize = 256;
 
-/// A LocalQueue that has budgets.
-struct Purse {
-    budgets: Vec<Budget>,
-    review: Review,
-    waiting: BTreeMap<WorkloadId, Arc<Workload>>,
-}
-
 pub(crate) struct Books {
     ledger: UsageLedger,
     unsettled: usize,
-    purses: BTreeMap<Account, Purse>,
+    budgets: BudgetTracker,
+    /// The pending Workloads of each LocalQueue that has budgets.
+    pending: BTreeMap<Account, BTreeMap<WorkloadId, Arc<Workload>>>,
 }
 
 fn on_calendar(now: Time) -> Time {
     EPOCH + now.min(LAST_MOMENT)
 }
 
-impl Purse {
-    fn place(&self, engine: &mut Engine, (id, workload): (WorkloadId, &Arc<Workload>)) {
-        match self.review.check("", &workload.pod_sets) {
-            Ok(()) => engine.put(id, workload.clone(), None),
-            Err(_) => engine.remove(id),
-        }
+/// Queues the Workload, or takes it out of its queue while a budget that it needs is spent.
+fn place(engine: &mut Engine, status: Option<&BudgetStatus>, (id, workload): (WorkloadId, &Arc<Workload>)) {
+    match status.and_then(|status| status.blocking(&workload.pod_sets)) {
+        None => engine.put(id, workload.clone(), None),
+        Some(_) => engine.remove(id),
     }
 }
 
 impl Books {
     /// Also opens the engine's accounts.
     pub(crate) fn new(catalog: &Catalog, engine: &mut Engine) -> Self {
-        let mut purses = BTreeMap::new();
+        let (mut budgets, mut pending) = (BudgetTracker::default(), BTreeMap::new());
         for (namespace, queues) in &catalog.local_queues {
             for (name, stored) in queues {
                 let account = catalog.settings.account(namespace, name);
                 engine.set_account(&stored.spec.cluster_queue.as_str().into(), &account, Some(stored.spec.weight()));
-                let (budgets, review) =
-                    (catalog.budgets(namespace, name).to_vec(), Review { spent: Vec::new(), until: Some(EPOCH) });
-                if !budgets.is_empty() {
+                if !catalog.budgets(namespace, name).is_empty() {
                     let key = (Name::from(namespace.as_str()), Name::from(name.as_str()));
-                    purses.insert(key, Purse { budgets, review, waiting: BTreeMap::new() });
+                    budgets.mark_dirty(key.clone());
+                    pending.insert(key, BTreeMap::new());
                 }
             }
         }
-        Self { ledger: UsageLedger::default(), unsettled: 0, purses }
+        Self { ledger: UsageLedger::default(), unsettled: 0, budgets, pending }
     }
 
     /// Puts a Workload in line, unless its budget is spent.
@@ -72,14 +64,14 @@ impl Books {
         account: &Account,
         (id, workload): (WorkloadId, Arc<Workload>),
     ) {
-        let Some(purse) = self.purses.get_mut(account) else { return engine.put(id, workload, None) };
-        purse.place(engine, (id, &workload));
-        purse.waiting.insert(id, workload);
+        let Some(pending) = self.pending.get_mut(account) else { return engine.put(id, workload, None) };
+        place(engine, self.budgets.statuses().get(account), (id, &workload));
+        pending.insert(id, workload);
     }
 
     pub(crate) fn begin(&mut self, account: &Account, (id, admission): (WorkloadId, &Admission), now: Time) {
         self.ledger.begin(account, admission, on_calendar(now));
-        self.purses.get_mut(account).and_then(|purse| purse.waiting.remove(&id));
+        self.pending.get_mut(account).and_then(|pending| pending.remove(&id));
         self.changed(account, now);
     }
 
@@ -91,35 +83,38 @@ impl Books {
     }
 
     fn changed(&mut self, account: &Account, now: Time) {
-        let most = if self.purses.is_empty() { MOST_UNSETTLED } else { MOST_UNSETTLED_WITH_BUDGETS };
+        let most = if self.pending.is_empty() { MOST_UNSETTLED } else { MOST_UNSETTLED_WITH_BUDGETS };
         self.unsettled = (self.unsettled + 1) % most;
         if self.unsettled == 0 {
             self.ledger.settle(on_calendar(now));
         }
-        self.purses.get_mut(account).into_iter().for_each(|purse| purse.review.until = Some(on_calendar(now)));
+        if self.pending.contains_key(account) {
+            self.budgets.mark_dirty(account.clone());
+        }
     }
 
-    /// Takes those out of line whose budget is spent, and lets those back whose budget has renewed.
-    pub(crate) fn review(&mut self, engine: &mut Engine, now: Time) {
+    /// Dequeues the Workloads whose budget is spent, and queues those again whose budget has renewed.
+    pub(crate) fn review(&mut self, catalog: &Catalog, engine: &mut Engine, now: Time) {
         let now = on_calendar(now);
-        for (account, purse) in
-            self.purses.iter_mut().filter(|(_, own)| own.review.until.is_some_and(|until| until <= now))
-        {
-            let old = std::mem::replace(&mut purse.review, Review::of(&purse.budgets, account, &self.ledger, now));
-            if old.spent != purse.review.spent {
-                purse.waiting.iter().for_each(|(id, workload)| purse.place(engine, (*id, workload)));
+        let status = |account: &Account| {
+            Some(budget::status(catalog.budgets(&account.0, &account.1), account, &self.ledger, now))
+        };
+        for account in self.budgets.update(now, status) {
+            for (id, workload) in self.pending.get(&account).into_iter().flatten() {
+                place(engine, self.budgets.statuses().get(&account), (*id, workload));
             }
         }
     }
 
     /// When a budget next runs out or renews under somebody who waits.
     pub(crate) fn next_review(&self) -> Option<Time> {
-        let moments = self.purses.values().filter(|purse| !purse.waiting.is_empty()).filter_map(|own| own.review.until);
+        let waiting = self.pending.iter().filter(|(_, pending)| !pending.is_empty());
+        let moments = waiting.filter_map(|(account, _)| self.budgets.statuses().get(account)?.until);
         moments.min().map(|moment| moment - EPOCH).filter(|moment| *moment <= LAST_MOMENT)
     }
 
     pub(crate) fn hindrance(&self, account: &Account, workload: &Workload) -> Option<PendingReason> {
-        self.purses.get(account)?.review.check(&account.1, &workload.pod_sets).err()
+        budget::check(self.budgets.statuses().get(account)?, &account.1, &workload.pod_sets).err()
     }
 
     pub(crate) fn usage(&self, by: Grouping, now: Time) -> Vec<UsageRow> {

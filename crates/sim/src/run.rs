@@ -9,8 +9,8 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use berth_engine::{
-    Admission, Decision, Engine, Name, NodeHealth, Policy, PreemptionCause, RuntimeHistory, SCALE_UP_HORIZON, Time,
-    Violation, Workload, WorkloadId,
+    Admission, Decision, Engine, Name, NodeHealth, Policy, Preempted, PreemptionCause, RuntimeHistory,
+    SCALE_UP_HORIZON, Time, Violation, Workload, WorkloadId,
 };
 use berth_model::accounting::{Account, DAY};
 use berth_model::catalog::{Catalog, engine_policy};
@@ -59,11 +59,13 @@ struct Live {
 }
 
 impl Live {
-    /// When its present admission runs out. A deadline ends a job even where it is not what is planned on.
+    /// When its present run is ended: by Berth at its time limit, or by the job's own controller at its deadline.
     fn time_is_up(&self, catalog: &Catalog) -> Option<Time> {
-        let planned = catalog.cluster().queues.get(&self.workload.queue)?.time_left(&self.workload);
-        let left = planned.into_iter().chain(self.terms.deadline.map(|seconds| Time::from(seconds) * 1000)).min()?;
-        Some(self.admission.as_ref()?.1.saturating_add(left))
+        let queue = catalog.cluster().queues.get(&self.workload.queue)?;
+        let stopped_after = self.terms.limit().stop_after(Some(queue), self.workload.time_used);
+        let left =
+            stopped_after.into_iter().chain(self.terms.deadline.map(|seconds| Time::from(seconds) * 1000)).min()?;
+        Some(self.admission.as_ref()?.1.saturating_add(left.max(0)))
     }
 }
 
@@ -264,7 +266,7 @@ impl Simulation {
         let mut victims = Vec::new();
         loop {
             self.scheduler.retry(self.engine.node_cache_mut()).into_iter().for_each(|id| self.start(id));
-            self.books.review(&mut self.engine, self.now);
+            self.books.review(&self.catalog, &mut self.engine, self.now);
             for decision in self.engine.schedule(self.now) {
                 match decision {
                     Decision::Admit { id, admission } => self.admit(id, admission),
@@ -277,7 +279,7 @@ impl Simulation {
             }
             victims.drain(..).for_each(|(victim, preemptor, cause)| self.preempt(victim, preemptor, cause));
         }
-        self.books.review(&mut self.engine, self.now);
+        self.books.review(&self.catalog, &mut self.engine, self.now);
         for id in std::mem::take(&mut self.joined) {
             if self.report(id).waited_because.is_none() {
                 self.explain(id);
@@ -348,6 +350,7 @@ impl Simulation {
     }
 
     fn preempt(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: PreemptionCause) {
+        let Some(requeued) = self.engine.requeued(victim, Some(Preempted { cause, at: self.now })) else { return };
         let Some(live) = self.live.get_mut(&victim) else { return };
         let Some((admission, given_at)) = live.admission.take() else { return };
         let mut lost = 0;
@@ -355,8 +358,7 @@ impl Simulation {
             lost = self.now - std::mem::replace(&mut live.since, self.now);
             self.idleness.count(&live.workload, 1);
         }
-        let (_, time_used) = live.terms.limit().for_engine(live.workload.time_used + self.now - given_at);
-        live.workload = Arc::new(Workload { time_used, was_preempted: true, ..(*live.workload).clone() });
+        live.workload = requeued;
         live.ends_at = None;
         self.meters.record(&live.workload.queue, &admission, -1, self.now);
         self.scheduler.stop(self.engine.node_cache_mut(), victim);

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
 use berth_api::keys;
 use berth_api::resources::{Admission, CheckState, Condition, WorkloadSpec, WorkloadStatus};
+use berth_engine::Eviction;
 use berth_model::accounting::UsageInterval;
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::{AdmittedWorkload, JobDigest, POD};
 use berth_model::pending::PendingReason;
+use berth_report::messages::preemption_cause;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -278,17 +280,19 @@ impl StoredWorkload {
 
     /// The timestamp that orders the Workload in its queue: its creation, or an eviction that sends it to the back.
     pub(crate) fn queued_at(&self, settings: &Settings) -> Timestamp {
-        let by_eviction = settings.wait_for_pods_ready.as_ref().map(|wait| wait.requeuing_timestamp)
-            != Some(RequeuingTimestamp::Creation);
+        let requeuing = settings.wait_for_pods_ready.as_ref().map(|wait| wait.requeuing_timestamp);
+        let timeout = Eviction::PodsReadyTimeout { keeps_position: requeuing == Some(RequeuingTimestamp::Creation) };
+        let by_priority = settings.gates.enabled(Gate::PrioritySortingWithinCohort);
         let eviction = self.true_condition(EVICTED).filter(|eviction| {
-            eviction.reason == EvictionReason::AdmissionCheck
-                || (eviction.reason == EvictionReason::PodsReadyTimeout && by_eviction)
+            let kinds = [
+                (EvictionReason::AdmissionCheck, Eviction::AdmissionCheck),
+                (EvictionReason::PodsReadyTimeout, timeout),
+            ];
+            kinds.into_iter().any(|(reason, kind)| eviction.reason == reason && kind.sends_to_back(by_priority))
         });
-        // If a cohort is not ordered by priority, the victim would otherwise go ahead of the borrower that preempted
-        // it.
         let preemption = self.true_condition(PREEMPTED).filter(|preemption| {
-            preemption.reason == "InCohortReclaimWhileBorrowing"
-                && !settings.gates.enabled(Gate::PrioritySortingWithinCohort)
+            preemption_cause(&preemption.reason)
+                .is_some_and(|cause| Eviction::Preemption(cause).sends_to_back(by_priority))
         });
         let moment = eviction.or(preemption).map(|condition| &condition.last_transition_time);
         moment.or(self.meta.creation_timestamp.as_ref()).map_or(Timestamp::UNIX_EPOCH, |time| time.0)

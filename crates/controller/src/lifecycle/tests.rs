@@ -64,7 +64,7 @@ fn action_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second
     let object = serde_json::from_str(&workload.to_string()).unwrap();
     let workload = &StoredWorkload::read(object, None, &catalog.settings);
     next_action(&ObservedWorkload {
-        limit: berth_model::limits::Limit::of(workload.spec.time_limit, None),
+        limit: berth_engine::TimeLimit::of(workload.spec.time_limit, None),
         now: at(second),
         catalog: &catalog,
         workload,

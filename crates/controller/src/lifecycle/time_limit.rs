@@ -1,8 +1,7 @@
 //! Deactivates a Workload at its time limit. Backfill reservations and start estimates rely on that.
 
 use berth_api::keys;
-use berth_engine::Time;
-use berth_model::limits::Limit;
+use berth_engine::{Time, TimeLimit};
 use jiff::SignedDuration;
 
 use super::conditions::ADMITTED;
@@ -11,34 +10,24 @@ use super::{Event, after};
 
 pub(crate) const MAX_EXECUTION_TIME_EXCEEDED: &str = "MaximumExecutionTimeExceeded";
 
-/// A job's own controller starts counting `activeDeadlineSeconds` later than Berth does. It gets this long to end the
-/// job itself.
-const DEADLINE_GRACE: Time = 60_000;
-
 impl StatusBuilder<'_> {
     /// How long the current run may last, and a description of the limit for messages.
     fn time_left(&self) -> Option<(Time, String)> {
         let queue = self.observed.catalog.cluster().queues.get(&*self.status.admission.as_ref()?.cluster_queue);
         let used = Time::from(self.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000;
-        Some(match self.observed.limit {
-            Limit::Total(limit) => (limit - used, format!("its maximum execution time of {}s", limit / 1000)),
-            Limit::EachRun(limit) => {
-                queue?.backfill?;
-                (
-                    limit + DEADLINE_GRACE,
-                    format!(
-                        "its activeDeadlineSeconds of {}, which cannot be raised in a queue that backfills",
-                        limit / 1000
-                    ),
-                )
-            }
-            Limit::None => {
+        let left = self.observed.limit.stop_after(queue.map(|queue| &**queue), used)?;
+        let what = match self.observed.limit {
+            TimeLimit::Total(limit) => format!("its maximum execution time of {}s", limit / 1000),
+            TimeLimit::EachRun(limit) => format!(
+                "its activeDeadlineSeconds of {}, which cannot be raised in a queue that backfills",
+                limit / 1000
+            ),
+            TimeLimit::QueueDefault => {
                 let (limit, label) = (queue?.default_limit?, keys::TIME_LIMIT);
-                let what =
-                    format!("its queue's default time limit of {}s (the label {label} sets another)", limit / 1000);
-                (limit - used, what)
+                format!("its queue's default time limit of {}s (the label {label} sets another)", limit / 1000)
             }
-        })
+        };
+        Some((left, what))
     }
 
     pub(super) fn enforce_time_limit(&mut self) -> bool {

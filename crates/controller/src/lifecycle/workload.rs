@@ -5,8 +5,8 @@ use berth_api::json::patch::{remove, set};
 use berth_api::resources::{Admission, CheckState, Condition, PodSetRequest, ReclaimablePod, WorkloadStatus};
 use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 use berth_engine::PreemptionCause;
+use berth_engine::TimeLimit;
 use berth_model::catalog::Catalog;
-use berth_model::limits::Limit;
 use berth_model::pending::PendingReason;
 use berth_model::resource_quota::QuotaViolation;
 use jiff::Timestamp;
@@ -31,7 +31,7 @@ pub(crate) struct ObservedWorkload<'a> {
     /// The name of the slice that has replaced this Workload.
     pub(crate) replaced_by: Option<&'a str>,
     pub(crate) decision: SchedulerDecision,
-    pub(crate) limit: Limit,
+    pub(crate) limit: TimeLimit,
     /// Whether the value of its WorkloadPriorityClass has changed since the last reconcile.
     pub(crate) class_has_changed: bool,
 

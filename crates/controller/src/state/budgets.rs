@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use berth_engine::BudgetStatus;
 use berth_engine::PodSet;
-use berth_model::budget::Review;
 use berth_model::pending::PendingReason;
 
 use super::directory::Key;
@@ -15,7 +15,7 @@ use crate::source::Source;
 #[derive(Default)]
 pub(super) struct Budgets {
     /// For each LocalQueue that has any.
-    pub(super) reviews: BTreeMap<Key, Review>,
+    pub(super) reviews: BTreeMap<Key, BudgetStatus>,
     /// The LocalQueues whose budgets or usage have changed.
     pub(super) due: BTreeSet<Key>,
     pub(super) timers: Timers,
@@ -38,7 +38,7 @@ impl State {
         }
         for key in std::mem::take(&mut self.budgets.due) {
             let budgets = self.catalog.budgets(&key.0, &key.1);
-            let review = Review::of(budgets, &key, &self.books.ledger, self.now.as_millisecond());
+            let review = berth_model::budget::status(budgets, &key, &self.books.ledger, self.now.as_millisecond());
             if self.budgets.reviews.remove(&key).unwrap_or_default().spent != review.spent {
                 self.stale.note(Source::LocalQueue, &key.0, &key.1);
             }
@@ -53,6 +53,6 @@ impl State {
         let (local, reviews) = (&stored.spec.queue, &self.budgets.reviews);
         let review =
             (!reviews.is_empty()).then(|| reviews.get(&(stored.meta.namespace.clone(), local.as_str().into())));
-        review.flatten().map_or(Ok(()), |review| review.check(local, pod_sets))
+        review.flatten().map_or(Ok(()), |review| berth_model::budget::check(review, local, pod_sets))
     }
 }

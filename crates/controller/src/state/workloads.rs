@@ -3,13 +3,13 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use berth_engine::TimeLimit;
 use berth_engine::{self as engine, Allocation, Name};
 use berth_model::accounting::UsageMeter;
 use berth_model::catalog::Additions;
 use berth_model::digest::SpecDigest;
 use berth_model::growth::RunningSlice;
 use berth_model::jobs::JobKind;
-use berth_model::limits::Limit;
 use berth_model::pending::{PendingCategory, PendingReason};
 use jiff::Timestamp;
 
@@ -275,13 +275,13 @@ impl State {
     }
 
     /// A job that may have overtaken by its deadline cannot put that off.
-    pub(super) fn limit_of(&self, stored: &StoredWorkload) -> Limit {
+    pub(super) fn limit_of(&self, stored: &StoredWorkload) -> TimeLimit {
         let queue =
             stored.status.admission.as_ref().and_then(|own| self.catalog.cluster().queues.get(&*own.cluster_queue));
         let is_planned_on = queue.is_some_and(|queue| queue.backfill.is_some());
         let deadline =
             |(_, job): (_, &JobRecord)| if is_planned_on { job.tightest_deadline } else { job.digest.deadline };
-        Limit::of(stored.spec.time_limit, self.job_of(stored).and_then(deadline))
+        TimeLimit::of(stored.spec.time_limit, self.job_of(stored).and_then(deadline))
     }
 
     /// Remembers how long a Workload ran that has come to its own end.

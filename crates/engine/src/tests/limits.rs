@@ -11,7 +11,7 @@ const HOUR: Time = 3_600_000;
 fn a_total_limit_and_a_queues_default_count_earlier_runs() {
     let limited = ClusterQueue { default_limit: Some(50_000), ..queue(&[1]) };
     assert_eq!(TimeLimit::of(Some(100), Some(5)).stop_after(Some(&limited), 30_000), Some(70_000));
-    assert_eq!(TimeLimit::of(Some(10), None).stop_after(None, 30_000), Some(0));
+    assert_eq!(TimeLimit::of(Some(10), None).stop_after(None, 30_000), Some(-20_000));
     assert_eq!(TimeLimit::of(None, None).stop_after(Some(&limited), 30_000), Some(20_000));
     assert_eq!(TimeLimit::of(None, None).stop_after(Some(&queue(&[1])), 30_000), None);
 }
@@ -58,25 +58,22 @@ fn an_outranked_borrower_goes_to_the_back_only_where_priority_does_not_order_que
     assert_eq!([true, false].map(requeued_at), [1000, 9000]);
 }
 
-fn daily(resource: &str, hours: u64) -> Budget {
-    Budget { resource: resource.into(), allowance: Duration::from_secs(hours * 3600), period: BudgetPeriod::Day }
-}
-
-/// The status of a LocalQueue that has held 4 of every resource since time 0.
-fn holding_four(budgets: &[Budget], now: Time) -> BudgetStatus {
+/// The status of a daily budget of so many hours, for a LocalQueue that has held 4 of the resource since time 0.
+fn holding_four((resource, hours): (&str, u64), now: Time) -> BudgetStatus {
     let (today, period_end) = (now % (24 * HOUR), (now / (24 * HOUR) + 1) * 24 * HOUR);
-    BudgetStatus::of(budgets, now, |_| Spending { used: 4.0 * today as f64 / 1000.0, rate: 4.0, period_end })
+    let (allowance, used) = (Duration::from_secs(hours * 3600), 4.0 * today as f64 / 1000.0);
+    BudgetStatus::of([Spending { name: &resource, resource, allowance, used, rate: 4.0, period_end }].into_iter(), now)
 }
 
 #[test]
 fn a_spent_budget_blocks_only_the_workloads_that_request_its_resource() {
-    let blocks = |budget, pods| holding_four(&[budget], 3 * HOUR).blocking(&[pods]).map(|spent| spent.renews_at);
-    assert_eq!(blocks(daily("cpu", 8), pods(1, 1)), Some(Some(24 * HOUR)));
-    assert_eq!(blocks(daily("cpu", 0), pods(1, 1)), Some(None));
-    assert_eq!(blocks(daily("pods", 8), pods(1, 0)), Some(Some(24 * HOUR)));
-    assert_eq!(blocks(daily("cpu", 13), pods(1, 1)), None);
-    assert_eq!(blocks(daily("cpu", 8), pods(1, 0)), None);
-    assert_eq!(blocks(daily("memory", 8), pods(1, 1)), None);
+    let blocks = |budget, pods| holding_four(budget, 3 * HOUR).blocking(&[pods]).map(|spent| spent.renews_at);
+    assert_eq!(blocks(("cpu", 8), pods(1, 1)), Some(Some(24 * HOUR)));
+    assert_eq!(blocks(("cpu", 0), pods(1, 1)), Some(None));
+    assert_eq!(blocks(("pods", 8), pods(1, 0)), Some(Some(24 * HOUR)));
+    assert_eq!(blocks(("cpu", 13), pods(1, 1)), None);
+    assert_eq!(blocks(("cpu", 8), pods(1, 0)), None);
+    assert_eq!(blocks(("memory", 8), pods(1, 1)), None);
 }
 
 #[test]
@@ -84,7 +81,7 @@ fn the_tracker_reports_when_a_budget_runs_out_renews_or_is_removed() {
     let (mut tracker, local) = (BudgetTracker::default(), (Name::from("nlp"), Name::from("main")));
     tracker.mark_dirty(local.clone());
     let mut update = |now| {
-        let changed = tracker.update(now, |_| Some(holding_four(&[daily("cpu", 8)], now)));
+        let changed = tracker.update(now, |_| Some(holding_four(("cpu", 8), now)));
         (changed.len(), tracker.next_deadline().map(|at| at / HOUR))
     };
     let updates = [0, 1, 2, 24, 26].map(|hour| update(hour * HOUR));

@@ -147,7 +147,7 @@ fn no_use_escapes_its_budget_at_50_000_rows_a_day() {
     before.pages.iter().for_each(|(id, page)| after.set_page(*id, Some(stored(*id, page))));
     after.catch_up(now);
     let budgets = berth_api::budget::parse("nvidia.com/gpu=1h/month").unwrap();
-    let unspent = teams.iter().filter(|team| crate::budget::Review::of(&budgets, team, &after, now).spent.is_empty());
+    let unspent = teams.iter().filter(|team| crate::budget::status(&budgets, team, &after, now).spent.is_empty());
     assert_eq!(unspent.count(), 0);
     assert_eq!(hours(&after, now)[0].1, 50_000.0);
 }

@@ -10,8 +10,8 @@ use berth_engine::{EmptyCluster, Name, PodSet, Workload};
 
 use super::{Additions, Catalog};
 use crate::digest::{PodSetDigest, SpecDigest};
-use crate::limits::Limit;
 use crate::pending::PendingReason;
+use berth_engine::TimeLimit;
 
 impl Catalog {
     /// None if waiting is all that the Workload would have to do.
@@ -97,7 +97,7 @@ impl Catalog {
             pod_sets = self.with_profiles((namespace, spec), Additions::default(), &pod_sets);
         }
         let (account, priority) = (self.settings.account(namespace, &spec.queue), spec.priority.into());
-        let (time_limit, _) = Limit::of(spec.time_limit, None).for_engine(0);
+        let (time_limit, _) = TimeLimit::of(spec.time_limit, None).for_engine(0);
         Ok(Workload { queue, account, priority, pod_sets, time_limit, ..Workload::default() })
     }
 

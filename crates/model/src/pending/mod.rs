@@ -4,7 +4,7 @@ mod inactive;
 
 use std::fmt::{self, Display};
 
-use berth_engine::{Name, NodeMismatch, Obstacle, Reason, Shortage};
+use berth_engine::{Name, NodeMismatch, Obstacle, Reason, Shortage, SpentBudget};
 use serde::{Deserialize, Serialize};
 
 pub use self::inactive::InactiveReason;
@@ -12,7 +12,7 @@ use berth_api::problem::Problems;
 
 use crate::accounting::date_of;
 use crate::amounts::quantity;
-use crate::budget::Spent;
+
 use crate::catalog::DeviceError;
 use crate::resource_quota::{QuotaViolation, ViolationKind};
 use crate::unavailable_nodes::{self, UnavailablePool};
@@ -55,7 +55,7 @@ pub enum PendingReason {
     },
     BudgetSpent {
         local: String,
-        spent: Spent,
+        spent: SpentBudget,
     },
     /// The API server does not show Berth the kind of its owner.
     UnreadableKind(&'static str),
@@ -217,7 +217,7 @@ impl Display for PendingReason {
             }
             Self::ResourceQuota(violation) => violation.fmt(f),
             Self::Devices { pod_set, why } => write!(f, "The devices of pod set {pod_set} cannot be counted: {why}"),
-            Self::BudgetSpent { local, spent: Spent { budget, renews_at } } => {
+            Self::BudgetSpent { local, spent: SpentBudget { name: budget, renews_at, .. } } => {
                 write!(f, "LocalQueue {local} has spent its budget {budget}; ")?;
                 match renews_at {
                     Some(moment) => write!(f, "it renews on {} at 00:00 UTC", date_of(*moment)),

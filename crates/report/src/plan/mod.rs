@@ -18,8 +18,8 @@ use jiff::Timestamp;
 pub use self::namespace_quotas::NamespaceQuotas;
 use berth_api::json::{name_of, namespace_of};
 use berth_api::resources::{ReclaimablePod, StopPolicy};
+use berth_engine::BudgetStatus;
 use berth_model::amounts::{flavors_in_words, several};
-use berth_model::budget::Review;
 use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::digest::SpecDigest;
 use berth_model::pending::PendingReason;
@@ -62,7 +62,7 @@ pub struct Planner {
     /// The namespace and the `kind/name` of all that exists.
     pub taken: HashSet<(Name, String)>,
     /// By the namespace and the name of a LocalQueue.
-    pub budgets: BTreeMap<(Name, Name), Review>,
+    pub budgets: BTreeMap<(Name, Name), BudgetStatus>,
 }
 
 /// What the change has led to.

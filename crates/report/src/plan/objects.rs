@@ -11,12 +11,12 @@ use berth_api::problem::Problems;
 use berth_api::resources::{self, GROUP, PriorityClassKind, RESOURCES, Resource};
 use berth_api::spelling::suggestion;
 use berth_api::validation::read;
+use berth_engine::TimeLimit;
 use berth_engine::{Name, Node, Workload, WorkloadId};
 use berth_model::amounts::several;
 use berth_model::catalog::set;
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::{JobDigest, JobKind, QueuedPod, SuspendMode, default_job, validate_job, workload_for};
-use berth_model::limits::Limit;
 use berth_model::pending::PendingReason;
 use serde_json::{Value, json};
 
@@ -262,7 +262,7 @@ impl Planner {
                 format_args!("is past the limit of {MAX_NEW} Workloads in a plan; use berth simulate"),
             )?;
         }
-        let limit = Limit::of(spec.time_limit, digest.and_then(|job| job.deadline));
+        let limit = TimeLimit::of(spec.time_limit, digest.and_then(|job| job.deadline));
         let workload = Arc::new(Workload {
             queued_at: self.at.as_millisecond(),
             time_limit: limit.for_engine(0).0,
@@ -273,7 +273,7 @@ impl Planner {
         let key = (named.namespace.clone(), Name::from(spec.queue.as_str()));
         let overspent = || {
             let pod_sets = self.catalog.pod_sets(&named.namespace, &spec, &[]).ok()?;
-            self.budgets.get(&key)?.check(&spec.queue, &pod_sets).err()
+            berth_model::budget::check(self.budgets.get(&key)?, &spec.queue, &pod_sets).err()
         };
         let blocking_reason =
             digest.and_then(|own| own.admission_gates.clone()).map(PendingReason::Gated).or_else(overspent);

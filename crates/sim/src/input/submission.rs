@@ -6,11 +6,11 @@ use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{Resource, Workload};
 use berth_api::validation::read;
 use berth_api::{duration, keys};
+use berth_engine::TimeLimit;
 use berth_engine::{Name, Time};
 use berth_model::catalog::{Catalog, Priority};
 use berth_model::digest::{PodSetDigest, SpecDigest};
 use berth_model::jobs::{JobDigest, JobKind, workload_for};
-use berth_model::limits::Limit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
@@ -55,8 +55,8 @@ impl Terms {
         }
     }
 
-    pub(crate) fn limit(&self) -> Limit {
-        Limit::of(self.spec.time_limit, self.deadline)
+    pub(crate) fn limit(&self) -> TimeLimit {
+        TimeLimit::of(self.spec.time_limit, self.deadline)
     }
 
     fn is_prebuilt(&self) -> bool {
