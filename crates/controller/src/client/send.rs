@@ -35,8 +35,8 @@ pub(crate) async fn send((client, settings): (&Client, &Settings), request: Requ
         Outcome::Refused(why) | Outcome::Unknown(why) if !path.ends_with("/events") => {
             tracing::warn!(?verb, path, why, "A request failed and will be tried again");
         }
-        Outcome::Done(_) => tracing::debug!(?verb, path, "Done"),
-        other => tracing::debug!(?verb, path, outcome = ?other, "Not done"),
+        Outcome::Done(_) => tracing::debug!(?verb, path, "The request succeeded"),
+        other => tracing::debug!(?verb, path, outcome = ?other, "The request did not succeed"),
     }
     outcome
 }

@@ -14,7 +14,7 @@ const MIN_LATE_RETRY_SECONDS: i32 = 5;
 impl StatusBuilder<'_> {
     /// Adds the checks that the ClusterQueue requires, and removes the others.
     pub(super) fn sync_checks(&mut self) {
-        let (catalog, workload) = (self.observed.catalog, self.observed.workload);
+        let (catalog, workload) = (self.catalog, self.workload);
         let admission = self.status.admission.as_ref();
         let local = || catalog.local_queue(&workload.meta.namespace, &workload.spec.queue);
         let queue = admission.map(|admission| &admission.cluster_queue).or_else(|| Some(&local()?.spec.cluster_queue));
@@ -25,7 +25,7 @@ impl StatusBuilder<'_> {
             if checks.iter().all(|check| check.name != *name) {
                 checks.push(AdmissionCheckState {
                     name: name.clone(),
-                    last_transition_time: api_time(self.observed.now),
+                    last_transition_time: api_time(self.now),
                     ..Default::default()
                 });
             }
@@ -67,7 +67,7 @@ impl StatusBuilder<'_> {
             return true;
         }
         let Some(names) = self.describe_checks_in(CheckState::Retry) else { return false };
-        if let Some(moment) = self.retry_at(0).filter(|moment| *moment > self.observed.now) {
+        if let Some(moment) = self.retry_at(0).filter(|moment| *moment > self.now) {
             self.status.requeue_state.get_or_insert_default().requeue_at = Some(api_time(moment));
         }
         self.evict(
@@ -81,7 +81,7 @@ impl StatusBuilder<'_> {
     /// Handles a check that became `Retry` or `Rejected` after the Workload was evicted or lost its quota. No further
     /// eviction would reset that state, so it would keep the Workload out of its queue for ever.
     pub(super) fn act_on_late_checks(&mut self) {
-        let workload = self.observed.workload;
+        let workload = self.workload;
         let has_no_quota = workload.admission().is_none() && self.status.admission.is_none();
         if !workload.spec.active || !(has_no_quota || workload.is_releasing_quota()) || self.deactivate_if_rejected() {
             return;
@@ -101,7 +101,7 @@ impl StatusBuilder<'_> {
             *check = AdmissionCheckState {
                 name: check.name.clone(),
                 message: format!("To be checked again with its next quota; it was {:?}", check.state),
-                last_transition_time: api_time(self.observed.now),
+                last_transition_time: api_time(self.now),
                 requeue_after_seconds: check.requeue_after_seconds,
                 retry_count: (check.state == CheckState::Retry)
                     .then(|| check.retry_count.unwrap_or(0).saturating_add(1)),

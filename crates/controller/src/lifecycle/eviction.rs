@@ -24,8 +24,8 @@ const REQUEUED_AT_ONCE: [EvictionReason; 6] = [
 
 impl StatusBuilder<'_> {
     pub(super) fn evict(&mut self, reason: EvictionReason, cause: &str, message: &str) {
-        let is_specified = reason == EvictionReason::Deactivated && !cause.is_empty();
-        let full_reason = if is_specified {
+        let has_cause = reason == EvictionReason::Deactivated && !cause.is_empty();
+        let full_reason = if has_cause {
             format!("{}{cause}", EvictionReason::DEACTIVATED_DUE_TO)
         } else {
             reason.as_str().to_owned()
@@ -54,17 +54,18 @@ impl StatusBuilder<'_> {
     }
 
     pub(super) fn sync_activation(&mut self) {
-        let workload = self.observed.workload;
+        let workload = self.workload;
         if workload.spec.active {
             return self.requeue_if_due();
         }
         let target = workload.true_condition(DEACTIVATION_TARGET);
-        let is_recorded = |eviction: &Condition| {
+        let names_cause = |eviction: &Condition| {
             target.is_none_or(|target| {
                 eviction.reason.strip_prefix(EvictionReason::DEACTIVATED_DUE_TO) == Some(&target.reason)
             })
         };
-        if !workload.true_condition(EVICTED).filter(|_| self.status.is_true(EVICTED)).is_some_and(is_recorded) {
+        let is_recorded = self.status.is_true(EVICTED) && workload.true_condition(EVICTED).is_some_and(names_cause);
+        if !is_recorded {
             // The deactivation replaces an earlier eviction, and retention counts from now.
             self.status.conditions.retain(|condition| condition.type_ != EVICTED);
             let since = target.map(|target| format!(", since {}", target.message)).unwrap_or_default();
@@ -78,14 +79,14 @@ impl StatusBuilder<'_> {
     /// Whether the Workload has reserved quota but may not run yet. A reservation without admission checks counts as
     /// admitted.
     fn is_only_reserved(&self) -> bool {
-        let needs_no_check = self.observed.workload.status.admission_checks.is_empty() && self.has_passed_checks();
-        !self.status.is_true(ADMITTED) && !self.observed.workload.has_replaced_slice() && !needs_no_check
+        let needs_no_check = self.workload.status.admission_checks.is_empty() && self.has_passed_checks();
+        !self.status.is_true(ADMITTED) && !self.workload.has_replaced_slice() && !needs_no_check
     }
 
     /// The stop policies of the LocalQueue and of the ClusterQueue. A policy is None if the queue does not exist, or if
     /// it is being deleted and the Workload is not admitted yet.
     fn stop_policies(&self) -> [Option<StopPolicy>; 2] {
-        let (catalog, workload) = (self.observed.catalog, self.observed.workload);
+        let (catalog, workload) = (self.catalog, self.workload);
         let local = catalog.local_queue(&workload.meta.namespace, &workload.spec.queue);
         let name = self.status.admission.as_ref().map(|admission| &admission.cluster_queue);
         let cluster =
@@ -98,10 +99,7 @@ impl StatusBuilder<'_> {
     }
 
     pub(super) fn evict_if_due(&mut self) {
-        if self.observed.workload.admission().is_none()
-            || self.status.admission.is_none()
-            || self.status.is_true(EVICTED)
-        {
+        if self.workload.admission().is_none() || self.status.admission.is_none() || self.status.is_true(EVICTED) {
             return;
         }
         if let SchedulerDecision::Preempt { cause, message } = &self.observed.decision {
@@ -120,7 +118,7 @@ impl StatusBuilder<'_> {
         if self.act_on_checks() || self.enforce_quota() || self.evict_if_pods_are_refused() {
             return;
         }
-        if let Some(queue) = self.observed.owner.new_queue(self.observed.workload) {
+        if let Some(queue) = self.observed.owner.new_queue(self.workload) {
             return self.evict(EvictionReason::QueueChanged, "", &format!("Its job has moved to LocalQueue {queue}"));
         }
         let queues =
@@ -140,7 +138,7 @@ impl StatusBuilder<'_> {
     }
 
     pub(super) fn release_if_stopped(&mut self) {
-        let workload = self.observed.workload;
+        let workload = self.workload;
         let holds_quota = workload.admission().is_some() && self.status.admission.is_some();
         let Some(eviction) = self.status.condition(EVICTED).filter(|_| workload.is(EVICTED) && holds_quota).cloned()
         else {
@@ -173,7 +171,7 @@ impl StatusBuilder<'_> {
     }
 
     fn requeue_if_due(&mut self) {
-        let workload = self.observed.workload;
+        let workload = self.workload;
         // An external controller may start the backoff before it releases the quota.
         let requeued = workload.status.condition(REQUEUED).filter(|condition| condition.status == "False");
         if self.status.admission.is_some() && !(requeued.is_some() && self.status.is_true(EVICTED)) {
@@ -193,7 +191,7 @@ impl StatusBuilder<'_> {
             self.stop_policies().map(|policy| policy.is_none_or(|policy| policy == StopPolicy::None));
         let (reason, message) = match &requeued.reason {
             was if *was == EvictionReason::PodsReadyTimeout || *was == EvictionReason::AdmissionCheck => {
-                ("BackoffFinished", "Its pause is over")
+                ("BackoffFinished", "Its backoff has ended")
             }
             was if *was == EvictionReason::LocalQueueStopped && local_runs => {
                 ("LocalQueueRestarted", "Its LocalQueue is no longer stopped")

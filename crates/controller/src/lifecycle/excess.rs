@@ -27,25 +27,25 @@ impl Excess {
     /// Quota that one pod set leaves unused covers the pods of another.
     pub(crate) fn of(held: Option<&Admission>, pods: &[SimilarPods]) -> Self {
         let mut sums = BTreeMap::<(&Name, &Name), [Amount; 2]>::new();
-        for grant in held.into_iter().flat_map(Admission::resources) {
-            let [running, _] = sums.entry((&grant.flavor, &grant.resource)).or_default();
-            *running = running.saturating_sub(grant.amount);
+        for assigned in held.into_iter().flat_map(Admission::resources) {
+            let [running, _] = sums.entry((&assigned.flavor, &assigned.resource)).or_default();
+            *running = running.saturating_sub(assigned.amount);
         }
         for similar in pods {
-            for grant in &similar.charge {
-                let sum = sums.entry((&grant.flavor, &grant.resource)).or_default();
+            for assigned in &similar.charge {
+                let sum = sums.entry((&assigned.flavor, &assigned.resource)).or_default();
                 for (sum, count) in sum.iter_mut().zip([similar.running, similar.stopping]) {
-                    *sum = sum.saturating_add(grant.amount.saturating_mul(count.into()));
+                    *sum = sum.saturating_add(assigned.amount.saturating_mul(count.into()));
                 }
             }
         }
         let mut excess = Self::default();
         for ((flavor, resource), [running, stopping]) in sums {
-            let grant = |amount| {
+            let assigned = |amount| {
                 (amount > 0).then(|| AssignedResource { flavor: flavor.clone(), resource: resource.clone(), amount })
             };
-            excess.running.extend(grant(running));
-            excess.stopping.extend(grant(stopping.saturating_add(running.min(0))));
+            excess.running.extend(assigned(running));
+            excess.stopping.extend(assigned(stopping.saturating_add(running.min(0))));
         }
         excess
     }
@@ -56,8 +56,8 @@ impl Excess {
 }
 
 /// Wraps amounts as a pod set assignment, the form in which the engine holds quota.
-pub(crate) fn assignment(grants: &[AssignedResource]) -> Assignment {
-    Assignment { count: 0, resources: grants.to_vec(), placement: None }
+pub(crate) fn assignment(resources: &[AssignedResource]) -> Assignment {
+    Assignment { count: 0, resources: resources.to_vec(), placement: None }
 }
 
 /// Matches running pods to the pod counts of an admission, to find the pods that the admission does not cover.

@@ -131,8 +131,9 @@ fn grow(ObservedJob { catalog, job, has_successor, .. }: &ObservedJob, workload:
 
 fn start(observed: &ObservedJob, workload: &StoredWorkload) -> JobAction {
     let job = observed.job;
-    let is_leaving = observed.is_pending_victim || workload.is_deactivated() || job.has_changed_queue(&workload.spec);
-    let Some(grant) = workload.grant(observed.catalog).filter(|_| !is_leaving) else { return IDLE };
+    let is_about_to_lose_quota =
+        observed.is_pending_victim || workload.is_deactivated() || job.has_changed_queue(&workload.spec);
+    let Some(admitted) = workload.grant(observed.catalog).filter(|_| !is_about_to_lose_quota) else { return IDLE };
     // Pod templates cannot change until the earlier run has been stopped and restored. A job that its user suspended is
     // simply resumed.
     if (job.is_stopping || !job.has_injected_admission(&workload.spec))
@@ -140,10 +141,10 @@ fn start(observed: &ObservedJob, workload: &StoredWorkload) -> JobAction {
     {
         return action;
     }
-    match job.start(&grant) {
+    match job.start(&admitted) {
         Ok(_) if observed.has_unrestored_children => IDLE,
         Ok(StartStep::Inject(patch)) => JobAction::Patch(patch, None),
-        Ok(StartStep::Resume(patch)) => JobAction::Patch(patch, Some(started(&grant))),
+        Ok(StartStep::Resume(patch)) => JobAction::Patch(patch, Some(started(&admitted))),
         Err(error) => JobAction::Blocked(cannot_be_started(error)),
     }
 }

@@ -7,10 +7,8 @@ use super::workload::{ObservedWorkload, WorkloadAction};
 pub(super) fn update_replacement_condition(
     ObservedWorkload { now, workload, owner, .. }: &ObservedWorkload,
 ) -> Option<WorkloadAction> {
-    let stored = workload.status.condition(WAITING_FOR_REPLACEMENT_PODS);
-    let mut conditions = Vec::from_iter(stored.cloned());
-
     let Owner::Pods(OwnerPods { summary, .. }) = owner else { return None };
+    let stored = workload.status.condition(WAITING_FOR_REPLACEMENT_PODS);
     let (reason, message) = match (summary.has_missing_pods, workload.true_condition(EVICTED)) {
         (true, Some(eviction)) => (&*eviction.reason, &*eviction.message),
         // If an eviction deleted the pods, the condition keeps the eviction's reason after the next admission.
@@ -19,6 +17,7 @@ pub(super) fn update_replacement_condition(
         (false, _) => ("PodsReady", "None of its pods is missing"),
     };
     stored.map_or(summary.has_missing_pods, |before| before.reason != reason).then(|| {
+        let mut conditions = Vec::from_iter(stored.cloned());
         let setter = ConditionSetter { now: *now, generation: workload.meta.generation };
         setter.set(&mut conditions, (WAITING_FOR_REPLACEMENT_PODS, summary.has_missing_pods), reason, message);
         WorkloadAction::ApplyReplacementCondition(conditions)

@@ -13,7 +13,7 @@ const BACKOFF_MAX: Duration = Duration::from_secs(3600);
 impl StatusBuilder<'_> {
     /// Returns whether the Workload was evicted.
     pub(super) fn enforce_quota(&mut self) -> bool {
-        let (workload, catalog) = (self.observed.workload, self.observed.catalog);
+        let (workload, catalog) = (self.workload, self.catalog);
         let reclaimed = catalog.effective_reclaimable(&workload.status.reclaimable_pods);
         let has_restarted = matches!(self.observed.owner, Owner::Job(job) if job.digest.needs_reclaimed_pods(&workload.spec, reclaimed));
         let restart = has_restarted.then_some("it runs a Job again that had succeeded and had given back its quota");
@@ -28,8 +28,7 @@ impl StatusBuilder<'_> {
             .unwrap_or(0);
         if earlier > 0 {
             let delay = backoff(BACKOFF_BASE, earlier.unsigned_abs() - 1, BACKOFF_MAX);
-            self.status.requeue_state.get_or_insert_default().requeue_at =
-                Some(api_time(after(self.observed.now, delay)));
+            self.status.requeue_state.get_or_insert_default().requeue_at = Some(api_time(after(self.now, delay)));
         }
         self.evict(EvictionReason::PodsExceedQuota, "", &format!("Queued again, since {why}"));
         if let Some(event) = self.events.last_mut() {

@@ -102,8 +102,8 @@ fn sync_with_job(observed: &ObservedWorkload, job: OwnerJob) -> Option<WorkloadA
         return Some(WorkloadAction::RebuildSpec);
     }
     let is_due = digest.is_suspended && !digest.is_stopping && workload.may_run();
-    if let Some(grant) = workload.grant(observed.catalog).filter(|_| is_due)
-        && let Err(error @ (InjectError::Conflict { .. } | InjectError::MissingPodSet(_))) = digest.start(&grant)
+    if let Some(admitted) = workload.grant(observed.catalog).filter(|_| is_due)
+        && let Err(error @ (InjectError::Conflict { .. } | InjectError::MissingPodSet(_))) = digest.start(&admitted)
     {
         return Some(StatusBuilder::new(observed).finish(finished::FAILED_TO_START, &cannot_be_started(error).message));
     }
@@ -164,7 +164,7 @@ fn update(workload: &StoredWorkload, changes: Vec<PatchOperation>) -> Option<Wor
 
 impl StatusBuilder<'_> {
     fn hold(mut self) -> WorkloadAction {
-        if self.observed.workload.is_on_hold() && self.status.admission.is_none() {
+        if self.workload.is_on_hold() && self.status.admission.is_none() {
             return IDLE;
         }
         self.unreserve(ON_HOLD, "Its job needs no quota at present");

@@ -27,7 +27,7 @@ impl StoredWorkload {
 impl StatusBuilder<'_> {
     /// None if Berth does not maintain the condition `PodsReady` for this Workload.
     fn pods_are_ready(&self) -> Option<bool> {
-        self.observed.catalog.settings.wait_for_pods_ready.as_ref()?;
+        self.catalog.settings.wait_for_pods_ready.as_ref()?;
         let are_ready = match self.observed.owner {
             Owner::Job(job) if !self.awaits_larger_slice() => {
                 !job.digest.is_suspended && (job.digest.progress.is_ready || job.has_ready_children)
@@ -35,7 +35,7 @@ impl StatusBuilder<'_> {
             Owner::Pods(pods) => pods.summary.is_ready,
             _ => return None,
         };
-        Some(self.observed.workload.is(ADMITTED) && are_ready)
+        Some(self.workload.is(ADMITTED) && are_ready)
     }
 
     /// Whether an elastic job has pods that wait for quota. Its status then does not tell whether the other pods are
@@ -76,7 +76,7 @@ impl StatusBuilder<'_> {
     /// `waitForPodsReady`.
     pub(super) fn evict_if_pods_are_refused(&mut self) -> bool {
         let Some((violation, admitted)) =
-            self.observed.pods.quota_violation.zip(self.observed.workload.true_condition(ADMITTED))
+            self.observed.pods.quota_violation.zip(self.workload.true_condition(ADMITTED))
         else {
             return false;
         };
@@ -88,8 +88,8 @@ impl StatusBuilder<'_> {
     }
 
     pub(super) fn enforce_pods_ready(&mut self) {
-        let workload = self.observed.workload;
-        let rules = self.observed.catalog.settings.wait_for_pods_ready.as_ref();
+        let workload = self.workload;
+        let rules = self.catalog.settings.wait_for_pods_ready.as_ref();
         let Some((rules, admitted)) = rules.zip(workload.true_condition(ADMITTED)) else { return };
         // Without a controller for the owner's kind, nothing reports whether the pods are ready and nothing would stop
         // them.
@@ -119,8 +119,7 @@ impl StatusBuilder<'_> {
         }
         let delay = backoff(rules.backoff_base, earlier.unsigned_abs(), rules.backoff_max);
         let state = self.status.requeue_state.get_or_insert_default();
-        (state.count, state.requeue_at) =
-            (Some(earlier.saturating_add(1)), Some(api_time(after(self.observed.now, delay))));
+        (state.count, state.requeue_at) = (Some(earlier.saturating_add(1)), Some(api_time(after(self.now, delay))));
         let (timeout, delay) = (duration::format(timeout), duration::format(delay));
         let message = format!("Its pods were not all ready within {timeout}; it is queued again after {delay}");
         self.evict(EvictionReason::PodsReadyTimeout, cause, &message);

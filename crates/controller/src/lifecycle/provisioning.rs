@@ -55,10 +55,10 @@ impl StatusBuilder<'_> {
             let old = &self.status.admission_checks[index];
             let Some(mut new) = self.next_state(old).filter(|new| new != old) else { continue };
             if new.state != old.state {
-                new.last_transition_time = api_time(self.observed.now);
+                new.last_transition_time = api_time(self.now);
             }
             // A check that becomes ready in the same write as the quota reservation gets no Event.
-            if self.observed.workload.admission().is_some() && (new.state != old.state || self.is_refused(old)) {
+            if self.workload.admission().is_some() && (new.state != old.state || self.is_refused(old)) {
                 let message = format!("Admission check {} is {:?}. {}", new.name, new.state, new.message);
                 let event = Event::new("AdmissionCheckUpdated", message.trim_end());
                 self.events.push(if new.state == CheckState::Ready { event } else { event.warning() });
@@ -68,7 +68,7 @@ impl StatusBuilder<'_> {
     }
 
     fn request_state(&self, check: &AdmissionCheckState) -> Option<(&str, RequestState<'_>)> {
-        let name = current_request_name(self.observed.workload, check);
+        let name = current_request_name(self.workload, check);
         self.observed.pods.provisioning_requests.as_ref()?.iter().find(|(known, _)| *known == name).copied()
     }
 
@@ -78,12 +78,12 @@ impl StatusBuilder<'_> {
 
     fn next_state(&self, check: &AdmissionCheckState) -> Option<AdmissionCheckState> {
         let (admission, is_pending) = (self.status.admission.as_ref()?, check.state == CheckState::Pending);
-        if is_pending && self.observed.catalog.lacks_provisioning_config(&check.name) {
+        if is_pending && self.catalog.lacks_provisioning_config(&check.name) {
             let why = "The AdmissionCheck is inactive, since it names no ProvisioningRequestConfig that exists";
             return Some(with_state(check, check.state, why));
         }
-        let (provisioner, config) = self.observed.catalog.provisioning(&check.name)?;
-        let managed = managed(config, &self.observed.workload.spec, admission);
+        let (provisioner, config) = self.catalog.provisioning(&check.name)?;
+        let managed = managed(config, &self.workload.spec, admission);
         if managed.is_empty() {
             return is_pending.then(|| with_state(check, CheckState::Ready, "It requests no managed resource"));
         }
@@ -122,7 +122,7 @@ impl StatusBuilder<'_> {
         } else if check.state == CheckState::Ready {
             None
         } else if let Some(done) = true_condition("Provisioned") {
-            let pod_sets = &self.observed.workload.spec.pod_sets;
+            let pod_sets = &self.workload.spec.pod_sets;
             let updates = managed.iter().map(|(index, _)| request.update(name, config, &pod_sets[*index].name));
             Some(AdmissionCheckState {
                 pod_set_updates: updates.collect(),

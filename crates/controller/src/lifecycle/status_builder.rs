@@ -3,17 +3,23 @@
 //! The steps of `build` are in the files beside this one: checks, eviction, provisioning, pods-ready, and limits.
 
 use berth_api::resources::{Admission, CheckState, DelayedTopologyRequestState, WorkloadStatus};
+use berth_model::catalog::Catalog;
 use berth_report::diagnosis::{CANNOT_START, diagnose};
 use berth_report::messages::EARLIER_PREFIX;
 use jiff::Timestamp;
 
-use super::Event;
 use super::conditions::{ADMITTED, ConditionSetter, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED};
 use super::owner::Owner;
 use super::workload::{ObservedWorkload, SchedulerDecision, WorkloadAction};
+use super::{Event, StoredWorkload};
 
 pub(super) struct StatusBuilder<'a> {
     pub(super) observed: &'a ObservedWorkload<'a>,
+    pub(super) now: Timestamp,
+    pub(super) catalog: &'a Catalog,
+    /// The Workload as it is stored.
+    pub(super) workload: &'a StoredWorkload,
+    /// The next status, as far as it has been built.
     pub(super) status: WorkloadStatus,
     pub(super) events: Vec<Event>,
     /// The earliest future time that a step is waiting for.
@@ -22,27 +28,28 @@ pub(super) struct StatusBuilder<'a> {
 
 impl<'a> StatusBuilder<'a> {
     pub(super) fn new(observed: &'a ObservedWorkload<'a>) -> Self {
-        Self { observed, status: observed.workload.status.clone(), events: Vec::new(), deadline: None }
+        let ObservedWorkload { now, catalog, workload, .. } = *observed;
+        Self { observed, now, catalog, workload, status: workload.status.clone(), events: Vec::new(), deadline: None }
     }
 
     pub(super) fn set(&mut self, condition: (&str, bool), reason: &str, message: &str) {
-        let setter = ConditionSetter { now: self.observed.now, generation: self.observed.workload.meta.generation };
+        let setter = ConditionSetter { now: self.now, generation: self.workload.meta.generation };
         setter.set(&mut self.status.conditions, condition, reason, message);
     }
 
     /// Whether `moment` has passed. If it has not, the Workload is reconciled again at that time.
     pub(super) fn is_due(&mut self, moment: Timestamp) -> bool {
-        if moment > self.observed.now {
+        if moment > self.now {
             self.deadline = Some(self.deadline.map_or(moment, |deadline| deadline.min(moment)));
         }
-        moment <= self.observed.now
+        moment <= self.now
     }
 
     pub(super) fn finish(mut self, reason: &str, message: &str) -> WorkloadAction {
         self.set((FINISHED, true), reason, message);
         if matches!(self.observed.owner, Owner::Job(_) | Owner::Pods(_)) {
-            let event = format!("Workload {} has finished: {reason}. {message}", self.observed.workload.meta.name);
-            self.events.push(Event::new("FinishedWorkload", event.trim_end()).on_job());
+            let text = format!("Workload {} has finished: {reason}. {message}", self.workload.meta.name);
+            self.events.push(Event::new("FinishedWorkload", text.trim_end()).on_job());
         }
         self.into_action()
     }
@@ -52,7 +59,7 @@ impl<'a> StatusBuilder<'a> {
     }
 
     pub(super) fn build(mut self) -> WorkloadAction {
-        let stored = &self.observed.workload.status;
+        let stored = &self.workload.status;
         if let SchedulerDecision::Admit(admission) = &self.observed.decision {
             self.reserve(admission);
         } else if let SchedulerDecision::Relocate(admission) = &self.observed.decision {
@@ -68,7 +75,7 @@ impl<'a> StatusBuilder<'a> {
         self.release_if_stopped();
         self.admit_if_ready();
         self.update_pods_ready();
-        if let Some(until) = self.observed.workload.pods_expected_until() {
+        if let Some(until) = self.workload.pods_expected_until() {
             self.is_due(until);
         }
         let is_urgent = self.status != *stored;
@@ -85,11 +92,11 @@ impl<'a> StatusBuilder<'a> {
         self.status.admission = Some(admission.clone());
         self.status.resource_requests.clear();
         if let Some(predecessor) = self.observed.predecessor {
-            self.status.accumulated_past_execution_time_seconds = Some(predecessor.execution_time(self.observed.now));
+            self.status.accumulated_past_execution_time_seconds = Some(predecessor.execution_time(self.now));
         }
         self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
         for type_ in [EVICTED, PREEMPTED] {
-            if let Some(earlier) = self.observed.workload.true_condition(type_) {
+            if let Some(earlier) = self.workload.true_condition(type_) {
                 self.set((type_, false), QUOTA_RESERVED, &format!("{EARLIER_PREFIX}{}", earlier.message));
             }
         }
@@ -99,7 +106,7 @@ impl<'a> StatusBuilder<'a> {
     fn relocate(&mut self, admission: &Admission) {
         self.status.admission = Some(admission.clone());
         self.status.unhealthy_nodes.clear();
-        if self.observed.workload.has_topology_assignment() {
+        if self.workload.has_topology_assignment() {
             self.events
                 .push(Event::new("Relocated", "A node can no longer take its pods; they are assigned to others"));
         }
@@ -108,9 +115,8 @@ impl<'a> StatusBuilder<'a> {
     pub(super) fn unreserve(&mut self, reason: &str, message: &str) {
         self.status.admission = None;
         self.set((QUOTA_RESERVED, false), reason, message);
-        if self.observed.workload.is(ADMITTED) {
-            self.status.accumulated_past_execution_time_seconds =
-                Some(self.observed.workload.execution_time(self.observed.now));
+        if self.workload.is(ADMITTED) {
+            self.status.accumulated_past_execution_time_seconds = Some(self.workload.execution_time(self.now));
             self.set((ADMITTED, false), "NoReservation", "It holds no quota");
         }
     }
@@ -124,12 +130,11 @@ impl<'a> StatusBuilder<'a> {
     }
 
     fn admit_if_ready(&mut self) {
-        let Some(admission) = self.status.admission.as_ref().filter(|_| self.observed.workload.spec.active) else {
+        let Some(admission) = self.status.admission.as_ref().filter(|_| self.workload.spec.active) else {
             return;
         };
         if self.has_passed_checks() && !self.status.is_true(ADMITTED) && !self.status.is_true(EVICTED) {
-            let waited =
-                self.observed.now.duration_since(self.observed.workload.queued_at(&self.observed.catalog.settings));
+            let waited = self.now.duration_since(self.workload.queued_at(&self.catalog.settings));
             let waited =
                 berth_api::duration::format(std::time::Duration::from_secs(waited.as_secs().max(0).unsigned_abs()));
             let message = format!("Admitted by ClusterQueue {}", admission.cluster_queue);
@@ -148,7 +153,7 @@ impl<'a> StatusBuilder<'a> {
         if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {
             self.events.push(Event::new(&after.reason, &after.message).warning());
             if why.category().is_permanent() && matches!(self.observed.owner, Owner::Job(_) | Owner::Pods(_)) {
-                let diagnosis = diagnose(&self.observed.catalog, &self.observed.workload.meta.namespace, why);
+                let diagnosis = diagnose(self.catalog, &self.workload.meta.namespace, why);
                 self.events.push(Event::new("CannotStart", format!("{CANNOT_START}. {diagnosis}")).on_job().warning());
             }
         }

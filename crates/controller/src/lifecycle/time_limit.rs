@@ -13,7 +13,7 @@ pub(crate) const MAX_EXECUTION_TIME_EXCEEDED: &str = "MaximumExecutionTimeExceed
 impl StatusBuilder<'_> {
     /// How long the current run may last, and a description of the limit for messages.
     fn time_left(&self) -> Option<(Time, String)> {
-        let queue = self.observed.catalog.cluster().queues.get(&*self.status.admission.as_ref()?.cluster_queue);
+        let queue = self.catalog.cluster().queues.get(&*self.status.admission.as_ref()?.cluster_queue);
         let used = Time::from(self.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000;
         let left = self.observed.limit.stop_after(queue.map(|queue| &**queue), used)?;
         let what = match self.observed.limit {
@@ -31,8 +31,7 @@ impl StatusBuilder<'_> {
     }
 
     pub(super) fn enforce_time_limit(&mut self) -> bool {
-        let Some((admitted, (left, what))) = self.observed.workload.true_condition(ADMITTED).zip(self.time_left())
-        else {
+        let Some((admitted, (left, what))) = self.workload.true_condition(ADMITTED).zip(self.time_left()) else {
             return false;
         };
         let is_over = self.is_due(after(admitted.last_transition_time.0, SignedDuration::from_millis(left)));

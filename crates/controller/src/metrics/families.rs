@@ -77,7 +77,7 @@ families! {
     COHORT_WEIGHTED_SHARE: Kind::Gauge, "kueue_cohort_weighted_share",
         "Per mille of what its parent lends that a cohort borrows, over its weight";
     WAITING_WORKLOADS: Kind::Gauge, "berth_waiting_workloads", "Workloads that wait, by the reason";
-    LONGEST_WAIT: Kind::Gauge, "berth_longest_wait_seconds", "The longest wait among those in line that can start";
+    LONGEST_WAIT: Kind::Gauge, "berth_longest_wait_seconds", "The longest wait of a pending Workload that can start";
     QUOTA: Kind::Gauge, "berth_quota", "What a ClusterQueue owns";
     QUOTA_USED: Kind::Gauge, "berth_quota_used", "What a ClusterQueue holds";
     QUOTA_BORROWED: Kind::Gauge, "berth_quota_borrowed", "What a ClusterQueue holds beyond its own quota";

@@ -79,9 +79,9 @@ impl Defaults {
         for item in missing.into_iter().take(MAX_PER_PASS) {
             let what = item.describe();
             let failure = item.create(client, cache, component.as_ref()).await.err();
-            let failure = failure.map(|why| format!("Cannot make {what}: {why}"));
+            let failure = failure.map(|why| format!("Cannot create {what}: {why}"));
             match &failure {
-                None => tracing::info!("Made {what}"),
+                None => tracing::info!("Created {what}"),
                 Some(_) if self.tried.get(&item).is_some_and(|(_, before)| *before == failure) => {}
                 Some(failure) => tracing::warn!("{failure}"),
             }
@@ -149,7 +149,7 @@ async fn initial_kueue(client: &Client) -> Result<Value, String> {
         let path = format!("{}/{CONFIG_MAP}", collection("v1", "configmaps", namespace));
         if let Some(config_map) = get(client, &path).await? {
             let conversion = MigratedConfig::of(&config_map).map_err(|why| {
-                format!("ConfigMap {namespace}/{CONFIG_MAP} cannot be read: {why}; mend it or delete it")
+                format!("ConfigMap {namespace}/{CONFIG_MAP} cannot be read: {why}; fix it or delete it")
             })?;
             conversion.losses.iter().for_each(|loss| tracing::warn!(namespace, config_map = CONFIG_MAP, "{loss}"));
             return Ok(conversion.kueue());

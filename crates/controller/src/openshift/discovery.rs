@@ -45,7 +45,7 @@ impl Discovery {
                     self.served.insert(api.to_owned(), kinds.collect());
                 }
                 Ok(None) => drop(self.served.remove(api)),
-                Err(why) => tracing::warn!(api, why, "Cannot find out what the cluster serves"),
+                Err(why) => tracing::warn!(api, why, "API discovery failed"),
             }
         }
         if let Ok(deployment) =

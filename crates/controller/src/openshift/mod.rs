@@ -88,7 +88,6 @@ impl Operator {
 
     pub(crate) async fn run(mut self, may_write: impl Fn() -> bool, applied_settings: AppliedSettings) {
         let mut applied_receiver = applied_settings.subscribe();
-
         loop {
             self.publish_settings().await;
             let latest = self.sender.borrow().clone();

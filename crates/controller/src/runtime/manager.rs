@@ -10,10 +10,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::api_services::Registration;
-use super::{Error, certificates, permissions};
-
 use super::lease::{Election, Leadership, LeaseOptions, unique_identity};
 use super::signals::Signals;
+use super::{Error, certificates, permissions};
 use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
 use crate::openshift::{Operator, Verbosity};
 use crate::server::Servers;
@@ -111,7 +110,7 @@ impl Manager {
         if let Some(election) = self.election.filter(|_| has_no_write_in_flight)
             && let Err(error) = election.resign().await
         {
-            tracing::warn!(%error, "Could not resign");
+            tracing::warn!(%error, "Cannot release the lease");
         }
         sleep_until(self.serves_until).await;
         OptionFuture::from(self.registration.map(Registration::end)).await;

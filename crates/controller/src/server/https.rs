@@ -110,7 +110,7 @@ impl HttpsServer {
             .acceptor(RustlsAcceptor::new(self.config).acceptor(TcpConfigAcceptor::new(socket)))
             .first_request_timeout(FIRST_REQUEST_TIMEOUT)
             .accept_error_handler(
-                |peer: Option<&SocketAddr>, error| tracing::debug!(?peer, %error, "a connection failed"),
+                |peer: Option<&SocketAddr>, error| tracing::debug!(?peer, %error, "A connection failed"),
             )
             .handle(handle.clone());
         let mut serving = pin!(server.serve(router.into_make_service()));

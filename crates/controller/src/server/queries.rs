@@ -42,7 +42,7 @@ impl QuerySender {
         }));
         let unavailable = |why| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why);
         sent.map_err(|_| {
-            ApiError::new(StatusCode::TOO_MANY_REQUESTS, "Berth has too many questions to answer; try again")
+            ApiError::new(StatusCode::TOO_MANY_REQUESTS, "Berth has too many queries to answer; try again")
         })?;
         let answer =
             tokio::time::timeout(TIMEOUT, answer).await.map_err(|_| unavailable("Berth is busy; try again"))?;

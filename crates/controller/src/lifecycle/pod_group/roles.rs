@@ -90,13 +90,13 @@ impl<'a> Planner<'a> {
         let representative = self.plan.representative.map(|index| self.observed.members[index].digest);
         let has_moved = !summary.is_active && representative.is_some_and(|pod| pod.has_changed_queue(&workload.spec));
         let is_due = workload.may_run() && !workload.is_deactivated() && !self.observed.is_pending_victim && !has_moved;
-        let Some((grant, (_, first))) = workload.grant(self.observed.catalog).filter(|_| is_due).zip(pods.first())
+        let Some((admitted, (_, first))) = workload.grant(self.observed.catalog).filter(|_| is_due).zip(pods.first())
         else {
             return;
         };
         // A set's Workload is not failed, since the set would get a new one at once that fails in the same way.
         if let Err(error @ (InjectError::Conflict { .. } | InjectError::MissingPodSet(_))) =
-            first.digest.ungate_patch(&grant)
+            first.digest.ungate_patch(&admitted)
             && !summary.is_active
             && !self.belongs_to_set()
         {

@@ -59,13 +59,13 @@ async fn poll(folder: PathBuf, mut served: Pair, current: CertificateSender) {
             if pair != served {
                 current.send_replace(Some(pair.parse(&folder)?));
                 served = pair;
-                tracing::info!(folder = %folder.display(), "loaded a new serving certificate");
+                tracing::info!(folder = %folder.display(), "Loaded a new serving certificate");
             }
             Ok(())
         });
         let problem = outcome.err().map(|error| error.to_string());
         if let Some(error) = problem.as_ref().filter(|_| problem != reported) {
-            tracing::warn!(error, "still serving the previous certificate");
+            tracing::warn!(error, "Still serving the previous certificate");
         }
         reported = problem;
     }

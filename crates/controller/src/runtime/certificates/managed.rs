@@ -109,7 +109,7 @@ async fn run(client: Client, options: ManagedOptions, current: CertificateSender
                 Ok(resync) => (DEBOUNCE, resync),
                 Err(RotationError::Conflict) => (DEBOUNCE, Duration::ZERO),
                 Err(error) => {
-                    tracing::warn!(%error, "cannot look after the webhook certificate; trying again");
+                    tracing::warn!(%error, "Cannot update the webhook certificate; trying again");
                     (RETRY_DELAY, Duration::ZERO)
                 }
             };
@@ -179,7 +179,7 @@ impl Rotator {
         };
         if should_switch {
             self.current.send_replace(Some(Arc::new(stored)));
-            tracing::info!(secret = self.options.secret, "serving the stored webhook certificate");
+            tracing::info!(secret = self.options.secret, "Serving the stored webhook certificate");
         }
     }
 
@@ -210,7 +210,7 @@ impl Rotator {
             return Err(RotationError::Conflict);
         }
         target.inject(snapshot, bundle).await.map_err(|error| RotationError::of(format!("update {target}"), &error))?;
-        tracing::info!(%target, "injected the CA bundle");
+        tracing::info!(%target, "Injected the CA bundle");
         Ok(true)
     }
 
@@ -241,7 +241,7 @@ impl Rotator {
             None => ("create the missing", self.secrets.create(&PostParams::default(), secret).await),
         };
         reply.map_err(|error| self.secret_failure(verb, &error))?;
-        tracing::info!(secret = self.options.secret, "stored new webhook certificates");
+        tracing::info!(secret = self.options.secret, "Stored new webhook certificates");
         Ok(())
     }
 

@@ -71,7 +71,7 @@ pub(super) async fn run(leases: Api<Lease>, options: LeaseOptions, state: watch:
             Ok(Outcome::Claimed { started }) if started.elapsed() >= renew_deadline => Duration::ZERO,
             Ok(Outcome::Claimed { started }) => {
                 if candidate.valid_until.replace(started + renew_deadline).is_none() {
-                    tracing::info!(lease, identity, "became the leader");
+                    tracing::info!(lease, identity, "Became the leader");
                 }
                 state.send_replace(Leadership::Leading { valid_until: started + renew_deadline });
                 retry_period.saturating_sub(started.elapsed())
@@ -79,14 +79,14 @@ pub(super) async fn run(leases: Api<Lease>, options: LeaseOptions, state: watch:
             Ok(Outcome::Wait(left)) => left.min(retry_period),
             Ok(Outcome::Lost) => break "someone else changed its holder",
             Err(error) => {
-                tracing::warn!(lease, error, "cannot take or renew the lease");
+                tracing::warn!(lease, error, "Cannot take or renew the lease");
                 let left = valid_until.map(|until| until.saturating_duration_since(Instant::now()));
                 left.map_or(retry_period, |left| retry_period.min(left / 4))
             }
         };
     };
     state.send_replace(Leadership::Lost);
-    tracing::error!(lease, identity, cause, "lost the lease");
+    tracing::error!(lease, identity, cause, "Lost the lease");
 }
 
 /// The result of `work`, or None if the deadline passes first.

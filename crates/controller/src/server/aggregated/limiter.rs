@@ -31,8 +31,7 @@ impl QueryLimiter {
         take_snapshot: impl FnOnce(&State) -> Snapshot + Send + 'static,
         compute: impl FnOnce(Snapshot) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
-        let busy =
-            |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "Berth has too many answers to work out; try again");
+        let busy = |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "Berth has too many queries to answer; try again");
         let mut cooldown_until = tokio::time::timeout(TIMEOUT, self.0.clone().lock_owned()).await.map_err(busy)?;
         tokio::time::sleep_until((*cooldown_until).into()).await;
         let started = Instant::now();
@@ -46,6 +45,6 @@ impl QueryLimiter {
         });
         computing
             .await
-            .map_err(|_| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "Berth could not work out the answer"))
+            .map_err(|_| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "Berth could not compute the answer"))
     }
 }

@@ -63,7 +63,7 @@ async fn serve(
     if method != allowed_method {
         return Err(ApiError::new(
             StatusCode::METHOD_NOT_ALLOWED,
-            "plans can only be created, and all else only be read",
+            "plans can only be created, and everything else can only be read",
         ));
     }
     authorize(&server.client, user.clone(), path, resource.as_ref().map(RequestTarget::attributes)).await?;
@@ -93,7 +93,7 @@ async fn serve(
         }
         (_, PLANS, "", ..) => {
             let unreadable =
-                |why| ApiError::new(StatusCode::BAD_REQUEST, format!("the body is no list of items: {why}"));
+                |why| ApiError::new(StatusCode::BAD_REQUEST, format!("the body is not a list of items: {why}"));
             json(server.plan(scope, visible().await, serde_json::from_slice(&body).map_err(unreadable)?).await?)
         }
         _ => Err(not_found()),

@@ -1,6 +1,6 @@
 //! The data that the scheduler's thread publishes for the webhooks, so that they never wait for it.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
 use berth_api::config::Settings;
@@ -19,53 +19,61 @@ use crate::state::{FullPodSets, Surroundings};
 pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Default)]
-pub(crate) struct WebhookCache {
-    tenancies: Arc<RwLock<FxHashMap<Arc<str>, NamespacePolicy>>>,
-    surroundings: Arc<RwLock<Option<Arc<Surroundings>>>>,
-    full_pod_sets: Arc<RwLock<FullPodSets>>,
+pub(crate) struct WebhookCache(Arc<RwLock<Contents>>);
+
+#[derive(Default)]
+struct Contents {
+    namespaces: FxHashMap<Arc<str>, NamespacePolicy>,
+    surroundings: Option<Arc<Surroundings>>,
+    full_pod_sets: FullPodSets,
 }
 
 impl WebhookCache {
+    fn read(&self) -> RwLockReadGuard<'_, Contents> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Contents> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A policy of None means that the namespace was deleted.
     pub(crate) fn update(&self, changes: Vec<(Arc<str>, Option<NamespacePolicy>)>) {
-        for (namespace, namespace_policy) in changes {
-            let mut tenancies = self.tenancies.write().unwrap_or_else(PoisonError::into_inner);
-            match namespace_policy {
-                Some(namespace_policy) => tenancies.insert(namespace, namespace_policy),
-                None => tenancies.remove(&namespace),
+        for (namespace, policy) in changes {
+            match policy {
+                Some(policy) => self.write().namespaces.insert(namespace, policy),
+                None => self.write().namespaces.remove(&namespace),
             };
         }
     }
 
     pub(crate) fn clear(&self) {
-        self.tenancies.write().unwrap_or_else(PoisonError::into_inner).clear();
-        self.full_pod_sets.write().unwrap_or_else(PoisonError::into_inner).clear();
-        *self.surroundings.write().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.write() = Contents::default();
     }
 
     pub(crate) fn publish(&self, surroundings: Surroundings) {
-        *self.surroundings.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(surroundings));
+        self.write().surroundings = Some(Arc::new(surroundings));
     }
 
     pub(crate) fn update_full_pod_sets(&self, changes: FullPodSets) {
         for (workload, pod_sets) in changes {
-            let mut known = self.full_pod_sets.write().unwrap_or_else(PoisonError::into_inner);
             if pod_sets.is_empty() {
-                known.remove(&workload)
+                self.write().full_pod_sets.remove(&workload);
             } else {
-                known.insert(workload, pod_sets)
-            };
+                self.write().full_pod_sets.insert(workload, pod_sets);
+            }
         }
     }
 
     /// Whether the pod set has as many pods as it has quota for, including terminating pods.
     pub(super) fn is_full(&self, (namespace, workload): (&str, &str), pod_set: &str) -> bool {
-        let known = self.full_pod_sets.read().unwrap_or_else(PoisonError::into_inner);
-        known.get(&(namespace.into(), workload.into())).is_some_and(|full| full.iter().any(|name| **name == *pod_set))
+        let key = (namespace.into(), workload.into());
+        self.read().full_pod_sets.get(&key).is_some_and(|full| full.iter().any(|name| **name == *pod_set))
     }
 
     /// None until the caches have synced.
     pub(super) fn surroundings(&self) -> Option<Arc<Surroundings>> {
-        self.surroundings.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.read().surroundings.clone()
     }
 
     /// Reads the namespace from the API server if it is not in the cache yet.
@@ -75,7 +83,7 @@ impl WebhookCache {
         settings: &Settings,
         client: &Client,
     ) -> Result<NamespacePolicy, String> {
-        let published = self.tenancies.read().unwrap_or_else(PoisonError::into_inner).get(namespace).copied();
+        let published = self.read().namespaces.get(namespace).copied();
         // On OpenShift the webhook is called only for managed namespaces. A namespace that is cached as unmanaged must
         // have just been labelled.
         if let Some(namespace_policy) =
