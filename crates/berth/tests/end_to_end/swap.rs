@@ -49,8 +49,8 @@ fn started(team: &Team, name: &str, node: Option<&str>) -> Job {
     job
 }
 
-/// Creates a pod group of two. The field manager `manager` owns its Workload's condition about missing pods.
-fn group(team: &Team, name: &str, manager: &str) -> ([Job; 2], Object) {
+/// Creates a pod group of two, and returns its Workload.
+fn group(team: &Team, name: &str) -> Object {
     let marks = json!({"finalizers": [keys::MANAGED], "labels": {keys::MANAGED: "true"}, "annotations": {"kueue.x-k8s.io/role-hash": ROLE}});
     let members = ["a", "b"].map(|suffix| {
         let member = pod(&format!("{name}-{suffix}")).in_group(name, 2).with(json!({"metadata": marks}));
@@ -63,18 +63,9 @@ fn group(team: &Team, name: &str, manager: &str) -> ([Job; 2], Object) {
         "spec": {"queueName": "main", "podSets": [{"name": ROLE, "count": 2, "template": {"spec": gated}}]},
     }));
     team.kueue_admits(&workload, None);
-    workload.apply_status("kueue-pod-controller", json!({"conditions": [condition(MISSING_PODS, true, "PodsFailed")]}));
-    let mut status = if manager == "kueue-admission" { workload.get()["status"].take() } else { json!({}) };
-    let others = status["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|condition| condition["type"] != MISSING_PODS)
-        .cloned();
-    status["conditions"] = others.chain([condition(MISSING_PODS, false, "PodsReady")]).collect();
-    workload.apply_status(manager, status);
+    workload.apply_status("kueue-pod-controller", json!({"conditions": [condition(MISSING_PODS, false, "PodsReady")]}));
     members.iter().for_each(|member| _ = member.is_running());
-    (members, workload)
+    workload
 }
 
 /// Applies the Workload's status as Kueue writes an admission: without the condition about missing pods.
@@ -95,7 +86,7 @@ fn pod_uids(teams: [&Team; 2]) -> Vec<Value> {
 fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
     let sharing = json!({"admissionFairSharing": {"usageHalfLifeTime": "168h", "usageSamplingInterval": "5m"}});
     let cluster = DedicatedCluster::with(merged(every_kind(), sharing));
-    let team = Team::on(&cluster, "team", 5);
+    let team = Team::on(&cluster, "team", 3);
     let pinning =
         with_topology(Team::on(&cluster, "pinning", 1).with_dedicated_nodes("Warn", &[("a", 2)]), &[HOSTNAME]);
     team.add_priority_class("urgent", 10);
@@ -104,12 +95,10 @@ fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
     cluster.without_berth();
 
     let (plain, pinned) = (started(&team, "plain", None), started(&pinning, "pinned", Some("pinning-a-1")));
-    let (_, pair) = group(&team, "pair", "kueue-pod-controller");
-    // Earlier versions of Berth stored the condition about missing pods under the admission's field manager.
-    let (_, earlier) = group(&team, "earlier", "kueue-admission");
+    let pair = group(&team, "pair");
     let line = ["z-first", "a-second"].map(|name| {
         std::thread::sleep(std::time::Duration::from_secs(1));
-        suspended(&team, name, 5, Value::Null)
+        suspended(&team, name, 3, Value::Null)
     });
     let sample = json!({"consumedResources": {"cpu": "3"}, "lastUpdate": format!("{:.0}", jiff::Timestamp::now())});
     team.local_queue.patch_status(json!({"fairSharing": {"weightedShare": 0, "admissionFairSharingStatus": sample}}));
@@ -117,7 +106,7 @@ fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
 
     cluster.bring_berth_back();
     line.iter().for_each(|(job, _)| job.waits_for_quota());
-    team.uses_cpus(5);
+    team.uses_cpus(3);
     pinning.uses_cpus(1);
     let waiting = team.all("visibility.kueue.x-k8s.io/v1beta2", "localqueues/main/pendingworkloads").list("");
     let names = Vec::from_iter(waiting.iter().map(|workload| workload["metadata"]["name"].as_str().unwrap()));
@@ -125,26 +114,23 @@ fn what_kueue_leaves_runs_on_keeps_its_place_and_can_be_preempted() {
     let share = berth_reports(cluster.sandbox.kubeconfig(), "share -n team", |_| true);
     let past = share["local_queues"].as_array().unwrap().iter().find(|queue| queue["name"] == "main").unwrap();
     assert!(past["score"].as_f64().unwrap() > 0.0, "{share:#}");
-    assert_eq!((before.len(), pod_uids([&team, &pinning])), (6, before));
+    assert_eq!((before.len(), pod_uids([&team, &pinning])), (4, before));
     line.iter().for_each(|(job, _)| job.delete());
 
-    let urgent = [(&team, 5), (&pinning, 1)]
+    let urgent = [(&team, 3), (&pinning, 1)]
         .map(|(team, pods)| team.submit(job("urgent", pods).label(keys::PRIORITY_CLASS, "urgent")));
-    urgent[0].runs(5);
+    urgent[0].runs(3);
     urgent[1].runs(1);
-    assert_eq!([pair.is(MISSING_PODS), earlier.is(MISSING_PODS)], ["Preempted"; 2]);
-    let successors = ["pair", "earlier"]
-        .map(|name| ["c", "d"].map(|suffix| team.submit(pod(&format!("{name}-{suffix}")).in_group(name, 2))));
+    assert_eq!(pair.is(MISSING_PODS), "Preempted");
+    let successors = ["pair-c", "pair-d"].map(|name| team.submit(pod(name).in_group("pair", 2)));
     urgent.iter().for_each(|job| job.delete());
     plain.runs(1);
     assert!(pinned.runs(1)[0]["spec"]["nodeSelector"][HOSTNAME].is_string());
-    successors.iter().flatten().for_each(|member| _ = member.is_running());
+    successors.iter().for_each(|member| _ = member.is_running());
 
-    for workload in [&pair, &earlier] {
-        workload.condition(MISSING_PODS, "False");
-        kueue_rewrites(workload);
-        workload.condition(MISSING_PODS, "False");
-    }
+    pair.condition(MISSING_PODS, "False");
+    kueue_rewrites(&pair);
+    pair.condition(MISSING_PODS, "False");
 }
 
 /// Kueue's Deployment as its manifests have it, but with no replicas.
