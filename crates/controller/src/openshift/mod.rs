@@ -51,7 +51,7 @@ pub(crate) struct Operator {
     rivals: Rivals,
     /// The UID of the `Kueue` resource, and its last spec that could be applied.
     last_good: Option<(Value, Value)>,
-    standing: OperatorStatus,
+    status: OperatorStatus,
     sender: watch::Sender<Arc<LiveSettings>>,
     published_at: Instant,
     is_verbose: bool,
@@ -67,7 +67,7 @@ impl Operator {
             status_writer: StatusWriter::default(),
             rivals: Rivals::default(),
             last_good: None,
-            standing: OperatorStatus::default(),
+            status: OperatorStatus::default(),
             sender: watch::Sender::new(Arc::new(LiveSettings { settings: Arc::new(base.clone()), must_yield: false })),
             published_at: Instant::now(),
             is_verbose: false,
@@ -91,15 +91,15 @@ impl Operator {
         loop {
             self.publish_settings().await;
             let latest = self.sender.borrow().clone();
-            self.standing.is_adopted =
+            self.status.is_adopted =
                 applied_receiver.borrow_and_update().as_ref().is_some_and(|applied| Arc::ptr_eq(applied, &latest));
             let mut has_more = false;
             if may_write() {
                 has_more = !latest.must_yield && self.defaults.create_missing(&self.client, &self.cache).await;
-                self.standing.failures = self.defaults.failures();
-                if self.standing.is_adopted || self.published_at.elapsed() > APPLY_GRACE {
+                self.status.failures = self.defaults.failures();
+                if self.status.is_adopted || self.published_at.elapsed() > APPLY_GRACE {
                     let last_good = self.last_good.as_ref().map(|(_, spec)| spec);
-                    self.status_writer.write(&self.client, self.cache.kueue(), &self.standing, last_good).await;
+                    self.status_writer.write(&self.client, self.cache.kueue(), &self.status, last_good).await;
                 }
             }
             tokio::select! {
@@ -115,10 +115,10 @@ impl Operator {
     async fn publish_settings(&mut self) {
         let applied = self.apply().await;
         let (conflicts, must_yield) = self.conflicts().await;
-        conflicts.iter().filter(|new| !self.standing.conflicts.contains(new)).for_each(|new| tracing::warn!("{new}"));
-        (self.standing.conflicts, self.standing.unsupported) = (conflicts, applied.unsupported);
-        (self.standing.ready_replicas, self.standing.replicas) = self.discovery.replicas();
-        self.standing.has_cert_manager = self.discovery.has_cert_manager();
+        conflicts.iter().filter(|new| !self.status.conflicts.contains(new)).for_each(|new| tracing::warn!("{new}"));
+        (self.status.conflicts, self.status.unsupported) = (conflicts, applied.unsupported);
+        (self.status.ready_replicas, self.status.replicas) = self.discovery.replicas();
+        self.status.has_cert_manager = self.discovery.has_cert_manager();
         if std::mem::replace(&mut self.is_verbose, applied.is_verbose) != applied.is_verbose {
             (self.set_verbose)(applied.is_verbose);
         }
@@ -140,17 +140,19 @@ impl Operator {
         let remembered = self.last_good.take().filter(|(remembered, _)| remembered == uid).map(|(_, spec)| spec);
         let earlier = remembered.or_else(|| serde_json::from_str(annotation(kueue, LAST_GOOD)?).ok());
         let wanted = [spec].into_iter().chain(&earlier).flat_map(settings::api_versions).collect();
-        self.discovery.refresh(&self.client, &self.base.namespace, wanted, !self.standing.missing.is_empty()).await;
+        self.discovery.refresh(&self.client, &self.base.namespace, wanted, !self.status.missing.is_empty()).await;
         let served = &self.discovery.served;
         let apply = |spec: &Value| settings::apply(&self.base, spec, served).map(|applied| (applied, spec.clone()));
-        let outcome = (!kueue.is_null()).then(|| apply(spec));
-        let refusal = outcome.as_ref().and_then(|outcome| outcome.as_ref().err()).map(ToString::to_string);
-        if let Some(why) = refusal.as_ref().filter(|_| refusal != self.standing.refusal) {
+        let (outcome, refusal) = match (!kueue.is_null()).then(|| apply(spec)) {
+            None => (None, None),
+            Some(Ok(outcome)) => (Some(outcome), None),
+            Some(Err(why)) => (earlier.as_ref().and_then(|spec| apply(spec).ok()), Some(why.to_string())),
+        };
+        if let Some(why) = refusal.as_ref().filter(|_| refusal != self.status.refusal) {
             tracing::warn!(why, "The Kueue resource cannot be applied; the last good settings stay in force");
         }
-        (self.standing.refusal, self.standing.missing) = (refusal, settings::missing(spec, served));
-        let (applied, spec) =
-            outcome.and_then(|outcome| outcome.ok().or_else(|| apply(earlier.as_ref()?).ok())).unzip();
+        (self.status.refusal, self.status.missing) = (refusal, settings::missing(spec, served));
+        let (applied, spec) = outcome.unzip();
         self.last_good = spec.map(|spec| (uid.clone(), spec));
         applied.unwrap_or_else(|| ResolvedSettings {
             settings: self.base.clone(),

@@ -29,7 +29,7 @@ impl StatusWriter {
         &mut self,
         client: &Client,
         kueue: Option<&Value>,
-        standing: &OperatorStatus,
+        operator_status: &OperatorStatus,
         last_good: Option<&Value>,
     ) {
         let Some(kueue) = kueue else { return };
@@ -37,7 +37,7 @@ impl StatusWriter {
         if self.written.as_ref().is_some_and(|(written, at)| written == version && at.elapsed() < RETRY_DELAY) {
             return;
         }
-        let status = standing.status(kueue, Timestamp::now());
+        let status = operator_status.status(kueue, Timestamp::now());
         let is_stored = status.as_object().into_iter().flatten().all(|(field, value)| kueue["status"][field] == *value);
         let unstored = last_good.map(Value::to_string).filter(|spec| annotation(kueue, LAST_GOOD) != Some(spec));
         let (part, change) = match unstored {

@@ -49,8 +49,8 @@ impl Server {
             Some(EventSubject::Job) => search.makers,
             None => Vec::new(),
         };
-        let complaints = self.warning_events(&why.namespace, &subjects).await;
-        diagnose_events(&mut why, &complaints, &pods);
+        let events = self.warning_events(&why.namespace, &subjects).await;
+        diagnose_events(&mut why, &events, &pods);
         why
     }
 

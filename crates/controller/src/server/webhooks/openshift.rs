@@ -75,11 +75,11 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
 pub(super) async fn mutate_part(State(context): Shared, Json(review): Json<Review>) -> Result<Response, LookupError> {
     let Some((kind, name)) = children::parent_of(review.object()) else { return Ok(review.allow()) };
     let (old, namespace) = (review.old_object(), review.namespace());
-    let whole = if children::has_no_ready_pods(old) && names::dns_label(namespace).is_ok() {
+    let parent = if children::has_no_ready_pods(old) && names::dns_label(namespace).is_ok() {
         let found = get_any(&context.client, &kind.collections(namespace), name).await;
         found.map_err(|why| format!("cannot find out the queue of its owner, {} {name}: {why}", kind.name))?
     } else {
         None
     };
-    Ok(review.mutate(|set| children::inherit_labels(set, old, whole.as_ref())))
+    Ok(review.mutate(|set| children::inherit_labels(set, old, parent.as_ref())))
 }
