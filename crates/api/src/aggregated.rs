@@ -1,16 +1,16 @@
 //! The names and paths of the aggregated APIs that the controller serves.
 
 pub const VISIBILITY_GROUP: &str = "visibility.kueue.x-k8s.io";
-/// The preferred one first.
+/// The preferred version comes first.
 pub const VISIBILITY_VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
 pub const GROUP: &str = "berth.dev";
 pub const VERSION: &str = "v1";
-/// Its objects are named for the questions that they answer.
+/// The resource that serves reports. The name of the object selects the report.
 pub const REPORTS: &str = "reports";
-/// Creating one stores nothing, and is answered with a plan.
+/// The resource for what-if requests. Creating a plan stores nothing; the response holds the result.
 pub const PLANS: &str = "plans";
 
-/// Without a namespace, for the whole cluster.
+/// The URL path of a report about one namespace or, given none, about the whole cluster.
 pub fn path(namespace: Option<&str>, report: &str) -> String {
     format!("{}/{report}", collection(namespace, REPORTS))
 }

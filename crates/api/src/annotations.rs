@@ -1,4 +1,5 @@
-//! Berth's own annotations on what administrators set up. One with a problem counts as absent.
+//! Berth's annotations on ClusterQueues, LocalQueues and ResourceFlavors. An invalid annotation is reported, and
+//! treated as absent.
 
 use crate::budget::{self, Budget};
 use crate::problem::{FieldPath, Problems};
@@ -6,17 +7,17 @@ use crate::resources::ObjectMeta;
 use crate::spelling::suggestion;
 use crate::{duration, keys};
 
-/// A key, and what takes its value.
-pub type Reader<T> = (&'static str, fn(&mut T, &str) -> Result<(), String>);
+/// An annotation's key, and the function that parses its value into `T`.
+pub(crate) type Reader<T> = (&'static str, fn(&mut T, &str) -> Result<(), String>);
 
-pub fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: &mut Problems) -> T {
-    let mut notes = T::default();
+pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: &mut Problems) -> T {
+    let mut parsed = T::default();
     for (key, text) in metadata.annotations.iter().flatten() {
         let outcome = match readers.iter().find(|(known, _)| known == key) {
-            Some((_, take)) => take(&mut notes, text),
+            Some((_, parse)) => parse(&mut parsed, text),
             None if key.to_ascii_lowercase().starts_with("berth.dev/") => {
-                let way_out = suggestion(key, readers.iter().map(|(known, _)| *known));
-                Err(format!("is under a key that is not known; {way_out}"))
+                let fix = suggestion(key, readers.iter().map(|(known, _)| *known));
+                Err(format!("is under a key that is not known; {fix}"))
             }
             None => Ok(()),
         };
@@ -24,7 +25,7 @@ pub fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: 
             problems.invalid(FieldPath::new("metadata.annotations").at(key.escape_debug()), text, why);
         }
     }
-    notes
+    parsed
 }
 
 /// Durations are in milliseconds.
@@ -32,7 +33,7 @@ pub fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: 
 pub struct QueueAnnotations {
     pub min_runtime: i64,
     pub default_limit: Option<i64>,
-    /// None without backfill.
+    /// None if the queue does not backfill.
     pub shortest_first: Option<bool>,
     pub overdue_after: Option<i64>,
 }
@@ -40,10 +41,14 @@ pub struct QueueAnnotations {
 impl QueueAnnotations {
     pub fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
         let readers: [Reader<Self>; _] = [
-            (keys::MIN_RUNTIME, |own, text| span(text).map(|span| own.min_runtime = span)),
-            (keys::BACKFILL, |own, text| is_shortest_first(text).map(|is| own.shortest_first = Some(is))),
-            (keys::OVERDUE_AFTER, |own, text| span(text).map(|span| own.overdue_after = Some(span))),
-            (keys::DEFAULT_TIME_LIMIT, |own, text| limit(text).map(|limit| own.default_limit = Some(limit))),
+            (keys::MIN_RUNTIME, |parsed, text| milliseconds(text).map(|duration| parsed.min_runtime = duration)),
+            (keys::BACKFILL, |parsed, text| {
+                is_shortest_first(text).map(|is_shortest| parsed.shortest_first = Some(is_shortest))
+            }),
+            (keys::OVERDUE_AFTER, |parsed, text| {
+                milliseconds(text).map(|duration| parsed.overdue_after = Some(duration))
+            }),
+            (keys::DEFAULT_TIME_LIMIT, |parsed, text| limit(text).map(|limit| parsed.default_limit = Some(limit))),
         ];
         read(metadata, &readers, problems)
     }
@@ -57,18 +62,18 @@ fn is_shortest_first(text: &str) -> Result<bool, String> {
     }
 }
 
-/// In whole seconds, as execution time is counted.
+/// A time limit in milliseconds, rounded down to whole seconds because execution time is counted in seconds.
 fn limit(text: &str) -> Result<i64, String> {
-    let whole = Some(span(text)? / 1000 * 1000).filter(|limit| *limit > 0);
+    let whole = Some(milliseconds(text)? / 1000 * 1000).filter(|limit| *limit > 0);
     whole
         .ok_or_else(|| "would stop every job at once; write a duration such as 4h, or remove the annotation".to_owned())
 }
 
-fn span(text: &str) -> Result<i64, String> {
+fn milliseconds(text: &str) -> Result<i64, String> {
     duration::parse_annotation(text).map(duration::milliseconds).map_err(|why| why.to_string())
 }
 
-/// Of a LocalQueue.
+/// The budgets of a LocalQueue.
 pub fn budgets(metadata: &ObjectMeta, problems: &mut Problems) -> Vec<Budget> {
-    read(metadata, &[(keys::BUDGET, |own, text| budget::parse(text).map(|budgets| *own = budgets))], problems)
+    read(metadata, &[(keys::BUDGET, |parsed, text| budget::parse(text).map(|budgets| *parsed = budgets))], problems)
 }

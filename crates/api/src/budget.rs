@@ -9,7 +9,7 @@ const EXAMPLE: &str = "write budgets such as nvidia.com/gpu=500h/month, cpu=100d
 const MAX_BUDGETS: usize = 64;
 const PERIODS: [(&str, Period); 3] = [("day", Period::Day), ("week", Period::Week), ("month", Period::Month)];
 
-/// In UTC. A week begins on Monday.
+/// A calendar period in UTC. A week begins on Monday.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Period {
     Day,
@@ -20,7 +20,7 @@ pub enum Period {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Budget {
     pub resource: String,
-    /// Of one CPU, GiB or device.
+    /// The time for which one CPU, GiB or device may be held in each period.
     pub allowance: Duration,
     pub period: Period,
 }
@@ -29,7 +29,7 @@ pub fn parse(text: &str) -> Result<Vec<Budget>, String> {
     let mut budgets = Vec::<Budget>::new();
     for item in text.split([',', ';', '\n']).map(str::trim).filter(|item| !item.is_empty()) {
         let budget = parse_one(item).map_err(|why| format!("{why}; {EXAMPLE}"))?;
-        if budgets.iter().any(|own| own.is_for(&budget.resource) && own.period == budget.period) {
+        if budgets.iter().any(|earlier| earlier.is_for(&budget.resource) && earlier.period == budget.period) {
             return Err(format!("limits {} twice for the same period; keep one", budget.resource));
         }
         budgets.push(budget);
@@ -77,8 +77,8 @@ mod tests {
     }
 
     #[test]
-    fn a_malformed_budget_is_told_what_is_wrong() {
-        let refusals = [
+    fn the_error_for_a_malformed_budget_says_what_is_wrong() {
+        let errors = [
             ("", "names no budget"),
             ("500h/month", "RESOURCE=DURATION/PERIOD"),
             ("nvidia.com/gpu=500h", "RESOURCE=DURATION/PERIOD"),
@@ -88,8 +88,8 @@ mod tests {
             ("c p u=1h/day", "has the resource"),
             ("cpu=1h/day,cpu=2h/day", "twice"),
         ];
-        for (text, words) in refusals {
-            assert!(parse(text).unwrap_err().contains(words), "{text}: {:?}", parse(text));
+        for (text, expected) in errors {
+            assert!(parse(text).unwrap_err().contains(expected), "{text}: {:?}", parse(text));
         }
     }
 }

@@ -29,10 +29,10 @@ pub enum CapacityCheck {
     Free,
 }
 
-/// What the command line decides about nodes.
+/// The command-line flags about node capacity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CapacitySettings {
-    /// For flavors that do not say.
+    /// The check for flavors that have no `berth.dev/capacity-check` annotation.
     pub check: CapacityCheck,
     /// Whether the class `check-capacity.autoscaling.x-k8s.io` is left to the autoscaler.
     pub asks_autoscaler: bool,
@@ -44,7 +44,7 @@ impl Default for CapacitySettings {
     }
 }
 
-/// In any letter case.
+/// Parses the name of a check, in any letter case.
 pub fn parse_check(text: &str) -> Result<CapacityCheck, String> {
     let known = CHECKS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
     known.map(|(_, check)| *check).ok_or_else(|| format!("is not one of {}", CHECKS.map(|(name, _)| name).join(", ")))
@@ -59,14 +59,14 @@ pub struct FlavorAnnotations {
 impl FlavorAnnotations {
     pub fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
         let readers: [Reader<Self>; _] = [
-            (keys::CAPACITY_CHECK, |own, text| parse_check(text).map(|check| own.check = Some(check))),
-            (keys::NODE_SHAPES, |own, text| parse_shapes(text).map(|shapes| own.shapes = shapes)),
+            (keys::CAPACITY_CHECK, |parsed, text| parse_check(text).map(|check| parsed.check = Some(check))),
+            (keys::NODE_SHAPES, |parsed, text| parse_shapes(text).map(|shapes| parsed.shapes = shapes)),
         ];
         annotations::read(metadata, &readers, problems)
     }
 }
 
-/// YAML or JSON: a list of maps from resource to quantity, or one such map.
+/// Parses `berth.dev/node-shapes`. The text is YAML or JSON: a list of maps from resource to quantity, or one such map.
 fn parse_shapes(text: &str) -> Result<Vec<Vec<(String, ExactQuantity)>>, String> {
     let unreadable = |why: &str| format!("{why}; write a list of node sizes, such as {SHAPES_EXAMPLE}");
     let documents = documents::read(text).map_err(|error| unreadable(&format!("is not YAML: {}", error.message)))?;
@@ -74,7 +74,7 @@ fn parse_shapes(text: &str) -> Result<Vec<Vec<(String, ExactQuantity)>>, String>
         Value::Array(items) => items,
         other => vec![other],
     });
-    let stock = |(resource, written): (&String, &Value)| {
+    let parse_resource = |(resource, written): (&String, &Value)| {
         names::qualified_name(resource).map_err(|why| format!("has the resource {resource:?}, which {why}"))?;
         let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
         match text.parse::<ExactQuantity>() {
@@ -84,7 +84,7 @@ fn parse_shapes(text: &str) -> Result<Vec<Vec<(String, ExactQuantity)>>, String>
         }
     };
     let shape = |item: Value| match item.as_object().filter(|amounts| !amounts.is_empty()) {
-        Some(amounts) => amounts.iter().map(stock).collect(),
+        Some(amounts) => amounts.iter().map(parse_resource).collect(),
         None => Err(unreadable("has an item that is no map of resources")),
     };
     let shapes: Vec<_> = items.map(shape).collect::<Result<_, _>>()?;
@@ -103,12 +103,12 @@ mod tests {
 
     fn read(key: &str, text: &str) -> Result<FlavorAnnotations, String> {
         let (metadata, mut problems) = (json!({"annotations": {key: text}}), Problems::default());
-        let notes = FlavorAnnotations::read(&serde_json::from_value(metadata).unwrap(), &mut problems);
-        problems.or(notes).map_err(|problems| problems.to_string())
+        let parsed = FlavorAnnotations::read(&serde_json::from_value(metadata).unwrap(), &mut problems);
+        problems.or(parsed).map_err(|problems| problems.to_string())
     }
 
     #[test]
-    fn a_check_is_read_in_any_case_and_an_unknown_one_is_told_the_valid_ones() {
+    fn a_check_is_read_in_any_case_and_the_error_lists_the_valid_checks() {
         assert_eq!(read(keys::CAPACITY_CHECK, " free\r\n").unwrap().check, Some(CapacityCheck::Free));
         let refusal = r#"metadata.annotations[berth.dev/capacity-check]: "On" is not one of Off, Warn, Shape, Free"#;
         assert_eq!(read(keys::CAPACITY_CHECK, "On").unwrap_err(), refusal);

@@ -12,7 +12,7 @@ const DAY: u64 = 24 * HOUR;
 /// The longest duration that Kubernetes can hold: about 292 years.
 pub const MAX: Duration = Duration::from_nanos(i64::MAX.unsigned_abs());
 
-/// Each message continues a sentence that the offending text begins.
+/// Each message is written to follow the quoted text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
     #[error("is not a duration; write a number and a unit, such as 90s, 15m or 1h30m")]
@@ -35,14 +35,14 @@ enum Dialect {
     Annotation,
 }
 
-/// Reads a field of a Kubernetes object or of the Configuration, in Go's grammar.
+/// Parses a field of a Kubernetes object or of the Configuration, in the syntax of Go's `time.ParseDuration`.
 pub fn parse(text: &str) -> Result<Duration, DurationError> {
     parse_in(Dialect::Kubernetes, text)
 }
 
-/// Reads one of Berth's own annotations, which also allow days (`2d`), capitals and spaces (`1H 30M`).
+/// Parses one of Berth's annotations, which also allow days (`2d`), capitals and spaces (`1H 30M`).
 pub fn parse_annotation(text: &str) -> Result<Duration, DurationError> {
-    // Beside hours or seconds, M can only be minutes. Without them, many tools read it as months.
+    // Next to hours or seconds, M can only mean minutes. By itself, many tools read it as months.
     if text.contains('M') && !text.contains(['h', 'H', 's', 'S']) {
         return parse_in(Dialect::Annotation, text.trim()).and(Err(DurationError::MinutesOrMonths));
     }
@@ -175,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn nonsense_is_malformed() {
+    fn text_that_is_no_duration_is_malformed() {
         for text in ["", "-", "s", ".s", "1..2s", "1h-5m", "1e3s", "5 minutes", " 5m", "5H"] {
             assert_eq!(parse(text), Err(DurationError::Malformed), "{text:?}");
         }
@@ -196,7 +196,7 @@ mod tests {
     }
 
     #[test]
-    fn annotations_forgive_case_and_space_unless_ambiguous() {
+    fn annotations_allow_any_case_and_spaces_unless_ambiguous() {
         assert_eq!(parse_annotation(" 1H 30M\n"), seconds(5400));
         assert_eq!(parse_annotation("90 s"), seconds(90));
         assert_eq!(parse_annotation("3M"), Err(DurationError::MinutesOrMonths));

@@ -1,4 +1,4 @@
-//! What is wrong with an installation, and how to mend it.
+//! The findings of `berth doctor`: what is wrong with an installation, and how to fix it.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,7 @@ pub enum Severity {
     Warning,
 }
 
+/// The area that a finding belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Check {
@@ -28,9 +29,9 @@ pub enum Check {
     Flavors,
     Quota,
     Jobs,
-    /// Only the command makes this one, and only where it applies.
+    /// Run by the command rather than by the controller, and only on OpenShift.
     OpenShift,
-    /// This and the next are made only before a swap.
+    /// This check and `Rights` are run only before a swap from Kueue.
     Configuration,
     Rights,
 }
@@ -51,7 +52,7 @@ impl Check {
 }
 
 impl Finding {
-    /// As `kubectl apply` shows it.
+    /// The finding as a webhook's warning, which `kubectl apply` prints.
     pub fn on_one_line(&self) -> String {
         format!("{}; {}", self.text, self.fix)
     }

@@ -6,22 +6,22 @@ pub const TIME_LIMIT: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 pub const ADMISSION_GATES: &str = "kueue.x-k8s.io/admission-gated-by";
 pub const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
 pub const PREBUILT_WORKLOAD: &str = "kueue.x-k8s.io/prebuilt-workload-name";
-/// An annotation on an elastic job and on its Workloads, and the scheduling gate of its pods.
+/// An annotation on an elastic job and on its Workloads. It is also the name of the scheduling gate on the job's pods.
 pub const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
 /// On the Workloads and the pods of an elastic job: the name of its first Workload.
 pub const FIRST_SLICE: &str = "kueue.x-k8s.io/workload-slice-name";
-/// On the Workload of a job that has grown: the namespace and the name of the one that it takes over from.
+/// On the new Workload of an elastic job that has grown: the namespace and the name of the Workload that it replaces.
 pub const REPLACES: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
 pub const GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 /// On a Workload that stands for a group of pods.
 pub const IS_GROUP: &str = "kueue.x-k8s.io/is-group-workload";
-/// On such a Workload: which of its set's groups it is for.
+/// On the Workload of a pod group: the index of the group within its parent, such as a LeaderWorkerSet.
 pub const GROUP_INDEX: &str = "kueue.x-k8s.io/component-workload-index";
-/// On a pod, and on the template that it comes from: the framework that has it gated.
+/// On a pod and on its template: the framework of the parent on whose behalf the pod is gated.
 pub const SUSPENDING_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
 /// On a job that is suspended, but whose pod templates are not restored yet.
 pub const STOPPING: &str = "kueue.x-k8s.io/stopping";
-/// Annotations that begin so are copied from a job to its Workload.
+/// Annotations with this prefix are copied from a job to its Workload.
 pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 
 pub const POD_SET: &str = "kueue.x-k8s.io/podset";
@@ -29,22 +29,22 @@ pub const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub const POD_WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
-/// These say which Workload and which queues a pod is charged to.
+/// These labels and annotations say which Workload and which queues a pod is charged to.
 pub const ADMITTED_POD_LABELS: [&str; 3] = [POD_SET, POD_LOCAL_QUEUE, POD_CLUSTER_QUEUE];
 pub const ADMITTED_POD_ANNOTATIONS: [&str; 2] = [POD_WORKLOAD, FIRST_SLICE];
 pub const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 pub const JOB_NAME: &str = "batch.kubernetes.io/job-name";
 /// The index of the pod with rank 0.
 pub const INDEX_OFFSET: &str = "kueue.x-k8s.io/pod-index-offset";
-/// The label, and the finalizer, of a pod that is queued as such.
+/// The label, and the finalizer, of a pod that is queued itself rather than through a job.
 pub const MANAGED: &str = "kueue.x-k8s.io/managed";
-/// The scheduling gate of such a pod until it is admitted.
+/// The scheduling gate that holds a queued pod until it is admitted.
 pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
-/// The scheduling gate of a pod that is yet to be told where to go.
+/// The scheduling gate that holds a pod until it is assigned to a topology domain.
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 /// On OpenShift, `"true"` on a namespace whose jobs are queued.
-pub const OPENSHIFT_MANAGED: &str = "kueue.openshift.io/managed";
+pub const OPENSHIFT_MANAGED_LABEL: &str = "kueue.openshift.io/managed";
 
 pub const CAPACITY_CHECK: &str = "berth.dev/capacity-check";
 pub const NODE_SHAPES: &str = "berth.dev/node-shapes";
@@ -53,17 +53,19 @@ pub const BACKFILL: &str = "berth.dev/backfill";
 pub const OVERDUE_AFTER: &str = "berth.dev/overdue-after";
 pub const DEFAULT_TIME_LIMIT: &str = "berth.dev/default-time-limit";
 pub const BUDGET: &str = "berth.dev/budget";
-/// On the child of a queued job, if it is no part of that job and so has a Workload of its own. The value is
-/// the UID of the child's controller.
+/// On the child of a queued job, if the child is not part of that job and so has its own Workload. The value is the UID
+/// of the child's controller.
 pub const QUEUED_SEPARATELY: &str = "berth.dev/queued-separately";
-/// On the Workload of an evicted group whose pods are all gone: until when it keeps its place in line for new pods.
+/// On the Workload of an evicted pod group whose pods are all gone: until when it keeps its position in the queue while
+/// it waits for new pods.
 pub const PODS_EXPECTED_UNTIL: &str = "berth.dev/pods-expected-until";
-/// Written on a Workload only to move its resourceVersion, so that an unanswered write can no longer land.
+/// Written on a Workload only to advance its resourceVersion, so that an earlier write that got no response can no
+/// longer succeed.
 pub const SETTLED: &str = "berth.dev/settled";
 
 pub const SIMULATE_AT: &str = "berth.dev/simulate-at";
 pub const SIMULATE_RUN: &str = "berth.dev/simulate-run";
-/// Only the sandbox acts on it.
+/// Read by the sandbox only, not by the simulator.
 pub const SIMULATE_STOP: &str = "berth.dev/simulate-stop";
 
 /// The LocalQueue that jobs without a queue label join.

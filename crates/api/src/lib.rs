@@ -1,4 +1,6 @@
-//! The Kueue API as Berth serves it. Nothing here touches the network or reads the clock.
+//! The Kueue API as Berth serves it: resource types, quantities, validation, conversion and the Configuration.
+//!
+//! Nothing here knows the engine, touches the network or reads the clock.
 
 pub mod aggregated;
 pub mod annotations;

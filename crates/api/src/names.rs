@@ -1,4 +1,4 @@
-//! Kubernetes' rules for names. Each message continues the sentence that the value begins.
+//! Kubernetes' rules for names. Each error message is written to follow the quoted value.
 
 /// The name of a namespace, a container or a pod set.
 pub fn dns_label(name: &str) -> Result<(), &'static str> {
@@ -11,7 +11,7 @@ pub fn dns_label(name: &str) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// The name of most objects, queues among them.
+/// The name of most kinds of object, including queues.
 pub fn dns_subdomain(name: &str) -> Result<(), &'static str> {
     if name.len() > 253 {
         return Err("is longer than 253 characters");
@@ -57,7 +57,7 @@ fn is_lowercase_word(word: &str) -> bool {
     is_word(word, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), &['-'])
 }
 
-pub fn is_label_word(word: &str) -> bool {
+pub(crate) fn is_label_word(word: &str) -> bool {
     is_word(word, |c| c.is_ascii_alphanumeric(), &['-', '_', '.'])
 }
 
@@ -65,7 +65,7 @@ fn is_word(word: &str, anywhere: fn(char) -> bool, inside: &[char]) -> bool {
     word.starts_with(anywhere) && word.ends_with(anywhere) && word.chars().all(|c| anywhere(c) || inside.contains(&c))
 }
 
-/// Five hexadecimal digits, as in Kueue's names.
+/// The first five hexadecimal digits of the SHA-1 hash, as Kueue appends them to the names that it generates.
 pub fn short_hash(text: &str) -> String {
     let hash = <sha1::Sha1 as sha1::Digest>::digest(text);
     format!("{:02x}{:02x}{:x}", hash[0], hash[1], hash[2] >> 4)

@@ -1,6 +1,6 @@
-//! Where the API server keeps things.
+//! URL paths and API groups of Kubernetes resources.
 
-/// In one namespace or, given none, in all.
+/// The URL path of a resource's collection in one namespace, or in all namespaces if `namespace` is empty.
 pub fn collection(api_version: &str, plural: &str, namespace: &str) -> String {
     let root = if api_version.contains('/') { "apis" } else { "api" };
     let scope = if namespace.is_empty() { "" } else { "/namespaces/" };

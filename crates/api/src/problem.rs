@@ -1,13 +1,13 @@
-//! What is wrong with an object: every problem, each with its field and value.
+//! Validation errors. All problems of an object are collected, each with its field path and value.
 
 use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-/// Longer values are cut, so that a refusal stays readable.
+/// Longer values are truncated, so that an error message stays readable.
 const SHOWN_CHARACTERS: usize = 120;
 
-/// The place of a field, such as `spec.podSets[0].count`.
+/// The path of a field, such as `spec.podSets[0].count`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldPath(String);
 
@@ -21,7 +21,7 @@ impl FieldPath {
         if self.0.is_empty() { Self::new(name) } else { Self(format!("{}.{name}", self.0)) }
     }
 
-    /// An item of a list, or an entry of a map.
+    /// The path of an item of this list, or of an entry of this map.
     #[must_use]
     pub fn at(&self, index: impl Display) -> Self {
         Self(format!("{}[{index}]", self.0))
@@ -37,9 +37,9 @@ impl Display for FieldPath {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub path: FieldPath,
-    /// As JSON, so that control characters stay text.
+    /// The offending value as JSON, so that control characters are escaped.
     pub value: Option<String>,
-    /// What is wrong, and the way out.
+    /// What is wrong, and how to fix it.
     pub message: String,
 }
 
@@ -59,14 +59,15 @@ impl Display for Problem {
 pub struct Problems(Vec<Problem>);
 
 impl Problems {
-    /// Fails with one problem.
+    /// An `Err` that holds one problem.
     pub fn refuse(field: &str, value: &str, message: impl Display) -> Result<(), Self> {
         let mut problems = Self::default();
         problems.invalid(FieldPath::new(field), value, message);
         Err(problems)
     }
 
-    /// `message` continues the sentence that the value begins: `"4 cores"` `is not a quantity; write 4 or 500m`.
+    /// Adds a problem with a value. `message` is shown after the value: `"4 cores"` `is not a quantity; write 4 or
+    /// 500m`.
     pub fn invalid(&mut self, path: FieldPath, value: &(impl Serialize + ?Sized), message: impl Display) {
         let mut shown = serde_json::to_string(value).unwrap_or_default();
         if let Some((cut, _)) = shown.char_indices().nth(SHOWN_CHARACTERS) {
@@ -76,7 +77,7 @@ impl Problems {
         self.0.push(Problem { path, value: Some(shown), message: message.to_string() });
     }
 
-    /// A problem with no value to show, such as a missing field.
+    /// Adds a problem that has no value to show, such as a missing field.
     pub fn add(&mut self, path: FieldPath, message: impl Display) {
         self.0.push(Problem { path, value: None, message: message.to_string() });
     }
@@ -103,7 +104,7 @@ impl Problems {
         self.0.iter()
     }
 
-    /// `value`, unless something was wrong.
+    /// `Ok(value)` if there are no problems.
     pub fn or<T>(self, value: T) -> Result<T, Problems> {
         if self.is_empty() { Ok(value) } else { Err(self) }
     }

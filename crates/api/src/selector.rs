@@ -3,36 +3,20 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use kube_core::{Selector, SelectorExt};
 
 use crate::names;
 use crate::problem::{FieldPath, Problems};
 
-/// An empty selector matches everything. An expression with an unknown operator matches nothing.
+/// An empty selector matches everything. A malformed selector, such as one with an unknown operator, matches nothing.
 pub fn matches(selector: &LabelSelector, labels: &BTreeMap<String, String>) -> bool {
-    selector.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
-        && selector.match_expressions.iter().flatten().all(|expression| holds(expression, labels.get(&expression.key)))
+    Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(labels))
 }
 
-fn holds(expression: &LabelSelectorRequirement, value: Option<&String>) -> bool {
-    let listed = || expression.values.iter().flatten().any(|listed| Some(listed) == value);
-    match expression.operator.as_str() {
-        "In" => listed(),
-        "NotIn" => !listed(),
-        "Exists" => value.is_some(),
-        "DoesNotExist" => value.is_none(),
-        _ => false,
-    }
-}
-
-/// As kubectl takes it.
+/// The selector in the syntax of `kubectl get -l`.
 pub fn to_string(selector: &LabelSelector) -> String {
-    let labels = selector.match_labels.iter().flatten().map(|(key, value)| format!("{key}={value}"));
-    let expression = |LabelSelectorRequirement { key, operator, values }: &_| match operator.as_str() {
-        "Exists" => key.clone(),
-        "DoesNotExist" => format!("!{key}"),
-        _ => format!("{key} {} ({})", operator.to_ascii_lowercase(), values.as_deref().unwrap_or_default().join(",")),
-    };
-    Vec::from_iter(labels.chain(selector.match_expressions.iter().flatten().map(expression))).join(",")
+    Selector::try_from(selector.clone())
+        .map_or_else(|error| format!("an invalid selector ({error})"), |selector| selector.to_string())
 }
 
 pub fn validate(selector: &LabelSelector, path: &FieldPath) -> Problems {
@@ -46,7 +30,7 @@ pub fn validate(selector: &LabelSelector, path: &FieldPath) -> Problems {
     problems
 }
 
-pub fn validate_labels(labels: &BTreeMap<String, String>, path: &FieldPath) -> Problems {
+pub(crate) fn validate_labels(labels: &BTreeMap<String, String>, path: &FieldPath) -> Problems {
     let mut problems = Problems::default();
     for (key, value) in labels {
         if let Err(why) = names::qualified_name(key) {
@@ -104,19 +88,19 @@ mod tests {
     }
 
     #[test]
-    fn every_problem_is_reported_at_its_place() {
+    fn every_problem_is_reported_with_its_path() {
         let bad = selector(json!({
             "matchLabels": {"team": "a b"},
             "matchExpressions": [{"key": "-", "operator": "In"}, {"key": "tier", "operator": "Equals"}],
         }));
-        let places: Vec<_> = validate(&bad, &FieldPath::default()).iter().map(|p| p.path.to_string()).collect();
+        let paths: Vec<_> = validate(&bad, &FieldPath::default()).iter().map(|p| p.path.to_string()).collect();
         let expected = [
             "matchLabels[team]",
             "matchExpressions[0].key",
             "matchExpressions[0].values",
             "matchExpressions[1].operator",
         ];
-        assert_eq!(places, expected);
+        assert_eq!(paths, expected);
     }
 
     #[test]

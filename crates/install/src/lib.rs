@@ -2,7 +2,9 @@
 
 pub mod crd;
 pub mod manifests;
+pub mod migration;
 pub mod openshift;
+pub mod other_controllers;
 pub mod permissions;
 pub mod swap;
 pub mod uninstall;

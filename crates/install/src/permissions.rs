@@ -1,17 +1,18 @@
-//! The features that Berth goes without where its role falls short, as Kueue's does.
+//! The RBAC permissions that Berth can run without, and the feature that it loses for each. Kueue's role lacks some of
+//! them.
 
 use berth_api::config::{Gate, Settings};
 use berth_model::jobs::{JOB_KINDS, SuspendMode};
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
-/// A right that queueing as such can do without.
+/// A permission that one feature needs, but that queueing itself does not.
 pub struct OptionalPermission {
     pub attributes: ResourceAttributes,
     consequence: String,
 }
 
 impl OptionalPermission {
-    fn of(verb: &str, group: &str, resource: &str, consequence: impl Into<String>) -> Self {
+    fn new(verb: &str, group: &str, resource: &str, consequence: impl Into<String>) -> Self {
         let [verb, group, resource] = [verb, group, resource].map(|text| Some(text.to_owned()));
         Self {
             attributes: ResourceAttributes { verb, group, resource, ..ResourceAttributes::default() },
@@ -19,12 +20,12 @@ impl OptionalPermission {
         }
     }
 
-    fn within(mut self, namespace: &str, name: Option<&str>) -> Self {
+    fn in_namespace(mut self, namespace: &str, name: Option<&str>) -> Self {
         (self.attributes.namespace, self.attributes.name) = (Some(namespace.to_owned()), name.map(str::to_owned));
         self
     }
 
-    /// Whether Kueue's own role has it.
+    /// Whether the role that Kueue installs grants this permission.
     pub fn is_in_kueue_role(&self) -> bool {
         !matches!(
             (self.attributes.verb.as_deref(), self.attributes.resource.as_deref()),
@@ -32,13 +33,13 @@ impl OptionalPermission {
         )
     }
 
-    /// What to say if the right is missing.
+    /// The warning to give if the permission is missing.
     pub fn missing_message(&self) -> String {
         let ResourceAttributes { verb, group, resource, namespace, .. } = &self.attributes;
         let [verb, group, resource] = [verb, group, resource].map(|text| text.as_deref().unwrap_or_default());
-        let place = namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
+        let scope = namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
         let resource = format!("{resource}.{group}");
-        format!("Berth may not {verb} {}{place}, so {}", resource.trim_end_matches('.'), self.consequence)
+        format!("Berth may not {verb} {}{scope}, so {}", resource.trim_end_matches('.'), self.consequence)
     }
 }
 
@@ -46,35 +47,36 @@ pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
     const NO_RECORD: &str = "it keeps no record of usage, and budgets forget at a restart";
     let namespace = &settings.namespace;
     let mut permissions = vec![
-        OptionalPermission::of(
+        OptionalPermission::new(
             "list",
             "",
             "nodes",
             "it warns of no node, and queues that check nodes or topology admit nothing",
         ),
-        OptionalPermission::of(
+        OptionalPermission::new(
             "list",
             "",
             "pods",
             "it queues no pods, charges only Workloads, and queues that check room or topology admit nothing",
         ),
-        OptionalPermission::of(
+        OptionalPermission::new(
             "list",
             "",
             "persistentvolumes",
             "it may place a pod where its volume cannot be reached",
         ),
-        OptionalPermission::of("list", "", "resourcequotas", "it admits jobs whose pods a ResourceQuota then refuses"),
-        OptionalPermission::of("list", "", "configmaps", NO_RECORD).within(namespace, None),
-        OptionalPermission::of("create", "", "configmaps", "its record of usage is not stored").within(namespace, None),
-        OptionalPermission::of("create", "events.k8s.io", "events", "it writes no Events"),
-        OptionalPermission::of(
+        OptionalPermission::new("list", "", "resourcequotas", "it admits jobs whose pods a ResourceQuota then refuses"),
+        OptionalPermission::new("list", "", "configmaps", NO_RECORD).in_namespace(namespace, None),
+        OptionalPermission::new("create", "", "configmaps", "its record of usage is not stored")
+            .in_namespace(namespace, None),
+        OptionalPermission::new("create", "events.k8s.io", "events", "it writes no Events"),
+        OptionalPermission::new(
             "list",
             "events.k8s.io",
             "events",
             "berth why cannot say why an admitted job has no pods",
         ),
-        OptionalPermission::of(
+        OptionalPermission::new(
             "create",
             "autoscaling.x-k8s.io",
             "provisioningrequests",
@@ -82,7 +84,7 @@ pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
         ),
     ];
     if settings.metrics.is_some() {
-        permissions.push(OptionalPermission::of(
+        permissions.push(OptionalPermission::new(
             "create",
             "authentication.k8s.io",
             "tokenreviews",
@@ -91,13 +93,14 @@ pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
     }
     if settings.visibility.is_some() {
         const NO_ANSWERS: &str = "the visibility API and Berth's reports do not answer";
-        permissions.push(OptionalPermission::of("create", "authorization.k8s.io", "subjectaccessreviews", NO_ANSWERS));
-        let proxy_rules = Some("extension-apiserver-authentication");
-        permissions
-            .push(OptionalPermission::of("get", "", "configmaps", NO_ANSWERS).within("kube-system", proxy_rules));
+        permissions.push(OptionalPermission::new("create", "authorization.k8s.io", "subjectaccessreviews", NO_ANSWERS));
+        let auth_config_map = Some("extension-apiserver-authentication");
+        permissions.push(
+            OptionalPermission::new("get", "", "configmaps", NO_ANSWERS).in_namespace("kube-system", auth_config_map),
+        );
     }
     if settings.gates.enabled(Gate::KueueDRAIntegration) {
-        permissions.push(OptionalPermission::of(
+        permissions.push(OptionalPermission::new(
             "list",
             "resource.k8s.io",
             "deviceclasses",
@@ -106,7 +109,7 @@ pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
     }
     let kinds = JOB_KINDS.iter().filter(|kind| kind.is_followed(settings) && !kind.is_built_in());
     for kind in kinds.filter(|kind| kind.suspend_mode != SuspendMode::GateEachPod) {
-        permissions.push(OptionalPermission::of(
+        permissions.push(OptionalPermission::new(
             "list",
             kind.group,
             kind.plural,

@@ -1,4 +1,5 @@
-//! What a cluster under Kueue may use that Berth lacks, or does otherwise.
+//! The features that a cluster under Kueue may use and that Berth lacks or treats differently. `berth doctor` looks for
+//! them before a swap.
 
 use berth_api::config::{Gate, Settings};
 use berth_api::finding::{Check, Severity};
@@ -9,17 +10,18 @@ use berth_model::provisioning::CHECK_CAPACITY;
 use serde_json::Value;
 
 pub struct Gap {
-    /// The kind of the objects that show it.
+    /// The kind of object to search.
     pub kind: &'static str,
+    /// Whether this object uses the feature.
     pub affects: fn(&Value, &Settings) -> bool,
     pub check: Check,
     pub severity: Severity,
-    /// Goes before the objects' names.
+    /// The finding's text. The names of the affected objects are appended to it.
     pub text: &'static str,
     pub fix: &'static str,
 }
 
-fn is_live(workload: &Value) -> bool {
+fn is_unfinished(workload: &Value) -> bool {
     true_condition(workload, "Finished").is_none()
 }
 
@@ -34,7 +36,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "Workload",
-        affects: |workload, _| is_live(workload) && label(workload, "kueue.x-k8s.io/multikueue-origin").is_some(),
+        affects: |workload, _| is_unfinished(workload) && label(workload, "kueue.x-k8s.io/multikueue-origin").is_some(),
         check: Check::Jobs,
         severity: Severity::Problem,
         text: "Berth cannot be a worker of MultiKueue, and these come from a manager",
@@ -70,7 +72,7 @@ pub const GAPS: [Gap; 9] = [
     },
     Gap {
         kind: "Workload",
-        affects: |workload, _| is_live(workload) && items(&workload["spec"]["preemptionGates"]).next().is_some(),
+        affects: |workload, _| is_unfinished(workload) && items(&workload["spec"]["preemptionGates"]).next().is_some(),
         check: Check::Jobs,
         severity: Severity::Warning,
         text: "Berth ignores preemptionGates, so these could preempt at once",
@@ -80,7 +82,7 @@ pub const GAPS: [Gap; 9] = [
         kind: "Workload",
         affects: |workload, settings| {
             let is_boosted = annotation(workload, "kueue.x-k8s.io/priority-boost").is_some();
-            settings.gates.enabled(Gate::PriorityBoost) && is_live(workload) && is_boosted
+            settings.gates.enabled(Gate::PriorityBoost) && is_unfinished(workload) && is_boosted
         },
         check: Check::Jobs,
         severity: Severity::Warning,
@@ -91,8 +93,8 @@ pub const GAPS: [Gap; 9] = [
         kind: "Workload",
         affects: |workload, _| {
             let mut assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
-            let is_placed = assignments.any(|own| own["topologyAssignment"].is_object());
-            is_live(workload) && is_placed && annotation(workload, keys::ELASTIC) == Some("true")
+            let is_placed = assignments.any(|assignment| assignment["topologyAssignment"].is_object());
+            is_unfinished(workload) && is_placed && annotation(workload, keys::ELASTIC) == Some("true")
         },
         check: Check::Jobs,
         severity: Severity::Warning,
@@ -102,9 +104,9 @@ pub const GAPS: [Gap; 9] = [
     Gap {
         kind: "RayService",
         affects: |service, _| {
-            let is_tolerant = service["spec"]["rayClusterConfig"]["gcsFaultToleranceOptions"].is_object()
+            let is_fault_tolerant = service["spec"]["rayClusterConfig"]["gcsFaultToleranceOptions"].is_object()
                 || annotation(service, "ray.io/ft-enabled").is_some();
-            is_tolerant && label(service, keys::QUEUE).is_some()
+            is_fault_tolerant && label(service, keys::QUEUE).is_some()
         },
         check: Check::Jobs,
         severity: Severity::Warning,

@@ -1,4 +1,4 @@
-//! What must be undone on each object so that it can go on without any controller.
+//! What must be undone on each job and pod so that it can run once no controller is left.
 
 use berth_api::json::{annotation, controller_of, has_gate, namespace_of};
 use berth_api::keys;
@@ -10,60 +10,61 @@ use serde_json::Value;
 
 const GATES: [&str; 3] = [keys::ADMISSION_GATE, keys::TOPOLOGY_GATE, keys::ELASTIC];
 
-/// Says whether there were any.
+/// Removes Kueue's finalizers. Returns whether there were any.
 pub fn drop_finalizers(object: &mut Value) -> bool {
     let Some(names) = object.pointer_mut("/metadata/finalizers").and_then(Value::as_array_mut) else { return false };
     names.extract_if(.., |name| *name == RESOURCE_IN_USE_FINALIZER || *name == keys::MANAGED).count() > 0
 }
 
-/// From a pod, or from every template of a job. Says whether there were any.
+/// Removes Kueue's scheduling gates from a pod, or from every pod template of a job. Returns whether there were any.
 pub fn drop_gates(part: &mut Value) -> bool {
-    let is_own = |gate: &mut Value| GATES.iter().any(|own| gate["name"] == *own);
-    let of_field = |(name, value): (&String, &mut Value)| match value {
-        Value::Array(gates) if name == "schedulingGates" => gates.extract_if(.., is_own).count() > 0,
+    let is_kueue_gate = |gate: &mut Value| GATES.iter().any(|name| gate["name"] == *name);
+    let drop_from_field = |(name, value): (&String, &mut Value)| match value {
+        Value::Array(gates) if name == "schedulingGates" => gates.extract_if(.., is_kueue_gate).count() > 0,
         other => drop_gates(other),
     };
     match part {
-        Value::Object(fields) => fields.iter_mut().map(of_field).filter(|has_changed| *has_changed).count() > 0,
+        Value::Object(fields) => fields.iter_mut().map(drop_from_field).filter(|has_changed| *has_changed).count() > 0,
         Value::Array(items) => items.iter_mut().map(drop_gates).filter(|has_changed| *has_changed).count() > 0,
         _ => false,
     }
 }
 
-/// Takes out the gate that a pod got for being one more than its job was admitted with, and says whether it had that.
-/// Kueue lifts the same gate only from the pods of elastic jobs.
+/// Removes the gate that a pod got for exceeding the number of pods that its job was admitted with. Returns whether the
+/// pod had that gate. Kueue removes the same gate only from the pods of elastic jobs, so those pods keep it.
 pub fn drop_surplus_gate(pod: &mut Value) -> bool {
     let is_elastic = annotation(pod, keys::FIRST_SLICE).is_some();
     let gates = pod.pointer_mut("/spec/schedulingGates").and_then(Value::as_array_mut).filter(|_| !is_elastic);
     gates.is_some_and(|gates| gates.extract_if(.., |gate| gate["name"] == keys::ELASTIC).count() > 0)
 }
 
-/// The next step for a job, as JSON patch operations.
+/// The next step toward releasing a job, with its JSON patch.
 #[derive(Debug, PartialEq)]
 pub enum ReleaseStep {
-    /// It runs, and nobody would lift the gates of its next pods. Its templates can change only while it is suspended.
+    /// The job runs, and no controller would remove the gates from its future pods. It must be suspended, because its
+    /// templates can change only then.
     Suspend(Vec<PatchOperation>),
-    /// For the status subresource.
+    /// A patch for the status subresource. The templates cannot change while the job has a start time.
     ClearStartTime(Vec<PatchOperation>),
-    /// Until its pods have stopped.
+    /// Wait until the job's pods have stopped.
     Wait,
-    /// It stays suspended, and its templates lose their gates or get their tolerations.
+    /// The job stays suspended while its templates lose their gates or get their tolerations.
     EditTemplates(Vec<PatchOperation>),
     Resume(Vec<PatchOperation>),
 }
 
-/// Whether a job of a kind that can be queued starts and stops it.
+/// Whether the job is controlled by a parent of a kind that can be queued. The parent suspends and resumes it.
 pub fn is_child(job: &Value) -> bool {
     controller_of(job).and_then(JobKind::of_object).is_some_and(|kind| kind != POD)
 }
 
-/// JSON patch operations that give a waiting job or pod the tolerations that its admission might have given it.
+/// A patch that gives a pending job or pod the tolerations of every flavor that it could have been admitted to.
 fn missing_tolerations(job: &Value, digest: &JobDigest, catalog: &Catalog) -> Vec<PatchOperation> {
     let queue = (namespace_of(job), digest.queue.as_deref().unwrap_or_default());
     digest.tolerations_patch(|template| catalog.possible_tolerations(queue, template))
 }
 
-/// The same for a pod. Empty unless it waits for admission.
+/// The same patch for a pod. Empty unless the pod is waiting for admission.
 pub fn missing_pod_tolerations(pod: &Value, catalog: &Catalog) -> Vec<PatchOperation> {
     if !has_gate(pod, keys::ADMISSION_GATE) {
         return Vec::new();
@@ -71,18 +72,18 @@ pub fn missing_pod_tolerations(pod: &Value, catalog: &Catalog) -> Vec<PatchOpera
     missing_tolerations(pod, &JobDigest::read(POD, pod, catalog), catalog)
 }
 
-/// Whether the pods that a Deployment or another set makes from now on would lack a toleration that Berth added to each.
+/// Whether the future pods of a Deployment or another pod parent would lack a toleration that Berth adds to each pod.
 pub fn relies_on_flavor_tolerations(kind: &'static JobKind, set: &Value, catalog: &Catalog) -> bool {
     !missing_tolerations(set, &JobDigest::read(kind, set, catalog), catalog).is_empty()
 }
 
-/// None if it needs nothing. `has_workload` is whether it owns an unfinished Workload. A child is only ungated: its
-/// parent's operator adds gates to it, but takes none away.
+/// None if the job needs no change. `has_workload` is whether the job owns an unfinished Workload. A child job only has
+/// its gates removed: its parent's operator suspends and resumes it and adds gates to it, but never removes them.
 pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalog: &Catalog) -> Option<ReleaseStep> {
     if !kind.is_suspendable() {
         return None;
     }
-    let is_led = !has_workload && is_child(job);
+    let follows_parent = !has_workload && is_child(job);
     let (digest, mut ungated) = (JobDigest::read(kind, job, catalog), job.clone());
     let is_gated = ungated.get_mut("spec").is_some_and(drop_gates);
     let is_ending = digest.progress.outcome.is_some() || !job["metadata"]["deletionTimestamp"].is_null();
@@ -91,8 +92,8 @@ pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalo
     }
     match (is_gated, digest.is_suspended) {
         (false, false) => None,
-        (false, true) if is_led => None,
-        (true, false) if is_led => Some(ReleaseStep::Wait),
+        (false, true) if follows_parent => None,
+        (true, false) if follows_parent => Some(ReleaseStep::Wait),
         (false, true) => {
             let tolerations = missing_tolerations(job, &digest, catalog);
             Some(match digest.clear_start_time_patch() {

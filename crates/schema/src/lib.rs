@@ -3,8 +3,8 @@
 //! It is a crate of its own so that it can be built without optimisation: the decoders of pod templates are so large
 //! that optimising them takes longer than all the rest.
 
-use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
+use berth_api::{json, names};
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_ignored::Path;
 use serde_json::Value;
 
+/// Deserializes an object, and reports unknown fields and invalid names.
 pub fn read<T: DeserializeOwned>(object: &Value) -> Result<T, Problems> {
     let mut problems = Problems::default();
     let mut unknown =
@@ -27,7 +28,8 @@ pub fn read<T: DeserializeOwned>(object: &Value) -> Result<T, Problems> {
     }
 }
 
-/// What `kubectl apply` would refuse, as far as the kind's schema is known.
+/// The problems for which `kubectl apply` would refuse a job. For a kind that is not built into Kubernetes, only the
+/// names are checked.
 pub fn job_problems(kind: &str, job: &Value) -> Problems {
     let mut problems = Problems::default();
     match kind {
@@ -40,12 +42,13 @@ pub fn job_problems(kind: &str, job: &Value) -> Problems {
     problems
 }
 
+/// Checks the name and the namespace of any object.
 pub fn check_names(object: &Value, problems: &mut Problems) {
     let (metadata, path) = (&object["metadata"], FieldPath::new("metadata"));
     let rules = [("name", names::dns_subdomain as fn(&str) -> _), ("namespace", names::dns_label)];
     for (field, rule) in rules {
-        if let Some((text, Err(why))) =
-            metadata[field].as_str().filter(|text| !text.is_empty()).map(|text| (text, rule(text)))
+        if let Some(text) = json::text(&metadata[field])
+            && let Err(why) = rule(text)
         {
             problems.invalid(path.field(field), text, why);
         }

@@ -40,7 +40,7 @@ impl Settings {
     pub fn on_platform(mut self, platform: Platform) -> Self {
         if platform == Platform::OpenShift {
             let labels = self.managed_jobs_namespace_selector.match_labels.get_or_insert_default();
-            labels.insert(keys::OPENSHIFT_MANAGED.to_owned(), "true".to_owned());
+            labels.insert(keys::OPENSHIFT_MANAGED_LABEL.to_owned(), "true".to_owned());
             // OpenShift's convention. It lets a leader outlast a minute without the API server, as in an upgrade.
             if let Some(lease) = self.leader_election.as_mut().filter(|lease| !lease.has_given_durations) {
                 [lease.lease_duration, lease.renew_deadline, lease.retry_period] =

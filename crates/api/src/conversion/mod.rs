@@ -1,29 +1,31 @@
 //! Conversion between v1beta1 and v1beta2.
 //!
-//! It moves fields about in JSON and leaves alone whatever it cannot interpret, because one stored object that failed
-//! to convert would fail every list. Fields that v1beta1 lacks stay in place, for the API server to prune.
+//! Fields are moved within the JSON, and anything that cannot be interpreted is left as it is, because one stored
+//! object that failed to convert would fail every list request. Fields that v1beta1 lacks are left for the API server
+//! to prune.
 
 mod topology;
 
 use serde_json::{Map, Value, json};
 
 pub use self::topology::{Domain, pack_slices, unpack_slices};
+use crate::json::items_mut;
 use crate::resources::{API_VERSION, GROUP, OLD_API_VERSION};
 
-pub const WORKLOAD_PRIORITY_SOURCE: &str = "kueue.x-k8s.io/workloadpriorityclass";
-pub const POD_PRIORITY_SOURCE: &str = "scheduling.k8s.io/priorityclass";
+pub(crate) const WORKLOAD_PRIORITY_SOURCE: &str = "kueue.x-k8s.io/workloadpriorityclass";
+pub(crate) const POD_PRIORITY_SOURCE: &str = "scheduling.k8s.io/priorityclass";
 
-/// The kinds whose definitions name the conversion webhook. For the others, pruning is all it takes.
+/// The kinds whose CRDs name the conversion webhook. Pruning alone converts the other kinds.
 pub const CONVERTED_KINDS: [&str; 5] = ["ClusterQueue", "Cohort", "LocalQueue", "MultiKueueCluster", "Workload"];
 
-/// Kind, parent, old name and new name.
+/// The renamed fields: the kind, the parent field, the name in v1beta1 and the name in v1beta2.
 const RENAMED: [(&str, &str, &str, &str); 3] = [
     ("ClusterQueue", "spec", "cohort", "cohortName"),
     ("LocalQueue", "status", "flavorUsage", "flavorsUsage"),
     ("Workload", "status", "accumulatedPastExexcutionTimeSeconds", "accumulatedPastExecutionTimeSeconds"),
 ];
 
-/// Kind, parent and name of the fields that v1beta1 accepts but that nothing reads.
+/// The fields that v1beta1 accepts but that nothing reads: the kind, a pointer to the parent, and the name.
 const RETIRED: [(&str, &str, &str); 5] = [
     ("AdmissionCheck", "/spec", "retryDelayMinutes"),
     ("ClusterQueue", "/status", "pendingWorkloadsStatus"),
@@ -32,7 +34,7 @@ const RETIRED: [(&str, &str, &str); 5] = [
     ("LocalQueue", "/status", "flavors"),
 ];
 
-/// The source of v1beta1, and the group and kind of v1beta2.
+/// Each `priorityClassSource` of v1beta1, with the group and the kind of the `priorityClassRef` that it becomes.
 const PRIORITY_CLASSES: [(&str, &str, &str); 2] = [
     (WORKLOAD_PRIORITY_SOURCE, GROUP, "WorkloadPriorityClass"),
     (POD_PRIORITY_SOURCE, "scheduling.k8s.io", "PriorityClass"),
@@ -46,7 +48,7 @@ type Fields = Map<String, Value>;
 #[error("apiVersion {0:?} is not served; use {API_VERSION} or {OLD_API_VERSION}")]
 pub struct UnknownVersion(pub String);
 
-/// Fails only for an API version that is not served, never for what an object holds.
+/// Fails only for an API version that is not served, never because of the object's content.
 pub fn convert(mut object: Value, to_api_version: &str) -> Result<Value, UnknownVersion> {
     let kind = object["kind"].as_str().unwrap_or_default().to_owned();
     match (object["apiVersion"].as_str().unwrap_or_default(), to_api_version) {
@@ -60,10 +62,10 @@ pub fn convert(mut object: Value, to_api_version: &str) -> Result<Value, Unknown
 }
 
 fn upgrade(kind: &str, object: &mut Value) {
-    for (_, parent, old, new) in RENAMED.iter().filter(|rule| rule.0 == kind) {
+    for (_, parent, old, new) in RENAMED.iter().filter(|(rule_kind, ..)| *rule_kind == kind) {
         rename(object, parent, old, new);
     }
-    for (_, parent, name) in RETIRED.iter().filter(|rule| rule.0 == kind) {
+    for (_, parent, name) in RETIRED.iter().filter(|(rule_kind, ..)| *rule_kind == kind) {
         if let Some(Value::Object(parent)) = object.pointer_mut(parent) {
             parent.remove(*name);
         }
@@ -80,14 +82,14 @@ fn upgrade(kind: &str, object: &mut Value) {
 }
 
 fn downgrade(kind: &str, object: &mut Value) {
-    for (_, parent, old, new) in RENAMED.iter().filter(|rule| rule.0 == kind) {
+    for (_, parent, old, new) in RENAMED.iter().filter(|(rule_kind, ..)| *rule_kind == kind) {
         rename(object, parent, new, old);
     }
     if kind == "Workload" {
         topology_assignments(object).for_each(topology::unpack);
     }
     match (kind, object.get_mut("spec")) {
-        ("MultiKueueCluster", Some(Value::Object(spec))) => lift_cluster_source(spec),
+        ("MultiKueueCluster", Some(Value::Object(spec))) => flatten_cluster_source(spec),
         ("Workload", Some(Value::Object(spec))) => split_priority_class(spec),
         _ => {}
     }
@@ -102,8 +104,8 @@ fn rename(object: &mut Value, parent: &str, from: &str, to: &str) {
 }
 
 fn topology_assignments(workload: &mut Value) -> impl Iterator<Item = &mut Fields> {
-    let assignments = workload.pointer_mut("/status/admission/podSetAssignments").and_then(Value::as_array_mut);
-    assignments.into_iter().flatten().filter_map(|assignment| assignment.get_mut("topologyAssignment")?.as_object_mut())
+    items_mut(workload, "/status/admission/podSetAssignments")
+        .filter_map(|assignment| assignment.get_mut("topologyAssignment")?.as_object_mut())
 }
 
 fn upgrade_queue_policies(spec: &mut Fields) {
@@ -114,9 +116,9 @@ fn upgrade_queue_policies(spec: &mut Fields) {
             spec.insert("admissionChecksStrategy".into(), json!({"admissionChecks": rules}));
         }
     }
-    for (field, old_word) in [("whenCanBorrow", "Borrow"), ("whenCanPreempt", "Preempt")] {
+    for (field, old_name) in [("whenCanBorrow", "Borrow"), ("whenCanPreempt", "Preempt")] {
         if let Some(policy) = spec.get_mut("flavorFungibility").and_then(|policies| policies.get_mut(field))
-            && policy == old_word
+            && policy == old_name
         {
             *policy = "MayStopSearch".into();
         }
@@ -125,14 +127,14 @@ fn upgrade_queue_policies(spec: &mut Fields) {
 
 fn nest_cluster_source(spec: &mut Fields) {
     let mut source: Fields = CLUSTER_SOURCES.iter().filter_map(|name| spec.remove_entry(*name)).collect();
-    // v1beta1 requires a kubeConfig, so one that points nowhere stands for none.
+    // v1beta1 requires a kubeConfig, so a kubeConfig with an empty location means that there is none.
     source.retain(|name, value| name != "kubeConfig" || value["location"] != "");
     if !source.is_empty() {
         spec.insert("clusterSource".into(), source.into());
     }
 }
 
-fn lift_cluster_source(spec: &mut Fields) {
+fn flatten_cluster_source(spec: &mut Fields) {
     if let Some(Value::Object(source)) = spec.get_mut("clusterSource") {
         let sources = std::mem::take(source);
         spec.remove("clusterSource");
@@ -143,7 +145,7 @@ fn lift_cluster_source(spec: &mut Fields) {
 fn join_priority_class(spec: &mut Fields) {
     let source = spec.remove("priorityClassSource").unwrap_or_default();
     let name = spec.remove("priorityClassName");
-    if let Some((_, group, kind)) = PRIORITY_CLASSES.iter().find(|class| source == class.0) {
+    if let Some((_, group, kind)) = PRIORITY_CLASSES.iter().find(|(known, ..)| source == *known) {
         let mut reference = json!({"group": group, "kind": kind});
         if let Some(name) = name {
             reference["name"] = name;
@@ -154,7 +156,8 @@ fn join_priority_class(spec: &mut Fields) {
 
 fn split_priority_class(spec: &mut Fields) {
     let Some(reference) = spec.get("priorityClassRef") else { return };
-    let known = PRIORITY_CLASSES.iter().find(|class| reference["group"] == class.1 && reference["kind"] == class.2);
+    let known =
+        PRIORITY_CLASSES.iter().find(|(_, group, kind)| reference["group"] == *group && reference["kind"] == *kind);
     let Some((source, ..)) = known else { return };
     if let Some(name) = reference.get("name").cloned() {
         spec.insert("priorityClassName".into(), name);

@@ -23,7 +23,7 @@ fn placement(workload: &Value) -> &Value {
 }
 
 #[test]
-fn an_old_cluster_queue_gets_the_new_words() {
+fn an_old_cluster_queue_gets_the_new_names() {
     let old = json!({"spec": {
         "cohort": "lab",
         "admissionChecks": ["budget"],
@@ -68,7 +68,7 @@ fn what_domains_share_is_written_once() {
 }
 
 #[test]
-fn a_claim_of_billions_of_domains_is_left_packed() {
+fn billions_of_identical_domains_are_left_packed() {
     let slice = json!({"domainCount": i32::MAX, "valuesPerLevel": [{"universal": "a"}], "podCounts": {"universal": 1}});
     let packed = json!({"slices": [slice]});
     assert_eq!(placement(&down("Workload", placed(packed.clone()))), &packed);
@@ -80,8 +80,8 @@ fn a_version_that_is_not_served_is_named() {
     assert_eq!(convert(object, API_VERSION), Err(UnknownVersion("kueue.x-k8s.io/v1alpha1".into())));
 }
 
-/// JSON of any shape, under the keys that conversion looks at.
-fn nonsense() -> impl Strategy<Value = Value> {
+/// Arbitrary JSON under the keys that conversion reads.
+fn arbitrary_json() -> impl Strategy<Value = Value> {
     let keys = "cohort admissionChecks flavorFungibility whenCanBorrow clusterSource kubeConfig priorityClassRef \
                 priorityClassSource name domains values count slices domainCount valuesPerLevel individual podCounts";
     let leaf = prop_oneof![Just(Value::Null), any::<i32>().prop_map(Value::from), "[aé]{0,2}".prop_map(Value::from)];
@@ -105,7 +105,7 @@ proptest! {
         group in select(vec![GROUP, "scheduling.k8s.io"]),
         kind in select(vec!["WorkloadPriorityClass", "PriorityClass"]),
         seconds: i32,
-        template in nonsense(),
+        template in arbitrary_json(),
     ) {
         let stored = json!({
             "apiVersion": API_VERSION,
@@ -121,8 +121,8 @@ proptest! {
     }
 
     #[test]
-    fn nonsense_is_converted_all_the_same(
-        kind in select(CONVERTED_KINDS.to_vec()), spec in nonsense(), assignment in nonsense(),
+    fn malformed_objects_are_still_converted(
+        kind in select(CONVERTED_KINDS.to_vec()), spec in arbitrary_json(), assignment in arbitrary_json(),
     ) {
         let mut object = placed(assignment);
         object["spec"] = spec;

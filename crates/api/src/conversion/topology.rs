@@ -10,7 +10,7 @@ use crate::resources::{
 };
 
 const MAX_DOMAINS_PER_SLICE: usize = 100_000;
-/// A few bytes can claim billions of identical domains. No more than this many are spelt out.
+/// A few bytes can describe billions of identical domains, so no more than this many of them are expanded.
 const MAX_UNLISTED_DOMAINS: usize = 10_000;
 
 /// A topology domain, by its label value at each level, and the number of pods that go there.
@@ -27,7 +27,7 @@ pub(super) fn pack(assignment: &mut Fields) {
 }
 
 pub fn pack_slices(domains: &[Domain]) -> Vec<Slice> {
-    // Domains with too few or too many values get slices of their own, for validation to find.
+    // Domains with too few or too many values get slices of their own, so that validation reports them.
     let runs = domains.chunk_by(|a, b| a.values.len() == b.values.len());
     runs.flat_map(|run| run.chunks(MAX_DOMAINS_PER_SLICE)).map(pack_slice).collect()
 }

@@ -6,19 +6,19 @@ use super::DocumentError;
 use super::sections::{Events, Sections};
 use crate::problem::FieldPath;
 
-/// The line of `path` in the document that starts on `document_line` of `text`. For a field that is missing, or
-/// that came through an alias, it is the line of the nearest thing that holds it. This reads the text again.
+/// The line of `path` in the document that starts on `document_line` of `text`. For a field that is missing, or that
+/// came from an alias, it is the line of the nearest enclosing field. This parses the text again.
 pub fn line_of(text: &str, document_line: usize, path: &FieldPath) -> usize {
     let path = format!(".{path}");
     let mut nearest = Nearest { line: document_line, unmatched: path.len() };
     if let Some(section) = Sections::new(text).take_while(|section| section.lines_before < document_line).last() {
         let mut events = Events::new(&section);
-        while let Ok((event, place)) = events.next() {
-            if place.line > document_line || matches!(event, Event::StreamEnd) {
+        while let Ok((event, position)) = events.next() {
+            if position.line > document_line || matches!(event, Event::StreamEnd) {
                 break;
             }
-            if place.line == document_line && matches!(event, Event::MappingStart(..)) {
-                // If the text is broken further down, the best line so far still serves.
+            if position.line == document_line && matches!(event, Event::MappingStart(..)) {
+                // If there is a syntax error further down, the best line found so far is still useful.
                 nearest.search(&mut events, &event, Some(&path)).ok();
                 break;
             }
@@ -27,13 +27,15 @@ pub fn line_of(text: &str, document_line: usize, path: &FieldPath) -> usize {
     nearest.line
 }
 
+/// The best match so far, and how many bytes of the path it leaves unmatched.
 struct Nearest {
     line: usize,
     unmatched: usize,
 }
 
 impl Nearest {
-    /// Reads the value that `opening` begins. `path` is what is still sought, if this value lies on the way.
+    /// Consumes the value that starts with the event `opening`. If the value encloses the wanted field, `path` is the
+    /// rest of that field's path.
     fn search(
         &mut self,
         events: &mut Events<'_>,
@@ -45,7 +47,7 @@ impl Nearest {
             return Ok(());
         }
         for index in 0_usize.. {
-            let (mut event, place) = events.next()?;
+            let (mut event, position) = events.next()?;
             if !event.is_node() {
                 break;
             }
@@ -58,7 +60,7 @@ impl Nearest {
                 path.and_then(|path| after(path, &index.to_string()))
             };
             if let Some(rest) = rest.filter(|rest| rest.len() < self.unmatched) {
-                *self = Self { line: place.line, unmatched: rest.len() };
+                *self = Self { line: position.line, unmatched: rest.len() };
             }
             self.search(events, &event, rest)?;
         }
@@ -66,7 +68,8 @@ impl Nearest {
     }
 }
 
-/// What follows `.step` or `[step]`. The path is not split beforehand, because keys may hold dots.
+/// The rest of `path` after a leading `.step` or `[step]`. The path is not split beforehand, because keys may contain
+/// dots.
 fn after<'a>(path: &'a str, step: &str) -> Option<&'a str> {
     let rest = match path.strip_prefix('.') {
         Some(path) => path.strip_prefix(step)?,

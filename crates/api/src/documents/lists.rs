@@ -1,4 +1,4 @@
-//! Reads the top level of each document, and hands out the items of a list as they come.
+//! Reads the top level of each document, and yields the items of a list as soon as each is complete.
 
 use std::collections::VecDeque;
 
@@ -9,33 +9,33 @@ use super::sections::Section;
 use super::tree::{Builder, Fields, Key};
 use super::{Document, DocumentError};
 
-/// A top-level map that has not ended yet.
+/// A top-level map that is still being read.
 #[derive(Default)]
-struct Root {
+struct TopLevelMap {
     line: usize,
     fields: Fields,
-    /// Its size without the items that were handed out.
+    /// The size of the map, without the items that were already yielded.
     bytes: usize,
     in_items: bool,
-    /// Items that wait for the list's `kind`, which may stand below them, to learn their own.
-    held: Vec<Document>,
+    /// Items that take their `kind` from the list. They wait here, because the list's `kind` may come after `items`.
+    items_without_kind: Vec<Document>,
 }
 
-pub(super) struct Roots<'a> {
+pub(super) struct SectionReader<'a> {
     builder: Builder<'a>,
-    open: Option<Root>,
+    open: Option<TopLevelMap>,
 }
 
-impl<'a> Roots<'a> {
-    pub(super) fn new(section: &Section<'a>, copy_allowance: usize) -> Self {
-        Self { builder: Builder::new(section, copy_allowance), open: None }
+impl<'a> SectionReader<'a> {
+    pub(super) fn new(section: &Section<'a>, alias_bytes_left: usize) -> Self {
+        Self { builder: Builder::new(section, alias_bytes_left), open: None }
     }
 
-    pub(super) fn copy_allowance(&self) -> usize {
-        self.builder.copy_allowance
+    pub(super) fn alias_bytes_left(&self) -> usize {
+        self.builder.alias_bytes_left
     }
 
-    /// Reads a little further. False at the end of the section.
+    /// Reads one more field, list item or document. Returns false at the end of the section.
     pub(super) fn advance(&mut self, out: &mut VecDeque<Document>) -> Result<bool, DocumentError> {
         if let Some(root) = &mut self.open {
             self.builder.object_bytes = root.bytes;
@@ -50,53 +50,56 @@ impl<'a> Roots<'a> {
         self.builder.object_bytes = 0;
         match self.builder.events.next()? {
             (Event::StreamEnd, _) => return Ok(false),
-            (event @ Event::MappingStart(..), place) if event.anchor_id().is_none() => {
-                self.open = Some(Root { line: place.line, ..Root::default() });
+            (event @ Event::MappingStart(..), position) if event.anchor_id().is_none() => {
+                self.open = Some(TopLevelMap { line: position.line, ..TopLevelMap::default() });
             }
-            (event @ Event::Scalar(..), place) => {
-                let value = self.builder.value(event, place, 0)?;
-                // A broken first line reads as text. The error that follows says more, so the document must end first.
+            (event @ Event::Scalar(..), position) => {
+                let value = self.builder.value(event, position, 0)?;
+                // A malformed first line parses as a string. Read on to the end of the document before yielding the
+                // string, so that the more helpful syntax error comes first.
                 self.builder.events.next()?;
-                flatten(place.line, value, out);
+                flatten(position.line, value, out);
             }
-            (event, place) if event.is_node() => flatten(place.line, self.builder.value(event, place, 0)?, out),
+            (event, position) if event.is_node() => {
+                flatten(position.line, self.builder.value(event, position, 0)?, out)
+            }
             _ => {}
         }
         Ok(true)
     }
 }
 
-impl Root {
-    /// False at the end of the map.
+impl TopLevelMap {
+    /// Returns false at the end of the map.
     fn read_field(&mut self, builder: &mut Builder<'_>) -> Result<bool, DocumentError> {
-        let Some((key, key_place)) = builder.key(1)? else {
+        let Some((key, key_position)) = builder.key(1)? else {
             return Ok(false);
         };
-        let (event, place) = builder.events.next()?;
-        // `kubectl get -o yaml` puts `items` above `kind`, so a map is a list until it says otherwise.
+        let (event, position) = builder.events.next()?;
+        // `kubectl get -o yaml` puts `items` above `kind`, so a map without a `kind` so far is assumed to be a list.
         self.in_items = matches!(&key, Key::Name(name) if name == "items")
             && matches!(event, Event::SequenceStart(..))
             && event.anchor_id().is_none()
             && (is_list(&self.fields.map) || !self.fields.map.contains_key("kind"));
-        let value = if self.in_items { Value::Array(Vec::new()) } else { builder.value(event, place, 1)? };
-        self.fields.set(key, value, key_place)?;
+        let value = if self.in_items { Value::Array(Vec::new()) } else { builder.value(event, position, 1)? };
+        self.fields.set(key, value, key_position)?;
         self.bytes = builder.object_bytes;
         Ok(true)
     }
 
     fn read_item(&mut self, builder: &mut Builder<'_>, out: &mut VecDeque<Document>) -> Result<(), DocumentError> {
-        let (event, place) = builder.events.next()?;
+        let (event, position) = builder.events.next()?;
         if matches!(event, Event::SequenceEnd) {
             self.in_items = false;
             return Ok(());
         }
-        let item = builder.value(event, place, 2)?;
+        let item = builder.value(event, position, 2)?;
         let list = &self.fields.map;
         let kind_is_known = item.get("kind").is_some() || (is_list(list) && list.contains_key("apiVersion"));
-        if kind_is_known && self.held.is_empty() {
-            flatten(place.line, with_kind(item, list), out);
+        if kind_is_known && self.items_without_kind.is_empty() {
+            flatten(position.line, with_kind(item, list), out);
         } else {
-            self.held.push(Document { line: place.line, value: item });
+            self.items_without_kind.push(Document { line: position.line, value: item });
         }
         Ok(())
     }
@@ -104,11 +107,11 @@ impl Root {
     fn finish(self, out: &mut VecDeque<Document>) {
         let mut map = self.fields.map;
         if is_list(&map) {
-            for item in self.held {
+            for item in self.items_without_kind {
                 flatten(item.line, with_kind(item.value, &map), out);
             }
         } else if let Some(Value::Array(items)) = map.get_mut("items") {
-            items.extend(self.held.into_iter().map(|item| item.value));
+            items.extend(self.items_without_kind.into_iter().map(|item| item.value));
         }
         flatten(self.line, Value::Object(map), out);
     }
@@ -135,6 +138,7 @@ fn with_kind(mut item: Value, list: &Map<String, Value>) -> Value {
     item
 }
 
+/// Yields a value, or its items if it is a list.
 fn flatten(line: usize, value: Value, out: &mut VecDeque<Document>) {
     match value {
         Value::Null => {}

@@ -1,7 +1,7 @@
-//! A YAML or JSON file as a stream of objects, read as kubectl reads it.
+//! Reads a YAML or JSON file as a stream of objects, the way kubectl does.
 //!
-//! Values are built straight from the parser's events, not through serde. That lets scalars follow kubectl's
-//! YAML 1.1 rules, and lets a list of any length be handed out one item at a time.
+//! Values are built directly from the parser's events, not through serde. That lets scalars follow kubectl's YAML 1.1
+//! rules, and lets a list of any length be read one item at a time.
 
 mod lines;
 mod lists;
@@ -16,22 +16,23 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 pub use self::lines::line_of;
-use self::lists::Roots;
+use self::lists::SectionReader;
 use self::sections::Sections;
 
-/// The longest text.
+/// The size limit of a file.
 pub const MAX_BYTES: usize = 2 << 30;
-/// The largest object: its text with aliases written out, plus eight bytes a value. A list's items count singly.
-pub const MAX_OBJECT_BYTES: usize = 16 << 20;
-/// The deepest nesting of maps and lists, with aliases written out.
-pub const MAX_DEPTH: usize = 128;
+/// The size limit of one object: its text with aliases expanded, plus eight bytes for each value. Each item of a list
+/// counts as an object of its own.
+const MAX_OBJECT_BYTES: usize = 16 << 20;
+/// The limit on the nesting of maps and lists, with aliases expanded.
+const MAX_DEPTH: usize = 128;
 /// Anchors and aliases may copy this many times the text's size, on top of [`MAX_OBJECT_BYTES`].
-pub const MAX_ALIAS_EXPANSION: usize = 100;
+const MAX_ALIAS_EXPANSION: usize = 100;
 const PART_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Document {
-    /// Where it starts, from 1.
+    /// The line on which the document starts, counted from 1.
     pub line: usize,
     pub value: Value,
 }
@@ -44,18 +45,19 @@ pub struct DocumentError {
     pub message: String,
 }
 
-/// Every document at once. See [`stream`].
+/// Reads all documents at once. See [`stream`].
 pub fn read(text: &str) -> Result<Vec<Document>, DocumentError> {
     stream(text).collect()
 }
 
-/// The documents of `text`, one at a time, up to the first error. Empty ones are skipped, and a list
-/// (`kind: List`, `kind: JobList`) is replaced by its items.
+/// The documents of `text`, one at a time, up to the first error. Empty documents are skipped, and a list (`kind:
+/// List`, `kind: JobList`) is replaced by its items.
 pub fn stream(text: &str) -> Documents<'_> {
     Documents::new(Sections::new(text))
 }
 
-/// The same in runs of whole documents, which can be read side by side. Each has an allowance for aliases of its own.
+/// Splits `text` between documents into streams that can be read in parallel. Each stream has its own limit on alias
+/// expansion.
 pub fn parts(text: &str) -> Vec<Documents<'_>> {
     if text.len() > MAX_BYTES {
         return vec![stream(text)];
@@ -66,9 +68,9 @@ pub fn parts(text: &str) -> Vec<Documents<'_>> {
 
 pub struct Documents<'a> {
     sections: Sections<'a>,
-    roots: Option<Roots<'a>>,
+    reader: Option<SectionReader<'a>>,
     ready: VecDeque<Document>,
-    copy_allowance: usize,
+    alias_bytes_left: usize,
     too_long: bool,
 }
 
@@ -77,14 +79,14 @@ impl<'a> Documents<'a> {
         let bytes = sections.bytes_left();
         Self {
             sections,
-            roots: None,
+            reader: None,
             ready: VecDeque::new(),
-            copy_allowance: bytes.saturating_mul(MAX_ALIAS_EXPANSION).saturating_add(MAX_OBJECT_BYTES),
+            alias_bytes_left: bytes.saturating_mul(MAX_ALIAS_EXPANSION).saturating_add(MAX_OBJECT_BYTES),
             too_long: bytes > MAX_BYTES,
         }
     }
 
-    /// How many bytes of the text are still to be opened, for a progress bar.
+    /// How many bytes of the text the parser has not started on, for a progress bar.
     pub fn bytes_left(&self) -> usize {
         self.sections.bytes_left()
     }
@@ -95,13 +97,13 @@ impl<'a> Documents<'a> {
             return Err(DocumentError { line: 1, column: 1, message });
         }
         while self.ready.is_empty() {
-            if let Some(roots) = &mut self.roots {
-                if !roots.advance(&mut self.ready)? {
-                    self.copy_allowance = roots.copy_allowance();
-                    self.roots = None;
+            if let Some(reader) = &mut self.reader {
+                if !reader.advance(&mut self.ready)? {
+                    self.alias_bytes_left = reader.alias_bytes_left();
+                    self.reader = None;
                 }
             } else if let Some(section) = self.sections.next() {
-                self.roots = Some(Roots::new(&section, self.copy_allowance));
+                self.reader = Some(SectionReader::new(&section, self.alias_bytes_left));
             } else {
                 break;
             }

@@ -21,7 +21,7 @@ pub(super) fn resolve(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>)
     infer(&text)?.filter(fits).ok_or_else(|| format!("the value does not fit its tag {}", tag.original()))
 }
 
-/// `None` for text.
+/// The value of a plain scalar, or `None` if it is a string.
 fn infer(text: &str) -> Result<Option<Value>, String> {
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
@@ -62,7 +62,7 @@ fn integer(text: &str) -> Option<Number> {
 
 fn float(text: &str) -> Option<Number> {
     let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
-    // On its way through JSON a whole number loses its point, so `2.0` may fill an integer field.
+    // kubectl converts to JSON, where a whole number loses its decimal point. So `2.0` is valid in an integer field.
     let whole = (float.fract() == 0.0).then(|| float.to_string().parse().ok().and_then(Number::from_i128));
     whole.flatten().or_else(|| Number::from_f64(float))
 }

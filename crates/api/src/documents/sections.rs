@@ -1,4 +1,4 @@
-//! Cuts a text where kubectl does, at `---` lines and between JSON objects, and parses each part on its own.
+//! Splits a file where kubectl does, at `---` lines and between JSON objects, and parses each section separately.
 
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, StrInput};
@@ -24,7 +24,7 @@ impl<'a> Sections<'a> {
         self.rest.len()
     }
 
-    /// Takes sections until they have that many bytes. None if none is left.
+    /// Removes sections from the front until they add up to `bytes`. None if no section is left.
     pub(super) fn split_off_front(&mut self, bytes: usize) -> Option<Self> {
         let Self { rest, lines_before } = *self;
         self.next()?;
@@ -37,7 +37,7 @@ impl<'a> Iterator for Sections<'a> {
     type Item = Section<'a>;
 
     fn next(&mut self) -> Option<Section<'a>> {
-        // Files that were joined together bring a byte-order mark each.
+        // Each of several concatenated files may start with a byte-order mark.
         let rest = self.rest.trim_start_matches('\u{feff}');
         if rest.is_empty() {
             self.rest = rest;
@@ -79,14 +79,14 @@ fn cut_at_separator(text: &str) -> (&str, &str) {
     (text, "")
 }
 
-/// A place in the whole text, from 1.
+/// A position in the whole file, counted from 1.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub(super) line: usize,
     column: usize,
 }
 
-impl Place {
+impl Position {
     pub(super) fn error(self, message: impl Into<String>) -> DocumentError {
         DocumentError { line: self.line, column: self.column, message: message.into() }
     }
@@ -96,7 +96,7 @@ impl Place {
     }
 }
 
-/// What comes along when text is pasted from a web page or an editor. It continues "line 3 ".
+/// Recognizes debris from pasting out of a web page or an editor. The message is written to follow "line 3 ".
 fn likely_cause(line: &str) -> Option<&'static str> {
     if line.starts_with("```") {
         Some("is the fence of a Markdown code block; delete it")
@@ -127,21 +127,21 @@ impl<'a> Events<'a> {
         }
     }
 
-    pub(super) fn next(&mut self) -> Result<(Event<'a>, Place), DocumentError> {
-        let place = |marker: &Marker| Place { line: self.lines_before + marker.line(), column: marker.col() + 1 };
+    pub(super) fn next(&mut self) -> Result<(Event<'a>, Position), DocumentError> {
+        let position = |marker: &Marker| Position { line: self.lines_before + marker.line(), column: marker.col() + 1 };
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, place(&span.start))),
+            Some(Ok((event, span))) => Ok((event, position(&span.start))),
             Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
-                Err(place(error.marker()).too_deep())
+                Err(position(error.marker()).too_deep())
             }
             Some(Err(error)) => {
                 let lines = self.text.lines().take(error.marker().line()).zip(self.lines_before + 1..);
                 let hint =
                     lines.filter_map(|(text, line)| Some(format!("; line {line} {}", likely_cause(text)?))).next();
                 let message = format!("not valid YAML: {}{}", error.info(), hint.unwrap_or_default());
-                Err(place(error.marker()).error(message))
+                Err(position(error.marker()).error(message))
             }
-            None => Ok((Event::StreamEnd, Place { line: self.lines_before + 1, column: 1 })),
+            None => Ok((Event::StreamEnd, Position { line: self.lines_before + 1, column: 1 })),
         }
     }
 }

@@ -13,7 +13,7 @@ fn one(text: &str) -> Value {
     value
 }
 
-fn refusal(text: &str) -> String {
+fn error_of(text: &str) -> String {
     read(text).unwrap_err().to_string()
 }
 
@@ -46,26 +46,26 @@ fn numbers_come_out_as_from_kubectl() {
     assert_eq!(one("[1e3, 2.0, .5, 1e30, !!int '7']"), json!([1000, 2, 0.5, 1e30, 7]));
     let text = ["500m", "1Gi", "1:30", "2024-01-02", "1.2.3", "1e999", "-inf", "++1", "0x"];
     assert_eq!(one(&format!("[{}]", text.join(", "))), json!(text));
-    assert!(refusal("a: .inf").starts_with("line 1, column 4: .inf is not a number"));
+    assert!(error_of("a: .inf").starts_with("line 1, column 4: .inf is not a number"));
 }
 
 #[test]
-fn a_merge_overrides_what_is_above_it_and_yields_to_what_is_below() {
+fn a_merge_overrides_earlier_keys_and_later_keys_override_it() {
     let value = one("a: &a {p: 1, q: 1, r: 1}\nb: &b {r: 2, s: 2}\nc:\n  p: 0\n  <<: [*a, *b]\n  q: 3\n");
     assert_eq!(value["c"], json!({"p": 1, "q": 3, "r": 1, "s": 2}));
 }
 
 #[test]
-fn a_repeated_key_is_refused_with_its_place() {
+fn a_repeated_key_is_refused_with_its_position() {
     assert_eq!(
-        refusal("a: 1\n---\nb:\n  c: 1\n  c: 2\n"),
+        error_of("a: 1\n---\nb:\n  c: 1\n  c: 2\n"),
         "line 5, column 3: the key \"c\" appears twice in one map; keep one"
     );
-    assert!(refusal("apiVersion: v1\nkind: A\napiVersion: v1\n").ends_with("put a line of --- between objects"));
+    assert!(error_of("apiVersion: v1\nkind: A\napiVersion: v1\n").ends_with("put a line of --- between objects"));
 }
 
 #[test]
-fn a_syntax_error_has_its_place_and_ends_the_stream() {
+fn a_syntax_error_has_its_position_and_ends_the_stream() {
     let results: Vec<_> = stream("a: 1\n---\nb: c: d\n---\ne: 1\n").collect();
     let [Ok(_), Err(error)] = &results[..] else { panic!("{results:?}") };
     assert_eq!((error.line, error.column), (3, 5));
@@ -115,15 +115,15 @@ fn json_objects_may_follow_one_another() {
 fn nesting_is_limited_through_aliases_too() {
     let nested = |depth, inner| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
     assert_eq!(documents(&nested(MAX_DEPTH, "1")).len(), 1);
-    assert!(refusal(&nested(100_000, "1")).contains("limit of 128 levels"));
-    assert!(refusal(&format!("a: &a {}\nb: {}", nested(100, "1"), nested(100, "*a"))).contains("limit of 128 levels"));
-    assert!(refusal("a: &a [*a]").contains("inside the value that it names"));
+    assert!(error_of(&nested(100_000, "1")).contains("limit of 128 levels"));
+    assert!(error_of(&format!("a: &a {}\nb: {}", nested(100, "1"), nested(100, "*a"))).contains("limit of 128 levels"));
+    assert!(error_of("a: &a [*a]").contains("inside the value that it names"));
 }
 
 #[test]
 fn an_object_cannot_outgrow_the_limit_through_aliases() {
     let text = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(20));
-    assert!(refusal(&text).contains("limit of 16 MiB"));
+    assert!(error_of(&text).contains("limit of 16 MiB"));
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn aliases_are_limited_over_the_whole_file() {
     let document =
         format!("a: &a {}\nb: &b [{}]\nc: [{}]\n---\n", "x".repeat(1000), "*a,".repeat(50), "*b,".repeat(50));
     assert_eq!(documents(&document).len(), 1);
-    assert!(refusal(&document.repeat(20)).contains("100 times its size"));
+    assert!(error_of(&document.repeat(20)).contains("100 times its size"));
 }
 
 #[test]
@@ -176,8 +176,8 @@ proptest! {
 
 #[test]
 fn a_code_fence_and_a_comment_in_json_are_named_as_the_cause() {
-    assert!(refusal("```yaml\na: 1\n```\n").contains("line 1 is the fence of a Markdown code block"));
-    assert!(refusal("// note\n{\n  \"a\": 1\n}\n").contains("line 1 has a comment of a kind"));
+    assert!(error_of("```yaml\na: 1\n```\n").contains("line 1 is the fence of a Markdown code block"));
+    assert!(error_of("// note\n{\n  \"a\": 1\n}\n").contains("line 1 has a comment of a kind"));
 }
 
 #[test]
@@ -188,6 +188,6 @@ fn a_broken_first_line_is_not_handed_out_as_a_document() {
 
 #[test]
 fn a_no_break_space_is_named_as_the_cause() {
-    let refusal = read("a: 1\n---\napiVersion:\u{a0}v1\nkind: Pod\n").unwrap_err();
-    assert!(refusal.message.contains("line 3 has a no-break space"), "{refusal}");
+    let error_of = read("a: 1\n---\napiVersion:\u{a0}v1\nkind: Pod\n").unwrap_err();
+    assert!(error_of.message.contains("line 3 has a no-break space"), "{error_of}");
 }

@@ -1,36 +1,39 @@
-//! Reads and edits objects as JSON. Places are JSON pointers.
+//! Helpers that read and edit Kubernetes objects as JSON.
 
 pub mod patch;
 
+use json_patch::jsonptr::Token;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::problem::FieldPath;
 use crate::quantity::{ExactQuantity, Quantity};
 
-pub fn at<'a>(job: &'a Value, pointer: &str) -> &'a Value {
-    job.pointer(pointer).unwrap_or(&Value::Null)
+/// The value at a JSON pointer, or null.
+pub fn at<'a>(object: &'a Value, pointer: &str) -> &'a Value {
+    object.pointer(pointer).unwrap_or(&Value::Null)
 }
 
+/// The items of a list. Any other value has none.
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// Those of the list at `pointer`.
+/// The items of the list at a JSON pointer.
 pub fn items_mut<'a>(object: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     object.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-/// Null if there is none of that type.
+/// The status condition of this type, or null.
 pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).find(|own| own["type"] == type_).unwrap_or(&Value::Null)
+    items(&object["status"]["conditions"]).find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
 }
 
 pub fn true_condition<'a>(object: &'a Value, type_: &str) -> Option<&'a Value> {
-    items(&object["status"]["conditions"]).find(|own| own["type"] == type_ && own["status"] == "True")
+    items(&object["status"]["conditions"]).find(|condition| condition["type"] == type_ && condition["status"] == "True")
 }
 
-/// None if it is empty.
+/// The value as a string. None if it is empty or not a string.
 pub fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
@@ -39,25 +42,27 @@ pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-/// Empty for kinds that have none.
+/// Empty for a cluster-scoped object.
 pub fn namespace_of(object: &Value) -> &str {
     object["metadata"]["namespace"].as_str().unwrap_or_default()
 }
 
-/// The reference to the owner that controls it.
+/// The owner reference that has `controller: true`.
 pub fn controller_of(object: &Value) -> Option<&Value> {
     items(&object["metadata"]["ownerReferences"]).find(|owner| owner["controller"] == true)
 }
 
+/// A non-negative integer, capped at `u32::MAX`.
 pub fn number(value: &Value) -> Option<u32> {
     value.as_u64().map(|number| u32::try_from(number).unwrap_or(u32::MAX))
 }
 
-/// None if it is no quantity.
+/// Parses a string or a number as a quantity.
 pub fn amount(value: &Value) -> Option<ExactQuantity> {
     Quantity::deserialize(value).ok()?.parse().ok()
 }
 
+/// Turns a JSON pointer into the path that error messages show.
 pub fn field_path(pointer: &str) -> FieldPath {
     pointer.split('/').skip(1).fold(FieldPath::default(), |path, step| match step.parse::<usize>() {
         Ok(index) => path.at(index),
@@ -65,48 +70,54 @@ pub fn field_path(pointer: &str) -> FieldPath {
     })
 }
 
-/// Sets a field, and makes or replaces whatever on the way to it is no object or list.
+/// Sets the field at a JSON pointer. A parent that is missing, or is neither an object nor a list, becomes an object.
+///
+/// `jsonptr`'s `assign` would not do: under a missing parent it takes a key such as `0`, a valid label key, for the
+/// index of a new list.
 pub fn put(object: &mut Value, pointer: &str, value: impl Into<Value>) {
-    let place = pointer.split('/').skip(1).try_fold(object, |parent, step| match (parent, step.parse::<usize>()) {
+    let pointer = patch::pointer(pointer);
+    let target = pointer.tokens().try_fold(object, |parent, token| match (parent, token.encoded().parse::<usize>()) {
         (Value::Array(list), Ok(index)) => list.get_mut(index),
         (parent, _) => {
             if !parent.is_object() {
                 *parent = Value::Object(serde_json::Map::new());
             }
-            Some(&mut parent[step.replace("~1", "/").replace("~0", "~")])
+            Some(&mut parent[&*token.decoded()])
         }
     });
-    if let Some(place) = place {
-        *place = value.into();
+    if let Some(target) = target {
+        *target = value.into();
     }
 }
 
+/// Escapes a key for use in a JSON pointer.
 pub fn escape_key(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
+    Token::new(key).encoded().to_owned()
 }
 
-/// `holder` points to the object or the template that has the metadata.
-pub fn put_label(object: &mut Value, holder: &str, key: &str, value: &str) {
-    put(object, &format!("{holder}/metadata/labels/{}", escape_key(key)), value);
+/// `parent` points to the object or the template that has the metadata. It is empty for the object itself.
+pub fn put_label(object: &mut Value, parent: &str, key: &str, value: &str) {
+    put(object, &format!("{parent}{}", patch::label_pointer(key)), value);
 }
 
-pub fn put_annotation(object: &mut Value, holder: &str, key: &str, value: &str) {
-    put(object, &format!("{holder}/metadata/annotations/{}", escape_key(key)), value);
+pub fn put_annotation(object: &mut Value, parent: &str, key: &str, value: &str) {
+    put(object, &format!("{parent}{}", patch::annotation_pointer(key)), value);
 }
 
-/// Adds an item to a list, unless it is there.
+/// Appends an item to the list at a JSON pointer, unless the list already contains it.
 pub fn put_item(object: &mut Value, list: &str, item: Value) {
     if items(at(object, list)).all(|present| *present != item) {
         put(object, list, Value::from_iter(items(at(object, list)).cloned().chain([item])));
     }
 }
 
-pub fn put_gate(object: &mut Value, holder: &str, gate: &str) {
-    put_item(object, &format!("{holder}/spec/schedulingGates"), serde_json::json!({"name": gate}));
+/// Adds a scheduling gate to the pod or the pod template that `parent` points to.
+pub fn put_gate(object: &mut Value, parent: &str, gate: &str) {
+    put_item(object, &format!("{parent}/spec/schedulingGates"), serde_json::json!({"name": gate}));
 }
 
-pub fn has_gate(holder: &Value, gate: &str) -> bool {
-    items(&holder["spec"]["schedulingGates"]).any(|present| present["name"] == gate)
+pub fn has_gate(pod: &Value, gate: &str) -> bool {
+    items(&pod["spec"]["schedulingGates"]).any(|present| present["name"] == gate)
 }
 
 pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
@@ -125,7 +136,7 @@ pub fn annotation_path(key: &str) -> FieldPath {
     FieldPath::new("metadata.annotations").at(key)
 }
 
-/// In any of the spellings that Kueue accepts.
+/// Parses a boolean in any spelling that Kueue accepts.
 pub fn parse_bool(text: &str) -> Option<bool> {
     match text {
         "true" | "True" | "TRUE" | "t" | "T" | "1" => Some(true),
@@ -138,8 +149,10 @@ pub fn parse_positive(text: &str) -> Option<i32> {
     text.parse().ok().filter(|number| *number > 0)
 }
 
-/// A name that may be too long for a label, and so can be an annotation instead.
-pub fn annotation_or_label<'a>(job: &'a Value, key: &str) -> Option<(FieldPath, &'a str)> {
-    let by_annotation = annotation(job, key).filter(|name| !name.is_empty()).map(|name| (annotation_path(key), name));
-    by_annotation.or_else(|| Some((label_path(key), label(job, key)?)))
+/// A name that is given in an annotation or a label, with the path of the field that gives it. The annotation takes
+/// precedence; it is for names that are too long for a label.
+pub fn annotation_or_label<'a>(object: &'a Value, key: &str) -> Option<(FieldPath, &'a str)> {
+    let by_annotation =
+        annotation(object, key).filter(|name| !name.is_empty()).map(|name| (annotation_path(key), name));
+    by_annotation.or_else(|| Some((label_path(key), label(object, key)?)))
 }

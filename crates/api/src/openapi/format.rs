@@ -1,4 +1,4 @@
-//! The formats of text that the resources' schemas name.
+//! The custom string formats that the resources' schemas use.
 
 use crate::names;
 use crate::quantity::ExactQuantity;
@@ -8,7 +8,7 @@ pub enum TextFormat {
     DnsLabel,
     DnsSubdomain,
     Kind,
-    /// A label key, but for the limit on the length of its last part.
+    /// A label key, without the limit on the length of the part after the prefix.
     NodeLabel,
     LabelKey,
     Reason,
@@ -29,10 +29,10 @@ impl TextFormat {
         })
     }
 
-    /// The message continues the sentence that the value begins.
-    pub fn check(self, text: &str) -> Result<(), String> {
+    /// The error message is written to follow the quoted value.
+    pub(crate) fn check(self, text: &str) -> Result<(), String> {
         let starts_with_letter = text.starts_with(|c: char| c.is_ascii_alphabetic());
-        let verdict = match self {
+        let result = match self {
             Self::DnsLabel => names::dns_label(text),
             Self::DnsSubdomain => names::dns_subdomain(text),
             Self::Kind if starts_with_letter && names::dns_label(&text.to_ascii_lowercase()).is_ok() => Ok(()),
@@ -43,10 +43,10 @@ impl TextFormat {
             Self::Reason => Err("must be one word that starts with a letter, such as QuotaReserved"),
             Self::Quantity => return text.parse::<ExactQuantity>().map(drop).map_err(|why| why.to_string()),
         };
-        verdict.map_err(str::to_owned)
+        result.map_err(str::to_owned)
     }
 
-    /// The same rule for the API server, without the limits on length.
+    /// The same rule as a regular expression for the API server, without the limits on length.
     pub fn pattern(self) -> String {
         let label = "[a-z0-9]+(-+[a-z0-9]+)*";
         let subdomain = format!(r"{label}(\.{label})*");

@@ -1,4 +1,5 @@
-//! Turns what `schemars` derives into the structural schemas that Kubernetes wants.
+//! The OpenAPI schemas of the resources, for the CRDs and for validation. What `schemars` derives is rewritten into the
+//! structural schemas that Kubernetes requires.
 
 pub mod format;
 mod old_version;
@@ -9,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::resources::{OLD_VERSION, ResourceInfo};
 
-/// `k8s-openapi` requires the `name` of these, but Kubernetes lets it be left out.
+/// `k8s-openapi` requires `name` in these types, but Kubernetes lets it be left out.
 const NAME_IS_OPTIONAL: [&str; 8] = [
     ".ConfigMapEnvSource",
     ".ConfigMapKeySelector",
@@ -30,7 +31,7 @@ pub fn of_resource(resource: &ResourceInfo, version: &str) -> Value {
     schema
 }
 
-pub fn of<T: JsonSchema>() -> Value {
+pub(crate) fn of<T: JsonSchema>() -> Value {
     generate(T::json_schema)
 }
 
@@ -45,7 +46,7 @@ fn make_structural(node: &mut Value, definitions: &Map<String, Value>) {
     drop_null(node);
     if let Some(Value::String(reference)) = remove(node, "$ref") {
         let name = reference.rsplit('/').next().unwrap_or_default();
-        inherit(node, own_definition(name).or_else(|| definitions.get(name).cloned()).unwrap_or_default());
+        inherit(node, custom_definition(name).or_else(|| definitions.get(name).cloned()).unwrap_or_default());
         if NAME_IS_OPTIONAL.iter().any(|type_| name.ends_with(type_)) {
             node["properties"]["name"]["default"] = "".into();
         }
@@ -75,11 +76,11 @@ fn drop_null(node: &mut Value) {
     }
 }
 
-/// What a field says of itself wins over what its type says.
+/// Copies the keywords of a field's type into the field's schema. The field's own keywords take precedence.
 fn inherit(node: &mut Value, from: Value) {
-    if let (Value::Object(own), Value::Object(inherited)) = (node, from) {
+    if let (Value::Object(keywords), Value::Object(inherited)) = (node, from) {
         for (key, value) in inherited {
-            own.entry(key).or_insert(value);
+            keywords.entry(key).or_insert(value);
         }
     }
 }
@@ -109,8 +110,8 @@ fn pass_format_to_elements(node: &mut Value) {
     }
 }
 
-/// Types whose derived schema says too little.
-fn own_definition(name: &str) -> Option<Value> {
+/// Hand-written schemas for the types whose derived schema lacks formats or bounds.
+fn custom_definition(name: &str) -> Option<Value> {
     match name.rsplit('.').next()? {
         "Quantity" => Some(json!({
             "anyOf": [{"type": "integer"}, {"type": "string"}],
@@ -136,6 +137,7 @@ fn own_definition(name: &str) -> Option<Value> {
     }
 }
 
+/// The schemas of an object's fields, a list's items or a map's values.
 pub fn children(node: &mut Value) -> impl Iterator<Item = &mut Value> {
     node.as_object_mut().into_iter().flatten().flat_map(|(key, value)| match (key.as_str(), value) {
         ("properties", Value::Object(fields)) => fields.values_mut().collect(),

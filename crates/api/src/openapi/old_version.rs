@@ -118,7 +118,7 @@ fn workload_spec(schema: &mut Editor) {
         "default": "",
         "enum": [WORKLOAD_PRIORITY_SOURCE, POD_PRIORITY_SOURCE, ""],
     });
-    // A name without a source does not survive conversion, so the webhook would never see it.
+    // Conversion drops a name that has no source, so the webhook could not check this rule.
     schema.at("spec")["anyOf"] = json!([{"required": ["priority"]}, {"not": {"required": ["priorityClassName"]}}]);
     schema.at("spec")["required"] = json!(["podSets"]);
     schema.take("spec.preemptionGates");
@@ -178,6 +178,7 @@ impl Editor<'_> {
         *self.at(to) = self.take(from).unwrap_or_default();
     }
 
+    /// Removes keywords, such as bounds, from the schema of a field.
     fn loosen(&mut self, path: &str, keywords: &[&str]) {
         for keyword in keywords {
             remove(self.at(path), keyword);

@@ -1,4 +1,4 @@
-//! Kubernetes quantities, such as `500m` and `4Gi`, without floating point and without wrapping round.
+//! Kubernetes quantities, such as `500m` and `4Gi`. The arithmetic uses no floating point, and saturates on overflow.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -13,14 +13,14 @@ const NANOS_PER_UNIT: u128 = 1_000_000_000;
 const NANOS_PER_MILLI: u128 = 1_000_000;
 /// Kubernetes caps a quantity with a binary suffix at the largest 64-bit integer.
 const LARGEST_BINARY: u128 = i64::MAX as u128 * NANOS_PER_UNIT;
-/// By power of 1000 nanos.
+/// The suffix at index `i` stands for `1000^i` nanos.
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-/// By power of 1024 units.
+/// The suffix at index `i` stands for `1024^i` units.
 const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
-/// A quantity as it was sent. Any text is let in, so that validation can name it.
+/// A quantity as the client wrote it. Any text deserializes, so that validation can quote it in its message.
 ///
-/// Equality is by spelling: compare [`ExactQuantity`] values to compare amounts.
+/// Equality compares the text. Compare [`ExactQuantity`] values to compare amounts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
 pub struct Quantity(String);
@@ -108,7 +108,7 @@ impl JsonSchema for Quantity {
     }
 }
 
-/// The message continues the sentence that the value begins.
+/// The message is written to follow the quoted value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("is not a quantity; write a number with an optional suffix, such as 4, 500m or 16Gi")]
 pub struct QuantityError;
@@ -125,7 +125,7 @@ pub enum Format {
     Exponent,
 }
 
-/// An amount, exact to a billionth. It saturates near ±1.7e29. The format plays no part in comparisons.
+/// A parsed quantity, exact to a billionth. It saturates near ±1.7e29. Comparisons ignore the format.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExactQuantity {
     nanos: i128,
@@ -182,7 +182,7 @@ impl ExactQuantity {
         self.nanos == 0
     }
 
-    /// The sum is in the format of `self`, unless that is zero.
+    /// The sum has the format of `self`, or the format of `other` if `self` is zero.
     #[must_use]
     pub const fn saturating_add(self, other: Self) -> Self {
         let format = if self.is_zero() { other.format } else { self.format };
@@ -306,7 +306,7 @@ impl Display for ExactQuantity {
     }
 }
 
-/// A number that is not zero as `rest × base^power`, with the greatest power below `limit`.
+/// Factors a non-zero number into `rest × base^power`, with the greatest power below `limit`.
 fn factor_out(mut rest: u128, base: u128, limit: usize) -> (u128, usize) {
     let mut power = 0;
     while power + 1 < limit && rest.is_multiple_of(base) {

@@ -1,4 +1,4 @@
-//! Conditions of admission that other controllers decide.
+//! AdmissionCheck: a condition of admission that another controller decides.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! Pools of quota, and the policies by which they are given out.
+//! ClusterQueue: a pool of quota, and the policies by which Workloads get it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ pub struct ClusterQueueSpec {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(extend("format" = "dns-subdomain"))]
     pub cohort_name: Option<String>,
-    /// What happens behind a Workload that does not fit. The line is ordered by priority, then by age.
+    /// What happens to the Workloads behind one that does not fit. The queue is ordered by priority, then by age.
     #[schemars(extend("default" = "BestEffortFIFO"))]
     pub queueing_strategy: QueueingStrategy,
     /// The namespaces whose Workloads may be admitted. Write {} for all. Without it, none may.
@@ -58,7 +58,7 @@ pub struct ClusterQueueSpec {
     /// Pauses or drains the queue.
     #[schemars(extend("default" = "None"))]
     pub stop_policy: StopPolicy,
-    /// The queue's standing in its cohort when fair sharing is on.
+    /// The queue's weight in its cohort when fair sharing is on.
     #[serde(skip_serializing_if = "is_default")]
     pub fair_sharing: Option<FairSharing>,
     /// How the LocalQueues that feed this queue take turns.
@@ -71,7 +71,7 @@ pub struct ClusterQueueSpec {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum QueueingStrategy {
-    /// Everything behind it waits too.
+    /// The Workloads behind it wait too.
     StrictFIFO,
     /// Workloads behind it that fit may go ahead.
     #[default]
@@ -108,7 +108,7 @@ pub enum FlavorFungibilityPolicy {
     /// Settle for this flavor.
     #[default]
     MayStopSearch,
-    /// Look for a better one first.
+    /// Look for a better flavor first.
     TryNextFlavor,
 }
 
@@ -139,14 +139,14 @@ pub struct ClusterQueuePreemption {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum PreemptionPolicy {
-    /// None.
+    /// No Workloads.
     #[default]
     Never,
-    /// Those of lower priority.
+    /// Workloads of lower priority.
     LowerPriority,
-    /// Those of lower priority, and newer ones of the same priority.
+    /// Workloads of lower priority, and newer Workloads of the same priority.
     LowerOrNewerEqualPriority,
-    /// Any, whatever their priority.
+    /// Workloads of any priority.
     Any,
 }
 
@@ -164,10 +164,10 @@ pub struct BorrowWithinCohort {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum BorrowWithinCohortPolicy {
-    /// None.
+    /// No Workloads.
     #[default]
     Never,
-    /// Those of lower priority.
+    /// Workloads of lower priority.
     LowerPriority,
 }
 
@@ -260,7 +260,7 @@ pub struct ClusterQueueStatus {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 64), transform = keyed_by("name"))]
     pub flavors_reservation: Vec<FlavorUsage>,
-    /// The part of that which admitted Workloads hold.
+    /// The part of flavorsReservation that admitted Workloads hold.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 64), transform = keyed_by("name"))]
     pub flavors_usage: Vec<FlavorUsage>,

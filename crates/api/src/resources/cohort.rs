@@ -1,4 +1,4 @@
-//! Trees of queues that share quota.
+//! Cohort: a node in a tree of queues that share quota.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ pub struct CohortSpec {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 16))]
     pub resource_groups: Vec<ResourceGroup>,
-    /// The cohort's standing among its siblings when fair sharing is on.
+    /// The cohort's weight among its siblings when fair sharing is on.
     #[serde(skip_serializing_if = "is_default")]
     pub fair_sharing: Option<FairSharing>,
 }

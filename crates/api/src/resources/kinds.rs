@@ -1,4 +1,4 @@
-//! What names each kind of resource.
+//! The names, versions and scope of each kind of resource.
 
 use std::fmt::Debug;
 use std::marker::PhantomData;
@@ -39,7 +39,7 @@ pub struct ResourceInfo {
     pub namespaced: bool,
     pub short_names: &'static [&'static str],
     pub has_status: bool,
-    pub schema: fn(&mut SchemaGenerator) -> Schema,
+    pub(crate) schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
 macro_rules! resources {

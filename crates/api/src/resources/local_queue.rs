@@ -1,4 +1,4 @@
-//! The queues to which users submit.
+//! LocalQueue: the queue in a namespace to which users submit jobs.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ pub struct LocalQueue {
     pub kind: Kind<Self>,
     #[schemars(skip)]
     pub metadata: ObjectMeta,
-    /// Where the queue leads.
+    /// The ClusterQueue that this queue feeds, and this queue's policies.
     pub spec: LocalQueueSpec,
     /// What is waiting, and what is in use.
     #[serde(skip_serializing_if = "is_default")]
@@ -38,7 +38,7 @@ pub struct LocalQueueSpec {
     /// Pauses or drains the queue.
     #[schemars(extend("default" = "None"))]
     pub stop_policy: StopPolicy,
-    /// The queue's standing among the LocalQueues of a ClusterQueue that admits by past usage.
+    /// The queue's weight among the LocalQueues of a ClusterQueue that admits by past usage.
     #[serde(skip_serializing_if = "is_default")]
     pub fair_sharing: Option<FairSharing>,
 }
@@ -61,7 +61,7 @@ pub struct LocalQueueStatus {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 64), transform = keyed_by("name"))]
     pub flavors_reservation: Vec<LocalQueueFlavorUsage>,
-    /// The part of that which admitted Workloads hold.
+    /// The part of flavorsReservation that admitted Workloads hold.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 64), transform = keyed_by("name"))]
     pub flavors_usage: Vec<LocalQueueFlavorUsage>,
@@ -121,6 +121,6 @@ impl Default for LocalQueueAdmissionFairSharingStatus {
 
 impl LocalQueueSpec {
     pub fn weight(&self) -> f64 {
-        super::FairSharing::weight_of(self.fair_sharing.as_ref())
+        FairSharing::weight_of(self.fair_sharing.as_ref())
     }
 }

@@ -1,9 +1,9 @@
 //! The resources of `kueue.x-k8s.io`, in the stored version.
 //!
-//! These types are also the one source of the schema. Their doc comments are what `kubectl explain` prints, and
-//! their `schemars` attributes are the bounds that admission enforces. A field that is always written is required,
-//! unless it has a default or its struct lists what is required. Reading is lenient, so that a stored object which
-//! makes no sense can still be named.
+//! The schemas are derived from these types. Their doc comments are what `kubectl explain` prints, and their `schemars`
+//! attributes are the bounds that validation enforces. A field that is always serialized is required, unless it has a
+//! default or its struct lists the required fields. Deserializing is lenient, so that an invalid stored object can
+//! still be read and reported.
 
 mod admission_check;
 mod cluster_queue;
@@ -42,7 +42,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Marks a list whose items are told apart, and owned, by the comma-separated fields.
+/// Marks a list as a map for server-side apply. `keys` are the fields that identify an item, separated by commas.
 fn keyed_by(keys: &'static str) -> impl FnMut(&mut schemars::Schema) {
     move |list| {
         list.insert("x-kubernetes-list-type".into(), "map".into());

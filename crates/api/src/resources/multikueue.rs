@@ -1,4 +1,4 @@
-//! Dispatching Workloads to other clusters.
+//! MultiKueueCluster and MultiKueueConfig, for dispatching Workloads to other clusters.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! Priorities for queueing.
+//! WorkloadPriorityClass: a priority for queueing that does not affect pods.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! Asking for nodes before a Workload starts.
+//! ProvisioningRequestConfig: how nodes are requested before a Workload starts.
 
 use std::collections::BTreeMap;
 
@@ -40,10 +40,10 @@ pub struct ProvisioningRequestConfigSpec {
     /// How a failed request is tried again.
     #[schemars(extend("default" = ProvisioningRequestRetryStrategy::default()))]
     pub retry_strategy: ProvisioningRequestRetryStrategy,
-    /// Steers the pods to the nodes that were provisioned.
+    /// Directs the pods to the nodes that were provisioned.
     #[serde(skip_serializing_if = "is_default")]
     pub pod_set_updates: Option<ProvisioningRequestPodSetUpdates>,
-    /// Which pod sets are asked for as one. Without it, none are.
+    /// Which pod sets are merged into one in the request. Without it, none are.
     #[serde(skip_serializing_if = "is_default")]
     pub pod_set_merge_policy: Option<ProvisioningRequestConfigPodSetMergePolicy>,
 }
@@ -93,9 +93,9 @@ pub struct ProvisioningRequestPodSetUpdatesNodeSelector {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum ProvisioningRequestConfigPodSetMergePolicy {
-    /// Those whose templates are the same.
+    /// Pod sets whose templates are the same.
     #[default]
     IdenticalPodTemplates,
-    /// Those that need the same of a node.
+    /// Pod sets that have the same requirements for a node.
     IdenticalWorkloadSchedulingRequirements,
 }

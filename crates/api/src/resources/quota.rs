@@ -51,7 +51,7 @@ pub struct ResourceQuota {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(!default)]
 pub struct FairSharing {
-    /// The claim on spare quota, relative to siblings: twice the weight earns twice as much. With 0, everyone else
+    /// The share of spare quota, relative to siblings: twice the weight earns twice as much. With 0, every sibling
     /// comes first.
     #[schemars(extend("default" = 1))]
     pub weight: Quantity,

@@ -1,4 +1,4 @@
-//! Kinds of node.
+//! ResourceFlavor: a kind of node.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ApiVersion, Kind, ObjectMeta, Taint, Toleration, is_default};
 
-/// A kind of node, such as one GPU model or spot machines. Quota is given by flavor, and pods are steered to the nodes
+/// A kind of node, such as one GPU model or spot machines. Quota is given by flavor, and pods are directed to the nodes
 /// of the flavor that they got.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

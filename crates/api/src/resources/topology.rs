@@ -1,4 +1,4 @@
-//! How nodes are arranged, and where in that arrangement pods go.
+//! Topology, and the topology requests and assignments of a Workload's pod sets.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -100,7 +100,7 @@ pub struct TopologyAssignment {
     /// The node labels that identify a domain, from the widest to the narrowest.
     #[schemars(length(min = 1, max = 16), inner(length(max = 317)))]
     pub levels: Vec<String>,
-    /// The domains and their pod counts, packed in runs.
+    /// The domains and their pod counts, packed into slices.
     #[schemars(length(max = 1000))]
     pub slices: Vec<TopologyAssignmentSlice>,
 }
@@ -109,7 +109,7 @@ pub struct TopologyAssignment {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(!default)]
 pub struct TopologyAssignmentSlice {
-    /// How many domains this run holds.
+    /// How many domains this slice holds.
     #[schemars(range(min = 1))]
     pub domain_count: i32,
     /// For each level, the label values of those domains.

@@ -1,4 +1,4 @@
-//! What a job asks for.
+//! Workload and its spec: what a job asks for.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ pub struct Workload {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(!default, extend("required" = []))]
 pub struct WorkloadSpec {
-    /// Groups of like pods, all admitted together. They cannot be changed while quota is reserved.
+    /// Groups of identical pods, all admitted together. They cannot be changed while quota is reserved.
     #[schemars(length(min = 1, max = MAX_POD_SETS), transform = keyed_by("name"))]
     pub pod_sets: Vec<PodSet>,
     /// The LocalQueue in which the Workload waits. It cannot be changed while quota is reserved.

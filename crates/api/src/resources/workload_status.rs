@@ -1,4 +1,4 @@
-//! What a job was granted.
+//! The status of a Workload: its conditions, and the quota that it was given.
 
 use std::collections::BTreeMap;
 
@@ -304,9 +304,9 @@ impl Default for PreemptionGateState {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum PreemptionGatePosition {
-    /// It may not.
+    /// The Workload may not preempt.
     #[default]
     Closed,
-    /// It may.
+    /// The Workload may preempt.
     Open,
 }

@@ -1,7 +1,7 @@
 //! Rules for a ClusterQueue.
 
 use super::ValidationRules;
-use super::quota::{self, Holder};
+use super::quota::{self, QuotaOwner};
 use crate::annotations::QueueAnnotations;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{
@@ -17,8 +17,9 @@ const MAX_CONCURRENT_FLAVORS: usize = 16;
 
 pub(super) fn check(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: ValidationRules, problems: &mut Problems) {
     let spec = &queue.spec;
-    let holder = Holder { has_parent: spec.cohort_name.is_some(), parent_field: "spec.cohortName", has_members: false };
-    quota::check_groups(&spec.resource_groups, holder, problems);
+    let owner =
+        QuotaOwner { has_parent: spec.cohort_name.is_some(), parent_field: "spec.cohortName", has_members: false };
+    quota::check_groups(&spec.resource_groups, owner, problems);
     quota::check_weight(spec.fair_sharing.as_ref(), problems);
     QueueAnnotations::read(&queue.metadata, problems);
     check_totals(spec, problems);
@@ -29,7 +30,7 @@ pub(super) fn check(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: Val
     for (index, check) in spec.admission_checks_strategy.iter().flat_map(|all| &all.admission_checks).enumerate() {
         let path = FieldPath::new("spec.admissionChecksStrategy.admissionChecks").at(index).field("onFlavors");
         for (index, flavor) in check.on_flavors.iter().enumerate() {
-            check_own_flavor(spec, flavor, path.at(index), problems);
+            check_flavor_is_in_queue(spec, flavor, path.at(index), problems);
         }
     }
     if let Some(policy) = spec.concurrent_admission_policy.as_ref().filter(|_| rules.concurrent_admission) {
@@ -43,9 +44,9 @@ pub(super) fn check(queue: &ClusterQueue, old: Option<&ClusterQueue>, rules: Val
 
 fn check_totals(spec: &ClusterQueueSpec, problems: &mut Problems) {
     let (groups, path) = (&spec.resource_groups, FieldPath::new("spec.resourceGroups"));
-    let mut limit = |path: &FieldPath, total: usize, most: usize, what: &str| {
-        if total > most {
-            problems.add(path.clone(), format_args!("has {total} {what} in all, but the limit is {most}"));
+    let mut limit = |path: &FieldPath, total: usize, max: usize, what: &str| {
+        if total > max {
+            problems.add(path.clone(), format_args!("has {total} {what} in all, but the limit is {max}"));
         }
     };
     limit(&path, groups.iter().map(|group| group.flavors.len()).sum(), MAX_FLAVORS, "flavors");
@@ -73,8 +74,8 @@ fn check_policies(spec: &ClusterQueueSpec, problems: &mut Problems) {
     }
 }
 
-fn check_own_flavor(spec: &ClusterQueueSpec, name: &str, path: FieldPath, problems: &mut Problems) {
-    if !spec.resource_groups.iter().flat_map(|group| &group.flavors).any(|flavor| flavor.name == name) {
+fn check_flavor_is_in_queue(spec: &ClusterQueueSpec, name: &str, path: FieldPath, problems: &mut Problems) {
+    if !spec.flavor_names().any(|flavor| flavor == name) {
         problems.invalid(path, name, "is not among the flavors in spec.resourceGroups");
     }
 }
@@ -98,6 +99,6 @@ fn check_concurrent_admission(
     if migration.mode != ConcurrentAdmissionMigrationMode::TryPreferredFlavors {
         problems.invalid(path, constraints, "needs the mode TryPreferredFlavors");
     } else if let Some(flavor) = &constraints.last_acceptable_flavor_name {
-        check_own_flavor(spec, flavor, path.field("lastAcceptableFlavorName"), problems);
+        check_flavor_is_in_queue(spec, flavor, path.field("lastAcceptableFlavorName"), problems);
     }
 }

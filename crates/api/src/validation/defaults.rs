@@ -6,10 +6,10 @@ use super::ValidationRules;
 use crate::json::items_mut;
 use crate::resources::{ClusterQueue, Resource, ResourceFlavor, Workload};
 
-/// Keeps a ClusterQueue or a ResourceFlavor until nothing uses it.
+/// Delays the deletion of a ClusterQueue or a ResourceFlavor until nothing uses it.
 pub const RESOURCE_IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
 
-/// What the mutating webhook does to a new object. Malformed parts are left for validation to name.
+/// Defaults a new object, for the mutating webhook. Malformed parts are left for validation to report.
 pub fn apply_defaults(kind: &str, object: &mut Value, rules: ValidationRules) {
     match kind {
         ClusterQueue::KIND => {
@@ -37,7 +37,8 @@ fn add_finalizer(object: &mut Value) {
     }
 }
 
-/// Kueue takes a new ClusterQueue with unquoted fractions or without a nominal quota, though the schema would not.
+/// Kueue accepts a new ClusterQueue with unquoted fractions or without a nominal quota, although the schema does not.
+/// This rewrites such quantities to pass the schema.
 fn complete_quantities(spec: &mut Value) {
     let flavors = items_mut(spec, "/resourceGroups").flat_map(|group| items_mut(group, "/flavors"));
     for quota in flavors.flat_map(|flavor| items_mut(flavor, "/resources")) {

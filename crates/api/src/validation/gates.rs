@@ -1,8 +1,8 @@
-//! Admission gates: the controllers that must let go of a job before it may queue.
+//! Admission gates: an annotation that lists the controllers which must each release a job before it may be admitted.
 
 use std::collections::BTreeSet;
 
-use super::repeats;
+use super::duplicates;
 use crate::keys::ADMISSION_GATES;
 use crate::names;
 use crate::problem::{FieldPath, Problems};
@@ -10,7 +10,7 @@ use crate::resources::ObjectMeta;
 
 const MAX_GATE_LENGTH: usize = 63;
 
-/// For a Workload or a job. After creation, gates can only be removed.
+/// Checks the gates of a Workload or a job. After creation, gates can only be removed.
 pub fn validate_admission_gates(metadata: &ObjectMeta, old: Option<&ObjectMeta>) -> Problems {
     let mut problems = Problems::default();
     let mut refuse = |gate: &str, why: &str| {
@@ -27,7 +27,7 @@ pub fn validate_admission_gates(metadata: &ObjectMeta, old: Option<&ObjectMeta>)
             refuse(gate, "cannot be added after creation; gates can only be removed");
         }
     }
-    repeats(gates(metadata)).for_each(|(_, gate)| refuse(gate, super::LISTED_TWICE));
+    duplicates(gates(metadata)).for_each(|(_, gate)| refuse(gate, super::LISTED_TWICE));
     problems
 }
 

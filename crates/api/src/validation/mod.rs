@@ -1,7 +1,7 @@
 //! Defaults and validation of the resources of `kueue.x-k8s.io`.
 //!
-//! An object is first held to its shape, which comes from its schema, and then to the rules of its kind. On an update,
-//! a problem that the old object had too is not reported, so that a bad object can still be repaired and deleted.
+//! An object is checked first against its schema, and then against the rules of its kind. On an update, a problem that
+//! the old object already had is not reported, so that an invalid object can still be repaired and deleted.
 
 mod cluster_queue;
 mod defaults;
@@ -30,7 +30,8 @@ use crate::resources::{
 };
 use crate::{names, selector};
 
-/// The feature gates that bear on admission, each named in its comment. The defaults are Kueue's.
+/// The feature gates that affect defaulting and validation. Each field's comment names its gate. The defaults are
+/// Kueue's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ValidationRules {
     /// `AdmissionGatedBy`
@@ -66,13 +67,13 @@ impl Default for ValidationRules {
     }
 }
 
-/// The rules of a kind: an object, and on an update its predecessor.
+/// Checks the rules of one kind. The second argument is the old object, on an update.
 type Check<T> = fn(&T, Option<&T>, ValidationRules, &mut Problems);
 
-/// What the validating webhook does, on v1beta2.
+/// Validates a v1beta2 object for the validating webhook.
 ///
-/// Required fields and bounds are not checked again: the API server has held the object to those of the version in
-/// which it was sent, which may be looser.
+/// Required fields and bounds are not checked again. The API server has already checked them against the version in
+/// which the object was sent, and that version may be looser.
 pub fn validate(kind: &str, object: &Value, old: Option<&Value>, rules: ValidationRules) -> Problems {
     only_new_problems(object, old, |object, old| {
         let mut problems = Schema::of(kind, VERSION).check(object, Origin::ApiServer);
@@ -81,14 +82,14 @@ pub fn validate(kind: &str, object: &Value, old: Option<&Value>, rules: Validati
     })
 }
 
-/// Reads an object as a cluster would on its creation: in either version, with every default and every check.
+/// Reads an object in either version as if it were created in a cluster, with every default and every check.
 pub fn read<T: Resource>(mut object: Value, rules: ValidationRules) -> Result<T, Problems> {
     let version = if object["apiVersion"] == OLD_API_VERSION { OLD_VERSION } else { VERSION };
     let schema = Schema::of(T::KIND, version);
     apply_defaults(T::KIND, &mut object, rules);
     schema.fill_defaults(&mut object);
     let mut problems = schema.check(&object, Origin::File);
-    schema.drop_unreadable(&mut object);
+    schema.drop_undecodable(&mut object);
     let object = match convert(object, API_VERSION) {
         Ok(object) => object,
         Err(error) => {
@@ -101,7 +102,7 @@ pub fn read<T: Resource>(mut object: Value, rules: ValidationRules) -> Result<T,
     if let Some(typed) = &typed {
         check_metadata(typed.metadata(), &mut problems);
     }
-    once_each(problems).or(typed.unwrap_or_default())
+    deduplicated(problems).or(typed.unwrap_or_default())
 }
 
 /// Also checks required fields and bounds, since a Workload may not have been to the API server yet.
@@ -140,11 +141,11 @@ fn only_new_problems<T>(object: &T, old: Option<&T>, find: impl Fn(&T, Option<&T
         let inherited: FxHashSet<_> = find(old, None).iter().map(ToString::to_string).collect();
         problems.retain(|problem| !inherited.contains(&problem.to_string()));
     }
-    once_each(problems)
+    deduplicated(problems)
 }
 
-/// The shape and the rules can find the same fault.
-fn once_each(mut problems: Problems) -> Problems {
+/// The schema and the kind's rules can report the same problem.
+fn deduplicated(mut problems: Problems) -> Problems {
     let mut seen = FxHashSet::default();
     problems.retain(|problem| seen.insert(problem.to_string()));
     problems
@@ -174,15 +175,15 @@ fn check_rules(kind: &str, object: &Value, old: Option<&Value>, rules: Validatio
 
 fn decode<T: Resource>(object: &Value, problems: &mut Problems) -> Option<T> {
     T::deserialize(object).ok().or_else(|| {
-        // The shape has named the fields that cannot be read. The rest can still be checked.
+        // The schema check has reported the fields that cannot be decoded. The other fields can still be checked.
         let mut readable = object.clone();
-        Schema::of(T::KIND, VERSION).drop_unreadable(&mut readable);
+        Schema::of(T::KIND, VERSION).drop_undecodable(&mut readable);
         let decoded = serde_path_to_error::deserialize(readable);
         decoded.map_err(|error| problems.add(FieldPath::new(error.path().to_string()), error.inner())).ok()
     })
 }
 
-/// What the API server asks of any object.
+/// The API server's rules for the metadata of any object.
 fn check_metadata(metadata: &ObjectMeta, problems: &mut Problems) {
     let path = FieldPath::new("metadata");
     match &metadata.name {
@@ -209,8 +210,8 @@ fn check_text(rule: fn(&str) -> Result<(), &'static str>, text: &str, path: Fiel
 
 const LISTED_TWICE: &str = "is listed more than once";
 
-/// The place and value of each item that an earlier one equals.
-fn repeats<T: Copy + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (usize, T)> {
+/// The index and the value of each item that equals an earlier item.
+fn duplicates<T: Copy + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (usize, T)> {
     let mut seen = FxHashSet::default();
     items.into_iter().enumerate().filter(move |(_, item)| !seen.insert(*item))
 }

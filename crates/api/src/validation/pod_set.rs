@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::quota::non_negative;
-use super::{LISTED_TWICE, ValidationRules, repeats};
+use super::{LISTED_TWICE, ValidationRules, duplicates};
 use crate::problem::{FieldPath, Problems};
 use crate::quantity::Quantity;
 use crate::resources::{PodSet, PodSetTopologyRequest};
@@ -15,13 +15,13 @@ use crate::{names, selector};
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
 pub(super) fn check(pod_set: &PodSet, path: &FieldPath, rules: ValidationRules, problems: &mut Problems) {
-    if let Some(least) = pod_set.min_count.filter(|least| *least > pod_set.count) {
-        problems.invalid(path.field("minCount"), &least, format_args!("is more than the count, {}", pod_set.count));
+    if let Some(min_count) = pod_set.min_count.filter(|min_count| *min_count > pod_set.count) {
+        problems.invalid(path.field("minCount"), &min_count, format_args!("is more than the count, {}", pod_set.count));
     }
     if rules.pod_set_metadata {
         let (metadata, path) = (&pod_set.template["metadata"], path.field("template.metadata"));
-        problems.append(selector::validate_labels(&texts(&metadata["labels"]), &path.field("labels")));
-        check_annotations(&texts(&metadata["annotations"]), &path.field("annotations"), problems);
+        problems.append(selector::validate_labels(&string_entries(&metadata["labels"]), &path.field("labels")));
+        check_annotations(&string_entries(&metadata["annotations"]), &path.field("annotations"), problems);
     }
     check_pod(&pod_set.template["spec"], &path.field("template.spec"), problems);
     if let Some(request) = pod_set.topology_request.as_ref().filter(|_| rules.slice_size) {
@@ -29,8 +29,8 @@ pub(super) fn check(pod_set: &PodSet, path: &FieldPath, rules: ValidationRules, 
     }
 }
 
-/// The entries that are text. The shape reports the others.
-fn texts(map: &Value) -> BTreeMap<String, String> {
+/// The entries whose values are strings. The schema check reports the other entries.
+fn string_entries(map: &Value) -> BTreeMap<String, String> {
     let entries = map.as_object().into_iter().flatten();
     entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }
@@ -54,17 +54,17 @@ fn check_pod(pod: &Value, path: &FieldPath, problems: &mut Problems) {
         for (index, container) in containers.iter().enumerate() {
             check_resources(&container["resources"], &path.at(index), problems);
         }
-        for (index, name) in repeats(containers.iter().map(|container| &container["name"])) {
+        for (index, name) in duplicates(containers.iter().map(|container| &container["name"])) {
             problems.invalid(path.at(index).field("name"), name, LISTED_TWICE);
         }
     }
     check_resources(&pod["resources"], path, problems);
 }
 
-fn check_resources(resources: &Value, holder: &FieldPath, problems: &mut Problems) {
+fn check_resources(resources: &Value, parent: &FieldPath, problems: &mut Problems) {
     for list in ["requests", "limits"] {
         for (name, amount) in resources[list].as_object().into_iter().flatten() {
-            let path = || holder.field("resources").field(list).at(name.escape_debug());
+            let path = || parent.field("resources").field(list).at(name.escape_debug());
             if name == "pods" {
                 problems.invalid(path(), amount, "cannot be asked for; each pod counts as one by itself");
             }

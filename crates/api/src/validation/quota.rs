@@ -8,8 +8,9 @@ use crate::problem::{FieldPath, Problems};
 use crate::quantity::{ExactQuantity, Quantity};
 use crate::resources::{FairSharing, FlavorQuotas, ResourceGroup, ResourceQuota};
 
+/// The ClusterQueue or the Cohort whose quota is checked.
 #[derive(Clone, Copy)]
-pub(super) struct Holder {
+pub(super) struct QuotaOwner {
     pub(super) has_parent: bool,
     /// The field that names the parent.
     pub(super) parent_field: &'static str,
@@ -17,7 +18,7 @@ pub(super) struct Holder {
     pub(super) has_members: bool,
 }
 
-pub(super) fn check_groups(groups: &[ResourceGroup], holder: Holder, problems: &mut Problems) {
+pub(super) fn check_groups(groups: &[ResourceGroup], owner: QuotaOwner, problems: &mut Problems) {
     let (mut resources, mut flavors) = (FxHashSet::default(), FxHashSet::default());
     for (index, group) in groups.iter().enumerate() {
         let path = FieldPath::new("spec.resourceGroups").at(index);
@@ -33,12 +34,18 @@ pub(super) fn check_groups(groups: &[ResourceGroup], holder: Holder, problems: &
             if !flavors.insert(&flavor.name) {
                 problems.invalid(path.field("name"), &flavor.name, LISTED_TWICE);
             }
-            check_flavor(flavor, &group.covered_resources, holder, &path.field("resources"), problems);
+            check_flavor(flavor, &group.covered_resources, owner, &path.field("resources"), problems);
         }
     }
 }
 
-fn check_flavor(flavor: &FlavorQuotas, covered: &[String], holder: Holder, path: &FieldPath, problems: &mut Problems) {
+fn check_flavor(
+    flavor: &FlavorQuotas,
+    covered: &[String],
+    owner: QuotaOwner,
+    path: &FieldPath,
+    problems: &mut Problems,
+) {
     if flavor.resources.len() != covered.len() {
         let listed: Vec<_> = flavor.resources.iter().map(|quota| &quota.name).collect();
         let why = format_args!("must give one quota for each of the {} coveredResources", covered.len());
@@ -50,22 +57,22 @@ fn check_flavor(flavor: &FlavorQuotas, covered: &[String], holder: Holder, path:
             let why = format_args!("must be {expected:?}, to follow the order of coveredResources");
             problems.invalid(path.field("name"), &quota.name, why);
         }
-        check_quota(quota, holder, &path, problems);
+        check_quota(quota, owner, &path, problems);
     }
 }
 
-fn check_quota(quota: &ResourceQuota, holder: Holder, path: &FieldPath, problems: &mut Problems) {
+fn check_quota(quota: &ResourceQuota, owner: QuotaOwner, path: &FieldPath, problems: &mut Problems) {
     let nominal = non_negative(&quota.nominal_quota, || path.field("nominalQuota"), problems);
     for (field, limit) in [("borrowingLimit", &quota.borrowing_limit), ("lendingLimit", &quota.lending_limit)] {
         let Some(limit) = limit else { continue };
         non_negative(limit, || path.field(field), problems);
-        if !holder.has_parent {
-            let why = format_args!("has nobody to share with; set {} or remove the limit", holder.parent_field);
+        if !owner.has_parent {
+            let why = format_args!("has nobody to share with; set {} or remove the limit", owner.parent_field);
             problems.invalid(path.field(field), limit, why);
         }
     }
     if let (Some(limit), Some(nominal)) = (&quota.lending_limit, nominal)
-        && !holder.has_members
+        && !owner.has_members
         && limit.parse().is_ok_and(|limit| limit > nominal)
     {
         problems.invalid(path.field("lendingLimit"), limit, format_args!("is more than the nominalQuota, {nominal}"));
@@ -80,7 +87,7 @@ pub(super) fn check_weight(fair_sharing: Option<&FairSharing>, problems: &mut Pr
     }
 }
 
-/// The amount, if it is usable. Text that is no quantity is left for the shape to report.
+/// The parsed amount, unless it is negative. Text that is not a quantity is left for the schema check to report.
 pub(super) fn non_negative(
     quantity: &Quantity,
     path: impl FnOnce() -> FieldPath,

@@ -1,6 +1,6 @@
 //! Rules for a ResourceFlavor, and for taints and tolerations.
 
-use super::{ValidationRules, check_text, repeats};
+use super::{ValidationRules, check_text, duplicates};
 use crate::capacity::FlavorAnnotations;
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{ResourceFlavor, Taint, Toleration};
@@ -40,7 +40,7 @@ fn check_taints(taints: &[Taint], path: &FieldPath, problems: &mut Problems) {
         check_text(names::label_value, taint.value.as_deref().unwrap_or_default(), path.field("value"), problems);
         check_text(effect, &taint.effect, path.field("effect"), problems);
     }
-    for (index, (key, _)) in repeats(taints.iter().map(|taint| (&taint.key, &taint.effect))) {
+    for (index, (key, _)) in duplicates(taints.iter().map(|taint| (&taint.key, &taint.effect))) {
         problems.invalid(path.at(index).field("key"), key, "is listed more than once with the same effect");
     }
 }

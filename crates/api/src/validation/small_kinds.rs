@@ -1,7 +1,7 @@
-//! Rules for the kinds that have only a few.
+//! Rules for AdmissionCheck, Cohort, LocalQueue, MultiKueueConfig and Topology.
 
-use super::quota::{self, Holder};
-use super::{LISTED_TWICE, ValidationRules, repeats};
+use super::quota::{self, QuotaOwner};
+use super::{LISTED_TWICE, ValidationRules, duplicates};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{AdmissionCheck, Cohort, LocalQueue, MultiKueueConfig, Topology};
 
@@ -22,8 +22,9 @@ pub(super) fn admission_check(
 
 pub(super) fn cohort(cohort: &Cohort, _: Option<&Cohort>, _: ValidationRules, problems: &mut Problems) {
     let spec = &cohort.spec;
-    let holder = Holder { has_parent: spec.parent_name.is_some(), parent_field: "spec.parentName", has_members: true };
-    quota::check_groups(&spec.resource_groups, holder, problems);
+    let owner =
+        QuotaOwner { has_parent: spec.parent_name.is_some(), parent_field: "spec.parentName", has_members: true };
+    quota::check_groups(&spec.resource_groups, owner, problems);
     quota::check_weight(spec.fair_sharing.as_ref(), problems);
 }
 
@@ -43,7 +44,7 @@ pub(super) fn multikueue_config(
     _: ValidationRules,
     problems: &mut Problems,
 ) {
-    for (index, cluster) in repeats(&config.spec.clusters) {
+    for (index, cluster) in duplicates(&config.spec.clusters) {
         problems.invalid(FieldPath::new("spec.clusters").at(index), cluster, LISTED_TWICE);
     }
 }
@@ -51,7 +52,7 @@ pub(super) fn multikueue_config(
 pub(super) fn topology(topology: &Topology, old: Option<&Topology>, _: ValidationRules, problems: &mut Problems) {
     let (levels, path) = (&topology.spec.levels, FieldPath::new("spec.levels"));
     let labels = || levels.iter().map(|level| &level.node_label);
-    for (index, label) in repeats(labels()) {
+    for (index, label) in duplicates(labels()) {
         problems.invalid(path.at(index).field("nodeLabel"), label, LISTED_TWICE);
     }
     if let Some(index) = labels().rposition(|label| label == HOSTNAME_LABEL).filter(|index| index + 1 < levels.len()) {
@@ -62,7 +63,7 @@ pub(super) fn topology(topology: &Topology, old: Option<&Topology>, _: Validatio
     }
 }
 
-/// A field that cannot be changed can still be set late, or removed.
+/// Whether an update changes an immutable field. Setting the field for the first time, or clearing it, is allowed.
 fn replaces<T: PartialEq>(after: &[T], before: &[T]) -> bool {
     after != before && !after.is_empty() && !before.is_empty()
 }

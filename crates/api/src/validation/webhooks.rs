@@ -1,6 +1,6 @@
 //! Which kinds have webhooks, and where they are served.
 
-/// The webhooks of one kind, all for v1beta2. The validating one sees creations and updates.
+/// The webhooks of one kind, all for v1beta2. The validating webhook sees creations and updates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Webhook {
     pub kind: &'static str,
@@ -23,7 +23,7 @@ macro_rules! webhook {
     };
 }
 
-/// MultiKueueCluster and WorkloadPriorityClass need none: their schemas say all there is to say.
+/// MultiKueueCluster and WorkloadPriorityClass need no webhook, because their schemas express all their rules.
 pub const WEBHOOKS: [Webhook; 9] = [
     webhook!(AdmissionCheck "admissioncheck" mutates: false status: false),
     webhook!(ClusterQueue "clusterqueue" mutates: true status: false),

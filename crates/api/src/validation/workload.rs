@@ -33,17 +33,21 @@ pub(super) fn reserves_quota(workload: &Workload) -> bool {
 }
 
 fn check_pod_sets(workload: &Workload, rules: ValidationRules, problems: &mut Problems) {
-    let mut one_is_partial = false;
+    let mut has_seen_min_count = false;
     for (index, set) in workload.spec.pod_sets.iter().enumerate() {
         let path = FieldPath::new("spec.podSets").at(index);
         pod_set::check(set, &path, rules, problems);
-        let Some(least) = &set.min_count else { continue };
+        let Some(min_count) = &set.min_count else { continue };
         if is_elastic(workload, rules) {
-            problems.invalid(path.field("minCount"), least, "cannot be used in an elastic job");
-        } else if one_is_partial {
-            problems.invalid(path.field("minCount"), least, "is one too many: only one pod set may have a minCount");
+            problems.invalid(path.field("minCount"), min_count, "cannot be used in an elastic job");
+        } else if has_seen_min_count {
+            problems.invalid(
+                path.field("minCount"),
+                min_count,
+                "is one too many: only one pod set may have a minCount",
+            );
         }
-        one_is_partial = true;
+        has_seen_min_count = true;
     }
 }
 
@@ -73,7 +77,7 @@ fn check_priority(workload: &Workload, rules: ValidationRules, problems: &mut Pr
 fn check_changes(workload: &Workload, old: &Workload, rules: ValidationRules, problems: &mut Problems) {
     let (after, before, path) = (&workload.spec, &old.spec, FieldPath::new("spec"));
     if reserves_quota(old) {
-        check_pod_sets_are_kept(&after.pod_sets, &before.pod_sets, rules, problems);
+        check_pod_sets_are_unchanged(&after.pod_sets, &before.pod_sets, rules, problems);
         if !keeps_priority_class(after, before) {
             problems.invalid(path.field("priorityClassRef"), &after.priority_class_ref, WHILE_RESERVED);
         }
@@ -89,7 +93,7 @@ fn check_changes(workload: &Workload, old: &Workload, rules: ValidationRules, pr
     }
 }
 
-/// One WorkloadPriorityClass may take the place of another, since running pods know nothing of it.
+/// One WorkloadPriorityClass may replace another, because that kind of class does not affect running pods.
 fn keeps_priority_class(after: &WorkloadSpec, before: &WorkloadSpec) -> bool {
     match (&after.priority_class_ref, &before.priority_class_ref) {
         (Some(a), Some(b)) if a.group == PriorityClassGroup::Kueue => (a.group, a.kind) == (b.group, b.kind),
@@ -97,7 +101,7 @@ fn keeps_priority_class(after: &WorkloadSpec, before: &WorkloadSpec) -> bool {
     }
 }
 
-fn check_pod_sets_are_kept(after: &[PodSet], before: &[PodSet], rules: ValidationRules, problems: &mut Problems) {
+fn check_pod_sets_are_unchanged(after: &[PodSet], before: &[PodSet], rules: ValidationRules, problems: &mut Problems) {
     let path = FieldPath::new("spec.podSets");
     if after.len() != before.len() {
         return problems.add(path, WHILE_RESERVED);
@@ -117,7 +121,7 @@ fn check_pod_sets_are_kept(after: &[PodSet], before: &[PodSet], rules: Validatio
         if *topology_request != before.topology_request {
             problems.invalid(path.field("topologyRequest"), topology_request, WHILE_RESERVED);
         }
-        if *template != before.template && !Schema::pod_template().same_meaning(template, &before.template) {
+        if *template != before.template && !Schema::pod_template().semantically_equal(template, &before.template) {
             problems.add(path.field("template"), WHILE_RESERVED);
         }
     }

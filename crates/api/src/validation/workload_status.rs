@@ -11,7 +11,7 @@ use crate::resources::{
 };
 use crate::selector::validate_labels;
 
-const ONE_WAY: &str = "must have exactly one of universal and individual";
+const EXACTLY_ONE_ENCODING: &str = "must have exactly one of universal and individual";
 
 pub(super) fn check(workload: &Workload, old: Option<&Workload>, rules: ValidationRules, problems: &mut Problems) {
     let status = &workload.status;
@@ -29,9 +29,9 @@ pub(super) fn check(workload: &Workload, old: Option<&Workload>, rules: Validati
         problems.add(FieldPath::new("status.admission"), "cannot be changed; clear it, then set the new one");
     }
     if reserves_quota(workload) && reserves_quota(old) {
-        check_reclaimed_pods_stay(workload, old, rules, problems);
+        check_reclaimable_pods_do_not_decrease(workload, old, rules, problems);
     }
-    check_ready_updates_stay(status, &old.status, problems);
+    check_ready_updates_are_unchanged(status, &old.status, problems);
     check_cluster_name(workload, &old.status, rules, problems);
 }
 
@@ -106,18 +106,19 @@ fn check_slices(assignment: &TopologyAssignment, path: &FieldPath, problems: &mu
             match (&values.universal, &values.individual) {
                 (Some(_), None) => {}
                 (None, Some(each)) => one_per_domain(each.roots.len(), path.field("individual.roots"), problems),
-                _ => problems.add(path, ONE_WAY),
+                _ => problems.add(path, EXACTLY_ONE_ENCODING),
             }
         }
         match (slice.pod_counts.universal, slice.pod_counts.individual.len()) {
             (Some(_), 0) => {}
             (None, length @ 1..) => one_per_domain(length, path.field("podCounts.individual"), problems),
-            _ => problems.add(path.field("podCounts"), ONE_WAY),
+            _ => problems.add(path.field("podCounts"), EXACTLY_ONE_ENCODING),
         }
     }
 }
 
-/// Placement may be decided late, and repaired when a node fails.
+/// Ignores the topology assignment if topology-aware scheduling is on: it may be set late, and is repaired when a node
+/// fails.
 fn is_same_admission(after: &Admission, before: &Admission, rules: ValidationRules) -> bool {
     let is_same = |(a, b): (&PodSetAssignment, &PodSetAssignment)| {
         (&a.name, &a.flavors, a.count) == (&b.name, &b.flavors, b.count)
@@ -144,7 +145,7 @@ fn check_reclaimable_pods(
     for (index, pods) in workload.status.reclaimable_pods.iter().enumerate() {
         let path = FieldPath::new("status.reclaimablePods").at(index);
         let Some(set) = require_pod_set(workload, &pods.name, &path, problems) else { continue };
-        // An elastic job shrinks first, and corrects the count afterwards.
+        // An elastic job lowers its pod set's count first, and corrects the number of reclaimable pods afterwards.
         let is_stale = is_elastic(workload, rules) && old.is_some_and(|old| old.status.reclaimable_pods.contains(pods));
         if pods.count > set.count && !is_stale {
             problems.invalid(
@@ -156,7 +157,12 @@ fn check_reclaimable_pods(
     }
 }
 
-fn check_reclaimed_pods_stay(workload: &Workload, old: &Workload, rules: ValidationRules, problems: &mut Problems) {
+fn check_reclaimable_pods_do_not_decrease(
+    workload: &Workload,
+    old: &Workload,
+    rules: ValidationRules,
+    problems: &mut Problems,
+) {
     let path = FieldPath::new("status.reclaimablePods");
     for before in &old.status.reclaimable_pods {
         if is_elastic(workload, rules) && has_shrunk(workload, &before.name) {
@@ -192,7 +198,7 @@ fn check_pod_set_updates(workload: &Workload, problems: &mut Problems) {
     }
 }
 
-fn check_ready_updates_stay(status: &WorkloadStatus, old: &WorkloadStatus, problems: &mut Problems) {
+fn check_ready_updates_are_unchanged(status: &WorkloadStatus, old: &WorkloadStatus, problems: &mut Problems) {
     for (index, after) in status.admission_checks.iter().enumerate() {
         if let Some(before) = old.admission_checks.iter().find(|before| before.name == after.name)
             && [before.state, after.state] == [CheckState::Ready; 2]

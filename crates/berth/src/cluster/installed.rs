@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use berth_api::json::{items, name_of, namespace_of, text};
 use berth_api::resources::GROUP;
 use berth_install::manifests::SELECTOR;
-use berth_install::openshift::other_controllers;
+use berth_install::other_controllers;
 use serde_json::Value;
 
 use crate::cluster::client::{ApiClient, ApiErrorExt, PAGE_SIZE};

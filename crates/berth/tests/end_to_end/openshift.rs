@@ -1,6 +1,7 @@
 //! The `Kueue` resource and the DataScienceCluster.
 
-use berth_install::openshift::{LEGACY_LABEL, MANAGED_LABEL, NOTEBOOK};
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
+use berth_install::openshift::{LEGACY_LABEL, NOTEBOOK};
 use serde_json::{Value, json};
 
 use crate::support::{DedicatedCluster, Platform, Team, berth, berth_prints, eventually, gates, job, pod};
@@ -95,7 +96,7 @@ fn an_unmanaged_platform_gets_queues_and_edits_last() {
     let science = platform.activate(json!({"managementState": "Unmanaged", "defaultClusterQueueName": "all"}));
     platform.kueue().is("Available");
     queue_in("old").is("Active");
-    assert_eq!(old.get()["metadata"]["labels"][MANAGED_LABEL], "true");
+    assert_eq!(old.get()["metadata"]["labels"][OPENSHIFT_MANAGED_LABEL], "true");
     let everyone = cluster.kueue("clusterqueues").named("all");
     everyone.patch(json!({"spec": {"queueingStrategy": "StrictFIFO"}}));
 
@@ -112,7 +113,7 @@ fn an_unmanaged_platform_gets_queues_and_edits_last() {
     // Once Berth reports the conflict, it has also seen the previous change.
     science.patch(json!({"spec": {"components": {"kueue": {"managementState": "Managed"}}}}));
     assert_eq!(platform.kueue().is("Degraded"), "Conflict");
-    namespace("late", json!({MANAGED_LABEL: "true"}));
+    namespace("late", json!({OPENSHIFT_MANAGED_LABEL: "true"}));
     namespace("unqueued", json!({LEGACY_LABEL: "true"}));
     platform.create(NOTEBOOK, ("unqueued", "lab"), json!({}));
     berth_prints(admin, "openshift status", &["berth openshift migrate", "late"]);

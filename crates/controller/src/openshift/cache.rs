@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_api::json::label;
-use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE_NAME, KueueComponent, LEGACY_LABEL, MANAGED_LABEL};
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
+use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE_NAME, KueueComponent, LEGACY_LABEL};
 use kube::Client;
 use serde_json::{Value, json};
 
@@ -45,7 +46,8 @@ fn digest(source: Source, object: &Object) -> Value {
         Source::Namespace if object.meta.is_deleting() => Value::Null,
         Source::Namespace => {
             let whole = whole();
-            let labels = [MANAGED_LABEL, LEGACY_LABEL].into_iter().filter_map(|key| Some((key, label(&whole, key)?)));
+            let labels =
+                [OPENSHIFT_MANAGED_LABEL, LEGACY_LABEL].into_iter().filter_map(|key| Some((key, label(&whole, key)?)));
             json!({"metadata": {"labels": Value::from_iter(labels)}})
         }
         _ => whole(),

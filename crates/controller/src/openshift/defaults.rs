@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use berth_api::json::items;
 use berth_api::paths::collection;
 use berth_install::manifests::CONFIG_MAP;
+use berth_install::migration::MigratedConfig;
 use berth_install::openshift::defaults::{self, FLAVORS, NodeTotals};
-use berth_install::openshift::{KUEUE_NAME, KueueComponent, ManagementState, MigratedConfig, OptIn};
+use berth_install::openshift::{KUEUE_NAME, KueueComponent, ManagementState, OptIn};
 use kube::Client;
 use serde_json::{Value, json};
 

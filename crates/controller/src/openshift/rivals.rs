@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use berth_api::json::namespace_of;
-use berth_install::openshift::other_controllers;
+use berth_install::other_controllers;
 use kube::Client;
 use serde_json::Value;
 

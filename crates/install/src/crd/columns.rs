@@ -1,4 +1,4 @@
-//! What `kubectl get` shows.
+//! The printer columns of each kind, which `kubectl get` shows.
 
 use berth_api::resources::OLD_VERSION;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! The CustomResourceDefinitions of `kueue.x-k8s.io`.
 //!
 //! They hold types, defaults and bounds, which differ between the versions. Names, quantities and rules that span
-//! fields are left to the webhook, which says what is wrong in plainer words and costs the API server less than CEL.
+//! fields are left to the webhook, which gives plainer messages and costs the API server less than CEL.
 
 mod columns;
 
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 pub const CONVERSION_PATH: &str = "/convert";
 
-/// All the definitions, for a controller that runs in `namespace`.
+/// All the CRDs, for a controller that runs in `namespace`.
 pub fn definitions(namespace: &str) -> Vec<Value> {
     RESOURCES.iter().map(|resource| definition(resource, namespace)).collect()
 }
@@ -73,7 +73,7 @@ fn published_schema(resource: &ResourceInfo, version: &str) -> Value {
     let mut root = openapi::of_resource(resource, version);
     let webhook_sees_status = WEBHOOKS.iter().any(|webhook| webhook.kind == resource.kind && webhook.validates_status);
     for (name, field) in root["properties"].as_object_mut().into_iter().flatten() {
-        withdraw_formats(field, name == "status" && !webhook_sees_status);
+        remove_custom_formats(field, name == "status" && !webhook_sees_status);
     }
     root["properties"]["apiVersion"] = json!({"type": "string", "description": "The API group and version."});
     root["properties"]["kind"] = json!({"type": "string", "description": "The kind of object."});
@@ -81,15 +81,16 @@ fn published_schema(resource: &ResourceInfo, version: &str) -> Value {
     root
 }
 
-/// The API server does not know our formats. Where no webhook checks them, a pattern stands in.
-fn withdraw_formats(node: &mut Value, as_patterns: bool) {
+/// Removes Berth's custom string formats, which the API server does not know. With `as_patterns`, for fields that no
+/// webhook checks, each format is replaced by a pattern.
+fn remove_custom_formats(node: &mut Value, as_patterns: bool) {
     if let Some(format) = node.get("format").and_then(Value::as_str).and_then(TextFormat::named) {
         openapi::remove(node, "format");
         if as_patterns {
             node["pattern"] = format.pattern().into();
         }
     }
-    openapi::children(node).for_each(|child| withdraw_formats(child, as_patterns));
+    openapi::children(node).for_each(|child| remove_custom_formats(child, as_patterns));
 }
 
 #[cfg(test)]

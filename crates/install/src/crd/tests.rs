@@ -60,7 +60,7 @@ fn the_workload_schema_is_slim() {
 }
 
 #[test]
-fn a_status_that_no_webhook_sees_is_held_to_patterns() {
+fn a_status_that_no_webhook_sees_is_checked_by_patterns() {
     let schema = schema_of(ClusterQueue::KIND, VERSION);
     let condition = &schema["properties"]["status"]["properties"]["conditions"]["items"];
     assert!(condition["properties"]["reason"]["pattern"].is_string());

@@ -1,4 +1,4 @@
-//! What registers the aggregated APIs, and lets people use them.
+//! The APIServices and the Service of the aggregated APIs, and the roles that let people use them.
 
 use berth_api::aggregated::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
 use berth_api::config::Settings;
@@ -6,17 +6,17 @@ use serde_json::{Value, json};
 
 use super::controller::{COMPONENT, pod_selector};
 use super::rbac::{RBAC_VERSION, READ, binding, named, rule};
-use super::roles::{BATCH_ADMIN, EVERYONE, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW, titled};
+use super::roles::{BATCH_ADMIN, EVERYONE, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW, user_role};
 use super::{object, with_label};
 
 const SERVICE: &str = "kueue-visibility-server";
-const REPORTER: &str = "kueue-berth-reporter-role";
-/// Lets the last replica that stops delete the APIServices, and the next one make them again.
-const REGISTRAR: &str = "kueue-berth-api-services-role";
+const EVENT_READER_ROLE: &str = "kueue-berth-reporter-role";
+/// Lets the last replica that stops delete the APIServices, and the next replica that starts create them again.
+const API_SERVICE_ROLE: &str = "kueue-berth-api-services-role";
 
 pub fn api_service_names() -> Vec<String> {
-    let of_visibility = VISIBILITY_VERSIONS.map(|version| format!("{version}.{VISIBILITY_GROUP}"));
-    of_visibility.into_iter().chain([format!("{VERSION}.{GROUP}")]).collect()
+    let visibility = VISIBILITY_VERSIONS.map(|version| format!("{version}.{VISIBILITY_GROUP}"));
+    visibility.into_iter().chain([format!("{VERSION}.{GROUP}")]).collect()
 }
 
 pub(super) fn objects(namespace: &str) -> Vec<Value> {
@@ -31,31 +31,31 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
     );
     let pending = |queues: &str| vec![rule(VISIBILITY_GROUP, &[&format!("{queues}/pendingworkloads")], READ)];
     let admins_and_viewers = &[BATCH_ADMIN, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW];
-    let proxy_reader = ("Role", "extension-apiserver-authentication-reader");
-    let registering = rule("apiregistration.k8s.io", &["apiservices"], &["create", "delete", "get", "patch"]);
-    let registering = named(registering, api_service_names());
+    let auth_reader = ("Role", "extension-apiserver-authentication-reader");
+    let api_service_rule = rule("apiregistration.k8s.io", &["apiservices"], &["create", "delete", "get", "patch"]);
+    let api_service_rule = named(api_service_rule, api_service_names());
     let mut objects = vec![
-        titled("pending-workloads-cq-viewer", pending("clusterqueues"), admins_and_viewers),
-        titled("pending-workloads-lq-viewer", pending("localqueues"), EVERYONE),
-        binding(Some("kube-system"), &format!("{SERVICE}-auth-reader"), proxy_reader, namespace),
+        user_role("pending-workloads-cq-viewer", pending("clusterqueues"), admins_and_viewers),
+        user_role("pending-workloads-lq-viewer", pending("localqueues"), EVERYONE),
+        binding(Some("kube-system"), &format!("{SERVICE}-auth-reader"), auth_reader, namespace),
         with_label(service, COMPONENT, "visibility-service"),
-        object(RBAC_VERSION, "ClusterRole", None, REGISTRAR, json!({"rules": [registering]})),
-        binding(None, &format!("{REGISTRAR}binding"), ("ClusterRole", REGISTRAR), namespace),
+        object(RBAC_VERSION, "ClusterRole", None, API_SERVICE_ROLE, json!({"rules": [api_service_rule]})),
+        binding(None, &format!("{API_SERVICE_ROLE}binding"), ("ClusterRole", API_SERVICE_ROLE), namespace),
     ];
     objects.extend(VISIBILITY_VERSIONS.map(|version| api_service(VISIBILITY_GROUP, version, namespace)));
     objects.extend(report_api_objects(namespace));
     objects
 }
 
-/// What an installation of Kueue's lacks for Berth's reports.
+/// The objects that Berth's reports need, and that an installation of Kueue lacks.
 pub fn report_api_objects(namespace: &str) -> Vec<Value> {
-    let questions = vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])];
-    // To say why a job has no pods.
+    let report_rules = vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])];
+    // `berth why` reads Events to say why a job has no pods.
     let events = json!({"rules": [rule("events.k8s.io", &["events"], &["list"])]});
     vec![
-        titled("berth-reports-viewer", questions, EVERYONE),
-        object(RBAC_VERSION, "ClusterRole", None, REPORTER, events),
-        binding(None, &format!("{REPORTER}binding"), ("ClusterRole", REPORTER), namespace),
+        user_role("berth-reports-viewer", report_rules, EVERYONE),
+        object(RBAC_VERSION, "ClusterRole", None, EVENT_READER_ROLE, events),
+        binding(None, &format!("{EVENT_READER_ROLE}binding"), ("ClusterRole", EVENT_READER_ROLE), namespace),
         api_service(GROUP, VERSION, namespace),
     ]
 }

@@ -1,4 +1,4 @@
-//! The Deployment and what it needs around it.
+//! The controller's Deployment, with its ConfigMaps, Secret, webhook Service and PodDisruptionBudget.
 
 use berth_api::config::{self, CertManagement, Settings};
 use berth_model::jobs::JobKind;
@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::{CONTROLLER, Options, checksum, labels, object, with_label, yaml};
 
-/// The administrator's. It is left out unless they give its text, since applying it would undo their settings.
+/// The ConfigMap with the administrator's Configuration. The manifests include it only if its text is given, because
+/// applying a default would undo the administrator's settings.
 pub const CONFIG_MAP: &str = "kueue-manager-config";
-/// Read where there is no [`CONFIG_MAP`].
+/// The ConfigMap that the controller falls back to if [`CONFIG_MAP`] does not exist.
 pub const DEFAULT_CONFIG_MAP: &str = "berth-default-config";
 pub const DISRUPTION_BUDGET: &str = "kueue-manager-pdb";
 pub const CONFIG_FILE: &str = "controller_manager_config.yaml";
@@ -17,9 +18,9 @@ pub(super) const COMPONENT: &str = "app.kubernetes.io/component";
 pub(super) fn objects(options: &Options) -> Vec<Value> {
     let (namespace, certificate) = (Some(options.namespace.as_str()), CertManagement::default());
     let defaults = Settings::default();
-    let mut own = configuration(&options.namespace);
+    let mut default_config = configuration(&options.namespace);
     if options.uses_cert_manager {
-        own["internalCertManagement"] = json!({"enable": false});
+        default_config["internalCertManagement"] = json!({"enable": false});
     }
     let service = json!({"spec": {
         "selector": pod_selector(),
@@ -33,7 +34,7 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
             "spec": pod(&options.image, &defaults, &certificate),
         },
     }});
-    // The file is read once, so a new one must bring new pods.
+    // The controller reads the file only at startup, so a changed file must roll the pods.
     if let Some(text) = &options.configuration {
         deployment["spec"]["template"]["metadata"]["annotations"] =
             json!({"berth.dev/config-checksum": checksum(text)});
@@ -43,7 +44,7 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
         |name, text: &str| object("v1", "ConfigMap", namespace, name, json!({"data": {CONFIG_FILE: text}}));
     let mut objects = Vec::from_iter(options.configuration.as_ref().map(|text| config_map(CONFIG_MAP, text)));
     objects.extend([
-        config_map(DEFAULT_CONFIG_MAP, &yaml::document(&own)),
+        config_map(DEFAULT_CONFIG_MAP, &yaml::document(&default_config)),
         object("v1", "Secret", namespace, &certificate.secret_name, json!({})),
         with_label(
             object("v1", "Service", namespace, &certificate.service_name, service),
@@ -61,12 +62,12 @@ pub(super) fn pod_selector() -> Value {
     json!({"control-plane": "controller-manager"})
 }
 
-/// Those that need no feature gate.
+/// The kinds of job that need no feature gate.
 pub(super) fn default_kinds() -> Vec<&'static JobKind> {
     berth_model::jobs::JOB_KINDS.iter().copied().filter(|kind| kind.gate.is_none()).collect()
 }
 
-/// What Berth is installed with.
+/// The default Configuration of an installation.
 pub fn configuration(namespace: &str) -> Value {
     let frameworks = Vec::from_iter(default_kinds().iter().map(|kind| kind.framework));
     json!({
@@ -114,7 +115,7 @@ fn container(image: &str, defaults: &Settings) -> Value {
         ],
         "ports": [
             {"name": "webhook-server", "containerPort": defaults.webhook.address.port, "protocol": "TCP"},
-            {"name": "metrics", "containerPort": defaults.metrics.as_ref().map(|own| own.address.port), "protocol": "TCP"},
+            {"name": "metrics", "containerPort": defaults.metrics.as_ref().map(|metrics| metrics.address.port), "protocol": "TCP"},
             {"name": "visibility", "containerPort": defaults.visibility.as_ref().map(|address| address.port), "protocol": "TCP"},
         ],
         "livenessProbe": probe(&health.liveness_path, 20),

@@ -1,4 +1,4 @@
-//! What Prometheus needs to find and to read the metrics.
+//! The Service and the ClusterRole with which Prometheus scrapes the metrics.
 
 use berth_api::config::Settings;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! Everything that installs Berth, under Kueue's names, so that either can be applied over the other.
+//! The objects that install Berth. They have Kueue's names, so that either project can be applied over the other.
 
 mod aggregated;
 mod cert_manager;
@@ -22,15 +22,15 @@ pub use self::aggregated::{api_service_names, report_api_objects};
 pub use self::controller::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration};
 pub use self::shadow::shadow;
 pub use self::webhooks::{
-    GuardedNamespaces, MANAGED_WEBHOOKS_LABEL, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB,
-    VALIDATE_POD_EDIT, VALIDATING_CONFIGURATION, hand_webhooks_to_kueue, set_guarded_namespaces,
+    GuardedNamespaces, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT,
+    VALIDATING_CONFIGURATION, hand_webhooks_to_kueue, set_guarded_namespaces,
 };
 pub use self::yaml::document;
 use berth_api::config::{DEFAULT_NAMESPACE, Platform, Settings};
 use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
 
-/// Selects what either project's manifests or chart install.
+/// The label selector for the objects that Kueue's or Berth's manifests or chart install.
 pub const SELECTOR: &str = "app.kubernetes.io/name=kueue,control-plane=controller-manager";
 /// The name of both the Deployment and its service account.
 pub const CONTROLLER: &str = "kueue-controller-manager";
@@ -38,11 +38,11 @@ pub const CONTROLLER: &str = "kueue-controller-manager";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
     pub namespace: String,
-    /// Its entry point must be the `berth` binary.
+    /// The container image. Its entry point must be the `berth` binary.
     pub image: String,
     pub platform: Platform,
     pub uses_cert_manager: bool,
-    /// The text of a Configuration. Without one, whichever the cluster has stays in force.
+    /// The text of a Configuration. If it is None, the Configuration in the cluster stays in force.
     pub configuration: Option<String>,
 }
 
@@ -59,7 +59,7 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Finds what the API server would refuse only halfway through an installation.
+    /// Reports the problems that would otherwise make an installation fail halfway.
     pub fn validate(&self) -> Result<(), Problems> {
         let mut problems = Problems::default();
         if let Err(message) = names::dns_label(&self.namespace) {
@@ -87,7 +87,7 @@ impl Options {
     }
 }
 
-/// In an order in which they can be created one by one.
+/// All objects of an installation, in an order in which they can be created one by one.
 pub fn objects(options: &Options) -> Vec<Value> {
     let namespace = &options.namespace;
     let mut objects = vec![object("v1", "Namespace", None, namespace, json!({}))];
@@ -107,7 +107,7 @@ pub fn objects(options: &Options) -> Vec<Value> {
     objects
 }
 
-/// One YAML stream.
+/// The objects as one YAML stream.
 pub fn yaml(objects: &[Value]) -> String {
     objects.iter().map(yaml::document).collect()
 }

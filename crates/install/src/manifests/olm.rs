@@ -1,6 +1,6 @@
 //! The bundle for the Operator Lifecycle Manager (OLM).
 //!
-//! A bundle can hold neither Berth's webhook configurations nor its APIServices. So OLM runs an installer, and that
+//! A bundle can hold neither Berth's webhook configurations nor its APIServices. So OLM runs an installer, which
 //! applies the manifests for OpenShift.
 
 use std::collections::BTreeMap;
@@ -27,7 +27,8 @@ pub struct Installable {
 }
 
 impl Installable {
-    /// Whether this very object was applied before. What others have changed since then stays.
+    /// Whether this exact manifest was applied to the stored object. It is then not applied again, so that later edits
+    /// by others stay.
     pub fn was_applied_to(&self, stored: &Value) -> bool {
         annotation(stored, CHECKSUM) == annotation(&self.object, CHECKSUM)
     }
@@ -42,7 +43,7 @@ fn plural(object: &Value) -> String {
     format!("{}s", text(&object["kind"]).unwrap_or_default().to_ascii_lowercase())
 }
 
-/// In the order in which they are applied. OLM itself installs the CRD of the `Kueue` resource.
+/// The objects that the installer applies, in order. OLM itself installs the CRD of the `Kueue` resource.
 pub fn installables(image: &str) -> Vec<Installable> {
     let options = Options { image: image.to_owned(), platform: Platform::OpenShift, ..Options::default() };
     let installable = |mut object: Value| {
@@ -51,11 +52,11 @@ pub fn installables(image: &str) -> Vec<Installable> {
         let all = collection(text(&object["apiVersion"]).unwrap_or_default(), &plural(&object), namespace_of(&object));
         Installable { path: format!("{all}/{}", name_of(&object)), object }
     };
-    let of_olm = definition();
-    objects(&options).into_iter().filter(|object| *object != of_olm).map(installable).collect()
+    let applied_by_olm = definition();
+    objects(&options).into_iter().filter(|object| *object != applied_by_olm).map(installable).collect()
 }
 
-/// The installer may write only objects with the names of Berth's.
+/// The installer's RBAC rules. It may write only objects that have the names of Berth's objects.
 fn installer_rules(image: &str) -> Vec<Value> {
     let (mut names, mut bound) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for Installable { object, .. } in installables(image) {
@@ -74,7 +75,7 @@ fn installer_rules(image: &str) -> Vec<Value> {
     applying.chain(binding).chain([platform]).collect()
 }
 
-/// Its pod is ready once Berth's objects are applied, and OLM then calls the installation a success.
+/// The installer's Deployment. Its pod becomes ready once Berth's objects are applied, and OLM then reports success.
 fn installer(image: &str) -> Value {
     let labels = json!({"app.kubernetes.io/name": INSTALLER});
     let container = |name: &str, arguments: &[&str]| {
@@ -117,8 +118,9 @@ pub fn bundle(image: &str) -> [Value; 2] {
         "apiVersion": "operators.coreos.com/v1alpha1",
         "kind": "ClusterServiceVersion",
         "metadata": {
-            // OLM gives its OperatorCondition this name. Open Data Hub looks for one that begins with `kueue-operator.`,
-            // and queues TrainJobs and SparkApplications only if the rest is a version from 1.4.0 on.
+            // OLM gives its OperatorCondition this name. Open Data Hub looks for a name that begins with
+            // `kueue-operator.`, and queues TrainJobs and SparkApplications only if the rest is a version of at least
+            // 1.4.0.
             "name": format!("kueue-operator.v1.4.1-berth.{VERSION}"),
             "annotations": {
                 "alm-examples": json!([example]).to_string(),

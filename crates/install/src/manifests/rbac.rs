@@ -1,4 +1,4 @@
-//! The controller's identity, and the least it needs.
+//! The controller's service account, and the least permissions that it needs.
 
 use berth_api::config::CertManagement;
 use berth_api::resources::{GROUP, RESOURCES};
@@ -12,28 +12,26 @@ pub(super) const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
 pub(super) const READ: &[&str] = &["get", "list", "watch"];
 
 pub(super) fn objects(namespace: &str) -> Vec<Value> {
-    // The lease is not named, because the Configuration may rename it.
-    let own = vec![
+    // The rule does not name the Lease, because the Configuration may rename it.
+    let leader_election = vec![
         rule("coordination.k8s.io", &["leases"], &["create", "get", "list", "update", "watch"]),
-        // For the record of usage.
+        // Usage records are stored in ConfigMaps.
         rule("", &["configmaps"], &["create", "delete", "list", "update", "watch"]),
     ];
-    let secret = vec![
-        rule("", &["secrets"], &["create"]),
-        keep_current("", "secrets", &[CertManagement::default().secret_name]),
-    ];
+    let secret =
+        vec![rule("", &["secrets"], &["create"]), update_rule("", "secrets", &[CertManagement::default().secret_name])];
     let reviews = vec![
         rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
         rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
     ];
-    let grants = [
+    let roles = [
         (None, "kueue-manager-role", cluster_rules()),
         (None, "kueue-metrics-auth-role", reviews),
-        (Some(namespace), "kueue-leader-election-role", own),
+        (Some(namespace), "kueue-leader-election-role", leader_election),
         (Some(namespace), "kueue-manager-secrets-role", secret),
     ];
     let mut objects = vec![object("v1", "ServiceAccount", Some(namespace), CONTROLLER, json!({}))];
-    for (scope, name, rules) in grants {
+    for (scope, name, rules) in roles {
         let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
         objects.push(object(RBAC_VERSION, kind, scope, name, json!({"rules": rules})));
         objects.push(binding(scope, &format!("{name}binding"), (kind, name), namespace));
@@ -41,7 +39,8 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
     objects
 }
 
-/// Gives a role to the controller, which runs in `namespace`.
+/// Binds a role to the controller's service account in `namespace`. `scope` is the namespace of a RoleBinding, or None
+/// for a ClusterRoleBinding.
 pub(super) fn binding(scope: Option<&str>, name: &str, role: (&str, &str), namespace: &str) -> Value {
     binding_for(CONTROLLER, scope, name, role, namespace)
 }
@@ -66,12 +65,13 @@ pub(super) fn cluster_rules() -> Vec<Value> {
     let webhooks = "admissionregistration.k8s.io";
     let mut rules = vec![
         rule("", &["limitranges", "namespaces", "nodes", "persistentvolumes", "resourcequotas"], READ),
-        // They lie between a pod and its Deployment.
+        // To follow owner references from a pod to its Deployment.
         rule("apps", &["replicasets"], &["get"]),
         rule(RUNTIME_GROUP, &RUNTIME_KINDS.map(|(_, plural)| plural), READ),
         // To notice when an operator is installed.
         rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["list", "watch"]),
-        // Where owner references are policed, as on OpenShift, only those may change them who may delete the object.
+        // Where OwnerReferencesPermissionEnforcement is on, as on OpenShift, changing an object's owner references
+        // takes the permission to delete the object.
         rule("", &["podtemplates"], &["create", "delete", "update"]),
         rule("autoscaling.x-k8s.io", &["provisioningrequests"], &["create", "delete", "get", "list", "watch"]),
         rule("resource.k8s.io", &["deviceclasses", "resourceclaimtemplates"], READ),
@@ -81,12 +81,12 @@ pub(super) fn cluster_rules() -> Vec<Value> {
         rule(GROUP, &RESOURCES.map(|resource| resource.plural), READ),
         rule(GROUP, &["workloads"], &["create", "delete", "patch", "update"]),
         rule(GROUP, &["workloads/finalizers", "workloads/status"], &["patch", "update"]),
-        // For their finalizers.
+        // To add and remove their finalizers.
         rule(GROUP, &["admissionchecks", "clusterqueues", "resourceflavors", "topologies"], &["update"]),
         rule(GROUP, &statuses, &["update"]),
-        keep_current("apiextensions.k8s.io", "customresourcedefinitions", &definitions),
-        keep_current(webhooks, "mutatingwebhookconfigurations", &[MUTATING_CONFIGURATION.into()]),
-        keep_current(webhooks, "validatingwebhookconfigurations", &[VALIDATING_CONFIGURATION.into()]),
+        update_rule("apiextensions.k8s.io", "customresourcedefinitions", &definitions),
+        update_rule(webhooks, "mutatingwebhookconfigurations", &[MUTATING_CONFIGURATION.into()]),
+        update_rule(webhooks, "validatingwebhookconfigurations", &[VALIDATING_CONFIGURATION.into()]),
     ];
     for kind in JOB_KINDS {
         if kind.gates_its_pods() {
@@ -110,12 +110,12 @@ pub(super) fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
 
-/// A list or a watch passes such a rule only with a field selector on `metadata.name`.
+/// Restricts a rule to objects of these names. A list or a watch then needs a field selector on `metadata.name`.
 pub(super) fn named(mut rule: Value, names: impl Into<Value>) -> Value {
     rule["resourceNames"] = names.into();
     rule
 }
 
-fn keep_current(group: &str, resource: &str, names: &[String]) -> Value {
+fn update_rule(group: &str, resource: &str, names: &[String]) -> Value {
     named(rule(group, &[resource], &["get", "list", "update", "watch"]), names)
 }

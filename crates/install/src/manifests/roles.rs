@@ -1,4 +1,4 @@
-//! Roles for people: an editor and a viewer of each resource, gathered into the two batch roles.
+//! Roles for users: an editor and a viewer role for each resource, aggregated into the two batch roles.
 
 use berth_api::resources::GROUP;
 use berth_model::jobs::JOB_KINDS;
@@ -9,7 +9,7 @@ use super::{object, with_label};
 
 const EDIT: &[&str] = &["create", "delete", "get", "list", "patch", "update", "watch"];
 
-/// The labels by which a role joins another.
+/// The labels that aggregate a role into another.
 pub(super) const BATCH_ADMIN: &str = "rbac.kueue.x-k8s.io/batch-admin";
 const BATCH_USER: &str = "rbac.kueue.x-k8s.io/batch-user";
 pub(super) const KUBERNETES_ADMIN: &str = "rbac.authorization.k8s.io/aggregate-to-admin";
@@ -19,7 +19,8 @@ pub(super) const KUBERNETES_VIEW: &str = "rbac.authorization.k8s.io/aggregate-to
 const ADMINS: &[&str] = &[BATCH_ADMIN, KUBERNETES_ADMIN];
 pub(super) const EVERYONE: &[&str] = &[BATCH_ADMIN, BATCH_USER, KUBERNETES_ADMIN, KUBERNETES_EDIT, KUBERNETES_VIEW];
 
-struct Subject {
+/// A resource, and the roles into which its editor role and its viewer role are aggregated.
+struct RoleTarget {
     group: &'static str,
     kind: &'static str,
     resource: &'static str,
@@ -30,7 +31,7 @@ struct Subject {
 }
 
 pub(super) fn objects() -> Vec<Value> {
-    let own = [
+    let kueue_kinds = [
         ("ClusterQueue", "clusterqueues", true, ADMINS),
         ("Cohort", "cohorts", false, ADMINS),
         ("LocalQueue", "localqueues", true, EVERYONE),
@@ -38,7 +39,7 @@ pub(super) fn objects() -> Vec<Value> {
         ("Topology", "topologies", false, ADMINS),
         ("Workload", "workloads", true, EVERYONE),
     ]
-    .map(|(kind, resource, status, viewers)| Subject {
+    .map(|(kind, resource, status, viewers)| RoleTarget {
         group: GROUP,
         kind,
         resource,
@@ -47,7 +48,7 @@ pub(super) fn objects() -> Vec<Value> {
         viewers,
     });
     // As in Kueue, the batch roles give no rights to Pods, Deployments or StatefulSets.
-    let jobs = JOB_KINDS.iter().filter(|job| !["", "apps"].contains(&job.group)).map(|job| Subject {
+    let jobs = JOB_KINDS.iter().filter(|job| !["", "apps"].contains(&job.group)).map(|job| RoleTarget {
         group: job.group,
         kind: job.kind,
         resource: job.plural,
@@ -57,9 +58,9 @@ pub(super) fn objects() -> Vec<Value> {
     });
     let mut roles =
         vec![aggregate("kueue-batch-admin-role", BATCH_ADMIN), aggregate("kueue-batch-user-role", BATCH_USER)];
-    for subject in own.into_iter().chain(jobs) {
-        roles.push(role(&subject, "editor", EDIT, subject.editors));
-        roles.push(role(&subject, "viewer", READ, subject.viewers));
+    for target in kueue_kinds.into_iter().chain(jobs) {
+        roles.push(role(&target, "editor", EDIT, target.editors));
+        roles.push(role(&target, "viewer", READ, target.viewers));
     }
     roles
 }
@@ -69,16 +70,16 @@ fn aggregate(name: &str, label: &str) -> Value {
     object(RBAC_VERSION, "ClusterRole", None, name, body)
 }
 
-fn role(subject: &Subject, title: &str, verbs: &[&str], joins: &[&str]) -> Value {
-    let mut rules = vec![rule(subject.group, &[subject.resource], verbs)];
-    if subject.status {
-        rules.push(rule(subject.group, &[&format!("{}/status", subject.resource)], &["get"]));
+fn role(target: &RoleTarget, title: &str, verbs: &[&str], aggregate_into: &[&str]) -> Value {
+    let mut rules = vec![rule(target.group, &[target.resource], verbs)];
+    if target.status {
+        rules.push(rule(target.group, &[&format!("{}/status", target.resource)], &["get"]));
     }
-    titled(&format!("{}-{title}", subject.kind.to_ascii_lowercase()), rules, joins)
+    user_role(&format!("{}-{title}", target.kind.to_ascii_lowercase()), rules, aggregate_into)
 }
 
-pub(super) fn titled(title: &str, rules: Vec<Value>, joins: &[&str]) -> Value {
+pub(super) fn user_role(title: &str, rules: Vec<Value>, aggregate_into: &[&str]) -> Value {
     let role = object(RBAC_VERSION, "ClusterRole", None, &format!("kueue-{title}-role"), json!({"rules": rules}));
     let role = with_label(role, "rbac.kueue.x-k8s.io/role", title);
-    joins.iter().fold(role, |role, label| with_label(role, label, "true"))
+    aggregate_into.iter().fold(role, |role, label| with_label(role, label, "true"))
 }

@@ -1,4 +1,5 @@
-//! A controller in shadow mode, beside a live Kueue. It shares no name and no label with it, and may only read.
+//! The objects of a controller in shadow mode, which runs next to a live Kueue. They share no name and no label with
+//! Kueue's objects, and grant read access only.
 
 use berth_api::json::items;
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use super::{Options, object};
 const NAME: &str = "berth-shadow";
 
 pub fn shadow(Options { namespace, image, .. }: &Options) -> Vec<Value> {
-    let (own, labels) = (Some(namespace.as_str()), json!({"app.kubernetes.io/name": NAME}));
+    let (scope, labels) = (Some(namespace.as_str()), json!({"app.kubernetes.io/name": NAME}));
     let container = json!({
         "name": "shadow",
         "image": image,
@@ -28,20 +29,20 @@ pub fn shadow(Options { namespace, image, .. }: &Options) -> Vec<Value> {
             "volumes": [{"name": "config", "configMap": {"name": CONFIG_MAP}}],
         }},
     }});
-    let rules = Value::from_iter(cluster_rules().into_iter().filter_map(watching_only));
+    let rules = Value::from_iter(cluster_rules().into_iter().filter_map(read_only_rule));
     let mut objects = vec![
-        object("v1", "ServiceAccount", own, NAME, json!({})),
+        object("v1", "ServiceAccount", scope, NAME, json!({})),
         object(RBAC_VERSION, "ClusterRole", None, NAME, json!({"rules": rules})),
         binding_for(NAME, None, NAME, ("ClusterRole", NAME), namespace),
-        object(RBAC_VERSION, "Role", own, NAME, json!({"rules": [rule("", &["configmaps"], READ)]})),
-        binding_for(NAME, own, NAME, ("Role", NAME), namespace),
-        object("apps/v1", "Deployment", own, NAME, deployment),
+        object(RBAC_VERSION, "Role", scope, NAME, json!({"rules": [rule("", &["configmaps"], READ)]})),
+        binding_for(NAME, scope, NAME, ("Role", NAME), namespace),
+        object("apps/v1", "Deployment", scope, NAME, deployment),
     ];
     objects.iter_mut().for_each(|object| object["metadata"]["labels"] = labels.clone());
     objects
 }
 
-fn watching_only(mut rule: Value) -> Option<Value> {
+fn read_only_rule(mut rule: Value) -> Option<Value> {
     let is_watched = items(&rule["verbs"]).any(|verb| verb == "watch");
     rule["verbs"] = json!(["list", "watch"]);
     is_watched.then_some(rule)

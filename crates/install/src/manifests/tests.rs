@@ -18,7 +18,7 @@ fn read(text: &str) -> Vec<Value> {
     documents::read(text).unwrap().into_iter().map(|document| document.value).collect()
 }
 
-/// The failure policy of each webhook that a new Job meets.
+/// The failure policy of each webhook that is called for a new Job.
 fn calls(configuration: &Value, namespace: &str, queue: Option<&str>) -> Vec<String> {
     let selects = |selector: &Value, key: &str, value: Option<&str>| {
         let labels: BTreeMap<_, _> = value.map(|value| (key.to_owned(), value.to_owned())).into_iter().collect();
@@ -44,10 +44,19 @@ fn the_stream_reads_back_as_the_objects() {
 }
 
 #[test]
-fn text_that_an_old_reader_would_mistake_is_quoted() {
+fn text_that_yaml_1_1_would_misread_is_quoted() {
     for text in ["yes", "True", "N", "null", "1e3", "010", "1:30", "2024-01-02", "=", "<<", "~", ""] {
-        assert_eq!(yaml::document(&json!({text: text})), format!("---\n\"{text}\": \"{text}\"\n"));
+        let quoted = format!("\"{text}\"");
+        assert_eq!(yaml::document(&json!({text: text})).replace('\'', "\""), format!("---\n{quoted}: {quoted}\n"));
     }
+}
+
+#[test]
+fn a_character_that_reorders_text_is_escaped() {
+    let value = json!({"a\u{202e}": ["b\u{2066}\u{1f600}"]});
+    let written = yaml::document(&value);
+    assert!(written.is_ascii(), "{written}");
+    assert_eq!(read(&written), [value]);
 }
 
 #[test]
@@ -65,7 +74,7 @@ fn options_are_checked() {
 }
 
 #[test]
-fn the_shipped_configuration_only_adds_frameworks_and_earns_no_warning() {
+fn the_default_configuration_only_adds_frameworks_and_has_no_warning() {
     let map = named(DEFAULT_CONFIG_MAP);
     let loaded = Settings::from_yaml(map["data"]["controller_manager_config.yaml"].as_str().unwrap(), None).unwrap();
     let integrations = loaded.settings.integrations.clone();
@@ -76,17 +85,17 @@ fn the_shipped_configuration_only_adds_frameworks_and_earns_no_warning() {
 #[test]
 fn the_administrators_configuration_is_written_only_when_it_is_given() {
     let with = |text: Option<&str>| Options { configuration: text.map(Into::into), ..Options::default() };
-    let file = |options| objects(&options).into_iter().find(|own| own["metadata"]["name"] == CONFIG_MAP);
+    let file = |options| objects(&options).into_iter().find(|object| object["metadata"]["name"] == CONFIG_MAP);
     assert_eq!(file(with(None)), None);
     assert_eq!(file(with(Some("# mine\n"))).unwrap()["data"][CONFIG_FILE], "# mine\n");
-    let refusal = with(Some("namespace: elsewhere")).validate().unwrap_err().to_string();
-    assert!(refusal.contains("config.namespace"), "{refusal}");
+    let error = with(Some("namespace: elsewhere")).validate().unwrap_err().to_string();
+    assert!(error.contains("config.namespace"), "{error}");
 }
 
 #[test]
 fn a_shadow_may_only_read_and_no_service_of_kueues_selects_it() {
     let objects = shadow(&Options::default());
-    let verbs = objects.iter().flat_map(|own| list(&own["rules"])).flat_map(|rule| list(&rule["verbs"]));
+    let verbs = objects.iter().flat_map(|object| list(&object["rules"])).flat_map(|rule| list(&rule["verbs"]));
     assert_eq!(BTreeSet::from_iter(verbs.filter_map(Value::as_str)), rbac::READ.iter().copied().collect());
     assert!(!yaml(&objects).contains("control-plane"));
 }
@@ -143,7 +152,7 @@ fn unlabelled_jobs_fail_closed_in_a_guarded_namespace() {
 }
 
 #[test]
-fn guarding_all_but_some_covers_new_namespaces_and_spares_the_system() {
+fn guarding_all_but_some_covers_new_namespaces_and_exempts_system_namespaces() {
     let mut configuration = named(VALIDATING_CONFIGURATION);
     assert!(set_guarded_namespaces(
         &mut configuration,
@@ -200,11 +209,11 @@ proptest! {
 #[test]
 fn on_openshift_pods_fit_the_restricted_constraint_and_jobs_are_guarded_where_that_is_asked_for() {
     let objects = objects(&Options { platform: Platform::OpenShift, ..Options::default() });
-    let pod = &objects.iter().find(|own| own["kind"] == "Deployment").unwrap()["spec"]["template"]["spec"];
+    let pod = &objects.iter().find(|object| object["kind"] == "Deployment").unwrap()["spec"]["template"]["spec"];
     // The platform assigns these.
     assert!(["runAsUser", "runAsGroup", "fsGroup", "hostPath"].iter().all(|field| !pod.to_string().contains(field)));
     assert_eq!(pod["containers"][0]["securityContext"]["capabilities"], json!({"drop": ["ALL"]}));
-    for configuration in objects.iter().filter(|own| own["webhooks"].is_array()) {
+    for configuration in objects.iter().filter(|object| object["webhooks"].is_array()) {
         assert!(calls(configuration, "team", Some("main")).is_empty());
     }
 }
@@ -215,10 +224,10 @@ fn cert_manager_signs_for_every_service_and_injects_into_every_caller() {
     let objects = objects(&options);
     let hosts = &objects.last().unwrap()["spec"]["dnsNames"];
     assert!(list(hosts).contains(&"kueue-webhook-service.kueue-system.svc".into()), "{hosts}");
-    for caller in objects.iter().filter(|own| own.to_string().contains("clientConfig")) {
+    for caller in objects.iter().filter(|object| object.to_string().contains("clientConfig")) {
         assert!(caller["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].is_string(), "{caller}");
     }
-    let file = objects.iter().find_map(|own| own["data"][CONFIG_FILE].as_str()).unwrap();
+    let file = objects.iter().find_map(|object| object["data"][CONFIG_FILE].as_str()).unwrap();
     assert_eq!(Settings::from_yaml(file, None).unwrap().settings.internal_cert_management, None);
 }
 
@@ -248,7 +257,7 @@ fn on_openshift_berth_is_critical_and_may_lift_the_gate_of_any_pod_but_create_no
 }
 
 #[test]
-fn back_under_kueue_only_the_updates_of_sets_are_mutated() {
+fn back_under_kueue_only_the_updates_of_pod_parents_are_mutated() {
     let [mut mutating, _] = webhooks::configurations("kueue-system");
     let updated = |configuration: &Value| {
         let rules = list(&configuration["webhooks"]).iter().map(|webhook| &webhook["rules"][0]);

@@ -1,8 +1,9 @@
 //! The webhook configurations, and the list of guarded namespaces inside them.
 //!
-//! While Berth is down, a job that would be queued must be refused, and any other let through. So a job meets
-//! one of three webhooks: that of its kind if it is labelled, one for unlabelled jobs in guarded namespaces (where those
-//! are queued too), or one for the rest. A fourth gates the unlabelled pods of queued sets.
+//! While Berth is down, a job that would be queued must be refused, and any other job must be let through. So each job
+//! is sent to one of three webhooks: the webhook of its kind if it has a queue label, a webhook that fails closed if it
+//! is unlabelled in a guarded namespace (where unlabelled jobs are queued too), or else a webhook that fails open. A
+//! fourth webhook gates the unlabelled pods of a queued pod parent, such as a Deployment.
 
 use std::collections::BTreeSet;
 
@@ -19,18 +20,19 @@ use super::{CONTROLLER, object, with_label};
 
 pub const MUTATING_CONFIGURATION: &str = "kueue-mutating-webhook-configuration";
 pub const VALIDATING_CONFIGURATION: &str = "kueue-validating-webhook-configuration";
-/// `"true"` on the webhook configurations that these manifests made, and that the controller may reshape.
-pub const MANAGED_WEBHOOKS_LABEL: &str = "berth.dev/managed-webhooks";
+/// `"true"` on the webhook configurations that come from these manifests. The controller may edit only those.
+const MANAGED_WEBHOOKS_LABEL: &str = "berth.dev/managed-webhooks";
 
-/// These take a job of any kind.
+/// The paths of the webhooks that accept a job of any kind.
 pub const MUTATE_ANY_JOB: &str = "/mutate-job";
 pub const VALIDATE_ANY_JOB: &str = "/validate-job";
 pub const VALIDATE_POD_EDIT: &str = "/validate-pod-edit";
 
-/// No namespace can have this name. It keeps the list from being empty, and marks which expression holds it.
+/// No namespace can have this name. It keeps the list of guarded namespaces from being empty, and marks the expression
+/// that holds the list.
 const PLACEHOLDER: &str = "none.berth.dev";
 const KUEUE_SUFFIX: &str = ".kb.io";
-/// Its CRDs check the other resources.
+/// The resources that Kueue has webhooks for. Its CRDs validate the other resources.
 const CHECKED_BY_KUEUE: [&str; 4] = ["clusterqueues", "cohorts", "resourceflavors", "workloads"];
 const GUARDED_SUFFIX: &str = ".guarded.berth.dev";
 const UNGUARDED_SUFFIX: &str = ".unguarded.berth.dev";
@@ -44,79 +46,88 @@ pub enum GuardedNamespaces {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum WebhookType {
     Mutate,
     Validate,
 }
 
 pub(super) fn configurations(namespace: &str) -> [Value; 2] {
     [
-        (Stage::Mutate, "MutatingWebhookConfiguration", MUTATING_CONFIGURATION),
-        (Stage::Validate, "ValidatingWebhookConfiguration", VALIDATING_CONFIGURATION),
+        (WebhookType::Mutate, "MutatingWebhookConfiguration", MUTATING_CONFIGURATION),
+        (WebhookType::Validate, "ValidatingWebhookConfiguration", VALIDATING_CONFIGURATION),
     ]
-    .map(|(stage, kind, name)| {
-        let mut webhooks = own_webhooks(stage, namespace);
-        webhooks.extend(job_webhooks(stage, namespace));
-        webhooks.extend((stage == Stage::Validate).then(|| pod_edit_webhooks(namespace)).into_iter().flatten());
+    .map(|(webhook_type, kind, name)| {
+        let mut webhooks = resource_webhooks(webhook_type, namespace);
+        webhooks.extend(job_webhooks(webhook_type, namespace));
+        webhooks.extend(
+            (webhook_type == WebhookType::Validate).then(|| pod_edit_webhooks(namespace)).into_iter().flatten(),
+        );
         let configuration = object("admissionregistration.k8s.io/v1", kind, None, name, json!({"webhooks": webhooks}));
         with_label(configuration, MANAGED_WEBHOOKS_LABEL, "true")
     })
 }
 
-fn own_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
-    let for_kind = |own: &validation::Webhook| {
-        let path = if stage == Stage::Mutate { own.mutate_path? } else { own.validate_path };
-        let status = format!("{}/status", own.plural);
-        let sees_status = stage == Stage::Validate && own.validates_status;
-        let resources = if sees_status { &[own.plural, &status][..] } else { &[own.plural] };
-        let name = stage.name(&own.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
-        Some(webhook(&name, path, json!([rule(GROUP, VERSION, resources, stage == Stage::Validate)]), namespace))
+fn resource_webhooks(webhook_type: WebhookType, namespace: &str) -> Vec<Value> {
+    let for_kind = |hook: &validation::Webhook| {
+        let path = if webhook_type == WebhookType::Mutate { hook.mutate_path? } else { hook.validate_path };
+        let status = format!("{}/status", hook.plural);
+        let sees_status = webhook_type == WebhookType::Validate && hook.validates_status;
+        let resources = if sees_status { &[hook.plural, &status][..] } else { &[hook.plural] };
+        let name = webhook_type.name(&hook.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
+        Some(webhook(
+            &name,
+            path,
+            json!([rule(GROUP, VERSION, resources, webhook_type == WebhookType::Validate)]),
+            namespace,
+        ))
     };
     validation::WEBHOOKS.iter().filter_map(for_kind).collect()
 }
 
-/// The labelled ones are first, so that a job which is given its label here is not sent a second time.
-fn job_webhooks(stage: Stage, namespace: &str) -> Vec<Value> {
+/// The webhooks for labelled jobs come first, so that a job which gets its label from a later webhook is not sent
+/// twice.
+fn job_webhooks(webhook_type: WebhookType, namespace: &str) -> Vec<Value> {
     let outside_system = outside_system(namespace);
     let for_jobs = |name: String, path: &str, kinds: &[&JobKind], operator: &str| {
-        let mut webhook = webhook(&name, path, stage.job_rules(kinds), namespace);
+        let mut webhook = webhook(&name, path, webhook_type.job_rules(kinds), namespace);
         webhook["objectSelector"] = json!({"matchExpressions": [{"key": QUEUE_LABEL, "operator": operator}]});
         webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system]});
-        if stage == Stage::Validate && kinds.contains(&POD) {
-            add_condition(&mut webhook, marks_may_change());
+        if webhook_type == WebhookType::Validate && kinds.contains(&POD) {
+            add_condition(&mut webhook, pod_metadata_may_change());
         }
         webhook
     };
     let labelled = |kind: &&JobKind| {
-        let name = stage.name(&kind.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
-        for_jobs(name, &kind.webhook_path(stage.verb()), &[kind], "Exists")
+        let name = webhook_type.name(&kind.kind.to_ascii_lowercase(), KUEUE_SUFFIX);
+        for_jobs(name, &kind.webhook_path(webhook_type.verb()), &[kind], "Exists")
     };
     let unlabelled = |(suffix, operator, failure_policy): (&str, &str, &str)| {
-        let path = if stage == Stage::Mutate { MUTATE_ANY_JOB } else { VALIDATE_ANY_JOB };
-        let mut webhook = for_jobs(stage.name("job", suffix), path, &default_kinds(), "DoesNotExist");
+        let path = if webhook_type == WebhookType::Mutate { MUTATE_ANY_JOB } else { VALIDATE_ANY_JOB };
+        let mut webhook = for_jobs(webhook_type.name("job", suffix), path, &default_kinds(), "DoesNotExist");
         webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system, by_name(operator, [PLACEHOLDER])]});
         webhook["failurePolicy"] = failure_policy.into();
         if failure_policy == "Ignore" {
-            // Every pod and job outside the queues waits for both while Berth hangs. The first may read an object's owners.
-            webhook["timeoutSeconds"] = if stage == Stage::Mutate { 3 } else { 1 }.into();
+            // While Berth hangs, every unqueued pod and job waits for both timeouts. The mutating webhook gets longer,
+            // because it may read an object's owners.
+            webhook["timeoutSeconds"] = if webhook_type == WebhookType::Mutate { 3 } else { 1 }.into();
         }
         add_condition(&mut webhook, never_labelled());
         webhook
     };
-    let of_sets = (stage == Stage::Mutate).then(|| {
-        let name = stage.name("pod", ".of-set.berth.dev");
-        let mut webhook = for_jobs(name, &POD.webhook_path(stage.verb()), &[POD], "DoesNotExist");
+    let for_parented_pods = (webhook_type == WebhookType::Mutate).then(|| {
+        let name = webhook_type.name("pod", ".of-set.berth.dev");
+        let mut webhook = for_jobs(name, &POD.webhook_path(webhook_type.verb()), &[POD], "DoesNotExist");
         let has_parent =
             format!("has(object.metadata.annotations) && '{SUSPENDING_PARENT}' in object.metadata.annotations");
         add_condition(&mut webhook, json!({"name": "gated-by-parent", "expression": has_parent}));
         webhook
     });
     let others = [(GUARDED_SUFFIX, "In", "Fail"), (UNGUARDED_SUFFIX, "NotIn", "Ignore")].map(unlabelled);
-    JOB_KINDS.iter().map(labelled).chain(of_sets).chain(others).collect()
+    JOB_KINDS.iter().map(labelled).chain(for_parented_pods).chain(others).collect()
 }
 
-/// One for admitted pods, and one for pods that wait for their own admission. They fail open, so that an administrator
-/// can release pods while Berth is down; the controller then charges or stops them.
+/// One webhook for admitted pods, and one for pods that are waiting for their own admission. They fail open, so that an
+/// administrator can release pods while Berth is down. The controller then charges or stops those pods.
 fn pod_edit_webhooks(namespace: &str) -> [Value; 2] {
     let gates =
         |object: &str| format!("(has({object}.spec.schedulingGates) ? size({object}.spec.schedulingGates) : 0)");
@@ -159,20 +170,22 @@ fn is_changed(path: &str) -> String {
     format!("{new} != {old}")
 }
 
-/// Nothing else of a pod's update is checked, and its finalizers can then be removed while Berth is down.
-fn marks_may_change() -> Value {
+/// Skips an update of a pod that changes neither labels nor annotations. Nothing else of it is validated, and this lets
+/// finalizers be removed while Berth is down.
+fn pod_metadata_may_change() -> Value {
     let [labels, annotations] = ["metadata.labels", "metadata.annotations"].map(is_changed);
     let expression = format!("request.kind.kind != 'Pod' || oldObject == null || {labels} || {annotations}");
     json!({"name": "marks-may-change", "expression": expression})
 }
 
-impl Stage {
+impl WebhookType {
     fn verb(self) -> &'static str {
         if self == Self::Mutate { "mutate" } else { "validate" }
     }
 
     fn job_rules(self, kinds: &[&JobKind]) -> Value {
-        // An update of a set may replace the template that has its pods gated, and that of a running job its admission.
+        // An update of a pod parent may replace the template that has its pods gated. An update of a running job may
+        // remove what its admission injected.
         let sees_updates =
             |kind: &JobKind| self == Self::Validate || kind.gates_its_pods() || kind.has_mutable_templates();
         kinds.iter().map(|kind| rule(kind.group, kind.version, &[kind.plural], sees_updates(kind))).collect()
@@ -200,13 +213,14 @@ pub(super) fn webhook(name: &str, path: &str, rules: Value, namespace: &str) -> 
     })
 }
 
-/// Berth runs the same defaults and validation in process.
+/// Skips Berth's own writes, because Berth runs the same defaults and validation in process.
 fn not_from_berth(namespace: &str) -> Value {
     let account = Value::from(format!("system:serviceaccount:{namespace}:{CONTROLLER}"));
     json!({"name": "not-from-berth", "expression": format!("request.userInfo.username != {account}")})
 }
 
-/// An object that is being deleted can lose its finalizers while Berth is down, so that its namespace can go too.
+/// Lets an object that is being deleted lose its finalizers while Berth is down, so that its namespace can be deleted
+/// too.
 fn not_only_finalizers() -> Value {
     let parts = ["spec", "status", "metadata.labels", "metadata.annotations"].map(is_changed);
     let expression =
@@ -214,8 +228,8 @@ fn not_only_finalizers() -> Value {
     json!({"name": "not-only-finalizers", "expression": expression})
 }
 
-/// An object selector matches if either the old or the new object does, so an update that adds or removes the
-/// label would otherwise meet two webhooks.
+/// An object selector matches if either the old or the new object does. Without this condition, an update that adds or
+/// removes the queue label would be sent to two webhooks.
 fn never_labelled() -> Value {
     let lacks_label = format!("o == null || !has(o.metadata.labels) || !('{QUEUE_LABEL}' in o.metadata.labels)");
     json!({"name": "never-labelled", "expression": format!("[object, oldObject].all(o, {lacks_label})")})
@@ -225,8 +239,8 @@ fn by_name<'a>(operator: &str, namespaces: impl IntoIterator<Item = &'a str>) ->
     json!({"key": NAMESPACE_NAME, "operator": operator, "values": Value::from_iter(namespaces)})
 }
 
-/// Writes which unlabelled jobs are queued into a webhook configuration that these manifests made, and tells whether
-/// that changed it. Any other configuration, and every other field, is left alone.
+/// Writes the guarded namespaces and the queued kinds into a webhook configuration that comes from these manifests.
+/// Returns whether that changed it. Any other configuration, and every other field, is left alone.
 pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &GuardedNamespaces, kinds: &[&JobKind]) -> bool {
     if configuration["metadata"]["labels"][MANAGED_WEBHOOKS_LABEL] != "true" {
         return false;
@@ -235,9 +249,12 @@ pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &GuardedNamesp
         GuardedNamespaces::Only(names) => (names, "In", "NotIn"),
         GuardedNamespaces::AllBut(names) => (names, "NotIn", "In"),
     };
-    let stage =
-        if configuration["metadata"]["name"] == MUTATING_CONFIGURATION { Stage::Mutate } else { Stage::Validate };
-    let (rules, mut changed) = (stage.job_rules(kinds), false);
+    let webhook_type = if configuration["metadata"]["name"] == MUTATING_CONFIGURATION {
+        WebhookType::Mutate
+    } else {
+        WebhookType::Validate
+    };
+    let (rules, mut changed) = (webhook_type.job_rules(kinds), false);
     for webhook in items_mut(configuration, "/webhooks") {
         let operator = match webhook["name"].as_str() {
             Some(name) if name.ends_with(GUARDED_SUFFIX) => inside,
@@ -258,8 +275,8 @@ pub fn set_guarded_namespaces(configuration: &mut Value, guarded: &GuardedNamesp
     changed
 }
 
-/// Cuts a configuration that these manifests made down to what Kueue serves, and shows Kueue all that it expects to
-/// see. Says whether it was one of those.
+/// Prepares a configuration from these manifests for Kueue: drops the webhooks that Kueue does not serve, and the
+/// filters that would hide requests from it. Returns false, and changes nothing, for any other configuration.
 pub fn hand_webhooks_to_kueue(configuration: &mut Value) -> bool {
     let labels = configuration.pointer_mut("/metadata/labels").and_then(Value::as_object_mut);
     if labels.and_then(|labels| labels.remove(MANAGED_WEBHOOKS_LABEL)).is_none() {
@@ -267,13 +284,15 @@ pub fn hand_webhooks_to_kueue(configuration: &mut Value) -> bool {
     }
     let is_served = |webhook: &Value| {
         let (name, plural) = (webhook["name"].as_str().unwrap_or_default(), &webhook["rules"][0]["resources"][0]);
-        let is_of_queues = webhook["rules"][0]["apiGroups"][0] == GROUP;
-        name.ends_with(KUEUE_SUFFIX) && (!is_of_queues || CHECKED_BY_KUEUE.iter().any(|own| plural == own))
+        let is_for_kueue_group = webhook["rules"][0]["apiGroups"][0] == GROUP;
+        name.ends_with(KUEUE_SUFFIX)
+            && (!is_for_kueue_group || CHECKED_BY_KUEUE.iter().any(|checked| plural == checked))
     };
     if let Some(webhooks) = configuration.get_mut("webhooks").and_then(Value::as_array_mut) {
         webhooks.retain(is_served);
     }
-    // Kueue suspends whatever job its mutating webhook is shown, so that webhook must see no update of a running job.
+    // Kueue suspends every job that is sent to its mutating webhook, so updates of a running job must not be sent
+    // there.
     let is_mutating = configuration["metadata"]["name"] == MUTATING_CONFIGURATION;
     for webhook in items_mut(configuration, "/webhooks").filter(|_| is_mutating) {
         let Some(rule) = webhook.pointer_mut("/rules/0") else { continue };

@@ -5,7 +5,7 @@ use berth_api::keys::DEFAULT_QUEUE;
 use serde::Serialize;
 use serde_json::Value;
 
-/// What is wrong with `Managed`, and the way out.
+/// The message for `managementState: Managed`, and its fix.
 pub const MANAGED_CONFLICT: [&str; 2] = [
     "The DataScienceCluster has spec.components.kueue.managementState: Managed, which runs an embedded Kueue in \
      conflict with Berth",
@@ -16,7 +16,7 @@ pub const MANAGED_CONFLICT: [&str; 2] = [
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KueueComponent {
-    /// Of the DataScienceCluster.
+    /// The name of the DataScienceCluster.
     pub name: String,
     pub management_state: ManagementState,
     pub default_cluster_queue_name: String,
@@ -26,20 +26,20 @@ pub struct KueueComponent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum ManagementState {
-    /// The platform runs a Kueue of its own.
+    /// OpenShift AI runs its own, embedded Kueue.
     Managed,
-    /// It relies on one that is installed beside it.
+    /// OpenShift AI relies on a Kueue that is installed separately.
     Unmanaged,
     Removed,
 }
 
 impl KueueComponent {
     pub fn of(cluster: &Value) -> Self {
-        let own = &cluster["spec"]["components"]["kueue"];
-        let queue = |field: &str| text(&own[field]).unwrap_or(DEFAULT_QUEUE).to_owned();
+        let spec = &cluster["spec"]["components"]["kueue"];
+        let queue = |field: &str| text(&spec[field]).unwrap_or(DEFAULT_QUEUE).to_owned();
         Self {
             name: name_of(cluster).to_owned(),
-            management_state: match own["managementState"].as_str() {
+            management_state: match spec["managementState"].as_str() {
                 _ if !cluster["metadata"]["deletionTimestamp"].is_null() => ManagementState::Removed,
                 Some("Managed") => ManagementState::Managed,
                 Some("Unmanaged") => ManagementState::Unmanaged,
@@ -47,14 +47,14 @@ impl KueueComponent {
             },
             default_cluster_queue_name: queue("defaultClusterQueueName"),
             default_local_queue_name: queue("defaultLocalQueueName"),
-            // Releases without the field always create them.
-            auto_create_queues: own["autoCreateQueues"] != false,
+            // Releases of OpenShift AI that lack the field always create the default queues.
+            auto_create_queues: spec["autoCreateQueues"] != false,
         }
     }
 
-    /// Whether the legacy label of a namespace counts.
+    /// Whether a namespace's legacy label opts it in to queueing.
     pub fn honours_legacy_label(component: Option<&Self>) -> bool {
-        component.is_none_or(|own| own.management_state == ManagementState::Unmanaged)
+        component.is_none_or(|component| component.management_state == ManagementState::Unmanaged)
     }
 
     pub fn creates_queues(&self) -> bool {

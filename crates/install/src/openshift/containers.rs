@@ -1,4 +1,4 @@
-//! Which containers of an object a hardware profile is about, as JSON pointers.
+//! The containers of an object that a hardware profile applies to, as JSON pointers.
 
 use berth_api::json::{at, escape_key, items, name_of, put_item};
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ const PREDICTORS: [&str; 11] = [
 
 fn named(object: &Value, pod: &str, name: &str) -> Option<String> {
     let list = format!("{pod}/containers");
-    items(at(object, &list)).position(|own| own["name"] == name).map(|place| format!("{list}/{place}"))
+    items(at(object, &list)).position(|container| container["name"] == name).map(|index| format!("{list}/{index}"))
 }
 
 fn first(object: &Value, pod: &str) -> Option<String> {
@@ -38,7 +38,7 @@ pub(super) fn of(object: &Value) -> Vec<String> {
         "Notebook" => named_or_first(object, "/spec/template/spec", name_of(object)).into_iter().collect(),
         "InferenceService" => {
             let mut known = PREDICTORS.iter().map(|field| format!("/spec/predictor/{field}"));
-            let known = known.find(|place| at(object, place).is_object());
+            let known = known.find(|pointer| at(object, pointer).is_object());
             known.or_else(|| named_or_first(object, "/spec/predictor", "kserve-container")).into_iter().collect()
         }
         "LLMInferenceService" => {
@@ -55,7 +55,7 @@ pub(super) fn of(object: &Value) -> Vec<String> {
     }
 }
 
-/// A head that has workers only directs them, and should not be given their GPUs.
+/// A Ray head that has workers only coordinates them, so the profile, with its GPUs, does not apply to the head.
 fn of_ray(object: &Value, cluster: &str) -> Vec<String> {
     let groups = 0..items(&at(object, cluster)["workerGroupSpecs"]).count();
     let head = groups.is_empty().then(|| format!("{cluster}/headGroupSpec/template/spec"));
@@ -63,8 +63,9 @@ fn of_ray(object: &Value, cluster: &str) -> Vec<String> {
     workers.chain(head).filter_map(|pod| first(object, &pod)).collect()
 }
 
-/// An LLMInferenceService may leave its container to a preset, with which this one is merged by name.
-pub(super) fn declare(object: &mut Value) {
+/// An LLMInferenceService may leave its container to a preset. This adds an empty container, which KServe merges with
+/// the preset's by name, so that the profile has a container to fill in.
+pub(super) fn ensure_main_container(object: &mut Value) {
     if object["kind"] == "LLMInferenceService" && named(object, LLM_TEMPLATE, LLM_CONTAINER).is_none() {
         put_item(object, &format!("{LLM_TEMPLATE}/containers"), json!({"name": LLM_CONTAINER}));
     }

@@ -1,28 +1,38 @@
-//! What an `Unmanaged` DataScienceCluster is given. None of it has an owner, and none is changed once it exists.
+//! The default objects for a DataScienceCluster whose Kueue component is `Unmanaged`. They have no owner, and are not
+//! changed once they exist.
 
 use std::collections::BTreeMap;
 
 use berth_api::json::{amount, annotation, items, label};
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
 use berth_api::quantity::ExactQuantity;
 use berth_api::resources::API_VERSION;
 use serde_json::{Value, json};
 
-use super::{
-    KUEUE, KUEUE_NAME, KueueComponent, LEGACY_LABEL, MANAGED_LABEL, ManagementState, OptIn, PLATFORM_OWNED_ANNOTATION,
-};
+use super::{KUEUE, KUEUE_NAME, KueueComponent, LEGACY_LABEL, ManagementState, OptIn, PLATFORM_OWNED_ANNOTATION};
 
-const JOBS: &str = "BatchJob";
-pub(super) const FRAMEWORKS: [&str; 9] =
-    [JOBS, "Deployment", "Pod", "PyTorchJob", "RayCluster", "RayJob", "SparkApplication", "StatefulSet", "TrainJob"];
+const BATCH_JOB: &str = "BatchJob";
+pub(crate) const FRAMEWORKS: [&str; 9] = [
+    BATCH_JOB,
+    "Deployment",
+    "Pod",
+    "PyTorchJob",
+    "RayCluster",
+    "RayJob",
+    "SparkApplication",
+    "StatefulSet",
+    "TrainJob",
+];
 
-/// The first is always there, and the others if a node lists their resource.
+/// The default flavors and their resources. The first is always created, and each other flavor if a node has its
+/// resource.
 pub const FLAVORS: [(&str, &[&str]); 3] = [
     ("default-flavor", &["cpu", "memory"]),
     ("nvidia-gpu-flavor", &["nvidia.com/gpu"]),
     ("amd-gpu-flavor", &["amd.com/gpu"]),
 ];
 
-/// Without `config`, the default one.
+/// The `Kueue` resource with this `spec.config`, or with the default config if none is given.
 pub fn kueue(config: Option<Value>) -> Value {
     let config = config.unwrap_or_else(|| json!({"integrations": {"frameworks": FRAMEWORKS}}));
     json!({
@@ -33,27 +43,30 @@ pub fn kueue(config: Option<Value>) -> Value {
     })
 }
 
-/// A merge patch for a `Kueue` resource that the platform's operator has just created, before Berth could. That operator
-/// leaves Jobs out, and they would run without quota. None once the resource has been edited or has a status.
+/// A merge patch that adds BatchJob to a `Kueue` resource that OpenShift AI's operator has just created, before Berth
+/// could. That operator leaves Jobs out, so they would run without quota. None once the resource has been edited or has
+/// a status.
 pub fn batch_job_patch(kueue: &Value) -> Option<Value> {
     let (metadata, listed) = (&kueue["metadata"], &kueue["spec"]["config"]["integrations"]["frameworks"]);
     let is_new = metadata["generation"] == 1 && kueue["status"].is_null();
     if !is_new
         || annotation(kueue, PLATFORM_OWNED_ANNOTATION) != Some("false")
-        || items(listed).any(|name| name == JOBS)
+        || items(listed).any(|name| name == BATCH_JOB)
     {
         return None;
     }
-    let frameworks = Value::from_iter([JOBS.into()].into_iter().chain(items(listed).cloned()));
+    let frameworks = Value::from_iter([BATCH_JOB.into()].into_iter().chain(items(listed).cloned()));
     let config = json!({"integrations": {"frameworks": frameworks}});
     Some(json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "spec": {"config": config}}))
 }
 
 /// The labels that a namespace should be given, if any.
 pub fn labels(namespace: &Value, component: Option<&KueueComponent>) -> Option<Value> {
-    let is_unmanaged = component.is_some_and(|own| own.management_state == ManagementState::Unmanaged);
+    let is_unmanaged = component.is_some_and(|component| component.management_state == ManagementState::Unmanaged);
     match OptIn::of(namespace) {
-        OptIn::Legacy if KueueComponent::honours_legacy_label(component) => Some(json!({MANAGED_LABEL: "true"})),
+        OptIn::Legacy if KueueComponent::honours_legacy_label(component) => {
+            Some(json!({OPENSHIFT_MANAGED_LABEL: "true"}))
+        }
         OptIn::Managed if is_unmanaged && label(namespace, LEGACY_LABEL).is_none() => {
             Some(json!({LEGACY_LABEL: "true"}))
         }
@@ -61,7 +74,7 @@ pub fn labels(namespace: &Value, component: Option<&KueueComponent>) -> Option<V
     }
 }
 
-/// What the nodes have, in all.
+/// The sum of the nodes' allocatable resources.
 #[derive(Default)]
 pub struct NodeTotals(BTreeMap<&'static str, ExactQuantity>);
 
@@ -86,7 +99,7 @@ impl NodeTotals {
             let quotas = Value::from_iter(resources.iter().map(quota));
             json!({"coveredResources": resources, "flavors": [{"name": flavor, "resources": quotas}]})
         });
-        let selector = json!({"matchLabels": {MANAGED_LABEL: "true"}});
+        let selector = json!({"matchLabels": {OPENSHIFT_MANAGED_LABEL: "true"}});
         object(
             "ClusterQueue",
             name,

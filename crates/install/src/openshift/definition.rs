@@ -23,7 +23,7 @@ pub fn definition() -> Value {
         }),
     );
     let named = format!("self.metadata.name == '{KUEUE_NAME}'");
-    let root = ruled(root, &named, &format!("there is only one Kueue resource; name it {KUEUE_NAME}"));
+    let root = with_cel_rule(root, &named, &format!("there is only one Kueue resource; name it {KUEUE_NAME}"));
     let column = |kind: &str| json!({"name": kind, "type": "string", "jsonPath": format!(".status.conditions[?(@.type==\"{kind}\")].status")});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -46,7 +46,8 @@ pub fn definition() -> Value {
 }
 
 fn spec() -> Value {
-    let level = |about| defaulted(choice(about, &["", "Normal", "Debug", "Trace", "TraceAll"]), "Normal");
+    let level =
+        |description| with_default(choice(description, &["", "Normal", "Debug", "Trace", "TraceAll"]), "Normal");
     let unread = json!({"type": "object", "nullable": true, "description": "Not read.", "x-kubernetes-preserve-unknown-fields": true});
     object(
         "What is asked for.",
@@ -84,7 +85,7 @@ fn integrations() -> Value {
     let names = Vec::from_iter(JOB_KINDS.iter().map(|kind| framework_name(kind)));
     let mut frameworks = list("The kinds of job that are queued.", (1, names.len()), choice("A kind.", &names));
     frameworks["x-kubernetes-list-type"] = "set".into();
-    let key = words("The key of a label.", 317, &format!("^({SUBDOMAIN}/)?[a-z0-9]([-a-z0-9_.]{{0,61}}[a-z0-9])?$"));
+    let key = string("The key of a label.", 317, &format!("^({SUBDOMAIN}/)?[a-z0-9]([-a-z0-9_.]{{0,61}}[a-z0-9])?$"));
     let keys =
         list("Labels that a Workload gets from its job.", (0, 64), object("A label.", &["key"], json!({"key": key})));
     object(
@@ -94,24 +95,24 @@ fn integrations() -> Value {
     )
 }
 
-fn external_frameworks(fewest: usize) -> Value {
+fn external_frameworks(min: usize) -> Value {
     let fields = json!({
-        "group": words("Its API group.", 253, &format!("^{SUBDOMAIN}$")),
-        "resource": words("Its name in the plural and in lower case.", 63, LABEL),
-        "version": words("Its API version.", 63, LABEL),
+        "group": string("Its API group.", 253, &format!("^{SUBDOMAIN}$")),
+        "resource": string("Its name in the plural and in lower case.", 63, LABEL),
+        "version": string("Its API version.", 63, LABEL),
     });
     let kind = object("A kind of job.", &["group", "resource", "version"], fields);
-    keyed(list("Kinds whose Workloads another controller makes.", (fewest, 32), kind), &["group"])
+    keyed_by(list("Kinds whose Workloads another controller makes.", (min, 32), kind), &["group"])
 }
 
 fn gang_scheduling() -> Value {
     let strategy = json!({
-        "timeReference": choice("What decides its place in line. The default is Eviction.", &["", "Eviction", "Creation"]),
-        "retryLimit": whole("How often it is queued again. The default is for ever.", 1, 200),
-        "backoffBaseSeconds": whole("The first pause, which doubles each time. The default is 60.", 30, 3600),
-        "backoffMaxSeconds": whole("The longest pause. The default is 3600.", 30, 7200),
+        "timeReference": choice("What decides its position in the queue. The default is Eviction.", &["", "Eviction", "Creation"]),
+        "retryLimit": integer("How often it is queued again. The default is for ever.", 1, 200),
+        "backoffBaseSeconds": integer("The first pause, which doubles each time. The default is 60.", 30, 3600),
+        "backoffMaxSeconds": integer("The longest pause. The default is 3600.", 30, 7200),
     });
-    let mut strategy = ruled(
+    let mut strategy = with_cel_rule(
         object("What becomes of a job that has timed out.", &[], strategy),
         "!has(self.backoffBaseSeconds) || !has(self.backoffMaxSeconds) || self.backoffBaseSeconds <= self.backoffMaxSeconds",
         "backoffBaseSeconds must not be above backoffMaxSeconds",
@@ -119,15 +120,15 @@ fn gang_scheduling() -> Value {
     strategy["minProperties"] = 1.into();
     let by_workload = json!({
         "admission": choice("Sequential admits no job until the last one's pods are ready.", &["", "Parallel", "Sequential"]),
-        "timeoutSeconds": defaulted(whole("How long its pods may take to get ready.", 30, 86_400), 1800),
-        "recoveryTimeoutSeconds": whole("How long they may be unready later. 0 is for ever; the default is timeoutSeconds.", 0, 86_400),
+        "timeoutSeconds": with_default(integer("How long its pods may take to get ready.", 30, 86_400), 1800),
+        "recoveryTimeoutSeconds": integer("How long they may be unready later. 0 is for ever; the default is timeoutSeconds.", 0, 86_400),
         "requeuingStrategy": strategy,
     });
     let fields = json!({
         "policy": choice("With None, no job is evicted for that.", &["", "ByWorkloadDefaults", "ByWorkload", "None"]),
         "byWorkload": object("The rules under the policy ByWorkload.", &["admission"], by_workload),
     });
-    ruled(
+    with_cel_rule(
         object("Evicts a job whose pods do not all get ready.", &["policy"], fields),
         "has(self.byWorkload) == (self.policy == 'ByWorkload')",
         "byWorkload goes with the policy ByWorkload; write both or neither",
@@ -140,8 +141,8 @@ fn device_class_mappings() -> Value {
     let selector =
         json!({"type": choice("Its language.", &["CEL"]), "cel": object("The test.", &["expression"], expression)});
     let counter = json!({
-        "name": words("Its name.", 63, LABEL),
-        "driver": words("The driver that publishes it.", 253, &format!("^{SUBDOMAIN}$")),
+        "name": string("Its name.", 63, LABEL),
+        "driver": string("The driver that publishes it.", 253, &format!("^{SUBDOMAIN}$")),
         "deviceSelector": object("The devices that have it.", &["type", "cel"], selector),
     });
     let source = json!({
@@ -155,8 +156,8 @@ fn device_class_mappings() -> Value {
         "sources": list("Stored; jobs that claim partitioned devices are held.", (1, 1), source),
     });
     let mapping = object("One resource.", &["name", "deviceClassNames"], mapping);
-    ruled(
-        keyed(list("The resources that stand for claimed devices.", (1, 16), mapping), &["name"]),
+    with_cel_rule(
+        keyed_by(list("The resources that stand for claimed devices.", (1, 16), mapping), &["name"]),
         "self.all(own, own.deviceClassNames.all(class, self.exists_one(any, class in any.deviceClassNames)))",
         "a device class is in two mappings; keep it in one",
     )
@@ -165,19 +166,19 @@ fn device_class_mappings() -> Value {
 fn admission_fair_sharing() -> Value {
     let weight = json!({
         "name": qualified("A resource.", 317),
-        "weight": words("A number of 0 or more, in quotes. For bytes, one of 0.0001 or more is per GiB.", 32, WEIGHT),
+        "weight": string("A number of 0 or more, in quotes. For bytes, one of 0.0001 or more is per GiB.", 32, WEIGHT),
     });
     let weights = list("What each resource counts.", (1, 16), object("One resource.", &["name", "weight"], weight));
     let custom = json!({
-        "usageHalfLifeTimeSeconds": whole("After this long, usage counts half.", 1, 31_536_000),
-        "usageSamplingIntervalSeconds": defaulted(whole("How often usage is stored.", 1, 3600), 300),
-        "resourceWeights": keyed(weights, &["name"]),
+        "usageHalfLifeTimeSeconds": integer("After this long, usage counts half.", 1, 31_536_000),
+        "usageSamplingIntervalSeconds": with_default(integer("How often usage is stored.", 1, 3600), 300),
+        "resourceWeights": keyed_by(weights, &["name"]),
     });
     let fields = json!({
         "configuration": choice("Default has a half-life of 30 minutes, and no weights.", &["Default", "Custom"]),
         "custom": object("The rules under the configuration Custom.", &["usageHalfLifeTimeSeconds"], custom),
     });
-    ruled(
+    with_cel_rule(
         object(
             "Lets the LocalQueue go first that has used least. Without it, that is off.",
             &["configuration"],
@@ -188,7 +189,7 @@ fn admission_fair_sharing() -> Value {
     )
 }
 
-/// It has all that the Kueue operator's has, so that what that stored still opens whole.
+/// The status has every field that the Kueue operator's CRD has, so that nothing which that operator stored is pruned.
 fn status() -> Value {
     let [text, long, short] = [
         json!({"type": "string"}),
@@ -204,15 +205,15 @@ fn status() -> Value {
     let generation =
         json!({"group": text, "resource": text, "namespace": text, "name": text, "lastGeneration": long, "hash": text});
     let fields = json!({
-        "conditions": keyed(json!({"type": "array", "items": condition}), &["type"]),
-        "generations": keyed(json!({"type": "array", "items": object("Not written.", &keys, generation)}), &keys),
+        "conditions": keyed_by(json!({"type": "array", "items": condition}), &["type"]),
+        "generations": keyed_by(json!({"type": "array", "items": object("Not written.", &keys, generation)}), &keys),
         "observedGeneration": long, "readyReplicas": short, "latestAvailableRevision": short, "version": text,
     });
     object("Whether it is in force.", &[], fields)
 }
 
-fn object(about: &str, required: &[&str], fields: Value) -> Value {
-    let mut schema = json!({"type": "object", "description": about});
+fn object(description: &str, required: &[&str], fields: Value) -> Value {
+    let mut schema = json!({"type": "object", "description": description});
     schema["properties"] = fields;
     if !required.is_empty() {
         schema["required"] = required.into();
@@ -220,40 +221,40 @@ fn object(about: &str, required: &[&str], fields: Value) -> Value {
     schema
 }
 
-fn list(about: &str, (fewest, most): (usize, usize), items: Value) -> Value {
-    let mut schema = json!({"type": "array", "description": about, "minItems": fewest, "maxItems": most});
+fn list(description: &str, (min, max): (usize, usize), items: Value) -> Value {
+    let mut schema = json!({"type": "array", "description": description, "minItems": min, "maxItems": max});
     schema["items"] = items;
     schema
 }
 
-fn keyed(mut list: Value, keys: &[&str]) -> Value {
+fn keyed_by(mut list: Value, keys: &[&str]) -> Value {
     list["x-kubernetes-list-type"] = "map".into();
     list["x-kubernetes-list-map-keys"] = keys.into();
     list
 }
 
-fn choice(about: &str, values: &[&str]) -> Value {
-    json!({"type": "string", "description": about, "enum": values})
+fn choice(description: &str, values: &[&str]) -> Value {
+    json!({"type": "string", "description": description, "enum": values})
 }
 
-fn whole(about: &str, least: u32, most: u32) -> Value {
-    json!({"type": "integer", "format": "int32", "description": about, "minimum": least, "maximum": most})
+fn integer(description: &str, min: u32, max: u32) -> Value {
+    json!({"type": "integer", "format": "int32", "description": description, "minimum": min, "maximum": max})
 }
 
-fn words(about: &str, longest: usize, pattern: &str) -> Value {
-    json!({"type": "string", "description": about, "maxLength": longest, "pattern": pattern})
+fn string(description: &str, max_length: usize, pattern: &str) -> Value {
+    json!({"type": "string", "description": description, "maxLength": max_length, "pattern": pattern})
 }
 
-fn qualified(about: &str, longest: usize) -> Value {
-    words(about, longest, &format!("^({SUBDOMAIN}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?$"))
+fn qualified(description: &str, max_length: usize) -> Value {
+    string(description, max_length, &format!("^({SUBDOMAIN}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?$"))
 }
 
-fn defaulted(mut schema: Value, value: impl Into<Value>) -> Value {
+fn with_default(mut schema: Value, value: impl Into<Value>) -> Value {
     schema["default"] = value.into();
     schema
 }
 
-fn ruled(mut schema: Value, rule: &str, message: &str) -> Value {
+fn with_cel_rule(mut schema: Value, rule: &str, message: &str) -> Value {
     schema["x-kubernetes-validations"] = json!([{"rule": rule, "message": message}]);
     schema
 }

@@ -1,4 +1,5 @@
-//! Sees that what data scientists start in a managed namespace has a queue, and keeps to its hardware profile.
+//! Ensures that the workbenches, model servers and jobs in a managed namespace have a queue, and stay within their
+//! hardware profile.
 
 use berth_api::config::Settings;
 use berth_api::json::{annotation, annotation_path, at, controller_of, label, label_path, name_of, put_label};
@@ -26,25 +27,25 @@ pub const ENFORCED: [OptionalKind; 6] = [
 
 /// `"true"` on the LocalQueue that CodeFlare's SDK picks.
 pub const DEFAULT_QUEUE_ANNOTATION: &str = "kueue.x-k8s.io/default-queue";
-/// A workbench with this is stopped.
+/// A workbench with this annotation is stopped.
 const STOPPED: &str = "kubeflow-resource-stopped";
-const MOST_QUEUES_NAMED: usize = 20;
+const MAX_QUEUES_LISTED: usize = 20;
 
-/// An object on its way into the cluster.
+/// The object of an admission request.
 #[derive(Clone, Copy)]
 pub struct IncomingObject<'a> {
     pub object: &'a Value,
-    /// On an update.
+    /// The stored object, on an update.
     pub old: Option<&'a Value>,
     pub settings: &'a Settings,
 }
 
-/// What there is around it, as just read.
+/// The object's namespace and what it contains, freshly read from the API server.
 pub struct Project {
     pub namespace: String,
     pub local_queues: Vec<Value>,
     pub component: Option<KueueComponent>,
-    /// The one that the object names, if that exists.
+    /// The hardware profile that the object names, if that profile exists.
     pub profile: Option<Value>,
 }
 
@@ -52,10 +53,10 @@ pub fn queue_of(object: &Value) -> Option<&str> {
     label(object, QUEUE).filter(|name| !name.is_empty())
 }
 
-/// The LocalQueue for those that name none.
+/// The LocalQueue for objects that name no queue.
 pub fn default_queue<'a>(local_queues: &'a [Value], component: Option<&KueueComponent>) -> Option<&'a str> {
-    let named = |name: &str| local_queues.iter().find(|own| name_of(own) == name);
-    let marked = || local_queues.iter().find(|own| annotation(own, DEFAULT_QUEUE_ANNOTATION) == Some("true"));
+    let named = |name: &str| local_queues.iter().find(|queue| name_of(queue) == name);
+    let marked = || local_queues.iter().find(|queue| annotation(queue, DEFAULT_QUEUE_ANNOTATION) == Some("true"));
     marked().or_else(|| named(&component?.default_local_queue_name)).or_else(|| named(DEFAULT_QUEUE)).map(name_of)
 }
 
@@ -64,7 +65,8 @@ fn resources(object: &Value) -> Vec<&Value> {
 }
 
 impl IncomingObject<'_> {
-    /// An update that touches none of what is enforced always passes, and costs no reading.
+    /// False for an update that changes nothing that is enforced. Such an update is allowed without reading the
+    /// [`Project`].
     pub fn needs_enforcement(&self) -> bool {
         let object = self.object;
         let is_part_of_job = controller_of(object).is_some_and(|owner| {
@@ -93,38 +95,40 @@ impl IncomingObject<'_> {
         self.old.is_none_or(|old| queue_of(old).is_some())
     }
 
-    /// A workbench from before is queued from its next start, if there is a queue for it.
+    /// A workbench that was created before queueing was enabled is queued from its next start, if there is a queue for
+    /// it.
     fn starts_without_queue(&self) -> bool {
         let is_stopped = |object| annotation(object, STOPPED).is_some();
         self.old.is_some_and(is_stopped) && !is_stopped(self.object) && queue_of(self.object).is_none()
     }
 
-    /// Gives it what it lacks. Returns what its user should know.
+    /// Adds the resources, the queue and the priority class that the object lacks. Returns warnings for the user.
     pub fn apply_defaults(&self, object: &mut Value, project: &Project) -> Vec<String> {
-        let profile = project.profile.as_ref().map(HardwareProfile).filter(|own| !own.is_for_nodes());
+        let profile = project.profile.as_ref().map(HardwareProfile).filter(|profile| !profile.is_for_nodes());
         let mut warnings = Vec::new();
         if let Some(profile) = profile.filter(|_| self.picks_profile() || self.is_resized()) {
-            containers::declare(object);
+            containers::ensure_main_container(object);
             containers::of(object).iter().for_each(|container| profile.fill(object, container));
         }
-        // The label of a job that runs cannot change.
+        // The queue label of a running job cannot change.
         let may_move = self.old.is_none_or(|old| JobKind::of_object(old).is_none_or(|kind| kind.is_suspended(old)));
         let lacks_queue = queue_of(object).is_none() && (self.needs_queue() || self.starts_without_queue());
-        let of_profile = profile.and_then(|own| Some((own, own.queue()?)));
+        let profile_queue = profile.and_then(|profile| Some((profile, profile.queue()?)));
         let is_moved = may_move && (self.picks_profile() || self.changes_queue());
-        if let Some((profile, queue)) = of_profile.filter(|_| lacks_queue || is_moved) {
-            if let Some(own) = queue_of(object).filter(|own| *own != queue && self.old.and_then(queue_of) != Some(own))
+        if let Some((profile, queue)) = profile_queue.filter(|_| lacks_queue || is_moved) {
+            if let Some(requested) = queue_of(object)
+                && requested != queue
+                && self.old.and_then(queue_of) != Some(requested)
             {
-                warnings.push(format!("Hardware profile {} puts it in queue {queue}, not in {own}", profile.name()));
+                warnings
+                    .push(format!("Hardware profile {} puts it in queue {queue}, not in {requested}", profile.name()));
             }
             put_label(object, "", QUEUE, queue);
             let keeps_class = label(object, PRIORITY_CLASS).is_some() && !(self.old.is_some() && self.picks_profile());
             if let Some(class) = profile.priority_class().filter(|_| !keeps_class) {
                 put_label(object, "", PRIORITY_CLASS, class);
             }
-        } else if let Some(queue) =
-            default_queue(&project.local_queues, project.component.as_ref()).filter(|_| lacks_queue)
-        {
+        } else if lacks_queue && let Some(queue) = default_queue(&project.local_queues, project.component.as_ref()) {
             put_label(object, "", QUEUE, queue);
         }
         warnings
@@ -133,14 +137,14 @@ impl IncomingObject<'_> {
     pub fn check(&self, project: &Project) -> Problems {
         let mut problems = self.check_profile(project);
         if queue_of(self.object).is_none() && self.needs_queue() && problems.is_empty() {
-            let way_out = match project.queue_names() {
+            let fix = match project.queue_names() {
                 None => "it has no LocalQueue yet, so ask an administrator for one".to_owned(),
                 Some(names) => format!("add this label with one of its queues: {names}"),
             };
             let namespace = &project.namespace;
             problems.add(
                 label_path(QUEUE),
-                format_args!("is required in namespace {namespace}, which has no default queue; {way_out}"),
+                format_args!("is required in namespace {namespace}, which has no default queue; {fix}"),
             );
         }
         problems
@@ -150,56 +154,58 @@ impl IncomingObject<'_> {
         let mut problems = Problems::default();
         let Some((namespace, name)) = referenced_by(self.object) else { return problems };
         let profile = project.profile.as_ref().map(HardwareProfile);
-        let objection = match profile {
+        let profile_error = match profile {
             None => Some(format!(
                 "is no hardware profile in namespace {:?} that this project may use; correct it, or create the profile \
                  in the project or in the dashboard's namespace",
                 namespace.unwrap_or(&project.namespace)
             )),
-            Some(own) if own.is_for_nodes() => Some(
+            Some(profile) if profile.is_for_nodes() => Some(
                 "is a hardware profile that picks nodes, which flavors do in a namespace with queues; use a profile of \
                  the type Queue"
                     .to_owned(),
             ),
-            Some(own) => own.flaw().map(|flaw| format!("cannot be used: its {flaw}; ask an administrator to mend it")),
+            Some(profile) => profile.invalid_count().map(|error| format!("cannot be used: its {error}; ask an administrator to mend it")),
         };
-        let bounds = |object: &Value| {
+        let out_of_bounds = |object: &Value| {
             let mut found = Problems::default();
-            profile.inspect(|own| containers::of(object).iter().for_each(|at| own.check(object, at, &mut found)));
+            profile
+                .inspect(|profile| containers::of(object).iter().for_each(|at| profile.check(object, at, &mut found)));
             found
         };
-        match objection {
+        match profile_error {
             Some(why) if self.picks_profile() => problems.invalid(annotation_path(NAME_ANNOTATION), name, why),
             Some(_) => {}
             None => {
-                let inherited = self.old.filter(|_| !self.picks_profile()).map(bounds).unwrap_or_default();
-                problems = bounds(self.object);
+                let inherited = self.old.filter(|_| !self.picks_profile()).map(out_of_bounds).unwrap_or_default();
+                problems = out_of_bounds(self.object);
                 problems.retain(|problem| !inherited.iter().any(|known| known == problem));
             }
         }
         problems
     }
 
-    /// For one that is allowed. Jobs are told by the webhook of their kind why they cannot start.
+    /// Warnings for an object that is allowed. A job gets its warning about an unknown queue from the webhook of its
+    /// kind.
     pub fn warnings(&self, project: &Project) -> Vec<String> {
-        let (object, own_kind) = (self.object, JobKind::of_object(self.object));
-        let Some(queue) = queue_of(object).filter(|own| self.old.and_then(queue_of) != Some(own)) else {
+        let (object, job_kind) = (self.object, JobKind::of_object(self.object));
+        let Some(queue) = queue_of(object).filter(|queue| self.old.and_then(queue_of) != Some(queue)) else {
             return Vec::new();
         };
-        let made = JobKind::named(if NOTEBOOK.is_of(object) { "statefulset" } else { "deployment" });
-        let is_queued = own_kind.is_none() && POD.is_enabled(self.settings);
-        let unqueued = own_kind.or(made).filter(|kind| !is_queued && !kind.is_enabled(self.settings)).map(|kind| {
+        let child_kind = JobKind::named(if NOTEBOOK.is_of(object) { "statefulset" } else { "deployment" });
+        let is_queued = job_kind.is_none() && POD.is_enabled(self.settings);
+        let unqueued = job_kind.or(child_kind).filter(|kind| !is_queued && !kind.is_enabled(self.settings)).map(|kind| {
             let name = framework_name(kind);
             format!("It will run without waiting in a queue, until an administrator adds {name} to the frameworks of the Kueue resource")
         });
         let names = || project.local_queues.iter().map(name_of);
-        let unknown = (own_kind.is_none() && !names().any(|name| name == queue)).then(|| {
-            let way_out = nearest(queue, names()).map(|meant| format!("did you mean {meant}?"));
-            let way_out = way_out.or_else(|| Some(format!("its queues are: {}", project.queue_names()?)));
-            let way_out = way_out.unwrap_or_else(|| "ask an administrator for one".to_owned());
-            format!("It cannot start: there is no LocalQueue {queue} in namespace {}; {way_out}", project.namespace)
+        let unknown = (job_kind.is_none() && !names().any(|name| name == queue)).then(|| {
+            let fix = nearest(queue, names()).map(|meant| format!("did you mean {meant}?"));
+            let fix = fix.or_else(|| Some(format!("its queues are: {}", project.queue_names()?)));
+            let fix = fix.unwrap_or_else(|| "ask an administrator for one".to_owned());
+            format!("It cannot start: there is no LocalQueue {queue} in namespace {}; {fix}", project.namespace)
         });
-        let later = (own_kind.is_none() && self.old.is_some_and(|old| annotation(old, STOPPED).is_none()))
+        let later = (job_kind.is_none() && self.old.is_some_and(|old| annotation(old, STOPPED).is_none()))
             .then(|| format!("If it is running, it moves to queue {queue} when it is next stopped and started"));
         [unqueued, unknown, later].into_iter().flatten().collect()
     }
@@ -207,8 +213,8 @@ impl IncomingObject<'_> {
 
 impl Project {
     fn queue_names(&self) -> Option<String> {
-        let names = Vec::from_iter(self.local_queues.iter().take(MOST_QUEUES_NAMED).map(name_of)).join(", ");
-        let more = if self.local_queues.len() > MOST_QUEUES_NAMED { " and more" } else { "" };
+        let names = Vec::from_iter(self.local_queues.iter().take(MAX_QUEUES_LISTED).map(name_of)).join(", ");
+        let more = if self.local_queues.len() > MAX_QUEUES_LISTED { " and more" } else { "" };
         (!names.is_empty()).then(|| names + more)
     }
 }

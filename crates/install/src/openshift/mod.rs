@@ -1,4 +1,4 @@
-//! OpenShift and OpenShift AI: the resources through which Berth is set up there, and what follows from them.
+//! OpenShift and OpenShift AI: the resources that configure Berth there, and the rules that follow from them.
 
 pub mod children;
 mod component;
@@ -7,27 +7,24 @@ pub mod defaults;
 mod definition;
 pub mod embedded;
 pub mod enforcement;
-mod migration;
-pub mod other_controllers;
+
 pub mod profile;
 pub mod settings;
 pub mod status;
 #[cfg(test)]
 mod tests;
 
+use berth_api::json::label;
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
+use berth_api::paths::{collection, group_of};
 use serde_json::Value;
 
 pub use self::component::{KueueComponent, MANAGED_CONFLICT, ManagementState};
 pub use self::definition::definition;
-pub use self::migration::MigratedConfig;
-use berth_api::json::label;
-use berth_api::paths::collection;
 
-/// `"true"` on a namespace whose jobs are queued.
-pub const MANAGED_LABEL: &str = berth_api::keys::OPENSHIFT_MANAGED;
-/// What OpenShift AI once used for that.
+/// The label with which older releases of OpenShift AI marked a namespace whose jobs are queued.
 pub const LEGACY_LABEL: &str = "kueue-managed";
-/// With `"false"`, the platform gives up its ownership of an object.
+/// An annotation. With `"false"`, OpenShift AI stops reconciling the object.
 pub const PLATFORM_OWNED_ANNOTATION: &str = "opendatahub.io/managed";
 /// The only name that a `Kueue` resource may have.
 pub const KUEUE_NAME: &str = "cluster";
@@ -36,7 +33,7 @@ pub const KUEUE_NAME: &str = "cluster";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OptionalKind {
     pub group: &'static str,
-    /// The newest first.
+    /// The newest version comes first.
     pub versions: &'static [&'static str],
     pub name: &'static str,
     pub plural: &'static str,
@@ -84,12 +81,12 @@ pub(crate) const LLM_INFERENCE_SERVICE: OptionalKind = OptionalKind {
 };
 
 impl OptionalKind {
-    /// Of its newest version.
+    /// The `apiVersion` of the newest version.
     pub fn api_version(&self) -> String {
         format!("{}/{}", self.group, self.versions[0])
     }
 
-    /// The path of its collection in each version: in one namespace or, given none, in all.
+    /// The URL path of the kind's collection in each version: in one namespace, or in all if `namespace` is empty.
     pub fn collections(&self, namespace: &str) -> Vec<String> {
         self.versions
             .iter()
@@ -97,9 +94,9 @@ impl OptionalKind {
             .collect()
     }
 
-    /// For an object or an owner reference.
+    /// Whether an object, or an owner reference, is of this kind.
     pub(crate) fn is_of(&self, object: &Value) -> bool {
-        object["kind"] == self.name && object["apiVersion"].as_str().map(berth_api::paths::group_of) == Some(self.group)
+        object["kind"] == self.name && object["apiVersion"].as_str().map(group_of) == Some(self.group)
     }
 }
 
@@ -108,14 +105,14 @@ impl OptionalKind {
 #[serde(rename_all = "lowercase")]
 pub enum OptIn {
     Managed,
-    /// It has the legacy label, and is to be given the other.
+    /// The namespace has only the legacy label, and is to be given the managed label.
     Legacy,
     None,
 }
 
 impl OptIn {
     pub fn of(namespace: &Value) -> Self {
-        match (label(namespace, MANAGED_LABEL), label(namespace, LEGACY_LABEL)) {
+        match (label(namespace, OPENSHIFT_MANAGED_LABEL), label(namespace, LEGACY_LABEL)) {
             (Some("true"), _) => Self::Managed,
             (None, Some("true")) => Self::Legacy,
             _ => Self::None,

@@ -1,17 +1,18 @@
-//! Hardware profiles: the queue, the priority and the amounts that one stands for.
+//! OpenShift AI's hardware profiles. Each names a queue and a priority class, and gives defaults and bounds for
+//! resources.
 
 use berth_api::json::{amount, annotation, at, escape_key, field_path, items, name_of, put, text};
 use berth_api::problem::Problems;
 use serde_json::Value;
 
-/// On what uses a profile.
+/// On an object that uses a hardware profile.
 pub const NAME_ANNOTATION: &str = "opendatahub.io/hardware-profile-name";
-pub(crate) const NAMESPACE_ANNOTATION: &str = "opendatahub.io/hardware-profile-namespace";
+const NAMESPACE_ANNOTATION: &str = "opendatahub.io/hardware-profile-namespace";
 
 #[derive(Clone, Copy)]
 pub struct HardwareProfile<'a>(pub &'a Value);
 
-/// The namespace, unless it is the object's own, and the name of the profile that an object uses.
+/// The namespace and the name of the profile that an object uses. The namespace is None if the object names none.
 pub fn referenced_by(object: &Value) -> Option<(Option<&str>, &str)> {
     let given = |key| annotation(object, key).filter(|name| !name.is_empty());
     Some((given(NAMESPACE_ANNOTATION), given(NAME_ANNOTATION)?))
@@ -22,7 +23,7 @@ impl<'a> HardwareProfile<'a> {
         name_of(self.0)
     }
 
-    /// Whether it picks nodes by itself.
+    /// Whether the profile selects nodes directly instead of naming a queue.
     pub fn is_for_nodes(self) -> bool {
         self.0["spec"]["scheduling"]["type"] == "Node"
     }
@@ -32,30 +33,30 @@ impl<'a> HardwareProfile<'a> {
     }
 
     pub fn queue(self) -> Option<&'a str> {
-        self.of_queueing("localQueueName")
+        self.kueue_field("localQueueName")
     }
 
-    /// The dashboard writes `None` for none.
+    /// OpenShift AI's dashboard writes the string `None` for no priority class.
     pub(super) fn priority_class(self) -> Option<&'a str> {
-        self.of_queueing("priorityClass").filter(|name| *name != "None")
+        self.kueue_field("priorityClass").filter(|name| *name != "None")
     }
 
-    fn of_queueing(self, field: &str) -> Option<&'a str> {
+    fn kueue_field(self, field: &str) -> Option<&'a str> {
         let scheduling = &self.0["spec"]["scheduling"];
         text(&scheduling["kueue"][field]).filter(|_| scheduling["type"] == "Queue")
     }
 
     fn identifiers(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        items(&self.0["spec"]["identifiers"]).filter_map(|own| Some((text(&own["identifier"])?, own)))
+        items(&self.0["spec"]["identifiers"]).filter_map(|entry| Some((text(&entry["identifier"])?, entry)))
     }
 
     /// Gives the container at this pointer the requests and limits that it lacks.
     pub(super) fn fill(self, object: &mut Value, container: &str) {
         for (resource, counts) in self.identifiers() {
-            let [request, limit] = places(container, resource);
-            let (default, most) = (amount(&counts["defaultCount"]), amount(at(object, &limit)));
+            let [request, limit] = resource_pointers(container, resource);
+            let (default, max) = (amount(&counts["defaultCount"]), amount(at(object, &limit)));
             // Kubernetes wants a device's request and limit to be equal, and no request above its limit.
-            let fitting = if resource.contains('/') { most.or(default) } else { default.into_iter().chain(most).min() };
+            let fitting = if resource.contains('/') { max.or(default) } else { default.into_iter().chain(max).min() };
             if let Some(fitting) = fitting.filter(|_| at(object, &request).is_null()) {
                 put(object, &request, fitting.to_string());
             }
@@ -69,21 +70,21 @@ impl<'a> HardwareProfile<'a> {
     pub(super) fn check(self, object: &Value, container: &str, problems: &mut Problems) {
         let name = self.name();
         for (resource, counts) in self.identifiers() {
-            let (least, most) = (amount(&counts["minCount"]), amount(&counts["maxCount"]));
-            for (part, place) in ["requests", "limits"].into_iter().zip(places(container, resource)) {
+            let (min, max) = (amount(&counts["minCount"]), amount(&counts["maxCount"]));
+            for (part, pointer) in ["requests", "limits"].into_iter().zip(resource_pointers(container, resource)) {
                 let (path, written) =
-                    (field_path(container).field("resources").field(part).at(resource), at(object, &place));
-                let why = match (amount(written), least, most) {
+                    (field_path(container).field("resources").field(part).at(resource), at(object, &pointer));
+                let why = match (amount(written), min, max) {
                     (None, ..) if written.is_null() => continue,
                     (None, ..) => berth_api::quantity::QuantityError.to_string(),
-                    (Some(own), Some(least), _) if own < least => {
+                    (Some(given), Some(min), _) if given < min => {
                         format!(
-                            "is below the minimum of {least} in hardware profile {name}; ask for more, or pick another profile"
+                            "is below the minimum of {min} in hardware profile {name}; ask for more, or pick another profile"
                         )
                     }
-                    (Some(own), _, Some(most)) if own > most => {
+                    (Some(given), _, Some(max)) if given > max => {
                         format!(
-                            "is above the maximum of {most} in hardware profile {name}; ask for less, or pick another profile"
+                            "is above the maximum of {max} in hardware profile {name}; ask for less, or pick another profile"
                         )
                     }
                     _ => continue,
@@ -93,8 +94,8 @@ impl<'a> HardwareProfile<'a> {
         }
     }
 
-    /// The first of its counts that is no quantity, in words.
-    pub(super) fn flaw(self) -> Option<String> {
+    /// Describes the profile's first count that is not a quantity, if there is one.
+    pub(super) fn invalid_count(self) -> Option<String> {
         self.identifiers().find_map(|(resource, counts)| {
             let mut fields = ["minCount", "defaultCount", "maxCount"].into_iter();
             let field = fields.find(|field| !counts[field].is_null() && amount(&counts[field]).is_none())?;
@@ -103,6 +104,6 @@ impl<'a> HardwareProfile<'a> {
     }
 }
 
-fn places(container: &str, resource: &str) -> [String; 2] {
+fn resource_pointers(container: &str, resource: &str) -> [String; 2] {
     ["requests", "limits"].map(|part| format!("{container}/resources/{part}/{}", escape_key(resource)))
 }

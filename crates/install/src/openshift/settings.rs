@@ -1,4 +1,4 @@
-//! Lays the `Kueue` resource over the Configuration file.
+//! Overlays the `Kueue` resource on the settings from the Configuration file.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,9 +10,10 @@ use berth_model::catalog::DEVICE_API;
 use berth_model::jobs::{JOB_KINDS, JobKind};
 use serde_json::{Value, json};
 
-/// Under the policy `None`, readiness is still followed, so that another policy can take over at any time.
+/// The timeout under the gang scheduling policy `None`. Readiness is still tracked, so that another policy can take
+/// over at any time.
 const YEAR: &str = "8760h";
-/// OpenShift has an operator of its own for each of these, so listing one without it is a mistake.
+/// OpenShift has a separate operator for each of these kinds, so listing a kind without its operator is a mistake.
 const WITH_OPERATOR: [&str; 2] = ["JobSet", "LeaderWorkerSet"];
 
 /// For each API version that the cluster serves, the kind of each of its resources.
@@ -22,11 +23,11 @@ pub type ServedResources = BTreeMap<String, BTreeMap<String, String>>;
 pub struct ResolvedSettings {
     pub settings: Settings,
     pub is_verbose: bool,
-    /// What is asked for and has no effect.
+    /// One warning for each setting that has no effect.
     pub unsupported: Vec<String>,
 }
 
-/// Its name under `spec.config.integrations.frameworks`.
+/// The kind's name under `spec.config.integrations.frameworks`.
 pub(crate) fn framework_name(kind: &JobKind) -> &'static str {
     match kind.kind {
         "Job" => "BatchJob",
@@ -35,7 +36,7 @@ pub(crate) fn framework_name(kind: &JobKind) -> &'static str {
     }
 }
 
-/// What the settings rely on: an API version, a resource, and what to call that.
+/// The APIs that the spec needs: for each, the API version, the resource, and the name that a message gives it.
 fn dependencies(spec: &Value) -> impl Iterator<Item = (String, &str, String)> {
     let config = &spec["config"];
     let listed = listed_kinds(config).flatten().filter(|kind| WITH_OPERATOR.contains(&kind.kind));
@@ -51,12 +52,13 @@ pub fn api_versions(spec: &Value) -> BTreeSet<String> {
     dependencies(spec).map(|(api, ..)| api).collect()
 }
 
+/// One message for each API that the spec needs and that the cluster does not serve.
 pub fn missing(spec: &Value, served: &ServedResources) -> Vec<String> {
     let lacking = dependencies(spec).filter(|(api, resource, _)| kind_of(served, api, resource).is_none());
-    let told = |(api, resource, name)| {
+    let message = |(api, resource, name)| {
         format!("{name} is listed, but the cluster does not serve {resource} in {api}; install that, or take it out")
     };
-    lacking.map(told).collect()
+    lacking.map(message).collect()
 }
 
 fn kind_of<'a>(served: &'a ServedResources, api: &str, resource: &str) -> Option<&'a String> {
@@ -68,46 +70,47 @@ fn listed_kinds(config: &Value) -> impl Iterator<Item = Result<&'static JobKind,
         .map(|name| JOB_KINDS.iter().copied().find(|kind| name == framework_name(kind)).ok_or(name))
 }
 
-/// The API version and the resource of each. They become parts of a path.
+/// The API version and the resource of each external framework. Invalid names are skipped, because they become parts of
+/// a URL path.
 fn external_frameworks(config: &Value) -> impl Iterator<Item = (String, &str)> {
-    items(&config["integrations"]["externalFrameworks"]).filter_map(|own| {
-        let part = |field: &str| text(&own[field]).filter(|part| names::dns_subdomain(part).is_ok());
+    items(&config["integrations"]["externalFrameworks"]).filter_map(|framework| {
+        let part = |field: &str| text(&framework[field]).filter(|part| names::dns_subdomain(part).is_ok());
         Some((format!("{}/{}", part("group")?, part("version")?), part("resource")?))
     })
 }
 
-/// `base` supplies all that the resource has no field for.
+/// `base` supplies every setting for which the `Kueue` resource has no field.
 pub fn apply(base: &Settings, spec: &Value, served: &ServedResources) -> Result<ResolvedSettings, Problems> {
     let (config, mut problems) = (&spec["config"], Problems::default());
     for unknown in listed_kinds(config).filter_map(Result::err) {
         problems.invalid(FieldPath::new("integrations.frameworks"), unknown, "is not a known framework; remove it");
     }
-    let LoadedConfig { settings: own, warnings: mut unsupported } =
-        match Settings::from_value(rendered(config, served), None) {
+    let LoadedConfig { settings: overlay, warnings: mut unsupported } =
+        match Settings::from_value(to_configuration(config, served), None) {
             Ok(loaded) => problems.or(loaded)?,
             Err(found) => return Err(problems.with(found)),
         };
     unsupported.extend(config["multiKueue"].is_object().then(|| "multiKueue is not supported yet".to_owned()));
     let mut settings = Settings {
-        integrations: own.integrations,
-        manage_jobs_without_queue_name: own.manage_jobs_without_queue_name,
-        wait_for_pods_ready: own.wait_for_pods_ready,
-        fair_sharing: own.fair_sharing,
-        admission_fair_sharing: own.admission_fair_sharing,
+        integrations: overlay.integrations,
+        manage_jobs_without_queue_name: overlay.manage_jobs_without_queue_name,
+        wait_for_pods_ready: overlay.wait_for_pods_ready,
+        fair_sharing: overlay.fair_sharing,
+        admission_fair_sharing: overlay.admission_fair_sharing,
         ..base.clone()
     };
-    settings.resources.device_class_mappings = own.resources.device_class_mappings;
+    settings.resources.device_class_mappings = overlay.resources.device_class_mappings;
     let needed = listed_kinds(config).flatten().filter_map(|kind| kind.gate);
-    let of_devices = (!settings.resources.device_class_mappings.is_empty()).then_some(Gate::KueueDRAIntegration);
-    let of_sharing = settings.admission_fair_sharing.as_ref().map(|_| Gate::AdmissionFairSharing);
-    needed.chain(of_devices).chain(of_sharing).for_each(|gate| settings.gates.enable(gate));
+    let for_devices = (!settings.resources.device_class_mappings.is_empty()).then_some(Gate::KueueDRAIntegration);
+    let for_sharing = settings.admission_fair_sharing.as_ref().map(|_| Gate::AdmissionFairSharing);
+    needed.chain(for_devices).chain(for_sharing).for_each(|gate| settings.gates.enable(gate));
     let is_verbose =
-        ["logLevel", "operatorLogLevel"].iter().any(|key| text(&spec[key]).is_some_and(|own| own != "Normal"));
+        ["logLevel", "operatorLogLevel"].iter().any(|key| text(&spec[key]).is_some_and(|level| level != "Normal"));
     Ok(ResolvedSettings { settings, is_verbose, unsupported })
 }
 
-/// As a Configuration, in which null stands for a default.
-fn rendered(config: &Value, served: &ServedResources) -> Value {
+/// Translates `spec.config` into a Configuration, in which null stands for a default.
+fn to_configuration(config: &Value, served: &ServedResources) -> Value {
     let kinds = Vec::from_iter(listed_kinds(config).flatten());
     let external = external_frameworks(config).filter_map(|(api, resource)| {
         let (group, version) = api.split_once('/')?;
@@ -119,7 +122,7 @@ fn rendered(config: &Value, served: &ServedResources) -> Value {
         "integrations": {
             "frameworks": Value::from_iter(kinds.iter().map(|kind| kind.framework)),
             "externalFrameworks": Value::from_iter(external),
-            "labelKeysToCopy": Value::from_iter(items(&config["integrations"]["labelKeysToCopy"]).map(|own| own["key"].clone())),
+            "labelKeysToCopy": Value::from_iter(items(&config["integrations"]["labelKeysToCopy"]).map(|label| label["key"].clone())),
         },
         "manageJobsWithoutQueueName": config["workloadManagement"]["labelPolicy"] == "None",
         "waitForPodsReady": wait_for_pods_ready(&config["gangScheduling"]),
@@ -134,13 +137,13 @@ fn seconds(count: &Value) -> Option<String> {
 }
 
 fn wait_for_pods_ready(gang: &Value) -> Value {
-    let (own, strategy) = (&gang["byWorkload"], &gang["byWorkload"]["requeuingStrategy"]);
+    let (by_workload, strategy) = (&gang["byWorkload"], &gang["byWorkload"]["requeuingStrategy"]);
     match gang["policy"].as_str() {
         Some("None") => json!({"timeout": YEAR}),
         Some("ByWorkload") => json!({
-            "blockAdmission": own["admission"] == "Sequential",
-            "timeout": seconds(&own["timeoutSeconds"]),
-            "recoveryTimeout": seconds(&own["recoveryTimeoutSeconds"]),
+              "blockAdmission": by_workload["admission"] == "Sequential",
+              "timeout": seconds(&by_workload["timeoutSeconds"]),
+              "recoveryTimeout": seconds(&by_workload["recoveryTimeoutSeconds"]),
             "requeuingStrategy": {
                 "timestamp": text(&strategy["timeReference"]),
                 "backoffLimitCount": strategy["retryLimit"],
@@ -154,10 +157,11 @@ fn wait_for_pods_ready(gang: &Value) -> Value {
 
 fn admission_fair_sharing(sharing: &Value) -> Value {
     let custom = &sharing["custom"];
-    let weights = items(&custom["resourceWeights"]).map(|own| {
-        // What is no finite number stays as it is, to be named in the refusal.
-        let number = text(&own["weight"]).and_then(|weight| weight.parse::<f64>().ok()).filter(|own| own.is_finite());
-        (own["name"].as_str().unwrap_or_default(), number.map_or_else(|| own["weight"].clone(), Value::from))
+    let weights = items(&custom["resourceWeights"]).map(|entry| {
+        // A weight that is not a finite number stays as it is, so that the error message quotes it.
+        let number =
+            text(&entry["weight"]).and_then(|weight| weight.parse::<f64>().ok()).filter(|weight| weight.is_finite());
+        (entry["name"].as_str().unwrap_or_default(), number.map_or_else(|| entry["weight"].clone(), Value::from))
     });
     match sharing["configuration"].as_str() {
         None => Value::Null,
@@ -170,11 +174,11 @@ fn admission_fair_sharing(sharing: &Value) -> Value {
     }
 }
 
-fn mapping(own: &Value) -> Value {
-    let sources = items(&own["sources"]).map(|source| {
+fn mapping(entry: &Value) -> Value {
+    let sources = items(&entry["sources"]).map(|source| {
         let counter = &source["counter"];
         let selector = json!({"cel": counter["deviceSelector"]["cel"]});
         json!({"counter": {"name": counter["name"], "driver": counter["driver"], "deviceSelector": selector}})
     });
-    json!({"name": own["name"], "deviceClassNames": own["deviceClassNames"], "sources": Value::from_iter(sources)})
+    json!({"name": entry["name"], "deviceClassNames": entry["deviceClassNames"], "sources": Value::from_iter(sources)})
 }

@@ -1,4 +1,4 @@
-//! The status of the `Kueue` resource, under the types and reasons that OpenShift AI looks for.
+//! The status of the `Kueue` resource, with the condition types and reasons that OpenShift AI looks for.
 
 use berth_api::json::condition;
 use jiff::Timestamp;
@@ -6,20 +6,20 @@ use serde_json::{Value, json};
 
 pub const AVAILABLE: &str = "Available";
 pub const DEGRADED: &str = "Degraded";
-/// The reason of `Degraded` while another controller runs, or is asked for.
+/// The reason of `Degraded` while another controller is running, or the DataScienceCluster asks for one.
 pub const CONFLICT_REASON: &str = "Conflict";
 /// How many failures one message lists.
-const MOST_FAILURES: usize = 5;
+const MAX_FAILURES_LISTED: usize = 5;
 
 #[derive(Default)]
 pub struct OperatorStatus {
-    /// Why it cannot be applied, if it cannot.
+    /// Why `spec.config` cannot be applied, if it cannot.
     pub refusal: Option<String>,
-    /// Whether the scheduler works by the latest settings.
+    /// Whether the scheduler has switched to the latest settings.
     pub is_adopted: bool,
     pub conflicts: Vec<String>,
     pub missing: Vec<String>,
-    /// Of the defaults that could not be made.
+    /// The errors from creating the default objects.
     pub failures: Vec<String>,
     pub unsupported: Vec<String>,
     pub ready_replicas: u64,
@@ -37,7 +37,7 @@ impl OperatorStatus {
         }
     }
 
-    /// The reason is that of the gravest cause, and the message has them all.
+    /// The reason is that of the most serious cause. The message lists all causes.
     fn degradation(&self) -> (bool, &'static str, String) {
         let refusal = self.refusal.iter().map(|why| format!("spec.config cannot be applied: {why}"));
         let Self { ready_replicas: ready, replicas, .. } = self;
@@ -46,22 +46,23 @@ impl OperatorStatus {
             (CONFLICT_REASON, self.conflicts.clone()),
             ("InvalidConfiguration", refusal.collect()),
             ("MissingDependencies", self.missing.clone()),
-            ("DefaultsNotCreated", self.failures.iter().take(MOST_FAILURES).cloned().collect()),
+            ("DefaultsNotCreated", self.failures.iter().take(MAX_FAILURES_LISTED).cloned().collect()),
             ("UnavailableReplicas", lacking.into_iter().collect()),
         ];
-        let reason = causes.iter().find(|(_, told)| !told.is_empty()).map(|(reason, _)| *reason);
-        (reason.is_some(), reason.unwrap_or("AsExpected"), causes.map(|(_, told)| told).concat().join(". "))
+        let reason = causes.iter().find(|(_, messages)| !messages.is_empty()).map(|(reason, _)| *reason);
+        (reason.is_some(), reason.unwrap_or("AsExpected"), causes.map(|(_, messages)| messages).concat().join(". "))
     }
 
     pub fn status(&self, kueue: &Value, now: Timestamp) -> Value {
         let progress = (!self.is_adopted, if self.is_adopted { "AsExpected" } else { "Reconciling" }, String::new());
-        // The platform takes False for a fault, and Berth does without.
+        // OpenShift AI treats False as a fault, but Berth does not need cert-manager. So this condition is true or
+        // absent.
         let cert_manager = (true, "CertManagerInstalled", String::new());
         let conditions = [(AVAILABLE, self.availability()), ("Progressing", progress), (DEGRADED, self.degradation())]
             .into_iter()
             .chain(self.has_cert_manager.then_some(("CertManagerAvailable", cert_manager)));
-        let conditions = conditions.map(|(kind, (holds, reason, message))| {
-            let (status, before) = (if holds { "True" } else { "False" }, condition(kueue, kind));
+        let conditions = conditions.map(|(kind, (is_true, reason, message))| {
+            let (status, before) = (if is_true { "True" } else { "False" }, condition(kueue, kind));
             let since = if before["status"] == status {
                 before["lastTransitionTime"].clone()
             } else {

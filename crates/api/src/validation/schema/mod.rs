@@ -1,4 +1,4 @@
-//! A schema in a form that is quick to hold JSON to, as the API server would.
+//! An OpenAPI schema, compiled so that JSON can quickly be defaulted and validated as the API server would do it.
 
 mod check;
 
@@ -15,7 +15,7 @@ use crate::openapi;
 use crate::openapi::format::TextFormat;
 use crate::resources::{OLD_VERSION, ObjectMeta, RESOURCES};
 
-/// The default shape allows anything.
+/// The default schema allows anything.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Schema {
@@ -41,7 +41,7 @@ pub struct Schema {
     list_keys: Vec<String>,
     #[serde(rename = "x-kubernetes-int-or-string")]
     int_or_string: bool,
-    /// The only thing that the definitions leave without a schema.
+    /// Pod templates are the only fields that the CRDs leave without a schema.
     #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
     is_pod_template: bool,
 }
@@ -59,9 +59,9 @@ enum Type {
 impl Schema {
     pub(super) fn of(kind: &str, version: &str) -> &'static Self {
         static ANYTHING: LazyLock<Schema> = LazyLock::new(Schema::default);
-        static SHAPES: [[OnceLock<Schema>; 2]; RESOURCES.len()] =
+        static SCHEMAS: [[OnceLock<Schema>; 2]; RESOURCES.len()] =
             [const { [const { OnceLock::new() }; 2] }; RESOURCES.len()];
-        let Some((resource, [new, old])) = RESOURCES.iter().zip(&SHAPES).find(|(resource, _)| resource.kind == kind)
+        let Some((resource, [new, old])) = RESOURCES.iter().zip(&SCHEMAS).find(|(resource, _)| resource.kind == kind)
         else {
             return &ANYTHING;
         };
@@ -75,12 +75,12 @@ impl Schema {
     }
 
     pub fn pod_template() -> &'static Self {
-        static SHAPE: LazyLock<Schema> = LazyLock::new(|| Schema::compile(&openapi::of::<PodTemplateSpec>()));
-        &SHAPE
+        static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::compile(&openapi::of::<PodTemplateSpec>()));
+        &SCHEMA
     }
 
     fn compile(schema: &Value) -> Self {
-        Self::deserialize(schema).expect("the built-in schemas use only keywords that a shape understands")
+        Self::deserialize(schema).expect("the built-in schemas use only keywords that `Schema` understands")
     }
 
     pub fn elements(&self) -> Option<&Self> {
@@ -116,22 +116,22 @@ impl Schema {
         }
     }
 
-    /// Removes the fields that could not be decoded. Returns whether `value` itself can be.
-    pub(super) fn drop_unreadable(&self, value: &mut Value) -> bool {
-        if self.why_unreadable(value).is_some() {
+    /// Removes the fields that cannot be decoded. Returns whether `value` itself can be decoded.
+    pub(super) fn drop_undecodable(&self, value: &mut Value) -> bool {
+        if self.decode_error(value).is_some() {
             return false;
         }
         match (value, &self.elements) {
             (Value::Object(fields), _) => {
-                fields.retain(|key, field| self.child(key).is_none_or(|schema| schema.drop_unreadable(field)));
+                fields.retain(|key, field| self.child(key).is_none_or(|schema| schema.drop_undecodable(field)));
                 true
             }
-            (Value::Array(items), Some(schema)) => items.iter_mut().all(|item| schema.drop_unreadable(item)),
+            (Value::Array(items), Some(schema)) => items.iter_mut().all(|item| schema.drop_undecodable(item)),
             _ => true,
         }
     }
 
-    fn why_unreadable(&self, value: &Value) -> Option<String> {
+    fn decode_error(&self, value: &Value) -> Option<String> {
         let why = match (self.type_, value) {
             (None, Value::String(_) | Value::Number(_)) => return None,
             (None, _) if !self.int_or_string => return None,
@@ -163,23 +163,25 @@ impl Schema {
         Some(why.to_owned())
     }
 
-    /// Whether two values differ only as a client's round trip can make them: in the spelling of quantities, and in
-    /// fields that are empty rather than absent.
-    pub(super) fn same_meaning<'a>(&self, a: &'a Value, b: &'a Value) -> bool {
+    /// Whether two values are equal apart from what a round trip through a typed client changes: the spelling of
+    /// quantities, and fields that are empty instead of absent.
+    pub(super) fn semantically_equal<'a>(&self, a: &'a Value, b: &'a Value) -> bool {
         if self.is_quantity() {
             return a == b || amount(a).is_some_and(|a| Some(a) == amount(b));
         }
         match (a, b, &self.elements) {
             (Value::Array(a), Value::Array(b), Some(schema)) => {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| schema.same_meaning(a, b))
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| schema.semantically_equal(a, b))
             }
             (Value::Object(a), Value::Object(b), Some(schema)) => {
-                a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| schema.same_meaning(a, b)))
+                a.len() == b.len()
+                    && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| schema.semantically_equal(a, b)))
             }
             _ if !self.properties.is_empty() && [a, b].iter().all(|side| side.is_object() || side.is_null()) => {
                 let keys = |side: &'a Value| side.as_object().into_iter().flat_map(|fields| fields.keys());
                 keys(a).chain(keys(b).filter(|key| a.get(key).is_none())).all(|key| {
-                    self.child(key).map_or_else(|| a[key] == b[key], |schema| schema.same_meaning(&a[key], &b[key]))
+                    self.child(key)
+                        .map_or_else(|| a[key] == b[key], |schema| schema.semantically_equal(&a[key], &b[key]))
                 })
             }
             _ => a == b || (is_zero(a) && is_zero(b)),

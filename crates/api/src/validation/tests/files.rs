@@ -1,16 +1,16 @@
 use super::*;
 use crate::resources::{ProvisioningRequestConfig, QueueingStrategy, RESOURCES, WorkloadPriorityClass};
 
-fn refusal<T: Resource>(object: Value) -> Problems {
+fn problems_of<T: Resource>(object: Value) -> Problems {
     read::<T>(object, ValidationRules::default()).unwrap_err()
 }
 
 #[test]
-fn every_kind_has_a_shape_in_both_versions() {
+fn every_kind_has_a_schema_in_both_versions() {
     for resource in &RESOURCES {
         for version in [OLD_VERSION, VERSION] {
             let problems = Schema::of(resource.kind, version).check(&json!({"spek": {}}), Origin::File);
-            assert_eq!(places(&problems)[0], "spek", "{} {version}", resource.kind);
+            assert_eq!(paths(&problems)[0], "spek", "{} {version}", resource.kind);
         }
     }
 }
@@ -45,7 +45,8 @@ fn problems_of_every_sort_are_reported_together() {
         "resourceGroups": cpu_quota(json!({"nominalQuota": "4 cores"})),
         "fairSharing": {"weight": -1},
     });
-    let lines: Vec<_> = refusal::<ClusterQueue>(object("ClusterQueue", spec)).iter().map(ToString::to_string).collect();
+    let lines: Vec<_> =
+        problems_of::<ClusterQueue>(object("ClusterQueue", spec)).iter().map(ToString::to_string).collect();
     insta::assert_snapshot!(lines.join("\n"), @r#"
     spec.cohortNmae: is not a field; did you mean cohortName?
     spec.queueingStrategy: "FIFO" is not one of StrictFIFO, BestEffortFIFO
@@ -59,36 +60,36 @@ fn an_old_object_is_read_by_the_old_names() {
     let old = |spec| patched(&object("ClusterQueue", spec), json!({"apiVersion": OLD_API_VERSION}));
     let queue: ClusterQueue = read(old(json!({"cohort": "lab"})), ValidationRules::default()).unwrap();
     assert_eq!(queue.spec.cohort_name.as_deref(), Some("lab"));
-    assert_eq!(places(&refusal::<ClusterQueue>(old(json!({"cohortName": "lab"})))), ["spec.cohortName"]);
+    assert_eq!(paths(&problems_of::<ClusterQueue>(old(json!({"cohortName": "lab"})))), ["spec.cohortName"]);
 }
 
 #[test]
 fn required_fields_and_bounds_hold_without_an_api_server() {
     let class = json!({"apiVersion": API_VERSION, "kind": "WorkloadPriorityClass", "description": "d".repeat(2049)});
-    assert_eq!(places(&refusal::<WorkloadPriorityClass>(class)), ["description", "value", "metadata.name"]);
+    assert_eq!(paths(&problems_of::<WorkloadPriorityClass>(class)), ["description", "value", "metadata.name"]);
 }
 
 #[test]
 fn a_count_past_32_bits_does_not_wrap_round() {
     let workload = object("Workload", json!({"podSets": [{"template": {}, "count": 1_u64 << 32}]}));
-    assert_eq!(places(&refusal::<Workload>(workload)), ["spec.podSets[0].count"]);
+    assert_eq!(paths(&problems_of::<Workload>(workload)), ["spec.podSets[0].count"]);
 }
 
 #[test]
 fn a_misplaced_key_in_a_pod_template_is_refused() {
     let template = json!({"spec": {"containers": [{"name": "c", "requests": {"cpu": 1}}]}});
-    let problems = refusal::<Workload>(object("Workload", json!({"podSets": [{"template": template}]})));
-    assert_eq!(places(&problems), ["spec.podSets[0].template.spec.containers[0].requests"]);
+    let problems = problems_of::<Workload>(object("Workload", json!({"podSets": [{"template": template}]})));
+    assert_eq!(paths(&problems), ["spec.podSets[0].template.spec.containers[0].requests"]);
 }
 
 #[test]
-fn what_is_no_object_of_the_kind_is_refused() {
-    assert!(refusal::<Cohort>(json!([1])).to_string().starts_with("[1] must be a set of keys and values"));
-    assert_eq!(places(&refusal::<Cohort>(object("Topology", json!({})))), ["kind"]);
+fn a_value_of_another_kind_is_refused() {
+    assert!(problems_of::<Cohort>(json!([1])).to_string().starts_with("[1] must be a set of keys and values"));
+    assert_eq!(paths(&problems_of::<Cohort>(object("Topology", json!({})))), ["kind"]);
 }
 
 #[test]
-fn control_characters_in_a_key_stay_text() {
-    let message = refusal::<Cohort>(object("Cohort", json!({"\u{1b}[2J\n": 1}))).to_string();
+fn control_characters_in_a_key_are_escaped() {
+    let message = problems_of::<Cohort>(object("Cohort", json!({"\u{1b}[2J\n": 1}))).to_string();
     assert!(!message.contains(char::is_control), "{message}");
 }

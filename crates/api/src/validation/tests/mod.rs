@@ -18,18 +18,18 @@ fn patched(object: &Value, patch: Value) -> Value {
     patched
 }
 
-fn places(problems: &Problems) -> Vec<String> {
+fn paths(problems: &Problems) -> Vec<String> {
     problems.iter().map(|problem| problem.path.to_string()).collect()
 }
 
 /// The fields for which the creation of `object` is refused.
 fn create(object: &Value) -> Vec<String> {
-    places(&validate(object["kind"].as_str().unwrap(), object, None, ValidationRules::default()))
+    paths(&validate(object["kind"].as_str().unwrap(), object, None, ValidationRules::default()))
 }
 
 /// The fields for which a merge patch is refused.
 fn update(old: &Value, patch: Value) -> Vec<String> {
-    places(&validate(old["kind"].as_str().unwrap(), &patched(old, patch), Some(old), ValidationRules::default()))
+    paths(&validate(old["kind"].as_str().unwrap(), &patched(old, patch), Some(old), ValidationRules::default()))
 }
 
 fn cpu_quota(quota: Value) -> Value {

@@ -53,7 +53,7 @@ fn concurrent_admission_is_checked_only_behind_its_gate() {
         None,
         ValidationRules { concurrent_admission: true, ..ValidationRules::default() },
     );
-    assert_eq!(places(&problems), ["spec.resourceGroups", "spec.queueingStrategy"]);
+    assert_eq!(paths(&problems), ["spec.resourceGroups", "spec.queueingStrategy"]);
 }
 
 #[test]

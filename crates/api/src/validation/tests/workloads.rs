@@ -29,11 +29,11 @@ fn reclaim(count: i32) -> Value {
 }
 
 fn in_process(workload: Value) -> Vec<String> {
-    places(&validate_workload(&serde_json::from_value(workload).unwrap(), None, ValidationRules::default()))
+    paths(&validate_workload(&serde_json::from_value(workload).unwrap(), None, ValidationRules::default()))
 }
 
 #[test]
-fn a_pod_template_is_held_to_its_shape() {
+fn a_pod_template_is_checked_against_its_schema() {
     let container = json!({"name": null, "args": "run", "resources": {"requests": {"cpu": "1e9.5", "memory": -1}}});
     let expected = ["args", "resources.requests[cpu]", "name", "resources.requests[memory]"];
     assert_eq!(create(&pending(container)), expected.map(|field| format!("{CONTAINER}.{field}")));
@@ -125,9 +125,9 @@ fn reclaimable_pods_only_grow_and_only_up_to_the_count() {
 #[test]
 fn an_elastic_job_may_shrink_below_what_it_has_reclaimed() {
     let elastic = json!({"metadata": {"annotations": {"kueue.x-k8s.io/elastic-job": "true"}}});
-    let (rigid, shrink) = (patched(&reserved(), reclaim(3)), json!({"spec": pod_sets(2, json!({}))}));
-    assert_eq!(update(&rigid, shrink.clone()), ["status.reclaimablePods[0].count"]);
-    let elastic = patched(&rigid, elastic);
+    let (inelastic, shrink) = (patched(&reserved(), reclaim(3)), json!({"spec": pod_sets(2, json!({}))}));
+    assert_eq!(update(&inelastic, shrink.clone()), ["status.reclaimablePods[0].count"]);
+    let elastic = patched(&inelastic, elastic);
     assert_eq!(update(&elastic, shrink.clone()), NOTHING);
     assert_eq!(update(&patched(&elastic, shrink), reclaim(1)), NOTHING);
 }

@@ -6,7 +6,7 @@ use berth_api::json::{items, name_of, namespace_of, text};
 use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, VERSION};
 use berth_api::validation::validate;
 use berth_install::manifests::CONTROLLER;
-use berth_install::openshift::other_controllers::ACCESS_REVIEWS_PATH;
+use berth_install::other_controllers::ACCESS_REVIEWS_PATH;
 use berth_install::permissions::optional_permissions;
 use berth_install::swap::GAPS;
 use berth_model::amounts::some_of;

@@ -4,9 +4,11 @@ use std::io::Write;
 
 use berth_api::config::DEFAULT_NAMESPACE;
 use berth_api::json::{name_of, namespace_of};
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
 use berth_api::paths::collection;
 use berth_install::manifests;
-use berth_install::openshift::{MANAGED_LABEL, OptionalKind, other_controllers};
+use berth_install::openshift::OptionalKind;
+use berth_install::other_controllers;
 use serde_json::{Value, json};
 
 use super::platform::NAMESPACES;
@@ -47,9 +49,9 @@ pub(super) fn spec_patch(title: impl Into<String>, (kind, object): (OptionalKind
 }
 
 pub(super) fn opt_in(namespace: &str) -> Change {
-    let metadata = json!({"name": namespace, "labels": {MANAGED_LABEL: "true"}});
+    let metadata = json!({"name": namespace, "labels": {OPENSHIFT_MANAGED_LABEL: "true"}});
     Change::new(
-        format!("Label namespace {namespace} with {MANAGED_LABEL}=true"),
+        format!("Label namespace {namespace} with {OPENSHIFT_MANAGED_LABEL}=true"),
         format!("{NAMESPACES}/{namespace}"),
         Mutation::Merge(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})),
     )

@@ -1,8 +1,9 @@
 //! OpenShift AI's resources, as stub CRDs without a schema. The tests act as the platform's operators.
 
 use berth_api::config::LEASE_NAME;
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
 use berth_install::manifests::Options;
-use berth_install::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, MANAGED_LABEL, OptionalKind};
+use berth_install::openshift::{self, DATA_SCIENCE_CLUSTER, KUEUE_NAME, OptionalKind};
 use serde_json::{Value, json};
 
 use super::{Cluster, Collection, DedicatedCluster, Object, Team, eventually, merged};
@@ -107,7 +108,7 @@ impl Cluster {
 impl Team<'_> {
     /// Labels the team's namespace as managed, and waits until its jobs are queued.
     pub(crate) fn opt_in(&self) {
-        let labels = json!({"metadata": {"labels": {MANAGED_LABEL: "true"}}});
+        let labels = json!({"metadata": {"labels": {OPENSHIFT_MANAGED_LABEL: "true"}}});
         self.cluster.at("/api/v1/namespaces").named(self.name).patch(labels);
         let probe = super::job("probe", 1).0;
         eventually(|| {

@@ -1,7 +1,8 @@
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
 use serde_json::{Value, json};
 
 use crate::openshift::defaults::{NodeTotals, labels};
-use crate::openshift::{KueueComponent, LEGACY_LABEL, MANAGED_LABEL};
+use crate::openshift::{KueueComponent, LEGACY_LABEL};
 
 fn component(kueue: &Value) -> KueueComponent {
     KueueComponent::of(&json!({"spec": {"components": {"kueue": kueue}}}))
@@ -16,13 +17,13 @@ fn queues_are_created_unless_that_is_declined() {
 }
 
 #[test]
-fn either_label_brings_the_other_but_a_no_stands() {
-    let given = |own: Value, state: &str| {
-        labels(&json!({"metadata": {"labels": own}}), Some(&component(&json!({"managementState": state}))))
+fn either_label_adds_the_other_unless_the_namespace_opted_out() {
+    let given = |existing: Value, state: &str| {
+        labels(&json!({"metadata": {"labels": existing}}), Some(&component(&json!({"managementState": state}))))
     };
-    assert_eq!(given(json!({LEGACY_LABEL: "true"}), "Unmanaged"), Some(json!({MANAGED_LABEL: "true"})));
-    assert_eq!(given(json!({MANAGED_LABEL: "true"}), "Unmanaged"), Some(json!({LEGACY_LABEL: "true"})));
-    assert_eq!(given(json!({LEGACY_LABEL: "true", MANAGED_LABEL: "false"}), "Unmanaged"), None);
+    assert_eq!(given(json!({LEGACY_LABEL: "true"}), "Unmanaged"), Some(json!({OPENSHIFT_MANAGED_LABEL: "true"})));
+    assert_eq!(given(json!({OPENSHIFT_MANAGED_LABEL: "true"}), "Unmanaged"), Some(json!({LEGACY_LABEL: "true"})));
+    assert_eq!(given(json!({LEGACY_LABEL: "true", OPENSHIFT_MANAGED_LABEL: "false"}), "Unmanaged"), None);
     assert_eq!(given(json!({LEGACY_LABEL: "true"}), "Removed"), None);
 }
 
@@ -36,7 +37,7 @@ fn the_quota_is_what_the_nodes_have() {
     }
     let queue = hardware.cluster_queue("all");
     let flavors =
-        Vec::from_iter(queue["spec"]["resourceGroups"].as_array().unwrap().iter().map(|own| &own["flavors"][0]));
+        Vec::from_iter(queue["spec"]["resourceGroups"].as_array().unwrap().iter().map(|group| &group["flavors"][0]));
     let quota = |name, amount| json!({"name": name, "nominalQuota": amount});
     let expected = [
         json!({"name": "default-flavor", "resources": [quota("cpu", "7500m"), quota("memory", "1Gi")]}),

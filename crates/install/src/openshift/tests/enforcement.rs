@@ -41,47 +41,51 @@ fn with(mut object: Value, pointer: &str, value: Value) -> Value {
     object
 }
 
-/// What both webhooks make of it.
-fn arrive(object: &Value, old: Option<&Value>, project: &Project) -> Result<Value, String> {
+/// Runs the mutating webhook and then the validating webhook.
+fn admit(object: &Value, old: Option<&Value>, project: &Project) -> Result<Value, String> {
     let profile = project.profile.clone().filter(|_| !object["metadata"]["annotations"][NAME_ANNOTATION].is_null());
     let (namespace, local_queues) = (project.namespace.clone(), project.local_queues.clone());
     let project = &Project { namespace, local_queues, component: None, profile };
     let (settings, mut completed) = (&Settings::default(), object.clone());
-    if let Some(arrival) = Some(IncomingObject { object, old, settings }).filter(IncomingObject::needs_enforcement) {
-        arrival.apply_defaults(&mut completed, project);
+    if let Some(incoming) = Some(IncomingObject { object, old, settings }).filter(IncomingObject::needs_enforcement) {
+        incoming.apply_defaults(&mut completed, project);
     }
-    let arrival = Some(IncomingObject { object: &completed, old, settings }).filter(IncomingObject::needs_enforcement);
-    arrival.map(|own| own.check(project)).unwrap_or_default().or(completed.clone()).map_err(|why| why.to_string())
+    let incoming = Some(IncomingObject { object: &completed, old, settings }).filter(IncomingObject::needs_enforcement);
+    incoming
+        .map(|incoming| incoming.check(project))
+        .unwrap_or_default()
+        .or(completed.clone())
+        .map_err(|why| why.to_string())
 }
 
 #[test]
 fn without_a_queue_the_refusal_lists_those_that_exist() {
-    let refusal = arrive(&notebook(), None, &project(&["serve", "train"])).unwrap_err();
-    assert!(refusal.contains(QUEUE) && refusal.ends_with("serve, train"), "{refusal}");
+    let error = admit(&notebook(), None, &project(&["serve", "train"])).unwrap_err();
+    assert!(error.contains(QUEUE) && error.ends_with("serve, train"), "{error}");
 }
 
 #[test]
 fn the_marked_queue_goes_before_the_one_named_default() {
     let mut project = project(&["default", "train"]);
-    assert_eq!(label(&arrive(&notebook(), None, &project).unwrap(), QUEUE), Some("default"));
+    assert_eq!(label(&admit(&notebook(), None, &project).unwrap(), QUEUE), Some("default"));
     project.local_queues[1]["metadata"]["annotations"] = json!({DEFAULT_QUEUE_ANNOTATION: "true"});
-    assert_eq!(label(&arrive(&notebook(), None, &project).unwrap(), QUEUE), Some("train"));
+    assert_eq!(label(&admit(&notebook(), None, &project).unwrap(), QUEUE), Some("train"));
 }
 
 #[test]
-fn one_from_before_can_be_updated_but_a_queued_one_cannot_leave() {
+fn an_unqueued_workbench_can_be_updated_but_a_queued_one_cannot_drop_its_label() {
     let (before, project) = (notebook(), project(&["train"]));
     let edited = with(before.clone(), RESOURCES, json!({"requests": {"cpu": 1}}));
-    assert_eq!(arrive(&edited, Some(&before), &project), Ok(edited));
+    assert_eq!(admit(&edited, Some(&before), &project), Ok(edited));
     let mut queued = before.clone();
     put_label(&mut queued, "", QUEUE, "train");
-    assert!(arrive(&before, Some(&queued), &project).is_err());
+    assert!(admit(&before, Some(&queued), &project).is_err());
 }
 
 #[test]
 fn a_profile_supplies_queue_priority_and_what_the_container_lacks() {
     let given = with(profiled(notebook()), RESOURCES, json!({"limits": {"cpu": "1", GPU: "2"}}));
-    let made = arrive(&given, None, &project(&[])).unwrap();
+    let made = admit(&given, None, &project(&[])).unwrap();
     assert_eq!(made["metadata"]["labels"], json!({QUEUE: "train", PRIORITY_CLASS: "high"}));
     assert_eq!(made.pointer(RESOURCES).unwrap()["requests"], json!({"cpu": "1", GPU: "2"}));
     assert_eq!(made["spec"]["template"]["spec"]["containers"][0], json!({"name": "proxy"}));
@@ -89,10 +93,10 @@ fn a_profile_supplies_queue_priority_and_what_the_container_lacks() {
 
 #[test]
 fn a_new_label_does_not_get_round_the_profile() {
-    let made = arrive(&profiled(notebook()), None, &project(&[])).unwrap();
+    let made = admit(&profiled(notebook()), None, &project(&[])).unwrap();
     let mut moved = made.clone();
     put_label(&mut moved, "", QUEUE, "serve");
-    assert_eq!(arrive(&moved, Some(&made), &project(&[])), Ok(made));
+    assert_eq!(admit(&moved, Some(&made), &project(&[])), Ok(made));
 }
 
 #[test]
@@ -107,7 +111,7 @@ fn a_profile_reaches_the_container_that_does_the_work() {
         ("RayJob", json!({"rayClusterSpec": ray}), in_pod("/rayClusterSpec/workerGroupSpecs/0")),
         ("RayCluster", json!({"headGroupSpec": pod}), in_pod("/headGroupSpec")),
     ] {
-        let made = arrive(&profiled(object("example.com/v1", kind, &spec)), None, &project(&[])).unwrap();
+        let made = admit(&profiled(object("example.com/v1", kind, &spec)), None, &project(&[])).unwrap();
         assert_eq!(made["spec"].pointer(&container).unwrap()["resources"]["limits"][GPU], "1", "{made}");
         assert_eq!(made.to_string().matches("limits").count(), 1, "{made}");
     }
@@ -120,26 +124,26 @@ fn bounds_hold_for_what_is_new() {
         with(profiled(notebook()), RESOURCES, json!({"requests": amounts, "limits": amounts}))
     };
     let project = project(&[]);
-    assert!(arrive(&sized("500m", "4"), None, &project).is_ok());
-    assert!(arrive(&sized("499m", "4"), None, &project).unwrap_err().contains("minimum of 500m"));
-    assert!(arrive(&sized("1", "5"), None, &project).unwrap_err().contains("maximum of 4"));
-    assert!(arrive(&sized("2", "5"), Some(&sized("1", "5")), &project).is_ok());
-    assert!(arrive(&sized("1", "6"), Some(&sized("1", "5")), &project).is_err());
+    assert!(admit(&sized("500m", "4"), None, &project).is_ok());
+    assert!(admit(&sized("499m", "4"), None, &project).unwrap_err().contains("minimum of 500m"));
+    assert!(admit(&sized("1", "5"), None, &project).unwrap_err().contains("maximum of 4"));
+    assert!(admit(&sized("2", "5"), Some(&sized("1", "5")), &project).is_ok());
+    assert!(admit(&sized("1", "6"), Some(&sized("1", "5")), &project).is_err());
 }
 
 #[test]
 fn a_profile_that_is_absent_broken_or_for_nodes_is_refused_by_name() {
-    let own = project(&[]).profile.unwrap();
-    let for_nodes = with(own.clone(), "/spec/scheduling", json!({"type": "Node"}));
-    let broken = with(own, "/spec/identifiers/0/minCount", json!("few"));
+    let valid = project(&[]).profile.unwrap();
+    let for_nodes = with(valid.clone(), "/spec/scheduling", json!({"type": "Node"}));
+    let broken = with(valid, "/spec/identifiers/0/minCount", json!("few"));
     for (profile, cause) in [(None, "no hardware profile"), (Some(for_nodes), "picks nodes"), (Some(broken), "few")] {
-        let refusal = arrive(&profiled(notebook()), None, &Project { profile, ..project(&["default"]) }).unwrap_err();
-        assert!(refusal.contains("gpus") && refusal.contains(cause), "{refusal}");
+        let error = admit(&profiled(notebook()), None, &Project { profile, ..project(&["default"]) }).unwrap_err();
+        assert!(error.contains("gpus") && error.contains(cause), "{error}");
     }
 }
 
 #[test]
-fn a_set_follows_its_workbench_only_while_at_rest() {
+fn a_child_follows_its_workbench_only_while_no_pod_is_ready() {
     let bare = json!({"spec": {"template": {}}});
     let in_queue = |name: &str| json!({"metadata": {"labels": {QUEUE: name}}});
     let mut first = bare.clone();

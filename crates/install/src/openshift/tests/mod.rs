@@ -1,4 +1,4 @@
 mod defaults;
 mod enforcement;
-mod migration;
+
 mod settings;

@@ -21,7 +21,7 @@ fn applied(config: Value) -> Settings {
 }
 
 #[test]
-fn the_least_resource_means_the_defaults() {
+fn a_minimal_resource_means_the_defaults() {
     let only_jobs = Settings::from_yaml("integrations: {frameworks: [batch/job]}", None).unwrap().settings;
     assert_eq!(applied(json!({})), only_jobs);
 }
@@ -47,14 +47,14 @@ fn gang_scheduling_is_on_unless_the_policy_is_none() {
     let rules = |gang: Value| applied(json!({"gangScheduling": gang})).wait_for_pods_ready.unwrap();
     assert_eq!(rules(json!({"policy": ""})).timeout, Duration::from_mins(30));
     assert_eq!(rules(json!({"policy": "None"})).timeout, Duration::from_hours(365 * 24));
-    let own = rules(json!({"policy": "ByWorkload", "byWorkload": {
+    let custom = rules(json!({"policy": "ByWorkload", "byWorkload": {
         "admission": "Sequential",
         "timeoutSeconds": 60,
         "recoveryTimeoutSeconds": 0,
         "requeuingStrategy": {"timeReference": "Creation", "retryLimit": 3},
     }}));
-    assert_eq!((own.block_admission, own.timeout, own.recovery_timeout), (true, Duration::from_mins(1), None));
-    assert_eq!((own.requeuing_timestamp, own.backoff_limit_count), (RequeuingTimestamp::Creation, Some(3)));
+    assert_eq!((custom.block_admission, custom.timeout, custom.recovery_timeout), (true, Duration::from_mins(1), None));
+    assert_eq!((custom.requeuing_timestamp, custom.backoff_limit_count), (RequeuingTimestamp::Creation, Some(3)));
 }
 
 fn weighted(weight: &str) -> Value {
@@ -75,9 +75,10 @@ fn fair_sharing_has_defaults_and_takes_weights_as_text() {
 
 #[test]
 fn what_cannot_be_applied_is_named() {
-    let refusal = |config| apply(&Settings::default(), &spec(config), &ServedResources::new()).unwrap_err().to_string();
-    assert!(refusal(weighted("1e999")).contains("1e999"));
-    assert!(refusal(json!({"integrations": {"frameworks": ["Flink"]}})).contains("Flink"));
+    let error_of =
+        |config| apply(&Settings::default(), &spec(config), &ServedResources::new()).unwrap_err().to_string();
+    assert!(error_of(weighted("1e999")).contains("1e999"));
+    assert!(error_of(json!({"integrations": {"frameworks": ["Flink"]}})).contains("Flink"));
 }
 
 #[test]
@@ -85,7 +86,10 @@ fn an_external_framework_waits_for_its_kind_and_so_does_a_job_set() {
     let external = json!([{"group": "example.com", "version": "v1", "resource": "geese"}]);
     let spec = spec(json!({"integrations": {"frameworks": ["JobSet", "RayJob"], "externalFrameworks": external}}));
     let lacking = missing(&spec, &ServedResources::new());
-    assert!(matches!(&lacking[..], [set, own] if set.starts_with("JobSet") && own.starts_with("geese")), "{lacking:?}");
+    assert!(
+        matches!(&lacking[..], [set, external] if set.starts_with("JobSet") && external.starts_with("geese")),
+        "{lacking:?}"
+    );
 
     let served = ServedResources::from([("example.com/v1".into(), [("geese".into(), "Goose".into())].into())]);
     let settings = apply(&Settings::default(), &spec, &served).unwrap().settings;
@@ -94,12 +98,12 @@ fn an_external_framework_waits_for_its_kind_and_so_does_a_job_set() {
 }
 
 #[test]
-fn a_condition_keeps_its_time_until_it_turns() {
+fn a_condition_keeps_its_time_until_its_status_changes() {
     let at = |second| Timestamp::from_second(second).unwrap();
-    let mut standing = OperatorStatus { is_adopted: true, ..OperatorStatus::default() };
-    let first = json!({"status": standing.status(&Value::Null, at(0))});
-    standing.missing.push("JobSet is missing".into());
-    let second = json!({"status": standing.status(&first, at(60))});
+    let mut operator = OperatorStatus { is_adopted: true, ..OperatorStatus::default() };
+    let first = json!({"status": operator.status(&Value::Null, at(0))});
+    operator.missing.push("JobSet is missing".into());
+    let second = json!({"status": operator.status(&first, at(60))});
     assert_eq!(condition(&second, AVAILABLE), condition(&first, AVAILABLE));
     assert_eq!(condition(&second, DEGRADED)["reason"], "MissingDependencies");
     assert_eq!(condition(&second, DEGRADED)["lastTransitionTime"], "1970-01-01T00:01:00Z");

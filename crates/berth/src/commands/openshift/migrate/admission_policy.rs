@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use berth_api::config::Settings;
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
 use berth_api::keys::{QUEUE, SUSPENDING_PARENT};
-use berth_install::openshift::MANAGED_LABEL;
 use berth_install::openshift::enforcement::ENFORCED;
 use berth_model::jobs::{JOB_KINDS, JobKind};
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ fn policy(settings: &Settings, with_default_queue: &BTreeSet<String>) -> Value {
     let is_allowed = "variables.namesQueue ? variables.isPartOfJob : variables.isChild || !variables.fallsToQueue";
     json!({
         "failurePolicy": "Fail",
-        "matchConstraints": {"namespaceSelector": {"matchLabels": {MANAGED_LABEL: "true"}}, "resourceRules": rules},
+        "matchConstraints": {"namespaceSelector": {"matchLabels": {OPENSHIFT_MANAGED_LABEL: "true"}}, "resourceRules": rules},
         "variables": variables.map(|(name, expression)| json!({"name": name, "expression": expression})),
         "validations": [{"expression": is_allowed, "message": MESSAGE, "reason": "Forbidden"}],
     })

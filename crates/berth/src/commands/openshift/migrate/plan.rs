@@ -6,10 +6,12 @@ use anyhow::{Context, anyhow, bail};
 use berth_api::config::Settings;
 use berth_api::json::{annotation, condition, label, name_of, namespace_of};
 use berth_api::keys::DEFAULT_QUEUE;
+use berth_api::keys::OPENSHIFT_MANAGED_LABEL;
 use berth_install::manifests::CONFIG_MAP;
+use berth_install::migration::MigratedConfig;
 use berth_install::openshift::{
-    self, DATA_SCIENCE_CLUSTER, KUEUE, KueueComponent, MANAGED_LABEL, ManagementState, MigratedConfig, OptIn,
-    PLATFORM_OWNED_ANNOTATION, defaults, settings,
+    self, DATA_SCIENCE_CLUSTER, KUEUE, KueueComponent, ManagementState, OptIn, PLATFORM_OWNED_ANNOTATION, defaults,
+    settings,
 };
 use serde_json::{Value, json};
 
@@ -203,8 +205,10 @@ impl MigrationPlan {
             if is_system_namespace(name) {
                 self.notes
                     .push(format!("Namespace {name} belongs to the cluster itself, so its jobs will run unqueued"));
-            } else if let Some(value) = label(namespace, MANAGED_LABEL) {
-                self.notes.push(format!("Namespace {name} has {MANAGED_LABEL}={value}, so its jobs will run unqueued"));
+            } else if let Some(value) = label(namespace, OPENSHIFT_MANAGED_LABEL) {
+                self.notes.push(format!(
+                    "Namespace {name} has {OPENSHIFT_MANAGED_LABEL}={value}, so its jobs will run unqueued"
+                ));
             } else {
                 self.steps.push(MigrationStep::Make(change::opt_in(name)));
                 queued = Some(namespace);

@@ -1,8 +1,8 @@
 use berth_api::config::Settings;
 use serde_json::{Value, json};
 
+use super::MigratedConfig;
 use crate::manifests::CONFIG_FILE;
-use crate::openshift::MigratedConfig;
 use crate::openshift::settings::{ServedResources, apply};
 
 const HEAD: &str = "apiVersion: config.kueue.x-k8s.io/v1beta1\nkind: Configuration\n";
@@ -12,8 +12,8 @@ fn of_file(file: &str) -> Result<MigratedConfig, String> {
 }
 
 fn convert(keys: &str) -> (Value, Vec<String>) {
-    let conversion = of_file(&format!("{HEAD}{keys}")).unwrap();
-    (conversion.kueue()["spec"].take(), conversion.losses)
+    let migrated = of_file(&format!("{HEAD}{keys}")).unwrap();
+    (migrated.kueue()["spec"].take(), migrated.losses)
 }
 
 #[test]
@@ -27,8 +27,13 @@ admissionFairSharing: {usageHalfLifeTime: 24h, usageSamplingInterval: 1m, resour
     let (spec, losses) = convert(keys);
     let before = Settings::from_yaml(&format!("{HEAD}{keys}"), None).unwrap().settings;
     let after = apply(&Settings::default(), &spec, &ServedResources::new()).unwrap().settings;
-    let policies = |own: Settings| {
-        (own.manage_jobs_without_queue_name, own.wait_for_pods_ready, own.fair_sharing, own.admission_fair_sharing)
+    let policies = |settings: Settings| {
+        (
+            settings.manage_jobs_without_queue_name,
+            settings.wait_for_pods_ready,
+            settings.fair_sharing,
+            settings.admission_fair_sharing,
+        )
     };
     assert_eq!((policies(after), losses), (policies(before), vec![]));
 }
