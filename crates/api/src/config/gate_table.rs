@@ -1,36 +1,36 @@
-//! Every feature gate of Kueue v0.19.2, and where Berth stands on it.
+//! Every feature gate of Kueue v0.19.2, with its default, its stage and Berth's support for it.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     Alpha,
     Beta,
     Deprecated,
-    /// It may be named, but only with its default.
+    /// The gate may be set, but only to its default.
     Locked,
 }
 
-/// What Berth has of a gate's feature. It decides whether setting the gate earns a warning.
+/// How far Berth supports a gate. This decides whether setting the gate causes a warning.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Feature {
-    /// Berth follows the gate either way.
-    Honoured,
-    /// Berth behaves as the default says.
-    Present,
-    /// Berth behaves as if the gate were off.
-    Absent,
+pub(super) enum Support {
+    /// Berth follows the gate, whether it is on or off.
+    Supported,
+    /// Berth always behaves as if the gate had its default value.
+    AlwaysDefault,
+    /// Berth always behaves as if the gate were off.
+    Unsupported,
     /// The gate tunes a part of Kueue that Berth has no counterpart to.
-    Moot,
+    NotApplicable,
 }
 
-pub(super) struct Spec {
+pub(super) struct GateSpec {
     pub(super) name: &'static str,
     pub(super) default: bool,
     pub(super) stage: Stage,
-    pub(super) feature: Feature,
+    pub(super) support: Support,
 }
 
 macro_rules! gates {
-    ($($name:ident: $default:literal, $stage:ident, $feature:ident;)*) => {
+    ($($name:ident: $default:literal, $stage:ident, $support:ident;)*) => {
         /// A feature gate, spelt as in Kueue.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Gate {
@@ -40,13 +40,13 @@ macro_rules! gates {
         impl Gate {
             pub(super) const ALL: &[Gate] = &[$(Gate::$name),*];
 
-            pub(super) fn spec(self) -> Spec {
+            pub(super) fn spec(self) -> GateSpec {
                 match self {
-                    $(Gate::$name => Spec {
+                    $(Gate::$name => GateSpec {
                         name: stringify!($name),
                         default: $default,
                         stage: Stage::$stage,
-                        feature: Feature::$feature,
+                        support: Support::$support,
                     }),*
                 }
             }
@@ -55,98 +55,98 @@ macro_rules! gates {
 }
 
 gates! {
-    AdmissionFairSharing: true, Beta, Honoured;
-    AdmissionGatedBy: true, Beta, Honoured;
-    AssignQueueLabelsForPods: true, Beta, Present;
-    CleanupProvisioningRequestsOnEviction: true, Beta, Present;
-    ConcurrentAdmission: false, Alpha, Absent;
-    CustomMetricLabels: false, Alpha, Absent;
-    DeferRayServiceFinalizationForRedisCleanup: true, Beta, Absent;
-    DisableWaitForPodsReady: false, Alpha, Honoured;
-    ElasticJobsViaWorkloadSlices: true, Beta, Honoured;
-    ElasticJobsViaWorkloadSlicesWithTAS: false, Alpha, Absent;
-    FailureRecoveryPolicy: false, Alpha, Absent;
-    FairSharingPreemptWithinNominal: true, Beta, Honoured;
-    FairSharingPrioritizeNonBorrowing: true, Beta, Honoured;
-    FastQuotaReleaseInPodIntegration: false, Alpha, Absent;
-    FinishOrphanedWorkloads: true, Beta, Present;
-    FlavorFungibility: true, Beta, Honoured;
-    FlavorFungibilityPreserveScanProgress: true, Beta, Moot;
-    HierarchicalCohorts: true, Locked, Present;
-    KueueDRAIntegration: true, Beta, Honoured;
-    KueueDRAIntegrationConsumableCapacity: false, Alpha, Absent;
-    KueueDRAIntegrationExtendedResource: true, Beta, Honoured;
-    KueueDRAIntegrationPartitionableDevices: true, Beta, Absent;
-    KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Honoured;
-    LocalQueueMetrics: true, Beta, Honoured;
-    LWSImmutableGroupSize: true, Beta, Present;
-    ManagedJobsNamespaceSelectorAlwaysRespected: true, Locked, Present;
-    MetricForWorkloadCreationLatency: true, Beta, Honoured;
-    MetricsForCohorts: true, Beta, Honoured;
-    MultiKueue: true, Beta, Absent;
-    MultiKueueAdaptersForCustomJobs: true, Beta, Absent;
-    MultiKueueAllowInsecureKubeconfigs: false, Locked, Absent;
-    MultiKueueClusterProfile: false, Alpha, Absent;
-    MultiKueueIncrementalDispatcherConfig: true, Beta, Absent;
-    MultiKueueIncrementalDispatcherRespectConfigOrder: true, Beta, Absent;
-    MultiKueueKubeConfigPathValidation: false, Alpha, Absent;
-    MultiKueueManagerQuotaAutomation: false, Alpha, Absent;
-    MultiKueueOrchestratedPreemption: false, Alpha, Absent;
-    MultiKueueRedoAdmissionOnEvictionInWorker: true, Locked, Absent;
-    MultiKueueRemoteSpecSync: true, Beta, Absent;
-    MultiKueueWaitForWorkloadAdmitted: true, Locked, Absent;
-    ObjectRetentionPolicies: true, Locked, Present;
-    PartialAdmission: true, Beta, Honoured;
-    PodIntegrationValidateGroupOwner: true, Beta, Present;
-    PrioritizePreemptorWorkloads: false, Alpha, Absent;
-    PriorityBoost: false, Alpha, Absent;
-    PrioritySortingWithinCohort: true, Beta, Honoured;
-    PropagateBatchJobLabelsToWorkload: true, Locked, Present;
-    QuotaCheckStrategy: true, Beta, Honoured;
-    ReclaimablePods: true, Beta, Honoured;
-    RecomputeAssignmentUponPreemptionTargetsOverlap: false, Alpha, Absent;
-    RejectUpdatesToCQWithInvalidOnFlavors: false, Alpha, Absent;
-    RemoveFinalizersWithStrictPatch: true, Beta, Moot;
-    SchedulerLibraryIntegration: false, Alpha, Absent;
-    SchedulerLongRequeueInterval: false, Alpha, Moot;
-    SchedulerTimestampPreemptionBuffer: false, Alpha, Absent;
-    SchedulingEquivalenceHashing: true, Beta, Moot;
-    ShortWorkloadNames: false, Alpha, Absent;
-    SkipAncestorCheckForDeletedWorkloads: true, Beta, Present;
-    SkipFinalizersForPodsSuspendedByParent: true, Locked, Present;
-    SkipReassignmentForPodOwnedWorkloads: true, Beta, Present;
-    SparkApplicationIntegration: false, Alpha, Honoured;
-    TASAssignmentsEncodingByHostnamePrefix: true, Beta, Moot;
-    TASBalancedPlacement: false, Alpha, Absent;
-    TASCacheNodeMatchResults: true, Beta, Moot;
-    TASCacheTopologyTree: false, Alpha, Moot;
-    TASCachingRemainingResources: true, Beta, Moot;
-    TASFailedNodeReplacement: true, Beta, Present;
-    TASFailedNodeReplacementFailFast: true, Beta, Present;
-    TASHandleOverlappingFlavors: true, Beta, Present;
-    TASMultiLayerTopology: true, Beta, Present;
-    TASProfileMixed: true, Beta, Present;
-    TASRecomputeAssignmentWithinSchedulingCycle: true, Beta, Present;
-    TASReplaceNodeDueToNotReadyOverFixedTime: false, Deprecated, Absent;
-    TASReplaceNodeOnNodeTaints: true, Beta, Present;
-    TASReplaceNodeOnPodTermination: true, Beta, Present;
-    TASRespectNodeAffinityPreferred: false, Alpha, Absent;
-    TASValidateWorkloadSliceSize: true, Beta, Honoured;
-    TLSOptions: true, Beta, Honoured;
-    TopologyAwareScheduling: true, Beta, Honoured;
-    UnadmittedWorkloadsExplicitStatus: false, Beta, Absent;
-    UnadmittedWorkloadsObservability: false, Beta, Absent;
-    ValidateRayAndSparkJobUpdates: true, Beta, Present;
-    VectorizedResourceRequests: true, Beta, Moot;
-    VisibilityOnDemand: true, Beta, Honoured;
-    WorkloadIdentifierAnnotations: true, Beta, Present;
-    WorkloadPriorityClassDefaulting: false, Alpha, Absent;
-    WorkloadRequestUseMergePatch: false, Alpha, Moot;
-    WorkloadValidateResourcesAreNonNegative: true, Beta, Present;
-    WorkloadValidationForPodSetMetadata: true, Beta, Honoured;
+    AdmissionFairSharing: true, Beta, Supported;
+    AdmissionGatedBy: true, Beta, Supported;
+    AssignQueueLabelsForPods: true, Beta, AlwaysDefault;
+    CleanupProvisioningRequestsOnEviction: true, Beta, AlwaysDefault;
+    ConcurrentAdmission: false, Alpha, Unsupported;
+    CustomMetricLabels: false, Alpha, Unsupported;
+    DeferRayServiceFinalizationForRedisCleanup: true, Beta, Unsupported;
+    DisableWaitForPodsReady: false, Alpha, Supported;
+    ElasticJobsViaWorkloadSlices: true, Beta, Supported;
+    ElasticJobsViaWorkloadSlicesWithTAS: false, Alpha, Unsupported;
+    FailureRecoveryPolicy: false, Alpha, Unsupported;
+    FairSharingPreemptWithinNominal: true, Beta, Supported;
+    FairSharingPrioritizeNonBorrowing: true, Beta, Supported;
+    FastQuotaReleaseInPodIntegration: false, Alpha, Unsupported;
+    FinishOrphanedWorkloads: true, Beta, AlwaysDefault;
+    FlavorFungibility: true, Beta, Supported;
+    FlavorFungibilityPreserveScanProgress: true, Beta, NotApplicable;
+    HierarchicalCohorts: true, Locked, AlwaysDefault;
+    KueueDRAIntegration: true, Beta, Supported;
+    KueueDRAIntegrationConsumableCapacity: false, Alpha, Unsupported;
+    KueueDRAIntegrationExtendedResource: true, Beta, Supported;
+    KueueDRAIntegrationPartitionableDevices: true, Beta, Unsupported;
+    KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Supported;
+    LocalQueueMetrics: true, Beta, Supported;
+    LWSImmutableGroupSize: true, Beta, AlwaysDefault;
+    ManagedJobsNamespaceSelectorAlwaysRespected: true, Locked, AlwaysDefault;
+    MetricForWorkloadCreationLatency: true, Beta, Supported;
+    MetricsForCohorts: true, Beta, Supported;
+    MultiKueue: true, Beta, Unsupported;
+    MultiKueueAdaptersForCustomJobs: true, Beta, Unsupported;
+    MultiKueueAllowInsecureKubeconfigs: false, Locked, Unsupported;
+    MultiKueueClusterProfile: false, Alpha, Unsupported;
+    MultiKueueIncrementalDispatcherConfig: true, Beta, Unsupported;
+    MultiKueueIncrementalDispatcherRespectConfigOrder: true, Beta, Unsupported;
+    MultiKueueKubeConfigPathValidation: false, Alpha, Unsupported;
+    MultiKueueManagerQuotaAutomation: false, Alpha, Unsupported;
+    MultiKueueOrchestratedPreemption: false, Alpha, Unsupported;
+    MultiKueueRedoAdmissionOnEvictionInWorker: true, Locked, Unsupported;
+    MultiKueueRemoteSpecSync: true, Beta, Unsupported;
+    MultiKueueWaitForWorkloadAdmitted: true, Locked, Unsupported;
+    ObjectRetentionPolicies: true, Locked, AlwaysDefault;
+    PartialAdmission: true, Beta, Supported;
+    PodIntegrationValidateGroupOwner: true, Beta, AlwaysDefault;
+    PrioritizePreemptorWorkloads: false, Alpha, Unsupported;
+    PriorityBoost: false, Alpha, Unsupported;
+    PrioritySortingWithinCohort: true, Beta, Supported;
+    PropagateBatchJobLabelsToWorkload: true, Locked, AlwaysDefault;
+    QuotaCheckStrategy: true, Beta, Supported;
+    ReclaimablePods: true, Beta, Supported;
+    RecomputeAssignmentUponPreemptionTargetsOverlap: false, Alpha, Unsupported;
+    RejectUpdatesToCQWithInvalidOnFlavors: false, Alpha, Unsupported;
+    RemoveFinalizersWithStrictPatch: true, Beta, NotApplicable;
+    SchedulerLibraryIntegration: false, Alpha, Unsupported;
+    SchedulerLongRequeueInterval: false, Alpha, NotApplicable;
+    SchedulerTimestampPreemptionBuffer: false, Alpha, Unsupported;
+    SchedulingEquivalenceHashing: true, Beta, NotApplicable;
+    ShortWorkloadNames: false, Alpha, Unsupported;
+    SkipAncestorCheckForDeletedWorkloads: true, Beta, AlwaysDefault;
+    SkipFinalizersForPodsSuspendedByParent: true, Locked, AlwaysDefault;
+    SkipReassignmentForPodOwnedWorkloads: true, Beta, AlwaysDefault;
+    SparkApplicationIntegration: false, Alpha, Supported;
+    TASAssignmentsEncodingByHostnamePrefix: true, Beta, NotApplicable;
+    TASBalancedPlacement: false, Alpha, Unsupported;
+    TASCacheNodeMatchResults: true, Beta, NotApplicable;
+    TASCacheTopologyTree: false, Alpha, NotApplicable;
+    TASCachingRemainingResources: true, Beta, NotApplicable;
+    TASFailedNodeReplacement: true, Beta, AlwaysDefault;
+    TASFailedNodeReplacementFailFast: true, Beta, AlwaysDefault;
+    TASHandleOverlappingFlavors: true, Beta, AlwaysDefault;
+    TASMultiLayerTopology: true, Beta, AlwaysDefault;
+    TASProfileMixed: true, Beta, AlwaysDefault;
+    TASRecomputeAssignmentWithinSchedulingCycle: true, Beta, AlwaysDefault;
+    TASReplaceNodeDueToNotReadyOverFixedTime: false, Deprecated, Unsupported;
+    TASReplaceNodeOnNodeTaints: true, Beta, AlwaysDefault;
+    TASReplaceNodeOnPodTermination: true, Beta, AlwaysDefault;
+    TASRespectNodeAffinityPreferred: false, Alpha, Unsupported;
+    TASValidateWorkloadSliceSize: true, Beta, Supported;
+    TLSOptions: true, Beta, Supported;
+    TopologyAwareScheduling: true, Beta, Supported;
+    UnadmittedWorkloadsExplicitStatus: false, Beta, Unsupported;
+    UnadmittedWorkloadsObservability: false, Beta, Unsupported;
+    ValidateRayAndSparkJobUpdates: true, Beta, AlwaysDefault;
+    VectorizedResourceRequests: true, Beta, NotApplicable;
+    VisibilityOnDemand: true, Beta, Supported;
+    WorkloadIdentifierAnnotations: true, Beta, AlwaysDefault;
+    WorkloadPriorityClassDefaulting: false, Alpha, Unsupported;
+    WorkloadRequestUseMergePatch: false, Alpha, NotApplicable;
+    WorkloadValidateResourcesAreNonNegative: true, Beta, AlwaysDefault;
+    WorkloadValidationForPodSetMetadata: true, Beta, Supported;
 }
 
-/// Each gate, with those that make no sense without it.
+/// Each gate, with the gates that require it.
 pub(super) const DEPENDENTS: &[(Gate, &[Gate])] = &[
     (Gate::ElasticJobsViaWorkloadSlices, &[Gate::ElasticJobsViaWorkloadSlicesWithTAS]),
     (

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 
 use super::FeatureGates;
 use super::frameworks::{self, Framework};
-use super::section::{Section, Version, once};
+use super::section::{Section, Version, unique};
 use crate::paths::group_of;
 use crate::selector;
 use crate::spelling::suggestion;
@@ -50,8 +50,8 @@ pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates) -> I
     let mut seen = BTreeSet::new();
     let mut frameworks = section.parsed_list("frameworks", |name: String| {
         let mut known = frameworks::ALL.iter().map(|kind| kind.name);
-        let way_out = suggestion(&name, known.clone());
-        once(&mut seen, known.find(|known| *known == name).ok_or(format!("is not a known framework; {way_out}"))?)
+        let fix = suggestion(&name, known.clone());
+        unique(&mut seen, known.find(|known| *known == name).ok_or(format!("is not a known framework; {fix}"))?)
     });
     for kind in frameworks::ALL.iter().filter(|kind| frameworks.contains(&kind.name)) {
         if let Some(gate) = kind.gate.filter(|gate| !gates.enabled(*gate)) {
@@ -66,7 +66,7 @@ pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates) -> I
         let is_it = |kind: &Framework| [kind.kind, kind.version, kind.group].join(".") == text;
         match frameworks::ALL.iter().find(|kind| is_it(kind) && frameworks.contains(&kind.name)) {
             Some(kind) => Err(format!("is already listed under frameworks as {}; keep one", kind.name)),
-            None => once(&mut seen, ExternalFramework::parse(&text)?),
+            None => unique(&mut seen, ExternalFramework::parse(&text)?),
         }
     });
     if !are_frameworks_listed {
@@ -80,7 +80,7 @@ pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates) -> I
     }
     if section.only_in(Version::V1beta1, "podOptions", "use managedJobsNamespaceSelector") {
         section.optional("podOptions", |options| {
-            options.in_use = false;
+            options.is_enabled = false;
             label_selector(options, "namespaceSelector");
             label_selector(options, "podSelector");
             options.warn("integrations.podOptions has no effect, as in Kueue; use managedJobsNamespaceSelector");
@@ -94,7 +94,8 @@ pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates) -> I
     }
 }
 
-/// Queueing the pods of the control plane, or Berth's own, could leave nobody to admit them.
+/// The selector must exclude `kube-system` and Berth's own namespace. If their pods were queued, no controller might be
+/// left to admit them.
 pub(super) fn namespace_selector(root: &mut Section<'_>, own_namespace: &str) -> LabelSelector {
     const KEY: &str = "managedJobsNamespaceSelector";
     let exempt = ["kube-system", own_namespace].map(String::from);
@@ -124,9 +125,9 @@ pub(super) fn label_selector(parent: &mut Section<'_>, key: &'static str) -> Opt
             match_expressions: Some(expressions).filter(|expressions| !expressions.is_empty()),
         }
     })?;
-    if parent.in_use {
+    if parent.is_enabled {
         let problems = selector::validate(&selector, &parent.path(key));
-        parent.findings.problems.append(problems);
+        parent.diagnostics.problems.append(problems);
     }
     Some(selector)
 }

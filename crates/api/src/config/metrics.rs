@@ -6,33 +6,34 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::jobs::label_selector;
 use super::process::{Address, bind_address};
-use super::section::{Section, once};
+use super::section::{Section, unique};
 use super::{FeatureGates, Gate};
 use crate::names;
 
-const MOST_LABELS: usize = 20;
+const MAX_LABELS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Metrics {
     pub address: Address,
     pub has_cluster_queue_resources: bool,
-    /// The LocalQueues that get series of their own.
+    /// Selects the LocalQueues that get their own series. None if no LocalQueue does.
     pub local_queues: Option<LabelSelector>,
 }
 
+/// A kind of object that custom labels can be taken from, and Kueue's limits for that kind.
 #[derive(Clone, Copy, PartialEq)]
-struct Source {
+struct LabelSource {
     kind: &'static str,
-    most_labels: usize,
-    most_values: usize,
+    max_labels: usize,
+    max_values: usize,
 }
 
-const CLUSTER_QUEUE: Source = Source { kind: "ClusterQueue", most_labels: 6, most_values: 16 };
-const WORKLOAD: Source = Source { kind: "Workload", most_labels: 2, most_values: 12 };
-const SOURCES: [Source; 4] = [
+const CLUSTER_QUEUE: LabelSource = LabelSource { kind: "ClusterQueue", max_labels: 6, max_values: 16 };
+const WORKLOAD: LabelSource = LabelSource { kind: "Workload", max_labels: 2, max_values: 12 };
+const SOURCES: [LabelSource; 4] = [
     CLUSTER_QUEUE,
-    Source { kind: "Cohort", ..CLUSTER_QUEUE },
-    Source { kind: "LocalQueue", ..CLUSTER_QUEUE },
+    LabelSource { kind: "Cohort", ..CLUSTER_QUEUE },
+    LabelSource { kind: "LocalQueue", ..CLUSTER_QUEUE },
     WORKLOAD,
 ];
 
@@ -40,8 +41,8 @@ pub(super) fn read(section: &mut Section<'_>, gates: &FeatureGates) -> Option<Me
     let address = bind_address(section, "bindAddress", 8443);
     let has_cluster_queue_resources = section.get("enableClusterQueueResources").unwrap_or(false);
     let local_queues = section.optional("localQueueMetrics", |local| {
-        local.in_use = local.get("enable").unwrap_or(false);
-        Some(label_selector(local, "localQueueSelector").unwrap_or_default()).filter(|_| local.in_use)
+        local.is_enabled = local.get("enable").unwrap_or(false);
+        Some(label_selector(local, "localQueueSelector").unwrap_or_default()).filter(|_| local.is_enabled)
     });
     let local_queues =
         local_queues.unwrap_or(Some(LabelSelector::default())).filter(|_| gates.enabled(Gate::LocalQueueMetrics));
@@ -50,24 +51,24 @@ pub(super) fn read(section: &mut Section<'_>, gates: &FeatureGates) -> Option<Me
     if !sources.is_empty() {
         section.warn("metrics.customLabels is not supported yet, so the series go without those labels");
     }
-    if sources.len() > MOST_LABELS {
-        section.add("customLabels", format_args!("may have at most {MOST_LABELS} entries"));
+    if sources.len() > MAX_LABELS {
+        section.add("customLabels", format_args!("may have at most {MAX_LABELS} entries"));
     }
-    for source @ Source { kind, most_labels, .. } in SOURCES {
-        if sources.iter().filter(|&&other| other == source).count() > most_labels {
-            section.add("customLabels", format_args!("may have at most {most_labels} entries for the kind {kind}"));
+    for source @ LabelSource { kind, max_labels, .. } in SOURCES {
+        if sources.iter().filter(|&&other| other == source).count() > max_labels {
+            section.add("customLabels", format_args!("may have at most {max_labels} entries for the kind {kind}"));
         }
     }
     Some(Metrics { address: address?, has_cluster_queue_resources, local_queues })
 }
 
-fn custom_label(label: &mut Section<'_>, seen: &mut BTreeSet<String>) -> Source {
+fn custom_label(label: &mut Section<'_>, seen: &mut BTreeSet<String>) -> LabelSource {
     let name = label.required("name", |name| {
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_word || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
             return Err("must be a letter followed by letters, digits or underscores".into());
         }
-        once(seen, name)
+        unique(seen, name)
     });
     let mut written = |key| label.text(key).map(|text| (key, text));
     let (by_label, by_annotation) = (written("sourceLabelKey"), written("sourceAnnotationKey"));
@@ -80,14 +81,14 @@ fn custom_label(label: &mut Section<'_>, seen: &mut BTreeSet<String>) -> Source 
         label.invalid(key, &text, message);
     }
     let choices = SOURCES.map(|source| (source.kind, source));
-    let source = label.is_v1beta2_for("sourceKind").then(|| label.choice("sourceKind", &choices));
+    let source = label.only_in_v1beta2("sourceKind").then(|| label.choice("sourceKind", &choices));
     let source = source.flatten().unwrap_or(CLUSTER_QUEUE);
-    if label.is_v1beta2_for("trackedValues") {
+    if label.only_in_v1beta2("trackedValues") {
         let mut seen = BTreeSet::new();
-        let count = label.parsed_list("trackedValues", |value: String| once(&mut seen, value)).len();
-        let (least, most) = (usize::from(source == WORKLOAD), source.most_values);
-        if !(least..=most).contains(&count) {
-            label.add("trackedValues", format_args!("must have {least} to {most} values for the kind {}", source.kind));
+        let count = label.parsed_list("trackedValues", |value: String| unique(&mut seen, value)).len();
+        let (min, max) = (usize::from(source == WORKLOAD), source.max_values);
+        if !(min..=max).contains(&count) {
+            label.add("trackedValues", format_args!("must have {min} to {max} values for the kind {}", source.kind));
         }
     }
     source

@@ -33,7 +33,7 @@ pub use self::scheduling::{
     AdmissionFairSharing, FairSharing, PreemptionStrategy, QuotaCheckStrategy, RequeuingTimestamp, ResourceSettings,
     Retention, Transformation, TransformationStrategy, WaitForPodsReady, WeightUnits,
 };
-use self::section::{Findings, Section, Version};
+use self::section::{Diagnostics, Section, Version};
 pub use self::tls::{Tls, TlsVersion};
 use crate::capacity::CapacitySettings;
 use crate::documents::{self, DocumentError};
@@ -46,7 +46,7 @@ pub const KIND: &str = "Configuration";
 pub const DEFAULT_NAMESPACE: &str = "kueue-system";
 pub const WEBHOOK_SERVICE: &str = "kueue-webhook-service";
 pub const LEASE_NAME: &str = "c1f6bfd2.kueue.x-k8s.io";
-/// The longest file: four times what a ConfigMap holds.
+/// The size limit of the file: four times what a ConfigMap can hold.
 pub const MAX_BYTES: usize = 4 << 20;
 
 /// Everything that the Configuration decides, with defaults applied. `None` always means "switched off".
@@ -85,14 +85,14 @@ pub struct Settings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LoadedConfig {
     pub settings: Settings,
-    /// One sentence for each thing that was asked for and will have no effect.
+    /// One sentence for each setting that will have no effect.
     pub warnings: Vec<String>,
 }
 
-/// What applies when no file is given.
+/// The settings that apply when no file is given.
 impl Default for Settings {
     fn default() -> Self {
-        Section::root(&Value::Null, &mut Findings::default(), |root| read(root, None, None))
+        Section::root(&Value::Null, &mut Diagnostics::default(), |root| read(root, None, None))
     }
 }
 
@@ -120,7 +120,7 @@ impl Settings {
         let value = document.as_ref().map_or(&Value::Null, |document| &document.value);
         load(value, gate_flag, pod_namespace).map_err(|problems| {
             let line_of = |(index, problem): (usize, &Problem)| {
-                let in_file = index < ConfigError::LOCATED && !problem.path.to_string().starts_with(gates::FLAG);
+                let in_file = index < ConfigError::MAX_LOCATED && !problem.path.to_string().starts_with(gates::FLAG);
                 let start = document.as_ref().filter(|_| in_file);
                 (start.map(|start| documents::line_of(text, start.line, &problem.path)), problem.clone())
             };
@@ -134,7 +134,8 @@ impl Settings {
         load(&value, gate_flag, None)
     }
 
-    /// How the engine knows a LocalQueue. Where no usage is remembered, they are all alike to it.
+    /// The account under which the engine tracks a LocalQueue's usage. Without admission fair sharing, all LocalQueues
+    /// share the empty account.
     pub fn account(&self, namespace: &str, local: &str) -> Arc<str> {
         self.admission_fair_sharing.as_ref().map(|_| format!("{namespace}/{local}").into()).unwrap_or_default()
     }
@@ -161,11 +162,11 @@ pub enum ConfigError {
 }
 
 impl ConfigError {
-    /// Finding a line reads the file again, so only this many problems get one.
-    const LOCATED: usize = 100;
+    /// Finding a problem's line parses the file again, so only this many problems get a line number.
+    const MAX_LOCATED: usize = 100;
 }
 
-/// One problem a line.
+/// Shows one problem on each line.
 impl Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let problems = match self {
@@ -181,15 +182,15 @@ impl Display for ConfigError {
 }
 
 fn load(value: &Value, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Result<LoadedConfig, Problems> {
-    let mut findings = Findings::default();
-    // Every key of some other object would be a problem of its own, and hide the real one.
+    let mut diagnostics = Diagnostics::default();
+    // Stop at a wrong kind. Each key of such an object would be reported as unknown, which would hide the real problem.
     if let Some(kind) = value.get("kind").filter(|kind| !kind.is_null() && *kind != KIND) {
-        let way_out = if kind == "ConfigMap" { "; give the file that the ConfigMap holds" } else { "" };
-        findings.problems.invalid(FieldPath::new("kind"), kind, format_args!("must be {KIND}{way_out}"));
-        return Err(findings.problems);
+        let fix = if kind == "ConfigMap" { "; give the file that the ConfigMap holds" } else { "" };
+        diagnostics.problems.invalid(FieldPath::new("kind"), kind, format_args!("must be {KIND}{fix}"));
+        return Err(diagnostics.problems);
     }
-    let settings = Section::root(value, &mut findings, |root| read(root, gate_flag, pod_namespace));
-    findings.problems.or(LoadedConfig { settings, warnings: findings.warnings })
+    let settings = Section::root(value, &mut diagnostics, |root| read(root, gate_flag, pod_namespace));
+    diagnostics.problems.or(LoadedConfig { settings, warnings: diagnostics.warnings })
 }
 
 fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Settings {

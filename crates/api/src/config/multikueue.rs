@@ -1,8 +1,8 @@
-//! The `multiKueue` section. Nothing is kept; it is checked, so that Kueue would still accept the file.
+//! The `multiKueue` section. Berth uses none of it, but validates it so that Kueue would still accept the file.
 
 use std::collections::BTreeSet;
 
-use super::section::{Section, choose, once};
+use super::section::{Section, choose, unique};
 use super::{ExternalFramework, FeatureGates, Gate};
 use crate::names;
 
@@ -18,10 +18,10 @@ pub(super) fn check(root: &mut Section<'_>, gates: &FeatureGates) {
         section.parsed("origin", |origin: String| names::label_value(&origin));
         let mut seen = BTreeSet::new();
         section.sections("externalFrameworks", |framework| {
-            framework.required("name", |name| once(&mut seen, ExternalFramework::parse(&name)?))
+            framework.required("name", |name| unique(&mut seen, ExternalFramework::parse(&name)?))
         });
         dispatcher(section);
-        if section.is_v1beta2_for("clusterProfile") {
+        if section.only_in_v1beta2("clusterProfile") {
             section.section("clusterProfile", cluster_profile);
         }
     });
@@ -30,7 +30,8 @@ pub(super) fn check(root: &mut Section<'_>, gates: &FeatureGates) {
 fn dispatcher(section: &mut Section<'_>) {
     const KEY: &str = "incrementalDispatcherConfig";
     let is_incremental = section.text("dispatcherName").is_some_and(|name| name == INCREMENTAL);
-    let is_tuned = section.is_v1beta2_for(KEY) && section.optional(KEY, |config| config.count("stepSize", 1)).is_some();
+    let is_tuned =
+        section.only_in_v1beta2(KEY) && section.optional(KEY, |config| config.count("stepSize", 1)).is_some();
     if is_tuned && !is_incremental {
         section.add(KEY, format_args!("needs dispatcherName: {INCREMENTAL}"));
     }

@@ -1,4 +1,4 @@
-//! How the process runs: where it listens, its lease, its certificate and its rate limit.
+//! The settings of the process: its listening addresses, its lease, its certificate and its client's rate limit.
 
 use std::fmt::{self, Display};
 use std::net::IpAddr;
@@ -59,7 +59,8 @@ pub struct CertManagement {
 }
 
 impl CertManagement {
-    /// The names that the mutating and the validating one may have. Kueue's chart gives them the Service's prefix.
+    /// The possible names of the mutating and of the validating webhook configuration. Kueue's chart gives them the
+    /// same prefix as the Service.
     pub fn webhook_configurations(&self) -> [Vec<String>; 2] {
         let prefix = self.service_name.strip_suffix("-webhook-service").unwrap_or(&self.service_name);
         let prefixes = std::collections::BTreeSet::from([prefix, "kueue"]);
@@ -81,7 +82,7 @@ pub struct RateLimit {
     pub burst: u32,
 }
 
-/// `host:port`, where `"0"` switches the server off.
+/// Reads `host:port`. The value `"0"` switches the server off.
 pub(super) fn bind_address(section: &mut Section<'_>, key: &'static str, default_port: u16) -> Option<Address> {
     let default = Some(Address { host: String::new(), port: default_port });
     let address = section.parsed(key, |text: String| match text.as_str() {
@@ -108,8 +109,8 @@ fn is_host(host: &str) -> bool {
     host.is_empty() || host.parse::<IpAddr>().is_ok() || names::dns_subdomain(&host.to_ascii_lowercase()).is_ok()
 }
 
-fn port(section: &mut Section<'_>, key: &'static str, least: u16) -> Option<u16> {
-    let in_range = |port: i64| u16::try_from(port).ok().filter(|&port| port >= least);
+fn port(section: &mut Section<'_>, key: &'static str, min: u16) -> Option<u16> {
+    let in_range = |port: i64| u16::try_from(port).ok().filter(|&port| port >= min);
     section.parsed(key, |port| in_range(port).ok_or("is not a port; write a number from 1 to 65535"))
 }
 
@@ -137,7 +138,7 @@ pub(super) fn webhook(section: &mut Section<'_>) -> Webhook {
 pub(super) fn visibility(root: &mut Section<'_>, gates: &FeatureGates) -> Option<Address> {
     let enabled = gates.enabled(Gate::VisibilityOnDemand);
     let mut address = Address { host: String::new(), port: 8082 };
-    if root.is_v1beta2_for("visibilityServer") {
+    if root.only_in_v1beta2("visibilityServer") {
         root.optional("visibilityServer", |section| {
             let ip = |text: String| text.parse::<IpAddr>().map(|_| text).map_err(|_| "must be an IP address");
             address.host = section.parsed("bindAddress", ip).unwrap_or_default();
@@ -148,7 +149,7 @@ pub(super) fn visibility(root: &mut Section<'_>, gates: &FeatureGates) -> Option
 }
 
 pub(super) fn election(section: &mut Section<'_>, namespace: &str) -> Option<LeaderElection> {
-    section.in_use = section.get("leaderElect").unwrap_or(true);
+    section.is_enabled = section.get("leaderElect").unwrap_or(true);
     section
         .parsed("resourceLock", |lock: String| matches!(&*lock, "" | "leases").then_some(()).ok_or("must be leases"));
     let mut name = |key, check: fn(&str) -> Result<(), &'static str>, default: &str| {
@@ -178,32 +179,32 @@ pub(super) fn election(section: &mut Section<'_>, namespace: &str) -> Option<Lea
         let retry = duration::format(election.retry_period);
         section.invalid("renewDeadline", &deadline, format_args!("must be over 1.2 times retryPeriod ({retry})"));
     }
-    section.in_use.then_some(election)
+    section.is_enabled.then_some(election)
 }
 
 pub(super) fn cert_management(section: &mut Section<'_>) -> Option<CertManagement> {
-    section.in_use = section.get("enable").unwrap_or(true);
+    section.is_enabled = section.get("enable").unwrap_or(true);
     let service_name = section.parsed("webhookServiceName", |name: String| {
         names::dns_label(&name)?;
         name.starts_with(|c: char| c.is_ascii_lowercase()).then_some(name).ok_or("must begin with a letter")
     });
     let secret_name = section.parsed("webhookSecretName", |name: String| names::dns_subdomain(&name).map(|()| name));
     let default = CertManagement::default();
-    section.in_use.then(|| CertManagement {
+    section.is_enabled.then(|| CertManagement {
         service_name: service_name.unwrap_or(default.service_name),
         secret_name: secret_name.unwrap_or(default.secret_name),
     })
 }
 
 pub(super) fn rate_limit(section: &mut Section<'_>) -> Option<RateLimit> {
-    let moving = |qps: f64| (qps != 0.0).then_some(qps).ok_or("would stop every request; write -1 for no limit");
-    let qps = section.parsed("qps", moving).unwrap_or(300.0);
-    section.in_use = qps > 0.0;
+    let non_zero = |qps: f64| (qps != 0.0).then_some(qps).ok_or("would stop every request; write -1 for no limit");
+    let qps = section.parsed("qps", non_zero).unwrap_or(300.0);
+    section.is_enabled = qps > 0.0;
     let burst = section.count("burst", 1).unwrap_or(500);
-    section.in_use.then_some(RateLimit { qps, burst })
+    section.is_enabled.then_some(RateLimit { qps, burst })
 }
 
-/// Keys that tune parts of Kueue which Berth has no counterpart to.
+/// Validates the keys that tune parts of Kueue which Berth has no counterpart to.
 pub(super) fn check_unused(root: &mut Section<'_>) {
     if root.text("pprofBindAddress").is_some_and(|address| address != "0") {
         root.warn("pprofBindAddress is not supported: no profiles are served");

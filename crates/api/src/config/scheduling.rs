@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::devices::{self, DeviceClassMapping};
-use super::section::{Section, Version, choose, once};
+use super::section::{Section, Version, choose, unique};
 use super::{FeatureGates, Gate};
 use crate::quantity::{ExactQuantity, Quantity, QuantityError};
 
@@ -24,7 +24,7 @@ pub struct WaitForPodsReady {
     pub backoff_max: Duration,
 }
 
-/// The time by which a Workload whose pods were not ready takes its place in line.
+/// The timestamp that orders a Workload in its queue after it was evicted because its pods were not ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RequeuingTimestamp {
     Eviction,
@@ -33,7 +33,7 @@ pub enum RequeuingTimestamp {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FairSharing {
-    /// One of the two, or both in the order of the enum.
+    /// One strategy, or both in the order of the enum.
     pub preemption_strategies: Vec<PreemptionStrategy>,
 }
 
@@ -54,12 +54,12 @@ pub struct AdmissionFairSharing {
 pub struct ResourceSettings {
     pub quota_check_strategy: QuotaCheckStrategy,
     pub exclude_resource_prefixes: Vec<String>,
-    /// No two have the same input.
+    /// No two transformations have the same input.
     pub transformations: Vec<Transformation>,
     pub device_class_mappings: Vec<DeviceClassMapping>,
 }
 
-/// What becomes of a request for a resource that the ClusterQueue does not cover.
+/// How a request for a resource that the ClusterQueue does not cover is treated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum QuotaCheckStrategy {
     #[default]
@@ -73,7 +73,7 @@ pub struct Transformation {
     pub strategy: TransformationStrategy,
     /// A resource whose request multiplies the outputs.
     pub multiply_by: Option<String>,
-    /// For each unit of the input.
+    /// The amounts that each unit of the input stands for.
     pub outputs: BTreeMap<String, ExactQuantity>,
 }
 
@@ -90,19 +90,20 @@ pub struct Retention {
     pub after_deactivated: Option<Duration>,
 }
 
-/// In v1beta2 it is on even if the section is absent. In v1beta1 it needs `enable`, and has other defaults.
+/// In v1beta2 this is on even if the section is absent. In v1beta1 it needs `enable`, and has other defaults.
 pub(super) fn wait_for_pods_ready(section: &mut Section<'_>, gates: &FeatureGates) -> Option<WaitForPodsReady> {
-    let old =
+    let is_v1beta1 =
         section.only_in(Version::V1beta1, "enable", "remove it; only the gate DisableWaitForPodsReady turns this off");
-    let enabled = !old || section.get("enable").unwrap_or(false);
-    section.in_use = enabled && !gates.enabled(Gate::DisableWaitForPodsReady);
+    let enabled = !is_v1beta1 || section.get("enable").unwrap_or(false);
+    section.is_enabled = enabled && !gates.enabled(Gate::DisableWaitForPodsReady);
     let written = section.duration("timeout");
-    if old && written == Some(Duration::ZERO) {
+    if is_v1beta1 && written == Some(Duration::ZERO) {
         section.add("timeout", "must be longer than 0s");
     }
-    let timeout = written.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::from_mins(if old { 5 } else { 30 }));
+    let timeout =
+        written.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::from_mins(if is_v1beta1 { 5 } else { 30 }));
     let recovery_timeout = Some(section.duration("recoveryTimeout").unwrap_or(timeout)).filter(|t| !t.is_zero());
-    let block_admission = section.get("blockAdmission").unwrap_or(old);
+    let block_admission = section.get("blockAdmission").unwrap_or(is_v1beta1);
     let settings = section.section("requeuingStrategy", |strategy| {
         let timestamps = [("Eviction", RequeuingTimestamp::Eviction), ("Creation", RequeuingTimestamp::Creation)];
         WaitForPodsReady {
@@ -115,7 +116,7 @@ pub(super) fn wait_for_pods_ready(section: &mut Section<'_>, gates: &FeatureGate
             backoff_max: Duration::from_secs(strategy.count("backoffMaxSeconds", 0).unwrap_or(3600).into()),
         }
     });
-    section.in_use.then_some(settings)
+    section.is_enabled.then_some(settings)
 }
 
 pub(super) fn fair_sharing(section: &mut Section<'_>) -> Option<FairSharing> {
@@ -123,9 +124,9 @@ pub(super) fn fair_sharing(section: &mut Section<'_>) -> Option<FairSharing> {
     const KEY: &str = "preemptionStrategies";
     const BOTH: &str = "[LessThanOrEqualToFinalShare, LessThanInitialShare]";
 
-    let old =
+    let is_v1beta1 =
         section.only_in(Version::V1beta1, "enable", "remove it; fair sharing is on whenever its section is there");
-    section.in_use = !old || section.get("enable").unwrap_or(false);
+    section.is_enabled = !is_v1beta1 || section.get("enable").unwrap_or(false);
     let choices = [("LessThanOrEqualToFinalShare", Final), ("LessThanInitialShare", Initial)];
     let mut written = 0;
     let mut preemption_strategies = section.parsed_list(KEY, |name: String| {
@@ -133,12 +134,12 @@ pub(super) fn fair_sharing(section: &mut Section<'_>) -> Option<FairSharing> {
         choose(&name, &choices)
     });
     match preemption_strategies[..] {
-        [] if old => preemption_strategies = vec![Final, Initial],
+        [] if is_v1beta1 => preemption_strategies = vec![Final, Initial],
         [] if written == 0 => section.add(KEY, format_args!("is required; the usual choice is {BOTH}")),
         [] | [_] | [Final, Initial] => {}
         _ => section.add(KEY, format_args!("must be one strategy, or {BOTH} in that order")),
     }
-    section.in_use.then_some(FairSharing { preemption_strategies })
+    section.is_enabled.then_some(FairSharing { preemption_strategies })
 }
 
 pub(super) fn admission_fair_sharing(root: &mut Section<'_>, gates: &FeatureGates) -> Option<AdmissionFairSharing> {
@@ -181,7 +182,7 @@ fn quota_check_strategy(section: &mut Section<'_>, gates: &FeatureGates) -> Quot
     use QuotaCheckStrategy::{BlockUndeclared, IgnoreUndeclared};
     const KEY: &str = "quotaCheckStrategy";
 
-    if !section.is_v1beta2_for(KEY) {
+    if !section.only_in_v1beta2(KEY) {
         return BlockUndeclared;
     }
     if !gates.enabled(Gate::QuotaCheckStrategy) {
@@ -193,7 +194,7 @@ fn quota_check_strategy(section: &mut Section<'_>, gates: &FeatureGates) -> Quot
 }
 
 fn transformation(entry: &mut Section<'_>, inputs: &mut BTreeSet<String>) -> Transformation {
-    let input = entry.required("input", |input| once(inputs, input));
+    let input = entry.required("input", |input| unique(inputs, input));
     let strategy = entry.parsed("strategy", |name: String| match name.as_str() {
         "" | "Retain" => Ok(TransformationStrategy::Retain),
         "Replace" => Ok(TransformationStrategy::Replace),
@@ -218,9 +219,10 @@ pub(super) fn retention(section: &mut Section<'_>) -> Retention {
 /// How `resourceWeights` are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum WeightUnits {
+    /// A weight for bytes is per GiB, unless it is so small that it must be per byte.
     #[default]
     Natural,
-    /// Each weight multiplies the raw quantity.
+    /// Each weight multiplies the raw quantity, as in Kueue.
     Kueue,
 }
 

@@ -1,4 +1,4 @@
-//! Reads a map key by key and goes on past mistakes, so that one run reports them all.
+//! Reads a map of the Configuration key by key. It continues after an error, so that one run reports all errors.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -19,23 +19,23 @@ pub(super) enum Version {
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
+pub(super) struct Diagnostics {
     pub(super) problems: Problems,
     pub(super) warnings: Vec<String>,
 }
 
-/// A map of the file, or the lack of one. Its known keys are those that were asked for.
+/// A map in the file, which may be absent. Any key that the reader does not ask for is reported as unknown.
 pub(super) struct Section<'a> {
-    pub(super) findings: &'a mut Findings,
+    pub(super) diagnostics: &'a mut Diagnostics,
     pub(super) version: Version,
-    /// False in a part that is switched off, where only keys and types must be right.
-    pub(super) in_use: bool,
+    /// False in a section that is switched off. There, only unknown keys and wrong types are errors.
+    pub(super) is_enabled: bool,
     path: FieldPath,
     map: Option<&'a Map<String, Value>>,
     known: Vec<&'static str>,
 }
 
-/// A type that a key may have.
+/// A type that a key's value may have.
 pub(super) trait Setting: DeserializeOwned {
     const EXPECTED: &str;
 }
@@ -58,24 +58,24 @@ settings! {
 }
 
 impl<'a> Section<'a> {
-    pub(super) fn root<T>(value: &Value, findings: &mut Findings, read: impl FnOnce(&mut Section<'_>) -> T) -> T {
+    pub(super) fn root<T>(value: &Value, diagnostics: &mut Diagnostics, read: impl FnOnce(&mut Section<'_>) -> T) -> T {
         let (path, known) = (FieldPath::default(), Vec::new());
-        let mut outside = Section { findings, version: Version::V1beta2, in_use: true, path, map: None, known };
+        let mut outside = Section { diagnostics, version: Version::V1beta2, is_enabled: true, path, map: None, known };
         outside.enter(FieldPath::default(), Some(value).filter(|value| !value.is_null()), read)
     }
 
     fn enter<T>(&mut self, path: FieldPath, value: Option<&Value>, read: impl FnOnce(&mut Section<'_>) -> T) -> T {
         let map = value.and_then(Value::as_object);
         if let (Some(value), None) = (value, map) {
-            self.findings.problems.invalid(path.clone(), value, "must be a map of keys and values");
+            self.diagnostics.problems.invalid(path.clone(), value, "must be a map of keys and values");
         }
-        let Self { version, in_use, .. } = *self;
-        let mut section = Section { findings: self.findings, version, in_use, path, map, known: Vec::new() };
+        let Self { version, is_enabled, .. } = *self;
+        let mut section = Section { diagnostics: self.diagnostics, version, is_enabled, path, map, known: Vec::new() };
         let result = read(&mut section);
         for key in map.into_iter().flat_map(Map::keys).filter(|key| !section.known.contains(&key.as_str())) {
-            let way_out = suggestion(key, section.known.iter().copied());
+            let fix = suggestion(key, section.known.iter().copied());
             let path = section.path.field(&key.escape_debug().to_string());
-            section.findings.problems.add(path, format_args!("is not a known key; {way_out}"));
+            section.diagnostics.problems.add(path, format_args!("is not a known key; {fix}"));
         }
         result
     }
@@ -85,7 +85,7 @@ impl<'a> Section<'a> {
     }
 
     /// Whether the file has this section at all.
-    pub(super) fn is_written(&self) -> bool {
+    pub(super) fn is_present(&self) -> bool {
         self.map.is_some()
     }
 
@@ -98,28 +98,29 @@ impl<'a> Section<'a> {
         self.map?.get(key).filter(|value| !value.is_null())
     }
 
-    /// Whether the file's version has `key`, which only `version` does. If not, its use is reported.
-    pub(super) fn only_in(&mut self, version: Version, key: &'static str, way_out: &str) -> bool {
+    /// For a key that only `version` has: returns whether the file is in that version. If it is not, a use of the key
+    /// is reported.
+    pub(super) fn only_in(&mut self, version: Version, key: &'static str, fix: &str) -> bool {
         if self.version != version && self.map.is_some_and(|map| map.contains_key(key)) {
             self.known.push(key);
             let name = if version == Version::V1beta1 { "v1beta1" } else { "v1beta2" };
-            self.findings.problems.add(self.path(key), format_args!("exists only in {name}; {way_out}"));
+            self.diagnostics.problems.add(self.path(key), format_args!("exists only in {name}; {fix}"));
         }
         self.version == version
     }
 
-    pub(super) fn is_v1beta2_for(&mut self, key: &'static str) -> bool {
+    pub(super) fn only_in_v1beta2(&mut self, key: &'static str) -> bool {
         self.only_in(Version::V1beta2, key, "remove it, or move the file to v1beta2")
     }
 
-    /// `read` runs even if the section is absent, and then gives its defaults.
+    /// `read` runs even if the section is absent, and then returns the defaults.
     pub(super) fn section<T>(&mut self, key: &'static str, read: impl FnOnce(&mut Section<'_>) -> T) -> T {
         let value = self.value(key);
         self.enter(self.path(key), value, read)
     }
 
     pub(super) fn optional<T>(&mut self, key: &'static str, read: impl FnOnce(&mut Section<'_>) -> T) -> Option<T> {
-        self.section(key, |section| section.is_written().then(|| read(section)))
+        self.section(key, |section| section.is_present().then(|| read(section)))
     }
 
     pub(super) fn sections<T>(&mut self, key: &'static str, mut read: impl FnMut(&mut Section<'_>) -> T) -> Vec<T> {
@@ -130,14 +131,14 @@ impl<'a> Section<'a> {
     fn items(&mut self, key: &'static str) -> &'a [Value] {
         match self.value(key) {
             Some(Value::Array(items)) => return items,
-            Some(other) => self.findings.problems.invalid(self.path(key), other, "must be a list"),
+            Some(other) => self.diagnostics.problems.invalid(self.path(key), other, "must be a list"),
             None => {}
         }
         &[]
     }
 
     fn typed<T: Setting>(&mut self, path: FieldPath, value: &Value) -> Option<T> {
-        let refuse = |_| self.findings.problems.invalid(path, value, format_args!("must be {}", T::EXPECTED));
+        let refuse = |_| self.diagnostics.problems.invalid(path, value, format_args!("must be {}", T::EXPECTED));
         T::deserialize(value).map_err(refuse).ok()
     }
 
@@ -168,7 +169,7 @@ impl<'a> Section<'a> {
         self.required(key, Ok::<_, &str>)
     }
 
-    /// The value under `key` as `parse` makes it. Its error continues a sentence that the value begins.
+    /// The value under `key`, converted by `parse`. An error from `parse` is written to follow the quoted value.
     pub(super) fn parsed<S: Setting, T, E: Display>(
         &mut self,
         key: &'static str,
@@ -185,8 +186,8 @@ impl<'a> Section<'a> {
         parse: impl FnOnce(S) -> Result<T, E>,
     ) -> Option<T> {
         let result = parse(self.typed(path.clone(), value)?);
-        if let (Err(message), true) = (&result, self.in_use) {
-            self.findings.problems.invalid(path, value, message);
+        if let (Err(message), true) = (&result, self.is_enabled) {
+            self.diagnostics.problems.invalid(path, value, message);
         }
         result.ok()
     }
@@ -204,7 +205,7 @@ impl<'a> Section<'a> {
         items.filter_map(|(index, item)| self.parse_at(self.path(key).at(index), item, &mut parse)).collect()
     }
 
-    /// A map whose keys the user chooses.
+    /// Reads a map whose keys the user chooses.
     pub(super) fn entries<S: Setting, T, E: Display, M: FromIterator<(String, T)>>(
         &mut self,
         key: &'static str,
@@ -212,7 +213,7 @@ impl<'a> Section<'a> {
     ) -> M {
         let value = self.value(key);
         if let Some(value) = value.filter(|value| !value.is_object()) {
-            self.findings.problems.invalid(self.path(key), value, "must be a map of keys and values");
+            self.diagnostics.problems.invalid(self.path(key), value, "must be a map of keys and values");
         }
         let entry = |(name, value): (&String, &Value)| {
             Some((name.clone(), self.parse_at(self.path(key).at(name.escape_debug()), value, &mut parse)?))
@@ -220,9 +221,9 @@ impl<'a> Section<'a> {
         value.and_then(Value::as_object).into_iter().flatten().filter_map(entry).collect()
     }
 
-    pub(super) fn count(&mut self, key: &'static str, least: u32) -> Option<u32> {
-        let at_least = |number: i32| u32::try_from(number).ok().filter(|&number| number >= least);
-        self.parsed(key, |number| at_least(number).ok_or(format!("must be {least} or more")))
+    pub(super) fn count(&mut self, key: &'static str, min: u32) -> Option<u32> {
+        let at_least = |number: i32| u32::try_from(number).ok().filter(|&number| number >= min);
+        self.parsed(key, |number| at_least(number).ok_or(format!("must be {min} or more")))
     }
 
     pub(super) fn duration(&mut self, key: &'static str) -> Option<Duration> {
@@ -233,7 +234,7 @@ impl<'a> Section<'a> {
         })
     }
 
-    /// Zero stands for `default`.
+    /// `default` applies if the duration is absent or zero.
     pub(super) fn duration_or(&mut self, key: &'static str, default: Duration) -> Duration {
         self.duration(key).filter(|duration| !duration.is_zero()).unwrap_or(default)
     }
@@ -243,19 +244,19 @@ impl<'a> Section<'a> {
     }
 
     pub(super) fn invalid(&mut self, key: &str, value: &(impl Serialize + ?Sized), message: impl Display) {
-        if self.in_use {
-            self.findings.problems.invalid(self.path(key), value, message);
+        if self.is_enabled {
+            self.diagnostics.problems.invalid(self.path(key), value, message);
         }
     }
 
     pub(super) fn add(&mut self, key: &str, message: impl Display) {
-        if self.in_use {
-            self.findings.problems.add(self.path(key), message);
+        if self.is_enabled {
+            self.diagnostics.problems.add(self.path(key), message);
         }
     }
 
     pub(super) fn warn(&mut self, warning: impl Display) {
-        self.findings.warnings.push(warning.to_string());
+        self.diagnostics.warnings.push(warning.to_string());
     }
 }
 
@@ -265,7 +266,7 @@ pub(super) fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<T, St
     })
 }
 
-/// Passes `value` on, unless it was seen before.
-pub(super) fn once<T: Ord + Clone>(seen: &mut BTreeSet<T>, value: T) -> Result<T, String> {
+/// Returns `value`, or an error if it is already in `seen`.
+pub(super) fn unique<T: Ord + Clone>(seen: &mut BTreeSet<T>, value: T) -> Result<T, String> {
     if seen.insert(value.clone()) { Ok(value) } else { Err("is listed twice; keep one".into()) }
 }

@@ -13,7 +13,7 @@ fn warnings(text: &str) -> Vec<String> {
     Settings::from_yaml(text, None).unwrap().warnings
 }
 
-fn refusal(text: &str) -> String {
+fn error_of(text: &str) -> String {
     Settings::from_yaml(text, None).unwrap_err().to_string()
 }
 
@@ -47,16 +47,16 @@ fn every_problem_is_reported_with_its_line() {
         "line 6: waitForPodsReady.timeout: \"-5m\" is negative; write a duration of 0s or more",
         "line 7: waitForPodsReady.blockAdmission: \"maybe\" must be true or false",
     ];
-    assert_eq!(refusal(text), expected.join("\n"));
+    assert_eq!(error_of(text), expected.join("\n"));
 }
 
 #[test]
 fn a_file_that_is_not_one_configuration_gets_one_message() {
     assert_eq!(refused_paths("apiVersion: v1\nkind: ConfigMap\ndata: {}"), ["kind"]);
     assert_eq!(refused_paths("apiVersion: config.kueue.x-k8s.io/v1"), ["apiVersion"]);
-    assert_eq!(refusal("- a"), "line 1: [\"a\"] must be a map of keys and values");
-    assert!(refusal("namespace: a\n---\nnamespace: b").starts_with("line 3, column 1: a second document"));
-    assert!(refusal(&"#".repeat(MAX_BYTES + 1)).contains("limit of 4 MiB"));
+    assert_eq!(error_of("- a"), "line 1: [\"a\"] must be a map of keys and values");
+    assert!(error_of("namespace: a\n---\nnamespace: b").starts_with("line 3, column 1: a second document"));
+    assert!(error_of(&"#".repeat(MAX_BYTES + 1)).contains("limit of 4 MiB"));
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn servers_and_limits_can_be_switched_off_quietly() {
 fn an_address_has_a_port_and_may_have_a_host() {
     let address = settings("health: {healthProbeBindAddress: '[::1]:80'}").health.address;
     assert_eq!(address, Some(Address { host: "::1".into(), port: 80 }));
-    assert!(refusal("health: {healthProbeBindAddress: localhost}").contains("is not an address"));
+    assert!(error_of("health: {healthProbeBindAddress: localhost}").contains("is not an address"));
 }
 
 #[test]
@@ -99,9 +99,9 @@ fn on_openshift_the_lease_has_the_platforms_durations_unless_one_is_given() {
 #[test]
 fn a_lease_must_outlast_its_renewal() {
     assert!(
-        refusal("leaderElection: {leaseDuration: 10s}").ends_with("\"10s\" must be shorter than leaseDuration (10s)")
+        error_of("leaderElection: {leaseDuration: 10s}").ends_with("\"10s\" must be shorter than leaseDuration (10s)")
     );
-    assert!(refusal("leaderElection: {retryPeriod: 9s}").ends_with("must be over 1.2 times retryPeriod (9s)"));
+    assert!(error_of("leaderElection: {retryPeriod: 9s}").ends_with("must be over 1.2 times retryPeriod (9s)"));
 }
 
 #[test]
@@ -133,21 +133,21 @@ fn v1beta1_needs_enable_and_has_its_own_defaults() {
 
 #[test]
 fn a_key_of_the_other_version_is_named_as_such() {
-    assert!(refusal("waitForPodsReady: {enable: true}").contains("enable: exists only in v1beta1; remove it"));
-    assert!(refusal(&format!("{V1BETA1}visibilityServer: {{}}")).contains("exists only in v1beta2"));
+    assert!(error_of("waitForPodsReady: {enable: true}").contains("enable: exists only in v1beta1; remove it"));
+    assert!(error_of(&format!("{V1BETA1}visibilityServer: {{}}")).contains("exists only in v1beta2"));
 }
 
 #[test]
 fn fair_sharing_needs_its_strategies_in_order() {
     let only = settings("fairSharing: {preemptionStrategies: [LessThanInitialShare]}").fair_sharing.unwrap();
     assert_eq!(only.preemption_strategies, [PreemptionStrategy::LessThanInitialShare]);
-    assert!(refusal("fairSharing: {}").contains("is required"));
+    assert!(error_of("fairSharing: {}").contains("is required"));
     let reversed = "fairSharing: {preemptionStrategies: [LessThanInitialShare, LessThanOrEqualToFinalShare]}";
-    assert!(refusal(reversed).ends_with("in that order"));
+    assert!(error_of(reversed).ends_with("in that order"));
 }
 
 #[test]
-fn the_namespace_selector_must_spare_the_system() {
+fn the_namespace_selector_must_exclude_system_namespaces() {
     assert_eq!(refused_paths("managedJobsNamespaceSelector: {}").len(), 2);
     let text = "managedJobsNamespaceSelector: {matchLabels: {team: a}}";
     assert_eq!(settings(text).managed_jobs_namespace_selector.match_labels.unwrap()["team"], "a");
@@ -160,7 +160,7 @@ fn a_framework_without_its_gate_earns_a_warning() {
     let [warning] =
         warnings("integrations: {frameworks: [pod, sparkoperator.k8s.io/sparkapplication]}").try_into().unwrap();
     assert!(warning.contains("SparkApplicationIntegration"), "{warning}");
-    assert!(refusal("integrations: {frameworks: [batch/jobs]}").ends_with("did you mean batch/job?"));
+    assert!(error_of("integrations: {frameworks: [batch/jobs]}").ends_with("did you mean batch/job?"));
 }
 
 #[test]
@@ -198,7 +198,7 @@ fn the_quota_check_strategy_follows_its_gate() {
     let gated = Settings::from_yaml(text, Some("QuotaCheckStrategy=false")).unwrap().settings;
     assert_eq!(gated.resources.quota_check_strategy, QuotaCheckStrategy::BlockUndeclared);
     assert!(
-        refusal("resources: {quotaCheckStrategy: IgnoreUndeclared, excludeResourcePrefixes: [a]}")
+        error_of("resources: {quotaCheckStrategy: IgnoreUndeclared, excludeResourcePrefixes: [a]}")
             .ends_with("keep one")
     );
 }
@@ -275,7 +275,7 @@ fn a_gate_must_exist_be_unlocked_and_have_what_it_needs() {
 }
 
 #[test]
-fn a_group_of_gates_yields_to_those_named() {
+fn a_named_gate_overrides_its_group() {
     let gates = gates("AllBeta=false,PartialAdmission=true").unwrap();
     assert!(gates.enabled(Gate::PartialAdmission) && gates.enabled(Gate::HierarchicalCohorts));
     assert!(!gates.enabled(Gate::ReclaimablePods));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::section::{Section, once};
+use super::section::{Section, unique};
 use super::{FeatureGates, Gate};
 use crate::spelling::suggestion;
 
@@ -18,10 +18,11 @@ const SUITES: [(&str, u16); 8] = [
     ("TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", 0xcca8),
 ];
 
-/// Always on, whether named or not.
+/// These suites are always allowed, whether or not they are listed.
 const TLS13_SUITES: [&str; 3] = ["TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256"];
 
-/// Kueue accepts these; they lack forward secrecy or authenticated encryption.
+/// Kueue accepts these suites. Berth does not serve them, because they lack forward secrecy or authenticated
+/// encryption.
 const OLD_SUITES: [&str; 16] = [
     "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA",
     "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA256",
@@ -81,7 +82,7 @@ pub(super) fn read(section: &mut Section<'_>, gates: &FeatureGates) -> Tls {
     let mut seen = BTreeSet::new();
     let curves = section.parsed_list("curvePreferences", |id: i32| {
         let known = CURVES.into_iter().chain(OTHER_CURVES).find(|&known| i32::from(known) == id);
-        once(&mut seen, known.ok_or(format!("is not a known curve; Berth has {CURVE_NAMES}"))?)
+        unique(&mut seen, known.ok_or(format!("is not a known curve; Berth has {CURVE_NAMES}"))?)
     });
     let only_tls13 = min_version == Some(TlsVersion::Tls13);
     if only_tls13 && !suites.is_empty() {
@@ -97,8 +98,8 @@ pub(super) fn read(section: &mut Section<'_>, gates: &FeatureGates) -> Tls {
 
 fn known_suite(name: String) -> Result<&'static str, String> {
     let mut known = SUITES.into_iter().map(|(name, _)| name).chain(TLS13_SUITES).chain(OLD_SUITES);
-    let way_out = suggestion(&name, known.clone());
-    known.find(|known| *known == name).ok_or(format!("is not a known cipher suite; {way_out}"))
+    let fix = suggestion(&name, known.clone());
+    known.find(|known| *known == name).ok_or(format!("is not a known cipher suite; {fix}"))
 }
 
 fn served_suites(section: &mut Section<'_>, chosen: &[&str]) -> BTreeSet<u16> {
