@@ -105,7 +105,7 @@ metadata:
   namespace: "{{ .Release.Namespace }}"
 spec:
   commonName: kueue-root-ca
-  duration: "87600h"
+  duration: 87600h
   isCA: true
   issuerRef:
     kind: Issuer

@@ -17,16 +17,16 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".status.conditions[?(@.type==\"Available\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
       name: Available
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Degraded\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
       name: Degraded
       type: string
     name: v1
     schema:
       openAPIV3Schema:
-        description: "How Berth queues jobs on OpenShift."
+        description: How Berth queues jobs on OpenShift.
         properties:
           apiVersion:
             type: string
@@ -35,37 +35,37 @@ spec:
           metadata:
             type: object
           spec:
-            description: "What is asked for."
+            description: What is asked for.
             properties:
               config:
-                description: "These take the place of the same settings in the Configuration file."
+                description: These take the place of the same settings in the Configuration file.
                 properties:
                   admissionFairSharing:
-                    description: "Lets the LocalQueue go first that has used least. Without it, that is off."
+                    description: Lets the LocalQueue go first that has used least. Without it, that is off.
                     properties:
                       configuration:
-                        description: "Default has a half-life of 30 minutes, and no weights."
+                        description: Default has a half-life of 30 minutes, and no weights.
                         enum:
                         - Default
                         - Custom
                         type: string
                       custom:
-                        description: "The rules under the configuration Custom."
+                        description: The rules under the configuration Custom.
                         properties:
                           resourceWeights:
-                            description: "What each resource counts."
+                            description: What each resource counts.
                             items:
-                              description: "One resource."
+                              description: One resource.
                               properties:
                                 name:
-                                  description: "A resource."
+                                  description: A resource.
                                   maxLength: 317
-                                  pattern: "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
                                 weight:
-                                  description: "A number of 0 or more, in quotes. For bytes, one of 0.0001 or more is per GiB."
+                                  description: A number of 0 or more, in quotes. For bytes, one of 0.0001 or more is per GiB.
                                   maxLength: 32
-                                  pattern: "^\\+?([0-9]+\\.?[0-9]*|\\.[0-9]+)([eE][-+]?[0-9]+)?$"
+                                  pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$
                                   type: string
                               required:
                               - name
@@ -78,14 +78,14 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           usageHalfLifeTimeSeconds:
-                            description: "After this long, usage counts half."
+                            description: After this long, usage counts half.
                             format: int32
                             maximum: 31536000
                             minimum: 1
                             type: integer
                           usageSamplingIntervalSeconds:
                             default: 300
-                            description: "How often usage is stored."
+                            description: How often usage is stored.
                             format: int32
                             maximum: 3600
                             minimum: 1
@@ -97,51 +97,51 @@ spec:
                     - configuration
                     type: object
                     x-kubernetes-validations:
-                    - message: "custom goes with the configuration Custom; write both or neither"
-                      rule: "has(self.custom) == (self.configuration == 'Custom')"
+                    - message: custom goes with the configuration Custom; write both or neither
+                      rule: has(self.custom) == (self.configuration == 'Custom')
                   gangScheduling:
-                    description: "Evicts a job whose pods do not all get ready."
+                    description: Evicts a job whose pods do not all get ready.
                     properties:
                       byWorkload:
-                        description: "The rules under the policy ByWorkload."
+                        description: The rules under the policy ByWorkload.
                         properties:
                           admission:
-                            description: "Sequential admits no job until the last one's pods are ready."
+                            description: Sequential admits no job until the last one's pods are ready.
                             enum:
                             - ""
                             - Parallel
                             - Sequential
                             type: string
                           recoveryTimeoutSeconds:
-                            description: "How long they may be unready later. 0 is for ever; the default is timeoutSeconds."
+                            description: How long they may be unready later. 0 is for ever; the default is timeoutSeconds.
                             format: int32
                             maximum: 86400
                             minimum: 0
                             type: integer
                           requeuingStrategy:
-                            description: "What becomes of a job that has timed out."
+                            description: What becomes of a job that has timed out.
                             minProperties: 1
                             properties:
                               backoffBaseSeconds:
-                                description: "The first pause, which doubles each time. The default is 60."
+                                description: The first pause, which doubles each time. The default is 60.
                                 format: int32
                                 maximum: 3600
                                 minimum: 30
                                 type: integer
                               backoffMaxSeconds:
-                                description: "The longest pause. The default is 3600."
+                                description: The longest pause. The default is 3600.
                                 format: int32
                                 maximum: 7200
                                 minimum: 30
                                 type: integer
                               retryLimit:
-                                description: "How often it is queued again. The default is for ever."
+                                description: How often it is queued again. The default is for ever.
                                 format: int32
                                 maximum: 200
                                 minimum: 1
                                 type: integer
                               timeReference:
-                                description: "What decides its place in line. The default is Eviction."
+                                description: What decides its position in the queue. The default is Eviction.
                                 enum:
                                 - ""
                                 - Eviction
@@ -149,11 +149,11 @@ spec:
                                 type: string
                             type: object
                             x-kubernetes-validations:
-                            - message: "backoffBaseSeconds must not be above backoffMaxSeconds"
+                            - message: backoffBaseSeconds must not be above backoffMaxSeconds
                               rule: "!has(self.backoffBaseSeconds) || !has(self.backoffMaxSeconds) || self.backoffBaseSeconds <= self.backoffMaxSeconds"
                           timeoutSeconds:
                             default: 1800
-                            description: "How long its pods may take to get ready."
+                            description: How long its pods may take to get ready.
                             format: int32
                             maximum: 86400
                             minimum: 30
@@ -162,7 +162,7 @@ spec:
                         - admission
                         type: object
                       policy:
-                        description: "With None, no job is evicted for that."
+                        description: With None, no job is evicted for that.
                         enum:
                         - ""
                         - ByWorkloadDefaults
@@ -173,30 +173,30 @@ spec:
                     - policy
                     type: object
                     x-kubernetes-validations:
-                    - message: "byWorkload goes with the policy ByWorkload; write both or neither"
-                      rule: "has(self.byWorkload) == (self.policy == 'ByWorkload')"
+                    - message: byWorkload goes with the policy ByWorkload; write both or neither
+                      rule: has(self.byWorkload) == (self.policy == 'ByWorkload')
                   integrations:
-                    description: "What Berth queues."
+                    description: What Berth queues.
                     properties:
                       externalFrameworks:
-                        description: "Kinds whose Workloads another controller makes."
+                        description: Kinds whose Workloads another controller makes.
                         items:
-                          description: "A kind of job."
+                          description: A kind of job.
                           properties:
                             group:
-                              description: "Its API group."
+                              description: Its API group.
                               maxLength: 253
-                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             resource:
-                              description: "Its name in the plural and in lower case."
+                              description: Its name in the plural and in lower case.
                               maxLength: 63
-                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             version:
-                              description: "Its API version."
+                              description: Its API version.
                               maxLength: 63
-                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                           required:
                           - group
@@ -210,9 +210,9 @@ spec:
                         - group
                         x-kubernetes-list-type: map
                       frameworks:
-                        description: "The kinds of job that are queued."
+                        description: The kinds of job that are queued.
                         items:
-                          description: "A kind."
+                          description: A kind.
                           enum:
                           - BatchJob
                           - Pod
@@ -238,14 +238,14 @@ spec:
                         type: array
                         x-kubernetes-list-type: set
                       labelKeysToCopy:
-                        description: "Labels that a Workload gets from its job."
+                        description: Labels that a Workload gets from its job.
                         items:
-                          description: "A label."
+                          description: A label.
                           properties:
                             key:
-                              description: "The key of a label."
+                              description: The key of a label.
                               maxLength: 317
-                              pattern: "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?$"
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?$
                               type: string
                           required:
                           - key
@@ -257,27 +257,27 @@ spec:
                     - frameworks
                     type: object
                   multiKueue:
-                    description: "Stored; Berth has no MultiKueue."
+                    description: Stored; Berth has no MultiKueue.
                     properties:
                       externalFrameworks:
-                        description: "Kinds whose Workloads another controller makes."
+                        description: Kinds whose Workloads another controller makes.
                         items:
-                          description: "A kind of job."
+                          description: A kind of job.
                           properties:
                             group:
-                              description: "Its API group."
+                              description: Its API group.
                               maxLength: 253
-                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             resource:
-                              description: "Its name in the plural and in lower case."
+                              description: Its name in the plural and in lower case.
                               maxLength: 63
-                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             version:
-                              description: "Its API version."
+                              description: Its API version.
                               maxLength: 63
-                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                           required:
                           - group
@@ -292,10 +292,10 @@ spec:
                         x-kubernetes-list-type: map
                     type: object
                   preemption:
-                    description: "The rules of preemption."
+                    description: The rules of preemption.
                     properties:
                       preemptionPolicy:
-                        description: "How the queues of a cohort preempt one another."
+                        description: How the queues of a cohort preempt one another.
                         enum:
                         - ""
                         - Classical
@@ -305,44 +305,44 @@ spec:
                     - preemptionPolicy
                     type: object
                   resources:
-                    description: "How requests count as quota."
+                    description: How requests count as quota.
                     properties:
                       deviceClassMappings:
-                        description: "The resources that stand for claimed devices."
+                        description: The resources that stand for claimed devices.
                         items:
-                          description: "One resource."
+                          description: One resource.
                           properties:
                             deviceClassNames:
-                              description: "The classes that count as it."
+                              description: The classes that count as it.
                               items:
-                                description: "A DeviceClass."
+                                description: A DeviceClass.
                                 maxLength: 253
-                                pattern: "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                 type: string
                               maxItems: 8
                               minItems: 1
                               type: array
                             name:
-                              description: "The resource's name in quotas."
+                              description: The resource's name in quotas.
                               maxLength: 253
-                              pattern: "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               type: string
                             sources:
-                              description: "Stored; jobs that claim partitioned devices are held."
+                              description: Stored; jobs that claim partitioned devices are held.
                               items:
-                                description: "What is counted."
+                                description: What is counted.
                                 properties:
                                   counter:
-                                    description: "A counter of partitioned devices."
+                                    description: A counter of partitioned devices.
                                     properties:
                                       deviceSelector:
-                                        description: "The devices that have it."
+                                        description: The devices that have it.
                                         properties:
                                           cel:
-                                            description: "The test."
+                                            description: The test.
                                             properties:
                                               expression:
-                                                description: "In CEL."
+                                                description: In CEL.
                                                 maxLength: 1024
                                                 minLength: 1
                                                 type: string
@@ -350,7 +350,7 @@ spec:
                                             - expression
                                             type: object
                                           type:
-                                            description: "Its language."
+                                            description: Its language.
                                             enum:
                                             - CEL
                                             type: string
@@ -359,14 +359,14 @@ spec:
                                         - cel
                                         type: object
                                       driver:
-                                        description: "The driver that publishes it."
+                                        description: The driver that publishes it.
                                         maxLength: 253
-                                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       name:
-                                        description: "Its name."
+                                        description: Its name.
                                         maxLength: 63
-                                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                         type: string
                                     required:
                                     - name
@@ -374,7 +374,7 @@ spec:
                                     - deviceSelector
                                     type: object
                                   type:
-                                    description: "Its kind."
+                                    description: Its kind.
                                     enum:
                                     - Counter
                                     type: string
@@ -396,14 +396,14 @@ spec:
                         - name
                         x-kubernetes-list-type: map
                         x-kubernetes-validations:
-                        - message: "a device class is in two mappings; keep it in one"
-                          rule: "self.all(own, own.deviceClassNames.all(class, self.exists_one(any, class in any.deviceClassNames)))"
+                        - message: a device class is in two mappings; keep it in one
+                          rule: self.all(own, own.deviceClassNames.all(class, self.exists_one(any, class in any.deviceClassNames)))
                     type: object
                   workloadManagement:
-                    description: "Which jobs are queued."
+                    description: Which jobs are queued.
                     properties:
                       labelPolicy:
-                        description: "QueueName queues jobs with a queue label, and None all."
+                        description: QueueName queues jobs with a queue label, and None all.
                         enum:
                         - ""
                         - QueueName
@@ -417,7 +417,7 @@ spec:
                 type: object
               logLevel:
                 default: Normal
-                description: "Above Normal, every request is logged."
+                description: Above Normal, every request is logged.
                 enum:
                 - ""
                 - Normal
@@ -426,7 +426,7 @@ spec:
                 - TraceAll
                 type: string
               managementState:
-                description: "Not read."
+                description: Not read.
                 enum:
                 - ""
                 - Managed
@@ -435,13 +435,13 @@ spec:
                 - Removed
                 type: string
               observedConfig:
-                description: "Not read."
+                description: Not read.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               operatorLogLevel:
                 default: Normal
-                description: "The same as logLevel; the higher of the two counts."
+                description: The same as logLevel; the higher of the two counts.
                 enum:
                 - ""
                 - Normal
@@ -450,7 +450,7 @@ spec:
                 - TraceAll
                 type: string
               unsupportedConfigOverrides:
-                description: "Not read."
+                description: Not read.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -458,11 +458,11 @@ spec:
             - config
             type: object
           status:
-            description: "Whether it is in force."
+            description: Whether it is in force.
             properties:
               conditions:
                 items:
-                  description: "A condition."
+                  description: A condition.
                   properties:
                     lastTransitionTime:
                       format: date-time
@@ -472,7 +472,7 @@ spec:
                     reason:
                       type: string
                     status:
-                      description: "Whether it holds."
+                      description: Whether it holds.
                       enum:
                       - "True"
                       - "False"
@@ -491,7 +491,7 @@ spec:
                 x-kubernetes-list-type: map
               generations:
                 items:
-                  description: "Not written."
+                  description: Not written.
                   properties:
                     group:
                       type: string
@@ -535,8 +535,8 @@ spec:
         - spec
         type: object
         x-kubernetes-validations:
-        - message: "there is only one Kueue resource; name it cluster"
-          rule: "self.metadata.name == 'cluster'"
+        - message: there is only one Kueue resource; name it cluster
+          rule: self.metadata.name == 'cluster'
     served: true
     storage: true
     subresources:
@@ -678,7 +678,7 @@ webhooks:
       path: /mutate-openshift
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -759,7 +759,7 @@ webhooks:
       path: /mutate-openshift
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -842,13 +842,13 @@ webhooks:
       path: /mutate-openshift-part
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
-  - expression: "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in [\"Notebook\",\"InferenceService\",\"LLMInferenceService\"])"
+  - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in ["Notebook","InferenceService","LLMInferenceService"])
     name: is-part
   name: mpart.openshift.berth.dev
   namespaceSelector:
@@ -898,13 +898,13 @@ webhooks:
       path: /mutate-openshift-part
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
   - expression: "!has(object.metadata.deletionTimestamp)"
     name: not-deleted
-  - expression: "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in [\"Notebook\",\"InferenceService\",\"LLMInferenceService\"])"
+  - expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in ["Notebook","InferenceService","LLMInferenceService"])
     name: is-part
   name: mpart.legacy.berth.dev
   namespaceSelector:
@@ -956,7 +956,7 @@ webhooks:
       path: /mutate-kueue-x-k8s-io-v1beta2-clusterqueue
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -981,7 +981,7 @@ webhooks:
       path: /mutate-kueue-x-k8s-io-v1beta2-resourceflavor
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1006,7 +1006,7 @@ webhooks:
       path: /mutate-kueue-x-k8s-io-v1beta2-workload
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1031,7 +1031,7 @@ webhooks:
       path: /mutate-batch-v1-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1069,7 +1069,7 @@ webhooks:
       path: /mutate--v1-pod
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1107,7 +1107,7 @@ webhooks:
       path: /mutate-apps-v1-deployment
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1146,7 +1146,7 @@ webhooks:
       path: /mutate-apps-v1-statefulset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1185,7 +1185,7 @@ webhooks:
       path: /mutate-leaderworkerset-x-k8s-io-v1-leaderworkerset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1224,7 +1224,7 @@ webhooks:
       path: /mutate-jobset-x-k8s-io-v1alpha2-jobset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1262,7 +1262,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-jaxjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1301,7 +1301,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-paddlejob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1340,7 +1340,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-pytorchjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1379,7 +1379,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-tfjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1418,7 +1418,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-xgboostjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1457,7 +1457,7 @@ webhooks:
       path: /mutate-kubeflow-org-v2beta1-mpijob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1496,7 +1496,7 @@ webhooks:
       path: /mutate-trainer-kubeflow-org-v1alpha1-trainjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1534,7 +1534,7 @@ webhooks:
       path: /mutate-ray-io-v1-raycluster
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1573,7 +1573,7 @@ webhooks:
       path: /mutate-ray-io-v1-rayjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1612,7 +1612,7 @@ webhooks:
       path: /mutate-ray-io-v1-rayservice
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1651,7 +1651,7 @@ webhooks:
       path: /mutate-workload-codeflare-dev-v1beta2-appwrapper
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1689,7 +1689,7 @@ webhooks:
       path: /mutate-sparkoperator-k8s-io-v1beta2-sparkapplication
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1728,11 +1728,11 @@ webhooks:
       path: /mutate--v1-pod
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
-  - expression: "has(object.metadata.annotations) && 'kueue.x-k8s.io/pod-suspending-parent' in object.metadata.annotations"
+  - expression: has(object.metadata.annotations) && 'kueue.x-k8s.io/pod-suspending-parent' in object.metadata.annotations
     name: gated-by-parent
   name: mpod.of-set.berth.dev
   namespaceSelector:
@@ -1768,7 +1768,7 @@ webhooks:
       path: /mutate-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1968,7 +1968,7 @@ webhooks:
       path: /mutate-job
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2180,7 +2180,7 @@ webhooks:
       path: /validate-openshift
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2261,7 +2261,7 @@ webhooks:
       path: /validate-openshift
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2344,7 +2344,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-admissioncheck
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2370,7 +2370,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-clusterqueue
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2396,7 +2396,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-cohort
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2422,7 +2422,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-localqueue
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2448,7 +2448,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-multikueueconfig
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2474,7 +2474,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-provisioningrequestconfig
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2500,7 +2500,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-resourceflavor
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2526,7 +2526,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-topology
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2552,7 +2552,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-workload
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2579,7 +2579,7 @@ webhooks:
       path: /validate-batch-v1-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2618,7 +2618,7 @@ webhooks:
       path: /validate--v1-pod
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2659,7 +2659,7 @@ webhooks:
       path: /validate-apps-v1-deployment
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2698,7 +2698,7 @@ webhooks:
       path: /validate-apps-v1-statefulset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2737,7 +2737,7 @@ webhooks:
       path: /validate-leaderworkerset-x-k8s-io-v1-leaderworkerset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2776,7 +2776,7 @@ webhooks:
       path: /validate-jobset-x-k8s-io-v1alpha2-jobset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2815,7 +2815,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-jaxjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2854,7 +2854,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-paddlejob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2893,7 +2893,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-pytorchjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2932,7 +2932,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-tfjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2971,7 +2971,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-xgboostjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3010,7 +3010,7 @@ webhooks:
       path: /validate-kubeflow-org-v2beta1-mpijob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3049,7 +3049,7 @@ webhooks:
       path: /validate-trainer-kubeflow-org-v1alpha1-trainjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3088,7 +3088,7 @@ webhooks:
       path: /validate-ray-io-v1-raycluster
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3127,7 +3127,7 @@ webhooks:
       path: /validate-ray-io-v1-rayjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3166,7 +3166,7 @@ webhooks:
       path: /validate-ray-io-v1-rayservice
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3205,7 +3205,7 @@ webhooks:
       path: /validate-workload-codeflare-dev-v1beta2-appwrapper
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3244,7 +3244,7 @@ webhooks:
       path: /validate-sparkoperator-k8s-io-v1beta2-sparkapplication
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3283,7 +3283,7 @@ webhooks:
       path: /validate-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3490,7 +3490,7 @@ webhooks:
       path: /validate-job
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3698,7 +3698,7 @@ webhooks:
       path: /validate-pod-edit
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -3740,7 +3740,7 @@ webhooks:
       path: /validate-pod-edit
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers

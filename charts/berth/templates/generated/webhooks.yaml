@@ -20,7 +20,7 @@ webhooks:
       path: /mutate-kueue-x-k8s-io-v1beta2-clusterqueue
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -45,7 +45,7 @@ webhooks:
       path: /mutate-kueue-x-k8s-io-v1beta2-resourceflavor
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -70,7 +70,7 @@ webhooks:
       path: /mutate-kueue-x-k8s-io-v1beta2-workload
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -95,7 +95,7 @@ webhooks:
       path: /mutate-batch-v1-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -131,7 +131,7 @@ webhooks:
       path: /mutate--v1-pod
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -167,7 +167,7 @@ webhooks:
       path: /mutate-apps-v1-deployment
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -204,7 +204,7 @@ webhooks:
       path: /mutate-apps-v1-statefulset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -241,7 +241,7 @@ webhooks:
       path: /mutate-leaderworkerset-x-k8s-io-v1-leaderworkerset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -278,7 +278,7 @@ webhooks:
       path: /mutate-jobset-x-k8s-io-v1alpha2-jobset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -314,7 +314,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-jaxjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -351,7 +351,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-paddlejob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -388,7 +388,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-pytorchjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -425,7 +425,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-tfjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -462,7 +462,7 @@ webhooks:
       path: /mutate-kubeflow-org-v1-xgboostjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -499,7 +499,7 @@ webhooks:
       path: /mutate-kubeflow-org-v2beta1-mpijob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -536,7 +536,7 @@ webhooks:
       path: /mutate-trainer-kubeflow-org-v1alpha1-trainjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -572,7 +572,7 @@ webhooks:
       path: /mutate-ray-io-v1-raycluster
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -609,7 +609,7 @@ webhooks:
       path: /mutate-ray-io-v1-rayjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -646,7 +646,7 @@ webhooks:
       path: /mutate-ray-io-v1-rayservice
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -683,7 +683,7 @@ webhooks:
       path: /mutate-workload-codeflare-dev-v1beta2-appwrapper
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -719,7 +719,7 @@ webhooks:
       path: /mutate-sparkoperator-k8s-io-v1beta2-sparkapplication
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -756,11 +756,11 @@ webhooks:
       path: /mutate--v1-pod
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
-  - expression: "has(object.metadata.annotations) && 'kueue.x-k8s.io/pod-suspending-parent' in object.metadata.annotations"
+  - expression: has(object.metadata.annotations) && 'kueue.x-k8s.io/pod-suspending-parent' in object.metadata.annotations
     name: gated-by-parent
   name: mpod.of-set.berth.dev
   namespaceSelector:
@@ -794,7 +794,7 @@ webhooks:
       path: /mutate-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -992,7 +992,7 @@ webhooks:
       path: /mutate-job
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1202,7 +1202,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-admissioncheck
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1228,7 +1228,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-clusterqueue
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1254,7 +1254,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-cohort
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1280,7 +1280,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-localqueue
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1306,7 +1306,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-multikueueconfig
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1332,7 +1332,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-provisioningrequestconfig
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1358,7 +1358,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-resourceflavor
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1384,7 +1384,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-topology
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1410,7 +1410,7 @@ webhooks:
       path: /validate-kueue-x-k8s-io-v1beta2-workload
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1437,7 +1437,7 @@ webhooks:
       path: /validate-batch-v1-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1474,7 +1474,7 @@ webhooks:
       path: /validate--v1-pod
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1513,7 +1513,7 @@ webhooks:
       path: /validate-apps-v1-deployment
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1550,7 +1550,7 @@ webhooks:
       path: /validate-apps-v1-statefulset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1587,7 +1587,7 @@ webhooks:
       path: /validate-leaderworkerset-x-k8s-io-v1-leaderworkerset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1624,7 +1624,7 @@ webhooks:
       path: /validate-jobset-x-k8s-io-v1alpha2-jobset
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1661,7 +1661,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-jaxjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1698,7 +1698,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-paddlejob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1735,7 +1735,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-pytorchjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1772,7 +1772,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-tfjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1809,7 +1809,7 @@ webhooks:
       path: /validate-kubeflow-org-v1-xgboostjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1846,7 +1846,7 @@ webhooks:
       path: /validate-kubeflow-org-v2beta1-mpijob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1883,7 +1883,7 @@ webhooks:
       path: /validate-trainer-kubeflow-org-v1alpha1-trainjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1920,7 +1920,7 @@ webhooks:
       path: /validate-ray-io-v1-raycluster
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1957,7 +1957,7 @@ webhooks:
       path: /validate-ray-io-v1-rayjob
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -1994,7 +1994,7 @@ webhooks:
       path: /validate-ray-io-v1-rayservice
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2031,7 +2031,7 @@ webhooks:
       path: /validate-workload-codeflare-dev-v1beta2-appwrapper
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2068,7 +2068,7 @@ webhooks:
       path: /validate-sparkoperator-k8s-io-v1beta2-sparkapplication
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2105,7 +2105,7 @@ webhooks:
       path: /validate-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2310,7 +2310,7 @@ webhooks:
       path: /validate-job
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2516,7 +2516,7 @@ webhooks:
       path: /validate-pod-edit
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
@@ -2556,7 +2556,7 @@ webhooks:
       path: /validate-pod-edit
   failurePolicy: Ignore
   matchConditions:
-  - expression: "request.userInfo.username != \"system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager\""
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
     name: not-from-berth
   - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
     name: not-only-finalizers
