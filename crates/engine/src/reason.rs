@@ -74,7 +74,14 @@ impl Reason {
         match self {
             Self::QueueInactive | Self::Uncovered { .. } => true,
             Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.is_temporary()),
-            _ => false,
+            Self::Behind
+            | Self::Preempting
+            | Self::PreemptionCycle
+            | Self::VictimsProtected
+            | Self::QuotaKept
+            | Self::WouldDelay { .. }
+            | Self::AnotherIsStarting
+            | Self::Unschedulable { .. } => false,
         }
     }
 }

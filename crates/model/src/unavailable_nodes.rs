@@ -1,4 +1,4 @@
-//! The nodes of a flavor that take no new pods at present, such as those that are cordoned.
+//! The nodes of each flavor that take no new pods at present, for example because they are cordoned.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -14,26 +14,26 @@ pub enum NodeUnavailability {
     Cordoned,
     BeingDeleted,
     NotReady,
-    /// By this key, which Kubernetes sets and lifts by itself.
+    /// The node has a taint with this key, which Kubernetes adds and removes by itself.
     Tainted(&'static str),
 }
 
-/// A flavor with at least one closed node.
+/// A flavor with at least one unavailable node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnavailablePool {
     pub flavor: Name,
-    /// Open ones included.
+    /// The number of the flavor's nodes, available ones included.
     nodes: usize,
-    closed: BTreeMap<NodeUnavailability, usize>,
-    /// For kubectl.
+    unavailable: BTreeMap<NodeUnavailability, usize>,
+    /// The arguments that make `kubectl get nodes` list the flavor's nodes.
     selector: String,
 }
 
-/// By flavor.
+/// The flavors with unavailable nodes, by name.
 #[derive(Clone, Debug, Default)]
 pub struct UnavailablePools(BTreeMap<Name, UnavailablePool>);
 
-/// Continues "the node is ".
+/// Completes the sentence "the node is …".
 impl Display for NodeUnavailability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -47,21 +47,21 @@ impl Display for NodeUnavailability {
 
 impl UnavailablePool {
     pub fn closed_nodes(&self) -> usize {
-        self.closed.values().sum()
+        self.unavailable.values().sum()
     }
 
-    /// Whether no node of the flavor is open.
+    /// Whether every node of the flavor is unavailable.
     pub fn is_fully_unavailable(&self) -> bool {
         self.closed_nodes() == self.nodes
     }
 
-    /// Such as `cordoned or not ready`.
+    /// Why the nodes are unavailable, such as `cordoned or not ready`.
     pub fn causes(&self) -> String {
-        Vec::from_iter(self.closed.keys().map(NodeUnavailability::to_string)).join(" or ")
+        Vec::from_iter(self.unavailable.keys().map(NodeUnavailability::to_string)).join(" or ")
     }
 
     fn is_only_cordoned(&self) -> bool {
-        self.closed.keys().eq([&NodeUnavailability::Cordoned])
+        self.unavailable.keys().eq([&NodeUnavailability::Cordoned])
     }
 
     /// What an administrator can do.
@@ -70,7 +70,8 @@ impl UnavailablePool {
         format!("{verb} the nodes of flavor {}, which kubectl get nodes{} lists", self.flavor, self.selector)
     }
 
-    /// None while more than half of the nodes are open. A cordon is somebody's intent, and so only a warning.
+    /// The finding for `berth doctor`. None while more than half of the nodes are available. Cordons are deliberate, so
+    /// they are only a warning.
     pub fn finding(&self) -> Option<Finding> {
         let severity =
             if self.is_fully_unavailable() && !self.is_only_cordoned() { Check::problem } else { Check::warning };
@@ -80,32 +81,32 @@ impl UnavailablePool {
     }
 }
 
-/// For a whole pool, the words have no number that changes while a Workload waits.
+/// For a fully unavailable pool the text has no count, so that a pending Workload's message does not keep changing.
 impl Display for UnavailablePool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (flavor, causes, closed) = (&self.flavor, self.causes(), self.closed_nodes());
+        let (flavor, causes, unavailable) = (&self.flavor, self.causes(), self.closed_nodes());
         if self.is_fully_unavailable() {
             return write!(f, "every node of flavor {flavor} is {causes}");
         }
-        let verb = if closed == 1 { "is" } else { "are" };
-        write!(f, "{closed} of the {} nodes of flavor {flavor} {verb} {causes}", self.nodes)
+        let verb = if unavailable == 1 { "is" } else { "are" };
+        write!(f, "{unavailable} of the {} nodes of flavor {flavor} {verb} {causes}", self.nodes)
     }
 }
 
 impl UnavailablePools {
     pub fn of<'a>(flavors: impl Iterator<Item = &'a Flavor>, nodes: &[(&Node, Option<NodeUnavailability>)]) -> Self {
         let pool = |flavor: &Flavor| {
-            let (mut count, mut closed) = (0, BTreeMap::new());
+            let (mut count, mut unavailable) = (0, BTreeMap::new());
             for (_, unavailability) in nodes.iter().filter(|(node, _)| node.belongs_to(flavor)) {
                 count += 1;
-                unavailability.inspect(|unavailability| *closed.entry(*unavailability).or_default() += 1);
+                unavailability.inspect(|unavailability| *unavailable.entry(*unavailability).or_default() += 1);
             }
             let labels = Vec::from_iter(flavor.node_labels.iter().map(|(key, value)| format!("{key}={value}")));
             let selector = if labels.is_empty() { String::new() } else { format!(" -l {}", labels.join(",")) };
-            (!closed.is_empty()).then(|| UnavailablePool {
+            (!unavailable.is_empty()).then(|| UnavailablePool {
                 flavor: flavor.name.clone(),
                 nodes: count,
-                closed,
+                unavailable,
                 selector,
             })
         };
@@ -116,13 +117,14 @@ impl UnavailablePools {
         self.0.get(flavor)
     }
 
-    /// Those that an admission has quota of.
+    /// The pools of the flavors that an admission uses.
     pub fn of_admission(&self, admission: &Admission) -> Vec<UnavailablePool> {
         let is_granted = |pool: &&UnavailablePool| admission.resources().any(|grant| grant.flavor == pool.flavor);
         self.0.values().filter(is_granted).cloned().collect()
     }
 
-    /// The wait of a Workload in line. It names the closed pools if it has no other flavor to wait for.
+    /// The reason of a Workload in a pending queue. It blames unavailable nodes only if the Workload has no other
+    /// flavor to wait for.
     pub fn wait(&self, queue: Name, reason: Reason) -> PendingReason {
         let Reason::NoFlavor { flavors, .. } = &reason else { return PendingReason::InQueue { queue, reason } };
         let pools = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).map(|(flavor, obstacle)| {
@@ -137,7 +139,7 @@ impl UnavailablePools {
     }
 }
 
-/// Each pool in words.
+/// Describes the pools in one clause.
 pub fn in_words(pools: &[UnavailablePool]) -> String {
     Vec::from_iter(pools.iter().map(UnavailablePool::to_string)).join(", and ")
 }
@@ -148,7 +150,7 @@ mod tests {
 
     use super::*;
 
-    /// The flavor `any` has one node for each entry.
+    /// The flavor `any` gets one node for each entry.
     fn pools(unavailable: &[Option<NodeUnavailability>]) -> UnavailablePools {
         let node = Node::new("n".into(), Vec::new(), Vec::new(), &[]);
         let flavor = Flavor { name: "any".into(), ..Flavor::default() };
@@ -172,13 +174,13 @@ mod tests {
     }
 
     #[test]
-    fn a_wait_is_put_down_to_closed_nodes_only_if_no_other_flavor_may_take_the_pods() {
-        let is_for_closed_nodes = |other: Obstacle| {
+    fn unavailable_nodes_are_blamed_only_if_no_other_flavor_may_take_the_pods() {
+        let blames_nodes = |other: Obstacle| {
             let flavors = vec![("any".into(), Obstacle::NoRoom(1)), ("other".into(), other)];
             let wait = pools(&[Some(NodeUnavailability::Cordoned)])
                 .wait("q".into(), Reason::NoFlavor { pod_set: "main".into(), flavors });
             matches!(wait, PendingReason::NodesUnavailable { .. })
         };
-        assert_eq!([Obstacle::NoTopology, Obstacle::NoRoom(1)].map(is_for_closed_nodes), [true, false]);
+        assert_eq!([Obstacle::NoTopology, Obstacle::NoRoom(1)].map(blames_nodes), [true, false]);
     }
 }

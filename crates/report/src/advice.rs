@@ -1,4 +1,5 @@
-//! Warnings about what is valid, but will not work as its author expects. Without any node, none are about nodes.
+//! Warnings about objects that are valid, but will not work as their author expects. In a cluster without nodes there
+//! are no warnings about nodes.
 
 use std::sync::Arc;
 
@@ -20,8 +21,8 @@ use berth_model::pending::{NodeMismatchMessage, PROVISIONAL};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// A quota is far beyond the hardware at more than this many times what the nodes have.
-const FAR_BEYOND: Amount = 2;
+/// A quota gets a warning if it is more than this many times what the nodes have.
+const MAX_QUOTA_TO_CAPACITY: Amount = 2;
 
 pub struct Adviser<'a, Nodes> {
     pub catalog: &'a Catalog,
@@ -33,16 +34,18 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         self.nodes.clone().next().is_some()
     }
 
-    /// For a job or a Workload that is new. `said` is a warning that has been given, and is not repeated in parts.
-    pub fn on_pods(&self, namespace: &str, spec: &SpecDigest, said: Option<&str>) -> Vec<String> {
+    /// Warnings for a new job or Workload. `already_given` is a warning that was given already; parts of it are not repeated.
+    pub fn on_pods(&self, namespace: &str, spec: &SpecDigest, already_given: Option<&str>) -> Vec<String> {
         let mut warnings = self.on_sizes((namespace, &spec.queue), &spec.pod_sets, None);
-        let gist = |warning: &str| warning.splitn(4, ' ').last().unwrap_or_default().to_owned();
-        warnings.retain(|warning| said.is_none_or(|said| !said.contains(&gist(warning))));
+        let without_pod_set = |warning: &str| warning.splitn(4, ' ').last().unwrap_or_default().to_owned();
+        warnings.retain(|warning| {
+            already_given.is_none_or(|already_given| !already_given.contains(&without_pod_set(warning)))
+        });
         warnings.extend(self.on_requests(namespace, &spec.pod_sets).iter().map(Finding::on_one_line));
         warnings
     }
 
-    /// For a flavor, a queue or a cohort.
+    /// Warnings for a ResourceFlavor, a LocalQueue, a ClusterQueue or a Cohort.
     pub fn on_setup(&self, kind: &str, object: &Value) -> Vec<Finding> {
         let findings = match kind {
             ResourceFlavor::KIND => ResourceFlavor::deserialize(object).map(|flavor| self.on_flavor(&flavor)),
@@ -52,13 +55,16 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         findings.unwrap_or_default()
     }
 
-    /// For GPU pods that end up without a request for CPU or memory.
+    /// Warns of GPU pods that request no CPU or no memory, even after LimitRange defaults.
     pub fn on_requests(&self, namespace: &str, pod_sets: &[PodSetDigest]) -> Vec<Finding> {
         let warning = |pods: &PodSetDigest| {
             pods.named_resources().find(|resource| is_accelerator(resource))?;
             let profile = self.catalog.profile(namespace, pods, Additions::default())?;
-            let has = |wanted: &dyn Fn(&str) -> bool| profile.requests.iter().any(|own| wanted(&own.0) && own.1 > 0);
-            let lacking: Vec<_> = ["cpu", "memory"].into_iter().filter(|name| !has(&|own| own == *name)).collect();
+            let has = |wanted: &dyn Fn(&str) -> bool| {
+                profile.requests.iter().any(|(resource, each)| wanted(resource) && *each > 0)
+            };
+            let lacking: Vec<_> =
+                ["cpu", "memory"].into_iter().filter(|name| !has(&|resource| resource == *name)).collect();
             (has(&is_accelerator) && !lacking.is_empty()).then(|| {
                 let (name, lacking) = (&pods.name, lacking.join(" or "));
                 Check::Jobs.warning(
@@ -70,14 +76,15 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         pod_sets.iter().filter_map(warning).collect()
     }
 
-    /// For pods that no node of a flavor could hold: of those given to them, or else of those that they may get.
+    /// Warns of pods that no node of a flavor could hold. It checks the flavors of the admission `given` or, without
+    /// one, all flavors that the pods may get.
     pub fn on_sizes(
         &self,
         (namespace, local): (&str, &str),
         pod_sets: &[PodSetDigest],
         given: Option<&Admission>,
     ) -> Vec<String> {
-        let (Some((_, queue)), mut warnings) = (self.queue_behind(namespace, local), Vec::new()) else {
+        let (Some((_, queue)), mut warnings) = (self.cluster_queue_of(namespace, local), Vec::new()) else {
             return Vec::new();
         };
         for (place, pods) in pod_sets.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
@@ -88,9 +95,9 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             };
             for group in &queue.groups {
                 let (mismatches, fits_none) = self.mismatches(queue, group, &profile);
-                // A flavor that is passed over for another is not worth a word.
-                let is_told = |flavor: &Flavor| is_given(flavor) && (fits_none || given.is_some());
-                warnings.extend(mismatches.into_iter().filter(|(flavor, _)| is_told(flavor)).map(
+                // There is no warning about a flavor that the scheduler would skip for one that fits.
+                let is_reported = |flavor: &Flavor| is_given(flavor) && (fits_none || given.is_some());
+                warnings.extend(mismatches.into_iter().filter(|(flavor, _)| is_reported(flavor)).map(
                     |(flavor, mismatch)| {
                         let words = format!(
                             "Pod set {} {}",
@@ -109,13 +116,13 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         warnings
     }
 
-    /// None in a cluster without nodes.
-    fn queue_behind(&self, namespace: &str, local: &str) -> Option<(&'a Name, &'a Arc<ClusterQueue>)> {
+    /// The ClusterQueue of a LocalQueue. None in a cluster without nodes.
+    fn cluster_queue_of(&self, namespace: &str, local: &str) -> Option<(&'a Name, &'a Arc<ClusterQueue>)> {
         let name = &self.catalog.local_queue(namespace, local).filter(|_| self.has_nodes())?.spec.cluster_queue;
         self.catalog.cluster().queues.get_key_value(name.as_str())
     }
 
-    /// The flavors whose nodes cannot hold the pods, and whether that is all of them.
+    /// The flavors whose nodes cannot hold the pods, and whether that is true of every usable flavor.
     fn mismatches<'q>(
         &self,
         queue: &ClusterQueue,
@@ -126,7 +133,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             return (Vec::new(), false);
         }
         let usable = group.flavors.iter().filter(|offer| profile.constraints.obstacle(&offer.flavor).is_none());
-        let judged = usable.map(|offer| {
+        let checked = usable.map(|offer| {
             let flavor = &offer.flavor;
             let is_checked =
                 flavor.check != CapacityCheck::Off && (!flavor.awaits_nodes || flavor.check > CapacityCheck::Warn);
@@ -135,17 +142,17 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
                 is_checked.then(|| node_mismatch(self.nodes.clone(), profile, std::slice::from_ref(flavor))).flatten(),
             )
         });
-        let judged: Vec<_> = judged.collect();
-        if judged.iter().all(|(_, mismatch)| mismatch.is_none()) {
+        let checked: Vec<_> = checked.collect();
+        if checked.iter().all(|(_, mismatch)| mismatch.is_none()) {
             return (Vec::new(), false);
         }
-        let judged: Vec<_> =
-            judged.into_iter().filter(|(offer, _)| self.has_quota(queue, group, offer, profile)).collect();
-        let fits_none = judged.iter().all(|(_, mismatch)| mismatch.is_some());
-        (judged.into_iter().filter_map(|(offer, mismatch)| Some((&*offer.flavor, mismatch?))).collect(), fits_none)
+        let checked: Vec<_> =
+            checked.into_iter().filter(|(offer, _)| self.has_quota(queue, group, offer, profile)).collect();
+        let fits_none = checked.iter().all(|(_, mismatch)| mismatch.is_some());
+        (checked.into_iter().filter_map(|(offer, mismatch)| Some((&*offer.flavor, mismatch?))).collect(), fits_none)
     }
 
-    /// Whether the queue has, or might borrow, some of all that the pods need of the flavor.
+    /// Whether the queue owns, or could borrow, some quota in this flavor for every resource that the pods request.
     fn has_quota(
         &self,
         queue: &ClusterQueue,
@@ -187,23 +194,21 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         })
     }
 
-    /// For budgets that nothing will ever draw on.
+    /// Warns of budgets for resources that the LocalQueue's ClusterQueue does not cover.
     fn on_local_queue(&self, local: &LocalQueue) -> Vec<Finding> {
         let Some(queue) = self.catalog.cluster_queues.get(&local.spec.cluster_queue) else { return Vec::new() };
         let covered = || queue.spec.covered_resources().map(String::as_str);
         let budgets = annotations::budgets(&local.metadata, &mut Problems::default());
         let idle = budgets.iter().filter(|budget| !covered().any(|resource| budget.is_for(resource)));
         let warning = |budget: &Budget| {
-            let (name, way_out) = (&local.spec.cluster_queue, suggestion(&budget.resource, covered()));
-            Check::Queues.warning(
-                format!("The budget {budget} is for a resource that ClusterQueue {name} does not cover"),
-                way_out,
-            )
+            let (name, hint) = (&local.spec.cluster_queue, suggestion(&budget.resource, covered()));
+            Check::Queues
+                .warning(format!("The budget {budget} is for a resource that ClusterQueue {name} does not cover"), hint)
         };
         idle.map(warning).collect()
     }
 
-    /// For the quotas of a ClusterQueue or a Cohort.
+    /// Warns of flavors without nodes, and of quotas far above the nodes' capacity, in a ClusterQueue or a Cohort.
     fn on_quotas(&self, groups: &[resources::ResourceGroup]) -> Vec<Finding> {
         let mut warnings = Vec::new();
         for offer in groups.iter().flat_map(|group| &group.flavors) {
@@ -216,10 +221,10 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             }
             for quota in &offer.resources {
                 let (resource, nominal) =
-                    (&quota.name, quota.nominal_quota.parse().map_or(0, |own| amount(&quota.name, own)));
+                    (&quota.name, quota.nominal_quota.parse().map_or(0, |exact| amount(&quota.name, exact)));
                 let present: Amount = nodes.iter().map(|node| node.allocatable(resource)).sum();
-                // Other resources that no node has may be made up for quota alone, such as credits.
-                if nominal > FAR_BEYOND * present && (present > 0 || is_accelerator(resource)) {
+                // A resource that no node has, other than an accelerator, may exist only for quota, such as credits.
+                if nominal > MAX_QUOTA_TO_CAPACITY * present && (present > 0 || is_accelerator(resource)) {
                     let text = format!(
                         "The quota of {resource} {} in flavor {} is far beyond the {} that its {} node(s) have",
                         quota.nominal_quota,

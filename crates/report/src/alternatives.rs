@@ -1,4 +1,4 @@
-//! Changes to a waiting job that might let it start now. The engine says which of them would.
+//! Finds changes to a pending job that would let it start now. Each candidate is tried on the engine.
 
 use std::sync::Arc;
 
@@ -8,18 +8,18 @@ use berth_model::amounts::{dearest, flavors_in_words, size_in_words};
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
 
-/// A job is offered at most an eighth of its size, or eight times its pods.
+/// A job is shrunk by these factors, or split into this many times its pods.
 const FACTORS: [u32; 3] = [2, 4, 8];
 const MAX_OTHER_QUEUES: usize = 4;
 const MINUTE: Time = 60_000;
 
-/// Each change as what its user would do, and the Workload that comes of it.
+/// Each candidate change: the advice to the user, and the Workload that would result.
 type Changes = Vec<(String, Arc<Workload>)>;
 
 pub struct Alternatives {
     workload: Arc<Workload>,
     queues: Changes,
-    /// Whether an admission check could still turn it away.
+    /// Whether the job's ClusterQueue has admission checks, which could still reject it.
     is_checked: bool,
 }
 
@@ -27,7 +27,7 @@ fn divided(requests: &[(Name, Amount)], by: u32) -> Vec<(Name, Amount)> {
     requests.iter().map(|(resource, each)| (resource.clone(), (each - 1).div_euclid(by.into()) + 1)).collect()
 }
 
-/// None unless each pod's GPUs can be divided so.
+/// Divides each pod's requests by `by`. None unless the pod's GPUs divide evenly.
 fn with_smaller_pods(pods: &PodSet, by: u32) -> Option<PodSet> {
     dearest(&pods.requests).filter(|(resource, each)| is_accelerator(resource) && each % Amount::from(by) == 0)?;
     let profile = pods.profile.as_deref().map(|profile| {
@@ -45,12 +45,12 @@ impl Alternatives {
     pub fn new(catalog: &Catalog, (namespace, spec): (&str, &SpecDigest), workload: Arc<Workload>) -> Self {
         let has_checks = |queue: &str| {
             let strategy =
-                catalog.cluster_queues.get(queue).and_then(|own| own.spec.admission_checks_strategy.as_ref());
-            strategy.is_some_and(|own| !own.admission_checks.is_empty())
+                catalog.cluster_queues.get(queue).and_then(|queue| queue.spec.admission_checks_strategy.as_ref());
+            strategy.is_some_and(|strategy| !strategy.admission_checks.is_empty())
         };
         let in_queue = |local: &String| {
             let moved = catalog.contender(namespace, &SpecDigest { queue: local.clone(), ..spec.clone() }, &[]).ok()?;
-            // The engine knows of neither budgets nor checks.
+            // The engine does not evaluate budgets or admission checks here, so such queues are not suggested.
             let is_open = catalog.budgets(namespace, local).is_empty() && !has_checks(&moved.queue);
             (moved.queue != workload.queue && is_open).then(|| {
                 let moved = Workload { queued_at: workload.queued_at, time_limit: workload.time_limit, ..moved };
@@ -65,7 +65,7 @@ impl Alternatives {
         }
     }
 
-    /// The same GPUs in more pods, and then less of everything.
+    /// Other sizes: first the same GPUs in more pods, then a smaller job.
     fn sizes(&self) -> Changes {
         let [pods] = &*self.workload.pod_sets else { return Vec::new() };
         let split = |by| with_count(with_smaller_pods(pods, by)?, pods.count.checked_mul(by)?);
@@ -78,7 +78,7 @@ impl Alternatives {
         FACTORS.map(split).into_iter().chain(FACTORS.map(shrunk)).flatten().map(change).collect()
     }
 
-    /// Short enough to end before its queue's reservation.
+    /// A time limit that lets the job end before its queue's backfill reservation.
     fn limits(&self, engine: &Engine, now: Time) -> Option<(String, Arc<Workload>)> {
         let gap = (engine.reservation(&self.workload.queue)?.at? - now - MINUTE) / MINUTE * MINUTE;
         let span = duration::format(std::time::Duration::from_millis(u64::try_from(gap).ok().filter(|gap| *gap > 0)?));
@@ -86,7 +86,7 @@ impl Alternatives {
         Some((format!("limit it to {span} (label {}={}), and run", keys::TIME_LIMIT, gap / 1000), Arc::new(limited)))
     }
 
-    /// Of each sort of change, the mildest that works.
+    /// For each kind of change (time limit, size, queue), the smallest change that starts the job.
     pub fn that_start_now(self, engine: &Engine, id: WorkloadId, now: Time) -> Vec<String> {
         let working = |changes: Changes| {
             let (place, admission) = engine.first_to_start(id, changes.iter().map(|(_, workload)| workload))?;

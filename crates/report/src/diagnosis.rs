@@ -1,4 +1,6 @@
-//! What lies at the root of a wait, whose move it is, and what that move would be.
+//! Turns the reason why a job is pending into advice: who must act, and what they can do.
+//!
+//! `berth_model::pending` says how to add a reason.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -16,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub const CANNOT_START: &str = "As things stand, this job can never start";
 
-/// The most names that a way out offers.
+/// The most names that one piece of advice lists.
 const MAX_CHOICES: usize = 8;
 
 /// Who must act for the job to start.
@@ -55,7 +57,7 @@ impl Diagnosis {
     }
 }
 
-/// On one line, for warnings and Events.
+/// The diagnosis on one line, for warnings and Events.
 impl Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.cause)?;
@@ -64,20 +66,20 @@ impl Display for Diagnosis {
     }
 }
 
-/// The name that was probably meant, or else those that there are.
+/// The known name that is closest to `wrong`, or else a list of the known names.
 fn choices<'a>(wrong: &str, known: impl Iterator<Item = &'a String> + Clone) -> Option<String> {
     let names = known.map(String::as_str);
     let listed = || Some(Vec::from_iter(names.clone().take(MAX_CHOICES)).join(" or ")).filter(|all| !all.is_empty());
     nearest(wrong, names.clone()).map(str::to_owned).or_else(listed)
 }
 
-fn meant<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
+fn did_you_mean<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
     nearest(wrong, known.map(String::as_str)).map(|name| format!(", or write {name} in its place")).unwrap_or_default()
 }
 
-pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &PendingReason) -> Diagnosis {
-    let of = |mover| Diagnosis::new(mover, wait);
-    match wait {
+pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> Diagnosis {
+    let of = |mover| Diagnosis::new(mover, pending);
+    match pending {
         PendingReason::NoQueueNamed => without_queue(catalog, namespace, "", "It names no LocalQueue"),
         PendingReason::NoLocalQueue { name, .. } => without_queue(
             catalog,
@@ -89,13 +91,15 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &PendingReason) -> Dia
         PendingReason::LocalQueueStopped(name) => {
             of(Actor::Administrator).administrator_can(format!("run: berth resume localqueue {name} -n {namespace}"))
         }
-        PendingReason::NoClusterQueue { name, .. } => of(Actor::Administrator)
-            .administrator_can(format!("create ClusterQueue {name}{}", meant(name, catalog.cluster_queues.keys()))),
+        PendingReason::NoClusterQueue { name, .. } => of(Actor::Administrator).administrator_can(format!(
+            "create ClusterQueue {name}{}",
+            did_you_mean(name, catalog.cluster_queues.keys())
+        )),
         PendingReason::ClusterQueueInactive { name, why } => {
             of(Actor::Administrator).administrator_can(activation_step(catalog, name, why))
         }
         PendingReason::NamespaceNotSelected { queue, .. } => {
-            let wanted = catalog.cluster_queues.get(queue).and_then(|own| own.spec.namespace_selector.as_ref());
+            let wanted = catalog.cluster_queues.get(queue).and_then(|queue| queue.spec.namespace_selector.as_ref());
             of(Actor::Administrator).administrator_can(match wanted.map(selector::to_string) {
                 Some(labels) => format!("label namespace {namespace} to match {labels}, or widen that selector"),
                 None => format!("give ClusterQueue {queue} a namespaceSelector; {{}} matches all"),
@@ -111,7 +115,7 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &PendingReason) -> Dia
             of(Actor::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))
         }
         PendingReason::ResourceQuota(violation) => {
-            Diagnosis { cause: wait.to_string(), ..diagnose_quota_violation(violation, namespace) }
+            Diagnosis { cause: pending.to_string(), ..diagnose_quota_violation(violation, namespace) }
         }
         PendingReason::MissingPods => {
             of(Actor::User).user_can("make new pods in the place of those that failed or were deleted")
@@ -126,22 +130,54 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, wait: &PendingReason) -> Dia
         PendingReason::Devices { .. } | PendingReason::BudgetSpent { .. } | PendingReason::UnreadableKind(_) => {
             of(Actor::Administrator)
         }
-        PendingReason::InQueue { queue, reason } if reason.is_permanent() => {
-            impossibility(catalog, of(Actor::User), queue, reason)
-        }
-        PendingReason::InQueue { reason: Reason::Unschedulable { flavors, .. }, .. } => {
-            let may_grow = flavors.iter().any(|(_, mismatch)| mismatch.lacks_pool());
-            let obstacles = flavors.iter().map(|(name, mismatch)| (name.clone(), Obstacle::Nodes(mismatch.clone())));
-            let diagnosis = of(if may_grow { Actor::Administrator } else { Actor::User });
-            Diagnosis { user_can: steps(&Vec::from_iter(obstacles), way_around), ..diagnosis }.administrator_can(
-                format!("add such a node, or set {} on the flavor if its pool can grow one", keys::NODE_SHAPES),
-            )
-        }
-        PendingReason::InQueue { .. } | PendingReason::FailedChecks(_) => of(Actor::Nobody),
+        PendingReason::FailedChecks(_) => of(Actor::Nobody),
+        PendingReason::InQueue { queue, reason } => diagnose_in_queue(catalog, of(Actor::Nobody), queue, reason),
     }
 }
 
-/// None for a job that is queued, unless an ancestor is.
+/// Adds the actor and the advice for a reason that the scheduler found.
+fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reason: &Reason) -> Diagnosis {
+    let by = |mover| Diagnosis { mover, ..diagnosis.clone() };
+    match reason {
+        Reason::QueueInactive => by(Actor::Administrator),
+        Reason::Uncovered { resource, .. } => {
+            let covered =
+                catalog.cluster_queues.get(queue).into_iter().flat_map(|queue| queue.spec.covered_resources());
+            by(Actor::User)
+                .user_can(format!("drop its request for {resource}{}", did_you_mean(resource, covered)))
+                .administrator_can(format!("add {resource} to the quota of ClusterQueue {queue}"))
+        }
+        Reason::NoFlavor { flavors, .. } if reason.is_permanent() => {
+            let user_can = steps(flavors, user_step);
+            let administrator_can = steps(flavors, |obstacle| match obstacle {
+                Obstacle::TooLarge(_) => Some("raise the queue's quota of".to_owned()),
+                Obstacle::Nodes(NodeMismatch::NoNode) => Some("add nodes to".to_owned()),
+                _ => None,
+            });
+            let mover = if user_can.is_empty() { Actor::Administrator } else { Actor::User };
+            Diagnosis { mover, user_can, administrator_can, ..diagnosis }
+        }
+        Reason::Unschedulable { flavors, .. } => {
+            let may_grow = flavors.iter().any(|(_, mismatch)| mismatch.lacks_pool());
+            let obstacles = flavors.iter().map(|(name, mismatch)| (name.clone(), Obstacle::Nodes(mismatch.clone())));
+            let mover = if may_grow { Actor::Administrator } else { Actor::User };
+            Diagnosis { mover, user_can: steps(&Vec::from_iter(obstacles), user_step), ..diagnosis }.administrator_can(
+                format!("add such a node, or set {} on the flavor if its pool can grow one", keys::NODE_SHAPES),
+            )
+        }
+        // These pass by themselves.
+        Reason::Behind
+        | Reason::Preempting
+        | Reason::PreemptionCycle
+        | Reason::VictimsProtected
+        | Reason::QuotaKept
+        | Reason::WouldDelay { .. }
+        | Reason::AnotherIsStarting
+        | Reason::NoFlavor { .. } => diagnosis,
+    }
+}
+
+/// Why a job is not queued. None if it should be queued, either by itself or through an ancestor.
 pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Option<Diagnosis> {
     let (settings, kind) = (&catalog.settings, job.kind);
     let by_administrator =
@@ -171,14 +207,18 @@ fn without_queue(catalog: &Catalog, namespace: &str, wrong: &str, cause: impl Di
     }
 }
 
-/// What makes an inactive ClusterQueue active.
+/// What an administrator can do to activate an inactive ClusterQueue.
 pub fn activation_step(catalog: &Catalog, queue: &str, why: &InactiveReason) -> String {
     let first = |names: &[String]| names.first().cloned().unwrap_or_default();
     match why {
         InactiveReason::Stopped => format!("run: berth resume clusterqueue {queue}"),
         InactiveReason::Terminating => "point its LocalQueues to another ClusterQueue".to_owned(),
         InactiveReason::MissingFlavors(names) => {
-            format!("create ResourceFlavor {}{}", names.join(" and "), meant(&first(names), catalog.flavors.keys()))
+            format!(
+                "create ResourceFlavor {}{}",
+                names.join(" and "),
+                did_you_mean(&first(names), catalog.flavors.keys())
+            )
         }
         InactiveReason::MissingChecks(names) => format!("create AdmissionCheck {}", names.join(" and ")),
         InactiveReason::MissingTopologies(names) => format!("create Topology {}", names.join(" and ")),
@@ -188,27 +228,6 @@ pub fn activation_step(catalog: &Catalog, queue: &str, why: &InactiveReason) -> 
             format!("run: kubectl edit clusterqueue {queue}")
         }
     }
-}
-
-fn impossibility(catalog: &Catalog, mut diagnosis: Diagnosis, queue: &str, reason: &Reason) -> Diagnosis {
-    if let Reason::Uncovered { resource, .. } = reason {
-        let covered = catalog.cluster_queues.get(queue).into_iter().flat_map(|own| own.spec.covered_resources());
-        return diagnosis
-            .user_can(format!("drop its request for {resource}{}", meant(resource, covered)))
-            .administrator_can(format!("add {resource} to the quota of ClusterQueue {queue}"));
-    }
-    if let Reason::NoFlavor { flavors, .. } = reason {
-        diagnosis.user_can = steps(flavors, way_around);
-        diagnosis.administrator_can = steps(flavors, |obstacle| match obstacle {
-            Obstacle::TooLarge(_) => Some("raise the queue's quota of".to_owned()),
-            Obstacle::Nodes(NodeMismatch::NoNode) => Some("add nodes to".to_owned()),
-            _ => None,
-        });
-    }
-    if diagnosis.user_can.is_empty() {
-        diagnosis.mover = Actor::Administrator;
-    }
-    diagnosis
 }
 
 pub fn diagnose_quota_violation(violation: &QuotaViolation, namespace: &str) -> Diagnosis {
@@ -227,7 +246,7 @@ pub fn diagnose_quota_violation(violation: &QuotaViolation, namespace: &str) -> 
     }
 }
 
-/// Each step once, followed by the flavors that it is for.
+/// Lists each distinct step once, followed by the flavors that it applies to.
 fn steps(flavors: &[(Name, Obstacle)], step: impl Fn(&Obstacle) -> Option<String>) -> Vec<String> {
     let mut all = BTreeMap::<_, Vec<&str>>::new();
     for (flavor, obstacle) in flavors {
@@ -236,7 +255,7 @@ fn steps(flavors: &[(Name, Obstacle)], step: impl Fn(&Obstacle) -> Option<String
     all.into_iter().map(|(step, flavors)| format!("{step} {}", flavors.join(" or "))).collect()
 }
 
-fn way_around(obstacle: &Obstacle) -> Option<String> {
+fn user_step(obstacle: &Obstacle) -> Option<String> {
     let most = |shortages: &[Shortage]| {
         let each = shortages.iter().map(|short| (short.offered > 0).then(|| in_words(&short.resource, short.offered)));
         each.collect::<Option<Vec<_>>>().map(|all| all.join(" and "))
@@ -264,7 +283,7 @@ fn way_around(obstacle: &Obstacle) -> Option<String> {
     Some(step + ", to run on")
 }
 
-/// What keeps a Workload from one flavor, with the numbers of the moment.
+/// Why a Workload cannot get one flavor, with the current usage.
 pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstacle): &(Name, Obstacle)) -> String {
     let shortage = |Shortage { resource, asked, offered }: &Shortage| {
         let number = |amount| match is_bytes(resource) {
@@ -272,21 +291,22 @@ pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstac
             false => in_units(resource, amount).to_string(),
         };
         let needs = format!("needs {}, with {} free", in_words(resource, *asked), number(*offered));
-        let Some(own) = balances.iter().find(|own| (&own.flavor, &own.resource) == (flavor, resource)) else {
+        let Some(balance) = balances.iter().find(|balance| (&balance.flavor, &balance.resource) == (flavor, resource))
+        else {
             return needs;
         };
-        let lent = if own.lends > 0 { format!(", has lent {}", number(own.lends)) } else { String::new() };
-        let rest = match offered - (own.owns - own.uses - own.lends).max(0) {
+        let lent = if balance.lends > 0 { format!(", has lent {}", number(balance.lends)) } else { String::new() };
+        let rest = match offered - (balance.owns - balance.uses - balance.lends).max(0) {
             more @ 1.. => format!("can borrow {}", number(more)),
             _ => "there is nothing to borrow".to_owned(),
         };
-        format!("{needs}: {queue} uses {} of its {}{lent}, and {rest}", number(own.uses), number(own.owns))
+        format!("{needs}: {queue} uses {} of its {}{lent}, and {rest}", number(balance.uses), number(balance.owns))
     };
-    let plain = fmt::from_fn(|f| write_obstacle(f, flavor, obstacle));
+    let message = fmt::from_fn(|f| write_obstacle(f, flavor, obstacle));
     match obstacle {
         Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join("; "),
-        Obstacle::NoRoom(_) => format!("it {plain}"),
-        Obstacle::NoNodeYet(_) => format!("not until its pool grows: it {plain}"),
-        _ => format!("never: it {plain}"),
+        Obstacle::NoRoom(_) => format!("it {message}"),
+        Obstacle::NoNodeYet(_) => format!("not until its pool grows: it {message}"),
+        _ => format!("never: it {message}"),
     }
 }

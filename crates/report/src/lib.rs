@@ -1,4 +1,4 @@
-//! What Berth tells people: messages, explanations, plans and the JSON of each report. Nothing here touches the network.
+//! What Berth tells users: messages, explanations, plans and the JSON of each report. Nothing here uses the network.
 
 pub mod advice;
 pub mod alternatives;

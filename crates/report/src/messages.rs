@@ -1,4 +1,6 @@
-//! Messages about a Workload, other than its reason for waiting.
+//! Messages about a Workload's state and its preemption.
+//!
+//! The reasons why a Workload is pending have their messages in `berth_model::pending`, which says how to add one.
 
 use berth_engine::PreemptionCause;
 
@@ -7,11 +9,11 @@ pub const AWAITING_CHECKS: &str = "It has its quota, and waits for its admission
 pub const BEING_ADMITTED: &str = "It is being admitted";
 pub const READING_NODES: &str = "Waiting until Berth has read the nodes and their pods";
 
-/// Goes before the message of an eviction once the Workload has quota again.
+/// The prefix of an eviction's message once the Workload has quota again.
 pub const EARLIER_PREFIX: &str = "Earlier: ";
 const BEFORE_UID: &str = " (UID ";
 
-/// The `reason` of the condition `Preempted`, as Kueue gives it. Kueue has no such cause as `FitsNoNode`.
+/// The `reason` of the condition `Preempted`. All are Kueue's, except `FitsNoNode`.
 pub fn preemption_code(cause: PreemptionCause) -> &'static str {
     match cause {
         PreemptionCause::Priority => "InClusterQueue",
@@ -30,7 +32,7 @@ pub fn preemption_cause(code: &str) -> Option<PreemptionCause> {
         .find(|cause| preemption_code(*cause) == code)
 }
 
-/// Continues "Preempted by a Workload of ClusterQueue X, ".
+/// Completes the sentence "Preempted by a Workload of ClusterQueue X, …".
 pub fn preemption_explanation(cause: PreemptionCause) -> &'static str {
     match cause {
         PreemptionCause::Priority => "which goes first in this queue",
@@ -49,7 +51,7 @@ pub fn preemption_message((who, uid): (&str, &str), queue: &str, cause: Preempti
     format!("Preempted by {who}{BEFORE_UID}{uid}) of ClusterQueue {queue}, {}", preemption_explanation(cause))
 }
 
-/// A message of [`preemption_message`], with the name that is found for the UID. None for any other message.
+/// Rewrites a [`preemption_message`] with the name that `name_of` finds for its UID. None for any other message.
 pub fn with_preemptor_named(message: &str, name_of: impl FnOnce(&str) -> Option<String>) -> Option<String> {
     let (uid, rest) = message.split_once(BEFORE_UID)?.1.split_once(')')?;
     Some(format!("Preempted by {}{rest}", name_of(uid).as_deref().unwrap_or("a job")))

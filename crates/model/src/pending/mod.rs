@@ -1,4 +1,17 @@
-//! Why a Workload waits: the reason as a value, and the one place where it is turned into words.
+//! Why a Workload is pending: the reason as a value, and the one place that turns it into a message.
+//!
+//! To add a reason:
+//!
+//! 1. Add a variant to [`PendingReason`], and return it from the code that finds the problem, such as
+//!    `catalog/routing.rs`.
+//! 2. Build. The compiler asks for its `category`, its `code` and its message in this file, and for the advice in
+//!    `diagnose` in the `report` crate's `diagnosis.rs`.
+//!
+//! A reason that the scheduler finds is a variant of the engine's [`Reason`] instead. The compiler then asks for its
+//! `is_permanent` in the engine, and again for its category and message here and for its advice in `diagnose`.
+//!
+//! The Workload's condition and Event, the metrics, `berth why`, `queue`, `plan` and the simulator need no change.
+//! Leave numbers that change while a Workload is pending out of a message, since each change costs a write.
 
 mod inactive;
 
@@ -42,12 +55,12 @@ pub enum PendingReason {
         namespace: String,
     },
     Invalid(Problems),
-    /// Kubernetes would refuse its pods.
+    /// The API server would reject the pods of this pod set.
     PodsRefused {
         pod_set: Name,
         violations: Vec<String>,
     },
-    /// A ResourceQuota of its namespace would refuse some of its pods.
+    /// A ResourceQuota of the Workload's namespace would reject some of its pods.
     ResourceQuota(Box<QuotaViolation>),
     Devices {
         pod_set: Name,
@@ -57,14 +70,14 @@ pub enum PendingReason {
         local: String,
         spent: SpentBudget,
     },
-    /// The API server does not show Berth the kind of its owner.
+    /// Berth cannot list the kind of the Workload's owner.
     UnreadableKind(&'static str),
     Gated(String),
-    /// Its group of pods is not whole.
+    /// Some pods of the Workload's pod group are missing.
     MissingPods,
-    /// These admission checks said Retry or Rejected while it had no quota, or was being evicted.
+    /// These admission checks reported Retry or Rejected while the Workload had no quota, or was being evicted.
     FailedChecks(Vec<String>),
-    /// It is in line, and every node of the flavors that it could get is closed.
+    /// The Workload is in its pending queue, but every node of the flavors that it could get is unavailable.
     NodesUnavailable {
         queue: Name,
         pools: Vec<UnavailablePool>,
@@ -75,7 +88,7 @@ pub enum PendingReason {
     },
 }
 
-/// Waits in a few classes, for metrics and programs.
+/// A coarse class of [`PendingReason`]. The variants' names are public, as `ground` in the JSON of `berth why`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PendingCategory {
     Quota,
@@ -87,16 +100,16 @@ pub enum PendingCategory {
     Gated,
     Backoff,
     Checks,
-    /// The job names what does not exist, or its queue is broken.
+    /// The job refers to an object that does not exist, or its queue is invalid.
     Misconfigured,
-    /// No flavor of its queue could ever hold it.
+    /// No flavor of the job's queue could ever hold the job.
     Impossible,
     #[default]
     Unjudged,
 }
 
 impl PendingCategory {
-    /// The `reason` label of the metric of waiting Workloads.
+    /// The value of the label `reason` of the metric that counts waiting Workloads.
     pub fn label(self) -> &'static str {
         match self {
             Self::Quota => "Quota",
@@ -138,10 +151,9 @@ impl PendingReason {
                 Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => PendingCategory::Turn,
                 Reason::Preempting | Reason::VictimsProtected => PendingCategory::Preemption,
                 Reason::Unschedulable { .. } => PendingCategory::Nodes,
-                Reason::NoFlavor { flavors, .. } if !flavors.iter().any(|own| matches!(own.1, Obstacle::InUse(_))) => {
-                    PendingCategory::Nodes
-                }
-                _ => PendingCategory::Quota,
+                Reason::NoFlavor { flavors, .. } if !lacks_quota(flavors) => PendingCategory::Nodes,
+                Reason::NoFlavor { .. } | Reason::PreemptionCycle | Reason::QuotaKept => PendingCategory::Quota,
+                Reason::QueueInactive | Reason::Uncovered { .. } => PendingCategory::Impossible,
             },
             Self::NoQueueNamed
             | Self::NoLocalQueue { .. }
@@ -204,7 +216,7 @@ impl Display for PendingReason {
             Self::PodsRefused { pod_set, violations } => {
                 write!(f, "Kubernetes would refuse the pods of pod set {pod_set}: {}", violations.join("; "))
             }
-            // The use of the moment is left out, so that the message need not be written again.
+            // The current usage is left out, so that the message need not be written again when the usage changes.
             Self::ResourceQuota(violation)
                 if let QuotaViolation { quota, resource, kind: ViolationKind::InUse { asked, hard, .. } } =
                     &**violation =>
@@ -243,7 +255,7 @@ impl Display for PendingReason {
                     unavailable_nodes::in_words(pools)
                 )
             }
-            Self::InQueue { queue, reason } => in_line(f, queue, reason),
+            Self::InQueue { queue, reason } => write_scheduler_reason(f, queue, reason),
         }
     }
 }
@@ -274,8 +286,13 @@ impl Display for DeviceError {
     }
 }
 
-/// These words give no number that changes while a Workload waits, so that they need not be written again.
-fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Result {
+/// Whether any flavor is blocked by quota that is in use, as opposed to only by its nodes.
+fn lacks_quota(flavors: &[(Name, Obstacle)]) -> bool {
+    flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_)))
+}
+
+/// The message for a reason that the scheduler found.
+fn write_scheduler_reason(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Result {
     match reason {
         Reason::QueueInactive => write!(f, "ClusterQueue {queue} admits nothing at present"),
         Reason::Behind => {
@@ -299,11 +316,11 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
             "Waiting for quota in ClusterQueue {queue}: what is free is kept for a Workload with a better claim to it"
         ),
         Reason::WouldDelay { has_limit } => {
-            let way_out = if *has_limit { "a shorter time limit" } else { "a time limit" };
+            let advice = if *has_limit { "a shorter time limit" } else { "a time limit" };
             write!(
                 f,
                 "Waiting for its turn in ClusterQueue {queue}: it fits, but could delay a Workload that has a \
-                 reservation; with {way_out} (label {}) it may start sooner",
+                 reservation; with {advice} (label {}) it may start sooner",
                 berth_api::keys::TIME_LIMIT
             )
         }
@@ -319,7 +336,7 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
             write!(f, ". {PROVISIONAL}")
         }
         Reason::NoFlavor { pod_set, flavors } => {
-            let opening = match flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_))) {
+            let opening = match lacks_quota(flavors) {
                 true => "Waiting for quota",
                 false if reason.is_permanent() => "Cannot start",
                 false => "Waiting for room on the nodes",
@@ -334,12 +351,12 @@ fn in_line(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Res
     }
 }
 
-fn list(shortages: &[Shortage], amount: fn(&Shortage) -> i128) -> String {
+fn list_amounts(shortages: &[Shortage], amount: fn(&Shortage) -> i128) -> String {
     let each = shortages.iter().map(|short| format!("{} {}", short.resource, quantity(&short.resource, amount(short))));
     each.collect::<Vec<_>>().join(" and ")
 }
 
-/// Continues "Pod set X ".
+/// Why no node of a flavor can hold a pod. The text completes the sentence "Pod set X …".
 pub struct NodeMismatchMessage<'a> {
     pub flavor: &'a str,
     pub mismatch: &'a NodeMismatch,
@@ -362,8 +379,10 @@ impl Display for NodeMismatchMessage<'_> {
                 )
             }
             NodeMismatch::TooLarge(shortages) => {
-                let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
-                // The flavor may have larger nodes, which the pod may not use or which lack something else.
+                let (asked, most) =
+                    (list_amounts(shortages, |short| short.asked), list_amounts(shortages, |short| short.offered));
+                // Not "the largest node": the flavor may have larger nodes that the pod may not use, or that lack
+                // another resource.
                 write!(
                     f,
                     "needs {asked} on one node, and the closest node that it may use in flavor {flavor} has {most}"
@@ -376,7 +395,7 @@ impl Display for NodeMismatchMessage<'_> {
     }
 }
 
-/// Continues "Pod set X ".
+/// Writes why a pod set cannot get a flavor. The text completes the sentence "Pod set X …".
 pub fn write_obstacle(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
     match obstacle {
         Obstacle::Taint(taint) => {
@@ -386,11 +405,12 @@ pub fn write_obstacle(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obsta
         Obstacle::Label { key, value } => write!(f, "rules out flavor {flavor}, whose nodes have {key}={value}"),
         Obstacle::RunsElsewhere => write!(f, "cannot grow on flavor {flavor}, since it runs on another"),
         Obstacle::TooLarge(shortages) => {
-            let (asked, most) = (list(shortages, |short| short.asked), list(shortages, |short| short.offered));
+            let (asked, most) =
+                (list_amounts(shortages, |short| short.asked), list_amounts(shortages, |short| short.offered));
             write!(f, "needs {asked} of flavor {flavor}, where the queue can have {most} at most")
         }
         Obstacle::InUse(shortages) => {
-            write!(f, "needs {} of flavor {flavor}, more than is free", list(shortages, |short| short.asked))
+            write!(f, "needs {} of flavor {flavor}, more than is free", list_amounts(shortages, |short| short.asked))
         }
         Obstacle::Nodes(mismatch) | Obstacle::NoNodeYet(mismatch) => NodeMismatchMessage { flavor, mismatch }.fmt(f),
         Obstacle::NoRoom(pods) => write!(f, "finds no room for its {pods} pod(s) on the nodes of flavor {flavor}"),

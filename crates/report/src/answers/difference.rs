@@ -4,7 +4,7 @@ use berth_engine::Name;
 use jiff::Timestamp;
 use serde::Serialize;
 
-/// One decision that Berth would have made otherwise.
+/// One decision of Kueue's that Berth would have made differently.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Difference {
@@ -23,12 +23,12 @@ pub struct Difference {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ShadowDecision {
-    /// Kueue admitted it.
+    /// Berth would have kept the Workload pending, and Kueue admitted it.
     Hold,
-    /// Kueue gave it other flavors, or another number of pods.
+    /// Berth would have assigned other flavors, or another number of pods.
     Reassign,
-    /// Kueue keeps it waiting.
+    /// Berth would have admitted the Workload, and Kueue keeps it pending.
     Admit,
-    /// Kueue preempted it.
+    /// Berth would have let the Workload run, and Kueue preempted it.
     Spare,
 }

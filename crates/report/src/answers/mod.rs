@@ -1,4 +1,5 @@
-//! What the aggregated API answers. As JSON, these are also the output of the commands that ask.
+//! The requests and responses of Berth's aggregated API. The responses are also the commands' `-o json` output, so
+//! field names must not change.
 
 mod difference;
 mod nodes;
@@ -21,7 +22,7 @@ pub use self::top::{Pool, Team, TeamUsage, Top, UnavailableNodes};
 pub use self::usage::{Grouping, Since, Usage, UsageQuery, UsageRow};
 pub use self::why::{Detail, FailureSummary, JobPhase, LastEviction, StoppingJob, Why, WhyQuery};
 
-/// What `berth doctor` asks the controller for.
+/// The `health` report, for `berth doctor`.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Health {
     pub findings: Vec<Finding>,

@@ -1,4 +1,5 @@
-//! Who is on which node, and which GPUs are stranded: pods wait for GPUs, but none of them fits where these are.
+//! The `nodes` report: the namespaces that use each node, and the stranded GPUs. A free GPU is stranded if pods are
+//! pending for GPUs, but none of them fits on its node.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -20,23 +21,22 @@ pub struct NodeMap {
 pub struct NodeUse {
     pub name: Name,
     pub flavors: Vec<Name>,
-    /// Whether it takes pods at present.
+    /// Whether the node takes new pods.
     pub is_open: bool,
-    /// Why it does not, such as `cordoned`.
+    /// Why the node takes no new pods, such as `cordoned`.
     #[serde(default)]
     pub closed_because: Option<String>,
-    /// Its accelerator, or else `cpu`. The amounts are of this.
+    /// The resource that all amounts refer to: the node's accelerator, or else `cpu`.
     pub resource: Name,
     pub capacity: f64,
     pub free: f64,
     pub is_stranded: bool,
-    /// By namespace.
+    /// The amount that pods request, by namespace.
     pub held: BTreeMap<Name, f64>,
-    /// In namespaces that the asker may not read.
+    /// The amount requested in namespaces that the caller may not read.
     pub held_by_others: f64,
 }
 
-/// A pod on a node.
 pub struct PodOnNode {
     pub node: Name,
     pub namespace: Name,
@@ -49,27 +49,27 @@ impl PodOnNode {
     }
 }
 
-/// What a map is drawn from.
+/// The input for a [`NodeMap`].
 pub struct NodeInventory {
     pub at: Timestamp,
-    /// Each with whether it is open.
+    /// Each node, and whether it takes new pods.
     pub nodes: Vec<(Arc<Node>, bool)>,
-    /// By the name of the node.
+    /// Why nodes take no new pods, by node name.
     pub unavailable: HashMap<Name, NodeUnavailability>,
     pub flavors: Vec<Arc<Flavor>>,
-    /// The requests of the pods that wait for GPUs.
+    /// The distinct requests of the pods that are pending for GPUs.
     pub waiting: BTreeSet<Vec<(Name, Amount)>>,
 }
 
 impl NodeInventory {
-    /// For one namespace, it has only the nodes of the flavors.
-    pub fn map(mut self, occupants: &[PodOnNode], scope: Option<&str>) -> NodeMap {
+    /// Builds the report. For the namespace `scope`, nodes outside its flavors are left out.
+    pub fn map(mut self, all_pods: &[PodOnNode], scope: Option<&str>) -> NodeMap {
         let is_possible = |requests: &Vec<(Name, Amount)>| {
             self.nodes.iter().any(|(node, _)| requests.iter().all(|(name, each)| *each <= node.allocatable(name)))
         };
         self.waiting.retain(is_possible);
         let mut by_node = HashMap::<_, Vec<_>>::new();
-        occupants.iter().for_each(|pod| by_node.entry(&pod.node).or_default().push(pod));
+        all_pods.iter().for_each(|pod| by_node.entry(&pod.node).or_default().push(pod));
         let uses = self.nodes.iter().filter_map(|(node, is_open)| {
             self.use_of((node, *is_open), by_node.get(&node.name).map_or(&[], Vec::as_slice), scope)
         });
@@ -79,24 +79,30 @@ impl NodeInventory {
     }
 
     fn use_of(&self, (node, is_open): (&Node, bool), pods: &[&PodOnNode], scope: Option<&str>) -> Option<NodeUse> {
-        let stock = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
-        let (resource, capacity) = dearest(&stock)?;
+        let allocatable = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
+        let (resource, capacity) = dearest(&allocatable)?;
         let taken = |name| pods.iter().map(|pod| pod.footprint.request(name)).sum::<Amount>();
-        let free = HashMap::<_, _>::from_iter(stock.iter().map(|(name, all)| (name, (all - taken(name)).max(0))));
+        let free = HashMap::<_, _>::from_iter(allocatable.iter().map(|(name, all)| (name, (all - taken(name)).max(0))));
         let free = |name: &Name| free.get(name).copied().unwrap_or(0);
         let fits = |requests: &Vec<(Name, Amount)>| requests.iter().all(|(name, each)| *each <= free(name));
-        let mut rivals = self.waiting.iter().filter(|own| own.iter().any(|(name, _)| name == resource)).peekable();
+        let mut pending =
+            self.waiting.iter().filter(|requests| requests.iter().any(|(name, _)| name == resource)).peekable();
         let is_stranded =
-            is_open && is_accelerator(resource) && free(resource) > 0 && rivals.peek().is_some() && !rivals.any(fits);
+            is_open && is_accelerator(resource) && free(resource) > 0 && pending.peek().is_some() && !pending.any(fits);
         let (mut held, mut held_by_others) = (BTreeMap::new(), 0.0);
         for PodOnNode { namespace, footprint, .. } in pods.iter().filter(|pod| pod.footprint.request(resource) > 0) {
             let is_known = scope.is_none_or(|scope| scope == &**namespace);
-            *if is_known { held.entry(namespace.clone()).or_default() } else { &mut held_by_others } +=
-                in_units(resource, footprint.request(resource));
+            let sum = if is_known { held.entry(namespace.clone()).or_default() } else { &mut held_by_others };
+            *sum += in_units(resource, footprint.request(resource));
         }
         Some(NodeUse {
             name: node.name.clone(),
-            flavors: self.flavors.iter().filter(|own| node.belongs_to(own)).map(|own| own.name.clone()).collect(),
+            flavors: self
+                .flavors
+                .iter()
+                .filter(|flavor| node.belongs_to(flavor))
+                .map(|flavor| flavor.name.clone())
+                .collect(),
             is_open,
             closed_because: self.unavailable.get(&node.name).map(NodeUnavailability::to_string),
             resource: resource.clone(),
@@ -119,20 +125,20 @@ mod tests {
 
     fn map(waiting: Amount, scope: Option<&str>) -> NodeUse {
         let footprint = Arc::new(Footprint::new("", std::iter::empty(), &gpus(3), Default::default()));
-        let pods = ["nlp", "vision"].map(|own| PodOnNode {
+        let pods = ["nlp", "vision"].map(|name| PodOnNode {
             node: "a".into(),
-            namespace: own.into(),
+            namespace: name.into(),
             footprint: footprint.clone(),
         });
         let nodes = vec![(Arc::new(Node::new("a".into(), Vec::new(), Vec::new(), &gpus(8))), true)];
-        let survey = NodeInventory {
+        let inventory = NodeInventory {
             at: Timestamp::UNIX_EPOCH,
             nodes,
             unavailable: HashMap::new(),
             flavors: vec![Arc::default()],
             waiting: [gpus(waiting)].into(),
         };
-        survey.map(&pods, scope).nodes.remove(0)
+        inventory.map(&pods, scope).nodes.remove(0)
     }
 
     #[test]

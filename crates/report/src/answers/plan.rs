@@ -1,4 +1,4 @@
-//! What applying some objects would do now.
+//! The request and response of `berth plan`: what would happen if some objects were applied now.
 
 use std::collections::BTreeMap;
 
@@ -12,13 +12,14 @@ use super::StartEstimate;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PlanQuery {
     pub items: Vec<Value>,
-    /// Those of the items' namespaces, as the asker has read them. They count where the controller may not list any.
+    /// The ResourceQuotas of the items' namespaces, as the caller has read them. They are used for namespaces in which
+    /// the controller knows of none.
     #[serde(default)]
     pub resource_quotas: Vec<Value>,
 }
 
 impl PlanQuery {
-    /// What the API server takes in one request.
+    /// The largest request that the API server accepts.
     pub const MAX_BYTES: usize = 3 << 20;
 }
 
@@ -27,7 +28,7 @@ pub struct Plan {
     pub at: Timestamp,
     /// New jobs first.
     pub effects: Vec<Effect>,
-    /// The effects in namespaces that the asker may not read.
+    /// Counts of the effects in namespaces that the caller may not read.
     pub elsewhere: BTreeMap<PlanOutcome, usize>,
     pub warnings: Vec<String>,
 }
@@ -37,11 +38,11 @@ pub struct Effect {
     pub namespace: Name,
     /// As `kind/name`.
     pub job: String,
-    /// Whether it is among the objects.
+    /// Whether the job is one of the plan's objects.
     pub is_new: bool,
     pub fate: PlanOutcome,
     pub detail: String,
-    /// For a new job that waits, or that starts only once others have stopped.
+    /// Set for a new job that is pending, or that starts only once its victims have stopped.
     pub start: Option<StartEstimate>,
 }
 
@@ -51,7 +52,7 @@ pub enum PlanOutcome {
     Starts,
     Waits,
     Evicted,
-    /// It could never start or, if it runs, never again.
+    /// The job could never start. If it is running, it could not start again.
     Impossible,
     NotQueued,
 }

@@ -1,4 +1,4 @@
-//! Who waits, why, and until when.
+//! The `queue` report: the pending jobs, with their reasons and start estimates.
 
 use std::collections::BTreeMap;
 
@@ -27,9 +27,10 @@ impl Default for QueueQuery {
 pub struct QueueReport {
     pub at: Timestamp,
     pub cluster_queues: Vec<QueueLength>,
-    /// By ClusterQueue, and in each in order. Last come those that have reached none, or wait for admission checks.
+    /// Grouped by ClusterQueue, in queue order. Jobs that have reached no ClusterQueue, or wait for admission checks,
+    /// come last.
     pub waiting: Vec<PendingJob>,
-    /// How many more there are beyond the limit.
+    /// How many more jobs are pending beyond the limit.
     pub omitted: usize,
 }
 
@@ -38,7 +39,7 @@ pub struct QueueLength {
     pub name: Name,
     /// `StrictFIFO`, `BestEffortFIFO`, `Easy` or `ShortestFirst`.
     pub order: String,
-    /// In all namespaces.
+    /// The number of pending Workloads, in all namespaces.
     pub waiting: usize,
 }
 
@@ -50,11 +51,11 @@ pub struct PendingJob {
     pub job: Option<String>,
     pub local_queue: String,
     pub cluster_queue: Option<Name>,
-    /// From 1. None while something keeps it out of line.
+    /// Counted from 1. None while something other than quota keeps the job out of the pending queue.
     pub position: Option<usize>,
     pub priority: i32,
     pub queued_at: Timestamp,
-    /// Of all its pods.
+    /// The sum over all pods.
     pub requests: BTreeMap<Name, Quantity>,
     pub time_limit_seconds: Option<i64>,
     pub has_reservation: bool,
@@ -65,16 +66,16 @@ pub struct PendingJob {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StartEstimate {
     pub outlook: EstimateStatus,
-    /// If everyone runs to their limit.
+    /// The start time if every job runs until its time limit.
     pub by: Option<Timestamp>,
-    /// The job whose limit that is, as `namespace/kind/name`, if the asker may know.
+    /// The job whose time limit decides `by`, as `namespace/kind/name`, if the caller may see it.
     pub after: Option<String>,
-    /// The job whose pods must have used up their grace period by then, if the asker may know.
+    /// The job whose grace period decides `by`, if the caller may see it.
     #[serde(default)]
     pub stopping: Option<String>,
-    /// If everyone runs as long as like jobs have.
+    /// The start time if every job runs as long as similar jobs have.
     pub about: Option<Timestamp>,
-    /// Why there is no time under `by`.
+    /// Why `by` is None.
     pub cause: Option<String>,
 }
 
@@ -87,7 +88,7 @@ pub enum EstimateStatus {
 }
 
 impl PendingJob {
-    /// Its job or, without one, itself, as `kind/name`.
+    /// The job as `kind/name`, or the Workload if it has no job.
     pub fn title(&self) -> String {
         self.job.clone().unwrap_or_else(|| format!("workload/{}", self.workload))
     }
@@ -114,7 +115,7 @@ impl StartEstimate {
         Self { outlook, by: None, after: None, stopping: None, about: None, cause: Some(cause.to_owned()) }
     }
 
-    /// For a Workload that is not in line. Without a hindrance, it is pausing after an eviction.
+    /// For a Workload that is not in a pending queue. If `why` is None, it is in backoff after an eviction.
     pub fn not_in_queue(why: Option<&PendingReason>) -> Self {
         match why {
             Some(PendingReason::BudgetSpent { spent, .. }) if spent.renews_at.is_some() => {
@@ -137,7 +138,7 @@ impl StartEstimate {
         Self::untimed(EstimateStatus::Unknown, "its admission checks decide")
     }
 
-    /// For a Workload in line. `name_of` names the job that it waits for, if the asker may know.
+    /// For a Workload in a pending queue. `name_of` names the job that it waits for, if the caller may see that job.
     pub fn of(
         estimate: Estimate,
         wait: Option<&PendingReason>,

@@ -1,4 +1,4 @@
-//! Who owns, uses, borrows and lends what, and whose turn is next.
+//! The `share` report: the quota that each queue and cohort owns, uses, borrows and lends, and the fair-sharing order.
 
 use std::collections::BTreeSet;
 
@@ -12,16 +12,16 @@ use serde::{Deserialize, Serialize};
 pub struct Share {
     pub cohorts: Vec<QuotaOwner>,
     pub cluster_queues: Vec<QuotaOwner>,
-    /// By ClusterQueue, and in each the lowest score first.
+    /// Sorted by ClusterQueue, and then by score, lowest first.
     pub local_queues: Vec<LocalShare>,
-    /// How the weights of resources are read, if usage is remembered.
+    /// Describes how the resource weights are read. None without admission fair sharing.
     pub weights: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct QuotaOwner {
     pub name: Name,
-    /// The cohort that it belongs to.
+    /// The parent cohort.
     pub parent: Option<Name>,
     pub balances: Vec<Balance>,
 }
@@ -43,39 +43,41 @@ pub struct LocalShare {
     pub cluster_queue: Name,
     pub admits_by_usage: bool,
     pub weight: f64,
-    /// The points over the weight. None if the ClusterQueue does not admit by usage, or the weight is zero.
+    /// The sum of the points, divided by the weight. None if the ClusterQueue does not admit by usage, or the weight is
+    /// zero.
     pub score: Option<f64>,
     pub parts: Vec<ScorePart>,
     pub waiting: usize,
-    /// Among the ClusterQueue's LocalQueues that have somebody in line, from 1. The first is next.
+    /// The rank among the ClusterQueue's LocalQueues that have pending Workloads. Rank 1 goes next.
     pub turn: Option<usize>,
-    /// The name of its first Workload in line.
+    /// The name of the Workload at the head of this LocalQueue.
     pub first: Option<Name>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ScorePart {
     pub resource: Name,
-    /// The decayed average, in CPUs, GiB or devices.
+    /// The decayed average usage, in CPUs, GiB or devices.
     pub consumed: f64,
     pub points: f64,
 }
 
 fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -> QuotaOwner {
-    let balances = engine.balances(name, is_queue).into_iter().map(|own| {
-        let [owns, uses, borrows, lends] =
-            [own.owns, own.uses, own.borrows, own.lends].map(|amount| quantity(&own.resource, amount));
-        Balance { flavor: own.flavor, resource: own.resource, owns, uses, borrows, lends }
+    let balances = engine.balances(name, is_queue).into_iter().map(|balance| {
+        let [owns, uses, borrows, lends] = [balance.owns, balance.uses, balance.borrows, balance.lends]
+            .map(|amount| quantity(&balance.resource, amount));
+        Balance { flavor: balance.flavor, resource: balance.resource, owns, uses, borrows, lends }
     });
     QuotaOwner { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
 }
 
 impl Share {
-    /// For one namespace, it has that one's LocalQueues and what lies above them. Nobody is waiting in it yet.
+    /// Builds the report, except `waiting`, `turn` and `first`, which the caller fills in. For the namespace `scope`,
+    /// it has only that namespace's LocalQueues and their ClusterQueues and cohorts.
     pub fn of(catalog: &Catalog, engine: &Engine, scope: Option<&str>) -> Self {
         let (cluster, mut local_queues) = (catalog.cluster(), Vec::new());
         for (namespace, queues) in
-            catalog.local_queues.iter().filter(|(own, _)| scope.is_none_or(|scope| scope == *own))
+            catalog.local_queues.iter().filter(|(namespace, _)| scope.is_none_or(|scope| scope == *namespace))
         {
             for (name, stored) in queues {
                 let cluster_queue = Name::from(stored.spec.cluster_queue.as_str());
@@ -102,9 +104,9 @@ impl Share {
                 });
             }
         }
-        let score = |own: &LocalShare| own.score.unwrap_or(f64::INFINITY);
+        let score = |queue: &LocalShare| queue.score.unwrap_or(f64::INFINITY);
         local_queues.sort_by(|a, b| a.cluster_queue.cmp(&b.cluster_queue).then(score(a).total_cmp(&score(b))));
-        let reached = BTreeSet::from_iter(local_queues.iter().map(|own| &own.cluster_queue));
+        let reached = BTreeSet::from_iter(local_queues.iter().map(|queue| &queue.cluster_queue));
         let queues = || cluster.queues.iter().filter(|(name, _)| scope.is_none() || reached.contains(name));
         let above = queues().filter_map(|(_, queue)| cluster.cohort_path(queue.cohort.as_ref()?).ok()).flatten();
         let cohorts = BTreeSet::from_iter(above.chain(cluster.cohorts.keys().filter(|_| scope.is_none()).cloned()));

@@ -1,4 +1,4 @@
-//! Who uses how much of which pool. Amounts are in CPUs, GiB or devices.
+//! The `top` report: each team's usage of each pool. Amounts are in CPUs, GiB or devices.
 
 use berth_engine::Name;
 use jiff::Timestamp;
@@ -19,14 +19,14 @@ pub struct Pool {
     pub resource: Name,
     pub is_accelerator: bool,
     pub nodes: usize,
-    /// Closed nodes included.
+    /// Includes unavailable nodes.
     pub capacity: f64,
-    /// The part of it that takes no new pods at present.
+    /// The nodes that take no new pods at present.
     #[serde(default)]
     pub closed: Option<UnavailableNodes>,
-    /// Of all ClusterQueues and cohorts.
+    /// The sum over all ClusterQueues and cohorts.
     pub quota: f64,
-    /// By all teams, those too that the asker may not know.
+    /// The sum over all teams, including those that the caller may not see.
     pub used: f64,
 }
 
@@ -44,7 +44,7 @@ pub struct Team {
     pub namespace: String,
     pub local_queue: String,
     pub cluster_queue: String,
-    /// Workloads that hold quota.
+    /// The number of Workloads that hold quota.
     pub running: i32,
     pub waiting: i32,
     pub uses: Vec<TeamUsage>,
@@ -59,7 +59,7 @@ pub struct TeamUsage {
 
 impl Team {
     pub fn amount_in(&self, pool: &Pool) -> f64 {
-        let own = self.uses.iter().find(|own| (&own.flavor, &own.resource) == (&pool.flavor, &pool.resource));
-        own.map_or(0.0, |own| own.amount)
+        let usage = self.uses.iter().find(|usage| (&usage.flavor, &usage.resource) == (&pool.flavor, &pool.resource));
+        usage.map_or(0.0, |usage| usage.amount)
     }
 }

@@ -1,4 +1,4 @@
-//! Resource-hours, summed as asked.
+//! The `usage` report: resource-hours, grouped as the caller asks.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -23,7 +23,7 @@ pub enum Grouping {
     Day,
 }
 
-/// The record goes by whole days, so both stand for the start of a day in UTC.
+/// The start of the report. Usage is recorded by day, so it is rounded down to midnight in UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Since {
@@ -46,7 +46,7 @@ pub struct Usage {
     pub rows: Vec<UsageRow>,
 }
 
-/// Of the first four fields, it has those that the grouping tells apart.
+/// Of `day`, `namespace`, `queue` and `flavor`, only the fields that the grouping uses are set.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct UsageRow {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,7 +61,7 @@ pub struct UsageRow {
     /// `hours`, or `GiB-hours` for bytes.
     pub unit: Name,
     pub hours: f64,
-    /// In runs that were preempted.
+    /// The hours of runs that ended in preemption.
     pub lost_hours: f64,
 }
 
@@ -119,7 +119,7 @@ impl From<Since> for String {
 }
 
 impl Usage {
-    /// Of one namespace, or of all.
+    /// The report for one namespace, or with None for all.
     pub fn of(
         ledger: &UsageLedger,
         namespace: Option<&str>,

@@ -1,4 +1,4 @@
-//! Why one job is where it is.
+//! The `why` report: the state of one job, and the reason for it.
 
 use berth_engine::Name;
 use berth_model::pending::PendingCategory;
@@ -18,36 +18,36 @@ pub struct WhyQuery {
 pub struct Why {
     pub at: Timestamp,
     pub namespace: Name,
-    /// As `kind/name`. For a child of a queued job, that job.
+    /// As `kind/name`. If the caller asked about a child of a queued job, this is the queued job.
     pub job: String,
     pub workload: Option<Name>,
     pub stage: JobPhase,
-    /// While it waits.
+    /// Set while the job is pending.
     pub ground: Option<PendingCategory>,
-    /// When that stage began.
+    /// When the job entered `stage`.
     pub since: Option<Timestamp>,
-    /// Its size, in words. Once it has quota, that is the size that it was admitted with.
+    /// The job's size, in words. Once the job has quota, this is the admitted size.
     pub asks: Option<String>,
     pub local_queue: Option<String>,
     pub cluster_queue: Option<Name>,
-    /// From 1.
+    /// The position in the queue, counted from 1.
     pub position: Option<usize>,
     pub line_length: Option<usize>,
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
-    /// What keeps it from each flavor. Together they say what the cause does, with the numbers of the moment.
+    /// Why the job cannot get each flavor. This restates the diagnosis's cause, with current numbers.
     pub flavors: Vec<Detail>,
-    /// Who is in its way, its checks, its pods.
+    /// Further facts: the jobs ahead of this one, its admission checks, its pods.
     pub details: Vec<Detail>,
     pub earlier: Option<LastEviction>,
     pub start: Option<StartEstimate>,
-    /// The jobs that it has preempted and waits for or, while it is stopping, itself.
+    /// The victims that this job waits for, or the job itself while it is stopping.
     #[serde(default)]
     pub stopping: Vec<StoppingJob>,
-    /// How its pods have failed, the latest first.
+    /// How the job's pods have failed, latest first.
     #[serde(default)]
     pub failures: Vec<FailureSummary>,
-    /// When Kubernetes replaces or restarts a pod that has failed, at the earliest.
+    /// The earliest time at which Kubernetes replaces or restarts a failed pod.
     #[serde(default)]
     pub next_try: Option<Timestamp>,
 }
@@ -58,10 +58,10 @@ pub enum JobPhase {
     #[default]
     NotQueued,
     Waiting,
-    /// It is admitted, and some of its pods do not run.
+    /// The job is admitted, and some of its pods are not running.
     Starting,
     Running,
-    /// It is evicted, and holds its quota until its pods have stopped.
+    /// The job is evicted, and holds its quota until its pods have stopped.
     Stopping,
     Deactivated,
     Finished,
@@ -76,34 +76,33 @@ pub struct Detail {
 /// A job that was told to stop, and still holds its quota.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoppingJob {
-    /// As `namespace/kind/name`, if the asker may know.
+    /// As `namespace/kind/name`, if the caller may see the job.
     pub job: Option<String>,
     /// The end of its pods' grace period.
     pub by: Timestamp,
-    /// Whether that has passed by a minute or more.
+    /// Whether `by` passed a minute or more ago.
     pub is_overdue: bool,
 }
 
-/// One way in which pods have failed.
+/// The pod failures that have one cause.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailureSummary {
     /// Such as `container main was OOMKilled (exit code 137)`.
     pub cause: String,
-    /// Kubernetes keeps only the last cause of a container that is restarted, so all its failures count under that.
+    /// Kubernetes keeps only the last cause of a restarted container, so all its failures count under that cause.
     pub times: u64,
     pub last_at: Option<Timestamp>,
     /// The pod that failed last in this way.
     pub pod: String,
 }
 
-/// Its last eviction.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LastEviction {
     pub at: Option<Timestamp>,
     pub text: String,
-    /// Of all its evictions.
+    /// The number of all the job's evictions.
     pub times: i32,
-    /// What the run had used of its GPUs or, without any, its CPUs, such as `3.2 GPU-hours`.
+    /// The GPU time, or without GPUs the CPU time, that the evicted run had used, such as `3.2 GPU-hours`.
     pub lost: Option<String>,
 }
 

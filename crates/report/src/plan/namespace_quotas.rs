@@ -1,4 +1,4 @@
-//! Holds the jobs of a plan against the ResourceQuotas of their namespaces, as the controller does before it admits one.
+//! Checks the jobs of a plan against their namespaces' ResourceQuotas, as the controller does before an admission.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,12 +13,12 @@ use serde_json::Value;
 
 use super::{PlannedWorkload, Planner};
 
-/// By namespace.
+/// ResourceQuotas by namespace.
 #[derive(Clone, Default)]
 pub struct NamespaceQuotas(pub BTreeMap<Name, Vec<ResourceQuotaDigest>>);
 
 impl NamespaceQuotas {
-    /// Takes those that the asker has read, for the namespaces of which the controller knows none.
+    /// Adds the ResourceQuotas that the caller has read, for the namespaces in which the controller knows of none.
     pub(super) fn supplement(&mut self, stored: &[Value]) {
         let unknown = Vec::from_iter(stored.iter().filter(|object| !self.0.contains_key(namespace_of(object))));
         for object in unknown {
@@ -26,7 +26,7 @@ impl NamespaceQuotas {
         }
     }
 
-    /// Puts an object of the plan in the place of its namesake. Returns a warning for each limit that is below the use.
+    /// Applies a ResourceQuota from the plan. Returns a warning for each limit that is below the current usage.
     pub(super) fn edit(&mut self, object: &Value) -> Vec<String> {
         let (namespace, edited) = (namespace_of(object), ResourceQuotaDigest::read(object));
         let quotas = self.0.entry(namespace.into()).or_default();
@@ -53,7 +53,7 @@ impl NamespaceQuotas {
 }
 
 impl Planner {
-    /// Whether a ResourceQuota has yet to let the job's pods in.
+    /// Whether the job's pods have yet to be created, in a namespace that has a ResourceQuota.
     fn is_subject(&self, planned: &PlannedWorkload) -> bool {
         !planned.has_pods && self.namespace_quotas.0.contains_key(&planned.namespace)
     }
@@ -68,7 +68,7 @@ impl Planner {
         self.pods_by_stage(planned, &Vec::from_iter(admission.pod_sets.iter().map(|given| given.count))).swap_remove(0)
     }
 
-    /// The Workload with no more pods than its namespace could hold when empty, or why it cannot hold the fewest.
+    /// Limits the Workload to the pods that its namespace could hold when empty. Fails if even the minimum is too much.
     pub(super) fn within_namespace(
         &self,
         planned: &PlannedWorkload,
@@ -89,7 +89,8 @@ impl Planner {
         Ok(workload)
     }
 
-    /// The jobs that `decided` has admitted, and whose namespaces have no room for them once its victims have stopped.
+    /// The jobs that the engine `decided` has newly admitted, but whose ResourceQuotas would reject their pods even
+    /// after the victims have stopped.
     pub(super) fn refused_now(
         &self,
         decided: &Engine,

@@ -1,11 +1,11 @@
-//! Quotas that a change would set below what is in use.
+//! Warns of quotas that a change would set below the current usage.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_engine::{Amount, Cluster, Engine, Name, ResourceGroup};
 use berth_model::amounts::in_words;
 
-/// A ClusterQueue or a cohort, a flavor and a resource.
+/// The kind and name of a ClusterQueue or a cohort, then a flavor and a resource.
 type Key = (&'static str, Name, Name, Name);
 
 /// What one queue or cohort uses of one flavor's resource.
@@ -13,11 +13,11 @@ type Key = (&'static str, Name, Name, Name);
 struct Load {
     uses: Amount,
     owns: Amount,
-    /// None if only its cohort limits what it borrows.
+    /// The borrowing limit. None if only the cohort's quota limits borrowing.
     may_borrow: Option<Amount>,
 }
 
-/// Those that use more than they own.
+/// The loads that are above their nominal quota.
 pub(super) struct Loads(BTreeMap<Key, Load>);
 
 impl Load {
@@ -69,7 +69,7 @@ impl Loads {
         Self(loads)
     }
 
-    /// One warning for each quota that is further exceeded than it was `before`. Both have the same Workloads running.
+    /// One warning for each quota that is exceeded by more than it was `before`. The same Workloads run in both.
     pub(super) fn warnings(&self, before: &Self) -> Vec<String> {
         let warning = |(key @ (kind, name, flavor, resource), load): (&Key, &Load)| {
             let (old, amount) = (before.0.get(key), |amount| in_words(resource, amount));

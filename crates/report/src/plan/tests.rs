@@ -3,8 +3,9 @@ use berth_api::resources::API_VERSION;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::answers::PlanOutcome;
 
-fn own(kind: &str, (namespace, name): (&str, &str), spec: Value) -> Value {
+fn kueue_object(kind: &str, (namespace, name): (&str, &str), spec: Value) -> Value {
     json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"namespace": namespace, "name": name}, "spec": spec})
 }
 
@@ -14,7 +15,7 @@ fn cluster_queue(name: &str, cpus: u32, stop_policy: &str) -> Value {
         "cohortName": "all", "namespaceSelector": {}, "preemption": {"reclaimWithinCohort": "Any"},
         "resourceGroups": [group], "stopPolicy": stop_policy,
     });
-    own("ClusterQueue", ("", name), spec)
+    kueue_object("ClusterQueue", ("", name), spec)
 }
 
 fn template(cpus: u32) -> Value {
@@ -28,23 +29,25 @@ fn job(namespace: &str, name: &str, cpus: u32) -> Value {
 
 /// The teams `nlp` and `vision` own 4 CPUs each. Of nlp's jobs, `wide` runs on 6 and `next` waits for 3.
 fn cluster() -> Planner {
-    let mut rehearsal = Planner::default();
-    std::sync::Arc::make_mut(&mut rehearsal.catalog.settings).integrations.frameworks.push("pod");
-    let mut objects = vec![own("ResourceFlavor", ("", "any"), json!({}))];
+    let mut planner = Planner::default();
+    std::sync::Arc::make_mut(&mut planner.catalog.settings).integrations.frameworks.push("pod");
+    let mut objects = vec![kueue_object("ResourceFlavor", ("", "any"), json!({}))];
     for team in ["nlp", "vision"] {
         objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}}));
-        objects
-            .extend([cluster_queue(team, 4, "None"), own("LocalQueue", (team, "main"), json!({"clusterQueue": team}))]);
+        objects.extend([
+            cluster_queue(team, 4, "None"),
+            kueue_object("LocalQueue", (team, "main"), json!({"clusterQueue": team})),
+        ]);
     }
     objects.extend([job("nlp", "wide", 6), job("nlp", "next", 3)]);
-    rehearsal.take_in(objects, None, &mut Plan::default()).unwrap();
-    for (id, mut planned) in (1..).map(WorkloadId).zip(std::mem::take(&mut rehearsal.workloads).into_values()) {
-        planned.workload = planned.in_line(&rehearsal.catalog).unwrap();
-        rehearsal.engine.put(id, planned.workload.clone(), None);
-        rehearsal.workloads.insert(id, planned);
+    planner.take_in(objects, None, &mut Plan::default()).unwrap();
+    for (id, mut planned) in (1..).map(WorkloadId).zip(std::mem::take(&mut planner.workloads).into_values()) {
+        planned.workload = planned.in_line(&planner.catalog).unwrap();
+        planner.engine.put(id, planned.workload.clone(), None);
+        planner.workloads.insert(id, planned);
     }
-    rehearsal.engine.configure(rehearsal.catalog.cluster());
-    rehearsal
+    planner.engine.configure(planner.catalog.cluster());
+    planner
 }
 
 fn planned(objects: Vec<Value>, scope: Option<&str>) -> Result<Plan, String> {
@@ -53,7 +56,7 @@ fn planned(objects: Vec<Value>, scope: Option<&str>) -> Result<Plan, String> {
 
 fn effects(objects: Vec<Value>) -> String {
     let plan = planned(objects, None).unwrap();
-    Vec::from_iter(plan.effects.iter().map(|own| format!("{} {:?}", own.job, own.fate))).join(", ")
+    Vec::from_iter(plan.effects.iter().map(|effect| format!("{} {:?}", effect.job, effect.fate))).join(", ")
 }
 
 #[test]
@@ -67,7 +70,8 @@ fn a_new_job_starts_waits_or_is_impossible() {
 #[test]
 fn a_workload_that_is_inactive_or_gated_does_not_start() {
     let spec = json!({"queueName": "main", "podSets": [{"name": "main", "count": 1, "template": template(1)}]});
-    let [mut inactive, mut gated, plain] = ["a", "b", "c"].map(|name| own("Workload", ("nlp", name), spec.clone()));
+    let [mut inactive, mut gated, plain] =
+        ["a", "b", "c"].map(|name| kueue_object("Workload", ("nlp", name), spec.clone()));
     inactive["spec"]["active"] = false.into();
     gated["metadata"]["annotations"] = json!({keys::ADMISSION_GATES: "example.com/review"});
     assert_eq!(effects(vec![inactive]), "workload/a NotQueued");
@@ -117,7 +121,7 @@ fn odd_objects_are_refused_or_left_out() {
             let api_version = if kind == "Job" { "batch/v1" } else { API_VERSION };
             let object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": []});
             let outcome =
-                planned(vec![object], None).map(|plan| Vec::from_iter(plan.effects.iter().map(|own| own.fate)));
+                planned(vec![object], None).map(|plan| Vec::from_iter(plan.effects.iter().map(|effect| effect.fate)));
             assert!(
                 outcome.as_ref().is_ok_and(|fates| *fates == [PlanOutcome::NotQueued]) || outcome.is_err(),
                 "{kind} {metadata}"
@@ -188,13 +192,13 @@ fn a_resource_quota_rules_a_new_job_out_or_makes_it_wait() {
 
 #[test]
 fn a_preemptor_starts_when_the_long_grace_period_of_its_victim_ends() {
-    let mut rehearsal = cluster();
-    rehearsal.engine.schedule(0);
-    let (wide, allocation) = (WorkloadId(1), rehearsal.engine.allocation(WorkloadId(1)).cloned());
-    let slow = Workload { stop_time: 600_000, ..Workload::clone(&rehearsal.workloads[&wide].workload) };
-    rehearsal.engine.put(wide, Arc::new(slow), allocation);
-    rehearsal.at = Timestamp::from_second(100).unwrap();
+    let mut planner = cluster();
+    planner.engine.schedule(0);
+    let (wide, allocation) = (WorkloadId(1), planner.engine.allocation(WorkloadId(1)).cloned());
+    let slow = Workload { stop_time: 600_000, ..Workload::clone(&planner.workloads[&wide].workload) };
+    planner.engine.put(wide, Arc::new(slow), allocation);
+    planner.at = Timestamp::from_second(100).unwrap();
     let query = PlanQuery { items: vec![job("vision", "own", 4)], ..PlanQuery::default() };
-    let start = rehearsal.plan(query, [None; 2], || || true).unwrap().effects.remove(0).start.unwrap();
+    let start = planner.plan(query, [None; 2], || || true).unwrap().effects.remove(0).start.unwrap();
     assert_eq!((start.by.unwrap().as_second(), start.stopping.as_deref()), (700, Some("nlp/job/wide")));
 }

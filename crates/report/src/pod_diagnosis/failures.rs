@@ -1,4 +1,4 @@
-//! How the pods of a job have failed, and what its user can do about it.
+//! How the pods of a job have failed, and what the user can do about that.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::pod_view::{PodView, moment, text};
+use super::pod_view::{PodView, text, timestamp};
 use crate::answers::FailureSummary;
 use crate::diagnosis::{Actor, Diagnosis};
 
 const OUT_OF_MEMORY: &str = "OOMKilled";
-/// The most causes that are told.
+/// The most causes that a report lists.
 const MAX_CAUSES: usize = 3;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,14 +29,14 @@ enum Cause<'a> {
 }
 
 /// The failures of one pod, or of one of its containers.
-pub(super) struct Incident<'a> {
+pub(super) struct PodFailure<'a> {
     pub(super) pod: &'a PodView,
     cause: Cause<'a>,
-    /// What Kubernetes says of a pod that it ended.
+    /// The status message of a pod that Kubernetes ended.
     message: &'a str,
     times: u64,
     at: Option<Timestamp>,
-    /// Whether the log of the failed run is that of the container's previous instance.
+    /// Whether the container has restarted, so that the failed run's log needs `kubectl logs --previous`.
     was_restarted: bool,
 }
 
@@ -44,7 +44,7 @@ fn failed_exit<'a>(container: &'a Value, state: &str) -> Option<(Cause<'a>, Opti
     let end = &container[state]["terminated"];
     let (reason, code) = (text(&end["reason"]), end["exitCode"].as_i64()?);
     let cause = Cause::Exit { container: text(&container["name"]), reason, code };
-    (code != 0 || reason == OUT_OF_MEMORY).then(|| (cause, moment(&end["finishedAt"])))
+    (code != 0 || reason == OUT_OF_MEMORY).then(|| (cause, timestamp(&end["finishedAt"])))
 }
 
 /// Whether the container has ended with a failure, and has not been restarted.
@@ -52,7 +52,7 @@ pub(super) fn is_down(container: &Value) -> bool {
     failed_exit(container, "state").is_some()
 }
 
-impl<'a> Incident<'a> {
+impl<'a> PodFailure<'a> {
     fn of_container(pod: &'a PodView, container: &'a Value) -> Option<Self> {
         let (cause, at) = failed_exit(container, "state").or_else(|| failed_exit(container, "lastState"))?;
         let is_running = container["state"]["running"].is_object();
@@ -60,7 +60,7 @@ impl<'a> Incident<'a> {
         Some(Self { pod, cause, message: "", times, at, was_restarted: !is_down(container) })
     }
 
-    /// A pod that has failed counts once, by its first cause: its other containers are often only stopped with it.
+    /// A failed pod counts once, by its first cause, since its other containers are often merely stopped with it.
     fn of_failed(pod: &'a PodView) -> Self {
         let disruption = pod.condition("DisruptionTarget", "True");
         let ended = Some((pod.status.reason.as_str(), pod.status.message.as_str()))
@@ -113,25 +113,26 @@ impl<'a> Incident<'a> {
     }
 }
 
-/// The latest first.
-pub(super) fn incidents(pods: &[PodView]) -> Vec<Incident<'_>> {
+/// The failures of all pods, latest first.
+pub(super) fn all_failures(pods: &[PodView]) -> Vec<PodFailure<'_>> {
     let (failed, live) = (pods.iter().filter(|pod| pod.has_failed()), pods.iter().filter(|pod| !pod.has_ended()));
-    let restarts = live.flat_map(|pod| pod.containers().filter_map(|container| Incident::of_container(pod, container)));
-    let mut incidents = Vec::from_iter(failed.map(Incident::of_failed).chain(restarts));
-    incidents.sort_by_key(|incident| Reverse(incident.at));
-    incidents
+    let restarts =
+        live.flat_map(|pod| pod.containers().filter_map(|container| PodFailure::of_container(pod, container)));
+    let mut all_failures = Vec::from_iter(failed.map(PodFailure::of_failed).chain(restarts));
+    all_failures.sort_by_key(|failure| Reverse(failure.at));
+    all_failures
 }
 
-/// One for each cause, the latest first.
-pub(super) fn summary(incidents: &[Incident]) -> Vec<FailureSummary> {
-    let (mut failures, mut places) = (Vec::new(), BTreeMap::new());
-    for incident in incidents {
-        let place = *places.entry(&incident.cause).or_insert_with(|| {
-            let pod = incident.pod.metadata.name.clone();
-            failures.push(FailureSummary { cause: incident.words(), times: 0, last_at: incident.at, pod });
+/// Groups the failures by cause, latest first.
+pub(super) fn summary(all_failures: &[PodFailure]) -> Vec<FailureSummary> {
+    let (mut failures, mut indexes) = (Vec::new(), BTreeMap::new());
+    for failure in all_failures {
+        let index = *indexes.entry(&failure.cause).or_insert_with(|| {
+            let pod = failure.pod.metadata.name.clone();
+            failures.push(FailureSummary { cause: failure.words(), times: 0, last_at: failure.at, pod });
             failures.len() - 1
         });
-        failures[place].times = failures[place].times.saturating_add(incident.times);
+        failures[index].times = failures[index].times.saturating_add(failure.times);
     }
     failures.truncate(MAX_CAUSES);
     failures

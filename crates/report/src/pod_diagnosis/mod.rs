@@ -1,4 +1,4 @@
-//! Why the pods of an admitted Workload do not run, by what Kubernetes says of them.
+//! Explains why the pods of an admitted Workload do not run, from their statuses and Events.
 
 mod backoff;
 mod events;
@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::events::{FAILED_UPDATE, WarningEvent, diagnose_events, diagnose_pod_rejection};
-use self::failures::Incident;
+use self::failures::PodFailure;
 pub use self::pod_view::PodView;
 use berth_api::keys;
 use berth_model::amounts::several;
@@ -24,42 +24,42 @@ use self::pod_view::text;
 use crate::answers::{Detail, JobPhase, Why};
 use crate::diagnosis::{Actor, Diagnosis};
 
-/// The most ways of being stuck that are told.
-const MAX_TROUBLES: usize = 3;
+/// The most distinct pod problems that a report lists.
+const MAX_PROBLEMS: usize = 3;
 const CRASH_LOOP: &str = "CrashLoopBackOff";
 
 #[derive(Default)]
 pub struct ExpectedPods {
-    /// How many the Workload holds quota for.
+    /// The number of pods that the Workload holds quota for.
     pub pods: u64,
-    /// Why no node of their flavors could hold them, if that is so.
+    /// Why no node of the assigned flavors could hold the pods. Empty if a node could.
     pub mismatches: Vec<String>,
-    /// Among their flavors.
+    /// The assigned flavors that have unavailable nodes.
     pub unavailable_pools: Vec<UnavailablePool>,
 }
 
-/// Whose Events may say more than the pods do.
+/// The object whose Events may explain more than the pods' statuses do.
 #[derive(Debug, PartialEq)]
 pub enum EventSubject {
     Job,
-    /// By its UID.
+    /// The pod with this UID.
     Pod(String),
 }
 
-/// From the most telling to the least.
+/// Why a pod is not running. The most informative problem comes first.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Trouble {
+enum PodProblem {
     /// A container has run, and failed.
     Crash(String),
     Container(String),
     NoNode(String),
     Gated(String),
-    /// By the scheduler of this name.
-    Unjudged(String),
+    /// The scheduler of this name has not looked at the pod yet.
+    AwaitingScheduler(String),
     BeingSetUp,
 }
 
-impl Trouble {
+impl PodProblem {
     fn of_container(container: &Value) -> Option<Self> {
         let (name, waiting) = (text(&container["name"]), &container["state"]["waiting"]);
         if failures::is_down(container) {
@@ -67,7 +67,7 @@ impl Trouble {
         }
         let reason =
             waiting["reason"].as_str().filter(|reason| !["ContainerCreating", "PodInitializing"].contains(reason))?;
-        // It may name the pod, which would set each pod's trouble apart.
+        // The pod's name is cut off, so that pods with the same problem are grouped.
         let message = text(&waiting["message"]).split(" pod=").next().unwrap_or_default();
         let words = format!("container {name} is in {reason}: {message}").trim_end_matches([':', ' ']).to_owned();
         Some(if reason == CRASH_LOOP { Self::Crash(words) } else { Self::Container(words) })
@@ -78,14 +78,14 @@ impl Trouble {
         let (failing, refusal) =
             (pod.containers().find_map(Self::of_container), pod.condition("PodScheduled", "False"));
         Some(match (failing, spec.scheduling_gates.first(), refusal) {
-            (Some(trouble), ..) => trouble,
+            (Some(problem), ..) => problem,
             _ if status.phase == "Running" => return None,
-            _ if !spec.node_name.is_empty() => Trouble::BeingSetUp,
-            (_, Some(gate), _) => Trouble::Gated(text(&gate["name"]).to_owned()),
+            _ if !spec.node_name.is_empty() => PodProblem::BeingSetUp,
+            (_, Some(gate), _) => PodProblem::Gated(text(&gate["name"]).to_owned()),
             (.., Some(refusal)) if refusal["reason"] != "SchedulingGated" => {
-                Trouble::NoNode(text(&refusal["message"]).to_owned())
+                PodProblem::NoNode(text(&refusal["message"]).to_owned())
             }
-            _ => Trouble::Unjudged(spec.scheduler_name.clone()),
+            _ => PodProblem::AwaitingScheduler(spec.scheduler_name.clone()),
         })
     }
 
@@ -94,7 +94,7 @@ impl Trouble {
             Self::Crash(words) | Self::Container(words) => words.clone(),
             Self::NoNode(message) => format!("the scheduler finds no node: {message}"),
             Self::Gated(gate) => format!("held by the scheduling gate {gate}"),
-            Self::Unjudged(scheduler) => format!("not placed by {scheduler} yet"),
+            Self::AwaitingScheduler(scheduler) => format!("not placed by {scheduler} yet"),
             Self::BeingSetUp => "being set up on a node".to_owned(),
         }
     }
@@ -117,7 +117,7 @@ impl Trouble {
                 Diagnosis::new(Actor::User, "It is admitted and holds its quota, but its pods have a gate of their own")
                     .user_can(format!("remove the scheduling gate {gate}, or see to whatever should"))
             }
-            Self::Unjudged(scheduler) if scheduler != "default-scheduler" => Diagnosis::new(
+            Self::AwaitingScheduler(scheduler) if scheduler != "default-scheduler" => Diagnosis::new(
                 Actor::User,
                 "It is admitted and holds its quota, but its scheduler has not placed its pods",
             )
@@ -127,7 +127,7 @@ impl Trouble {
     }
 }
 
-/// For pods that the scheduler finds no node for. None if nothing is known beyond the scheduler's message.
+/// For pods that the scheduler finds no node for. None if Berth knows no more than the scheduler's message says.
 fn lack_of_nodes(
     why: &mut Why,
     ExpectedPods { mismatches, unavailable_pools, .. }: &ExpectedPods,
@@ -151,8 +151,13 @@ fn lack_of_nodes(
     })
 }
 
-/// For a job whose pods all run, or that has none. `next_pod` is when its Job replaces one that has failed.
-fn judge_count(why: &mut Why, [running, expected]: [u64; 2], last: Option<&Incident>, next_pod: Option<Timestamp>) {
+/// For a job whose pods are all running, or that has no pods. `next_pod` is when its Job replaces a failed pod.
+fn diagnose_pod_count(
+    why: &mut Why,
+    [running, expected]: [u64; 2],
+    last: Option<&PodFailure>,
+    next_pod: Option<Timestamp>,
+) {
     let count = format!("{running} of its {} running", several(expected, "pod"));
     why.diagnosis = match last {
         Some(last) if next_pod.is_some() => {
@@ -172,60 +177,62 @@ fn judge_count(why: &mut Why, [running, expected]: [u64; 2], last: Option<&Incid
     };
 }
 
-/// Completes the answer for an admitted Workload. `jobs` are the `batch/v1` Jobs of its failed pods.
+/// Completes the report for an admitted Workload. `jobs` are the `batch/v1` Jobs of its failed pods. Returns the object
+/// whose Events are worth reading, if any.
 pub fn diagnose_pods(
     why: &mut Why,
     (pods, jobs): (&[PodView], &[Value]),
-    expectation: ExpectedPods,
+    expected_pods: ExpectedPods,
 ) -> Option<EventSubject> {
-    let (live, incidents) = (Vec::from_iter(pods.iter().filter(|pod| !pod.has_ended())), failures::incidents(pods));
+    let (live, all_failures) =
+        (Vec::from_iter(pods.iter().filter(|pod| !pod.has_ended())), failures::all_failures(pods));
     let next_pod = jobs.iter().filter_map(|job| backoff::next_pod(job, pods)).min();
     let next_restart = live.iter().flat_map(|pod| pod.containers()).filter_map(backoff::next_restart).min();
-    (why.failures, why.next_try) = (failures::summary(&incidents), next_pod.into_iter().chain(next_restart).min());
+    (why.failures, why.next_try) = (failures::summary(&all_failures), next_pod.into_iter().chain(next_restart).min());
     why.details.extend(jobs.iter().find_map(backoff::retries_in_words).map(|words| Detail::new("retries", words)));
 
-    let is_pausing = next_pod.is_some_and(|next| next > why.at);
-    let lacks_pods = (live.len() as u64) < expectation.pods && !is_pausing;
-    let mut troubles = BTreeMap::<_, Vec<_>>::new();
-    for (trouble, pod) in live.iter().filter_map(|pod| Some((Trouble::of(pod)?, pod))) {
-        troubles.entry(trouble).or_default().push(pod);
+    let is_in_backoff = next_pod.is_some_and(|next| next > why.at);
+    let lacks_pods = (live.len() as u64) < expected_pods.pods && !is_in_backoff;
+    let mut problems = BTreeMap::<_, Vec<_>>::new();
+    for (problem, pod) in live.iter().filter_map(|pod| Some((PodProblem::of(pod)?, pod))) {
+        problems.entry(problem).or_default().push(pod);
     }
-    let Some((worst, stuck)) = troubles.first_key_value() else {
-        // A Job that needs fewer pods than it has quota for is not short of the ones that failed.
-        let unreplaced = incidents.iter().find(|incident| incident.pod.has_failed());
+    let Some((worst, stuck)) = problems.first_key_value() else {
+        // A Job may need fewer pods than it has quota for. Its failed pods then do not count as unreplaced.
+        let unreplaced = all_failures.iter().find(|failure| failure.pod.has_failed());
         let unreplaced = unreplaced.filter(|_| jobs.is_empty() || next_pod.is_some() || live.is_empty());
-        judge_count(why, [live.len() as u64, expectation.pods], unreplaced, next_pod);
+        diagnose_pod_count(why, [live.len() as u64, expected_pods.pods], unreplaced, next_pod);
         return lacks_pods.then_some(EventSubject::Job);
     };
-    let particular = match worst {
-        Trouble::Crash(_) => {
-            let last = incidents.iter().find(|incident| !incident.pod.has_failed());
+    let specific = match worst {
+        PodProblem::Crash(_) => {
+            let last = all_failures.iter().find(|failure| !failure.pod.has_failed());
             last.map(|last| last.diagnosis(&why.namespace, "It is admitted, but a container has failed"))
         }
-        Trouble::NoNode(_) => lack_of_nodes(why, &expectation),
+        PodProblem::NoNode(_) => lack_of_nodes(why, &expected_pods),
         _ => None,
     };
-    why.diagnosis = particular.unwrap_or_else(|| worst.diagnosis());
-    let suspect = match worst {
+    why.diagnosis = specific.unwrap_or_else(|| worst.diagnosis());
+    let subject = match worst {
         _ if lacks_pods && why.diagnosis.mover == Actor::Nobody => Some(EventSubject::Job),
-        Trouble::BeingSetUp => Some(EventSubject::Pod(stuck[0].metadata.uid.clone())),
-        Trouble::Gated(gate) if gate.starts_with(berth_api::resources::GROUP) => {
+        PodProblem::BeingSetUp => Some(EventSubject::Pod(stuck[0].metadata.uid.clone())),
+        PodProblem::Gated(gate) if gate.starts_with(berth_api::resources::GROUP) => {
             Some(EventSubject::Pod(stuck[0].metadata.uid.clone()))
         }
         _ => None,
     };
-    let mut told = Vec::from_iter(troubles.iter().take(MAX_TROUBLES));
-    told.sort_by_key(|(_, pods)| Reverse(pods.len()));
+    let mut listed = Vec::from_iter(problems.iter().take(MAX_PROBLEMS));
+    listed.sort_by_key(|(_, pods)| Reverse(pods.len()));
     why.details
-        .extend(told.into_iter().map(|(trouble, pods)| Detail::new(several(pods.len(), "pod"), trouble.words())));
-    suspect
+        .extend(listed.into_iter().map(|(problem, pods)| Detail::new(several(pods.len(), "pod"), problem.words())));
+    subject
 }
 
-/// Completes the answer for a Workload that has failed.
+/// Completes the report for a Workload that has failed.
 pub fn diagnose_failure(why: &mut Why, pods: &[PodView]) {
-    let incidents = failures::incidents(pods);
-    why.failures = failures::summary(&incidents);
+    let all_failures = failures::all_failures(pods);
+    why.failures = failures::summary(&all_failures);
     why.diagnosis
         .user_can
-        .extend(incidents.first().into_iter().flat_map(|last| last.diagnosis(&why.namespace, "").user_can));
+        .extend(all_failures.first().into_iter().flat_map(|last| last.diagnosis(&why.namespace, "").user_can));
 }

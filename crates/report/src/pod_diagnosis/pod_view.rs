@@ -1,4 +1,4 @@
-//! The parts of a Pod that say whether it runs, and how it has failed.
+//! The fields of a Pod that say whether it runs, and how it has failed.
 
 use std::collections::BTreeMap;
 
@@ -49,12 +49,12 @@ pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(super) fn moment(value: &Value) -> Option<Timestamp> {
+pub(super) fn timestamp(value: &Value) -> Option<Timestamp> {
     value.as_str()?.parse().ok()
 }
 
 impl PodView {
-    /// `workload` is the name that its pods carry.
+    /// Whether the pod is annotated with this Workload's name, and is not being deleted.
     pub fn belongs_to(&self, workload: &str) -> bool {
         let named =
             [keys::FIRST_SLICE, keys::POD_WORKLOAD].into_iter().find_map(|key| self.metadata.annotations.get(key));
@@ -69,7 +69,7 @@ impl PodView {
         self.has_failed() || self.status.phase == "Succeeded"
     }
 
-    /// The statuses of its containers, init containers first.
+    /// The statuses of the pod's containers, init containers first.
     pub(super) fn containers(&self) -> impl Iterator<Item = &Value> {
         self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
     }
@@ -82,18 +82,18 @@ impl PodView {
         self.metadata.owner_references.iter().find(|owner| owner["controller"] == true)
     }
 
-    /// The name of the `batch/v1` Job that made it.
+    /// The name of the `batch/v1` Job that controls the pod.
     pub fn job(&self) -> Option<&str> {
         let owner = self.controller().filter(|owner| owner["kind"] == "Job" && owner["apiVersion"] == "batch/v1")?;
         owner["name"].as_str()
     }
 
-    /// For a pod that has ended: when its last container did or, without that, when it stopped being ready.
+    /// When an ended pod's last container finished or, if that is unknown, when the pod stopped being ready.
     pub(super) fn ended_at(&self) -> Option<Timestamp> {
         let ends =
-            self.status.container_statuses.iter().map(|status| moment(&status["state"]["terminated"]["finishedAt"]));
+            self.status.container_statuses.iter().map(|status| timestamp(&status["state"]["terminated"]["finishedAt"]));
         let of_containers = ends.collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max());
-        let unready = || moment(&self.condition("Ready", "False")?["lastTransitionTime"]);
+        let unready = || timestamp(&self.condition("Ready", "False")?["lastTransitionTime"]);
         of_containers.or_else(unready).or(self.metadata.creation_timestamp)
     }
 }

@@ -13,7 +13,7 @@ fn with(mut base: Value, changes: Value) -> Value {
     base
 }
 
-/// Of the Job `train`.
+/// A pod of the Job `train`.
 fn pod(phase: &str, container: Value) -> Value {
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "uid", "controller": true});
     json!({
@@ -39,8 +39,8 @@ fn job(spec: Value) -> Value {
     json!({"metadata": {"name": "train"}, "spec": spec, "status": {"failed": 3}})
 }
 
-/// At second 100, for a Workload that holds quota for two pods.
-fn judged(pods: Value, jobs: &[Value], events: Value) -> Why {
+/// The report at second 100, for a Workload that holds quota for two pods.
+fn diagnosed(pods: Value, jobs: &[Value], events: Value) -> Why {
     let mut why = Why { at: at(100), namespace: "nlp".into(), stage: JobPhase::Starting, ..Why::default() };
     let pods: Vec<PodView> = serde_json::from_value(pods).unwrap();
     if diagnose_pods(&mut why, (&pods, jobs), ExpectedPods { pods: 2, ..ExpectedPods::default() }).is_some() {
@@ -50,14 +50,14 @@ fn judged(pods: Value, jobs: &[Value], events: Value) -> Why {
 }
 
 fn next_try(pods: Value, spec: Value) -> Option<Timestamp> {
-    judged(pods, &[job(spec)], json!([])).next_try
+    diagnosed(pods, &[job(spec)], json!([])).next_try
 }
 
 #[test]
 fn a_job_that_backs_off_is_told_how_its_pods_failed_how_often_and_the_next_try() {
     for others in [None, Some(running())] {
         let pods = [killed(10), killed(90), killed(40)].into_iter().chain(others).collect();
-        let why = judged(pods, &[job(json!({}))], json!([]));
+        let why = diagnosed(pods, &[job(json!({}))], json!([]));
         let cause = "container main was OOMKilled (exit code 137)".to_owned();
         assert_eq!(why.failures, [FailureSummary { cause, times: 3, last_at: Some(at(90)), pod: "a".into() }]);
         assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Starting, Actor::User, Some(at(130))));
@@ -85,7 +85,7 @@ fn each_index_has_its_own_pause_and_none_once_it_is_given_up() {
 
 #[test]
 fn a_job_whose_failed_pods_were_replaced_runs_and_is_told_of_them() {
-    let why = judged(json!([killed(10), running(), running()]), &[job(json!({}))], json!([]));
+    let why = diagnosed(json!([killed(10), running(), running()]), &[job(json!({}))], json!([]));
     assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Running, Actor::Nobody, None));
     assert_eq!(why.failures.len(), 1);
 }
@@ -96,7 +96,7 @@ fn a_container_that_crashes_is_told_its_last_cause_and_its_next_restart() {
         let waiting = json!({"reason": "CrashLoopBackOff", "message": format!("back-off 5m0s pod={name}")});
         pod("Running", json!({"restartCount": 4, "state": {"waiting": waiting}, "lastState": exit("Error", 2, 50)}))
     };
-    let why = judged(json!([crashing("a"), crashing("b")]), &[], json!([]));
+    let why = diagnosed(json!([crashing("a"), crashing("b")]), &[], json!([]));
     assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Starting, Actor::User, Some(at(350))));
     assert_eq!(why.details, [Detail::new("2 pods", "container main is in CrashLoopBackOff: back-off 5m0s")]);
     assert_eq!((&*why.failures[0].cause, why.failures[0].times), ("container main exited with code 2", 10));
@@ -105,7 +105,8 @@ fn a_container_that_crashes_is_told_its_last_cause_and_its_next_restart() {
 
 #[test]
 fn a_pod_that_kubernetes_ended_is_told_by_that_cause_and_not_by_its_exit_code() {
-    let ended = |status: Value| judged(json!([with(killed(10), json!({"status": status})), running()]), &[], json!([]));
+    let ended =
+        |status: Value| diagnosed(json!([with(killed(10), json!({"status": status})), running()]), &[], json!([]));
     let evicted = ended(json!({"reason": "Evicted", "message": "The node was low on resource: memory."}));
     assert_eq!(evicted.failures[0].cause, "Kubernetes ended the pod (Evicted): The node was low on resource: memory");
     assert_eq!((evicted.stage, evicted.diagnosis.mover, evicted.next_try), (JobPhase::Starting, Actor::User, None));
@@ -115,11 +116,11 @@ fn a_pod_that_kubernetes_ended_is_told_by_that_cause_and_not_by_its_exit_code() 
 }
 
 #[test]
-fn a_resource_quota_that_refuses_a_pod_is_named_with_whose_move_it_is() {
+fn a_resource_quota_that_rejects_a_pod_is_named_with_who_must_act() {
     let refused = |pods: Value, refusal: &str| {
         let note = format!("Error creating: pods \"b\" is forbidden: {refusal}");
         let event = json!({"reason": "FailedCreate", "note": note, "regarding": {"uid": "uid"}, "deprecatedLastTimestamp": at(5)});
-        judged(pods, &[], json!([event]))
+        diagnosed(pods, &[], json!([event]))
     };
     let exceeded = "exceeded quota: cap, requested: pods=1, used: pods=1, limited: pods=1";
     let why = refused(json!([running()]), exceeded);
@@ -136,6 +137,6 @@ fn a_resource_quota_that_refuses_a_pod_is_named_with_whose_move_it_is() {
 fn the_events_of_a_pod_are_looked_at_while_it_is_being_set_up() {
     let pods: Vec<PodView> =
         serde_json::from_value(json!([running(), {"metadata": {"uid": "b"}, "spec": {"nodeName": "n"}}])).unwrap();
-    let suspect = diagnose_pods(&mut Why::default(), (&pods, &[]), ExpectedPods { pods: 2, ..ExpectedPods::default() });
-    assert_eq!(suspect, Some(EventSubject::Pod("b".into())));
+    let subject = diagnose_pods(&mut Why::default(), (&pods, &[]), ExpectedPods { pods: 2, ..ExpectedPods::default() });
+    assert_eq!(subject, Some(EventSubject::Pod("b".into())));
 }
