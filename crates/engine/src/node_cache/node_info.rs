@@ -95,7 +95,7 @@ impl View {
         is_counted && pod.owner.is_none_or(|(id, _)| !self.gone.contains(&id))
     }
 
-    pub(super) fn keeps(&self, assumed: &AssumedPods) -> bool {
+    fn keeps(&self, assumed: &AssumedPods) -> bool {
         let is_counted = match self.occupancy {
             Occupancy::Now | Occupancy::AfterTermination => true,
             Occupancy::Committed => assumed.binding == Binding::Pinned,

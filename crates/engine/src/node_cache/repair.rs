@@ -61,7 +61,7 @@ impl NodeCache {
         (progress.is_placed && has_lost_node) || (progress.has_pods_without_node && !is_at_work)
     }
 
-    pub(crate) fn has_valid_assumed_pods(&self, id: WorkloadId) -> bool {
+    fn has_valid_assumed_pods(&self, id: WorkloadId) -> bool {
         self.inspect(id).0.iter().any(|counts| !counts.is_empty())
     }
 

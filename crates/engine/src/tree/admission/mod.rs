@@ -63,38 +63,7 @@ impl Tree {
             self.begin_scale_ups(nodes, decisions);
         }
         let (retries, resumed_cursors) = Default::default();
-        let mut pass = SchedulingPass { tree: self, source, nodes, now, decisions, retries, resumed_cursors };
-        let (mut idle_rounds, mut has_decided) = (0, false);
-        pass.wake();
-        while !pass.must_pause(first) {
-            // An admission may move a reservation, and so let Workloads through that the reservation held back.
-            if !pass.tree.layout.backfilling.is_empty() {
-                pass.wake();
-                pass.tree.update_reservations(pass.nodes);
-            }
-            let may_have_hidden_room = pass.tree.layout.checks_nodes() || pass.tree.nominations.has_slow();
-            let has_resolved = pass.tree.resolve_one_nomination(pass.nodes, &mut pass.resumed_cursors, pass.decisions);
-            // Workloads that found no room beside the nomination may find some now.
-            if has_resolved && may_have_hidden_room {
-                pass.wake();
-            }
-            if has_resolved || pass.round(first) {
-                pass.retries.values_mut().for_each(|retry| retry.is_current = false);
-                (idle_rounds, has_decided) = (0, true);
-            } else if idle_rounds < MAX_SEARCHES && pass.retries.values().any(|retry| !retry.next_cursor.is_empty()) {
-                idle_rounds += 1;
-            } else if idle_rounds == MAX_SEARCHES && std::mem::take(&mut has_decided) {
-                // The cursors of several pod sets can cycle without ever combining the flavors that have become free.
-                pass.retries.clear();
-                idle_rounds = 0;
-            } else {
-                let was_strict_only = std::mem::take(&mut pass.tree.released);
-                let has_changed = pass.wake();
-                if !was_strict_only && !has_changed && !pass.use_idle_quota() {
-                    break;
-                }
-            }
-        }
+        SchedulingPass { tree: self, source, nodes, now, decisions, retries, resumed_cursors }.run(first);
         self.publish_node_reservations(nodes);
         decisions.extend(self.promoted.drain(..).map(Decision::NewReason));
     }
@@ -163,6 +132,41 @@ impl Tree {
 }
 
 impl<U: CandidateSource> SchedulingPass<'_, U> {
+    /// Repeats rounds until nothing more can be decided. The decisions of this pass begin at index `first_decision`.
+    fn run(&mut self, first_decision: usize) {
+        let (mut idle_rounds, mut has_decided) = (0, false);
+        self.wake();
+        while !self.must_pause(first_decision) {
+            // An admission may move a reservation, and so let Workloads through that the reservation held back.
+            if !self.tree.layout.backfilling.is_empty() {
+                self.wake();
+                self.tree.update_reservations(self.nodes);
+            }
+            let may_have_hidden_room = self.tree.layout.checks_nodes() || self.tree.nominations.has_slow();
+            let has_resolved = self.tree.resolve_one_nomination(self.nodes, &mut self.resumed_cursors, self.decisions);
+            // Workloads that found no room beside the nomination may find some now.
+            if has_resolved && may_have_hidden_room {
+                self.wake();
+            }
+            if has_resolved || self.round(first_decision) {
+                self.retries.values_mut().for_each(|retry| retry.is_current = false);
+                (idle_rounds, has_decided) = (0, true);
+            } else if idle_rounds < MAX_SEARCHES && self.retries.values().any(|retry| !retry.next_cursor.is_empty()) {
+                idle_rounds += 1;
+            } else if idle_rounds == MAX_SEARCHES && std::mem::take(&mut has_decided) {
+                // The cursors of several pod sets can cycle without ever combining the flavors that have become free.
+                self.retries.clear();
+                idle_rounds = 0;
+            } else {
+                let was_strict_only = std::mem::take(&mut self.tree.released);
+                let has_changed = self.wake();
+                if !was_strict_only && !has_changed && !self.use_idle_quota() {
+                    break;
+                }
+            }
+        }
+    }
+
     fn must_pause(&self, first_decision: usize) -> bool {
         let has_admitted = || self.decisions[first_decision..].iter().any(|d| matches!(d, Decision::Admit { .. }));
         self.tree.layout.policy.one_start_at_a_time && !self.tree.is_simulation && has_admitted()

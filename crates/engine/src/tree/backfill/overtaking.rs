@@ -78,20 +78,16 @@ impl<'a> FlavorAssigner<'a> {
         borrowing: u32,
     ) -> Vec<PodSetRequest> {
         let (ReservationView::Now(_, now), false) = (self.view, requests.is_empty()) else { return requests };
-        let foreign = self.nodes.node_reservations().filter(|(queue, node_reservation)| {
+        let foreign = self.nodes.node_reservations().filter(|(queue, reserved)| {
             !self.layout.spec.queues.contains_key(*queue)
-                && node_reservation.holder < self.pending.key.seniority()
-                && outlasts(self.pending.length, now, node_reservation.at)
+                && reserved.holder < self.pending.key.seniority()
+                && outlasts(self.pending.length, now, reserved.at)
         });
         let in_tree = self.binding_reservations(borrowing).filter_map(|reservation| {
-            if reservation.pending.queue == self.pending.queue {
-                &reservation.for_own_queue
-            } else {
-                &reservation.node_reservation
-            }
-            .clone()
+            let is_same_queue = reservation.pending.queue == self.pending.queue;
+            if is_same_queue { reservation.for_own_queue.clone() } else { reservation.node_reservation.clone() }
         });
-        let avoids = Vec::from_iter(in_tree.chain(foreign.map(|(_, node_reservation)| node_reservation.clone())));
+        let avoids = Vec::from_iter(in_tree.chain(foreign.map(|(_, reserved)| reserved.clone())));
         requests.iter_mut().for_each(|request| request.avoids.clone_from(&avoids));
         requests
     }
