@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::object::{Meta, Object};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// The field manager of admissions. Kueue clears an admission by leaving it out of an apply under this manager, which
 /// works only if this manager owns it.
@@ -72,23 +72,23 @@ impl Request {
         Self { verb, path, body: serde_json::to_vec(body).unwrap_or_default().into() }
     }
 
-    pub(crate) fn get(source: Source, namespace: &str, name: &str) -> Self {
+    pub(crate) fn get(source: WatchedKind, namespace: &str, name: &str) -> Self {
         Self { verb: Verb::Get, path: source.path(namespace, name), body: Bytes::new() }
     }
 
-    pub(crate) fn patch(source: Source, meta: &Meta, operations: Vec<PatchOperation>) -> Self {
+    pub(crate) fn patch(source: WatchedKind, meta: &Meta, operations: Vec<PatchOperation>) -> Self {
         let seen = berth_api::json::patch::replace("/metadata/resourceVersion", &*meta.resource_version);
         let body: Vec<_> = std::iter::once(seen).chain(operations).collect();
         Self::new(Verb::JsonPatch, source.path(&meta.namespace, &meta.name), &body)
     }
 
     /// `body` is the whole object as it was observed, with the changes made.
-    pub(crate) fn update(source: Source, meta: &Meta, body: Value) -> Self {
+    pub(crate) fn update(source: WatchedKind, meta: &Meta, body: Value) -> Self {
         Self::new(Verb::Update, source.path(&meta.namespace, &meta.name), &body)
     }
 
     /// Applies the status as `manager`.
-    pub(crate) fn apply(source: Source, meta: &Meta, manager: &'static str, status: impl Serialize) -> Self {
+    pub(crate) fn apply(source: WatchedKind, meta: &Meta, manager: &'static str, status: impl Serialize) -> Self {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Applied<Status> {
@@ -97,14 +97,15 @@ impl Request {
             metadata: Value,
             status: Status,
         }
-        let (api_version, kind) = if source == Source::Pod { ("v1", "Pod") } else { (API_VERSION, Workload::KIND) };
+        let (api_version, kind) =
+            if source == WatchedKind::Pod { ("v1", "Pod") } else { (API_VERSION, Workload::KIND) };
         let metadata =
             json!({"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version});
         let body = Applied { api_version, kind, metadata, status };
         Self::new(Verb::Apply(manager), source.path(&meta.namespace, &meta.name), &body).on_status()
     }
 
-    pub(crate) fn delete(source: Source, meta: &Meta) -> Self {
+    pub(crate) fn delete(source: WatchedKind, meta: &Meta) -> Self {
         let seen = json!({"uid": meta.uid, "resourceVersion": meta.resource_version});
         let body = json!({"preconditions": seen, "propagationPolicy": "Background"});
         Self::new(Verb::Delete, source.path(&meta.namespace, &meta.name), &body)

@@ -25,8 +25,8 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::calls::Page;
 use super::describe;
 use crate::object::Object;
-use crate::source::Source;
-use crate::state::{Demand, Observation, sources};
+use crate::watched_kind::WatchedKind;
+use crate::watched_kind::{Demand, Observation, watched_kinds};
 
 const PAGE_SIZE: u32 = 250;
 const PAGE_ATTEMPTS: u32 = 10;
@@ -43,7 +43,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(5);
 const UNREADABLE_AFTER_BACKOFF: Duration = Duration::from_secs(1);
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
-type Observed = (Source, Observation);
+type Observed = (WatchedKind, Observation);
 
 /// A set of running watches. Dropping it ends them, and discards the observations that have not been received.
 pub(crate) struct Watches {
@@ -59,11 +59,11 @@ pub(crate) struct Watches {
 
 impl Watches {
     pub(crate) fn start(client: &Client, settings: &Settings) -> Self {
-        Self::of(client, &settings.namespace, sources(settings))
+        Self::of(client, &settings.namespace, watched_kinds(settings))
     }
 
     /// `namespace` is the namespace that Berth runs in.
-    pub(crate) fn of(client: &Client, namespace: &str, sources: impl Iterator<Item = Source>) -> Self {
+    pub(crate) fn of(client: &Client, namespace: &str, sources: impl Iterator<Item = WatchedKind>) -> Self {
         let ((sender, received), (tasks, workloads_listed, on_demand)) =
             (mpsc::channel(BUFFER_SIZE), Default::default());
         let mut watches = Self {
@@ -80,7 +80,7 @@ impl Watches {
         watches
     }
 
-    fn spawn(&mut self, source: Source) -> AbortHandle {
+    fn spawn(&mut self, source: WatchedKind) -> AbortHandle {
         let watcher = Watcher {
             client: self.client.clone(),
             source,
@@ -131,7 +131,7 @@ enum WatchError {
 
 struct Watcher {
     client: Client,
-    source: Source,
+    source: WatchedKind,
     path: String,
     sender: mpsc::Sender<Observed>,
     workloads_listed: watch::Sender<bool>,
@@ -147,7 +147,7 @@ impl Watcher {
     async fn run(mut self) {
         // Jobs are listed after Workloads. A job without a known Workload is kept in full, to create the Workload from,
         // which costs memory.
-        if matches!(self.source, Source::Job(_)) {
+        if matches!(self.source, WatchedKind::Job(_)) {
             drop(self.workloads_listed.subscribe().wait_for(|are_listed| *are_listed).await);
         }
         let mut last_logged_code = 0;
@@ -256,7 +256,7 @@ impl Watcher {
         };
         self.advance_to(version.clone());
         self.deliver(Observation::Listed).await;
-        if self.source == Source::Workload {
+        if self.source == WatchedKind::Workload {
             self.workloads_listed.send_replace(true);
         }
         self.watch(&version).await

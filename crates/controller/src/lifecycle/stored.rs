@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
 use berth_api::keys;
-use berth_api::resources::{Admission, CheckState, Condition, WorkloadSpec, WorkloadStatus};
+use berth_api::resources::{
+    Admission, CheckState, Condition, DelayedTopologyRequestState, WorkloadSpec, WorkloadStatus,
+};
 use berth_engine::Eviction;
 use berth_model::accounting::UsageInterval;
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
-use berth_model::jobs::{AdmittedWorkload, JobDigest, POD};
+use berth_model::jobs::{AdmittedWorkload, JobDigest, JobKind, POD};
 use berth_model::pending::PendingReason;
 use berth_report::messages::preemption_cause;
 use jiff::Timestamp;
@@ -249,6 +251,29 @@ impl StoredWorkload {
         let since = self.true_condition(ADMITTED).map_or(now, |admitted| admitted.last_transition_time.0);
         let seconds = i32::try_from(now.as_second().saturating_sub(since.as_second()).max(0)).unwrap_or(i32::MAX);
         self.status.accumulated_past_execution_time_seconds.unwrap_or(0).saturating_add(seconds)
+    }
+
+    /// The Workload name that its pods carry. For a slice, that is the name of the job's first slice.
+    pub(crate) fn name_on_pods(&self) -> (Arc<str>, Arc<str>) {
+        (self.meta.namespace.clone(), self.slice.as_ref().map_or(&self.meta.name, |slice| &slice.first).clone())
+    }
+
+    /// The kind of its job, its pods' parent or its pods.
+    pub(crate) fn job_kind(&self) -> Option<&'static JobKind> {
+        if self.pods_expected_until().is_some() {
+            return Some(POD);
+        }
+        self.owner().or(self.meta.owner_references.first().filter(|_| self.is_group))?.job_kind()
+    }
+
+    pub(crate) fn is_upgraded_by_second_cluster(&self) -> bool {
+        self.job_kind().is_some_and(|kind| kind.kind == "RayService")
+    }
+
+    /// Whether it was admitted without a topology assignment, which it is to get once its nodes exist.
+    pub(crate) fn awaits_topology_assignment(&self) -> bool {
+        let mut assignments = self.admission().into_iter().flat_map(|admission| &admission.pod_set_assignments);
+        assignments.any(|assignment| assignment.delayed_topology_request == Some(DelayedTopologyRequestState::Pending))
     }
 
     /// Whether the Workload has no quota and asks for some.

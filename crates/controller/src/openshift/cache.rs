@@ -12,15 +12,16 @@ use serde_json::{Value, json};
 use crate::client::watch::Watches;
 use crate::managed_fields::without_managed_fields;
 use crate::object::Object;
-use crate::source::Source;
-use crate::state::Observation;
+use crate::watched_kind::Observation;
+use crate::watched_kind::WatchedKind;
 
 /// A namespace and a name.
 pub(super) type Key = (Arc<str>, Arc<str>);
-type Kinds = BTreeMap<Source, BTreeMap<Key, Value>>;
+type Kinds = BTreeMap<WatchedKind, BTreeMap<Key, Value>>;
 
 /// Listing these may need Berth's own conversion webhook, so startup does not wait for them.
-const QUEUE_KINDS: [Source; 4] = [Source::Namespace, Source::ResourceFlavor, Source::ClusterQueue, Source::LocalQueue];
+const QUEUE_KINDS: [WatchedKind; 4] =
+    [WatchedKind::Namespace, WatchedKind::ResourceFlavor, WatchedKind::ClusterQueue, WatchedKind::LocalQueue];
 
 pub(super) struct Cache {
     watches: Watches,
@@ -30,21 +31,21 @@ pub(super) struct Cache {
     listing: Kinds,
 }
 
-fn data_science_cluster_kinds() -> impl Iterator<Item = Source> {
-    (0..DATA_SCIENCE_CLUSTER.versions.len()).map(Source::DataScienceCluster)
+fn data_science_cluster_kinds() -> impl Iterator<Item = WatchedKind> {
+    (0..DATA_SCIENCE_CLUSTER.versions.len()).map(WatchedKind::DataScienceCluster)
 }
 
-fn platform_kinds() -> impl Iterator<Item = Source> {
-    [Source::Kueue, Source::RivalLease].into_iter().chain(data_science_cluster_kinds())
+fn platform_kinds() -> impl Iterator<Item = WatchedKind> {
+    [WatchedKind::Kueue, WatchedKind::KueueLease].into_iter().chain(data_science_cluster_kinds())
 }
 
-fn digest(source: Source, object: &Object) -> Value {
+fn digest(source: WatchedKind, object: &Object) -> Value {
     let whole = || without_managed_fields(&object.json);
     match source {
-        Source::LocalQueue | Source::ResourceFlavor => Value::Null,
-        Source::ClusterQueue => whole()["spec"]["resourceGroups"].clone(),
-        Source::Namespace if object.meta.is_deleting() => Value::Null,
-        Source::Namespace => {
+        WatchedKind::LocalQueue | WatchedKind::ResourceFlavor => Value::Null,
+        WatchedKind::ClusterQueue => whole()["spec"]["resourceGroups"].clone(),
+        WatchedKind::Namespace if object.meta.is_deleting() => Value::Null,
+        WatchedKind::Namespace => {
             let whole = whole();
             let labels =
                 [OPENSHIFT_MANAGED_LABEL, LEGACY_LABEL].into_iter().filter_map(|key| Some((key, label(&whole, key)?)));
@@ -69,7 +70,7 @@ impl Cache {
         }
     }
 
-    fn observe(&mut self, source: Source, observation: Observation) -> bool {
+    fn observe(&mut self, source: WatchedKind, observation: Observation) -> bool {
         match observation {
             Observation::Listing => {
                 self.listing.insert(source, BTreeMap::new());
@@ -102,16 +103,16 @@ impl Cache {
         QUEUE_KINDS.iter().all(|source| self.listed.contains_key(source))
     }
 
-    pub(super) fn all(&self, source: Source) -> impl Iterator<Item = (&Key, &Value)> {
+    pub(super) fn all(&self, source: WatchedKind) -> impl Iterator<Item = (&Key, &Value)> {
         self.listed.get(&source).into_iter().flatten()
     }
 
-    pub(super) fn get(&self, source: Source, namespace: &str, name: &str) -> Option<&Value> {
+    pub(super) fn get(&self, source: WatchedKind, namespace: &str, name: &str) -> Option<&Value> {
         self.listed.get(&source)?.get(&(namespace.into(), name.into()))
     }
 
     pub(super) fn kueue(&self) -> Option<&Value> {
-        self.get(Source::Kueue, "", KUEUE_NAME)
+        self.get(WatchedKind::Kueue, "", KUEUE_NAME)
     }
 
     /// The platform allows only one DataScienceCluster.

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::cache::Cache;
 use crate::client::calls::{application_namespaces, create, get, list_any, patch};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// Bounds a pass, so that changes of the settings are picked up between passes.
 const MAX_PER_PASS: usize = 10;
@@ -44,24 +44,24 @@ fn missing_defaults(cache: &Cache, component: Option<&KueueComponent>) -> Vec<Mi
     let mut missing = Vec::from_iter((is_unmanaged && cache.kueue().is_none()).then_some(Missing::Kueue));
     missing.extend(cache.kueue().and_then(defaults::batch_job_patch).map(|_| Missing::JobsInKueue));
     let unlabelled =
-        cache.all(Source::Namespace).filter(|(_, namespace)| defaults::labels(namespace, component).is_some());
+        cache.all(WatchedKind::Namespace).filter(|(_, namespace)| defaults::labels(namespace, component).is_some());
     missing.extend(unlabelled.map(|((_, name), _)| Missing::Labels(name.clone())));
     let Some(component) = component.filter(|component| component.creates_queues() && cache.have_queues_synced()) else {
         return missing;
     };
-    let Some(groups) = cache.get(Source::ClusterQueue, "", &component.default_cluster_queue_name) else {
+    let Some(groups) = cache.get(WatchedKind::ClusterQueue, "", &component.default_cluster_queue_name) else {
         return [missing, vec![Missing::ClusterQueue]].concat();
     };
     let is_used =
         |name: &&str| items(groups).flat_map(|group| items(&group["flavors"])).any(|flavor| flavor["name"] == *name);
     let used = FLAVORS.into_iter().map(|(name, _)| name).filter(is_used);
-    missing.extend(used.filter(|name| cache.get(Source::ResourceFlavor, "", name).is_none()).map(Missing::Flavor));
+    missing.extend(used.filter(|name| cache.get(WatchedKind::ResourceFlavor, "", name).is_none()).map(Missing::Flavor));
     let projects = cache
-        .all(Source::Namespace)
+        .all(WatchedKind::Namespace)
         .filter(|(_, namespace)| OptIn::of(namespace) != OptIn::None)
         .map(|((_, name), _)| name);
     let without =
-        projects.filter(|name| cache.get(Source::LocalQueue, name, &component.default_local_queue_name).is_none());
+        projects.filter(|name| cache.get(WatchedKind::LocalQueue, name, &component.default_local_queue_name).is_none());
     missing.extend(without.cloned().map(Missing::LocalQueue));
     missing
 }
@@ -109,19 +109,20 @@ impl Missing {
     }
 
     async fn create(&self, client: &Client, cache: &Cache, component: Option<&KueueComponent>) -> Result<(), String> {
-        let flavors = Source::ResourceFlavor.collection("");
+        let flavors = WatchedKind::ResourceFlavor.collection("");
         match (self, component) {
-            (Self::Kueue, _) => create(client, &Source::Kueue.collection(""), &initial_kueue(client).await?).await,
+            (Self::Kueue, _) => create(client, &WatchedKind::Kueue.collection(""), &initial_kueue(client).await?).await,
             (Self::JobsInKueue, _) => match cache.kueue().and_then(defaults::batch_job_patch) {
-                Some(change) => patch(client, &Source::Kueue.path("", KUEUE_NAME), &change).await,
+                Some(change) => patch(client, &WatchedKind::Kueue.path("", KUEUE_NAME), &change).await,
                 None => Ok(()),
             },
             (Self::Flavor(name), _) => create(client, &flavors, &defaults::flavor(name)).await,
             (Self::Labels(name), _) => {
-                let labels =
-                    cache.get(Source::Namespace, "", name).and_then(|namespace| defaults::labels(namespace, component));
+                let labels = cache
+                    .get(WatchedKind::Namespace, "", name)
+                    .and_then(|namespace| defaults::labels(namespace, component));
                 let change = json!({"metadata": {"labels": labels.unwrap_or_else(|| json!({}))}});
-                patch(client, &Source::Namespace.path("", name), &change).await
+                patch(client, &WatchedKind::Namespace.path("", name), &change).await
             }
             (Self::ClusterQueue, Some(component)) => {
                 let mut hardware = NodeTotals::default();
@@ -129,15 +130,15 @@ impl Missing {
                     hardware.add(&node);
                     None::<()>
                 };
-                list_any(client, &[Source::Node.collection("")], count).await?;
+                list_any(client, &[WatchedKind::Node.collection("")], count).await?;
                 for (name, _) in Vec::from_iter(hardware.flavors()) {
                     create(client, &flavors, &defaults::flavor(name)).await?;
                 }
                 let queue = hardware.cluster_queue(&component.default_cluster_queue_name);
-                create(client, &Source::ClusterQueue.collection(""), &queue).await
+                create(client, &WatchedKind::ClusterQueue.collection(""), &queue).await
             }
             (Self::LocalQueue(namespace), Some(component)) => {
-                create(client, &Source::LocalQueue.collection(namespace), &defaults::local_queue(component)).await
+                create(client, &WatchedKind::LocalQueue.collection(namespace), &defaults::local_queue(component)).await
             }
             (_, None) => Ok(()),
         }

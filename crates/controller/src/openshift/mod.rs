@@ -29,7 +29,7 @@ use self::discovery::Discovery;
 use self::rivals::Rivals;
 use self::status::{LAST_GOOD, StatusWriter};
 use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// The longest time between two passes. Leases expire and retries fall due without any watch event.
 const TICK: Duration = Duration::from_secs(1);
@@ -167,8 +167,10 @@ impl Operator {
         let is_embedded =
             component.as_ref().is_some_and(|component| component.management_state == ManagementState::Managed);
         let own_lease = self.base.leader_election.as_ref().map(|rules| (&*rules.lease_namespace, &*rules.lease_name));
-        let others =
-            self.cache.all(Source::RivalLease).filter(|((namespace, name), _)| own_lease != Some((namespace, name)));
+        let others = self
+            .cache
+            .all(WatchedKind::KueueLease)
+            .filter(|((namespace, name), _)| own_lease != Some((namespace, name)));
         // While the platform manages an embedded Kueue, an expired lease only means that it is restarting.
         let is_live = |lease: &&Value| is_embedded || embedded::is_held(lease, Timestamp::now());
         let live = Vec::from_iter(others.map(|(_, lease)| lease).filter(is_live));

@@ -10,7 +10,7 @@ use kube::Client;
 use serde_json::{Value, json};
 
 use crate::client::calls::patch;
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// Holds the last spec that could be applied, as JSON. A process that starts while the spec is invalid falls back to
 /// it.
@@ -46,7 +46,7 @@ impl StatusWriter {
             None => return,
         };
         self.written = Some((version.clone(), Instant::now()));
-        if let Err(why) = patch(client, &(Source::Kueue.path("", KUEUE_NAME) + part), &change).await {
+        if let Err(why) = patch(client, &(WatchedKind::Kueue.path("", KUEUE_NAME) + part), &change).await {
             tracing::warn!(why, "Cannot write to the Kueue resource; trying again");
         }
     }

@@ -16,11 +16,12 @@ use super::manager::Manager;
 use super::throttle::Throttle;
 use crate::client::send::send;
 use crate::client::watch::Watches;
+use crate::controller::Controller;
 use crate::live_settings::{LiveSettings, SettingsReceiver};
+use crate::queue::Ticket;
 use crate::request::Outcome;
 use crate::runtime::lease::Leadership;
 use crate::server::queries::QueryReceiver;
-use crate::state::{State, Ticket};
 
 /// The longest that a request may take, here and in the API server.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -40,7 +41,7 @@ pub(super) struct Driver {
     directive: Arc<LiveSettings>,
     directives: SettingsReceiver,
     client: Client,
-    state: State,
+    controller: Controller,
     watches: Watches,
     leadership: Option<watch::Receiver<Leadership>>,
     is_leading: bool,
@@ -55,10 +56,10 @@ impl Driver {
     pub(super) fn new(client: Client, manager: &Manager, batching: Batching) -> Self {
         let (directive, leadership) = (manager.settings.borrow().clone(), manager.leadership());
         let settings = &directive.settings;
-        let mut state = State::new(settings.clone(), manager.identity.clone(), Timestamp::now());
+        let mut controller = Controller::new(settings.clone(), manager.identity.clone(), Timestamp::now());
         let is_leading = leadership.is_none() && !directive.must_yield;
         if is_leading {
-            state.lead();
+            controller.lead();
         }
         Self {
             watches: Watches::start(&client, settings),
@@ -66,7 +67,7 @@ impl Driver {
             directives: manager.settings.clone(),
             directive,
             client,
-            state,
+            controller,
             leadership,
             is_leading,
             batching,
@@ -82,21 +83,21 @@ impl Driver {
             manager.probes.heartbeat();
             self.follow_directives(manager);
             self.follow_election()?;
-            self.state.advance(Timestamp::now());
-            if self.state.is_informed()
+            self.controller.advance(Timestamp::now());
+            if self.controller.view().is_some()
                 && manager.applied_settings.borrow().as_ref().is_none_or(|own| !Arc::ptr_eq(own, &self.directive))
             {
                 manager.applied_settings.send_replace(Some(self.directive.clone()));
             }
-            manager.webhook_cache.update(self.state.take_tenancies());
-            manager.webhook_cache.update_full_pod_sets(self.state.take_full_pod_sets());
-            self.state.take_surroundings().into_iter().for_each(|latest| manager.webhook_cache.publish(latest));
-            self.watches.set_on_demand(&Vec::from_iter(self.state.demanded()));
-            if !std::mem::replace(&mut was_deciding, self.state.is_deciding()) && was_deciding {
+            manager.webhook_cache.update(self.controller.take_tenancies());
+            manager.webhook_cache.update_full_pod_sets(self.controller.take_full_pod_sets());
+            self.controller.take_snapshot().into_iter().for_each(|latest| manager.webhook_cache.publish(latest));
+            self.watches.set_on_demand(&self.controller.demanded());
+            if !std::mem::replace(&mut was_deciding, self.controller.is_deciding()) && was_deciding {
                 tracing::info!("Leading, and caught up with the cluster");
             }
             self.dispatch();
-            inbox.answer(&self.state);
+            inbox.answer(self.controller.view().as_ref());
             self.batching.allow_sleep(self.under_way.len());
             let pause = self.pause();
             tokio::select! {
@@ -113,8 +114,8 @@ impl Driver {
                 self.take(answer);
             }
             self.watches.receive(&mut observations).now_or_never();
-            self.state.set_time(Timestamp::now());
-            observations.drain(..).for_each(|(source, observation)| self.state.observe(source, observation));
+            self.controller.set_time(Timestamp::now());
+            observations.drain(..).for_each(|(source, observation)| self.controller.observe(source, observation));
         }
         tracing::info!("Stopping");
         let drained = tokio::time::timeout(DRAIN_PATIENCE, async {
@@ -134,7 +135,7 @@ impl Driver {
     fn follow_directives(&mut self, manager: &Manager) {
         if self.is_outdated() && self.under_way.is_empty() && self.in_doubt_until <= Instant::now() {
             self.directive = self.directives.borrow().clone();
-            self.state.start_over(self.directive.settings.clone());
+            self.controller.start_over(self.directive.settings.clone());
             self.watches = Watches::start(&self.client, &self.directive.settings);
             self.is_leading = false;
             manager.webhook_cache.clear();
@@ -146,7 +147,7 @@ impl Driver {
             Some(Leadership::Lost | Leadership::Resigned) => return Err(Error::Deposed),
             Some(Leadership::Leading { .. }) | None if !self.is_leading && !self.directive.must_yield => {
                 self.is_leading = true;
-                self.state.lead();
+                self.controller.lead();
                 self.watches = Watches::start(&self.client, &self.directive.settings);
             }
             _ => {}
@@ -168,10 +169,10 @@ impl Driver {
     fn dispatch(&mut self) {
         while !self.is_outdated()
             && self.throttle.has_room(Instant::now())
-            && let Some((ticket, request)) = self.state.next_request(self.throttle.has_spare_room())
+            && let Some((ticket, request)) = self.controller.next_request(self.throttle.has_spare_room())
         {
             let (client, Some(timeout)) = (self.client.clone(), self.write_timeout()) else {
-                self.state.answer(ticket, Outcome::Throttled(Duration::ZERO), Timestamp::now());
+                self.controller.finish_request(ticket, Outcome::Throttled(Duration::ZERO), Timestamp::now());
                 return;
             };
             self.throttle.record_sent(ticket.is_urgent());
@@ -191,7 +192,7 @@ impl Driver {
         if matches!(outcome, Outcome::Unknown(_)) && ticket.is_urgent() {
             self.in_doubt_until = self.in_doubt_until.max(sent_at + timeout);
         }
-        self.state.answer(ticket, outcome, Timestamp::now());
+        self.controller.finish_request(ticket, outcome, Timestamp::now());
     }
 
     fn pause(&self) -> Duration {
@@ -201,7 +202,7 @@ impl Driver {
         }
         let until_deadline =
             |deadline: Timestamp| deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-        let pauses = [self.state.next_deadline().map(until_deadline), self.throttle.delay(Instant::now())];
+        let pauses = [self.controller.next_deadline().map(until_deadline), self.throttle.delay(Instant::now())];
         pauses.into_iter().flatten().fold(LONGEST_SLEEP, Duration::min)
     }
 }

@@ -14,10 +14,10 @@ use super::Error;
 use super::signals::Signals;
 use crate::client;
 use crate::client::watch::Watches;
-use crate::shadow::{Score, Shadow};
+use crate::shadow::{Compared, Shadow, complete_view};
 
-const LONGEST_SLEEP: Duration = Duration::from_millis(250);
-const SCORE_PERIOD: Duration = Duration::from_secs(600);
+const MAX_SLEEP: Duration = Duration::from_millis(250);
+const LOG_PERIOD: Duration = Duration::from_secs(600);
 
 /// Runs until SIGTERM or SIGINT, or until `report` fails.
 pub fn shadow(
@@ -29,32 +29,32 @@ pub fn shadow(
         let mut signals = Signals::listen()?;
         let mut watches = Watches::start(&client::connect(kubeconfig).await?, &settings);
         let mut shadow = Shadow::new(Arc::new(settings), Timestamp::now());
-        let (mut observations, mut was_in_step, mut differences) = (Vec::new(), false, 0);
-        let mut scoring = interval_at(Instant::now() + SCORE_PERIOD, SCORE_PERIOD);
+        let (mut observations, mut has_caught_up, mut differences) = (Vec::new(), false, 0);
+        let mut logging = interval_at(Instant::now() + LOG_PERIOD, LOG_PERIOD);
         loop {
             for difference in shadow.advance(Timestamp::now()) {
                 differences += 1;
                 report(&difference).map_err(Error::Report)?;
             }
-            watches.set_on_demand(&Vec::from_iter(shadow.state.demanded()));
-            if !was_in_step && shadow.state.is_in_step() {
-                was_in_step = true;
+            watches.set_on_demand(&shadow.controller.demanded());
+            if !has_caught_up && complete_view(&shadow.controller).is_some() {
+                has_caught_up = true;
                 tracing::info!("Shadowing, and caught up with the cluster");
             }
             tokio::select! {
                 () = signals.received() => break,
-                _ = scoring.tick() => log(shadow.score, differences),
+                _ = logging.tick() => log(shadow.compared, differences),
                 () = watches.receive(&mut observations) => {}
-                () = sleep(LONGEST_SLEEP) => {}
+                () = sleep(MAX_SLEEP) => {}
             }
             let now = Timestamp::now();
             observations.drain(..).for_each(|(source, observation)| shadow.observe(source, observation, now));
         }
-        log(shadow.score, differences);
+        log(shadow.compared, differences);
         Ok(())
     })
 }
 
-fn log(Score { admissions, preemptions }: Score, differences: u64) {
+fn log(Compared { admissions, preemptions }: Compared, differences: u64) {
     tracing::info!(admissions, preemptions, differences, "Compared so far");
 }

@@ -19,6 +19,7 @@ use super::error::ApiError;
 use super::pod_lister::PodLister;
 use super::queries::QuerySender;
 use crate::metrics::{MetricScope, Registry, families};
+use crate::query::{gauges, hardware};
 use crate::server::certificate::ServingCertificate;
 
 const PATH: &str = "/metrics";
@@ -67,8 +68,10 @@ impl Server {
 
 async fn scrape(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result<impl IntoResponse, ApiError> {
     server.check_token(&headers).await?;
-    let (mut registry, role, gpus) =
-        server.queries.ask(|state| (state.readings(), state.role(), state.gpu_survey())).await?;
+    let (mut registry, role, gpus) = server
+        .queries
+        .ask(|view| (gauges::all_metrics(view), gauges::replica_role(view), hardware::gpu_inventory(view)))
+        .await?;
     let platform = format!("{}/{}", std::env::consts::OS, std::env::consts::ARCH);
     let version = concat!("berth-v", env!("CARGO_PKG_VERSION"));
     let build = [

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 
 use crate::client::calls::list;
 use crate::object::{Object, decode};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// A list is cached for this many times as long as it took, which bounds the load on the API server.
 const CACHE_TTL_FACTOR: u32 = 50;
@@ -37,7 +37,7 @@ impl PodLister {
                 (Instant::now(), "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed");
             let digest = |pod: Object| PodOnNode::of(pod.meta.namespace, &decode::<PartialPod>(&pod.json).0.digest()?);
             let params = ListParams::default().fields(running_on_nodes);
-            let pods = Arc::new(list(&client, &Source::Pod.collection(""), params, digest).await?);
+            let pods = Arc::new(list(&client, &WatchedKind::Pod.collection(""), params, digest).await?);
             *cached = Some((pods.clone(), Instant::now() + MIN_CACHE_TTL.max(started.elapsed() * CACHE_TTL_FACTOR)));
             Ok(pods)
         });

@@ -6,14 +6,15 @@ use http::StatusCode;
 use tokio::sync::{mpsc, oneshot};
 
 use super::error::ApiError;
-use crate::state::State;
+use crate::query::View;
 
 const CAPACITY: usize = 64;
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// After a query, the next one waits for this many times as long as that query took.
 const COOLDOWN_FACTOR: u32 = 4;
 
-type Query = Box<dyn FnOnce(&State) + Send>;
+/// It gets no view while the controller is still reading the cluster.
+type Query = Box<dyn FnOnce(Option<&View>) + Send>;
 
 #[derive(Clone)]
 pub(crate) struct QuerySender(mpsc::Sender<Query>);
@@ -32,12 +33,12 @@ pub(crate) fn channel() -> (QuerySender, QueryReceiver) {
 impl QuerySender {
     pub(super) async fn ask<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&State) -> T + Send + 'static,
+        query: impl FnOnce(&View) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
         let (reply, answer) = oneshot::channel();
-        let sent = self.0.try_send(Box::new(move |state| {
-            if !reply.is_closed() && state.is_informed() {
-                drop(reply.send(query(state)));
+        let sent = self.0.try_send(Box::new(move |view| {
+            if let Some(view) = view.filter(|_| !reply.is_closed()) {
+                drop(reply.send(query(view)));
             }
         }));
         let unavailable = |why| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why);
@@ -62,12 +63,12 @@ impl QueryReceiver {
         }
     }
 
-    pub(crate) fn answer(&mut self, state: &State) {
+    pub(crate) fn answer(&mut self, view: Option<&View>) {
         let started = Instant::now();
         // Under load the scheduler's loop never reaches `wait`, so the channel is polled here too.
         let waiting = || (self.cooldown_until <= started).then(|| self.received.try_recv().ok()).flatten();
         if let Some(query) = self.next.take().or_else(waiting) {
-            query(state);
+            query(view);
             self.cooldown_until = Instant::now() + started.elapsed() * COOLDOWN_FACTOR;
         }
     }

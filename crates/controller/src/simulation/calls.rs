@@ -8,8 +8,8 @@ use super::coverage::{Fault, Milestone};
 use super::process::ProcessId;
 use super::server::route;
 use super::world::{Action, Author, Millis, SECOND, World};
+use crate::queue::Ticket;
 use crate::request::{Outcome, Request};
-use crate::state::Ticket;
 
 /// No request lands later than this after it was sent.
 const TIMEOUT: Millis = 30 * SECOND;
@@ -75,7 +75,7 @@ impl World {
     pub(super) fn reply(&mut self, id: ProcessId, ticket: Ticket, outcome: Outcome) {
         let Some(process) = self.processes.get_mut(&id) else { return };
         process.under_way -= 1;
-        process.state.answer(ticket, outcome, self.server.now);
+        process.controller.finish_request(ticket, outcome, self.server.now);
         self.wake_soon(id);
     }
 }

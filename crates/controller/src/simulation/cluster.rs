@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::server::{JOB, Revision};
 use super::stored::{Stored, items};
 use super::world::{Action, Author, SECOND, World};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 fn awaits_check(workload: &Value) -> bool {
     let is_pending = workload["status"]["admissionChecks"][0]["state"] == "Pending";
@@ -14,7 +14,7 @@ fn awaits_check(workload: &Value) -> bool {
 
 impl World {
     pub(super) fn alert_cluster(&mut self, Revision { source, before, object, is_gone }: &Revision) {
-        if (*source == JOB && *is_gone) || (*source == Source::Workload && before.is_none()) {
+        if (*source == JOB && *is_gone) || (*source == WatchedKind::Workload && before.is_none()) {
             let delay = self.dice.delay(10 * SECOND);
             self.plan(delay, Action::CollectGarbage);
         }
@@ -28,18 +28,18 @@ impl World {
             // A pod that finds no node for a while.
             JOB if self.has_faults && self.dice.percent(5) => 30 * SECOND,
             JOB => self.dice.delay(2 * SECOND),
-            Source::Workload if awaits_check(object) => self.dice.delay(5 * SECOND),
+            WatchedKind::Workload if awaits_check(object) => self.dice.delay(5 * SECOND),
             _ => return,
         };
         self.plan(delay, Action::Tend(*source, object.clone()));
     }
 
-    pub(super) fn tend(&mut self, source: Source, object: &Value) {
+    pub(super) fn tend(&mut self, source: WatchedKind, object: &Value) {
         if self.server.get(source, object.name()).is_none_or(|last| last.version() != object.version()) {
             return;
         }
         let status = match source {
-            Source::Pod => return self.tend_pod(object),
+            WatchedKind::Pod => return self.tend_pod(object),
             JOB => {
                 let status = self.next_job_status(object);
                 if self.scenario.has_nodes { self.with_pods(object, status) } else { status }
@@ -86,9 +86,9 @@ impl World {
 
     pub(super) fn collect_garbage(&mut self) {
         let is_orphan = |workload: &&Value| self.server.list(JOB).all(|job| job.uid() != workload.owner());
-        let orphans = self.server.list(Source::Workload).filter(is_orphan);
+        let orphans = self.server.list(WatchedKind::Workload).filter(is_orphan);
         for name in orphans.map(|workload| workload.name().to_owned()).collect::<Vec<_>>() {
-            self.delete(Author::Cluster, Source::Workload, &name);
+            self.delete(Author::Cluster, WatchedKind::Workload, &name);
         }
         self.collect_pods();
     }

@@ -6,7 +6,7 @@ use super::server::JOB;
 use super::stored::{Stored, items};
 use super::users::OVERSIZED;
 use super::world::{Author, Millis, SECOND, World};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 impl World {
     pub(super) fn demand_convergence(&mut self) {
@@ -20,18 +20,18 @@ impl World {
         self.check_queue_statuses();
         self.check_silence();
         self.remove_all(&[JOB]);
-        assert_eq!(self.server.names(Source::Workload), [""; 0], "Workloads outlive their jobs");
-        assert_eq!(self.server.names(Source::Pod), [""; 0], "pods outlive their jobs");
+        assert_eq!(self.server.names(WatchedKind::Workload), [""; 0], "Workloads outlive their jobs");
+        assert_eq!(self.server.names(WatchedKind::Pod), [""; 0], "pods outlive their jobs");
         self.check_queue_statuses();
         self.check_silence();
-        self.remove_all(&[Source::ResourceFlavor, Source::AdmissionCheck, Source::ClusterQueue]);
+        self.remove_all(&[WatchedKind::ResourceFlavor, WatchedKind::AdmissionCheck, WatchedKind::ClusterQueue]);
     }
 
     fn come_to_rest(&mut self) {
         self.run_until(Millis::MAX);
     }
 
-    fn remove_all(&mut self, sources: &[Source]) {
+    fn remove_all(&mut self, sources: &[WatchedKind]) {
         for &source in sources {
             self.server.names(source).iter().for_each(|name| self.delete(Author::User, source, name));
         }
@@ -44,11 +44,11 @@ impl World {
     fn check_jobs_are_done(&self) {
         for job in self.server.list(JOB).filter(|job| !job.has_ended()) {
             assert_eq!(job.number("spec", "parallelism"), OVERSIZED, "a job is left waiting: {job}");
-            let workload = self.server.list(Source::Workload).find(|workload| workload.owner() == job.uid());
+            let workload = self.server.list(WatchedKind::Workload).find(|workload| workload.owner() == job.uid());
             let conditions = workload.map_or(&[][..], |workload| items(&workload["status"]["conditions"]));
             assert!(conditions.iter().any(|c| c["type"] == "QuotaReserved"), "{} is not told why it waits", job.name());
         }
-        for workload in self.server.list(Source::Workload) {
+        for workload in self.server.list(WatchedKind::Workload) {
             let is_waiting = self.server.list(JOB).any(|job| job.uid() == workload.owner() && !job.has_ended());
             let is_wound_up = workload.is("Finished") && !workload.has_finalizers();
             assert!(is_waiting != is_wound_up, "a Workload does not follow its job: {workload}");
@@ -56,10 +56,10 @@ impl World {
     }
 
     fn check_queue_statuses(&self) {
-        for queue in self.server.list(Source::ClusterQueue).chain(self.server.list(Source::LocalQueue)) {
+        for queue in self.server.list(WatchedKind::ClusterQueue).chain(self.server.list(WatchedKind::LocalQueue)) {
             let waits_here =
                 |workload: &&Value| workload["spec"]["queueName"] == queue.name() && !workload.is("Finished");
-            let waiting = self.server.list(Source::Workload).filter(waits_here).count() as u64;
+            let waiting = self.server.list(WatchedKind::Workload).filter(waits_here).count() as u64;
             let counts = ["pendingWorkloads", "reservingWorkloads", "admittedWorkloads"];
             assert_eq!(counts.map(|field| queue.number("status", field)), [waiting, 0, 0], "{queue}");
             let flavors = ["flavorsReservation", "flavorsUsage"].map(|field| items(&queue["status"][field])).concat();

@@ -6,8 +6,8 @@ use super::coverage::Fault;
 use super::process::ProcessId;
 use super::server::{Revision, on_the_wire};
 use super::world::{Action, SECOND, World};
-use crate::source::Source;
-use crate::state::{Observation, sources};
+use crate::watched_kind::WatchedKind;
+use crate::watched_kind::{Observation, watched_kinds};
 
 #[derive(Default)]
 pub(super) struct Feed {
@@ -19,22 +19,24 @@ pub(super) struct Feed {
 impl World {
     /// Discards whatever the process has not been told yet.
     pub(super) fn start_feeds(&mut self, id: ProcessId) {
-        let demanded = Vec::from_iter(self.processes[&id].state.demanded().map(|(source, _)| source));
-        sources(&self.scenario.settings.clone()).chain(demanded).for_each(|source| self.start_feed(id, source));
+        let demanded = Vec::from_iter(self.processes[&id].controller.demanded().into_iter().map(|(source, _)| source));
+        watched_kinds(&self.scenario.settings.clone()).chain(demanded).for_each(|source| self.start_feed(id, source));
     }
 
-    fn start_feed(&mut self, id: ProcessId, source: Source) {
+    fn start_feed(&mut self, id: ProcessId, source: WatchedKind) {
         // Kinds without any object roll no dice, so that the seeds that are kept as tests keep their stories.
-        let is_empty =
-            matches!(source, Source::Topology | Source::ProvisioningRequestConfig | Source::Node | Source::Pod);
-        if source == Source::UsagePage && !self.scenario.keeps_books {
-            return self.processes.get_mut(&id).unwrap().state.observe(source, Observation::Unreadable);
+        let is_empty = matches!(
+            source,
+            WatchedKind::Topology | WatchedKind::ProvisioningRequestConfig | WatchedKind::Node | WatchedKind::Pod
+        );
+        if source == WatchedKind::UsagePage && !self.scenario.keeps_books {
+            return self.processes.get_mut(&id).unwrap().controller.observe(source, Observation::Unreadable);
         }
-        if source == Source::DeviceClass || source.is_only_advisory() || (is_empty && !self.scenario.has_nodes) {
-            let state = &mut self.processes.get_mut(&id).unwrap().state;
+        if source == WatchedKind::DeviceClass || source.is_only_advisory() || (is_empty && !self.scenario.has_nodes) {
+            let controller = &mut self.processes.get_mut(&id).unwrap().controller;
             return [Observation::Listing, Observation::Listed]
                 .into_iter()
-                .for_each(|step| state.observe(source, step));
+                .for_each(|step| controller.observe(source, step));
         }
         self.feed(id, source).undelivered = None;
         self.plan_delivery(id, source);
@@ -43,7 +45,7 @@ impl World {
     /// A feed that is no longer demanded goes on, as what is left of a watch may.
     pub(super) fn meet_demand(&mut self, id: ProcessId) {
         let process = self.processes.get_mut(&id).unwrap();
-        let demanded = Vec::from_iter(process.state.demanded());
+        let demanded = process.controller.demanded();
         let before = std::mem::replace(&mut process.demanded, demanded.clone());
         for (source, _) in demanded.into_iter().filter(|own| !before.contains(own)) {
             self.start_feed(id, source);
@@ -52,11 +54,11 @@ impl World {
         }
     }
 
-    fn feed(&mut self, id: ProcessId, source: Source) -> &mut Feed {
+    fn feed(&mut self, id: ProcessId, source: WatchedKind) -> &mut Feed {
         self.processes.get_mut(&id).unwrap().feeds.entry(source).or_default()
     }
 
-    fn plan_delivery(&mut self, id: ProcessId, source: Source) {
+    fn plan_delivery(&mut self, id: ProcessId, source: WatchedKind) {
         let feed = self.feed(id, source);
         let is_starting = feed.undelivered.is_none();
         if !std::mem::replace(&mut feed.is_planned, true) {
@@ -77,7 +79,7 @@ impl World {
         }
     }
 
-    pub(super) fn deliver(&mut self, id: ProcessId, source: Source) {
+    pub(super) fn deliver(&mut self, id: ProcessId, source: WatchedKind) {
         if !self.processes.contains_key(&id) {
             return;
         }
@@ -96,8 +98,8 @@ impl World {
             } else {
                 self.trace(format_args!("process {id}: {source:?} {observation:?}"));
             }
-            let state = &mut self.processes.get_mut(&id).unwrap().state;
-            std::iter::repeat_n(observation, times).for_each(|observation| state.observe(source, observation));
+            let controller = &mut self.processes.get_mut(&id).unwrap().controller;
+            std::iter::repeat_n(observation, times).for_each(|observation| controller.observe(source, observation));
         }
         self.wake_soon(id);
         if self.strikes(Fault::MissedEvents) {

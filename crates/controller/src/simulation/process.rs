@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use super::coverage::Milestone;
 use super::feeds::Feed;
 use super::world::{Action, Millis, SECOND, World};
-use crate::source::Source;
-use crate::state::{Demand, State};
+use crate::controller::Controller;
+use crate::watched_kind::Demand;
+use crate::watched_kind::WatchedKind;
 
 pub(super) type ProcessId = u64;
 
 pub(super) struct Process {
-    pub(super) state: State,
-    pub(super) feeds: BTreeMap<Source, Feed>,
+    pub(super) controller: Controller,
+    pub(super) feeds: BTreeMap<WatchedKind, Feed>,
     pub(super) demanded: Vec<Demand>,
     pub(super) under_way: u64,
     wake_at: Option<Millis>,
@@ -23,10 +24,10 @@ pub(super) struct Process {
 impl World {
     fn spawn(&mut self) -> ProcessId {
         let id = self.last_serial;
-        let state = State::new(self.scenario.settings.clone(), format!("berth-{id}"), self.server.now);
-        let demanded = state.demanded().collect();
+        let controller = Controller::new(self.scenario.settings.clone(), format!("berth-{id}"), self.server.now);
+        let demanded = controller.demanded();
         let process =
-            Process { state, feeds: BTreeMap::new(), demanded, under_way: 0, wake_at: None, turns_left: None };
+            Process { controller, feeds: BTreeMap::new(), demanded, under_way: 0, wake_at: None, turns_left: None };
         self.processes.insert(id, process);
         self.start_feeds(id);
         id
@@ -37,7 +38,7 @@ impl World {
         let id = standby.inspect(|_| self.coverage.reach(Milestone::Takeover)).unwrap_or_else(|| self.spawn());
         self.trace(format_args!("process {id} leads"));
         self.leader = Some(id);
-        self.processes.get_mut(&id).unwrap().state.lead();
+        self.processes.get_mut(&id).unwrap().controller.lead();
         self.start_feeds(id);
         if self.scenario.has_standby && self.has_faults {
             self.spawn();
@@ -85,17 +86,17 @@ impl World {
             return self.crash();
         }
         process.turns_left = process.turns_left.map(|turns| turns - 1);
-        process.state.advance(self.server.now);
-        process.state.take_tenancies();
-        process.state.take_surroundings();
+        process.controller.advance(self.server.now);
+        process.controller.take_tenancies();
+        process.controller.take_snapshot();
         let (most, mut requests) = (self.scenario.most_under_way, Vec::new());
         while process.under_way < most
-            && let Some(request) = process.state.next_request(process.under_way <= most / 2)
+            && let Some(request) = process.controller.next_request(process.under_way <= most / 2)
         {
             process.under_way += 1;
             requests.push(request);
         }
-        if let Some(deadline) = process.state.next_deadline() {
+        if let Some(deadline) = process.controller.next_deadline() {
             self.wake_after(id, deadline.as_millisecond().cast_unsigned().saturating_sub(self.now).max(1));
         }
         self.meet_demand(id);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::coverage::Fault;
 use super::dice::Dice;
 use super::server::NAMESPACE;
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 pub(super) const PRIORITIES: [&str; 3] = ["low", "middle", "high"];
 /// Every queue has at least this much of each flavor, so a job of this many pods is admissible.
@@ -87,19 +87,19 @@ impl Scenario {
         if self.checks_room { super::nodes::CPUS } else { 100 }
     }
 
-    pub(super) fn objects(&self) -> Vec<(Source, Value)> {
+    pub(super) fn objects(&self) -> Vec<(WatchedKind, Value)> {
         let named = |name: &str, spec: Value| json!({"metadata": {"name": name}, "spec": spec});
         let mut check = named(CHECK, json!({"controllerName": "example.com/budget"}));
         check["status"] = json!({"conditions": [{
             "type": "Active", "status": "True", "reason": "Up", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z",
         }]});
         let mut objects = vec![
-            (Source::Namespace, named(NAMESPACE, json!({}))),
-            (Source::Cohort, named("all", json!({}))),
-            (Source::AdmissionCheck, check),
+            (WatchedKind::Namespace, named(NAMESPACE, json!({}))),
+            (WatchedKind::Cohort, named("all", json!({}))),
+            (WatchedKind::AdmissionCheck, check),
         ];
         for (value, name) in PRIORITIES.into_iter().enumerate() {
-            objects.push((Source::WorkloadPriorityClass, json!({"metadata": {"name": name}, "value": value})));
+            objects.push((WatchedKind::WorkloadPriorityClass, json!({"metadata": {"name": name}, "value": value})));
         }
         for name in self.flavors {
             let mut flavor = named(name, json!({"nodeLabels": {"pool": name}}));
@@ -107,15 +107,15 @@ impl Scenario {
                 flavor["metadata"]["annotations"] = json!({berth_api::keys::CAPACITY_CHECK: "Free"});
             }
             if self.has_nodes {
-                objects.extend(super::nodes::pool(name, self.cpus_of_a_node()).map(|node| (Source::Node, node)));
+                objects.extend(super::nodes::pool(name, self.cpus_of_a_node()).map(|node| (WatchedKind::Node, node)));
             }
-            objects.push((Source::ResourceFlavor, flavor));
+            objects.push((WatchedKind::ResourceFlavor, flavor));
         }
         for queue in &self.queues {
             let mut local = named(queue.name, json!({"clusterQueue": queue.name}));
             local["metadata"]["namespace"] = NAMESPACE.into();
-            objects.push((Source::ClusterQueue, named(queue.name, queue.spec(self.flavors))));
-            objects.push((Source::LocalQueue, local));
+            objects.push((WatchedKind::ClusterQueue, named(queue.name, queue.spec(self.flavors))));
+            objects.push((WatchedKind::LocalQueue, local));
         }
         objects
     }

@@ -10,14 +10,14 @@ use super::stored::{Stored, items};
 use crate::lifecycle::conditions::{EARLIER_SIZES, WAITING_FOR_REPLACEMENT_PODS};
 use crate::object::Object;
 use crate::request::{ADMISSION_MANAGER, GROUP_MANAGER, Outcome, RECLAIM_MANAGER, Request, Verb};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 pub(super) const NAMESPACE: &str = "team";
-pub(super) const JOB: Source = Source::Job(0);
+pub(super) const JOB: WatchedKind = WatchedKind::Job(0);
 
 /// One change of one object.
 pub(super) struct Revision {
-    pub(super) source: Source,
+    pub(super) source: WatchedKind,
     pub(super) before: Option<Rc<Value>>,
     /// As a watch shows it: after a deletion, the last state under a new version.
     pub(super) object: Rc<Value>,
@@ -26,7 +26,7 @@ pub(super) struct Revision {
 
 #[derive(Default)]
 pub(super) struct Server {
-    objects: BTreeMap<Source, BTreeMap<String, Rc<Value>>>,
+    objects: BTreeMap<WatchedKind, BTreeMap<String, Rc<Value>>>,
     pub(super) version: u64,
     pub(super) now: jiff::Timestamp,
     /// The last change, until the world has taken note of it.
@@ -38,21 +38,21 @@ pub(super) fn on_the_wire(object: &Value) -> Box<Object> {
 }
 
 /// The kind, the name, and whether it is the status that a path stands for. None for Events.
-pub(super) fn route(path: &str) -> Option<(Source, &str, bool)> {
+pub(super) fn route(path: &str) -> Option<(WatchedKind, &str, bool)> {
     let path = Some(path).filter(|path| !path.ends_with("/events"))?;
     let (path, is_status) = path.strip_suffix("/status").map_or((path, false), |path| (path, true));
     let kinds = [
-        ("workloads", Source::Workload),
-        ("clusterqueues", Source::ClusterQueue),
-        ("localqueues", Source::LocalQueue),
-        ("configmaps", Source::UsagePage),
-        ("cohorts", Source::Cohort),
-        ("resourceflavors", Source::ResourceFlavor),
-        ("admissionchecks", Source::AdmissionCheck),
-        ("provisioningrequests", Source::ProvisioningRequest),
-        ("topologies", Source::Topology),
+        ("workloads", WatchedKind::Workload),
+        ("clusterqueues", WatchedKind::ClusterQueue),
+        ("localqueues", WatchedKind::LocalQueue),
+        ("configmaps", WatchedKind::UsagePage),
+        ("cohorts", WatchedKind::Cohort),
+        ("resourceflavors", WatchedKind::ResourceFlavor),
+        ("admissionchecks", WatchedKind::AdmissionCheck),
+        ("provisioningrequests", WatchedKind::ProvisioningRequest),
+        ("topologies", WatchedKind::Topology),
     ];
-    let jobs = JOB_KINDS.iter().map(|kind| (kind.plural, Source::of_job(kind)));
+    let jobs = JOB_KINDS.iter().map(|kind| (kind.plural, WatchedKind::of_job(kind)));
     let (parent, last) = path.rsplit_once('/')?;
     kinds.into_iter().chain(jobs).find_map(|(plural, source)| {
         let name = (last == plural).then_some("").or(parent.ends_with(&format!("/{plural}")).then_some(last))?;
@@ -61,15 +61,15 @@ pub(super) fn route(path: &str) -> Option<(Source, &str, bool)> {
 }
 
 impl Server {
-    pub(super) fn get(&self, source: Source, name: &str) -> Option<&Rc<Value>> {
+    pub(super) fn get(&self, source: WatchedKind, name: &str) -> Option<&Rc<Value>> {
         self.objects.get(&source)?.get(name)
     }
 
-    pub(super) fn list(&self, source: Source) -> impl Iterator<Item = &Value> {
+    pub(super) fn list(&self, source: WatchedKind) -> impl Iterator<Item = &Value> {
         self.objects.get(&source).into_iter().flat_map(BTreeMap::values).map(Rc::as_ref)
     }
 
-    pub(super) fn names(&self, source: Source) -> Vec<String> {
+    pub(super) fn names(&self, source: WatchedKind) -> Vec<String> {
         self.list(source).map(|object| object.name().to_owned()).collect()
     }
 
@@ -77,7 +77,7 @@ impl Server {
         format!("{:.0}", self.now)
     }
 
-    fn commit(&mut self, source: Source, mut object: Value, is_gone: bool) -> Rc<Value> {
+    fn commit(&mut self, source: WatchedKind, mut object: Value, is_gone: bool) -> Rc<Value> {
         self.version += 1;
         object["metadata"]["resourceVersion"] = self.version.to_string().into();
         let (object, objects) = (Rc::new(object), self.objects.entry(source).or_default());
@@ -89,7 +89,7 @@ impl Server {
     }
 
     /// None if the name is taken.
-    pub(super) fn create(&mut self, source: Source, mut object: Value) -> Option<Rc<Value>> {
+    pub(super) fn create(&mut self, source: WatchedKind, mut object: Value) -> Option<Rc<Value>> {
         if self.get(source, object.name()).is_some() {
             return None;
         }
@@ -99,7 +99,7 @@ impl Server {
     }
 
     /// A write that changes nothing keeps the version.
-    pub(super) fn replace(&mut self, source: Source, mut object: Value) -> Rc<Value> {
+    pub(super) fn replace(&mut self, source: WatchedKind, mut object: Value) -> Rc<Value> {
         let old = self.get(source, object.name()).unwrap().clone();
         if object == *old {
             return old;
@@ -111,7 +111,7 @@ impl Server {
         self.commit(source, object, is_gone)
     }
 
-    pub(super) fn delete(&mut self, source: Source, name: &str) -> Option<Rc<Value>> {
+    pub(super) fn delete(&mut self, source: WatchedKind, name: &str) -> Option<Rc<Value>> {
         let mut object = Value::clone(self.get(source, name)?);
         if !object.is_deleting() {
             object["metadata"]["deletionTimestamp"] = self.stamp().into();
@@ -179,13 +179,13 @@ fn apply(object: &mut Value, body: &Value, manager: &str) {
 }
 
 /// The controller has seen the version that it writes to, so it has no excuse for any of these.
-fn refuse_forbidden_changes(source: Source, old: &Value, new: &Value) {
+fn refuse_forbidden_changes(source: WatchedKind, old: &Value, new: &Value) {
     let is_kept = |part: &str, field: &str| old[part][field] == new[part][field];
     assert!(!old.is_deleting() || old.has_finalizers() || !new.has_finalizers(), "a finalizer is added too late");
     if source == JOB {
         let is_mutable = old.is_suspended() && old["status"]["startTime"].is_null();
         assert!(is_mutable || is_kept("spec", "template"), "the template of {} is immutable", old.name());
-    } else if source == Source::Pod {
+    } else if source == WatchedKind::Pod {
         assert!(old.is_gated() || is_kept("spec", "nodeSelector"), "the selector of {} is immutable", old.name());
     } else if old.is("QuotaReserved") && new.is("QuotaReserved") {
         let [before, after] = [old, new].map(|workload| {

@@ -7,7 +7,7 @@ use super::scenario::{MOST_PODS, PRIORITIES};
 use super::server::{JOB, NAMESPACE};
 use super::stored::Stored;
 use super::world::{Author, World};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 /// More pods than the whole cohort has room for.
@@ -37,7 +37,8 @@ impl World {
     }
 
     pub(super) fn meddle(&mut self) {
-        let source = self.dice.pick(&[JOB, JOB, JOB, Source::Workload, Source::Workload, Source::ClusterQueue]);
+        let source =
+            self.dice.pick(&[JOB, JOB, JOB, WatchedKind::Workload, WatchedKind::Workload, WatchedKind::ClusterQueue]);
         let candidates = self.server.list(source).filter(|object| !object.has_ended() && !object.is("Finished"));
         let candidates: Vec<_> = candidates.collect();
         if candidates.is_empty() {
@@ -46,13 +47,13 @@ impl World {
         let object = self.dice.pick(&candidates).clone();
         match source {
             JOB => self.meddle_with_job(&object),
-            Source::Workload if self.dice.percent(30) => self.delete(Author::User, source, object.name()),
-            Source::Workload => {
+            WatchedKind::Workload if self.dice.percent(30) => self.delete(Author::User, source, object.name()),
+            WatchedKind::Workload => {
                 let is_active = object["spec"]["active"] == false || self.dice.percent(10);
                 self.set_active(object.name(), is_active);
             }
             _ => {
-                let source = self.dice.pick(&[Source::ClusterQueue, Source::LocalQueue]);
+                let source = self.dice.pick(&[WatchedKind::ClusterQueue, WatchedKind::LocalQueue]);
                 let policy = self.dice.pick(&["None", "None", "Hold", "HoldAndDrain", "HoldAndDrain"]);
                 self.set_stop_policy((source, object.name()), policy);
             }
@@ -80,19 +81,19 @@ impl World {
     }
 
     fn set_active(&mut self, workload: &str, is_active: bool) {
-        self.edit(Author::User, (Source::Workload, workload), &json!({"spec": {"active": is_active}}));
+        self.edit(Author::User, (WatchedKind::Workload, workload), &json!({"spec": {"active": is_active}}));
     }
 
-    fn set_stop_policy(&mut self, queue: (Source, &str), policy: &str) {
+    fn set_stop_policy(&mut self, queue: (WatchedKind, &str), policy: &str) {
         self.edit(Author::User, queue, &json!({"spec": {"stopPolicy": policy}}));
     }
 
     /// Restarts every queue and reactivates every Workload.
     pub(super) fn lift_holds(&mut self) {
-        for source in [Source::ClusterQueue, Source::LocalQueue] {
+        for source in [WatchedKind::ClusterQueue, WatchedKind::LocalQueue] {
             self.server.names(source).iter().for_each(|name| self.set_stop_policy((source, name), "None"));
         }
-        let inactive = self.server.list(Source::Workload).filter(|workload| workload["spec"]["active"] == false);
+        let inactive = self.server.list(WatchedKind::Workload).filter(|workload| workload["spec"]["active"] == false);
         for name in inactive.map(|workload| workload.name().to_owned()).collect::<Vec<_>>() {
             self.set_active(&name, true);
         }

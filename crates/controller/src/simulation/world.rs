@@ -14,9 +14,9 @@ use super::process::{Process, ProcessId};
 use super::scenario::Scenario;
 use super::server::Server;
 use super::stored::Stored;
+use crate::queue::Ticket;
 use crate::request::{Outcome, Request};
-use crate::source::Source;
-use crate::state::Ticket;
+use crate::watched_kind::WatchedKind;
 
 /// Milliseconds of the Unix epoch, or a span of them.
 pub(super) type Millis = u64;
@@ -27,14 +27,14 @@ const MOST_STEPS: u64 = 100_000;
 
 pub(super) enum Action {
     Wake(ProcessId),
-    Deliver(ProcessId, Source),
+    Deliver(ProcessId, WatchedKind),
     /// A request reaches the API server. Without a ticket, nobody hears what came of it.
     Land(Request, Option<(ProcessId, Ticket)>),
     Reply(ProcessId, Ticket, Outcome),
     Crash,
     Elect,
     /// The rest of the cluster acts on this version of an object, if it is still the last.
-    Tend(Source, Rc<Value>),
+    Tend(WatchedKind, Rc<Value>),
     CollectGarbage,
     /// A pod without a Job comes to its own end.
     EndPod(String),
@@ -131,7 +131,7 @@ impl World {
                 Action::Elect => self.elect(),
                 Action::Tend(source, object) => self.tend(source, &object),
                 Action::CollectGarbage => self.collect_garbage(),
-                Action::EndPod(name) => self.delete(Author::Cluster, Source::Pod, &name),
+                Action::EndPod(name) => self.delete(Author::Cluster, WatchedKind::Pod, &name),
                 Action::Shake => self.shake(),
                 Action::Submit => self.submit(format!("job{}", self.server.version)),
                 Action::Meddle => self.meddle(),
@@ -148,20 +148,20 @@ impl World {
         strikes
     }
 
-    pub(super) fn create(&mut self, source: Source, object: Value) {
+    pub(super) fn create(&mut self, source: WatchedKind, object: Value) {
         self.server.create(source, object);
         self.publish(Author::User);
     }
 
     /// Merges the change into the object, if that exists.
-    pub(super) fn edit(&mut self, author: Author, (source, name): (Source, &str), change: &Value) {
+    pub(super) fn edit(&mut self, author: Author, (source, name): (WatchedKind, &str), change: &Value) {
         let Some(mut object) = self.server.get(source, name).map(|object| Value::clone(object)) else { return };
         json_patch::merge(&mut object, change);
         self.server.replace(source, object);
         self.publish(author);
     }
 
-    pub(super) fn delete(&mut self, author: Author, source: Source, name: &str) {
+    pub(super) fn delete(&mut self, author: Author, source: WatchedKind, name: &str) {
         self.server.delete(source, name);
         self.publish(author);
     }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use tokio::sync::Mutex;
 
+use crate::query::View;
 use crate::server::error::ApiError;
 use crate::server::queries::QuerySender;
-use crate::state::State;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// While urgent writes are going on, the next query waits for this many times as long as the last one took.
@@ -28,14 +28,14 @@ impl QueryLimiter {
     pub(super) async fn run<Snapshot: Send + 'static, T: Send + 'static>(
         &self,
         queries: &QuerySender,
-        take_snapshot: impl FnOnce(&State) -> Snapshot + Send + 'static,
+        take_snapshot: impl FnOnce(&View) -> Snapshot + Send + 'static,
         compute: impl FnOnce(Snapshot) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
         let busy = |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "Berth has too many queries to answer; try again");
         let mut cooldown_until = tokio::time::timeout(TIMEOUT, self.0.clone().lock_owned()).await.map_err(busy)?;
         tokio::time::sleep_until((*cooldown_until).into()).await;
         let started = Instant::now();
-        let (snapshot, is_busy) = queries.ask(move |state| (take_snapshot(state), state.has_urgent_work())).await?;
+        let (snapshot, is_busy) = queries.ask(move |view| (take_snapshot(view), view.has_urgent_work())).await?;
         // The lock is held until the computation ends, even if the client has disconnected.
         let computing = tokio::task::spawn_blocking(move || {
             let answer = compute(snapshot);

@@ -29,6 +29,7 @@ use super::auth::{User, authorize};
 use super::error::ApiError;
 use super::pod_lister::PodLister;
 use super::queries::QuerySender;
+use crate::query::{hardware, pending};
 use crate::server::certificate::ServingCertificate;
 
 struct Server {
@@ -81,10 +82,10 @@ async fn serve(
         _ if (target.group, target.version, target.subresource) != (GROUP, VERSION, None) => Err(not_found()),
         (_, REPORTS, "usage", ..) => {
             let query: UsageQuery = parameters(&uri)?;
-            json(queries.ask(move |state| state.usage(scope.as_deref(), query)).await?)
+            json(queries.ask(move |view| view.usage(scope.as_deref(), query)).await?)
         }
-        (_, REPORTS, "share", ..) => json(queries.ask(move |state| state.share(scope.as_deref())).await?),
-        (_, REPORTS, "top", ..) => json(queries.ask(move |state| state.top(scope.as_deref())).await?),
+        (_, REPORTS, "share", ..) => json(queries.ask(move |view| pending::share(view, scope.as_deref())).await?),
+        (_, REPORTS, "top", ..) => json(queries.ask(move |view| hardware::top(view, scope.as_deref())).await?),
         (_, REPORTS, "queue", ..) => json(server.queue(scope, parameters(&uri)?).await?),
         (_, REPORTS, "nodes", ..) => json(server.nodes(scope).await?),
         (_, REPORTS, "health", ..) => json(server.health(scope).await?),

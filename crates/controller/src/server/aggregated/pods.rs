@@ -16,14 +16,14 @@ use serde_json::Value;
 
 use super::Server;
 use crate::client::calls::list;
-use crate::source::Source;
-use crate::state::Search;
+use crate::query::why::PodSearch;
+use crate::watched_kind::WatchedKind;
 
 /// The most Jobs of one Workload whose backoff is computed.
 const MAX_JOBS: usize = 8;
 
 impl Server {
-    pub(super) async fn diagnose_pods(&self, mut why: Why, search: Search) -> Why {
+    pub(super) async fn diagnose_pods(&self, mut why: Why, search: PodSearch) -> Why {
         let mut pods = match self.pods(&why.namespace, &search, "status.phase!=Succeeded").await {
             Ok(pods) => pods,
             Err(cause) => {
@@ -54,9 +54,9 @@ impl Server {
         why
     }
 
-    async fn pods(&self, namespace: &str, search: &Search, phases: &str) -> Result<Vec<PodView>, String> {
+    async fn pods(&self, namespace: &str, search: &PodSearch, phases: &str) -> Result<Vec<PodView>, String> {
         let params = ListParams::default().fields(phases).labels(&search.label_selector);
-        list(&self.client, &Source::Pod.collection(namespace), params, |pod: PodView| {
+        list(&self.client, &WatchedKind::Pod.collection(namespace), params, |pod: PodView| {
             pod.belongs_to(&search.workload).then_some(pod)
         })
         .await

@@ -13,8 +13,10 @@ use http::StatusCode;
 use jiff::Timestamp;
 
 use super::{QueryLimiter, Server};
+use crate::query::health::{self, HealthSnapshot};
+use crate::query::why::{self, NextStep};
+use crate::query::{hardware, plan, queue_report, time_budget};
 use crate::server::error::ApiError;
-use crate::state::{Examination, Sequel, allowance};
 
 /// The time for each forecast of a whole queue or of a plan.
 const FORECAST_BUDGET: Duration = Duration::from_secs(1);
@@ -37,11 +39,11 @@ impl Server {
         let namespace = scope.clone();
         let estimated = self.slow_limiter.run(
             &self.queries,
-            move |state| state.sketch(namespace.as_deref(), &query),
-            |sketch| sketch.map(|sketch| sketch.estimate(FORECAST_BUDGET)),
+            move |view| queue_report::snapshot(view, namespace.as_deref(), &query),
+            |snapshot| snapshot.map(|snapshot| snapshot.estimate(FORECAST_BUDGET)),
         );
         let estimated = estimated.await?.ok_or_else(|| bad_request(unknown))?;
-        self.queries.ask(move |state| state.name_awaited(scope.as_deref(), estimated)).await
+        self.queries.ask(move |view| queue_report::finish(view, scope.as_deref(), estimated)).await
     }
 
     pub(super) async fn why(&self, namespace: String, visible: Scope, query: WhyQuery) -> Result<Why, ApiError> {
@@ -65,12 +67,12 @@ impl Server {
             let (namespace, job, visible) = (namespace.to_owned(), job.to_owned(), visible.clone());
             let partial = limiter.run(
                 &self.queries,
-                move |state| state.why((&namespace, &job), visible.as_deref()),
+                move |view| why::begin(view, (&namespace, &job), visible.as_deref()),
                 move |partial| {
-                    partial.map(|(why, sequel)| match sequel {
-                        Sequel::InLine(inquiry) => (why, Some(inquiry.conduct(budget)), None),
-                        Sequel::Pods(search) => (why, None, Some(search)),
-                        Sequel::None => (why, None, None),
+                    partial.map(|(why, next)| match next {
+                        NextStep::Forecast(snapshot) => (why, Some(snapshot.forecast(budget)), None),
+                        NextStep::SearchPods(search) => (why, None, Some(search)),
+                        NextStep::None => (why, None, None),
                     })
                 },
             );
@@ -83,7 +85,7 @@ impl Server {
         }
         match partial {
             (why, Some(found), _) => {
-                self.queries.ask(move |state| state.conclude(why, found, visible.as_deref())).await
+                self.queries.ask(move |view| why::finish(view, why, found, visible.as_deref())).await
             }
             (why, _, Some(search)) => Ok(self.diagnose_pods(why, search).await),
             (why, ..) => Ok(why),
@@ -93,10 +95,8 @@ impl Server {
     pub(super) async fn plan(&self, scope: Scope, visible: Scope, query: PlanQuery) -> Result<Plan, ApiError> {
         let planned = self.slow_limiter.run(
             &self.queries,
-            |state| state.rehearsal(),
-            move |rehearsal| {
-                rehearsal.plan(query, [scope.as_deref(), visible.as_deref()], || allowance(FORECAST_BUDGET))
-            },
+            |view| plan::planner(view),
+            move |planner| planner.plan(query, [scope.as_deref(), visible.as_deref()], || time_budget(FORECAST_BUDGET)),
         );
         planned.await?.map_err(bad_request)
     }
@@ -104,20 +104,22 @@ impl Server {
     pub(super) async fn nodes(&self, scope: Scope) -> Result<NodeMap, ApiError> {
         let list_failed =
             |cause| ApiError::new(StatusCode::BAD_GATEWAY, format!("Berth cannot list the pods: {cause}"));
-        let occupants = match self.queries.ask(|state| state.occupants()).await? {
+        let occupants = match self.queries.ask(|view| hardware::pods_on_nodes(view)).await? {
             Some(watched) => Arc::new(watched),
             None => self.pod_lister.pods(&self.client).await.map_err(list_failed)?,
         };
         let namespace = scope.clone();
-        let build_map = move |survey: NodeInventory| survey.map(&occupants, scope.as_deref());
-        self.slow_limiter.run(&self.queries, move |state| state.survey(namespace.as_deref()), build_map).await
+        let build_map = move |inventory: NodeInventory| inventory.map(&occupants, scope.as_deref());
+        self.slow_limiter
+            .run(&self.queries, move |view| hardware::node_inventory(view, namespace.as_deref()), build_map)
+            .await
     }
 
     pub(super) async fn health(&self, scope: Scope) -> Result<Health, ApiError> {
         let examined = self.slow_limiter.run(
             &self.queries,
-            move |state| state.examination(scope.as_deref()),
-            |snapshot| snapshot.map(Examination::conduct),
+            move |view| health::snapshot(view, scope.as_deref()),
+            |snapshot| snapshot.map(HealthSnapshot::check),
         );
         let mut findings = examined.await?.map_err(bad_request)?;
         findings.extend(

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::resource::RequestTarget;
+use crate::query::pending::{self, PendingWorkload};
 use crate::server::error::ApiError;
 use crate::server::queries::QuerySender;
-use crate::state::Pending;
 
 pub(super) const PENDING: &str = "pendingworkloads";
 pub(super) const KIND: &str = "PendingWorkloadsSummary";
@@ -30,7 +30,7 @@ pub(super) async fn pending(
         .map(|count| count.try_into().unwrap_or(0));
     let (namespace, name) = (target.namespace.map(str::to_owned), target.name.to_owned());
     let workloads =
-        queries.ask(move |state| state.pending(namespace.as_deref(), &name, page)).await?.ok_or_else(|| {
+        queries.ask(move |view| pending::page(view, namespace.as_deref(), &name, page)).await?.ok_or_else(|| {
             let kind = if target.namespace.is_some() { "LocalQueue" } else { "ClusterQueue" };
             ApiError::new(StatusCode::NOT_FOUND, format!("there is no {kind} {:?}", target.name))
         })?;
@@ -40,7 +40,7 @@ pub(super) async fn pending(
     )
 }
 
-fn item(Pending { meta, priority, local_queue, position, local_position }: &Pending) -> Value {
+fn item(PendingWorkload { meta, priority, local_queue, position, local_position }: &PendingWorkload) -> Value {
     let mut metadata =
         json!({"name": meta.name, "namespace": meta.namespace, "creationTimestamp": meta.creation_timestamp});
     if !meta.owner_references.is_empty() {

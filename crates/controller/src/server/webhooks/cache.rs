@@ -12,8 +12,9 @@ use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 
 use crate::client::{found, with_timeout};
-use crate::source::Source;
-use crate::state::{FullPodSets, Surroundings};
+use crate::query::ClusterSnapshot;
+use crate::scheduler::FullPodSets;
+use crate::watched_kind::WatchedKind;
 
 /// Two lookups in a row fit in the ten seconds that the API server gives a webhook.
 pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(4);
@@ -24,7 +25,7 @@ pub(crate) struct WebhookCache(Arc<RwLock<Contents>>);
 #[derive(Default)]
 struct Contents {
     namespaces: FxHashMap<Arc<str>, NamespacePolicy>,
-    surroundings: Option<Arc<Surroundings>>,
+    snapshot: Option<Arc<ClusterSnapshot>>,
     full_pod_sets: FullPodSets,
 }
 
@@ -51,8 +52,8 @@ impl WebhookCache {
         *self.write() = Contents::default();
     }
 
-    pub(crate) fn publish(&self, surroundings: Surroundings) {
-        self.write().surroundings = Some(Arc::new(surroundings));
+    pub(crate) fn publish(&self, snapshot: ClusterSnapshot) {
+        self.write().snapshot = Some(Arc::new(snapshot));
     }
 
     pub(crate) fn update_full_pod_sets(&self, changes: FullPodSets) {
@@ -72,8 +73,8 @@ impl WebhookCache {
     }
 
     /// None until the caches have synced.
-    pub(super) fn surroundings(&self) -> Option<Arc<Surroundings>> {
-        self.read().surroundings.clone()
+    pub(super) fn snapshot(&self) -> Option<Arc<ClusterSnapshot>> {
+        self.read().snapshot.clone()
     }
 
     /// Reads the namespace from the API server if it is not in the cache yet.
@@ -100,7 +101,7 @@ impl WebhookCache {
 async fn look_up(namespace: &str, settings: &Settings, client: &Client) -> kube::Result<NamespacePolicy> {
     let labels =
         Api::<Namespace>::all(client.clone()).get_metadata(namespace).await?.metadata.labels.unwrap_or_default();
-    let request = http::Request::get(Source::LocalQueue.path(namespace, keys::DEFAULT_QUEUE)).body(Vec::new());
+    let request = http::Request::get(WatchedKind::LocalQueue.path(namespace, keys::DEFAULT_QUEUE)).body(Vec::new());
     let has_default_queue =
         found(client.request::<IgnoredAny>(request.map_err(kube::Error::HttpError)?).await)?.is_some();
     Ok(NamespacePolicy::new(&labels, has_default_queue, settings))

@@ -29,7 +29,7 @@ impl Context {
     fn may_inherit_a_queue(&self, review: &Review, namespace_policy: NamespacePolicy) -> bool {
         let (job, namespace) = (review.object(), review.namespace());
         let has_queues =
-            || self.cache.surroundings().is_none_or(|known| known.catalog.local_queues.contains_key(namespace));
+            || self.cache.snapshot().is_none_or(|known| known.catalog.local_queues.contains_key(namespace));
         let is_of_job = controller_of(job).is_some_and(|owner| owner["apiVersion"] != "apps/v1");
         // The kind is checked because KubeRay's Redis cleanup Job has the labels and the annotations of an admitted
         // pod.
@@ -113,7 +113,6 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
         && namespace_policy.is_managed
         && kind.asks_for_queue(queue(job).is_some(), settings)
         && kind.is_enabled(settings);
-    Ok(review.validate(problems, || {
-        Some(warnings::for_job(&*context.cache.surroundings().filter(|_| is_new)?, kind, &review))
-    }))
+    Ok(review
+        .validate(problems, || Some(warnings::for_job(&*context.cache.snapshot().filter(|_| is_new)?, kind, &review))))
 }

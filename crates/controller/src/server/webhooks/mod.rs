@@ -58,7 +58,7 @@ pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Cl
             let problems =
                 validation::validate(webhook.kind, review.object(), review.old_object(), context.settings().rules());
             let response = review.validate(problems, || {
-                Some(warnings::for_resource(&*context.cache.surroundings()?, webhook.kind, &review))
+                Some(warnings::for_resource(&*context.cache.snapshot()?, webhook.kind, &review))
             });
             if CHECKED_BY_CRD_IN_KUEUE.contains(&webhook.kind) {
                 response.denied_as(StatusCode::UNPROCESSABLE_ENTITY, reason::INVALID)

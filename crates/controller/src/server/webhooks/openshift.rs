@@ -11,7 +11,7 @@ use berth_install::openshift::{DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, KueueComp
 use super::review::{LookupError, Response, Review};
 use super::{Context, Shared};
 use crate::client::calls::{application_namespaces, get_any, list_any};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 fn arrival<'a>(review: &'a Review, settings: &'a Settings) -> Option<IncomingObject<'a>> {
     Some(IncomingObject { object: review.object(), old: review.old_object(), settings })
@@ -41,7 +41,7 @@ async fn project(context: &Context, review: &Review, settings: &Settings) -> Res
             _ => Ok(None),
         }
     };
-    let queues = async { list_any(client, &[Source::LocalQueue.collection(namespace)], Some).await };
+    let queues = async { list_any(client, &[WatchedKind::LocalQueue.collection(namespace)], Some).await };
     let cluster = async {
         if is_managed && queue_of(object).is_some() {
             return Ok(Vec::new());

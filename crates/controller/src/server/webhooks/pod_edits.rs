@@ -14,7 +14,7 @@ use super::{Context, Shared};
 use crate::client::send::{FIELD_MANAGER, send};
 use crate::object::decode;
 use crate::request::{Outcome, Request};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>) -> Result<Response, LookupError> {
     let (pod, Some(old)) = (review.object(), review.old_object()) else { return Ok(review.allow()) };
@@ -29,8 +29,8 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
         None if waits_for_admission(old) => None,
         None => return Ok(review.allow()),
     };
-    let (surroundings, bare) = (context.cache.surroundings(), Catalog::new(context.settings()));
-    let catalog = surroundings.as_ref().map_or(&bare, |surroundings| &surroundings.catalog);
+    let (snapshot, bare) = (context.cache.snapshot(), Catalog::new(context.settings()));
+    let catalog = snapshot.as_ref().map_or(&bare, |snapshot| &snapshot.catalog);
     Ok(review.validate(check_pod_resize(pod, old, workload.as_ref(), (catalog, review.namespace())), || None))
 }
 
@@ -43,7 +43,7 @@ pub(super) async fn read_workload(
     if names::dns_label(namespace).and(names::dns_subdomain(name)).is_err() {
         return Ok(None);
     }
-    let request = Request::get(Source::Workload, namespace, name);
+    let request = Request::get(WatchedKind::Workload, namespace, name);
     match send((&context.client, &context.settings()), request, LOOKUP_TIMEOUT).await {
         Outcome::Done(workload) => Ok(Some(SpecDigest::read(&decode::<Workload>(&workload.json).0.spec))),
         Outcome::NotFound => Ok(None),

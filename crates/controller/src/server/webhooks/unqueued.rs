@@ -13,7 +13,7 @@ use super::review::Review;
 use crate::client::send::send;
 use crate::lifecycle::Event;
 use crate::object::Meta;
-use crate::state::{NOT_QUEUED, ObjectEvent};
+use crate::queue::{NOT_QUEUED, ObjectEvent};
 
 /// The warning for a job that has just got a queue label. None if the job will be queued, or has no pods to queue.
 pub(super) fn warning(

@@ -9,9 +9,9 @@ use berth_report::diagnosis::{CANNOT_START, diagnose};
 use serde::Deserialize;
 
 use super::review::Review;
-use crate::state::Surroundings;
+use crate::query::ClusterSnapshot;
 
-fn for_spec(cluster: &Surroundings, review: &Review, spec: &WorkloadSpec) -> Vec<String> {
+fn for_spec(cluster: &ClusterSnapshot, review: &Review, spec: &WorkloadSpec) -> Vec<String> {
     let (namespace, spec) = (review.namespace(), SpecDigest::read(spec));
     // An object with an owner may be queued through that owner, and no person would see the warning.
     let has_no_owner = review.object()["metadata"]["ownerReferences"].is_null();
@@ -22,7 +22,7 @@ fn for_spec(cluster: &Surroundings, review: &Review, spec: &WorkloadSpec) -> Vec
 }
 
 /// The warnings for a new queued job.
-pub(super) fn for_job(cluster: &Surroundings, kind: &'static JobKind, review: &Review) -> Vec<String> {
+pub(super) fn for_job(cluster: &ClusterSnapshot, kind: &'static JobKind, review: &Review) -> Vec<String> {
     let job = JobDigest::read(kind, review.object(), &cluster.catalog);
     let missing_class = cluster.catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()).err();
     let workload = workload_for(kind, (review.object(), 0), Priority::default(), &cluster.catalog).ok();
@@ -32,7 +32,7 @@ pub(super) fn for_job(cluster: &Surroundings, kind: &'static JobKind, review: &R
 }
 
 /// The warnings for one of Kueue's resources. An update that changes neither the spec nor the annotations gets none.
-pub(super) fn for_resource(cluster: &Surroundings, kind: &str, review: &Review) -> Vec<String> {
+pub(super) fn for_resource(cluster: &ClusterSnapshot, kind: &str, review: &Review) -> Vec<String> {
     let (object, parts) = (review.object(), ["/spec", "/metadata/annotations"]);
     match (kind, review.old_object()) {
         (Workload::KIND, None) => {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::simulation::server::{Revision, Server};
 use crate::simulation::stored::{Stored, items};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// The longest that a watch is late or broken, and so counts a Workload that is gone.
 const BLIND_SECONDS: i64 = 60;
@@ -53,7 +53,7 @@ impl Hours {
     /// Nothing runs any more, and all is written.
     pub(in crate::simulation) fn check(&self, server: &Server, pods: &super::pods::Pods) {
         let pages = server
-            .list(Source::UsagePage)
+            .list(WatchedKind::UsagePage)
             .map(|page| serde_json::from_str(page.text(&["data", "usage.json"])).unwrap());
         let used = |page: Value| items(&page["rows"]).iter().map(|row| row[4].as_f64().unwrap()).sum::<f64>();
         let recorded = pages.map(used).sum::<f64>() as i64;

@@ -8,7 +8,7 @@ use crate::simulation::coverage::{Coverage, Milestone};
 use crate::simulation::server::{JOB, Revision, Server};
 use crate::simulation::stored::Stored;
 use crate::simulation::world::Author;
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// What has happened to a job since its last admission.
 #[derive(Default)]
@@ -28,7 +28,7 @@ fn is_admitted(workload: &Value) -> bool {
 }
 
 pub(super) fn check_workloads(server: &Server, Revision { before, object, is_gone, .. }: &Revision) {
-    let siblings = server.list(Source::Workload).filter(|other| other.owner() == object.owner());
+    let siblings = server.list(WatchedKind::Workload).filter(|other| other.owner() == object.owner());
     assert!(siblings.count() <= 1, "the job of {} has two Workloads", object.name());
     let Some(job) = server.list(JOB).find(|job| job.uid() == object.owner() && !job.has_ended()) else { return };
     assert!(!object.is("Finished"), "{} is finished before its job", object.name());
@@ -54,7 +54,7 @@ impl Runs {
         let (name, run) = (job.name(), self.0.entry(job.uid().to_owned()).or_default());
         run.is_resized |= author == Author::User && before["spec"] != job["spec"];
         if before.is_suspended() && !job.is_suspended() {
-            let own = server.list(Source::Workload).find(|workload| workload.owner() == job.uid());
+            let own = server.list(WatchedKind::Workload).find(|workload| workload.owner() == job.uid());
             let workload = own.filter(|own| is_admitted(own)).unwrap_or_else(|| panic!("{name} starts unadmitted"));
             assert!(job.pods_wanted() <= workload.pods_held(), "{name} starts more pods than it has quota for");
             let pool = &job["spec"]["template"]["spec"]["nodeSelector"]["pool"];

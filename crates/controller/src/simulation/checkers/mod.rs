@@ -12,7 +12,7 @@ use super::scenario::Scenario;
 use super::server::{JOB, Revision, Server};
 use super::stored::Stored;
 use super::world::Author;
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 #[derive(Default)]
 pub(super) struct Checkers {
@@ -34,11 +34,11 @@ impl Checkers {
         if scenario.checks_room {
             self.room.check(server, revision, coverage);
         }
-        if matches!(revision.source, Source::Workload | Source::Pod | Source::Node) {
+        if matches!(revision.source, WatchedKind::Workload | WatchedKind::Pod | WatchedKind::Node) {
             self.pods.follow(server, revision);
             quota::check(scenario, &self.pods.usage(server, coverage), coverage);
         }
-        if revision.source == Source::Workload {
+        if revision.source == WatchedKind::Workload {
             self.hours.follow(server, revision);
             jobs::check_workloads(server, revision);
             self.runs.follow_workload(revision);

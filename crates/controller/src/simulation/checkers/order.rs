@@ -12,7 +12,7 @@ use crate::simulation::coverage::{Coverage, Milestone};
 use crate::simulation::scenario::Scenario;
 use crate::simulation::server::{Revision, Server, route};
 use crate::simulation::stored::Stored;
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// By design, an admission that takes this many attempts no longer holds up its queue.
 const MOST_ATTEMPTS: u32 = 4;
@@ -36,7 +36,7 @@ fn is_ahead(earlier: &Value, later: &Value) -> bool {
 
 impl Order {
     pub(in crate::simulation) fn note_attempt(&mut self, request: &Request) {
-        let Some((Source::Workload, name, _)) = route(&request.path) else { return };
+        let Some((WatchedKind::Workload, name, _)) = route(&request.path) else { return };
         let body = request.json();
         let version = body.get(0).map_or(body.version(), |operation| operation.text(&["value"]));
         let attempts = self.attempts.entry((name.to_owned(), version.to_owned())).or_default();
@@ -60,7 +60,7 @@ impl Order {
             self.untouched.push(name.to_owned());
         }
         let Some(place) = self.untouched.iter().position(|other| other == name) else { return };
-        let mut earlier = self.untouched[..place].iter().filter_map(|other| server.get(Source::Workload, other));
+        let mut earlier = self.untouched[..place].iter().filter_map(|other| server.get(WatchedKind::Workload, other));
         let ahead = earlier.find(|other| is_ahead(other, workload));
         if revision.before.is_none() && ahead.is_some() {
             self.followers.insert(name.to_owned());

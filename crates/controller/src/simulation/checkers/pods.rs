@@ -12,7 +12,7 @@ use crate::simulation::coverage::{Coverage, Milestone};
 use crate::simulation::process::ProcessId;
 use crate::simulation::server::{Revision, Server};
 use crate::simulation::stored::Stored;
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 /// CPUs by ClusterQueue and flavor. Each pod takes one.
 pub(super) type Usage<'a> = BTreeMap<(&'a str, &'a str), u64>;
@@ -36,29 +36,29 @@ fn workload_of(pod: &Value) -> &str {
 }
 
 fn pods_held(server: &Server, workload: &str) -> u64 {
-    server.get(Source::Workload, workload).map_or(0, |workload| workload.pods_held())
+    server.get(WatchedKind::Workload, workload).map_or(0, |workload| workload.pods_held())
 }
 
 fn pods_of<'a>(server: &'a Server, workload: &'a str) -> impl Iterator<Item = &'a Value> {
-    server.list(Source::Pod).filter(move |pod| workload_of(pod) == workload)
+    server.list(WatchedKind::Pod).filter(move |pod| workload_of(pod) == workload)
 }
 
 impl Pods {
-    pub(in crate::simulation) fn note_seen(&mut self, process: ProcessId, source: Source, name: &str) {
-        self.seen.extend((source == Source::Pod).then(|| (process, name.to_owned())));
+    pub(in crate::simulation) fn note_seen(&mut self, process: ProcessId, source: WatchedKind, name: &str) {
+        self.seen.extend((source == WatchedKind::Pod).then(|| (process, name.to_owned())));
     }
 
     pub(super) fn follow(&mut self, server: &Server, Revision { source, before, object, .. }: &Revision) {
         let name = object.name();
         match (source, before) {
-            (Source::Node, _) if !object.is("Ready") => drop(self.silent_nodes.insert(name.to_owned())),
-            (Source::Pod, None) => {
+            (WatchedKind::Node, _) if !object.is("Ready") => drop(self.silent_nodes.insert(name.to_owned())),
+            (WatchedKind::Pod, None) => {
                 let workload = workload_of(object);
                 let is_surplus = pods_of(server, workload).count() as u64 > pods_held(server, workload);
                 self.excused.extend(is_surplus.then(|| name.to_owned()));
                 self.made += 1;
             }
-            (Source::Workload, Some(before)) if pods_held(server, name) < before.pods_held() => {
+            (WatchedKind::Workload, Some(before)) if pods_held(server, name) < before.pods_held() => {
                 let is_unseen =
                     |pod: &String| self.leader.is_some_and(|leader| !self.seen.contains(&(leader, pod.clone())));
                 let unseen = Vec::from_iter(pods_of(server, name).map(|pod| pod.name().to_owned()).filter(is_unseen));
@@ -66,7 +66,8 @@ impl Pods {
             }
             _ => {}
         }
-        let workloads = BTreeSet::from_iter(server.list(Source::Pod).map(workload_of).filter(|name| !name.is_empty()));
+        let workloads =
+            BTreeSet::from_iter(server.list(WatchedKind::Pod).map(workload_of).filter(|name| !name.is_empty()));
         let beyond = |name| (pods_of(server, name).count() as u64).saturating_sub(pods_held(server, name));
         let now = (workloads.into_iter().map(beyond).sum::<u64>().cast_signed(), server.now.as_second());
         let (pods, since) = std::mem::replace(&mut self.without_quota, now);
@@ -76,7 +77,7 @@ impl Pods {
     /// For each Workload, the larger of the quota that it holds and what its pods use.
     pub(super) fn usage<'a>(&self, server: &'a Server, coverage: &mut Coverage) -> Usage<'a> {
         let mut by_workload = BTreeMap::<_, [u64; 2]>::new();
-        for workload in server.list(Source::Workload) {
+        for workload in server.list(WatchedKind::Workload) {
             let Some(assignment) = workload.assignment() else { continue };
             let pool = (workload.text(&["status", "admission", "clusterQueue"]), assignment.text(&["flavors", "cpu"]));
             by_workload.entry((pool, workload.name())).or_default()[0] = workload.pods_held();
@@ -87,7 +88,7 @@ impl Pods {
                 && !self.excused.contains(pod.name())
                 && !self.silent_nodes.contains(pod.node())
         };
-        for pod in server.list(Source::Pod).filter(counts) {
+        for pod in server.list(WatchedKind::Pod).filter(counts) {
             let queue = pod.text(&["metadata", "labels", "kueue.x-k8s.io/cluster-queue-name"]);
             by_workload.entry(((queue, pod.text(&["spec", "nodeSelector", "pool"])), workload_of(pod))).or_default()
                 [1] += 1;

@@ -9,7 +9,7 @@ use crate::simulation::coverage::{Coverage, Milestone};
 use crate::simulation::nodes::{CPUS, HOSTNAME};
 use crate::simulation::server::{Revision, Server};
 use crate::simulation::stored::{Stored, items};
-use crate::source::Source;
+use crate::watched_kind::WatchedKind;
 
 #[derive(Default)]
 pub(in crate::simulation) struct Room {
@@ -34,12 +34,12 @@ fn nodes(workload: &Value) -> Vec<String> {
 impl Room {
     pub(super) fn check(&mut self, server: &Server, revision: &Revision, coverage: &mut Coverage) {
         let (object, before) = (&*revision.object, revision.before.as_deref().unwrap_or(&Value::Null));
-        if revision.source == Source::Pod && before.is_gated() && !object.is_gated() {
+        if revision.source == WatchedKind::Pod && before.is_gated() && !object.is_gated() {
             let workload = object.text(&["metadata", "annotations", "kueue.x-k8s.io/workload"]);
             let node = object.text(&["spec", "nodeSelector", HOSTNAME]).to_owned();
             assert!(self.assigned[workload].contains(&node), "{} is sent astray, to {node:?}", object.name());
             coverage.reach(Milestone::Release);
-        } else if revision.source == Source::Workload {
+        } else if revision.source == WatchedKind::Workload {
             self.assigned.entry(object.name().to_owned()).or_default().extend(nodes(object));
             if before.assignment().is_some() && object.assignment().is_some() && nodes(before) != nodes(object) {
                 coverage.reach(Milestone::Relocation);
@@ -55,7 +55,7 @@ impl Room {
 /// Which seats a Workload has given back early is not stored, so those that have are left out.
 fn check_promises(server: &Server) {
     let whole =
-        server.list(Source::Workload).filter(|workload| items(&workload["status"]["reclaimablePods"]).is_empty());
+        server.list(WatchedKind::Workload).filter(|workload| items(&workload["status"]["reclaimablePods"]).is_empty());
     let promised: Vec<_> = whole.flat_map(nodes).collect();
     for node in &promised {
         assert!(promised.iter().filter(|other| *other == node).count() <= CPUS, "node {node} is over-promised");

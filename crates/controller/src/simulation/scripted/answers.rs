@@ -4,22 +4,27 @@ use berth_report::answers::{EstimateStatus, QueueQuery, StartEstimate, Why};
 use berth_report::diagnosis::Actor;
 
 use super::*;
-use crate::state::Sequel;
+use crate::query::queue_report;
+use crate::query::why::{self, NextStep};
 
 impl Script {
     /// With whether a forecast ran out of time.
     fn why(&self, job: &str, patience: Duration) -> (Why, bool) {
-        let (why, Sequel::InLine(inquiry)) = self.state.why((NAMESPACE, job), None).unwrap() else {
+        let (why, NextStep::Forecast(snapshot)) =
+            why::begin(&self.controller.view().unwrap(), (NAMESPACE, job), None).unwrap()
+        else {
             panic!("{job} is not in line")
         };
-        let found = inquiry.conduct(patience);
+        let found = snapshot.forecast(patience);
         let was_cut_short = found.was_cut_short;
-        (self.state.conclude(why, found, None), was_cut_short)
+        (why::finish(&self.controller.view().unwrap(), why, found, None), was_cut_short)
     }
 
     fn last_start_in_queue(&self) -> StartEstimate {
-        let estimated = self.state.sketch(None, &QueueQuery::default()).unwrap().estimate(Duration::MAX);
-        self.state.name_awaited(None, estimated).waiting.pop().unwrap().start
+        let estimated = queue_report::snapshot(&self.controller.view().unwrap(), None, &QueueQuery::default())
+            .unwrap()
+            .estimate(Duration::MAX);
+        queue_report::finish(&self.controller.view().unwrap(), None, estimated).waiting.pop().unwrap().start
     }
 }
 

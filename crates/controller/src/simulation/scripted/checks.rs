@@ -8,9 +8,9 @@ impl Script {
         let mut script = Self::new(2);
         let active = json!({"type": "Active", "status": "True", "reason": "Up", "message": "", "lastTransitionTime": script.server.stamp()});
         let check = json!({"metadata": {"name": "approval"}, "spec": {"controllerName": "example.com/a"}, "status": {"conditions": [active]}});
-        script.create(Source::AdmissionCheck, check);
+        script.create(WatchedKind::AdmissionCheck, check);
         let checks = json!({"admissionChecksStrategy": {"admissionChecks": [{"name": "approval"}]}});
-        script.edit(Source::ClusterQueue, "main", json!({"spec": checks}));
+        script.edit(WatchedKind::ClusterQueue, "main", json!({"spec": checks}));
         let job = script.create(JOB, job("checked", 1));
         assert!(script.workload(&job).is("QuotaReserved") && job.is_suspended());
         (script, job)
@@ -29,7 +29,7 @@ impl Script {
     fn answer_check(&mut self, job: &Value, state: &str) {
         let check =
             json!({"name": "approval", "state": state, "message": "", "lastTransitionTime": self.server.stamp()});
-        self.edit(Source::Workload, self.workload(job).name(), json!({"status": {"admissionChecks": [check]}}));
+        self.edit(WatchedKind::Workload, self.workload(job).name(), json!({"status": {"admissionChecks": [check]}}));
     }
 
     fn is_asked(&self, job: &Value) -> bool {
@@ -41,7 +41,7 @@ impl Script {
 
     fn add_local_queue(&mut self, name: &str) {
         let local = json!({"metadata": {"name": name, "namespace": NAMESPACE}, "spec": {"clusterQueue": "main"}});
-        self.create(Source::LocalQueue, local);
+        self.create(WatchedKind::LocalQueue, local);
     }
 }
 
@@ -60,11 +60,11 @@ fn a_check_that_answers_during_an_eviction_is_asked_again_for_the_next_quota() {
 fn a_retry_that_comes_after_the_quota_was_released_is_tried_again_too() {
     let (mut script, job) = Script::while_it_is_evicted();
     script.create(JOB, super::job("rival", 2));
-    script.edit(Source::LocalQueue, "main", json!({"spec": {"stopPolicy": "Hold"}}));
+    script.edit(WatchedKind::LocalQueue, "main", json!({"spec": {"stopPolicy": "Hold"}}));
     script.edit(JOB, "checked", json!({"status": {"active": 0}}));
     script.answer_check(&job, "Retry");
     script.remove(JOB, "rival");
-    script.edit(Source::LocalQueue, "main", json!({"spec": {"stopPolicy": "None"}}));
+    script.edit(WatchedKind::LocalQueue, "main", json!({"spec": {"stopPolicy": "None"}}));
     assert!(!script.is_asked(&job));
     script.wait(6);
     assert!(script.is_asked(&job));
@@ -78,7 +78,7 @@ fn a_rejection_during_an_eviction_deactivates_and_does_not_outlast_a_reactivatio
     let workload = script.workload(&job);
     assert!(workload["spec"]["active"] == false && !workload.is("QuotaReserved"));
     assert_eq!(workload.reason("Evicted"), Some("DeactivatedDueToAdmissionCheck"));
-    script.edit(Source::Workload, workload.name(), json!({"spec": {"active": true}}));
+    script.edit(WatchedKind::Workload, workload.name(), json!({"spec": {"active": true}}));
     assert!(script.is_asked(&job));
 }
 

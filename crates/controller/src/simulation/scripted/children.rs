@@ -107,7 +107,7 @@ fn a_child_that_is_queued_separately_gets_a_workload() {
     let mark = json!({"metadata": {"annotations": {keys::QUEUED_SEPARATELY: launcher.uid()}}});
     script.run_job(merged(merged(job("child", 2), owned_by(&launcher)), mark));
     script.wait(10);
-    assert_eq!((script.server.list(Source::Workload).count(), script.cpus_in_use()), (2, 3));
+    assert_eq!((script.server.list(WatchedKind::Workload).count(), script.cpus_in_use()), (2, 3));
 }
 
 #[test]

@@ -12,16 +12,16 @@ impl Script {
     /// The flavor's nodes are `n1` and `n2`, with one CPU each, in the racks `r1` and `r2`.
     pub(super) fn with_topology(level: &str) -> Self {
         let mut script = Self::new(2);
-        script.remove(Source::Node, "node");
+        script.remove(WatchedKind::Node, "node");
         for (name, rack) in [("n1", "r1"), ("n2", "r2")] {
             let mut metadata = json!({"name": name, "labels": {"pool": "pool"}});
             metadata["labels"][level] = json!(if level == HOSTNAME { name } else { rack });
             let node = json!({"metadata": metadata, "status": {"allocatable": {"cpu": "1", "pods": "10"}}});
-            script.create(Source::Node, merged(node, ready("True")));
+            script.create(WatchedKind::Node, merged(node, ready("True")));
         }
         let topology = json!({"metadata": {"name": "racks"}, "spec": {"levels": [{"nodeLabel": level}]}});
-        script.create(Source::Topology, topology);
-        script.edit(Source::ResourceFlavor, "pool", json!({"spec": {"topologyName": "racks"}}));
+        script.create(WatchedKind::Topology, topology);
+        script.edit(WatchedKind::ResourceFlavor, "pool", json!({"spec": {"topologyName": "racks"}}));
         script.restart();
         script
     }
@@ -34,7 +34,7 @@ impl Script {
     }
 
     fn bind(&mut self, pod: &str, node: &str) {
-        self.edit(Source::Pod, pod, json!({"spec": {"nodeName": node}}));
+        self.edit(WatchedKind::Pod, pod, json!({"spec": {"nodeName": node}}));
     }
 }
 
@@ -49,10 +49,10 @@ fn nodes_without_a_hostname_label_are_room_under_a_topology_of_racks() {
 fn a_node_without_a_hostname_label_is_no_room_for_pods_that_would_be_pinned() {
     let mut script = Script::new(2);
     let free = json!({"metadata": {"annotations": {"berth.dev/capacity-check": "Free"}}});
-    script.edit(Source::ResourceFlavor, "pool", free);
+    script.edit(WatchedKind::ResourceFlavor, "pool", free);
     script.restart();
     assert!(script.create(JOB, job("train", 1)).is_suspended());
-    script.edit(Source::Node, "node", json!({"metadata": {"labels": {HOSTNAME: "node"}}}));
+    script.edit(WatchedKind::Node, "node", json!({"metadata": {"labels": {HOSTNAME: "node"}}}));
     assert!(script.is_started("train"));
 }
 
@@ -61,7 +61,7 @@ fn a_seat_leaves_a_silent_node_only_when_its_pod_is_deleted() {
     let mut script = Script::with_topology(HOSTNAME);
     let train = script.run_job(job("train", 1));
     script.bind("train-0", "n1");
-    script.edit(Source::Node, "n1", ready("Unknown"));
+    script.edit(WatchedKind::Node, "n1", ready("Unknown"));
     script.wait(60);
     assert_eq!(script.domain(&train), "n1");
     script.stop_pod("train-0", 30);
@@ -74,9 +74,9 @@ fn a_single_pod_keeps_no_other_node_from_jobs_when_its_own_is_gone() {
     let marks = json!({"finalizers": [keys::MANAGED], "labels": {keys::MANAGED: "true"}});
     let gates = [keys::ADMISSION_GATE, keys::TOPOLOGY_GATE].map(|name| json!({"name": name}));
     let gated = json!({"metadata": marks, "spec": {"schedulingGates": gates}});
-    let pod = script.create(Source::Pod, merged(queued("Pod", "single", pod_spec(1)), gated));
+    let pod = script.create(WatchedKind::Pod, merged(queued("Pod", "single", pod_spec(1)), gated));
     script.bind("single", "n1");
-    script.remove(Source::Node, "n1");
+    script.remove(WatchedKind::Node, "n1");
     let next = script.create(JOB, job("next", 1));
     assert_eq!([script.domain(&pod), script.domain(&next)], ["n1", "n2"]);
 }

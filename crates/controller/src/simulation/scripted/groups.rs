@@ -19,8 +19,8 @@ impl Script {
     /// The pods `a` and `b` run, and take all the quota.
     fn with_group() -> Self {
         let mut script = Self::new(2);
-        script.create(Source::Pod, member("a", 2));
-        script.create(Source::Pod, member("b", 2));
+        script.create(WatchedKind::Pod, member("a", 2));
+        script.create(WatchedKind::Pod, member("b", 2));
         assert!(script.is_released("a") && script.is_released("b"));
         script
     }
@@ -36,12 +36,12 @@ impl Script {
     }
 
     fn is_released(&self, pod: &str) -> bool {
-        let pod = self.get(Source::Pod, pod);
+        let pod = self.get(WatchedKind::Pod, pod);
         !pod.is_null() && !pod.is_gated()
     }
 
     fn group_workload(&self) -> Value {
-        self.get(Source::Workload, GROUP)
+        self.get(WatchedKind::Workload, GROUP)
     }
 }
 
@@ -49,11 +49,11 @@ impl Script {
 fn a_deleted_member_makes_way_for_a_pod_of_its_name() {
     let mut script = Script::with_group();
     let before = script.group_workload();
-    script.edit(Source::Pod, "b", json!({"status": {"phase": "Failed"}}));
-    assert!(script.get(Source::Pod, "b").has_finalizers());
+    script.edit(WatchedKind::Pod, "b", json!({"status": {"phase": "Failed"}}));
+    assert!(script.get(WatchedKind::Pod, "b").has_finalizers());
     script.stop_pod("b", 0);
-    assert!(script.get(Source::Pod, "b").is_null());
-    script.create(Source::Pod, member("b", 2));
+    assert!(script.get(WatchedKind::Pod, "b").is_null());
+    script.create(WatchedKind::Pod, member("b", 2));
     assert!(script.is_released("b") && script.group_workload().uid() == before.uid());
 }
 
@@ -61,11 +61,11 @@ fn a_deleted_member_makes_way_for_a_pod_of_its_name() {
 fn a_member_that_exits_well_when_it_is_deleted_is_replaced_all_the_same() {
     let mut script = Script::with_group();
     let on_node = json!({"metadata": {"finalizers": [keys::MANAGED, "kubelet"]}, "spec": {"nodeName": "node"}});
-    script.edit(Source::Pod, "b", on_node);
+    script.edit(WatchedKind::Pod, "b", on_node);
     script.stop_pod("b", 30);
     script.end_pod("b");
-    script.remove(Source::Pod, "b");
-    script.create(Source::Pod, member("b", 2));
+    script.remove(WatchedKind::Pod, "b");
+    script.create(WatchedKind::Pod, member("b", 2));
     assert!(script.is_released("b"));
 }
 
@@ -73,13 +73,13 @@ fn a_member_that_exits_well_when_it_is_deleted_is_replaced_all_the_same() {
 fn a_preempted_group_takes_no_quota_until_it_is_whole_again_and_keeps_its_place() {
     let mut script = Script::with_preempted_group();
     let before = script.group_workload();
-    assert!(script.server.names(Source::Pod).is_empty() && before["metadata"]["ownerReferences"].is_null());
+    assert!(script.server.names(WatchedKind::Pod).is_empty() && before["metadata"]["ownerReferences"].is_null());
     script.restart();
-    script.create(Source::Pod, member("a", 2));
+    script.create(WatchedKind::Pod, member("a", 2));
     script.wait(15);
     assert!(!script.is_released("a") && script.cpus_in_use() == 0);
 
-    script.create(Source::Pod, member("b", 2));
+    script.create(WatchedKind::Pod, member("b", 2));
     assert!(script.is_released("a") && script.is_released("b"));
     let after = script.group_workload();
     assert_eq!(after.uid(), before.uid());
@@ -89,7 +89,7 @@ fn a_preempted_group_takes_no_quota_until_it_is_whole_again_and_keeps_its_place(
 #[test]
 fn a_preempted_group_takes_no_quota_while_a_deleted_pod_lingers() {
     let mut script = Script::with_group();
-    script.edit(Source::Pod, "b", json!({"metadata": {"finalizers": [keys::MANAGED, "example.com/slow"]}}));
+    script.edit(WatchedKind::Pod, "b", json!({"metadata": {"finalizers": [keys::MANAGED, "example.com/slow"]}}));
     script.create(JOB, merged(job("urgent", 2), json!({"metadata": {"labels": {keys::PRIORITY_CLASS: "urgent"}}})));
     script.remove(JOB, "urgent");
     script.wait(60);
@@ -108,7 +108,7 @@ fn the_workload_of_a_preempted_group_is_deleted_after_an_hour_without_pods() {
 #[test]
 fn another_group_may_take_the_name_of_one_that_was_preempted() {
     let mut script = Script::with_preempted_group();
-    script.create(Source::Pod, member("alone", 1));
+    script.create(WatchedKind::Pod, member("alone", 1));
     assert!(script.is_released("alone"));
     assert_eq!(script.group_workload()["spec"]["podSets"][0]["count"], 1);
 }
@@ -117,8 +117,8 @@ fn another_group_may_take_the_name_of_one_that_was_preempted() {
 fn a_waiting_group_that_loses_a_pod_does_not_start_without_it() {
     let mut script = Script::new(2);
     script.create(JOB, job("first", 2));
-    script.create(Source::Pod, member("a", 2));
-    script.create(Source::Pod, member("b", 2));
+    script.create(WatchedKind::Pod, member("a", 2));
+    script.create(WatchedKind::Pod, member("b", 2));
     script.stop_pod("b", 0);
     script.remove(JOB, "first");
     script.wait(15);
@@ -131,12 +131,16 @@ fn a_group_that_may_not_be_retried_is_not_evicted_for_the_pod_that_it_has_lost()
         let mut script = Script::with(2, json!({"waitForPodsReady": {"timeout": "60s", "recoveryTimeout": "5s"}}));
         let annotations = json!({"kueue.x-k8s.io/retriable-in-group": is_retriable});
         for name in ["a", "b"] {
-            script.create(Source::Pod, merged(member(name, 2), json!({"metadata": {"annotations": annotations}})));
+            script.create(WatchedKind::Pod, merged(member(name, 2), json!({"metadata": {"annotations": annotations}})));
         }
         for name in ["a", "b"] {
-            script.edit(Source::Pod, name, json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}));
+            script.edit(
+                WatchedKind::Pod,
+                name,
+                json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}),
+            );
         }
-        script.edit(Source::Pod, "b", json!({"status": {"phase": "Failed"}}));
+        script.edit(WatchedKind::Pod, "b", json!({"status": {"phase": "Failed"}}));
         script.wait(10);
         assert_eq!(script.group_workload().is("Evicted"), is_evicted);
     }

@@ -32,14 +32,14 @@ impl Script {
         let mut script = Self::with(1, configuration);
         let tolerant = json!({"tolerations": [{"key": "reserved", "operator": "Exists"}]});
         let checked = json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: "Free"}}, "spec": tolerant});
-        script.edit(Source::ResourceFlavor, "pool", checked);
+        script.edit(WatchedKind::ResourceFlavor, "pool", checked);
         script.edit(
-            Source::Node,
+            WatchedKind::Node,
             "node",
             json!({"metadata": {"labels": {"kubernetes.io/hostname": "node", "spot": "true"}}}),
         );
         let spot = json!({"metadata": {"name": "spot"}, "spec": {"nodeLabels": {"spot": "true"}}});
-        script.create(Source::ResourceFlavor, spot);
+        script.create(WatchedKind::ResourceFlavor, spot);
         script.restart();
         script.offer_only("pool");
         script
@@ -48,16 +48,16 @@ impl Script {
     fn offer_only(&mut self, flavor: &str) {
         let flavors = json!([{"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 9}]}]);
         let groups = json!([{"coveredResources": ["cpu"], "flavors": flavors}]);
-        self.edit(Source::ClusterQueue, "main", json!({"spec": {"resourceGroups": groups}}));
+        self.edit(WatchedKind::ClusterQueue, "main", json!({"spec": {"resourceGroups": groups}}));
     }
 
     /// Evicts the job, and lets it in again on that flavor.
     fn move_to(&mut self, flavor: &str, job: &Value, operate: impl Fn(&mut Self)) {
         let workload = self.workload(job);
-        self.edit(Source::Workload, workload.name(), json!({"spec": {"active": false}}));
+        self.edit(WatchedKind::Workload, workload.name(), json!({"spec": {"active": false}}));
         operate(self);
         self.offer_only(flavor);
-        self.edit(Source::Workload, workload.name(), json!({"spec": {"active": true}}));
+        self.edit(WatchedKind::Workload, workload.name(), json!({"spec": {"active": true}}));
         operate(self);
     }
 
@@ -121,7 +121,7 @@ fn a_job_set_that_resumes_on_another_flavor_has_nothing_of_the_first_in_its_jobs
     for frameworks in [Value::Null, json!(["jobset.x-k8s.io/jobset"])] {
         let configuration = merged(json!({}), json!({"integrations": {"frameworks": frameworks}}));
         let mut script = Script::with_two_flavors(configuration);
-        assert!(sources(&script.settings.clone()).any(|watched| watched == JOB));
+        assert!(watched_kinds(&script.settings.clone()).any(|watched| watched == JOB));
         let set = script.run_job_set();
         script.move_to("spot", &set, Script::operate_job_set);
 
@@ -168,11 +168,11 @@ fn a_job_set_waits_for_a_job_that_its_operator_is_slow_to_suspend() {
     let mut script = Script::with_two_flavors(json!({}));
     let set = script.run_job_set();
     script.create(
-        Source::ResourceFlavor,
+        WatchedKind::ResourceFlavor,
         json!({"metadata": {"name": "west"}, "spec": {"nodeLabels": {"pool": "west"}}}),
     );
     script.create(
-        Source::ResourceFlavor,
+        WatchedKind::ResourceFlavor,
         json!({"metadata": {"name": "east"}, "spec": {"nodeLabels": {"pool": "east"}}}),
     );
     // The first move leaves a gate to remove, and the second only a value to replace.
@@ -193,11 +193,14 @@ fn a_job_set_waits_for_a_job_that_its_operator_is_slow_to_suspend() {
 fn the_jobs_of_a_train_job_are_cleared_too_where_job_sets_are_not_queued() {
     let mut script =
         Script::with_two_flavors(json!({"integrations": {"frameworks": ["trainer.kubeflow.org/trainjob"]}}));
-    assert_eq!(sources(&script.settings.clone()).filter(|kind| [JOB, source("JobSet")].contains(kind)).count(), 2);
+    assert_eq!(
+        watched_kinds(&script.settings.clone()).filter(|kind| [JOB, source("JobSet")].contains(kind)).count(),
+        2
+    );
     let jobs = [replicated("workers", Value::Null)];
     let runtime = json!({"metadata": {"name": "plain"}, "spec": {"template": {"spec": {"replicatedJobs": jobs}}}});
     script.create(
-        Source::training_runtimes().last().unwrap(),
+        WatchedKind::training_runtimes().last().unwrap(),
         merged(runtime, json!({"kind": "ClusterTrainingRuntime"})),
     );
     let training = queued("TrainJob", "train", json!({"suspend": true, "runtimeRef": {"name": "plain"}}));
@@ -226,7 +229,7 @@ fn left_suspended(changes: Value) -> (Script, Value) {
     let jobs = [replicated("workers", Value::Null)];
     let runtime = json!({"metadata": {"name": "plain"}, "spec": {"template": {"spec": {"replicatedJobs": jobs}}}});
     script.create(
-        Source::training_runtimes().last().unwrap(),
+        WatchedKind::training_runtimes().last().unwrap(),
         merged(runtime, json!({"kind": "ClusterTrainingRuntime"})),
     );
     script.create(JOB, job("rival", 1));
@@ -268,7 +271,7 @@ fn a_topology_gate_is_lifted_from_a_pod_whose_admission_has_no_place_for_it() {
     let job = script.create(JOB, job("train", 1));
     let gates = json!({"spec": {"schedulingGates": [{"name": keys::TOPOLOGY_GATE}]}});
     script.run_pod("train-0", &job, &merged(job["spec"]["template"].clone(), gates));
-    assert!(!script.get(Source::Pod, "train-0").is_gated());
+    assert!(!script.get(WatchedKind::Pod, "train-0").is_gated());
 }
 
 fn with_stages(readiness: Value) -> (Script, Value) {

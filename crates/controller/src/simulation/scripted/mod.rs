@@ -26,22 +26,23 @@ use serde_json::{Value, json};
 
 use super::server::{JOB, NAMESPACE, Revision, Server, on_the_wire};
 use super::stored::Stored;
+use crate::controller::Controller;
 use crate::lifecycle::after;
 use crate::request::{Outcome, Request, Verb};
-use crate::source::Source;
-use crate::state::{Observation, State, sources};
+use crate::watched_kind::WatchedKind;
+use crate::watched_kind::{Observation, watched_kinds};
 
 /// One ClusterQueue `main` with CPUs and GPUs of flavor `pool`, one LocalQueue `main`, and one node.
 struct Script {
     server: Server,
     settings: Arc<Settings>,
-    state: State,
+    controller: Controller,
     /// All that the controller has sent, Events included.
     sent: Vec<Request>,
 }
 
-fn source(kind: &str) -> Source {
-    Source::of_job(JobKind::named(kind).unwrap())
+fn source(kind: &str) -> WatchedKind {
+    WatchedKind::of_job(JobKind::named(kind).unwrap())
 }
 
 fn pod_spec(cpus: u32) -> Value {
@@ -85,8 +86,8 @@ impl Script {
         let settings = Arc::new(Settings::from_value(configuration, None).unwrap().settings);
         let mut server = Server::default();
         server.now = Timestamp::from_second(1_800_000_000).unwrap();
-        let state = State::new(settings.clone(), String::new(), server.now);
-        let mut script = Self { server, settings, state, sent: Vec::new() };
+        let controller = Controller::new(settings.clone(), String::new(), server.now);
+        let mut script = Self { server, settings, controller, sent: Vec::new() };
         script.restart();
         let quotas = [("cpu", cpus), ("memory", 1 << 30), ("nvidia.com/gpu", 2)]
             .map(|(name, quota)| json!({"name": name, "nominalQuota": quota}));
@@ -96,29 +97,29 @@ impl Script {
             "metadata": {"name": "node", "labels": {"pool": "pool"}},
             "status": {"allocatable": {"cpu": "100", "memory": "1Ti", "nvidia.com/gpu": "8", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]},
         });
-        script.create(Source::Node, node);
-        script.create(Source::Namespace, json!({"metadata": {"name": NAMESPACE}}));
-        script.create(Source::WorkloadPriorityClass, json!({"metadata": {"name": "urgent"}, "value": 100}));
+        script.create(WatchedKind::Node, node);
+        script.create(WatchedKind::Namespace, json!({"metadata": {"name": NAMESPACE}}));
+        script.create(WatchedKind::WorkloadPriorityClass, json!({"metadata": {"name": "urgent"}, "value": 100}));
         script.create(
-            Source::ResourceFlavor,
+            WatchedKind::ResourceFlavor,
             json!({"metadata": {"name": "pool"}, "spec": {"nodeLabels": {"pool": "pool"}}}),
         );
-        script.create(Source::ClusterQueue, json!({"metadata": {"name": "main"}, "spec": queue}));
+        script.create(WatchedKind::ClusterQueue, json!({"metadata": {"name": "main"}, "spec": queue}));
         let local = json!({"metadata": {"name": "main", "namespace": NAMESPACE}, "spec": {"clusterQueue": "main"}});
-        script.create(Source::LocalQueue, local);
+        script.create(WatchedKind::LocalQueue, local);
         script.wait(10);
         script
     }
 
     /// A new process, which knows only what is stored.
     fn restart(&mut self) {
-        self.state = State::new(self.settings.clone(), String::new(), self.server.now);
-        self.state.lead();
-        for source in sources(&self.settings.clone()).chain([Source::Node, Source::Pod]) {
-            self.state.advance(self.server.now);
+        self.controller = Controller::new(self.settings.clone(), String::new(), self.server.now);
+        self.controller.lead();
+        for source in watched_kinds(&self.settings.clone()).chain([WatchedKind::Node, WatchedKind::Pod]) {
+            self.controller.advance(self.server.now);
             let objects = self.server.list(source).map(|object| Observation::Present(on_the_wire(object)));
             for observation in [Observation::Listing].into_iter().chain(objects).chain([Observation::Listed]) {
-                self.state.observe(source, observation);
+                self.controller.observe(source, observation);
             }
         }
         self.settle();
@@ -128,7 +129,7 @@ impl Script {
     fn publish(&mut self) {
         if let Some(Revision { source, object, is_gone, .. }) = self.server.news.take() {
             let object = on_the_wire(&object);
-            self.state
+            self.controller
                 .observe(source, if is_gone { Observation::Deleted(object) } else { Observation::Present(object) });
         }
     }
@@ -136,11 +137,11 @@ impl Script {
     /// Serves the controller's requests until it has no more at this moment.
     fn settle(&mut self) {
         loop {
-            self.state.advance(self.server.now);
-            let Some((ticket, request)) = self.state.next_request(true) else { return };
+            self.controller.advance(self.server.now);
+            let Some((ticket, request)) = self.controller.next_request(true) else { return };
             let outcome =
                 if request.verb == Verb::GetQueuedAncestor { Outcome::NotFound } else { self.server.serve(&request) };
-            self.state.answer(ticket, outcome, self.server.now);
+            self.controller.finish_request(ticket, outcome, self.server.now);
             self.publish();
             self.sent.push(request);
             assert!(self.sent.len() < 5000, "the controller never comes to rest");
@@ -155,7 +156,7 @@ impl Script {
     }
 
     /// Returns the object as it is once the controller has acted.
-    fn create(&mut self, source: Source, object: Value) -> Value {
+    fn create(&mut self, source: WatchedKind, object: Value) -> Value {
         let name = object.name().to_owned();
         self.server.create(source, object).unwrap();
         self.publish();
@@ -164,18 +165,18 @@ impl Script {
     }
 
     /// Null if it does not exist.
-    fn get(&self, source: Source, name: &str) -> Value {
+    fn get(&self, source: WatchedKind, name: &str) -> Value {
         self.server.get(source, name).map(|object| Value::clone(object)).unwrap_or_default()
     }
 
-    fn edit(&mut self, source: Source, name: &str, change: Value) {
+    fn edit(&mut self, source: WatchedKind, name: &str, change: Value) {
         self.server.replace(source, merged(self.get(source, name), change));
         self.publish();
         self.settle();
     }
 
     /// Whatever its finalizers are.
-    fn remove(&mut self, source: Source, name: &str) {
+    fn remove(&mut self, source: WatchedKind, name: &str) {
         let deletion = json!({"metadata": {"deletionTimestamp": self.server.stamp(), "finalizers": null}});
         self.edit(source, name, deletion);
     }
@@ -185,7 +186,7 @@ impl Script {
         let own = json!({"metadata": {"name": name, "namespace": NAMESPACE, "finalizers": ["kubelet"]}});
         let is_gated = template.is_gated();
         let pod = merged(merged(template.clone(), own), json!({"spec": {"nodeName": (!is_gated).then_some("node")}}));
-        self.create(Source::Pod, if owner.is_null() { pod } else { merged(pod, owned_by(owner)) });
+        self.create(WatchedKind::Pod, if owner.is_null() { pod } else { merged(pod, owned_by(owner)) });
     }
 
     /// Submits a Job, and runs the pods `NAME-0`, `NAME-1` and so on.
@@ -201,11 +202,11 @@ impl Script {
     /// Deletes the pod with a grace period.
     fn stop_pod(&mut self, name: &str, grace: u64) {
         let end = after(self.server.now, Duration::from_secs(grace));
-        self.edit(Source::Pod, name, json!({"metadata": {"deletionTimestamp": format!("{end:.0}")}}));
+        self.edit(WatchedKind::Pod, name, json!({"metadata": {"deletionTimestamp": format!("{end:.0}")}}));
     }
 
     fn end_pod(&mut self, name: &str) {
-        self.edit(Source::Pod, name, json!({"status": {"phase": "Succeeded"}}));
+        self.edit(WatchedKind::Pod, name, json!({"status": {"phase": "Succeeded"}}));
     }
 
     fn is_started(&self, job: &str) -> bool {
@@ -213,18 +214,18 @@ impl Script {
     }
 
     fn is_deleted(&self, pod: &str) -> bool {
-        self.get(Source::Pod, pod).is_deleting()
+        self.get(WatchedKind::Pod, pod).is_deleting()
     }
 
     /// Its oldest Workload.
     fn workload(&self, job: &Value) -> Value {
-        let own = self.server.list(Source::Workload).filter(|workload| workload.owner() == job.uid());
+        let own = self.server.list(WatchedKind::Workload).filter(|workload| workload.owner() == job.uid());
         own.min_by_key(|workload| workload.text(&["metadata", "creationTimestamp"])).cloned().unwrap_or_default()
     }
 
     /// As the ClusterQueue's status has them.
     fn cpus_in_use(&self) -> u32 {
-        self.get(Source::ClusterQueue, "main")["status"]["flavorsUsage"][0]["resources"][0]
+        self.get(WatchedKind::ClusterQueue, "main")["status"]["flavorsUsage"][0]["resources"][0]
             .text(&["total"])
             .parse()
             .unwrap()

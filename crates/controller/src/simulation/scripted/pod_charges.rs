@@ -39,7 +39,7 @@ fn the_pods_of_a_deleted_job_are_charged_until_they_have_stopped_even_across_a_r
     let (mut script, mine) = Script::with_rival();
     let workload = script.workload(&mine);
     script.remove(JOB, "mine");
-    script.remove(Source::Workload, workload.name());
+    script.remove(WatchedKind::Workload, workload.name());
     ["mine-0", "mine-1"].into_iter().for_each(|pod| script.stop_pod(pod, 600));
     script.wait(10);
     assert_eq!((script.is_started("rival"), script.cpus_in_use()), (false, 2));
@@ -69,7 +69,7 @@ fn a_pod_on_a_dead_node_holds_no_quota_for_ever() {
     let (mut script, _) = Script::with_rival();
     script.remove(JOB, "mine");
     let silent = json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": script.server.stamp()}]);
-    script.edit(Source::Node, "node", json!({"status": {"conditions": silent}}));
+    script.edit(WatchedKind::Node, "node", json!({"status": {"conditions": silent}}));
     script.wait(29);
     assert!(!script.is_started("rival"));
     script.wait(2);
@@ -81,7 +81,7 @@ fn orphaned_pods_run_on_and_are_charged_until_an_urgent_job_preempts_them() {
     let (mut script, _) = Script::with_rival();
     for pod in ["mine-0", "mine-1"] {
         script.edit(
-            Source::Pod,
+            WatchedKind::Pod,
             pod,
             json!({"metadata": {"ownerReferences": null, "labels": null, "annotations": null}}),
         );
@@ -118,7 +118,7 @@ fn what_pods_use_after_their_workload_is_on_the_record_of_usage() {
     script.wait(102);
     script.end_pod("mine-0");
     script.wait(120);
-    let page = script.server.list(Source::UsagePage).next().unwrap();
+    let page = script.server.list(WatchedKind::UsagePage).next().unwrap();
     let page: Value = serde_json::from_str(page.text(&["data", "usage.json"])).unwrap();
     assert_eq!(page["rows"], json!([[NAMESPACE, "main", "pool", "cpu", 100.0, 0.0]]));
 }
@@ -169,13 +169,15 @@ fn a_job_that_ends_normally_costs_no_more_writes_if_its_pods_are_seen_to_end_aft
 fn an_elastic_job_gives_quota_back_only_as_its_pods_stop() {
     let mut script = Script::new(4);
     script.run_job(elastic("mine", 4));
-    (0..4).for_each(|index| script.edit(Source::Pod, &format!("mine-{index}"), json!({"spec": {"nodeName": "node"}})));
+    (0..4).for_each(|index| {
+        script.edit(WatchedKind::Pod, &format!("mine-{index}"), json!({"spec": {"nodeName": "node"}}))
+    });
     script.create(JOB, job("rival", 3));
     script.resize("mine", 1);
     script.wait(5);
     script.resize("mine", 4);
     script.wait(5);
-    assert_eq!((script.server.list(Source::Workload).count(), script.is_started("rival")), (2, false));
+    assert_eq!((script.server.list(WatchedKind::Workload).count(), script.is_started("rival")), (2, false));
 
     script.resize("mine", 1);
     (1..4).for_each(|index| script.stop_pod(&format!("mine-{index}"), 600));
@@ -192,8 +194,8 @@ fn a_gate_that_is_lifted_by_hand_on_a_full_queue_has_the_job_queued_again() {
     script.resize("mine", 3);
     script.run_pod("mine-2", &mine, &mine["spec"]["template"]);
     script.wait(10);
-    assert!(script.get(Source::Pod, "mine-2").is_gated() && script.is_started("mine"));
-    script.edit(Source::Pod, "mine-2", json!({"spec": {"schedulingGates": null}}));
+    assert!(script.get(WatchedKind::Pod, "mine-2").is_gated() && script.is_started("mine"));
+    script.edit(WatchedKind::Pod, "mine-2", json!({"spec": {"schedulingGates": null}}));
     script.wait(6);
     assert_eq!((script.is_started("mine"), script.is_deleted("mine-2")), (false, false));
     assert!(script.events("EvictedDueToPodsExceedQuota")[0].contains("ClusterQueue main has no quota left"));
@@ -203,12 +205,12 @@ fn a_gate_that_is_lifted_by_hand_on_a_full_queue_has_the_job_queued_again() {
 fn a_resized_pod_is_charged_if_the_queue_has_room_and_stopped_if_not() {
     let mut script = Script::new(4);
     let mine = script.run_job(job("mine", 2));
-    script.edit(Source::Pod, "mine-0", requesting(json!({"cpu": "3"})));
+    script.edit(WatchedKind::Pod, "mine-0", requesting(json!({"cpu": "3"})));
     script.create(JOB, job("rival", 1));
     script.wait(60);
     assert_eq!((script.is_started("rival"), script.cpus_in_use(), script.eviction(&mine)), (false, 4, None));
 
-    script.edit(Source::Pod, "mine-1", requesting(json!({"cpu": "2"})));
+    script.edit(WatchedKind::Pod, "mine-1", requesting(json!({"cpu": "2"})));
     script.wait(6);
     assert_eq!(script.eviction(&mine).as_deref(), Some("PodsExceedQuota"));
 }
@@ -217,7 +219,7 @@ fn a_resized_pod_is_charged_if_the_queue_has_room_and_stopped_if_not() {
 fn preempting_a_job_counts_on_what_its_pods_use_beyond_its_workload() {
     let mut script = Script::new(4);
     let mine = script.run_job(job("mine", 1));
-    script.edit(Source::Pod, "mine-0", requesting(json!({"cpu": "3"})));
+    script.edit(WatchedKind::Pod, "mine-0", requesting(json!({"cpu": "3"})));
     script.create(JOB, urgent(job("urgent", 4)));
     assert_eq!(script.eviction(&mine).as_deref(), Some("Preempted"));
     script.end_pod("mine-0");
@@ -241,9 +243,9 @@ fn lowering_the_quota_stops_no_pod_that_was_within_it() {
     let (mut script, _) = Script::with_rival();
     script.remove(JOB, "mine");
     script.wait(10);
-    let mut groups = script.get(Source::ClusterQueue, "main")["spec"]["resourceGroups"].take();
+    let mut groups = script.get(WatchedKind::ClusterQueue, "main")["spec"]["resourceGroups"].take();
     groups[0]["flavors"][0]["resources"][0]["nominalQuota"] = 1.into();
-    script.edit(Source::ClusterQueue, "main", json!({"spec": {"resourceGroups": groups}}));
+    script.edit(WatchedKind::ClusterQueue, "main", json!({"spec": {"resourceGroups": groups}}));
     script.wait(60);
     assert!(!script.is_deleted("mine-0") && !script.is_deleted("mine-1"));
 }
@@ -252,7 +254,7 @@ fn lowering_the_quota_stops_no_pod_that_was_within_it() {
 fn a_pod_that_has_left_its_job_cannot_hold_up_an_eviction() {
     let mut script = Script::new(2);
     script.run_job(job("mine", 1));
-    script.edit(Source::Pod, "mine-0", json!({"metadata": {"ownerReferences": null}}));
+    script.edit(WatchedKind::Pod, "mine-0", json!({"metadata": {"ownerReferences": null}}));
     script.create(JOB, urgent(job("urgent", 2)));
     script.wait(29);
     assert!(!script.is_deleted("mine-0"));
@@ -266,14 +268,14 @@ fn a_replacement_waits_for_the_pod_that_is_stopping_unless_there_is_quota_for_bo
         let mut script = Script::new(cpus);
         let mine = script.run_job(job("mine", 1));
         script.stop_pod("mine-0", 600);
-        assert_eq!(Vec::from_iter(script.state.take_full_pod_sets().into_values()), [["main".into()]]);
+        assert_eq!(Vec::from_iter(script.controller.take_full_pod_sets().into_values()), [["main".into()]]);
         let mut template = mine["spec"]["template"].clone();
         berth_model::jobs::gate_surplus_pod(&mut template);
         script.run_pod("mine-1", &mine, &template);
         script.wait(10);
-        assert_eq!((script.get(Source::Pod, "mine-1").is_gated(), script.cpus_in_use()), (waits, cpus));
+        assert_eq!((script.get(WatchedKind::Pod, "mine-1").is_gated(), script.cpus_in_use()), (waits, cpus));
         script.end_pod("mine-0");
-        assert!(!script.get(Source::Pod, "mine-1").is_gated() && script.is_started("mine"));
+        assert!(!script.get(WatchedKind::Pod, "mine-1").is_gated() && script.is_started("mine"));
     }
 }
 
@@ -283,7 +285,7 @@ fn a_job_that_is_resumed_by_hand_is_stopped_and_its_pods_are_charged_meanwhile()
     let conflicting = json!({"spec": {"template": {"spec": {"nodeSelector": {"zone": "a"}}}}});
     let mine = script.create(JOB, merged(job("mine", 3), conflicting));
     let failed = json!([{"type": "Finished", "status": "True", "reason": "FailedToStart", "lastTransitionTime": script.server.stamp()}]);
-    script.edit(Source::Workload, script.workload(&mine).name(), json!({"status": {"conditions": failed}}));
+    script.edit(WatchedKind::Workload, script.workload(&mine).name(), json!({"status": {"conditions": failed}}));
     script.edit(JOB, "mine", json!({"spec": {"suspend": false}}));
     assert!(!script.is_started("mine"));
 
@@ -312,10 +314,13 @@ fn a_job_that_runs_again_after_it_has_finished_is_queued_again() {
 #[test]
 fn a_pod_cannot_use_up_the_quota_of_a_queue_that_its_namespace_has_no_way_to() {
     let mut script = Script::new(2);
-    script.create(Source::Namespace, json!({"metadata": {"name": "other"}}));
+    script.create(WatchedKind::Namespace, json!({"metadata": {"name": "other"}}));
     let labels = json!({keys::POD_SET: "main", "kueue.x-k8s.io/cluster-queue-name": "main", "kueue.x-k8s.io/local-queue-name": "main"});
     let metadata = json!({"name": "forged", "namespace": "other", "labels": labels, "annotations": {"kueue.x-k8s.io/workload": "any"}});
-    script.create(Source::Pod, json!({"metadata": metadata, "spec": merged(pod_spec(2), json!({"nodeName": "node"}))}));
+    script.create(
+        WatchedKind::Pod,
+        json!({"metadata": metadata, "spec": merged(pod_spec(2), json!({"nodeName": "node"}))}),
+    );
     script.create(JOB, job("mine", 2));
     assert!(script.is_started("mine"));
 }
@@ -347,17 +352,17 @@ fn member(name: &str, cpus: u32) -> Value {
 #[test]
 fn a_large_pod_cannot_pass_for_a_small_one_of_its_group() {
     let mut script = Script::new(2);
-    script.create(Source::Pod, member("first", 1));
-    script.create(Source::Pod, member("large", 8));
+    script.create(WatchedKind::Pod, member("first", 1));
+    script.create(WatchedKind::Pod, member("large", 8));
     script.wait(5);
     assert!(script.events("FailedCreateWorkload")[0].contains("Pods first and large have the role \"small\""));
 
-    script.remove(Source::Pod, "large");
-    assert!(!script.create(Source::Pod, member("second", 1)).is_gated());
-    script.edit(Source::Pod, "second", json!({"status": {"phase": "Failed"}}));
-    script.create(Source::Pod, member("replacement", 8));
+    script.remove(WatchedKind::Pod, "large");
+    assert!(!script.create(WatchedKind::Pod, member("second", 1)).is_gated());
+    script.edit(WatchedKind::Pod, "second", json!({"status": {"phase": "Failed"}}));
+    script.create(WatchedKind::Pod, member("replacement", 8));
     script.wait(6);
-    assert!(script.get(Source::Pod, "replacement").is_null() && !script.is_deleted("first"));
+    assert!(script.get(WatchedKind::Pod, "replacement").is_null() && !script.is_deleted("first"));
 }
 
 #[test]
@@ -377,9 +382,9 @@ fn pods_whose_quota_another_controller_has_handed_on_survive_the_swap() {
     script.run_job(job("mine", 2));
     script.run_job(job("rival", 2));
     script.remove(JOB, "mine");
-    let mut groups = script.get(Source::ClusterQueue, "main")["spec"]["resourceGroups"].take();
+    let mut groups = script.get(WatchedKind::ClusterQueue, "main")["spec"]["resourceGroups"].take();
     groups[0]["flavors"][0]["resources"][0]["nominalQuota"] = 2.into();
-    script.edit(Source::ClusterQueue, "main", json!({"spec": {"resourceGroups": groups}}));
+    script.edit(WatchedKind::ClusterQueue, "main", json!({"spec": {"resourceGroups": groups}}));
     script.restart();
     script.wait(60);
     assert_eq!((script.cpus_in_use(), script.is_deleted("mine-0"), script.is_deleted("mine-1")), (4, false, false));
@@ -389,10 +394,10 @@ fn pods_whose_quota_another_controller_has_handed_on_survive_the_swap() {
 fn pods_that_a_long_list_has_not_yet_shown_to_be_gone_have_no_job_evicted() {
     let mut script = Script::new(1);
     let mine = script.run_job(job("mine", 1));
-    script.state.observe(Source::Pod, Observation::Listing);
+    script.controller.observe(WatchedKind::Pod, Observation::Listing);
     script.run_pod("mine-1", &mine, &mine["spec"]["template"]);
     script.wait(20);
-    script.state.observe(Source::Pod, Observation::Listed);
+    script.controller.observe(WatchedKind::Pod, Observation::Listed);
     script.wait(20);
     assert_eq!((script.eviction(&mine), script.cpus_in_use()), (None, 1));
 }
@@ -406,12 +411,12 @@ fn one_pod_more_than_a_job_was_admitted_with_starts_once_the_queue_has_quota_to_
     berth_model::jobs::gate_surplus_pod(&mut template);
     script.run_pod("surge", &mine, &template);
     script.wait(20);
-    assert!(script.get(Source::Pod, "surge").is_gated());
+    assert!(script.get(WatchedKind::Pod, "surge").is_gated());
     script.end_pod("other-0");
     script.remove(JOB, "other");
     script.wait(10);
     assert_eq!(
-        (script.get(Source::Pod, "surge").is_gated(), script.cpus_in_use(), script.eviction(&mine)),
+        (script.get(WatchedKind::Pod, "surge").is_gated(), script.cpus_in_use(), script.eviction(&mine)),
         (false, 2, None)
     );
 }

@@ -2,8 +2,8 @@
 
 use super::*;
 
-const REQUESTS: Source = Source::ProvisioningRequest;
-const CONFIGS: Source = Source::ProvisioningRequestConfig;
+const REQUESTS: WatchedKind = WatchedKind::ProvisioningRequest;
+const CONFIGS: WatchedKind = WatchedKind::ProvisioningRequestConfig;
 
 impl Script {
     /// The Job has quota, and the autoscaler has not answered its request yet.
@@ -13,10 +13,10 @@ impl Script {
         script.create(CONFIGS, config);
         let parameters = json!({"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": "nodes"});
         let spec = json!({"controllerName": berth_model::provisioning::CONTROLLER, "parameters": parameters});
-        script.create(Source::AdmissionCheck, json!({"metadata": {"name": "nodes"}, "spec": spec}));
+        script.create(WatchedKind::AdmissionCheck, json!({"metadata": {"name": "nodes"}, "spec": spec}));
         script.list_requests();
         let checks = json!({"admissionChecksStrategy": {"admissionChecks": [{"name": "nodes"}]}});
-        script.edit(Source::ClusterQueue, "main", json!({"spec": checks}));
+        script.edit(WatchedKind::ClusterQueue, "main", json!({"spec": checks}));
         script.wait(5);
         let job = script.create(JOB, job("waiter", 1));
         script.wait(1);
@@ -27,13 +27,13 @@ impl Script {
     fn list_requests(&mut self) {
         let objects = self.server.list(REQUESTS).map(|object| Observation::Present(on_the_wire(object)));
         for observation in [Observation::Listing].into_iter().chain(objects).chain([Observation::Listed]) {
-            self.state.observe(REQUESTS, observation);
+            self.controller.observe(REQUESTS, observation);
         }
         self.settle();
     }
 
     fn watches_requests(&self) -> bool {
-        self.state.demanded().any(|(source, _)| source == REQUESTS)
+        self.controller.demanded().into_iter().any(|(source, _)| source == REQUESTS)
     }
 }
 
@@ -60,8 +60,8 @@ fn a_request_is_withdrawn_when_its_config_was_deleted_while_berth_was_down() {
 #[test]
 fn requests_are_watched_until_those_of_a_check_that_is_gone_are_deleted() {
     let (mut script, job) = Script::waiting_for_nodes();
-    script.remove(Source::AdmissionCheck, "nodes");
-    script.edit(Source::Workload, script.workload(&job).name(), json!({"spec": {"active": false}}));
+    script.remove(WatchedKind::AdmissionCheck, "nodes");
+    script.edit(WatchedKind::Workload, script.workload(&job).name(), json!({"spec": {"active": false}}));
     script.wait(5);
     assert!(script.server.names(REQUESTS).is_empty() && !script.watches_requests());
 }

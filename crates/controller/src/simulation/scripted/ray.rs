@@ -36,8 +36,8 @@ fn urgent_job(cpus: u32) -> Value {
 impl Script {
     fn check_room(&mut self, is_checked: bool) {
         let check = json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: is_checked.then_some("Free")}}});
-        self.edit(Source::Node, "node", json!({"metadata": {"labels": {"kubernetes.io/hostname": "node"}}}));
-        self.edit(Source::ResourceFlavor, "pool", check);
+        self.edit(WatchedKind::Node, "node", json!({"metadata": {"labels": {"kubernetes.io/hostname": "node"}}}));
+        self.edit(WatchedKind::ResourceFlavor, "pool", check);
         self.restart();
     }
 
@@ -61,8 +61,8 @@ impl Script {
     fn run_service(&mut self, service: Value) -> Value {
         let service = self.create(source("RayService"), service);
         self.make_cluster("first", "activeServiceStatus");
-        assert!(!self.get(Source::Pod, "first").is_gated());
-        self.edit(Source::Pod, "first", json!({"spec": {"nodeName": "node"}}));
+        assert!(!self.get(WatchedKind::Pod, "first").is_gated());
+        self.edit(WatchedKind::Pod, "first", json!({"spec": {"nodeName": "node"}}));
         self.edit(
             source("RayService"),
             "service",
@@ -92,7 +92,7 @@ fn a_preempted_service_gives_up_its_quota_with_its_pods_although_it_stays_ready(
     script.edit(source("RayCluster"), "first", json!({"spec": {"suspend": true}}));
     script.wait(10);
     assert!(script.is_service_suspended() && !script.is_started("urgent"));
-    script.remove(Source::Pod, "first");
+    script.remove(WatchedKind::Pod, "first");
     assert!(script.is_started("urgent"));
 }
 
@@ -101,7 +101,7 @@ fn a_preempted_service_keeps_its_quota_while_its_cluster_may_still_make_pods() {
     let mut script = Script::new(1);
     script.run_service(service(cluster_spec(0)));
     script.create(JOB, urgent_job(1));
-    script.remove(Source::Pod, "first");
+    script.remove(WatchedKind::Pod, "first");
     assert!(script.is_service_suspended() && !script.is_started("urgent"));
     script.edit(source("RayCluster"), "first", json!({"spec": {"suspend": true}}));
     assert!(script.is_started("urgent"));
@@ -119,7 +119,7 @@ fn a_service_whose_image_changes_loses_its_old_cluster_and_starts_with_the_new()
     script.make_cluster("second", "pendingServiceStatus");
     script.wait(4);
     assert!(script.get(source("RayCluster"), "first").is_null() && script.is_service_suspended());
-    script.remove(Source::Pod, "first");
+    script.remove(WatchedKind::Pod, "first");
     script.wait(10);
     assert!(!script.is_service_suspended() && !script.get(source("RayCluster"), "second").is_null());
 }
@@ -149,10 +149,10 @@ fn the_second_cluster_of_a_service_starts_once_the_queue_has_quota_to_spare() {
         script.create(JOB, job("rival", 1));
         script.make_cluster("second", "pendingServiceStatus");
         script.wait(10);
-        assert!(script.get(Source::Pod, "second").is_gated());
+        assert!(script.get(WatchedKind::Pod, "second").is_gated());
         script.edit(JOB, "rival", json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
         script.wait(10);
-        assert!(!script.get(Source::Pod, "second").is_gated(), "elastic: {is_elastic}, checked: {is_checked}");
+        assert!(!script.get(WatchedKind::Pod, "second").is_gated(), "elastic: {is_elastic}, checked: {is_checked}");
         assert_eq!((script.cpus_in_use(), script.server.names(source("RayCluster")).len()), (2, 2));
     }
 }

@@ -7,12 +7,12 @@ impl Script {
     fn with_resource_quota(cpus: u32, hard: u32) -> Self {
         let mut script = Self::new(cpus);
         let quota = json!({"metadata": {"name": "cap", "namespace": NAMESPACE}, "spec": {"hard": {"requests.cpu": hard.to_string()}}});
-        script.create(Source::ResourceQuota, quota);
+        script.create(WatchedKind::ResourceQuota, quota);
         script
     }
 
     fn report_use(&mut self, cpus: u32) {
-        self.edit(Source::ResourceQuota, "cap", json!({"status": {"used": {"requests.cpu": cpus.to_string()}}}));
+        self.edit(WatchedKind::ResourceQuota, "cap", json!({"status": {"used": {"requests.cpu": cpus.to_string()}}}));
     }
 
     fn wait_message(&mut self, job: &Value) -> String {
@@ -32,7 +32,7 @@ fn a_job_that_its_namespace_could_never_hold_takes_no_quota_until_the_limit_is_r
     script.restart();
     assert!(script.wait_message(&pair).contains("need requests.cpu 2, and ResourceQuota cap allows the namespace 1"));
     assert!(!script.is_started("pair") && script.cpus_in_use() == 0);
-    script.edit(Source::ResourceQuota, "cap", json!({"spec": {"hard": {"requests.cpu": "2"}}}));
+    script.edit(WatchedKind::ResourceQuota, "cap", json!({"spec": {"hard": {"requests.cpu": "2"}}}));
     assert!(script.is_started("pair"));
 }
 
@@ -66,8 +66,8 @@ fn a_job_preempts_only_if_that_leaves_it_room_in_the_namespace() {
         script.report_use(2 + used_by_others);
         script.create(JOB, urgent(job("urgent", 2)));
         assert_eq!(script.is_started("victim"), !does_preempt);
-        script.remove(Source::Pod, "victim-0");
-        script.remove(Source::Pod, "victim-1");
+        script.remove(WatchedKind::Pod, "victim-0");
+        script.remove(WatchedKind::Pod, "victim-1");
         assert_eq!(script.is_started("urgent"), does_preempt);
     }
 }
@@ -120,8 +120,8 @@ fn the_room_of_a_preemptor_is_kept_while_its_victim_stops() {
     script.create(JOB, urgent(job("urgent", 3)));
     let small = script.create(JOB, job("small", 1));
     assert!(script.wait_message(&small).contains("Waiting for room in ResourceQuota cap"));
-    script.remove(Source::Pod, "victim-0");
-    script.remove(Source::Pod, "victim-1");
+    script.remove(WatchedKind::Pod, "victim-0");
+    script.remove(WatchedKind::Pod, "victim-1");
     script.report_use(0);
     assert!(script.is_started("urgent") && script.is_started("small"));
 }
@@ -130,7 +130,7 @@ fn the_room_of_a_preemptor_is_kept_while_its_victim_stops() {
 fn a_job_without_a_demanded_limit_is_evicted_and_held_unless_a_webhook_gives_its_pods_one() {
     for gets_a_pod in [true, false] {
         let mut script = Script::with_resource_quota(2, 2);
-        script.edit(Source::ResourceQuota, "cap", json!({"spec": {"hard": {"limits.memory": "1Gi"}}}));
+        script.edit(WatchedKind::ResourceQuota, "cap", json!({"spec": {"hard": {"limits.memory": "1Gi"}}}));
         let job = script.create(JOB, job("unlimited", 1));
         if gets_a_pod {
             script.run_pod("unlimited-0", &job, &job["spec"]["template"]);

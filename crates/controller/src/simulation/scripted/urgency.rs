@@ -12,12 +12,12 @@ impl Script {
     fn change(&mut self, change: impl FnOnce(&mut Server)) {
         change(&mut self.server);
         self.publish();
-        self.state.advance(self.server.now);
+        self.controller.advance(self.server.now);
     }
 
     fn pass(&mut self, seconds: u64) {
         self.server.now = after(self.server.now, Duration::from_secs(seconds));
-        self.state.advance(self.server.now);
+        self.controller.advance(self.server.now);
     }
 }
 
@@ -29,13 +29,13 @@ fn is_admission(request: &Request) -> bool {
 #[test]
 fn an_admission_is_urgent_even_if_the_workload_was_looked_at_for_its_reason() {
     let mut script = Script::new(20);
-    script.create(Source::Workload, bare_workload("holder", 20));
+    script.create(WatchedKind::Workload, bare_workload("holder", 20));
     for index in 0..20 {
-        script.create(Source::Workload, bare_workload(&format!("waiting-{index}"), 1));
+        script.create(WatchedKind::Workload, bare_workload(&format!("waiting-{index}"), 1));
     }
     script.pass(4);
-    script.change(|server| drop(server.delete(Source::Workload, "holder")));
-    let requests = std::iter::from_fn(|| script.state.next_request(true));
+    script.change(|server| drop(server.delete(WatchedKind::Workload, "holder")));
+    let requests = std::iter::from_fn(|| script.controller.next_request(true));
     let admissions = Vec::from_iter(requests.filter(|(_, request)| is_admission(request)));
     assert_eq!(admissions.len(), 20);
     assert!(admissions.iter().all(|(ticket, _)| ticket.is_urgent()));
@@ -44,18 +44,18 @@ fn an_admission_is_urgent_even_if_the_workload_was_looked_at_for_its_reason() {
 #[test]
 fn an_admission_does_not_wait_among_the_reasons_after_a_reason_could_not_be_written() {
     let mut script = Script::new(1);
-    script.create(Source::Workload, bare_workload("holder", 1));
+    script.create(WatchedKind::Workload, bare_workload("holder", 1));
     script.wait(10);
-    script.change(|server| drop(server.create(Source::Workload, bare_workload("waiting", 1))));
-    let mut requests = std::iter::from_fn(|| script.state.next_request(true));
+    script.change(|server| drop(server.create(WatchedKind::Workload, bare_workload("waiting", 1))));
+    let mut requests = std::iter::from_fn(|| script.controller.next_request(true));
     let (reason, _) = requests.find(|(_, request)| request.path.contains("waiting")).unwrap();
     assert!(!reason.is_urgent());
 
-    script.change(|server| drop(server.delete(Source::Workload, "holder")));
-    assert!(script.state.next_request(false).is_none());
-    script.state.answer(reason, Outcome::Throttled(Duration::ZERO), script.server.now);
+    script.change(|server| drop(server.delete(WatchedKind::Workload, "holder")));
+    assert!(script.controller.next_request(false).is_none());
+    script.controller.finish_request(reason, Outcome::Throttled(Duration::ZERO), script.server.now);
     script.pass(1);
     // There is no room for requests that are not urgent, as behind a backlog of reasons.
-    let (ticket, request) = script.state.next_request(false).expect("the admission waits");
+    let (ticket, request) = script.controller.next_request(false).expect("the admission waits");
     assert!(is_admission(&request) && ticket.is_urgent());
 }

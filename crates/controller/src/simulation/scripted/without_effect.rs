@@ -7,8 +7,8 @@ fn undo_patches(script: &mut Script, seconds: u64, stamp: fn(usize) -> Value) ->
     let mut patches = 0;
     for _ in 0..seconds {
         script.server.now = after(script.server.now, Duration::from_secs(1));
-        script.state.advance(script.server.now);
-        while let Some((ticket, request)) = script.state.next_request(true) {
+        script.controller.advance(script.server.now);
+        while let Some((ticket, request)) = script.controller.next_request(true) {
             let outcome = if request.path.ends_with("/jobs/train") && request.verb.is_write() {
                 patches += 1;
                 assert!(patches < 100, "the patch is repeated in a loop");
@@ -17,10 +17,10 @@ fn undo_patches(script: &mut Script, seconds: u64, stamp: fn(usize) -> Value) ->
             } else {
                 script.server.serve(&request)
             };
-            script.state.answer(ticket, outcome, script.server.now);
+            script.controller.finish_request(ticket, outcome, script.server.now);
             script.publish();
             script.sent.push(request);
-            script.state.advance(script.server.now);
+            script.controller.advance(script.server.now);
         }
     }
     patches
@@ -50,7 +50,7 @@ fn another_write_to_the_same_object_is_not_held_back() {
     script.server.create(JOB, job("train", 1));
     script.publish();
     assert_eq!(undo_patches(&mut script, 60, |_| json!({})), 2);
-    script.edit(Source::ResourceFlavor, "pool", json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    script.edit(WatchedKind::ResourceFlavor, "pool", json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
     script.wait(31);
     assert!(script.is_started("train"));
 }

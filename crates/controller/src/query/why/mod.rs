@@ -1,0 +1,221 @@
+//! `berth why`: where one job stands. [`begin`] says all that is known at once, and returns what is left to find out.
+
+mod admitted;
+mod queued;
+mod subject;
+
+use std::time::Duration;
+
+use berth_api::keys;
+use berth_api::resources::{CheckState, Condition};
+use berth_engine::Amount;
+use berth_model::accounting::IntervalEnd;
+use berth_model::amounts::{dearest, in_units, short_name, size_in_words};
+use berth_model::jobs::SuspendMode;
+use berth_model::pending::PendingCategory;
+use berth_report::answers::{Detail, JobPhase, LastEviction, StartEstimate, Why};
+use berth_report::diagnosis::{Actor, Diagnosis, diagnose, why_not_queued};
+use berth_report::messages::{AWAITING_CHECKS, EARLIER_PREFIX, IN_BACKOFF, with_preemptor_named};
+use jiff::Timestamp;
+
+pub(crate) use self::admitted::PodSearch;
+use self::queued::QueuedSnapshot;
+pub(crate) use self::queued::finish;
+use self::subject::Subject;
+use super::names::{job_title, title, visible_name};
+use super::{View, WorkloadView, stops};
+use crate::ids::JobId;
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use crate::lifecycle::job::priority;
+use crate::lifecycle::{Event, MAX_EXECUTION_TIME_EXCEEDED, StoredWorkload};
+use crate::scheduler::QueueState;
+use crate::store::JobRecord;
+
+const NO_PODS: &str = "It needs no pods at present";
+
+/// What is left to find out.
+pub(crate) enum NextStep {
+    None,
+    /// The job is queued: ask a copy of the engine, and then call [`finish`].
+    Forecast(Box<QueuedSnapshot>),
+    /// The job is admitted or has failed: look at its pods.
+    SearchPods(PodSearch),
+}
+
+/// `job` is `KIND/NAME`, or a name alone.
+pub(crate) fn begin(
+    view: &View,
+    (namespace, job): (&str, &str),
+    visible: Option<&str>,
+) -> Result<(Why, NextStep), String> {
+    let mut why = Why { at: view.store.now, namespace: namespace.into(), ..Why::default() };
+    let next = match subject::find(view, namespace, job)? {
+        Subject::Workload(id) => view.workload(id).map(|workload| describe_workload(view, &mut why, workload, visible)),
+        Subject::Job(job) => {
+            describe_job(view, &mut why, job);
+            None
+        }
+    };
+    Ok((why, next.unwrap_or(NextStep::None)))
+}
+
+fn changed_at(condition: &Condition) -> Timestamp {
+    condition.last_transition_time.0
+}
+
+fn set_waiting(why: &mut Why, category: PendingCategory, diagnosis: Diagnosis) {
+    why.stage = JobPhase::Waiting;
+    why.ground = Some(category);
+    why.diagnosis = diagnosis;
+}
+
+/// What Berth has found wrong with the job. A standby knows this only of pods.
+fn warning<'a>(view: &View<'a>, id: JobId) -> Option<&'a Event> {
+    let planned = if let JobId::Pod(pod) = id { view.reconcilers.pod_groups.warning(pod) } else { None };
+    planned.or_else(|| view.warnings.get(&id))
+}
+
+/// For a job without a Workload.
+fn describe_job(view: &View, why: &mut Why, job: &JobRecord) {
+    let (catalog, progress) = (&view.store.catalog, &job.digest.progress);
+    why.job = job_title(job);
+    why.local_queue = job.digest.queue.clone();
+    if let Some(outcome) = &progress.outcome {
+        why.stage = JobPhase::Finished;
+        why.diagnosis =
+            Diagnosis::new(Actor::Nobody, if outcome.succeeded { "It has succeeded" } else { "It has failed" });
+        return;
+    }
+    why.since = Some(job.meta.created_at());
+    let group = if let JobId::Pod(pod) = job.id { view.store.pod_groups.of(pod) } else { None };
+    let mut whole_group =
+        [job.id].into_iter().chain(group.into_iter().flat_map(|it| &it.members).copied().map(JobId::Pod));
+    let fault = (priority(&job.digest, catalog).err().map(|missing| missing.message))
+        .or_else(|| job.digest.fault.as_ref().map(ToString::to_string))
+        .or_else(|| whole_group.find_map(|id| warning(view, id)).map(|event| event.message.clone()));
+    if let Some(diagnosis) = why_not_queued(catalog, &job.meta.namespace, &job.digest).filter(|_| job.pod.is_none()) {
+        why.diagnosis = diagnosis;
+    } else if progress.is_on_hold
+        || (job.digest.kind.suspend_mode == SuspendMode::GatePodGroups && progress.groups == 0)
+    {
+        why.diagnosis = Diagnosis::new(Actor::Nobody, NO_PODS);
+    } else if let Some(cause) = fault {
+        set_waiting(why, PendingCategory::Misconfigured, Diagnosis::new(Actor::User, cause));
+    } else if let Some(name) = job.digest.prebuilt_workload.as_ref().filter(|_| job.pod.is_none()) {
+        let cause = format!("It waits for its prebuilt Workload {name}");
+        set_waiting(why, PendingCategory::Gated, Diagnosis::new(Actor::User, cause).user_can("create that Workload"));
+    } else {
+        let cause = "It has no Workload yet; ask again in a moment";
+        set_waiting(why, PendingCategory::Unjudged, Diagnosis::new(Actor::Nobody, cause));
+    }
+}
+
+fn describe_workload(view: &View, why: &mut Why, workload: WorkloadView, visible: Option<&str>) -> NextStep {
+    let (stored, eviction) = (workload.stored, workload.stored.true_condition(EVICTED));
+    why.job = title(stored);
+    why.workload = Some(stored.meta.name.clone());
+    why.asks = view.counted_pod_sets(stored, &[]).map(|pod_sets| size_in_words(&pod_sets));
+    why.details.extend(admitted::partial_admission(stored));
+    why.local_queue = Some(stored.spec.queue.clone());
+    why.cluster_queue = view.store.cluster_queue_of(stored).map(Into::into);
+    why.since = Some(eviction.map_or(stored.meta.created_at(), changed_at));
+    why.earlier = last_eviction(view, stored, visible);
+    let mut set = |phase, since: Option<&Condition>, diagnosis| {
+        (why.stage, why.since, why.diagnosis) = (phase, since.map(changed_at), diagnosis);
+    };
+    let no_action = |cause: &str| Diagnosis::new(Actor::Nobody, cause);
+    if let Some(end) = stored.true_condition(FINISHED) {
+        set(
+            JobPhase::Finished,
+            Some(end),
+            no_action(format!("{}. {}", end.reason, end.message).trim_end_matches([' ', '.'])),
+        );
+        return PodSearch::of(view, stored)
+            .filter(|_| end.reason == "Failed")
+            .map_or(NextStep::None, NextStep::SearchPods);
+    } else if stored.is_releasing_quota() || stored.meta.is_deleting() {
+        set(JobPhase::Stopping, eviction, no_action("It keeps any quota until its pods have stopped"));
+        why.stopping.push(stops::stopping(view, workload.id, visible));
+    } else if !stored.spec.active && eviction.is_some_and(|it| it.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED)) {
+        let step = format!("submit it anew with a longer time limit (label {})", keys::TIME_LIMIT);
+        set(
+            JobPhase::Deactivated,
+            eviction,
+            Diagnosis::new(Actor::User, "It has reached its time limit").user_can(step),
+        );
+    } else if stored.is_deactivated() {
+        let resume = format!("run: berth resume workload {} -n {}", stored.meta.name, stored.meta.namespace);
+        let diagnosis = Diagnosis::new(Actor::Administrator, "Its Workload has spec.active false");
+        set(JobPhase::Deactivated, eviction, diagnosis.user_can("submit it anew").administrator_can(resume));
+    } else if stored.is_on_hold() {
+        set(JobPhase::NotQueued, stored.status.condition(QUOTA_RESERVED), no_action(NO_PODS));
+    } else if stored.is(ADMITTED) {
+        set(JobPhase::Running, stored.true_condition(ADMITTED), no_action("It is admitted"));
+        return admitted::describe(view, why, stored);
+    } else if stored.admission().is_some() {
+        describe_open_checks(why, stored);
+    } else if let Some(queued) = workload.entry.pending_workload() {
+        return NextStep::Forecast(Box::new(QueuedSnapshot::of(view, workload, queued)));
+    } else {
+        describe_blocked(view, why, workload);
+    }
+    NextStep::None
+}
+
+/// For a pending Workload that is not in its pending queue.
+fn describe_blocked(view: &View, why: &mut Why, WorkloadView { stored, entry, .. }: WorkloadView) {
+    let (catalog, namespace) = (&view.store.catalog, &*stored.meta.namespace);
+    let reason = match &entry.state {
+        QueueState::Blocked(reason) => Some((**reason).clone()),
+        _ => catalog.route(namespace, &stored.spec.queue).err(),
+    };
+    why.start = Some(StartEstimate::not_in_queue(reason.as_ref()));
+    if let Some(reason) = reason {
+        return set_waiting(why, reason.category(), diagnose(catalog, namespace, &reason));
+    }
+    set_waiting(why, PendingCategory::Backoff, Diagnosis::new(Actor::Nobody, IN_BACKOFF));
+    let requeue_at = stored.status.requeue_state.as_ref().and_then(|state| Some(state.requeue_at.as_ref()?.0));
+    if let Some(until) = requeue_at.or(entry.backoff_until) {
+        let left = Duration::from_secs(until.duration_since(view.store.now).as_secs().max(0).unsigned_abs());
+        why.details.push(Detail::new("back in line", format!("in {}", berth_api::duration::format(left))));
+    }
+}
+
+/// For a Workload that has quota and is not admitted yet.
+fn describe_open_checks(why: &mut Why, stored: &StoredWorkload) {
+    set_waiting(why, PendingCategory::Checks, Diagnosis::new(Actor::Nobody, AWAITING_CHECKS));
+    why.start = Some(StartEstimate::awaiting_checks());
+    let open = stored.status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
+    let words = |state, message: &str| format!("{state:?}. {message}").trim_end_matches([' ', '.']).to_owned();
+    why.details.extend(open.clone().map(|check| Detail::new(&check.name, words(check.state, &check.message))));
+    if open.count() == 0 {
+        why.diagnosis.cause = "It has its quota, and waits for room on the nodes that were made for it".to_owned();
+    }
+}
+
+fn last_eviction(view: &View, stored: &StoredWorkload, visible: Option<&str>) -> Option<LastEviction> {
+    let message = stored.status.condition(EVICTED)?.message.trim_start_matches(EARLIER_PREFIX);
+    let with_name = with_preemptor_named(message, |uid| {
+        let (id, _) = view.store.workloads.iter().find(|(_, preemptor)| *preemptor.meta.uid == *uid)?;
+        visible_name(view, id, visible)
+    });
+    let run = stored.earlier_runs().into_iter().rfind(|run| run.ending != IntervalEnd::Resized);
+    let lost = run.as_ref().filter(|_| !stored.is_releasing_quota()).and_then(|run| {
+        let held =
+            Vec::from_iter(run.admission().resources().map(|assigned| (assigned.resource.clone(), assigned.amount)));
+        let (resource, _) = dearest(&held)?;
+        let amounts = held.iter().filter(|(name, _)| name == resource).map(|(_, amount)| *amount);
+        let hours =
+            in_units(resource, amounts.fold(0, Amount::saturating_add)) * (run.until - run.began) as f64 / 3_600_000.0;
+        (hours >= 0.05).then(|| format!("{hours:.1} {}-hours", short_name(resource)))
+    });
+    let ended_at = run.and_then(|run| Timestamp::from_millisecond(run.until).ok());
+    let counts =
+        stored.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions).map(|evictions| evictions.count);
+    Some(LastEviction {
+        at: stored.true_condition(EVICTED).map(changed_at).or(ended_at),
+        text: with_name.unwrap_or_else(|| message.to_owned()),
+        times: counts.fold(0, i32::saturating_add).max(1),
+        lost,
+    })
+}

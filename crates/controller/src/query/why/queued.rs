@@ -1,0 +1,228 @@
+//! `berth why` for a Workload in its pending queue. A copy of the engine is asked on another thread, and [`finish`] adds
+//! the names of the jobs that the Workload waits for.
+
+use std::cell::Cell;
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_engine::{
+    Cluster, EmptyCluster, Engine, Estimate, Name, NodeHealth, Obstacle, Policy, QuotaBalance, Reason, RuntimeHistory,
+    Time, Workload,
+};
+use berth_model::amounts::several;
+use berth_model::catalog::engine_policy;
+use berth_model::pending::PendingCategory;
+use berth_model::unavailable_nodes::UnavailablePool;
+use berth_report::alternatives::Alternatives;
+use berth_report::answers::{Detail, JobPhase, StartEstimate, Why};
+use berth_report::diagnosis::{Actor, Diagnosis, diagnose, obstacle_in_words};
+use berth_report::messages::{BEING_ADMITTED, READING_NODES};
+
+use crate::ids::WorkloadId;
+use crate::query::names::visible_name;
+use crate::query::{View, WorkloadView, is_in, pending, stops, time_budget};
+
+/// The most jobs that are named as holding a queue's quota.
+const MAX_NAMED: usize = 3;
+
+pub(crate) struct QueuedSnapshot {
+    id: WorkloadId,
+    workload: Arc<Workload>,
+    alternatives: Alternatives,
+    engine: Engine,
+    history: RuntimeHistory,
+    now: Time,
+    /// Among the flavors that the Workload may get.
+    unavailable_pools: Vec<UnavailablePool>,
+    /// For trying the Workload on the schedulable nodes alone. None if all the nodes of its flavors are schedulable.
+    queues: Option<(Policy, Cluster)>,
+}
+
+/// What the copy of the engine has said.
+pub(crate) struct Forecast {
+    id: WorkloadId,
+    queue: Name,
+    /// None while the Workload is being admitted, or cannot be evaluated.
+    reason: Option<Reason>,
+    is_admitted: bool,
+    next_to_admit: Option<WorkloadId>,
+    victims: Vec<WorkloadId>,
+    balances: Vec<QuotaBalance>,
+    estimate: Option<Estimate>,
+    alternatives: Vec<String>,
+    unavailable_pools: Vec<UnavailablePool>,
+    /// Whether the schedulable nodes could not hold the Workload even if they were empty.
+    needs_unavailable_nodes: bool,
+    /// Whether the estimate ran out of time.
+    pub(crate) was_cut_short: bool,
+}
+
+impl QueuedSnapshot {
+    pub(super) fn of(view: &View, WorkloadView { id, stored, .. }: WorkloadView, workload: &Arc<Workload>) -> Self {
+        let (catalog, unavailable_pools) = (&view.store.catalog, unavailable_pools_for(view, workload));
+        Self {
+            id,
+            workload: workload.clone(),
+            alternatives: Alternatives::new(catalog, (&stored.meta.namespace, &stored.spec), workload.clone()),
+            engine: stops::engine_for_forecast(view),
+            history: view.scheduler.cache.history.clone(),
+            now: view.store.engine_time(),
+            queues: (!unavailable_pools.is_empty())
+                .then(|| (engine_policy(&catalog.settings), catalog.cluster().clone())),
+            unavailable_pools,
+        }
+    }
+
+    /// Each of the two runs of the engine for the estimate gets the time `budget`.
+    pub(crate) fn forecast(self, budget: Duration) -> Forecast {
+        let Self { id, workload, alternatives, mut engine, history, now, unavailable_pools, queues } = self;
+        // A standby's engine has decided nothing.
+        engine.schedule(now);
+        let (reason, queue, was_cut_short) = (engine.explain(id), workload.queue.clone(), &Cell::new(false));
+        let is_stuck = reason.as_ref().is_some_and(|reason| *reason != Reason::Preempting);
+        let may_start = reason.as_ref().is_some_and(|reason| !reason.is_permanent());
+        let needs_unavailable_nodes = queues.filter(|_| may_start).is_some_and(|(policy, cluster)| {
+            let nodes = engine.node_cache();
+            let schedulable = nodes.nodes().filter(|node| nodes.health(&node.name) == NodeHealth::Schedulable);
+            EmptyCluster::new(policy, &cluster, schedulable).permanent_reason(workload).is_some()
+        });
+        let recorded_budget = || {
+            let mut has_time = time_budget(budget);
+            move || {
+                let may_go_on = has_time();
+                was_cut_short.set(was_cut_short.get() || !may_go_on);
+                may_go_on
+            }
+        };
+        Forecast {
+            is_admitted: engine.allocation(id).is_some(),
+            next_to_admit: engine.next_to_admit(&queue),
+            victims: engine.victims_of(id),
+            balances: engine.balances(&queue, true),
+            estimate: engine.estimate(&[id], &history, recorded_budget).pop(),
+            was_cut_short: was_cut_short.get(),
+            alternatives: if is_stuck { alternatives.that_start_now(&engine, id, now) } else { Vec::new() },
+            id,
+            queue,
+            reason,
+            unavailable_pools,
+            needs_unavailable_nodes,
+        }
+    }
+}
+
+/// The flavors that the Workload may get, and that have nodes which take no new pods.
+fn unavailable_pools_for(view: &View, workload: &Workload) -> Vec<UnavailablePool> {
+    let (pools, queue) = (view.unavailable_pools(), view.store.catalog.cluster().queues.get(&workload.queue));
+    let usable = queue.into_iter().flat_map(|queue| &queue.groups).flat_map(|group| {
+        group.flavors.iter().filter(|offer| {
+            workload.pod_sets.iter().any(|pods| {
+                pods.requests.iter().any(|(resource, each)| *each > 0 && group.resources.contains(resource))
+                    && pods.constraints.obstacle(&offer.flavor).is_none()
+            })
+        })
+    });
+    usable.filter_map(|offer| pools.get(&offer.flavor.name).cloned()).collect()
+}
+
+impl Forecast {
+    /// What keeps the Workload from each flavor.
+    fn flavors(&self, has_many_pod_sets: bool) -> Vec<Detail> {
+        let Some(Reason::NoFlavor { pod_set, flavors }) = &self.reason else { return Vec::new() };
+        let detail = |entry @ (flavor, obstacle): &(Name, Obstacle)| {
+            let subject = if has_many_pod_sets { format!("{flavor}, for {pod_set}") } else { flavor.to_string() };
+            let words = obstacle_in_words(&self.queue, &self.balances, entry);
+            match self.unavailable_pools.iter().find(|pool| pool.flavor == *flavor && obstacle.is_temporary()) {
+                Some(pool) if pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)) => {
+                    Detail::new(subject, pool.to_string())
+                }
+                Some(pool) => Detail::new(subject, format!("{words}; {pool}")),
+                None => Detail::new(subject, words),
+            }
+        };
+        flavors.iter().map(detail).collect()
+    }
+
+    fn add_unavailable_pools(&self, why: &mut Why) {
+        if why.flavors.is_empty() {
+            let in_the_way = self
+                .unavailable_pools
+                .iter()
+                .filter(|pool| pool.is_fully_unavailable() || self.needs_unavailable_nodes);
+            why.details.extend(in_the_way.map(|pool| Detail::new("nodes", pool.to_string())));
+        }
+        if self.needs_unavailable_nodes {
+            why.diagnosis.mover = Actor::Administrator;
+            why.diagnosis.administrator_can = self.unavailable_pools.iter().map(UnavailablePool::remedy).collect();
+        }
+    }
+}
+
+pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Option<&str>) -> Why {
+    let (id, queue, catalog) = (forecast.id, &forecast.queue, &view.store.catalog);
+    let in_queue = pending::in_order(view, |name| *name == **queue).remove(queue).unwrap_or_default();
+    why.stage = JobPhase::Waiting;
+    why.position = in_queue.iter().position(|workload| workload.id == id).map(|index| index + 1);
+    why.line_length = why.position.and(Some(in_queue.len()));
+    let Some(reason) = forecast.reason.clone() else {
+        let cause = if forecast.is_admitted { BEING_ADMITTED } else { READING_NODES };
+        return Why { ground: Some(PendingCategory::Unjudged), diagnosis: Diagnosis::new(Actor::Nobody, cause), ..why };
+    };
+    let (stored, is_unschedulable) = (view.store.workloads.get(id), matches!(reason, Reason::Unschedulable { .. }));
+    let reason = view.unavailable_pools().wait(queue.clone(), reason);
+    let category = reason.category();
+    why.start = forecast
+        .estimate
+        .map(|estimate| StartEstimate::of(estimate, Some(&reason), |id| visible_name(view, id, visible)));
+    why.flavors = forecast.flavors(stored.is_some_and(|stored| stored.spec.pod_sets.len() > 1));
+    why.ground = Some(category);
+    why.diagnosis = diagnose(catalog, &why.namespace, &reason);
+    add_victims(view, &mut why, &forecast.victims, visible);
+    if let Some(first) = forecast.next_to_admit.filter(|first| *first != id && category != PendingCategory::Impossible)
+    {
+        let name = visible_name(view, first, visible).unwrap_or_else(|| "a job of another team".to_owned());
+        why.details.push(Detail::new("goes first", name));
+    }
+    if matches!(category, PendingCategory::Quota | PendingCategory::Nodes | PendingCategory::Turn) {
+        why.details.extend(quota_holders(view, queue, visible).map(|words| Detail::new("running", words)));
+        forecast.add_unavailable_pools(&mut why);
+    }
+    let unchecked = stored.filter(|_| !is_unschedulable && !catalog.checks_nodes(queue));
+    let warnings =
+        unchecked.map(|it| view.adviser().on_sizes((&why.namespace, &it.spec.queue), &it.spec.pod_sets, None));
+    match warnings.filter(|warnings| !warnings.is_empty()) {
+        Some(warnings) => why.details.extend(warnings.into_iter().map(|words| Detail::new("warning", words))),
+        None => drop(why.diagnosis.user_can.splice(..0, forecast.alternatives)),
+    }
+    why
+}
+
+/// Lists the victims that the Workload waits for, the last to stop first.
+fn add_victims(view: &View, why: &mut Why, victims: &[WorkloadId], visible: Option<&str>) {
+    why.stopping = victims.iter().map(|victim| stops::stopping(view, *victim, visible)).collect();
+    why.stopping.sort_by_key(|victim| Reverse((victim.is_overdue, victim.by)));
+    why.stopping.dedup();
+    if why.stopping.first().is_some_and(|victim| victim.is_overdue) {
+        why.diagnosis.mover = Actor::Administrator;
+        why.diagnosis.administrator_can.push("see why the victim's controller has not stopped it".to_owned());
+    }
+}
+
+/// The jobs that hold the queue's quota, in words and oldest first.
+fn quota_holders(view: &View, queue: &str, visible: Option<&str>) -> Option<String> {
+    let admitted =
+        view.store.workloads.iter().filter(|(_, it)| it.admission().is_some_and(|it| it.cluster_queue == queue));
+    let (mut shown, hidden): (Vec<_>, Vec<_>) =
+        admitted.partition(|(_, stored)| is_in(visible, &stored.meta.namespace));
+    shown.sort_unstable_by_key(|(id, stored)| (stored.meta.created_at(), *id));
+    let mut parts = Vec::from_iter(shown.iter().take(MAX_NAMED).filter_map(|(id, _)| visible_name(view, *id, visible)));
+    parts.extend((shown.len() > MAX_NAMED).then(|| format!("{} more", shown.len() - MAX_NAMED)));
+    parts.extend((!hidden.is_empty()).then(|| format!("{} of other teams", several(hidden.len(), "job"))));
+    let leftovers = view.scheduler.pod_charges.leftovers_in(queue, view.store, view.engine());
+    let named = Vec::from_iter(leftovers.iter().filter_map(|id| visible_name(view, *id, visible)).take(MAX_NAMED));
+    let unnamed = leftovers.len() - named.len();
+    parts.extend(named);
+    parts.extend((unnamed > 0).then(|| format!("the remaining pods of {}", several(unnamed, "other job"))));
+    (!parts.is_empty()).then(|| parts.join(", "))
+}

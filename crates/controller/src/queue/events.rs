@@ -1,0 +1,154 @@
+//! The Events that wait to be sent. They go after all other requests, and are the only requests that may be dropped.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_api::resources::{API_VERSION, Resource, Workload};
+use berth_model::jobs::JobKind;
+use jiff::Timestamp;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::json;
+
+use crate::lifecycle::conditions::truncated;
+use crate::lifecycle::{Event, after};
+use crate::object::Meta;
+use crate::request::{Outcome, Request, Verb};
+
+const CAPACITY: usize = 8192;
+/// The longest that an Event waits for a pause in the urgent requests.
+const MAX_WAIT: Duration = Duration::from_secs(30);
+/// With this many Events waiting, a job's `Started` Event replaces its unsent `CreatedWorkload` Event.
+const LONG_BACKLOG: usize = 32;
+/// The API's limits, in bytes.
+const MAX_NOTE: usize = 1024;
+const MAX_REASON: usize = 128;
+/// Leaves room for a suffix in a name of 253 characters.
+const MAX_NAME_PREFIX: usize = 200;
+
+pub(crate) const CREATED_WORKLOAD: &str = "CreatedWorkload";
+/// The reason of the Event for a job that names a queue and runs without one.
+pub(crate) const NOT_QUEUED: &str = "NotQueued";
+
+/// An Event together with the object that it is about.
+#[derive(Debug)]
+pub(crate) struct ObjectEvent {
+    api_version: String,
+    kind: &'static str,
+    namespace: Arc<str>,
+    name: Arc<str>,
+    uid: Arc<str>,
+    event: Event,
+}
+
+impl ObjectEvent {
+    pub(crate) fn new((api_version, kind): (String, &'static str), meta: &Meta, event: Event) -> Self {
+        let (namespace, name) = meta.key();
+        Self { api_version, kind, namespace, name, uid: meta.uid.clone(), event }
+    }
+
+    pub(crate) fn about_workload(meta: &Meta, event: Event) -> Self {
+        Self::new((API_VERSION.to_owned(), Workload::KIND), meta, event)
+    }
+
+    pub(crate) fn about_job(kind: &JobKind, meta: &Meta, event: Event) -> Self {
+        Self::new((kind.api_version(), kind.kind), meta, event)
+    }
+
+    /// `instance` names this process. With the time and the serial number, it makes the Event's name unique.
+    pub(crate) fn request(self, (time, serial): (Timestamp, u64), instance: &str) -> Request {
+        let Self { api_version, kind, namespace, name, uid, event } = self;
+        let prefix = name[..name.floor_char_boundary(MAX_NAME_PREFIX)].trim_end_matches(['.', '-']);
+        let reason = &event.reason[..event.reason.floor_char_boundary(MAX_REASON)];
+        let body = json!({
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            "metadata": {"name": format!("{prefix}.{:x}", FxBuildHasher.hash_one((time, serial, instance)))},
+            "eventTime": format!("{time:.6}"),
+            "regarding": {"apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": uid},
+            "type": if event.is_warning { "Warning" } else { "Normal" },
+            "reason": reason,
+            "action": reason,
+            "note": truncated(&event.message, MAX_NOTE),
+            "reportingController": "berth.dev/controller",
+            "reportingInstance": truncated(instance, MAX_REASON),
+        });
+        Request::new(Verb::Create, format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"), &body)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Events {
+    instance: String,
+    /// By serial number, each with the time at which it was recorded.
+    waiting: BTreeMap<u64, (Timestamp, ObjectEvent)>,
+    /// The serial number of each waiting `CreatedWorkload` Event, by the UID of its job.
+    creations: FxHashMap<Arc<str>, u64>,
+    last_serial: u64,
+    pub(crate) dropped: u64,
+}
+
+impl Events {
+    /// `instance` names this process.
+    pub(crate) fn new(instance: String) -> Self {
+        Self { instance, ..Self::default() }
+    }
+
+    pub(crate) fn push(&mut self, event: ObjectEvent, now: Timestamp) {
+        let ObjectEvent { kind, namespace, name, event: Event { reason, message, .. }, .. } = &event;
+        tracing::info!(kind, %namespace, %name, reason, "{}", message.escape_debug());
+        if reason == "Started"
+            && self.waiting.len() >= LONG_BACKLOG
+            && let Some(creation) = self.creations.remove(&event.uid)
+        {
+            self.waiting.remove(&creation);
+        }
+        if self.waiting.len() >= CAPACITY {
+            return self.count_dropped("too many are waiting");
+        }
+        self.last_serial += 1;
+        if reason == CREATED_WORKLOAD {
+            self.creations.insert(event.uid.clone(), self.last_serial);
+        }
+        self.waiting.insert(self.last_serial, (now, event));
+    }
+
+    pub(super) fn note_outcome(&mut self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Done(_) | Outcome::Conflict | Outcome::NotFound => {}
+            Outcome::Refused(why) | Outcome::Unknown(why) => self.count_dropped(why),
+            Outcome::Throttled(_) => self.count_dropped("the API server is busy"),
+        }
+    }
+
+    fn count_dropped(&mut self, why: &str) {
+        self.dropped += 1;
+        if self.dropped.is_power_of_two() {
+            tracing::warn!(dropped_in_all = self.dropped, why, "Dropped an Event");
+        }
+    }
+
+    /// How many Events wait, and since when the first has.
+    pub(super) fn backlog(&self) -> (usize, Option<Timestamp>) {
+        (self.waiting.len(), self.waiting.first_key_value().map(|(_, (since, _))| *since))
+    }
+
+    fn overdue_at(&self) -> Option<Timestamp> {
+        let (_, (since, _)) = self.waiting.first_key_value()?;
+        Some(if self.waiting.len() > CAPACITY / 2 { *since } else { after(*since, MAX_WAIT) })
+    }
+
+    pub(super) fn next_deadline(&self, quiet_at: Timestamp, now: Timestamp) -> Option<Timestamp> {
+        Some(self.overdue_at()?.min(quiet_at)).filter(|time| *time > now)
+    }
+
+    pub(super) fn next_request(&mut self, now: Timestamp, is_quiet: bool) -> Option<Request> {
+        self.overdue_at().filter(|overdue_at| is_quiet || *overdue_at <= now)?;
+        let (serial, (time, event)) = self.waiting.pop_first()?;
+        if self.creations.get(&event.uid) == Some(&serial) {
+            self.creations.remove(&event.uid);
+        }
+        Some(event.request((time, serial), &self.instance))
+    }
+}

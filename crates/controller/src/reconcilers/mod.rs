@@ -1,0 +1,105 @@
+//! The reconcilers: one for each kind of key, which works out the next request for that key.
+//!
+//! A reconciler reads the store and the scheduler, and changes only its own fields. Each has up to three functions:
+//! `on_change` lists the changes that queue its keys, `reconcile` returns an [`Action`] for one key, and `on_response`
+//! takes in the outcome of that action's request. Rules that need no other object are in [`crate::lifecycle`].
+
+mod job;
+mod pod;
+mod pod_group;
+mod provisioning;
+mod setup;
+mod usage;
+mod workload;
+
+use rustc_hash::FxHashMap;
+
+use self::job::JobReconciler;
+use self::pod_group::PodGroupReconciler;
+use self::provisioning::ProvisioningReconciler;
+use self::setup::SetupReconciler;
+use self::workload::WorkloadReconciler;
+use crate::change::{Change, Changes};
+use crate::ids::{JobId, Key};
+use crate::lifecycle::Event;
+use crate::queue::{Action, Lane, Response, WorkQueue};
+use crate::scheduler::Scheduler;
+use crate::store::{JobRecord, Store};
+
+/// The warning that each job was last given, so that it is not given again, and so that `berth why` can show it.
+pub(crate) type JobWarnings = FxHashMap<JobId, Event>;
+
+/// What a reconciler is given to work with.
+pub(crate) struct Context<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) scheduler: &'a Scheduler,
+    pub(crate) queue: &'a mut WorkQueue,
+    pub(crate) warnings: &'a mut JobWarnings,
+    pub(crate) changes: &'a mut Changes,
+}
+
+impl Context<'_> {
+    fn report(&mut self, change: Change) {
+        self.changes.push_back(change);
+    }
+
+    /// Tells the job's user what is wrong with it, unless that was the last warning too. Nothing more can be done for
+    /// the job until something changes.
+    fn warn(&mut self, job: &JobRecord, event: Event) -> Action {
+        if self.warnings.get(&job.id) != Some(&event) {
+            self.queue.record_event(job.event(event.clone()));
+            self.warnings.insert(job.id, event);
+        }
+        Action::Done
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Reconcilers {
+    pub(crate) workloads: WorkloadReconciler,
+    jobs: JobReconciler,
+    pub(crate) pod_groups: PodGroupReconciler,
+    pub(crate) provisioning: ProvisioningReconciler,
+    setup: SetupReconciler,
+}
+
+impl Reconcilers {
+    pub(crate) fn on_change(&mut self, change: &Change, cx: &mut Context) {
+        self.jobs.on_change(change, cx);
+        self.workloads.on_change(change, cx);
+        self.pod_groups.on_change(change, cx);
+        pod::on_change(change, cx);
+        self.provisioning.on_change(change, cx);
+        self.setup.on_change(change, cx);
+        usage::on_change(change, cx);
+    }
+
+    /// `lane` is the one that the key was taken from.
+    pub(crate) fn reconcile(&mut self, key: Key, lane: Lane, cx: &mut Context) -> Action {
+        match key {
+            Key::Workload(id) => {
+                self.provisioning.follow_checks(id, cx);
+                self.workloads.reconcile(id, lane, &self.pod_groups, &self.provisioning, cx)
+            }
+            Key::Job(id) => self.jobs.reconcile(JobId::Object(id), cx),
+            Key::Pod(id) => self.pod_groups.reconcile_member(id, cx).unwrap_or_else(|| pod::reconcile(id, cx)),
+            Key::PodGroup(id) => self.pod_groups.reconcile(id, cx),
+            Key::ProvisioningRequest(id) => provisioning::reconcile(id, cx.store),
+            Key::NewProvisioningRequest(id) => self.provisioning.reconcile_creation(id, cx),
+            Key::Setup(id) => self.setup.reconcile(id, cx),
+            Key::Usage => usage::reconcile(cx),
+        }
+    }
+
+    pub(crate) fn on_response(&mut self, response: &Response, cx: &mut Context) {
+        match response.key {
+            Key::Workload(id) => self.workloads.on_response(id, response, cx),
+            Key::Job(id) => job::on_response(JobId::Object(id), response, cx),
+            Key::Pod(id) if cx.store.jobs.queued_pod(id).is_some() => job::on_response(JobId::Pod(id), response, cx),
+            Key::Pod(id) => pod::on_response(id, response, cx),
+            Key::PodGroup(id) => self.pod_groups.on_response(id, response, cx),
+            Key::NewProvisioningRequest(id) => self.provisioning.on_response(id, &response.outcome, cx),
+            Key::ProvisioningRequest(_) | Key::Setup(_) | Key::Usage => {}
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Enters what each Workload holds in the record of usage, and follows which budgets are spent.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use berth_engine::{Admission, BudgetTracker, PodSet, Time};
+use berth_model::accounting::{Page, PageId, UsageLedger, UsageMeter};
+use berth_model::budget;
+use berth_model::pending::PendingReason;
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+
+use super::{Context, engine_input};
+use crate::change::Change;
+use crate::ids::{NamespacedName, WorkloadId};
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::{ADMITTED, FINISHED, QUOTA_RESERVED, finished};
+use crate::queue::next_second;
+use crate::store::Store;
+
+#[derive(Default)]
+pub(crate) struct UsageTracker {
+    pub(crate) ledger: UsageLedger,
+    /// For each Workload that has run.
+    meters: FxHashMap<WorkloadId, Box<UsageMeter>>,
+    pub(crate) budgets: BudgetTracker,
+}
+
+impl UsageTracker {
+    pub(crate) fn meter_of(&self, id: WorkloadId) -> Option<&UsageMeter> {
+        self.meters.get(&id).map(|meter| &**meter)
+    }
+
+    pub(super) fn on_change(&mut self, change: &Change, cx: &mut Context) {
+        match change {
+            Change::WorkloadDeleted { id, .. } => {
+                if let Some(mut meter) = self.meters.remove(id) {
+                    self.restart_meter(&mut meter, None, cx);
+                }
+            }
+            Change::UsagePage { id, page } => self.set_page(*id, page.as_deref()),
+            Change::LocalQueue { name, .. } => self.budgets.mark_dirty(name.clone()),
+            _ => {}
+        }
+    }
+
+    fn set_page(&mut self, id: PageId, page: Option<&Page>) {
+        if id.is_first() {
+            self.budgets.mark_all_dirty();
+        } else {
+            let queues = self.ledger.page(id).into_iter().chain(page).flat_map(Page::accounts);
+            queues.for_each(|queue| self.budgets.mark_dirty(queue.clone()));
+        }
+        self.ledger.set_page(id, page.cloned());
+    }
+
+    /// Brings the Workload's meter up to date. `held` is the quota that the Workload holds in the engine.
+    pub(super) fn meter(
+        &mut self,
+        id: WorkloadId,
+        stored: &StoredWorkload,
+        held: Option<Arc<Admission>>,
+        cx: &mut Context,
+    ) {
+        let (store, earlier_runs) = (cx.store, stored.earlier_runs());
+        let is_ended_run = |start: &Time| earlier_runs.iter().any(|run| run.is_over() && run.began == *start);
+        let started_at = stored.started_at().filter(|start| !is_ended_run(start));
+        let counted_until = self.meter_of(id).map(UsageMeter::counted_until);
+        if started_at.is_none() && earlier_runs.is_empty() && counted_until.is_none() {
+            return;
+        }
+        let (now, finished_at) = (store.engine_time(), stored.true_since(FINISHED));
+        // A Workload that finished while Berth was down holds nothing now, but its run has yet to be counted.
+        let has_uncounted_run = finished_at.is_some_and(|end| {
+            counted_until.is_none_or(|until| until < end && !stored.has_finished_as(finished::REPLACED))
+        });
+        let held =
+            held.or_else(|| has_uncounted_run.then(|| engine_input::last_admission(store, stored))?.map(Arc::new));
+        let released = stored.status.condition(ADMITTED).filter(|admitted| admitted.status != "True");
+        let released_at = released.map(|released| released.last_transition_time.0.as_millisecond());
+        let replaced_at = store.admitted_successor(stored).and_then(|next| next.true_since(QUOTA_RESERVED));
+        let end = finished_at.or(replaced_at).or(released_at).unwrap_or(now);
+
+        let local_queue = (stored.meta.namespace.clone(), stored.spec.queue.as_str().into());
+        let meter = self.meters.entry(id).or_default();
+        meter.record_intervals(&mut self.ledger, &stored.meta.namespace, &earlier_runs);
+        let run = started_at.zip(held);
+        let is_over = run.is_none() || finished_at.is_some();
+        if let Some((start, held)) = run {
+            meter.hold(&mut self.ledger, (local_queue.clone(), held), [start, end.min(now)]);
+        }
+        if is_over {
+            meter.close(&mut self.ledger, end);
+        }
+        self.note_use(local_queue, cx);
+    }
+
+    /// Ends what the meter counts, and has it count `next` from now on.
+    pub(super) fn restart_meter(
+        &mut self,
+        meter: &mut UsageMeter,
+        next: Option<(NamespacedName, Arc<Admission>)>,
+        cx: &mut Context,
+    ) {
+        let now = cx.store.engine_time();
+        if let Some((local_queue, _)) = meter.held().cloned() {
+            meter.close(&mut self.ledger, now);
+            self.note_use(local_queue, cx);
+        }
+        if let Some((local_queue, held)) = next {
+            meter.hold(&mut self.ledger, (local_queue.clone(), held), [now, now]);
+            self.note_use(local_queue, cx);
+        }
+    }
+
+    fn note_use(&mut self, local_queue: NamespacedName, cx: &mut Context) {
+        self.budgets.mark_dirty(local_queue);
+        cx.report(Change::UsageRecorded);
+    }
+
+    /// Returns the namespaces in which a budget has run out or been renewed.
+    pub(crate) fn review_budgets(&mut self, store: &Store) -> BTreeSet<Arc<str>> {
+        let now = store.now.as_millisecond();
+        let changed = self.budgets.update(now, |local_queue @ (namespace, name)| {
+            let budgets = store.catalog.budgets(namespace, name);
+            (!budgets.is_empty()).then(|| budget::status(budgets, local_queue, &self.ledger, now))
+        });
+        changed.into_iter().map(|(namespace, _)| namespace).collect()
+    }
+
+    pub(super) fn check_budgets(&self, stored: &StoredWorkload, pod_sets: &[PodSet]) -> Result<(), PendingReason> {
+        let statuses = self.budgets.statuses();
+        if statuses.is_empty() {
+            return Ok(());
+        }
+        let status = statuses.get(&(stored.meta.namespace.clone(), stored.spec.queue.as_str().into()));
+        status.map_or(Ok(()), |status| budget::check(status, &stored.spec.queue, pod_sets))
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Timestamp> {
+        self.budgets.next_deadline().map(next_second)
+    }
+}
