@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use berth_api::config::Settings;
-use berth_model::jobs::NamespacePolicy;
+use berth_model::catalog::NamespacePolicy;
 use jiff::Timestamp;
 
 use crate::change::{Change, Changes};

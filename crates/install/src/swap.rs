@@ -6,7 +6,7 @@ use berth_api::finding::{Check, Severity};
 use berth_api::json::{annotation, items, label, true_condition};
 use berth_api::keys;
 use berth_api::resources::AdmissionCheck;
-use berth_model::provisioning::CHECK_CAPACITY;
+use berth_model::catalog::CHECK_CAPACITY;
 use serde_json::Value;
 
 pub struct Gap {

@@ -100,7 +100,7 @@ pub fn next_step(kind: &'static JobKind, job: &Value, has_workload: bool, catalo
                 _ if tolerations.is_empty() => ReleaseStep::Resume(digest.suspend_patch(false)),
                 Some(operations) => ReleaseStep::ClearStartTime(operations),
                 None if digest.progress.is_active => ReleaseStep::Wait,
-                None if kind.changes_at_rest => ReleaseStep::EditTemplates(tolerations),
+                None if kind.changes_only_while_suspended => ReleaseStep::EditTemplates(tolerations),
                 None => ReleaseStep::Resume([digest.suspend_patch(false), tolerations].concat()),
             })
         }

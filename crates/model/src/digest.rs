@@ -1,4 +1,4 @@
-//! A Workload's spec without its bulk, and its admission in the engine's terms and back.
+//! A compact form of a Workload's spec, and the conversion of its admission to and from the engine's type.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -15,19 +15,21 @@ use berth_engine::{self as engine, AssignedResource, Name, Placement};
 use crate::amounts::{amount, quantity};
 use crate::pod::PodTemplate;
 
-/// Of a pod that sets none.
+/// Kubernetes' default for `terminationGracePeriodSeconds`.
 const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(30);
 
+/// The parts of a Workload's spec that Berth uses. The full pod templates are not kept, to save memory.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SpecDigest {
+    /// The LocalQueue.
     pub queue: String,
     pub priority: i32,
     pub priority_class: Option<PriorityClassRef>,
     pub active: bool,
-    /// In seconds.
+    /// `maximumExecutionTimeSeconds`.
     pub time_limit: Option<i32>,
     pub pod_sets: Arc<[PodSetDigest]>,
-    /// Why the Workload makes no sense, if it does not.
+    /// Why the spec is invalid, if it is.
     pub fault: Option<Problems>,
 }
 
@@ -40,7 +42,7 @@ pub struct PodSetDigest {
     pub(crate) template: PodTemplate,
 }
 
-/// Nearly every Job has this request and no other, so they share one copy.
+/// Nearly every Job has the same topology request, which only names its index label. Those Jobs share one copy.
 fn shared(request: &PodSetTopologyRequest) -> Arc<PodSetTopologyRequest> {
     static OF_A_JOB: LazyLock<Arc<PodSetTopologyRequest>> = LazyLock::new(|| {
         Arc::new(PodSetTopologyRequest { pod_index_label: Some(keys::JOB_INDEX.into()), ..Default::default() })
@@ -71,7 +73,7 @@ impl PodSetDigest {
         Self {
             name: pods.name.as_str().into(),
             count: count("count", pods.count),
-            min_count: pods.min_count.map(|least| count("minCount", least)),
+            min_count: pods.min_count.map(|min| count("minCount", min)),
             topology: pods.topology_request.as_ref().map(shared),
             template: PodTemplate::read(&pods.template, &path.field("template")).unwrap_or_else(|found| {
                 problems.append(found);
@@ -84,10 +86,10 @@ impl PodSetDigest {
         ReclaimablePod { name: self.name.to_string(), count: i32::try_from(count).unwrap_or(i32::MAX) }
     }
 
-    /// The pods that still need quota.
+    /// The number of pods that still need quota.
     pub fn unfinished(&self, reclaimable: &[ReclaimablePod]) -> u32 {
-        let done = reclaimable.iter().find(|pods| *pods.name == *self.name).map_or(0, |pods| pods.count);
-        self.count.saturating_sub(u32::try_from(done).unwrap_or_default())
+        let reclaimed = reclaimable.iter().find(|pods| *pods.name == *self.name).map_or(0, |pods| pods.count);
+        self.count.saturating_sub(u32::try_from(reclaimed).unwrap_or_default())
     }
 }
 
@@ -109,14 +111,14 @@ impl SpecDigest {
         }
     }
 
-    /// What a stored admission still holds, now that some pods are done.
+    /// Converts a stored admission to the engine's type, without the quota of the reclaimable pods.
     pub fn held(&self, admission: &Admission, reclaimable: &[ReclaimablePod]) -> engine::Admission {
         let held = |assignment: &PodSetAssignment| {
             let pods = self.pod_sets.iter().find(|pods| *pods.name == *assignment.name);
             let admitted = assignment.count.and_then(|count| u32::try_from(count).ok());
             let admitted = admitted.or(pods.map(|pods| pods.count)).unwrap_or_default();
             let count = pods.map_or(admitted, |pods| pods.unfinished(reclaimable).min(admitted));
-            let grants = assignment.resource_usage.iter().filter_map(|(resource, usage)| {
+            let resources = assignment.resource_usage.iter().filter_map(|(resource, usage)| {
                 let all = amount(resource, usage.parse().ok()?).max(0);
                 let amount = if count < admitted { all / i128::from(admitted) * i128::from(count) } else { all };
                 Some(AssignedResource {
@@ -126,7 +128,7 @@ impl SpecDigest {
                 })
             });
             let mut kept = Vec::with_capacity(assignment.resource_usage.len());
-            kept.extend(grants);
+            kept.extend(resources);
             let placement = assignment.topology_assignment.as_ref().and_then(placement_of).map(Arc::new);
             engine::Assignment { count, resources: kept, placement }
         };
@@ -135,7 +137,7 @@ impl SpecDigest {
         engine::Admission { pod_sets: assignments.into_iter().map(held).collect() }
     }
 
-    /// The longest of its pods.
+    /// The longest termination grace period among its pods.
     pub fn grace_period(&self) -> Duration {
         let of_pods =
             |pods: &PodSetDigest| pods.template.grace_seconds.map(|seconds| Duration::from_secs(seconds.into()));
@@ -153,37 +155,38 @@ impl SpecDigest {
         self.pod_sets.iter().position(|pods| *pods.name == *pod_set)
     }
 
-    /// A stored admission with the placements of another.
+    /// A copy of a stored admission, with the topology assignments of `moved`.
     pub fn relocated(&self, stored: &Admission, moved: &engine::Admission) -> Admission {
         let mut admission = stored.clone();
-        for given in &mut admission.pod_set_assignments {
+        for assignment in &mut admission.pod_set_assignments {
             let placement =
-                self.pod_set_index(&given.name).and_then(|place| moved.pod_sets.get(place)?.placement.as_ref());
-            // Pods that are left to the scheduler get no assignment, and stop waiting for one all the same.
-            given.topology_assignment =
-                placement.map(|placement| assignment_of(placement)).or(given.topology_assignment.take());
-            given.delayed_topology_request =
-                given.delayed_topology_request.and(Some(DelayedTopologyRequestState::Ready));
+                self.pod_set_index(&assignment.name).and_then(|index| moved.pod_sets.get(index)?.placement.as_ref());
+            // Pods that are left to kube-scheduler get no topology assignment, but their delayed request becomes Ready
+            // too.
+            assignment.topology_assignment =
+                placement.map(|placement| assignment_of(placement)).or(assignment.topology_assignment.take());
+            assignment.delayed_topology_request =
+                assignment.delayed_topology_request.and(Some(DelayedTopologyRequestState::Ready));
         }
         admission
     }
 
-    /// An admission as it is stored.
+    /// Converts the engine's admission to the form that is stored in a Workload's status.
     pub fn admission(&self, queue: &str, admission: &engine::Admission) -> Admission {
-        let assignment = |(pods, given): (&PodSetDigest, &engine::Assignment)| PodSetAssignment {
+        let assignment = |(pods, assigned): (&PodSetDigest, &engine::Assignment)| PodSetAssignment {
             name: pods.name.to_string(),
-            count: i32::try_from(given.count).ok(),
-            flavors: given
+            count: i32::try_from(assigned.count).ok(),
+            flavors: assigned
                 .resources
                 .iter()
-                .map(|grant| (grant.resource.to_string(), grant.flavor.to_string()))
+                .map(|resource| (resource.resource.to_string(), resource.flavor.to_string()))
                 .collect(),
-            resource_usage: given
+            resource_usage: assigned
                 .resources
                 .iter()
-                .map(|g| (g.resource.to_string(), quantity(&g.resource, g.amount)))
+                .map(|assigned| (assigned.resource.to_string(), quantity(&assigned.resource, assigned.amount)))
                 .collect(),
-            topology_assignment: given.placement.as_deref().map(assignment_of),
+            topology_assignment: assigned.placement.as_deref().map(assignment_of),
             delayed_topology_request: None,
         };
         let pod_set_assignments = self.pod_sets.iter().zip(&admission.pod_sets).map(assignment).collect();
@@ -191,7 +194,7 @@ impl SpecDigest {
     }
 }
 
-/// What a waiting Workload's status says that it asks for.
+/// The `status.resourceRequests` of a pending Workload.
 pub fn requests(workload: &engine::Workload) -> Vec<PodSetRequest> {
     let request = |pods: &engine::PodSet| {
         let total =

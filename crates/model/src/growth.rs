@@ -1,4 +1,5 @@
-//! An elastic job that grows is judged by what it adds, and then given all that it has.
+//! Scaling up an elastic job. The engine schedules only the added pods, and their admission is then merged with the
+//! admission of the running pods.
 
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use berth_engine::{Admission, AssignedResource, Assignment, NodeConstraints, Pla
 
 use crate::digest::SpecDigest;
 
-/// What the Workload that runs holds.
+/// The Workload slice that is admitted, and the quota that it holds.
 pub struct RunningSlice<'a> {
     pub spec: &'a SpecDigest,
     pub held: Admission,
@@ -17,44 +18,46 @@ impl RunningSlice<'_> {
         self.held.pod_sets.get(self.spec.pod_set_index(&pods.name)?)
     }
 
-    /// The pods that `whole` has more, which must take the flavors of those that run.
-    pub fn growth(&self, whole: &[PodSet]) -> Arc<[PodSet]> {
+    /// The pods that the new slice adds. They must get the same flavors as the running pods.
+    pub fn growth(&self, new_slice: &[PodSet]) -> Arc<[PodSet]> {
         let added = |pods: &PodSet| {
             let Some(held) = self.of(pods) else { return pods.clone() };
             let count = pods.count.saturating_sub(held.count);
-            let flavors = held.resources.iter().map(|grant| grant.flavor.clone()).collect();
+            let flavors = held.resources.iter().map(|merged| merged.flavor.clone()).collect();
             let constraints = Arc::new(NodeConstraints { flavors, ..(*pods.constraints).clone() });
             PodSet { count, min_count: count, constraints, ..pods.clone() }
         };
-        whole.iter().map(added).collect()
+        new_slice.iter().map(added).collect()
     }
 
-    /// The admission for `whole`, given that for its growth.
-    pub fn grown(&self, whole: &[PodSet], added: &Admission) -> Admission {
+    /// The admission for the whole new slice, given the admission for the added pods.
+    pub fn grown(&self, new_slice: &[PodSet], added: &Admission) -> Admission {
         let joined = |(pods, added): (&PodSet, &Assignment)| {
             let Some(held) = self.of(pods) else { return added.clone() };
             let kept = held.count.min(pods.count);
-            let grant = |more: &AssignedResource| {
-                let had = held.resources.iter().find(|had| had.resource == more.resource).map_or(0, |had| had.amount);
-                let still_has = had.checked_div(held.count.into()).unwrap_or(0).saturating_mul(kept.into());
-                AssignedResource { amount: more.amount.saturating_add(still_has), ..more.clone() }
+            let merged = |new: &AssignedResource| {
+                let old = held.resources.iter().find(|old| old.resource == new.resource).map_or(0, |old| old.amount);
+                let still_has = old.checked_div(held.count.into()).unwrap_or(0).saturating_mul(kept.into());
+                AssignedResource { amount: new.amount.saturating_add(still_has), ..new.clone() }
             };
-            // Kueue gives a flavor to a request of zero, and the job's templates still select that flavor's nodes.
-            let is_left_over = |had: &&AssignedResource| {
-                had.amount == 0 && added.resources.iter().all(|more| more.resource != had.resource)
+            // Kueue assigns a flavor even to a request of zero, and the job's templates still select that flavor's
+            // nodes.
+            let is_left_over = |old: &&AssignedResource| {
+                old.amount == 0 && added.resources.iter().all(|new| new.resource != old.resource)
             };
             let left_over = held.resources.iter().filter(is_left_over).cloned();
             Assignment {
                 count: kept.saturating_add(added.count),
-                resources: added.resources.iter().map(grant).chain(left_over).collect(),
+                resources: added.resources.iter().map(merged).chain(left_over).collect(),
                 placement: joined_placement(held, kept, added).map(Arc::new),
             }
         };
-        Admission { pod_sets: whole.iter().zip(&added.pod_sets).map(joined).collect() }
+        Admission { pod_sets: new_slice.iter().zip(&added.pod_sets).map(joined).collect() }
     }
 }
 
-/// None unless every pod has a place: the templates of a job that runs cannot be given the gate that placing needs.
+/// None unless the running pods have a topology assignment. Placement needs a scheduling gate, which cannot be added to
+/// the templates of a running job.
 fn joined_placement(held: &Assignment, kept: u32, added: &Assignment) -> Option<Placement> {
     let (old, mut left) = (held.placement.as_deref()?, kept);
     let mut domains = old.domains.clone();

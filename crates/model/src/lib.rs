@@ -1,4 +1,4 @@
-//! Jobs, pods and queues as Berth understands them, and their translation into the engine's terms.
+//! Jobs, pods and queues as Berth understands them. [`intake`] is the path from a job to the engine's input.
 //!
 //! Nothing here touches the network or reads the clock.
 
@@ -6,8 +6,10 @@ pub mod accounting;
 pub mod amounts;
 pub mod budget;
 pub mod catalog;
+pub mod config;
 pub mod digest;
 pub mod growth;
+pub mod intake;
 pub mod jobs;
 pub mod node;
 pub mod pending;

@@ -1,4 +1,4 @@
-//! What Berth needs to know of a Node. Whatever is odd about one makes it no room, never an error.
+//! Reads a Node. A malformed amount counts as no capacity, and is never an error.
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,8 @@ use serde_json::Value;
 use crate::amounts::amount;
 use crate::unavailable_nodes::NodeUnavailability;
 
-/// Kubernetes sets and lifts these taints by itself, as a node's conditions change.
-const PASSING_TAINTS: [&str; 10] = [
+/// Kubernetes adds and removes these taints by itself, as a node's conditions change.
+const TRANSIENT_TAINTS: [&str; 10] = [
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/unschedulable",
@@ -26,7 +26,7 @@ const PASSING_TAINTS: [&str; 10] = [
     "node.cloudprovider.kubernetes.io/shutdown",
 ];
 
-/// The parts of a Node that matter.
+/// The fields of a Node that Berth uses.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct PartialNode {
@@ -68,15 +68,15 @@ struct Condition {
 
 pub struct NodeDigest {
     pub node: Node,
-    /// Whether new pods may go to it.
+    /// Whether new pods can be scheduled on it.
     pub is_open: bool,
-    /// Why the scheduler sends no pods to it, if it sends none.
+    /// Why no new pods can be scheduled on it, if that is so.
     pub unavailability: Option<NodeUnavailability>,
     /// None while it is ready.
     pub unready_since: Option<Timestamp>,
 }
 
-/// Only those that keep pods away.
+/// The taints that keep pods off a node, which `PreferNoSchedule` does not.
 pub(crate) fn hard_taints(taints: &[Taint]) -> impl Iterator<Item = berth_engine::Taint> {
     let hard = taints.iter().filter(|taint| matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute"));
     hard.map(|taint| berth_engine::Taint {
@@ -89,20 +89,20 @@ pub(crate) fn hard_taints(taints: &[Taint]) -> impl Iterator<Item = berth_engine
 impl PartialNode {
     pub fn digest(self) -> NodeDigest {
         let Self { metadata, spec, status } = self;
-        let (passing, lasting): (Vec<_>, _) = hard_taints(&spec.taints.unwrap_or_default())
-            .partition(|taint| PASSING_TAINTS.contains(&taint.key.as_str()));
-        let stock = |(resource, written): (Name, Value)| {
+        let (transient, permanent): (Vec<_>, _) = hard_taints(&spec.taints.unwrap_or_default())
+            .partition(|taint| TRANSIENT_TAINTS.contains(&taint.key.as_str()));
+        let parse = |(resource, written): (Name, Value)| {
             let exact: ExactQuantity = written.as_str().map_or_else(|| written.to_string().parse(), str::parse).ok()?;
             Some((resource.clone(), amount(&resource, exact)))
         };
-        let allocatable: Vec<_> = status.allocatable.into_iter().flatten().filter_map(stock).collect();
+        let allocatable: Vec<_> = status.allocatable.into_iter().flatten().filter_map(parse).collect();
         let labels = metadata.labels.unwrap_or_default();
         let ready = status.conditions.into_iter().flatten().find(|condition| condition.type_ == "Ready");
         let unready_since = match ready {
             Some(ready) if ready.status == "True" => None,
             ready => Some(ready.and_then(|ready| ready.last_transition_time).map_or(Timestamp::UNIX_EPOCH, |at| at.0)),
         };
-        let has_taint = |key: &str| passing.iter().any(|taint| taint.key == key);
+        let has_taint = |key: &str| transient.iter().any(|taint| taint.key == key);
         let unavailability = if spec.unschedulable == Some(true) {
             Some(NodeUnavailability::Cordoned)
         } else if metadata.deletion_timestamp.is_some() {
@@ -110,13 +110,13 @@ impl PartialNode {
         } else if unready_since.is_some() {
             Some(NodeUnavailability::NotReady)
         } else {
-            PASSING_TAINTS.into_iter().find(|key| has_taint(key)).map(NodeUnavailability::Tainted)
+            TRANSIENT_TAINTS.into_iter().find(|key| has_taint(key)).map(NodeUnavailability::Tainted)
         };
         NodeDigest {
             is_open: unavailability.is_none(),
             unavailability,
             unready_since,
-            node: Node::new(metadata.name, labels.into_iter().collect(), lasting, &allocatable),
+            node: Node::new(metadata.name, labels.into_iter().collect(), permanent, &allocatable),
         }
     }
 }
@@ -136,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn odd_amounts_are_no_room_and_spoil_nothing_else() {
+    fn malformed_amounts_are_left_out_and_the_rest_is_kept() {
         let odd =
             digest(json!({"status": {"allocatable": {"memory": "-1", "a/b": "lots", "a/c": null, "a/d": "1e30"}}}));
         let amounts: Vec<_> = odd.node.resources().map(|(name, amount)| (&**name, amount)).collect();
@@ -145,7 +145,7 @@ mod tests {
     }
 
     #[test]
-    fn cordons_pressure_and_silence_close_a_node_without_changing_its_shape() {
+    fn cordons_pressure_and_unreadiness_make_a_node_unschedulable_but_keep_its_shape() {
         let pressure = json!({"key": "node.kubernetes.io/disk-pressure", "effect": "NoSchedule"});
         let changes = [
             json!({"spec": {"unschedulable": true}}),

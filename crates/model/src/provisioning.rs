@@ -1,68 +1,26 @@
-//! The provisioning admission check: who answers it, and the objects with which an autoscaler is asked.
+//! The ProvisioningRequest admission check: who answers it, and the objects that ask an autoscaler for nodes.
 
 use std::collections::BTreeMap;
 
 use berth_api::keys;
 use berth_api::names::short_hash;
 use berth_api::resources::{
-    API_VERSION, Admission, AdmissionCheck, Condition, GROUP, PodSet, PodSetUpdate, ProvisioningRequestConfig,
-    ProvisioningRequestConfigPodSetMergePolicy as MergePolicy, ProvisioningRequestConfigSpec as Config, Resource,
-    Workload,
+    API_VERSION, Admission, Condition, PodSet, PodSetUpdate, ProvisioningRequestConfigPodSetMergePolicy as MergePolicy,
+    ProvisioningRequestConfigSpec as Config, Resource, Workload,
 };
 use k8s_openapi::api::core::v1::Toleration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::catalog::{Catalog, set};
+use crate::catalog::Catalog;
 use crate::digest::SpecDigest;
+use crate::pod::{PodSetInfo, default_container_requests, default_requests_to_limits};
 
-pub const CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
 pub const REQUEST_API: &str = "autoscaling.x-k8s.io/v1";
-pub const CHECK_CAPACITY: &str = "check-capacity.autoscaling.x-k8s.io";
 pub(crate) const CONSUMES: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
 pub(crate) const CLASS: &str = "autoscaling.x-k8s.io/provisioning-class-name";
-/// Longer names are cut to this, and get a hash.
+/// Longer names are truncated to this length, and get a hash as a suffix.
 const MAX_PLAIN_NAME: usize = 247;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Provisioner {
-    Berth,
-    Autoscaler,
-}
-
-impl Catalog {
-    /// Notes which config an AdmissionCheck names, if it is a provisioning check.
-    pub(crate) fn set_provisioning_check(&mut self, name: &str, check: Option<&AdmissionCheck>) -> bool {
-        let config = |check: &AdmissionCheck| {
-            let parameters = check.spec.parameters.as_ref();
-            let named = parameters.filter(|to| to.api_group == GROUP && to.kind == ProvisioningRequestConfig::KIND);
-            named.map(|to| to.name.clone()).unwrap_or_default()
-        };
-        set(
-            &mut self.provisioning_checks,
-            name,
-            check.filter(|check| check.spec.controller_name == CONTROLLER).map(config),
-        )
-    }
-
-    /// None for a check of another controller, or without its config.
-    pub fn provisioning(&self, check: &str) -> Option<(Provisioner, &Config)> {
-        let config = self.provisioning_configs.get(self.provisioning_checks.get(check)?)?;
-        let is_own = config.provisioning_class_name == CHECK_CAPACITY && !self.settings.capacity.asks_autoscaler;
-        Some((if is_own { Provisioner::Berth } else { Provisioner::Autoscaler }, config))
-    }
-
-    /// Whether it is a provisioning check whose config does not exist.
-    pub fn lacks_provisioning_config(&self, check: &str) -> bool {
-        self.provisioning_checks.contains_key(check) && self.provisioning(check).is_none()
-    }
-
-    /// A check without its config counts too, since it may have made requests before the config went.
-    pub fn asks_autoscaler(&self) -> bool {
-        let mut checks = self.provisioning_checks.keys().map(|check| self.provisioning(check));
-        checks.any(|check| check.is_none_or(|(provisioner, _)| provisioner == Provisioner::Autoscaler))
-    }
-}
 
 fn shortened(name: String) -> String {
     if name.len() <= MAX_PLAIN_NAME {
@@ -76,7 +34,7 @@ pub fn request_name(workload: &str, check: &str, attempt: i32) -> String {
     shortened(format!("{workload}-{check}-{attempt}"))
 }
 
-/// The pod sets that need nodes, by their places, each with its number of pods.
+/// The index and the pod count of each pod set that the config asks nodes for.
 pub fn managed(config: &Config, spec: &SpecDigest, admission: &Admission) -> Vec<(usize, u32)> {
     let is_managed = |resource: &String| config.managed_resources.contains(resource);
     let pod_sets = spec
@@ -84,14 +42,14 @@ pub fn managed(config: &Config, spec: &SpecDigest, admission: &Admission) -> Vec
         .iter()
         .enumerate()
         .filter(|(_, pods)| config.managed_resources.is_empty() || pods.template.resources.named().any(is_managed));
-    let counted = pod_sets.map(|(place, pods)| {
-        let given = admission.pod_set_assignments.iter().find(|given| *given.name == *pods.name);
-        (place, given.and_then(|given| u32::try_from(given.count?).ok()).unwrap_or(pods.count))
+    let counted = pod_sets.map(|(index, pods)| {
+        let assignment = admission.pod_set_assignments.iter().find(|assignment| *assignment.name == *pods.name);
+        (index, assignment.and_then(|assignment| u32::try_from(assignment.count?).ok()).unwrap_or(pods.count))
     });
     counted.filter(|(_, count)| *count > 0).collect()
 }
 
-/// A ProvisioningRequest as it is stored.
+/// The fields of a ProvisioningRequest that Berth uses.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct RequestDigest {
@@ -118,14 +76,14 @@ impl RequestDigest {
         self.status.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
-    /// Whether the config would still lead to it. `is_overridden` says which parameters the Workload sets itself.
+    /// Whether the request still matches the config. `is_overridden` says which parameters the Workload sets itself.
     pub fn follows(&self, config: &Config, is_overridden: impl Fn(&String) -> bool) -> bool {
         let mut parameters = config.parameters.iter().filter(|(key, _)| !is_overridden(key));
         self.spec.provisioning_class_name == config.provisioning_class_name
             && parameters.all(|(key, value)| self.spec.parameters.get(key) == Some(value))
     }
 
-    /// What sends a pod set to the nodes that were made for it.
+    /// The update that sends a pod set to the nodes that were provisioned for it.
     pub fn update(&self, name: &str, config: &Config, pod_set: &str) -> PodSetUpdate {
         let rules = config.pod_set_updates.iter().flat_map(|updates| &updates.node_selector);
         let details = &self.status.provisioning_class_details;
@@ -158,12 +116,15 @@ pub fn objects(
         json!({"name": name, "namespace": workload.metadata.namespace, "labels": labels, "ownerReferences": [owner]})
     };
     let mut groups = Vec::<(&PodSet, Value, u32)>::new();
-    for (place, count) in managed(config, &SpecDigest::read(&workload.spec), admission) {
-        let pods = &workload.spec.pod_sets[place];
-        let template = steered(catalog, pods, admission)?;
-        let essence = |template| config.pod_set_merge_policy.map(|policy| essence(template, policy));
-        match groups.iter().position(|group| essence(&template).is_some() && essence(&group.1) == essence(&template)) {
-            Some(alike) => groups[alike].2 = groups[alike].2.saturating_add(count),
+    for (index, count) in managed(config, &SpecDigest::read(&workload.spec), admission) {
+        let pods = &workload.spec.pod_sets[index];
+        let template = template_on_flavors(catalog, pods, admission)?;
+        let merge_key = |template| config.pod_set_merge_policy.map(|policy| merge_key(template, policy));
+        match groups
+            .iter()
+            .position(|group| merge_key(&template).is_some() && merge_key(&group.1) == merge_key(&template))
+        {
+            Some(index) => groups[index].2 = groups[index].2.saturating_add(count),
             None => groups.push((pods, template, count)),
         }
     }
@@ -176,9 +137,9 @@ pub fn objects(
         pod_sets.push(json!({"podTemplateRef": {"name": name}, "count": count}));
     }
     let annotations = workload.metadata.annotations.iter().flatten();
-    let own = annotations.filter_map(|(key, value)| Some((key.strip_prefix(keys::PROVISIONING_PREFIX)?, value)));
+    let overrides = annotations.filter_map(|(key, value)| Some((key.strip_prefix(keys::PROVISIONING_PREFIX)?, value)));
     let parameters: BTreeMap<_, _> =
-        config.parameters.iter().map(|(key, value)| (key.as_str(), value)).chain(own).collect();
+        config.parameters.iter().map(|(key, value)| (key.as_str(), value)).chain(overrides).collect();
     let spec =
         json!({"provisioningClassName": config.provisioning_class_name, "parameters": parameters, "podSets": pod_sets});
     Ok((
@@ -187,47 +148,38 @@ pub fn objects(
     ))
 }
 
-/// The template with its flavors' labels and tolerations, and with the requests that its limits imply.
-fn steered(catalog: &Catalog, pods: &PodSet, admission: &Admission) -> Result<Value, String> {
+/// The pod template with its flavors' node labels and tolerations, and with requests defaulted to limits.
+fn template_on_flavors(catalog: &Catalog, pods: &PodSet, admission: &Admission) -> Result<Value, String> {
     let mut template = pods.template.clone();
     let spec = template.get_mut("spec").filter(|spec| spec.is_object()).ok_or("a pod template has no spec")?;
-    let mut steering = crate::pod::PodSetInfo {
+    let mut info = PodSetInfo {
         node_selector: Deserialize::deserialize(&spec["nodeSelector"]).unwrap_or_default(),
         tolerations: Vec::<Toleration>::deserialize(&spec["tolerations"]).unwrap_or_default(),
         ..Default::default()
     };
-    let given = admission.pod_set_assignments.iter().find(|given| given.name == pods.name);
-    given.map_or(Ok(()), |given| steering.follow(given, &[], &catalog.flavors)).map_err(|error| error.to_string())?;
-    (spec["nodeSelector"], spec["tolerations"]) = (json!(steering.node_selector), json!(steering.tolerations));
-    request_limits(spec);
-    for list in ["containers", "initContainers"] {
-        spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(request_limits);
-    }
+    let assignment = admission.pod_set_assignments.iter().find(|assignment| assignment.name == pods.name);
+    assignment
+        .map_or(Ok(()), |assignment| info.add_assignment(assignment, &[], &catalog.flavors))
+        .map_err(|error| error.to_string())?;
+    (spec["nodeSelector"], spec["tolerations"]) = (json!(info.node_selector), json!(info.tolerations));
+    default_requests_to_limits(spec);
+    default_container_requests(&mut template);
     Ok(template)
 }
 
-fn request_limits(owner: &mut Value) {
-    let Some(resources) = owner.get_mut("resources").filter(|resources| resources["limits"].is_object()) else {
-        return;
-    };
-    let mut requests = resources["limits"].clone();
-    if resources["requests"].is_object() {
-        json_patch::merge(&mut requests, &resources["requests"]);
-    }
-    resources["requests"] = requests;
-}
-
-/// What must be equal for two pod sets to be asked for as one.
-fn essence(template: &Value, policy: MergePolicy) -> Value {
+/// Two pod sets are merged into one entry of the request if this is equal for both.
+fn merge_key(template: &Value, policy: MergePolicy) -> Value {
     if policy == MergePolicy::IdenticalPodTemplates {
         return template.clone();
     }
     let spec = &template["spec"];
     let requests = |list: &str| {
-        Value::from_iter(spec[list].as_array().into_iter().flatten().map(|own| own["resources"]["requests"].clone()))
+        Value::from_iter(
+            spec[list].as_array().into_iter().flatten().map(|container| container["resources"]["requests"].clone()),
+        )
     };
-    let whole = ["resources", "nodeSelector", "tolerations", "affinity", "resourceClaims"].map(|field| &spec[field]);
-    json!([requests("containers"), requests("initContainers"), whole])
+    let of_pod = ["resources", "nodeSelector", "tolerations", "affinity", "resourceClaims"].map(|field| &spec[field]);
+    json!([requests("containers"), requests("initContainers"), of_pod])
 }
 
 #[cfg(test)]
@@ -240,11 +192,11 @@ mod tests {
             json!({"name": name, "count": 2, "template": {"spec": {"containers": containers}}})
         };
         let pod_sets = [("head", json!({"cpu": "1"})), ("one", json!({"a/gpu": "8"})), ("two", json!({"a/gpu": "8"}))];
-        let given = pod_sets.each_ref().map(|(name, _)| json!({"name": name, "flavors": {"cpu": "spot"}}));
+        let assignment = pod_sets.each_ref().map(|(name, _)| json!({"name": name, "flavors": {"cpu": "spot"}}));
         let workload = json!({
             "metadata": {"name": "w", "annotations": {"provreq.kueue.x-k8s.io/zone": "b"}},
             "spec": {"podSets": pod_sets.map(|(name, limits)| pod_set(name, limits))},
-            "status": {"admission": {"clusterQueue": "q", "podSetAssignments": given}},
+            "status": {"admission": {"clusterQueue": "q", "podSetAssignments": assignment}},
         });
         let mut catalog = Catalog::default();
         catalog

@@ -1,4 +1,4 @@
-//! Which domain of a topology assignment each waiting pod is released to.
+//! Assigns each gated pod to a domain of its topology assignment, in the order of the pods' ranks.
 
 use berth_api::keys;
 use berth_engine::{Labels, Placement};
@@ -7,17 +7,19 @@ use crate::digest::SpecDigest;
 use crate::pod::UnboundPod;
 
 impl SpecDigest {
-    /// The pod's place in the order of its set, of which `admitted` pods run, if its labels tell.
+    /// The pod's rank within its pod set, if its labels give one. `admitted` is the number of pods that the pod set was
+    /// admitted with.
     pub fn rank(&self, pod_set: usize, admitted: u32, pod: &UnboundPod) -> Option<u32> {
-        let (own, request) = self.pod_sets.get(pod_set).and_then(|own| Some((own, own.topology.as_ref()?)))?;
+        let (pods, request) = self.pod_sets.get(pod_set).and_then(|pods| Some((pods, pods.topology.as_ref()?)))?;
         let number = |labels: &Labels, key: &String| labels.get(key)?.parse::<u32>().ok();
         let index_label = request.pod_index_label.as_ref()?;
-        // A group's leader has the first index, unless its members are Jobs, which each count from 0.
-        let is_leader = |(place, other): &(usize, &crate::digest::PodSetDigest)| {
+        // In a pod set group, the leader has the first index. That is not so if the members are Jobs, which each count
+        // from 0.
+        let is_leader = |(index, other): &(usize, &crate::digest::PodSetDigest)| {
             let group = other.topology.as_ref().and_then(|other| other.pod_set_group_name.as_ref());
             group.is_some()
                 && group == request.pod_set_group_name.as_ref()
-                && (other.count, *place) < (own.count, pod_set)
+                && (other.count, *index) < (pods.count, pod_set)
         };
         let leaders = self.pod_sets.iter().enumerate().filter(is_leader).map(|(_, leader)| leader.count);
         let offset = leaders.filter(|_| index_label != keys::JOB_INDEX).fold(pod.index_offset, u32::saturating_add);
@@ -28,15 +30,16 @@ impl SpecDigest {
     }
 }
 
-/// For each rank, a domain: its own if that has a vacancy, or else the first that has. Takes up those vacancies.
-pub fn assign(placement: &Placement, vacancies: &mut [u32], ranks: &[Option<u32>]) -> Vec<Option<usize>> {
+/// Picks a domain for each pod: the domain of its rank if that has room, or else the first domain with room. `free` has
+/// the number of pods that each domain still takes, and is decremented.
+pub fn assign(placement: &Placement, free: &mut [u32], ranks: &[Option<u32>]) -> Vec<Option<usize>> {
     let ends = placement.domains.iter().scan(0, |end: &mut u64, (_, pods)| {
         *end += u64::from(*pods);
         Some(*end)
     });
     let ends: Vec<_> = ends.collect();
     let mut take =
-        |domain: usize| vacancies.get_mut(domain).filter(|left| **left > 0).map(|left| *left -= 1).map(|()| domain);
+        |domain: usize| free.get_mut(domain).filter(|left| **left > 0).map(|left| *left -= 1).map(|()| domain);
     let mut domains: Vec<_> =
         ranks.iter().map(|rank| take(ends.partition_point(|end| *end <= rank.map_or(u64::MAX, u64::from)))).collect();
     let mut first = 0;

@@ -1,25 +1,23 @@
-//! Whether the ResourceQuotas of a namespace would hold a Workload's pods. The API server refuses a pod that they do
-//! not hold, whatever quota its queue has given it.
+//! Checks a Workload's pods against the ResourceQuotas of its namespace. The API server refuses a pod that exceeds a
+//! ResourceQuota, even if its Workload is admitted.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use berth_api::json::{self, items, name_of};
 use berth_api::quantity::{ExactQuantity, Format};
-use berth_engine::{Name, PodSet};
+use berth_engine::PodSet;
 use serde_json::Value;
 
-use crate::catalog::Catalog;
-use crate::digest::{PodSetDigest, SpecDigest};
 use crate::pod::{Amounts, QuotaUsage, ScopeFacts};
 
-/// A ResourceQuota.
+/// The fields of a ResourceQuota that Berth uses.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ResourceQuotaDigest {
     pub name: String,
     hard: Amounts,
     used: Amounts,
-    /// It applies to the pods that match all of these.
+    /// The quota applies only to pods that match all of these scopes.
     scopes: Vec<Scope>,
 }
 
@@ -32,10 +30,10 @@ struct Scope {
 
 /// Some pods of one pod set, as ResourceQuotas see them.
 pub struct QuotaPods {
-    count: u32,
-    each: QuotaUsage,
-    facts: ScopeFacts,
-    priority_class: Option<String>,
+    pub(crate) count: u32,
+    pub(crate) each: QuotaUsage,
+    pub(crate) facts: ScopeFacts,
+    pub(crate) priority_class: Option<String>,
 }
 
 /// Why a ResourceQuota refuses pods.
@@ -53,7 +51,7 @@ pub enum ViolationKind {
     Unstated { container: String },
     /// The pods need more than the quota allows in all.
     TooLarge { asked: ExactQuantity, hard: ExactQuantity },
-    /// The pods need more than others have left.
+    /// The pods need more than the namespace's other pods leave free.
     InUse { asked: ExactQuantity, used: ExactQuantity, hard: ExactQuantity },
 }
 
@@ -104,13 +102,13 @@ impl ResourceQuotaDigest {
         }
     }
 
-    /// With the limits and the scopes of `edited`, and the use that it has now.
+    /// A quota with the limits and scopes of `edited`, and the current usage of this quota.
     #[must_use]
     pub fn edited_to(&self, edited: Self) -> Self {
         Self { used: self.used.clone(), ..edited }
     }
 
-    /// Each resource of which more is in use than it allows, with both amounts.
+    /// Each resource whose usage is above its hard limit, with the usage and the limit.
     pub fn overruns(&self) -> impl Iterator<Item = (&String, ExactQuantity, ExactQuantity)> {
         let all = self.hard.iter().map(|(resource, hard)| (resource, self.used(resource), *hard));
         all.filter(|(_, used, hard)| used > hard)
@@ -120,7 +118,7 @@ impl ResourceQuotaDigest {
         pods.iter().filter(|pods| pods.count > 0 && self.scopes.iter().all(|scope| scope.matches(pods)))
     }
 
-    /// What the pods that it applies to need together of one resource.
+    /// The total of one resource that the pods in the quota's scopes need.
     fn asked(&self, pods: &[QuotaPods], resource: &str) -> Option<ExactQuantity> {
         let totals = self.covered(pods).filter_map(|pods| {
             let each = pods.each.amounts.get(resource)?;
@@ -152,12 +150,12 @@ impl ResourceQuotaDigest {
         })
     }
 
-    /// Counts the pods as made.
+    /// Adds the pods to the usage.
     pub fn add(&mut self, pods: &[QuotaPods]) {
         self.change_use(pods, 1);
     }
 
-    /// Counts the pods as gone.
+    /// Subtracts the pods from the usage.
     pub fn remove(&mut self, pods: &[QuotaPods]) {
         self.change_use(pods, -1);
     }
@@ -172,7 +170,8 @@ impl ResourceQuotaDigest {
     }
 }
 
-/// Why the quotas would refuse some of these pods, if all were made now. A lasting cause comes before one that may pass.
+/// Why the quotas would refuse some of these pods, if all were created now. A permanent violation is preferred to a
+/// temporary one.
 pub fn violation<'a>(
     quotas: impl IntoIterator<Item = &'a ResourceQuotaDigest>,
     pods: &'a [QuotaPods],
@@ -180,7 +179,7 @@ pub fn violation<'a>(
     violation_matching(quotas, pods, |_| true)
 }
 
-/// The same, of the breaches that count.
+/// Like [`violation`], but considers only the violations for which `counts` is true.
 pub fn violation_matching<'a>(
     quotas: impl IntoIterator<Item = &'a ResourceQuotaDigest>,
     pods: &'a [QuotaPods],
@@ -193,20 +192,21 @@ pub fn violation_matching<'a>(
         .min_by_key(|violation| !violation.is_permanent())
 }
 
-/// The most pods of each pod set for which `breach_of` finds nothing, or what it finds for the fewest.
+/// For partial admission: the largest count of each pod set that causes no violation. If even the minimum counts cause
+/// a violation, that is the error.
 pub fn largest_counts(
     pod_sets: &[PodSet],
     violation_of: impl Fn(&[u32]) -> Option<QuotaViolation>,
 ) -> Result<Vec<u32>, Box<QuotaViolation>> {
     let mut counts = Vec::from_iter(pod_sets.iter().map(|pods| pods.min_count));
     violation_of(&counts).map_or(Ok(()), |violation| Err(Box::new(violation)))?;
-    for (place, pods) in pod_sets.iter().enumerate() {
+    for (index, pods) in pod_sets.iter().enumerate() {
         let (mut fits, mut most) = (pods.min_count, pods.count);
         while fits < most {
-            counts[place] = most - (most - fits) / 2;
-            if violation_of(&counts).is_none() { fits = counts[place] } else { most = counts[place] - 1 }
+            counts[index] = most - (most - fits) / 2;
+            if violation_of(&counts).is_none() { fits = counts[index] } else { most = counts[index] - 1 }
         }
-        counts[place] = fits;
+        counts[index] = fits;
     }
     Ok(counts)
 }
@@ -220,49 +220,19 @@ pub fn limit_counts(pod_sets: &mut Arc<[PodSet]>, counts: &[u32]) {
     }
 }
 
-impl Catalog {
-    /// So many pods of each pod set, in lists of those that exist at the same time. The job starts with the first list,
-    /// and each pod set that `starts_late` has a list of its own.
-    pub fn quota_pods_by_stage(
-        &self,
-        (namespace, spec): (&str, &SpecDigest),
-        counts: &[u32],
-        starts_late: impl Fn(&Name) -> bool,
-    ) -> Vec<Vec<QuotaPods>> {
-        let mut stages = vec![Vec::new()];
-        for (pod_set, count) in spec.pod_sets.iter().zip(counts).filter(|(_, count)| **count > 0) {
-            let pods = self.quota_pods(namespace, pod_set, *count);
-            if starts_late(&pod_set.name) { stages.push(vec![pods]) } else { stages[0].push(pods) }
-        }
-        stages
-    }
-
-    /// `count` pods of a pod set, with the defaults that they get in the namespace.
-    pub fn quota_pods(&self, namespace: &str, pods: &PodSetDigest, count: u32) -> QuotaPods {
-        let template = &pods.template;
-        let default_class = || Some(self.priority(None, None).ok()?.class?.name);
-        QuotaPods {
-            count,
-            each: self.quota_usage(namespace, &template.resources),
-            facts: template.scope_facts,
-            priority_class: template.priority_class.clone().or_else(default_class),
-        }
-    }
-}
-
 impl QuotaViolation {
     /// Whether the pods would be refused even if the namespace had no others.
     pub fn is_permanent(&self) -> bool {
         !matches!(self.kind, ViolationKind::InUse { .. })
     }
 
-    /// Whether it rests on a missing request or limit, which an admission webhook may yet add to the pods.
+    /// Whether the cause is a missing request or limit. An admission webhook may still add that to the pods.
     pub fn is_unstated(&self) -> bool {
         matches!(self.kind, ViolationKind::Unstated { .. })
     }
 }
 
-/// The words of a lasting breach have no number that changes while a Workload waits.
+/// The message of a permanent violation has no number that changes while the Workload is pending.
 impl Display for QuotaViolation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { quota, resource, kind } = self;
@@ -291,6 +261,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::catalog::Catalog;
+    use crate::digest::SpecDigest;
 
     const GPUS: &str = "requests.nvidia.com/gpu";
 
@@ -313,7 +285,7 @@ mod tests {
     }
 
     #[test]
-    fn pods_are_held_against_the_limit_and_against_what_is_left() {
+    fn pods_are_checked_against_the_limit_and_against_what_is_left() {
         assert_eq!(words(json!({GPUS: "8", "cpu": 2, "pods": 2}), json!({})), "");
         assert_eq!(
             words(json!({"cpu": "2", GPUS: "4"}), json!({"cpu": "1"})),

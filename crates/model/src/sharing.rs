@@ -1,23 +1,22 @@
-//! Admission fair sharing: what the Configuration's weights mean, and usage as a LocalQueue's status has it.
-
-use std::collections::BTreeSet;
+//! Admission fair sharing: interprets the Configuration's resource weights, and converts usage to and from a
+//! LocalQueue's status.
 
 use berth_api::config::{Settings, WeightUnits};
 use berth_api::duration::milliseconds;
 use berth_api::quantity::{ExactQuantity, Format};
 use berth_api::resources::{AdmissionMode, ClusterQueueSpec, LocalQueueAdmissionFairSharingStatus, ResourceList};
-use berth_api::spelling::suggestion;
 use berth_engine::{AccountScore, Name, ResourceWeights, UsageDecay, UsageSnapshot};
 
 use crate::amounts::{GIB, is_bytes, one, unit};
-use crate::catalog::Catalog;
 
-/// A weight for bytes is per GiB from here up. Kueue's manual has administrators write 9.31e-10.
-const LEAST_PER_GIB: f64 = 0.0001;
-/// Less of a CPU, a GiB or a device is written as nothing, so that the writes come to an end.
+/// A weight for a resource in bytes is read as per GiB if it is at least this. Kueue's manual has administrators write
+/// 9.31e-10.
+const MIN_WEIGHT_PER_GIB: f64 = 0.0001;
+/// Usage below this fraction of a CPU, a GiB or a device is written as zero, so that decaying usage stops causing
+/// status writes.
 const NEGLIGIBLE: f64 = 1e-6;
 
-pub(crate) fn memory(settings: &Settings) -> Option<UsageDecay> {
+pub(crate) fn usage_decay(settings: &Settings) -> Option<UsageDecay> {
     settings.admission_fair_sharing.as_ref().map(|sharing| UsageDecay {
         half_life: milliseconds(sharing.usage_half_life),
         interval: milliseconds(sharing.usage_sampling_interval),
@@ -34,16 +33,16 @@ pub(crate) fn resource_weights(settings: &Settings, queue: &ClusterQueueSpec) ->
     if weights.is_empty() && settings.sharing_units == WeightUnits::Natural {
         return Some(ResourceWeights::Fractions);
     }
-    let price = |resource: &String| {
+    let weight_of = |resource: &String| {
         let weight = weights.get(resource).copied().unwrap_or(1.0);
         let is_per_gib = may_be_per_gib(settings, weight) && counts_bytes(queue, resource);
         (resource.as_str().into(), weight / if is_per_gib { GIB } else { one(resource) })
     };
-    Some(ResourceWeights::Given(queue.covered_resources().map(price).collect()))
+    Some(ResourceWeights::Given(queue.covered_resources().map(weight_of).collect()))
 }
 
 fn may_be_per_gib(settings: &Settings, weight: f64) -> bool {
-    settings.sharing_units == WeightUnits::Natural && weight >= LEAST_PER_GIB
+    settings.sharing_units == WeightUnits::Natural && weight >= MIN_WEIGHT_PER_GIB
 }
 
 /// Whether teams are ranked as Kueue would rank them by the same usage.
@@ -57,7 +56,7 @@ pub fn reads_weights_as_kueue(settings: &Settings) -> bool {
     sharing.resource_weights.contains_key("memory") && of_bytes.all(|(_, weight)| !may_be_per_gib(settings, *weight))
 }
 
-/// The reading of the weights that is in force, in a sentence.
+/// A sentence that says how the weights are interpreted.
 pub fn describe_weights(settings: &Settings) -> Option<String> {
     let weights = &settings.admission_fair_sharing.as_ref()?.resource_weights;
     let rest = match settings.sharing_units {
@@ -78,32 +77,21 @@ pub fn describe_weights(settings: &Settings) -> Option<String> {
     Some(listed.chain([rest.to_owned()]).collect())
 }
 
-/// Kubernetes' own resources are known by name, and others by a quota such as `80Gi`.
+/// Whether a resource is measured in bytes. Built-in resources are recognised by name, and others by a quota such as
+/// `80Gi`.
 fn counts_bytes(queue: &ClusterQueueSpec, resource: &str) -> bool {
     let quotas = queue.resource_groups.iter().flat_map(|group| &group.flavors).flat_map(|flavor| &flavor.resources);
-    let mut own = quotas.filter(|quota| quota.name == resource && resource != "cpu");
+    let mut of_resource = quotas.filter(|quota| quota.name == resource && resource != "cpu");
     is_bytes(resource)
-        || own.any(|quota| quota.nominal_quota.parse().is_ok_and(|exact| exact.format() == Format::Binary))
+        || of_resource.any(|quota| quota.nominal_quota.parse().is_ok_and(|exact| exact.format() == Format::Binary))
 }
 
-impl Catalog {
-    /// About weights that no ClusterQueue has a use for. Without any ClusterQueue, there are none.
-    pub fn weight_warnings(&self) -> Vec<String> {
-        let covered: BTreeSet<_> = self.cluster_queues.values().flat_map(|own| own.spec.covered_resources()).collect();
-        let weighted = self.settings.admission_fair_sharing.iter().flat_map(|sharing| sharing.resource_weights.keys());
-        let warning = |resource: &String| {
-            let way_out = suggestion(resource, covered.iter().map(|name| name.as_str()));
-            format!("admissionFairSharing.resourceWeights has {resource:?}, which no ClusterQueue covers; {way_out}")
-        };
-        weighted.filter(|resource| !covered.is_empty() && !covered.contains(resource)).map(warning).collect()
-    }
-}
-
-/// In Kueue's units: CPUs, bytes and devices, unweighted. Each `covered` resource is listed, even if it is unused.
-pub fn consumed_resources<'a>(standing: &AccountScore, covered: impl Iterator<Item = &'a Name>) -> ResourceList {
+/// The `consumedResources` of a LocalQueue's status, in Kueue's units: unweighted CPUs, bytes and devices. Each
+/// `covered` resource is listed, even if it is unused.
+pub fn consumed_resources<'a>(score: &AccountScore, covered: impl Iterator<Item = &'a Name>) -> ResourceList {
     let mut consumed: ResourceList =
         covered.map(|resource| (resource.to_string(), ExactQuantity::from_nanos(0, Format::Decimal).into())).collect();
-    let parts = standing.parts.iter().map(|part| {
+    let parts = score.parts.iter().map(|part| {
         let quantity = part.consumed / one(&part.resource);
         let nanos = match quantity {
             _ if part.consumed < NEGLIGIBLE * unit(&part.resource) => 0,
@@ -134,10 +122,11 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::catalog::Catalog;
 
     fn settings(weights: Value) -> Result<Settings, String> {
         let sharing = json!({"admissionFairSharing": {"usageHalfLifeTime": "1h", "resourceWeights": weights}});
-        Settings::from_value(sharing, None).map(|loaded| loaded.settings).map_err(|problems| problems.to_string())
+        crate::config::from_value(sharing).map(|loaded| loaded.settings).map_err(|problems| problems.to_string())
     }
 
     fn queue() -> ClusterQueueSpec {
@@ -152,7 +141,7 @@ mod tests {
         .unwrap()
     }
 
-    /// Of a CPU, a GiB of memory and a GiB of the made-up resource.
+    /// The weights of one CPU, one GiB of memory and one GiB of `example.com/vram`.
     fn points(settings: &Settings) -> Vec<f64> {
         let Some(ResourceWeights::Given(resource_weights)) = resource_weights(settings, &queue()) else {
             panic!("no prices are given")
@@ -160,7 +149,7 @@ mod tests {
         resource_weights
             .iter()
             .zip([1000.0, GIB, GIB])
-            .map(|((_, price), amount)| (price * amount * 100.0).round() / 100.0)
+            .map(|((_, weight_of), amount)| (weight_of * amount * 100.0).round() / 100.0)
             .collect()
     }
 
@@ -181,7 +170,7 @@ mod tests {
     fn a_weight_that_is_no_sane_number_is_refused_by_name() {
         for weight in ["-1", "heavy", "1e300", ".inf", ".nan", "1e999"] {
             let refusal =
-                Settings::from_yaml(&format!("admissionFairSharing: {{resourceWeights: {{cpu: {weight}}}}}"), None);
+                crate::config::from_yaml(&format!("admissionFairSharing: {{resourceWeights: {{cpu: {weight}}}}}"));
             assert!(refusal.as_ref().unwrap_err().to_string().contains("cpu"), "{refusal:?}");
         }
     }

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use berth_api::finding::{Check, Finding};
-use berth_engine::{Admission, Flavor, Name, Node, Obstacle, Reason};
-
-use crate::pending::PendingReason;
+use berth_engine::{Admission, Flavor, Name, Node};
 
 /// Why a node takes no new pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,21 +120,6 @@ impl UnavailablePools {
         let is_granted = |pool: &&UnavailablePool| admission.resources().any(|grant| grant.flavor == pool.flavor);
         self.0.values().filter(is_granted).cloned().collect()
     }
-
-    /// The reason of a Workload in a pending queue. It blames unavailable nodes only if the Workload has no other
-    /// flavor to wait for.
-    pub fn wait(&self, queue: Name, reason: Reason) -> PendingReason {
-        let Reason::NoFlavor { flavors, .. } = &reason else { return PendingReason::InQueue { queue, reason } };
-        let pools = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).map(|(flavor, obstacle)| {
-            self.get(flavor)
-                .filter(|pool| pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)))
-                .cloned()
-        });
-        match pools.collect::<Option<Vec<_>>>() {
-            Some(pools) if !pools.is_empty() => PendingReason::NodesUnavailable { queue, pools },
-            _ => PendingReason::InQueue { queue, reason },
-        }
-    }
 }
 
 /// Describes the pools in one clause.
@@ -147,8 +130,10 @@ pub fn in_words(pools: &[UnavailablePool]) -> String {
 #[cfg(test)]
 mod tests {
     use berth_api::finding::Severity;
+    use berth_engine::{Obstacle, Reason};
 
     use super::*;
+    use crate::pending::PendingReason;
 
     /// The flavor `any` gets one node for each entry.
     fn pools(unavailable: &[Option<NodeUnavailability>]) -> UnavailablePools {

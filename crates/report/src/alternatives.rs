@@ -7,6 +7,7 @@ use berth_engine::{Amount, Engine, Name, PodProfile, PodSet, Time, Workload, Wor
 use berth_model::amounts::{dearest, flavors_in_words, size_in_words};
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
+use berth_model::intake::Intake;
 
 /// A job is shrunk by these factors, or split into this many times its pods.
 const FACTORS: [u32; 3] = [2, 4, 8];
@@ -49,7 +50,8 @@ impl Alternatives {
             strategy.is_some_and(|strategy| !strategy.admission_checks.is_empty())
         };
         let in_queue = |local: &String| {
-            let moved = catalog.contender(namespace, &SpecDigest { queue: local.clone(), ..spec.clone() }, &[]).ok()?;
+            let moved =
+                Intake::new(catalog, namespace, &SpecDigest { queue: local.clone(), ..spec.clone() }).pending().ok()?;
             // The engine does not evaluate budgets or admission checks here, so such queues are not suggested.
             let is_open = catalog.budgets(namespace, local).is_empty() && !has_checks(&moved.queue);
             (moved.queue != workload.queue && is_open).then(|| {

@@ -1,4 +1,6 @@
-//! Idle GPUs over time, and those of them that are stranded: pods wait that may use their node, but none fits there.
+//! Measures idle GPUs over time.
+//!
+//! An idle GPU is *stranded* if pending pods may use its node, but none of them fits in the room that is left there.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,54 +17,49 @@ use crate::scheduler::Scheduler;
 const HOUR: f64 = 3_600_000.0;
 
 type Requests = Vec<(Name, Amount)>;
-/// A place in [`Idleness::pools`].
+/// An index into [`Idleness::pools`].
 type PoolId = usize;
 
-/// Pods of one size that may use the same nodes.
+/// Pending pods of one size that may use the same nodes.
 struct Demand {
     profile: Arc<PodProfile>,
     pool: PoolId,
 }
 
+#[derive(Default)]
 pub(crate) struct Idleness {
     queues: BTreeMap<Name, Arc<ClusterQueue>>,
     /// The nodes that take pods, in the order of [`NodeCache::vacancies`]. They never change in a simulation.
     nodes: Vec<Arc<Node>>,
-    /// For each of `nodes`, whether the pods may use it, whatever its size.
+    /// Each pool says, for each of `nodes`, whether some kind of pod may use the node, leaving size aside.
     pools: Vec<Vec<bool>>,
-    /// By the pods' ClusterQueue, their constraints and the resources that they request.
+    /// The pool for a ClusterQueue, a pod's constraints and the names of the resources that the pod requests.
     pool_ids: FxHashMap<(Name, Arc<NodeConstraints>, Vec<Name>), PoolId>,
-    /// Whether any node of the pool is large enough.
-    is_possible: FxHashMap<(PoolId, Requests), bool>,
-    /// The pod sets that want GPUs and wait, with their number.
-    waiting: FxHashMap<(PoolId, Requests), (Arc<PodProfile>, i64)>,
-    /// Those of `waiting` that need no more than another in their pool does. None if it is out of date.
+    /// Caches whether any node of a pool is large enough for these requests.
+    fits_a_node: FxHashMap<(PoolId, Requests), bool>,
+    /// The pending pod sets that request GPUs, with how many there are of each size.
+    pending: FxHashMap<(PoolId, Requests), (Arc<PodProfile>, i64)>,
+    /// The smallest sizes among `pending` in each pool. If these fit nowhere, nothing does. None if it is out of date.
     smallest: Option<Vec<Demand>>,
-    since: Time,
-    /// Idle and stranded, in that order.
-    now: [Amount; 2],
-    hours: [f64; 2],
-    most_stranded: Amount,
+    sampled_at: Time,
+    idle_gpus: Amount,
+    stranded_gpus: Amount,
+    idle_gpu_hours: f64,
+    stranded_gpu_hours: f64,
+    peak_stranded_gpus: Amount,
 }
 
 impl Idleness {
-    pub(crate) fn new(fleet: &NodeCache, cluster: &Cluster, since: Time) -> Self {
+    pub(crate) fn new(node_cache: &NodeCache, cluster: &Cluster, since: Time) -> Self {
         Self {
             queues: cluster.queues.clone(),
-            nodes: fleet.free_capacity().map(|vacancy| vacancy.node.clone()).collect(),
-            pools: Vec::new(),
-            pool_ids: FxHashMap::default(),
-            is_possible: FxHashMap::default(),
-            waiting: FxHashMap::default(),
-            smallest: None,
-            since,
-            now: [0; 2],
-            hours: [0.0; 2],
-            most_stranded: 0,
+            nodes: node_cache.free_capacity().map(|capacity| capacity.node.clone()).collect(),
+            sampled_at: since,
+            ..Self::default()
         }
     }
 
-    /// `change` is 1 when the Workload begins to wait, and -1 when it stops.
+    /// `change` is 1 when the Workload starts to wait for quota or nodes, and -1 when it stops waiting.
     pub(crate) fn count(&mut self, workload: &Workload, change: i64) {
         let wants_gpus = |profile: &PodProfile| requested(profile).any(|resource| is_accelerator(resource));
         let profiles =
@@ -73,7 +70,7 @@ impl Idleness {
         // No packing could help a Workload that has a pod which no node could hold even when empty.
         let demands: Option<Vec<_>> = profiles().map(|profile| self.demand(&workload.queue, profile)).collect();
         for Demand { profile, pool } in demands.into_iter().flatten().filter(|demand| wants_gpus(&demand.profile)) {
-            let (_, count) = self.waiting.entry((pool, profile.requests.clone())).or_insert((profile, 0));
+            let (_, count) = self.pending.entry((pool, profile.requests.clone())).or_insert((profile, 0));
             *count += change;
             if *count == change || *count == 0 {
                 self.smallest = None;
@@ -81,7 +78,7 @@ impl Idleness {
         }
     }
 
-    /// None if no node that such a pod may use is large enough for it.
+    /// None if the pod is too large for every node that it may use.
     fn demand(&mut self, queue_name: &Name, profile: &Arc<PodProfile>) -> Option<Demand> {
         let queue = self.queues.get(queue_name)?;
         let key = (queue_name.clone(), profile.constraints.clone(), requested(profile).cloned().collect());
@@ -92,22 +89,23 @@ impl Idleness {
                 self.pools.len() - 1
             })
         });
-        let is_possible = *self.is_possible.entry((pool, profile.requests.clone())).or_insert_with(|| {
+        let fits_a_node = *self.fits_a_node.entry((pool, profile.requests.clone())).or_insert_with(|| {
             let is_large_enough =
                 |node: &Node| profile.requests.iter().all(|(resource, each)| *each <= node.allocatable(resource));
             self.nodes.iter().zip(&self.pools[pool]).any(|(node, may_use)| *may_use && is_large_enough(node))
         });
-        is_possible.then(|| Demand { profile: profile.clone(), pool })
+        fits_a_node.then(|| Demand { profile: profile.clone(), pool })
     }
 
-    /// Call it once all is decided for the moment.
-    pub(crate) fn sample(&mut self, fleet: &NodeCache, now: Time) {
-        let span = (now - std::mem::replace(&mut self.since, now)) as f64 / HOUR;
-        self.hours = [0, 1].map(|kind| self.hours[kind] + self.now[kind] as f64 * span);
+    /// Call this after all decisions for the time `now` have been made.
+    pub(crate) fn sample(&mut self, node_cache: &NodeCache, now: Time) {
+        let hours = (now - std::mem::replace(&mut self.sampled_at, now)) as f64 / HOUR;
+        self.idle_gpu_hours += self.idle_gpus as f64 * hours;
+        self.stranded_gpu_hours += self.stranded_gpus as f64 * hours;
         let smallest = self.smallest.get_or_insert_with(|| {
-            self.waiting.retain(|_, (_, count)| *count > 0);
+            self.pending.retain(|_, (_, count)| *count > 0);
             let mut smallest = Vec::<Demand>::new();
-            for (&(pool, _), (profile, _)) in &self.waiting {
+            for (&(pool, _), (profile, _)) in &self.pending {
                 if smallest
                     .iter()
                     .all(|known| known.pool != pool || known.profile.footprint.exceeds(&profile.footprint))
@@ -118,29 +116,31 @@ impl Idleness {
             }
             smallest
         });
-        self.now = [0; 2];
-        for (place, vacancy) in fleet.free_capacity().enumerate() {
-            let idle = vacancy.free_accelerators();
-            let candidates = || smallest.iter().filter(|demand| self.pools[demand.pool][place]);
+        (self.idle_gpus, self.stranded_gpus) = (0, 0);
+        for (index, capacity) in node_cache.free_capacity().enumerate() {
+            let idle = capacity.free_accelerators();
+            let candidates = || smallest.iter().filter(|demand| self.pools[demand.pool][index]);
             let is_stranded = idle > 0
-                && !candidates().any(|demand| vacancy.is_large_enough(&demand.profile))
-                && candidates().any(|demand| vacancy.has_accelerator_of(&demand.profile));
-            self.now = [self.now[0] + idle, self.now[1] + if is_stranded { idle } else { 0 }];
+                && !candidates().any(|demand| capacity.is_large_enough(&demand.profile))
+                && candidates().any(|demand| capacity.has_accelerator_of(&demand.profile));
+            self.idle_gpus += idle;
+            self.stranded_gpus += if is_stranded { idle } else { 0 };
         }
-        self.most_stranded = self.most_stranded.max(self.now[1]);
+        self.peak_stranded_gpus = self.peak_stranded_gpus.max(self.stranded_gpus);
     }
 
-    pub(crate) fn report(&self, fleet: &NodeCache, scheduler: &Scheduler) -> NodeReport {
-        let stocks = fleet.nodes().flat_map(|node| node.resources()).filter(|(name, _)| is_accelerator(name));
-        let narrow = |amount: Amount| u64::try_from(amount).unwrap_or(u64::MAX);
+    pub(crate) fn report(&self, node_cache: &NodeCache, scheduler: &Scheduler) -> NodeReport {
+        let accelerators =
+            node_cache.nodes().flat_map(|node| node.resources()).filter(|(name, _)| is_accelerator(name));
+        let to_u64 = |amount: Amount| u64::try_from(amount).unwrap_or(u64::MAX);
         NodeReport {
-            count: fleet.nodes().count(),
-            gpus: narrow(stocks.map(|(_, amount)| amount).sum()),
+            count: node_cache.nodes().count(),
+            gpus: to_u64(accelerators.map(|(_, amount)| amount).sum()),
             admitted_pods: scheduler.admitted_pods,
-            pods_without_node: scheduler.homeless_pods,
-            idle_gpu_hours: self.hours[0],
-            stranded_gpu_hours: self.hours[1],
-            peak_stranded_gpus: narrow(self.most_stranded),
+            pods_without_node: scheduler.pods_without_node,
+            idle_gpu_hours: self.idle_gpu_hours,
+            stranded_gpu_hours: self.stranded_gpu_hours,
+            peak_stranded_gpus: to_u64(self.peak_stranded_gpus),
         }
     }
 }
@@ -155,7 +155,7 @@ fn may_use(queue: &ClusterQueue, profile: &PodProfile, node: &Node) -> bool {
     let is_needed = |group: &&ResourceGroup| requested(profile).any(|resource| group.resources.contains(resource));
     let mut flavors = Vec::new();
     for group in queue.groups.iter().filter(is_needed) {
-        let offered = group.flavors.iter().map(|offer| &offer.flavor);
+        let offered = group.flavors.iter().map(|quotas| &quotas.flavor);
         let before = flavors.len();
         flavors.extend(offered.filter(|flavor| node.belongs_to(flavor)).cloned());
         if flavors.len() == before {

@@ -1,109 +1,65 @@
-//! Puts submissions into the engine's terms. Large inputs repeat themselves, so answers are kept.
+//! Passes submissions through [`Intake`]. Large inputs repeat themselves, so the results are cached.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use berth_api::keys;
-use berth_engine::{Name, PodControl, PodSet, Workload};
-use berth_model::catalog::{Additions, Catalog};
+use berth_engine::{Name, PodSet, Workload};
+use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
-use berth_model::jobs::JOB_KINDS;
+use berth_model::intake::{Intake, Profiles};
 use berth_model::pending::PendingReason;
 use rustc_hash::FxHashMap;
 
 use crate::input::Submission;
 
-/// By a namespace and the address of something that the submissions keep alive.
-type Known<T> = FxHashMap<(Name, usize), T>;
+/// The engine's Workload and the name of its LocalQueue, or a message that says why it is never queued.
+type Translation = Result<(Workload, Name), String>;
 
+/// Each key has a namespace, and the addresses of values that the submissions share and keep alive.
 #[derive(Default)]
-pub(crate) struct Intake {
-    charged: Known<Arc<[PodSet]>>,
-    /// The LocalQueue, its account and its ClusterQueue.
-    routes: Known<[Name; 3]>,
+pub(crate) struct IntakeCache {
+    translations: FxHashMap<(Name, usize, usize), Translation>,
+    /// Workloads with the same pods share one copy of them, even if they differ otherwise.
+    pod_sets: FxHashMap<(Name, usize), Arc<[PodSet]>>,
 }
 
-fn cached<T: Clone>(
-    known: &mut Known<T>,
-    key: (Name, usize),
-    make: impl FnOnce() -> Result<T, PendingReason>,
-) -> Result<T, PendingReason> {
-    Ok(match known.entry(key) {
-        Entry::Occupied(entry) => entry.get().clone(),
-        Entry::Vacant(entry) => entry.insert(make()?).clone(),
-    })
-}
-
-/// Whether jobs of the kind cannot be suspended, so that an eviction deletes their pods.
-fn is_made_of_pods(kind: &str) -> bool {
-    JOB_KINDS.iter().any(|known| known.kind == kind && !known.is_suspendable())
-}
-
-impl Intake {
-    /// The Workload as the engine takes it, with its LocalQueue, or why it never gets in line.
-    pub(crate) fn translate(
-        &mut self,
-        catalog: &Catalog,
-        has_nodes: bool,
-        submission: &Submission,
-    ) -> Result<(Workload, Name), String> {
-        let Submission { namespace, terms, pod_sets, at, .. } = submission;
-        let spec = &terms.spec;
-        let priority = match &terms.classes {
-            Some([own, pods]) => {
-                catalog.priority(own.as_deref(), pods.as_deref()).map_err(|why| why.to_string())?.value
-            }
-            None => spec.priority,
-        };
-        if !spec.active {
-            return Err("It is deactivated: spec.active is false".to_owned());
-        }
-        let joins_default = spec.queue.is_empty()
-            && terms.classes.is_some()
-            && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some();
-        let mut in_line = || {
-            terms
-                .gates
-                .clone()
-                .filter(|gates| !gates.is_empty())
-                .map_or(Ok(()), |gates| Err(PendingReason::Gated(gates)))?;
-            let [local, account, queue] =
-                cached(&mut self.routes, (namespace.clone(), Arc::as_ptr(terms).addr()), || {
-                    let local = if joins_default { keys::DEFAULT_QUEUE } else { &spec.queue };
-                    Ok([local.into(), catalog.settings.account(namespace, local), catalog.route(namespace, local)?])
-                })?;
-            let pod_sets = cached(&mut self.charged, (namespace.clone(), Arc::as_ptr(pod_sets).addr()), || {
-                let spec = SpecDigest { pod_sets: pod_sets.clone(), ..spec.clone() };
-                let charged = catalog.pod_sets(namespace, &spec, &[])?;
-                Ok(if has_nodes {
-                    catalog.with_profiles((namespace, &spec), Additions::default(), &charged)
-                } else {
-                    charged
-                })
-            })?;
-            let (priority, (time_limit, time_used)) = (priority.into(), terms.limit().for_engine(0));
-            Ok((
-                Workload {
-                    queue,
-                    account,
-                    priority,
-                    queued_at: *at,
-                    pod_sets,
-                    was_preempted: false,
-                    time_limit,
-                    time_used,
-                    limit_restarts: terms.limit().restarts(),
-                    // Simulated pods stop at once.
-                    stop_time: 0,
-                    pod_control: if has_nodes && is_made_of_pods(terms.kind) {
-                        PodControl::Delete
-                    } else {
-                        PodControl::Suspend
-                    },
-                },
-                local,
-            ))
-        };
-        in_line().map_err(|why: PendingReason| why.to_string())
+impl IntakeCache {
+    pub(crate) fn translate(&mut self, catalog: &Catalog, has_nodes: bool, submission: &Submission) -> Translation {
+        let Submission { namespace, info, pod_sets, at, .. } = submission;
+        let (info_address, pods_address) = (Arc::as_ptr(info).addr(), Arc::as_ptr(pod_sets).addr());
+        let known = self.translations.entry((namespace.clone(), info_address, pods_address)).or_insert_with(|| {
+            let (workload, local_queue) = translate(catalog, has_nodes, submission)?;
+            let pod_sets = self.pod_sets.entry((namespace.clone(), pods_address)).or_insert(workload.pod_sets).clone();
+            Ok((Workload { pod_sets, ..workload }, local_queue))
+        });
+        known.clone().map(|(workload, local_queue)| (Workload { queued_at: *at, ..workload }, local_queue))
     }
+}
+
+fn translate(catalog: &Catalog, has_nodes: bool, submission: &Submission) -> Translation {
+    let Submission { namespace, info, pod_sets, .. } = submission;
+    let mut spec = SpecDigest { pod_sets: pod_sets.clone(), ..info.spec.clone() };
+    // The priority classes and the default queue may be defined after the job, so they are resolved only here.
+    if let Some(job) = &info.job {
+        let priority = catalog.priority(job.priority_class.as_deref(), job.pods_class.as_deref());
+        spec.priority = priority.map_err(|why| why.to_string())?.value;
+        if spec.queue.is_empty() && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some() {
+            keys::DEFAULT_QUEUE.clone_into(&mut spec.queue);
+        }
+    }
+    if !spec.active {
+        return Err("It is deactivated: spec.active is false".to_owned());
+    }
+    if let Some(gates) = info.gates.clone().filter(|gates| !gates.is_empty()) {
+        return Err(PendingReason::Gated(gates).to_string());
+    }
+    let intake = Intake {
+        limit: info.limit(),
+        pod_control: info.job.as_ref().filter(|_| has_nodes).map(|job| job.kind.pod_control()).unwrap_or_default(),
+        profiles: if has_nodes { Profiles::Always } else { Profiles::Never },
+        ..Intake::new(catalog, namespace, &spec)
+    };
+    let workload = intake.pending().map_err(|why| why.to_string())?;
+    // Simulated pods stop at once.
+    Ok((Workload { stop_time: 0, ..workload }, spec.queue.as_str().into()))
 }

@@ -1,8 +1,8 @@
-//! The virtual clock. It jumps from one arrival, finish or deadline to the next, and decides once all of that moment's
-//! are in.
+//! The simulation's main loop. Its clock jumps to the next arrival, finish or deadline, and the engine decides once all
+//! events of that time are in.
 //!
-//! A job runs once all its pods are bound. Pods are ready, checks pass and victims stop at once. A victim starts
-//! afresh when it is admitted again.
+//! A job runs once all its pods are bound. Pods become ready, admission checks pass and victims stop without delay. A
+//! victim starts over when it is admitted again.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -20,20 +20,22 @@ use berth_report::answers::Grouping;
 use berth_report::messages::{preemption_code, preemption_explanation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::books::Books;
 use crate::idleness::Idleness;
-use crate::input::{Submission, Terms};
-use crate::intake::Intake;
+use crate::input::{Submission, WorkloadInfo};
+use crate::intake::IntakeCache;
 use crate::scheduler::Scheduler;
-use crate::usage::Meters;
+use crate::usage_store::UsageStore;
+use crate::utilization::QuotaMeters;
 use crate::{Measure, Outcome, Preemption, Progress, Report, Scenario, Seconds, Size, Summary, WorkloadReport};
 
-/// An audit costs as much as the engine holds, so a large run has one only after this many events for each entry.
+/// The cost of an audit grows with the engine's size. So a large simulation is audited only after this many events for
+/// each Workload and quota.
 const EVENTS_PER_AUDITED_ENTRY: usize = 8;
+/// A simulation with up to this many Workloads is audited after every event.
 const ALWAYS_AUDITED_UP_TO: usize = 200;
-/// After this many half-lives without an event, scores have come to rest.
+/// After this many half-lives without an event, usage has decayed so far that it changes no order.
 const HALF_LIVES: Time = 40;
-/// After this long without an event, every budget has renewed to no avail.
+/// After this long without an event, every budget has renewed, so further renewals cannot start anything.
 const TWO_MONTHS: Time = 62 * DAY;
 const FITS_NO_NODE: &str = "It was admitted, and held its quota, while some of its pods fitted no node";
 
@@ -44,27 +46,29 @@ pub struct Unsound {
     violations: Vec<Violation>,
 }
 
-/// A Workload that is in line or running.
+/// A Workload that is pending or admitted.
 struct Live {
     workload: Arc<Workload>,
     account: Account,
+    /// How long it runs, unless a time limit stops it.
     run: Time,
-    terms: Arc<Terms>,
-    /// When it last joined the line or started.
+    info: Arc<WorkloadInfo>,
+    /// When it was last queued or started.
     since: Time,
-    /// With the time at which it was given.
+    /// Its admission, and the time of that.
     admission: Option<(Arc<Admission>, Time)>,
+    /// Whether all its pods are bound.
     is_running: bool,
     ends_at: Option<Time>,
 }
 
 impl Live {
-    /// When its present run is ended: by Berth at its time limit, or by the job's own controller at its deadline.
-    fn time_is_up(&self, catalog: &Catalog) -> Option<Time> {
+    /// When its current run is stopped: by Berth at its time limit, or by the job's own controller at its deadline.
+    fn limit_reached_at(&self, catalog: &Catalog) -> Option<Time> {
         let queue = catalog.cluster().queues.get(&self.workload.queue)?;
-        let stopped_after = self.terms.limit().stop_after(Some(queue), self.workload.time_used);
+        let stopped_after = self.info.limit().stop_after(Some(queue), self.workload.time_used);
         let left =
-            stopped_after.into_iter().chain(self.terms.deadline.map(|seconds| Time::from(seconds) * 1000)).min()?;
+            stopped_after.into_iter().chain(self.info.deadline.map(|seconds| Time::from(seconds) * 1000)).min()?;
         Some(self.admission.as_ref()?.1.saturating_add(left.max(0)))
     }
 }
@@ -73,27 +77,29 @@ struct Simulation {
     catalog: Catalog,
     engine: Engine,
     now: Time,
-    /// Use and idleness are measured from here, since the input says nothing of the time before.
+    /// Utilization and idleness are measured from this time, since the input says nothing about earlier times.
     first_arrival: Time,
     /// When something last arrived, started or ended.
     last_event: Time,
-    /// For how long after that the engine's deadlines can lead to anything.
+    /// The engine's deadlines are ignored beyond this long after `last_event`, since they can no longer change
+    /// anything.
     horizon: Time,
-    books: Books,
+    usage: UsageStore,
     live: FxHashMap<WorkloadId, Live>,
-    /// Some are out of date.
+    /// When each admitted Workload ends. An entry is stale if it differs from [`Live::ends_at`].
     ends: BinaryHeap<Reverse<(Time, WorkloadId)>>,
     has_nodes: bool,
     scheduler: Scheduler,
     idleness: Idleness,
-    /// Those who have joined the line at this moment.
-    joined: Vec<WorkloadId>,
+    /// The Workloads that were queued or requeued at the current time.
+    newly_queued: Vec<WorkloadId>,
     reports: Vec<WorkloadReport>,
     preemptions: Vec<Preemption>,
-    meters: Meters,
-    intake: Intake,
-    /// Only if estimates are recorded.
+    meters: QuotaMeters,
+    intake: IntakeCache,
+    /// None unless estimates are recorded.
     runtime_history: Option<RuntimeHistory>,
+    /// Messages and lists of flavors are interned, since millions of reports may share them.
     reasons: FxHashSet<Arc<str>>,
     flavor_lists: FxHashSet<Arc<[Name]>>,
 }
@@ -147,7 +153,7 @@ impl Simulation {
         let policy = Policy { one_start_at_a_time: false, ..engine_policy(&catalog.settings) };
         let decay = policy
             .usage_decay
-            .map_or(0, |memory| memory.half_life.saturating_mul(HALF_LIVES).saturating_add(memory.interval));
+            .map_or(0, |decay| decay.half_life.saturating_mul(HALF_LIVES).saturating_add(decay.interval));
         let mut engine = Engine::new(policy);
         engine.configure(catalog.cluster());
         let has_nodes = !nodes.is_empty();
@@ -166,20 +172,20 @@ impl Simulation {
                 .cluster()
                 .queues
                 .values()
-                .map(|queue| queue.min_runtime.max(queue.backfill.map_or(0, |own| own.overdue_after)))
+                .map(|queue| queue.min_runtime.max(queue.backfill.map_or(0, |backfill| backfill.overdue_after)))
                 .fold(decay.max(SCALE_UP_HORIZON), Time::max),
-            books: Books::new(&catalog, &mut engine),
+            usage: UsageStore::new(&catalog, &mut engine),
             scheduler: Scheduler::default(),
-            meters: Meters::new(catalog.cluster()),
+            meters: QuotaMeters::new(catalog.cluster()),
             catalog,
             engine,
             now: 0,
             live: FxHashMap::default(),
             ends: BinaryHeap::new(),
-            joined: Vec::new(),
+            newly_queued: Vec::new(),
             reports: Vec::with_capacity(submissions.len()),
             preemptions: Vec::new(),
-            intake: Intake::default(),
+            intake: IntakeCache::default(),
             runtime_history: None,
             reasons: FxHashSet::default(),
             flavor_lists: FxHashSet::default(),
@@ -192,12 +198,12 @@ impl Simulation {
 
     fn submit(&mut self, submission: &mut Submission) {
         let id = WorkloadId(self.reports.len() as u64);
-        let judged = self.intake.translate(&self.catalog, self.has_nodes, submission);
+        let translated = self.intake.translate(&self.catalog, self.has_nodes, submission);
         self.reports.push(WorkloadReport {
-            kind: submission.terms.kind,
+            kind: submission.info.kind,
             namespace: submission.namespace.clone(),
             name: std::mem::take(&mut submission.name),
-            cluster_queue: judged.as_ref().ok().map(|(workload, _)| workload.queue.clone()),
+            cluster_queue: translated.as_ref().ok().map(|(workload, _)| workload.queue.clone()),
             outcome: Outcome::NeverAdmitted,
             submitted_seconds: Seconds(self.now),
             started_seconds: None,
@@ -208,20 +214,20 @@ impl Simulation {
             times_preempted: 0,
             size: Size::default(),
             estimate: None,
-            waited_because: judged.as_ref().err().map(|why| interned(&mut self.reasons, why.as_str())),
+            waited_because: translated.as_ref().err().map(|why| interned(&mut self.reasons, why.as_str())),
         });
         self.last_event = self.now;
-        let Ok((workload, local)) = judged else { return };
+        let Ok((workload, local)) = translated else { return };
         let (workload, account) = (Arc::new(workload), (submission.namespace.clone(), local));
         self.report(id).size = Size::asked_by(&workload);
-        self.books.enqueue(&mut self.engine, &account, (id, workload.clone()));
+        self.usage.enqueue(&mut self.engine, &account, (id, workload.clone()));
         self.idleness.count(&workload, 1);
-        let (run, terms, since) = (submission.run, submission.terms.clone(), self.now);
+        let (run, info, since) = (submission.run, submission.info.clone(), self.now);
         self.live.insert(
             id,
-            Live { workload, account, run, terms, since, admission: None, is_running: false, ends_at: None },
+            Live { workload, account, run, info, since, admission: None, is_running: false, ends_at: None },
         );
-        self.joined.push(id);
+        self.newly_queued.push(id);
     }
 
     fn next_end(&mut self) -> Option<Time> {
@@ -235,10 +241,9 @@ impl Simulation {
     }
 
     fn next_deadline(&self) -> Option<Time> {
-        let within =
-            |span: Time| move |moment: &Time| *moment > self.now && *moment <= self.last_event.saturating_add(span);
+        let within = |span: Time| move |time: &Time| *time > self.now && *time <= self.last_event.saturating_add(span);
         let of_engine = self.engine.next_deadline().filter(within(self.horizon));
-        of_engine.into_iter().chain(self.books.next_review().filter(within(TWO_MONTHS))).min()
+        of_engine.into_iter().chain(self.usage.next_review().filter(within(TWO_MONTHS))).min()
     }
 
     fn finish_due(&mut self) {
@@ -250,7 +255,7 @@ impl Simulation {
             self.scheduler.stop(self.engine.node_cache_mut(), id);
             self.engine.remove(id);
             self.meters.record(&workload.queue, &admission, -1, self.now);
-            self.books.end(&account, &admission, None, self.now);
+            self.usage.end(&account, &admission, None, self.now);
             self.runtime_history.iter_mut().for_each(|known| known.note(&workload, [since, self.now]));
             self.last_event = self.now;
             if !is_running {
@@ -266,7 +271,7 @@ impl Simulation {
         let mut victims = Vec::new();
         loop {
             self.scheduler.retry(self.engine.node_cache_mut()).into_iter().for_each(|id| self.start(id));
-            self.books.review(&self.catalog, &mut self.engine, self.now);
+            self.usage.review(&self.catalog, &mut self.engine, self.now);
             for decision in self.engine.schedule(self.now) {
                 match decision {
                     Decision::Admit { id, admission } => self.admit(id, admission),
@@ -279,8 +284,8 @@ impl Simulation {
             }
             victims.drain(..).for_each(|(victim, preemptor, cause)| self.preempt(victim, preemptor, cause));
         }
-        self.books.review(&self.catalog, &mut self.engine, self.now);
-        for id in std::mem::take(&mut self.joined) {
+        self.usage.review(&self.catalog, &mut self.engine, self.now);
+        for id in std::mem::take(&mut self.newly_queued) {
             if self.report(id).waited_because.is_none() {
                 self.explain(id);
                 self.estimate(id);
@@ -293,12 +298,13 @@ impl Simulation {
 
     fn explain(&mut self, id: WorkloadId) {
         let Some(Live { workload, account, admission: None, .. }) = self.live.get(&id) else { return };
-        let in_line =
+        let in_queue =
             self.engine.explain(id).map(|reason| PendingReason::InQueue { queue: workload.queue.clone(), reason });
-        let Some(words) = in_line.or_else(|| self.books.hindrance(account, workload)).map(|why| why.to_string()) else {
+        let Some(message) = in_queue.or_else(|| self.usage.spent_budget(account, workload)).map(|why| why.to_string())
+        else {
             return;
         };
-        self.report(id).waited_because = Some(interned(&mut self.reasons, words.as_str()));
+        self.report(id).waited_because = Some(interned(&mut self.reasons, message.as_str()));
     }
 
     fn estimate(&mut self, id: WorkloadId) {
@@ -309,7 +315,7 @@ impl Simulation {
 
     fn admit(&mut self, id: WorkloadId, admission: Arc<Admission>) {
         let Some(live) = self.live.get_mut(&id) else { return };
-        let mut flavors: Vec<_> = admission.resources().map(|grant| grant.flavor.clone()).collect();
+        let mut flavors: Vec<_> = admission.resources().map(|assigned| assigned.flavor.clone()).collect();
         flavors.sort();
         flavors.dedup();
         let report = &mut self.reports[id.0 as usize];
@@ -317,7 +323,7 @@ impl Simulation {
         report.size = Size::given_by(&admission);
         report.flavors = interned(&mut self.flavor_lists, &flavors[..]);
         self.meters.record(&live.workload.queue, &admission, 1, self.now);
-        self.books.begin(&live.account, (id, &admission), self.now);
+        self.usage.begin(&live.account, (id, &admission), self.now);
         self.last_event = self.now;
         let queue = self.has_nodes.then(|| self.catalog.cluster().queues.get(&live.workload.queue)).flatten();
         let is_bound = queue.is_none_or(|queue| {
@@ -334,7 +340,7 @@ impl Simulation {
             return self.start(id);
         }
         report.waited_because.get_or_insert_with(|| interned(&mut self.reasons, FITS_NO_NODE));
-        live.ends_at = live.time_is_up(&self.catalog);
+        live.ends_at = live.limit_reached_at(&self.catalog);
         self.ends.extend(live.ends_at.map(|end| Reverse((end, id))));
     }
 
@@ -343,7 +349,7 @@ impl Simulation {
         let report = &mut self.reports[id.0 as usize];
         report.wait_seconds.0 += self.now - live.since;
         report.started_seconds = Some(Seconds(self.now));
-        let end = self.now.saturating_add(live.run).min(live.time_is_up(&self.catalog).unwrap_or(Time::MAX));
+        let end = self.now.saturating_add(live.run).min(live.limit_reached_at(&self.catalog).unwrap_or(Time::MAX));
         (live.since, live.is_running, live.ends_at) = (self.now, true, Some(end));
         self.ends.push(Reverse((end, id)));
         self.idleness.count(&live.workload, -1);
@@ -352,7 +358,7 @@ impl Simulation {
     fn preempt(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: PreemptionCause) {
         let Some(requeued) = self.engine.requeued(victim, Some(Preempted { cause, at: self.now })) else { return };
         let Some(live) = self.live.get_mut(&victim) else { return };
-        let Some((admission, given_at)) = live.admission.take() else { return };
+        let Some((admission, admitted_at)) = live.admission.take() else { return };
         let mut lost = 0;
         if std::mem::take(&mut live.is_running) {
             lost = self.now - std::mem::replace(&mut live.since, self.now);
@@ -362,10 +368,10 @@ impl Simulation {
         live.ends_at = None;
         self.meters.record(&live.workload.queue, &admission, -1, self.now);
         self.scheduler.stop(self.engine.node_cache_mut(), victim);
-        self.books.end(&live.account, &admission, Some(given_at), self.now);
-        self.books.enqueue(&mut self.engine, &live.account, (victim, live.workload.clone()));
+        self.usage.end(&live.account, &admission, Some(admitted_at), self.now);
+        self.usage.enqueue(&mut self.engine, &live.account, (victim, live.workload.clone()));
         self.last_event = self.now;
-        self.joined.push(victim);
+        self.newly_queued.push(victim);
         let queue = live.workload.queue.clone();
         let report = self.report(victim);
         (report.times_preempted, report.outcome) = (report.times_preempted + 1, Outcome::Displaced);
@@ -399,7 +405,7 @@ impl Simulation {
         self.now = self.last_event;
         for (id, Live { workload, account, admission, .. }) in &self.live {
             let Some((admission, _)) = admission else { continue };
-            self.books.end(account, admission, None, self.now);
+            self.usage.end(account, admission, None, self.now);
             self.meters.record(&workload.queue, admission, -1, self.now);
             self.reports[id.0 as usize].waited_because = Some(interned(&mut self.reasons, FITS_NO_NODE));
         }
@@ -411,8 +417,8 @@ impl Simulation {
             workloads: self.reports,
             preemptions: self.preemptions,
             queues: self.meters.report(self.now - self.first_arrival),
-            usage: self.books.usage(Grouping::Queue, self.now),
-            usage_by_day: self.books.usage(Grouping::Day, self.now),
+            usage: self.usage.usage(Grouping::Queue, self.now),
+            usage_by_day: self.usage.usage(Grouping::Day, self.now),
             nodes,
         }
     }

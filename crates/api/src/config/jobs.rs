@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use super::FeatureGates;
-use super::frameworks::{self, Framework};
 use super::section::{Section, Version, unique};
+use super::{FeatureGates, Gate};
 use crate::paths::group_of;
 use crate::selector;
 use crate::spelling::suggestion;
@@ -14,16 +13,35 @@ use crate::spelling::suggestion;
 /// The label in which every namespace carries its name.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
+/// Identifies a kind of job. How its jobs are read and started is up to the `JobKind` of `berth_model`.
+#[derive(Clone, Copy, Debug)]
+pub struct Framework {
+    /// Its name under `integrations.frameworks`.
+    pub name: &'static str,
+    pub group: &'static str,
+    pub version: &'static str,
+    pub kind: &'static str,
+    /// The feature gate without which its jobs are not queued.
+    pub gate: Option<Gate>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Integrations {
+    /// The names under `integrations.frameworks`. See [`Self::enables`] for the default.
     pub frameworks: Vec<&'static str>,
-    /// False if the Configuration names none, so that they are all the kinds whose feature gate is on.
-    pub are_frameworks_listed: bool,
     pub external_frameworks: Vec<ExternalFramework>,
     pub label_keys_to_copy: Vec<String>,
 }
 
 impl Integrations {
+    /// Whether jobs of the framework are queued. If the Configuration lists none, all are that are not external.
+    pub fn enables(&self, framework: &Framework, gates: &FeatureGates) -> bool {
+        let is_external = |other: &ExternalFramework| other.kind == framework.kind && other.group == framework.group;
+        let is_default = self.frameworks.is_empty() && !self.external_frameworks.iter().any(is_external);
+        (is_default || self.frameworks.contains(&framework.name))
+            && framework.gate.is_none_or(|gate| gates.enabled(gate))
+    }
+
     /// Whether the kind is listed under `externalFrameworks`.
     pub fn is_external(&self, api_version: &str, kind: &str) -> bool {
         self.external_frameworks.iter().any(|known| known.kind == kind && known.group == group_of(api_version))
@@ -46,38 +64,28 @@ impl ExternalFramework {
     }
 }
 
-pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates) -> Integrations {
+pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates, supported: &[Framework]) -> Integrations {
     let mut seen = BTreeSet::new();
-    let mut frameworks = section.parsed_list("frameworks", |name: String| {
-        let mut known = frameworks::ALL.iter().map(|kind| kind.name);
+    let frameworks = section.parsed_list("frameworks", |name: String| {
+        let mut known = supported.iter().map(|kind| kind.name);
         let fix = suggestion(&name, known.clone());
         unique(&mut seen, known.find(|known| *known == name).ok_or(format!("is not a known framework; {fix}"))?)
     });
-    for kind in frameworks::ALL.iter().filter(|kind| frameworks.contains(&kind.name)) {
+    for kind in supported.iter().filter(|kind| frameworks.contains(&kind.name)) {
         if let Some(gate) = kind.gate.filter(|gate| !gates.enabled(*gate)) {
             let name = kind.name;
             section
                 .warn(format_args!("integrations.frameworks: {name} is not queued without the feature gate {gate:?}"));
         }
     }
-    let are_frameworks_listed = !frameworks.is_empty();
     let mut seen = BTreeSet::new();
     let external_frameworks = section.parsed_list("externalFrameworks", |text: String| {
         let is_it = |kind: &Framework| [kind.kind, kind.version, kind.group].join(".") == text;
-        match frameworks::ALL.iter().find(|kind| is_it(kind) && frameworks.contains(&kind.name)) {
+        match supported.iter().find(|kind| is_it(kind) && frameworks.contains(&kind.name)) {
             Some(kind) => Err(format!("is already listed under frameworks as {}; keep one", kind.name)),
             None => unique(&mut seen, ExternalFramework::parse(&text)?),
         }
     });
-    if !are_frameworks_listed {
-        let is_external = |kind: &Framework| {
-            external_frameworks.iter().any(|own: &ExternalFramework| own.kind == kind.kind && own.group == kind.group)
-        };
-        let kinds = frameworks::ALL
-            .iter()
-            .filter(|kind| kind.gate.is_none_or(|gate| gates.enabled(gate)) && !is_external(kind));
-        frameworks.extend(kinds.map(|kind| kind.name));
-    }
     if section.only_in(Version::V1beta1, "podOptions", "use managedJobsNamespaceSelector") {
         section.optional("podOptions", |options| {
             options.is_enabled = false;
@@ -86,12 +94,7 @@ pub(super) fn integrations(section: &mut Section<'_>, gates: &FeatureGates) -> I
             options.warn("integrations.podOptions has no effect, as in Kueue; use managedJobsNamespaceSelector");
         });
     }
-    Integrations {
-        frameworks,
-        are_frameworks_listed,
-        external_frameworks,
-        label_keys_to_copy: section.list("labelKeysToCopy"),
-    }
+    Integrations { frameworks, external_frameworks, label_keys_to_copy: section.list("labelKeysToCopy") }
 }
 
 /// The selector must exclude `kube-system` and Berth's own namespace. If their pods were queued, no controller might be

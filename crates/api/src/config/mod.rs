@@ -1,7 +1,6 @@
 //! Kueue's Configuration file, v1beta2 or v1beta1, checked and resolved into [`Settings`].
 
 mod devices;
-pub mod frameworks;
 mod gate_table;
 mod gates;
 mod jobs;
@@ -25,7 +24,7 @@ pub use self::devices::DeviceClassMapping;
 pub use self::gate_table::Gate;
 pub use self::gates::FeatureGates;
 pub use self::jobs::NAMESPACE_NAME;
-pub use self::jobs::{ExternalFramework, Integrations};
+pub use self::jobs::{ExternalFramework, Framework, Integrations};
 pub use self::metrics::Metrics;
 pub use self::platform::Platform;
 pub use self::process::{Address, CertManagement, HealthProbes, LeaderElection, RateLimit, Webhook};
@@ -92,21 +91,18 @@ pub struct LoadedConfig {
 /// The settings that apply when no file is given.
 impl Default for Settings {
     fn default() -> Self {
-        Section::root(&Value::Null, &mut Diagnostics::default(), |root| read(root, None, None))
+        Section::root(&Value::Null, &mut Diagnostics::default(), |root| read(root, None, None, &[]))
     }
 }
 
 impl Settings {
-    /// Empty text gives the defaults. `gate_flag` is the value of `--feature-gates`.
-    pub fn from_yaml(text: &str, gate_flag: Option<&str>) -> Result<LoadedConfig, ConfigError> {
-        Self::from_yaml_in(None, text, gate_flag)
-    }
-
-    /// Inside a cluster, the pod's own namespace is the default for `namespace` and for the lease.
+    /// Empty text gives the defaults. `gate_flag` is the value of `--feature-gates`, and `frameworks` has the job kinds
+    /// that may be listed. Inside a cluster, the pod's own namespace is the default for `namespace` and for the lease.
     pub fn from_yaml_in(
         pod_namespace: Option<&str>,
         text: &str,
         gate_flag: Option<&str>,
+        frameworks: &[Framework],
     ) -> Result<LoadedConfig, ConfigError> {
         let refuse = |line, message: String| Err(ConfigError::Unreadable(DocumentError { line, column: 1, message }));
         if text.len() > MAX_BYTES {
@@ -118,7 +114,7 @@ impl Settings {
             return refuse(second.line, "a second document begins here; the file must hold one Configuration".into());
         }
         let value = document.as_ref().map_or(&Value::Null, |document| &document.value);
-        load(value, gate_flag, pod_namespace).map_err(|problems| {
+        load(value, gate_flag, pod_namespace, frameworks).map_err(|problems| {
             let line_of = |(index, problem): (usize, &Problem)| {
                 let in_file = index < ConfigError::MAX_LOCATED && !problem.path.to_string().starts_with(gates::FLAG);
                 let start = document.as_ref().filter(|_| in_file);
@@ -130,8 +126,8 @@ impl Settings {
         })
     }
 
-    pub fn from_value(value: Value, gate_flag: Option<&str>) -> Result<LoadedConfig, Problems> {
-        load(&value, gate_flag, None)
+    pub fn from_value(value: Value, frameworks: &[Framework]) -> Result<LoadedConfig, Problems> {
+        load(&value, None, None, frameworks)
     }
 
     /// The account under which the engine tracks a LocalQueue's usage. Without admission fair sharing, all LocalQueues
@@ -181,7 +177,12 @@ impl Display for ConfigError {
     }
 }
 
-fn load(value: &Value, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Result<LoadedConfig, Problems> {
+fn load(
+    value: &Value,
+    gate_flag: Option<&str>,
+    pod_namespace: Option<&str>,
+    frameworks: &[Framework],
+) -> Result<LoadedConfig, Problems> {
     let mut diagnostics = Diagnostics::default();
     // Stop at a wrong kind. Each key of such an object would be reported as unknown, which would hide the real problem.
     if let Some(kind) = value.get("kind").filter(|kind| !kind.is_null() && *kind != KIND) {
@@ -189,11 +190,16 @@ fn load(value: &Value, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> 
         diagnostics.problems.invalid(FieldPath::new("kind"), kind, format_args!("must be {KIND}{fix}"));
         return Err(diagnostics.problems);
     }
-    let settings = Section::root(value, &mut diagnostics, |root| read(root, gate_flag, pod_namespace));
+    let settings = Section::root(value, &mut diagnostics, |root| read(root, gate_flag, pod_namespace, frameworks));
     diagnostics.problems.or(LoadedConfig { settings, warnings: diagnostics.warnings })
 }
 
-fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&str>) -> Settings {
+fn read(
+    root: &mut Section<'_>,
+    gate_flag: Option<&str>,
+    pod_namespace: Option<&str>,
+    frameworks: &[Framework],
+) -> Settings {
     let (v1beta2, v1beta1) = (format!("{GROUP}/v1beta2"), format!("{GROUP}/v1beta1"));
     let version = root.choice("apiVersion", &[(&v1beta2, Version::V1beta2), (&v1beta1, Version::V1beta1)]);
     root.version = version.unwrap_or(Version::V1beta2);
@@ -214,7 +220,7 @@ fn read(root: &mut Section<'_>, gate_flag: Option<&str>, pod_namespace: Option<&
         rate_limit: root.section("clientConnection", process::rate_limit),
         manage_jobs_without_queue_name: root.get("manageJobsWithoutQueueName").unwrap_or(false),
         managed_jobs_namespace_selector: jobs::namespace_selector(root, &namespace),
-        integrations: root.section("integrations", |section| jobs::integrations(section, &gates)),
+        integrations: root.section("integrations", |section| jobs::integrations(section, &gates, frameworks)),
         wait_for_pods_ready: root.section("waitForPodsReady", |s| scheduling::wait_for_pods_ready(s, &gates)),
         fair_sharing: root.optional("fairSharing", scheduling::fair_sharing).flatten(),
         admission_fair_sharing: scheduling::admission_fair_sharing(root, &gates),

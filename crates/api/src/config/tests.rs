@@ -5,35 +5,49 @@ use super::*;
 
 const V1BETA1: &str = "apiVersion: config.kueue.x-k8s.io/v1beta1\n";
 
+const fn framework(name: &'static str, group: &'static str, kind: &'static str, gate: Option<Gate>) -> Framework {
+    Framework { name, group, version: "v1", kind, gate }
+}
+
+const SUPPORTED: [Framework; 3] = [
+    framework("batch/job", "batch", "Job", None),
+    framework("pod", "", "Pod", None),
+    framework("sparkoperator.k8s.io/sparkapplication", "spark", "Spark", Some(Gate::SparkApplicationIntegration)),
+];
+
+fn from_yaml(text: &str, gate_flag: Option<&str>) -> Result<LoadedConfig, ConfigError> {
+    Settings::from_yaml_in(None, text, gate_flag, &SUPPORTED)
+}
+
 fn settings(text: &str) -> Settings {
-    Settings::from_yaml(text, None).unwrap().settings
+    from_yaml(text, None).unwrap().settings
 }
 
 fn warnings(text: &str) -> Vec<String> {
-    Settings::from_yaml(text, None).unwrap().warnings
+    from_yaml(text, None).unwrap().warnings
 }
 
 fn error_of(text: &str) -> String {
-    Settings::from_yaml(text, None).unwrap_err().to_string()
+    from_yaml(text, None).unwrap_err().to_string()
 }
 
 fn refused_paths(text: &str) -> Vec<String> {
-    let Err(ConfigError::Invalid(problems)) = Settings::from_yaml(text, None) else { panic!("not invalid: {text}") };
+    let Err(ConfigError::Invalid(problems)) = from_yaml(text, None) else { panic!("not invalid: {text}") };
     problems.iter().map(|(_, problem)| problem.path.to_string()).collect()
 }
 
 fn gates(flag: &str) -> Result<FeatureGates, String> {
-    Settings::from_yaml("", Some(flag)).map(|loaded| loaded.settings.gates).map_err(|error| error.to_string())
+    from_yaml("", Some(flag)).map(|loaded| loaded.settings.gates).map_err(|error| error.to_string())
 }
 
 #[test]
 fn an_empty_file_gives_the_defaults_without_warnings() {
-    let LoadedConfig { settings, warnings } = Settings::from_yaml("# nothing\n", None).unwrap();
+    let LoadedConfig { settings, warnings } = from_yaml("# nothing\n", None).unwrap();
     assert_eq!((&settings, warnings), (&Settings::default(), vec![]));
     assert_eq!(settings.webhook.address.to_string(), ":9443");
     assert_eq!(settings.health.address.unwrap().port, 8081);
     assert_eq!(settings.rate_limit, Some(RateLimit { qps: 300.0, burst: 500 }));
-    assert_eq!(settings.integrations.frameworks.len(), 17);
+    assert!(settings.integrations.frameworks.is_empty());
     assert_eq!(settings.leader_election.unwrap().lease_name, "c1f6bfd2.kueue.x-k8s.io");
     assert_eq!(settings.fair_sharing, None);
 }
@@ -79,7 +93,7 @@ fn an_address_has_a_port_and_may_have_a_host() {
 
 #[test]
 fn the_pods_namespace_is_the_default_and_keeps_the_lease() {
-    let in_pod = |text| Settings::from_yaml_in(Some("queues"), text, None).unwrap().settings;
+    let in_pod = |text| Settings::from_yaml_in(Some("queues"), text, None, &[]).unwrap().settings;
     let exempt = in_pod("").managed_jobs_namespace_selector.match_expressions.unwrap().remove(0).values.unwrap();
     assert_eq!(exempt, ["kube-system", "queues"]);
     assert_eq!(in_pod("namespace: other").leader_election.unwrap().lease_namespace, "queues");
@@ -174,11 +188,13 @@ fn an_external_framework_is_a_kind_not_otherwise_managed() {
 
 #[test]
 fn another_setting_switches_no_kind_off_but_an_external_framework_takes_its_own() {
-    let frameworks = |text| settings(text).integrations.frameworks;
-    assert_eq!(frameworks("fairSharing: {preemptionStrategies: [LessThanInitialShare]}").len(), 17);
-    assert_eq!(frameworks("featureGates: {SparkApplicationIntegration: true}").len(), 18);
-    let others = frameworks("integrations: {externalFrameworks: [RayJob.v1.ray.io]}");
-    assert!(others.len() == 16 && !others.contains(&"ray.io/rayjob"));
+    let enabled = |text| {
+        let Settings { integrations, gates, .. } = settings(text);
+        SUPPORTED.map(|framework| integrations.enables(&framework, &gates))
+    };
+    assert_eq!(enabled("fairSharing: {preemptionStrategies: [LessThanInitialShare]}"), [true, true, false]);
+    assert_eq!(enabled("featureGates: {SparkApplicationIntegration: true}"), [true, true, true]);
+    assert_eq!(enabled("integrations: {externalFrameworks: [Job.v1.batch]}"), [false, true, false]);
 }
 
 #[test]
@@ -195,7 +211,7 @@ fn transformations_hold_exact_amounts_and_distinct_inputs() {
 fn the_quota_check_strategy_follows_its_gate() {
     let text = "resources: {quotaCheckStrategy: IgnoreUndeclared}";
     assert_eq!(settings(text).resources.quota_check_strategy, QuotaCheckStrategy::IgnoreUndeclared);
-    let gated = Settings::from_yaml(text, Some("QuotaCheckStrategy=false")).unwrap().settings;
+    let gated = from_yaml(text, Some("QuotaCheckStrategy=false")).unwrap().settings;
     assert_eq!(gated.resources.quota_check_strategy, QuotaCheckStrategy::BlockUndeclared);
     assert!(
         error_of("resources: {quotaCheckStrategy: IgnoreUndeclared, excludeResourcePrefixes: [a]}")
@@ -262,7 +278,7 @@ fn gates_come_from_the_flag_or_the_file_but_not_both() {
     assert!(!gates(" PartialAdmission = 0 ,").unwrap().enabled(Gate::PartialAdmission));
     let text = "featureGates: {PartialAdmission: false}";
     assert!(!settings(text).gates.enabled(Gate::PartialAdmission));
-    assert!(Settings::from_yaml(text, Some("MultiKueue=false")).unwrap_err().to_string().ends_with("in one place"));
+    assert!(from_yaml(text, Some("MultiKueue=false")).unwrap_err().to_string().ends_with("in one place"));
 }
 
 #[test]

@@ -132,9 +132,13 @@ impl Options {
         }
         let name = file.as_ref().map_or("the default Configuration".into(), |(path, _)| path.display().to_string());
         let text = file.map(|(_, text)| text).transpose().with_context(|| format!("cannot read {name}"))?;
-        let LoadedConfig { mut settings, warnings } =
-            Settings::from_yaml_in(namespace, &text.unwrap_or_default(), self.feature_gates.as_deref())
-                .context(name)?;
+        let LoadedConfig { mut settings, warnings } = Settings::from_yaml_in(
+            namespace,
+            &text.unwrap_or_default(),
+            self.feature_gates.as_deref(),
+            &berth_model::config::frameworks(),
+        )
+        .context(name)?;
         let (check, asks_autoscaler) = (self.policy.capacity_check, self.check_capacity_by_autoscaler);
         (settings.capacity, settings.sharing_units) =
             (CapacitySettings { check, asks_autoscaler }, self.policy.fair_sharing_units);

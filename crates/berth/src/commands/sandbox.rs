@@ -53,7 +53,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
 fn configuration(path: &Path) -> anyhow::Result<serde_json::Value> {
     let name = || path.display().to_string();
     let text = crate::files::configuration(path)?;
-    berth_api::config::Settings::from_yaml(&text, None).with_context(name)?;
+    berth_model::config::from_yaml(&text).with_context(name)?;
     Ok(berth_api::documents::read(&text)?.pop().map(|document| document.value).unwrap_or_default())
 }
 

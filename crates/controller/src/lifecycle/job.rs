@@ -102,7 +102,7 @@ pub(super) fn missing_prebuilt(workload: &str) -> Event {
 }
 
 pub(crate) fn priority(job: &JobDigest, catalog: &Catalog) -> Result<Priority, Event> {
-    catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()).map_err(cannot_be_queued)
+    job.priority(catalog).map_err(cannot_be_queued)
 }
 
 fn create_workload(ObservedJob { catalog, job, prebuilt_exists, .. }: &ObservedJob) -> JobAction {

@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use berth_api::resources::{AdmissionCheckState, CheckState, ProvisioningRequestConfigSpec as Config};
-use berth_model::provisioning::{Provisioner, RequestDigest, managed, request_name};
+use berth_model::catalog::Provisioner;
+use berth_model::provisioning::{RequestDigest, managed, request_name};
 
 use super::conditions::{ADMITTED, EVICTED, MAX_MESSAGE_BYTES, api_time, truncated};
 use super::status_builder::StatusBuilder;

@@ -267,7 +267,7 @@ impl StoredWorkload {
     }
 
     pub(crate) fn is_upgraded_by_second_cluster(&self) -> bool {
-        self.job_kind().is_some_and(|kind| kind.kind == "RayService")
+        self.job_kind().is_some_and(|kind| kind.upgrades_by_second_cluster)
     }
 
     /// Whether it was admitted without a topology assignment, which it is to get once its nodes exist.

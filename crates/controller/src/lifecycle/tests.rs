@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use berth_api::config::Settings;
 use berth_api::resources::{CheckState, WorkloadStatus};
 use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 use berth_model::catalog::{Catalog, Stored};
@@ -59,7 +58,7 @@ fn action_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second
         },
         "objectRetentionPolicies": {"workloads": {"afterFinished": "500s"}},
     });
-    let mut catalog = Catalog::new(Arc::new(Settings::from_value(configuration, None).unwrap().settings));
+    let mut catalog = Catalog::new(Arc::new(berth_model::config::from_value(configuration).unwrap().settings));
     catalog.local_queues.entry("team".into()).or_default().insert("main".into(), Stored::default());
     let object = serde_json::from_str(&workload.to_string()).unwrap();
     let workload = &StoredWorkload::read(object, None, &catalog.settings);

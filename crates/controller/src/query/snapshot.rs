@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use berth_engine::{EmptyCluster, Engine, Node};
 use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::digest::SpecDigest;
+use berth_model::intake::Intake;
 use berth_model::pending::PendingReason;
 use berth_report::advice::Adviser;
 
@@ -31,6 +32,6 @@ impl ClusterSnapshot {
     pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<PendingReason> {
         let (catalog, mut empty) = (&self.catalog, self.empty_cluster.lock().unwrap_or_else(PoisonError::into_inner));
         let new = || EmptyCluster::new(engine_policy(&catalog.settings), catalog.cluster(), self.nodes.iter());
-        catalog.lasting_wait(namespace, spec, empty.get_or_insert_with(new))
+        Intake::new(catalog, namespace, spec).permanent_reason(empty.get_or_insert_with(new))
     }
 }

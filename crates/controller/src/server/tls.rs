@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn only_the_listed_suites_and_curves_are_offered() {
         let text = "tls: {cipherSuites: [TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305], curvePreferences: [29]}";
-        let provider = restricted_provider(&Settings::from_yaml(text, None).unwrap().settings.tls);
+        let provider = restricted_provider(&berth_model::config::from_yaml(text).unwrap().settings.tls);
         let older = provider.cipher_suites.iter().filter(|suite| suite.tls13().is_none()).map(|suite| suite.suite());
         assert_eq!(older.collect::<Vec<_>>(), [CipherSuite::TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256]);
         assert_eq!(provider.kx_groups.iter().map(|group| group.name()).collect::<Vec<_>>(), [NamedGroup::X25519]);

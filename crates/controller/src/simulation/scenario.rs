@@ -70,7 +70,7 @@ impl Scenario {
         }
         let names = ["a", "b", "c"].into_iter().take(dice.pick(&[1, 2, 2, 3, 3]));
         Self {
-            settings: Arc::new(Settings::from_value(configuration, None).unwrap().settings),
+            settings: Arc::new(berth_model::config::from_value(configuration).unwrap().settings),
             flavors: dice.pick(&[&["spot"][..], &["spot"], &["spot", "reserved"]]),
             queues: names.map(|name| Queue::new(name, dice)).collect(),
             fault_rates: Fault::ALL.into_iter().map(|fault| (fault, dice.pick(&[0, 1, 4, 12]))).collect(),

@@ -34,7 +34,7 @@ impl Ancestry {
 impl JobRecord {
     /// Whether it is a batch Job that another object controls, and is not being deleted.
     pub(crate) fn is_child_job(&self) -> bool {
-        self.digest.kind.kind == "Job" && self.meta.controller().is_some() && !self.meta.is_deleting()
+        self.digest.kind.is_batch_job() && self.meta.controller().is_some() && !self.meta.is_deleting()
     }
 }
 

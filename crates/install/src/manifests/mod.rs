@@ -68,7 +68,11 @@ impl Options {
         if self.image.is_empty() || self.image.contains(|c: char| !c.is_ascii_graphic()) {
             problems.invalid(FieldPath::new("image"), &self.image, "is not an image; write name:tag, without spaces");
         }
-        match self.configuration.as_ref().map(|text| Settings::from_yaml_in(Some(&self.namespace), text, None)) {
+        match self
+            .configuration
+            .as_ref()
+            .map(|text| Settings::from_yaml_in(Some(&self.namespace), text, None, &berth_model::config::frameworks()))
+        {
             Some(Ok(loaded)) => self.check_agreement(&loaded.settings, &mut problems),
             Some(Err(error)) => problems.add(FieldPath::new("config"), error),
             None => {}

@@ -99,7 +99,7 @@ pub(super) fn cluster_rules() -> Vec<Value> {
             rule(kind.group, &[&format!("{}/finalizers", kind.plural)], &["update"]),
         ]);
         // KubeRay ignores the suspend flag of an interactive RayJob that waits for its user, so its status is set.
-        if kind.is_built_in() || kind.kind == "RayJob" {
+        if kind.needs_status_patches {
             rules.push(rule(kind.group, &[&format!("{}/status", kind.plural)], &["patch"]));
         }
     }

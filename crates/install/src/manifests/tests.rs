@@ -76,7 +76,8 @@ fn options_are_checked() {
 #[test]
 fn the_default_configuration_only_adds_frameworks_and_has_no_warning() {
     let map = named(DEFAULT_CONFIG_MAP);
-    let loaded = Settings::from_yaml(map["data"]["controller_manager_config.yaml"].as_str().unwrap(), None).unwrap();
+    let loaded =
+        berth_model::config::from_yaml(map["data"]["controller_manager_config.yaml"].as_str().unwrap()).unwrap();
     let integrations = loaded.settings.integrations.clone();
     assert!(integrations.frameworks.contains(&"ray.io/rayjob"));
     assert_eq!((loaded.settings, loaded.warnings), (Settings { integrations, ..Settings::default() }, vec![]));
@@ -228,7 +229,7 @@ fn cert_manager_signs_for_every_service_and_injects_into_every_caller() {
         assert!(caller["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].is_string(), "{caller}");
     }
     let file = objects.iter().find_map(|object| object["data"][CONFIG_FILE].as_str()).unwrap();
-    assert_eq!(Settings::from_yaml(file, None).unwrap().settings.internal_cert_management, None);
+    assert_eq!(berth_model::config::from_yaml(file).unwrap().settings.internal_cert_management, None);
 }
 
 #[test]

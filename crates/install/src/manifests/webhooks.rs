@@ -187,7 +187,7 @@ impl WebhookType {
         // An update of a pod parent may replace the template that has its pods gated. An update of a running job may
         // remove what its admission injected.
         let sees_updates =
-            |kind: &JobKind| self == Self::Validate || kind.gates_its_pods() || kind.has_mutable_templates();
+            |kind: &JobKind| self == Self::Validate || kind.gates_its_pods() || kind.has_mutable_templates;
         kinds.iter().map(|kind| rule(kind.group, kind.version, &[kind.plural], sees_updates(kind))).collect()
     }
 
@@ -296,7 +296,7 @@ pub fn hand_webhooks_to_kueue(configuration: &mut Value) -> bool {
     let is_mutating = configuration["metadata"]["name"] == MUTATING_CONFIGURATION;
     for webhook in items_mut(configuration, "/webhooks").filter(|_| is_mutating) {
         let Some(rule) = webhook.pointer_mut("/rules/0") else { continue };
-        if JOB_KINDS.iter().any(|kind| kind.has_mutable_templates() && rule["resources"][0] == kind.plural) {
+        if JOB_KINDS.iter().any(|kind| kind.has_mutable_templates && rule["resources"][0] == kind.plural) {
             rule["operations"] = json!(["CREATE"]);
         }
     }

@@ -103,7 +103,7 @@ impl MigratedConfig {
 
     /// Each section is parsed separately, so that an invalid section does not lose the others.
     fn read(&mut self, old: &Value, key: &str, section: &Value) -> Option<Settings> {
-        let read = Settings::from_value(json!({"apiVersion": old["apiVersion"], key: section}), None);
+        let read = berth_model::config::from_value(json!({"apiVersion": old["apiVersion"], key: section}));
         read.map_err(|problems| self.note_loss(key, problems)).ok().map(|loaded| loaded.settings)
     }
 

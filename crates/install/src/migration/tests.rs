@@ -25,7 +25,7 @@ fairSharing: {enable: true}
 admissionFairSharing: {usageHalfLifeTime: 24h, usageSamplingInterval: 1m, resourceWeights: {memory: 9.31e-10}}
 ";
     let (spec, losses) = convert(keys);
-    let before = Settings::from_yaml(&format!("{HEAD}{keys}"), None).unwrap().settings;
+    let before = berth_model::config::from_yaml(&format!("{HEAD}{keys}")).unwrap().settings;
     let after = apply(&Settings::default(), &spec, &ServedResources::new()).unwrap().settings;
     let policies = |settings: Settings| {
         (

@@ -86,7 +86,7 @@ pub fn apply(base: &Settings, spec: &Value, served: &ServedResources) -> Result<
         problems.invalid(FieldPath::new("integrations.frameworks"), unknown, "is not a known framework; remove it");
     }
     let LoadedConfig { settings: overlay, warnings: mut unsupported } =
-        match Settings::from_value(to_configuration(config, served), None) {
+        match berth_model::config::from_value(to_configuration(config, served)) {
             Ok(loaded) => problems.or(loaded)?,
             Err(found) => return Err(problems.with(found)),
         };

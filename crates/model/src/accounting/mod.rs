@@ -1,13 +1,15 @@
-//! Who held what, and for how long: by LocalQueue, flavor, resource and day.
+//! The record of usage: resource-seconds by LocalQueue, flavor, resource and day.
 //!
-//! Up to one moment, all is on the pages of the days. From there on it is known as changes of what is held. A page says
-//! how far it goes, so whoever reads the pages and the Workloads anew counts nothing twice.
+//! Usage up to a cut-off time is summed on *pages*, which are stored as ConfigMaps. Later usage is kept in memory, as
+//! changes in the amount held. Each page states its cut-off time, so a process that restarts and reads the pages and
+//! the Workloads again counts nothing twice.
 //!
-//! A day with many rows has several pages, and each row stays on the page that it was first put on. They are stored one
-//! by one, the first page last. Until then the others are ahead of it, and their rows count from where they end.
+//! A day with many rows has several pages, and each row stays on the page that it was first put on. The pages of a day
+//! are stored one at a time, with the first page last. Until then, the other pages have a later cut-off than the first,
+//! and their rows count on from that later time.
 
+mod meter;
 mod page;
-mod runs;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -20,16 +22,17 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use rustc_hash::FxHashSet;
 
+pub use self::meter::{IntervalEnd, UsageInterval, UsageMeter};
 pub use self::page::{PAGE_LABEL, Page, PageId};
-pub use self::runs::{IntervalEnd, UsageInterval, UsageMeter};
 use crate::amounts::unit;
 
 pub const DAY: Time = 86_400_000;
 /// For how many days the pages are kept.
 pub const RETENTION: i64 = 400;
-/// For how many days the further pages of a day keep their names: longer than the period of any budget.
+/// For how many days the second and later pages of a day keep their rows by LocalQueue. This is longer than the period
+/// of any budget.
 const DETAIL_RETENTION: i64 = 35;
-/// While nothing ends, running work is recorded this often.
+/// If no run ends, the usage of running Workloads is recorded at this interval.
 const CHECKPOINT: Time = 3_600_000;
 /// Keeps sums far from overflowing, whatever a stored admission claims.
 pub const MAX_GRANT: Amount = 1 << 96;
@@ -40,20 +43,21 @@ pub type Account = (Name, Name);
 /// Days since 1970, in UTC.
 pub type Day = i64;
 
-pub fn day_of(moment: Time) -> Day {
-    moment.div_euclid(DAY)
+pub fn day_of(time: Time) -> Day {
+    time.div_euclid(DAY)
 }
 
-pub fn date_of(moment: Time) -> Date {
-    Offset::UTC.to_datetime(Timestamp::from_millisecond(moment).unwrap_or(Timestamp::MAX)).date()
+pub fn date_of(time: Time) -> Date {
+    Offset::UTC.to_datetime(Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX)).date()
 }
 
 pub fn start_of(date: Date) -> Time {
     Offset::UTC.to_timestamp(date.into()).map_or(Time::MAX, Timestamp::as_millisecond)
 }
 
+/// What one row of the record is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Item {
+pub struct UsageKey {
     pub account: Account,
     pub flavor: Name,
     pub resource: Name,
@@ -63,7 +67,7 @@ pub struct Item {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ResourceSeconds {
     pub used: f64,
-    /// What runs had used when they were preempted. It counts on the day of the preemption.
+    /// The usage of runs that were preempted. It counts on the day of the preemption.
     pub lost: f64,
 }
 
@@ -73,6 +77,7 @@ impl std::ops::AddAssign for ResourceSeconds {
     }
 }
 
+/// A change in one row at one time.
 #[derive(Clone, Copy, Default)]
 struct Change {
     held: Amount,
@@ -80,9 +85,10 @@ struct Change {
     is_end: bool,
 }
 
-/// One item, from where the pages end.
+/// The usage of one row that is on no page yet.
 #[derive(Default)]
-struct Flow {
+struct Unrecorded {
+    /// The amount held at [`UsageLedger::through`].
     held: Amount,
     changes: BTreeMap<Time, Change>,
 }
@@ -90,21 +96,22 @@ struct Flow {
 #[derive(Default)]
 pub struct UsageLedger {
     pages: BTreeMap<PageId, Page>,
-    /// Where the pages end. It never goes back.
+    /// The cut-off time: all earlier usage is on pages. It never decreases.
     through: Time,
-    flows: BTreeMap<Item, Flow>,
-    /// The pages share them.
-    items: FxHashSet<Arc<Item>>,
+    unrecorded: BTreeMap<UsageKey, Unrecorded>,
+    /// Interned keys, which the pages share.
+    keys: FxHashSet<Arc<UsageKey>>,
 }
 
-impl Flow {
-    /// What is used in the span, and what is lost at its start or within it; and how much is held at its end.
+impl Unrecorded {
+    /// The usage between two times, and the amount held at the end. Lost work counts if it was lost at `from` or later,
+    /// and before `to`.
     fn charge(&self, resource: &str, [from, to]: [Time; 2]) -> (ResourceSeconds, f64) {
         let (mut held, mut since, mut used, mut lost) = (self.held, from, 0.0, 0.0);
-        for (&moment, change) in self.changes.range(..=to) {
-            used += held as f64 * (moment.max(since) - since) as f64;
-            (held, since) = (held + change.held, moment.max(since));
-            lost += if (from..to).contains(&moment) { change.lost } else { 0.0 };
+        for (&time, change) in self.changes.range(..=to) {
+            used += held as f64 * (time.max(since) - since) as f64;
+            (held, since) = (held + change.held, time.max(since));
+            lost += if (from..to).contains(&time) { change.lost } else { 0.0 };
         }
         used += held as f64 * (to.max(since) - since) as f64;
         let unit = unit(resource);
@@ -125,21 +132,24 @@ impl UsageLedger {
         self.change(account, admission, at, |amount| Change { held: -amount, lost: 0.0, is_end: true });
     }
 
-    /// The run was in vain.
+    /// Records that the work of a run was lost, because it was preempted.
     pub fn lose(&mut self, account: &Account, admission: &Admission, [began, ended]: [Time; 2]) {
         let length = ended.saturating_sub(began).max(0) as f64;
         self.change(account, admission, ended, |amount| Change { held: 0, lost: amount as f64 * length, is_end: true });
     }
 
     fn change(&mut self, account: &Account, admission: &Admission, at: Time, by: impl Fn(Amount) -> Change) {
-        for grant in admission.resources().filter(|grant| grant.amount > 0) {
-            let item =
-                Item { account: account.clone(), flavor: grant.flavor.clone(), resource: grant.resource.clone() };
-            let (flow, new) = (self.flows.entry(item).or_default(), by(grant.amount.min(MAX_GRANT)));
+        for assigned in admission.resources().filter(|assigned| assigned.amount > 0) {
+            let key = UsageKey {
+                account: account.clone(),
+                flavor: assigned.flavor.clone(),
+                resource: assigned.resource.clone(),
+            };
+            let (usage, new) = (self.unrecorded.entry(key).or_default(), by(assigned.amount.min(MAX_GRANT)));
             if at < self.through {
-                flow.held += new.held;
+                usage.held += new.held;
             } else {
-                let old = flow.changes.entry(at).or_default();
+                let old = usage.changes.entry(at).or_default();
                 *old = Change { held: old.held + new.held, lost: old.lost + new.lost, is_end: old.is_end | new.is_end };
             }
         }
@@ -153,76 +163,80 @@ impl UsageLedger {
         self.pages.get(&id)
     }
 
-    /// The pages from the first of these days to the last.
+    /// The pages of the days from `first` to `last`, inclusive.
     pub fn pages_of(&self, first: Day, last: Day) -> impl Iterator<Item = (PageId, &Page)> {
         let pages = self.pages.range(PageId::first_of(first)..).map(|(id, page)| (*id, page));
         pages.take_while(move |(id, _)| id.day <= last)
     }
 
-    /// Call [`Self::catch_up`] afterwards.
+    /// Stores or removes a page. Call [`Self::catch_up`] afterwards.
     pub fn set_page(&mut self, id: PageId, page: Option<Page>) {
         let Some(mut page) = page else {
             self.pages.remove(&id);
-            return self.items.retain(|item| Arc::strong_count(item) > 1);
+            return self.keys.retain(|key| Arc::strong_count(key) > 1);
         };
-        for (item, _) in &mut page.rows {
-            *item = self.items.get(item).cloned().unwrap_or_else(|| item.clone());
-            self.items.insert(item.clone());
+        for (key, _) in &mut page.rows {
+            *key = self.keys.get(key).cloned().unwrap_or_else(|| key.clone());
+            self.keys.insert(key.clone());
         }
         self.pages.insert(id, page);
     }
 
-    /// Forgets the changes that the pages cover, and days past retention. A page from the future covers nothing.
+    /// Advances the cut-off time, and drops the changes that are on pages or past retention. A page for a future day is
+    /// ignored.
     pub fn catch_up(&mut self, now: Time) {
         let latest = self.pages.range(..=PageId::first_of(day_of(now))).rfind(|(id, _)| id.is_first());
         let written = latest.map_or(0, |(_, page)| page.through.min(now));
         let through = written.max((day_of(now) + 1 - RETENTION) * DAY);
         if through > self.through {
             self.through = through;
-            self.flows.retain(|_, flow| {
-                flow.held += flow.changes.extract_if(..through, |_, _| true).map(|(_, old)| old.held).sum::<Amount>();
-                flow.held != 0 || !flow.changes.is_empty()
+            self.unrecorded.retain(|_, usage| {
+                usage.held += usage.changes.extract_if(..through, |_, _| true).map(|(_, old)| old.held).sum::<Amount>();
+                usage.held != 0 || !usage.changes.is_empty()
             });
         }
     }
 
     fn first_unwritten(&self) -> Option<Time> {
-        self.flows.values().filter_map(|flow| flow.begins_at(self.through)).min()
+        self.unrecorded.values().filter_map(|usage| usage.begins_at(self.through)).min()
     }
 
-    /// The moment up to which there is reason to write: just past the end of a run, or the end of an hour of use or of its day.
+    /// When the next page should be written: just after a run ends, after an hour of unrecorded usage, or at the end of
+    /// the day, whichever is first.
     pub fn due_at(&self) -> Option<Time> {
-        let ends = self.flows.values().filter_map(|flow| flow.changes.iter().find(|(_, change)| change.is_end));
+        let ends = self.unrecorded.values().filter_map(|usage| usage.changes.iter().find(|(_, change)| change.is_end));
         let first = self.first_unwritten()?;
         let latest = first.saturating_add(CHECKPOINT).min((day_of(first) + 1).saturating_mul(DAY));
-        Some(ends.map(|(moment, _)| moment.saturating_add(1)).fold(latest, Time::min))
+        Some(ends.map(|(time, _)| time.saturating_add(1)).fold(latest, Time::min))
     }
 
-    /// The moment before which the use of this item is on a page.
-    fn written_until(&self, item: &Item, now: Time) -> Time {
+    /// The time before which the usage of this row is on a page.
+    fn written_until(&self, key: &UsageKey, now: Time) -> Time {
         let pages = self.pages_of(day_of(self.through), day_of(now));
-        let ahead = pages.filter(|(_, page)| page.through > self.through && page.has(item));
+        let ahead = pages.filter(|(_, page)| page.through > self.through && page.has(key));
         ahead.map(|(_, page)| page.through).fold(self.through, Time::max)
     }
 
-    /// The next page that has something to add before `limit`, with that added. Pages must be stored in this order.
+    /// The next page to store, with the usage before `limit` added. Pages must be stored in the order in which this
+    /// returns them.
     pub fn next_page(&self, limit: Time) -> Option<(PageId, Page)> {
         let day = day_of(self.first_unwritten().filter(|first| *first < limit)?);
         let (first, blank) = (PageId::first_of(day), Page::default());
         let from = self.page(first).map_or(day * DAY, |page| page.through).max(self.through);
-        // Pages that are ahead set the goal. If that moved on with each write, the first page would never be reached.
+        // If some pages of the day have a later cut-off, the others catch up to that. If the target moved on with each
+        // write, the first page would never be written.
         let ahead = self.pages_of(day, day).map(|(_, page)| page.through).filter(|through| *through > from).max();
         let through = ahead.unwrap_or(limit.min((day + 1).saturating_mul(DAY)));
         if from >= through || through > limit {
             return None;
         }
         let (mut known, mut new) = (BTreeMap::<PageId, Vec<_>>::new(), Vec::new());
-        for (item, flow) in &self.flows {
-            let home = self.pages_of(day, day).find(|(_, page)| page.has(item));
-            let since = home.map_or(from, |(_, page)| page.through.max(from));
-            let (charge, _) = flow.charge(&item.resource, [since, through]);
+        for (key, usage) in &self.unrecorded {
+            let its_page = self.pages_of(day, day).find(|(_, page)| page.has(key));
+            let since = its_page.map_or(from, |(_, page)| page.through.max(from));
+            let (charge, _) = usage.charge(&key.resource, [since, through]);
             if charge.used > 0.0 || charge.lost > 0.0 {
-                home.map_or(&mut new, |(id, _)| known.entry(id).or_default()).push((item, charge));
+                its_page.map_or(&mut new, |(id, _)| known.entry(id).or_default()).push((key, charge));
             }
         }
         let first_page = self.page(first).unwrap_or(&blank);
@@ -241,13 +255,14 @@ impl UsageLedger {
         Some((id, self.page(id).unwrap_or(&blank).extended(added, through)))
     }
 
-    /// A further page that no budget can need any more, summed by resource so that the record stays small.
+    /// The next page to shrink: a second or later page of a day that no budget needs any more, summed by resource so
+    /// that the record stays small.
     pub fn next_summary(&self, now: Time) -> Option<(PageId, Page)> {
         let old = self.pages_of(Day::MIN, day_of(self.through.min(now)) - DETAIL_RETENTION);
         old.filter(|(id, _)| !id.is_first()).find_map(|(id, page)| Some((id, page.summed_by_resource()?)))
     }
 
-    /// Puts everything before `limit` on pages that are stored nowhere.
+    /// Moves all usage before `limit` onto pages in memory. This is for the simulator, which stores no pages.
     pub fn settle(&mut self, limit: Time) {
         while let Some((id, page)) = self.next_page(limit) {
             let through = page.through;
@@ -256,22 +271,23 @@ impl UsageLedger {
         }
     }
 
-    /// All that was used from the start of a day until now, by day. An item may come twice for a day.
-    pub fn charges(&self, first: Day, now: Time) -> impl Iterator<Item = (Day, &Item, ResourceSeconds)> {
+    /// All usage from the start of the day `first` until now, by day. A key may appear twice for the same day.
+    pub fn charges(&self, first: Day, now: Time) -> impl Iterator<Item = (Day, &UsageKey, ResourceSeconds)> {
         let pages = self.pages_of(first, Day::MAX);
         let pages = pages.flat_map(|(id, page)| page.rows.iter().map(move |row| (id.day, &*row.0, row.1)));
-        let unwritten = self.flows.iter().flat_map(move |(item, flow)| {
-            let begins_at = flow.begins_at(self.through).unwrap_or(now);
-            let begins_at = begins_at.max(self.written_until(item, now)).max(first.saturating_mul(DAY));
+        let unwritten = self.unrecorded.iter().flat_map(move |(key, usage)| {
+            let begins_at = usage.begins_at(self.through).unwrap_or(now);
+            let begins_at = begins_at.max(self.written_until(key, now)).max(first.saturating_mul(DAY));
             (day_of(begins_at)..=day_of(now)).map(move |day| {
                 let span = [begins_at.max(day * DAY), now.min((day + 1).saturating_mul(DAY))];
-                (day, item, flow.charge(&item.resource, span).0)
+                (day, key, usage.charge(&key.resource, span).0)
             })
         });
         pages.chain(unwritten.filter(|(.., charge)| *charge != ResourceSeconds::default()))
     }
 
-    /// The seconds that an account has used of some resources since the start of a day, and how much it holds now.
+    /// The resource-seconds that a LocalQueue has used since `from`, which is the start of a day, and the amount that
+    /// it holds now. Both cover the resources for which `counts` is true.
     pub(crate) fn spending(
         &self,
         account: &Account,
@@ -279,11 +295,11 @@ impl UsageLedger {
         [from, now]: [Time; 2],
     ) -> (f64, f64) {
         let rows = self.pages_of(day_of(from.min(now)), day_of(now)).flat_map(|(_, page)| page.rows_of(account));
-        let written = rows.filter(|(item, _)| counts(&item.resource)).map(|(_, charge)| charge.used).sum();
-        let first = Item { account: account.clone(), ..Item::default() };
-        let flows = self.flows.range(first..).take_while(|(item, _)| item.account == *account);
-        flows.filter(|(item, _)| counts(&item.resource)).fold((written, 0.0), |(used, rate), (item, flow)| {
-            let (charge, held) = flow.charge(&item.resource, [from.max(self.written_until(item, now)), now]);
+        let written = rows.filter(|(key, _)| counts(&key.resource)).map(|(_, charge)| charge.used).sum();
+        let first = UsageKey { account: account.clone(), ..UsageKey::default() };
+        let unrecorded = self.unrecorded.range(first..).take_while(|(key, _)| key.account == *account);
+        unrecorded.filter(|(key, _)| counts(&key.resource)).fold((written, 0.0), |(used, rate), (key, usage)| {
+            let (charge, held) = usage.charge(&key.resource, [from.max(self.written_until(key, now)), now]);
             (used + charge.used, rate + held)
         })
     }

@@ -1,4 +1,4 @@
-//! A page of one day's record, and the ConfigMap that keeps it.
+//! One page of a day's usage, and the ConfigMap that stores it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Account, DAY, Day, Item, ResourceSeconds, date_of, day_of, start_of};
+use super::{Account, DAY, Day, ResourceSeconds, UsageKey, date_of, day_of, start_of};
 
 pub const PAGE_LABEL: &str = "berth.dev/usage";
 const NAME_PREFIX: &str = "berth-usage-";
@@ -28,16 +28,17 @@ pub struct PageId {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Page {
-    /// Its rows count the use before this moment. On a day's first page, that holds for all pages of the day.
+    /// The cut-off time: the rows count the usage before it. The cut-off of a day's first page is reached by all pages
+    /// of that day.
     pub(super) through: Time,
-    /// In order.
-    pub(super) rows: Vec<(Arc<Item>, ResourceSeconds)>,
+    /// Sorted by key.
+    pub(super) rows: Vec<(Arc<UsageKey>, ResourceSeconds)>,
     /// Its ConfigMap cannot be read, and must not be written.
     pub(super) is_sealed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredPage {
     version: u64,
     through: Timestamp,
     /// Namespace, LocalQueue, flavor, resource, seconds used, seconds lost.
@@ -67,12 +68,13 @@ impl PageId {
     }
 }
 
-fn size(Item { account: (namespace, queue), flavor, resource }: &Item) -> usize {
+fn size(UsageKey { account: (namespace, queue), flavor, resource }: &UsageKey) -> usize {
     namespace.len() + queue.len() + flavor.len() + resource.len() + ROW_OVERHEAD
 }
 
 impl Page {
-    /// Stands in for a page that cannot be read. If that is the first of its day, the rest of the day is not recorded.
+    /// A placeholder for a page that cannot be read. If that is the first page of its day, the rest of the day is not
+    /// recorded.
     pub fn sealed(id: PageId) -> Self {
         let through = if id.is_first() { id.day + 1 } else { id.day } * DAY;
         Self { through, rows: Vec::new(), is_sealed: true }
@@ -84,11 +86,11 @@ impl Page {
         if content["version"] != VERSION {
             return Err(format!("it has version {}, and this release reads version {VERSION}", content["version"]));
         }
-        let stored = Stored::deserialize(content).map_err(|error| format!("{KEY} cannot be read: {error}"))?;
+        let stored = StoredPage::deserialize(content).map_err(|error| format!("{KEY} cannot be read: {error}"))?;
         let mut rows = BTreeMap::<_, ResourceSeconds>::new();
         for (namespace, queue, flavor, resource, used, lost) in stored.rows {
-            let item = Item { account: (namespace, queue), flavor, resource };
-            *rows.entry(Arc::new(item)).or_default() += ResourceSeconds { used, lost };
+            let key = UsageKey { account: (namespace, queue), flavor, resource };
+            *rows.entry(Arc::new(key)).or_default() += ResourceSeconds { used, lost };
         }
         let through = stored.through.as_millisecond().clamp(day * DAY, (day + 1) * DAY);
         Ok(Self { through, rows: rows.into_iter().collect(), is_sealed: false })
@@ -96,8 +98,8 @@ impl Page {
 
     pub fn config_map(&self, id: PageId) -> Value {
         let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
-        let rows = self.rows.iter().map(|(item, charge)| {
-            let Item { account: (namespace, queue), flavor, resource } = Item::clone(item);
+        let rows = self.rows.iter().map(|(key, charge)| {
+            let UsageKey { account: (namespace, queue), flavor, resource } = UsageKey::clone(key);
             (namespace, queue, flavor, resource, rounded(charge.used), rounded(charge.lost))
         });
         let through = Timestamp::from_millisecond(self.through).unwrap_or_default();
@@ -105,20 +107,20 @@ impl Page {
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"name": id.name(), "labels": {PAGE_LABEL: "true"}},
-            "data": {KEY: json!(Stored { version: VERSION, through, rows: rows.collect() }).to_string()},
+            "data": {KEY: json!(StoredPage { version: VERSION, through, rows: rows.collect() }).to_string()},
         })
     }
 
     pub(super) fn extended<'a>(
         &self,
-        added: impl IntoIterator<Item = (&'a Item, ResourceSeconds)>,
+        added: impl IntoIterator<Item = (&'a UsageKey, ResourceSeconds)>,
         through: Time,
     ) -> Self {
         let mut rows = BTreeMap::from_iter(self.rows.iter().cloned());
-        for (item, charge) in added {
-            match rows.get_mut(item) {
+        for (key, charge) in added {
+            match rows.get_mut(key) {
                 Some(known) => *known += charge,
-                None => drop(rows.insert(Arc::new(item.clone()), charge)),
+                None => drop(rows.insert(Arc::new(key.clone()), charge)),
             }
         }
         Self { through, rows: rows.into_iter().collect(), is_sealed: false }
@@ -127,39 +129,40 @@ impl Page {
     /// Takes from the front of `new` as many rows as fit. An empty page takes at least one.
     pub(super) fn take_fitting<'a>(
         &self,
-        new: &mut Vec<(&'a Item, ResourceSeconds)>,
-    ) -> Vec<(&'a Item, ResourceSeconds)> {
-        let mut bytes: usize = self.rows.iter().map(|(item, _)| size(item)).sum();
-        let fitting = new.iter().take_while(|(item, _)| {
+        new: &mut Vec<(&'a UsageKey, ResourceSeconds)>,
+    ) -> Vec<(&'a UsageKey, ResourceSeconds)> {
+        let mut bytes: usize = self.rows.iter().map(|(key, _)| size(key)).sum();
+        let fitting = new.iter().take_while(|(key, _)| {
             let was_empty = bytes == 0;
-            bytes += size(item);
+            bytes += size(key);
             was_empty || bytes <= MAX_BYTES
         });
         let count = fitting.count();
         new.drain(..count).collect()
     }
 
-    /// The same totals by resource, under empty names. None if it has no names.
+    /// The page with its rows summed by resource, and with the other names left empty. None if it has been summed
+    /// already.
     pub(super) fn summed_by_resource(&self) -> Option<Self> {
-        self.rows.last().filter(|(item, _)| item.account != Account::default())?;
-        let nameless = |item: &Item| Item { resource: item.resource.clone(), ..Item::default() };
-        let rows = Vec::from_iter(self.rows.iter().map(|(item, charge)| (nameless(item), *charge)));
-        Some(Self::default().extended(rows.iter().map(|(item, charge)| (item, *charge)), self.through))
+        self.rows.last().filter(|(key, _)| key.account != Account::default())?;
+        let nameless = |key: &UsageKey| UsageKey { resource: key.resource.clone(), ..UsageKey::default() };
+        let rows = Vec::from_iter(self.rows.iter().map(|(key, charge)| (nameless(key), *charge)));
+        Some(Self::default().extended(rows.iter().map(|(key, charge)| (key, *charge)), self.through))
     }
 
-    pub(super) fn has(&self, item: &Item) -> bool {
-        self.rows.binary_search_by(|(known, _)| Item::cmp(known, item)).is_ok()
+    pub(super) fn has(&self, key: &UsageKey) -> bool {
+        self.rows.binary_search_by(|(known, _)| UsageKey::cmp(known, key)).is_ok()
     }
 
     pub fn accounts(&self) -> impl Iterator<Item = &Account> {
-        self.rows.iter().map(|(item, _)| &item.account)
+        self.rows.iter().map(|(key, _)| &key.account)
     }
 
     pub(super) fn rows_of<'a>(
         &'a self,
         account: &'a Account,
-    ) -> impl Iterator<Item = &'a (Arc<Item>, ResourceSeconds)> {
-        let first = self.rows.partition_point(|(item, _)| item.account < *account);
-        self.rows[first..].iter().take_while(move |(item, _)| item.account == *account)
+    ) -> impl Iterator<Item = &'a (Arc<UsageKey>, ResourceSeconds)> {
+        let first = self.rows.partition_point(|(key, _)| key.account < *account);
+        self.rows[first..].iter().take_while(move |(key, _)| key.account == *account)
     }
 }

@@ -22,10 +22,10 @@ pub(crate) fn gpus(amount: Amount) -> Arc<Admission> {
 fn hours(ledger: &UsageLedger, now: Time) -> Vec<(String, f64, f64)> {
     let mut days = BTreeMap::<_, ResourceSeconds>::new();
     ledger.charges(0, now).for_each(|(day, _, charge)| *days.entry(day).or_default() += charge);
-    days.iter().map(|(day, own)| (date_of(day * DAY).to_string(), own.used / 3600.0, own.lost / 3600.0)).collect()
+    days.iter().map(|(day, usage)| (date_of(day * DAY).to_string(), usage.used / 3600.0, usage.lost / 3600.0)).collect()
 }
 
-/// As it is read back from its ConfigMap.
+/// The page after a round trip through its ConfigMap.
 fn stored(id: PageId, page: &Page) -> Page {
     let config_map = page.config_map(id);
     assert!(config_map.to_string().len() < 1 << 20);

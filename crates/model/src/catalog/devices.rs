@@ -7,37 +7,25 @@ use berth_engine::{Amount, Name};
 use k8s_openapi::api::resource::v1::{DeviceClass, DeviceRequest, ResourceClaimTemplate};
 
 use super::{Catalog, set, set_in};
+use crate::pending::DeviceError;
 use crate::pod::{self, Amounts, Claim};
 
 pub const DEVICE_API: &str = "resource.k8s.io/v1";
 /// Each DeviceClass can be requested as an extended resource under this prefix.
 const IMPLICIT_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 
-/// Why the devices of a pod cannot be counted. All but the first two name the object at fault.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum DeviceError {
-    GateOff,
-    NoMappings,
-    SharedClaim(String),
-    NoTemplate(String),
-    /// With the field that makes it so.
-    Template(String, &'static str),
-    UnmappedClass(String),
-    PartitionedClass(String),
-}
-
-/// How many of each class a template asks for, or the field that leaves it open.
-type Wants = Result<Vec<(String, i64)>, &'static str>;
+/// How many devices of each class a ResourceClaimTemplate requests, or the field that makes the count unknown.
+type DeviceCounts = Result<Vec<(String, i64)>, &'static str>;
 
 #[derive(Clone, Default)]
 pub(super) struct Devices {
     /// By namespace, then name.
-    templates: BTreeMap<String, BTreeMap<String, Wants>>,
-    /// For the classes that back an extended resource: its name, and when the class was made.
-    backers: BTreeMap<String, (String, jiff::Timestamp)>,
+    templates: BTreeMap<String, BTreeMap<String, DeviceCounts>>,
+    /// For each DeviceClass with an `extendedResourceName`: that name, and the class's creation time.
+    extended_resources: BTreeMap<String, (String, jiff::Timestamp)>,
 }
 
-fn wanted(request: &DeviceRequest) -> Result<(String, i64), &'static str> {
+fn device_count(request: &DeviceRequest) -> Result<(String, i64), &'static str> {
     let exactly = request.exactly.as_ref().ok_or("firstAvailable")?;
     match exactly.allocation_mode.as_deref() {
         _ if exactly.admin_access == Some(true) => Err("adminAccess"),
@@ -48,24 +36,35 @@ fn wanted(request: &DeviceRequest) -> Result<(String, i64), &'static str> {
 
 impl Catalog {
     pub fn set_claim_template(&mut self, key: (&str, &str), template: Option<&ResourceClaimTemplate>) -> bool {
-        let wants = |template: &ResourceClaimTemplate| {
-            template.spec.spec.devices.iter().flat_map(|devices| &devices.requests).flatten().map(wanted).collect()
+        let counts = |template: &ResourceClaimTemplate| {
+            template
+                .spec
+                .spec
+                .devices
+                .iter()
+                .flat_map(|devices| &devices.requests)
+                .flatten()
+                .map(device_count)
+                .collect()
         };
-        set_in(&mut self.devices.templates, key, template.map(wants))
+        set_in(&mut self.devices.templates, key, template.map(counts))
     }
 
     pub fn set_device_class(&mut self, name: &str, class: Option<&DeviceClass>) -> bool {
-        let backed = class.and_then(|class| {
-            let made_at = class.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
-            Some((class.spec.extended_resource_name.clone()?, made_at))
+        let provided = class.and_then(|class| {
+            let created_at = class.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+            Some((class.spec.extended_resource_name.clone()?, created_at))
         });
-        set(&mut self.devices.backers, name, backed)
+        set(&mut self.devices.extended_resources, name, provided)
     }
 
-    /// The DeviceClass behind an extended resource. As for kube-scheduler, the newest wins, then the first by name.
+    /// The DeviceClass that provides an extended resource. As in kube-scheduler, the newest class wins, then the first
+    /// by name.
     pub(super) fn backer<'a>(&'a self, resource: &'a str) -> Option<&'a str> {
-        let backers = self.devices.backers.iter().rev().filter(|(_, (backed, _))| backed == resource);
-        let named = || backers.max_by_key(|(_, (_, made_at))| *made_at).map(|(class, _)| class.as_str());
+        let extended_resources =
+            self.devices.extended_resources.iter().rev().filter(|(_, (provided, _))| provided == resource);
+        let named =
+            || extended_resources.max_by_key(|(_, (_, created_at))| *created_at).map(|(class, _)| class.as_str());
         let is_enabled = || {
             let gates = [Gate::KueueDRAIntegration, Gate::KueueDRAIntegrationExtendedResource];
             gates.into_iter().all(|gate| self.settings.gates.enabled(gate))
@@ -73,7 +72,7 @@ impl Catalog {
         resource.strip_prefix(IMPLICIT_PREFIX).or_else(named).filter(|_| is_enabled())
     }
 
-    /// The resource that the class counts as, if it is mapped.
+    /// The resource that `deviceClassMappings` maps the class to, if any.
     fn mapped(&self, class: &str) -> Result<Option<&str>, DeviceError> {
         let mut mappings = self.settings.resources.device_class_mappings.iter();
         match mappings.find(|mapping| mapping.device_class_names.iter().any(|name| name == class)) {
@@ -118,9 +117,9 @@ impl Catalog {
                 _ if self.settings.resources.device_class_mappings.is_empty() => return Err(DeviceError::NoMappings),
                 Claim::FromTemplate(name) => name,
             };
-            let wants = self.devices.templates.get(namespace).and_then(|templates| templates.get(name));
-            let wants = wants.ok_or_else(|| DeviceError::NoTemplate(name.clone()))?;
-            for (class, count) in wants.as_ref().map_err(|field| DeviceError::Template(name.clone(), field))? {
+            let counts = self.devices.templates.get(namespace).and_then(|templates| templates.get(name));
+            let counts = counts.ok_or_else(|| DeviceError::NoTemplate(name.clone()))?;
+            for (class, count) in counts.as_ref().map_err(|field| DeviceError::Template(name.clone(), field))? {
                 let resource = self.mapped(class)?.ok_or_else(|| DeviceError::UnmappedClass(class.clone()))?;
                 devices.push((resource.into(), Amount::from(*count)));
             }
@@ -131,7 +130,6 @@ impl Catalog {
 
 #[cfg(test)]
 mod tests {
-    use berth_api::config::Settings;
     use serde_json::{Value, json};
 
     use super::*;
@@ -145,7 +143,7 @@ mod tests {
             {"name": "nvidia-gpus", "deviceClassNames": ["gpu.example.com"]},
             {"name": "slices", "deviceClassNames": ["mig.example.com"], "sources": [counter]},
         ]);
-        let loaded = Settings::from_value(json!({"resources": {"deviceClassMappings": mappings}}), None).unwrap();
+        let loaded = crate::config::from_value(json!({"resources": {"deviceClassMappings": mappings}})).unwrap();
         let mut catalog = Catalog::new(loaded.settings.into());
         let template = json!({"metadata": {}, "spec": {"spec": {"devices": {"requests": [request]}}}});
         catalog.set_claim_template(("team", "gpus"), Some(&parsed(template)));
@@ -172,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn what_cannot_be_counted_is_held_with_the_reason() {
+    fn devices_that_cannot_be_counted_give_an_error() {
         let all = json!({"name": "gpu", "exactly": {"deviceClassName": "gpu.example.com", "allocationMode": "All"}});
         let shared = json!({"resourceClaims": [{"name": "own", "resourceClaimName": "ours"}]});
         let cases = [

@@ -1,4 +1,4 @@
-//! Flavors in the engine's terms, with what their annotations, topologies and provisioning checks make of them.
+//! Converts ResourceFlavors to the engine's type, together with their annotations, topologies and provisioning checks.
 
 use std::sync::Arc;
 
@@ -11,15 +11,15 @@ use berth_api::resources::{
 };
 use berth_engine::{self as engine, Name};
 
-use super::{Catalog, set};
+use super::{Catalog, Provisioner, set};
 use crate::amounts::amount;
 use crate::node::hard_taints;
-use crate::provisioning::Provisioner;
 
 impl Catalog {
     pub fn set_flavor(&mut self, name: &str, flavor: Option<ResourceFlavor>, problems: &mut Problems) -> bool {
-        let notes = flavor.as_ref().map(|flavor| FlavorAnnotations::read(&flavor.metadata, problems));
-        set(&mut self.flavor_annotations, name, notes) | set(&mut self.flavors, name, flavor.map(|flavor| flavor.spec))
+        let annotations = flavor.as_ref().map(|flavor| FlavorAnnotations::read(&flavor.metadata, problems));
+        set(&mut self.flavor_annotations, name, annotations)
+            | set(&mut self.flavors, name, flavor.map(|flavor| flavor.spec))
     }
 
     pub fn set_topology(&mut self, name: &str, topology: Option<Topology>) -> bool {
@@ -37,8 +37,13 @@ impl Catalog {
         named.filter(|name| !self.topologies.contains_key(*name))
     }
 
-    pub fn flavor(&self, name: &str, spec: &ResourceFlavorSpec, notes: Option<&FlavorAnnotations>) -> engine::Flavor {
-        let notes = notes.or(self.flavor_annotations.get(name));
+    pub fn flavor(
+        &self,
+        name: &str,
+        spec: &ResourceFlavorSpec,
+        annotations: Option<&FlavorAnnotations>,
+    ) -> engine::Flavor {
+        let annotations = annotations.or(self.flavor_annotations.get(name));
         let counted =
             |(resource, exact): &(String, ExactQuantity)| (resource.as_str().into(), amount(resource, *exact));
         engine::Flavor {
@@ -46,15 +51,15 @@ impl Catalog {
             node_labels: spec.node_labels.clone(),
             taints: hard_taints(&spec.node_taints).collect(),
             tolerations: spec.tolerations.iter().map(crate::pod::toleration).collect(),
-            check: match notes.and_then(|notes| notes.check).unwrap_or(self.settings.capacity.check) {
+            check: match annotations.and_then(|annotations| annotations.check).unwrap_or(self.settings.capacity.check) {
                 CapacityCheck::Off => engine::CapacityCheck::Off,
                 CapacityCheck::Warn => engine::CapacityCheck::Warn,
                 CapacityCheck::Shape => engine::CapacityCheck::Shape,
                 CapacityCheck::Free => engine::CapacityCheck::Free,
             },
-            shapes: notes
+            shapes: annotations
                 .iter()
-                .flat_map(|notes| &notes.shapes)
+                .flat_map(|annotations| &annotations.shapes)
                 .map(|shape| shape.iter().map(counted).collect())
                 .collect(),
             topology: self.topology_name(spec).and_then(|name| self.topologies.get(name)).cloned(),
@@ -62,12 +67,14 @@ impl Catalog {
         }
     }
 
-    /// A check that Berth answers is met when quota is reserved. One that makes nodes puts placement off.
+    /// Applies a ClusterQueue's provisioning checks to its flavors. A check that Berth answers itself makes admission
+    /// require free room on the nodes. A check that an autoscaler answers delays placement until the nodes exist.
     pub(super) fn apply_provisioning(&self, queue: &ClusterQueueSpec, groups: &mut [engine::ResourceGroup]) {
         for rule in queue.admission_checks_strategy.iter().flat_map(|strategy| &strategy.admission_checks) {
             let Some((provisioner, config)) = self.provisioning(&rule.name) else { continue };
             let flavors = groups.iter_mut().flat_map(|group| &mut group.flavors).map(|offer| &mut offer.flavor);
-            let is_named = |flavor: &str| rule.on_flavors.is_empty() || rule.on_flavors.iter().any(|own| own == flavor);
+            let is_named =
+                |flavor: &str| rule.on_flavors.is_empty() || rule.on_flavors.iter().any(|name| name == flavor);
             for flavor in flavors.filter(|flavor| is_named(&flavor.name)).map(Arc::make_mut) {
                 let managed = config.managed_resources.iter().map(|resource| Name::from(resource.as_str()));
                 match (provisioner, &mut flavor.free_for) {
@@ -80,14 +87,17 @@ impl Catalog {
         }
     }
 
-    /// Marks the pod sets that can only be placed once their nodes have been made.
+    /// Sets `delayedTopologyRequest` on the pod sets that can be placed only after their nodes have been provisioned.
     pub fn mark_delayed(&self, admission: &mut Admission) {
         let queue = self.cluster.queues.get(admission.cluster_queue.as_str());
         let flavors = queue.into_iter().flat_map(|queue| queue.flavors());
         for flavor in flavors.filter(|flavor| flavor.awaits_nodes && flavor.topology.is_some()) {
-            for given in admission.pod_set_assignments.iter_mut().filter(|given| given.count != Some(0)) {
-                if given.topology_assignment.is_none() && given.flavors.values().any(|name| **name == *flavor.name) {
-                    given.delayed_topology_request = Some(DelayedTopologyRequestState::Pending);
+            for assignment in admission.pod_set_assignments.iter_mut().filter(|assignment| assignment.count != Some(0))
+            {
+                if assignment.topology_assignment.is_none()
+                    && assignment.flavors.values().any(|name| **name == *flavor.name)
+                {
+                    assignment.delayed_topology_request = Some(DelayedTopologyRequestState::Pending);
                 }
             }
         }

@@ -1,19 +1,25 @@
-//! Everything that administrators set up, and what it means for a Workload.
+//! The objects that administrators set up, such as queues, flavors and priority classes, and what they mean for a
+//! Workload.
 //!
-//! The controller fills a catalog from its watches and the simulator from files, so both translate alike.
+//! The controller fills a catalog from its watches and the simulator from files, so both interpret the objects in the
+//! same way.
 
 mod devices;
-mod entering;
 mod flavors;
 mod live_pods;
+mod manifests;
+mod namespaces;
 mod policy;
 mod priority;
 mod profiles;
+mod provisioning;
+mod quota_pods;
 mod quotas;
 mod routing;
 #[cfg(test)]
 mod tests;
 mod tolerations;
+mod training_runtimes;
 mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,11 +30,14 @@ use k8s_openapi::api::core::v1::LimitRange;
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 
+pub use self::devices::DEVICE_API;
 use self::devices::Devices;
-pub use self::devices::{DEVICE_API, DeviceError};
+pub use self::namespaces::NamespacePolicy;
 pub use self::policy::engine_policy;
 pub use self::priority::{MissingClass, Priority};
 pub use self::profiles::Additions;
+pub use self::provisioning::{CHECK_CAPACITY, PROVISIONING_CONTROLLER, Provisioner};
+pub use self::training_runtimes::TrainingRuntimes;
 pub use self::volumes::ClaimKey;
 use berth_api::annotations::{self, QueueAnnotations};
 use berth_api::budget::Budget;
@@ -41,15 +50,15 @@ use berth_api::resources::{
 };
 
 use self::volumes::Volumes;
-use crate::jobs::{NamespacePolicy, TrainingRuntimes};
 use crate::pending::InactiveReason;
-use crate::pod::{Amounts, Bounds, PodSetInfo};
+use crate::pod::{Amounts, LimitRangeDigest, PodSetInfo};
 
-/// A stored spec that may be unreadable or on its way out.
+/// The spec of a stored object, which may be invalid or being deleted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stored<T> {
     pub spec: T,
     pub is_deleting: bool,
+    /// The validation errors that make the spec unusable.
     pub fault: Option<Problems>,
 }
 
@@ -61,53 +70,56 @@ impl<T> From<T> for Stored<T> {
 
 /// What a RuntimeClass adds to its pods.
 #[derive(Clone, PartialEq)]
-struct Runtime {
+struct RuntimeClassDigest {
     overhead: Amounts,
-    steering: PodSetInfo,
+    info: PodSetInfo,
 }
 
 /// After changing flavors, topologies, ClusterQueues, cohorts, checks or their configs, call [`Catalog::resolve`].
+///
+/// Each `set_…` method stores an object, or removes it if it is given None, and returns whether anything changed.
 #[derive(Clone, Default)]
 pub struct Catalog {
     pub settings: Arc<Settings>,
-    /// Whether a node has been seen. Until then, flavors under `Warn` need no profiles of pods.
+    /// Whether a node has been seen. Until then, flavors with the capacity check `Warn` need no pod profiles.
     pub has_nodes: bool,
     pub flavors: BTreeMap<String, ResourceFlavorSpec>,
     pub cluster_queues: BTreeMap<String, Stored<ClusterQueueSpec>>,
     pub cohorts: BTreeMap<String, Stored<CohortSpec>>,
     /// Whether each AdmissionCheck is active.
     checks: BTreeMap<String, bool>,
-    /// For each provisioning check, the name of its config. It is empty if the reference is not to one.
-    pub(crate) provisioning_checks: BTreeMap<String, String>,
+    /// The name of each provisioning check's ProvisioningRequestConfig. It is empty if the check's parameters refer to
+    /// another kind.
+    provisioning_checks: BTreeMap<String, String>,
     multikueue_checks: BTreeSet<String>,
     pub provisioning_configs: BTreeMap<String, ProvisioningRequestConfigSpec>,
     /// By namespace, then name.
     pub local_queues: BTreeMap<String, BTreeMap<String, Stored<LocalQueueSpec>>>,
     pub namespaces: BTreeMap<String, Labels>,
-    /// Kubernetes deletes their pods first, and lets no new ones be made.
+    /// The namespaces that are being deleted. Kubernetes deletes their pods first, and allows no new pods.
     pub terminating_namespaces: BTreeSet<String>,
     pub workload_priorities: BTreeMap<String, i32>,
     pub training_runtimes: TrainingRuntimes,
-    /// Each with whether it is the global default.
+    /// The value of each PriorityClass, and whether it is the global default.
     pod_priorities: BTreeMap<String, (i32, bool)>,
     /// By namespace, then name.
-    limit_ranges: BTreeMap<String, BTreeMap<String, Bounds>>,
-    runtimes: BTreeMap<String, Runtime>,
+    limit_ranges: BTreeMap<String, BTreeMap<String, LimitRangeDigest>>,
+    runtimes: BTreeMap<String, RuntimeClassDigest>,
     flavor_annotations: BTreeMap<String, FlavorAnnotations>,
     queue_annotations: BTreeMap<String, QueueAnnotations>,
-    /// By namespace, then the name of a LocalQueue that has any.
+    /// By namespace, then LocalQueue. LocalQueues without budgets are left out.
     budgets: BTreeMap<String, BTreeMap<String, Vec<Budget>>>,
     devices: Devices,
     volumes: Arc<Volumes>,
-    /// The node labels of each one's levels.
+    /// The node labels of each Topology's levels.
     topologies: BTreeMap<String, Vec<Name>>,
     cluster: Cluster,
-    /// The ClusterQueues that look at nodes.
+    /// The ClusterQueues that check for room on the nodes.
     checking: BTreeSet<Name>,
     inactive: BTreeMap<String, InactiveReason>,
 }
 
-/// Stores or removes an entry, and says whether that changed anything.
+/// Stores or removes an entry, and returns whether that changed anything.
 pub fn set<T: PartialEq>(map: &mut BTreeMap<String, T>, name: &str, value: Option<T>) -> bool {
     let changes = map.get(name) != value.as_ref();
     match value {
@@ -117,7 +129,7 @@ pub fn set<T: PartialEq>(map: &mut BTreeMap<String, T>, name: &str, value: Optio
     changes
 }
 
-/// As [`set`], for objects in namespaces.
+/// Like [`set`], for namespaced objects.
 fn set_in<T: PartialEq>(
     map: &mut BTreeMap<String, BTreeMap<String, T>>,
     (namespace, name): (&str, &str),
@@ -136,9 +148,8 @@ impl Catalog {
         Self { settings, ..Self::default() }
     }
 
-    /// Like the other setters, it says whether anything changed.
     pub fn set_limit_range(&mut self, key: (&str, &str), range: Option<&LimitRange>, problems: &mut Problems) -> bool {
-        set_in(&mut self.limit_ranges, key, range.map(|range| Bounds::read(range, problems)))
+        set_in(&mut self.limit_ranges, key, range.map(|range| LimitRangeDigest::read(range, problems)))
     }
 
     pub fn set_runtime_class(&mut self, name: &str, class: Option<&RuntimeClass>, problems: &mut Problems) -> bool {
@@ -151,12 +162,12 @@ impl Catalog {
         });
         let runtime = class.map(|class| {
             let scheduling = class.scheduling.clone().unwrap_or_default();
-            let steering = PodSetInfo {
+            let info = PodSetInfo {
                 node_selector: scheduling.node_selector.unwrap_or_default(),
                 tolerations: scheduling.tolerations.unwrap_or_default(),
                 ..PodSetInfo::default()
             };
-            Runtime { overhead: overhead.unwrap_or_default(), steering }
+            RuntimeClassDigest { overhead: overhead.unwrap_or_default(), info }
         });
         set(&mut self.runtimes, name, runtime)
     }
@@ -168,8 +179,8 @@ impl Catalog {
             let checked = || Stored::cluster_queue(queue, self.settings.rules());
             known.filter(|known| known.spec == queue.spec).cloned().unwrap_or_else(checked)
         });
-        let notes = queue.map(|queue| QueueAnnotations::read(&queue.metadata, problems));
-        set(&mut self.queue_annotations, name, notes) | set(&mut self.cluster_queues, name, stored)
+        let annotations = queue.map(|queue| QueueAnnotations::read(&queue.metadata, problems));
+        set(&mut self.queue_annotations, name, annotations) | set(&mut self.cluster_queues, name, stored)
     }
 
     pub fn set_local_queue(&mut self, key: (&str, &str), queue: Option<LocalQueue>, problems: &mut Problems) -> bool {
@@ -180,7 +191,7 @@ impl Catalog {
             | set_in(&mut self.local_queues, key, stored)
     }
 
-    /// The check comes with whether it is active.
+    /// `check` is the AdmissionCheck and whether it is active.
     pub fn set_check(&mut self, name: &str, check: Option<(&AdmissionCheck, bool)>) -> bool {
         if check.is_some_and(|(check, _)| check.spec.controller_name == AdmissionCheck::MULTIKUEUE) {
             self.multikueue_checks.insert(name.to_owned());
@@ -195,7 +206,7 @@ impl Catalog {
         set(&mut self.pod_priorities, name, class.map(|class| (class.value, class.global_default == Some(true))))
     }
 
-    /// The queues and cohorts as the engine takes them.
+    /// The ClusterQueues and cohorts in the engine's types, as of the last [`Self::resolve`].
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }
@@ -206,12 +217,6 @@ impl Catalog {
 
     pub fn why_inactive(&self, queue: &str) -> Option<&InactiveReason> {
         self.inactive.get(queue)
-    }
-
-    /// None for a namespace that is not known.
-    pub fn namespace_policy(&self, namespace: &str) -> Option<NamespacePolicy> {
-        let has_default_queue = self.local_queue(namespace, berth_api::keys::DEFAULT_QUEUE).is_some();
-        Some(NamespacePolicy::new(self.namespaces.get(namespace)?, has_default_queue, &self.settings))
     }
 
     pub fn budgets(&self, namespace: &str, local: &str) -> &[Budget] {

@@ -3,7 +3,7 @@
 use berth_api::config::{Gate, PreemptionStrategy, QuotaCheckStrategy, Settings};
 use berth_engine::{FairStrategy, Policy};
 
-use crate::sharing::memory;
+use crate::sharing::usage_decay;
 
 pub fn engine_policy(settings: &Settings) -> Policy {
     let strategy = |strategy: &PreemptionStrategy| match strategy {
@@ -17,6 +17,6 @@ pub fn engine_policy(settings: &Settings) -> Policy {
         priority_across_queues: settings.gates.enabled(Gate::PrioritySortingWithinCohort),
         ignore_uncovered: settings.resources.quota_check_strategy == QuotaCheckStrategy::IgnoreUndeclared,
         one_start_at_a_time: settings.wait_for_pods_ready.as_ref().is_some_and(|wait| wait.block_admission),
-        usage_decay: memory(settings),
+        usage_decay: usage_decay(settings),
     }
 }

@@ -1,4 +1,4 @@
-//! Which priority a job has.
+//! Resolves a job's priority from its priority classes.
 
 use berth_api::resources::PriorityClassRef;
 use berth_api::spelling::nearest;
@@ -12,20 +12,21 @@ pub struct Priority {
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("There is no {kind} {name}; {way_out}")]
+#[error("There is no {kind} {name}; {advice}")]
 pub struct MissingClass {
     kind: &'static str,
     name: String,
-    way_out: String,
+    advice: String,
 }
 
 impl Catalog {
-    /// From the job's WorkloadPriorityClass, else its pods' PriorityClass, else the cluster's default.
+    /// Uses the job's WorkloadPriorityClass, or else its pods' PriorityClass, or else the cluster's default
+    /// PriorityClass.
     pub fn priority(&self, workload_class: Option<&str>, pod_class: Option<&str>) -> Result<Priority, MissingClass> {
         let missing = |kind, name: &str, known: &mut dyn Iterator<Item = &String>| {
             let meant = nearest(name, known.map(String::as_str)).map(|meant| format!(" (did you mean {meant}?)"));
-            let way_out = format!("create it, or name another{}", meant.unwrap_or_default());
-            MissingClass { kind, name: name.to_owned(), way_out }
+            let advice = format!("create it, or name another{}", meant.unwrap_or_default());
+            MissingClass { kind, name: name.to_owned(), advice }
         };
         if let Some(name) = workload_class {
             let value = *self

@@ -1,4 +1,5 @@
-//! A Workload's pods as the scheduler will see them.
+//! Builds pod profiles: a Workload's pods as kube-scheduler will see them, which the engine needs to fit them onto
+//! nodes.
 
 use std::sync::Arc;
 
@@ -9,23 +10,23 @@ use berth_engine::{Footprint, Name, PodProfile, PodSet, TopologyRequest};
 
 use super::Catalog;
 use crate::digest::{PodSetDigest, SpecDigest, wants_topology};
-use crate::pod::{self, Bounds, PodResources, PodSetInfo, QuotaUsage};
+use crate::pod::{self, LimitRangeDigest, PodResources, PodSetInfo, QuotaUsage};
 
 const JOB_UID: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 /// Pods get these labels, though a Workload's template may lack them.
 const LATER_LABELS: [&str; 5] =
     [JOB_UID[0], JOB_UID[1], keys::JOB_INDEX, keys::POD_LOCAL_QUEUE, keys::POD_CLUSTER_QUEUE];
 
-/// What is known of a Workload's pods beside their templates.
+/// What a Workload's pods get in addition to their templates.
 #[derive(Clone, Copy, Default)]
 pub struct Additions<'a> {
-    /// Of its owner.
+    /// The UID of the Workload's owner, which the Job controller puts into labels.
     pub uid: Option<&'a str>,
     pub checks: &'a [AdmissionCheckState],
 }
 
 impl Catalog {
-    /// Whether the engine needs the pods' profiles to judge the Workload in that queue.
+    /// Whether the engine needs pod profiles to schedule the Workload in this ClusterQueue.
     pub fn needs_profiles(&self, queue: &str, spec: &SpecDigest) -> bool {
         let checks_sizes = || self.cluster.queues.get(queue).is_some_and(|queue| queue.admits_provisionally());
         self.checks_nodes(queue)
@@ -33,7 +34,7 @@ impl Catalog {
             || spec.pod_sets.iter().any(|pods| self.topology_request(pods).is_some())
     }
 
-    /// Gives pod sets their profiles.
+    /// Adds a profile to each pod set.
     pub fn with_profiles(
         &self,
         (namespace, spec): (&str, &SpecDigest),
@@ -47,7 +48,7 @@ impl Catalog {
         pod_sets.iter().zip(spec.pod_sets.iter()).map(profiled).collect()
     }
 
-    pub(super) fn ranges(&self, namespace: &str) -> Vec<&Bounds> {
+    pub(super) fn ranges(&self, namespace: &str) -> Vec<&LimitRangeDigest> {
         self.limit_ranges.get(namespace).into_iter().flat_map(|ranges| ranges.values()).collect()
     }
 
@@ -62,11 +63,12 @@ impl Catalog {
         let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
         let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
         let mut requests = pod::counted(requests.ok()?);
-        // Nodes do not say which devices they have to claim, so only kube-scheduler can place such pods.
-        let backed = requests.extract_if(.., |(resource, _)| self.backer(resource).is_some());
-        let has_devices = backed.filter(|(_, count)| *count > 0).count() > 0 || !template.claims.is_empty();
+        // A Node does not list the devices that can be claimed on it, so only kube-scheduler can place pods that claim
+        // devices.
+        let devices = requests.extract_if(.., |(resource, _)| self.backer(resource).is_some());
+        let has_devices = devices.filter(|(_, count)| *count > 0).count() > 0 || !template.claims.is_empty();
 
-        let mut labels = template.steering.labels.clone();
+        let mut labels = template.info.labels.clone();
         labels.insert(keys::POD_SET.to_owned(), pods.name.to_string());
         if let Some(name) = labels.get(keys::JOB_NAME).cloned() {
             labels.insert("job-name".to_owned(), name);
@@ -74,7 +76,7 @@ impl Catalog {
                 .extend(additions.uid.into_iter().flat_map(|uid| JOB_UID.map(|key| (key.to_owned(), uid.to_owned()))));
         }
         let mut constraints = template.constraints.clone();
-        runtime.inspect(|runtime| pod::narrow(&mut constraints, &runtime.steering));
+        runtime.inspect(|runtime| pod::narrow(&mut constraints, &runtime.info));
         if let Some(company) = &template.company {
             self.narrow_to_volumes(&mut constraints, namespace, &company.volume_claims);
         }

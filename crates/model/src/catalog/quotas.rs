@@ -1,6 +1,6 @@
-//! ClusterQueues, cohorts and flavors in the engine's terms.
+//! Converts ClusterQueues and cohorts to the engine's types, and works out which ClusterQueues are active.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use berth_api::annotations::QueueAnnotations;
@@ -12,6 +12,7 @@ use berth_api::resources::{
     FlavorFungibility, FlavorFungibilityPolicy, FlavorFungibilityPreference, FlavorQuotas, PreemptionPolicy,
     QueueingStrategy, ResourceGroup, ResourceQuota, StopPolicy,
 };
+use berth_api::spelling::suggestion;
 use berth_api::validation::{ValidationRules, validate_cluster_queue, validate_cohort};
 use berth_engine::{self as engine, Backfill, BorrowingPreemption, Cluster, Fungibility, Name, VictimPolicy};
 
@@ -22,8 +23,9 @@ use crate::pending::InactiveReason;
 
 type Flavors<'a> = BTreeMap<&'a str, Arc<engine::Flavor>>;
 
-/// Only faults in these fields leave a stored queue without a meaning. Others may date from laxer releases.
-fn grave(mut problems: Problems) -> Option<Problems> {
+/// Keeps the problems that make a stored queue or cohort unusable. Problems in other fields are tolerated, since an
+/// older release may have allowed them.
+fn fatal(mut problems: Problems) -> Option<Problems> {
     let fields = ["spec.resourceGroups", "spec.fairSharing", "spec.namespaceSelector"];
     problems.retain(|problem| fields.iter().any(|field| problem.path.to_string().starts_with(field)));
     problems.or(()).err()
@@ -31,19 +33,20 @@ fn grave(mut problems: Problems) -> Option<Problems> {
 
 impl Stored<ClusterQueueSpec> {
     pub(super) fn cluster_queue(queue: &ClusterQueue, rules: ValidationRules) -> Self {
-        let fault = grave(validate_cluster_queue(queue, None, rules));
+        let fault = fatal(validate_cluster_queue(queue, None, rules));
         Self { spec: queue.spec.clone(), is_deleting: queue.metadata.deletion_timestamp.is_some(), fault }
     }
 }
 
 impl Stored<CohortSpec> {
     pub fn cohort(cohort: &Cohort, rules: ValidationRules) -> Self {
-        Self { fault: grave(validate_cohort(cohort, None, rules)), ..cohort.spec.clone().into() }
+        Self { fault: fatal(validate_cohort(cohort, None, rules)), ..cohort.spec.clone().into() }
     }
 }
 
 impl Catalog {
-    /// Works out which queues are active, and what the engine is to be told. An invalid queue or cohort has no quota.
+    /// Works out which ClusterQueues are active, and rebuilds [`Self::cluster`]. An invalid queue or cohort has no
+    /// quota.
     pub fn resolve(&mut self) {
         let flavors: Flavors =
             self.flavors.iter().map(|(name, spec)| (&**name, Arc::new(self.flavor(name, spec, None)))).collect();
@@ -58,8 +61,8 @@ impl Catalog {
             cluster.cohorts.insert(name.as_str().into(), Arc::new(cohort));
         }
         for (name, stored @ Stored { spec, fault, .. }) in &self.cluster_queues {
-            let why = self.hindrance(stored, &cluster);
-            let notes = self.queue_annotations.get(name).cloned().unwrap_or_default();
+            let why = self.inactive_reason(stored, &cluster);
+            let annotations = self.queue_annotations.get(name).cloned().unwrap_or_default();
             let has_fungibility = self.settings.gates.enabled(Gate::FlavorFungibility);
             let mut groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
             self.apply_provisioning(spec, &mut groups);
@@ -68,9 +71,9 @@ impl Catalog {
                 groups,
                 weight: FairSharing::weight_of(spec.fair_sharing.as_ref()),
                 active: why.is_none(),
-                strict: spec.queueing_strategy == QueueingStrategy::StrictFIFO && backfill(&notes).is_none(),
-                backfill: backfill(&notes),
-                default_limit: notes.default_limit,
+                strict: spec.queueing_strategy == QueueingStrategy::StrictFIFO && backfill(&annotations).is_none(),
+                backfill: backfill(&annotations),
+                default_limit: annotations.default_limit,
                 preemption: preemption(&spec.preemption),
                 fungibility: if has_fungibility {
                     fungibility(&spec.flavor_fungibility)
@@ -78,7 +81,7 @@ impl Catalog {
                     Fungibility::default()
                 },
                 resource_weights: crate::sharing::resource_weights(&self.settings, spec),
-                min_runtime: notes.min_runtime,
+                min_runtime: annotations.min_runtime,
             };
             cluster.queues.insert(name.as_str().into(), Arc::new(queue));
             inactive.extend(why.map(|why| (name.clone(), why)));
@@ -88,7 +91,19 @@ impl Catalog {
         (self.cluster, self.inactive) = (cluster, inactive);
     }
 
-    fn hindrance(
+    /// Warns of weights for resources that no ClusterQueue covers. Gives no warning while there is no ClusterQueue.
+    pub fn weight_warnings(&self) -> Vec<String> {
+        let covered: BTreeSet<_> =
+            self.cluster_queues.values().flat_map(|queue| queue.spec.covered_resources()).collect();
+        let weighted = self.settings.admission_fair_sharing.iter().flat_map(|sharing| sharing.resource_weights.keys());
+        let warning = |resource: &String| {
+            let advice = suggestion(resource, covered.iter().map(|name| name.as_str()));
+            format!("admissionFairSharing.resourceWeights has {resource:?}, which no ClusterQueue covers; {advice}")
+        };
+        weighted.filter(|resource| !covered.is_empty() && !covered.contains(resource)).map(warning).collect()
+    }
+
+    fn inactive_reason(
         &self,
         Stored { spec, is_deleting, fault }: &Stored<ClusterQueueSpec>,
         cluster: &Cluster,
@@ -116,11 +131,14 @@ fn named(name: &Option<String>) -> Option<Name> {
     name.as_deref().filter(|name| !name.is_empty()).map(Name::from)
 }
 
-fn backfill(notes: &QueueAnnotations) -> Option<Backfill> {
-    Some(Backfill { shortest_first: notes.shortest_first?, overdue_after: notes.overdue_after.unwrap_or(DAY) })
+fn backfill(annotations: &QueueAnnotations) -> Option<Backfill> {
+    Some(Backfill {
+        shortest_first: annotations.shortest_first?,
+        overdue_after: annotations.overdue_after.unwrap_or(DAY),
+    })
 }
 
-/// The quota of a flavor that does not exist is still lent, to whoever can use it once it does.
+/// A flavor that does not exist keeps its quota, so that the quota is still lent to the cohort.
 fn groups(groups: &[ResourceGroup], flavors: &Flavors) -> Vec<engine::ResourceGroup> {
     let group = |group: &ResourceGroup| {
         let offer = |offer: &FlavorQuotas| {

@@ -1,4 +1,4 @@
-//! In which ClusterQueue a Workload waits, and for what.
+//! Finds the ClusterQueue of a Workload, what its pods are charged, and which admission checks it needs.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,24 +6,14 @@ use std::sync::Arc;
 use berth_api::config::Gate;
 use berth_api::resources::{Admission, ReclaimablePod, StopPolicy};
 use berth_api::selector;
-use berth_engine::{EmptyCluster, Name, PodSet, Workload};
+use berth_engine::{Name, PodSet};
 
-use super::{Additions, Catalog};
+use super::Catalog;
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::pending::PendingReason;
-use berth_engine::TimeLimit;
 
 impl Catalog {
-    /// None if waiting is all that the Workload would have to do.
-    pub fn lasting_wait(&self, namespace: &str, spec: &SpecDigest, idle: &mut EmptyCluster) -> Option<PendingReason> {
-        let in_line = |workload: Workload| {
-            let queue = workload.queue.clone();
-            idle.permanent_reason(Arc::new(workload)).map(|reason| PendingReason::InQueue { queue, reason })
-        };
-        self.contender(namespace, spec, &[]).map_or_else(Some, in_line).filter(|wait| wait.category().is_permanent())
-    }
-
-    /// The ClusterQueue behind a LocalQueue, if both take Workloads from the namespace.
+    /// The ClusterQueue that a LocalQueue points to, if both queues accept Workloads from the namespace.
     pub fn route(&self, namespace: &str, local: &str) -> Result<Name, PendingReason> {
         if local.is_empty() {
             return Err(PendingReason::NoQueueNamed);
@@ -58,7 +48,7 @@ impl Catalog {
         &self,
         namespace: &str,
         spec: &SpecDigest,
-        done: &[ReclaimablePod],
+        reclaimable: &[ReclaimablePod],
     ) -> Result<Arc<[PodSet]>, PendingReason> {
         if let Some(problems) = &spec.fault {
             return Err(PendingReason::Invalid(problems.clone()));
@@ -71,12 +61,12 @@ impl Catalog {
             let requests =
                 requests.map_err(|violations| PendingReason::PodsRefused { pod_set: pods.name.clone(), violations })?;
             let requests = self.charged(namespace, &pods.template.claims, requests);
-            let count = pods.unfinished(self.effective_reclaimable(done));
+            let count = pods.unfinished(self.effective_reclaimable(reclaimable));
             let min_count = pods.min_count.filter(|_| self.settings.gates.enabled(Gate::PartialAdmission));
             Ok(PodSet {
                 name: pods.name.clone(),
                 count,
-                min_count: min_count.map_or(count, |least| least.min(count)),
+                min_count: min_count.map_or(count, |min| min.min(count)),
                 requests: requests.map_err(|why| PendingReason::Devices { pod_set: pods.name.clone(), why })?,
                 constraints: pods.template.constraints.clone(),
                 profile: None,
@@ -85,34 +75,19 @@ impl Catalog {
         spec.pod_sets.iter().map(pod_set).collect()
     }
 
-    /// How a Workload that has not run would stand in line, but for its budget.
-    pub fn contender(
-        &self,
-        namespace: &str,
-        spec: &SpecDigest,
-        done: &[ReclaimablePod],
-    ) -> Result<Workload, PendingReason> {
-        let (queue, mut pod_sets) = (self.route(namespace, &spec.queue)?, self.pod_sets(namespace, spec, done)?);
-        if self.needs_profiles(&queue, spec) {
-            pod_sets = self.with_profiles((namespace, spec), Additions::default(), &pod_sets);
-        }
-        let (account, priority) = (self.settings.account(namespace, &spec.queue), spec.priority.into());
-        let (time_limit, _) = TimeLimit::of(spec.time_limit, None).for_engine(0);
-        Ok(Workload { queue, account, priority, pod_sets, time_limit, ..Workload::default() })
+    /// The reclaimable pods whose quota is released: none if the feature gate `ReclaimablePods` is off.
+    pub fn effective_reclaimable<'a>(&self, reclaimable: &'a [ReclaimablePod]) -> &'a [ReclaimablePod] {
+        if self.settings.gates.enabled(Gate::ReclaimablePods) { reclaimable } else { &[] }
     }
 
-    /// The reclaimable pods that give their quota back.
-    pub fn effective_reclaimable<'a>(&self, done: &'a [ReclaimablePod]) -> &'a [ReclaimablePod] {
-        if self.settings.gates.enabled(Gate::ReclaimablePods) { done } else { &[] }
-    }
-
-    /// The checks that an admission must pass; without one, those that any admission would have to.
+    /// The admission checks that apply to an admission. Without an admission, the checks that apply whichever flavors
+    /// are assigned.
     pub fn required_checks(&self, queue: &str, admission: Option<&Admission>) -> Option<BTreeSet<&String>> {
         let spec = &self.cluster_queues.get(queue)?.spec;
         let applies = |flavors: &[String]| match admission {
             _ if flavors.is_empty() => true,
-            Some(given) => {
-                given.pod_set_assignments.iter().flat_map(|a| a.flavors.values()).any(|f| flavors.contains(f))
+            Some(admission) => {
+                admission.pod_set_assignments.iter().flat_map(|a| a.flavors.values()).any(|f| flavors.contains(f))
             }
             None => spec.flavor_names().all(|flavor| flavors.contains(flavor)),
         };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::digest::SpecDigest;
-use crate::pending::PendingReason;
+use crate::pending::{DeviceError, PendingReason};
 
 pub(super) fn parsed<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -37,7 +37,7 @@ fn with_checks(rules: Value) -> Catalog {
     catalog(json!({"admissionChecksStrategy": {"admissionChecks": rules}}))
 }
 
-fn hindrance(catalog: &mut Catalog) -> Option<&'static str> {
+fn inactive_reason(catalog: &mut Catalog) -> Option<&'static str> {
     catalog.resolve();
     catalog.why_inactive("lab").map(InactiveReason::code)
 }
@@ -74,13 +74,13 @@ fn a_queue_serves_the_namespaces_it_selects_and_none_without_a_selector() {
 #[test]
 fn a_queue_needs_its_flavors_and_active_checks() {
     let mut catalog = with_checks(json!([{"name": "budget"}]));
-    assert_eq!(hindrance(&mut catalog), Some("AdmissionCheckNotFound"));
+    assert_eq!(inactive_reason(&mut catalog), Some("AdmissionCheckNotFound"));
     catalog.checks.insert("budget".into(), false);
-    assert_eq!(hindrance(&mut catalog), Some("AdmissionCheckInactive"));
+    assert_eq!(inactive_reason(&mut catalog), Some("AdmissionCheckInactive"));
     catalog.checks.insert("budget".into(), true);
-    assert_eq!(hindrance(&mut catalog), None);
+    assert_eq!(inactive_reason(&mut catalog), None);
     catalog.flavors.remove("west");
-    assert_eq!(hindrance(&mut catalog), Some("FlavorNotFound"));
+    assert_eq!(inactive_reason(&mut catalog), Some("FlavorNotFound"));
 }
 
 #[test]
@@ -94,11 +94,11 @@ fn a_cycle_of_cohorts_is_spelt_out() {
 }
 
 #[test]
-fn a_stored_queue_with_senseless_quota_offers_none() {
+fn a_stored_queue_with_invalid_quota_offers_none() {
     assert_eq!(catalog(json!({})).cluster().queues["lab"].groups[0].flavors[0].quotas[0].nominal, 1500);
-    let mut senseless = catalog(json!({"resourceGroups": groups("-1")}));
-    assert_eq!(hindrance(&mut senseless), Some("Invalid"));
-    assert!(senseless.cluster().queues["lab"].groups.is_empty());
+    let mut invalid = catalog(json!({"resourceGroups": groups("-1")}));
+    assert_eq!(inactive_reason(&mut invalid), Some("Invalid"));
+    assert!(invalid.cluster().queues["lab"].groups.is_empty());
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn a_workload_class_beats_the_pods_class_which_beats_the_lowest_default() {
 }
 
 #[test]
-fn a_missing_class_is_named_rather_than_passed_over() {
+fn a_missing_class_is_an_error() {
     let missing = with_classes().priority(Some("urgnet"), Some("batch")).unwrap_err();
     assert!(missing.to_string().contains("WorkloadPriorityClass urgnet"));
 }

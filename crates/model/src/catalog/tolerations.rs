@@ -1,4 +1,5 @@
-//! The tolerations that a job needs if it starts without an admission, and so without a flavor.
+//! The tolerations that a job needs if it is started without an admission, and so without a flavor. Uninstalling Berth
+//! starts jobs in that way.
 
 use berth_api::resources::ResourceGroup;
 use berth_engine::PODS;
@@ -11,7 +12,7 @@ use crate::pod::PodTemplate;
 const ALWAYS_REQUESTED: [&str; 3] = ["cpu", "memory", PODS];
 
 impl Catalog {
-    /// Those of every flavor that the LocalQueue's ClusterQueue could give to such pods.
+    /// The tolerations of every flavor that the LocalQueue's ClusterQueue could assign to pods of this template.
     pub fn possible_tolerations(&self, (namespace, local): (&str, &str), template: &PodTemplate) -> Vec<Toleration> {
         let queue =
             self.local_queue(namespace, local).and_then(|local| self.cluster_queues.get(&local.spec.cluster_queue));

@@ -1,4 +1,5 @@
-//! Which nodes can reach the volume that is bound to a claim. A local volume is on one node, and a cloud disk in one zone.
+//! Tracks which nodes can reach the PersistentVolume of each claim. A local volume is on one node, and a cloud disk is
+//! in one zone.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,10 +11,10 @@ use super::Catalog;
 use crate::digest::SpecDigest;
 use crate::pod::requirement;
 
-/// The most terms that a pod's node affinity gets through its volumes. Further volumes are left to the scheduler.
+/// The most node affinity terms that volumes may give a pod. Further volumes are left to kube-scheduler.
 const MAX_TERMS: usize = 64;
 
-/// A namespace and a name.
+/// The namespace and the name of a PersistentVolumeClaim.
 pub type ClaimKey = (String, String);
 
 /// Only the bound volumes that have a node affinity.
@@ -34,7 +35,7 @@ fn read(name: &str, volume: PersistentVolume) -> Option<(ClaimKey, Volume)> {
     volume.status?.phase.filter(|phase| phase == "Bound")?;
     let spec = volume.spec?;
     let (claim, terms) = (spec.claim_ref?, spec.node_affinity?.required?.node_selector_terms);
-    // The scheduler holds a volume against a node's labels alone, so a term without expressions rules out no node.
+    // kube-scheduler matches a volume against node labels only, so a term without expressions matches every node.
     let terms = terms.into_iter().map(|term| Some(term.match_expressions?.into_iter().map(requirement).collect()));
     let terms = terms.collect::<Option<Vec<Vec<_>>>>().filter(|terms| !terms.is_empty())?;
     Some(((claim.namespace?, claim.name?), Volume { name: name.to_owned(), terms }))
@@ -68,7 +69,7 @@ impl Catalog {
         }
         let volumes = Arc::make_mut(&mut self.volumes);
         volumes.claim_of_volume.remove(name);
-        // A new claim of the same name may have another volume already.
+        // A new claim with the same name may already be bound to another volume.
         let old_claim = old_claim.filter(|claim| volumes.by_claim.get(claim).is_some_and(|old| old.name == name));
         old_claim.iter().for_each(|claim| _ = volumes.by_claim.remove(claim));
         let mut changed = Vec::from_iter(old_claim);
@@ -114,7 +115,7 @@ mod tests {
         serde_json::from_value(json!({"spec": spec, "status": {"phase": phase}})).unwrap()
     }
 
-    /// Of the zones `a`, `b` and `c`.
+    /// Which of the zones `a`, `b` and `c` a pod with these claims can run in.
     fn zones_for(catalog: &Catalog, claims: &[&str]) -> String {
         let mut constraints = Arc::<NodeConstraints>::default();
         catalog.narrow_to_volumes(

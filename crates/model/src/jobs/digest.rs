@@ -1,4 +1,4 @@
-//! What Berth remembers of a job, and whether a Workload stands for it.
+//! A compact form of a job, and its comparison with a Workload.
 
 use berth_api::json::{annotation, annotation_or_label, at, field_path, label, number, parse_positive};
 use berth_api::keys;
@@ -11,65 +11,68 @@ use serde_json::{Value, json};
 use super::elastic::Elastic;
 use super::kinds::redis_cleanup;
 use super::pods::GROUP_NAME;
-use super::reading::{PodSource, Reading};
-use super::steering::Slot;
+use super::reader::{JobReader, PodSetSource};
+use super::start_stop::InjectionSite;
 use super::{JobKind, Progress, SuspendMode, children};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, MissingClass, Priority};
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::pod::PodTemplate;
 
+/// The parts of a job that Berth uses, in the same form for every kind.
 #[derive(Clone, Debug)]
 pub struct JobDigest {
     pub kind: &'static JobKind,
+    /// The LocalQueue.
     pub queue: Option<String>,
+    /// The WorkloadPriorityClass.
     pub priority_class: Option<String>,
-    /// The PriorityClass that it names for all its pods.
-    own_priority_class: Option<Box<str>>,
+    /// The PriorityClass that the job names for all its pods. See [`JobKind::priority_class`].
+    job_priority_class: Option<Box<str>>,
     pub admission_gates: Option<String>,
     pub(super) time_limit: Option<i32>,
-    /// Its `activeDeadlineSeconds`. A group of pods has none, since its pods can be replaced.
+    /// Its `activeDeadlineSeconds`. A pod group has none, since its pods can be replaced.
     pub deadline: Option<u32>,
-    /// The name of its Workload, if someone else makes that.
+    /// The name of its Workload, if the user or another controller creates that.
     pub prebuilt_workload: Option<Name>,
-    /// Whether it is not queued, whatever its labels say.
+    /// Whether the job is never queued, whatever its labels say.
     pub is_exempt: bool,
     /// Whether it has a Workload of its own although another job owns it.
     pub is_queued_separately: bool,
-    /// For the Job with which KubeRay clears Redis after a cluster, whether it has KubeRay's label.
+    /// Set if this could be KubeRay's Redis cleanup Job. The value says whether it has KubeRay's label for that Job.
     pub redis_cleanup: Option<bool>,
     pub is_suspended: bool,
     /// Suspended by Berth, with its templates still to be restored.
     pub is_stopping: bool,
     pub(super) has_annotations: bool,
     pub(super) has_start_time: bool,
-    /// What must be added before the suspend flag can be.
-    pub(super) flag_scaffold: Box<[PatchOperation]>,
+    /// Patch operations that create the parent of the suspend field, if that is missing.
+    pub(super) suspend_setup: Box<[PatchOperation]>,
     pub(super) elastic: Option<Box<Elastic>>,
     pub progress: Progress,
     pub(super) pod_sets: Vec<JobPodSet>,
-    /// Why its pods cannot be read, if they cannot.
+    /// Why its pod sets cannot be read, if that is so.
     pub fault: Option<Problems>,
 }
 
+/// What is kept of a [`PodSetSource`], which describes the fields.
 #[derive(Clone, Debug)]
 pub(super) struct JobPodSet {
     pub(super) name: Name,
     pub(super) count: u32,
     pub(super) min_count: Option<u32>,
-    /// Whether a restart of the job would run its succeeded pods again.
     may_rerun: bool,
     starts_late: bool,
     pub(super) count_fields: Vec<&'static str>,
-    pub(super) slot: Slot,
+    pub(super) site: InjectionSite,
     pub(super) template: PodTemplate,
 }
 
 impl JobDigest {
     pub fn read(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Self {
-        let (sources, mut problems) = Reading::of(kind, job, &catalog.training_runtimes);
+        let (sources, mut problems) = JobReader::of(kind, job, &catalog.training_runtimes);
         let progress = (kind.progress)(job, &sources);
         let elastic = Elastic::read(kind, job, &sources, &catalog.settings).map(Box::new);
-        let pod_set = |PodSource {
+        let pod_set = |PodSetSource {
                            name,
                            template,
                            origin,
@@ -78,7 +81,7 @@ impl JobDigest {
                            may_rerun,
                            starts_after,
                            count_fields,
-                           slot,
+                           site,
                            ..
                        }| {
             let template = PodTemplate::read(&template, &field_path(&origin)).map_err(|found| problems.append(found));
@@ -89,20 +92,21 @@ impl JobDigest {
                 may_rerun,
                 starts_late: !starts_after.is_empty(),
                 count_fields,
-                slot,
+                site,
                 template: template.unwrap_or_default(),
             }
         };
         let given = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(str::to_owned);
-        let flag = if let SuspendMode::Field(flag) = kind.suspend_mode { Some(flag) } else { None };
-        let parent = flag.and_then(|flag| flag.rsplit_once('/')).map(|(parent, _)| parent);
+        let suspend_field =
+            if let SuspendMode::Field(suspend_field) = kind.suspend_mode { Some(suspend_field) } else { None };
+        let parent = suspend_field.and_then(|suspend_field| suspend_field.rsplit_once('/')).map(|(parent, _)| parent);
         let is_grouped =
             kind.suspend_mode == SuspendMode::SchedulingGate && annotation_or_label(job, GROUP_NAME).is_some();
         Self {
             kind,
             queue: given(label(job, keys::QUEUE)),
             priority_class: given(label(job, keys::PRIORITY_CLASS)),
-            own_priority_class: given(kind.priority_class.and_then(|field| at(job, field).as_str())).map(Into::into),
+            job_priority_class: given(kind.priority_class.and_then(|field| at(job, field).as_str())).map(Into::into),
             admission_gates: given(annotation(job, keys::ADMISSION_GATES)),
             time_limit: label(job, keys::TIME_LIMIT).and_then(parse_positive),
             deadline: kind
@@ -111,14 +115,18 @@ impl JobDigest {
                 .filter(|seconds| *seconds > 0 && !is_grouped),
             prebuilt_workload: given(annotation_or_label(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name))
                 .map(Into::into),
-            is_exempt: kind.stands_apart(job),
+            is_exempt: kind.is_never_queued(job),
             is_queued_separately: children::is_queued_separately(job, &catalog.settings),
             redis_cleanup: redis_cleanup(kind, job),
-            is_suspended: flag.map_or_else(|| kind.is_suspended(job), |flag| at(job, flag) == true),
-            is_stopping: flag.is_some() && annotation(job, keys::STOPPING).is_some(),
+            is_suspended: suspend_field
+                .map_or_else(|| kind.is_suspended(job), |suspend_field| at(job, suspend_field) == true),
+            is_stopping: suspend_field.is_some() && annotation(job, keys::STOPPING).is_some(),
             has_annotations: job["metadata"]["annotations"].is_object(),
             has_start_time: kind.start_time.is_some_and(|field| !at(job, field).is_null()),
-            flag_scaffold: parent.iter().flat_map(|parent| Reading::alone(job).scaffold(parent, json!({}))).collect(),
+            suspend_setup: parent
+                .iter()
+                .flat_map(|parent| JobReader::alone(job).ensure_object(parent, json!({})))
+                .collect(),
             elastic,
             progress,
             pod_sets: sources.into_iter().map(pod_set).collect(),
@@ -126,25 +134,39 @@ impl JobDigest {
         }
     }
 
-    pub fn pod_priority_class(&self) -> Option<&str> {
-        let of_pods = || self.pod_sets.iter().find_map(|pods| pods.template.priority_class.as_deref());
-        self.own_priority_class.as_deref().or_else(of_pods)
+    /// The priority of its Workload.
+    pub fn priority(&self, catalog: &Catalog) -> Result<Priority, MissingClass> {
+        catalog.priority(self.priority_class.as_deref(), self.pod_priority_class())
     }
 
-    /// Each of its pod sets that the Workload has too, with its place among its own.
+    /// How many Workloads the job has at present. A pod in a group shares its Workload with the other pods.
+    pub fn workload_count(&self) -> usize {
+        match self.kind.gates_its_pods() {
+            _ if self.progress.is_on_hold => 0,
+            true => self.progress.groups as usize,
+            false => 1,
+        }
+    }
+
+    pub fn pod_priority_class(&self) -> Option<&str> {
+        let of_pods = || self.pod_sets.iter().find_map(|pods| pods.template.priority_class.as_deref());
+        self.job_priority_class.as_deref().or_else(of_pods)
+    }
+
+    /// Pairs the job's pod sets with the Workload's by name. Each pair comes with its index in the job.
     pub(super) fn pairs<'a>(
         &'a self,
         workload: &'a SpecDigest,
     ) -> impl Iterator<Item = (usize, &'a JobPodSet, &'a PodSetDigest)> {
-        let pair = |(place, own): (usize, &'a JobPodSet)| {
-            Some((place, own, &workload.pod_sets[workload.pod_set_index(&own.name)?]))
+        let pair = |(index, of_job): (usize, &'a JobPodSet)| {
+            Some((index, of_job, &workload.pod_sets[workload.pod_set_index(&of_job.name)?]))
         };
         self.pod_sets.iter().enumerate().filter_map(pair)
     }
 
-    /// Whether the job's pods are those that the Workload asks quota for. An elastic job may have more or fewer.
+    /// Whether the Workload requests quota for exactly the job's pods. An elastic job may have more or fewer pods.
     pub fn matches(&self, workload: &SpecDigest, admission: Option<&Admission>) -> bool {
-        // A runtime that is edited does not change the pods that were made from it.
+        // Editing a TrainingRuntime does not change the pods that were already created from it.
         if self.kind.uses_runtimes && !self.is_suspended && admission.is_some() {
             return true;
         }
@@ -152,31 +174,31 @@ impl JobDigest {
             && !self.is_stopping
             && !self.has_injected_admission(workload)
             && self.prebuilt_workload.is_none();
-        let same = |(_, own, theirs): &(usize, &JobPodSet, &PodSetDigest)| {
+        let same = |(_, of_job, of_workload): &(usize, &JobPodSet, &PodSetDigest)| {
             let assignment =
-                admission.and_then(|given| given.pod_set_assignments.iter().find(|a| *a.name == *theirs.name));
+                admission.and_then(|given| given.pod_set_assignments.iter().find(|a| *a.name == *of_workload.name));
             let admitted = assignment.and_then(|assignment| u32::try_from(assignment.count?).ok());
-            let running_count = admitted.filter(|_| theirs.min_count.is_some()).unwrap_or(theirs.count);
+            let running_count = admitted.filter(|_| of_workload.min_count.is_some()).unwrap_or(of_workload.count);
             // Kueue leaves some overhead and claims out of its Workloads, and that is no reason to stop a job.
             let may_lack_extras = admission.is_some() || self.prebuilt_workload.is_some();
-            // A set may change all that does not bear on quota, and rolls its pods over under the same Workload.
-            let is_alike = match self.kind.suspend_mode {
+            // A pod parent may change anything that does not affect quota, and rolls its pods under the same Workload.
+            let has_same_pods = match self.kind.suspend_mode {
                 SuspendMode::GatePodGroups | SuspendMode::SchedulingGate => {
-                    own.template.asks_the_same_as(&theirs.template)
+                    of_job.template.asks_the_same_as(&of_workload.template)
                 }
                 _ => {
-                    own.template.containers == theirs.template.containers
-                        && own.template.resources.has_the_same_pod_level_as(&theirs.template.resources)
-                        && (may_lack_extras || own.template.has_the_same_extras_as(&theirs.template))
+                    of_job.template.containers == of_workload.template.containers
+                        && of_job.template.resources.has_the_same_pod_level_as(&of_workload.template.resources)
+                        && (may_lack_extras || of_job.template.has_the_same_extras_as(&of_workload.template))
                 }
             };
-            // No webhook sees a set's subresource `scale`, and that is no reason to stop its pods.
+            // No webhook sees the `scale` subresource of a pod parent, and scaling is no reason to stop its pods.
             let may_drift =
                 self.is_elastic() || (self.kind.suspend_mode == SuspendMode::GatePodGroups && admission.is_some());
-            (own.count == running_count || (self.is_suspended && own.count == theirs.count) || may_drift)
-                && (theirs.min_count.is_none() || own.min_count == theirs.min_count)
-                && is_alike
-                && (!is_untouched || own.template.constraints == theirs.template.constraints)
+            (of_job.count == running_count || (self.is_suspended && of_job.count == of_workload.count) || may_drift)
+                && (of_workload.min_count.is_none() || of_job.min_count == of_workload.min_count)
+                && has_same_pods
+                && (!is_untouched || of_job.template.constraints == of_workload.template.constraints)
         };
         self.fault.is_none()
             && self.time_limit == workload.time_limit
@@ -184,93 +206,102 @@ impl JobDigest {
             && self.pairs(workload).filter(same).count() == self.pod_sets.len()
     }
 
-    /// For the child of a queued job: whether each of its pod templates is covered by one of that job's Workload.
+    /// For the child of a queued job: whether each of its pod templates requests no more than some pod set of that
+    /// job's Workload.
     pub fn is_declared_by(&self, workload: &SpecDigest) -> bool {
-        self.pod_sets
-            .iter()
-            .all(|own| workload.pod_sets.iter().any(|theirs| own.template.asks_no_more_than(&theirs.template)))
+        self.pod_sets.iter().all(|of_job| {
+            workload.pod_sets.iter().any(|of_workload| of_job.template.asks_no_more_than(&of_workload.template))
+        })
     }
 
     /// For the child of a queued job: whether a pod template asks for more than the pod set that its label names.
     pub fn exceeds_its_pod_set(&self, workload: &SpecDigest) -> bool {
         self.pod_sets.iter().any(|pods| {
-            let place = pods.template.steering.labels.get(keys::POD_SET).and_then(|name| workload.pod_set_index(name));
-            place.is_some_and(|place| !pods.template.asks_no_more_than(&workload.pod_sets[place].template))
+            let index = pods.template.info.labels.get(keys::POD_SET).and_then(|name| workload.pod_set_index(name));
+            index.is_some_and(|index| !pods.template.asks_no_more_than(&workload.pod_sets[index].template))
         })
     }
 
-    /// Whether it is held, and names another queue than its Workload. A prebuilt Workload may have a queue of its own.
+    /// Whether the job is suspended and names another LocalQueue than its Workload does. A prebuilt Workload may have
+    /// its own queue.
     pub fn has_changed_queue(&self, workload: &SpecDigest) -> bool {
         self.is_suspended
             && self.prebuilt_workload.is_none()
             && self.queue.as_ref().is_some_and(|queue| *queue != workload.queue)
     }
 
-    /// Whether the job may now start with fewer pods, though its Workload does not say so.
+    /// Whether the job allows partial admission, but its Workload does not yet.
     pub fn has_new_minimum(&self, workload: &SpecDigest) -> bool {
-        self.pairs(workload).any(|(_, own, theirs)| own.min_count.is_some() && theirs.min_count.is_none())
+        self.pairs(workload)
+            .any(|(_, of_job, of_workload)| of_job.min_count.is_some() && of_workload.min_count.is_none())
     }
 
-    /// Whether the pods of that pod set are made only once those of another have succeeded.
+    /// Whether the pods of this pod set are created only after another pod set has succeeded.
     pub fn starts_late(&self, pod_set: &str) -> bool {
         self.pod_sets.iter().any(|pods| pods.starts_late && *pods.name == *pod_set)
     }
 
-    /// How many pods of that pod set have yet to succeed, of those that it runs at once.
+    /// The pod set's count, less its reclaimable pods.
     pub fn unfinished_pods(&self, pod_set: &str) -> Option<u32> {
         Some(self.needed(self.pod_sets.iter().position(|pods| *pods.name == *pod_set)?))
     }
 
-    /// Whether it still carries what an admission put there.
+    /// Whether the job's templates still have what an admission injected.
     pub fn has_injected_admission(&self, workload: &SpecDigest) -> bool {
-        self.has_filled_lists()
-            || self.pairs(workload).any(|(_, own, theirs)| {
-                let (own, theirs) = (&own.template.steering, &theirs.template.steering);
-                let differs = |own: Option<&String>, theirs| own.is_some() && own != theirs;
-                differs(own.labels.get(keys::POD_SET), theirs.labels.get(keys::POD_SET))
-                    || differs(own.annotations.get(keys::POD_WORKLOAD), theirs.annotations.get(keys::POD_WORKLOAD))
+        self.has_injected_lists()
+            || self.pairs(workload).any(|(_, of_job, of_workload)| {
+                let (of_job, of_workload) = (&of_job.template.info, &of_workload.template.info);
+                let differs = |of_job: Option<&String>, of_workload| of_job.is_some() && of_job != of_workload;
+                differs(of_job.labels.get(keys::POD_SET), of_workload.labels.get(keys::POD_SET))
+                    || differs(
+                        of_job.annotations.get(keys::POD_WORKLOAD),
+                        of_workload.annotations.get(keys::POD_WORKLOAD),
+                    )
             })
     }
 
-    /// Whether a template has what an admission adds to it.
+    /// Whether any template has the label or the annotation that an admission adds.
     pub fn was_admitted(&self) -> bool {
-        self.pod_sets
-            .iter()
-            .map(|pods| &pods.template.steering)
-            .any(|own| own.labels.contains_key(keys::POD_SET) || own.annotations.contains_key(keys::POD_WORKLOAD))
+        self.pod_sets.iter().map(|pods| &pods.template.info).any(|of_job| {
+            of_job.labels.contains_key(keys::POD_SET) || of_job.annotations.contains_key(keys::POD_WORKLOAD)
+        })
     }
 
-    pub(super) fn has_filled_lists(&self) -> bool {
-        self.pod_sets.iter().any(|pods| !pods.slot.clearing().is_empty())
+    pub(super) fn has_injected_lists(&self) -> bool {
+        self.pod_sets.iter().any(|pods| !pods.site.clear_patch().is_empty())
     }
 
-    /// How many pods of a set still need quota.
-    pub(super) fn needed(&self, place: usize) -> u32 {
-        self.pod_sets[place].count.saturating_sub(self.progress.reclaimable.get(place).copied().unwrap_or(0))
+    /// How many pods of the pod set at this index still need quota.
+    pub(super) fn needed(&self, index: usize) -> u32 {
+        self.pod_sets[index].count.saturating_sub(self.progress.reclaimable.get(index).copied().unwrap_or(0))
     }
 
-    /// The pods that a running set has fewer than its Workload.
+    /// For a pod parent that was scaled down while running: the pods that its Workload has in excess, as reclaimable
+    /// pods.
     pub fn surplus_pods(&self, workload: &SpecDigest) -> Vec<ReclaimablePod> {
-        let shrunk = self.pairs(workload).filter(|(_, own, theirs)| (1..theirs.count).contains(&own.count));
-        shrunk.map(|(_, own, theirs)| theirs.reclaimable(theirs.count - own.count)).collect()
+        let shrunk =
+            self.pairs(workload).filter(|(_, of_job, of_workload)| (1..of_workload.count).contains(&of_job.count));
+        shrunk.map(|(_, of_job, of_workload)| of_workload.reclaimable(of_workload.count - of_job.count)).collect()
     }
 
-    /// Whether it needs pods again whose quota the Workload has given back as `done`.
-    pub fn needs_reclaimed_pods(&self, workload: &SpecDigest, done: &[ReclaimablePod]) -> bool {
-        let is_short = |(place, _, theirs): (usize, _, &PodSetDigest)| {
+    /// Whether the job needs pods again that its Workload has already released as `reclaimable`.
+    pub fn needs_reclaimed_pods(&self, workload: &SpecDigest, reclaimable: &[ReclaimablePod]) -> bool {
+        let is_short = |(index, _, of_workload): (usize, _, &PodSetDigest)| {
             self.progress
                 .reclaimable
-                .get(place)
-                .is_some_and(|succeeded| *succeeded < theirs.count - theirs.unfinished(done))
+                .get(index)
+                .is_some_and(|succeeded| *succeeded < of_workload.count - of_workload.unfinished(reclaimable))
         };
-        self.kind.recreates_succeeded_jobs && self.pairs(workload).any(is_short)
+        self.kind.runs_as_job_set && self.pairs(workload).any(is_short)
     }
 
-    /// The pods whose quota the job does not need any more, and will not need again.
+    /// The pods whose quota the job no longer needs, and will not need again.
     pub fn reclaimable_pods(&self, workload: &SpecDigest) -> Vec<ReclaimablePod> {
-        // A job that was admitted in part counts from its admitted size, its Workload from the full one.
-        let counts = self.pairs(workload).filter(|(place, own, _)| !own.may_rerun && self.needed(*place) < own.count);
-        let counts = counts.map(|(place, _, theirs)| (theirs, theirs.count.saturating_sub(self.needed(place))));
-        counts.filter(|(_, count)| *count > 0).map(|(theirs, count)| theirs.reclaimable(count)).collect()
+        // After a partial admission, the job has the admitted count, while its Workload has the full count.
+        let counts =
+            self.pairs(workload).filter(|(index, of_job, _)| !of_job.may_rerun && self.needed(*index) < of_job.count);
+        let counts =
+            counts.map(|(index, _, of_workload)| (of_workload, of_workload.count.saturating_sub(self.needed(index))));
+        counts.filter(|(_, count)| *count > 0).map(|(of_workload, count)| of_workload.reclaimable(count)).collect()
     }
 }

@@ -1,6 +1,7 @@
-//! The edits of a queued job's pod that would take it past its quota.
+//! Validates edits to the pods of a queued job, so that they stay within their quota.
 //!
-//! Refusing an edit loses no work. Where one gets past the webhooks, the controller charges or stops the pod instead.
+//! Refusing an edit loses no work. If an edit gets past the webhooks, the controller charges for the pod or stops it
+//! instead.
 
 use berth_api::json::{annotation, annotation_path, has_gate, label, label_path, put_gate, text};
 use berth_api::keys;
@@ -12,7 +13,7 @@ use crate::catalog::Catalog;
 use crate::digest::SpecDigest;
 use crate::pod::{PodTemplate, charged};
 
-/// The name that its Workload goes by: for an elastic job, that of the first.
+/// The name of the pod's Workload. For an elastic job, this is the name of the first slice.
 pub fn workload_of_pod(pod: &Value) -> Option<&str> {
     label(pod, keys::POD_SET)?;
     annotation(pod, keys::FIRST_SLICE).or_else(|| annotation(pod, keys::POD_WORKLOAD))
@@ -22,15 +23,16 @@ pub fn waits_for_admission(pod: &Value) -> bool {
     has_gate(pod, keys::ADMISSION_GATE)
 }
 
-/// Has a new pod wait until there is quota for it. A pod that names its node cannot have a gate, and the one that
-/// clears Redis must not wait.
+/// Gates a new pod until there is quota for it. Two pods are left alone: a pod with a `nodeName` cannot have a gate,
+/// and KubeRay's Redis cleanup pod must not wait.
 pub fn gate_surplus_pod(pod: &mut Value) {
     if text(&pod["spec"]["nodeName"]).is_none() && !waits_for_admission(pod) && !has_redis_cleanup_label(pod) {
         put_gate(pod, "", keys::ELASTIC);
     }
 }
 
-/// Refuses to lift Berth's gates, and to change what ties an admitted pod to its queue.
+/// Refuses the removal of Berth's scheduling gates, and changes to the labels and annotations that tie an admitted pod
+/// to its queue.
 pub fn check_pod_edit(pod: &Value, old: &Value) -> Problems {
     let mut problems = Problems::default();
     for gate in [keys::ADMISSION_GATE, keys::ELASTIC] {
@@ -66,8 +68,8 @@ pub fn check_pod_resize(
         charged(template.resources.requests(&[], None).unwrap_or_default(), &catalog.settings.resources)
     };
     let admitted = workload.and_then(|spec| {
-        let place = spec.pod_set_index(label(old, keys::POD_SET)?)?;
-        Some(catalog.pod_sets(namespace, spec, &[]).ok()?.get(place)?.requests.clone())
+        let index = spec.pod_set_index(label(old, keys::POD_SET)?)?;
+        Some(catalog.pod_sets(namespace, spec, &[]).ok()?.get(index)?.requests.clone())
     });
     let (allowed, mut problems) = ([charge(old), admitted.unwrap_or_default()].concat(), Problems::default());
     for (resource, amount) in charge(pod) {

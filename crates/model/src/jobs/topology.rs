@@ -1,4 +1,4 @@
-//! The annotations with which a pod template asks to be placed by topology.
+//! Reads and validates the annotations with which a pod template requests topology-aware scheduling.
 
 use berth_api::json::{annotation, field_path, parse_bool, parse_positive};
 use berth_api::names;
@@ -6,7 +6,7 @@ use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{PodSetTopologyRequest, PodsetSliceRequiredTopologyConstraint as Layer};
 use serde_json::Value;
 
-use super::reading::PodSource;
+use super::reader::PodSetSource;
 
 pub(super) const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
 pub(super) const PREFERRED: &str = "kueue.x-k8s.io/podset-preferred-topology";
@@ -17,15 +17,15 @@ const LAYERS: &str = "kueue.x-k8s.io/podset-slice-required-topology-constraints"
 pub(super) const GROUP: &str = "kueue.x-k8s.io/podset-group-name";
 const MAX_LAYERS: usize = 3;
 
-struct Reader<'a> {
+struct AnnotationReader<'a> {
     template: &'a Value,
     origin: &'a str,
     problems: &'a mut Problems,
 }
 
-/// What is wrong with the annotations goes to `problems`.
-pub(super) fn request(pods: &PodSource, problems: &mut Problems) -> Option<PodSetTopologyRequest> {
-    let mut reader = Reader { template: &pods.template, origin: &pods.origin, problems };
+/// The pod set's `topologyRequest`. Invalid annotations are reported to `problems`.
+pub(super) fn request(pods: &PodSetSource, problems: &mut Problems) -> Option<PodSetTopologyRequest> {
+    let mut reader = AnnotationReader { template: &pods.template, origin: &pods.origin, problems };
     reader.check_combination();
     let request = PodSetTopologyRequest {
         required: reader.level(REQUIRED),
@@ -46,9 +46,9 @@ pub(super) fn request(pods: &PodSource, problems: &mut Problems) -> Option<PodSe
     (request != PodSetTopologyRequest::default()).then_some(request)
 }
 
-/// Pod sets that are placed together are a leader and its workers, and ask for the same.
-pub(super) fn check_groups(sources: &[PodSource], problems: &mut Problems) {
-    let group_of = |pods: &'_ PodSource| annotation(&pods.template, GROUP).map(str::to_owned);
+/// A pod set group must consist of a leader and its workers, and both must request the same topology level.
+pub(super) fn check_groups(sources: &[PodSetSource], problems: &mut Problems) {
+    let group_of = |pods: &'_ PodSetSource| annotation(&pods.template, GROUP).map(str::to_owned);
     for (pods, group) in sources.iter().filter_map(|pods| Some((pods, group_of(pods)?))) {
         let members: Vec<_> = sources.iter().filter(|other| group_of(other).as_ref() == Some(&group)).collect();
         let differ =
@@ -66,7 +66,7 @@ pub(super) fn check_groups(sources: &[PodSource], problems: &mut Problems) {
     }
 }
 
-impl Reader<'_> {
+impl AnnotationReader<'_> {
     fn path(&self, key: &str) -> FieldPath {
         field_path(self.origin).field("metadata.annotations").at(key)
     }

@@ -1,4 +1,4 @@
-//! What happens to a job on its way into the cluster.
+//! The mutating and the validating webhook's rules for jobs.
 
 use berth_api::config::Settings;
 use berth_api::json::{
@@ -11,40 +11,21 @@ use berth_api::{keys, names};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reading::Reading;
+use super::reader::JobReader;
 use super::{Elasticity, JobKind, SuspendMode, elastic, queue, topology};
-
-/// What a job's namespace means for it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct NamespacePolicy {
-    /// Whether `managedJobsNamespaceSelector` matches it. Elsewhere, no job is queued.
-    pub is_managed: bool,
-    pub has_default_queue: bool,
-}
+use crate::catalog::NamespacePolicy;
 
 impl NamespacePolicy {
-    pub fn new(labels: &berth_engine::Labels, has_default_queue: bool, settings: &Settings) -> Self {
-        Self {
-            is_managed: berth_api::selector::matches(&settings.managed_jobs_namespace_selector, labels),
-            has_default_queue,
-        }
-    }
-
-    /// Whether a job is held until it is admitted.
-    pub fn queues(self, has_queue_label: bool, settings: &Settings) -> bool {
-        self.is_managed && (has_queue_label || settings.manage_jobs_without_queue_name)
-    }
-
-    /// Whether it matters to [`default_job`] if the new object has an ancestor that is queued.
+    /// Whether [`default_job`] needs to know if this new object has a queued ancestor.
     pub fn depends_on_ancestors(self, job: &Value, settings: &Settings) -> bool {
         self.queues(queue(job).is_some() || self.has_default_queue, settings) && !is_gated_by_parent(job)
     }
 }
 
-/// What a kind's own rules are given.
-pub(super) struct Change<'a> {
+/// The creation or update of a job, as it is given to [`JobKind::validate`].
+pub(super) struct JobChange<'a> {
     pub(super) job: &'a Value,
-    /// On an update.
+    /// None on creation.
     pub(super) old: Option<&'a Value>,
     pub(super) is_queued: bool,
     pub(super) is_elastic: bool,
@@ -54,18 +35,19 @@ pub(super) fn is_gated_by_parent(job: &Value) -> bool {
     job["kind"] == "Pod" && annotation(job, keys::SUSPENDING_PARENT).is_some()
 }
 
-/// Gives a new job the default queue if it has none, and holds it if it is queued. Only sets are changed on an update,
-/// and only if they ask for it.
+/// Gives a new job the default queue if it names none, and suspends or gates the job if it is queued. On an update,
+/// only pod parents are changed, and only if they name a queue or were queued before.
 pub fn default_job(
     kind: &JobKind,
     (job, old): (&mut Value, Option<&Value>),
     (namespace_policy, has_queued_ancestor): (NamespacePolicy, bool),
     settings: &Settings,
 ) {
-    let is_set = kind.gates_its_pods();
-    let is_due = old.is_none_or(|old| is_set && (queue(job).is_some() || kind.is_marked(old)));
-    let is_spared = kind.leaves_running_jobs_alone(settings) && old.is_some_and(|old| would_restart(kind, job, old));
-    if !is_due || is_spared || !namespace_policy.is_managed || (kind.is_exempt)(job) {
+    let is_pod_parent = kind.gates_its_pods();
+    let applies = old.is_none_or(|old| is_pod_parent && (queue(job).is_some() || kind.is_marked(old)));
+    let is_left_alone =
+        kind.leaves_running_jobs_alone(settings) && old.is_some_and(|old| would_restart(kind, job, old));
+    if !applies || is_left_alone || !namespace_policy.is_managed || kind.is_exempt(job) {
         return;
     }
     let rules = settings.rules();
@@ -73,7 +55,7 @@ pub fn default_job(
         return (kind.prepare)(job, rules);
     }
     if !has_queued_ancestor && kind.is_enabled(settings) {
-        // The children of a job that was let through are let through too, but for pods.
+        // The children of a job that is not queued do not get the default queue either, except for pods.
         let is_child =
             kind.suspend_mode != SuspendMode::SchedulingGate && has_owner_of_queued_kind(kind, job, settings);
         let has_default_queue = namespace_policy.has_default_queue && kind.is_queued_without_label(settings);
@@ -93,21 +75,22 @@ pub fn default_job(
     elastic::gate_templates(kind, job, rules);
 }
 
-/// Whether queueing a set from before would replace running pods that the update leaves alone.
-fn would_restart(kind: &JobKind, set: &Value, old: &Value) -> bool {
-    let templates = |own| Vec::from_iter((kind.pod_sets)(&mut Reading::alone(own)).into_iter().map(|own| own.template));
-    !kind.is_marked(old) && !kind.is_suspended(old) && templates(set) == templates(old)
+/// Whether starting to queue an existing pod parent would replace running pods that the update itself leaves alone.
+fn would_restart(kind: &JobKind, parent: &Value, old: &Value) -> bool {
+    let templates =
+        |job| Vec::from_iter((kind.pod_sets)(&mut JobReader::alone(job)).into_iter().map(|pods| pods.template));
+    !kind.is_marked(old) && !kind.is_suspended(old) && templates(parent) == templates(old)
 }
 
 fn has_owner_of_queued_kind(child: &JobKind, job: &Value, settings: &Settings) -> bool {
     controller_of(job).is_some_and(|owner| {
         let [api_version, kind] = ["apiVersion", "kind"].map(|field| owner[field].as_str().unwrap_or_default());
-        JobKind::of(api_version, kind).is_some_and(|kind| kind.is_enabled(settings) && (kind.creates)(child.kind))
+        JobKind::of(api_version, kind).is_some_and(|kind| kind.is_enabled(settings) && kind.creates(child))
             || settings.integrations.is_external(api_version, kind)
     })
 }
 
-/// On an update, a problem that the job had already is not reported, so that it can still be mended or deleted.
+/// On an update, a problem that the job already had is not reported, so that the job can still be fixed or deleted.
 pub fn validate_job(
     kind: &JobKind,
     job: &Value,
@@ -115,23 +98,24 @@ pub fn validate_job(
     namespace_policy: NamespacePolicy,
     settings: &Settings,
 ) -> Problems {
-    if (kind.is_exempt)(job) && kind.suspend_mode == SuspendMode::GatePodGroups {
+    if kind.is_exempt(job) && kind.suspend_mode == SuspendMode::GatePodGroups {
         return Problems::default();
     }
-    let mut problems = standing_problems(kind, (job, old), namespace_policy, settings);
+    let mut problems = validate_version(kind, (job, old), namespace_policy, settings);
     let Some(old) = old else { return problems };
     if !problems.is_empty() {
-        let inherited = standing_problems(kind, (old, None), namespace_policy, settings);
+        let inherited = validate_version(kind, (old, None), namespace_policy, settings);
         problems.retain(|problem| !inherited.iter().any(|known| known == problem));
     }
-    let is_set = kind.gates_its_pods();
+    let is_pod_parent = kind.gates_its_pods();
     let (runs, ran) = (!kind.is_suspended(job), !kind.is_suspended(old));
-    let mut fixed = |path, now: Option<&str>, before: Option<&str>, applies: bool, why: &str| {
+    let mut immutable = |path, now: Option<&str>, before: Option<&str>, applies: bool, why: &str| {
         if applies && now.unwrap_or_default() != before.unwrap_or_default() {
             problems.invalid(path, &now.unwrap_or_default(), why);
         }
     };
-    let mut fixed_label = |key, applies, why| fixed(label_path(key), label(job, key), label(old, key), applies, why);
+    let mut immutable_label =
+        |key, applies, why| immutable(label_path(key), label(job, key), label(old, key), applies, why);
     let while_running = match kind.suspend_mode {
         SuspendMode::Field(_) => "cannot change while the job runs; suspend it first",
         SuspendMode::SchedulingGate => "cannot change once the pod has started; make a new pod",
@@ -141,25 +125,33 @@ pub fn validate_job(
     };
     let lacks = |job, key| label(job, key).is_none_or(str::is_empty);
     let has_fallback = namespace_policy.has_default_queue && lacks(job, keys::QUEUE);
-    fixed_label(keys::QUEUE, runs, while_running);
-    fixed_label(keys::QUEUE, has_fallback, "cannot be removed in a namespace with a default queue; name another queue");
-    fixed_label(
+    immutable_label(keys::QUEUE, runs, while_running);
+    immutable_label(
         keys::QUEUE,
-        is_set && !has_fallback && lacks(job, keys::QUEUE),
+        has_fallback,
+        "cannot be removed in a namespace with a default queue; name another queue",
+    );
+    immutable_label(
+        keys::QUEUE,
+        is_pod_parent && !has_fallback && lacks(job, keys::QUEUE),
         "cannot be removed; name another queue",
     );
-    fixed_label(keys::TIME_LIMIT, runs || ran, while_running);
-    fixed_label(keys::PRIORITY_CLASS, runs && lacks(old, keys::PRIORITY_CLASS), "cannot be added while the job runs");
-    fixed_label(keys::PRIORITY_CLASS, lacks(job, keys::PRIORITY_CLASS), "cannot be removed; name another class");
+    immutable_label(keys::TIME_LIMIT, runs || ran, while_running);
+    immutable_label(
+        keys::PRIORITY_CLASS,
+        runs && lacks(old, keys::PRIORITY_CLASS),
+        "cannot be added while the job runs",
+    );
+    immutable_label(keys::PRIORITY_CLASS, lacks(job, keys::PRIORITY_CLASS), "cannot be removed; name another class");
     let [prebuilt, old_prebuilt] =
         [job, old].map(|job| annotation_or_label(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name));
-    fixed(label_path(keys::PREBUILT_WORKLOAD), prebuilt, old_prebuilt, runs, while_running);
-    let [elastic, old_elastic] = [job, old].map(|job| elastic::is_asked_for(job, settings.rules()).then_some("true"));
-    fixed(annotation_path(keys::ELASTIC), elastic, old_elastic, true, "can only be set when the job is created");
+    immutable(label_path(keys::PREBUILT_WORKLOAD), prebuilt, old_prebuilt, runs, while_running);
+    let [elastic, old_elastic] = [job, old].map(|job| elastic::is_requested(job, settings.rules()).then_some("true"));
+    immutable(annotation_path(keys::ELASTIC), elastic, old_elastic, true, "can only be set when the job is created");
     problems
 }
 
-fn standing_problems(
+fn validate_version(
     kind: &JobKind,
     (job, old): (&Value, Option<&Value>),
     namespace_policy: NamespacePolicy,
@@ -183,7 +175,7 @@ fn standing_problems(
         let metadata = |job: &Value| ObjectMeta::deserialize(&job["metadata"]).unwrap_or_default();
         problems.append(validate_admission_gates(&metadata(job), old.map(metadata).as_ref()));
     }
-    let is_elastic = elastic::is_asked_for(job, rules);
+    let is_elastic = elastic::is_requested(job, rules);
     if is_elastic && matches!(kind.elasticity, Elasticity::None) {
         let why = format_args!("is not for a {}: only Jobs and the Ray kinds can be elastic; remove it", kind.kind);
         problems.invalid(annotation_path(keys::ELASTIC), "true", why);
@@ -192,16 +184,16 @@ fn standing_problems(
     if rules.topology_aware_scheduling {
         check_topology(kind, job, is_elastic, &mut problems);
     }
-    (kind.validate)(&Change { job, old, is_queued, is_elastic }, &mut problems);
+    (kind.validate)(&JobChange { job, old, is_queued, is_elastic }, &mut problems);
     problems
 }
 
 fn check_topology(kind: &JobKind, job: &Value, is_elastic: bool, problems: &mut Problems) {
-    let mut sources = (kind.pod_sets)(&mut Reading::alone(job));
-    // More are refused for their number.
+    let mut sources = (kind.pod_sets)(&mut JobReader::alone(job));
+    // A job with more pod sets is refused for their number anyway.
     sources.truncate(MAX_POD_SETS);
     if kind.suspend_mode == SuspendMode::SchedulingGate {
-        // A pod does not know how many are like it.
+        // A single pod does not say how many pods its pod set has.
         sources.iter_mut().for_each(|source| source.count = u32::MAX);
     } else if sources.len() > 1 {
         topology::check_groups(&sources, problems);

@@ -13,6 +13,7 @@
 //! The Workload's condition and Event, the metrics, `berth why`, `queue`, `plan` and the simulator need no change.
 //! Leave numbers that change while a Workload is pending out of a message, since each change costs a write.
 
+mod devices;
 mod inactive;
 
 use std::fmt::{self, Display};
@@ -20,15 +21,15 @@ use std::fmt::{self, Display};
 use berth_engine::{Name, NodeMismatch, Obstacle, Reason, Shortage, SpentBudget};
 use serde::{Deserialize, Serialize};
 
+pub use self::devices::DeviceError;
 pub use self::inactive::InactiveReason;
 use berth_api::problem::Problems;
 
 use crate::accounting::date_of;
 use crate::amounts::quantity;
 
-use crate::catalog::DeviceError;
 use crate::resource_quota::{QuotaViolation, ViolationKind};
-use crate::unavailable_nodes::{self, UnavailablePool};
+use crate::unavailable_nodes::{self, UnavailablePool, UnavailablePools};
 
 pub const PROVISIONAL: &str = "Until a node could hold its pods, it gets only quota that no other job can use";
 
@@ -260,32 +261,6 @@ impl Display for PendingReason {
     }
 }
 
-impl Display for DeviceError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const MAPPINGS: &str = "the Configuration's resources.deviceClassMappings";
-        match self {
-            Self::GateOff => write!(f, "it has resourceClaims, and the feature gate KueueDRAIntegration is off"),
-            Self::NoMappings => {
-                write!(f, "it has resourceClaims; an administrator must add their DeviceClass to {MAPPINGS}")
-            }
-            Self::SharedClaim(name) => {
-                write!(f, "ResourceClaim {name} may be shared with other jobs; name a ResourceClaimTemplate instead")
-            }
-            Self::NoTemplate(name) => write!(f, "there is no ResourceClaimTemplate {name}; create it, or name another"),
-            Self::Template(name, field) => write!(
-                f,
-                "ResourceClaimTemplate {name} has {field}, which is not supported yet; ask for an exact count of one class"
-            ),
-            Self::UnmappedClass(name) => {
-                write!(f, "DeviceClass {name} has no quota; an administrator must add it to {MAPPINGS}")
-            }
-            Self::PartitionedClass(name) => {
-                write!(f, "DeviceClass {name} is mapped with sources, and partitioned devices are not supported yet")
-            }
-        }
-    }
-}
-
 /// Whether any flavor is blocked by quota that is in use, as opposed to only by its nodes.
 fn lacks_quota(flavors: &[(Name, Obstacle)]) -> bool {
     flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_)))
@@ -419,5 +394,22 @@ pub fn write_obstacle(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obsta
             write!(f, "asks for the level {level}, which the Topology of flavor {flavor} lacks")
         }
         Obstacle::OnlyTopology => write!(f, "has no topology annotation, which flavor {flavor} needs in this queue"),
+    }
+}
+
+impl UnavailablePools {
+    /// The reason of a Workload in a pending queue. It blames unavailable nodes only if the Workload has no other
+    /// flavor to wait for.
+    pub fn wait(&self, queue: Name, reason: Reason) -> PendingReason {
+        let Reason::NoFlavor { flavors, .. } = &reason else { return PendingReason::InQueue { queue, reason } };
+        let pools = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).map(|(flavor, obstacle)| {
+            self.get(flavor)
+                .filter(|pool| pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)))
+                .cloned()
+        });
+        match pools.collect::<Option<Vec<_>>>() {
+            Some(pools) if !pools.is_empty() => PendingReason::NodesUnavailable { queue, pools },
+            _ => PendingReason::InQueue { queue, reason },
+        }
     }
 }

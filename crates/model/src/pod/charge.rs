@@ -1,16 +1,18 @@
-//! What quota goes by in a pod that exists: its requests, its claims, and the queues that its labels name.
+//! The parts of an existing pod that decide what it is charged: its requests, its claims, and the queues that its
+//! labels name.
 
 use berth_api::config::ResourceSettings;
 use berth_engine::{Amount, Name};
 
 use super::{Amounts, Claim, charged, exceeds};
 
-/// Many pods are alike in this, so callers may share one copy among them.
+/// Many pods have equal values, so callers may share one copy among them.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct PodCharge {
     pub(crate) requests: Amounts,
     pub(crate) claims: Box<[Claim]>,
-    /// From the labels that an admission adds. A user can write them too, so they must be checked.
+    /// The two queues come from the labels that an admission adds. A user can write those labels too, so they must be
+    /// checked.
     pub local_queue: Option<Name>,
     pub cluster_queue: Option<Name>,
 }

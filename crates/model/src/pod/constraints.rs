@@ -1,4 +1,4 @@
-//! Selectors, affinities and tolerations in the engine's terms.
+//! Converts node selectors, node affinities and tolerations to the engine's types.
 
 use std::sync::Arc;
 
@@ -7,10 +7,10 @@ use k8s_openapi::api::core::v1 as core;
 
 use super::PodSetInfo;
 
-/// Kubernetes lets an expression that it cannot read match nothing.
+/// In Kubernetes, an invalid expression matches nothing.
 const NOTHING: Operator = Operator::In(Vec::new());
 
-pub(super) fn of(steering: &PodSetInfo, required: Option<core::NodeSelector>, node: Option<&str>) -> NodeConstraints {
+pub(super) fn of(info: &PodSetInfo, required: Option<core::NodeSelector>, node: Option<&str>) -> NodeConstraints {
     let label = |(key, value): (&String, &String)| Requirement {
         key: key.clone(),
         operator: Operator::In(vec![value.clone()]),
@@ -22,14 +22,14 @@ pub(super) fn of(steering: &PodSetInfo, required: Option<core::NodeSelector>, no
     };
     let named = node.filter(|name| !name.is_empty()).map(|name| label((&NODE_NAME.to_owned(), &name.to_owned())));
     NodeConstraints {
-        selector: steering.node_selector.iter().map(label).chain(named).collect(),
+        selector: info.node_selector.iter().map(label).chain(named).collect(),
         affinity: required.into_iter().flat_map(|required| required.node_selector_terms).map(term).collect(),
-        tolerations: steering.tolerations.iter().map(toleration).collect(),
+        tolerations: info.tolerations.iter().map(toleration).collect(),
         flavors: Vec::new(),
     }
 }
 
-/// Adds a selector and tolerations.
+/// Adds the node selector and the tolerations of `more`.
 pub(crate) fn narrow(constraints: &mut Arc<NodeConstraints>, more: &PodSetInfo) {
     let more = of(more, None, None);
     if more != NodeConstraints::default() {

@@ -10,7 +10,7 @@ use super::Amounts;
 use super::requests::{PodResources, Requirements, fill};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Bounds {
+pub(crate) struct LimitRangeDigest {
     pub(super) name: String,
     containers: Vec<Item>,
     pods: Vec<Item>,
@@ -24,7 +24,7 @@ struct Item {
     defaults: Requirements,
 }
 
-impl Bounds {
+impl LimitRangeDigest {
     /// What cannot be read is left out, and named in `problems`.
     pub(crate) fn read(range: &LimitRange, problems: &mut Problems) -> Self {
         let mut bounds = Self { name: range.metadata.name.clone().unwrap_or_default(), ..Self::default() };
@@ -41,7 +41,7 @@ impl Bounds {
 
     pub(super) fn supply_defaults(&self, pod: &mut PodResources) {
         for container in &mut pod.containers {
-            // Within one LimitRange, the last word counts.
+            // Within one LimitRange, the last item that has a default wins.
             for item in self.containers.iter().rev() {
                 fill(&mut container.needs.limits, &item.defaults.limits);
                 fill(&mut container.needs.requests, &item.defaults.requests);
@@ -59,16 +59,18 @@ impl Bounds {
 
     pub(super) fn violations(&self, pod: &PodResources) -> Vec<String> {
         let mut found = Vec::new();
-        let mut note = |who: &str, item: &Item, needs| {
+        let mut check = |subject: &str, item: &Item, needs| {
             found.extend(
-                item.violations(needs).iter().map(|violation| format!("{who} {violation} in LimitRange {}", self.name)),
+                item.violations(needs)
+                    .iter()
+                    .map(|violation| format!("{subject} {violation} in LimitRange {}", self.name)),
             );
         };
         for item in &self.containers {
-            pod.containers.iter().for_each(|c| note(&format!("container {}", c.name), item, c.needs.clone()));
+            pod.containers.iter().for_each(|c| check(&format!("container {}", c.name), item, c.needs.clone()));
         }
         for item in &self.pods {
-            note(
+            check(
                 "the pod",
                 item,
                 Requirements { requests: pod.total(|n| &n.requests), limits: pod.total(|n| &n.limits) },
@@ -93,7 +95,7 @@ impl Item {
             limits: read("default", &item.default),
             requests: read("defaultRequest", &item.default_request),
         };
-        // The API server completes a LimitRange like this; one from a file has not been there.
+        // The API server fills in these defaults. A LimitRange that was read from a file still lacks them.
         fill(&mut defaults.limits, &max);
         fill(&mut defaults.requests, defaults.limits.iter().chain(&min));
         Self { min, max, max_ratio: read("maxLimitRequestRatio", &item.max_limit_request_ratio), defaults }

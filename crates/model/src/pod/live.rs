@@ -1,4 +1,4 @@
-//! What Berth needs to know of a pod that exists.
+//! Reads an existing Pod, as opposed to a template.
 
 use std::sync::Arc;
 
@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::company::PodConstraints;
+use super::scheduling::PodConstraints;
 use super::{Claim, PodCharge, PodResources, PodTemplate, amounts, counted};
 
-/// The parts of a Pod that matter. The rest, which is most of it, is skipped unread.
+/// The fields of a Pod that Berth uses. The rest, which is most of the Pod, is skipped while parsing.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct PartialPod {
@@ -55,7 +55,7 @@ struct Spec {
     overhead: Value,
     affinity: Value,
     resource_claims: Value,
-    /// These matter only until it is bound.
+    /// The fields from here on matter only until the pod is bound, so they are parsed on demand.
     node_selector: Option<Box<RawValue>>,
     tolerations: Option<Box<RawValue>>,
     scheduling_gates: Option<Box<RawValue>>,
@@ -88,6 +88,7 @@ struct ContainerStatus {
     resources: Value,
 }
 
+/// A pod that takes up room on a node, or soon will.
 pub struct PodDigest {
     pub footprint: Arc<Footprint>,
     pub node: Option<Name>,
@@ -95,20 +96,22 @@ pub struct PodDigest {
     pub stops_by: Option<Timestamp>,
     /// Whether it is being deleted with no grace period left, so that only a finalizer keeps it.
     pub is_past_grace: bool,
-    /// The names of its Workload, or of the first of an elastic job, and of its pod set.
+    /// The name of its Workload and of its pod set. For an elastic job, the Workload is the first slice.
     pub member_of: Option<(Name, Name)>,
     /// None once it has a node.
     pub unbound: Option<Box<UnboundPod>>,
 }
 
+/// What is needed to find a node for a pod, and to remove its scheduling gates.
 #[derive(Default)]
 pub struct UnboundPod {
-    /// The place of the topology gate among its scheduling gates.
+    /// The index of the topology gate among its scheduling gates.
     pub gate: Option<usize>,
-    /// The same for the gate of an elastic job.
+    /// The index of the elastic job's gate.
     pub elastic_gate: Option<usize>,
     pub selector: Labels,
     pub constraints: Arc<NodeConstraints>,
+    /// Whether Berth models all its scheduling constraints.
     pub is_modelled: bool,
     pub volume_claims: Vec<String>,
     pub labels: Labels,
@@ -117,7 +120,7 @@ pub struct UnboundPod {
 }
 
 impl PartialPod {
-    /// None for a pod that has finished.
+    /// None for a pod that has finished, or that still waits for admission.
     pub fn digest(self) -> Option<PodDigest> {
         self.digest_with_charge().map(|(digest, _)| digest)
     }
@@ -133,17 +136,18 @@ impl PartialPod {
         if matches!(status.phase.as_str(), "Succeeded" | "Failed") {
             return None;
         }
-        // A copy of a pod that ran has its labels, but is no member until it is admitted itself.
+        // A copy of an admitted pod has that pod's labels, but does not belong to the Workload until it is admitted
+        // itself.
         if spec.scheduling_gates.as_ref().is_some_and(|gates| gates.get().contains(keys::ADMISSION_GATE)) {
             return None;
         }
-        // The API server has checked the pod.
+        // Problems are ignored, since the API server has validated the pod.
         let (spec, path, ignored) = (spec.into_value(node.is_none()), FieldPath::default(), &mut Problems::default());
         let mut resources = PodResources::read(&spec, &path, ignored);
-        for ContainerStatus { name, resources: held } in
+        for ContainerStatus { name, resources: actual } in
             status.container_statuses.iter().chain(&status.init_container_statuses)
         {
-            resources.raise(name, amounts(held, "requests", &path, ignored));
+            resources.raise(name, amounts(actual, "requests", &path, ignored));
         }
         let label = |key: &str| labels.get(key).map(|name| name.as_str().into());
         let charge = PodCharge {
@@ -160,13 +164,13 @@ impl PartialPod {
             company.wishes(&namespace, &labels),
         );
         let unbound = node.is_none().then(|| {
-            let PodTemplate { steering, constraints, .. } =
+            let PodTemplate { info, constraints, .. } =
                 PodTemplate::read(&serde_json::json!({"spec": spec}), &path).unwrap_or_default();
-            let place_of = |name| steering.scheduling_gates.iter().position(|gate| gate.name == name);
+            let index_of = |name| info.scheduling_gates.iter().position(|gate| gate.name == name);
             Box::new(UnboundPod {
-                gate: place_of(keys::TOPOLOGY_GATE),
-                elastic_gate: place_of(keys::ELASTIC),
-                selector: steering.node_selector,
+                gate: index_of(keys::TOPOLOGY_GATE),
+                elastic_gate: index_of(keys::ELASTIC),
+                selector: info.node_selector,
                 constraints,
                 is_modelled: !company.has_unmodelled,
                 volume_claims: company.volume_claims,
@@ -187,7 +191,7 @@ impl PartialPod {
 }
 
 impl Spec {
-    /// In the form in which templates are read.
+    /// The spec as JSON, in the form that [`PodTemplate::read`] takes.
     fn into_value(self, is_unbound: bool) -> Value {
         let containers = |all: Vec<Container>| serde_json::to_value(all).unwrap_or_default();
         let always = [

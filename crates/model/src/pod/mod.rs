@@ -1,13 +1,14 @@
-//! What Berth needs to know of a pod, or of a template for pods.
+//! Reads pods and pod templates: their resource requests, and the constraints on where they can run.
 
 mod charge;
-mod company;
 mod constraints;
 mod identity;
+mod info;
 mod limit_range;
 mod live;
 mod quota_usage;
 mod requests;
+mod scheduling;
 #[cfg(test)]
 mod tests;
 mod transform;
@@ -15,33 +16,37 @@ mod transform;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_engine::{Labels, NodeConstraints};
-use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
+use berth_engine::NodeConstraints;
+use k8s_openapi::api::core::v1::NodeSelector;
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::charge::PodCharge;
-use self::company::PodConstraints;
 pub(crate) use self::constraints::{narrow, requirement, toleration};
 pub(crate) use self::identity::without_repeated_variables;
-pub(crate) use self::limit_range::Bounds;
+pub use self::info::InjectError;
+pub(crate) use self::info::PodSetInfo;
+pub(crate) use self::limit_range::LimitRangeDigest;
 pub use self::live::{PartialPod, PodDigest, UnboundPod};
 pub(crate) use self::quota_usage::{QuotaUsage, ScopeFacts};
 pub(crate) use self::requests::PodResources;
+pub use self::requests::default_container_requests;
+pub(crate) use self::requests::default_requests_to_limits;
+use self::scheduling::PodConstraints;
 pub(crate) use self::transform::{charged, counted};
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::quantity::{ExactQuantity, Quantity};
 
-/// By resource name.
+/// Quantities by resource name.
 pub(crate) type Amounts = BTreeMap<String, ExactQuantity>;
 
-/// A digest of a pod template.
+/// The parts of a pod template that affect quota and placement.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodTemplate {
     pub(crate) resources: PodResources,
     pub(crate) constraints: Arc<NodeConstraints>,
-    pub(crate) steering: PodSetInfo,
-    /// Equal for containers that mean the same, however they are written.
+    pub(crate) info: PodSetInfo,
+    /// A hash of the containers. It is equal for containers that mean the same, however they are written.
     pub(crate) containers: u64,
     pub(crate) priority_class: Option<String>,
     pub(crate) claims: Box<[Claim]>,
@@ -51,7 +56,7 @@ pub struct PodTemplate {
     pub(crate) grace_seconds: Option<u32>,
 }
 
-/// An entry of `resourceClaims`, by the name of what it refers to.
+/// An entry of `resourceClaims`, with the name of its ResourceClaimTemplate or ResourceClaim.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Claim {
     FromTemplate(String),
@@ -67,23 +72,13 @@ impl Claim {
     }
 }
 
-/// The parts of a template that admission adds to, and that eviction puts back.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct PodSetInfo {
-    pub(crate) labels: Labels,
-    pub(crate) annotations: Labels,
-    pub(crate) node_selector: Labels,
-    pub(crate) tolerations: Vec<Toleration>,
-    pub(crate) scheduling_gates: Vec<PodSchedulingGate>,
-}
-
 impl PodTemplate {
-    /// `path` leads to the template.
+    /// `path` is the location of the template, for error messages.
     pub(crate) fn read(template: &Value, path: &FieldPath) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let (metadata, spec) = (&template["metadata"], &template["spec"]);
         let (at_metadata, at_spec) = (path.field("metadata"), path.field("spec"));
-        let steering = PodSetInfo {
+        let info = PodSetInfo {
             labels: field(metadata, "labels", &at_metadata, &mut problems),
             annotations: field(metadata, "annotations", &at_metadata, &mut problems),
             node_selector: field(spec, "nodeSelector", &at_spec, &mut problems),
@@ -100,8 +95,8 @@ impl PodTemplate {
         let priority_class: String = field(spec, "priorityClassName", &at_spec, &mut problems);
         let digest = Self {
             resources: PodResources::read(spec, &at_spec, &mut problems),
-            constraints: Arc::new(constraints::of(&steering, required, spec["nodeName"].as_str())),
-            steering,
+            constraints: Arc::new(constraints::of(&info, required, spec["nodeName"].as_str())),
+            info,
             containers: identity::of_containers(spec),
             priority_class: Some(priority_class).filter(|name| !name.is_empty()),
             company: PodConstraints::read(spec),
@@ -112,31 +107,36 @@ impl PodTemplate {
         problems.or(digest)
     }
 
-    /// Whether the pods of both request the same, LimitRanges apart.
+    /// Whether the pods of both templates request the same resources, ignoring LimitRanges.
     pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
         self.resources.requests(&[], None) == other.resources.requests(&[], None)
     }
 
-    /// Whether its pods request no more of anything than those of `other`, LimitRanges apart.
+    /// Whether its pods request no more of any resource than the pods of `other`, ignoring LimitRanges.
     pub(crate) fn asks_no_more_than(&self, other: &Self) -> bool {
         !exceeds(&self.resources.with_overhead(None), &other.resources.with_overhead(None))
     }
 
-    /// Whether the pods of both get the same from their RuntimeClass, their `overhead` and their claims.
+    /// Whether both templates have the same RuntimeClass, `overhead` and resource claims.
     pub(crate) fn has_the_same_extras_as(&self, other: &Self) -> bool {
         self.resources.has_the_same_overhead_as(&other.resources) && self.claims == other.claims
     }
 }
 
-fn exceeds(amounts: &Amounts, most: &Amounts) -> bool {
-    amounts.iter().any(|(resource, amount)| *amount > most.get(resource).copied().unwrap_or_default())
+fn exceeds(amounts: &Amounts, limits: &Amounts) -> bool {
+    amounts.iter().any(|(resource, amount)| *amount > limits.get(resource).copied().unwrap_or_default())
 }
 
-/// The default if the field is absent, null or unreadable. `path` leads to `parent`.
-fn field<'a, T: Deserialize<'a> + Default>(parent: &'a Value, name: &str, path: &FieldPath, found: &mut Problems) -> T {
+/// Reads a field of `parent`, which is at `path`. Gives the default if the field is absent, null or unreadable.
+fn field<'a, T: Deserialize<'a> + Default>(
+    parent: &'a Value,
+    name: &str,
+    path: &FieldPath,
+    problems: &mut Problems,
+) -> T {
     let Some(value) = parent.get(name).filter(|value| !value.is_null()) else { return T::default() };
     T::deserialize(value).unwrap_or_else(|error| {
-        found.invalid(path.field(name), value, format_args!("cannot be read: {error}"));
+        problems.invalid(path.field(name), value, format_args!("cannot be read: {error}"));
         T::default()
     })
 }

@@ -1,14 +1,15 @@
-//! What a ResourceQuota sees of a pod: what it counts for it, and the facts that its scopes select by.
+//! What a ResourceQuota counts for a pod, and the properties of the pod that its scopes select by.
 
 use berth_api::json::items;
 use berth_api::quantity::{ExactQuantity, Format};
 use serde_json::Value;
 
 use super::requests::{PodResources, Requirements, add};
-use super::{Amounts, Bounds};
+use super::{Amounts, LimitRangeDigest};
 
-/// A quota on one of these refuses a pod with a container that does not state it.
-const MUST_BE_STATED: [&str; 6] = ["cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory"];
+/// A ResourceQuota on one of these resources refuses a pod if any container does not specify the resource.
+const MUST_BE_SPECIFIED: [&str; 6] =
+    ["cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory"];
 
 /// The parts of a pod's spec that only the scopes of a ResourceQuota look at.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -34,16 +35,17 @@ impl ScopeFacts {
     }
 }
 
-/// Of one pod.
+/// What ResourceQuotas count for one pod.
 pub(crate) struct QuotaUsage {
     /// By the names that a ResourceQuota uses, such as `requests.nvidia.com/gpu`.
     pub(crate) amounts: Amounts,
-    /// Those of [`MUST_BE_STATED`] that a container leaves out, each with the first such container.
+    /// Each resource of [`MUST_BE_SPECIFIED`] that a container does not specify, with the name of the first such
+    /// container.
     pub(crate) unstated: Vec<(&'static str, String)>,
     pub(crate) is_best_effort: bool,
 }
 
-fn states(needs: &Requirements, name: &str) -> bool {
+fn specifies(needs: &Requirements, name: &str) -> bool {
     match name.strip_prefix("limits.") {
         Some(resource) => needs.limits.contains_key(resource),
         None => needs.requests.contains_key(name.trim_start_matches("requests.")),
@@ -51,8 +53,8 @@ fn states(needs: &Requirements, name: &str) -> bool {
 }
 
 impl PodResources {
-    /// In a namespace with these LimitRanges, whose defaults count.
-    pub(crate) fn quota_usage(&self, ranges: &[&Bounds], class_overhead: Option<&Amounts>) -> QuotaUsage {
+    /// The usage of the pod after the defaults of these LimitRanges have been applied.
+    pub(crate) fn quota_usage(&self, ranges: &[&LimitRangeDigest], class_overhead: Option<&Amounts>) -> QuotaUsage {
         let mut pod = self.clone();
         ranges.iter().for_each(|range| range.supply_defaults(&mut pod));
 
@@ -71,9 +73,9 @@ impl PodResources {
         amounts.extend(limits.into_iter().map(|(resource, amount)| (format!("limits.{resource}"), amount)));
 
         let has_pod_level = pod.pod_level != Requirements::default();
-        let unstated = MUST_BE_STATED.into_iter().filter(|_| !has_pod_level).filter_map(|name| {
-            let silent = pod.containers.iter().find(|container| !states(&container.needs, name))?;
-            Some((name, silent.name.clone()))
+        let unstated = MUST_BE_SPECIFIED.into_iter().filter(|_| !has_pod_level).filter_map(|name| {
+            let lacking = pod.containers.iter().find(|container| !specifies(&container.needs, name))?;
+            Some((name, lacking.name.clone()))
         });
         let all_needs = pod.containers.iter().map(|container| &container.needs).chain([&pod.pod_level]);
         let is_best_effort = all_needs

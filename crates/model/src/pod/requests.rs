@@ -1,10 +1,11 @@
 //! What a pod made from a template will request, in the order in which Kubernetes works it out.
 
+use berth_api::json::items_mut;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::quantity::ExactQuantity;
 use serde_json::Value;
 
-use super::limit_range::Bounds;
+use super::limit_range::LimitRangeDigest;
 use super::{Amounts, amounts, field};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,9 +26,9 @@ pub(super) struct Container {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Role {
-    /// Runs to its end before the next one starts.
+    /// Runs to completion before the next container starts.
     Init,
-    /// Starts among the init containers, and stays.
+    /// An init container with `restartPolicy: Always`, which keeps running.
     Sidecar,
     Main,
 }
@@ -102,7 +103,7 @@ impl PodResources {
         pod
     }
 
-    /// A pod gets these defaults before any LimitRange is looked at.
+    /// Defaults requests to limits. The API server does this before it applies any LimitRange.
     fn default_requests(&mut self) {
         for Container { needs, .. } in &mut self.containers {
             fill(&mut needs.requests, &needs.limits);
@@ -117,21 +118,21 @@ impl PodResources {
 
     /// The most that the containers need at any one time.
     fn peak(&self, side: impl Fn(&Requirements) -> &Amounts) -> Amounts {
-        let (mut staying, mut peak) = (Amounts::new(), Amounts::new());
+        let (mut long_running, mut peak) = (Amounts::new(), Amounts::new());
         for container in &self.containers {
             if container.role == Role::Init {
-                let mut meanwhile = staying.clone();
-                add(&mut meanwhile, side(&container.needs));
-                raise(&mut peak, meanwhile);
+                let mut while_it_runs = long_running.clone();
+                add(&mut while_it_runs, side(&container.needs));
+                raise(&mut peak, while_it_runs);
             } else {
-                add(&mut staying, side(&container.needs));
+                add(&mut long_running, side(&container.needs));
             }
         }
-        raise(&mut staying, peak);
-        staying
+        raise(&mut long_running, peak);
+        long_running
     }
 
-    /// Of the whole pod, without overhead.
+    /// The requests or limits of the whole pod, without overhead. Pod-level resources override those of the containers.
     pub(super) fn total(&self, side: impl Fn(&Requirements) -> &Amounts) -> Amounts {
         let mut total = self.peak(&side);
         let pod_level = side(&self.pod_level).iter().filter(|(resource, _)| is_pod_level(resource));
@@ -142,7 +143,7 @@ impl PodResources {
     /// The pod's requests in a namespace with these LimitRanges, or why Kubernetes would refuse the pod.
     pub(crate) fn requests(
         &self,
-        ranges: &[&Bounds],
+        ranges: &[&LimitRangeDigest],
         class_overhead: Option<&Amounts>,
     ) -> Result<Amounts, Vec<String>> {
         let defaulted = (!ranges.is_empty()).then(|| {
@@ -173,54 +174,56 @@ impl PodResources {
         (&self.overhead, &self.runtime_class) == (&other.overhead, &other.runtime_class)
     }
 
-    /// Whether both have the same under the pod's own `resources`.
+    /// Whether both have the same pod-level `resources`.
     pub(crate) fn has_the_same_pod_level_as(&self, other: &Self) -> bool {
         self.pod_level == other.pod_level
     }
 
-    /// A container that is being shrunk holds what it had until the kubelet has done so.
+    /// Raises a container's requests to what its status reports. A container that is being resized down keeps its old
+    /// resources until the kubelet has applied the change.
     pub(super) fn raise(&mut self, container: &str, held: Amounts) {
-        if let Some(container) = self.containers.iter_mut().find(|own| own.name == container) {
+        if let Some(container) = self.containers.iter_mut().find(|known| known.name == container) {
             raise(&mut container.needs.requests, held);
         }
     }
 
-    /// The resources that its containers name.
+    /// The names of the resources that its containers request.
     pub(crate) fn named(&self) -> impl Iterator<Item = &String> {
         self.containers.iter().flat_map(|container| container.needs.requests.keys())
     }
 
-    /// The API server checks a template's containers against its pod-level resources, but not their later defaults.
-    fn defaults_above_pod_level(&self, defaulted: &Self, ranges: &[&Bounds]) -> Vec<String> {
+    /// Finds LimitRange defaults that exceed the pod-level resources. The API server checks a template's containers
+    /// against those, but the defaults are added only when a pod is created.
+    fn defaults_above_pod_level(&self, defaulted: &Self, ranges: &[&LimitRangeDigest]) -> Vec<String> {
         let mut found = Vec::new();
-        let mut note = |side: &str,
-                        resource: &str,
-                        needed: Option<&ExactQuantity>,
-                        written: Option<&ExactQuantity>,
-                        most: &ExactQuantity| {
-            if let Some(needed) = needed.filter(|needed| *needed > most && Some(*needed) != written)
+        let mut check = |side: &str,
+                         resource: &str,
+                         needed: Option<&ExactQuantity>,
+                         written: Option<&ExactQuantity>,
+                         pod_level: &ExactQuantity| {
+            if let Some(needed) = needed.filter(|needed| *needed > pod_level && Some(*needed) != written)
                 && let Some(range) = ranges.iter().find(|range| range.has_default_request(resource))
             {
                 found.push(format!(
                     "the defaults of LimitRange {} give its containers a {side} of {resource} {needed}, above the \
-                     pod's own {most}",
+                     pod's own {pod_level}",
                     range.name
                 ));
             }
         };
-        for (resource, most) in &self.pod_level.requests {
+        for (resource, pod_level) in &self.pod_level.requests {
             let [needed, written] = [defaulted, self].map(|pod| pod.peak(|needs| &needs.requests));
-            note("request", resource, needed.get(resource), written.get(resource), most);
+            check("request", resource, needed.get(resource), written.get(resource), pod_level);
         }
-        for (resource, most) in &self.pod_level.limits {
+        for (resource, pod_level) in &self.pod_level.limits {
             for (needed, written) in defaulted.containers.iter().zip(&self.containers) {
                 if written.role == Role::Main {
-                    note(
+                    check(
                         "limit",
                         resource,
                         needed.needs.limits.get(resource),
                         written.needs.limits.get(resource),
-                        most,
+                        pod_level,
                     );
                 }
             }
@@ -228,7 +231,7 @@ impl PodResources {
         found
     }
 
-    fn requests_above_limits(&self, defaulted: &Self, ranges: &[&Bounds]) -> Vec<String> {
+    fn requests_above_limits(&self, defaulted: &Self, ranges: &[&LimitRangeDigest]) -> Vec<String> {
         let containers = self.containers.iter().zip(&defaulted.containers);
         let all = containers.map(|(written, defaulted)| (Some(&written.name), &written.needs, &defaulted.needs));
         let mut found = Vec::new();
@@ -239,10 +242,26 @@ impl PodResources {
                 let origin = supplier.filter(|_| !written.limits.contains_key(resource));
                 let origin =
                     origin.map(|range| format!(", the default of LimitRange {}", range.name)).unwrap_or_default();
-                let who = container.map_or_else(|| "the pod".to_owned(), |name| format!("container {name}"));
-                found.push(format!("{who} requests {resource} {request}, above its limit of {limit}{origin}"));
+                let subject = container.map_or_else(|| "the pod".to_owned(), |name| format!("container {name}"));
+                found.push(format!("{subject} requests {resource} {request}, above its limit of {limit}{origin}"));
             }
         }
         found
+    }
+}
+
+/// In a container or a pod spec, gives each resource that has a limit and no request a request equal to the limit.
+pub(crate) fn default_requests_to_limits(owner: &mut Value) {
+    let Some(resources) = owner.get_mut("resources").filter(|resources| resources["limits"].is_object()) else {
+        return;
+    };
+    let lists = ["limits", "requests"].into_iter().filter_map(|list| resources[list].as_object().cloned());
+    resources["requests"] = lists.flatten().collect();
+}
+
+/// Defaults the requests of all containers of a pod or a template, as the API server does when it creates a pod.
+pub fn default_container_requests(pod: &mut Value) {
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        items_mut(pod, list).for_each(default_requests_to_limits);
     }
 }

@@ -1,4 +1,3 @@
-use berth_api::config::Settings;
 use serde_json::json;
 
 use super::*;
@@ -34,7 +33,7 @@ fn requests(spec: Value) -> String {
 /// The requests, or else the breaches, under a LimitRange with one item.
 fn under(item: Value, spec: Value) -> String {
     let range = serde_json::from_value(json!({"metadata": {"name": "house"}, "spec": {"limits": [item]}})).unwrap();
-    let bounds = Bounds::read(&range, &mut Problems::default());
+    let bounds = LimitRangeDigest::read(&range, &mut Problems::default());
     template(spec).resources.requests(&[&bounds], None).map_or_else(|violations| violations.join("; "), shown)
 }
 
@@ -143,7 +142,7 @@ fn a_limit_may_be_the_maximum_ratio_times_the_request() {
 }
 
 fn charge(rules: Value, requests: Value) -> String {
-    let settings = Settings::from_value(json!({"resources": rules}), None).unwrap().settings;
+    let settings = crate::config::from_value(json!({"resources": rules})).unwrap().settings;
     let requests = template(alone(json!({"requests": requests}))).resources.requests(&[], None).unwrap();
     let charged = charged(requests, &settings.resources);
     charged.iter().map(|(resource, amount)| format!("{resource}={amount}")).collect::<Vec<_>>().join(" ")

@@ -1,4 +1,4 @@
-//! From what a pod requests to what its queue is charged.
+//! Applies the Configuration's `resources.transformations` and `excludeResourcePrefixes` to a pod's requests.
 
 use berth_api::config::{ResourceSettings, TransformationStrategy};
 use berth_api::quantity::ExactQuantity;
@@ -8,7 +8,8 @@ use super::Amounts;
 use super::requests::add;
 use crate::amounts::amount;
 
-/// An excluded resource is not charged itself, but still counts as a transformation's `input` or `multiplyBy`.
+/// What a pod with these requests is charged. An excluded resource is not charged itself, but still counts as a
+/// transformation's `input` or `multiplyBy`.
 pub(crate) fn charged(mut requests: Amounts, rules: &ResourceSettings) -> Vec<(Name, Amount)> {
     let (mut generated, mut replaced) = (Amounts::new(), Vec::new());
     for rule in &rules.transformations {
@@ -30,7 +31,7 @@ pub(crate) fn charged(mut requests: Amounts, rules: &ResourceSettings) -> Vec<(N
     counted(requests)
 }
 
-/// In the engine's units.
+/// Converts quantities to the engine's integer units.
 pub(crate) fn counted(requests: Amounts) -> Vec<(Name, Amount)> {
     requests.into_iter().map(|(resource, each)| (Name::from(&*resource), amount(&resource, each))).collect()
 }

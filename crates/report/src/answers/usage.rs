@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use berth_api::duration::{self, DurationError};
 use berth_engine::{Name, Time};
-use berth_model::accounting::{DAY, Day, Item, RETENTION, ResourceSeconds, UsageLedger, date_of, day_of, start_of};
+use berth_model::accounting::{DAY, Day, RETENTION, ResourceSeconds, UsageKey, UsageLedger, date_of, day_of, start_of};
 use berth_model::amounts::is_bytes;
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -138,7 +138,7 @@ impl Usage {
 
     pub fn rows(ledger: &UsageLedger, scope: Option<&str>, by: Grouping, (first, now): (Day, Time)) -> Vec<UsageRow> {
         let mut sums = BTreeMap::<_, ResourceSeconds>::new();
-        for (day, Item { account: (namespace, queue), flavor, resource }, charge) in ledger.charges(first, now) {
+        for (day, UsageKey { account: (namespace, queue), flavor, resource }, charge) in ledger.charges(first, now) {
             let key = match by {
                 _ if scope.is_some_and(|scope| scope != &**namespace) => continue,
                 Grouping::Queue => (None, Some(namespace), Some(queue), None),

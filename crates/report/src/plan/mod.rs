@@ -20,6 +20,7 @@ use berth_api::resources::{ReclaimablePod, StopPolicy};
 use berth_engine::BudgetStatus;
 use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::digest::SpecDigest;
+use berth_model::intake::Intake;
 use berth_model::pending::PendingReason;
 use berth_model::unavailable_nodes::UnavailablePools;
 
@@ -81,7 +82,8 @@ const MAX_ROUNDS: usize = 16;
 
 impl PlannedWorkload {
     fn in_line(&self, catalog: &Catalog) -> Result<Arc<Workload>, PendingReason> {
-        let Workload { queue, account, pod_sets, .. } = catalog.contender(&self.namespace, &self.spec, &self.done)?;
+        let intake = Intake { reclaimable: &self.done, ..Intake::new(catalog, &self.namespace, &self.spec) };
+        let Workload { queue, account, pod_sets, .. } = intake.pending()?;
         let pod_sets = if self.is_elastic_growth { self.workload.pod_sets.clone() } else { pod_sets };
         let priority = if self.is_elastic_growth { self.workload.priority } else { self.spec.priority.into() };
         self.blocking_reason.clone().map_or(Ok(()), Err)?;
@@ -128,7 +130,7 @@ impl Planner {
             }
             plan.warnings.extend(self.namespace_quotas.edit(quota));
         }
-        let changes_setup = self.take_in(items, scope, &mut plan)? || !edited.is_empty();
+        let changes_setup = self.add_objects(items, scope, &mut plan)? || !edited.is_empty();
         self.engine.configure(self.catalog.cluster());
         plan.warnings.extend(Loads::of(self.catalog.cluster(), &self.engine).warnings(&old_loads));
         let decisions = self.schedule_change(changes_setup, &mut timed, &held_before);
@@ -145,9 +147,11 @@ impl Planner {
         for (&id, planned) in &self.workloads {
             let (is_new, namespace) = (id >= FIRST_NEW, &planned.namespace);
             let permanent = (is_new || changes_setup)
-                .then(|| self.catalog.lasting_wait(namespace, &planned.spec, &mut empty))
+                .then(|| Intake::new(&self.catalog, namespace, &planned.spec).permanent_reason(&mut empty))
                 .flatten()
-                .filter(|_| is_new || old.lasting_wait(namespace, &planned.spec, &mut old_empty).is_none());
+                .filter(|_| {
+                    is_new || Intake::new(&old, namespace, &planned.spec).permanent_reason(&mut old_empty).is_none()
+                });
             let held_quota = held_before.contains_key(&id);
             let eviction = if held_quota { effects.eviction(id) } else { None };
             let prospect = match permanent {

@@ -1,4 +1,4 @@
-//! Enters the objects of a plan: queues and the like in the catalog, jobs among the parties.
+//! Adds the objects of a plan: queues, flavors and the like to the catalog, and jobs as new Workloads.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,13 +11,14 @@ use berth_api::problem::Problems;
 use berth_api::resources::{self, GROUP, PriorityClassKind, RESOURCES, Resource};
 use berth_api::spelling::suggestion;
 use berth_api::validation::read;
-use berth_engine::TimeLimit;
-use berth_engine::{Name, Node, Workload, WorkloadId};
+use berth_engine::{Name, Node, TimeLimit, WorkloadId};
 use berth_model::amounts::several;
 use berth_model::catalog::set;
 use berth_model::digest::SpecDigest;
-use berth_model::jobs::{JobDigest, JobKind, QueuedPod, SuspendMode, default_job, validate_job, workload_for};
+use berth_model::intake::{GroupManifests, Intake, workload_for};
+use berth_model::jobs::{JobDigest, JobKind, POD, QueuedPod, default_job, validate_job};
 use berth_model::pending::PendingReason;
+use berth_model::pod::default_container_requests;
 use serde_json::{Value, json};
 
 use super::{FIRST_NEW, PlannedWorkload, Planner};
@@ -28,8 +29,8 @@ use crate::diagnosis::why_not_queued;
 /// The most Workloads that a plan adds.
 const MAX_NEW: usize = 10_000;
 
-/// By their namespaces and names, each with how many of its pods are still to come.
-type Groups = BTreeMap<(Name, Name), (WorkloadId, u32)>;
+/// The pod groups of the plan, by namespace and name.
+type Groups = BTreeMap<(Name, Name), GroupManifests>;
 
 struct Named {
     kind: String,
@@ -54,8 +55,8 @@ impl Named {
 }
 
 impl Planner {
-    /// Says whether there was anything but jobs.
-    pub(super) fn take_in(
+    /// Returns whether any of the objects was not a job.
+    pub(super) fn add_objects(
         &mut self,
         objects: Vec<Value>,
         scope: Option<&str>,
@@ -64,8 +65,8 @@ impl Planner {
         let (mut jobs, mut setup) = (Vec::new(), Vec::new());
         for object in objects {
             let (named, api_version) = (Named::of(&object), object["apiVersion"].as_str().unwrap_or_default());
-            let (kind, is_own) = (JobKind::of(api_version, &named.kind), group_of(api_version) == GROUP);
-            if kind.is_none() && !is_own && named.kind != "Namespace" {
+            let (kind, is_kueue_kind) = (JobKind::of(api_version, &named.kind), group_of(api_version) == GROUP);
+            if kind.is_none() && !is_kueue_kind && named.kind != "Namespace" {
                 if !object["metadata"]["labels"][keys::QUEUE].is_null() {
                     let Named { kind, name, .. } = named;
                     return Err(format!(
@@ -109,15 +110,15 @@ impl Planner {
                 plan.warnings.push(format!("{} is left out, since its name is taken", named.job()));
                 continue;
             }
-            let entered = match kind {
+            let added = match kind {
                 Some(kind) => self.submit_job(&named, (kind, object), &mut groups, plan),
                 None => self.submit_workload(&named, object, plan),
             };
-            entered.map_err(|problems| named.refusal(&problems))?;
+            added.map_err(|problems| named.refusal(&problems))?;
         }
-        for (id, lacking) in groups.into_values().filter(|(_, lacking)| *lacking > 0) {
-            let Some(PlannedWorkload { namespace, job, .. }) = self.workloads.remove(&id) else { continue };
-            let detail = format!("Its group lacks {}, and is queued once it is whole", several(lacking, "pod"));
+        for ((namespace, name), group) in groups.into_iter().filter(|(_, group)| group.missing_pods() > 0) {
+            let (job, missing) = (format!("workload/{name}"), several(group.missing_pods(), "pod"));
+            let detail = format!("Its group lacks {missing}, and is queued once it is whole");
             plan.effects.push(Effect { namespace, job, is_new: true, fate: PlanOutcome::Waits, detail, start: None });
         }
         for (_, PlannedWorkload { namespace, spec, job, .. }) in self.workloads.range(FIRST_NEW..) {
@@ -147,14 +148,15 @@ impl Planner {
             return Ok(());
         }
         if RESOURCES.iter().all(|resource| resource.kind != kind) {
-            let way_out = suggestion(kind, RESOURCES.iter().map(|resource| resource.kind));
-            return Problems::refuse("kind", kind, format_args!("is not a kind of {GROUP}; {way_out}"));
+            let advice = suggestion(kind, RESOURCES.iter().map(|resource| resource.kind));
+            return Problems::refuse("kind", kind, format_args!("is not a kind of {GROUP}; {advice}"));
         }
         self.catalog.enter(kind, (namespace, name), object)?;
         let value = self.catalog.workload_priorities.get(name).filter(|_| kind == "WorkloadPriorityClass");
         for (planned, value) in self.workloads.values_mut().zip(value.into_iter().cycle()) {
             let class = planned.spec.priority_class.as_ref();
-            if class.is_some_and(|own| own.kind == PriorityClassKind::WorkloadPriorityClass && own.name == *name) {
+            if class.is_some_and(|class| class.kind == PriorityClassKind::WorkloadPriorityClass && class.name == *name)
+            {
                 planned.spec.priority = *value;
             }
         }
@@ -164,7 +166,7 @@ impl Planner {
     fn submit_workload(&mut self, named: &Named, object: Value, plan: &mut Plan) -> Result<(), Problems> {
         let rules = self.catalog.settings.rules();
         let gates =
-            annotation(&object, keys::ADMISSION_GATES).filter(|own| rules.admission_gated_by && !own.is_empty());
+            annotation(&object, keys::ADMISSION_GATES).filter(|gates| rules.admission_gated_by && !gates.is_empty());
         let blocking_reason = gates.map(|gates| PendingReason::Gated(gates.to_owned()));
         let spec = SpecDigest::read(&read::<resources::Workload>(object, rules)?.spec);
         if !spec.active {
@@ -205,6 +207,9 @@ impl Planner {
         if let Some(meta) = job.get_mut("metadata").and_then(Value::as_object_mut) {
             meta.insert("name".to_owned(), json!(named.name));
         }
+        if kind == POD {
+            default_container_requests(&mut job);
+        }
         default_job(kind, (&mut job, None), (namespace_policy, false), &catalog.settings);
         validate_job(kind, &job, None, namespace_policy, &catalog.settings).or(())?;
         let digest = JobDigest::read(kind, &job, catalog);
@@ -216,32 +221,29 @@ impl Planner {
         if let Some(why) = why_not_queued(catalog, namespace, &digest) {
             return tell(PlanOutcome::NotQueued, why.to_string());
         }
-        let priority = match catalog.priority(digest.priority_class.as_deref(), digest.pod_priority_class()) {
+        let priority = match digest.priority(catalog) {
             Ok(priority) => priority,
             Err(missing) => return tell(PlanOutcome::Impossible, missing.to_string()),
         };
-        let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority, catalog)?.spec);
-        let group = (kind.suspend_mode == SuspendMode::SchedulingGate)
-            .then(|| QueuedPod::read(&job, catalog)?.1.group)
-            .flatten();
-        match (group, kind.suspend_mode) {
-            (Some(group), _) => match groups.get_mut(&(namespace.clone(), group.name.clone())) {
-                Some((_, 0)) => {}
-                Some((id, lacking)) => {
-                    self.workloads.entry(*id).and_modify(|planned| join(&mut planned.spec, &spec));
-                    *lacking -= 1;
-                }
-                None => {
-                    let id = self.submit(named, format!("workload/{}", group.name), spec, None)?;
-                    groups.insert((namespace.clone(), group.name), (id, group.size.saturating_sub(1)));
-                }
-            },
-            (_, SuspendMode::GateEachPod | SuspendMode::GatePodGroups) if digest.progress.groups != 1 => {
-                for index in 0..digest.progress.groups {
-                    self.submit(named, format!("{}-{index}", named.job()), spec.clone(), None)?;
-                }
+        let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority.clone(), catalog)?.spec);
+        if let Some((digest, pod)) = (kind == POD).then(|| QueuedPod::read(&job, catalog)).flatten()
+            && let Some(name) = pod.group.as_ref().map(|group| group.name.clone())
+        {
+            let group = groups.entry((namespace.clone(), name.clone())).or_default();
+            let was_complete = group.pod_count() > 0 && group.missing_pods() == 0;
+            group.add(job, digest, pod);
+            if let Some((_, first)) = group.first().filter(|_| !was_complete && group.missing_pods() == 0) {
+                let spec =
+                    SpecDigest::read(&group.workload(first.priority(catalog).unwrap_or(priority), catalog)?.spec);
+                self.submit(named, format!("workload/{name}"), spec, Some(first))?;
             }
-            _ => _ = self.submit(named, named.job(), spec, Some(&digest))?,
+            return Ok(());
+        }
+        if !kind.gates_its_pods() || digest.progress.groups == 1 {
+            return self.submit(named, named.job(), spec, Some(&digest)).map(drop);
+        }
+        for index in 0..digest.progress.groups {
+            self.submit(named, format!("{}-{index}", named.job()), spec.clone(), None)?;
         }
         Ok(())
     }
@@ -262,21 +264,20 @@ impl Planner {
                 format_args!("is past the limit of {MAX_NEW} Workloads in a plan; use berth simulate"),
             )?;
         }
-        let limit = TimeLimit::of(spec.time_limit, digest.and_then(|job| job.deadline));
-        let workload = Arc::new(Workload {
+        let intake = Intake {
             queued_at: self.at.as_millisecond(),
-            time_limit: limit.for_engine(0).0,
-            limit_restarts: limit.restarts(),
-            stop_time: spec.stop_time(),
-            ..Workload::default()
-        });
+            limit: TimeLimit::of(spec.time_limit, digest.and_then(|job| job.deadline)),
+            ..Intake::new(&self.catalog, &named.namespace, &spec)
+        };
+        // The ClusterQueue and the pods are filled in when the plan is played.
+        let workload = Arc::new(intake.build(Name::default(), Arc::default()));
         let key = (named.namespace.clone(), Name::from(spec.queue.as_str()));
         let overspent = || {
-            let pod_sets = self.catalog.pod_sets(&named.namespace, &spec, &[]).ok()?;
+            let pod_sets = intake.pod_sets().ok()?;
             berth_model::budget::check(self.budgets.get(&key)?, &spec.queue, &pod_sets).err()
         };
         let blocking_reason =
-            digest.and_then(|own| own.admission_gates.clone()).map(PendingReason::Gated).or_else(overspent);
+            digest.and_then(|job| job.admission_gates.clone()).map(PendingReason::Gated).or_else(overspent);
         let names = spec.pod_sets.iter().map(|pods| pods.name.clone());
         let late_pod_sets = names.filter(|name| digest.is_some_and(|job| job.starts_late(name))).collect();
         let planned = PlannedWorkload {
@@ -293,16 +294,4 @@ impl Planner {
         self.workloads.insert(id, planned);
         Ok(id)
     }
-}
-
-/// Adds a pod to its group.
-fn join(group: &mut SpecDigest, pod: &SpecDigest) {
-    let mut pod_sets = group.pod_sets.to_vec();
-    for pod in pod.pod_sets.iter() {
-        match pod_sets.iter_mut().find(|role| role.name == pod.name) {
-            Some(role) => role.count += 1,
-            None => pod_sets.push(pod.clone()),
-        }
-    }
-    group.pod_sets = pod_sets.into();
 }

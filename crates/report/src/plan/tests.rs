@@ -30,7 +30,6 @@ fn job(namespace: &str, name: &str, cpus: u32) -> Value {
 /// The teams `nlp` and `vision` own 4 CPUs each. Of nlp's jobs, `wide` runs on 6 and `next` waits for 3.
 fn cluster() -> Planner {
     let mut planner = Planner::default();
-    std::sync::Arc::make_mut(&mut planner.catalog.settings).integrations.frameworks.push("pod");
     let mut objects = vec![kueue_object("ResourceFlavor", ("", "any"), json!({}))];
     for team in ["nlp", "vision"] {
         objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}}));
@@ -40,7 +39,7 @@ fn cluster() -> Planner {
         ]);
     }
     objects.extend([job("nlp", "wide", 6), job("nlp", "next", 3)]);
-    planner.take_in(objects, None, &mut Plan::default()).unwrap();
+    planner.add_objects(objects, None, &mut Plan::default()).unwrap();
     for (id, mut planned) in (1..).map(WorkloadId).zip(std::mem::take(&mut planner.workloads).into_values()) {
         planned.workload = planned.in_line(&planner.catalog).unwrap();
         planner.engine.put(id, planned.workload.clone(), None);

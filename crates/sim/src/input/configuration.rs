@@ -1,6 +1,6 @@
-//! The Configuration, by itself or inside the ConfigMap in which a cluster stores it.
+//! Reads the Configuration, either by itself or from the ConfigMap in which a cluster stores it.
 
-use berth_api::config::{self, LoadedConfig, Settings};
+use berth_api::config::{self, LoadedConfig};
 use berth_api::documents;
 use berth_api::problem::{FieldPath, Problems};
 use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP};
@@ -26,7 +26,7 @@ pub(super) fn stored<'a>(identity: &Identity, object: &'a Value) -> Option<(&'a 
 }
 
 impl Reader<'_> {
-    pub(super) fn enter_configuration(&mut self, loaded: LoadedConfig, origin: Origin) -> Result<(), Problems> {
+    pub(super) fn add_configuration(&mut self, loaded: LoadedConfig, origin: Origin) -> Result<(), Problems> {
         if let Some(Origin { file, line }) = self.configuration.as_ref().map(|(_, first)| *first) {
             let (mut problems, name) = (Problems::default(), &self.files[file].name);
             problems.add(FieldPath::default(), format_args!("a Configuration is also at {name}:{line}; keep one"));
@@ -36,13 +36,13 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) fn enter_stored_configuration(
+    pub(super) fn add_stored_configuration(
         &mut self,
         identity: &Identity,
         (key, text): (&str, &str),
         origin: Origin,
     ) -> Result<(), Problems> {
-        let loaded = Settings::from_yaml(text, None).map_err(|error| {
+        let loaded = berth_model::config::from_yaml(text).map_err(|error| {
             let (mut problems, path) = (Problems::default(), FieldPath::new("data").at(key.escape_debug()));
             error.to_string().lines().for_each(|problem| problems.add(path.clone(), problem));
             problems
@@ -52,7 +52,7 @@ impl Reader<'_> {
             self.default_configuration = Some(loaded);
             return Ok(());
         }
-        self.enter_configuration(loaded, origin)
+        self.add_configuration(loaded, origin)
     }
 
     pub(super) fn take_configuration(&mut self) -> Option<LoadedConfig> {

@@ -10,14 +10,14 @@ use super::setup::is_cluster_scoped;
 pub struct Customization {
     pub namespace: Option<String>,
     pub labels: BTreeMap<String, String>,
-    /// For the templates of pods and Jobs in Kubernetes' own kinds.
+    /// Labels for the pod templates and Job templates of Kubernetes' built-in kinds.
     pub template_labels: BTreeMap<String, String>,
-    /// For objects and those templates alike.
+    /// Annotations for both the objects and their templates.
     pub annotations: BTreeMap<String, String>,
 }
 
 impl Customization {
-    /// This one and then `outer`, which wins where both set the same thing.
+    /// Combines two customizations. `outer` wins where both set the same thing.
     #[must_use]
     pub fn followed_by(mut self, outer: &Self) -> Self {
         self.namespace = outer.namespace.clone().or(self.namespace);
@@ -55,10 +55,10 @@ impl Customization {
     }
 }
 
-/// Adds to a map in the holder's metadata. What is not a map is left for validation to refuse.
-fn extend(holder: &mut Value, map: &str, entries: &BTreeMap<String, String>) {
+/// Adds labels or annotations to an object or a template. A field that is not a map is left for validation to refuse.
+fn extend(object: &mut Value, map: &str, entries: &BTreeMap<String, String>) {
     let can_be_map = |value: &Value| value.is_object() || value.is_null();
-    if !entries.is_empty() && [&*holder, &holder["metadata"], &holder["metadata"][map]].into_iter().all(can_be_map) {
-        entries.iter().for_each(|(key, value)| holder["metadata"][map][key] = value.as_str().into());
+    if !entries.is_empty() && [&*object, &object["metadata"], &object["metadata"][map]].into_iter().all(can_be_map) {
+        entries.iter().for_each(|(key, value)| object["metadata"][map][key] = value.as_str().into());
     }
 }

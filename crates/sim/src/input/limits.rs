@@ -2,15 +2,15 @@
 
 /// Reading stops after this many problems.
 pub(super) const MAX_PROBLEMS: usize = 50;
-/// Of all files and the trace together, with a Workload for each replica of a Deployment.
+/// For all files and the trace together. Each replica of a Deployment counts as a Workload.
 pub(super) const MAX_WORKLOADS: usize = 2_000_000;
 /// The most pods that are on nodes at one time.
 pub(super) const MAX_BOUND_PODS: u64 = 5_000_000;
 pub(super) const MAX_LISTED_NODES: usize = 100_000;
-/// Of a trace or a table of nodes.
+/// For a trace or a table of nodes.
 pub(super) const MAX_LINES: usize = 20_000_000;
 pub(super) const MAX_LINE_BYTES: usize = 1 << 20;
 
-pub(super) fn too_many_workloads(way_out: &str) -> String {
-    format!("the input passes the limit of {MAX_WORKLOADS} Workloads for a simulation here; {way_out}")
+pub(super) fn too_many_workloads(advice: &str) -> String {
+    format!("the input passes the limit of {MAX_WORKLOADS} Workloads for a simulation here; {advice}")
 }

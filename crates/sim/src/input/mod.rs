@@ -1,8 +1,9 @@
 //! Reads a scenario from YAML, and from traces.
 
+mod cache;
 mod configuration;
 mod customization;
-mod kinds;
+mod jobs;
 mod limits;
 mod nodes;
 mod other_kinds;
@@ -27,20 +28,20 @@ use berth_model::node::NodeDigest;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
+use self::cache::ValidationCache;
 pub use self::customization::Customization;
-use self::kinds::Deferred;
+use self::jobs::Deferred;
 use self::limits::{MAX_PROBLEMS, MAX_WORKLOADS, too_many_workloads};
 use self::setup::is_cluster_scoped;
-use self::submission::Shapes;
-pub(crate) use self::submission::{Submission, Terms};
+pub(crate) use self::submission::{Submission, WorkloadInfo};
 pub use self::trace::{NodeList, Trace};
 use crate::Progress;
 
-/// YAML or JSON.
+/// An input file in YAML or JSON.
 pub struct File {
     pub name: String,
     pub text: String,
-    /// To be applied to each of its objects.
+    /// Is applied to each object in the file.
     pub customization: Customization,
 }
 
@@ -50,7 +51,7 @@ impl File {
     }
 }
 
-/// What there is to a scenario besides its YAML.
+/// The parts of a scenario that do not come from YAML files.
 #[derive(Default)]
 pub struct Extras {
     pub capacity: CapacitySettings,
@@ -61,7 +62,8 @@ pub struct Extras {
     pub queue: Option<String>,
     /// Whether all of the trace arrives at time 0.
     pub all_at_once: bool,
-    /// The objects of this many files, from the first, take the place of their namesakes in the others.
+    /// How many of the first files come from `--compare`. Their objects replace the objects of the same name in the
+    /// other files.
     pub overriding_files: usize,
 }
 
@@ -70,12 +72,12 @@ pub struct Scenario {
     pub(crate) catalog: Catalog,
     pub(crate) submissions: Vec<Submission>,
     pub(crate) nodes: Vec<NodeDigest>,
-    /// The namespaces, kinds and names of jobs that are submitted in parts, or as a part of another.
-    composites: FxHashSet<(Name, &'static str, Box<str>)>,
-    /// What was read but is not simulated.
+    /// The namespace, kind and name of each submitted job that may own others. Its children are not submitted again.
+    owners: FxHashSet<(Name, &'static str, Box<str>)>,
+    /// Warnings about input that was read but is not simulated.
     pub warnings: Vec<String>,
     pub(crate) skipped_rows: usize,
-    /// Whether each Workload that has to wait is given an estimate, to hold against its real start.
+    /// Whether to estimate the start of each Workload that has to wait, for comparison with its real start.
     pub records_estimates: bool,
 }
 
@@ -96,7 +98,7 @@ struct Origin {
     line: usize,
 }
 
-/// What names an object.
+/// The fields that identify an object.
 #[derive(Clone)]
 struct Identity {
     api_version: String,
@@ -108,17 +110,17 @@ struct Identity {
 struct Reader<'a> {
     files: &'a [File],
     scenario: Scenario,
-    shapes: Shapes,
+    cache: ValidationCache,
     deferred: Vec<Deferred>,
     /// Where each object was first defined, by its kind, namespace and name.
     defined: FxHashMap<Box<str>, Origin>,
     overriding_files: usize,
-    /// The kinds, namespaces and names in those files, each with whether it has taken the place of anything.
+    /// The kind, namespace and name of each object in the overriding files, and whether it has replaced another object.
     overrides: FxHashMap<(String, String, String), bool>,
     configuration: Option<(LoadedConfig, Origin)>,
-    /// From the ConfigMap with Berth's defaults.
+    /// The Configuration from the ConfigMap that holds Berth's defaults.
     default_configuration: Option<LoadedConfig>,
-    /// Their namespaces and names.
+    /// The namespaces and names of the CronJobs without a queue label.
     unlabelled_cron_jobs: Vec<(String, String)>,
     problems: Vec<String>,
 }
@@ -149,7 +151,7 @@ impl Scenario {
         if !reader.problems.is_empty() {
             return Err(InputError(reader.problems));
         }
-        reader.warn_of_idle_overrides();
+        reader.warn_of_unused_overrides();
         reader.warn_of_unlabelled_cron_jobs();
         let mut scenario = reader.scenario;
         scenario.complete();
@@ -164,16 +166,16 @@ impl<'a> Reader<'a> {
             catalog: Catalog::new(Arc::new(settings)),
             submissions: Vec::new(),
             nodes: Vec::new(),
-            composites: FxHashSet::default(),
+            owners: FxHashSet::default(),
             warnings: Vec::new(),
             skipped_rows: 0,
             records_estimates: false,
         };
-        let (shapes, defined) = Default::default();
+        let (cache, defined) = Default::default();
         let mut reader = Self {
             files,
             scenario,
-            shapes,
+            cache,
             deferred: Vec::new(),
             defined,
             overriding_files,
@@ -221,11 +223,11 @@ impl<'a> Reader<'a> {
         if self.is_overridden(file, kind, (namespace, name)) {
             return;
         }
-        let entered = match stored {
-            Some(stored) => self.enter_stored_configuration(&identity, stored, origin),
-            None => self.enter(&identity, value, origin),
+        let added = match stored {
+            Some(stored) => self.add_stored_configuration(&identity, stored, origin),
+            None => self.add_object(&identity, value, origin),
         };
-        if let Err(problems) = entered {
+        if let Err(problems) = added {
             self.report(&identity, origin, &problems);
         }
     }
@@ -245,13 +247,13 @@ impl<'a> Reader<'a> {
         self.overrides.get(&(kind.to_owned(), namespace.to_owned(), name.to_owned())) == Some(&false)
     }
 
-    fn warn_of_idle_overrides(&mut self) {
+    fn warn_of_unused_overrides(&mut self) {
         let locals = self.scenario.catalog.local_queues.values().flat_map(|queues| queues.values());
         let reached = FxHashSet::from_iter(locals.map(|local| local.spec.cluster_queue.clone()));
         let new = self.overrides.iter().filter(|((kind, ..), has_replaced)| kind == "ClusterQueue" && !**has_replaced);
-        let mut idle = Vec::from_iter(new.map(|((.., name), _)| name.clone()).filter(|name| !reached.contains(name)));
-        idle.sort();
-        for name in idle {
+        let mut unused = Vec::from_iter(new.map(|((.., name), _)| name.clone()).filter(|name| !reached.contains(name)));
+        unused.sort();
+        for name in unused {
             self.warn(format!(
                 "ClusterQueue {name} of --compare gets no jobs; give it the name of the queue that it is to replace"
             ));
@@ -268,7 +270,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Two definitions of one object are ambiguous.
+    /// Records where an object is defined, and refuses a second definition.
     fn define(&mut self, kind: &str, (namespace, name): (&str, &str), origin: Origin) -> Result<(), Problems> {
         let mut problems = Problems::default();
         if let Some(Origin { file, line }) = self.defined.insert(object_key(kind, (namespace, name)), origin) {

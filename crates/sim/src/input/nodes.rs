@@ -1,4 +1,4 @@
-//! Nodes, which people write with less than a kubelet would report.
+//! Reads Nodes from YAML and from tables, and fills in what a kubelet would report but people leave out.
 
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::quantity::ExactQuantity;

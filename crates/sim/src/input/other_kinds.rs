@@ -1,4 +1,5 @@
-//! Objects that are not simulated. One that would bear on a queue in a cluster is refused or warned of.
+//! Handles objects of kinds that are not simulated. An object that would affect a queue in a real cluster causes an
+//! error or a warning.
 
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
@@ -34,7 +35,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// For an object that is left out. What has an owner is spoken for by that owner.
+    /// Warns if a skipped object has a queue label in a template. An object with an owner is covered by the warning for
+    /// that owner.
     pub(super) fn warn_of_labelled_template(&mut self, Identity { kind, .. }: &Identity, object: &Value) {
         if object["metadata"]["ownerReferences"].is_null() && has_labelled_template(&object["spec"]) {
             self.warn(format!(
@@ -70,7 +72,7 @@ impl Reader<'_> {
         problems.or(())
     }
 
-    /// Call it once the queues and the Configuration are known.
+    /// Call this after the queues and the Configuration have been read.
     pub(super) fn warn_of_unlabelled_cron_jobs(&mut self) {
         for (namespace, name) in std::mem::take(&mut self.unlabelled_cron_jobs) {
             imply_namespace(&mut self.scenario.catalog, &namespace);
@@ -104,17 +106,17 @@ fn check_spelling(Identity { api_version, kind, .. }: &Identity) -> Result<(), P
     }
     let built_in = BUILT_IN.iter().map(|(kind, api)| (*kind, (*api).to_owned()));
     let jobs = JOB_KINDS.iter().map(|job| (job.kind, job.api_version()));
-    let kueues = RESOURCES.iter().map(|resource| (resource.kind, API_VERSION.to_owned()));
+    let kueue_kinds = RESOURCES.iter().map(|resource| (resource.kind, API_VERSION.to_owned()));
     let group =
         |api_version: &str| api_version.split_once('/').map_or(String::new(), |(group, _)| group.to_ascii_lowercase());
     let others = [(CRON_JOB, "batch/v1".to_owned()), ("ConfigMap", "v1".to_owned())];
-    let namesake = built_in.chain(jobs).chain(kueues).chain(others).find(|(known, api)| {
+    let similar = built_in.chain(jobs).chain(kueue_kinds).chain(others).find(|(known, api)| {
         // Other projects have kinds of the same names, in groups of their own.
         let is_foreign =
             group(api_version).contains('.') && group(api_version) != group(api) && !api_version.contains("kueue");
         known.eq_ignore_ascii_case(kind) && !is_foreign
     });
-    match namesake {
+    match similar {
         Some((known, _)) if known != kind => Problems::refuse("kind", kind, format_args!("must be written {known}")),
         Some((_, api)) if api != *api_version => {
             Problems::refuse("apiVersion", api_version, format_args!("must be {api} for a {kind}"))

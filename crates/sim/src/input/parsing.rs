@@ -1,4 +1,5 @@
-//! Parses files on several threads, since that is most of the cost of reading, and hands documents out in order.
+//! Parses files on several threads, since parsing is most of the cost of reading. Documents are delivered in their
+//! order.
 
 use std::num::NonZero;
 use std::ops::ControlFlow;
@@ -10,34 +11,34 @@ use berth_api::documents::{self, Document, DocumentError, Documents};
 use super::File;
 use crate::Progress;
 
-/// More would only wait for the one thread that checks the documents.
-const MOST_THREADS: usize = 4;
-const BATCH: usize = 64;
-/// How many batches a thread may be ahead: about one part.
-const LEAD: usize = 12;
+/// More threads would only wait for the single thread that validates the documents.
+const MAX_THREADS: usize = 4;
+const BATCH_SIZE: usize = 64;
+/// How many batches a thread may parse in advance. This is about one of [`documents::parts`].
+const BATCHES_AHEAD: usize = 12;
 
 type Parsed = Result<Document, DocumentError>;
 
-/// Calls `take` with each document and the index of its file. A file ends at its first error.
+/// Calls `take` with each document and the index of its file. The rest of a file is skipped after its first error.
 pub(super) fn parse(files: &[File], progress: Progress, mut take: impl FnMut(usize, Parsed) -> ControlFlow<()>) {
-    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
     let total: usize = files.iter().map(|file| file.text.len()).sum();
-    let (mut shares, mut order) = (Vec::from_iter((0..threads).map(|_| Vec::new())), Vec::new());
+    let (mut parts_by_thread, mut order) = (Vec::from_iter((0..threads).map(|_| Vec::new())), Vec::new());
     for (file, File { text, .. }) in files.iter().enumerate() {
         for part in documents::parts(text) {
             order.push((file, part.bytes_left()));
-            shares[(order.len() - 1) % threads].push((file, part));
+            parts_by_thread[(order.len() - 1) % threads].push((file, part));
         }
     }
-    // The last file in which an error was handed out.
+    // The index of the last file for which an error was delivered.
     let broken = &AtomicUsize::new(usize::MAX);
     std::thread::scope(|scope| {
         let spawn = |parts| {
-            let (sender, batches) = sync_channel(LEAD);
+            let (sender, batches) = sync_channel(BATCHES_AHEAD);
             scope.spawn(move || send(parts, broken, &sender));
             batches
         };
-        let (channels, mut done) = (Vec::from_iter(shares.into_iter().map(spawn)), 0);
+        let (channels, mut done) = (Vec::from_iter(parts_by_thread.into_iter().map(spawn)), 0);
         for ((file, bytes), batches) in order.into_iter().zip(channels.iter().cycle()) {
             for document in batches.iter().take_while(|batch| !batch.is_empty()).flatten() {
                 if broken.load(Ordering::Relaxed) == file {
@@ -56,12 +57,12 @@ pub(super) fn parse(files: &[File], progress: Progress, mut take: impl FnMut(usi
     });
 }
 
-/// An empty batch ends a part. What is left of a broken file is not parsed.
+/// Parses one thread's parts. An empty batch marks the end of a part. The rest of a file with an error is not parsed.
 fn send(parts: Vec<(usize, Documents)>, broken: &AtomicUsize, sender: &SyncSender<Vec<Parsed>>) -> Option<()> {
     for (file, part) in parts {
         let mut part = part.take_while(|_| broken.load(Ordering::Relaxed) != file);
         loop {
-            let batch = Vec::from_iter(part.by_ref().take(BATCH));
+            let batch = Vec::from_iter(part.by_ref().take(BATCH_SIZE));
             let is_end = batch.is_empty();
             sender.send(batch).ok()?;
             if is_end {

@@ -1,6 +1,6 @@
-//! Sorts objects by kind, and enters those that administrators set up.
+//! Dispatches each object by its kind, and adds the objects that administrators set up to the catalog.
 
-use berth_api::config::{self, Settings};
+use berth_api::config::{self};
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{GROUP, RESOURCES};
 use berth_api::spelling::suggestion;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{Identity, Origin, Reader, Scenario, nodes};
 
-/// Kubernetes' kinds that bear on admission, with their API versions.
+/// The built-in kinds that affect admission, with their API versions.
 pub(super) const BUILT_IN: [(&str, &str); 7] = [
     ("Namespace", "v1"),
     ("Node", "v1"),
@@ -25,7 +25,12 @@ pub(super) const BUILT_IN: [(&str, &str); 7] = [
 ];
 
 impl Reader<'_> {
-    pub(super) fn enter(&mut self, identity: &Identity, mut object: Value, origin: Origin) -> Result<(), Problems> {
+    pub(super) fn add_object(
+        &mut self,
+        identity: &Identity,
+        mut object: Value,
+        origin: Origin,
+    ) -> Result<(), Problems> {
         let (kind, group) = (identity.kind.as_str(), identity.group());
         if kind.is_empty() || identity.api_version.is_empty() {
             let mut problems = Problems::default();
@@ -33,33 +38,33 @@ impl Reader<'_> {
             problems.add(missing, "is missing, so this is no Kubernetes object; check its spelling and indentation");
             return Err(problems);
         }
-        // A cluster ignores the status of an object that is created, but for a Node's.
+        // The API server ignores the status of a new object, except for a Node's.
         if let Some(fields) = object.as_object_mut().filter(|_| kind != "Node") {
             fields.remove("status");
         }
         if group == config::GROUP {
-            self.enter_configuration(Settings::from_value(object, None)?, origin)
+            self.add_configuration(berth_model::config::from_value(object)?, origin)
         } else if group == GROUP {
-            self.enter_own(identity, object, origin)
+            self.add_kueue_object(identity, object, origin)
         } else if let Some(job_kind) = JobKind::of(&identity.api_version, kind) {
-            self.enter_job(job_kind, identity, object, origin)
-        } else if let Some(place) = RUNTIME_KINDS.iter().position(|(known, _)| *known == kind && group == RUNTIME_GROUP)
+            self.add_job(job_kind, identity, object, origin)
+        } else if let Some(index) = RUNTIME_KINDS.iter().position(|(known, _)| *known == kind && group == RUNTIME_GROUP)
         {
-            let key = (if place == 0 { identity.namespace.as_str() } else { "" }, identity.name.as_str());
+            let key = (if index == 0 { identity.namespace.as_str() } else { "" }, identity.name.as_str());
             self.scenario.catalog.training_runtimes.set(key, Some(&object));
             self.define(kind, key, origin)
         } else if BUILT_IN.contains(&(kind, &identity.api_version)) {
-            self.enter_built_in(identity, &object, origin)
+            self.add_built_in(identity, &object, origin)
         } else {
             self.skip(identity, &object)
         }
     }
 
-    fn enter_own(&mut self, identity: &Identity, object: Value, origin: Origin) -> Result<(), Problems> {
+    fn add_kueue_object(&mut self, identity: &Identity, object: Value, origin: Origin) -> Result<(), Problems> {
         let Identity { kind, namespace, name, .. } = identity;
         let Some(resource) = RESOURCES.iter().find(|resource| resource.kind == kind) else {
-            let way_out = suggestion(kind, RESOURCES.iter().map(|resource| resource.kind));
-            return Problems::refuse("kind", kind, format_args!("is not a kind of {GROUP}; {way_out}"));
+            let advice = suggestion(kind, RESOURCES.iter().map(|resource| resource.kind));
+            return Problems::refuse("kind", kind, format_args!("is not a kind of {GROUP}; {advice}"));
         };
         if kind == "Workload" {
             return self.submit_workload(identity, object, origin);
@@ -68,7 +73,7 @@ impl Reader<'_> {
         self.scenario.catalog.enter(kind, (namespace, name), object)
     }
 
-    fn enter_built_in(&mut self, identity: &Identity, object: &Value, origin: Origin) -> Result<(), Problems> {
+    fn add_built_in(&mut self, identity: &Identity, object: &Value, origin: Origin) -> Result<(), Problems> {
         let Identity { kind, namespace, name, .. } = identity;
         self.define(
             kind,
@@ -104,14 +109,14 @@ impl Reader<'_> {
     }
 }
 
-/// Of the kinds that are simulated.
+/// Knows only the kinds that are simulated.
 pub(super) fn is_cluster_scoped(kind: &str) -> bool {
     let others = ["Namespace", "Node", "RuntimeClass", "PriorityClass", "DeviceClass", "ClusterTrainingRuntime"];
-    let is_kueues = || RESOURCES.iter().any(|resource| resource.kind == kind && !resource.namespaced);
-    kind == config::KIND || others.contains(&kind) || is_kueues()
+    let is_kueue_kind = || RESOURCES.iter().any(|resource| resource.kind == kind && !resource.namespaced);
+    kind == config::KIND || others.contains(&kind) || is_kueue_kind()
 }
 
-/// A namespace that is not defined has only its name label.
+/// Adds a namespace that the input uses but does not define, and gives every namespace its name label.
 pub(super) fn imply_namespace(catalog: &mut Catalog, name: &str) {
     const LABEL: &str = "kubernetes.io/metadata.name";
     if catalog.namespaces.get(name).and_then(|labels| labels.get(LABEL)).is_none_or(|known| known != name) {
@@ -120,7 +125,7 @@ pub(super) fn imply_namespace(catalog: &mut Catalog, name: &str) {
 }
 
 impl Scenario {
-    /// Supplies what a cluster would have without being told.
+    /// Adds the implied namespaces, resolves the catalog, and drops the jobs that would not be queued.
     pub(super) fn complete(&mut self) {
         self.submissions.iter().for_each(|submission| imply_namespace(&mut self.catalog, &submission.namespace));
         self.catalog.resolve();

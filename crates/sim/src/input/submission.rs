@@ -1,4 +1,4 @@
-//! Jobs and Workloads: what each asks for, when it arrives and how long it runs.
+//! The Jobs and Workloads of a scenario: what each requests, when it arrives and how long it runs.
 
 use std::sync::Arc;
 
@@ -10,47 +10,58 @@ use berth_engine::TimeLimit;
 use berth_engine::{Name, Time};
 use berth_model::catalog::{Catalog, Priority};
 use berth_model::digest::{PodSetDigest, SpecDigest};
-use berth_model::jobs::{JobDigest, JobKind, workload_for};
-use rustc_hash::{FxHashMap, FxHashSet};
+use berth_model::intake::workload_for;
+use berth_model::jobs::{JobDigest, JobKind};
 use serde_json::{Value, json};
 
-use super::kinds::checked_digest;
+use super::cache::Validated;
+use super::jobs::checked_digest;
 use super::{Identity, Origin, Reader, Scenario};
 
 const DEFAULT_RUN: Time = 3_600_000;
-/// The most distinct objects, and lists of pod sets, that are remembered as checked.
-const MAX_SHAPES: usize = 50_000;
-
 pub(crate) struct Submission {
     pub(crate) namespace: Name,
     pub(crate) name: Box<str>,
     pub(crate) at: Time,
     pub(crate) run: Time,
-    pub(crate) terms: Arc<Terms>,
+    pub(crate) info: Arc<WorkloadInfo>,
     pub(crate) pod_sets: Arc<[PodSetDigest]>,
 }
 
-/// All but its name, its times and its pods.
-pub(crate) struct Terms {
+/// A submission without its name, its times and its pods. Many submissions share one.
+pub(crate) struct WorkloadInfo {
     pub(crate) kind: &'static str,
-    /// Its pod sets are not this submission's.
+    /// The pod sets in here may be those of another submission. Use [`Submission::pod_sets`].
     pub(crate) spec: SpecDigest,
     pub(crate) gates: Option<String>,
     pub(crate) deadline: Option<u32>,
-    /// For a job, the names of its WorkloadPriorityClass and its pods' PriorityClass.
-    pub(crate) classes: Option<[Option<String>; 2]>,
-    /// The kind and the name of what stands for it, if that is in the input too.
+    /// None for a Workload that was submitted directly.
+    pub(crate) job: Option<JobInfo>,
+    /// The kind and the name of its owner or its prebuilt Workload. If that is in the input too, this submission is
+    /// dropped.
     owner: Option<(&'static str, Box<str>)>,
 }
 
-impl Terms {
+pub(crate) struct JobInfo {
+    pub(crate) kind: &'static JobKind,
+    /// The name of its WorkloadPriorityClass.
+    pub(crate) priority_class: Option<String>,
+    /// The name of its pods' PriorityClass.
+    pub(crate) pods_class: Option<String>,
+}
+
+impl WorkloadInfo {
     pub(super) fn of_job(digest: &JobDigest, job: &Value, workload: &Workload) -> Self {
         Self {
             kind: digest.kind.kind,
             spec: SpecDigest::read(&workload.spec),
             deadline: digest.deadline,
             gates: digest.admission_gates.clone(),
-            classes: Some([digest.priority_class.clone(), digest.pod_priority_class().map(str::to_owned)]),
+            job: Some(JobInfo {
+                kind: digest.kind,
+                priority_class: digest.priority_class.clone(),
+                pods_class: digest.pod_priority_class().map(str::to_owned),
+            }),
             owner: digest.prebuilt_workload.as_deref().map(|name| (Workload::KIND, name.into())).or_else(|| owner(job)),
         }
     }
@@ -64,6 +75,7 @@ impl Terms {
     }
 }
 
+/// The kind and the name of the job that owns the object. A ReplicaSet stands for its Deployment.
 pub(super) fn owner(object: &Value) -> Option<(&'static str, Box<str>)> {
     object["metadata"]["ownerReferences"].as_array()?.iter().find_map(|owner| {
         match ["apiVersion", "kind", "name"].map(|field| owner[field].as_str().unwrap_or_default()) {
@@ -73,19 +85,13 @@ pub(super) fn owner(object: &Value) -> Option<(&'static str, Box<str>)> {
     })
 }
 
-/// Large inputs repeat themselves, and checking is dear. An object whose two halves have both passed is not checked.
-#[derive(Default)]
-pub(super) struct Shapes {
-    terms: FxHashMap<Vec<u8>, Arc<Terms>>,
-    pods: FxHashMap<Vec<u8>, Arc<[PodSetDigest]>>,
-    namespaces: FxHashSet<Name>,
-}
-
+/// Reads a duration from an annotation of the object or of its pod template.
 fn time(object: &Value, key: &str, problems: &mut Problems) -> Option<Time> {
     let template = &object["spec"]["template"];
-    let holders = [(object, "metadata.annotations"), (template, "spec.template.metadata.annotations")];
-    let (written, path) =
-        holders.into_iter().find_map(|(holder, path)| Some((holder["metadata"]["annotations"].get(key)?, path)))?;
+    let places = [(object, "metadata.annotations"), (template, "spec.template.metadata.annotations")];
+    let (written, path) = places
+        .into_iter()
+        .find_map(|(annotated, path)| Some((annotated["metadata"]["annotations"].get(key)?, path)))?;
     let text = written.as_str().map_or_else(|| written.to_string().into(), std::borrow::Cow::Borrowed);
     let parsed =
         duration::parse_annotation(&text).map_err(|why| problems.invalid(FieldPath::new(path).at(key), written, why));
@@ -98,11 +104,9 @@ fn misspelt_annotations(object: &Value, problems: &mut Problems) {
     for key in
         written.filter(|key| !known.contains(&key.as_str()) && key.to_ascii_lowercase().starts_with("berth.dev/"))
     {
-        let way_out = berth_api::spelling::suggestion(key, known.into_iter());
-        problems.add(
-            FieldPath::new("metadata.annotations").at(key.escape_debug()),
-            format_args!("is not known; {way_out}"),
-        );
+        let advice = berth_api::spelling::suggestion(key, known.into_iter());
+        problems
+            .add(FieldPath::new("metadata.annotations").at(key.escape_debug()), format_args!("is not known; {advice}"));
     }
 }
 
@@ -113,15 +117,15 @@ impl Reader<'_> {
         object: Value,
         origin: Origin,
     ) -> Result<(), Problems> {
-        self.submit(identity, object, origin, "podSets", workload_terms)
+        self.submit(identity, object, origin, "podSets", workload_info)
     }
 
     /// Checks a Workload without submitting it.
-    pub(super) fn checked_workload(&mut self, object: Value) -> Result<Shape, Problems> {
-        self.shapes.checked(object, "podSets", |object| workload_terms(object, &self.scenario.catalog))
+    pub(super) fn checked_workload(&mut self, object: Value) -> Result<Validated, Problems> {
+        self.cache.checked(object, "podSets", |object| workload_info(object, &self.scenario.catalog))
     }
 
-    /// For `batch/v1` Jobs, which depend on no other object and come in numbers.
+    /// Submits a `batch/v1` Job at once. Jobs depend on no other object and can be very many, so they are not deferred.
     pub(super) fn submit_job(
         &mut self,
         kind: &'static JobKind,
@@ -132,11 +136,11 @@ impl Reader<'_> {
         self.submit(identity, object, origin, "", |mut job, catalog| {
             let digest = checked_digest(kind, &job, catalog)?;
             job["metadata"]["name"] = json!("job");
-            Ok(Terms::of_job(&digest, &job, &workload_for(kind, (&job, 0), Priority::default(), catalog)?))
+            Ok(WorkloadInfo::of_job(&digest, &job, &workload_for(kind, (&job, 0), Priority::default(), catalog)?))
         })
     }
 
-    /// Checks what does not depend on the object's kind. Returns its name, when it arrives and how long it runs.
+    /// Does the checks that are the same for every kind. Returns the object's name, its arrival time and its run time.
     pub(super) fn schedule_of(
         &mut self,
         identity: &Identity,
@@ -162,100 +166,26 @@ impl Reader<'_> {
         object: Value,
         origin: Origin,
         pods_field: &str,
-        check: impl FnOnce(Value, &Catalog) -> Result<Terms, Problems>,
+        check: impl FnOnce(Value, &Catalog) -> Result<WorkloadInfo, Problems>,
     ) -> Result<(), Problems> {
         let mut problems = Problems::default();
         let (name, at, run) = self.schedule_of(identity, &object, origin, &mut problems);
-        let checked = self.shapes.checked(object, pods_field, |object| check(object, &self.scenario.catalog));
-        let (terms, pod_sets) = checked.map_err(|found| problems.clone().with(found))?;
-        let namespace = self.shapes.namespace(namespace);
-        self.scenario.submissions.push(Submission { namespace, name: name.into(), at, run, terms, pod_sets });
+        let checked = self.cache.checked(object, pods_field, |object| check(object, &self.scenario.catalog));
+        let (info, pod_sets) = checked.map_err(|found| problems.clone().with(found))?;
+        let namespace = self.cache.namespace(namespace);
+        self.scenario.submissions.push(Submission { namespace, name: name.into(), at, run, info, pod_sets });
         problems.or(())
     }
 }
 
-fn workload_terms(object: Value, catalog: &Catalog) -> Result<Terms, Problems> {
+fn workload_info(object: Value, catalog: &Catalog) -> Result<WorkloadInfo, Problems> {
     let owner = owner(&object);
     let Workload { metadata, spec, .. } = read::<Workload>(object, catalog.settings.rules())?;
     let gates = metadata.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES));
-    Ok(Terms { kind: "Workload", spec: SpecDigest::read(&spec), gates, deadline: None, classes: None, owner })
+    Ok(WorkloadInfo { kind: "Workload", spec: SpecDigest::read(&spec), gates, deadline: None, job: None, owner })
 }
 
-/// All of a submission but its name and its times.
-pub(super) type Shape = (Arc<Terms>, Arc<[PodSetDigest]>);
-
-impl Shapes {
-    /// `pods_field` is the part of the spec that has the pods; with none, all of it has.
-    fn checked(
-        &mut self,
-        object: Value,
-        pods_field: &str,
-        check: impl FnOnce(Value) -> Result<Terms, Problems>,
-    ) -> Result<Shape, Problems> {
-        let (terms_key, pods_key) = halves(&object, pods_field);
-        let mut naming = Problems::default();
-        berth_schema::check_names(&object, &mut naming);
-        let Self { terms, pods, .. } = self;
-        if let Some((terms, pod_sets)) = terms.get(&terms_key).zip(pods.get(&pods_key)).filter(|_| naming.is_empty()) {
-            return Ok((terms.clone(), pod_sets.clone()));
-        }
-        let checked = Arc::new(check(object)?);
-        let pod_sets = pods.get(&pods_key).unwrap_or(&checked.spec.pod_sets).clone();
-        terms.extend((terms.len() < MAX_SHAPES).then(|| (terms_key, checked.clone())));
-        pods.extend((pods.len() < MAX_SHAPES).then(|| (pods_key, pod_sets.clone())));
-        Ok((checked, pod_sets))
-    }
-
-    pub(super) fn namespace(&mut self, name: &str) -> Name {
-        let shared = self.namespaces.get(name).cloned().unwrap_or_else(|| name.into());
-        self.namespaces.insert(shared.clone());
-        shared
-    }
-}
-
-/// The object as text in two parts: what its pods depend on, and the rest but for its names and times.
-fn halves(object: &Value, pods_field: &str) -> (Vec<u8>, Vec<u8>) {
-    fn write(text: &mut Vec<u8>, key: &str, value: &Value) {
-        // Writing JSON to memory cannot fail.
-        drop(serde_json::to_writer(text, &(key, value)));
-    }
-    let fields = |value| Value::as_object(value).into_iter().flatten();
-    let (mut terms, mut pods) = (Vec::with_capacity(256), Vec::with_capacity(512));
-    for (key, value) in fields(object) {
-        match (key.as_str(), value) {
-            ("spec", Value::Object(spec)) if !pods_field.is_empty() => {
-                spec.iter()
-                    .for_each(|(key, value)| write(if key == pods_field { &mut pods } else { &mut terms }, key, value));
-            }
-            ("spec", _) => {
-                write(&mut pods, key, value);
-                write(&mut terms, key, &value["template"]["spec"]["priorityClassName"]);
-                write(&mut terms, key, &value["activeDeadlineSeconds"]);
-            }
-            ("metadata", Value::Object(metadata)) => {
-                for (key, value) in metadata
-                    .iter()
-                    .filter(|(key, value)| !(["name", "namespace"].contains(&key.as_str()) && value.is_string()))
-                {
-                    if key == "annotations" && value.is_object() {
-                        let others = fields(value)
-                            .filter(|(key, value)| !(key.starts_with("berth.dev/simulate-") && value.is_string()));
-                        others.for_each(|(key, value)| {
-                            [&mut terms, &mut pods].into_iter().for_each(|text| write(text, key, value))
-                        });
-                    } else {
-                        write(&mut terms, key, value);
-                    }
-                }
-            }
-            _ => write(&mut terms, key, value),
-        }
-        terms.push(b'\n');
-    }
-    (terms, pods)
-}
-
-/// Whether a job of that namespace is queued, given whether it names a queue.
+/// Whether a job in this namespace is queued. `has_label` says whether it names a queue.
 pub(super) fn is_queued(catalog: &Catalog, namespace: &str, has_label: bool) -> bool {
     let namespace_policy = catalog.namespace_policy(namespace).unwrap_or_default();
     namespace_policy.queues(has_label || namespace_policy.has_default_queue, &catalog.settings)
@@ -263,24 +193,25 @@ pub(super) fn is_queued(catalog: &Catalog, namespace: &str, has_label: bool) -> 
 
 impl Submission {
     fn is_queued(&self, catalog: &Catalog) -> bool {
-        self.terms.classes.is_none() || is_queued(catalog, &self.namespace, !self.terms.spec.queue.is_empty())
+        self.info.job.is_none() || is_queued(catalog, &self.namespace, !self.info.spec.queue.is_empty())
     }
 }
 
 impl Scenario {
-    /// Leaves out jobs that no queue would hold, and whatever another submission stands for.
+    /// Drops the jobs that would not be queued, and those whose owner or prebuilt Workload is submitted too. Sorts the
+    /// rest by arrival.
     pub(super) fn keep_queued_work(&mut self) {
-        let Self { catalog, submissions, warnings, composites, .. } = self;
-        if submissions.iter().any(|submission| submission.terms.owner.is_some()) {
-            let is_queued = |own: &&Submission| !own.terms.is_prebuilt() && own.is_queued(catalog);
-            composites.extend(
+        let Self { catalog, submissions, warnings, owners, .. } = self;
+        if submissions.iter().any(|submission| submission.info.owner.is_some()) {
+            let is_queued = |submission: &&Submission| !submission.info.is_prebuilt() && submission.is_queued(catalog);
+            owners.extend(
                 submissions
                     .iter()
                     .filter(is_queued)
-                    .map(|own| (own.namespace.clone(), own.terms.kind, own.name.clone())),
+                    .map(|submission| (submission.namespace.clone(), submission.info.kind, submission.name.clone())),
             );
-            submissions.retain(|Submission { namespace, terms, .. }| {
-                terms.owner.clone().is_none_or(|(kind, name)| !composites.contains(&(namespace.clone(), kind, name)))
+            submissions.retain(|Submission { namespace, info, .. }| {
+                info.owner.clone().is_none_or(|(kind, name)| !owners.contains(&(namespace.clone(), kind, name)))
             });
         }
         let before = submissions.len();

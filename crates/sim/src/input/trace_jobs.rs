@@ -14,11 +14,11 @@ use super::{Extras, Reader, Submission, object_key};
 /// The most models that a warning lists.
 const LISTED_MODELS: usize = 10;
 
-/// The models of GPU that nodes and flavors have, to be matched whatever their letter case.
+/// The GPU models that the nodes and flavors have. Jobs are matched against them without regard to letter case.
 struct Models {
-    /// By the name in lower case.
+    /// The spellings of each model, by its name in lower case.
     known: BTreeMap<String, BTreeSet<String>>,
-    /// Whether a job for a model that is not known takes any GPU.
+    /// Whether a job that asks for an unknown model takes any GPU instead.
     drops_unknown: bool,
     unknown: BTreeSet<String>,
 }
@@ -36,20 +36,20 @@ impl Reader<'_> {
         let mut models = self.models(trace);
         let (mut checked, mut uses) = (FxHashMap::default(), FxHashMap::default());
         uses.extend(trace.jobs.iter().map(|job| (&*job.name, 0)));
-        let shared_namespace = self.shapes.namespace(&namespace);
+        let shared_namespace = self.cache.namespace(&namespace);
         self.scenario.submissions.reserve_exact(trace.jobs.len());
         for job in &trace.jobs {
             let outcome = checked
                 .entry((Arc::as_ptr(&job.pods).addr(), job.limit_seconds))
                 .or_insert_with(|| self.checked_workload(workload(job, &queue, &mut models)).map_err(Box::new));
             match outcome {
-                Ok((terms, pod_sets)) => {
+                Ok((info, pod_sets)) => {
                     let submission = Submission {
                         namespace: shared_namespace.clone(),
                         name: self.unique_name(&namespace, &job.name, &mut uses),
                         at: if extras.all_at_once { 0 } else { job.at - trace.origin },
                         run: trace.run_time(job),
-                        terms: terms.clone(),
+                        info: info.clone(),
                         pod_sets: pod_sets.clone(),
                     };
                     self.scenario.submissions.push(submission);
@@ -64,7 +64,8 @@ impl Reader<'_> {
         self.scenario.warnings.extend(trace.warnings.iter().cloned().chain(models.warning(&trace.name)));
     }
 
-    /// The second job of a name is `name-2`, and so on. `uses` has every name in the trace, with its last such number.
+    /// The second job with a name becomes `name-2`, and so on. `uses` maps every name in the trace to the last number
+    /// that it was given.
     fn unique_name(&self, namespace: &str, name: &str, uses: &mut FxHashMap<&str, u32>) -> Box<str> {
         let is_in_yaml = |name: &str| self.defined.contains_key(&object_key("Workload", (namespace, name)));
         let mut number = uses.get(name).copied().unwrap_or_default();
@@ -93,7 +94,8 @@ impl Reader<'_> {
 }
 
 impl Models {
-    /// The values of the node label that pods for these models accept. Empty if they accept any.
+    /// The values of the node label [`MODEL`] that a pod accepts if it wants one of these models. Empty if it accepts
+    /// any.
     fn labels(&mut self, wanted: &[String]) -> Vec<String> {
         let mut labels = Vec::new();
         for model in wanted {
@@ -108,7 +110,7 @@ impl Models {
         labels
     }
 
-    /// Where no node or flavor names a model, models make no difference.
+    /// Warns of unknown models, unless no node or flavor names a model at all.
     fn warning(&self, file: &str) -> Option<String> {
         if self.unknown.is_empty() || self.known.is_empty() {
             return None;
@@ -122,10 +124,11 @@ impl Models {
     }
 }
 
-/// Without the job's name and times, so that it stands for every job of the same size and limit.
+/// The manifest of a Workload. It leaves out the job's name and times, so that all jobs of the same size and limit
+/// share it.
 fn workload(job: &Job, queue: &str, models: &mut Models) -> Value {
-    let pod_set = |(place, pods): (usize, &Pods)| {
-        let name = if job.pods.len() == 1 { "main".to_owned() } else { format!("part-{}", place + 1) };
+    let pod_set = |(index, pods): (usize, &Pods)| {
+        let name = if job.pods.len() == 1 { "main".to_owned() } else { format!("part-{}", index + 1) };
         json!({"name": name, "count": pods.count, "template": {"spec": pod_spec(pods, models)}})
     };
     let mut spec = json!({"queueName": queue, "podSets": Vec::from_iter(job.pods.iter().enumerate().map(pod_set))});

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Reader;
 use super::trace::GPU;
 
-/// Of the flavor and the queues that are made.
+/// The name of the generated flavor and queues.
 const NAME: &str = "trace";
 const NAMESPACE: &str = "default";
 
@@ -22,12 +22,12 @@ impl Reader<'_> {
         }
         let queues = Vec::from_iter(self.local_queues());
         let full = |(namespace, name): &(&str, &str)| format!("{namespace}/{name}");
-        let fitting = queues.iter().filter(|queue| named.is_none_or(|named| named == queue.1 || named == full(queue)));
-        // A policy that is compared may bring a LocalQueue of its own.
+        let matching = queues.iter().filter(|queue| named.is_none_or(|named| named == queue.1 || named == full(queue)));
+        // The files of `--compare` may bring a LocalQueue of their own, which is then preferred.
         let is_new = |queue: &(&str, &str)| self.is_added_by_comparison("LocalQueue", *queue);
-        let has_new = fitting.clone().any(is_new);
-        let mut fitting = fitting.filter(|queue| !has_new || is_new(queue));
-        match (fitting.next(), fitting.next()) {
+        let has_new = matching.clone().any(is_new);
+        let mut matching = matching.filter(|queue| !has_new || is_new(queue));
+        match (matching.next(), matching.next()) {
             (Some(&(namespace, name)), None) => Ok((namespace.to_owned(), name.to_owned())),
             _ if queues.is_empty() => Err("there is no LocalQueue to submit it to; add one to the YAML".to_owned()),
             _ => Err(format!(
@@ -42,8 +42,8 @@ impl Reader<'_> {
         namespaces.flat_map(|(namespace, queues)| queues.keys().map(move |name| (namespace.as_str(), name.as_str())))
     }
 
-    /// A LocalQueue, a ClusterQueue whose quota is what the nodes have, and a flavor. Each is made only if the input
-    /// lacks it and needs it, so `--compare` can replace any of them.
+    /// Generates a LocalQueue, a ClusterQueue whose quota is what the nodes have, and a flavor. Each is generated only
+    /// if it is needed and the input lacks it, so `--compare` can replace any of them.
     fn make_queues(&mut self) -> Result<(), String> {
         if self.local_queues().next().is_none() {
             self.make("LocalQueue", json!({"clusterQueue": NAME}))?;

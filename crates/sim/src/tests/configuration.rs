@@ -21,7 +21,7 @@ fn ignores_cpu(setup: String) -> bool {
 }
 
 #[test]
-fn it_counts_under_any_name_and_other_config_maps_do_not() {
+fn a_configuration_is_found_in_a_config_map_of_any_name() {
     assert!(ignores_cpu(config_map("kueue-manager-config", KEY, IGNORES_CPU)));
     assert!(ignores_cpu(config_map("kueue-manager-config", KEY, "resources: {excludeResourcePrefixes: [cpu]}")));
     assert!(ignores_cpu(config_map("my-release-config", "settings", IGNORES_CPU)));
@@ -37,7 +37,7 @@ fn berths_defaults_count_only_without_another() {
 }
 
 #[test]
-fn a_mistake_in_it_and_a_second_one_are_refused() {
+fn an_invalid_or_a_second_configuration_is_refused() {
     let message = refusal(&config_map("kueue-manager-config", KEY, &format!("{PLAIN}fairSharng: {{}}\n")));
     let place = format!("work.yaml:2: ConfigMap kueue-manager-config: data[{KEY}]: line 3: fairSharng");
     assert!(message.starts_with(&place), "{message}");

@@ -44,7 +44,7 @@ fn unlabelled(api_version: &str, kind: &str, spec: &str) -> String {
 }
 
 #[test]
-fn a_queue_label_in_a_template_is_never_passed_over_in_silence() {
+fn a_queue_label_in_a_template_is_used_or_warned_of() {
     let spec = format!("{{replicas: 2, selector: {{}}, template: {{{LABELLED}, {PODS}}}}}");
     assert_eq!(simulate(&[unlabelled("apps/v1", "Deployment", &spec)]).summary.finished, 2);
     for kind in ["StatefulSet", "ReplicaSet", "DaemonSet"] {
@@ -78,7 +78,7 @@ fn a_child_in_a_dump_is_not_counted_again() {
 }
 
 #[test]
-fn a_slip_in_an_operators_pod_template_is_named() {
+fn a_typo_in_an_operators_pod_template_is_reported() {
     let spec = format!("{{jaxReplicaSpecs: {{Worker: {{template: {{{}}}}}}}}}", PODS.replace("resources", "resorces"));
     assert!(refusal(&queued("kubeflow.org/v1", "JAXJob", &spec)).contains("resorces"));
 }

@@ -143,7 +143,7 @@ fn a_file_from_windows_reads_like_a_clean_one() {
 }
 
 #[test]
-fn foreign_kinds_are_skipped_but_slips_of_the_pen_are_not() {
+fn foreign_kinds_are_skipped_but_misspelt_kinds_are_refused() {
     let object = |api: &str, kind: &str| format!("{{apiVersion: {api}, kind: {kind}, metadata: {{name: x}}}}");
     assert!(read(&object("v1", "Service")).is_ok() && read(&object("batch.volcano.sh/v1alpha1", "Job")).is_ok());
     assert!(refusal(&object("batch/v1", "job")).contains("must be written Job"));

@@ -13,7 +13,7 @@ two,1000,1024,1,1000,,0,3600,
 pair,1000,1024,2,1000,,0,7200,3600
 ";
 
-/// `overrides` are as from `--compare`.
+/// `overrides` stands for the files of `--compare`.
 pub(super) fn scenario(overrides: &str, nodes: &str, trace: &str, check: CapacityCheck) -> Result<Scenario, String> {
     let read = || -> Result<_, InputError> {
         let extras = Extras {

@@ -10,7 +10,7 @@ const NODES: &str = "sn,cpu_milli,memory_mib,gpu,model\nn1,32000,262144,4,A100\n
 const HEADER: &str = "JobID|JobName|Submit|Eligible|Start|End|Elapsed|Timelimit|State|AllocTRES|ReqTRES";
 const SMALL: &str = "billing=1,cpu=1,mem=1000M,node=1";
 
-/// A job that ran from 08:00 to 09:00, but for the cells that are given.
+/// A row for a job that ran from 08:00 to 09:00, with the given cells replaced.
 fn row(id: &str, changes: &[(&str, &str)]) -> String {
     let (eight, nine) = ("2025-03-03T08:00:00", "2025-03-03T09:00:00");
     let cells = [id, "train", eight, eight, eight, nine, "01:00:00", "UNLIMITED", "COMPLETED", SMALL, SMALL];
@@ -31,7 +31,7 @@ fn spans(report: &Report) -> Vec<(&str, [i64; 2])> {
     report.workloads.iter().map(|job| (&*job.name, job.last_run().unwrap().map(|at| at.0 / 60_000))).collect()
 }
 
-/// Of CPUs, memory and GPUs.
+/// The peak use of CPUs, memory and GPUs.
 fn peaks(report: &Report) -> Vec<&str> {
     let peak = |name: &str| &*report.queues[0].resources.iter().find(|used| *used.resource == *name).unwrap().peak;
     ["cpu", "memory", "nvidia.com/gpu"].map(peak).to_vec()

@@ -52,8 +52,9 @@ fn simulate(objects: impl IntoIterator<Item = Value>) -> Report {
     .unwrap()
 }
 
-/// Percent of the first 30 days' GPU-hours for teams weighted 1:1:2, which each offer enough to fill the queue alone.
-/// No share is a whole number of jobs. The second has ten times as many jobs as the others, whose jobs take 4 GPUs for 5 to 15 hours.
+/// Each team's percentage of the first 30 days' GPU-hours. The teams are weighted 1:1:2, and each submits enough to
+/// fill the queue alone. No share is a whole number of jobs. The second team has ten times as many jobs as the others,
+/// whose jobs take 4 GPUs for 5 to 15 hours.
 fn month(strategy: &str, (small_gpus, shortening): (u32, f64)) -> [f64; 3] {
     let sharing = json!({"admissionFairSharing": {"usageHalfLifeTime": "168h"}});
     let mut queue = json!({"spec": {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}});
@@ -75,8 +76,12 @@ fn month(strategy: &str, (small_gpus, shortening): (u32, f64)) -> [f64; 3] {
     let all: f64 = in_month().map(|row| row.hours).sum();
     assert!(all > 0.9 * 44.0 * 720.0, "the GPUs were idle: {all}");
     teams.map(|(name, ..)| {
-        let last =
-            report.workloads.iter().filter(|own| own.name.starts_with(name)).map(|own| own.started_seconds).max();
+        let last = report
+            .workloads
+            .iter()
+            .filter(|workload| workload.name.starts_with(name))
+            .map(|workload| workload.started_seconds)
+            .max();
         assert!(last > Some(Some(Seconds(720 * HOUR))), "team {name} ran out of work");
         100.0 * in_month().filter(|row| row.queue.as_deref() == Some(name)).map(|row| row.hours).sum::<f64>() / all
     })
@@ -110,7 +115,7 @@ fn a_spent_budget_holds_new_work_until_it_renews_and_leaves_running_work_alone()
     let work = [[0, 5 * HOUR], [HOUR, HOUR], [4 * HOUR, HOUR]].into_iter().enumerate();
     let work = work.map(|(number, times)| workload(("q", number), 2, times));
     let report = simulate(cluster_queue((GPU, 8), json!({})).into_iter().chain([local_queue("q", budget)]).chain(work));
-    let starts = Vec::from_iter(report.workloads.iter().map(|own| own.started_seconds.unwrap().0 / HOUR));
+    let starts = Vec::from_iter(report.workloads.iter().map(|workload| workload.started_seconds.unwrap().0 / HOUR));
     assert_eq!((starts, report.workloads[0].ended_seconds), (vec![0, 1, 24], Some(Seconds(5 * HOUR))));
     let why = report.workloads[2].waited_because.as_deref().unwrap();
     assert!(why.contains("nvidia.com/gpu=8h/day") && why.contains("renews on 2024-01-02"), "{why}");

@@ -3,7 +3,7 @@
 use super::*;
 use crate::{Extras, Trace};
 
-/// Of number, submit time, run time, processors, limit and status.
+/// A row with this job number, submit time, run time, processor count, time limit and status.
 fn row([number, at, run, size, limit, status]: [i64; 6]) -> String {
     format!("{number} {at} -1 {run} -1 3.5 -1 {size} {limit} -1 {status} 1 1 -1 1 -1 -1 -1\n")
 }
@@ -24,7 +24,11 @@ fn annotated(annotations: &str) -> String {
 }
 
 fn spans(report: &Report) -> Vec<[i64; 2]> {
-    report.workloads.iter().map(|own| [own.started_seconds, own.ended_seconds].map(|at| at.unwrap().0 / 1000)).collect()
+    report
+        .workloads
+        .iter()
+        .map(|workload| [workload.started_seconds, workload.ended_seconds].map(|at| at.unwrap().0 / 1000))
+        .collect()
 }
 
 #[test]
@@ -35,7 +39,8 @@ fn rows_that_did_not_run_are_counted_and_a_job_that_ends_at_its_limit_has_finish
     let report = replay("", &String::from_iter(skipped.into_iter().chain(ran).map(row))).unwrap();
     assert_eq!(report.summary.skipped_trace_rows, 5);
     assert_eq!(spans(&report), [[0, 9], [0, 9], [0, 99]]);
-    let facts = Vec::from_iter(report.workloads.iter().map(|own| (&*own.name, own.pods, own.outcome)));
+    let facts =
+        Vec::from_iter(report.workloads.iter().map(|workload| (&*workload.name, workload.pods, workload.outcome)));
     assert_eq!(
         facts,
         [("job-6", 1, Outcome::Finished), ("job-7", 1, Outcome::OutOfTime), ("job-7-2", 2, Outcome::Finished)]

@@ -4,6 +4,7 @@ use anyhow::Context;
 use berth_api::keys::GROUP_NAME;
 use berth_api::paths::group_of;
 use berth_api::resources::LabelSelector;
+use berth_model::jobs::JobKind;
 use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
@@ -90,34 +91,20 @@ pub(super) fn selector_of(set: &Value) -> Option<String> {
 
 /// How to find a job's pods, from the labels that its operator gives them. None for an unknown kind.
 fn pod_selector(job: &Value) -> Option<PodSelector> {
-    let by = |key: &str, value: &str| {
-        if value.is_empty() { PodSelector::NoneYet } else { PodSelector::Labelled(format!("{key}={value}")) }
-    };
-    let name = job.name();
     Some(match (group_of(job.text_at("/apiVersion")), job.text_at("/kind")) {
         ("", "Pod") => match ["labels", "annotations"].map(|place| job["metadata"][place][GROUP_NAME].text_at("")) {
             ["", ""] => PodSelector::Itself,
             ["", group] => PodSelector::Annotated(group.to_owned()),
-            [group, _] => by(GROUP_NAME, group),
+            [group, _] => PodSelector::Labelled(format!("{GROUP_NAME}={group}")),
         },
-        ("batch", "Job") => by("batch.kubernetes.io/job-name", name),
         ("apps", _) => PodSelector::Labelled(selector_of(job)?),
-        ("jobset.x-k8s.io", "JobSet") | ("trainer.kubeflow.org", "TrainJob") => {
-            by("jobset.sigs.k8s.io/jobset-name", name)
+        _ => {
+            let labels = Some((JobKind::of_object(job)?.pod_labels)(job)).filter(|labels| !labels.is_empty())?;
+            if labels.iter().any(|(_, value)| value.is_empty()) {
+                return Some(PodSelector::NoneYet);
+            }
+            PodSelector::Labelled(Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(","))
         }
-        ("kubeflow.org", kind) if kind.ends_with("Job") => {
-            let operator = if kind == "MPIJob" { "mpi-operator".into() } else { kind.to_lowercase() + "-controller" };
-            PodSelector::Labelled(format!(
-                "training.kubeflow.org/job-name={name},training.kubeflow.org/operator-name={operator}"
-            ))
-        }
-        ("ray.io", "RayCluster") => by("ray.io/cluster", name),
-        ("ray.io", "RayJob") => by("ray.io/cluster", job.text_at("/status/rayClusterName")),
-        ("ray.io", "RayService") => by("ray.io/cluster", job.text_at("/status/activeServiceStatus/rayClusterName")),
-        ("sparkoperator.k8s.io", "SparkApplication") => by("sparkoperator.k8s.io/app-name", name),
-        ("leaderworkerset.x-k8s.io", "LeaderWorkerSet") => by("leaderworkerset.sigs.k8s.io/name", name),
-        ("workload.codeflare.dev", "AppWrapper") => by("workload.codeflare.dev/appwrapper", name),
-        _ => return None,
     })
 }
 

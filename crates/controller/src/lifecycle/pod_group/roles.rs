@@ -1,7 +1,7 @@
 //! Matches a group's pods to the Workload's pod sets by their role, and decides which pods to start or delete.
 
 use berth_model::digest::PodSetDigest;
-use berth_model::jobs::InjectError;
+use berth_model::pod::InjectError;
 
 use super::MemberPhase::{Failed, Gated, Running, Succeeded, Terminating};
 use super::{GroupMember, Planner, PodAction, PodGroupSummary};

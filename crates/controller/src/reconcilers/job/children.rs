@@ -62,7 +62,7 @@ fn may_run(ancestor: &Ancestor, store: &Store) -> bool {
 
 /// The admission that a job is about to be started with, if the job runs as a JobSet.
 pub(super) fn next_start<'a>(job: &JobRecord, store: &'a Store) -> Option<AdmittedWorkload<'a>> {
-    if !job.digest.kind.runs_as_job_set() || !job.digest.is_suspended {
+    if !job.digest.kind.runs_as_job_set || !job.digest.is_suspended {
         return None;
     }
     let (_, stored) = store.workload_of(job)?;

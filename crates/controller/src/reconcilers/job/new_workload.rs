@@ -2,7 +2,8 @@
 
 use berth_api::resources::{Resource, Workload};
 use berth_model::catalog::Priority;
-use berth_model::jobs::{Predecessor, workload_for};
+use berth_model::intake::workload_for;
+use berth_model::jobs::Predecessor;
 
 use crate::lifecycle::job::cannot_be_queued;
 use crate::lifecycle::{Event, StoredWorkload};

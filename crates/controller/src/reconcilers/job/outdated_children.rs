@@ -68,8 +68,9 @@ impl Outdated {
 /// The MPI operator makes the launcher Job while the MPIJob is pending, and passes no later change of its containers on.
 /// A launcher that is too large would have its MPIJob evicted after each start. It is replaced once for each eviction.
 fn is_outdated_launcher(child: &JobRecord, ancestor: &Ancestor, store: &Store) -> bool {
-    child.meta.controller().is_some_and(|owner| owner.kind == "MPIJob" && owner.uid == ancestor.uid)
-        && !child.has_ended()
+    child.meta.controller().is_some_and(|owner| {
+        owner.job_kind().is_some_and(|kind| kind.keeps_outdated_launcher) && owner.uid == ancestor.uid
+    }) && !child.has_ended()
         && store.workloads.owned_by(&ancestor.uid).any(|(_, stored)| {
             let eviction = stored.true_condition(EVICTED).filter(|it| it.reason == EvictionReason::PodsExceedQuota);
             eviction.is_some_and(|eviction| child.meta.created_at() < eviction.last_transition_time.0)
@@ -85,7 +86,7 @@ fn is_left_suspended(child: &JobRecord, ancestor: &Ancestor, store: &Store) -> b
         && !child.has_ended()
         && store
             .parent(child)
-            .is_some_and(|parent| parent.digest.kind.kind == "TrainJob" && !parent.digest.is_suspended)
+            .is_some_and(|parent| parent.digest.kind.keeps_outdated_job_set && !parent.digest.is_suspended)
         && store.workloads.owned_by(&ancestor.uid).any(|(_, stored)| {
             let admitted = stored.true_condition(ADMITTED).filter(|_| stored.may_run());
             admitted.is_some_and(|admitted| child.meta.created_at() < admitted.last_transition_time.0)

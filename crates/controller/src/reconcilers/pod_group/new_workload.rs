@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_model::jobs::group_workload;
+use berth_model::intake::group_workload;
 
 use crate::lifecycle::Event;
 use crate::lifecycle::job::{cannot_be_queued, priority};

@@ -5,7 +5,8 @@ mod creation;
 use std::collections::BTreeMap;
 
 use berth_api::resources::{AdmissionCheckState, CheckState, ProvisioningRequestConfigSpec};
-use berth_model::provisioning::{Provisioner, managed};
+use berth_model::catalog::Provisioner;
+use berth_model::provisioning::managed;
 use rustc_hash::FxHashMap;
 
 use self::creation::{Creation, Progress};

@@ -9,9 +9,8 @@ use berth_api::resources::{
 };
 use berth_engine::Amount;
 use berth_model::amounts::{amount, quantity};
-use berth_model::catalog::Catalog;
+use berth_model::catalog::{Catalog, Provisioner};
 use berth_model::pending::PendingReason;
-use berth_model::provisioning::{self, Provisioner};
 use berth_model::sharing::{consumed_resources, is_nothing};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -58,7 +57,7 @@ fn check_activity(name: &str, controller: &str, store: &Store) -> Option<(&'stat
         (AdmissionCheck::MULTIKUEUE, ..) => {
             ("NotSupported", "Berth does not support checks by kueue.x-k8s.io/multikueue yet")
         }
-        (provisioning::CONTROLLER, None, _) => (
+        (berth_model::catalog::PROVISIONING_CONTROLLER, None, _) => (
             "BadParametersRef",
             "spec.parameters must name a ProvisioningRequestConfig that exists, with the apiGroup kueue.x-k8s.io",
         ),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use berth_api::config::Settings;
 use berth_api::{keys, names};
-use berth_model::jobs::NamespacePolicy;
+use berth_model::catalog::NamespacePolicy;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client};
 use rustc_hash::FxHashMap;

@@ -5,10 +5,10 @@ use axum::extract::State;
 use berth_api::config::Settings;
 use berth_api::json::{controller_of, label};
 use berth_api::keys;
-use berth_model::catalog::Catalog;
+use berth_model::catalog::{Catalog, NamespacePolicy};
 use berth_model::jobs::{
-    JobKind, NamespacePolicy, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_queued_separately,
-    prepare_child, queue, validate_job, workload_of_pod,
+    JobKind, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_queued_separately, prepare_child, queue,
+    validate_job, workload_of_pod,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -67,7 +67,7 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
     let Some(kind) = JobKind::of_object(review.object()).filter(|kind| kind.is_followed(settings)) else {
         return Ok(review.allow());
     };
-    if let Some(old) = old.filter(|_| kind.has_mutable_templates()) {
+    if let Some(old) = old.filter(|_| kind.has_mutable_templates) {
         return Ok(context.keep_admission(kind, &review, old).await);
     }
     let namespace_policy = context.cache.namespace_policy(namespace, settings, &context.client).await?;

@@ -3,7 +3,8 @@
 
 use berth_api::config::Settings;
 use berth_api::keys;
-use berth_model::jobs::{JobKind, NamespacePolicy, queue};
+use berth_model::catalog::NamespacePolicy;
+use berth_model::jobs::{JobKind, queue};
 use jiff::Timestamp;
 use serde::Deserialize;
 

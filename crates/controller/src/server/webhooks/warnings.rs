@@ -4,7 +4,8 @@ use berth_api::finding::Finding;
 use berth_api::resources::{Resource, Workload, WorkloadSpec};
 use berth_model::catalog::Priority;
 use berth_model::digest::SpecDigest;
-use berth_model::jobs::{JobDigest, JobKind, workload_for};
+use berth_model::intake::workload_for;
+use berth_model::jobs::{JobDigest, JobKind};
 use berth_report::diagnosis::{CANNOT_START, diagnose};
 use serde::Deserialize;
 
@@ -24,7 +25,7 @@ fn for_spec(cluster: &ClusterSnapshot, review: &Review, spec: &WorkloadSpec) -> 
 /// The warnings for a new queued job.
 pub(super) fn for_job(cluster: &ClusterSnapshot, kind: &'static JobKind, review: &Review) -> Vec<String> {
     let job = JobDigest::read(kind, review.object(), &cluster.catalog);
-    let missing_class = cluster.catalog.priority(job.priority_class.as_deref(), job.pod_priority_class()).err();
+    let missing_class = job.priority(&cluster.catalog).err();
     let workload = workload_for(kind, (review.object(), 0), Priority::default(), &cluster.catalog).ok();
     let of_spec =
         workload.filter(|_| job.prebuilt_workload.is_none()).map(|workload| for_spec(cluster, review, &workload.spec));

@@ -83,7 +83,7 @@ impl Script {
     }
 
     fn with(cpus: u32, configuration: Value) -> Self {
-        let settings = Arc::new(Settings::from_value(configuration, None).unwrap().settings);
+        let settings = Arc::new(berth_model::config::from_value(configuration).unwrap().settings);
         let mut server = Server::default();
         server.now = Timestamp::from_second(1_800_000_000).unwrap();
         let controller = Controller::new(settings.clone(), String::new(), server.now);

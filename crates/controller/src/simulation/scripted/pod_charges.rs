@@ -370,7 +370,7 @@ fn a_configuration_that_charges_more_stops_no_job_that_was_admitted_before() {
     let mut script = Script::new(2);
     let mine = script.run_job(job("mine", 2));
     let dearer = json!({"resources": {"transformations": [{"input": "cpu", "outputs": {"nvidia.com/gpu": "4"}}]}});
-    script.settings = Arc::new(Settings::from_value(dearer, None).unwrap().settings);
+    script.settings = Arc::new(berth_model::config::from_value(dearer).unwrap().settings);
     script.restart();
     script.wait(60);
     assert_eq!((script.events("ExcessPodsCharged").len(), script.eviction(&mine)), (1, None));

@@ -12,7 +12,7 @@ impl Script {
         let config = json!({"metadata": {"name": "nodes"}, "spec": {"provisioningClassName": "scale-up.example.com"}});
         script.create(CONFIGS, config);
         let parameters = json!({"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": "nodes"});
-        let spec = json!({"controllerName": berth_model::provisioning::CONTROLLER, "parameters": parameters});
+        let spec = json!({"controllerName": berth_model::catalog::PROVISIONING_CONTROLLER, "parameters": parameters});
         script.create(WatchedKind::AdmissionCheck, json!({"metadata": {"name": "nodes"}, "spec": spec}));
         script.list_requests();
         let checks = json!({"admissionChecksStrategy": {"admissionChecks": [{"name": "nodes"}]}});

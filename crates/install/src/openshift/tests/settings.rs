@@ -22,7 +22,7 @@ fn applied(config: Value) -> Settings {
 
 #[test]
 fn a_minimal_resource_means_the_defaults() {
-    let only_jobs = Settings::from_yaml("integrations: {frameworks: [batch/job]}", None).unwrap().settings;
+    let only_jobs = berth_model::config::from_yaml("integrations: {frameworks: [batch/job]}").unwrap().settings;
     assert_eq!(applied(json!({})), only_jobs);
 }
 
@@ -37,7 +37,7 @@ fn each_framework_switches_its_kind_on() {
 #[test]
 fn the_file_supplies_only_what_the_resource_has_no_field_for() {
     let file = json!({"manageJobsWithoutQueueName": true, "resources": {"excludeResourcePrefixes": ["example.com/"]}});
-    let base = Settings::from_value(file, None).unwrap().settings;
+    let base = berth_model::config::from_value(file).unwrap().settings;
     let settings = apply(&base, &spec(json!({})), &ServedResources::new()).unwrap().settings;
     assert_eq!((settings.manage_jobs_without_queue_name, settings.resources), (false, base.resources));
 }

@@ -1,27 +1,31 @@
 //! `batch/v1` Job.
 
-use berth_api::config::frameworks;
-use berth_api::json::{annotation, annotation_path, number, parse_bool, parse_positive, true_condition};
+use berth_api::json::{annotation, annotation_path, name_of, number, parse_bool, parse_positive, true_condition};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::DEFAULT_POD_SET_NAME;
 use serde_json::Value;
 
-use crate::jobs::{ACTIVE_DEADLINE, Change, Elasticity, JobKind, JobOutcome, PodSource, Progress, Reading};
+use crate::jobs::{ACTIVE_DEADLINE, Elasticity, JobChange, JobKind, JobOutcome, JobReader, PodSetSource, Progress};
 
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";
 
 pub(in crate::jobs) const KIND: JobKind = JobKind {
+    framework: "batch/job",
+    group: "batch",
+    kind: "Job",
     plural: "jobs",
+    pod_labels: |job| vec![("batch.kubernetes.io/job-name", name_of(job).to_owned())],
     start_time: Some("/status/startTime"),
     deadline: ACTIVE_DEADLINE,
-    elasticity: Elasticity::Own,
-    own_labels: &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"],
+    elasticity: Elasticity::Direct,
+    controller_labels: &["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"],
     pod_sets,
     progress,
     validate,
-    ..JobKind::new(frameworks::JOB)
+    needs_status_patches: true,
+    ..JobKind::DEFAULTS
 };
 
 fn parallelism(job: &Value) -> u32 {
@@ -45,23 +49,23 @@ fn completions_follow(job: &Value) -> bool {
 }
 
 /// How many pods the Job with this spec runs at once.
-pub(super) fn width(reading: &mut Reading, spec: &str) -> u32 {
-    let parallelism = reading.count(&format!("{spec}/parallelism")).unwrap_or(1);
-    reading.count(&format!("{spec}/completions")).map_or(parallelism, |completions| completions.min(parallelism))
+pub(super) fn pods_at_once_of(reader: &mut JobReader, spec: &str) -> u32 {
+    let parallelism = reader.count(&format!("{spec}/parallelism")).unwrap_or(1);
+    reader.count(&format!("{spec}/completions")).map_or(parallelism, |completions| completions.min(parallelism))
 }
 
-fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
-    let (job, count) = (reading.job, width(reading, "/spec"));
+fn pod_sets<'a>(reader: &mut JobReader<'a>) -> Vec<PodSetSource<'a>> {
+    let (job, count) = (reader.job, pods_at_once_of(reader, "/spec"));
     let count_fields =
         std::iter::once("/spec/parallelism").chain(completions_follow(job).then_some("/spec/completions"));
-    vec![PodSource {
+    vec![PodSetSource {
         min_count: annotation(job, MIN_PARALLELISM).and_then(parse_positive).map(i32::unsigned_abs),
         count_fields: count_fields.collect(),
-        ..reading.pods(DEFAULT_POD_SET_NAME, "/spec/template".to_owned(), count).indexed_by(keys::JOB_INDEX)
+        ..reader.pod_set(DEFAULT_POD_SET_NAME, "/spec/template".to_owned(), count).indexed_by(keys::JOB_INDEX)
     }]
 }
 
-fn progress(job: &Value, _: &[PodSource]) -> Progress {
+fn progress(job: &Value, _: &[PodSetSource]) -> Progress {
     let status = &job["status"];
     let count = |field: &str| number(&status[field]).unwrap_or_default();
     let done = if is_indexed(job) {
@@ -85,7 +89,8 @@ fn ending(job: &Value) -> Option<&Value> {
     ["FailureTarget", "SuccessCriteriaMet"].into_iter().find_map(|type_| true_condition(job, type_))
 }
 
-/// Whether no pod is missing that the Job controller would make. `left` is the number of completions still to be tried.
+/// Whether every pod that the Job controller would create is ready or has succeeded. `left` is the number of
+/// completions still to be tried.
 fn is_ready(job: &Value, left: u32) -> bool {
     let count = |field: &str| u64::from(number(&job["status"][field]).unwrap_or_default());
     let about_to_be_counted =
@@ -99,7 +104,7 @@ fn is_ready(job: &Value, left: u32) -> bool {
         || (is_draining && count("ready") >= count("active"))
 }
 
-/// Counts a list such as `1,3-5` in the status. No index is both completed and failed.
+/// Counts the indexes in a status field such as `1,3-5`. No index is both completed and failed.
 fn indexes(job: &Value, field: &str) -> u32 {
     let list = job["status"][field].as_str().unwrap_or_default();
     let length = |range: &str| {
@@ -110,16 +115,16 @@ fn indexes(job: &Value, field: &str) -> u32 {
     list.split(',').filter_map(length).fold(0, u32::saturating_add)
 }
 
-fn validate(&Change { job, old, .. }: &Change, problems: &mut Problems) {
-    let least = annotation(job, MIN_PARALLELISM);
+fn validate(&JobChange { job, old, .. }: &JobChange, problems: &mut Problems) {
+    let minimum = annotation(job, MIN_PARALLELISM);
     // Admission may have lowered the parallelism to the minimum, so an unchanged minimum is not checked again.
-    if let Some(least) = least.filter(|_| old.is_none_or(|old| annotation(old, MIN_PARALLELISM) != least)) {
+    if let Some(minimum) = minimum.filter(|_| old.is_none_or(|old| annotation(old, MIN_PARALLELISM) != minimum)) {
         let (path, pods) = (annotation_path(MIN_PARALLELISM), pods_at_once(job));
-        if parse_positive(least).is_none_or(|least| least.unsigned_abs() >= pods) {
-            problems.invalid(path.clone(), least, format_args!("must be a whole number above 0 and below {pods}"));
+        if parse_positive(minimum).is_none_or(|minimum| minimum.unsigned_abs() >= pods) {
+            problems.invalid(path.clone(), minimum, format_args!("must be a whole number above 0 and below {pods}"));
         }
         if annotation(job, keys::ELASTIC) == Some("true") {
-            problems.invalid(path, least, "cannot be set on an elastic job; remove one of the two annotations");
+            problems.invalid(path, minimum, "cannot be set on an elastic job; remove one of the two annotations");
         }
     }
     let path = annotation_path(COMPLETIONS_FOLLOW);

@@ -2,57 +2,59 @@
 
 use std::collections::BTreeSet;
 
-use berth_api::config::frameworks;
-use berth_api::json::{items, number};
+use berth_api::json::{items, name_of, number};
 use berth_api::keys;
 use berth_api::resources::MAX_POD_SETS;
 use berth_engine::Name;
 use serde_json::Value;
 
 use super::batch_job;
-use crate::jobs::{JobKind, JobOutcome, PodSource, Progress, Reading};
+use crate::jobs::{JobKind, JobOutcome, JobReader, PodSetSource, Progress};
 
 const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";
 
-pub(super) const KIND: JobKind = JobKind {
+pub(in crate::jobs) const KIND: JobKind = JobKind {
+    framework: "jobset.x-k8s.io/jobset",
+    group: "jobset.x-k8s.io",
+    version: "v1alpha2",
+    kind: "JobSet",
     plural: "jobsets",
-    recreates_succeeded_jobs: true,
-    creates: |kind| kind == "Job",
-    pod_sets: |reading| replicated_jobs(reading, "/spec"),
+    pod_labels,
+    runs_as_job_set: true,
+    creates: &["Job"],
+    pod_sets: |reader| replicated_jobs(reader, "/spec"),
     progress: |job, sources| Progress {
         outcome: JobOutcome::by_conditions(job, "Completed"),
         owns_volume_claims: items(&job["spec"]["volumeClaimPolicies"])
             .any(|policy| policy["retentionPolicy"]["whenDeleted"] != "Retain"),
         ..progress(&job["status"]["replicatedJobsStatus"], sources)
     },
-    ..JobKind::new(frameworks::JOB_SET)
+    ..JobKind::DEFAULTS
 };
 
-impl JobKind {
-    /// Whether it is a JobSet, or its operator makes one of it.
-    pub fn runs_as_job_set(&self) -> bool {
-        matches!(self.kind, "JobSet" | "TrainJob")
-    }
+pub(super) fn pod_labels(job: &Value) -> Vec<(&'static str, String)> {
+    vec![("jobset.sigs.k8s.io/jobset-name", name_of(job).to_owned())]
 }
 
-pub(super) fn replicated_jobs<'a>(reading: &mut Reading<'a>, spec: &str) -> Vec<PodSource<'a>> {
-    let jobs = reading.items(&format!("{spec}/replicatedJobs"));
-    let may_restart = may_restart(reading.at(&format!("{spec}/failurePolicy")));
+pub(super) fn replicated_jobs<'a>(reader: &mut JobReader<'a>, spec: &str) -> Vec<PodSetSource<'a>> {
+    let jobs = reader.items(&format!("{spec}/replicatedJobs"));
+    let may_restart = may_restart(reader.at(&format!("{spec}/failurePolicy")));
     let mut sources = Vec::new();
     for job in jobs {
-        let replicas = reading.count(&format!("{job}/replicas")).unwrap_or(1);
-        let count = replicas.saturating_mul(batch_job::width(reading, &format!("{job}/template/spec")));
-        let name = reading.at(&job)["name"].as_str().unwrap_or_default();
-        let mut pods = reading.pods(name, format!("{job}/template/spec/template"), count).indexed_by(keys::JOB_INDEX);
+        let replicas = reader.count(&format!("{job}/replicas")).unwrap_or(1);
+        let count = replicas.saturating_mul(batch_job::pods_at_once_of(reader, &format!("{job}/template/spec")));
+        let name = reader.at(&job)["name"].as_str().unwrap_or_default();
+        let mut pods = reader.pod_set(name, format!("{job}/template/spec/template"), count).indexed_by(keys::JOB_INDEX);
         (pods.ranks.group_label, pods.ranks.groups) = (Some(JOB_INDEX.to_owned()), Some(replicas));
-        let starts_after = must_succeed_first(&reading.at(&job)["dependsOn"], &sources);
-        sources.push(PodSource { may_rerun: may_restart, starts_after, ..pods });
+        let starts_after = must_succeed_first(&reader.at(&job)["dependsOn"], &sources);
+        sources.push(PodSetSource { may_rerun: may_restart, starts_after, ..pods });
     }
     sources
 }
 
-/// The pod sets that must be complete for `depends_on`, or for the pod sets that it names. It can only name `earlier` ones.
-fn must_succeed_first(depends_on: &Value, earlier: &[PodSource]) -> Vec<Name> {
+/// The pod sets that must be complete before `depends_on` is met, directly or through other pod sets. It can name only
+/// `earlier` pod sets.
+fn must_succeed_first(depends_on: &Value, earlier: &[PodSetSource]) -> Vec<Name> {
     let mut names = BTreeSet::new();
     for dependency in items(depends_on) {
         let Some(pods) = earlier.iter().take(MAX_POD_SETS).find(|pods| is_named(dependency, &pods.name)) else {
@@ -68,23 +70,23 @@ fn is_named(entry: &Value, pod_set: &str) -> bool {
     entry["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(pod_set))
 }
 
-/// A restart makes every Job anew, those that had succeeded too.
+/// A restart recreates every child Job, including those that had succeeded.
 fn may_restart(failure_policy: &Value) -> bool {
     number(&failure_policy["maxRestarts"]) > Some(0)
         || items(&failure_policy["rules"]).any(|rule| rule["action"] == "RestartJobSetAndIgnoreMaxRestarts")
 }
 
 /// `statuses` count Jobs, not pods.
-pub(super) fn progress(statuses: &Value, sources: &[PodSource]) -> Progress {
-    let jobs_that = |pods: &PodSource, state: &str| {
+pub(super) fn progress(statuses: &Value, sources: &[PodSetSource]) -> Progress {
+    let jobs_that = |pods: &PodSetSource, state: &str| {
         items(statuses)
             .find(|status| is_named(status, &pods.name))
             .and_then(|status| number(&status[state]))
             .unwrap_or(0)
     };
-    let jobs = |pods: &PodSource| pods.ranks.groups.unwrap_or(1);
+    let jobs = |pods: &PodSetSource| pods.ranks.groups.unwrap_or(1);
     let is_ready = |pods| jobs_that(pods, "ready").saturating_add(jobs_that(pods, "succeeded")) >= jobs(pods);
-    let done = |pods: &PodSource| pods.count / jobs(pods).max(1) * jobs_that(pods, "succeeded").min(jobs(pods));
+    let done = |pods: &PodSetSource| pods.count / jobs(pods).max(1) * jobs_that(pods, "succeeded").min(jobs(pods));
     let has_succeeded =
         |name: &Name| sources.iter().any(|pods| pods.name == *name && jobs_that(pods, "succeeded") >= jobs(pods));
     let due = || sources.iter().filter(|pods| pods.starts_after.iter().all(has_succeeded));

@@ -1,9 +1,10 @@
-//! One file for each kind, and the table of them all.
+//! One file for each kind of job. To add a kind, describe it as a [`JobKind`] in a new file, and list it in
+//! [`JOB_KINDS`].
 
 mod app_wrapper;
 pub(super) mod batch_job;
 mod deployment;
-mod jobset;
+pub(super) mod jobset;
 mod kubeflow;
 pub(super) mod leader_worker_set;
 mod mpi_job;
@@ -17,11 +18,12 @@ mod train_job;
 mod train_runtime;
 
 pub(super) use self::ray_cluster::{has_redis_cleanup_label, redis_cleanup};
-pub use self::train_runtime::{RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, TrainingRuntimes};
+pub use self::train_runtime::{RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 use super::JobKind;
 
 pub const POD: &JobKind = &pod::KIND;
 
+/// The Configuration, watches, webhooks, RBAC rules, the command line and the simulator all follow from this table.
 pub const JOB_KINDS: &[&JobKind] = &[
     &batch_job::KIND,
     POD,

@@ -1,26 +1,30 @@
 //! MPIJob, of the MPI operator.
 
-use berth_api::config::frameworks;
 use berth_api::json::{annotation, at, put_annotation};
 use berth_api::keys;
 use berth_api::validation::ValidationRules;
 use serde_json::Value;
 
-use super::kubeflow::{common, roles};
+use super::kubeflow::{COMMON, pod_labels, roles};
 use crate::jobs::{JobKind, topology};
 
 const LAUNCHER: &str = "/spec/mpiReplicaSpecs/Launcher/template";
 const WORKER: &str = "/spec/mpiReplicaSpecs/Worker/template";
 
 pub(super) const KIND: JobKind = JobKind {
+    framework: "kubeflow.org/mpijob",
+    version: "v2beta1",
+    kind: "MPIJob",
     plural: "mpijobs",
-    creates: |kind| matches!(kind, "Job" | "Pod"),
-    pod_sets: |reading| roles(reading, "/spec/mpiReplicaSpecs", &["Launcher", "Worker"]),
+    pod_labels: |job| pod_labels(job, "mpi-operator".to_owned()),
+    creates: &["Job", "Pod"],
+    pod_sets: |reader| roles(reader, "/spec/mpiReplicaSpecs", &["Launcher", "Worker"]),
     prepare,
-    ..common(frameworks::MPI_JOB)
+    keeps_outdated_launcher: true,
+    ..COMMON
 };
 
-/// A launcher that works too takes the index 0.
+/// A launcher that also runs as a worker has the index 0, so the workers' indexes start at 1.
 fn prepare(job: &mut Value, rules: ValidationRules) {
     let has_both = [LAUNCHER, WORKER].iter().all(|template| at(job, template).is_object());
     let is_grouped = annotation(at(job, LAUNCHER), topology::GROUP).is_some();

@@ -1,6 +1,5 @@
 //! Pod, alone or in a group.
 
-use berth_api::config::frameworks;
 use berth_api::json::{
     annotation, annotation_or_label, annotation_path, label, label_path, parse_positive, put_annotation, put_gate,
     put_item, put_label,
@@ -12,26 +11,30 @@ use berth_api::{keys, names};
 use serde_json::Value;
 
 use crate::jobs::pods::{GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, role_hash};
-use crate::jobs::{ACTIVE_DEADLINE, Change, JobKind, PodSource, Reading, SuspendMode};
+use crate::jobs::{ACTIVE_DEADLINE, JobChange, JobKind, JobReader, PodSetSource, SuspendMode};
 
 const INDEX: &str = "kueue.x-k8s.io/pod-group-pod-index";
 
 pub(in crate::jobs) const KIND: JobKind = JobKind {
+    framework: "pod",
+    kind: "Pod",
     plural: "pods",
     suspend_mode: SuspendMode::SchedulingGate,
     deadline: ACTIVE_DEADLINE,
     pod_sets,
     prepare,
     validate,
-    ..JobKind::new(frameworks::POD)
+    short_name: Some("po"),
+    needs_status_patches: true,
+    ..JobKind::DEFAULTS
 };
 
-fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
-    let pod = reading.job;
+fn pod_sets<'a>(reader: &mut JobReader<'a>) -> Vec<PodSetSource<'a>> {
+    let pod = reader.job;
     let role = annotation_or_label(pod, GROUP_NAME)
         .map(|_| annotation(pod, ROLE).map_or_else(|| role_hash(&pod["spec"]), str::to_owned));
-    let pods = reading.pods(role.as_deref().unwrap_or(DEFAULT_POD_SET_NAME), String::new(), 1);
-    vec![PodSource { is_bare: true, ..pods.indexed_by(INDEX) }]
+    let pods = reader.pod_set(role.as_deref().unwrap_or(DEFAULT_POD_SET_NAME), String::new(), 1);
+    vec![PodSetSource { omits_metadata: true, ..pods.indexed_by(INDEX) }]
 }
 
 fn prepare(pod: &mut Value, rules: ValidationRules) {
@@ -40,7 +43,8 @@ fn prepare(pod: &mut Value, rules: ValidationRules) {
         put_item(pod, "/metadata/finalizers", keys::MANAGED.into());
     }
     put_gate(pod, "", keys::ADMISSION_GATE);
-    // A gate cannot be added later, when it is known whether the pod will be placed.
+    // A gate cannot be added later, once it is known whether the pod gets a topology assignment. So every pod gets the
+    // gate now.
     if rules.topology_aware_scheduling {
         put_gate(pod, "", keys::TOPOLOGY_GATE);
         if let Some(index) = annotation(pod, INDEX_SOURCE).map(|key| label(pod, key).unwrap_or_default().to_owned()) {
@@ -52,7 +56,7 @@ fn prepare(pod: &mut Value, rules: ValidationRules) {
     }
 }
 
-fn validate(&Change { job: pod, old, .. }: &Change, problems: &mut Problems) {
+fn validate(&JobChange { job: pod, old, .. }: &JobChange, problems: &mut Problems) {
     if let Some(managed) = label(pod, keys::MANAGED).filter(|managed| *managed != "true") {
         problems.invalid(label_path(keys::MANAGED), managed, "can only be \"true\"; leave this label to Berth");
     }

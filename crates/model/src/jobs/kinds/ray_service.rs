@@ -1,27 +1,33 @@
-//! RayService: a cluster that serves, and never ends.
+//! RayService: a RayCluster that serves requests and never finishes.
 
-use berth_api::config::frameworks;
-use berth_api::json::{text, true_condition};
+use berth_api::json::{at, text, true_condition};
 use serde_json::Value;
 
 use super::ray_cluster;
-use crate::jobs::{Elasticity, JobKind, PodSource, Progress, SuspendMode};
+use crate::jobs::{Elasticity, JobKind, PodSetSource, Progress, SuspendMode};
 
+const CLUSTER_NAME: &str = "/status/activeServiceStatus/rayClusterName";
 const CLUSTER: &str = "/spec/rayClusterConfig";
 
 pub(super) const KIND: JobKind = JobKind {
+    framework: "ray.io/rayservice",
+    group: "ray.io",
+    kind: "RayService",
     plural: "rayservices",
-    creates: |kind| kind == "RayCluster",
+    pod_labels: |job| ray_cluster::pod_labels(at(job, CLUSTER_NAME)),
+    creates: &["RayCluster"],
     suspend_mode: SuspendMode::Field("/spec/rayClusterConfig/suspend"),
     children: Some(&ray_cluster::KIND),
-    elasticity: Elasticity::ThroughChild { name: "/status/activeServiceStatus/rayClusterName", is_gated: true },
-    pod_sets: |reading| ray_cluster::pod_sets(reading, CLUSTER),
+    elasticity: Elasticity::ThroughChild { name: CLUSTER_NAME, is_gated: true },
+    pod_sets: |reader| ray_cluster::pod_sets(reader, CLUSTER),
     progress,
     validate: |change, problems| ray_cluster::check(change, CLUSTER, problems),
-    ..JobKind::new(frameworks::RAY_SERVICE)
+    has_mutable_templates: true,
+    upgrades_by_second_cluster: true,
+    ..JobKind::DEFAULTS
 };
 
-fn progress(job: &Value, _: &[PodSource]) -> Progress {
+fn progress(job: &Value, _: &[PodSetSource]) -> Progress {
     let cluster = |role| text(&job["status"][role]["rayClusterName"]);
     let is_ready = true_condition(job, "Ready").is_some();
     Progress {

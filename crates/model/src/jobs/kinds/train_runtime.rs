@@ -1,18 +1,13 @@
-//! The JobSet that Kubeflow Trainer makes of a TrainJob and its runtime.
+//! Works out the JobSet that Kubeflow Trainer generates from a TrainJob and its runtime.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use berth_api::config::frameworks::TRAIN_JOB;
 use berth_api::json::{at, items, label, number, put, put_item};
 use serde_json::{Value, json};
 
 use super::train_job::{MANAGER, OVERRIDES, PATCHED_JOBS, is_of_admission};
-use crate::catalog::set;
-use crate::jobs::Reading;
+use crate::jobs::JobReader;
 
-pub const RUNTIME_GROUP: &str = TRAIN_JOB.group;
-pub const RUNTIME_VERSION: &str = TRAIN_JOB.version;
+pub const RUNTIME_GROUP: &str = "trainer.kubeflow.org";
+pub const RUNTIME_VERSION: &str = "v1alpha1";
 /// The kind and the plural of the runtimes in a namespace, and of those for the whole cluster.
 pub const RUNTIME_KINDS: [(&str, &str); 2] =
     [("TrainingRuntime", "trainingruntimes"), ("ClusterTrainingRuntime", "clustertrainingruntimes")];
@@ -22,35 +17,21 @@ const TRAINER: &str = "trainer";
 const NODE: &str = "node";
 const INITIALIZERS: [(&str, &str); 2] = [("dataset-initializer", "dataset"), ("model-initializer", "model")];
 
-/// The specs of Kubeflow Trainer's runtimes.
-#[derive(Clone, Default)]
-pub struct TrainingRuntimes(BTreeMap<String, Arc<Value>>);
-
-impl TrainingRuntimes {
-    /// Stores or removes one, and says whether that changed anything. The namespace of the cluster's own is empty.
-    pub fn set(&mut self, (namespace, name): (&str, &str), runtime: Option<&Value>) -> bool {
-        set(&mut self.0, &format!("{namespace}/{name}"), runtime.map(|runtime| Arc::new(runtime["spec"].clone())))
-    }
-}
-
-/// Its spec, as it is before an admission. None if there is no runtime to go by.
-pub(super) fn job_set(reading: &mut Reading) -> Option<Value> {
-    let (job, reference) = (reading.job, reading.at("/spec/runtimeRef"));
+/// The spec of the JobSet, without any admission. None if the runtime cannot be found.
+pub(super) fn job_set(reader: &mut JobReader) -> Option<Value> {
+    let (job, reference) = (reader.job, reader.at("/spec/runtimeRef"));
     let [(in_namespace, _), (in_cluster, _)] = RUNTIME_KINDS;
     let kind = reference["kind"].as_str().unwrap_or(in_cluster);
     if kind != in_namespace && kind != in_cluster {
-        reading.refuse("/spec/runtimeRef/kind", format_args!("must be {in_cluster} or {in_namespace}"));
+        reader.refuse("/spec/runtimeRef/kind", format_args!("must be {in_cluster} or {in_namespace}"));
         return None;
     }
     let namespace = job["metadata"]["namespace"].as_str().filter(|_| kind == in_namespace).unwrap_or_default();
-    let Some(runtime) =
-        reading.runtimes?.0.get(&format!("{namespace}/{}", reference["name"].as_str().unwrap_or_default()))
-    else {
-        reading
-            .refuse("/spec/runtimeRef/name", format_args!("is not the name of a {kind}; create it, or name another"));
+    let Some(runtime) = reader.runtimes?.get(namespace, reference["name"].as_str().unwrap_or_default()) else {
+        reader.refuse("/spec/runtimeRef/name", format_args!("is not the name of a {kind}; create it, or name another"));
         return None;
     };
-    let mut nodes = reading.count("/spec/trainer/numNodes");
+    let mut nodes = reader.count("/spec/trainer/numNodes");
     let mut spec = runtime["template"]["spec"].clone();
     for replicated in spec.get_mut("replicatedJobs").and_then(Value::as_array_mut).into_iter().flatten() {
         let patches = items(&job["spec"]["runtimePatches"]).filter(|patch| patch["manager"] != MANAGER);
@@ -84,22 +65,22 @@ fn step(replicated: &Value) -> String {
     label(&replicated["template"], STEP).unwrap_or_default().to_owned()
 }
 
-/// `nodes` is the job's own count, which only one replicated job takes.
+/// Sets the pod count of a replicated job. `nodes` is the TrainJob's `numNodes`, which only one replicated job takes.
 fn size(replicated: &mut Value, policy: &Value, nodes: &mut Option<u32>) {
     let step = step(replicated);
-    let usual = if step == TRAINER && !policy.is_null() {
+    let default = if step == TRAINER && !policy.is_null() {
         &policy["numNodes"]
     } else {
         at(replicated, "/template/spec/parallelism")
     };
-    let own = match &policy["mpi"] {
+    let of_job = match &policy["mpi"] {
         Value::Null => nodes.take_if(|_| step == TRAINER),
         mpi => nodes.take_if(|_| replicated["name"] == NODE).map(|nodes| match mpi["runLauncherAsNode"] == true {
             true => nodes.saturating_sub(1).max(1),
             false => nodes,
         }),
     };
-    let count = own.unwrap_or(number(usual).unwrap_or(1).max(1));
+    let count = of_job.unwrap_or(number(default).unwrap_or(1).max(1));
     put(replicated, "/template/spec/parallelism", count);
     put(replicated, "/template/spec/completions", count);
     if step == TRAINER || INITIALIZERS.iter().any(|(name, _)| step == *name) {
@@ -107,7 +88,7 @@ fn size(replicated: &mut Value, policy: &Value, nodes: &mut Option<u32>) {
     }
 }
 
-/// Puts what the job says of its containers into them.
+/// Applies the TrainJob's `trainer` and `initializer` settings to the containers of a replicated job.
 fn configure(replicated: &mut Value, job: &Value, policy: &Value) {
     let (step, trainer) = (step(replicated), &job["trainer"]);
     let is_mpi_node = policy["mpi"]["runLauncherAsNode"] == true && replicated["name"] == NODE;
@@ -134,7 +115,8 @@ fn configure(replicated: &mut Value, job: &Value, policy: &Value) {
     }
 }
 
-/// A Workload keeps each variable where it first stands and as it is last set, so adding one replaces its namesake.
+/// Appends environment variables. The Workload deduplicates them, so an appended variable replaces an earlier one of
+/// the same name.
 fn set_variables<'a>(container: &mut Value, variables: impl Iterator<Item = &'a Value>) {
     let mut variables = variables.cloned().peekable();
     if variables.peek().is_some() {
@@ -163,9 +145,9 @@ fn overlay_list(list: &mut Vec<Value>, changes: &[Value], key: &str) {
     let mut next = 0;
     for change in changes {
         match list.iter().position(|item| item[key] == change[key]) {
-            Some(place) => {
-                overlay(&mut list[place], change);
-                next = next.max(place + 1);
+            Some(index) => {
+                overlay(&mut list[index], change);
+                next = next.max(index + 1);
             }
             None => {
                 list.insert(next, change.clone());

@@ -1,4 +1,4 @@
-//! What Berth remembers of a pod that it gates, and the patches that it makes to one.
+//! Reads a pod that is queued by its scheduling gate, and makes the patches for it.
 
 use berth_api::json::{annotation, annotation_or_label, has_gate, items, label, parse_positive, true_condition};
 use berth_api::keys;
@@ -11,13 +11,15 @@ use super::{FAST, GROUP_NAME, GROUP_SIZE, INDEX_SOURCE, RETRIABLE, ROLE, SERVING
 use crate::catalog::Catalog;
 use crate::jobs::digest::JobPodSet;
 use crate::jobs::kinds::{leader_worker_set as lws, stateful_set};
-use crate::jobs::{AdmittedWorkload, InjectError, JobDigest, JobKind, JobOutcome, POD};
-use crate::pod::PodSetInfo;
+use crate::jobs::{AdmittedWorkload, JobDigest, JobKind, JobOutcome, POD};
+use crate::pod::{InjectError, PodSetInfo};
 
-/// What there is to a pod beside its digest as a job, whose one pod set is named after its role.
+/// The pod-specific part of a queued pod. The rest is its [`JobDigest`], whose only pod set is named after the pod's
+/// role.
 #[derive(Clone, Debug)]
 pub struct QueuedPod {
-    /// Whether it has the label of a queued pod. The pods of a set get it along with their group.
+    /// Whether it has the label `kueue.x-k8s.io/managed`. The pods of a pod parent get that label when they join their
+    /// group.
     pub is_managed: bool,
     pub is_gated: bool,
     pub group: Option<PodGroupInfo>,
@@ -26,31 +28,32 @@ pub struct QueuedPod {
     pub is_bound: bool,
     /// When its grace period ends, if it is being deleted.
     pub stops_by: Option<Timestamp>,
-    /// Whether nothing but a finalizer keeps it.
+    /// Whether its grace period is over, so that only a finalizer keeps it.
     pub is_past_grace: bool,
-    /// Whether it has been told why it is stopped.
+    /// Whether it has the condition [`Self::TERMINATION_TARGET`].
     pub has_termination_target: bool,
 }
 
+/// What a pod's labels and annotations say about its pod group.
 #[derive(Clone, Debug)]
 pub struct PodGroupInfo {
     pub name: Name,
-    /// 0 if it cannot be read.
+    /// The total number of pods. 0 if the annotation is missing or invalid.
     pub size: u32,
-    /// Whether its first pod stands for all.
+    /// Whether the Workload is created from the first pod, without waiting for the others.
     pub has_fast_admission: bool,
-    /// Whether it never ends.
+    /// Whether the group never finishes.
     pub is_serving: bool,
     pub is_retriable: bool,
 }
 
-/// The set that a pod belongs to.
+/// The StatefulSet or LeaderWorkerSet that a pod belongs to.
 #[derive(Clone, Debug)]
 pub struct PodParent {
     pub kind: &'static JobKind,
     /// Empty if the pod does not say.
     pub name: Name,
-    /// Which of its groups, once that is known.
+    /// The index of the pod's group within the parent, once that is known.
     pub index: Option<u32>,
 }
 
@@ -79,7 +82,7 @@ impl PodParent {
     fn of(pod: &Value) -> Option<Self> {
         let parent = annotation(pod, keys::SUSPENDING_PARENT)?;
         let kind = [&stateful_set::KIND, &lws::KIND].into_iter().find(|kind| kind.framework == parent)?;
-        let (name, index) = if kind.has_many_groups() {
+        let (name, index) = if kind.has_group_per_replica {
             (label(pod, lws::SET_NAME), label(pod, lws::GROUP_INDEX).and_then(|index| index.parse().ok()))
         } else {
             let mut owners = items(&pod["metadata"]["ownerReferences"]);
@@ -93,7 +96,7 @@ impl QueuedPod {
     /// The condition that says why a pod is deleted.
     pub const TERMINATION_TARGET: &str = "TerminationTarget";
 
-    /// None for a pod that is not queued as such.
+    /// None for a pod that is not queued, or is queued only as part of a job.
     pub fn read(pod: &Value, catalog: &Catalog) -> Option<(JobDigest, Self)> {
         let (is_gated, set) = (has_gate(pod, keys::ADMISSION_GATE), PodParent::of(pod));
         // The label alone may have come from the template of a job that is queued as a whole.
@@ -115,14 +118,14 @@ impl QueuedPod {
         job.progress.outcome =
             phase.has_ended().then(|| JobOutcome::new(phase == PodPhase::Succeeded, &pod["status"]["message"]));
         let pod = Self {
-            // One that has lost only its label has not left its queue.
+            // A pod that has the finalizer but has lost the label is still queued.
             is_managed: is_managed || set.is_none(),
             is_gated,
             group,
             set,
             phase,
             is_bound: pod["spec"]["nodeName"].as_str().is_some_and(|name| !name.is_empty()),
-            stops_by: pod["metadata"]["deletionTimestamp"].as_str().and_then(|moment| moment.parse().ok()),
+            stops_by: pod["metadata"]["deletionTimestamp"].as_str().and_then(|time| time.parse().ok()),
             is_past_grace: pod["metadata"]["deletionGracePeriodSeconds"] == 0,
             has_termination_target: true_condition(pod, Self::TERMINATION_TARGET).is_some(),
         };
@@ -130,7 +133,7 @@ impl QueuedPod {
     }
 }
 
-/// These are for the digest of a pod.
+/// These methods are only for the digest of a Pod.
 impl JobDigest {
     fn pods(&self) -> &JobPodSet {
         &self.pod_sets[0]
@@ -141,60 +144,61 @@ impl JobDigest {
         &self.pods().name
     }
 
-    /// Its role does not say so, since a user may write that annotation.
+    /// Whether both pods request the same resources. An equal role does not prove that, since a user can write the role
+    /// annotation.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         self.pods().template.asks_the_same_as(&other.pods().template)
     }
 
-    pub(super) fn labels(&self) -> &Labels {
-        &self.pods().template.steering.labels
+    pub(crate) fn labels(&self) -> &Labels {
+        &self.pods().template.info.labels
     }
 
-    /// JSON patch operations that send it where the admission says, and let it go there.
-    pub fn ungate_patch(&self, grant: &AdmittedWorkload) -> Result<Vec<PatchOperation>, InjectError> {
-        let own = &self.pods().template.steering;
-        let (assignment, mut steering) = grant.steer(self.pods(), own.clone())?;
+    /// The patch that injects the admission into the pod and removes its admission gate.
+    pub fn ungate_patch(&self, admitted: &AdmittedWorkload) -> Result<Vec<PatchOperation>, InjectError> {
+        let current = &self.pods().template.info;
+        let (assignment, mut info) = admitted.inject(self.pods(), current.clone())?;
         let stays = |gate: &str| gate != keys::TOPOLOGY_GATE || assignment.topology_assignment.is_some();
-        steering.scheduling_gates.clone_from(&own.scheduling_gates);
-        steering.scheduling_gates.retain(|gate| gate.name != keys::ADMISSION_GATE && stays(&gate.name));
-        Ok(self.pods().changes(&steering))
+        info.scheduling_gates.clone_from(&current.scheduling_gates);
+        info.scheduling_gates.retain(|gate| gate.name != keys::ADMISSION_GATE && stays(&gate.name));
+        Ok(self.pods().changes(&info))
     }
 
-    /// JSON patch operations that take it out of Berth's hands, but for its finalizer.
+    /// The patch that removes Berth's label, annotation and gates from the pod. The finalizer stays.
     pub fn release_patch(&self) -> Vec<PatchOperation> {
-        let mut steering = self.pods().template.steering.clone();
-        steering.labels.remove(keys::MANAGED);
-        steering.annotations.remove(keys::SUSPENDING_PARENT);
-        steering
-            .scheduling_gates
-            .retain(|gate| ![keys::ADMISSION_GATE, keys::TOPOLOGY_GATE].contains(&gate.name.as_str()));
-        self.pods().changes(&steering)
+        let mut info = self.pods().template.info.clone();
+        info.labels.remove(keys::MANAGED);
+        info.annotations.remove(keys::SUSPENDING_PARENT);
+        info.scheduling_gates.retain(|gate| ![keys::ADMISSION_GATE, keys::TOPOLOGY_GATE].contains(&gate.name.as_str()));
+        self.pods().changes(&info)
     }
 
-    /// JSON patch operations that make it a member of one of its set's groups. Empty if it is one.
-    pub fn join_group_patch(&self, pod: &QueuedPod, set: &Self, group: &str) -> Vec<PatchOperation> {
-        let mut steering = self.pods().template.steering.clone();
-        let PodSetInfo { labels, annotations, .. } = &mut steering;
+    /// The patch that makes the pod a member of one of its parent's pod groups. Empty if it is a member already.
+    pub fn join_group_patch(&self, pod: &QueuedPod, parent: &Self, group: &str) -> Vec<PatchOperation> {
+        let mut info = self.pods().template.info.clone();
+        let PodSetInfo { labels, annotations, .. } = &mut info;
         // The queue of a pod that has started cannot change.
-        labels.extend(set.queue.clone().filter(|_| pod.is_gated).map(|queue| (keys::QUEUE.to_owned(), queue)));
+        labels.extend(parent.queue.clone().filter(|_| pod.is_gated).map(|queue| (keys::QUEUE.to_owned(), queue)));
         if !pod.is_managed || pod.group.is_none() {
             labels.insert(keys::MANAGED.to_owned(), "true".to_owned());
-            labels.extend(set.priority_class.clone().map(|class| (keys::PRIORITY_CLASS.to_owned(), class)));
+            labels.extend(parent.priority_class.clone().map(|class| (keys::PRIORITY_CLASS.to_owned(), class)));
             let is_worker = annotations.contains_key(lws::LEADER_NAME);
-            let role = if is_worker { set.pod_sets.last() } else { set.pod_sets.first() };
-            let size = set.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count)).max(1).to_string();
+            let role = if is_worker { parent.pod_sets.last() } else { parent.pod_sets.first() };
+            let size =
+                parent.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count)).max(1).to_string();
             let role = role.map_or("", |pods| &pods.name);
-            let marks = [
+            let added = [
                 (GROUP_NAME, group),
                 (keys::PREBUILT_WORKLOAD, group),
                 (GROUP_SIZE, &size),
                 (ROLE, role),
                 (SERVING, "true"),
             ];
-            let whole = [(FAST, "true"), (INDEX_SOURCE, stateful_set::POD_INDEX)];
-            let marks = marks.into_iter().chain(whole.into_iter().filter(|_| !set.kind.has_many_groups()));
-            annotations.extend(marks.map(|(key, value)| (key.to_owned(), value.to_owned())));
+            let of_single_group = [(FAST, "true"), (INDEX_SOURCE, stateful_set::POD_INDEX)];
+            let added =
+                added.into_iter().chain(of_single_group.into_iter().filter(|_| !parent.kind.has_group_per_replica));
+            annotations.extend(added.map(|(key, value)| (key.to_owned(), value.to_owned())));
         }
-        self.pods().changes(&steering)
+        self.pods().changes(&info)
     }
 }

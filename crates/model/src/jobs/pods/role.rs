@@ -1,7 +1,7 @@
-//! Which pods of a group are alike.
+//! The role hash, which says which pods of a group share a pod set.
 //!
-//! Their pod set is named by a hash of their shape. A replacement that one controller hashes must join a Workload that
-//! the other made, so the shape is written byte for byte as Go writes it.
+//! A pod set is named by a hash of its pods' shape. After a swap, a replacement pod that Berth hashes must join a
+//! Workload that Kueue created, and the reverse. So the shape is serialized byte for byte as Go serializes it.
 
 use berth_api::json::items;
 use serde_json::{Value, json};
@@ -17,9 +17,10 @@ const SHAPE_FIELDS: [&str; 8] = [
     "tolerations",
     "topologySpreadConstraints",
 ];
-/// These have keys of the user's choosing, which Go sorts.
+/// These fields are maps, whose keys Go sorts.
 const MAPS: [&str; 5] = ["matchLabels", "nodeSelector", "overhead", "requests", "resources"];
-/// Each of Kubernetes' types in a shape has its fields in this order, but for spread constraints.
+/// Go writes struct fields in the order of their declaration. This order fits every Kubernetes type in a shape, except
+/// for spread constraints.
 const FIELD_ORDER: &str = "nodeAffinity podAffinity podAntiAffinity requiredDuringSchedulingIgnoredDuringExecution \
     preferredDuringSchedulingIgnoredDuringExecution weight preference podAffinityTerm labelSelector namespaces \
     topologyKey namespaceSelector matchLabelKeys mismatchLabelKeys matchLabels matchExpressions matchFields key \
@@ -34,16 +35,15 @@ pub(in crate::jobs) fn role_hash(spec: &Value) -> String {
     Sha256::digest(text)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// What decides where a pod can run.
+/// The fields of a pod's spec that decide where it can run.
 pub(super) fn shape(spec: &Value) -> Value {
     let containers = |list: &'static str| {
-        let each =
-            |one: &Value| json!({"ports": one["ports"], "resources": {"requests": one["resources"]["requests"]}});
+        let each = |container: &Value| json!({"ports": container["ports"], "resources": {"requests": container["resources"]["requests"]}});
         (list, if spec[list][0].is_null() { Value::Null } else { items(&spec[list]).map(each).collect() })
     };
-    let own = spec.get("resources").map(|resources| ("resources", resources["requests"].clone()));
+    let pod_level = spec.get("resources").map(|resources| ("resources", resources["requests"].clone()));
     let fields = SHAPE_FIELDS.map(|field| (field, spec[field].clone()));
-    fields.into_iter().chain(["containers", "initContainers"].map(containers)).chain(own).collect()
+    fields.into_iter().chain(["containers", "initContainers"].map(containers)).chain(pod_level).collect()
 }
 
 fn write(text: &mut String, field: &str, value: &Value) {

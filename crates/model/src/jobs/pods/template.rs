@@ -1,4 +1,4 @@
-//! The pod templates of the kinds whose pods are gated.
+//! Webhook helpers for the pod templates of pod parents.
 
 use berth_api::json::{at, field_path, label, put_annotation, put_label};
 use berth_api::keys;
@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::role::shape;
 use crate::pod::PodTemplate;
 
-/// Has its pods gated as they are created.
+/// Annotates a template, so that the pod webhook gates its pods when they are created.
 pub(in crate::jobs) fn mark_template(job: &mut Value, template: &str, framework: &str) {
     put_annotation(job, template, keys::SUSPENDING_PARENT, framework);
 }
 
-pub(in crate::jobs) fn hand_down_labels(job: &mut Value, template: &str) {
+pub(in crate::jobs) fn copy_labels_to_template(job: &mut Value, template: &str) {
     for key in [keys::QUEUE, keys::PRIORITY_CLASS] {
         if let Some(value) = label(job, key).filter(|value| !value.is_empty()).map(str::to_owned) {
             put_label(job, template, key, &value);
@@ -21,8 +21,9 @@ pub(in crate::jobs) fn hand_down_labels(job: &mut Value, template: &str) {
     }
 }
 
-/// A set's new pods run under the Workload that was made for its first ones.
-pub(in crate::jobs) fn check_shape_is_kept(versions: [&Value; 2], template: &str, problems: &mut Problems) {
+/// Refuses changes to a template's requests or scheduling constraints, because new pods run under the Workload that was
+/// created for the first pods.
+pub(in crate::jobs) fn check_shape_is_unchanged(versions: [&Value; 2], template: &str, problems: &mut Problems) {
     const WHY: &str = "cannot change in a queued set, since its quota was given for it; make a new set";
     let (path, templates) = (field_path(template).field("spec"), versions.map(|job| at(job, template)));
     let [before, after] = templates.map(|template| shape(&template["spec"]));

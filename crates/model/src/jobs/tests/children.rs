@@ -15,7 +15,7 @@ fn finished(type_: &str) -> Value {
     json!({"status": {"conditions": [{"type": type_, "status": "True"}]}})
 }
 
-/// The child as it is stored, and whether it is a part of its queued parent.
+/// The child after the webhook, and whether it runs on its parent's quota.
 fn prepared(mut child: Value, parent: Value) -> (Value, bool) {
     let kind = JobKind::named(child["kind"].as_str().unwrap()).unwrap();
     child["metadata"]["ownerReferences"] = json!([{"kind": parent["kind"], "uid": "1234", "controller": true}]);

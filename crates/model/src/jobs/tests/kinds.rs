@@ -1,4 +1,4 @@
-//! What holds for every kind, and what is particular to some.
+//! Tests that cover every kind, and tests of particular kinds.
 
 use berth_api::json::{escape_key, items};
 use serde_json::from_value;
@@ -50,7 +50,7 @@ fn catalog() -> Catalog {
     let frameworks = Vec::from_iter(JOB_KINDS.iter().map(|kind| kind.framework));
     let configuration =
         json!({"integrations": {"frameworks": frameworks}, "featureGates": {"SparkApplicationIntegration": true}});
-    let mut catalog = Catalog::new(Settings::from_value(configuration, None).unwrap().settings.into());
+    let mut catalog = Catalog::new(crate::config::from_value(configuration).unwrap().settings.into());
     let runtime = json!({"spec": {"template": {"spec": replicated_jobs()}}});
     catalog.training_runtimes.set(("", "torch"), Some(&runtime));
     catalog
@@ -58,7 +58,7 @@ fn catalog() -> Catalog {
 
 const TENANCY: NamespacePolicy = NamespacePolicy { is_managed: true, has_default_queue: true };
 
-/// As the webhook leaves it.
+/// A job after the mutating webhook.
 fn submitted(name: &str, spec: &Value, catalog: &Catalog) -> (&'static JobKind, Value) {
     let kind = JOB_KINDS.iter().find(|kind| kind.kind == name).unwrap();
     let mut job = json!({"kind": name, "metadata": {"name": "train", "namespace": "team", "uid": "1"}, "spec": spec});
@@ -87,7 +87,7 @@ fn every_kind_has_its_pod_sets_in_a_fixed_order() {
 }
 
 #[test]
-fn every_kind_is_held_steered_and_restored_without_losing_a_field() {
+fn every_kind_is_suspended_started_and_restored_without_losing_a_field() {
     let (catalog, flavors) = (&catalog(), &from_value(json!({"east": {"nodeLabels": {"pool": "east"}}})).unwrap());
     for (name, original, _) in samples() {
         let (kind, mut job) = submitted(name, &original, catalog);
@@ -131,7 +131,7 @@ fn places(value: &Value, at: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_job_of_any_shape_is_held_and_gets_a_workload_or_a_reason() {
+fn a_malformed_job_is_suspended_and_gets_a_workload_or_a_reason() {
     let catalog = &catalog();
     for (name, spec, _) in samples() {
         for place in places(&spec, "") {
@@ -183,10 +183,4 @@ fn pods_share_a_role_if_they_can_run_in_the_same_places() {
     assert_eq!(role(json!({"containers": renamed, "hostname": "x"})), role(json!({})));
     assert_ne!(role(pods("2")["spec"].take()), role(json!({})));
     assert_ne!(role(json!({"nodeSelector": {"pool": "east"}})), role(json!({})));
-}
-
-#[test]
-fn every_framework_that_can_be_configured_has_a_job_kind() {
-    let configurable = Vec::from_iter(berth_api::config::frameworks::ALL.iter().map(|framework| framework.name));
-    assert_eq!(Vec::from_iter(JOB_KINDS.iter().map(|kind| kind.framework)), configurable);
 }

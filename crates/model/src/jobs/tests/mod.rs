@@ -2,7 +2,7 @@ mod children;
 mod kinds;
 mod progress;
 mod reapply;
-mod steering;
+mod start_stop;
 mod webhook;
 mod workload;
 
@@ -14,8 +14,10 @@ use serde_json::json;
 
 use super::kinds::batch_job::KIND;
 use super::*;
+use crate::catalog::NamespacePolicy;
 use crate::catalog::{Catalog, Priority};
 use crate::digest::SpecDigest;
+use crate::intake::workload_for;
 
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";

@@ -2,7 +2,7 @@ use serde_json::from_value;
 
 use super::*;
 
-/// Its user gave it a toleration, a selector and a label.
+/// A template with a toleration, a selector and a label of the user's.
 fn template() -> Value {
     let spec =
         json!({"containers": [{"name": "main"}], "tolerations": [{"key": "mine"}], "nodeSelector": {"disk": "ssd"}});

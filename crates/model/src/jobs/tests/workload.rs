@@ -24,7 +24,7 @@ fn a_workload_keeps_only_the_job_controllers_label_that_kueue_keeps() {
 
 #[test]
 fn only_chosen_labels_and_annotations_are_copied() {
-    let settings = Settings::from_value(json!({"integrations": {"labelKeysToCopy": ["cost"]}}), None).unwrap().settings;
+    let settings = crate::config::from_value(json!({"integrations": {"labelKeysToCopy": ["cost"]}})).unwrap().settings;
     let annotations = json!({"provreq.kueue.x-k8s.io/ttl": "60", "note": "private"});
     let job = job(json!({"metadata": {"labels": {"cost": "lab", "app": "x"}, "annotations": annotations}}));
     let metadata =

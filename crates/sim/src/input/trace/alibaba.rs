@@ -1,4 +1,4 @@
-//! The lists of pods and nodes of Alibaba's cluster-trace-gpu-v2023.
+//! Reads the pod and node tables of Alibaba's cluster-trace-gpu-v2023.
 
 use std::collections::hash_map::Entry;
 use std::io::Read;

@@ -21,7 +21,7 @@ impl Splitter {
         Self { separator, reader, text: Vec::new(), ends: Vec::new() }
     }
 
-    /// The trimmed cells of the row that begins on the present line. None if reading had to stop.
+    /// The trimmed cells of the row that begins on the current line. None if reading had to stop.
     pub(super) fn cells(&mut self, lines: &mut Lines) -> Option<Vec<String>> {
         // sacct quotes nothing, so a quote in its output opens no cell.
         if self.separator == '|' {

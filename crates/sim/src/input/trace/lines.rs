@@ -1,4 +1,4 @@
-//! The lines of a file, one at a time and within the limits, and the problems that were found in them.
+//! Reads a file line by line within the size limits, and collects the problems that are found in it.
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read};
@@ -37,12 +37,12 @@ impl<'a> Lines<'a> {
         self.name
     }
 
-    /// The present line, without its end.
+    /// The current line, without its line ending.
     pub(super) fn text(&self) -> &str {
         &self.text
     }
 
-    /// Of the present line, from 1.
+    /// The number of the current line, from 1.
     pub(super) fn number(&self) -> usize {
         self.number
     }
@@ -95,7 +95,7 @@ impl<'a> Lines<'a> {
         Ok(true)
     }
 
-    /// The next call of [`Self::advance`] stays on the present line.
+    /// Makes the next call of [`Self::advance`] stay on the current line.
     pub(super) fn put_back(&mut self) {
         self.is_put_back = true;
     }

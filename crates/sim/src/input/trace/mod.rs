@@ -35,20 +35,20 @@ pub(super) const MODEL: &str = "nvidia.com/gpu.product";
 pub struct Trace {
     pub(super) name: String,
     pub(super) jobs: Vec<Job>,
-    /// The moment that is time 0 of the simulation.
+    /// The time in the trace at which the simulation starts.
     pub(super) origin: Time,
-    /// The last moment that any row mentions.
+    /// The latest time that any row mentions.
     pub(super) end: Time,
-    /// Slurm's types of GPU are a site's own words, which nodes need not use.
+    /// Each Slurm site names its own GPU types, so they need not match the labels of the nodes.
     pub(super) has_slurm_gpu_types: bool,
     pub(super) warnings: Vec<String>,
-    /// How many rows were left out, by the reason, which continues a count.
+    /// How many rows were skipped, by reason. A reason is worded to follow a number: "3 that never started".
     skipped: BTreeMap<&'static str, usize>,
 }
 
 pub(super) struct Job {
     pub(super) line: usize,
-    /// Any text; several jobs may have the same.
+    /// Any text. Several jobs may have the same name.
     pub(super) name: Box<str>,
     pub(super) at: Time,
     pub(super) run: Run,
@@ -56,24 +56,24 @@ pub(super) struct Job {
     pub(super) pods: Arc<[Pods]>,
 }
 
-/// Of two records of one job, the greater says more.
+/// How long a job ran. The variants are ordered so that, of two records of one job, the greater one is more complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Run {
-    /// It started at this moment and has not ended.
+    /// The job started at this time and has not ended.
     Since(Time),
-    /// It has run for this long and has not ended.
+    /// The job has run for this long and has not ended.
     SoFar(Time),
     Ended(Time),
 }
 
-/// Equal pods, and what each requests.
+/// A number of identical pods, and what each requests.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Pods {
     pub(super) count: u32,
     pub(super) cpu_milli: u64,
     pub(super) memory_mib: Option<u64>,
     pub(super) gpus: Option<u64>,
-    /// Any model will do if there is none.
+    /// The acceptable GPU models. If it is empty, any model will do.
     pub(super) models: Vec<String>,
 }
 
@@ -82,15 +82,15 @@ pub(super) struct Pods {
 struct Builder {
     trace: Trace,
     timeline: Timeline,
-    /// Most jobs have the same pods as some other job.
+    /// Most jobs have the same pods as some other job, so they share one allocation.
     known_pods: FxHashSet<Arc<[Pods]>>,
 }
 
 impl Trace {
-    /// The format is told by the content, or by a `name` that ends in `.swf` or `.swf.gz`. `text` is UTF-8.
+    /// The format is detected from the content, or from a `name` that ends in `.swf` or `.swf.gz`. `text` is UTF-8.
     pub fn read(name: &str, text: impl Read) -> Result<Self, InputError> {
         let (mut lines, mut builder) = (Lines::new(name, text), Builder::default());
-        let found = if swf::is_named_so(name) {
+        let found = if swf::has_swf_extension(name) {
             Found::OtherFormat
         } else {
             table::find(&mut lines, &[&alibaba::PODS, &sacct::JOBS], swf::is_row)

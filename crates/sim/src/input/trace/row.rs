@@ -4,24 +4,24 @@ use super::lines::quoted;
 
 /// How sacct, pandas, R and databases write that there is no value.
 const NO_VALUE: [&str; 9] = ["", "unknown", "none", "null", "nan", "nat", "na", "n/a", "\\n"];
-/// As for the name of a Kubernetes object.
+/// The same limit as for the name of a Kubernetes object.
 const MAX_NAME_CHARACTERS: usize = 253;
 
 pub(super) struct Row<'a> {
     pub(super) line: usize,
-    places: &'a [(&'static str, usize)],
+    columns: &'a [(&'static str, usize)],
     cells: Vec<String>,
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn new(line: usize, places: &'a [(&'static str, usize)], cells: Vec<String>) -> Self {
-        Self { line, places, cells }
+    pub(super) fn new(line: usize, columns: &'a [(&'static str, usize)], cells: Vec<String>) -> Self {
+        Self { line, columns, cells }
     }
 
     /// Empty if there is no such column.
     pub(super) fn text(&self, column: &str) -> &str {
-        let place = self.places.iter().find(|(name, _)| *name == column);
-        place.and_then(|(_, place)| self.cells.get(*place)).map_or("", String::as_str)
+        let index = self.columns.iter().find(|(name, _)| *name == column);
+        index.and_then(|(_, index)| self.cells.get(*index)).map_or("", String::as_str)
     }
 
     /// None if there is no such column, or the cell says that there is no value.
@@ -29,7 +29,7 @@ impl<'a> Row<'a> {
         Some(self.text(column)).filter(|text| !NO_VALUE.iter().any(|word| text.eq_ignore_ascii_case(word)))
     }
 
-    /// The value as `parse` reads it. Its refusal continues a sentence that the value begins.
+    /// Parses the cell. An error of `parse` is worded to follow the cell's text: "is not a number".
     pub(super) fn parsed<T>(
         &self,
         column: &str,
@@ -42,8 +42,8 @@ impl<'a> Row<'a> {
         format!("{column}: {} {why}", quoted(self.text(column)))
     }
 
-    /// For a cell that must have a value and has none.
-    pub(super) fn lacks(&self, column: &str, wanted: &str) -> String {
+    /// The error for a required cell that has no value.
+    pub(super) fn missing(&self, column: &str, wanted: &str) -> String {
         match self.text(column) {
             "" => format!("{column}: is empty; give {wanted}"),
             _ => self.refusal(column, &format!("is no value; give {wanted}")),
@@ -52,7 +52,7 @@ impl<'a> Row<'a> {
 
     pub(super) fn name(&self, column: &str) -> Result<&str, String> {
         match self.text(column) {
-            "" => Err(self.lacks(column, "a name")),
+            "" => Err(self.missing(column, "a name")),
             name if name.chars().count() > MAX_NAME_CHARACTERS => {
                 Err(self.refusal(column, &format!("is longer than {MAX_NAME_CHARACTERS} characters; shorten it")))
             }
@@ -61,7 +61,7 @@ impl<'a> Row<'a> {
     }
 
     pub(super) fn number(&self, column: &str) -> Result<u32, String> {
-        self.parsed(column, whole_number)?.ok_or_else(|| self.lacks(column, "a whole number"))
+        self.parsed(column, whole_number)?.ok_or_else(|| self.missing(column, "a whole number"))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The output of Slurm's `sacct --parsable2` or `--parsable`.
+//! Reads the output of Slurm's `sacct --parsable2` or `--parsable`.
 
 use std::collections::hash_map::Entry;
 
@@ -48,14 +48,15 @@ pub(super) const JOBS: Format = Format {
     advice: "for Slurm, run sacct --parsable2 --format JobID,Submit,Eligible,Start,End,Elapsed,Timelimit,AllocTRES",
 };
 
-/// Finds the job that a row adds to. Jobs are given by their places in the trace, and ids include the cluster.
+/// Finds the job that a row belongs to. The values are indexes into [`super::Trace::jobs`], and the ids include the
+/// cluster's name.
 #[derive(Default)]
 struct Records {
-    /// By id, submit time and start. The outputs for two periods both have a job that ran in both.
+    /// By id, submit time and start time. A job that spans two periods appears in the output for both.
     runs: FxHashMap<(Box<str>, Time, Option<Time>), usize>,
     /// How often each component of a heterogeneous job has run.
     component_runs: FxHashMap<Box<str>, u32>,
-    /// By the id that the components share, and which of its runs it is.
+    /// By the id that the components share, and the number of the run.
     heterogeneous: FxHashMap<(Box<str>, u32), usize>,
 }
 
@@ -101,17 +102,17 @@ impl Records {
                 return Ok(());
             }
         };
-        let mut place = builder.trace.jobs.len();
+        let mut index = builder.trace.jobs.len();
         if component.is_some() {
             let runs = self.component_runs.entry(in_cluster(id)).and_modify(|runs| *runs += 1).or_default();
-            place = *self.heterogeneous.entry((in_cluster(shared_id), *runs)).or_insert(place);
+            index = *self.heterogeneous.entry((in_cluster(shared_id), *runs)).or_insert(index);
         }
-        if place < builder.trace.jobs.len() {
-            join(builder, place, &job).map_err(|why| row.refusal(id_column, &why))?;
+        if index < builder.trace.jobs.len() {
+            join(builder, index, &job).map_err(|why| row.refusal(id_column, &why))?;
         } else {
             builder.add(lines, job);
         }
-        entry.insert(place);
+        entry.insert(index);
         Ok(())
     }
 }
@@ -129,8 +130,8 @@ fn job_id(text: &str) -> Result<Option<&str>, &'static str> {
 }
 
 /// The components of a heterogeneous job start together, so they are the pod sets of one Workload.
-fn join(builder: &mut Builder, place: usize, component: &Job) -> Result<(), String> {
-    let mut all = builder.trace.jobs[place].pods.to_vec();
+fn join(builder: &mut Builder, index: usize, component: &Job) -> Result<(), String> {
+    let mut all = builder.trace.jobs[index].pods.to_vec();
     for pods in component.pods.iter() {
         match all.iter_mut().find(|known| known.request_the_same(pods)) {
             Some(known) => known.count = known.count.saturating_add(pods.count),
@@ -141,7 +142,7 @@ fn join(builder: &mut Builder, place: usize, component: &Job) -> Result<(), Stri
         return Err(format!("gives its job more than the limit of {MAX_POD_SETS} sizes of pod; delete the job's rows"));
     }
     let pods = builder.shared(&all);
-    let job = &mut builder.trace.jobs[place];
+    let job = &mut builder.trace.jobs[index];
     (job.pods, job.at, job.run) = (pods, job.at.max(component.at), job.run.max(component.run));
     job.limit_seconds = job.limit_seconds.zip(component.limit_seconds).map(|(first, other)| first.max(other));
     Ok(())
@@ -156,7 +157,7 @@ fn run(table: &Table, row: &Row, start: Option<Time>, builder: &mut Builder) -> 
     let state = row.text("State").to_ascii_uppercase();
     let is_instant = elapsed.map_or(start == end, |elapsed| elapsed == 0);
     let has_no_allocation = table.has("AllocTRES") && row.value("AllocTRES").is_none();
-    // Some versions of Slurm give a job that is cancelled in line its end as its start.
+    // For a job that is cancelled while pending, some versions of Slurm set the start time to the end time.
     let was_never_placed = is_instant && (has_no_allocation || state.starts_with("CANCELLED"));
     if state.starts_with("PENDING") || was_never_placed {
         return Ok(None);
@@ -173,7 +174,7 @@ fn run(table: &Table, row: &Row, start: Option<Time>, builder: &mut Builder) -> 
         }
         (None, Some(start), Some(end)) => Run::Ended(end - start),
         (None, Some(start), None) if is_running => Run::Since(start),
-        _ => return Err(row.lacks(if table.has("Elapsed") { "Elapsed" } else { "ElapsedRaw" }, "the job's run time")),
+        _ => return Err(row.missing(if table.has("Elapsed") { "Elapsed" } else { "ElapsedRaw" }, "the job's run time")),
     }))
 }
 
@@ -210,7 +211,7 @@ fn duration(text: &str) -> Result<u32, String> {
 /// What the job was given, or else what it asked for.
 fn resources(row: &Row) -> Result<Tres, String> {
     match (row.parsed("AllocTRES", Tres::parse)?, row.parsed("ReqTRES", Tres::parse)?) {
-        // A job that took any GPU is not held to the type that it happened to get.
+        // A job that accepted any GPU is not restricted to the type that it happened to get.
         (Some(given), asked) => Ok(Tres { gpu_types: asked.map(|asked| asked.gpu_types).unwrap_or_default(), ..given }),
         (None, Some(asked)) => Ok(asked),
         (None, None) => resources_without_tres(row),

@@ -1,4 +1,4 @@
-//! Logs in the Standard Workload Format of the Parallel Workloads Archive.
+//! Reads logs in the Standard Workload Format (SWF) of the Parallel Workloads Archive.
 
 use berth_engine::Time;
 
@@ -7,11 +7,11 @@ use super::{Builder, Job, Pods, Run};
 
 const FIELDS: usize = 18;
 
-pub(super) fn is_named_so(name: &str) -> bool {
+pub(super) fn has_swf_extension(name: &str) -> bool {
     name.to_ascii_lowercase().trim_end_matches(".gz").ends_with(".swf")
 }
 
-/// Whether the line is meant as a row of such a log, even if it is malformed. A row of a table of pods has fewer numbers.
+/// Whether the line looks like an SWF row, even a malformed one. A row of a pod table has fewer numbers.
 pub(super) fn is_row(line: &str) -> bool {
     fields(line).filter(|field| field.parse::<f64>().is_ok()).count() > FIELDS * 2 / 3
 }
@@ -49,7 +49,7 @@ fn job(fields: &[&str], line: usize, builder: &mut Builder) -> Result<Option<Job
     let refusal = |field: usize, meaning: &str, why: &str| {
         format!("field {field} ({meaning}): {} {why}", quoted(fields[field - 1]))
     };
-    // None for what is not known.
+    // -1 means that the value is not known.
     let number = |field: usize, meaning: &str| match fields[field - 1].parse::<f64>() {
         Ok(-1.0) => Ok(None),
         Ok(number) if (0.0..=i32::MAX.into()).contains(&number) => Ok(Some(number)),
@@ -65,7 +65,7 @@ fn job(fields: &[&str], line: usize, builder: &mut Builder) -> Result<Option<Job
     }
     let reason = match (positive(11, "status")?, number(2, "submit time")?, number(4, "run time")?, size) {
         (Some(5), ..) => "cancelled",
-        // Another row has the whole of such a job.
+        // These states mark one part of a run. Another row covers the whole job.
         (Some(2..=4), ..) => "for a part of a run",
         (_, None, ..) => "without a submit time",
         (_, _, None, _) => "without a run time",

@@ -1,5 +1,5 @@
-//! Tables with a header line, as spreadsheets and programs save them. A row whose cells could belong to other columns
-//! than they seem to is refused.
+//! Reads tables with a header line, as spreadsheets and programs save them. A row is refused if its cells may have
+//! shifted into the wrong columns.
 
 use std::collections::BTreeSet;
 
@@ -30,17 +30,17 @@ pub(super) struct Format {
 pub(super) struct Table {
     format: &'static Format,
     separator: char,
-    /// In the form of [`simplified`].
+    /// The column names, after [`simplified`].
     header: Vec<String>,
-    /// The place of each column of the format that the header has.
-    places: Vec<(&'static str, usize)>,
+    /// The index of each of the format's columns that the header has.
+    columns: Vec<(&'static str, usize)>,
 }
 
 pub(super) enum Found {
     Table(Table),
-    /// The present line is the first row of a file that has no header.
+    /// The file has no header, and the current line is its first row.
     OtherFormat,
-    /// The problem has been recorded.
+    /// No header was found, and that problem has been recorded.
     Nothing,
 }
 
@@ -88,7 +88,7 @@ pub(super) fn find(lines: &mut Lines, formats: &[&'static Format], is_other_form
                     group => format!("there is no column {}", group.map_or(String::new(), |names| names.join(" or "))),
                 };
                 let columns_present = format.columns().filter(|column| names.contains(&simplified(column))).count();
-                // Prose has spaces too, so one word of it proves nothing.
+                // Prose has spaces too, so a single matching word does not make it a header.
                 let least = nearest.as_ref().map_or(usize::from(separator == ' '), |known| known.columns_present);
                 if columns_present > least {
                     let problem = format!("{problem}; {}", format.advice);
@@ -128,17 +128,17 @@ impl Table {
             lines.stop(line, format_args!("the column {} is inside the quotes of another; remove them", group[0]));
             return None;
         }
-        let mut places = Vec::new();
+        let mut columns = Vec::new();
         for column in format.columns() {
             let name = simplified(column);
-            let mut found = (0..header.len()).filter(|&place| header[place] == name);
-            places.extend(found.next().map(|place| (column, place)));
+            let mut found = (0..header.len()).filter(|&index| header[index] == name);
+            columns.extend(found.next().map(|index| (column, index)));
             if found.next().is_some() {
                 lines.stop(line, format_args!("the header has the column {column} twice; keep one"));
                 return None;
             }
         }
-        Some(Self { format, separator, header, places })
+        Some(Self { format, separator, header, columns })
     }
 
     pub(super) fn has_format(&self, format: &Format) -> bool {
@@ -146,10 +146,10 @@ impl Table {
     }
 
     pub(super) fn has(&self, column: &str) -> bool {
-        self.places.iter().any(|(name, _)| *name == column)
+        self.columns.iter().any(|(name, _)| *name == column)
     }
 
-    /// Calls `take` with each row that has anything in it, and records what it objects to.
+    /// Calls `take` with each row that is not empty, and records the errors that it returns.
     pub(super) fn read(&self, lines: &mut Lines, mut take: impl FnMut(&mut Lines, &Row) -> Result<(), String>) {
         let (mut splitter, mut total) = (Splitter::new(self.separator), None);
         while lines.advance() {
@@ -172,7 +172,7 @@ impl Table {
             let outcome = if has_hash {
                 Err("the row begins with #, so it may be a comment; delete it, or put its first cell in quotes".into())
             } else {
-                self.align(&mut cells).and_then(|()| take(lines, &Row::new(line, &self.places, cells)))
+                self.align(&mut cells).and_then(|()| take(lines, &Row::new(line, &self.columns, cells)))
             };
             if let Err(problem) = outcome {
                 lines.refuse(line, problem);
@@ -189,7 +189,8 @@ impl Table {
         text.starts_with('#') && filled() < self.format.required.len()
     }
 
-    /// A cell in quotes may have several lines. One that has a row's worth of separators too began at a stray quote.
+    /// A quoted cell may span several lines. If it also holds a whole row's worth of separators, it began at a stray
+    /// quote.
     fn has_swallowed_rows(&self, cells: &[String]) -> bool {
         let holds_row =
             |cell: &String| cell.contains('\n') && cell.matches(self.separator).count() + 1 >= self.header.len();
@@ -201,13 +202,13 @@ impl Table {
         let (found, wanted) = (cells.len(), self.header.len());
         let counts = || format!("the row has {found} cell(s) and the header has {wanted}");
         let free_text = || {
-            let columns = self.format.free_text.iter().filter(|_| self.separator == '|');
-            columns.filter_map(|name| Some((self.header.iter().position(|column| *column == simplified(name))?, *name)))
+            let names = self.format.free_text.iter().filter(|_| self.separator == '|');
+            names.filter_map(|name| Some((self.header.iter().position(|column| *column == simplified(name))?, *name)))
         };
         if found != wanted
             && let Some(((first, _), (last, _))) = free_text().min().zip(free_text().max())
         {
-            if found < wanted || self.places.iter().any(|(_, place)| (first..last).contains(place)) {
+            if found < wanted || self.columns.iter().any(|(_, index)| (first..last).contains(index)) {
                 let names = Vec::from_iter(free_text().map(|(_, name)| name)).join(", ");
                 return Err(format!(
                     "{}; it is cut off, or a job has a line break or | in {names}, which Berth does not need",
@@ -221,16 +222,16 @@ impl Table {
             let row = quoted(&cells.join(&self.separator.to_string()));
             return Err(format!("{}: {row}; give every cell, even an empty one, or delete the row", counts()));
         }
-        let way_out = || {
+        let advice = || {
             let separator = self.separator;
             format!("write numbers without thousands separators, and put text that has {separator:?} in quotes")
         };
         if found > wanted {
-            return Err(format!("{}; {}", counts(), way_out()));
+            return Err(format!("{}; {}", counts(), advice()));
         }
         let named = self.header.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         match cells[named..].iter().find(|cell| !cell.is_empty()) {
-            Some(cell) => Err(format!("{} stands past the last named column; name it, or {}", quoted(cell), way_out())),
+            Some(cell) => Err(format!("{} stands past the last named column; name it, or {}", quoted(cell), advice())),
             None => Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! What a Slurm job had over all its nodes (its trackable resources, or TRES), and the pods that stand for that.
+//! The total resources of a Slurm job (its trackable resources, or TRES), and the equivalent pods.
 
 use super::Pods;
 use super::lines::quoted;
@@ -13,8 +13,8 @@ pub(super) struct Tres {
 }
 
 impl Tres {
-    /// Reads a list such as `billing=4,cpu=4,gres/gpu:a100=2,gres/gpu=2,mem=16G,node=1`. The refusal continues a
-    /// sentence that the list begins.
+    /// Reads a list such as `billing=4,cpu=4,gres/gpu:a100=2,gres/gpu=2,mem=16G,node=1`. The error is worded to follow
+    /// the list's text.
     pub(super) fn parse(list: &str) -> Result<Self, String> {
         let (mut tres, mut all_gpus, mut typed_gpus) = (Self::default(), None, 0_u32);
         for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
@@ -71,7 +71,7 @@ fn with_suffix(text: &str) -> Option<(f64, Option<i32>)> {
     let suffix = text.chars().last().and_then(|last| "KMGTP".find(last.to_ascii_uppercase()));
     let number = if suffix.is_some() { &text[..text.len() - 1] } else { text };
     let is_plain = number.chars().all(|c| c.is_ascii_digit() || c == '.');
-    Some((number.parse().ok().filter(|_| is_plain)?, suffix.map(|place| place as i32 + 1)))
+    Some((number.parse().ok().filter(|_| is_plain)?, suffix.map(|index| index as i32 + 1)))
 }
 
 /// sacct may write 2048 as `2K`.

@@ -6,14 +6,14 @@ mod tests;
 
 use std::borrow::Cow;
 
-use berth_api::config::frameworks;
+use berth_api::config::Gate;
 use berth_api::json::patch::{remove, set};
-use berth_api::json::{escape_key, field_path, items, put};
+use berth_api::json::{escape_key, field_path, items, name_of, put};
 use berth_api::problem::Problems;
 use serde_json::{Value, json};
 
-use crate::jobs::steering::{Layout, Slot};
-use crate::jobs::{Change, JobKind, JobOutcome, PodSource, Progress, Reading};
+use crate::jobs::start_stop::{InjectionSite, Layout};
+use crate::jobs::{JobChange, JobKind, JobOutcome, JobReader, PodSetSource, Progress};
 
 /// The operator mounts these volumes by other means.
 const LOCAL_DIRECTORY: &str = "spark-local-dir-";
@@ -22,34 +22,42 @@ const DYNAMIC_ALLOCATION: &str = "spark.dynamicAllocation.enabled";
 const INSTANCES: &str = "spark.executor.instances";
 
 pub(super) const KIND: JobKind = JobKind {
+    framework: "sparkoperator.k8s.io/sparkapplication",
+    group: "sparkoperator.k8s.io",
+    version: "v1beta2",
+    kind: "SparkApplication",
     plural: "sparkapplications",
+    pod_labels: |job| vec![("sparkoperator.k8s.io/app-name", name_of(job).to_owned())],
     pod_sets,
     progress,
     validate,
-    ..JobKind::new(frameworks::SPARK_APPLICATION)
+    gate: Some(Gate::SparkApplicationIntegration),
+    has_mutable_templates: true,
+    ..JobKind::DEFAULTS
 };
 
-fn pod_sets<'a>(reading: &mut Reading<'a>) -> Vec<PodSource<'a>> {
-    let executors = reading.count("/spec/executor/instances").unwrap_or(0);
-    let mut sources = vec![role(reading, "driver", 1), role(reading, "executor", executors)];
-    // The operator allows a selector for both roles or one for each, so the first kind is shared out.
-    if let Some(shared) = reading.at(SHARED_SELECTOR).as_object() {
+fn pod_sets<'a>(reader: &mut JobReader<'a>) -> Vec<PodSetSource<'a>> {
+    let executors = reader.count("/spec/executor/instances").unwrap_or(0);
+    let mut sources = vec![role(reader, "driver", 1), role(reader, "executor", executors)];
+    // The operator allows a shared node selector or one for each role, but not both. So a shared selector is moved into
+    // the roles.
+    if let Some(shared) = reader.at(SHARED_SELECTOR).as_object() {
         for pods in &mut sources {
             put(pods.template.to_mut(), "/spec/nodeSelector", shared.clone());
-            pods.slot.scaffold.push(set(format!("{}/nodeSelector", pods.slot.at), shared));
+            pods.site.setup_patch.push(set(format!("{}/nodeSelector", pods.site.at), shared));
         }
-        sources[0].slot.scaffold.push(remove(SHARED_SELECTOR));
+        sources[0].site.setup_patch.push(remove(SHARED_SELECTOR));
     }
     sources
 }
 
-fn role<'a>(reading: &mut Reading<'a>, role: &str, count: u32) -> PodSource<'a> {
+fn role<'a>(reader: &mut JobReader<'a>, role: &str, count: u32) -> PodSetSource<'a> {
     let at = format!("/spec/{role}");
-    let (fields, bare) = (reading.at(&at), json!({"name": format!("spark-kubernetes-{role}")}));
+    let (fields, bare) = (reader.at(&at), json!({"name": format!("spark-kubernetes-{role}")}));
     if !fields.is_object() {
-        reading.problems.add(field_path(&at), "is required");
+        reader.problems.add(field_path(&at), "is required");
     }
-    let (volumes, mounts) = volumes(reading.at("/spec/volumes"), fields);
+    let (volumes, mounts) = volumes(reader.at("/spec/volumes"), fields);
     let mut main = bare.clone();
     let resources = [
         ("requests/cpu".to_owned(), fields["coreRequest"].clone()),
@@ -59,8 +67,8 @@ fn role<'a>(reading: &mut Reading<'a>, role: &str, count: u32) -> PodSource<'a> 
     ];
     let gpu = fields["gpu"]["name"].as_str().filter(|name| !name.is_empty() && fields["gpu"]["quantity"] != 0);
     let gpu = gpu.map(|name| (format!("limits/{}", escape_key(name)), fields["gpu"]["quantity"].clone()));
-    for (place, amount) in resources.into_iter().chain(gpu).filter(|(_, amount)| !amount.is_null()) {
-        put(&mut main, &format!("/resources/{place}"), amount);
+    for (field, amount) in resources.into_iter().chain(gpu).filter(|(_, amount)| !amount.is_null()) {
+        put(&mut main, &format!("/resources/{field}"), amount);
     }
     put(&mut main, "/volumeMounts", mounts);
     let containers = Value::from_iter([main].into_iter().chain(items(&fields["sidecars"]).cloned()));
@@ -73,7 +81,7 @@ fn role<'a>(reading: &mut Reading<'a>, role: &str, count: u32) -> PodSource<'a> 
         }
     }
     // Kueue stops a job whose Workload has other containers than it would write. It does not compare the overhead.
-    if let Some(overhead) = requests::beyond(&template, reading.at("/spec"), role) {
+    if let Some(overhead) = requests::beyond(&template, reader.at("/spec"), role) {
         put(&mut template, "/spec/overhead", overhead);
     }
     for part in ["labels", "annotations"] {
@@ -81,12 +89,12 @@ fn role<'a>(reading: &mut Reading<'a>, role: &str, count: u32) -> PodSource<'a> 
         put(&mut template, &format!("/metadata/{part}"), entries.flat_map(Clone::clone).collect::<Value>());
     }
     let spec = json!({"containers": [bare]});
-    let mut scaffold = reading.scaffold(&format!("{at}/template"), json!({}));
-    scaffold.extend(reading.scaffold(&format!("{at}/template/spec"), spec));
+    let mut setup_patch = reader.ensure_object(&format!("{at}/template"), json!({}));
+    setup_patch.extend(reader.ensure_object(&format!("{at}/template/spec"), spec));
     // Only gates need the template, and the operator refuses a template for Spark 2.
-    scaffold.retain(|_| requests::is_at_least(reading.at("/spec"), [3, 0]));
-    let slot = Slot { at: at.clone(), layout: Layout::Flat, scaffold };
-    PodSource { template: Cow::Owned(template), slot, ..reading.pods(role, at, count) }
+    setup_patch.retain(|_| requests::is_at_least(reader.at("/spec"), [3, 0]));
+    let site = InjectionSite { at: at.clone(), layout: Layout::Flat, setup_patch };
+    PodSetSource { template: Cow::Owned(template), site, ..reader.pod_set(role, at, count) }
 }
 
 /// The volumes that a role mounts, and those mounts.
@@ -108,12 +116,12 @@ fn in_bytes(memory: &Value) -> Value {
     if unit.ends_with(['K', 'M', 'G', 'T', 'P']) { format!("{unit}i").into() } else { memory.clone() }
 }
 
-fn progress(job: &Value, sources: &[PodSource]) -> Progress {
+fn progress(job: &Value, sources: &[PodSetSource]) -> Progress {
     let (status, retries) = (&job["status"]["applicationState"], &job["spec"]["restartPolicy"]["type"]);
     let state = status["state"].as_str().unwrap_or_default();
     let executors = job["status"]["executorState"].as_object().into_iter().flatten();
     let started = executors.filter(|(_, state)| *state == "RUNNING" || *state == "COMPLETED").count();
-    // One that may be submitted again keeps its quota, and goes on to FAILED when it may not.
+    // An application that may be resubmitted keeps its quota. It moves on to FAILED when its retries run out.
     let was_given_up = state == "SUBMISSION_FAILED" && retries != "OnFailure" && retries != "Always";
     let has_ended = was_given_up || matches!(state, "COMPLETED" | "FAILED");
     Progress {
@@ -124,7 +132,7 @@ fn progress(job: &Value, sources: &[PodSource]) -> Progress {
     }
 }
 
-fn validate(change: &Change, problems: &mut Problems) {
+fn validate(change: &JobChange, problems: &mut Problems) {
     let spec = &change.job["spec"];
     if change.is_queued && !spec["mode"].is_null() && spec["mode"] != "cluster" {
         problems.invalid(field_path("/spec/mode"), &spec["mode"], "runs a driver that cannot be queued; use cluster");

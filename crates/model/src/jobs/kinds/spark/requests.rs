@@ -1,6 +1,6 @@
 //! What the pods of a SparkApplication really request, as Spark works it out from the operator's `spark-submit`.
 //!
-//! A value that Spark would not accept counts as unset, since no pod comes of it.
+//! A value that Spark would reject counts as unset, since no pod is created with it.
 
 use berth_api::json::{amount, escape_key, items, put, text};
 use berth_api::problem::FieldPath;
@@ -99,10 +99,11 @@ impl Role<'_> {
     fn memory_mebibytes(&self) -> u64 {
         let heap = mebibytes(self.setting("memory"), MIB).unwrap_or(DEFAULT_MEMORY_MIB);
         let overhead = mebibytes(self.setting("memoryOverhead"), MIB).unwrap_or_else(|| {
-            let least = mebibytes(self.role_conf("minMemoryOverhead"), MIB).filter(|_| is_at_least(self.spec, [4, 0]));
+            let minimum =
+                mebibytes(self.role_conf("minMemoryOverhead"), MIB).filter(|_| is_at_least(self.spec, [4, 0]));
             // Spark rounds down to a Java int.
             let share = (self.overhead_factor() * heap as f64) as i32;
-            u64::try_from(share).unwrap_or(0).max(least.unwrap_or(MIN_OVERHEAD_MIB))
+            u64::try_from(share).unwrap_or(0).max(minimum.unwrap_or(MIN_OVERHEAD_MIB))
         });
         if self.name == "driver" {
             return heap + overhead;
@@ -129,11 +130,12 @@ impl Role<'_> {
         let (template, name) = (&self.field("template")["spec"], format!("spark-kubernetes-{}", self.name));
         let mut containers = Vec::from_iter(items(&template["containers"]).cloned());
         // Spark takes the first container if none has its name.
-        let place = containers.iter().position(|container| container["name"] == *name).unwrap_or(0);
-        let mut main = if containers.is_empty() { json!({}) } else { containers.remove(place) };
+        let index = containers.iter().position(|container| container["name"] == *name).unwrap_or(0);
+        let mut main = if containers.is_empty() { json!({}) } else { containers.remove(index) };
         let memory = Value::from(format!("{}Mi", self.memory_mebibytes()));
-        let own = [("cpu".to_owned(), self.cpu()), ("memory".to_owned(), memory)];
-        for (resource, amount) in own.into_iter().chain(self.devices().map(|(name, count)| (name, count.clone()))) {
+        let computed = [("cpu".to_owned(), self.cpu()), ("memory".to_owned(), memory)];
+        for (resource, amount) in computed.into_iter().chain(self.devices().map(|(name, count)| (name, count.clone())))
+        {
             for side in ["requests", "limits"] {
                 put(&mut main, &format!("/resources/{side}/{}", escape_key(&resource)), amount.clone());
             }

@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 use super::{KIND, validate};
 use crate::catalog::{Catalog, Priority};
-use crate::jobs::{Change, workload_for};
+use crate::intake::workload_for;
+use crate::jobs::JobChange;
 use crate::pod::PodTemplate;
 
 fn application(changes: Value) -> Value {
@@ -12,7 +13,7 @@ fn application(changes: Value) -> Value {
     json!({"metadata": {"name": "etl", "namespace": "team", "uid": "1"}, "spec": spec})
 }
 
-/// Those of the driver and of the executors.
+/// The pod templates of the driver and of the executors.
 fn templates(changes: Value) -> Vec<Value> {
     let workload = workload_for(&KIND, (&application(changes), 0), Priority::default(), &Catalog::default());
     workload.unwrap().spec.pod_sets.into_iter().map(|pods| json!(pods.template)).collect()
@@ -49,8 +50,8 @@ fn cores_are_charged_unless_a_request_replaces_them() {
 fn an_application_of_spark_2_is_given_no_pod_template() {
     for (version, gets_template) in [("2.4.5", false), ("3.0.0", true), ("3", true)] {
         let application = application(json!({"sparkVersion": version}));
-        let sources = super::pod_sets(&mut crate::jobs::Reading::alone(&application));
-        let mut operations = sources.iter().flat_map(|pods| &pods.slot.scaffold);
+        let sources = super::pod_sets(&mut crate::jobs::JobReader::alone(&application));
+        let mut operations = sources.iter().flat_map(|pods| &pods.site.setup_patch);
         assert_eq!(operations.any(|operation| operation.path() == "/spec/driver/template"), gets_template);
     }
 }
@@ -119,13 +120,13 @@ fn a_value_that_spark_would_refuse_counts_as_unset() {
 fn executors_that_only_the_configuration_asks_for_are_refused() {
     let refusal = |job: &Value, old: Option<&Value>| {
         let mut problems = Problems::default();
-        validate(&Change { job, old, is_queued: true, is_elastic: false }, &mut problems);
+        validate(&JobChange { job, old, is_queued: true, is_elastic: false }, &mut problems);
         problems.or(()).err().map(|problems| problems.to_string())
     };
     for (key, value) in [("spark.executor.instances", "50"), ("spark.dynamicAllocation.enabled", "True")] {
         let job = application(json!({"executor": {"instances": null}, "sparkConf": {key: value}}));
         assert!(refusal(&job, None).unwrap().contains(key));
-        // An application from before can still be updated.
+        // An existing application can still be updated.
         assert_eq!(refusal(&job, Some(&job.clone())), None);
     }
     assert_eq!(refusal(&application(json!({"sparkConf": {"spark.executor.instances": "50"}})), None), None);

@@ -1,4 +1,5 @@
-//! The record of usage and the budgets, as the controller keeps them. Time 0 is the start of a month and of a week.
+//! Keeps the record of usage and enforces budgets, as the controller does. Time 0 is the start of a month and of a
+//! week.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,14 +13,14 @@ use berth_report::answers::{Grouping, Usage, UsageRow};
 
 /// Monday, 1 January 2024.
 const EPOCH: Time = 19_723 * DAY;
-/// The record has a page for each day, so it stops here.
-const LAST_MOMENT: Time = 36_525 * DAY;
-/// Settling goes over every queue, so it is put off for this many changes.
-const MOST_UNSETTLED: usize = 4096;
-/// Fewer, since each review of a budget goes over the changes that are on no page yet.
-const MOST_UNSETTLED_WITH_BUDGETS: usize = 256;
+/// The record has a page for each day, so it stops after a hundred years.
+const LAST_TIME: Time = 36_525 * DAY;
+/// [`UsageLedger::settle`] visits every queue, so it is called only after this many changes.
+const MAX_UNSETTLED: usize = 4096;
+/// The limit is lower with budgets, since each review of a budget visits the changes that are on no page yet.
+const MAX_UNSETTLED_WITH_BUDGETS: usize = 256;
 
-pub(crate) struct Books {
+pub(crate) struct UsageStore {
     ledger: UsageLedger,
     unsettled: usize,
     budgets: BudgetTracker,
@@ -28,19 +29,19 @@ pub(crate) struct Books {
 }
 
 fn on_calendar(now: Time) -> Time {
-    EPOCH + now.min(LAST_MOMENT)
+    EPOCH + now.min(LAST_TIME)
 }
 
 /// Queues the Workload, or takes it out of its queue while a budget that it needs is spent.
-fn place(engine: &mut Engine, status: Option<&BudgetStatus>, (id, workload): (WorkloadId, &Arc<Workload>)) {
+fn update_engine(engine: &mut Engine, status: Option<&BudgetStatus>, (id, workload): (WorkloadId, &Arc<Workload>)) {
     match status.and_then(|status| status.blocking(&workload.pod_sets)) {
         None => engine.put(id, workload.clone(), None),
         Some(_) => engine.remove(id),
     }
 }
 
-impl Books {
-    /// Also opens the engine's accounts.
+impl UsageStore {
+    /// Also tells the engine about each LocalQueue, for admission fair sharing.
     pub(crate) fn new(catalog: &Catalog, engine: &mut Engine) -> Self {
         let (mut budgets, mut pending) = (BudgetTracker::default(), BTreeMap::new());
         for (namespace, queues) in &catalog.local_queues {
@@ -57,7 +58,7 @@ impl Books {
         Self { ledger: UsageLedger::default(), unsettled: 0, budgets, pending }
     }
 
-    /// Puts a Workload in line, unless its budget is spent.
+    /// Queues a Workload in the engine, unless its budget is spent.
     pub(crate) fn enqueue(
         &mut self,
         engine: &mut Engine,
@@ -65,7 +66,7 @@ impl Books {
         (id, workload): (WorkloadId, Arc<Workload>),
     ) {
         let Some(pending) = self.pending.get_mut(account) else { return engine.put(id, workload, None) };
-        place(engine, self.budgets.statuses().get(account), (id, &workload));
+        update_engine(engine, self.budgets.statuses().get(account), (id, &workload));
         pending.insert(id, workload);
     }
 
@@ -75,7 +76,7 @@ impl Books {
         self.changed(account, now);
     }
 
-    /// `lost_since` is when it began, if it is preempted.
+    /// If the Workload was preempted, `lost_since` is the time of its admission.
     pub(crate) fn end(&mut self, account: &Account, admission: &Admission, lost_since: Option<Time>, now: Time) {
         self.ledger.end(account, admission, on_calendar(now));
         lost_since.inspect(|&since| self.ledger.lose(account, admission, [since, now].map(on_calendar)));
@@ -83,8 +84,8 @@ impl Books {
     }
 
     fn changed(&mut self, account: &Account, now: Time) {
-        let most = if self.pending.is_empty() { MOST_UNSETTLED } else { MOST_UNSETTLED_WITH_BUDGETS };
-        self.unsettled = (self.unsettled + 1) % most;
+        let limit = if self.pending.is_empty() { MAX_UNSETTLED } else { MAX_UNSETTLED_WITH_BUDGETS };
+        self.unsettled = (self.unsettled + 1) % limit;
         if self.unsettled == 0 {
             self.ledger.settle(on_calendar(now));
         }
@@ -101,24 +102,24 @@ impl Books {
         };
         for account in self.budgets.update(now, status) {
             for (id, workload) in self.pending.get(&account).into_iter().flatten() {
-                place(engine, self.budgets.statuses().get(&account), (*id, workload));
+                update_engine(engine, self.budgets.statuses().get(&account), (*id, workload));
             }
         }
     }
 
-    /// When a budget next runs out or renews under somebody who waits.
+    /// When a budget next runs out or renews for a LocalQueue with pending Workloads.
     pub(crate) fn next_review(&self) -> Option<Time> {
         let waiting = self.pending.iter().filter(|(_, pending)| !pending.is_empty());
-        let moments = waiting.filter_map(|(account, _)| self.budgets.statuses().get(account)?.until);
-        moments.min().map(|moment| moment - EPOCH).filter(|moment| *moment <= LAST_MOMENT)
+        let times = waiting.filter_map(|(account, _)| self.budgets.statuses().get(account)?.until);
+        times.min().map(|time| time - EPOCH).filter(|time| *time <= LAST_TIME)
     }
 
-    pub(crate) fn hindrance(&self, account: &Account, workload: &Workload) -> Option<PendingReason> {
+    pub(crate) fn spent_budget(&self, account: &Account, workload: &Workload) -> Option<PendingReason> {
         budget::check(self.budgets.statuses().get(account)?, &account.1, &workload.pod_sets).err()
     }
 
     pub(crate) fn usage(&self, by: Grouping, now: Time) -> Vec<UsageRow> {
-        // What was lost at the very end counts too.
+        // Work that was lost at exactly `now` counts too.
         Usage::rows(&self.ledger, None, by, (0, on_calendar(now) + 1))
     }
 }

@@ -1,4 +1,5 @@
-//! What keeps a pod off a node beside its size and its selectors: host ports, volumes, and the pods that it refuses.
+//! The scheduling constraints of a pod other than its size and its node selectors: host ports, volumes and pod
+//! anti-affinity.
 
 use berth_api::json::{items, text};
 use berth_engine::{AntiAffinity, HOSTNAME, HostPort, Labels, Operator, Requirement};
@@ -9,34 +10,34 @@ use serde_json::Value;
 use super::constraints::operator;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-/// No filter of the scheduler looks at these.
+/// Volume sources that no filter of kube-scheduler looks at.
 const PLAIN_VOLUMES: [&str; 10] =
     ["name", "configMap", "secret", "emptyDir", "projected", "downwardAPI", "hostPath", "nfs", "image", "csi"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct PodConstraints {
     ports: Vec<HostPort>,
-    refused: Vec<PodAffinityTerm>,
+    anti_affinity: Vec<PodAffinityTerm>,
     /// The names of the PersistentVolumeClaims that it mounts.
     pub(crate) volume_claims: Vec<String>,
-    /// Whether the scheduler may refuse a node on grounds that Berth does not follow.
+    /// Whether kube-scheduler may reject a node for a reason that Berth does not model.
     pub(crate) has_unmodelled: bool,
 }
 
 impl PodConstraints {
-    /// None for most pods, which have nothing of the kind.
+    /// None for a pod without any such constraint, as most are.
     pub(super) fn read(spec: &Value) -> Option<Box<Self>> {
         let sidecars = items(&spec["initContainers"]).filter(|container| container["restartPolicy"] == "Always");
         let ports = items(&spec["containers"]).chain(sidecars).flat_map(|container| items(&container["ports"]));
         let host_port = |port: &Value| {
             let number = |field: &str| i32::try_from(port[field].as_i64()?).ok().filter(|number| *number > 0);
-            // A template on the host's network does not have the host ports that its pods will get.
+            // With `hostNetwork`, a pod's `hostPort` defaults to its `containerPort`, but a template's does not.
             let number = number("hostPort").or(number("containerPort").filter(|_| spec["hostNetwork"] == true))?;
             let address = text(&port["hostIP"]).filter(|address| *address != "0.0.0.0");
             Some(HostPort::new(number, text(&port["protocol"]).unwrap_or("TCP"), address))
         };
         let terms = &spec["affinity"]["podAntiAffinity"][REQUIRED];
-        let refused: Vec<_> = items(terms).filter_map(|term| PodAffinityTerm::deserialize(term).ok()).collect();
+        let anti_affinity: Vec<_> = items(terms).filter_map(|term| PodAffinityTerm::deserialize(term).ok()).collect();
         let volumes = items(&spec["volumes"]).filter_map(Value::as_object).flatten();
         let has_unmodelled = items(terms).any(|term| term["topologyKey"] != HOSTNAME)
             || items(&spec["affinity"]["podAffinity"][REQUIRED]).next().is_some()
@@ -47,34 +48,38 @@ impl PodConstraints {
             || text(&spec["nodeName"]).is_some();
         let claims = items(&spec["volumes"]).filter_map(|volume| text(&volume["persistentVolumeClaim"]["claimName"]));
         let volume_claims = claims.map(str::to_owned).collect();
-        let company = Self { ports: ports.filter_map(host_port).collect(), refused, volume_claims, has_unmodelled };
+        let company =
+            Self { ports: ports.filter_map(host_port).collect(), anti_affinity, volume_claims, has_unmodelled };
         (company != Self::default()).then(|| Box::new(company))
     }
 
-    /// For a pod with these labels. A `namespaceSelector` is taken to match every namespace.
+    /// The host ports and anti-affinity terms of a pod with these labels. A `namespaceSelector` is assumed to match
+    /// every namespace.
     pub(crate) fn wishes(&self, namespace: &str, labels: &Labels) -> (Vec<HostPort>, Vec<AntiAffinity>) {
-        let aversion = |term: &PodAffinityTerm| {
+        let convert = |term: &PodAffinityTerm| {
             let selector = term.label_selector.as_ref()?;
-            let own = |keys: &Option<Vec<String>>| {
+            let pod_labels = |keys: &Option<Vec<String>>| {
                 Vec::from_iter(keys.iter().flatten().filter_map(|key| labels.get_key_value(key)))
             };
-            let test = |(key, value): (&String, &String), operator: fn(_) -> _| Requirement {
+            let requirement = |(key, value): (&String, &String), operator: fn(_) -> _| Requirement {
                 key: key.clone(),
                 operator: operator(vec![value.clone()]),
             };
-            let equal = selector.match_labels.iter().flatten().chain(own(&term.match_label_keys));
-            let tests = equal.map(|label| test(label, Operator::In));
-            let tests =
-                tests.chain(own(&term.mismatch_label_keys).into_iter().map(|label| test(label, Operator::NotIn)));
-            let tests = tests.chain(selector.match_expressions.iter().flatten().map(|expression| Requirement {
-                key: expression.key.clone(),
-                operator: operator(&expression.operator, expression.values.clone().unwrap_or_default()),
-            }));
+            let equal = selector.match_labels.iter().flatten().chain(pod_labels(&term.match_label_keys));
+            let requirements = equal.map(|label| requirement(label, Operator::In));
+            let requirements = requirements.chain(
+                pod_labels(&term.mismatch_label_keys).into_iter().map(|label| requirement(label, Operator::NotIn)),
+            );
+            let requirements =
+                requirements.chain(selector.match_expressions.iter().flatten().map(|expression| Requirement {
+                    key: expression.key.clone(),
+                    operator: operator(&expression.operator, expression.values.clone().unwrap_or_default()),
+                }));
             let mut namespaces: Vec<_> = term.namespaces.iter().flatten().map(String::as_str).collect();
             namespaces.extend(namespaces.is_empty().then_some(namespace));
             let namespaces = term.namespace_selector.is_none().then_some(&namespaces[..]);
-            Some(AntiAffinity::new(namespaces, &Vec::from_iter(tests), &term.topology_key))
+            Some(AntiAffinity::new(namespaces, &Vec::from_iter(requirements), &term.topology_key))
         };
-        (self.ports.clone(), self.refused.iter().filter_map(aversion).collect())
+        (self.ports.clone(), self.anti_affinity.iter().filter_map(convert).collect())
     }
 }

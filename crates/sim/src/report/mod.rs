@@ -1,4 +1,6 @@
-//! What a run has shown. As JSON, it is the output of `berth simulate -o json`.
+//! The result of a simulation. As JSON, it is the output of `berth simulate -o json`.
+
+mod sizes;
 
 use std::sync::Arc;
 
@@ -6,12 +8,12 @@ use berth_engine::{Estimate, Name, Time};
 use berth_report::answers::UsageRow;
 use serde::{Serialize, Serializer};
 
-use crate::{Size, WaitsBySize};
+pub use self::sizes::{Measure, Size, SizeClass, WaitsBySize};
 
 /// Runs shorter than this count as this long in the slowdown, so that they do not drown out the rest.
 const SLOWDOWN_FLOOR: Time = 10_000;
 
-/// Held in milliseconds, and written in seconds.
+/// A time span that is stored in milliseconds and serialized in seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seconds(pub Time);
 
@@ -41,7 +43,7 @@ pub struct Report {
     pub queues: Vec<QueueReport>,
     /// Resource-hours by LocalQueue.
     pub usage: Vec<UsageRow>,
-    /// And by flavor and day too.
+    /// Resource-hours by LocalQueue, flavor and day.
     pub usage_by_day: Vec<UsageRow>,
     /// None if no Node was given.
     pub nodes: Option<NodeReport>,
@@ -51,12 +53,12 @@ pub struct Report {
 pub struct NodeReport {
     pub count: usize,
     pub gpus: u64,
-    /// Over all admissions.
+    /// A Workload that is admitted twice counts twice.
     pub admitted_pods: u64,
-    /// Those that fitted no node when they were admitted.
+    /// The admitted pods that fitted no node at the time of their admission.
     pub pods_without_node: u64,
     pub idle_gpu_hours: f64,
-    /// Idle while pods waited for GPUs, on nodes where none of them fitted.
+    /// GPUs that were idle while pods waited for GPUs, on nodes where none of those pods fitted.
     pub stranded_gpu_hours: f64,
     pub peak_stranded_gpus: u64,
 }
@@ -97,12 +99,12 @@ pub struct WorkloadReport {
     pub cluster_queue: Option<Name>,
     pub outcome: Outcome,
     pub submitted_seconds: Seconds,
-    /// Of its last run.
+    /// When its last run started.
     pub started_seconds: Option<Seconds>,
     pub ended_seconds: Option<Seconds>,
-    /// In line or for nodes, before all of its runs together.
+    /// The total time that it waited for quota or for nodes, over all its runs.
     pub wait_seconds: Seconds,
-    /// Of its last run.
+    /// The number of pods in its last run.
     pub pods: u64,
     pub flavors: Arc<[Name]>,
     pub times_preempted: u32,
@@ -110,7 +112,7 @@ pub struct WorkloadReport {
     pub waited_because: Option<Arc<str>>,
     #[serde(skip)]
     pub size: Size,
-    /// As it was when it first had to wait, if the scenario records estimates.
+    /// The start estimate from when it first had to wait, if the scenario records estimates.
     #[serde(skip)]
     pub estimate: Option<Box<Estimate>>,
 }
@@ -118,16 +120,16 @@ pub struct WorkloadReport {
 #[derive(Debug, Serialize)]
 pub struct Preemption {
     pub at_seconds: Seconds,
-    /// Both as `namespace/name`.
+    /// `victim` and `preemptor` are written as `namespace/name`.
     pub victim: String,
     pub preemptor: String,
     /// The reason of the victim's condition `Preempted`.
     pub reason: &'static str,
     #[serde(skip)]
     pub grounds: &'static str,
-    /// A victim starts afresh, so this much of its work is lost.
+    /// How long the victim had run. It starts over, so that work is lost.
     pub lost_seconds: Seconds,
-    /// Both of the victim.
+    /// The size and the ClusterQueue of the victim.
     #[serde(skip)]
     pub size: Size,
     #[serde(skip)]
@@ -146,7 +148,7 @@ pub struct QueueReport {
 pub struct ResourceReport {
     pub flavor: Name,
     pub resource: Name,
-    /// Both as quantities.
+    /// `nominal_quota` and `peak` are Kubernetes quantities.
     pub nominal_quota: String,
     pub peak: String,
     /// Mean use from the first arrival to the end, as a fraction of the nominal quota. None if that is zero.
@@ -154,7 +156,7 @@ pub struct ResourceReport {
 }
 
 impl WorkloadReport {
-    /// The start and the end of its last run, if that came to an end.
+    /// The start and the end of its last run. None if that run did not end.
     pub fn last_run(&self) -> Option<[Seconds; 2]> {
         Some([self.started_seconds?, self.ended_seconds?])
     }
@@ -170,10 +172,14 @@ impl Preemption {
 impl Summary {
     pub(crate) fn of(workloads: &[WorkloadReport], preemptions: usize, end: Time) -> Self {
         let count = |outcome| workloads.iter().filter(|workload| workload.outcome == outcome).count();
-        let ended = || workloads.iter().filter_map(|own| Some((own, own.ended_seconds?.0 - own.started_seconds?.0)));
+        let ended = || {
+            workloads
+                .iter()
+                .filter_map(|workload| Some((workload, workload.ended_seconds?.0 - workload.started_seconds?.0)))
+        };
         let mean = |sum: f64| if ended().next().is_some() { sum / ended().count() as f64 } else { 0.0 };
-        let slowdown = |(own, run): (&WorkloadReport, Time)| {
-            let response = own.ended_seconds.unwrap_or_default().0 - own.submitted_seconds.0;
+        let slowdown = |(workload, run): (&WorkloadReport, Time)| {
+            let response = workload.ended_seconds.unwrap_or_default().0 - workload.submitted_seconds.0;
             (response as f64 / run.max(SLOWDOWN_FLOOR) as f64).max(1.0)
         };
         Self {
@@ -182,8 +188,8 @@ impl Summary {
             out_of_time: count(Outcome::OutOfTime),
             never_admitted: count(Outcome::NeverAdmitted),
             preemptions,
-            mean_wait_seconds: mean(ended().map(|(own, _)| own.wait_seconds.0 as f64).sum()) / 1000.0,
-            longest_wait_seconds: ended().map(|(own, _)| own.wait_seconds).max().unwrap_or_default(),
+            mean_wait_seconds: mean(ended().map(|(workload, _)| workload.wait_seconds.0 as f64).sum()) / 1000.0,
+            longest_wait_seconds: ended().map(|(workload, _)| workload.wait_seconds).max().unwrap_or_default(),
             mean_bounded_slowdown: mean(ended().map(slowdown).sum()),
             end_seconds: Seconds(end),
             skipped_trace_rows: 0,

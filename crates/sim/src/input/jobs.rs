@@ -1,4 +1,5 @@
-//! Jobs of the kinds that can be judged only once all input is read: by their runtime, their owner or their group.
+//! Submits jobs. All kinds except Job are deferred until the whole input is read, because they may depend on a runtime,
+//! an owner or the other pods of their group.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,16 +9,16 @@ use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{API_VERSION, Resource, Workload};
 use berth_api::validation::read;
 use berth_engine::Time;
-use berth_model::catalog::{Catalog, Priority};
-use berth_model::jobs::{
-    JobDigest, JobKind, NamespacePolicy, POD, QueuedPod, SuspendMode, group_workload, validate_job, workload_for,
-};
+use berth_model::catalog::{Catalog, NamespacePolicy, Priority};
+use berth_model::intake::{GroupManifests, workload_for};
+use berth_model::jobs::{JobDigest, JobKind, POD, QueuedPod, SuspendMode, validate_job};
+use berth_model::pod::default_container_requests;
 use serde_json::{Value, json};
 
 use super::limits::{MAX_WORKLOADS, too_many_workloads};
 use super::other_kinds::has_queue_label;
 use super::setup::imply_namespace;
-use super::submission::{Submission, Terms, is_queued, owner};
+use super::submission::{Submission, WorkloadInfo, is_queued, owner};
 use super::{Identity, Origin, Reader};
 
 pub(super) struct Deferred {
@@ -25,21 +26,24 @@ pub(super) struct Deferred {
     identity: Identity,
     object: Value,
     origin: Origin,
-    /// How many submissions stand before it in the input.
-    place: usize,
+    /// How many submissions come before it in the input.
+    position: usize,
 }
 
-struct GroupMember<'a> {
-    source: &'a Deferred,
-    digest: JobDigest,
-    pod: QueuedPod,
-    times: (Time, Time),
+/// The pods of one group that have been seen so far.
+struct PodGroup<'a> {
+    manifests: GroupManifests,
+    last_pod: &'a Deferred,
+    /// A group arrives with its last pod.
+    arrival: Time,
+    /// A group runs as long as its longest pod.
+    run: Time,
 }
 
-/// By their namespaces and names.
-type Groups<'a> = BTreeMap<(String, String), Vec<GroupMember<'a>>>;
+/// By namespace and name.
+type Groups<'a> = BTreeMap<(String, String), PodGroup<'a>>;
 
-/// Holds the job to its schema and to the webhook's rules.
+/// Validates the job against its schema and the webhook's rules.
 pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Catalog) -> Result<JobDigest, Problems> {
     let mut problems = berth_schema::job_problems(kind.kind, job);
     let namespace_policy = NamespacePolicy { is_managed: true, has_default_queue: false };
@@ -49,23 +53,17 @@ pub(super) fn checked_digest(kind: &'static JobKind, job: &Value, catalog: &Cata
     problems.or(digest)
 }
 
-/// What the API server and the webhook do to a pod before its role is known.
-fn admit_pod(pod: &mut Value) {
-    for list in ["/spec/containers", "/spec/initContainers"] {
-        let containers = pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        for resources in containers.filter_map(|container| container.get_mut("resources")?.as_object_mut()) {
-            let lists = ["limits", "requests"].iter().filter_map(|list| resources.get(*list)?.as_object().cloned());
-            let requests = Value::from_iter(lists.flatten());
-            resources.insert("requests".to_owned(), requests);
-        }
-    }
+/// Does to a pod what the API server and the webhook would do before its role is computed.
+fn default_pod(pod: &mut Value) {
+    default_container_requests(pod);
     pod.get_mut("metadata")
         .and_then(Value::as_object_mut)
         .map(|meta| meta.insert("finalizers".to_owned(), json!([keys::MANAGED])));
 }
 
-/// Each pod of a Deployment is queued by itself, so it is enough that the pods name a queue.
-fn take_label_of_pods(deployment: &mut Value) {
+/// Copies the queue label of a Deployment's template to the Deployment. Each pod is queued by itself, so a label on the
+/// pods is enough.
+fn copy_queue_label_from_pods(deployment: &mut Value) {
     let queue = deployment["spec"]["template"]["metadata"]["labels"][keys::QUEUE].clone();
     let labels = &deployment["metadata"]["labels"];
     let can_take_it = deployment["metadata"].is_object() && (labels.is_object() || labels.is_null());
@@ -74,37 +72,29 @@ fn take_label_of_pods(deployment: &mut Value) {
     }
 }
 
-fn number_of_workloads(digest: &JobDigest) -> usize {
-    match digest.kind.suspend_mode {
-        _ if digest.progress.is_on_hold => 0,
-        SuspendMode::Field(_) | SuspendMode::SchedulingGate => 1,
-        SuspendMode::GateEachPod | SuspendMode::GatePodGroups => digest.progress.groups as usize,
-    }
-}
-
 impl Reader<'_> {
-    pub(super) fn enter_job(
+    pub(super) fn add_job(
         &mut self,
         kind: &'static JobKind,
         identity: &Identity,
         mut object: Value,
         origin: Origin,
     ) -> Result<(), Problems> {
-        if kind.kind == "Job" {
+        if kind.is_batch_job() {
             return self.submit_job(kind, identity, object, origin);
         }
         if kind == POD {
-            admit_pod(&mut object);
+            default_pod(&mut object);
         }
         if matches!(kind.suspend_mode, SuspendMode::GateEachPod) {
-            take_label_of_pods(&mut object);
+            copy_queue_label_from_pods(&mut object);
         }
         self.deferred.push(Deferred {
             kind,
             identity: identity.clone(),
             object,
             origin,
-            place: self.scenario.submissions.len(),
+            position: self.scenario.submissions.len(),
         });
         Ok(())
     }
@@ -120,49 +110,50 @@ impl Reader<'_> {
         let names = deferred.iter().filter(|job| !is_prebuilt(job)).map(|Deferred { kind, identity, .. }| {
             (identity.namespace.as_str().into(), kind.kind, identity.name.as_str().into())
         });
-        self.scenario.composites.extend(Vec::from_iter(names));
+        self.scenario.owners.extend(Vec::from_iter(names));
         deferred.retain(|job| {
             let namespace = job.identity.namespace.as_str();
             owner(&job.object)
-                .is_none_or(|(kind, name)| !self.scenario.composites.contains(&(namespace.into(), kind, name)))
+                .is_none_or(|(kind, name)| !self.scenario.owners.contains(&(namespace.into(), kind, name)))
         });
         if !self.check_number_of_workloads(&deferred) {
             return;
         }
-        let (mut places, mut groups) =
-            (Vec::from_iter((0..self.scenario.submissions.len()).map(|place| 2 * place + 1)), Groups::new());
+        // Sort keys that restore the order of the input. A deferred job goes just before the submission that followed it.
+        let mut positions = Vec::from_iter((0..self.scenario.submissions.len()).map(|position| 2 * position + 1));
+        let mut groups = Groups::new();
         for job in &deferred {
             if let Err(problems) = self.submit_one(job, &mut groups) {
                 self.report(&job.identity, job.origin, &problems);
             }
-            places.resize(self.scenario.submissions.len(), 2 * job.place);
+            positions.resize(self.scenario.submissions.len(), 2 * job.position);
         }
-        for (key, members) in groups {
-            let Some(last) = members.last().map(|member| member.source) else { continue };
-            if let Err(problems) = self.submit_group(key, &members) {
+        for (key, group) in groups {
+            let last = group.last_pod;
+            if let Err(problems) = self.submit_group(key, &group) {
                 self.report(&last.identity, last.origin, &problems);
             }
-            places.resize(self.scenario.submissions.len(), 2 * last.place);
+            positions.resize(self.scenario.submissions.len(), 2 * last.position);
         }
         if !deferred.is_empty() {
-            let mut placed = Vec::from_iter(places.into_iter().zip(std::mem::take(&mut self.scenario.submissions)));
-            placed.sort_by_key(|(place, _)| *place);
-            self.scenario.submissions = placed.into_iter().map(|(_, submission)| submission).collect();
+            let mut sorted = Vec::from_iter(positions.into_iter().zip(std::mem::take(&mut self.scenario.submissions)));
+            sorted.sort_by_key(|(position, _)| *position);
+            self.scenario.submissions = sorted.into_iter().map(|(_, submission)| submission).collect();
         }
     }
 
-    /// Counts before any Workload is made, since a few lines can ask for millions.
+    /// Checks the limit before any Workload is made, since a few lines of YAML can ask for millions.
     fn check_number_of_workloads(&mut self, deferred: &[Deferred]) -> bool {
         let mut total = self.scenario.submissions.len();
         for Deferred { kind, identity, object, origin, .. } in deferred {
             let has_replicas = kind.gates_its_pods();
             let digest = has_replicas.then(|| JobDigest::read(kind, object, &self.scenario.catalog));
-            total += digest.as_ref().map_or(1, number_of_workloads);
+            total += digest.as_ref().map_or(1, JobDigest::workload_count);
             if total > MAX_WORKLOADS {
-                let (field, way_out) =
+                let (field, advice) =
                     if has_replicas { ("spec.replicas", "ask for fewer replicas") } else { ("", "leave some out") };
                 let mut problems = Problems::default();
-                problems.add(FieldPath::new(field), too_many_workloads(way_out));
+                problems.add(FieldPath::new(field), too_many_workloads(advice));
                 self.report(identity, *origin, &problems);
                 return false;
             }
@@ -170,7 +161,8 @@ impl Reader<'_> {
         true
     }
 
-    /// Most pods and Deployments of a cluster have nothing to do with a queue, and are not worth a word.
+    /// Whether the job would be queued. If not, it is warned of only if it names a queue, since most pods and
+    /// Deployments in a cluster do not.
     fn is_submitted(&mut self, Deferred { kind, identity, object, .. }: &Deferred, is_configured: bool) -> bool {
         let (catalog, has_label) = (&mut self.scenario.catalog, has_queue_label(object));
         imply_namespace(catalog, &identity.namespace);
@@ -198,62 +190,53 @@ impl Reader<'_> {
         if let Some((digest, pod)) = QueuedPod::read(object, catalog).filter(|_| *kind == POD)
             && let Some(group) = &pod.group
         {
-            let members = groups.entry((identity.namespace.clone(), group.name.to_string())).or_default();
-            members.push(GroupMember { source, digest, pod, times: (at, run) });
+            let new = PodGroup { manifests: GroupManifests::default(), last_pod: source, arrival: 0, run: 0 };
+            let group = groups.entry((identity.namespace.clone(), group.name.to_string())).or_insert(new);
+            group.last_pod = source;
+            if group.manifests.add(object.clone(), digest, pod) {
+                (group.arrival, group.run) = (group.arrival.max(at), group.run.max(run));
+            }
             return Ok(());
         }
         let workload = workload_for(kind, (object, 0), Priority::default(), catalog)?;
-        // Berth has no schema for the kind itself, but has one for its pods.
+        // Berth has no schema for a custom resource, but the Workload's schema covers its pod templates.
         if !kind.is_built_in() {
             let whole = json!({"apiVersion": API_VERSION, "kind": Workload::KIND, "metadata": {"name": "job"}, "spec": workload.spec});
             read::<Workload>(whole, catalog.settings.rules())?;
         }
-        let names = match number_of_workloads(&digest) {
+        let names = match digest.workload_count() {
             1 => vec![name],
             count => (0..count).map(|index| format!("{name}-{index}")).collect(),
         };
-        self.push(&identity.namespace, names, (at, run), Terms::of_job(&digest, object, &workload));
+        self.push(&identity.namespace, names, (at, run), WorkloadInfo::of_job(&digest, object, &workload));
         Ok(())
     }
 
-    /// A group arrives with its last pod, and runs as long as its longest.
-    fn submit_group(&mut self, (namespace, name): (String, String), members: &[GroupMember]) -> Result<(), Problems> {
-        let Some((first, group)) = members.first().and_then(|first| Some((first, first.pod.group.as_ref()?))) else {
-            return Ok(());
-        };
-        let (size, mut problems) = (group.size as usize, Problems::default());
-        if members.len() < size && !group.has_fast_admission {
-            let message = format_args!(
-                "its group {name} has {} of {size} pods, and would wait for ever; add the others",
-                members.len()
-            );
+    fn submit_group(&mut self, (namespace, name): (String, String), group: &PodGroup) -> Result<(), Problems> {
+        let Some((first_pod, digest)) = group.manifests.first() else { return Ok(()) };
+        let (present, missing) = (group.manifests.pod_count(), group.manifests.missing_pods());
+        if missing > 0 {
+            let (mut problems, size) = (Problems::default(), present + missing);
+            let message =
+                format_args!("its group {name} has {present} of {size} pods, and would wait for ever; add the others");
             problems.add(FieldPath::default(), message);
+            return Err(problems);
         }
-        problems.or(())?;
-        let (members, mut roles) = (&members[..members.len().min(size)], BTreeMap::new());
-        for member in if group.has_fast_admission { std::slice::from_ref(first) } else { members } {
-            let (_, count) = roles.entry(member.digest.role()).or_insert_with(|| (member.source.object.clone(), 0));
-            *count += if group.has_fast_admission { group.size } else { 1 };
-        }
-        let named = Vec::from_iter(
-            members.iter().map(|member| ((member.source.identity.name.as_str(), ""), &member.digest, &member.pod)),
-        );
-        let workload =
-            group_workload(&Vec::from_iter(roles.into_values()), &named, Priority::default(), &self.scenario.catalog)?;
-        let times = members.iter().fold((0, 0), |(at, run), member| (member.times.0.max(at), member.times.1.max(run)));
-        self.push(&namespace, vec![name], times, Terms::of_job(&first.digest, &first.source.object, &workload));
+        let workload = group.manifests.workload(Priority::default(), &self.scenario.catalog)?;
+        let info = WorkloadInfo::of_job(digest, first_pod, &workload);
+        self.push(&namespace, vec![name], (group.arrival, group.run), info);
         Ok(())
     }
 
-    fn push(&mut self, namespace: &str, names: Vec<String>, (at, run): (Time, Time), terms: Terms) {
-        let (namespace, pod_sets, terms) =
-            (berth_engine::Name::from(namespace), terms.spec.pod_sets.clone(), Arc::new(terms));
+    fn push(&mut self, namespace: &str, names: Vec<String>, (at, run): (Time, Time), info: WorkloadInfo) {
+        let (namespace, pod_sets, info) =
+            (berth_engine::Name::from(namespace), info.spec.pod_sets.clone(), Arc::new(info));
         let submission = |name: String| Submission {
             namespace: namespace.clone(),
             name: name.into(),
             at,
             run,
-            terms: terms.clone(),
+            info: info.clone(),
             pod_sets: pod_sets.clone(),
         };
         self.scenario.submissions.extend(names.into_iter().map(submission));

@@ -1,4 +1,4 @@
-//! One number for how large a Workload is, and how long those of each size waited.
+//! Reduces the size of a Workload to one number, and reports waiting times by size.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use berth_engine::{Admission, Amount, Name, Workload, is_accelerator};
 use berth_model::amounts::unit;
 use serde::Serialize;
 
-use crate::{Seconds, WorkloadReport};
+use super::{Seconds, WorkloadReport};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Size {
@@ -33,11 +33,11 @@ impl Size {
     }
 
     pub(crate) fn given_by(admission: &Admission) -> Self {
-        Self::of(admission.resources().map(|grant| (&grant.resource, grant.amount)))
+        Self::of(admission.resources().map(|assigned| (&assigned.resource, assigned.amount)))
     }
 }
 
-/// GPUs where anybody asks for them, and otherwise CPUs.
+/// The resource by which sizes are compared: GPUs if any Workload requests them, and otherwise CPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Measure {
@@ -48,13 +48,13 @@ pub enum Measure {
 #[derive(Debug, Serialize)]
 pub struct WaitsBySize {
     pub measure: Measure,
-    /// Only those with Workloads that ran to their end, the smallest first.
+    /// The smallest class first. A class is left out if none of its Workloads ran to its end.
     pub classes: Vec<SizeClass>,
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct SizeClass {
-    /// A power of two, or 0. Its Workloads are larger than half of that.
+    /// The upper bound: a power of two, or 0. The Workloads of the class are larger than half of it.
     pub up_to: u64,
     pub workloads: usize,
     pub mean_wait_seconds: f64,
@@ -76,7 +76,7 @@ impl Measure {
 
     pub(crate) fn waits_by_size(self, workloads: &[WorkloadReport]) -> WaitsBySize {
         let mut classes = BTreeMap::<u64, SizeClass>::new();
-        for workload in workloads.iter().filter(|own| own.last_run().is_some()) {
+        for workload in workloads.iter().filter(|workload| workload.last_run().is_some()) {
             let whole = self.apply(workload.size).ceil() as u64;
             let up_to = if whole == 0 { 0 } else { whole.checked_next_power_of_two().unwrap_or(u64::MAX) };
             let class = classes.entry(up_to).or_insert_with(|| SizeClass { up_to, ..SizeClass::default() });

@@ -1,4 +1,4 @@
-//! Takes in Kueue's resources as people write them, rather than as the API server has stored them.
+//! Adds Kueue resources to the catalog from manifests, which have not been defaulted or validated by an API server.
 
 use berth_api::problem::Problems;
 use berth_api::resources::{
@@ -10,14 +10,14 @@ use serde_json::Value;
 use super::{Catalog, set};
 
 impl Catalog {
-    /// For any kind but Workload. An AdmissionCheck counts as active.
+    /// Takes any of Kueue's kinds except Workload. An AdmissionCheck counts as active.
     pub fn enter(&mut self, kind: &str, (namespace, name): (&str, &str), object: Value) -> Result<(), Problems> {
-        let (rules, checked) = (self.settings.rules(), &mut Problems::default());
+        let (rules, ignored) = (self.settings.rules(), &mut Problems::default());
         match kind {
-            "ResourceFlavor" => self.set_flavor(name, Some(read(object, rules)?), checked),
-            "ClusterQueue" => self.set_cluster_queue(name, Some(&read(object, rules)?), checked),
+            "ResourceFlavor" => self.set_flavor(name, Some(read(object, rules)?), ignored),
+            "ClusterQueue" => self.set_cluster_queue(name, Some(&read(object, rules)?), ignored),
             "Cohort" => set(&mut self.cohorts, name, Some(read::<Cohort>(object, rules)?.spec.into())),
-            "LocalQueue" => self.set_local_queue((namespace, name), Some(read(object, rules)?), checked),
+            "LocalQueue" => self.set_local_queue((namespace, name), Some(read(object, rules)?), ignored),
             "WorkloadPriorityClass" => {
                 set(&mut self.workload_priorities, name, Some(read::<WorkloadPriorityClass>(object, rules)?.value))
             }

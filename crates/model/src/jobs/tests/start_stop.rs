@@ -1,7 +1,10 @@
 use berth_api::resources::Admission;
 use serde_json::from_value;
 
+use berth_api::json::{annotation, at};
+
 use super::*;
+use crate::pod::InjectError;
 
 fn admission(count: u32) -> Admission {
     let assignment = json!({"name": "main", "count": count, "flavors": {"cpu": "east", "memory": "east"}});
@@ -26,7 +29,7 @@ fn started(job: &Value, count: u32, checks: Value) -> Result<Value, InjectError>
     Ok(running)
 }
 
-/// Takes every step of stopping, and names them.
+/// Applies every step of stopping the job, and returns their names.
 fn stop(job: &mut Value, workload: Option<&SpecDigest>) -> Vec<&'static str> {
     let step = || {
         let (name, operations) = match digest(job).stop(workload)? {
