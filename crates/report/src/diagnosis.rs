@@ -230,7 +230,7 @@ pub fn activation_step(catalog: &Catalog, queue: &str, why: &InactiveReason) -> 
     }
 }
 
-pub fn diagnose_quota_violation(violation: &QuotaViolation, namespace: &str) -> Diagnosis {
+fn diagnose_quota_violation(violation: &QuotaViolation, namespace: &str) -> Diagnosis {
     let QuotaViolation { quota, resource, kind } = violation;
     let raise = format!("raise {resource} in ResourceQuota {quota}: kubectl edit resourcequota {quota} -n {namespace}");
     match kind {

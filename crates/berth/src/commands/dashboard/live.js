@@ -12,7 +12,7 @@ let isPaused = false;
 
 /** @param {"Live" | "Paused" | "Offline"} state */
 function show(state) {
-  // A screen reader announces every change.
+  // The text is set only if it differs, since a screen reader announces every change.
   if (pulse.textContent !== state) {
     pulse.textContent = state;
     pulse.className = state.toLowerCase();
@@ -42,7 +42,7 @@ async function refresh() {
   const response = await fetch(location.href);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("content");
   if (isPaused) return;
-  // A dashboard that was started anew has another token, and refuses this page.
+  // A restarted dashboard has a new token, and rejects this page's requests.
   if (!fresh) return show("Offline");
   if (fresh.innerHTML !== content.innerHTML && !isSelecting()) swap(fresh);
   show("Live");

@@ -56,9 +56,8 @@ impl Target {
     pub(super) fn workloads(&self, client: &ApiClient) -> anyhow::Result<Vec<String>> {
         let as_given = vec![self.name.clone()];
         let Some(kind) = &self.kind else {
-            let is_absent = |error: &anyhow::Error| error.is_not_found();
             let found = client.get::<Value>(&WORKLOAD.object_path(client.namespace(), &self.name)?);
-            if !found.is_err_and(|error| is_absent(&error)) {
+            if !found.is_err_and(|error| error.is_not_found()) {
                 return Ok(as_given);
             }
             return match self.of_job(client, None) {

@@ -180,12 +180,9 @@ impl Leftovers {
         let seen = set("/metadata/resourceVersion", &object["metadata"]["resourceVersion"]);
         let title = format!("Release {}", resource.title(object));
         let patch = json_patch::Patch([seen].into_iter().chain(operations).collect());
-        self.changes.extend(
-            resource
-                .path_of(object)
-                .ok()
-                .map(|path| Change::new(title, path + subresource, Mutation::JsonPatch(patch))),
-        );
+        if let Ok(path) = resource.path_of(object) {
+            self.changes.push(Change::new(title, path + subresource, Mutation::JsonPatch(patch)));
+        }
     }
 
     pub(super) fn titles(&self) -> Vec<String> {

@@ -14,8 +14,7 @@ use serde_json::json;
 
 use super::kinds::batch_job::KIND;
 use super::*;
-use crate::catalog::NamespacePolicy;
-use crate::catalog::{Catalog, Priority};
+use crate::catalog::{Catalog, NamespacePolicy, Priority};
 use crate::digest::SpecDigest;
 use crate::intake::workload_for;
 
