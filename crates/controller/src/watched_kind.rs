@@ -130,7 +130,7 @@ impl WatchedKind {
 
     /// Whether only some jobs depend on the kind, so that the other jobs need not wait while it cannot be listed.
     pub(crate) fn is_dispensable(self) -> bool {
-        let is_batch_job = |index: usize| JOB_KINDS[index].group == "batch";
+        let is_batch_job = |index: usize| JOB_KINDS[index].is_batch_job();
         matches!(self, Self::TrainingRuntime(_) | Self::Pod | Self::Node | Self::UsagePage)
             || self.is_only_advisory()
             || matches!(self, Self::DataScienceCluster(_) | Self::KueueLease)

@@ -1,4 +1,5 @@
-//! Quantities as the engine counts them: CPUs in thousandths, everything else in whole units, rounded up.
+//! Converts quantities to the engine's amounts and back, and formats them for messages. An amount counts CPUs in
+//! thousandths and everything else in whole units, rounded up.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -17,17 +18,17 @@ pub fn is_bytes(resource: &str) -> bool {
     matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-")
 }
 
-/// The amount that people count as one: a CPU, a GiB or a device.
+/// The amount of one CPU, one GiB or one device: the units of reports and budgets.
 pub fn unit(resource: &str) -> f64 {
     if is_bytes(resource) { GIB } else { one(resource) }
 }
 
-/// The amount of the quantity 1.
+/// The amount that the quantity `1` stands for.
 pub fn one(resource: &str) -> f64 {
     if resource == CPU { 1000.0 } else { 1.0 }
 }
 
-/// Bytes are written with whichever kind of suffix is shorter.
+/// Converts an amount to a quantity. Bytes get a binary or a decimal suffix, whichever is shorter.
 pub fn quantity(resource: &str, amount: Amount) -> Quantity {
     if resource == CPU {
         return ExactQuantity::from_milli(amount, Format::Decimal).into();
@@ -41,7 +42,7 @@ pub fn quantity(resource: &str, amount: Amount) -> Quantity {
     }
 }
 
-/// In CPUs, GiB or devices.
+/// Converts an amount to CPUs, GiB or devices.
 pub fn in_units(resource: &str, amount: Amount) -> f64 {
     amount as f64 / unit(resource)
 }
@@ -80,20 +81,20 @@ pub fn in_words(resource: &str, amount: Amount) -> String {
     }
 }
 
-/// Of the resources that are asked for, the one that people size a pod by.
-pub fn dearest(requests: &[(Name, Amount)]) -> Option<&(Name, Amount)> {
+/// The request that best describes a pod's size: an accelerator, or else CPU, or else any other.
+pub fn dominant_request(requests: &[(Name, Amount)]) -> Option<&(Name, Amount)> {
     requests.iter().filter(|(_, each)| *each > 0).min_by_key(|(name, _)| (!is_accelerator(name), &**name != CPU))
 }
 
 /// `a100 and spot`.
 pub fn flavors_in_words(admission: &Admission) -> String {
-    Vec::from_iter(BTreeSet::from_iter(admission.resources().map(|grant| &*grant.flavor))).join(" and ")
+    Vec::from_iter(BTreeSet::from_iter(admission.resources().map(|assigned| &*assigned.flavor))).join(" and ")
 }
 
 /// `1 pod × 2 CPUs + 4 pods × 8 GPUs`.
 pub fn size_in_words(pod_sets: &[PodSet]) -> String {
     let of_set = |pods: &PodSet| {
-        let each = dearest(&pods.requests).map(|(name, each)| format!(" × {}", in_words(name, *each)));
+        let each = dominant_request(&pods.requests).map(|(name, each)| format!(" × {}", in_words(name, *each)));
         several(pods.count, "pod") + &each.unwrap_or_default()
     };
     Vec::from_iter(pod_sets.iter().map(of_set)).join(" + ")

@@ -15,7 +15,7 @@ use berth_engine::{
     ResourceGroup, is_accelerator, node_mismatch,
 };
 use berth_model::amounts::{amount, quantity};
-use berth_model::catalog::{Additions, Catalog};
+use berth_model::catalog::{PodAdditions, Catalog};
 use berth_model::digest::{PodSetDigest, SpecDigest};
 use berth_model::pending::{NodeMismatchMessage, PROVISIONAL};
 use serde::Deserialize;
@@ -59,7 +59,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
     pub fn on_requests(&self, namespace: &str, pod_sets: &[PodSetDigest]) -> Vec<Finding> {
         let warning = |pods: &PodSetDigest| {
             pods.named_resources().find(|resource| is_accelerator(resource))?;
-            let profile = self.catalog.profile(namespace, pods, Additions::default())?;
+            let profile = self.catalog.profile(namespace, pods, PodAdditions::default())?;
             let has = |wanted: &dyn Fn(&str) -> bool| {
                 profile.requests.iter().any(|(resource, each)| wanted(resource) && *each > 0)
             };
@@ -88,7 +88,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             return Vec::new();
         };
         for (place, pods) in pod_sets.iter().enumerate().filter(|(_, pods)| pods.count > 0) {
-            let Some(profile) = self.catalog.profile(namespace, pods, Additions::default()) else { continue };
+            let Some(profile) = self.catalog.profile(namespace, pods, PodAdditions::default()) else { continue };
             let is_given = |flavor: &Flavor| {
                 let grants = given.and_then(|given| Some(&given.pod_sets.get(place)?.resources));
                 grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_api::{duration, keys};
 use berth_engine::{Amount, Engine, Name, PodProfile, PodSet, Time, Workload, WorkloadId, is_accelerator};
-use berth_model::amounts::{dearest, flavors_in_words, size_in_words};
+use berth_model::amounts::{dominant_request, flavors_in_words, size_in_words};
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
 use berth_model::intake::Intake;
@@ -30,7 +30,7 @@ fn divided(requests: &[(Name, Amount)], by: u32) -> Vec<(Name, Amount)> {
 
 /// Divides each pod's requests by `by`. None unless the pod's GPUs divide evenly.
 fn with_smaller_pods(pods: &PodSet, by: u32) -> Option<PodSet> {
-    dearest(&pods.requests).filter(|(resource, each)| is_accelerator(resource) && each % Amount::from(by) == 0)?;
+    dominant_request(&pods.requests).filter(|(resource, each)| is_accelerator(resource) && each % Amount::from(by) == 0)?;
     let profile = pods.profile.as_deref().map(|profile| {
         let requests = divided(&profile.requests, by);
         Arc::new(PodProfile { footprint: Arc::new(profile.footprint.resized(&requests)), requests, ..profile.clone() })

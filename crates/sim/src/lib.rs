@@ -16,7 +16,7 @@ pub use report::{
     Measure, NodeReport, Outcome, Preemption, QueueReport, Report, ResourceReport, Seconds, Size, SizeClass, Summary,
     WaitsBySize, WorkloadReport,
 };
-pub use run::{Unsound, run};
+pub use run::{AuditError, run};
 
 /// A progress callback. It is given the amount of work that is done, and the total.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);

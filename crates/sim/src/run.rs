@@ -41,7 +41,7 @@ const FITS_NO_NODE: &str = "It was admitted, and held its quota, while some of i
 
 #[derive(Debug, thiserror::Error)]
 #[error("the engine broke its own rules at {}s, which is a bug in Berth: {violations:?}", .at / 1000)]
-pub struct Unsound {
+pub struct AuditError {
     at: Time,
     violations: Vec<Violation>,
 }
@@ -104,7 +104,7 @@ struct Simulation {
     flavor_lists: FxHashSet<Arc<[Name]>>,
 }
 
-pub fn run(scenario: Scenario, progress: Progress) -> Result<Report, Unsound> {
+pub fn run(scenario: Scenario, progress: Progress) -> Result<Report, AuditError> {
     let Scenario { catalog, mut submissions, nodes, records_estimates, skipped_rows, .. } = scenario;
     let mut simulation = Simulation::new(catalog, nodes, &submissions);
     simulation.runtime_history = records_estimates.then(RuntimeHistory::default);
@@ -393,9 +393,9 @@ impl Simulation {
         });
     }
 
-    fn audit(&self) -> Result<(), Unsound> {
+    fn audit(&self) -> Result<(), AuditError> {
         let violations = self.engine.audit();
-        if violations.is_empty() { Ok(()) } else { Err(Unsound { at: self.now, violations }) }
+        if violations.is_empty() { Ok(()) } else { Err(AuditError { at: self.now, violations }) }
     }
 
     fn conclude(mut self, skipped_trace_rows: usize) -> Report {

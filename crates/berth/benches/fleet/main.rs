@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use berth_api::problem::Problems;
 use berth_api::resources::ClusterQueueSpec;
 use berth_engine::{BoundPod, Decision, Engine, NodeHealth, PodId, PodState, Workload, WorkloadId};
-use berth_model::catalog::{Additions, Catalog};
+use berth_model::catalog::{PodAdditions, Catalog};
 use berth_model::digest::SpecDigest;
 use berth_model::node::PartialNode;
 use berth_model::pod::PartialPod;
@@ -57,7 +57,7 @@ fn gang(
         json!({"count": pods, "template": {"spec": {"containers": [container]}}, "topologyRequest": topology});
     let spec = SpecDigest::read(&from_value(json!({"podSets": [pod_set]}))?);
     let pod_sets = catalog.pod_sets("default", &spec, &[]).ok().context("the gang is not valid")?;
-    let pod_sets = catalog.with_profiles(("default", &spec), Additions::default(), &pod_sets);
+    let pod_sets = catalog.with_profiles(("default", &spec), PodAdditions::default(), &pod_sets);
     Ok(Arc::new(Workload { queue: queue.into(), priority, queued_at: 0, pod_sets, ..Workload::default() }))
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use berth_engine::{self as engine, Admission, Allocation, Name, PodControl, PodSet, Time, TimeLimit};
-use berth_model::catalog::Additions;
+use berth_model::catalog::PodAdditions;
 use berth_model::growth::RunningSlice;
-use berth_model::jobs::{JobKind, SuspendMode};
+use berth_model::intake::{Intake, Profiles}; use berth_model::jobs::JobKind;
 
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
@@ -19,29 +19,18 @@ pub(crate) fn workload(
     pod_sets: Arc<[PodSet]>,
 ) -> engine::Workload {
     let catalog = &store.catalog;
-    let pod_sets = if catalog.needs_profiles(&queue, &stored.spec) || stored.has_topology_assignment() {
-        let checks = stored.admission().map_or(&[][..], |_| &stored.status.admission_checks);
-        let additions = Additions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks };
-        catalog.with_profiles((&stored.meta.namespace, &stored.spec), additions, &pod_sets)
-    } else {
-        pod_sets
-    };
-    let earlier_runs = Time::from(stored.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000;
-    let limit = time_limit(store, stored);
-    let (time_limit, time_used) = limit.for_engine(earlier_runs);
-    engine::Workload {
-        queue,
-        time_limit,
-        time_used,
-        limit_restarts: limit.restarts(),
-        stop_time: stored.spec.stop_time(),
-        account: catalog.settings.account(&stored.meta.namespace, &stored.spec.queue),
-        priority: stored.spec.priority.into(),
+    let checks = stored.admission().map_or(&[][..], |_| &stored.status.admission_checks);
+    let intake = Intake {
         queued_at: stored.queued_at(&catalog.settings).as_millisecond(),
-        pod_sets,
+        limit: time_limit(store, stored),
+        earlier_runs: Time::from(stored.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000,
         was_preempted: stored.is(PREEMPTED),
         pod_control: pod_control(store, stored),
-    }
+        profiles: if stored.has_topology_assignment() { Profiles::Always } else { Profiles::IfNeeded },
+        additions: PodAdditions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks },
+        ..Intake::new(catalog, &stored.meta.namespace, &stored.spec)
+    };
+    intake.build(queue, pod_sets)
 }
 
 /// What a pending Workload asks for. A slice asks only for the pods that it adds to its predecessor. None if that
@@ -124,13 +113,8 @@ pub(super) fn needs_nodes(store: &Store, stored: &StoredWorkload) -> bool {
 /// How the Workload's pods can be stopped.
 fn pod_control(store: &Store, stored: &StoredWorkload) -> PodControl {
     let kind = store.catalog.has_nodes.then(|| store.queued_kind(stored)).flatten();
-    match kind.map(|kind| &kind.suspend_mode) {
-        // The pods of an elastic job that grows still run under its earlier Workload.
-        Some(_) if store.predecessor(stored).is_some() => PodControl::External,
-        Some(SuspendMode::Field(_)) => PodControl::Suspend,
-        Some(_) => PodControl::Delete,
-        None => PodControl::External,
-    }
+    // The pods of an elastic job that grows still run under its earlier Workload.
+    kind.filter(|_| store.predecessor(stored).is_none()).map_or(PodControl::External, JobKind::pod_control)
 }
 
 /// Whether anybody will set the `PodsReady` condition. Nobody does for a kind that is not watched, nor for a job that

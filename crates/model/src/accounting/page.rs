@@ -46,7 +46,7 @@ struct StoredPage {
 }
 
 impl PageId {
-    pub fn first_of(day: Day) -> Self {
+    pub(crate) fn first_of(day: Day) -> Self {
         Self { day, number: 1 }
     }
 

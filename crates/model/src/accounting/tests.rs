@@ -36,12 +36,12 @@ fn stored(id: PageId, page: &Page) -> Page {
 /// Two GPUs from 22:00, one from 23:00, preempted at 01:00; and four from 02:00 on.
 fn tell_story(ledger: &mut UsageLedger) {
     let (start, mut meter) = (at("2027-03-01T22:00:00Z"), UsageMeter::default());
-    let notes = [
+    let intervals = [
         UsageInterval::new("train".into(), &gpus(2), [start, start + HOUR], IntervalEnd::Resized),
         UsageInterval::new("train".into(), &gpus(1), [start, start + 3 * HOUR], IntervalEnd::Preempted),
     ];
     for _ in 0..2 {
-        meter.record_intervals(ledger, &"nlp".into(), &notes);
+        meter.record_intervals(ledger, &"nlp".into(), &intervals);
         meter.hold(ledger, (account("nlp"), gpus(4)), [start + 4 * HOUR; 2]);
     }
 }

@@ -35,7 +35,7 @@ use self::devices::Devices;
 pub use self::namespaces::NamespacePolicy;
 pub use self::policy::engine_policy;
 pub use self::priority::{MissingClass, Priority};
-pub use self::profiles::Additions;
+pub use self::profiles::PodAdditions;
 pub use self::provisioning::{CHECK_CAPACITY, PROVISIONING_CONTROLLER, Provisioner};
 pub use self::training_runtimes::TrainingRuntimes;
 pub use self::volumes::ClaimKey;

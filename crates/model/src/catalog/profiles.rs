@@ -19,7 +19,7 @@ const LATER_LABELS: [&str; 5] =
 
 /// What a Workload's pods get in addition to their templates.
 #[derive(Clone, Copy, Default)]
-pub struct Additions<'a> {
+pub struct PodAdditions<'a> {
     /// The UID of the Workload's owner, which the Job controller puts into labels.
     pub uid: Option<&'a str>,
     pub checks: &'a [AdmissionCheckState],
@@ -27,7 +27,7 @@ pub struct Additions<'a> {
 
 impl Catalog {
     /// Whether the engine needs pod profiles to schedule the Workload in this ClusterQueue.
-    pub fn needs_profiles(&self, queue: &str, spec: &SpecDigest) -> bool {
+    pub(crate) fn needs_profiles(&self, queue: &str, spec: &SpecDigest) -> bool {
         let checks_sizes = || self.cluster.queues.get(queue).is_some_and(|queue| queue.admits_provisionally());
         self.checks_nodes(queue)
             || (self.has_nodes && checks_sizes())
@@ -38,7 +38,7 @@ impl Catalog {
     pub fn with_profiles(
         &self,
         (namespace, spec): (&str, &SpecDigest),
-        additions: Additions,
+        additions: PodAdditions,
         pod_sets: &[PodSet],
     ) -> Arc<[PodSet]> {
         let profiled = |(charged, pods): (&PodSet, &PodSetDigest)| PodSet {
@@ -58,7 +58,7 @@ impl Catalog {
     }
 
     /// None if Kubernetes would refuse the pods.
-    pub fn profile(&self, namespace: &str, pods: &PodSetDigest, additions: Additions) -> Option<PodProfile> {
+    pub fn profile(&self, namespace: &str, pods: &PodSetDigest, additions: PodAdditions) -> Option<PodProfile> {
         let template = &pods.template;
         let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
         let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
@@ -77,8 +77,8 @@ impl Catalog {
         }
         let mut constraints = template.constraints.clone();
         runtime.inspect(|runtime| pod::narrow(&mut constraints, &runtime.info));
-        if let Some(company) = &template.company {
-            self.narrow_to_volumes(&mut constraints, namespace, &company.volume_claims);
+        if let Some(pod_constraints) = &template.pod_constraints {
+            self.narrow_to_volumes(&mut constraints, namespace, &pod_constraints.volume_claims);
         }
         for update in
             additions.checks.iter().flat_map(|check| &check.pod_set_updates).filter(|update| *update.name == *pods.name)
@@ -90,12 +90,12 @@ impl Catalog {
 
         let known = labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str())));
         let later = LATER_LABELS.into_iter().filter(|key| !labels.contains_key(*key)).map(|key| (key, None));
-        let wishes = template.company.as_ref().map(|company| company.wishes(namespace, &labels)).unwrap_or_default();
+        let ports_and_anti_affinity = template.pod_constraints.as_ref().map(|pod_constraints| pod_constraints.ports_and_anti_affinity(namespace, &labels)).unwrap_or_default();
         Some(PodProfile {
-            footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, wishes)),
+            footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, ports_and_anti_affinity)),
             requests,
             constraints,
-            is_modelled: !has_devices && template.company.as_ref().is_none_or(|company| !company.has_unmodelled),
+            is_modelled: !has_devices && template.pod_constraints.as_ref().is_none_or(|pod_constraints| !pod_constraints.has_unmodelled),
             topology_request: self.topology_request(pods).map(topology_request),
         })
     }

@@ -24,7 +24,7 @@ impl Catalog {
     }
 
     /// `count` pods of a pod set, with the defaults that they get in the namespace.
-    pub fn quota_pods(&self, namespace: &str, pods: &PodSetDigest, count: u32) -> QuotaPods {
+    pub(crate) fn quota_pods(&self, namespace: &str, pods: &PodSetDigest, count: u32) -> QuotaPods {
         let template = &pods.template;
         let default_class = || Some(self.priority(None, None).ok()?.class?.name);
         QuotaPods {

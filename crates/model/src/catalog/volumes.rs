@@ -96,8 +96,8 @@ impl SpecDigest {
     pub fn volume_claims(&self) -> impl Iterator<Item = &String> {
         self.pod_sets
             .iter()
-            .filter_map(|pods| pods.template.company.as_ref())
-            .flat_map(|company| &company.volume_claims)
+            .filter_map(|pods| pods.template.pod_constraints.as_ref())
+            .flat_map(|constraints| &constraints.volume_claims)
     }
 }
 

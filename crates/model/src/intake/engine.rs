@@ -1,11 +1,11 @@
-//! Builds the engine's Workload. Nothing else outside the engine does.
+//! Builds the engine's Workload from a Workload's spec.
 
 use std::sync::Arc;
 
 use berth_api::resources::ReclaimablePod;
 use berth_engine::{EmptyCluster, Name, PodControl, PodSet, Time, TimeLimit, Workload};
 
-use crate::catalog::{Additions, Catalog};
+use crate::catalog::{PodAdditions, Catalog};
 use crate::digest::SpecDigest;
 use crate::pending::PendingReason;
 
@@ -27,7 +27,7 @@ pub struct Intake<'a> {
     pub was_preempted: bool,
     pub pod_control: PodControl,
     pub profiles: Profiles,
-    pub additions: Additions<'a>,
+    pub additions: PodAdditions<'a>,
 }
 
 /// When the pod sets get profiles. Only pods with a profile are checked against nodes.
@@ -52,7 +52,7 @@ impl<'a> Intake<'a> {
             was_preempted: false,
             pod_control: PodControl::default(),
             profiles: Profiles::IfNeeded,
-            additions: Additions::default(),
+            additions: PodAdditions::default(),
         }
     }
 

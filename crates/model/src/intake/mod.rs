@@ -11,4 +11,4 @@ mod pod_group;
 
 pub use self::engine::{Intake, Profiles};
 pub use self::job::workload_for;
-pub use self::pod_group::{GroupIntake, GroupManifests, GroupMember, group_workload};
+pub use self::pod_group::{GroupIntake, GroupManifests, GroupMember};

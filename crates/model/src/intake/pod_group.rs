@@ -35,10 +35,14 @@ pub struct GroupIntake<'a> {
 }
 
 impl<'a> GroupIntake<'a> {
-    /// Fails if two pods have the same role but different requests.
+    /// The first member gives the group its queue and its priority. Fails if a pod is invalid, or if two pods have the
+    /// same role but different requests.
     pub fn new(members: Vec<GroupMember<'a>>) -> Result<Self, Problems> {
         let (mut roles, mut problems) = (BTreeMap::new(), Problems::default());
         for (index, GroupMember { identity: (name, _), digest, .. }) in members.iter().enumerate() {
+            if let Some(problems) = &digest.fault {
+                return Err(problems.clone());
+            }
             let role = roles.entry(digest.role()).or_insert(Role { template_pod: index, count: 0 });
             let GroupMember { identity: (other_name, _), digest: other, .. } = members[role.template_pod];
             if !digest.asks_the_same_as(other) {
@@ -146,15 +150,4 @@ impl GroupManifests {
     }
 }
 
-/// `roles` has a pod for each role, with the number of pods in that role.
-pub fn group_workload(
-    roles: &[(Value, u32)],
-    members: &[((&str, &str), &JobDigest, &QueuedPod)],
-    priority: Priority,
-    catalog: &Catalog,
-) -> Result<Workload, Problems> {
-    let members = members.iter().map(|&(identity, digest, pod)| GroupMember { identity, digest, pod }).collect();
-    let (pods, roles): (Vec<_>, _) =
-        roles.iter().map(|(pod, count)| (pod.clone(), Role { template_pod: 0, count: *count })).unzip();
-    GroupIntake { members, roles }.workload(&pods, priority, catalog)
-}
+

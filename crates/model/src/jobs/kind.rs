@@ -261,7 +261,7 @@ impl JobKind {
 
     /// Whether a job can be queued without a queue label. That is false for a kind that Kueue did not queue before its
     /// image was swapped for Berth's.
-    pub fn is_queued_without_label(&self, settings: &Settings) -> bool {
+    pub(crate) fn is_queued_without_label(&self, settings: &Settings) -> bool {
         !(settings.runs_as_kueues_manager && self.is_only_default(settings))
     }
 

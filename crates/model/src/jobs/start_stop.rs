@@ -137,8 +137,8 @@ impl JobDigest {
 
     /// The patch that sets the suspend field, and nothing else.
     pub fn suspend_patch(&self, is_suspended: bool) -> Vec<PatchOperation> {
-        let SuspendMode::Field(flag) = self.kind.suspend_mode else { return Vec::new() };
-        self.suspend_setup.iter().cloned().chain([set(flag, is_suspended)]).collect()
+        let SuspendMode::Field(field) = self.kind.suspend_mode else { return Vec::new() };
+        self.suspend_setup.iter().cloned().chain([set(field, is_suspended)]).collect()
     }
 
     /// The next step in stopping the job. None once it is suspended and, if a Workload is given, its templates are

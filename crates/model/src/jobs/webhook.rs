@@ -65,8 +65,8 @@ pub fn default_job(
         if !kind.asks_for_queue(queue(job).is_some(), settings) {
             return;
         }
-        if let SuspendMode::Field(flag) = kind.suspend_mode {
-            put(job, flag, true);
+        if let SuspendMode::Field(field) = kind.suspend_mode {
+            put(job, field, true);
         }
         (kind.prepare)(job, rules);
     } else if !has_queued_ancestor {

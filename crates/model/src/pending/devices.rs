@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Display};
 
-/// Why the devices of a pod cannot be counted against quota. A `String` is the name of the object that causes the
-/// error.
+/// A `String` in a variant is the name of the object that causes the error.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DeviceError {
     GateOff,

@@ -156,12 +156,12 @@ impl PartialPod {
             local_queue: label(keys::POD_LOCAL_QUEUE),
             cluster_queue: label(keys::POD_CLUSTER_QUEUE),
         };
-        let company = PodConstraints::read(&spec).unwrap_or_default();
+        let pod_constraints = PodConstraints::read(&spec).unwrap_or_default();
         let footprint = Footprint::new(
             &namespace,
             labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str()))),
             &counted(charge.requests.clone()),
-            company.wishes(&namespace, &labels),
+            pod_constraints.ports_and_anti_affinity(&namespace, &labels),
         );
         let unbound = node.is_none().then(|| {
             let PodTemplate { info, constraints, .. } =
@@ -172,8 +172,8 @@ impl PartialPod {
                 elastic_gate: index_of(keys::ELASTIC),
                 selector: info.node_selector,
                 constraints,
-                is_modelled: !company.has_unmodelled,
-                volume_claims: company.volume_claims,
+                is_modelled: !pod_constraints.has_unmodelled,
+                volume_claims: pod_constraints.volume_claims,
                 labels,
                 index_offset: annotations.index_offset.parse().unwrap_or(0),
             })

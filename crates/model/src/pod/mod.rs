@@ -50,7 +50,7 @@ pub struct PodTemplate {
     pub(crate) containers: u64,
     pub(crate) priority_class: Option<String>,
     pub(crate) claims: Box<[Claim]>,
-    pub(crate) company: Option<Box<PodConstraints>>,
+    pub(crate) pod_constraints: Option<Box<PodConstraints>>,
     pub(crate) scope_facts: ScopeFacts,
     /// Its `terminationGracePeriodSeconds`.
     pub(crate) grace_seconds: Option<u32>,
@@ -99,7 +99,7 @@ impl PodTemplate {
             info,
             containers: identity::of_containers(spec),
             priority_class: Some(priority_class).filter(|name| !name.is_empty()),
-            company: PodConstraints::read(spec),
+            pod_constraints: PodConstraints::read(spec),
             scope_facts: ScopeFacts::read(spec),
             grace_seconds: berth_api::json::number(&spec["terminationGracePeriodSeconds"]),
             claims: spec["resourceClaims"].as_array().into_iter().flatten().map(Claim::read).collect(),

@@ -48,14 +48,14 @@ impl PodConstraints {
             || text(&spec["nodeName"]).is_some();
         let claims = items(&spec["volumes"]).filter_map(|volume| text(&volume["persistentVolumeClaim"]["claimName"]));
         let volume_claims = claims.map(str::to_owned).collect();
-        let company =
+        let constraints =
             Self { ports: ports.filter_map(host_port).collect(), anti_affinity, volume_claims, has_unmodelled };
-        (company != Self::default()).then(|| Box::new(company))
+        (constraints != Self::default()).then(|| Box::new(constraints))
     }
 
     /// The host ports and anti-affinity terms of a pod with these labels. A `namespaceSelector` is assumed to match
     /// every namespace.
-    pub(crate) fn wishes(&self, namespace: &str, labels: &Labels) -> (Vec<HostPort>, Vec<AntiAffinity>) {
+    pub(crate) fn ports_and_anti_affinity(&self, namespace: &str, labels: &Labels) -> (Vec<HostPort>, Vec<AntiAffinity>) {
         let convert = |term: &PodAffinityTerm| {
             let selector = term.label_selector.as_ref()?;
             let pod_labels = |keys: &Option<Vec<String>>| {

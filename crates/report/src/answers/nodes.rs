@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use berth_engine::{Amount, Flavor, Footprint, Name, Node, is_accelerator};
-use berth_model::amounts::{dearest, in_units};
+use berth_model::amounts::{dominant_request, in_units};
 use berth_model::pod::PodDigest;
 use berth_model::unavailable_nodes::NodeUnavailability;
 use jiff::Timestamp;
@@ -80,7 +80,7 @@ impl NodeInventory {
 
     fn use_of(&self, (node, is_open): (&Node, bool), pods: &[&PodOnNode], scope: Option<&str>) -> Option<NodeUse> {
         let allocatable = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
-        let (resource, capacity) = dearest(&allocatable)?;
+        let (resource, capacity) = dominant_request(&allocatable)?;
         let taken = |name| pods.iter().map(|pod| pod.footprint.request(name)).sum::<Amount>();
         let free = HashMap::<_, _>::from_iter(allocatable.iter().map(|(name, all)| (name, (all - taken(name)).max(0))));
         let free = |name: &Name| free.get(name).copied().unwrap_or(0);

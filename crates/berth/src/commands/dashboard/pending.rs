@@ -1,6 +1,6 @@
 //! The page of pending jobs, with their reasons and start estimates.
 
-use berth_model::amounts::{amount, dearest, in_words};
+use berth_model::amounts::{amount, dominant_request, in_words};
 use berth_report::answers::{EstimateStatus, PendingJob, QueueReport};
 use maud::{Markup, html};
 
@@ -35,7 +35,7 @@ fn row(waiter: &PendingJob, clock: &Clock, token: &Token) -> Markup {
         .requests
         .iter()
         .filter_map(|(name, quantity)| Some((name.clone(), amount(name, quantity.parse().ok()?))));
-    let asks = dearest(&Vec::from_iter(requests)).map(|(resource, all)| in_words(resource, *all));
+    let asks = dominant_request(&Vec::from_iter(requests)).map(|(resource, all)| in_words(resource, *all));
     html! {
         tr {
             td.note { @if let Some(position) = waiter.position { (position) } }

@@ -32,7 +32,7 @@ impl PodSearch {
         let mut makers = Vec::from_iter(job_uid.clone());
         let mut label_selector = keys::POD_SET.to_owned();
         match job_uid {
-            Some(uid) if kind.group == "batch" => label_selector = format!("batch.kubernetes.io/controller-uid={uid}"),
+            Some(uid) if kind.is_batch_job() => label_selector = format!("batch.kubernetes.io/controller-uid={uid}"),
             Some(uid) if kind != POD => {
                 let is_descendant = |job: &&JobRecord| store.queued_ancestor(job).is_some_and(|it| it.uid == uid);
                 let jobs =

@@ -10,7 +10,7 @@ use berth_api::keys;
 use berth_api::resources::{CheckState, Condition};
 use berth_engine::Amount;
 use berth_model::accounting::IntervalEnd;
-use berth_model::amounts::{dearest, in_units, short_name, size_in_words};
+use berth_model::amounts::{dominant_request, in_units, short_name, size_in_words};
 use berth_model::jobs::SuspendMode;
 use berth_model::pending::PendingCategory;
 use berth_report::answers::{Detail, JobPhase, LastEviction, StartEstimate, Why};
@@ -203,7 +203,7 @@ fn last_eviction(view: &View, stored: &StoredWorkload, visible: Option<&str>) ->
     let lost = run.as_ref().filter(|_| !stored.is_releasing_quota()).and_then(|run| {
         let held =
             Vec::from_iter(run.admission().resources().map(|assigned| (assigned.resource.clone(), assigned.amount)));
-        let (resource, _) = dearest(&held)?;
+        let (resource, _) = dominant_request(&held)?;
         let amounts = held.iter().filter(|(name, _)| name == resource).map(|(_, amount)| *amount);
         let hours =
             in_units(resource, amounts.fold(0, Amount::saturating_add)) * (run.until - run.began) as f64 / 3_600_000.0;

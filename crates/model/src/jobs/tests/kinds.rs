@@ -97,9 +97,9 @@ fn every_kind_is_suspended_started_and_restored_without_losing_a_field() {
         let given =
             Value::from_iter(spec.pod_sets.iter().map(|pods| json!({"name": pods.name, "flavors": {"cpu": "east"}})));
         let admission = &from_value(json!({"clusterQueue": "lab", "podSetAssignments": given})).unwrap();
-        let grant = AdmittedWorkload { workload: "train", first_slice: None, spec, admission, checks: &[], flavors };
+        let admitted = AdmittedWorkload { workload: "train", first_slice: None, spec, admission, checks: &[], flavors };
         while read(&job).is_suspended {
-            let (StartStep::Inject(operations) | StartStep::Resume(operations)) = read(&job).start(&grant).unwrap();
+            let (StartStep::Inject(operations) | StartStep::Resume(operations)) = read(&job).start(&admitted).unwrap();
             apply(&mut job, operations);
         }
         assert_eq!(job.to_string().matches(r#""pool":"east""#).count(), spec.pod_sets.len(), "{name}");
@@ -117,7 +117,7 @@ fn every_kind_is_suspended_started_and_restored_without_losing_a_field() {
 }
 
 /// A JSON pointer to every value.
-fn places(value: &Value, at: &str) -> Vec<String> {
+fn pointers(value: &Value, at: &str) -> Vec<String> {
     let children: Vec<_> = match value {
         Value::Object(fields) => fields.iter().map(|(key, value)| (escape_key(key), value)).collect(),
         Value::Array(items) => items.iter().enumerate().map(|(index, value)| (index.to_string(), value)).collect(),
@@ -125,7 +125,7 @@ fn places(value: &Value, at: &str) -> Vec<String> {
     };
     children
         .into_iter()
-        .flat_map(|(step, value)| places(value, &format!("{at}/{step}")))
+        .flat_map(|(step, value)| pointers(value, &format!("{at}/{step}")))
         .chain([at.to_owned()])
         .collect()
 }
@@ -134,10 +134,10 @@ fn places(value: &Value, at: &str) -> Vec<String> {
 fn a_malformed_job_is_suspended_and_gets_a_workload_or_a_reason() {
     let catalog = &catalog();
     for (name, spec, _) in samples() {
-        for place in places(&spec, "") {
+        for pointer in pointers(&spec, "") {
             for odd in [json!(null), json!("many"), json!(-1), json!(4e9), json!([[]]), json!({})] {
                 let mut spec = spec.clone();
-                *spec.pointer_mut(&place).unwrap() = odd;
+                *spec.pointer_mut(&pointer).unwrap() = odd;
                 let (kind, job) = submitted(name, &spec, catalog);
                 drop(validate_job(kind, &job, None, TENANCY, &catalog.settings));
                 let digest = JobDigest::read(kind, &job, catalog);

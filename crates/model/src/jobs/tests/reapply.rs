@@ -29,7 +29,7 @@ impl Running {
             from_value(json!({"clusterQueue": "lab", "podSetAssignments": Vec::from_iter(assignments)})).unwrap();
         let east = json!({"nodeLabels": {"pool": "east"}, "tolerations": [{"key": "pool", "operator": "Exists"}]});
         let (workload, flavors) = (SpecDigest::read(&made), &from_value(json!({"east": east})).unwrap());
-        let grant = AdmittedWorkload {
+        let admitted = AdmittedWorkload {
             workload: "its-workload",
             first_slice: None,
             spec: &workload,
@@ -38,7 +38,7 @@ impl Running {
             flavors,
         };
         let (StartStep::Resume(operations) | StartStep::Inject(operations)) =
-            JobDigest::read(kind, &job, &catalog).start(&grant).unwrap();
+            JobDigest::read(kind, &job, &catalog).start(&admitted).unwrap();
         apply(&mut job, operations);
         Self { kind, job, workload }
     }

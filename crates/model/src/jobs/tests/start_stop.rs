@@ -15,7 +15,7 @@ fn started(job: &Value, count: u32, checks: Value) -> Result<Value, InjectError>
     let east = json!({"nodeLabels": {"pool": "east"}, "tolerations": [{"key": "pool", "operator": "Exists"}]});
     let (checks, flavors): (Vec<_>, _) = (from_value(checks).unwrap(), from_value(json!({"east": east})).unwrap());
     let (spec, admission) = (&spec(job), &admission(count));
-    let grant = AdmittedWorkload {
+    let admitted = AdmittedWorkload {
         workload: "job-train",
         first_slice: None,
         spec,
@@ -23,7 +23,7 @@ fn started(job: &Value, count: u32, checks: Value) -> Result<Value, InjectError>
         checks: &checks,
         flavors: &flavors,
     };
-    let (StartStep::Resume(operations) | StartStep::Inject(operations)) = digest(job).start(&grant)?;
+    let (StartStep::Resume(operations) | StartStep::Inject(operations)) = digest(job).start(&admitted)?;
     let mut running = patched(job, json!({"status": {"startTime": "2020-01-01T00:00:00Z"}}));
     apply(&mut running, operations);
     Ok(running)
