@@ -117,7 +117,8 @@ impl UnavailablePools {
 
     /// The pools of the flavors that an admission uses.
     pub fn of_admission(&self, admission: &Admission) -> Vec<UnavailablePool> {
-        let is_assigned = |pool: &&UnavailablePool| admission.resources().any(|assigned| assigned.flavor == pool.flavor);
+        let is_assigned =
+            |pool: &&UnavailablePool| admission.resources().any(|assigned| assigned.flavor == pool.flavor);
         self.0.values().filter(is_assigned).cloned().collect()
     }
 }

@@ -15,7 +15,7 @@ use berth_engine::{
     ResourceGroup, is_accelerator, node_mismatch,
 };
 use berth_model::amounts::{amount, quantity};
-use berth_model::catalog::{PodAdditions, Catalog};
+use berth_model::catalog::{Catalog, PodAdditions};
 use berth_model::digest::{PodSetDigest, SpecDigest};
 use berth_model::pending::{NodeMismatchMessage, PROVISIONAL};
 use serde::Deserialize;

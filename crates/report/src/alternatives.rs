@@ -30,7 +30,8 @@ fn divided(requests: &[(Name, Amount)], by: u32) -> Vec<(Name, Amount)> {
 
 /// Divides each pod's requests by `by`. None unless the pod's GPUs divide evenly.
 fn with_smaller_pods(pods: &PodSet, by: u32) -> Option<PodSet> {
-    dominant_request(&pods.requests).filter(|(resource, each)| is_accelerator(resource) && each % Amount::from(by) == 0)?;
+    dominant_request(&pods.requests)
+        .filter(|(resource, each)| is_accelerator(resource) && each % Amount::from(by) == 0)?;
     let profile = pods.profile.as_deref().map(|profile| {
         let requests = divided(&profile.requests, by);
         Arc::new(PodProfile { footprint: Arc::new(profile.footprint.resized(&requests)), requests, ..profile.clone() })

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use berth_api::problem::Problems;
 use berth_api::resources::ClusterQueueSpec;
 use berth_engine::{BoundPod, Decision, Engine, NodeHealth, PodId, PodState, Workload, WorkloadId};
-use berth_model::catalog::{PodAdditions, Catalog};
+use berth_model::catalog::{Catalog, PodAdditions};
 use berth_model::digest::SpecDigest;
 use berth_model::node::PartialNode;
 use berth_model::pod::PartialPod;

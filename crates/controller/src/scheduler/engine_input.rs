@@ -5,7 +5,8 @@ use std::sync::Arc;
 use berth_engine::{self as engine, Admission, Allocation, Name, PodControl, PodSet, Time, TimeLimit};
 use berth_model::catalog::PodAdditions;
 use berth_model::growth::RunningSlice;
-use berth_model::intake::{Intake, Profiles}; use berth_model::jobs::JobKind;
+use berth_model::intake::{Intake, Profiles};
+use berth_model::jobs::JobKind;
 
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED};

@@ -90,12 +90,17 @@ impl Catalog {
 
         let known = labels.iter().map(|(key, value)| (key.as_str(), Some(value.as_str())));
         let later = LATER_LABELS.into_iter().filter(|key| !labels.contains_key(*key)).map(|key| (key, None));
-        let ports_and_anti_affinity = template.pod_constraints.as_ref().map(|pod_constraints| pod_constraints.ports_and_anti_affinity(namespace, &labels)).unwrap_or_default();
+        let ports_and_anti_affinity = template
+            .pod_constraints
+            .as_ref()
+            .map(|pod_constraints| pod_constraints.ports_and_anti_affinity(namespace, &labels))
+            .unwrap_or_default();
         Some(PodProfile {
             footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, ports_and_anti_affinity)),
             requests,
             constraints,
-            is_modelled: !has_devices && template.pod_constraints.as_ref().is_none_or(|pod_constraints| !pod_constraints.has_unmodelled),
+            is_modelled: !has_devices
+                && template.pod_constraints.as_ref().is_none_or(|pod_constraints| !pod_constraints.has_unmodelled),
             topology_request: self.topology_request(pods).map(topology_request),
         })
     }

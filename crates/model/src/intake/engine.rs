@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_api::resources::ReclaimablePod;
 use berth_engine::{EmptyCluster, Name, PodControl, PodSet, Time, TimeLimit, Workload};
 
-use crate::catalog::{PodAdditions, Catalog};
+use crate::catalog::{Catalog, PodAdditions};
 use crate::digest::SpecDigest;
 use crate::pending::PendingReason;
 

@@ -149,5 +149,3 @@ impl GroupManifests {
         group.workload(&manifests, priority, catalog)
     }
 }
-
-

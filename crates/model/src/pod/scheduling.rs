@@ -55,7 +55,11 @@ impl PodConstraints {
 
     /// The host ports and anti-affinity terms of a pod with these labels. A `namespaceSelector` is assumed to match
     /// every namespace.
-    pub(crate) fn ports_and_anti_affinity(&self, namespace: &str, labels: &Labels) -> (Vec<HostPort>, Vec<AntiAffinity>) {
+    pub(crate) fn ports_and_anti_affinity(
+        &self,
+        namespace: &str,
+        labels: &Labels,
+    ) -> (Vec<HostPort>, Vec<AntiAffinity>) {
         let convert = |term: &PodAffinityTerm| {
             let selector = term.label_selector.as_ref()?;
             let pod_labels = |keys: &Option<Vec<String>>| {

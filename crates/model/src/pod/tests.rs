@@ -212,7 +212,8 @@ fn a_repeated_variable_keeps_its_first_place_and_its_last_value() {
 
 #[test]
 fn only_what_the_scheduler_filters_on_makes_a_pod_unmodelled() {
-    let is_modelled = |spec: Value| template(spec).pod_constraints.is_none_or(|pod_constraints| !pod_constraints.has_unmodelled);
+    let is_modelled =
+        |spec: Value| template(spec).pod_constraints.is_none_or(|pod_constraints| !pod_constraints.has_unmodelled);
     let rule = |kind: &str, key: &str| json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": key}]}}});
     let spread = |policy: &str| json!({"topologySpreadConstraints": [{"whenUnsatisfiable": policy}]});
     let volume = |kind: &str| json!({"volumes": [{"name": "data", kind: {}}]});

@@ -77,14 +77,34 @@ fn a_workload_that_is_inactive_or_gated_does_not_start() {
     assert_eq!(effects(vec![gated, plain]), "workload/c Starts, workload/b Waits");
 }
 
+/// One of the two pods of the group `pair`.
+fn pod(name: &str) -> Value {
+    let labels = json!({keys::QUEUE: "main", "kueue.x-k8s.io/pod-group-name": "pair"});
+    let annotations = json!({"kueue.x-k8s.io/pod-group-total-count": "2"});
+    let metadata = json!({"namespace": "nlp", "name": name, "labels": labels, "annotations": annotations});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template(1)["spec"]})
+}
+
+#[test]
+fn a_group_of_pods_gets_the_workload_that_the_controller_would_make() {
+    let mut fast = pod("a");
+    fast["metadata"]["annotations"]["kueue.x-k8s.io/pod-group-fast-admission"] = "true".into();
+    assert_eq!(effects(vec![fast]), "workload/pair Starts");
+
+    let with_only_a_limit = |(name, cpus): (&str, &str)| {
+        let mut pod = pod(name);
+        pod["spec"]["containers"][0]["resources"] = json!({"limits": {"cpu": cpus}});
+        pod
+    };
+    assert_eq!(effects([("a", "1"), ("b", "9")].map(with_only_a_limit).into()), "workload/pair Impossible");
+
+    let mut elsewhere = pod("b");
+    elsewhere["metadata"]["labels"][keys::QUEUE] = "other".into();
+    assert!(planned(vec![pod("a"), elsewhere], None).unwrap_err().contains("give the whole group one value"));
+}
+
 #[test]
 fn a_group_of_pods_starts_only_if_it_is_whole() {
-    let pod = |name: &str| {
-        let labels = json!({keys::QUEUE: "main", "kueue.x-k8s.io/pod-group-name": "pair"});
-        let annotations = json!({"kueue.x-k8s.io/pod-group-total-count": "2"});
-        let metadata = json!({"namespace": "nlp", "name": name, "labels": labels, "annotations": annotations});
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template(1)["spec"]})
-    };
     assert_eq!(effects(vec![pod("a"), pod("a")]), "workload/pair Waits");
     assert_eq!(effects(vec![pod("a"), pod("b")]), "workload/pair Starts");
 }

@@ -133,7 +133,8 @@ fn target_for(id: PodId, count: &Count, store: &Store) -> Option<Key> {
         return None;
     }
     // An AppWrapper declares no pods for the submitter of a RayJob that it wraps.
-    let ray_job = store.parent(job).filter(|parent| parent.digest.kind.has_submitter_job && parent.meta.name == job.meta.name);
+    let ray_job =
+        store.parent(job).filter(|parent| parent.digest.kind.has_submitter_job && parent.meta.name == job.meta.name);
     if ray_job.is_some_and(|ray_job| store.queued_ancestor(ray_job).is_some()) {
         return None;
     }
