@@ -1,7 +1,8 @@
 //! The messages by which the parts of the controller tell each other what has changed.
 //!
-//! No part adds another part's keys to the work queue. It reports a [`Change`], and the controller shows that to every
-//! part in turn. Each part has one `on_change` function, which lists the changes that concern it.
+//! The store and the scheduler queue no keys, and a reconciler queues only the kinds of key that it handles. Instead, a
+//! part reports a [`Change`], and the controller shows that to every part in turn. Each part has one `on_change`
+//! function, which lists the changes that concern it.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -64,7 +65,7 @@ pub(crate) enum Change {
         gate: &'static str,
     },
     /// The pods that are charged to the named Workload must be counted again. `has_grown` says that a pod has
-    /// appeared or requests more than before.
+    /// appeared or requests more than before. The scheduler reports this too.
     ChargedPods {
         workload: NamespacedName,
         has_grown: bool,
@@ -97,7 +98,8 @@ pub(crate) enum Change {
         name: NamespacedName,
         old_cluster_queue: Option<Name>,
     },
-    /// The catalog has been resolved again. Most parts wait for [`Change::Reconfigured`], which follows.
+    /// The catalog has been resolved again. [`Change::Reconfigured`] follows, with the Workloads and
+    /// ClusterQueues that are affected.
     Catalog(Box<CatalogChange>),
     /// The watch of pods or of ProvisioningRequests has started or finished its first list, or found no such kind.
     WatchState,
@@ -130,10 +132,10 @@ pub(crate) enum Change {
     },
     /// The record of usage has something new to store.
     UsageRecorded,
-    /// A pod of the named Workload needs a place, or has given one up.
+    /// A pod of the named Workload needs a place, or has given one up. The store reports this too.
     WorkloadPods(NamespacedName),
     /// Pods that the Workload waits for before it gives back quota may have stopped.
-    PodsStopped(WorkloadId),
+    PodsMayHaveStopped(WorkloadId),
     /// The named Workload has pods behind the elastic gate.
     GatedPods(NamespacedName),
     /// A scheduling gate of the pod is to be lifted, or the pod is to be deleted since no gate ever will be.
@@ -148,7 +150,7 @@ pub(crate) enum Change {
     // Reported by the controller and the reconcilers.
     /// This process has become the leader.
     Elected,
-    /// A request about the Workload has ended without being seen to succeed.
+    /// A request about the Workload has its response, and the watch has not shown a new version yet.
     WorkloadRequestEnded {
         id: WorkloadId,
         is_refused: bool,

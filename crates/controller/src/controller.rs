@@ -158,13 +158,13 @@ impl Controller {
         if self.store.watches.are_all_listed() && !self.has_synced {
             self.has_synced = true;
             self.update_store(Store::assign_all_pods);
-            self.schedule(Scheduler::start);
+            self.with_scheduler(Scheduler::start);
             // A ResourceQuota applies to a Workload through its job, which may have been listed later.
             let with_resource_quotas = self.store.resource_quotas.namespaces().cloned().collect();
             self.update_store(|store, listener| store.resolve_catalog(with_resource_quotas, listener));
         }
-        self.schedule(Scheduler::fire_timers);
-        self.schedule(Scheduler::count_pods);
+        self.with_scheduler(Scheduler::fire_timers);
+        self.with_scheduler(Scheduler::count_pods);
         self.with_reconcilers(|reconcilers, cx| reconcilers.workloads.follow_nodes(cx));
         if self.is_deciding() {
             self.decide();
@@ -178,13 +178,13 @@ impl Controller {
     fn decide(&mut self) {
         self.parts.queue.fire_timers();
         self.plan_pod_groups();
-        while self.schedule(Scheduler::lift_elastic_gates) {
-            self.schedule(Scheduler::count_pods);
+        while self.with_scheduler(Scheduler::lift_elastic_gates) {
+            self.with_scheduler(Scheduler::count_pods);
         }
-        self.schedule(Scheduler::place_pods);
-        self.schedule(|scheduler, cx| scheduler.cache.schedule(cx));
-        self.schedule(Scheduler::place_pods);
-        self.schedule(Scheduler::count_pods);
+        self.with_scheduler(Scheduler::place_pods);
+        self.with_scheduler(|scheduler, cx| scheduler.cache.schedule(cx));
+        self.with_scheduler(Scheduler::place_pods);
+        self.with_scheduler(Scheduler::count_pods);
     }
 
     /// The most urgent request, if any is due. Without `has_spare_room`, only an urgent request.
@@ -206,9 +206,9 @@ impl Controller {
     /// Brings all that the key's reconciler reads up to date, and then runs it.
     fn reconcile(&mut self, key: Key, lane: Lane) -> Action {
         self.plan_pod_groups();
-        self.schedule(Scheduler::count_pods);
+        self.with_scheduler(Scheduler::count_pods);
         if let Key::Workload(id) = key {
-            self.schedule(|scheduler, cx| {
+            self.with_scheduler(|scheduler, cx| {
                 scheduler.cache.revalidate(id, cx);
                 scheduler.cache.schedule(cx);
             });
@@ -282,7 +282,7 @@ impl Controller {
         let needs_all_pods = self.parts.scheduler.needs_all_pods(&self.store);
         let needs_requests = self.parts.reconcilers.provisioning.needs_watch(&self.store);
         self.update_store(|store, listener| store.set_demand(needs_all_pods, needs_requests, listener));
-        self.schedule(Scheduler::update_synced);
+        self.with_scheduler(Scheduler::update_synced);
     }
 
     fn plan_pod_groups(&mut self) {
@@ -297,7 +297,7 @@ impl Controller {
     }
 
     /// Runs a step of the scheduler, and then handles the changes that it has reported.
-    fn schedule<T>(&mut self, step: impl FnOnce(&mut Scheduler, &mut scheduler::Context) -> T) -> T {
+    fn with_scheduler<T>(&mut self, step: impl FnOnce(&mut Scheduler, &mut scheduler::Context) -> T) -> T {
         let (scheduler, mut cx) = self.parts.scheduler(&self.store);
         let result = step(scheduler, &mut cx);
         self.parts.handle_changes(&self.store);

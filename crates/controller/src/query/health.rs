@@ -65,7 +65,10 @@ pub(crate) fn snapshot(view: &View, scope: Option<&str>) -> Result<HealthSnapsho
     });
 
     let (mut workloads, mut never_start) = (Vec::new(), JobsByNamespace::default());
-    for workload in view.workloads().filter(|it| is_in(scope, &it.stored.meta.namespace) && !it.stored.is(FINISHED)) {
+    for workload in view
+        .workloads()
+        .filter(|workload| is_in(scope, &workload.stored.meta.namespace) && !workload.stored.is(FINISHED))
+    {
         let (stored, namespace) = (workload.stored, workload.stored.meta.namespace.clone());
         if let QueueState::Blocked(why) = &workload.entry.state
             && matches!(&**why, PendingReason::ResourceQuota(violation) if violation.is_permanent())

@@ -32,7 +32,7 @@ pub(super) fn reconcile(id: PodId, cx: &Context) -> Action {
         let event = pod.event(Event::new("Stopped", format!("Deleted, since {why}")).warning());
         return Action::send(Request::delete(WatchedKind::Pod, &meta), &meta).with_events([event]);
     }
-    let Some((pod_set, stored)) = store.admitted_pod_set(pod).filter(|(_, stored)| !stored.is(EVICTED)) else {
+    let Some((pod_set, _)) = store.admitted_pod_set(pod).filter(|(_, stored)| !stored.is(EVICTED)) else {
         return Action::Done;
     };
 
@@ -42,7 +42,7 @@ pub(super) fn reconcile(id: PodId, cx: &Context) -> Action {
         // The first RayCluster of a RayService keeps all its room until the second serves. So kube-scheduler chooses
         // nodes for the second, unless the service asked for a topology.
         let skips_placement = scheduler.engine().node_cache().planned_without_topology(pod_set).is_some()
-            && store.second_cluster_test(&stored.name_on_pods())(id);
+            && pod.workload().is_some_and(|name| store.second_cluster_test(&name)(id));
         let mut gates =
             Vec::from_iter(pod.topology_gate().filter(|_| skips_placement).into_iter().chain([elastic_gate]));
         // The last is removed first, so that the other's index stays right.

@@ -239,7 +239,10 @@ impl Cache {
         }
         let has_new_queue = |stored: &StoredWorkload| {
             let local = || store.catalog.local_queue(&stored.meta.namespace, &stored.spec.queue);
-            let queue = stored.admission().map(|it| &*it.cluster_queue).or_else(|| Some(&*local()?.spec.cluster_queue));
+            let queue = stored
+                .admission()
+                .map(|admission| &*admission.cluster_queue)
+                .or_else(|| Some(&*local()?.spec.cluster_queue));
             queue.is_some_and(|queue| cluster_queues.contains(queue) || catalog.cluster_queues.contains(queue))
         };
         let workloads = store.workloads.select(|stored| has_new_queue(stored) || catalog.concerns(stored));

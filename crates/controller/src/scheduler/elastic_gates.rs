@@ -28,7 +28,11 @@ impl ElasticGates {
             }
             Change::WorkloadPods(name) => Some(name.clone()),
             Change::Workload { id, .. } => store.workloads.get(*id).map(|workload| workload.name_on_pods()),
-            Change::WorkloadDeleted { old, .. } => Some(old.name_on_pods()),
+            Change::WorkloadDeleted { old, .. } => {
+                // A standby takes no name from the set, so names must not outlive their job.
+                self.dirty.remove(&old.name_on_pods());
+                Some(old.name_on_pods())
+            }
             _ => None,
         };
         self.dirty.extend(name.filter(|name| store.has_slices(name)));

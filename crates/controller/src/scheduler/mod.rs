@@ -1,7 +1,7 @@
 //! Keeps the engine in step with the store, and holds the engine's decisions until they are stored.
 //!
 //! The scheduler sends no request and queues no key. It reports what it has decided as a [`Change`], and the
-//! reconcilers write it. Each part may call the parts that come before it in [`Scheduler`].
+//! reconcilers write it. Each field of [`Scheduler`] may use the fields that are declared above it.
 
 mod accounts;
 mod cache;

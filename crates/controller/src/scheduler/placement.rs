@@ -52,7 +52,7 @@ impl Placement {
                 self.dirty.extend(store.workload_for_pods(name).map(|(id, _)| id));
             }
             Change::Preemption(id)
-                if store.workloads.get(*id).is_some_and(|it| engine_input::needs_nodes(store, it)) =>
+                if store.workloads.get(*id).is_some_and(|stored| engine_input::needs_nodes(store, stored)) =>
             {
                 self.dirty.insert(*id);
             }
@@ -100,7 +100,7 @@ impl Placement {
                 continue;
             }
             if stored.is(EVICTED) {
-                cx.report(Change::PodsStopped(id));
+                cx.report(Change::PodsMayHaveStopped(id));
             } else if entry.preemption.is_none()
                 && entry.relocation.is_none()
                 && let Some(relocation) = self.place(Placer { id, stored, store, engine: &mut cache.engine, pods }, cx)
@@ -173,7 +173,11 @@ impl Placer<'_> {
             return None;
         }
         // The node selector of a pod that was sent to a whole rack or block cannot be changed to another.
-        let names_wider_domains = moved.pod_sets.iter().filter_map(|it| it.placement.as_ref()).any(|it| !it.pins());
+        let names_wider_domains = moved
+            .pod_sets
+            .iter()
+            .filter_map(|assignment| assignment.placement.as_ref())
+            .any(|placement| !placement.pins());
         if names_wider_domains && self.has_pod(|pod| self.pods.selector(pod).is_some()) {
             return Some(requeue("the nodes that a pod was sent to have no room for it"));
         }

@@ -67,7 +67,9 @@ impl PodTracker {
             let pod_set = pod.pod_set()?;
             stored.admission()?.pod_set_assignments.iter().find(|assignment| *assignment.name == **pod_set)
         });
-        assignment.is_some_and(|it| it.topology_assignment.is_none() && it.delayed_topology_request.is_none())
+        assignment.is_some_and(|assignment| {
+            assignment.topology_assignment.is_none() && assignment.delayed_topology_request.is_none()
+        })
     }
 
     pub(super) fn next_deadline(&self) -> Option<Timestamp> {

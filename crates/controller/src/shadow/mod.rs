@@ -122,7 +122,7 @@ impl Shadow {
             Some(_) => self.compared.admissions += 1,
             None => self.compared.preemptions += 1,
         }
-        for candidate in self.candidates.values_mut().filter(|it| it.queue == decision.cluster_queue) {
+        for candidate in self.candidates.values_mut().filter(|candidate| candidate.queue == decision.cluster_queue) {
             candidate.report_at = candidate.report_at.and(Some(after(now, IDLE_TIMEOUT)));
         }
     }

@@ -63,7 +63,7 @@ impl Store {
     pub(crate) fn predates_queueing(&self, job: &JobRecord) -> bool {
         job.digest.kind.leaves_running_jobs_alone(&self.catalog.settings)
             && job.has_suspend_flag()
-            && !job.was_queued
+            && !job.was_suspended_or_admitted
             && !self.workloads.has_any_owned_by(&job.meta.uid)
     }
 
@@ -113,7 +113,8 @@ impl Store {
 
     /// The jobs of any kind that run on this job's quota.
     pub(crate) fn descendants<'a>(&'a self, job: &'a JobRecord) -> impl DoubleEndedIterator<Item = &'a JobRecord> {
-        let is_descendant = |child: &&JobRecord| self.queued_ancestor(child).is_some_and(|it| it.uid == job.meta.uid);
+        let is_descendant =
+            |child: &&JobRecord| self.queued_ancestor(child).is_some_and(|ancestor| ancestor.uid == job.meta.uid);
         self.jobs.dependents(&job.meta.key()).filter(is_descendant)
     }
 

@@ -199,7 +199,8 @@ impl Store {
     /// For the Workload of a RayService, returns a test for the pods of the second RayCluster, which KubeRay makes for
     /// an upgrade. The first RayCluster is that of the oldest pod that runs.
     pub(crate) fn second_cluster_test(&self, workload: &NamespacedName) -> impl Fn(PodId) -> bool {
-        let is_service = self.workload_for_pods(workload).is_some_and(|(_, it)| it.is_upgraded_by_second_cluster());
+        let is_service =
+            self.workload_for_pods(workload).is_some_and(|(_, stored)| stored.is_upgraded_by_second_cluster());
         let pods = is_service.then(|| self.pods.of(workload)).into_iter().flatten();
         let running = pods.filter(|pod| pod.digest.node.is_some() && !pod.is_terminating());
         let oldest = running.filter_map(|pod| self.charged_pods.get(pod.id)).min_by_key(|pod| pod.created_at);

@@ -5,7 +5,8 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-/// Most sets have one member, so they are vectors, which are far smaller than trees. No set is empty.
+/// Most sets have one member, so they are vectors, which are far smaller than trees. A removal shifts the rest of its
+/// set, which for the pods of the largest job costs less than decoding one pod. No set is empty.
 pub(crate) struct Index<K, Id>(FxHashMap<K, Vec<Id>>);
 
 impl<K, Id> Default for Index<K, Id> {

@@ -28,7 +28,7 @@ pub(crate) struct JobRecord {
     /// The shortest `activeDeadlineSeconds` that it has had since it was started.
     pub(crate) shortest_deadline: Option<u32>,
     /// Whether it has been seen suspended, or with the marks that an admission leaves.
-    pub(super) was_queued: bool,
+    pub(super) was_suspended_or_admitted: bool,
     /// The whole job. To save memory, it is kept only while a Workload may have to be made from it.
     manifest: Option<Box<RawValue>>,
     /// What reading its owners from the API server has shown.
@@ -158,7 +158,9 @@ impl Store {
         let mut new = JobRecord {
             id,
             shortest_deadline: deadline_so_far.into_iter().chain(digest.deadline).min(),
-            was_queued: digest.is_suspended || digest.was_admitted() || old.as_ref().is_some_and(|old| old.was_queued),
+            was_suspended_or_admitted: digest.is_suspended
+                || digest.was_admitted()
+                || old.as_ref().is_some_and(|old| old.was_suspended_or_admitted),
             meta: object.meta,
             manifest: Some(object.json),
             digest,
@@ -275,8 +277,7 @@ impl Store {
         if let Some(pod) = &job.pod {
             let name = pod.group.as_ref().map(|group| (job.meta.namespace.clone(), group.name.clone()));
             let of_group = name.and_then(|name| self.workload_named(&name));
-            let has_workload =
-                of_group.is_some_and(|(_, it)| it.is_group && !it.is(FINISHED) && !it.meta.is_deleting());
+            let has_workload = of_group.is_some_and(|(_, stored)| !stored.is(FINISHED) && !stored.meta.is_deleting());
             return pod.is_gated && pod.set.is_none() && !has_workload;
         }
         match self.workload_of(job) {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::index::Index;
 use super::{JobRecord, Store};
 use crate::change::Change;
-use crate::ids::{NamespacedName, WorkloadId};
+use crate::ids::{JobId, NamespacedName, WorkloadId};
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{FINISHED, finished};
 use crate::object::Object;
@@ -66,7 +66,7 @@ impl Workloads {
         let versions = [old.as_deref(), new.as_ref()];
         let [old_owner, new_owner] = versions.map(|workload| Some(workload?.owner()?.uid.clone()));
         self.by_owner.update(id, old_owner, new_owner);
-        let slices = versions.map(|workload| workload.filter(|it| it.slice.is_some() && !it.is(FINISHED)));
+        let slices = versions.map(|workload| workload.filter(|stored| stored.slice.is_some() && !stored.is(FINISHED)));
         let [old_first, new_first] = slices.map(|slice| slice.map(StoredWorkload::name_on_pods));
         self.slices.update(id, old_first, new_first);
         let [old_replaced, new_replaced] = slices.map(|slice| slice?.replaced_name());
@@ -86,6 +86,9 @@ impl Store {
         workload.spec.pod_sets = workloads.last_pod_sets.clone();
         let related = RelatedNames::of(&workload);
         let old = workloads.set(id, Some(workload));
+        if let Some(group) = self.pod_groups.named(&related.workload).filter(|_| old.is_none()) {
+            group.members.clone().into_iter().for_each(|pod| self.drop_needless_manifest(JobId::Pod(pod)));
+        }
         self.unreported.push_back(Change::Workload { id, old });
         self.refresh_related_jobs(&related);
     }
@@ -99,8 +102,6 @@ impl Store {
 
     fn refresh_related_jobs(&mut self, RelatedNames { workload, owner_uid, owner_name }: &RelatedNames) {
         self.refresh_dependents(workload);
-        let members = self.pod_groups.named(workload).map(|group| group.members.clone());
-        members.into_iter().flatten().for_each(|pod| self.drop_needless_manifest(crate::ids::JobId::Pod(pod)));
         if let Some(owner) = owner_uid.as_ref().and_then(|uid| self.jobs.with_uid(uid)).map(|job| job.id) {
             self.assign_pods_of(owner);
             self.drop_needless_manifest(owner);

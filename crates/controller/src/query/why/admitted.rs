@@ -34,7 +34,8 @@ impl PodSearch {
         match job_uid {
             Some(uid) if kind.is_batch_job() => label_selector = format!("batch.kubernetes.io/controller-uid={uid}"),
             Some(uid) if kind != POD => {
-                let is_descendant = |job: &&JobRecord| store.queued_ancestor(job).is_some_and(|it| it.uid == uid);
+                let is_descendant =
+                    |job: &&JobRecord| store.queued_ancestor(job).is_some_and(|ancestor| ancestor.uid == uid);
                 let jobs =
                     store.jobs.iter().filter(|job| job.meta.namespace == stored.meta.namespace && job.pod.is_none());
                 makers.extend(jobs.filter(is_descendant).map(|job| job.meta.uid.clone()));

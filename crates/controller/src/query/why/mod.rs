@@ -89,7 +89,7 @@ fn describe_job(view: &View, why: &mut Why, job: &JobRecord) {
     why.since = Some(job.meta.created_at());
     let group = if let JobId::Pod(pod) = job.id { view.store.pod_groups.of(pod) } else { None };
     let mut whole_group =
-        [job.id].into_iter().chain(group.into_iter().flat_map(|it| &it.members).copied().map(JobId::Pod));
+        [job.id].into_iter().chain(group.into_iter().flat_map(|group| &group.members).copied().map(JobId::Pod));
     let fault = (priority(&job.digest, catalog).err().map(|missing| missing.message))
         .or_else(|| job.digest.fault.as_ref().map(ToString::to_string))
         .or_else(|| whole_group.find_map(|id| warning(view, id)).map(|event| event.message.clone()));
@@ -136,7 +136,9 @@ fn describe_workload(view: &View, why: &mut Why, workload: WorkloadView, visible
     } else if stored.is_releasing_quota() || stored.meta.is_deleting() {
         set(JobPhase::Stopping, eviction, no_action("It keeps any quota until its pods have stopped"));
         why.stopping.push(stops::stopping(view, workload.id, visible));
-    } else if !stored.spec.active && eviction.is_some_and(|it| it.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED)) {
+    } else if !stored.spec.active
+        && eviction.is_some_and(|eviction| eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED))
+    {
         let step = format!("submit it anew with a longer time limit (label {})", keys::TIME_LIMIT);
         set(
             JobPhase::Deactivated,

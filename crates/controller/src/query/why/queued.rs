@@ -189,8 +189,8 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
         forecast.add_unavailable_pools(&mut why);
     }
     let unchecked = stored.filter(|_| !is_unschedulable && !catalog.checks_nodes(queue));
-    let warnings =
-        unchecked.map(|it| view.adviser().on_sizes((&why.namespace, &it.spec.queue), &it.spec.pod_sets, None));
+    let warnings = unchecked
+        .map(|stored| view.adviser().on_sizes((&why.namespace, &stored.spec.queue), &stored.spec.pod_sets, None));
     match warnings.filter(|warnings| !warnings.is_empty()) {
         Some(warnings) => why.details.extend(warnings.into_iter().map(|words| Detail::new("warning", words))),
         None => drop(why.diagnosis.user_can.splice(..0, forecast.alternatives)),
@@ -211,8 +211,11 @@ fn add_victims(view: &View, why: &mut Why, victims: &[WorkloadId], visible: Opti
 
 /// The jobs that hold the queue's quota, in words and oldest first.
 fn quota_holders(view: &View, queue: &str, visible: Option<&str>) -> Option<String> {
-    let admitted =
-        view.store.workloads.iter().filter(|(_, it)| it.admission().is_some_and(|it| it.cluster_queue == queue));
+    let admitted = view
+        .store
+        .workloads
+        .iter()
+        .filter(|(_, stored)| stored.admission().is_some_and(|admission| admission.cluster_queue == queue));
     let (mut shown, hidden): (Vec<_>, Vec<_>) =
         admitted.partition(|(_, stored)| is_in(visible, &stored.meta.namespace));
     shown.sort_unstable_by_key(|(id, stored)| (stored.meta.created_at(), *id));

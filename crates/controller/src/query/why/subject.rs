@@ -58,7 +58,7 @@ fn not_found((namespace, name): &NamespacedName, kind: Option<&str>, store: &Sto
     let wanted = kind.and_then(JobKind::named);
     let candidates = || all_objects(store).filter(|object| object.namespace == namespace).take(MAX_CANDIDATES);
     let of_kind =
-        candidates().filter(|object| object.name == &**name || wanted.is_none_or(|it| it.kind == object.kind));
+        candidates().filter(|object| object.name == &**name || wanted.is_none_or(|wanted| wanted.kind == object.kind));
     let meant = nearest(name, of_kind.map(|object| object.name));
     let way_out = match meant.and_then(|meant| candidates().find(|object| object.name == meant)) {
         Some(object) => format!("did you mean {}?", kind_and_name(object.kind, object.name)),
@@ -101,8 +101,9 @@ fn of_platform_object<'a>(kind: &str, (namespace, name): &NamespacedName, store:
 /// Of several Workloads, one that is pending is chosen.
 fn of_job<'a>(job: &'a JobRecord, store: &'a Store) -> Subject<'a> {
     let group = if let JobId::Pod(pod) = job.id { store.pod_groups.of(pod) } else { None };
-    let least_advanced =
-        |uid: &str| store.workloads.owned_by(uid).min_by_key(|(id, it)| (it.is(FINISHED), it.may_run(), *id));
+    let least_advanced = |uid: &str| {
+        store.workloads.owned_by(uid).min_by_key(|(id, stored)| (stored.is(FINISHED), stored.may_run(), *id))
+    };
     let of_group = group.and_then(|group| store.workload_named(&group.workload));
     if let Some((id, _)) = of_group.or_else(|| least_advanced(&job.meta.uid)) {
         return Subject::Workload(id);

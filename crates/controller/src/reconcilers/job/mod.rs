@@ -200,7 +200,8 @@ fn reconcile_set(set: &JobRecord, cx: &mut Context) -> Action {
     if store.is_queued(set) != Some(true) || set.digest.progress.is_on_hold {
         return Action::Done;
     }
-    let existing = FxHashSet::from_iter(store.workloads.owned_by(&set.meta.uid).filter_map(|(_, it)| set.group_of(it)));
+    let existing =
+        FxHashSet::from_iter(store.workloads.owned_by(&set.meta.uid).filter_map(|(_, stored)| set.group_of(stored)));
     let Some(group) = (0..set.digest.progress.groups).find(|group| !existing.contains(group)) else {
         return Action::Done;
     };

@@ -72,7 +72,8 @@ fn is_outdated_launcher(child: &JobRecord, ancestor: &Ancestor, store: &Store) -
         owner.job_kind().is_some_and(|kind| kind.keeps_outdated_launcher) && owner.uid == ancestor.uid
     }) && !child.has_ended()
         && store.workloads.owned_by(&ancestor.uid).any(|(_, stored)| {
-            let eviction = stored.true_condition(EVICTED).filter(|it| it.reason == EvictionReason::PodsExceedQuota);
+            let eviction =
+                stored.true_condition(EVICTED).filter(|eviction| eviction.reason == EvictionReason::PodsExceedQuota);
             eviction.is_some_and(|eviction| child.meta.created_at() < eviction.last_transition_time.0)
                 && child.digest.exceeds_its_pod_set(&stored.spec)
         })

@@ -22,7 +22,8 @@ const SET_WATCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn request(id: PodId, job: &JobRecord, action: &PodAction, cx: &mut Context) -> Action {
     let (store, meta) = (cx.store, &job.meta);
-    let workload = store.pod_groups.of(id).and_then(|group| store.workload_named(&group.workload)).map(|(_, it)| it);
+    let workload =
+        store.pod_groups.of(id).and_then(|group| store.workload_named(&group.workload)).map(|(_, stored)| stored);
     let patch = |operations| Request::patch(WatchedKind::Pod, meta, operations);
     let remove_finalizer = || meta.has_finalizer(keys::MANAGED).then(|| without_finalizer(meta, keys::MANAGED));
     let (request, event) = match action {
@@ -74,8 +75,10 @@ pub(super) fn join_group_of_set(job: &JobRecord, store: &Store) -> Option<Action
             let index = (*index)?;
             let existing =
                 store.workloads.owned_by(&set.meta.uid).find(|(_, stored)| set.group_of(stored) == Some(index));
-            let group = existing
-                .map_or_else(|| kind.group_name(set.meta.identity(), index), |(_, it)| it.meta.name.to_string());
+            let group = existing.map_or_else(
+                || kind.group_name(set.meta.identity(), index),
+                |(_, stored)| stored.meta.name.to_string(),
+            );
             job.digest.join_group_patch(pod, &set.digest, &group)
         }
         _ if is_enabled && set_due_at > store.now => return Some(Action::RequeueAt(set_due_at)),

@@ -140,7 +140,8 @@ impl PodGroupReconciler {
             digest: &job.digest,
             pod,
             is_queued: pod.set.is_some() || cx.store.is_queued(job) != Some(false),
-            is_ungating: self.members.get(&id).is_some_and(|it| it.is_ungating) && cx.queue.in_flight.is_unsettled(id),
+            is_ungating: self.members.get(&id).is_some_and(|member| member.is_ungating)
+                && cx.queue.in_flight.is_unsettled(id),
             is_on_failed_node: node.is_some_and(|node| has_failed(cx.scheduler.engine(), node)),
         })
     }

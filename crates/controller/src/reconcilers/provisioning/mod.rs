@@ -144,7 +144,7 @@ fn continue_now(id: CreationId, cx: &mut Context) {
 /// Deletes a request that no check of its Workload goes by any more. The garbage collector deletes the requests of a
 /// Workload that is gone.
 pub(super) fn reconcile(id: ProvisioningRequestId, store: &Store) -> Action {
-    let Some(request) = store.provisioning_requests.get(id).filter(|it| !it.meta.is_deleting()) else {
+    let Some(request) = store.provisioning_requests.get(id).filter(|request| !request.meta.is_deleting()) else {
         return Action::Done;
     };
     match store.workload_that_owns(&request.meta) {

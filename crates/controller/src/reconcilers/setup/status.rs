@@ -183,9 +183,10 @@ impl Sample {
         let cluster_queue = catalog.cluster().queues.get(&*queue.spec.cluster_queue);
         let covered = cluster_queue.into_iter().flat_map(|queue| &queue.groups).flat_map(|group| &group.resources);
         let consumed_resources = consumed_resources(&score, covered);
-        let stored = queue.status.fair_sharing.as_ref().and_then(|it| it.admission_fair_sharing_status.as_ref());
+        let stored =
+            queue.status.fair_sharing.as_ref().and_then(|sharing| sharing.admission_fair_sharing_status.as_ref());
         let has_usage =
-            !is_nothing(&consumed_resources) || stored.is_some_and(|it| !is_nothing(&it.consumed_resources));
+            !is_nothing(&consumed_resources) || stored.is_some_and(|sample| !is_nothing(&sample.consumed_resources));
         let is_growing = cx.scheduler.cache.queue_usage.of_local_queue(&meta.namespace, &meta.name).admitted > 0;
         let written_at = stored.map(|stored| stored.last_update.0).filter(|time| *time <= now);
         let not_before = written_at.map(|time| after(time, interval)).filter(|time| *time > now);

@@ -27,7 +27,7 @@ pub(super) fn for_workload(
     let (entry, unstored) = (scheduler.entry(id), &scheduler.cache.unstored);
     if let Some(assumed) = &entry.assumed {
         let may_predecessor_change =
-            store.predecessor(stored).is_some_and(|(it, _)| cx.queue.in_flight.is_unsettled(it));
+            store.predecessor(stored).is_some_and(|(predecessor, _)| cx.queue.in_flight.is_unsettled(predecessor));
         if may_predecessor_change || !unstored.may_store_admission(assumed, store) {
             return SchedulerDecision::None;
         }

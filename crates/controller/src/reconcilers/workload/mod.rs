@@ -84,7 +84,9 @@ impl WorkloadReconciler {
             Change::WorkloadInputs(id) | Change::ProvisioningRequest { workload: Some(id), .. } => cx.queue.add(*id),
 
             // The scheduler.
-            Change::Decision(id) | Change::PodsStopped(id) | Change::MustStop(Key::Workload(id)) => cx.queue.add(*id),
+            Change::Decision(id) | Change::PodsMayHaveStopped(id) | Change::MustStop(Key::Workload(id)) => {
+                cx.queue.add(*id)
+            }
             Change::AssumptionEnded(id) => add_related_slices(*id, cx),
             Change::QueueState(id) => self.edit(*id, |record| record.needs_reason = true),
             Change::PendingReason(id) => {

@@ -69,10 +69,11 @@ impl ExcessCharge {
         // Admission fair sharing charges each run at least one sampling interval, which is too much for a grace period.
         // So an excess counts as usage there only once it has lasted that long.
         let sharing = store.catalog.settings.admission_fair_sharing.as_ref();
-        let is_usage_at = self.since.zip(sharing).map(|((since, _), it)| after(since, it.usage_sampling_interval));
+        let is_usage_at =
+            self.since.zip(sharing).map(|((since, _), sharing)| after(since, sharing.usage_sampling_interval));
 
-        let has_quota = count.held.is_some() && !count.excess.running.is_empty();
-        let added_to = count.workload.filter(|_| has_quota).map(|(id, _)| id);
+        let is_added = count.held.is_some() && !count.excess.running.is_empty();
+        let added_to = count.workload.filter(|_| is_added).map(|(id, _)| id);
         let added_before = std::mem::replace(&mut self.added_to, added_to);
         self.put_in_engine(count, is_usage_at.is_some_and(|time| time <= now), cache, store);
         self.report(count, cache, cx);
@@ -119,7 +120,9 @@ impl ExcessCharge {
 
         let Some((Queues { cluster_queue, .. }, _)) = reported.filter(|_| cx.is_deciding()) else { return };
         let describe = |resources: &[AssignedResource]| {
-            let amounts = resources.iter().map(|it| format!("{} {}", quantity(&it.resource, it.amount), it.resource));
+            let amounts = resources
+                .iter()
+                .map(|assigned| format!("{} {}", quantity(&assigned.resource, assigned.amount), assigned.resource));
             let ((_, name), amounts) = (count.name, Vec::from_iter(amounts).join(", "));
             format!("{amounts} more than Workload {name} holds. ClusterQueue {cluster_queue} is charged for that")
         };

@@ -104,7 +104,7 @@ impl<'a> Count<'a> {
                 continue;
             }
             let pod_set =
-                self.admitting.zip(charged.pod_set.as_ref()).and_then(|(it, name)| it.spec.pod_set_index(name));
+                self.admitting.zip(charged.pod_set.as_ref()).and_then(|(stored, name)| stored.spec.pod_set_index(name));
             // The node matters only for a pod that may not be on the flavors that it was admitted on.
             let assigned = pod_set.and_then(|index| flavors.get(index));
             let is_as_admitted =
@@ -207,7 +207,8 @@ impl Pricing<'_> {
         let of_pod_set = self.admission.zip(pod_set).and_then(|(admission, index)| admission.pod_sets.get(index));
         let assign = |(resource, amount): (Name, _)| {
             let of_any_pod_set = self.admission.into_iter().flat_map(Admission::resources);
-            let mut assigned = of_pod_set.into_iter().flat_map(|it| &it.resources).chain(of_any_pod_set);
+            let mut assigned =
+                of_pod_set.into_iter().flat_map(|assignment| &assignment.resources).chain(of_any_pod_set);
             let preferred = assigned.find(|assigned| assigned.resource == resource).map(|assigned| &assigned.flavor);
             let flavor = catalog.flavor_for((self.queue, &resource), preferred, |flavor| self.is_on(pod, flavor))?;
             Some(AssignedResource { resource, flavor, amount })

@@ -32,7 +32,8 @@ use crate::store::Store;
 
 /// How often a gated pod beyond its Workload's quota is checked for quota that no pending job has taken.
 const GATE_RECHECK: Duration = Duration::from_secs(5);
-/// The engine knows each excess as Workloads of its own. Their ids start here, far above those of real Workloads.
+/// The engine knows each excess as Workloads of its own. Their ids start here, far above those of real Workloads
+/// and below those that a plan gives its new Workloads.
 const FIRST_EXCESS_ID: u64 = 1 << 62;
 
 /// By Workload name, its pod sets that have as many pods as quota. The webhook gates a further pod of these.
@@ -170,7 +171,7 @@ impl PodCharges {
         let (name, workload, running) = (count.name, count.workload.map(|(id, _)| id), count.running_by_pod_set());
         // Quota that the job no longer needs can be given back once its pods are fewer.
         if cache.running_pods(name).iter().zip(&running).any(|(before, now)| now < before) {
-            cx.changes.extend(workload.map(Change::PodsStopped));
+            cx.changes.extend(workload.map(Change::PodsMayHaveStopped));
         }
         cache.resource_quotas.set_running_pods(name, workload, running);
         self.on_failed_nodes.remove(name);
@@ -191,7 +192,7 @@ impl PodCharges {
     ) {
         let (store, now) = (cx.store, cx.store.now);
         let waits_for_slice =
-            count.workload.is_some_and(|(_, it)| it.slice.is_some() && !it.is_upgraded_by_second_cluster());
+            count.workload.is_some_and(|(_, stored)| stored.slice.is_some() && !stored.is_upgraded_by_second_cluster());
         let gates_due_at = (count.has_gated_pods && !waits_for_slice).then(|| after(now, GATE_RECHECK));
         let needs_watching = !count.excess.is_empty() || gates_due_at.is_some() || count.runs_without_admission(store);
         let Some(mut charge) = slot.take().or_else(|| needs_watching.then(|| self.new_charge(count.name))) else {

@@ -45,8 +45,9 @@ pub(super) fn decide(
     store: &Store,
 ) -> Option<Timestamp> {
     let (now, queue) = (store.now, count.queues.as_ref().map_or("", |queues| &queues.cluster_queue));
-    let is_over_limit = (count.excess.running.iter())
-        .any(|it| engine.available(queue, &it.flavor, &it.resource).is_some_and(|available| available < 0));
+    let is_over_limit = (count.excess.running.iter()).any(|assigned| {
+        engine.available(queue, &assigned.flavor, &assigned.resource).is_some_and(|available| available < 0)
+    });
     let (is_unadmitted, stopping) = (count.runs_without_admission(store), &mut charge.stopping);
     // Pods that were within the limit when they started are left alone if the quota is lowered, as Workloads are. The
     // pods of an evicted job are left to the job's own controller at first.
@@ -103,7 +104,8 @@ fn pods_beyond_admission(count: &Count, started_at: Timestamp, store: &Store) ->
     let admitted_until = finished.map_or(started_at, |finished| finished.last_transition_time.0);
     pods.retain(|(_, pod, _)| count.held.is_some() || pod.created_at > admitted_until || pod.has_grown());
     pods.sort_by_key(|(id, pod, similar)| (similar.pod_set.is_none(), pod.created_at, *id));
-    let templates = count.workload.and_then(|(_, it)| store.catalog.pod_sets(&it.meta.namespace, &it.spec, &[]).ok());
+    let templates =
+        count.workload.and_then(|(_, stored)| store.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &[]).ok());
     let mut slots = PodSlots::new(count.held.as_ref(), templates.as_deref().unwrap_or_default());
     pods.retain(|(id, pod, similar)| !slots.take(similar, is_sized_by_its_user(*id, pod, count, store)));
     pods.into_iter().map(|(id, ..)| id).collect()

@@ -33,7 +33,8 @@ pub(crate) struct ResourceQuotaCheck {
     dirty: BTreeSet<Arc<str>>,
     /// The Workloads that wait for their victims, with their namespaces. Room is kept for their pods.
     preemptors: BTreeMap<WorkloadId, Arc<str>>,
-    /// For each Workload that has pods, by the name that they carry: how many run in each pod set.
+    /// For each Workload that has running pods, by the name that they carry: how many run in each pod set. It covers
+    /// every namespace, since a Workload also gives quota back by these counts.
     running_pods: FxHashMap<NamespacedName, Vec<u32>>,
 }
 
@@ -99,15 +100,16 @@ impl ResourceQuotaCheck {
 
     /// `workload` is None if the Workload of that name no longer exists.
     pub(super) fn set_running_pods(&mut self, name: &NamespacedName, workload: Option<WorkloadId>, running: Vec<u32>) {
-        let ((namespace, _), has_pods) = (name, running.iter().any(|count| *count > 0));
-        let before = self.running_pods.remove(name).unwrap_or_default();
-        if has_pods && before != running {
-            self.namespaces.get_mut(namespace).zip(workload).map(|(known, id)| known.on_trial.remove(&id));
+        let ((namespace, _), running) = (name, Some(running).filter(|running| running.iter().any(|count| *count > 0)));
+        if self.running_pods.get(name) == running.as_ref() {
+            return;
         }
-        if before != running {
-            self.mark_dirty(namespace);
+        self.mark_dirty(namespace);
+        let Some(running) = running else { return drop(self.running_pods.remove(name)) };
+        self.running_pods.insert(name.clone(), running);
+        if let Some((known, id)) = self.namespaces.get_mut(namespace).zip(workload) {
+            known.on_trial.remove(&id);
         }
-        self.running_pods.extend(has_pods.then(|| (name.clone(), running)));
     }
 
     pub(super) fn update(&mut self, id: WorkloadId, stored: &StoredWorkload, holds_quota: bool) {
@@ -147,7 +149,8 @@ impl ResourceQuotaCheck {
             Some((_, Restriction::Fewer(counts))) => limit_counts(&mut pod_sets, counts),
             None => {}
         }
-        let has_had_its_try = stored.true_condition(EVICTED).is_some_and(|it| it.reason == EvictionReason::PodsRefused);
+        let has_had_its_try =
+            stored.true_condition(EVICTED).is_some_and(|eviction| eviction.reason == EvictionReason::PodsRefused);
         let is_certain =
             |violation: &QuotaViolation| violation.is_permanent() && (has_had_its_try || !violation.is_unstated());
         let quotas = || store.resource_quotas.of(&stored.meta.namespace);

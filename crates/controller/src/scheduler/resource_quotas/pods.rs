@@ -57,7 +57,9 @@ pub(super) fn without_victims<'a>(
 ) -> Cow<'a, [ResourceQuotaDigest]> {
     let mut quotas = Cow::Borrowed(quotas);
     for &victim in victims.iter().filter(|victim| engine.allocation(**victim).is_some()) {
-        let Some(stored) = store.workloads.get(victim).filter(|it| *it.meta.namespace == *namespace) else { continue };
+        let Some(stored) = store.workloads.get(victim).filter(|stored| *stored.meta.namespace == *namespace) else {
+            continue;
+        };
         let freed = first_pods(store, stored, &unfinished_counts(victim, stored, store, engine));
         quotas.to_mut().iter_mut().for_each(|quota| quota.remove(&freed));
     }
