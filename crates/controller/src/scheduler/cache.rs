@@ -97,7 +97,7 @@ impl Entry {
 impl Cache {
     pub(super) fn new(settings: &Settings) -> Self {
         Self {
-            engine: Engine::new(engine_policy(&settings)),
+            engine: Engine::new(engine_policy(settings)),
             entries: FxHashMap::default(),
             unstored: Unstored::default(),
             queue_usage: QueueUsage::default(),

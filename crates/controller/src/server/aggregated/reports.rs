@@ -93,18 +93,16 @@ impl Server {
     }
 
     pub(super) async fn plan(&self, scope: Scope, visible: Scope, query: PlanQuery) -> Result<Plan, ApiError> {
-        let planned = self.slow_limiter.run(
-            &self.queries,
-            |view| plan::planner(view),
-            move |planner| planner.plan(query, [scope.as_deref(), visible.as_deref()], || time_budget(FORECAST_BUDGET)),
-        );
+        let planned = self.slow_limiter.run(&self.queries, plan::planner, move |planner| {
+            planner.plan(query, [scope.as_deref(), visible.as_deref()], || time_budget(FORECAST_BUDGET))
+        });
         planned.await?.map_err(bad_request)
     }
 
     pub(super) async fn nodes(&self, scope: Scope) -> Result<NodeMap, ApiError> {
         let list_failed =
             |cause| ApiError::new(StatusCode::BAD_GATEWAY, format!("Berth cannot list the pods: {cause}"));
-        let occupants = match self.queries.ask(|view| hardware::pods_on_nodes(view)).await? {
+        let occupants = match self.queries.ask(hardware::pods_on_nodes).await? {
             Some(watched) => Arc::new(watched),
             None => self.pod_lister.pods(&self.client).await.map_err(list_failed)?,
         };
