@@ -15,30 +15,34 @@ use crate::input::Submission;
 /// The engine's Workload and the name of its LocalQueue, or a message that says why it is never queued.
 type Translation = Result<(Workload, Name), String>;
 
-/// Each key has a namespace, and the addresses of values that the submissions share and keep alive.
+/// A namespace, and the address of a value that the submissions share and keep alive.
+type Key = (Name, usize);
+
+/// The pods and the rest of a Workload are cached apart, since most combinations of the two occur only once.
 #[derive(Default)]
 pub(crate) struct IntakeCache {
-    translations: FxHashMap<(Name, usize, usize), Translation>,
-    /// Workloads with the same pods share one copy of them, even if they differ otherwise.
-    pod_sets: FxHashMap<(Name, usize), Arc<[PodSet]>>,
+    without_pods: FxHashMap<Key, Translation>,
+    pod_sets: FxHashMap<Key, Result<Arc<[PodSet]>, String>>,
 }
 
 impl IntakeCache {
     pub(crate) fn translate(&mut self, catalog: &Catalog, has_nodes: bool, submission: &Submission) -> Translation {
         let Submission { namespace, info, pod_sets, at, .. } = submission;
-        let (info_address, pods_address) = (Arc::as_ptr(info).addr(), Arc::as_ptr(pod_sets).addr());
-        let known = self.translations.entry((namespace.clone(), info_address, pods_address)).or_insert_with(|| {
-            let (workload, local_queue) = translate(catalog, has_nodes, submission)?;
-            let pod_sets = self.pod_sets.entry((namespace.clone(), pods_address)).or_insert(workload.pod_sets).clone();
-            Ok((Workload { pod_sets, ..workload }, local_queue))
+        let entry = self.without_pods.entry((namespace.clone(), Arc::as_ptr(info).addr()));
+        let (workload, local_queue) = entry.or_insert_with(|| without_pods(catalog, has_nodes, submission)).clone()?;
+        let pod_sets = self.pod_sets.entry((namespace.clone(), Arc::as_ptr(pod_sets).addr())).or_insert_with(|| {
+            let spec = SpecDigest { pod_sets: pod_sets.clone(), ..info.spec.clone() };
+            let profiles = if has_nodes { Profiles::Always } else { Profiles::Never };
+            let intake = Intake { profiles, ..Intake::new(catalog, namespace, &spec) };
+            let charged = intake.pod_sets().map_err(|why| why.to_string())?;
+            Ok(intake.build(workload.queue.clone(), charged).pod_sets)
         });
-        known.clone().map(|(workload, local_queue)| (Workload { queued_at: *at, ..workload }, local_queue))
+        Ok((Workload { queued_at: *at, pod_sets: pod_sets.clone()?, ..workload }, local_queue))
     }
 }
 
-fn translate(catalog: &Catalog, has_nodes: bool, submission: &Submission) -> Translation {
-    let Submission { namespace, info, pod_sets, .. } = submission;
-    let mut spec = SpecDigest { pod_sets: pod_sets.clone(), ..info.spec.clone() };
+fn without_pods(catalog: &Catalog, has_nodes: bool, Submission { namespace, info, .. }: &Submission) -> Translation {
+    let mut spec = info.spec.clone();
     // The priority classes and the default queue may be defined after the job, so they are resolved only here.
     if let Some(job) = &info.job {
         let priority = catalog.priority(job.priority_class.as_deref(), job.pods_class.as_deref());
@@ -56,10 +60,9 @@ fn translate(catalog: &Catalog, has_nodes: bool, submission: &Submission) -> Tra
     let intake = Intake {
         limit: info.limit(),
         pod_control: info.job.as_ref().filter(|_| has_nodes).map(|job| job.kind.pod_control()).unwrap_or_default(),
-        profiles: if has_nodes { Profiles::Always } else { Profiles::Never },
         ..Intake::new(catalog, namespace, &spec)
     };
-    let workload = intake.pending().map_err(|why| why.to_string())?;
+    let workload = intake.build(intake.route().map_err(|why| why.to_string())?, Arc::default());
     // Simulated pods stop at once.
     Ok((Workload { stop_time: 0, ..workload }, spec.queue.as_str().into()))
 }
