@@ -34,14 +34,15 @@ pub enum Actor {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Diagnosis {
     pub cause: String,
-    pub mover: Actor,
+    #[serde(rename = "mover")]
+    pub actor: Actor,
     pub user_can: Vec<String>,
     pub administrator_can: Vec<String>,
 }
 
 impl Diagnosis {
-    pub fn new(mover: Actor, cause: impl Display) -> Self {
-        Self { cause: cause.to_string(), mover, ..Self::default() }
+    pub fn new(actor: Actor, cause: impl Display) -> Self {
+        Self { cause: cause.to_string(), actor, ..Self::default() }
     }
 
     #[must_use]
@@ -78,7 +79,7 @@ fn did_you_mean<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> Str
 }
 
 pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> Diagnosis {
-    let of = |mover| Diagnosis::new(mover, pending);
+    let of = |actor| Diagnosis::new(actor, pending);
     match pending {
         PendingReason::NoQueueNamed => without_queue(catalog, namespace, "", "It names no LocalQueue"),
         PendingReason::NoLocalQueue { name, .. } => without_queue(
@@ -137,7 +138,7 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> 
 
 /// Adds the actor and the advice for a reason that the scheduler found.
 fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reason: &Reason) -> Diagnosis {
-    let by = |mover| Diagnosis { mover, ..diagnosis.clone() };
+    let by = |actor| Diagnosis { actor, ..diagnosis.clone() };
     match reason {
         Reason::QueueInactive => by(Actor::Administrator),
         Reason::Uncovered { resource, .. } => {
@@ -154,14 +155,14 @@ fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reaso
                 Obstacle::Nodes(NodeMismatch::NoNode) => Some("add nodes to".to_owned()),
                 _ => None,
             });
-            let mover = if user_can.is_empty() { Actor::Administrator } else { Actor::User };
-            Diagnosis { mover, user_can, administrator_can, ..diagnosis }
+            let actor = if user_can.is_empty() { Actor::Administrator } else { Actor::User };
+            Diagnosis { actor, user_can, administrator_can, ..diagnosis }
         }
         Reason::Unschedulable { flavors, .. } => {
             let may_grow = flavors.iter().any(|(_, mismatch)| mismatch.lacks_pool());
             let obstacles = flavors.iter().map(|(name, mismatch)| (name.clone(), Obstacle::Nodes(mismatch.clone())));
-            let mover = if may_grow { Actor::Administrator } else { Actor::User };
-            Diagnosis { mover, user_can: steps(&Vec::from_iter(obstacles), user_step), ..diagnosis }.administrator_can(
+            let actor = if may_grow { Actor::Administrator } else { Actor::User };
+            Diagnosis { actor, user_can: steps(&Vec::from_iter(obstacles), user_step), ..diagnosis }.administrator_can(
                 format!("add such a node, or set {} on the flavor if its pool can grow one", keys::NODE_SHAPES),
             )
         }

@@ -380,13 +380,14 @@ impl Simulation {
             let WorkloadReport { namespace, name, .. } = self.report(id);
             format!("{namespace}/{name}")
         });
-        let (at_seconds, reason, grounds) = (Seconds(self.now), preemption_code(cause), preemption_explanation(cause));
+        let (at_seconds, reason, explanation) =
+            (Seconds(self.now), preemption_code(cause), preemption_explanation(cause));
         self.preemptions.push(Preemption {
             at_seconds,
             victim,
             preemptor,
             reason,
-            grounds,
+            explanation,
             size,
             cluster_queue: queue,
             lost_seconds: Seconds(lost),

@@ -1,4 +1,4 @@
-{{- /* @generated. Do not edit; run: UPDATE_CHART=1 cargo test --test end_to_end chart::generated */}}
+{{- /* @generated. Do not edit; run: UPDATE_CHART=1 scripts/test --fast chart */}}
 {{- if not .Values.openshift }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

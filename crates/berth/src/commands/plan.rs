@@ -128,8 +128,8 @@ fn validated(file: &File, Document { line, mut value }: Document, namespace: &st
     Ok(value)
 }
 
-fn verb(fate: PlanOutcome) -> &'static str {
-    match fate {
+fn verb(outcome: PlanOutcome) -> &'static str {
+    match outcome {
         PlanOutcome::Starts => "starts",
         PlanOutcome::Waits => "waits",
         PlanOutcome::Evicted => "evicted",
@@ -140,17 +140,17 @@ fn verb(fate: PlanOutcome) -> &'static str {
 
 fn write(out: &mut impl Write, plan: &Plan) -> Result<()> {
     let clock = Clock::at(plan.at);
-    let row = |Effect { namespace, job, is_new, fate, detail, start }: &Effect| {
+    let row = |Effect { namespace, job, is_new, outcome, detail, start }: &Effect| {
         let start = start.as_ref().map(|start| format!(". Starts: {}", clock.start(start))).unwrap_or_default();
         [
             format!("{namespace}/{job}{}", if *is_new { " (new)" } else { "" }),
-            verb(*fate).to_owned(),
+            verb(*outcome).to_owned(),
             format!("{detail}{start}"),
         ]
     };
     output::table(out, &["JOB", "EFFECT", "DETAIL"], plan.effects.iter().map(row), MAX_ROWS)?;
-    for (fate, count) in &plan.elsewhere {
-        writeln!(out, "Other teams, {}: {}", verb(*fate), several(count, "job"))?;
+    for (outcome, count) in &plan.elsewhere {
+        writeln!(out, "Other teams, {}: {}", verb(*outcome), several(count, "job"))?;
     }
     if plan.effects.is_empty() && plan.elsewhere.is_empty() {
         writeln!(out, "No job would start, be evicted or become impossible.")?;

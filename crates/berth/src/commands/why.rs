@@ -64,7 +64,7 @@ fn write(out: &mut impl Write, why: &Why) -> Result<()> {
 /// The job's state in a few words, such as `waiting 14m for quota`.
 pub(crate) fn state(why: &Why) -> String {
     let age = why.since.map(|since| format!(" {}", Clock::at(why.at).since(since))).unwrap_or_default();
-    let awaited = match (why.stage, why.ground.unwrap_or_default()) {
+    let awaited = match (why.stage, why.category.unwrap_or_default()) {
         (JobPhase::NotQueued, _) => return "not queued".to_owned(),
         (JobPhase::Running, _) => return format!("running{age}"),
         (JobPhase::Starting, _) if age.is_empty() => return "not all its pods run".to_owned(),
@@ -141,8 +141,8 @@ pub(crate) fn next_steps(why: &Why) -> Vec<(&'static str, String)> {
         ("Earlier", format!("{at}{text}{lost}{times}"))
     });
     let start =
-        why.start.as_ref().filter(|start| start.outlook != EstimateStatus::Never && diagnosis.mover == Actor::Nobody);
-    let mover = match diagnosis.mover {
+        why.start.as_ref().filter(|start| start.outlook != EstimateStatus::Never && diagnosis.actor == Actor::Nobody);
+    let actor = match diagnosis.actor {
         Actor::User => Some("yours"),
         Actor::Administrator => Some("an administrator's"),
         Actor::Nobody => matches!(why.stage, JobPhase::Waiting).then_some("nobody's; it stays in line"),
@@ -157,7 +157,7 @@ pub(crate) fn next_steps(why: &Why) -> Vec<(&'static str, String)> {
     }));
     lines.extend(stopping(why, &clock));
     lines.extend(start.map(|start| ("Starts", clock.start(start))));
-    lines.extend(mover.map(|mover| ("Move", mover.to_owned())));
+    lines.extend(actor.map(|actor| ("Move", actor.to_owned())));
     lines.extend(diagnosis.user_can.iter().map(|step| ("You can", step.clone())));
     lines.extend(diagnosis.administrator_can.iter().map(|step| ("Admin can", step.clone())));
     lines

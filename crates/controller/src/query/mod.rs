@@ -23,8 +23,8 @@ use std::time::{Duration, Instant};
 use berth_api::resources::ReclaimablePod;
 use berth_engine::{Engine, Node, PodSet};
 use berth_model::unavailable_nodes::UnavailablePools;
-use berth_report::advice::Adviser;
 use berth_report::answers::{Usage, UsageQuery};
+use berth_report::warnings::Adviser;
 
 pub(crate) use self::snapshot::ClusterSnapshot;
 use crate::ids::WorkloadId;

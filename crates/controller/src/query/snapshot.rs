@@ -7,7 +7,7 @@ use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::digest::SpecDigest;
 use berth_model::intake::Intake;
 use berth_model::pending::PendingReason;
-use berth_report::advice::Adviser;
+use berth_report::warnings::Adviser;
 
 use crate::store::Store;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use berth_api::config::Settings;
 use berth_engine::{self as engine, Admission, Allocation, AssignedResource, Engine, Name, RuntimeHistory};
 use berth_model::catalog::engine_policy;
+use berth_model::intake::Intake;
 use berth_model::pending::PendingReason;
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -221,9 +222,9 @@ impl Cache {
         if let Some(why) = unreadable.or_else(|| stored.blocking_reason()) {
             return Err(why);
         }
-        let (namespace, spec) = (&stored.meta.namespace, &stored.spec);
-        let queue = store.catalog.route(namespace, &spec.queue)?;
-        let pod_sets = store.catalog.pod_sets(namespace, spec, &stored.status.reclaimable_pods)?;
+        let intake = Intake::new(&store.catalog, &stored.meta.namespace, &stored.spec);
+        let intake = Intake { reclaimable: &stored.status.reclaimable_pods, ..intake };
+        let (queue, pod_sets) = (intake.route()?, intake.pod_sets()?);
         self.usage.check_budgets(stored, &pod_sets)?;
         let pod_sets = self.resource_quotas.limit_pod_sets(id, stored, pod_sets, store)?;
         let pending = engine_input::pending(store, stored, queue, pod_sets);

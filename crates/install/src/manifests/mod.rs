@@ -2,6 +2,8 @@
 
 mod aggregated;
 mod cert_manager;
+#[cfg(test)]
+mod chart;
 mod controller;
 mod metrics;
 pub mod olm;

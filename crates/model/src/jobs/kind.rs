@@ -14,8 +14,8 @@ use super::{JOB_KINDS, JobChange, JobReader, PodPhase, PodSetSource, Progress, q
 
 /// Everything that differs between kinds of job. Places in a job are JSON pointers, such as `/spec/suspend`.
 ///
-/// A kind fills in the fields up to `progress`, and ends with `..JobKind::DEFAULTS`. The later fields are for the
-/// quirks of particular operators. `kinds/ray_service.rs` is a small example.
+/// Every kind considers the fields up to `progress`, and ends with `..JobKind::DEFAULTS`. The later fields are for the
+/// quirks of particular operators. `docs/contributing.md` has a whole example.
 #[derive(Debug)]
 pub struct JobKind {
     /// The kind's name under the Configuration's `integrations.frameworks`, such as `ray.io/rayjob`.
@@ -30,8 +30,13 @@ pub struct JobKind {
     /// How a job is kept from starting. The default is the field `/spec/suspend`.
     pub suspend_mode: SuspendMode,
     /// The labels that the operator puts on all pods of this job, for `berth list pods --for`. An empty value means
-    /// that there are no pods yet. Not needed for a Pod, or for a kind with a `spec.selector`.
+    /// that there are no pods yet. Every kind needs it but Pod, Deployment and StatefulSet. Look for the labels in
+    /// the operator's source, or on a running pod.
     pub pod_labels: fn(job: &Value) -> Vec<(&'static str, String)>,
+    /// Whether a user can change the pod templates of a running job. That is so for any CRD, unless its schema or its
+    /// operator's webhook forbids it. The mutating webhook then sees updates too, and keeps the admission in the
+    /// templates. Give such a kind a case in `jobs/tests/reapply.rs`.
+    pub has_mutable_templates: bool,
     /// Finds the job's pod templates and how many pods each has, by [`JobReader::pod_set`]. The job may be malformed.
     pub(super) pod_sets: for<'a> fn(&mut JobReader<'a>) -> Vec<PodSetSource<'a>>,
     /// Reads the job's status. It is given the job and the result of `pod_sets`.
@@ -61,9 +66,6 @@ pub struct JobKind {
     /// The validating webhook's rules for this kind, besides the rules for all kinds.
     pub(super) validate: fn(&JobChange, &mut Problems),
 
-    /// Whether a user can change the pod templates of a running job. The mutating webhook then sees updates too, and
-    /// keeps the admission in the templates.
-    pub has_mutable_templates: bool,
     /// Whether the templates can change only in a separate write, while the job is suspended and not active.
     pub changes_only_while_suspended: bool,
     /// A status field that must be cleared before the templates of a suspended job can change.

@@ -5,12 +5,15 @@
 //! 1. Add a variant to [`PendingReason`], and return it from the code that finds the problem, such as
 //!    `catalog/routing.rs`.
 //! 2. Build. The compiler asks for its `category`, its `code` and its message in this file, and for the advice in
-//!    `diagnose` in the `report` crate's `diagnosis.rs`.
+//!    `diagnose` in the `report` crate's `diagnosis.rs`. [`PendingCategory`] says what each category affects.
+//! 3. Test it in the controller's `simulation/scripted/`, and add it to `docs/why.md` and `docs/troubleshooting.md`.
+//!    A new label or annotation goes into the `api` crate's `keys.rs` and `docs/reference.md`.
 //!
 //! A reason that the scheduler finds is a variant of the engine's [`Reason`] instead. The compiler then asks for its
 //! `is_permanent` in the engine, and again for its category and message here and for its advice in `diagnose`.
 //!
 //! The Workload's condition and Event, the metrics, `berth why`, `queue`, `plan` and the simulator need no change.
+//! `berth doctor` reports each reason that routing gives for a LocalQueue, if its advice has a step for administrators.
 //! Leave numbers that change while a Workload is pending out of a message, since each change costs a write.
 
 mod devices;
@@ -89,22 +92,34 @@ pub enum PendingReason {
     },
 }
 
-/// A coarse class of [`PendingReason`]. The variants' names are public, as `ground` in the JSON of `berth why`.
+/// A coarse class of [`PendingReason`]. The variants' names are public: they are `ground` in the JSON of `berth why`,
+/// and a label of the metric that counts waiting Workloads. The category also ends the headline of `berth why`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PendingCategory {
+    /// Its queue or its namespace has too little quota left. For this and the next two, `berth why` lists what runs.
     Quota,
+    /// The nodes have no room for its pods.
     Nodes,
+    /// Another Workload or a reservation goes first.
     Turn,
+    /// It waits for its victims to stop, or to lose their protection.
     Preemption,
+    /// A budget of its LocalQueue is spent.
     Budget,
+    /// Its queue is stopped. For `berth doctor` this is a warning, and any other category is a problem.
     Stopped,
+    /// Something else must happen first, such as the removal of a gate. The headline adds no words for it.
     Gated,
+    /// It was evicted, and is queued again after a pause.
     Backoff,
+    /// Its admission checks have not passed.
     Checks,
-    /// The job refers to an object that does not exist, or its queue is invalid.
+    /// The job refers to an object that does not exist, or its queue is invalid. For this and the next, the job is
+    /// said never to start as things stand.
     Misconfigured,
     /// No flavor of the job's queue could ever hold the job.
     Impossible,
+    /// It has not been evaluated yet.
     #[default]
     Unjudged,
 }
@@ -169,7 +184,8 @@ impl PendingReason {
         }
     }
 
-    /// The `reason` of the condition `QuotaReserved`, as Kueue gives it.
+    /// The `reason` of the condition `QuotaReserved`, as Kueue gives it. A reason that Kueue lacks gets `Inadmissible`
+    /// if somebody must change an object, and `Pending` if it can pass by itself.
     pub fn code(&self) -> &'static str {
         match self {
             Self::NoQueueNamed

@@ -40,7 +40,8 @@ pub struct Effect {
     pub job: String,
     /// Whether the job is one of the plan's objects.
     pub is_new: bool,
-    pub fate: PlanOutcome,
+    #[serde(rename = "fate")]
+    pub outcome: PlanOutcome,
     pub detail: String,
     /// Set for a new job that is pending, or that starts only once its victims have stopped.
     pub start: Option<StartEstimate>,

@@ -23,7 +23,8 @@ pub struct Why {
     pub workload: Option<Name>,
     pub stage: JobPhase,
     /// Set while the job is pending.
-    pub ground: Option<PendingCategory>,
+    #[serde(rename = "ground")]
+    pub category: Option<PendingCategory>,
     /// When the job entered `stage`.
     pub since: Option<Timestamp>,
     /// The job's size, in words. Once the job has quota, this is the admitted size.

@@ -42,12 +42,12 @@ impl Effects<'_> {
     pub(super) fn start(
         &self,
         id: WorkloadId,
-        fate: PlanOutcome,
+        outcome: PlanOutcome,
         estimate: Option<&Estimate>,
     ) -> Option<StartEstimate> {
         let estimated =
             || Some(StartEstimate::of(*estimate?, self.pending_reason(id).as_ref(), |id| self.visible_name(id)));
-        match fate {
+        match outcome {
             PlanOutcome::Starts => estimated().filter(|start| start.by.is_some_and(|by| by > self.planner.at)),
             PlanOutcome::Waits if !self.fully_unavailable_pools(id).is_empty() => None,
             PlanOutcome::Waits => match self.decisions.blocked.get(&id) {

@@ -159,17 +159,17 @@ impl Planner {
                 None if held_quota => None,
                 None => effects.admission(id),
             };
-            for (fate, detail) in eviction.into_iter().chain(prospect) {
+            for (outcome, detail) in eviction.into_iter().chain(prospect) {
                 if known.is_some_and(|known| known != &**namespace) {
-                    *plan.elsewhere.entry(fate).or_default() += 1;
+                    *plan.elsewhere.entry(outcome).or_default() += 1;
                     continue;
                 }
-                let start = effects.start(id, fate, estimates.get(&id));
+                let start = effects.start(id, outcome, estimates.get(&id));
                 let (namespace, job) = (namespace.clone(), planned.job.clone());
-                plan.effects.push(Effect { namespace, job, is_new, fate, detail, start });
+                plan.effects.push(Effect { namespace, job, is_new, outcome, detail, start });
             }
         }
-        plan.effects.sort_by_key(|effect| (!effect.is_new, effect.fate));
+        plan.effects.sort_by_key(|effect| (!effect.is_new, effect.outcome));
         Ok(plan)
     }
 

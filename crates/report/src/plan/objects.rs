@@ -22,9 +22,9 @@ use berth_model::pod::default_container_requests;
 use serde_json::{Value, json};
 
 use super::{FIRST_NEW, PlannedWorkload, Planner};
-use crate::advice::Adviser;
 use crate::answers::{Effect, Plan, PlanOutcome};
 use crate::diagnosis::why_not_queued;
+use crate::warnings::Adviser;
 
 /// The most Workloads that a plan adds.
 const MAX_NEW: usize = 10_000;
@@ -119,7 +119,14 @@ impl Planner {
         for ((namespace, name), group) in groups.into_iter().filter(|(_, group)| group.missing_pods() > 0) {
             let (job, missing) = (format!("workload/{name}"), several(group.missing_pods(), "pod"));
             let detail = format!("Its group lacks {missing}, and is queued once it is whole");
-            plan.effects.push(Effect { namespace, job, is_new: true, fate: PlanOutcome::Waits, detail, start: None });
+            plan.effects.push(Effect {
+                namespace,
+                job,
+                is_new: true,
+                outcome: PlanOutcome::Waits,
+                detail,
+                start: None,
+            });
         }
         for (_, PlannedWorkload { namespace, spec, job, .. }) in self.workloads.range(FIRST_NEW..) {
             let warnings = self.adviser().on_pods(namespace, spec, None);
@@ -176,7 +183,7 @@ impl Planner {
                 namespace,
                 job,
                 is_new: true,
-                fate: PlanOutcome::NotQueued,
+                outcome: PlanOutcome::NotQueued,
                 detail,
                 start: None,
             });
@@ -213,9 +220,9 @@ impl Planner {
         default_job(kind, (&mut job, None), (namespace_policy, false), &catalog.settings);
         validate_job(kind, &job, None, namespace_policy, &catalog.settings).or(())?;
         let digest = JobDigest::read(kind, &job, catalog);
-        let mut tell = |fate, detail: String| {
+        let mut tell = |outcome, detail: String| {
             let (namespace, job) = (namespace.clone(), named.job());
-            plan.effects.push(Effect { namespace, job, is_new: true, fate, detail, start: None });
+            plan.effects.push(Effect { namespace, job, is_new: true, outcome, detail, start: None });
             Ok(())
         };
         if let Some(why) = why_not_queued(catalog, namespace, &digest) {

@@ -55,7 +55,7 @@ fn planned(objects: Vec<Value>, scope: Option<&str>) -> Result<Plan, String> {
 
 fn effects(objects: Vec<Value>) -> String {
     let plan = planned(objects, None).unwrap();
-    Vec::from_iter(plan.effects.iter().map(|effect| format!("{} {:?}", effect.job, effect.fate))).join(", ")
+    Vec::from_iter(plan.effects.iter().map(|effect| format!("{} {:?}", effect.job, effect.outcome))).join(", ")
 }
 
 #[test]
@@ -139,10 +139,10 @@ fn odd_objects_are_refused_or_left_out() {
         for kind in ["Job", "ClusterQueue", "Workload", "Clusterqueue"] {
             let api_version = if kind == "Job" { "batch/v1" } else { API_VERSION };
             let object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": []});
-            let outcome =
-                planned(vec![object], None).map(|plan| Vec::from_iter(plan.effects.iter().map(|effect| effect.fate)));
+            let outcome = planned(vec![object], None)
+                .map(|plan| Vec::from_iter(plan.effects.iter().map(|effect| effect.outcome)));
             assert!(
-                outcome.as_ref().is_ok_and(|fates| *fates == [PlanOutcome::NotQueued]) || outcome.is_err(),
+                outcome.as_ref().is_ok_and(|outcomes| *outcomes == [PlanOutcome::NotQueued]) || outcome.is_err(),
                 "{kind} {metadata}"
             );
         }
@@ -190,12 +190,12 @@ fn a_resource_quota_rules_a_new_job_out_or_makes_it_wait() {
     };
     let plan =
         |items| cluster().plan(PlanQuery { items, resource_quotas: vec![quota(7)] }, [None; 2], || || true).unwrap();
-    let fates = |items| Vec::from_iter(plan(items).effects.iter().map(|effect| effect.fate));
-    assert_eq!(fates(vec![job("nlp", "a", 1), job("nlp", "b", 1)]), [PlanOutcome::Starts, PlanOutcome::Waits]);
-    assert_eq!(fates(vec![job("nlp", "a", 2), quota(8)]), [PlanOutcome::Starts]);
+    let outcomes = |items| Vec::from_iter(plan(items).effects.iter().map(|effect| effect.outcome));
+    assert_eq!(outcomes(vec![job("nlp", "a", 1), job("nlp", "b", 1)]), [PlanOutcome::Starts, PlanOutcome::Waits]);
+    assert_eq!(outcomes(vec![job("nlp", "a", 2), quota(8)]), [PlanOutcome::Starts]);
     let impossible = plan(vec![job("nlp", "a", 8)]).effects.remove(0);
     assert!(
-        impossible.fate == PlanOutcome::Impossible && impossible.detail.contains("ResourceQuota cap"),
+        impossible.outcome == PlanOutcome::Impossible && impossible.detail.contains("ResourceQuota cap"),
         "{impossible:?}"
     );
     let mut shrinking = job("nlp", "a", 1);
@@ -204,8 +204,8 @@ fn a_resource_quota_rules_a_new_job_out_or_makes_it_wait() {
     let mut fresh = quota(1);
     fresh["metadata"]["name"] = "fresh".into();
     assert_eq!(plan(vec![shrinking, fresh]).effects[0].detail, "1 pod on any, of the 4 that it asks for");
-    assert_eq!(fates(vec![cluster_queue("nlp", 5, "None")]), []);
-    assert_eq!(fates(vec![cluster_queue("nlp", 5, "None"), quota(9)]), [PlanOutcome::Starts]);
+    assert_eq!(outcomes(vec![cluster_queue("nlp", 5, "None")]), []);
+    assert_eq!(outcomes(vec![cluster_queue("nlp", 5, "None"), quota(9)]), [PlanOutcome::Starts]);
     assert!(plan(vec![quota(2)]).warnings[0].contains("uses cpu 6, over the 2"));
 }
 

@@ -214,7 +214,7 @@ pub fn diagnose_pods(
     };
     why.diagnosis = specific.unwrap_or_else(|| worst.diagnosis());
     let subject = match worst {
-        _ if lacks_pods && why.diagnosis.mover == Actor::Nobody => Some(EventSubject::Job),
+        _ if lacks_pods && why.diagnosis.actor == Actor::Nobody => Some(EventSubject::Job),
         PodProblem::BeingSetUp => Some(EventSubject::Pod(stuck[0].metadata.uid.clone())),
         PodProblem::Gated(gate) if gate.starts_with(berth_api::resources::GROUP) => {
             Some(EventSubject::Pod(stuck[0].metadata.uid.clone()))

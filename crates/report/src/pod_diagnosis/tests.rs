@@ -60,7 +60,7 @@ fn a_job_that_backs_off_is_told_how_its_pods_failed_how_often_and_the_next_try()
         let why = diagnosed(pods, &[job(json!({}))], json!([]));
         let cause = "container main was OOMKilled (exit code 137)".to_owned();
         assert_eq!(why.failures, [FailureSummary { cause, times: 3, last_at: Some(at(90)), pod: "a".into() }]);
-        assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Starting, Actor::User, Some(at(130))));
+        assert_eq!((why.stage, why.diagnosis.actor, why.next_try), (JobPhase::Starting, Actor::User, Some(at(130))));
         assert!(why.diagnosis.user_can[0].contains("memory") && why.details[0].text.contains("3 of 6"), "{why:?}");
     }
 }
@@ -86,7 +86,7 @@ fn each_index_has_its_own_pause_and_none_once_it_is_given_up() {
 #[test]
 fn a_job_whose_failed_pods_were_replaced_runs_and_is_told_of_them() {
     let why = diagnosed(json!([killed(10), running(), running()]), &[job(json!({}))], json!([]));
-    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Running, Actor::Nobody, None));
+    assert_eq!((why.stage, why.diagnosis.actor, why.next_try), (JobPhase::Running, Actor::Nobody, None));
     assert_eq!(why.failures.len(), 1);
 }
 
@@ -97,7 +97,7 @@ fn a_container_that_crashes_is_told_its_last_cause_and_its_next_restart() {
         pod("Running", json!({"restartCount": 4, "state": {"waiting": waiting}, "lastState": exit("Error", 2, 50)}))
     };
     let why = diagnosed(json!([crashing("a"), crashing("b")]), &[], json!([]));
-    assert_eq!((why.stage, why.diagnosis.mover, why.next_try), (JobPhase::Starting, Actor::User, Some(at(350))));
+    assert_eq!((why.stage, why.diagnosis.actor, why.next_try), (JobPhase::Starting, Actor::User, Some(at(350))));
     assert_eq!(why.details, [Detail::new("2 pods", "container main is in CrashLoopBackOff: back-off 5m0s")]);
     assert_eq!((&*why.failures[0].cause, why.failures[0].times), ("container main exited with code 2", 10));
     assert_eq!(why.diagnosis.user_can, ["run: kubectl logs a -c main --previous -n nlp"]);
@@ -109,10 +109,10 @@ fn a_pod_that_kubernetes_ended_is_told_by_that_cause_and_not_by_its_exit_code() 
         |status: Value| diagnosed(json!([with(killed(10), json!({"status": status})), running()]), &[], json!([]));
     let evicted = ended(json!({"reason": "Evicted", "message": "The node was low on resource: memory."}));
     assert_eq!(evicted.failures[0].cause, "Kubernetes ended the pod (Evicted): The node was low on resource: memory");
-    assert_eq!((evicted.stage, evicted.diagnosis.mover, evicted.next_try), (JobPhase::Starting, Actor::User, None));
+    assert_eq!((evicted.stage, evicted.diagnosis.actor, evicted.next_try), (JobPhase::Starting, Actor::User, None));
     let lost =
         ended(json!({"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}]}));
-    assert_eq!(lost.diagnosis.mover, Actor::Nobody);
+    assert_eq!(lost.diagnosis.actor, Actor::Nobody);
 }
 
 #[test]
@@ -124,9 +124,9 @@ fn a_resource_quota_that_rejects_a_pod_is_named_with_who_must_act() {
     };
     let exceeded = "exceeded quota: cap, requested: pods=1, used: pods=1, limited: pods=1";
     let why = refused(json!([running()]), exceeded);
-    assert_eq!((why.stage, why.diagnosis.mover), (JobPhase::Starting, Actor::Administrator));
+    assert_eq!((why.stage, why.diagnosis.actor), (JobPhase::Starting, Actor::Administrator));
     assert!(why.diagnosis.cause.contains("ResourceQuota cap of namespace nlp refuses pods (requested: pods=1,"));
-    assert_eq!(refused(json!([]), "failed quota: cap: must specify limits.cpu for: main").diagnosis.mover, Actor::User);
+    assert_eq!(refused(json!([]), "failed quota: cap: must specify limits.cpu for: main").diagnosis.actor, Actor::User);
 
     let made_later = with(running(), json!({"metadata": {"creationTimestamp": at(60)}}));
     assert_eq!(refused(json!([made_later]), exceeded).stage, JobPhase::Running);

@@ -126,7 +126,7 @@ pub struct Preemption {
     /// The reason of the victim's condition `Preempted`.
     pub reason: &'static str,
     #[serde(skip)]
-    pub grounds: &'static str,
+    pub explanation: &'static str,
     /// How long the victim had run. It starts over, so that work is lost.
     pub lost_seconds: Seconds,
     /// The size and the ClusterQueue of the victim.

@@ -29,7 +29,7 @@ pub(super) fn page(reports: &ReportClient, JobQuery { find }: JobQuery) -> anyho
     let (namespace, job) = find.trim().split_once('/').filter(is_namespaced).unwrap_or((client.namespace(), &find));
     names::dns_label(namespace).map_err(|rule| anyhow!("the namespace {namespace:?} {rule}"))?;
     let answer = why::fetch(client, namespace, job.to_owned())?;
-    let tag_class = match (answer.stage, answer.diagnosis.mover) {
+    let tag_class = match (answer.stage, answer.diagnosis.actor) {
         (JobPhase::Running | JobPhase::Finished, _) => "good",
         (_, Actor::Nobody) => "borrowed",
         _ => "bad",

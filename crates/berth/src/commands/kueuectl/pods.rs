@@ -121,7 +121,7 @@ mod tests {
             pod_selector(&json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}, "spec": spec}))
         };
         for kind in berth_model::jobs::JOB_KINDS {
-            assert!(job(&kind.api_version(), kind.kind).is_some(), "{}", kind.kind);
+            assert!(job(&kind.api_version(), kind.kind).is_some(), "set `pod_labels` in the JobKind of {}", kind.kind);
         }
         assert_eq!(job("apps/v1", "Deployment"), Some(PodSelector::Labelled("app=a".into())));
         assert_eq!(

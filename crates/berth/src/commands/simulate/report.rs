@@ -62,7 +62,7 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
     table(out, ["WAITED", "WHY"], waits)?;
 
     let preemptions = report.preemptions.iter().map(|preemption| {
-        let by = format!("{}, {}", preemption.preemptor, preemption.grounds);
+        let by = format!("{}, {}", preemption.preemptor, preemption.explanation);
         [preemption.victim.clone(), time(preemption.at_seconds), time(preemption.lost_seconds), by]
     });
     table(out, ["PREEMPTED", "AT", "LOST", "BY"], preemptions)?;

@@ -1,7 +1,5 @@
 //! The Helm chart, through the real helm.
 
-mod generated;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;

@@ -65,7 +65,7 @@ fn changed_at(condition: &Condition) -> Timestamp {
 
 fn set_waiting(why: &mut Why, category: PendingCategory, diagnosis: Diagnosis) {
     why.stage = JobPhase::Waiting;
-    why.ground = Some(category);
+    why.category = Some(category);
     why.diagnosis = diagnosis;
 }
 

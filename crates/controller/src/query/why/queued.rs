@@ -153,7 +153,7 @@ impl Forecast {
             why.details.extend(in_the_way.map(|pool| Detail::new("nodes", pool.to_string())));
         }
         if self.needs_unavailable_nodes {
-            why.diagnosis.mover = Actor::Administrator;
+            why.diagnosis.actor = Actor::Administrator;
             why.diagnosis.administrator_can = self.unavailable_pools.iter().map(UnavailablePool::remedy).collect();
         }
     }
@@ -167,7 +167,11 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
     why.line_length = why.position.and(Some(in_queue.len()));
     let Some(reason) = forecast.reason.clone() else {
         let cause = if forecast.is_admitted { BEING_ADMITTED } else { READING_NODES };
-        return Why { ground: Some(PendingCategory::Unjudged), diagnosis: Diagnosis::new(Actor::Nobody, cause), ..why };
+        return Why {
+            category: Some(PendingCategory::Unjudged),
+            diagnosis: Diagnosis::new(Actor::Nobody, cause),
+            ..why
+        };
     };
     let (stored, is_unschedulable) = (view.store.workloads.get(id), matches!(reason, Reason::Unschedulable { .. }));
     let reason = view.unavailable_pools().wait(queue.clone(), reason);
@@ -176,7 +180,7 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
         .estimate
         .map(|estimate| StartEstimate::of(estimate, Some(&reason), |id| visible_name(view, id, visible)));
     why.flavors = forecast.flavors(stored.is_some_and(|stored| stored.spec.pod_sets.len() > 1));
-    why.ground = Some(category);
+    why.category = Some(category);
     why.diagnosis = diagnose(catalog, &why.namespace, &reason);
     add_victims(view, &mut why, &forecast.victims, visible);
     if let Some(first) = forecast.next_to_admit.filter(|first| *first != id && category != PendingCategory::Impossible)
@@ -204,7 +208,7 @@ fn add_victims(view: &View, why: &mut Why, victims: &[WorkloadId], visible: Opti
     why.stopping.sort_by_key(|victim| Reverse((victim.is_overdue, victim.by)));
     why.stopping.dedup();
     if why.stopping.first().is_some_and(|victim| victim.is_overdue) {
-        why.diagnosis.mover = Actor::Administrator;
+        why.diagnosis.actor = Actor::Administrator;
         why.diagnosis.administrator_can.push("see why the victim's controller has not stopped it".to_owned());
     }
 }

@@ -4,7 +4,7 @@ use berth_api::json::patch::{annotation_pointer, set};
 use berth_api::keys;
 use berth_api::resources::{Workload, WorkloadSpec, WorkloadStatus};
 use berth_model::jobs::POD;
-use berth_report::advice::Adviser;
+use berth_report::warnings::Adviser;
 use serde_json::json;
 
 use super::earlier_runs::EarlierRuns;

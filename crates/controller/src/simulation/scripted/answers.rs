@@ -54,7 +54,7 @@ fn a_victim_that_does_not_stop_in_its_grace_period_is_an_administrators_to_look_
         let (why, _) = script.why("urgent", Duration::MAX);
         assert_eq!(why.start, Some(script.last_start_in_queue()));
         assert!(why.stopping[0].job.as_ref().unwrap().ends_with("/job/stuck"));
-        (why.stopping[0].is_overdue, why.start.unwrap().outlook, why.diagnosis.mover)
+        (why.stopping[0].is_overdue, why.start.unwrap().outlook, why.diagnosis.actor)
     };
     assert_eq!(told(&script), (false, EstimateStatus::Estimated, Actor::Nobody));
     script.wait(100);

@@ -184,3 +184,14 @@ fn pods_share_a_role_if_they_can_run_in_the_same_places() {
     assert_ne!(role(pods("2")["spec"].take()), role(json!({})));
     assert_ne!(role(json!({"nodeSelector": {"pool": "east"}})), role(json!({})));
 }
+
+#[test]
+fn every_kind_has_an_example() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/kinds")).unwrap();
+    let texts = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+    let examples = Vec::from_iter(texts.flat_map(|text| berth_api::documents::read(&text).unwrap()));
+    for kind in JOB_KINDS {
+        let has_example = examples.iter().any(|example| example.value["kind"] == kind.kind);
+        assert!(has_example, "examples/kinds/ has no {}", kind.kind);
+    }
+}

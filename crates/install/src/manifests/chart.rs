@@ -3,13 +3,12 @@
 
 use berth_api::config::Platform;
 use berth_api::json::name_of;
-use berth_install::manifests::{self, DEFAULT_CONFIG_MAP, Options};
 use serde_json::Value;
 
-use super::CHART;
+use crate::manifests::{self, DEFAULT_CONFIG_MAP, Options};
 
-const HEADER: &str =
-    "{{- /* @generated. Do not edit; run: UPDATE_CHART=1 cargo test --test end_to_end chart::generated */}}\n";
+const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/berth");
+const HEADER: &str = "{{- /* @generated. Do not edit; run: UPDATE_CHART=1 scripts/test --fast chart */}}\n";
 const WRITTEN_BY_HAND: [&str; 4] = ["Namespace", "Deployment", "PodDisruptionBudget", "Service"];
 
 fn objects(is_for_openshift: bool, uses_cert_manager: bool) -> Vec<Value> {
