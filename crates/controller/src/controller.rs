@@ -40,7 +40,7 @@ struct Parts {
     /// Whether this process decides and writes. A standby only keeps up.
     is_leading: bool,
     /// The namespaces whose meaning for new jobs may have changed since the webhooks were last told.
-    new_tenancies: Vec<(Arc<str>, Option<NamespacePolicy>)>,
+    new_namespace_policies: Vec<(Arc<str>, Option<NamespacePolicy>)>,
 }
 
 impl Parts {
@@ -70,9 +70,9 @@ impl Parts {
             let (reconcilers, mut cx) = self.reconcilers(store);
             reconcilers.on_change(&change, &mut cx);
             if let Change::Catalog(catalog) = change {
-                let tenancies =
+                let policies =
                     catalog.namespaces.into_iter().map(|name| (name.clone(), store.catalog.namespace_policy(&name)));
-                self.new_tenancies.extend(tenancies);
+                self.new_namespace_policies.extend(policies);
             }
         }
     }
@@ -94,7 +94,7 @@ impl Controller {
             statistics,
             changes: Changes::new(),
             is_leading: false,
-            new_tenancies: Vec::new(),
+            new_namespace_policies: Vec::new(),
         };
         let mut controller =
             Self { store: Store::new(settings, now), parts, has_synced: false, snapshots: Debounce::default() };
@@ -251,8 +251,8 @@ impl Controller {
     }
 
     /// For the webhooks: the namespaces whose meaning for new jobs may have changed since the last call.
-    pub(crate) fn take_tenancies(&mut self) -> Vec<(Arc<str>, Option<NamespacePolicy>)> {
-        std::mem::take(&mut self.parts.new_tenancies)
+    pub(crate) fn take_namespace_policies(&mut self) -> Vec<(Arc<str>, Option<NamespacePolicy>)> {
+        std::mem::take(&mut self.parts.new_namespace_policies)
     }
 
     /// For the webhooks: the Workloads whose full pod sets have changed since the last call.

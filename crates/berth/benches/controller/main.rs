@@ -1,6 +1,6 @@
 //! The controller on a real etcd and kube-apiserver, measured from outside. Linux only.
 
-#[path = "../fleet/objects.rs"]
+#[path = "../node_cache/objects.rs"]
 mod objects;
 mod questions;
 mod rig;

@@ -6,7 +6,7 @@
 mod cache;
 mod defaults;
 mod discovery;
-mod rivals;
+mod other_leaders;
 mod status;
 
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use tokio::sync::watch;
 use self::cache::Cache;
 use self::defaults::Defaults;
 use self::discovery::Discovery;
-use self::rivals::Rivals;
+use self::other_leaders::OtherLeaders;
 use self::status::{LAST_GOOD, StatusWriter};
 use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
 use crate::watched_kind::WatchedKind;
@@ -48,7 +48,7 @@ pub(crate) struct Operator {
     discovery: Discovery,
     defaults: Defaults,
     status_writer: StatusWriter,
-    rivals: Rivals,
+    other_leaders: OtherLeaders,
     /// The UID of the `Kueue` resource, and its last spec that could be applied.
     last_good: Option<(Value, Value)>,
     status: OperatorStatus,
@@ -65,7 +65,7 @@ impl Operator {
             discovery: Discovery::default(),
             defaults: Defaults::default(),
             status_writer: StatusWriter::default(),
-            rivals: Rivals::default(),
+            other_leaders: OtherLeaders::default(),
             last_good: None,
             status: OperatorStatus::default(),
             sender: watch::Sender::new(Arc::new(LiveSettings { settings: Arc::new(base.clone()), must_yield: false })),
@@ -174,10 +174,13 @@ impl Operator {
         // While the platform manages an embedded Kueue, an expired lease only means that it is restarting.
         let is_live = |lease: &&Value| is_embedded || embedded::is_held(lease, Timestamp::now());
         let live = Vec::from_iter(others.map(|(_, lease)| lease).filter(is_live));
-        let rival = self.rivals.find(&self.client, &live, component.is_some()).await;
-        let of_rival = rival.as_ref().map(|namespace| {
+        let other_leader = self.other_leaders.find(&self.client, &live, component.is_some()).await;
+        let of_other_leader = other_leader.as_ref().map(|namespace| {
             format!("Another Kueue controller has its lease in namespace {namespace}, so Berth decides nothing until that one is removed")
         });
-        (is_embedded.then(|| MANAGED_CONFLICT.join("; ")).into_iter().chain(of_rival).collect(), rival.is_some())
+        (
+            is_embedded.then(|| MANAGED_CONFLICT.join("; ")).into_iter().chain(of_other_leader).collect(),
+            other_leader.is_some(),
+        )
     }
 }

@@ -202,7 +202,7 @@ impl HealthSnapshot {
         let (mut without_requests, mut oversized) = (JobsByNamespace::default(), JobsByNamespace::default());
         for UnfinishedWorkload { namespace, title, spec, is_pending } in &self.workloads {
             let faults = faults_by_shape.entry((namespace, &spec.queue, spec.pod_sets.as_ptr())).or_insert_with(|| {
-                let never_starts = self.cluster.lasting_wait(namespace, spec).is_some();
+                let never_starts = self.cluster.permanent_reason(namespace, spec).is_some();
                 WorkloadFaults {
                     never_starts,
                     lacks_requests: !adviser.on_requests(namespace, &spec.pod_sets).is_empty(),

@@ -29,7 +29,7 @@ impl ClusterSnapshot {
     }
 
     /// Why the Workload could not start even in an empty cluster, if it could not.
-    pub(crate) fn lasting_wait(&self, namespace: &str, spec: &SpecDigest) -> Option<PendingReason> {
+    pub(crate) fn permanent_reason(&self, namespace: &str, spec: &SpecDigest) -> Option<PendingReason> {
         let (catalog, mut empty) = (&self.catalog, self.empty_cluster.lock().unwrap_or_else(PoisonError::into_inner));
         let new = || EmptyCluster::new(engine_policy(&catalog.settings), catalog.cluster(), self.nodes.iter());
         Intake::new(catalog, namespace, spec).permanent_reason(empty.get_or_insert_with(new))

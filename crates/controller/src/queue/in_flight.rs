@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use crate::ids::Key;
-use crate::lifecycle::after;
+use crate::lifecycle::{after, backoff};
 use crate::request::{Outcome, Request, Verb};
 
 /// How long the watch gets to show a change that is known to have been made.
@@ -89,7 +89,7 @@ impl InFlightRequest {
 
     /// Records the outcome of the latest attempt, which was conditional on `version`. Returns how long to wait.
     fn record(&mut self, outcome: &Outcome, version: &str) -> Duration {
-        let backoff = |first: Duration| first.saturating_mul(2_u32.saturating_pow(self.attempts - 1)).min(MAX_BACKOFF);
+        let backoff = |first| backoff(first, self.attempts - 1, MAX_BACKOFF);
         let is_write = self.request.verb.is_write();
         let is_update = is_write && self.request.verb != Verb::Delete;
         match outcome {

@@ -89,7 +89,7 @@ impl Driver {
             {
                 manager.applied_settings.send_replace(Some(self.directive.clone()));
             }
-            manager.webhook_cache.update(self.controller.take_tenancies());
+            manager.webhook_cache.update(self.controller.take_namespace_policies());
             manager.webhook_cache.update_full_pod_sets(self.controller.take_full_pod_sets());
             self.controller.take_snapshot().into_iter().for_each(|latest| manager.webhook_cache.publish(latest));
             self.watches.set_on_demand(&self.controller.demanded());

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use berth_api::resources::StopPolicy;
 use berth_engine::{Admission, Amount, Name};
-use berth_model::accounting::MAX_GRANT;
+use berth_model::accounting::MAX_ASSIGNED;
 use berth_model::catalog::Catalog;
 use rustc_hash::FxHashMap;
 
@@ -88,8 +88,8 @@ impl QueueTotals {
         }
         for assigned in admission.resources() {
             let totals = self.resources.entry((assigned.flavor.clone(), assigned.resource.clone())).or_default();
-            totals.reserved += assigned.amount.min(MAX_GRANT) * Amount::from(sign);
-            totals.admitted += assigned.amount.min(MAX_GRANT) * Amount::from(admitted);
+            totals.reserved += assigned.amount.min(MAX_ASSIGNED) * Amount::from(sign);
+            totals.admitted += assigned.amount.min(MAX_ASSIGNED) * Amount::from(admitted);
         }
     }
 

@@ -87,12 +87,12 @@ async fn scrape(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result
         registry.add(&MetricScope::Process, families::CERTIFICATE_EXPIRY, &[], validity.end as f64);
     }
     let gpus = match gpus {
-        Some((survey, Some(watched))) => Some((survey, Arc::new(watched))),
-        Some((survey, None)) => server.listed_pods().await.map(|listed| (survey, listed)),
+        Some((inventory, Some(watched))) => Some((inventory, Arc::new(watched))),
+        Some((inventory, None)) => server.listed_pods().await.map(|listed| (inventory, listed)),
         None => None,
     };
     let encoding = tokio::task::spawn_blocking(move || {
-        gpus.into_iter().for_each(|(survey, occupants)| add_idle_gpus(&mut registry, &survey.map(&occupants, None)));
+        gpus.into_iter().for_each(|(inventory, pods)| add_idle_gpus(&mut registry, &inventory.map(&pods, None)));
         registry.encode(role).ok()
     });
     let text = encoding.await.ok().flatten();

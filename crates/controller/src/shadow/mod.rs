@@ -100,7 +100,7 @@ impl Shadow {
         self.controller.advance(now);
         found.extend(self.review_pending(now));
         // There are no webhooks to take these.
-        self.controller.take_tenancies();
+        self.controller.take_namespace_policies();
         self.controller.take_full_pod_sets();
         found
     }

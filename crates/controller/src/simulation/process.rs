@@ -87,7 +87,7 @@ impl World {
         }
         process.turns_left = process.turns_left.map(|turns| turns - 1);
         process.controller.advance(self.server.now);
-        process.controller.take_tenancies();
+        process.controller.take_namespace_policies();
         process.controller.take_snapshot();
         let (most, mut requests) = (self.scenario.most_under_way, Vec::new());
         while process.under_way < most

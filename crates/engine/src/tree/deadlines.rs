@@ -43,9 +43,9 @@ impl Tree {
         let preempts = self.layout.queues.iter().any(|queue| queue.spec.preemption.allows_any());
         self.layout.queues.iter().zip(&self.admitted_in).zip(&self.pending_in).any(
             |((queue, admitted_in), pending_in)| {
-                let has_rivals = queue.reserves_for_share && pending_in.all().nth(1).is_some();
+                let has_other_pending = queue.reserves_for_share && pending_in.all().nth(1).is_some();
                 let is_in_use = !admitted_in.is_empty() || !self.provisional.is_empty();
-                queue.resource_weights.is_some() && is_in_use && (preempts || queue.spec.strict || has_rivals)
+                queue.resource_weights.is_some() && is_in_use && (preempts || queue.spec.strict || has_other_pending)
             },
         )
     }

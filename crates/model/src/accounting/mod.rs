@@ -35,7 +35,7 @@ const DETAIL_RETENTION: i64 = 35;
 /// If no run ends, the usage of running Workloads is recorded at this interval.
 const CHECKPOINT: Time = 3_600_000;
 /// Keeps sums far from overflowing, whatever a stored admission claims.
-pub const MAX_GRANT: Amount = 1 << 96;
+pub const MAX_ASSIGNED: Amount = 1 << 96;
 
 /// A namespace, and a LocalQueue in it.
 pub type Account = (Name, Name);
@@ -145,7 +145,7 @@ impl UsageLedger {
                 flavor: assigned.flavor.clone(),
                 resource: assigned.resource.clone(),
             };
-            let (usage, new) = (self.unrecorded.entry(key).or_default(), by(assigned.amount.min(MAX_GRANT)));
+            let (usage, new) = (self.unrecorded.entry(key).or_default(), by(assigned.amount.min(MAX_ASSIGNED)));
             if at < self.through {
                 usage.held += new.held;
             } else {

@@ -83,9 +83,9 @@ impl Share {
                 let cluster_queue = Name::from(stored.spec.cluster_queue.as_str());
                 let admits_by_usage =
                     cluster.queues.get(&cluster_queue).is_some_and(|queue| queue.resource_weights.is_some());
-                let standing = engine.account_score(&cluster_queue, &catalog.settings.account(namespace, name));
-                let standing = standing.filter(|_| admits_by_usage);
-                let parts = standing.iter().flat_map(|standing| &standing.parts).map(|part| ScorePart {
+                let account = engine.account_score(&cluster_queue, &catalog.settings.account(namespace, name));
+                let account = account.filter(|_| admits_by_usage);
+                let parts = account.iter().flat_map(|account| &account.parts).map(|part| ScorePart {
                     resource: part.resource.clone(),
                     consumed: part.consumed / unit(&part.resource),
                     points: part.points,
@@ -96,7 +96,7 @@ impl Share {
                     cluster_queue,
                     admits_by_usage,
                     weight: stored.spec.weight(),
-                    score: standing.as_ref().map(|standing| standing.score).filter(|score| score.is_finite()),
+                    score: account.as_ref().map(|account| account.score).filter(|score| score.is_finite()),
                     parts: parts.collect(),
                     waiting: 0,
                     turn: None,

@@ -77,14 +77,14 @@ impl Planner {
         if !self.is_subject(planned) {
             return Ok(workload);
         }
-        let lasting_violation = |counts: &[u32]| {
+        let permanent_violation = |counts: &[u32]| {
             let stages = self.pods_by_stage(planned, counts);
             stages
                 .iter()
                 .filter_map(|pods| self.namespace_quotas.violation(planned, pods))
                 .find(QuotaViolation::is_permanent)
         };
-        let counts = largest_counts(&workload.pod_sets, lasting_violation).map_err(PendingReason::ResourceQuota)?;
+        let counts = largest_counts(&workload.pod_sets, permanent_violation).map_err(PendingReason::ResourceQuota)?;
         limit_counts(&mut Arc::make_mut(&mut workload).pod_sets, &counts);
         Ok(workload)
     }

@@ -15,9 +15,9 @@ pub(super) fn page(Site { reports, token }: &Site) -> anyhow::Result<Markup> {
     let top: Top = reports.fetch("top")?;
     let (pools, palette) = (main_pools(&top), Palette::of(&top));
     let has_gpus = pools.iter().any(|pool| pool.is_accelerator);
-    let dearest = || pools.iter().filter(|pool| pool.is_accelerator || (!has_gpus && &*pool.resource == "cpu"));
+    let main_pools = || pools.iter().filter(|pool| pool.is_accelerator || (!has_gpus && &*pool.resource == "cpu"));
     let [used, quota] =
-        [|pool: &Pool| pool.used, |pool: &Pool| pool.quota].map(|of| dearest().map(|pool| of(pool)).sum::<f64>());
+        [|pool: &Pool| pool.used, |pool: &Pool| pool.quota].map(|of| main_pools().map(|pool| of(pool)).sum::<f64>());
     let running: i32 = top.teams.iter().map(|team| team.running).sum();
     let waiting: i32 = top.teams.iter().map(|team| team.waiting).sum();
     Ok(html! {

@@ -121,12 +121,12 @@ impl PrintFlags {
             .output()
             .context(NO_KUBECTL)?;
         if !output.status.success() {
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            let complaint = complaint.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            let error = String::from_utf8_lossy(&output.stderr);
+            let error = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
             bail!(
                 "kubectl cannot print -o {}: {}",
                 escape(format),
-                escape(complaint.split(" Printing more").next().unwrap_or(complaint))
+                escape(error.split(" Printing more").next().unwrap_or(error))
             );
         }
         Ok(output.stdout)

@@ -19,8 +19,8 @@ use berth_report::messages::{AWAITING_CHECKS, EARLIER_PREFIX, IN_BACKOFF, with_p
 use jiff::Timestamp;
 
 pub(crate) use self::admitted::PodSearch;
-use self::queued::QueuedSnapshot;
 pub(crate) use self::queued::finish;
+use self::queued::{Forecast, QueuedSnapshot};
 use self::subject::Subject;
 use super::names::{job_title, title, visible_name};
 use super::{View, WorkloadView, stops};
@@ -36,10 +36,19 @@ const NO_PODS: &str = "It needs no pods at present";
 /// What is left to find out.
 pub(crate) enum NextStep {
     None,
-    /// The job is queued: ask a copy of the engine, and then call [`finish`].
+    /// The job is queued: call [`NextStep::run_forecast`], off the scheduler's thread.
     Forecast(Box<QueuedSnapshot>),
+    /// The forecast has run: call [`finish`].
+    Finish(Box<Forecast>),
     /// The job is admitted or has failed: look at its pods.
     SearchPods(PodSearch),
+}
+
+impl NextStep {
+    /// Runs the forecast, if that is the step.
+    pub(crate) fn run_forecast(self, budget: Duration) -> Self {
+        if let Self::Forecast(snapshot) = self { Self::Finish(Box::new(snapshot.forecast(budget))) } else { self }
+    }
 }
 
 /// `job` is `KIND/NAME`, or a name alone.

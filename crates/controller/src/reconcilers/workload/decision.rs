@@ -83,7 +83,7 @@ pub(super) fn observed_pods<'a>(
 ) -> ObservedPods<'a> {
     let engine = scheduler.engine();
     let has_requests = || stored.is(EVICTED) && may_have_requests(stored, store);
-    let violation = scheduler.cache.resource_quotas.likely_breach(id, &stored.meta.namespace);
+    let violation = scheduler.cache.resource_quotas.likely_violation(id, &stored.meta.namespace);
     ObservedPods {
         has_room_reserved: (engine.synced() == Synced::NodesAndPods).then(|| engine.node_cache().is_fully_assumed(id)),
         is_cleanup_pending: stored.is_releasing_quota() && (waits_for_pods(stored, store, scheduler) || has_requests()),

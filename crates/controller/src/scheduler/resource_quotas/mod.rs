@@ -128,7 +128,7 @@ impl ResourceQuotaCheck {
     }
 
     /// What probably keeps the admitted Workload from having any pod.
-    pub(crate) fn likely_breach(&self, id: WorkloadId, namespace: &str) -> Option<&QuotaViolation> {
+    pub(crate) fn likely_violation(&self, id: WorkloadId, namespace: &str) -> Option<&QuotaViolation> {
         self.namespaces.get(namespace)?.on_trial.get(&id)
     }
 

@@ -68,27 +68,21 @@ impl Server {
             let partial = limiter.run(
                 &self.queries,
                 move |view| why::begin(view, (&namespace, &job), visible.as_deref()),
-                move |partial| {
-                    partial.map(|(why, next)| match next {
-                        NextStep::Forecast(snapshot) => (why, Some(snapshot.forecast(budget)), None),
-                        NextStep::SearchPods(search) => (why, None, Some(search)),
-                        NextStep::None => (why, None, None),
-                    })
-                },
+                move |partial| partial.map(|(why, next)| (why, next.run_forecast(budget))),
             );
             partial.await?.map_err(bad_request)
         };
         let mut partial = ask(&self.quick_limiter, QUICK_FORECAST_BUDGET).await?;
         // A job far back in the queue gets as much time as `berth queue` does, so that both give the same estimate.
-        if partial.1.as_ref().is_some_and(|found| found.was_cut_short) {
+        if matches!(&partial, (_, NextStep::Finish(forecast)) if forecast.was_cut_short) {
             partial = ask(&self.slow_limiter, FORECAST_BUDGET).await.unwrap_or(partial);
         }
         match partial {
-            (why, Some(found), _) => {
-                self.queries.ask(move |view| why::finish(view, why, found, visible.as_deref())).await
+            (why, NextStep::Finish(forecast)) => {
+                self.queries.ask(move |view| why::finish(view, why, *forecast, visible.as_deref())).await
             }
-            (why, _, Some(search)) => Ok(self.diagnose_pods(why, search).await),
-            (why, ..) => Ok(why),
+            (why, NextStep::SearchPods(search)) => Ok(self.diagnose_pods(why, search).await),
+            (why, NextStep::None | NextStep::Forecast(_)) => Ok(why),
         }
     }
 
@@ -102,12 +96,12 @@ impl Server {
     pub(super) async fn nodes(&self, scope: Scope) -> Result<NodeMap, ApiError> {
         let list_failed =
             |cause| ApiError::new(StatusCode::BAD_GATEWAY, format!("Berth cannot list the pods: {cause}"));
-        let occupants = match self.queries.ask(hardware::pods_on_nodes).await? {
+        let pods = match self.queries.ask(hardware::pods_on_nodes).await? {
             Some(watched) => Arc::new(watched),
             None => self.pod_lister.pods(&self.client).await.map_err(list_failed)?,
         };
         let namespace = scope.clone();
-        let build_map = move |inventory: NodeInventory| inventory.map(&occupants, scope.as_deref());
+        let build_map = move |inventory: NodeInventory| inventory.map(&pods, scope.as_deref());
         self.slow_limiter
             .run(&self.queries, move |view| hardware::node_inventory(view, namespace.as_deref()), build_map)
             .await

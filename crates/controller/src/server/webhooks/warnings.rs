@@ -16,7 +16,7 @@ fn for_spec(cluster: &ClusterSnapshot, review: &Review, spec: &WorkloadSpec) -> 
     let (namespace, spec) = (review.namespace(), SpecDigest::read(spec));
     // An object with an owner may be queued through that owner, and no person would see the warning.
     let has_no_owner = review.object()["metadata"]["ownerReferences"].is_null();
-    let wait = has_no_owner.then(|| cluster.lasting_wait(namespace, &spec)).flatten();
+    let wait = has_no_owner.then(|| cluster.permanent_reason(namespace, &spec)).flatten();
     let blocker = wait.map(|wait| format!("{CANNOT_START}. {}", diagnose(&cluster.catalog, namespace, &wait)));
     let others = cluster.adviser().on_pods(namespace, &spec, blocker.as_deref());
     blocker.into_iter().chain(others).collect()

@@ -185,12 +185,13 @@ impl BoundCalculator<'_> {
             }
             top
         });
-        let rival = highest_share.iter().flatten().find(|(_, child)| *child != member).map_or(0.0, |(share, _)| *share);
+        let sibling_share =
+            highest_share.iter().flatten().find(|(_, child)| *child != member).map_or(0.0, |(share, _)| *share);
         let lendable = layout.members[cohort].lendable[layout.resource_of[slot]];
-        if rival.is_infinite() || lendable == 0 {
+        if sibling_share.is_infinite() || lendable == 0 {
             return MAX_REQUEST;
         }
-        let allowance = rival * layout.members[member].weight * approximately(lendable) / PER_MILLE * MARGIN;
+        let allowance = sibling_share * layout.members[member].weight * approximately(lendable) / PER_MILLE * MARGIN;
         let in_other_flavors = layout.members[member]
             .slots
             .iter()

@@ -153,13 +153,13 @@ impl Tree {
                 self.nominations.all[index].waits_at = Some(self.version);
                 continue;
             }
-            let rivals = if admission.is_some() { self.plans_of_victims(&nomination, nodes) } else { Vec::new() };
+            let victim_plans = if admission.is_some() { self.plans_of_victims(&nomination, nodes) } else { Vec::new() };
             self.drop_nomination(index, nodes);
             decisions.push(match admission {
                 Some((admission, requests)) => self.admit(&nomination.pending, (admission, &requests), nodes, self.now),
                 None => Decision::NewReason(nomination.pending.id()),
             });
-            for (victim, plan) in rivals {
+            for (victim, plan) in victim_plans {
                 if !plan.next_cursor.is_empty() && !self.has_quota(victim.queue, &plan) {
                     resumed_cursors.insert(victim.id(), plan.next_cursor);
                 }

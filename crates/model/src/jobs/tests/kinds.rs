@@ -56,13 +56,13 @@ fn catalog() -> Catalog {
     catalog
 }
 
-const TENANCY: NamespacePolicy = NamespacePolicy { is_managed: true, has_default_queue: true };
+const NAMESPACE_POLICY: NamespacePolicy = NamespacePolicy { is_managed: true, has_default_queue: true };
 
 /// A job after the mutating webhook.
 fn submitted(name: &str, spec: &Value, catalog: &Catalog) -> (&'static JobKind, Value) {
     let kind = JOB_KINDS.iter().find(|kind| kind.kind == name).unwrap();
     let mut job = json!({"kind": name, "metadata": {"name": "train", "namespace": "team", "uid": "1"}, "spec": spec});
-    default_job(kind, (&mut job, None), (TENANCY, false), &catalog.settings);
+    default_job(kind, (&mut job, None), (NAMESPACE_POLICY, false), &catalog.settings);
     (kind, job)
 }
 
@@ -139,7 +139,7 @@ fn a_malformed_job_is_suspended_and_gets_a_workload_or_a_reason() {
                 let mut spec = spec.clone();
                 *spec.pointer_mut(&pointer).unwrap() = odd;
                 let (kind, job) = submitted(name, &spec, catalog);
-                drop(validate_job(kind, &job, None, TENANCY, &catalog.settings));
+                drop(validate_job(kind, &job, None, NAMESPACE_POLICY, &catalog.settings));
                 let digest = JobDigest::read(kind, &job, catalog);
                 assert!(digest.is_suspended, "{job}");
                 if let (None, Ok(workload)) =

@@ -107,8 +107,8 @@ fn unavailability(client: &ApiClient) -> anyhow::Result<Option<String>> {
     let kueue = all(client, KUEUE, "")?.pop().unwrap_or_default();
     let degraded = condition(&kueue, DEGRADED);
     let is_ready = condition(&kueue, AVAILABLE)["status"] == "True" && degraded["reason"] != CONFLICT_REASON;
-    let complaint = degraded["message"].as_str().filter(|_| degraded["status"] == "True");
-    let why = complaint.map_or("Berth has not made the Kueue resource Available".to_owned(), str::to_owned);
+    let message = degraded["message"].as_str().filter(|_| degraded["status"] == "True");
+    let why = message.map_or("Berth has not made the Kueue resource Available".to_owned(), str::to_owned);
     // The status may be left over from a controller that has stopped, so the webhooks are probed too.
     Ok(if is_ready { probe::webhooks(client)?.map(|finding| finding.text) } else { Some(why) })
 }

@@ -16,9 +16,9 @@ const CACHE_TTL: Duration = Duration::from_secs(10);
 
 /// For each Lease's namespace: whether the holder can admit Workloads, and when that was checked.
 #[derive(Default)]
-pub(super) struct Rivals(BTreeMap<String, (bool, Instant)>);
+pub(super) struct OtherLeaders(BTreeMap<String, (bool, Instant)>);
 
-impl Rivals {
+impl OtherLeaders {
     /// The namespace of the first of `leases` that a Kueue controller holds.
     pub(super) async fn find(&mut self, client: &Client, leases: &[&Value], has_platform: bool) -> Option<String> {
         self.0.retain(|namespace, _| leases.iter().any(|lease| namespace_of(lease) == namespace));
@@ -26,15 +26,15 @@ impl Rivals {
             let namespace = namespace_of(lease);
             let known = self.0.get(namespace).copied();
             if known.is_none_or(|(_, asked_at)| asked_at.elapsed() >= CACHE_TTL) {
-                let is_rival = is_of_controller(client, lease, has_platform).await.unwrap_or_else(|why| {
+                let is_other_leader = is_of_controller(client, lease, has_platform).await.unwrap_or_else(|why| {
                     tracing::warn!(namespace, why, "Cannot find out whether a Lease belongs to another Kueue");
-                    // Assume a rival until the check succeeds. A delay costs less than two controllers that admit at
-                    // once.
-                    known.is_none_or(|(was_rival, _)| was_rival)
+                    // Assume another leader until the check succeeds. A delay costs less than two controllers that
+                    // admit at once.
+                    known.is_none_or(|(was_other_leader, _)| was_other_leader)
                 });
-                self.0.insert(namespace.to_owned(), (is_rival, Instant::now()));
+                self.0.insert(namespace.to_owned(), (is_other_leader, Instant::now()));
             }
-            if self.0.get(namespace).is_some_and(|(is_rival, _)| *is_rival) {
+            if self.0.get(namespace).is_some_and(|(is_other_leader, _)| *is_other_leader) {
                 return Some(namespace.to_owned());
             }
         }

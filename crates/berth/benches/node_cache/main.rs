@@ -64,8 +64,8 @@ fn gang(
 /// Parses a pod's JSON and adds the pod to the node cache.
 fn put_pod(engine: &mut Engine, index: usize, json: &str) -> Result<()> {
     let digest = serde_json::from_str::<PartialPod>(json)?.digest().context("the pod is nowhere")?;
-    let tenant = BoundPod { owner: None, footprint: digest.footprint, state: PodState::Bound };
-    engine.node_cache_mut().put_pod(PodId(index as u64), &digest.node.unwrap_or_default(), tenant);
+    let pod = BoundPod { owner: None, footprint: digest.footprint, state: PodState::Bound };
+    engine.node_cache_mut().put_pod(PodId(index as u64), &digest.node.unwrap_or_default(), pod);
     Ok(())
 }
 
