@@ -1,208 +1,163 @@
-//! The loop that feeds the state with what is observed, and sends what it asks for.
+//! Decides when the controller leads, when it starts over, and which of its requests go out with what timeout.
+//!
+//! It does no I/O and has no clock of its own. `event_loop` connects it to a cluster, and the simulation to a model.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::{LocalBoxFuture, OptionFuture};
-use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use kube::Client;
-use tokio::sync::watch;
 
 use super::Error;
-use super::batching::Batching;
-use super::manager::Manager;
+use super::lease::Leadership;
 use super::throttle::Throttle;
-use crate::client::send::send;
-use crate::client::watch::Watches;
 use crate::controller::Controller;
-use crate::live_settings::{LiveSettings, SettingsReceiver};
+use crate::live_settings::LiveSettings;
 use crate::queue::Ticket;
-use crate::request::Outcome;
-use crate::runtime::lease::Leadership;
-use crate::server::queries::QueryReceiver;
+use crate::request::{Outcome, Request};
+use crate::watched_kind::{Observation, WatchedKind};
 
 /// The longest that a request may take, here and in the API server.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// Deadlines go by the wall clock, which may jump.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
-const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
 
-struct Answer {
-    ticket: Ticket,
-    outcome: Outcome,
-    sent_at: Instant,
-    timeout: Duration,
+/// The controller goes by the wall clock. The lease, the throttle and timeouts go by the monotonic clock.
+#[derive(Clone, Copy)]
+pub(crate) struct Now {
+    pub(crate) wall: Timestamp,
+    pub(crate) monotonic: Instant,
 }
 
-pub(super) struct Driver {
-    /// The one that the state goes by.
-    directive: Arc<LiveSettings>,
-    directives: SettingsReceiver,
-    client: Client,
-    controller: Controller,
-    watches: Watches,
-    leadership: Option<watch::Receiver<Leadership>>,
+/// What the rest of the process says at the start of a turn.
+pub(crate) struct Inputs {
+    /// Settings count as new if they are in another `Arc`.
+    pub(crate) settings: Arc<LiveSettings>,
+    /// None without leader election.
+    pub(crate) leadership: Option<Leadership>,
+    /// Whether the watches have noticed a restore of etcd.
+    pub(crate) was_restored: bool,
+}
+
+/// What the caller must do after a turn.
+pub(crate) struct Turn {
+    /// Whether the controller has forgotten the cluster, so that anything copied from it must be dropped too.
+    pub(crate) has_started_over: bool,
+    /// Whether all watches must be replaced by new ones, and their unread events discarded.
+    pub(crate) must_relist: bool,
+    pub(crate) requests: Vec<(Attempt, Request)>,
+    /// When the next turn is due if no input, watch event or response arrives before.
+    pub(crate) wake_after: Option<Duration>,
+}
+
+/// Goes out with a request, and must be handed to [`Driver::finish`] with the request's outcome.
+pub(crate) struct Attempt {
+    pub(crate) ticket: Ticket,
+    pub(crate) sent_at: Instant,
+    pub(crate) timeout: Duration,
+}
+
+pub(crate) struct Driver {
+    pub(crate) controller: Controller,
+    /// The settings that the controller runs with.
+    pub(crate) settings: Arc<LiveSettings>,
     is_leading: bool,
     throttle: Throttle,
-    batching: Batching,
-    under_way: FuturesUnordered<LocalBoxFuture<'static, Answer>>,
-    /// Until when a write that went unanswered may still land.
-    in_doubt_until: Instant,
+    /// Until when the API server may still store an urgent write whose outcome is unknown.
+    writes_may_land_until: Instant,
 }
 
 impl Driver {
-    pub(super) fn new(client: Client, manager: &Manager, batching: Batching) -> Self {
-        let (directive, leadership) = (manager.settings.borrow().clone(), manager.leadership());
-        let settings = &directive.settings;
-        let mut controller = Controller::new(settings.clone(), manager.identity.clone(), Timestamp::now());
-        let is_leading = leadership.is_none() && !directive.must_yield;
-        if is_leading {
-            controller.lead();
-        }
+    /// `instance` names this process in Events.
+    pub(crate) fn new(settings: Arc<LiveSettings>, instance: String, now: Now) -> Self {
         Self {
-            watches: Watches::start(&client, settings),
-            throttle: Throttle::new(settings.rate_limit, Instant::now()),
-            directives: manager.settings.clone(),
-            directive,
-            client,
-            controller,
-            leadership,
-            is_leading,
-            batching,
-            under_way: FuturesUnordered::new(),
-            in_doubt_until: Instant::now(),
+            controller: Controller::new(settings.settings.clone(), instance, now.wall),
+            throttle: Throttle::new(settings.settings.rate_limit, now.monotonic),
+            settings,
+            is_leading: false,
+            writes_may_land_until: now.monotonic,
         }
     }
 
-    /// On a clean stop, says whether every write is known to have landed or failed.
-    pub(super) async fn run(mut self, manager: &mut Manager, mut inbox: QueryReceiver) -> Result<bool, Error> {
-        let (mut observations, mut was_deciding) = (Vec::new(), false);
-        loop {
-            manager.probes.heartbeat();
-            self.follow_directives(manager);
-            self.follow_election()?;
-            self.controller.advance(Timestamp::now());
-            if self.controller.view().is_some()
-                && manager.applied_settings.borrow().as_ref().is_none_or(|own| !Arc::ptr_eq(own, &self.directive))
-            {
-                manager.applied_settings.send_replace(Some(self.directive.clone()));
-            }
-            manager.webhook_cache.update(self.controller.take_namespace_policies());
-            manager.webhook_cache.update_full_pod_sets(self.controller.take_full_pod_sets());
-            self.controller.take_snapshot().into_iter().for_each(|latest| manager.webhook_cache.publish(latest));
-            self.watches.set_on_demand(&self.controller.demanded());
-            if !std::mem::replace(&mut was_deciding, self.controller.is_deciding()) && was_deciding {
-                tracing::info!("Leading, and caught up with the cluster");
-            }
-            self.dispatch();
-            inbox.answer(self.controller.view().as_ref());
-            self.batching.allow_sleep(self.under_way.len());
-            let pause = self.pause();
-            tokio::select! {
-                biased;
-                interruption = manager.shutdown_requested() => break interruption?,
-                Some(_) = OptionFuture::from(self.leadership.as_mut().map(watch::Receiver::changed)) => {}
-                Ok(()) = self.directives.changed() => {}
-                Some(answer) = self.under_way.next() => self.take(answer),
-                () = self.watches.receive(&mut observations) => {}
-                () = inbox.wait() => {}
-                () = tokio::time::sleep(pause) => {}
-            }
-            while let Some(Some(answer)) = self.under_way.next().now_or_never() {
-                self.take(answer);
-            }
-            self.watches.receive(&mut observations).now_or_never();
-            self.controller.set_time(Timestamp::now());
-            observations.drain(..).for_each(|(source, observation)| self.controller.observe(source, observation));
-        }
-        tracing::info!("Stopping");
-        let drained = tokio::time::timeout(DRAIN_PATIENCE, async {
-            while let Some(answer) = self.under_way.next().await {
-                self.take(answer);
-            }
-        });
-        Ok(drained.await.is_ok() && self.in_doubt_until <= Instant::now())
+    pub(crate) fn observe(&mut self, events: impl IntoIterator<Item = (WatchedKind, Observation)>, now: Now) {
+        self.controller.set_time(now.wall);
+        events.into_iter().for_each(|(kind, observation)| self.controller.observe(kind, observation));
     }
 
-    fn is_outdated(&self) -> bool {
-        !Arc::ptr_eq(&self.directives.borrow(), &self.directive) || self.watches.was_restored()
-    }
-
-    /// New settings, or a restore of etcd, are a failover within the process: once no write can still land, the cluster
-    /// is read anew.
-    fn follow_directives(&mut self, manager: &Manager) {
-        if self.is_outdated() && self.under_way.is_empty() && self.in_doubt_until <= Instant::now() {
-            self.directive = self.directives.borrow().clone();
-            self.controller.start_over(self.directive.settings.clone());
-            self.watches = Watches::start(&self.client, &self.directive.settings);
+    /// Acts on all that has happened since the last turn. It reads `clock` before each request, since scheduling can
+    /// take so long that the lease expires meanwhile.
+    pub(crate) fn turn(&mut self, inputs: Inputs, clock: impl Fn() -> Now) -> Result<Turn, Error> {
+        // New settings, or a restore of etcd, are a failover within the process. So nothing more is sent, and once no
+        // write can still land, the cluster is read anew.
+        let is_outdated = inputs.was_restored || !Arc::ptr_eq(&inputs.settings, &self.settings);
+        let has_started_over = is_outdated && self.is_settled(clock().monotonic);
+        if has_started_over {
+            self.settings = inputs.settings;
+            self.controller.start_over(self.settings.settings.clone());
             self.is_leading = false;
-            manager.webhook_cache.clear();
         }
+        let must_relist = self.follow_election(inputs.leadership)? || has_started_over;
+        self.controller.advance(clock().wall);
+        if is_outdated && !has_started_over {
+            // The controller's deadlines are left out. What is due cannot be sent, and would make the loop spin.
+            let wake_after = self.writes_may_land_until.checked_duration_since(clock().monotonic);
+            return Ok(Turn { has_started_over, must_relist, requests: Vec::new(), wake_after });
+        }
+        let requests = Vec::from_iter(std::iter::from_fn(|| self.next_request(inputs.leadership, &clock)));
+        Ok(Turn { has_started_over, must_relist, requests, wake_after: self.time_to_next_deadline(clock()) })
     }
 
-    fn follow_election(&mut self) -> Result<(), Error> {
-        match self.leadership.as_mut().map(|leadership| *leadership.borrow_and_update()) {
-            Some(Leadership::Lost | Leadership::Resigned) => return Err(Error::Deposed),
-            Some(Leadership::Leading { .. }) | None if !self.is_leading && !self.directive.must_yield => {
+    pub(crate) fn finish(&mut self, Attempt { ticket, sent_at, timeout }: Attempt, outcome: Outcome, now: Now) {
+        let retry_after = if let Outcome::Throttled(delay) = outcome { Some(delay) } else { None };
+        self.throttle.record_response(ticket.is_urgent(), retry_after, now.monotonic);
+        if matches!(outcome, Outcome::Unknown(_)) && ticket.is_urgent() {
+            self.writes_may_land_until = self.writes_may_land_until.max(sent_at + timeout);
+        }
+        self.controller.finish_request(ticket, outcome, now.wall);
+    }
+
+    /// Whether no request is in flight and no urgent write can still land. Only then may the lease be released.
+    pub(crate) fn is_settled(&self, now: Instant) -> bool {
+        self.throttle.is_idle() && self.writes_may_land_until <= now
+    }
+
+    /// Returns whether the controller has just taken the lead.
+    fn follow_election(&mut self, leadership: Option<Leadership>) -> Result<bool, Error> {
+        match leadership {
+            Some(Leadership::Lost | Leadership::Resigned) => Err(Error::Deposed),
+            Some(Leadership::Leading { .. }) | None if !self.is_leading && !self.settings.must_yield => {
                 self.is_leading = true;
                 self.controller.lead();
-                self.watches = Watches::start(&self.client, &self.directive.settings);
+                Ok(true)
             }
-            _ => {}
+            _ => Ok(false),
         }
-        Ok(())
     }
 
-    /// How long a write that is sent now may take, so that it cannot land under the next leader. None if none may be.
-    fn write_timeout(&self) -> Option<Duration> {
-        let Some((leadership, rules)) = self.leadership.as_ref().zip(self.directive.settings.leader_election.as_ref())
-        else {
+    fn next_request(&mut self, leadership: Option<Leadership>, clock: impl Fn() -> Now) -> Option<(Attempt, Request)> {
+        if !self.throttle.has_room(clock().monotonic) {
+            return None;
+        }
+        let (ticket, request) = self.controller.next_request(self.throttle.has_spare_room())?;
+        let now = clock();
+        let Some(timeout) = self.write_timeout(leadership, now.monotonic) else {
+            self.controller.finish_request(ticket, Outcome::Throttled(Duration::ZERO), now.wall);
+            return None;
+        };
+        self.throttle.record_sent(ticket.is_urgent());
+        Some((Attempt { ticket, sent_at: now.monotonic, timeout }, request))
+    }
+
+    /// How long a write that is sent now may take, so that it cannot land under the next leader. None if the lease
+    /// allows no write.
+    fn write_timeout(&self, leadership: Option<Leadership>, now: Instant) -> Option<Duration> {
+        let Some((leadership, rules)) = leadership.zip(self.settings.settings.leader_election.as_ref()) else {
             return Some(REQUEST_TIMEOUT);
         };
-        let Leadership::Leading { valid_until } = *leadership.borrow() else { return None };
-        let left = valid_until.checked_duration_since(Instant::now())?;
+        let Leadership::Leading { valid_until } = leadership else { return None };
+        let left = valid_until.checked_duration_since(now)?;
         Some(REQUEST_TIMEOUT.min(left + rules.lease_duration.saturating_sub(rules.renew_deadline)))
     }
 
-    fn dispatch(&mut self) {
-        while !self.is_outdated()
-            && self.throttle.has_room(Instant::now())
-            && let Some((ticket, request)) = self.controller.next_request(self.throttle.has_spare_room())
-        {
-            let (client, Some(timeout)) = (self.client.clone(), self.write_timeout()) else {
-                self.controller.finish_request(ticket, Outcome::Throttled(Duration::ZERO), Timestamp::now());
-                return;
-            };
-            self.throttle.record_sent(ticket.is_urgent());
-            let sent_at = Instant::now();
-            let settings = self.directive.settings.clone();
-            let answer = async move {
-                Answer { ticket, outcome: send((&client, &settings), request, timeout).await, sent_at, timeout }
-            };
-            self.under_way.push(answer.boxed_local());
-        }
-    }
-
-    fn take(&mut self, Answer { ticket, outcome, sent_at, timeout }: Answer) {
-        self.batching.record_latency(sent_at.elapsed());
-        let pause = if let Outcome::Throttled(pause) = outcome { Some(pause) } else { None };
-        self.throttle.record_response(ticket.is_urgent(), pause, Instant::now());
-        if matches!(outcome, Outcome::Unknown(_)) && ticket.is_urgent() {
-            self.in_doubt_until = self.in_doubt_until.max(sent_at + timeout);
-        }
-        self.controller.finish_request(ticket, outcome, Timestamp::now());
-    }
-
-    fn pause(&self) -> Duration {
-        // What is due cannot be sent now, and must not make the loop spin.
-        if self.is_outdated() {
-            return LONGEST_SLEEP;
-        }
-        let until_deadline =
-            |deadline: Timestamp| deadline.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-        let pauses = [self.controller.next_deadline().map(until_deadline), self.throttle.delay(Instant::now())];
-        pauses.into_iter().flatten().fold(LONGEST_SLEEP, Duration::min)
+    fn time_to_next_deadline(&self, now: Now) -> Option<Duration> {
+        let time_to = |deadline: Timestamp| deadline.duration_since(now.wall).try_into().unwrap_or_default();
+        self.controller.next_deadline().map(time_to).into_iter().chain(self.throttle.delay(now.monotonic)).min()
     }
 }

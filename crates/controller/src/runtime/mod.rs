@@ -4,7 +4,8 @@
 mod api_services;
 mod batching;
 pub mod certificates;
-mod driver;
+pub(crate) mod driver;
+mod event_loop;
 mod installer;
 pub mod lease;
 mod manager;
@@ -20,7 +21,6 @@ use tokio::runtime::Builder;
 
 use self::batching::Batching;
 use self::certificates::CertificateError;
-use self::driver::Driver;
 pub use self::installer::{install, wait_for_signal};
 use self::lease::LeaseError;
 use self::manager::Manager;
@@ -62,7 +62,7 @@ pub fn run(settings: Settings, kubeconfig: Option<&Path>, verbosity: Verbosity) 
         .block_on(async { Manager::start(settings, verbosity, client::connect(kubeconfig).await?, queries).await })?;
     let Some(mut manager) = manager else { return Ok(()) };
     let outcome = scheduling.block_on(async {
-        Driver::new(client::connect(kubeconfig).await?, &manager, batching).run(&mut manager, query_receiver).await
+        event_loop::run(client::connect(kubeconfig).await?, &mut manager, query_receiver, batching).await
     });
     drop(scheduling);
     serving.block_on(manager.stop(outcome.as_ref().is_ok_and(|has_no_write_in_flight| *has_no_write_in_flight)));

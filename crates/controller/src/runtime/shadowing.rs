@@ -48,7 +48,7 @@ pub fn shadow(
                 () = sleep(MAX_SLEEP) => {}
             }
             let now = Timestamp::now();
-            observations.drain(..).for_each(|(source, observation)| shadow.observe(source, observation, now));
+            observations.drain(..).for_each(|(kind, observation)| shadow.observe(kind, observation, now));
         }
         log(shadow.compared, differences);
         Ok(())

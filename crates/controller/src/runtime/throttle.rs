@@ -38,6 +38,10 @@ impl Throttle {
         self.not_urgent < MAX_NOT_URGENT
     }
 
+    pub(super) fn is_idle(&self) -> bool {
+        self.in_flight == 0
+    }
+
     pub(super) fn record_sent(&mut self, is_urgent: bool) {
         self.tokens -= 1.0;
         self.in_flight += 1;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use berth_engine::{self as engine, Allocation, Decision, Name, PreemptionCause};
+use berth_engine::{self as engine, Allocation, Decision, Name, NodeCache, PreemptionCause};
 use rustc_hash::FxHashMap;
 
 use super::cache::{Cache, QueueState};
@@ -57,6 +57,26 @@ pub(crate) struct Unstored {
 
 fn is_strict(store: &Store, queue: &str) -> bool {
     store.catalog.cluster().queues.get(queue).is_some_and(|queue| queue.strict)
+}
+
+/// Has the admission name the nodes on which room is kept for the Workload. Its stored topology assignment still names
+/// every node that it had before it shrank, and does not say which of them it has given back.
+fn follow_reserved_nodes(admission: &mut engine::Admission, id: WorkloadId, node_cache: &NodeCache) {
+    for (index, assignment) in admission.pod_sets.iter_mut().enumerate() {
+        let Some(placement) = assignment.placement.as_mut().filter(|placement| placement.levels.len() == 1) else {
+            continue;
+        };
+        let reserved = node_cache.valid_assumed_pods((id, index));
+        let Some(reserved) = reserved.filter(|nodes| nodes.values().sum::<u32>() >= assignment.count) else { continue };
+        // The order of the domains decides where each rank goes, so the stored nodes keep theirs.
+        let mut reserved = BTreeMap::from_iter(reserved);
+        let domains = &mut Arc::make_mut(placement).domains;
+        domains.retain_mut(|(values, pods)| {
+            *pods = values.first().and_then(|node| reserved.remove(node)).unwrap_or(0);
+            *pods > 0
+        });
+        domains.extend(reserved.into_iter().map(|(node, pods)| (vec![node.clone()], pods)));
+    }
 }
 
 /// Each preemptor among the decisions, with its victims.
@@ -180,10 +200,12 @@ impl Cache {
         let store = cx.store;
         let (Some(stored), Some(entry)) = (store.workloads.get(id), self.entries.get_mut(&id)) else { return };
         let QueueState::Queued(workload) = std::mem::take(&mut entry.state) else { return };
-        let whole = store.predecessor(stored).and_then(|(_, predecessor)| {
+        let whole = store.predecessor(stored).and_then(|(predecessor_id, predecessor)| {
             let pod_sets =
                 store.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods);
-            Some(Box::new(engine_input::base(store, predecessor)?.grown(&pod_sets.ok()?, &allocation.admission)))
+            let mut running = engine_input::base(store, predecessor)?;
+            follow_reserved_nodes(&mut running.held, predecessor_id, self.engine.node_cache());
+            Some(Box::new(running.grown(&pod_sets.ok()?, &allocation.admission)))
         });
         let serial = self.unstored.next_serial();
         self.unstored.admissions.insert(serial, id);

@@ -1,95 +1,123 @@
-//! The cluster's other controllers: for Jobs, for garbage, and for an admission check.
+//! Tells the cluster's other controllers of changes, and plays the garbage collector and an admission check.
 
+use berth_api::keys;
 use serde_json::{Value, json};
 
-use super::server::{JOB, Revision};
-use super::stored::{Stored, items};
-use super::world::{Action, Author, SECOND, World};
+use super::api_server::{JOB, Revision, job_kind};
+use super::kinds::{elastic_job, job, job_set, pod_group};
+use super::nodes;
+use super::object_ext::{ObjectExt, items};
+use super::world::{Author, Event, Millis, SECOND, World};
 use crate::watched_kind::WatchedKind;
+
+/// A piece of work for one of the other controllers. Each reads the latest state when it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Task {
+    SyncJob,
+    ResizeJob,
+    SyncJobSet,
+    SyncPodGroup,
+    BindPods,
+    StartPod,
+    /// The pod's containers exit by themselves.
+    FinishPod,
+    /// The pod has been deleted, and stops.
+    KillPod,
+    AnswerCheck,
+    CollectGarbage,
+}
+
+/// Does nothing if the task is queued for that name already.
+pub(super) fn enqueue(world: &mut World, task: Task, name: &str, delay: Millis) {
+    if world.queued_tasks.insert((task, name.to_owned())) {
+        world.schedule(delay, Event::Run(task, name.to_owned()));
+    }
+}
+
+pub(super) fn enqueue_within(world: &mut World, task: Task, name: &str, max: Millis) {
+    let delay = world.rng.delay(max);
+    enqueue(world, task, name, delay);
+}
+
+pub(super) fn run(world: &mut World, task: Task, name: String) {
+    world.queued_tasks.remove(&(task, name.clone()));
+    match task {
+        Task::SyncJob => job::sync(world, &name),
+        Task::ResizeJob => elastic_job::resize(world, &name),
+        Task::SyncJobSet => job_set::sync(world, &name),
+        Task::SyncPodGroup => pod_group::sync(world, &name),
+        Task::BindPods => nodes::bind_pods(world),
+        Task::StartPod => nodes::start_pod(world, &name),
+        Task::FinishPod => nodes::finish_pod(world, &name),
+        Task::KillPod => nodes::end_pod(world, &name, "Failed"),
+        Task::AnswerCheck => answer_check(world, &name),
+        Task::CollectGarbage => collect_garbage(world),
+    }
+}
+
+pub(super) fn notify(world: &mut World, revision: &Revision) {
+    let (kind, object) = (revision.kind, &*revision.object);
+    let owner = &object["metadata"]["ownerReferences"][0];
+    if revision.is_removed || kind == WatchedKind::Workload {
+        enqueue_within(world, Task::CollectGarbage, "", 10 * SECOND);
+    }
+    match kind {
+        JOB => {
+            enqueue_within(world, Task::SyncJob, object.name(), if object.is_suspended() { 8 } else { 2 } * SECOND);
+            elastic_job::autoscale_soon(world, object);
+            if owner["kind"] == "JobSet" {
+                enqueue_within(world, Task::SyncJobSet, owner.text(&["name"]), 3 * SECOND);
+            }
+        }
+        WatchedKind::Job(_) => enqueue_within(world, Task::SyncJobSet, object.name(), 3 * SECOND),
+        WatchedKind::Pod => {
+            nodes::notify(world, revision);
+            if owner["kind"] == "Job" {
+                // The real Job controller batches the changes of pods too.
+                let delay = world.rng.range(100..=2 * SECOND);
+                enqueue(world, Task::SyncJob, owner.text(&["name"]), delay);
+            } else if !object.label(keys::GROUP_NAME).is_empty() {
+                enqueue_within(world, Task::SyncPodGroup, object.label(keys::GROUP_NAME), 10 * SECOND);
+            }
+        }
+        WatchedKind::Node => nodes::notify(world, revision),
+        WatchedKind::Workload if awaits_check(object) => {
+            enqueue_within(world, Task::AnswerCheck, object.name(), 5 * SECOND);
+        }
+        _ => {}
+    }
+}
 
 fn awaits_check(workload: &Value) -> bool {
     let is_pending = workload["status"]["admissionChecks"][0]["state"] == "Pending";
-    is_pending && workload.assignment().is_some() && !workload.is("Evicted")
+    is_pending && workload.holds_quota() && !workload.is("Evicted")
 }
 
-impl World {
-    pub(super) fn alert_cluster(&mut self, Revision { source, before, object, is_gone }: &Revision) {
-        if (*source == JOB && *is_gone) || (*source == WatchedKind::Workload && before.is_none()) {
-            let delay = self.dice.delay(10 * SECOND);
-            self.plan(delay, Action::CollectGarbage);
-        }
-        if self.scenario.has_nodes {
-            self.alert_nodes(*source, object);
-        }
-        let delay = match *source {
-            JOB if object.has_ended() => return,
-            JOB if object.is_suspended() => self.dice.delay(8 * SECOND),
-            JOB if object.number("status", "ready") == object.pods_wanted() => self.dice.roll(SECOND..=15 * SECOND),
-            // A pod that finds no node for a while.
-            JOB if self.has_faults && self.dice.percent(5) => 30 * SECOND,
-            JOB => self.dice.delay(2 * SECOND),
-            WatchedKind::Workload if awaits_check(object) => self.dice.delay(5 * SECOND),
-            _ => return,
+fn answer_check(world: &mut World, name: &str) {
+    let Some(workload) = world.server.get(WatchedKind::Workload, name).filter(|it| awaits_check(it)) else { return };
+    let mut check = workload["status"]["admissionChecks"][0].clone();
+    let answer = if world.has_faults && world.rng.percent(30) {
+        json!({"state": "Retry", "requeueAfterSeconds": world.rng.range(0..=5)})
+    } else {
+        let update = |pod_set: &Value| json!({"name": pod_set["name"], "labels": {"paid": world.now.to_string()}});
+        json!({"state": "Ready", "podSetUpdates": Vec::from_iter(items(&workload["spec"]["podSets"]).iter().map(update))})
+    };
+    json_patch::merge(&mut check, &answer);
+    check["lastTransitionTime"] = world.server.timestamp().into();
+    world.patch(Author::Cluster, WatchedKind::Workload, name, &json!({"status": {"admissionChecks": [check]}}));
+}
+
+/// Deletes the objects whose owners are all gone.
+fn collect_garbage(world: &mut World) {
+    for kind in [JOB, WatchedKind::Pod, WatchedKind::Workload] {
+        let exists = |owner: &Value| {
+            let named = world.server.get(job_kind(owner.text(&["kind"])), owner.text(&["name"]));
+            named.is_some_and(|named| owner["uid"] == named.uid())
         };
-        self.plan(delay, Action::Tend(*source, object.clone()));
-    }
-
-    pub(super) fn tend(&mut self, source: WatchedKind, object: &Value) {
-        if self.server.get(source, object.name()).is_none_or(|last| last.version() != object.version()) {
-            return;
-        }
-        let status = match source {
-            WatchedKind::Pod => return self.tend_pod(object),
-            JOB => {
-                let status = self.next_job_status(object);
-                if self.scenario.has_nodes { self.with_pods(object, status) } else { status }
-            }
-            _ => self.answer_check(object),
-        };
-        self.edit(Author::Cluster, (source, object.name()), &json!({"status": status}));
-    }
-
-    /// Pods stop, get ready and end one at a time.
-    fn next_job_status(&mut self, job: &Value) -> Value {
-        let [active, ready, succeeded] = ["active", "ready", "succeeded"].map(|field| job.number("status", field));
-        let only = |type_: &str| json!([{"type": type_, "status": "True"}]);
-        let wanted = job.pods_wanted();
-        if job.is_suspended() && active == 0 {
-            json!({"conditions": only("Suspended")})
-        } else if job.is_suspended() {
-            // A pod may succeed just as it is told to stop.
-            let late = u64::from(wanted > 0 && self.dice.percent(10));
-            json!({"active": active - 1, "ready": ready.min(active - 1), "succeeded": succeeded + late})
-        } else if wanted == 0 || self.dice.percent(1) {
-            json!({"active": 0, "ready": 0, "conditions": only(if wanted == 0 { "Complete" } else { "Failed" })})
-        } else if active != wanted || job.is("Suspended") {
-            json!({"active": wanted, "ready": ready.min(wanted), "startTime": self.server.stamp(), "conditions": []})
-        } else if ready < active {
-            json!({"ready": self.dice.roll(ready + 1..=active)})
-        } else {
-            let ending = self.dice.roll(1..=active);
-            json!({"active": active - ending, "ready": ready - ending, "succeeded": succeeded + ending})
-        }
-    }
-
-    fn answer_check(&mut self, workload: &Value) -> Value {
-        let mut check = items(&workload["status"]["admissionChecks"])[0].clone();
-        let answer = if self.has_faults && self.dice.percent(30) {
-            json!({"state": "Retry", "requeueAfterSeconds": self.dice.roll(0..=5)})
-        } else {
-            json!({"state": "Ready", "podSetUpdates": [{"name": "main", "labels": {"paid": self.now.to_string()}}]})
-        };
-        json_patch::merge(&mut check, &answer);
-        check["lastTransitionTime"] = self.server.stamp().into();
-        json!({"admissionChecks": [check]})
-    }
-
-    pub(super) fn collect_garbage(&mut self) {
-        let is_orphan = |workload: &&Value| self.server.list(JOB).all(|job| job.uid() != workload.owner());
-        let orphans = self.server.list(WatchedKind::Workload).filter(is_orphan);
-        for name in orphans.map(|workload| workload.name().to_owned()).collect::<Vec<_>>() {
-            self.delete(Author::Cluster, WatchedKind::Workload, &name);
-        }
-        self.collect_pods();
+        let garbage = world.server.select(kind, |object| {
+            let owners = items(&object["metadata"]["ownerReferences"]);
+            !owners.is_empty() && !object.is_deleting() && !owners.iter().any(exists)
+        });
+        garbage.iter().for_each(|object| world.delete(Author::Cluster, kind, object.name()));
     }
 }

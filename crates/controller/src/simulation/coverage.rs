@@ -1,50 +1,48 @@
-//! Counts what the runs got to, since a simulation in which nothing happens passes every check.
+//! Records what the runs reach, since a simulation in which nothing happens passes every check.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fault {
-    /// Someone else writes to the object first.
-    RivalWrite,
-    LostReply,
-    LostRequest,
-    LateWrite,
-    TooManyRequests,
-    ServerError,
-    Refusal,
-    LateEvents,
-    RepeatedEvent,
-    MissedEvents,
-}
+use super::kinds::Kind;
+use super::network::Fault;
+use super::process::Disruption;
 
-impl Fault {
-    pub(super) const ALL: [Self; 10] = [
-        Self::RivalWrite,
-        Self::LostReply,
-        Self::LostRequest,
-        Self::LateWrite,
-        Self::TooManyRequests,
-        Self::ServerError,
-        Self::Refusal,
-        Self::LateEvents,
-        Self::RepeatedEvent,
-        Self::MissedEvents,
-    ];
-}
+/// A milestone that only one seed reaches is reached by luck.
+const SEEDS_PER_MILESTONE: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Milestone {
     Fault(Fault),
+    Disruption(Disruption),
     Conflict,
-    Crash,
-    Takeover,
-    Start,
-    Stop,
-    Borrowing,
+    /// A standby becomes the leader.
+    Failover,
+    /// The leader starts over with new settings.
+    StartedOver,
+    /// The leader has used up the burst of its rate limit.
+    RateLimited,
+    Admitted(Kind),
+    Started(Kind),
+    Preempted(Kind),
+    Stopped(Kind),
+    Succeeded(Kind),
+    /// A new slice of an elastic job is admitted.
+    ScaledUp,
+    /// An admitted slice gives quota back.
+    ScaledDown,
     PartialAdmission,
-    /// An admission in a strict queue that had to follow another.
+    /// An admission in a StrictFIFO queue that had to follow another.
     StrictOrder,
-    Release,
+    QueueBorrows,
+    /// A cohort borrows from its parent.
+    CohortBorrows,
+    QueueAtBorrowingLimit,
+    CohortAtBorrowingLimit,
+    /// All quota of the tree is in use, apart from quota that lending limits keep back.
+    OnlyUnlendableQuotaLeft,
+    /// A pod loses its topology gate.
+    PodPlaced,
+    /// Several pods that require one rack are admitted.
+    RackRequired,
     Relocation,
     /// Pods run on after their Workload has given up their quota.
     PodsOutliveQuota,
@@ -63,29 +61,32 @@ pub(super) const EVICTIONS: [&str; 7] = [
 ];
 pub(super) const PREEMPTIONS: [&str; 3] = ["InClusterQueue", "InCohortReclamation", "InCohortFairSharing"];
 
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Coverage(BTreeMap<Milestone, u64>);
+/// What one seed has reached.
+pub(super) type Coverage = BTreeSet<Milestone>;
 
-impl Coverage {
-    pub(super) fn reach(&mut self, milestone: Milestone) {
-        *self.0.entry(milestone).or_default() += 1;
-    }
+pub(super) fn count_seeds(runs: &[Coverage]) -> BTreeMap<Milestone, u64> {
+    let mut seeds = BTreeMap::new();
+    runs.iter().flatten().for_each(|milestone| *seeds.entry(*milestone).or_default() += 1);
+    seeds
+}
 
-    pub(super) fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(milestone, count)| *self.0.entry(milestone).or_default() += count);
-    }
-
-    pub(super) fn missing(&self) -> Vec<Milestone> {
-        use Milestone::{
-            Borrowing, Conflict, Crash, PartialAdmission, Release, Relocation, Start, Stop, StrictOrder, Takeover,
-        };
-        [Conflict, Crash, Takeover, Start, Stop, Borrowing, PartialAdmission, StrictOrder, Release, Relocation]
-            .into_iter()
-            .chain([Milestone::PodsOutliveQuota])
-            .chain(Fault::ALL.map(Milestone::Fault))
-            .chain(EVICTIONS.map(Milestone::Eviction))
-            .chain(PREEMPTIONS.map(Milestone::Preemption))
-            .filter(|milestone| !self.0.contains_key(milestone))
-            .collect()
-    }
+pub(super) fn too_rare(runs: &[Coverage]) -> Vec<Milestone> {
+    use Milestone as M;
+    let seeds = count_seeds(runs);
+    let of_processes = [M::Conflict, M::Failover, M::StartedOver, M::RateLimited];
+    let of_admission = [M::ScaledUp, M::ScaledDown, M::PartialAdmission, M::StrictOrder];
+    let of_quota = [M::QueueBorrows, M::CohortBorrows, M::QueueAtBorrowingLimit, M::CohortAtBorrowingLimit];
+    let of_pods = [M::PodPlaced, M::RackRequired, M::Relocation, M::PodsOutliveQuota];
+    let of_each_kind = [M::Admitted, M::Started, M::Preempted, M::Stopped, M::Succeeded];
+    [of_processes, of_admission, of_quota, of_pods]
+        .into_iter()
+        .flatten()
+        .chain([M::OnlyUnlendableQuotaLeft])
+        .chain(of_each_kind.into_iter().flat_map(|stage| Kind::ALL.map(stage)))
+        .chain(Fault::ALL.map(M::Fault))
+        .chain(Disruption::ALL.map(M::Disruption))
+        .chain(EVICTIONS.map(M::Eviction))
+        .chain(PREEMPTIONS.map(M::Preemption))
+        .filter(|milestone| seeds.get(milestone).is_none_or(|seeds| *seeds < SEEDS_PER_MILESTONE))
+        .collect()
 }

@@ -1,155 +1,123 @@
-//! Nodes and pods: the part of the Job controller that makes them, the scheduler, the kubelets, and bad luck.
+//! Nodes, kube-scheduler, the kubelets, and what can go wrong with a node.
 
 use serde_json::{Value, json};
 
-use super::server::{JOB, NAMESPACE};
-use super::stored::Stored;
-use super::world::{Action, Author, SECOND, World};
-use crate::watched_kind::WatchedKind;
+use super::api_server::{KUBELET, NAMESPACE, Revision};
+use super::cluster::{Task, enqueue, enqueue_within};
+use super::object_ext::{ObjectExt, items};
+use super::world::{Author, SECOND, World};
+use crate::watched_kind::WatchedKind::{Node, Pod};
 
 pub(super) const HOSTNAME: &str = "kubernetes.io/hostname";
-/// Each pod takes one CPU. A pool has less than a cohort's quota, and enough for any one job.
-pub(super) const CPUS: usize = 2;
-const NODES: usize = 3;
-const GRACE: u64 = 20;
+pub(super) const RACK: &str = "rack";
+pub(super) const GRACE_SECONDS: u64 = 20;
+/// Each flavor has these nodes. They are named `FLAVOR-RACK-NUMBER`.
+const NODES: [(&str, u32); 4] = [("east", 1), ("east", 2), ("west", 1), ("west", 2)];
+const LONG_AGO: &str = "2026-01-01T00:00:00Z";
+/// The prefix of the names of pods that are not queued, and only take room on a node.
+const UNQUEUED: &str = "unqueued";
 
 fn ready(status: &str, since: &str) -> Value {
     json!({"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": since}]})
 }
 
-pub(super) fn pool(flavor: &str, cpus: usize) -> impl Iterator<Item = Value> {
-    (0..NODES).map(move |number| {
-        let (name, mut status) = (format!("{flavor}-{number}"), ready("True", "2026-01-01T00:00:00Z"));
+pub(super) fn of_flavor(flavor: &str, cpus: usize) -> [Value; 4] {
+    NODES.map(|(rack, number)| {
+        let (name, mut status) = (format!("{flavor}-{rack}-{number}"), ready("True", LONG_AGO));
         status["allocatable"] = json!({"cpu": cpus.to_string(), "pods": "110"});
-        json!({"metadata": {"name": name, "labels": {"pool": flavor, HOSTNAME: name}}, "status": status})
+        let labels = json!({"pool": flavor, RACK: rack_of(&name), HOSTNAME: name});
+        json!({"metadata": {"name": name, "labels": labels}, "status": status})
     })
 }
 
-impl World {
-    pub(super) fn alert_nodes(&mut self, source: WatchedKind, object: &std::rc::Rc<Value>) {
-        if !matches!(source, WatchedKind::Pod | WatchedKind::Node) {
-            return;
-        }
-        let pending = self.server.list(WatchedKind::Pod).filter(|pod| pod.node().is_empty() && !pod.is_gated());
-        let due = pending.chain((source == WatchedKind::Pod && object.is_deleting()).then_some(&**object));
-        for pod in due.cloned().collect::<Vec<_>>() {
-            let delay = self.dice.delay(if pod.is_deleting() { GRACE * SECOND } else { SECOND });
-            self.plan(delay, Action::Tend(WatchedKind::Pod, pod.into()));
-        }
-        let owner = self.server.list(JOB).find(|job| job.uid() == object.owner() && !job.has_ended()).cloned();
-        if let Some(job) = owner {
-            let delay = self.dice.roll(SECOND..=10 * SECOND);
-            self.plan(delay, Action::Tend(JOB, job.into()));
-        }
-    }
+pub(super) fn rack_of(node: &str) -> &str {
+    node.rsplit_once('-').unwrap().0
+}
 
-    pub(super) fn tend_pod(&mut self, pod: &Value) {
-        if pod.is_deleting() {
-            return self.edit(
-                Author::Cluster,
-                (WatchedKind::Pod, pod.name()),
-                &json!({"metadata": {"finalizers": null}}),
-            );
+/// Queues the work of kube-scheduler and the kubelets for a change of a pod or a node.
+pub(super) fn notify(world: &mut World, Revision { kind, object, .. }: &Revision) {
+    if *kind == Pod && object.has_finalizer(KUBELET) {
+        if object.is_deleting() {
+            enqueue_within(world, Task::KillPod, object.name(), GRACE_SECONDS * SECOND);
         }
-        let [pinned, pool] = [HOSTNAME, "pool"].map(|label| pod.text(&["spec", "nodeSelector", label]));
-        let is_selected = |node: &String| if pinned.is_empty() { node.starts_with(pool) } else { node == pinned };
-        let nodes = self.server.names(WatchedKind::Node).into_iter().filter(|_| pod.node().is_empty());
-        if let Some(node) = nodes.filter(is_selected).find(|node| self.has_room(node)) {
-            self.edit(Author::Cluster, (WatchedKind::Pod, pod.name()), &json!({"spec": {"nodeName": node}}));
+    } else if !object.is_gated() {
+        enqueue_within(world, Task::BindPods, "", SECOND);
+    }
+}
+
+pub(super) fn bind_pods(world: &mut World) {
+    for pod in world.server.select(Pod, |pod| pod.node().is_empty() && !pod.is_gated() && !pod.is_deleting()) {
+        let [pinned, flavor] = [HOSTNAME, "pool"].map(|label| pod.text(&["spec", "nodeSelector", label]));
+        let is_selected = |node: &String| node.starts_with(flavor) && (pinned.is_empty() || node == pinned);
+        let nodes = world.server.names(Node);
+        let Some(node) = nodes.into_iter().filter(is_selected).find(|node| has_room(world, node)) else { continue };
+        let finalizers = [items(&pod["metadata"]["finalizers"]), &[KUBELET.into()]].concat();
+        let binding = json!({"metadata": {"finalizers": finalizers}, "spec": {"nodeName": node}});
+        world.patch(Author::Cluster, Pod, pod.name(), &binding);
+        // Now and then an image takes long to pull.
+        let delay = if world.has_faults && world.rng.percent(5) { 30 * SECOND } else { world.rng.delay(2 * SECOND) };
+        enqueue(world, Task::StartPod, pod.name(), delay);
+    }
+}
+
+fn has_room(world: &World, name: &str) -> bool {
+    let node = world.server.get(Node, name).unwrap();
+    let pods = world.server.list(Pod).filter(|pod| pod.node() == name && !pod.has_exited());
+    node.is("Ready") && node["spec"]["unschedulable"] != true && pods.count() < world.scenario.cpus_per_node()
+}
+
+/// The pod's conditions, with `Ready` replaced.
+fn with_readiness(pod: &Value, status: &str) -> Vec<Value> {
+    let others = items(&pod["status"]["conditions"]).iter().filter(|condition| condition["type"] != "Ready");
+    others.cloned().chain([json!({"type": "Ready", "status": status})]).collect()
+}
+
+pub(super) fn start_pod(world: &mut World, name: &str) {
+    let Some(pod) = world.server.get(Pod, name).filter(|pod| !pod.is_deleting()) else { return };
+    let status = json!({"phase": "Running", "conditions": with_readiness(pod, "True")});
+    world.patch(Author::Cluster, Pod, name, &json!({"status": status}));
+    let run_time = world.rng.range(2 * SECOND..=25 * SECOND);
+    enqueue(world, Task::FinishPod, name, run_time);
+}
+
+pub(super) fn finish_pod(world: &mut World, name: &str) {
+    if world.server.get(Pod, name).is_some_and(|pod| !pod.is_deleting()) {
+        let phase = if world.has_faults && world.rng.percent(5) { "Failed" } else { "Succeeded" };
+        end_pod(world, name, phase);
+    }
+}
+
+pub(super) fn end_pod(world: &mut World, name: &str, phase: &str) {
+    let Some(pod) = world.server.get(Pod, name) else { return };
+    let finalizers = Vec::from_iter(items(&pod["metadata"]["finalizers"]).iter().filter(|name| *name != KUBELET));
+    let status = json!({"phase": phase, "conditions": with_readiness(pod, "False")});
+    let patch = json!({"metadata": {"finalizers": finalizers}, "status": status});
+    world.patch(Author::Cluster, Pod, name, &patch);
+}
+
+/// Cordons a node, makes it unreachable, takes room on it, or repairs all nodes.
+pub(super) fn disrupt(world: &mut World) {
+    // Trouble on an empty node seldom affects a job, so a node is picked more often for each of its pods.
+    let busy = world.server.list(Pod).filter(|pod| pod.has_finalizer(KUBELET)).map(|pod| pod.node().to_owned());
+    let name = world.rng.pick(&Vec::from_iter(world.server.names(Node).into_iter().chain(busy)));
+    let patch = match world.rng.range(0..=6) {
+        0 | 1 => json!({"spec": {"unschedulable": true}}),
+        2 | 3 => json!({"status": ready("Unknown", &world.server.timestamp())}),
+        4 | 5 if has_room(world, &name) => {
+            let container = json!({"name": "web", "resources": {"requests": {"cpu": "1"}}});
+            let metadata = json!({"name": format!("{UNQUEUED}-{}", world.server.version), "namespace": NAMESPACE});
+            let pod = json!({"metadata": metadata, "spec": {"nodeName": name, "containers": [container]}});
+            return world.create(Author::User, Pod, pod);
         }
-    }
+        4 | 5 => return,
+        _ => return repair_all(world),
+    };
+    world.patch(Author::Cluster, Node, &name, &patch);
+}
 
-    fn has_room(&self, name: &str) -> bool {
-        self.server
-            .get(WatchedKind::Node, name)
-            .is_some_and(|node| node.is("Ready") && node["spec"]["unschedulable"] != true)
-            && self.server.list(WatchedKind::Pod).filter(|pod| pod.node() == name).count()
-                < self.scenario.cpus_of_a_node()
-    }
-
-    /// A finalizer stands in for the grace period.
-    fn stop_pod(&mut self, pod: &Value) {
-        let at = jiff::Timestamp::from_second(self.server.now.as_second() + GRACE.cast_signed()).unwrap();
-        let finalizers = (!pod.node().is_empty()).then_some(["kubelet"]);
-        let change = json!({"metadata": {"deletionTimestamp": at.to_string(), "finalizers": finalizers}});
-        self.edit(Author::Cluster, (WatchedKind::Pod, pod.name()), &change);
-    }
-
-    /// Makes the job's pods follow its next status, and that status what its pods allow.
-    pub(super) fn with_pods(&mut self, job: &Value, mut status: Value) -> Value {
-        let own = self.server.list(WatchedKind::Pod).filter(|pod| pod.owner() == job.uid() && !pod.is_deleting());
-        let mut pods: Vec<_> = own.cloned().collect();
-        pods.sort_by_key(|pod| pod.node().is_empty());
-        let bound = pods.iter().filter(|pod| !pod.node().is_empty()).count() as u64;
-        let next = |field: &str| status[field].as_u64().unwrap_or(job.number("status", field));
-        let ending = next("succeeded") - job.number("status", "succeeded");
-        if ending > bound {
-            return if job.is_suspended() {
-                self.with_pods(job, json!({"active": next("active"), "ready": 0}))
-            } else {
-                json!({})
-            };
-        }
-        pods.drain(..ending as usize).for_each(|pod| self.delete(Author::Cluster, WatchedKind::Pod, pod.name()));
-        let active = next("active") as usize;
-        pods.iter().skip(active).for_each(|pod| self.stop_pod(pod));
-        for _ in pods.len()..active {
-            let mut pod = job["spec"]["template"].clone();
-            let name = format!("{}-{}", job.name(), self.server.version);
-            let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name(), "uid": job.uid(), "controller": true});
-            let metadata = json!({"name": name, "namespace": NAMESPACE, "ownerReferences": [owner]});
-            json_patch::merge(&mut pod["metadata"], &metadata);
-            self.create(WatchedKind::Pod, pod);
-        }
-        status["ready"] = next("ready").min(bound - ending).into();
-        status
-    }
-
-    /// Deletes the Job without its pods, which run on for a while.
-    pub(super) fn orphan_pods(&mut self, job: &Value) {
-        let own = self.server.list(WatchedKind::Pod).filter(|pod| pod.owner() == job.uid());
-        for name in Vec::from_iter(own.map(|pod| pod.name().to_owned())) {
-            self.edit(Author::Cluster, (WatchedKind::Pod, &name), &json!({"metadata": {"ownerReferences": null}}));
-            let delay = self.dice.roll(SECOND..=60 * SECOND);
-            self.plan(delay, Action::EndPod(name));
-        }
-        self.delete(Author::User, JOB, job.name());
-    }
-
-    pub(super) fn collect_pods(&mut self) {
-        let is_orphan =
-            |pod: &&Value| !pod.owner().is_empty() && self.server.list(JOB).all(|job| job.uid() != pod.owner());
-        let orphans: Vec<_> =
-            self.server.list(WatchedKind::Pod).filter(is_orphan).filter(|pod| !pod.is_deleting()).cloned().collect();
-        orphans.iter().for_each(|pod| self.stop_pod(pod));
-    }
-
-    pub(super) fn shake(&mut self) {
-        // Trouble on an empty node seldom affects a job, so a node is picked more often for each of its pods.
-        let busy = self.server.list(WatchedKind::Pod).map(|pod| pod.node().to_owned()).filter(|node| !node.is_empty());
-        let name = self.dice.pick(&Vec::from_iter(self.server.names(WatchedKind::Node).into_iter().chain(busy)));
-        let change = match self.dice.roll(0..=4) {
-            0 => json!({"spec": {"unschedulable": true}}),
-            1 => json!({"status": ready("Unknown", &self.server.stamp())}),
-            2 | 3 if self.has_room(&name) => {
-                let container = json!({"name": "web", "resources": {"requests": {"cpu": "1"}}});
-                let metadata = json!({"name": format!("outsider-{}", self.server.version), "namespace": NAMESPACE});
-                return self.create(
-                    WatchedKind::Pod,
-                    json!({"metadata": metadata, "spec": {"nodeName": name, "containers": [container]}}),
-                );
-            }
-            _ => return self.mend_nodes(),
-        };
-        self.edit(Author::Cluster, (WatchedKind::Node, &name), &change);
-    }
-
-    pub(super) fn mend_nodes(&mut self) {
-        for name in self.server.names(WatchedKind::Node) {
-            let change = json!({"spec": {"unschedulable": null}, "status": ready("True", "2026-01-01T00:00:00Z")});
-            self.edit(Author::Cluster, (WatchedKind::Node, &name), &change);
-        }
-        let outsiders = self.server.names(WatchedKind::Pod).into_iter().filter(|name| name.starts_with("outsider"));
-        outsiders.for_each(|name| self.delete(Author::User, WatchedKind::Pod, &name));
-    }
+pub(super) fn repair_all(world: &mut World) {
+    let healthy = json!({"spec": {"unschedulable": null}, "status": ready("True", LONG_AGO)});
+    world.server.names(Node).iter().for_each(|name| world.patch(Author::Cluster, Node, name, &healthy));
+    let unqueued = world.server.select(Pod, |pod| pod.name().starts_with(UNQUEUED));
+    unqueued.iter().for_each(|pod| world.delete(Author::User, Pod, pod.name()));
 }

@@ -1,101 +1,108 @@
 //! What users and administrators do, as far as the webhooks would let them.
 
-use berth_api::keys;
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 
-use super::scenario::{MOST_PODS, PRIORITIES};
-use super::server::{JOB, NAMESPACE};
-use super::stored::Stored;
+use super::api_server::KUBELET;
+use super::kinds::{Kind, Submission};
+use super::object_ext::ObjectExt;
+use super::scenario::{MAX_PODS, PRIORITIES, Placement};
 use super::world::{Author, World};
-use crate::watched_kind::WatchedKind;
+use crate::watched_kind::WatchedKind::{self, ClusterQueue, LocalQueue, Pod, Workload};
 
-const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
-/// More pods than the whole cohort has room for.
+/// How many jobs each run submits.
+pub(super) const JOBS: usize = 12;
+/// More pods than all queues together have quota for.
 pub(super) const OVERSIZED: u64 = 50;
 
-impl World {
-    pub(super) fn submit(&mut self, name: String) {
-        let queue = self.dice.pick(&self.scenario.queues);
-        // In a strict queue it would rightly hold up the others for ever.
-        let is_oversized = !queue.is_strict && self.dice.percent(5);
-        let pods = if is_oversized { OVERSIZED } else { self.dice.roll(1..=MOST_PODS) };
-        let labels = json!({keys::QUEUE: queue.name, keys::PRIORITY_CLASS: self.dice.pick(&PRIORITIES)});
-        let container = json!({"name": "main", "image": "work", "resources": {"requests": {"cpu": "1"}}});
-        let mut job = json!({
-            "metadata": {"name": name, "namespace": NAMESPACE, "labels": labels},
-            "spec": {
-                "suspend": true,
-                "parallelism": pods,
-                "completions": pods + self.dice.pick(&[0, 0, 1]),
-                "template": {"spec": {"restartPolicy": "Never", "containers": [container]}},
-            },
-        });
-        if (2..=MOST_PODS).contains(&pods) && self.dice.percent(25) {
-            job["metadata"]["annotations"] = json!({MIN_PARALLELISM: self.dice.roll(1..=pods - 1).to_string()});
-        }
-        self.create(JOB, job);
-    }
+pub(super) fn submit(world: &mut World) {
+    let kind = world.rng.pick(world.scenario.kinds());
+    submit_as(world, kind, format!("{kind:?}-{}", world.server.version).to_lowercase());
+}
 
-    pub(super) fn meddle(&mut self) {
-        let source =
-            self.dice.pick(&[JOB, JOB, JOB, WatchedKind::Workload, WatchedKind::Workload, WatchedKind::ClusterQueue]);
-        let candidates = self.server.list(source).filter(|object| !object.has_ended() && !object.is("Finished"));
-        let candidates: Vec<_> = candidates.collect();
-        if candidates.is_empty() {
-            return;
-        }
-        let object = self.dice.pick(&candidates).clone();
-        match source {
-            JOB => self.meddle_with_job(&object),
-            WatchedKind::Workload if self.dice.percent(30) => self.delete(Author::User, source, object.name()),
-            WatchedKind::Workload => {
-                let is_active = object["spec"]["active"] == false || self.dice.percent(10);
-                self.set_active(object.name(), is_active);
-            }
-            _ => {
-                let source = self.dice.pick(&[WatchedKind::ClusterQueue, WatchedKind::LocalQueue]);
-                let policy = self.dice.pick(&["None", "None", "Hold", "HoldAndDrain", "HoldAndDrain"]);
-                self.set_stop_policy((source, object.name()), policy);
-            }
+fn submit_as(world: &mut World, kind: Kind, name: String) {
+    // The first jobs mostly crowd into one queue with a low priority, so that the later jobs have reason to preempt.
+    let (queues, is_early) = (&world.scenario.queues[..], world.jobs.len() < JOBS / 2);
+    let (queues, priorities) = match world.rng.percent(75) {
+        true if is_early => (&queues[..1], &PRIORITIES[..1]),
+        true => (&queues[queues.len() / 2..], &PRIORITIES[1..]),
+        false => (queues, &PRIORITIES[..]),
+    };
+    let queue = world.rng.pick(queues);
+    // In a StrictFIFO queue such a job would rightly hold up the others for ever.
+    let is_oversized = kind == Kind::Job && !queue.is_strict && world.rng.percent(15);
+    let submission = Submission {
+        kind,
+        name: name.clone(),
+        queue: queue.quota.name,
+        priority: world.rng.pick(priorities),
+        pods: if is_oversized { OVERSIZED } else { world.rng.range(1..=MAX_PODS) },
+        requires_rack: world.scenario.placement == Placement::Topology
+            && kind != Kind::ElasticJob
+            && world.rng.percent(50),
+    };
+    world.jobs.insert(name, submission.clone());
+    submission.create(world);
+}
+
+pub(super) fn edit(world: &mut World) {
+    match world.rng.range(0..=9) {
+        0..=4 => edit_job(world),
+        5 | 6 => edit_workload(world),
+        _ => {
+            let (kind, queue) = (world.rng.pick(&[ClusterQueue, LocalQueue]), world.rng.pick(&world.scenario.queues));
+            let policy = world.rng.pick(&["None", "Hold", "HoldAndDrain", "HoldAndDrain", "HoldAndDrain"]);
+            set_stop_policy(world, kind, queue.quota.name, policy);
         }
     }
+}
 
-    fn meddle_with_job(&mut self, job: &Value) {
-        let (name, is_oversized) = (job.name(), job.number("spec", "parallelism") == OVERSIZED);
-        let is_waiting = job.is_suspended() && job["metadata"]["annotations"]["kueue.x-k8s.io/stopping"].is_null();
-        let is_partial = !job["metadata"]["annotations"][MIN_PARALLELISM].is_null();
-        let change = match self.dice.roll(0..=5) {
-            0 if self.scenario.has_nodes && self.dice.percent(50) => return self.orphan_pods(job),
-            0 => return self.delete(Author::User, JOB, name),
-            1 => {
-                self.delete(Author::User, JOB, name);
-                return self.submit(name.to_owned());
-            }
-            2 if is_waiting && !is_oversized => {
-                json!({"metadata": {"labels": {keys::QUEUE: self.dice.pick(&self.scenario.queues).name}}})
-            }
-            3 | 4 if !is_partial => json!({"spec": {"parallelism": self.dice.roll(1..=MOST_PODS)}}),
-            _ => json!({"metadata": {"labels": {keys::PRIORITY_CLASS: self.dice.pick(&PRIORITIES)}}}),
-        };
-        self.edit(Author::User, (JOB, name), &change);
+fn edit_job(world: &mut World) {
+    let unfinished = Vec::from_iter(world.jobs.values().filter(|job| !job.has_ended(&world.server)));
+    if unfinished.is_empty() {
+        return;
     }
+    // Most jobs are pending, and little can go wrong with those. So a job is picked more often for each running pod.
+    let running = world.server.select(Pod, |pod| pod.has_finalizer(KUBELET));
+    let job_of = |pod: &Rc<Value>| unfinished.iter().find(|job| pod.name().starts_with(&job.name)).copied();
+    let job = world.rng.pick(&Vec::from_iter(running.iter().filter_map(job_of).chain(unfinished.clone()))).clone();
+    if world.rng.percent(70) {
+        return job.edit(world);
+    }
+    job.delete(world);
+    // The name of a pod or a pod group stays taken for a while. New pods would join the old group as replacements.
+    if job.kind.watched_kind() != Pod && world.rng.percent(50) {
+        submit_as(world, job.kind, job.name);
+    }
+}
 
-    fn set_active(&mut self, workload: &str, is_active: bool) {
-        self.edit(Author::User, (WatchedKind::Workload, workload), &json!({"spec": {"active": is_active}}));
+fn edit_workload(world: &mut World) {
+    let unfinished = world.server.select(Workload, |workload| !workload.is("Finished"));
+    if unfinished.is_empty() {
+        return;
     }
+    let workload = world.rng.pick(&unfinished);
+    if world.rng.percent(30) {
+        return world.delete(Author::User, Workload, workload.name());
+    }
+    let is_active = workload["spec"]["active"] == false || world.rng.percent(10);
+    set_active(world, workload.name(), is_active);
+}
 
-    fn set_stop_policy(&mut self, queue: (WatchedKind, &str), policy: &str) {
-        self.edit(Author::User, queue, &json!({"spec": {"stopPolicy": policy}}));
-    }
+fn set_active(world: &mut World, workload: &str, is_active: bool) {
+    world.patch(Author::User, Workload, workload, &json!({"spec": {"active": is_active}}));
+}
 
-    /// Restarts every queue and reactivates every Workload.
-    pub(super) fn lift_holds(&mut self) {
-        for source in [WatchedKind::ClusterQueue, WatchedKind::LocalQueue] {
-            self.server.names(source).iter().for_each(|name| self.set_stop_policy((source, name), "None"));
-        }
-        let inactive = self.server.list(WatchedKind::Workload).filter(|workload| workload["spec"]["active"] == false);
-        for name in inactive.map(|workload| workload.name().to_owned()).collect::<Vec<_>>() {
-            self.set_active(&name, true);
-        }
+fn set_stop_policy(world: &mut World, kind: WatchedKind, queue: &str, policy: &str) {
+    world.patch(Author::User, kind, queue, &json!({"spec": {"stopPolicy": policy}}));
+}
+
+/// Restarts every queue and reactivates every Workload.
+pub(super) fn resume_all(world: &mut World) {
+    for kind in [ClusterQueue, LocalQueue] {
+        world.server.names(kind).iter().for_each(|name| set_stop_policy(world, kind, name, "None"));
     }
+    let inactive = world.server.select(Workload, |workload| workload["spec"]["active"] == false);
+    inactive.iter().for_each(|workload| set_active(world, workload.name(), true));
 }

@@ -2,69 +2,129 @@
 
 use std::collections::BTreeMap;
 
+use berth_api::keys;
 use serde_json::Value;
 
+use crate::simulation::api_server::{ApiServer, Revision};
 use crate::simulation::coverage::{Coverage, Milestone};
-use crate::simulation::server::{JOB, Revision, Server};
-use crate::simulation::stored::Stored;
+use crate::simulation::kinds::Kind;
+use crate::simulation::object_ext::{ObjectExt, items};
 use crate::simulation::world::Author;
-use crate::watched_kind::WatchedKind;
+use crate::watched_kind::WatchedKind::{Pod, Workload};
 
 /// What has happened to a job since its last admission.
 #[derive(Default)]
 struct Run {
     has_started: bool,
-    /// By its user, since it started.
+    /// Whether its user has changed its spec since it started.
     is_resized: bool,
+    /// Whether its Workload was evicted or deleted.
     is_revoked: bool,
 }
 
-/// By the job's UID.
+/// For the kinds that Berth suspends and resumes.
 #[derive(Default)]
-pub(super) struct Runs(BTreeMap<String, Run>);
+pub(super) struct JobChecker {
+    /// By the job's UID.
+    runs: BTreeMap<String, Run>,
+}
 
 fn is_admitted(workload: &Value) -> bool {
-    workload.assignment().is_some() && workload.is("Admitted")
+    workload.holds_quota() && workload.is("Admitted")
 }
 
-pub(super) fn check_workloads(server: &Server, Revision { before, object, is_gone, .. }: &Revision) {
-    let siblings = server.list(WatchedKind::Workload).filter(|other| other.owner() == object.owner());
-    assert!(siblings.count() <= 1, "the job of {} has two Workloads", object.name());
-    let Some(job) = server.list(JOB).find(|job| job.uid() == object.owner() && !job.has_ended()) else { return };
-    assert!(!object.is("Finished"), "{} is finished before its job", object.name());
-    if before.as_deref().is_some_and(is_admitted) && (*is_gone || !is_admitted(object)) {
-        assert!(job.is_suspended(), "{} loses its quota while it runs", job.name());
-        // A deleted Workload waits for the suspension, but not for the pods.
-        assert!(*is_gone || job.number("status", "active") == 0, "{} loses its quota while it has pods", job.name());
-    }
+/// `template` is a pod or a pod template.
+fn check_flavor(name: &str, template: &Value, assignment: &Value) {
+    let selected = &template["spec"]["nodeSelector"]["pool"];
+    assert_eq!(*selected, assignment["flavors"]["cpu"], "{name} starts on the wrong nodes");
 }
 
-impl Runs {
-    pub(super) fn follow_workload(&mut self, revision: &Revision) {
-        let workload = &revision.object;
-        let run = self.0.entry(workload.owner().to_owned()).or_default();
-        if revision.sets("Admitted") {
+impl JobChecker {
+    pub(super) fn check_workload(&mut self, server: &ApiServer, revision: &Revision) {
+        let (workload, kind) = (&*revision.object, Kind::of_workload(&revision.object));
+        let siblings = || server.list(Workload).filter(|other| other.owner() == workload.owner());
+        if matches!(kind, Kind::Job | Kind::JobSet | Kind::Pod) && revision.before.is_none() {
+            assert!(siblings().count() <= 1, "the job of {} has two Workloads", workload.name());
+        }
+        if kind.watched_kind() == Pod {
+            return;
+        }
+        let run = self.runs.entry(workload.owner().to_owned()).or_default();
+        // A new slice carries on the run of the slice that it replaces.
+        let was_admitted_before = workload["status"]["schedulingStats"].is_object();
+        if revision.sets("Admitted") && (workload.predecessor().is_none() || was_admitted_before) {
             *run = Run::default();
         }
         run.is_revoked |= workload.is("Evicted") || workload.is_deleting();
+
+        let job = server.get(kind.watched_kind(), workload["metadata"]["ownerReferences"][0].text(&["name"]));
+        let Some(job) = job.filter(|job| job.uid() == workload.owner() && !job.has_ended()) else { return };
+        if workload.reason("Finished") == Some("WorkloadSliceReplaced") {
+            return;
+        }
+        assert!(!workload.is("Finished"), "{} is finished before its job", workload.name());
+        let has_lost_admission = is_admitted(revision.previous()) && (revision.is_removed || !is_admitted(workload));
+        let has_other_slice = || siblings().any(|slice| slice.uid() != workload.uid() && slice.holds_quota());
+        if has_lost_admission && !has_other_slice() {
+            assert!(job.is_suspended(), "{} loses its quota while it runs", job.name());
+            // A deleted Workload waits for the suspension, but not for the pods.
+            let has_pods = job.number("status", "active") > 0;
+            assert!(revision.is_removed || !has_pods, "{} loses its quota while it has pods", job.name());
+        }
     }
 
-    pub(super) fn check_job(&mut self, server: &Server, author: Author, revision: &Revision, coverage: &mut Coverage) {
-        let (job, Some(before)) = (&revision.object, &revision.before) else { return };
-        let (name, run) = (job.name(), self.0.entry(job.uid().to_owned()).or_default());
-        run.is_resized |= author == Author::User && before["spec"] != job["spec"];
+    pub(super) fn check_job(
+        &mut self,
+        server: &ApiServer,
+        author: Author,
+        revision: &Revision,
+        coverage: &mut Coverage,
+    ) {
+        let (job, Some(before)) = (&*revision.object, &revision.before) else { return };
+        // The operator of a JobSet suspends and resumes its Jobs. What their pods use is checked all the same.
+        if !job.owner().is_empty() {
+            return;
+        }
+        let kind = match job.text(&["kind"]) {
+            "JobSet" => Kind::JobSet,
+            _ if job.annotation(keys::ELASTIC) == "true" => Kind::ElasticJob,
+            _ => Kind::Job,
+        };
+        let (name, run) = (job.name(), self.runs.entry(job.uid().to_owned()).or_default());
+        run.is_resized |= kind == Kind::Job && author == Author::User && before["spec"] != job["spec"];
         if before.is_suspended() && !job.is_suspended() {
-            let own = server.list(WatchedKind::Workload).find(|workload| workload.owner() == job.uid());
-            let workload = own.filter(|own| is_admitted(own)).unwrap_or_else(|| panic!("{name} starts unadmitted"));
-            assert!(job.pods_wanted() <= workload.pods_held(), "{name} starts more pods than it has quota for");
-            let pool = &job["spec"]["template"]["spec"]["nodeSelector"]["pool"];
-            assert_eq!(*pool, workload.assignment().unwrap()["flavors"]["cpu"], "{name} starts on the wrong nodes");
+            let admitted = server.list(Workload).find(|it| it.owner() == job.uid() && is_admitted(it));
+            let workload = admitted.unwrap_or_else(|| panic!("{name} starts without an admission"));
+            // The pods of an elastic job wait behind their gate.
+            let fits = kind != Kind::Job || job.wanted_pods() <= workload.reserved_pods();
+            assert!(fits, "{name} starts more pods than it has quota for");
+            for assignment in workload.assignments() {
+                let replicated =
+                    items(&job["spec"]["replicatedJobs"]).iter().find(|it| it["name"] == assignment["name"]);
+                check_flavor(name, &replicated.map_or(job, |it| &it["template"])["spec"]["template"], assignment);
+            }
             assert!(!run.has_started || run.is_resized, "{name} starts twice on one admission");
             (run.has_started, run.is_resized) = (true, false);
-            coverage.reach(Milestone::Start);
+            coverage.insert(Milestone::Started(kind));
         } else if !before.is_suspended() && job.is_suspended() {
             assert!(run.is_revoked || run.is_resized, "{name} is stopped for no stored reason");
-            coverage.reach(Milestone::Stop);
+            coverage.insert(Milestone::Stopped(kind));
         }
+    }
+}
+
+/// The same rules for a single pod or a member of a pod group, which Berth ungates and deletes.
+pub(super) fn check_queued_pod(server: &ApiServer, revision: &Revision, coverage: &mut Coverage) {
+    let (pod, name) = (&*revision.object, revision.object.name());
+    let kind = if pod.label(keys::GROUP_NAME).is_empty() { Kind::Pod } else { Kind::PodGroup };
+    let admitted = server.get(Workload, pod.name_on_pods()).filter(|workload| is_admitted(workload));
+    if revision.lifts(keys::ADMISSION_GATE) {
+        let workload = admitted.unwrap_or_else(|| panic!("{name} starts without an admission"));
+        check_flavor(name, pod, &workload.assignments()[0]);
+        coverage.insert(Milestone::Started(kind));
+    } else if revision.sets("TerminationTarget") {
+        let is_revoked = admitted.is_none_or(|workload| workload.is("Evicted") || workload.is_deleting());
+        assert!(is_revoked, "{name} is stopped for no stored reason");
+        coverage.insert(Milestone::Stopped(kind));
     }
 }

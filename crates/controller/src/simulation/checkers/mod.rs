@@ -1,70 +1,77 @@
 //! What must hold at every revision. The checkers go by stored objects alone, never by what the controller believes.
 
-mod hours;
 mod jobs;
 mod order;
+mod placement;
 mod pods;
 mod quota;
-mod room;
+mod usage_record;
 
+use super::api_server::{ApiServer, Revision};
 use super::coverage::{Coverage, EVICTIONS, Milestone, PREEMPTIONS};
+use super::kinds::Kind;
+use super::object_ext::{ObjectExt, items};
 use super::scenario::Scenario;
-use super::server::{JOB, Revision, Server};
-use super::stored::Stored;
 use super::world::Author;
 use crate::watched_kind::WatchedKind;
 
 #[derive(Default)]
 pub(super) struct Checkers {
-    runs: jobs::Runs,
-    pub(super) hours: hours::Hours,
-    pub(super) order: order::Order,
-    pub(super) pods: pods::Pods,
-    pub(super) room: room::Room,
+    jobs: jobs::JobChecker,
+    placement: placement::PlacementChecker,
+    pub(super) order: order::OrderChecker,
+    pub(super) pods: pods::PodCounter,
+    pub(super) usage_record: usage_record::UsageRecordChecker,
 }
 
 impl Checkers {
     pub(super) fn check(
         &mut self,
         scenario: &Scenario,
-        server: &Server,
-        (author, revision): (Author, &Revision),
+        server: &ApiServer,
+        author: Author,
+        revision: &Revision,
         coverage: &mut Coverage,
     ) {
-        if scenario.checks_room {
-            self.room.check(server, revision, coverage);
+        if scenario.places_pods() {
+            self.placement.check(scenario, server, revision, coverage);
         }
-        if matches!(revision.source, WatchedKind::Workload | WatchedKind::Pod | WatchedKind::Node) {
-            self.pods.follow(server, revision);
-            quota::check(scenario, &self.pods.usage(server, coverage), coverage);
+        if self.pods.update(server, revision) {
+            quota::check(scenario, &self.pods.usage(coverage), coverage);
         }
-        if revision.source == WatchedKind::Workload {
-            self.hours.follow(server, revision);
-            jobs::check_workloads(server, revision);
-            self.runs.follow_workload(revision);
-            self.order.check(scenario, server, revision, coverage);
-            note_progress(revision, coverage);
-        } else if revision.source == JOB && !revision.is_gone {
-            self.runs.check_job(server, author, revision, coverage);
+        match revision.kind {
+            WatchedKind::Workload => {
+                self.usage_record.update(server, revision);
+                self.jobs.check_workload(server, revision);
+                self.order.check(scenario, server, revision, coverage);
+                note_progress(revision, coverage);
+            }
+            WatchedKind::Job(_) => self.jobs.check_job(server, author, revision, coverage),
+            WatchedKind::Pod => {
+                jobs::check_queued_pod(server, revision, coverage);
+                self.order.note_pod(revision);
+            }
+            _ => {}
         }
-    }
-}
-
-impl Revision {
-    /// Whether it makes the condition true.
-    fn sets(&self, type_: &str) -> bool {
-        self.object.is(type_) && !self.before.as_ref().is_some_and(|before| before.is(type_))
     }
 }
 
 fn note_progress(revision: &Revision, coverage: &mut Coverage) {
-    let workload = &revision.object;
+    let (workload, kind) = (&revision.object, Kind::of_workload(&revision.object));
     let gives = |type_, reason| revision.sets(type_) && workload.reason(type_) == Some(reason);
-    let evictions = EVICTIONS.into_iter().filter(|reason| gives("Evicted", *reason)).map(Milestone::Eviction);
-    let preemptions = PREEMPTIONS.into_iter().filter(|reason| gives("Preempted", *reason)).map(Milestone::Preemption);
-    evictions.chain(preemptions).for_each(|milestone| coverage.reach(milestone));
-    let is_whole = workload["spec"]["podSets"][0]["count"] == workload.pods_held();
-    if revision.sets("QuotaReserved") && !is_whole && workload["status"]["reclaimablePods"][0].is_null() {
-        coverage.reach(Milestone::PartialAdmission);
-    }
+    coverage.extend(EVICTIONS.into_iter().filter(|reason| gives("Evicted", *reason)).map(Milestone::Eviction));
+    coverage.extend(PREEMPTIONS.into_iter().filter(|reason| gives("Preempted", *reason)).map(Milestone::Preemption));
+    let count = |workload: &serde_json::Value| workload["spec"]["podSets"][0]["count"].as_u64();
+    let is_partial = kind == Kind::Job
+        && count(workload) > Some(workload.reserved_pods())
+        && items(&workload["status"]["reclaimablePods"]).is_empty();
+    let reached = [
+        (revision.sets("Admitted"), Milestone::Admitted(kind)),
+        (gives("Evicted", "Preempted"), Milestone::Preempted(kind)),
+        (gives("Finished", "Succeeded"), Milestone::Succeeded(kind)),
+        (revision.sets("QuotaReserved") && is_partial, Milestone::PartialAdmission),
+        (gives("Finished", "WorkloadSliceReplaced"), Milestone::ScaledUp),
+        (workload.holds_quota() && count(workload) < count(revision.previous()), Milestone::ScaledDown),
+    ];
+    coverage.extend(reached.into_iter().filter_map(|(is_reached, milestone)| is_reached.then_some(milestone)));
 }

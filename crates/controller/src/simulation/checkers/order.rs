@@ -1,78 +1,97 @@
-//! A strict queue's admissions are stored in order.
+//! A StrictFIFO queue's admissions are stored in order.
 //!
-//! That is well defined between two Workloads that have only ever waited, unchanged, if the one ahead in line was also
-//! stored first: whoever knows of the second then knows of the first.
+//! The order is well defined between two Workloads that have only ever been pending, and have not changed, if the
+//! Workload that is ahead was also created first. A controller that knows of the second then knows of the first.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use berth_api::keys;
 use serde_json::Value;
 
 use crate::request::Request;
+use crate::simulation::api_server::{ApiServer, Revision, route};
 use crate::simulation::coverage::{Coverage, Milestone};
+use crate::simulation::object_ext::ObjectExt;
 use crate::simulation::scenario::Scenario;
-use crate::simulation::server::{Revision, Server, route};
-use crate::simulation::stored::Stored;
 use crate::watched_kind::WatchedKind;
 
 /// By design, an admission that takes this many attempts no longer holds up its queue.
-const MOST_ATTEMPTS: u32 = 4;
+const MAX_ATTEMPTS: u32 = 4;
 
 #[derive(Default)]
-pub(in crate::simulation) struct Order {
-    /// The names of the Workloads that have only ever waited, oldest first.
-    untouched: Vec<String>,
-    /// Those that were behind another when they were created.
+pub(in crate::simulation) struct OrderChecker {
+    /// The names of the Workloads whose order is well defined, oldest first.
+    pending: Vec<String>,
+    /// The Workloads that were behind another Workload when they were created.
     followers: BTreeSet<String>,
-    /// By path and version.
+    /// A pod group does not hold up its queue while a pod is missing.
+    groups_that_lost_pods: BTreeSet<String>,
+    /// By the Workload's name and version.
     attempts: BTreeMap<(String, String), u32>,
 }
 
 fn is_ahead(earlier: &Value, later: &Value) -> bool {
-    let rank = |workload: &Value| workload.number("spec", "priority");
+    let priority = |workload: &Value| workload.number("spec", "priority");
     let is_older = earlier["metadata"]["creationTimestamp"] != later["metadata"]["creationTimestamp"];
     earlier["spec"]["queueName"] == later["spec"]["queueName"]
-        && (rank(earlier) > rank(later) || (rank(earlier) == rank(later) && is_older))
+        && (priority(earlier) > priority(later) || (priority(earlier) == priority(later) && is_older))
 }
 
-impl Order {
+impl OrderChecker {
     pub(in crate::simulation) fn note_attempt(&mut self, request: &Request) {
         let Some((WatchedKind::Workload, name, _)) = route(&request.path) else { return };
+        if !self.pending.iter().any(|pending| pending == name) {
+            return;
+        }
         let body = request.json();
         let version = body.get(0).map_or(body.version(), |operation| operation.text(&["value"]));
         let attempts = self.attempts.entry((name.to_owned(), version.to_owned())).or_default();
         *attempts += 1;
-        if *attempts >= MOST_ATTEMPTS {
-            self.excuse(request);
+        if *attempts >= MAX_ATTEMPTS {
+            self.exempt_target_of(request);
         }
     }
 
     /// The Workload that the request is about may be overtaken.
-    pub(in crate::simulation) fn excuse(&mut self, request: &Request) {
-        self.untouched.retain(|name| route(&request.path).is_none_or(|(_, excused, _)| name != excused));
+    pub(in crate::simulation) fn exempt_target_of(&mut self, request: &Request) {
+        self.pending.retain(|name| route(&request.path).is_none_or(|(_, target, _)| name != target));
     }
 
-    pub(super) fn check(&mut self, scenario: &Scenario, server: &Server, revision: &Revision, coverage: &mut Coverage) {
+    pub(super) fn note_pod(&mut self, Revision { object: pod, .. }: &Revision) {
+        if pod.is_deleting() {
+            self.groups_that_lost_pods.insert(pod.label(keys::GROUP_NAME).to_owned());
+        }
+    }
+
+    pub(super) fn check(
+        &mut self,
+        scenario: &Scenario,
+        server: &ApiServer,
+        revision: &Revision,
+        coverage: &mut Coverage,
+    ) {
         let (workload, name) = (&revision.object, revision.object.name());
-        if !scenario.queues.iter().any(|queue| queue.is_strict && workload["spec"]["queueName"] == queue.name) {
-            return self.untouched.retain(|other| other != name);
+        if !scenario.queues.iter().any(|queue| queue.is_strict && workload["spec"]["queueName"] == queue.quota.name) {
+            return self.pending.retain(|other| other != name);
         }
         if revision.before.is_none() {
-            self.untouched.push(name.to_owned());
+            self.pending.push(name.to_owned());
         }
-        let Some(place) = self.untouched.iter().position(|other| other == name) else { return };
-        let mut earlier = self.untouched[..place].iter().filter_map(|other| server.get(WatchedKind::Workload, other));
-        let ahead = earlier.find(|other| is_ahead(other, workload));
+        let Some(position) = self.pending.iter().position(|other| other == name) else { return };
+        let earlier = self.pending[..position].iter().filter(|other| !self.groups_that_lost_pods.contains(*other));
+        // A new slice is in the queue only while its predecessor runs and its job still needs it.
+        let ahead = earlier
+            .filter_map(|other| server.get(WatchedKind::Workload, other))
+            .find(|other| other.predecessor().is_none() && is_ahead(other, workload));
         if revision.before.is_none() && ahead.is_some() {
             self.followers.insert(name.to_owned());
         }
         if revision.sets("QuotaReserved") {
-            assert_eq!(ahead.map(|other| other.name()), None, "{name} overtakes in a strict queue");
-            if self.followers.remove(name) {
-                coverage.reach(Milestone::StrictOrder);
-            }
+            assert_eq!(ahead.map(|other| other.name()), None, "{name} overtakes in a StrictFIFO queue");
+            coverage.extend(self.followers.remove(name).then_some(Milestone::StrictOrder));
         }
         if workload.number("metadata", "generation") > 1 || workload.is("QuotaReserved") || workload.is("Finished") {
-            self.untouched.remove(place);
+            self.pending.remove(position);
         }
     }
 }

@@ -19,7 +19,7 @@ fn child(name: &str, owner: &Value, template: &Value) -> Value {
 impl Script {
     fn report_succeeded(&mut self, jobs: u32) {
         let statuses = json!([{"name": "workers", "succeeded": jobs}]);
-        self.edit(source("JobSet"), "set", json!({"status": {"replicatedJobsStatus": statuses}}));
+        self.edit(job_kind("JobSet"), "set", json!({"status": {"replicatedJobsStatus": statuses}}));
         self.wait(10);
     }
 }
@@ -29,7 +29,7 @@ fn a_job_set_that_may_restart_keeps_the_quota_of_its_succeeded_jobs() {
     let ignoring = json!({"rules": [{"action": "RestartJobSetAndIgnoreMaxRestarts"}]});
     for (policy, cpus) in [(json!({"maxRestarts": 3}), 2), (ignoring, 2), (json!({"maxRestarts": 0}), 1)] {
         let mut script = Script::new(2);
-        script.create(source("JobSet"), job_set(policy));
+        script.create(job_kind("JobSet"), job_set(policy));
         script.report_succeeded(1);
         assert_eq!(script.cpus_in_use(), cpus);
     }
@@ -38,23 +38,23 @@ fn a_job_set_that_may_restart_keeps_the_quota_of_its_succeeded_jobs() {
 #[test]
 fn a_job_set_that_needs_quota_again_which_it_gave_back_is_queued_again_for_all_of_it() {
     let mut script = Script::new(2);
-    script.create(source("JobSet"), job_set(Value::Null));
+    script.create(job_kind("JobSet"), job_set(Value::Null));
     script.report_succeeded(1);
     script.run_job(job("rival", 1));
     script.report_succeeded(0);
-    assert!(script.get(source("JobSet"), "set").is_suspended() && script.cpus_in_use() == 1);
+    assert!(script.get(job_kind("JobSet"), "set").is_suspended() && script.cpus_in_use() == 1);
 
     script.edit(JOB, "rival", json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
     script.end_pod("rival-0");
     script.wait(10);
-    assert!(!script.get(source("JobSet"), "set").is_suspended() && script.cpus_in_use() == 2);
+    assert!(!script.get(job_kind("JobSet"), "set").is_suspended() && script.cpus_in_use() == 2);
 }
 
 #[test]
 fn a_child_that_its_owner_never_declared_is_charged_and_is_suspended_alone_if_it_does_not_fit() {
     for (cpus, fits) in [(5, true), (4, false)] {
         let mut script = Script::new(cpus);
-        let set = script.create(source("JobSet"), job_set(Value::Null));
+        let set = script.create(job_kind("JobSet"), job_set(Value::Null));
         let template = &set["spec"]["replicatedJobs"][0]["template"]["spec"]["template"];
         for (name, template) in [("one", template), ("two", template), ("extra", &json!({"spec": pod_spec(3)}))] {
             let job = script.create(JOB, child(name, &set, template));
@@ -63,7 +63,7 @@ fn a_child_that_its_owner_never_declared_is_charged_and_is_suspended_alone_if_it
         script.wait(10);
         assert_eq!(script.cpus_in_use(), 5);
         assert_eq!(["one", "two", "extra"].map(|job| script.is_started(job)), [true, true, fits]);
-        assert!(!script.get(source("JobSet"), "set").is_suspended());
+        assert!(!script.get(job_kind("JobSet"), "set").is_suspended());
     }
 }
 
@@ -72,11 +72,11 @@ fn a_running_app_wrapper_that_is_applied_again_gets_its_admission_back() {
     let mut script = Script::new(1);
     let components = json!([{"template": {"apiVersion": "v1", "kind": "Pod", "spec": pod_spec(1)}}]);
     let wrapper = queued("AppWrapper", "bundle", json!({"suspend": true, "components": components}));
-    let admitted = script.create(source("AppWrapper"), wrapper);
+    let admitted = script.create(job_kind("AppWrapper"), wrapper);
     assert_eq!(admitted["spec"]["components"][0]["podSetInfos"][0]["nodeSelector"], json!({"pool": "pool"}));
 
-    script.edit(source("AppWrapper"), "bundle", json!({"spec": {"components": components}}));
-    assert_eq!(script.get(source("AppWrapper"), "bundle")["spec"], admitted["spec"]);
+    script.edit(job_kind("AppWrapper"), "bundle", json!({"spec": {"components": components}}));
+    assert_eq!(script.get(job_kind("AppWrapper"), "bundle")["spec"], admitted["spec"]);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_launcher_from_before_its_mpi_job_was_made_smaller_is_replaced_once_it_has_c
     let mut script = Script::new(1);
     let spec =
         json!({"runPolicy": {"suspend": true}, "mpiReplicaSpecs": {"Launcher": {"template": {"spec": pod_spec(1)}}}});
-    let mpi = script.create(source("MPIJob"), queued("MPIJob", "mpi", spec));
+    let mpi = script.create(job_kind("MPIJob"), queued("MPIJob", "mpi", spec));
     // The operator passes labels and selectors on, and leaves the containers as they were.
     let template = merged(mpi["spec"]["mpiReplicaSpecs"]["Launcher"]["template"].clone(), json!({"spec": pod_spec(2)}));
     let launcher = script.create(JOB, child("launcher", &mpi, &template));
@@ -114,15 +114,19 @@ fn a_child_that_is_queued_separately_gets_a_workload() {
 fn the_redis_cleanup_of_an_evicted_ray_job_runs_on_its_quota() {
     let mut script = Script::new(2);
     let spec = json!({"suspend": true, "submissionMode": "HTTPMode", "rayClusterSpec": ray_cluster()});
-    let ray_job = script.create(source("RayJob"), queued("RayJob", "ray", spec));
+    let ray_job = script.create(job_kind("RayJob"), queued("RayJob", "ray", spec));
     let cluster =
         merged(queued("RayCluster", "cluster", ray_job["spec"]["rayClusterSpec"].clone()), owned_by(&ray_job));
-    let cluster = script.create(source("RayCluster"), merged(cluster, json!({"metadata": {"finalizers": ["ray"]}})));
-    script.edit(source("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Running"}}));
+    let cluster = script.create(job_kind("RayCluster"), merged(cluster, json!({"metadata": {"finalizers": ["ray"]}})));
+    script.edit(job_kind("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Running"}}));
     script.create(JOB, merged(job("urgent", 2), json!({"metadata": {"labels": {keys::PRIORITY_CLASS: "urgent"}}})));
-    assert!(script.get(source("RayJob"), "ray").is_suspended());
+    assert!(script.get(job_kind("RayJob"), "ray").is_suspended());
 
-    script.edit(source("RayCluster"), "cluster", json!({"metadata": {"deletionTimestamp": script.server.stamp()}}));
+    script.edit(
+        job_kind("RayCluster"),
+        "cluster",
+        json!({"metadata": {"deletionTimestamp": script.server.timestamp()}}),
+    );
     let head = &cluster["spec"]["headGroupSpec"]["template"];
     let cleanup = script.create(JOB, child("cleanup", &cluster, head));
     script.run_pod("cleanup-0", &cleanup, head);
@@ -130,7 +134,7 @@ fn the_redis_cleanup_of_an_evicted_ray_job_runs_on_its_quota() {
     assert!(script.is_started("cleanup") && !script.is_deleted("cleanup-0") && !script.is_started("urgent"));
 
     script.end_pod("cleanup-0");
-    script.edit(source("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Suspended"}}));
+    script.edit(job_kind("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Suspended"}}));
     assert!(script.is_started("urgent"));
 }
 
@@ -140,10 +144,10 @@ fn a_configuration_without_frameworks_queues_every_kind_but_restarts_nothing() {
     let mut script = Script::with(1, sharing);
     let running =
         merged(job_set(Value::Null), json!({"metadata": {"name": "from-before"}, "spec": {"suspend": false}}));
-    script.create(source("JobSet"), running);
-    let new = script.create(source("JobSet"), job_set(Value::Null));
+    script.create(job_kind("JobSet"), running);
+    let new = script.create(job_kind("JobSet"), job_set(Value::Null));
     script.wait(10);
-    assert!(!script.get(source("JobSet"), "from-before").is_suspended());
+    assert!(!script.get(job_kind("JobSet"), "from-before").is_suspended());
     assert_eq!(script.events("NotQueued").len(), 1);
     assert!(new.is_suspended() && !script.workload(&new).is_null());
 }
@@ -151,7 +155,7 @@ fn a_configuration_without_frameworks_queues_every_kind_but_restarts_nothing() {
 #[test]
 fn a_child_that_is_larger_than_its_owner_declared_has_no_place_on_its_quota() {
     let mut script = Script::new(2);
-    let set = script.create(source("JobSet"), job_set(Value::Null));
+    let set = script.create(job_kind("JobSet"), job_set(Value::Null));
     let larger = json!({"spec": pod_spec(5)});
     let job = script.create(JOB, child("larger", &set, &larger));
     script.run_pod("larger-0", &job, &larger);
@@ -163,7 +167,7 @@ fn a_child_that_is_larger_than_its_owner_declared_has_no_place_on_its_quota() {
 fn a_job_set_is_not_evicted_for_an_index_that_has_failed_for_good() {
     for (failed_indexes, is_evicted) in [("0", false), ("", true)] {
         let mut script = Script::with(9, json!({"waitForPodsReady": {"timeout": "20s"}}));
-        let set = script.create(source("JobSet"), job_set(Value::Null));
+        let set = script.create(job_kind("JobSet"), job_set(Value::Null));
         let template = &set["spec"]["replicatedJobs"][0]["template"]["spec"]["template"];
         let indexed = json!({"parallelism": 2, "completions": 2, "completionMode": "Indexed"});
         for (name, status) in

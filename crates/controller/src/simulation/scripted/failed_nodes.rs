@@ -1,4 +1,4 @@
-//! Nodes under a topology: those that fall silent, and those without a hostname label.
+//! Nodes under a topology: nodes that become unreachable, and nodes without a hostname label.
 
 use berth_engine::HOSTNAME;
 
@@ -29,7 +29,7 @@ impl Script {
     /// For a Workload of one pod.
     fn domain(&self, owner: &Value) -> String {
         let workload = self.workload(owner);
-        let slice = &workload.assignment().unwrap()["topologyAssignment"]["slices"][0];
+        let slice = &workload.assignments()[0]["topologyAssignment"]["slices"][0];
         slice["valuesPerLevel"][0].text(&["universal"]).to_owned()
     }
 
@@ -57,7 +57,7 @@ fn a_node_without_a_hostname_label_is_no_room_for_pods_that_would_be_pinned() {
 }
 
 #[test]
-fn a_seat_leaves_a_silent_node_only_when_its_pod_is_deleted() {
+fn an_assignment_leaves_an_unreachable_node_only_when_its_pod_is_deleted() {
     let mut script = Script::with_topology(HOSTNAME);
     let train = script.run_job(job("train", 1));
     script.bind("train-0", "n1");
@@ -69,7 +69,7 @@ fn a_seat_leaves_a_silent_node_only_when_its_pod_is_deleted() {
 }
 
 #[test]
-fn a_single_pod_keeps_no_other_node_from_jobs_when_its_own_is_gone() {
+fn a_single_pod_keeps_no_other_node_from_jobs_when_its_own_is_removed() {
     let mut script = Script::with_topology(HOSTNAME);
     let marks = json!({"finalizers": [keys::MANAGED], "labels": {keys::MANAGED: "true"}});
     let gates = [keys::ADMISSION_GATE, keys::TOPOLOGY_GATE].map(|name| json!({"name": name}));
@@ -79,4 +79,26 @@ fn a_single_pod_keeps_no_other_node_from_jobs_when_its_own_is_gone() {
     script.remove(WatchedKind::Node, "n1");
     let next = script.create(JOB, job("next", 1));
     assert_eq!([script.domain(&pod), script.domain(&next)], ["n1", "n2"]);
+}
+
+#[test]
+fn an_elastic_job_that_shrinks_and_grows_again_is_assigned_the_node_on_which_its_pod_has_stayed() {
+    let mut script = Script::with_topology(HOSTNAME);
+    let template = json!({"spec": {"schedulingGates": [{"name": keys::ELASTIC}]}});
+    let elastic = json!({"metadata": {"annotations": {keys::ELASTIC: "true"}}, "spec": {"template": template}});
+    let job = script.create(JOB, merged(job("train", 2), elastic));
+    for (pod, node) in [("train-0", "n1"), ("train-1", "n2")] {
+        script.run_pod(pod, &job, &job["spec"]["template"]);
+        script.bind(pod, node);
+    }
+    script.edit(JOB, "train", json!({"spec": {"parallelism": 1}}));
+    script.remove(WatchedKind::Pod, "train-0");
+    script.wait(5);
+    assert_eq!(script.cpus_in_use(), 1);
+
+    script.sent.clear();
+    script.edit(JOB, "train", json!({"spec": {"parallelism": 2}}));
+    let grown = script.sent.iter().find(|request| is_admission(request)).unwrap().json();
+    let nodes = &grown.assignments()[0]["topologyAssignment"]["slices"][0];
+    assert_eq!((&nodes["domainCount"], &nodes["podCounts"]), (&json!(2), &json!({"universal": 1})), "{nodes}");
 }

@@ -20,7 +20,7 @@ fn a_replacement_waits_only_for_what_it_adds_and_then_takes_over() {
     script.restart();
     script.remove(JOB, "other");
     script.wait(5);
-    assert_eq!(script.get(WatchedKind::Workload, "large").pods_held(), 5);
+    assert_eq!(script.get(WatchedKind::Workload, "large").reserved_pods(), 5);
     assert_eq!(script.get(WatchedKind::Workload, "small").reason("Finished"), Some("WorkloadSliceReplaced"));
     assert_eq!(script.cpus_in_use(), 5);
 }
@@ -44,20 +44,20 @@ fn a_replacement_needs_all_its_quota_once_there_is_none_to_take_over() {
     script.remove(WatchedKind::Workload, "small");
     assert!(!script.get(WatchedKind::Workload, "large").is("Admitted"));
     script.remove(JOB, "other");
-    assert_eq!(script.get(WatchedKind::Workload, "large").pods_held(), 3);
+    assert_eq!(script.get(WatchedKind::Workload, "large").reserved_pods(), 3);
 }
 
 #[test]
 fn a_replacement_keeps_the_racks_of_the_workload_that_it_replaces() {
     let mut script = Script::with_topology("rack");
     script.create(WatchedKind::Workload, handmade("small", 1));
-    // These come first in the order of racks, so a seat that is sought anew would go to one of them.
+    // These racks sort first, so a pod that is placed anew would go to one of them.
     for rack in ["a", "b"] {
         let node = json!({"metadata": {"name": rack, "labels": {"rack": rack}}});
         script.create(WatchedKind::Node, merged(script.get(WatchedKind::Node, "n1"), node));
     }
     let large = script.create(WatchedKind::Workload, replacing("small", handmade("large", 2)));
-    let racks = &large.assignment().unwrap()["topologyAssignment"]["slices"][0]["valuesPerLevel"][0];
+    let racks = &large.assignments()[0]["topologyAssignment"]["slices"][0]["valuesPerLevel"][0];
     assert_eq!(racks["individual"]["roots"], json!(["r1", "a"]));
 }
 

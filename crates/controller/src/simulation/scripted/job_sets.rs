@@ -1,7 +1,8 @@
 //! JobSets, with a stand-in for their operator that keeps its Jobs through a suspension, as the real one does.
 
 use super::*;
-use crate::simulation::stored::items;
+use crate::simulation::kinds::job_set::resumed_template;
+use crate::simulation::object_ext::items;
 
 fn replicated(name: &str, depends_on: Value) -> Value {
     json!({"name": name, "dependsOn": depends_on, "template": {"spec": {"template": {"spec": pod_spec(1)}}}})
@@ -13,17 +14,6 @@ fn after_stage(name: &str, status: &str) -> Value {
 
 fn job_set(jobs: &[Value]) -> Value {
     queued("JobSet", "set", json!({"suspend": true, "replicatedJobs": jobs}))
-}
-
-/// Maps are merged and lists are joined. Nothing is removed.
-fn add_template(job: &mut Value, template: &Value) {
-    let own = job["spec"]["template"].clone();
-    let mut sum = merged(own.clone(), template.clone());
-    for list in ["tolerations", "schedulingGates"] {
-        let (old, new) = (items(&own["spec"][list]), items(&template["spec"][list]));
-        sum["spec"][list] = old.iter().chain(new.iter().filter(|item| !old.contains(item))).cloned().collect();
-    }
-    job["spec"]["template"] = sum;
 }
 
 impl Script {
@@ -51,7 +41,7 @@ impl Script {
         self.edit(WatchedKind::ClusterQueue, "main", json!({"spec": {"resourceGroups": groups}}));
     }
 
-    /// Evicts the job, and lets it in again on that flavor.
+    /// Evicts the job, and has it admitted again on that flavor.
     fn move_to(&mut self, flavor: &str, job: &Value, operate: impl Fn(&mut Self)) {
         let workload = self.workload(job);
         self.edit(WatchedKind::Workload, workload.name(), json!({"spec": {"active": false}}));
@@ -63,7 +53,7 @@ impl Script {
 
     /// One pass of the operator and of the Job controller. Each replicated job has one Job, whose pod is ready at once.
     fn operate_job_set(&mut self) {
-        let (set, mut statuses) = (self.get(source("JobSet"), "set"), Vec::<Value>::new());
+        let (set, mut statuses) = (self.get(job_kind("JobSet"), "set"), Vec::<Value>::new());
         for replicated in items(&set["spec"]["replicatedJobs"]) {
             let (name, template) = (replicated.text(&["name"]), &replicated["template"]["spec"]["template"]);
             let is_met = |dependency: &Value| {
@@ -83,16 +73,16 @@ impl Script {
             if !child.is_null() && !child.has_ended() && child.is_suspended() != set.is_suspended() {
                 let pods = u32::from(!set.is_suspended());
                 if !set.is_suspended() {
-                    add_template(&mut child, template);
+                    child["spec"]["template"] = resumed_template(&child["spec"]["template"], template);
                 }
                 child["spec"]["suspend"] = set.is_suspended().into();
-                child["status"] = json!({"active": pods, "ready": pods, "startTime": self.server.stamp()});
+                child["status"] = json!({"active": pods, "ready": pods, "startTime": self.server.timestamp()});
                 self.edit(JOB, name, child.clone());
             }
             let count = |field| child.number("status", field);
             statuses.push(json!({"name": name, "active": count("active"), "ready": count("ready"), "succeeded": count("succeeded")}));
         }
-        self.edit(source("JobSet"), "set", json!({"status": {"replicatedJobsStatus": statuses}}));
+        self.edit(job_kind("JobSet"), "set", json!({"status": {"replicatedJobsStatus": statuses}}));
     }
 
     fn complete(&mut self, job: &str) {
@@ -109,7 +99,7 @@ impl Script {
     }
 
     fn run_job_set(&mut self) -> Value {
-        let set = self.create(source("JobSet"), job_set(&[replicated("workers", Value::Null)]));
+        let set = self.create(job_kind("JobSet"), job_set(&[replicated("workers", Value::Null)]));
         self.operate_job_set();
         assert!(self.is_started("workers") && self.template_of("workers").is_gated());
         set
@@ -177,10 +167,10 @@ fn a_job_set_waits_for_a_job_that_its_operator_is_slow_to_suspend() {
     );
     // The first move leaves a gate to remove, and the second only a value to replace.
     for flavor in ["west", "east"] {
-        script.edit(source("JobSet"), "set", json!({"status": null}));
+        script.edit(job_kind("JobSet"), "set", json!({"status": null}));
         script.move_to(flavor, &set, |_| {});
         script.restart();
-        assert!(script.workload(&set).is("Admitted") && script.get(source("JobSet"), "set").is_suspended());
+        assert!(script.workload(&set).is("Admitted") && script.get(job_kind("JobSet"), "set").is_suspended());
 
         script.operate_job_set();
         script.operate_job_set();
@@ -194,7 +184,7 @@ fn the_jobs_of_a_train_job_are_cleared_too_where_job_sets_are_not_queued() {
     let mut script =
         Script::with_two_flavors(json!({"integrations": {"frameworks": ["trainer.kubeflow.org/trainjob"]}}));
     assert_eq!(
-        watched_kinds(&script.settings.clone()).filter(|kind| [JOB, source("JobSet")].contains(kind)).count(),
+        watched_kinds(&script.settings.clone()).filter(|kind| [JOB, job_kind("JobSet")].contains(kind)).count(),
         2
     );
     let jobs = [replicated("workers", Value::Null)];
@@ -204,15 +194,15 @@ fn the_jobs_of_a_train_job_are_cleared_too_where_job_sets_are_not_queued() {
         merged(runtime, json!({"kind": "ClusterTrainingRuntime"})),
     );
     let training = queued("TrainJob", "train", json!({"suspend": true, "runtimeRef": {"name": "plain"}}));
-    let training = script.create(source("TrainJob"), training);
-    script.create(source("JobSet"), merged(job_set(&jobs), owned_by(&training)));
+    let training = script.create(job_kind("TrainJob"), training);
+    script.create(job_kind("JobSet"), merged(job_set(&jobs), owned_by(&training)));
     let operate = |script: &mut Script| {
-        let training = script.get(source("TrainJob"), "train");
+        let training = script.get(job_kind("TrainJob"), "train");
         let patch =
             &training["spec"]["runtimePatches"][0]["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"][0];
         let workers = if patch.is_null() { jobs[0].clone() } else { merged(jobs[0].clone(), patch.clone()) };
         let spec = json!({"suspend": training.is_suspended(), "replicatedJobs": [workers]});
-        script.edit(source("JobSet"), "set", json!({"spec": spec}));
+        script.edit(job_kind("JobSet"), "set", json!({"spec": spec}));
         script.operate_job_set();
     };
     operate(&mut script);
@@ -234,13 +224,15 @@ fn left_suspended(changes: Value) -> (Script, Value) {
     );
     script.create(JOB, job("rival", 1));
     let training = queued("TrainJob", "train", json!({"suspend": true, "runtimeRef": {"name": "plain"}}));
-    let training = script.create(source("TrainJob"), training);
+    let training = script.create(job_kind("TrainJob"), training);
     let set = merged(merged(job_set(&jobs), changes), owned_by(&training));
-    script.create(source("JobSet"), set.clone());
+    script.create(job_kind("JobSet"), set.clone());
     script.wait(60);
     script.edit(JOB, "rival", json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
     script.wait(29);
-    assert!(!script.get(source("TrainJob"), "train").is_suspended() && !script.get(source("JobSet"), "set").is_null());
+    assert!(
+        !script.get(job_kind("TrainJob"), "train").is_suspended() && !script.get(job_kind("JobSet"), "set").is_null()
+    );
     script.wait(2);
     (script, set)
 }
@@ -248,11 +240,11 @@ fn left_suspended(changes: Value) -> (Script, Value) {
 #[test]
 fn a_job_set_that_trainer_cannot_resume_is_deleted_once() {
     let (mut script, set) = left_suspended(json!({}));
-    assert!(script.get(source("JobSet"), "set").is_null());
+    assert!(script.get(job_kind("JobSet"), "set").is_null());
 
-    script.create(source("JobSet"), set);
+    script.create(job_kind("JobSet"), set);
     script.wait(60);
-    assert!(!script.get(source("JobSet"), "set").is_null());
+    assert!(!script.get(job_kind("JobSet"), "set").is_null());
 }
 
 #[test]
@@ -260,9 +252,9 @@ fn a_job_set_is_never_deleted_if_its_volumes_would_go_with_it() {
     let policy = |when_deleted: &str| json!({"spec": {"volumeClaimPolicies": [{"retentionPolicy": {"whenDeleted": when_deleted}}]}});
     let (mut script, _) = left_suspended(policy("Delete"));
     script.wait(60);
-    assert!(!script.get(source("JobSet"), "set").is_null());
+    assert!(!script.get(job_kind("JobSet"), "set").is_null());
     assert_eq!(script.events("FailedToResume").len(), 1);
-    assert!(left_suspended(policy("Retain")).0.get(source("JobSet"), "set").is_null());
+    assert!(left_suspended(policy("Retain")).0.get(job_kind("JobSet"), "set").is_null());
 }
 
 #[test]
@@ -281,7 +273,7 @@ fn with_stages(readiness: Value) -> (Script, Value) {
         replicated("train", after_stage("fetch", "Complete")),
         replicated("watch", after_stage("train", "Ready")),
     ];
-    let set = script.create(source("JobSet"), job_set(&stages));
+    let set = script.create(job_kind("JobSet"), job_set(&stages));
     script.operate_job_set();
     (script, set)
 }
@@ -303,7 +295,7 @@ fn a_later_stage_has_as_long_to_start_as_the_first() {
     let (mut script, _) = with_stages(json!({"timeout": "20s", "recoveryTimeout": "5s"}));
     script.complete("fetch");
     script.edit(
-        source("JobSet"),
+        job_kind("JobSet"),
         "set",
         json!({"status": {"replicatedJobsStatus": [{"name": "fetch", "succeeded": 1}]}}),
     );

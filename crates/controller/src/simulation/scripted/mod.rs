@@ -1,17 +1,19 @@
 //! Small scenarios on the model API server, without faults. A test plays the users and all the other controllers.
 
-mod answers;
-mod checks;
+mod admission_checks;
 mod children;
+mod driver;
+mod estimates;
 mod failed_nodes;
-mod groups;
 mod handmade_slices;
 mod job_sets;
 mod pod_charges;
+mod pod_groups;
 mod provisioning;
 mod ray;
 mod reporting;
 mod resource_quotas;
+mod strict_fifo;
 mod urgency;
 mod without_effect;
 
@@ -24,34 +26,24 @@ use berth_model::jobs::JobKind;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::server::{JOB, NAMESPACE, Revision, Server, on_the_wire};
-use super::stored::Stored;
+use super::api_server::{ApiServer, JOB, KUBELET, NAMESPACE, job_kind, to_object};
+use super::object_ext::{ObjectExt, merged, owned_by};
 use crate::controller::Controller;
 use crate::lifecycle::after;
 use crate::request::{Outcome, Request, Verb};
-use crate::watched_kind::WatchedKind;
-use crate::watched_kind::{Observation, watched_kinds};
+use crate::watched_kind::{Observation, WatchedKind, watched_kinds};
 
 /// One ClusterQueue `main` with CPUs and GPUs of flavor `pool`, one LocalQueue `main`, and one node.
 struct Script {
-    server: Server,
+    server: ApiServer,
     settings: Arc<Settings>,
     controller: Controller,
     /// All that the controller has sent, Events included.
     sent: Vec<Request>,
 }
 
-fn source(kind: &str) -> WatchedKind {
-    WatchedKind::of_job(JobKind::named(kind).unwrap())
-}
-
 fn pod_spec(cpus: u32) -> Value {
     json!({"containers": [{"name": "main", "resources": {"requests": {"cpu": cpus.to_string()}}}]})
-}
-
-fn merged(mut base: Value, change: Value) -> Value {
-    json_patch::merge(&mut base, &change);
-    base
 }
 
 /// An object in the queue, as the webhook leaves it.
@@ -70,11 +62,13 @@ fn job(name: &str, pods: u32) -> Value {
     )
 }
 
-fn owned_by(owner: &Value) -> Value {
-    let reference = json!({
-        "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner.name(), "uid": owner.uid(), "controller": true,
-    });
-    json!({"metadata": {"ownerReferences": [reference]}})
+fn bare_workload(name: &str, cpus: u32) -> Value {
+    let pods = json!({"name": "main", "count": 1, "template": {"spec": pod_spec(cpus)}});
+    json!({"metadata": {"name": name, "namespace": NAMESPACE}, "spec": {"queueName": "main", "podSets": [pods]}})
+}
+
+fn is_admission(request: &Request) -> bool {
+    request.json()["status"]["admission"].is_object()
 }
 
 impl Script {
@@ -84,7 +78,7 @@ impl Script {
 
     fn with(cpus: u32, configuration: Value) -> Self {
         let settings = Arc::new(berth_model::config::from_value(configuration).unwrap().settings);
-        let mut server = Server::default();
+        let mut server = ApiServer::default();
         server.now = Timestamp::from_second(1_800_000_000).unwrap();
         let controller = Controller::new(settings.clone(), String::new(), server.now);
         let mut script = Self { server, settings, controller, sent: Vec::new() };
@@ -115,23 +109,25 @@ impl Script {
     fn restart(&mut self) {
         self.controller = Controller::new(self.settings.clone(), String::new(), self.server.now);
         self.controller.lead();
-        for source in watched_kinds(&self.settings.clone()).chain([WatchedKind::Node, WatchedKind::Pod]) {
+        for kind in watched_kinds(&self.settings.clone()).chain([WatchedKind::Node, WatchedKind::Pod]) {
             self.controller.advance(self.server.now);
-            let objects = self.server.list(source).map(|object| Observation::Present(on_the_wire(object)));
-            for observation in [Observation::Listing].into_iter().chain(objects).chain([Observation::Listed]) {
-                self.controller.observe(source, observation);
-            }
+            self.server.observe_all(kind).for_each(|observation| self.controller.observe(kind, observation));
         }
         self.settle();
     }
 
     /// Shows the last change to the controller.
     fn publish(&mut self) {
-        if let Some(Revision { source, object, is_gone, .. }) = self.server.news.take() {
-            let object = on_the_wire(&object);
-            self.controller
-                .observe(source, if is_gone { Observation::Deleted(object) } else { Observation::Present(object) });
+        if let Some(revision) = self.server.unpublished.take() {
+            self.controller.observe(revision.kind, revision.observation());
         }
+    }
+
+    /// Changes the cluster, and leaves it to the test what becomes of the controller's requests.
+    fn change(&mut self, change: impl FnOnce(&mut ApiServer)) {
+        change(&mut self.server);
+        self.publish();
+        self.controller.advance(self.server.now);
     }
 
     /// Serves the controller's requests until it has no more at this moment.
@@ -156,36 +152,37 @@ impl Script {
     }
 
     /// Returns the object as it is once the controller has acted.
-    fn create(&mut self, source: WatchedKind, object: Value) -> Value {
+    fn create(&mut self, kind: WatchedKind, object: Value) -> Value {
         let name = object.name().to_owned();
-        self.server.create(source, object).unwrap();
+        self.server.create(kind, object).unwrap();
         self.publish();
         self.settle();
-        self.get(source, &name)
+        self.get(kind, &name)
     }
 
     /// Null if it does not exist.
-    fn get(&self, source: WatchedKind, name: &str) -> Value {
-        self.server.get(source, name).map(|object| Value::clone(object)).unwrap_or_default()
+    fn get(&self, kind: WatchedKind, name: &str) -> Value {
+        self.server.get(kind, name).map(|object| Value::clone(object)).unwrap_or_default()
     }
 
-    fn edit(&mut self, source: WatchedKind, name: &str, change: Value) {
-        self.server.replace(source, merged(self.get(source, name), change));
+    fn edit(&mut self, kind: WatchedKind, name: &str, change: Value) {
+        self.server.replace(kind, merged(self.get(kind, name), change));
         self.publish();
         self.settle();
     }
 
-    /// Whatever its finalizers are.
-    fn remove(&mut self, source: WatchedKind, name: &str) {
-        let deletion = json!({"metadata": {"deletionTimestamp": self.server.stamp(), "finalizers": null}});
-        self.edit(source, name, deletion);
+    /// Deletes the object, whatever finalizers it has.
+    fn remove(&mut self, kind: WatchedKind, name: &str) {
+        let deletion = json!({"metadata": {"deletionTimestamp": self.server.timestamp(), "finalizers": null}});
+        self.edit(kind, name, deletion);
     }
 
     /// Runs a pod from the template. Like a kubelet, a finalizer keeps it when it is deleted.
     fn run_pod(&mut self, name: &str, owner: &Value, template: &Value) {
-        let own = json!({"metadata": {"name": name, "namespace": NAMESPACE, "finalizers": ["kubelet"]}});
+        let metadata = json!({"metadata": {"name": name, "namespace": NAMESPACE, "finalizers": [KUBELET]}});
         let is_gated = template.is_gated();
-        let pod = merged(merged(template.clone(), own), json!({"spec": {"nodeName": (!is_gated).then_some("node")}}));
+        let pod =
+            merged(merged(template.clone(), metadata), json!({"spec": {"nodeName": (!is_gated).then_some("node")}}));
         self.create(WatchedKind::Pod, if owner.is_null() { pod } else { merged(pod, owned_by(owner)) });
     }
 
@@ -217,13 +214,13 @@ impl Script {
         self.get(WatchedKind::Pod, pod).is_deleting()
     }
 
-    /// Its oldest Workload.
+    /// The job's oldest Workload.
     fn workload(&self, job: &Value) -> Value {
-        let own = self.server.list(WatchedKind::Workload).filter(|workload| workload.owner() == job.uid());
-        own.min_by_key(|workload| workload.text(&["metadata", "creationTimestamp"])).cloned().unwrap_or_default()
+        let owned = self.server.list(WatchedKind::Workload).filter(|workload| workload.owner() == job.uid());
+        owned.min_by_key(|workload| workload.text(&["metadata", "creationTimestamp"])).cloned().unwrap_or_default()
     }
 
-    /// As the ClusterQueue's status has them.
+    /// According to the ClusterQueue's status.
     fn cpus_in_use(&self) -> u32 {
         self.get(WatchedKind::ClusterQueue, "main")["status"]["flavorsUsage"][0]["resources"][0]
             .text(&["total"])

@@ -68,8 +68,8 @@ fn a_pod_that_overstays_its_grace_period_holds_no_quota_for_ever() {
 fn a_pod_on_a_dead_node_holds_no_quota_for_ever() {
     let (mut script, _) = Script::with_rival();
     script.remove(JOB, "mine");
-    let silent = json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": script.server.stamp()}]);
-    script.edit(WatchedKind::Node, "node", json!({"status": {"conditions": silent}}));
+    let unreachable = json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": script.server.timestamp()}]);
+    script.edit(WatchedKind::Node, "node", json!({"status": {"conditions": unreachable}}));
     script.wait(29);
     assert!(!script.is_started("rival"));
     script.wait(2);
@@ -128,13 +128,13 @@ fn a_finished_kubeflow_job_pays_for_the_pods_that_it_leaves_running() {
     let mut script = Script::new(2);
     let roles = json!({"Worker": {"replicas": 2, "template": {"spec": pod_spec(1)}}});
     let training = queued("PyTorchJob", "train", json!({"runPolicy": {"suspend": true}, "pytorchReplicaSpecs": roles}));
-    let training = script.create(source("PyTorchJob"), training);
+    let training = script.create(job_kind("PyTorchJob"), training);
     for pod in ["worker-0", "worker-1"] {
         script.run_pod(pod, &training, &training["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]);
     }
     script.end_pod("worker-0");
     script.edit(
-        source("PyTorchJob"),
+        job_kind("PyTorchJob"),
         "train",
         json!({"status": {"conditions": [{"type": "Succeeded", "status": "True"}]}}),
     );
@@ -284,7 +284,7 @@ fn a_job_that_is_resumed_by_hand_is_stopped_and_its_pods_are_charged_meanwhile()
     let mut script = Script::new(2);
     let conflicting = json!({"spec": {"template": {"spec": {"nodeSelector": {"zone": "a"}}}}});
     let mine = script.create(JOB, merged(job("mine", 3), conflicting));
-    let failed = json!([{"type": "Finished", "status": "True", "reason": "FailedToStart", "lastTransitionTime": script.server.stamp()}]);
+    let failed = json!([{"type": "Finished", "status": "True", "reason": "FailedToStart", "lastTransitionTime": script.server.timestamp()}]);
     script.edit(WatchedKind::Workload, script.workload(&mine).name(), json!({"status": {"conditions": failed}}));
     script.edit(JOB, "mine", json!({"spec": {"suspend": false}}));
     assert!(!script.is_started("mine"));
@@ -425,7 +425,7 @@ fn one_pod_more_than_a_job_was_admitted_with_starts_once_the_queue_has_quota_to_
 fn a_job_that_names_a_queued_set_as_its_owner_is_charged_to_its_own_queue() {
     let mut script = Script::new(2);
     let template = json!({"metadata": {"annotations": {keys::SUSPENDING_PARENT: "statefulset"}}, "spec": pod_spec(1)});
-    let set = script.create(source("StatefulSet"), queued("StatefulSet", "set", json!({"template": template})));
+    let set = script.create(job_kind("StatefulSet"), queued("StatefulSet", "set", json!({"template": template})));
     let free = script.create(JOB, merged(merged(job("free", 1), owned_by(&set)), json!({"spec": {"suspend": false}})));
     script.wait(1);
     script.run_pod("free-0", &free, &json!({"spec": pod_spec(5)}));

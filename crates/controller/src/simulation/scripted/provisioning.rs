@@ -25,15 +25,12 @@ impl Script {
     }
 
     fn list_requests(&mut self) {
-        let objects = self.server.list(REQUESTS).map(|object| Observation::Present(on_the_wire(object)));
-        for observation in [Observation::Listing].into_iter().chain(objects).chain([Observation::Listed]) {
-            self.controller.observe(REQUESTS, observation);
-        }
+        self.server.observe_all(REQUESTS).for_each(|observation| self.controller.observe(REQUESTS, observation));
         self.settle();
     }
 
     fn watches_requests(&self) -> bool {
-        self.controller.demanded().into_iter().any(|(source, _)| source == REQUESTS)
+        self.controller.demanded().into_iter().any(|(kind, _)| kind == REQUESTS)
     }
 }
 
@@ -51,14 +48,14 @@ fn a_request_is_withdrawn_when_its_config_is_deleted_and_the_check_says_why_it_w
 fn a_request_is_withdrawn_when_its_config_was_deleted_while_berth_was_down() {
     let (mut script, _) = Script::waiting_for_nodes();
     script.server.delete(CONFIGS, "nodes");
-    script.server.news = None;
+    script.server.unpublished = None;
     script.restart();
     script.list_requests();
     assert!(script.server.names(REQUESTS).is_empty());
 }
 
 #[test]
-fn requests_are_watched_until_those_of_a_check_that_is_gone_are_deleted() {
+fn requests_are_watched_until_those_of_a_check_that_is_removed_are_deleted() {
     let (mut script, job) = Script::waiting_for_nodes();
     script.remove(WatchedKind::AdmissionCheck, "nodes");
     script.edit(WatchedKind::Workload, script.workload(&job).name(), json!({"spec": {"active": false}}));

@@ -43,10 +43,10 @@ impl Script {
 
     /// Makes the service's cluster of that name from its present spec, and the head pod, which has the same name.
     fn make_cluster(&mut self, name: &str, role: &str) {
-        self.edit(source("RayService"), "service", json!({"status": {role: {"rayClusterName": name}}}));
-        let service = self.get(source("RayService"), "service");
+        self.edit(job_kind("RayService"), "service", json!({"status": {role: {"rayClusterName": name}}}));
+        let service = self.get(job_kind("RayService"), "service");
         let cluster = queued("RayCluster", name, service["spec"]["rayClusterConfig"].clone());
-        let cluster = self.create(source("RayCluster"), merged(cluster, owned_by(&service)));
+        let cluster = self.create(job_kind("RayCluster"), merged(cluster, owned_by(&service)));
         if cluster.is_suspended() {
             return;
         }
@@ -59,12 +59,12 @@ impl Script {
 
     /// Its cluster is `first`.
     fn run_service(&mut self, service: Value) -> Value {
-        let service = self.create(source("RayService"), service);
+        let service = self.create(job_kind("RayService"), service);
         self.make_cluster("first", "activeServiceStatus");
         assert!(!self.get(WatchedKind::Pod, "first").is_gated());
         self.edit(WatchedKind::Pod, "first", json!({"spec": {"nodeName": "node"}}));
         self.edit(
-            source("RayService"),
+            job_kind("RayService"),
             "service",
             json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}),
         );
@@ -73,13 +73,13 @@ impl Script {
     }
 
     fn is_service_suspended(&self) -> bool {
-        self.get(source("RayService"), "service")["spec"]["rayClusterConfig"]["suspend"] == true
+        self.get(job_kind("RayService"), "service")["spec"]["rayClusterConfig"]["suspend"] == true
     }
 
     fn scale(&mut self, kind: &str, name: &str, cluster: &str, workers: u32) {
-        let mut job = self.get(source(kind), name);
+        let mut job = self.get(job_kind(kind), name);
         job.pointer_mut(cluster).unwrap()["workerGroupSpecs"][0]["replicas"] = workers.into();
-        self.edit(source(kind), name, json!({"spec": job["spec"]}));
+        self.edit(job_kind(kind), name, json!({"spec": job["spec"]}));
         self.wait(5);
     }
 }
@@ -89,7 +89,7 @@ fn a_preempted_service_gives_up_its_quota_with_its_pods_although_it_stays_ready(
     let mut script = Script::new(1);
     script.run_service(service(cluster_spec(0)));
     script.create(JOB, urgent_job(1));
-    script.edit(source("RayCluster"), "first", json!({"spec": {"suspend": true}}));
+    script.edit(job_kind("RayCluster"), "first", json!({"spec": {"suspend": true}}));
     script.wait(10);
     assert!(script.is_service_suspended() && !script.is_started("urgent"));
     script.remove(WatchedKind::Pod, "first");
@@ -103,7 +103,7 @@ fn a_preempted_service_keeps_its_quota_while_its_cluster_may_still_make_pods() {
     script.create(JOB, urgent_job(1));
     script.remove(WatchedKind::Pod, "first");
     assert!(script.is_service_suspended() && !script.is_started("urgent"));
-    script.edit(source("RayCluster"), "first", json!({"spec": {"suspend": true}}));
+    script.edit(job_kind("RayCluster"), "first", json!({"spec": {"suspend": true}}));
     assert!(script.is_started("urgent"));
 }
 
@@ -114,14 +114,14 @@ fn a_service_whose_image_changes_loses_its_old_cluster_and_starts_with_the_new()
     let mut pod = pod_spec(1);
     pod["containers"][0]["image"] = "new".into();
     let change = json!({"spec": {"rayClusterConfig": {"headGroupSpec": {"template": {"spec": pod}}}}});
-    script.edit(source("RayService"), "service", change);
+    script.edit(job_kind("RayService"), "service", change);
     // KubeRay saw the change before the suspension. It has begun an upgrade, and leaves the active cluster as it is.
     script.make_cluster("second", "pendingServiceStatus");
     script.wait(4);
-    assert!(script.get(source("RayCluster"), "first").is_null() && script.is_service_suspended());
+    assert!(script.get(job_kind("RayCluster"), "first").is_null() && script.is_service_suspended());
     script.remove(WatchedKind::Pod, "first");
     script.wait(10);
-    assert!(!script.is_service_suspended() && !script.get(source("RayCluster"), "second").is_null());
+    assert!(!script.is_service_suspended() && !script.get(job_kind("RayCluster"), "second").is_null());
 }
 
 #[test]
@@ -130,10 +130,10 @@ fn a_cluster_that_was_suspended_before_its_service_began_an_upgrade_is_deleted()
     script.run_service(service(cluster_spec(0)));
     script.create(JOB, urgent_job(1));
     script.wait(10);
-    assert!(script.get(source("RayCluster"), "first").is_suspended());
+    assert!(script.get(job_kind("RayCluster"), "first").is_suspended());
     script.make_cluster("second", "pendingServiceStatus");
     script.wait(4);
-    assert_eq!(script.server.names(source("RayCluster")), ["second"]);
+    assert_eq!(script.server.names(job_kind("RayCluster")), ["second"]);
 }
 
 #[test]
@@ -153,33 +153,33 @@ fn the_second_cluster_of_a_service_starts_once_the_queue_has_quota_to_spare() {
         script.edit(JOB, "rival", json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
         script.wait(10);
         assert!(!script.get(WatchedKind::Pod, "second").is_gated(), "elastic: {is_elastic}, checked: {is_checked}");
-        assert_eq!((script.cpus_in_use(), script.server.names(source("RayCluster")).len()), (2, 2));
+        assert_eq!((script.cpus_in_use(), script.server.names(job_kind("RayCluster")).len()), (2, 2));
     }
 }
 
 #[test]
 fn an_interactive_job_that_waits_for_its_user_is_ready_and_can_be_preempted() {
     let mut script = Script::with(1, json!({"waitForPodsReady": {"timeout": "20s"}}));
-    let ray = script.create(source("RayJob"), ray_job("InteractiveMode", cluster_spec(0)));
-    script.edit(source("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Waiting"}}));
+    let ray = script.create(job_kind("RayJob"), ray_job("InteractiveMode", cluster_spec(0)));
+    script.edit(job_kind("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Waiting"}}));
     script.wait(30);
     assert!(script.workload(&ray).is("PodsReady") && !script.workload(&ray).is("Evicted"));
 
     script.create(JOB, urgent_job(1));
-    assert_eq!(script.get(source("RayJob"), "ray")["status"]["jobDeploymentStatus"], "Suspending");
+    assert_eq!(script.get(job_kind("RayJob"), "ray")["status"]["jobDeploymentStatus"], "Suspending");
     assert!(!script.is_started("urgent"));
-    script.edit(source("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Suspended"}}));
+    script.edit(job_kind("RayJob"), "ray", json!({"status": {"jobDeploymentStatus": "Suspended"}}));
     assert!(script.is_started("urgent"));
 }
 
 #[test]
 fn an_elastic_job_holds_quota_for_the_workers_of_its_cluster_even_without_the_autoscaler() {
     let mut script = Script::new(9);
-    let ray = script.create(source("RayJob"), elastic(ray_job("HTTPMode", elastic_cluster_spec(1))));
+    let ray = script.create(job_kind("RayJob"), elastic(ray_job("HTTPMode", elastic_cluster_spec(1))));
     let cluster = queued("RayCluster", "cluster", ray["spec"]["rayClusterSpec"].clone());
-    script.create(source("RayCluster"), merged(cluster, owned_by(&ray)));
+    script.create(job_kind("RayCluster"), merged(cluster, owned_by(&ray)));
     script.edit(
-        source("RayJob"),
+        job_kind("RayJob"),
         "ray",
         json!({"status": {"jobDeploymentStatus": "Running", "rayClusterName": "cluster"}}),
     );
@@ -194,7 +194,7 @@ fn an_elastic_job_holds_quota_for_the_workers_of_its_cluster_even_without_the_au
 fn an_elastic_service_that_waits_asks_for_its_own_workers_and_not_for_those_of_its_suspended_cluster() {
     let mut script = Script::new(3);
     let autoscaled = merged(elastic_cluster_spec(5), json!({"enableInTreeAutoscaling": true}));
-    script.create(source("RayService"), elastic(service(autoscaled)));
+    script.create(job_kind("RayService"), elastic(service(autoscaled)));
     script.make_cluster("first", "activeServiceStatus");
     script.scale("RayService", "service", "/spec/rayClusterConfig", 1);
     assert!(!script.is_service_suspended());
@@ -205,13 +205,13 @@ fn a_cluster_that_has_grown_on_a_flavor_with_the_capacity_check_can_resume_on_on
     let mut script = Script::new(3);
     script.check_room(true);
     let spec = merged(elastic_cluster_spec(1), json!({"suspend": true}));
-    script.create(source("RayCluster"), elastic(queued("RayCluster", "cluster", spec)));
+    script.create(job_kind("RayCluster"), elastic(queued("RayCluster", "cluster", spec)));
     script.scale("RayCluster", "cluster", "/spec", 2);
     assert_eq!(script.cpus_in_use(), 3);
     script.create(JOB, urgent_job(3));
     script.check_room(false);
-    assert!(script.get(source("RayCluster"), "cluster").is_suspended());
+    assert!(script.get(job_kind("RayCluster"), "cluster").is_suspended());
     script.edit(JOB, "urgent", json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
     script.wait(10);
-    assert!(!script.get(source("RayCluster"), "cluster").is_suspended());
+    assert!(!script.get(job_kind("RayCluster"), "cluster").is_suspended());
 }

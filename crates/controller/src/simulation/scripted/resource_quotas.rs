@@ -86,8 +86,8 @@ fn the_steps_of_a_job_set_that_run_one_after_the_other_are_not_added_up() {
         let mut script = Script::with_resource_quota(9, 2);
         let step = |name| json!({"name": name, "template": {"spec": {"template": {"spec": pod_spec(2)}}}});
         let steps = [step("fetch"), merged(step("train"), json!({"dependsOn": [{"name": "fetch", "status": status}]}))];
-        let set =
-            script.create(source("JobSet"), queued("JobSet", "set", json!({"suspend": true, "replicatedJobs": steps})));
+        let set = script
+            .create(job_kind("JobSet"), queued("JobSet", "set", json!({"suspend": true, "replicatedJobs": steps})));
         assert_eq!(set.is_suspended(), !is_started);
     }
 }
@@ -148,9 +148,9 @@ fn the_succeeded_jobs_of_a_job_set_that_may_restart_take_no_room() {
     let mut script = Script::with_resource_quota(9, 2);
     let workers = json!({"name": "workers", "replicas": 2, "template": {"spec": {"template": {"spec": pod_spec(1)}}}});
     let spec = json!({"suspend": true, "failurePolicy": {"maxRestarts": 1}, "replicatedJobs": [workers]});
-    script.create(source("JobSet"), queued("JobSet", "set", spec));
+    script.create(job_kind("JobSet"), queued("JobSet", "set", spec));
     script.edit(
-        source("JobSet"),
+        job_kind("JobSet"),
         "set",
         json!({"status": {"replicatedJobsStatus": [{"name": "workers", "succeeded": 1}]}}),
     );

@@ -1,33 +1,17 @@
-//! A write is as urgent as what it does, whatever had its object looked at.
+//! A write is as urgent as what it does, whatever caused its object to be reconciled.
 
 use super::*;
 
-fn bare_workload(name: &str, cpus: u32) -> Value {
-    let pods = json!({"name": "main", "count": 1, "template": {"spec": pod_spec(cpus)}});
-    json!({"metadata": {"name": name, "namespace": NAMESPACE}, "spec": {"queueName": "main", "podSets": [pods]}})
-}
-
 impl Script {
-    /// Changes the cluster, and leaves it to the test what becomes of the controller's requests.
-    fn change(&mut self, change: impl FnOnce(&mut Server)) {
-        change(&mut self.server);
-        self.publish();
-        self.controller.advance(self.server.now);
-    }
-
     fn pass(&mut self, seconds: u64) {
         self.server.now = after(self.server.now, Duration::from_secs(seconds));
         self.controller.advance(self.server.now);
     }
 }
 
-fn is_admission(request: &Request) -> bool {
-    request.json()["status"]["admission"].is_object()
-}
-
 /// A leader may resign only once no urgent write can still land.
 #[test]
-fn an_admission_is_urgent_even_if_the_workload_was_looked_at_for_its_reason() {
+fn an_admission_is_urgent_even_if_the_workload_was_reconciled_for_its_reason() {
     let mut script = Script::new(20);
     script.create(WatchedKind::Workload, bare_workload("holder", 20));
     for index in 0..20 {

@@ -13,7 +13,7 @@ fn undo_patches(script: &mut Script, seconds: u64, stamp: fn(usize) -> Value) ->
                 patches += 1;
                 assert!(patches < 100, "the patch is repeated in a loop");
                 let stamped = merged(script.get(JOB, "train"), stamp(patches));
-                Outcome::Done(on_the_wire(&script.server.replace(JOB, stamped)))
+                Outcome::Done(to_object(&script.server.replace(JOB, stamped)))
             } else {
                 script.server.serve(&request)
             };
@@ -36,8 +36,8 @@ fn a_write_without_effect_is_reported_once_and_tried_again_only_rarely() {
         script.publish();
         assert_eq!(undo_patches(&mut script, 500, stamp), tries);
         assert_eq!(undo_patches(&mut script, 500, stamp), 1);
-        let told = script.events("FailedUpdate");
-        assert!(told.len() == 1 && told[0].contains("does not store it"), "{told:?}");
+        let events = script.events("FailedUpdate");
+        assert!(events.len() == 1 && events[0].contains("does not store it"), "{events:?}");
 
         script.wait(300);
         assert!(script.is_started("train"));

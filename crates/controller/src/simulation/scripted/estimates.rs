@@ -1,4 +1,4 @@
-//! What `berth why` and `berth queue` say of a job in line.
+//! What `berth why` and `berth queue` say of a pending job.
 
 use berth_report::answers::{EstimateStatus, QueueQuery, StartEstimate, Why};
 use berth_report::diagnosis::Actor;
@@ -8,14 +8,14 @@ use crate::query::queue_report;
 use crate::query::why::{self, NextStep};
 
 impl Script {
-    /// With whether a forecast ran out of time.
-    fn why(&self, job: &str, patience: Duration) -> (Why, bool) {
+    /// Also returns whether the forecast ran out of time.
+    fn why(&self, job: &str, timeout: Duration) -> (Why, bool) {
         let (why, NextStep::Forecast(snapshot)) =
             why::begin(&self.controller.view().unwrap(), (NAMESPACE, job), None).unwrap()
         else {
-            panic!("{job} is not in line")
+            panic!("{job} is not pending")
         };
-        let found = snapshot.forecast(patience);
+        let found = snapshot.forecast(timeout);
         let was_cut_short = found.was_cut_short;
         (why::finish(&self.controller.view().unwrap(), why, found, None), was_cut_short)
     }
@@ -33,7 +33,7 @@ fn labelled(job: Value, key: &str, value: &str) -> Value {
 }
 
 #[test]
-fn a_forecast_for_one_job_says_when_it_needs_more_time_and_then_agrees_with_the_line() {
+fn a_forecast_for_one_job_says_when_it_needs_more_time_and_then_agrees_with_the_queue_report() {
     let mut script = Script::new(1);
     for number in 0..20 {
         script.create(JOB, labelled(job(&format!("job-{number:02}"), 1), keys::TIME_LIMIT, "60"));
@@ -50,13 +50,13 @@ fn a_victim_that_does_not_stop_in_its_grace_period_is_an_administrators_to_look_
     script.create(JOB, job("stuck", 1));
     script.edit(JOB, "stuck", json!({"status": {"active": 1}}));
     script.create(JOB, labelled(job("urgent", 1), keys::PRIORITY_CLASS, "urgent"));
-    let told = |script: &Script| {
+    let explain = |script: &Script| {
         let (why, _) = script.why("urgent", Duration::MAX);
         assert_eq!(why.start, Some(script.last_start_in_queue()));
         assert!(why.stopping[0].job.as_ref().unwrap().ends_with("/job/stuck"));
         (why.stopping[0].is_overdue, why.start.unwrap().outlook, why.diagnosis.actor)
     };
-    assert_eq!(told(&script), (false, EstimateStatus::Estimated, Actor::Nobody));
+    assert_eq!(explain(&script), (false, EstimateStatus::Estimated, Actor::Nobody));
     script.wait(100);
-    assert_eq!(told(&script), (true, EstimateStatus::Unknown, Actor::Administrator));
+    assert_eq!(explain(&script), (true, EstimateStatus::Unknown, Actor::Administrator));
 }

@@ -6,7 +6,7 @@ impl Script {
     /// The Job `checked` has quota, and waits for the check `approval`.
     fn with_check() -> (Self, Value) {
         let mut script = Self::new(2);
-        let active = json!({"type": "Active", "status": "True", "reason": "Up", "message": "", "lastTransitionTime": script.server.stamp()});
+        let active = json!({"type": "Active", "status": "True", "reason": "Up", "message": "", "lastTransitionTime": script.server.timestamp()});
         let check = json!({"metadata": {"name": "approval"}, "spec": {"controllerName": "example.com/a"}, "status": {"conditions": [active]}});
         script.create(WatchedKind::AdmissionCheck, check);
         let checks = json!({"admissionChecksStrategy": {"admissionChecks": [{"name": "approval"}]}});
@@ -28,7 +28,7 @@ impl Script {
 
     fn answer_check(&mut self, job: &Value, state: &str) {
         let check =
-            json!({"name": "approval", "state": state, "message": "", "lastTransitionTime": self.server.stamp()});
+            json!({"name": "approval", "state": state, "message": "", "lastTransitionTime": self.server.timestamp()});
         self.edit(WatchedKind::Workload, self.workload(job).name(), json!({"status": {"admissionChecks": [check]}}));
     }
 

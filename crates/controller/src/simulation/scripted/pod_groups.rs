@@ -2,7 +2,7 @@
 
 use super::*;
 
-const GROUP: &str = "gang";
+const GROUP: &str = "group";
 
 /// One of a group of `size`, as the webhook leaves it.
 fn member(name: &str, size: u32) -> Value {
@@ -60,7 +60,7 @@ fn a_deleted_member_makes_way_for_a_pod_of_its_name() {
 #[test]
 fn a_member_that_exits_well_when_it_is_deleted_is_replaced_all_the_same() {
     let mut script = Script::with_group();
-    let on_node = json!({"metadata": {"finalizers": [keys::MANAGED, "kubelet"]}, "spec": {"nodeName": "node"}});
+    let on_node = json!({"metadata": {"finalizers": [keys::MANAGED, KUBELET]}, "spec": {"nodeName": "node"}});
     script.edit(WatchedKind::Pod, "b", on_node);
     script.stop_pod("b", 30);
     script.end_pod("b");

@@ -1,0 +1,112 @@
+//! The loop of the scheduler's thread. It gives the driver watch events and responses, and sends the driver's requests.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::OptionFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use jiff::Timestamp;
+use kube::Client;
+use tokio::sync::watch;
+
+use super::Error;
+use super::batching::Batching;
+use super::driver::{Attempt, Driver, Inputs, Now};
+use super::manager::Manager;
+use crate::client::send::send;
+use crate::client::watch::Watches;
+use crate::request::Outcome;
+use crate::server::queries::QueryReceiver;
+
+/// Deadlines go by the wall clock, which may jump.
+const MAX_SLEEP: Duration = Duration::from_secs(1);
+/// How long a shutdown waits for the requests in flight.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+fn now() -> Now {
+    Now { wall: Timestamp::now(), monotonic: Instant::now() }
+}
+
+/// After a clean shutdown, returns whether every urgent write is known to have landed or failed.
+pub(super) async fn run(
+    client: Client,
+    manager: &mut Manager,
+    mut queries: QueryReceiver,
+    mut batching: Batching,
+) -> Result<bool, Error> {
+    let (mut settings, mut leadership) = (manager.settings.clone(), manager.leadership());
+    let mut driver = Driver::new(settings.borrow().clone(), manager.identity.clone(), now());
+    let mut watches = Watches::start(&client, &driver.settings.settings);
+    let (mut in_flight, mut observations, mut was_deciding) = (FuturesUnordered::new(), Vec::new(), false);
+    loop {
+        manager.probes.heartbeat();
+        let inputs = Inputs {
+            settings: settings.borrow().clone(),
+            leadership: leadership.as_mut().map(|leadership| *leadership.borrow_and_update()),
+            was_restored: watches.was_restored(),
+        };
+        let turn = driver.turn(inputs, now)?;
+        if turn.has_started_over {
+            manager.webhook_cache.clear();
+        }
+        if turn.must_relist {
+            watches = Watches::start(&client, &driver.settings.settings);
+        }
+        watches.set_on_demand(&driver.controller.demanded());
+        publish(&mut driver, manager);
+        if driver.controller.is_deciding() && !was_deciding {
+            tracing::info!("Leading, and caught up with the cluster");
+        }
+        was_deciding = driver.controller.is_deciding();
+        for (attempt, request) in turn.requests {
+            let (client, settings) = (client.clone(), driver.settings.settings.clone());
+            in_flight.push(async move {
+                let outcome = send((&client, &settings), request, attempt.timeout).await;
+                (attempt, outcome)
+            });
+        }
+        queries.answer(driver.controller.view().as_ref());
+        batching.allow_sleep(in_flight.len());
+        tokio::select! {
+            biased;
+            shutdown = manager.shutdown_requested() => break shutdown?,
+            Some(_) = OptionFuture::from(leadership.as_mut().map(watch::Receiver::changed)) => {}
+            Ok(()) = settings.changed() => {}
+            Some(response) = in_flight.next() => finish(response, &mut driver, &mut batching),
+            () = watches.receive(&mut observations) => {}
+            () = queries.wait() => {}
+            () = tokio::time::sleep(turn.wake_after.unwrap_or(MAX_SLEEP).min(MAX_SLEEP)) => {}
+        }
+        while let Some(Some(response)) = in_flight.next().now_or_never() {
+            finish(response, &mut driver, &mut batching);
+        }
+        watches.receive(&mut observations).now_or_never();
+        driver.observe(observations.drain(..), now());
+    }
+    tracing::info!("Stopping");
+    let drained = tokio::time::timeout(DRAIN_TIMEOUT, async {
+        while let Some(response) = in_flight.next().await {
+            finish(response, &mut driver, &mut batching);
+        }
+    });
+    Ok(drained.await.is_ok() && driver.is_settled(Instant::now()))
+}
+
+fn finish((attempt, outcome): (Attempt, Outcome), driver: &mut Driver, batching: &mut Batching) {
+    batching.record_latency(attempt.sent_at.elapsed());
+    driver.finish(attempt, outcome, now());
+}
+
+/// Passes on what the servers' thread needs from the controller.
+fn publish(Driver { controller, settings, .. }: &mut Driver, manager: &Manager) {
+    let is_reported = manager.applied_settings.borrow().as_ref().is_some_and(|applied| Arc::ptr_eq(applied, settings));
+    if controller.view().is_some() && !is_reported {
+        manager.applied_settings.send_replace(Some(settings.clone()));
+    }
+    manager.webhook_cache.update(controller.take_namespace_policies());
+    manager.webhook_cache.update_full_pod_sets(controller.take_full_pod_sets());
+    if let Some(snapshot) = controller.take_snapshot() {
+        manager.webhook_cache.publish(snapshot);
+    }
+}
