@@ -21,6 +21,8 @@ struct Meter {
     cpu_seconds: i64,
     /// By how much the record may differ. A change that the Workload does not date is dated by the watch.
     tolerance: i64,
+    /// Whether a new slice has taken its quota over. It uses nothing from then on, although it has yet to finish.
+    is_replaced: bool,
     is_removed: bool,
 }
 
@@ -35,9 +37,17 @@ fn changed_at(workload: &Value, type_: &str) -> Option<i64> {
 }
 
 impl UsageRecordChecker {
-    pub(super) fn update(&mut self, server: &ApiServer, Revision { object, is_removed, .. }: &Revision) {
+    pub(super) fn update(&mut self, server: &ApiServer, revision @ Revision { object, is_removed, .. }: &Revision) {
+        if revision.sets("QuotaReserved")
+            && let Some(predecessor) = object.predecessor().and_then(|name| server.get(WatchedKind::Workload, name))
+            && let Some(meter) = self.meters.get_mut(predecessor.uid())
+            && let Some((since, cpus)) = meter.running.take()
+        {
+            meter.cpu_seconds += (changed_at(object, "QuotaReserved").unwrap() - since).max(0) * cpus as i64;
+            meter.is_replaced = true;
+        }
         let (meter, now) = (self.meters.entry(object.uid().to_owned()).or_default(), server.now.as_second());
-        let is_running = object.is("Admitted") && !object.is("Finished") && !is_removed;
+        let is_running = object.is("Admitted") && !object.is("Finished") && !is_removed && !meter.is_replaced;
         let cpus = is_running.then(|| object.reserved_pods());
         meter.is_removed = *is_removed;
         let Some((since, cpus_before)) = meter.running else {
