@@ -71,8 +71,8 @@ fn edit_job(world: &mut World) {
         return job.edit(world);
     }
     job.delete(world);
-    // The name of a pod or a pod group stays taken for a while. New pods would join the old group as replacements.
-    if job.kind.watched_kind() != Pod && world.rng.percent(50) {
+    // A deleted pod keeps its name until it has stopped.
+    if job.kind != Kind::Pod && world.rng.percent(50) {
         submit_as(world, job.kind, job.name);
     }
 }

@@ -138,8 +138,10 @@ pub(crate) fn stop_reason(workload: Option<&StoredWorkload>) -> (String, &str) {
 }
 
 impl<'a> Planner<'a> {
+    /// What the newest pod says about the group. A deleted pod may be of an earlier group, so it counts last.
     fn group(&self) -> Option<&'a PodGroupInfo> {
-        self.pods.last().and_then(|(_, member, _)| member.group())
+        let newest = self.pods.iter().rfind(|(_, member, _)| member.pod.stops_by.is_none()).or(self.pods.last());
+        newest.and_then(|(_, member, _)| member.group())
     }
 
     fn belongs_to_set(&self) -> bool {

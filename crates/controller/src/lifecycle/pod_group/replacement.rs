@@ -11,7 +11,7 @@ use berth_model::jobs::POD;
 use jiff::Timestamp;
 
 use super::{GroupMember, MemberPhase, Planner, PodAction};
-use crate::lifecycle::conditions::EVICTED;
+use crate::lifecycle::conditions::{EVICTED, FINISHED};
 use crate::lifecycle::{StoredWorkload, after};
 
 /// How long an evicted group without any pods keeps its position in the queue.
@@ -56,14 +56,36 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether the Workload's pods are all gone, and a group with other roles or another size has taken their name.
+    /// Whether the Workload's pods are all deleted, and the gated pods are a new group of the same name rather than
+    /// their replacements.
     pub(super) fn is_another_group(&self, workload: &StoredWorkload) -> bool {
-        let size = || workload.spec.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count));
-        let differs = |member: &GroupMember| {
+        let size = workload.spec.pod_sets.iter().fold(0_u32, |sum, pods| sum.saturating_add(pods.count));
+        let differs = |(_, member): &(usize, &GroupMember)| {
             workload.spec.pod_set_index(member.digest.role()).is_none()
-                || member.group().is_none_or(|group| group.size != size())
+                || member.group().is_none_or(|group| group.size != size)
         };
-        workload.pods_expected_until().is_some()
-            && self.in_phase(&[MemberPhase::Gated]).iter().any(|(_, member)| differs(member))
+        let gated = self.in_phase(&[MemberPhase::Gated]);
+        if workload.pods_expected_until().is_some() {
+            return gated.iter().any(differs);
+        }
+        // A finished Workload makes way for any new group; see `PodGroupSummary::has_new_group`.
+        if gated.is_empty() || workload.is(FINISHED) || !self.are_all_owners_deleted() {
+            return false;
+        }
+        // Berth never deletes a succeeded pod. Whoever deleted it with the others is starting the group again.
+        let has_succeeded_pod =
+            || !workload.status.reclaimable_pods.is_empty() || !self.in_phase(&[MemberPhase::Succeeded]).is_empty();
+        let is_restarted = || has_succeeded_pod() && self.new_pods_expected_until(workload).is_none();
+        gated.iter().any(differs) || is_restarted()
+    }
+
+    /// Whether the Workload was made for plain pods that are all deleted now, so that only new, gated pods remain.
+    fn are_all_owners_deleted(&self) -> bool {
+        let is_deleted_or_new = |(_, member, phase): &(usize, &GroupMember, MemberPhase)| {
+            member.pod.stops_by.is_some() || (*phase == MemberPhase::Gated && !self.is_owner(member))
+        };
+        self.pods.iter().all(is_deleted_or_new)
+            && self.pods.iter().any(|(_, member, _)| self.is_owner(member))
+            && !self.belongs_to_set()
     }
 }

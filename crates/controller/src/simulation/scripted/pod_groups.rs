@@ -35,6 +35,15 @@ impl Script {
         script
     }
 
+    /// Deletes pods that then use their grace period.
+    fn delete_slowly(&mut self, pods: &[&str]) {
+        let on_node = json!({"metadata": {"finalizers": [keys::MANAGED, KUBELET]}, "spec": {"nodeName": "node"}});
+        for pod in pods {
+            self.edit(WatchedKind::Pod, pod, on_node.clone());
+            self.stop_pod(pod, 30);
+        }
+    }
+
     fn is_released(&self, pod: &str) -> bool {
         let pod = self.get(WatchedKind::Pod, pod);
         !pod.is_null() && !pod.is_gated()
@@ -60,9 +69,7 @@ fn a_deleted_member_makes_way_for_a_pod_of_its_name() {
 #[test]
 fn a_member_that_exits_well_when_it_is_deleted_is_replaced_all_the_same() {
     let mut script = Script::with_group();
-    let on_node = json!({"metadata": {"finalizers": [keys::MANAGED, KUBELET]}, "spec": {"nodeName": "node"}});
-    script.edit(WatchedKind::Pod, "b", on_node);
-    script.stop_pod("b", 30);
+    script.delete_slowly(&["b"]);
     script.end_pod("b");
     script.remove(WatchedKind::Pod, "b");
     script.create(WatchedKind::Pod, member("b", 2));
@@ -111,6 +118,30 @@ fn another_group_may_take_the_name_of_one_that_was_preempted() {
     script.create(WatchedKind::Pod, member("alone", 1));
     assert!(script.is_released("alone"));
     assert_eq!(script.group_workload()["spec"]["podSets"][0]["count"], 1);
+}
+
+#[test]
+fn a_group_of_another_size_may_take_the_name_of_one_whose_pods_are_still_stopping() {
+    let mut script = Script::with_group();
+    script.delete_slowly(&["a", "b"]);
+    script.create(WatchedKind::Pod, member("alone", 1));
+    assert!(!script.is_released("alone"));
+    for name in ["a", "b"] {
+        script.end_pod(name);
+    }
+    script.wait(15);
+    assert!(script.is_released("alone") && script.cpus_in_use() == 1);
+}
+
+#[test]
+fn a_group_that_is_deleted_and_created_again_runs_even_the_pods_that_had_succeeded() {
+    let mut script = Script::with_group();
+    script.edit(WatchedKind::Pod, "a", json!({"status": {"phase": "Succeeded"}}));
+    script.delete_slowly(&["a", "b"]);
+    script.create(WatchedKind::Pod, member("c", 2));
+    script.create(WatchedKind::Pod, member("d", 2));
+    script.end_pod("b");
+    assert!(script.is_released("c") && script.is_released("d"));
 }
 
 #[test]
