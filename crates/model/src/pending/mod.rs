@@ -6,8 +6,8 @@
 //!    `catalog/routing.rs`.
 //! 2. Build. The compiler asks for its `category`, its `code` and its message in this file, and for the advice in
 //!    `diagnose` in the `report` crate's `diagnosis.rs`. [`PendingCategory`] says what each category affects.
-//! 3. Test it in the controller's `simulation/scripted/`, and add it to `docs/why.md` and `docs/troubleshooting.md`.
-//!    A new label or annotation goes into the `api` crate's `keys.rs` and `docs/reference.md`.
+//! 3. Test it in the controller's `simulation/scripted/`, and add it to `docs/reference/why.md` and `docs/administrators/troubleshooting.md`.
+//!    A new label or annotation goes into the `api` crate's `keys.rs` and `docs/reference/annotations-and-flags.md`.
 //!
 //! A reason that the scheduler finds is a variant of the engine's [`Reason`] instead. The compiler then asks for its
 //! `is_permanent` in the engine, and again for its category and message here and for its advice in `diagnose`.
