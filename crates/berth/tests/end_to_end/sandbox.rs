@@ -1,4 +1,4 @@
-//! `berth sandbox`, used as `docs/getting-started.md` describes.
+//! `berth sandbox` runs jobs, keeps its keys private, and cleans up. `scripts/test-manual` runs the how-tos on it.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
@@ -7,9 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{BERTH, block_on, eventually, outcome, second_cluster};
+use crate::support::{BERTH, block_on, eventually, second_cluster};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/gpu-cluster");
 
 struct KilledOnDrop(Child);
@@ -51,38 +50,6 @@ fn etcd_answers_without_certificate(folder: &Path) -> Vec<bool> {
     urls.map(answers).collect()
 }
 
-/// Splits a line into words without its numbers, since times and counts vary between runs.
-fn without_numbers(line: &str) -> Vec<&str> {
-    line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
-}
-
-/// Runs each block of commands in the page, and checks that the text block after it appears in the output.
-fn follow_getting_started(exports: &str) {
-    let page = std::fs::read_to_string(format!("{ROOT}/docs/getting-started.md")).unwrap();
-    let blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
-    let is_done = |text: &str| text.starts_with("cargo install") || text == "berth sandbox\n";
-    let (done, rest): (Vec<_>, Vec<_>) = blocks.partition(|(_, text)| is_done(text));
-    assert!(done.len() == 2 && rest.len() > 5);
-    let (cache, mut printed) = (tempfile::tempdir().unwrap(), String::new());
-    for (language, text) in rest {
-        if language == "sh" {
-            let script = format!("berth() {{ \"$BERTH\" \"$@\"; }}\n{exports}\n{text}");
-            let mut shell = Command::new("bash");
-            shell.args(["-ec", &script]).current_dir(ROOT).env("BERTH", BERTH).env("KUBECACHEDIR", cache.path());
-            printed = outcome(shell.env("TZ", noon_zone())).unwrap_or_else(|complaint| panic!("{text}{complaint}"));
-        } else {
-            let is_printed =
-                |line: &str| printed.lines().any(|actual| without_numbers(actual) == without_numbers(line));
-            assert!(text.lines().all(is_printed), "{text} is not in {printed}");
-        }
-    }
-}
-
-/// A time zone in which it is about noon, so that an hour from now is still today.
-fn noon_zone() -> String {
-    format!("NOON{}", jiff::Timestamp::now().as_second() / 3600 % 24 - 12)
-}
-
 #[test]
 fn the_example_runs_in_the_sandbox_and_ctrl_c_leaves_nothing_behind() {
     let _turn = second_cluster();
@@ -95,9 +62,6 @@ fn the_example_runs_in_the_sandbox_and_ctrl_c_leaves_nothing_behind() {
     let mut sandbox = KilledOnDrop(command.stderr(log.reopen().unwrap()).spawn().unwrap());
     let mut lines = BufReader::new(sandbox.0.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().starts_with("Ready")), "{}", complaints());
-    let exports = lines.by_ref().map(Result::unwrap).filter(|line| line.contains("export ")).take(2);
-    follow_getting_started(&Vec::from_iter(exports).join("\n"));
-    assert!(!complaints().contains("ERROR"), "{}", complaints());
 
     kubectl(&kubeconfig, &["apply", "-f", EXAMPLE]);
     eventually(|| {
@@ -105,6 +69,7 @@ fn the_example_runs_in_the_sandbox_and_ctrl_c_leaves_nothing_behind() {
         let runs = |pod: &str| pod.contains("Running") && pod.contains("h100-");
         if pods.lines().any(runs) { Ok(()) } else { Err(pods) }
     });
+    assert!(!complaints().contains("ERROR"), "{}", complaints());
     assert!(processes_mentioning(folder.path()).len() >= 6);
     let is_shared = kubeconfig.metadata().unwrap().permissions().mode() & 0o077 != 0;
     assert_eq!((is_shared, etcd_answers_without_certificate(folder.path())), (false, vec![false; 2]));
