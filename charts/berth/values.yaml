@@ -85,3 +85,41 @@ webhookService:
     enabled: false
     ipFamilies: [IPv6, IPv4]
     ipFamilyPolicy: PreferDualStack
+
+# Runs the dashboard in the cluster, behind the cluster's login. It uses the controller's image, pull policy and pull
+# secrets. Make the Secret berth-dashboard-login first, with the keys cookie-secret and client-secret.
+dashboard:
+  enabled: false
+  # openshift, for OpenShift's OAuth proxy and a Route, or oidc, for oauth2-proxy.
+  login: ""
+  # The host name that visitors open, such as berth.example.com.
+  host: ""
+  proxy:
+    # The image of OpenShift's OAuth proxy or of oauth2-proxy, as name:tag.
+    image: ""
+    # Such as "--scope=openid email groups offline_access".
+    extraArgs: []
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+  # The API server must trust the same issuer and client.
+  oidc:
+    issuerURL: ""
+    clientID: ""
+  # Only for oidc. The certificate is in the Secret berth-dashboard-tls.
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  podSecurityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+  containerSecurityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+  affinity: {}
+  nodeSelector: {}
+  tolerations: []

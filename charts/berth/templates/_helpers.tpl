@@ -18,6 +18,11 @@ labels:
   {{- include "berth.labels" (first .) | nindent 2 }}
 {{- end }}
 
+{{- define "berth.image" -}}
+{{- $image := .Values.controllerManager.manager.image }}
+{{- printf "%s:%v" $image.repository ($image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+
 {{- define "berth.webhookAnnotations" -}}
 {{- $source := printf "%s/kueue-serving-cert" .Release.Namespace }}
 {{- .Values.enableCertManager | default false | ternary (dict "cert-manager.io/inject-ca-from" $source) dict | toJson }}

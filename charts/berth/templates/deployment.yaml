@@ -53,7 +53,7 @@ spec:
         {{- end }}
       containers:
         - name: manager
-          image: {{ printf "%s:%v" $manager.image.repository ($manager.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "berth.image" . }}
           imagePullPolicy: {{ quote $manager.image.pullPolicy }}
           args:
             - controller

@@ -1,6 +1,6 @@
 {{- /* Fails on values of Kueue's chart that this chart would otherwise silently ignore. */ -}}
 {{- $lacking := dict
-  "enableKueueViz" "use berth dashboard"
+  "enableKueueViz" "use berth dashboard, or set dashboard.enabled"
   "enableVisibilityAPF" "the API server's own flow schemas apply"
   "enableMutatingAdmissionPolicy" "Berth's webhooks do that work"
 }}

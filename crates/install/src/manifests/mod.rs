@@ -5,6 +5,7 @@ mod cert_manager;
 #[cfg(test)]
 mod chart;
 mod controller;
+pub mod dashboard;
 mod metrics;
 pub mod olm;
 mod openshift;
@@ -46,6 +47,8 @@ pub struct Options {
     pub uses_cert_manager: bool,
     /// The text of a Configuration. If it is None, the Configuration in the cluster stays in force.
     pub configuration: Option<String>,
+    /// If it is None, the dashboard does not run in the cluster.
+    pub dashboard: Option<dashboard::Dashboard>,
 }
 
 impl Default for Options {
@@ -56,6 +59,7 @@ impl Default for Options {
             platform: Platform::default(),
             uses_cert_manager: false,
             configuration: None,
+            dashboard: None,
         }
     }
 }
@@ -67,8 +71,9 @@ impl Options {
         if let Err(message) = names::dns_label(&self.namespace) {
             problems.invalid(FieldPath::new("namespace"), &self.namespace, message);
         }
-        if self.image.is_empty() || self.image.contains(|c: char| !c.is_ascii_graphic()) {
-            problems.invalid(FieldPath::new("image"), &self.image, "is not an image; write name:tag, without spaces");
+        check_image(FieldPath::new("image"), &self.image, &mut problems);
+        if let Some(dashboard) = &self.dashboard {
+            dashboard.check(self.platform, &mut problems);
         }
         match self
             .configuration
@@ -93,6 +98,12 @@ impl Options {
     }
 }
 
+fn check_image(path: FieldPath, image: &str, problems: &mut Problems) {
+    if image.is_empty() || image.contains(|c: char| !c.is_ascii_graphic()) {
+        problems.invalid(path, image, "is not an image; write name:tag, without spaces");
+    }
+}
+
 /// All objects of an installation, in an order in which they can be created one by one.
 pub fn objects(options: &Options) -> Vec<Value> {
     let namespace = &options.namespace;
@@ -109,6 +120,10 @@ pub fn objects(options: &Options) -> Vec<Value> {
     }
     if options.uses_cert_manager {
         cert_manager::adapt(&mut objects, namespace);
+    }
+    // The adaptations above are for the controller alone, and its Deployment must be the first.
+    if let Some(settings) = &options.dashboard {
+        objects.extend(dashboard::objects(options, settings));
     }
     objects
 }

@@ -1,5 +1,6 @@
 //! `berth uninstall`. The plan is derived from the cluster's state, so a second run resumes the first.
 
+mod dashboard;
 mod leftovers;
 mod removal;
 mod to_kueue;

@@ -10,7 +10,7 @@ use berth_model::amounts::some_of;
 use serde_json::Value;
 
 use super::leftovers::{GatedJobsAction, Leftovers};
-use super::{UninstallPlan, UninstallStep};
+use super::{UninstallPlan, UninstallStep, dashboard};
 use crate::cluster::change::Change;
 use crate::cluster::client::ApiClient;
 use crate::cluster::installed::{InstallNamespaces, InstalledController, deployments};
@@ -25,6 +25,10 @@ pub(super) const WEBHOOKS: [ApiResource; 2] = [
 ];
 pub(super) const DISRUPTION_BUDGET: ApiResource =
     namespaced("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+pub(super) const CLUSTER_ROLE: ApiResource = cluster_scoped(RBAC, "ClusterRole", "clusterroles");
+pub(super) const CLUSTER_ROLE_BINDING: ApiResource = cluster_scoped(RBAC, "ClusterRoleBinding", "clusterrolebindings");
+pub(super) const SERVICE: ApiResource = namespaced("v1", "Service", "services");
+pub(super) const SERVICE_ACCOUNT: ApiResource = namespaced("v1", "ServiceAccount", "serviceaccounts");
 const LEASE: ApiResource = namespaced("coordination.k8s.io/v1", "Lease", "leases");
 
 /// The resources of an installation, in the order of deletion. APIServices call the controller, so they go before it.
@@ -32,17 +36,17 @@ const LEASE: ApiResource = namespaced("coordination.k8s.io/v1", "Lease", "leases
 const INSTALLED: [ApiResource; 13] = [
     cluster_scoped("apiregistration.k8s.io/v1", "APIService", "apiservices"),
     DEPLOYMENT,
-    cluster_scoped(RBAC, "ClusterRoleBinding", "clusterrolebindings"),
+    CLUSTER_ROLE_BINDING,
     namespaced(RBAC, "RoleBinding", "rolebindings"),
-    cluster_scoped(RBAC, "ClusterRole", "clusterroles"),
+    CLUSTER_ROLE,
     namespaced(RBAC, "Role", "roles"),
     DISRUPTION_BUDGET,
     namespaced("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors"),
     namespaced("cert-manager.io/v1", "Certificate", "certificates"),
     namespaced("cert-manager.io/v1", "Issuer", "issuers"),
-    namespaced("v1", "Service", "services"),
+    SERVICE,
     namespaced("v1", "Secret", "secrets"),
-    namespaced("v1", "ServiceAccount", "serviceaccounts"),
+    SERVICE_ACCOUNT,
 ];
 
 pub(super) fn labelled(client: &ApiClient, resource: ApiResource, selector: &str) -> anyhow::Result<Vec<Value>> {
@@ -80,6 +84,7 @@ pub(super) fn plan(
     }
     let install_namespaces = InstallNamespaces::find(client)?;
     let mut plan = UninstallPlan { leftovers: Leftovers::scan(client, gated_jobs_action)?, ..UninstallPlan::default() };
+    plan.steps.extend(dashboard::removal(client, &install_namespaces)?);
     for resource in WEBHOOKS {
         plan.steps.extend(deletion(resource, &labelled(client, resource, SELECTOR)?)?);
     }

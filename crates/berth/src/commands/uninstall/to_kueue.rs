@@ -11,7 +11,7 @@ use berth_model::amounts::several;
 use serde_json::{Value, json};
 
 use super::removal::{DISRUPTION_BUDGET, WEBHOOKS, deletion, labelled};
-use super::{UninstallPlan, UninstallStep};
+use super::{UninstallPlan, UninstallStep, dashboard};
 use crate::cluster::change::Change;
 use crate::cluster::client::{ApiClient, PAGE_SIZE};
 use crate::cluster::discovery::Discovery;
@@ -46,6 +46,8 @@ pub(super) fn plan(client: &ApiClient, manifests: Option<&Path>, image: Option<&
         plan.steps.extend(deletion(resource, &client.find::<Value>(&resource.path_of(&addition)?)?)?);
     }
     let install_namespaces = InstallNamespaces::find(client)?;
+    // The dashboard shows reports, which Kueue does not serve.
+    plan.steps.extend(dashboard::removal(client, &install_namespaces)?);
     let defaults = install_namespaces.keep(client.list_named(&CONFIG_MAP.collection_path(None), DEFAULT_CONFIG_MAP)?);
     match (manifests, installed) {
         (Some(path), installed) => {

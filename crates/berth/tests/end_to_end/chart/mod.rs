@@ -1,5 +1,7 @@
 //! The Helm chart, through the real helm.
 
+mod dashboard;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
