@@ -5,10 +5,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use berth_api::config::Platform;
 use berth_api::duration;
 use berth_install::manifests;
+use berth_install::openshift::{DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, NOTEBOOK, OptionalKind};
 use berth_sandbox::{NodePool, Process, Sandbox};
 use k8s_openapi::api::core::v1::Taint;
+use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 const GPU: &str = "nvidia.com/gpu";
@@ -27,6 +30,9 @@ pub(crate) struct Options {
     /// A Configuration for Berth. The sandbox replaces its ports, certificates and leader election
     #[arg(long, value_name = "FILE")]
     config: Vec<PathBuf>,
+    /// Run Berth as on OpenShift, with stand-ins for OpenShift AI's resources but none of its operators
+    #[arg(long)]
+    openshift: bool,
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
@@ -50,17 +56,22 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     })
 }
 
-fn configuration(path: &Path) -> anyhow::Result<serde_json::Value> {
+fn configuration(path: &Path) -> anyhow::Result<Value> {
     let name = || path.display().to_string();
     let text = crate::files::configuration(path)?;
     berth_model::config::from_yaml(&text).with_context(name)?;
     Ok(berth_api::documents::read(&text)?.pop().map(|document| document.value).unwrap_or_default())
 }
 
-async fn serve(options: &Options, configuration: serde_json::Value) -> anyhow::Result<()> {
+async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
     eprintln!("Starting etcd, Kubernetes and Berth…");
     let mut sandbox = Sandbox::start().await?;
-    let installation = sandbox.install(manifests::objects(&manifests::Options::default())).await?;
+    if options.openshift {
+        sandbox.apply(openshift_ai_stand_ins()).await?;
+    }
+    let platform = Platform::from_openshift_flag(options.openshift);
+    let objects = manifests::objects(&manifests::Options { platform, ..manifests::Options::default() });
+    let installation = sandbox.install(objects).await?;
     let mut berth: Process = sandbox.run_controller(&std::env::current_exe()?, &installation, configuration).await?;
     sandbox.start_controllers().await?;
     sandbox.add_nodes(&pools(), |text| duration::parse_annotation(text).ok()).await?;
@@ -70,7 +81,11 @@ async fn serve(options: &Options, configuration: serde_json::Value) -> anyhow::R
     println!("Ready. In another terminal:\n");
     println!("  export KUBECONFIG={}", quoted(copy.as_deref().unwrap_or(sandbox.kubeconfig())));
     kubectl.inspect(|folder| println!("  export PATH={folder}:\"$PATH\""));
-    println!("  kubectl apply -f examples/gpu-cluster\n  kubectl get workloads -A\n");
+    if options.openshift {
+        println!("  berth openshift status\n");
+    } else {
+        println!("  kubectl apply -f examples/gpu-cluster\n  kubectl get workloads -A\n");
+    }
     println!("Logs are in {}. Ctrl-C stops everything and removes it.", sandbox.folder().display());
     tokio::select! {
         failure = sandbox.failure() => Err(failure.into()),
@@ -86,6 +101,42 @@ fn copy_of(kubeconfig: &Path, to: &Path) -> anyhow::Result<tempfile::TempPath> {
     let copy = tempfile::TempPath::try_from_path(to).with_context(failed)?;
     std::io::copy(&mut File::open(kubeconfig)?, &mut file).with_context(failed)?;
     Ok(copy)
+}
+
+/// The CRDs and objects of an OpenShift AI in which queueing is not switched on yet.
+fn openshift_ai_stand_ins() -> Vec<Value> {
+    let applications = "opendatahub";
+    let mut objects = [DATA_SCIENCE_CLUSTER, DASHBOARD_CONFIG, HARDWARE_PROFILE, NOTEBOOK].map(stand_in_crd).to_vec();
+    objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": applications}}));
+    objects.push(json!({
+        "apiVersion": DATA_SCIENCE_CLUSTER.api_version(),
+        "kind": DATA_SCIENCE_CLUSTER.name,
+        "metadata": {"name": "default-dsc"},
+        "spec": {"components": {"kueue": {"managementState": "Removed"}}},
+    }));
+    objects.push(json!({
+        "apiVersion": DASHBOARD_CONFIG.api_version(),
+        "kind": DASHBOARD_CONFIG.name,
+        "metadata": {"name": "odh-dashboard-config", "namespace": applications},
+        "spec": {"dashboardConfig": {"disableKueue": true}},
+    }));
+    objects
+}
+
+/// A CRD for the kind's newest version, which accepts any field.
+fn stand_in_crd(kind: OptionalKind) -> Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{}", kind.plural, kind.group)},
+        "spec": {
+            "group": kind.group,
+            "scope": if kind == DATA_SCIENCE_CLUSTER { "Cluster" } else { "Namespaced" },
+            "names": {"kind": kind.name, "plural": kind.plural},
+            "versions": [{"name": kind.versions.first(), "served": true, "storage": true, "schema": schema}],
+        },
+    })
 }
 
 fn pools() -> Vec<NodePool> {
