@@ -17,7 +17,7 @@ pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], pro
             Some((_, parse)) => parse(&mut parsed, text),
             None if key.to_ascii_lowercase().starts_with("berth.dev/") => {
                 let fix = suggestion(key, readers.iter().map(|(known, _)| *known));
-                Err(format!("is under a key that is not known; {fix}"))
+                Err(format!("is the value of an unknown annotation; {fix}"))
             }
             None => Ok(()),
         };
@@ -58,7 +58,7 @@ fn is_shortest_first(text: &str) -> Result<bool, String> {
     match text.trim().to_ascii_lowercase().replace(['-', '_', ' '], "").as_str() {
         "easy" => Ok(false),
         "shortestfirst" => Ok(true),
-        _ => Err("is no kind of backfill; write Easy or ShortestFirst, or remove the annotation".to_owned()),
+        _ => Err("is not a backfill mode; write Easy or ShortestFirst, or remove the annotation".to_owned()),
     }
 }
 

@@ -94,6 +94,9 @@ pub enum NodeMismatch {
     RuledOut,
     /// The nodes are too small. These are the shortages of the node that comes closest.
     TooLarge(Vec<Shortage>),
+    /// Like `TooLarge`, but another node of the flavor has more of a lacking resource. The pods may not use that node,
+    /// or it is short of something else.
+    TooLargeForBestNode(Vec<Shortage>),
     /// The flavor's nodes cannot hold this many pods at once in the requested topology, even if they are empty.
     TooMany(u32),
 }
@@ -104,7 +107,9 @@ impl NodeMismatch {
     pub fn lacks_pool(&self) -> bool {
         match self {
             Self::NoNode | Self::RuledOut => true,
-            Self::TooLarge(shortages) => shortages.iter().any(|short| short.offered == 0),
+            Self::TooLarge(shortages) | Self::TooLargeForBestNode(shortages) => {
+                shortages.iter().any(|short| short.offered == 0)
+            }
             Self::TooMany(_) => false,
         }
     }

@@ -44,14 +44,14 @@ impl OptionalPermission {
 }
 
 pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
-    const NO_RECORD: &str = "it keeps no record of usage, and budgets forget at a restart";
+    const NO_RECORD: &str = "it keeps no record of usage, and budgets are reset at a restart";
     let namespace = &settings.namespace;
     let mut permissions = vec![
         OptionalPermission::new(
             "list",
             "",
             "nodes",
-            "it warns of no node, and queues that check nodes or topology admit nothing",
+            "it gives no warnings about nodes, and queues that check nodes or topology admit nothing",
         ),
         OptionalPermission::new(
             "list",

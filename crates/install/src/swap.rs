@@ -39,7 +39,7 @@ pub const GAPS: [Gap; 9] = [
         affects: |workload, _| is_unfinished(workload) && label(workload, "kueue.x-k8s.io/multikueue-origin").is_some(),
         check: Check::Jobs,
         severity: Severity::Problem,
-        text: "Berth cannot be a worker of MultiKueue, and these come from a manager",
+        text: "Berth cannot be a worker of MultiKueue, and these Workloads come from a manager cluster",
         fix: "keep Kueue on this cluster, or take it out of the manager's MultiKueueConfig",
     },
     Gap {
@@ -47,8 +47,8 @@ pub const GAPS: [Gap; 9] = [
         affects: |queue, _| queue["spec"]["concurrentAdmissionPolicy"].is_object(),
         check: Check::Queues,
         severity: Severity::Problem,
-        text: "Berth has no concurrent admission, so these would admit nothing",
-        fix: "make them again without concurrentAdmissionPolicy",
+        text: "Berth has no concurrent admission, so these ClusterQueues would admit nothing",
+        fix: "create them again without concurrentAdmissionPolicy",
     },
     Gap {
         kind: "ProvisioningRequestConfig",
@@ -67,7 +67,7 @@ pub const GAPS: [Gap; 9] = [
         },
         check: Check::Jobs,
         severity: Severity::Warning,
-        text: "Berth gives no class to jobs that name none",
+        text: "Berth gives no default WorkloadPriorityClass to jobs that name none",
         fix: "label the jobs with kueue.x-k8s.io/priority-class",
     },
     Gap {
@@ -75,7 +75,7 @@ pub const GAPS: [Gap; 9] = [
         affects: |workload, _| is_unfinished(workload) && items(&workload["spec"]["preemptionGates"]).next().is_some(),
         check: Check::Jobs,
         severity: Severity::Warning,
-        text: "Berth ignores preemptionGates, so these could preempt at once",
+        text: "Berth ignores preemptionGates, so these Workloads could preempt at once",
         fix: "let them be admitted before the swap",
     },
     Gap {
@@ -86,7 +86,7 @@ pub const GAPS: [Gap; 9] = [
         },
         check: Check::Jobs,
         severity: Severity::Warning,
-        text: "Berth ignores a priority boost, so these would go by their plain priority",
+        text: "Berth ignores a priority boost, so these Workloads would be ordered by their priority alone",
         fix: "give their jobs a WorkloadPriorityClass instead",
     },
     Gap {
@@ -110,7 +110,7 @@ pub const GAPS: [Gap; 9] = [
         },
         check: Check::Jobs,
         severity: Severity::Warning,
-        text: "When one of these is deleted, Berth frees its quota before the Job that cleans up Redis has run",
+        text: "When one of these jobs is deleted, Berth frees its quota before the Job that cleans up Redis has run",
         fix: "leave room on the nodes for that Job",
     },
 ];

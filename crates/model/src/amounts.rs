@@ -81,6 +81,15 @@ pub fn in_words(resource: &str, amount: Amount) -> String {
     }
 }
 
+/// The number of [`in_words`] alone: `8`, `1.5`, `16Gi`.
+pub fn number_in_words(resource: &str, amount: Amount) -> String {
+    if short_name(resource) == resource {
+        quantity(resource, amount).to_string()
+    } else {
+        in_units(resource, amount).to_string()
+    }
+}
+
 /// The request that best describes a pod's size: an accelerator, or else CPU, or else any other.
 pub fn dominant_request(requests: &[(Name, Amount)]) -> Option<&(Name, Amount)> {
     requests.iter().filter(|(_, each)| *each > 0).min_by_key(|(name, _)| (!is_accelerator(name), &**name != CPU))

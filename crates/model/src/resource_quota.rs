@@ -244,12 +244,12 @@ impl Display for QuotaViolation {
                 )
             }
             ViolationKind::TooLarge { asked, hard } => {
-                write!(f, "Its pods need {resource} {asked}, and ResourceQuota {quota} allows the namespace {hard}")
+                write!(f, "Its pods need {asked} {resource}; ResourceQuota {quota} allows the namespace {hard}")
             }
             ViolationKind::InUse { asked, used, hard } => write!(
                 f,
-                "Its pods need {resource} {asked}, and the namespace uses {used} of the {hard} that ResourceQuota \
-                 {quota} allows"
+                "Its pods need {asked} {resource}; the namespace uses {used} of the {hard} that ResourceQuota {quota} \
+                 allows"
             ),
         }
     }
@@ -289,11 +289,11 @@ mod tests {
         assert_eq!(words(json!({GPUS: "8", "cpu": 2, "pods": 2}), json!({})), "");
         assert_eq!(
             words(json!({"cpu": "2", GPUS: "4"}), json!({"cpu": "1"})),
-            "Its pods need requests.nvidia.com/gpu 8, and ResourceQuota cap allows the namespace 4"
+            "Its pods need 8 requests.nvidia.com/gpu; ResourceQuota cap allows the namespace 4"
         );
         assert_eq!(
             words(json!({"count/pods": "3"}), json!({"count/pods": "2"})),
-            "Its pods need count/pods 2, and the namespace uses 2 of the 3 that ResourceQuota cap allows"
+            "Its pods need 2 count/pods; the namespace uses 2 of the 3 that ResourceQuota cap allows"
         );
     }
 

@@ -65,7 +65,7 @@ impl UnavailablePool {
     /// What an administrator can do.
     pub fn remedy(&self) -> String {
         let verb = if self.is_only_cordoned() { "uncordon" } else { "repair or uncordon" };
-        format!("{verb} the nodes of flavor {}, which kubectl get nodes{} lists", self.flavor, self.selector)
+        format!("{verb} the nodes of flavor {}; to list them, run: kubectl get nodes{}", self.flavor, self.selector)
     }
 
     /// The finding for `berth doctor`. None while more than half of the nodes are available. Cordons are deliberate, so
@@ -73,9 +73,9 @@ impl UnavailablePool {
     pub fn finding(&self) -> Option<Finding> {
         let severity =
             if self.is_fully_unavailable() && !self.is_only_cordoned() { Check::problem } else { Check::warning };
-        let effect = if self.is_fully_unavailable() { ", so no new pod starts on it" } else { "" };
+        let effect = if self.is_fully_unavailable() { ", so no new pod can start there" } else { "" };
         (2 * self.closed_nodes() >= self.nodes)
-            .then(|| severity(Check::Flavors, format!("At present {self}{effect}"), self.remedy()))
+            .then(|| severity(Check::Flavors, format!("Nodes are unavailable: {self}{effect}"), self.remedy()))
     }
 }
 
@@ -152,10 +152,11 @@ mod tests {
         let found =
             |unavailable: &[_]| pools(unavailable).get("any")?.finding().map(|found| (found.severity, found.text));
         assert_eq!([found(&[None]), found(&[cordoned, None, None])], [None, None]);
-        let half = "At present 1 of the 2 nodes of flavor any is cordoned";
+        let half = "Nodes are unavailable: 1 of the 2 nodes of flavor any is cordoned";
         assert_eq!(found(&[cordoned, None]), Some((Severity::Warning, half.into())));
         assert_eq!(found(&[cordoned]).map(|(severity, _)| severity), Some(Severity::Warning));
-        let whole = "At present every node of flavor any is cordoned or not ready, so no new pod starts on it";
+        let whole =
+            "Nodes are unavailable: every node of flavor any is cordoned or not ready, so no new pod can start there";
         assert_eq!(found(&[unready, cordoned]), Some((Severity::Problem, whole.into())));
     }
 

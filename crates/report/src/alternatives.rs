@@ -57,7 +57,7 @@ impl Alternatives {
             let is_open = catalog.budgets(namespace, local).is_empty() && !has_checks(&moved.queue);
             (moved.queue != workload.queue && is_open).then(|| {
                 let moved = Workload { queued_at: workload.queued_at, time_limit: workload.time_limit, ..moved };
-                (format!("move it to LocalQueue {local}, and run"), Arc::new(moved))
+                (format!("move it to LocalQueue {local}"), Arc::new(moved))
             })
         };
         let locals = catalog.local_queues.get(namespace).into_iter().flat_map(|queues| queues.keys());
@@ -76,7 +76,7 @@ impl Alternatives {
             |by| if pods.count > 1 { with_count(pods.clone(), pods.count / by) } else { with_smaller_pods(pods, by) };
         let change = |pods| {
             let workload = Workload { pod_sets: Arc::new([pods]), ..(*self.workload).clone() };
-            (format!("run {}", size_in_words(&workload.pod_sets)), Arc::new(workload))
+            (format!("request {} instead", size_in_words(&workload.pod_sets)), Arc::new(workload))
         };
         FACTORS.map(split).into_iter().chain(FACTORS.map(shrunk)).flatten().map(change).collect()
     }
@@ -86,14 +86,14 @@ impl Alternatives {
         let gap = (engine.reservation(&self.workload.queue)?.at? - now - MINUTE) / MINUTE * MINUTE;
         let span = duration::format(std::time::Duration::from_millis(u64::try_from(gap).ok().filter(|gap| *gap > 0)?));
         let limited = Workload { time_limit: Some(gap), time_used: 0, ..(*self.workload).clone() };
-        Some((format!("limit it to {span} (label {}={}), and run", keys::TIME_LIMIT, gap / 1000), Arc::new(limited)))
+        Some((format!("set a time limit of {span} (label {}={})", keys::TIME_LIMIT, gap / 1000), Arc::new(limited)))
     }
 
     /// For each kind of change (time limit, size, queue), the smallest change that starts the job.
     pub fn that_start_now(self, engine: &Engine, id: WorkloadId, now: Time) -> Vec<String> {
         let working = |changes: Changes| {
             let (place, admission) = engine.first_to_start(id, changes.iter().map(|(_, workload)| workload))?;
-            Some(format!("{} on {} now", changes[place].0, flavors_in_words(&admission)))
+            Some(format!("{}, to start now on {}", changes[place].0, flavors_in_words(&admission)))
         };
         let caveat = if self.is_checked { ", if its admission checks pass" } else { "" };
         let in_place = [Vec::from_iter(self.limits(engine, now)), self.sizes()].into_iter().filter_map(working);

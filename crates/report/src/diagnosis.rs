@@ -8,15 +8,15 @@ use std::fmt::{self, Display};
 use berth_api::spelling::nearest;
 use berth_api::{keys, selector};
 use berth_engine::{Name, NodeMismatch, Obstacle, QuotaBalance, Reason, Shortage};
-use berth_model::amounts::{in_units, in_words, is_bytes, quantity};
+use berth_model::amounts::{in_words, number_in_words};
 use berth_model::catalog::Catalog;
 use berth_model::jobs::JobDigest;
-use berth_model::pending::{DeviceError, InactiveReason, PendingReason, write_obstacle};
+use berth_model::pending::{DeviceError, InactiveReason, PendingReason, ResourceNames};
 use berth_model::resource_quota::{QuotaViolation, ViolationKind};
 use berth_model::unavailable_nodes::UnavailablePool;
 use serde::{Deserialize, Serialize};
 
-pub const CANNOT_START: &str = "As things stand, this job can never start";
+pub const CANNOT_START: &str = "This job can never start unless something changes";
 
 /// The most names that one piece of advice lists.
 const MAX_CHOICES: usize = 8;
@@ -75,7 +75,7 @@ fn choices<'a>(wrong: &str, known: impl Iterator<Item = &'a String> + Clone) -> 
 }
 
 fn did_you_mean<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
-    nearest(wrong, known.map(String::as_str)).map(|name| format!(", or write {name} in its place")).unwrap_or_default()
+    nearest(wrong, known.map(String::as_str)).map(|name| format!(", or use {name} instead")).unwrap_or_default()
 }
 
 pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> Diagnosis {
@@ -119,14 +119,14 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> 
             Diagnosis { cause: pending.to_string(), ..diagnose_quota_violation(violation, namespace) }
         }
         PendingReason::MissingPods => {
-            of(Actor::User).user_can("make new pods in the place of those that failed or were deleted")
+            of(Actor::User).user_can("create new pods to replace the pods that failed or were deleted")
         }
         PendingReason::NodesUnavailable { pools, .. } => Diagnosis {
             administrator_can: pools.iter().map(UnavailablePool::remedy).collect(),
             ..of(Actor::Administrator)
         },
         PendingReason::Gated(_) => {
-            of(Actor::Administrator).administrator_can("see to the controllers that those gates name")
+            of(Actor::Administrator).administrator_can("check the controllers that should remove these gates")
         }
         PendingReason::Devices { .. } | PendingReason::BudgetSpent { .. } | PendingReason::UnreadableKind(_) => {
             of(Actor::Administrator)
@@ -145,14 +145,14 @@ fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reaso
             let covered =
                 catalog.cluster_queues.get(queue).into_iter().flat_map(|queue| queue.spec.covered_resources());
             by(Actor::User)
-                .user_can(format!("drop its request for {resource}{}", did_you_mean(resource, covered)))
+                .user_can(format!("remove its request for {resource}{}", did_you_mean(resource, covered)))
                 .administrator_can(format!("add {resource} to the quota of ClusterQueue {queue}"))
         }
         Reason::NoFlavor { flavors, .. } if reason.is_permanent() => {
             let user_can = steps(flavors, user_step);
             let administrator_can = steps(flavors, |obstacle| match obstacle {
-                Obstacle::TooLarge(_) => Some("raise the queue's quota of".to_owned()),
-                Obstacle::Nodes(NodeMismatch::NoNode) => Some("add nodes to".to_owned()),
+                Obstacle::TooLarge(_) => Some("raise the queue's quota of flavor".to_owned()),
+                Obstacle::Nodes(NodeMismatch::NoNode) => Some("add nodes to flavor".to_owned()),
                 _ => None,
             });
             let actor = if user_can.is_empty() { Actor::Administrator } else { Actor::User };
@@ -163,7 +163,10 @@ fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reaso
             let obstacles = flavors.iter().map(|(name, mismatch)| (name.clone(), Obstacle::Nodes(mismatch.clone())));
             let actor = if may_grow { Actor::Administrator } else { Actor::User };
             Diagnosis { actor, user_can: steps(&Vec::from_iter(obstacles), user_step), ..diagnosis }.administrator_can(
-                format!("add such a node, or set {} on the flavor if its pool can grow one", keys::NODE_SHAPES),
+                format!(
+                    "add a node that fits, or set {} on the flavor if an autoscaler can add one",
+                    keys::NODE_SHAPES
+                ),
             )
         }
         // These pass by themselves.
@@ -190,11 +193,17 @@ pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Op
         )
     } else if catalog.namespace_policy(namespace).is_some_and(|namespace_policy| !namespace_policy.is_managed) {
         let wanted = selector::to_string(&settings.managed_jobs_namespace_selector);
-        by_administrator(format!("No job is queued in namespace {namespace}"), format!("have it match {wanted}"))
+        by_administrator(
+            format!("Berth does not queue jobs in namespace {namespace}"),
+            format!("label the namespace to match {wanted}"),
+        )
     } else if !kind.asks_for_queue(job.queue.is_some(), settings) {
-        without_queue(catalog, namespace, "", "It names no LocalQueue, so no queue holds it back or starts it")
+        without_queue(catalog, namespace, "", "It names no LocalQueue, so Berth does not manage it")
     } else if job.is_exempt {
-        Diagnosis::new(Actor::Nobody, "It has no pods of its own to queue, or was made before its kind was queued")
+        Diagnosis::new(
+            Actor::Nobody,
+            "It has no pods of its own, or it was created before Berth began to queue its kind",
+        )
     } else {
         return None;
     })
@@ -239,7 +248,7 @@ fn diagnose_quota_violation(violation: &QuotaViolation, namespace: &str) -> Diag
             Diagnosis::new(Actor::User, violation).user_can(format!("set {resource} for container {container}"))
         }
         ViolationKind::TooLarge { hard, .. } => Diagnosis::new(Actor::Administrator, violation)
-            .user_can(format!("ask for at most {resource} {hard} in all"))
+            .user_can(format!("request at most {hard} {resource} in total"))
             .administrator_can(raise),
         ViolationKind::InUse { .. } => Diagnosis::new(Actor::Administrator, violation)
             .user_can(format!("stop other pods of namespace {namespace}, or wait until they end"))
@@ -263,13 +272,13 @@ fn user_step(obstacle: &Obstacle) -> Option<String> {
     };
     let step = match obstacle {
         Obstacle::Taint(taint) => format!("add a toleration for {}", taint.key),
-        Obstacle::Label { key, .. } => format!("change its selector or affinity for {key}"),
-        Obstacle::TooLarge(shortages) => format!("ask for at most {} in all", most(shortages)?),
-        Obstacle::Nodes(NodeMismatch::TooLarge(shortages)) => {
-            format!("ask for at most {} in each pod", most(shortages)?)
+        Obstacle::Label { key, .. } => format!("change its node selector or affinity for {key}"),
+        Obstacle::TooLarge(shortages) => format!("request at most {} in total", most(shortages)?),
+        Obstacle::Nodes(NodeMismatch::TooLarge(shortages) | NodeMismatch::TooLargeForBestNode(shortages)) => {
+            format!("request at most {} per pod", most(shortages)?)
         }
-        Obstacle::Nodes(NodeMismatch::RuledOut) => "change its tolerations, selector or affinity".to_owned(),
-        Obstacle::Nodes(NodeMismatch::TooMany(_)) => "ask for fewer pods or a wider topology level".to_owned(),
+        Obstacle::Nodes(NodeMismatch::RuledOut) => "change its tolerations, node selector or affinity".to_owned(),
+        Obstacle::Nodes(NodeMismatch::TooMany(_)) => "request fewer pods or a wider topology level".to_owned(),
         Obstacle::NoTopology | Obstacle::NoLevel(_) | Obstacle::OnlyTopology => {
             "change its topology annotation".to_owned()
         }
@@ -287,27 +296,26 @@ fn user_step(obstacle: &Obstacle) -> Option<String> {
 /// Why a Workload cannot get one flavor, with the current usage.
 pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstacle): &(Name, Obstacle)) -> String {
     let shortage = |Shortage { resource, asked, offered }: &Shortage| {
-        let number = |amount| match is_bytes(resource) {
-            true => quantity(resource, amount).to_string(),
-            false => in_units(resource, amount).to_string(),
-        };
-        let needs = format!("needs {}, with {} free", in_words(resource, *asked), number(*offered));
+        let number = |amount| number_in_words(resource, amount);
+        let free = if *offered > 0 { format!("quota for only {}", number(*offered)) } else { "no quota".to_owned() };
+        let needs = format!("needs {}; {free} is free", in_words(resource, *asked));
         let Some(balance) = balances.iter().find(|balance| (&balance.flavor, &balance.resource) == (flavor, resource))
         else {
             return needs;
         };
-        let lent = if balance.lends > 0 { format!(", has lent {}", number(balance.lends)) } else { String::new() };
-        let rest = match offered - (balance.owns - balance.uses - balance.lends).max(0) {
-            more @ 1.. => format!("can borrow {}", number(more)),
-            _ => "there is nothing to borrow".to_owned(),
+        let lent = if balance.lends > 0 { format!(", has lent {},", number(balance.lends)) } else { String::new() };
+        let borrowing = match offered - (balance.owns - balance.uses - balance.lends).max(0) {
+            more @ 1.. => format!("can borrow {} more", number(more)),
+            _ => "cannot borrow more".to_owned(),
         };
-        format!("{needs}: {queue} uses {} of its {}{lent}, and {rest}", number(balance.uses), number(balance.owns))
+        let (uses, owns) = (number(balance.uses), number(balance.owns));
+        format!("{needs} (ClusterQueue {queue} uses {uses} of its {owns}{lent} and {borrowing})")
     };
-    let message = fmt::from_fn(|f| write_obstacle(f, flavor, obstacle));
+    let message = ResourceNames::Short.obstacle(flavor, obstacle);
     match obstacle {
-        Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join("; "),
-        Obstacle::NoRoom(_) => format!("it {message}"),
-        Obstacle::NoNodeYet(_) => format!("not until its pool grows: it {message}"),
-        _ => format!("never: it {message}"),
+        Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join(". It also "),
+        Obstacle::NoRoom(_) => message,
+        Obstacle::NoNodeYet(_) => format!("{message} (fits only if the pool grows)"),
+        _ => format!("{message} (never fits)"),
     }
 }

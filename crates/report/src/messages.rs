@@ -4,7 +4,7 @@
 
 use berth_engine::PreemptionCause;
 
-pub const IN_BACKOFF: &str = "Pausing after an eviction or a refused admission";
+pub const IN_BACKOFF: &str = "Waiting to be queued again, after an eviction or a failed admission";
 pub const AWAITING_CHECKS: &str = "It has its quota, and waits for its admission checks";
 pub const BEING_ADMITTED: &str = "It is being admitted";
 pub const READING_NODES: &str = "Waiting until Berth has read the nodes and their pods";
@@ -35,12 +35,12 @@ pub fn preemption_cause(code: &str) -> Option<PreemptionCause> {
 /// Completes the sentence "Preempted by a Workload of ClusterQueue X, …".
 pub fn preemption_explanation(cause: PreemptionCause) -> &'static str {
     match cause {
-        PreemptionCause::Priority => "which goes first in this queue",
-        PreemptionCause::Reclaim => "which took back quota that was lent",
-        PreemptionCause::ReclaimWhileBorrowing => "which is more urgent and borrows the same quota",
-        PreemptionCause::FairShare => "which had less than its fair share",
-        PreemptionCause::Unschedulable => "which can use the quota, while no node could hold some of this job's pods",
-        PreemptionCause::OtherFlavor => "which is this job itself, to start on a flavor whose nodes can hold its pods",
+        PreemptionCause::Priority => "which ranks higher in the same ClusterQueue",
+        PreemptionCause::Reclaim => "which reclaimed the quota that its ClusterQueue had lent",
+        PreemptionCause::ReclaimWhileBorrowing => "which has a higher priority and borrows the same quota",
+        PreemptionCause::FairShare => "whose ClusterQueue had less than its fair share",
+        PreemptionCause::Unschedulable => "which can use the quota; no node could hold some of this job's pods",
+        PreemptionCause::OtherFlavor => "which is the same job, moving to a flavor whose nodes can hold its pods",
     }
 }
 

@@ -14,10 +14,10 @@ use berth_engine::{
     Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Name, Node, NodeMismatch, PodProfile,
     ResourceGroup, is_accelerator, node_mismatch,
 };
-use berth_model::amounts::{amount, quantity};
+use berth_model::amounts::{amount, quantity, several};
 use berth_model::catalog::{Catalog, PodAdditions};
 use berth_model::digest::{PodSetDigest, SpecDigest};
-use berth_model::pending::{NodeMismatchMessage, PROVISIONAL};
+use berth_model::pending::{PROVISIONAL, ResourceNames};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -99,11 +99,8 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
                 let is_reported = |flavor: &Flavor| is_given(flavor) && (fits_none || given.is_some());
                 warnings.extend(mismatches.into_iter().filter(|(flavor, _)| is_reported(flavor)).map(
                     |(flavor, mismatch)| {
-                        let words = format!(
-                            "Pod set {} {}",
-                            pods.name,
-                            NodeMismatchMessage { flavor: &flavor.name, mismatch: &mismatch }
-                        );
+                        let words =
+                            format!("Pod set {} {}", pods.name, ResourceNames::Short.mismatch(&flavor.name, &mismatch));
                         if flavor.admits_provisionally(Some(&profile)) {
                             format!("{words}. {PROVISIONAL}")
                         } else {
@@ -137,10 +134,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             let flavor = &offer.flavor;
             let is_checked =
                 flavor.check != CapacityCheck::Off && (!flavor.awaits_nodes || flavor.check > CapacityCheck::Warn);
-            (
-                offer,
-                is_checked.then(|| node_mismatch(self.nodes.clone(), profile, std::slice::from_ref(flavor))).flatten(),
-            )
+            (offer, is_checked.then(|| node_mismatch(self.nodes.clone(), profile, flavor)).flatten())
         });
         let checked: Vec<_> = checked.collect();
         if checked.iter().all(|(_, mismatch)| mismatch.is_none()) {
@@ -180,8 +174,9 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         let notes = FlavorAnnotations::read(&resource.metadata, &mut Problems::default());
         let flavor = self.catalog.flavor(resource.name(), &resource.spec, Some(&notes));
         let cannot_grow = (flavor.check == CapacityCheck::Free && !flavor.shapes.is_empty()).then(|| {
-            let text = "Free admits only onto nodes that exist, so no pod will make this pool grow";
-            Check::Flavors.warning(text, "use Shape for a pool that scales")
+            let text = "The capacity check Free admits jobs only onto existing nodes, so an autoscaler will never \
+             grow this pool";
+            Check::Flavors.warning(text, "use the capacity check Shape for an autoscaled pool")
         });
         self.without_nodes(&flavor).into_iter().chain(cannot_grow).collect()
     }
@@ -226,13 +221,14 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
                 // A resource that no node has, other than an accelerator, may exist only for quota, such as credits.
                 if nominal > MAX_QUOTA_TO_CAPACITY * present && (present > 0 || is_accelerator(resource)) {
                     let text = format!(
-                        "The quota of {resource} {} in flavor {} is far beyond the {} that its {} node(s) have",
-                        quota.nominal_quota,
+                        "The quota for {resource} in flavor {} is {}, but the flavor has only {} on {}",
                         flavor.name,
+                        quota.nominal_quota,
                         quantity(resource, present),
-                        nodes.len(),
+                        several(nodes.len(), "node"),
                     );
-                    let fix = format!("lower it, or set {} on the flavor if its pool can grow", keys::NODE_SHAPES);
+                    let fix =
+                        format!("lower the quota, or set {} on the flavor if its pool can grow", keys::NODE_SHAPES);
                     warnings.push(Check::Quota.warning(text, fix));
                 }
             }

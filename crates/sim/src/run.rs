@@ -37,7 +37,7 @@ const ALWAYS_AUDITED_UP_TO: usize = 200;
 const HALF_LIVES: Time = 40;
 /// After this long without an event, every budget has renewed, so further renewals cannot start anything.
 const TWO_MONTHS: Time = 62 * DAY;
-const FITS_NO_NODE: &str = "It was admitted, and held its quota, while some of its pods fitted no node";
+const FITS_NO_NODE: &str = "It was admitted, and held its quota, while some of its pods fit on no node";
 
 #[derive(Debug, thiserror::Error)]
 #[error("the engine broke its own rules at {}s, which is a bug in Berth: {violations:?}", .at / 1000)]

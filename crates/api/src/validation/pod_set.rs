@@ -66,7 +66,7 @@ fn check_resources(resources: &Value, parent: &FieldPath, problems: &mut Problem
         for (name, amount) in resources[list].as_object().into_iter().flatten() {
             let path = || parent.field("resources").field(list).at(name.escape_debug());
             if name == "pods" {
-                problems.invalid(path(), amount, "cannot be asked for; each pod counts as one by itself");
+                problems.invalid(path(), amount, "cannot be requested; each pod counts as one automatically");
             }
             if let Ok(quantity) = Quantity::deserialize(amount) {
                 non_negative(&quantity, path, problems);

@@ -67,7 +67,10 @@ fn check_quota(quota: &ResourceQuota, owner: QuotaOwner, path: &FieldPath, probl
         let Some(limit) = limit else { continue };
         non_negative(limit, || path.field(field), problems);
         if !owner.has_parent {
-            let why = format_args!("has nobody to share with; set {} or remove the limit", owner.parent_field);
+            let why = format_args!(
+                "has no effect without a cohort to share with; set {} or remove the limit",
+                owner.parent_field
+            );
             problems.invalid(path.field(field), limit, why);
         }
     }

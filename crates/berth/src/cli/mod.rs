@@ -4,3 +4,4 @@ pub(crate) mod arguments;
 pub(crate) mod names;
 pub(crate) mod policy;
 pub(crate) mod program;
+pub(crate) mod report;

@@ -6,10 +6,12 @@ use berth_api::config::WeightUnits;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Options {
-    /// What nodes must have, on flavors without the annotation berth.dev/capacity-check: Off, Warn, Shape or Free
+    /// How jobs are checked against nodes, on flavors without the annotation berth.dev/capacity-check: Off, Warn, Shape
+    /// or Free
     #[arg(long, value_name = "CHECK", default_value = "Warn", value_parser = parse_check)]
     pub(crate) capacity_check: CapacityCheck,
-    /// How admissionFairSharing's weights are read: natural (bytes per GiB; with no weights, fractions) or kueue (raw)
+    /// The units of admissionFairSharing's weights: natural (memory per GiB; without weights, each resource as a
+    /// fraction of the quota) or kueue (memory per byte, as in Kueue)
     #[arg(long, value_name = "UNITS", default_value = "natural")]
     pub(crate) fair_sharing_units: WeightUnits,
 }

@@ -64,7 +64,7 @@ pub(crate) struct Connection {
     /// The name that the server's certificate must have
     #[arg(long, value_name = "NAME", hide_short_help = true)]
     tls_server_name: Option<String>,
-    /// How long one request may take; 0 is for ever
+    /// How long one request may take; 0 means no limit
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = timeout, hide_short_help = true)]
     request_timeout: Duration,
     // Accepted and ignored, because scripts pass them. Berth has no cache, no compression and no request log.

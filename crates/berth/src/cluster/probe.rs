@@ -33,14 +33,14 @@ pub(crate) fn webhooks(client: &ApiClient) -> anyhow::Result<Option<Finding>> {
     let Err(error) = outcome else { return Ok(None) };
     let text = error.to_string();
     Ok(Some(if text.contains("x509") {
-        let fix = "restart Berth so that it injects its CA again, or see why cert-manager has not";
+        let fix = "restart Berth so that it injects its CA again, or find out why cert-manager has not injected it";
         Check::Certificates.problem(format!("The API server does not trust the webhooks: {text}"), fix)
     } else if text.contains("failed calling webhook") {
-        let fix = "see that Berth's pods are ready, and that the API server may reach their port 9443";
+        let fix = "check that Berth's pods are ready, and that the API server can reach their port 9443";
         Check::Webhooks.problem(format!("Queued jobs are refused: {text}"), fix)
     } else if error.api_kind() == Some(ApiErrorKind::Other) {
-        let fix = "see to the admission policy that this names";
-        Check::Webhooks.warning(format!("A trial object was refused: {text}"), fix)
+        let fix = "check the admission policy that the message names";
+        Check::Webhooks.warning(format!("A test object (a dry run) was refused: {text}"), fix)
     } else {
         return Err(error);
     }))

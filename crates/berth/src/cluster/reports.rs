@@ -23,7 +23,7 @@ static WARNED_OF_SCOPE: Once = Once::new();
 #[group(skip)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct ReportClient {
-    /// All namespaces, or fail [default: all, or the context's namespace if you may read only that]
+    /// Show all namespaces, and fail if you may not [default: all if you may, or else the context's namespace]
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
     #[command(flatten)]
@@ -73,9 +73,8 @@ pub(crate) fn parse_report<T: DeserializeOwned>(
     let message = || serde_json::from_slice::<kube::core::Status>(&body).ok().map(|status| escape(&status.message));
     let place = || scope.map_or("the whole cluster".to_owned(), |name| format!("namespace {}", escape(name)));
     match code {
-        _ if code.is_success() => {
-            serde_json::from_slice(&body).context("cannot read Berth's answer; is it of another release?")
-        }
+        _ if code.is_success() => serde_json::from_slice(&body)
+            .context("cannot read Berth's answer; does the controller run another release?"),
         StatusCode::FORBIDDEN => {
             bail!(
                 "you may not read the reports of {}; name your namespace with -n, or ask for kueue-batch-user-role",

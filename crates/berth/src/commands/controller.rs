@@ -22,7 +22,7 @@ const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/names
 /// The flags that Kueue's controller has too, apart from the `--zap-…` logging flags.
 const KUEUE_FLAGS: [&str; 3] = ["config", "feature-gates", "kubeconfig"];
 
-/// Queue the jobs of a cluster
+/// Run the controller, which queues the jobs of a cluster
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Kueue's Configuration, v1beta2 or v1beta1 [default: its defaults]
@@ -45,7 +45,7 @@ pub(crate) struct Options {
     /// Follow the Kueue resource and the DataScienceCluster, and queue only in namespaces that have opted in
     #[arg(long)]
     openshift: bool,
-    /// Run beside Kueue, write nothing, and print where Berth would have decided otherwise
+    /// Run beside Kueue, write nothing, and print where Berth would have decided differently
     #[arg(long, conflicts_with = "openshift")]
     shadow: bool,
     /// How --shadow prints each difference [default: text]

@@ -22,13 +22,13 @@ use crate::cluster::fields::JsonFields;
 use crate::cluster::reports::parse_report;
 use crate::cluster::resource::{ApiResource, namespaced};
 use crate::files::Input;
-use crate::output::clock::Clock;
+use crate::output::clock::{Clock, start_legend};
 use crate::output::{self, Format, escape};
 
 const MAX_ROWS: usize = 100;
 const RESOURCE_QUOTA: ApiResource = namespaced("v1", "ResourceQuota", "resourcequotas");
 
-/// Show what new jobs or changed queues would do now: who starts, who is evicted, what becomes impossible
+/// Preview new jobs or queue changes: which jobs would start, be evicted, or never start
 #[derive(clap::Args)]
 #[command(after_help = "\
 It changes nothing. Queues, flavors and cohorts in the files replace those of the same name.
@@ -104,7 +104,7 @@ fn validated(file: &File, Document { line, mut value }: Document, namespace: &st
     file.customization.apply(&mut value);
     let [api_version, kind] = ["apiVersion", "kind"].map(|field| value[field].as_str().unwrap_or_default().to_owned());
     if api_version.is_empty() || kind.is_empty() || !value["metadata"].is_object() {
-        bail!("{}:{line}: this is no Kubernetes object; it needs apiVersion, kind and metadata", file.name);
+        bail!("{}:{line}: this is not a Kubernetes object; it needs apiVersion, kind and metadata", file.name);
     }
     let problems =
         JobKind::of(&api_version, &kind).map(|kind| berth_schema::job_problems(kind.kind, &value)).unwrap_or_default();
@@ -133,7 +133,7 @@ fn verb(outcome: PlanOutcome) -> &'static str {
         PlanOutcome::Starts => "starts",
         PlanOutcome::Waits => "waits",
         PlanOutcome::Evicted => "evicted",
-        PlanOutcome::Impossible => "impossible",
+        PlanOutcome::Impossible => "never starts",
         PlanOutcome::NotQueued => "not queued",
     }
 }
@@ -149,11 +149,13 @@ fn write(out: &mut impl Write, plan: &Plan) -> Result<()> {
         ]
     };
     output::table(out, &["JOB", "EFFECT", "DETAIL"], plan.effects.iter().map(row), MAX_ROWS)?;
+    let starts = Vec::from_iter(plan.effects.iter().filter_map(|effect| Some(clock.start(effect.start.as_ref()?))));
+    start_legend(&starts).iter().try_for_each(|line| writeln!(out, "{line}"))?;
     for (outcome, count) in &plan.elsewhere {
-        writeln!(out, "Other teams, {}: {}", verb(*outcome), several(count, "job"))?;
+        writeln!(out, "{} in namespaces that you may not read: {}", several(count, "job"), verb(*outcome))?;
     }
     if plan.effects.is_empty() && plan.elsewhere.is_empty() {
-        writeln!(out, "No job would start, be evicted or become impossible.")?;
+        writeln!(out, "No job would start, be evicted, or become unable to start.")?;
     }
     plan.warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {}", escape(warning)))?;
     writeln!(out, "Nothing was changed.")

@@ -1,21 +1,23 @@
 //! `berth queue`
 
+use std::collections::BTreeSet;
 use std::io::{Result, Write};
 use std::time::Duration;
 
-use berth_report::answers::{PendingJob, QueueQuery, QueueReport};
+use berth_model::amounts::{amount, in_words, short_name};
+use berth_report::answers::{PendingJob, QueueLength, QueueQuery, QueueReport};
 
 use crate::cluster::reports::ReportClient;
-use crate::output::clock::Clock;
+use crate::output::clock::{Clock, start_legend};
 use crate::output::{self, Format, escape, or_dash, short_duration, terminal};
 
 const REFRESH: Duration = Duration::from_secs(2);
 
-/// Show who waits, why, and when they will start
+/// List the waiting jobs, why they wait, and when they will start
 #[derive(clap::Args)]
 #[command(after_help = "\
-\"by\" is when a job starts if everyone runs to their time limit, \"about\" if they run as long as like jobs have.
-Both assume that nobody else arrives. Times are in your own time zone.
+A start time with \"by\" assumes that jobs run until their time limits. One with \"about\" assumes that jobs run as \
+long as similar jobs did. Both assume that no new job goes first. Times are in your own time zone.
 
 Examples:
   berth queue
@@ -42,13 +44,13 @@ pub(crate) fn run(Options { queue, watch, limit, output, reports }: &Options) ->
     let redraws = *watch && out.is_terminal() && matches!(output, Format::Table);
     loop {
         match reports.fetch::<QueueReport>(&report) {
-            Ok(line) => {
-                let content = Some(serde_json::to_vec(&(&line.waiting, &line.cluster_queues))?);
+            Ok(answer) => {
+                let content = Some(serde_json::to_vec(&(&answer.waiting, &answer.cluster_queues))?);
                 if redraws || content != shown {
                     let mut text = Vec::new();
                     match output {
-                        Format::Json => output::json(&mut text, &line)?,
-                        Format::Table => tables(&mut text, &line)?,
+                        Format::Json => output::json(&mut text, &answer)?,
+                        Format::Table => tables(&mut text, &answer)?,
                     }
                     if redraws {
                         out.clear_screen()?;
@@ -68,52 +70,65 @@ pub(crate) fn run(Options { queue, watch, limit, output, reports }: &Options) ->
     }
 }
 
-fn tables(out: &mut impl Write, line: &QueueReport) -> Result<()> {
-    if line.waiting.is_empty() && line.omitted == 0 {
-        return writeln!(out, "Nothing is waiting.");
+fn tables(out: &mut impl Write, report: &QueueReport) -> Result<()> {
+    if report.waiting.is_empty() && report.omitted == 0 {
+        return writeln!(out, "No job is waiting.");
     }
-    for group in line.waiting.chunk_by(|a, b| a.cluster_queue == b.cluster_queue) {
-        match line.cluster_queues.iter().find(|queue| Some(&queue.name) == group[0].cluster_queue.as_ref()) {
-            Some(queue) => writeln!(
-                out,
-                "ClusterQueue {} ({}): {} waiting",
-                escape(&queue.name),
-                escape(&queue.order),
-                queue.waiting
-            )?,
-            None => writeln!(out, "Outside any line")?,
+    let clock = Clock::at(report.at);
+    let resources = BTreeSet::from_iter(report.waiting.iter().flat_map(|job| job.requests.keys()));
+    let has_one_gpu_vendor = resources.iter().filter(|resource| is_gpu(resource)).count() <= 1;
+    for group in report.waiting.chunk_by(|a, b| a.cluster_queue == b.cluster_queue) {
+        match report.cluster_queues.iter().find(|queue| Some(&queue.name) == group[0].cluster_queue.as_ref()) {
+            Some(QueueLength { name, order, waiting }) => {
+                let backfill = if order.ends_with("FIFO") { "" } else { " backfill" };
+                writeln!(out, "ClusterQueue {} ({}{backfill}): {waiting} waiting", escape(name), escape(order))?;
+            }
+            None => writeln!(out, "Other waiting jobs, which have no position in a queue")?,
         }
         // Reasons are long and often the same, so each is printed once, as a footnote.
         let mut reasons = Vec::new();
-        let rows = Vec::from_iter(group.iter().map(|waiter| {
-            let number = reasons.iter().position(|known| *known == &waiter.reason).unwrap_or_else(|| {
-                reasons.push(&waiter.reason);
+        let rows = Vec::from_iter(group.iter().map(|job| {
+            let index = reasons.iter().position(|known| *known == &job.reason).unwrap_or_else(|| {
+                reasons.push(&job.reason);
                 reasons.len() - 1
             });
-            row(waiter, number + 1, &Clock::at(line.at))
+            [
+                or_dash(job.position.map(|position| position.to_string())),
+                format!("{}/{}", job.namespace, job.title()),
+                or_dash(Some(job.local_queue.clone())),
+                job.priority.to_string(),
+                or_dash(Some(requests(job, has_one_gpu_vendor))),
+                or_dash(job.time_limit_seconds.map(|seconds| short_duration(seconds as f64))),
+                clock.since(job.queued_at),
+                format!("[{}]{}", index + 1, if job.has_reservation { ", has a reservation" } else { "" }),
+                clock.start(&job.start),
+            ]
         }));
-        let header = ["#", "JOB", "QUEUE", "PRIORITY", "ASKS", "LIMIT", "WAITED", "WHY", "STARTS"];
+        let header =
+            ["POSITION", "JOB", "LOCALQUEUE", "PRIORITY", "REQUESTS", "TIME LIMIT", "WAITED", "REASON", "STARTS"];
         output::table(out, &header, rows.into_iter(), usize::MAX)?;
         (1..).zip(reasons).try_for_each(|(number, reason)| writeln!(out, "[{number}] {}", escape(reason)))?;
         writeln!(out)?;
     }
-    match line.omitted {
+    let starts = Vec::from_iter(report.waiting.iter().map(|job| clock.start(&job.start)));
+    start_legend(&starts).iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    match report.omitted {
         0 => Ok(()),
         more => writeln!(out, "… and {more} more; raise --limit to see them"),
     }
 }
 
-fn row(waiter: &PendingJob, reason: usize, clock: &Clock) -> [String; 9] {
-    let asks = Vec::from_iter(waiter.requests.iter().map(|(resource, amount)| format!("{resource}={amount}")));
-    [
-        or_dash(waiter.position.map(|position| position.to_string())),
-        format!("{}/{}", waiter.namespace, waiter.title()),
-        or_dash(Some(waiter.local_queue.clone())),
-        waiter.priority.to_string(),
-        or_dash(Some(asks.join(","))),
-        or_dash(waiter.time_limit_seconds.map(|seconds| short_duration(seconds as f64))),
-        clock.since(waiter.queued_at),
-        format!("[{reason}]{}", if waiter.has_reservation { " reserved" } else { "" }),
-        clock.start(&waiter.start),
-    ]
+fn is_gpu(resource: &str) -> bool {
+    short_name(resource) == "GPU"
+}
+
+/// Such as `8 GPUs, 4 CPUs, 16Gi memory`. With GPUs of several vendors, each has its resource's name.
+fn requests(job: &PendingJob, has_one_gpu_vendor: bool) -> String {
+    let mut requests = Vec::from_iter(&job.requests);
+    requests.sort_by_key(|(resource, _)| !is_gpu(resource));
+    let each = requests.into_iter().map(|(resource, quantity)| match quantity.parse() {
+        Ok(exact) if has_one_gpu_vendor || !is_gpu(resource) => in_words(resource, amount(resource, exact)),
+        _ => format!("{quantity} {resource}"),
+    });
+    Vec::from_iter(each).join(", ")
 }

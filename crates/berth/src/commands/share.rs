@@ -4,26 +4,25 @@ use std::io::{Result, Write};
 
 use berth_report::answers::{LocalShare, QuotaOwner, Share};
 
-use crate::cluster::reports::ReportClient;
-use crate::output::{self, Format, escape, or_dash};
+use crate::cli::report::ReportOptions;
+use crate::output::{self, escape, or_dash};
 
-/// Show who owns, uses, borrows and lends quota, and whose turn is next
+/// Show the quota that each queue owns, uses, borrows and lends, and which LocalQueue goes next
 #[derive(clap::Args)]
 #[command(after_help = "\
-Where a ClusterQueue admits by usage, the LocalQueue with the lowest score goes first.
+ORDER ranks the LocalQueues of a ClusterQueue that have waiting jobs; 1 goes next. If the ClusterQueue admits by \
+past usage, the LocalQueue with the lowest score goes first.
 
 Examples:
   berth share
   berth share -n nlp -o json")]
 pub(crate) struct Options {
-    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-    output: Format,
     #[command(flatten)]
-    reports: ReportClient,
+    report: ReportOptions,
 }
 
-pub(crate) fn run(Options { output, reports }: &Options) -> anyhow::Result<()> {
-    Ok(output::print(*output, &reports.fetch("share")?, tables)?)
+pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
+    options.report.print("share", tables)
 }
 
 fn tables(out: &mut impl Write, share: &Share) -> Result<()> {
@@ -32,9 +31,15 @@ fn tables(out: &mut impl Write, share: &Share) -> Result<()> {
     }
     members(out, ["COHORT", "PARENT"], &share.cohorts)?;
     members(out, ["CLUSTERQUEUE", "COHORT"], &share.cluster_queues)?;
-    let header = ["LOCALQUEUE", "CLUSTERQUEUE", "WAITING", "TURN", "WEIGHT", "SCORE", "MADE OF"];
+    let header = ["LOCALQUEUE", "CLUSTERQUEUE", "WAITING", "ORDER", "NEXT WORKLOAD", "WEIGHT", "SCORE", "PAST USAGE"];
     output::table(out, &header, share.local_queues.iter().map(local_queue), usize::MAX)?;
-    share.weights.as_ref().map_or(Ok(()), |reading| writeln!(out, "In scores, {}.", escape(reading)))
+    share.weights.as_ref().map_or(Ok(()), |reading| {
+        writeln!(
+            out,
+            "SCORE is PAST USAGE divided by WEIGHT, and the lowest score goes first.\nIn PAST USAGE, {}.",
+            escape(reading)
+        )
+    })
 }
 
 fn members(out: &mut impl Write, [kind, parent]: [&str; 2], members: &[QuotaOwner]) -> Result<()> {
@@ -44,7 +49,7 @@ fn members(out: &mut impl Write, [kind, parent]: [&str; 2], members: &[QuotaOwne
         let amounts = [&balance.owns, &balance.uses, &balance.borrows, &balance.lends].map(ToString::to_string);
         names.map(str::to_owned).into_iter().chain(amounts)
     });
-    output::table(out, &[kind, parent, "FLAVOR", "RESOURCE", "OWNS", "USES", "BORROWS", "LENDS"], rows, usize::MAX)
+    output::table(out, &[kind, parent, "FLAVOR", "RESOURCE", "QUOTA", "USED", "BORROWED", "LENT"], rows, usize::MAX)
 }
 
 /// Formats with three significant digits, since scores that are fractions of a queue's quota are small.
@@ -53,11 +58,7 @@ fn short(number: f64) -> String {
     format!("{number:.*}", places.clamp(0.0, 9.0) as usize)
 }
 
-fn local_queue(queue: &LocalShare) -> [String; 7] {
-    let turn = queue.turn.zip(queue.first.as_ref()).map(|(turn, first)| match turn {
-        1 => format!("next: {first}"),
-        _ => format!("{turn}: {first}"),
-    });
+fn local_queue(queue: &LocalShare) -> [String; 8] {
     let mut parts = Vec::from_iter(queue.parts.iter().filter(|part| part.points > 0.0));
     parts.sort_by(|a, b| b.points.total_cmp(&a.points));
     let parts = Vec::from_iter(parts.iter().map(|part| format!("{} {}", part.resource, short(part.points))));
@@ -65,7 +66,8 @@ fn local_queue(queue: &LocalShare) -> [String; 7] {
         format!("{}/{}", queue.namespace, queue.name),
         queue.cluster_queue.to_string(),
         queue.waiting.to_string(),
-        or_dash(turn),
+        or_dash(queue.turn.map(|turn| turn.to_string())),
+        or_dash(queue.first.as_ref().map(ToString::to_string)),
         queue.weight.to_string(),
         or_dash(queue.admits_by_usage.then(|| queue.score.map_or("last".to_owned(), short))),
         or_dash(Some(parts.join(" + "))),

@@ -2,29 +2,27 @@
 
 use std::io::{Result, Write};
 
-use berth_model::amounts::{several, short_name};
+use berth_model::amounts::{is_bytes, several, short_name};
 use berth_report::answers::{Pool, Team, Top, UnavailableNodes};
 
-use crate::cluster::reports::ReportClient;
-use crate::output::{self, Format, number, or_dash};
+use crate::cli::report::ReportOptions;
+use crate::output::{self, number, or_dash};
 
-/// Show who uses how much of each pool
+/// Show the capacity, quota and usage of each flavor, and what each team uses
 #[derive(clap::Args)]
 #[command(after_help = "\
-Use is quota that is held, in CPUs, GiB or devices. Teams are shown by each pool's GPUs or, without any, its CPUs.
+USED is the quota that admitted jobs hold. For each team it shows a flavor's GPUs, or its CPUs if it has no GPUs.
 
 Examples:
   berth top
   berth top -n nlp -o json")]
 pub(crate) struct Options {
-    #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-    output: Format,
     #[command(flatten)]
-    reports: ReportClient,
+    report: ReportOptions,
 }
 
-pub(crate) fn run(Options { output, reports }: &Options) -> anyhow::Result<()> {
-    Ok(output::print(*output, &reports.fetch("top")?, tables)?)
+pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
+    options.report.print("top", tables)
 }
 
 /// The pools that represent each flavor: its accelerators or, if it has none, its CPUs, or else its other resources.
@@ -40,20 +38,33 @@ pub(crate) fn describe_unavailable(UnavailableNodes { nodes, capacity, cause }: 
     format!("{} on {}: {cause}", number(*capacity), several(nodes, "node"))
 }
 
+/// The name of a resource, with its unit if it is counted in GiB.
+fn with_unit(resource: &str) -> String {
+    if is_bytes(resource) { format!("{resource} (GiB)") } else { resource.to_owned() }
+}
+
+/// Such as `8 GPUs` or `16 memory (GiB)`.
+fn amount_in_words(resource: &str, amount: f64) -> String {
+    match short_name(resource) {
+        short if short != resource => several(number(amount), short),
+        _ => format!("{} {}", number(amount), with_unit(resource)),
+    }
+}
+
 fn tables(out: &mut impl Write, top: &Top) -> Result<()> {
     if top.pools.is_empty() && top.teams.is_empty() {
         return writeln!(out, "There are no queues.");
     }
-    let has_closed_nodes = top.pools.iter().any(|pool| pool.closed.is_some());
+    let has_unavailable_nodes = top.pools.iter().any(|pool| pool.closed.is_some());
     let pool = |Pool { flavor, resource, nodes, capacity, closed, quota, used, .. }: &Pool| {
         let share = (*quota > 0.0).then(|| format!("{:.0}%", 100.0 * used / quota));
         let amounts = [*capacity, *quota, *used].map(number);
-        let closed = has_closed_nodes.then(|| or_dash(closed.as_ref().map(describe_unavailable)));
-        let names = [flavor.to_string(), resource.to_string(), nodes.to_string()];
+        let closed = has_unavailable_nodes.then(|| or_dash(closed.as_ref().map(describe_unavailable)));
+        let names = [flavor.to_string(), with_unit(resource), nodes.to_string()];
         names.into_iter().chain(amounts).chain([or_dash(share)]).chain(closed)
     };
-    let mut header = vec!["POOL", "RESOURCE", "NODES", "CAPACITY", "QUOTA", "USED", "OF QUOTA"];
-    header.extend(has_closed_nodes.then_some("CLOSED"));
+    let mut header = vec!["FLAVOR", "RESOURCE", "NODES", "CAPACITY", "QUOTA", "USED", "% OF QUOTA"];
+    header.extend(has_unavailable_nodes.then_some("UNAVAILABLE"));
     output::table(out, &header, top.pools.iter().map(pool), usize::MAX)?;
     let (pools, mut teams) = (main_pools(top), Vec::from_iter(&top.teams));
     let weight = |team: &Team| {
@@ -64,10 +75,9 @@ fn tables(out: &mut impl Write, top: &Top) -> Result<()> {
     teams.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(std::cmp::Ordering::Equal));
     let team = |team: &Team| {
         let held = pools.iter().filter(|pool| team.amount_in(pool) > 0.0);
-        let uses =
-            Vec::from_iter(held.map(|pool| {
-                format!("{} {} of {}", number(team.amount_in(pool)), short_name(&pool.resource), pool.flavor)
-            }));
+        let uses = Vec::from_iter(
+            held.map(|pool| format!("{} on {}", amount_in_words(&pool.resource, team.amount_in(pool)), pool.flavor)),
+        );
         let [running, waiting] = [team.running, team.waiting].map(|count| count.to_string());
         [
             format!("{}/{}", team.namespace, team.local_queue),
@@ -77,5 +87,10 @@ fn tables(out: &mut impl Write, top: &Top) -> Result<()> {
             or_dash(Some(uses.join(", "))),
         ]
     };
-    output::table(out, &["TEAM", "CLUSTERQUEUE", "RUNNING", "WAITING", "USES"], teams.into_iter().map(team), usize::MAX)
+    output::table(
+        out,
+        &["LOCALQUEUE", "CLUSTERQUEUE", "RUNNING", "WAITING", "USED"],
+        teams.into_iter().map(team),
+        usize::MAX,
+    )
 }

@@ -12,13 +12,14 @@ use berth_report::diagnosis::Actor;
 use crate::cluster::client::ApiClient;
 use crate::cluster::connection::Connection;
 use crate::cluster::reports::fetch_in;
-use crate::output::clock::Clock;
+use crate::output::clock::{Clock, start_legend};
 use crate::output::{self, Format, escape};
 
 /// The most preemption victims that are listed, one per line.
 const MAX_VICTIMS: usize = 5;
+const STARTS: &str = "Starts";
 
-/// Say why a job is not running, who must act, and when it will start
+/// Explain why a job is not running, who must act, and when it will start
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -26,7 +27,7 @@ Examples:
   berth why rayjob/tune -o json
   berth why finetune")]
 pub(crate) struct Options {
-    /// A job of any kind that is queued, a pod or a Workload
+    /// A job of any kind that Berth queues, a pod, or a Workload
     #[arg(value_name = "KIND/NAME")]
     job: String,
     /// The name, if KIND and NAME are given as two arguments
@@ -48,17 +49,22 @@ pub(crate) fn fetch(client: &ApiClient, namespace: &str, job: String) -> anyhow:
 }
 
 fn write(out: &mut impl Write, why: &Why) -> Result<()> {
-    let summary = summary(why).map(|words| format!(" ({words})")).unwrap_or_default();
-    writeln!(out, "{}", escape(&format!("{}/{}: {}{summary}", why.namespace, why.job, state(why))))?;
-    if why.flavors.is_empty() {
-        writeln!(out, "  {}", escape(&why.diagnosis.cause))?;
+    writeln!(out, "{}", escape(&format!("{}/{}: {}", why.namespace, why.job, state(why))))?;
+    let mut lines = Vec::from_iter(why.asks.clone().map(|size| ("Requests", size)));
+    lines.extend(queue(why).map(|queue| ("Queue", queue)));
+    let label = if matches!(why.stage, JobPhase::Running | JobPhase::Finished) { "Status" } else { "Reason" };
+    lines.extend(why.flavors.is_empty().then(|| (label, why.diagnosis.cause.clone())));
+    lines.extend(why.flavors.iter().map(|Detail { subject, text }| (label, format!("flavor {subject}: {text}"))));
+    lines.extend(why.details.iter().map(|Detail { subject, text }| ("Details", format!("{subject}: {text}"))));
+    lines.extend(next_steps(why));
+    for same_label in lines.chunk_by(|a, b| a.0 == b.0) {
+        for (index, (label, text)) in same_label.iter().enumerate() {
+            let label = if index == 0 { format!("{label}:") } else { String::new() };
+            writeln!(out, "{label:10} {}", escape(text))?;
+        }
     }
-    let details = || why.flavors.iter().chain(&why.details);
-    let width = details().map(|detail| detail.subject.chars().count()).max().unwrap_or(0);
-    for Detail { subject, text } in details() {
-        writeln!(out, "  {:width$}  {}", escape(subject), escape(text))?;
-    }
-    next_steps(why).iter().try_for_each(|(label, text)| writeln!(out, "{label:9} {}", escape(text)))
+    let starts = Vec::from_iter(lines.into_iter().filter(|(label, _)| *label == STARTS).map(|(_, start)| start));
+    start_legend(&starts).iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
 /// The job's state in a few words, such as `waiting 14m for quota`.
@@ -67,16 +73,18 @@ pub(crate) fn state(why: &Why) -> String {
     let awaited = match (why.stage, why.category.unwrap_or_default()) {
         (JobPhase::NotQueued, _) => return "not queued".to_owned(),
         (JobPhase::Running, _) => return format!("running{age}"),
-        (JobPhase::Starting, _) if age.is_empty() => return "not all its pods run".to_owned(),
-        (JobPhase::Starting, _) => return format!("admitted{age} ago, but not all its pods run"),
+        (JobPhase::Starting, _) if age.is_empty() => return "not all its pods are running".to_owned(),
+        (JobPhase::Starting, _) => return format!("admitted{age} ago, but not all its pods are running"),
         (JobPhase::Stopping, _) => return "stopping".to_owned(),
         (JobPhase::Deactivated, _) => return "deactivated".to_owned(),
         (JobPhase::Finished, _) => return "finished".to_owned(),
-        (_, PendingCategory::Misconfigured | PendingCategory::Impossible) => ", and will never start as things stand",
+        (_, PendingCategory::Misconfigured | PendingCategory::Impossible) => {
+            ", and will never start unless something changes"
+        }
         (_, PendingCategory::Quota) => " for quota",
         (_, PendingCategory::Nodes) => " for room on the nodes",
         (_, PendingCategory::Turn) => " for its turn",
-        (_, PendingCategory::Preemption) => " to preempt",
+        (_, PendingCategory::Preemption) => " to preempt other jobs",
         (_, PendingCategory::Budget) => " for its budget",
         (_, PendingCategory::Stopped) => " in a stopped queue",
         (_, PendingCategory::Checks) => " for admission checks",
@@ -86,24 +94,33 @@ pub(crate) fn state(why: &Why) -> String {
     format!("waiting{age}{awaited}")
 }
 
-fn ordinal(number: usize) -> String {
-    let ending = match (number % 100, number % 10) {
-        (11..=13, _) | (_, 0 | 4..) => "th",
-        (_, 1) => "st",
-        (_, 2) => "nd",
-        _ => "rd",
-    };
-    format!("{number}{ending}")
+/// The job's queues and its queue position.
+fn queue(why: &Why) -> Option<String> {
+    let local = why.local_queue.as_ref().filter(|name| !name.is_empty())?;
+    let cluster_queue = why.cluster_queue.as_ref().map(|name| format!(" (ClusterQueue {name})"));
+    let position = why.position.zip(why.line_length).map(|(position, all)| format!(", position {position} of {all}"));
+    Some(format!("{local}{}{}", cluster_queue.unwrap_or_default(), position.unwrap_or_default()))
 }
 
 /// The job's size, its queues and its queue position.
 pub(crate) fn summary(why: &Why) -> Option<String> {
-    let queue = why.local_queue.as_ref().filter(|name| !name.is_empty()).map(|local| {
-        let shared = why.cluster_queue.as_ref().map(|name| format!(" → {name}"));
-        let place = why.position.zip(why.line_length).map(|(place, all)| format!(", {} of {all}", ordinal(place)));
-        format!("queue {local}{}{}", shared.unwrap_or_default(), place.unwrap_or_default())
-    });
-    Some(Vec::from_iter(why.asks.clone().into_iter().chain(queue)).join("; ")).filter(|words| !words.is_empty())
+    let parts = why.asks.clone().into_iter().chain(queue(why).map(|queue| format!("queue {queue}")));
+    Some(Vec::from_iter(parts).join("; ")).filter(|words| !words.is_empty())
+}
+
+/// Who must act. None for a job that is not waiting and needs no action.
+fn action(why: &Why) -> Option<&'static str> {
+    let may_start = why.start.as_ref().is_none_or(|start| start.outlook != EstimateStatus::Never);
+    Some(match why.diagnosis.actor {
+        Actor::User => "needed from you.",
+        Actor::Administrator => "needed from an administrator.",
+        Actor::Nobody if why.stage != JobPhase::Waiting => return None,
+        Actor::Nobody if why.category == Some(PendingCategory::Checks) => {
+            "none needed. It starts once its admission checks pass."
+        }
+        Actor::Nobody if may_start => "none needed. It starts by itself.",
+        Actor::Nobody => "none needed now. It stays in the queue.",
+    })
 }
 
 fn failure(FailureSummary { cause, times, last_at, .. }: &FailureSummary, clock: &Clock) -> String {
@@ -135,18 +152,13 @@ fn stopping(why: &Why, clock: &Clock) -> Vec<(&'static str, String)> {
 pub(crate) fn next_steps(why: &Why) -> Vec<(&'static str, String)> {
     let (clock, diagnosis) = (Clock::at(why.at), &why.diagnosis);
     let earlier = why.earlier.as_ref().map(|LastEviction { at, text, times, lost }| {
-        let at = at.map(|at| format!("at {}: ", clock.time(at))).unwrap_or_default();
-        let lost = lost.as_ref().map(|lost| format!("; {lost} lost")).unwrap_or_default();
-        let times = if *times > 1 { format!(" (evicted {times} times in all)") } else { String::new() };
-        ("Earlier", format!("{at}{text}{lost}{times}"))
+        let at = at.map(|at| format!("at {}. ", clock.time(at))).unwrap_or_default();
+        let lost = lost.as_ref().map(|lost| format!("; {lost} of work lost")).unwrap_or_default();
+        let times = if *times > 1 { format!(" ({times} evictions in total)") } else { String::new() };
+        ("Evicted", format!("{at}{text}{lost}{times}"))
     });
     let start =
         why.start.as_ref().filter(|start| start.outlook != EstimateStatus::Never && diagnosis.actor == Actor::Nobody);
-    let actor = match diagnosis.actor {
-        Actor::User => Some("yours"),
-        Actor::Administrator => Some("an administrator's"),
-        Actor::Nobody => matches!(why.stage, JobPhase::Waiting).then_some("nobody's; it stays in line"),
-    };
     let mut lines = Vec::from_iter(earlier);
     lines.extend(why.failures.iter().map(|failed| ("Failed", failure(failed, &clock))));
     lines.extend(why.next_try.map(|next| {
@@ -156,8 +168,8 @@ pub(crate) fn next_steps(why: &Why) -> Vec<(&'static str, String)> {
         )
     }));
     lines.extend(stopping(why, &clock));
-    lines.extend(start.map(|start| ("Starts", clock.start(start))));
-    lines.extend(actor.map(|actor| ("Move", actor.to_owned())));
+    lines.extend(start.map(|start| (STARTS, clock.start(start))));
+    lines.extend(action(why).map(|action| ("Action", action.to_owned())));
     lines.extend(diagnosis.user_can.iter().map(|step| ("You can", step.clone())));
     lines.extend(diagnosis.administrator_can.iter().map(|step| ("Admin can", step.clone())));
     lines
@@ -168,14 +180,33 @@ mod tests {
     use berth_report::answers::{Detail, Why};
 
     #[test]
-    fn positions_are_english_ordinals() {
-        assert_eq!([1, 2, 3, 4, 10, 12, 21, 113].map(super::ordinal).join(" "), "1st 2nd 3rd 4th 10th 12th 21st 113th");
+    fn each_line_has_a_label_and_the_start_time_is_explained() {
+        let why = serde_json::json!({
+            "at": "2030-01-01T10:00:00Z", "since": "2030-01-01T09:46:00Z", "namespace": "nlp", "job": "job/tune",
+            "stage": "waiting", "ground": "Quota", "asks": "1 pod × 8 GPUs", "local_queue": "train",
+            "cluster_queue": "research", "position": 2, "line_length": 5, "cause": "", "mover": "nobody",
+            "user_can": [], "administrator_can": [], "details": [],
+            "flavors": [{"subject": "a100", "text": "full"}, {"subject": "h100", "text": "also full"}],
+            "start": {"outlook": "estimated", "by": "2030-01-01T11:00:00Z"},
+        });
+        let mut out = Vec::new();
+        super::write(&mut out, &serde_json::from_value(why).unwrap()).unwrap();
+        let text = String::from_utf8(out).unwrap();
+        let (before_time, after_time) = text.split_once("Starts:    by ").unwrap();
+        let expected = "nlp/job/tune: waiting 14m for quota
+Requests:  1 pod × 8 GPUs
+Queue:     train (ClusterQueue research), position 2 of 5
+Reason:    flavor a100: full
+           flavor h100: also full
+";
+        assert_eq!(before_time, expected);
+        assert!(after_time.contains("\nAction:    none needed. It starts by itself.\n\"by\" assumes"), "{text}");
     }
 
     #[test]
     fn a_message_cannot_control_the_terminal() {
         let (why, mut out) = (Why { details: vec![Detail::new("\u{1b}[2J", "a\rb")], ..Why::default() }, Vec::new());
         super::write(&mut out, &why).unwrap();
-        assert!(String::from_utf8(out).unwrap().contains(r"\u{1b}[2J  a\rb"));
+        assert!(String::from_utf8(out).unwrap().contains(r"\u{1b}[2J: a\rb"));
     }
 }

@@ -40,8 +40,8 @@ impl Clock {
     pub(crate) fn start(&self, StartEstimate { outlook, by, after, stopping, about, cause }: &StartEstimate) -> String {
         let time = |at: Timestamp| self.deadline(at);
         let limit = match (after, stopping) {
-            (Some(job), None) => format!(", when {job} reaches its limit"),
-            (Some(job), Some(_)) => format!(", when {job} has reached its limit and used its grace period"),
+            (Some(job), None) => format!(", when {job} reaches its time limit"),
+            (Some(job), Some(_)) => format!(", when {job} has reached its time limit and its grace period ends"),
             (None, Some(job)) => format!(", when the grace period of {job} ends"),
             (None, None) => String::new(),
         };
@@ -58,6 +58,16 @@ impl Clock {
     }
 }
 
+/// Explains the words "about" and "by", each only if it occurs in one of `starts`, which are from [`Clock::start`].
+pub(crate) fn start_legend(starts: &[String]) -> Vec<&'static str> {
+    let is_used = |word| starts.iter().flat_map(|start| start.split("; ")).any(|time| time.starts_with(word));
+    let lines = [
+        ("about ", r#""about" assumes that jobs run as long as similar jobs did."#),
+        ("by ", r#""by" assumes that jobs run until their time limits, and that no new job goes first."#),
+    ];
+    lines.into_iter().filter_map(|(word, line)| is_used(word).then_some(line)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -70,8 +80,15 @@ mod tests {
     #[test]
     fn times_are_local_and_rounded_up_and_have_a_date_unless_they_are_today() {
         let both = json!({"outlook": "estimated", "by": "2030-01-01T22:09:01Z", "after": "a/job/x", "about": "2030-01-01T10:40:00Z"});
-        assert_eq!(words(both), "about 12:40; by 2030-01-02 00:10, when a/job/x reaches its limit");
+        assert_eq!(words(both), "about 12:40; by 2030-01-02 00:10, when a/job/x reaches its time limit");
         assert_eq!(words(json!({"outlook": "estimated", "by": "2030-01-01T10:00:00Z"})), "any moment now");
         assert_eq!(words(json!({"outlook": "never", "cause": "too large"})), "never: too large");
+    }
+
+    #[test]
+    fn the_legend_explains_only_the_words_that_occur() {
+        let explained = |start: &str| super::start_legend(&[start.to_owned()]).len();
+        let starts = ["about 12:40; by 13:00", "by 13:00", "any moment now", "unknown: it is stopped by a policy"];
+        assert_eq!(starts.map(explained), [2, 1, 0, 0]);
     }
 }

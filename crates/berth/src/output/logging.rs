@@ -25,10 +25,10 @@ pub(crate) struct Options {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     zap_devel: Option<bool>,
-    /// Accepted; there are no stack traces
+    /// Ignored; there are no stack traces
     #[arg(long, value_name = "LEVEL")]
     zap_stacktrace_level: Option<String>,
-    /// Accepted; times are in RFC 3339
+    /// Ignored; times are in RFC 3339
     #[arg(long, value_name = "FORM")]
     zap_time_encoding: Option<String>,
 }

@@ -40,7 +40,11 @@ fn a_job_whose_pods_fail_is_told_how_and_its_next_try_is_when_the_job_controller
     }
     let made = job.runs(2).iter().map(|pod| second(&pod["metadata"]["creationTimestamp"])).max().unwrap();
     assert!(made >= failed_at + 10);
-    berth_prints(&user, "why job/train", &["2 pods running", "1 time at", "is at 1 of 1 (backoffLimit)"]);
+    berth_prints(
+        &user,
+        "why job/train",
+        &["2 pods running", "1 time at", "has had 1 failure; its backoffLimit allows 1"],
+    );
     kill_a_pod(&team, &job, 2);
     berth_prints(
         &user,
@@ -79,16 +83,20 @@ fn a_resource_quota_that_refuses_pods_is_named_by_plan_and_by_why() {
     let quota =
         team.all("v1", "resourcequotas").create(json!({"metadata": {"name": "cap"}, "spec": {"hard": {"pods": "3"}}}));
     quota.has("/status/used/pods", "2");
-    plan(&user, job("wide", 4), &["impossible", "pods 4, and ResourceQuota cap allows the namespace 3"]);
+    plan(&user, job("wide", 4), &["never starts", "4 pods; ResourceQuota cap allows the namespace 3"]);
     plan(&user, job("second", 2), &["waits", "Waiting for room in ResourceQuota cap", "An administrator can raise"]);
     let deployment = team.submit(example("deployment").with(json!({"spec": {"replicas": 2}})));
-    let words = ["It has 1 of its 2 pods, but ResourceQuota cap", "an administrator's"];
+    let words = ["It has 1 of its 2 pods, but ResourceQuota cap", "needed from an administrator"];
     berth_prints(&user, &format!("why deployment/{}", deployment.name), &words);
 
     quota.patch(json!({"spec": {"hard": {"pods": "1"}}}));
     quota.has("/status/hard/pods", "1");
     team.all("v1", "pods").named(pod["metadata"]["name"].as_str().unwrap()).delete();
-    let words = ["not all its pods run", "ResourceQuota cap of namespace capped refuses pods", "an administrator's"];
+    let words = [
+        "not all its pods are running",
+        "ResourceQuota cap of namespace capped refuses pods",
+        "needed from an administrator",
+    ];
     berth_prints(&user, "why job/first", &words);
 }
 
@@ -100,13 +108,17 @@ fn a_cordoned_pool_is_named_in_every_answer_until_it_is_open_again() {
     cordon("a-0", true);
     berth_prints(&user, "top", &["8 on 1 node: cordoned"]);
     let wide = team.submit(job_with_cpus("wide", 2, 8));
-    berth_prints(&user, "why job/wide", &["1 of the 2 nodes of flavor fenced is cordoned", "an administrator's"]);
+    berth_prints(
+        &user,
+        "why job/wide",
+        &["1 of the 2 nodes of flavor fenced is cordoned", "needed from an administrator"],
+    );
 
     cordon("a-1", true);
     let whole = "every node of flavor fenced is cordoned";
     wide.waits_because(whole);
     berth_prints(&user, "why job/wide", &[whole, "uncordon the nodes of flavor fenced", "-l pool=fenced"]);
-    berth_prints(&user, "queue", &[whole, "not before its nodes take pods again"]);
+    berth_prints(&user, "queue", &[whole, "not before its nodes are available again"]);
     plan(&user, job("new", 1), &["waits", whole]);
     let health = team.cluster.at("/apis/berth.dev/v1/namespaces/fenced/reports").named("health").get();
     assert!(health.to_string().contains(whole), "{health}");
@@ -116,14 +128,20 @@ fn a_cordoned_pool_is_named_in_every_answer_until_it_is_open_again() {
     plan(&user, job("new", 1), &["waits", "It is admitted, but", whole]);
     ["a-0", "a-1"].into_iter().for_each(|node| cordon(node, false));
     wide.runs(2);
-    eventually(|| berth(&user, "top").ok().filter(|top| !top.contains("CLOSED")).ok_or("a node is still closed"));
+    eventually(|| {
+        berth(&user, "top").ok().filter(|top| !top.contains("UNAVAILABLE")).ok_or("a node is still cordoned")
+    });
 }
 
 #[test]
 fn a_job_that_is_admitted_in_part_is_told_the_count_that_runs() {
     let team = Team::new("halved", 3);
     let (user, wide) = (team.user(), || job("wide", 5).annotation("kueue.x-k8s.io/job-min-parallelism", "2"));
-    plan(&user, wide(), &["3 pods on halved, of the 5 that it asks for"]);
+    plan(&user, wide(), &["3 pods on halved, of the 5 that it requests"]);
     team.submit(wide()).runs(3);
-    berth_prints(&user, "why job/wide", &["(3 pods × 1 CPU;", "3 pods running", "3 pods of the 5 that it asked for"]);
+    berth_prints(
+        &user,
+        "why job/wide",
+        &["Requests:  3 pods × 1 CPU", "3 pods running", "3 pods of the 5 that it requested"],
+    );
 }

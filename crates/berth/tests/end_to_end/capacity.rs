@@ -10,7 +10,7 @@ const NO_ROOM: &str = "Waiting for room on the nodes";
 #[test]
 fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_checked() {
     let team = Team::new("warned", 30).with_dedicated_nodes("Warn", &[("a", 1)]);
-    let words = "needs cpu 12 on one node, and the closest node that it may use in flavor warned has cpu 8";
+    let words = "needs 12 CPUs on one node; warned nodes have 8";
     assert!(team.jobs().warnings(&job_with_cpus("wide", 1, 12).0).contains(words));
     assert_eq!(team.jobs().warnings(&job_with_cpus("narrow", 1, 8).0), "");
     let wide = team.submit(job_with_cpus("wide", 1, 12));
@@ -19,7 +19,7 @@ fn a_pod_that_no_node_could_hold_is_admitted_with_a_warning_until_shapes_are_che
 
     let team = team.with_dedicated_nodes("shape", &[("b", 1)]);
     let wider = team.submit(job_with_cpus("wider", 1, 13));
-    wider.waits_because("the closest node that it may use in flavor warned has cpu 8");
+    wider.waits_because("cpu on one node; warned nodes have 8");
     team.flavor.patch(json!({"metadata": {"annotations": {keys::NODE_SHAPES: "cpu: 16"}}}));
     wider.workload().is("Admitted");
 }
@@ -31,7 +31,7 @@ fn a_job_that_no_node_could_hold_gives_way_and_runs_once_there_is_a_node() {
     wide.workload().is("Admitted");
     let modest = team.submit(job_with_cpus("modest", 1, 8));
     modest.runs(1);
-    wide.waits_because("it gets only quota that no other job can use");
+    wide.waits_because("the job gets only quota that no other job can use");
     assert_eq!(wide.evictions(), ["Preempted"]);
     modest.finish_pods(1);
     wide.workload().is("Admitted");
@@ -59,7 +59,7 @@ fn administrators_and_users_are_warned_of_what_will_not_work() {
     }
     assert_eq!(team.cluster.kueue("clusterqueues").warnings(&queue), "");
     queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"] = "100".into();
-    assert!(team.cluster.kueue("clusterqueues").warnings(&queue).contains("far beyond the 16 that its 2 node(s) have"));
+    assert!(team.cluster.kueue("clusterqueues").warnings(&queue).contains("the flavor has only 16 on 2 nodes"));
 
     let container = json!({"name": "main", "image": "trainer", "resources": {"limits": {"nvidia.com/gpu": "1"}}});
     let bare = job_with_cpus("bare", 1, 1).pods_with(json!({"spec": {"containers": [container]}})).0;
@@ -190,7 +190,7 @@ fn a_victim_holds_its_room_through_its_grace_period_and_a_restart_and_is_the_onl
     victim.has("/status/terminating", 1);
     cluster.restart_berth();
     team.submit(job_with_cpus("later", 1, 8)).waits_because(NO_ROOM);
-    urgent.waits_because("Waiting for the Workloads that it preempts to stop");
+    urgent.waits_because("Waiting for the Workloads that it preempted to stop");
     victim.workload().is("QuotaReserved");
 
     pod.patch_status(json!({"phase": "Failed"}));

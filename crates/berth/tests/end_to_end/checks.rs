@@ -45,7 +45,7 @@ fn a_rejected_job_is_deactivated_and_frees_its_reservation() {
     let team = team_with_a_check("rejection");
     let rejected = team.submit(job("rejected", 1));
     let line = berth_reports(&team.user(), "queue", |line| line["waiting"][0]["start"]["outlook"] == "unknown");
-    assert_eq!(line["waiting"][0]["start"]["cause"], "its admission checks decide");
+    assert_eq!(line["waiting"][0]["start"]["cause"], "it depends on its admission checks");
     answer(&team, &rejected, json!({"state": "Rejected"}));
     rejected.workload().has("/spec/active", false);
     team.submit(job("next", 1)).workload().is("QuotaReserved");

@@ -35,7 +35,7 @@ fn each_fault_is_found_with_its_fix() {
         &cluster,
         &[],
         3,
-        &["nvidia.com/gpu 100 in flavor patient is far beyond", "patient/job/bare: pods request GPUs but no"],
+        &["nvidia.com/gpu in flavor patient is 100, but", "patient/job/bare: pods request GPUs but no"],
     );
     team.flavor.patch(json!({"spec": {"nodeLabels": {"pool": "nowhere"}}}));
     finds(&cluster, &[], 3, &["ResourceFlavor patient matches no node", "Fix: check its nodeLabels"]);
@@ -43,7 +43,7 @@ fn each_fault_is_found_with_its_fix() {
     let mut groups = team.cluster_queue.get()["spec"]["resourceGroups"].take();
     groups[0]["flavors"][0]["name"] = "patinet".into();
     team.cluster_queue.patch(json!({"spec": {"resourceGroups": groups}}));
-    finds(&cluster, &[], 1, &["ClusterQueue patient is inactive", "write patient in its place"]);
+    finds(&cluster, &[], 1, &["ClusterQueue patient is inactive", "use patient instead"]);
 
     cluster.bind_manager_role("default", CONTROLLER);
     cluster.lease_like_kueues("default");
@@ -61,7 +61,7 @@ fn each_fault_is_found_with_its_fix() {
         &cluster,
         &[],
         1,
-        &["A second controller", "There is no webhook configuration", "lets these pass unseen: jobs"],
+        &["A second controller", "There is no webhook configuration", "not queued or checked: jobs"],
     );
 
     cluster.berth().kill().unwrap();

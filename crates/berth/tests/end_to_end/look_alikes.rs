@@ -69,7 +69,7 @@ fn objects_in_one_project_do_not_affect_another() {
         platform.all(NOTEBOOK, team.name).dry_run(&notebook.0)
     };
     with_profile_from("opendatahub").unwrap();
-    assert!(with_profile_from(other.name).unwrap_err().contains("is no hardware profile"));
+    assert!(with_profile_from(other.name).unwrap_err().contains("is not a hardware profile"));
 
     platform.dashboard();
     platform.create(DASHBOARD_CONFIG, (other.name, "odh-dashboard-config"), json!({"dashboardConfig": {}}));

@@ -67,7 +67,7 @@ fn deleting_a_groups_workload_ends_its_pods() {
     let team = Team::new("dissolved", 1);
     let pods = ["first", "second"].map(|name| team.submit(pod(name).in_group("pair", 2)));
     let workload = team.all(KUEUE, "workloads").named("pair");
-    workload.waits_because("cpu 2");
+    workload.waits_because("2 cpu");
     workload.delete();
     pods.iter().for_each(|pod| pod.goes_away());
     workload.goes_away();

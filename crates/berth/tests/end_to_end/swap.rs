@@ -178,7 +178,7 @@ fn the_doctor_lists_what_would_be_lost_and_the_way_back_leaves_nothing_of_berths
         "metadata": {"name": "replacement", "labels": {keys::POD_SET: "main"}},
         "spec": {"containers": [{"name": "main", "image": "trainer"}], "schedulingGates": [{"name": keys::ELASTIC}]},
     }));
-    let plan = ["to mirror/kueue:v0.19.2", "Lift the scheduling gate of 1 pod", "Nothing was changed"];
+    let plan = ["to mirror/kueue:v0.19.2", "Remove the scheduling gate of 1 pod", "Nothing was changed"];
     berth_prints(admin, "uninstall --to-kueue --dry-run", &plan);
     berth(admin, "uninstall --to-kueue --yes").unwrap();
     assert!(gates(&surplus.get()).is_empty());

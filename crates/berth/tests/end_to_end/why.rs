@@ -15,10 +15,10 @@ fn a_waiting_job_is_told_its_place_its_start_and_what_would_run_now() {
         &user,
         "why job/second",
         &[
-            "for quota (4 pods × 1 CPU; queue main → asker, 1st of 1)",
-            "needs 4 CPUs, with 2 free: asker uses 4 of its 6, and there is nothing to borrow",
-            "when asker/job/first reaches its limit",
-            "run 2 pods × 1 CPU on asker now",
+            "for quota\nRequests:  4 pods × 1 CPU\nQueue:     main (ClusterQueue asker), position 1 of 1",
+            "needs 4 CPUs; quota for only 2 is free (ClusterQueue asker uses 4 of its 6 and cannot borrow more)",
+            "when asker/job/first reaches its time limit",
+            "request 2 pods × 1 CPU instead, to start now on asker",
         ],
     );
     let why = berth_reports(&user, "why jobs.batch/second", |_| true);
@@ -36,7 +36,7 @@ fn a_job_that_can_never_run_gets_one_cause_at_apply_in_an_event_and_from_why() {
     team.add_priority_class("hopeless-high", 1);
     for (manifest, reason, words) in [
         (job("typo", 1).label(keys::QUEUE, "mian"), "CannotStart", "queue-name to main"),
-        (job("large", 3), "CannotStart", "at most 2 CPUs in all"),
+        (job("large", 3), "CannotStart", "at most 2 CPUs in total"),
         (job("class", 1).label(keys::PRIORITY_CLASS, "hopeless-hihg"), "FailedCreateWorkload", "mean hopeless-high?"),
     ] {
         eventually(|| Some(()).filter(|()| team.jobs().warnings(&manifest.0).contains(words)).ok_or(words));
@@ -44,7 +44,7 @@ fn a_job_that_can_never_run_gets_one_cause_at_apply_in_an_event_and_from_why() {
         let query = format!("fieldSelector=involvedObject.name={},reason={reason}", submitted.name);
         let event = eventually(|| team.all("v1", "events").list(&query).pop().ok_or(&query));
         assert!(event["message"].as_str().unwrap().contains(words), "{event}");
-        berth_prints(&user, &format!("why job/{}", submitted.name), &["never", "yours", words]);
+        berth_prints(&user, &format!("why job/{}", submitted.name), &["never", "needed from you", words]);
     }
     team.submit(job("loose", 1).without_queue());
     berth_prints(&user, "why job/loose", &["not queued", "queue-name to main"]);
@@ -76,14 +76,14 @@ fn an_admitted_job_is_told_why_its_pods_do_not_start() {
     berth_prints(
         &user,
         "why job/oversized",
-        &["a node that does not exist at present", "has cpu 8", "the scheduler finds no node"],
+        &["no existing node can hold its pods", "stalled nodes have 8", "the scheduler finds no node"],
     );
     team.submit(job("podless", 1).pods_with(json!({"spec": {"runtimeClassName": "missing"}})));
     berth_prints(&user, "why job/podless", &["FailedCreate", "RuntimeClass \"missing\" not found"]);
     team.submit(job("stray", 1).pods_with(json!({"spec": {"schedulerName": "typo"}})));
-    berth_prints(&user, "why job/stray", &["schedulerName, typo", "yours"]);
+    berth_prints(&user, "why job/stray", &["the scheduler typo", "needed from you"]);
     team.submit(job_with_cpus("next", 10, 10)).waits_because("Waiting for a node");
-    let told = berth_prints(&user, "why job/next", &["no other job can use", "at most 8 CPUs in each pod"]);
+    let told = berth_prints(&user, "why job/next", &["no other job can use", "at most 8 CPUs per pod"]);
     assert!(!told.contains("never"), "{told}");
 }
 
@@ -96,7 +96,7 @@ fn each_pod_of_a_group_that_is_not_whole_is_told_so() {
         team.submit(member.annotation("kueue.x-k8s.io/pod-group-total-count", "3"));
     }
     for asked in ["pod/first", "pod/second", "trio"] {
-        berth_prints(&user, &format!("why {asked}"), &["2 of", "yours"]);
+        berth_prints(&user, &format!("why {asked}"), &["2 of", "needed from you"]);
     }
 }
 
@@ -107,5 +107,13 @@ fn a_pod_that_no_node_can_hold_is_offered_a_split() {
     team.node("a-0").patch_status(json!({"capacity": gpus, "allocatable": gpus}));
     let container = json!({"name": "main", "image": "trainer", "resources": {"limits": {"nvidia.com/gpu": "8"}}});
     team.submit(job("wide", 1).pods_with(json!({"spec": {"containers": [container]}})));
-    berth_prints(&team.user(), "why job/wide", &["never", "run 2 pods × 4 GPUs on splitter now"]);
+    berth_prints(
+        &team.user(),
+        "why job/wide",
+        &[
+            "never",
+            "needs 8 GPUs on one node; splitter nodes have 4",
+            "2 pods × 4 GPUs instead, to start now on splitter",
+        ],
+    );
 }

@@ -70,11 +70,7 @@ impl StatusBuilder<'_> {
         if let Some(moment) = self.retry_at(0).filter(|moment| *moment > self.now) {
             self.status.requeue_state.get_or_insert_default().requeue_at = Some(api_time(moment));
         }
-        self.evict(
-            EvictionReason::AdmissionCheck,
-            "",
-            &format!("To be tried again, at the request of admission check {names}"),
-        );
+        self.evict(EvictionReason::AdmissionCheck, "", &format!("Admission check {names} asked for a retry"));
         true
     }
 
@@ -100,7 +96,10 @@ impl StatusBuilder<'_> {
         for check in self.status.admission_checks.iter_mut().filter(|check| is_reset(check.state)) {
             *check = AdmissionCheckState {
                 name: check.name.clone(),
-                message: format!("To be checked again with its next quota; it was {:?}", check.state),
+                message: format!(
+                    "Checked again when the Workload next gets quota; the last state was {:?}",
+                    check.state
+                ),
                 last_transition_time: api_time(self.now),
                 requeue_after_seconds: check.requeue_after_seconds,
                 retry_count: (check.state == CheckState::Retry)

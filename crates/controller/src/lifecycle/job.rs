@@ -162,7 +162,7 @@ fn apply_retention(observed: &ObservedJob, workload: &StoredWorkload) -> JobActi
     let retention = observed.catalog.settings.retention.after_deactivated.filter(|_| !workload.spec.active);
     match eviction.zip(retention).map(|(eviction, retention)| after(eviction.last_transition_time.0, retention)) {
         Some(end) if end <= observed.now => JobAction::Delete(
-            Event::new("Deleted", "Deleted, since it was deactivated longer ago than such jobs are kept").on_job(),
+            Event::new("Deleted", "Deleted, since the retention period for deactivated jobs has passed").on_job(),
         ),
         until => JobAction::Idle { until },
     }

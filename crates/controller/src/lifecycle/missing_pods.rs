@@ -13,7 +13,7 @@ pub(super) fn update_replacement_condition(
         (true, Some(eviction)) => (&*eviction.reason, &*eviction.message),
         // If an eviction deleted the pods, the condition keeps the eviction's reason after the next admission.
         (true, None) if workload.is(WAITING_FOR_REPLACEMENT_PODS) => return None,
-        (true, None) => ("PodsFailed", "Some of its pods are missing; make new ones in their place"),
+        (true, None) => ("PodsFailed", "Some of its pods are missing; create new pods to replace them"),
         (false, _) => ("PodsReady", "None of its pods is missing"),
     };
     stored.map_or(summary.has_missing_pods, |before| before.reason != reason).then(|| {

@@ -16,7 +16,7 @@ impl StatusBuilder<'_> {
         let (workload, catalog) = (self.workload, self.catalog);
         let reclaimed = catalog.effective_reclaimable(&workload.status.reclaimable_pods);
         let has_restarted = matches!(self.observed.owner, Owner::Job(job) if job.digest.needs_reclaimed_pods(&workload.spec, reclaimed));
-        let restart = has_restarted.then_some("it runs a Job again that had succeeded and had given back its quota");
+        let restart = has_restarted.then_some("it restarted a Job that had succeeded and released its quota");
         let Some(why) = restart.or(self.observed.pods.over_quota) else { return false };
 
         // The first such eviction requeues at once. Later ones back off, or the eviction would repeat in a tight loop.

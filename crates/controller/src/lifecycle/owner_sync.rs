@@ -43,7 +43,7 @@ pub(super) fn deleted_as_outdated(workload: &str) -> Event {
 }
 
 fn delete_unneeded(workload: &str) -> WorkloadAction {
-    let message = format!("Deleted Workload {workload}, which it does not need");
+    let message = format!("Deleted Workload {workload}, which the job does not need");
     WorkloadAction::Delete(Event::new("DeletedWorkload", message).on_job())
 }
 
@@ -53,7 +53,7 @@ fn finish(observed: &ObservedWorkload, outcome: &JobOutcome) -> WorkloadAction {
 
 fn out_of_sync(observed: &ObservedWorkload) -> WorkloadAction {
     StatusBuilder::new(observed)
-        .finish(finished::OUT_OF_SYNC, "Its pod sets are not those of the job that names it as prebuilt")
+        .finish(finished::OUT_OF_SYNC, "Its pod sets differ from those of the job that uses it as a prebuilt Workload")
 }
 
 fn adopt(workload: &StoredWorkload, owners: &[OwnerReference]) -> WorkloadAction {
@@ -168,7 +168,7 @@ impl StatusBuilder<'_> {
         if self.workload.is_on_hold() && self.status.admission.is_none() {
             return IDLE;
         }
-        self.unreserve(ON_HOLD, "Its job needs no quota at present");
+        self.unreserve(ON_HOLD, "Its job needs no quota now");
         self.into_action()
     }
 

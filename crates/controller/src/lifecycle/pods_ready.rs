@@ -82,7 +82,7 @@ impl StatusBuilder<'_> {
         };
         let is_due = self.is_due(after(admitted.last_transition_time.0, FIRST_POD_TIMEOUT));
         if is_due {
-            self.evict(EvictionReason::PodsRefused, "", &format!("None of its pods was made. {violation}"));
+            self.evict(EvictionReason::PodsRefused, "", &format!("None of its pods was created. {violation}"));
         }
         is_due
     }
@@ -115,7 +115,10 @@ impl StatusBuilder<'_> {
         }
         let earlier = self.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0).max(0);
         if rules.backoff_limit_count.is_some_and(|limit| earlier.unsigned_abs() >= limit) {
-            return self.mark_for_deactivation("RequeuingLimitExceeded", "its pods did not get ready on its last try");
+            return self.mark_for_deactivation(
+                "RequeuingLimitExceeded",
+                "its pods did not become ready, and it has no retries left",
+            );
         }
         let delay = backoff(rules.backoff_base, earlier.unsigned_abs(), rules.backoff_max);
         let state = self.status.requeue_state.get_or_insert_default();

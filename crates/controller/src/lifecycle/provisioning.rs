@@ -92,7 +92,7 @@ impl StatusBuilder<'_> {
             // Room can be missing only if the quota was reserved before this check applied, or was reserved by Kueue.
             let has_room = self.observed.pods.has_room_reserved.filter(|_| is_pending)?;
             if has_room || self.status.is_true(ADMITTED) {
-                return Some(with_state(check, CheckState::Ready, "Room on the nodes is kept for its pods"));
+                return Some(with_state(check, CheckState::Ready, "Room on the nodes is reserved for its pods"));
             }
             let retry = with_state(check, CheckState::Retry, "The nodes have no room for its pods");
             return Some(AdmissionCheckState { requeue_after_seconds: None, ..retry });

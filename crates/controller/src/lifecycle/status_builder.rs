@@ -65,7 +65,7 @@ impl<'a> StatusBuilder<'a> {
         } else if let SchedulerDecision::Relocate(admission) = &self.observed.decision {
             self.relocate(admission);
         } else if self.status.admission.is_some() && !self.status.is_true(QUOTA_RESERVED) {
-            self.unreserve("Pending", "Its admission came without the condition QuotaReserved");
+            self.unreserve("Pending", "It was given an admission without the condition QuotaReserved");
         }
         self.sync_checks();
         self.update_provisioning_checks();
@@ -108,7 +108,7 @@ impl<'a> StatusBuilder<'a> {
         self.status.unhealthy_nodes.clear();
         if self.workload.has_topology_assignment() {
             self.events
-                .push(Event::new("Relocated", "A node can no longer take its pods; they are assigned to others"));
+                .push(Event::new("Relocated", "A node can no longer run its pods; they are assigned to other nodes"));
         }
     }
 
@@ -147,7 +147,7 @@ impl<'a> StatusBuilder<'a> {
     fn set_pending_reason(&mut self) {
         let SchedulerDecision::Pending { why, requests } = &self.observed.decision else { return };
         let before = self.status.condition(QUOTA_RESERVED).cloned();
-        self.set((QUOTA_RESERVED, false), why.code(), &why.to_string());
+        self.set((QUOTA_RESERVED, false), why.code(), &why.condition_message());
         self.status.resource_requests.clone_from(requests);
         let after = self.status.condition(QUOTA_RESERVED);
         if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {

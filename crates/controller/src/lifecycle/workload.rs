@@ -110,7 +110,7 @@ pub(crate) fn next_action(observed: &ObservedWorkload) -> WorkloadAction {
     }
     if let Some(successor) = observed.replaced_by {
         return StatusBuilder::new(observed)
-            .finish(finished::REPLACED, &format!("Its job has grown, and runs under {successor}"));
+            .finish(finished::REPLACED, &format!("Its job was scaled up, and now runs under {successor}"));
     }
     if let Some(action) =
         sync_with_owner(observed).or_else(|| update_spec(observed)).or_else(|| remove_stale_pod_set_updates(observed))
@@ -168,13 +168,13 @@ fn finalize(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &Obser
         _ if workload.pods_expected_until().is_some() => {
             return WorkloadAction::Delete(Event::new(
                 "Deleted",
-                "Deleted, since the pods of its group were not made again",
+                "Deleted, since the pods of its group were not created again",
             ));
         }
         Owner::Pods(pods) if pods.belongs_to_set || pods.summary.has_new_group => {
             return WorkloadAction::Delete(Event::new(
                 "Deleted",
-                "Deleted, to make way for a new Workload of its group",
+                "Deleted, so that its pod group can get a new Workload",
             ));
         }
         Owner::Pods(pods) if pods.summary.has_gated_pods && finished.reason == finished::FAILED_TO_START => {
@@ -186,7 +186,7 @@ fn finalize(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &Obser
     match retention.map(|retention| after(finished.last_transition_time.0, retention)) {
         Some(end) if end <= *now => WorkloadAction::Delete(Event::new(
             "Deleted",
-            "Deleted, since it finished longer ago than Workloads are kept",
+            "Deleted, since the retention period for finished Workloads has passed",
         )),
         until => WorkloadAction::Idle { until },
     }

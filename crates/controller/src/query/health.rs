@@ -48,7 +48,7 @@ struct UnfinishedWorkload {
 pub(crate) fn snapshot(view: &View, scope: Option<&str>) -> Result<HealthSnapshot, String> {
     let (store, catalog) = (view.store, &view.store.catalog);
     if let Some(name) = scope.filter(|name| !catalog.namespaces.contains_key(*name)) {
-        return Err(format!("there is no namespace {name}; correct it, or leave -n out"));
+        return Err(format!("there is no namespace {name}; correct the name, or leave out -n"));
     }
     let cluster_queues = cluster_queues_of(catalog, scope);
     let setup = store.setup.records.values().filter_map(|SetupRecord { kind, object }| {
@@ -109,7 +109,7 @@ fn check_installation(view: &View) -> Vec<Finding> {
     });
     let unreadable = view.store.watches.unreadable.iter().map(|kind| {
         let text = format!("Berth cannot list {}", kind.collection(""));
-        Check::Controller.problem(text, "read its log for the cause, and give its service account that right")
+        Check::Controller.problem(text, "read Berth's log for the cause, and give its service account that permission")
     });
     let foreign = view.scheduler.cache.last_foreign_admission;
     let foreign = foreign.filter(|time| after(*time, FOREIGN_ADMISSION_MEMORY) > view.store.now).map(|time| {
@@ -134,7 +134,11 @@ fn gap_in_webhooks(kind: WatchedKind, store: &Store) -> Option<String> {
     let missing =
         JOB_KINDS.iter().filter(|kind| kind.is_enabled(&store.catalog.settings) && !covered.contains(kind.plural));
     let missing = Vec::from_iter(missing.map(|kind| kind.plural)).join(", ");
-    (!missing.is_empty()).then(|| format!("The webhook configuration {name} lets these pass unseen: {missing}"))
+    (!missing.is_empty()).then(|| {
+        format!(
+            "The webhook configuration {name} has no rule for these kinds, so they are not queued or checked: {missing}"
+        )
+    })
 }
 
 /// The titles of jobs that have the same fault.
@@ -150,8 +154,11 @@ impl JobsByNamespace {
     fn summaries(&self) -> impl Iterator<Item = (&Name, &String, String)> {
         self.0.iter().filter_map(|(namespace, titles)| {
             let first = titles.first()?;
-            let rest =
-                if titles.len() > 1 { format!(" and {}", several(titles.len() - 1, "other")) } else { String::new() };
+            let rest = if titles.len() > 1 {
+                format!(" and {}", several(titles.len() - 1, "other job"))
+            } else {
+                String::new()
+            };
             Some((namespace, first, format!("{namespace}/{first}{rest}")))
         })
     }
@@ -222,7 +229,7 @@ impl HealthSnapshot {
         }
         for (jobs, fault) in [
             (&self.never_start, "can never start"),
-            (&oversized, "may wait for ever, since no node could hold the pods"),
+            (&oversized, "may wait forever, because no node can hold the pods"),
         ] {
             self.findings.extend(jobs.summaries().map(|(namespace, first, all)| {
                 Check::Jobs.warning(format!("{all} {fault}"), format!("run: berth why {first} -n {namespace}"))

@@ -179,7 +179,7 @@ impl Placer<'_> {
             .filter_map(|assignment| assignment.placement.as_ref())
             .any(|placement| !placement.pins());
         if names_wider_domains && self.has_pod(|pod| self.pods.selector(pod).is_some()) {
-            return Some(requeue("the nodes that a pod was sent to have no room for it"));
+            return Some(requeue("a pod no longer fits on the nodes that it was assigned to"));
         }
         Some(Relocation::Move(moved))
     }
@@ -189,7 +189,7 @@ impl Placer<'_> {
     fn solve(&mut self, problem: PlacementProblem) -> Option<Relocation> {
         let node = match &problem {
             PlacementProblem::PodStranded(node) => {
-                return Some(requeue(&format!("node {node} can no longer take a pod that was sent to it")));
+                return Some(requeue(&format!("node {node} can no longer run a pod that was assigned to it")));
             }
             PlacementProblem::NodeFailed(node) => return Some(requeue(&format!("node {node} has failed"))),
             PlacementProblem::NodeReplaceable(node) | PlacementProblem::NodeUnavailable(node) => Some(node),
@@ -208,7 +208,9 @@ impl Placer<'_> {
             return self.move_to(moved);
         }
         self.engine.node_cache().must_requeue(self.id, &problem, progress).then(|| match node {
-            Some(node) => requeue(&format!("node {node} can no longer take its pods, and no other has room for them")),
+            Some(node) => {
+                requeue(&format!("node {node} can no longer run the job's pods, and no other node has room for them"))
+            }
             None => requeue("the nodes have no room for its pods"),
         })
     }

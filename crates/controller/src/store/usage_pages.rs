@@ -23,7 +23,8 @@ impl UsagePages {
     pub(super) fn put(&mut self, Object { meta, json }: &Object, changes: &mut Changes) {
         let Some(id) = PageId::from_name(&meta.name) else { return };
         let page = Page::read(id.day, &without_managed_fields(json)).unwrap_or_else(|why| {
-            tracing::warn!(name = %meta.name, why, "A ConfigMap of usage is left alone, and its rows are not counted; mend or delete it");
+            tracing::warn!(name = %meta.name, why, "A ConfigMap of usage is left alone, and its rows are not counted; \
+             fix or delete the ConfigMap");
             Page::sealed(id)
         });
         self.0.insert(id, meta.clone());

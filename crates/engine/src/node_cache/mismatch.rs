@@ -7,8 +7,32 @@ use super::node_info::Occupancy;
 use super::request::PodSetRequest;
 use crate::{Amount, Flavor, Name, Node, NodeCache, NodeMismatch, PODS, PodProfile, Shortage};
 
-/// Why no existing node, and no node shape that the flavors declare, could hold one such pod.
+/// Why no existing node, and no node shape that the flavor declares, could hold one such pod.
 pub fn node_mismatch<'a>(
+    nodes: impl Iterator<Item = &'a Arc<Node>> + Clone,
+    profile: &PodProfile,
+    flavor: &Arc<Flavor>,
+) -> Option<NodeMismatch> {
+    let mismatch = mismatch_among(nodes.clone(), profile, std::slice::from_ref(flavor))?;
+    Some(noting_larger_nodes(mismatch, flavor, nodes.filter(|node| node.belongs_to(flavor))))
+}
+
+/// Tells apart pods that are too large for all the flavor's `nodes` and shapes, and pods that are too large only for
+/// the node that suits them best.
+pub(super) fn noting_larger_nodes<'a>(
+    mismatch: NodeMismatch,
+    flavor: &Flavor,
+    mut nodes: impl Iterator<Item = &'a Arc<Node>>,
+) -> NodeMismatch {
+    let NodeMismatch::TooLarge(lacking) = mismatch else { return mismatch };
+    let has_more =
+        |amount: &dyn Fn(&str) -> Amount| lacking.iter().any(|short| amount(&short.resource) > short.offered);
+    let is_any_larger = flavor.shapes.iter().any(|shape| has_more(&|resource| declared_amount(shape, resource)))
+        || nodes.any(|node| has_more(&|resource| node.allocatable(resource)));
+    if is_any_larger { NodeMismatch::TooLargeForBestNode(lacking) } else { NodeMismatch::TooLarge(lacking) }
+}
+
+fn mismatch_among<'a>(
     nodes: impl Iterator<Item = &'a Arc<Node>>,
     profile: &PodProfile,
     flavors: &[Arc<Flavor>],
@@ -61,7 +85,10 @@ fn deficit(shortages: &[Shortage]) -> f64 {
 
 impl NodeCache {
     pub(crate) fn mismatch(&self, request: &PodSetRequest) -> Option<NodeMismatch> {
-        node_mismatch(self.feasible(request).samples.iter(), &request.profile, &request.flavors)
+        let mismatch = mismatch_among(self.feasible(request).samples.iter(), &request.profile, &request.flavors)?;
+        Some(request.flavors.iter().fold(mismatch, |mismatch, flavor| {
+            noting_larger_nodes(mismatch, flavor, self.nodes_by_size(flavor).iter().filter_map(|nodes| nodes.first()))
+        }))
     }
 
     /// Whether the pods would fit if nothing else ran, or their flavors may grow.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::mismatch::{closest, declared_amount, shortages};
+use super::mismatch::{closest, declared_amount, noting_larger_nodes, shortages};
 use crate::{
     ClusterQueue, Flavor, Name, Node, NodeCache, NodeMismatch, PodProfile, PodSetKey, PodState, ResourceGroup, Taint,
     WorkloadId,
@@ -68,10 +68,11 @@ impl NodeCache {
         let present = usable.map(|node| shortages(profile, |resource| node.allocatable(resource)));
         let shapes = flavors().flat_map(|flavor| &flavor.shapes);
         let declared = shapes.map(|shape| shortages(profile, |resource| declared_amount(shape, resource)));
-        closest(declared.chain(present), || !groups.is_empty())
+        let mismatch = closest(declared.chain(present), || !groups.is_empty())?;
+        Some(noting_larger_nodes(mismatch, flavor, groups.iter().filter_map(|nodes| nodes.first())))
     }
 
-    fn nodes_by_size(&self, flavor: &Flavor) -> Groups {
+    pub(super) fn nodes_by_size(&self, flavor: &Flavor) -> Groups {
         let gather = || {
             let mut groups = BTreeMap::<Vec<_>, Vec<_>>::new();
             for node in self.nodes().filter(|node| node.belongs_to(flavor)) {

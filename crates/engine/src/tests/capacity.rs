@@ -37,6 +37,19 @@ fn a_workload_that_fits_no_node_does_not_block_a_strict_queue_and_is_first_again
 }
 
 #[test]
+fn a_larger_node_that_the_pod_cannot_use_is_told_apart_from_nodes_that_are_all_too_small() {
+    for check in [Shape, Free] {
+        let mut world = World::classical([("q", gpu_queue(&[30], check))]).with_nodes(&[("small", 6)]);
+        let without_room_for_pods =
+            crate::Node::new("large".into(), vec![("pool".into(), "a".into())], Vec::new(), &[(GPU.into(), 7)]);
+        world.engine.node_cache_mut().put_node(without_room_for_pods, NodeHealth::Schedulable);
+        assert_eq!(world.run("wide", 0, gang(1, 8)), "");
+        let best = Shortage { resource: GPU.into(), asked: 8, offered: 6 };
+        assert_eq!(world.obstacle("wide"), Obstacle::Nodes(NodeMismatch::TooLargeForBestNode(vec![best])));
+    }
+}
+
+#[test]
 fn declared_shapes_stand_in_for_a_pool_without_nodes() {
     let mut world = World::classical([("q", gpu_queue(&[30], Shape))]);
     assert_eq!(world.run("job", 0, gang(1, 8)), "");

@@ -243,10 +243,7 @@ impl MigratedConfig {
         }
         let process_keys = Vec::from_iter(process_keys.into_iter().filter(|key| key != "apiVersion" && key != "kind"));
         if !process_keys.is_empty() {
-            self.note_loss(
-                format_args!("What it says of its process ({})", process_keys.join(", ")),
-                "Berth has its own",
-            );
+            self.note_loss(format_args!("The process settings ({})", process_keys.join(", ")), "Berth has its own");
         }
     }
 }

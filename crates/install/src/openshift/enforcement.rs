@@ -156,7 +156,8 @@ impl IncomingObject<'_> {
         let profile = project.profile.as_ref().map(HardwareProfile);
         let profile_error = match profile {
             None => Some(format!(
-                "is no hardware profile in namespace {:?} that this project may use; correct it, or create the profile \
+                "is not a hardware profile in namespace {:?} that this project may use; correct it, or create the \
+                 profile \
                  in the project or in the dashboard's namespace",
                 namespace.unwrap_or(&project.namespace)
             )),
@@ -165,7 +166,8 @@ impl IncomingObject<'_> {
                  the type Queue"
                     .to_owned(),
             ),
-            Some(profile) => profile.invalid_count().map(|error| format!("cannot be used: its {error}; ask an administrator to mend it")),
+            Some(profile) => profile.invalid_count().map(|error| format!("cannot be used: its {error}; ask an \
+             administrator to fix it")),
         };
         let out_of_bounds = |object: &Value| {
             let mut found = Problems::default();

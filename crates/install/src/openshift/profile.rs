@@ -99,7 +99,7 @@ impl<'a> HardwareProfile<'a> {
         self.identifiers().find_map(|(resource, counts)| {
             let mut fields = ["minCount", "defaultCount", "maxCount"].into_iter();
             let field = fields.find(|field| !counts[field].is_null() && amount(&counts[field]).is_none())?;
-            Some(format!("{field} of {resource:?} is {}, which is no quantity", counts[field]))
+            Some(format!("{field} of {resource:?} is {}, which is not a quantity", counts[field]))
         })
     }
 }

@@ -47,7 +47,7 @@ impl<'a> GroupIntake<'a> {
             let GroupMember { identity: (other_name, _), digest: other, .. } = members[role.template_pod];
             if !digest.asks_the_same_as(other) {
                 let message = format_args!(
-                    "Pods {other_name} and {name} have the role {:?} but request different amounts; make them anew \
+                    "Pods {other_name} and {name} have the role {:?} but request different amounts; create them again \
                      without the annotation kueue.x-k8s.io/role-hash",
                     digest.role()
                 );

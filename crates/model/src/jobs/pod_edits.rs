@@ -49,7 +49,9 @@ pub fn check_pod_edit(pod: &Value, old: &Value) -> Problems {
         keys::ADMITTED_POD_ANNOTATIONS.map(|key| (annotation_path(key), annotation(old, key), annotation(pod, key)));
     for (path, before, after) in labels.into_iter().chain(annotations) {
         if let Some(before) = before.filter(|_| before != after) {
-            let why = format_args!("must stay {before:?}, since the pod is charged by it; delete the pod instead");
+            let why = format_args!(
+                "must stay {before:?}, since it decides which quota the pod is charged to; delete the pod instead"
+            );
             problems.invalid(path, &after.unwrap_or_default(), why);
         }
     }

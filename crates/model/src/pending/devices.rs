@@ -29,13 +29,17 @@ impl Display for DeviceError {
             Self::NoTemplate(name) => write!(f, "there is no ResourceClaimTemplate {name}; create it, or name another"),
             Self::Template(name, field) => write!(
                 f,
-                "ResourceClaimTemplate {name} has {field}, which is not supported yet; ask for an exact count of one class"
+                "ResourceClaimTemplate {name} has {field}, which is not supported yet; request an exact count of one \
+                 DeviceClass"
             ),
             Self::UnmappedClass(name) => {
                 write!(f, "DeviceClass {name} has no quota; an administrator must add it to {MAPPINGS}")
             }
             Self::PartitionedClass(name) => {
-                write!(f, "DeviceClass {name} is mapped with sources, and partitioned devices are not supported yet")
+                write!(
+                    f,
+                    "DeviceClass {name} has sources in its mapping, and partitioned devices are not supported yet"
+                )
             }
         }
     }

@@ -17,24 +17,24 @@
 //! Leave numbers that change while a Workload is pending out of a message, since each change costs a write.
 
 mod devices;
+mod flavors;
 mod inactive;
 
 use std::fmt::{self, Display};
 
-use berth_engine::{Name, NodeMismatch, Obstacle, Reason, Shortage, SpentBudget};
+use berth_engine::{Name, Obstacle, Reason, SpentBudget};
 use serde::{Deserialize, Serialize};
 
 pub use self::devices::DeviceError;
+pub use self::flavors::ResourceNames;
 pub use self::inactive::InactiveReason;
 use berth_api::problem::Problems;
 
 use crate::accounting::date_of;
-use crate::amounts::quantity;
-
 use crate::resource_quota::{QuotaViolation, ViolationKind};
 use crate::unavailable_nodes::{self, UnavailablePool, UnavailablePools};
 
-pub const PROVISIONAL: &str = "Until a node could hold its pods, it gets only quota that no other job can use";
+pub const PROVISIONAL: &str = "Until a node can hold its pods, the job gets only quota that no other job can use";
 
 /// Why a Workload has no quota.
 #[derive(Clone, Debug, PartialEq)]
@@ -184,6 +184,12 @@ impl PendingReason {
         }
     }
 
+    /// The `message` of the condition `QuotaReserved`. Unlike the text for people, it has each resource's exact name.
+    pub fn condition_message(&self) -> String {
+        let Self::InQueue { queue, reason } = self else { return self.to_string() };
+        fmt::from_fn(|f| write_scheduler_reason(f, queue, reason, ResourceNames::Exact)).to_string()
+    }
+
     /// The `reason` of the condition `QuotaReserved`, as Kueue gives it. A reason that Kueue lacks gets `Inadmissible`
     /// if somebody must change an object, and `Pending` if it can pass by itself.
     pub fn code(&self) -> &'static str {
@@ -240,8 +246,8 @@ impl Display for PendingReason {
             {
                 write!(
                     f,
-                    "Waiting for room in ResourceQuota {quota}: its pods need {resource} {asked}, and other pods of the \
-                 namespace leave less than that of the {hard} that it allows"
+                    "Waiting for room in ResourceQuota {quota}: its pods need {asked} {resource}. The namespace may \
+                     use {hard}, and its other pods use too much of that"
                 )
             }
             Self::ResourceQuota(violation) => violation.fmt(f),
@@ -254,17 +260,15 @@ impl Display for PendingReason {
                 }
             }
             Self::UnreadableKind(kind) => {
-                write!(f, "It belongs to a {kind}, and Berth cannot list that kind; its log says why")
+                write!(f, "It belongs to a {kind}, and Berth cannot list that kind; Berth's log says why")
             }
             Self::MissingPods => {
-                write!(f, "Some pods of its group are missing; it gets no quota until they are made again")
+                write!(f, "Some pods of its group are missing; it gets no quota until they are created again")
             }
             Self::Gated(gates) => write!(f, "Held until these admission gates are removed: {gates}"),
-            Self::FailedChecks(names) => write!(
-                f,
-                "Pausing at the request of admission check {}; it is queued again afterwards",
-                names.join(", ")
-            ),
+            Self::FailedChecks(names) => {
+                write!(f, "Admission check {} asked for a pause; the job is queued again afterwards", names.join(", "))
+            }
             Self::NodesUnavailable { queue, pools } => {
                 write!(
                     f,
@@ -272,7 +276,7 @@ impl Display for PendingReason {
                     unavailable_nodes::in_words(pools)
                 )
             }
-            Self::InQueue { queue, reason } => write_scheduler_reason(f, queue, reason),
+            Self::InQueue { queue, reason } => write_scheduler_reason(f, queue, reason, ResourceNames::Short),
         }
     }
 }
@@ -283,48 +287,55 @@ fn lacks_quota(flavors: &[(Name, Obstacle)]) -> bool {
 }
 
 /// The message for a reason that the scheduler found.
-fn write_scheduler_reason(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reason) -> fmt::Result {
+fn write_scheduler_reason(
+    f: &mut fmt::Formatter<'_>,
+    queue: &str,
+    reason: &Reason,
+    names: ResourceNames,
+) -> fmt::Result {
     match reason {
-        Reason::QueueInactive => write!(f, "ClusterQueue {queue} admits nothing at present"),
+        Reason::QueueInactive => write!(f, "ClusterQueue {queue} is not admitting jobs"),
         Reason::Behind => {
             write!(f, "Waiting for its turn: ClusterQueue {queue} must first admit a Workload ahead of it")
         }
         Reason::Preempting => {
-            write!(f, "Waiting for the Workloads that it preempts to stop; their quota is kept for it")
+            write!(f, "Waiting for the Workloads that it preempted to stop; it gets their quota then")
         }
         Reason::PreemptionCycle => write!(
             f,
-            "Waiting for quota in ClusterQueue {queue}: it could preempt, but its victims would preempt their way back"
+            "Waiting for quota in ClusterQueue {queue}: it does not preempt, because the preempted Workloads would \
+             then preempt others in an endless cycle"
         ),
         Reason::VictimsProtected => write!(
             f,
-            "Waiting for quota in ClusterQueue {queue}: it will preempt once its victims have had their minimum run \
-             time ({})",
+            "Waiting for quota in ClusterQueue {queue}: it will preempt other Workloads once they have had their \
+             minimum run time ({})",
             berth_api::keys::MIN_RUNTIME
         ),
         Reason::QuotaKept => write!(
             f,
-            "Waiting for quota in ClusterQueue {queue}: what is free is kept for a Workload with a better claim to it"
+            "Waiting for quota in ClusterQueue {queue}: the free quota is kept for another Workload that goes first"
         ),
         Reason::WouldDelay { has_limit } => {
             let advice = if *has_limit { "a shorter time limit" } else { "a time limit" };
             write!(
                 f,
                 "Waiting for its turn in ClusterQueue {queue}: it fits, but could delay a Workload that has a \
-                 reservation; with {advice} (label {}) it may start sooner",
+                 backfill reservation. With {advice} (label {}) it may start sooner",
                 berth_api::keys::TIME_LIMIT
             )
         }
         Reason::AnotherIsStarting => write!(f, "Waiting until the pods of every admitted Workload are ready"),
         Reason::Uncovered { pod_set, resource } => {
-            write!(f, "Pod set {pod_set} requests {resource}, for which ClusterQueue {queue} has no quota")
+            write!(f, "Pod set {pod_set} requests {resource}; ClusterQueue {queue} has no quota for that resource")
         }
         Reason::Unschedulable { pod_set, flavors } => {
-            write!(f, "Waiting for a node, or for idle quota in ClusterQueue {queue}: pod set {pod_set}")?;
-            for (index, (flavor, mismatch)) in flavors.iter().enumerate() {
-                write!(f, "{}{}", if index == 0 { " " } else { "; it " }, NodeMismatchMessage { flavor, mismatch })?;
-            }
-            write!(f, ". {PROVISIONAL}")
+            let each = Vec::from_iter(flavors.iter().map(|(flavor, mismatch)| names.mismatch(flavor, mismatch)));
+            write!(
+                f,
+                "Waiting for a node, or for idle quota in ClusterQueue {queue}: pod set {pod_set} {}. {PROVISIONAL}",
+                each.join(". It ")
+            )
         }
         Reason::NoFlavor { pod_set, flavors } => {
             let opening = match lacks_quota(flavors) {
@@ -332,84 +343,9 @@ fn write_scheduler_reason(f: &mut fmt::Formatter<'_>, queue: &str, reason: &Reas
                 false if reason.is_permanent() => "Cannot start",
                 false => "Waiting for room on the nodes",
             };
-            write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set}")?;
-            for (index, (flavor, obstacle)) in flavors.iter().enumerate() {
-                f.write_str(if index == 0 { " " } else { "; it " })?;
-                write_obstacle(f, flavor, obstacle)?;
-            }
-            Ok(())
+            let each = Vec::from_iter(flavors.iter().map(|(flavor, obstacle)| names.obstacle(flavor, obstacle)));
+            write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set} {}", each.join(". It "))
         }
-    }
-}
-
-fn list_amounts(shortages: &[Shortage], amount: fn(&Shortage) -> i128) -> String {
-    let each = shortages.iter().map(|short| format!("{} {}", short.resource, quantity(&short.resource, amount(short))));
-    each.collect::<Vec<_>>().join(" and ")
-}
-
-/// Why no node of a flavor can hold a pod. The text completes the sentence "Pod set X …".
-pub struct NodeMismatchMessage<'a> {
-    pub flavor: &'a str,
-    pub mismatch: &'a NodeMismatch,
-}
-
-impl Display for NodeMismatchMessage<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let flavor = self.flavor;
-        match self.mismatch {
-            NodeMismatch::NoNode => write!(
-                f,
-                "cannot run on flavor {flavor}, which matches no node (check its nodeLabels, or set {} if its pool \
-                 scales from zero)",
-                berth_api::keys::NODE_SHAPES
-            ),
-            NodeMismatch::RuledOut => {
-                write!(
-                    f,
-                    "is kept from every node of flavor {flavor} by their taints, or by its selector, affinity or volumes"
-                )
-            }
-            NodeMismatch::TooLarge(shortages) => {
-                let (asked, most) =
-                    (list_amounts(shortages, |short| short.asked), list_amounts(shortages, |short| short.offered));
-                // Not "the largest node": the flavor may have larger nodes that the pod may not use, or that lack
-                // another resource.
-                write!(
-                    f,
-                    "needs {asked} on one node, and the closest node that it may use in flavor {flavor} has {most}"
-                )
-            }
-            NodeMismatch::TooMany(pods) => {
-                write!(f, "has {pods} pods, more than the nodes of flavor {flavor} can hold as asked, even when empty")
-            }
-        }
-    }
-}
-
-/// Writes why a pod set cannot get a flavor. The text completes the sentence "Pod set X …".
-pub fn write_obstacle(f: &mut fmt::Formatter<'_>, flavor: &str, obstacle: &Obstacle) -> fmt::Result {
-    match obstacle {
-        Obstacle::Taint(taint) => {
-            let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };
-            write!(f, "has no toleration for the taint {}{value}:{} of flavor {flavor}", taint.key, taint.effect)
-        }
-        Obstacle::Label { key, value } => write!(f, "rules out flavor {flavor}, whose nodes have {key}={value}"),
-        Obstacle::RunsElsewhere => write!(f, "cannot grow on flavor {flavor}, since it runs on another"),
-        Obstacle::TooLarge(shortages) => {
-            let (asked, most) =
-                (list_amounts(shortages, |short| short.asked), list_amounts(shortages, |short| short.offered));
-            write!(f, "needs {asked} of flavor {flavor}, where the queue can have {most} at most")
-        }
-        Obstacle::InUse(shortages) => {
-            write!(f, "needs {} of flavor {flavor}, more than is free", list_amounts(shortages, |short| short.asked))
-        }
-        Obstacle::Nodes(mismatch) | Obstacle::NoNodeYet(mismatch) => NodeMismatchMessage { flavor, mismatch }.fmt(f),
-        Obstacle::NoRoom(pods) => write!(f, "finds no room for its {pods} pod(s) on the nodes of flavor {flavor}"),
-        Obstacle::NoTopology => write!(f, "asks for a topology, and flavor {flavor} has no topologyName"),
-        Obstacle::NoLevel(level) => {
-            write!(f, "asks for the level {level}, which the Topology of flavor {flavor} lacks")
-        }
-        Obstacle::OnlyTopology => write!(f, "has no topology annotation, which flavor {flavor} needs in this queue"),
     }
 }
 

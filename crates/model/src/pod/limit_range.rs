@@ -107,7 +107,7 @@ impl Item {
             found.extend(match (requests.get(resource), limits.get(resource)) {
                 (None, _) => Some(format!("requests no {resource}, though there is a minimum of {min}")),
                 (Some(request), _) if request < min => {
-                    Some(format!("requests {resource} {request}, below the minimum of {min}"))
+                    Some(format!("requests {request} {resource}, below the minimum of {min}"))
                 }
                 (_, Some(limit)) if limit < min => {
                     Some(format!("limits {resource} to {limit}, below the minimum of {min}"))
@@ -118,7 +118,7 @@ impl Item {
         for (resource, max) in &self.max {
             found.extend(match (requests.get(resource), limits.get(resource)) {
                 (Some(request), _) if request > max => {
-                    Some(format!("requests {resource} {request}, above the maximum of {max}"))
+                    Some(format!("requests {request} {resource}, above the maximum of {max}"))
                 }
                 (_, Some(limit)) if limit > max => {
                     Some(format!("limits {resource} to {limit}, above the maximum of {max}"))

@@ -205,7 +205,7 @@ impl PodResources {
                 && let Some(range) = ranges.iter().find(|range| range.has_default_request(resource))
             {
                 found.push(format!(
-                    "the defaults of LimitRange {} give its containers a {side} of {resource} {needed}, above the \
+                    "the defaults of LimitRange {} give its containers a {side} of {needed} {resource}, above the \
                      pod's own {pod_level}",
                     range.name
                 ));
@@ -243,7 +243,7 @@ impl PodResources {
                 let origin =
                     origin.map(|range| format!(", the default of LimitRange {}", range.name)).unwrap_or_default();
                 let subject = container.map_or_else(|| "the pod".to_owned(), |name| format!("container {name}"));
-                found.push(format!("{subject} requests {resource} {request}, above its limit of {limit}{origin}"));
+                found.push(format!("{subject} requests {request} {resource}, above its limit of {limit}{origin}"));
             }
         }
         found

@@ -104,7 +104,7 @@ fn a_maximum_or_else_a_minimum_is_the_default_of_last_resort() {
 fn a_request_above_a_default_limit_names_the_limit_range() {
     assert_eq!(
         under(json!({"type": "Container", "default": {"cpu": "1"}}), json!({"containers": [cpus("2")]})),
-        "container main requests cpu 2, above its limit of 1, the default of LimitRange house"
+        "container main requests 2 cpu, above its limit of 1, the default of LimitRange house"
     );
 }
 
@@ -113,8 +113,8 @@ fn defaults_for_containers_must_fit_into_the_pod_level_resources() {
     let item = json!({"type": "Container", "default": {"cpu": "4"}, "defaultRequest": {"cpu": "2"}});
     let of = |resources| under(item.clone(), json!({"resources": resources, "containers": [{"name": "main"}]}));
     assert_eq!(of(json!({"requests": {"cpu": 2}, "limits": {"cpu": 4}})), "cpu=2");
-    assert!(of(json!({"requests": {"cpu": 1}})).contains("LimitRange house give its containers a request of cpu 2"));
-    assert!(of(json!({"limits": {"cpu": 3}})).contains("a limit of cpu 4, above the pod's own 3"));
+    assert!(of(json!({"requests": {"cpu": 1}})).contains("LimitRange house give its containers a request of 2 cpu"));
+    assert!(of(json!({"limits": {"cpu": 3}})).contains("a limit of 4 cpu, above the pod's own 3"));
 }
 
 #[test]
@@ -122,14 +122,14 @@ fn bounds_hold_for_each_container() {
     let item = json!({"type": "Container", "min": {"cpu": "1"}, "max": {"cpu": "2"}});
     let of = |amount| under(item.clone(), json!({"containers": [cpus(amount), cpus("2")]}));
     assert_eq!(of("1"), "cpu=3");
-    assert_eq!(of("999m"), "container main requests cpu 999m, below the minimum of 1 in LimitRange house");
-    assert_eq!(of("3"), "container main requests cpu 3, above the maximum of 2 in LimitRange house");
+    assert_eq!(of("999m"), "container main requests 999m cpu, below the minimum of 1 in LimitRange house");
+    assert_eq!(of("3"), "container main requests 3 cpu, above the maximum of 2 in LimitRange house");
 }
 
 #[test]
 fn a_pods_maximum_holds_for_the_sum_and_needs_a_limit() {
     let (item, two) = (json!({"type": "Pod", "max": {"cpu": "3"}}), container(json!({"limits": {"cpu": 2}})));
-    assert!(under(item.clone(), json!({"containers": [two, two]})).starts_with("the pod requests cpu 4, above"));
+    assert!(under(item.clone(), json!({"containers": [two, two]})).starts_with("the pod requests 4 cpu, above"));
     assert!(under(item, json!({"containers": [cpus("1")]})).starts_with("the pod sets no limit for cpu"));
 }
 

@@ -125,17 +125,17 @@ impl StartEstimate {
                 Self::untimed(EstimateStatus::Never, "the job or its queue must change")
             }
             Some(PendingReason::ResourceQuota(_)) => {
-                Self::untimed(EstimateStatus::Unknown, "not before its namespace has room")
+                Self::untimed(EstimateStatus::Unknown, "not before its namespace's ResourceQuota has room")
             }
             Some(PendingReason::NodesUnavailable { .. }) => {
-                Self::untimed(EstimateStatus::Unknown, "not before its nodes take pods again")
+                Self::untimed(EstimateStatus::Unknown, "not before its nodes are available again")
             }
-            _ => Self::untimed(EstimateStatus::Unknown, "it is not in line"),
+            _ => Self::untimed(EstimateStatus::Unknown, "it is not in the queue now"),
         }
     }
 
     pub fn awaiting_checks() -> Self {
-        Self::untimed(EstimateStatus::Unknown, "its admission checks decide")
+        Self::untimed(EstimateStatus::Unknown, "it depends on its admission checks")
     }
 
     /// For a Workload in a pending queue. `name_of` names the job that it waits for, if the caller may see that job.
@@ -162,16 +162,19 @@ impl StartEstimate {
             Err(NoEstimate::UnknownEnd)
                 if matches!(wait, Some(PendingReason::InQueue { reason: Reason::Preempting, .. })) =>
             {
-                Self::untimed(EstimateStatus::Unknown, "a job that it preempts has not stopped in its grace period")
+                Self::untimed(
+                    EstimateStatus::Unknown,
+                    "a job that it preempted has not stopped within its grace period",
+                )
             }
             Err(NoEstimate::Never) => {
                 Self::untimed(EstimateStatus::Never, "the job, its queue or the nodes must change")
             }
             Err(NoEstimate::UnknownEnd) => {
-                Self::untimed(EstimateStatus::Unknown, "no time limit says when its way will be clear")
+                Self::untimed(EstimateStatus::Unknown, "what it waits for has no time limit or known end")
             }
             Err(NoEstimate::ForecastStopped) => {
-                Self::untimed(EstimateStatus::Unknown, "too much happens before its turn to work it out")
+                Self::untimed(EstimateStatus::Unknown, "too many jobs start or end before it to estimate")
             }
         };
         let about = by_history.and_then(|start| moment(start.at));

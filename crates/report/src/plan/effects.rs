@@ -77,7 +77,7 @@ impl Effects<'_> {
     pub(super) fn impossible(&self, id: WorkloadId, reason: &PendingReason) -> (PlanOutcome, String) {
         let detail = match self.planner.engine.allocation(id) {
             _ if id >= FIRST_NEW => self.advice(id, reason),
-            Some(_) => format!("It runs on, but could not start again. {reason}"),
+            Some(_) => format!("It keeps running, but could not start again. {reason}"),
             None => reason.to_string(),
         };
         (PlanOutcome::Impossible, detail)
@@ -115,10 +115,11 @@ impl Effects<'_> {
         let planned = &workloads[&id];
         let queue = engine.workload(id).map(|workload| workload.queue.clone()).unwrap_or_default();
         let checks = catalog.required_checks(&queue, Some(&planned.spec.admission(&queue, admission)));
-        let checks = String::from_iter(checks.iter().flatten().map(|name| format!(", once check {name} passes")));
+        let checks =
+            String::from_iter(checks.iter().flatten().map(|name| format!(", once admission check {name} passes")));
         let asked = planned.spec.pod_sets.iter().map(|pods| u64::from(pods.unfinished(&planned.done))).sum::<u64>();
         let is_partial = admission.pods() < asked && !planned.is_elastic_growth;
-        let part = if is_partial { format!(", of the {asked} that it asks for") } else { String::new() };
+        let part = if is_partial { format!(", of the {asked} that it requests") } else { String::new() };
         format!("{} on {}{part}{checks}", several(admission.pods(), "pod"), flavors_in_words(admission))
     }
 }

@@ -34,8 +34,8 @@ impl NamespaceQuotas {
         let quota = namesake.unwrap_or_default().edited_to(edited);
         let warnings = Vec::from_iter(quota.overruns().map(|(resource, used, hard)| {
             format!(
-                "Namespace {namespace} uses {resource} {used}, over the {hard} that ResourceQuota {} would allow. Its \
-                 pods run on, and new ones are refused",
+                "Namespace {namespace} uses {used} {resource}; ResourceQuota {} would allow {hard}. Running pods keep \
+                 running, and new pods are refused",
                 quota.name
             )
         }));

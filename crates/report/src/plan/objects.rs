@@ -118,7 +118,7 @@ impl Planner {
         }
         for ((namespace, name), group) in groups.into_iter().filter(|(_, group)| group.missing_pods() > 0) {
             let (job, missing) = (format!("workload/{name}"), several(group.missing_pods(), "pod"));
-            let detail = format!("Its group lacks {missing}, and is queued once it is whole");
+            let detail = format!("Its pod group lacks {missing}, and is queued once all its pods exist");
             plan.effects.push(Effect {
                 namespace,
                 job,
@@ -178,7 +178,7 @@ impl Planner {
         let spec = SpecDigest::read(&read::<resources::Workload>(object, rules)?.spec);
         if !spec.active {
             let (namespace, job) = (named.namespace.clone(), named.job());
-            let detail = "It has spec.active false, so it asks for no quota".to_owned();
+            let detail = "It is deactivated (spec.active is false), so it requests no quota".to_owned();
             plan.effects.push(Effect {
                 namespace,
                 job,

@@ -77,14 +77,14 @@ impl Loads {
             if load.excess() > old.map_or(0, |old| old.excess()) {
                 let (excess, most) = (amount(load.excess()), amount(load.uses - load.excess()));
                 return Some(format!(
-                    "{uses}, which would be {excess} over the {most} that it may have. A lower quota evicts nobody, so \
-                     its jobs run on. Its other jobs get none of this until enough of them have ended or are preempted"
+                    "{uses}, which would be {excess} over its limit of {most}. Lowering a quota evicts no job. \
+                     Waiting jobs get none of this resource until enough running jobs have ended or are preempted"
                 ));
             }
             (load.excess() == 0 && load.borrows() > old.map_or(0, |old| old.borrows())).then(|| {
                 format!(
-                    "{uses}, which would be {} over its quota of {}. Its jobs run on with borrowed quota, and a queue \
-                     that reclaims its own may preempt them",
+                    "{uses}, which would be {} over its quota of {}. Its jobs keep running on borrowed quota, and may \
+                     be preempted when the lender reclaims that quota",
                     amount(load.borrows()),
                     amount(load.owns)
                 )

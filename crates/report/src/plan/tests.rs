@@ -162,10 +162,10 @@ fn a_quota_below_the_use_says_by_how_much_and_what_follows() {
     assert_eq!(warnings(vec![cluster_queue("nlp", 4, "None"), job("nlp", "small", 2)]), "");
     let borrowing = warnings(vec![cluster_queue("nlp", 3, "None")]);
     assert!(borrowing.contains("nlp uses 6 CPUs of flavor any, which would be 3 CPUs over its quota of 3 CPUs"));
-    assert!(borrowing.contains("may preempt them"), "{borrowing}");
+    assert!(borrowing.contains("may be preempted"), "{borrowing}");
     let cohort = warnings(vec![cluster_queue("vision", 1, "None")]);
     assert!(
-        cohort.starts_with("Cohort all uses 6 CPUs of flavor any, which would be 1 CPU over the 5 CPUs"),
+        cohort.starts_with("Cohort all uses 6 CPUs of flavor any, which would be 1 CPU over its limit of 5 CPUs"),
         "{cohort}"
     );
 
@@ -173,11 +173,13 @@ fn a_quota_below_the_use_says_by_how_much_and_what_follows() {
     alone["spec"] = json!({"namespaceSelector": {}, "resourceGroups": alone["spec"]["resourceGroups"]});
     limited["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["borrowingLimit"] = 1.into();
     without["spec"]["resourceGroups"][0]["flavors"][0]["name"] = "other".into();
-    for (queue, words) in
-        [(alone, "2 CPUs over the 4 CPUs"), (limited, "1 CPU over the 5 CPUs"), (without, "6 CPUs over")]
-    {
+    for (queue, words) in [
+        (alone, "2 CPUs over its limit of 4 CPUs"),
+        (limited, "1 CPU over its limit of 5 CPUs"),
+        (without, "6 CPUs over"),
+    ] {
         let told = warnings(vec![queue]);
-        assert!(told.contains(words) && told.contains("its jobs run on"), "{told}");
+        assert!(told.contains(words) && told.contains("evicts no job"), "{told}");
     }
 }
 
@@ -203,10 +205,10 @@ fn a_resource_quota_rules_a_new_job_out_or_makes_it_wait() {
     shrinking["spec"]["parallelism"] = 4.into();
     let mut fresh = quota(1);
     fresh["metadata"]["name"] = "fresh".into();
-    assert_eq!(plan(vec![shrinking, fresh]).effects[0].detail, "1 pod on any, of the 4 that it asks for");
+    assert_eq!(plan(vec![shrinking, fresh]).effects[0].detail, "1 pod on any, of the 4 that it requests");
     assert_eq!(outcomes(vec![cluster_queue("nlp", 5, "None")]), []);
     assert_eq!(outcomes(vec![cluster_queue("nlp", 5, "None"), quota(9)]), [PlanOutcome::Starts]);
-    assert!(plan(vec![quota(2)]).warnings[0].contains("uses cpu 6, over the 2"));
+    assert!(plan(vec![quota(2)]).warnings[0].contains("uses 6 cpu; ResourceQuota cap would allow 2"));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use berth_api::json::{name_of, number};
 use berth_api::{duration, keys};
+use berth_model::amounts::several;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -75,8 +76,12 @@ pub(super) fn next_pod(job: &Value, pods: &[PodView]) -> Option<Timestamp> {
 /// Describes how close a `batch/v1` Job is to its backoff limit.
 pub(super) fn retries_in_words(job: &Value) -> Option<String> {
     if let Some(retries) = number(&job["spec"]["backoffLimitPerIndex"]) {
-        return Some(format!("Job {} gives an index up after {retries} (backoffLimitPerIndex)", name_of(job)));
+        return Some(format!(
+            "Job {} allows {} for each index (backoffLimitPerIndex)",
+            name_of(job),
+            several(retries, "failure")
+        ));
     }
     let (failed, retries) = (number(&job["status"]["failed"])?, number(&job["spec"]["backoffLimit"])?);
-    Some(format!("Job {} is at {failed} of {retries} (backoffLimit), and fails when it passes that", name_of(job)))
+    Some(format!("Job {} has had {}; its backoffLimit allows {retries}", name_of(job), several(failed, "failure")))
 }

@@ -63,11 +63,11 @@ pub fn diagnose_pod_rejection(message: &str, cause: &str, namespace: &str) -> Di
     };
     let cause = format!("{cause}, but ResourceQuota {quota} of namespace {namespace} refuses pods ({details})");
     if !is_exceeded {
-        return Diagnosis::new(Actor::User, cause).user_can("submit it anew with those requests or limits set");
+        return Diagnosis::new(Actor::User, cause).user_can("set these requests or limits, and submit it again");
     }
     Diagnosis::new(Actor::Administrator, cause)
-        .user_can(format!("ask for less, or stop other pods of namespace {namespace}"))
-        .administrator_can(format!("raise it: kubectl edit resourcequota {quota} -n {namespace}"))
+        .user_can(format!("request less, or stop other pods of namespace {namespace}"))
+        .administrator_can(format!("raise the quota: kubectl edit resourcequota {quota} -n {namespace}"))
 }
 
 /// Updates the report from the latest relevant Event.
@@ -78,7 +78,9 @@ pub fn diagnose_events(why: &mut Why, events: &[WarningEvent], pods: &[PodView])
     (why.stage, why.next_try) = (JobPhase::Starting, None);
     why.diagnosis = if reason == FAILED_UPDATE {
         Diagnosis::new(Actor::Administrator, "It is admitted, but the API server does not let Berth start its pods")
-            .administrator_can("change the policy or the webhook that the message names, so that it lets Berth through")
+            .administrator_can(
+                "change the policy or the webhook that the message names, so that it allows Berth's update",
+            )
     } else {
         diagnose_pod_rejection(note, "It is admitted", &why.namespace)
     };

@@ -92,7 +92,7 @@ impl<'a> PodFailure<'a> {
                 format!("container {container} ended with {reason} (exit code {code})")
             }
             Cause::Ended { reason } => format!("Kubernetes ended the pod ({reason}): {}", self.message),
-            Cause::Unknown => "the pod gives no cause".to_owned(),
+            Cause::Unknown => "the pod's status gives no cause".to_owned(),
         };
         words.trim_end_matches([' ', ':', '.']).to_owned()
     }
@@ -101,8 +101,9 @@ impl<'a> PodFailure<'a> {
         let (pod, previous) = (&self.pod.metadata.name, if self.was_restarted { " --previous" } else { "" });
         let describe = format!("run: kubectl describe pod {pod} -n {namespace}");
         match self.cause {
-            Cause::Exit { container, reason: OUT_OF_MEMORY, .. } => Diagnosis::new(Actor::User, cause)
-                .user_can(format!("raise the memory request and limit of container {container}, or have it use less")),
+            Cause::Exit { container, reason: OUT_OF_MEMORY, .. } => Diagnosis::new(Actor::User, cause).user_can(
+                format!("raise the memory request and limit of container {container}, or make it use less memory"),
+            ),
             Cause::Exit { container, .. } => Diagnosis::new(Actor::User, cause)
                 .user_can(format!("run: kubectl logs {pod} -c {container}{previous} -n {namespace}")),
             Cause::Ended { reason: "Evicted" | "DeadlineExceeded" } | Cause::Unknown => {

@@ -103,26 +103,27 @@ impl PodProblem {
         match self {
             Self::Crash(_) | Self::Container(_) => {
                 Diagnosis::new(Actor::User, "It is admitted, but a container cannot run")
-                    .user_can("mend its image, its command, or the Secrets and ConfigMaps that it names")
+                    .user_can("fix its image, its command, or the Secrets and ConfigMaps that it uses")
             }
             Self::NoNode(_) => {
-                Diagnosis::new(Actor::Administrator, "It is admitted and holds its quota, but no node takes its pods")
+                Diagnosis::new(Actor::Administrator, "It is admitted and holds its quota, but its pods fit on no node")
                     .user_can("make its pods smaller, or check their selectors, tolerations and volumes")
                     .administrator_can(format!(
-                        "set {}=Free on the flavor, to admit only what fits",
+                        "set {}=Free on the flavor, to admit only jobs that fit on the nodes",
                         keys::CAPACITY_CHECK
                     ))
             }
-            Self::Gated(gate) if !gate.starts_with(berth_api::resources::GROUP) => {
-                Diagnosis::new(Actor::User, "It is admitted and holds its quota, but its pods have a gate of their own")
-                    .user_can(format!("remove the scheduling gate {gate}, or see to whatever should"))
-            }
+            Self::Gated(gate) if !gate.starts_with(berth_api::resources::GROUP) => Diagnosis::new(
+                Actor::User,
+                "It is admitted and holds its quota, but its pods have a scheduling gate that is not Berth's",
+            )
+            .user_can(format!("remove the scheduling gate {gate}, or check the controller that should remove it")),
             Self::AwaitingScheduler(scheduler) if scheduler != "default-scheduler" => Diagnosis::new(
                 Actor::User,
                 "It is admitted and holds its quota, but its scheduler has not placed its pods",
             )
-            .user_can(format!("check that its schedulerName, {scheduler}, is one that runs")),
-            _ => Diagnosis::new(Actor::Nobody, "It is admitted, and its pods are on their way"),
+            .user_can(format!("check that the scheduler {scheduler}, its schedulerName, is running")),
+            _ => Diagnosis::new(Actor::Nobody, "It is admitted, and its pods are starting"),
         }
     }
 }
@@ -133,12 +134,11 @@ fn lack_of_nodes(
     ExpectedPods { mismatches, unavailable_pools, .. }: &ExpectedPods,
 ) -> Option<Diagnosis> {
     if !mismatches.is_empty() {
-        let cause =
-            format!("It is admitted, but waits for a node that does not exist at present. {}", mismatches.join(". "));
+        let cause = format!("It is admitted, but no existing node can hold its pods. {}", mismatches.join(". "));
         return Some(
             Diagnosis::new(Actor::User, cause)
                 .user_can("make its pods smaller, or select another flavor's nodes")
-                .administrator_can("add such a node, unless an autoscaler will"),
+                .administrator_can("add a node that fits, unless an autoscaler will"),
         );
     }
     let (whole, partly): (Vec<_>, Vec<_>) =
@@ -160,13 +160,14 @@ fn diagnose_pod_count(
 ) {
     let count = format!("{running} of its {} running", several(expected, "pod"));
     why.diagnosis = match last {
-        Some(last) if next_pod.is_some() => {
-            last.diagnosis(&why.namespace, &format!("It is admitted, with {count}; its Job backs off after a failure"))
-        }
+        Some(last) if next_pod.is_some() => last.diagnosis(
+            &why.namespace,
+            &format!("It is admitted, with {count}; a pod has failed, and its Job waits before it retries"),
+        ),
         Some(last) if running < expected => last
             .diagnosis(&why.namespace, &format!("It is admitted, with {count}; a pod has failed and is not replaced")),
         _ if running == 0 && expected > 0 => {
-            Diagnosis::new(Actor::Nobody, "It is admitted, but its controller has made no pod for it")
+            Diagnosis::new(Actor::Nobody, "It is admitted, but its controller has not created any pod")
                 .user_can(format!("run: kubectl describe {} -n {}", why.job, why.namespace))
         }
         _ => {

@@ -61,7 +61,11 @@ fn a_job_that_backs_off_is_told_how_its_pods_failed_how_often_and_the_next_try()
         let cause = "container main was OOMKilled (exit code 137)".to_owned();
         assert_eq!(why.failures, [FailureSummary { cause, times: 3, last_at: Some(at(90)), pod: "a".into() }]);
         assert_eq!((why.stage, why.diagnosis.actor, why.next_try), (JobPhase::Starting, Actor::User, Some(at(130))));
-        assert!(why.diagnosis.user_can[0].contains("memory") && why.details[0].text.contains("3 of 6"), "{why:?}");
+        assert!(
+            why.diagnosis.user_can[0].contains("memory")
+                && why.details[0].text.contains("3 failures; its backoffLimit allows 6"),
+            "{why:?}"
+        );
     }
 }
 

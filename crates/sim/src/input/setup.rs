@@ -35,7 +35,7 @@ impl Reader<'_> {
         if kind.is_empty() || identity.api_version.is_empty() {
             let mut problems = Problems::default();
             let missing = FieldPath::new(if kind.is_empty() { "kind" } else { "apiVersion" });
-            problems.add(missing, "is missing, so this is no Kubernetes object; check its spelling and indentation");
+            problems.add(missing, "is missing, so this is not a Kubernetes object; check its spelling and indentation");
             return Err(problems);
         }
         // The API server ignores the status of a new object, except for a Node's.

@@ -72,7 +72,7 @@ fn a_job_waits_for_quota_and_is_told_why() {
     let report = simulate(&[job("first", "3", ("0s", "100s"), ""), job("second", "2", ("10s", "30s"), "")]);
     let second = &report.workloads[1];
     assert_eq!((second.started_seconds, second.wait_seconds), (Some(Seconds(100_000)), Seconds(90_000)));
-    assert!(second.waited_because.as_ref().unwrap().contains("needs cpu 2 of flavor plain"));
+    assert!(second.waited_because.as_ref().unwrap().contains("needs 2 CPUs of flavor plain"));
     let summary = &report.summary;
     assert_eq!((summary.finished, summary.mean_wait_seconds, summary.mean_bounded_slowdown), (2, 45.0, 2.5));
     assert_eq!(report.queues[0].resources[0].utilization, Some(360.0 / 520.0));
@@ -96,7 +96,7 @@ fn what_can_never_run_is_told_why_and_blocks_nobody() {
     assert_eq!((report.summary.never_admitted, report.summary.finished), (2, 1));
     let why = |index: usize| report.workloads[index].waited_because.clone().unwrap();
     assert!(
-        why(0).contains("cpu 4 at most") && why(1).contains("no WorkloadPriorityClass urgnet"),
+        why(0).contains("allows at most 4") && why(1).contains("no WorkloadPriorityClass urgnet"),
         "{} {}",
         why(0),
         why(1)

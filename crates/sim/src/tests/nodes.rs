@@ -50,7 +50,7 @@ fn spread_pods_strand_gpus_and_packed_ones_do_not() {
 #[test]
 fn a_pod_for_a_model_that_no_node_has_is_told_so() {
     let report = replay(NODES, &PODS.replace("500,,", "500,V100|P100,"), CapacityCheck::Shape).unwrap();
-    assert!(report.workloads[0].waited_because.as_ref().unwrap().contains("kept from every node"));
+    assert!(report.workloads[0].waited_because.as_ref().unwrap().contains("cannot run on any node"));
 }
 
 const HEADER: &str = "name,cpu_milli,memory_mib,num_gpu,gpu_spec,creation_time,deletion_time";
@@ -64,7 +64,7 @@ fn a_pod_that_is_too_large_for_the_nodes_it_may_use_strands_no_gpu() {
         assert_eq!((nodes.stranded_gpu_hours, nodes.peak_stranded_gpus), (0.0, 0), "{check:?}");
     }
     let why = replay(OLD_AND_NEW, &pods, CapacityCheck::Free).unwrap().workloads[0].waited_because.clone().unwrap();
-    assert!(why.contains("the closest node that it may use in flavor trace has cpu 8"), "{why}");
+    assert!(why.contains("the trace node that best meets its other needs has 8"), "{why}");
 }
 
 #[test]

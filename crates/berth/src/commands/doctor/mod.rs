@@ -23,17 +23,17 @@ use crate::output::{self, Format, escape};
 
 const ONLY_WARNINGS: u8 = 3;
 
-/// Check the installation, the queues and the jobs, and say how to mend what is wrong
+/// Check the installation, the queues and the jobs, and say how to fix each problem
 #[derive(clap::Args)]
 #[command(after_help = "\
-It changes nothing. The exit status is 0 without findings, 1 with a problem, and 3 with warnings alone.
+It changes nothing. The exit status is 0 if all is well, 1 if there is a problem, and 3 if there are only warnings.
 
 Examples:
   berth doctor
   berth doctor -n nlp -o json
   berth doctor --swap")]
 pub(crate) struct Options {
-    /// For a cluster that runs Kueue: list what it uses that Berth does not support
+    /// Before replacing Kueue: list the features in use that Berth does not support
     #[arg(long)]
     swap: bool,
     #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
@@ -81,9 +81,17 @@ fn run_checks(reports: &ReportClient) -> anyhow::Result<Report> {
         Err(error) => return Err(error),
     }
     let client = reports.client()?;
-    report.add(Check::Webhooks, "you may create nothing to try them with", probe::webhooks(client))?;
-    report.add(Check::Controller, "you may not list Leases, to look for a second one", leaders(client))?;
-    report.add(Check::Controller, "you may not list Deployments, to look for a second one", deployments(client))?;
+    report.add(
+        Check::Webhooks,
+        "you may not create any object that would test the webhooks",
+        probe::webhooks(client),
+    )?;
+    report.add(Check::Controller, "you may not list Leases, to look for a second controller", leaders(client))?;
+    report.add(
+        Check::Controller,
+        "you may not list Deployments, to look for a second controller",
+        deployments(client),
+    )?;
     if openshift::is_set_up(client)? {
         report.checks.push(Check::OpenShift);
         let found = openshift::run_checks(client, reports.connection.namespace.as_deref());

@@ -68,13 +68,13 @@ fn check_proxy(installed: &InstalledController) -> Option<Finding> {
     let is_proxy = |name: &&str| name.eq_ignore_ascii_case("HTTPS_PROXY");
     let name = items(&installed.container()["env"]).filter_map(|variable| text(&variable["name"])).find(is_proxy)?;
     let text = format!("Its pods have {name}, but Berth connects to the API server directly");
-    Some(Check::Controller.warning(text, "see that they can reach it without the proxy"))
+    Some(Check::Controller.warning(text, "check that the pods can reach the API server without the proxy"))
 }
 
 fn check_names(InstalledController { deployment }: &InstalledController) -> Option<Finding> {
     let (namespace, title) = (namespace_of(deployment), DEPLOYMENT.title(deployment));
     if name_of(deployment) != CONTROLLER {
-        let text = format!("{title} has another name than berth manifests, --shadow and --additions expect");
+        let text = format!("{title} does not have the name that berth manifests, --shadow and --additions expect");
         let fix =
             "run berth controller --shadow from your own machine, and swap by the image alone or by Berth's chart";
         return Some(Check::Controller.warning(text, fix));
@@ -95,7 +95,7 @@ fn check_configuration(
         Ok(options) => options,
         Err(why) => {
             findings.push(
-                check.problem(format!("Berth would refuse the Deployment's arguments: {why}"), "remove that one"),
+                check.problem(format!("Berth would refuse the Deployment's arguments: {why}"), "remove that argument"),
             );
             return Ok(None);
         }
@@ -106,22 +106,24 @@ fn check_configuration(
         Err(error) if error.is_forbidden() => return Err(error),
         Err(error) => {
             let why = format!("{error:#}").replace('\n', "; ");
-            findings.push(check.problem(format!("Berth would not start: {why}"), "mend the Configuration"));
+            findings.push(check.problem(format!("Berth would not start: {why}"), "fix the Configuration"));
             return Ok(None);
         }
     };
-    let fix = "take it out of the Configuration, and see whether you can do without";
+    let fix = "remove the setting from the Configuration, and check that you do not need it";
     findings.extend(warnings.into_iter().map(|warning| check.warning(format!("Under Berth, {warning}"), fix)));
     if options.feature_gates.is_some() {
-        let text = "The Deployment passes --feature-gates, which shadow mode would not know of, and Berth's manifests would drop";
+        let text =
+            "The Deployment passes --feature-gates, which shadow mode does not read and Berth's manifests would remove";
         findings.push(check.warning(text, "move them to featureGates in the Configuration"));
     }
     if settings.internal_cert_management.is_none() {
-        let text = "Something else provides the certificate, and Berth's plain manifests would cut the webhooks off from its CA";
+        let text = "Another tool provides the webhook certificate, and Berth's default manifests would remove its CA \
+         from the webhooks";
         findings.push(check.warning(text, "swap by the image alone, or with berth manifests --cert-manager"));
     }
     if let Some(reading) = describe_weights(&settings).filter(|_| !reads_weights_as_kueue(&settings)) {
-        let text = format!("Past usage is kept, but teams may be ranked otherwise: under Berth, {reading}");
+        let text = format!("Past usage is kept, but teams may be ranked differently: under Berth, {reading}");
         findings.push(
             check.warning(text, "to rank them as Kueue does, add --fair-sharing-units=kueue along with the new image"),
         );
@@ -145,7 +147,7 @@ fn check_permissions(
         if answer["status"]["allowed"] != true {
             findings.push(
                 Check::Rights
-                    .warning(need.missing_message(), format!("give that right to the service account {account}")),
+                    .warning(need.missing_message(), format!("give that permission to the service account {account}")),
             );
         }
     }
@@ -171,7 +173,7 @@ fn check_objects(client: &ApiClient, settings: &Settings) -> anyhow::Result<Vec<
                 is_setup.then(|| validate(resource.kind, object, None, settings.rules()).or(()))
             {
                 let text = format!("Berth would not accept {}: {problems}", resource.title(object));
-                findings.push(Check::Queues.warning(text, "mend those fields"));
+                findings.push(Check::Queues.warning(text, "fix these fields"));
             }
         })?;
     }

@@ -38,7 +38,7 @@ pub(crate) enum Command {
 /// Delete Workloads, and with them their jobs and pods
 #[derive(clap::Args)]
 #[command(after_help = "\
-A job would get a new Workload, so it is the job that is deleted. Its Workload and its pods follow.
+This deletes the job too, since a job would get a new Workload. The job's pods are deleted with it.
 
 Examples:
   berth delete workload job-train-1a2b3
@@ -150,7 +150,10 @@ fn deletions<'a>(workloads: &'a [Value], discovery: &'a Discovery) -> anyhow::Re
             // Node.
             let resource = discovery.of_owner(owner).filter(|resource| resource.is_namespaced).with_context(|| {
                 let (namespace, name, kind) = (workload.namespace(), workload.name(), owner.text_at("/kind"));
-                format!("Workload {namespace}/{name} has a {kind:?} as owner, no namespaced kind; use kubectl delete")
+                format!(
+                    "Workload {namespace}/{name} is owned by a {kind:?}, which is not a namespaced kind; use \
+                 kubectl delete"
+                )
             })?;
             deletions.push(Deletion { resource, name: owner.text_at("/name"), uid: owner.text_at("/uid"), workload });
         }
@@ -166,7 +169,7 @@ fn is_confirmed(deletions: &[Deletion]) -> bool {
         format!("  {} of Workload {}/{}\n", deletion.title(), deletion.workload.namespace(), deletion.workload.name())
     }));
     jobs.is_empty() || {
-        eprint!("This deletes these, with their pods:\n{}", jobs.concat());
+        eprint!("These objects will be deleted, with their pods:\n{}", jobs.concat());
         prompt::confirms()
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn run(Options { job, scope, list_flags }: &Options) -> anyhow::Resul
     let client = list_flags.connection.open()?;
     let (is_table, mut columns, mut pods) = (list_flags.print_flags.is_plain(), Vec::new(), Vec::new());
     for job in job.jobs(&client, scope.of(&client))? {
-        let unknown = || format!("the pods of {} cannot be told; use kubectl get pods -l", print::name(&job));
+        let unknown = || format!("cannot tell which pods belong to {}; use kubectl get pods -l", print::name(&job));
         let pod_selector = pod_selector(&job).with_context(unknown)?;
         let query = match &pod_selector {
             PodSelector::Labelled(labels) => list_flags.query(labels, ""),

@@ -12,7 +12,7 @@ const FORM: &str = "FLAVOR:RESOURCE=AMOUNT;...";
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Quotas {
-    /// What the queue owns; commas separate flavors
+    /// The queue's own quota; commas separate flavors
     #[arg(long, value_name = FORM, value_delimiter = ',', value_parser = amounts)]
     nominal_quota: Vec<Amounts>,
     /// The most that it may borrow from its cohort
@@ -60,7 +60,8 @@ impl Quotas {
             if names.len() != covered.len() || !names.iter().all(|name| covered.contains(name)) {
                 let (other, names, covered) = (flavors[0].text_at("/name"), names.join(", "), covered.join(", "));
                 bail!(
-                    "flavor {flavor} has {names}, but {other} has {covered}; give them the same resources or none alike"
+                    "flavor {flavor} has {names}, but {other} has {covered}; give both flavors the same resources, or \
+                     no resource in common"
                 );
             }
             resources.sort_by_key(|resource| covered.iter().position(|name| resource["name"] == **name));

@@ -21,14 +21,14 @@ use crate::output::terminal::stderr;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Stop {
-    /// Have a ClusterQueue admit nothing, and evict what it has admitted
+    /// Stop a ClusterQueue from admitting, and evict its admitted Workloads
     #[command(name = "clusterqueue", visible_alias = "cq")]
     #[command(after_help = "\
 Examples:
   berth stop cq research --dry-run=client
   berth stop cq research --keep-already-running")]
     ClusterQueue(Drain),
-    /// Have a LocalQueue admit nothing, and evict what it has admitted
+    /// Stop a LocalQueue from admitting, and evict its admitted Workloads
     #[command(name = "localqueue", visible_alias = "lq", after_help = "Example:\n  berth stop lq train -n nlp --yes")]
     LocalQueue(Drain),
     /// Evict a Workload, and keep it out of its queue until it is resumed
@@ -38,10 +38,10 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Resume {
-    /// Have a ClusterQueue admit again
+    /// Let a ClusterQueue admit Workloads again
     #[command(name = "clusterqueue", visible_alias = "cq", after_help = "Example:\n  berth resume cq research")]
     ClusterQueue(Queue),
-    /// Have a LocalQueue admit again
+    /// Let a LocalQueue admit Workloads again
     #[command(name = "localqueue", visible_alias = "lq", after_help = "Example:\n  berth resume lq train -n nlp")]
     LocalQueue(Queue),
     /// Put a Workload back in its queue
@@ -170,7 +170,9 @@ impl Drain {
             name == if resource.is_namespaced { workload.text_at("/spec/queueName") } else { admitting_queue(workload) }
         });
         if !victims.is_empty() {
-            eprintln!("Draining {kind} {name} evicts these; --keep-already-running lets admitted ones finish:");
+            eprintln!(
+                "Draining {kind} {name} evicts these Workloads; --keep-already-running lets admitted Workloads finish:"
+            );
             let header = ["NAMESPACE", "WORKLOAD", "JOB NAME", "STATUS", "EXEC TIME"];
             let Table { header, rows } = Table::of(header, &victims, |workload| {
                 [
@@ -183,7 +185,7 @@ impl Drain {
             });
             // `main` treats a broken pipe as success. Here it must be a failure, so the error's type is erased.
             let shown = table::write(&mut stderr(), [header].into_iter().chain(rows));
-            shown.map_err(|error| anyhow::anyhow!("cannot show the victims: {error}"))?;
+            shown.map_err(|error| anyhow::anyhow!("cannot list the Workloads that would be evicted: {error}"))?;
         }
         Ok(!victims.is_empty())
     }

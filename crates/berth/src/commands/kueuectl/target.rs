@@ -87,7 +87,7 @@ impl Target {
             found = owned(&all, |owner| pods.contains(owner.text_at("/uid")));
             ensure!(
                 found.is_empty() || self.may_be_child,
-                "Deployment {name} would make its pods and their Workloads again; use kubectl delete deployment"
+                "Deployment {name} would create its pods and their Workloads again; use kubectl delete deployment"
             );
         }
         if !found.is_empty() {

@@ -11,7 +11,7 @@ use crate::output::terminal;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct WriteFlags {
-    /// Change nothing: client does not send the change, and server has it checked
+    /// Change nothing: with client the change is not sent, and with server the API server only validates it
     #[arg(long, value_name = "WHERE", default_value = "none")]
     pub(super) dry_run: DryRun,
     #[command(flatten)]

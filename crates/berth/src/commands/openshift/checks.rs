@@ -71,10 +71,11 @@ fn check_kueue_resource(platform: &PlatformState) -> Vec<Finding> {
     if degraded["status"] == "True"
         && !(degraded["reason"] == CONFLICT_REASON && message.starts_with(MANAGED_CONFLICT[0]))
     {
-        let fix = "see to that; oc edit kueue cluster changes the settings";
+        let fix = "fix the cause; to change the settings, run: oc edit kueue cluster";
         findings.push(CHECK.problem(format!("The Kueue resource is Degraded: {message}"), fix));
     } else if condition(kueue, AVAILABLE)["status"] != "True" {
-        findings.push(CHECK.problem("The Kueue resource is not Available", "see that Berth runs, with --openshift"));
+        findings
+            .push(CHECK.problem("The Kueue resource is not Available", "check that Berth is running with --openshift"));
     }
     let listed =
         |name: &&str| items(&kueue["spec"]["config"]["integrations"]["frameworks"]).any(|framework| framework == name);
@@ -96,13 +97,16 @@ fn check_project(platform: &PlatformState, namespace: &Value) -> Vec<Finding> {
         );
     }
     let no_default = platform.default_queue_in(name).is_none().then(|| {
-        let text = format!("Namespace {name} has no default LocalQueue, so what names no queue is refused (\"Default Local Queue not found\")");
+        let text = format!(
+            "Namespace {name} has no default LocalQueue, so jobs that name no queue are refused \
+         (\"Default Local Queue not found\")"
+        );
         CHECK.warning(text, format!("create one named default, or annotate one with {DEFAULT_QUEUE_ANNOTATION}=true"))
     });
     let unready = queues.iter().filter_map(|queue| {
         let text =
             format!("LocalQueue {name}/{} admits nothing: {}", name_of(queue), platform.obstacle(queue, namespace)?);
-        Some(CHECK.warning(text, "mend its ClusterQueue, or name another"))
+        Some(CHECK.warning(text, "fix its ClusterQueue, or name another"))
     });
     let own_profiles = platform.profiles_for(name).filter(|profile| namespace_of(profile.0) == name);
     let without_queue = own_profiles.filter_map(|profile| {
@@ -117,7 +121,7 @@ fn check_project(platform: &PlatformState, namespace: &Value) -> Vec<Finding> {
 fn queue_fix(wrong: &str, queues: &[Value]) -> String {
     let meant = nearest(wrong, queues.iter().map(name_of));
     meant.map_or("create that LocalQueue, or name another".to_owned(), |meant| {
-        format!("name {meant}, if that was meant")
+        format!("use {meant}, if you meant that queue")
     })
 }
 

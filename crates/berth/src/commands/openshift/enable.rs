@@ -15,10 +15,10 @@ use crate::output::escape;
 
 const WAIT: &str = "Wait until each of these projects has a LocalQueue with quota";
 
-/// Have the jobs of projects queued, and switch queues on in the dashboard once they have quota
+/// Turn on queueing for projects, and then in the OpenShift AI dashboard once the projects have quota
 #[derive(clap::Args)]
 #[command(after_help = "\
-What runs there already is left alone.
+Jobs that are already running in these projects are not affected.
 
 Examples:
   berth openshift enable nlp vision

@@ -17,7 +17,8 @@ use crate::output::{self, Format, escape, or_dash};
 const PROJECT_LABEL: &str = "opendatahub.io/dashboard";
 const MAX_PROJECTS: usize = 200;
 
-/// Show the DataScienceCluster, the Kueue resource, the dashboard's switch, and each project's queues and profiles
+/// Show the DataScienceCluster, the Kueue resource, the dashboard's disableKueue setting, and each project's queues and
+/// profiles
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

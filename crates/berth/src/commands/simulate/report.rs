@@ -18,9 +18,9 @@ fn time(Seconds(milliseconds): Seconds) -> String {
 pub(crate) fn outcome(workload: &WorkloadReport) -> &'static str {
     match workload.outcome {
         Outcome::Finished => "finished",
-        Outcome::OutOfTime => "out of time",
+        Outcome::OutOfTime => "hit time limit",
         Outcome::NeverAdmitted => "never admitted",
-        Outcome::Displaced => "never readmitted",
+        Outcome::Displaced => "preempted, never readmitted",
         Outcome::Unschedulable => "fits no node",
     }
 }
@@ -51,7 +51,7 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
             outcome(workload).to_owned(),
         ]
     });
-    table(out, ["WORKLOAD", "QUEUE", "FLAVORS", "ARRIVED", "STARTED", "ENDED", "WAITED", "OUTCOME"], workloads)?;
+    table(out, ["WORKLOAD", "CLUSTERQUEUE", "FLAVORS", "ARRIVED", "STARTED", "ENDED", "WAITED", "OUTCOME"], workloads)?;
 
     // Workloads that never ended come first, so that the row limit does not cut them off.
     let by_ending =
@@ -59,13 +59,13 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
     let waits = by_ending(false)
         .chain(by_ending(true))
         .filter_map(|workload| Some([name(workload), workload.waited_because.as_deref()?.to_owned()]));
-    table(out, ["WAITED", "WHY"], waits)?;
+    table(out, ["WORKLOAD", "WHY IT WAITED"], waits)?;
 
     let preemptions = report.preemptions.iter().map(|preemption| {
         let by = format!("{}, {}", preemption.preemptor, preemption.explanation);
         [preemption.victim.clone(), time(preemption.at_seconds), time(preemption.lost_seconds), by]
     });
-    table(out, ["PREEMPTED", "AT", "LOST", "BY"], preemptions)?;
+    table(out, ["WORKLOAD", "PREEMPTED AT", "RUN TIME LOST", "PREEMPTED BY"], preemptions)?;
 
     let quotas = report.queues.iter().flat_map(|queue| queue.resources.iter().map(move |used| (queue, used)));
     let quotas = quotas.map(|(queue, used)| {
@@ -79,7 +79,7 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
             mean,
         ]
     });
-    table(out, ["QUEUE", "FLAVOR", "RESOURCE", "QUOTA", "PEAK", "MEAN USE"], quotas)?;
+    table(out, ["CLUSTERQUEUE", "FLAVOR", "RESOURCE", "QUOTA", "PEAK USED", "MEAN % OF QUOTA"], quotas)?;
     crate::commands::usage::table(out, Grouping::Queue, &report.usage, MAX_ROWS)?;
     summary(out, &report.summary)?;
     report.nodes.as_ref().map_or(Ok(()), |node_report| nodes(out, node_report))
@@ -97,14 +97,16 @@ fn nodes(out: &mut impl Write, report: &NodeReport) -> Result<()> {
     } = report;
     writeln!(
         out,
-        "Nodes {count}, GPUs {gpus}. Of {admitted_pods} admitted pods, {pods_without_node} fitted no node at first."
+        "Nodes: {count}, with {gpus} GPUs. Admitted pods: {admitted_pods}, of which {pods_without_node} fit on no \
+         node when admitted."
     )?;
     if *gpus == 0 {
         return Ok(());
     }
     writeln!(
         out,
-        "Idle GPU-hours {idle_gpu_hours:.1}, of which stranded {stranded_gpu_hours:.1} (at most {peak_stranded_gpus} GPUs at once)."
+        "Idle GPU-hours: {idle_gpu_hours:.1}, of which {stranded_gpu_hours:.1} were stranded on nodes where no \
+         waiting pod fit (at most {peak_stranded_gpus} GPUs at once)."
     )
 }
 
@@ -116,16 +118,21 @@ fn summary(out: &mut impl Write, summary: &Summary) -> Result<()> {
     if *workloads == 0 {
         return writeln!(out, "There is no queued Job or Workload to simulate.");
     }
-    let out_of_time =
-        if summary.out_of_time > 0 { format!(", out of time {}", summary.out_of_time) } else { String::new() };
+    let out_of_time = if summary.out_of_time > 0 {
+        format!(", hit their time limit: {}", summary.out_of_time)
+    } else {
+        String::new()
+    };
     writeln!(
         out,
-        "Workloads {workloads}, finished {finished}{out_of_time}, never admitted {never_admitted}, preemptions {preemptions}."
+        "Workloads: {workloads}, finished: {finished}{out_of_time}, never admitted: {never_admitted}, preemptions: \
+         {preemptions}."
     )?;
     let mean = time(Seconds(summary.mean_wait_seconds.round() as i64 * 1000));
     let (longest, end) = (time(summary.longest_wait_seconds), time(summary.end_seconds));
     writeln!(
         out,
-        "Mean wait {mean}, longest {longest}, mean bounded slowdown {mean_bounded_slowdown:.2}. All over after {end}."
+        "Mean wait: {mean}, longest wait: {longest}, mean bounded slowdown: {mean_bounded_slowdown:.2}. Simulated \
+         time: {end}."
     )
 }

@@ -41,8 +41,9 @@ enum SnapshotFormat {
 /// Write the whole cluster's queues, nodes and Workloads as input for berth simulate
 #[derive(clap::Args)]
 #[command(after_help = "\
-Only what bears on admission is kept: no images, commands, environments, volumes or secrets. Names and labels stay.
-It reads with your own rights, and works on a cluster that runs Kueue too.
+The snapshot has only the fields that affect admission: no images, commands, environments, volumes or secrets. \
+Names and labels stay.
+It reads with your own permissions, and works on a cluster that runs Kueue too.
 
 Examples:
   berth snapshot > now.yaml

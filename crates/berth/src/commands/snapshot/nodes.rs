@@ -17,7 +17,7 @@ pub(super) fn read(client: &ApiClient) -> anyhow::Result<Vec<Value>> {
     let unqueued = [("labelSelector", &*format!("!{}", keys::POD_SET)), ("fieldSelector", "status.phase!=Succeeded")];
     let digests = list(client, POD, &unqueued, |pod| serde_json::from_value::<PartialPod>(pod).ok()?.digest());
     let mut by_node = HashMap::<_, Vec<_>>::new();
-    for pod in optional("the room of pods that are not queued", digests)? {
+    for pod in optional("the node capacity used by pods that are not queued", digests)? {
         by_node.entry(pod.node.unwrap_or_default()).or_default().push(pod.footprint);
     }
     for node in &mut nodes {

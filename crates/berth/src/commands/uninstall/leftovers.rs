@@ -24,9 +24,9 @@ use crate::cluster::resource::{ApiResource, POD, WORKLOAD, cluster_scoped, kueue
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum GatedJobsAction {
-    /// Stop them, take the gates out of their templates, and start them again
+    /// Stop the jobs, remove the gates from their templates, and start them again
     Restart,
-    /// Let their present pods run on
+    /// Keep their current pods running
     Leave,
 }
 
@@ -191,10 +191,10 @@ impl Leftovers {
         let held = some_of([&*self.held_jobs, &*self.stopping_jobs].concat());
         let counted = |count: usize, what| (count > 0).then(|| several(count, what));
         let titles = [
-            counted(self.finalized, "object").map(|objects| format!("Take the finalizer off {objects}")),
-            counted(self.gated_pods, "pod").map(|pods| format!("Lift the scheduling gates of {pods}")),
+            counted(self.finalized, "object").map(|objects| format!("Remove the finalizer from {objects}")),
+            counted(self.gated_pods, "pod").map(|pods| format!("Remove the scheduling gates of {pods}")),
             restarted.map(|names| format!("Restart {names}, without the gates in their templates")),
-            held.map(|names| format!("Start {names}, with no regard to quota")),
+            held.map(|names| format!("Start {names}, ignoring quota")),
         ];
         titles.into_iter().flatten().collect()
     }
@@ -211,15 +211,18 @@ impl Leftovers {
             }),
             some_of(self.sets_without_tolerations.clone()).map(|names| {
                 format!(
-                    "The next pods of these will lack their flavors' tolerations, and stay Pending on tainted nodes; add \
+                    "New pods of these jobs will lack their flavors' tolerations, and stay Pending on tainted nodes; \
+                     add \
                      the tolerations to their templates, which replaces their pods: {names}"
                 )
             }),
             some_of(self.deactivated_jobs.clone()).map(|names| format!("Deactivated jobs stay suspended: {names}")),
             some_of(self.deactivated_pods.clone())
-                .map(|names| format!("These are deactivated, but a pod cannot be suspended, so they start: {names}")),
+                .map(|names| format!("These pods are deactivated, but a pod cannot be suspended, so they start: \
+                 {names}")),
             gated.map(|names| {
-                format!("Any new pod of these would be gated for ever, unless --gated-jobs=restart is given: {names}")
+                format!("New pods of these jobs would stay gated forever, unless --gated-jobs=restart is given: \
+                 {names}")
             }),
         ];
         notes.into_iter().flatten().collect()
@@ -229,7 +232,8 @@ impl Leftovers {
     pub(super) fn require_gated_jobs_action(&self) -> anyhow::Result<()> {
         if let Some(names) = some_of(self.gated_jobs.clone()).filter(|_| self.gated_jobs_action.is_none()) {
             bail!(
-                "nothing was changed, since these are pinned to nodes or elastic, and could start no further pod: {names}; \
+                "nothing was changed, since these jobs are elastic or pinned to nodes, and could not start any new \
+                 pod: {names}; \
                  let them end first, or give --gated-jobs=restart or --gated-jobs=leave"
             );
         }
@@ -251,7 +255,7 @@ pub(super) fn clear(
             let found = Leftovers::scan(client, gated_jobs_action)?;
             let refusals = Vec::from_iter(found.changes.iter().filter_map(|change| change.make_quietly(client).err()));
             let stopping = some_of(found.stopping_jobs)
-                .map(|names| format!("these, or their children, have not stopped: {names}"));
+                .map(|names| format!("these jobs, or their child jobs, have not stopped: {names}"));
             obstacle = refusals.first().map(|error| format!("{error:#}")).or(stopping);
             if refusals.len() == found.changes.len() {
                 break;

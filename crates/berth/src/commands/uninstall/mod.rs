@@ -17,19 +17,19 @@ use crate::cluster::installed::deployments;
 use crate::cluster::resource::DEPLOYMENT;
 use crate::output::prompt::confirms;
 
-const RESUME: &str = "it is not complete; run the same command again to go on from here";
+const RESUME: &str = "it is not complete; run the same command again to continue";
 
-/// Remove Berth and let every job go on without it, or hand the cluster back to Kueue
+/// Remove Berth and leave every job running, or hand the cluster back to Kueue
 #[derive(clap::Args)]
 #[command(after_help = "\
-It shows its plan, and asks. If it is interrupted, run it again.
+It shows its plan and asks for confirmation. If it is interrupted, run it again.
 
 Examples:
   berth uninstall --dry-run
   berth uninstall --to-kueue
   berth uninstall --to-kueue -f kueue-manifests.yaml")]
 pub(crate) struct Options {
-    /// Hand the queues and the jobs to Kueue as they are
+    /// Hand the queues and the jobs over to Kueue, unchanged
     #[arg(long)]
     to_kueue: bool,
     /// Kueue's manifests, which are needed if Berth's were applied over them
@@ -41,7 +41,7 @@ pub(crate) struct Options {
     /// Also delete the CRDs with every queue and Workload, the Configuration and the record of usage
     #[arg(long, conflicts_with = "to_kueue")]
     purge: bool,
-    /// What to do with running jobs whose next pods would be gated for ever
+    /// What to do with running jobs whose new pods would stay gated forever
     #[arg(long, value_name = "ACTION", conflicts_with = "to_kueue", ignore_case = true)]
     gated_jobs: Option<GatedJobsAction>,
     /// Do not ask
@@ -122,7 +122,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     }
     plan.leftovers.require_gated_jobs_action()?;
     if !options.yes && !confirms() {
-        bail!("nothing was changed; --yes goes on without asking");
+        bail!("nothing was changed; --yes continues without asking");
     }
     let take = |step: &UninstallStep| {
         step.changes.iter().try_for_each(|change| change_flags.wait(|| attempt(change, &client))).context(RESUME)?;

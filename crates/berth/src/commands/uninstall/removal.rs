@@ -140,7 +140,7 @@ fn storage_migration(
         return Ok(None);
     }
     let rewrite = |object: &Value| {
-        let title = format!("Store {} anew", resource.title(object));
+        let title = format!("Rewrite {} in the current API version", resource.title(object));
         Ok(Change::new(title, resource.path_of(object)?, Mutation::Merge(serde_json::json!({}))).without_dry_run())
     };
     let changes = client
@@ -148,6 +148,7 @@ fn storage_migration(
         .iter()
         .map(rewrite)
         .collect::<anyhow::Result<Vec<_>>>()?;
-    let title = format!("Store each {} anew, since some may be in {OLD_VERSION}", resource.kind);
+    let title =
+        format!("Rewrite each {} in the current API version, since some may be stored as {OLD_VERSION}", resource.kind);
     Ok((!changes.is_empty()).then_some(UninstallStep { title, changes }))
 }

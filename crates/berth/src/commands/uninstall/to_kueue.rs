@@ -34,7 +34,7 @@ pub(super) fn plan(client: &ApiClient, manifests: Option<&Path>, image: Option<&
     for resource in WEBHOOKS {
         for mut configuration in labelled(client, resource, SELECTOR)? {
             if hand_webhooks_to_kueue(&mut configuration) {
-                let title = format!("Cut {} down to the webhooks that Kueue serves", resource.title(&configuration));
+                let title = format!("Reduce {} to the webhooks that Kueue serves", resource.title(&configuration));
                 plan.steps.push(
                     Change::new(title, resource.path_of(&configuration)?, Mutation::Replace(configuration)).into(),
                 );
@@ -90,7 +90,8 @@ fn release_of_surplus_pods(client: &ApiClient) -> anyhow::Result<Option<Uninstal
             changes.push(Change::new(title, POD.path_of(&pod)?, Mutation::Merge(patch)).without_dry_run());
         }
     }
-    let title = format!("Lift the scheduling gate of {}, which Kueue would not lift", several(changes.len(), "pod"));
+    let title =
+        format!("Remove the scheduling gate of {}, which Kueue would not remove", several(changes.len(), "pod"));
     Ok((!changes.is_empty()).then_some(UninstallStep { title, changes }))
 }
 
@@ -134,7 +135,7 @@ fn configuration(client: &ApiClient, defaults: &[Value]) -> anyhow::Result<Optio
     let metadata =
         json!({"name": manifests::CONFIG_MAP, "namespace": namespace, "labels": default["metadata"]["labels"]});
     let map = json!({"apiVersion": "v1", "kind": CONFIG_MAP.kind, "metadata": metadata, "data": default["data"]});
-    let title = format!("Create {} with the settings in force", CONFIG_MAP.title(&map));
+    let title = format!("Create {} with the current settings", CONFIG_MAP.title(&map));
     Ok(Some(Change::new(title, CONFIG_MAP.path_of(&map)?, Mutation::Apply(map)).into()))
 }
 
@@ -202,7 +203,7 @@ fn image_change(
         }
         container
     }));
-    let flags = if arguments == given { "" } else { ", and take Berth's own flags out" };
+    let flags = if arguments == given { "" } else { ", and remove Berth's own flags" };
     let patch = json!({"spec": {"template": {"spec": {"containers": containers}}}});
     let title = format!("Set the image of {title} to {image}{flags}");
     Ok(Some(Change::new(title, DEPLOYMENT.path_of(&installed.deployment)?, Mutation::Merge(patch)).into()))

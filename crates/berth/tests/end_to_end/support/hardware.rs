@@ -30,7 +30,7 @@ impl Team<'_> {
         self.flavor.patch(json!({"metadata": {"annotations": {keys::CAPACITY_CHECK: check}}, "spec": spec}));
         // The webhook's warning about an oversized job shows when Berth has seen the nodes and the flavor.
         let probe = job_with_cpus("probe", 1, 9).0;
-        let largest = if racks.is_empty() { "matches no node" } else { "has cpu 8" };
+        let largest = if racks.is_empty() { "matches no node" } else { "nodes have 8" };
         eventually(|| {
             self.jobs().warnings(&probe).contains(largest).then_some(()).ok_or("the flavor has its old nodes")
         });

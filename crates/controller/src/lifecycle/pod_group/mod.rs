@@ -278,7 +278,7 @@ impl<'a> Planner<'a> {
         let is_new = |(_, member): &(usize, &GroupMember)| !self.is_owner(member);
         summary.has_new_group = self.in_phase(&[Gated]).iter().all(is_new) && self.initial_pods().is_some();
         if !summary.has_new_group && !self.belongs_to_set() {
-            let fix = "delete these pods, and create all of them anew";
+            let fix = "delete these pods, and create all of them again";
             self.warn(cannot_be_queued(format_args!("Its Workload has finished ({why}); {fix}")));
         }
     }

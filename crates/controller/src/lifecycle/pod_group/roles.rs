@@ -23,7 +23,7 @@ impl<'a> Planner<'a> {
         let with_unknown_role = |phases| Vec::from_iter(self.in_phase(phases).into_iter().filter(has_unknown_role));
         let (gated, ended) = (with_unknown_role(&[Gated]), with_unknown_role(&[Terminating, Failed]));
         let why = format_args!(
-            "It is like none of the pods that Workload {} is for; make it like them, or delete that Workload",
+            "The pod matches no pod set of Workload {}; change the pod to match, or delete that Workload",
             workload.meta.name
         );
         self.assign(&PodAction::Warn(Box::new(cannot_be_queued(why))), gated);
@@ -49,7 +49,9 @@ impl<'a> Planner<'a> {
         let excess = gated.split_off(vacant.min(gated.len()));
         // A set's excess pod is not deleted, since the set would create it again.
         if excess.iter().any(|(_, member)| member.pod.set.is_some()) {
-            self.warn(cannot_be_queued("Its set has grown since it was admitted; scale it to zero, and then up"));
+            self.warn(cannot_be_queued(
+                "Its owner was scaled up after admission; scale the owner to zero, and then up again",
+            ));
         }
         let is_plain_group_pod =
             |(_, member): &(usize, &GroupMember)| member.pod.set.is_none() && member.group().is_some();

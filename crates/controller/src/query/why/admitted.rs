@@ -74,6 +74,9 @@ pub(super) fn partial_admission(stored: &StoredWorkload) -> Option<Detail> {
     let asked: u64 =
         stored.spec.pod_sets.iter().map(|pods| u64::from(pods.unfinished(&stored.status.reclaimable_pods))).sum();
     (may_shrink && admitted < asked).then(|| {
-        Detail::new("in part", format!("admitted with {} of the {asked} that it asked for", several(admitted, "pod")))
+        Detail::new(
+            "partial admission",
+            format!("admitted with {} of the {asked} that it requested", several(admitted, "pod")),
+        )
     })
 }

@@ -31,7 +31,7 @@ use crate::lifecycle::{Event, MAX_EXECUTION_TIME_EXCEEDED, StoredWorkload};
 use crate::scheduler::QueueState;
 use crate::store::JobRecord;
 
-const NO_PODS: &str = "It needs no pods at present";
+const NO_PODS: &str = "It needs no pods now, so it needs no quota";
 
 /// What is left to find out.
 pub(crate) enum NextStep {
@@ -143,12 +143,12 @@ fn describe_workload(view: &View, why: &mut Why, workload: WorkloadView, visible
             .filter(|_| end.reason == "Failed")
             .map_or(NextStep::None, NextStep::SearchPods);
     } else if stored.is_releasing_quota() || stored.meta.is_deleting() {
-        set(JobPhase::Stopping, eviction, no_action("It keeps any quota until its pods have stopped"));
+        set(JobPhase::Stopping, eviction, no_action("It keeps its quota until its pods have stopped"));
         why.stopping.push(stops::stopping(view, workload.id, visible));
     } else if !stored.spec.active
         && eviction.is_some_and(|eviction| eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED))
     {
-        let step = format!("submit it anew with a longer time limit (label {})", keys::TIME_LIMIT);
+        let step = format!("submit it again with a longer time limit (label {})", keys::TIME_LIMIT);
         set(
             JobPhase::Deactivated,
             eviction,
@@ -156,8 +156,8 @@ fn describe_workload(view: &View, why: &mut Why, workload: WorkloadView, visible
         );
     } else if stored.is_deactivated() {
         let resume = format!("run: berth resume workload {} -n {}", stored.meta.name, stored.meta.namespace);
-        let diagnosis = Diagnosis::new(Actor::Administrator, "Its Workload has spec.active false");
-        set(JobPhase::Deactivated, eviction, diagnosis.user_can("submit it anew").administrator_can(resume));
+        let diagnosis = Diagnosis::new(Actor::Administrator, "Its Workload is deactivated (spec.active is false)");
+        set(JobPhase::Deactivated, eviction, diagnosis.user_can("submit it again").administrator_can(resume));
     } else if stored.is_on_hold() {
         set(JobPhase::NotQueued, stored.status.condition(QUOTA_RESERVED), no_action(NO_PODS));
     } else if stored.is(ADMITTED) {
@@ -188,7 +188,7 @@ fn describe_blocked(view: &View, why: &mut Why, WorkloadView { stored, entry, ..
     let requeue_at = stored.status.requeue_state.as_ref().and_then(|state| Some(state.requeue_at.as_ref()?.0));
     if let Some(until) = requeue_at.or(entry.backoff_until) {
         let left = Duration::from_secs(until.duration_since(view.store.now).as_secs().max(0).unsigned_abs());
-        why.details.push(Detail::new("back in line", format!("in {}", berth_api::duration::format(left))));
+        why.details.push(Detail::new("queued again", format!("in {}", berth_api::duration::format(left))));
     }
 }
 
@@ -200,7 +200,8 @@ fn describe_open_checks(why: &mut Why, stored: &StoredWorkload) {
     let words = |state, message: &str| format!("{state:?}. {message}").trim_end_matches([' ', '.']).to_owned();
     why.details.extend(open.clone().map(|check| Detail::new(&check.name, words(check.state, &check.message))));
     if open.count() == 0 {
-        why.diagnosis.cause = "It has its quota, and waits for room on the nodes that were made for it".to_owned();
+        why.diagnosis.cause =
+            "It has its quota, and waits for room on the nodes that were provisioned for it".to_owned();
     }
 }
 

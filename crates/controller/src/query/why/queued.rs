@@ -131,7 +131,7 @@ impl Forecast {
     fn flavors(&self, has_many_pod_sets: bool) -> Vec<Detail> {
         let Some(Reason::NoFlavor { pod_set, flavors }) = &self.reason else { return Vec::new() };
         let detail = |entry @ (flavor, obstacle): &(Name, Obstacle)| {
-            let subject = if has_many_pod_sets { format!("{flavor}, for {pod_set}") } else { flavor.to_string() };
+            let subject = if has_many_pod_sets { format!("{flavor}, pod set {pod_set}") } else { flavor.to_string() };
             let words = obstacle_in_words(&self.queue, &self.balances, entry);
             match self.unavailable_pools.iter().find(|pool| pool.flavor == *flavor && obstacle.is_temporary()) {
                 Some(pool) if pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)) => {
@@ -186,10 +186,10 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
     if let Some(first) = forecast.next_to_admit.filter(|first| *first != id && category != PendingCategory::Impossible)
     {
         let name = visible_name(view, first, visible).unwrap_or_else(|| "a job of another team".to_owned());
-        why.details.push(Detail::new("goes first", name));
+        why.details.push(Detail::new("ahead of it", name));
     }
     if matches!(category, PendingCategory::Quota | PendingCategory::Nodes | PendingCategory::Turn) {
-        why.details.extend(quota_holders(view, queue, visible).map(|words| Detail::new("running", words)));
+        why.details.extend(quota_holders(view, queue, visible).map(|words| Detail::new("holding the quota", words)));
         forecast.add_unavailable_pools(&mut why);
     }
     let unchecked = stored.filter(|_| !is_unschedulable && !catalog.checks_nodes(queue));
@@ -209,7 +209,9 @@ fn add_victims(view: &View, why: &mut Why, victims: &[WorkloadId], visible: Opti
     why.stopping.dedup();
     if why.stopping.first().is_some_and(|victim| victim.is_overdue) {
         why.diagnosis.actor = Actor::Administrator;
-        why.diagnosis.administrator_can.push("see why the victim's controller has not stopped it".to_owned());
+        why.diagnosis
+            .administrator_can
+            .push("find out why the preempted job's controller has not stopped its pods".to_owned());
     }
 }
 

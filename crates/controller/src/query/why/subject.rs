@@ -62,8 +62,8 @@ fn not_found((namespace, name): &NamespacedName, kind: Option<&str>, store: &Sto
     let meant = nearest(name, of_kind.map(|object| object.name));
     let way_out = match meant.and_then(|meant| candidates().find(|object| object.name == meant)) {
         Some(object) => format!("did you mean {}?", kind_and_name(object.kind, object.name)),
-        None if wanted == Some(POD) => "if it belongs to a job, ask about that".to_owned(),
-        None => "berth queue lists those that wait".to_owned(),
+        None if wanted == Some(POD) => "if the pod belongs to a job, name the job instead".to_owned(),
+        None => "berth queue lists the waiting jobs".to_owned(),
     };
     // Of pods and Deployments, Berth knows only those that are queued.
     let knows_all =

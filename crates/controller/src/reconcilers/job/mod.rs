@@ -111,8 +111,7 @@ impl JobReconciler {
             return Some(suspend(job, why));
         }
         if runs_unqueued(job, store) {
-            let why =
-                "It runs without quota, since it was started before its kind or its namespace came under the queue";
+            let why = "It runs without quota, since it started before Berth began to queue its kind or its namespace";
             return Some(cx.warn(job, Event::new(NOT_QUEUED, why).warning()));
         }
         match store.ancestry(job) {

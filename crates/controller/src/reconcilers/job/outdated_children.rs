@@ -41,7 +41,9 @@ impl Outdated {
     pub(super) fn replace(self, child: &JobRecord, ancestor: &Ancestor, cx: &mut Context) -> Action {
         let owner = &ancestor.name;
         let why = match self {
-            Self::MpiLauncher => format!("it asks for more than MPIJob {owner} does now. The operator makes it anew"),
+            Self::MpiLauncher => {
+                format!("it requests more than MPIJob {owner} does now. The operator creates it again")
+            }
             Self::SuspendedRayCluster => {
                 format!("{owner} was stopped during an upgrade, and resumes with its new cluster")
             }
@@ -56,7 +58,8 @@ impl Outdated {
             }
             Self::TrainersJobSet => {
                 format!(
-                    "Trainer has not resumed it. It cannot follow an edit of TrainJob {owner}, so Trainer makes it anew"
+                    "Trainer has not resumed it. It cannot follow an edit of TrainJob {owner}, so Trainer creates it \
+                     again"
                 )
             }
         };

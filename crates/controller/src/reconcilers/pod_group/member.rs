@@ -49,7 +49,7 @@ pub(super) fn request(id: PodId, job: &JobRecord, action: &PodAction, cx: &mut C
             }
         }
         PodAction::DeleteAsExcess => {
-            let event = Event::new("ExcessPodDeleted", "Deleted, since its group is whole without it");
+            let event = Event::new("ExcessPodDeleted", "Deleted, since its pod group already has all its pods");
             (Request::delete(WatchedKind::Pod, meta), Some(event))
         }
         PodAction::RemoveFinalizer => (patch(Vec::from_iter(remove_finalizer())), None),
@@ -83,7 +83,7 @@ pub(super) fn join_group_of_set(job: &JobRecord, store: &Store) -> Option<Action
         }
         _ if is_enabled && set_due_at > store.now => return Some(Action::RequeueAt(set_due_at)),
         None if is_enabled => {
-            let event = job.event(Event::new("Stopped", "Deleted, since its set is gone"));
+            let event = job.event(Event::new("Stopped", "Deleted, since its owner no longer exists"));
             return Some(Action::send(Request::delete(WatchedKind::Pod, meta), meta).with_events([event]));
         }
         _ => job.digest.release_patch(),

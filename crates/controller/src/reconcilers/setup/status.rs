@@ -61,8 +61,12 @@ fn check_activity(name: &str, controller: &str, store: &Store) -> Option<(&'stat
             "BadParametersRef",
             "spec.parameters must name a ProvisioningRequestConfig that exists, with the apiGroup kueue.x-k8s.io",
         ),
-        (_, Some(Provisioner::Berth), _) => (ACTIVE, "Berth answers it from the room on the nodes"),
-        (_, Some(Provisioner::Autoscaler), WatchState::Listed) => (ACTIVE, "Berth asks the autoscaler"),
+        (_, Some(Provisioner::Berth), _) => {
+            (ACTIVE, "Berth runs this check itself, from the free capacity of the nodes")
+        }
+        (_, Some(Provisioner::Autoscaler), WatchState::Listed) => {
+            (ACTIVE, "Berth sends ProvisioningRequests to the autoscaler")
+        }
         (_, Some(Provisioner::Autoscaler), WatchState::Unserved) => (
             "NoProvisioningRequests",
             "The cluster has no ProvisioningRequest of autoscaling.x-k8s.io/v1; install an autoscaler that serves it",
@@ -144,7 +148,7 @@ fn of_local_queue(meta: &Meta, queue: &LocalQueue, conditions: ConditionSetter, 
     edit(&queue.status, |status| {
         match inactive {
             Some((reason, why)) => conditions.set(&mut status.conditions, (ACTIVE, false), reason, &why.to_string()),
-            None => conditions.set(&mut status.conditions, (ACTIVE, true), "Ready", "It takes Workloads"),
+            None => conditions.set(&mut status.conditions, (ACTIVE, true), "Ready", "It accepts Workloads"),
         }
         status.flavors_reservation = usage(|totals| totals.reserved);
         status.flavors_usage = usage(|totals| totals.admitted);

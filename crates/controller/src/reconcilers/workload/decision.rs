@@ -40,7 +40,7 @@ pub(super) fn for_workload(
         return SchedulerDecision::Preempt { cause: preemption.cause, message: preemption.message.clone() };
     }
     if must_change_flavors(stored, store, scheduler) == Some(true) {
-        let message = "Queued again, since it has grown from no pods to more than its flavor can ever hold";
+        let message = "Queued again, since it was scaled from zero to more pods than its flavor can ever hold";
         return SchedulerDecision::EvictForFlavorMigration(message.to_owned());
     }
     match (entry.relocation.as_deref().zip(stored.admission()), &entry.state) {

@@ -69,7 +69,7 @@ pub(super) fn decide(
     } else if charge.is_reported && engine.is_victim(charge.running_id) {
         (all(), format!("Workload {name} holds no quota any more, and another job needs it"))
     } else if is_due(out_of_time_at) {
-        (all(), format!("Workload {name} holds no quota any more, and its time limit is over"))
+        (all(), format!("Workload {name} holds no quota any more, and has reached its time limit"))
     } else if is_due(over_limit_at) {
         let why = format!(
             "more pods run than Workload {name} was admitted with, or larger ones, and ClusterQueue {queue} has no quota left for them"

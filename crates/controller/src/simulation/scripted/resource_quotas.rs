@@ -30,7 +30,7 @@ fn a_job_that_its_namespace_could_never_hold_takes_no_quota_until_the_limit_is_r
     let mut script = Script::with_resource_quota(4, 1);
     let pair = script.create(JOB, job("pair", 2));
     script.restart();
-    assert!(script.wait_message(&pair).contains("need requests.cpu 2, and ResourceQuota cap allows the namespace 1"));
+    assert!(script.wait_message(&pair).contains("need 2 requests.cpu; ResourceQuota cap allows the namespace 1"));
     assert!(!script.is_started("pair") && script.cpus_in_use() == 0);
     script.edit(WatchedKind::ResourceQuota, "cap", json!({"spec": {"hard": {"requests.cpu": "2"}}}));
     assert!(script.is_started("pair"));

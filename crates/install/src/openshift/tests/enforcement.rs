@@ -136,7 +136,8 @@ fn a_profile_that_is_absent_broken_or_for_nodes_is_refused_by_name() {
     let valid = project(&[]).profile.unwrap();
     let for_nodes = with(valid.clone(), "/spec/scheduling", json!({"type": "Node"}));
     let broken = with(valid, "/spec/identifiers/0/minCount", json!("few"));
-    for (profile, cause) in [(None, "no hardware profile"), (Some(for_nodes), "picks nodes"), (Some(broken), "few")] {
+    for (profile, cause) in [(None, "not a hardware profile"), (Some(for_nodes), "picks nodes"), (Some(broken), "few")]
+    {
         let error = admit(&profiled(notebook()), None, &Project { profile, ..project(&["default"]) }).unwrap_err();
         assert!(error.contains("gpus") && error.contains(cause), "{error}");
     }

@@ -70,7 +70,7 @@ fn validate(&JobChange { job: pod, old, .. }: &JobChange, problems: &mut Problem
         problems.add(path, "cannot change; make a new pod");
     }
     let Some((path, name)) = group else {
-        size.inspect(|_| problems.add(label_path(GROUP_NAME), format_args!("is required beside {GROUP_SIZE}")));
+        size.inspect(|_| problems.add(label_path(GROUP_NAME), format_args!("is required together with {GROUP_SIZE}")));
         return;
     };
     if let Err(why) = names::dns_subdomain(name) {

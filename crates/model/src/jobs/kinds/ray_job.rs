@@ -86,7 +86,9 @@ fn validate(change: &JobChange, problems: &mut Problems) {
     match (uses_existing_cluster(job), at(job, CLUSTER).is_null()) {
         _ if !change.is_queued => {}
         (true, true) => {}
-        (true, false) => problems.add(path.field("clusterSelector"), "cannot stand beside rayClusterSpec; remove one"),
+        (true, false) => {
+            problems.add(path.field("clusterSelector"), "cannot be set together with rayClusterSpec; remove one")
+        }
         (false, true) => problems.add(path.field("rayClusterSpec"), "is required, unless there is a clusterSelector"),
         (false, false) => {
             let shutdown = &job["spec"]["shutdownAfterJobFinishes"];

@@ -55,7 +55,7 @@ fn validate(&JobChange { job, old, .. }: &JobChange, problems: &mut Problems) {
         (before, after) if before == after || after == 0 => return,
         (0, _) if number(&old["status"]["replicas"]).unwrap_or(0) == 0 => return,
         (0, _) => "cannot be raised while pods of the last run remain; try again when they are gone",
-        _ => "cannot change in a queued StatefulSet, but to or from 0; scale to zero first",
+        _ => "cannot change in a queued StatefulSet, except to or from 0; scale to zero first",
     };
     problems.invalid(field_path("/spec/replicas"), &replicas(job), why);
 }

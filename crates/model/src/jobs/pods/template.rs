@@ -24,7 +24,8 @@ pub(in crate::jobs) fn copy_labels_to_template(job: &mut Value, template: &str) 
 /// Refuses changes to a template's requests or scheduling constraints, because new pods run under the Workload that was
 /// created for the first pods.
 pub(in crate::jobs) fn check_shape_is_unchanged(versions: [&Value; 2], template: &str, problems: &mut Problems) {
-    const WHY: &str = "cannot change in a queued set, since its quota was given for it; make a new set";
+    const WHY: &str =
+        "cannot change in a queued set, since its quota was reserved for the present value; create a new set";
     let (path, templates) = (field_path(template).field("spec"), versions.map(|job| at(job, template)));
     let [before, after] = templates.map(|template| shape(&template["spec"]));
     let fields = [&before, &after].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());

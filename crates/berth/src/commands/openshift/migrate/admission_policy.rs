@@ -72,7 +72,7 @@ pub(super) fn creation(
     let binding = json!({"policyName": NAME, "validationActions": ["Deny"]});
     let objects = [
         (POLICY, policy(settings, with_default_queue), "to refuse new jobs"),
-        (BINDING, binding, "to put it in force"),
+        (BINDING, binding, "to enforce that policy"),
     ];
     let mut changes = Vec::new();
     for (resource, spec, purpose) in objects {

@@ -20,10 +20,11 @@ use crate::cluster::client::ApiClient;
 use crate::cluster::probe;
 use crate::output::prompt::confirms;
 
-const RESUME: &str = "the migration is not complete, and new jobs may be refused until it is; run berth openshift migrate again to go on from here";
-const LATER: &str = "These steps come later. Run this command again after each, for the manifests that are then due:";
+const RESUME: &str = "the migration is not complete, and new jobs may be refused until it is; run berth openshift \
+ migrate again to continue";
+const LATER: &str = "These steps come later. Run this command again after each, to get the next manifests:";
 
-/// Move from OpenShift AI's embedded Kueue to Berth, under running jobs
+/// Move from OpenShift AI's embedded Kueue to Berth, while jobs keep running
 #[derive(clap::Args)]
 #[command(after_help = "\
 It checks first, and shows its plan. If it is interrupted, run it again.

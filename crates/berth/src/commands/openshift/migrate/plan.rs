@@ -114,15 +114,17 @@ impl MigrationPlan {
         plan.steps.extend([MigrationStep::AwaitBerth, set("Unmanaged")]);
         if has_gap || admission_policy::exists(client)? {
             plan.steps.extend(admission_policy::deletions()?.into_iter().map(MigrationStep::Delete));
-            plan.notes
-                .push("Running jobs go on. Until the last step, new jobs that would be queued are refused".into());
+            plan.notes.push(
+                "Running jobs keep running. Until the last step, new jobs that would be queued are refused".into(),
+            );
         }
         let queues = all(client, CLUSTER_QUEUE, "")?;
         let default = &component.default_cluster_queue_name;
         if component.auto_create_queues && !queues.is_empty() && queues.iter().all(|queue| name_of(queue) != default) {
             plan.notes.push(format!(
-                "Unmanaged creates ClusterQueue {default} with all that the nodes have, on top of your quotas; to do \
-                 without, first set autoCreateQueues: false, or name one of yours as defaultClusterQueueName"
+                "Unmanaged creates ClusterQueue {default} with the whole capacity of the nodes as quota, on top of \
+                 your quotas; to prevent that, first set autoCreateQueues: false, or name one of yours as \
+                 defaultClusterQueueName"
             ));
         }
         Ok(plan)
@@ -149,7 +151,7 @@ impl MigrationPlan {
         let mut kueue = defaults::kueue(None);
         if let Some(old) = &config_map {
             let (namespace, place) = (namespace_of(old), format!("ConfigMap {}/{CONFIG_MAP}", namespace_of(old)));
-            let conversion = MigratedConfig::of(old).map_err(|why| anyhow!("{why}; mend it")).context(place.clone())?;
+            let conversion = MigratedConfig::of(old).map_err(|why| anyhow!("{why}; fix it")).context(place.clone())?;
             kueue = conversion.kueue();
             self.notes.extend(conversion.losses);
             let metadata = json!({"namespace": namespace, "name": CONFIG_MAP, "annotations": {PLATFORM_OWNED_ANNOTATION: "false"}});

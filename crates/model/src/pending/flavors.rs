@@ -1,0 +1,126 @@
+//! Messages that say why a pod set cannot get a flavor. Each completes the sentence "Pod set X …".
+
+use berth_api::keys;
+use berth_engine::{NodeMismatch, Obstacle, Shortage};
+
+use crate::amounts::{in_words, number_in_words, quantity, several};
+
+/// How a message writes an amount of a resource.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ResourceNames {
+    /// `8 GPUs`, for people.
+    Short,
+    /// `8 nvidia.com/gpu`, for conditions, in which Kueue's clients look for the resource's name.
+    Exact,
+}
+
+impl ResourceNames {
+    /// What is requested and what there is, such as `8 GPUs` and `4`.
+    fn compare(self, shortages: &[Shortage]) -> [String; 2] {
+        let named = |Shortage { resource, offered, .. }: &Shortage, amount| match self {
+            // Where there is none of a resource, there may be GPUs of another vendor, so "GPUs" would mislead.
+            Self::Short if *offered > 0 => in_words(resource, amount),
+            _ => format!("{} {resource}", quantity(resource, amount)),
+        };
+        let list = |amount: fn(&Shortage) -> _| {
+            Vec::from_iter(shortages.iter().map(|short| named(short, amount(short)))).join(" and ")
+        };
+        let offered = match (shortages, self) {
+            ([only], Self::Short) => number_in_words(&only.resource, only.offered),
+            ([only], Self::Exact) => quantity(&only.resource, only.offered).to_string(),
+            _ => list(|short| short.offered),
+        };
+        [list(|short| short.asked), offered]
+    }
+
+    /// Why no node of a flavor can hold a pod.
+    pub fn mismatch(self, flavor: &str, mismatch: &NodeMismatch) -> String {
+        match mismatch {
+            NodeMismatch::NoNode => format!(
+                "cannot run on flavor {flavor}, which matches no node (check the flavor's nodeLabels, or set {} if its \
+                 pool scales from zero)",
+                keys::NODE_SHAPES
+            ),
+            NodeMismatch::RuledOut => format!(
+                "cannot run on any node of flavor {flavor}, because of the nodes' taints or its own node selector, \
+                 affinity or volumes"
+            ),
+            NodeMismatch::TooLarge(shortages) => {
+                let [requested, offered] = self.compare(shortages);
+                format!("needs {requested} on one node; {flavor} nodes have {offered}")
+            }
+            NodeMismatch::TooLargeForBestNode(shortages) => {
+                let [requested, offered] = self.compare(shortages);
+                format!(
+                    "needs {requested} on one node; the {flavor} node that best meets its other needs has {offered}"
+                )
+            }
+            NodeMismatch::TooMany(pods) => {
+                format!("has {pods} pods; {flavor} nodes cannot hold that many as requested, even when empty")
+            }
+        }
+    }
+
+    /// Why a pod set cannot get a flavor.
+    pub fn obstacle(self, flavor: &str, obstacle: &Obstacle) -> String {
+        match obstacle {
+            Obstacle::Taint(taint) => {
+                let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };
+                format!("has no toleration for the taint {}{value}:{} of flavor {flavor}", taint.key, taint.effect)
+            }
+            Obstacle::Label { key, value } => {
+                format!("has a node selector or affinity that excludes {flavor} nodes ({key}={value})")
+            }
+            Obstacle::RunsElsewhere => format!("cannot grow on flavor {flavor}, since it runs on another flavor"),
+            Obstacle::TooLarge(shortages) => {
+                let [requested, offered] = self.compare(shortages);
+                format!("needs {requested}; the queue's {flavor} quota allows at most {offered}")
+            }
+            Obstacle::InUse(shortages) => {
+                let requested = shortages.iter().map(|Shortage { resource, asked, .. }| match self {
+                    Self::Short => in_words(resource, *asked),
+                    Self::Exact => format!("{} {resource}", quantity(resource, *asked)),
+                });
+                format!("needs {} of flavor {flavor}, more than is free", Vec::from_iter(requested).join(" and "))
+            }
+            Obstacle::Nodes(mismatch) | Obstacle::NoNodeYet(mismatch) => self.mismatch(flavor, mismatch),
+            Obstacle::NoRoom(pods) => {
+                format!("finds no room for {} on {flavor} nodes", several(pods, "pod"))
+            }
+            Obstacle::NoTopology => format!("requests a topology; flavor {flavor} has no topologyName"),
+            Obstacle::NoLevel(level) => {
+                format!("requests the topology level {level}; the Topology of flavor {flavor} has no such level")
+            }
+            Obstacle::OnlyTopology => {
+                format!("has no topology annotation, which flavor {flavor} requires in this queue")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ResourceNames::{Exact, Short};
+    use super::{NodeMismatch, Shortage};
+
+    fn too_large(shortages: &[(&str, i128, i128)]) -> NodeMismatch {
+        let each = shortages.iter().map(|&(name, asked, offered)| Shortage { resource: name.into(), asked, offered });
+        NodeMismatch::TooLarge(each.collect())
+    }
+
+    #[test]
+    fn people_read_gpus_and_conditions_have_the_name_of_the_resource() {
+        let mismatch = too_large(&[("nvidia.com/gpu", 8, 4)]);
+        assert_eq!(Short.mismatch("a100", &mismatch), "needs 8 GPUs on one node; a100 nodes have 4");
+        assert_eq!(Exact.mismatch("a100", &mismatch), "needs 8 nvidia.com/gpu on one node; a100 nodes have 4");
+    }
+
+    #[test]
+    fn a_resource_is_named_where_a_bare_number_or_gpus_would_be_ambiguous() {
+        let two = too_large(&[("cpu", 1500, 1000), ("memory", 2 << 30, 1 << 30)]);
+        let expected = "needs 1.5 CPUs and 2Gi memory on one node; small nodes have 1 CPU and 1Gi memory";
+        assert_eq!(Short.mismatch("small", &two), expected);
+        let other_vendor = too_large(&[("amd.com/gpu", 1, 0)]);
+        assert_eq!(Short.mismatch("a100", &other_vendor), "needs 1 amd.com/gpu on one node; a100 nodes have 0");
+    }
+}
