@@ -1,4 +1,4 @@
-# Change spec.parallelism while it runs: fewer pods free quota at once, and more wait for it.
+# Change spec.parallelism while it runs. Removed pods release their quota as they stop, and added pods wait for quota.
 apiVersion: batch/v1
 kind: Job
 metadata:
