@@ -27,8 +27,8 @@ fn only_a_job_that_ends_in_time_overtakes_even_in_a_strict_queue() {
     tenant.runs(2);
     let wide = team.submit(job("wide", 4).label(keys::TIME_LIMIT, "600"));
     wide.waits_for_quota();
-    team.submit(job("long", 2).label(keys::TIME_LIMIT, "7200")).waits_because("with a shorter time limit");
-    team.submit(job("endless", 1)).waits_because("with a time limit");
+    team.submit(job("long", 2).label(keys::TIME_LIMIT, "7200")).waits_because("With a shorter time limit");
+    team.submit(job("endless", 1)).waits_because("With a time limit");
     let short = team.submit(job("short", 2).with(json!({"spec": {"activeDeadlineSeconds": 1800}})));
     short.runs(2);
     short.finish_pods(2);
@@ -108,7 +108,10 @@ fn every_waiting_job_gets_an_estimate_or_the_cause_of_having_none() {
     assert_eq!([&too_large["outlook"], &astray["outlook"]], ["never", "never"]);
 
     let table = berth(&user, "queue main --limit 1").unwrap();
-    assert!(table.contains("when estimates/job/tenant reaches its limit") && table.contains("and 2 more"), "{table}");
+    assert!(
+        table.contains("when estimates/job/tenant reaches its time limit") && table.contains("and 2 more"),
+        "{table}"
+    );
     assert!(berth(&user, "queue nowhere").unwrap_err().contains("no ClusterQueue or LocalQueue \"nowhere\""));
 }
 
@@ -138,7 +141,7 @@ fn a_watch_shows_the_queue_again_when_it_changes() {
     team.submit(job("huge", 2));
     let after = lines.find(|line| line.contains("watched/job/huge"));
     watch.kill().and_then(|()| watch.wait()).unwrap();
-    assert_eq!(before.as_deref(), Some("Nothing is waiting."));
+    assert_eq!(before.as_deref(), Some("No job is waiting."));
     assert!(after.unwrap().contains("never: "));
 }
 
