@@ -41,15 +41,23 @@ impl IntakeCache {
     }
 }
 
-fn without_pods(catalog: &Catalog, has_nodes: bool, Submission { namespace, info, .. }: &Submission) -> Translation {
-    let mut spec = info.spec.clone();
+/// The LocalQueue that a submission names or, for a job that names none, its namespace's default LocalQueue.
+pub(crate) fn local_queue<'a>(catalog: &Catalog, Submission { namespace, info, .. }: &'a Submission) -> &'a str {
+    let needs_default = info.job.is_some() && info.spec.queue.is_empty();
+    if needs_default && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some() {
+        keys::DEFAULT_QUEUE
+    } else {
+        &info.spec.queue
+    }
+}
+
+fn without_pods(catalog: &Catalog, has_nodes: bool, submission: &Submission) -> Translation {
+    let Submission { namespace, info, .. } = submission;
     // The priority classes and the default queue may be defined after the job, so they are resolved only here.
+    let mut spec = SpecDigest { queue: local_queue(catalog, submission).to_owned(), ..info.spec.clone() };
     if let Some(job) = &info.job {
         let priority = catalog.priority(job.priority_class.as_deref(), job.pods_class.as_deref());
         spec.priority = priority.map_err(|why| why.to_string())?.value;
-        if spec.queue.is_empty() && catalog.local_queue(namespace, keys::DEFAULT_QUEUE).is_some() {
-            keys::DEFAULT_QUEUE.clone_into(&mut spec.queue);
-        }
     }
     if !spec.active {
         return Err("It is deactivated: spec.active is false".to_owned());

@@ -13,8 +13,8 @@ mod utilization;
 
 pub use input::{Customization, Extras, File, InputError, NodeList, Scenario, Trace};
 pub use report::{
-    Measure, NodeReport, Outcome, Preemption, QueueReport, Report, ResourceReport, Seconds, Size, SizeClass, Summary,
-    WaitsBySize, WorkloadReport,
+    Comparison, Figures, Measure, NodeReport, Outcome, Preemption, QueueReport, Report, ResourceReport, Seconds, Size,
+    SizeClass, SizeFigures, Summary, Team, TeamFigures, Waits, WaitsBySize, WorkloadReport,
 };
 pub use run::{AuditError, run};
 

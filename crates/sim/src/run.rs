@@ -22,7 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::idleness::Idleness;
 use crate::input::{Submission, WorkloadInfo};
-use crate::intake::IntakeCache;
+use crate::intake::{self, IntakeCache};
 use crate::scheduler::Scheduler;
 use crate::usage_store::UsageStore;
 use crate::utilization::QuotaMeters;
@@ -199,10 +199,15 @@ impl Simulation {
     fn submit(&mut self, submission: &mut Submission) {
         let id = WorkloadId(self.reports.len() as u64);
         let translated = self.intake.translate(&self.catalog, self.has_nodes, submission);
+        let local_queue = match &translated {
+            Ok((_, local_queue)) => local_queue.clone(),
+            Err(_) => intake::local_queue(&self.catalog, submission).into(),
+        };
         self.reports.push(WorkloadReport {
             kind: submission.info.kind,
             namespace: submission.namespace.clone(),
             name: std::mem::take(&mut submission.name),
+            local_queue,
             cluster_queue: translated.as_ref().ok().map(|(workload, _)| workload.queue.clone()),
             outcome: Outcome::NeverAdmitted,
             submitted_seconds: Seconds(self.now),
@@ -213,6 +218,8 @@ impl Simulation {
             flavors: Arc::default(),
             times_preempted: 0,
             size: Size::default(),
+            run_seconds: Seconds(submission.run),
+            ran_to_end: false,
             estimate: None,
             waited_because: translated.as_ref().err().map(|why| interned(&mut self.reasons, why.as_str())),
         });
@@ -262,7 +269,7 @@ impl Simulation {
                 self.idleness.count(&workload, -1);
             }
             let (now, report) = (self.now, self.report(id));
-            report.ended_seconds = Some(Seconds(now));
+            (report.ended_seconds, report.ran_to_end) = (Some(Seconds(now)), is_running);
             report.outcome = if is_running && now - since >= run { Outcome::Finished } else { Outcome::OutOfTime };
         }
     }
@@ -372,8 +379,7 @@ impl Simulation {
         self.usage.enqueue(&mut self.engine, &live.account, (victim, live.workload.clone()));
         self.last_event = self.now;
         self.newly_queued.push(victim);
-        let queue = live.workload.queue.clone();
-        let report = self.report(victim);
+        let (victim_index, report) = (victim.0 as usize, self.report(victim));
         (report.times_preempted, report.outcome) = (report.times_preempted + 1, Outcome::Displaced);
         let size = report.size;
         let [victim, preemptor] = [victim, preemptor].map(|id| {
@@ -389,7 +395,7 @@ impl Simulation {
             reason,
             explanation,
             size,
-            cluster_queue: queue,
+            victim_index,
             lost_seconds: Seconds(lost),
         });
     }

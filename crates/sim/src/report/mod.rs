@@ -1,5 +1,6 @@
 //! The result of a simulation. As JSON, it is the output of `berth simulate -o json`.
 
+mod comparison;
 mod sizes;
 
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use berth_engine::{Estimate, Name, Time};
 use berth_report::answers::UsageRow;
 use serde::{Serialize, Serializer};
 
+pub use self::comparison::{Comparison, Figures, SizeFigures, Team, TeamFigures, Waits};
 pub use self::sizes::{Measure, Size, SizeClass, WaitsBySize};
 
 /// Runs shorter than this count as this long in the slowdown, so that they do not drown out the rest.
@@ -96,6 +98,8 @@ pub struct WorkloadReport {
     pub kind: &'static str,
     pub namespace: Name,
     pub name: Box<str>,
+    /// Empty if it names none, and its namespace has no default LocalQueue.
+    pub local_queue: Name,
     pub cluster_queue: Option<Name>,
     pub outcome: Outcome,
     pub submitted_seconds: Seconds,
@@ -112,6 +116,12 @@ pub struct WorkloadReport {
     pub waited_because: Option<Arc<str>>,
     #[serde(skip)]
     pub size: Size,
+    /// How long it runs, unless a time limit stops it.
+    #[serde(skip)]
+    pub run_seconds: Seconds,
+    /// Whether it was running when it finished or reached its time limit. If not, it never stopped waiting.
+    #[serde(skip)]
+    pub ran_to_end: bool,
     /// The start estimate from when it first had to wait, if the scenario records estimates.
     #[serde(skip)]
     pub estimate: Option<Box<Estimate>>,
@@ -129,11 +139,12 @@ pub struct Preemption {
     pub explanation: &'static str,
     /// How long the victim had run. It starts over, so that work is lost.
     pub lost_seconds: Seconds,
-    /// The size and the ClusterQueue of the victim.
+    /// The size of the victim.
     #[serde(skip)]
     pub size: Size,
+    /// The index of the victim in [`Report::workloads`].
     #[serde(skip)]
-    pub cluster_queue: Name,
+    pub victim_index: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -156,6 +167,10 @@ pub struct ResourceReport {
 }
 
 impl WorkloadReport {
+    pub fn team(&self) -> Team {
+        Team { namespace: self.namespace.clone(), local_queue: self.local_queue.clone() }
+    }
+
     /// The start and the end of its last run. None if that run did not end.
     pub fn last_run(&self) -> Option<[Seconds; 2]> {
         Some([self.started_seconds?, self.ended_seconds?])
@@ -169,6 +184,11 @@ impl Preemption {
     }
 }
 
+/// The time from arrival to end, as a multiple of the run time.
+fn bounded_slowdown(response: Time, run: Time) -> f64 {
+    (response as f64 / run.max(SLOWDOWN_FLOOR) as f64).max(1.0)
+}
+
 impl Summary {
     pub(crate) fn of(workloads: &[WorkloadReport], preemptions: usize, end: Time) -> Self {
         let count = |outcome| workloads.iter().filter(|workload| workload.outcome == outcome).count();
@@ -180,7 +200,7 @@ impl Summary {
         let mean = |sum: f64| if ended().next().is_some() { sum / ended().count() as f64 } else { 0.0 };
         let slowdown = |(workload, run): (&WorkloadReport, Time)| {
             let response = workload.ended_seconds.unwrap_or_default().0 - workload.submitted_seconds.0;
-            (response as f64 / run.max(SLOWDOWN_FLOOR) as f64).max(1.0)
+            bounded_slowdown(response, run)
         };
         Self {
             workloads: workloads.len(),

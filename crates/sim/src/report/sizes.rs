@@ -74,11 +74,16 @@ impl Measure {
         if self == Self::Gpus { "GPUs" } else { "CPUs" }
     }
 
+    /// The upper bound of the size's class.
+    pub(super) fn size_class(self, size: Size) -> u64 {
+        let whole = self.apply(size).ceil() as u64;
+        if whole == 0 { 0 } else { whole.checked_next_power_of_two().unwrap_or(u64::MAX) }
+    }
+
     pub(crate) fn waits_by_size(self, workloads: &[WorkloadReport]) -> WaitsBySize {
         let mut classes = BTreeMap::<u64, SizeClass>::new();
         for workload in workloads.iter().filter(|workload| workload.last_run().is_some()) {
-            let whole = self.apply(workload.size).ceil() as u64;
-            let up_to = if whole == 0 { 0 } else { whole.checked_next_power_of_two().unwrap_or(u64::MAX) };
+            let up_to = self.size_class(workload.size);
             let class = classes.entry(up_to).or_insert_with(|| SizeClass { up_to, ..SizeClass::default() });
             class.workloads += 1;
             class.mean_wait_seconds += workload.wait_seconds.as_f64();
@@ -86,18 +91,5 @@ impl Measure {
         }
         classes.values_mut().for_each(|class| class.mean_wait_seconds /= class.workloads as f64);
         WaitsBySize { measure: self, classes: classes.into_values().collect() }
-    }
-}
-
-impl WaitsBySize {
-    pub fn class(&self, up_to: u64) -> Option<&SizeClass> {
-        self.classes.iter().find(|class| class.up_to == up_to)
-    }
-}
-
-impl SizeClass {
-    /// Such as `2` or `5–8`.
-    pub fn range(&self) -> String {
-        if self.up_to <= 2 { self.up_to.to_string() } else { format!("{}–{}", self.up_to / 2 + 1, self.up_to) }
     }
 }

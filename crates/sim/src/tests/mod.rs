@@ -1,3 +1,4 @@
+mod comparison;
 mod configuration;
 mod kinds;
 mod limits;

@@ -9,7 +9,7 @@ use berth_sim::{NodeReport, Outcome, Report, Seconds, Summary, WorkloadReport};
 
 use crate::output::{self, or_dash};
 
-const MAX_ROWS: usize = 100;
+pub(super) const MAX_ROWS: usize = 100;
 
 fn time(Seconds(milliseconds): Seconds) -> String {
     duration::format(Duration::from_millis(milliseconds.unsigned_abs()))

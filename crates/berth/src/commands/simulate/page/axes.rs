@@ -1,16 +1,15 @@
-//! The charts' width, their time axis, and round numbers for tick marks.
+//! The charts' time axis, and round numbers for tick marks.
 
 use maud::{Markup, html};
 
-pub(super) const WIDTH: f64 = 1000.0;
-/// The height below a chart for the labels of the time axis.
-const FOOT: f64 = 24.0;
-const MAX_TICKS: f64 = 8.0;
+use crate::output::short_duration;
 
-/// Seconds from 0 to `end`, drawn from `left` to the right edge.
+/// More labels would overlap on a phone.
+const MAX_TICKS: f64 = 5.0;
+
+/// Seconds from 0 to `end`, drawn across the whole width of a chart.
 #[derive(Clone, Copy)]
 pub(super) struct TimeAxis {
-    pub(super) left: f64,
     pub(super) end: f64,
 }
 
@@ -26,23 +25,28 @@ pub(crate) fn round_step(least: f64) -> f64 {
 }
 
 impl TimeAxis {
+    /// In percent of the chart's width.
     pub(super) fn x(self, seconds: f64) -> f64 {
-        at(self.left + (WIDTH - 24.0 - self.left) * seconds / self.end)
+        at(100.0 * seconds / self.end)
     }
 
-    pub(super) fn chart(self, description: &str, height: f64, content: &Markup) -> Markup {
+    /// The time between two tick marks.
+    fn step(self) -> f64 {
         let least = self.end / MAX_TICKS;
         let of_clocks = [1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 1800.0, 3600.0, 7200.0, 21_600.0, 43_200.0];
-        let step = of_clocks.into_iter().find(|step| *step >= least).unwrap_or(round_step(least / 86_400.0) * 86_400.0);
-        let marks = (0..).map(|index| f64::from(index) * step).take_while(|mark| *mark <= self.end);
+        of_clocks.into_iter().find(|step| *step >= least).unwrap_or(round_step(least / 86_400.0) * 86_400.0)
+    }
+
+    /// The style that spaces the grid lines of the charts inside an element.
+    pub(super) fn grid_style(self) -> String {
+        format!("--tick:{:.3}%", 100.0 * self.step() / self.end)
+    }
+
+    /// A label starts at its tick mark, so there is none close to the right edge.
+    pub(super) fn labels(self) -> Markup {
+        let marks = (0..).map(|index| f64::from(index) * self.step()).take_while(|mark| *mark <= 0.88 * self.end);
         html! {
-            svg viewBox={ "0 0 " (WIDTH) " " (height + FOOT) } role="img" aria-label=(description) {
-                @for mark in marks {
-                    line.grid x1=(self.x(mark)) x2=(self.x(mark)) y2=(height) {}
-                    text.middle x=(self.x(mark)) y=(height + 16.0) { (crate::output::short_duration(mark)) }
-                }
-                (content)
-            }
+            div.ticks { @for mark in marks { span style={ "left:" (self.x(mark)) "%" } { (short_duration(mark)) } } }
         }
     }
 }

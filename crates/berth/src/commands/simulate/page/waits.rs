@@ -1,43 +1,43 @@
 //! The mean and the longest wait for each size of Workload.
 
-use berth_sim::SizeClass;
+use berth_sim::Waits;
 use maud::{Markup, html};
 
 use super::axes::at;
-use super::legend;
-use crate::commands::simulate::comparison::{Run, size_classes};
-use crate::output::short_duration;
+use super::{legend_of_runs, run_colour};
+use crate::commands::simulate::comparison::{Run, longest_wait, mean_wait, measure, size_classes};
 
 pub(super) fn section(runs: &[Run]) -> Markup {
-    let of_size = |up_to: u64| runs.iter().map(move |run| run.report.waits_by_size.class(up_to));
-    let bars = |up_to, wait: fn(&SizeClass) -> f64| {
-        let most = runs.iter().flat_map(|run| &run.report.waits_by_size.classes).map(wait).fold(1.0, f64::max);
+    let of_size = |up_to: u64| runs.iter().map(move |run| run.comparison.size(up_to));
+    let bars = |up_to, seconds: fn(&Waits) -> f64, label: fn(&Waits) -> String| {
+        let all = runs.iter().flat_map(|run| &run.comparison.sizes);
+        let most = all.map(|size| seconds(&size.waits)).fold(1.0, f64::max);
         html! {
-            @for (index, class) in of_size(up_to).enumerate() {
+            @for (index, waits) in of_size(up_to).enumerate() {
                 div.bar {
-                    @if let Some(wait) = class.map(wait) {
-                        span class={ "c" (index) } style={ "width:" (at(80.0 * wait / most)) "%" } {}
-                        (short_duration(wait))
+                    @if let Some(waits) = waits {
+                        span class=(run_colour(index)) style={ "--percent:" (at(100.0 * seconds(waits) / most)) } {}
+                        (label(waits))
                     } @else { "none ran" }
                 }
             }
         }
     };
     html! {
-        @if runs.len() > 1 { (legend(runs.iter().enumerate().map(|(index, run)| (format!("c{index}"), run.name.clone())))) }
+        (legend_of_runs(runs))
         table.sizes {
             tr {
-                th scope="col" { (runs.first().map_or("", |run| run.report.waits_by_size.measure.unit())) }
-                th scope="col" { "Workloads" }
+                th scope="col" { (measure(runs).unit()) }
+                th scope="col" { "Jobs" }
                 th.wide scope="col" { "Mean wait" }
                 th.wide scope="col" { "Longest wait" }
             }
             @for (up_to, name) in size_classes(runs) {
                 tr {
                     th scope="row" { (name) }
-                    td { (of_size(up_to).flatten().map(|class| class.workloads).max().unwrap_or(0)) }
-                    td { (bars(up_to, |class| class.mean_wait_seconds)) }
-                    td { (bars(up_to, |class| class.longest_wait_seconds.as_f64())) }
+                    td { (of_size(up_to).flatten().map(|waits| waits.workloads).max().unwrap_or(0)) }
+                    td { (bars(up_to, |waits| waits.mean_seconds, mean_wait)) }
+                    td { (bars(up_to, |waits| waits.longest_seconds.as_f64(), longest_wait)) }
                 }
             }
         }
