@@ -11,6 +11,7 @@ use jiff::Timestamp;
 
 use crate::change::{Change, Changes};
 use crate::ids::Key;
+use crate::query::forecast::KeptForecast;
 use crate::query::{ClusterSnapshot, View};
 use crate::queue::{Action, Debounce, Dispatch, Events, Lane, Ticket, Versions, WorkQueue};
 use crate::reconcilers::{self, JobWarnings, Reconcilers};
@@ -25,6 +26,8 @@ pub(crate) struct Controller {
     parts: Parts,
     /// Whether every kind has been listed once. From then on, past usage is known and queries are answered.
     has_synced: bool,
+    /// For queries alone. It is here so that it is dropped with the ids that it refers to.
+    kept_forecast: KeptForecast,
     /// Paces the snapshots for the webhooks.
     snapshots: Debounce,
 }
@@ -96,8 +99,13 @@ impl Controller {
             is_leading: false,
             new_namespace_policies: Vec::new(),
         };
-        let mut controller =
-            Self { store: Store::new(settings, now), parts, has_synced: false, snapshots: Debounce::default() };
+        let mut controller = Self {
+            store: Store::new(settings, now),
+            parts,
+            has_synced: false,
+            kept_forecast: KeptForecast::default(),
+            snapshots: Debounce::default(),
+        };
         controller.set_time(now);
         controller.expect_lists();
         controller
@@ -125,8 +133,16 @@ impl Controller {
     /// None until every kind has been listed once.
     pub(crate) fn view(&self) -> Option<View<'_>> {
         let Parts { scheduler, reconcilers, queue, warnings, statistics, is_leading, .. } = &self.parts;
-        let view =
-            View { store: &self.store, scheduler, reconcilers, queue, warnings, statistics, is_leading: *is_leading };
+        let view = View {
+            store: &self.store,
+            scheduler,
+            reconcilers,
+            queue,
+            warnings,
+            statistics,
+            kept_forecast: &self.kept_forecast,
+            is_leading: *is_leading,
+        };
         self.has_synced.then_some(view)
     }
 

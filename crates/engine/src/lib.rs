@@ -32,7 +32,8 @@ pub use cluster::{
 };
 pub use decision::{Decision, PreemptionCause};
 pub use engine::{
-    EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedStops, NoEstimate, PastRun, ReleaseCause, Violation,
+    EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedRun, ExpectedStops, NoEstimate, PastRun, Projection,
+    ReleaseCause, Violation,
 };
 pub use matching::{Labels, Operator, Requirement, Taint, Toleration};
 pub use node::{HOSTNAME, NODE_NAME, Node, NodeHealth, is_accelerator};

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_engine::{
-    Amount, Cluster, ClusterQueue, Name, Node, NodeCache, NodeConstraints, PodProfile, ResourceGroup, Time, Workload,
-    is_accelerator,
+    Amount, Cluster, ClusterQueue, Name, Node, NodeCache, NodeConstraints, PodProfile, Time, Workload, is_accelerator,
 };
 use rustc_hash::FxHashMap;
 
@@ -81,9 +80,12 @@ impl Idleness {
     /// None if the pod is too large for every node that it may use.
     fn demand(&mut self, queue_name: &Name, profile: &Arc<PodProfile>) -> Option<Demand> {
         let queue = self.queues.get(queue_name)?;
-        let key = (queue_name.clone(), profile.constraints.clone(), requested(profile).cloned().collect());
+        let resources = Vec::from_iter(requested(profile).cloned());
+        let key = (queue_name.clone(), profile.constraints.clone(), resources.clone());
         let pool = *self.pool_ids.entry(key).or_insert_with(|| {
-            let pool = Vec::from_iter(self.nodes.iter().map(|node| may_use(queue, profile, node)));
+            let pool = Vec::from_iter(
+                self.nodes.iter().map(|node| queue.may_use_node(node, &profile.constraints, &resources)),
+            );
             self.pools.iter().position(|known| *known == pool).unwrap_or_else(|| {
                 self.pools.push(pool);
                 self.pools.len() - 1
@@ -147,20 +149,4 @@ impl Idleness {
 
 fn requested(profile: &PodProfile) -> impl Iterator<Item = &Name> {
     profile.requests.iter().filter(|(_, each)| *each > 0).map(|(resource, _)| resource)
-}
-
-/// Whether the queue has flavors on the node for what the pod requests, and the pod's constraints accept the node with
-/// the tolerations of those flavors.
-fn may_use(queue: &ClusterQueue, profile: &PodProfile, node: &Node) -> bool {
-    let is_needed = |group: &&ResourceGroup| requested(profile).any(|resource| group.resources.contains(resource));
-    let mut flavors = Vec::new();
-    for group in queue.groups.iter().filter(is_needed) {
-        let offered = group.flavors.iter().map(|quotas| &quotas.flavor);
-        let before = flavors.len();
-        flavors.extend(offered.filter(|flavor| node.belongs_to(flavor)).cloned());
-        if flavors.len() == before {
-            return false;
-        }
-    }
-    profile.constraints.accept(node, &flavors)
 }

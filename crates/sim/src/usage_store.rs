@@ -120,6 +120,6 @@ impl UsageStore {
 
     pub(crate) fn usage(&self, by: Grouping, now: Time) -> Vec<UsageRow> {
         // Work that was lost at exactly `now` counts too.
-        Usage::rows(&self.ledger, None, by, (0, on_calendar(now) + 1))
+        Usage::rows(&self.ledger, None, by, (0..=i64::MAX, on_calendar(now) + 1))
     }
 }

@@ -40,6 +40,7 @@ struct ApiError {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ApiErrorKind {
+    Unauthorized,
     Forbidden,
     Conflict,
     NotFound,
@@ -80,6 +81,10 @@ impl ApiClient {
         Ok(Self { client, server, timeout, runtime })
     }
 
+    pub(crate) fn server(&self) -> &str {
+        &self.server
+    }
+
     /// The namespace of `-n`, or else of the context. It is a valid DNS label, and so safe in a path.
     pub(crate) fn namespace(&self) -> &str {
         self.client.default_namespace()
@@ -103,7 +108,8 @@ impl ApiClient {
             eprintln!("Warning: {}", escape(&serde_json::from_str(text).unwrap_or_else(|_| text.to_owned())));
         }
         if head.status == StatusCode::UNAUTHORIZED {
-            bail!("the cluster does not accept your credentials; log in again");
+            let message = "the cluster does not accept your credentials; log in again".to_owned();
+            bail!(ApiError { kind: ApiErrorKind::Unauthorized, message });
         }
         Ok((head.status, body.into()))
     }

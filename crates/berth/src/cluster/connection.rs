@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context as _, anyhow, bail, ensure};
 use berth_api::{duration, names};
 use kube::Config;
-use kube::config::{Kubeconfig, KubeconfigError, NamedAuthInfo, NamedCluster, NamedContext};
+use kube::config::{AuthInfo, Kubeconfig, KubeconfigError, NamedAuthInfo, NamedCluster, NamedContext};
 
 use crate::cluster::client::ApiClient;
 use crate::output::escape;
@@ -86,7 +86,17 @@ fn timeout(text: &str) -> Result<Duration, duration::DurationError> {
 impl Connection {
     /// Builds a client. No request is sent yet.
     pub(crate) fn open(&self) -> anyhow::Result<ApiClient> {
-        let config = self.config().map_err(|error| anyhow!(escape(&format!("{error:#}"))))?;
+        self.open_with(|_| {})
+    }
+
+    /// Builds a client for the same server that sends no credentials of its own.
+    pub(crate) fn open_without_credentials(&self) -> anyhow::Result<ApiClient> {
+        self.open_with(|config| config.auth_info = AuthInfo::default())
+    }
+
+    fn open_with(&self, change: impl FnOnce(&mut Config)) -> anyhow::Result<ApiClient> {
+        let mut config = self.config().map_err(|error| anyhow!(escape(&format!("{error:#}"))))?;
+        change(&mut config);
         ApiClient::new(config, if self.request_timeout.is_zero() { Duration::MAX } else { self.request_timeout })
     }
 

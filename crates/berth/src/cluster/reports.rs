@@ -25,7 +25,7 @@ static WARNED_OF_SCOPE: Once = Once::new();
 pub(crate) struct ReportClient {
     /// Show all namespaces, and fail if you may not [default: all if you may, or else the context's namespace]
     #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    pub(crate) all_namespaces: bool,
     #[command(flatten)]
     pub(crate) connection: Connection,
     #[arg(skip)]

@@ -45,7 +45,8 @@ pub(crate) fn run(Options { queue, watch, limit, output, reports }: &Options) ->
     loop {
         match reports.fetch::<QueueReport>(&report) {
             Ok(answer) => {
-                let content = Some(serde_json::to_vec(&(&answer.waiting, &answer.cluster_queues))?);
+                let content =
+                    Some(serde_json::to_vec(&(&answer.waiting, &answer.cluster_queues, &answer.without_workload))?);
                 if redraws || content != shown {
                     let mut text = Vec::new();
                     match output {
@@ -71,7 +72,7 @@ pub(crate) fn run(Options { queue, watch, limit, output, reports }: &Options) ->
 }
 
 fn tables(out: &mut impl Write, report: &QueueReport) -> Result<()> {
-    if report.waiting.is_empty() && report.omitted == 0 {
+    if report.waiting.is_empty() && report.without_workload.is_empty() && report.omitted == 0 {
         return writeln!(out, "No job is waiting.");
     }
     let clock = Clock::at(report.at);
@@ -109,6 +110,14 @@ fn tables(out: &mut impl Write, report: &QueueReport) -> Result<()> {
         output::table(out, &header, rows.into_iter(), usize::MAX)?;
         (1..).zip(reasons).try_for_each(|(number, reason)| writeln!(out, "[{number}] {}", escape(reason)))?;
         writeln!(out)?;
+    }
+    if !report.without_workload.is_empty() {
+        writeln!(out, "Jobs that have no Workload, and so are in no queue")?;
+        let rows = report.without_workload.iter().map(|job| {
+            let name = format!("{}/{}", job.namespace, job.job);
+            [name, or_dash(job.local_queue.clone()), clock.since(job.created_at), job.reason.clone()]
+        });
+        output::table(out, &["JOB", "LOCALQUEUE", "WAITED", "REASON"], rows, usize::MAX)?;
     }
     let starts = Vec::from_iter(report.waiting.iter().map(|job| clock.start(&job.start)));
     start_legend(&starts).iter().try_for_each(|line| writeln!(out, "{line}"))?;

@@ -44,12 +44,17 @@ fn tables(out: &mut impl Write, share: &Share) -> Result<()> {
 
 fn members(out: &mut impl Write, [kind, parent]: [&str; 2], members: &[QuotaOwner]) -> Result<()> {
     let balances = members.iter().flat_map(|member| member.balances.iter().map(move |balance| (member, balance)));
+    let has_own_quota_lent = balances.clone().any(|(_, balance)| balance.own_quota_lent.is_some());
     let rows = balances.map(|(member, balance)| {
         let names = [&*member.name, member.parent.as_deref().unwrap_or("-"), &balance.flavor, &balance.resource];
         let amounts = [&balance.owns, &balance.uses, &balance.borrows, &balance.lends].map(ToString::to_string);
-        names.map(str::to_owned).into_iter().chain(amounts)
+        let own =
+            has_own_quota_lent.then(|| balance.own_quota_lent.as_ref().map_or("0".to_owned(), ToString::to_string));
+        names.map(str::to_owned).into_iter().chain(amounts).chain(own)
     });
-    output::table(out, &[kind, parent, "FLAVOR", "RESOURCE", "QUOTA", "USED", "BORROWED", "LENT"], rows, usize::MAX)
+    let mut header = vec![kind, parent, "FLAVOR", "RESOURCE", "QUOTA", "USED", "BORROWED", "LENT"];
+    header.extend(has_own_quota_lent.then_some("LENT OF ITS OWN QUOTA"));
+    output::table(out, &header, rows, usize::MAX)
 }
 
 /// Formats with three significant digits, since scores that are fractions of a queue's quota are small.

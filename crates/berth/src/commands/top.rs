@@ -12,6 +12,7 @@ use crate::output::{self, number, or_dash};
 #[derive(clap::Args)]
 #[command(after_help = "\
 USED is the quota that admitted jobs hold. For each team it shows a flavor's GPUs, or its CPUs if it has no GPUs.
+STARTING counts the admitted jobs whose pods are not all running.
 
 Examples:
   berth top
@@ -25,14 +26,6 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     options.report.print("top", tables)
 }
 
-/// The pools that represent each flavor: its accelerators or, if it has none, its CPUs, or else its other resources.
-pub(crate) fn main_pools(top: &Top) -> Vec<&Pool> {
-    let is_nominal = |pool: &Pool| pool.used == 0.0 && (pool.quota == 0.0 || (pool.capacity == 0.0 && pool.nodes > 0));
-    let rank = |pool: &Pool| (is_nominal(pool), !pool.is_accelerator, &*pool.resource != "cpu");
-    let is_main = |pool: &&Pool| top.pools.iter().all(|other| other.flavor != pool.flavor || rank(other) >= rank(pool));
-    top.pools.iter().filter(is_main).collect()
-}
-
 /// Describes a pool's unavailable nodes, such as `16 on 2 nodes: cordoned`.
 pub(crate) fn describe_unavailable(UnavailableNodes { nodes, capacity, cause }: &UnavailableNodes) -> String {
     format!("{} on {}: {cause}", number(*capacity), several(nodes, "node"))
@@ -44,7 +37,7 @@ fn with_unit(resource: &str) -> String {
 }
 
 /// Such as `8 GPUs` or `16 memory (GiB)`.
-fn amount_in_words(resource: &str, amount: f64) -> String {
+pub(crate) fn amount_in_words(amount: f64, resource: &str) -> String {
     match short_name(resource) {
         short if short != resource => several(number(amount), short),
         _ => format!("{} {}", number(amount), with_unit(resource)),
@@ -66,30 +59,26 @@ fn tables(out: &mut impl Write, top: &Top) -> Result<()> {
     let mut header = vec!["FLAVOR", "RESOURCE", "NODES", "CAPACITY", "QUOTA", "USED", "% OF QUOTA"];
     header.extend(has_unavailable_nodes.then_some("UNAVAILABLE"));
     output::table(out, &header, top.pools.iter().map(pool), usize::MAX)?;
-    let (pools, mut teams) = (main_pools(top), Vec::from_iter(&top.teams));
-    let weight = |team: &Team| {
-        [true, false].map(|gpus| {
-            pools.iter().filter(|pool| pool.is_accelerator == gpus).map(|pool| team.amount_in(pool)).sum::<f64>()
-        })
-    };
-    teams.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(std::cmp::Ordering::Equal));
+    let (pools, mut teams) = (top.main_pools(), Vec::from_iter(&top.teams));
+    teams.sort_by(|a, b| b.cmp_usage(a, &pools));
     let team = |team: &Team| {
         let held = pools.iter().filter(|pool| team.amount_in(pool) > 0.0);
         let uses = Vec::from_iter(
-            held.map(|pool| format!("{} on {}", amount_in_words(&pool.resource, team.amount_in(pool)), pool.flavor)),
+            held.map(|pool| format!("{} on {}", amount_in_words(team.amount_in(pool), &pool.resource), pool.flavor)),
         );
-        let [running, waiting] = [team.running, team.waiting].map(|count| count.to_string());
+        let [running, starting, waiting] = [team.running, team.starting, team.waiting].map(|count| count.to_string());
         [
             format!("{}/{}", team.namespace, team.local_queue),
             team.cluster_queue.clone(),
             running,
+            starting,
             waiting,
             or_dash(Some(uses.join(", "))),
         ]
     };
     output::table(
         out,
-        &["LOCALQUEUE", "CLUSTERQUEUE", "RUNNING", "WAITING", "USED"],
+        &["LOCALQUEUE", "CLUSTERQUEUE", "RUNNING", "STARTING", "WAITING", "USED"],
         teams.into_iter().map(team),
         usize::MAX,
     )

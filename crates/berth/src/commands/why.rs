@@ -56,7 +56,7 @@ fn write(out: &mut impl Write, why: &Why) -> Result<()> {
     lines.extend(why.flavors.is_empty().then(|| (label, why.diagnosis.cause.clone())));
     lines.extend(why.flavors.iter().map(|Detail { subject, text }| (label, format!("flavor {subject}: {text}"))));
     lines.extend(why.details.iter().map(|Detail { subject, text }| ("Details", format!("{subject}: {text}"))));
-    lines.extend(next_steps(why));
+    lines.extend(next_steps(why, &Clock::at(why.at)));
     for same_label in lines.chunk_by(|a, b| a.0 == b.0) {
         for (index, (label, text)) in same_label.iter().enumerate() {
             let label = if index == 0 { format!("{label}:") } else { String::new() };
@@ -102,12 +102,6 @@ fn queue(why: &Why) -> Option<String> {
     Some(format!("{local}{}{}", cluster_queue.unwrap_or_default(), position.unwrap_or_default()))
 }
 
-/// The job's size, its queues and its queue position.
-pub(crate) fn summary(why: &Why) -> Option<String> {
-    let parts = why.asks.clone().into_iter().chain(queue(why).map(|queue| format!("queue {queue}")));
-    Some(Vec::from_iter(parts).join("; ")).filter(|words| !words.is_empty())
-}
-
 /// Who must act. None for a job that is not waiting and needs no action.
 fn action(why: &Why) -> Option<&'static str> {
     let may_start = why.start.as_ref().is_none_or(|start| start.outlook != EstimateStatus::Never);
@@ -149,25 +143,29 @@ fn stopping(why: &Why, clock: &Clock) -> Vec<(&'static str, String)> {
 }
 
 /// Labelled lines about the job's evictions and failures, its start estimate, and who can do what.
-pub(crate) fn next_steps(why: &Why) -> Vec<(&'static str, String)> {
-    let (clock, diagnosis) = (Clock::at(why.at), &why.diagnosis);
+pub(crate) fn next_steps(why: &Why, clock: &Clock) -> Vec<(&'static str, String)> {
+    let diagnosis = &why.diagnosis;
     let earlier = why.earlier.as_ref().map(|LastEviction { at, text, times, lost }| {
         let at = at.map(|at| format!("at {}. ", clock.time(at))).unwrap_or_default();
         let lost = lost.as_ref().map(|lost| format!("; {lost} of work lost")).unwrap_or_default();
         let times = if *times > 1 { format!(" ({times} evictions in total)") } else { String::new() };
         ("Evicted", format!("{at}{text}{lost}{times}"))
     });
-    let start =
-        why.start.as_ref().filter(|start| start.outlook != EstimateStatus::Never && diagnosis.actor == Actor::Nobody);
+    // If somebody must act, that a start is unknown says nothing new.
+    let start = why.start.as_ref().filter(|start| match start.outlook {
+        EstimateStatus::Estimated => true,
+        EstimateStatus::Unknown => diagnosis.actor == Actor::Nobody,
+        EstimateStatus::Never => false,
+    });
     let mut lines = Vec::from_iter(earlier);
-    lines.extend(why.failures.iter().map(|failed| ("Failed", failure(failed, &clock))));
+    lines.extend(why.failures.iter().map(|failed| ("Failed", failure(failed, clock))));
     lines.extend(why.next_try.map(|next| {
         (
             "Next try",
             clock.until(next).map_or("due now".to_owned(), |left| format!("in {left}, at {}", clock.time(next))),
         )
     }));
-    lines.extend(stopping(why, &clock));
+    lines.extend(stopping(why, clock));
     lines.extend(start.map(|start| (STARTS, clock.start(start))));
     lines.extend(action(why).map(|action| ("Action", action.to_owned())));
     lines.extend(diagnosis.user_can.iter().map(|step| ("You can", step.clone())));

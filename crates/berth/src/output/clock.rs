@@ -14,7 +14,11 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn at(now: Timestamp) -> Self {
-        Self { now, zone: TimeZone::system() }
+        Self::in_zone(now, TimeZone::system())
+    }
+
+    pub(crate) fn in_zone(now: Timestamp, zone: TimeZone) -> Self {
+        Self { now, zone }
     }
 
     /// The time of day, preceded by the date unless that is today.
@@ -35,6 +39,12 @@ impl Clock {
 
     pub(crate) fn since(&self, moment: Timestamp) -> String {
         short_duration(self.now.duration_since(moment).as_secs_f64())
+    }
+
+    /// Like [`Self::start`], but only the times. None if there are none.
+    pub(crate) fn start_times(&self, start: &StartEstimate) -> Option<String> {
+        let without_jobs = StartEstimate { after: None, stopping: None, ..start.clone() };
+        (start.outlook == EstimateStatus::Estimated).then(|| self.start(&without_jobs))
     }
 
     pub(crate) fn start(&self, StartEstimate { outlook, by, after, stopping, about, cause }: &StartEstimate) -> String {

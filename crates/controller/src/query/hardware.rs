@@ -6,9 +6,13 @@ use std::sync::Arc;
 use berth_engine::{Amount, Flavor, Name, NodeHealth, Quota, ResourceGroup, Synced, is_accelerator};
 use berth_model::amounts::in_units;
 use berth_model::catalog::Catalog;
-use berth_report::answers::{NodeInventory, PodOnNode, Pool, Team, TeamUsage, Top, UnavailableNodes};
+use berth_report::answers::{
+    JobPhase, NodeInventory, PendingPods, PodOnNode, Pool, Team, TeamUsage, Top, UnavailableNodes,
+};
+use rustc_hash::FxHashMap;
 
-use super::{View, is_in};
+use super::job_state::{live_pods, phase};
+use super::{View, WorkloadView, is_in};
 use crate::scheduler::QueueState;
 
 /// Each flavor and resource that the groups have a quota for.
@@ -76,39 +80,79 @@ pub(super) fn pools(view: &View, scope: Option<&str>) -> Vec<Pool> {
     pools
 }
 
+/// For each LocalQueue, the numbers of jobs that run, are starting and wait.
+fn job_counts<'a>(view: &View<'a>, scope: Option<&str>) -> FxHashMap<(&'a str, &'a str), [i32; 3]> {
+    let mut counts = FxHashMap::<_, [i32; 3]>::default();
+    for (_, stored) in view.store.workloads.iter().filter(|(_, stored)| is_in(scope, &stored.meta.namespace)) {
+        let column = match phase(view.store, stored) {
+            JobPhase::Running => 0,
+            JobPhase::Stopping if stored.admission().is_some() => 0,
+            JobPhase::Starting => 1,
+            JobPhase::Waiting => 2,
+            _ => continue,
+        };
+        counts.entry((&*stored.meta.namespace, &*stored.spec.queue)).or_default()[column] += 1;
+    }
+    counts
+}
+
 pub(crate) fn top(view: &View, scope: Option<&str>) -> Top {
     let namespaces = view.store.catalog.local_queues.iter().filter(|(namespace, _)| is_in(scope, namespace));
     let locals = namespaces.flat_map(|(namespace, queues)| queues.iter().map(move |queue| (namespace, queue)));
+    let counts = job_counts(view, scope);
     let teams =
         locals.map(|(namespace, (name, local))| {
             let totals = view.scheduler.cache.queue_usage.of_local_queue(namespace, name);
             let uses = BTreeMap::from_iter(totals.reserved()).into_iter().map(|((flavor, resource), amount)| {
                 TeamUsage { flavor: flavor.clone(), resource: resource.clone(), amount: in_units(resource, amount) }
             });
+            let [running, starting, waiting] = counts.get(&(namespace, name)).copied().unwrap_or_default();
             Team {
                 namespace: namespace.clone(),
                 local_queue: name.clone(),
                 cluster_queue: local.spec.cluster_queue.clone(),
-                running: totals.reserving,
-                waiting: totals.pending,
+                running,
+                starting,
+                waiting,
                 uses: uses.collect(),
             }
         });
     Top { at: view.store.now, pools: pools(view, scope), teams: teams.collect() }
 }
 
-/// The nodes, and the sizes of the pending pods that need accelerators.
-pub(crate) fn node_inventory(view: &View, scope: Option<&str>) -> NodeInventory {
-    let (node_cache, mut waiting) = (view.engine().node_cache(), BTreeSet::<Vec<_>>::new());
-    for workload in view.workloads() {
-        let QueueState::Queued(workload) = &workload.entry.state else { continue };
-        for pods in workload.pod_sets.iter() {
+/// The pods that wait for accelerators: those of queued Workloads, and those of admitted Workloads that have no node.
+fn pending_pods(view: &View) -> Vec<PendingPods> {
+    let mut sizes = FxHashMap::<_, BTreeSet<_>>::default();
+    for WorkloadView { id, stored, entry } in view.workloads() {
+        let Some(workload) = view.engine().workload(id) else { continue };
+        let is_queued = matches!(entry.state, QueueState::Queued(_));
+        if !is_queued && !stored.may_run() {
+            continue;
+        }
+        for pods in workload.pod_sets.iter().filter(|pods| pods.count > 0) {
+            // An admitted pod also selects the nodes of its flavor.
+            let unbound = || {
+                let mut of_set = live_pods(view.store, stored).filter(|pod| pod.pod_set() == Some(&pods.name));
+                of_set.find_map(|pod| pod.digest.unbound.as_ref()).map(|unbound| &unbound.constraints)
+            };
+            let Some(constraints) = (if is_queued { Some(&pods.constraints) } else { unbound() }) else { continue };
             let requests = pods.profile.as_ref().map_or(&pods.requests, |profile| &profile.requests);
-            if requests.iter().any(|(name, each)| *each > 0 && is_accelerator(name)) && !waiting.contains(requests) {
-                waiting.insert(requests.clone());
+            let size = Vec::from_iter(requests.iter().filter(|(_, each)| *each > 0).cloned());
+            if size.iter().any(|(name, _)| is_accelerator(name)) {
+                let resources = Vec::from_iter(size.iter().map(|(name, _)| name.clone()));
+                sizes.entry((&workload.queue, constraints, resources)).or_default().insert(size);
             }
         }
     }
+    let groups = sizes.into_iter().filter_map(|((queue, constraints, resources), sizes)| {
+        let queue = view.store.catalog.cluster().queues.get(queue)?.clone();
+        Some(PendingPods { queue, constraints: constraints.clone(), resources, sizes })
+    });
+    groups.collect()
+}
+
+pub(crate) fn node_inventory(view: &View, scope: Option<&str>) -> NodeInventory {
+    let node_cache = view.engine().node_cache();
     NodeInventory {
         at: view.store.now,
         nodes: node_cache
@@ -117,7 +161,7 @@ pub(crate) fn node_inventory(view: &View, scope: Option<&str>) -> NodeInventory 
             .collect(),
         unavailable: view.store.nodes.unavailable.iter().map(|(name, cause)| (name.clone(), *cause)).collect(),
         flavors: flavors_in(&view.store.catalog, scope).into_values().cloned().collect(),
-        waiting,
+        waiting: pending_pods(view),
     }
 }
 

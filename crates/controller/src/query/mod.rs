@@ -6,15 +6,19 @@
 //! Two arguments recur. `scope` is the namespace that is asked about, or None for the whole cluster. `visible` is the
 //! only namespace whose jobs the answer may name, or None if it may name any.
 
+pub(crate) mod forecast;
 pub(crate) mod gauges;
 pub(crate) mod hardware;
 pub(crate) mod health;
+pub(crate) mod job_list;
+mod job_state;
 pub(crate) mod names;
 pub(crate) mod pending;
 pub(crate) mod plan;
 pub(crate) mod queue_report;
 mod snapshot;
 mod stops;
+pub(crate) mod timeline;
 pub(crate) mod why;
 
 use std::sync::Arc;
@@ -26,6 +30,7 @@ use berth_model::unavailable_nodes::UnavailablePools;
 use berth_report::answers::{Usage, UsageQuery};
 use berth_report::warnings::Adviser;
 
+use self::forecast::KeptForecast;
 pub(crate) use self::snapshot::ClusterSnapshot;
 use crate::ids::WorkloadId;
 use crate::lifecycle::StoredWorkload;
@@ -43,6 +48,7 @@ pub(crate) struct View<'a> {
     pub(crate) queue: &'a WorkQueue,
     pub(crate) warnings: &'a JobWarnings,
     pub(crate) statistics: &'a Statistics,
+    pub(crate) kept_forecast: &'a KeptForecast,
     pub(crate) is_leading: bool,
 }
 

@@ -2,18 +2,18 @@
 //! [`QueueSnapshot::estimate`] on another thread, and [`finish`] on the scheduler's thread again.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use berth_engine::{Amount, Engine, Estimate, Name, RuntimeHistory, Time};
+use berth_engine::{Amount, Name};
 use berth_model::amounts::quantity;
-use berth_model::pending::PendingReason;
-use berth_model::unavailable_nodes::UnavailablePools;
-use berth_report::answers::{PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate};
-use berth_report::messages::{AWAITING_CHECKS, BEING_ADMITTED, IN_BACKOFF, READING_NODES};
+use berth_report::answers::{JobPhase, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob};
+use berth_report::diagnosis::Actor;
+use berth_report::messages::{AWAITING_CHECKS, IN_BACKOFF};
 
-use super::names::{job_name, visible_name};
-use super::{View, WorkloadView, is_in, pending, stops, time_budget};
+use super::forecast::{Forecaster, Outlook};
+use super::job_state::jobs_without_workload;
+use super::names::job_name;
+use super::{View, WorkloadView, is_in, pending, why};
 use crate::ids::WorkloadId;
 use crate::scheduler::{QueueState, engine_input};
 
@@ -22,17 +22,14 @@ pub(crate) struct QueueSnapshot {
     report: QueueReport,
     /// The queued Workloads, each with the index of its row in the report.
     queued: Vec<(usize, WorkloadId)>,
-    engine: Engine,
-    unavailable_pools: Arc<UnavailablePools>,
-    history: RuntimeHistory,
-    now: Time,
+    forecaster: Forecaster,
 }
 
 /// A report that lacks only its start times, which name the jobs that are waited for.
 pub(crate) struct EstimatedQueues {
     report: QueueReport,
     /// Each with the index of its row in the report.
-    estimates: Vec<(usize, Estimate, Option<PendingReason>)>,
+    outlooks: Vec<(usize, Outlook)>,
 }
 
 /// None if the query names a queue that the scope has no access to.
@@ -54,7 +51,11 @@ pub(crate) fn snapshot(
     }));
     in_no_queue.sort_unstable_by_key(|workload| workload.id);
 
-    let mut report = QueueReport { at: view.store.now, cluster_queues: Vec::new(), waiting: Vec::new(), omitted: 0 };
+    let mut without_workload = unqueued_jobs(view, scope, is_named);
+    let omitted = without_workload.len().saturating_sub(*limit);
+    without_workload.truncate(*limit);
+    let mut report =
+        QueueReport { at: view.store.now, cluster_queues: Vec::new(), waiting: Vec::new(), omitted, without_workload };
     let mut queued = Vec::new();
     for (queue, workloads) in
         by_queue.iter().map(|(name, workloads)| (Some(name), workloads)).chain([(None, &in_no_queue)])
@@ -72,15 +73,29 @@ pub(crate) fn snapshot(
         let spec = queue.and_then(|name| catalog.cluster().queues.get_key_value(name));
         report.cluster_queues.extend(spec.map(|(name, spec)| QueueLength::new(name.clone(), spec, workloads.len())));
     }
-    let is_known = queue.is_none() || !by_queue.is_empty() || !report.waiting.is_empty();
-    is_known.then(|| QueueSnapshot {
-        report,
-        queued,
-        engine: stops::engine_for_forecast(view),
-        unavailable_pools: view.unavailable_pools(),
-        history: view.scheduler.cache.history.clone(),
-        now: view.store.engine_time(),
-    })
+    let is_known =
+        queue.is_none() || !by_queue.is_empty() || !report.waiting.is_empty() || !report.without_workload.is_empty();
+    is_known.then(|| QueueSnapshot { report, queued, forecaster: Forecaster::of(view) })
+}
+
+/// The jobs that will get no Workload until somebody acts. `is_named` says which queues are asked about.
+fn unqueued_jobs(view: &View, scope: Option<&str>, is_named: impl Fn(&str) -> bool) -> Vec<UnqueuedJob> {
+    let mut jobs = Vec::from_iter(jobs_without_workload(view, scope).filter_map(|job| {
+        let queue = job.digest.queue.as_deref()?;
+        let local = view.store.catalog.local_queue(&job.meta.namespace, queue);
+        let is_asked = is_named(queue) || local.is_some_and(|local| is_named(&local.spec.cluster_queue));
+        let described = why::describe_job(view, job);
+        let is_stuck = described.stage != JobPhase::Finished && described.diagnosis.actor != Actor::Nobody;
+        (is_asked && is_stuck).then(|| UnqueuedJob {
+            namespace: described.namespace,
+            job: described.job,
+            local_queue: described.local_queue,
+            created_at: job.meta.created_at(),
+            reason: described.diagnosis.cause,
+        })
+    }));
+    jobs.sort_by(|a, b| (a.created_at, &a.namespace, &a.job).cmp(&(b.created_at, &b.namespace, &b.job)));
+    jobs
 }
 
 fn row(
@@ -123,34 +138,27 @@ fn row(
 impl QueueSnapshot {
     /// Each of the two forecasts gets the time `budget`.
     pub(crate) fn estimate(self, budget: Duration) -> EstimatedQueues {
-        let Self { mut report, queued, mut engine, unavailable_pools, history, now } = self;
-        // A standby's engine has decided nothing.
-        engine.schedule(now);
-        let ids = Vec::from_iter(queued.iter().map(|(_, id)| *id));
-        let mut estimates = Vec::new();
-        for ((index, id), estimate) in queued.into_iter().zip(engine.estimate(&ids, &history, || time_budget(budget))) {
-            let row = &mut report.waiting[index];
-            let Some(queue) = row.cluster_queue.clone() else { continue };
-            row.has_reservation = engine.reservation(&queue).is_some_and(|reservation| reservation.holder == id);
-            let why = engine.explain(id).map(|reason| unavailable_pools.wait(queue, reason));
-            row.reason = match &why {
-                Some(why) => why.to_string(),
-                None if engine.allocation(id).is_some() => BEING_ADMITTED.to_owned(),
-                None => READING_NODES.to_owned(),
-            };
-            estimates.push((index, estimate, why));
+        let Self { report, queued, mut forecaster } = self;
+        if queued.is_empty() {
+            return EstimatedQueues { report, outlooks: Vec::new() };
         }
-        EstimatedQueues { report, estimates }
+        forecaster.catch_up();
+        let projection = forecaster.projection(budget);
+        let outlooks = queued.into_iter().map(|(index, id)| (index, forecaster.outlook(&projection, id))).collect();
+        EstimatedQueues { report, outlooks }
     }
 }
 
 pub(crate) fn finish(
     view: &View,
     visible: Option<&str>,
-    EstimatedQueues { mut report, estimates }: EstimatedQueues,
+    EstimatedQueues { mut report, outlooks }: EstimatedQueues,
 ) -> QueueReport {
-    for (index, estimate, why) in estimates {
-        report.waiting[index].start = StartEstimate::of(estimate, why.as_ref(), |id| visible_name(view, id, visible));
+    for (index, outlook) in outlooks {
+        let row = &mut report.waiting[index];
+        row.has_reservation = outlook.has_reservation;
+        row.reason = outlook.reason();
+        row.start = outlook.start(view, visible);
     }
     report
 }

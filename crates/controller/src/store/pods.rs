@@ -110,13 +110,16 @@ impl Store {
     }
 
     pub(super) fn remove_pod(&mut self, id: PodId) {
+        self.ended_pods.set(id, None);
         self.remove_pod_record(id);
         self.remove_queued_pod(id);
     }
 
     fn put_pod_record(&mut self, id: PodId, object @ Object { meta, json }: &Object) {
         let may_be_charged = self.may_be_charged(object);
-        let read = decode::<PartialPod>(json).0.digest_with_charge();
+        let (pod, _) = decode::<PartialPod>(json);
+        self.ended_pods.set(id, pod.ended_on().map(|(workload, node)| ((meta.namespace.clone(), workload), node)));
+        let read = pod.digest_with_charge();
         let Some((digest, charge)) = read.filter(|(digest, _)| may_be_charged || digest.node.is_some()) else {
             return self.remove_pod_record(id);
         };

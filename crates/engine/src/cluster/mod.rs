@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub(crate) use self::cohorts::Root;
 pub use self::cohorts::{CohortError, MAX_COHORT_DEPTH};
-use crate::{Amount, Labels, Name, Taint, Time, Toleration};
+use crate::{Amount, Labels, Name, Node, NodeConstraints, Taint, Time, Toleration};
 
 /// Settings that hold for every queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -166,6 +166,28 @@ impl ClusterQueue {
 
     pub fn flavors(&self) -> impl Iterator<Item = &Arc<Flavor>> {
         self.groups.iter().flat_map(|group| &group.flavors).map(|offer| &offer.flavor)
+    }
+
+    /// Whether the queue could run a pod on the node, whatever their sizes. It must offer the pod a flavor of that node
+    /// for each of the `resources` that it covers, and the pod must accept the node with those flavors' tolerations.
+    pub fn may_use_node(&self, node: &Node, constraints: &NodeConstraints, resources: &[Name]) -> bool {
+        let mut flavors = Vec::new();
+        for group in self.groups.iter().filter(|group| resources.iter().any(|name| group.resources.contains(name))) {
+            let may_get =
+                |quota: &Quota| quota.nominal > 0 || (self.cohort.is_some() && quota.borrowing_limit != Some(0));
+            let is_usable = |offer: &&FlavorQuotas| {
+                let mut quotas = group.resources.iter().zip(&offer.quotas);
+                node.belongs_to(&offer.flavor)
+                    && constraints.obstacle(&offer.flavor).is_none()
+                    && quotas.all(|(name, quota)| may_get(quota) || !resources.contains(name))
+            };
+            let before = flavors.len();
+            flavors.extend(group.flavors.iter().filter(is_usable).map(|offer| offer.flavor.clone()));
+            if flavors.len() == before {
+                return false;
+            }
+        }
+        constraints.accept(node, &flavors)
     }
 
     /// The flavors of these names, each once.

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::forecast::Forecast;
-use crate::{Engine, EstimatedStart, ExpectedStops, RuntimeHistory, WorkloadId};
+use super::forecast::{Extent, Findings, Forecast};
+use crate::{Engine, EstimatedStart, ExpectedRun, ExpectedStops, RuntimeHistory, Time, WorkloadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Estimate {
@@ -24,6 +24,42 @@ pub enum NoEstimate {
     ForecastStopped,
 }
 
+/// The findings of two forecasts: one by time limits, and one by how long similar Workloads have run.
+pub struct Projection {
+    waiting: FxHashSet<WorkloadId>,
+    by_limits: Findings,
+    /// None if the history changes nothing.
+    by_history: Option<Findings>,
+}
+
+impl Projection {
+    /// Whether the Workload was pending when the forecasts were made.
+    pub fn covers(&self, id: WorkloadId) -> bool {
+        self.waiting.contains(&id)
+    }
+
+    /// The start by history or, failing that, by time limits.
+    pub fn likely_start(&self, id: WorkloadId) -> Option<Time> {
+        let mut both = self.by_history.iter().chain([&self.by_limits]);
+        both.find_map(|findings| findings.starts.get(&id)).map(|start| start.at)
+    }
+
+    /// Whether either forecast was stopped before its end.
+    pub fn was_stopped(&self) -> bool {
+        self.by_history.iter().chain([&self.by_limits]).any(|findings| findings.was_stopped)
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.by_history.is_some()
+    }
+
+    /// The expected runs, and whether the forecast was stopped before it had found them all.
+    pub fn runs(&self, by_history: bool) -> (&[ExpectedRun], bool) {
+        let findings = self.by_history.as_ref().filter(|_| by_history).unwrap_or(&self.by_limits);
+        (&findings.runs, findings.was_stopped)
+    }
+}
+
 impl Engine {
     /// An estimate for each Workload. Each of the two forecasts calls `allowance` once, and asks the closure that it
     /// returns before every step whether it may go on.
@@ -33,25 +69,67 @@ impl Engine {
         runtime_history: &RuntimeHistory,
         allowance: impl Fn() -> MayGoOn,
     ) -> Vec<Estimate> {
-        let is_ruled_out = |id: &WorkloadId| self.explain(*id).is_some_and(|reason| reason.is_permanent());
-        let can_run = |id: &WorkloadId| self.allocation(*id).is_some() && !self.awaits_node(*id);
-        let may_start: FxHashSet<_> = waiting.iter().copied().filter(|id| !can_run(id) && !is_ruled_out(id)).collect();
+        let projection = self.project_starts(waiting, runtime_history, allowance);
+        waiting.iter().map(|id| self.estimate_from(&projection, *id)).collect()
+    }
+
+    /// Runs the forecasts of [`Self::estimate`].
+    pub fn project_starts<MayGoOn: FnMut() -> bool>(
+        &self,
+        waiting: &[WorkloadId],
+        runtime_history: &RuntimeHistory,
+        allowance: impl Fn() -> MayGoOn,
+    ) -> Projection {
+        let may_start = waiting.iter().copied().filter(|id| !self.can_run(*id) && !self.is_ruled_out(*id));
+        self.project((may_start.collect(), Extent::Starts), runtime_history, allowance)
+    }
+
+    /// Like [`Self::project_starts`], but for all pending Workloads at once, and with every run that is expected.
+    pub fn project_all<MayGoOn: FnMut() -> bool>(
+        &self,
+        runtime_history: &RuntimeHistory,
+        allowance: impl Fn() -> MayGoOn,
+    ) -> Projection {
+        let waiting = self.entries.keys().copied().filter(|id| !self.can_run(*id));
+        self.project((waiting.collect(), Extent::AllRuns), runtime_history, allowance)
+    }
+
+    /// The projection may be that of an earlier state of the engine.
+    pub fn estimate_from(&self, projection: &Projection, id: WorkloadId) -> Estimate {
+        let without_history = |by_limits| Estimate { by_limits, by_history: None };
+        if self.can_run(id) {
+            return without_history(Ok(EstimatedStart { at: self.now, after: None }));
+        }
+        if self.is_ruled_out(id) {
+            return without_history(Err(NoEstimate::Never));
+        }
+        let is_complete = projection.covers(id) && !projection.by_limits.was_stopped;
+        let why_none = if is_complete { NoEstimate::UnknownEnd } else { NoEstimate::ForecastStopped };
+        Estimate {
+            by_limits: projection.by_limits.starts.get(&id).copied().ok_or(why_none),
+            by_history: projection.by_history.as_ref().and_then(|findings| findings.starts.get(&id).copied()),
+        }
+    }
+
+    fn project<MayGoOn: FnMut() -> bool>(
+        &self,
+        (waiting, extent): (FxHashSet<WorkloadId>, Extent),
+        runtime_history: &RuntimeHistory,
+        allowance: impl Fn() -> MayGoOn,
+    ) -> Projection {
+        let forecast = |known| Forecast::run(self.clone(), (waiting.clone(), extent), known, &mut allowance());
         let none = RuntimeHistory::default();
-        let forecast = |known| Forecast::run(self.clone(), may_start.clone(), known, &mut allowance());
         let by_limits = forecast(&none);
-        let by_history =
-            (!runtime_history.is_empty()).then(|| forecast(runtime_history)).filter(|forecast| forecast.used_history);
-        let at_once = |id: &WorkloadId| can_run(id).then_some(EstimatedStart { at: self.now, after: None });
-        let why_none = |id| match (may_start.contains(id), by_limits.was_stopped) {
-            (false, _) => NoEstimate::Never,
-            (true, false) => NoEstimate::UnknownEnd,
-            (true, true) => NoEstimate::ForecastStopped,
-        };
-        let estimate = |id| Estimate {
-            by_limits: by_limits.starts.get(id).copied().or(at_once(id)).ok_or_else(|| why_none(id)),
-            by_history: by_history.as_ref().and_then(|forecast| forecast.starts.get(id).copied()),
-        };
-        waiting.iter().map(estimate).collect()
+        let by_history = (!runtime_history.is_empty()).then(|| forecast(runtime_history));
+        Projection { by_limits, by_history: by_history.filter(|findings| findings.used_history), waiting }
+    }
+
+    fn can_run(&self, id: WorkloadId) -> bool {
+        self.allocation(id).is_some() && !self.awaits_node(id)
+    }
+
+    fn is_ruled_out(&self, id: WorkloadId) -> bool {
+        self.explain(id).is_some_and(|reason| reason.is_permanent())
     }
 
     /// Call this on a copy of the engine, before asking the copy for estimates.

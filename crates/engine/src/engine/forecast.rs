@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Entry;
-use crate::{Allocation, Decision, Engine, PodId, Preempted, RuntimeHistory, Time, WorkloadId};
+use crate::{Admission, Allocation, Decision, Engine, PodId, Preempted, RuntimeHistory, Time, WorkloadId};
 
 /// When no running Workload will end, the forecast still steps through this many of the engine's deadlines.
 const MAX_IDLE_STEPS: usize = 256;
@@ -37,6 +38,37 @@ pub struct ExpectedStops {
     pub pods: FxHashMap<PodId, Time>,
 }
 
+/// A time for which a Workload is expected to hold quota.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExpectedRun {
+    pub id: WorkloadId,
+    pub admission: Arc<Admission>,
+    /// None if the Workload holds the quota already.
+    pub start: Option<Time>,
+    /// None if nothing says when the run ends.
+    pub end: Option<Time>,
+}
+
+/// How much a forecast follows and records.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    /// Only what the starts of the wanted Workloads depend on.
+    Starts,
+    /// Every run in the cluster.
+    AllRuns,
+}
+
+/// What one run of the engine has found.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) starts: FxHashMap<WorkloadId, EstimatedStart>,
+    /// Empty unless the extent is [`Extent::AllRuns`].
+    pub(super) runs: Vec<ExpectedRun>,
+    /// Whether any Workload was expected to end before its limit.
+    pub(super) used_history: bool,
+    pub(super) was_stopped: bool,
+}
+
 pub(super) struct Forecast<'a> {
     engine: Engine,
     runtime_history: &'a RuntimeHistory,
@@ -50,23 +82,24 @@ pub(super) struct Forecast<'a> {
     returning: FxHashMap<WorkloadId, Option<Preempted>>,
     /// The pods in their grace period, the last to stop first.
     terminating_pods: Vec<(Time, PodId)>,
-    pub(super) starts: FxHashMap<WorkloadId, EstimatedStart>,
-    /// Whether any Workload was expected to end before its limit.
-    pub(super) used_history: bool,
-    pub(super) was_stopped: bool,
+    extent: Extent,
+    /// The index in `findings.runs` of each run that has not ended yet.
+    open_runs: FxHashMap<WorkloadId, usize>,
+    findings: Findings,
 }
 
 impl<'a> Forecast<'a> {
     /// Runs until all wanted Workloads have started, nothing more happens, or `may_go_on` returns false.
     pub(super) fn run(
         engine: Engine,
-        wanted: FxHashSet<WorkloadId>,
+        (wanted, extent): (FxHashSet<WorkloadId>, Extent),
         runtime_history: &'a RuntimeHistory,
         may_go_on: &mut dyn FnMut() -> bool,
-    ) -> Self {
-        let (ends, end_of, returning, terminating_pods, starts) = Default::default();
+    ) -> Findings {
+        let (ends, end_of, returning, terminating_pods, open_runs, findings) = Default::default();
         let trees = FxHashSet::from_iter(wanted.iter().filter_map(|id| engine.tree_of(*id)));
-        let trees = Some(trees).filter(|trees| !trees.iter().any(|&tree| engine.trees[tree].layout.checks_nodes()));
+        let needs_all = extent == Extent::AllRuns || trees.iter().any(|&tree| engine.trees[tree].layout.checks_nodes());
+        let trees = (!needs_all).then_some(trees);
         let mut forecast = Self {
             engine,
             runtime_history,
@@ -76,15 +109,15 @@ impl<'a> Forecast<'a> {
             end_of,
             returning,
             terminating_pods,
-            starts,
-            used_history: false,
-            was_stopped: false,
+            extent,
+            open_runs,
+            findings,
         };
         forecast.plan_running();
         let (mut moment, mut idle_steps) = (Some(forecast.engine.now), 0);
         while let Some(now) = moment.filter(|_| !forecast.wanted.is_empty() && idle_steps < MAX_IDLE_STEPS) {
             if !may_go_on() {
-                forecast.was_stopped = true;
+                forecast.findings.was_stopped = true;
                 break;
             }
             forecast.step(now);
@@ -93,7 +126,25 @@ impl<'a> Forecast<'a> {
             idle_steps += usize::from(next_end.is_none());
             moment = next_end.into_iter().chain(forecast.engine.next_deadline().filter(|at| *at > now)).min();
         }
-        forecast
+        for (id, index) in forecast.open_runs {
+            forecast.findings.runs[index].end = forecast.end_of.get(&id).map(|(end, _)| *end);
+        }
+        forecast.findings
+    }
+
+    fn open_run(&mut self, id: WorkloadId, start: Option<Time>) {
+        if let Some(allocation) = self.engine.allocation(id).filter(|_| self.extent == Extent::AllRuns) {
+            let run = ExpectedRun { id, admission: allocation.admission.clone(), start, end: None };
+            self.close_run(id);
+            self.open_runs.insert(id, self.findings.runs.len());
+            self.findings.runs.push(run);
+        }
+    }
+
+    fn close_run(&mut self, id: WorkloadId) {
+        if let Some(index) = self.open_runs.remove(&id) {
+            self.findings.runs[index].end = Some(self.engine.now);
+        }
     }
 
     /// Plans the end of each Workload that holds quota, and of each pod that is leaving its node.
@@ -109,6 +160,7 @@ impl<'a> Forecast<'a> {
         });
         self.terminating_pods.sort_unstable_by_key(|(end, pod)| Reverse((*end, pod.0)));
         for (id, is_evicted) in self.engine.admitted() {
+            self.open_run(id, None);
             if !is_evicted {
                 self.engine.finish_starting(id);
                 self.plan_end(id, true);
@@ -132,7 +184,7 @@ impl<'a> Forecast<'a> {
         while let Some(&(_, id)) = self.ends.first().filter(|(end, _)| *end <= now) {
             let ended = (id, self.unplan(id).unwrap_or(ReleaseCause::End));
             ended_in.insert(self.engine.tree_of(id), ended);
-            last_ended = Some(ended).filter(|_| self.trees.is_none());
+            last_ended = Some(ended);
             self.release(id);
         }
         for decision in self.engine.run_until_idle_unless(|engine, victim| stop_time(engine, victim) > 0) {
@@ -140,8 +192,14 @@ impl<'a> Forecast<'a> {
                 // Its pods fit no node, and nothing says when such a node will be added.
                 Decision::Admit { id, .. } if self.engine.awaits_node(id) => {}
                 Decision::Admit { id, .. } => {
-                    let after = ended_in.get(&self.engine.tree_of(id)).copied().or(last_ended);
-                    self.starts.extend(self.wanted.take(&id).map(|id| (id, EstimatedStart { at: now, after })));
+                    // An end in another cohort tree can only have helped by making room on the nodes.
+                    let tree = self.engine.tree_of(id);
+                    let checks_nodes = tree.is_some_and(|tree| self.engine.trees[tree].layout.checks_nodes());
+                    let after = ended_in.get(&tree).copied().or(last_ended.filter(|_| checks_nodes));
+                    self.open_run(id, Some(now));
+                    self.findings
+                        .starts
+                        .extend(self.wanted.take(&id).map(|id| (id, EstimatedStart { at: now, after })));
                     self.plan_end(id, false);
                 }
                 Decision::Preempt { victim, cause, .. } => {
@@ -149,6 +207,8 @@ impl<'a> Forecast<'a> {
                     if self.engine.allocation(victim).is_some_and(|allocation| allocation.evicted) {
                         self.returning.insert(victim, Some(Preempted { cause, at: now }));
                         self.plan(victim, now.saturating_add(stop_time(&self.engine, victim)), ReleaseCause::Stop);
+                    } else if self.engine.allocation(victim).is_none() {
+                        self.close_run(victim);
                     }
                 }
                 Decision::NewReason(_) => {}
@@ -157,6 +217,7 @@ impl<'a> Forecast<'a> {
     }
 
     fn release(&mut self, id: WorkloadId) {
+        self.close_run(id);
         match self.returning.remove(&id) {
             Some(preempted) => self.engine.requeue(id, preempted),
             None => self.engine.end(id),
@@ -176,7 +237,7 @@ impl<'a> Forecast<'a> {
         let start = allocation.started.unwrap_or(now);
         let usual = self.runtime_history.expect(&workload, was_running.then_some(now.saturating_sub(start)));
         let length = usual.into_iter().chain(limit).min();
-        self.used_history |= self.matters(id) && length != limit;
+        self.findings.used_history |= self.matters(id) && length != limit;
         let Some(end) = length.map(|length| start.saturating_add(length).max(now)) else { return };
         if length == limit && workload.stop_time > 0 {
             self.plan(id, end.saturating_add(workload.stop_time), ReleaseCause::LimitAndStop);

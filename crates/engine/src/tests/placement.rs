@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::nodes::*;
 use super::*;
@@ -249,7 +248,7 @@ impl NodeModel {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        cases: 1000, ..ProptestConfig::default()
     })]
 
     #[test]

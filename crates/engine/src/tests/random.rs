@@ -318,3 +318,57 @@ fn the_engine_decides_as_the_reference_does_with_jobs_that_no_node_could_hold_an
     let [_, evictions] = play(true);
     assert!(evictions > 1.0, "too few evictions of provisional Workloads to prove anything: {evictions}");
 }
+
+/// Calls `check` with the engine after each round of a few random runs.
+fn after_each_round(check: impl Fn(&Pair)) {
+    for seed in 0..40 {
+        let mut pair = Pair::new(seed, seed % 4 == 0);
+        for _ in 0..30 {
+            (0..=pair.dice.below(2)).for_each(|_| pair.happen());
+            pair.schedule();
+            check(&pair);
+        }
+    }
+}
+
+#[test]
+fn in_every_cohort_what_is_lent_equals_what_is_borrowed() {
+    after_each_round(|Pair { seed, cluster, engines: [engine, _], .. }| {
+        for cohort in ["root", "left", "right"] {
+            let is_parent = |parent: &Option<Name>| parent.as_deref() == Some(cohort);
+            let queues = cluster.queues.iter().filter(|(_, queue)| is_parent(&queue.cohort));
+            let cohorts = cluster.cohorts.iter().filter(|(_, child)| is_parent(&child.parent));
+            let members = queues.map(|(name, _)| (name, true)).chain(cohorts.map(|(name, _)| (name, false)));
+            let mut differences = BTreeMap::<_, Amount>::new();
+            for member in members.flat_map(|(name, is_queue)| engine.balances(name, is_queue)) {
+                assert!((0..=(member.owns - member.uses).max(0)).contains(&member.lends), "seed {seed}: {member:?}");
+                *differences.entry((member.flavor, member.resource)).or_default() += member.lends - member.borrows;
+            }
+            for own in engine.balances(cohort, false) {
+                *differences.entry((own.flavor, own.resource)).or_default() +=
+                    own.own_quota_lent + own.borrows - own.lends;
+            }
+            assert!(differences.values().all(|difference| *difference == 0), "seed {seed}, {cohort}: {differences:?}");
+        }
+    });
+}
+
+#[test]
+fn a_start_is_the_same_whether_one_workload_is_asked_about_or_all() {
+    after_each_round(|Pair { seed, workloads, engines: [engine, _], now, .. }| {
+        if now % 7000 != 0 {
+            return;
+        }
+        let mut history = RuntimeHistory::default();
+        workloads.values().take(2).for_each(|workload| history.note(workload, [0, 3000]));
+        let all = engine.project_all(&history, || || true);
+        let shown = |estimate: Estimate| {
+            let by = estimate.by_limits.ok().map(|start| start.at);
+            (estimate.by_limits, estimate.by_history.map(|start| start.at).filter(|about| Some(*about) != by))
+        };
+        for &id in workloads.keys() {
+            let alone = engine.estimate(&[id], &history, || || true)[0];
+            assert_eq!(shown(alone), shown(engine.estimate_from(&all, id)), "seed {seed} at {now}: {id:?}");
+        }
+    });
+}

@@ -8,6 +8,7 @@ use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::Time;
 use berth_engine::{Footprint, Labels, Name, NodeConstraints};
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -86,12 +87,34 @@ struct Status {
 struct ContainerStatus {
     name: String,
     resources: Value,
+    state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    waiting: Option<IgnoredAny>,
+    terminated: Option<Termination>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Termination {
+    exit_code: i64,
+}
+
+impl ContainerState {
+    fn is_down(&self) -> bool {
+        self.waiting.is_some() || self.terminated.as_ref().is_some_and(|end| end.exit_code != 0)
+    }
 }
 
 /// A pod that takes up room on a node, or soon will.
 pub struct PodDigest {
     pub footprint: Arc<Footprint>,
     pub node: Option<Name>,
+    /// Whether it is in the phase Running, and none of its containers waits or has failed.
+    pub is_running: bool,
     /// When its grace period ends, if it is being deleted.
     pub stops_by: Option<Timestamp>,
     /// Whether it is being deleted with no grace period left, so that only a finalizer keeps it.
@@ -120,12 +143,26 @@ pub struct UnboundPod {
 }
 
 impl PartialPod {
+    /// For a pod of a Workload that has finished on a node: the name of that Workload, and of the node.
+    pub fn ended_on(&self) -> Option<(Name, Name)> {
+        let Annotations { workload, first_slice, .. } = &self.metadata.annotations;
+        let workload = first_slice.as_ref().or(workload.as_ref())?;
+        (self.has_ended() && !self.spec.node_name.is_empty()).then(|| (workload.clone(), self.spec.node_name.clone()))
+    }
+
+    fn has_ended(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
     /// None for a pod that has finished, or that still waits for admission.
     pub fn digest(self) -> Option<PodDigest> {
         self.digest_with_charge().map(|(digest, _)| digest)
     }
 
     pub fn digest_with_charge(self) -> Option<(PodDigest, PodCharge)> {
+        if self.has_ended() {
+            return None;
+        }
         let Self { metadata, spec, status } = self;
         let Metadata { namespace, labels, annotations, deletion_timestamp, deletion_grace_period_seconds } = metadata;
         let node = Some(spec.node_name.clone()).filter(|name| !name.is_empty());
@@ -133,9 +170,6 @@ impl PartialPod {
             .first_slice
             .or(annotations.workload)
             .zip(labels.get(keys::POD_SET).map(|name| name.as_str().into()));
-        if matches!(status.phase.as_str(), "Succeeded" | "Failed") {
-            return None;
-        }
         // A copy of an admitted pod has that pod's labels, but does not belong to the Workload until it is admitted
         // itself.
         if spec.scheduling_gates.as_ref().is_some_and(|gates| gates.get().contains(keys::ADMISSION_GATE)) {
@@ -144,7 +178,7 @@ impl PartialPod {
         // Problems are ignored, since the API server has validated the pod.
         let (spec, path, ignored) = (spec.into_value(node.is_none()), FieldPath::default(), &mut Problems::default());
         let mut resources = PodResources::read(&spec, &path, ignored);
-        for ContainerStatus { name, resources: actual } in
+        for ContainerStatus { name, resources: actual, .. } in
             status.container_statuses.iter().chain(&status.init_container_statuses)
         {
             resources.raise(name, amounts(actual, "requests", &path, ignored));
@@ -181,6 +215,8 @@ impl PartialPod {
         let digest = PodDigest {
             footprint: Arc::new(footprint),
             node,
+            is_running: status.phase == "Running"
+                && !status.container_statuses.iter().any(|container| container.state.is_down()),
             stops_by: deletion_timestamp.map(|at| at.0),
             is_past_grace: deletion_grace_period_seconds == Some(0),
             member_of,

@@ -2,10 +2,12 @@
 //! field names must not change.
 
 mod difference;
+mod jobs;
 mod nodes;
 mod plan;
 mod queue;
 mod share;
+mod timeline;
 mod top;
 mod usage;
 mod why;
@@ -14,10 +16,12 @@ use berth_api::finding::Finding;
 use serde::{Deserialize, Serialize};
 
 pub use self::difference::{Difference, ShadowDecision};
-pub use self::nodes::{NodeInventory, NodeMap, NodeUse, PodOnNode};
+pub use self::jobs::{FlavorAmount, JobCounts, JobFilter, JobList, JobOrder, JobSummary, JobsQuery, PodsOnNode};
+pub use self::nodes::{NodeInventory, NodeMap, NodeQuery, NodeUse, PendingPods, PodOnNode};
 pub use self::plan::{Effect, Plan, PlanOutcome, PlanQuery};
-pub use self::queue::{EstimateStatus, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate};
+pub use self::queue::{EstimateStatus, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob};
 pub use self::share::{Balance, LocalShare, QuotaOwner, ScorePart, Share};
+pub use self::timeline::{ForecastBasis, PoolTimeline, Span, Timeline, TimelineQuery};
 pub use self::top::{Pool, Team, TeamUsage, Top, UnavailableNodes};
 pub use self::usage::{Grouping, Since, Usage, UsageQuery, UsageRow};
 pub use self::why::{Detail, FailureSummary, JobPhase, LastEviction, StoppingJob, Why, WhyQuery};

@@ -1,15 +1,22 @@
-//! The `nodes` report: the namespaces that use each node, and the stranded GPUs. A free GPU is stranded if pods are
-//! pending for GPUs, but none of them fits on its node.
+//! The `nodes` report: the namespaces that use each node, and the stranded GPUs. A free GPU is stranded if pods that
+//! may use its node wait for GPUs, but none of those pods fits in the room that is left there.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use berth_engine::{Amount, Flavor, Footprint, Name, Node, is_accelerator};
+use berth_engine::{Amount, ClusterQueue, Flavor, Footprint, Name, Node, NodeConstraints, is_accelerator};
 use berth_model::amounts::{dominant_request, in_units};
 use berth_model::pod::PodDigest;
 use berth_model::unavailable_nodes::NodeUnavailability;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeQuery {
+    /// Only the node of this name.
+    pub name: Option<String>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NodeMap {
@@ -57,36 +64,71 @@ pub struct NodeInventory {
     /// Why nodes take no new pods, by node name.
     pub unavailable: HashMap<Name, NodeUnavailability>,
     pub flavors: Vec<Arc<Flavor>>,
-    /// The distinct requests of the pods that are pending for GPUs.
-    pub waiting: BTreeSet<Vec<(Name, Amount)>>,
+    pub waiting: Vec<PendingPods>,
+}
+
+type Requests = Vec<(Name, Amount)>;
+
+/// Pods that wait for GPUs, and that may use the same nodes.
+pub struct PendingPods {
+    pub queue: Arc<ClusterQueue>,
+    pub constraints: Arc<NodeConstraints>,
+    /// The names of the resources that each of the pods requests.
+    pub resources: Vec<Name>,
+    /// The distinct requests of one pod.
+    pub sizes: BTreeSet<Requests>,
 }
 
 impl NodeInventory {
     /// Builds the report. For the namespace `scope`, nodes outside its flavors are left out.
-    pub fn map(mut self, all_pods: &[PodOnNode], scope: Option<&str>) -> NodeMap {
-        let is_possible = |requests: &Vec<(Name, Amount)>| {
-            self.nodes.iter().any(|(node, _)| requests.iter().all(|(name, each)| *each <= node.allocatable(name)))
-        };
-        self.waiting.retain(is_possible);
+    pub fn map(self, all_pods: &[PodOnNode], scope: Option<&str>) -> NodeMap {
         let mut by_node = HashMap::<_, Vec<_>>::new();
         all_pods.iter().for_each(|pod| by_node.entry(&pod.node).or_default().push(pod));
-        let uses = self.nodes.iter().filter_map(|(node, is_open)| {
-            self.use_of((node, *is_open), by_node.get(&node.name).map_or(&[], Vec::as_slice), scope)
+        let uses = self.nodes.iter().zip(self.sizes_by_node()).filter_map(|((node, is_open), sizes)| {
+            self.use_of((node, *is_open), (by_node.get(&node.name).map_or(&[], Vec::as_slice), &sizes), scope)
         });
         let mut nodes = Vec::from_iter(uses.filter(|node| scope.is_none() || !node.flavors.is_empty()));
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         NodeMap { at: self.at, nodes }
     }
 
-    fn use_of(&self, (node, is_open): (&Node, bool), pods: &[&PodOnNode], scope: Option<&str>) -> Option<NodeUse> {
+    /// For each node, the sizes of the waiting pods that may use it. A pod that is too large for every node that it
+    /// may use is left out, since no packing could help it.
+    fn sizes_by_node(&self) -> Vec<Vec<&Requests>> {
+        let mut sizes_by_node = vec![Vec::new(); self.nodes.len()];
+        for PendingPods { queue, constraints, resources, sizes } in &self.waiting {
+            let nodes = self.nodes.iter().map(|(node, _)| node).enumerate();
+            let usable = Vec::from_iter(nodes.filter(|(_, node)| queue.may_use_node(node, constraints, resources)));
+            let is_possible = |size: &&Requests| {
+                usable.iter().any(|(_, node)| size.iter().all(|(name, each)| *each <= node.allocatable(name)))
+            };
+            // Wherever a size fits, any smaller size fits too, so only the smallest sizes matter.
+            let mut smallest = Vec::<&Requests>::new();
+            for size in sizes.iter().filter(is_possible) {
+                let is_smaller = |known: &&Requests| known.iter().zip(size).all(|(known, size)| known.1 <= size.1);
+                if !smallest.iter().any(is_smaller) {
+                    smallest.push(size);
+                }
+            }
+            usable.iter().for_each(|(index, _)| sizes_by_node[*index].extend(&smallest));
+        }
+        sizes_by_node
+    }
+
+    fn use_of(
+        &self,
+        (node, is_open): (&Node, bool),
+        (pods, waiting): (&[&PodOnNode], &[&Requests]),
+        scope: Option<&str>,
+    ) -> Option<NodeUse> {
         let allocatable = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
         let (resource, capacity) = dominant_request(&allocatable)?;
         let taken = |name| pods.iter().map(|pod| pod.footprint.request(name)).sum::<Amount>();
         let free = HashMap::<_, _>::from_iter(allocatable.iter().map(|(name, all)| (name, (all - taken(name)).max(0))));
         let free = |name: &Name| free.get(name).copied().unwrap_or(0);
-        let fits = |requests: &Vec<(Name, Amount)>| requests.iter().all(|(name, each)| *each <= free(name));
+        let fits = |requests: &&Requests| requests.iter().all(|(name, each)| *each <= free(name));
         let mut pending =
-            self.waiting.iter().filter(|requests| requests.iter().any(|(name, _)| name == resource)).peekable();
+            waiting.iter().filter(|requests| requests.iter().any(|(name, _)| name == resource)).peekable();
         let is_stranded =
             is_open && is_accelerator(resource) && free(resource) > 0 && pending.peek().is_some() && !pending.any(fits);
         let (mut held, mut held_by_others) = (BTreeMap::new(), 0.0);
@@ -117,38 +159,71 @@ impl NodeInventory {
 
 #[cfg(test)]
 mod tests {
+    use berth_engine::{FlavorQuotas, Quota, ResourceGroup};
+
     use super::*;
 
-    fn gpus(count: Amount) -> Vec<(Name, Amount)> {
-        vec![("nvidia.com/gpu".into(), count)]
+    const GPU: &str = "nvidia.com/gpu";
+
+    fn gpus(count: Amount) -> Requests {
+        vec![(GPU.into(), count)]
     }
 
-    fn map(waiting: Amount, scope: Option<&str>) -> NodeUse {
+    fn flavor(name: &str) -> Arc<Flavor> {
+        Arc::new(Flavor { name: name.into(), node_labels: [("pool".into(), name.into())].into(), ..Flavor::default() })
+    }
+
+    /// A pod that waits in a ClusterQueue that has only this flavor.
+    fn pending((pool, count): (&str, Amount)) -> PendingPods {
+        let quotas = vec![Quota { nominal: 8, borrowing_limit: None, lending_limit: None }];
+        let flavors = vec![FlavorQuotas { flavor: flavor(pool), quotas }];
+        let groups = vec![ResourceGroup { resources: vec![GPU.into()], flavors }];
+        PendingPods {
+            queue: Arc::new(ClusterQueue { groups, ..ClusterQueue::default() }),
+            constraints: Arc::default(),
+            resources: vec![GPU.into()],
+            sizes: [gpus(count)].into(),
+        }
+    }
+
+    /// The flavors `a` and `b` have one node each. Two namespaces use 3 of each node's 8 GPUs.
+    fn map(waiting: &[(&str, Amount)], scope: Option<&str>) -> Vec<NodeUse> {
         let footprint = Arc::new(Footprint::new("", std::iter::empty(), &gpus(3), Default::default()));
-        let pods = ["nlp", "vision"].map(|name| PodOnNode {
-            node: "a".into(),
+        let pod = |node: &str, name: &str| PodOnNode {
+            node: node.into(),
             namespace: name.into(),
             footprint: footprint.clone(),
-        });
-        let nodes = vec![(Arc::new(Node::new("a".into(), Vec::new(), Vec::new(), &gpus(8))), true)];
+        };
+        let pods = [pod("a", "nlp"), pod("a", "vision"), pod("b", "nlp"), pod("b", "vision")];
+        let node = |name: &str| Node::new(name.into(), vec![("pool".into(), name.into())], Vec::new(), &gpus(8));
         let inventory = NodeInventory {
             at: Timestamp::UNIX_EPOCH,
-            nodes,
+            nodes: vec![(Arc::new(node("a")), true), (Arc::new(node("b")), true)],
             unavailable: HashMap::new(),
-            flavors: vec![Arc::default()],
-            waiting: [gpus(waiting)].into(),
+            flavors: vec![flavor("a"), flavor("b")],
+            waiting: waiting.iter().copied().map(pending).collect(),
         };
-        inventory.map(&pods, scope).nodes.remove(0)
+        inventory.map(&pods, scope).nodes
+    }
+
+    fn stranded(waiting: &[(&str, Amount)]) -> String {
+        map(waiting, None).iter().filter(|node| node.is_stranded).map(|node| &*node.name).collect()
     }
 
     #[test]
     fn gpus_are_stranded_only_by_a_pod_that_some_node_could_hold() {
-        assert_eq!([2, 4, 16].map(|waiting| map(waiting, None).is_stranded), [false, true, false]);
+        assert_eq!([2, 4, 16].map(|count| stranded(&[("a", count)])), ["", "a", ""]);
+    }
+
+    #[test]
+    fn a_small_pod_that_waits_for_another_flavor_does_not_make_gpus_usable() {
+        assert_eq!(stranded(&[("a", 4), ("b", 1)]), "a");
+        assert_eq!(stranded(&[("a", 4), ("a", 1), ("b", 8)]), "b");
     }
 
     #[test]
     fn other_namespaces_are_summed_and_not_named() {
-        let node = map(1, Some("nlp"));
+        let node = map(&[], Some("nlp")).remove(0);
         assert_eq!((node.held, node.held_by_others, node.free), ([("nlp".into(), 3.0)].into(), 3.0, 2.0));
     }
 }

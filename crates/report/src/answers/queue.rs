@@ -32,6 +32,19 @@ pub struct QueueReport {
     pub waiting: Vec<PendingJob>,
     /// How many more jobs are pending beyond the limit.
     pub omitted: usize,
+    /// The jobs that name a LocalQueue but have got no Workload, oldest first.
+    #[serde(default)]
+    pub without_workload: Vec<UnqueuedJob>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UnqueuedJob {
+    pub namespace: Name,
+    /// As `kind/name`.
+    pub job: String,
+    pub local_queue: Option<String>,
+    pub created_at: Timestamp,
+    pub reason: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -33,7 +33,11 @@ pub struct Balance {
     pub owns: Quantity,
     pub uses: Quantity,
     pub borrows: Quantity,
+    /// Through the parent cohort.
     pub lends: Quantity,
+    /// How much is borrowed of the nominal quota that a Cohort itself declares. Left out if that is nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_quota_lent: Option<Quantity>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -66,7 +70,8 @@ fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -
     let balances = engine.balances(name, is_queue).into_iter().map(|balance| {
         let [owns, uses, borrows, lends] = [balance.owns, balance.uses, balance.borrows, balance.lends]
             .map(|amount| quantity(&balance.resource, amount));
-        Balance { flavor: balance.flavor, resource: balance.resource, owns, uses, borrows, lends }
+        let own_quota_lent = (balance.own_quota_lent > 0).then(|| quantity(&balance.resource, balance.own_quota_lent));
+        Balance { flavor: balance.flavor, resource: balance.resource, owns, uses, borrows, lends, own_quota_lent }
     });
     QuotaOwner { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
 }

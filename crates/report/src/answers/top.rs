@@ -1,5 +1,7 @@
 //! The `top` report: each team's usage of each pool. Amounts are in CPUs, GiB or devices.
 
+use std::cmp::Ordering;
+
 use berth_engine::Name;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -44,8 +46,11 @@ pub struct Team {
     pub namespace: String,
     pub local_queue: String,
     pub cluster_queue: String,
-    /// The number of Workloads that hold quota.
+    /// The number of admitted jobs whose pods run, or are stopping.
     pub running: i32,
+    /// The number of admitted jobs that have no pods yet, or a pod that does not run.
+    #[serde(default)]
+    pub starting: i32,
     pub waiting: i32,
     pub uses: Vec<TeamUsage>,
 }
@@ -57,7 +62,35 @@ pub struct TeamUsage {
     pub amount: f64,
 }
 
+impl Top {
+    /// The pools that represent each flavor: its accelerators or, if it has none, its CPUs, or else its other
+    /// resources.
+    pub fn main_pools(&self) -> Vec<&Pool> {
+        Pool::main(&self.pools)
+    }
+}
+
+impl Pool {
+    pub fn main(pools: &[Self]) -> Vec<&Self> {
+        let is_nominal =
+            |pool: &Self| pool.used == 0.0 && (pool.quota == 0.0 || (pool.capacity == 0.0 && pool.nodes > 0));
+        let rank = |pool: &Self| (is_nominal(pool), !pool.is_accelerator, &*pool.resource != "cpu");
+        let is_main = |pool: &&Self| pools.iter().all(|other| other.flavor != pool.flavor || rank(other) >= rank(pool));
+        pools.iter().filter(is_main).collect()
+    }
+}
+
 impl Team {
+    /// Compares by the accelerators that the teams hold in these pools, and then by the other resources.
+    pub fn cmp_usage(&self, other: &Self, pools: &[&Pool]) -> Ordering {
+        let by = |is_accelerator: bool| {
+            let of_kind = || pools.iter().filter(|pool| pool.is_accelerator == is_accelerator);
+            let held = |team: &Self| of_kind().map(|pool| team.amount_in(pool)).sum::<f64>();
+            held(self).total_cmp(&held(other))
+        };
+        by(true).then_with(|| by(false))
+    }
+
     pub fn amount_in(&self, pool: &Pool) -> f64 {
         let usage = self.uses.iter().find(|usage| (&usage.flavor, &usage.resource) == (&pool.flavor, &pool.resource));
         usage.map_or(0.0, |usage| usage.amount)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -35,6 +36,8 @@ pub enum Since {
 #[serde(default)]
 pub struct UsageQuery {
     pub since: Since,
+    /// The last day that counts, in UTC.
+    pub until: Option<Date>,
     pub by: Grouping,
 }
 
@@ -118,27 +121,53 @@ impl From<Since> for String {
     }
 }
 
+impl UsageQuery {
+    /// The calendar month that the date is in.
+    pub fn month(date: Date, by: Grouping) -> Self {
+        Self { since: Since::Date(date.first_of_month()), until: Some(date.last_of_month()), by }
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        match (self.since, self.until) {
+            (Since::Date(since), Some(until)) if until < since => {
+                Err(format!("the period ends on {until}, before it begins on {since}; swap the two dates"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Usage {
     /// The report for one namespace, or with None for all.
     pub fn of(
         ledger: &UsageLedger,
         namespace: Option<&str>,
-        UsageQuery { since, by }: UsageQuery,
+        UsageQuery { since, until, by }: UsageQuery,
         now: Timestamp,
     ) -> Self {
-        let end = now.as_millisecond();
+        let present = now.as_millisecond();
+        let last = until.map_or(Day::MAX, |date| day_of(start_of(date)));
+        let end = present.min(last.saturating_add(1).saturating_mul(DAY));
         let start = match since {
             Since::Ago(span) => end.saturating_sub(duration::milliseconds(span)),
             Since::Date(date) => start_of(date),
         };
-        let first = day_of(start).max(day_of(end) + 1 - RETENTION);
-        let rows = Self::rows(ledger, namespace, by, (first, end));
-        Self { from: Timestamp::from_millisecond(first.saturating_mul(DAY)).unwrap_or(now), to: now, by, rows }
+        let first = day_of(start).max(day_of(present) + 1 - RETENTION);
+        let rows = Self::rows(ledger, namespace, by, (first..=last, present));
+        let from = Timestamp::from_millisecond(first.saturating_mul(DAY)).unwrap_or(now);
+        let to = if end < present { Timestamp::from_millisecond(end).unwrap_or(now) } else { now };
+        Self { from, to, by, rows }
     }
 
-    pub fn rows(ledger: &UsageLedger, scope: Option<&str>, by: Grouping, (first, now): (Day, Time)) -> Vec<UsageRow> {
+    pub fn rows(
+        ledger: &UsageLedger,
+        scope: Option<&str>,
+        by: Grouping,
+        (days, now): (RangeInclusive<Day>, Time),
+    ) -> Vec<UsageRow> {
         let mut sums = BTreeMap::<_, ResourceSeconds>::new();
-        for (day, UsageKey { account: (namespace, queue), flavor, resource }, charge) in ledger.charges(first, now) {
+        let charges = ledger.charges(*days.start(), now).filter(|(day, ..)| days.contains(day));
+        for (day, UsageKey { account: (namespace, queue), flavor, resource }, charge) in charges {
             let key = match by {
                 _ if scope.is_some_and(|scope| scope != &**namespace) => continue,
                 Grouping::Queue => (None, Some(namespace), Some(queue), None),
@@ -186,7 +215,7 @@ mod tests {
         ledger.begin(&account("nlp"), &gpus(1), now - 100 * HOUR);
         ledger.begin(&account("vision"), &gpus(2), now - HOUR);
         let hours = |namespace, since: &str, by| {
-            let query = UsageQuery { since: since.parse().unwrap(), by };
+            let query = UsageQuery { since: since.parse().unwrap(), until: None, by };
             let usage = Usage::of(&ledger, namespace, query, Timestamp::from_millisecond(now).unwrap());
             Vec::from_iter(usage.rows.iter().map(|row| row.hours))
         };
@@ -195,5 +224,15 @@ mod tests {
         assert_eq!(hours(Some("nlp"), "1d", Grouping::Day), [24.0, 6.0]);
         assert_eq!(hours(Some("nlp"), "9999d", Grouping::Flavor), [100.0]);
         assert_eq!(hours(None, "9999-12-31", Grouping::Flavor), [0.0; 0]);
+
+        // nlp's GPU has been held since 02:00 on the 6th.
+        let period = |since: &str, until: &str| {
+            let query = UsageQuery { since: since.parse().unwrap(), until: until.parse().ok(), by: Grouping::Flavor };
+            let usage = Usage::of(&ledger, None, query, Timestamp::from_millisecond(now).unwrap());
+            (usage.rows.iter().map(|row| row.hours).sum::<f64>(), usage.to.to_string())
+        };
+        assert_eq!(period("2027-03-01", "2027-03-07"), (46.0, "2027-03-08T00:00:00Z".to_owned()));
+        assert_eq!(period("1d", "2027-03-07").0, 24.0);
+        assert_eq!(period("2027-03-10", "9999-12-31"), (8.0, "2027-03-10T06:00:00Z".to_owned()));
     }
 }

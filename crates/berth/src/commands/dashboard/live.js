@@ -1,33 +1,51 @@
 // @ts-check
 "use strict";
 
-// Fetches the page again every few seconds, and swaps its content without moving the focus.
+// Fetches the page again every few seconds, swaps its content without moving the focus, and says when that fails.
 
-const PERIOD_MS = 3000;
+/** After this long without an answer, the data counts as stale. */
+const TIMEOUT_MS = 15000;
 
-const content = /** @type {HTMLElement} */ (document.getElementById("content"));
-const pulse = /** @type {HTMLElement} */ (document.getElementById("pulse"));
-const pause = /** @type {HTMLElement} */ (document.getElementById("pause"));
+/** @param {string} id */
+const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const [content, pulse, pause, stale] = ["content", "pulse", "pause", "stale"].map(element);
+const periodMs = 1000 * Number(document.body.dataset.refreshSeconds);
 let isPaused = false;
+/** When the content was last fetched. Null if the page was loaded during an outage. */
+let fetchedAt = content.querySelector(".outage") ? null : new Date();
 
-/** @param {"Live" | "Paused" | "Offline"} state */
-function show(state) {
-  // The text is set only if it differs, since a screen reader announces every change.
-  if (pulse.textContent !== state) {
-    pulse.textContent = state;
-    pulse.className = state.toLowerCase();
-  }
+/**
+ * @param {"Live" | "Paused" | "Stale" | "No data"} state
+ * @param {(Node | string)[]} cause
+ */
+function show(state, cause = []) {
+  const since = fetchedAt?.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+  const time = fetchedAt?.toLocaleTimeString(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  const words = state === "Stale" || (state === "Paused" && time) ? `${state} since ${time}` : state;
+  // Text is set only if it differs, since a screen reader announces every change.
+  if (pulse.textContent !== words) pulse.textContent = words;
+  pulse.className = { Live: "running", Paused: "starting", Stale: "blocked", "No data": "blocked" }[state];
+  const banner = document.createElement("p");
+  banner.append(`This page shows the cluster as it was on ${since}. `, ...cause);
+  if (banner.textContent !== stale.textContent) stale.replaceChildren(...banner.childNodes);
+  stale.hidden = state !== "Stale";
+  content.classList.toggle("stale", state === "Stale");
+}
+
+/** @param {(Node | string)[]} cause */
+function fail(cause) {
+  if (!isPaused) show(fetchedAt ? "Stale" : "No data", cause);
 }
 
 /** @param {HTMLElement} fresh */
 function swap(fresh) {
   const focused = content.contains(document.activeElement) ? document.activeElement?.getAttribute("href") : null;
-  const offsets = [...content.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
+  const offsets = [...content.querySelectorAll(".table")].map((box) => box.scrollLeft);
   content.replaceChildren(...fresh.childNodes);
-  content.querySelectorAll(".scroll").forEach((box, place) => (box.scrollLeft = offsets[place] ?? 0));
+  content.querySelectorAll(".table").forEach((box, index) => (box.scrollLeft = offsets[index] ?? 0));
   if (focused) {
     const same = [...content.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused);
-    (same ?? content).focus({ preventScroll: true });
+    (same ?? element("main")).focus({ preventScroll: true });
   }
 }
 
@@ -39,25 +57,53 @@ function isSelecting() {
 
 /** @returns {Promise<void>} */
 async function refresh() {
-  const response = await fetch(location.href);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("content");
+  const response = await fetch(location.href, { redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.getElementById("content");
   if (isPaused) return;
-  // A restarted dashboard has a new token, and rejects this page's requests.
-  if (!fresh) return show("Offline");
+  if (!fresh) {
+    // The answer is from a login proxy, or from a dashboard that was started again with a new token.
+    if (response.status >= 500) return fail(["The dashboard does not answer."]);
+    const hasToken = new URLSearchParams(location.search).has("token");
+    return fail([hasToken ? "Open the address that berth dashboard printed last." : "Reload the page to log in again."]);
+  }
+  const outage = fresh.querySelector(".outage");
+  if (outage) return fail([...outage.childNodes]);
+  // An error page has another heading and no filters, so more than the content must change.
+  if (page.title !== document.title) return location.reload();
   if (fresh.innerHTML !== content.innerHTML && !isSelecting()) swap(fresh);
+  fetchedAt = new Date();
   show("Live");
 }
 
 /** @returns {Promise<void>} */
+async function refreshIfShown() {
+  if (!isPaused && !document.hidden) await refresh().catch(() => fail(["The dashboard does not answer."]));
+}
+
+/** @returns {Promise<void>} */
 async function follow() {
-  if (!isPaused && !document.hidden) await refresh().catch(() => show("Offline"));
-  setTimeout(follow, PERIOD_MS);
+  await refreshIfShown();
+  setTimeout(follow, periodMs);
+}
+
+/** Asks for the page again in the browser's time zone, if it was made in another. */
+function useOwnTimeZone() {
+  const [shown, own] = [document.body.dataset.zone, Intl.DateTimeFormat().resolvedOptions().timeZone];
+  const cookie = `berth-time-zone=${own}`;
+  if (!shown || shown.replace("Etc/", "") === own || document.cookie.split("; ").includes(cookie)) return;
+  document.cookie = `${cookie}; path=/; max-age=31536000; samesite=lax`;
+  if (document.cookie.includes(cookie)) location.reload();
 }
 
 pause.addEventListener("click", () => {
   isPaused = !isPaused;
   pause.textContent = isPaused ? "Resume" : "Pause";
-  show(isPaused ? "Paused" : "Live");
+  if (isPaused) show("Paused");
+  refreshIfShown();
 });
-show("Live");
-setTimeout(follow, PERIOD_MS);
+document.addEventListener("visibilitychange", refreshIfShown);
+for (const menu of document.querySelectorAll("select")) menu.addEventListener("change", () => menu.form?.requestSubmit());
+useOwnTimeZone();
+show(fetchedAt ? "Live" : "No data");
+setTimeout(follow, periodMs);

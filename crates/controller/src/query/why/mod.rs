@@ -22,6 +22,8 @@ pub(crate) use self::admitted::PodSearch;
 pub(crate) use self::queued::finish;
 use self::queued::{Forecast, QueuedSnapshot};
 use self::subject::Subject;
+use super::forecast::Effort;
+use super::job_state::phase_apart_from_pods;
 use super::names::{job_title, title, visible_name};
 use super::{View, WorkloadView, stops};
 use crate::ids::JobId;
@@ -46,8 +48,8 @@ pub(crate) enum NextStep {
 
 impl NextStep {
     /// Runs the forecast, if that is the step.
-    pub(crate) fn run_forecast(self, budget: Duration) -> Self {
-        if let Self::Forecast(snapshot) = self { Self::Finish(Box::new(snapshot.forecast(budget))) } else { self }
+    pub(crate) fn run_forecast(self, effort: Effort) -> Self {
+        if let Self::Forecast(snapshot) = self { Self::Finish(Box::new(snapshot.forecast(effort))) } else { self }
     }
 }
 
@@ -57,15 +59,13 @@ pub(crate) fn begin(
     (namespace, job): (&str, &str),
     visible: Option<&str>,
 ) -> Result<(Why, NextStep), String> {
-    let mut why = Why { at: view.store.now, namespace: namespace.into(), ..Why::default() };
-    let next = match subject::find(view, namespace, job)? {
-        Subject::Workload(id) => view.workload(id).map(|workload| describe_workload(view, &mut why, workload, visible)),
-        Subject::Job(job) => {
-            describe_job(view, &mut why, job);
-            None
+    Ok(match subject::find(view, namespace, job)? {
+        Subject::Workload(id) => {
+            let workload = view.workload(id).ok_or("its Workload has just been deleted; ask again")?;
+            describe_workload(view, workload, visible)
         }
-    };
-    Ok((why, next.unwrap_or(NextStep::None)))
+        Subject::Job(job) => (describe_job(view, job), NextStep::None),
+    })
 }
 
 fn changed_at(condition: &Condition) -> Timestamp {
@@ -85,7 +85,8 @@ fn warning<'a>(view: &View<'a>, id: JobId) -> Option<&'a Event> {
 }
 
 /// For a job without a Workload.
-fn describe_job(view: &View, why: &mut Why, job: &JobRecord) {
+pub(super) fn describe_job(view: &View, job: &JobRecord) -> Why {
+    let mut why = Why { at: view.store.now, namespace: job.meta.namespace.clone(), ..Why::default() };
     let (catalog, progress) = (&view.store.catalog, &job.digest.progress);
     why.job = job_title(job);
     why.local_queue = job.digest.queue.clone();
@@ -93,7 +94,7 @@ fn describe_job(view: &View, why: &mut Why, job: &JobRecord) {
         why.stage = JobPhase::Finished;
         why.diagnosis =
             Diagnosis::new(Actor::Nobody, if outcome.succeeded { "It has succeeded" } else { "It has failed" });
-        return;
+        return why;
     }
     why.since = Some(job.meta.created_at());
     let group = if let JobId::Pod(pod) = job.id { view.store.pod_groups.of(pod) } else { None };
@@ -109,68 +110,84 @@ fn describe_job(view: &View, why: &mut Why, job: &JobRecord) {
     {
         why.diagnosis = Diagnosis::new(Actor::Nobody, NO_PODS);
     } else if let Some(cause) = fault {
-        set_waiting(why, PendingCategory::Misconfigured, Diagnosis::new(Actor::User, cause));
+        set_waiting(&mut why, PendingCategory::Misconfigured, Diagnosis::new(Actor::User, cause));
     } else if let Some(name) = job.digest.prebuilt_workload.as_ref().filter(|_| job.pod.is_none()) {
         let cause = format!("It waits for its prebuilt Workload {name}");
-        set_waiting(why, PendingCategory::Gated, Diagnosis::new(Actor::User, cause).user_can("create that Workload"));
+        set_waiting(
+            &mut why,
+            PendingCategory::Gated,
+            Diagnosis::new(Actor::User, cause).user_can("create that Workload"),
+        );
     } else {
         let cause = "It has no Workload yet; ask again in a moment";
-        set_waiting(why, PendingCategory::Unjudged, Diagnosis::new(Actor::Nobody, cause));
+        set_waiting(&mut why, PendingCategory::Unjudged, Diagnosis::new(Actor::Nobody, cause));
     }
+    why
 }
 
-fn describe_workload(view: &View, why: &mut Why, workload: WorkloadView, visible: Option<&str>) -> NextStep {
-    let (stored, eviction) = (workload.stored, workload.stored.true_condition(EVICTED));
+fn describe_workload(view: &View, workload: WorkloadView, visible: Option<&str>) -> (Why, NextStep) {
+    let (stored, mut why) = (workload.stored, describe_state(view, workload, visible));
     why.job = title(stored);
     why.workload = Some(stored.meta.name.clone());
     why.asks = view.counted_pod_sets(stored, &[]).map(|pod_sets| size_in_words(&pod_sets));
-    why.details.extend(admitted::partial_admission(stored));
+    why.details.splice(..0, admitted::partial_admission(stored));
     why.local_queue = Some(stored.spec.queue.clone());
     why.cluster_queue = view.store.cluster_queue_of(stored).map(Into::into);
-    why.since = Some(eviction.map_or(stored.meta.created_at(), changed_at));
     why.earlier = last_eviction(view, stored, visible);
-    let mut set = |phase, since: Option<&Condition>, diagnosis| {
-        (why.stage, why.since, why.diagnosis) = (phase, since.map(changed_at), diagnosis);
+    let next = match (why.stage, workload.entry.pending_workload()) {
+        (JobPhase::Finished, _) if stored.has_finished_as("Failed") => {
+            PodSearch::of(view, stored).map_or(NextStep::None, NextStep::SearchPods)
+        }
+        (JobPhase::Running, _) => admitted::describe(view, &mut why, stored),
+        (JobPhase::Waiting, Some(queued)) if stored.admission().is_none() => {
+            NextStep::Forecast(Box::new(QueuedSnapshot::of(view, workload, queued)))
+        }
+        _ => NextStep::None,
     };
+    (why, next)
+}
+
+/// The Workload's stage and its cause, as far as they are known without a forecast and without its pods.
+pub(super) fn describe_state(view: &View, workload: WorkloadView, visible: Option<&str>) -> Why {
+    let (stored, eviction) = (workload.stored, workload.stored.true_condition(EVICTED));
+    let (namespace, stage) = (stored.meta.namespace.clone(), phase_apart_from_pods(stored));
+    let mut why = Why { at: view.store.now, namespace, stage, ..Why::default() };
     let no_action = |cause: &str| Diagnosis::new(Actor::Nobody, cause);
-    if let Some(end) = stored.true_condition(FINISHED) {
-        set(
-            JobPhase::Finished,
-            Some(end),
-            no_action(format!("{}. {}", end.reason, end.message).trim_end_matches([' ', '.'])),
-        );
-        return PodSearch::of(view, stored)
-            .filter(|_| end.reason == "Failed")
-            .map_or(NextStep::None, NextStep::SearchPods);
-    } else if stored.is_releasing_quota() || stored.meta.is_deleting() {
-        set(JobPhase::Stopping, eviction, no_action("It keeps its quota until its pods have stopped"));
-        why.stopping.push(stops::stopping(view, workload.id, visible));
-    } else if !stored.spec.active
-        && eviction.is_some_and(|eviction| eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED))
-    {
+    let (since, diagnosis) = match stage {
+        JobPhase::Finished => {
+            let end = stored.true_condition(FINISHED);
+            let cause = end.map(|end| format!("{}. {}", end.reason, end.message)).unwrap_or_default();
+            (end, no_action(cause.trim_end_matches([' ', '.'])))
+        }
+        JobPhase::Stopping => {
+            why.stopping.push(stops::stopping(view, workload.id, visible));
+            (eviction, no_action("It keeps its quota until its pods have stopped"))
+        }
+        JobPhase::Deactivated => (eviction, diagnose_deactivation(stored)),
+        JobPhase::NotQueued => (stored.status.condition(QUOTA_RESERVED), no_action(NO_PODS)),
+        JobPhase::Starting | JobPhase::Running => (stored.true_condition(ADMITTED), no_action("It is admitted")),
+        JobPhase::Waiting => {
+            why.since = Some(eviction.map_or(stored.meta.created_at(), changed_at));
+            if stored.admission().is_some() {
+                describe_open_checks(&mut why, stored);
+            } else if workload.entry.pending_workload().is_none() {
+                describe_blocked(view, &mut why, workload);
+            }
+            return why;
+        }
+    };
+    Why { since: since.map(changed_at), diagnosis, ..why }
+}
+
+fn diagnose_deactivation(stored: &StoredWorkload) -> Diagnosis {
+    let eviction = stored.true_condition(EVICTED);
+    if !stored.spec.active && eviction.is_some_and(|eviction| eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED)) {
         let step = format!("submit it again with a longer time limit (label {})", keys::TIME_LIMIT);
-        set(
-            JobPhase::Deactivated,
-            eviction,
-            Diagnosis::new(Actor::User, "It has reached its time limit").user_can(step),
-        );
-    } else if stored.is_deactivated() {
-        let resume = format!("run: berth resume workload {} -n {}", stored.meta.name, stored.meta.namespace);
-        let diagnosis = Diagnosis::new(Actor::Administrator, "Its Workload is deactivated (spec.active is false)");
-        set(JobPhase::Deactivated, eviction, diagnosis.user_can("submit it again").administrator_can(resume));
-    } else if stored.is_on_hold() {
-        set(JobPhase::NotQueued, stored.status.condition(QUOTA_RESERVED), no_action(NO_PODS));
-    } else if stored.is(ADMITTED) {
-        set(JobPhase::Running, stored.true_condition(ADMITTED), no_action("It is admitted"));
-        return admitted::describe(view, why, stored);
-    } else if stored.admission().is_some() {
-        describe_open_checks(why, stored);
-    } else if let Some(queued) = workload.entry.pending_workload() {
-        return NextStep::Forecast(Box::new(QueuedSnapshot::of(view, workload, queued)));
-    } else {
-        describe_blocked(view, why, workload);
+        return Diagnosis::new(Actor::User, "It has reached its time limit").user_can(step);
     }
-    NextStep::None
+    let resume = format!("run: berth resume workload {} -n {}", stored.meta.name, stored.meta.namespace);
+    let diagnosis = Diagnosis::new(Actor::Administrator, "Its Workload is deactivated (spec.active is false)");
+    diagnosis.user_can("submit it again").administrator_can(resume)
 }
 
 /// For a pending Workload that is not in its pending queue.

@@ -1,14 +1,11 @@
 //! `berth why` for a Workload in its pending queue. A copy of the engine is asked on another thread, and [`finish`] adds
 //! the names of the jobs that the Workload waits for.
 
-use std::cell::Cell;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::Duration;
 
 use berth_engine::{
-    Cluster, EmptyCluster, Engine, Estimate, Name, NodeHealth, Obstacle, Policy, QuotaBalance, Reason, RuntimeHistory,
-    Time, Workload,
+    Cluster, EmptyCluster, Estimate, Name, NodeHealth, Obstacle, Policy, QuotaBalance, Reason, Workload,
 };
 use berth_model::amounts::several;
 use berth_model::catalog::engine_policy;
@@ -20,8 +17,9 @@ use berth_report::diagnosis::{Actor, Diagnosis, diagnose, obstacle_in_words};
 use berth_report::messages::{BEING_ADMITTED, READING_NODES};
 
 use crate::ids::WorkloadId;
+use crate::query::forecast::{Effort, Forecaster};
 use crate::query::names::visible_name;
-use crate::query::{View, WorkloadView, is_in, pending, stops, time_budget};
+use crate::query::{View, WorkloadView, is_in, pending, stops};
 
 /// The most jobs that are named as holding a queue's quota.
 const MAX_NAMED: usize = 3;
@@ -30,9 +28,7 @@ pub(crate) struct QueuedSnapshot {
     id: WorkloadId,
     workload: Arc<Workload>,
     alternatives: Alternatives,
-    engine: Engine,
-    history: RuntimeHistory,
-    now: Time,
+    forecaster: Forecaster,
     /// Among the flavors that the Workload may get.
     unavailable_pools: Vec<UnavailablePool>,
     /// For trying the Workload on the schedulable nodes alone. None if all the nodes of its flavors are schedulable.
@@ -49,12 +45,12 @@ pub(crate) struct Forecast {
     next_to_admit: Option<WorkloadId>,
     victims: Vec<WorkloadId>,
     balances: Vec<QuotaBalance>,
-    estimate: Option<Estimate>,
+    estimate: Estimate,
     alternatives: Vec<String>,
     unavailable_pools: Vec<UnavailablePool>,
     /// Whether the schedulable nodes could not hold the Workload even if they were empty.
     needs_unavailable_nodes: bool,
-    /// Whether the estimate ran out of time.
+    /// Whether a forecast for this job alone ran out of time.
     pub(crate) was_cut_short: bool,
 }
 
@@ -65,21 +61,18 @@ impl QueuedSnapshot {
             id,
             workload: workload.clone(),
             alternatives: Alternatives::new(catalog, (&stored.meta.namespace, &stored.spec), workload.clone()),
-            engine: stops::engine_for_forecast(view),
-            history: view.scheduler.cache.history.clone(),
-            now: view.store.engine_time(),
+            forecaster: Forecaster::of(view),
             queues: (!unavailable_pools.is_empty())
                 .then(|| (engine_policy(&catalog.settings), catalog.cluster().clone())),
             unavailable_pools,
         }
     }
 
-    /// Each of the two runs of the engine for the estimate gets the time `budget`.
-    pub(crate) fn forecast(self, budget: Duration) -> Forecast {
-        let Self { id, workload, alternatives, mut engine, history, now, unavailable_pools, queues } = self;
-        // A standby's engine has decided nothing.
-        engine.schedule(now);
-        let (reason, queue, was_cut_short) = (engine.explain(id), workload.queue.clone(), &Cell::new(false));
+    pub(crate) fn forecast(self, effort: Effort) -> Forecast {
+        let Self { id, workload, alternatives, mut forecaster, unavailable_pools, queues } = self;
+        forecaster.catch_up();
+        let (engine, (estimate, was_cut_short)) = (&forecaster.engine, forecaster.estimate(id, effort));
+        let (reason, queue) = (engine.explain(id), workload.queue.clone());
         let is_stuck = reason.as_ref().is_some_and(|reason| *reason != Reason::Preempting);
         let may_start = reason.as_ref().is_some_and(|reason| !reason.is_permanent());
         let needs_unavailable_nodes = queues.filter(|_| may_start).is_some_and(|(policy, cluster)| {
@@ -87,22 +80,14 @@ impl QueuedSnapshot {
             let schedulable = nodes.nodes().filter(|node| nodes.health(&node.name) == NodeHealth::Schedulable);
             EmptyCluster::new(policy, &cluster, schedulable).permanent_reason(workload).is_some()
         });
-        let recorded_budget = || {
-            let mut has_time = time_budget(budget);
-            move || {
-                let may_go_on = has_time();
-                was_cut_short.set(was_cut_short.get() || !may_go_on);
-                may_go_on
-            }
-        };
         Forecast {
             is_admitted: engine.allocation(id).is_some(),
             next_to_admit: engine.next_to_admit(&queue),
             victims: engine.victims_of(id),
             balances: engine.balances(&queue, true),
-            estimate: engine.estimate(&[id], &history, recorded_budget).pop(),
-            was_cut_short: was_cut_short.get(),
-            alternatives: if is_stuck { alternatives.that_start_now(&engine, id, now) } else { Vec::new() },
+            estimate,
+            was_cut_short,
+            alternatives: if is_stuck { alternatives.that_start_now(engine, id, forecaster.now) } else { Vec::new() },
             id,
             queue,
             reason,
@@ -176,9 +161,7 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
     let (stored, is_unschedulable) = (view.store.workloads.get(id), matches!(reason, Reason::Unschedulable { .. }));
     let reason = view.unavailable_pools().wait(queue.clone(), reason);
     let category = reason.category();
-    why.start = forecast
-        .estimate
-        .map(|estimate| StartEstimate::of(estimate, Some(&reason), |id| visible_name(view, id, visible)));
+    why.start = Some(StartEstimate::of(forecast.estimate, Some(&reason), |id| visible_name(view, id, visible)));
     why.flavors = forecast.flavors(stored.is_some_and(|stored| stored.spec.pod_sets.len() > 1));
     why.category = Some(category);
     why.diagnosis = diagnose(catalog, &why.namespace, &reason);

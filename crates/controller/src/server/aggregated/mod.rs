@@ -82,12 +82,15 @@ async fn serve(
         _ if (target.group, target.version, target.subresource) != (GROUP, VERSION, None) => Err(not_found()),
         (_, REPORTS, "usage", ..) => {
             let query: UsageQuery = parameters(&uri)?;
+            query.check().map_err(|why| ApiError::new(StatusCode::BAD_REQUEST, why))?;
             json(queries.ask(move |view| view.usage(scope.as_deref(), query)).await?)
         }
         (_, REPORTS, "share", ..) => json(queries.ask(move |view| pending::share(view, scope.as_deref())).await?),
         (_, REPORTS, "top", ..) => json(queries.ask(move |view| hardware::top(view, scope.as_deref())).await?),
         (_, REPORTS, "queue", ..) => json(server.queue(scope, parameters(&uri)?).await?),
-        (_, REPORTS, "nodes", ..) => json(server.nodes(scope).await?),
+        (_, REPORTS, "jobs", ..) => json(server.jobs(scope, visible().await, parameters(&uri)?).await?),
+        (_, REPORTS, "timeline", ..) => json(server.timeline(scope, parameters(&uri)?).await?),
+        (_, REPORTS, "nodes", ..) => json(server.nodes(scope, parameters(&uri)?).await?),
         (_, REPORTS, "health", ..) => json(server.health(scope).await?),
         (_, REPORTS, "why", _, Some(namespace)) => {
             json(server.why(namespace, visible().await, parameters(&uri)?).await?)

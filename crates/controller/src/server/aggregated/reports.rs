@@ -8,14 +8,18 @@ use std::time::Duration;
 
 use berth_api::finding::{Check, Finding};
 use berth_model::jobs::{JobKind, SuspendMode};
-use berth_report::answers::{Health, NodeInventory, NodeMap, Plan, PlanQuery, QueueQuery, QueueReport, Why, WhyQuery};
+use berth_report::answers::{
+    Health, JobList, JobsQuery, NodeInventory, NodeMap, NodeQuery, Plan, PlanQuery, QueueQuery, QueueReport, Timeline,
+    TimelineQuery, Why, WhyQuery,
+};
 use http::StatusCode;
 use jiff::Timestamp;
 
 use super::{QueryLimiter, Server};
+use crate::query::forecast::{Effort, Forecaster};
 use crate::query::health::{self, HealthSnapshot};
 use crate::query::why::{self, NextStep};
-use crate::query::{hardware, plan, queue_report, time_budget};
+use crate::query::{hardware, job_list, plan, queue_report, time_budget, timeline};
 use crate::server::error::ApiError;
 
 /// The time for each forecast of a whole queue or of a plan.
@@ -46,6 +50,29 @@ impl Server {
         self.queries.ask(move |view| queue_report::finish(view, scope.as_deref(), estimated)).await
     }
 
+    pub(super) async fn jobs(&self, scope: Scope, visible: Scope, query: JobsQuery) -> Result<JobList, ApiError> {
+        if query.limit > JobsQuery::MAX_LIMIT {
+            let (limit, max) = (query.limit, JobsQuery::MAX_LIMIT);
+            return Err(bad_request(format!("the limit {limit} is over {max}; use offset to get more jobs")));
+        }
+        if query.search.as_ref().is_some_and(|search| search.len() > JobsQuery::MAX_SEARCH_BYTES) {
+            return Err(bad_request(format!("the search is longer than {} bytes", JobsQuery::MAX_SEARCH_BYTES)));
+        }
+        let selected = self.slow_limiter.run(
+            &self.queries,
+            move |view| job_list::snapshot(view, scope.as_deref(), query),
+            |snapshot| snapshot.select(FORECAST_BUDGET),
+        );
+        let selected = selected.await?;
+        self.queries.ask(move |view| job_list::finish(view, visible.as_deref(), selected)).await
+    }
+
+    pub(super) async fn timeline(&self, scope: Scope, query: TimelineQuery) -> Result<Timeline, ApiError> {
+        let forecast = move |forecaster| timeline::forecast(forecaster, query, FORECAST_BUDGET);
+        let runs = self.slow_limiter.run(&self.queries, Forecaster::of, forecast).await?;
+        self.queries.ask(move |view| timeline::finish(view, scope.as_deref(), runs)).await
+    }
+
     pub(super) async fn why(&self, namespace: String, visible: Scope, query: WhyQuery) -> Result<Why, ApiError> {
         let job = query.job.trim();
         let answer = self.why_from_cache(&namespace, job, visible).await;
@@ -63,19 +90,19 @@ impl Server {
     }
 
     async fn why_from_cache(&self, namespace: &str, job: &str, visible: Scope) -> Result<Why, ApiError> {
-        let ask = async |limiter: &QueryLimiter, budget| {
+        let ask = async |limiter: &QueryLimiter, effort| {
             let (namespace, job, visible) = (namespace.to_owned(), job.to_owned(), visible.clone());
             let partial = limiter.run(
                 &self.queries,
                 move |view| why::begin(view, (&namespace, &job), visible.as_deref()),
-                move |partial| partial.map(|(why, next)| (why, next.run_forecast(budget))),
+                move |partial| partial.map(|(why, next)| (why, next.run_forecast(effort))),
             );
             partial.await?.map_err(bad_request)
         };
-        let mut partial = ask(&self.quick_limiter, QUICK_FORECAST_BUDGET).await?;
-        // A job far back in the queue gets as much time as `berth queue` does, so that both give the same estimate.
+        let mut partial = ask(&self.quick_limiter, Effort::ThisJob(QUICK_FORECAST_BUDGET)).await?;
+        // A job far back in the queue gets its start from the forecast that the other reports use.
         if matches!(&partial, (_, NextStep::Finish(forecast)) if forecast.was_cut_short) {
-            partial = ask(&self.slow_limiter, FORECAST_BUDGET).await.unwrap_or(partial);
+            partial = ask(&self.slow_limiter, Effort::AllJobs(FORECAST_BUDGET)).await.unwrap_or(partial);
         }
         match partial {
             (why, NextStep::Finish(forecast)) => {
@@ -93,7 +120,7 @@ impl Server {
         planned.await?.map_err(bad_request)
     }
 
-    pub(super) async fn nodes(&self, scope: Scope) -> Result<NodeMap, ApiError> {
+    pub(super) async fn nodes(&self, scope: Scope, NodeQuery { name }: NodeQuery) -> Result<NodeMap, ApiError> {
         let list_failed =
             |cause| ApiError::new(StatusCode::BAD_GATEWAY, format!("Berth cannot list the pods: {cause}"));
         let pods = match self.queries.ask(hardware::pods_on_nodes).await? {
@@ -101,7 +128,11 @@ impl Server {
             None => self.pod_lister.pods(&self.client).await.map_err(list_failed)?,
         };
         let namespace = scope.clone();
-        let build_map = move |inventory: NodeInventory| inventory.map(&pods, scope.as_deref());
+        let build_map = move |inventory: NodeInventory| {
+            let mut map = inventory.map(&pods, scope.as_deref());
+            map.nodes.retain(|node| name.as_deref().is_none_or(|name| name == &*node.name));
+            map
+        };
         self.slow_limiter
             .run(&self.queries, move |view| hardware::node_inventory(view, namespace.as_deref()), build_map)
             .await

@@ -4,6 +4,7 @@ use berth_report::answers::{EstimateStatus, QueueQuery, StartEstimate, Why};
 use berth_report::diagnosis::Actor;
 
 use super::*;
+use crate::query::forecast::Effort;
 use crate::query::queue_report;
 use crate::query::why::{self, NextStep};
 
@@ -15,7 +16,7 @@ impl Script {
         else {
             panic!("{job} is not pending")
         };
-        let found = snapshot.forecast(timeout);
+        let found = snapshot.forecast(Effort::ThisJob(timeout));
         let was_cut_short = found.was_cut_short;
         (why::finish(&self.controller.view().unwrap(), why, found, None), was_cut_short)
     }
@@ -42,6 +43,24 @@ fn a_forecast_for_one_job_says_when_it_needs_more_time_and_then_agrees_with_the_
     let ((why, was_cut_short), in_queue) = (script.why("job-19", Duration::MAX), script.last_start_in_queue());
     assert_eq!(in_queue.by, Some(after(script.server.now, Duration::from_secs(19 * 60))));
     assert_eq!((why.start, was_cut_short), (Some(in_queue), false));
+}
+
+#[test]
+fn a_forecast_that_ran_out_of_time_gives_every_report_the_same_start_until_it_is_renewed() {
+    let mut script = Script::new(1);
+    for number in 0..3 {
+        script.create(JOB, labelled(job(&format!("job-{number}"), 1), keys::TIME_LIMIT, "60"));
+    }
+    let snapshot = queue_report::snapshot(&script.controller.view().unwrap(), None, &QueueQuery::default()).unwrap();
+    snapshot.estimate(Duration::ZERO);
+    let starts = |script: &Script| {
+        let (start, listed) = (script.last_start_in_queue(), script.jobs("search=job-2").jobs.remove(0).start);
+        assert_eq!([script.why("job-2", Duration::MAX).0.start, listed], [Some(start.clone()), Some(start.clone())]);
+        start.outlook
+    };
+    assert_eq!(starts(&script), EstimateStatus::Unknown);
+    script.wait(10);
+    assert_eq!(starts(&script), EstimateStatus::Estimated);
 }
 
 #[test]

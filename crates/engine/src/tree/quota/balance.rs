@@ -14,31 +14,57 @@ pub struct QuotaBalance {
     /// For a cohort, this leaves out what its members use of the quota that they do not lend.
     pub uses: Amount,
     pub borrows: Amount,
-    /// Quota is pooled, so what is borrowed is attributed to the lenders in proportion to what they have idle.
+    /// What it lends through its parent cohort. Quota is pooled, so what is borrowed is attributed to the lenders in
+    /// proportion to the idle quota that each may lend.
     pub lends: Amount,
+    /// For a cohort, how much of the nominal quota that the Cohort itself declares is borrowed.
+    pub own_quota_lent: Amount,
 }
 
 pub(crate) fn balances(layout: &Layout, held: &Ledger, member: Member) -> Vec<QuotaBalance> {
-    let slots = layout.slots.iter().filter(|(_, slot)| layout.members[member].slots.contains(slot));
+    // A queue can still use a flavor that was taken out of its spec.
+    let is_relevant = |slot: Slot| layout.members[member].slots.contains(&slot) || held.used(layout, member, slot) > 0;
+    let slots = layout.slots.iter().filter(|(_, slot)| is_relevant(**slot));
+    let is_cohort = !layout.is_queue(member);
     let mut balances = Vec::from_iter(slots.map(|((flavor, resource), &slot)| QuotaBalance {
         flavor: flavor.clone(),
         resource: resource.clone(),
         owns: layout.limits(member, slot).quota,
         uses: held.used(layout, member, slot),
-        borrows: (-held.spare(layout, member, slot)).max(0),
+        borrows: borrowed(layout, held, member, slot),
         lends: lent(layout, held, member, slot),
+        own_quota_lent: if is_cohort { lent_by(layout, held, (member, None), slot) } else { 0 },
     }));
     balances.sort_by(|a, b| (&a.flavor, &a.resource).cmp(&(&b.flavor, &b.resource)));
     balances
 }
 
+fn borrowed(layout: &Layout, held: &Ledger, member: Member, slot: Slot) -> Amount {
+    (-held.spare(layout, member, slot)).max(0)
+}
+
 fn lent(layout: &Layout, held: &Ledger, member: Member, slot: Slot) -> Amount {
-    let Some(cohort) = layout.parent(member) else { return 0 };
-    let on_offer = |member| (held.spare(layout, member, slot) - held.spare_kept(layout, member, slot)).max(0);
+    layout.parent(member).map_or(0, |cohort| lent_by(layout, held, (cohort, Some(member)), slot))
+}
+
+/// What a member of the cohort lends or, given no member, what the cohort lends of its own nominal quota.
+///
+/// The lenders take their parts in turn, each from what the earlier lenders left. So the parts add up exactly, although
+/// each is rounded.
+fn lent_by(layout: &Layout, held: &Ledger, (cohort, lender): (Member, Option<Member>), slot: Slot) -> Amount {
     let children = || layout.members[cohort].children.iter().copied();
-    let borrowed: Amount = children().map(|child| (-held.spare(layout, child, slot)).max(0)).sum();
-    let pool = held.spare(layout, cohort, slot) + borrowed;
-    let taken = borrowed + lent(layout, held, cohort, slot);
-    let fraction = if pool > taken { approximately(taken) / approximately(pool) } else { 1.0 };
-    (approximately(on_offer(member)) * fraction).round() as Amount
+    let borrowed_by_members: Amount = children().map(|child| borrowed(layout, held, child, slot)).sum();
+    let mut offered = held.spare(layout, cohort, slot) + borrowed_by_members;
+    let mut taken = offered.min(borrowed_by_members + lent(layout, held, cohort, slot));
+    for child in children() {
+        let offer = (held.spare(layout, child, slot) - held.spare_kept(layout, child, slot)).max(0);
+        let proportional = approximately(offer) * approximately(taken) / approximately(offered.max(1));
+        let at_least = taken - (offered - offer);
+        let part = (proportional.round() as Amount).max(at_least).min(offer).min(taken);
+        if lender == Some(child) {
+            return part;
+        }
+        (offered, taken) = (offered - offer, taken - part);
+    }
+    taken
 }

@@ -7,9 +7,10 @@ use anyhow::Context;
 use http::Uri;
 use subtle::ConstantTimeEq;
 
-pub(super) const PARAMETER: &str = "token";
+/// The name of the query parameter.
+pub(crate) const TOKEN: &str = "token";
 
-pub(super) struct Token(String);
+pub(crate) struct Token(String);
 
 impl Token {
     pub(super) fn random() -> anyhow::Result<Self> {
@@ -18,18 +19,13 @@ impl Token {
         Ok(Self(format!("{:032x}", u128::from_ne_bytes(bytes))))
     }
 
-    pub(super) fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
-    }
-
-    /// A path of the dashboard, with the token as its query.
-    pub(super) fn link(&self, path: &str) -> String {
-        format!("{path}?{PARAMETER}={}", self.0)
     }
 
     pub(super) fn is_in(&self, uri: &Uri) -> bool {
         let pairs: Vec<(String, String)> = serde_urlencoded::from_str(uri.query().unwrap_or("")).unwrap_or_default();
-        let given = pairs.iter().find(|(name, _)| name == PARAMETER);
+        let given = pairs.iter().find(|(name, _)| name == TOKEN);
         given.is_some_and(|(_, given)| given.as_bytes().ct_eq(self.0.as_bytes()).into())
     }
 }

@@ -1,0 +1,116 @@
+//! All that the `jobs` report says of one job.
+
+use std::collections::BTreeMap;
+
+use berth_engine::{Amount, Name, Time};
+use berth_model::amounts::{dominant_request, in_units, size_in_words};
+use berth_report::answers::{FlavorAmount, JobFilter, JobPhase, JobSummary, PodsOnNode};
+use jiff::Timestamp;
+
+use super::Row;
+use crate::lifecycle::conditions::FINISHED;
+use crate::query::forecast::Outlook;
+use crate::query::job_state::{phase, pods_by_node, pods_in_words};
+use crate::query::names::{kind_and_name, title};
+use crate::query::{View, WorkloadView, why};
+use crate::store::JobRecord;
+
+fn moment(time: Time) -> Option<Timestamp> {
+    Timestamp::from_millisecond(time).ok()
+}
+
+/// What the Workload holds, has held or requests of the resource that best describes its size.
+pub(super) fn amounts(view: &View, WorkloadView { stored, entry, .. }: WorkloadView) -> Vec<FlavorAmount> {
+    let mut parts = Vec::<(Option<Name>, (Name, Amount))>::new();
+    if let Some(admission) = &stored.status.admission {
+        // When a job finishes, all its pods are reclaimable.
+        let reclaimable = if stored.is(FINISHED) { &[] } else { &stored.status.reclaimable_pods[..] };
+        let held = stored.spec.held(admission, view.store.catalog.effective_reclaimable(reclaimable));
+        parts.extend(held.resources().map(|held| (Some(held.flavor.clone()), (held.resource.clone(), held.amount))));
+    } else {
+        let queued = entry.pending_workload().map(|workload| workload.pod_sets.to_vec());
+        for pods in
+            queued.or_else(|| view.counted_pod_sets(stored, &stored.status.reclaimable_pods)).unwrap_or_default()
+        {
+            let total = |(resource, each): (Name, Amount)| (None, (resource, each.saturating_mul(pods.count.into())));
+            parts.extend(pods.requests.into_iter().map(total));
+        }
+    }
+    let requests = Vec::from_iter(parts.iter().map(|(_, request)| request.clone()));
+    let Some((resource, _)) = dominant_request(&requests) else { return Vec::new() };
+    let mut by_flavor = BTreeMap::<_, f64>::new();
+    for (flavor, (_, amount)) in parts.into_iter().filter(|(_, (name, amount))| name == resource && *amount > 0) {
+        *by_flavor.entry(flavor).or_default() += in_units(resource, amount);
+    }
+    by_flavor.into_iter().map(|(flavor, amount)| FlavorAmount { flavor, resource: resource.clone(), amount }).collect()
+}
+
+pub(super) fn of_workload(
+    view: &View,
+    workload @ WorkloadView { id, stored, .. }: WorkloadView,
+    (row, outlook): (&Row, Option<&Outlook>),
+    visible: Option<&str>,
+) -> JobSummary {
+    let (stage, described) = (phase(view.store, stored), why::describe_state(view, workload, visible));
+    let (reason, start) = match (stage, outlook) {
+        (JobPhase::Waiting, Some(outlook)) => (outlook.reason(), Some(outlook.start(view, visible))),
+        (JobPhase::Starting | JobPhase::Running, _) => (pods_in_words(view.store, stored), None),
+        _ => (described.diagnosis.cause, described.start),
+    };
+    let time_left = || {
+        let held = view.engine().workload(id).filter(|_| stored.may_run())?;
+        view.store.catalog.cluster().queues.get(&held.queue)?.time_left(held)
+    };
+    let has_siblings = stored.owner().is_some_and(|owner| view.store.workloads.owned_by(&owner.uid).nth(1).is_some());
+    let nodes = pods_by_node(view.store, stored).into_iter();
+    JobSummary {
+        namespace: row.namespace.clone(),
+        job: title(stored),
+        subject: if has_siblings { kind_and_name("workload", &stored.meta.name) } else { title(stored) },
+        workload: Some(stored.meta.name.clone()),
+        local_queue: Some(stored.spec.queue.clone()),
+        cluster_queue: view.store.cluster_queue_of(stored).map(Into::into),
+        state: row.state,
+        stage,
+        has_succeeded: stored.true_condition(FINISHED).map(|end| end.reason == "Succeeded"),
+        reason,
+        position: row.position,
+        priority: Some(stored.spec.priority),
+        size: view.counted_pod_sets(stored, &[]).map(|pod_sets| size_in_words(&pod_sets)),
+        amounts: amounts(view, workload),
+        nodes: nodes.map(|(node, pods)| PodsOnNode { node: node.clone(), pods }).collect(),
+        submitted_at: stored.meta.created_at(),
+        started_at: stored.started_at().and_then(moment),
+        ended_at: stored.true_since(FINISHED).and_then(moment),
+        limit_at: stored.started_at().zip(time_left()).and_then(|(start, left)| moment(start.saturating_add(left))),
+        start,
+        has_reservation: outlook.is_some_and(|outlook| outlook.has_reservation),
+    }
+}
+
+pub(super) fn of_job(view: &View, job: &JobRecord, state: JobFilter) -> JobSummary {
+    let described = why::describe_job(view, job);
+    JobSummary {
+        namespace: described.namespace,
+        subject: described.job.clone(),
+        job: described.job,
+        workload: None,
+        local_queue: described.local_queue,
+        cluster_queue: None,
+        state,
+        stage: described.stage,
+        has_succeeded: job.digest.progress.outcome.as_ref().map(|outcome| outcome.succeeded),
+        reason: described.diagnosis.cause,
+        position: None,
+        priority: None,
+        size: None,
+        amounts: Vec::new(),
+        nodes: Vec::new(),
+        submitted_at: job.meta.created_at(),
+        started_at: None,
+        ended_at: None,
+        limit_at: None,
+        start: None,
+        has_reservation: false,
+    }
+}

@@ -1,0 +1,111 @@
+//! Which jobs there are, and what state each is in. Every report that lists or counts jobs takes both from here.
+
+use std::collections::BTreeMap;
+
+use berth_engine::Name;
+use berth_model::amounts::several;
+use berth_report::answers::JobPhase;
+
+use super::{View, is_in};
+use crate::ids::JobId;
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::{ADMITTED, FINISHED};
+use crate::scheduler::engine_input;
+use crate::store::{JobRecord, PodRecord, Store};
+
+/// Like the stage that `berth why` reports, but from the store alone.
+pub(super) fn phase(store: &Store, stored: &StoredWorkload) -> JobPhase {
+    match phase_apart_from_pods(stored) {
+        JobPhase::Running if !pods_run(store, stored) => JobPhase::Starting,
+        phase => phase,
+    }
+}
+
+/// `Running` for every admitted Workload.
+pub(super) fn phase_apart_from_pods(stored: &StoredWorkload) -> JobPhase {
+    if stored.is(FINISHED) {
+        JobPhase::Finished
+    } else if stored.is_releasing_quota() || stored.meta.is_deleting() {
+        JobPhase::Stopping
+    } else if stored.is_deactivated() {
+        JobPhase::Deactivated
+    } else if stored.is_on_hold() {
+        JobPhase::NotQueued
+    } else if stored.is(ADMITTED) {
+        JobPhase::Running
+    } else {
+        JobPhase::Waiting
+    }
+}
+
+/// The Workload's pods that have not finished.
+pub(super) fn live_pods<'a>(
+    store: &'a Store,
+    stored: &StoredWorkload,
+) -> impl Iterator<Item = &'a PodRecord> + use<'a> {
+    store.charged_pods.of(&stored.name_on_pods()).iter().filter_map(|id| store.pods.get(*id))
+}
+
+/// True also if Berth does not know the pods of that kind of job, or the job needs none.
+fn pods_run(store: &Store, stored: &StoredWorkload) -> bool {
+    if store.queued_kind(stored).is_none() {
+        return true;
+    }
+    let mut pods = live_pods(store, stored).peekable();
+    match pods.peek() {
+        Some(_) => pods.all(|pod| pod.digest.is_running),
+        None => engine_input::last_admission(store, stored).is_some_and(|held| held.pods() == 0),
+    }
+}
+
+/// How far the pods of an admitted Workload have got.
+pub(super) fn pods_in_words(store: &Store, stored: &StoredWorkload) -> String {
+    let count = |test: fn(&PodRecord) -> bool| live_pods(store, stored).filter(|pod| test(pod)).count();
+    let (all, running) = (count(|_| true), count(|pod| pod.digest.is_running));
+    let without_node = count(|pod| pod.digest.node.is_none());
+    match (all, without_node) {
+        _ if pods_run(store, stored) && all == 0 => "It is admitted".to_owned(),
+        _ if pods_run(store, stored) => format!("{} running", several(running, "pod")),
+        (0, _) => "It is admitted, but has no pods".to_owned(),
+        (_, 0) => format!("It is admitted, with {running} of {} running", several(all, "pod")),
+        _ => format!("It is admitted, with {running} of {} running and {without_node} on no node", several(all, "pod")),
+    }
+}
+
+/// The number of the Workload's pods on each node. Once it has finished, its finished pods count too.
+pub(super) fn pods_by_node<'a>(store: &'a Store, stored: &StoredWorkload) -> BTreeMap<&'a Name, usize> {
+    let ended = stored.is(FINISHED).then(|| store.ended_pods.nodes_of(&stored.name_on_pods())).into_iter().flatten();
+    let mut counts = BTreeMap::new();
+    for node in live_pods(store, stored).filter_map(|pod| pod.digest.node.as_ref()).chain(ended) {
+        *counts.entry(node).or_default() += 1;
+    }
+    counts
+}
+
+/// The jobs that have no Workload, although their user may expect one. A job that names no LocalQueue is included only
+/// until it ends, and only if its namespace has a LocalQueue. A pod group is represented by its first pod.
+pub(super) fn jobs_without_workload<'a>(
+    view: &View<'a>,
+    scope: Option<&'a str>,
+) -> impl Iterator<Item = &'a JobRecord> + use<'a> {
+    let store = view.store;
+    store.jobs.iter().filter(move |job| {
+        let is_expected = || {
+            let has_queues = store.catalog.local_queues.get(&*job.meta.namespace).is_some_and(|all| !all.is_empty());
+            job.digest.queue.is_some() || (has_queues && !job.has_ended())
+        };
+        is_in(scope, &job.meta.namespace)
+            && !store.workloads.has_any_owned_by(&job.meta.uid)
+            && !job.meta.is_deleting()
+            && is_expected()
+            && stands_for_itself(store, job)
+    })
+}
+
+/// False for a job that is a part of another job, or of a pod group that another pod or a Workload represents.
+fn stands_for_itself(store: &Store, job: &JobRecord) -> bool {
+    let is_part = store.parent(job).is_some() || store.queued_ancestor(job).is_some();
+    let JobId::Pod(pod) = job.id else { return job.digest.is_queued_separately || !is_part };
+    let group = store.pod_groups.of(pod).filter(|group| store.workload_named(&group.workload).is_none());
+    !is_part && group.is_some_and(|group| group.members.first() == Some(&pod))
+}
