@@ -47,6 +47,11 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts etcd and kube-apiserver, and waits until they are ready.
     pub async fn start() -> Result<Self> {
+        Self::start_with(&[]).await
+    }
+
+    /// Like [`Sandbox::start`], with more flags for kube-apiserver.
+    pub async fn start_with(api_server_flags: &[String]) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("berth-sandbox-").permissions(Permissions::from_mode(0o700));
         let folder = builder.tempdir().during("make a temporary folder")?;
@@ -81,9 +86,8 @@ impl Sandbox {
         let client = sandbox.client();
         let is_ready =
             || async { serves(&client, "/readyz").await && serves(&client, "/api/v1/namespaces/default").await };
-        sandbox
-            .start_server("kube-apiserver", control_plane::api_server_flags(&path, port, etcd_port), is_ready)
-            .await?;
+        let flags = [&control_plane::api_server_flags(&path, port, etcd_port), api_server_flags].concat();
+        sandbox.start_server("kube-apiserver", flags, is_ready).await?;
         Ok(sandbox)
     }
 

@@ -35,6 +35,7 @@ mod refusals;
 mod sandbox;
 mod sets;
 mod shadow;
+mod shared_dashboard;
 mod sharing;
 mod simulate;
 mod support;

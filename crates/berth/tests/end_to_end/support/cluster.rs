@@ -45,7 +45,15 @@ impl DedicatedCluster {
 
     pub(super) fn installed(options: &manifests::Options, configuration: Value) -> Self {
         let _turn = second_cluster();
-        Self { cluster: block_on(Cluster::start(manifests::objects(options), Sandbox::apply, configuration)), _turn }
+        Self {
+            cluster: block_on(Cluster::start(&[], manifests::objects(options), Sandbox::apply, configuration)),
+            _turn,
+        }
+    }
+
+    pub(crate) fn with_api_server_flags(flags: &[String], objects: Vec<Value>) -> Self {
+        let _turn = second_cluster();
+        Self { cluster: block_on(Cluster::start(flags, objects, Sandbox::apply, json!({}))), _turn }
     }
 
     pub(crate) fn installed_by(
@@ -53,7 +61,7 @@ impl DedicatedCluster {
         apply: impl AsyncFnOnce(&Sandbox, Vec<Value>) -> berth_sandbox::Result<()>,
     ) -> Self {
         let _turn = second_cluster();
-        Self { cluster: block_on(Cluster::start(objects, apply, json!({}))), _turn }
+        Self { cluster: block_on(Cluster::start(&[], objects, apply, json!({}))), _turn }
     }
 
     /// Applies new manifests over the installed ones, and restarts the controller with them.
@@ -82,17 +90,23 @@ impl Cluster {
     /// The cluster that tests share. It is never dropped; the sandbox's watchdogs remove it when the test process ends.
     pub(crate) fn shared() -> &'static Self {
         static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
-            block_on(Cluster::start(manifests::objects(&manifests::Options::default()), Sandbox::apply, every_kind()))
+            block_on(Cluster::start(
+                &[],
+                manifests::objects(&manifests::Options::default()),
+                Sandbox::apply,
+                every_kind(),
+            ))
         });
         &SHARED
     }
 
     async fn start(
+        api_server_flags: &[String],
         objects: Vec<Value>,
         apply: impl AsyncFnOnce(&Sandbox, Vec<Value>) -> berth_sandbox::Result<()>,
         configuration: Value,
     ) -> Self {
-        let mut sandbox = Sandbox::start().await.unwrap();
+        let mut sandbox = Sandbox::start_with(api_server_flags).await.unwrap();
         let installation = sandbox.install_by(objects, apply).await.unwrap();
         let berth = sandbox.run_controller(BERTH.as_ref(), &installation, configuration).await.unwrap();
         sandbox.start_controllers().await.unwrap();

@@ -68,7 +68,7 @@ pub(crate) fn berth_prints(kubeconfig: &Path, arguments: &str, words: &[&str]) -
 
 /// The path of a program that `scripts/test` installs, from this environment variable.
 pub(crate) fn tool(variable: &str) -> String {
-    std::env::var(variable).unwrap_or_else(|_| variable.to_lowercase())
+    std::env::var(variable).unwrap_or_else(|_| variable.to_lowercase().replace('_', "-"))
 }
 
 /// Repeats a `berth` command until its JSON output meets the condition.
