@@ -93,7 +93,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
                 let grants = given.and_then(|given| Some(&given.pod_sets.get(place)?.resources));
                 grants.is_none_or(|grants| grants.iter().any(|grant| grant.flavor == flavor.name))
             };
-            for group in &queue.groups {
+            for group in queue.groups.iter().enumerate() {
                 let (mismatches, fits_none) = self.mismatches(queue, group, &profile);
                 // There is no warning about a flavor that the scheduler would skip for one that fits.
                 let is_reported = |flavor: &Flavor| is_given(flavor) && (fits_none || given.is_some());
@@ -123,7 +123,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
     fn mismatches<'q>(
         &self,
         queue: &ClusterQueue,
-        group: &'q ResourceGroup,
+        (index, group): (usize, &'q ResourceGroup),
         profile: &PodProfile,
     ) -> (Vec<(&'q Flavor, NodeMismatch)>, bool) {
         if !profile.uses_any(&group.resources) {
@@ -134,7 +134,7 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             let flavor = &offer.flavor;
             let is_checked =
                 flavor.check != CapacityCheck::Off && (!flavor.awaits_nodes || flavor.check > CapacityCheck::Warn);
-            (offer, is_checked.then(|| node_mismatch(self.nodes.clone(), profile, flavor)).flatten())
+            (offer, is_checked.then(|| node_mismatch(self.nodes.clone(), profile, queue, (index, flavor))).flatten())
         });
         let checked: Vec<_> = checked.collect();
         if checked.iter().all(|(_, mismatch)| mismatch.is_none()) {
@@ -214,7 +214,11 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             if flavor.check == CapacityCheck::Off || !flavor.shapes.is_empty() || nodes.is_empty() {
                 continue;
             }
-            for quota in &offer.resources {
+            // Nodes do not list the devices that pods claim through dynamic resource allocation.
+            let mappings = &self.catalog.settings.resources.device_class_mappings;
+            for quota in
+                offer.resources.iter().filter(|quota| mappings.iter().all(|mapping| mapping.name != quota.name))
+            {
                 let (resource, nominal) =
                     (&quota.name, quota.nominal_quota.parse().map_or(0, |exact| amount(&quota.name, exact)));
                 let present: Amount = nodes.iter().map(|node| node.allocatable(resource)).sum();
@@ -234,5 +238,29 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             }
         }
         warnings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_api::resources::API_VERSION;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn nodes_are_not_expected_to_list_a_resource_that_stands_for_claimed_devices() {
+        let mappings = json!([{"name": "example.com/gpu", "deviceClassNames": ["gpu.example.com"]}]);
+        let configuration = berth_model::config::from_value(json!({"resources": {"deviceClassMappings": mappings}}));
+        let mut catalog = Catalog::new(Arc::new(configuration.unwrap().settings));
+        catalog.flavors.insert("any".into(), Default::default());
+        let nodes = [Arc::new(Node::new("node".into(), Vec::new(), Vec::new(), &[]))];
+        let warnings = ["example.com/gpu", "nvidia.com/gpu"].map(|name| {
+            let flavors = json!([{"name": "any", "resources": [{"name": name, "nominalQuota": 8}]}]);
+            let spec = json!({"resourceGroups": [{"coveredResources": [name], "flavors": flavors}]});
+            let queue = json!({"apiVersion": API_VERSION, "spec": spec});
+            Adviser { catalog: &catalog, nodes: nodes.iter() }.on_setup("ClusterQueue", &queue).len()
+        });
+        assert_eq!(warnings, [0, 1]);
     }
 }

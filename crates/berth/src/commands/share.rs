@@ -2,7 +2,7 @@
 
 use std::io::{Result, Write};
 
-use berth_report::answers::{LocalShare, QuotaOwner, Share};
+use berth_report::answers::{LocalShare, OwnQuota, QuotaOwner, Share};
 
 use crate::cli::report::ReportOptions;
 use crate::output::{self, escape, or_dash};
@@ -44,16 +44,17 @@ fn tables(out: &mut impl Write, share: &Share) -> Result<()> {
 
 fn members(out: &mut impl Write, [kind, parent]: [&str; 2], members: &[QuotaOwner]) -> Result<()> {
     let balances = members.iter().flat_map(|member| member.balances.iter().map(move |balance| (member, balance)));
-    let has_own_quota_lent = balances.clone().any(|(_, balance)| balance.own_quota_lent.is_some());
+    let has_own_quota = balances.clone().any(|(_, balance)| balance.own_quota.is_some());
     let rows = balances.map(|(member, balance)| {
         let names = [&*member.name, member.parent.as_deref().unwrap_or("-"), &balance.flavor, &balance.resource];
         let amounts = [&balance.owns, &balance.uses, &balance.borrows, &balance.lends].map(ToString::to_string);
         let own =
-            has_own_quota_lent.then(|| balance.own_quota_lent.as_ref().map_or("0".to_owned(), ToString::to_string));
+            balance.own_quota.as_ref().map(|OwnQuota { nominal, lent }| format!("{nominal}, of which {lent} lent"));
+        let own = has_own_quota.then(|| or_dash(own));
         names.map(str::to_owned).into_iter().chain(amounts).chain(own)
     });
     let mut header = vec![kind, parent, "FLAVOR", "RESOURCE", "QUOTA", "USED", "BORROWED", "LENT"];
-    header.extend(has_own_quota_lent.then_some("LENT OF ITS OWN QUOTA"));
+    header.extend(has_own_quota.then_some("OWN QUOTA"));
     output::table(out, &header, rows, usize::MAX)
 }
 

@@ -27,7 +27,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
 }
 
 /// Describes a pool's unavailable nodes, such as `16 on 2 nodes: cordoned`.
-pub(crate) fn describe_unavailable(UnavailableNodes { nodes, capacity, cause }: &UnavailableNodes) -> String {
+fn describe_unavailable(UnavailableNodes { nodes, capacity, cause }: &UnavailableNodes) -> String {
     format!("{} on {}: {cause}", number(*capacity), several(nodes, "node"))
 }
 

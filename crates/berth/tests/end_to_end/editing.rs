@@ -35,7 +35,7 @@ fn a_job_moves_to_another_queue_only_while_it_waits() {
     lost.relabel(keys::QUEUE, "main");
     lost.runs(1);
     let refusal = lost.try_patch(json!({"metadata": {"labels": {keys::QUEUE: "other"}}})).unwrap_err();
-    assert!(refusal.to_string().contains("suspend it first"), "{refusal}");
+    assert!(refusal.to_string().contains("pause it with berth stop, or submit a new job"), "{refusal}");
 }
 
 #[test]

@@ -21,9 +21,12 @@ const KEPT_FOR: Time = 10_000;
 /// A forecast is slow if it takes more than its time budget divided by this.
 const SLOW_DIVISOR: u32 = 5;
 
-/// The last slow forecast, and the time at which it was made.
+/// The last slow forecast.
 #[derive(Clone, Default)]
-pub(crate) struct KeptForecast(Arc<Mutex<Option<(Arc<Projection>, Time)>>>);
+pub(crate) struct KeptForecast(Arc<Mutex<Option<Dated>>>);
+
+/// With the time at which it was made.
+type Dated = (Arc<Projection>, Time);
 
 /// A copy of the engine, for use on another thread than the scheduler's.
 pub(crate) struct Forecaster {
@@ -119,6 +122,10 @@ impl Outlook {
             None if self.is_admitted => BEING_ADMITTED.to_owned(),
             None => READING_NODES.to_owned(),
         }
+    }
+
+    pub(super) fn short_reason(&self) -> String {
+        self.reason.as_ref().map_or_else(|| self.reason(), PendingReason::summary)
     }
 
     pub(super) fn start(&self, view: &View, visible: Option<&str>) -> StartEstimate {

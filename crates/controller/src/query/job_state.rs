@@ -1,8 +1,5 @@
 //! Which jobs there are, and what state each is in. Every report that lists or counts jobs takes both from here.
 
-use std::collections::BTreeMap;
-
-use berth_engine::Name;
 use berth_model::amounts::several;
 use berth_report::answers::JobPhase;
 
@@ -66,20 +63,15 @@ pub(super) fn pods_in_words(store: &Store, stored: &StoredWorkload) -> String {
     match (all, without_node) {
         _ if pods_run(store, stored) && all == 0 => "It is admitted".to_owned(),
         _ if pods_run(store, stored) => format!("{} running", several(running, "pod")),
-        (0, _) => "It is admitted, but has no pods".to_owned(),
-        (_, 0) => format!("It is admitted, with {running} of {} running", several(all, "pod")),
-        _ => format!("It is admitted, with {running} of {} running and {without_node} on no node", several(all, "pod")),
+        (0, _) => "It has no pods".to_owned(),
+        (_, 0) => format!("{running} of {} running", several(all, "pod")),
+        _ => format!("{running} of {} running; {without_node} without a node", several(all, "pod")),
     }
 }
 
-/// The number of the Workload's pods on each node. Once it has finished, its finished pods count too.
-pub(super) fn pods_by_node<'a>(store: &'a Store, stored: &StoredWorkload) -> BTreeMap<&'a Name, usize> {
-    let ended = stored.is(FINISHED).then(|| store.ended_pods.nodes_of(&stored.name_on_pods())).into_iter().flatten();
-    let mut counts = BTreeMap::new();
-    for node in live_pods(store, stored).filter_map(|pod| pod.digest.node.as_ref()).chain(ended) {
-        *counts.entry(node).or_default() += 1;
-    }
-    counts
+/// The pods that the job itself owns, and that have not finished.
+pub(super) fn own_pods<'a>(store: &'a Store, job: &JobRecord) -> impl Iterator<Item = &'a PodRecord> + use<'a> {
+    store.charged_pods.owned_by(&job.meta.uid).iter().filter_map(|id| store.pods.get(*id))
 }
 
 /// The jobs that have no Workload, although their user may expect one. A job that names no LocalQueue is included only

@@ -58,6 +58,11 @@ impl ChargedPods {
         self.by_workload.get(workload)
     }
 
+    /// The pods whose controller has this UID.
+    pub(crate) fn owned_by(&self, uid: &str) -> &[PodId] {
+        self.by_owner.get(uid)
+    }
+
     pub(super) fn ids(&self) -> Vec<PodId> {
         let mut ids = Vec::from_iter(self.records.keys().copied());
         ids.sort_unstable();

@@ -7,16 +7,6 @@ use super::node_info::Occupancy;
 use super::request::PodSetRequest;
 use crate::{Amount, Flavor, Name, Node, NodeCache, NodeMismatch, PODS, PodProfile, Shortage};
 
-/// Why no existing node, and no node shape that the flavor declares, could hold one such pod.
-pub fn node_mismatch<'a>(
-    nodes: impl Iterator<Item = &'a Arc<Node>> + Clone,
-    profile: &PodProfile,
-    flavor: &Arc<Flavor>,
-) -> Option<NodeMismatch> {
-    let mismatch = mismatch_among(nodes.clone(), profile, std::slice::from_ref(flavor))?;
-    Some(noting_larger_nodes(mismatch, flavor, nodes.filter(|node| node.belongs_to(flavor))))
-}
-
 /// Tells apart pods that are too large for all the flavor's `nodes` and shapes, and pods that are too large only for
 /// the node that suits them best.
 pub(super) fn noting_larger_nodes<'a>(

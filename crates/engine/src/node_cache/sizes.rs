@@ -41,35 +41,15 @@ impl NodeCache {
         self.are_pods_unlisted = !are_listed;
     }
 
-    /// Why no node of a flavor could hold the pod. In doubt, the pod counts as fitting: it may get the tolerations and
-    /// the node shapes of any flavor of the other resource groups, and a toleration for each extended resource that it
-    /// requests.
+    /// Like [`node_mismatch`], for the nodes in the cache.
     pub(crate) fn size_mismatch(
         &self,
         profile: &PodProfile,
         queue: &ClusterQueue,
         (group, flavor): (usize, &Flavor),
     ) -> Option<NodeMismatch> {
-        let requests = |name: &str| profile.requests.iter().any(|(resource, _)| **resource == *name);
-        let is_other = |(index, other): &(usize, &ResourceGroup)| *index != group && profile.uses_any(&other.resources);
-        let others = queue.groups.iter().enumerate().filter(is_other).flat_map(|(_, other)| &other.flavors);
-        let flavors = || others.clone().map(|offer| &*offer.flavor).chain([flavor]);
-        if flavors().any(|flavor| flavor.awaits_nodes) && flavor.admits_provisionally(Some(profile)) {
-            return None;
-        }
-        // The admission plugin ExtendedResourceToleration adds such a toleration.
-        let is_excused = |taint: &Taint| {
-            (taint.key.contains('/') && requests(&taint.key))
-                || flavors().flat_map(|flavor| &flavor.tolerations).any(|toleration| toleration.tolerates(taint))
-        };
         let groups = self.nodes_by_size(flavor);
-        let usable =
-            groups.iter().filter_map(|nodes| nodes.iter().find(|node| profile.constraints.accept_if(node, is_excused)));
-        let present = usable.map(|node| shortages(profile, |resource| node.allocatable(resource)));
-        let shapes = flavors().flat_map(|flavor| &flavor.shapes);
-        let declared = shapes.map(|shape| shortages(profile, |resource| declared_amount(shape, resource)));
-        let mismatch = closest(declared.chain(present), || !groups.is_empty())?;
-        Some(noting_larger_nodes(mismatch, flavor, groups.iter().filter_map(|nodes| nodes.first())))
+        mismatch_by_size(groups.iter().map(Vec::as_slice), profile, queue, (group, flavor))
     }
 
     pub(super) fn nodes_by_size(&self, flavor: &Flavor) -> Groups {
@@ -82,4 +62,47 @@ impl NodeCache {
         };
         self.sizes.0.borrow_mut().entry(flavor.name.clone()).or_insert_with(gather).clone()
     }
+}
+
+/// Why no existing node of a flavor, and no node shape that it declares, could hold the pod. `group` is the index of
+/// the flavor's resource group.
+///
+/// In doubt, the pod counts as fitting: it may get the tolerations and the node shapes of any flavor of the other
+/// resource groups, and a toleration for each extended resource that it requests.
+pub fn node_mismatch<'a>(
+    nodes: impl Iterator<Item = &'a Arc<Node>> + Clone,
+    profile: &PodProfile,
+    queue: &ClusterQueue,
+    (group, flavor): (usize, &Flavor),
+) -> Option<NodeMismatch> {
+    let of_flavor = nodes.filter(|node| node.belongs_to(flavor));
+    mismatch_by_size(of_flavor.map(std::slice::from_ref), profile, queue, (group, flavor))
+}
+
+/// The nodes in each of `sizes` have the same allocatable resources.
+fn mismatch_by_size<'a>(
+    sizes: impl Iterator<Item = &'a [Arc<Node>]> + Clone,
+    profile: &PodProfile,
+    queue: &ClusterQueue,
+    (group, flavor): (usize, &Flavor),
+) -> Option<NodeMismatch> {
+    let requests = |name: &str| profile.requests.iter().any(|(resource, _)| **resource == *name);
+    let is_other = |(index, other): &(usize, &ResourceGroup)| *index != group && profile.uses_any(&other.resources);
+    let others = queue.groups.iter().enumerate().filter(is_other).flat_map(|(_, other)| &other.flavors);
+    let flavors = || others.clone().map(|offer| &*offer.flavor).chain([flavor]);
+    if flavors().any(|flavor| flavor.awaits_nodes) && flavor.admits_provisionally(Some(profile)) {
+        return None;
+    }
+    // The admission plugin ExtendedResourceToleration adds such a toleration.
+    let is_excused = |taint: &Taint| {
+        (taint.key.contains('/') && requests(&taint.key))
+            || flavors().flat_map(|flavor| &flavor.tolerations).any(|toleration| toleration.tolerates(taint))
+    };
+    let usable =
+        sizes.clone().filter_map(|nodes| nodes.iter().find(|node| profile.constraints.accept_if(node, is_excused)));
+    let present = usable.map(|node| shortages(profile, |resource| node.allocatable(resource)));
+    let shapes = flavors().flat_map(|flavor| &flavor.shapes);
+    let declared = shapes.map(|shape| shortages(profile, |resource| declared_amount(shape, resource)));
+    let mismatch = closest(declared.chain(present), || sizes.clone().next().is_some())?;
+    Some(noting_larger_nodes(mismatch, flavor, sizes.filter_map(|nodes| nodes.first())))
 }

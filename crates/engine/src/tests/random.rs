@@ -345,6 +345,7 @@ fn in_every_cohort_what_is_lent_equals_what_is_borrowed() {
                 *differences.entry((member.flavor, member.resource)).or_default() += member.lends - member.borrows;
             }
             for own in engine.balances(cohort, false) {
+                assert!((0..=own.own_quota).contains(&own.own_quota_lent), "seed {seed}: {own:?}");
                 *differences.entry((own.flavor, own.resource)).or_default() +=
                     own.own_quota_lent + own.borrows - own.lends;
             }

@@ -117,7 +117,7 @@ pub fn validate_job(
     let mut immutable_label =
         |key, applies, why| immutable(label_path(key), label(job, key), label(old, key), applies, why);
     let while_running = match kind.suspend_mode {
-        SuspendMode::Field(_) => "cannot change while the job runs; suspend it first",
+        SuspendMode::Field(_) => "cannot change while the job runs; pause it with berth stop, or submit a new job",
         SuspendMode::SchedulingGate => "cannot change once the pod has started; make a new pod",
         SuspendMode::GateEachPod | SuspendMode::GatePodGroups => {
             "cannot change while a pod is ready; scale to zero first"

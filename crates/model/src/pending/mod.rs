@@ -184,6 +184,19 @@ impl PendingReason {
         }
     }
 
+    /// For a list of many jobs. A wait for flavors is told by their names alone.
+    pub fn summary(&self) -> String {
+        let Self::InQueue { reason: reason @ Reason::NoFlavor { flavors, .. }, .. } = self else {
+            return self.to_string();
+        };
+        let awaited = Vec::from_iter(flavors.iter().filter(|(_, why)| why.is_temporary()).map(|(flavor, _)| &**flavor));
+        match lacks_quota(flavors) {
+            true => format!("Waiting for quota of {}", awaited.join(" or ")),
+            false if reason.is_permanent() => self.to_string(),
+            false => format!("Waiting for room on {} nodes", awaited.join(" or ")),
+        }
+    }
+
     /// The `message` of the condition `QuotaReserved`. Unlike the text for people, it has each resource's exact name.
     pub fn condition_message(&self) -> String {
         let Self::InQueue { queue, reason } = self else { return self.to_string() };
@@ -343,7 +356,10 @@ fn write_scheduler_reason(
                 false if reason.is_permanent() => "Cannot start",
                 false => "Waiting for room on the nodes",
             };
-            let each = Vec::from_iter(flavors.iter().map(|(flavor, obstacle)| names.obstacle(flavor, obstacle)));
+            // The flavors that it waits for come before those that it can never get.
+            let (awaited, ruled_out): (Vec<_>, Vec<_>) = flavors.iter().partition(|(_, why)| why.is_temporary());
+            let in_order = awaited.into_iter().chain(ruled_out);
+            let each = Vec::from_iter(in_order.map(|(flavor, obstacle)| names.obstacle(flavor, obstacle)));
             write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set} {}", each.join(". It "))
         }
     }

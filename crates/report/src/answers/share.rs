@@ -35,9 +35,16 @@ pub struct Balance {
     pub borrows: Quantity,
     /// Through the parent cohort.
     pub lends: Quantity,
-    /// How much is borrowed of the nominal quota that a Cohort itself declares. Left out if that is nothing.
+    /// Set if a Cohort itself declares nominal quota.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub own_quota_lent: Option<Quantity>,
+    pub own_quota: Option<OwnQuota>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OwnQuota {
+    pub nominal: Quantity,
+    /// How much of it is borrowed.
+    pub lent: Quantity,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,8 +77,10 @@ fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -
     let balances = engine.balances(name, is_queue).into_iter().map(|balance| {
         let [owns, uses, borrows, lends] = [balance.owns, balance.uses, balance.borrows, balance.lends]
             .map(|amount| quantity(&balance.resource, amount));
-        let own_quota_lent = (balance.own_quota_lent > 0).then(|| quantity(&balance.resource, balance.own_quota_lent));
-        Balance { flavor: balance.flavor, resource: balance.resource, owns, uses, borrows, lends, own_quota_lent }
+        let [nominal, lent] =
+            [balance.own_quota, balance.own_quota_lent].map(|amount| quantity(&balance.resource, amount));
+        let own_quota = (balance.own_quota > 0).then_some(OwnQuota { nominal, lent });
+        Balance { flavor: balance.flavor, resource: balance.resource, owns, uses, borrows, lends, own_quota }
     });
     QuotaOwner { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
 }

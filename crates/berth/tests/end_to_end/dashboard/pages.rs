@@ -41,7 +41,7 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
         ("Nodes", ["viewed-a-0", "viewed 4, other teams 1, free 3"]),
         ("viewed-a-0", ["Jobs on this node", "pretrain"]),
         ("Usage", ["CPU-hours", "Lost to preemption"]),
-        ("Timeline", ["Next to start", "viewed/finetune"]),
+        ("Timeline", ["Next to start", "finetune"]),
         ("Jobs", ["ends by", "starts by"]),
     ] {
         seen += &follow(&mut browser, link, &words);
@@ -85,7 +85,7 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
 #[test]
 fn an_administrator_finds_the_jobs_that_need_attention_among_many_and_no_page_is_wider_than_a_phone() {
     let team = Team::new("crowded", 1).with_dedicated_nodes("Warn", &[("a", 1)]);
-    let unplaceable = json!({"spec": {"nodeSelector": {"rack": "none"}}});
+    let unplaceable = json!({"spec": {"schedulingGates": [{"name": "example.com/hold"}]}});
     team.submit(job("unplaced", 1).pods_with(unplaceable)).workload().is("Admitted");
     let long_name = format!("classless{}", "x".repeat(50));
     team.submit(job(&long_name, 1).label(keys::PRIORITY_CLASS, "no-such-class"));
@@ -95,7 +95,7 @@ fn an_administrator_finds_the_jobs_that_need_attention_among_many_and_no_page_is
     open(&mut browser, &url, "/jobs", "search=crowded/");
     let counts = ["Needs action 1", "Not yet running 1", "Running 0", "Waiting 30", "1 to 25 of 32"];
     browser.shows(&counts);
-    browser.shows(&["no-such-class", "1 on no node", "sweep-00"]);
+    browser.shows(&["no-such-class", "1 without a node", "sweep-00"]);
     assert!(!follow(&mut browser, "Next", &["26 to 32 of 32", "sweep-29"]).contains("sweep-00"));
     follow(&mut browser, "Job", &["1 to 25 of 32", "sweep-23"]);
     assert!(!follow(&mut browser, "Job", &["sweep-29"]).contains("classless"));

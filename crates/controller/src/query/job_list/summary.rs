@@ -8,9 +8,10 @@ use berth_report::answers::{FlavorAmount, JobFilter, JobPhase, JobSummary, PodsO
 use jiff::Timestamp;
 
 use super::Row;
+use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::FINISHED;
 use crate::query::forecast::Outlook;
-use crate::query::job_state::{phase, pods_by_node, pods_in_words};
+use crate::query::job_state::{live_pods, own_pods, phase, pods_in_words};
 use crate::query::names::{kind_and_name, title};
 use crate::query::{View, WorkloadView, why};
 use crate::store::JobRecord;
@@ -45,6 +46,19 @@ pub(super) fn amounts(view: &View, WorkloadView { stored, entry, .. }: WorkloadV
     by_flavor.into_iter().map(|(flavor, amount)| FlavorAmount { flavor, resource: resource.clone(), amount }).collect()
 }
 
+/// `nodes` has a name for each pod.
+fn count_by_node<'a>(nodes: impl Iterator<Item = &'a Name>) -> Vec<PodsOnNode> {
+    let mut counts = BTreeMap::new();
+    nodes.for_each(|node| *counts.entry(node).or_default() += 1);
+    counts.into_iter().map(|(node, pods)| PodsOnNode { node: node.clone(), pods }).collect()
+}
+
+/// Once the Workload has finished, its finished pods count too.
+fn pods_by_node(View { store, .. }: &View, stored: &StoredWorkload) -> Vec<PodsOnNode> {
+    let ended = stored.is(FINISHED).then(|| store.ended_pods.nodes_of(&stored.name_on_pods())).into_iter().flatten();
+    count_by_node(live_pods(store, stored).filter_map(|pod| pod.digest.node.as_ref()).chain(ended))
+}
+
 pub(super) fn of_workload(
     view: &View,
     workload @ WorkloadView { id, stored, .. }: WorkloadView,
@@ -53,7 +67,7 @@ pub(super) fn of_workload(
 ) -> JobSummary {
     let (stage, described) = (phase(view.store, stored), why::describe_state(view, workload, visible));
     let (reason, start) = match (stage, outlook) {
-        (JobPhase::Waiting, Some(outlook)) => (outlook.reason(), Some(outlook.start(view, visible))),
+        (JobPhase::Waiting, Some(outlook)) => (outlook.short_reason(), Some(outlook.start(view, visible))),
         (JobPhase::Starting | JobPhase::Running, _) => (pods_in_words(view.store, stored), None),
         _ => (described.diagnosis.cause, described.start),
     };
@@ -62,7 +76,6 @@ pub(super) fn of_workload(
         view.store.catalog.cluster().queues.get(&held.queue)?.time_left(held)
     };
     let has_siblings = stored.owner().is_some_and(|owner| view.store.workloads.owned_by(&owner.uid).nth(1).is_some());
-    let nodes = pods_by_node(view.store, stored).into_iter();
     JobSummary {
         namespace: row.namespace.clone(),
         job: title(stored),
@@ -78,7 +91,7 @@ pub(super) fn of_workload(
         priority: Some(stored.spec.priority),
         size: view.counted_pod_sets(stored, &[]).map(|pod_sets| size_in_words(&pod_sets)),
         amounts: amounts(view, workload),
-        nodes: nodes.map(|(node, pods)| PodsOnNode { node: node.clone(), pods }).collect(),
+        nodes: pods_by_node(view, stored),
         submitted_at: stored.meta.created_at(),
         started_at: stored.started_at().and_then(moment),
         ended_at: stored.true_since(FINISHED).and_then(moment),
@@ -105,7 +118,7 @@ pub(super) fn of_job(view: &View, job: &JobRecord, state: JobFilter) -> JobSumma
         priority: None,
         size: None,
         amounts: Vec::new(),
-        nodes: Vec::new(),
+        nodes: count_by_node(own_pods(view.store, job).filter_map(|pod| pod.digest.node.as_ref())),
         submitted_at: job.meta.created_at(),
         started_at: None,
         ended_at: None,

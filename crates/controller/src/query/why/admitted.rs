@@ -2,7 +2,7 @@
 
 use berth_api::keys;
 use berth_engine::Name;
-use berth_model::amounts::several;
+use berth_model::amounts::{flavors_in_words, several};
 use berth_model::jobs::POD;
 use berth_report::answers::{Detail, JobPhase, Why};
 use berth_report::diagnosis::{Actor, Diagnosis};
@@ -58,6 +58,8 @@ impl PodSearch {
 }
 
 pub(super) fn describe(view: &View, why: &mut Why, stored: &StoredWorkload) -> NextStep {
+    let flavors = engine_input::last_admission(view.store, stored).map(|held| flavors_in_words(&held));
+    why.details.extend(flavors.filter(|names| !names.is_empty()).map(|names| Detail::new("flavor", names)));
     let Some(search) = PodSearch::of(view, stored) else { return NextStep::None };
     why.stage = JobPhase::Starting;
     let suspended = view.store.job_of(stored).filter(|job| job.digest.is_suspended && job.pod.is_none());

@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use berth_engine::{
-    Cluster, EmptyCluster, Estimate, Name, NodeHealth, Obstacle, Policy, QuotaBalance, Reason, Workload,
+    Cluster, EmptyCluster, Estimate, Name, NodeHealth, Obstacle, Policy, Preemption, QuotaBalance, Reason, Shortage,
+    VictimPolicy, Workload,
 };
-use berth_model::amounts::several;
+use berth_model::amounts::{in_words, several};
 use berth_model::catalog::engine_policy;
 use berth_model::pending::PendingCategory;
 use berth_model::unavailable_nodes::UnavailablePool;
@@ -17,6 +18,7 @@ use berth_report::diagnosis::{Actor, Diagnosis, diagnose, obstacle_in_words};
 use berth_report::messages::{BEING_ADMITTED, READING_NODES};
 
 use crate::ids::WorkloadId;
+use crate::lifecycle::StoredWorkload;
 use crate::query::forecast::{Effort, Forecaster};
 use crate::query::names::visible_name;
 use crate::query::{View, WorkloadView, is_in, pending, stops};
@@ -173,6 +175,7 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
     }
     if matches!(category, PendingCategory::Quota | PendingCategory::Nodes | PendingCategory::Turn) {
         why.details.extend(quota_holders(view, queue, visible).map(|words| Detail::new("holding the quota", words)));
+        why.details.extend(stored.and_then(|stored| too_large_to_preempt(view, &forecast, stored.spec.priority)));
         forecast.add_unavailable_pools(&mut why);
     }
     let unchecked = stored.filter(|_| !is_unschedulable && !catalog.checks_nodes(queue));
@@ -183,6 +186,42 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
         None => drop(why.diagnosis.user_can.splice(..0, forecast.alternatives)),
     }
     why
+}
+
+/// For a Workload that outranks a job of its queue, but may not preempt it because it would have to borrow.
+fn too_large_to_preempt(
+    view: &View,
+    Forecast { queue, reason, balances, .. }: &Forecast,
+    priority: i32,
+) -> Option<Detail> {
+    let (catalog, Some(Reason::NoFlavor { flavors, .. })) = (&view.store.catalog, reason) else { return None };
+    let spec = catalog.cluster().queues.get(queue)?;
+    let is_fair = !engine_policy(&catalog.settings).fair_sharing.is_empty();
+    let is_nested =
+        spec.cohort.as_ref().and_then(|name| catalog.cluster().cohorts.get(name)?.parent.as_ref()).is_some();
+    let Preemption { within_queue, reclaim, while_borrowing } = spec.preemption;
+    let may_borrow = while_borrowing.is_some() || (is_fair && reclaim != VictimPolicy::Never) || is_nested;
+    let is_outranked = |stored: &StoredWorkload| {
+        stored.spec.priority < priority && stored.admission().is_some_and(|held| *held.cluster_queue == **queue)
+    };
+    if within_queue == VictimPolicy::Never
+        || may_borrow
+        || !view.store.workloads.iter().any(|(_, stored)| is_outranked(stored))
+    {
+        return None;
+    }
+    flavors.iter().find_map(|(flavor, obstacle)| {
+        let Obstacle::InUse(shortages) = obstacle else { return None };
+        shortages.iter().find_map(|Shortage { resource, asked, .. }| {
+            let own =
+                balances.iter().find(|own| (&own.flavor, &own.resource) == (flavor, resource) && own.owns < *asked)?;
+            let owned = in_words(resource, own.owns);
+            let text = format!(
+                "it may preempt only if it fits in what ClusterQueue {queue} owns, which is {owned} of {flavor}"
+            );
+            Some(Detail::new("preemption", text))
+        })
+    })
 }
 
 /// Lists the victims that the Workload waits for, the last to stop first.

@@ -79,3 +79,18 @@ fn a_victim_that_does_not_stop_in_its_grace_period_is_an_administrators_to_look_
     script.wait(100);
     assert_eq!(explain(&script), (true, EstimateStatus::Unknown, Actor::Administrator));
 }
+
+#[test]
+fn an_urgent_job_that_would_have_to_borrow_is_told_why_it_does_not_preempt() {
+    let mut script = Script::new(2);
+    script.edit(WatchedKind::ClusterQueue, "main", json!({"spec": {"cohortName": "all"}}));
+    let mut lender = script.get(WatchedKind::ClusterQueue, "main")["spec"].take();
+    lender["preemption"] = json!({});
+    script.create(WatchedKind::ClusterQueue, json!({"metadata": {"name": "lender"}, "spec": lender}));
+    script.create(JOB, job("wide", 4));
+    script.create(JOB, job("ordinary", 4));
+    script.create(JOB, labelled(job("urgent", 4), keys::PRIORITY_CLASS, "urgent"));
+    let hint = |job| script.why(job, Duration::MAX).0.details.into_iter().find(|detail| detail.subject == "preemption");
+    assert!(hint("urgent").unwrap().text.ends_with("which is 2 CPUs of pool"));
+    assert_eq!(hint("ordinary"), None);
+}

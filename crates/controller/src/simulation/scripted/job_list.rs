@@ -65,7 +65,8 @@ fn jobs_without_a_workload_are_listed_with_the_cause() {
     let mut script = Script::new(1);
     script.create(JOB, merged(job("classless", 1), json!({"metadata": {"labels": {keys::PRIORITY_CLASS: "nope"}}})));
     let unlabelled = json!({"metadata": {"labels": {keys::QUEUE: null}}, "spec": {"suspend": false}});
-    script.create(JOB, merged(job("unlabelled", 1), unlabelled));
+    script.run_job(merged(job("unlabelled", 1), unlabelled));
+    assert_eq!(script.names("node=node"), "unlabelled");
     let list = script.jobs("");
     assert_eq!(list.counts, JobCounts { blocked: 1, inactive: 1, ..JobCounts::default() });
     assert!(list.jobs[0].reason.contains("nope") && list.jobs[1].reason.contains("LocalQueue"), "{list:?}");
@@ -97,6 +98,7 @@ fn the_list_is_searched_sorted_and_paged() {
     ] {
         assert_eq!(script.names(query), names, "{query}");
     }
+    assert_eq!(script.jobs("search=tune").jobs[0].reason, "Waiting for quota of pool");
     let page = script.jobs("state=waiting&limit=1");
     assert_eq!((page.total, page.counts.blocked, page.counts.starting), (2, 1, 1));
 }
@@ -107,7 +109,7 @@ fn the_timeline_has_each_run_and_shows_other_namespaces_only_as_a_sum() {
     for job in [limited("first", 2, 600), limited("second", 2, 60), job("third", 1)] {
         script.create(JOB, job);
     }
-    let guest = json!({"metadata": {"name": "main", "namespace": "guest"}, "spec": {"clusterQueue": "main"}});
+    let guest = json!({"metadata": {"name": "guest", "namespace": "guest"}, "spec": {"clusterQueue": "main"}});
     script.change(|server| drop(server.create(WatchedKind::LocalQueue, guest).unwrap()));
     let view = script.controller.view().unwrap();
     let spans = |scope| {

@@ -17,7 +17,8 @@ pub struct QuotaBalance {
     /// What it lends through its parent cohort. Quota is pooled, so what is borrowed is attributed to the lenders in
     /// proportion to the idle quota that each may lend.
     pub lends: Amount,
-    /// For a cohort, how much of the nominal quota that the Cohort itself declares is borrowed.
+    /// For a cohort, the nominal quota that the Cohort itself declares, and how much of that is borrowed.
+    pub own_quota: Amount,
     pub own_quota_lent: Amount,
 }
 
@@ -33,10 +34,16 @@ pub(crate) fn balances(layout: &Layout, held: &Ledger, member: Member) -> Vec<Qu
         uses: held.used(layout, member, slot),
         borrows: borrowed(layout, held, member, slot),
         lends: lent(layout, held, member, slot),
+        own_quota: if is_cohort { own_quota(layout, member, slot) } else { 0 },
         own_quota_lent: if is_cohort { lent_by(layout, held, (member, None), slot) } else { 0 },
     }));
     balances.sort_by(|a, b| (&a.flavor, &a.resource).cmp(&(&b.flavor, &b.resource)));
     balances
+}
+
+fn own_quota(layout: &Layout, cohort: Member, slot: Slot) -> Amount {
+    let limits = layout.members[cohort].children.iter().map(|&child| layout.limits(child, slot));
+    layout.limits(cohort, slot).quota - limits.map(|limits| limits.quota - limits.kept).sum::<Amount>()
 }
 
 fn borrowed(layout: &Layout, held: &Ledger, member: Member, slot: Slot) -> Amount {

@@ -143,10 +143,12 @@ fn validate(&JobChange { job, old, .. }: &JobChange, problems: &mut Problems) {
         && old["spec"]["suspend"] != true
         && parallelism(old) != parallelism(job)
     {
-        let message = format_args!("cannot change while a Job with {MIN_PARALLELISM} runs; suspend it first");
+        let message = format_args!(
+            "cannot change while a Job with {MIN_PARALLELISM} runs; pause it with berth stop, or submit a new job"
+        );
         problems.invalid(FieldPath::new("spec.parallelism"), &parallelism(job), message);
     }
     if !KIND.is_suspended(old) && !KIND.is_suspended(job) && completions_follow(old) != completions_follow(job) {
-        problems.add(path, "cannot change while the Job runs; suspend it first");
+        problems.add(path, "cannot change while the Job runs; pause it with berth stop, or submit a new job");
     }
 }

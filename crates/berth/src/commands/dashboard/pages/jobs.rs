@@ -1,6 +1,6 @@
 //! The list of jobs in every state, with its search, filters, sorting and pages.
 
-use berth_report::answers::{JobFilter, JobList, JobsQuery, Top};
+use berth_report::answers::{EstimateStatus, JobFilter, JobList, JobsQuery, Top};
 use maud::{Markup, html};
 
 use crate::commands::dashboard::failure::Answer;
@@ -25,7 +25,7 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
         (states(address, &list, query.state))
         @if list.jobs.is_empty() { (nothing(visit, &query)) } @else { (job_table::table(visit, &list, true)) }
         (pager.links(address, list.total))
-        @if list.jobs.iter().any(|job| job.start.is_some()) {
+        @if list.jobs.iter().filter_map(|job| job.start.as_ref()).any(|start| start.outlook == EstimateStatus::Estimated) {
             p.note {
                 "“By” is the start if every job runs until its time limit. “About” is the start if jobs run as long as "
                 "similar jobs have. Both assume that no other jobs are submitted."

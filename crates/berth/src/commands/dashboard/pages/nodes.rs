@@ -10,13 +10,14 @@ use serde::Deserialize;
 use super::jobs::one_page;
 use crate::commands::dashboard::failure::{Answer, Failure};
 use crate::commands::dashboard::frame::Page;
-use crate::commands::dashboard::parts::bars::{Slice, bar, in_words, legend_with_amounts, present, slice};
+use crate::commands::dashboard::parts::bars::{Slice, bar, legend_with_amounts, present, slice};
 use crate::commands::dashboard::parts::empty;
 use crate::commands::dashboard::parts::forms::{filters, input, select, select_name};
 use crate::commands::dashboard::parts::job_table;
 use crate::commands::dashboard::parts::pager::Pager;
 use crate::commands::dashboard::visit::Visit;
 use crate::commands::top::amount_in_words;
+use crate::output::number;
 
 /// A node with up to this many GPUs gets one cell per GPU. A larger node gets a bar.
 const MAX_CELLS: f64 = 16.0;
@@ -74,7 +75,9 @@ pub(super) fn list(visit: &Visit) -> Answer<Page> {
     let (address, asked, map): (_, Filters, NodeMap) =
         (&visit.address, visit.address.parse()?, visit.report("nodes", ())?);
     let mut nodes = Vec::from_iter(map.nodes.iter().filter(|node| asked.accept(node)));
-    nodes.sort_by_cached_key(|node| (&*node.resource == "cpu", node.flavors.is_empty(), pool_of(node)));
+    // Shorter names come first, so that node-2 comes before node-10.
+    nodes
+        .sort_by_cached_key(|node| (&*node.resource == "cpu", node.flavors.is_empty(), pool_of(node), node.name.len()));
     let mut pools = BTreeMap::<_, Vec<_>>::new();
     for node in &nodes {
         pools.entry((&*node.resource == "cpu", pool_of(node), &node.resource)).or_default().push(*node);
@@ -113,7 +116,7 @@ fn tile(Visit { address, team, .. }: &Visit, node: &NodeUse) -> Markup {
         @if &*node.resource != "cpu" && node.capacity <= MAX_CELLS {
             div.cells aria-hidden="true" { @for class in cells.take(node.capacity as usize) { i class=(class) {} } }
         } @else { (bar(&parts, node.capacity)) }
-        p.note { (amount_in_words(node.capacity, &node.resource)) ": " (in_words(&labelled)) }
+        p.note { (amount_in_words(node.capacity, &node.resource)) ": " @for (index, Slice { name, amount, .. }) in present(&labelled).enumerate() { @if index > 0 { ", " } span.together { (name) " " (number(*amount)) } } }
         @if !node.is_open { p { span.tag.blocked { (node.closed_because.as_deref().unwrap_or("unavailable")) } } }
     }
 }
@@ -132,9 +135,9 @@ pub(super) fn one(visit: &Visit) -> Answer<Page> {
     let content = html! {
         section.card.node { (tile(visit, node)) @if node.is_stranded { p.note { (STRANDED) } } }
         h2 { "Jobs on this node" @if let Some(team) = &visit.team { " that belong to " (team) } }
-        @if jobs.jobs.is_empty() { (empty("No queued job has a pod here.")) } @else { (job_table::table(visit, &jobs, true)) }
+        @if jobs.jobs.is_empty() { (empty("No job has a pod here.")) } @else { (job_table::table(visit, &jobs, true)) }
         (pager.links(address, jobs.total))
-        @if !unqueued.is_empty() { p.note { "Pods that no queue manages run here too, from these namespaces: " (unqueued.join(", ")) "." } }
+        @if !unqueued.is_empty() { p.note { "Pods that belong to no listed job run here too, from these namespaces: " (unqueued.join(", ")) "." } }
     };
     Ok(Page::new(format!("Node {name}"), content))
 }

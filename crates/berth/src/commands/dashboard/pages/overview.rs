@@ -13,7 +13,7 @@ use crate::commands::dashboard::parts::job_table;
 use crate::commands::dashboard::parts::pager::Pager;
 use crate::commands::dashboard::parts::{empty, number_cell, table_head};
 use crate::commands::dashboard::visit::{Address, TEAM, Visit};
-use crate::commands::top::{amount_in_words, describe_unavailable};
+use crate::commands::top::amount_in_words;
 use crate::output::number;
 
 const JOBS_SHOWN: usize = 10;
@@ -89,7 +89,7 @@ fn pool_card(Visit { address, team, .. }: &Visit, pool: &Pool, top: &Top) -> Mar
                 }
             }
             p.note { (amount_in_words(pool.capacity, &pool.resource)) " on " (several(pool.nodes, "node")) }
-            @if let Some(unavailable) = &pool.closed { p { span.tag.blocked { (describe_unavailable(unavailable)) } } }
+            @if let Some(unavailable) = &pool.closed { p { span.tag.blocked { (amount_in_words(unavailable.capacity, &pool.resource)) " unavailable, on " (several(unavailable.nodes, "node")) ": " (unavailable.cause) } } }
         }
     }
 }

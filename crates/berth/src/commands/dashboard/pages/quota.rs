@@ -76,14 +76,12 @@ fn units(pool: &Pool, quantity: &Quantity) -> f64 {
 
 /// What the cohort itself lends to its members or takes from them, as labelled rows.
 fn flows_of(cohort: &QuotaOwner, pool: &Pool) -> Vec<(String, Amounts)> {
-    let Some(Balance { borrows, lends, own_quota_lent, .. }) = balance_in(cohort, pool) else { return Vec::new() };
+    let Some(Balance { borrows, lends, own_quota, .. }) = balance_in(cohort, pool) else { return Vec::new() };
     let outside =
         cohort.parent.as_ref().map_or("Beyond all quota".to_owned(), |parent| format!("The rest of cohort {parent}"));
-    let own = own_quota_lent.as_ref().map_or(0.0, |lent| units(pool, lent));
-    let rows = [
-        ("The cohort's own quota".to_owned(), [0.0, 0.0, 0.0, own]),
-        (outside, [0.0, 0.0, units(pool, lends), units(pool, borrows)]),
-    ];
+    let own = own_quota.as_ref().map_or([0.0; 4], |own| [units(pool, &own.nominal), 0.0, 0.0, units(pool, &own.lent)]);
+    let rows =
+        [("The cohort's own quota".to_owned(), own), (outside, [0.0, 0.0, units(pool, lends), units(pool, borrows)])];
     rows.into_iter().filter(|(_, amounts)| *amounts != [0.0; 4]).collect()
 }
 

@@ -55,7 +55,7 @@ fn time(job: &JobSummary, clock: &Clock) -> String {
     match (job.state, job.started_at, job.ended_at) {
         (_, Some(start), Some(end)) => format!("ran {}", short_duration(end.duration_since(start).as_secs_f64())),
         (JobFilter::Running, Some(start), _) => format!("running {}", clock.since(start)),
-        (JobFilter::Starting, Some(start), _) => format!("admitted {} ago", clock.since(start)),
+        (JobFilter::Starting, Some(start), _) => format!("starting {}", clock.since(start)),
         (JobFilter::Waiting | JobFilter::Blocked, ..) => format!("waiting {}", clock.since(job.submitted_at)),
         _ => format!("submitted {} ago", clock.since(job.submitted_at)),
     }
@@ -105,7 +105,7 @@ fn row(address: &Address, job: &JobSummary, clock: &Clock) -> Markup {
             td data-label="Start and end" { (start_and_end(job, clock)) }
             td.wide {
                 (node_links(address, &job.nodes, MAX_NODES))
-                @if !is_plain { div.reason title=(job.reason) { (job.reason) } }
+                @if !is_plain { div.note { (job.reason) } }
             }
         }
     }
