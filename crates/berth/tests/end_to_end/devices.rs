@@ -33,7 +33,7 @@ fn a_pod_is_admitted_by_its_claim_template() {
     first.is_running();
 
     let second = team.submit(pod("second").with(claims));
-    second.workload().waits_because("needs nvidia-gpus 2");
+    second.workload().waits_because("needs 2 nvidia-gpus");
     first.delete();
     second.is_running();
 }

@@ -46,7 +46,7 @@ fn pods_are_bound_within_one_rack_in_the_order_of_their_ranks() {
 
     indexed(&team, "three", (3, 8), json!({REQUIRED: "rack"})).waits_because("Waiting for room on the nodes");
     indexed(&team, "four", (4, 8), json!({REQUIRED: "rack"})).waits_because("even when empty");
-    indexed(&team, "zoned", (1, 1), json!({REQUIRED: "zone"})).waits_because("asks for the level zone");
+    indexed(&team, "zoned", (1, 1), json!({REQUIRED: "zone"})).waits_because("requests the topology level zone");
 }
 
 #[test]

@@ -218,7 +218,7 @@ impl Reader<'_> {
         if missing > 0 {
             let (mut problems, size) = (Problems::default(), present + missing);
             let message =
-                format_args!("its group {name} has {present} of {size} pods, and would wait for ever; add the others");
+                format_args!("its group {name} has {present} of {size} pods, and would wait forever; add the others");
             problems.add(FieldPath::default(), message);
             return Err(problems);
         }

@@ -9,7 +9,7 @@ const OTHER_TEAM: &str = "---
 ";
 
 fn run(queues: &str, jobs: &[String]) -> Report {
-    let files = [File::new("queues.yaml", queues), File::new("jobs.yaml", &jobs.concat())];
+    let files = [File::new("queues.yaml", queues), File::new("jobs.yaml", jobs.concat())];
     crate::run(Scenario::read(&files, &Default::default(), &mut |_, _| {}).unwrap(), &mut |_, _| {}).unwrap()
 }
 
