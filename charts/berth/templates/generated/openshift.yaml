@@ -113,7 +113,7 @@ spec:
                             - Sequential
                             type: string
                           recoveryTimeoutSeconds:
-                            description: How long they may be unready later. 0 is for ever; the default is timeoutSeconds.
+                            description: How long they may be unready later. 0 is forever; the default is timeoutSeconds.
                             format: int32
                             maximum: 86400
                             minimum: 0
@@ -135,7 +135,7 @@ spec:
                                 minimum: 30
                                 type: integer
                               retryLimit:
-                                description: How often it is queued again. The default is for ever.
+                                description: How often it is queued again. The default is forever.
                                 format: int32
                                 maximum: 200
                                 minimum: 1

@@ -11,7 +11,8 @@ use crate::output::{self, terminal};
 /// Show the resource-hours that were used, and those lost to preemption
 #[derive(clap::Args)]
 #[command(after_help = "\
-An hour is one of a CPU, a device or a GiB. The record goes by days in UTC, and back 400 of them.
+An hour means that one CPU, one device or one GiB was held for an hour. LOST counts the hours of runs that were \
+preempted. The record has whole days in UTC, and goes back 400 days.
 
 Examples:
   berth usage --since 30d --by namespace

@@ -49,6 +49,10 @@ impl Clock {
 
     pub(crate) fn start(&self, StartEstimate { outlook, by, after, stopping, about, cause }: &StartEstimate) -> String {
         let time = |at: Timestamp| self.deadline(at);
+        // Shorter runs can let other jobs go first, so a start can be later than if all ran until their limits.
+        if let Some((by, about)) = by.zip(*about).filter(|(by, about)| about > by && time(*about) != time(*by)) {
+            return format!("between {} and {}", time(by), time(about));
+        }
         let limit = match (after, stopping) {
             (Some(job), None) => format!(", when {job} reaches its time limit"),
             (Some(job), Some(_)) => format!(", when {job} has reached its time limit and its grace period ends"),
@@ -68,11 +72,15 @@ impl Clock {
     }
 }
 
-/// Explains the words "about" and "by", each only if it occurs in one of `starts`, which are from [`Clock::start`].
+/// Explains the words "about", "between" and "by", each only if it occurs in one of `starts`, which are from [`Clock::start`].
 pub(crate) fn start_legend(starts: &[String]) -> Vec<&'static str> {
     let is_used = |word| starts.iter().flat_map(|start| start.split("; ")).any(|time| time.starts_with(word));
     let lines = [
         ("about ", r#""about" assumes that jobs run as long as similar jobs did."#),
+        (
+            "between ",
+            r#""between" spans the start if jobs run until their time limits, and if they run as similar jobs did."#,
+        ),
         ("by ", r#""by" assumes that jobs run until their time limits, and that no new job goes first."#),
     ];
     lines.into_iter().filter_map(|(word, line)| is_used(word).then_some(line)).collect()
@@ -92,6 +100,8 @@ mod tests {
         let both = json!({"outlook": "estimated", "by": "2030-01-01T22:09:01Z", "after": "a/job/x", "about": "2030-01-01T10:40:00Z"});
         assert_eq!(words(both), "about 12:40; by 2030-01-02 00:10, when a/job/x reaches its time limit");
         assert_eq!(words(json!({"outlook": "estimated", "by": "2030-01-01T10:00:00Z"})), "any moment now");
+        let later = json!({"outlook": "estimated", "by": "2030-01-01T11:00:00Z", "about": "2030-01-01T12:00:00Z"});
+        assert_eq!(words(later), "between 13:00 and 14:00");
         assert_eq!(words(json!({"outlook": "never", "cause": "too large"})), "never: too large");
     }
 

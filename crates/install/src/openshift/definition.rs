@@ -108,7 +108,7 @@ fn external_frameworks(min: usize) -> Value {
 fn gang_scheduling() -> Value {
     let strategy = json!({
         "timeReference": choice("What decides its position in the queue. The default is Eviction.", &["", "Eviction", "Creation"]),
-        "retryLimit": integer("How often it is queued again. The default is for ever.", 1, 200),
+        "retryLimit": integer("How often it is queued again. The default is forever.", 1, 200),
         "backoffBaseSeconds": integer("The first pause, which doubles each time. The default is 60.", 30, 3600),
         "backoffMaxSeconds": integer("The longest pause. The default is 3600.", 30, 7200),
     });
@@ -121,7 +121,7 @@ fn gang_scheduling() -> Value {
     let by_workload = json!({
         "admission": choice("Sequential admits no job until the last one's pods are ready.", &["", "Parallel", "Sequential"]),
         "timeoutSeconds": with_default(integer("How long its pods may take to get ready.", 30, 86_400), 1800),
-        "recoveryTimeoutSeconds": integer("How long they may be unready later. 0 is for ever; the default is timeoutSeconds.", 0, 86_400),
+        "recoveryTimeoutSeconds": integer("How long they may be unready later. 0 is forever; the default is timeoutSeconds.", 0, 86_400),
         "requeuingStrategy": strategy,
     });
     let fields = json!({

@@ -186,8 +186,12 @@ impl PendingReason {
 
     /// For a list of many jobs. A wait for flavors is told by their names alone.
     pub fn summary(&self) -> String {
-        let Self::InQueue { reason: reason @ Reason::NoFlavor { flavors, .. }, .. } = self else {
-            return self.to_string();
+        let (reason, flavors) = match self {
+            Self::InQueue { reason: reason @ Reason::NoFlavor { flavors, .. }, .. } => (reason, flavors),
+            Self::InQueue { reason: Reason::Unschedulable { .. }, .. } => {
+                return "No node that exists now can hold its pods".to_owned();
+            }
+            _ => return self.to_string(),
         };
         let awaited = Vec::from_iter(flavors.iter().filter(|(_, why)| why.is_temporary()).map(|(flavor, _)| &**flavor));
         match lacks_quota(flavors) {

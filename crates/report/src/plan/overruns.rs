@@ -77,8 +77,9 @@ impl Loads {
             if load.excess() > old.map_or(0, |old| old.excess()) {
                 let (excess, most) = (amount(load.excess()), amount(load.uses - load.excess()));
                 return Some(format!(
-                    "{uses}, which would be {excess} over its limit of {most}. Lowering a quota evicts no job. \
-                     Waiting jobs get none of this resource until enough running jobs have ended or are preempted"
+                    "{uses}, which would be {excess} over its limit of {most}. A lower quota evicts no job by itself, but \
+                     another queue may preempt jobs to get its own quota. Waiting jobs get none of this \
+                     resource until enough running jobs have ended or are preempted"
                 ));
             }
             (load.excess() == 0 && load.borrows() > old.map_or(0, |old| old.borrows())).then(|| {

@@ -1,6 +1,6 @@
 //! One job: what `berth why` says of it, with its times and its nodes.
 
-use berth_report::answers::{Detail, JobList, JobSummary, JobsQuery, Why, WhyQuery};
+use berth_report::answers::{Detail, JobList, JobPhase, JobSummary, JobsQuery, Why, WhyQuery};
 use maud::{Markup, html};
 
 use crate::commands::dashboard::failure::{Answer, Failure};
@@ -30,7 +30,7 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
     let content = html! {
         p.lead { @if let Some(summary) = summary { (state_tag(summary)) " " } (why::state(&answer)) }
         section.card {
-            h2 { "Why" }
+            h2 { @if matches!(answer.stage, JobPhase::Running | JobPhase::Finished) { "Status" } @else { "Why" } }
             @if answer.flavors.is_empty() { p { (answer.diagnosis.cause) } }
             dl { @for Detail { subject, text } in details { dt { (subject) } dd { (text) } } }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use berth_model::amounts::{several, short_name};
-use berth_report::answers::{JobCounts, JobFilter, JobList, JobsQuery, Pool, Team, Top};
+use berth_report::answers::{JobCounts, JobFilter, JobList, JobOrder, JobsQuery, Pool, Team, Top};
 use maud::{Markup, html};
 
 use crate::commands::dashboard::failure::Answer;
@@ -17,6 +17,7 @@ use crate::commands::top::amount_in_words;
 use crate::output::number;
 
 const JOBS_SHOWN: usize = 10;
+const NEXT_JOBS_SHOWN: usize = 3;
 /// How many of a pool's largest users its card names.
 const TEAMS_OF_A_POOL: usize = 6;
 const TEAMS_OF_A_PAGE: usize = 20;
@@ -26,11 +27,21 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
     let (top, jobs): (Top, JobList) =
         (visit.report("top", ())?, visit.report("jobs", JobsQuery { limit, ..JobsQuery::default() })?);
     let (address, pools) = (&visit.address, top.main_pools());
+    let hides_waiting =
+        visit.team.is_some() && jobs.counts.waiting > 0 && jobs.jobs.iter().all(|job| job.state != JobFilter::Waiting);
+    let next_query = JobsQuery {
+        state: Some(JobFilter::Waiting),
+        sort: JobOrder::Start,
+        limit: NEXT_JOBS_SHOWN,
+        ..JobsQuery::default()
+    };
+    let next_to_start = hides_waiting.then(|| visit.report::<JobList>("jobs", next_query)).transpose()?;
     let content = html! {
         (figures(address, jobs.counts))
         @if visit.team.is_some() {
             h2 { "Jobs" }
             @if jobs.jobs.is_empty() { (empty("This team has no jobs.")) } @else { (job_table::table(visit, &jobs, false)) }
+            @if let Some(next) = &next_to_start { h2 { "Next to start" } (job_table::table(visit, next, false)) }
             @if jobs.total > limit { p { a href=(address.link("/jobs", &[])) { "All " (jobs.total) " jobs" } } }
         }
         h2 { "Pools" }
