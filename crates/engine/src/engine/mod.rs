@@ -319,6 +319,7 @@ impl Engine {
                     self.old_heads.insert(name.clone(), None);
                 }
                 self.publish_expected_end(*id);
+                self.review_overruled_reservations(*id);
             }
             Decision::Preempt { victim, .. } => {
                 if let Some(allocation) = self.entries.get_mut(victim).and_then(|entry| entry.allocation.as_mut()) {

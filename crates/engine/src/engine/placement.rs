@@ -1,13 +1,14 @@
 //! Connects the trees with the node cache: keeps room for admitted Workloads, and passes changes of nodes on to the
 //! trees.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::Entry;
 use crate::expected_end::ExpectedEnd;
-use crate::node_cache::PodSetRequest;
+use crate::node_cache::{PodSetRequest, Seniority};
 use crate::{Admission, Engine, NodeCache, Synced, WorkloadId};
 
 impl Engine {
@@ -58,6 +59,17 @@ impl Engine {
             Some((ExpectedEnd::of(id, self.queue(&workload.queue)?, workload, allocation), workload.queue.clone()))
         });
         self.nodes.set_expected_end(id, expected_end);
+    }
+
+    /// Has other cohort trees work out their reservations again, if the admitted Workload has taken their room.
+    pub(super) fn review_overruled_reservations(&mut self, id: WorkloadId) {
+        let Some(workload) = self.workload(id) else { return };
+        let admitted = Seniority { priority: Reverse(workload.priority), queued_at: workload.queued_at, id };
+        let trees = self.nodes.reservations_overruled_by(admitted).filter_map(|queue| Some(self.queues.get(queue)?.0));
+        for tree in Vec::from_iter(trees.filter(|&tree| Some(tree) != self.tree_of(id))) {
+            self.trees[tree].reconsider(false, &self.nodes);
+            self.dirty.mark(tree);
+        }
     }
 
     fn requests(&self, id: WorkloadId) -> Option<(Vec<PodSetRequest>, Arc<Admission>)> {

@@ -113,6 +113,14 @@ impl NodeCache {
         self.node_reservations.iter()
     }
 
+    /// The queues whose reservations have room on this Workload's nodes, and which it did not have to respect.
+    pub(crate) fn reservations_overruled_by(&self, admitted: Seniority) -> impl Iterator<Item = &Name> {
+        let is_overruled = move |reserved: &NodeReservation| {
+            admitted < reserved.holder && self.nodes_of(admitted.id).any(|index| reserved.by_node.contains_key(&index))
+        };
+        self.node_reservations().filter(move |(_, reserved)| is_overruled(reserved)).map(|(queue, _)| queue)
+    }
+
     /// Tells the other cohort trees what the queue's reservation needs.
     pub(crate) fn publish_reservation(&mut self, queue: &Name, node_reservation: Option<&Arc<NodeReservation>>) {
         if self.node_reservations.get(queue) != node_reservation {

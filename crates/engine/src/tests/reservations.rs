@@ -107,6 +107,13 @@ fn play(setting: Setting, jobs: &[Job]) -> Result<(), TestCaseError> {
     Ok(())
 }
 
+#[test]
+fn a_reservation_counts_an_older_job_of_another_cohort_that_starts_on_its_nodes_at_the_same_moment() {
+    let job =
+        |pods, gpus, limit, is_of_neighbour| Job { pause: 0, pods, gpus, limit, percent_used: 1, is_of_neighbour };
+    play(Setting::SharedNodes, &[job(1, 4, 1, false), job(1, 4, 2, true), job(3, 5, 1, false)]).unwrap();
+}
+
 proptest! {
     #[test]
     fn a_reservation_never_moves_later(jobs in prop::collection::vec(job(), 1..60)) {
