@@ -17,7 +17,7 @@ pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], pro
             Some((_, parse)) => parse(&mut parsed, text),
             None if key.to_ascii_lowercase().starts_with("berth.dev/") => {
                 let fix = suggestion(key, readers.iter().map(|(known, _)| *known));
-                Err(format!("is the value of an unknown annotation; {fix}"))
+                Err(format!("is the value of an unknown annotation for this kind of object; {fix}"))
             }
             None => Ok(()),
         };

@@ -93,7 +93,7 @@ impl Alternatives {
     pub fn that_start_now(self, engine: &Engine, id: WorkloadId, now: Time) -> Vec<String> {
         let working = |changes: Changes| {
             let (place, admission) = engine.first_to_start(id, changes.iter().map(|(_, workload)| workload))?;
-            Some(format!("{}, to start now on {}", changes[place].0, flavors_in_words(&admission)))
+            Some(format!("{}, to be admitted now on {}", changes[place].0, flavors_in_words(&admission)))
         };
         let caveat = if self.is_checked { ", if its admission checks pass" } else { "" };
         let in_place = [Vec::from_iter(self.limits(engine, now)), self.sizes()].into_iter().filter_map(working);

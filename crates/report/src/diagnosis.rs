@@ -198,7 +198,13 @@ pub fn why_not_queued(catalog: &Catalog, namespace: &str, job: &JobDigest) -> Op
             format!("label the namespace to match {wanted}"),
         )
     } else if !kind.asks_for_queue(job.queue.is_some(), settings) {
-        without_queue(catalog, namespace, "", "It names no LocalQueue, so Berth does not manage it")
+        let mut diagnosis =
+            without_queue(catalog, namespace, "", "It names no LocalQueue, so Berth does not manage it");
+        // The queue of a job that is not suspended cannot be changed.
+        for step in diagnosis.user_can.iter_mut().filter(|_| !job.is_suspended) {
+            *step = format!("delete it, {step}, and submit it again");
+        }
+        diagnosis
     } else if job.is_exempt {
         Diagnosis::new(
             Actor::Nobody,
@@ -290,7 +296,7 @@ fn user_step(obstacle: &Obstacle) -> Option<String> {
             return None;
         }
     };
-    Some(step + ", to run on")
+    Some(step + ", to be eligible for")
 }
 
 /// Why a Workload cannot get one flavor, with the current usage.
@@ -309,7 +315,7 @@ pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstac
             _ => "cannot borrow more".to_owned(),
         };
         let (uses, owns) = (number(balance.uses), number(balance.owns));
-        format!("{needs} (ClusterQueue {queue} uses {uses} of its {owns}{lent} and {borrowing})")
+        format!("{needs} (ClusterQueue {queue} owns {owns}, uses {uses}{lent} and {borrowing})")
     };
     let message = ResourceNames::Short.obstacle(flavor, obstacle);
     match obstacle {

@@ -76,8 +76,9 @@ pub(crate) fn parse_report<T: DeserializeOwned>(
         _ if code.is_success() => serde_json::from_slice(&body)
             .context("cannot read Berth's answer; does the controller run another release?"),
         StatusCode::FORBIDDEN => {
+            let other_scope = if scope.is_some() { "another" } else { "your" };
             bail!(
-                "you may not read the reports of {}; name your namespace with -n, or ask for kueue-batch-user-role",
+                "you may not read the reports of {}; name {other_scope} namespace with -n, or ask for kueue-batch-user-role",
                 place()
             )
         }

@@ -17,6 +17,8 @@ use crate::output::{self, Format, escape};
 
 /// The most preemption victims that are listed, one per line.
 const MAX_VICTIMS: usize = 5;
+pub(crate) const EVICTED: &str = "Evicted";
+pub(crate) const FAILED: &str = "Failed";
 const STARTS: &str = "Starts";
 
 /// Explain why a job is not running, who must act, and when it will start
@@ -147,9 +149,9 @@ pub(crate) fn next_steps(why: &Why, clock: &Clock) -> Vec<(&'static str, String)
     let diagnosis = &why.diagnosis;
     let earlier = why.earlier.as_ref().map(|LastEviction { at, text, times, lost }| {
         let at = at.map(|at| format!("at {}. ", clock.time(at))).unwrap_or_default();
-        let lost = lost.as_ref().map(|lost| format!("; {lost} of work lost")).unwrap_or_default();
+        let lost = lost.as_ref().map(|lost| format!("; that run had held {lost}")).unwrap_or_default();
         let times = if *times > 1 { format!(" ({times} evictions in total)") } else { String::new() };
-        ("Evicted", format!("{at}{text}{lost}{times}"))
+        (EVICTED, format!("{at}{text}{lost}{times}"))
     });
     // If somebody must act, that a start is unknown says nothing new.
     let start = why.start.as_ref().filter(|start| match start.outlook {
@@ -158,7 +160,7 @@ pub(crate) fn next_steps(why: &Why, clock: &Clock) -> Vec<(&'static str, String)
         EstimateStatus::Never => false,
     });
     let mut lines = Vec::from_iter(earlier);
-    lines.extend(why.failures.iter().map(|failed| ("Failed", failure(failed, clock))));
+    lines.extend(why.failures.iter().map(|failed| (FAILED, failure(failed, clock))));
     lines.extend(why.next_try.map(|next| {
         (
             "Next try",

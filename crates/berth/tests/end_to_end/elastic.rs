@@ -3,7 +3,7 @@
 use berth_api::keys;
 use serde_json::{Value, json};
 
-use crate::support::{Job, Manifest, Team, example, job};
+use crate::support::{Job, Manifest, Team, berth_prints, berth_reports, example, job};
 
 fn long_job(name: &str, pods: u32) -> Manifest {
     job(name, pods).elastic().with(json!({"spec": {"completions": 100}}))
@@ -29,6 +29,9 @@ fn growth_waits_for_quota_while_the_rest_runs_and_shrinking_frees_it() {
     growth.waits_because("Waiting for quota");
     elastic.has("/status/active", 4);
     assert_eq!(uids(&elastic.running_pods()), uids(&before));
+    let user = team.user();
+    berth_reports(&user, "top", |top| top["teams"][0]["running"] == 2 && top["teams"][0]["waiting"] == 1);
+    berth_prints(&user, "why job/elastic", &["it waits to grow, and keeps the 2 pods that it has"]);
 
     other.finish_pods(2);
     let after = elastic.runs(4);

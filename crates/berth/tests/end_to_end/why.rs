@@ -16,9 +16,9 @@ fn a_waiting_job_is_told_its_place_its_start_and_what_would_run_now() {
         "why job/second",
         &[
             "for quota\nRequests:  4 pods × 1 CPU\nQueue:     main (ClusterQueue asker), position 1 of 1",
-            "needs 4 CPUs; quota for only 2 is free (ClusterQueue asker uses 4 of its 6 and cannot borrow more)",
+            "needs 4 CPUs; quota for only 2 is free (ClusterQueue asker owns 6, uses 4 and cannot borrow more)",
             "when asker/job/first reaches its time limit",
-            "request 2 pods × 1 CPU instead, to start now on asker",
+            "request 2 pods × 1 CPU instead, to be admitted now on asker",
         ],
     );
     let why = berth_reports(&user, "why jobs.batch/second", |_| true);
@@ -113,7 +113,7 @@ fn a_pod_that_no_node_can_hold_is_offered_a_split() {
         &[
             "never",
             "needs 8 GPUs on one node; splitter nodes have 4",
-            "2 pods × 4 GPUs instead, to start now on splitter",
+            "2 pods × 4 GPUs instead, to be admitted now on splitter",
         ],
     );
 }

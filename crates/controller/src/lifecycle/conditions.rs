@@ -38,6 +38,8 @@ pub(crate) const ON_HOLD: &str = "OnHold";
 /// Reasons of the condition `Finished`.
 pub(crate) mod finished {
     pub(crate) const FAILED_TO_START: &str = "FailedToStart";
+    /// The job was deleted before it ended.
+    pub(crate) const OWNER_NOT_FOUND: &str = "OwnerNotFound";
     pub(crate) const OUT_OF_SYNC: &str = "OutOfSync";
     /// A newer slice of the elastic job has replaced this Workload.
     pub(crate) const REPLACED: &str = "WorkloadSliceReplaced";

@@ -34,7 +34,7 @@ fn handle_missing_owner(observed: &ObservedWorkload) -> WorkloadAction {
     let workload = observed.workload;
     match workload.true_condition(EVICTED).filter(|_| workload.is_for_single_pod() && workload.admission().is_some()) {
         Some(eviction) => StatusBuilder::new(observed).release_without_requeue(eviction),
-        None => StatusBuilder::new(observed).finish("OwnerNotFound", "Its job is gone"),
+        None => StatusBuilder::new(observed).finish(finished::OWNER_NOT_FOUND, "Its job is gone"),
     }
 }
 

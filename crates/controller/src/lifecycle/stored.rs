@@ -240,6 +240,12 @@ impl StoredWorkload {
         self.true_condition(type_).map(|condition| condition.last_transition_time.0.as_millisecond())
     }
 
+    /// How often the Workload has been evicted.
+    pub(crate) fn evictions(&self) -> i32 {
+        let by_reason = self.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+        by_reason.map(|evictions| evictions.count).fold(0, i32::saturating_add)
+    }
+
     pub(crate) fn earlier_runs(&self) -> Vec<UsageInterval> {
         UsageInterval::read_all(
             [EARLIER_RUNS, EARLIER_SIZES].into_iter().filter_map(|type_| Some(&*self.true_condition(type_)?.message)),

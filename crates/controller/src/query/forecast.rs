@@ -63,7 +63,7 @@ impl Forecaster {
         }
     }
 
-    /// Call this before anything else, since a standby's engine has decided nothing.
+    /// Lets the copy make the decisions that are due. Call this first, since a standby's engine has decided nothing.
     pub(super) fn catch_up(&mut self) {
         self.engine.schedule(self.now);
     }

@@ -114,6 +114,7 @@ pub(crate) fn top(view: &View, scope: Option<&str>) -> Top {
                 running,
                 starting,
                 waiting,
+                inactive_because: view.store.catalog.route(namespace, name).err().map(|reason| reason.to_string()),
                 uses: uses.collect(),
             }
         });

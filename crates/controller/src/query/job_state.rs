@@ -1,12 +1,14 @@
 //! Which jobs there are, and what state each is in. Every report that lists or counts jobs takes both from here.
 
+use berth_engine::{Name, Time, Workload};
 use berth_model::amounts::several;
 use berth_report::answers::JobPhase;
+use jiff::Timestamp;
 
 use super::{View, is_in};
 use crate::ids::JobId;
-use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{ADMITTED, FINISHED};
+use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED};
+use crate::lifecycle::{MAX_EXECUTION_TIME_EXCEEDED, StoredWorkload};
 use crate::scheduler::engine_input;
 use crate::store::{JobRecord, PodRecord, Store};
 
@@ -35,12 +37,41 @@ pub(super) fn phase_apart_from_pods(stored: &StoredWorkload) -> JobPhase {
     }
 }
 
-/// The Workload's pods that have not finished.
+/// The Workload's own time limit, or else its ClusterQueue's default.
+pub(super) fn time_limit(view: &View, stored: &StoredWorkload) -> Option<Time> {
+    let (own, _) = engine_input::time_limit(view.store, stored).for_engine(0);
+    own.or_else(|| view.store.catalog.cluster().queues.get(view.store.cluster_queue_of(stored)?)?.default_limit)
+}
+
+/// When the Workload was deactivated for reaching its time limit, if it was.
+pub(super) fn timed_out_at(stored: &StoredWorkload) -> Option<Timestamp> {
+    let eviction = stored.true_condition(EVICTED).filter(|_| !stored.spec.active)?;
+    eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED).then_some(eviction.last_transition_time.0)
+}
+
+/// The flavors of its ClusterQueue that the Workload's selectors and tolerations allow.
+pub(super) fn possible_flavors<'a>(store: &'a Store, workload: &'a Workload) -> impl Iterator<Item = &'a Name> {
+    let groups = store.catalog.cluster().queues.get(&workload.queue).into_iter().flat_map(|queue| &queue.groups);
+    let usable = groups.flat_map(|group| {
+        group.flavors.iter().filter(|offer| {
+            workload.pod_sets.iter().any(|pods| {
+                pods.requests.iter().any(|(resource, each)| *each > 0 && group.resources.contains(resource))
+                    && pods.constraints.obstacle(&offer.flavor).is_none()
+            })
+        })
+    });
+    usable.map(|offer| &offer.flavor.name)
+}
+
+/// The Workload's pods that have not finished. The slices of an elastic job share their pods, so a pod that waits for
+/// the job to grow is left out, and a slice that waits has none.
 pub(super) fn live_pods<'a>(
     store: &'a Store,
     stored: &StoredWorkload,
 ) -> impl Iterator<Item = &'a PodRecord> + use<'a> {
-    store.charged_pods.of(&stored.name_on_pods()).iter().filter_map(|id| store.pods.get(*id))
+    let is_waiting_slice = stored.slice.is_some() && stored.status.admission.is_none();
+    let ids = if is_waiting_slice { &[] } else { store.charged_pods.of(&stored.name_on_pods()) };
+    ids.iter().filter_map(|id| store.pods.get(*id)).filter(|pod| pod.elastic_gate().is_none())
 }
 
 /// True also if Berth does not know the pods of that kind of job, or the job needs none.
@@ -74,22 +105,18 @@ pub(super) fn own_pods<'a>(store: &'a Store, job: &JobRecord) -> impl Iterator<I
     store.charged_pods.owned_by(&job.meta.uid).iter().filter_map(|id| store.pods.get(*id))
 }
 
-/// The jobs that have no Workload, although their user may expect one. A job that names no LocalQueue is included only
-/// until it ends, and only if its namespace has a LocalQueue. A pod group is represented by its first pod.
+/// The jobs that have no Workload. A job that names no LocalQueue is included only until it ends. A pod group is
+/// represented by its first pod.
 pub(super) fn jobs_without_workload<'a>(
     view: &View<'a>,
     scope: Option<&'a str>,
 ) -> impl Iterator<Item = &'a JobRecord> + use<'a> {
     let store = view.store;
     store.jobs.iter().filter(move |job| {
-        let is_expected = || {
-            let has_queues = store.catalog.local_queues.get(&*job.meta.namespace).is_some_and(|all| !all.is_empty());
-            job.digest.queue.is_some() || (has_queues && !job.has_ended())
-        };
         is_in(scope, &job.meta.namespace)
             && !store.workloads.has_any_owned_by(&job.meta.uid)
             && !job.meta.is_deleting()
-            && is_expected()
+            && (job.digest.queue.is_some() || !job.has_ended())
             && stands_for_itself(store, job)
     })
 }

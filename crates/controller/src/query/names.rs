@@ -21,6 +21,16 @@ pub(crate) fn title(stored: &StoredWorkload) -> String {
     job_name(stored).unwrap_or_else(|| kind_and_name("workload", &stored.meta.name))
 }
 
+/// What to ask `berth why` about, to learn of this very Workload.
+pub(super) fn subject(store: &Store, stored: &StoredWorkload) -> String {
+    let is_only_workload = |job: &JobRecord| store.workloads.owned_by(&job.meta.uid).nth(1).is_none();
+    if store.job_of(stored).is_some_and(is_only_workload) {
+        title(stored)
+    } else {
+        kind_and_name("workload", &stored.meta.name)
+    }
+}
+
 pub(super) fn job_title(job: &JobRecord) -> String {
     kind_and_name(job.digest.kind.kind, &job.meta.name)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_engine::Name;
 use berth_report::answers::Share;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{View, WorkloadView};
 use crate::lifecycle::StoredWorkload;
@@ -86,8 +86,8 @@ pub(crate) fn share(view: &View, scope: Option<&str>) -> Share {
     let mut share = Share::of(&view.store.catalog, view.engine(), scope);
     // For each LocalQueue: how many Workloads are pending, and the turn and the name of the first that is queued.
     let mut pending = FxHashMap::default();
-    for workloads in in_order(view, |name| share.cluster_queues.iter().any(|queue| *queue.name == *name)).into_values()
-    {
+    let shown = FxHashSet::from_iter(share.cluster_queues.iter().map(|queue| queue.name.clone()));
+    for workloads in in_order(view, |name| shown.contains(name)).into_values() {
         let mut turns = 1..;
         for WorkloadView { stored, entry, .. } in workloads {
             let (count, first) = pending.entry(local_queue_of(stored)).or_insert((0, None));

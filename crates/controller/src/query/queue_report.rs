@@ -11,11 +11,11 @@ use berth_report::diagnosis::Actor;
 use berth_report::messages::{AWAITING_CHECKS, IN_BACKOFF};
 
 use super::forecast::{Forecaster, Outlook};
-use super::job_state::jobs_without_workload;
+use super::job_state::{jobs_without_workload, time_limit};
 use super::names::job_name;
 use super::{View, WorkloadView, is_in, pending, why};
 use crate::ids::WorkloadId;
-use crate::scheduler::{QueueState, engine_input};
+use crate::scheduler::QueueState;
 
 /// A report in which the queued Workloads have no reasons or estimates yet.
 pub(crate) struct QueueSnapshot {
@@ -111,8 +111,6 @@ fn row(
             *sum = sum.saturating_add(each.saturating_mul(pods.count.into()));
         }
     }
-    let (time_limit, _) = engine_input::time_limit(view.store, stored).for_engine(0);
-    let default_limit = queue.and_then(|name| view.store.catalog.cluster().queues.get(name)?.default_limit);
     let (reason, start) = match &entry.state {
         _ if stored.awaits_checks() => (AWAITING_CHECKS.to_owned(), StartEstimate::awaiting_checks()),
         QueueState::Blocked(why) => (why.to_string(), StartEstimate::not_in_queue(Some(why))),
@@ -128,7 +126,7 @@ fn row(
         priority: stored.spec.priority,
         queued_at: stored.queued_at(&view.store.catalog.settings),
         requests: requests.iter().map(|(resource, sum)| (resource.clone(), quantity(resource, *sum))).collect(),
-        time_limit_seconds: time_limit.or(default_limit).map(|limit| limit / 1000),
+        time_limit_seconds: time_limit(view, stored).map(|limit| limit / 1000),
         has_reservation: false,
         reason,
         start,

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use berth_engine::{ExpectedRun, Time};
 use berth_model::amounts::in_units;
-use berth_report::answers::{ForecastBasis, Pool, PoolTimeline, Span, Timeline, TimelineQuery};
+use berth_report::answers::{ForecastBasis, Pool, PoolTimeline, Span, SpanJob, Timeline, TimelineQuery};
 use jiff::Timestamp;
 
 use super::forecast::Forecaster;
-use super::names::title;
+use super::names::{subject, title};
 use super::{View, hardware, is_in};
 
 /// The most jobs of a pool that are listed one by one. The jobs that start later are summed.
@@ -64,7 +64,12 @@ fn of_pool(view: &View, scope: Option<&str>, pool: &Pool, runs: &[ExpectedRun]) 
         let span = Span { job: None, amount, start: start.map(moment), end: end.map(moment) };
         match view.store.workloads.get(*id).filter(|stored| is_in(scope, &stored.meta.namespace)) {
             Some(stored) if spans.len() < MAX_JOBS_OF_A_POOL => {
-                spans.push(Span { job: Some((stored.meta.namespace.clone(), title(stored))), ..span });
+                let job = SpanJob {
+                    namespace: stored.meta.namespace.clone(),
+                    name: title(stored),
+                    subject: subject(view.store, stored),
+                };
+                spans.push(Span { job: Some(job), ..span });
             }
             _ => unlisted.push(span),
         }

@@ -9,7 +9,7 @@ use berth_model::intake::{Intake, Profiles};
 use berth_model::jobs::JobKind;
 
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED};
+use crate::lifecycle::conditions::{EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED, finished};
 use crate::object::OwnerReference;
 use crate::store::{JobRecord, Store};
 
@@ -73,6 +73,9 @@ pub(super) fn admitted(
 
 /// A Workload that has run to its own end, with the times of its start and its end.
 pub(super) fn finished_run(store: &Store, stored: &StoredWorkload) -> Option<(engine::Workload, [Time; 2])> {
+    if stored.has_finished_as(finished::OWNER_NOT_FOUND) {
+        return None;
+    }
     let span = [stored.started_at()?, stored.true_since(FINISHED)?];
     let queue = stored.status.admission.as_ref().filter(|_| stored.slice.is_none())?.cluster_queue.as_str().into();
     let pod_sets = store.catalog.pod_sets(&stored.meta.namespace, &stored.spec, &[]).unwrap_or_default();

@@ -92,7 +92,7 @@ async fn scrape(State(server): State<Arc<Server>>, headers: HeaderMap) -> Result
         None => None,
     };
     let encoding = tokio::task::spawn_blocking(move || {
-        gpus.into_iter().for_each(|(inventory, pods)| add_idle_gpus(&mut registry, &inventory.map(&pods, None)));
+        gpus.into_iter().for_each(|(inventory, pods)| add_idle_gpus(&mut registry, &inventory.map(&pods, None, None)));
         registry.encode(role).ok()
     });
     let text = encoding.await.ok().flatten();

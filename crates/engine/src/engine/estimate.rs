@@ -22,6 +22,8 @@ pub enum NoEstimate {
     UnknownEnd,
     /// The forecast was stopped before it got that far.
     ForecastStopped,
+    /// It was not pending yet when the forecast was made.
+    NotCovered,
 }
 
 /// The findings of two forecasts: one by time limits, and one by how long similar Workloads have run.
@@ -103,8 +105,11 @@ impl Engine {
         if self.is_ruled_out(id) {
             return without_history(Err(NoEstimate::Never));
         }
-        let is_complete = projection.covers(id) && !projection.by_limits.was_stopped;
-        let why_none = if is_complete { NoEstimate::UnknownEnd } else { NoEstimate::ForecastStopped };
+        let why_none = match (projection.covers(id), projection.by_limits.was_stopped) {
+            (false, _) => NoEstimate::NotCovered,
+            (true, true) => NoEstimate::ForecastStopped,
+            (true, false) => NoEstimate::UnknownEnd,
+        };
         Estimate {
             by_limits: projection.by_limits.starts.get(&id).copied().ok_or(why_none),
             by_history: projection.by_history.as_ref().and_then(|findings| findings.starts.get(&id).copied()),

@@ -141,6 +141,11 @@ impl<'a> Forecast<'a> {
         }
     }
 
+    /// Keeps the forecast going until the victim runs again.
+    fn follow_victim(&mut self, id: WorkloadId) {
+        self.wanted.extend((self.extent == Extent::AllRuns).then_some(id));
+    }
+
     fn close_run(&mut self, id: WorkloadId) {
         if let Some(index) = self.open_runs.remove(&id) {
             self.findings.runs[index].end = Some(self.engine.now);
@@ -166,7 +171,10 @@ impl<'a> Forecast<'a> {
                 self.plan_end(id, true);
                 continue;
             }
-            self.returning.extend(self.engine.is_victim(id).then_some((id, None)));
+            if self.engine.is_victim(id) {
+                self.returning.insert(id, None);
+                self.follow_victim(id);
+            }
             match stops.workloads.get(&id).copied().unwrap_or(Some(now.saturating_add(stop_time(&self.engine, id)))) {
                 Some(end) if end <= now => self.release(id),
                 Some(end) => self.plan(id, end, ReleaseCause::Stop),
@@ -197,13 +205,14 @@ impl<'a> Forecast<'a> {
                     let checks_nodes = tree.is_some_and(|tree| self.engine.trees[tree].layout.checks_nodes());
                     let after = ended_in.get(&tree).copied().or(last_ended.filter(|_| checks_nodes));
                     self.open_run(id, Some(now));
-                    self.findings
-                        .starts
-                        .extend(self.wanted.take(&id).map(|id| (id, EstimatedStart { at: now, after })));
+                    if self.wanted.remove(&id) {
+                        self.findings.starts.entry(id).or_insert(EstimatedStart { at: now, after });
+                    }
                     self.plan_end(id, false);
                 }
                 Decision::Preempt { victim, cause, .. } => {
                     self.unplan(victim);
+                    self.follow_victim(victim);
                     if self.engine.allocation(victim).is_some_and(|allocation| allocation.evicted) {
                         self.returning.insert(victim, Some(Preempted { cause, at: now }));
                         self.plan(victim, now.saturating_add(stop_time(&self.engine, victim)), ReleaseCause::Stop);

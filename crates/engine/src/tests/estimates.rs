@@ -161,3 +161,14 @@ fn a_pod_outside_any_queue_keeps_its_room_until_its_grace_period_ends() {
         .expect_stops(ExpectedStops { pods: [(PodId(1), 600_000)].into_iter().collect(), ..ExpectedStops::default() });
     assert_eq!(world.by_limits("whole"), Ok(EstimatedStart { at: 600_000, after: None }));
 }
+
+#[test]
+fn the_expected_runs_include_the_rerun_of_a_victim() {
+    let preemption = Preemption { within_queue: VictimPolicy::LowerPriority, ..Preemption::default() };
+    let mut world = World::classical([("q", ClusterQueue { preemption, ..queue(&[4]) })]);
+    world.limited_to(100).submit("low", "q", 0, 4);
+    assert_eq!(world.limited_to(50).submit("high", "q", 1, 4), "high!low");
+    let projection = world.engine.project_all(&RuntimeHistory::default(), || || true);
+    let order = Vec::from_iter(projection.runs(false).0.iter().map(|run| run.id));
+    assert_eq!(order, ["low", "high", "low"].map(|name| world.id(name)));
+}

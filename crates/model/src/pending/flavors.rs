@@ -69,7 +69,7 @@ impl ResourceNames {
                 format!("has no toleration for the taint {}{value}:{} of flavor {flavor}", taint.key, taint.effect)
             }
             Obstacle::Label { key, value } => {
-                format!("has a node selector or affinity that excludes {flavor} nodes ({key}={value})")
+                format!("has a node selector or affinity that excludes {flavor} nodes, whose label is {key}={value}")
             }
             Obstacle::RunsElsewhere => format!("cannot grow on flavor {flavor}, since it runs on another flavor"),
             Obstacle::TooLarge(shortages) => {

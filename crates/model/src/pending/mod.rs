@@ -184,6 +184,19 @@ impl PendingReason {
         }
     }
 
+    /// Whether the Workload waits until somebody changes it or its queue.
+    pub fn needs_action(&self) -> bool {
+        match self {
+            Self::MissingPods | Self::ClusterQueueInactive { .. } | Self::LocalQueueStopped(_) => true,
+            Self::BudgetSpent { spent, .. } => spent.renews_at.is_none(),
+            // A pool that has no node at all may be one that an autoscaler is about to grow.
+            Self::InQueue { reason: Reason::Unschedulable { flavors, .. }, .. } => {
+                !flavors.iter().any(|(_, mismatch)| mismatch.lacks_pool())
+            }
+            _ => self.category().is_permanent(),
+        }
+    }
+
     /// For a list of many jobs. A wait for flavors is told by their names alone.
     pub fn summary(&self) -> String {
         let (reason, flavors) = match self {

@@ -9,11 +9,11 @@ use super::{JobPhase, StartEstimate};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct JobsQuery {
-    /// Words that must all occur in `namespace/kind/name` or in the Workload's name, in any letter case.
+    /// Words that must all occur in the names of the job, its Workload or its group's pods, in any letter case.
     pub search: Option<String>,
     pub state: Option<JobFilter>,
     pub cluster_queue: Option<String>,
-    /// Only jobs that were admitted to this flavor.
+    /// Only jobs that were admitted to this flavor, or are queued and may get it.
     pub flavor: Option<String>,
     /// Only jobs that have a pod on this node now.
     pub node: Option<String>,
@@ -50,6 +50,7 @@ pub enum JobFilter {
     Waiting,
     /// It asks for no quota: it is deactivated, or needs no pods, or no queue manages it.
     Inactive,
+    /// It has finished, or has reached its time limit.
     Ended,
 }
 
@@ -118,8 +119,10 @@ pub struct JobSummary {
     pub cluster_queue: Option<Name>,
     pub state: JobFilter,
     pub stage: JobPhase,
-    /// Set for a job that has ended.
+    /// Set for a job that has succeeded or failed.
     pub has_succeeded: Option<bool>,
+    pub evictions: i32,
+    pub time_limit_seconds: Option<i64>,
     /// Why the job is in this state.
     pub reason: String,
     /// The position in the ClusterQueue, counted from 1.
@@ -132,6 +135,8 @@ pub struct JobSummary {
     /// Where its pods are or, once it has ended, where the pods that still exist have run.
     pub nodes: Vec<PodsOnNode>,
     pub submitted_at: Timestamp,
+    /// When it entered its stage. A job that was evicted has waited since that eviction.
+    pub since: Option<Timestamp>,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     /// When it reaches its time limit. Set only while it is admitted.

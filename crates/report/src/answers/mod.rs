@@ -21,7 +21,7 @@ pub use self::nodes::{NodeInventory, NodeMap, NodeQuery, NodeUse, PendingPods, P
 pub use self::plan::{Effect, Plan, PlanOutcome, PlanQuery};
 pub use self::queue::{EstimateStatus, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob};
 pub use self::share::{Balance, LocalShare, OwnQuota, QuotaOwner, ScorePart, Share};
-pub use self::timeline::{ForecastBasis, PoolTimeline, Span, Timeline, TimelineQuery};
+pub use self::timeline::{ForecastBasis, PoolTimeline, Span, SpanJob, Timeline, TimelineQuery};
 pub use self::top::{Pool, Team, TeamUsage, Top, UnavailableNodes};
 pub use self::usage::{Grouping, Since, Usage, UsageQuery, UsageRow};
 pub use self::why::{Detail, FailureSummary, JobPhase, LastEviction, StoppingJob, Why, WhyQuery};

@@ -67,6 +67,10 @@ pub struct NodeInventory {
     pub waiting: Vec<PendingPods>,
 }
 
+/// The most groups of waiting pods, and the most sizes in a group, that are tried on the nodes.
+const MAX_GROUPS: usize = 1000;
+const MAX_SIZES: usize = 1000;
+
 type Requests = Vec<(Name, Amount)>;
 
 /// Pods that wait for GPUs, and that may use the same nodes.
@@ -79,65 +83,92 @@ pub struct PendingPods {
     pub sizes: BTreeSet<Requests>,
 }
 
+/// A node with what is left on it.
+struct Room<'a> {
+    node: &'a Node,
+    is_open: bool,
+    pods: &'a [&'a PodOnNode],
+    /// The node's accelerator, or else `cpu`.
+    resource: Name,
+    free: HashMap<Name, Amount>,
+    /// Whether a pod that may use the node waits for `resource`.
+    is_wanted: bool,
+    /// Whether such a pod fits.
+    is_usable: bool,
+}
+
+impl<'a> Room<'a> {
+    fn of(node: &'a Node, is_open: bool, pods: &'a [&'a PodOnNode]) -> Option<Self> {
+        let allocatable = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
+        let resource = dominant_request(&allocatable)?.0.clone();
+        let taken = |name: &str| pods.iter().map(|pod| pod.footprint.request(name)).sum::<Amount>();
+        let free = allocatable.iter().map(|(name, all)| (name.clone(), (all - taken(name)).max(0))).collect();
+        Some(Self { node, is_open, pods, resource, free, is_wanted: false, is_usable: false })
+    }
+
+    fn free(&self, resource: &str) -> Amount {
+        self.free.get(resource).copied().unwrap_or(0)
+    }
+
+    fn may_be_stranded(&self) -> bool {
+        self.is_open && !self.is_usable && is_accelerator(&self.resource) && self.free(&self.resource) > 0
+    }
+}
+
+impl PendingPods {
+    fn may_use(&self, node: &Node) -> bool {
+        self.queue.may_use_node(node, &self.constraints, &self.resources)
+    }
+
+    /// Wherever a size fits, any smaller size fits too, so only the smallest sizes matter. A pod that is too large for
+    /// every node that it may use is left out, since no packing could help it.
+    fn smallest_sizes(&self, nodes: &[(Arc<Node>, bool)]) -> Vec<&Requests> {
+        let mut smallest = Vec::<&Requests>::new();
+        for size in self.sizes.iter().take(MAX_SIZES) {
+            let is_smaller = |known: &&Requests| known.iter().zip(size).all(|(known, size)| known.1 <= size.1);
+            let could_hold = |node: &Node| size.iter().all(|(name, each)| *each <= node.allocatable(name));
+            if !smallest.iter().any(is_smaller) && nodes.iter().any(|(node, _)| could_hold(node) && self.may_use(node))
+            {
+                smallest.push(size);
+            }
+        }
+        smallest
+    }
+}
+
 impl NodeInventory {
-    /// Builds the report. For the namespace `scope`, nodes outside its flavors are left out.
-    pub fn map(self, all_pods: &[PodOnNode], scope: Option<&str>) -> NodeMap {
+    /// Builds the report of all nodes, or of the node of this name. For the namespace `scope`, nodes outside its
+    /// flavors are left out.
+    pub fn map(self, all_pods: &[PodOnNode], scope: Option<&str>, name: Option<&str>) -> NodeMap {
         let mut by_node = HashMap::<_, Vec<_>>::new();
         all_pods.iter().for_each(|pod| by_node.entry(&pod.node).or_default().push(pod));
-        let uses = self.nodes.iter().zip(self.sizes_by_node()).filter_map(|((node, is_open), sizes)| {
-            self.use_of((node, *is_open), (by_node.get(&node.name).map_or(&[], Vec::as_slice), &sizes), scope)
-        });
+        let asked = self.nodes.iter().filter(|(node, _)| name.is_none_or(|name| name == &*node.name));
+        let pods_on = |node: &Node| by_node.get(&node.name).map_or(&[][..], Vec::as_slice);
+        let mut rooms = Vec::from_iter(asked.filter_map(|(node, is_open)| Room::of(node, *is_open, pods_on(node))));
+        for pending in self.waiting.iter().take(MAX_GROUPS) {
+            let mut sizes = None;
+            for room in rooms.iter_mut().filter(|room| room.may_be_stranded()) {
+                if pending.resources.contains(&room.resource) && pending.may_use(room.node) {
+                    let sizes = sizes.get_or_insert_with(|| pending.smallest_sizes(&self.nodes));
+                    room.is_wanted |= !sizes.is_empty();
+                    room.is_usable = sizes.iter().any(|size| size.iter().all(|(name, each)| *each <= room.free(name)));
+                }
+            }
+        }
+        let uses = rooms.iter().map(|room| self.use_of(room, scope));
         let mut nodes = Vec::from_iter(uses.filter(|node| scope.is_none() || !node.flavors.is_empty()));
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         NodeMap { at: self.at, nodes }
     }
 
-    /// For each node, the sizes of the waiting pods that may use it. A pod that is too large for every node that it
-    /// may use is left out, since no packing could help it.
-    fn sizes_by_node(&self) -> Vec<Vec<&Requests>> {
-        let mut sizes_by_node = vec![Vec::new(); self.nodes.len()];
-        for PendingPods { queue, constraints, resources, sizes } in &self.waiting {
-            let nodes = self.nodes.iter().map(|(node, _)| node).enumerate();
-            let usable = Vec::from_iter(nodes.filter(|(_, node)| queue.may_use_node(node, constraints, resources)));
-            let is_possible = |size: &&Requests| {
-                usable.iter().any(|(_, node)| size.iter().all(|(name, each)| *each <= node.allocatable(name)))
-            };
-            // Wherever a size fits, any smaller size fits too, so only the smallest sizes matter.
-            let mut smallest = Vec::<&Requests>::new();
-            for size in sizes.iter().filter(is_possible) {
-                let is_smaller = |known: &&Requests| known.iter().zip(size).all(|(known, size)| known.1 <= size.1);
-                if !smallest.iter().any(is_smaller) {
-                    smallest.push(size);
-                }
-            }
-            usable.iter().for_each(|(index, _)| sizes_by_node[*index].extend(&smallest));
-        }
-        sizes_by_node
-    }
-
-    fn use_of(
-        &self,
-        (node, is_open): (&Node, bool),
-        (pods, waiting): (&[&PodOnNode], &[&Requests]),
-        scope: Option<&str>,
-    ) -> Option<NodeUse> {
-        let allocatable = Vec::from_iter(node.resources().map(|(name, amount)| (name.clone(), amount)));
-        let (resource, capacity) = dominant_request(&allocatable)?;
-        let taken = |name| pods.iter().map(|pod| pod.footprint.request(name)).sum::<Amount>();
-        let free = HashMap::<_, _>::from_iter(allocatable.iter().map(|(name, all)| (name, (all - taken(name)).max(0))));
-        let free = |name: &Name| free.get(name).copied().unwrap_or(0);
-        let fits = |requests: &&Requests| requests.iter().all(|(name, each)| *each <= free(name));
-        let mut pending =
-            waiting.iter().filter(|requests| requests.iter().any(|(name, _)| name == resource)).peekable();
-        let is_stranded =
-            is_open && is_accelerator(resource) && free(resource) > 0 && pending.peek().is_some() && !pending.any(fits);
+    fn use_of(&self, room @ Room { node, pods, resource, .. }: &Room, scope: Option<&str>) -> NodeUse {
         let (mut held, mut held_by_others) = (BTreeMap::new(), 0.0);
         for PodOnNode { namespace, footprint, .. } in pods.iter().filter(|pod| pod.footprint.request(resource) > 0) {
             let is_known = scope.is_none_or(|scope| scope == &**namespace);
             let sum = if is_known { held.entry(namespace.clone()).or_default() } else { &mut held_by_others };
             *sum += in_units(resource, footprint.request(resource));
         }
-        Some(NodeUse {
+        NodeUse {
             name: node.name.clone(),
             flavors: self
                 .flavors
@@ -145,15 +176,15 @@ impl NodeInventory {
                 .filter(|flavor| node.belongs_to(flavor))
                 .map(|flavor| flavor.name.clone())
                 .collect(),
-            is_open,
+            is_open: room.is_open,
             closed_because: self.unavailable.get(&node.name).map(NodeUnavailability::to_string),
             resource: resource.clone(),
-            capacity: in_units(resource, *capacity),
-            free: in_units(resource, free(resource)),
-            is_stranded,
+            capacity: in_units(resource, node.allocatable(resource)),
+            free: in_units(resource, room.free(resource)),
+            is_stranded: room.is_wanted && room.may_be_stranded(),
             held,
             held_by_others,
-        })
+        }
     }
 }
 
@@ -203,7 +234,7 @@ mod tests {
             flavors: vec![flavor("a"), flavor("b")],
             waiting: waiting.iter().copied().map(pending).collect(),
         };
-        inventory.map(&pods, scope).nodes
+        inventory.map(&pods, scope, None).nodes
     }
 
     fn stranded(waiting: &[(&str, Amount)]) -> String {

@@ -180,11 +180,19 @@ impl StartEstimate {
                     "a job that it preempted has not stopped within its grace period",
                 )
             }
+            Err(NoEstimate::UnknownEnd)
+                if matches!(wait, Some(PendingReason::InQueue { reason: Reason::Unschedulable { .. }, .. })) =>
+            {
+                Self::untimed(EstimateStatus::Unknown, "not before a node can hold its pods")
+            }
             Err(NoEstimate::Never) => {
                 Self::untimed(EstimateStatus::Never, "the job, its queue or the nodes must change")
             }
             Err(NoEstimate::UnknownEnd) => {
                 Self::untimed(EstimateStatus::Unknown, "what it waits for has no time limit or known end")
+            }
+            Err(NoEstimate::NotCovered) => {
+                Self::untimed(EstimateStatus::Unknown, "it is not estimated yet; ask again in 10 seconds")
             }
             Err(NoEstimate::ForecastStopped) => {
                 Self::untimed(EstimateStatus::Unknown, "too many jobs start or end before it to estimate")

@@ -35,6 +35,10 @@ pub struct Balance {
     pub borrows: Quantity,
     /// Through the parent cohort.
     pub lends: Quantity,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub borrowing_limit: Option<Quantity>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lending_limit: Option<Quantity>,
     /// Set if a Cohort itself declares nominal quota.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own_quota: Option<OwnQuota>,
@@ -79,8 +83,20 @@ fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -
             .map(|amount| quantity(&balance.resource, amount));
         let [nominal, lent] =
             [balance.own_quota, balance.own_quota_lent].map(|amount| quantity(&balance.resource, amount));
+        let [borrowing_limit, lending_limit] =
+            [balance.borrowing_limit, balance.lending_limit].map(|limit| Some(quantity(&balance.resource, limit?)));
         let own_quota = (balance.own_quota > 0).then_some(OwnQuota { nominal, lent });
-        Balance { flavor: balance.flavor, resource: balance.resource, owns, uses, borrows, lends, own_quota }
+        Balance {
+            flavor: balance.flavor,
+            resource: balance.resource,
+            owns,
+            uses,
+            borrows,
+            lends,
+            borrowing_limit,
+            lending_limit,
+            own_quota,
+        }
     });
     QuotaOwner { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
 }

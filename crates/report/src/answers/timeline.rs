@@ -52,13 +52,22 @@ pub struct PoolTimeline {
 /// An amount of a pool's resource that is held for a time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Span {
-    /// The namespace, and the job as `kind/name`. None for a sum over jobs that are not listed one by one.
-    pub job: Option<(Name, String)>,
+    /// None for a sum over jobs that are not listed one by one.
+    pub job: Option<SpanJob>,
     pub amount: f64,
     /// None if it is held already.
     pub start: Option<Timestamp>,
     /// None if nothing says when it ends.
     pub end: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SpanJob {
+    pub namespace: Name,
+    /// As `kind/name`.
+    pub name: String,
+    /// What to ask the `why` report about.
+    pub subject: String,
 }
 
 impl Span {

@@ -52,6 +52,9 @@ pub struct Team {
     #[serde(default)]
     pub starting: i32,
     pub waiting: i32,
+    /// Why the LocalQueue admits no job, if it is stopped or inactive.
+    #[serde(default)]
+    pub inactive_because: Option<String>,
     pub uses: Vec<TeamUsage>,
 }
 

@@ -63,7 +63,8 @@ pub fn diagnose_pod_rejection(message: &str, cause: &str, namespace: &str) -> Di
     };
     let cause = format!("{cause}, but ResourceQuota {quota} of namespace {namespace} refuses pods ({details})");
     if !is_exceeded {
-        return Diagnosis::new(Actor::User, cause).user_can("set these requests or limits, and submit it again");
+        return Diagnosis::new(Actor::User, cause)
+            .user_can("delete it, set these requests or limits, and submit it again");
     }
     Diagnosis::new(Actor::Administrator, cause)
         .user_can(format!("request less, or stop other pods of namespace {namespace}"))

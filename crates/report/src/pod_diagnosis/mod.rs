@@ -32,6 +32,8 @@ const CRASH_LOOP: &str = "CrashLoopBackOff";
 pub struct ExpectedPods {
     /// The number of pods that the Workload holds quota for.
     pub pods: u64,
+    /// Whether an assigned flavor admits only what the nodes have room for.
+    pub checks_room: bool,
     /// Why no node of the assigned flavors could hold the pods. Empty if a node could.
     pub mismatches: Vec<String>,
     /// The assigned flavors that have unavailable nodes.
@@ -104,6 +106,10 @@ impl PodProblem {
             Self::Crash(_) | Self::Container(_) => {
                 Diagnosis::new(Actor::User, "It is admitted, but a container cannot run")
                     .user_can("fix its image, its command, or the Secrets and ConfigMaps that it uses")
+            }
+            Self::NoNode(message) if message.to_lowercase().contains("persistentvolumeclaim") => {
+                Diagnosis::new(Actor::User, "It is admitted and holds its quota, but its pods wait for a volume")
+                    .user_can("create its PersistentVolumeClaim, or find out why the claim is not bound")
             }
             Self::NoNode(_) => {
                 Diagnosis::new(Actor::Administrator, "It is admitted and holds its quota, but its pods fit on no node")
@@ -214,6 +220,9 @@ pub fn diagnose_pods(
         _ => None,
     };
     why.diagnosis = specific.unwrap_or_else(|| worst.diagnosis());
+    if expected_pods.checks_room {
+        why.diagnosis.administrator_can.retain(|step| !step.contains(keys::CAPACITY_CHECK));
+    }
     let subject = match worst {
         _ if lacks_pods && why.diagnosis.actor == Actor::Nobody => Some(EventSubject::Job),
         PodProblem::BeingSetUp => Some(EventSubject::Pod(stuck[0].metadata.uid.clone())),

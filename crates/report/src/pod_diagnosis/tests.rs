@@ -144,3 +144,14 @@ fn the_events_of_a_pod_are_looked_at_while_it_is_being_set_up() {
     let subject = diagnose_pods(&mut Why::default(), (&pods, &[]), ExpectedPods { pods: 2, ..ExpectedPods::default() });
     assert_eq!(subject, Some(EventSubject::Pod("b".into())));
 }
+
+#[test]
+fn a_pod_that_lacks_its_volume_is_its_users_to_fix() {
+    let actor = |message: &str| {
+        let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
+        let pending = with(pod("Pending", json!({})), json!({"status": {"conditions": [refusal]}}));
+        diagnosed(json!([pending.clone(), pending]), &[], json!([])).diagnosis.actor
+    };
+    let messages = [r#"0/2 nodes are available: persistentvolumeclaim "data" not found"#, "0/2 nodes are available"];
+    assert_eq!(messages.map(actor), [Actor::User, Actor::Administrator]);
+}

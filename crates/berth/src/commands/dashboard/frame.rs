@@ -60,7 +60,7 @@ pub(super) fn around(address: &Address, visit: Option<&Visit>, page: &Page) -> M
                         (hidden(address, |name| name == TOKEN || name == TEAM))
                         input name="search" type="search" required aria-label="Find a job" placeholder="Find a job";
                     }
-                    div.pulse { span #pulse role="status" {} button #pause type="button" { "Pause" } }
+                    div.pulse { span #pulse role="status" {} button #pause type="button" { "Pause updates" } }
                     p #stale role="alert" hidden {}
                 }
                 main #main tabindex="-1" {

@@ -71,7 +71,10 @@ async function refresh() {
   if (outage) return fail([...outage.childNodes]);
   // An error page has another heading and no filters, so more than the content must change.
   if (page.title !== document.title) return location.reload();
-  if (fresh.innerHTML !== content.innerHTML && !isSelecting()) swap(fresh);
+  if (fresh.innerHTML !== content.innerHTML) {
+    if (isSelecting()) return show("Paused");
+    swap(fresh);
+  }
   fetchedAt = new Date();
   show("Live");
 }
@@ -83,8 +86,10 @@ async function refreshIfShown() {
 
 /** @returns {Promise<void>} */
 async function follow() {
+  const started = performance.now();
   await refreshIfShown();
-  setTimeout(follow, periodMs);
+  // A cluster that is slow to answer is asked less often.
+  setTimeout(follow, Math.max(periodMs, Math.min(4 * (performance.now() - started), TIMEOUT_MS)));
 }
 
 /** Asks for the page again in the browser's time zone, if it was made in another. */
@@ -98,7 +103,7 @@ function useOwnTimeZone() {
 
 pause.addEventListener("click", () => {
   isPaused = !isPaused;
-  pause.textContent = isPaused ? "Resume" : "Pause";
+  pause.textContent = isPaused ? "Resume updates" : "Pause updates";
   if (isPaused) show("Paused");
   refreshIfShown();
 });

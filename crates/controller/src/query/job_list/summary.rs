@@ -11,8 +11,8 @@ use super::Row;
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::FINISHED;
 use crate::query::forecast::Outlook;
-use crate::query::job_state::{live_pods, own_pods, phase, pods_in_words};
-use crate::query::names::{kind_and_name, title};
+use crate::query::job_state::{live_pods, own_pods, phase, pods_in_words, time_limit, timed_out_at};
+use crate::query::names::{subject, title};
 use crate::query::{View, WorkloadView, why};
 use crate::store::JobRecord;
 
@@ -71,21 +71,27 @@ pub(super) fn of_workload(
         (JobPhase::Starting | JobPhase::Running, _) => (pods_in_words(view.store, stored), None),
         _ => (described.diagnosis.cause, described.start),
     };
+    let last_run = timed_out_at(stored).and_then(|_| stored.earlier_runs().pop());
     let time_left = || {
         let held = view.engine().workload(id).filter(|_| stored.may_run())?;
         view.store.catalog.cluster().queues.get(&held.queue)?.time_left(held)
     };
-    let has_siblings = stored.owner().is_some_and(|owner| view.store.workloads.owned_by(&owner.uid).nth(1).is_some());
     JobSummary {
         namespace: row.namespace.clone(),
         job: title(stored),
-        subject: if has_siblings { kind_and_name("workload", &stored.meta.name) } else { title(stored) },
+        subject: subject(view.store, stored),
         workload: Some(stored.meta.name.clone()),
         local_queue: Some(stored.spec.queue.clone()),
         cluster_queue: view.store.cluster_queue_of(stored).map(Into::into),
         state: row.state,
         stage,
-        has_succeeded: stored.true_condition(FINISHED).map(|end| end.reason == "Succeeded"),
+        has_succeeded: match stored.true_condition(FINISHED).map(|end| &*end.reason) {
+            Some("Succeeded") => Some(true),
+            Some("Failed") => Some(false),
+            _ => None,
+        },
+        evictions: stored.evictions(),
+        time_limit_seconds: time_limit(view, stored).map(|limit| limit / 1000),
         reason,
         position: row.position,
         priority: Some(stored.spec.priority),
@@ -93,8 +99,9 @@ pub(super) fn of_workload(
         amounts: amounts(view, workload),
         nodes: pods_by_node(view, stored),
         submitted_at: stored.meta.created_at(),
-        started_at: stored.started_at().and_then(moment),
-        ended_at: stored.true_since(FINISHED).and_then(moment),
+        since: described.since,
+        started_at: stored.started_at().or_else(|| Some(last_run.as_ref()?.began)).and_then(moment),
+        ended_at: stored.true_since(FINISHED).and_then(moment).or(timed_out_at(stored)),
         limit_at: stored.started_at().zip(time_left()).and_then(|(start, left)| moment(start.saturating_add(left))),
         start,
         has_reservation: outlook.is_some_and(|outlook| outlook.has_reservation),
@@ -113,6 +120,8 @@ pub(super) fn of_job(view: &View, job: &JobRecord, state: JobFilter) -> JobSumma
         state,
         stage: described.stage,
         has_succeeded: job.digest.progress.outcome.as_ref().map(|outcome| outcome.succeeded),
+        evictions: 0,
+        time_limit_seconds: None,
         reason: described.diagnosis.cause,
         position: None,
         priority: None,
@@ -120,6 +129,7 @@ pub(super) fn of_job(view: &View, job: &JobRecord, state: JobFilter) -> JobSumma
         amounts: Vec::new(),
         nodes: count_by_node(own_pods(view.store, job).filter_map(|pod| pod.digest.node.as_ref())),
         submitted_at: job.meta.created_at(),
+        since: described.since,
         started_at: None,
         ended_at: None,
         limit_at: None,

@@ -1,7 +1,7 @@
 //! `berth why` for a Workload that has been admitted: its size, and where to look for its pods.
 
 use berth_api::keys;
-use berth_engine::Name;
+use berth_engine::{CapacityCheck, Name};
 use berth_model::amounts::{flavors_in_words, several};
 use berth_model::jobs::POD;
 use berth_report::answers::{Detail, JobPhase, Why};
@@ -43,7 +43,11 @@ impl PodSearch {
             _ => {}
         }
         let held = engine_input::last_admission(store, stored);
+        let queue = store.cluster_queue_of(stored).and_then(|name| store.catalog.cluster().queues.get(name));
+        let is_assigned = |name: &Name| held.iter().flat_map(|held| held.resources()).any(|held| held.flavor == *name);
+        let mut flavors = queue.into_iter().flat_map(|queue| queue.flavors());
         let expectation = ExpectedPods {
+            checks_room: flavors.any(|flavor| flavor.check == CapacityCheck::Free && is_assigned(&flavor.name)),
             pods: held.as_ref().map_or(0, |held| held.pods()),
             mismatches: view.adviser().on_sizes(
                 (&stored.meta.namespace, &stored.spec.queue),

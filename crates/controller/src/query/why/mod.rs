@@ -10,7 +10,7 @@ use berth_api::keys;
 use berth_api::resources::{CheckState, Condition};
 use berth_engine::Amount;
 use berth_model::accounting::IntervalEnd;
-use berth_model::amounts::{dominant_request, in_units, short_name, size_in_words};
+use berth_model::amounts::{dominant_request, in_units, several, short_name, size_in_words};
 use berth_model::jobs::SuspendMode;
 use berth_model::pending::PendingCategory;
 use berth_report::answers::{Detail, JobPhase, LastEviction, StartEstimate, Why};
@@ -23,17 +23,20 @@ pub(crate) use self::queued::finish;
 use self::queued::{Forecast, QueuedSnapshot};
 use self::subject::Subject;
 use super::forecast::Effort;
-use super::job_state::phase_apart_from_pods;
+use super::job_state::{live_pods, phase_apart_from_pods, timed_out_at};
 use super::names::{job_title, title, visible_name};
 use super::{View, WorkloadView, stops};
 use crate::ids::JobId;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
-use crate::lifecycle::{Event, MAX_EXECUTION_TIME_EXCEEDED, StoredWorkload};
+use crate::lifecycle::{Event, StoredWorkload, after};
 use crate::scheduler::QueueState;
 use crate::store::JobRecord;
 
 const NO_PODS: &str = "It needs no pods now, so it needs no quota";
+
+/// A job that has no Workload after this long is not going to get one by itself.
+const WORKLOAD_DELAY: Duration = Duration::from_secs(60);
 
 /// What is left to find out.
 pub(crate) enum NextStep {
@@ -118,6 +121,11 @@ pub(super) fn describe_job(view: &View, job: &JobRecord) -> Why {
             PendingCategory::Gated,
             Diagnosis::new(Actor::User, cause).user_can("create that Workload"),
         );
+    } else if !view.is_leading && after(job.meta.created_at(), WORKLOAD_DELAY) <= view.store.now {
+        // Only the leader has seen why it could not create the Workload, and has put that in an Event.
+        let step = format!("run: kubectl describe {} -n {}", why.job, why.namespace);
+        let diagnosis = Diagnosis::new(Actor::User, "It has no Workload. Its Events give the cause").user_can(step);
+        set_waiting(&mut why, PendingCategory::Misconfigured, diagnosis);
     } else {
         let cause = "It has no Workload yet; ask again in a moment";
         set_waiting(&mut why, PendingCategory::Unjudged, Diagnosis::new(Actor::Nobody, cause));
@@ -131,6 +139,10 @@ fn describe_workload(view: &View, workload: WorkloadView, visible: Option<&str>)
     why.workload = Some(stored.meta.name.clone());
     why.asks = view.counted_pod_sets(stored, &[]).map(|pod_sets| size_in_words(&pod_sets));
     why.details.splice(..0, admitted::partial_admission(stored));
+    if let Some((_, running)) = view.store.predecessor(stored).filter(|_| why.stage == JobPhase::Waiting) {
+        let pods = several(live_pods(view.store, running).count(), "pod");
+        why.details.push(Detail::new("elastic job", format!("it waits to grow, and keeps the {pods} that it has")));
+    }
     why.local_queue = Some(stored.spec.queue.clone());
     why.cluster_queue = view.store.cluster_queue_of(stored).map(Into::into);
     why.earlier = last_eviction(view, stored, visible);
@@ -180,14 +192,13 @@ pub(super) fn describe_state(view: &View, workload: WorkloadView, visible: Optio
 }
 
 fn diagnose_deactivation(stored: &StoredWorkload) -> Diagnosis {
-    let eviction = stored.true_condition(EVICTED);
-    if !stored.spec.active && eviction.is_some_and(|eviction| eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED)) {
-        let step = format!("submit it again with a longer time limit (label {})", keys::TIME_LIMIT);
+    if timed_out_at(stored).is_some() {
+        let step = format!("delete it, and submit it again with a longer time limit (label {})", keys::TIME_LIMIT);
         return Diagnosis::new(Actor::User, "It has reached its time limit").user_can(step);
     }
     let resume = format!("run: berth resume workload {} -n {}", stored.meta.name, stored.meta.namespace);
     let diagnosis = Diagnosis::new(Actor::Administrator, "Its Workload is deactivated (spec.active is false)");
-    diagnosis.user_can("submit it again").administrator_can(resume)
+    diagnosis.user_can("delete it, and submit it again").administrator_can(resume)
 }
 
 /// For a pending Workload that is not in its pending queue.
@@ -239,12 +250,10 @@ fn last_eviction(view: &View, stored: &StoredWorkload, visible: Option<&str>) ->
         (hours >= 0.05).then(|| format!("{hours:.1} {}-hours", short_name(resource)))
     });
     let ended_at = run.and_then(|run| Timestamp::from_millisecond(run.until).ok());
-    let counts =
-        stored.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions).map(|evictions| evictions.count);
     Some(LastEviction {
         at: stored.true_condition(EVICTED).map(changed_at).or(ended_at),
         text: with_name.unwrap_or_else(|| message.to_owned()),
-        times: counts.fold(0, i32::saturating_add).max(1),
+        times: stored.evictions().max(1),
         lost,
     })
 }

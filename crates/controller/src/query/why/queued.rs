@@ -20,6 +20,7 @@ use berth_report::messages::{BEING_ADMITTED, READING_NODES};
 use crate::ids::WorkloadId;
 use crate::lifecycle::StoredWorkload;
 use crate::query::forecast::{Effort, Forecaster};
+use crate::query::job_state::possible_flavors;
 use crate::query::names::visible_name;
 use crate::query::{View, WorkloadView, is_in, pending, stops};
 
@@ -101,16 +102,8 @@ impl QueuedSnapshot {
 
 /// The flavors that the Workload may get, and that have nodes which take no new pods.
 fn unavailable_pools_for(view: &View, workload: &Workload) -> Vec<UnavailablePool> {
-    let (pools, queue) = (view.unavailable_pools(), view.store.catalog.cluster().queues.get(&workload.queue));
-    let usable = queue.into_iter().flat_map(|queue| &queue.groups).flat_map(|group| {
-        group.flavors.iter().filter(|offer| {
-            workload.pod_sets.iter().any(|pods| {
-                pods.requests.iter().any(|(resource, each)| *each > 0 && group.resources.contains(resource))
-                    && pods.constraints.obstacle(&offer.flavor).is_none()
-            })
-        })
-    });
-    usable.filter_map(|offer| pools.get(&offer.flavor.name).cloned()).collect()
+    let pools = view.unavailable_pools();
+    possible_flavors(view.store, workload).filter_map(|flavor| pools.get(flavor).cloned()).collect()
 }
 
 impl Forecast {
@@ -174,7 +167,8 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
         why.details.push(Detail::new("ahead of it", name));
     }
     if matches!(category, PendingCategory::Quota | PendingCategory::Nodes | PendingCategory::Turn) {
-        why.details.extend(quota_holders(view, queue, visible).map(|words| Detail::new("holding the quota", words)));
+        why.details
+            .extend(quota_holders(view, &forecast, visible).map(|words| Detail::new("holding the quota", words)));
         why.details.extend(stored.and_then(|stored| too_large_to_preempt(view, &forecast, stored.spec.priority)));
         forecast.add_unavailable_pools(&mut why);
     }
@@ -237,13 +231,21 @@ fn add_victims(view: &View, why: &mut Why, victims: &[WorkloadId], visible: Opti
     }
 }
 
-/// The jobs that hold the queue's quota, in words and oldest first.
-fn quota_holders(view: &View, queue: &str, visible: Option<&str>) -> Option<String> {
-    let admitted = view
-        .store
-        .workloads
-        .iter()
-        .filter(|(_, stored)| stored.admission().is_some_and(|admission| admission.cluster_queue == queue));
+/// The jobs of the Workload's queue that hold the flavors which it waits for, in words and oldest first.
+fn quota_holders(view: &View, Forecast { queue, reason, .. }: &Forecast, visible: Option<&str>) -> Option<String> {
+    let is_awaited = |flavor: &str| match reason {
+        Some(Reason::NoFlavor { flavors, .. }) => {
+            flavors.iter().any(|(name, why)| **name == *flavor && why.is_temporary())
+        }
+        _ => true,
+    };
+    let admitted = view.store.workloads.iter().filter(|(_, stored)| {
+        let held = stored.admission().filter(|held| *held.cluster_queue == **queue);
+        held.iter()
+            .flat_map(|held| &held.pod_set_assignments)
+            .flat_map(|pods| pods.flavors.values())
+            .any(|flavor| is_awaited(flavor))
+    });
     let (mut shown, hidden): (Vec<_>, Vec<_>) =
         admitted.partition(|(_, stored)| is_in(visible, &stored.meta.namespace));
     shown.sort_unstable_by_key(|(id, stored)| (stored.meta.created_at(), *id));

@@ -128,11 +128,7 @@ impl Server {
             None => self.pod_lister.pods(&self.client).await.map_err(list_failed)?,
         };
         let namespace = scope.clone();
-        let build_map = move |inventory: NodeInventory| {
-            let mut map = inventory.map(&pods, scope.as_deref());
-            map.nodes.retain(|node| name.as_deref().is_none_or(|name| name == &*node.name));
-            map
-        };
+        let build_map = move |inventory: NodeInventory| inventory.map(&pods, scope.as_deref(), name.as_deref());
         self.slow_limiter
             .run(&self.queries, move |view| hardware::node_inventory(view, namespace.as_deref()), build_map)
             .await

@@ -94,3 +94,16 @@ fn an_urgent_job_that_would_have_to_borrow_is_told_why_it_does_not_preempt() {
     assert!(hint("urgent").unwrap().text.ends_with("which is 2 CPUs of pool"));
     assert_eq!(hint("ordinary"), None);
 }
+
+#[test]
+fn a_job_that_was_deleted_while_it_ran_says_nothing_of_how_long_jobs_run() {
+    let mut script = Script::new(1);
+    for name in ["cancelled", "running", "waiting"] {
+        script.create(JOB, job(name, 1));
+    }
+    script.wait(10);
+    script.remove(JOB, "cancelled");
+    script.wait(1);
+    assert!(script.is_started("running"));
+    assert_eq!(script.last_start_in_queue().about, None);
+}

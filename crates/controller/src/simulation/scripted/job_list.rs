@@ -93,7 +93,9 @@ fn the_list_is_searched_sorted_and_paged() {
         ("sort=size", "vast fit-b tune-a fit-c"),
         ("sort=name&reverse=true&offset=1&limit=2", "tune-a fit-c"),
         ("sort=start", "fit-b fit-c tune-a vast"),
-        ("flavor=pool", "fit-b"),
+        ("flavor=pool&state=waiting", "fit-c tune-a"),
+        ("flavor=other", ""),
+        (&format!("search={NAMESPACE}/tune"), "tune-a"),
         ("cluster_queue=other", ""),
     ] {
         assert_eq!(script.names(query), names, "{query}");
@@ -107,7 +109,8 @@ fn the_list_is_searched_sorted_and_paged() {
 fn the_timeline_has_each_run_and_shows_other_namespaces_only_as_a_sum() {
     let mut script = Script::new(2);
     for job in [limited("first", 2, 600), limited("second", 2, 60), job("third", 1)] {
-        script.create(JOB, job);
+        let container = json!({"name": "main", "resources": {"limits": {"nvidia.com/gpu": "1"}}});
+        script.create(JOB, merged(job, json!({"spec": {"template": {"spec": {"containers": [container]}}}})));
     }
     let guest = json!({"metadata": {"name": "guest", "namespace": "guest"}, "spec": {"clusterQueue": "main"}});
     script.change(|server| drop(server.create(WatchedKind::LocalQueue, guest).unwrap()));
@@ -116,9 +119,9 @@ fn the_timeline_has_each_run_and_shows_other_namespaces_only_as_a_sum() {
         let runs = timeline::forecast(Forecaster::of(&view), TimelineQuery::default(), Duration::MAX);
         let pools = timeline::finish(&view, scope, runs).pools;
         let second = |at: Option<Timestamp>| at.map(|at| at.duration_since(view.store.now).as_secs());
-        let spans = pools.into_iter().filter(|pool| &*pool.resource == "cpu").flat_map(|pool| pool.spans);
+        let spans = pools.into_iter().flat_map(|pool| pool.spans);
         Vec::from_iter(
-            spans.map(|span| (span.job.map(|(_, job)| job), span.amount, second(span.start), second(span.end))),
+            spans.map(|span| (span.job.map(|job| job.name), span.amount, second(span.start), second(span.end))),
         )
     };
     let named = |name: &str| Some(format!("job/{name}"));
@@ -129,4 +132,46 @@ fn the_timeline_has_each_run_and_shows_other_namespaces_only_as_a_sum() {
     ];
     assert_eq!(spans(None), expected);
     assert_eq!(spans(Some("guest")), [(None, 2.0, None, Some(660)), (None, 1.0, Some(660), None)]);
+}
+
+#[test]
+fn a_preempted_job_waits_since_its_eviction_and_a_link_to_a_workload_without_a_job_names_the_workload() {
+    let mut script = Script::new(1);
+    script.create(JOB, job("victim", 1));
+    script.wait(600);
+    script.create(JOB, merged(job("urgent", 1), json!({"metadata": {"labels": {keys::PRIORITY_CLASS: "urgent"}}})));
+    let victim = script.jobs("state=waiting").jobs.remove(0);
+    assert_eq!(
+        (victim.since.unwrap().duration_since(victim.submitted_at).as_secs(), &*victim.subject),
+        (600, "job/victim")
+    );
+
+    let owner =
+        json!({"apiVersion": "example.com/v1", "kind": "Render", "name": "film", "uid": "1", "controller": true});
+    script.create(
+        WatchedKind::Workload,
+        merged(bare_workload("frames", 1), json!({"metadata": {"ownerReferences": [owner]}})),
+    );
+    let external = script.jobs("search=film").jobs.remove(0);
+    assert_eq!([external.job, external.subject], ["render/film", "workload/frames"]);
+}
+
+#[test]
+fn a_job_that_reaches_its_time_limit_has_ended() {
+    let mut script = Script::new(1);
+    script.create(JOB, limited("slow", 1, 60));
+    script.wait(60);
+    script.wait(5);
+    let ended = script.jobs("state=ended").jobs.remove(0);
+    assert_eq!(ended.ended_at.unwrap().duration_since(ended.started_at.unwrap()).as_secs(), 60);
+}
+
+#[test]
+fn a_stopped_queue_is_reported_even_if_no_job_waits_in_it() {
+    let mut script = Script::new(1);
+    let cause =
+        |script: &Script| hardware::top(&script.controller.view().unwrap(), None).teams.remove(0).inactive_because;
+    assert_eq!(cause(&script), None);
+    script.edit(WatchedKind::ClusterQueue, "main", json!({"spec": {"stopPolicy": "Hold"}}));
+    assert!(cause(&script).unwrap().contains("stopped"));
 }

@@ -17,6 +17,9 @@ pub struct QuotaBalance {
     /// What it lends through its parent cohort. Quota is pooled, so what is borrowed is attributed to the lenders in
     /// proportion to the idle quota that each may lend.
     pub lends: Amount,
+    pub borrowing_limit: Option<Amount>,
+    /// None if it may lend all that it owns.
+    pub lending_limit: Option<Amount>,
     /// For a cohort, the nominal quota that the Cohort itself declares, and how much of that is borrowed.
     pub own_quota: Amount,
     pub own_quota_lent: Amount,
@@ -34,11 +37,18 @@ pub(crate) fn balances(layout: &Layout, held: &Ledger, member: Member) -> Vec<Qu
         uses: held.used(layout, member, slot),
         borrows: borrowed(layout, held, member, slot),
         lends: lent(layout, held, member, slot),
+        borrowing_limit: layout.parent(member).and(layout.limits(member, slot).borrowing),
+        lending_limit: lending_limit(layout, member, slot),
         own_quota: if is_cohort { own_quota(layout, member, slot) } else { 0 },
         own_quota_lent: if is_cohort { lent_by(layout, held, (member, None), slot) } else { 0 },
     }));
     balances.sort_by(|a, b| (&a.flavor, &a.resource).cmp(&(&b.flavor, &b.resource)));
     balances
+}
+
+fn lending_limit(layout: &Layout, member: Member, slot: Slot) -> Option<Amount> {
+    let limits = layout.limits(member, slot);
+    (layout.parent(member).is_some() && limits.kept > 0).then_some(limits.quota - limits.kept)
 }
 
 fn own_quota(layout: &Layout, cohort: Member, slot: Slot) -> Amount {

@@ -42,14 +42,18 @@ impl<Key: Hash + Eq + Clone> TeamsCache<Key> {
         Self(Mutex::default())
     }
 
+    fn get(&self, key: &Key) -> Option<Teams> {
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.retain(|_, (_, found_at)| found_at.elapsed() < KEPT_FOR);
+        entries.get(key).map(|(teams, _)| teams.clone())
+    }
+
     pub(super) fn get_or(&self, key: &Key, find: impl FnOnce() -> Answer<Teams>) -> Answer<Teams> {
-        let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        entries().retain(|_, (_, found_at)| found_at.elapsed() < KEPT_FOR);
-        if let Some((teams, _)) = entries().get(key) {
-            return Ok(teams.clone());
+        if let Some(teams) = self.get(key) {
+            return Ok(teams);
         }
         let teams = find()?;
-        entries().insert(key.clone(), (teams.clone(), Instant::now()));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(key.clone(), (teams.clone(), Instant::now()));
         Ok(teams)
     }
 }

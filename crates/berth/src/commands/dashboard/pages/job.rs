@@ -1,14 +1,15 @@
 //! One job: what `berth why` says of it, with its times and its nodes.
 
-use berth_report::answers::{Detail, JobList, JobPhase, JobSummary, JobsQuery, Why, WhyQuery};
+use berth_report::answers::{Detail, JobFilter, JobList, JobPhase, JobSummary, JobsQuery, Why, WhyQuery};
 use maud::{Markup, html};
 
 use crate::commands::dashboard::failure::{Answer, Failure};
 use crate::commands::dashboard::frame::Page;
-use crate::commands::dashboard::parts::job_table::{node_links, size, state_tag};
+use crate::commands::dashboard::parts::job_table::{node_links, size, state, state_tag};
 use crate::commands::dashboard::visit::{Address, TEAM, Visit, namespace};
 use crate::commands::why;
 use crate::output::clock::Clock;
+use crate::output::short_duration;
 
 const MAX_NODES: usize = 100;
 
@@ -26,21 +27,32 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
     let list: JobList = visit.report_in(scope, "jobs", JobsQuery { workload, search, ..JobsQuery::default() })?;
     let summary = list.jobs.iter().find(|listed| listed.job == answer.job);
     let clock = visit.clock(answer.at);
-    let (details, next_steps) = (answer.flavors.iter().chain(&answer.details), why::next_steps(&answer, &clock));
+    let details = answer.flavors.iter().chain(&answer.details);
+    let (past, next_steps): (Vec<_>, Vec<_>) = why::next_steps(&answer, &clock)
+        .into_iter()
+        .partition(|(label, _)| [why::EVICTED, why::FAILED].contains(label));
     let content = html! {
-        p.lead { @if let Some(summary) = summary { (state_tag(summary)) " " } (why::state(&answer)) }
+        p.lead { (headline(&answer, summary)) }
         section.card {
             h2 { @if matches!(answer.stage, JobPhase::Running | JobPhase::Finished) { "Status" } @else { "Why" } }
             @if answer.flavors.is_empty() { p { (answer.diagnosis.cause) } }
             dl { @for Detail { subject, text } in details { dt { (subject) } dd { (text) } } }
         }
-        @if !next_steps.is_empty() {
-            section.card { h2 { "What next" } dl { @for (label, text) in next_steps { dt { (label) } dd { (text) } } } }
+        @for (title, lines) in [("What next", next_steps), ("So far", past)] {
+            @if !lines.is_empty() { section.card { h2 { (title) } dl { @for (label, text) in lines { dt { (label) } dd { (text) } } } } }
         }
         section.card { h2 { "Details" } dl { (queues(&visit.address, &answer)) @if let Some(summary) = summary { (run(&visit.address, summary, &clock)) } } }
         p.note { "In a terminal: " code { "berth why " (answer.job) " -n " (answer.namespace) } }
     };
     Ok(Page::new(format!("{}/{}", answer.namespace, answer.job), content))
+}
+
+/// The job's state as a tag, followed by what `berth why` adds to it.
+fn headline(answer: &Why, summary: Option<&JobSummary>) -> Markup {
+    let words = why::state(answer);
+    let Some(job) = summary else { return html! { (words) } };
+    let rest = words.strip_prefix(&state(job).1.to_lowercase()).unwrap_or(&words);
+    html! { (state_tag(job)) @if job.state != JobFilter::Ended { " " (rest) } }
 }
 
 fn queues(address: &Address, why: &Why) -> Markup {
@@ -64,6 +76,7 @@ fn run(address: &Address, job: &JobSummary, clock: &Clock) -> Markup {
     html! {
         @if !job.amounts.is_empty() { dt { "Size" } dd { (size(job)) } }
         @if let Some(priority) = job.priority { dt { "Priority" } dd { (priority) } }
+        @if job.workload.is_some() { dt { "Time limit" } dd { (job.time_limit_seconds.map_or("none".to_owned(), |limit| short_duration(limit as f64))) } }
         @if !job.nodes.is_empty() { dt { "Nodes" } dd { (node_links(address, &job.nodes, MAX_NODES)) } }
         @for (label, moment) in times { @if let Some(moment) = moment { dt { (label) } dd { (clock.time(moment)) } } }
         @if let Some(limit) = job.limit_at { dt { "Ends by" } dd { (clock.deadline(limit)) ", at its time limit" } }

@@ -19,7 +19,7 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
     let fields = [
         input("search", "search", "Name", query.search.as_deref()),
         select_name(address, ("cluster_queue", "ClusterQueue"), top.teams.iter().map(|team| &*team.cluster_queue)),
-        select_name(address, ("flavor", "Admitted to pool"), top.pools.iter().map(|pool| &*pool.flavor)),
+        select_name(address, ("flavor", "Pool"), top.pools.iter().map(|pool| &*pool.flavor)),
     ];
     let content = html! {
         (states(address, &list, query.state))
@@ -28,7 +28,8 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
         @if list.jobs.iter().filter_map(|job| job.start.as_ref()).any(|start| start.outlook == EstimateStatus::Estimated) {
             p.note {
                 "“By” is the start if every job runs until its time limit. “About” is the start if jobs run as long as "
-                "similar jobs have. Both assume that no other jobs are submitted."
+                "similar jobs have. Both assume that no other jobs are submitted. A job starts when it gets its quota, "
+    "and its pods can still have to wait for a node."
             }
         }
     };

@@ -20,6 +20,7 @@ const JOBS_SHOWN: usize = 10;
 const NEXT_JOBS_SHOWN: usize = 3;
 /// How many of a pool's largest users its card names.
 const TEAMS_OF_A_POOL: usize = 6;
+const INACTIVE_QUEUES_SHOWN: usize = 5;
 const TEAMS_OF_A_PAGE: usize = 20;
 
 pub(super) fn page(visit: &Visit) -> Answer<Page> {
@@ -38,6 +39,7 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
     let next_to_start = hides_waiting.then(|| visit.report::<JobList>("jobs", next_query)).transpose()?;
     let content = html! {
         (figures(address, jobs.counts))
+        (inactive_queues(&top))
         @if visit.team.is_some() {
             h2 { "Jobs" }
             @if jobs.jobs.is_empty() { (empty("This team has no jobs.")) } @else { (job_table::table(visit, &jobs, false)) }
@@ -45,6 +47,9 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
             @if jobs.total > limit { p { a href=(address.link("/jobs", &[])) { "All " (jobs.total) " jobs" } } }
         }
         h2 { "Pools" }
+        @if !pools.is_empty() {
+            p.lead { "The quota that admitted jobs hold. " a href=(address.link("/nodes", &[])) { "The nodes" } " may have more or fewer GPUs free, because of Pending pods and pods outside the queues." }
+        }
         @if pools.is_empty() { (empty("There are no pools yet. An administrator makes them with ResourceFlavors and ClusterQueues.")) }
         div.pools { @for pool in &pools { (pool_card(visit, pool, &top)) } }
         @if visit.team.is_none() && !top.teams.is_empty() { h2 { "Teams" } (teams(address, &top, &pools)) }
@@ -68,6 +73,21 @@ fn figures(address: &Address, counts: JobCounts) -> Markup {
     }
 }
 
+/// Empty if every LocalQueue admits jobs.
+fn inactive_queues(top: &Top) -> Markup {
+    let inactive = Vec::from_iter(top.teams.iter().filter_map(|team| Some((team, team.inactive_because.as_ref()?))));
+    html! {
+        @if !inactive.is_empty() {
+            div.card.failure {
+                @for (team, cause) in inactive.iter().take(INACTIVE_QUEUES_SHOWN) {
+                    div { b { (team.namespace) "/" (team.local_queue) } " admits no jobs. " (cause) }
+                }
+                @if inactive.len() > INACTIVE_QUEUES_SHOWN { div.note { "And " (inactive.len() - INACTIVE_QUEUES_SHOWN) " more. berth doctor lists them." } }
+            }
+        }
+    }
+}
+
 fn pool_card(Visit { address, team, .. }: &Visit, pool: &Pool, top: &Top) -> Markup {
     let mut held = BTreeMap::<_, f64>::new();
     top.teams.iter().for_each(|team| *held.entry(&*team.namespace).or_default() += team.amount_in(pool));
@@ -77,7 +97,7 @@ fn pool_card(Visit { address, team, .. }: &Visit, pool: &Pool, top: &Top) -> Mar
     let slices = [
         slice("held", team.as_deref().unwrap_or("held"), own),
         slice("others", "other teams", pool.used - own),
-        slice("free", "free", pool.quota - pool.used),
+        slice("free", "unused quota", pool.quota - pool.used),
     ];
     let (largest, rest) = holders.split_at(holders.len().min(TEAMS_OF_A_POOL));
     let most = largest.first().map_or(0.0, |(_, amount)| *amount);
@@ -110,7 +130,7 @@ fn teams(address: &Address, top: &Top, pools: &[&Pool]) -> Markup {
     let mut teams = Vec::from_iter(&top.teams);
     teams.sort_by(|a, b| b.cmp_usage(a, pools));
     let names = Vec::from_iter(pools.iter().map(|pool| format!("{} {}", pool.flavor, short_name(&pool.resource))));
-    let labels = || names.iter().map(String::as_str).chain(["Running", "Not yet running", "Waiting"]);
+    let labels = || names.iter().map(String::as_str).chain(["Running", "Not yet running", "Not admitted"]);
     let numbers = |team: &Team| {
         let counts = [team.running, team.starting, team.waiting].map(f64::from);
         Vec::from_iter(pools.iter().map(|pool| team.amount_in(pool)).chain(counts))

@@ -13,6 +13,7 @@ use crate::commands::dashboard::parts::bars::{Slice, bar, legend, slice};
 use crate::commands::dashboard::parts::forms::{filters, select_name};
 use crate::commands::dashboard::parts::{empty, number_cell, table_head};
 use crate::commands::dashboard::visit::Visit;
+use crate::output::number;
 
 const COLUMNS: [&str; 4] = ["Quota", "Used", "Borrowed", "Lent"];
 
@@ -74,6 +75,17 @@ fn units(pool: &Pool, quantity: &Quantity) -> f64 {
     quantity.parse().map_or(0.0, |exact| in_units(&pool.resource, amount(&pool.resource, exact)))
 }
 
+fn limits(owner: &QuotaOwner, pool: &Pool) -> Markup {
+    let Some(Balance { borrowing_limit, lending_limit, .. }) = balance_in(owner, pool) else {
+        return Markup::default();
+    };
+    html! {
+        @for (verb, limit) in [("borrow", borrowing_limit), ("lend", lending_limit)] {
+            @if let Some(limit) = limit { div.note { "may " (verb) " " (number(units(pool, limit))) } }
+        }
+    }
+}
+
 /// What the cohort itself lends to its members or takes from them, as labelled rows.
 fn flows_of(cohort: &QuotaOwner, pool: &Pool) -> Vec<(String, Amounts)> {
     let Some(Balance { borrows, lends, own_quota, .. }) = balance_in(cohort, pool) else { return Vec::new() };
@@ -113,6 +125,7 @@ fn pool_table(
                             th scope="row" {
                                 @if *is_cohort { a href=(address.changed(&[("cohort", &owner.name)])) { (owner.name) } " " span.note { "cohort" } }
                                 @else { a href=(address.link("/jobs", &[("cluster_queue", &owner.name)])) { (owner.name) } }
+                                (limits(owner, pool))
                             }
                             td.graph { (bar(&slices(*amounts), widest)) }
                             (cells(amounts))

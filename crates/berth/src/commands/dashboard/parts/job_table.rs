@@ -1,5 +1,6 @@
 //! A table of jobs, and the words for each of its cells.
 
+use berth_model::amounts::several;
 use berth_report::answers::{EstimateStatus, FlavorAmount, JobFilter, JobList, JobPhase, JobSummary, PodsOnNode};
 use maud::{Markup, html};
 
@@ -32,14 +33,20 @@ const COLUMNS: [(&str, Option<&str>); 7] = [
     ("Nodes, or reason", None),
 ];
 
-pub(crate) fn state_tag(job: &JobSummary) -> Markup {
-    let (class, name) = match (job.has_succeeded, job.stage) {
+/// The CSS class and the name of the job's state.
+pub(crate) fn state(job: &JobSummary) -> (&'static str, &'static str) {
+    match (job.has_succeeded, job.stage) {
         (Some(true), _) => ("ended", "Succeeded"),
         (Some(false), _) => ("blocked", "Failed"),
         (_, JobPhase::Stopping) => ("starting", "Stopping"),
+        (_, JobPhase::Deactivated) if job.state == JobFilter::Ended => ("blocked", "Timed out"),
         (_, JobPhase::Deactivated) => ("inactive", "Deactivated"),
         _ => STATES.iter().find(|(state, ..)| *state == job.state).map_or(("", ""), |(_, class, name)| (*class, *name)),
-    };
+    }
+}
+
+pub(crate) fn state_tag(job: &JobSummary) -> Markup {
+    let (class, name) = state(job);
     html! { span class={ "tag " (class) } { (name) } }
 }
 
@@ -56,7 +63,9 @@ fn time(job: &JobSummary, clock: &Clock) -> String {
         (_, Some(start), Some(end)) => format!("ran {}", short_duration(end.duration_since(start).as_secs_f64())),
         (JobFilter::Running, Some(start), _) => format!("running {}", clock.since(start)),
         (JobFilter::Starting, Some(start), _) => format!("starting {}", clock.since(start)),
-        (JobFilter::Waiting | JobFilter::Blocked, ..) => format!("waiting {}", clock.since(job.submitted_at)),
+        (JobFilter::Waiting | JobFilter::Blocked, ..) => {
+            format!("waiting {}", clock.since(job.since.unwrap_or(job.submitted_at)))
+        }
         _ => format!("submitted {} ago", clock.since(job.submitted_at)),
     }
 }
@@ -99,6 +108,7 @@ fn row(address: &Address, job: &JobSummary, clock: &Clock) -> Markup {
                 @if let Some(position) = job.position.filter(|_| job.state == JobFilter::Waiting) {
                     div.note { "position " (position) @if job.has_reservation { ", reserved" } }
                 }
+                @if job.evictions > 0 && job.stage != JobPhase::Deactivated { div.note { (several(job.evictions, "eviction")) } }
             }
             td data-label="Size" { (size(job)) }
             td data-label="Time" { (time(job, clock)) }
