@@ -30,7 +30,11 @@ fn pending_workloads_are_listed_in_order_and_in_pages() {
         assert_eq!(listed("namespaces/line/localqueues/main", "offset=1"), json!([["third", 2, 1]]));
     }
     let table = berth(team.cluster.sandbox.kubeconfig(), "share -n line").unwrap();
-    assert!(table.contains("next: job-first-") && table.contains("2: job-second-"), "{table}");
+    let words = Vec::from_iter(table.split_whitespace()).join(" ");
+    assert!(
+        words.contains("line/main line 2 1 job-first-") && words.contains("line/other line 1 2 job-second-"),
+        "{table}"
+    );
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn an_administrator_finds_the_jobs_that_need_attention_among_many_and_no_page_is
     browser.shows(&["no-such-class", "1 without a node", "sweep-00"]);
     assert!(!follow(&mut browser, "Next", &["26 to 32 of 32", "sweep-29"]).contains("sweep-00"));
     follow(&mut browser, "Job", &["1 to 25 of 32", "sweep-23"]);
-    assert!(!follow(&mut browser, "Job", &["sweep-29"]).contains("classless"));
+    assert!(!follow(&mut browser, "Job", &["sweep-29"]).contains(&long_name));
 
     browser.call(
         "Emulation.setDeviceMetricsOverride",
