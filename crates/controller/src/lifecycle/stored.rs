@@ -146,6 +146,12 @@ impl StoredWorkload {
         self.status.admission.as_ref().filter(|_| !self.is(FINISHED))
     }
 
+    /// The flavors that the Workload holds, or held when it finished. A flavor may come more than once.
+    pub(crate) fn assigned_flavors(&self) -> impl Iterator<Item = &str> {
+        let pod_sets = self.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
+        pod_sets.flat_map(|pod_set| pod_set.flavors.values()).map(|flavor| &**flavor)
+    }
+
     pub(crate) fn has_topology_assignment(&self) -> bool {
         self.admission().is_some_and(|admission| {
             admission.pod_set_assignments.iter().any(|pod_set| pod_set.topology_assignment.is_some())

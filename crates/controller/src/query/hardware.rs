@@ -7,11 +7,11 @@ use berth_engine::{Amount, Flavor, Name, NodeHealth, Quota, ResourceGroup, Synce
 use berth_model::amounts::in_units;
 use berth_model::catalog::Catalog;
 use berth_report::answers::{
-    JobPhase, NodeInventory, PendingPods, PodOnNode, Pool, Team, TeamUsage, Top, UnavailableNodes,
+    JobFilter, NodeInventory, PendingPods, PodOnNode, Pool, Team, TeamUsage, Top, UnavailableNodes,
 };
 use rustc_hash::FxHashMap;
 
-use super::job_state::{live_pods, phase};
+use super::job_state::{group, live_pods};
 use super::{View, WorkloadView, is_in};
 use crate::scheduler::QueueState;
 
@@ -84,11 +84,10 @@ pub(super) fn pools(view: &View, scope: Option<&str>) -> Vec<Pool> {
 fn job_counts<'a>(view: &View<'a>, scope: Option<&str>) -> FxHashMap<(&'a str, &'a str), [i32; 3]> {
     let mut counts = FxHashMap::<_, [i32; 3]>::default();
     for (_, stored) in view.store.workloads.iter().filter(|(_, stored)| is_in(scope, &stored.meta.namespace)) {
-        let column = match phase(view.store, stored) {
-            JobPhase::Running => 0,
-            JobPhase::Stopping if stored.admission().is_some() => 0,
-            JobPhase::Starting => 1,
-            JobPhase::Waiting => 2,
+        let column = match group(view.store, stored) {
+            JobFilter::Running => 0,
+            JobFilter::Starting => 1,
+            JobFilter::Waiting => 2,
             _ => continue,
         };
         counts.entry((&*stored.meta.namespace, &*stored.spec.queue)).or_default()[column] += 1;

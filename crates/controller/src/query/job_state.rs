@@ -2,7 +2,7 @@
 
 use berth_engine::{Name, Time, Workload};
 use berth_model::amounts::several;
-use berth_report::answers::JobPhase;
+use berth_report::answers::{JobFilter, JobPhase};
 use jiff::Timestamp;
 
 use super::{View, is_in};
@@ -11,6 +11,19 @@ use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED};
 use crate::lifecycle::{MAX_EXECUTION_TIME_EXCEEDED, StoredWorkload};
 use crate::scheduler::engine_input;
 use crate::store::{JobRecord, PodRecord, Store};
+
+/// The group in which the Workload is listed and counted. It is never `Blocked`, which depends on the reason for waiting.
+pub(super) fn group(store: &Store, stored: &StoredWorkload) -> JobFilter {
+    match phase(store, stored) {
+        JobPhase::Waiting => JobFilter::Waiting,
+        JobPhase::Starting => JobFilter::Starting,
+        JobPhase::Stopping if stored.admission().is_none() => JobFilter::Inactive,
+        JobPhase::Running | JobPhase::Stopping => JobFilter::Running,
+        JobPhase::Deactivated if timed_out_at(stored).is_some() => JobFilter::Ended,
+        JobPhase::Deactivated | JobPhase::NotQueued => JobFilter::Inactive,
+        JobPhase::Finished => JobFilter::Ended,
+    }
+}
 
 /// Like the stage that `berth why` reports, but from the store alone.
 pub(super) fn phase(store: &Store, stored: &StoredWorkload) -> JobPhase {
@@ -91,9 +104,10 @@ pub(super) fn pods_in_words(store: &Store, stored: &StoredWorkload) -> String {
     let count = |test: fn(&PodRecord) -> bool| live_pods(store, stored).filter(|pod| test(pod)).count();
     let (all, running) = (count(|_| true), count(|pod| pod.digest.is_running));
     let without_node = count(|pod| pod.digest.node.is_none());
+    if pods_run(store, stored) {
+        return if all == 0 { "It is admitted".to_owned() } else { format!("{} running", several(running, "pod")) };
+    }
     match (all, without_node) {
-        _ if pods_run(store, stored) && all == 0 => "It is admitted".to_owned(),
-        _ if pods_run(store, stored) => format!("{} running", several(running, "pod")),
         (0, _) => "It has no pods".to_owned(),
         (_, 0) => format!("{running} of {} running", several(all, "pod")),
         _ => format!("{running} of {} running; {without_node} without a node", several(all, "pod")),

@@ -22,7 +22,8 @@ pub(crate) struct QueueSnapshot {
     report: QueueReport,
     /// The queued Workloads, each with the index of its row in the report.
     queued: Vec<(usize, WorkloadId)>,
-    forecaster: Forecaster,
+    /// None if no Workload of the report is queued.
+    forecaster: Option<Forecaster>,
 }
 
 /// A report that lacks only its start times, which name the jobs that are waited for.
@@ -75,7 +76,7 @@ pub(crate) fn snapshot(
     }
     let is_known =
         queue.is_none() || !by_queue.is_empty() || !report.waiting.is_empty() || !report.without_workload.is_empty();
-    is_known.then(|| QueueSnapshot { report, queued, forecaster: Forecaster::of(view) })
+    is_known.then(|| QueueSnapshot { forecaster: (!queued.is_empty()).then(|| Forecaster::of(view)), report, queued })
 }
 
 /// The jobs that will get no Workload until somebody acts. `is_named` says which queues are asked about.
@@ -84,9 +85,9 @@ fn unqueued_jobs(view: &View, scope: Option<&str>, is_named: impl Fn(&str) -> bo
         let queue = job.digest.queue.as_deref()?;
         let local = view.store.catalog.local_queue(&job.meta.namespace, queue);
         let is_asked = is_named(queue) || local.is_some_and(|local| is_named(&local.spec.cluster_queue));
-        let described = why::describe_job(view, job);
+        let described = is_asked.then(|| why::describe_job(view, job))?;
         let is_stuck = described.stage != JobPhase::Finished && described.diagnosis.actor != Actor::Nobody;
-        (is_asked && is_stuck).then(|| UnqueuedJob {
+        is_stuck.then(|| UnqueuedJob {
             namespace: described.namespace,
             job: described.job,
             local_queue: described.local_queue,
@@ -136,10 +137,8 @@ fn row(
 impl QueueSnapshot {
     /// Each of the two forecasts gets the time `budget`.
     pub(crate) fn estimate(self, budget: Duration) -> EstimatedQueues {
-        let Self { report, queued, mut forecaster } = self;
-        if queued.is_empty() {
-            return EstimatedQueues { report, outlooks: Vec::new() };
-        }
+        let Self { report, queued, forecaster } = self;
+        let Some(mut forecaster) = forecaster else { return EstimatedQueues { report, outlooks: Vec::new() } };
         forecaster.catch_up();
         let projection = forecaster.projection(budget);
         let outlooks = queued.into_iter().map(|(index, id)| (index, forecaster.outlook(&projection, id))).collect();

@@ -37,8 +37,7 @@ impl<'a> Filter<'a> {
     pub(super) fn accepts_workload(&self, view: &View, WorkloadView { stored, entry, .. }: WorkloadView) -> bool {
         let JobsQuery { cluster_queue, flavor, node, workload, .. } = self.query;
         let has_flavor = |flavor: &str| {
-            let mut pod_sets = stored.status.admission.iter().flat_map(|admission| &admission.pod_set_assignments);
-            pod_sets.any(|pod_set| pod_set.flavors.values().any(|assigned| **assigned == *flavor))
+            stored.assigned_flavors().any(|assigned| assigned == flavor)
                 || entry
                     .pending_workload()
                     .is_some_and(|queued| possible_flavors(view.store, queued).any(|name| **name == *flavor))

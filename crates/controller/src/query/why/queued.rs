@@ -240,11 +240,8 @@ fn quota_holders(view: &View, Forecast { queue, reason, .. }: &Forecast, visible
         _ => true,
     };
     let admitted = view.store.workloads.iter().filter(|(_, stored)| {
-        let held = stored.admission().filter(|held| *held.cluster_queue == **queue);
-        held.iter()
-            .flat_map(|held| &held.pod_set_assignments)
-            .flat_map(|pods| pods.flavors.values())
-            .any(|flavor| is_awaited(flavor))
+        stored.admission().is_some_and(|held| *held.cluster_queue == **queue)
+            && stored.assigned_flavors().any(is_awaited)
     });
     let (mut shown, hidden): (Vec<_>, Vec<_>) =
         admitted.partition(|(_, stored)| is_in(visible, &stored.meta.namespace));
