@@ -70,6 +70,11 @@ impl<K: Ord + Copy + Hash, V: Clone, S: Summary<V>> SortedMap<K, V, S> {
         Some(value)
     }
 
+    /// The summary of all values. None if there are none.
+    pub(crate) fn summary(&self) -> Option<&S> {
+        self.root.as_ref().map(|root| &root.summary)
+    }
+
     pub(crate) fn get(&self, key: &K) -> Option<&V> {
         self.first_from(key).filter(|(found, _)| found == key).map(|(_, value)| value)
     }
@@ -86,10 +91,15 @@ impl<K: Ord + Copy + Hash, V: Clone, S: Summary<V>> SortedMap<K, V, S> {
         first
     }
 
-    /// The first value in `from..until` whose summary passes. A subtree's summary must pass if that of any value in it
-    /// does.
-    pub(crate) fn find_between(&self, from: &K, until: Option<&K>, passes: &impl Fn(&S) -> bool) -> Option<&V> {
-        Node::find(&self.root, from, until, passes)
+    /// The first value in `from..until` that passes the second test. A subtree's summary must pass the first test if
+    /// any value in it passes the second.
+    pub(crate) fn find_between(
+        &self,
+        from: &K,
+        until: Option<&K>,
+        tests: &(impl Fn(&S) -> bool, impl Fn(&V) -> bool),
+    ) -> Option<&V> {
+        Node::find(&self.root, from, until, tests)
     }
 
     pub(crate) fn iter_from(&self, from: &K) -> Iter<'_, K, V, S> {
@@ -175,16 +185,22 @@ impl<K: Ord + Copy, V: Clone, S: Summary<V>> Node<K, V, S> {
         node.summarize();
     }
 
-    fn find<'a>(link: &'a Link<K, V, S>, from: &K, until: Option<&K>, passes: &impl Fn(&S) -> bool) -> Option<&'a V> {
-        let node = link.as_ref().filter(|node| passes(&node.summary))?;
+    fn find<'a>(
+        link: &'a Link<K, V, S>,
+        from: &K,
+        until: Option<&K>,
+        tests: &(impl Fn(&S) -> bool, impl Fn(&V) -> bool),
+    ) -> Option<&'a V> {
+        let (may_hold, passes) = tests;
+        let node = link.as_ref().filter(|node| may_hold(&node.summary))?;
         if node.key < *from {
-            return Self::find(&node.right, from, until, passes);
+            return Self::find(&node.right, from, until, tests);
         }
-        let earlier = Self::find(&node.left, from, until, passes);
+        let earlier = Self::find(&node.left, from, until, tests);
         if earlier.is_some() || until.is_some_and(|until| node.key >= *until) {
             return earlier;
         }
-        passes(&S::of(&node.value)).then_some(&node.value).or_else(|| Self::find(&node.right, from, until, passes))
+        passes(&node.value).then_some(&node.value).or_else(|| Self::find(&node.right, from, until, tests))
     }
 }
 
@@ -244,7 +260,7 @@ mod tests {
             for (sorted, plain) in versions {
                 prop_assert!(sorted.iter_from(&from).eq(plain.range(from..).map(|(_, value)| value)));
                 let expected = plain.range(from..).find(|(key, value)| **key < until && **value <= most);
-                let found = sorted.find_between(&from, Some(&until), &|least| least.0 <= most);
+                let found = sorted.find_between(&from, Some(&until), &(|least: &Least| least.0 <= most, |value: &u8| *value <= most));
                 prop_assert_eq!(found, expected.map(|(_, value)| value));
             }
         }

@@ -246,6 +246,18 @@ pub enum VictimPolicy {
     Any,
 }
 
+impl VictimPolicy {
+    /// Whether a preemptor of the priority `preemptor` may preempt any Workloads of the priority `victim`.
+    pub(crate) fn reaches(self, victim: i64, preemptor: i64) -> bool {
+        match self {
+            Self::Never => false,
+            Self::LowerPriority => victim < preemptor,
+            Self::LowerOrNewerEqualPriority => victim <= preemptor,
+            Self::Any => true,
+        }
+    }
+}
+
 /// Lets a Workload that must borrow preempt borrowers of lower priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BorrowingPreemption {
@@ -259,6 +271,13 @@ pub struct Fungibility {
     pub next_if_preempting: bool,
     /// Among the flavors tried, avoid borrowing before avoiding preemption.
     pub prefer_preemption: bool,
+}
+
+impl Fungibility {
+    /// Whether a flavor with free quota is chosen over every flavor that needs preemption, wherever it stands.
+    pub(crate) fn prefers_free_quota(self) -> bool {
+        self.next_if_preempting && !self.prefer_preemption
+    }
 }
 
 impl Default for Fungibility {

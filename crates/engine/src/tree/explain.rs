@@ -7,11 +7,10 @@ use super::admission::node_fit::node_obstacle;
 use super::admission::verdict::Verdict;
 use super::backfill::overtaking::ReservationView;
 use super::pending::{Need, Pending, flavor_obstacle};
-use super::quota::admitted::AdmittedSet;
 use super::quota::layout::{MAX_FLAVORS, Member};
 use super::quota::ledger::Usage;
 use crate::expected_end::ENDLESS;
-use crate::{NodeCache, Obstacle, Reason, Shortage, Workload, WorkloadId};
+use crate::{NodeCache, Obstacle, Reason, Shortage, Time, Workload, WorkloadId};
 
 impl Tree {
     pub(crate) fn explain(&self, queue: Member, id: WorkloadId, workload: &Workload, nodes: &NodeCache) -> Reason {
@@ -71,44 +70,27 @@ impl Tree {
         self.blocking_reason(pending, nodes).is_some_and(|reason| reason.is_permanent())
     }
 
-    fn is_admissible(
-        &self,
-        pending: &Pending,
-        admitted_in: &[AdmittedSet],
-        nodes: &NodeCache,
-        view: ReservationView,
-    ) -> bool {
-        let (layout, ledger, is_reclaim_blocked) =
-            (&*self.layout, &mut self.held.clone(), self.preemption_budget.blocks(pending.queue));
-        matches!(
-            FlavorAssigner {
-                layout,
-                admitted_in,
-                pending_victims: None,
-                ledger,
-                nodes,
-                pending,
-                is_reclaim_blocked,
-                view
-            }
-            .verdict(FlavorCursor::new()),
-            Verdict::Admissible(_)
-        )
+    /// Minimum run times that end by `unprotected_by` protect no victim.
+    fn is_admissible(&self, pending: &Pending, unprotected_by: Time, nodes: &NodeCache, view: ReservationView) -> bool {
+        let (mut pool, ledger) = (self.victim_pool(pending.queue), &mut self.held.clone());
+        pool.exemptions.unprotected_by = unprotected_by;
+        let mut flavor_assigner = FlavorAssigner { layout: &self.layout, pool, ledger, nodes, pending, view };
+        matches!(flavor_assigner.verdict(FlavorCursor::new()), Verdict::Admissible(_))
     }
 
     pub(crate) fn waits_for_reservation(&self, pending: &Pending, nodes: &NodeCache) -> bool {
-        let is_admissible = |view| self.is_admissible(pending, &self.admitted_in, nodes, view);
+        let is_admissible = |view| self.is_admissible(pending, Time::MIN, nodes, view);
         (!self.reservations.all().is_empty() || nodes.node_reservations().next().is_some())
             && is_admissible(ReservationView::Ignore)
-            && !is_admissible(ReservationView::Now(self.reservations.all(), self.now))
+            && !is_admissible(ReservationView::Now(&self.reservations, self.now))
     }
 
     fn waits_for_protections(&self, pending: &Pending, nodes: &NodeCache) -> bool {
         let is_admissible =
-            |admitted_in: &[AdmittedSet]| self.is_admissible(pending, admitted_in, nodes, ReservationView::Ignore);
+            |unprotected_by| self.is_admissible(pending, unprotected_by, nodes, ReservationView::Ignore);
         self.admitted_in.iter().any(|admitted_in| admitted_in.next_end_of_protection().is_some())
-            && is_admissible(&Vec::from_iter(self.admitted_in.iter().map(|admitted_in| admitted_in.protected_at(None))))
-            && !is_admissible(&self.admitted_in)
+            && is_admissible(Time::MAX)
+            && !is_admissible(Time::MIN)
     }
 
     /// Finds a need that no flavor meets, even with the Workload's fewest pods. A permanent reason is preferred.

@@ -22,6 +22,7 @@ pub use self::backfill::ReservedStart;
 use self::pending::Pending;
 pub(crate) use self::pending::SortKey;
 use self::pending::by_account::PendingQueues;
+use self::pending::exposure::Exposures;
 use self::preemption::budget::PreemptionBudget;
 use self::preemption::cycles::CycleGuard;
 use self::preemption::nominations::Nominations;
@@ -33,6 +34,7 @@ use self::provisional::scale_up::ScaleUps;
 use self::quota::admitted::{Admitted, AdmittedSet, VictimRank};
 pub use self::quota::balance::QuotaBalance;
 use self::quota::balance::balances;
+use self::quota::borrowers::Borrowers;
 pub(crate) use self::quota::layout::{Layout, Member};
 use self::quota::ledger::Ledger;
 use self::quota::share::Share;
@@ -49,6 +51,10 @@ pub(crate) struct Tree {
     /// What will be in use once the victims have stopped and their preemptors started. Admissions must fit both
     /// ledgers.
     planned: Ledger,
+    /// What is in use now, and what is nominated.
+    claimed: Ledger,
+    borrowers: Borrowers,
+    exposures: Exposures,
     /// By queue, like `pending_in`.
     admitted_in: Vec<AdmittedSet>,
     pending_in: Vec<PendingQueues>,
@@ -92,7 +98,10 @@ impl Tree {
         let ledger = Ledger::new(&layout);
         Self {
             held: ledger.clone(),
-            planned: ledger,
+            planned: ledger.clone(),
+            claimed: ledger,
+            borrowers: Borrowers::new(&layout),
+            exposures: Exposures::default(),
             admitted_in: vec![AdmittedSet::default(); layout.queues.len()],
             pending_in: layout.queues.iter().map(PendingQueues::new).collect(),
             nominations: Nominations::default(),
@@ -233,13 +242,22 @@ impl Tree {
         if !self.layout.backfilling.is_empty() {
             self.expected_ends.insert(admitted.expected_end(), admitted.clone());
         }
-        self.admitted_in[admitted.queue].insert(admitted);
+        self.claimed.add(&self.layout, admitted.queue, &admitted.usage);
+        let queue = admitted.queue;
+        self.admitted_in[queue].insert(admitted);
+        self.update_borrowers(queue);
+    }
+
+    fn update_borrowers(&mut self, queue: Member) {
+        self.borrowers.update(&self.layout, &self.claimed, queue, &self.admitted_in[queue]);
     }
 
     fn remove_admitted(&mut self, queue: Member, rank: &VictimRank) -> Option<Arc<Admitted>> {
         let admitted = self.admitted_in[queue].remove(rank)?;
         self.expected_ends.remove(&admitted.expected_end());
         self.held.remove(&self.layout, queue, &admitted.usage);
+        self.claimed.remove(&self.layout, queue, &admitted.usage);
+        self.update_borrowers(queue);
         if !self.nominations.pending_victims.contains_key(&admitted.id()) {
             self.planned.remove(&self.layout, queue, &admitted.usage);
         }

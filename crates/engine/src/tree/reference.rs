@@ -37,7 +37,8 @@ impl CandidateSource for ExhaustiveSource {
 
 impl Tree {
     pub(crate) fn emptied(&self) -> Self {
-        let layout = Layout::new(self.layout.spec.clone(), self.layout.policy.clone());
+        let mut layout = Layout::new(self.layout.spec.clone(), self.layout.policy.clone());
+        layout.is_reference = true;
         Self { scale_ups: self.scale_ups.without_candidates(), ..Self::new(layout) }
     }
 

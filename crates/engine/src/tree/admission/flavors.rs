@@ -6,8 +6,7 @@ use super::node_fit::{for_room, last_mismatch};
 use crate::node_cache::{FitTracker, PodSetRequest};
 use crate::tree::backfill::overtaking::ReservationView;
 use crate::tree::pending::{Need, Pending};
-use crate::tree::preemption::victims::{Victim, VictimSearch};
-use crate::tree::quota::admitted::{AdmittedSet, PendingVictims};
+use crate::tree::preemption::victims::{Victim, VictimPool, VictimSearch};
 use crate::tree::quota::layout::{Layout, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
 use crate::workload::total;
@@ -50,6 +49,14 @@ impl Cost {
         };
         acceptable && (self.borrowing == 0 || !rules.next_if_borrowing)
     }
+}
+
+/// Which flavors a search considers.
+#[derive(Clone, Copy, PartialEq)]
+enum Flavors {
+    /// The flavors that need no preemption.
+    Free,
+    All,
 }
 
 /// What it would cost to meet one need from one flavor.
@@ -103,14 +110,10 @@ impl Choice {
 /// Evaluates one pending Workload against the quota and the room that are in use.
 pub(crate) struct FlavorAssigner<'a> {
     pub(crate) layout: &'a Layout,
-    pub(crate) admitted_in: &'a [AdmittedSet],
-    /// Admitted Workloads that the ledger leaves out, since they are stopping for another preemptor.
-    pub(crate) pending_victims: Option<&'a PendingVictims>,
+    pub(crate) pool: VictimPool<'a>,
     pub(crate) ledger: &'a mut Ledger,
     pub(crate) nodes: &'a NodeCache,
     pub(crate) pending: &'a Pending,
-    /// Whether the preemption budget forbids victims in other queues, whatever the queue's own policy is.
-    pub(crate) is_reclaim_blocked: bool,
     pub(crate) view: ReservationView<'a>,
 }
 
@@ -152,11 +155,24 @@ impl FlavorAssigner<'_> {
             let flavor = self.flavor_to_grow_on(need, &so_far.usage)?;
             return Some((Offer::free(flavor), 0));
         }
+        // Looking for victims is slow, and needless if a flavor with free quota wins anyway.
+        let rules = self.layout.queues[self.pending.queue].spec.fungibility;
+        if need.has_choice()
+            && rules.prefers_free_quota()
+            && self.layout.takes_shortcuts()
+            && let Some(free) = self.best_among(need, so_far, (start, Flavors::Free))
+        {
+            return Some(free);
+        }
+        self.best_among(need, so_far, (start, Flavors::All))
+    }
+
+    fn best_among(&mut self, need: &Need, so_far: &Choice, (start, among): (usize, Flavors)) -> Option<(Offer, usize)> {
         let queue = &self.layout.queues[self.pending.queue];
         let (rules, flavors) = (queue.spec.fungibility, queue.slots[need.group].len());
         let mut best: Option<Offer> = None;
         for flavor in (start..flavors).filter(|&flavor| need.allows(flavor)) {
-            let Some(offer) = self.offer(need, so_far, flavor) else { continue };
+            let Some(offer) = self.offer(need, so_far, (flavor, among)) else { continue };
             if offer.cost.ends_search(rules) {
                 return Some((offer, (flavor + 1) % flavors));
             }
@@ -167,14 +183,16 @@ impl FlavorAssigner<'_> {
         Some((best?, 0))
     }
 
-    fn offer(&mut self, need: &Need, so_far: &Choice, flavor: usize) -> Option<Offer> {
+    fn offer(&mut self, need: &Need, so_far: &Choice, (flavor, among): (usize, Flavors)) -> Option<Offer> {
         let (layout, pending) = (self.layout, self.pending);
         let queue = &layout.queues[pending.queue];
         let asked = need.resources.iter().filter(|(_, size)| pending.per_pod[*size] > 0).map(|&(resource, size)| {
             let slot = queue.slots[need.group][flavor][resource];
             (slot, so_far.usage.get(slot) + total(pending.per_pod[size], so_far.counts[need.pod_set]))
         });
-        if !asked.clone().all(|(slot, amount)| self.is_attainable(slot, amount)) {
+        let qualifies =
+            |(slot, amount)| (among == Flavors::All || self.is_free(slot, amount)) && self.is_attainable(slot, amount);
+        if !asked.clone().all(qualifies) {
             return None;
         }
         let requests = pending.requests(layout, &so_far.counts, so_far.flavors().chain([flavor]));
@@ -185,7 +203,7 @@ impl FlavorAssigner<'_> {
         }
         let mut offer = Offer::free(flavor);
         for (slot, amount) in asked.clone() {
-            let cost = self.cost(slot, amount);
+            let cost = self.cost(need, slot, amount);
             if cost.rank(queue.spec.fungibility) > offer.cost.rank(queue.spec.fungibility) {
                 offer.cost = cost;
             }
@@ -207,6 +225,9 @@ impl FlavorAssigner<'_> {
         }
         let requests = self.avoiding_reserved_nodes(for_room(requests), borrowing);
         if !self.has_room(&requests) {
+            if among == Flavors::Free {
+                return None;
+            }
             let victims = self.victims_for_room(&wanted(), &requests);
             offer.cost.mode = offer.cost.mode.max(self.mode(&victims));
         }
@@ -246,16 +267,38 @@ impl FlavorAssigner<'_> {
                 || self.ledger.borrowing(layout, queue, slot, amount).may_reclaim)
     }
 
-    fn cost(&mut self, slot: Slot, amount: Amount) -> Cost {
+    fn cost(&mut self, need: &Need, slot: Slot, amount: Amount) -> Cost {
         let (layout, queue) = (self.layout, self.pending.queue);
         if self.is_free(slot, amount) {
             return Cost { mode: FitMode::Fit, borrowing: self.ledger.borrowing(layout, queue, slot, amount).height };
+        }
+        // With one flavor, the victims only matter here for where the amount is borrowed from.
+        if !need.has_choice()
+            && layout.queues[queue].spec.fungibility.prefers_free_quota()
+            && layout.takes_shortcuts()
+            && let Some(borrowing) = self.borrowing_with_any_victims(slot, amount)
+        {
+            return Cost { mode: FitMode::Preempt, borrowing };
         }
         let victims = self.victims(&Usage::of(slot, amount), &[slot], &[]);
         victims.iter().for_each(|victim| self.ledger.remove(layout, victim.admitted.queue, &victim.admitted.usage));
         let borrowing = self.ledger.borrowing(layout, queue, slot, amount).height;
         victims.iter().for_each(|victim| self.ledger.add(layout, victim.admitted.queue, &victim.admitted.usage));
         Cost { mode: self.mode(&victims), borrowing }
+    }
+
+    /// None if the height that the amount is borrowed from may depend on the victims.
+    fn borrowing_with_any_victims(&self, slot: Slot, amount: Amount) -> Option<u32> {
+        let (layout, queue) = (self.layout, self.pending.queue);
+        let beyond_quota = amount - self.ledger.spare(layout, queue, slot);
+        match layout.parent(queue) {
+            Some(parent) if beyond_quota > 0 => {
+                let must_borrow =
+                    parent == layout.root && beyond_quota > self.pool.own_queue_usage(self.pending).get(slot);
+                must_borrow.then_some(layout.members[parent].height)
+            }
+            _ => Some(0),
+        }
     }
 
     fn mode(&self, victims: &[Victim]) -> FitMode {
@@ -274,30 +317,13 @@ impl FlavorAssigner<'_> {
     }
 
     pub(crate) fn victims(&mut self, wanted: &Usage, contested: &[Slot], requests: &[PodSetRequest]) -> Vec<Victim> {
-        let Self { layout, admitted_in, pending_victims, pending, .. } = *self;
-        let mut rules = layout.queues[pending.queue].spec.preemption;
-        if self.is_reclaim_blocked {
-            rules.reclaim = VictimPolicy::Never;
-        }
-        if rules.within_queue == VictimPolicy::Never && rules.reclaim == VictimPolicy::Never {
+        let Self { layout, pool, pending, .. } = *self;
+        if !pool.rules.allows_any() {
             return Vec::new();
         }
         let mut room =
             (!requests.is_empty()).then(|| FitTracker::new(self.nodes, pending.id(), requests, self.view.ended()));
         let (ledger, room, preferred, tried) = (&mut *self.ledger, room.as_mut(), &[][..], Vec::new());
-        VictimSearch {
-            layout,
-            admitted_in,
-            pending_victims,
-            rules,
-            ledger,
-            preemptor: pending,
-            wanted,
-            contested,
-            room,
-            preferred,
-            tried,
-        }
-        .run()
+        VictimSearch { layout, pool, ledger, preemptor: pending, wanted, contested, room, preferred, tried }.run()
     }
 }

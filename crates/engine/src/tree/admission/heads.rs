@@ -7,8 +7,9 @@ use super::verdict::Verdict;
 use crate::tree::Tree;
 use crate::tree::backfill::overtaking::ReservationView;
 use crate::tree::pending::queue::PendingQueue;
-use crate::tree::pending::quota_bound::{BoundCache, BoundCalculator, QuotaBound};
+use crate::tree::pending::quota_bound::QuotaBound;
 use crate::tree::pending::{Pending, SortKey};
+use crate::tree::preemption::victims::VictimPool;
 use crate::tree::quota::layout::Member;
 use crate::{NodeCache, Time, VictimPolicy};
 
@@ -24,17 +25,10 @@ pub(crate) trait CandidateSource {
 }
 
 /// Leaves out the Workloads that exceed their queue's [`QuotaBound`].
-#[derive(Default)]
-pub(crate) struct IndexedSource {
-    cache: BoundCache,
-    cached_at: u64,
-}
+pub(crate) struct IndexedSource;
 
 impl CandidateSource for IndexedSource {
     fn queues(&mut self, tree: &mut Tree) -> Vec<Member> {
-        if std::mem::replace(&mut self.cached_at, tree.version) != tree.version {
-            self.cache = BoundCache::default();
-        }
         let Tree { awake, pending_in, layout, .. } = tree;
         awake.retain(|&queue| {
             let has_front = layout.queues[queue].spec.strict || layout.queues[queue].reserves();
@@ -49,11 +43,15 @@ impl CandidateSource for IndexedSource {
     }
 
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Pending>> {
+        if tree.layout.resource_weights(queue).is_none() {
+            let is_awake = tree.pending_in[queue].all().any(|only| !only.is_exhausted());
+            return is_awake.then(|| Self::next_in(tree, (queue, 0))).flatten();
+        }
         let awake = tree.pending_in[queue].awake(&tree.admitted_in[queue].scores);
         awake.chunk_by(|a, b| a.0 == b.0).find_map(|level| {
             level
                 .iter()
-                .filter_map(|&(_, pending_queue)| self.next_in(tree, (queue, pending_queue)))
+                .filter_map(|&(_, pending_queue)| Self::next_in(tree, (queue, pending_queue)))
                 .min_by_key(|pending| pending.key)
         })
     }
@@ -66,43 +64,29 @@ impl CandidateSource for IndexedSource {
 }
 
 impl IndexedSource {
-    fn next_in(&mut self, tree: &mut Tree, (queue, pending_queue): (Member, usize)) -> Option<Arc<Pending>> {
-        while let Some(next_inserted) = tree.pending_in[queue].at(pending_queue).next_inserted().cloned() {
-            let bound = self.bound(tree, queue, next_inserted.key);
-            if bound.size_filter(&tree.layout, queue, &next_inserted.class).passes(&next_inserted.min_sizes) {
-                return Some(next_inserted);
+    fn next_in(tree: &mut Tree, (queue, pending_queue): (Member, usize)) -> Option<Arc<Pending>> {
+        let Tree { layout, admitted_in, pending_in, borrowers, held, exposures, .. } = tree;
+        let (layout, pending_queue) = (&**layout, pending_in[queue].at(pending_queue));
+        let pool = VictimPool::new((layout, queue), &tree.preemption_budget, admitted_in, borrowers);
+        let long_jobs = tree.reservations.long_job_limit(layout, queue, tree.now);
+        let mut bound_from = |mut key: SortKey| {
+            if layout.queues[queue].spec.is_shortest_first() {
+                // The bound must also hold for the Workloads further down, which may be older.
+                key.queued_at = Time::MIN;
             }
-            tree.pending_in[queue].at(pending_queue).pass_over(&next_inserted, false);
-        }
-        let rules = tree.layout.queues[queue].spec.preemption;
-        let mut from =
-            tree.pending_in[queue].at(pending_queue).first_untried().map_or(SortKey::FRONT, |first| first.key);
-        loop {
-            let bound = self.bound(tree, queue, from);
-            let found = tree.pending_in[queue].at(pending_queue).skip_to(&bound, &tree.layout, queue)?;
-            // The bound shrinks further down the queue, as fewer admitted Workloads can be preempted.
-            let has_same_bound = found.key == from
-                || !rules.allows_any()
-                || (found.key.priority == from.priority
-                    && rules.within_queue != VictimPolicy::LowerOrNewerEqualPriority);
-            if has_same_bound {
-                return Some(found);
+            let lower = || Some(exposures.outside((layout, held, admitted_in), tree.version, queue, key.priority.0));
+            let mut bound = QuotaBound::new(layout, queue, pool, key, lower);
+            bound.long_jobs = long_jobs.as_ref();
+            bound
+        };
+        while let Some(inserted) = pending_queue.next_inserted().cloned() {
+            if bound_from(inserted.key).size_filter(held, &inserted.class).passes(&inserted.min_sizes) {
+                return Some(inserted);
             }
-            from = found.key;
+            pending_queue.pass_over(&inserted, false);
         }
-    }
-
-    fn bound(&mut self, tree: &Tree, queue: Member, mut key: SortKey) -> QuotaBound {
-        let Tree { layout, admitted_in, held, preemption_budget, .. } = tree;
-        if layout.queues[queue].spec.is_shortest_first() {
-            // The bound must also hold for the Workloads further down, which may be older.
-            key.queued_at = Time::MIN;
-        }
-        BoundCalculator { layout, admitted_in, ledger: held, cache: &mut self.cache }.bound(
-            queue,
-            key,
-            preemption_budget.blocks(queue),
-        )
+        let takes_newer = pool.rules.within_queue == VictimPolicy::LowerOrNewerEqualPriority;
+        pending_queue.skip_to(held, bound_from, takes_newer)
     }
 }
 
@@ -112,18 +96,23 @@ impl Tree {
     }
 
     pub(crate) fn assigner<'a>(&'a mut self, pending: &'a Pending, nodes: &'a NodeCache) -> FlavorAssigner<'a> {
-        let is_reclaim_blocked = self.preemption_budget.blocks(pending.queue);
-        let view = ReservationView::Now(self.reservations.all(), self.now);
         FlavorAssigner {
             layout: &self.layout,
-            admitted_in: &self.admitted_in,
-            pending_victims: None,
+            pool: VictimPool::new(
+                (&self.layout, pending.queue),
+                &self.preemption_budget,
+                &self.admitted_in,
+                &self.borrowers,
+            ),
             ledger: &mut self.held,
             nodes,
             pending,
-            is_reclaim_blocked,
-            view,
+            view: ReservationView::Now(&self.reservations, self.now),
         }
+    }
+
+    pub(crate) fn victim_pool(&self, queue: Member) -> VictimPool<'_> {
+        VictimPool::new((&self.layout, queue), &self.preemption_budget, &self.admitted_in, &self.borrowers)
     }
 
     /// In a strict queue, the first Workload, whatever its verdict. In other queues, the reservation's holder if it is

@@ -10,6 +10,8 @@ pub(super) mod verdict;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use self::flavors::{Choice, FlavorCursor};
 use self::heads::{CandidateSource, HeadVerdict, IndexedSource};
 use self::order::{Head, fairest_head, sort_heads};
@@ -36,7 +38,7 @@ struct SchedulingPass<'a, U> {
     nodes: &'a mut NodeCache,
     now: Time,
     decisions: &'a mut Vec<Decision>,
-    retries: BTreeMap<Member, Retry>,
+    retries: FxHashMap<Member, Retry>,
     /// For victims whose preemptor has just taken the quota that they would have chosen, the flavors not tried yet.
     resumed_cursors: BTreeMap<WorkloadId, FlavorCursor>,
 }
@@ -44,7 +46,7 @@ struct SchedulingPass<'a, U> {
 impl Tree {
     /// Decides all that can be decided now.
     pub(crate) fn schedule(&mut self, nodes: &mut NodeCache, now: Time, decisions: &mut Vec<Decision>) {
-        self.schedule_with(&mut IndexedSource::default(), nodes, now, decisions);
+        self.schedule_with(&mut IndexedSource, nodes, now, decisions);
     }
 
     pub(crate) fn schedule_with(
@@ -233,13 +235,13 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
                 let usage = self.tree.to_hold_back(queue, &head.plan.choice);
                 self.tree.planned.add(&self.tree.layout, queue, &usage);
                 held_back.push((queue, usage));
-            } else if self.still_fits(&head) {
+            } else if self.still_fits(&head, decided) {
                 self.carry_out(head, &held_back);
                 decided = true;
             }
             if is_fair {
                 // Ranking heads is slow, and in a full cohort most of them have just lost their quota.
-                heads.retain(|head| head.is_blocked || self.still_fits(head));
+                heads.retain(|head| head.is_blocked || self.still_fits(head, decided));
             }
         }
         held_back.iter().for_each(|(queue, usage)| self.tree.planned.remove(&self.tree.layout, *queue, usage));
@@ -277,9 +279,10 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         }
     }
 
-    fn still_fits(&mut self, Head { pending, plan, .. }: &Head) -> bool {
+    /// `has_decided` says whether anything has been decided in this round.
+    fn still_fits(&mut self, Head { pending, plan, .. }: &Head, has_decided: bool) -> bool {
         let has_room = self.tree.can_carry_out(pending, plan, self.nodes);
-        if !has_room {
+        if !has_room && !(has_decided && plan.next_cursor.is_empty()) {
             self.retries.insert(
                 pending.queue,
                 Retry { id: pending.id(), next_cursor: plan.next_cursor.clone(), is_current: true },

@@ -48,7 +48,7 @@ pub(crate) fn fairest_head(layout: &Layout, planned: &mut Ledger, heads: &[Head]
     let compare = |(a, level_a): (usize, usize), (b, level_b): (usize, usize)| {
         let (one, other) = (levels[a][level_a], levels[b][level_b]);
         (one.borrows_for_it.cmp(&other.borrows_for_it))
-            .then_with(|| one.share.compare(other.share))
+            .then_with(|| one.share.cmp(&other.share))
             .then_with(|| heads[a].seniority(layout).cmp(&heads[b].seniority(layout)))
     };
     winner(layout, layout.root, &head_of, &compare).map_or(0, |(head, _)| head)

@@ -1,151 +1,141 @@
 //! Finds the earliest time at which a Workload can start, if no other starts and all run to their time limits.
 
-use std::iter::Peekable;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
+use super::future::{Future, Outlook};
 use super::overtaking::ReservationView;
-use super::reservation::{BackfillReservation, Readiness, ReservationRank};
-use crate::expected_end::{ExpectedEnd, UNKNOWN};
+use super::reservation::{BackfillReservation, FutureUsage, Readiness, ReservationRank};
+use crate::expected_end::UNKNOWN;
 use crate::tree::Tree;
 use crate::tree::admission::flavors::{FlavorAssigner, FlavorCursor};
 use crate::tree::admission::verdict::Plan;
 use crate::tree::pending::Pending;
-use crate::tree::quota::admitted::{Admitted, AdmittedSet};
-use crate::tree::quota::layout::{Layout, Member};
-use crate::tree::quota::ledger::{Ledger, Usage};
-use crate::{NodeCache, Time, WorkloadId};
+use crate::tree::pending::quota_bound::QuotaBound;
+use crate::tree::preemption::victims::VictimPool;
+use crate::tree::quota::admitted::Exemptions;
+use crate::tree::quota::layout::Layout;
+use crate::tree::quota::ledger::Usage;
+use crate::{NodeCache, Time};
 
-struct Departure<'a> {
-    id: WorkloadId,
-    at: Time,
-    /// None for a Workload of another tree, which leaves only room on nodes.
-    quota: Option<(Member, &'a Usage)>,
-    admitted: Option<&'a Arc<Admitted>>,
-}
-
-/// The tree as it will be after some number of departures.
-struct FutureTree<'a, Departures: Iterator> {
+/// Plans the reservations of one tree. The holders share the work of running the tree forward.
+pub(super) struct ReservationPlanner<'a> {
     tree: &'a Tree,
     nodes: &'a NodeCache,
-    pending: &'a Pending,
-    ledger: Ledger,
-    /// Empty if the Workload may not preempt.
-    admitted_in: Vec<AdmittedSet>,
-    heeds_protection: bool,
-    seen: Vec<Departure<'a>>,
-    unseen: Peekable<Departures>,
-    /// The departures that have been applied: a prefix of `seen`.
-    gone: Vec<WorkloadId>,
+    futures: Vec<Future<'a>>,
+    usages: Vec<FutureUsage>,
+    /// The usages that several reservations can share, by the index of their future and their number of departures.
+    shared: FxHashMap<(usize, usize), usize>,
 }
 
-/// None if the Workload would not fit even with every other Workload gone.
-pub(crate) fn plan_reservation(tree: &Tree, pending: &Arc<Pending>, nodes: &NodeCache) -> Option<BackfillReservation> {
-    let mut future = future_of(tree, pending, nodes, false);
-    let (at, plan) = future.earliest()?;
-    let protections = plan.victims.iter().filter_map(|victim| victim.admitted.safe_until());
-    let Some(safe_until) = protections.max().filter(|end| *end > at.max(tree.now)) else {
-        return Some(future.into_reservation(pending, at, plan));
-    };
-    // Other Workloads may end and make room before those victims have had their minimum run time.
-    let mut other = future_of(tree, pending, nodes, true);
-    Some(match other.earliest().filter(|(at, _)| *at <= safe_until) {
-        Some((at, plan)) => other.into_reservation(pending, at, plan),
-        None => future.into_reservation(pending, safe_until, plan),
-    })
-}
-
-fn future_of<'a>(
+/// The search for one holder's start.
+struct StartSearch<'a, 'b> {
     tree: &'a Tree,
-    pending: &'a Pending,
     nodes: &'a NodeCache,
+    pending: &'b Pending,
+    pool: VictimPool<'a>,
+    bound: QuotaBound<'a>,
+    future: &'b mut Future<'a>,
     heeds_protection: bool,
-) -> FutureTree<'a, impl Iterator<Item = Departure<'a>>> {
-    let ledger = tree.held_and_nominated();
-    let preempts = tree.layout.queues[pending.queue].spec.preemption.allows_any();
-    let admitted_in = if preempts { tree.admitted_in.clone() } else { Vec::new() };
-    let is_for_share = tree.layout.queues[pending.queue].reserves_for_share;
-    let counts = move |departure: &Departure| match departure.admitted {
-        _ if !is_for_share => true,
-        Some(admitted) => !tree.may_never_free(pending.queue, admitted),
-        // A preemptor of this tree will end. So will a Workload of another tree, if it has a time limit.
-        None => departure.quota.is_some() || departure.at < UNKNOWN,
-    };
-    let unseen = departures(tree, nodes, !pending.class.node_needs.is_empty()).filter(counts).peekable();
-    let (seen, gone) = (Vec::new(), Vec::new());
-    FutureTree { tree, nodes, pending, ledger, admitted_in, heeds_protection, seen, unseen, gone }
 }
 
-/// In the order of their ends. Preemptors that have yet to start come last.
-fn departures<'a>(tree: &'a Tree, nodes: &'a NodeCache, needs_nodes: bool) -> impl Iterator<Item = Departure<'a>> {
-    let mut in_tree = tree.expected_ends.iter_from(&ExpectedEnd::FIRST).peekable();
-    let others = nodes.expected_ends().take_while(move |_| needs_nodes);
-    let mut others = others.filter(|(_, queue)| !tree.layout.spec.queues.contains_key(queue)).peekable();
-    let running = std::iter::from_fn(move || {
-        if let Some((expected_end, _)) =
-            others.next_if(|(other, _)| in_tree.peek().is_none_or(|next| *other < next.expected_end()))
-        {
-            return Some(Departure { id: expected_end.id, at: expected_end.at, quota: None, admitted: None });
+impl<'a> ReservationPlanner<'a> {
+    pub(super) fn new(tree: &'a Tree, nodes: &'a NodeCache) -> Self {
+        Self { tree, nodes, futures: Vec::new(), usages: Vec::new(), shared: FxHashMap::default() }
+    }
+
+    /// None if the Workload would not fit even with every other Workload gone.
+    pub(super) fn plan(&mut self, pending: &Arc<Pending>) -> Option<BackfillReservation> {
+        let (tree, nodes, index) = (self.tree, self.nodes, self.future_for(pending));
+        let pool = tree.victim_pool(pending.queue);
+        let bound = QuotaBound::new(&tree.layout, pending.queue, pool, pending.key, || None);
+        let future = &mut self.futures[index];
+        let mut search = StartSearch { tree, nodes, pending, pool, bound, future, heeds_protection: false };
+        let (at, plan) = search.earliest()?;
+        let protections = plan.victims.iter().filter_map(|victim| victim.admitted.safe_until());
+        let Some(safe_until) = protections.max().filter(|end| *end > at.max(tree.now)) else {
+            return Some(self.reserve(index, pending, at, plan));
+        };
+        // Other Workloads may end and make room before those victims have had their minimum run time.
+        let departures = search.future.gone.len();
+        search.heeds_protection = true;
+        if let Some((at, plan)) = search.earliest().filter(|(at, _)| *at <= safe_until) {
+            return Some(self.reserve(index, pending, at, plan));
         }
-        let admitted = in_tree.next()?;
-        let quota = Some((admitted.queue, &admitted.usage));
-        Some(Departure { id: admitted.id(), at: admitted.expected_end().at, quota, admitted: Some(admitted) })
-    });
-    running.chain(tree.nominations.all.iter().map(|nomination| Departure {
-        id: nomination.pending.id(),
-        at: UNKNOWN,
-        quota: Some((nomination.pending.queue, &nomination.usage)),
-        admitted: None,
-    }))
-}
+        search.future.move_to(departures);
+        Some(self.reserve(index, pending, safe_until, plan))
+    }
 
-impl<'a, Departures: Iterator<Item = Departure<'a>>> FutureTree<'a, Departures> {
-    fn into_reservation(mut self, pending: &Arc<Pending>, at: Time, plan: Plan) -> BackfillReservation {
-        let Self { tree, nodes, .. } = self;
+    /// The usages that the planned reservations refer to.
+    pub(super) fn into_usages(self) -> Vec<FutureUsage> {
+        self.usages
+    }
+
+    fn future_for(&mut self, pending: &Pending) -> usize {
+        let by_share_of = self.tree.layout.queues[pending.queue].reserves_for_share.then_some(pending.queue);
+        let outlook = Outlook { needs_nodes: !pending.class.node_needs.is_empty(), by_share_of };
+        self.futures.iter().position(|future| future.outlook == outlook).unwrap_or_else(|| {
+            self.futures.push(Future::new(self.tree, self.nodes, outlook));
+            self.futures.len() - 1
+        })
+    }
+
+    /// The future with this index must be at the holder's start.
+    fn reserve(&mut self, index: usize, pending: &Arc<Pending>, at: Time, mut plan: Plan) -> BackfillReservation {
+        let (tree, nodes, future) = (self.tree, self.nodes, &mut self.futures[index]);
         let (layout, holder, needs_nodes) = (&*tree.layout, pending.key.seniority(), !plan.requests.is_empty());
-        let gone = || Vec::from_iter(self.gone.iter().copied().chain(plan.victim_ids()));
+        let gone = || Vec::from_iter(future.gone.iter().copied().chain(plan.victim_ids()));
         let node_reservation =
             needs_nodes.then(|| nodes.node_reservation(holder, at, &plan.requests, &gone())).flatten().map(Arc::new);
-        let (mut usage, mut for_own_queue) = (plan.choice.usage.clone(), node_reservation.clone());
-        if at == UNKNOWN && pending.key.queued_at <= layout.queues[pending.queue].spec.overdue_cutoff(tree.now) {
-            // The holder is overdue, so the guess at which Workload ends first has failed for long enough. Reserve on
-            // every flavor and node that could take the holder.
-            self.move_to(self.seen.partition_point(|departure| departure.at < UNKNOWN));
+        let (mut usage, mut for_own_queue) = (plan.choice.usage, node_reservation.clone());
+        let is_overdue = pending.key.queued_at <= layout.queues[pending.queue].spec.overdue_cutoff(tree.now);
+        if at == UNKNOWN && is_overdue {
+            // The guess at which Workload ends first has failed for long enough. Reserve on every flavor and node that
+            // could take the holder.
+            let with_limits = future.departures_by(UNKNOWN - 1);
+            future.move_to(with_limits);
             for (slot, amount) in on_every_flavor(layout, pending).iter() {
                 usage.add(slot, (amount - usage.get(slot)).max(0));
             }
             for_own_queue =
-                needs_nodes.then(|| Arc::new(nodes.reserve_everywhere(holder, at, &plan.requests, &self.gone)));
-        } else {
-            for victim in &plan.victims {
-                self.ledger.remove(layout, victim.admitted.queue, &victim.admitted.usage);
-                self.gone.push(victim.admitted.id());
-            }
+                needs_nodes.then(|| Arc::new(nodes.reserve_everywhere(holder, at, &plan.requests, &future.gone)));
+            plan.victims.clear();
+        }
+        let mut future_usage = self.usages.len();
+        if plan.victims.is_empty() && at == future.time() {
+            future_usage = *self.shared.entry((index, future.gone.len())).or_insert(future_usage);
+        }
+        if future_usage == self.usages.len() {
+            self.usages.push(FutureUsage::new(layout, at, (&future.ledger, &future.gone), &plan.victims));
         }
         BackfillReservation {
             pending: pending.clone(),
+            queue: pending.queue,
             rank: ReservationRank::of(layout, &tree.held, pending, plan.choice.borrowing),
             at,
             node_reservation,
             for_own_queue,
             usage,
-            ledger: self.ledger.into(),
-            gone: self.gone.into_iter().collect(),
+            future_usage,
             far_ahead: tree.far_ahead_of(pending),
             readiness: Readiness::Waiting,
         }
     }
+}
 
-    /// Doubles the number of departures until the Workload fits, then bisects. The state is left at the time found.
+impl StartSearch<'_, '_> {
+    /// Doubles the number of departures until the Workload fits, then bisects. The future is left at the time found.
     fn earliest(&mut self) -> Option<(Time, Plan)> {
         let (mut too_few, mut enough) = (0, 0);
         let mut plan = loop {
             match self.plan_after(enough) {
                 Some(plan) => break plan,
-                None if self.gone.len() < enough => return None,
+                None if self.future.gone.len() < enough => return None,
                 None => (too_few, enough) = (enough + 1, enough * 2 + 1),
             }
         };
-        enough = self.gone.len();
+        enough = self.future.gone.len();
         while too_few < enough {
             let middle = too_few.midpoint(enough);
             match self.plan_after(middle) {
@@ -153,57 +143,33 @@ impl<'a, Departures: Iterator<Item = Departure<'a>>> FutureTree<'a, Departures> 
                 None => too_few = middle + 1,
             }
         }
-        let Some(at) = self.seen[..enough].last().map(|last| last.at) else { return Some((Time::MIN, plan)) };
+        self.future.move_to(enough);
+        let at = self.future.time();
         // Workloads that end at the very same time also free quota, which other Workloads may then use.
-        self.seen.extend(std::iter::from_fn(|| self.unseen.next_if(|next| next.at == at && at < UNKNOWN)));
-        let with_ties = self.seen.partition_point(|departure| departure.at <= at);
-        if at < UNKNOWN
-            && with_ties > enough
-            && let Some(plan) = self.plan_after(with_ties)
-        {
-            return Some((at, plan));
+        if enough > 0 && at < UNKNOWN {
+            let with_ties = self.future.departures_by(at);
+            match (with_ties > enough).then(|| self.plan_after(with_ties)).flatten() {
+                Some(with_more_quota) => plan = with_more_quota,
+                None => self.future.move_to(enough),
+            }
         }
-        self.move_to(enough);
         Some((at, plan))
     }
 
     fn plan_after(&mut self, departures: usize) -> Option<Plan> {
-        self.move_to(departures);
+        self.future.move_to(departures);
         let Self { tree, nodes, pending, .. } = *self;
-        let last_end = self.seen[..self.gone.len()].last().map_or(Time::MIN, |last| last.at);
-        let moment = self.heeds_protection.then_some(last_end.max(tree.now));
-        let admitted_in = &Vec::from_iter(self.admitted_in.iter().map(|admitted_in| admitted_in.protected_at(moment)));
-        let (is_reclaim_blocked, view) =
-            (tree.preemption_budget.blocks(pending.queue), ReservationView::After(&self.gone));
-        let mut flavor_assigner = FlavorAssigner {
-            layout: &tree.layout,
-            admitted_in,
-            pending_victims: None,
-            ledger: &mut self.ledger,
-            nodes,
-            pending,
-            is_reclaim_blocked,
-            view,
-        };
-        flavor_assigner.verdict(FlavorCursor::new()).into_plan()
-    }
-
-    fn move_to(&mut self, departures: usize) {
-        let layout = &*self.tree.layout;
-        self.seen.extend(self.unseen.by_ref().take(departures.saturating_sub(self.seen.len())));
-        let (from, to) = (self.gone.len(), departures.min(self.seen.len()));
-        for Departure { id, quota, admitted, .. } in &self.seen[from.min(to)..from.max(to)] {
-            let admitted_in = admitted.and_then(|admitted| Some((self.admitted_in.get_mut(admitted.queue)?, admitted)));
-            if from < to {
-                self.gone.push(*id);
-                quota.inspect(|(queue, usage)| self.ledger.remove(layout, *queue, usage));
-                admitted_in.and_then(|(admitted_in, admitted)| admitted_in.remove(&admitted.rank));
-            } else {
-                quota.inspect(|(queue, usage)| self.ledger.add(layout, *queue, usage));
-                admitted_in.into_iter().for_each(|(admitted_in, admitted)| admitted_in.insert(admitted.clone()));
-            }
+        if self.bound.rules_out(&self.future.ledger, pending) {
+            return None;
         }
-        self.gone.truncate(to);
+        let unprotected_by = if self.heeds_protection { self.future.time().max(tree.now) } else { Time::MAX };
+        let Future { ledger, gone, positions, .. } = &mut *self.future;
+        let is_left_out = &|id| positions.get(&id).is_some_and(|position| *position < gone.len());
+        let pool = VictimPool { exemptions: Exemptions { is_left_out, unprotected_by }, ..self.pool };
+        let view = ReservationView::After(gone);
+        FlavorAssigner { layout: &tree.layout, pool, ledger, nodes, pending, view }
+            .verdict(FlavorCursor::new())
+            .into_plan()
     }
 }
 

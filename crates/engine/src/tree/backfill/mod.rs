@@ -5,22 +5,25 @@
 
 mod earliest_start;
 mod for_share;
+mod future;
 pub(super) mod overtaking;
 mod reservation;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
-use self::earliest_start::plan_reservation;
-use self::reservation::{BackfillReservation, Readiness};
+use self::earliest_start::ReservationPlanner;
+use self::overtaking::ReservationView;
+use self::reservation::{BackfillReservation, FutureUsage, Readiness};
 use super::Tree;
-use super::admission::flavors::FlavorCursor;
+use super::admission::flavors::{FlavorAssigner, FlavorCursor};
 use super::admission::verdict::{Plan, Verdict};
+use super::pending::quota_bound::{LongJobLimit, QuotaBound};
 use super::pending::{Need, Pending};
-use super::quota::layout::Member;
+use super::quota::layout::{Layout, Member};
 use crate::expected_end::{UNKNOWN, outlasts};
-use crate::{Name, NodeCache, Time, WorkloadId};
+use crate::{Amount, NodeCache, Time, WorkloadId};
 
 /// How many Workloads may be skipped to find a holder. A Workload is skipped if pods that never end keep it from its
 /// nodes.
@@ -37,6 +40,8 @@ pub struct ReservedStart {
 pub(crate) struct Reservations {
     /// In the order of their queues.
     all: Vec<BackfillReservation>,
+    /// Reservations that begin with the same Workloads gone share an entry.
+    usages: Vec<FutureUsage>,
     /// The version of the tree that the reservations are valid for, and the time at which they were made.
     basis: Option<(u64, Time)>,
     /// When a pending Workload next becomes overdue, or a running Workload is taken to be a server.
@@ -49,10 +54,19 @@ impl Reservations {
     }
 
     pub(crate) fn of(&self, queue: Member) -> Option<&BackfillReservation> {
-        self.all
-            .binary_search_by_key(&queue, |reservation| reservation.pending.queue)
-            .ok()
-            .map(|index| &self.all[index])
+        self.all.binary_search_by_key(&queue, |reservation| reservation.queue).ok().map(|index| &self.all[index])
+    }
+
+    pub(crate) fn usage_at(&self, reservation: &BackfillReservation) -> &FutureUsage {
+        &self.usages[reservation.future_usage]
+    }
+
+    /// What the queue's own reservation leaves for the Workloads that would still run at its start.
+    pub(crate) fn long_job_limit(&self, layout: &Layout, queue: Member, now: Time) -> Option<LongJobLimit> {
+        // A reservation by share does not bind the holder's own account.
+        let reservation = self.of(queue).filter(|_| !layout.queues[queue].reserves_for_share)?;
+        let longest_short = Amount::from(reservation.at) - Amount::from(now);
+        Some(LongJobLimit { longest_short, left_over: reservation.left_over(layout, self.usage_at(reservation)) })
     }
 
     pub(crate) fn ready_holder(&self, queue: Member) -> Option<&Arc<Pending>> {
@@ -74,13 +88,24 @@ impl Reservations {
         self.all.extract_if(.., |reservation| reservation.pending.id() == id).count() > 0
     }
 
-    fn outline(&self) -> Vec<(WorkloadId, Time, usize, Vec<Name>)> {
-        self.all
-            .iter()
-            .map(|reservation| {
-                (reservation.pending.id(), reservation.at, reservation.gone.len(), reservation.far_ahead.clone())
-            })
-            .collect()
+    fn has_same_outline(&self, other: &Self) -> bool {
+        let is_same = |(one, another): (&BackfillReservation, &BackfillReservation)| {
+            (one.pending.id(), one.at, &one.far_ahead) == (another.pending.id(), another.at, &another.far_ahead)
+                && self.usage_at(one).gone.len() == other.usage_at(another).gone.len()
+        };
+        self.all.len() == other.all.len() && self.all.iter().zip(&other.all).all(is_same)
+    }
+
+    /// Has each reservation that yields begin at this time.
+    fn postpone_yielding(&mut self, at: Time) {
+        let mut copies = FxHashMap::default();
+        for reservation in self.all.iter_mut().filter(|reservation| reservation.readiness == Readiness::Yielding) {
+            reservation.at = at;
+            reservation.future_usage = *copies.entry(reservation.future_usage).or_insert_with_key(|&original| {
+                self.usages.push(FutureUsage { at, ..self.usages[original].clone() });
+                self.usages.len() - 1
+            });
+        }
     }
 }
 
@@ -88,15 +113,14 @@ impl Tree {
     /// Updates the reservations. If an arrival or time alone has changed any, every pending Workload is evaluated
     /// again.
     pub(crate) fn refresh_reservations(&mut self, nodes: &mut NodeCache) {
-        let before = self.reservations.outline();
-        self.update_reservations(nodes);
-        if before != self.reservations.outline() {
+        if self.update_reservations(nodes).is_some_and(|old| !old.has_same_outline(&self.reservations)) {
             self.version += 1;
             self.reservations.basis = Some((self.version, self.now));
         }
     }
 
-    pub(crate) fn update_reservations(&mut self, nodes: &mut NodeCache) {
+    /// Returns the old reservations if they were out of date.
+    pub(crate) fn update_reservations(&mut self, nodes: &mut NodeCache) -> Option<Reservations> {
         let Reservations { basis, expiry, .. } = self.reservations;
         let is_current = basis.is_some_and(|(version, made_at)| version == self.version && made_at <= self.now)
             && expiry.is_none_or(|expiry| self.now < expiry)
@@ -106,61 +130,76 @@ impl Tree {
                 .iter()
                 .all(|reservation| reservation.far_ahead == self.far_ahead_of(&reservation.pending));
         if is_current || self.layout.backfilling.is_empty() {
-            return;
+            return None;
         }
         let (layout, old) = (self.layout.clone(), std::mem::take(&mut self.reservations));
-        for &queue in &layout.backfilling {
-            let preemptors =
-                FxHashSet::from_iter(self.nominations.in_queue(queue).map(|nomination| nomination.pending.id()));
-            let holder = old
-                .of(queue)
-                .map(|reservation| &reservation.pending)
-                .filter(|holder| !preemptors.contains(&holder.id()));
-            let preferred = holder.filter(|_| !layout.queues[queue].reserves_for_share);
-            let reservation =
-                self.reserve_for(queue, &preemptors, preferred.map(|holder| &holder.workload.account), nodes);
-            self.reservations.all.extend(reservation);
-        }
+        let (mut planner, mut hopeless) = (ReservationPlanner::new(self, nodes), Vec::new());
+        let mut all = Vec::with_capacity(old.all.len() + 1);
+        all.extend(
+            layout
+                .backfilling
+                .iter()
+                .filter_map(|&queue| self.reserve_for(queue, &old, (&mut planner, nodes), &mut hopeless)),
+        );
+        let usages = planner.into_usages();
+        hopeless.into_iter().for_each(|pending| self.park(pending, nodes));
+        self.reservations = Reservations { all, usages, basis: None, expiry: None };
+
         let readinesses = Vec::from_iter((0..self.reservations.all.len()).map(|index| self.readiness(index, nodes)));
-        let waiting =
-            self.reservations.all.iter().zip(&readinesses).filter(|(_, readiness)| **readiness != Readiness::Yielding);
+        self.reservations
+            .all
+            .iter_mut()
+            .zip(readinesses)
+            .for_each(|(reservation, readiness)| reservation.readiness = readiness);
+        let waiting = self.reservations.all.iter().filter(|reservation| reservation.readiness != Readiness::Yielding);
         let foreign = nodes.node_reservations().filter(|(queue, _)| !layout.spec.queues.contains_key(*queue));
-        let first_moment = waiting
-            .map(|(reservation, _)| reservation.at)
-            .chain(foreign.map(|(_, node_reservation)| node_reservation.at))
-            .min();
-        for (reservation, readiness) in self.reservations.all.iter_mut().zip(readinesses) {
-            reservation.readiness = readiness;
-            if readiness == Readiness::Yielding {
-                reservation.at = first_moment.unwrap_or(reservation.at);
-            }
+        let moments = waiting.map(|reservation| reservation.at).chain(foreign.map(|(_, on_nodes)| on_nodes.at));
+        if let Some(first_moment) = moments.min() {
+            self.reservations.postpone_yielding(first_moment);
         }
         self.reservations.expiry = layout.backfilling.iter().filter_map(|&queue| self.next_overdue(queue)).min();
         self.reservations.basis = Some((self.version, self.now));
+        Some(old)
     }
 
+    /// Workloads that are skipped because they could never start are added to `hopeless`.
     fn reserve_for(
-        &mut self,
+        &self,
         queue: Member,
-        preemptors: &FxHashSet<WorkloadId>,
-        preferred: Option<&Name>,
-        nodes: &mut NodeCache,
+        old: &Reservations,
+        planner: (&mut ReservationPlanner, &NodeCache),
+        hopeless: &mut Vec<Arc<Pending>>,
+    ) -> Option<BackfillReservation> {
+        let is_no_preemptor = |pending: &&Arc<Pending>| self.nominations.get(pending.id()).is_none();
+        if let Some(in_order) = self.pending_in[queue].in_plain_order() {
+            return self.reserve_for_first(in_order.filter(is_no_preemptor), planner, hopeless);
+        }
+        let holder = old.of(queue).map(|reservation| &reservation.pending).filter(is_no_preemptor);
+        let preferred = holder.filter(|_| !self.layout.queues[queue].reserves_for_share);
+        let (scores, preferred) = (&self.admitted_in[queue].scores, preferred.map(|holder| &holder.workload.account));
+        let in_order = self.pending_in[queue].in_reservation_order(scores, preferred, self.now);
+        self.reserve_for_first(in_order.filter(is_no_preemptor), planner, hopeless)
+    }
+
+    fn reserve_for_first<'a>(
+        &self,
+        mut candidates: impl Iterator<Item = &'a Arc<Pending>>,
+        (planner, nodes): (&mut ReservationPlanner, &NodeCache),
+        hopeless: &mut Vec<Arc<Pending>>,
     ) -> Option<BackfillReservation> {
         let mut passed_over = 0;
         while passed_over < MAX_PASSED_OVER {
-            let in_reservation_order =
-                self.pending_in[queue].in_reservation_order(&self.admitted_in[queue].scores, preferred, self.now);
-            let next =
-                in_reservation_order.filter(|pending| !preemptors.contains(&pending.id())).nth(passed_over)?.clone();
-            if self.layout.queues[queue].reserves_for_share && !self.is_behind_on_share(&next, nodes) {
+            let next = candidates.next()?;
+            if self.layout.queues[next.queue].reserves_for_share && !self.is_behind_on_share(next, nodes) {
                 return None;
             }
             // Flavors are chosen greedily, so several pod sets may fit a busy queue and not an empty one.
-            let may_fit_when_busy = next.workload.pod_sets.len() > 1 && next.class.needs.iter().any(Need::has_choice);
-            match plan_reservation(self, &next, nodes) {
+            let may_fit_when_busy =
+                || next.workload.pod_sets.len() > 1 && next.class.needs.iter().any(Need::has_choice);
+            match planner.plan(next) {
                 Some(reservation) => return Some(reservation),
-                None if may_fit_when_busy && passed_over < MAX_PASSED_OVER / 2 => passed_over += 1,
-                None if self.can_never_start(&next, nodes) => self.park(next, nodes),
+                None if may_fit_when_busy() && passed_over < MAX_PASSED_OVER / 2 => passed_over += 1,
+                None if self.can_never_start(next, nodes) => hopeless.push(next.clone()),
                 None => passed_over += 1,
             }
         }
@@ -168,19 +207,26 @@ impl Tree {
     }
 
     fn readiness(&mut self, index: usize, nodes: &NodeCache) -> Readiness {
-        let pending = self.reservations.all[index].pending.clone();
-        match self.evaluate_beside_nominations(&pending, FlavorCursor::new(), nodes) {
-            Verdict::Admissible(plan) => {
-                let may_preempt =
-                    !self.waits_for_preemptor(pending.queue) && !self.cycles.refused.contains(&pending.id());
-                let is_ready = (plan.victims.is_empty() || may_preempt) && self.has_quota(pending.queue, &plan);
-                if is_ready { Readiness::Ready } else { Readiness::Waiting }
-            }
-            _ if self.reservations.all[index].at == Time::MIN && self.waits_for_reservation(&pending, nodes) => {
-                Readiness::Yielding
-            }
-            _ => Readiness::Waiting,
+        let BackfillReservation { pending, at, .. } = &self.reservations.all[index];
+        let bound = QuotaBound::new(&self.layout, pending.queue, self.victim_pool(pending.queue), pending.key, || None);
+        if bound.rules_out(&self.held, pending) {
+            return Readiness::Waiting;
         }
+        let (pending, is_due) = (pending.clone(), *at == Time::MIN);
+        if let Verdict::Admissible(plan) = self.evaluate_beside_nominations(&pending, FlavorCursor::new(), nodes) {
+            let may_preempt = !self.waits_for_preemptor(pending.queue) && !self.cycles.refused.contains(&pending.id());
+            let is_ready = (plan.victims.is_empty() || may_preempt) && self.has_quota(pending.queue, &plan);
+            return if is_ready { Readiness::Ready } else { Readiness::Waiting };
+        }
+        // Beside a slow nomination, the verdict may also be due to that nomination.
+        let yields = is_due
+            && if self.nominations.has_slow() {
+                self.waits_for_reservation(&pending, nodes)
+            } else {
+                let mut assigner = FlavorAssigner { view: ReservationView::Ignore, ..self.assigner(&pending, nodes) };
+                matches!(assigner.verdict(FlavorCursor::new()), Verdict::Admissible(_))
+            };
+        if yields { Readiness::Yielding } else { Readiness::Waiting }
     }
 
     fn next_overdue(&self, queue: Member) -> Option<Time> {
@@ -203,10 +249,8 @@ impl Tree {
     /// Adds a new admission to the reservations' ledgers, so that they stay right for the rest of the round.
     pub(crate) fn charge_reservations(&mut self, pending: &Pending, plan: &Plan) {
         self.reservations.cancel(pending.id());
-        for reservation in
-            self.reservations.all.iter_mut().filter(|reservation| outlasts(pending.length, self.now, reservation.at))
-        {
-            reservation.ledger.get_mut().add(&self.layout, pending.queue, &plan.choice.usage);
+        for then in self.reservations.usages.iter_mut().filter(|then| outlasts(pending.length, self.now, then.at)) {
+            then.ledger.get_mut().add(&self.layout, pending.queue, &plan.choice.usage);
         }
     }
 
@@ -214,7 +258,7 @@ impl Tree {
     /// other.
     pub(crate) fn publish_node_reservations(&mut self, nodes: &mut NodeCache) {
         self.update_reservations(nodes);
-        for &queue in &self.layout.backfilling {
+        for &queue in self.layout.backfilling.iter().filter(|_| self.layout.checks_nodes()) {
             let reservation =
                 self.reservations.of(queue).filter(|reservation| reservation.readiness != Readiness::Yielding);
             nodes.publish_reservation(

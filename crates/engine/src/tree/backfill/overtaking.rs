@@ -1,5 +1,6 @@
 //! Which reservations a Workload must respect, and whether it does.
 
+use super::Reservations;
 use super::reservation::{BackfillReservation, ReservationRank};
 use crate::expected_end::outlasts;
 use crate::node_cache::PodSetRequest;
@@ -13,7 +14,7 @@ use crate::{Time, WorkloadId};
 pub(crate) enum ReservationView<'a> {
     Ignore,
     /// Respect these reservations of the tree, at this time.
-    Now(&'a [BackfillReservation], Time),
+    Now(&'a Reservations, Time),
     /// Evaluate a future moment, at which these Workloads have left their nodes.
     After(&'a [WorkloadId]),
 }
@@ -26,49 +27,55 @@ impl<'a> ReservationView<'a> {
 
 impl<'a> FlavorAssigner<'a> {
     pub(crate) fn sees_reservations(&self) -> bool {
-        matches!(self.view, ReservationView::Now([_, ..], _))
+        matches!(self.view, ReservationView::Now(reservations, _) if !reservations.all().is_empty())
     }
 
-    /// The reservations that rank before the Workload, and that begin before it would end.
-    fn binding_reservations(&self, borrowing: u32) -> impl Iterator<Item = &'a BackfillReservation> {
-        let (reservations, now) =
-            if let ReservationView::Now(reservations, now) = self.view { (reservations, now) } else { (&[][..], 0) };
+    /// Those of the `reservations` that rank before the Workload, and that begin before it would end.
+    fn binding(
+        &self,
+        (reservations, now): (&'a [BackfillReservation], Time),
+        borrowing: u32,
+    ) -> impl Iterator<Item = &'a BackfillReservation> {
         let (pending, mut rank) = (self.pending, None);
         reservations.iter().filter(move |reservation| {
             let work_out = || ReservationRank::of(self.layout, self.ledger, pending, borrowing);
             let is_own_account = self.layout.queues[pending.queue].reserves_for_share
-                && reservation.pending.queue == pending.queue
+                && reservation.queue == pending.queue
                 && reservation.pending.workload.account == pending.workload.account;
             reservation.pending.id() != pending.id()
                 && !is_own_account
                 && outlasts(pending.length, now, reservation.at)
-                && (reservation.pending.queue == pending.queue || reservation.rank < *rank.get_or_insert_with(work_out))
+                && (reservation.queue == pending.queue || reservation.rank < *rank.get_or_insert_with(work_out))
         })
     }
 
     /// A reservation does not cover quota that is nearer, in the cohort tree, to the Workload than to the holder.
     pub(crate) fn would_delay(&self, usage: &Usage, borrowing: u32, victims: &[Victim]) -> bool {
+        let ReservationView::Now(reservations, now) = self.view else { return false };
         let (layout, queue) = (self.layout, self.pending.queue);
-        let takes_share = victims.is_empty() && self.takes_beyond_share(usage);
-        takes_share
-            || self.binding_reservations(borrowing).any(|reservation| {
-                let common = layout
-                    .path(queue)
-                    .find(|&member| layout.path(reservation.pending.queue).any(|other| other == member));
+        let own = reservations.of(queue);
+        if victims.is_empty() && own.is_some_and(|own| self.takes_beyond_share(own, usage)) {
+            return true;
+        }
+        let delays_any = |among| {
+            self.binding((among, now), borrowing).any(|reservation| {
+                let common =
+                    layout.path(queue).find(|&member| layout.path(reservation.queue).any(|other| other == member));
                 common.is_some_and(|common| borrowing >= layout.members[common].height)
-                    && reservation.is_delayed_by(layout, queue, usage, victims)
+                    && reservation.is_delayed_by((layout, reservations.usage_at(reservation)), queue, usage, victims)
             })
+        };
+        // The queue's own reservation is the likeliest to be delayed. Only a borrower can delay the others.
+        own.is_some_and(|own| delays_any(std::slice::from_ref(own)))
+            || (borrowing > 0 && delays_any(reservations.all()))
     }
 
     /// Whether the Workload's account is far ahead of the holder's, and the Workload takes a resource that the holder
     /// is short of.
-    fn takes_beyond_share(&self, usage: &Usage) -> bool {
-        let (ReservationView::Now(reservations, _), queue) = (self.view, self.pending.queue) else { return false };
-        let is_far_ahead = |reservation: &&BackfillReservation| {
-            reservation.pending.queue == queue && reservation.far_ahead.contains(&self.pending.workload.account)
-        };
-        let mut wanted = reservations.iter().filter(is_far_ahead).flat_map(|reservation| reservation.usage.iter());
-        wanted.any(|(slot, amount)| usage.get(slot) > 0 && amount > self.ledger.available(self.layout, queue, slot))
+    fn takes_beyond_share(&self, own: &BackfillReservation, usage: &Usage) -> bool {
+        let is_short = |slot, amount| amount > self.ledger.available(self.layout, self.pending.queue, slot);
+        own.far_ahead.contains(&self.pending.workload.account)
+            && own.usage.iter().any(|(slot, amount)| usage.get(slot) > 0 && is_short(slot, amount))
     }
 
     /// Nodes are shared between cohort trees, so the node reservations of other trees bind the Workload too.
@@ -77,14 +84,16 @@ impl<'a> FlavorAssigner<'a> {
         mut requests: Vec<PodSetRequest>,
         borrowing: u32,
     ) -> Vec<PodSetRequest> {
-        let (ReservationView::Now(_, now), false) = (self.view, requests.is_empty()) else { return requests };
+        let (ReservationView::Now(reservations, now), false) = (self.view, requests.is_empty()) else {
+            return requests;
+        };
         let foreign = self.nodes.node_reservations().filter(|(queue, reserved)| {
             !self.layout.spec.queues.contains_key(*queue)
                 && reserved.holder < self.pending.key.seniority()
                 && outlasts(self.pending.length, now, reserved.at)
         });
-        let in_tree = self.binding_reservations(borrowing).filter_map(|reservation| {
-            let is_same_queue = reservation.pending.queue == self.pending.queue;
+        let in_tree = self.binding((reservations.all(), now), borrowing).filter_map(|reservation| {
+            let is_same_queue = reservation.queue == self.pending.queue;
             if is_same_queue { reservation.for_own_queue.clone() } else { reservation.node_reservation.clone() }
         });
         let avoids = Vec::from_iter(in_tree.chain(foreign.map(|(_, reserved)| reserved.clone())));

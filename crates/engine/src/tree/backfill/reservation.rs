@@ -3,16 +3,15 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::node_cache::{NodeReservation, Seniority};
 use crate::tree::pending::Pending;
 use crate::tree::preemption::victims::Victim;
-use crate::tree::quota::layout::{Layout, Member};
+use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
 use crate::tree::quota::share::Share;
-use crate::{Name, Time, WorkloadId};
+use crate::{Amount, Name, Time, WorkloadId};
 
 /// A reservation binds the Workloads of other queues that rank after its holder. The order is total, so reservations
 /// cannot wait for each other in a circle.
@@ -39,15 +38,14 @@ impl ReservationRank {
 #[derive(Clone)]
 pub(crate) struct BackfillReservation {
     pub(crate) pending: Arc<Pending>,
+    pub(crate) queue: Member,
     pub(crate) rank: ReservationRank,
     /// When the holder can start. It is in the past if the holder waits only for Workloads that should have stopped by
     /// now.
     pub(crate) at: Time,
     pub(crate) usage: Usage,
-    /// The usage at that time, without the holder.
-    pub(crate) ledger: RefCell<Ledger>,
-    /// The Workloads that will have ended by then, and so are not in `ledger`.
-    pub(crate) gone: FxHashSet<WorkloadId>,
+    /// The index of the tree's [`FutureUsage`] at that time.
+    pub(crate) future_usage: usize,
     pub(crate) node_reservation: Option<Arc<NodeReservation>>,
     /// The node reservation that binds the holder's own queue. Only this one may cover all nodes, so that one job
     /// cannot close the cluster.
@@ -66,11 +64,54 @@ pub(crate) enum Readiness {
     Yielding,
 }
 
+/// The usage of a tree at the start of some reservations, without their holders.
+#[derive(Clone)]
+pub(crate) struct FutureUsage {
+    pub(crate) at: Time,
+    pub(crate) ledger: RefCell<Ledger>,
+    /// The Workloads that will have ended by then, and so are not in `ledger`. Sorted.
+    pub(crate) gone: Vec<WorkloadId>,
+}
+
+impl FutureUsage {
+    /// The ledger leaves out the Workloads that have `ended`, but not yet the holder's victims.
+    pub(crate) fn new(
+        layout: &Layout,
+        at: Time,
+        (ledger, ended): (&Ledger, &[WorkloadId]),
+        victims: &[Victim],
+    ) -> Self {
+        let (mut ledger, mut gone) = (ledger.clone(), ended.to_vec());
+        for Victim { admitted, .. } in victims {
+            ledger.remove(layout, admitted.queue, &admitted.usage);
+            gone.push(admitted.id());
+        }
+        gone.sort_unstable();
+        gone.dedup();
+        Self { at, ledger: ledger.into(), gone }
+    }
+}
+
 impl BackfillReservation {
+    /// How much of each reserved slot the holder's queue can still use at the holder's start, beside the holder.
+    pub(crate) fn left_over(&self, layout: &Layout, then: &FutureUsage) -> SmallVec<[(Slot, Amount); 3]> {
+        let (queue, ledger) = (self.queue, then.ledger.borrow());
+        self.usage
+            .iter()
+            .map(|(slot, amount)| (slot, (ledger.available(layout, queue, slot) - amount).max(0)))
+            .collect()
+    }
+
     /// Whether the holder would get less than it needs, or borrow from higher up, if `usage` were still held at its
     /// start.
-    pub(crate) fn is_delayed_by(&self, layout: &Layout, queue: Member, usage: &Usage, victims: &[Victim]) -> bool {
-        let (holder_queue, ledger) = (self.pending.queue, &mut *self.ledger.borrow_mut());
+    pub(crate) fn is_delayed_by(
+        &self,
+        (layout, then): (&Layout, &FutureUsage),
+        queue: Member,
+        usage: &Usage,
+        victims: &[Victim],
+    ) -> bool {
+        let (holder_queue, ledger) = (self.queue, &mut *then.ledger.borrow_mut());
         let prospects = |ledger: &Ledger| {
             let each = self.usage.iter().map(|(slot, amount)| {
                 (
@@ -80,8 +121,12 @@ impl BackfillReservation {
             });
             SmallVec::<[_; 3]>::from_iter(each)
         };
-        let staying =
-            || victims.iter().map(|victim| &victim.admitted).filter(|admitted| !self.gone.contains(&admitted.id()));
+        let staying = || {
+            victims
+                .iter()
+                .map(|victim| &victim.admitted)
+                .filter(|admitted| then.gone.binary_search(&admitted.id()).is_err())
+        };
         let before = prospects(ledger);
         ledger.add(layout, queue, usage);
         staying().for_each(|admitted| ledger.remove(layout, admitted.queue, &admitted.usage));

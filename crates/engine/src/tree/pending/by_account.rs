@@ -81,6 +81,14 @@ impl PendingQueues {
         self.all().filter_map(PendingQueue::first).min_by(|a, b| scores.compare(a, b))
     }
 
+    /// A quicker [`Self::in_reservation_order`] for queues in which neither scores nor time limits set the order. None
+    /// for other queues.
+    pub(crate) fn in_plain_order(&self) -> Option<impl Iterator<Item = &Arc<Pending>>> {
+        let (queue, mut from) = (self.all().next(), SortKey::FRONT);
+        let next = move || queue?.first_from(&from).inspect(|pending| from = pending.key.next());
+        (!self.is_by_account && !self.spec.is_shortest_first()).then(|| std::iter::from_fn(next))
+    }
+
     /// All Workloads, in the order in which they are offered the reservation. The `preferred` account goes before any
     /// score.
     pub(crate) fn in_reservation_order(

@@ -1,89 +1,20 @@
-//! A sorted queue of pending Workloads, indexed to skip the Workloads that are too large.
-//!
-//! Workloads of one request class share a bucket. Within a bucket, Workloads of similar sizes share a bin, which finds
-//! the first that is small enough without visiting the others. One bin for all would not do: its smallest CPU request
-//! and its smallest memory request would belong to different Workloads, and rule out little.
+//! A sorted queue of pending Workloads, which remembers how far it has been tried.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::quota_bound::{QuotaBound, lies_within};
-use super::{Pending, RequestClass, Sizes, SortKey};
-use crate::sorted_map::{SortedMap, Summary};
-use crate::tree::quota::layout::{Layout, Member};
-use crate::{Amount, Time};
-
-/// After this many Workloads of a bucket have failed, any Workload at least as large as a failed one is skipped until
-/// the queue is woken. Victim searches are greedy, so in rare cases the larger Workload would have succeeded.
-const MAX_FAILURES: usize = 6;
-
-/// A bucket is divided into bins only past this length, so that short queues stay cheap.
-const SINGLE_BIN_LENGTH: usize = 32;
-
-#[derive(Clone)]
-struct Smallest(Sizes);
-
-impl Summary<Arc<Pending>> for Smallest {
-    fn of(pending: &Arc<Pending>) -> Self {
-        Self(Sizes::from_slice(&pending.min_sizes))
-    }
-
-    fn absorb(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(smallest, other)| *smallest = (*smallest).min(*other));
-    }
-}
-
-/// The binary orders of magnitude of the first few sizes. None for the bin that takes all sizes.
-type Magnitudes = Option<[u8; 3]>;
-
-fn magnitudes(sizes: &[Amount]) -> Magnitudes {
-    Some(std::array::from_fn(|index| sizes.get(index).map_or(0, |size| size.leading_zeros() as u8)))
-}
-
-type Bin = SortedMap<SortKey, Arc<Pending>, Smallest>;
-
-#[derive(Clone)]
-struct Bucket {
-    class: Arc<RequestClass>,
-    bins: Vec<(Magnitudes, Bin)>,
-    length: usize,
-    /// The sizes of the Workloads that have failed since the queue was woken.
-    failed: Vec<Sizes>,
-}
-
-impl Bucket {
-    fn insert(&mut self, pending: Arc<Pending>) {
-        self.length += 1;
-        let wanted = magnitudes(&pending.min_sizes).filter(|_| self.length > SINGLE_BIN_LENGTH);
-        let bin = self.bins.binary_search_by_key(&wanted, |bin| bin.0).unwrap_or_else(|index| {
-            self.bins.insert(index, (wanted, SortedMap::default()));
-            index
-        });
-        self.bins[bin].1.insert(pending.key, pending);
-    }
-
-    fn remove(&mut self, pending: &Pending) {
-        for wanted in [None, magnitudes(&pending.min_sizes)] {
-            if let Ok(bin) = self.bins.binary_search_by_key(&wanted, |bin| bin.0)
-                && self.bins[bin].1.remove(&pending.key).is_some()
-            {
-                self.length -= 1;
-                if self.bins[bin].1.is_empty() {
-                    self.bins.remove(bin);
-                }
-                return;
-            }
-        }
-    }
-
-    fn is_ruled_out(&self, sizes: &[Amount]) -> bool {
-        self.failed.len() >= MAX_FAILURES && self.failed.iter().rev().any(|failed| lies_within(failed, sizes))
-    }
-}
+use super::bucket::{Bucket, Stop};
+use super::quota_bound::QuotaBound;
+use super::{Pending, RequestClass, SortKey};
+use crate::Time;
+use crate::sorted_map::SortedMap;
+use crate::tree::quota::ledger::Ledger;
 
 #[derive(Clone, Default)]
 pub(crate) struct PendingQueue {
     all: SortedMap<SortKey, Arc<Pending>>,
+    /// The first of `all`.
+    first: Option<Arc<Pending>>,
     /// If the shortest goes first, the same Workloads sorted by age.
     by_age: SortedMap<SortKey, Arc<Pending>>,
     buckets: Vec<Bucket>,
@@ -113,11 +44,14 @@ impl PendingQueue {
             self.inserted_ahead.insert(pending.key, pending.clone());
         }
         self.all.insert(pending.key, pending.clone());
+        if self.first.as_ref().is_none_or(|first| pending.key < first.key) {
+            self.first = Some(pending.clone());
+        }
         if pending.key != pending.key.by_age() {
             self.by_age.insert(pending.key.by_age(), pending.clone());
         }
         let bucket = self.buckets.iter().position(|bucket| bucket.class == pending.class).unwrap_or_else(|| {
-            self.buckets.push(Bucket { class: pending.class.clone(), bins: Vec::new(), length: 0, failed: Vec::new() });
+            self.buckets.push(Bucket::new(pending.class.clone()));
             self.buckets.len() - 1
         });
         self.buckets[bucket].insert(pending);
@@ -125,13 +59,16 @@ impl PendingQueue {
 
     pub(crate) fn remove(&mut self, key: &SortKey) {
         let Some(pending) = self.all.remove(key) else { return };
+        if self.first.take_if(|first| first.key == *key).is_some() {
+            self.first = self.first_from(key).cloned();
+        }
         self.inserted_ahead.remove(key);
         self.by_age.remove(&key.by_age());
         self.buckets
             .iter_mut()
             .filter(|bucket| bucket.class == pending.class)
             .for_each(|bucket| bucket.remove(&pending));
-        self.buckets.retain(|bucket| bucket.length > 0);
+        self.buckets.retain(|bucket| !bucket.is_empty());
     }
 
     pub(crate) fn get(&self, key: &SortKey) -> Option<&Arc<Pending>> {
@@ -139,11 +76,12 @@ impl PendingQueue {
     }
 
     pub(crate) fn first(&self) -> Option<&Arc<Pending>> {
-        self.first_from(&SortKey::FRONT)
+        self.first.as_ref()
     }
 
     pub(crate) fn first_from(&self, from: &SortKey) -> Option<&Arc<Pending>> {
-        self.all.first_from(from).map(|(_, pending)| pending)
+        let first = self.first.as_ref().filter(|first| *from <= first.key);
+        first.or_else(|| self.all.first_from(from).map(|(_, pending)| pending))
     }
 
     /// The lowest possible key of each priority that is present.
@@ -170,7 +108,7 @@ impl PendingQueue {
             let (key, _) = self.by_age.first_from(&SortKey { queued_at: cutoff.saturating_add(1), ..level })?;
             (key.priority == level.priority).then_some(key.queued_at)
         };
-        self.levels().filter_map(oldest).min()
+        (!self.by_age.is_empty()).then(|| self.levels().filter_map(oldest).min()).flatten()
     }
 
     /// Makes every Workload a candidate again.
@@ -189,23 +127,30 @@ impl PendingQueue {
         self.inserted_ahead.first_from(&SortKey::FRONT).map(|(_, pending)| pending)
     }
 
-    /// Leaves out `inserted_ahead`.
-    pub(crate) fn first_untried(&self) -> Option<&Arc<Pending>> {
-        self.first_from(self.untried.as_ref()?)
-    }
-
-    /// Skips the Workloads that exceed the bound, and returns the first that does not. Leaves out `inserted_ahead`.
-    pub(crate) fn skip_to(&mut self, bound: &QuotaBound, layout: &Layout, queue: Member) -> Option<Arc<Pending>> {
-        let (from, mut found) = (self.untried?, None::<&Arc<Pending>>);
-        for bucket in self.buckets.iter().filter(|bucket| bucket.class.uncovered.is_none()) {
-            let size_filter = bound.size_filter(layout, queue, &bucket.class);
-            let passes = |min_sizes: &Smallest| size_filter.passes(&min_sizes.0) && !bucket.is_ruled_out(&min_sizes.0);
-            for (_, bin) in &bucket.bins {
-                found = bin.find_between(&from, found.map(|pending| &pending.key), &passes).or(found);
+    /// Skips the Workloads that exceed their bound, and returns the first that does not. Leaves out `inserted_ahead`.
+    ///
+    /// `bound_from` gives a bound for the Workloads from a key on. It is asked again for each lower priority and, if it
+    /// `varies_within_priority`, for the Workload that was found.
+    pub(crate) fn skip_to<'a>(
+        &mut self,
+        ledger: &Ledger,
+        mut bound_from: impl FnMut(SortKey) -> QuotaBound<'a>,
+        varies_within_priority: bool,
+    ) -> Option<Arc<Pending>> {
+        let mut from = self.untried?.max(self.first.as_ref()?.key);
+        loop {
+            let (bound, mut stop) = (bound_from(from), Stop::default());
+            for bucket in self.buckets.iter().filter(|bucket| bucket.class.uncovered.is_none()) {
+                bucket.search(&from, &bound.size_filter(ledger, &bucket.class), &mut stop);
             }
+            self.untried = stop.key;
+            let key = stop.key?;
+            let has_same_bound = key == from || (key.priority == from.priority && !varies_within_priority);
+            if has_same_bound && stop.found.is_some() {
+                return stop.found.cloned();
+            }
+            from = key;
         }
-        self.untried = found.map(|pending| pending.key);
-        found.cloned()
     }
 
     /// Records that the first candidate has failed. Larger Workloads would fail too, unless it `is_exception`.

@@ -2,36 +2,76 @@
 //!
 //! The bound may be too high, which costs time. It must never be too low.
 
-use std::cmp::Reverse;
-
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{RequestClass, Sizes, SortKey};
-use crate::tree::quota::admitted::AdmittedSet;
+use super::{Pending, RequestClass, SortKey};
+use crate::tree::preemption::victims::VictimPool;
+use crate::tree::quota::borrowers::Borrowers;
 use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
-use crate::tree::quota::share::{PER_MILLE, Share, approximately};
+use crate::tree::quota::share::{PER_MILLE, approximately};
 use crate::{Amount, MAX_REQUEST, VictimPolicy};
 
 /// Covers rounding in the comparison of shares.
 const MARGIN: f64 = 1.0 + 1e-9;
 
-/// By slot, the most that can be had on one ground, such as preempting within the queue or reclaiming.
+/// A way to get quota. All requests of a Workload must lie within the limits of one ground.
+#[derive(Clone, Copy)]
+enum Ground {
+    /// Free quota, and victims of a lower priority: in the queue and, if it may preempt while it borrows, outside.
+    Priority,
+    /// Victims in other queues, as far as the queue's quota or its fair share entitles it.
+    Entitlement,
+    /// Victims in other queues, whatever the shares are, as long as the queue stays within its quota.
+    NominalQuota,
+}
+
+/// What a backfill reservation leaves for the Workloads of its own queue that would still run at its start.
+pub(crate) struct LongJobLimit {
+    /// The longest time limit that ends before the reservation.
+    pub(crate) longest_short: Amount,
+    pub(crate) left_over: SmallVec<[(Slot, Amount); 3]>,
+}
+
+/// What a queue's Workload with some sort key, or with a later key, could get.
+pub(crate) struct QuotaBound<'a> {
+    layout: &'a Layout,
+    queue: Member,
+    /// What preempting in the queue itself could free.
+    freed: Usage,
+    /// None if the queue may not preempt in other queues.
+    reclaim: Option<Reclaim<'a>>,
+    pub(crate) long_jobs: Option<&'a LongJobLimit>,
+}
+
+struct Reclaim<'a> {
+    borrowers: &'a Borrowers,
+    may_outrank: bool,
+    takes_only_lower: bool,
+    /// What preempting Workloads of a lower priority could free in other queues. None if that is not known.
+    lower: Option<Usage>,
+}
+
+/// By slot, the most that can be had on one ground.
 type SlotLimits = SmallVec<[Amount; 6]>;
 
-/// What a Workload with some sort key, or with a later key, could get. All its requests must lie within one of the
-/// entries.
-#[derive(Default)]
-pub(crate) struct QuotaBound(SmallVec<[SlotLimits; 3]>);
+/// For a class with one need, the largest sizes that pass: one run of `width` amounts for each ground and flavor.
+pub(crate) struct LargestSizes {
+    amounts: SmallVec<[Amount; 8]>,
+    width: usize,
+}
 
 /// A [`QuotaBound`] applied to the Workloads of one request class.
-#[expect(clippy::large_enum_variant, reason = "it lives on the stack of the hottest loop, which must not allocate")]
 pub(crate) enum SizeFilter<'a> {
-    /// For a class with one need, the largest sizes that pass. No entry lies within another.
-    Largest(SmallVec<[Sizes; 4]>),
+    OneNeed {
+        largest: LargestSizes,
+        /// For the Workloads whose time limit is over the given length.
+        when_long: Option<(Amount, LargestSizes)>,
+        /// The position of the time limit among the sizes, counted from their end.
+        length_from_end: usize,
+    },
     General {
-        bound: &'a QuotaBound,
+        by_ground: Vec<SlotLimits>,
         layout: &'a Layout,
         queue: Member,
         class: &'a RequestClass,
@@ -42,50 +82,47 @@ pub(crate) fn lies_within(sizes: &[Amount], limits: &[Amount]) -> bool {
     sizes.iter().zip(limits).all(|(size, limit)| size <= limit)
 }
 
+impl LargestSizes {
+    fn covers(&self, sizes: &[Amount]) -> bool {
+        let mut rest = &self.amounts[..];
+        while let Some((limits, later)) = rest.split_at_checked(self.width) {
+            if lies_within(sizes, limits) {
+                return true;
+            }
+            rest = later;
+        }
+        false
+    }
+}
+
 impl SizeFilter<'_> {
     /// Whether a Workload of these sizes could be admitted. If not, no larger Workload could.
     pub(crate) fn passes(&self, sizes: &[Amount]) -> bool {
         match self {
-            Self::Largest(largest) => largest.iter().any(|limits| lies_within(sizes, limits)),
-            Self::General { bound, layout, queue, class } => bound.covers(layout, *queue, class, sizes),
+            Self::OneNeed { when_long: Some((longest_short, largest)), length_from_end, .. }
+                if sizes[sizes.len() - length_from_end] > *longest_short =>
+            {
+                largest.covers(sizes)
+            }
+            Self::OneNeed { largest, .. } => largest.covers(sizes),
+            Self::General { by_ground, layout, queue, class } => by_ground.iter().any(|most| {
+                covers_each_need((layout, *queue), class, sizes, |slot| most[slot])
+                    && covers_sums(most, &layout.queues[*queue].slots, class, sizes)
+            }),
         }
     }
 }
 
-impl QuotaBound {
-    pub(crate) fn without_preemption(layout: &Layout, ledger: &Ledger, queue: Member) -> Self {
-        Self(smallvec![(0..layout.slot_count()).map(|slot| ledger.available(layout, queue, slot).max(0)).collect()])
-    }
-
-    pub(crate) fn size_filter<'a>(
-        &'a self,
-        layout: &'a Layout,
-        queue: Member,
-        class: &'a RequestClass,
-    ) -> SizeFilter<'a> {
-        let [need] = &class.needs[..] else { return SizeFilter::General { bound: self, layout, queue, class } };
-        let mut largest = SmallVec::<[Sizes; 4]>::new();
-        for most in &self.0 {
-            for slots in need.offers(layout, queue) {
-                let limits: Sizes = need.resources.iter().map(|&(resource, _)| most[slots[resource]]).collect();
-                if !largest.iter().any(|known| lies_within(&limits, known)) {
-                    largest.retain(|known| !lies_within(known, &limits));
-                    largest.push(limits);
-                }
-            }
-        }
-        SizeFilter::Largest(largest)
-    }
-
-    fn covers(&self, layout: &Layout, queue: Member, class: &RequestClass, sizes: &[Amount]) -> bool {
-        self.0.iter().any(|most| {
-            let each_need_alone = class.needs.iter().all(|need| {
-                let mut offers = need.offers(layout, queue);
-                offers.any(|slots| need.resources.iter().all(|&(resource, size)| sizes[size] <= most[slots[resource]]))
-            });
-            each_need_alone && (class.needs.len() < 2 || covers_sums(most, &layout.queues[queue].slots, class, sizes))
-        })
-    }
+fn covers_each_need(
+    (layout, queue): (&Layout, Member),
+    class: &RequestClass,
+    sizes: &[Amount],
+    most: impl Fn(Slot) -> Amount,
+) -> bool {
+    class.needs.iter().all(|need| {
+        let mut offers = need.offers(layout, queue);
+        offers.any(|slots| need.resources.iter().all(|&(resource, size)| sizes[size] <= most(slots[resource])))
+    })
 }
 
 /// Pod sets that ask for the same resource must fit together into all the flavors that any of them accepts.
@@ -102,65 +139,113 @@ fn covers_sums(most: &SlotLimits, slots: &[Vec<Vec<Slot>>], class: &RequestClass
     })
 }
 
-/// Sums over the whole tree, made when first needed and good until the use of quota changes.
-#[derive(Default)]
-pub(crate) struct BoundCache {
-    /// By priority, what preempting below it could free: in all queues together, and in each.
-    exposed: FxHashMap<i64, (Usage, Vec<Usage>)>,
-    /// By cohort, its two children with the highest shares.
-    highest_share: FxHashMap<Member, [Option<(f64, Member)>; 2]>,
-}
+impl<'a> QuotaBound<'a> {
+    pub(crate) fn without_preemption(layout: &'a Layout, queue: Member) -> Self {
+        Self { layout, queue, freed: Usage::default(), reclaim: None, long_jobs: None }
+    }
 
-pub(crate) struct BoundCalculator<'a> {
-    pub(crate) layout: &'a Layout,
-    pub(crate) admitted_in: &'a [AdmittedSet],
-    pub(crate) ledger: &'a Ledger,
-    pub(crate) cache: &'a mut BoundCache,
-}
-
-impl BoundCalculator<'_> {
-    pub(crate) fn bound(&mut self, queue: Member, key: SortKey, is_reclaim_blocked: bool) -> QuotaBound {
-        let (layout, ledger, rules) = (self.layout, self.ledger, self.layout.queues[queue].spec.preemption);
-        let mut freed = Usage::default();
-        self.admitted_in[queue].sum_yielding(key, rules.within_queue, &mut freed);
-        let available = |slot| ledger.available(layout, queue, slot);
-        let within_queue = |slot| available(slot) + freed.get(slot);
-        let mut bound = QuotaBound::default();
-        let mut add = |greatest: &mut dyn FnMut(Slot) -> Amount| {
-            let mut most: SlotLimits = smallvec![0; layout.slot_count()];
-            for &slot in &layout.members[queue].slots {
-                most[slot] = greatest(slot).clamp(0, layout.limits(queue, slot).ceiling);
-            }
-            bound.0.push(most);
-        };
-        if rules.reclaim == VictimPolicy::Never || is_reclaim_blocked || queue == layout.root {
-            add(&mut |slot| within_queue(slot));
-            return bound;
-        }
-        let may_outrank = rules.while_borrowing.is_some() && !layout.is_fair();
-        let lower =
-            (may_outrank || rules.reclaim == VictimPolicy::LowerPriority).then(|| self.exposed(queue, key.priority.0));
-        let with_lower = |slot| within_queue(slot) + lower.as_ref().map_or(0, |lower| lower.get(slot));
-        let obtainable = |slot, entitled: Amount| {
-            if rules.reclaim == VictimPolicy::LowerPriority { entitled.min(with_lower(slot)) } else { entitled }
-        };
-        add(&mut |slot| if may_outrank { with_lower(slot) } else { within_queue(slot) });
-        add(&mut |slot| obtainable(slot, self.entitlement(queue, slot, &freed)));
-        if layout.is_fair() && layout.policy.reclaim_within_nominal {
-            add(&mut |slot| obtainable(slot, ledger.spare(layout, queue, slot).max(available(slot))));
+    /// `lower` says what preempting Workloads of a lower priority could free in other queues, if that is known.
+    pub(crate) fn new(
+        layout: &'a Layout,
+        queue: Member,
+        pool: VictimPool<'a>,
+        key: SortKey,
+        lower: impl FnOnce() -> Option<Usage>,
+    ) -> Self {
+        let mut bound = Self::without_preemption(layout, queue);
+        pool.admitted_in[queue].sum_yielding(key, pool.rules.within_queue, &mut bound.freed);
+        if pool.reclaims() && queue != layout.root {
+            let may_outrank = pool.rules.while_borrowing.is_some() && !layout.is_fair();
+            let takes_only_lower = pool.rules.reclaim == VictimPolicy::LowerPriority;
+            let lower = (may_outrank || takes_only_lower).then(lower).flatten();
+            bound.reclaim = Some(Reclaim { borrowers: pool.borrowers, may_outrank, takes_only_lower, lower });
         }
         bound
     }
 
+    /// Whether this one Workload cannot be admitted with this usage.
+    pub(crate) fn rules_out(&self, ledger: &Ledger, pending: &Pending) -> bool {
+        let covers = |&ground: &Ground| {
+            let most = |slot| self.most(ledger, ground, (slot, MAX_REQUEST));
+            covers_each_need((self.layout, self.queue), &pending.class, &pending.min_sizes, most)
+        };
+        self.layout.takes_shortcuts() && !self.grounds().iter().any(covers)
+    }
+
+    pub(crate) fn size_filter(&self, ledger: &Ledger, class: &'a RequestClass) -> SizeFilter<'a> {
+        let Self { layout, queue, .. } = *self;
+        let [need] = &class.needs[..] else {
+            let limits = |&ground: &Ground| {
+                let mut most: SlotLimits = smallvec![0; layout.slot_count()];
+                for &slot in &layout.members[queue].slots {
+                    most[slot] = self.most(ledger, ground, (slot, MAX_REQUEST));
+                }
+                most
+            };
+            return SizeFilter::General {
+                by_ground: self.grounds().iter().map(limits).collect(),
+                layout,
+                queue,
+                class,
+            };
+        };
+        let largest = |left_over: &[(Slot, Amount)]| {
+            let mut amounts = SmallVec::new();
+            for &ground in self.grounds() {
+                for slots in need.offers(layout, queue) {
+                    for &(resource, _) in &need.resources {
+                        let reserved = left_over.iter().find(|(slot, _)| *slot == slots[resource]);
+                        amounts.push(self.most(ledger, ground, *reserved.unwrap_or(&(slots[resource], MAX_REQUEST))));
+                    }
+                }
+            }
+            LargestSizes { amounts, width: need.resources.len() }
+        };
+        SizeFilter::OneNeed {
+            largest: largest(&[]),
+            when_long: self.long_jobs.map(|limit| (limit.longest_short, largest(&limit.left_over))),
+            length_from_end: 1 + usize::from(layout.queues[queue].spec.is_shortest_first()),
+        }
+    }
+
+    fn grounds(&self) -> &'static [Ground] {
+        match self.reclaim {
+            None => &[Ground::Priority],
+            Some(_) if self.layout.is_fair() && self.layout.policy.reclaim_within_nominal => {
+                &[Ground::Priority, Ground::Entitlement, Ground::NominalQuota]
+            }
+            Some(_) => &[Ground::Priority, Ground::Entitlement],
+        }
+    }
+
+    /// The most of the slot that can be had on one ground. A reservation leaves `left_over` of the free quota.
+    fn most(&self, ledger: &Ledger, ground: Ground, (slot, left_over): (Slot, Amount)) -> Amount {
+        let Self { layout, queue, .. } = *self;
+        let (available, freed) = (|| ledger.available(layout, queue, slot), self.freed.get(slot));
+        let lower = |reclaim: &Reclaim| reclaim.lower.as_ref().map_or(MAX_REQUEST, |lower| lower.get(slot));
+        let obtainable = |reclaim: &Reclaim, entitled: Amount| {
+            if reclaim.takes_only_lower { entitled.min(available() + freed + lower(reclaim)) } else { entitled }
+        };
+        let most = match (ground, &self.reclaim) {
+            (Ground::Entitlement, Some(reclaim)) => obtainable(reclaim, self.entitlement(ledger, reclaim, slot)),
+            (Ground::NominalQuota, Some(reclaim)) => {
+                obtainable(reclaim, ledger.spare(layout, queue, slot).max(available()))
+            }
+            (_, Some(reclaim)) if reclaim.may_outrank => available().min(left_over) + freed + lower(reclaim),
+            _ => available().min(left_over) + freed,
+        };
+        most.max(0).min(layout.limits(queue, slot).ceiling)
+    }
+
     /// The most that the queue can request and still take a first victim from another queue, having preempted `freed`
     /// within itself.
-    fn entitlement(&mut self, queue: Member, slot: Slot, freed: &Usage) -> Amount {
-        let (layout, ledger) = (self.layout, self.ledger);
+    fn entitlement(&self, ledger: &Ledger, reclaim: &Reclaim, slot: Slot) -> Amount {
+        let (layout, queue, freed) = (self.layout, self.queue, &self.freed);
         let (mut greatest, mut kept_below) = (Amount::MIN, 0);
         for member in layout.path(queue).filter(|&member| member != layout.root) {
             let within_quota = kept_below + ledger.spare(layout, member, slot);
             greatest = greatest.max(if layout.is_fair() {
-                within_quota + freed.get(slot) + self.fair_allowance(member, slot, freed)
+                within_quota + freed.get(slot) + self.fair_allowance(ledger, reclaim.borrowers, member, slot)
             } else {
                 within_quota + if member == queue { freed.get(slot) } else { 0 }
             });
@@ -170,23 +255,11 @@ impl BoundCalculator<'_> {
     }
 
     /// How much of the slot the member can borrow before its share passes that of every sibling.
-    fn fair_allowance(&mut self, member: Member, slot: Slot, freed: &Usage) -> Amount {
-        let (layout, ledger) = (self.layout, self.ledger);
+    fn fair_allowance(&self, ledger: &Ledger, borrowers: &Borrowers, member: Member, slot: Slot) -> Amount {
+        let (layout, freed) = (self.layout, &self.freed);
         let Some(cohort) = layout.parent(member) else { return 0 };
-        let highest_share = self.cache.highest_share.entry(cohort).or_insert_with(|| {
-            let mut top = [None, None];
-            for &child in &layout.members[cohort].children {
-                let entry = Some((Share::of(layout, ledger, child).weighted(), child));
-                top = if entry > top[0] {
-                    [entry, top[0]]
-                } else {
-                    [top[0], if entry > top[1] { entry } else { top[1] }]
-                };
-            }
-            top
-        });
-        let sibling_share =
-            highest_share.iter().flatten().find(|(_, child)| *child != member).map_or(0.0, |(share, _)| *share);
+        let highest_sibling = borrowers.of(layout, cohort).iter().find(|other| other.member.0 != member);
+        let sibling_share = highest_sibling.map_or(0.0, |sibling| sibling.share.0.weighted());
         let lendable = layout.members[cohort].lendable[layout.resource_of[slot]];
         if sibling_share.is_infinite() || lendable == 0 {
             return MAX_REQUEST;
@@ -207,44 +280,4 @@ impl BoundCalculator<'_> {
             left
         }
     }
-
-    /// What preempting Workloads below `priority` could free in other queues.
-    fn exposed(&mut self, queue: Member, priority: i64) -> Usage {
-        let Self { layout, admitted_in, ledger, .. } = *self;
-        let (all, each) = self.cache.exposed.entry(priority).or_insert_with(|| {
-            let key = SortKey { priority: Reverse(priority), ..SortKey::FRONT };
-            let each: Vec<_> = (0..layout.queues.len())
-                .map(|queue| exposure(layout, ledger, &admitted_in[queue], queue, key))
-                .collect();
-            (each.iter().flat_map(Usage::iter).collect(), each)
-        });
-        all.iter().map(|(slot, amount)| (slot, amount - each[queue].get(slot))).collect()
-    }
-}
-
-/// An upper bound on what the preemptor could free in the queue. A queue loses Workloads in their order, and only while
-/// it borrows. Fair sharing, scores and the search for room may skip some Workloads, and so go further.
-fn exposure(layout: &Layout, ledger: &Ledger, admitted_in: &AdmittedSet, queue: Member, preemptor: SortKey) -> Usage {
-    let slots = (0..layout.slot_count()).map(|slot| (slot, -ledger.spare(layout, queue, slot)));
-    let (mut borrowed, mut exposed): (SmallVec<[_; 6]>, _) =
-        (slots.filter(|(_, amount)| *amount > 0).collect(), Usage::default());
-    if borrowed.is_empty() || !layout.queues[queue].spec.active {
-        return exposed;
-    }
-    if layout.is_fair() || layout.checks_nodes() || admitted_in.scores.are_in_use() {
-        admitted_in.sum_yielding(preemptor, VictimPolicy::LowerPriority, &mut exposed);
-        return exposed;
-    }
-    let mut candidates =
-        admitted_in.candidates(preemptor, VictimPolicy::LowerPriority, &layout.members[layout.root].slots);
-    while borrowed.iter().any(|(_, amount)| *amount > 0)
-        && let Some(admitted) = candidates.next()
-    {
-        admitted.usage.iter().for_each(|(slot, amount)| exposed.add(slot, amount));
-        // A Workload that is stopping may be skipped, so it does not count against what is borrowed.
-        if admitted.rank.running {
-            borrowed.iter_mut().for_each(|(slot, amount)| *amount -= admitted.usage.get(*slot));
-        }
-    }
-    exposed
 }

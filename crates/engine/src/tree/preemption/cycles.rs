@@ -102,7 +102,8 @@ impl Tree {
             return;
         }
         let mut flavor_assigner = self.assigner(pending, nodes);
-        (flavor_assigner.is_reclaim_blocked, flavor_assigner.view) = (false, ReservationView::Ignore);
+        flavor_assigner.pool.rules = flavor_assigner.layout.queues[pending.queue].spec.preemption;
+        flavor_assigner.view = ReservationView::Ignore;
         if matches!(flavor_assigner.verdict(FlavorCursor::new()), Verdict::Admissible(plan) if plan.takes_from_others(pending.queue))
         {
             self.preemption_budget.exempt(pending.queue);

@@ -61,6 +61,8 @@ impl Tree {
             self.nominations.pending_victims.insert(admitted.id(), admitted);
         }
         self.planned.add(&self.layout, pending.queue, &usage);
+        self.claimed.add(&self.layout, pending.queue, &usage);
+        self.update_borrowers(pending.queue);
         let requests =
             for_room(PodSetRequest::all(Some(&self.layout.queues[pending.queue].spec), &pending.workload, &admission));
         self.version += u64::from(!self.layout.backfilling.is_empty() || self.nominations.has_slow());
@@ -84,6 +86,8 @@ impl Tree {
         self.version +=
             u64::from(affected_verdicts || !nomination.requests.is_empty() || !self.layout.backfilling.is_empty());
         self.planned.remove(&self.layout, nomination.pending.queue, &nomination.usage);
+        self.claimed.remove(&self.layout, nomination.pending.queue, &nomination.usage);
+        self.update_borrowers(nomination.pending.queue);
         for admitted in nomination.victims.iter().filter_map(|victim| self.nominations.pending_victims.remove(victim)) {
             self.planned.add(&self.layout, admitted.queue, &admitted.usage);
         }
@@ -236,10 +240,9 @@ impl Tree {
         nodes: &NodeCache,
     ) -> Option<(Admission, Vec<PodSetRequest>)> {
         let Nomination { pending, admission, usage, requests, .. } = nomination;
-        let may_fit = [&self.held, &self.planned].into_iter().all(|ledger| {
-            let free = QuotaBound::without_preemption(&self.layout, ledger, pending.queue);
-            free.size_filter(&self.layout, pending.queue, &pending.class).passes(&pending.min_sizes)
-        });
+        let may_fit = [&self.held, &self.planned]
+            .into_iter()
+            .all(|ledger| !QuotaBound::without_preemption(&self.layout, pending.queue).rules_out(ledger, pending));
         if may_fit
             && let Verdict::Admissible(plan) = self.evaluate(pending, FlavorCursor::new(), nodes)
             && plan.victims.is_empty()

@@ -5,11 +5,13 @@
 //! periods of many minutes. From then on, Workloads are evaluated against the usage as it will be once all preemptors
 //! have started, and go ahead if they need nothing that a nomination waits for.
 
+use super::victims::VictimPool;
 use crate::tree::Tree;
 use crate::tree::admission::flavors::{FlavorAssigner, FlavorCursor};
 use crate::tree::admission::verdict::{MAX_SEARCHES, Plan, Verdict};
 use crate::tree::backfill::overtaking::ReservationView;
 use crate::tree::pending::Pending;
+use crate::tree::quota::admitted::Exemptions;
 use crate::tree::quota::layout::Member;
 use crate::{NodeCache, Time};
 
@@ -69,15 +71,20 @@ impl Tree {
             self.nominations.all.len() < MAX_NOMINATIONS || self.nominations.in_queue(pending.queue).next().is_none();
         let mut tried = Vec::new();
         loop {
+            let is_left_out = &|id| self.nominations.pending_victims.contains_key(&id);
+            let pool = VictimPool::new(
+                (&self.layout, pending.queue),
+                &self.preemption_budget,
+                &self.admitted_in,
+                &self.borrowers,
+            );
             let mut flavor_assigner = FlavorAssigner {
                 layout: &self.layout,
-                admitted_in: &self.admitted_in,
-                pending_victims: Some(&self.nominations.pending_victims),
+                pool: VictimPool { exemptions: Exemptions { is_left_out, ..pool.exemptions }, ..pool },
                 ledger: &mut self.planned,
                 nodes,
                 pending,
-                is_reclaim_blocked: self.preemption_budget.blocks(pending.queue),
-                view: ReservationView::Now(self.reservations.all(), self.now),
+                view: ReservationView::Now(&self.reservations, self.now),
             };
             let plan = flavor_assigner.verdict(cursor.clone()).into_plan()?;
             // A Workload that will fit into what the nominations leave over does not preempt just to start sooner.

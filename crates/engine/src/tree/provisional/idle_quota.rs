@@ -15,10 +15,10 @@ use crate::tree::backfill::overtaking::ReservationView;
 use crate::tree::pending::Pending;
 use crate::tree::pending::by_account::PendingQueues;
 use crate::tree::pending::quota_bound::QuotaBound;
-use crate::tree::quota::admitted::AdmittedSet;
+use crate::tree::preemption::victims::VictimPool;
 use crate::tree::quota::layout::{Layout, Member};
 use crate::tree::quota::ledger::Ledger;
-use crate::{Decision, NodeCache, PreemptionCause, Workload, WorkloadId};
+use crate::{Decision, NodeCache, Preemption, PreemptionCause, Workload, WorkloadId};
 
 /// Pending queues beside the ordinary pending queues. Only a ClusterQueue with a Workload in them has an entry.
 #[derive(Clone, Default)]
@@ -56,12 +56,12 @@ impl SideQueues {
             if !layout.queues[queue].spec.active || tree.waits_for_preemptor(queue) {
                 continue;
             }
-            let (bound, scores) =
-                (QuotaBound::without_preemption(&layout, ledger, queue), tree.admitted_in[queue].scores.clone());
+            let bound = |_| QuotaBound::without_preemption(&layout, queue);
+            let scores = tree.admitted_in[queue].scores.clone();
             pending_in.wake();
             let firsts = pending_in.all_mut().filter_map(|pending_queue| {
                 loop {
-                    let pending = pending_queue.skip_to(&bound, &layout, queue)?;
+                    let pending = pending_queue.skip_to(ledger, bound, false)?;
                     let is_nominated = tree.nominations.get(pending.id()).is_some();
                     match if is_nominated { None } else { plan(tree, &pending) } {
                         Some(plan) => return Some((pending, plan)),
@@ -139,31 +139,11 @@ impl Tree {
         pending_queue.find(|pending| self.is_strict(queue) || !self.can_never_start(pending, nodes))
     }
 
-    /// What is in use or nominated, without the provisional admissions.
-    pub(crate) fn held_and_nominated(&self) -> Ledger {
-        let mut ledger = self.held.clone();
-        self.nominations
-            .all
-            .iter()
-            .for_each(|nomination| ledger.add(&self.layout, nomination.pending.queue, &nomination.usage));
-        ledger
-    }
-
     /// A plan that needs no victims and disregards reservations.
     pub(crate) fn plan_within(&self, ledger: &mut Ledger, pending: &Pending, nodes: &NodeCache) -> Option<Plan> {
-        let layout = &*self.layout;
-        let preempts = layout.queues[pending.queue].spec.preemption.allows_any();
-        let admitted_in = &vec![AdmittedSet::default(); if preempts { self.admitted_in.len() } else { 0 }];
-        let mut flavor_assigner = FlavorAssigner {
-            layout,
-            admitted_in,
-            pending_victims: None,
-            ledger,
-            nodes,
-            pending,
-            is_reclaim_blocked: true,
-            view: ReservationView::Ignore,
-        };
+        let pool = VictimPool { rules: Preemption::default(), ..self.victim_pool(pending.queue) };
+        let mut flavor_assigner =
+            FlavorAssigner { layout: &self.layout, pool, ledger, nodes, pending, view: ReservationView::Ignore };
         flavor_assigner.verdict(FlavorCursor::new()).into_plan()
     }
 
@@ -172,7 +152,7 @@ impl Tree {
         if self.fallback.waiting.0.is_empty() {
             return None;
         }
-        let mut ledger = self.held_and_nominated();
+        let mut ledger = self.claimed.clone();
         self.provisional.add_to(&self.layout, &mut ledger);
         let mut waiting = std::mem::take(&mut self.fallback.waiting);
         let found = waiting.find(self, &ledger.clone(), |tree, pending| tree.idle_plan(&mut ledger, pending, nodes));

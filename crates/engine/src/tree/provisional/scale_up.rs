@@ -129,7 +129,7 @@ impl Tree {
     }
 
     fn ledger_for_scale_up(&self, may_evict: bool) -> Ledger {
-        let mut ledger = self.held_and_nominated();
+        let mut ledger = self.claimed.clone();
         let staying = self.provisional.all().filter(|admitted| !may_evict || !has_had_an_attempt(admitted, self.now));
         staying.for_each(|admitted| ledger.add(&self.layout, admitted.queue, &admitted.usage));
         ledger

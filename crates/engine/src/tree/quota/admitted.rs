@@ -117,10 +117,13 @@ struct Level {
 #[derive(Clone, Default)]
 pub(crate) struct AdmittedSet {
     ranked: SortedMap<VictimRank, Arc<Admitted>>,
+    len: usize,
     levels: Arc<BTreeMap<i64, Level>>,
     protections: SortedMap<Protection, ()>,
     /// Victims are ordered by their accounts' scores before their priorities.
     pub(crate) scores: Scores,
+    /// Rises whenever a Workload comes, goes or loses its protection.
+    pub(crate) version: u64,
 }
 
 impl AdmittedSet {
@@ -131,10 +134,14 @@ impl AdmittedSet {
         admitted.usage.iter().for_each(|(slot, amount)| level.usage.add(slot, amount));
         admitted.protection().inspect(|protection| self.protections.insert(*protection, ()));
         self.ranked.insert(admitted.rank, admitted);
+        self.len += 1;
+        self.version += 1;
     }
 
     pub(crate) fn remove(&mut self, rank: &VictimRank) -> Option<Arc<Admitted>> {
         let admitted = self.ranked.remove(rank)?;
+        self.len -= 1;
+        self.version += 1;
         admitted.protection().and_then(|protection| self.protections.remove(&protection));
         let levels = Arc::make_mut(&mut self.levels);
         let level = levels.get_mut(&rank.priority)?;
@@ -154,6 +161,18 @@ impl AdmittedSet {
         self.ranked.is_empty()
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Admitted>> {
+        self.ranked.iter_from(&VictimRank::first(false, i64::MIN))
+    }
+
+    pub(crate) fn first_rank(&self) -> Option<VictimRank> {
+        self.ranked.first_from(&VictimRank::first(false, i64::MIN)).map(|(rank, _)| rank)
+    }
+
     fn first_protection(&self) -> Option<Protection> {
         self.protections.first_from(&(Time::MIN, WorkloadId(0))).map(|(protection, ())| protection)
     }
@@ -169,39 +188,22 @@ impl AdmittedSet {
         while let Some(protection) = self.first_protection().filter(|(end, _)| *end <= now) {
             has_ended_any |= self.protections.remove(&protection).is_some();
         }
+        self.version += u64::from(has_ended_any);
         has_ended_any
-    }
-
-    /// A copy with only the protections that outlast the moment or, if there is no moment, with no protections.
-    pub(crate) fn protected_at(&self, moment: Option<Time>) -> Self {
-        let Some(moment) = moment else { return Self { protections: SortedMap::default(), ..self.clone() } };
-        let mut then = self.clone();
-        then.end_protections(moment);
-        then
     }
 
     /// The Workloads that use any of `slots` and that the preemptor may preempt, in order.
     pub(crate) fn candidates<'a>(
         &'a self,
-        preemptor: SortKey,
-        victims: VictimPolicy,
-        slots: &'a [Slot],
-    ) -> Candidates<'a> {
-        self.candidates_in(Subset::ALL, None, preemptor, victims, slots)
-    }
-
-    pub(crate) fn candidates_in<'a>(
-        &'a self,
-        subset: Subset<'a>,
-        left_out: Option<&'a PendingVictims>,
-        preemptor: SortKey,
+        (subset, exemptions): (Subset<'a>, Exemptions<'a>),
+        preemptor: &'a SortKey,
         victims: VictimPolicy,
         slots: &'a [Slot],
     ) -> Candidates<'a> {
         let rest = self.ranked.iter_from(&VictimRank::first(false, i64::MIN));
         let protections = &self.protections;
         let mut candidates =
-            Candidates { next: None, rest, by_score: None, protections, preemptor, victims, slots, subset, left_out };
+            Candidates { next: None, rest, by_score: None, protections, preemptor, victims, slots, subset, exemptions };
         if self.scores.are_in_use() {
             let score = |admitted: &Admitted| self.scores.of(&admitted.workload.account);
             let mut all = Vec::from_iter(std::iter::from_fn(|| candidates.next_by_rank()));
@@ -252,17 +254,30 @@ impl Subset<'_> {
     }
 }
 
+/// Which admitted Workloads a search must not preempt.
+#[derive(Clone, Copy)]
+pub(crate) struct Exemptions<'a> {
+    /// Whether the search's ledger leaves a Workload out: it is stopping for another preemptor, or will have ended.
+    pub(crate) is_left_out: &'a dyn Fn(WorkloadId) -> bool,
+    /// Minimum run times that end by this time protect no Workload.
+    pub(crate) unprotected_by: Time,
+}
+
+impl Exemptions<'_> {
+    pub(crate) const AS_THEY_ARE: Self = Self { is_left_out: &|_| false, unprotected_by: Time::MIN };
+}
+
 pub(crate) struct Candidates<'a> {
     next: Option<&'a Arc<Admitted>>,
     rest: Iter<'a, VictimRank, Arc<Admitted>, ()>,
     /// Replaces `rest` in a queue that admits by usage.
     by_score: Option<std::vec::IntoIter<&'a Arc<Admitted>>>,
     protections: &'a SortedMap<Protection, ()>,
-    preemptor: SortKey,
+    preemptor: &'a SortKey,
     victims: VictimPolicy,
     slots: &'a [Slot],
     subset: Subset<'a>,
-    left_out: Option<&'a PendingVictims>,
+    exemptions: Exemptions<'a>,
 }
 
 impl<'a> Candidates<'a> {
@@ -271,22 +286,20 @@ impl<'a> Candidates<'a> {
     }
 
     fn next_by_rank(&mut self) -> Option<&'a Arc<Admitted>> {
-        let (preemptor, victims) = (self.preemptor, self.victims);
-        let is_in_range = |admitted: &&Arc<Admitted>| match victims {
-            VictimPolicy::Never => false,
-            _ if !admitted.rank.running => true,
-            VictimPolicy::LowerPriority => admitted.rank.priority < preemptor.priority.0,
-            VictimPolicy::LowerOrNewerEqualPriority => admitted.rank.priority <= preemptor.priority.0,
-            VictimPolicy::Any => true,
+        let (preemptor, victims) = (*self.preemptor, self.victims);
+        let is_in_range = |admitted: &&Arc<Admitted>| {
+            victims != VictimPolicy::Never
+                && (!admitted.rank.running || victims.reaches(admitted.rank.priority, preemptor.priority.0))
         };
+        let Exemptions { is_left_out, unprotected_by } = self.exemptions;
+        let protects =
+            |protection: Protection| protection.0 > unprotected_by && self.protections.get(&protection).is_some();
         self.rest.by_ref().take_while(is_in_range).find(|admitted| {
-            let is_exposed =
-                || admitted.protection().is_none_or(|protection| self.protections.get(&protection).is_none());
-            admitted.yields_to(preemptor, victims)
-                && admitted.usage.touches(self.slots)
+            admitted.usage.touches(self.slots)
+                && admitted.yields_to(preemptor, victims)
                 && self.subset.has(admitted.id())
-                && self.left_out.is_none_or(|left_out| !left_out.contains_key(&admitted.id()))
-                && is_exposed()
+                && !is_left_out(admitted.id())
+                && !admitted.protection().is_some_and(protects)
         })
     }
 }

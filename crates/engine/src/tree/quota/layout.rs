@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Amount, Cluster, ClusterQueue, Flavor, MAX_QUOTA, Name, Policy, Quota, ResourceGroup, ResourceWeights, Synced,
+    VictimPolicy,
 };
 
 /// A queue or a cohort. Queues come first, so that a queue's number also indexes tables of queues.
@@ -34,6 +35,10 @@ pub(crate) struct Layout {
     pub(crate) checked_flavors: Vec<Arc<Flavor>>,
     /// The active queues that keep a reservation.
     pub(crate) backfilling: Vec<Member>,
+    /// Whether any queue may preempt in other queues.
+    pub(crate) has_reclaiming_queue: bool,
+    #[cfg(test)]
+    pub(crate) is_reference: bool,
 }
 
 pub(crate) struct QueueLayout {
@@ -116,6 +121,9 @@ impl Layout {
         let backfilling =
             (0..queues.len()).filter(|&queue| queues[queue].spec.active && queues[queue].reserves()).collect();
         let mut layout = Self {
+            has_reclaiming_queue: spec.queues.values().any(|queue| queue.preemption.reclaim != VictimPolicy::Never),
+            #[cfg(test)]
+            is_reference: false,
             spec,
             policy,
             queues,
@@ -234,6 +242,14 @@ impl Layout {
 
     pub(crate) fn checks_nodes(&self) -> bool {
         self.needs > Synced::Nothing
+    }
+
+    /// Whether searches may skip work that cannot change their result. The tests' reference scheduler skips none.
+    pub(crate) fn takes_shortcuts(&self) -> bool {
+        #[cfg(test)]
+        return !self.is_reference;
+        #[cfg(not(test))]
+        true
     }
 
     pub(crate) fn is_fair(&self) -> bool {

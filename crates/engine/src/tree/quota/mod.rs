@@ -2,6 +2,7 @@
 
 pub(super) mod admitted;
 pub(super) mod balance;
+pub(super) mod borrowers;
 pub(super) mod layout;
 pub(super) mod ledger;
 pub(super) mod share;

@@ -5,49 +5,79 @@
 
 use std::cmp::Ordering;
 
-use super::layout::{Layout, Member};
-use super::ledger::Ledger;
+use super::layout::{Layout, Member, Slot};
+use super::ledger::{Ledger, Usage};
 use crate::Amount;
 
 pub(crate) const PER_MILLE: f64 = 1000.0;
 
+/// Shares are ordered by their weighted values. Two infinite shares are ordered by their values before weighting.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Share {
-    per_mille: f64,
-    weight: f64,
-    pub(crate) borrows: bool,
+    /// The bits of both values, since floats that are not negative sort as their bits do. The second is 0 unless the
+    /// first is infinite.
+    order: (u64, u64),
+    borrows: bool,
 }
 
 impl Share {
+    pub(crate) const ZERO: Self = Self { order: (0, 0), borrows: false };
+
     pub(crate) fn of(layout: &Layout, ledger: &Ledger, member: Member) -> Self {
+        Self::with_spare(layout, member, |slot| ledger.spare(layout, member, slot))
+    }
+
+    /// The share that a queue would have without some of its usage.
+    pub(crate) fn without(layout: &Layout, ledger: &Ledger, queue: Member, usage: &Usage) -> Self {
+        Self::with_spare(layout, queue, |slot| ledger.spare(layout, queue, slot) + usage.get(slot))
+    }
+
+    fn with_spare(layout: &Layout, member: Member, spare: impl Fn(Slot) -> Amount) -> Self {
         let own = &layout.members[member];
-        let mut share = Self { per_mille: 0.0, weight: own.weight, borrows: false };
-        let Some(parent) = own.parent else { return share };
+        let Some(parent) = own.parent else { return Self::ZERO };
+        let (mut per_mille, mut borrows) = (0.0_f64, false);
         for slots in own.slots.chunk_by(|&a, &b| layout.resource_of[a] == layout.resource_of[b]) {
-            let borrowed: Amount = slots.iter().map(|&slot| (-ledger.spare(layout, member, slot)).max(0)).sum();
+            let borrowed: Amount = slots.iter().map(|&slot| (-spare(slot)).max(0)).sum();
             let lendable = layout.members[parent].lendable[layout.resource_of[slots[0]]];
-            share.borrows |= borrowed > 0;
+            borrows |= borrowed > 0;
             if borrowed > 0 && lendable > 0 {
-                share.per_mille = share.per_mille.max(approximately(borrowed) * PER_MILLE / approximately(lendable));
+                per_mille = per_mille.max(approximately(borrowed) * PER_MILLE / approximately(lendable));
             }
         }
-        share
+        let weighted = if per_mille == 0.0 { 0.0 } else { per_mille / own.weight.abs() };
+        Self { order: (weighted.to_bits(), if weighted.is_infinite() { per_mille.to_bits() } else { 0 }), borrows }
     }
 
     /// Infinite for a borrower of weight zero.
     pub(crate) fn weighted(self) -> f64 {
-        if self.per_mille == 0.0 { 0.0 } else { self.per_mille / self.weight }
+        f64::from_bits(self.order.0)
     }
 
-    pub(crate) fn compare(self, other: Self) -> Ordering {
-        let (own, others) = (self.weighted(), other.weighted());
-        if own.is_infinite() && others.is_infinite() {
-            self.per_mille.total_cmp(&other.per_mille)
-        } else {
-            own.total_cmp(&others)
-        }
+    /// A member can borrow and yet have a share of zero, if its cohort has nothing to lend.
+    pub(crate) fn borrows(self) -> bool {
+        self.borrows
     }
 }
+
+impl Ord for Share {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.order.cmp(&other.order)
+    }
+}
+
+impl PartialOrd for Share {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Share {
+    fn eq(&self, other: &Self) -> bool {
+        self.order == other.order
+    }
+}
+
+impl Eq for Share {}
 
 /// The processor converts 64 bits itself; 128 take a slow library call.
 pub(crate) fn approximately(amount: Amount) -> f64 {

@@ -39,7 +39,7 @@ impl VictimSearch<'_, '_> {
                 candidates.extend(self.candidates(queue, victims, Subset::ALL).cloned());
             }
         }
-        let score = |admitted: &Admitted| self.admitted_in[admitted.queue].scores.of(&admitted.workload.account);
+        let score = |admitted: &Admitted| self.pool.admitted_in[admitted.queue].scores.of(&admitted.workload.account);
         let order = |admitted: &Admitted| (admitted.rank.running, admitted.queue == self.queue());
         candidates
             .sort_by(|a, b| order(a).cmp(&order(b)).then(score(b).total_cmp(&score(a))).then(a.rank.cmp(&b.rank)));

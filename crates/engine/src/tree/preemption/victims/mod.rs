@@ -3,15 +3,17 @@
 mod classical;
 mod fair;
 mod for_nodes;
+mod pool;
 
 use std::sync::Arc;
 
+pub(crate) use self::pool::VictimPool;
 use crate::node_cache::FitTracker;
 use crate::tree::pending::Pending;
-use crate::tree::quota::admitted::{Admitted, AdmittedSet, Candidates, PendingVictims, Subset};
+use crate::tree::quota::admitted::{Admitted, Candidates, Subset};
 use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
-use crate::{Preemption, PreemptionCause, VictimPolicy, WorkloadId};
+use crate::{PreemptionCause, VictimPolicy, WorkloadId};
 
 #[derive(Clone)]
 pub(crate) struct Victim {
@@ -22,10 +24,7 @@ pub(crate) struct Victim {
 /// A search for victims. It tries them out on the ledger, and leaves it as it was.
 pub(crate) struct VictimSearch<'a, 'nodes> {
     pub(crate) layout: &'a Layout,
-    pub(crate) admitted_in: &'a [AdmittedSet],
-    /// Admitted Workloads that the ledger leaves out, and that cannot be preempted again.
-    pub(crate) pending_victims: Option<&'a PendingVictims>,
-    pub(crate) rules: Preemption,
+    pub(crate) pool: VictimPool<'a>,
     pub(crate) ledger: &'a mut Ledger,
     pub(crate) preemptor: &'a Pending,
     pub(crate) wanted: &'a Usage,
@@ -55,7 +54,12 @@ impl<'a> VictimSearch<'a, '_> {
     }
 
     fn candidates(&self, queue: Member, victims: VictimPolicy, subset: Subset<'a>) -> Candidates<'a> {
-        self.admitted_in[queue].candidates_in(subset, self.pending_victims, self.preemptor.key, victims, self.contested)
+        self.pool.admitted_in[queue].candidates(
+            (subset, self.pool.exemptions),
+            &self.preemptor.key,
+            victims,
+            self.contested,
+        )
     }
 
     fn queue(&self) -> Member {
@@ -69,9 +73,9 @@ impl<'a> VictimSearch<'a, '_> {
     /// Which of a queue's Workloads may be preempted. None for another queue that is inactive or does not borrow.
     fn exposure(&self, queue: Member) -> Option<VictimPolicy> {
         if queue == self.queue() {
-            return Some(self.rules.within_queue);
+            return Some(self.pool.rules.within_queue);
         }
-        (self.layout.queues[queue].spec.active && self.borrows(queue)).then_some(self.rules.reclaim)
+        (self.layout.queues[queue].spec.active && self.borrows(queue)).then_some(self.pool.rules.reclaim)
     }
 
     fn fits(&mut self, may_borrow: bool) -> bool {
