@@ -6,8 +6,10 @@ use super::flavors::{FlavorAssigner, FlavorCursor};
 use super::verdict::Verdict;
 use crate::tree::Tree;
 use crate::tree::backfill::overtaking::ReservationView;
+use crate::tree::pending::exposure::Preemptor;
 use crate::tree::pending::queue::PendingQueue;
 use crate::tree::pending::quota_bound::QuotaBound;
+use crate::tree::pending::supply::Supply;
 use crate::tree::pending::{Pending, SortKey};
 use crate::tree::preemption::victims::VictimPool;
 use crate::tree::quota::layout::Member;
@@ -69,12 +71,21 @@ impl IndexedSource {
         let (layout, pending_queue) = (&**layout, pending_in[queue].at(pending_queue));
         let pool = VictimPool::new((layout, queue), &tree.preemption_budget, admitted_in, borrowers);
         let long_jobs = tree.reservations.long_job_limit(layout, queue, tree.now);
+        let (supply, has_one_need) =
+            (Supply::of((layout, held), queue, &pool, long_jobs.as_ref()), pending_queue.has_only_single_needs());
         let mut bound_from = |mut key: SortKey| {
             if layout.queues[queue].spec.is_shortest_first() {
                 // The bound must also hold for the Workloads further down, which may be older.
                 key.queued_at = Time::MIN;
             }
-            let lower = || Some(exposures.outside((layout, held, admitted_in), tree.version, queue, key.priority.0));
+            let lower = || {
+                Some(exposures.outside(
+                    (layout, held, admitted_in),
+                    tree.version,
+                    queue,
+                    Preemptor { priority: key.priority.0, has_one_need },
+                ))
+            };
             let mut bound = QuotaBound::new(layout, queue, pool, key, lower);
             bound.long_jobs = long_jobs.as_ref();
             bound
@@ -86,7 +97,7 @@ impl IndexedSource {
             pending_queue.pass_over(&inserted, false);
         }
         let takes_newer = pool.rules.within_queue == VictimPolicy::LowerOrNewerEqualPriority;
-        pending_queue.skip_to(held, bound_from, takes_newer)
+        pending_queue.next_within((held, supply), bound_from, takes_newer)
     }
 }
 

@@ -273,7 +273,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
             // A queue that may reclaim from any priority can take its quota back later, so it need not hold any back.
             Verdict::Blocked(choice) if self.tree.layout.queues[queue].spec.preemption.reclaim != VictimPolicy::Any => {
                 let plan = Plan { choice, victims: Vec::new(), requests: Vec::new(), next_cursor: FlavorCursor::new() };
-                Some(Head { pending, plan, is_blocked: true })
+                Some(Head { pending, plan: Box::new(plan), is_blocked: true })
             }
             Verdict::Blocked(_) | Verdict::NoFit => None,
         }

@@ -14,7 +14,7 @@ use crate::tree::quota::share::Share;
 
 pub(crate) struct Head {
     pub(crate) pending: Arc<Pending>,
-    pub(crate) plan: Plan,
+    pub(crate) plan: Box<Plan>,
     /// The head of a strict queue that cannot start. It keeps later heads from the quota that it waits for.
     pub(crate) is_blocked: bool,
 }

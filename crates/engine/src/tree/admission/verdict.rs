@@ -35,14 +35,14 @@ impl Plan {
 
 #[derive(Clone)]
 pub(crate) enum Verdict {
-    Admissible(Plan),
+    Admissible(Box<Plan>),
     /// The Workload is entitled to this quota, but cannot preempt for it.
     Blocked(Choice),
     NoFit,
 }
 
 impl Verdict {
-    pub(crate) fn into_plan(self) -> Option<Plan> {
+    pub(crate) fn into_plan(self) -> Option<Box<Plan>> {
         if let Self::Admissible(plan) = self { Some(plan) } else { None }
     }
 }
@@ -74,7 +74,7 @@ impl FlavorAssigner<'_> {
         }
     }
 
-    fn plan(&mut self, choice: &Choice, next_cursor: &FlavorCursor) -> Option<Plan> {
+    fn plan(&mut self, choice: &Choice, next_cursor: &FlavorCursor) -> Option<Box<Plan>> {
         let requests = for_room(self.pending.requests(self.layout, &choice.counts, choice.flavors()));
         let requests = self.avoiding_reserved_nodes(requests, choice.borrowing);
         let has_room = self.has_room(&requests);
@@ -86,7 +86,8 @@ impl FlavorAssigner<'_> {
         };
         let is_admissible =
             (fits || !victims.is_empty()) && !self.would_delay(&choice.usage, choice.borrowing, &victims);
-        is_admissible.then(|| Plan { choice: choice.clone(), victims, requests, next_cursor: next_cursor.clone() })
+        is_admissible
+            .then(|| Box::new(Plan { choice: choice.clone(), victims, requests, next_cursor: next_cursor.clone() }))
     }
 
     pub(crate) fn has_room(&self, requests: &[PodSetRequest]) -> bool {
@@ -99,7 +100,7 @@ impl FlavorAssigner<'_> {
     }
 
     /// Partial admission: bisects for the fewest pods to give up, taken from all pod sets in proportion.
-    fn partial_plan(&mut self, cursor: &FlavorCursor) -> Option<Plan> {
+    fn partial_plan(&mut self, cursor: &FlavorCursor) -> Option<Box<Plan>> {
         let pod_sets = &self.pending.workload.pod_sets;
         let slack = |pods: &PodSet| u128::from(pods.count.saturating_sub(pods.min_count));
         let most = pod_sets.iter().map(slack).sum::<u128>();

@@ -82,7 +82,7 @@ impl<'a> ReservationPlanner<'a> {
     }
 
     /// The future with this index must be at the holder's start.
-    fn reserve(&mut self, index: usize, pending: &Arc<Pending>, at: Time, mut plan: Plan) -> BackfillReservation {
+    fn reserve(&mut self, index: usize, pending: &Arc<Pending>, at: Time, mut plan: Box<Plan>) -> BackfillReservation {
         let (tree, nodes, future) = (self.tree, self.nodes, &mut self.futures[index]);
         let (layout, holder, needs_nodes) = (&*tree.layout, pending.key.seniority(), !plan.requests.is_empty());
         let gone = || Vec::from_iter(future.gone.iter().copied().chain(plan.victim_ids()));
@@ -126,7 +126,7 @@ impl<'a> ReservationPlanner<'a> {
 
 impl StartSearch<'_, '_> {
     /// Doubles the number of departures until the Workload fits, then bisects. The future is left at the time found.
-    fn earliest(&mut self) -> Option<(Time, Plan)> {
+    fn earliest(&mut self) -> Option<(Time, Box<Plan>)> {
         let (mut too_few, mut enough) = (0, 0);
         let mut plan = loop {
             match self.plan_after(enough) {
@@ -156,7 +156,7 @@ impl StartSearch<'_, '_> {
         Some((at, plan))
     }
 
-    fn plan_after(&mut self, departures: usize) -> Option<Plan> {
+    fn plan_after(&mut self, departures: usize) -> Option<Box<Plan>> {
         self.future.move_to(departures);
         let Self { tree, nodes, pending, .. } = *self;
         if self.bound.rules_out(&self.future.ledger, pending) {

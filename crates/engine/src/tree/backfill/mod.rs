@@ -9,6 +9,7 @@ mod future;
 pub(super) mod overtaking;
 mod reservation;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -42,6 +43,8 @@ pub(crate) struct Reservations {
     all: Vec<BackfillReservation>,
     /// Reservations that begin with the same Workloads gone share an entry.
     usages: Vec<FutureUsage>,
+    /// The index of the reservation that a borrower would last have delayed. The next borrower is likely to as well.
+    last_in_the_way: Cell<usize>,
     /// The version of the tree that the reservations are valid for, and the time at which they were made.
     basis: Option<(u64, Time)>,
     /// When a pending Workload next becomes overdue, or a running Workload is taken to be a server.
@@ -143,7 +146,8 @@ impl Tree {
         );
         let usages = planner.into_usages();
         hopeless.into_iter().for_each(|pending| self.park(pending, nodes));
-        self.reservations = Reservations { all, usages, basis: None, expiry: None };
+        self.reservations =
+            Reservations { all, usages, last_in_the_way: old.last_in_the_way.clone(), basis: None, expiry: None };
 
         let readinesses = Vec::from_iter((0..self.reservations.all.len()).map(|index| self.readiness(index, nodes)));
         self.reservations

@@ -6,6 +6,7 @@ use crate::expected_end::outlasts;
 use crate::node_cache::PodSetRequest;
 use crate::tree::admission::flavors::FlavorAssigner;
 use crate::tree::preemption::victims::Victim;
+use crate::tree::quota::layout::Member;
 use crate::tree::quota::ledger::Usage;
 use crate::{Time, WorkloadId};
 
@@ -30,23 +31,20 @@ impl<'a> FlavorAssigner<'a> {
         matches!(self.view, ReservationView::Now(reservations, _) if !reservations.all().is_empty())
     }
 
-    /// Those of the `reservations` that rank before the Workload, and that begin before it would end.
-    fn binding(
-        &self,
-        (reservations, now): (&'a [BackfillReservation], Time),
-        borrowing: u32,
-    ) -> impl Iterator<Item = &'a BackfillReservation> {
+    /// Returns a test for whether a reservation ranks before the Workload, and begins before the Workload would end.
+    fn is_bound_by(&self, now: Time, borrowing: u32) -> impl FnMut(&BackfillReservation) -> bool {
         let (pending, mut rank) = (self.pending, None);
-        reservations.iter().filter(move |reservation| {
-            let work_out = || ReservationRank::of(self.layout, self.ledger, pending, borrowing);
-            let is_own_account = self.layout.queues[pending.queue].reserves_for_share
-                && reservation.queue == pending.queue
-                && reservation.pending.workload.account == pending.workload.account;
-            reservation.pending.id() != pending.id()
-                && !is_own_account
-                && outlasts(pending.length, now, reservation.at)
-                && (reservation.queue == pending.queue || reservation.rank < *rank.get_or_insert_with(work_out))
-        })
+        move |reservation| {
+            let is_earlier = if reservation.queue == pending.queue {
+                let is_own_account = self.layout.queues[pending.queue].reserves_for_share
+                    && reservation.pending.workload.account == pending.workload.account;
+                reservation.pending.id() != pending.id() && !is_own_account
+            } else {
+                reservation.rank
+                    < *rank.get_or_insert_with(|| ReservationRank::of(self.layout, self.ledger, pending, borrowing))
+            };
+            is_earlier && outlasts(pending.length, now, reservation.at)
+        }
     }
 
     /// A reservation does not cover quota that is nearer, in the cohort tree, to the Workload than to the holder.
@@ -57,17 +55,20 @@ impl<'a> FlavorAssigner<'a> {
         if victims.is_empty() && own.is_some_and(|own| self.takes_beyond_share(own, usage)) {
             return true;
         }
-        let delays_any = |among| {
-            self.binding((among, now), borrowing).any(|reservation| {
-                let common =
-                    layout.path(queue).find(|&member| layout.path(reservation.queue).any(|other| other == member));
-                common.is_some_and(|common| borrowing >= layout.members[common].height)
-                    && reservation.is_delayed_by((layout, reservations.usage_at(reservation)), queue, usage, victims)
-            })
+        let mut is_bound_by = self.is_bound_by(now, borrowing);
+        let mut delays = |reservation: &BackfillReservation| {
+            let is_common = |member: &Member| layout.path(reservation.queue).any(|other| other == *member);
+            is_bound_by(reservation)
+                && layout.path(queue).find(is_common).is_some_and(|common| borrowing >= layout.members[common].height)
+                && reservation.is_delayed_by((layout, reservations.usage_at(reservation)), queue, usage, victims)
         };
-        // The queue's own reservation is the likeliest to be delayed. Only a borrower can delay the others.
-        own.is_some_and(|own| delays_any(std::slice::from_ref(own)))
-            || (borrowing > 0 && delays_any(reservations.all()))
+        // Only a borrower can delay the reservation of another queue.
+        if borrowing == 0 {
+            return own.is_some_and(delays);
+        }
+        let Reservations { all, last_in_the_way, .. } = reservations;
+        all.get(last_in_the_way.get()).is_some_and(&mut delays)
+            || all.iter().position(delays).inspect(|index| last_in_the_way.set(*index)).is_some()
     }
 
     /// Whether the Workload's account is far ahead of the holder's, and the Workload takes a resource that the holder
@@ -92,10 +93,12 @@ impl<'a> FlavorAssigner<'a> {
                 && reserved.holder < self.pending.key.seniority()
                 && outlasts(self.pending.length, now, reserved.at)
         });
-        let in_tree = self.binding((reservations.all(), now), borrowing).filter_map(|reservation| {
-            let is_same_queue = reservation.queue == self.pending.queue;
-            if is_same_queue { reservation.for_own_queue.clone() } else { reservation.node_reservation.clone() }
-        });
+        let mut is_bound_by = self.is_bound_by(now, borrowing);
+        let in_tree =
+            reservations.all().iter().filter(|reservation| is_bound_by(reservation)).filter_map(|reservation| {
+                let is_same_queue = reservation.queue == self.pending.queue;
+                if is_same_queue { reservation.for_own_queue.clone() } else { reservation.node_reservation.clone() }
+            });
         let avoids = Vec::from_iter(in_tree.chain(foreign.map(|(_, reserved)| reserved.clone())));
         requests.iter_mut().for_each(|request| request.avoids.clone_from(&avoids));
         requests

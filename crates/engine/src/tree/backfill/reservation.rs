@@ -112,14 +112,9 @@ impl BackfillReservation {
         victims: &[Victim],
     ) -> bool {
         let (holder_queue, ledger) = (self.queue, &mut *then.ledger.borrow_mut());
-        let prospects = |ledger: &Ledger| {
-            let each = self.usage.iter().map(|(slot, amount)| {
-                (
-                    amount.min(ledger.available(layout, holder_queue, slot)),
-                    ledger.borrowing(layout, holder_queue, slot, amount).height,
-                )
-            });
-            SmallVec::<[_; 3]>::from_iter(each)
+        let prospect = |ledger: &Ledger, (slot, amount): (Slot, Amount)| {
+            let height = ledger.borrowing(layout, holder_queue, slot, amount).height;
+            (amount.min(ledger.available(layout, holder_queue, slot)), height)
         };
         let staying = || {
             victims
@@ -127,12 +122,15 @@ impl BackfillReservation {
                 .map(|victim| &victim.admitted)
                 .filter(|admitted| then.gone.binary_search(&admitted.id()).is_err())
         };
-        let before = prospects(ledger);
-        ledger.add(layout, queue, usage);
-        staying().for_each(|admitted| ledger.remove(layout, admitted.queue, &admitted.usage));
-        let after = prospects(ledger);
-        staying().for_each(|admitted| ledger.add(layout, admitted.queue, &admitted.usage));
-        ledger.remove(layout, queue, usage);
-        before.iter().zip(&after).any(|(before, after)| after.0 < before.0 || after.1 > before.1)
+        self.usage.iter().any(|needed| {
+            let (amount_before, height_before) = prospect(ledger, needed);
+            let freed = || staying().map(|admitted| (admitted.queue, admitted.usage.get(needed.0)));
+            ledger.shift(layout, queue, needed.0, usage.get(needed.0));
+            freed().for_each(|(victim_queue, amount)| ledger.shift(layout, victim_queue, needed.0, -amount));
+            let (amount_after, height_after) = prospect(ledger, needed);
+            freed().for_each(|(victim_queue, amount)| ledger.shift(layout, victim_queue, needed.0, amount));
+            ledger.shift(layout, queue, needed.0, -usage.get(needed.0));
+            amount_after < amount_before || height_after > height_before
+        })
     }
 }

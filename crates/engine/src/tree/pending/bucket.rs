@@ -125,7 +125,12 @@ impl Bucket {
         }
     }
 
+    /// Whether so many Workloads have failed that larger Workloads are skipped.
+    pub(super) fn has_given_up(&self) -> bool {
+        self.failed.len() >= MAX_FAILURES
+    }
+
     fn is_ruled_out(&self, sizes: &[Amount]) -> bool {
-        self.failed.len() >= MAX_FAILURES && self.failed.iter().rev().any(|failed| lies_within(failed, sizes))
+        self.has_given_up() && self.failed.iter().rev().any(|failed| lies_within(failed, sizes))
     }
 }

@@ -10,16 +10,23 @@ use smallvec::SmallVec;
 use super::SortKey;
 use crate::VictimPolicy;
 use crate::tree::quota::admitted::{AdmittedSet, Exemptions, Subset};
-use crate::tree::quota::layout::{Layout, Member};
+use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
 
-/// With sums for more priorities than this, all are dropped when the tree changes.
+/// With sums for more kinds of preemptor than this, all are dropped when the tree changes.
 const MAX_KEPT: usize = 32;
 
-/// By the preemptor's priority.
+/// What a preemptor is like, as far as that matters here.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Preemptor {
+    pub(crate) priority: i64,
+    /// Whether it takes a single flavor. Then a queue can only lose Workloads on a flavor that it borrows.
+    pub(crate) has_one_need: bool,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Exposures {
-    by_priority: FxHashMap<i64, Sums>,
+    by_preemptor: FxHashMap<Preemptor, Sums>,
     /// The version of the tree at the last use.
     used_at: u64,
 }
@@ -40,19 +47,24 @@ impl Exposures {
         (layout, held, admitted_in): (&Layout, &Ledger, &[AdmittedSet]),
         version: u64,
         queue: Member,
-        priority: i64,
+        preemptor: Preemptor,
     ) -> Usage {
-        if std::mem::replace(&mut self.used_at, version) != version && self.by_priority.len() > MAX_KEPT {
-            self.by_priority.clear();
+        if std::mem::replace(&mut self.used_at, version) != version && self.by_preemptor.len() > MAX_KEPT {
+            self.by_preemptor.clear();
         }
-        let sums = self.by_priority.entry(priority).or_default();
+        let sums = self.by_preemptor.entry(preemptor).or_default();
         if sums.version.replace(version) != Some(version) {
             sums.parts.resize(admitted_in.len(), Default::default());
-            let key = SortKey { priority: Reverse(priority), ..SortKey::FRONT };
+            let key = SortKey { priority: Reverse(preemptor.priority), ..SortKey::FRONT };
+            let all_slots = std::slice::from_ref(&layout.members[layout.root].slots);
+            let groups = if preemptor.has_one_need { &layout.flavors[..] } else { all_slots };
             for (other, (admitted, (made_at, part))) in admitted_in.iter().zip(&mut sums.parts).enumerate() {
                 if std::mem::replace(made_at, admitted.version) != admitted.version {
                     part.iter().for_each(|(slot, amount)| sums.total.add(slot, -amount));
-                    *part = exposure(layout, held, admitted, other, key);
+                    *part = Usage::default();
+                    for slots in groups {
+                        add_exposure((layout, held), (admitted, other), (key, slots), part);
+                    }
                     part.iter().for_each(|(slot, amount)| sums.total.add(slot, amount));
                 }
             }
@@ -61,33 +73,37 @@ impl Exposures {
     }
 }
 
-/// An upper bound on what the preemptor could free in the queue. A queue loses Workloads in their order, and only while
-/// it borrows. Fair sharing, scores and the search for room may skip some Workloads, and so go further.
-fn exposure(layout: &Layout, ledger: &Ledger, admitted_in: &AdmittedSet, queue: Member, preemptor: SortKey) -> Usage {
-    let slots = (0..layout.slot_count()).map(|slot| (slot, -ledger.spare(layout, queue, slot)));
-    let (mut borrowed, mut exposed): (SmallVec<[_; 6]>, _) =
-        (slots.filter(|(_, amount)| *amount > 0).collect(), Usage::default());
+/// Adds an upper bound on what the preemptor could free of these slots in the queue. A queue loses Workloads in their
+/// order, and only while it borrows. Fair sharing, scores and the search for room may skip some Workloads, and so go
+/// further.
+fn add_exposure(
+    (layout, ledger): (&Layout, &Ledger),
+    (admitted_in, queue): (&AdmittedSet, Member),
+    (preemptor, slots): (SortKey, &[Slot]),
+    sum: &mut Usage,
+) {
+    let mut add = |usage: &Usage| {
+        usage.iter().filter(|(slot, _)| slots.contains(slot)).for_each(|(slot, amount)| sum.add(slot, amount))
+    };
+    let borrowed = slots.iter().map(|&slot| (slot, -ledger.spare(layout, queue, slot)));
+    let mut borrowed: SmallVec<[_; 6]> = borrowed.filter(|(_, amount)| *amount > 0).collect();
     if borrowed.is_empty() || !layout.queues[queue].spec.active {
-        return exposed;
+        return;
     }
     if layout.is_fair() || layout.checks_nodes() || layout.resource_weights(queue).is_some() {
-        admitted_in.sum_yielding(preemptor, VictimPolicy::LowerPriority, &mut exposed);
-        return exposed;
+        let mut all = Usage::default();
+        admitted_in.sum_yielding(preemptor, VictimPolicy::LowerPriority, &mut all);
+        return add(&all);
     }
-    let mut candidates = admitted_in.candidates(
-        (Subset::ALL, Exemptions::AS_THEY_ARE),
-        &preemptor,
-        VictimPolicy::LowerPriority,
-        &layout.members[layout.root].slots,
-    );
+    let mut candidates =
+        admitted_in.candidates((Subset::ALL, Exemptions::AS_THEY_ARE), &preemptor, VictimPolicy::LowerPriority, slots);
     while borrowed.iter().any(|(_, amount)| *amount > 0)
         && let Some(admitted) = candidates.next()
     {
-        admitted.usage.iter().for_each(|(slot, amount)| exposed.add(slot, amount));
+        add(&admitted.usage);
         // A Workload that is stopping may be skipped, so it does not count against what is borrowed.
         if admitted.rank.running {
             borrowed.iter_mut().for_each(|(slot, amount)| *amount -= admitted.usage.get(*slot));
         }
     }
-    exposed
 }

@@ -6,6 +6,7 @@ pub(super) mod exposure;
 pub(super) mod queue;
 pub(super) mod quota_bound;
 pub(super) mod scores;
+pub(super) mod supply;
 
 use std::cmp::Reverse;
 use std::sync::Arc;

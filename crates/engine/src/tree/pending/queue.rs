@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::bucket::{Bucket, Stop};
 use super::quota_bound::QuotaBound;
+use super::supply::{Supply, TooLittle};
 use super::{Pending, RequestClass, SortKey};
 use crate::Time;
 use crate::sorted_map::SortedMap;
@@ -22,6 +23,8 @@ pub(crate) struct PendingQueue {
     untried: Option<SortKey>,
     /// The exceptions: Workloads that were inserted before `untried`, and have not been tried.
     inserted_ahead: SortedMap<SortKey, Arc<Pending>>,
+    /// Unlike `untried`, this outlasts waking the queue.
+    too_little: Option<TooLittle>,
 }
 
 impl PendingQueue {
@@ -40,6 +43,7 @@ impl PendingQueue {
         if self.is_empty() {
             self.wake();
         }
+        self.too_little = None;
         if self.untried.is_none_or(|from| pending.key < from) {
             self.inserted_ahead.insert(pending.key, pending.clone());
         }
@@ -125,6 +129,31 @@ impl PendingQueue {
 
     pub(crate) fn next_inserted(&self) -> Option<&Arc<Pending>> {
         self.inserted_ahead.first_from(&SortKey::FRONT).map(|(_, pending)| pending)
+    }
+
+    pub(crate) fn has_only_single_needs(&self) -> bool {
+        self.buckets.iter().all(|bucket| bucket.class.needs.len() < 2)
+    }
+
+    /// Like [`Self::skip_to`], but it does not search again while the supply is known to be too little.
+    pub(crate) fn next_within<'a>(
+        &mut self,
+        (ledger, supply): (&Ledger, Option<Supply>),
+        bound_from: impl FnMut(SortKey) -> QuotaBound<'a>,
+        varies_within_priority: bool,
+    ) -> Option<Arc<Pending>> {
+        let Some(supply) = supply else { return self.skip_to(ledger, bound_from, varies_within_priority) };
+        let from = self.untried?.max(self.first.as_ref()?.key);
+        if self.too_little.as_ref().is_some_and(|known| known.covers(&from, &supply)) {
+            self.untried = None;
+            return None;
+        }
+        let found = self.skip_to(ledger, bound_from, varies_within_priority);
+        let covers_less = self.too_little.as_ref().is_some_and(|known| known.is_current(&supply) && known.from < from);
+        if found.is_none() && !covers_less && !self.buckets.iter().any(Bucket::has_given_up) {
+            self.too_little = Some(TooLittle { from, supply });
+        }
+        found
     }
 
     /// Skips the Workloads that exceed their bound, and returns the first that does not. Leaves out `inserted_ahead`.

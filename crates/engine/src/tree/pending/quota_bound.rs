@@ -2,11 +2,11 @@
 //!
 //! The bound may be too high, which costs time. It must never be too low.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Pending, RequestClass, SortKey};
 use crate::tree::preemption::victims::VictimPool;
-use crate::tree::quota::borrowers::Borrowers;
+use crate::tree::quota::borrowers::{Borrowers, ShareToBeat};
 use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
 use crate::tree::quota::share::{PER_MILLE, approximately};
@@ -49,67 +49,55 @@ struct Reclaim<'a> {
     may_outrank: bool,
     takes_only_lower: bool,
     /// What preempting Workloads of a lower priority could free in other queues. None if that is not known.
-    lower: Option<Usage>,
-}
-
-/// By slot, the most that can be had on one ground.
-type SlotLimits = SmallVec<[Amount; 6]>;
-
-/// For a class with one need, the largest sizes that pass: one run of `width` amounts for each ground and flavor.
-pub(crate) struct LargestSizes {
-    amounts: SmallVec<[Amount; 8]>,
-    width: usize,
+    lower: Option<Box<Usage>>,
 }
 
 /// A [`QuotaBound`] applied to the Workloads of one request class.
-pub(crate) enum SizeFilter<'a> {
-    OneNeed {
-        largest: LargestSizes,
-        /// For the Workloads whose time limit is over the given length.
-        when_long: Option<(Amount, LargestSizes)>,
-        /// The position of the time limit among the sizes, counted from their end.
-        length_from_end: usize,
-    },
-    General {
-        by_ground: Vec<SlotLimits>,
-        layout: &'a Layout,
-        queue: Member,
-        class: &'a RequestClass,
-    },
+pub(crate) struct SizeFilter<'a> {
+    layout: &'a Layout,
+    queue: Member,
+    class: &'a RequestClass,
+    /// For a class with one need, the largest sizes that pass: for each ground and flavor, one amount for each resource.
+    /// For any other class: for each ground, one amount for each slot.
+    limits: SmallVec<[Amount; 4]>,
+    /// If set, the second half of `limits` is for the Workloads whose time limit is longer than this.
+    longest_short: Option<Amount>,
 }
 
 pub(crate) fn lies_within(sizes: &[Amount], limits: &[Amount]) -> bool {
     sizes.iter().zip(limits).all(|(size, limit)| size <= limit)
 }
 
-impl LargestSizes {
-    fn covers(&self, sizes: &[Amount]) -> bool {
-        let mut rest = &self.amounts[..];
-        while let Some((limits, later)) = rest.split_at_checked(self.width) {
-            if lies_within(sizes, limits) {
-                return true;
-            }
-            rest = later;
-        }
-        false
+impl LongJobLimit {
+    pub(crate) fn left_over(&self, slot: Slot) -> Amount {
+        self.left_over.iter().find(|(reserved, _)| *reserved == slot).map_or(MAX_REQUEST, |(_, amount)| *amount)
     }
 }
 
 impl SizeFilter<'_> {
     /// Whether a Workload of these sizes could be admitted. If not, no larger Workload could.
     pub(crate) fn passes(&self, sizes: &[Amount]) -> bool {
-        match self {
-            Self::OneNeed { when_long: Some((longest_short, largest)), length_from_end, .. }
-                if sizes[sizes.len() - length_from_end] > *longest_short =>
-            {
-                largest.covers(sizes)
-            }
-            Self::OneNeed { largest, .. } => largest.covers(sizes),
-            Self::General { by_ground, layout, queue, class } => by_ground.iter().any(|most| {
-                covers_each_need((layout, *queue), class, sizes, |slot| most[slot])
-                    && covers_sums(most, &layout.queues[*queue].slots, class, sizes)
-            }),
+        let Self { layout, queue, class, .. } = *self;
+        let [need] = &class.needs[..] else {
+            return class.needs.is_empty()
+                || self.limits.chunks(layout.slot_count()).any(|most| {
+                    covers_each_need((layout, queue), class, sizes, |slot| most[slot])
+                        && covers_sums(most, &layout.queues[queue].slots, class, sizes)
+                });
+        };
+        let mut rest = &self.limits[..];
+        if let Some(longest_short) = self.longest_short {
+            let (for_short, for_long) = rest.split_at(rest.len() / 2);
+            let length = sizes[sizes.len() - 1 - usize::from(layout.queues[queue].spec.is_shortest_first())];
+            rest = if length > longest_short { for_long } else { for_short };
         }
+        while let Some((limits, later)) = rest.split_at_checked(need.resources.len()) {
+            if lies_within(sizes, limits) {
+                return true;
+            }
+            rest = later;
+        }
+        false
     }
 }
 
@@ -126,7 +114,7 @@ fn covers_each_need(
 }
 
 /// Pod sets that ask for the same resource must fit together into all the flavors that any of them accepts.
-fn covers_sums(most: &SlotLimits, slots: &[Vec<Vec<Slot>>], class: &RequestClass, sizes: &[Amount]) -> bool {
+fn covers_sums(most: &[Amount], slots: &[Vec<Vec<Slot>>], class: &RequestClass, sizes: &[Amount]) -> bool {
     class.needs.iter().all(|need| {
         let peers = || class.needs.iter().filter(|peer| peer.group == need.group);
         let accepted =
@@ -157,7 +145,7 @@ impl<'a> QuotaBound<'a> {
         if pool.reclaims() && queue != layout.root {
             let may_outrank = pool.rules.while_borrowing.is_some() && !layout.is_fair();
             let takes_only_lower = pool.rules.reclaim == VictimPolicy::LowerPriority;
-            let lower = (may_outrank || takes_only_lower).then(lower).flatten();
+            let lower = (may_outrank || takes_only_lower).then(lower).flatten().map(Box::new);
             bound.reclaim = Some(Reclaim { borrowers: pool.borrowers, may_outrank, takes_only_lower, lower });
         }
         bound
@@ -172,46 +160,45 @@ impl<'a> QuotaBound<'a> {
         self.layout.takes_shortcuts() && !self.grounds().iter().any(covers)
     }
 
-    pub(crate) fn size_filter(&self, ledger: &Ledger, class: &'a RequestClass) -> SizeFilter<'a> {
+    pub(crate) fn size_filter<'b>(&self, ledger: &Ledger, class: &'b RequestClass) -> SizeFilter<'b>
+    where
+        'a: 'b,
+    {
         let Self { layout, queue, .. } = *self;
+        let mut filter = SizeFilter { layout, queue, class, limits: SmallVec::new(), longest_short: None };
         let [need] = &class.needs[..] else {
-            let limits = |&ground: &Ground| {
-                let mut most: SlotLimits = smallvec![0; layout.slot_count()];
+            for &ground in self.grounds() {
+                let first = filter.limits.len();
+                filter.limits.resize(first + layout.slot_count(), 0);
                 for &slot in &layout.members[queue].slots {
-                    most[slot] = self.most(ledger, ground, (slot, MAX_REQUEST));
+                    filter.limits[first + slot] = self.most(ledger, ground, (slot, MAX_REQUEST));
                 }
-                most
-            };
-            return SizeFilter::General {
-                by_ground: self.grounds().iter().map(limits).collect(),
-                layout,
-                queue,
-                class,
-            };
+            }
+            return filter;
         };
-        let largest = |left_over: &[(Slot, Amount)]| {
-            let mut amounts = SmallVec::new();
+        filter.longest_short = self.long_jobs.map(|limit| limit.longest_short);
+        for long_jobs in [None].into_iter().chain(self.long_jobs.map(Some)) {
             for &ground in self.grounds() {
                 for slots in need.offers(layout, queue) {
-                    for &(resource, _) in &need.resources {
-                        let reserved = left_over.iter().find(|(slot, _)| *slot == slots[resource]);
-                        amounts.push(self.most(ledger, ground, *reserved.unwrap_or(&(slots[resource], MAX_REQUEST))));
+                    for slot in need.resources.iter().map(|&(resource, _)| slots[resource]) {
+                        let left_over = long_jobs.map_or(MAX_REQUEST, |limit| limit.left_over(slot));
+                        filter.limits.push(self.most(ledger, ground, (slot, left_over)));
                     }
                 }
             }
-            LargestSizes { amounts, width: need.resources.len() }
-        };
-        SizeFilter::OneNeed {
-            largest: largest(&[]),
-            when_long: self.long_jobs.map(|limit| (limit.longest_short, largest(&limit.left_over))),
-            length_from_end: 1 + usize::from(layout.queues[queue].spec.is_shortest_first()),
         }
+        filter
     }
 
     fn grounds(&self) -> &'static [Ground] {
         match self.reclaim {
             None => &[Ground::Priority],
-            Some(_) if self.layout.is_fair() && self.layout.policy.reclaim_within_nominal => {
+            // With a single slot, the other two grounds cover the third.
+            Some(_)
+                if self.layout.is_fair()
+                    && self.layout.policy.reclaim_within_nominal
+                    && self.layout.slot_count() > 1 =>
+            {
                 &[Ground::Priority, Ground::Entitlement, Ground::NominalQuota]
             }
             Some(_) => &[Ground::Priority, Ground::Entitlement],
@@ -258,8 +245,7 @@ impl<'a> QuotaBound<'a> {
     fn fair_allowance(&self, ledger: &Ledger, borrowers: &Borrowers, member: Member, slot: Slot) -> Amount {
         let (layout, freed) = (self.layout, &self.freed);
         let Some(cohort) = layout.parent(member) else { return 0 };
-        let highest_sibling = borrowers.of(layout, cohort).iter().find(|other| other.member.0 != member);
-        let sibling_share = highest_sibling.map_or(0.0, |sibling| sibling.share.0.weighted());
+        let ShareToBeat { weighted: sibling_share, may_equal } = borrowers.share_to_beat(layout, member);
         let lendable = layout.members[cohort].lendable[layout.resource_of[slot]];
         if sibling_share.is_infinite() || lendable == 0 {
             return MAX_REQUEST;
@@ -271,7 +257,13 @@ impl<'a> QuotaBound<'a> {
             .filter(|&&other| other != slot && layout.resource_of[other] == layout.resource_of[slot]);
         let spent: Amount =
             in_other_flavors.map(|&other| (-ledger.spare(layout, member, other) - freed.get(other)).max(0)).sum();
-        let left = Amount::from(allowance as i64).min(MAX_REQUEST) - spent;
+        let mut whole = allowance as i64;
+        let share_of =
+            |borrowed: i64| borrowed as f64 * PER_MILLE / approximately(lendable) / layout.members[member].weight;
+        if !may_equal && whole > 0 && share_of(whole) >= sibling_share {
+            whole -= 1;
+        }
+        let left = Amount::from(whole) - spent;
         if allowance >= i64::MAX as f64 {
             MAX_REQUEST
         } else if left < 0 {

@@ -176,7 +176,7 @@ impl Tree {
     /// What the first victim of each other queue would take if the preemptor did not start. Kueue evaluates such a
     /// victim in the same round as the preemptor. If the victim loses that round, its search for flavors goes on from
     /// where it stopped.
-    fn plans_of_victims(&mut self, nomination: &Nomination, nodes: &NodeCache) -> Vec<(Arc<Pending>, Plan)> {
+    fn plans_of_victims(&mut self, nomination: &Nomination, nodes: &NodeCache) -> Vec<(Arc<Pending>, Box<Plan>)> {
         let stopped = self.nominations.vacated.iter().filter(|(preemptor, _)| *preemptor == nomination.pending.id());
         let waiting =
             stopped.filter_map(|(_, admitted)| self.pending_in[admitted.queue].get(admitted.id(), &admitted.workload));

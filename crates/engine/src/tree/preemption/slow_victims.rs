@@ -66,7 +66,7 @@ impl Tree {
         pending: &Pending,
         mut cursor: FlavorCursor,
         nodes: &NodeCache,
-    ) -> Option<Plan> {
+    ) -> Option<Box<Plan>> {
         let mut may_preempt =
             self.nominations.all.len() < MAX_NOMINATIONS || self.nominations.in_queue(pending.queue).next().is_none();
         let mut tried = Vec::new();

@@ -49,8 +49,8 @@ impl SideQueues {
         &mut self,
         tree: &mut Tree,
         ledger: &Ledger,
-        mut plan: impl FnMut(&mut Tree, &Pending) -> Option<Plan>,
-    ) -> Option<(Arc<Pending>, Plan)> {
+        mut plan: impl FnMut(&mut Tree, &Pending) -> Option<Box<Plan>>,
+    ) -> Option<(Arc<Pending>, Box<Plan>)> {
         let (layout, mut heads) = (tree.layout.clone(), Vec::new());
         for (&queue, pending_in) in &mut self.0 {
             if !layout.queues[queue].spec.active || tree.waits_for_preemptor(queue) {
@@ -140,7 +140,7 @@ impl Tree {
     }
 
     /// A plan that needs no victims and disregards reservations.
-    pub(crate) fn plan_within(&self, ledger: &mut Ledger, pending: &Pending, nodes: &NodeCache) -> Option<Plan> {
+    pub(crate) fn plan_within(&self, ledger: &mut Ledger, pending: &Pending, nodes: &NodeCache) -> Option<Box<Plan>> {
         let pool = VictimPool { rules: Preemption::default(), ..self.victim_pool(pending.queue) };
         let mut flavor_assigner =
             FlavorAssigner { layout: &self.layout, pool, ledger, nodes, pending, view: ReservationView::Ignore };
@@ -162,7 +162,7 @@ impl Tree {
         Some(self.admit(&pending, (admission, &plan.requests), nodes, self.now))
     }
 
-    fn idle_plan(&mut self, ledger: &mut Ledger, pending: &Pending, nodes: &NodeCache) -> Option<Plan> {
+    fn idle_plan(&mut self, ledger: &mut Ledger, pending: &Pending, nodes: &NodeCache) -> Option<Box<Plan>> {
         let Some(ordinary) = self.pending_in[pending.queue].get(pending.id(), &pending.workload).cloned() else {
             return self.plan_within(ledger, pending, nodes);
         };

@@ -100,7 +100,7 @@ impl Tree {
     }
 
     /// Only a Workload's first attempt may evict provisional Workloads, so they cannot evict each other for ever.
-    fn next_scale_up(&self, queue: Member, nodes: &NodeCache) -> Option<(Arc<Pending>, Plan)> {
+    fn next_scale_up(&self, queue: Member, nodes: &NodeCache) -> Option<(Arc<Pending>, Box<Plan>)> {
         let (candidates, last) = (self.scale_ups.candidates.get(&queue)?, self.scale_ups.attempts.get(&queue));
         let has_paused = |pause: Time| last.is_none_or(|last| last.began.saturating_add(pause) <= last_tick(self.now));
         if !has_paused(PAUSE) {

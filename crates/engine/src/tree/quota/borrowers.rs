@@ -27,10 +27,19 @@ pub(crate) struct Borrower {
     pub(crate) final_share: Share,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct ShareToBeat {
+    pub(crate) weighted: f64,
+    /// If not, the preemptor's share must be lower.
+    pub(crate) may_equal: bool,
+}
+
 #[derive(Clone)]
 pub(crate) struct Borrowers {
     /// Sorted. The first list is that of the first cohort.
     by_cohort: Vec<Vec<Borrower>>,
+    /// For each cohort, how many of its borrowers may keep their share when they lose a Workload.
+    steady: Vec<usize>,
     /// By member.
     listed: Vec<Option<Borrower>>,
 }
@@ -38,11 +47,23 @@ pub(crate) struct Borrowers {
 impl Borrowers {
     pub(crate) fn new(layout: &Layout) -> Self {
         let cohorts = layout.members.len() - layout.queues.len();
-        Self { by_cohort: vec![Vec::new(); cohorts], listed: vec![None; layout.members.len()] }
+        Self {
+            by_cohort: vec![Vec::new(); cohorts],
+            steady: vec![0; cohorts],
+            listed: vec![None; layout.members.len()],
+        }
     }
 
     pub(crate) fn of(&self, layout: &Layout, cohort: Member) -> &[Borrower] {
         &self.by_cohort[cohort - layout.queues.len()]
+    }
+
+    /// The highest share at which this member can preempt in another member of its cohort.
+    pub(crate) fn share_to_beat(&self, layout: &Layout, member: Member) -> ShareToBeat {
+        let Some(cohort) = layout.parent(member) else { return ShareToBeat { weighted: 0.0, may_equal: false } };
+        let highest = self.of(layout, cohort).iter().find(|other| other.member.0 != member);
+        let weighted = highest.map_or(0.0, |sibling| sibling.share.0.weighted());
+        ShareToBeat { weighted, may_equal: self.steady[cohort - layout.queues.len()] > 0 }
     }
 
     /// Call it after each change of the queue's admitted Workloads or nominations. `claimed` has the usage of both.
@@ -60,14 +81,17 @@ impl Borrowers {
                 let final_share = if is_compared { highest_final_share(layout, claimed, admitted) } else { share };
                 Borrower { share: Reverse(share), first, member: Reverse(member), final_share }
             });
-            let list = &mut self.by_cohort[cohort - layout.queues.len()];
+            let index = cohort - layout.queues.len();
+            let (list, steady) = (&mut self.by_cohort[index], &mut self.steady[index]);
             if let Some(old) = std::mem::replace(&mut self.listed[member], new)
                 && let Ok(index) = list.binary_search(&old)
             {
                 list.remove(index);
+                *steady -= usize::from(old.final_share == old.share.0);
             }
             if let Some(new) = new {
                 list.insert(list.partition_point(|other| *other < new), new);
+                *steady += usize::from(new.final_share == new.share.0);
             }
         }
     }

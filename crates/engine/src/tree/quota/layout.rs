@@ -28,6 +28,8 @@ pub(crate) struct Layout {
     pub(crate) slots: FxHashMap<(Name, Name), Slot>,
     /// For each slot, a number that the slots of its resource have in common.
     pub(crate) resource_of: Vec<usize>,
+    /// The slots of each flavor.
+    pub(crate) flavors: Vec<Vec<Slot>>,
     limits: Vec<Limits>,
     /// What must be known of nodes and pods to decide.
     pub(crate) needs: Synced,
@@ -110,6 +112,8 @@ impl Layout {
             own.push(keys.into_iter().map(number).zip(quotas).collect::<BTreeMap<_, _>>());
         }
         let queues = Vec::from_iter(spec.queues.values().map(|queue| QueueLayout::new(queue, &policy, &slots)));
+        let mut by_flavor = BTreeMap::<Name, Vec<Slot>>::new();
+        slots.iter().for_each(|((flavor, _), slot)| by_flavor.entry(flavor.clone()).or_default().push(*slot));
         let root = members.iter().position(|member| member.parent.is_none()).unwrap_or_default();
         let limits = vec![Limits::default(); members.len() * slots.len()];
         let checking = spec.queues.values().filter(|queue| queue.checks_nodes());
@@ -131,6 +135,7 @@ impl Layout {
             root,
             slots,
             resource_of,
+            flavors: by_flavor.into_values().collect(),
             limits,
             needs,
             checked_flavors,

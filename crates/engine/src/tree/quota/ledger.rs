@@ -77,7 +77,7 @@ impl Ledger {
         usage.iter().for_each(|(slot, amount)| self.shift(layout, queue, slot, -amount));
     }
 
-    fn shift(&mut self, layout: &Layout, queue: Member, slot: Slot, mut change: Amount) {
+    pub(crate) fn shift(&mut self, layout: &Layout, queue: Member, slot: Slot, mut change: Amount) {
         for member in layout.path(queue) {
             let (used, kept) = (&mut self.used[layout.cell(member, slot)], layout.limits(member, slot).kept);
             let before = (*used - kept).max(0);
