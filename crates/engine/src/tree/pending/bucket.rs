@@ -13,7 +13,9 @@ use crate::sorted_map::{SortedMap, Summary};
 
 /// After this many Workloads of a bucket have failed, any Workload at least as large as a failed one is skipped until
 /// the queue is woken. Victim searches are greedy, so in rare cases the larger Workload would have succeeded.
-const MAX_FAILURES: usize = 6;
+const MAX_FAILURES: usize = 64;
+/// The limit for Workloads that are checked against nodes, since each of their failures may have visited every node.
+const MAX_FAILURES_ON_NODES: usize = 6;
 
 /// A bucket is divided into bins only past this length, so that short queues stay cheap.
 const SINGLE_BIN_LENGTH: usize = 32;
@@ -127,7 +129,7 @@ impl Bucket {
 
     /// Whether so many Workloads have failed that larger Workloads are skipped.
     pub(super) fn has_given_up(&self) -> bool {
-        self.failed.len() >= MAX_FAILURES
+        self.failed.len() >= if self.class.node_needs.is_empty() { MAX_FAILURES } else { MAX_FAILURES_ON_NODES }
     }
 
     fn is_ruled_out(&self, sizes: &[Amount]) -> bool {

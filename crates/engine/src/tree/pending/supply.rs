@@ -43,7 +43,10 @@ impl Supply {
         let (mut numbers, slots) = (SmallVec::new(), &layout.members[queue].slots);
         numbers.push(Amount::from(pool.reclaims()));
         for (member, cohort) in layout.path(queue).zip(layout.path(queue).skip(1)) {
-            slots.iter().for_each(|&slot| numbers.push(ledger.spare(layout, cohort, slot)));
+            // A cohort's share also counts the flavors that the queue does not have.
+            let has_share = layout.is_fair() && cohort != layout.root;
+            let relevant = if has_share { &layout.members[cohort].slots } else { slots };
+            relevant.iter().for_each(|&slot| numbers.push(ledger.spare(layout, cohort, slot)));
             if layout.is_fair() {
                 // Floats that are not negative sort as their bits do.
                 let ShareToBeat { weighted, may_equal } = pool.borrowers.share_to_beat(layout, member);
