@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_engine::{
-    Amount, Cluster, ClusterQueue, Name, Node, NodeCache, NodeConstraints, PodProfile, Time, Workload, is_accelerator,
+    Amount, Cluster, ClusterQueue, FreeCapacity, Name, Node, NodeCache, NodeConstraints, PodProfile, Time, Workload,
+    is_accelerator,
 };
 use rustc_hash::FxHashMap;
 
@@ -25,11 +26,20 @@ struct Demand {
     pool: PoolId,
 }
 
+impl Demand {
+    fn identity(&self) -> (PoolId, &Requests) {
+        (self.pool, &self.profile.requests)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Idleness {
     queues: BTreeMap<Name, Arc<ClusterQueue>>,
-    /// The nodes that take pods, in the order of [`NodeCache::vacancies`]. They never change in a simulation.
+    /// The nodes that take pods, in the order of [`NodeCache::free_capacity`]. They never change in a simulation.
     nodes: Vec<Arc<Node>>,
+    positions: FxHashMap<Name, usize>,
+    /// For each of `nodes`, its idle and its stranded GPUs at the last sample.
+    counted: Vec<(Amount, Amount)>,
     /// Each pool says, for each of `nodes`, whether some kind of pod may use the node, leaving size aside.
     pools: Vec<Vec<bool>>,
     /// The pool for a ClusterQueue, a pod's constraints and the names of the resources that the pod requests.
@@ -38,8 +48,11 @@ pub(crate) struct Idleness {
     fits_a_node: FxHashMap<(PoolId, Requests), bool>,
     /// The pending pod sets that request GPUs, with how many there are of each size.
     pending: FxHashMap<(PoolId, Requests), (Arc<PodProfile>, i64)>,
-    /// The smallest sizes among `pending` in each pool. If these fit nowhere, nothing does. None if it is out of date.
+    /// The smallest sizes among `pending` in each pool. If these fit nowhere, nothing does. None before the first
+    /// sample.
     smallest: Option<Vec<Demand>>,
+    /// Whether a size has come to `pending` or left it since the last sample.
+    has_new_sizes: bool,
     sampled_at: Time,
     idle_gpus: Amount,
     stranded_gpus: Amount,
@@ -50,9 +63,13 @@ pub(crate) struct Idleness {
 
 impl Idleness {
     pub(crate) fn new(node_cache: &NodeCache, cluster: &Cluster, since: Time) -> Self {
+        let nodes = Vec::from_iter(node_cache.free_capacity().map(|capacity| capacity.node.clone()));
         Self {
             queues: cluster.queues.clone(),
-            nodes: node_cache.free_capacity().map(|capacity| capacity.node.clone()).collect(),
+            positions: nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
+            counted: vec![(0, 0); nodes.len()],
+            nodes,
+            has_new_sizes: true,
             sampled_at: since,
             ..Self::default()
         }
@@ -72,7 +89,7 @@ impl Idleness {
             let (_, count) = self.pending.entry((pool, profile.requests.clone())).or_insert((profile, 0));
             *count += change;
             if *count == change || *count == 0 {
-                self.smallest = None;
+                self.has_new_sizes = true;
             }
         }
     }
@@ -99,36 +116,50 @@ impl Idleness {
         fits_a_node.then(|| Demand { profile: profile.clone(), pool })
     }
 
-    /// Call this after all decisions for the time `now` have been made.
-    pub(crate) fn sample(&mut self, node_cache: &NodeCache, now: Time) {
+    /// Call this after all decisions for the time `now` have been made. `changed` names the nodes whose pods have changed.
+    pub(crate) fn sample(&mut self, node_cache: &NodeCache, changed: &[Name], now: Time) {
         let hours = (now - std::mem::replace(&mut self.sampled_at, now)) as f64 / HOUR;
         self.idle_gpu_hours += self.idle_gpus as f64 * hours;
         self.stranded_gpu_hours += self.stranded_gpus as f64 * hours;
-        let smallest = self.smallest.get_or_insert_with(|| {
-            self.pending.retain(|_, (_, count)| *count > 0);
-            let mut smallest = Vec::<Demand>::new();
-            for (&(pool, _), (profile, _)) in &self.pending {
-                if smallest
-                    .iter()
-                    .all(|known| known.pool != pool || known.profile.footprint.exceeds(&profile.footprint))
-                {
-                    smallest.retain(|known| known.pool != pool || profile.footprint.exceeds(&known.profile.footprint));
-                    smallest.push(Demand { profile: profile.clone(), pool });
-                }
-            }
-            smallest
-        });
-        (self.idle_gpus, self.stranded_gpus) = (0, 0);
-        for (index, capacity) in node_cache.free_capacity().enumerate() {
-            let idle = capacity.free_accelerators();
-            let candidates = || smallest.iter().filter(|demand| self.pools[demand.pool][index]);
-            let is_stranded = idle > 0
-                && !candidates().any(|demand| capacity.is_large_enough(&demand.profile))
-                && candidates().any(|demand| capacity.has_accelerator_of(&demand.profile));
-            self.idle_gpus += idle;
-            self.stranded_gpus += if is_stranded { idle } else { 0 };
+        if std::mem::take(&mut self.has_new_sizes) && self.update_smallest() {
+            node_cache.free_capacity().for_each(|capacity| self.recount(&capacity));
+        } else {
+            changed
+                .iter()
+                .filter_map(|name| node_cache.free_capacity_of(name))
+                .for_each(|capacity| self.recount(&capacity));
         }
         self.peak_stranded_gpus = self.peak_stranded_gpus.max(self.stranded_gpus);
+    }
+
+    /// Returns whether the smallest sizes have changed.
+    fn update_smallest(&mut self) -> bool {
+        self.pending.retain(|_, (_, count)| *count > 0);
+        let mut smallest = Vec::<Demand>::new();
+        for (&(pool, _), (profile, _)) in &self.pending {
+            if smallest.iter().all(|known| known.pool != pool || known.profile.footprint.exceeds(&profile.footprint)) {
+                smallest.retain(|known| known.pool != pool || profile.footprint.exceeds(&known.profile.footprint));
+                smallest.push(Demand { profile: profile.clone(), pool });
+            }
+        }
+        smallest.sort_by(|a, b| a.identity().cmp(&b.identity()));
+        let is_same = |old: &Vec<Demand>| old.iter().map(Demand::identity).eq(smallest.iter().map(Demand::identity));
+        let has_changed = !self.smallest.as_ref().is_some_and(is_same);
+        self.smallest = Some(smallest);
+        has_changed
+    }
+
+    fn recount(&mut self, capacity: &FreeCapacity) {
+        let Some(&position) = self.positions.get(&capacity.node.name) else { return };
+        let idle = capacity.free_accelerators();
+        let candidates = || self.smallest.iter().flatten().filter(|demand| self.pools[demand.pool][position]);
+        let is_stranded = idle > 0
+            && !candidates().any(|demand| capacity.is_large_enough(&demand.profile))
+            && candidates().any(|demand| capacity.has_accelerator_of(&demand.profile));
+        let stranded = if is_stranded { idle } else { 0 };
+        let (idle_before, stranded_before) = std::mem::replace(&mut self.counted[position], (idle, stranded));
+        self.idle_gpus += idle - idle_before;
+        self.stranded_gpus += stranded - stranded_before;
     }
 
     pub(crate) fn report(&self, node_cache: &NodeCache, scheduler: &Scheduler) -> NodeReport {

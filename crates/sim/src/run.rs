@@ -299,7 +299,7 @@ impl Simulation {
             }
         }
         if self.has_nodes {
-            self.idleness.sample(self.engine.node_cache(), self.now);
+            self.idleness.sample(self.engine.node_cache(), &self.scheduler.take_changed_nodes(), self.now);
         }
     }
 

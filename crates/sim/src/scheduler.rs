@@ -29,6 +29,8 @@ pub(crate) struct Scheduler {
     bound_to: FxHashMap<WorkloadId, Vec<Name>>,
     /// The nodes that pods have left since the pending pods were last tried.
     freed: Vec<Name>,
+    /// The nodes that pods have come to or left since the last call of [`Self::take_changed_nodes`].
+    changed: Vec<Name>,
     last_serial: u64,
     pub(crate) admitted_pods: u64,
     /// The admitted pods that fitted no node at the time of their admission.
@@ -91,6 +93,7 @@ impl Scheduler {
                     state: PodState::Bound,
                 };
                 nodes.put_pod(PodId(self.last_serial), &node, pod);
+                self.changed.push(node.clone());
                 self.bound_to.entry(pending.owner.0).or_default().push(node);
             }
         }
@@ -100,7 +103,13 @@ impl Scheduler {
     pub(crate) fn stop(&mut self, nodes: &mut NodeCache, id: WorkloadId) {
         nodes.remove_workload(id);
         self.pending_keys.remove(&id).and_then(|key| self.pending.remove(&key));
-        self.freed.extend(self.bound_to.remove(&id).into_iter().flatten());
+        let left = self.bound_to.remove(&id).unwrap_or_default();
+        self.changed.extend_from_slice(&left);
+        self.freed.extend(left);
+    }
+
+    pub(crate) fn take_changed_nodes(&mut self) -> Vec<Name> {
+        std::mem::take(&mut self.changed)
     }
 
     /// Offers the freed nodes to the pending pods. Returns the Workloads whose pods are now all bound.

@@ -73,6 +73,11 @@ impl<Stream: Write + IsTerminal> Escaping<Stream> {
 
 impl<Stream: Write> Write for Escaping<Stream> {
     fn write(&mut self, bytes: &[u8]) -> Result<usize> {
+        // Nearly all output is plain ASCII. This test has no branch, so that the compiler checks many bytes at once.
+        let is_plain = bytes.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n'));
+        if is_plain && self.unfinished.is_empty() {
+            return self.stream.write_all(bytes).map(|()| bytes.len());
+        }
         let mut all = std::mem::take(&mut self.unfinished);
         all.extend_from_slice(bytes);
         let tail = all.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());

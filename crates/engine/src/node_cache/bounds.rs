@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::NodeIndex;
+use super::by_room::RoomIndex;
 use super::feasible::FeasibleKey;
 use super::node_info::pods_within;
 use super::request::PodSetRequest;
@@ -55,7 +56,14 @@ impl NodeCache {
         *most = most.saturating_add(gained.map(fit).sum());
         if *most >= request.count.into() {
             let while_short = |sum, fit| Some(sum + fit).filter(|sum| *sum < request.count.into());
-            *most = self.feasible(request).infos.iter().map(fit).try_fold(0, while_short).unwrap_or(u64::MAX);
+            let count_all =
+                || self.feasible(request).infos.iter().map(fit).try_fold(0, while_short).unwrap_or(u64::MAX);
+            let search = |index: &RoomIndex| index.has_room(footprint, request.count, |node| fit(&node) as u32);
+            *most = match self.search_index(request, search) {
+                Some(true) => u64::MAX,
+                Some(false) => u64::from(request.count) - 1,
+                None => count_all(),
+            };
         }
         *most >= request.count.into()
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::NodeIndex;
 use super::feasible::FeasibleNodes;
+use super::node_info::{Fullness, fullness};
 use super::overlay::{Overlay, PodsByNode};
 use super::request::PodSetRequest;
 use crate::{Name, Node};
@@ -159,13 +160,7 @@ fn fewest(largest_first: &[usize], room: &[u64], pods: u64) -> Vec<(usize, u64)>
 impl Overlay<'_> {
     /// Lower for a node that is better to fill. It ranks by fewest free GPUs, then by having GPUs in use, then by room
     /// for the fewest such pods.
-    fn looseness(&self, index: NodeIndex, fit: u64) -> (i64, bool, u64) {
-        let free = self.free(index);
-        let resources = self.nodes.infos[index].node.iter().flat_map(|node| &node.allocatable).zip(free.iter());
-        let accelerators = resources.filter(|(resource, _)| resource.is_accelerator);
-        let (idle, is_whole) = accelerators.fold((0_i64, true), |(idle, is_whole), (resource, &left)| {
-            (idle.saturating_add(left.max(0)), is_whole && left == resource.amount)
-        });
-        (idle, is_whole, fit)
+    fn looseness(&self, index: NodeIndex, fit: u64) -> (Option<Fullness>, u64) {
+        (self.nodes.infos[index].node.as_ref().map(|node| fullness(node, &self.free(index))), fit)
     }
 }

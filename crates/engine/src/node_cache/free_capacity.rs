@@ -44,6 +44,13 @@ impl NodeCache {
         })
     }
 
+    /// None unless the node takes pods at present.
+    pub fn free_capacity_of(&self, name: &str) -> Option<FreeCapacity<'_>> {
+        let index = *self.by_name.get(name)?;
+        let node = self.infos[index].node.as_ref().filter(|_| self.infos[index].health == NodeHealth::Schedulable)?;
+        Some(FreeCapacity { node, free: self.overlay(Occupancy::Bound, None).free(index).into_owned() })
+    }
+
     /// The nodes to which such a pod could be bound now. With `among`, only the named nodes are considered.
     pub fn feasible_nodes(
         &self,

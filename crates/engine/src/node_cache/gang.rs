@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::by_room::RoomIndex;
 use super::domains::{DomainCapacity, Slice};
 use super::overlay::{Overlay, PodsByNode};
 use super::request::PodSetRequest;
@@ -21,8 +22,12 @@ impl Overlay<'_> {
         if profile.topology_request.is_some() {
             return self.place(requests).is_some();
         }
-        let (feasible, incoming, mut left) = (self.nodes.feasible(request), self.incoming(request), request.count);
-        feasible.infos.iter().any(|&index| {
+        let (incoming, mut left) = (self.incoming(request), request.count);
+        let search = |index: &RoomIndex| index.has_room(&profile.footprint, left, |node| self.fit(node, &incoming));
+        if let Some(fits) = self.search_index(request, search) {
+            return fits;
+        }
+        self.nodes.feasible(request).infos.iter().any(|&index| {
             left = left.saturating_sub(self.fit(index, &incoming));
             left == 0
         })
@@ -31,6 +36,14 @@ impl Overlay<'_> {
     /// Pod sets of different shapes make this bin packing, so it is greedy: the largest pods go first, and a set that
     /// finds no room moves to the front for another try.
     pub(crate) fn place(&mut self, requests: &[PodSetRequest]) -> Option<NodeAssignment> {
+        if let [request @ PodSetRequest { count: 1, profile, .. }] = requests {
+            let incoming = self.incoming(request);
+            let fit = |node| self.fit(node, &incoming);
+            let search = |index: &RoomIndex| index.tightest(&profile.footprint, fit, incoming.is_limited_by_size());
+            if let Some(node) = self.search_index(request, search) {
+                return Some(NodeAssignment(vec![vec![(node?, 1)]]));
+            }
+        }
         let mut units = Vec::<Vec<usize>>::new();
         for (index, request) in requests.iter().enumerate() {
             match units

@@ -2,6 +2,7 @@
 
 mod assumed;
 mod bounds;
+mod by_room;
 mod domains;
 mod feasible;
 mod fit_tracker;
@@ -22,6 +23,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::assumed::AssumedPodSet;
 use self::bounds::Bounds;
+use self::by_room::RoomIndexes;
 use self::feasible::FeasibleNodesCache;
 pub(crate) use self::fit_tracker::FitTracker;
 pub use self::free_capacity::FreeCapacity;
@@ -56,6 +58,7 @@ pub struct NodeCache {
     with_wide_anti_affinity: BTreeSet<NodeIndex>,
     feasible_cache: FeasibleNodesCache,
     bounds: Bounds,
+    by_room: RoomIndexes,
     sizes: NodesBySize,
     /// Whether the list of nodes is incomplete.
     pub(crate) is_unlisted: bool,
@@ -139,6 +142,7 @@ impl NodeCache {
         if std::mem::replace(&mut self.infos[index].health, health) != health {
             self.changes.infos.insert(index);
             self.bounds.note_gain(index);
+            self.by_room.note_change(index);
             self.mark_affected(index);
             self.regain_pods(index);
         }
@@ -256,6 +260,7 @@ impl NodeCache {
     fn refresh(&mut self, index: NodeIndex) {
         let info = &mut self.infos[index];
         let has_freed = info.recount();
+        self.by_room.note_change(index);
         if has_freed {
             self.changes.infos.insert(index);
             self.bounds.note_gain(index);
@@ -290,7 +295,7 @@ impl NodeCache {
 
     /// Drops all cached results, since nodes or flavors have changed.
     pub(crate) fn invalidate(&mut self) {
-        (self.feasible_cache, self.bounds, self.sizes) = Default::default();
+        (self.feasible_cache, self.bounds, self.by_room, self.sizes) = Default::default();
         self.generation += 1;
         self.changes.has_node_set_changed = true;
     }

@@ -128,6 +128,16 @@ pub(super) fn pods_within(free: &[i64], node: &Node, footprint: &Footprint) -> u
     most as u32
 }
 
+/// Lower for a node that is better to fill: its free GPUs, and whether all its GPUs are free.
+pub(super) type Fullness = (i64, bool);
+
+pub(super) fn fullness(node: &Node, free: &[i64]) -> Fullness {
+    let accelerators = node.allocatable.iter().zip(free).filter(|(resource, _)| resource.is_accelerator);
+    accelerators.fold((0, true), |(idle, is_whole), (resource, &left)| {
+        (idle.saturating_add(left.max(0)), is_whole && left == resource.amount)
+    })
+}
+
 /// A pod, bound or assumed, may name a node that is not known. Then `node` is None.
 #[derive(Clone, Default)]
 pub(super) struct NodeInfo {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::NodeIndex;
+use super::by_room::RoomIndex;
 use super::node_info::{Free, Occupancy, View, pods_within, subtract};
 use super::request::PodSetRequest;
 use super::reservations::NodeReservation;
@@ -31,6 +32,13 @@ pub(super) struct IncomingPod<'a> {
     /// Without a topology, a pod is sent to its node by the hostname label.
     needs_hostname: bool,
     avoids: &'a [Arc<NodeReservation>],
+}
+
+impl IncomingPod<'_> {
+    /// Whether a node takes either none of these pods, or as many as fit by size.
+    pub(super) fn is_limited_by_size(&self) -> bool {
+        !self.excludes_itself && self.avoids.is_empty()
+    }
 }
 
 impl NodeCache {
@@ -74,6 +82,15 @@ impl<'a> Overlay<'a> {
     /// Undoes the latest addition.
     pub(super) fn retract(&mut self, counts: &[(NodeIndex, u32)]) {
         counts.iter().for_each(|(index, _)| drop(self.added.get_mut(index).and_then(Vec::pop)));
+    }
+
+    /// Runs `search` on the index of the nodes. None if the request has no index, or the overlay differs from the cache.
+    pub(super) fn search_index<T>(&self, request: &PodSetRequest, search: impl FnOnce(&RoomIndex) -> T) -> Option<T> {
+        let is_plain = self.view.occupancy == Occupancy::Now
+            && self.excluded.is_empty()
+            && self.added.values().all(Vec::is_empty)
+            && request.profile.topology_request.is_none();
+        is_plain.then(|| self.nodes.search_index(request, search)).flatten()
     }
 
     pub(super) fn incoming<'b>(&self, request: &'b PodSetRequest) -> IncomingPod<'b>

@@ -243,7 +243,14 @@ impl Tree {
         let may_fit = [&self.held, &self.planned]
             .into_iter()
             .all(|ledger| !QuotaBound::without_preemption(&self.layout, pending.queue).rules_out(ledger, pending));
+        // This saves a search for victims. With several pod sets, the greedy choice of flavors may find a fit only with
+        // that search.
+        let has_no_room = !requests.is_empty()
+            && pending.class.needs.len() == 1
+            && self.layout.takes_shortcuts()
+            && self.plan_within(&mut self.held.clone(), pending, nodes).is_none();
         if may_fit
+            && !has_no_room
             && let Verdict::Admissible(plan) = self.evaluate(pending, FlavorCursor::new(), nodes)
             && plan.victims.is_empty()
             && self.planned.fits(&self.layout, pending.queue, &plan.choice.usage)
