@@ -118,12 +118,15 @@ impl Controller {
         *self = Self::with_history(settings, statistics, events, self.store.now);
     }
 
-    /// Takes the lead. The watches may lag behind the last leader's writes, so every kind must be listed again first.
-    pub(crate) fn lead(&mut self) {
+    /// Takes the lead. The watches may lag behind the last leader's writes, so nothing is decided until every kind has
+    /// caught up. Returns the kinds whose watches may do that by resuming. The others must be listed again.
+    pub(crate) fn lead(&mut self) -> Vec<WatchedKind> {
+        let resumable = self.store.watches.complete_kinds(&self.store.catalog.settings);
         self.parts.is_leading = true;
         self.expect_lists();
         self.parts.changes.push_back(Change::Elected);
         self.parts.handle_changes(&self.store);
+        resumable
     }
 
     pub(crate) fn is_deciding(&self) -> bool {

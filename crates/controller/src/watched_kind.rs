@@ -16,6 +16,8 @@ use crate::object::Object;
 pub(crate) enum Observation {
     /// A list begins. Any object that it does not show is gone.
     Listing,
+    /// Stands in for a list: the changes since the last observation of the kind follow, and then [`Self::Listed`].
+    Resuming,
     Present(Box<Object>),
     Deleted(Box<Object>),
     /// The list has ended.

@@ -8,11 +8,12 @@ use berth_engine::{
     BorrowingPreemption, Cluster, ClusterQueue, Decision, Engine, FairStrategy, Flavor, FlavorQuotas, PodSet, Policy,
     Preemption, Quota, ResourceGroup, Time, VictimPolicy, Workload, WorkloadId,
 };
-use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 
 const RESOURCES: [&str; 2] = ["cpu", "memory"];
 /// The quota of each resource and flavor. A pod asks for 1,000 to 16,000, so a queue runs some fifty Workloads.
 const NOMINAL: i128 = 400_000;
+/// A fixed number, so that every run times the same events.
+const FINISHES: u32 = 300;
 
 struct Backlog {
     engine: Engine,
@@ -147,31 +148,26 @@ impl Backlog {
     }
 }
 
-fn finish(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("finish");
-    group.sample_size(20).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
-    for (policy, is_fair) in [("classical", false), ("fair", true)] {
+fn main() {
+    println!(
+        "| Policy | Queues in the cohort | Waiting | Until the next admission | At most | Until the last resulting decision |"
+    );
+    println!("|---|---|---|---|---|---|");
+    let mut copying = Duration::ZERO;
+    for (policy, is_fair) in [("Classical", false), ("Fair sharing", true)] {
         for (queues, waiting) in [(10, 10_000), (10, 100_000), (100, 100_000)] {
-            let mut backlog = None;
-            for (until, is_at_rest) in [("next admission", false), ("at rest", true)] {
-                let id = BenchmarkId::new(format!("{until}/{policy}"), format!("{queues} queues, {waiting} waiting"));
-                let time = |spent: Spent| if is_at_rest { spent.at_rest } else { spent.next_admission };
-                group.bench_function(id, |bencher| {
-                    let backlog = backlog.get_or_insert_with(|| Backlog::new(is_fair, queues, waiting));
-                    bencher.iter_custom(|finishes| (0..finishes).map(|_| time(backlog.finish())).sum());
-                });
-            }
+            let mut backlog = Backlog::new(is_fair, queues, waiting);
+            let spent = Vec::from_iter((0..FINISHES).map(|_| backlog.finish()));
+            let next = || spent.iter().map(|spent| spent.next_admission);
+            let at_rest: Duration = spent.iter().map(|spent| spent.at_rest).sum();
+            let [mean, most, at_rest] =
+                [next().sum::<Duration>() / FINISHES, next().max().unwrap_or_default(), at_rest / FINISHES]
+                    .map(|time| format!("{:.2} ms", time.as_secs_f64() * 1000.0));
+            println!("| {policy} | {queues} | {},000 | {mean} | {most} | {at_rest} |", waiting / 1000);
+            let start = Instant::now();
+            let _copy = std::hint::black_box(backlog.engine.clone());
+            copying = start.elapsed();
         }
     }
+    println!("\nCopying the engine with 100,000 Workloads takes {} ms.\n", copying.as_millis());
 }
-
-fn copy(criterion: &mut Criterion) {
-    let mut backlog = None;
-    criterion.bench_function("copy/10 queues, 100000 waiting", |bencher| {
-        let backlog = backlog.get_or_insert_with(|| Backlog::new(false, 10, 100_000));
-        bencher.iter_with_large_drop(|| backlog.engine.clone());
-    });
-}
-
-criterion_group!(benches, finish, copy);
-criterion_main!(benches);

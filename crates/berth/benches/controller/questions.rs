@@ -1,4 +1,4 @@
-//! How fast `berth why` responds, and how much its queries slow admission.
+//! What the commands that read many Workloads cost, and how much their queries slow admission.
 
 use std::time::{Duration, Instant};
 
@@ -6,10 +6,15 @@ use anyhow::Result;
 use http::Method;
 use serde_json::json;
 
+use crate::inputs::{KUEUE, QUEUES, WORKLOADS, admissions, make_queues, workload};
+use crate::report::{count, header, row, time};
 use crate::rig::Rig;
-use crate::{KUEUE, QUEUES, WORKLOADS, admissions, held_workloads, make_queues, workload};
 
 const WAITING: usize = 10_000;
+const LISTED: usize = 20_000;
+/// Whether the client asks during each release. A drift of the rate affects both kinds of release alike.
+const RELEASES: [bool; 10] = [false, true, true, false, false, true, true, false, false, true];
+const RELEASED: usize = 1200;
 
 /// Creates pending Workloads with time limits in the ClusterQueue `q30`, whose quota is all in use.
 async fn fill_queue(rig: &Rig) -> Result<()> {
@@ -32,48 +37,73 @@ async fn time_why(rig: &Rig, place: usize) -> Result<Duration> {
 }
 
 /// Times the whole command, for Workloads from the head of the queue to its tail.
-pub(crate) async fn why(rig: &Rig) -> Result<String> {
+pub(crate) async fn why(rig: &Rig) -> Result<()> {
     fill_queue(rig).await?;
     let mut times = Vec::new();
     for place in (0..WAITING).step_by(WAITING / 100) {
         times.push(time_why(rig, place).await?);
     }
     times.sort_unstable();
-    let [median, slowest] = [times[times.len() / 2], times[times.len() - 1]].map(|time| time.as_millis());
-    Ok(format!("{median} ms ({slowest} at most) with {WAITING} waiting; peak {} MiB", rig.peak_mib()?))
+    header(&["Command", "Median", "Slowest", "The controller's peak memory"]);
+    let command = format!("`berth why` in a queue of {}", count(WAITING));
+    row(&[&command, &time(times[times.len() / 2]), &time(times[times.len() - 1]), &rig.peak_memory()?]);
+    Ok(())
 }
 
-/// Drains the queues in thirds: without queries, while `berth why` runs back to back, and without queries again.
-pub(crate) async fn drain_under_queries(rig: &Rig) -> Result<String> {
+pub(crate) async fn list(rig: &Rig) -> Result<()> {
+    make_queues(rig, QUEUES, 0, "None").await?;
+    rig.delete_webhooks().await?;
+    rig.call_each(Method::POST, (0..LISTED).map(|index| workload(&format!("w{index}"), index % QUEUES, 1000))).await?;
+    rig.wait_until_idle().await?;
+    header(&[&format!("Command, with {} waiting Workloads", count(LISTED)), "Time", "Peak memory"]);
+    for command in ["list workload", "list workload -o json"] {
+        let start = Instant::now();
+        let peak = rig.peak_of_command(&Vec::from_iter(command.split(' ')))?;
+        row(&[&format!("`berth {command}`"), &time(start.elapsed()), &format!("{peak} MiB")]);
+    }
+    Ok(())
+}
+
+/// Releases held Workloads in batches. During half of the batches, `berth why` runs back to back.
+pub(crate) async fn drain_under_queries(rig: &Rig) -> Result<()> {
     fill_queue(rig).await?;
-    held_workloads(rig).await?;
-    let (starts, mut figures) = (admissions(rig).await?, String::new());
-    for (third, is_asked) in [false, true, false].into_iter().enumerate() {
+    let held = (0..RELEASES.len() * RELEASED).map(|index| workload(&format!("w{index}"), index % QUEUES, 1000));
+    rig.call_each(Method::POST, held).await?;
+    let (starts, mut spent, mut answers) = (admissions(rig).await?, [Duration::ZERO; 2], Vec::new());
+    for (batch, is_asked) in RELEASES.into_iter().enumerate() {
         rig.wait_until_idle().await?;
         starts.forget();
-        let releases = (0..QUEUES).filter(|index| index % 3 == third);
+        let releases = (0..QUEUES).filter(|index| index % RELEASES.len() == batch);
         let releases =
             releases.map(|index| (format!("{KUEUE}/clusterqueues/q{index}"), json!({"spec": {"stopPolicy": "None"}})));
-        let (start, mut times) = (Instant::now(), Vec::new());
+        let start = Instant::now();
         let draining = async {
             rig.call_all(Method::PATCH, releases).await?;
-            starts.until(|seen| (seen.len() >= WORKLOADS / 3).then_some(())).await;
-            anyhow::Ok((WORKLOADS / 3) as f64 / start.elapsed().as_secs_f64())
+            starts.until(|seen| (seen.len() >= RELEASED).then_some(())).await;
+            anyhow::Ok(start.elapsed())
         };
         let asking = async {
             loop {
                 match time_why(rig, WAITING - 1).await {
-                    Ok(time) => times.push(time),
+                    Ok(time) => answers.push(time),
                     Err(error) => return error,
                 }
             }
         };
-        let rate = tokio::select! {
-            rate = draining => rate?,
+        spent[usize::from(is_asked)] += tokio::select! {
+            elapsed = draining => elapsed?,
             error = asking, if is_asked => return Err(error),
         };
-        let slowest = times.iter().max().map(|time| format!("; the slowest answer {} ms", time.as_millis()));
-        figures += &format!("\n  asked {} times: {rate:.0} a second{}", times.len(), slowest.unwrap_or_default());
     }
-    Ok(figures)
+    let [alone, asked] =
+        spent.map(|spent| format!("{:.0}", (RELEASES.len() / 2 * RELEASED) as f64 / spent.as_secs_f64()));
+    header(&["Client", "Admissions a second", "Answers", "Slowest answer"]);
+    row(&["None", &alone, "", ""]);
+    row(&[
+        "One asks without a pause",
+        &asked,
+        &count(answers.len()),
+        &time(answers.iter().max().copied().unwrap_or_default()),
+    ]);
+    Ok(())
 }

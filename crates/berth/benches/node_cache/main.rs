@@ -1,6 +1,8 @@
 //! Benchmarks the engine's node cache with 5,000 nodes and 100,000 pods, and no API server. Linux only.
 
 mod objects;
+#[path = "../support/report.rs"]
+mod report;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,6 +18,7 @@ use berth_model::pod::PartialPod;
 use serde_json::{Value, from_value, json};
 
 use self::objects::{GPU, NODES, PODS};
+use self::report::{count, header, row, time};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -23,10 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ROUNDS: usize = 21;
 
 fn resident_mib() -> Result<u64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let kib =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse::<u64>().ok());
-    Ok(kib.context("no VmRSS")? / 1024)
+    report::mebibytes(std::process::id(), "VmRSS").context("no VmRSS")
 }
 
 fn catalog() -> Result<Catalog> {
@@ -69,8 +69,8 @@ fn put_pod(engine: &mut Engine, index: usize, json: &str) -> Result<()> {
     Ok(())
 }
 
-/// Measures the time from a multi-pod Workload's arrival to the decision. Returns the first time and the median.
-fn place(engine: &Engine, gang: &Arc<Workload>, is_expected: fn(&Decision) -> bool) -> Result<String> {
+/// Measures the time from a multi-pod Workload's arrival to the decision. Prints the median and the first time.
+fn place(what: &str, engine: &Engine, gang: &Arc<Workload>, is_expected: fn(&Decision) -> bool) -> Result<()> {
     let (mut engine, mut times) = (engine.clone(), Vec::new());
     for round in 0..ROUNDS {
         let (id, start) = (WorkloadId((PODS + round) as u64), Instant::now());
@@ -82,11 +82,12 @@ fn place(engine: &Engine, gang: &Arc<Workload>, is_expected: fn(&Decision) -> bo
     }
     let first = times[0];
     times.sort_unstable();
-    Ok(format!("{:.2?}; the first time {first:.2?}", times[ROUNDS / 2]))
+    row(&[what, &time(times[ROUNDS / 2]), &time(first)]);
+    Ok(())
 }
 
-/// Measures the mean time per event, including the scheduling that follows it.
-fn churn(engine: &mut Engine) -> Result<String> {
+/// Measures the mean time to remove a pod and to add one, including the scheduling that follows.
+fn churn(engine: &mut Engine) -> Result<[String; 2]> {
     let (mut spent, events) = ([Duration::ZERO; 2], PODS / 5);
     engine.schedule(0);
     for index in (0..events).map(|event| event * 7919 % PODS) {
@@ -98,7 +99,7 @@ fn churn(engine: &mut Engine) -> Result<String> {
         engine.schedule(0);
         spent = [spent[0] + (gone - start), spent[1] + gone.elapsed()];
     }
-    Ok(format!("goes in {:.1?}, comes in {:.1?}", spent[0] / events as u32, spent[1] / events as u32))
+    Ok(spent.map(|spent| time(spent / events as u32)))
 }
 
 fn main() -> Result<()> {
@@ -111,9 +112,11 @@ fn main() -> Result<()> {
     }
     (0..PODS).try_for_each(|index| put_pod(&mut engine, index, &objects::pod(index).to_string()))?;
     engine.schedule(0);
-    println!("memory              {} MiB", resident_mib()? - before);
-
-    println!("a pod               {}", churn(&mut engine.clone())?);
+    header(&["What", "Cost", "The first time after a node or a flavor has changed"]);
+    row(&["Memory of the node cache", &format!("{} MiB", resident_mib()? - before), ""]);
+    let [removing, adding] = churn(&mut engine.clone())?;
+    row(&["Adding a pod, including parsing its JSON", &adding, ""]);
+    row(&["Removing a pod", &removing, ""]);
     // When a Workload does not fit, the larger ones behind it are skipped. So the order of the queue matters.
     for (order, flip) in [("smallest", 0), ("largest", u64::MAX)] {
         let mut backlogged = engine.clone();
@@ -125,18 +128,19 @@ fn main() -> Result<()> {
                 None,
             );
         }
-        println!("a pod               {} (1,000 gangs wait, {order} first)", churn(&mut backlogged)?);
+        let [removing, _] = churn(&mut backlogged)?;
+        row(&[&format!("Removing a pod while 1,000 gangs of 200 sizes wait, with the {order} first"), &removing, ""]);
     }
 
     let admits = |decision: &Decision| matches!(decision, Decision::Admit { .. });
     let sliced = json!({"preferred": "block", "podSetSliceRequiredTopology": "rack", "podSetSliceSize": 10});
     let cases = [
-        ("free", "free", Value::Null),
-        ("in a block", "topology", json!({"required": "block"})),
-        ("in slices", "topology", sliced),
+        ("A gang under the capacity check `Free`", "free", Value::Null),
+        ("A gang within one block", "topology", json!({"required": "block"})),
+        ("A gang in slices of a rack", "topology", sliced),
     ];
     for (case, queue, topology) in cases {
-        println!("gang, {case:13} {}", place(&engine, &gang(&catalog, (queue, 0), (1000, 2), &topology)?, admits)?);
+        place(case, &engine, &gang(&catalog, (queue, 0), (1000, 2), &topology)?, admits)?;
     }
 
     let small = gang(&catalog, ("free", 0), (1, 2), &Value::Null)?;
@@ -144,6 +148,5 @@ fn main() -> Result<()> {
     let running = engine.schedule(0).iter().filter(|decision| admits(decision)).count();
     let preempts = |decision: &Decision| matches!(decision, Decision::NewReason(_));
     let urgent = gang(&catalog, ("free", 1), (1000, 4), &Value::Null)?;
-    println!("gang, preempting    {} (among {running} Workloads)", place(&engine, &urgent, preempts)?);
-    Ok(())
+    place(&format!("A gang that must preempt, among {} Workloads", count(running)), &engine, &urgent, preempts)
 }

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use berth_api::paths::{collection, group_of};
 use berth_api::resources::API_VERSION;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::cluster::fields::JsonFields;
 
@@ -63,14 +63,11 @@ impl ApiResource<'_> {
         format!("{} {}", self.kind, format!("{}/{}", object.namespace(), object.name()).trim_start_matches('/'))
     }
 
-    /// Wraps objects in a list. It sets their `apiVersion` and `kind`, which lists of built-in kinds leave out.
-    pub(crate) fn to_list(self, mut items: Vec<Value>) -> Value {
-        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+    /// Sets the object's `apiVersion` and `kind`, which lists of built-in kinds leave out.
+    pub(crate) fn set_type(self, item: &mut Value) {
+        if let Some(item) = item.as_object_mut() {
             item.extend([("apiVersion".into(), self.api_version.into()), ("kind".into(), self.kind.into())]);
         }
-        let mut list = json!({"apiVersion": self.api_version, "kind": format!("{}List", self.kind), "metadata": {}});
-        list["items"] = items.into();
-        list
     }
 }
 

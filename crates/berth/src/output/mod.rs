@@ -13,7 +13,6 @@ use std::io::{Result, Write};
 
 use comfy_table::{Table, presets};
 use serde::Serialize;
-use serde_json::Value;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -90,9 +89,13 @@ pub(crate) fn json(out: &mut impl Write, value: &impl Serialize) -> Result<()> {
 
 /// YAML reads escapes only inside double quotes. So a document with a character that the terminal output escapes is
 /// written with double quotes.
-pub(crate) fn yaml(value: &Value) -> anyhow::Result<String> {
+pub(crate) fn yaml(value: &impl Serialize) -> anyhow::Result<String> {
     let text = serde_saphyr::to_string(value)?;
-    Ok(if text.contains(terminal::is_escaped) { berth_install::manifests::document(value) } else { text })
+    Ok(if text.contains(terminal::is_escaped) {
+        berth_install::manifests::document(&serde_json::to_value(value)?)
+    } else {
+        text
+    })
 }
 
 /// Writes CSV. A cell that a spreadsheet would read as a formula is prefixed with an apostrophe.

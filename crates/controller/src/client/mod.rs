@@ -3,6 +3,7 @@
 pub(crate) mod calls;
 pub(crate) mod send;
 pub(crate) mod watch;
+mod watcher;
 
 use std::{error::Error, path::Path, time::Duration};
 

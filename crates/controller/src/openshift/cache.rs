@@ -76,6 +76,8 @@ impl Cache {
                 self.listing.insert(source, BTreeMap::new());
                 false
             }
+            // Only the controller resumes its watches.
+            Observation::Resuming => false,
             Observation::Listed | Observation::Unserved => {
                 let all = self.listing.remove(&source).unwrap_or_default();
                 self.listed.insert(source, all).as_ref() != self.listed.get(&source)

@@ -20,6 +20,8 @@ use crate::ids::WorkloadId;
 const KEPT_FOR: Time = 10_000;
 /// A forecast is slow if it takes more than its time budget divided by this.
 const SLOW_DIVISOR: u32 = 5;
+/// The same, while urgent writes wait for their turn.
+const SLOW_DIVISOR_WHEN_BUSY: u32 = 50;
 
 /// The last slow forecast.
 #[derive(Clone, Default)]
@@ -35,6 +37,7 @@ pub(crate) struct Forecaster {
     pub(super) now: Time,
     unavailable_pools: Arc<UnavailablePools>,
     kept: KeptForecast,
+    is_busy: bool,
 }
 
 /// How to estimate one job's start, and the time for each of the two runs of the engine.
@@ -60,6 +63,7 @@ impl Forecaster {
             now: view.store.engine_time(),
             unavailable_pools: view.unavailable_pools(),
             kept: view.kept_forecast.clone(),
+            is_busy: view.has_urgent_backlog(),
         }
     }
 
@@ -82,7 +86,7 @@ impl Forecaster {
     fn project(&self, budget: Duration) -> Arc<Projection> {
         let started = Instant::now();
         let projection = Arc::new(self.engine.project_all(&self.history, || time_budget(budget)));
-        let is_slow = started.elapsed() >= budget / SLOW_DIVISOR;
+        let is_slow = started.elapsed() >= budget / if self.is_busy { SLOW_DIVISOR_WHEN_BUSY } else { SLOW_DIVISOR };
         *self.kept.0.lock().unwrap_or_else(PoisonError::into_inner) = is_slow.then(|| (projection.clone(), self.now));
         projection
     }

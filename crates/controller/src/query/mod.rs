@@ -34,7 +34,7 @@ use self::forecast::KeptForecast;
 pub(crate) use self::snapshot::ClusterSnapshot;
 use crate::ids::WorkloadId;
 use crate::lifecycle::StoredWorkload;
-use crate::queue::WorkQueue;
+use crate::queue::{Lane, WorkQueue};
 use crate::reconcilers::{JobWarnings, Reconcilers};
 use crate::scheduler::{Entry, Scheduler};
 use crate::statistics::Statistics;
@@ -61,9 +61,9 @@ struct WorkloadView<'a> {
 }
 
 impl<'a> View<'a> {
-    /// Whether admissions, evictions or jobs are being written.
-    pub(crate) fn has_urgent_work(&self) -> bool {
-        !self.queue.is_quiet()
+    /// Whether admissions, evictions or jobs are waiting for their turn to be written.
+    pub(crate) fn has_urgent_backlog(&self) -> bool {
+        self.is_leading && self.queue.backlog(Some(Lane::Urgent)).0 > 0
     }
 
     pub(crate) fn usage(&self, scope: Option<&str>, query: UsageQuery) -> Usage {

@@ -30,22 +30,19 @@ pub(super) fn in_order<'a>(
     view: &View<'a>,
     is_wanted: impl Fn(&str) -> bool,
 ) -> FxHashMap<Name, Vec<WorkloadView<'a>>> {
-    let mut by_queue = FxHashMap::<_, (Vec<_>, Vec<_>)>::default();
-    for WorkloadView { id, stored, entry } in view.workloads() {
-        let queue = entry.contribution.as_ref().and_then(|contribution| contribution.pending_in());
-        let Some(queue) = queue.filter(|queue| is_wanted(queue)) else { continue };
-        let (queued, blocked) = by_queue.entry(queue.clone()).or_default();
-        match entry.pending_workload() {
-            Some(workload) => queued.push((id, workload.clone())),
-            None => {
-                blocked.push((id, Arc::new(engine_input::workload(view.store, stored, queue.clone(), Arc::default()))))
+    let wanted = view.scheduler.cache.queue_usage.pending().filter(|(queue, _)| is_wanted(queue));
+    let sorted = wanted.map(|(queue, pending)| {
+        let (mut queued, mut blocked) = (Vec::new(), Vec::new());
+        for WorkloadView { id, stored, entry } in pending.iter().filter_map(|id| view.workload(*id)) {
+            match entry.pending_workload() {
+                Some(workload) => queued.push((id, workload.clone())),
+                None => blocked
+                    .push((id, Arc::new(engine_input::workload(view.store, stored, queue.clone(), Arc::default())))),
             }
         }
-    }
-    let sorted = by_queue.into_iter().map(|(queue, (mut queued, mut blocked))| {
         view.engine().sort_in_queue_order(&mut queued);
         view.engine().sort_in_queue_order(&mut blocked);
-        (queue, queued.iter().chain(&blocked).filter_map(|(id, _)| view.workload(*id)).collect())
+        (queue.clone(), queued.iter().chain(&blocked).filter_map(|(id, _)| view.workload(*id)).collect())
     });
     sorted.collect()
 }

@@ -241,7 +241,7 @@ impl WorkQueue {
     }
 
     /// Whether no urgent request has been sent just now.
-    pub(crate) fn is_quiet(&self) -> bool {
+    fn is_quiet(&self) -> bool {
         self.lanes.is_quiet(self.now)
     }
 

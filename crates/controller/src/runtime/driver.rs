@@ -40,8 +40,9 @@ pub(crate) struct Inputs {
 pub(crate) struct Turn {
     /// Whether the controller has forgotten the cluster, so that anything copied from it must be dropped too.
     pub(crate) has_started_over: bool,
-    /// Whether all watches must be replaced by new ones, and their unread events discarded.
-    pub(crate) must_relist: bool,
+    /// If set, all watches must be replaced by new ones, and their unread events discarded. The new watches of these
+    /// kinds may resume from the last event that was read.
+    pub(crate) restart_watches: Option<Vec<WatchedKind>>,
     pub(crate) requests: Vec<(Attempt, Request)>,
     /// When the next turn is due if no input, watch event or response arrives before.
     pub(crate) wake_after: Option<Duration>,
@@ -93,15 +94,15 @@ impl Driver {
             self.controller.start_over(self.settings.settings.clone());
             self.is_leading = false;
         }
-        let must_relist = self.follow_election(inputs.leadership)? || has_started_over;
+        let restart_watches = self.follow_election(inputs.leadership)?.or_else(|| has_started_over.then(Vec::new));
         self.controller.advance(clock().wall);
         if is_outdated && !has_started_over {
             // The controller's deadlines are left out. What is due cannot be sent, and would make the loop spin.
             let wake_after = self.writes_may_land_until.checked_duration_since(clock().monotonic);
-            return Ok(Turn { has_started_over, must_relist, requests: Vec::new(), wake_after });
+            return Ok(Turn { has_started_over, restart_watches, requests: Vec::new(), wake_after });
         }
         let requests = Vec::from_iter(std::iter::from_fn(|| self.next_request(inputs.leadership, &clock)));
-        Ok(Turn { has_started_over, must_relist, requests, wake_after: self.time_to_next_deadline(clock()) })
+        Ok(Turn { has_started_over, restart_watches, requests, wake_after: self.time_to_next_deadline(clock()) })
     }
 
     pub(crate) fn finish(&mut self, Attempt { ticket, sent_at, timeout }: Attempt, outcome: Outcome, now: Now) {
@@ -118,16 +119,15 @@ impl Driver {
         self.throttle.is_idle() && self.writes_may_land_until <= now
     }
 
-    /// Returns whether the controller has just taken the lead.
-    fn follow_election(&mut self, leadership: Option<Leadership>) -> Result<bool, Error> {
+    /// If the controller has just taken the lead, returns the kinds whose watches may resume.
+    fn follow_election(&mut self, leadership: Option<Leadership>) -> Result<Option<Vec<WatchedKind>>, Error> {
         match leadership {
             Some(Leadership::Lost | Leadership::Resigned) => Err(Error::Deposed),
             Some(Leadership::Leading { .. }) | None if !self.is_leading && !self.settings.must_yield => {
                 self.is_leading = true;
-                self.controller.lead();
-                Ok(true)
+                Ok(Some(self.controller.lead()))
             }
-            _ => Ok(false),
+            _ => Ok(None),
         }
     }
 

@@ -50,8 +50,8 @@ pub(super) async fn run(
         if turn.has_started_over {
             manager.webhook_cache.clear();
         }
-        if turn.must_relist {
-            watches = Watches::start(&client, &driver.settings.settings);
+        if let Some(resumable) = &turn.restart_watches {
+            watches = watches.restart(&driver.settings.settings, resumable);
         }
         watches.set_on_demand(&driver.controller.demanded());
         publish(&mut driver, manager);

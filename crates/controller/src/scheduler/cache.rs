@@ -169,7 +169,7 @@ impl Cache {
         self.drop_decisions(id, old, cx);
         self.engine.remove(id);
         let contribution = self.entries.remove(&id).and_then(|entry| entry.contribution);
-        self.queue_usage.replace(contribution.as_ref(), None, cx);
+        self.queue_usage.replace_for_workload(id, [contribution.as_ref(), None], cx);
         cx.store.related_slices([old]).into_iter().for_each(|slice| self.sync(slice, cx));
     }
 
@@ -207,7 +207,7 @@ impl Cache {
 
         let contribution = Contribution::of(stored, admission.clone(), &store.catalog).filter(|_| !is_replaced);
         if entry.contribution != contribution {
-            self.queue_usage.replace(entry.contribution.as_ref(), contribution.as_ref(), cx);
+            self.queue_usage.replace_for_workload(id, [entry.contribution.as_ref(), contribution.as_ref()], cx);
             entry.contribution = contribution;
         }
         self.resource_quotas.update(id, stored, admission.is_some());

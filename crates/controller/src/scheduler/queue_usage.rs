@@ -7,11 +7,11 @@ use berth_api::resources::StopPolicy;
 use berth_engine::{Admission, Amount, Name};
 use berth_model::accounting::MAX_ASSIGNED;
 use berth_model::catalog::Catalog;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Context;
 use crate::change::Change;
-use crate::ids::NamespacedName;
+use crate::ids::{NamespacedName, WorkloadId};
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::ADMITTED;
 
@@ -110,6 +110,8 @@ static IDLE: LazyLock<QueueTotals> = LazyLock::new(QueueTotals::default);
 pub(crate) struct QueueUsage {
     local_queues: FxHashMap<NamespacedName, QueueTotals>,
     cluster_queues: FxHashMap<Name, QueueTotals>,
+    /// The Workloads that each ClusterQueue counts as pending.
+    pending: FxHashMap<Name, FxHashSet<WorkloadId>>,
 }
 
 impl QueueUsage {
@@ -119,6 +121,30 @@ impl QueueUsage {
 
     pub(crate) fn of_cluster_queue(&self, name: &str) -> &QueueTotals {
         self.cluster_queues.get(name).unwrap_or(&IDLE)
+    }
+
+    /// Each ClusterQueue that has pending Workloads, with these Workloads.
+    pub(crate) fn pending(&self) -> impl Iterator<Item = (&Name, &FxHashSet<WorkloadId>)> {
+        self.pending.iter()
+    }
+
+    pub(super) fn replace_for_workload(
+        &mut self,
+        id: WorkloadId,
+        [old, new]: [Option<&Contribution>; 2],
+        cx: &mut Context,
+    ) {
+        if let Some(queue) = old.and_then(Contribution::pending_in)
+            && let Some(pending) = self.pending.get_mut(queue)
+            && pending.remove(&id)
+            && pending.is_empty()
+        {
+            self.pending.remove(queue);
+        }
+        if let Some(queue) = new.and_then(Contribution::pending_in) {
+            self.pending.entry(queue.clone()).or_default().insert(id);
+        }
+        self.replace(old, new, cx);
     }
 
     pub(super) fn replace(&mut self, old: Option<&Contribution>, new: Option<&Contribution>, cx: &mut Context) {

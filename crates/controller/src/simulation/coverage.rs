@@ -16,6 +16,8 @@ pub(super) enum Milestone {
     Conflict,
     /// A standby becomes the leader.
     Failover,
+    /// A new leader resumes a watch that lags.
+    ResumedBehind,
     /// The leader starts over with new settings.
     StartedOver,
     /// The leader has used up the burst of its rate limit.
@@ -81,7 +83,7 @@ pub(super) fn too_rare(runs: &[Coverage]) -> Vec<Milestone> {
     [of_processes, of_admission, of_quota, of_pods]
         .into_iter()
         .flatten()
-        .chain([M::OnlyUnlendableQuotaLeft])
+        .chain([M::OnlyUnlendableQuotaLeft, M::ResumedBehind])
         .chain(of_each_kind.into_iter().flat_map(|stage| Kind::ALL.map(stage)))
         .chain(Fault::ALL.map(M::Fault))
         .chain(Disruption::ALL.map(M::Disruption))

@@ -77,7 +77,7 @@ fn spawn(world: &mut World) -> ProcessId {
         rate_paid_at: 0,
     };
     world.processes.insert(id, process);
-    watches::restart(world, id);
+    watches::restart(world, id, &[]);
     id
 }
 
@@ -220,8 +220,8 @@ fn take_turn(world: &mut World, id: ProcessId, leadership: Leadership) {
         world.coverage.insert(Milestone::StartedOver);
         world.term += 1;
     }
-    if turn.must_relist {
-        watches::restart(world, id);
+    if let Some(resumable) = &turn.restart_watches {
+        watches::restart(world, id, resumable);
     }
     watches::meet_demand(world, id);
     if let Some(delay) = turn.wake_after {

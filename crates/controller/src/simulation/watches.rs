@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::api_server::Revision;
+use super::coverage::Milestone;
 use super::network::Fault;
 use super::process::{self, ProcessId};
 use super::world::{Event, SECOND, World};
@@ -26,11 +27,23 @@ fn watches_of(world: &mut World, id: ProcessId) -> &mut Watches {
     &mut world.processes.get_mut(&id).unwrap().watches
 }
 
-/// Discards all undelivered events, and lists every kind again.
-pub(super) fn restart(world: &mut World, id: ProcessId) {
-    *watches_of(world, id) = Watches::default();
+/// Lists every kind again, except most of the `resumable` kinds. For these, the events that the process has missed so far
+/// take the place of the list.
+pub(super) fn restart(world: &mut World, id: ProcessId, resumable: &[WatchedKind]) {
+    let mut old = std::mem::take(watches_of(world, id));
     watched_kinds(&world.scenario.settings.clone()).for_each(|kind| start(world, id, kind));
     meet_demand(world, id);
+    for kind in resumable {
+        let missed = old.by_kind.remove(kind).and_then(|watch| watch.undelivered).filter(|_| world.rng.percent(80));
+        // A list that has been made, and is yet to be delivered, leaves the real watch without a position.
+        let is_change =
+            |observation: &Observation| matches!(observation, Observation::Present(_) | Observation::Deleted(_));
+        let Some(mut missed) = missed.filter(|missed| missed.iter().all(is_change)) else { continue };
+        world.coverage.extend((!missed.is_empty()).then_some(Milestone::ResumedBehind));
+        missed.push_front(Observation::Resuming);
+        missed.push_back(Observation::Listed);
+        watches_of(world, id).by_kind.entry(*kind).and_modify(|watch| watch.undelivered = Some(missed));
+    }
 }
 
 /// A watch that is no longer demanded goes on, since the buffered events of a real watch may still arrive.

@@ -45,13 +45,21 @@ impl Watches {
         self.on_demand.values_mut().for_each(|state| *state = WatchState::Starting);
     }
 
+    /// The kinds of which the store has taken in a whole list and every change since.
+    pub(crate) fn complete_kinds(&self, settings: &Settings) -> Vec<WatchedKind> {
+        let on_demand = self.on_demand.keys().copied().filter(|kind| self.is_listed(*kind));
+        let is_complete =
+            |kind: &WatchedKind| !self.unlisted.contains(kind) && !self.is_listing(*kind) && self.is_readable(*kind);
+        watched_kinds(settings).chain(on_demand).filter(is_complete).collect()
+    }
+
     /// Advances the state of an on-demand watch. Returns false if the observation is to be ignored.
     pub(super) fn accept(&mut self, kind: WatchedKind, observation: &Observation) -> bool {
         if !WatchedKind::ON_DEMAND.contains(&kind) {
             return true;
         }
         let state = match (self.state(kind), observation) {
-            (WatchState::Starting, Observation::Listing) => WatchState::Listing,
+            (WatchState::Starting, Observation::Listing | Observation::Resuming) => WatchState::Listing,
             (WatchState::Off | WatchState::Starting, _) => return false,
             (_, Observation::Listed) => WatchState::Listed,
             (_, Observation::Unserved) => WatchState::Unserved,

@@ -108,7 +108,8 @@ impl View {
 /// An amount for each of a node's resources. Negative where it is overbooked.
 pub(super) type Free = SmallVec<[i64; 6]>;
 
-pub(super) fn subtract(free: &mut Free, node: &Node, footprint: &Footprint, pods: u32) {
+/// A negative number of pods adds their room.
+pub(super) fn subtract(free: &mut [i64], node: &Node, footprint: &Footprint, pods: impl Into<i64> + Copy) {
     for &(resource, each) in &footprint.requests {
         if let Some(position) = node.position(resource) {
             free[position] = free[position].saturating_sub(each.saturating_mul(pods.into()));
@@ -184,8 +185,24 @@ impl NodeInfo {
 
     pub(super) fn free_in(&self, view: &View) -> Free {
         let Some(node) = &self.node else { return Free::new() };
-        let mut free = node.allocatable.iter().map(|resource| resource.amount).collect();
+        let mut free: Free = node.allocatable.iter().map(|resource| resource.amount).collect();
         self.load(view).for_each(|(footprint, pods)| subtract(&mut free, node, footprint, pods));
+        free
+    }
+
+    /// A quicker [`Self::free_in`], for a view that differs from the present only by the Workloads that it leaves out.
+    pub(super) fn free_without(&self, view: &View) -> Free {
+        // An amount that has overflowed cannot be worked back from.
+        let Some(node) = self.node.as_ref().filter(|_| !self.free.contains(&i64::MIN)) else {
+            return self.free_in(view);
+        };
+        let mut free = Free::from_slice(&self.free);
+        for (_, pod) in self.pods.iter().filter(|(_, pod)| !view.counts(pod)) {
+            subtract(&mut free, node, &pod.footprint, -1);
+        }
+        for assumed in self.assumed.iter().filter(|assumed| !view.keeps(assumed)) {
+            subtract(&mut free, node, &assumed.footprint, -i64::from(assumed.open));
+        }
         free
     }
 

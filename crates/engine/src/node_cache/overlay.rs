@@ -119,10 +119,12 @@ impl<'a> Overlay<'a> {
             Occupancy::Bound => info.assumed.is_empty(),
             Occupancy::Committed | Occupancy::BoundAfterTermination | Occupancy::Empty => false,
         };
-        let mut free = if is_as_counted && self.excluded.get(&index).is_none_or(|excluded| *excluded == 0) {
-            Cow::Borrowed(&info.free)
-        } else {
+        let mut free = if !is_as_counted {
             Cow::Owned(info.free_in(&self.view))
+        } else if self.excluded.get(&index).is_some_and(|excluded| *excluded > 0) {
+            Cow::Owned(info.free_without(&self.view))
+        } else {
+            Cow::Borrowed(&info.free)
         };
         if let Some((added, node)) = self.added.get(&index).zip(info.node.as_ref()) {
             added.iter().for_each(|(footprint, pods)| subtract(free.to_mut(), node, footprint, *pods));

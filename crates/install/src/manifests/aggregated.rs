@@ -48,7 +48,7 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
 }
 
 /// The objects that Berth's reports need, and that an installation of Kueue lacks.
-pub fn report_api_objects(namespace: &str) -> Vec<Value> {
+pub(super) fn report_api_objects(namespace: &str) -> Vec<Value> {
     let report_rules = vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])];
     // `berth why` reads Events to say why a job has no pods.
     let events = json!({"rules": [rule("events.k8s.io", &["events"], &["list"])]});

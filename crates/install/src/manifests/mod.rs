@@ -6,6 +6,7 @@ mod cert_manager;
 mod chart;
 mod controller;
 pub mod dashboard;
+mod flow_control;
 mod metrics;
 pub mod olm;
 mod openshift;
@@ -21,8 +22,9 @@ mod yaml;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub use self::aggregated::{api_service_names, report_api_objects};
+pub use self::aggregated::api_service_names;
 pub use self::controller::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration};
+pub use self::flow_control::FLOW_CONTROL_VERSION;
 pub use self::shadow::shadow;
 pub use self::webhooks::{
     GuardedNamespaces, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT,
@@ -113,6 +115,7 @@ pub fn objects(options: &Options) -> Vec<Value> {
     objects.extend(roles::objects());
     objects.extend(controller::objects(options));
     objects.extend(aggregated::objects(namespace));
+    objects.extend(flow_control::objects(namespace));
     objects.extend(metrics::objects(namespace));
     objects.extend(webhooks::configurations(namespace));
     if options.platform == Platform::OpenShift {
@@ -126,6 +129,11 @@ pub fn objects(options: &Options) -> Vec<Value> {
         objects.extend(dashboard::objects(options, settings));
     }
     objects
+}
+
+/// The objects that an installation of Kueue lacks: what the reports need, and the controller's API priority.
+pub fn additions(namespace: &str) -> Vec<Value> {
+    [aggregated::report_api_objects(namespace), flow_control::objects(namespace)].concat()
 }
 
 /// The objects as one YAML stream.

@@ -6,7 +6,6 @@ use serde_json::Value;
 use crate::cli::names::parse_name;
 use crate::cluster::client::ApiClient;
 use crate::cluster::discovery::Discovery;
-use crate::cluster::fields::JsonFields;
 
 /// `TYPE[.VERSION][.GROUP]/NAME`
 #[derive(Clone)]
@@ -26,10 +25,11 @@ impl JobReference {
         let discovery = Discovery::read(client)?;
         let unknown = || format!("--for: the cluster has no type {:?}; kubectl api-resources lists them", self.kind);
         let resource = discovery.by_name(&self.kind).with_context(unknown)?;
-        let jobs = match namespace {
+        let mut jobs = match namespace {
             Some(namespace) => Vec::from_iter(client.find(&resource.object_path(namespace, &self.name)?)?),
             None => client.list_named(&resource.collection_path(None), &self.name)?,
         };
-        Ok(resource.to_list(jobs).items_at("/items").to_vec())
+        jobs.iter_mut().for_each(|job| resource.set_type(job));
+        Ok(jobs)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::io::{BufWriter, Write};
 
-use berth_api::json::true_condition;
+use berth_api::json::{items_mut, true_condition};
 use serde_json::Value;
 
 use super::page_size;
-use super::print::PrintFlags;
+use super::print::{Packed, PrintFlags};
 use super::table::{self, age};
 use super::{pods, workloads};
 use crate::cli::names::{WORKLOAD_ALIASES, parse_name};
@@ -99,8 +99,26 @@ impl ListFlags {
         [("labelSelector", both(&self.selector, labels)), ("fieldSelector", both(&self.field_selector, fields))]
     }
 
-    pub(super) fn fetch(&self, client: &ApiClient, path: &str, labels: &str) -> anyhow::Result<Vec<Value>> {
-        client.list(path, &self.query(labels, "").each_ref().map(|(key, value)| (*key, &**value)), page_size()?)
+    /// Calls `take` for each object, with only one page in memory.
+    pub(super) fn visit(
+        &self,
+        client: &ApiClient,
+        (path, labels): (&str, &str),
+        mut take: impl FnMut(Value),
+    ) -> anyhow::Result<()> {
+        let query = self.query(labels, "");
+        let of_page = |mut page: Value| items_mut(&mut page, "/items").for_each(|object| take(object.take()));
+        client.pages(
+            (path, "application/json"),
+            &query.each_ref().map(|(key, value)| (*key, &**value)),
+            page_size()?,
+            of_page,
+        )
+    }
+
+    fn fetch(&self, client: &ApiClient, path: &str) -> anyhow::Result<Vec<Value>> {
+        let mut all = Vec::new();
+        self.visit(client, (path, ""), |object| all.push(object)).map(|()| all)
     }
 
     /// Prints the objects. `table` is called only if the output format is a table.
@@ -110,23 +128,45 @@ impl ListFlags {
         items: Vec<Value>,
         table: impl FnOnce(&[Value]) -> Table,
     ) -> anyhow::Result<()> {
-        if items.is_empty() {
-            eprintln!(
-                "No resources found{}",
-                namespace.map(|name| format!(" in {name} namespace.")).unwrap_or_default()
-            );
+        if self.print_flags.is_plain() {
+            return show_table((resource, namespace), table(&items), items.iter().map(|item| item.namespace()));
         }
-        if !self.print_flags.is_plain() {
-            return self.print_flags.document(resource.to_list(items));
-        }
-        let (Table { mut header, mut rows }, mut out) = (table(&items), BufWriter::new(terminal::stdout()));
-        if resource.is_namespaced && namespace.is_none() {
-            header.insert(0, "NAMESPACE".to_owned());
-            rows.iter_mut().zip(&items).for_each(|(row, item)| row.insert(0, item.namespace().to_owned()));
-        }
-        table::write(&mut out, (!rows.is_empty()).then_some(header).into_iter().chain(rows))?;
-        Ok(out.flush()?)
+        let packed = Vec::from_iter(items.into_iter().map(|item| self.print_flags.pack(resource, item)));
+        self.show_packed((resource, namespace), &packed)
     }
+
+    pub(super) fn show_packed(
+        &self,
+        (resource, namespace): (ApiResource, Option<&str>),
+        items: &[Packed],
+    ) -> anyhow::Result<()> {
+        if items.is_empty() {
+            say_none_found(namespace);
+        }
+        self.print_flags.list(resource, items)
+    }
+}
+
+fn say_none_found(namespace: Option<&str>) {
+    eprintln!("No resources found{}", namespace.map(|name| format!(" in {name} namespace.")).unwrap_or_default());
+}
+
+/// `namespaces` has the namespace of each row.
+pub(super) fn show_table<'a>(
+    (resource, namespace): (ApiResource, Option<&str>),
+    Table { mut header, mut rows }: Table,
+    namespaces: impl Iterator<Item = &'a str>,
+) -> anyhow::Result<()> {
+    if rows.is_empty() {
+        say_none_found(namespace);
+    }
+    if resource.is_namespaced && namespace.is_none() {
+        header.insert(0, "NAMESPACE".to_owned());
+        rows.iter_mut().zip(namespaces).for_each(|(row, namespace)| row.insert(0, namespace.to_owned()));
+    }
+    let mut out = BufWriter::new(terminal::stdout());
+    table::write(&mut out, (!rows.is_empty()).then_some(header).into_iter().chain(rows))?;
+    Ok(out.flush()?)
 }
 
 pub(super) fn run(command: &Command) -> anyhow::Result<()> {
@@ -136,8 +176,7 @@ pub(super) fn run(command: &Command) -> anyhow::Result<()> {
     match command {
         Command::ClusterQueue { active, list_flags } => {
             let is_active = |queue: &Value| true_condition(queue, "Active").is_some();
-            let mut queues =
-                list_flags.fetch(&list_flags.connection.open()?, &CLUSTER_QUEUE.collection_path(None), "")?;
+            let mut queues = list_flags.fetch(&list_flags.connection.open()?, &CLUSTER_QUEUE.collection_path(None))?;
             queues.retain(|queue| active.is_none_or(|active| active == is_active(queue)));
             let header = ["NAME", "COHORT", "PENDING WORKLOADS", "ADMITTED WORKLOADS", "ACTIVE", "AGE"];
             let row = |queue: &Value| {
@@ -154,7 +193,7 @@ pub(super) fn run(command: &Command) -> anyhow::Result<()> {
         }
         Command::LocalQueue { clusterqueue, scope, list_flags } => {
             let client = list_flags.connection.open()?;
-            let mut queues = list_flags.fetch(&client, &LOCAL_QUEUE.collection_path(scope.of(&client)), "")?;
+            let mut queues = list_flags.fetch(&client, &LOCAL_QUEUE.collection_path(scope.of(&client)))?;
             queues.retain(|queue| clusterqueue.as_ref().is_none_or(|name| name == queue.text_at("/spec/clusterQueue")));
             let header = ["NAME", "CLUSTERQUEUE", "PENDING WORKLOADS", "ADMITTED WORKLOADS", "AGE"];
             let row = |queue: &Value| {
@@ -169,7 +208,7 @@ pub(super) fn run(command: &Command) -> anyhow::Result<()> {
             list_flags.show((LOCAL_QUEUE, scope.of(&client)), queues, |queues| Table::of(header, queues, row))
         }
         Command::Flavor(list_flags) => {
-            let flavors = list_flags.fetch(&list_flags.connection.open()?, &FLAVOR.collection_path(None), "")?;
+            let flavors = list_flags.fetch(&list_flags.connection.open()?, &FLAVOR.collection_path(None))?;
             let row = |flavor: &Value| {
                 let labels = flavor["spec"]["nodeLabels"].as_object().into_iter().flatten();
                 let labels = Vec::from_iter(labels.map(|(key, value)| format!("{key}={}", value.text_at(""))));

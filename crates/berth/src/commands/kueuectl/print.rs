@@ -1,14 +1,17 @@
 //! The formats of `-o`.
 
+use std::fmt::Display;
 use std::io::{BufWriter, Seek, Write};
 use std::process::Command;
 
 use anyhow::{Context, bail};
-use serde_json::Value;
+use serde::ser::Error;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::forward::NO_KUBECTL;
 use crate::cluster::fields::JsonFields;
-use crate::cluster::resource::qualified;
+use crate::cluster::resource::{ApiResource, qualified};
 use crate::output::{self, escape, terminal};
 
 const BY_KUBECTL: [&str; 8] = [
@@ -50,6 +53,24 @@ pub(super) enum PrintFormat {
     ByKubectl(String),
 }
 
+/// A listed object as its name or as JSON text, whichever the format prints. A parsed object takes ten times the memory.
+pub(super) struct Packed(Box<str>);
+
+impl Serialize for Packed {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_str::<Value>(&self.0).map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct List<'a> {
+    api_version: &'a str,
+    items: &'a [Packed],
+    kind: String,
+    metadata: Map<String, Value>,
+}
+
 fn format(text: &str) -> Result<PrintFormat, &'static str> {
     match &*text.to_lowercase() {
         "" | "table" => Ok(PrintFormat::Plain),
@@ -83,29 +104,55 @@ impl PrintFlags {
 
     /// Prints an object or a list. `Plain` and `Wide` print only the names.
     pub(super) fn document(&self, mut document: Value) -> anyhow::Result<()> {
-        let mut out = BufWriter::new(terminal::stdout());
         let objects = match document.get_mut("items").and_then(Value::as_array_mut) {
             Some(items) => items.as_mut_slice(),
             None => std::slice::from_mut(&mut document),
         };
-        let format = self.format();
-        if matches!(format, PrintFormat::Json | PrintFormat::Yaml) && !self.show_managed_fields {
-            for metadata in objects.iter_mut().filter_map(|object| object.get_mut("metadata")?.as_object_mut()) {
-                metadata.remove("managedFields");
-            }
+        objects.iter_mut().for_each(|object| self.trim(object));
+        let names = Vec::from_iter(objects.iter().map(name));
+        self.print(&document, names.iter())
+    }
+
+    fn trim(&self, object: &mut Value) {
+        let is_trimmed = matches!(self.format(), PrintFormat::Json | PrintFormat::Yaml) && !self.show_managed_fields;
+        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| is_trimmed) {
+            metadata.remove("managedFields");
         }
-        match format {
-            PrintFormat::Json => output::json(&mut out, &document)?,
-            PrintFormat::Yaml => out.write_all(output::yaml(&document)?.as_bytes())?,
-            PrintFormat::ByKubectl(format) => out.write_all(&self.by_kubectl(&format, &document)?)?,
-            _ => objects.iter().try_for_each(|object| writeln!(out, "{}", name(object)))?,
+    }
+
+    /// Keeps what will be printed of a listed object.
+    pub(super) fn pack(&self, resource: ApiResource, mut object: Value) -> Packed {
+        resource.set_type(&mut object);
+        self.trim(&mut object);
+        let text =
+            if self.is_plain() || self.format() == PrintFormat::Name { name(&object) } else { object.to_string() };
+        Packed(text.into())
+    }
+
+    pub(super) fn list(&self, resource: ApiResource, items: &[Packed]) -> anyhow::Result<()> {
+        let list = List {
+            api_version: resource.api_version,
+            items,
+            kind: format!("{}List", resource.kind),
+            metadata: Map::new(),
+        };
+        self.print(&list, items.iter().map(|Packed(name)| name))
+    }
+
+    fn print(&self, document: &impl Serialize, mut names: impl Iterator<Item = impl Display>) -> anyhow::Result<()> {
+        let mut out = BufWriter::new(terminal::stdout());
+        match self.format() {
+            PrintFormat::Json => output::json(&mut out, document)?,
+            PrintFormat::Yaml => out.write_all(output::yaml(document)?.as_bytes())?,
+            PrintFormat::ByKubectl(format) => out.write_all(&self.by_kubectl(&format, document)?)?,
+            _ => names.try_for_each(|name| writeln!(out, "{name}"))?,
         }
         Ok(out.flush()?)
     }
 
     /// Has kubectl format the document, without contacting a server. The document is passed as a local patch, since
     /// kubectl would split a list that it reads as input into its items.
-    fn by_kubectl(&self, format: &str, document: &Value) -> anyhow::Result<Vec<u8>> {
+    fn by_kubectl(&self, format: &str, document: &impl Serialize) -> anyhow::Result<Vec<u8>> {
         let (mut blank, mut patch) = (tempfile::tempfile()?, tempfile::NamedTempFile::new()?);
         blank.write_all(br#"{"apiVersion": "v1", "kind": "Blank"}"#).and_then(|()| blank.rewind())?;
         patch.write_all(&serde_json::to_vec(document)?)?;

@@ -4,7 +4,7 @@ use anyhow::bail;
 use berth_api::config::LEASE_NAME;
 use berth_api::json::{items, name_of, namespace_of};
 use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES};
-use berth_install::manifests::{DEFAULT_CONFIG_MAP, SELECTOR, saved_api_service};
+use berth_install::manifests::{DEFAULT_CONFIG_MAP, FLOW_CONTROL_VERSION, SELECTOR, saved_api_service};
 use berth_model::accounting::PAGE_LABEL;
 use berth_model::amounts::some_of;
 use serde_json::Value;
@@ -33,7 +33,7 @@ const LEASE: ApiResource = namespaced("coordination.k8s.io/v1", "Lease", "leases
 
 /// The resources of an installation, in the order of deletion. APIServices call the controller, so they go before it.
 /// Once the role bindings are gone, even a pod that is still terminating cannot write.
-const INSTALLED: [ApiResource; 13] = [
+const INSTALLED: [ApiResource; 15] = [
     cluster_scoped("apiregistration.k8s.io/v1", "APIService", "apiservices"),
     DEPLOYMENT,
     CLUSTER_ROLE_BINDING,
@@ -47,6 +47,8 @@ const INSTALLED: [ApiResource; 13] = [
     SERVICE,
     namespaced("v1", "Secret", "secrets"),
     SERVICE_ACCOUNT,
+    cluster_scoped(FLOW_CONTROL_VERSION, "FlowSchema", "flowschemas"),
+    cluster_scoped(FLOW_CONTROL_VERSION, "PriorityLevelConfiguration", "prioritylevelconfigurations"),
 ];
 
 pub(super) fn labelled(client: &ApiClient, resource: ApiResource, selector: &str) -> anyhow::Result<Vec<Value>> {

@@ -41,7 +41,7 @@ pub(super) fn plan(client: &ApiClient, manifests: Option<&Path>, image: Option<&
             }
         }
     }
-    for addition in manifests::report_api_objects("") {
+    for addition in manifests::additions("") {
         let Some(resource) = discovery.of_manifest(&addition) else { continue };
         plan.steps.extend(deletion(resource, &client.find::<Value>(&resource.path_of(&addition)?)?)?);
     }

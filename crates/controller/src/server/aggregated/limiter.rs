@@ -11,8 +11,10 @@ use crate::server::error::ApiError;
 use crate::server::queries::QuerySender;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// While urgent writes are going on, the next query waits for this many times as long as the last one took.
-const COOLDOWN_FACTOR: u32 = 4;
+/// While urgent writes wait for their turn, the next query waits for this many times as long as the last one took.
+const COOLDOWN_FACTOR: u32 = 9;
+/// Even a quick query costs the API server and the client some work.
+const MIN_COOLDOWN: Duration = Duration::from_millis(500);
 const MAX_COOLDOWN: Duration = Duration::from_secs(4);
 
 /// Limits the memory and the CPU for queries to one snapshot and one thread. Holds the end of the cooldown.
@@ -35,12 +37,16 @@ impl QueryLimiter {
         let mut cooldown_until = tokio::time::timeout(TIMEOUT, self.0.clone().lock_owned()).await.map_err(busy)?;
         tokio::time::sleep_until((*cooldown_until).into()).await;
         let started = Instant::now();
-        let (snapshot, is_busy) = queries.ask(move |view| (take_snapshot(view), view.has_urgent_work())).await?;
+        let (snapshot, is_busy) = queries.ask(move |view| (take_snapshot(view), view.has_urgent_backlog())).await?;
         // The lock is held until the computation ends, even if the client has disconnected.
         let computing = tokio::task::spawn_blocking(move || {
             let answer = compute(snapshot);
             *cooldown_until = Instant::now()
-                + if is_busy { MAX_COOLDOWN.min(started.elapsed() * COOLDOWN_FACTOR) } else { Duration::ZERO };
+                + if is_busy {
+                    (started.elapsed() * COOLDOWN_FACTOR).clamp(MIN_COOLDOWN, MAX_COOLDOWN)
+                } else {
+                    Duration::ZERO
+                };
             answer
         });
         computing

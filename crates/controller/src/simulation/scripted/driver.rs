@@ -20,7 +20,7 @@ impl Leader {
         let start = Now { wall: server.now, monotonic: Instant::now() };
         let live = Arc::new(LiveSettings { settings: settings.clone(), must_yield: false });
         let mut leader = Self { driver: Driver::new(live, String::new(), start), start };
-        assert!(leader.turn(0, false).must_relist);
+        assert!(leader.turn(0, false).restart_watches.is_some());
         for kind in watched_kinds(&settings).chain([WatchedKind::Node, WatchedKind::Pod]) {
             leader.driver.controller.advance(start.wall);
             leader.driver.observe(server.observe_all(kind).map(|observation| (kind, observation)), start);
@@ -64,5 +64,7 @@ fn after_a_restore_of_etcd_the_controller_starts_over_once_no_write_can_still_la
     assert_eq!(waiting.wake_after, Some(Duration::from_secs(10)));
 
     let turn = leader.turn(15, true);
-    assert!(turn.has_started_over && turn.must_relist && leader.driver.controller.view().is_none());
+    assert!(
+        turn.has_started_over && turn.restart_watches == Some(Vec::new()) && leader.driver.controller.view().is_none()
+    );
 }

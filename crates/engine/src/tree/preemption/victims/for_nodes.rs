@@ -3,11 +3,11 @@
 //! A queue loses Workloads only as long as the policy allows. So Workloads that together clear the same nodes must be
 //! taken before Workloads that would each free a little on different nodes.
 
-use std::sync::Arc;
+use std::cmp::Reverse;
 
 use super::{Victim, VictimSearch};
 use crate::WorkloadId;
-use crate::tree::quota::admitted::{Admitted, Subset};
+use crate::tree::quota::admitted::Subset;
 
 /// How many sets of victims are tried when the policy protects some of their Workloads.
 const MAX_VICTIM_SETS: usize = 8;
@@ -26,37 +26,37 @@ impl VictimSearch<'_, '_> {
             if !victims.is_empty() || !node_victims.iter().any(is_protected) {
                 return victims;
             }
-            candidates.retain(|admitted| !is_protected(&admitted.id()));
+            candidates.retain(|id| !is_protected(id));
         }
         Vec::new()
     }
 
     /// All Workloads that might be preempted, the cheapest first.
-    fn exposed(&self) -> Vec<Arc<Admitted>> {
+    fn exposed(&self) -> Vec<WorkloadId> {
         let mut candidates = Vec::new();
-        for queue in 0..self.layout.queues.len() {
-            if let Some(victims) = self.exposure(queue) {
-                candidates.extend(self.candidates(queue, victims, Subset::ALL).cloned());
-            }
+        for (queue, admitted_in) in self.pool.admitted_in.iter().enumerate() {
+            let Some(victims) = self.exposure(queue) else { continue };
+            candidates.extend(self.candidates(queue, victims, Subset::ALL).map(|admitted| {
+                // Floats that are not negative sort as their bits do.
+                let score = Reverse(admitted_in.scores.of(&admitted.workload.account).to_bits());
+                ((admitted.rank.running, queue == self.queue(), score, admitted.rank), admitted.id())
+            }));
         }
-        let score = |admitted: &Admitted| self.pool.admitted_in[admitted.queue].scores.of(&admitted.workload.account);
-        let order = |admitted: &Admitted| (admitted.rank.running, admitted.queue == self.queue());
-        candidates
-            .sort_by(|a, b| order(a).cmp(&order(b)).then(score(b).total_cmp(&score(a))).then(a.rank.cmp(&b.rank)));
-        candidates
+        candidates.sort_by_key(|(order, _)| *order);
+        candidates.into_iter().map(|(_, id)| id).collect()
     }
 
     /// The first candidates that together make room on the nodes, without any that turn out not to be needed. Sorted by
     /// id.
-    fn node_victims(&mut self, candidates: &[Arc<Admitted>]) -> Option<Vec<WorkloadId>> {
+    fn node_victims(&mut self, candidates: &[WorkloadId]) -> Option<Vec<WorkloadId>> {
         let room = self.room.as_deref_mut()?;
         let (mut taken, mut fits) = (0, room.fits());
         while !fits && taken < candidates.len() {
-            room.set_gone(candidates[taken].id(), true);
+            room.set_gone(candidates[taken], true);
             (taken, fits) = (taken + 1, room.fits());
         }
         let mut needed = Vec::new();
-        for id in candidates[..taken].iter().rev().map(|admitted| admitted.id()) {
+        for &id in candidates[..taken].iter().rev() {
             room.set_gone(id, false);
             if fits && !room.fits() {
                 room.set_gone(id, true);
