@@ -58,10 +58,14 @@ pub(crate) async fn measure(rig: &mut Rig) -> Result<()> {
 
     let mut columns = Vec::new();
     for added in [0..full / 10, full / 10..full] {
-        let mut leader = replica(rig, "loading")?;
         grow(rig, added.clone()).await?;
+        eprintln!("{} Workloads wait; writing their reasons", count(added.end));
+        let mut leader = replica(rig, "loading")?;
+        leader.wait_until_synced(rig).await?;
         leader.process.terminate().await?;
-        columns.push(measure_size(rig, &probes, added.end).await?);
+        let column = measure_size(rig, &probes, added.end).await?;
+        eprintln!("measured: {}", column.join(", "));
+        columns.push(column);
     }
     let [small, large] = [full / 10, full].map(|waiting| format!("{} waiting", count(waiting)));
     header(&["What", &small, &large]);
@@ -97,8 +101,7 @@ async fn grow(rig: &Rig, added: Range<usize>) -> Result<()> {
         (path, workload)
     };
     let all = (0..=WAITING_IN_A_QUEUE).flat_map(|position| queues.clone().map(move |queue| (position, queue)));
-    rig.call_each(Method::POST, all.map(limited)).await?;
-    rig.wait_until_idle().await
+    rig.call_each(Method::POST, all.map(limited)).await
 }
 
 fn replica(rig: &mut Rig, name: &str) -> Result<Replica> {
@@ -182,21 +185,19 @@ async fn measure_size(rig: &mut Rig, probes: &Starts, waiting: usize) -> Result<
         // Each node has at most 56 CPUs free, and each pod takes two. The last nodes have no Workload.
         let (name, node) = (format!("wide{run}"), waiting / PODS_ON_A_NODE - 1 - run);
         create_probe(rig, &name, 58_000).await?;
-        rig.wait_until_idle().await?;
+        tokio::time::sleep(Duration::from_secs(1)).await;
         let start = Instant::now();
         rig.call(Method::DELETE, &format!("{POD_PATH}/pod-{node}"), &json!({"gracePeriodSeconds": 0})).await?;
         let elapsed = admitted_since(rig, probes, &name, start).await?;
         rig.call(Method::POST, POD_PATH, &objects::pod(node)).await.map(|_| elapsed)
     };
-    times.push(median(3, make_room).await?);
+    times.push(median(9, make_room).await?);
     for command in [&["queue", "-A"][..], &["why", "workload/w1-25"]] {
-        let run = async |_| {
-            // A slow forecast is kept for ten seconds.
-            tokio::time::sleep(Duration::from_secs(11)).await;
-            let start = Instant::now();
-            rig.command(command).await.map(|()| start.elapsed())
-        };
-        times.push(median(3, run).await?);
+        // A slow forecast is kept for ten seconds.
+        tokio::time::sleep(Duration::from_secs(11)).await;
+        let start = Instant::now();
+        rig.command(command).await?;
+        times.push(start.elapsed());
     }
     let scrape = async |_| {
         tokio::time::sleep(Duration::from_secs(2)).await;

@@ -2,10 +2,13 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
+use berth_api::config::LEASE_NAME;
 use berth_sandbox::Process;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -42,9 +45,14 @@ fn nothing_slips_past_and_nothing_is_lost_while_berth_is_down() {
 }
 
 /// Starts a replica whose Lease outlasts any test's timeout, so that only resigning can free the Lease.
-fn replica(cluster: &Cluster, name: &str, [webhook_port, health_port, aggregated_port]: [u16; 3]) -> Process {
+fn replica(cluster: &Cluster, name: &str, ports: [u16; 3]) -> Process {
+    replica_with_lease(cluster, (name, LEASE_NAME), ports)
+}
+
+fn replica_with_lease(cluster: &Cluster, (name, lease): (&str, &str), ports: [u16; 3]) -> Process {
+    let [webhook_port, health_port, aggregated_port] = ports;
     let installation = &cluster.installation;
-    let election = json!({"leaderElect": true, "leaseDuration": "1h", "renewDeadline": "10m", "retryPeriod": "1s"});
+    let election = json!({"leaderElect": true, "resourceName": lease, "leaseDuration": "1h", "renewDeadline": "10m", "retryPeriod": "1s"});
     let overrides = json!({
         "leaderElection": election,
         "webhook": {"port": webhook_port},
@@ -96,6 +104,65 @@ fn bare_workload(name: &str) -> Manifest {
 }
 
 #[test]
+fn a_standby_that_lags_catches_up_with_many_workloads_without_listing_them_again() {
+    let mut cluster = DedicatedCluster::with(json!({}));
+    let ports = [(); 6].map(|()| cluster.sandbox.reserve_port().unwrap());
+    // This replica stays a standby, since its Lease is held. It serves the webhooks while the other two change places.
+    cluster.berth().kill().unwrap();
+    let leases = cluster.at("/apis/coordination.k8s.io/v1/namespaces/kueue-system/leases");
+    leases.create(
+        json!({"metadata": {"name": "0-held"}, "spec": {"holderIdentity": "other", "leaseDurationSeconds": 3600}}),
+    );
+    let known = &cluster.installation;
+    let _serving = replica_with_lease(
+        &cluster,
+        ("serving", "0-held"),
+        [known.webhook_port, known.health_port, known.aggregated_port],
+    );
+    let mut leader = replica(&cluster, "leader", [ports[0], ports[1], ports[2]]);
+    leader_other_than(&cluster, &json!("other"));
+    let standby = replica(&cluster, "standby", [ports[3], ports[4], ports[5]]);
+
+    let team = Team::on(&cluster, "team", 1);
+    let workloads = cluster.kueue("namespaces/team/workloads");
+    let create_inactive = |numbers: Range<u32>| {
+        let inactive = |number| bare_workload(&format!("inactive-{number}")).with(json!({"spec": {"active": false}}));
+        numbers.for_each(|number| drop(workloads.create(inactive(number).0)));
+    };
+    std::thread::scope(|scope| {
+        (0..4).for_each(|part| drop(scope.spawn(move || create_inactive(part * 1260..(part + 1) * 1260))))
+    });
+    let blocker = workloads.create(bare_workload("blocker").0);
+    blocker.is("Admitted");
+    let waiting = workloads.create(bare_workload("waiting").0);
+    waiting.waits_because("Waiting for quota");
+
+    // The standby misses that the quota passes to a more urgent Workload, whose priority then drops.
+    let signal = |signal| kill_process(Pid::from_raw(standby.id().try_into().unwrap()).unwrap(), signal).unwrap();
+    signal(Signal::STOP);
+    let holder = workloads.create(bare_workload("holder").with(json!({"spec": {"priority": 10}})).0);
+    holder.waits_because("Waiting for quota");
+    blocker.delete();
+    holder.is("Admitted");
+    holder.patch(json!({"spec": {"priority": -10}}));
+    assert_eq!(block_on(leader.terminate()).unwrap().code(), Some(0));
+    signal(Signal::CONT);
+
+    let has_said = |words: &str| standby.log().unwrap().contains(words).then_some(()).ok_or(words.to_owned());
+    // With the sandbox's old etcd, only a change of a Workload shows how far the watch of Workloads has come.
+    let mut changes = 0..;
+    eventually(|| {
+        waiting.patch(json!({"metadata": {"annotations": {"change": changes.next().unwrap().to_string()}}}));
+        has_said("Leading, and caught up")
+    });
+    has_said("Caught up without listing again").unwrap();
+    team.submit(bare_workload("last")).waits_for_quota();
+    assert!(waiting.get()["status"]["admission"].is_null());
+    holder.delete();
+    waiting.is("Admitted");
+}
+
+#[test]
 fn after_a_restore_of_etcd_berth_says_so_and_goes_by_what_the_backup_holds() {
     let mut cluster = DedicatedCluster::with(json!({}));
     let first = Team::on(&cluster, "team", 1).submit(bare_workload("first"));
@@ -120,6 +187,33 @@ fn after_a_restore_of_etcd_berth_says_so_and_goes_by_what_the_backup_holds() {
     assert!(cluster.berth().log().unwrap().contains("as after a restore of etcd"));
     first.delete();
     second.is("Admitted");
+}
+
+#[test]
+fn the_lease_the_admissions_and_the_events_each_have_their_own_api_priority() {
+    let cluster = DedicatedCluster::with(json!({}));
+    cluster.berth().kill().unwrap();
+    let known = &cluster.installation;
+    let _leader = replica(&cluster, "leader", [known.webhook_port, known.health_port, known.aggregated_port]);
+    let team = Team::on(&cluster, "team", 1);
+    team.submit(job("train", 1)).runs(1);
+    let levels = [
+        ("berth-leader-election", "leader-election"),
+        ("berth-controller", "berth-controller"),
+        ("berth-background", "berth-background"),
+    ];
+    eventually(|| {
+        let request = http::Request::get("/metrics").body(Vec::new()).unwrap();
+        let metrics = block_on(cluster.sandbox.client().request_text(request)).unwrap();
+        let has_served = |(schema, level): &(&str, &str)| {
+            metrics
+                .contains(&format!("dispatched_requests_total{{flow_schema=\"{schema}\",priority_level=\"{level}\"}}"))
+        };
+        levels
+            .iter()
+            .find(|pair| !has_served(pair))
+            .map_or(Ok(()), |(schema, _)| Err(format!("{schema} has had no request")))
+    });
 }
 
 #[test]

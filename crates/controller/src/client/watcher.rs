@@ -35,10 +35,8 @@ const UNREADABLE_AFTER_BACKOFF: Duration = Duration::from_secs(1);
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// The API server sends a bookmark about two seconds before a watch times out, and none on a shorter watch.
 const CATCH_UP_SECONDS: u32 = 3;
-/// Another API server than the one that gave the current resourceVersion may need a few seconds to reach it.
-const CATCH_UP_ATTEMPTS: u32 = 2;
 /// Fewer objects are listed in less time than it takes to wait for a bookmark.
-const MIN_OBJECTS_TO_RESUME: usize = 2000;
+const MIN_OBJECTS_TO_RESUME: usize = 5000;
 
 /// A point up to which every change of a kind has been delivered.
 #[derive(Clone, Copy)]
@@ -188,16 +186,18 @@ impl Watcher {
     ///
     /// A consistent read gives the current resourceVersion. A watch sends its events in order, so an event or a bookmark
     /// at that version or a later one shows that no earlier change is missing.
+    ///
+    /// A bookmark has the version of the API server's watch cache. The consistent read brings that cache up to date, but
+    /// only from Kubernetes 1.31 on, and with etcd 3.4.31, 3.5.13 or later. Otherwise the cache of a kind that does not
+    /// change stays behind, so there is no use in waiting for a second bookmark.
     async fn catch_up(&mut self, earlier: Position) -> Result<bool, WatchError> {
         self.objects = earlier.objects;
         self.advance_to(earlier.version.to_string());
         let page = self.page(&self.consistent_read(1)).await?;
         let Some(current) = version_of(&page).filter(|_| !self.has_gone_back(&page)) else { return Ok(false) };
         self.deliver(Observation::Resuming).await;
-        for _ in 0..CATCH_UP_ATTEMPTS {
-            if self.newest < current {
-                self.watch(&self.newest.to_string(), CATCH_UP_SECONDS, Some(current)).await?;
-            }
+        if self.newest < current {
+            self.watch(&self.newest.to_string(), CATCH_UP_SECONDS, Some(current)).await?;
         }
         if self.newest >= current {
             self.deliver_end_of_list().await;
@@ -277,7 +277,7 @@ impl Watcher {
         }
     }
 
-    /// Watches for this many seconds, or `until` this resourceVersion is reached.
+    /// Watches for this many seconds, or else `until` this resourceVersion is reached or a bookmark comes.
     async fn watch(&mut self, version: &str, seconds: u32, until: Option<u64>) -> Result<(), WatchError> {
         let params = WatchParams {
             field_selector: self.source.field_selector(),
@@ -304,8 +304,9 @@ impl Watcher {
             };
             self.advance_to(version);
             self.backoff = MIN_BACKOFF;
+            let is_bookmark = observation.is_none();
             self.send(observation, self.position()).await;
-            if until.is_some_and(|until| self.newest >= until) {
+            if until.is_some_and(|until| is_bookmark || self.newest >= until) {
                 return Ok(());
             }
         }

@@ -89,7 +89,7 @@ fn check_silence(world: &mut World) {
         process::wake_soon(world, leader);
         run_until_idle(world);
     }
-    watches::restart(world, leader);
+    watches::restart(world, leader, &[]);
     run_until_idle(world);
     assert_eq!(world.requests_sent, sent, "requests are sent although nothing changes");
     process::disrupt(world, leader, Disruption::Crash);

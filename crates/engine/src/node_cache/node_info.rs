@@ -203,6 +203,8 @@ impl NodeInfo {
         for assumed in self.assumed.iter().filter(|assumed| !view.keeps(assumed)) {
             subtract(&mut free, node, &assumed.footprint, -i64::from(assumed.open));
         }
+        #[cfg(test)]
+        assert_eq!(free, self.free_in(view));
         free
     }
 

@@ -7,6 +7,7 @@ mod empty_pod_sets;
 mod estimates;
 mod flavors;
 mod limits;
+mod node_index;
 mod nodes;
 mod ordering;
 mod placement;

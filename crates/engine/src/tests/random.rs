@@ -6,23 +6,23 @@ use super::nodes::{gang_of, node_with};
 use super::*;
 use crate::sorted_map::mix_hash;
 
-struct Dice(u64);
+pub(super) struct Dice(pub(super) u64);
 
 impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
+    pub(super) fn below(&mut self, bound: usize) -> usize {
         self.0 = mix_hash((self.0, "next"));
         (self.0 % bound as u64) as usize
     }
 
-    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+    pub(super) fn pick<T: Clone>(&mut self, options: &[T]) -> T {
         options[self.below(options.len())].clone()
     }
 
-    fn one_in(&mut self, odds: usize) -> bool {
+    pub(super) fn one_in(&mut self, odds: usize) -> bool {
         self.below(odds) == 0
     }
 
-    fn amount(&mut self, bound: usize) -> Amount {
+    pub(super) fn amount(&mut self, bound: usize) -> Amount {
         self.below(bound) as Amount
     }
 
@@ -76,13 +76,13 @@ impl Dice {
         })
     }
 
-    fn cluster(&mut self) -> Cluster {
+    fn cluster(&mut self, queues: &[&str]) -> Cluster {
         let mut cohort = |name: &str| {
             let (groups, weight) = (self.groups(1, 4), self.pick(&[1.0, 2.0]));
             (name.into(), Arc::new(Cohort { parent: Some("root".into()), groups, weight }))
         };
         let cohorts = BTreeMap::from([cohort("left"), cohort("right")]);
-        Cluster { cohorts, queues: QUEUES.iter().map(|name| (Name::from(*name), self.queue())).collect() }
+        Cluster { cohorts, queues: queues.iter().map(|name| (Name::from(*name), self.queue())).collect() }
     }
 
     fn pod_set(&mut self) -> PodSet {
@@ -97,10 +97,10 @@ impl Dice {
         pods
     }
 
-    fn workload(&mut self, queued_at: Time) -> Arc<Workload> {
+    fn workload(&mut self, queues: &[&str], queued_at: Time) -> Arc<Workload> {
         let pod_sets = (0..self.pick(&[1, 1, 1, 2])).map(|_| self.pod_set()).collect();
         Arc::new(Workload {
-            queue: self.pick(&QUEUES).into(),
+            queue: self.pick(queues).into(),
             priority: self.below(4) as i64,
             queued_at,
             pod_sets,
@@ -112,7 +112,16 @@ impl Dice {
 }
 
 const ACCOUNTS: [&str; 3] = ["x", "y", "z"];
-const QUEUES: [&str; 4] = ["q0", "q1", "q2", "q3"];
+const QUEUES: [&str; 12] = ["q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "q8", "q9", "qa", "qb"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    FourQueues,
+    /// Four queues whose flavors are under `Warn`. Nodes and pods come and go.
+    WithNodes,
+    /// Twelve queues and more Workloads, so that a search for victims has many borrowers to choose from.
+    Crowded,
+}
 
 /// The engine and the reference scheduler, given the same events.
 struct Pair {
@@ -124,7 +133,7 @@ struct Pair {
     stopping: BTreeSet<WorkloadId>,
     now: Time,
     preemptions: usize,
-    /// Whether flavors are under `Warn`, and nodes and pods come and go.
+    queues: &'static [&'static str],
     has_nodes: bool,
     provisional_evictions: usize,
 }
@@ -135,7 +144,9 @@ fn warned(queue: &ClusterQueue) -> Arc<ClusterQueue> {
 }
 
 impl Pair {
-    fn new(seed: u64, has_nodes: bool) -> Self {
+    fn new(seed: u64, setting: Setting) -> Self {
+        let has_nodes = setting == Setting::WithNodes;
+        let queues = if setting == Setting::Crowded { &QUEUES[..] } else { &QUEUES[..4] };
         let mut dice = Dice(seed);
         let one_strategy = |strategy| Policy { fair_sharing: vec![strategy], ..Policy::default() };
         let policy = dice.pick(&[
@@ -148,10 +159,10 @@ impl Pair {
         // The reference ranks the accounts in every call, so the engine must be due to as well.
         let usage_decay =
             dice.one_in(2).then(|| UsageDecay { half_life: dice.pick(&[0, 10_000, 10_000]), interval: 1000 });
-        let (mut cluster, mut engine) = (dice.cluster(), Engine::new(Policy { usage_decay, ..policy }));
+        let (mut cluster, mut engine) = (dice.cluster(queues), Engine::new(Policy { usage_decay, ..policy }));
         cluster.queues.values_mut().filter(|_| has_nodes).for_each(|queue| *queue = warned(queue));
         engine.configure(&cluster);
-        for (queue, account) in QUEUES.into_iter().flat_map(|queue| ACCOUNTS.map(|account| (queue, account))) {
+        for (queue, account) in queues.iter().copied().flat_map(|queue| ACCOUNTS.map(|account| (queue, account))) {
             engine.set_account(&queue.into(), &account.into(), Some(dice.pick(&[0.0, 1.0, 1.0, 1.0, 2.0])));
         }
         let (workloads, stopping) = Default::default();
@@ -164,6 +175,7 @@ impl Pair {
             stopping,
             now: 0,
             preemptions: 0,
+            queues,
             has_nodes,
             provisional_evictions: 0,
         }
@@ -216,7 +228,7 @@ impl Pair {
                 let id = self.dice.pick(&stopping);
                 self.stop(id);
             }
-            5..=9 if ids.len() > 6 => {
+            5..=9 if ids.len() > 6 * (self.queues.len() / 4).pow(2) => {
                 let id = self.dice.pick(&ids);
                 self.workloads.remove(&id);
                 self.stopping.remove(&id);
@@ -228,12 +240,12 @@ impl Pair {
                 self.put(id, Arc::new(changed), self.engines[0].allocation(id).cloned());
             }
             11 => {
-                let (name, queue) = (self.dice.pick(&QUEUES), self.dice.queue());
+                let (name, queue) = (self.dice.pick(self.queues), self.dice.queue());
                 self.cluster.queues.insert(name.into(), if self.has_nodes { warned(&queue) } else { queue });
                 self.engines.iter_mut().for_each(|engine| drop(engine.configure(&self.cluster)));
             }
             _ => {
-                let mut workload = self.dice.workload(self.now);
+                let mut workload = self.dice.workload(self.queues, self.now);
                 for pods in Arc::make_mut(&mut Arc::make_mut(&mut workload).pod_sets).iter_mut() {
                     pods.profile = gang_of(1, pods.requests.clone()).profile.filter(|_| self.has_nodes);
                 }
@@ -292,12 +304,13 @@ impl Pair {
 }
 
 /// The preemptions for each seed, and how many of them evicted a provisional Workload.
-fn play(has_nodes: bool) -> [f64; 2] {
+fn play(setting: Setting) -> [f64; 2] {
     let seeds = std::env::var("BERTH_SEEDS").map_or(400, |seeds| seeds.parse().unwrap());
+    let (seeds, steps) = if setting == Setting::Crowded { (seeds / 2, 150) } else { (seeds, 60) };
     let mut counts = [0, 0];
     for seed in 0..seeds {
-        let mut pair = Pair::new(seed, has_nodes);
-        for _ in 0..60 {
+        let mut pair = Pair::new(seed, setting);
+        for _ in 0..steps {
             (0..=pair.dice.below(2)).for_each(|_| pair.happen());
             pair.schedule();
         }
@@ -309,20 +322,26 @@ fn play(has_nodes: bool) -> [f64; 2] {
 
 #[test]
 fn the_engine_decides_as_the_reference_does_keeps_every_limit_and_comes_to_rest() {
-    let [preemptions, _] = play(false);
+    let [preemptions, _] = play(Setting::FourQueues);
     assert!(preemptions > 1.0, "too few preemptions to prove anything: {preemptions}");
 }
 
 #[test]
 fn the_engine_decides_as_the_reference_does_with_jobs_that_no_node_could_hold_and_none_of_them_costs_any_work() {
-    let [_, evictions] = play(true);
+    let [_, evictions] = play(Setting::WithNodes);
     assert!(evictions > 1.0, "too few evictions of provisional Workloads to prove anything: {evictions}");
+}
+
+#[test]
+fn the_engine_decides_as_the_reference_does_among_many_borrowers() {
+    let [preemptions, _] = play(Setting::Crowded);
+    assert!(preemptions > 10.0, "too few preemptions to prove anything: {preemptions}");
 }
 
 /// Calls `check` with the engine after each round of a few random runs.
 fn after_each_round(check: impl Fn(&Pair)) {
     for seed in 0..40 {
-        let mut pair = Pair::new(seed, seed % 4 == 0);
+        let mut pair = Pair::new(seed, if seed % 4 == 0 { Setting::WithNodes } else { Setting::FourQueues });
         for _ in 0..30 {
             (0..=pair.dice.below(2)).for_each(|_| pair.happen());
             pair.schedule();

@@ -1,4 +1,5 @@
-//! The reference for tests: finds each queue's head by evaluating every pending Workload in order, with no index.
+//! The reference for tests: finds each queue's head by evaluating every pending Workload in order, with no index. Its
+//! trees also take none of the shortcuts that [`Layout::takes_shortcuts`] guards.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

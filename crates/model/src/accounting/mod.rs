@@ -12,6 +12,7 @@ mod meter;
 mod page;
 #[cfg(test)]
 pub(crate) mod tests;
+mod unrecorded;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ use rustc_hash::FxHashSet;
 
 pub use self::meter::{IntervalEnd, UsageInterval, UsageMeter};
 pub use self::page::{PAGE_LABEL, Page, PageId};
-use crate::amounts::unit;
+use self::unrecorded::{Change, Unrecorded, UnrecordedRow};
 
 pub const DAY: Time = 86_400_000;
 /// For how many days the pages are kept.
@@ -77,50 +78,14 @@ impl std::ops::AddAssign for ResourceSeconds {
     }
 }
 
-/// A change in one row at one time.
-#[derive(Clone, Copy, Default)]
-struct Change {
-    held: Amount,
-    lost: f64,
-    is_end: bool,
-}
-
-/// The usage of one row that is on no page yet.
-#[derive(Default)]
-struct Unrecorded {
-    /// The amount held at [`UsageLedger::through`].
-    held: Amount,
-    changes: BTreeMap<Time, Change>,
-}
-
 #[derive(Default)]
 pub struct UsageLedger {
     pages: BTreeMap<PageId, Page>,
     /// The cut-off time: all earlier usage is on pages. It never decreases.
     through: Time,
-    unrecorded: BTreeMap<UsageKey, Unrecorded>,
+    unrecorded: Unrecorded,
     /// Interned keys, which the pages share.
     keys: FxHashSet<Arc<UsageKey>>,
-}
-
-impl Unrecorded {
-    /// The usage between two times, and the amount held at the end. Lost work counts if it was lost at `from` or later,
-    /// and before `to`.
-    fn charge(&self, resource: &str, [from, to]: [Time; 2]) -> (ResourceSeconds, f64) {
-        let (mut held, mut since, mut used, mut lost) = (self.held, from, 0.0, 0.0);
-        for (&time, change) in self.changes.range(..=to) {
-            used += held as f64 * (time.max(since) - since) as f64;
-            (held, since) = (held + change.held, time.max(since));
-            lost += if (from..to).contains(&time) { change.lost } else { 0.0 };
-        }
-        used += held as f64 * (to.max(since) - since) as f64;
-        let unit = unit(resource);
-        (ResourceSeconds { used: used / unit / 1000.0, lost: lost / unit / 1000.0 }, held as f64 / unit)
-    }
-
-    fn begins_at(&self, through: Time) -> Option<Time> {
-        if self.held == 0 { self.changes.keys().next().copied() } else { Some(through) }
-    }
 }
 
 impl UsageLedger {
@@ -140,18 +105,7 @@ impl UsageLedger {
 
     fn change(&mut self, account: &Account, admission: &Admission, at: Time, by: impl Fn(Amount) -> Change) {
         for assigned in admission.resources().filter(|assigned| assigned.amount > 0) {
-            let key = UsageKey {
-                account: account.clone(),
-                flavor: assigned.flavor.clone(),
-                resource: assigned.resource.clone(),
-            };
-            let (usage, new) = (self.unrecorded.entry(key).or_default(), by(assigned.amount.min(MAX_ASSIGNED)));
-            if at < self.through {
-                usage.held += new.held;
-            } else {
-                let old = usage.changes.entry(at).or_default();
-                *old = Change { held: old.held + new.held, lost: old.lost + new.lost, is_end: old.is_end | new.is_end };
-            }
+            self.unrecorded.add((account, assigned), [at, self.through], by(assigned.amount.min(MAX_ASSIGNED)));
         }
     }
 
@@ -190,24 +144,16 @@ impl UsageLedger {
         let through = written.max((day_of(now) + 1 - RETENTION) * DAY);
         if through > self.through {
             self.through = through;
-            self.unrecorded.retain(|_, usage| {
-                usage.held += usage.changes.extract_if(..through, |_, _| true).map(|(_, old)| old.held).sum::<Amount>();
-                usage.held != 0 || !usage.changes.is_empty()
-            });
+            self.unrecorded.cut_off(through);
         }
-    }
-
-    fn first_unwritten(&self) -> Option<Time> {
-        self.unrecorded.values().filter_map(|usage| usage.begins_at(self.through)).min()
     }
 
     /// When the next page should be written: just after a run ends, after an hour of unrecorded usage, or at the end of
     /// the day, whichever is first.
     pub fn due_at(&self) -> Option<Time> {
-        let ends = self.unrecorded.values().filter_map(|usage| usage.changes.iter().find(|(_, change)| change.is_end));
-        let first = self.first_unwritten()?;
+        let first = self.unrecorded.begins_at(self.through)?;
         let latest = first.saturating_add(CHECKPOINT).min((day_of(first) + 1).saturating_mul(DAY));
-        Some(ends.map(|(time, _)| time.saturating_add(1)).fold(latest, Time::min))
+        Some(self.unrecorded.first_end().map_or(latest, |end| latest.min(end.saturating_add(1))))
     }
 
     /// The time before which the usage of this row is on a page.
@@ -220,7 +166,7 @@ impl UsageLedger {
     /// The next page to store, with the usage before `limit` added. Pages must be stored in the order in which this
     /// returns them.
     pub fn next_page(&self, limit: Time) -> Option<(PageId, Page)> {
-        let day = day_of(self.first_unwritten().filter(|first| *first < limit)?);
+        let day = day_of(self.unrecorded.begins_at(self.through).filter(|first| *first < limit)?);
         let (first, blank) = (PageId::first_of(day), Page::default());
         let from = self.page(first).map_or(day * DAY, |page| page.through).max(self.through);
         // If some pages of the day have a later cut-off, the others catch up to that. If the target moved on with each
@@ -231,7 +177,7 @@ impl UsageLedger {
             return None;
         }
         let (mut known, mut new) = (BTreeMap::<PageId, Vec<_>>::new(), Vec::new());
-        for (key, usage) in &self.unrecorded {
+        for usage @ UnrecordedRow { key, .. } in self.unrecorded.rows() {
             let its_page = self.pages_of(day, day).find(|(_, page)| page.has(key));
             let since = its_page.map_or(from, |(_, page)| page.through.max(from));
             let (charge, _) = usage.charge(&key.resource, [since, through]);
@@ -275,7 +221,7 @@ impl UsageLedger {
     pub fn charges(&self, first: Day, now: Time) -> impl Iterator<Item = (Day, &UsageKey, ResourceSeconds)> {
         let pages = self.pages_of(first, Day::MAX);
         let pages = pages.flat_map(|(id, page)| page.rows.iter().map(move |row| (id.day, &*row.0, row.1)));
-        let unwritten = self.unrecorded.iter().flat_map(move |(key, usage)| {
+        let unwritten = self.unrecorded.rows().flat_map(move |usage @ UnrecordedRow { key, .. }| {
             let begins_at = usage.begins_at(self.through).unwrap_or(now);
             let begins_at = begins_at.max(self.written_until(key, now)).max(first.saturating_mul(DAY));
             (day_of(begins_at)..=day_of(now)).map(move |day| {
@@ -296,9 +242,8 @@ impl UsageLedger {
     ) -> (f64, f64) {
         let rows = self.pages_of(day_of(from.min(now)), day_of(now)).flat_map(|(_, page)| page.rows_of(account));
         let written = rows.filter(|(key, _)| counts(&key.resource)).map(|(_, charge)| charge.used).sum();
-        let first = UsageKey { account: account.clone(), ..UsageKey::default() };
-        let unrecorded = self.unrecorded.range(first..).take_while(|(key, _)| key.account == *account);
-        unrecorded.filter(|(key, _)| counts(&key.resource)).fold((written, 0.0), |(used, rate), (key, usage)| {
+        let unrecorded = self.unrecorded.rows_of(account).iter().filter(|row| counts(&row.key.resource));
+        unrecorded.fold((written, 0.0), |(used, rate), usage @ UnrecordedRow { key, .. }| {
             let (charge, held) = usage.charge(&key.resource, [from.max(self.written_until(key, now)), now]);
             (used + charge.used, rate + held)
         })

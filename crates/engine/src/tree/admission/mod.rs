@@ -282,7 +282,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
     /// `has_decided` says whether anything has been decided in this round.
     fn still_fits(&mut self, Head { pending, plan, .. }: &Head, has_decided: bool) -> bool {
         let has_room = self.tree.can_carry_out(pending, plan, self.nodes);
-        if !has_room && !(has_decided && plan.next_cursor.is_empty()) {
+        if !has_room && (!has_decided || !plan.next_cursor.is_empty()) {
             self.retries.insert(
                 pending.queue,
                 Retry { id: pending.id(), next_cursor: plan.next_cursor.clone(), is_current: true },

@@ -1,6 +1,6 @@
 //! Keeps a reservation for the first pending Workload of each queue that backfills. That Workload is the *holder*.
 //!
-//! Reservations are recomputed after every change. A Workload that a reservation binds is not admitted if it would
+//! A change in the use of quota can move every reservation of the tree, so all are planned again together. A Workload that a reservation binds is not admitted if it would
 //! delay the holder, so such admissions cannot make the reservation later.
 
 mod earliest_start;

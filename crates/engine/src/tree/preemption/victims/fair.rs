@@ -39,7 +39,6 @@ struct Visited<'a> {
     offer: Offer<'a>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly all members are queues")]
 enum Offer<'a> {
     Queue {
         candidates: Candidates<'a>,
