@@ -2024,6 +2024,148 @@ spec:
   version: v1
   versionPriority: 100
 ---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  name: berth-controller
+spec:
+  limited:
+    lendablePercent: 0
+    limitResponse:
+      queuing:
+        handSize: 4
+        queueLengthLimit: 50
+        queues: 16
+      type: Queue
+    nominalConcurrencyShares: 10
+  type: Limited
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  name: berth-background
+spec:
+  limited:
+    borrowingLimitPercent: 0
+    lendablePercent: 0
+    limitResponse:
+      queuing:
+        handSize: 4
+        queueLengthLimit: 50
+        queues: 16
+      type: Queue
+    nominalConcurrencyShares: 2
+  type: Limited
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  name: berth-leader-election
+spec:
+  distinguisherMethod:
+    type: ByNamespace
+  matchingPrecedence: 250
+  priorityLevelConfiguration:
+    name: leader-election
+  rules:
+  - resourceRules:
+    - apiGroups:
+      - coordination.k8s.io
+      clusterScope: true
+      namespaces:
+      - "*"
+      resources:
+      - leases
+      verbs:
+      - create
+      - get
+      - update
+    subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: kueue-controller-manager
+        namespace: "{{ .Release.Namespace }}"
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  name: berth-background
+spec:
+  distinguisherMethod:
+    type: ByNamespace
+  matchingPrecedence: 950
+  priorityLevelConfiguration:
+    name: berth-background
+  rules:
+  - resourceRules:
+    - apiGroups:
+      - events.k8s.io
+      clusterScope: true
+      namespaces:
+      - "*"
+      resources:
+      - events
+      verbs:
+      - create
+    - apiGroups:
+      - kueue.x-k8s.io
+      clusterScope: true
+      namespaces:
+      - "*"
+      resources:
+      - clusterqueues/status
+      - cohorts/status
+      - localqueues/status
+      verbs:
+      - "*"
+    subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: kueue-controller-manager
+        namespace: "{{ .Release.Namespace }}"
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+  name: berth-controller
+spec:
+  distinguisherMethod:
+    type: ByNamespace
+  matchingPrecedence: 951
+  priorityLevelConfiguration:
+    name: berth-controller
+  rules:
+  - resourceRules:
+    - apiGroups:
+      - "*"
+      clusterScope: true
+      namespaces:
+      - "*"
+      resources:
+      - "*"
+      verbs:
+      - "*"
+    subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: kueue-controller-manager
+        namespace: "{{ .Release.Namespace }}"
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

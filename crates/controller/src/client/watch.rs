@@ -78,6 +78,8 @@ impl Watches {
     }
 
     /// Waits until a watch has news, and appends all observations that are ready. A bookmark adds none.
+    ///
+    /// Taking all of them matters: a `Resuming` left over from a watch that is then replaced would pass for the new one's.
     pub(crate) async fn receive(&mut self, into: &mut Vec<Observed>) {
         let mut deliveries = Vec::new();
         self.received.recv_many(&mut deliveries, BUFFER_SIZE).await;

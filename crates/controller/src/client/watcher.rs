@@ -10,7 +10,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use kube::Client;
@@ -37,12 +37,21 @@ const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const CATCH_UP_SECONDS: u32 = 3;
 /// Fewer objects are listed in less time than it takes to wait for a bookmark.
 const MIN_OBJECTS_TO_RESUME: usize = 5000;
+/// A live watch has a bookmark every minute. One that is silent for longer may have missed a restore of etcd.
+const MAX_SILENCE_TO_RESUME: Duration = Duration::from_secs(75);
 
 /// A point up to which every change of a kind has been delivered.
 #[derive(Clone, Copy)]
 pub(super) struct Position {
     version: u64,
     objects: usize,
+    reached_at: Instant,
+}
+
+impl Position {
+    fn is_resumable(&self) -> bool {
+        self.objects >= MIN_OBJECTS_TO_RESUME && self.reached_at.elapsed() <= MAX_SILENCE_TO_RESUME
+    }
 }
 
 pub(super) struct Delivery {
@@ -94,7 +103,7 @@ impl Watcher {
 
     /// With `earlier`, the position of the watcher that this one replaces, a large kind need not be listed again.
     pub(super) async fn run(mut self, earlier: Option<Position>) {
-        if let Some(earlier) = earlier.filter(|earlier| earlier.objects >= MIN_OBJECTS_TO_RESUME) {
+        if let Some(earlier) = earlier.filter(Position::is_resumable) {
             match self.catch_up(earlier).await {
                 Ok(true) => tracing::info!(path = self.path, "Caught up without listing again"),
                 outcome => {
@@ -167,7 +176,8 @@ impl Watcher {
     }
 
     fn position(&self) -> Option<Position> {
-        (self.version.is_some() && self.newest > 0).then_some(Position { version: self.newest, objects: self.objects })
+        let position = Position { version: self.newest, objects: self.objects, reached_at: Instant::now() };
+        (self.version.is_some() && self.newest > 0).then_some(position)
     }
 
     async fn send(&self, observation: Option<Observation>, position: Option<Position>) {
@@ -277,7 +287,7 @@ impl Watcher {
         }
     }
 
-    /// Watches for this many seconds, or else `until` this resourceVersion is reached or a bookmark comes.
+    /// Watches for `seconds`. With `until`, it stops at that resourceVersion or at the first bookmark.
     async fn watch(&mut self, version: &str, seconds: u32, until: Option<u64>) -> Result<(), WatchError> {
         let params = WatchParams {
             field_selector: self.source.field_selector(),

@@ -33,7 +33,10 @@ pub(super) fn restart(world: &mut World, id: ProcessId, resumable: &[WatchedKind
     let mut old = std::mem::take(watches_of(world, id));
     watched_kinds(&world.scenario.settings.clone()).for_each(|kind| start(world, id, kind));
     meet_demand(world, id);
-    for kind in resumable {
+    let demanded = watches_of(world, id).demanded.clone();
+    let is_demanded_otherwise =
+        |kind: &WatchedKind| demanded.iter().any(|new| new.0 == *kind && !old.demanded.contains(new));
+    for kind in resumable.iter().filter(|kind| !is_demanded_otherwise(kind)) {
         let missed = old.by_kind.remove(kind).and_then(|watch| watch.undelivered).filter(|_| world.rng.percent(80));
         // A list that has been made, and is yet to be delivered, leaves the real watch without a position.
         let is_change =

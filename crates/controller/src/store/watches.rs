@@ -50,7 +50,8 @@ impl Watches {
         let on_demand = self.on_demand.keys().copied().filter(|kind| self.is_listed(*kind));
         let is_complete =
             |kind: &WatchedKind| !self.unlisted.contains(kind) && !self.is_listing(*kind) && self.is_readable(*kind);
-        watched_kinds(settings).chain(on_demand).filter(is_complete).collect()
+        // Whether a kind with only one watched object has been listed is not tracked.
+        watched_kinds(settings).filter(|kind| kind.only_name().is_none()).chain(on_demand).filter(is_complete).collect()
     }
 
     /// Advances the state of an on-demand watch. Returns false if the observation is to be ignored.

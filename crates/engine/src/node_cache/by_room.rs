@@ -17,8 +17,9 @@ use crate::sorted_map::{SortedMap, Summary};
 use crate::symbol::Symbol;
 use crate::{Footprint, NodeCache, NodeHealth};
 
-/// Visiting every node is as quick in a smaller cluster, or for more pods.
+/// With fewer nodes than this, visiting every node is as quick as using the index.
 const MIN_NODES: usize = 128;
+/// For a pod set of more pods than this, visiting every node is as quick as using the index.
 const MAX_PODS: u32 = 16;
 const SEARCHES_BEFORE_BUILDING: u32 = 24;
 const MAX_INDEXES: usize = 16;

@@ -192,8 +192,8 @@ impl NodeInfo {
 
     /// A quicker [`Self::free_in`], for a view that differs from the present only by the Workloads that it leaves out.
     pub(super) fn free_without(&self, view: &View) -> Free {
-        // An amount that has overflowed cannot be worked back from.
-        let Some(node) = self.node.as_ref().filter(|_| !self.free.contains(&i64::MIN)) else {
+        // On an overbooked node, an amount may have been cut off at the lowest number, so adding to it would be wrong.
+        let Some(node) = self.node.as_ref().filter(|_| self.free.iter().all(|left| *left >= 0)) else {
             return self.free_in(view);
         };
         let mut free = Free::from_slice(&self.free);

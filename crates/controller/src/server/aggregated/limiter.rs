@@ -13,8 +13,9 @@ use crate::server::queries::QuerySender;
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// While urgent writes wait for their turn, the next query waits for this many times as long as the last one took.
 const COOLDOWN_FACTOR: u32 = 9;
-/// Even a quick query costs the API server and the client some work.
-const MIN_COOLDOWN: Duration = Duration::from_millis(500);
+/// Even a quick query costs the API server and the client some work. At this pace, 64 waiting queries are still
+/// answered within [`TIMEOUT`].
+const MIN_COOLDOWN: Duration = Duration::from_millis(200);
 const MAX_COOLDOWN: Duration = Duration::from_secs(4);
 
 /// Limits the memory and the CPU for queries to one snapshot and one thread. Holds the end of the cooldown.

@@ -1,7 +1,8 @@
 //! Keeps a reservation for the first pending Workload of each queue that backfills. That Workload is the *holder*.
 //!
-//! A change in the use of quota can move every reservation of the tree, so all are planned again together. A Workload that a reservation binds is not admitted if it would
-//! delay the holder, so such admissions cannot make the reservation later.
+//! A change in the use of quota can move every reservation of the tree, so all are planned again together. A Workload
+//! that a reservation binds is not admitted if it would delay the holder, so such admissions cannot make the reservation
+//! later.
 
 mod earliest_start;
 mod for_share;
@@ -99,7 +100,7 @@ impl Reservations {
         self.all.len() == other.all.len() && self.all.iter().zip(&other.all).all(is_same)
     }
 
-    /// Has each reservation that yields begin at this time.
+    /// Moves the start of each yielding reservation to `at`.
     fn postpone_yielding(&mut self, at: Time) {
         let mut copies = FxHashMap::default();
         for reservation in self.all.iter_mut().filter(|reservation| reservation.readiness == Readiness::Yielding) {

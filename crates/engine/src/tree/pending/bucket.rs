@@ -109,9 +109,9 @@ impl Bucket {
         }
     }
 
-    /// Moves `stop` forward to this bucket's first Workload from `from` on that passes. The filter gets stricter at
-    /// lower priorities, so a bin that begins at a lower priority than `from` is not searched. It stops the search at its
-    /// first Workload instead.
+    /// Sets `stop` to this bucket's first Workload from `from` on that passes, if that comes before `stop`. The filter
+    /// gets stricter at lower priorities, so a bin that begins at a lower priority than `from` is not searched. It stops
+    /// the search at its first Workload instead.
     pub(super) fn search<'a>(&'a self, from: &SortKey, filter: &SizeFilter, stop: &mut Stop<'a>) {
         let passes = |sizes: &[Amount]| filter.passes(sizes) && !self.is_ruled_out(sizes);
         let tests = (|smallest: &Smallest| passes(&smallest.0), |pending: &Arc<Pending>| passes(&pending.min_sizes));

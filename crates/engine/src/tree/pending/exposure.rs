@@ -13,8 +13,8 @@ use crate::tree::quota::admitted::{AdmittedSet, Exemptions, Subset};
 use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
 
-/// With sums for more kinds of preemptor than this, all are dropped when the tree changes.
-const MAX_KEPT: usize = 32;
+/// Each kind of preemptor takes one part for each queue. With more parts than this, all are dropped to save memory.
+const MAX_PARTS: usize = 32_768;
 
 /// What a preemptor is like, as far as that matters here.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,8 +27,6 @@ pub(crate) struct Preemptor {
 #[derive(Clone, Default)]
 pub(crate) struct Exposures {
     by_preemptor: FxHashMap<Preemptor, Sums>,
-    /// The version of the tree at the last use.
-    used_at: u64,
 }
 
 #[derive(Clone, Default)]
@@ -49,7 +47,7 @@ impl Exposures {
         queue: Member,
         preemptor: Preemptor,
     ) -> Usage {
-        if std::mem::replace(&mut self.used_at, version) != version && self.by_preemptor.len() > MAX_KEPT {
+        if self.by_preemptor.len() * admitted_in.len() > MAX_PARTS && !self.by_preemptor.contains_key(&preemptor) {
             self.by_preemptor.clear();
         }
         let sums = self.by_preemptor.entry(preemptor).or_default();

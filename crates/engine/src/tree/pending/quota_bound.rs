@@ -80,7 +80,7 @@ impl SizeFilter<'_> {
         let Self { layout, queue, class, .. } = *self;
         let [need] = &class.needs[..] else {
             return class.needs.is_empty()
-                || self.limits.chunks(layout.slot_count()).any(|most| {
+                || self.limits.chunks(layout.slot_count().max(1)).any(|most| {
                     covers_each_need((layout, queue), class, sizes, |slot| most[slot])
                         && covers_sums(most, &layout.queues[queue].slots, class, sizes)
                 });

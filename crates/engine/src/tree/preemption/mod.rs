@@ -243,8 +243,8 @@ impl Tree {
         let may_fit = [&self.held, &self.planned]
             .into_iter()
             .all(|ledger| !QuotaBound::without_preemption(&self.layout, pending.queue).rules_out(ledger, pending));
-        // This saves a search for victims. With several pod sets, the greedy choice of flavors may find a fit only with
-        // that search.
+        // If the preemptor fits nowhere without victims, the full evaluation and its search for victims are skipped. That
+        // is safe only with a single need: flavors are chosen greedily, so with several the full evaluation may find a fit.
         let has_no_room = !requests.is_empty()
             && pending.class.needs.len() == 1
             && self.layout.takes_shortcuts()

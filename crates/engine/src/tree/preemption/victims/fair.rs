@@ -79,7 +79,7 @@ impl Visited<'_> {
         (self.share.borrows() || self.is_own).then_some((Reverse(self.share), victim, Reverse(self.member)))
     }
 
-    /// A queue that the first sweep did not get to would have refused its next candidate.
+    /// Restarts each queue at its first refused candidate, or at its next candidate if none was refused.
     fn begin_second_sweep(&mut self) {
         match &mut self.offer {
             Offer::Queue { next, passed_over, .. } => *next = passed_over.or(*next).filter(|_| !self.is_own),
