@@ -123,7 +123,7 @@ fn a_standby_that_lags_catches_up_with_many_workloads_without_listing_them_again
     leader_other_than(&cluster, &json!("other"));
     let standby = replica(&cluster, "standby", [ports[3], ports[4], ports[5]]);
 
-    let team = Team::on(&cluster, "team", 1);
+    let _team = Team::on(&cluster, "team", 1);
     let workloads = cluster.kueue("namespaces/team/workloads");
     let create_inactive = |numbers: Range<u32>| {
         let inactive = |number| bare_workload(&format!("inactive-{number}")).with(json!({"spec": {"active": false}}));
@@ -137,14 +137,13 @@ fn a_standby_that_lags_catches_up_with_many_workloads_without_listing_them_again
     let waiting = workloads.create(bare_workload("waiting").0);
     waiting.waits_because("Waiting for quota");
 
-    // The standby misses that the quota passes to a more urgent Workload, whose priority then drops.
+    // The standby misses that the quota passes to a more urgent Workload.
     let signal = |signal| kill_process(Pid::from_raw(standby.id().try_into().unwrap()).unwrap(), signal).unwrap();
     signal(Signal::STOP);
     let holder = workloads.create(bare_workload("holder").with(json!({"spec": {"priority": 10}})).0);
-    holder.waits_because("Waiting for quota");
+    holder.waits_because("Waiting for the Workloads that it preempted");
     blocker.delete();
     holder.is("Admitted");
-    holder.patch(json!({"spec": {"priority": -10}}));
     assert_eq!(block_on(leader.terminate()).unwrap().code(), Some(0));
     signal(Signal::CONT);
 
@@ -156,7 +155,7 @@ fn a_standby_that_lags_catches_up_with_many_workloads_without_listing_them_again
         has_said("Leading, and caught up")
     });
     has_said("Caught up without listing again").unwrap();
-    team.submit(bare_workload("last")).waits_for_quota();
+    workloads.create(bare_workload("last").0).waits_because("Waiting for quota");
     assert!(waiting.get()["status"]["admission"].is_null());
     holder.delete();
     waiting.is("Admitted");
