@@ -154,7 +154,13 @@ impl Rig {
             }
             anyhow::Ok(())
         };
-        tokio::spawn(following.inspect_err(|error| eprintln!("a watch ended: {error}")));
+        // Each watch ends with its API server. That is worth saying only while a case still waits for it.
+        let listeners = Arc::downgrade(&starts.0);
+        tokio::spawn(following.inspect_err(move |error| {
+            if listeners.strong_count() > 0 {
+                eprintln!("a watch ended: {error}");
+            }
+        }));
         Ok(starts)
     }
 
