@@ -89,6 +89,7 @@ spec:
             - {name: manager-config, mountPath: /etc/kueue/config, readOnly: true}
             - {name: default-config, mountPath: /etc/kueue/defaults, readOnly: true}
             - {name: cert, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
+            - {name: history-database, mountPath: /etc/berth/history, readOnly: true}
       volumes:
         - name: manager-config
           configMap: {name: kueue-manager-config, optional: true}
@@ -96,6 +97,8 @@ spec:
           configMap: {name: berth-default-config, optional: true}
         - name: cert
           secret: {secretName: kueue-webhook-server-cert, optional: {{ not .Values.enableCertManager }}}
+        - name: history-database
+          secret: {secretName: berth-history-database, optional: true}
 {{- $budget := $pod.podDisruptionBudget }}
 {{- /* With one replica, it would keep that replica's node from being drained. */}}
 {{- if kindIs "bool" $budget.enabled | ternary $budget.enabled (gt (int $pod.replicas) 1) }}

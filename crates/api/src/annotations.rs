@@ -1,7 +1,8 @@
-//! Berth's annotations on ClusterQueues, LocalQueues and ResourceFlavors. An invalid annotation is reported, and
+//! Berth's annotations on queues, Cohorts and ResourceFlavors. An invalid annotation is reported, and
 //! treated as absent.
 
 use crate::budget::{self, Budget};
+use crate::by_resource::{Limit, parse_limit};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::ObjectMeta;
 use crate::spelling::suggestion;
@@ -36,6 +37,7 @@ pub struct QueueAnnotations {
     /// None if the queue does not backfill.
     pub shortest_first: Option<bool>,
     pub overdue_after: Option<i64>,
+    pub user_limit: Option<Limit>,
 }
 
 impl QueueAnnotations {
@@ -49,6 +51,7 @@ impl QueueAnnotations {
                 milliseconds(text).map(|duration| parsed.overdue_after = Some(duration))
             }),
             (keys::DEFAULT_TIME_LIMIT, |parsed, text| limit(text).map(|limit| parsed.default_limit = Some(limit))),
+            (keys::PER_USER_LIMIT, |parsed, text| parse_limit(text).map(|limit| parsed.user_limit = Some(limit))),
         ];
         read(metadata, &readers, problems)
     }
@@ -73,7 +76,36 @@ fn milliseconds(text: &str) -> Result<i64, String> {
     duration::parse_annotation(text).map(duration::milliseconds).map_err(|why| why.to_string())
 }
 
-/// The budgets of a LocalQueue.
-pub fn budgets(metadata: &ObjectMeta, problems: &mut Problems) -> Vec<Budget> {
-    read(metadata, &[(keys::BUDGET, |parsed, text| budget::parse(text).map(|budgets| *parsed = budgets))], problems)
+/// In milliseconds.
+fn half_life(text: &str) -> Result<Option<i64>, String> {
+    match milliseconds(text) {
+        Ok(half_life @ 1000..) => Ok(Some(half_life)),
+        _ => Err("is not a half-life of at least 1s; write how fast past usage is forgotten, such as 7d, or remove \
+                  the annotation"
+            .to_owned()),
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LocalQueueAnnotations {
+    pub budgets: Vec<Budget>,
+    pub user_limit: Option<Limit>,
+    /// In milliseconds. Set if past usage ranks the users.
+    pub user_half_life: Option<i64>,
+}
+
+impl LocalQueueAnnotations {
+    pub fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
+        let readers: [Reader<Self>; _] = [
+            (keys::BUDGET, |parsed, text| budget::parse(text).map(|budgets| parsed.budgets = budgets)),
+            (keys::PER_USER_LIMIT, |parsed, text| parse_limit(text).map(|limit| parsed.user_limit = Some(limit))),
+            (keys::RANK_USERS, |parsed, text| half_life(text).map(|half_life| parsed.user_half_life = half_life)),
+        ];
+        read(metadata, &readers, problems)
+    }
+}
+
+/// In milliseconds. None unless the Cohort ranks its members by what they have borrowed.
+pub fn borrowing_half_life(metadata: &ObjectMeta, problems: &mut Problems) -> Option<i64> {
+    read(metadata, &[(keys::RANK_BORROWERS, |parsed, text| half_life(text).map(|given| *parsed = given))], problems)
 }

@@ -1,8 +1,9 @@
-//! The annotations with which a ResourceFlavor says how its nodes are checked.
+//! The annotations of a ResourceFlavor: how its nodes are checked, and what it costs.
 
 use serde_json::Value;
 
 use crate::annotations::{self, Reader};
+use crate::by_resource::{Prices, parse_prices};
 use crate::problem::Problems;
 use crate::quantity::ExactQuantity;
 use crate::resources::ObjectMeta;
@@ -54,6 +55,7 @@ pub fn parse_check(text: &str) -> Result<CapacityCheck, String> {
 pub struct FlavorAnnotations {
     pub check: Option<CapacityCheck>,
     pub shapes: Vec<Vec<(String, ExactQuantity)>>,
+    pub prices: Prices,
 }
 
 impl FlavorAnnotations {
@@ -61,6 +63,7 @@ impl FlavorAnnotations {
         let readers: [Reader<Self>; _] = [
             (keys::CAPACITY_CHECK, |parsed, text| parse_check(text).map(|check| parsed.check = Some(check))),
             (keys::NODE_SHAPES, |parsed, text| parse_shapes(text).map(|shapes| parsed.shapes = shapes)),
+            (keys::PRICE, |parsed, text| parse_prices(text).map(|prices| parsed.prices = prices)),
         ];
         annotations::read(metadata, &readers, problems)
     }

@@ -53,6 +53,12 @@ pub const BACKFILL: &str = "berth.dev/backfill";
 pub const OVERDUE_AFTER: &str = "berth.dev/overdue-after";
 pub const DEFAULT_TIME_LIMIT: &str = "berth.dev/default-time-limit";
 pub const BUDGET: &str = "berth.dev/budget";
+pub const PRICE: &str = "berth.dev/price";
+pub const PER_USER_LIMIT: &str = "berth.dev/per-user-limit";
+pub const RANK_USERS: &str = "berth.dev/rank-users-by-usage";
+pub const RANK_BORROWERS: &str = "berth.dev/rank-borrowers-by-usage";
+/// On a job, its children and its Workload: who created the job. The webhooks set it.
+pub const USER: &str = "berth.dev/user";
 /// On the child of a queued job, if the child is not part of that job and so has its own Workload. The value is the UID
 /// of the child's controller.
 pub const QUEUED_SEPARATELY: &str = "berth.dev/queued-separately";

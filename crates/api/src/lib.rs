@@ -5,6 +5,7 @@
 pub mod aggregated;
 pub mod annotations;
 pub mod budget;
+pub mod by_resource;
 pub mod capacity;
 pub mod config;
 pub mod conversion;
@@ -21,4 +22,5 @@ pub mod quantity;
 pub mod resources;
 pub mod selector;
 pub mod spelling;
+pub mod user;
 pub mod validation;

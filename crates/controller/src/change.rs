@@ -12,6 +12,7 @@ use berth_api::resources::PriorityClassKind;
 use berth_engine::Name;
 use berth_model::accounting::{Page, PageId};
 use berth_model::catalog::ClaimKey;
+use berth_model::history::Run;
 use berth_model::node::NodeDigest;
 use rustc_hash::FxHashSet;
 
@@ -86,6 +87,12 @@ pub(crate) enum Change {
         id: PageId,
         page: Option<Box<Page>>,
     },
+    /// A page of the history was created, updated or deleted. Holds the runs that are new on it.
+    HistoryPage(Vec<Run>),
+    /// The ConfigMap of prices was created, updated or deleted.
+    Prices,
+    /// The ConfigMap of past usage was created, updated or deleted.
+    PastUsage,
     /// `has_new_limits` is false if only the use in its status has changed.
     ResourceQuota {
         namespace: Arc<str>,
@@ -132,6 +139,12 @@ pub(crate) enum Change {
     },
     /// The record of usage has something new to store.
     UsageRecorded,
+    /// The history has a new run to store.
+    RunEnded,
+    /// The history has all the runs of the Workload that are over.
+    RunsStored(WorkloadId),
+    /// A flavor has a new price, which is to be stored.
+    NewPrice,
     /// A pod of the named Workload needs a place, or has given one up. The store reports this too.
     WorkloadPods(NamespacedName),
     /// Pods that the Workload waits for before it gives back quota may have stopped.
@@ -163,6 +176,15 @@ pub(crate) enum Change {
     WorkloadInputs(WorkloadId),
     /// The pods that the Workload was made for are all gone.
     WorkloadLostPods(WorkloadId),
+    /// The Workload is over, and waits only for the history to have that. See [`WorkloadAction::AwaitHistory`].
+    ///
+    /// [`WorkloadAction::AwaitHistory`]: crate::lifecycle::workload::WorkloadAction::AwaitHistory
+    WorkloadOver {
+        id: WorkloadId,
+        is_urgent: bool,
+    },
+    /// Writes of the history keep failing, or no longer do.
+    HistoryFailing(bool),
 }
 
 pub(crate) struct JobChange {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use berth_api::config::Settings;
 use berth_model::catalog::NamespacePolicy;
+use berth_model::history::HistoryPage;
 use jiff::Timestamp;
 
 use crate::change::{Change, Changes};
@@ -196,6 +197,7 @@ impl Controller {
 
     fn decide(&mut self) {
         self.parts.queue.fire_timers();
+        self.with_scheduler(Scheduler::follow_prices);
         self.plan_pod_groups();
         while self.with_scheduler(Scheduler::lift_elastic_gates) {
             self.with_scheduler(Scheduler::count_pods);
@@ -272,6 +274,15 @@ impl Controller {
     /// For the webhooks: the namespaces whose meaning for new jobs may have changed since the last call.
     pub(crate) fn take_namespace_policies(&mut self) -> Vec<(Arc<str>, Option<NamespacePolicy>)> {
         std::mem::take(&mut self.parts.new_namespace_policies)
+    }
+
+    pub(crate) fn history_version(&self) -> u64 {
+        self.store.history.version
+    }
+
+    /// For the database: the pages of the history, oldest first.
+    pub(crate) fn history_pages(&self) -> Vec<Arc<HistoryPage>> {
+        self.store.history.shared_pages()
     }
 
     /// For the webhooks: the Workloads whose full pod sets have changed since the last call.

@@ -51,6 +51,12 @@ pub(crate) enum Key {
     Setup(SetupId),
     /// The ConfigMaps that hold the record of usage.
     Usage,
+    /// The ConfigMaps that hold the history of runs.
+    Runs,
+    /// The ConfigMap of the prices that flavors have had.
+    Prices,
+    /// The ConfigMap of the past usage that ranks users and borrowers.
+    PastUsage,
 }
 
 impl PodId {

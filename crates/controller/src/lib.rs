@@ -7,6 +7,7 @@
 mod change;
 pub mod client;
 mod controller;
+mod database;
 mod ids;
 mod lifecycle;
 mod live_settings;

@@ -7,6 +7,7 @@ use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION}
 use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, OptionalKind};
 use berth_model::accounting::PAGE_LABEL;
 use berth_model::catalog::DEVICE_API;
+use berth_model::history::HISTORY_LABEL;
 use berth_model::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, SuspendMode};
 
 use crate::object::Object;
@@ -70,6 +71,8 @@ pub(crate) enum WatchedKind {
     ResourceClaimTemplate,
     /// A ConfigMap with one day's usage.
     UsagePage,
+    /// A ConfigMap with runs, with the prices, or with the past usage of users and borrowers.
+    History,
     Node,
     Pod,
     ProvisioningRequest,
@@ -82,7 +85,7 @@ pub(crate) enum WatchedKind {
 }
 
 impl WatchedKind {
-    const ALWAYS: [Self; 18] = [
+    const ALWAYS: [Self; 19] = [
         Self::Namespace,
         Self::LimitRange,
         Self::ResourceQuota,
@@ -101,6 +104,7 @@ impl WatchedKind {
         Self::ValidatingWebhooks,
         Self::Workload,
         Self::UsagePage,
+        Self::History,
     ];
 
     /// The kinds whose watches are started and stopped while Berth runs.
@@ -133,7 +137,7 @@ impl WatchedKind {
     /// Whether only some jobs depend on the kind, so that the other jobs need not wait while it cannot be listed.
     pub(crate) fn is_dispensable(self) -> bool {
         let is_batch_job = |index: usize| JOB_KINDS[index].is_batch_job();
-        matches!(self, Self::TrainingRuntime(_) | Self::Pod | Self::Node | Self::UsagePage)
+        matches!(self, Self::TrainingRuntime(_) | Self::Pod | Self::Node | Self::UsagePage | Self::History)
             || self.is_only_advisory()
             || matches!(self, Self::DataScienceCluster(_) | Self::KueueLease)
             || self.is_of_devices()
@@ -162,12 +166,16 @@ impl WatchedKind {
     }
 
     pub(crate) fn label_selector(self) -> Option<String> {
-        (self == Self::UsagePage).then(|| PAGE_LABEL.to_owned())
+        match self {
+            Self::UsagePage => Some(PAGE_LABEL.to_owned()),
+            Self::History => Some(HISTORY_LABEL.to_owned()),
+            _ => None,
+        }
     }
 
     /// The path to list and watch. `home` is the namespace that Berth runs in.
     pub(crate) fn watched(self, home: &str) -> String {
-        self.collection(if self == Self::UsagePage { home } else { "" })
+        self.collection(if matches!(self, Self::UsagePage | Self::History) { home } else { "" })
     }
 
     fn api_and_plural(self) -> (String, &'static str) {
@@ -186,7 +194,7 @@ impl WatchedKind {
             Self::ProvisioningRequestConfig => (API_VERSION, "provisioningrequestconfigs"),
             Self::DeviceClass => (DEVICE_API, "deviceclasses"),
             Self::ResourceClaimTemplate => (DEVICE_API, "resourceclaimtemplates"),
-            Self::UsagePage => ("v1", "configmaps"),
+            Self::UsagePage | Self::History => ("v1", "configmaps"),
             Self::Node => ("v1", "nodes"),
             Self::Pod => ("v1", "pods"),
             Self::ProvisioningRequest => (berth_model::provisioning::REQUEST_API, "provisioningrequests"),

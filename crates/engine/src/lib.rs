@@ -3,6 +3,7 @@
 //! The engine has one owner and does no I/O. It is told what exists and what time it is, and answers with
 //! [`Decision`]s. Equal input gives equal output.
 
+mod borrowing_history;
 mod budget;
 mod cluster;
 mod decision;
@@ -22,8 +23,10 @@ mod tests;
 mod time_limit;
 mod tree;
 mod usage_history;
+mod user;
 mod workload;
 
+pub use borrowing_history::{Borrower, PastBorrowing};
 pub use budget::{BudgetStatus, BudgetTracker, Spending, SpentBudget};
 pub use cluster::{
     Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, CohortError, FairStrategy, Flavor,
@@ -32,8 +35,8 @@ pub use cluster::{
 };
 pub use decision::{Decision, PreemptionCause};
 pub use engine::{
-    EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedRun, ExpectedStops, NoEstimate, PastRun, Projection,
-    ReleaseCause, Violation,
+    EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedRun, ExpectedStops, NoEstimate, PastRun, PastUsage,
+    Projection, ReleaseCause, Violation,
 };
 pub use matching::{Labels, Operator, Requirement, Taint, Toleration};
 pub use node::{HOSTNAME, NODE_NAME, Node, NodeHealth, is_accelerator};
@@ -48,6 +51,7 @@ pub use runtime_history::RuntimeHistory;
 pub use time_limit::TimeLimit;
 pub use tree::{QuotaBalance, ReservedStart, SCALE_UP_HORIZON};
 pub use usage_history::{AccountScore, ResourceScore, UsageSnapshot};
+pub use user::{ExceededLimit, JOBS, User, UserLimit, UserRanking};
 pub use workload::{Admission, Allocation, AssignedResource, Assignment, PodControl, PodSet, Workload, WorkloadId};
 
 pub type Name = std::sync::Arc<str>;

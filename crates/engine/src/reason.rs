@@ -1,6 +1,6 @@
 //! Why a Workload waits.
 
-use crate::{Amount, Name, Taint};
+use crate::{Amount, ExceededLimit, Name, Taint};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -20,6 +20,8 @@ pub enum Reason {
     WouldDelay { has_limit: bool },
     /// Workloads start one at a time, and another is starting.
     AnotherIsStarting,
+    /// Its user would hold more than a queue allows each user.
+    UserLimit(Box<ExceededLimit>),
     /// Its queue has no quota for this resource.
     Uncovered { pod_set: Name, resource: Name },
     /// One of its pod sets fits no flavor of a resource group. Each flavor comes with its obstacle.
@@ -73,6 +75,7 @@ impl Reason {
     pub fn is_permanent(&self) -> bool {
         match self {
             Self::QueueInactive | Self::Uncovered { .. } => true,
+            Self::UserLimit(limit) => limit.is_too_large(),
             Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.is_temporary()),
             Self::Behind
             | Self::Preempting

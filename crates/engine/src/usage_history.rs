@@ -7,9 +7,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Admission, Allocation, Amount, MAX_REQUEST, Name, Time, UsageDecay, Workload};
+use crate::{Admission, Allocation, Amount, MAX_REQUEST, Name, Time, UsageDecay};
+
+/// After this many half-lives, less than a millionth of an account's usage is left.
+const HALF_LIVES_REMEMBERED: Time = 20;
 
 /// An account's usage as it was stored.
+#[derive(Clone, Debug, PartialEq)]
 pub struct UsageSnapshot {
     pub at: Time,
     pub consumed: Vec<(Name, f64)>,
@@ -43,13 +47,22 @@ struct Use {
 struct Account {
     /// None once the account is removed. It is kept while it holds anything.
     weight: Option<f64>,
+    decay: UsageDecay,
     at: Time,
     uses: BTreeMap<Name, Use>,
 }
 
+/// Names an account, and says how its usage decays.
+#[derive(Clone, Copy)]
+pub(crate) struct AccountRef<'a> {
+    /// The ClusterQueue.
+    pub(crate) queue: &'a Name,
+    pub(crate) name: &'a Name,
+    pub(crate) decay: UsageDecay,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct UsageHistory {
-    usage_decay: Option<UsageDecay>,
     /// By queue, then name.
     accounts: FxHashMap<Name, FxHashMap<Name, Account>>,
 }
@@ -61,13 +74,17 @@ impl Use {
 }
 
 impl Account {
-    fn advance(&mut self, now: Time, usage_decay: UsageDecay) {
+    fn advance(&mut self, now: Time) {
         let span = now.saturating_sub(std::mem::replace(&mut self.at, now));
-        self.uses.values_mut().for_each(|used| used.consumed = used.after(span, usage_decay));
+        self.uses.values_mut().for_each(|used| used.consumed = used.after(span, self.decay));
     }
 
-    fn is_obsolete(&self) -> bool {
-        self.weight.is_none() && self.uses.values().all(|used| used.held == 0)
+    fn is_idle(&self) -> bool {
+        self.uses.values().all(|used| used.held == 0)
+    }
+
+    fn is_forgotten(&self, now: Time) -> bool {
+        self.is_idle() && self.at.saturating_add(self.decay.half_life.saturating_mul(HALF_LIVES_REMEMBERED)) < now
     }
 }
 
@@ -84,31 +101,39 @@ pub(crate) fn weighted(points: f64, weight: f64) -> f64 {
 }
 
 impl UsageHistory {
-    pub(crate) fn new(usage_decay: Option<UsageDecay>) -> Self {
-        Self { usage_decay, accounts: FxHashMap::default() }
-    }
-
-    fn change(&mut self, (queue, name): (&Name, &Name), now: Time, change: impl FnOnce(&mut Account, UsageDecay)) {
-        let Some(usage_decay) = self.usage_decay else { return };
+    fn change(
+        &mut self,
+        AccountRef { queue, name, decay }: AccountRef,
+        now: Time,
+        change: impl FnOnce(&mut Account, UsageDecay),
+    ) {
         let accounts = self.accounts.entry(queue.clone()).or_default();
         let account = accounts.entry(name.clone()).or_default();
-        account.advance(now, usage_decay);
-        change(account, usage_decay);
-        if account.is_obsolete() && accounts.remove(name).is_some() && accounts.is_empty() {
+        account.advance(now);
+        account.decay = decay;
+        change(account, decay);
+        if account.weight.is_none() && account.is_idle() && accounts.remove(name).is_some() && accounts.is_empty() {
             self.accounts.remove(queue);
         }
     }
 
     /// A weight of None removes the account.
-    pub(crate) fn set_weight(&mut self, account: (&Name, &Name), weight: Option<f64>, now: Time) {
+    pub(crate) fn set_weight(&mut self, account: AccountRef, weight: Option<f64>, now: Time) {
         self.change(account, now, |account, _| account.weight = weight);
     }
 
-    pub(crate) fn record_change(&mut self, workload: &Workload, [old, new]: [Option<&Allocation>; 2], now: Time) {
-        if self.usage_decay.is_none() || (old.is_none() && new.is_none()) {
-            return;
+    /// Adds the account of a user, unless it exists. Nothing says when a user has left, so the queue's accounts that
+    /// have long been idle are removed at the same time.
+    pub(crate) fn open(&mut self, account: AccountRef, now: Time) {
+        let accounts = self.accounts.entry(account.queue.clone()).or_default();
+        if !accounts.contains_key(account.name) {
+            accounts.retain(|_, other| !other.is_forgotten(now));
+            self.set_weight(account, Some(1.0), now);
         }
-        self.change((&workload.queue, &workload.account), now, |account, usage_decay| {
+    }
+
+    pub(crate) fn record_change(&mut self, account: AccountRef, [old, new]: [Option<&Allocation>; 2], now: Time) {
+        self.change(account, now, |account, usage_decay| {
             let mut changes = BTreeMap::<_, Amount>::new();
             for (allocation, sign) in old.map(|old| (old, -1)).into_iter().chain(new.map(|new| (new, 1))) {
                 for (resource, amount) in amounts(&allocation.admission) {
@@ -157,7 +182,7 @@ impl UsageHistory {
 
     pub(crate) fn add_snapshot(
         &mut self,
-        account: (&Name, &Name),
+        account: AccountRef,
         UsageSnapshot { at, consumed }: &UsageSnapshot,
         now: Time,
     ) {
@@ -169,7 +194,7 @@ impl UsageHistory {
         });
     }
 
-    pub(crate) fn add_run(&mut self, account: (&Name, &Name), admission: &Admission, [from, to]: [Time; 2], now: Time) {
+    pub(crate) fn add_run(&mut self, account: AccountRef, admission: &Admission, [from, to]: [Time; 2], now: Time) {
         self.change(account, now, |account, usage_decay| {
             let share = usage_decay.share_of(to.min(now).saturating_sub(from))
                 * usage_decay.remnant_after(now.saturating_sub(to));
@@ -185,9 +210,9 @@ impl UsageHistory {
         resource_weights: &[(Name, f64)],
         now: Time,
     ) -> Option<AccountScore> {
-        let (account, usage_decay) = (self.accounts.get(queue)?.get(name)?, self.usage_decay?);
+        let account = self.accounts.get(queue)?.get(name)?;
         let resource_score = |(resource, used): (&Name, &Use)| {
-            let consumed = used.after(now.saturating_sub(account.at), usage_decay);
+            let consumed = used.after(now.saturating_sub(account.at), account.decay);
             ResourceScore {
                 resource: resource.clone(),
                 consumed,
@@ -199,6 +224,17 @@ impl UsageHistory {
             score: weighted(parts.iter().fold(0.0, |sum, resource_score| sum + resource_score.points), weight),
             weight,
             parts,
+        })
+    }
+
+    /// The usage of each account that is not forgotten, by its queue and its name.
+    pub(crate) fn snapshots(&self, now: Time) -> impl Iterator<Item = ((Name, Name), UsageSnapshot)> {
+        let all = self.accounts.iter().flat_map(|(queue, accounts)| accounts.iter().map(move |entry| (queue, entry)));
+        all.filter(move |(_, (_, account))| !account.is_forgotten(now)).map(move |(queue, (name, account))| {
+            let span = now.saturating_sub(account.at);
+            let consumed =
+                account.uses.iter().map(|(resource, used)| (resource.clone(), used.after(span, account.decay)));
+            ((queue.clone(), name.clone()), UsageSnapshot { at: now, consumed: consumed.collect() })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Amount, MAX_REQUEST, Name, NodeConstraints, Placement, PodProfile, Time};
+use crate::{Amount, MAX_REQUEST, Name, NodeConstraints, Placement, PodProfile, Time, User};
 
 /// Chosen by the caller, rising with arrival. Among Workloads of equal priority and time, the lower id goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,6 +14,10 @@ pub struct Workload {
     pub queue: Name,
     /// The LocalQueue that its usage counts against.
     pub account: Name,
+    /// None unless one of its queues has a rule for users.
+    pub user: Option<Arc<User>>,
+    /// Whether it only adds pods to a job that another Workload stands for, and so does not count as a job.
+    pub is_part_of_job: bool,
     pub priority: i64,
     pub queued_at: Time,
     pub pod_sets: Arc<[PodSet]>,

@@ -44,7 +44,7 @@ impl OptionalPermission {
 }
 
 pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
-    const NO_RECORD: &str = "it keeps no record of usage, and budgets are reset at a restart";
+    const NO_RECORD: &str = "it keeps no history and no record of usage, and budgets are reset at a restart";
     let namespace = &settings.namespace;
     let mut permissions = vec![
         OptionalPermission::new(
@@ -67,7 +67,7 @@ pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
         ),
         OptionalPermission::new("list", "", "resourcequotas", "it admits jobs whose pods a ResourceQuota then refuses"),
         OptionalPermission::new("list", "", "configmaps", NO_RECORD).in_namespace(namespace, None),
-        OptionalPermission::new("create", "", "configmaps", "its record of usage is not stored")
+        OptionalPermission::new("create", "", "configmaps", "its history and its record of usage are not stored")
             .in_namespace(namespace, None),
         OptionalPermission::new("create", "events.k8s.io", "events", "it writes no Events"),
         OptionalPermission::new(

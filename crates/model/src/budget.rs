@@ -38,7 +38,7 @@ mod tests {
     use berth_api::budget::parse;
 
     use super::*;
-    use crate::accounting::tests::{HOUR, account, at, gpus};
+    use crate::accounting::tests::{HOUR, account, at, consumer, gpus};
 
     #[test]
     fn periods_are_those_of_the_calendar() {
@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn a_budget_runs_out_at_the_rate_of_use_and_renews_with_its_period() {
         let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
-        ledger.begin(&account("nlp"), &gpus(4), start);
+        ledger.begin(&consumer("nlp"), &gpus(4), start);
         let budgets = parse("nvidia.com/gpu=8h/day").unwrap();
         let review = |now| status(&budgets, &account("nlp"), &ledger, now);
         assert_eq!(review(start + HOUR), BudgetStatus { spent: Vec::new(), until: Some(start + 2 * HOUR) });

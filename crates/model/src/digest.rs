@@ -8,7 +8,7 @@ use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{
     Admission, DelayedTopologyRequestState, MAX_POD_SETS, PodSet, PodSetAssignment, PodSetRequest,
-    PodSetTopologyRequest, PriorityClassRef, ReclaimablePod, TopologyAssignment, WorkloadSpec,
+    PodSetTopologyRequest, PriorityClassRef, ReclaimablePod, TopologyAssignment, Workload, WorkloadSpec,
 };
 use berth_engine::{self as engine, AssignedResource, Name, Placement};
 
@@ -23,6 +23,8 @@ const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(30);
 pub struct SpecDigest {
     /// The LocalQueue.
     pub queue: String,
+    /// From the Workload's annotation, not from its spec.
+    pub user: Option<Name>,
     pub priority: i32,
     pub priority_class: Option<PriorityClassRef>,
     pub active: bool,
@@ -94,6 +96,11 @@ impl PodSetDigest {
 }
 
 impl SpecDigest {
+    pub fn of(workload: &Workload) -> Self {
+        Self { user: berth_api::user::of(&workload.metadata), ..Self::read(&workload.spec) }
+    }
+
+    /// Leaves the user out.
     pub fn read(spec: &WorkloadSpec) -> Self {
         let (mut problems, path) = (Problems::default(), FieldPath::new("spec.podSets"));
         if !(1..=MAX_POD_SETS).contains(&spec.pod_sets.len()) {
@@ -102,6 +109,7 @@ impl SpecDigest {
         let pod_sets = spec.pod_sets.iter().enumerate();
         Self {
             queue: spec.queue_name.clone(),
+            user: None,
             priority: spec.priority.unwrap_or_default(),
             priority_class: spec.priority_class_ref.clone(),
             active: spec.active,

@@ -9,6 +9,7 @@ pub mod catalog;
 pub mod config;
 pub mod digest;
 pub mod growth;
+pub mod history;
 pub mod intake;
 pub mod jobs;
 pub mod node;

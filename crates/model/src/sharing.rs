@@ -25,20 +25,25 @@ pub(crate) fn usage_decay(settings: &Settings) -> Option<UsageDecay> {
 
 /// None for a queue that does not admit by usage.
 pub(crate) fn resource_weights(settings: &Settings, queue: &ClusterQueueSpec) -> Option<ResourceWeights> {
-    let weights = &settings.admission_fair_sharing.as_ref()?.resource_weights;
-    queue
-        .admission_scope
-        .as_ref()
-        .filter(|scope| scope.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing)?;
+    settings.admission_fair_sharing.as_ref()?;
+    let scope = queue.admission_scope.as_ref()?;
+    (scope.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing).then(|| weights(settings, queue))
+}
+
+/// How the resources of the queue add up to the score of a LocalQueue or of a user.
+pub(crate) fn weights(settings: &Settings, queue: &ClusterQueueSpec) -> ResourceWeights {
+    let Some(weights) = settings.admission_fair_sharing.as_ref().map(|sharing| &sharing.resource_weights) else {
+        return ResourceWeights::Fractions;
+    };
     if weights.is_empty() && settings.sharing_units == WeightUnits::Natural {
-        return Some(ResourceWeights::Fractions);
+        return ResourceWeights::Fractions;
     }
     let weight_of = |resource: &String| {
         let weight = weights.get(resource).copied().unwrap_or(1.0);
         let is_per_gib = may_be_per_gib(settings, weight) && counts_bytes(queue, resource);
         (resource.as_str().into(), weight / if is_per_gib { GIB } else { one(resource) })
     };
-    Some(ResourceWeights::Given(queue.covered_resources().map(weight_of).collect()))
+    ResourceWeights::Given(queue.covered_resources().map(weight_of).collect())
 }
 
 fn may_be_per_gib(settings: &Settings, weight: f64) -> bool {

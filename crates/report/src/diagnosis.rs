@@ -11,7 +11,7 @@ use berth_engine::{Name, NodeMismatch, Obstacle, QuotaBalance, Reason, Shortage}
 use berth_model::amounts::{in_words, number_in_words};
 use berth_model::catalog::Catalog;
 use berth_model::jobs::JobDigest;
-use berth_model::pending::{DeviceError, InactiveReason, PendingReason, ResourceNames};
+use berth_model::pending::{DeviceError, InactiveReason, PendingReason, ResourceNames, limit_in_words};
 use berth_model::resource_quota::{QuotaViolation, ViolationKind};
 use berth_model::unavailable_nodes::UnavailablePool;
 use serde::{Deserialize, Serialize};
@@ -168,6 +168,20 @@ fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reaso
                     keys::NODE_SHAPES
                 ),
             )
+        }
+        Reason::UserLimit(limit) => {
+            let raise = format!("raise {} in the queue's {}", limit.resource, keys::PER_USER_LIMIT);
+            let diagnosis = match limit.is_too_large() {
+                true if limit.most == 0 => by(Actor::Administrator),
+                true => {
+                    by(Actor::User).user_can(format!("request at most {}", limit_in_words(&limit.resource, limit.most)))
+                }
+                false => diagnosis.user_can(format!(
+                    "cancel another job; the user holds {} now",
+                    limit_in_words(&limit.resource, limit.held)
+                )),
+            };
+            diagnosis.administrator_can(raise)
         }
         // These pass by themselves.
         Reason::Behind

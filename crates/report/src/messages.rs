@@ -3,6 +3,7 @@
 //! The reasons why a Workload is pending have their messages in `berth_model::pending`, which says how to add one.
 
 use berth_engine::PreemptionCause;
+use berth_model::history::{Outcome, Preemptor, Run};
 
 pub const IN_BACKOFF: &str = "Waiting to be queued again, after an eviction or a failed admission";
 pub const AWAITING_CHECKS: &str = "It has its quota, and waits for its admission checks";
@@ -55,4 +56,33 @@ pub fn preemption_message((who, uid): (&str, &str), queue: &str, cause: Preempti
 pub fn with_preemptor_named(message: &str, name_of: impl FnOnce(&str) -> Option<String>) -> Option<String> {
     let (uid, rest) = message.split_once(BEFORE_UID)?.1.split_once(')')?;
     Some(format!("Preempted by {}{rest}", name_of(uid).as_deref().unwrap_or("a job")))
+}
+
+/// The UID and the ClusterQueue of the preemptor that a [`preemption_message`] names.
+pub fn preemptor_of(message: &str) -> Option<(&str, &str)> {
+    let (uid, rest) = message.split_once(BEFORE_UID)?.1.split_once(") of ClusterQueue ")?;
+    Some((uid, rest.split_once(',')?.0))
+}
+
+/// How a run ended, in a sentence without its full stop.
+pub fn ending_in_words(run: &Run) -> String {
+    let message = run.message.as_deref();
+    if let Some(Preemptor { namespace, job, user, .. }) = &run.preemptor {
+        let of_user = user.as_ref().map(|user| format!(" (user {user})")).unwrap_or_default();
+        let name =
+            namespace.as_ref().zip(job.as_ref()).map(|(namespace, job)| format!("by {namespace}/{job}{of_user}"));
+        return message.unwrap_or("Preempted").replacen("by a job", name.as_deref().unwrap_or("by a job"), 1);
+    }
+    let plain = match run.outcome {
+        Outcome::Running => "It is running",
+        Outcome::Succeeded => "Succeeded",
+        Outcome::Failed => "Failed",
+        Outcome::Cancelled if run.started_at.is_none() => "Cancelled while it waited",
+        Outcome::Cancelled => "Cancelled",
+        Outcome::TimedOut => return "It reached its time limit".to_owned(),
+        Outcome::Preempted | Outcome::Evicted => "Evicted",
+        Outcome::Resized => "It was scaled up, and went on as another run",
+        Outcome::ExcessPods => "Its pods were charged beyond its Workload's quota, or after its end",
+    };
+    message.map_or(plain.to_owned(), |message| format!("{plain}. {}", message.trim_end_matches('.')))
 }

@@ -3,15 +3,17 @@
 
 use std::sync::Arc;
 
+use berth_api::annotations::{LocalQueueAnnotations, QueueAnnotations};
 use berth_api::budget::Budget;
+use berth_api::by_resource::{JOBS, Limit};
 use berth_api::capacity::FlavorAnnotations;
 use berth_api::finding::{Check, Finding};
+use berth_api::keys;
 use berth_api::problem::Problems;
 use berth_api::resources::{self, LocalQueue, Resource, ResourceFlavor};
 use berth_api::spelling::suggestion;
-use berth_api::{annotations, keys};
 use berth_engine::{
-    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Name, Node, NodeMismatch, PodProfile,
+    Admission, Amount, CapacityCheck, ClusterQueue, Flavor, FlavorQuotas, Name, Node, NodeMismatch, PODS, PodProfile,
     ResourceGroup, is_accelerator, node_mismatch,
 };
 use berth_model::amounts::{amount, quantity, several};
@@ -27,6 +29,18 @@ const MAX_QUOTA_TO_CAPACITY: Amount = 2;
 pub struct Adviser<'a, Nodes> {
     pub catalog: &'a Catalog,
     pub nodes: Nodes,
+}
+
+/// Warns of limits for each user on resources that the ClusterQueue does not cover. Such a name is probably mistyped.
+fn idle_limits(limit: Option<&Limit>, queue: &resources::ClusterQueueSpec) -> Vec<Finding> {
+    let known = || queue.covered_resources().map(String::as_str).chain([JOBS, PODS]);
+    let idle =
+        limit.into_iter().flat_map(Limit::keys).filter(|name| !known().any(|known| known.eq_ignore_ascii_case(name)));
+    let warning = |name: &String| {
+        let text = format!("{} has {name}, which the ClusterQueue does not cover", keys::PER_USER_LIMIT);
+        Check::Queues.warning(text, suggestion(name, known()))
+    };
+    idle.map(warning).collect()
 }
 
 impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
@@ -52,7 +66,12 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
             LocalQueue::KIND => LocalQueue::deserialize(object).map(|queue| self.on_local_queue(&queue)),
             _ => Vec::deserialize(&object["spec"]["resourceGroups"]).map(|groups| self.on_quotas(&groups)),
         };
-        findings.unwrap_or_default()
+        let mut findings = findings.unwrap_or_default();
+        if let (resources::ClusterQueue::KIND, Ok(queue)) = (kind, resources::ClusterQueue::deserialize(object)) {
+            let limit = QueueAnnotations::read(&queue.metadata, &mut Problems::default()).user_limit;
+            findings.extend(idle_limits(limit.as_ref(), &queue.spec));
+        }
+        findings
     }
 
     /// Warns of GPU pods that request no CPU or no memory, even after LimitRange defaults.
@@ -189,18 +208,19 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         })
     }
 
-    /// Warns of budgets for resources that the LocalQueue's ClusterQueue does not cover.
+    /// Warns of budgets and limits for resources that the LocalQueue's ClusterQueue does not cover.
     fn on_local_queue(&self, local: &LocalQueue) -> Vec<Finding> {
         let Some(queue) = self.catalog.cluster_queues.get(&local.spec.cluster_queue) else { return Vec::new() };
         let covered = || queue.spec.covered_resources().map(String::as_str);
-        let budgets = annotations::budgets(&local.metadata, &mut Problems::default());
+        let LocalQueueAnnotations { budgets, user_limit, .. } =
+            LocalQueueAnnotations::read(&local.metadata, &mut Problems::default());
         let idle = budgets.iter().filter(|budget| !covered().any(|resource| budget.is_for(resource)));
         let warning = |budget: &Budget| {
             let (name, hint) = (&local.spec.cluster_queue, suggestion(&budget.resource, covered()));
             Check::Queues
                 .warning(format!("The budget {budget} is for a resource that ClusterQueue {name} does not cover"), hint)
         };
-        idle.map(warning).collect()
+        idle.map(warning).chain(idle_limits(user_limit.as_ref(), &queue.spec)).collect()
     }
 
     /// Warns of flavors without nodes, and of quotas far above the nodes' capacity, in a ClusterQueue or a Cohort.

@@ -32,7 +32,7 @@ pub struct Installation {
     /// The Deployment's namespace.
     pub namespace: String,
     /// The flags of the Deployment's container, except those that start with `--config`.
-    pub(crate) flags: Vec<String>,
+    pub flags: Vec<String>,
     /// The port on 127.0.0.1 at which the API server calls every webhook.
     pub webhook_port: u16,
     /// A reserved port for the health probes.

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::{
-    api::core::v1::{Node, NodeCondition, NodeSpec, NodeStatus, NodeSystemInfo, Taint},
+    api::core::v1::{
+        DaemonEndpoint, Node, NodeAddress, NodeCondition, NodeDaemonEndpoints, NodeSpec, NodeStatus, NodeSystemInfo,
+        Taint,
+    },
     apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::Time},
 };
 use kube::{
@@ -44,17 +47,20 @@ impl Default for NodePool {
 }
 
 impl NodePool {
-    pub(crate) async fn create(&self, client: Client) -> Result<()> {
+    pub(crate) async fn create(&self, client: Client, kubelet_port: u16) -> Result<()> {
         let nodes = Api::<Node>::all(client);
         for index in 0..self.count {
             let name = format!("{}-{index}", self.name);
-            nodes.create(&PostParams::default(), &self.node(&name)).await.during(format!("create Node {name}"))?;
+            nodes
+                .create(&PostParams::default(), &self.node(&name, kubelet_port))
+                .await
+                .during(format!("create Node {name}"))?;
         }
         Ok(())
     }
 
-    /// The Node has no address, so `kubectl logs` and `exec` fail without the API server dialling anything.
-    fn node(&self, name: &str) -> Node {
+    /// The API server dials the Node's address for logs, so that is the simulated kubelet's port on loopback.
+    fn node(&self, name: &str, kubelet_port: u16) -> Node {
         let standard =
             [("kubernetes.io/hostname", name), ("kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64")];
         let mut labels = BTreeMap::from(standard.map(|(key, value)| (key.to_owned(), value.to_owned())));
@@ -75,6 +81,10 @@ impl NodePool {
                 capacity: Some(self.capacity()),
                 allocatable: Some(self.capacity()),
                 conditions: Some(vec![ready]),
+                addresses: Some(vec![NodeAddress { type_: "InternalIP".into(), address: "127.0.0.1".into() }]),
+                daemon_endpoints: Some(NodeDaemonEndpoints {
+                    kubelet_endpoint: Some(DaemonEndpoint { port: kubelet_port.into() }),
+                }),
                 node_info: Some(NodeSystemInfo {
                     kubelet_version: format!("v{KUBERNETES_VERSION}"),
                     ..NodeSystemInfo::default()

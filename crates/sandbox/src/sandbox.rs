@@ -34,6 +34,7 @@ pub struct Sandbox {
     client: Client,
     pub(crate) authority: Authority,
     port: u16,
+    kubelet_port: u16,
     kubeconfig: PathBuf,
     // The remaining fields are dropped in this order.
     kubelet: JoinSet<()>,
@@ -74,6 +75,7 @@ impl Sandbox {
             client: connect(&kubeconfig)?,
             authority,
             port,
+            kubelet_port: ports.reserve()?,
             kubeconfig,
             kubelet: JoinSet::new(),
             servers: Vec::new(),
@@ -105,10 +107,11 @@ impl Sandbox {
     /// Creates the pools' Nodes. The first call also starts the simulated kubelet, which serves every Node.
     pub async fn add_nodes(&mut self, pools: &[NodePool], parse_duration: DurationParser) -> Result<()> {
         for pool in pools {
-            pool.create(self.client()).await?;
+            pool.create(self.client(), self.kubelet_port).await?;
         }
         if self.kubelet.is_empty() {
             self.kubelet.spawn(kubelet::run(self.client(), parse_duration));
+            self.kubelet.spawn(kubelet::logs::serve(self.client(), self.kubelet_port, &self.authority).await?);
         }
         Ok(())
     }

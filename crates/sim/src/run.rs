@@ -12,7 +12,7 @@ use berth_engine::{
     Admission, Decision, Engine, Name, NodeHealth, Policy, Preempted, PreemptionCause, RuntimeHistory,
     SCALE_UP_HORIZON, Time, Violation, Workload, WorkloadId,
 };
-use berth_model::accounting::{Account, DAY};
+use berth_model::accounting::{Consumer, DAY};
 use berth_model::catalog::{Catalog, engine_policy};
 use berth_model::node::NodeDigest;
 use berth_model::pending::PendingReason;
@@ -49,7 +49,7 @@ pub struct AuditError {
 /// A Workload that is pending or admitted.
 struct Live {
     workload: Arc<Workload>,
-    account: Account,
+    consumer: Consumer,
     /// How long it runs, unless a time limit stops it.
     run: Time,
     info: Arc<WorkloadInfo>,
@@ -154,6 +154,7 @@ impl Simulation {
         let decay = policy
             .usage_decay
             .map_or(0, |decay| decay.half_life.saturating_mul(HALF_LIVES).saturating_add(decay.interval));
+        let decay = decay.max(catalog.longest_half_life().map_or(0, |half_life| half_life.saturating_mul(HALF_LIVES)));
         let mut engine = Engine::new(policy);
         engine.configure(catalog.cluster());
         let has_nodes = !nodes.is_empty();
@@ -207,6 +208,7 @@ impl Simulation {
             kind: submission.info.kind,
             namespace: submission.namespace.clone(),
             name: std::mem::take(&mut submission.name),
+            user: submission.info.spec.user.clone(),
             local_queue,
             cluster_queue: translated.as_ref().ok().map(|(workload, _)| workload.queue.clone()),
             outcome: Outcome::NeverAdmitted,
@@ -229,10 +231,11 @@ impl Simulation {
         self.report(id).size = Size::asked_by(&workload);
         self.usage.enqueue(&mut self.engine, &account, (id, workload.clone()));
         self.idleness.count(&workload, 1);
+        let consumer = Consumer::new(account, workload.queue.clone(), submission.info.spec.user.as_ref());
         let (run, info, since) = (submission.run, submission.info.clone(), self.now);
         self.live.insert(
             id,
-            Live { workload, account, run, info, since, admission: None, is_running: false, ends_at: None },
+            Live { workload, consumer, run, info, since, admission: None, is_running: false, ends_at: None },
         );
         self.newly_queued.push(id);
     }
@@ -256,13 +259,13 @@ impl Simulation {
     fn finish_due(&mut self) {
         while self.next_end() == Some(self.now)
             && let Some(Reverse((_, id))) = self.ends.pop()
-            && let Some(Live { workload, account, run, since, admission: Some((admission, _)), is_running, .. }) =
+            && let Some(Live { workload, consumer, run, since, admission: Some((admission, _)), is_running, .. }) =
                 self.live.remove(&id)
         {
             self.scheduler.stop(self.engine.node_cache_mut(), id);
             self.engine.remove(id);
             self.meters.record(&workload.queue, &admission, -1, self.now);
-            self.usage.end(&account, &admission, None, self.now);
+            self.usage.end(&consumer, &admission, None, self.now);
             self.runtime_history.iter_mut().for_each(|known| known.note(&workload, [since, self.now]));
             self.last_event = self.now;
             if !is_running {
@@ -304,10 +307,11 @@ impl Simulation {
     }
 
     fn explain(&mut self, id: WorkloadId) {
-        let Some(Live { workload, account, admission: None, .. }) = self.live.get(&id) else { return };
+        let Some(Live { workload, consumer, admission: None, .. }) = self.live.get(&id) else { return };
         let in_queue =
             self.engine.explain(id).map(|reason| PendingReason::InQueue { queue: workload.queue.clone(), reason });
-        let Some(message) = in_queue.or_else(|| self.usage.spent_budget(account, workload)).map(|why| why.to_string())
+        let Some(message) =
+            in_queue.or_else(|| self.usage.spent_budget(&consumer.account, workload)).map(|why| why.to_string())
         else {
             return;
         };
@@ -330,7 +334,7 @@ impl Simulation {
         report.size = Size::given_by(&admission);
         report.flavors = interned(&mut self.flavor_lists, &flavors[..]);
         self.meters.record(&live.workload.queue, &admission, 1, self.now);
-        self.usage.begin(&live.account, (id, &admission), self.now);
+        self.usage.begin(&live.consumer, (id, &admission), self.now);
         self.last_event = self.now;
         let queue = self.has_nodes.then(|| self.catalog.cluster().queues.get(&live.workload.queue)).flatten();
         let is_bound = queue.is_none_or(|queue| {
@@ -375,8 +379,8 @@ impl Simulation {
         live.ends_at = None;
         self.meters.record(&live.workload.queue, &admission, -1, self.now);
         self.scheduler.stop(self.engine.node_cache_mut(), victim);
-        self.usage.end(&live.account, &admission, Some(admitted_at), self.now);
-        self.usage.enqueue(&mut self.engine, &live.account, (victim, live.workload.clone()));
+        self.usage.end(&live.consumer, &admission, Some(admitted_at), self.now);
+        self.usage.enqueue(&mut self.engine, &live.consumer.account, (victim, live.workload.clone()));
         self.last_event = self.now;
         self.newly_queued.push(victim);
         let (victim_index, report) = (victim.0 as usize, self.report(victim));
@@ -410,9 +414,9 @@ impl Simulation {
             self.explain(id);
         }
         self.now = self.last_event;
-        for (id, Live { workload, account, admission, .. }) in &self.live {
+        for (id, Live { workload, consumer, admission, .. }) in &self.live {
             let Some((admission, _)) = admission else { continue };
-            self.usage.end(account, admission, None, self.now);
+            self.usage.end(consumer, admission, None, self.now);
             self.meters.record(&workload.queue, admission, -1, self.now);
             self.reports[id.0 as usize].waited_because = Some(interned(&mut self.reasons, FITS_NO_NODE));
         }
@@ -424,8 +428,11 @@ impl Simulation {
             workloads: self.reports,
             preemptions: self.preemptions,
             queues: self.meters.report(self.now - self.first_arrival),
-            usage: self.usage.usage(Grouping::Queue, self.now),
-            usage_by_day: self.usage.usage(Grouping::Day, self.now),
+            usage: self.usage.usage(Grouping::QUEUE, self.now),
+            usage_by_user: Some(self.usage.usage(Grouping::USER, self.now))
+                .filter(|rows| rows.iter().any(|row| row.user.as_deref() != Some("")))
+                .unwrap_or_default(),
+            usage_by_day: self.usage.usage(Grouping::DAY, self.now),
             nodes,
         }
     }

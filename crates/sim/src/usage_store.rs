@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_engine::{Admission, BudgetStatus, BudgetTracker, Engine, Name, Time, Workload, WorkloadId};
-use berth_model::accounting::{Account, DAY, UsageLedger};
+use berth_model::accounting::{Account, Consumer, DAY, UsageLedger};
 use berth_model::budget;
 use berth_model::catalog::Catalog;
 use berth_model::pending::PendingReason;
@@ -55,7 +55,11 @@ impl UsageStore {
                 }
             }
         }
-        Self { ledger: UsageLedger::default(), unsettled: 0, budgets, pending }
+        let mut ledger = UsageLedger::default();
+        for (flavor, prices) in catalog.prices().filter(|(_, prices)| !prices.is_empty()) {
+            Arc::make_mut(&mut ledger.prices).set(flavor, prices, EPOCH);
+        }
+        Self { ledger, unsettled: 0, budgets, pending }
     }
 
     /// Queues a Workload in the engine, unless its budget is spent.
@@ -70,17 +74,22 @@ impl UsageStore {
         pending.insert(id, workload);
     }
 
-    pub(crate) fn begin(&mut self, account: &Account, (id, admission): (WorkloadId, &Admission), now: Time) {
-        self.ledger.begin(account, admission, on_calendar(now));
+    pub(crate) fn begin(
+        &mut self,
+        consumer @ Consumer { account, .. }: &Consumer,
+        (id, admission): (WorkloadId, &Admission),
+        now: Time,
+    ) {
+        self.ledger.begin(consumer, admission, on_calendar(now));
         self.pending.get_mut(account).and_then(|pending| pending.remove(&id));
         self.changed(account, now);
     }
 
     /// If the Workload was preempted, `lost_since` is the time of its admission.
-    pub(crate) fn end(&mut self, account: &Account, admission: &Admission, lost_since: Option<Time>, now: Time) {
-        self.ledger.end(account, admission, on_calendar(now));
-        lost_since.inspect(|&since| self.ledger.lose(account, admission, [since, now].map(on_calendar)));
-        self.changed(account, now);
+    pub(crate) fn end(&mut self, consumer: &Consumer, admission: &Admission, lost_since: Option<Time>, now: Time) {
+        self.ledger.end(consumer, admission, on_calendar(now));
+        lost_since.inspect(|&since| self.ledger.lose(consumer, admission, [since, now].map(on_calendar)));
+        self.changed(&consumer.account, now);
     }
 
     fn changed(&mut self, account: &Account, now: Time) {

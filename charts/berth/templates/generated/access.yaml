@@ -1982,6 +1982,22 @@ metadata:
   labels:
     app.kubernetes.io/name: kueue
     control-plane: controller-manager
+    rbac.kueue.x-k8s.io/role: berth-submit-for-others
+  name: kueue-berth-submit-for-others-role
+rules:
+- apiGroups:
+  - berth.dev
+  resources:
+  - users
+  verbs:
+  - set
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
   name: kueue-berth-reporter-role
 rules:
 - apiGroups:

@@ -2160,6 +2160,200 @@ webhooks:
     scope: "*"
   sideEffects: None
   timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: kueue-webhook-service
+      namespace: "{{ .Release.Namespace }}"
+      path: /mutate-user
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
+    name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
+  - expression: oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == '' || (oldObject.metadata.?annotations[?'berth.dev/user'].hasValue() && !object.metadata.?annotations[?'berth.dev/user'].hasValue())
+    name: lacks-its-user
+  name: mjob.user.berth.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - "{{ .Release.Namespace }}"
+    matchLabels:
+      kueue.openshift.io/managed: "true"
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - jobs
+    scope: "*"
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - deployments
+    scope: "*"
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - statefulsets
+    scope: "*"
+  - apiGroups:
+    - leaderworkerset.x-k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - leaderworkersets
+    scope: "*"
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - UPDATE
+    resources:
+    - jobsets
+    scope: "*"
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - jaxjobs
+    scope: "*"
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - paddlejobs
+    scope: "*"
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pytorchjobs
+    scope: "*"
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - tfjobs
+    scope: "*"
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - xgboostjobs
+    scope: "*"
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v2beta1
+    operations:
+    - UPDATE
+    resources:
+    - mpijobs
+    scope: "*"
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - v1alpha1
+    operations:
+    - UPDATE
+    resources:
+    - trainjobs
+    scope: "*"
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters
+    scope: "*"
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayjobs
+    scope: "*"
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayservices
+    scope: "*"
+  - apiGroups:
+    - workload.codeflare.dev
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - appwrappers
+    scope: "*"
+  - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - sparkapplications
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 5
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -2,6 +2,7 @@
 
 use super::quota::{self, QuotaOwner};
 use super::{LISTED_TWICE, ValidationRules, duplicates};
+use crate::annotations::{LocalQueueAnnotations, borrowing_half_life};
 use crate::problem::{FieldPath, Problems};
 use crate::resources::{AdmissionCheck, Cohort, LocalQueue, MultiKueueConfig, Topology};
 
@@ -21,6 +22,7 @@ pub(super) fn admission_check(
 }
 
 pub(super) fn cohort(cohort: &Cohort, _: Option<&Cohort>, _: ValidationRules, problems: &mut Problems) {
+    borrowing_half_life(&cohort.metadata, problems);
     let spec = &cohort.spec;
     let owner =
         QuotaOwner { has_parent: spec.parent_name.is_some(), parent_field: "spec.parentName", has_members: true };
@@ -29,7 +31,7 @@ pub(super) fn cohort(cohort: &Cohort, _: Option<&Cohort>, _: ValidationRules, pr
 }
 
 pub(super) fn local_queue(queue: &LocalQueue, old: Option<&LocalQueue>, _: ValidationRules, problems: &mut Problems) {
-    crate::annotations::budgets(&queue.metadata, problems);
+    LocalQueueAnnotations::read(&queue.metadata, problems);
     let Some(old) = old else { return };
     let (before, after) = (&old.spec.cluster_queue, &queue.spec.cluster_queue);
     if replaces(after.as_bytes(), before.as_bytes()) {

@@ -1,5 +1,6 @@
 //! The controller on a real etcd and kube-apiserver, measured from outside. Linux only.
 
+mod history;
 mod inputs;
 mod large;
 #[path = "../node_cache/objects.rs"]
@@ -22,7 +23,9 @@ async fn main() -> Result<()> {
     if rates.into_iter().any(is_wanted) {
         header(&["Case", "Work", "Rate", "Writes for each", "Berth's CPU time for each", "Peak memory"]);
     }
-    for case in rates.into_iter().chain(["writes", "why", "asked", "list", "large"]).filter(|case| is_wanted(case)) {
+    for case in
+        rates.into_iter().chain(["writes", "why", "asked", "list", "history", "large"]).filter(|case| is_wanted(case))
+    {
         let mut rig = match case {
             "job-floor" | "writes" | "large" => Rig::with_standby().await?,
             _ => Rig::start(if case == "group" { "pod" } else { "batch/job" }).await?,
@@ -38,6 +41,7 @@ async fn main() -> Result<()> {
             "why" => questions::why(&rig).await?,
             "asked" => questions::drain_under_queries(&rig).await?,
             "list" => questions::list(&rig).await?,
+            "history" => history::queries(&mut rig).await?,
             _ => large::measure(&mut rig).await?,
         }
     }

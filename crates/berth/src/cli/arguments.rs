@@ -62,11 +62,14 @@ pub(crate) fn arrange(root: &Command, words: impl IntoIterator<Item = OsString>)
     }
     let is_switch = |flag| find(command, flag).is_some_and(|flag| !flag.get_action().takes_values());
     rest.extend(words);
+    // What follows `--` belongs to another program.
+    let passed_on = rest.split_off(rest.iter().position(|word| word == "--").unwrap_or(rest.len()));
     front.extend(rest.iter().filter_map(|word| match word.to_str().and_then(|word| word.split_once('=')) {
         Some((flag, "true")) if is_switch(flag) => Some(flag.into()),
         Some((flag, "false")) if is_switch(flag) => None,
         _ => Some(word.clone()),
     }));
+    front.extend(passed_on);
     front
 }
 

@@ -2,6 +2,8 @@
 
 pub(crate) mod arguments;
 pub(crate) mod names;
+pub(crate) mod period;
 pub(crate) mod policy;
 pub(crate) mod program;
 pub(crate) mod report;
+pub(crate) mod users;

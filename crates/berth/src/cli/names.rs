@@ -2,13 +2,12 @@
 
 use berth_install::openshift::children::parent_kind_named;
 use berth_model::jobs::JobKind;
+use berth_report::answers::JobName;
 
 pub(crate) const WORKLOAD_ALIASES: [&str; 3] = ["kwl", "kueueworkload", "kueueworkloads"];
-const WORKLOAD_NAMES: [&str; 3] = ["workload", "workloads", "wl"];
 
 pub(crate) fn is_workload(kind: &str) -> bool {
-    let word = kind.split('.').next().unwrap_or(kind);
-    WORKLOAD_NAMES.iter().chain(&WORKLOAD_ALIASES).any(|name| name.eq_ignore_ascii_case(word))
+    JobName::means_workload(kind)
 }
 
 /// Whether the word names Workloads, a kind of job, a workbench or a model server.

@@ -7,6 +7,7 @@ use berth_api::json::items_mut;
 use berth_controller::client::{AGENT, describe};
 use http::header::{ACCEPT, USER_AGENT, WARNING};
 use http::{HeaderValue, Request, StatusCode, request};
+use http_body_util::BodyExt;
 use kube::core::Status;
 use kube::{Client, Config};
 use serde::de::DeserializeOwned;
@@ -123,6 +124,29 @@ impl ApiClient {
             }
             (code, body) => Err(api_error(code, &body, &path).into()),
         }
+    }
+
+    /// Calls `take` for each piece of the response as it arrives, for as long as that returns true. Only the start of the
+    /// response has a time limit.
+    pub(crate) fn stream(&self, path: &str, mut take: impl FnMut(&[u8]) -> bool) -> anyhow::Result<()> {
+        let request = Request::get(path).body(Vec::new().into())?;
+        let unreachable =
+            |error: kube::Error| anyhow!("cannot reach the cluster at {}: {}", self.server, cause(&error));
+        self.runtime.block_on(async {
+            let response = tokio::time::timeout(self.timeout, self.client.send(request))
+                .await
+                .context("the cluster does not answer in time")?;
+            let (head, mut body) = response.map_err(unreachable)?.into_parts();
+            if !head.status.is_success() {
+                bail!(api_error(head.status, &body.collect_bytes().await.map_err(unreachable)?, path));
+            }
+            while let Some(frame) = body.frame().await {
+                if frame.map_err(unreachable)?.data_ref().is_some_and(|piece| !take(piece)) {
+                    break;
+                }
+            }
+            Ok(())
+        })
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {

@@ -6,6 +6,8 @@ pub(crate) mod connection;
 pub(crate) mod discovery;
 pub(crate) mod fields;
 pub(crate) mod installed;
+pub(crate) mod job;
+pub(crate) mod job_pods;
 pub(crate) mod mutation;
 pub(crate) mod probe;
 pub(crate) mod reports;

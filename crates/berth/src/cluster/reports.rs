@@ -16,6 +16,11 @@ use crate::output::escape;
 #[error("{0}")]
 pub(crate) struct BerthUnreachable(String);
 
+/// Berth does not know what was asked about, or does not accept the query.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct BadRequest(String);
+
 static WARNED_OF_SCOPE: Once = Once::new();
 
 /// The flags of a command that shows a report, and the client that they select.
@@ -90,6 +95,7 @@ pub(crate) fn parse_report<T: DeserializeOwned>(
             )
         }
         _ => match message() {
+            Some(message) if code == StatusCode::BAD_REQUEST => bail!(BadRequest(message)),
             Some(message) if code.is_client_error() || message.starts_with("Berth") => bail!(message),
             _ => bail!(BerthUnreachable(format!(
                 "Berth does not answer ({code}); is it running, with VisibilityOnDemand on?"

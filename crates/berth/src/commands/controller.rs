@@ -45,6 +45,9 @@ pub(crate) struct Options {
     /// Follow the Kueue resource and the DataScienceCluster, and queue only in namespaces that have opted in
     #[arg(long)]
     openshift: bool,
+    /// If this file exists, copy the history to the PostgreSQL database whose URL it holds
+    #[arg(long, value_name = "FILE", default_value = berth_install::manifests::DATABASE_URL_FILE)]
+    history_database: PathBuf,
     /// Run beside Kueue, write nothing, and print where Berth would have decided differently
     #[arg(long, conflicts_with = "openshift")]
     shadow: bool,
@@ -75,7 +78,7 @@ pub(crate) fn run(options: &Options, is_manager: bool) -> anyhow::Result<()> {
     if options.shadow {
         return Ok(berth_controller::shadow(settings, kubeconfig, |found| print(options.output, found))?);
     }
-    Ok(berth_controller::run(settings, kubeconfig, verbosity)?)
+    Ok(berth_controller::run(settings, kubeconfig, &options.history_database, verbosity)?)
 }
 
 fn print(format: Option<ShadowFormat>, difference: &Difference) -> std::io::Result<()> {

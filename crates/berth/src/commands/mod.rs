@@ -1,9 +1,12 @@
 //! The subcommands, one module each. `kueuectl` holds the commands that Kueue's command line has too.
 
+mod cancel;
 mod controller;
 mod dashboard;
 mod doctor;
+mod history;
 mod kueuectl;
+mod logs;
 mod manifests;
 mod olm;
 mod openshift;
@@ -13,6 +16,7 @@ mod sandbox;
 mod share;
 mod simulate;
 mod snapshot;
+mod submit;
 #[cfg(test)]
 mod tests;
 mod top;
@@ -37,8 +41,12 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Submit(submit::Options),
+    Logs(logs::Options),
+    Cancel(cancel::Options),
     Why(why::Options),
     Queue(queue::Options),
+    History(history::Options),
     Plan(plan::Options),
     Top(top::Options),
     Share(share::Options),
@@ -71,6 +79,10 @@ pub(crate) fn run(Arguments { command }: Arguments, program: Program) -> ExitCod
         Command::Share(options) => share::run(&options),
         Command::Usage(options) => usage::run(&options),
         Command::Why(options) => why::run(&options),
+        Command::Submit(options) => submit::run(&options),
+        Command::Logs(options) => logs::run(&options),
+        Command::Cancel(options) => cancel::run(&options),
+        Command::History(options) => history::run(&options),
         Command::Plan(options) => plan::run(&options),
         Command::Top(options) => top::run(&options),
         Command::Dashboard(options) => dashboard::run(options),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use berth_model::amounts::{amount, in_words, short_name};
 use berth_report::answers::{PendingJob, QueueLength, QueueQuery, QueueReport};
 
+use crate::cli::users::Whose;
 use crate::cluster::reports::ReportClient;
 use crate::output::clock::{Clock, start_legend};
 use crate::output::{self, Format, escape, or_dash, short_duration, terminal};
@@ -21,6 +22,7 @@ long as similar jobs did. Both assume that no new job goes first. Times are in y
 
 Examples:
   berth queue
+  berth queue --mine
   berth queue train -n nlp --watch")]
 pub(crate) struct Options {
     /// Only this ClusterQueue or LocalQueue
@@ -29,6 +31,8 @@ pub(crate) struct Options {
     /// Show the queue again whenever it changes, until Ctrl-C
     #[arg(short, long)]
     watch: bool,
+    #[command(flatten)]
+    whose: Whose,
     /// The most jobs to show for each ClusterQueue
     #[arg(long, value_name = "COUNT", default_value_t = QueueQuery::default().limit)]
     limit: usize,
@@ -38,8 +42,9 @@ pub(crate) struct Options {
     reports: ReportClient,
 }
 
-pub(crate) fn run(Options { queue, watch, limit, output, reports }: &Options) -> anyhow::Result<()> {
-    let report = format!("queue?{}", serde_urlencoded::to_string(QueueQuery { queue: queue.clone(), limit: *limit })?);
+pub(crate) fn run(Options { queue, watch, whose, limit, output, reports }: &Options) -> anyhow::Result<()> {
+    let query = QueueQuery { queue: queue.clone(), user: whose.submitted_by.clone(), mine: whose.mine, limit: *limit };
+    let report = format!("queue?{}", serde_urlencoded::to_string(query)?);
     let (mut out, mut shown) = (terminal::stdout(), None);
     let redraws = *watch && out.is_terminal() && matches!(output, Format::Table);
     loop {
@@ -78,6 +83,7 @@ fn tables(out: &mut impl Write, report: &QueueReport) -> Result<()> {
     let clock = Clock::at(report.at);
     let resources = BTreeSet::from_iter(report.waiting.iter().flat_map(|job| job.requests.keys()));
     let has_one_gpu_vendor = resources.iter().filter(|resource| is_gpu(resource)).count() <= 1;
+    let has_users = report.waiting.iter().any(|job| job.user.is_some());
     for group in report.waiting.chunk_by(|a, b| a.cluster_queue == b.cluster_queue) {
         match report.cluster_queues.iter().find(|queue| Some(&queue.name) == group[0].cluster_queue.as_ref()) {
             Some(QueueLength { name, order, waiting }) => {
@@ -93,7 +99,7 @@ fn tables(out: &mut impl Write, report: &QueueReport) -> Result<()> {
                 reasons.push(&job.reason);
                 reasons.len() - 1
             });
-            [
+            let mut cells = vec![
                 or_dash(job.position.map(|position| position.to_string())),
                 format!("{}/{}", job.namespace, job.title()),
                 or_dash(Some(job.local_queue.clone())),
@@ -103,10 +109,17 @@ fn tables(out: &mut impl Write, report: &QueueReport) -> Result<()> {
                 clock.since(job.queued_at),
                 format!("[{}]{}", index + 1, if job.has_reservation { ", has a reservation" } else { "" }),
                 clock.start(&job.start),
-            ]
+            ];
+            if has_users {
+                cells.insert(2, or_dash(job.user.as_deref().map(str::to_owned)));
+            }
+            cells
         }));
-        let header =
-            ["POSITION", "JOB", "LOCALQUEUE", "PRIORITY", "REQUESTS", "TIME LIMIT", "WAITED", "REASON", "STARTS"];
+        let mut header =
+            vec!["POSITION", "JOB", "LOCALQUEUE", "PRIORITY", "REQUESTS", "TIME LIMIT", "WAITED", "REASON", "STARTS"];
+        if has_users {
+            header.insert(2, "USER");
+        }
         output::table(out, &header, rows.into_iter(), usize::MAX)?;
         (1..).zip(reasons).try_for_each(|(number, reason)| writeln!(out, "[{number}] {}", escape(reason)))?;
         writeln!(out)?;

@@ -30,6 +30,9 @@ pub(crate) struct Options {
     /// A Configuration for Berth. The sandbox replaces its ports, certificates and leader election
     #[arg(long, value_name = "FILE")]
     config: Vec<PathBuf>,
+    /// Copy the history to the PostgreSQL database whose URL this file holds, once the file exists
+    #[arg(long, value_name = "FILE")]
+    history_database: Option<PathBuf>,
     /// Run Berth as on OpenShift, with stand-ins for OpenShift AI's resources but none of its operators
     #[arg(long)]
     openshift: bool,
@@ -71,7 +74,9 @@ async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
     }
     let platform = Platform::from_openshift_flag(options.openshift);
     let objects = manifests::objects(&manifests::Options { platform, ..manifests::Options::default() });
-    let installation = sandbox.install(objects).await?;
+    let mut installation = sandbox.install(objects).await?;
+    let database = options.history_database.clone().unwrap_or_else(|| sandbox.folder().join("no-database"));
+    installation.flags.push(format!("--history-database={}", database.display()));
     let mut berth: Process = sandbox.run_controller(&std::env::current_exe()?, &installation, configuration).await?;
     sandbox.start_controllers().await?;
     sandbox.add_nodes(&pools(), |text| duration::parse_annotation(text).ok()).await?;

@@ -2,9 +2,10 @@
 
 use std::io::{Result, Write};
 
-use berth_report::answers::{LocalShare, OwnQuota, QuotaOwner, Share};
+use berth_report::answers::{LocalShare, OwnQuota, QuotaOwner, ScorePart, Share};
 
 use crate::cli::report::ReportOptions;
+use crate::commands::usage::NO_USER;
 use crate::output::{self, escape, or_dash};
 
 /// Show the quota that each queue owns, uses, borrows and lends, and which LocalQueue goes next
@@ -33,6 +34,19 @@ fn tables(out: &mut impl Write, share: &Share) -> Result<()> {
     members(out, ["CLUSTERQUEUE", "COHORT"], &share.cluster_queues)?;
     let header = ["LOCALQUEUE", "CLUSTERQUEUE", "WAITING", "ORDER", "NEXT WORKLOAD", "WEIGHT", "SCORE", "PAST USAGE"];
     output::table(out, &header, share.local_queues.iter().map(local_queue), usize::MAX)?;
+    let users = share.users.iter().map(|user| {
+        let name = user.user.as_deref().unwrap_or(NO_USER).to_owned();
+        [format!("{}/{}", user.namespace, user.local_queue), name, short(user.score), or_dash(Some(parts(&user.parts)))]
+    });
+    output::table(out, &["LOCALQUEUE", "USER", "SCORE", "PAST USAGE"], users, usize::MAX)?;
+    let ranked = [("ClusterQueue", &share.cluster_queues), ("Cohort", &share.cohorts)];
+    let borrowers = ranked.into_iter().flat_map(|(kind, members)| {
+        members.iter().filter_map(move |member| {
+            let borrowed = format!("{:.1}% of what the cohort can lend", member.past_borrowing? * 100.0);
+            Some([member.parent.as_deref()?.to_owned(), format!("{kind} {}", member.name), borrowed])
+        })
+    });
+    output::table(out, &["COHORT", "MEMBER", "PAST BORROWING"], borrowers, usize::MAX)?;
     share.weights.as_ref().map_or(Ok(()), |reading| {
         writeln!(
             out,
@@ -64,10 +78,13 @@ fn short(number: f64) -> String {
     format!("{number:.*}", places.clamp(0.0, 9.0) as usize)
 }
 
-fn local_queue(queue: &LocalShare) -> [String; 8] {
-    let mut parts = Vec::from_iter(queue.parts.iter().filter(|part| part.points > 0.0));
+fn parts(all: &[ScorePart]) -> String {
+    let mut parts = Vec::from_iter(all.iter().filter(|part| part.points > 0.0));
     parts.sort_by(|a, b| b.points.total_cmp(&a.points));
-    let parts = Vec::from_iter(parts.iter().map(|part| format!("{} {}", part.resource, short(part.points))));
+    Vec::from_iter(parts.iter().map(|part| format!("{} {}", part.resource, short(part.points)))).join(" + ")
+}
+
+fn local_queue(queue: &LocalShare) -> [String; 8] {
     [
         format!("{}/{}", queue.namespace, queue.name),
         queue.cluster_queue.to_string(),
@@ -76,6 +93,6 @@ fn local_queue(queue: &LocalShare) -> [String; 8] {
         or_dash(queue.first.as_ref().map(ToString::to_string)),
         queue.weight.to_string(),
         or_dash(queue.admits_by_usage.then(|| queue.score.map_or("last".to_owned(), short))),
-        or_dash(Some(parts.join(" + "))),
+        or_dash(Some(parts(&queue.parts))),
     ]
 }

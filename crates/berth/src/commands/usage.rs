@@ -5,8 +5,9 @@ use std::io::{BufWriter, Write};
 use berth_report::answers::{Grouping, Since, Usage, UsageQuery, UsageRow};
 use jiff::civil::Date;
 
+use crate::cli::period::{day, month};
 use crate::cluster::reports::ReportClient;
-use crate::output::{self, terminal};
+use crate::output::{self, RecordFormat, terminal};
 
 /// Show the resource-hours that were used, and those lost to preemption
 #[derive(clap::Args)]
@@ -16,6 +17,7 @@ preempted. The record has whole days in UTC, and goes back 400 days.
 
 Examples:
   berth usage --since 30d --by namespace
+  berth usage --month 2027-03 --by user,clusterqueue
   berth usage --month 2027-03 --by day -o csv > march.csv")]
 pub(crate) struct Options {
     /// How far back to go, or the first date; whole days count
@@ -27,42 +29,44 @@ pub(crate) struct Options {
     /// One calendar month, such as 2027-03
     #[arg(long, value_name = "YEAR-MONTH", value_parser = month, conflicts_with_all = ["since", "until"])]
     month: Option<Date>,
-    /// queue, namespace, flavor, or day, which also splits by the other three
+    /// Any of queue, namespace, clusterqueue, user, flavor and day, with commas; day alone means day,queue,flavor
     #[arg(long, value_name = "WHAT", default_value = "queue")]
-    by: Grouping,
+    by: Vec<Grouping>,
     #[arg(short, long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
-    output: UsageFormat,
+    output: RecordFormat,
     #[command(flatten)]
     reports: ReportClient,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum UsageFormat {
-    Table,
-    Json,
-    Csv,
-}
-
 /// Stands for a name that the record of usage no longer has.
-pub(crate) const UNNAMED: &str = "(others)";
+const UNNAMED: &str = "(others)";
+pub(crate) const NO_USER: &str = "(none)";
 
-fn day(text: &str) -> Result<Date, &'static str> {
-    text.trim().parse().map_err(|_| "is not a date, such as 2027-03-31")
+/// The row's names for the keys of its grouping, in the order of [`Grouping::columns`].
+pub(crate) fn names(row: &UsageRow) -> impl Iterator<Item = String> {
+    let names = [
+        (&row.namespace, UNNAMED),
+        (&row.queue, UNNAMED),
+        (&row.cluster_queue, "(unknown)"),
+        (&row.user, NO_USER),
+        (&row.flavor, UNNAMED),
+    ];
+    let names = names.into_iter().filter_map(|(name, instead)| {
+        Some(Some(name.as_deref()?).filter(|name| !name.is_empty()).unwrap_or(instead).to_owned())
+    });
+    row.day.map(|day| day.to_string()).into_iter().chain(names)
 }
 
-fn month(text: &str) -> Result<Date, &'static str> {
-    format!("{}-01", text.trim()).parse().map_err(|_| "is not a year and a month, such as 2027-03")
-}
-
-pub(crate) fn run(&Options { since, until, month, by, output, ref reports }: &Options) -> anyhow::Result<()> {
+pub(crate) fn run(&Options { since, until, month, ref by, output, ref reports }: &Options) -> anyhow::Result<()> {
+    let by = by.iter().copied().reduce(std::ops::BitOr::bitor).unwrap_or_default();
     let query = month.map_or(UsageQuery { since, until, by }, |month| UsageQuery::month(month, by));
     query.check().map_err(anyhow::Error::msg)?;
     let usage: Usage = reports.fetch(&format!("usage?{}", serde_urlencoded::to_string(query)?))?;
     let mut out = BufWriter::new(terminal::stdout());
     match output {
-        UsageFormat::Json => output::json(&mut out, &usage)?,
-        UsageFormat::Csv => write_csv(&mut out, &usage)?,
-        UsageFormat::Table => {
+        RecordFormat::Json => output::json(&mut out, &usage)?,
+        RecordFormat::Csv => write_csv(&mut out, &usage)?,
+        RecordFormat::Table => {
             table(&mut out, by, &usage.rows, usize::MAX)?;
             let opening = if usage.rows.is_empty() { "Nothing was used" } else { "Used" };
             let [from, to] = [usage.from, usage.to].map(|moment| moment.strftime("%F %R UTC"));
@@ -70,39 +74,32 @@ pub(crate) fn run(&Options { since, until, month, by, output, ref reports }: &Op
                 Some(_) => writeln!(out, "{opening} from {from} to {to}.")?,
                 None => writeln!(out, "{opening} since {from}.")?,
             }
+            if let Some(total) = usage.rows.iter().filter_map(|row| row.cost).reduce(|sum, cost| sum + cost) {
+                writeln!(out, "Total cost: {total:.2}.")?;
+            }
         }
     }
     Ok(out.flush()?)
 }
 
-pub(crate) fn write_csv(out: &mut impl Write, usage: &Usage) -> std::io::Result<()> {
-    let header = keys(usage.by).iter().chain(&["resource", "hours", "lost_hours", "unit"]).map(|&name| name.to_owned());
-    let rows = usage.rows.iter().map(|row| cells(row, |hours| hours.to_string()).collect());
-    output::csv(out, std::iter::once(header.collect()).chain(rows))
+fn cost_column(rows: &[UsageRow]) -> Option<&'static str> {
+    rows.first()?.cost.map(|_| "cost")
 }
 
-fn keys(by: Grouping) -> &'static [&'static str] {
-    match by {
-        Grouping::Queue => &["namespace", "queue"],
-        Grouping::Namespace => &["namespace"],
-        Grouping::Flavor => &["flavor"],
-        Grouping::Day => &["day", "namespace", "queue", "flavor"],
-    }
+pub(crate) fn write_csv(out: &mut impl Write, usage: &Usage) -> std::io::Result<()> {
+    let header = usage.by.columns().chain(["resource", "hours", "lost_hours", "unit"]).chain(cost_column(&usage.rows));
+    let rows = usage.rows.iter().map(|row| cells(row, |number| number.to_string()).collect());
+    output::csv(out, std::iter::once(header.map(str::to_owned).collect()).chain(rows))
 }
 
 fn cells(row: &UsageRow, number: fn(f64) -> String) -> impl Iterator<Item = String> {
-    // A busy day needs several usage pages. The extra pages lose their names once they are older than any budget
-    // period.
-    let name = |name: &std::sync::Arc<str>| if name.is_empty() { UNNAMED.to_owned() } else { name.to_string() };
-    let names = [&row.namespace, &row.queue, &row.flavor].into_iter().flatten().map(name);
     let rest = [row.resource.to_string(), number(row.hours), number(row.lost_hours), row.unit.to_string()];
-    row.day.map(|day| day.to_string()).into_iter().chain(names).chain(rest)
+    names(row).chain(rest).chain(row.cost.map(number))
 }
 
 pub(crate) fn table(out: &mut impl Write, by: Grouping, rows: &[UsageRow], max_rows: usize) -> std::io::Result<()> {
-    let header = Vec::from_iter(
-        keys(by).iter().chain(&["resource", "used", "lost", "unit"]).map(|column| column.to_uppercase()),
-    );
-    let rows = rows.iter().map(|row| cells(row, |hours| format!("{hours:.2}")));
+    let header = by.columns().chain(["resource", "used", "lost", "unit"]).chain(cost_column(rows));
+    let header = Vec::from_iter(header.map(|column| column.replace('_', "").to_uppercase()));
+    let rows = rows.iter().map(|row| cells(row, |number| format!("{number:.2}")));
     output::table(out, &Vec::from_iter(header.iter().map(String::as_str)), rows, max_rows)
 }

@@ -50,9 +50,10 @@ pub(crate) fn fetch(client: &ApiClient, namespace: &str, job: String) -> anyhow:
     fetch_in(client, namespace, &format!("why?{}", serde_urlencoded::to_string(WhyQuery { job })?))
 }
 
-fn write(out: &mut impl Write, why: &Why) -> Result<()> {
+pub(crate) fn write(out: &mut impl Write, why: &Why) -> Result<()> {
     writeln!(out, "{}", escape(&format!("{}/{}: {}", why.namespace, why.job, state(why))))?;
     let mut lines = Vec::from_iter(why.asks.clone().map(|size| ("Requests", size)));
+    lines.extend(why.user.as_ref().map(|user| ("User", user.to_string())));
     lines.extend(queue(why).map(|queue| ("Queue", queue)));
     let label = if matches!(why.stage, JobPhase::Running | JobPhase::Finished) { "Status" } else { "Reason" };
     lines.extend(why.flavors.is_empty().then(|| (label, why.diagnosis.cause.clone())));
@@ -79,6 +80,7 @@ pub(crate) fn state(why: &Why) -> String {
         (JobPhase::Starting, _) => return format!("admitted{age} ago, but not all its pods are running"),
         (JobPhase::Stopping, _) => return "stopping".to_owned(),
         (JobPhase::Deactivated, _) => return "deactivated".to_owned(),
+        (JobPhase::Finished, _) if why.workload.is_none() && !age.is_empty() => return format!("ended{age} ago"),
         (JobPhase::Finished, _) => return "finished".to_owned(),
         (_, PendingCategory::Misconfigured | PendingCategory::Impossible) => {
             ", and will never start unless something changes"
@@ -88,6 +90,7 @@ pub(crate) fn state(why: &Why) -> String {
         (_, PendingCategory::Turn) => " for its turn",
         (_, PendingCategory::Preemption) => " to preempt other jobs",
         (_, PendingCategory::Budget) => " for its budget",
+        (_, PendingCategory::UserLimit) => " for its user's other jobs",
         (_, PendingCategory::Stopped) => " in a stopped queue",
         (_, PendingCategory::Checks) => " for admission checks",
         (_, PendingCategory::Backoff) => " to be queued again",

@@ -20,6 +20,14 @@ pub(crate) enum Format {
     Json,
 }
 
+/// For the records that people take into a spreadsheet.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum RecordFormat {
+    Table,
+    Json,
+    Csv,
+}
+
 /// Escapes control characters, including line feeds and tabs, in text that must stay on one line, as in a table cell.
 pub(crate) fn escape(text: &str) -> String {
     text.chars()

@@ -19,6 +19,7 @@ mod stored;
 #[cfg(test)]
 mod tests;
 mod time_limit;
+pub(crate) mod title;
 pub(crate) mod workload;
 
 use std::time::Duration;

@@ -9,7 +9,7 @@ use berth_api::resources::{
     Admission, CheckState, Condition, DelayedTopologyRequestState, WorkloadSpec, WorkloadStatus,
 };
 use berth_engine::Eviction;
-use berth_model::accounting::UsageInterval;
+use berth_model::accounting::{Consumer, UsageInterval};
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::{AdmittedWorkload, JobDigest, JobKind, POD};
@@ -92,7 +92,7 @@ struct Labels {
 impl StoredWorkload {
     /// Reuses the spec of `before` if the generation has not changed.
     pub(crate) fn read(Object { mut meta, json }: Object, before: Option<&Self>, settings: &Settings) -> Self {
-        let (metadata, spec, mut status) =
+        let (metadata, mut spec, mut status) =
             if let Some(before) = before.filter(|old| old.meta.generation == meta.generation) {
                 let (parts, _) = decode::<PartialWorkload<IgnoredAny>>(&json);
                 (parts.metadata, before.spec.clone(), parts.status)
@@ -109,6 +109,7 @@ impl StoredWorkload {
         meta.owner_references.shrink_to_fit();
         let annotated = metadata.annotations.iter().flat_map(BTreeMap::keys);
         let annotation = |key| metadata.annotations.as_ref()?.get(key);
+        spec.user = annotation(keys::USER).and_then(|name| berth_api::user::normalized(name));
         let slices = metadata.annotations.as_ref().filter(|_| settings.rules().elastic_jobs);
         Self {
             is_group: annotation(keys::IS_GROUP).is_some_and(|is_group| is_group == "true"),
@@ -256,6 +257,18 @@ impl StoredWorkload {
         UsageInterval::read_all(
             [EARLIER_RUNS, EARLIER_SIZES].into_iter().filter_map(|type_| Some(&*self.true_condition(type_)?.message)),
         )
+    }
+
+    /// When the run began that the status shows, unless one of the Workload's `notes` says that this run is over.
+    pub(crate) fn start_of_last_run(&self, notes: &[UsageInterval]) -> Option<berth_engine::Time> {
+        let is_over = |start| notes.iter().any(|note| note.is_over() && !note.is_empty() && note.began == start);
+        self.started_at().filter(|start| !is_over(*start))
+    }
+
+    /// Who uses the quota that the Workload holds in this ClusterQueue.
+    pub(crate) fn consumer(&self, cluster_queue: &str) -> Consumer {
+        let account = (self.meta.namespace.clone(), self.spec.queue.as_str().into());
+        Consumer::new(account, cluster_queue.into(), self.spec.user.as_ref())
     }
 
     /// The seconds that the Workload has spent admitted, over all its runs.

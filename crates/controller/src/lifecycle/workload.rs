@@ -35,6 +35,8 @@ pub(crate) struct ObservedWorkload<'a> {
     /// Whether the value of its WorkloadPriorityClass has changed since the last reconcile.
     pub(crate) class_has_changed: bool,
 
+    /// Whether the history still lacks a run of the Workload, or its end. It is then kept, to be read again after a crash.
+    pub(crate) awaits_history: bool,
     pub(crate) pods: ObservedPods<'a>,
 }
 
@@ -96,6 +98,11 @@ pub(crate) enum WorkloadAction {
     /// Build the spec again from the job.
     RebuildSpec,
     Delete(Event),
+    /// The Workload is over. Its finalizer is removed once the history has that.
+    AwaitHistory {
+        /// Whether other work waits for the Workload to be gone.
+        is_urgent: bool,
+    },
 }
 
 pub(super) const IDLE: WorkloadAction = WorkloadAction::Idle { until: None };
@@ -131,7 +138,8 @@ pub(crate) fn next_action(observed: &ObservedWorkload) -> WorkloadAction {
 }
 
 /// For a Workload that has finished or is being deleted: removes the finalizer, and deletes it when retention ends.
-fn finalize(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &ObservedWorkload) -> WorkloadAction {
+fn finalize(observed: &ObservedWorkload) -> WorkloadAction {
+    let ObservedWorkload { now, catalog, workload, owner, pods, .. } = observed;
     let may_remove_finalizer = workload.is(FINISHED)
         || match owner {
             Owner::Job(job) => {
@@ -144,6 +152,16 @@ fn finalize(ObservedWorkload { now, catalog, workload, owner, pods, .. }: &Obser
             Owner::None | Owner::Adopter(..) | Owner::Gone => true,
             Owner::NotObserved => return WorkloadAction::LookUpOwner,
         };
+    if may_remove_finalizer && observed.awaits_history {
+        // A new Workload may need its name.
+        let may_be_replaced = match owner {
+            Owner::Job(job) => job.digest.progress.outcome.is_none(),
+            Owner::Gone => workload.is_group,
+            Owner::Pods(pods) => workload.is_group || pods.summary.outcome.is_none(),
+            _ => workload.meta.is_deleting(),
+        };
+        return WorkloadAction::AwaitHistory { is_urgent: may_be_replaced || workload.admission().is_some() };
+    }
     if workload.meta.has_finalizer(RESOURCE_IN_USE_FINALIZER) && may_remove_finalizer {
         return WorkloadAction::Patch(vec![without_finalizer(&workload.meta, RESOURCE_IN_USE_FINALIZER)], None);
     }

@@ -10,6 +10,7 @@ pub(crate) mod forecast;
 pub(crate) mod gauges;
 pub(crate) mod hardware;
 pub(crate) mod health;
+pub(crate) mod history;
 pub(crate) mod job_list;
 mod job_state;
 pub(crate) mod names;

@@ -5,21 +5,8 @@ use std::sync::Arc;
 use super::{View, is_in};
 use crate::ids::WorkloadId;
 use crate::lifecycle::StoredWorkload;
+pub(crate) use crate::lifecycle::title::{job_name, kind_and_name, title};
 use crate::store::{JobRecord, Store};
-
-pub(super) fn kind_and_name(kind: &str, name: &str) -> String {
-    format!("{}/{name}", kind.to_ascii_lowercase())
-}
-
-/// None if the Workload has no job.
-pub(super) fn job_name(stored: &StoredWorkload) -> Option<String> {
-    stored.owner().map(|owner| kind_and_name(&owner.kind, &owner.name))
-}
-
-/// The name of the Workload's job or, without a job, of the Workload.
-pub(crate) fn title(stored: &StoredWorkload) -> String {
-    job_name(stored).unwrap_or_else(|| kind_and_name("workload", &stored.meta.name))
-}
 
 /// What to ask `berth why` about, to learn of this very Workload.
 pub(super) fn subject(store: &Store, stored: &StoredWorkload) -> String {

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use berth_engine::{Amount, Name};
 use berth_model::amounts::quantity;
-use berth_report::answers::{JobPhase, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob};
+use berth_report::answers::{
+    JobPhase, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob, UserFilter,
+};
 use berth_report::diagnosis::Actor;
 use berth_report::messages::{AWAITING_CHECKS, IN_BACKOFF};
 
@@ -37,7 +39,8 @@ pub(crate) struct EstimatedQueues {
 pub(crate) fn snapshot(
     view: &View,
     scope: Option<&str>,
-    QueueQuery { queue, limit }: &QueueQuery,
+    QueueQuery { queue, limit, .. }: &QueueQuery,
+    user: &UserFilter,
 ) -> Option<QueueSnapshot> {
     let (catalog, is_named) = (&view.store.catalog, |name: &str| queue.as_deref().is_none_or(|queue| queue == name));
     let locals =
@@ -52,7 +55,7 @@ pub(crate) fn snapshot(
     }));
     in_no_queue.sort_unstable_by_key(|workload| workload.id);
 
-    let mut without_workload = unqueued_jobs(view, scope, is_named);
+    let mut without_workload = unqueued_jobs(view, scope, user, is_named);
     let omitted = without_workload.len().saturating_sub(*limit);
     without_workload.truncate(*limit);
     let mut report =
@@ -63,7 +66,9 @@ pub(crate) fn snapshot(
     {
         let is_whole_queue_asked = queue.is_some_and(|name| is_named(name));
         let mut asked = workloads.iter().zip(1..).filter(|(WorkloadView { stored, .. }, _)| {
-            is_in(scope, &stored.meta.namespace) && (is_whole_queue_asked || is_named(&stored.spec.queue))
+            is_in(scope, &stored.meta.namespace)
+                && user.accepts(stored.spec.user.as_deref())
+                && (is_whole_queue_asked || is_named(&stored.spec.queue))
         });
         for (&workload, position) in asked.by_ref().take(*limit) {
             let is_queued = queue.is_some() && workload.entry.pending_workload().is_some();
@@ -80,9 +85,14 @@ pub(crate) fn snapshot(
 }
 
 /// The jobs that will get no Workload until somebody acts. `is_named` says which queues are asked about.
-fn unqueued_jobs(view: &View, scope: Option<&str>, is_named: impl Fn(&str) -> bool) -> Vec<UnqueuedJob> {
+fn unqueued_jobs(
+    view: &View,
+    scope: Option<&str>,
+    user: &UserFilter,
+    is_named: impl Fn(&str) -> bool,
+) -> Vec<UnqueuedJob> {
     let mut jobs = Vec::from_iter(jobs_without_workload(view, scope).filter_map(|job| {
-        let queue = job.digest.queue.as_deref()?;
+        let queue = job.digest.queue.as_deref().filter(|_| user.accepts(job.digest.user.as_deref()))?;
         let local = view.store.catalog.local_queue(&job.meta.namespace, queue);
         let is_asked = is_named(queue) || local.is_some_and(|local| is_named(&local.spec.cluster_queue));
         let described = is_asked.then(|| why::describe_job(view, job))?;
@@ -121,6 +131,7 @@ fn row(
         namespace: stored.meta.namespace.clone(),
         workload: stored.meta.name.clone(),
         job: job_name(stored),
+        user: stored.spec.user.clone(),
         local_queue: stored.spec.queue.clone(),
         cluster_queue: queue.cloned(),
         position,

@@ -32,7 +32,11 @@ pub(crate) enum Lane {
 
 impl Lane {
     pub(super) fn of(key: Key) -> Self {
-        if matches!(key, Key::Setup(_) | Key::Usage) { Self::Setup } else { Self::Urgent }
+        if matches!(key, Key::Setup(_) | Key::Usage | Key::Prices | Key::PastUsage) {
+            Self::Setup
+        } else {
+            Self::Urgent
+        }
     }
 
     /// The value of the metric label `lane`. None stands for the queue of Events.

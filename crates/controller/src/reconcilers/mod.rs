@@ -4,6 +4,8 @@
 //! `on_change` lists the changes that queue its keys, `reconcile` returns an [`Action`] for one key, and `on_response`
 //! takes in the outcome of that action's request. Rules that need no other object are in [`crate::lifecycle`].
 
+mod documents;
+mod history;
 mod job;
 mod pod;
 mod pod_group;
@@ -13,7 +15,10 @@ mod usage;
 mod workload;
 
 use rustc_hash::FxHashMap;
+use serde_json::Value;
 
+use self::documents::DocumentReconciler;
+use self::history::HistoryReconciler;
 use self::job::JobReconciler;
 use self::pod_group::PodGroupReconciler;
 use self::provisioning::ProvisioningReconciler;
@@ -22,9 +27,12 @@ use self::workload::WorkloadReconciler;
 use crate::change::{Change, Changes};
 use crate::ids::{JobId, Key};
 use crate::lifecycle::Event;
+use crate::object::Meta;
 use crate::queue::{Action, Lane, Response, WorkQueue};
+use crate::request::{Request, Verb};
 use crate::scheduler::Scheduler;
 use crate::store::{JobRecord, Store};
+use crate::watched_kind::WatchedKind;
 
 /// The warning that each job was last given, so that it is not given again, and so that `berth why` can show it.
 pub(crate) type JobWarnings = FxHashMap<JobId, Event>;
@@ -41,6 +49,16 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     fn report(&mut self, change: Change) {
         self.changes.push_back(change);
+    }
+
+    /// Creates one of Berth's own ConfigMaps, or replaces the version of it that was `seen`.
+    fn write_config_map(&self, kind: WatchedKind, seen: Option<&Meta>, mut body: Value) -> Action {
+        let Some(meta) = seen else {
+            let collection = kind.collection(&self.store.catalog.settings.namespace);
+            return Action::send(Request::new(Verb::Create, collection, &body), &Meta::default());
+        };
+        body["metadata"]["resourceVersion"] = (*meta.resource_version).into();
+        Action::send(Request::update(kind, meta, body), meta)
     }
 
     /// Tells the job's user what is wrong with it, unless that was the last warning too. Nothing more can be done for
@@ -61,6 +79,8 @@ pub(crate) struct Reconcilers {
     pub(crate) pod_groups: PodGroupReconciler,
     pub(crate) provisioning: ProvisioningReconciler,
     setup: SetupReconciler,
+    history: HistoryReconciler,
+    documents: DocumentReconciler,
 }
 
 impl Reconcilers {
@@ -72,6 +92,8 @@ impl Reconcilers {
         self.provisioning.on_change(change, cx);
         self.setup.on_change(change, cx);
         usage::on_change(change, cx);
+        self.history.on_change(change, cx);
+        self.documents.on_change(change, cx);
     }
 
     /// `lane` is the one that the key was taken from.
@@ -88,6 +110,9 @@ impl Reconcilers {
             Key::NewProvisioningRequest(id) => self.provisioning.reconcile_creation(id, cx),
             Key::Setup(id) => self.setup.reconcile(id, cx),
             Key::Usage => usage::reconcile(cx),
+            Key::Runs => self.history.reconcile(cx),
+            Key::Prices => documents::reconcile_prices(cx),
+            Key::PastUsage => self.documents.reconcile_past_usage(cx),
         }
     }
 
@@ -99,7 +124,8 @@ impl Reconcilers {
             Key::Pod(id) => pod::on_response(id, response, cx),
             Key::PodGroup(id) => self.pod_groups.on_response(id, response, cx),
             Key::NewProvisioningRequest(id) => self.provisioning.on_response(id, &response.outcome, cx),
-            Key::ProvisioningRequest(_) | Key::Setup(_) | Key::Usage => {}
+            Key::Runs => self.history.on_response(response, cx),
+            Key::ProvisioningRequest(_) | Key::Setup(_) | Key::Usage | Key::Prices | Key::PastUsage => {}
         }
     }
 }

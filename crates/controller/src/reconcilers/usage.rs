@@ -9,9 +9,9 @@ use super::Context;
 use crate::change::Change;
 use crate::ids::Key;
 use crate::lifecycle::after;
-use crate::object::Meta;
+
 use crate::queue::{Action, next_second};
-use crate::request::{Request, Verb};
+use crate::request::Request;
 use crate::watched_kind::WatchedKind;
 
 const KIND: WatchedKind = WatchedKind::UsagePage;
@@ -54,19 +54,11 @@ pub(super) fn reconcile(cx: &Context) -> Action {
         return Action::send(Request::delete(KIND, meta), meta);
     }
     let (id, page) = (attempts == 0).then(|| ledger.next_summary(limit)).flatten().unwrap_or(next_page);
-    let mut body = page.config_map(id);
-    if let Some(meta) = store.usage_pages.get(id) {
-        body["metadata"]["resourceVersion"] = (*meta.resource_version).into();
-        return Action::send(Request::update(KIND, meta, body), meta);
+    let seen = store.usage_pages.get(id);
+    if seen.is_none() && attempts > 2 {
+        tracing::warn!(name = id.name(), "Cannot create a ConfigMap of usage; if it exists, has it lost its label?");
     }
-    if attempts > 2 {
-        let name = body["metadata"]["name"].as_str();
-        tracing::warn!(name, "Cannot create a ConfigMap of usage; if it exists, has it lost its label?");
-    }
-    Action::send(
-        Request::new(Verb::Create, KIND.collection(&store.catalog.settings.namespace), &body),
-        &Meta::default(),
-    )
+    cx.write_config_map(KIND, seen, page.config_map(id))
 }
 
 fn step(ledger: &UsageLedger) -> Time {
@@ -74,9 +66,12 @@ fn step(ledger: &UsageLedger) -> Time {
     MIN_STEP * ledger.pages_of(day, day).count().div_ceil(PAGES_PER_STEP).max(1) as Time
 }
 
-/// The time up to which usage is certain: no write to a Workload that the watch has yet to show bears an earlier time.
+/// The time up to which usage is certain: no write to a Workload that the watch has yet to show bears an earlier time,
+/// and the history has all the runs that ended earlier.
 fn settled_until(cx: &Context) -> Time {
     let now = cx.store.engine_time();
     let unsettled = cx.queue.in_flight.unsettled().filter(|(key, _)| matches!(key, Key::Workload(_)));
-    unsettled.map(|(_, since)| (since.as_second() * 1000).max(now - MAX_HOLDUP)).fold(now - WATCH_LAG, Time::min)
+    let of_writes = unsettled.map(|(_, since)| since.as_second() * 1000);
+    let of_history = cx.scheduler.cache.runs.first_unwritten_end(cx.store);
+    of_writes.chain(of_history).map(|time| time.max(now - MAX_HOLDUP)).fold(now - WATCH_LAG, Time::min)
 }

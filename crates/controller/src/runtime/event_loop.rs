@@ -16,6 +16,7 @@ use super::driver::{Attempt, Driver, Inputs, Now};
 use super::manager::Manager;
 use crate::client::send::send;
 use crate::client::watch::Watches;
+use crate::database::Pages;
 use crate::request::Outcome;
 use crate::server::queries::QueryReceiver;
 
@@ -103,6 +104,11 @@ fn publish(Driver { controller, settings, .. }: &mut Driver, manager: &Manager) 
     let is_reported = manager.applied_settings.borrow().as_ref().is_some_and(|applied| Arc::ptr_eq(applied, settings));
     if controller.view().is_some() && !is_reported {
         manager.applied_settings.send_replace(Some(settings.clone()));
+    }
+    if manager.history_pages.borrow().version != controller.history_version() {
+        manager
+            .history_pages
+            .send_replace(Pages { version: controller.history_version(), pages: controller.history_pages() });
     }
     manager.webhook_cache.update(controller.take_namespace_policies());
     manager.webhook_cache.update_full_pod_sets(controller.take_full_pod_sets());

@@ -13,6 +13,7 @@ use super::api_services::Registration;
 use super::lease::{Election, Leadership, LeaseOptions, unique_identity};
 use super::signals::Signals;
 use super::{Error, certificates, permissions};
+use crate::database::{Database, Pages};
 use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
 use crate::openshift::{Operator, Verbosity};
 use crate::server::Servers;
@@ -29,6 +30,8 @@ pub(super) struct Manager {
     pub(super) identity: String,
     pub(super) webhook_cache: WebhookCache,
     pub(super) probes: Probes,
+    /// The pages of the history, for the database.
+    pub(super) history_pages: watch::Sender<Pages>,
     pub(super) settings: SettingsReceiver,
     pub(super) applied_settings: AppliedSettings,
     election: Option<Election>,
@@ -45,7 +48,7 @@ impl Manager {
         settings: Settings,
         verbosity: Verbosity,
         client: Client,
-        queries: QuerySender,
+        (queries, database): (QuerySender, Database),
     ) -> Result<Option<Self>, Error> {
         let mut signals = Signals::listen()?;
         let probes = Probes::default();
@@ -61,7 +64,9 @@ impl Manager {
         let (webhook_cache, applied_settings) = (WebhookCache::default(), AppliedSettings::default());
         let webhooks = webhooks::router(live_settings.clone(), webhook_cache.clone(), client.clone());
         let certificates = certificates::for_servers(&settings, &client).await?;
-        servers.start(&settings, &client, webhooks, queries, &certificates).await?;
+        servers.start(&settings, &client, webhooks, (queries, database.clone()), &certificates).await?;
+        let (history_pages, pages) = watch::channel(Pages::default());
+        servers.spawn(database.copy(pages));
         probes.set_serving(certificates.webhooks);
         let registration = std::env::var_os(IN_POD).map(|_| Registration::start(client.clone(), &settings));
         let identity = unique_identity();
@@ -78,6 +83,7 @@ impl Manager {
             identity,
             webhook_cache,
             probes,
+            history_pages,
             settings: live_settings,
             applied_settings,
             election,

@@ -26,6 +26,7 @@ use self::lease::LeaseError;
 use self::manager::Manager;
 pub use self::shadowing::shadow;
 use crate::client::{self, ConnectError};
+use crate::database::Database;
 use crate::openshift::Verbosity;
 use crate::server::https::HttpsError;
 
@@ -51,15 +52,22 @@ pub enum Error {
     Report(std::io::Error),
 }
 
-/// Runs the controller until SIGTERM or SIGINT.
-pub fn run(settings: Settings, kubeconfig: Option<&Path>, verbosity: Verbosity) -> Result<(), Error> {
+/// Runs the controller until SIGTERM or SIGINT. `database_url` is the file that names the history's database, if it exists.
+pub fn run(
+    settings: Settings,
+    kubeconfig: Option<&Path>,
+    database_url: &Path,
+    verbosity: Verbosity,
+) -> Result<(), Error> {
     let serving = Builder::new_multi_thread().worker_threads(1).thread_name("server").enable_all().build()?;
     let batching = Batching::default();
     let scheduling = Builder::new_current_thread().on_thread_park(batching.park_hook()).enable_all().build()?;
     let (queries, query_receiver) = crate::server::queries::channel();
     // Each thread has its own connections, so that a busy scheduler delays neither webhooks nor lease renewals.
-    let manager = serving
-        .block_on(async { Manager::start(settings, verbosity, client::connect(kubeconfig).await?, queries).await })?;
+    let manager = serving.block_on(async {
+        Manager::start(settings, verbosity, client::connect(kubeconfig).await?, (queries, Database::new(database_url)))
+            .await
+    })?;
     let Some(mut manager) = manager else { return Ok(()) };
     let outcome = scheduling.block_on(async {
         event_loop::run(client::connect(kubeconfig).await?, &mut manager, query_receiver, batching).await

@@ -1,7 +1,9 @@
-//! Admission fair sharing: the engine keeps an account of past usage for each LocalQueue.
+//! The engine keeps an account of past usage for each LocalQueue, and for each user and borrower that is ranked.
 
 use berth_api::resources::LocalQueue;
 use berth_engine::{Engine, Name, PastRun};
+use berth_model::catalog::split_user_account;
+use berth_model::history::StoredPastUsage;
 use berth_model::sharing::recollection;
 use rustc_hash::FxHashMap;
 
@@ -24,10 +26,10 @@ pub(super) fn update(engine: &mut Engine, store: &Store, (namespace, name): &Nam
     }
 }
 
-/// After a restart, starts each account from its LocalQueue's status, and adds the runs that Workloads show since.
+/// After a restart, starts each account from what was stored of it, and adds the runs that Workloads show since.
 pub(super) fn restore_usage(engine: &mut Engine, store: &Store) {
     let settings = &store.catalog.settings;
-    if settings.admission_fair_sharing.is_none() {
+    if settings.admission_fair_sharing.is_none() && !store.setup.ranks_by_usage {
         return;
     }
     let snapshots = FxHashMap::from_iter(store.setup.of_kind(WatchedKind::LocalQueue).filter_map(|object| {
@@ -46,8 +48,15 @@ pub(super) fn restore_usage(engine: &mut Engine, store: &Store) {
         for (admission, span, local_name) in evicted.chain(finished) {
             let Some(local) = store.catalog.local_queue(&stored.meta.namespace, &local_name) else { continue };
             let account = settings.account(&stored.meta.namespace, &local_name);
-            ended.push(PastRun { queue: local.spec.cluster_queue.as_str().into(), account, admission, span });
+            let user = store.catalog.user_ranking((&stored.meta.namespace, &local_name), stored.spec.user.as_ref());
+            ended.push(PastRun { queue: local.spec.cluster_queue.as_str().into(), account, user, admission, span });
         }
     }
-    engine.restore_usage(&snapshots, &ended);
+    let stored = store.history.past_usage.as_ref().and_then(|document| document.content.as_ref());
+    let others = stored.map(StoredPastUsage::for_engine).unwrap_or_default();
+    let half_life_of = |account: &str| {
+        let (namespace, local, _) = split_user_account(account)?;
+        store.catalog.user_half_life(namespace, local)
+    };
+    engine.restore_usage((&snapshots, &others), half_life_of, &ended);
 }

@@ -14,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::decisions::{Assumed, Preemption, Unstored};
 use super::queue_usage::{Contribution, QueueUsage};
 use super::resource_quotas::ResourceQuotaCheck;
+use super::runs::RunRecorder;
 use super::usage::UsageTracker;
 use super::{Context, accounts, engine_input};
 use crate::change::{CatalogChange, Change, Reconfiguration};
@@ -67,6 +68,7 @@ pub(crate) struct Cache {
     pub(crate) unstored: Unstored,
     pub(crate) queue_usage: QueueUsage,
     pub(crate) usage: UsageTracker,
+    pub(crate) runs: RunRecorder,
     pub(crate) resource_quotas: ResourceQuotaCheck,
     pub(crate) history: RuntimeHistory,
     /// When the leader last saw an admission that it had not decided.
@@ -103,6 +105,7 @@ impl Cache {
             unstored: Unstored::default(),
             queue_usage: QueueUsage::default(),
             usage: UsageTracker::default(),
+            runs: RunRecorder::default(),
             resource_quotas: ResourceQuotaCheck::default(),
             history: RuntimeHistory::default(),
             last_foreign_admission: None,
@@ -136,6 +139,8 @@ impl Cache {
             Change::WorkloadRequestEnded { id, is_refused } => self.note_request_ended(*id, *is_refused, cx),
             _ => {}
         }
+        // The meters are up to date by now, and say when each run ended.
+        self.runs.on_change(change, &mut self.usage, cx);
     }
 
     fn update(&mut self, id: WorkloadId, old: Option<&StoredWorkload>, cx: &mut Context) {
@@ -211,7 +216,7 @@ impl Cache {
             entry.contribution = contribution;
         }
         self.resource_quotas.update(id, stored, admission.is_some());
-        self.usage.meter(id, stored, admission, cx);
+        self.usage.meter(stored, admission, cx);
     }
 
     fn queue_state(&self, id: WorkloadId, stored: &StoredWorkload, store: &Store) -> Result<QueueState, PendingReason> {

@@ -48,7 +48,7 @@ pub(super) fn pending(
     predecessor.admission().filter(|admission| *admission.cluster_queue == *queue)?;
     let growth = workload(store, stored, queue, base(store, predecessor)?.growth(&pod_sets));
     // With a higher priority, it could preempt the very job that it belongs to.
-    Some(engine::Workload { priority: predecessor.spec.priority.into(), ..growth })
+    Some(engine::Workload { priority: predecessor.spec.priority.into(), is_part_of_job: true, ..growth })
 }
 
 /// A Workload with a stored admission, and the quota that it holds. `moved` replaces the nodes of that admission.

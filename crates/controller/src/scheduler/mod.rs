@@ -15,6 +15,7 @@ mod pods;
 mod preemption_messages;
 mod queue_usage;
 mod resource_quotas;
+mod runs;
 mod topology_gates;
 mod usage;
 
@@ -35,6 +36,7 @@ pub(crate) use self::pod_charges::FullPodSets;
 use self::pod_charges::PodCharges;
 use self::pods::PodTracker;
 pub(crate) use self::queue_usage::{QueueTotals, ResourceTotals};
+pub(crate) use self::runs::RunRecorder;
 use crate::change::{Change, Changes};
 use crate::ids::WorkloadId;
 use crate::queue::{Events, InFlight, ObjectEvent, next_second};
@@ -128,6 +130,11 @@ impl Scheduler {
         self.pod_charges.start(cx.store.now);
         self.count_pods(cx);
         accounts::restore_usage(&mut self.cache.engine, cx.store);
+        self.cache.runs.start(&mut self.cache.usage, cx);
+    }
+
+    pub(crate) fn follow_prices(&mut self, cx: &mut Context) {
+        self.cache.usage.follow_prices(cx);
     }
 
     /// Takes in the failures of nodes and the ends of grace periods whose time has come.

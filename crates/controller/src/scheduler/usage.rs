@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_engine::{Admission, BudgetTracker, PodSet, Time};
-use berth_model::accounting::{Page, PageId, UsageLedger, UsageMeter};
+use berth_engine::{Admission, BudgetTracker, PodSet};
+use berth_model::accounting::{Consumer, Page, PageId, UsageLedger, UsageMeter};
 use berth_model::budget;
+use berth_model::history::{Outcome, Run};
 use berth_model::pending::PendingReason;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::{Context, engine_input};
 use crate::change::Change;
-use crate::ids::{NamespacedName, WorkloadId};
+use crate::ids::NamespacedName;
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{ADMITTED, FINISHED, QUOTA_RESERVED, finished};
 use crate::queue::next_second;
@@ -21,24 +22,42 @@ use crate::store::Store;
 #[derive(Default)]
 pub(crate) struct UsageTracker {
     pub(crate) ledger: UsageLedger,
-    /// For each Workload that has run.
-    meters: FxHashMap<WorkloadId, Box<UsageMeter>>,
+    /// By UID, for each Workload that has run. The meter of a deleted Workload is kept until its usage is on a page, so
+    /// that its runs are not counted again when the history shows them.
+    meters: FxHashMap<Arc<str>, Box<UsageMeter>>,
     pub(crate) budgets: BudgetTracker,
+    /// Whether the ledger has the prices that the flavors have now.
+    has_checked_prices: bool,
 }
 
 impl UsageTracker {
-    pub(crate) fn meter_of(&self, id: WorkloadId) -> Option<&UsageMeter> {
-        self.meters.get(&id).map(|meter| &**meter)
+    pub(crate) fn meter_of(&self, stored: &StoredWorkload) -> Option<&UsageMeter> {
+        self.meters.get(&stored.meta.uid).map(|meter| &**meter)
     }
 
     pub(super) fn on_change(&mut self, change: &Change, cx: &mut Context) {
         match change {
-            Change::WorkloadDeleted { id, .. } => {
-                if let Some(mut meter) = self.meters.remove(id) {
+            Change::WorkloadDeleted { old, .. } => {
+                if let Some(mut meter) = self.meters.remove(&old.meta.uid) {
                     self.restart_meter(&mut meter, None, cx);
+                    self.meters.insert(old.meta.uid.clone(), meter);
                 }
             }
-            Change::UsagePage { id, page } => self.set_page(*id, page.as_deref()),
+            Change::UsagePage { id, page } => {
+                self.set_page(*id, page.as_deref());
+                let (through, workloads) = (self.ledger.through(), &cx.store.workloads);
+                if id.is_first() && cx.store.watches.are_all_listed() {
+                    self.meters
+                        .retain(|uid, meter| meter.counted_until() >= through || workloads.with_uid(uid).is_some());
+                }
+            }
+            Change::Prices => {
+                if let Some(stored) = cx.store.history.prices.as_ref().and_then(|prices| prices.content.as_ref()) {
+                    self.ledger.prices = Arc::new(stored.with_later_changes(&self.ledger.prices));
+                }
+                self.has_checked_prices = false;
+            }
+            Change::Catalog(catalog) if catalog.quotas => self.has_checked_prices = false,
             Change::LocalQueue { name, .. } => self.budgets.mark_dirty(name.clone()),
             _ => {}
         }
@@ -55,17 +74,10 @@ impl UsageTracker {
     }
 
     /// Brings the Workload's meter up to date. `held` is the quota that the Workload holds in the engine.
-    pub(super) fn meter(
-        &mut self,
-        id: WorkloadId,
-        stored: &StoredWorkload,
-        held: Option<Arc<Admission>>,
-        cx: &mut Context,
-    ) {
+    pub(super) fn meter(&mut self, stored: &StoredWorkload, held: Option<Arc<Admission>>, cx: &mut Context) {
         let (store, earlier_runs) = (cx.store, stored.earlier_runs());
-        let is_ended_run = |start: &Time| earlier_runs.iter().any(|run| run.is_over() && run.began == *start);
-        let started_at = stored.started_at().filter(|start| !is_ended_run(start));
-        let counted_until = self.meter_of(id).map(UsageMeter::counted_until);
+        let started_at = stored.start_of_last_run(&earlier_runs);
+        let counted_until = self.meter_of(stored).map(UsageMeter::counted_until);
         if started_at.is_none() && earlier_runs.is_empty() && counted_until.is_none() {
             return;
         }
@@ -81,35 +93,58 @@ impl UsageTracker {
         let replaced_at = store.admitted_successor(stored).and_then(|next| next.true_since(QUOTA_RESERVED));
         let end = finished_at.or(replaced_at).or(released_at).unwrap_or(now);
 
-        let local_queue = (stored.meta.namespace.clone(), stored.spec.queue.as_str().into());
-        let meter = self.meters.entry(id).or_default();
-        meter.record_intervals(&mut self.ledger, &stored.meta.namespace, &earlier_runs);
+        let consumer =
+            stored.consumer(stored.status.admission.as_ref().map_or("", |admission| &admission.cluster_queue));
+        let meter = self.meters.entry(stored.meta.uid.clone()).or_default();
+        meter.record_intervals(&mut self.ledger, &consumer, &earlier_runs);
         let run = started_at.zip(held);
         let is_over = run.is_none() || finished_at.is_some();
         if let Some((start, held)) = run {
-            meter.hold(&mut self.ledger, (local_queue.clone(), held), [start, end.min(now)]);
+            meter.hold(&mut self.ledger, (consumer.clone(), held), [start, end.min(now)]);
         }
         if is_over {
             meter.close(&mut self.ledger, end);
         }
-        self.note_use(local_queue, cx);
+        self.note_use(consumer.account, cx);
+    }
+
+    /// Counts what the run's Workload has not shown, since it was deleted before this process saw that.
+    pub(super) fn meter_run(&mut self, run: &Run, cx: &mut Context) {
+        let is_recent = run.started_at.is_some() && run.end() >= self.ledger.through();
+        if run.outcome != Outcome::ExcessPods && (is_recent || self.meters.contains_key(run.workload_uid())) {
+            self.meters.entry(run.workload_uid().into()).or_default().record_run(&mut self.ledger, run);
+            self.note_use((run.namespace.clone(), run.local_queue.clone()), cx);
+        }
+    }
+
+    /// Only the leader says since when a price holds. A standby reads that.
+    pub(super) fn follow_prices(&mut self, cx: &mut Context) {
+        if std::mem::replace(&mut self.has_checked_prices, true) {
+            return;
+        }
+        for (flavor, prices) in cx.store.catalog.prices() {
+            if !self.ledger.prices.is_current(flavor, prices) {
+                Arc::make_mut(&mut self.ledger.prices).set(flavor, prices, cx.store.engine_time());
+                cx.report(Change::NewPrice);
+            }
+        }
     }
 
     /// Ends what the meter counts, and has it count `next` from now on.
     pub(super) fn restart_meter(
         &mut self,
         meter: &mut UsageMeter,
-        next: Option<(NamespacedName, Arc<Admission>)>,
+        next: Option<(Consumer, Arc<Admission>)>,
         cx: &mut Context,
     ) {
         let now = cx.store.engine_time();
-        if let Some((local_queue, _)) = meter.held().cloned() {
+        if let Some((consumer, _)) = meter.held().cloned() {
             meter.close(&mut self.ledger, now);
-            self.note_use(local_queue, cx);
+            self.note_use(consumer.account, cx);
         }
-        if let Some((local_queue, held)) = next {
-            meter.hold(&mut self.ledger, (local_queue.clone(), held), [now, now]);
-            self.note_use(local_queue, cx);
+        if let Some((consumer, held)) = next {
+            meter.hold(&mut self.ledger, (consumer.clone(), held), [now, now]);
+            self.note_use(consumer.account, cx);
         }
     }
 

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use berth_api::user::MASTERS;
 use http::StatusCode;
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
 use k8s_openapi::api::authorization::v1::{
@@ -17,8 +18,6 @@ use super::error::ApiError;
 use crate::client::with_timeout;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Kubernetes authorizes this group for everything. The API server's own availability checks use it.
-const MASTERS: &str = "system:masters";
 
 /// The spec of an access review with only the user's fields set.
 pub(super) type User = SubjectAccessReviewSpec;
@@ -49,7 +48,8 @@ pub(super) async fn authorize(
     path: &str,
     resource: Option<ResourceAttributes>,
 ) -> Result<(), ApiError> {
-    if user.groups.iter().flatten().any(|group| group == MASTERS) {
+    // Kubernetes authorizes this group for everything. The API server's own availability checks use it.
+    if is_master(&user) {
         return Ok(());
     }
     let denial = format!("user {:?} may not get {path}", user.user.as_deref().unwrap_or_default());
@@ -58,4 +58,8 @@ pub(super) async fn authorize(
         User { non_resource_attributes: resource.is_none().then(non_resource), resource_attributes: resource, ..user };
     let review = submit(client, SubjectAccessReview { spec, ..SubjectAccessReview::default() }).await?;
     review.status.filter(|status| status.allowed).map(drop).ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, denial))
+}
+
+pub(super) fn is_master(user: &User) -> bool {
+    user.groups.iter().flatten().any(|group| group == MASTERS)
 }

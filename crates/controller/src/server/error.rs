@@ -16,6 +16,10 @@ impl ApiError {
     pub(super) fn new(code: StatusCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
     }
+
+    pub(super) fn code(&self) -> StatusCode {
+        self.code
+    }
 }
 
 impl IntoResponse for ApiError {

@@ -24,6 +24,7 @@ use self::certificate::ServingCertificate;
 use self::https::{HttpsError, HttpsServer, listen};
 use self::probes::Probes;
 use self::queries::QuerySender;
+use crate::database::Database;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -56,7 +57,7 @@ impl Servers {
         settings: &Settings,
         client: &Client,
         webhooks: Router,
-        queries: QuerySender,
+        (queries, database): (QuerySender, Database),
         certificates: &Certificates,
     ) -> Result<(), HttpsError> {
         let (address, tls) = (&settings.webhook.address, &settings.tls);
@@ -64,7 +65,7 @@ impl Servers {
         self.serve("webhooks", server, webhooks);
         if let Some(address) = &settings.visibility {
             let server = HttpsServer::bind_with_client_auth(address, tls, certificates.aggregated_apis.clone()).await?;
-            let router = aggregated::router(client.clone(), queries.clone(), certificates.webhooks.clone());
+            let router = aggregated::router(client.clone(), queries.clone(), certificates.webhooks.clone(), database);
             self.serve("the aggregated APIs", server, router);
         }
         if let Some(Metrics { address, .. }) = &settings.metrics {

@@ -96,7 +96,12 @@ pub(super) fn route(path: &str) -> Option<(WatchedKind, &str, bool)> {
     };
     let mut segments = path.rsplit('/');
     let (last, parent) = (segments.next()?, segments.next()?);
-    kind_of(parent).map(|kind| (kind, last, is_status)).or_else(|| Some((kind_of(last)?, "", is_status)))
+    kind_of(parent).map(|kind| (by_name(kind, last), last, is_status)).or_else(|| Some((kind_of(last)?, "", is_status)))
+}
+
+/// Two kinds are ConfigMaps. The real API server tells them apart by their labels.
+fn by_name(kind: WatchedKind, name: &str) -> WatchedKind {
+    if kind == WatchedKind::UsagePage && !name.starts_with("berth-usage-") { WatchedKind::History } else { kind }
 }
 
 impl ApiServer {
@@ -181,7 +186,7 @@ impl ApiServer {
         };
         let (verb, body) = (request.verb, request.json());
         if verb == Verb::Create {
-            return done(self.create(kind, body));
+            return done(self.create(by_name(kind, body.name()), body));
         }
         let Some(old) = self.get(kind, name).cloned() else { return Outcome::NotFound };
         let mut new = Value::clone(&old);

@@ -31,6 +31,9 @@ pub(super) fn check(world: &mut World) {
     for kind in [JOB, Pod, Workload] {
         assert_eq!(world.server.names(kind), [""; 0], "objects of {kind:?} outlive their jobs");
     }
+    if world.scenario.records_usage {
+        world.checkers.history.check(&world.server);
+    }
     check_queue_statuses(&world.server);
     check_silence(world);
 

@@ -31,6 +31,7 @@ pub(super) enum Milestone {
     ScaledUp,
     /// An admitted slice gives quota back.
     ScaledDown,
+    UserAtLimit,
     PartialAdmission,
     /// An admission in a StrictFIFO queue that had to follow another.
     StrictOrder,
@@ -83,7 +84,7 @@ pub(super) fn too_rare(runs: &[Coverage]) -> Vec<Milestone> {
     [of_processes, of_admission, of_quota, of_pods]
         .into_iter()
         .flatten()
-        .chain([M::OnlyUnlendableQuotaLeft, M::ResumedBehind])
+        .chain([M::OnlyUnlendableQuotaLeft, M::ResumedBehind, M::UserAtLimit])
         .chain(of_each_kind.into_iter().flat_map(|stage| Kind::ALL.map(stage)))
         .chain(Fault::ALL.map(M::Fault))
         .chain(Disruption::ALL.map(M::Disruption))

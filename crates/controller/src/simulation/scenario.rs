@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_api::config::Settings;
+use berth_api::keys;
 use serde_json::{Value, json};
 
 use super::api_server::NAMESPACE;
@@ -20,6 +21,7 @@ pub(super) const PRIORITIES: [&str; 3] = ["low", "middle", "high"];
 /// Every queue and every rack has at least this many CPUs of each flavor, so a job of this many pods is admissible.
 pub(super) const MAX_PODS: u64 = 4;
 pub(super) const ROOT_COHORT: &str = "root";
+pub(super) const MAX_JOBS_OF_USER: usize = 2;
 const CHECK: &str = "budget";
 
 /// How much Berth has to do with pods and nodes.
@@ -67,6 +69,8 @@ pub(super) struct Scenario {
     pub(super) has_standby: bool,
     /// Whether Berth may read and write ConfigMaps.
     pub(super) records_usage: bool,
+    /// Whether the queues limit and rank their users, and the root cohort its borrowers. The flavors then have a price too.
+    has_user_rules: bool,
 }
 
 fn settings(has_fair_sharing: bool, rng: &mut Rng) -> Settings {
@@ -124,6 +128,7 @@ impl Scenario {
             fault_rates: Fault::ALL.into_iter().map(|fault| (fault, rng.pick(&[0, 1, 3, 8]))).collect(),
             has_standby: rng.percent(30),
             records_usage: rng.percent(65),
+            has_user_rules: seed % 7 < 2,
         }
     }
 
@@ -134,9 +139,15 @@ impl Scenario {
     pub(super) fn can_read(&self, kind: WatchedKind) -> bool {
         match kind {
             WatchedKind::Pod => self.placement != Placement::PodsUnreadable,
-            WatchedKind::UsagePage => self.records_usage,
+            WatchedKind::UsagePage | WatchedKind::History => self.records_usage,
             _ => true,
         }
+    }
+
+    /// A limit lets other jobs pass in a StrictFIFO queue, which the check of the order does not allow for.
+    pub(super) fn user_in(&self, queue: &str, rng: &mut Rng) -> Option<&'static str> {
+        let is_strict = self.queues.iter().any(|known| known.quota.name == queue && known.is_strict);
+        (self.has_user_rules && !is_strict).then(|| rng.pick(&["ada", "ada", "bo"]))
     }
 
     /// Whether Berth chooses the nodes of pods.
@@ -168,22 +179,33 @@ impl Scenario {
             let mut flavor = named(name, json!({"nodeLabels": {"pool": name}}));
             match self.placement {
                 Placement::CapacityCheck => {
-                    flavor["metadata"]["annotations"] = json!({berth_api::keys::CAPACITY_CHECK: "Free"});
+                    flavor["metadata"]["annotations"] = json!({keys::CAPACITY_CHECK: "Free"});
                 }
                 Placement::Topology => flavor["spec"]["topologyName"] = "racks".into(),
                 Placement::PodsUnreadable | Placement::QuotaOnly => {}
+            }
+            if self.has_user_rules {
+                flavor["metadata"]["annotations"][keys::PRICE] = "cpu=3600".into();
             }
             objects.extend(nodes::of_flavor(name, self.cpus_per_node()).map(|node| (WatchedKind::Node, node)));
             objects.push((WatchedKind::ResourceFlavor, flavor));
         }
         for cohort in &self.cohorts {
             let spec = merged(cohort.spec(self.flavors), json!({"parentName": cohort.parent}));
-            objects.push((WatchedKind::Cohort, named(cohort.name, spec)));
+            let mut object = named(cohort.name, spec);
+            if self.has_user_rules {
+                object["metadata"]["annotations"] = json!({keys::RANK_BORROWERS: "20s"});
+            }
+            objects.push((WatchedKind::Cohort, object));
         }
         for queue in &self.queues {
             let name = queue.quota.name;
             let mut local = named(name, json!({"clusterQueue": name}));
             local["metadata"]["namespace"] = NAMESPACE.into();
+            if self.has_user_rules {
+                local["metadata"]["annotations"] = json!({keys::PER_USER_LIMIT: format!("jobs={MAX_JOBS_OF_USER}"), keys::RANK_USERS: (!queue.is_strict).then_some("20s")});
+                local["metadata"]["annotations"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
+            }
             objects.push((WatchedKind::ClusterQueue, named(name, queue.spec(self.flavors))));
             objects.push((WatchedKind::LocalQueue, local));
         }

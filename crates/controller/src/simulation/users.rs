@@ -35,6 +35,7 @@ fn submit_as(world: &mut World, kind: Kind, name: String) {
     let submission = Submission {
         kind,
         name: name.clone(),
+        user: world.scenario.user_in(queue.quota.name, &mut world.rng),
         queue: queue.quota.name,
         priority: world.rng.pick(priorities),
         pods: if is_oversized { OVERSIZED } else { world.rng.range(1..=MAX_PODS) },

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_api::config::Settings;
 use berth_api::problem::Problems;
-use berth_api::resources::{AdmissionCheck, Cohort, ProvisioningRequestConfig, WorkloadPriorityClass};
-use berth_api::validation::ValidationRules;
+use berth_api::resources::{AdmissionCheck, ProvisioningRequestConfig, WorkloadPriorityClass};
+
 use berth_engine::Name;
-use berth_model::catalog::{Catalog, Stored, set};
+use berth_model::catalog::{Catalog, set};
 use k8s_openapi::api::core::v1::Namespace;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
@@ -26,9 +25,10 @@ pub(crate) struct SetupRecord {
     pub(crate) object: Object,
 }
 
+#[derive(Default)]
 pub(crate) struct Setup {
     pub(crate) records: FxHashMap<SetupId, SetupRecord>,
-    rules: ValidationRules,
+
     pub(super) unresolved: CatalogChange,
     /// Rises each time that the catalog is resolved.
     pub(crate) version: u64,
@@ -36,6 +36,8 @@ pub(crate) struct Setup {
     pub(crate) checks_room: bool,
     /// Whether any AdmissionCheck asks an autoscaler for nodes.
     pub(crate) asks_autoscaler: bool,
+    /// Whether past usage ranks the users of any LocalQueue, or the borrowers of any cohort.
+    pub(crate) ranks_by_usage: bool,
     logged_weight_warnings: Vec<String>,
 }
 
@@ -53,18 +55,6 @@ fn read<T: DeserializeOwned + Default>(object: Option<&Object>, problems: &mut P
 }
 
 impl Setup {
-    pub(super) fn new(settings: &Settings) -> Self {
-        Self {
-            records: FxHashMap::default(),
-            rules: settings.rules(),
-            unresolved: CatalogChange::default(),
-            version: 0,
-            checks_room: false,
-            asks_autoscaler: false,
-            logged_weight_warnings: Vec::new(),
-        }
-    }
-
     /// The objects of one kind, in no order.
     pub(crate) fn of_kind(&self, kind: WatchedKind) -> impl Iterator<Item = &Object> {
         self.records.values().filter(move |record| record.kind == kind).map(|record| &record.object)
@@ -135,15 +125,16 @@ impl Setup {
                 let config = read::<ProvisioningRequestConfig>(object, problems);
                 set(&mut catalog.provisioning_configs, name, config.map(|config| config.spec))
             }
-            WatchedKind::Cohort => {
-                let cohort = read::<Cohort>(object, problems);
-                set(&mut catalog.cohorts, name, cohort.map(|cohort| Stored::cohort(&cohort, self.rules)))
-            }
+            WatchedKind::Cohort => catalog.set_cohort(name, read(object, problems).as_ref(), problems),
             WatchedKind::ClusterQueue => catalog.set_cluster_queue(name, read(object, problems).as_ref(), problems),
             WatchedKind::LocalQueue => {
                 let old = catalog.local_queue(namespace, name);
                 let old_cluster_queue = old.map(|queue| Name::from(queue.spec.cluster_queue.as_str()));
+                let ranked_users = catalog.user_half_life(namespace, name).is_some();
                 let has_changed = catalog.set_local_queue((namespace, name), read(object, problems), problems);
+                // A ClusterQueue weighs the usage of users only if one of its LocalQueues ranks them.
+                self.unresolved.quotas |=
+                    has_changed && (ranked_users || catalog.user_half_life(namespace, name).is_some());
                 changes.extend(has_changed.then(|| Change::LocalQueue { name: key.clone(), old_cluster_queue }));
                 has_changed
             }
@@ -207,6 +198,7 @@ impl Setup {
         self.logged_weight_warnings = warnings;
         self.checks_room = catalog.cluster().queues.values().any(|queue| queue.checks_room());
         self.asks_autoscaler = catalog.asks_autoscaler();
+        self.ranks_by_usage = catalog.longest_half_life().is_some();
         Some(change)
     }
 }

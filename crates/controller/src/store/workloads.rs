@@ -18,6 +18,7 @@ use crate::watched_kind::WatchedKind;
 #[derive(Default)]
 pub(crate) struct Workloads {
     records: FxHashMap<WorkloadId, Box<StoredWorkload>>,
+    by_uid: FxHashMap<Arc<str>, WorkloadId>,
     /// By the UID of their owner.
     by_owner: Index<Arc<str>, WorkloadId>,
     /// The unfinished slices of each elastic job, by the name of its first slice.
@@ -31,6 +32,11 @@ pub(crate) struct Workloads {
 impl Workloads {
     pub(crate) fn get(&self, id: WorkloadId) -> Option<&StoredWorkload> {
         self.records.get(&id).map(|workload| &**workload)
+    }
+
+    pub(crate) fn with_uid(&self, uid: &str) -> Option<(WorkloadId, &StoredWorkload)> {
+        let id = *self.by_uid.get(uid)?;
+        Some((id, self.get(id)?))
     }
 
     /// In no order.
@@ -64,6 +70,11 @@ impl Workloads {
     fn set(&mut self, id: WorkloadId, new: Option<StoredWorkload>) -> Option<Box<StoredWorkload>> {
         let old = self.records.remove(&id);
         let versions = [old.as_deref(), new.as_ref()];
+        match versions {
+            [None, Some(new)] => _ = self.by_uid.insert(new.meta.uid.clone(), id),
+            [Some(old), None] => _ = self.by_uid.remove(&old.meta.uid),
+            _ => {}
+        }
         let [old_owner, new_owner] = versions.map(|workload| Some(workload?.owner()?.uid.clone()));
         self.by_owner.update(id, old_owner, new_owner);
         let slices = versions.map(|workload| workload.filter(|stored| stored.slice.is_some() && !stored.is(FINISHED)));

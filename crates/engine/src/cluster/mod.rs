@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 pub(crate) use self::cohorts::Root;
 pub use self::cohorts::{CohortError, MAX_COHORT_DEPTH};
-use crate::{Amount, Labels, Name, Node, NodeConstraints, Taint, Time, Toleration};
+use crate::{Amount, Labels, Name, Node, NodeConstraints, Taint, Time, Toleration, UserLimit};
+
+/// The default of [`UsageDecay::interval`].
+const SAMPLING_INTERVAL: Time = 300_000;
 
 /// Settings that hold for every queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +42,18 @@ impl Default for Policy {
             one_start_at_a_time: false,
             usage_decay: None,
         }
+    }
+}
+
+impl Policy {
+    /// How often scores are brought up to date, and for how long an admission is charged in advance.
+    pub(crate) fn sampling_interval(&self) -> Time {
+        self.usage_decay.map_or(SAMPLING_INTERVAL, |usage_decay| usage_decay.interval)
+    }
+
+    /// For rankings that have a half-life of their own.
+    pub(crate) fn decay_with(&self, half_life: Time) -> UsageDecay {
+        UsageDecay { half_life, interval: self.sampling_interval() }
     }
 }
 
@@ -117,11 +132,13 @@ pub struct Cohort {
     pub parent: Option<Name>,
     pub groups: Vec<ResourceGroup>,
     pub weight: f64,
+    /// If set, the member that has lately borrowed least is the first to borrow.
+    pub borrowing_half_life: Option<Time>,
 }
 
 impl Default for Cohort {
     fn default() -> Self {
-        Self { parent: None, groups: Vec::new(), weight: 1.0 }
+        Self { parent: None, groups: Vec::new(), weight: 1.0, borrowing_half_life: None }
     }
 }
 
@@ -142,6 +159,9 @@ pub struct ClusterQueue {
     /// If set, the queue admits by usage: the account with the least recent usage is admitted first, and the account
     /// with the most is preempted first.
     pub resource_weights: Option<ResourceWeights>,
+    /// Set if any of its LocalQueues ranks its users by their usage.
+    pub user_weights: Option<ResourceWeights>,
+    pub user_limit: Option<UserLimit>,
     /// For how long its Workloads cannot be preempted.
     pub min_runtime: Time,
 }
@@ -218,6 +238,8 @@ impl Default for ClusterQueue {
             preemption: Preemption::default(),
             fungibility: Fungibility::default(),
             resource_weights: None,
+            user_weights: None,
+            user_limit: None,
             min_runtime: 0,
         }
     }
@@ -287,7 +309,7 @@ impl Default for Fungibility {
 }
 
 /// How fast past usage is forgotten.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UsageDecay {
     /// With 0, past usage does not count at all.
     pub half_life: Time,

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Amount, Cluster, Engine, MAX_QUOTA, MAX_REQUEST, Name, Quota, ResourceGroup};
+use super::Entry;
+use crate::{Amount, Cluster, Engine, JOBS, MAX_QUOTA, MAX_REQUEST, Name, PODS, Quota, ResourceGroup};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Violation {
     /// A queue or cohort uses more than it may. Lowering a quota under running work does this; no decision may.
     OverQuota { member: Name, flavor: Name, resource: Name, excess: Amount },
+    /// A user holds more than a queue allows each user. As with `OverQuota`, no decision may cause this.
+    OverUserLimit { user: Name, queue: Name, resource: Name, excess: Amount },
     /// The scheduler's ledger differs from the recount.
     LedgerMismatch { member: Name, flavor: Name, resource: Name, booked: Amount, counted: Amount },
 }
@@ -61,7 +64,7 @@ impl Engine {
                     assigned.amount.clamp(0, MAX_REQUEST);
             }
         }
-        let mut violations = Vec::new();
+        let mut violations = self.audit_user_limits();
         for tree in &self.trees {
             let mut members = members(&tree.layout.spec);
             for (queue, (.., accounts)) in tree.layout.spec.queues.keys().zip(&mut members) {
@@ -100,5 +103,26 @@ impl Engine {
             }
         }
         violations
+    }
+
+    fn audit_user_limits(&self) -> Vec<Violation> {
+        let mut excesses = BTreeMap::new();
+        for (workload, allocation) in self.entries.values().filter_map(Entry::held) {
+            for cap in self.queue(&workload.queue).into_iter().flat_map(|queue| workload.caps(queue)) {
+                let of_resource =
+                    allocation.admission.resources().filter(|assigned| assigned.resource == *cap.resource);
+                *excesses.entry((cap.user, &workload.queue, cap.local_queue, cap.resource)).or_insert(-cap.most) +=
+                    match &**cap.resource {
+                        JOBS => Amount::from(!workload.is_part_of_job),
+                        PODS => Amount::from(allocation.admission.pods()),
+                        _ => of_resource.map(|assigned| assigned.amount.clamp(0, MAX_REQUEST)).sum(),
+                    };
+            }
+        }
+        let exceeded = excesses.into_iter().filter(|(_, excess)| *excess > 0);
+        Vec::from_iter(exceeded.map(|((user, queue, local_queue, resource), excess)| {
+            let (user, queue, resource) = (user.clone(), local_queue.unwrap_or(queue).clone(), resource.clone());
+            Violation::OverUserLimit { user, queue, resource, excess }
+        }))
     }
 }

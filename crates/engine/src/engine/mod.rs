@@ -14,7 +14,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::accounts::PastRun;
+pub(crate) use self::accounts::Histories;
+pub use self::accounts::{PastRun, PastUsage};
 pub use self::audit::Violation;
 use self::dirty::DirtyTrees;
 pub use self::estimate::{Estimate, NoEstimate, Projection};
@@ -23,7 +24,7 @@ use self::unschedulable::NodeSync;
 pub use self::what_if::EmptyCluster;
 use crate::cluster::Root;
 use crate::tree::{Layout, Member, SavedNomination, Tree};
-use crate::usage_history::UsageHistory;
+
 use crate::{
     Allocation, Amount, Cluster, ClusterQueue, Decision, Name, NodeCache, Policy, QuotaBalance, Reason, ReservedStart,
     Synced, Time, Workload, WorkloadId,
@@ -36,6 +37,10 @@ struct Entry {
 }
 
 impl Entry {
+    fn held(&self) -> Option<(&Workload, &Allocation)> {
+        Some((&self.workload, self.allocation.as_ref()?))
+    }
+
     fn is_starting(&self) -> bool {
         self.allocation.as_ref().is_some_and(|allocation| allocation.starting)
     }
@@ -64,7 +69,7 @@ pub struct Engine {
     timed: Vec<usize>,
     /// By tree, when its next nomination becomes slow.
     nomination_deadlines: BTreeMap<usize, Time>,
-    usage_history: UsageHistory,
+    histories: Histories,
     node_sync: NodeSync,
     stops: ExpectedStops,
     now: Time,
@@ -72,7 +77,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(policy: Policy) -> Self {
-        Self { usage_history: UsageHistory::new(policy.usage_decay), policy, ..Self::default() }
+        Self { policy, ..Self::default() }
     }
 
     /// Replaces all queues and cohorts. Returns the queues that are new or gone, or in a cohort tree that has changed.
@@ -98,6 +103,7 @@ impl Engine {
         self.node_checking = (0..self.trees.len()).filter(|&tree| self.trees[tree].layout.checks_nodes()).collect();
         self.timed = (0..self.trees.len()).filter(|&tree| self.trees[tree].is_timed()).collect();
         if !changed.is_empty() {
+            self.forget_unranked_borrowers();
             self.nodes.invalidate();
             changed.iter().for_each(|queue| self.nodes.publish_reservation(queue, None));
             let moved = self.entries.iter().filter(|(_, entry)| changed.contains(&entry.workload.queue));
@@ -188,14 +194,11 @@ impl Engine {
 
     fn record(&mut self, id: WorkloadId, entry: Option<Entry>) -> Option<Entry> {
         self.starting += usize::from(entry.as_ref().is_some_and(Entry::is_starting));
-        let before = self.entries.get(&id);
-        if let Some(Entry { workload, .. }) = entry.as_ref().or(before) {
-            self.usage_history.record_change(
-                workload,
-                [before, entry.as_ref()].map(|entry| entry?.allocation.as_ref()),
-                self.now,
-            );
-        }
+        self.histories.record(
+            &self.policy,
+            [self.entries.get(&id), entry.as_ref()].map(|entry| entry?.held()),
+            self.now,
+        );
         let old = match entry {
             Some(entry) => self.entries.insert(id, entry),
             None => self.entries.remove(&id),
@@ -219,8 +222,11 @@ impl Engine {
 
     /// Sets the time of the changes that are reported from here on.
     pub fn set_time(&mut self, now: Time) {
+        if now != self.now {
+            self.record_borrowing();
+        }
         if now < self.now {
-            self.usage_history.step_back(self.now, now);
+            self.histories.step_back(self.now, now);
             self.timed.iter().for_each(|&tree| self.dirty.mark(tree));
             self.nomination_deadlines.values_mut().for_each(|deadline| *deadline = now);
         }
@@ -236,7 +242,7 @@ impl Engine {
     fn advance(&mut self, tree: usize) {
         if self.timed.binary_search(&tree).is_ok() {
             (0..self.trees[tree].layout.spec.queues.len()).for_each(|queue| self.remember_head((tree, queue)));
-            self.trees[tree].advance(&self.usage_history, self.now);
+            self.trees[tree].advance(&self.histories, self.now);
         }
     }
 
@@ -312,7 +318,7 @@ impl Engine {
             Decision::Admit { id, admission } => {
                 let Some(entry) = self.entries.get_mut(id) else { return };
                 entry.allocation = Some(Allocation::new(admission.clone(), now));
-                self.usage_history.record_change(&entry.workload, [None, entry.allocation.as_ref()], now);
+                self.histories.record(&self.policy, [None, entry.held()], now);
                 self.starting += 1;
                 let name = &entry.workload.queue;
                 if self.queues.get(name).is_some_and(|&(tree, queue)| self.trees[tree].strict_head(queue).is_some()) {

@@ -19,6 +19,7 @@ mod sharing;
 mod slow_victims;
 mod topology;
 mod unschedulable;
+mod users;
 mod zero_requests;
 
 use std::collections::BTreeMap;
@@ -94,13 +95,16 @@ struct World {
     now: Time,
     /// The time limit of the next Workload.
     limit: Option<Time>,
+    /// The user of the next Workload.
+    user: Option<Arc<User>>,
 }
 
 impl World {
     fn new<const N: usize>(policy: Policy, queues: [(&str, ClusterQueue); N]) -> Self {
         let queues = queues.into_iter().map(|(name, queue)| (name.into(), Arc::new(queue))).collect();
         let cluster = Cluster { queues, cohorts: BTreeMap::new() };
-        let mut world = Self { engine: Engine::new(policy), cluster, workloads: BTreeMap::new(), now: 0, limit: None };
+        let mut world =
+            Self { engine: Engine::new(policy), cluster, workloads: BTreeMap::new(), now: 0, limit: None, user: None };
         world.reconfigure(|_| {});
         world
     }
@@ -128,6 +132,7 @@ impl World {
             pod_sets: pod_sets.into(),
             account: name[..1].into(),
             time_limit: self.limit.take(),
+            user: self.user.take(),
             ..Workload::default()
         });
         self.workloads.insert(name, (id, workload.clone()));

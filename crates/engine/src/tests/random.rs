@@ -73,16 +73,32 @@ impl Dice {
             },
             resource_weights: self.one_in(2).then_some(ResourceWeights::Fractions),
             min_runtime: self.pick(&[0, 0, 0, 5000]),
+            user_weights: None,
+            user_limit: None,
         })
     }
 
     fn cluster(&mut self, queues: &[&str]) -> Cluster {
         let mut cohort = |name: &str| {
             let (groups, weight) = (self.groups(1, 4), self.pick(&[1.0, 2.0]));
-            (name.into(), Arc::new(Cohort { parent: Some("root".into()), groups, weight }))
+            (name.into(), Arc::new(Cohort { parent: Some("root".into()), groups, weight, borrowing_half_life: None }))
         };
         let cohorts = BTreeMap::from([cohort("left"), cohort("right")]);
         Cluster { cohorts, queues: queues.iter().map(|name| (Name::from(*name), self.queue())).collect() }
+    }
+
+    fn with_users(&mut self, queue: &ClusterQueue) -> Arc<ClusterQueue> {
+        let user_limit = self.one_in(2).then(|| [("cpu".into(), 3 + self.amount(6))].into());
+        Arc::new(ClusterQueue { user_limit, user_weights: Some(ResourceWeights::Fractions), ..queue.clone() })
+    }
+
+    /// Each account is a LocalQueue. `x` ranks its users, `y` limits them, and `z` does both.
+    fn user(&mut self, Workload { queue, account, .. }: &Workload) -> Arc<User> {
+        let (name, local_queue) = (self.pick(&["ada", "ada", "bo", ""]), format!("{queue}/{account}"));
+        let ranking = (&**account != "y")
+            .then(|| UserRanking { account: format!("{local_queue}/{name}").into(), half_life: 10_000 });
+        let limit = (&**account != "x").then(|| [(JOBS.into(), 1)].into());
+        Arc::new(User { name: name.into(), local_queue: local_queue.into(), limit, ranking })
     }
 
     fn pod_set(&mut self) -> PodSet {
@@ -121,6 +137,8 @@ enum Setting {
     WithNodes,
     /// Twelve queues and more Workloads, so that a search for victims has many borrowers to choose from.
     Crowded,
+    /// Four queues that limit and rank their users, in cohorts that rank their borrowers.
+    WithUsers,
 }
 
 /// The engine and the reference scheduler, given the same events.
@@ -135,6 +153,7 @@ struct Pair {
     preemptions: usize,
     queues: &'static [&'static str],
     has_nodes: bool,
+    has_users: bool,
     provisional_evictions: usize,
 }
 
@@ -161,6 +180,14 @@ impl Pair {
             dice.one_in(2).then(|| UsageDecay { half_life: dice.pick(&[0, 10_000, 10_000]), interval: 1000 });
         let (mut cluster, mut engine) = (dice.cluster(queues), Engine::new(Policy { usage_decay, ..policy }));
         cluster.queues.values_mut().filter(|_| has_nodes).for_each(|queue| *queue = warned(queue));
+        let has_users = setting == Setting::WithUsers;
+        if has_users {
+            cluster.queues.values_mut().for_each(|queue| *queue = dice.with_users(queue));
+            cluster.cohorts.insert("root".into(), Arc::default());
+            for cohort in cluster.cohorts.values_mut() {
+                Arc::make_mut(cohort).borrowing_half_life = dice.pick(&[None, Some(20_000)]);
+            }
+        }
         engine.configure(&cluster);
         for (queue, account) in queues.iter().copied().flat_map(|queue| ACCOUNTS.map(|account| (queue, account))) {
             engine.set_account(&queue.into(), &account.into(), Some(dice.pick(&[0.0, 1.0, 1.0, 1.0, 2.0])));
@@ -177,6 +204,7 @@ impl Pair {
             preemptions: 0,
             queues,
             has_nodes,
+            has_users,
             provisional_evictions: 0,
         }
     }
@@ -241,11 +269,15 @@ impl Pair {
             }
             11 => {
                 let (name, queue) = (self.dice.pick(self.queues), self.dice.queue());
+                let queue = if self.has_users { self.dice.with_users(&queue) } else { queue };
                 self.cluster.queues.insert(name.into(), if self.has_nodes { warned(&queue) } else { queue });
                 self.engines.iter_mut().for_each(|engine| drop(engine.configure(&self.cluster)));
             }
             _ => {
                 let mut workload = self.dice.workload(self.queues, self.now);
+                if self.has_users {
+                    Arc::make_mut(&mut workload).user = Some(self.dice.user(&workload));
+                }
                 for pods in Arc::make_mut(&mut Arc::make_mut(&mut workload).pod_sets).iter_mut() {
                     pods.profile = gang_of(1, pods.requests.clone()).profile.filter(|_| self.has_nodes);
                 }
@@ -273,7 +305,9 @@ impl Pair {
         assert_eq!(decisions, by_tree(slow.schedule_slowly(self.now)), "seed {seed} at {}", self.now);
         assert_eq!(fast.audit(), overdrafts, "seed {seed}: a decision broke a limit");
         assert!(
-            overdrafts.iter().all(|found| matches!(found, Violation::OverQuota { .. })),
+            overdrafts
+                .iter()
+                .all(|found| matches!(found, Violation::OverQuota { .. } | Violation::OverUserLimit { .. })),
             "seed {seed}: {overdrafts:?}"
         );
         for decision in decisions {
@@ -336,6 +370,12 @@ fn the_engine_decides_as_the_reference_does_with_jobs_that_no_node_could_hold_an
 fn the_engine_decides_as_the_reference_does_among_many_borrowers() {
     let [preemptions, _] = play(Setting::Crowded);
     assert!(preemptions > 10.0, "too few preemptions to prove anything: {preemptions}");
+}
+
+#[test]
+fn the_engine_decides_as_the_reference_does_with_users_that_are_limited_and_ranked() {
+    let [preemptions, _] = play(Setting::WithUsers);
+    assert!(preemptions > 1.0, "too few preemptions to prove anything: {preemptions}");
 }
 
 /// Calls `check` with the engine after each round of a few random runs.

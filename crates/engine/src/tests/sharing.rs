@@ -102,8 +102,8 @@ fn use_is_rebuilt_from_its_snapshot_and_the_runs_since() {
     let recollections =
         FxHashMap::from_iter([("x", 10.0), ("y", 6.0)].map(|(name, used)| (("q".into(), name.into()), known(used))));
     let admission = Admission::clone(&world.engine.allocation(world.workloads["x1"].0).unwrap().admission);
-    let long_over = PastRun { queue: "q".into(), account: "y".into(), admission, span: [0, HOUR / 2] };
-    world.engine.restore_usage(&recollections, &[long_over]);
+    let long_over = PastRun { queue: "q".into(), account: "y".into(), user: None, admission, span: [0, HOUR / 2] };
+    world.engine.restore_usage((&recollections, &crate::PastUsage::default()), |_| None, &[long_over]);
     assert_near(world.score("x"), 10.0 / 2.0 + 4.0 / 2.0);
     assert_near(world.score("y"), 6.0 / 2.0);
 }

@@ -28,6 +28,7 @@ impl Tree {
         }
         match self.blocking_reason(pending, nodes) {
             Some(reason) if reason.is_permanent() => reason,
+            _ if let Some(limit) = self.exceeded_limit(pending) => Reason::UserLimit(Box::new(limit)),
             _ if unschedulable.is_some() => self.why_unschedulable(pending, nodes).unwrap_or(Reason::QuotaKept),
             _ if self.strict_head(queue).is_some_and(|head| head != id) => Reason::Behind,
             Some(_) if self.waits_for_protections(pending, nodes) => Reason::VictimsProtected,

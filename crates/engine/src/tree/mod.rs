@@ -10,8 +10,9 @@ mod provisional;
 mod quota;
 #[cfg(test)]
 mod reference;
+mod user_limits;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -21,8 +22,8 @@ use self::backfill::Reservations;
 pub use self::backfill::ReservedStart;
 use self::pending::Pending;
 pub(crate) use self::pending::SortKey;
-use self::pending::by_account::PendingQueues;
 use self::pending::exposure::Exposures;
+use self::pending::groups::PendingQueues;
 use self::preemption::budget::PreemptionBudget;
 use self::preemption::cycles::CycleGuard;
 use self::preemption::nominations::Nominations;
@@ -79,6 +80,10 @@ pub(crate) struct Tree {
     parked: BTreeMap<WorkloadId, Arc<Pending>>,
     /// Workloads that became head of their queue when the one ahead was parked. Their conditions still need updating.
     promoted: Vec<WorkloadId>,
+    /// The queues in which Workloads may have gone over their users' limits without being told.
+    newly_limited: BTreeSet<Member>,
+    /// The version at which what the members borrow was last noted for their ranking.
+    borrowing_noted_at: Option<u64>,
     /// Whether this is a copy, run forward to see where a preemption leads.
     is_simulation: bool,
     /// When the scores of accounts were last brought up to date.
@@ -116,6 +121,8 @@ impl Tree {
             cycles: CycleGuard::default(),
             parked: BTreeMap::new(),
             promoted: Vec::new(),
+            newly_limited: BTreeSet::new(),
+            borrowing_noted_at: None,
             is_simulation: false,
             ranked_at: 0,
             reservations: Reservations::default(),
@@ -137,8 +144,10 @@ impl Tree {
         let pending = Arc::new(Pending::new(&self.layout, queue, id, workload.clone(), |class| {
             pending_queue.shared_class(&workload, class)
         }));
-        let Some(pending) = self.enter_fallback(pending, nodes) else { return };
-        self.pending_in[queue].insert(pending.clone());
+        let ordinary = self.enter_fallback(pending, nodes);
+        ordinary.iter().for_each(|pending| self.pending_in[queue].insert(pending.clone()));
+        workload.user.iter().for_each(|user| self.review_user(queue, &user.name));
+        let Some(pending) = ordinary else { return };
         self.queue_has_changed(queue);
         self.exempt_arrival(&pending, nodes);
         self.cycles.to_simulate.extend(pending.workload.was_preempted.then_some((id, false)));
@@ -188,6 +197,7 @@ impl Tree {
         nodes: &NodeCache,
     ) {
         self.add_admitted(Arc::new(Admitted::new(&self.layout, (queue, id), workload.clone(), allocation)));
+        self.charge_user(queue, id, Some((&workload, &allocation.admission)));
         self.classify((queue, id), (&workload, allocation), nodes);
     }
 
@@ -199,6 +209,9 @@ impl Tree {
         old: (&Workload, &Allocation),
         new: (Arc<Workload>, &Allocation),
     ) {
+        if old.0.user != new.0.user || old.1.admission != new.1.admission {
+            self.charge_user(queue, id, Some((&new.0, &new.1.admission)));
+        }
         let admitted = Admitted::new(&self.layout, (queue, id), new.0, new.1);
         if self.admitted_in[queue].get(&admitted.rank).is_some_and(|known| **known == admitted) {
             return;
@@ -222,6 +235,7 @@ impl Tree {
 
     fn release_ranked(&mut self, queue: Member, rank: &VictimRank) {
         let Some(admitted) = self.remove_admitted(queue, rank) else { return };
+        self.charge_user(queue, admitted.id(), None);
         self.released = true;
         if self.nominations.pending_victims.remove(&admitted.id()).is_some() {
             self.nominations.vacate(admitted);

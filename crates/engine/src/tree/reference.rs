@@ -28,7 +28,7 @@ impl CandidateSource for ExhaustiveSource {
             std::iter::successors(pending_queue.first(), |last| pending_queue.first_from(&last.key.next()))
         });
         let untried = all.filter(|pending| !self.passed_over.contains(&pending.id()));
-        untried.min_by(|a, b| tree.admitted_in[queue].scores.compare(a, b)).cloned()
+        tree.admitted_in[queue].scores.first(untried).cloned()
     }
 
     fn pass_over(&mut self, _: &mut Tree, pending: &Pending, _: bool) {
@@ -59,6 +59,7 @@ impl Tree {
             (old.released, old.cycles.repeats.clone(), old.preemption_budget.clone());
         (self.nominations.vacated, self.cycles.to_simulate) =
             (old.nominations.vacated.clone(), old.cycles.to_simulate.clone());
+        self.borrowers.scores = old.borrowers.scores.clone();
         self.reservations = old.reservations.clone();
         self.reservations.invalidate();
         for (new, old) in self.admitted_in.iter_mut().zip(&old.admitted_in) {

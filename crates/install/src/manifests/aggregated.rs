@@ -2,6 +2,7 @@
 
 use berth_api::aggregated::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
 use berth_api::config::Settings;
+use berth_api::user;
 use serde_json::{Value, json};
 
 use super::controller::{COMPONENT, pod_selector};
@@ -47,13 +48,14 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
     objects
 }
 
-/// The objects that Berth's reports need, and that an installation of Kueue lacks.
+/// The objects for Berth's own API group, which an installation of Kueue lacks.
 pub(super) fn report_api_objects(namespace: &str) -> Vec<Value> {
     let report_rules = vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])];
     // `berth why` reads Events to say why a job has no pods.
     let events = json!({"rules": [rule("events.k8s.io", &["events"], &["list"])]});
     vec![
         user_role("berth-reports-viewer", report_rules, EVERYONE),
+        user_role("berth-submit-for-others", vec![rule(GROUP, &[user::USERS], &[user::SET_VERB])], &[]),
         object(RBAC_VERSION, "ClusterRole", None, EVENT_READER_ROLE, events),
         binding(None, &format!("{EVENT_READER_ROLE}binding"), ("ClusterRole", EVENT_READER_ROLE), namespace),
         api_service(GROUP, VERSION, namespace),

@@ -13,6 +13,9 @@ pub const CONFIG_MAP: &str = "kueue-manager-config";
 pub const DEFAULT_CONFIG_MAP: &str = "berth-default-config";
 pub const DISRUPTION_BUDGET: &str = "kueue-manager-pdb";
 pub const CONFIG_FILE: &str = "controller_manager_config.yaml";
+/// If this Secret exists, the history is copied to the PostgreSQL database that its key `url` names.
+const DATABASE_SECRET: &str = "berth-history-database";
+pub const DATABASE_URL_FILE: &str = "/etc/berth/history/url";
 pub(super) const COMPONENT: &str = "app.kubernetes.io/component";
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
@@ -89,6 +92,7 @@ fn pod(image: &str, defaults: &Settings, certificate: &CertManagement) -> Value 
             {"name": "default-config", "configMap": {"name": DEFAULT_CONFIG_MAP, "optional": true}},
             // The files are read only when something else, such as cert-manager, provides the certificate.
             {"name": "cert", "secret": {"secretName": certificate.secret_name, "optional": true}},
+            {"name": "history-database", "secret": {"secretName": DATABASE_SECRET, "optional": true}},
         ],
         "topologySpreadConstraints": [{
             "labelSelector": {"matchLabels": pod_selector()},
@@ -126,6 +130,7 @@ fn container(image: &str, defaults: &Settings) -> Value {
             {"name": "manager-config", "mountPath": "/etc/kueue/config", "readOnly": true},
             {"name": "default-config", "mountPath": "/etc/kueue/defaults", "readOnly": true},
             {"name": "cert", "mountPath": defaults.webhook.cert_dir.to_string_lossy(), "readOnly": true},
+            {"name": "history-database", "mountPath": DATABASE_URL_FILE.strip_suffix("/url"), "readOnly": true},
         ],
     })
 }

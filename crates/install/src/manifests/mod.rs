@@ -23,11 +23,13 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub use self::aggregated::api_service_names;
-pub use self::controller::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration};
+pub use self::controller::{
+    CONFIG_FILE, CONFIG_MAP, DATABASE_URL_FILE, DEFAULT_CONFIG_MAP, DISRUPTION_BUDGET, configuration,
+};
 pub use self::flow_control::FLOW_CONTROL_VERSION;
 pub use self::shadow::shadow;
 pub use self::webhooks::{
-    GuardedNamespaces, MUTATE_ANY_JOB, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT,
+    GuardedNamespaces, MUTATE_ANY_JOB, MUTATE_USER, MUTATING_CONFIGURATION, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT,
     VALIDATING_CONFIGURATION, hand_webhooks_to_kueue, set_guarded_namespaces,
 };
 pub use self::yaml::document;

@@ -15,7 +15,7 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
     // The rule does not name the Lease, because the Configuration may rename it.
     let leader_election = vec![
         rule("coordination.k8s.io", &["leases"], &["create", "get", "list", "update", "watch"]),
-        // Usage records are stored in ConfigMaps.
+        // The record of usage and the history are stored in ConfigMaps.
         rule("", &["configmaps"], &["create", "delete", "list", "update", "watch"]),
     ];
     let secret =

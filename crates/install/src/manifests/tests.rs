@@ -27,6 +27,7 @@ fn calls(configuration: &Value, namespace: &str, queue: Option<&str>) -> Vec<Str
     list(&configuration["webhooks"])
         .iter()
         .filter(|webhook| webhook["rules"][0]["resources"][0] == "jobs")
+        .filter(|webhook| webhook["rules"][0]["operations"][0] == "CREATE")
         .filter(|webhook| selects(&webhook["namespaceSelector"], "kubernetes.io/metadata.name", Some(namespace)))
         .filter(|webhook| selects(&webhook["objectSelector"], "kueue.x-k8s.io/queue-name", queue))
         .map(|webhook| webhook["failurePolicy"].as_str().unwrap().to_owned())
@@ -238,7 +239,7 @@ fn a_webhook_that_fails_open_gives_up_soon() {
     let webhooks = objects.iter().filter_map(|object| object["webhooks"].as_array()).flatten();
     let timeouts =
         webhooks.filter(|webhook| webhook["failurePolicy"] == "Ignore").map(|webhook| &webhook["timeoutSeconds"]);
-    assert_eq!(Value::from_iter(timeouts.cloned()), json!([3, 1, 5, 5]));
+    assert_eq!(Value::from_iter(timeouts.cloned()), json!([3, 5, 1, 5, 5]));
 }
 
 #[test]

@@ -26,6 +26,7 @@ const MANAGED_WEBHOOKS_LABEL: &str = "berth.dev/managed-webhooks";
 /// The paths of the webhooks that accept a job of any kind.
 pub const MUTATE_ANY_JOB: &str = "/mutate-job";
 pub const VALIDATE_ANY_JOB: &str = "/validate-job";
+pub const MUTATE_USER: &str = "/mutate-user";
 pub const VALIDATE_POD_EDIT: &str = "/validate-pod-edit";
 
 /// No namespace can have this name. It keeps the list of guarded namespaces from being empty, and marks the expression
@@ -62,6 +63,7 @@ pub(super) fn configurations(namespace: &str) -> [Value; 2] {
         webhooks.extend(
             (webhook_type == WebhookType::Validate).then(|| pod_edit_webhooks(namespace)).into_iter().flatten(),
         );
+        webhooks.extend((webhook_type == WebhookType::Mutate).then(|| user_webhook(namespace)));
         let configuration = object("admissionregistration.k8s.io/v1", kind, None, name, json!({"webhooks": webhooks}));
         with_label(configuration, MANAGED_WEBHOOKS_LABEL, "true")
     })
@@ -124,6 +126,26 @@ fn job_webhooks(webhook_type: WebhookType, namespace: &str) -> Vec<Value> {
     });
     let others = [(GUARDED_SUFFIX, "In", "Fail"), (UNGUARDED_SUFFIX, "NotIn", "Ignore")].map(unlabelled);
     JOB_KINDS.iter().map(labelled).chain(for_parented_pods).chain(others).collect()
+}
+
+/// For an update that adds a job's queue label, or drops its user. The validating webhooks decide whether an update
+/// may go through while Berth is down.
+fn user_webhook(namespace: &str) -> Value {
+    let update = |kind: &&JobKind| {
+        let mut rule = rule(kind.group, kind.version, &[kind.plural], true);
+        rule["operations"] = json!(["UPDATE"]);
+        rule
+    };
+    let mut webhook = webhook("mjob.user.berth.dev", MUTATE_USER, JOB_KINDS.iter().map(update).collect(), namespace);
+    webhook["objectSelector"] = json!({"matchExpressions": [{"key": QUEUE_LABEL, "operator": "Exists"}]});
+    webhook["namespaceSelector"] = json!({"matchExpressions": [outside_system(namespace)]});
+    (webhook["failurePolicy"], webhook["timeoutSeconds"]) = ("Ignore".into(), 5.into());
+    let [old_user, new_user] =
+        ["oldObject", "object"].map(|object| format!("{object}.metadata.?annotations[?'{}'].hasValue()", keys::USER));
+    let expression =
+        format!("oldObject.metadata.?labels[?'{QUEUE_LABEL}'].orValue('') == '' || ({old_user} && !{new_user})");
+    add_condition(&mut webhook, json!({"name": "lacks-its-user", "expression": expression}));
+    webhook
 }
 
 /// One webhook for admitted pods, and one for pods that are waiting for their own admission. They fail open, so that an

@@ -1,4 +1,4 @@
-//! The record of usage: resource-seconds by LocalQueue, flavor, resource and day.
+//! The record of usage: resource-seconds and their cost, by LocalQueue, user, flavor, resource and day.
 //!
 //! Usage up to a cut-off time is summed on *pages*, which are stored as ConfigMaps. Later usage is kept in memory, as
 //! changes in the amount held. Each page states its cut-off time, so a process that restarts and reads the pages and
@@ -8,8 +8,10 @@
 //! are stored one at a time, with the first page last. Until then, the other pages have a later cut-off than the first,
 //! and their rows count on from that later time.
 
+mod interval;
 mod meter;
 mod page;
+mod prices;
 #[cfg(test)]
 pub(crate) mod tests;
 mod unrecorded;
@@ -23,16 +25,18 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use rustc_hash::FxHashSet;
 
-pub use self::meter::{IntervalEnd, UsageInterval, UsageMeter};
+pub use self::interval::{EndNote, IntervalEnd, RunTotal, UsageInterval};
+pub use self::meter::UsageMeter;
 pub use self::page::{PAGE_LABEL, Page, PageId};
+pub use self::prices::PriceList;
 use self::unrecorded::{Change, Unrecorded, UnrecordedRow};
 
 pub const DAY: Time = 86_400_000;
 /// For how many days the pages are kept.
 pub const RETENTION: i64 = 400;
-/// For how many days the second and later pages of a day keep their rows by LocalQueue. This is longer than the period
-/// of any budget.
-const DETAIL_RETENTION: i64 = 35;
+/// For how many days the second and later pages of a day keep their names. This is longer than the period of any
+/// budget, and covers all of last month on any day of this month.
+const DETAIL_RETENTION: i64 = 63;
 /// If no run ends, the usage of running Workloads is recorded at this interval.
 const CHECKPOINT: Time = 3_600_000;
 /// Keeps sums far from overflowing, whatever a stored admission claims.
@@ -56,10 +60,26 @@ pub fn start_of(date: Date) -> Time {
     Offset::UTC.to_timestamp(date.into()).map_or(Time::MAX, Timestamp::as_millisecond)
 }
 
+/// Who uses the quota.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Consumer {
+    pub account: Account,
+    /// Empty in usage that was recorded in version 1.
+    pub cluster_queue: Name,
+    /// Empty if the job has no user.
+    pub user: Name,
+}
+
+impl Consumer {
+    pub fn new(account: Account, cluster_queue: Name, user: Option<&Name>) -> Self {
+        Self { account, cluster_queue, user: user.cloned().unwrap_or_default() }
+    }
+}
+
 /// What one row of the record is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct UsageKey {
-    pub account: Account,
+    pub consumer: Consumer,
     pub flavor: Name,
     pub resource: Name,
 }
@@ -70,16 +90,20 @@ pub struct ResourceSeconds {
     pub used: f64,
     /// The usage of runs that were preempted. It counts on the day of the preemption.
     pub lost: f64,
+    /// What the used seconds cost, at the prices of their time.
+    pub cost: f64,
 }
 
 impl std::ops::AddAssign for ResourceSeconds {
     fn add_assign(&mut self, other: Self) {
-        (self.used, self.lost) = (self.used + other.used, self.lost + other.lost);
+        *self = Self { used: self.used + other.used, lost: self.lost + other.lost, cost: self.cost + other.cost };
     }
 }
 
 #[derive(Default)]
 pub struct UsageLedger {
+    /// For the usage that is on no page yet.
+    pub prices: Arc<PriceList>,
     pages: BTreeMap<PageId, Page>,
     /// The cut-off time: all earlier usage is on pages. It never decreases.
     through: Time,
@@ -89,23 +113,27 @@ pub struct UsageLedger {
 }
 
 impl UsageLedger {
-    pub fn begin(&mut self, account: &Account, admission: &Admission, at: Time) {
-        self.change(account, admission, at, |amount| Change { held: amount, ..Change::default() });
+    pub fn begin(&mut self, consumer: &Consumer, admission: &Admission, at: Time) {
+        self.change(consumer, admission, at, |amount| Change { held: amount, ..Change::default() });
     }
 
-    pub fn end(&mut self, account: &Account, admission: &Admission, at: Time) {
-        self.change(account, admission, at, |amount| Change { held: -amount, lost: 0.0, is_end: true });
+    pub fn end(&mut self, consumer: &Consumer, admission: &Admission, at: Time) {
+        self.change(consumer, admission, at, |amount| Change { held: -amount, lost: 0.0, is_end: true });
     }
 
     /// Records that the work of a run was lost, because it was preempted.
-    pub fn lose(&mut self, account: &Account, admission: &Admission, [began, ended]: [Time; 2]) {
+    pub fn lose(&mut self, consumer: &Consumer, admission: &Admission, [began, ended]: [Time; 2]) {
         let length = ended.saturating_sub(began).max(0) as f64;
-        self.change(account, admission, ended, |amount| Change { held: 0, lost: amount as f64 * length, is_end: true });
+        self.change(consumer, admission, ended, |amount| Change {
+            held: 0,
+            lost: amount as f64 * length,
+            is_end: true,
+        });
     }
 
-    fn change(&mut self, account: &Account, admission: &Admission, at: Time, by: impl Fn(Amount) -> Change) {
+    fn change(&mut self, consumer: &Consumer, admission: &Admission, at: Time, by: impl Fn(Amount) -> Change) {
         for assigned in admission.resources().filter(|assigned| assigned.amount > 0) {
-            self.unrecorded.add((account, assigned), [at, self.through], by(assigned.amount.min(MAX_ASSIGNED)));
+            self.unrecorded.add((consumer, assigned), [at, self.through], by(assigned.amount.min(MAX_ASSIGNED)));
         }
     }
 
@@ -180,7 +208,7 @@ impl UsageLedger {
         for usage @ UnrecordedRow { key, .. } in self.unrecorded.rows() {
             let its_page = self.pages_of(day, day).find(|(_, page)| page.has(key));
             let since = its_page.map_or(from, |(_, page)| page.through.max(from));
-            let (charge, _) = usage.charge(&key.resource, [since, through]);
+            let (charge, _) = usage.charge(&self.prices, [since, through]);
             if charge.used > 0.0 || charge.lost > 0.0 {
                 its_page.map_or(&mut new, |(id, _)| known.entry(id).or_default()).push((key, charge));
             }
@@ -226,7 +254,7 @@ impl UsageLedger {
             let begins_at = begins_at.max(self.written_until(key, now)).max(first.saturating_mul(DAY));
             (day_of(begins_at)..=day_of(now)).map(move |day| {
                 let span = [begins_at.max(day * DAY), now.min((day + 1).saturating_mul(DAY))];
-                (day, key, usage.charge(&key.resource, span).0)
+                (day, key, usage.charge(&self.prices, span).0)
             })
         });
         pages.chain(unwritten.filter(|(.., charge)| *charge != ResourceSeconds::default()))
@@ -244,7 +272,7 @@ impl UsageLedger {
         let written = rows.filter(|(key, _)| counts(&key.resource)).map(|(_, charge)| charge.used).sum();
         let unrecorded = self.unrecorded.rows_of(account).iter().filter(|row| counts(&row.key.resource));
         unrecorded.fold((written, 0.0), |(used, rate), usage @ UnrecordedRow { key, .. }| {
-            let (charge, held) = usage.charge(&key.resource, [from.max(self.written_until(key, now)), now]);
+            let (charge, held) = usage.charge(&self.prices, [from.max(self.written_until(key, now)), now]);
             (used + charge.used, rate + held)
         })
     }

@@ -8,16 +8,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Account, DAY, Day, ResourceSeconds, UsageKey, date_of, day_of, start_of};
+use super::{Account, Consumer, DAY, Day, ResourceSeconds, UsageKey, date_of, day_of, start_of};
 
 pub const PAGE_LABEL: &str = "berth.dev/usage";
 const NAME_PREFIX: &str = "berth-usage-";
 const KEY: &str = "usage.json";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// Half of what a ConfigMap holds. Further rows go on the day's next page.
 const MAX_BYTES: usize = 512 << 10;
-/// The most that punctuation and two numbers add to a row.
-const ROW_OVERHEAD: usize = 48;
+/// The most that punctuation and three numbers add to a row.
+const ROW_OVERHEAD: usize = 76;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PageId {
@@ -41,9 +41,23 @@ pub struct Page {
 struct StoredPage {
     version: u64,
     through: Timestamp,
-    /// Namespace, LocalQueue, flavor, resource, seconds used, seconds lost.
-    rows: Vec<(Name, Name, Name, Name, f64, f64)>,
+    rows: Vec<StoredRow>,
 }
+
+/// Namespace, LocalQueue, flavor, resource, seconds used, seconds lost, ClusterQueue, user, cost. A row of version 1
+/// ends after the seconds lost.
+#[derive(Serialize, Deserialize)]
+struct StoredRow(
+    Name,
+    Name,
+    Name,
+    Name,
+    f64,
+    f64,
+    #[serde(default)] Name,
+    #[serde(default)] Name,
+    #[serde(default)] f64,
+);
 
 impl PageId {
     pub(crate) fn first_of(day: Day) -> Self {
@@ -68,8 +82,13 @@ impl PageId {
     }
 }
 
-fn size(UsageKey { account: (namespace, queue), flavor, resource }: &UsageKey) -> usize {
-    namespace.len() + queue.len() + flavor.len() + resource.len() + ROW_OVERHEAD
+fn size(UsageKey { consumer, flavor, resource }: &UsageKey) -> usize {
+    let Consumer { account: (namespace, queue), cluster_queue, user } = consumer;
+    // The row is JSON inside a string of JSON, but a ConfigMap's limit is for the string's content.
+    let escapes = user.matches(['"', '\\']).count();
+    [namespace, queue, cluster_queue, user, flavor, resource].map(|name| name.len()).iter().sum::<usize>()
+        + escapes
+        + ROW_OVERHEAD
 }
 
 impl Page {
@@ -83,14 +102,18 @@ impl Page {
     pub fn read(day: Day, config_map: &Value) -> Result<Self, String> {
         let text = config_map["data"][KEY].as_str().ok_or(format!("it has no {KEY}"))?;
         let content: Value = serde_json::from_str(text).map_err(|error| format!("{KEY} is not JSON: {error}"))?;
-        if content["version"] != VERSION {
-            return Err(format!("it has version {}, and this release reads version {VERSION}", content["version"]));
+        if content["version"].as_u64().is_none_or(|version| !(1..=VERSION).contains(&version)) {
+            return Err(format!(
+                "it has version {}, and this release reads up to version {VERSION}",
+                content["version"]
+            ));
         }
         let stored = StoredPage::deserialize(content).map_err(|error| format!("{KEY} cannot be read: {error}"))?;
         let mut rows = BTreeMap::<_, ResourceSeconds>::new();
-        for (namespace, queue, flavor, resource, used, lost) in stored.rows {
-            let key = UsageKey { account: (namespace, queue), flavor, resource };
-            *rows.entry(Arc::new(key)).or_default() += ResourceSeconds { used, lost };
+        for StoredRow(namespace, queue, flavor, resource, used, lost, cluster_queue, user, cost) in stored.rows {
+            let key =
+                UsageKey { consumer: Consumer { account: (namespace, queue), cluster_queue, user }, flavor, resource };
+            *rows.entry(Arc::new(key)).or_default() += ResourceSeconds { used, lost, cost };
         }
         let through = stored.through.as_millisecond().clamp(day * DAY, (day + 1) * DAY);
         Ok(Self { through, rows: rows.into_iter().collect(), is_sealed: false })
@@ -99,8 +122,20 @@ impl Page {
     pub fn config_map(&self, id: PageId) -> Value {
         let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
         let rows = self.rows.iter().map(|(key, charge)| {
-            let UsageKey { account: (namespace, queue), flavor, resource } = UsageKey::clone(key);
-            (namespace, queue, flavor, resource, rounded(charge.used), rounded(charge.lost))
+            let UsageKey { consumer, flavor, resource } = UsageKey::clone(key);
+            let Consumer { account: (namespace, queue), cluster_queue, user } = consumer;
+            let cost = (charge.cost * 1e9).round() / 1e9;
+            StoredRow(
+                namespace,
+                queue,
+                flavor,
+                resource,
+                rounded(charge.used),
+                rounded(charge.lost),
+                cluster_queue,
+                user,
+                cost,
+            )
         });
         let through = Timestamp::from_millisecond(self.through).unwrap_or_default();
         json!({
@@ -144,7 +179,7 @@ impl Page {
     /// The page with its rows summed by resource, and with the other names left empty. None if it has been summed
     /// already.
     pub(super) fn summed_by_resource(&self) -> Option<Self> {
-        self.rows.last().filter(|(key, _)| key.account != Account::default())?;
+        self.rows.last().filter(|(key, _)| key.consumer.account != Account::default())?;
         let nameless = |key: &UsageKey| UsageKey { resource: key.resource.clone(), ..UsageKey::default() };
         let rows = Vec::from_iter(self.rows.iter().map(|(key, charge)| (nameless(key), *charge)));
         Some(Self::default().extended(rows.iter().map(|(key, charge)| (key, *charge)), self.through))
@@ -155,14 +190,14 @@ impl Page {
     }
 
     pub fn accounts(&self) -> impl Iterator<Item = &Account> {
-        self.rows.iter().map(|(key, _)| &key.account)
+        self.rows.iter().map(|(key, _)| &key.consumer.account)
     }
 
     pub(super) fn rows_of<'a>(
         &'a self,
         account: &'a Account,
     ) -> impl Iterator<Item = &'a (Arc<UsageKey>, ResourceSeconds)> {
-        let first = self.rows.partition_point(|(key, _)| key.account < *account);
-        self.rows[first..].iter().take_while(move |(key, _)| key.account == *account)
+        let first = self.rows.partition_point(|(key, _)| key.consumer.account < *account);
+        self.rows[first..].iter().take_while(move |(key, _)| key.consumer.account == *account)
     }
 }

@@ -12,6 +12,14 @@ pub(crate) fn account(namespace: &str) -> Account {
     (namespace.into(), "train".into())
 }
 
+pub(crate) fn consumer(namespace: &str) -> Consumer {
+    Consumer::new(account(namespace), "all".into(), Some(&"ada".into()))
+}
+
+fn interval(amount: Amount, span: [Time; 2], ending: IntervalEnd) -> UsageInterval {
+    UsageInterval::new(["train", "all"].map(Name::from), &gpus(amount), span, ending, &[])
+}
+
 pub(crate) fn gpus(amount: Amount) -> Arc<Admission> {
     let grants =
         vec![berth_engine::AssignedResource { resource: "nvidia.com/gpu".into(), flavor: "h100".into(), amount }];
@@ -37,12 +45,12 @@ fn stored(id: PageId, page: &Page) -> Page {
 fn tell_story(ledger: &mut UsageLedger) {
     let (start, mut meter) = (at("2027-03-01T22:00:00Z"), UsageMeter::default());
     let intervals = [
-        UsageInterval::new("train".into(), &gpus(2), [start, start + HOUR], IntervalEnd::Resized),
-        UsageInterval::new("train".into(), &gpus(1), [start, start + 3 * HOUR], IntervalEnd::Preempted),
+        interval(2, [start, start + HOUR], IntervalEnd::Resized),
+        interval(1, [start, start + 3 * HOUR], IntervalEnd::Preempted),
     ];
     for _ in 0..2 {
-        meter.record_intervals(ledger, &"nlp".into(), &intervals);
-        meter.hold(ledger, (account("nlp"), gpus(4)), [start + 4 * HOUR; 2]);
+        meter.record_intervals(ledger, &consumer("nlp"), &intervals);
+        meter.hold(ledger, (consumer("nlp"), gpus(4)), [start + 4 * HOUR; 2]);
     }
 }
 
@@ -67,20 +75,20 @@ fn a_restart_at_any_point_of_the_record_doubles_nothing_and_loses_nothing() {
 fn a_page_is_due_when_a_run_an_hour_or_a_day_ends() {
     let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
     assert_eq!(ledger.due_at(), None);
-    ledger.begin(&account("nlp"), &gpus(1), start);
+    ledger.begin(&consumer("nlp"), &gpus(1), start);
     assert_eq!(ledger.due_at(), Some(start + HOUR));
-    ledger.end(&account("nlp"), &gpus(1), start + HOUR / 2);
+    ledger.end(&consumer("nlp"), &gpus(1), start + HOUR / 2);
     assert_eq!(ledger.due_at(), Some(start + HOUR / 2 + 1));
     ledger.settle(start + HOUR / 2 + 1);
     assert_eq!(ledger.due_at(), None);
-    ledger.begin(&account("nlp"), &gpus(1), at("2027-03-01T23:30:00Z"));
+    ledger.begin(&consumer("nlp"), &gpus(1), at("2027-03-01T23:30:00Z"));
     assert_eq!(ledger.due_at(), Some(at("2027-03-02T00:00:00Z")));
 }
 
 #[test]
 fn a_clock_that_steps_back_counts_no_time_twice() {
     let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
-    ledger.begin(&account("nlp"), &gpus(1), start);
+    ledger.begin(&consumer("nlp"), &gpus(1), start);
     ledger.settle(start + 2 * HOUR);
     ledger.catch_up(start);
     assert_eq!(ledger.next_page(start + HOUR), None);
@@ -95,41 +103,51 @@ fn version_1_of_both_formats_is_read() {
     let mut ledger = UsageLedger::default();
     ledger.set_page(id, Some(Page::read(id.day, &json!({"data": {"usage.json": text}})).unwrap()));
     assert_eq!(hours(&ledger, 0), [("2027-03-01".to_owned(), 3.0, 0.5)]);
+    // The rest of the day is added in version 2.
+    let (noon, mut later) = (at("2027-03-01T12:00:00Z"), UsageLedger::default());
+    ledger.catch_up(noon);
+    ledger.begin(&consumer("nlp"), &gpus(1), noon);
+    let (_, page) = ledger.next_page(noon + HOUR).unwrap();
+    later.set_page(id, Some(stored(id, &page)));
+    let rows = later
+        .charges(0, 0)
+        .map(|(_, key, charge)| (&*key.consumer.account.0, &*key.consumer.user, charge.used, charge.lost));
+    assert_eq!(Vec::from_iter(rows), [("", "", 3600.0, 0.0), ("nlp", "", 7200.0, 1800.0), ("nlp", "ada", 3600.0, 0.0)]);
 
     let text =
         r#"[{"queue":"train","began":1000,"until":9000,"ending":"preempted","held":[["h100","nvidia.com/gpu",2]]}]"#;
     assert_eq!(
         UsageInterval::read_all([text, "{"]),
-        [UsageInterval::new("train".into(), &gpus(2), [1000, 9000], IntervalEnd::Preempted)]
+        [UsageInterval::new(["train", ""].map(Name::from), &gpus(2), [1000, 9000], IntervalEnd::Preempted, &[])]
     );
 }
 
 #[test]
 fn a_page_of_a_later_version_is_never_added_to() {
     let (mut ledger, start) = (UsageLedger::default(), at("2027-03-01T10:00:00Z"));
-    let refusal = Page::read(day_of(start), &json!({"data": {"usage.json": r#"{"version": 2}"#}})).unwrap_err();
-    assert!(refusal.contains("version 2"), "{refusal}");
+    let refusal = Page::read(day_of(start), &json!({"data": {"usage.json": r#"{"version": 3}"#}})).unwrap_err();
+    assert!(refusal.contains("version 3"), "{refusal}");
     let id = PageId::first_of(day_of(start));
     ledger.set_page(id, Some(Page::sealed(id)));
-    ledger.begin(&account("nlp"), &gpus(1), start);
+    ledger.begin(&consumer("nlp"), &gpus(1), start);
     assert_eq!(ledger.next_page(start + HOUR), None);
     ledger.catch_up(start + DAY);
     assert_eq!(ledger.next_page(start + DAY).unwrap().0.day, day_of(start) + 1);
 }
 
 /// Each team has one row, and holds one GPU from `start` on.
-fn start_teams(ledger: &mut UsageLedger, teams: &[Account], start: Time) {
+fn start_teams(ledger: &mut UsageLedger, teams: &[Consumer], start: Time) {
     teams.iter().for_each(|team| ledger.begin(team, &gpus(1), start));
 }
 
-fn teams(count: usize, name_length: usize) -> Vec<Account> {
-    (0..count).map(|team| account(&format!("{team:0name_length$}"))).collect()
+fn teams(count: usize, name_length: usize) -> Vec<Consumer> {
+    (0..count).map(|team| consumer(&format!("{team:0name_length$}"))).collect()
 }
 
 #[track_caller]
-fn assert_each_has_spent(ledger: &UsageLedger, teams: &[Account], [start, now]: [Time; 2], seconds: Time) {
+fn assert_each_has_spent(ledger: &UsageLedger, teams: &[Consumer], [start, now]: [Time; 2], seconds: Time) {
     for team in teams {
-        assert_eq!(ledger.spending(team, |_| true, [start, now]).0, seconds as f64, "{team:?}");
+        assert_eq!(ledger.spending(&team.account, |_| true, [start, now]).0, seconds as f64, "{team:?}");
     }
 }
 
@@ -147,7 +165,8 @@ fn no_use_escapes_its_budget_at_50_000_rows_a_day() {
     before.pages.iter().for_each(|(id, page)| after.set_page(*id, Some(stored(*id, page))));
     after.catch_up(now);
     let budgets = berth_api::budget::parse("nvidia.com/gpu=1h/month").unwrap();
-    let unspent = teams.iter().filter(|team| crate::budget::status(&budgets, team, &after, now).spent.is_empty());
+    let unspent =
+        teams.iter().filter(|team| crate::budget::status(&budgets, &team.account, &after, now).spent.is_empty());
     assert_eq!(unspent.count(), 0);
     assert_eq!(hours(&after, now)[0].1, 50_000.0);
 }

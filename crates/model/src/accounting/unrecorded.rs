@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use berth_engine::{Amount, AssignedResource, Time};
 use rustc_hash::FxHashMap;
 
-use super::{Account, ResourceSeconds, UsageKey};
+use super::{Account, Consumer, PriceList, ResourceSeconds, UsageKey};
 use crate::amounts::unit;
 
 /// A change in one row at one time.
@@ -36,16 +36,21 @@ pub(super) struct Unrecorded {
 impl UnrecordedRow {
     /// The usage between two times, and the amount held at the end. Lost work counts if it was lost at `from` or later,
     /// and before `to`.
-    pub(super) fn charge(&self, resource: &str, [from, to]: [Time; 2]) -> (ResourceSeconds, f64) {
-        let (mut held, mut since, mut used, mut lost) = (self.held, from, 0.0, 0.0);
-        for (&time, change) in self.changes.range(..=to) {
-            used += held as f64 * (time.max(since) - since) as f64;
-            (held, since) = (held + change.held, time.max(since));
+    pub(super) fn charge(&self, prices: &PriceList, [from, to]: [Time; 2]) -> (ResourceSeconds, f64) {
+        let UsageKey { flavor, resource, .. } = &self.key;
+        let (mut held, mut since, mut used, mut lost, mut cost) = (self.held, from, 0.0, 0.0, 0.0);
+        for (&time, change) in self.changes.range(..=to).chain([(&to, &Change::default())]) {
+            let until = time.max(since);
+            used += held as f64 * (until - since) as f64;
+            cost += held as f64 * prices.cost_of_one(flavor, resource, [since, until]);
+            (held, since) = (held + change.held, until);
             lost += if (from..to).contains(&time) { change.lost } else { 0.0 };
         }
-        used += held as f64 * (to.max(since) - since) as f64;
         let unit = unit(resource);
-        (ResourceSeconds { used: used / unit / 1000.0, lost: lost / unit / 1000.0 }, held as f64 / unit)
+        (
+            ResourceSeconds { used: used / unit / 1000.0, lost: lost / unit / 1000.0, cost: cost / unit },
+            held as f64 / unit,
+        )
     }
 
     pub(super) fn begins_at(&self, through: Time) -> Option<Time> {
@@ -61,15 +66,18 @@ impl Unrecorded {
     /// `through` is the ledger's cut-off time.
     pub(super) fn add(
         &mut self,
-        (account, assigned): (&Account, &AssignedResource),
+        (consumer, assigned): (&Consumer, &AssignedResource),
         [at, through]: [Time; 2],
         new: Change,
     ) {
         let AssignedResource { flavor, resource, .. } = assigned;
-        let rows = self.by_account.entry(account.clone()).or_default();
-        let found = rows.binary_search_by(|row| (&row.key.flavor, &row.key.resource).cmp(&(flavor, resource)));
+        let rows = self.by_account.entry(consumer.account.clone()).or_default();
+        let found = rows.binary_search_by(|row| {
+            let UsageKey { consumer: Consumer { cluster_queue, user, .. }, flavor: known, resource: of_row } = &row.key;
+            (cluster_queue, user, known, of_row).cmp(&(&consumer.cluster_queue, &consumer.user, flavor, resource))
+        });
         let index = found.unwrap_or_else(|index| {
-            let key = UsageKey { account: account.clone(), flavor: flavor.clone(), resource: resource.clone() };
+            let key = UsageKey { consumer: consumer.clone(), flavor: flavor.clone(), resource: resource.clone() };
             rows.insert(index, UnrecordedRow { key, held: 0, changes: BTreeMap::new() });
             index
         });

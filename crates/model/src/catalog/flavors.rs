@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use berth_api::by_resource::Prices;
 use berth_api::capacity::{CapacityCheck, FlavorAnnotations};
 use berth_api::config::Gate;
 use berth_api::problem::Problems;
@@ -20,6 +21,11 @@ impl Catalog {
         let annotations = flavor.as_ref().map(|flavor| FlavorAnnotations::read(&flavor.metadata, problems));
         set(&mut self.flavor_annotations, name, annotations)
             | set(&mut self.flavors, name, flavor.map(|flavor| flavor.spec))
+    }
+
+    /// Each flavor with its prices, which may be none.
+    pub fn prices(&self) -> impl Iterator<Item = (&str, &Prices)> {
+        self.flavor_annotations.iter().map(|(name, annotations)| (name.as_str(), &annotations.prices))
     }
 
     pub fn set_topology(&mut self, name: &str, topology: Option<Topology>) -> bool {

@@ -16,7 +16,7 @@ impl Catalog {
         match kind {
             "ResourceFlavor" => self.set_flavor(name, Some(read(object, rules)?), ignored),
             "ClusterQueue" => self.set_cluster_queue(name, Some(&read(object, rules)?), ignored),
-            "Cohort" => set(&mut self.cohorts, name, Some(read::<Cohort>(object, rules)?.spec.into())),
+            "Cohort" => self.set_cohort(name, Some(&read::<Cohort>(object, rules)?), ignored),
             "LocalQueue" => self.set_local_queue((namespace, name), Some(read(object, rules)?), ignored),
             "WorkloadPriorityClass" => {
                 set(&mut self.workload_priorities, name, Some(read::<WorkloadPriorityClass>(object, rules)?.value))

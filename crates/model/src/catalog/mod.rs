@@ -20,6 +20,7 @@ mod routing;
 mod tests;
 mod tolerations;
 mod training_runtimes;
+mod users;
 mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,17 +39,19 @@ pub use self::priority::{MissingClass, Priority};
 pub use self::profiles::PodAdditions;
 pub use self::provisioning::{CHECK_CAPACITY, PROVISIONING_CONTROLLER, Provisioner};
 pub use self::training_runtimes::TrainingRuntimes;
+pub use self::users::split_user_account;
 pub use self::volumes::ClaimKey;
-use berth_api::annotations::{self, QueueAnnotations};
+use berth_api::annotations::{self, LocalQueueAnnotations, QueueAnnotations};
 use berth_api::budget::Budget;
 use berth_api::capacity::FlavorAnnotations;
 use berth_api::config::Settings;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{
-    AdmissionCheck, ClusterQueue, ClusterQueueSpec, CohortSpec, LocalQueue, LocalQueueSpec,
+    AdmissionCheck, ClusterQueue, ClusterQueueSpec, Cohort, CohortSpec, LocalQueue, LocalQueueSpec,
     ProvisioningRequestConfigSpec, ResourceFlavorSpec,
 };
 
+use self::users::LocalQueueRules;
 use self::volumes::Volumes;
 use crate::pending::InactiveReason;
 use crate::pod::{Amounts, LimitRangeDigest, PodSetInfo};
@@ -107,8 +110,10 @@ pub struct Catalog {
     runtimes: BTreeMap<String, RuntimeClassDigest>,
     flavor_annotations: BTreeMap<String, FlavorAnnotations>,
     queue_annotations: BTreeMap<String, QueueAnnotations>,
-    /// By namespace, then LocalQueue. LocalQueues without budgets are left out.
-    budgets: BTreeMap<String, BTreeMap<String, Vec<Budget>>>,
+    /// By namespace, then LocalQueue. LocalQueues without any are left out.
+    local_queue_rules: BTreeMap<String, BTreeMap<String, LocalQueueRules>>,
+    /// For the Cohorts that rank their members by what they have borrowed.
+    borrowing_half_lives: BTreeMap<String, i64>,
     devices: Devices,
     volumes: Arc<Volumes>,
     /// The node labels of each Topology's levels.
@@ -184,11 +189,17 @@ impl Catalog {
     }
 
     pub fn set_local_queue(&mut self, key: (&str, &str), queue: Option<LocalQueue>, problems: &mut Problems) -> bool {
-        let budgets = queue.as_ref().map(|queue| annotations::budgets(&queue.metadata, problems));
+        let annotations = queue.as_ref().map(|queue| LocalQueueAnnotations::read(&queue.metadata, problems));
+        let rules = annotations.filter(|given| *given != LocalQueueAnnotations::default()).map(LocalQueueRules::from);
         let stored =
             queue.map(|queue| Stored { is_deleting: queue.metadata.deletion_timestamp.is_some(), ..queue.spec.into() });
-        set_in(&mut self.budgets, key, budgets.filter(|all| !all.is_empty()))
-            | set_in(&mut self.local_queues, key, stored)
+        set_in(&mut self.local_queue_rules, key, rules) | set_in(&mut self.local_queues, key, stored)
+    }
+
+    pub fn set_cohort(&mut self, name: &str, cohort: Option<&Cohort>, problems: &mut Problems) -> bool {
+        let half_life = cohort.and_then(|cohort| annotations::borrowing_half_life(&cohort.metadata, problems));
+        let stored = cohort.map(|cohort| Stored::cohort(cohort, self.settings.rules()));
+        set(&mut self.borrowing_half_lives, name, half_life) | set(&mut self.cohorts, name, stored)
     }
 
     /// `check` is the AdmissionCheck and whether it is active.
@@ -220,7 +231,7 @@ impl Catalog {
     }
 
     pub fn budgets(&self, namespace: &str, local: &str) -> &[Budget] {
-        self.budgets.get(namespace).and_then(|queues| queues.get(local)).map_or(&[], Vec::as_slice)
+        self.rules_of(namespace, local).map_or(&[], |rules| &rules.budgets)
     }
 
     pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&Stored<LocalQueueSpec>> {

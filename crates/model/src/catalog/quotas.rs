@@ -39,7 +39,7 @@ impl Stored<ClusterQueueSpec> {
 }
 
 impl Stored<CohortSpec> {
-    pub fn cohort(cohort: &Cohort, rules: ValidationRules) -> Self {
+    pub(super) fn cohort(cohort: &Cohort, rules: ValidationRules) -> Self {
         Self { fault: fatal(validate_cohort(cohort, None, rules)), ..cohort.spec.clone().into() }
     }
 }
@@ -57,9 +57,11 @@ impl Catalog {
                 parent: named(&spec.parent_name),
                 groups,
                 weight: FairSharing::weight_of(spec.fair_sharing.as_ref()),
+                borrowing_half_life: self.borrowing_half_lives.get(name).copied(),
             };
             cluster.cohorts.insert(name.as_str().into(), Arc::new(cohort));
         }
+        let ranking_users = self.ranking_users();
         for (name, stored @ Stored { spec, fault, .. }) in &self.cluster_queues {
             let why = self.inactive_reason(stored, &cluster);
             let annotations = self.queue_annotations.get(name).cloned().unwrap_or_default();
@@ -81,6 +83,10 @@ impl Catalog {
                     Fungibility::default()
                 },
                 resource_weights: crate::sharing::resource_weights(&self.settings, spec),
+                user_weights: ranking_users
+                    .contains(name.as_str())
+                    .then(|| crate::sharing::weights(&self.settings, spec)),
+                user_limit: annotations.user_limit.as_ref().map(super::users::user_limit),
                 min_runtime: annotations.min_runtime,
             };
             cluster.queues.insert(name.as_str().into(), Arc::new(queue));

@@ -84,6 +84,8 @@ impl<'a> Intake<'a> {
 
         let (time_limit, time_used) = limit.for_engine(self.earlier_runs);
         Workload {
+            user: catalog.user((namespace, &spec.queue), &queue, spec.user.as_ref()),
+            is_part_of_job: false,
             queue,
             account: catalog.settings.account(namespace, &spec.queue),
             priority: spec.priority.into(),

@@ -64,7 +64,7 @@ pub(super) fn assemble(
         labels.insert(keys::JOB_UID.to_owned(), uid.to_owned());
     }
     let annotations = copied("annotations", &|key| {
-        key.starts_with(keys::PROVISIONING_PREFIX) || (has_gates && key == keys::ADMISSION_GATES)
+        key == keys::USER || key.starts_with(keys::PROVISIONING_PREFIX) || (has_gates && key == keys::ADMISSION_GATES)
     });
     let metadata = ObjectMeta {
         name: Some(workload_name(kind, identity, None)),

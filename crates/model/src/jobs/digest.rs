@@ -24,6 +24,7 @@ pub struct JobDigest {
     pub kind: &'static JobKind,
     /// The LocalQueue.
     pub queue: Option<String>,
+    pub user: Option<Name>,
     /// The WorkloadPriorityClass.
     pub priority_class: Option<String>,
     /// The PriorityClass that the job names for all its pods. See [`JobKind::priority_class`].
@@ -105,6 +106,7 @@ impl JobDigest {
         Self {
             kind,
             queue: given(label(job, keys::QUEUE)),
+            user: annotation(job, keys::USER).and_then(berth_api::user::normalized),
             priority_class: given(label(job, keys::PRIORITY_CLASS)),
             job_priority_class: given(kind.priority_class.and_then(|field| at(job, field).as_str())).map(Into::into),
             admission_gates: given(annotation(job, keys::ADMISSION_GATES)),

@@ -41,7 +41,7 @@ use self::reader::{JobReader, PodSetSource};
 pub use self::reapply::Reapplication;
 pub use self::start_stop::{AdmittedWorkload, StartStep, StopStep};
 use self::webhook::JobChange;
-pub use self::webhook::{default_job, validate_job};
+pub use self::webhook::{default_job, is_gated_by_parent, validate_job};
 pub use self::workload::workload_name;
 
 /// Whether the object's labels, or the Configuration, ask that it be queued.

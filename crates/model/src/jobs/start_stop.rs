@@ -240,6 +240,8 @@ impl<'a> AdmittedWorkload<'a> {
         let assignment = self.admission.pod_set_assignments.iter().find(|assignment| *assignment.name == *pods.name);
         let assignment = assignment.ok_or_else(|| InjectError::MissingPodSet(pods.name.clone()))?;
         info.annotations.insert(keys::POD_WORKLOAD.into(), self.workload.into());
+        info.annotations.remove(keys::USER);
+        info.annotations.extend(self.spec.user.as_ref().map(|user| (keys::USER.into(), user.to_string())));
         info.annotations.extend(self.first_slice.map(|name| (keys::FIRST_SLICE.into(), name.into())));
         let labels = [
             (keys::POD_SET, assignment.name.as_str(), names::label_value as fn(&str) -> _),

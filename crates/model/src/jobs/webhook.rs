@@ -31,7 +31,8 @@ pub(super) struct JobChange<'a> {
     pub(super) is_elastic: bool,
 }
 
-pub(super) fn is_gated_by_parent(job: &Value) -> bool {
+/// Whether it is a pod of a queued Deployment, StatefulSet or LeaderWorkerSet.
+pub fn is_gated_by_parent(job: &Value) -> bool {
     job["kind"] == "Pod" && annotation(job, keys::SUSPENDING_PARENT).is_some()
 }
 

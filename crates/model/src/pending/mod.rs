@@ -22,7 +22,7 @@ mod inactive;
 
 use std::fmt::{self, Display};
 
-use berth_engine::{Name, Obstacle, Reason, SpentBudget};
+use berth_engine::{ExceededLimit, JOBS, Name, Obstacle, PODS, Reason, SpentBudget};
 use serde::{Deserialize, Serialize};
 
 pub use self::devices::DeviceError;
@@ -31,6 +31,7 @@ pub use self::inactive::InactiveReason;
 use berth_api::problem::Problems;
 
 use crate::accounting::date_of;
+use crate::amounts::{in_words, several};
 use crate::resource_quota::{QuotaViolation, ViolationKind};
 use crate::unavailable_nodes::{self, UnavailablePool, UnavailablePools};
 
@@ -106,6 +107,8 @@ pub enum PendingCategory {
     Preemption,
     /// A budget of its LocalQueue is spent.
     Budget,
+    /// Its user holds as much as a queue allows each user.
+    UserLimit,
     /// Its queue is stopped. For `berth doctor` this is a warning, and any other category is a problem.
     Stopped,
     /// Something else must happen first, such as the removal of a gate. The headline adds no words for it.
@@ -133,6 +136,7 @@ impl PendingCategory {
             Self::Turn => "Turn",
             Self::Preemption => "Preemption",
             Self::Budget => "Budget",
+            Self::UserLimit => "UserLimit",
             Self::Stopped => "Stopped",
             Self::Gated => "Gated",
             Self::Backoff => "Backoff",
@@ -167,6 +171,7 @@ impl PendingReason {
                 Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => PendingCategory::Turn,
                 Reason::Preempting | Reason::VictimsProtected => PendingCategory::Preemption,
                 Reason::Unschedulable { .. } => PendingCategory::Nodes,
+                Reason::UserLimit(_) => PendingCategory::UserLimit,
                 Reason::NoFlavor { flavors, .. } if !lacks_quota(flavors) => PendingCategory::Nodes,
                 Reason::NoFlavor { .. } | Reason::PreemptionCycle | Reason::QuotaKept => PendingCategory::Quota,
                 Reason::QueueInactive | Reason::Uncovered { .. } => PendingCategory::Impossible,
@@ -316,6 +321,35 @@ fn lacks_quota(flavors: &[(Name, Obstacle)]) -> bool {
     flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_)))
 }
 
+/// An amount of a resource of a limit for each user: `4 GPUs`, `10 jobs`.
+pub fn limit_in_words(resource: &str, amount: berth_engine::Amount) -> String {
+    match resource {
+        JOBS => several(amount, "job"),
+        PODS => several(amount, "pod"),
+        _ => in_words(resource, amount),
+    }
+}
+
+/// What the user holds is left out, so that the message stays true while the user's other jobs come and go.
+fn write_user_limit(f: &mut fmt::Formatter<'_>, queue: &str, limit: &ExceededLimit) -> fmt::Result {
+    let ExceededLimit { user, local_queue, resource, most, asked, .. } = limit;
+    let place = match local_queue.as_ref().and_then(|name| name.split_once('/')) {
+        Some((_, local)) => format!("LocalQueue {local}"),
+        None => format!("ClusterQueue {queue}"),
+    };
+    let rule = format!(
+        "{place} lets each user hold at most {} ({}: {resource}={})",
+        limit_in_words(resource, *most),
+        berth_api::keys::PER_USER_LIMIT,
+        crate::amounts::quantity(resource, *most),
+    );
+    if limit.is_too_large() {
+        write!(f, "Cannot start for user {user}: it needs {}, and {rule}", limit_in_words(resource, *asked))
+    } else {
+        write!(f, "Waiting for other jobs of user {user} to end: {rule}")
+    }
+}
+
 /// The message for a reason that the scheduler found.
 fn write_scheduler_reason(
     f: &mut fmt::Formatter<'_>,
@@ -356,6 +390,7 @@ fn write_scheduler_reason(
             )
         }
         Reason::AnotherIsStarting => write!(f, "Waiting until the pods of every admitted Workload are ready"),
+        Reason::UserLimit(limit) => write_user_limit(f, queue, limit),
         Reason::Uncovered { pod_set, resource } => {
             write!(f, "Pod set {pod_set} requests {resource}; ClusterQueue {queue} has no quota for that resource")
         }

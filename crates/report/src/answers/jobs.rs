@@ -12,6 +12,7 @@ pub struct JobsQuery {
     /// Words that must all occur in the names of the job, its Workload or its group's pods, in any letter case.
     pub search: Option<String>,
     pub state: Option<JobFilter>,
+    pub user: Option<String>,
     pub cluster_queue: Option<String>,
     /// Only jobs that were admitted to this flavor, or are queued and may get it.
     pub flavor: Option<String>,
@@ -32,8 +33,8 @@ impl JobsQuery {
 
 impl Default for JobsQuery {
     fn default() -> Self {
-        let (search, state, cluster_queue, flavor, node, workload, sort) = Default::default();
-        Self { search, state, cluster_queue, flavor, node, workload, sort, reverse: false, offset: 0, limit: 50 }
+        let (search, state, user, cluster_queue, flavor, node, workload, sort) = Default::default();
+        Self { search, state, user, cluster_queue, flavor, node, workload, sort, reverse: false, offset: 0, limit: 50 }
     }
 }
 
@@ -115,6 +116,8 @@ pub struct JobSummary {
     /// What to ask the `why` report about. It differs from `job` if a job has several Workloads.
     pub subject: String,
     pub workload: Option<Name>,
+    #[serde(default)]
+    pub user: Option<Name>,
     pub local_queue: Option<String>,
     pub cluster_queue: Option<Name>,
     pub state: JobFilter,

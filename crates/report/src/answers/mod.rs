@@ -2,6 +2,8 @@
 //! field names must not change.
 
 mod difference;
+mod grouping;
+mod history;
 mod jobs;
 mod nodes;
 mod plan;
@@ -10,20 +12,24 @@ mod share;
 mod timeline;
 mod top;
 mod usage;
+mod user_filter;
 mod why;
 
 use berth_api::finding::Finding;
 use serde::{Deserialize, Serialize};
 
 pub use self::difference::{Difference, ShadowDecision};
+pub use self::grouping::Grouping;
+pub use self::history::{Cursor, History, HistoryQuery, JobName, Selection};
 pub use self::jobs::{FlavorAmount, JobCounts, JobFilter, JobList, JobOrder, JobSummary, JobsQuery, PodsOnNode};
 pub use self::nodes::{NodeInventory, NodeMap, NodeQuery, NodeUse, PendingPods, PodOnNode};
 pub use self::plan::{Effect, Plan, PlanOutcome, PlanQuery};
 pub use self::queue::{EstimateStatus, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob};
-pub use self::share::{Balance, LocalShare, OwnQuota, QuotaOwner, ScorePart, Share};
+pub use self::share::{Balance, LocalShare, OwnQuota, QuotaOwner, ScorePart, Share, UserShare};
 pub use self::timeline::{ForecastBasis, PoolTimeline, Span, SpanJob, Timeline, TimelineQuery};
 pub use self::top::{Pool, Team, TeamUsage, Top, UnavailableNodes};
-pub use self::usage::{Grouping, Since, Usage, UsageQuery, UsageRow};
+pub use self::usage::{Since, Usage, UsageQuery, UsageRow};
+pub use self::user_filter::UserFilter;
 pub use self::why::{Detail, FailureSummary, JobPhase, LastEviction, StoppingJob, Why, WhyQuery};
 
 /// The `health` report, for `berth doctor`.

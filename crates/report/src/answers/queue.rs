@@ -13,13 +13,17 @@ use serde::{Deserialize, Serialize};
 pub struct QueueQuery {
     /// The name of a ClusterQueue or a LocalQueue.
     pub queue: Option<String>,
+    /// Only the jobs of this user.
+    pub user: Option<String>,
+    /// Only the jobs of the caller.
+    pub mine: bool,
     /// The most Workloads that are listed for each ClusterQueue.
     pub limit: usize,
 }
 
 impl Default for QueueQuery {
     fn default() -> Self {
-        Self { queue: None, limit: 100 }
+        Self { queue: None, user: None, mine: false, limit: 100 }
     }
 }
 
@@ -62,6 +66,8 @@ pub struct PendingJob {
     pub workload: Name,
     /// As `kind/name`.
     pub job: Option<String>,
+    #[serde(default)]
+    pub user: Option<Name>,
     pub local_queue: String,
     pub cluster_queue: Option<Name>,
     /// Counted from 1. None while something other than quota keeps the job out of the pending queue.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use berth_api::quantity::Quantity;
-use berth_engine::{Engine, Name};
+use berth_engine::{AccountScore, Borrower, Engine, Name};
 use berth_model::amounts::{quantity, unit};
-use berth_model::catalog::Catalog;
+use berth_model::catalog::{Catalog, split_user_account};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub struct Share {
     pub local_queues: Vec<LocalShare>,
     /// Describes how the resource weights are read. None without admission fair sharing.
     pub weights: Option<String>,
+    /// The users of the LocalQueues that rank them. Sorted by LocalQueue, and then by score, lowest first.
+    #[serde(default)]
+    pub users: Vec<UserShare>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,6 +27,19 @@ pub struct QuotaOwner {
     /// The parent cohort.
     pub parent: Option<Name>,
     pub balances: Vec<Balance>,
+    /// The moving average of what it has borrowed, as a fraction of what its cohort can lend. Set if that ranks it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub past_borrowing: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UserShare {
+    pub namespace: String,
+    pub local_queue: String,
+    /// None for the jobs without a user.
+    pub user: Option<String>,
+    pub score: f64,
+    pub parts: Vec<ScorePart>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -98,7 +114,42 @@ fn member(engine: &Engine, name: &Name, parent: Option<&Name>, is_queue: bool) -
             own_quota,
         }
     });
-    QuotaOwner { name: name.clone(), parent: parent.cloned(), balances: balances.collect() }
+    let borrower = if is_queue { Borrower::ClusterQueue(name.clone()) } else { Borrower::Cohort(name.clone()) };
+    let past_borrowing = engine.past_borrowing(&borrower).map(|per_mille| per_mille / 1000.0);
+    QuotaOwner { name: name.clone(), parent: parent.cloned(), balances: balances.collect(), past_borrowing }
+}
+
+fn parts_of(account: &AccountScore) -> Vec<ScorePart> {
+    let parts = account.parts.iter().map(|part| ScorePart {
+        resource: part.resource.clone(),
+        consumed: part.consumed / unit(&part.resource),
+        points: part.points,
+    });
+    parts.collect()
+}
+
+fn users(catalog: &Catalog, engine: &Engine, scope: Option<&str>) -> Vec<UserShare> {
+    let accounts = catalog
+        .cluster()
+        .queues
+        .keys()
+        .flat_map(|queue| engine.user_accounts(queue).map(move |account| (queue, account)));
+    let mut users = Vec::from_iter(accounts.filter_map(|(queue, account)| {
+        let (namespace, local, user) = split_user_account(account)?;
+        catalog.user_half_life(namespace, local).filter(|_| scope.is_none_or(|scope| scope == namespace))?;
+        let (usage, user) = (engine.user_score(queue, account)?, (!user.is_empty()).then(|| user.to_owned()));
+        Some(UserShare {
+            namespace: namespace.to_owned(),
+            local_queue: local.to_owned(),
+            user,
+            score: usage.score,
+            parts: parts_of(&usage),
+        })
+    }));
+    users.sort_by(|a, b| {
+        (&a.namespace, &a.local_queue).cmp(&(&b.namespace, &b.local_queue)).then(a.score.total_cmp(&b.score))
+    });
+    users
 }
 
 impl Share {
@@ -115,11 +166,7 @@ impl Share {
                     cluster.queues.get(&cluster_queue).is_some_and(|queue| queue.resource_weights.is_some());
                 let account = engine.account_score(&cluster_queue, &catalog.settings.account(namespace, name));
                 let account = account.filter(|_| admits_by_usage);
-                let parts = account.iter().flat_map(|account| &account.parts).map(|part| ScorePart {
-                    resource: part.resource.clone(),
-                    consumed: part.consumed / unit(&part.resource),
-                    points: part.points,
-                });
+
                 local_queues.push(LocalShare {
                     namespace: namespace.clone(),
                     name: name.clone(),
@@ -127,7 +174,7 @@ impl Share {
                     admits_by_usage,
                     weight: stored.spec.weight(),
                     score: account.as_ref().map(|account| account.score).filter(|score| score.is_finite()),
-                    parts: parts.collect(),
+                    parts: account.as_ref().map(parts_of).unwrap_or_default(),
                     waiting: 0,
                     turn: None,
                     first: None,
@@ -146,6 +193,7 @@ impl Share {
             cluster_queues: queues().map(|(name, queue)| member(engine, name, queue.cohort.as_ref(), true)).collect(),
             local_queues,
             weights: berth_model::sharing::describe_weights(&catalog.settings),
+            users: users(catalog, engine, scope),
         }
     }
 }

@@ -8,21 +8,15 @@ use std::time::Duration;
 
 use berth_api::duration::{self, DurationError};
 use berth_engine::{Name, Time};
-use berth_model::accounting::{DAY, Day, RETENTION, ResourceSeconds, UsageKey, UsageLedger, date_of, day_of, start_of};
+use berth_model::accounting::{
+    Consumer, DAY, Day, RETENTION, ResourceSeconds, UsageKey, UsageLedger, date_of, day_of, start_of,
+};
 use berth_model::amounts::is_bytes;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Grouping {
-    #[default]
-    Queue,
-    Namespace,
-    Flavor,
-    Day,
-}
+use super::Grouping;
 
 /// The start of the report. Usage is recorded by day, so it is rounded down to midnight in UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,7 +43,7 @@ pub struct Usage {
     pub rows: Vec<UsageRow>,
 }
 
-/// Of `day`, `namespace`, `queue` and `flavor`, only the fields that the grouping uses are set.
+/// Of the fields up to `flavor`, only those that the grouping uses are set. A name is empty if the record has none.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct UsageRow {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,6 +52,10 @@ pub struct UsageRow {
     pub namespace: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_queue: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flavor: Option<Name>,
     pub resource: Name,
@@ -66,15 +64,9 @@ pub struct UsageRow {
     pub hours: f64,
     /// The hours of runs that ended in preemption.
     pub lost_hours: f64,
-}
-
-impl FromStr for Grouping {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde_json::Value::from(text.to_ascii_lowercase()))
-            .map_err(|_| "is not one of queue, namespace, flavor, day")
-    }
+    /// Set in all rows if any has a cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 impl Default for Since {
@@ -167,27 +159,39 @@ impl Usage {
     ) -> Vec<UsageRow> {
         let mut sums = BTreeMap::<_, ResourceSeconds>::new();
         let charges = ledger.charges(*days.start(), now).filter(|(day, ..)| days.contains(day));
-        for (day, UsageKey { account: (namespace, queue), flavor, resource }, charge) in charges {
-            let key = match by {
-                _ if scope.is_some_and(|scope| scope != &**namespace) => continue,
-                Grouping::Queue => (None, Some(namespace), Some(queue), None),
-                Grouping::Namespace => (None, Some(namespace), None, None),
-                Grouping::Flavor => (None, None, None, Some(flavor)),
-                Grouping::Day => (Some(day), Some(namespace), Some(queue), Some(flavor)),
-            };
-            *sums.entry((key, resource)).or_default() += charge;
+        for (day, UsageKey { consumer, flavor, resource }, charge) in charges {
+            let Consumer { account: (namespace, queue), cluster_queue, user } = consumer;
+            if scope.is_some_and(|scope| scope != &**namespace) {
+                continue;
+            }
+            let names = [
+                (Grouping::NAMESPACE, namespace),
+                (Grouping::QUEUE, queue),
+                (Grouping::CLUSTER_QUEUE, cluster_queue),
+                (Grouping::USER, user),
+                (Grouping::FLAVOR, flavor),
+            ];
+            let names = names.map(|(key, name)| by.splits_by(key).then_some(name));
+            *sums.entry((by.splits_by(Grouping::DAY).then_some(day), names, resource)).or_default() += charge;
         }
+        let has_costs = sums.values().any(|charge| charge.cost > 0.0);
         let hours = |seconds: f64| (seconds / 3600.0 * 1e6).round() / 1e6;
-        let rows = sums.into_iter().map(|(((day, namespace, queue, flavor), resource), charge)| UsageRow {
-            day: day.map(|day| date_of(day * DAY)),
-            namespace: namespace.cloned(),
-            queue: queue.cloned(),
-            flavor: flavor.cloned(),
-            resource: resource.clone(),
-            unit: if is_bytes(resource) { "GiB-hours" } else { "hours" }.into(),
-            hours: hours(charge.used),
-            lost_hours: hours(charge.lost),
-        });
+        let rows =
+            sums.into_iter().map(|((day, [namespace, queue, cluster_queue, user, flavor], resource), charge)| {
+                UsageRow {
+                    day: day.map(|day| date_of(day * DAY)),
+                    namespace: namespace.cloned(),
+                    queue: queue.cloned(),
+                    cluster_queue: cluster_queue.cloned(),
+                    user: user.cloned(),
+                    flavor: flavor.cloned(),
+                    resource: resource.clone(),
+                    unit: if is_bytes(resource) { "GiB-hours" } else { "hours" }.into(),
+                    hours: hours(charge.used),
+                    lost_hours: hours(charge.lost),
+                    cost: has_costs.then(|| (charge.cost * 1e6).round() / 1e6),
+                }
+            });
         rows.collect()
     }
 }
@@ -211,7 +215,7 @@ mod tests {
     fn usage_is_summed_over_whole_days_and_only_for_the_namespace_that_asks() {
         let (mut ledger, now) =
             (UsageLedger::default(), "2027-03-10T06:00:00Z".parse::<Timestamp>().unwrap().as_millisecond());
-        let account = |namespace: &str| (namespace.into(), "train".into());
+        let account = |namespace: &str| Consumer::new((namespace.into(), "train".into()), "all".into(), None);
         ledger.begin(&account("nlp"), &gpus(1), now - 100 * HOUR);
         ledger.begin(&account("vision"), &gpus(2), now - HOUR);
         let hours = |namespace, since: &str, by| {
@@ -219,15 +223,15 @@ mod tests {
             let usage = Usage::of(&ledger, namespace, query, Timestamp::from_millisecond(now).unwrap());
             Vec::from_iter(usage.rows.iter().map(|row| row.hours))
         };
-        assert_eq!(hours(None, "1d", Grouping::Queue), [30.0, 2.0]);
-        assert_eq!(hours(None, "2027-03-10", Grouping::Flavor), [8.0]);
-        assert_eq!(hours(Some("nlp"), "1d", Grouping::Day), [24.0, 6.0]);
-        assert_eq!(hours(Some("nlp"), "9999d", Grouping::Flavor), [100.0]);
-        assert_eq!(hours(None, "9999-12-31", Grouping::Flavor), [0.0; 0]);
+        assert_eq!(hours(None, "1d", Grouping::QUEUE), [30.0, 2.0]);
+        assert_eq!(hours(None, "2027-03-10", Grouping::FLAVOR), [8.0]);
+        assert_eq!(hours(Some("nlp"), "1d", Grouping::DAY), [24.0, 6.0]);
+        assert_eq!(hours(Some("nlp"), "9999d", Grouping::FLAVOR), [100.0]);
+        assert_eq!(hours(None, "9999-12-31", Grouping::FLAVOR), [0.0; 0]);
 
         // nlp's GPU has been held since 02:00 on the 6th.
         let period = |since: &str, until: &str| {
-            let query = UsageQuery { since: since.parse().unwrap(), until: until.parse().ok(), by: Grouping::Flavor };
+            let query = UsageQuery { since: since.parse().unwrap(), until: until.parse().ok(), by: Grouping::FLAVOR };
             let usage = Usage::of(&ledger, None, query, Timestamp::from_millisecond(now).unwrap());
             (usage.rows.iter().map(|row| row.hours).sum::<f64>(), usage.to.to_string())
         };

@@ -1,12 +1,17 @@
 //! The `why` report: the state of one job, and the reason for it.
 
+use std::time::Duration;
+
+use berth_api::duration;
 use berth_engine::Name;
+use berth_model::history::{Outcome, Run};
 use berth_model::pending::PendingCategory;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::StartEstimate;
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Actor, Diagnosis};
+use crate::messages::ending_in_words;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WhyQuery {
@@ -21,6 +26,8 @@ pub struct Why {
     /// As `kind/name`. If the caller asked about a child of a queued job, this is the queued job.
     pub job: String,
     pub workload: Option<Name>,
+    #[serde(default)]
+    pub user: Option<Name>,
     pub stage: JobPhase,
     /// Set while the job is pending.
     #[serde(rename = "ground")]
@@ -105,6 +112,42 @@ pub struct LastEviction {
     pub times: i32,
     /// The GPU time, or without GPUs the CPU time, that the evicted run had used, such as `3.2 GPU-hours`.
     pub lost: Option<String>,
+}
+
+impl Why {
+    /// For a job that no longer exists. `runs` are those of jobs with its name, the latest first.
+    pub fn from_history(runs: &[Run], at: Timestamp) -> Option<Self> {
+        let last = runs.iter().find(|run| run.ended_at.is_some() && run.outcome != Outcome::ExcessPods)?;
+        let own = || runs.iter().filter(|run| run.workload_uid() == last.workload_uid());
+        let evicted =
+            || own().filter(|run| matches!(run.outcome, Outcome::Preempted | Outcome::Evicted | Outcome::TimedOut));
+        let earlier = evicted().next().filter(|run| run.id != last.id).map(|run| LastEviction {
+            at: run.ended_at,
+            text: ending_in_words(run),
+            times: evicted().count() as i32,
+            lost: None,
+        });
+        let mut details = Vec::from_iter(own().find_map(Run::span).map(|[start, end]| {
+            Detail::new("last run", duration::format(Duration::from_millis((end - start).unsigned_abs())))
+        }));
+        details.extend((!last.nodes.is_empty()).then(|| Detail::new("nodes", last.nodes.join(", "))));
+        let cause = format!("{}. The job no longer exists", ending_in_words(last));
+        let see_all = format!("see all its runs: berth history {} -n {}", last.job, last.namespace);
+        Some(Self {
+            at,
+            namespace: last.namespace.clone(),
+            job: last.job.clone(),
+            user: last.user.clone(),
+            stage: JobPhase::Finished,
+            since: last.ended_at,
+            local_queue: Some(last.local_queue.to_string()),
+            cluster_queue: last.cluster_queue.clone(),
+            diagnosis: Diagnosis::new(Actor::Nobody, cause).user_can(see_all),
+            details,
+            earlier,
+            ..Self::default()
+        })
+    }
 }
 
 impl Detail {

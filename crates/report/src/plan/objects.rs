@@ -175,7 +175,7 @@ impl Planner {
         let gates =
             annotation(&object, keys::ADMISSION_GATES).filter(|gates| rules.admission_gated_by && !gates.is_empty());
         let blocking_reason = gates.map(|gates| PendingReason::Gated(gates.to_owned()));
-        let spec = SpecDigest::read(&read::<resources::Workload>(object, rules)?.spec);
+        let spec = SpecDigest::of(&read::<resources::Workload>(object, rules)?);
         if !spec.active {
             let (namespace, job) = (named.namespace.clone(), named.job());
             let detail = "It is deactivated (spec.active is false), so it requests no quota".to_owned();
@@ -232,7 +232,7 @@ impl Planner {
             Ok(priority) => priority,
             Err(missing) => return tell(PlanOutcome::Impossible, missing.to_string()),
         };
-        let spec = SpecDigest::read(&workload_for(kind, (&job, 0), priority.clone(), catalog)?.spec);
+        let spec = SpecDigest::of(&workload_for(kind, (&job, 0), priority.clone(), catalog)?);
         if let Some((digest, pod)) = (kind == POD).then(|| QueuedPod::read(&job, catalog)).flatten()
             && let Some(name) = pod.group.as_ref().map(|group| group.name.clone())
         {
@@ -240,8 +240,7 @@ impl Planner {
             let was_complete = group.pod_count() > 0 && group.missing_pods() == 0;
             group.add(job, digest, pod);
             if let Some((_, first)) = group.first().filter(|_| !was_complete && group.missing_pods() == 0) {
-                let spec =
-                    SpecDigest::read(&group.workload(first.priority(catalog).unwrap_or(priority), catalog)?.spec);
+                let spec = SpecDigest::of(&group.workload(first.priority(catalog).unwrap_or(priority), catalog)?);
                 self.submit(named, format!("workload/{name}"), spec, Some(first))?;
             }
             return Ok(());

@@ -1,5 +1,6 @@
 //! A simulated kubelet for every Node: pods change phase as real ones would, but no container runs.
 
+pub(crate) mod logs;
 mod pod_worker;
 mod status;
 

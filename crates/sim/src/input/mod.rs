@@ -3,6 +3,7 @@
 mod cache;
 mod configuration;
 mod customization;
+mod history_jobs;
 mod jobs;
 mod limits;
 mod nodes;

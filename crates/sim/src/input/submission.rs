@@ -54,7 +54,7 @@ impl WorkloadInfo {
     pub(super) fn of_job(digest: &JobDigest, job: &Value, workload: &Workload) -> Self {
         Self {
             kind: digest.kind.kind,
-            spec: SpecDigest::read(&workload.spec),
+            spec: SpecDigest::of(workload),
             deadline: digest.deadline,
             gates: digest.admission_gates.clone(),
             job: Some(JobInfo {
@@ -99,7 +99,7 @@ fn time(object: &Value, key: &str, problems: &mut Problems) -> Option<Time> {
 }
 
 fn misspelt_annotations(object: &Value, problems: &mut Problems) {
-    let known = [keys::SIMULATE_AT, keys::SIMULATE_RUN, keys::SIMULATE_STOP];
+    let known = [keys::SIMULATE_AT, keys::SIMULATE_RUN, keys::SIMULATE_STOP, keys::USER];
     let written = object["metadata"]["annotations"].as_object().into_iter().flatten().map(|(key, _)| key);
     for key in
         written.filter(|key| !known.contains(&key.as_str()) && key.to_ascii_lowercase().starts_with("berth.dev/"))
@@ -180,9 +180,10 @@ impl Reader<'_> {
 
 fn workload_info(object: Value, catalog: &Catalog) -> Result<WorkloadInfo, Problems> {
     let owner = owner(&object);
-    let Workload { metadata, spec, .. } = read::<Workload>(object, catalog.settings.rules())?;
-    let gates = metadata.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES));
-    Ok(WorkloadInfo { kind: "Workload", spec: SpecDigest::read(&spec), gates, deadline: None, job: None, owner })
+    let workload = read::<Workload>(object, catalog.settings.rules())?;
+    let spec = SpecDigest::of(&workload);
+    let gates = workload.metadata.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES));
+    Ok(WorkloadInfo { kind: "Workload", spec, gates, deadline: None, job: None, owner })
 }
 
 /// Whether a job in this namespace is queued. `has_label` says whether it names a queue.

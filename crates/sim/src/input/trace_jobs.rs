@@ -25,6 +25,9 @@ struct Models {
 
 impl Reader<'_> {
     pub(super) fn submit_trace(&mut self, trace: &Trace, extras: &Extras) {
+        if !trace.recorded.is_empty() {
+            return self.submit_history(trace, extras);
+        }
         let (namespace, queue) = match self.trace_queue(extras.queue.as_deref()) {
             Ok(found) => found,
             Err(why) => return self.problems.push(format!("{}: {why}", trace.name)),
@@ -48,7 +51,7 @@ impl Reader<'_> {
                         namespace: shared_namespace.clone(),
                         name: self.unique_name(&namespace, &job.name, &mut uses),
                         at: if extras.all_at_once { 0 } else { job.at - trace.origin },
-                        run: trace.run_time(job),
+                        run: trace.run_time(job.run),
                         info: info.clone(),
                         pod_sets: pod_sets.clone(),
                     };
@@ -66,7 +69,7 @@ impl Reader<'_> {
 
     /// The second job with a name becomes `name-2`, and so on. `uses` maps every name in the trace to the last number
     /// that it was given.
-    fn unique_name(&self, namespace: &str, name: &str, uses: &mut FxHashMap<&str, u32>) -> Box<str> {
+    pub(super) fn unique_name(&self, namespace: &str, name: &str, uses: &mut FxHashMap<&str, u32>) -> Box<str> {
         let is_in_yaml = |name: &str| self.defined.contains_key(&object_key("Workload", (namespace, name)));
         let mut number = uses.get(name).copied().unwrap_or_default();
         let unique = loop {

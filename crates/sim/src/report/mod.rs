@@ -47,6 +47,9 @@ pub struct Report {
     pub usage: Vec<UsageRow>,
     /// Resource-hours by LocalQueue, flavor and day.
     pub usage_by_day: Vec<UsageRow>,
+    /// Resource-hours by user. Empty if no job has a user.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub usage_by_user: Vec<UsageRow>,
     /// None if no Node was given.
     pub nodes: Option<NodeReport>,
 }
@@ -98,6 +101,8 @@ pub struct WorkloadReport {
     pub kind: &'static str,
     pub namespace: Name,
     pub name: Box<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Name>,
     /// Empty if it names none, and its namespace has no default LocalQueue.
     pub local_queue: Name,
     pub cluster_queue: Option<Name>,

@@ -109,6 +109,61 @@ fn narrow_jobs_earn_a_team_no_more_than_its_share_under_the_default_strategy() {
     }
 }
 
+/// Each one's percentage of the first 30 days' GPU-hours, and of the 14 days from the 8th. `a` has the 44 GPUs to itself
+/// for a week, and leaves a long backlog. From then on all three have jobs waiting.
+fn after_a_head_start(setup: Vec<Value>, submitted_by: impl Fn(&str, Value) -> Value) -> [[f64; 3]; 2] {
+    let mut objects = setup;
+    for (name, at) in [("a", 0), ("b", 168 * HOUR), ("c", 168 * HOUR)] {
+        let run = |number: usize| 5 * HOUR + (number as i64 * 7_919_000) % (10 * HOUR);
+        objects.extend((0..1000).map(|number| submitted_by(name, workload((name, number), 4, [at, run(number)]))));
+    }
+    let report = simulate(objects);
+    [[0, 720], [168, 504]].map(|[from, to]| {
+        let hours = ["a", "b", "c"].map(|name| {
+            let runs =
+                report.workloads.iter().filter(|job| job.name.starts_with(name)).filter_map(|job| job.last_run());
+            runs.map(|[start, end]| (end.0.min(to * HOUR) - start.0.max(from * HOUR)).max(0) as f64).sum::<f64>()
+        });
+        hours.map(|own| 100.0 * own / hours.iter().sum::<f64>())
+    })
+}
+
+/// Without a ranking, the oldest jobs take everything.
+fn assert_ranking_evens_out(annotation: &str, shares: impl Fn(Value) -> [[f64; 3]; 2]) {
+    let [without, week, month] = [json!({}), json!({annotation: "7d"}), json!({annotation: "30d"})]
+        .map(|annotations| shares(json!({"metadata": {"annotations": annotations}})));
+    println!("{annotation}: without {without:.1?}, 7d {week:.1?}, 30d {month:.1?}");
+    assert!(without[0][0] > 99.0 && week[1][0] < 25.0 && month[1][0] < week[1][0], "{without:?} {week:?} {month:?}");
+    assert!(
+        month[0].iter().all(|share| (share - 33.3).abs() < 6.0) && (week[0][1] - week[0][2]).abs() < 2.0,
+        "{week:?} {month:?}"
+    );
+}
+
+#[test]
+fn over_a_month_the_user_who_had_the_queue_alone_lets_the_others_catch_up() {
+    assert_ranking_evens_out("berth.dev/rank-users-by-usage", |ranking| {
+        let setup = cluster_queue((GPU, 44), json!({})).into_iter().chain([local_queue("q", ranking)]).collect();
+        after_a_head_start(setup, |user, job| {
+            merged(job, json!({"metadata": {"annotations": {"berth.dev/user": user}}, "spec": {"queueName": "q"}}))
+        })
+    });
+}
+
+#[test]
+fn over_a_month_the_team_that_borrowed_everything_lets_the_others_catch_up() {
+    assert_ranking_evens_out("berth.dev/rank-borrowers-by-usage", |ranking| {
+        let mut setup = Vec::from(cluster_queue((GPU, 44), json!({"spec": {"cohortName": "all"}})));
+        setup.push(merged(json!({"apiVersion": KUEUE, "kind": "Cohort", "metadata": {"name": "all"}}), ranking));
+        for name in ["a", "b", "c"] {
+            let [_, borrower] =
+                cluster_queue((GPU, 0), json!({"metadata": {"name": name}, "spec": {"cohortName": "all"}}));
+            setup.extend([borrower, local_queue(name, json!({"spec": {"clusterQueue": name}}))]);
+        }
+        after_a_head_start(setup, |_, job| job)
+    });
+}
+
 #[test]
 fn a_spent_budget_holds_new_work_until_it_renews_and_leaves_running_work_alone() {
     let budget = json!({"metadata": {"annotations": {"berth.dev/budget": "nvidia.com/gpu=8h/day"}}});

@@ -7,12 +7,13 @@ use super::parts::forms::hidden;
 use super::visit::{Address, PAGE, TEAM, Visit};
 
 /// The paths and the names of the pages in the menu. `/job` and `/node` count as `/jobs` and `/nodes`.
-const MENU: [(&str, &str); 6] = [
+const MENU: [(&str, &str); 7] = [
     ("/", "Overview"),
     ("/jobs", "Jobs"),
     ("/timeline", "Timeline"),
     ("/quota", "Quota"),
     ("/nodes", "Nodes"),
+    ("/history", "History"),
     ("/usage", "Usage"),
 ];
 

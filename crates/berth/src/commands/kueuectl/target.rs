@@ -10,11 +10,12 @@ use berth_model::jobs::{JobKind, SuspendMode};
 use serde_json::Value;
 
 use super::page_size;
-use super::pods::selector_of;
+
 use super::workloads::WorkloadStatus;
 use crate::cli::names::{is_job_kind, is_workload, parse_name};
 use crate::cluster::client::{ApiClient, ApiErrorExt};
 use crate::cluster::fields::JsonFields;
+use crate::cluster::job_pods::selector_of;
 use crate::cluster::resource::{DEPLOYMENT, POD, WORKLOAD};
 use crate::commands::why;
 

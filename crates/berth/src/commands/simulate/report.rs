@@ -80,7 +80,8 @@ pub(crate) fn write(out: &mut impl Write, report: &Report) -> Result<()> {
         ]
     });
     table(out, ["CLUSTERQUEUE", "FLAVOR", "RESOURCE", "QUOTA", "PEAK USED", "MEAN % OF QUOTA"], quotas)?;
-    crate::commands::usage::table(out, Grouping::Queue, &report.usage, MAX_ROWS)?;
+    crate::commands::usage::table(out, Grouping::QUEUE, &report.usage, MAX_ROWS)?;
+    crate::commands::usage::table(out, Grouping::USER, &report.usage_by_user, MAX_ROWS)?;
     summary(out, &report.summary)?;
     report.nodes.as_ref().map_or(Ok(()), |node_report| nodes(out, node_report))
 }

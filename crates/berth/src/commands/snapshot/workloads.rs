@@ -36,14 +36,21 @@ pub(super) fn read(client: &ApiClient, setup: &[Value], now: Timestamp) -> anyho
         since(&workload, "Finished").is_none().then(|| (rank, arrival(&workload, (&flavors, &deadlines), now)))
     })?;
     ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
-    Ok(ranked.into_iter().map(|(_, workload)| workload).collect())
+    let mut workloads = Vec::from_iter(ranked.into_iter().map(|(_, workload)| workload));
+    // Limits and rankings need to know only which jobs have the same user.
+    let mut numbers = HashMap::new();
+    for user in workloads.iter_mut().filter_map(|workload| workload["metadata"]["annotations"].get_mut(keys::USER)) {
+        let next = numbers.len() + 1;
+        *user = json!(format!("user-{}", numbers.entry(user.to_string()).or_insert(next)));
+    }
+    Ok(workloads)
 }
 
 fn arrival(workload: &Value, (flavors, deadlines): (&[&Value], &HashMap<String, i64>), now: Timestamp) -> Value {
     let (status, mut spec) =
         (&workload["status"], keep_fields(&workload["spec"], &["queueName", "priority", "priorityClassRef", "active"]));
     spec["podSets"] = map_items(&workload["spec"]["podSets"], |pods| pod_set(pods, status, flavors));
-    let mut annotations = keep_fields(&workload["metadata"]["annotations"], &[keys::ADMISSION_GATES]);
+    let mut annotations = keep_fields(&workload["metadata"]["annotations"], &[keys::ADMISSION_GATES, keys::USER]);
     annotations[keys::SIMULATE_AT] = json!(if status["admission"].is_null() { "1s" } else { "0s" });
     let earlier = status["accumulatedPastExecutionTimeSeconds"].as_i64().unwrap_or(0);
     let total = workload["spec"]["maximumExecutionTimeSeconds"].as_i64().map(|limit| limit.saturating_sub(earlier));

@@ -7,6 +7,7 @@ use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES};
 use berth_install::manifests::{DEFAULT_CONFIG_MAP, FLOW_CONTROL_VERSION, SELECTOR, saved_api_service};
 use berth_model::accounting::PAGE_LABEL;
 use berth_model::amounts::some_of;
+use berth_model::history::HISTORY_LABEL;
 use serde_json::Value;
 
 use super::leftovers::{GatedJobsAction, Leftovers};
@@ -114,15 +115,16 @@ pub(super) fn plan(
     let mut maps = labelled(client, CONFIG_MAP, SELECTOR)?;
     maps.retain(|map| purges || name_of(map) == DEFAULT_CONFIG_MAP || saved_api_service::read(map).is_some());
     if purges {
-        let pages = labelled(client, CONFIG_MAP, PAGE_LABEL)?;
-        maps.extend(pages);
+        for label in [PAGE_LABEL, HISTORY_LABEL] {
+            maps.extend(labelled(client, CONFIG_MAP, label)?);
+        }
         plan.last_steps.extend(deletion(CRD, &definitions)?.map(|step| UninstallStep {
             title: format!("{}, with every queue, flavor and Workload", step.title),
             ..step
         }));
     } else if !definitions.is_empty() {
         plan.notes.push(
-            "The queues, the Workloads, the Configuration and the record of usage stay; --purge deletes them".into(),
+            "The queues, the Workloads, the Configuration, the history and the record of usage stay; --purge deletes them".into(),
         );
     }
     plan.steps.extend(deletion(CONFIG_MAP, &install_namespaces.keep(maps))?);

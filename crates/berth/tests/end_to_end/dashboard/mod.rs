@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::support::{BERTH, Browser, Team, berth_prints, eventually};
 
 /// The pages in the menu.
-const PATHS: [&str; 6] = ["/", "/jobs", "/timeline", "/quota", "/nodes", "/usage"];
+const PATHS: [&str; 7] = ["/", "/jobs", "/timeline", "/quota", "/nodes", "/history", "/usage"];
 
 /// Returns the dashboard's process and its address.
 fn serve(team: &Team, user: &Path, name: &str) -> (Process, String) {

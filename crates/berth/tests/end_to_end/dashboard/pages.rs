@@ -29,7 +29,9 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
     let team = Team::new("viewed", 6).with_dedicated_nodes("Warn", &[("a", 1)]);
     let neighbour = Team::new("hidden", 1);
     neighbour.flavor.patch(json!({"spec": {"nodeLabels": {"pool": "viewed"}}}));
-    let running = team.submit(job_with_cpus("pretrain", 1, 4).label(keys::TIME_LIMIT, "3600"));
+    team.flavor.annotate(keys::PRICE, "cpu=3600");
+    let running = team
+        .submit(job_with_cpus("pretrain", 1, 4).label(keys::TIME_LIMIT, "3600").annotation(keys::USER, "<b>ada</b>"));
     running.runs(1);
     let waiting = team.submit(job_with_cpus("finetune", 1, 4));
     neighbour.submit(job("confidential", 1)).runs_on(&["a-0"]);
@@ -40,7 +42,8 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
         ("Quota", ["In no cohort", "Borrowed"]),
         ("Nodes", ["viewed-a-0", "viewed 4, other teams 1, free 3"]),
         ("viewed-a-0", ["Jobs on this node", "pretrain"]),
-        ("Usage", ["CPU-hours", "Lost to preemption"]),
+        ("Usage", ["CPU-hours", "Cost of all resources"]),
+        ("History", ["4 CPUs of viewed", "<b>ada</b>"]),
         ("Timeline", ["Next to start", "finetune"]),
         ("Jobs", ["ends by", "starts by"]),
     ] {
@@ -61,6 +64,10 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
     let ended = search(&mut browser, "TRAIN", &["Succeeded", "viewed-a-0", "4 CPUs"]);
     assert!(!ended.contains("finetune"), "{ended}");
 
+    open(&mut browser, &url, "/usage", "by=user");
+    browser.shows(&["<b>ada</b>", "(none)"]);
+    open(&mut browser, &url, "/history", "outcome=succeeded");
+    assert!(!browser.shows(&["pretrain", "viewed-a-0", "Cost"]).contains("finetune"));
     let markup = "<img src=x onerror=alert(1)>";
     search(&mut browser, markup, &["No such job", markup]);
     assert_eq!(browser.value("document.images.length"), 0);

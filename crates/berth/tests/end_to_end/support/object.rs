@@ -36,6 +36,12 @@ impl Collection {
         block_on(self.client.request(request.header("content-type", content).body(body).unwrap()))
     }
 
+    pub(crate) fn as_user(&self, kubeconfig: &std::path::Path) -> Self {
+        let mut config = kube::Config::try_from(kube::config::Kubeconfig::read_from(kubeconfig).unwrap()).unwrap();
+        config.proxy_url = None;
+        Self { client: block_on(async { Client::try_from(config) }).unwrap(), path: self.path.clone() }
+    }
+
     pub(crate) fn named(&self, name: &str) -> Object {
         Object { collection: self.clone(), name: name.to_owned() }
     }

@@ -1,7 +1,7 @@
 //! A namespace with queues of its own, and its Jobs.
 
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use berth_api::keys;
 use serde_json::{Value, json};
@@ -73,24 +73,46 @@ impl<'a> Team<'a> {
 
     #[track_caller]
     pub(crate) fn submit(&self, manifest: Manifest) -> Job {
+        self.job(self.collection_for(&manifest).create(manifest.0))
+    }
+
+    fn collection_for(&self, manifest: &Manifest) -> Collection {
         let kind = manifest.0["kind"].as_str().zip(manifest.0["apiVersion"].as_str());
-        let collection = kind.map_or_else(|| self.jobs(), |(kind, version)| self.all(version, &plural(kind)));
-        Job {
-            object: collection.create(manifest.0),
-            pods: self.all("v1", "pods"),
-            workloads: self.all(KUEUE, "workloads"),
-        }
+        kind.map_or_else(|| self.jobs(), |(kind, version)| self.all(version, &plural(kind)))
+    }
+
+    pub(crate) fn job(&self, object: Object) -> Job {
+        Job { object, pods: self.all("v1", "pods"), workloads: self.all(KUEUE, "workloads") }
     }
 
     /// The kubeconfig of a user whose only role is the batch user's role in the team's namespace.
     pub(crate) fn user(&self) -> PathBuf {
-        let role =
-            json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "kueue-batch-user-role"});
-        let subjects = json!([{"kind": "ServiceAccount", "name": "user", "namespace": self.name}]);
-        self.all("v1", "serviceaccounts").create(json!({"metadata": {"name": "user"}}));
-        let binding = json!({"metadata": {"name": "user"}, "roleRef": role, "subjects": subjects});
-        self.all("rbac.authorization.k8s.io/v1", "rolebindings").create(binding);
-        block_on(self.cluster.sandbox.service_account_kubeconfig(self.name, "user")).unwrap()
+        self.member("user", &["kueue-batch-user-role"])
+    }
+
+    /// The kubeconfig of a service account that has these ClusterRoles in the team's namespace.
+    pub(crate) fn member(&self, name: &str, roles: &[&str]) -> PathBuf {
+        self.all("v1", "serviceaccounts").create(json!({"metadata": {"name": name}}));
+        for role in roles {
+            let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role});
+            let subjects = json!([{"kind": "ServiceAccount", "name": name, "namespace": self.name}]);
+            let binding = json!({"metadata": {"generateName": "member-"}, "roleRef": role, "subjects": subjects});
+            self.all("rbac.authorization.k8s.io/v1", "rolebindings").create(binding);
+        }
+        block_on(self.cluster.sandbox.service_account_kubeconfig(self.name, name)).unwrap()
+    }
+
+    /// The name under which a [`Self::member`] is known.
+    pub(crate) fn user_name(&self, member: &str) -> String {
+        format!("system:serviceaccount:{}:{member}", self.name)
+    }
+
+    /// Submits a job with the rights of a kubeconfig, once they allow it.
+    #[track_caller]
+    pub(crate) fn submit_as(&self, user: &Path, manifest: Manifest) -> Job {
+        let collection = self.collection_for(&manifest);
+        eventually(|| collection.as_user(user).dry_run(&manifest.0));
+        self.job(collection.named(&collection.as_user(user).create(manifest.0).name))
     }
 
     #[track_caller]

@@ -35,7 +35,7 @@ impl<'a> Filter<'a> {
     }
 
     pub(super) fn accepts_workload(&self, view: &View, WorkloadView { stored, entry, .. }: WorkloadView) -> bool {
-        let JobsQuery { cluster_queue, flavor, node, workload, .. } = self.query;
+        let JobsQuery { user, cluster_queue, flavor, node, workload, .. } = self.query;
         let has_flavor = |flavor: &str| {
             stored.assigned_flavors().any(|assigned| assigned == flavor)
                 || entry
@@ -45,6 +45,7 @@ impl<'a> Filter<'a> {
         let is_on = |node: &str| live_pods(view.store, stored).any(|pod| pod.digest.node.as_deref() == Some(node));
         // A slice of an elastic job that a larger slice has replaced is no ended job.
         !stored.has_finished_as(finished::REPLACED)
+            && user.as_deref().is_none_or(|name| stored.spec.user.as_deref() == Some(name))
             && workload.as_deref().is_none_or(|name| name == &*stored.meta.name)
             && cluster_queue.as_deref().is_none_or(|name| view.store.cluster_queue_of(stored) == Some(name))
             && flavor.as_deref().is_none_or(has_flavor)
@@ -59,13 +60,14 @@ impl<'a> Filter<'a> {
     }
 
     pub(super) fn accepts_job(&self, view: &View, job: &JobRecord) -> bool {
-        let JobsQuery { cluster_queue, flavor, node, workload, .. } = self.query;
+        let JobsQuery { user, cluster_queue, flavor, node, workload, .. } = self.query;
         let local =
             job.digest.queue.as_ref().and_then(|name| view.store.catalog.local_queue(&job.meta.namespace, name));
         let is_on = |node: &str| own_pods(view.store, job).any(|pod| pod.digest.node.as_deref() == Some(node));
         // A job that has nothing to do with the queues is listed only for someone who looks for it.
         let has_queues = view.store.catalog.local_queues.get(&*job.meta.namespace).is_some_and(|all| !all.is_empty());
         (job.digest.queue.is_some() || has_queues || node.is_some() || !self.words.is_empty())
+            && user.as_deref().is_none_or(|name| job.digest.user.as_deref() == Some(name))
             && flavor.is_none()
             && workload.is_none()
             && node.as_deref().is_none_or(is_on)

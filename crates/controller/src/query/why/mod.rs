@@ -24,8 +24,8 @@ use self::queued::{Forecast, QueuedSnapshot};
 use self::subject::Subject;
 use super::forecast::Effort;
 use super::job_state::{live_pods, phase_apart_from_pods, timed_out_at};
-use super::names::{job_title, title, visible_name};
-use super::{View, WorkloadView, stops};
+use super::names::{job_title, title};
+use super::{View, WorkloadView, is_in, stops};
 use crate::ids::JobId;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
@@ -92,6 +92,7 @@ pub(super) fn describe_job(view: &View, job: &JobRecord) -> Why {
     let mut why = Why { at: view.store.now, namespace: job.meta.namespace.clone(), ..Why::default() };
     let (catalog, progress) = (&view.store.catalog, &job.digest.progress);
     why.job = job_title(job);
+    why.user = job.digest.user.clone();
     why.local_queue = job.digest.queue.clone();
     if let Some(outcome) = &progress.outcome {
         why.stage = JobPhase::Finished;
@@ -136,6 +137,7 @@ pub(super) fn describe_job(view: &View, job: &JobRecord) -> Why {
 fn describe_workload(view: &View, workload: WorkloadView, visible: Option<&str>) -> (Why, NextStep) {
     let (stored, mut why) = (workload.stored, describe_state(view, workload, visible));
     why.job = title(stored);
+    why.user = stored.spec.user.clone();
     why.workload = Some(stored.meta.name.clone());
     why.asks = view.counted_pod_sets(stored, &[]).map(|pod_sets| size_in_words(&pod_sets));
     why.details.splice(..0, admitted::partial_admission(stored));
@@ -236,8 +238,8 @@ fn describe_open_checks(why: &mut Why, stored: &StoredWorkload) {
 fn last_eviction(view: &View, stored: &StoredWorkload, visible: Option<&str>) -> Option<LastEviction> {
     let message = stored.status.condition(EVICTED)?.message.trim_start_matches(EARLIER_PREFIX);
     let with_name = with_preemptor_named(message, |uid| {
-        let (id, _) = view.store.workloads.iter().find(|(_, preemptor)| *preemptor.meta.uid == *uid)?;
-        visible_name(view, id, visible)
+        let preemptor = view.scheduler.cache.runs.any_record_of(uid, view.store)?;
+        is_in(visible, &preemptor.namespace).then(|| format!("{}/{}", preemptor.namespace, preemptor.job))
     });
     let run = stored.earlier_runs().into_iter().rfind(|run| run.ending != IntervalEnd::Resized);
     let lost = run.as_ref().filter(|_| !stored.is_releasing_quota()).and_then(|run| {

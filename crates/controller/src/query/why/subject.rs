@@ -3,15 +3,13 @@
 use berth_api::spelling::{nearest, suggestion};
 use berth_install::openshift::children;
 use berth_model::jobs::{JOB_KINDS, JobKind, POD, SuspendMode};
+use berth_report::answers::JobName;
 
 use crate::ids::{JobId, NamespacedName, WorkloadId};
 use crate::lifecycle::conditions::FINISHED;
 use crate::query::View;
 use crate::query::names::{all_objects, deployment_of, kind_and_name};
 use crate::store::{JobRecord, Store};
-
-/// What kubectl accepts for the kind Workload.
-const WORKLOAD_NAMES: [&str; 6] = ["workload", "workloads", "wl", "kwl", "kueueworkload", "kueueworkloads"];
 
 /// A mistyped name is compared with at most this many names, since that runs on the scheduler's thread.
 const MAX_CANDIDATES: usize = 2000;
@@ -28,10 +26,7 @@ pub(super) fn find<'a>(view: &View<'a>, namespace: &str, job: &str) -> Result<Su
     let (store, name): (_, NamespacedName) = (view.store, (namespace.into(), name.into()));
     let of_group = || view.reconcilers.pod_groups.representative(&name, store).map(|pod| of_job(pod, store));
     let workload = || store.workload_named(&name).map(|(id, _)| Subject::Workload(id)).or_else(of_group);
-    let means_workload = |kind: &str| {
-        let without_group = kind.split('.').next().unwrap_or(kind);
-        WORKLOAD_NAMES.iter().any(|name| without_group.eq_ignore_ascii_case(name))
-    };
+
     let found = match kind.map(|kind| (kind, JobKind::named(kind))) {
         None => JOB_KINDS.iter().find_map(|kind| of_kind(kind, &name, store)).or_else(workload),
         Some((_, Some(kind))) if !kind.is_followed(&store.catalog.settings) => {
@@ -42,7 +37,7 @@ pub(super) fn find<'a>(view: &View<'a>, namespace: &str, job: &str) -> Result<Su
             ));
         }
         Some((_, Some(kind))) => of_kind(kind, &name, store),
-        Some((kind, None)) if means_workload(kind) => workload(),
+        Some((kind, None)) if JobName::means_workload(kind) => workload(),
         Some((kind, None)) if let Some(whole) = children::parent_kind_named(kind) => {
             of_platform_object(whole.name, &name, store)
         }

@@ -1,7 +1,7 @@
 //! The conditions that record on a Workload what it held before an eviction or a resize.
 //!
-//! The record of usage is stored only about once a minute. With these conditions, a new leader can still count a run
-//! that ended since then.
+//! The record of usage and the history are not stored at once. With these conditions, a new leader still knows of a run
+//! that neither has yet.
 
 use berth_api::resources::{Condition, WorkloadStatus};
 use berth_engine::Time;
@@ -11,15 +11,17 @@ use json_patch::PatchOperation;
 use crate::ids::WorkloadId;
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{EARLIER_RUNS, EARLIER_SIZES, EVICTED, EvictionReason, api_time};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{RunRecorder, Scheduler};
 use crate::store::Store;
 
 /// A condition that needs a write of its own is not renewed this soon, or the change that it precedes would never come.
 const MIN_INTERVAL: Time = 2000;
 
 pub(super) struct EarlierRuns<'a> {
+    id: WorkloadId,
     stored: &'a StoredWorkload,
     store: &'a Store,
+    runs: &'a RunRecorder,
     ledger: &'a UsageLedger,
     /// None if the Workload has never run.
     meter: Option<&'a UsageMeter>,
@@ -33,20 +35,25 @@ fn replace(status: &mut WorkloadStatus, condition: Condition) {
 impl<'a> EarlierRuns<'a> {
     pub(super) fn of(id: WorkloadId, stored: &'a StoredWorkload, store: &'a Store, scheduler: &'a Scheduler) -> Self {
         let usage = &scheduler.cache.usage;
-        Self { stored, store, ledger: &usage.ledger, meter: usage.meter_of(id) }
+        Self { id, stored, store, runs: &scheduler.cache.runs, ledger: &usage.ledger, meter: usage.meter_of(stored) }
     }
 
     /// The condition of that type, with the present run added. None if there is nothing to add.
     fn with_present_run(&self, type_: &str, ending: IntervalEnd) -> Option<Condition> {
         let (meter, started_at, now) = (self.meter?, self.stored.started_at()?, self.store.engine_time());
-        let ((_, queue), held) = meter.held()?;
-        let since = if ending == IntervalEnd::Resized { meter.counted_until() } else { started_at };
-        let run = (since < now).then(|| UsageInterval::new(queue.clone(), held, [started_at, now], ending))?;
+        let (consumer, held) =
+            meter.held().filter(|_| ending != IntervalEnd::Resized || meter.counted_until() < now)?;
+        let queues = [consumer.account.1.clone(), consumer.cluster_queue.clone()];
+        let mut run =
+            UsageInterval::new(queues, held, [started_at, now.max(started_at)], ending, &self.stored.earlier_runs());
+        run.end = run.is_over().then(|| Box::new(self.runs.end_note((self.id, self.stored), started_at, self.store)));
+        let is_needed =
+            |note: &UsageInterval| note.until >= self.ledger.through() || self.runs.needs_note(self.stored, note);
         Some(Condition {
             type_: type_.to_owned(),
             status: "True".to_owned(),
             reason: "NotedForAccounting".to_owned(),
-            message: run.added_to(self.stored.true_condition(type_).map(|old| &*old.message), self.ledger),
+            message: run.added_to(self.stored.true_condition(type_).map(|old| &*old.message), is_needed),
             last_transition_time: api_time(self.store.now),
             observed_generation: None,
         })

@@ -84,9 +84,10 @@ impl WorkloadReconciler {
             Change::WorkloadInputs(id) | Change::ProvisioningRequest { workload: Some(id), .. } => cx.queue.add(*id),
 
             // The scheduler.
-            Change::Decision(id) | Change::PodsMayHaveStopped(id) | Change::MustStop(Key::Workload(id)) => {
-                cx.queue.add(*id)
-            }
+            Change::Decision(id)
+            | Change::PodsMayHaveStopped(id)
+            | Change::RunsStored(id)
+            | Change::MustStop(Key::Workload(id)) => cx.queue.add(*id),
             Change::AssumptionEnded(id) => add_related_slices(*id, cx),
             Change::QueueState(id) => self.edit(*id, |record| record.needs_reason = true),
             Change::PendingReason(id) => {
@@ -97,7 +98,9 @@ impl WorkloadReconciler {
 
             // What the controller knows of the cluster.
             Change::WatchState | Change::NodeCacheSynced => add_those_with_checks_or_evictions(cx),
-            Change::Elected | Change::Readability => cx.queue.add_all(store.workloads.select(|_| true)),
+            Change::Elected | Change::Readability | Change::HistoryFailing(true) => {
+                cx.queue.add_all(store.workloads.select(|_| true))
+            }
             _ => {}
         }
     }
@@ -193,6 +196,7 @@ impl WorkloadReconciler {
             decision,
             limit: engine_input::time_limit(store, stored),
             class_has_changed: record.has_new_priority,
+            awaits_history: scheduler.cache.runs.awaits(id, stored, store),
             pods: decision::observed_pods(id, stored, provisioning, store, scheduler),
         });
         let workload = WorkloadContext { id, stored, pod_groups };

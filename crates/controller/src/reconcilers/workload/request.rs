@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::earlier_runs::EarlierRuns;
 use super::owner::pods_due_at;
+use crate::change::Change;
 use crate::ids::WorkloadId;
 use crate::lifecycle::conditions::{ADMISSION_CONDITIONS, PREEMPTED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
@@ -61,6 +62,10 @@ impl WorkloadContext<'_> {
             WorkloadAction::PatchStatus(operations) => (Request::patch(KIND, meta, operations).on_status(), Vec::new()),
             WorkloadAction::Delete(event) => (Request::delete(KIND, meta), vec![event]),
             WorkloadAction::RebuildSpec => return self.rebuild_spec(cx),
+            WorkloadAction::AwaitHistory { is_urgent } => {
+                cx.report(Change::WorkloadOver { id: self.id, is_urgent });
+                return Action::Done;
+            }
             WorkloadAction::LookUpOwner => {
                 let kind = cx.store.queued_kind(self.stored).filter(|kind| *kind != POD);
                 let Some((kind, owner)) = kind.zip(self.stored.owner()) else {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_engine::{Admission, Allocation, AssignedResource, Time, Workload};
-use berth_model::accounting::UsageMeter;
+use berth_model::accounting::{Consumer, UsageMeter};
 use berth_model::amounts::quantity;
 use jiff::Timestamp;
 
@@ -112,7 +112,11 @@ impl ExcessCharge {
             Contribution::of_excess(queues.local_queue.clone(), queues.cluster_queue.clone(), used)
         });
         if contribution != self.contribution {
-            let metered = reported.clone().map(|(queues, used)| (queues.local_queue.clone(), used));
+            let user = count.admitting.and_then(|stored| stored.spec.user.as_ref());
+            let metered = reported.clone().map(|(queues, used)| {
+                (Consumer::new(queues.local_queue.clone(), queues.cluster_queue.clone(), user), used)
+            });
+            cache.runs.set_excess((count.name, count.admitting), metered.clone(), &cache.usage.ledger.prices, cx);
             cache.usage.restart_meter(&mut self.meter, metered, cx);
             cache.queue_usage.replace(self.contribution.as_ref(), contribution.as_ref(), cx);
             self.contribution = contribution;
@@ -146,7 +150,7 @@ fn as_workload(count: &Count, queues: &Queues, since: Time, store: &Store) -> Wo
     };
     let workload = engine_input::workload(store, stored, queue, Arc::default());
     let time_used = workload.time_used.saturating_add(since.saturating_sub(stored.started_at().unwrap_or(since)));
-    Workload { time_used, ..workload }
+    Workload { time_used, is_part_of_job: true, ..workload }
 }
 
 /// The Event goes to the pods' job or, if that is gone, to one of the pods.

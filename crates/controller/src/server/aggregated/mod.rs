@@ -2,6 +2,7 @@
 
 mod discovery;
 mod front_proxy;
+mod history;
 mod limiter;
 mod pods;
 mod reports;
@@ -16,7 +17,8 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json, Router};
 use axum_server::tls::TlsInfo;
 use berth_api::aggregated::{GROUP, PLANS, REPORTS, VERSION, VISIBILITY_GROUP, VISIBILITY_VERSIONS};
-use berth_report::answers::{PlanQuery, UsageQuery};
+use berth_api::user::normalized;
+use berth_report::answers::{HistoryQuery, PlanQuery, QueueQuery, Selection, UsageQuery, UserFilter};
 use http::{HeaderMap, Method, StatusCode, Uri};
 use kube::Client;
 use serde::Serialize;
@@ -25,10 +27,11 @@ use serde::de::DeserializeOwned;
 use self::front_proxy::FrontProxy;
 use self::limiter::QueryLimiter;
 use self::resource::RequestTarget;
-use super::auth::{User, authorize};
+use super::auth::{User, authorize, is_master};
 use super::error::ApiError;
 use super::pod_lister::PodLister;
 use super::queries::QuerySender;
+use crate::database::Database;
 use crate::query::{hardware, pending};
 use crate::server::certificate::ServingCertificate;
 
@@ -41,12 +44,19 @@ struct Server {
     quick_limiter: QueryLimiter,
     slow_limiter: QueryLimiter,
     pod_lister: PodLister,
+    database: Database,
 }
 
 /// `certificate` is the webhooks' certificate, whose expiry the health report checks.
-pub(super) fn router(client: Client, queries: QuerySender, certificate: ServingCertificate) -> Router {
+pub(super) fn router(
+    client: Client,
+    queries: QuerySender,
+    certificate: ServingCertificate,
+    database: Database,
+) -> Router {
     let (front_proxy, quick_limiter, slow_limiter, pod_lister) = Default::default();
-    let server = Server { client, certificate, front_proxy, queries, quick_limiter, slow_limiter, pod_lister };
+    let server =
+        Server { client, certificate, front_proxy, queries, quick_limiter, slow_limiter, pod_lister, database };
     Router::new().fallback(serve).layer(DefaultBodyLimit::max(PlanQuery::MAX_BYTES)).with_state(Arc::new(server))
 }
 
@@ -71,7 +81,14 @@ async fn serve(
     let not_found = || ApiError::new(StatusCode::NOT_FOUND, format!("nothing is served at {path}"));
     let Some(target) = resource else { return json(discovery::document(path).ok_or_else(not_found)?) };
     let (queries, scope) = (&server.queries, target.namespace.map(str::to_owned));
-    let visible = async || server.visible_namespace(user, &target).await;
+    let visible = async || server.visible_namespace(user.clone(), &target).await;
+    let whose = |named: &Option<String>, is_mine| match is_mine {
+        true => UserFilter {
+            name: user.user.as_deref().and_then(normalized).map(|name| name.to_string()),
+            includes_nobody: is_master(&user),
+        },
+        false => UserFilter { name: named.clone(), includes_nobody: false },
+    };
     match (target.group, target.plural, target.name, target.subresource, scope.clone()) {
         (VISIBILITY_GROUP, "clusterqueues", _, Some(visibility::PENDING), None)
         | (VISIBILITY_GROUP, "localqueues", _, Some(visibility::PENDING), Some(_))
@@ -87,7 +104,15 @@ async fn serve(
         }
         (_, REPORTS, "share", ..) => json(queries.ask(move |view| pending::share(view, scope.as_deref())).await?),
         (_, REPORTS, "top", ..) => json(queries.ask(move |view| hardware::top(view, scope.as_deref())).await?),
-        (_, REPORTS, "queue", ..) => json(server.queue(scope, parameters(&uri)?).await?),
+        (_, REPORTS, "queue", ..) => {
+            let query: QueueQuery = parameters(&uri)?;
+            json(server.queue(scope, whose(&query.user, query.mine), query).await?)
+        }
+        (_, REPORTS, "history", ..) => {
+            let query: HistoryQuery = parameters(&uri)?;
+            let user = whose(&query.user, query.mine);
+            json(server.history(Selection::new(query, scope, user), visible().await).await?)
+        }
         (_, REPORTS, "jobs", ..) => json(server.jobs(scope, visible().await, parameters(&uri)?).await?),
         (_, REPORTS, "timeline", ..) => json(server.timeline(scope, parameters(&uri)?).await?),
         (_, REPORTS, "nodes", ..) => json(server.nodes(scope, parameters(&uri)?).await?),

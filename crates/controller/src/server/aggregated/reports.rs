@@ -10,7 +10,7 @@ use berth_api::finding::{Check, Finding};
 use berth_model::jobs::{JobKind, SuspendMode};
 use berth_report::answers::{
     Health, JobList, JobsQuery, NodeInventory, NodeMap, NodeQuery, Plan, PlanQuery, QueueQuery, QueueReport, Timeline,
-    TimelineQuery, Why, WhyQuery,
+    TimelineQuery, UserFilter, Why, WhyQuery,
 };
 use http::StatusCode;
 use jiff::Timestamp;
@@ -36,14 +36,19 @@ fn bad_request(message: String) -> ApiError {
 }
 
 impl Server {
-    pub(super) async fn queue(&self, scope: Scope, query: QueueQuery) -> Result<QueueReport, ApiError> {
+    pub(super) async fn queue(
+        &self,
+        scope: Scope,
+        user: UserFilter,
+        query: QueueQuery,
+    ) -> Result<QueueReport, ApiError> {
         let usable = scope.as_ref().map(|name| format!(" that namespace {name} can use")).unwrap_or_default();
         let name = query.queue.as_deref().unwrap_or_default();
         let unknown = format!("there is no ClusterQueue or LocalQueue {name:?}{usable}; berth queue lists them");
         let namespace = scope.clone();
         let estimated = self.slow_limiter.run(
             &self.queries,
-            move |view| queue_report::snapshot(view, namespace.as_deref(), &query),
+            move |view| queue_report::snapshot(view, namespace.as_deref(), &query, &user),
             |snapshot| snapshot.map(|snapshot| snapshot.estimate(FORECAST_BUDGET)),
         );
         let estimated = estimated.await?.ok_or_else(|| bad_request(unknown))?;
@@ -75,7 +80,7 @@ impl Server {
 
     pub(super) async fn why(&self, namespace: String, visible: Scope, query: WhyQuery) -> Result<Why, ApiError> {
         let job = query.job.trim();
-        let answer = self.why_from_cache(&namespace, job, visible).await;
+        let answer = self.why_from_cache(&namespace, job, visible.clone()).await;
         let is_of_pod = answer.as_ref().ok().is_none_or(|why| why.job.starts_with("pod/"));
         let deployment = match job.split_once('/') {
             Some((kind, name)) => {
@@ -83,9 +88,15 @@ impl Server {
             }
             None => is_of_pod.then_some(job),
         };
-        match deployment {
+        let answer = match deployment {
             Some(name) => self.refused_deployment(&namespace, name).await.map_or(answer, Ok),
             None => answer,
+        };
+        match answer {
+            Err(unknown) if unknown.code() == StatusCode::BAD_REQUEST => {
+                self.why_from_history(namespace, job, visible).await.ok_or(unknown)
+            }
+            answer => answer,
         }
     }
 
@@ -144,6 +155,7 @@ impl Server {
         findings.extend(
             self.certificate.validity().and_then(|validity| expiry_finding(validity, Timestamp::now().as_second())),
         );
+        findings.extend(self.database.finding());
         findings.sort();
         findings.dedup();
         Ok(Health { findings })

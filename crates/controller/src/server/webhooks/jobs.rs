@@ -3,12 +3,12 @@
 use axum::Json;
 use axum::extract::State;
 use berth_api::config::Settings;
-use berth_api::json::{controller_of, label};
+use berth_api::json::{annotation, controller_of, label};
 use berth_api::keys;
 use berth_model::catalog::{Catalog, NamespacePolicy};
 use berth_model::jobs::{
-    JobKind, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_queued_separately, prepare_child, queue,
-    validate_job, workload_of_pod,
+    JobKind, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_gated_by_parent, is_queued_separately,
+    prepare_child, queue, validate_job, workload_of_pod,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::cache::LOOKUP_TIMEOUT;
 use super::pod_edits::read_workload;
 use super::review::{LookupError, Response, Review};
+use super::users::{is_queued, set_user};
 use super::{Context, Shared, unqueued, warnings};
 use crate::client::with_timeout;
 use crate::managed_fields::without_managed_fields;
@@ -74,14 +75,25 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
     let needs_owners = namespace_policy.depends_on_ancestors(review.object(), settings)
         || context.may_inherit_a_queue(&review, namespace_policy);
     let owners = if needs_owners { context.owners(&review, settings).await? } else { None };
-    Ok(review.mutate(|job| {
-        let is_child = owners.is_some_and(|owners| old.is_some() || prepare_child(kind, job, &owners, settings));
-        default_job(kind, (job, old), (namespace_policy, is_child), settings);
-        let pod_set = workload_of_pod(job).zip(label(job, keys::POD_SET)).filter(|_| kind == POD && old.is_none());
-        if pod_set.is_some_and(|(workload, pod_set)| context.cache.is_full((namespace, workload), pod_set)) {
-            gate_surplus_pod(job);
+    let mut job = review.object().clone();
+    let is_child =
+        owners.as_ref().is_some_and(|owners| old.is_some() || prepare_child(kind, &mut job, owners, settings));
+    default_job(kind, (&mut job, old), (namespace_policy, is_child), settings);
+    let pod_set = workload_of_pod(&job).zip(label(&job, keys::POD_SET)).filter(|_| kind == POD && old.is_none());
+    if pod_set.is_some_and(|(workload, pod_set)| context.cache.is_full((namespace, workload), pod_set)) {
+        gate_surplus_pod(&mut job);
+    }
+    let warning = match owners {
+        _ if old.is_some() || !namespace_policy.is_managed => None,
+        Some(owners) if is_child => set_user(&mut job, annotation(&owners.queued, keys::USER)),
+        _ if !is_queued(kind, &job, settings) => None,
+        None if is_gated_by_parent(&job) => {
+            let owners = context.owners(&review, settings).await?;
+            set_user(&mut job, context.user_of_new_job(&review, owners.as_ref()).await?.as_deref())
         }
-    }))
+        owners => set_user(&mut job, context.user_of_new_job(&review, owners.as_ref()).await?.as_deref()),
+    };
+    Ok(review.mutate(|object| *object = job).with_warnings(warning.as_slice()))
 }
 
 pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>) -> Result<Response, LookupError> {
@@ -92,6 +104,12 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
         return Ok(review.allow());
     };
     let namespace_policy = context.cache.namespace_policy(review.namespace(), settings, &context.client).await?;
+    if kind.is_followed(settings) && namespace_policy.is_managed {
+        let problems = context.check_user_of_job(kind, &review, settings).await?;
+        if !problems.is_empty() {
+            return Ok(review.validate(problems, || None));
+        }
+    }
     let problems = if kind.is_followed(settings) {
         validate_job(kind, job, old, namespace_policy, settings)
     } else {

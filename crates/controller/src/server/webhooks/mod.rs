@@ -6,7 +6,9 @@ mod jobs;
 mod openshift;
 mod pod_edits;
 mod review;
+mod rights;
 mod unqueued;
+mod users;
 mod warnings;
 
 use std::sync::Arc;
@@ -15,9 +17,10 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
 use berth_api::config::Settings;
+use berth_api::resources::{Resource, Workload};
 use berth_api::validation::{self, WEBHOOKS};
 use berth_install::crd::CONVERSION_PATH;
-use berth_install::manifests::{MUTATE_ANY_JOB, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT};
+use berth_install::manifests::{MUTATE_ANY_JOB, MUTATE_USER, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT};
 use berth_install::openshift::{children, enforcement};
 use berth_model::jobs::JOB_KINDS;
 use http::StatusCode;
@@ -25,7 +28,8 @@ use kube::Client;
 use kube::core::response::reason;
 
 pub(crate) use self::cache::WebhookCache;
-use self::review::Review;
+use self::review::{LookupError, Review};
+use self::rights::Rights;
 use crate::live_settings::SettingsReceiver;
 
 /// Enough for `object` and `oldObject` at the API server's limit of 3 MiB each, with JSON escapes.
@@ -41,6 +45,7 @@ struct Context {
     settings: SettingsReceiver,
     cache: WebhookCache,
     client: Client,
+    rights: Rights,
 }
 
 impl Context {
@@ -55,19 +60,27 @@ pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Cl
     let mut router = Router::new();
     for webhook in WEBHOOKS {
         let validate = async move |State(context): Shared, Json(review): Json<Review>| {
-            let problems =
+            let mut problems =
                 validation::validate(webhook.kind, review.object(), review.old_object(), context.settings().rules());
+            if webhook.kind == Workload::KIND {
+                problems.append(context.check_user_of_workload(&review).await?);
+            }
             let response = review.validate(problems, || {
                 Some(warnings::for_resource(&*context.cache.snapshot()?, webhook.kind, &review))
             });
-            if CHECKED_BY_CRD_IN_KUEUE.contains(&webhook.kind) {
+            Ok::<_, LookupError>(if CHECKED_BY_CRD_IN_KUEUE.contains(&webhook.kind) {
                 response.denied_as(StatusCode::UNPROCESSABLE_ENTITY, reason::INVALID)
             } else {
                 response
-            }
+            })
         };
         let mutate = async move |State(context): Shared, Json(review): Json<Review>| {
-            review.mutate(|object| validation::apply_defaults(webhook.kind, object, context.settings().rules()))
+            let is_new_workload = webhook.kind == Workload::KIND && review.old_object().is_none();
+            let user = if is_new_workload { Some(context.user_of_new_workload(&review).await?) } else { None };
+            Ok::<_, LookupError>(review.mutate_and_warn(|object| {
+                validation::apply_defaults(webhook.kind, object, context.settings().rules());
+                users::set_user(object, user?.as_deref())
+            }))
         };
         router = router.route(webhook.validate_path, post(validate));
         if let Some(path) = webhook.mutate_path {
@@ -82,11 +95,12 @@ pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Cl
     router
         .route(MUTATE_ANY_JOB, post(jobs::mutate))
         .route(VALIDATE_ANY_JOB, post(jobs::validate))
+        .route(MUTATE_USER, post(users::mutate_update))
         .route(VALIDATE_POD_EDIT, post(pod_edits::validate))
         .route(enforcement::MUTATE_PATH, post(openshift::mutate))
         .route(enforcement::VALIDATE_PATH, post(openshift::validate))
         .route(children::MUTATE_PATH, post(openshift::mutate_part))
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
         .route(CONVERSION_PATH, post(conversion::convert).layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES)))
-        .with_state(Arc::new(Context { settings, cache, client }))
+        .with_state(Arc::new(Context { settings, cache, client, rights: Rights::default() }))
 }

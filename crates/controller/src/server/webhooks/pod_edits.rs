@@ -45,7 +45,7 @@ pub(super) async fn read_workload(
     }
     let request = Request::get(WatchedKind::Workload, namespace, name);
     match send((&context.client, &context.settings()), request, LOOKUP_TIMEOUT).await {
-        Outcome::Done(workload) => Ok(Some(SpecDigest::read(&decode::<Workload>(&workload.json).0.spec))),
+        Outcome::Done(workload) => Ok(Some(SpecDigest::of(&decode::<Workload>(&workload.json).0))),
         Outcome::NotFound => Ok(None),
         other => Err(format!("cannot read the pod's Workload {name}: {other:?}")),
     }

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use berth_api::problem::Problems;
+use k8s_openapi::api::authentication::v1::UserInfo;
 use kube::Resource;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview, ConvertAdmissionReviewError};
 use kube::core::response::reason;
@@ -86,6 +87,10 @@ impl Review {
         self.0.namespace.as_deref().unwrap_or_default()
     }
 
+    pub(super) fn sender(&self) -> &UserInfo {
+        &self.0.user_info
+    }
+
     pub(super) fn subresource(&self) -> Option<&str> {
         self.0.sub_resource.as_deref()
     }
@@ -111,6 +116,12 @@ impl Review {
             return self.allow();
         }
         Response(AdmissionResponse::from(&self.0).with_patch(patch).unwrap_or_else(AdmissionResponse::invalid))
+    }
+
+    /// Like [`Self::mutate`], with the warning that `change` returns.
+    pub(super) fn mutate_and_warn(&self, change: impl FnOnce(&mut Value) -> Option<String>) -> Response {
+        let mut warning = None;
+        self.mutate(|object| warning = change(object)).with_warnings(warning.as_slice())
     }
 
     /// Denies the request if there are problems. Otherwise allows it, with the warnings.

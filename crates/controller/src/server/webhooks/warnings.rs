@@ -1,7 +1,9 @@
 //! The warnings that the validating webhooks return, which `kubectl apply` prints.
 
 use berth_api::finding::Finding;
+use berth_api::json::annotation;
 use berth_api::resources::{Resource, Workload, WorkloadSpec};
+use berth_api::{keys, user};
 use berth_model::catalog::Priority;
 use berth_model::digest::SpecDigest;
 use berth_model::intake::workload_for;
@@ -13,7 +15,13 @@ use super::review::Review;
 use crate::query::ClusterSnapshot;
 
 fn for_spec(cluster: &ClusterSnapshot, review: &Review, spec: &WorkloadSpec) -> Vec<String> {
-    let (namespace, spec) = (review.namespace(), SpecDigest::read(spec));
+    let (namespace, spec) = (
+        review.namespace(),
+        SpecDigest {
+            user: annotation(review.object(), keys::USER).and_then(user::normalized),
+            ..SpecDigest::read(spec)
+        },
+    );
     // An object with an owner may be queued through that owner, and no person would see the warning.
     let has_no_owner = review.object()["metadata"]["ownerReferences"].is_null();
     let wait = has_no_owner.then(|| cluster.permanent_reason(namespace, &spec)).flatten();

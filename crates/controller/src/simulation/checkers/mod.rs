@@ -1,11 +1,13 @@
 //! What must hold at every revision. The checkers go by stored objects alone, never by what the controller believes.
 
+mod history;
 mod jobs;
 mod order;
 mod placement;
 mod pods;
 mod quota;
 mod usage_record;
+mod users;
 
 use super::api_server::{ApiServer, Revision};
 use super::coverage::{Coverage, EVICTIONS, Milestone, PREEMPTIONS};
@@ -20,6 +22,7 @@ pub(super) struct Checkers {
     jobs: jobs::JobChecker,
     placement: placement::PlacementChecker,
     pub(super) order: order::OrderChecker,
+    pub(super) history: history::HistoryChecker,
     pub(super) pods: pods::PodCounter,
     pub(super) usage_record: usage_record::UsageRecordChecker,
 }
@@ -42,10 +45,13 @@ impl Checkers {
         match revision.kind {
             WatchedKind::Workload => {
                 self.usage_record.update(server, revision);
+                self.history.update(revision);
+                users::check(server, revision, coverage);
                 self.jobs.check_workload(server, revision);
                 self.order.check(scenario, server, revision, coverage);
                 note_progress(revision, coverage);
             }
+            WatchedKind::History => self.history.note_page(revision),
             WatchedKind::Job(_) => self.jobs.check_job(server, author, revision, coverage),
             WatchedKind::Pod => {
                 jobs::check_queued_pod(server, revision, coverage);

@@ -1,4 +1,4 @@
-//! The record of usage counts nothing twice, and loses nothing of a Workload that still exists.
+//! The record of usage counts nothing twice, and loses nothing.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,6 @@ struct Meter {
     tolerance: i64,
     /// Whether a new slice has taken its quota over. It uses nothing from then on, although it has yet to finish.
     is_replaced: bool,
-    is_removed: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +48,7 @@ impl UsageRecordChecker {
         let (meter, now) = (self.meters.entry(object.uid().to_owned()).or_default(), server.now.as_second());
         let is_running = object.is("Admitted") && !object.is("Finished") && !is_removed && !meter.is_replaced;
         let cpus = is_running.then(|| object.reserved_pods());
-        meter.is_removed = *is_removed;
+
         let Some((since, cpus_before)) = meter.running else {
             return meter.running = changed_at(object, "Admitted").zip(cpus);
         };
@@ -72,8 +71,7 @@ impl UsageRecordChecker {
         let pages = server.list(WatchedKind::UsagePage).map(|page| page.text(&["data", "usage.json"]));
         let used = |page: Value| items(&page["rows"]).iter().map(|row| row[4].as_f64().unwrap()).sum::<f64>();
         let recorded = pages.map(|page| used(serde_json::from_str(page).unwrap())).sum::<f64>() as i64;
-        let existing = self.meters.values().filter(|meter| !meter.is_removed);
-        let min: i64 = existing.map(|meter| (meter.cpu_seconds - meter.tolerance).max(0)).sum();
+        let min: i64 = self.meters.values().map(|meter| (meter.cpu_seconds - meter.tolerance).max(0)).sum();
         let of_workloads: i64 = self.meters.values().map(|meter| meter.cpu_seconds + meter.tolerance).sum();
         let max = of_workloads + pods.max_seconds_on_record(MAX_WATCH_LAG_SECONDS);
         assert!((min..=max).contains(&recorded), "{recorded} CPU-seconds are on record, not {min} to {max}");

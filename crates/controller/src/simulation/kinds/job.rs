@@ -24,7 +24,7 @@ pub(super) fn manifest_with(metadata: Value, parallelism: u64, completions: u64,
 pub(super) fn manifest(job: &Submission, rng: &mut Rng) -> Value {
     let mut metadata = job.metadata();
     if (2..=MAX_PODS).contains(&job.pods) && rng.percent(50) {
-        metadata["annotations"] = json!({MIN_PARALLELISM: rng.range(1..=job.pods - 1).to_string()});
+        metadata["annotations"][MIN_PARALLELISM] = rng.range(1..=job.pods - 1).to_string().into();
     }
     manifest_with(metadata, job.pods, job.pods + rng.pick(&[0, 0, 1]), job.pod_template())
 }

@@ -56,6 +56,7 @@ pub(super) struct Submission {
     pub(super) kind: Kind,
     pub(super) name: String,
     pub(super) queue: &'static str,
+    pub(super) user: Option<&'static str>,
     pub(super) priority: &'static str,
     /// A single pod ignores this.
     pub(super) pods: u64,
@@ -107,7 +108,9 @@ impl Submission {
 
     fn metadata(&self) -> Value {
         let labels = json!({keys::QUEUE: self.queue, keys::PRIORITY_CLASS: self.priority});
-        json!({"name": self.name, "namespace": NAMESPACE, "labels": labels})
+        let mut metadata = json!({"name": self.name, "namespace": NAMESPACE, "labels": labels});
+        self.user.into_iter().for_each(|user| metadata["annotations"] = json!({keys::USER: user}));
+        metadata
     }
 
     fn pod_template(&self) -> Value {

@@ -22,9 +22,10 @@ impl Script {
     }
 
     fn last_start_in_queue(&self) -> StartEstimate {
-        let estimated = queue_report::snapshot(&self.controller.view().unwrap(), None, &QueueQuery::default())
-            .unwrap()
-            .estimate(Duration::MAX);
+        let estimated =
+            queue_report::snapshot(&self.controller.view().unwrap(), None, &QueueQuery::default(), &Default::default())
+                .unwrap()
+                .estimate(Duration::MAX);
         queue_report::finish(&self.controller.view().unwrap(), None, estimated).waiting.pop().unwrap().start
     }
 }
@@ -51,7 +52,9 @@ fn a_forecast_that_ran_out_of_time_gives_every_report_the_same_start_until_it_is
     for number in 0..3 {
         script.create(JOB, labelled(job(&format!("job-{number}"), 1), keys::TIME_LIMIT, "60"));
     }
-    let snapshot = queue_report::snapshot(&script.controller.view().unwrap(), None, &QueueQuery::default()).unwrap();
+    let snapshot =
+        queue_report::snapshot(&script.controller.view().unwrap(), None, &QueueQuery::default(), &Default::default())
+            .unwrap();
     snapshot.estimate(Duration::ZERO);
     let starts = |script: &Script| {
         let (start, listed) = (script.last_start_in_queue(), script.jobs("search=job-2").jobs.remove(0).start);

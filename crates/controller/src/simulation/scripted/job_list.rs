@@ -72,7 +72,9 @@ fn jobs_without_a_workload_are_listed_with_the_cause() {
     assert!(list.jobs[0].reason.contains("nope") && list.jobs[1].reason.contains("LocalQueue"), "{list:?}");
 
     let view = script.controller.view().unwrap();
-    let estimated = queue_report::snapshot(&view, None, &QueueQuery::default()).unwrap().estimate(Duration::MAX);
+    let estimated = queue_report::snapshot(&view, None, &QueueQuery::default(), &Default::default())
+        .unwrap()
+        .estimate(Duration::MAX);
     let listed = queue_report::finish(&view, None, estimated).without_workload;
     assert_eq!(Vec::from_iter(listed.iter().map(|job| &*job.job)), ["job/classless"]);
 }

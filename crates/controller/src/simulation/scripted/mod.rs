@@ -6,6 +6,7 @@ mod driver;
 mod estimates;
 mod failed_nodes;
 mod handmade_slices;
+mod history;
 mod job_list;
 mod job_sets;
 mod pod_charges;

@@ -45,16 +45,20 @@ impl CandidateSource for IndexedSource {
     }
 
     fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Pending>> {
-        if tree.layout.resource_weights(queue).is_none() {
+        if tree.pending_in[queue].all().len() < 2 {
             let is_awake = tree.pending_in[queue].all().any(|only| !only.is_exhausted());
             return is_awake.then(|| Self::next_in(tree, (queue, 0))).flatten();
         }
         let awake = tree.pending_in[queue].awake(&tree.admitted_in[queue].scores);
-        awake.chunk_by(|a, b| a.0 == b.0).find_map(|level| {
-            level
-                .iter()
-                .filter_map(|&(_, pending_queue)| Self::next_in(tree, (queue, pending_queue)))
-                .min_by_key(|pending| pending.key)
+        awake.chunk_by(|(a, _), (b, _)| a.account == b.account).find_map(|level| {
+            let put_forward =
+                level.chunk_by(|(a, _), (b, _)| a.local_queue == b.local_queue).filter_map(|of_local_queue| {
+                    of_local_queue.chunk_by(|(a, _), (b, _)| a.user == b.user).find_map(|equals| {
+                        let candidates = equals.iter().filter_map(|(_, group)| Self::next_in(tree, (queue, *group)));
+                        candidates.min_by_key(|pending| pending.key)
+                    })
+                });
+            put_forward.min_by_key(|pending| pending.key)
         })
     }
 

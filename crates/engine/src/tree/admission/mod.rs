@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use self::flavors::{Choice, FlavorCursor};
 use self::heads::{CandidateSource, HeadVerdict, IndexedSource};
-use self::order::{Head, fairest_head, sort_heads};
+use self::order::{Head, sort_heads, winning_head};
 use self::verdict::{MAX_SEARCHES, Plan, Verdict};
 use super::Tree;
 use super::pending::Pending;
@@ -68,6 +68,7 @@ impl Tree {
         SchedulingPass { tree: self, source, nodes, now, decisions, retries, resumed_cursors }.run(first);
         self.publish_node_reservations(nodes);
         decisions.extend(self.promoted.drain(..).map(Decision::NewReason));
+        self.announce_limits(decisions);
     }
 
     /// The requests must fit on the nodes as they are now.
@@ -221,14 +222,18 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         let queues = self.contenders();
         let mut heads: Vec<_> =
             queues.into_iter().filter_map(|queue| self.head(queue, earlier.remove(&queue))).collect();
-        let is_fair = self.tree.layout.is_fair();
-        if !is_fair {
+        let is_by_tournament = self.tree.layout.is_fair() || self.tree.layout.ranks_borrowers;
+        if !is_by_tournament {
             sort_heads(&self.tree.layout, &mut heads);
         }
         let (mut held_back, mut decided) = (Vec::new(), false);
         while heads.iter().rev().any(|head| !head.is_blocked) && !self.must_pause(first_decision) {
-            let next =
-                if is_fair { fairest_head(&self.tree.layout, &mut self.tree.planned, &heads) } else { heads.len() - 1 };
+            let Tree { layout, planned, borrowers, .. } = &mut *self.tree;
+            let next = if is_by_tournament {
+                winning_head(layout, planned, &borrowers.scores, &heads)
+            } else {
+                heads.len() - 1
+            };
             let head = heads.swap_remove(next);
             let queue = head.pending.queue;
             if head.is_blocked {
@@ -236,10 +241,15 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
                 self.tree.planned.add(&self.tree.layout, queue, &usage);
                 held_back.push((queue, usage));
             } else if self.still_fits(&head, decided) {
+                let is_ranked_borrower = self.tree.layout.ranks_borrowers && head.plan.choice.borrowing > 0;
                 self.carry_out(head, &held_back);
                 decided = true;
+                // The next Workload of the same queue may go before the other heads too.
+                if is_ranked_borrower {
+                    break;
+                }
             }
-            if is_fair {
+            if is_by_tournament {
                 // Ranking heads is slow, and in a full cohort most of them have just lost their quota.
                 heads.retain(|head| head.is_blocked || self.still_fits(head, decided));
             }

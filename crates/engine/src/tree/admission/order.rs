@@ -10,6 +10,7 @@ use crate::node_cache::Seniority;
 use crate::tree::pending::Pending;
 use crate::tree::quota::layout::{Layout, Member};
 use crate::tree::quota::ledger::Ledger;
+use crate::tree::quota::past_borrowing::BorrowingScores;
 use crate::tree::quota::share::Share;
 
 pub(crate) struct Head {
@@ -26,9 +27,14 @@ impl Head {
 }
 
 /// A head's share at one level of the tree, with its Workload counted as admitted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct LevelShare {
-    borrows_for_it: bool,
+    /// Under fair sharing, 1 if it counts that the member borrows for the Workload. Otherwise the height in the tree
+    /// from which the Workload borrows.
+    borrowing: u32,
+    /// Where the member stands by what it has lately borrowed. None if it would not borrow, or its cohort does
+    /// not rank.
+    past: Option<u64>,
     share: Share,
 }
 
@@ -37,18 +43,18 @@ pub(crate) fn sort_heads(layout: &Layout, heads: &mut [Head]) {
     heads.sort_by_key(|head| Reverse((head.plan.choice.borrowing, head.seniority(layout))));
 }
 
-/// With fair sharing, a tournament: each cohort picks the head that leaves its child with the lowest share.
-pub(crate) fn fairest_head(layout: &Layout, planned: &mut Ledger, heads: &[Head]) -> usize {
+/// A tournament, in which each cohort picks one of its members' heads. A cohort that ranks by past borrowing picks the
+/// member with the lowest score. After that, fair sharing picks the head that leaves its member with the lowest share.
+pub(crate) fn winning_head(layout: &Layout, planned: &mut Ledger, scores: &BorrowingScores, heads: &[Head]) -> usize {
     if heads.len() < 2 {
         return 0;
     }
-    let levels: Vec<_> = heads.iter().map(|head| level_shares(layout, planned, head)).collect();
+    let levels: Vec<_> = heads.iter().map(|head| level_shares(layout, planned, scores, head)).collect();
     let mut head_of = vec![None; layout.queues.len()];
     heads.iter().enumerate().for_each(|(index, head)| head_of[head.pending.queue] = Some(index));
     let compare = |(a, level_a): (usize, usize), (b, level_b): (usize, usize)| {
-        let (one, other) = (levels[a][level_a], levels[b][level_b]);
-        (one.borrows_for_it.cmp(&other.borrows_for_it))
-            .then_with(|| one.share.cmp(&other.share))
+        levels[a][level_a]
+            .cmp(&levels[b][level_b])
             .then_with(|| heads[a].seniority(layout).cmp(&heads[b].seniority(layout)))
     };
     winner(layout, layout.root, &head_of, &compare).map_or(0, |(head, _)| head)
@@ -70,13 +76,23 @@ fn winner(
 }
 
 /// From the head's queue up to the root's child.
-fn level_shares(layout: &Layout, planned: &mut Ledger, head: &Head) -> SmallVec<[LevelShare; 2]> {
+fn level_shares(
+    layout: &Layout,
+    planned: &mut Ledger,
+    scores: &BorrowingScores,
+    head: &Head,
+) -> SmallVec<[LevelShare; 2]> {
     let (queue, usage) = (head.pending.queue, &head.plan.choice.usage);
     planned.add(layout, queue, usage);
-    let level_share = |member| LevelShare {
-        borrows_for_it: layout.policy.non_borrowers_first
-            && usage.iter().any(|(slot, _)| planned.spare(layout, member, slot) < 0),
-        share: Share::of(layout, planned, member),
+    let level_share = |member| {
+        let borrows = || usage.iter().any(|(slot, _)| planned.spare(layout, member, slot) < 0);
+        let past = (layout.ranks_borrowers && borrows()).then(|| scores.turn(member)).flatten();
+        if layout.is_fair() {
+            let borrowing = u32::from(layout.policy.non_borrowers_first && borrows());
+            LevelShare { borrowing, past, share: Share::of(layout, planned, member) }
+        } else {
+            LevelShare { borrowing: head.plan.choice.borrowing, past, share: Share::ZERO }
+        }
     };
     let levels = layout.path(queue).filter(|&member| member != layout.root).map(level_share).collect();
     planned.remove(layout, queue, usage);

@@ -4,6 +4,7 @@ use super::flavors::{Choice, Counts, FlavorAssigner, FlavorCursor};
 use super::node_fit::for_room;
 use crate::node_cache::{Occupancy, PodSetRequest};
 use crate::tree::backfill::overtaking::ReservationView;
+use crate::tree::pending::Pending;
 use crate::tree::preemption::victims::Victim;
 use crate::tree::quota::layout::Member;
 use crate::tree::quota::ledger::Usage;
@@ -75,6 +76,11 @@ impl FlavorAssigner<'_> {
     }
 
     fn plan(&mut self, choice: &Choice, next_cursor: &FlavorCursor) -> Option<Box<Plan>> {
+        let Pending { queue, key, workload, .. } = self.pending;
+        let (spec, users) = (&self.layout.queues[*queue].spec, &self.pool.admitted_in[*queue].users);
+        if users.exceeded(spec, (key.id, workload), choice.counts.iter().copied()).is_some() {
+            return None;
+        }
         let requests = for_room(self.pending.requests(self.layout, &choice.counts, choice.flavors()));
         let requests = self.avoiding_reserved_nodes(requests, choice.borrowing);
         let has_room = self.has_room(&requests);

@@ -112,7 +112,7 @@ impl<'a> ReservationPlanner<'a> {
         BackfillReservation {
             pending: pending.clone(),
             queue: pending.queue,
-            rank: ReservationRank::of(layout, &tree.held, pending, plan.choice.borrowing),
+            rank: ReservationRank::of(layout, (&tree.held, &tree.borrowers.scores), pending, plan.choice.borrowing),
             at,
             node_reservation,
             for_own_queue,

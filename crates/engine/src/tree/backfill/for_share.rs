@@ -1,4 +1,5 @@
-//! Keeps narrow jobs from taking more than their share of a BestEffortFIFO queue that admits by usage.
+//! Keeps narrow jobs from taking more than their share of a BestEffortFIFO queue that ranks its LocalQueues, or the
+//! users of a LocalQueue, by usage. Here an account is such a LocalQueue or such a user.
 //!
 //! Freed quota goes to any Workload that fits, which a wide job seldom does. So the first Workload of the account with
 //! the lowest score gets a reservation, as under backfill. The administrator has not asked for backfill here, so the
@@ -16,13 +17,27 @@ use crate::tree::Tree;
 use crate::tree::pending::Pending;
 use crate::tree::pending::queue::PendingQueue;
 use crate::tree::quota::admitted::Admitted;
-use crate::tree::quota::layout::Member;
+use crate::tree::quota::layout::{Layout, Member};
 use crate::{Name, NodeCache, Time};
 
 /// The ratio of scores from which an account is far ahead. A lower ratio leaves more quota idle, and a higher ratio
 /// lets the shares drift. `tests/shares.rs` measures both.
 const FAR_AHEAD: f64 = 1.15;
 const DAY: Time = 86_400_000;
+
+/// The account that a Workload is ranked by.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Sharer {
+    local_queue: Option<Name>,
+    user: Option<Name>,
+}
+
+impl Sharer {
+    pub(crate) fn of(layout: &Layout, Pending { queue, workload, .. }: &Pending) -> Self {
+        let local_queue = layout.resource_weights(*queue).map(|_| workload.account.clone());
+        Self { local_queue, user: workload.ranking().map(|user| user.account.clone()) }
+    }
+}
 
 impl Tree {
     /// Whether an account with a higher score than the Workload's has a pending Workload that could ever start.
@@ -33,12 +48,12 @@ impl Tree {
     }
 
     /// The waiting accounts whose scores are so far above the holder's that the shares matter more than idle quota.
-    pub(crate) fn far_ahead_of(&self, holder: &Pending) -> Vec<Name> {
+    pub(crate) fn far_ahead_of(&self, holder: &Pending) -> Vec<Sharer> {
         if !self.layout.queues[holder.queue].reserves_for_share {
             return Vec::new();
         }
         self.queues_above(holder, FAR_AHEAD)
-            .filter_map(|pending_queue| Some(pending_queue.first()?.workload.account.clone()))
+            .filter_map(|pending_queue| Some(Sharer::of(&self.layout, pending_queue.first()?)))
             .collect()
     }
 
@@ -46,15 +61,15 @@ impl Tree {
     pub(crate) fn is_far_ahead(&self, pending: &Pending) -> bool {
         self.reservations
             .of(pending.queue)
-            .is_some_and(|reservation| reservation.far_ahead.contains(&pending.workload.account))
+            .is_some_and(|reservation| reservation.far_ahead.contains(&Sharer::of(&self.layout, pending)))
     }
 
     /// The pending queues of the accounts whose scores are more than `factor` times that of the Workload's account.
     fn queues_above(&self, pending: &Pending, factor: f64) -> impl Iterator<Item = &PendingQueue> {
         let scores = &self.admitted_in[pending.queue].scores;
-        let limit = factor * scores.of(&pending.workload.account);
+
         let is_above = move |pending_queue: &&PendingQueue| {
-            pending_queue.first().is_some_and(|first| scores.of(&first.workload.account) > limit)
+            pending_queue.first().is_some_and(|first| scores.exceeds(&first.workload, factor, &pending.workload))
         };
         self.pending_in[pending.queue].all().filter(is_above)
     }

@@ -181,7 +181,7 @@ impl Tree {
         }
         let holder = old.of(queue).map(|reservation| &reservation.pending).filter(is_no_preemptor);
         let preferred = holder.filter(|_| !self.layout.queues[queue].reserves_for_share);
-        let (scores, preferred) = (&self.admitted_in[queue].scores, preferred.map(|holder| &holder.workload.account));
+        let (scores, preferred) = (&self.admitted_in[queue].scores, preferred.map(|holder| &*holder.workload));
         let in_order = self.pending_in[queue].in_reservation_order(scores, preferred, self.now);
         self.reserve_for_first(in_order.filter(is_no_preemptor), planner, hopeless)
     }

@@ -1,6 +1,7 @@
 //! Which reservations a Workload must respect, and whether it does.
 
 use super::Reservations;
+use super::for_share::Sharer;
 use super::reservation::{BackfillReservation, ReservationRank};
 use crate::expected_end::outlasts;
 use crate::node_cache::PodSetRequest;
@@ -37,11 +38,13 @@ impl<'a> FlavorAssigner<'a> {
         move |reservation| {
             let is_earlier = if reservation.queue == pending.queue {
                 let is_own_account = self.layout.queues[pending.queue].reserves_for_share
-                    && reservation.pending.workload.account == pending.workload.account;
+                    && Sharer::of(self.layout, &reservation.pending) == Sharer::of(self.layout, pending);
                 reservation.pending.id() != pending.id() && !is_own_account
             } else {
                 reservation.rank
-                    < *rank.get_or_insert_with(|| ReservationRank::of(self.layout, self.ledger, pending, borrowing))
+                    < *rank.get_or_insert_with(|| {
+                        ReservationRank::of(self.layout, (self.ledger, &self.pool.borrowers.scores), pending, borrowing)
+                    })
             };
             is_earlier && outlasts(pending.length, now, reservation.at)
         }
@@ -75,7 +78,8 @@ impl<'a> FlavorAssigner<'a> {
     /// is short of.
     fn takes_beyond_share(&self, own: &BackfillReservation, usage: &Usage) -> bool {
         let is_short = |slot, amount| amount > self.ledger.available(self.layout, self.pending.queue, slot);
-        own.far_ahead.contains(&self.pending.workload.account)
+        !own.far_ahead.is_empty()
+            && own.far_ahead.contains(&Sharer::of(self.layout, self.pending))
             && own.usage.iter().any(|(slot, amount)| usage.get(slot) > 0 && is_short(slot, amount))
     }
 

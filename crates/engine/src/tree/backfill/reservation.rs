@@ -5,19 +5,23 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::for_share::Sharer;
 use crate::node_cache::{NodeReservation, Seniority};
 use crate::tree::pending::Pending;
 use crate::tree::preemption::victims::Victim;
 use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
+use crate::tree::quota::past_borrowing::BorrowingScores;
 use crate::tree::quota::share::Share;
-use crate::{Amount, Name, Time, WorkloadId};
+use crate::{Amount, Time, WorkloadId};
 
 /// A reservation binds the Workloads of other queues that rank after its holder. The order is total, so reservations
 /// cannot wait for each other in a circle.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ReservationRank {
     borrowing: u32,
+    /// For a borrower, where its queue and its cohorts stand by their past borrowing, from the root's child down.
+    past: SmallVec<[Option<u64>; 2]>,
     /// Under fair sharing, the shares from the root's child down. They leave out the Workload itself, or a wide
     /// Workload would always lose.
     shares: SmallVec<[u64; 2]>,
@@ -25,13 +29,23 @@ pub(crate) struct ReservationRank {
 }
 
 impl ReservationRank {
-    pub(crate) fn of(layout: &Layout, ledger: &Ledger, pending: &Pending, borrowing: u32) -> Self {
+    pub(crate) fn of(
+        layout: &Layout,
+        (ledger, scores): (&Ledger, &BorrowingScores),
+        pending: &Pending,
+        borrowing: u32,
+    ) -> Self {
         let members = layout.path(pending.queue).filter(|&member| layout.is_fair() && member != layout.root);
         // Floats that are not negative sort as their bits do.
         let mut shares: SmallVec<_> =
             members.map(|member| Share::of(layout, ledger, member).weighted().to_bits()).collect();
         shares.reverse();
-        Self { borrowing, shares, seniority: pending.key.seniority_in_tree(&layout.policy) }
+        let mut past = SmallVec::new();
+        if layout.ranks_borrowers && borrowing > 0 {
+            past.extend(layout.path(pending.queue).map(|member| scores.turn(member)));
+            past.reverse();
+        }
+        Self { borrowing, past, shares, seniority: pending.key.seniority_in_tree(&layout.policy) }
     }
 }
 
@@ -51,7 +65,7 @@ pub(crate) struct BackfillReservation {
     /// cannot close the cluster.
     pub(crate) for_own_queue: Option<Arc<NodeReservation>>,
     /// For a reservation by share, the accounts that may take nothing that the holder lacks, however briefly.
-    pub(crate) far_ahead: Vec<Name>,
+    pub(crate) far_ahead: Vec<Sharer>,
     pub(crate) readiness: Readiness,
 }
 

@@ -1,8 +1,8 @@
 //! A pending Workload, with its requests resolved against the resource groups of its queue.
 
 mod bucket;
-pub(super) mod by_account;
 pub(super) mod exposure;
+pub(super) mod groups;
 pub(super) mod queue;
 pub(super) mod quota_bound;
 pub(super) mod scores;

@@ -61,6 +61,8 @@ impl Tree {
             self.nominations.pending_victims.insert(admitted.id(), admitted);
         }
         self.planned.add(&self.layout, pending.queue, &usage);
+        let spec = &self.layout.queues[pending.queue].spec;
+        self.admitted_in[pending.queue].users.nominate(spec, pending.id(), (&pending.workload, &admission));
         self.claimed.add(&self.layout, pending.queue, &usage);
         self.update_borrowers(pending.queue);
         let requests =
@@ -82,7 +84,8 @@ impl Tree {
     pub(crate) fn drop_nomination(&mut self, index: usize, nodes: &mut NodeCache) {
         let nomination = self.nominations.all.remove(index);
         nodes.forget(nomination.pending.id());
-        let affected_verdicts = nomination.is_slow || self.nominations.has_slow();
+        let had_limit = self.admitted_in[nomination.pending.queue].users.drop_nomination(nomination.pending.id());
+        let affected_verdicts = had_limit || nomination.is_slow || self.nominations.has_slow();
         self.version +=
             u64::from(affected_verdicts || !nomination.requests.is_empty() || !self.layout.backfilling.is_empty());
         self.planned.remove(&self.layout, nomination.pending.queue, &nomination.usage);
@@ -147,8 +150,9 @@ impl Tree {
             }
             let nomination = self.nominations.all[index].clone();
             self.planned.remove(&self.layout, nomination.pending.queue, &nomination.usage);
-            let is_valid =
-                !is_overtaken && self.planned.fits(&self.layout, nomination.pending.queue, &nomination.usage);
+            let is_valid = !is_overtaken
+                && self.planned.fits(&self.layout, nomination.pending.queue, &nomination.usage)
+                && self.is_within_limits(&nomination.pending, &nomination.admission);
             let holds = self.is_provisional(nomination.pending.id());
             let admission = if is_valid && !holds { self.admission_now(&nomination, nodes) } else { None };
             self.planned.add(&self.layout, nomination.pending.queue, &nomination.usage);

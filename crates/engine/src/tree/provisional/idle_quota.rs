@@ -13,7 +13,7 @@ use crate::tree::admission::verdict::{Plan, Verdict};
 use crate::tree::backfill::MAX_PASSED_OVER;
 use crate::tree::backfill::overtaking::ReservationView;
 use crate::tree::pending::Pending;
-use crate::tree::pending::by_account::PendingQueues;
+use crate::tree::pending::groups::PendingQueues;
 use crate::tree::pending::quota_bound::QuotaBound;
 use crate::tree::preemption::victims::VictimPool;
 use crate::tree::quota::layout::{Layout, Member};
@@ -38,6 +38,10 @@ impl SideQueues {
         if pending_in.is_empty() {
             self.0.remove(&queue);
         }
+    }
+
+    pub(crate) fn of(&mut self, queue: Member) -> Option<&mut PendingQueues> {
+        self.0.get_mut(&queue)
     }
 
     pub(crate) fn get(&self, queue: Member, id: WorkloadId, workload: &Workload) -> Option<&Arc<Pending>> {
@@ -69,7 +73,9 @@ impl SideQueues {
                     }
                 }
             });
-            heads.extend(firsts.min_by(|a, b| scores.compare(&a.0, &b.0)));
+            let firsts = Vec::from_iter(firsts);
+            let first = scores.first(firsts.iter().map(|(pending, _)| pending)).map(|pending| pending.id());
+            heads.extend(firsts.into_iter().find(|(pending, _)| Some(pending.id()) == first));
         }
         heads.into_iter().min_by_key(|(pending, plan)| (plan.choice.borrowing, pending.key.seniority()))
     }
@@ -189,7 +195,7 @@ impl Tree {
         let found = movable.find(self, &self.held.clone(), |tree, pending| {
             let (queue, scores) = (pending.queue, &tree.admitted_in[pending.queue].scores);
             let first = firsts.entry(queue).or_insert_with(|| tree.first_contender(queue, nodes).cloned());
-            let is_first = first.as_ref().is_none_or(|first| scores.compare(pending, first).is_lt());
+            let is_first = first.as_ref().is_none_or(|first| scores.goes_before(pending, first));
             let is_stopping = tree.provisional.get(pending.id()).is_none_or(|admitted| !admitted.rank.running);
             if is_stopping
                 || !tree.cycles.may_move(pending.id())

@@ -115,10 +115,12 @@ impl Tree {
         };
         let first_to_fit = |in_order: &mut dyn Iterator<Item = &Arc<Pending>>, may_evict: bool| {
             let mut ledger = None;
-            in_order.take(MAX_TRIED).filter(is_due).find_map(|pending| {
-                let ledger = ledger.get_or_insert_with(|| self.ledger_for_scale_up(may_evict));
-                Some((pending.clone(), self.plan_within(ledger, pending, nodes)?))
-            })
+            in_order.filter(|pending| self.exceeded_limit(pending).is_none()).take(MAX_TRIED).filter(is_due).find_map(
+                |pending| {
+                    let ledger = ledger.get_or_insert_with(|| self.ledger_for_scale_up(may_evict));
+                    Some((pending.clone(), self.plan_within(ledger, pending, nodes)?))
+                },
+            )
         };
         let after =
             |id: Option<WorkloadId>| candidates.range((id.map_or(Unbounded, Excluded), Unbounded)).map(|(_, d)| d);

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{Layout, Member, Slot};
 use super::ledger::Usage;
+use super::user_usage::UserUsage;
 use crate::expected_end::ExpectedEnd;
 use crate::sorted_map::{Iter, SortedMap};
 use crate::tree::pending::SortKey;
@@ -122,6 +123,8 @@ pub(crate) struct AdmittedSet {
     protections: SortedMap<Protection, ()>,
     /// Victims are ordered by their accounts' scores before their priorities.
     pub(crate) scores: Scores,
+    /// Unlike the other fields, this covers provisional admissions and nominations too.
+    pub(crate) users: UserUsage,
     /// Rises whenever a Workload comes, goes or loses its protection.
     pub(crate) version: u64,
 }

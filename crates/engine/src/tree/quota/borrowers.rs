@@ -11,6 +11,7 @@ use std::cmp::Reverse;
 use super::admitted::{AdmittedSet, VictimRank};
 use super::layout::{Layout, Member};
 use super::ledger::Ledger;
+use super::past_borrowing::BorrowingScores;
 use super::share::Share;
 
 /// For a queue with more admitted Workloads than this, [`Borrower::final_share`] is simply its share.
@@ -42,6 +43,7 @@ pub(crate) struct Borrowers {
     steady: Vec<usize>,
     /// By member.
     listed: Vec<Option<Borrower>>,
+    pub(crate) scores: BorrowingScores,
 }
 
 impl Borrowers {
@@ -51,6 +53,7 @@ impl Borrowers {
             by_cohort: vec![Vec::new(); cohorts],
             steady: vec![0; cohorts],
             listed: vec![None; layout.members.len()],
+            scores: BorrowingScores::default(),
         }
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Amount, Cluster, ClusterQueue, Flavor, MAX_QUOTA, Name, Policy, Quota, ResourceGroup, ResourceWeights, Synced,
-    VictimPolicy,
+    Amount, Borrower, Cluster, ClusterQueue, Flavor, MAX_QUOTA, Name, Policy, Quota, ResourceGroup, ResourceWeights,
+    Synced, Time, VictimPolicy,
 };
 
 /// A queue or a cohort. Queues come first, so that a queue's number also indexes tables of queues.
@@ -39,6 +39,8 @@ pub(crate) struct Layout {
     pub(crate) backfilling: Vec<Member>,
     /// Whether any queue may preempt in other queues.
     pub(crate) has_reclaiming_queue: bool,
+    /// Whether any cohort ranks its members by what they have borrowed.
+    pub(crate) ranks_borrowers: bool,
     #[cfg(test)]
     pub(crate) is_reference: bool,
 }
@@ -49,7 +51,9 @@ pub(crate) struct QueueLayout {
     pub(crate) slots: Vec<Vec<Vec<Slot>>>,
     /// The weight of one unit of each resource, if the queue admits by usage.
     pub(crate) resource_weights: Option<Vec<(Name, f64)>>,
-    /// Whether it is BestEffortFIFO and admits by usage, and so keeps a reservation for the account that is next.
+    /// The same for the scores of users, if any of its LocalQueues ranks them.
+    pub(crate) user_weights: Option<Vec<(Name, f64)>>,
+    /// Whether it is BestEffortFIFO and ranks by usage, and so keeps a reservation for the account that is next.
     pub(crate) reserves_for_share: bool,
     /// Whether any of its flavors is under `Warn`.
     pub(crate) admits_provisionally: bool,
@@ -125,6 +129,7 @@ impl Layout {
         let backfilling =
             (0..queues.len()).filter(|&queue| queues[queue].spec.active && queues[queue].reserves()).collect();
         let mut layout = Self {
+            ranks_borrowers: spec.cohorts.values().any(|cohort| cohort.borrowing_half_life.is_some()),
             has_reclaiming_queue: spec.queues.values().any(|queue| queue.preemption.reclaim != VictimPolicy::Never),
             #[cfg(test)]
             is_reference: false,
@@ -149,16 +154,18 @@ impl Layout {
         layout.gather(root, &own);
         layout.spread(root, resources.len());
         for queue in 0..layout.queues.len() {
-            layout.queues[queue].resource_weights =
-                layout.policy.usage_decay.and_then(|_| layout.compute_resource_weights(queue));
+            let spec = layout.queues[queue].spec.clone();
+            let of_accounts = spec.resource_weights.as_ref().filter(|_| layout.policy.usage_decay.is_some());
+            [layout.queues[queue].resource_weights, layout.queues[queue].user_weights] =
+                [of_accounts, spec.user_weights.as_ref()].map(|weights| Some(layout.compute_weights(queue, weights?)));
         }
         layout
     }
 
-    fn compute_resource_weights(&self, queue: Member) -> Option<Vec<(Name, f64)>> {
+    fn compute_weights(&self, queue: Member, weights: &ResourceWeights) -> Vec<(Name, f64)> {
         let QueueLayout { spec, slots, .. } = &self.queues[queue];
-        if let ResourceWeights::Given(resource_weights) = spec.resource_weights.as_ref()? {
-            return Some(resource_weights.clone());
+        if let ResourceWeights::Given(resource_weights) = weights {
+            return resource_weights.clone();
         }
         let mut resource_weights = Vec::new();
         for (group, flavors) in spec.groups.iter().zip(slots) {
@@ -167,7 +174,19 @@ impl Layout {
                 resource_weights.extend((usable > 0).then(|| (resource.clone(), 1.0 / usable as f64)));
             }
         }
-        Some(resource_weights)
+        resource_weights
+    }
+
+    /// The members that their cohort ranks by what they have borrowed, each with the cohort's half-life.
+    pub(crate) fn ranked_borrowers(&self) -> impl Iterator<Item = (Member, Time)> {
+        let cohorts = self.spec.cohorts.values().zip(&self.members[self.queues.len()..]);
+        let ranking = cohorts.filter_map(|(cohort, member)| Some((&member.children, cohort.borrowing_half_life?)));
+        ranking.flat_map(|(children, half_life)| children.iter().map(move |&child| (child, half_life)))
+    }
+
+    pub(crate) fn borrower(&self, member: Member) -> Borrower {
+        let name = self.name(member).clone();
+        if self.is_queue(member) { Borrower::ClusterQueue(name) } else { Borrower::Cohort(name) }
     }
 
     pub(crate) fn resource_weights(&self, queue: Member) -> Option<&[(Name, f64)]> {
@@ -274,14 +293,21 @@ impl QueueLayout {
             };
             group.flavors.iter().take(MAX_FLAVORS).map(|offer| of_flavor(&offer.flavor.name)).collect()
         };
-        let is_by_usage = policy.usage_decay.is_some() && spec.resource_weights.is_some();
+        let is_by_usage =
+            (policy.usage_decay.is_some() && spec.resource_weights.is_some()) || spec.user_weights.is_some();
         Self {
             spec: spec.clone(),
             slots: spec.groups.iter().map(of_group).collect(),
             resource_weights: None,
+            user_weights: None,
             reserves_for_share: is_by_usage && !spec.strict && spec.backfill.is_none(),
             admits_provisionally: spec.admits_provisionally(),
         }
+    }
+
+    /// Whether it ranks its LocalQueues, or the users of a LocalQueue, by their usage.
+    pub(crate) fn has_scores(&self) -> bool {
+        self.resource_weights.is_some() || self.user_weights.is_some()
     }
 
     /// Whether it keeps a reservation for its first Workload that does not fit.

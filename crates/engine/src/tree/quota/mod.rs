@@ -5,4 +5,6 @@ pub(super) mod balance;
 pub(super) mod borrowers;
 pub(super) mod layout;
 pub(super) mod ledger;
+pub(super) mod past_borrowing;
 pub(super) mod share;
+pub(super) mod user_usage;

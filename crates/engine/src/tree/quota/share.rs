@@ -32,9 +32,22 @@ impl Share {
         Self::with_spare(layout, queue, |slot| ledger.spare(layout, queue, slot) + usage.get(slot))
     }
 
+    /// The share before it is divided by the member's weight.
+    pub(crate) fn per_mille(layout: &Layout, ledger: &Ledger, member: Member) -> f64 {
+        Self::unweighted(layout, member, |slot| ledger.spare(layout, member, slot)).0
+    }
+
     fn with_spare(layout: &Layout, member: Member, spare: impl Fn(Slot) -> Amount) -> Self {
+        let (per_mille, borrows) = Self::unweighted(layout, member, spare);
+        let weighted = if per_mille == 0.0 { 0.0 } else { per_mille / layout.members[member].weight.abs() };
+        Self { order: (weighted.to_bits(), if weighted.is_infinite() { per_mille.to_bits() } else { 0 }), borrows }
+    }
+
+    /// The per mille, and whether the member borrows anything.
+    #[inline]
+    fn unweighted(layout: &Layout, member: Member, spare: impl Fn(Slot) -> Amount) -> (f64, bool) {
         let own = &layout.members[member];
-        let Some(parent) = own.parent else { return Self::ZERO };
+        let Some(parent) = own.parent else { return (0.0, false) };
         let (mut per_mille, mut borrows) = (0.0_f64, false);
         for slots in own.slots.chunk_by(|&a, &b| layout.resource_of[a] == layout.resource_of[b]) {
             let borrowed: Amount = slots.iter().map(|&slot| (-spare(slot)).max(0)).sum();
@@ -44,8 +57,7 @@ impl Share {
                 per_mille = per_mille.max(approximately(borrowed) * PER_MILLE / approximately(lendable));
             }
         }
-        let weighted = if per_mille == 0.0 { 0.0 } else { per_mille / own.weight.abs() };
-        Self { order: (weighted.to_bits(), if weighted.is_infinite() { per_mille.to_bits() } else { 0 }), borrows }
+        (per_mille, borrows)
     }
 
     /// Infinite for a borrower of weight zero.

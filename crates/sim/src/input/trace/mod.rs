@@ -3,6 +3,7 @@
 
 mod alibaba;
 mod cells;
+mod history;
 mod lines;
 mod row;
 mod sacct;
@@ -12,7 +13,7 @@ mod times;
 mod tres;
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use berth_engine::Time;
@@ -20,6 +21,7 @@ use berth_model::amounts::several;
 use rustc_hash::FxHashSet;
 
 pub use self::alibaba::NodeList;
+pub(super) use self::history::{RecordedJob, Request};
 use self::lines::Lines;
 use self::table::Found;
 use self::times::Timeline;
@@ -35,6 +37,8 @@ pub(super) const MODEL: &str = "nvidia.com/gpu.product";
 pub struct Trace {
     pub(super) name: String,
     pub(super) jobs: Vec<Job>,
+    /// The jobs of Berth's own history. Each names its queue and its user.
+    pub(super) recorded: Vec<RecordedJob>,
     /// The time in the trace at which the simulation starts.
     pub(super) origin: Time,
     /// The latest time that any row mentions.
@@ -89,7 +93,14 @@ struct Builder {
 impl Trace {
     /// The format is detected from the content, or from a `name` that ends in `.swf` or `.swf.gz`. `text` is UTF-8.
     pub fn read(name: &str, text: impl Read) -> Result<Self, InputError> {
-        let (mut lines, mut builder) = (Lines::new(name, text), Builder::default());
+        let (mut text, mut builder) = (BufReader::new(text), Builder::default());
+        let start =
+            text.fill_buf().map_err(|error| InputError(vec![format!("{name}:1: cannot read further: {error}")]))?;
+        if start.trim_ascii_start().starts_with(b"{") {
+            history::read(text, &mut builder).map_err(|why| InputError(vec![format!("{name}: {why}")]))?;
+            return Ok(builder.finish(name));
+        }
+        let mut lines = Lines::new(name, text);
         let found = if swf::has_swf_extension(name) {
             Found::OtherFormat
         } else {
@@ -110,8 +121,8 @@ impl Trace {
     }
 
     /// A job that has not ended runs until the trace ends.
-    pub(super) fn run_time(&self, job: &Job) -> Time {
-        match job.run {
+    pub(super) fn run_time(&self, run: Run) -> Time {
+        match run {
             Run::Since(start) => self.end - start,
             Run::SoFar(time) | Run::Ended(time) => time,
         }
@@ -152,10 +163,11 @@ impl Builder {
         if !trace.skipped.is_empty() {
             let causes = Vec::from_iter(trace.skipped.iter().map(|(why, count)| format!("{count} {why}"))).join(", ");
             trace.warnings.push(format!("{name}: {} row(s) skipped: {causes}", trace.skipped_rows()));
-        } else if trace.jobs.is_empty() {
+        } else if trace.jobs.is_empty() && trace.recorded.is_empty() {
             trace.warnings.push(format!("{name} has no rows with jobs"));
         }
-        let running = trace.jobs.iter().filter(|job| !matches!(job.run, Run::Ended(_))).count();
+        let runs = trace.jobs.iter().map(|job| job.run).chain(trace.recorded.iter().map(|job| job.run));
+        let running = runs.filter(|run| !matches!(run, Run::Ended(_))).count();
         if running > 0 {
             let jobs = several(running, "job");
             trace.warnings.push(format!("{name}: {jobs} had not ended; each runs for as long as it had run by then"));

@@ -42,6 +42,9 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
             @if !lines.is_empty() { section.card { h2 { (title) } dl { @for (label, text) in lines { dt { (label) } dd { (text) } } } } }
         }
         section.card { h2 { "Details" } dl { (queues(&visit.address, &answer)) @if let Some(summary) = summary { (run(&visit.address, summary, &clock)) } } }
+        p.chips {
+            a.chip href=(visit.address.link("/history", &[(TEAM, &answer.namespace), ("job", &answer.job)])) { "All its runs" }
+        }
         p.note { "In a terminal: " code { "berth why " (answer.job) " -n " (answer.namespace) } }
     };
     Ok(Page::new(format!("{}/{}", answer.namespace, answer.job), content))
@@ -58,6 +61,7 @@ fn headline(answer: &Why, summary: Option<&JobSummary>) -> Markup {
 fn queues(address: &Address, why: &Why) -> Markup {
     html! {
         dt { "Team" } dd { a href=(address.link("/jobs", &[(TEAM, &why.namespace)])) { (why.namespace) } }
+        @if let Some(user) = &why.user { dt { "User" } dd { a href=(address.link("/jobs", &[("user", user)])) { (user) } } }
         @if let Some(queue) = why.local_queue.as_ref().filter(|name| !name.is_empty()) { dt { "LocalQueue" } dd { (queue) } }
         @if let Some(queue) = &why.cluster_queue {
             dt { "ClusterQueue" }

@@ -18,6 +18,7 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
     let ((list, pager), top) = (one_page(visit, &query)?, visit.report::<Top>("top", ())?);
     let fields = [
         input("search", "search", "Name", query.search.as_deref()),
+        input("search", "user", "User", query.user.as_deref()),
         select_name(address, ("cluster_queue", "ClusterQueue"), top.teams.iter().map(|team| &*team.cluster_queue)),
         select_name(address, ("flavor", "Pool"), top.pools.iter().map(|pool| &*pool.flavor)),
     ];
@@ -62,7 +63,7 @@ fn states(address: &Address, list: &JobList, chosen: Option<JobFilter>) -> Marku
 fn nothing(Visit { address, team, teams, .. }: &Visit, query: &JobsQuery) -> Markup {
     let place = team.as_ref().map(|team| format!(" in {team}")).unwrap_or_default();
     let has_filter = query.state.is_some()
-        || [&query.cluster_queue, &query.flavor, &query.node].iter().any(|filter| filter.is_some());
+        || [&query.user, &query.cluster_queue, &query.flavor, &query.node].iter().any(|filter| filter.is_some());
     let Some(search) = &query.search else {
         return empty(&if has_filter {
             format!("No job{place} passes these filters.")
@@ -73,7 +74,8 @@ fn nothing(Visit { address, team, teams, .. }: &Visit, query: &JobsQuery) -> Mar
     html! {
         p.card.empty {
             "No such job. No job" (place) @if has_filter { " that passes these filters" } " has “" (search) "” in its name. "
-            "A job that was deleted is no longer listed. "
+            "A job that was deleted is only in "
+            a href=(address.link("/history", &[("job", search)])) { "the history" } ". "
             @if team.is_some() && teams.may_see_all { a href=(address.changed(&[(TEAM, "")])) { "Search all teams" } }
             @else if team.is_some() && teams.namespaces.len() > 1 { "Choose another team to search there." }
         }

@@ -1,5 +1,6 @@
 //! The pages. Each fetches reports and renders them. To add one, add it to [`ROUTES`], and to the menu in `frame.rs`.
 
+mod history;
 mod job;
 mod jobs;
 mod nodes;
@@ -18,7 +19,7 @@ pub(super) struct Route {
     pub(super) render: fn(&Visit) -> Answer<Page>,
 }
 
-pub(super) const ROUTES: [Route; 8] = [
+pub(super) const ROUTES: [Route; 9] = [
     Route { path: "/", render: overview::page },
     Route { path: "/jobs", render: jobs::page },
     Route { path: "/job", render: job::page },
@@ -26,5 +27,6 @@ pub(super) const ROUTES: [Route; 8] = [
     Route { path: "/quota", render: quota::page },
     Route { path: "/nodes", render: nodes::list },
     Route { path: "/node", render: nodes::one },
+    Route { path: "/history", render: history::page },
     Route { path: "/usage", render: usage::page },
 ];

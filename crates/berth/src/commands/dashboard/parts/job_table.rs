@@ -102,7 +102,10 @@ fn row(address: &Address, job: &JobSummary, clock: &Clock) -> Markup {
     html! {
         tr {
             th scope="row" { a href=(address.link_to_job(&job.namespace, &job.subject)) { (name) } @if kind != "job" { " " span.note { (kind) } } }
-            td data-label="Team" { (job.namespace) }
+            td data-label="Team" {
+                (job.namespace)
+                @if let Some(user) = &job.user { div.note { a href=(address.link("/jobs", &[("user", user)])) { (user) } } }
+            }
             td data-label="State" {
                 (state_tag(job))
                 @if let Some(position) = job.position.filter(|_| job.state == JobFilter::Waiting) {

@@ -65,6 +65,8 @@ type Turn = (Reverse<Share>, Option<(bool, bool, VictimRank)>, Reverse<Member>);
 struct Sides {
     preemptor_share: Share,
     other: Member,
+    /// False if past borrowing ranks the two sides, and does not clearly favour the preemptor's.
+    may_even_out: bool,
 }
 
 impl Visited<'_> {
@@ -169,6 +171,7 @@ impl<'a> VictimSearch<'a, '_> {
                 let victim = match (sides, sweep) {
                     (None, _) => candidates.next().zip(Some(PreemptionCause::Priority)),
                     (Some(_), Sweep::Reclaim) => candidates.next().zip(Some(PreemptionCause::Reclaim)),
+                    (Some(Sides { may_even_out: false, .. }), _) => None,
                     (Some(sides), Sweep::FirstStrategy) => {
                         self.first_fair(sides, candidates, passed_over).zip(Some(PreemptionCause::FairShare))
                     }
@@ -233,7 +236,9 @@ impl<'a> VictimSearch<'a, '_> {
             if takes_shortcuts && is_too_low(children, share) {
                 return Step::Exhausted;
             }
-            let here = Sides { preemptor_share: children[0].share, other: children[index].member };
+            let other = children[index].member;
+            let may_even_out = self.pool.borrowers.scores.allow_fair_preemption(children[0].member, other);
+            let here = Sides { preemptor_share: children[0].share, other, may_even_out };
             let sides = sides.or((!children[index].is_own).then_some(here));
             match self.step(&mut children[index], sides, (sweep, subset), taken) {
                 Step::Exhausted => {}
@@ -259,7 +264,7 @@ impl<'a> VictimSearch<'a, '_> {
     /// The queue's first candidate that the first strategy permits. The first that it refuses goes into `passed_over`.
     fn first_fair(
         &mut self,
-        Sides { preemptor_share, other }: Sides,
+        Sides { preemptor_share, other, .. }: Sides,
         candidates: &mut Candidates<'a>,
         passed_over: &mut Option<&'a Arc<Admitted>>,
     ) -> Option<&'a Arc<Admitted>> {

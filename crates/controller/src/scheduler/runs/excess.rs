@@ -1,0 +1,62 @@
+//! The record of pods that are charged beyond their Workload's quota. With it, the history adds up to the usage.
+
+use std::sync::Arc;
+
+use berth_engine::{Admission, Time};
+use berth_model::accounting::{Consumer, IntervalEnd, PriceList, UsageInterval};
+use berth_model::history::{Outcome, Run, RunResource, moment, plain, run_id};
+
+use super::record;
+use crate::ids::NamespacedName;
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::title::kind_and_name;
+
+pub(super) struct ExcessRun {
+    /// Without its resources and its end.
+    run: Run,
+    pub(super) consumer: Consumer,
+    start: Time,
+    held: Arc<Admission>,
+    /// The last interval in which the pods held something else.
+    earlier: Option<UsageInterval>,
+}
+
+impl ExcessRun {
+    pub(super) fn new(
+        ((namespace, name), stored): (&NamespacedName, Option<&StoredWorkload>),
+        (consumer, held): (Consumer, Arc<Admission>),
+        start: Time,
+    ) -> Self {
+        let workload = plain(name);
+        let without_workload =
+            || Run { job: kind_and_name("workload", &workload), submitted_at: moment(start), ..Run::default() };
+        let run = Run {
+            id: run_id(&format!("{namespace}.{workload}"), Some((start, 0))),
+            namespace: namespace.clone(),
+            workload: workload.as_str().into(),
+            local_queue: plain(&consumer.account.1).into(),
+            cluster_queue: Some(plain(&consumer.cluster_queue).into()),
+            started_at: Some(moment(start)),
+            outcome: Outcome::ExcessPods,
+            ..stored.map_or_else(without_workload, record::about)
+        };
+        Self { run, consumer, start, held, earlier: None }
+    }
+
+    fn interval(&self, now: Time) -> UsageInterval {
+        let span = [self.start, now.max(self.earlier.as_ref().map_or(self.start, |earlier| earlier.until))];
+        UsageInterval::new(Default::default(), &self.held, span, IntervalEnd::Resized, self.earlier.as_slice())
+    }
+
+    pub(super) fn resize(&mut self, held: Arc<Admission>, now: Time) {
+        self.earlier = Some(self.interval(now));
+        self.held = held;
+    }
+
+    /// The record up to now, without an end.
+    pub(super) fn so_far(&self, now: Time, prices: &PriceList) -> Run {
+        let interval = self.interval(now);
+        let resources = RunResource::all(interval.run_total(&[]), [interval.began, interval.until], prices);
+        Run { resources, ..self.run.clone() }
+    }
+}
