@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_api::resources::PriorityClassKind;
-use berth_engine::Name;
+use berth_engine::{Name, Time};
 use berth_model::accounting::{Page, PageId};
 use berth_model::catalog::ClaimKey;
 use berth_model::history::Run;
@@ -138,7 +138,10 @@ pub(crate) enum Change {
         cluster_queue: Name,
     },
     /// The record of usage has something new to store.
-    UsageRecorded,
+    UsageRecorded {
+        /// When a run began, ended or changed its size.
+        at: Time,
+    },
     /// The history has a new run to store.
     RunEnded,
     /// The history has all the runs of the Workload that are over.

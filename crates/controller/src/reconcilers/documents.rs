@@ -43,8 +43,8 @@ impl DocumentReconciler {
                 cx.queue.add(key);
             }
             Change::NewPrice => cx.queue.add(Key::Prices),
-            Change::UsageRecorded if cx.store.setup.ranks_by_usage => {
-                self.usage_changed_at = Some(cx.store.engine_time());
+            Change::UsageRecorded { at } if cx.store.setup.ranks_by_usage => {
+                self.usage_changed_at = self.usage_changed_at.max(Some(*at));
                 cx.queue.add(Key::PastUsage);
             }
             Change::Elected | Change::Readability => cx.queue.add_all([Key::Prices, Key::PastUsage]),

@@ -30,7 +30,7 @@ pub(super) fn on_change(change: &Change, cx: &mut Context) {
             cx.queue.in_flight.clear(Key::Usage);
             cx.queue.add(Key::Usage);
         }
-        Change::UsageRecorded if cx.store.watches.is_readable(KIND) => cx.queue.add(Key::Usage),
+        Change::UsageRecorded { .. } if cx.store.watches.is_readable(KIND) => cx.queue.add(Key::Usage),
         Change::Elected => cx.queue.add(Key::Usage),
         _ => {}
     }

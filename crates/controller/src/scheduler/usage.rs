@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_engine::{Admission, BudgetTracker, PodSet};
+use berth_engine::{Admission, BudgetTracker, PodSet, Time};
 use berth_model::accounting::{Consumer, Page, PageId, UsageLedger, UsageMeter};
 use berth_model::budget;
 use berth_model::history::{Outcome, Run};
@@ -105,7 +105,7 @@ impl UsageTracker {
         if is_over {
             meter.close(&mut self.ledger, end);
         }
-        self.note_use(consumer.account, cx);
+        self.note_use(consumer.account, if is_over { end } else { now }, cx);
     }
 
     /// Counts what the run's Workload has not shown, since it was deleted before this process saw that.
@@ -113,7 +113,7 @@ impl UsageTracker {
         let is_recent = run.started_at.is_some() && run.end() >= self.ledger.through();
         if run.outcome != Outcome::ExcessPods && (is_recent || self.meters.contains_key(run.workload_uid())) {
             self.meters.entry(run.workload_uid().into()).or_default().record_run(&mut self.ledger, run);
-            self.note_use((run.namespace.clone(), run.local_queue.clone()), cx);
+            self.note_use((run.namespace.clone(), run.local_queue.clone()), run.end(), cx);
         }
     }
 
@@ -140,17 +140,17 @@ impl UsageTracker {
         let now = cx.store.engine_time();
         if let Some((consumer, _)) = meter.held().cloned() {
             meter.close(&mut self.ledger, now);
-            self.note_use(consumer.account, cx);
+            self.note_use(consumer.account, now, cx);
         }
         if let Some((consumer, held)) = next {
             meter.hold(&mut self.ledger, (consumer.clone(), held), [now, now]);
-            self.note_use(consumer.account, cx);
+            self.note_use(consumer.account, now, cx);
         }
     }
 
-    fn note_use(&mut self, local_queue: NamespacedName, cx: &mut Context) {
+    fn note_use(&mut self, local_queue: NamespacedName, at: Time, cx: &mut Context) {
         self.budgets.mark_dirty(local_queue);
-        cx.report(Change::UsageRecorded);
+        cx.report(Change::UsageRecorded { at: at.min(cx.store.engine_time()) });
     }
 
     /// Returns the namespaces in which a budget has run out or been renewed.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Tree;
-use super::admission::heads::{CandidateSource, HeadVerdict};
+use super::admission::heads::{CandidateSource, Candidates, HeadVerdict};
 use super::pending::Pending;
 use super::quota::layout::{Layout, Member};
 use crate::{Decision, NodeCache, Time, WorkloadId};
@@ -23,12 +23,17 @@ impl CandidateSource for ExhaustiveSource {
         self.passed_over.clear();
     }
 
-    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Pending>> {
+    fn next(&mut self, tree: &mut Tree, queue: Member) -> Candidates {
         let all = tree.pending_in[queue].all().flat_map(|pending_queue| {
             std::iter::successors(pending_queue.first(), |last| pending_queue.first_from(&last.key.next()))
         });
-        let untried = all.filter(|pending| !self.passed_over.contains(&pending.id()));
-        tree.admitted_in[queue].scores.first(untried).cloned()
+        let (scores, untried) =
+            (&tree.admitted_in[queue].scores, all.filter(|pending| !self.passed_over.contains(&pending.id())));
+        let mut sorted = Vec::from_iter(untried.map(|pending| (scores.standing(&pending.workload, None), pending)));
+        sorted.sort_by_key(|(standing, pending)| (standing.account, standing.user, pending.key));
+        sorted.dedup_by_key(|(standing, _)| (standing.account, standing.user.map(|(local_queue, _)| local_queue)));
+        let lowest = sorted.chunk_by(|(a, _), (b, _)| a.account == b.account).next().unwrap_or_default();
+        lowest.iter().map(|(_, pending)| Arc::clone(pending)).collect()
     }
 
     fn pass_over(&mut self, _: &mut Tree, pending: &Pending, _: bool) {

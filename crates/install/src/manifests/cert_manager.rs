@@ -24,8 +24,8 @@ pub(super) fn adapt(objects: &mut Vec<Value>, namespace: &str) {
             object["metadata"]["annotations"] = json!({"cert-manager.io/inject-ca-from": source});
         }
         // With a required volume, the pod waits until its certificate is issued.
-        for secret in items_mut(object, "/spec/template/spec/volumes").filter_map(|volume| volume.get_mut("secret")) {
-            secret["optional"] = false.into();
+        for volume in items_mut(object, "/spec/template/spec/volumes").filter(|volume| volume["name"] == "cert") {
+            volume["secret"]["optional"] = false.into();
         }
     }
     // Pods get a renewed certificate later than the API server gets the CA bundle, so the CA must outlive the

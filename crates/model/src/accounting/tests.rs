@@ -158,7 +158,7 @@ fn no_use_escapes_its_budget_at_50_000_rows_a_day() {
     start_teams(&mut before, &teams, start);
     teams.iter().for_each(|team| before.end(team, &gpus(1), start + HOUR));
     before.settle(start + 2 * HOUR);
-    assert_eq!(before.pages.len(), 8);
+    assert_eq!(before.pages.len(), 12);
 
     // The Workloads are gone, the process has restarted, and only then is the budget set.
     let now = start + 20 * DAY;

@@ -149,7 +149,7 @@ impl RunResource {
     /// The resources of a run that lasted for this span.
     pub fn all(totals: Vec<RunTotal>, span: [Time; 2], prices: &PriceList) -> Vec<Self> {
         let of_total = |RunTotal { flavor, resource, first, last, seconds }| {
-            let (flavor, resource, hours) = (plain(&flavor).into(), plain(&resource).into(), rounded(seconds / 3600.0));
+            let (flavor, resource, hours) = (plain(&flavor).into(), plain(&resource).into(), seconds / 3600.0);
             let held = Self {
                 flavor,
                 resource,
@@ -158,7 +158,7 @@ impl RunResource {
                 hours,
                 cost: 0.0,
             };
-            Self { cost: rounded(held.used(span, span, prices).1), ..held }
+            Self { hours: rounded(hours), cost: rounded(held.used(span, span, prices).1), ..held }
         };
         totals.into_iter().take(MAX_RESOURCES).map(of_total).collect()
     }

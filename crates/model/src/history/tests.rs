@@ -48,7 +48,7 @@ fn a_page_takes_runs_until_it_is_full_and_the_next_page_says_when_they_had_ended
 fn a_page_that_is_damaged_or_of_a_later_version_is_refused() {
     let (page, _) = HistoryPage::default().with_runs(1, [example()].iter());
     for (field, value, cause) in
-        [("/data/version", "2", "version 2"), ("/binaryData/runs.jsonl.gz", "AAAA", "cannot be read")]
+        [("/data/version", "2", "version \"2\""), ("/binaryData/runs.jsonl.gz", "AAAA", "cannot be read")]
     {
         let mut changed = page.clone();
         *changed.pointer_mut(field).unwrap() = json!(value);

@@ -42,7 +42,7 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
         ("Quota", ["In no cohort", "Borrowed"]),
         ("Nodes", ["viewed-a-0", "viewed 4, other teams 1, free 3"]),
         ("viewed-a-0", ["Jobs on this node", "pretrain"]),
-        ("Usage", ["CPU-hours", "Cost of all resources"]),
+        ("Usage", ["CPU-hours", "is the cost of all resources"]),
         ("History", ["4 CPUs of viewed", "<b>ada</b>"]),
         ("Timeline", ["Next to start", "finetune"]),
         ("Jobs", ["ends by", "starts by"]),
@@ -67,7 +67,7 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
     open(&mut browser, &url, "/usage", "by=user");
     browser.shows(&["<b>ada</b>", "(none)"]);
     open(&mut browser, &url, "/history", "outcome=succeeded");
-    assert!(!browser.shows(&["pretrain", "viewed-a-0", "Cost"]).contains("finetune"));
+    assert!(!browser.shows(&["pretrain", "viewed-a-0", ".00"]).contains("finetune"));
     let markup = "<img src=x onerror=alert(1)>";
     search(&mut browser, markup, &["No such job", markup]);
     assert_eq!(browser.value("document.images.length"), 0);

@@ -93,10 +93,11 @@ impl<'a> Team<'a> {
     /// The kubeconfig of a service account that has these ClusterRoles in the team's namespace.
     pub(crate) fn member(&self, name: &str, roles: &[&str]) -> PathBuf {
         self.all("v1", "serviceaccounts").create(json!({"metadata": {"name": name}}));
-        for role in roles {
+        for (index, role) in roles.iter().enumerate() {
+            let binding = if index == 0 { name.to_owned() } else { format!("{name}-{index}") };
             let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role});
             let subjects = json!([{"kind": "ServiceAccount", "name": name, "namespace": self.name}]);
-            let binding = json!({"metadata": {"generateName": "member-"}, "roleRef": role, "subjects": subjects});
+            let binding = json!({"metadata": {"name": binding}, "roleRef": role, "subjects": subjects});
             self.all("rbac.authorization.k8s.io/v1", "rolebindings").create(binding);
         }
         block_on(self.cluster.sandbox.service_account_kubeconfig(self.name, name)).unwrap()

@@ -69,7 +69,7 @@ impl Planner<'_> {
             return gated.iter().any(differs);
         }
         // A finished Workload makes way for any new group; see `PodGroupSummary::has_new_group`.
-        if gated.is_empty() || workload.is(FINISHED) || !self.are_all_owners_deleted() {
+        if gated.is_empty() || workload.is(FINISHED) || !self.are_all_owners_deleted(workload) {
             return false;
         }
         // Berth never deletes a succeeded pod. Whoever deleted it with the others is starting the group again.
@@ -80,12 +80,12 @@ impl Planner<'_> {
     }
 
     /// Whether the Workload was made for plain pods that are all deleted now, so that only new, gated pods remain.
-    fn are_all_owners_deleted(&self) -> bool {
+    fn are_all_owners_deleted(&self, workload: &StoredWorkload) -> bool {
         let is_deleted_or_new = |(_, member, phase): &(usize, &GroupMember, MemberPhase)| {
             member.pod.stops_by.is_some() || (*phase == MemberPhase::Gated && !self.is_owner(member))
         };
         self.pods.iter().all(is_deleted_or_new)
-            && self.pods.iter().any(|(_, member, _)| self.is_owner(member))
+            && workload.meta.owner_references.iter().any(|owner| &*owner.kind == POD.kind)
             && !self.belongs_to_set()
     }
 }

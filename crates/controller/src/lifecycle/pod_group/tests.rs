@@ -150,3 +150,10 @@ fn a_serving_group_neither_ends_nor_gives_back_quota() {
     let summary = summary(&["a", "b"].map(|name| with(ended(name, "Succeeded"), serving.clone())), workload(&[]));
     assert_eq!((summary.outcome, summary.reclaimable, summary.has_missing_pods), (None, Vec::new(), true));
 }
+
+#[test]
+fn a_group_of_another_size_does_not_take_over_the_workload_of_pods_that_are_gone() {
+    let larger = json!({"metadata": {"annotations": {"kueue.x-k8s.io/pod-group-total-count": "3"}}});
+    let summary = summary(&[with(gated("x"), larger)], workload(&[]));
+    assert!(summary.are_all_gone && summary.new_owners.is_empty());
+}

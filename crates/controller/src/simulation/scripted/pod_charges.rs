@@ -120,7 +120,7 @@ fn what_pods_use_after_their_workload_is_on_the_record_of_usage() {
     script.wait(120);
     let page = script.server.list(WatchedKind::UsagePage).next().unwrap();
     let page: Value = serde_json::from_str(page.text(&["data", "usage.json"])).unwrap();
-    assert_eq!(page["rows"], json!([[NAMESPACE, "main", "pool", "cpu", 100.0, 0.0]]));
+    assert_eq!(page["rows"], json!([[NAMESPACE, "main", "pool", "cpu", 100.0, 0.0, "main", "", 0.0]]));
 }
 
 #[test]

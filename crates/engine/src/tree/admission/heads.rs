@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::flavors::{FlavorAssigner, FlavorCursor};
 use super::verdict::Verdict;
 use crate::tree::Tree;
@@ -15,14 +17,17 @@ use crate::tree::preemption::victims::VictimPool;
 use crate::tree::quota::layout::Member;
 use crate::{NodeCache, Time, VictimPolicy};
 
+pub(crate) type Candidates = SmallVec<[Arc<Pending>; 1]>;
+
 /// Yields the pending Workloads to evaluate. Tests have a slow source that leaves none out.
 pub(crate) trait CandidateSource {
     /// Starts a round, and names the queues that take part in it.
     fn queues(&mut self, tree: &mut Tree) -> Vec<Member>;
     /// Makes every pending Workload a candidate again.
     fn wake(&mut self, tree: &mut Tree);
-    /// The first Workload of a queue that is not strict, among those that have not failed since the last `wake`.
-    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Pending>>;
+    /// The first Workloads of a queue that is not strict, among those that have not failed since the last `wake` and
+    /// whose LocalQueues have the lowest score: one of each LocalQueue that ranks its users, and one of all the others.
+    fn next(&mut self, tree: &mut Tree, queue: Member) -> Candidates;
     fn pass_over(&mut self, tree: &mut Tree, pending: &Pending, is_exception: bool);
 }
 
@@ -44,13 +49,13 @@ impl CandidateSource for IndexedSource {
         tree.awake.iter().for_each(|&queue| tree.pending_in[queue].wake());
     }
 
-    fn next(&mut self, tree: &mut Tree, queue: Member) -> Option<Arc<Pending>> {
+    fn next(&mut self, tree: &mut Tree, queue: Member) -> Candidates {
         if tree.pending_in[queue].all().len() < 2 {
             let is_awake = tree.pending_in[queue].all().any(|only| !only.is_exhausted());
-            return is_awake.then(|| Self::next_in(tree, (queue, 0))).flatten();
+            return is_awake.then(|| Self::next_in(tree, (queue, 0))).flatten().into_iter().collect();
         }
         let awake = tree.pending_in[queue].awake(&tree.admitted_in[queue].scores);
-        awake.chunk_by(|(a, _), (b, _)| a.account == b.account).find_map(|level| {
+        let mut levels = awake.chunk_by(|(a, _), (b, _)| a.account == b.account).map(|level| {
             let put_forward =
                 level.chunk_by(|(a, _), (b, _)| a.local_queue == b.local_queue).filter_map(|of_local_queue| {
                     of_local_queue.chunk_by(|(a, _), (b, _)| a.user == b.user).find_map(|equals| {
@@ -58,8 +63,9 @@ impl CandidateSource for IndexedSource {
                         candidates.min_by_key(|pending| pending.key)
                     })
                 });
-            put_forward.min_by_key(|pending| pending.key)
-        })
+            Candidates::from_iter(put_forward)
+        });
+        levels.find(|candidates| !candidates.is_empty()).unwrap_or_default()
     }
 
     fn pass_over(&mut self, tree: &mut Tree, pending: &Pending, is_exception: bool) {
@@ -156,18 +162,29 @@ impl Tree {
             let verdict = self.evaluate_beside_nominations(&holder, FlavorCursor::new(), nodes);
             return Some((holder, verdict));
         }
-        let has_nominations = self.nominations.in_queue(queue).next().is_some();
+        // A LocalQueue that ranks its users competes with its first admissible Workload. So each candidate is evaluated.
+        let mut admissible = SmallVec::<[(Arc<Pending>, Verdict); 1]>::new();
+        let nominated = Vec::from_iter(self.nominations.in_queue(queue).map(|nomination| nomination.pending.id()));
         loop {
-            let next = source.next(self, queue)?;
-            let has_reservation =
-                self.reservations.of(queue).is_some_and(|reservation| reservation.pending.id() == next.id());
-            if has_reservation || (has_nominations && self.nominations.get(next.id()).is_some()) {
-                source.pass_over(self, &next, true);
-                continue;
+            let candidates = source.next(self, queue);
+            let count = candidates.len();
+            for next in candidates {
+                if admissible.iter().any(|(known, _)| known.id() == next.id()) {
+                    continue;
+                }
+                let has_reservation =
+                    self.reservations.of(queue).is_some_and(|reservation| reservation.pending.id() == next.id());
+                if has_reservation || nominated.contains(&next.id()) {
+                    source.pass_over(self, &next, true);
+                    continue;
+                }
+                match self.evaluate_beside_nominations(&next, FlavorCursor::new(), nodes) {
+                    verdict @ Verdict::Admissible(_) => admissible.push((next, verdict)),
+                    _ => source.pass_over(self, &next, next.may_clash(nodes)),
+                }
             }
-            match self.evaluate_beside_nominations(&next, FlavorCursor::new(), nodes) {
-                verdict @ Verdict::Admissible(_) => return Some((next, verdict)),
-                _ => source.pass_over(self, &next, next.may_clash(nodes)),
+            if admissible.len() >= count {
+                return admissible.into_iter().min_by_key(|(pending, _)| pending.key);
             }
         }
     }
