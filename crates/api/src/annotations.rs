@@ -11,13 +11,25 @@ use crate::{duration, keys};
 /// An annotation's key, and the function that parses its value into `T`.
 pub(crate) type Reader<T> = (&'static str, fn(&mut T, &str) -> Result<(), String>);
 
+/// The annotations that are easily put on the wrong kind.
+const BELONGS_ON: [(&str, &str); 5] = [
+    (keys::BUDGET, "LocalQueue"),
+    (keys::PER_USER_LIMIT, "LocalQueue or a ClusterQueue"),
+    (keys::PRICE, "ResourceFlavor"),
+    (keys::RANK_BORROWERS, "Cohort"),
+    (keys::RANK_USERS, "LocalQueue"),
+];
+
 pub(crate) fn read<T: Default>(metadata: &ObjectMeta, readers: &[Reader<T>], problems: &mut Problems) -> T {
     let mut parsed = T::default();
     for (key, text) in metadata.annotations.iter().flatten() {
         let outcome = match readers.iter().find(|(known, _)| known == key) {
             Some((_, parse)) => parse(&mut parsed, text),
             None if key.to_ascii_lowercase().starts_with("berth.dev/") => {
-                let fix = suggestion(key, readers.iter().map(|(known, _)| *known));
+                let fix = match BELONGS_ON.iter().find(|(known, _)| known == key) {
+                    Some((_, kind)) => format!("put it on a {kind}"),
+                    None => suggestion(key, readers.iter().map(|(known, _)| *known)),
+                };
                 Err(format!("is the value of an unknown annotation for this kind of object; {fix}"))
             }
             None => Ok(()),
@@ -79,8 +91,7 @@ fn milliseconds(text: &str) -> Result<i64, String> {
 /// In milliseconds.
 fn half_life(text: &str) -> Result<Option<i64>, String> {
     match milliseconds(text) {
-        Ok(half_life @ 1000..) => Ok(Some(half_life)),
-        _ => Err("is not a half-life of at least 1s; write how fast past usage is forgotten, such as 7d, or remove \
+        Ok(half_life @ 1000..) => Ok(Some(half_life)), _ => Err("is not a half-life of 1s or more, in d, h, m or s; write how fast past usage is forgotten, such as 7d, or remove \
                   the annotation"
             .to_owned()),
     }

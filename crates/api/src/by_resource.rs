@@ -25,6 +25,9 @@ pub fn parse_limit(text: &str) -> Result<Limit, String> {
         Ok(amount) if resource != "cpu" && amount.nanos() % 1_000_000_000 != 0 => {
             Err("is not a whole number".to_owned())
         }
+        Ok(amount) if resource == "memory" && (1..1 << 20).contains(&amount.units()) => {
+            Err("is in bytes, and needs a unit such as Gi".to_owned())
+        }
         parsed => parsed.map_err(|why| why.to_string()),
     };
     parse(text, amount).map_err(|why| format!("{why}; {LIMIT_EXAMPLE}"))

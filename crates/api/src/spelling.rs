@@ -7,8 +7,15 @@ pub fn suggestion<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> Stri
 
 /// The known name that is most like `wrong`, if it is close enough for `wrong` to be a typo.
 pub fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let near = |name: &&str| name.len().abs_diff(wrong.len()) <= 3;
-    let closest = known.filter(near).map(|name| (edits(wrong, name), name)).min();
+    // `gpus` is nearer to `nvidia.com/gpu` than to `cpu`.
+    let lacks_domain = |name: &str| {
+        name.split_once('/').is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(wrong.trim_end_matches('s')))
+    };
+    let distance = |name: &str| match lacks_domain(name) {
+        true => Some(0),
+        false => (name.len().abs_diff(wrong.len()) <= 3).then(|| edits(wrong, name)),
+    };
+    let closest = known.filter_map(|name| Some((distance(name)?, name))).min();
     closest.filter(|(edits, name)| *edits <= (name.len() / 2).min(3)).map(|(_, name)| name)
 }
 

@@ -197,7 +197,25 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
              grow this pool";
             Check::Flavors.warning(text, "use the capacity check Shape for an autoscaled pool")
         });
-        self.without_nodes(&flavor).into_iter().chain(cannot_grow).collect()
+        self.without_nodes(&flavor)
+            .into_iter()
+            .chain(cannot_grow)
+            .chain(self.idle_prices(resource.name(), &notes))
+            .collect()
+    }
+
+    /// Warns of prices for resources that no ClusterQueue has a quota for on this flavor, if any has the flavor.
+    fn idle_prices(&self, flavor: &str, notes: &FlavorAnnotations) -> Vec<Finding> {
+        let groups = self.catalog.cluster_queues.values().flat_map(|queue| &queue.spec.resource_groups);
+        let groups = groups.filter(|group| group.flavors.iter().any(|offer| offer.name == flavor));
+        let covered = Vec::from_iter(groups.flat_map(|group| &group.covered_resources).map(String::as_str));
+        let is_idle =
+            |name: &&String| !covered.is_empty() && !covered.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let warning = |name: &String| {
+            let text = format!("{} has {name}, for which no ClusterQueue has a quota on flavor {flavor}", keys::PRICE);
+            Check::Flavors.warning(text, suggestion(name, covered.iter().copied()))
+        };
+        notes.prices.keys().filter(is_idle).map(warning).collect()
     }
 
     fn without_nodes(&self, flavor: &Flavor) -> Option<Finding> {

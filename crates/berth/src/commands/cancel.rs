@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{anyhow, bail};
-use berth_model::jobs::POD;
+use berth_model::jobs::{POD, queue};
 use kube::api::{DeleteParams, Preconditions};
 
 use crate::cluster::client::{ApiClient, ApiErrorExt, ApiErrorKind};
@@ -44,6 +44,9 @@ fn delete(client: &ApiClient, path: &str, uid: &str) -> anyhow::Result<()> {
 /// Returns what to tell the user.
 fn cancel(client: &ApiClient, name: &str) -> anyhow::Result<String> {
     let job = Job::find(client, name)?;
+    if job.kind.is_some() && job.object.name() == name && queue(&job.object).is_none() && job.maker().is_none() {
+        bail!("{0} names no queue; to delete it all the same, run: berth cancel {0}", job.title());
+    }
     if let Some(maker) = job.maker() {
         bail!("{} belongs to {maker}, which would create it again; end that instead", job.title());
     }

@@ -40,7 +40,7 @@ pub(crate) struct Options {
     #[arg(value_name = "IMAGE", value_parser = image)]
     image: String,
     /// The command and its arguments
-    #[arg(value_name = "COMMAND", last = true)]
+    #[arg(value_name = "COMMAND", trailing_var_arg = true)]
     command: Vec<String>,
     /// The GPUs of each pod
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
@@ -121,6 +121,9 @@ fn memory(text: &str) -> Result<String, String> {
 }
 
 fn seconds(text: &str) -> Result<i32, String> {
+    if text.contains(':') {
+        return Err("is in Slurm's form; write a duration such as 4h, 90m or 1d12h".to_owned());
+    }
     let seconds = i32::try_from(duration::parse_annotation(text).map_err(|why| why.to_string())?.as_secs());
     seconds.ok().filter(|seconds| *seconds > 0).ok_or_else(|| "is not from one second to 68 years".to_owned())
 }
@@ -235,6 +238,9 @@ fn print(job: &Value, format: JobFormat) -> anyhow::Result<()> {
     match format {
         JobFormat::Yaml => write!(out, "{}", output::yaml(job)?)?,
         JobFormat::Json => output::json(&mut out, job)?,
+        JobFormat::Name if job.name().is_empty() => {
+            bail!("the Job gets its name when it is submitted; give one with --name")
+        }
         JobFormat::Name => writeln!(out, "job/{}", job.name())?,
     }
     Ok(())

@@ -98,10 +98,9 @@ fn a_job_of_every_kind_is_cancelled_but_no_part_of_one_and_not_without_the_right
             json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": "any"}, "spec": {}});
         let created = team.all(&kind.api_version(), kind.plural).create(manifest);
         assert!(berth(admin, "logs any -n cancelled").unwrap_err().contains("has no pod with a log"), "{}", kind.kind);
-        assert_eq!(
-            berth(admin, "cancel any -n cancelled").unwrap(),
-            format!("{}/any cancelled\n", kind.kind.to_lowercase())
-        );
+        assert!(berth(admin, "cancel any -n cancelled").unwrap_err().contains("names no queue"));
+        let title = format!("{}/any", kind.kind.to_lowercase());
+        assert_eq!(berth(admin, &format!("cancel {title} -n cancelled")).unwrap(), format!("{title} cancelled\n"));
         created.goes_away();
     }
     let deployment = team.submit(example("deployment"));
@@ -120,4 +119,13 @@ fn a_job_of_every_kind_is_cancelled_but_no_part_of_one_and_not_without_the_right
     let failure = berth(admin, &format!("cancel nothing pair {} -n cancelled", deployment.name)).unwrap_err();
     assert!(failure.contains("there is no job \"nothing\""), "{failure}");
     group.iter().chain([&deployment]).for_each(|job| job.goes_away());
+}
+
+#[test]
+fn a_pod_that_is_cancelled_while_it_runs_has_not_failed() {
+    let team = Team::new("solo", 1);
+    let (admin, running) = (team.cluster.sandbox.kubeconfig(), team.submit(pod("solo")));
+    running.until(|pod| pod["status"]["phase"] == "Running");
+    berth(admin, "cancel solo -n solo").unwrap();
+    berth_prints(admin, "history --queue solo/main --outcome cancelled", &["solo/pod/solo"]);
 }

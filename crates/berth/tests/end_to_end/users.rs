@@ -65,6 +65,9 @@ fn pods_inherit_the_user_only_from_an_owner_whose_controller_made_them() {
     owner.runs(1);
     let stowaway = team.submit_as(&bo, pod("stowaway").owned_by(&owner));
     assert_eq!(user_of(&stowaway.get()), team.user_name("bo"));
+    let as_if_of_a_deployment =
+        pod("disguised").label(keys::MANAGED, "true").annotation(keys::SUSPENDING_PARENT, "deployment");
+    assert_eq!(user_of(&team.submit_as(&bo, as_if_of_a_deployment.owned_by(&owner)).get()), team.user_name("bo"));
 }
 
 #[test]

@@ -61,13 +61,18 @@ async fn tls(url_file: &Path) -> Result<MakeRustlsConnect, Error> {
     Ok(MakeRustlsConnect::new(builder.with_root_certificates(authorities).with_no_client_auth()))
 }
 
-/// The file is read each time, so that a new Secret needs no restart. None if there is no file, or it is empty.
-pub(super) async fn connect(url_file: &Path) -> Result<Option<Client>, Error> {
-    let Some(text) = read(url_file).await?.filter(|text| !text.trim().is_empty()) else { return Ok(None) };
+/// None if there is no file, or it is empty.
+pub(super) async fn read_url(url_file: &Path) -> Result<Option<String>, Error> {
+    Ok(read(url_file).await?.filter(|text| !text.trim().is_empty()))
+}
+
+/// The file is read each time, so that a new Secret needs no restart. Returns its text too.
+pub(super) async fn connect(url_file: &Path) -> Result<Option<(Client, String)>, Error> {
+    let Some(text) = read_url(url_file).await? else { return Ok(None) };
     let (client, connection) = parse(&text)?.connect(tls(url_file).await?).await?;
     // The client reports the errors of its connection, which ends when the client is dropped.
     tokio::spawn(connection);
-    Ok(Some(client))
+    Ok(Some((client, text)))
 }
 
 #[cfg(test)]

@@ -6,7 +6,6 @@
 mod connection;
 mod select;
 
-use std::convert::Infallible;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -58,13 +57,14 @@ async fn in_time<T, E: Into<Error>>(work: impl Future<Output = Result<T, E>>) ->
     tokio::time::timeout(TIMEOUT, work).await?.map_err(Into::into)
 }
 
-/// Creates the tables, unless they exist.
-async fn prepare(client: &Client) -> Result<(), Error> {
-    if !client.query_one("SELECT to_regclass('berth_schema') IS NOT NULL", &[]).await?.try_get::<_, bool>(0)? {
+/// Creates the tables, unless they exist. Returns whether they are new.
+async fn prepare(client: &Client) -> Result<bool, Error> {
+    let are_new = client.query_one("SELECT to_regclass('berth_schema') IS NULL", &[]).await?.try_get(0)?;
+    if are_new {
         client.batch_execute(include_str!("schema.sql")).await?;
     }
     match client.query_one("SELECT coalesce(max(version), 0) FROM berth_schema", &[]).await?.try_get(0)? {
-        VERSION => Ok(()),
+        VERSION => Ok(are_new),
         other => Err(Error::Version(other)),
     }
 }
@@ -106,7 +106,7 @@ impl Database {
     pub(crate) async fn copy(self, mut pages: watch::Receiver<Pages>) {
         loop {
             let failure = match in_time(connection::connect(&self.0.url_file)).await {
-                Ok(Some(client)) => self.copy_through(&client, &mut pages).await.err(),
+                Ok(Some((client, url))) => self.copy_through((&client, &url), &mut pages).await.err(),
                 outcome => outcome.err(),
             };
             self.set_failure(failure.map(|error| error.to_string()));
@@ -114,10 +114,17 @@ impl Database {
         }
     }
 
-    async fn copy_through(&self, client: &Client, pages: &mut watch::Receiver<Pages>) -> Result<Infallible, Error> {
-        in_time(prepare(client)).await?;
+    /// Returns when the file no longer has this URL.
+    async fn copy_through(
+        &self,
+        (client, url): (&Client, &str),
+        pages: &mut watch::Receiver<Pages>,
+    ) -> Result<(), Error> {
         let mut copied = Vec::new();
-        loop {
+        while connection::read_url(&self.0.url_file).await?.as_deref() == Some(url) {
+            if in_time(prepare(client)).await? {
+                copied.clear();
+            }
             let present = pages.borrow_and_update().pages.clone();
             for page in present.iter().filter(|page| !copied.iter().any(|old| Arc::ptr_eq(old, page))) {
                 insert_page(client, page).await?;
@@ -125,10 +132,10 @@ impl Database {
             copied = present;
             self.set_failure(None);
             tokio::select! {
-                Ok(()) = pages.changed() => {}
-                () = tokio::time::sleep(CHECK_INTERVAL) => in_time(prepare(client)).await?,
-            }
+            Ok(()) = pages.changed() => {}
+            () = tokio::time::sleep(CHECK_INTERVAL) => {} }
         }
+        Ok(())
     }
 
     fn set_failure(&self, failure: Option<String>) {
@@ -153,7 +160,7 @@ impl Database {
     pub(crate) async fn select(&self, selection: &Selection) -> Result<Option<Vec<Run>>, Error> {
         let selecting = async {
             let _turn = self.0.queries.acquire().await;
-            let Some(client) = connection::connect(&self.0.url_file).await? else { return Ok(None) };
+            let Some((client, _)) = connection::connect(&self.0.url_file).await? else { return Ok(None) };
             client.batch_execute(&format!("SET statement_timeout = {}", TIMEOUT.as_millis())).await?;
             let (statement, values) = select::statement(selection);
             let rows = client

@@ -155,7 +155,8 @@ fn finalize(observed: &ObservedWorkload) -> WorkloadAction {
     if may_remove_finalizer && observed.awaits_history {
         // A new Workload may need its name.
         let may_be_replaced = match owner {
-            Owner::Job(job) => job.digest.progress.outcome.is_none(),
+            // A job that is deleted in the foreground, as when its time to live ends, stays until its Workload is gone.
+            Owner::Job(job) => job.digest.progress.outcome.is_none() || workload.meta.is_deleting(),
             Owner::Gone => workload.is_group,
             Owner::Pods(pods) => workload.is_group || pods.summary.outcome.is_none(),
             _ => workload.meta.is_deleting(),

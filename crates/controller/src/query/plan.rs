@@ -25,6 +25,7 @@ pub(crate) fn planner(view: &View) -> Planner {
             .map(|object| (object.namespace.clone(), kind_and_name(object.kind, object.name)))
             .collect(),
         budgets: cache.usage.budgets.statuses().clone(),
+        sender: None,
     }
 }
 

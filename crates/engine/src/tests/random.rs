@@ -176,8 +176,8 @@ impl Pair {
             one_strategy(FairStrategy::BelowInitialShare),
         ]);
         // The reference ranks the accounts in every call, so the engine must be due to as well.
-        let usage_decay =
-            (dice.one_in(2) || setting == Setting::WithUsers).then(|| UsageDecay { half_life: dice.pick(&[0, 10_000, 10_000]), interval: 1000 });
+        let usage_decay = (dice.one_in(2) || setting == Setting::WithUsers)
+            .then(|| UsageDecay { half_life: dice.pick(&[0, 10_000, 10_000]), interval: 1000 });
         let (mut cluster, mut engine) = (dice.cluster(queues), Engine::new(Policy { usage_decay, ..policy }));
         cluster.queues.values_mut().filter(|_| has_nodes).for_each(|queue| *queue = warned(queue));
         let has_users = setting == Setting::WithUsers;

@@ -139,7 +139,13 @@ impl JobName {
 }
 
 impl Selection {
-    pub fn new(query: HistoryQuery, namespace: Option<String>, user: UserFilter) -> Self {
+    /// A queue may be named as `NAMESPACE/LOCALQUEUE`.
+    pub fn new(mut query: HistoryQuery, mut namespace: Option<String>, user: UserFilter) -> Self {
+        if let Some((named, local)) = query.queue.as_ref().and_then(|queue| queue.split_once('/'))
+            && namespace.as_deref().is_none_or(|scope| scope == named)
+        {
+            (namespace, query.queue) = (Some(named.to_owned()), Some(local.to_owned()));
+        }
         Self { job: query.job.as_deref().map(JobName::parse), query, namespace, user }
     }
 

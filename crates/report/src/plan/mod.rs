@@ -63,6 +63,8 @@ pub struct Planner {
     pub taken: HashSet<(Name, String)>,
     /// The state of each LocalQueue's budgets, by namespace and name.
     pub budgets: BTreeMap<(Name, Name), BudgetStatus>,
+    /// The user of the new jobs that name none.
+    pub sender: Option<Name>,
 }
 
 /// The decisions that follow from the change.
@@ -83,11 +85,11 @@ const MAX_ROUNDS: usize = 16;
 impl PlannedWorkload {
     fn in_line(&self, catalog: &Catalog) -> Result<Arc<Workload>, PendingReason> {
         let intake = Intake { reclaimable: &self.done, ..Intake::new(catalog, &self.namespace, &self.spec) };
-        let Workload { queue, account, pod_sets, .. } = intake.pending()?;
+        let Workload { queue, account, pod_sets, user, .. } = intake.pending()?;
         let pod_sets = if self.is_elastic_growth { self.workload.pod_sets.clone() } else { pod_sets };
         let priority = if self.is_elastic_growth { self.workload.priority } else { self.spec.priority.into() };
         self.blocking_reason.clone().map_or(Ok(()), Err)?;
-        Ok(Arc::new(Workload { queue, account, pod_sets, priority, ..(*self.workload).clone() }))
+        Ok(Arc::new(Workload { queue, account, pod_sets, priority, user, ..(*self.workload).clone() }))
     }
 
     /// If the Workload's LocalQueue or ClusterQueue is being drained, a message that names the queue.
@@ -189,8 +191,9 @@ impl Planner {
             for engine in [&mut self.engine, &mut *timed] {
                 match (engine.allocation(id).filter(|_| drain.is_none()).cloned(), &in_line) {
                     (Some(allocation), _) => {
-                        let reranked =
-                            Workload { priority: planned.spec.priority.into(), ..(*planned.workload).clone() };
+                        let PlannedWorkload { namespace, spec, workload, .. } = planned;
+                        let user = self.catalog.user((namespace, &spec.queue), &workload.queue, spec.user.as_ref());
+                        let reranked = Workload { priority: spec.priority.into(), user, ..(*planned.workload).clone() };
                         engine.put(id, Arc::new(reranked), Some(allocation));
                     }
                     (None, Ok(workload)) => engine.put(id, workload.clone(), None),

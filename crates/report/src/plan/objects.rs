@@ -258,9 +258,10 @@ impl Planner {
         &mut self,
         named: &Named,
         job: String,
-        spec: SpecDigest,
+        mut spec: SpecDigest,
         digest: Option<&JobDigest>,
     ) -> Result<WorkloadId, Problems> {
+        spec.user = spec.user.or_else(|| self.sender.clone());
         let last = self.workloads.last_key_value().map(|(id, _)| id.0).filter(|id| *id >= FIRST_NEW.0);
         let id = WorkloadId(last.map_or(FIRST_NEW.0, |last| last + 1));
         if id.0 - FIRST_NEW.0 >= MAX_NEW as u64 {

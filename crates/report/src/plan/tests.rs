@@ -223,3 +223,14 @@ fn a_preemptor_starts_when_the_long_grace_period_of_its_victim_ends() {
     let start = planner.plan(query, [None; 2], || || true).unwrap().effects.remove(0).start.unwrap();
     assert_eq!((start.by.unwrap().as_second(), start.stopping.as_deref()), (700, Some("nlp/job/wide")));
 }
+
+#[test]
+fn a_new_job_counts_for_its_sender_under_the_limits_of_the_plan() {
+    let mut limited = cluster_queue("vision", 4, "None");
+    limited["metadata"]["annotations"] = json!({keys::PER_USER_LIMIT: "jobs=1"});
+    let query =
+        PlanQuery { items: vec![limited, job("vision", "a", 1), job("vision", "b", 1)], ..PlanQuery::default() };
+    let plan = Planner { sender: Some("ada".into()), ..cluster() }.plan(query, [None; 2], || || true).unwrap();
+    let waiting = Vec::from_iter(plan.effects.iter().filter(|effect| effect.outcome == PlanOutcome::Waits));
+    assert!(matches!(waiting[..], [only] if only.job == "job/b" && only.detail.contains("user ada")), "{plan:?}");
+}

@@ -30,6 +30,8 @@ impl Reader<'_> {
         }
         let (namespace, queue) = match self.trace_queue(extras.queue.as_deref()) {
             Ok(found) => found,
+            // It has a warning already.
+            Err(_) if trace.jobs.is_empty() => return,
             Err(why) => return self.problems.push(format!("{}: {why}", trace.name)),
         };
         if let Some(job) = trace.jobs.get(MAX_WORKLOADS.saturating_sub(self.scenario.submissions.len())) {

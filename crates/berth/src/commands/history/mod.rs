@@ -48,7 +48,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "OUTCOME", value_parser = outcome)]
     outcome: Option<Outcome>,
     /// How far back to go, or the first date
-    #[arg(long, value_name = "DURATION|DATE", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION|DATE", allow_hyphen_values = true, value_parser = since)]
     since: Option<Since>,
     /// The last day that counts
     #[arg(long, value_name = "DATE", value_parser = day)]
@@ -63,6 +63,14 @@ pub(crate) struct Options {
     output: RecordFormat,
     #[command(flatten)]
     reports: ReportClient,
+}
+
+fn since(text: &str) -> Result<Since, String> {
+    if text.contains(':') {
+        Err("has a time of day; write a date, or a duration such as 2h".to_owned())
+    } else {
+        text.parse()
+    }
 }
 
 fn outcome(text: &str) -> Result<Outcome, String> {
@@ -105,6 +113,9 @@ impl Options {
     fn fetch(&self, mut take: impl FnMut(History) -> anyhow::Result<()>) -> anyhow::Result<bool> {
         let mut query = self.query();
         query.check().map_err(anyhow::Error::msg)?;
+        if let Some(since) = query.since.filter(|since| *since > Timestamp::now()) {
+            anyhow::bail!("the period begins on {} (UTC), which is in the future", since.strftime("%F"));
+        }
         let default = if self.output == RecordFormat::Table { query.limit } else { usize::MAX };
         let (mut left, mut running) = (self.limit.map_or(default, Into::into), HashSet::new());
         loop {

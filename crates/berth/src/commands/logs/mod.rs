@@ -75,6 +75,7 @@ struct Reader<'a> {
     logs: BTreeMap<Container, Log>,
     /// What a line must start with to be told from the others: its pod's name, and its container's.
     prefixes: [bool; 2],
+    has_warned_of_container: bool,
     channel: (SyncSender<Message>, Receiver<Message>),
 }
 
@@ -91,10 +92,14 @@ impl Reader<'_> {
             .flat_map(|pod| ["/spec/initContainers", "/spec/containers"].map(|list| pod.items_at(list)))
             .flatten();
         let names = BTreeSet::from_iter(specs.map(|container| container.text_at("/name")));
-        if let Some(wanted) =
-            wanted.filter(|wanted| !names.is_empty() && !names.contains(wanted) && !self.options.follow)
-        {
-            bail!("its pods have no container {wanted:?}, only {}", Vec::from_iter(names).join(", "));
+        if let Some(wanted) = wanted.filter(|wanted| !names.is_empty() && !names.contains(wanted)) {
+            let problem =
+                format!("its pods have no container {wanted:?}, only {}", Vec::from_iter(names.clone()).join(", "));
+            ensure!(self.options.follow, problem);
+            // A pod that starts later may have it.
+            if self.logs.is_empty() && !std::mem::replace(&mut self.has_warned_of_container, true) {
+                eprintln!("berth: so far {problem}");
+            }
         }
         self.prefixes = [self.prefixes[0] || pods.len() > 1, self.prefixes[1] || (names.len() > 1 && wanted.is_none())];
         let (known, mut room) = (self.logs.len(), most.saturating_sub(self.open_count()));
@@ -264,7 +269,13 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     let [name] = &joined(&options.job)[..] else { bail!("name one job, as in: berth logs job/train") };
     let job = Job::find(&client, name)?;
     job.kind.with_context(|| format!("{} has no job of a kind that Berth knows; use kubectl logs", job.title()))?;
-    let mut reader =
-        Reader { options, client, logs: BTreeMap::new(), prefixes: [false; 2], channel: sync_channel(1024) };
+    let mut reader = Reader {
+        options,
+        client,
+        logs: BTreeMap::new(),
+        prefixes: [false; 2],
+        has_warned_of_container: false,
+        channel: sync_channel(1024),
+    };
     if options.follow { reader.follow(&job) } else { reader.print_all(&job) }
 }

@@ -92,6 +92,7 @@ fn a_user_reaches_every_page_by_keyboard_and_sees_no_other_teams_jobs() {
 #[test]
 fn an_administrator_finds_the_jobs_that_need_attention_among_many_and_no_page_is_wider_than_a_phone() {
     let team = Team::new("crowded", 1).with_dedicated_nodes("Warn", &[("a", 1)]);
+    team.flavor.annotate(keys::PRICE, "cpu=3600");
     let unplaceable = json!({"spec": {"schedulingGates": [{"name": "example.com/hold"}]}});
     team.submit(job("unplaced", 1).pods_with(unplaceable)).workload().is("Admitted");
     let long_name = format!("classless{}", "x".repeat(50));

@@ -100,7 +100,11 @@ impl ExcessCharge {
             };
             let started = is_usage.then_some(since);
             let allocation = Allocation { admission: admission(resources), since, started, evicted, starting: false };
-            cache.engine.put(id, Arc::new(as_workload(count, queues, since, store)), Some(allocation));
+            cache.engine.put(
+                id,
+                Arc::new(as_workload(count, queues, (since, id == self.running_id && count.held.is_none()), store)),
+                Some(allocation),
+            );
         }
     }
 
@@ -141,8 +145,9 @@ impl ExcessCharge {
     }
 }
 
-/// Pods that outlive their Workload keep its priority and what is left of its time limit.
-fn as_workload(count: &Count, queues: &Queues, since: Time, store: &Store) -> Workload {
+/// Pods that outlive their Workload keep its priority and what is left of its time limit. `is_job` says whether they
+/// count as a job in a limit for each user.
+fn as_workload(count: &Count, queues: &Queues, (since, is_job): (Time, bool), store: &Store) -> Workload {
     let (queue, (namespace, local)) = (queues.cluster_queue.clone(), &queues.local_queue);
     let Some(stored) = count.admitting else {
         let account = store.catalog.settings.account(namespace, local);
@@ -150,7 +155,7 @@ fn as_workload(count: &Count, queues: &Queues, since: Time, store: &Store) -> Wo
     };
     let workload = engine_input::workload(store, stored, queue, Arc::default());
     let time_used = workload.time_used.saturating_add(since.saturating_sub(stored.started_at().unwrap_or(since)));
-    Workload { time_used, is_part_of_job: true, ..workload }
+    Workload { time_used, is_part_of_job: !is_job, ..workload }
 }
 
 /// The Event goes to the pods' job or, if that is gone, to one of the pods.

@@ -24,7 +24,7 @@ use super::usage::UsageTracker;
 use crate::change::Change;
 use crate::ids::{NamespacedName, PodId, WorkloadId};
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::FINISHED;
+use crate::lifecycle::conditions::{EVICTED, FINISHED};
 use crate::store::Store;
 use crate::watched_kind::WatchedKind;
 
@@ -155,7 +155,9 @@ impl RunRecorder {
                 _ if !is_new(&run_id(&stored.meta.uid, start), end) => {}
                 Some(start) => {
                     let mut run = records.last(start, end, self.nodes_of(workload, store), true);
-                    if ending == Ending::Released && run.outcome == Outcome::Cancelled {
+                    if ending == Ending::Released
+                        && (run.outcome == Outcome::Cancelled || !stored.is(EVICTED) && run.outcome == Outcome::Evicted)
+                    {
                         (run.outcome, run.message) = (Outcome::Evicted, None);
                     }
                     runs.push(run);

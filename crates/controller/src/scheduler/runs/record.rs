@@ -3,6 +3,7 @@
 use berth_engine::{Admission, Name, Time};
 use berth_model::accounting::{EndNote, IntervalEnd, PriceList, UsageInterval};
 use berth_model::history::{MAX_NODES, Outcome, Preemptor, Run, RunPods, RunResource, moment, plain, run_id};
+use berth_model::jobs::QueuedPod;
 use berth_report::messages::{preemptor_of, with_preemptor_named};
 
 use crate::lifecycle::conditions::{EVICTED, EvictionReason, FINISHED, PREEMPTED, finished};
@@ -64,6 +65,10 @@ pub(super) fn name_preemptor(run: &mut Run, other: Option<Run>) {
         (preemptor.namespace, preemptor.job, preemptor.user) = (Some(namespace), Some(job), user);
     }
     with_preemptor_named(message, |_| None).into_iter().for_each(|nameless| *message = nameless);
+}
+
+fn has_used_its_time(run: &Run) -> bool {
+    run.span().zip(run.time_limit_seconds).is_some_and(|([start, end], limit)| (end - start) / 1000 >= limit)
 }
 
 fn set_eviction(run: &mut Run, end: &EndNote, is_preempted: bool) {
@@ -146,10 +151,12 @@ impl<'a> Records<'a> {
         run
     }
 
-    /// Whether the Workload was waiting for quota when it ended. Otherwise its last run has said how the job ended.
+    /// Whether the Workload was waiting for quota when it ended, or never ran. Otherwise its last run has said how the job
+    /// ended.
     pub(super) fn ends_while_waiting(&self) -> bool {
         let stored = self.stored;
-        stored.spec.active && !stored.is_backing_off() && !stored.is_on_hold() && stored.replaced_name().is_none()
+        let is_waiting = stored.spec.active && !stored.is_backing_off() && !stored.is_on_hold();
+        (is_waiting || self.notes.is_empty()) && stored.replaced_name().is_none()
     }
 
     pub(super) fn never_started(&self, end: Time) -> Run {
@@ -163,7 +170,11 @@ impl<'a> Records<'a> {
             let job = self.store.job_of(self.stored).filter(|job| !job.meta.is_deleting());
             (run.outcome, run.message) = match job.map(|job| &job.digest.progress.outcome) {
                 Some(Some(outcome)) if outcome.succeeded => (Outcome::Succeeded, None),
+                Some(Some(_)) if has_used_its_time(run) => (Outcome::TimedOut, None),
                 Some(Some(outcome)) => (Outcome::Failed, Some(plain(&outcome.message))),
+                Some(None) if run.started_at.is_some() => {
+                    (Outcome::Evicted, Some("The job has changed, or its Workload was deleted".to_owned()))
+                }
                 Some(None) => (Outcome::Cancelled, Some("Its Workload was deleted".to_owned())),
                 None => (Outcome::Cancelled, None),
             };
@@ -173,6 +184,9 @@ impl<'a> Records<'a> {
             "Succeeded" => Outcome::Succeeded,
             finished::OWNER_NOT_FOUND => Outcome::Cancelled,
             finished::REPLACED => Outcome::Resized,
+            _ if end.message == QueuedPod::WAS_DELETED => Outcome::Cancelled,
+            // A Job's own deadline fails it.
+            _ if has_used_its_time(run) => Outcome::TimedOut,
             _ => Outcome::Failed,
         };
         run.message = (run.outcome == Outcome::Failed && !end.message.is_empty()).then(|| plain(&end.message));

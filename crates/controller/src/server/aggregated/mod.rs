@@ -123,7 +123,8 @@ async fn serve(
         (_, PLANS, "", ..) => {
             let unreadable =
                 |why| ApiError::new(StatusCode::BAD_REQUEST, format!("the body is not a list of items: {why}"));
-            json(server.plan(scope, visible().await, serde_json::from_slice(&body).map_err(unreadable)?).await?)
+            let sender = user.user.as_deref().filter(|_| !is_master(&user)).and_then(normalized);
+            json(server.plan(scope, visible().await, sender, serde_json::from_slice(&body).map_err(unreadable)?).await?)
         }
         _ => Err(not_found()),
     }

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_api::finding::{Check, Finding};
+use berth_engine::Name;
 use berth_model::jobs::{JobKind, SuspendMode};
 use berth_report::answers::{
     Health, JobList, JobsQuery, NodeInventory, NodeMap, NodeQuery, Plan, PlanQuery, QueueQuery, QueueReport, Timeline,
     TimelineQuery, UserFilter, Why, WhyQuery,
 };
+use berth_report::plan::Planner;
 use http::StatusCode;
 use jiff::Timestamp;
 
@@ -124,9 +126,16 @@ impl Server {
         }
     }
 
-    pub(super) async fn plan(&self, scope: Scope, visible: Scope, query: PlanQuery) -> Result<Plan, ApiError> {
+    pub(super) async fn plan(
+        &self,
+        scope: Scope,
+        visible: Scope,
+        sender: Option<Name>,
+        query: PlanQuery,
+    ) -> Result<Plan, ApiError> {
         let planned = self.slow_limiter.run(&self.queries, plan::planner, move |planner| {
-            planner.plan(query, [scope.as_deref(), visible.as_deref()], || time_budget(FORECAST_BUDGET))
+            Planner { sender, ..planner }
+                .plan(query, [scope.as_deref(), visible.as_deref()], || time_budget(FORECAST_BUDGET))
         });
         planned.await?.map_err(bad_request)
     }

@@ -84,8 +84,11 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
         gate_surplus_pod(&mut job);
     }
     let warning = match owners {
-        _ if old.is_some() || !namespace_policy.is_managed => None,
-        Some(owners) if is_child => set_user(&mut job, annotation(&owners.queued, keys::USER)),
+        _ if !namespace_policy.is_managed => None,
+        _ if let Some(old) = old => context.keep_user(kind, &review, (&mut job, old)).await?,
+        Some(owners) if is_child && !is_gated_by_parent(&job) => {
+            set_user(&mut job, annotation(&owners.queued, keys::USER))
+        }
         _ if !is_queued(kind, &job, settings) => None,
         None if is_gated_by_parent(&job) => {
             let owners = context.owners(&review, settings).await?;

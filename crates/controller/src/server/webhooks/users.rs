@@ -88,10 +88,40 @@ impl Context {
         }
     }
 
+    /// Kueue's webhook configurations, unlike Berth's, also send Berth's own writes here.
+    fn is_from_berth(&self, review: &Review) -> bool {
+        let own_accounts = format!("system:serviceaccount:{}:", self.settings().namespace);
+        review.sender().username.as_ref().is_some_and(|name| name.starts_with(&own_accounts))
+    }
+
+    /// Gives a job its user when an update puts it in a queue, and puts the user back if an update leaves it out, as
+    /// `kubectl replace` does. Returns a warning if the job had named somebody else.
+    pub(super) async fn keep_user(
+        &self,
+        kind: &JobKind,
+        review: &Review,
+        (job, old): (&mut Value, &Value),
+    ) -> Result<Option<String>, String> {
+        let settings = &self.settings();
+        let user = match (is_queued(kind, old, settings), is_queued(kind, job, settings)) {
+            (true, _) if user_of(job).is_none() => user_of(old).map(str::to_owned),
+            (false, true) => self.submitter(review).await?,
+            _ => return Ok(None),
+        };
+        Ok(set_user(job, user.as_deref()))
+    }
+
+    /// Whether the job's queue limits or ranks this user.
+    fn has_rules_for(&self, user: &str, namespace: &str, job: &Value) -> bool {
+        self.cache.snapshot().zip(queue(job)).is_some_and(|(snapshot, local)| {
+            let shared = snapshot.catalog.local_queue(namespace, local).map_or("", |queue| &queue.spec.cluster_queue);
+            snapshot.catalog.user((namespace, local), shared, Some(&user.into())).is_some()
+        })
+    }
+
     /// Whoever may admit Workloads is a controller or an administrator, and makes them for others.
     async fn may_admit(&self, review: &Review) -> Result<bool, String> {
-        let own_accounts = format!("system:serviceaccount:{}:", self.settings().namespace);
-        Ok(review.sender().username.as_ref().is_some_and(|name| name.starts_with(&own_accounts))
+        Ok(self.is_from_berth(review)
             || self.may(review, "update", [resources::GROUP, "workloads", "status", ""]).await?)
     }
 
@@ -121,7 +151,7 @@ impl Context {
         let (job, mut problems) = (review.object(), Problems::default());
         match review.old_object() {
             Some(old) if is_queued(kind, old, settings) || !is_queued(kind, job, settings) => {
-                if user_of(old) == user_of(job) {
+                if user_of(old) == user_of(job) || self.is_from_berth(review) {
                     return Ok(problems);
                 }
                 // The annotation of a child decides nothing, and some operators overwrite their children's annotations.
@@ -133,15 +163,23 @@ impl Context {
             None if controller_of(job).is_some() || !is_queued(kind, job, settings) => return Ok(problems),
             _ => {}
         }
-        // The job may have got its queue label after the mutating webhook saw it.
-        if let Some(named) = user_of(job)
-            && self.submitter(review).await?.as_deref() != Some(named)
-        {
-            problems.invalid(
-                annotation_path(keys::USER),
-                named,
-                "is not you, and you may not submit jobs for others; remove it",
-            );
+        // The job may have got its queue label after the mutating webhook saw it, or without that webhook.
+        match (user_of(job), self.submitter(review).await?) {
+            (Some(named), submitter) if submitter.as_deref() != Some(named) => {
+                problems.invalid(
+                    annotation_path(keys::USER),
+                    named,
+                    "is not you, and you may not submit jobs for others; remove it",
+                );
+            }
+            (None, Some(sender)) if self.has_rules_for(&sender, review.namespace(), job) => {
+                problems.invalid(
+                    annotation_path(keys::USER),
+                    "",
+                    format!("is needed in a queue that limits or ranks its users; set it to {sender:?}"),
+                );
+            }
+            _ => {}
         }
         Ok(problems)
     }
@@ -155,17 +193,12 @@ fn unchangeable(review: &Review, old: &Value) -> Problems {
     problems
 }
 
-/// Gives a job its user when an update puts it in a queue, and puts the user back if an update leaves it out, as
-/// `kubectl replace` does.
 pub(super) async fn mutate_update(State(context): Shared, Json(review): Json<Review>) -> Result<Response, LookupError> {
     let (job, settings) = (review.object(), &context.settings());
     let kind = JobKind::of_object(job).filter(|kind| kind.is_followed(settings));
     let Some((kind, old)) = kind.zip(review.old_object()) else { return Ok(review.allow()) };
     let is_managed = context.cache.namespace_policy(review.namespace(), settings, &context.client).await?.is_managed;
-    let user = match (is_queued(kind, old, settings), is_queued(kind, job, settings)) {
-        (true, _) if is_managed && user_of(job).is_none() => user_of(old).map(str::to_owned),
-        (false, true) if is_managed => context.submitter(&review).await?,
-        _ => return Ok(review.allow()),
-    };
-    Ok(review.mutate_and_warn(|job| set_user(job, user.as_deref())))
+    let mut job = job.clone();
+    let warning = if is_managed { context.keep_user(kind, &review, (&mut job, old)).await? } else { None };
+    Ok(review.mutate(|object| *object = job).with_warnings(warning.as_slice()))
 }

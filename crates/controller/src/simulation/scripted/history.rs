@@ -117,9 +117,12 @@ fn each_way_for_a_run_to_end_has_its_outcome() {
     script.create(JOB, merged(job("slow", 1), json!({"metadata": {"labels": {keys::TIME_LIMIT: "3"}}})));
     let [paused, _, _] = ["paused", "deleted", "running"].map(|name| script.create(JOB, job(name, 1)));
     script.create(JOB, job("waiting", 9));
+    let held = script.create(JOB, job("held", 9));
     script.wait(5);
-    script.edit(WatchedKind::Workload, script.workload(&paused).name(), json!({"spec": {"active": false}}));
-    ["slow", "deleted", "waiting"].into_iter().for_each(|name| script.remove(JOB, name));
+    for job in [&paused, &held] {
+        script.edit(WatchedKind::Workload, script.workload(job).name(), json!({"spec": {"active": false}}));
+    }
+    ["slow", "deleted", "waiting", "held"].into_iter().for_each(|name| script.remove(JOB, name));
     script.wait(5);
     let mut runs = Vec::from_iter(
         script.history().iter().map(|run| format!("{} {} {}", run.job, run.outcome.name(), run.resources.len())),
@@ -129,10 +132,29 @@ fn each_way_for_a_run_to_end_has_its_outcome() {
         runs,
         [
             "job/deleted cancelled 1",
+            "job/held cancelled 0",
             "job/paused evicted 1",
             "job/running running 1",
             "job/slow timed_out 1",
             "job/waiting cancelled 0"
         ]
     );
+}
+
+#[test]
+fn pods_that_outlive_their_job_count_as_a_job_of_its_user() {
+    let mut script = Script::new(4);
+    script.edit(
+        WatchedKind::LocalQueue,
+        "main",
+        json!({"metadata": {"annotations": {keys::PER_USER_LIMIT: "jobs=1"}}}),
+    );
+    let of_ada = |name| merged(job(name, 1), json!({"metadata": {"annotations": {keys::USER: "ada"}}}));
+    script.run_job(of_ada("first"));
+    script.remove(JOB, "first");
+    script.create(JOB, of_ada("second"));
+    script.wait(5);
+    assert!(!script.is_started("second"));
+    script.end_pod("first-0");
+    assert!(script.is_started("second"));
 }

@@ -95,6 +95,8 @@ impl PodParent {
 impl QueuedPod {
     /// The condition that says why a pod is deleted.
     pub const TERMINATION_TARGET: &str = "TerminationTarget";
+    /// The message of the outcome of a pod that was deleted while it ran.
+    pub const WAS_DELETED: &str = "The pod was deleted";
 
     /// None for a pod that is not queued, or is queued only as part of a job.
     pub fn read(pod: &Value, catalog: &Catalog) -> Option<(JobDigest, Self)> {
@@ -115,8 +117,12 @@ impl QueuedPod {
             });
         let (mut job, phase) = (JobDigest::read(POD, pod, catalog), PodPhase::of(pod));
         job.progress.is_ready = true_condition(pod, "Ready").is_some();
-        job.progress.outcome =
-            phase.has_ended().then(|| JobOutcome::new(phase == PodPhase::Succeeded, &pod["status"]["message"]));
+        // The kubelet also marks a pod as failed when it stops the pod because somebody has deleted it.
+        let is_cancelled = phase == PodPhase::Failed
+            && !pod["metadata"]["deletionTimestamp"].is_null()
+            && ["DisruptionTarget", Self::TERMINATION_TARGET].iter().all(|cause| true_condition(pod, cause).is_none());
+        let message = if is_cancelled { &Value::from(Self::WAS_DELETED) } else { &pod["status"]["message"] };
+        job.progress.outcome = phase.has_ended().then(|| JobOutcome::new(phase == PodPhase::Succeeded, message));
         let pod = Self {
             // A pod that has the finalizer but has lost the label is still queued.
             is_managed: is_managed || set.is_none(),
