@@ -12,7 +12,10 @@ use crate::{duration, keys};
 pub(crate) type Reader<T> = (&'static str, fn(&mut T, &str) -> Result<(), String>);
 
 /// The annotations that are easily put on the wrong kind.
-const BELONGS_ON: [(&str, &str); 5] = [
+const BELONGS_ON: [(&str, &str); 8] = [
+    (keys::AFTER, "job"),
+    (keys::EVICTION_NOTICE, "ClusterQueue"),
+    (keys::TRIAL_RUN, "ClusterQueue"),
     (keys::BUDGET, "LocalQueue"),
     (keys::PER_USER_LIMIT, "LocalQueue or a ClusterQueue"),
     (keys::PRICE, "ResourceFlavor"),
@@ -49,6 +52,8 @@ pub struct QueueAnnotations {
     /// None if the queue does not backfill.
     pub shortest_first: Option<bool>,
     pub overdue_after: Option<i64>,
+    pub eviction_notice: i64,
+    pub trial_run: Option<i64>,
     pub user_limit: Option<Limit>,
 }
 
@@ -62,6 +67,10 @@ impl QueueAnnotations {
             (keys::OVERDUE_AFTER, |parsed, text| {
                 milliseconds(text).map(|duration| parsed.overdue_after = Some(duration))
             }),
+            (keys::EVICTION_NOTICE, |parsed, text| {
+                milliseconds(text).map(|notice| parsed.eviction_notice = notice / 1000 * 1000)
+            }),
+            (keys::TRIAL_RUN, |parsed, text| trial_run(text).map(|length| parsed.trial_run = Some(length))),
             (keys::DEFAULT_TIME_LIMIT, |parsed, text| limit(text).map(|limit| parsed.default_limit = Some(limit))),
             (keys::PER_USER_LIMIT, |parsed, text| parse_limit(text).map(|limit| parsed.user_limit = Some(limit))),
         ];
@@ -82,6 +91,11 @@ fn limit(text: &str) -> Result<i64, String> {
     let whole = Some(milliseconds(text)? / 1000 * 1000).filter(|limit| *limit > 0);
     whole
         .ok_or_else(|| "would stop every job at once; write a duration such as 4h, or remove the annotation".to_owned())
+}
+
+/// In milliseconds.
+fn trial_run(text: &str) -> Result<i64, String> {
+    limit(text).map_err(|_| "is not a length of 1s or more; write one such as 2m, or remove the annotation".to_owned())
 }
 
 fn milliseconds(text: &str) -> Result<i64, String> {

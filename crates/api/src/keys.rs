@@ -57,6 +57,15 @@ pub const PRICE: &str = "berth.dev/price";
 pub const PER_USER_LIMIT: &str = "berth.dev/per-user-limit";
 pub const RANK_USERS: &str = "berth.dev/rank-users-by-usage";
 pub const RANK_BORROWERS: &str = "berth.dev/rank-borrowers-by-usage";
+pub const EVICTION_NOTICE: &str = "berth.dev/eviction-notice";
+/// On a ClusterQueue, the length of a trial run. On a job or a Workload, `"false"` to have none.
+pub const TRIAL_RUN: &str = "berth.dev/trial-run";
+/// On a job or a Workload: the jobs that it waits for.
+pub const AFTER: &str = "berth.dev/after";
+/// On the pods of a victim that has been given notice: when they will be stopped.
+pub const EVICTION_AT: &str = "berth.dev/eviction-at";
+/// On a job that needs no more of its notice: the value of [`EVICTION_AT`].
+pub const READY_FOR_EVICTION: &str = "berth.dev/ready-for-eviction";
 /// On a job, its children and its Workload: who created the job. The webhooks set it.
 pub const USER: &str = "berth.dev/user";
 /// On the child of a queued job, if the child is not part of that job and so has its own Workload. The value is the UID

@@ -13,6 +13,7 @@ use berth_engine::{Name, Time};
 use berth_model::accounting::{Page, PageId};
 use berth_model::catalog::ClaimKey;
 use berth_model::history::Run;
+use berth_model::jobs::JobKind;
 use berth_model::node::NodeDigest;
 use rustc_hash::FxHashSet;
 
@@ -44,6 +45,8 @@ pub(crate) enum Change {
         id: JobId,
         uid: Arc<str>,
         ancestor: Option<Arc<str>>,
+        kind: &'static JobKind,
+        name: NamespacedName,
     },
     /// Something that the job depends on has changed: its owner, its child, its set or its prebuilt Workload.
     JobDependency(JobId),
@@ -118,6 +121,8 @@ pub(crate) enum Change {
     Reconfigured(Box<Reconfiguration>),
     /// The engine has learned or forgotten the nodes or their pods.
     NodeCacheSynced,
+    /// What the Reservations cover, or whether they can be honoured, has changed.
+    ReservedRooms,
     /// A node has failed, recovered or been deleted, which decides whether its pods are charged.
     NodeHealth,
     /// An admission, an eviction or a relocation of the Workload is ready to be stored.
@@ -208,7 +213,7 @@ pub(crate) struct PreviousPod {
 /// What has changed in the catalog since it was last resolved.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct CatalogChange {
-    /// Whether a flavor, topology, admission check, cohort or ClusterQueue has changed.
+    /// Whether a flavor, topology, admission check, cohort, Reservation or ClusterQueue has changed.
     pub(crate) quotas: bool,
     /// Whether an admission check or a ProvisioningRequestConfig has changed.
     pub(crate) checks: bool,

@@ -198,6 +198,7 @@ impl Controller {
     fn decide(&mut self) {
         self.parts.queue.fire_timers();
         self.with_scheduler(Scheduler::follow_prices);
+        self.with_scheduler(Scheduler::search_history_for_dependencies);
         self.plan_pod_groups();
         while self.with_scheduler(Scheduler::lift_elastic_gates) {
             self.with_scheduler(Scheduler::count_pods);
@@ -206,6 +207,7 @@ impl Controller {
         self.with_scheduler(|scheduler, cx| scheduler.cache.schedule(cx));
         self.with_scheduler(Scheduler::place_pods);
         self.with_scheduler(Scheduler::count_pods);
+        self.with_scheduler(Scheduler::meter_unused_room);
     }
 
     /// The most urgent request, if any is due. Without `has_spare_room`, only an urgent request.

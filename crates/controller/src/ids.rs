@@ -35,7 +35,7 @@ pub(crate) struct ProvisioningRequestId(pub(crate) u64);
 pub(crate) struct CreationId(pub(crate) u64);
 
 /// An object that administrators set up and Berth writes to: a ClusterQueue, LocalQueue, Cohort, ResourceFlavor,
-/// Topology, AdmissionCheck or webhook configuration.
+/// Topology, AdmissionCheck, Reservation or webhook configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SetupId(pub(crate) u64);
 

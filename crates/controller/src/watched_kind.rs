@@ -2,7 +2,7 @@
 
 use berth_api::config::{Gate, LEASE_NAME, Settings};
 use berth_api::paths::collection;
-use berth_api::resources::API_VERSION;
+use berth_api::resources::{API_VERSION, Reservation, Resource};
 use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, OptionalKind};
 use berth_model::accounting::PAGE_LABEL;
@@ -60,6 +60,7 @@ pub(crate) enum WatchedKind {
     Cohort,
     ClusterQueue,
     LocalQueue,
+    Reservation,
     MutatingWebhooks,
     ValidatingWebhooks,
     Workload,
@@ -85,7 +86,7 @@ pub(crate) enum WatchedKind {
 }
 
 impl WatchedKind {
-    const ALWAYS: [Self; 19] = [
+    const ALWAYS: [Self; 20] = [
         Self::Namespace,
         Self::LimitRange,
         Self::ResourceQuota,
@@ -100,6 +101,7 @@ impl WatchedKind {
         Self::Cohort,
         Self::ClusterQueue,
         Self::LocalQueue,
+        Self::Reservation,
         Self::MutatingWebhooks,
         Self::ValidatingWebhooks,
         Self::Workload,
@@ -124,7 +126,11 @@ impl WatchedKind {
         let (api, plural) = self.api_and_plural();
         let is_optional = match self {
             Self::Job(index) => !JOB_KINDS[index].is_built_in(),
-            Self::TrainingRuntime(_) | Self::ProvisioningRequest | Self::Kueue | Self::DataScienceCluster(_) => true,
+            Self::TrainingRuntime(_)
+            | Self::ProvisioningRequest
+            | Self::Reservation
+            | Self::Kueue
+            | Self::DataScienceCluster(_) => true,
             other => other.is_of_devices(),
         };
         is_optional.then(|| format!("{plural}.{}", berth_api::paths::group_of(&api)))
@@ -146,7 +152,7 @@ impl WatchedKind {
 
     /// Whether jobs are admitted without regard to the kind while it cannot be listed. Kueue's role may not list these.
     pub(crate) fn is_only_advisory(self) -> bool {
-        matches!(self, Self::ResourceQuota | Self::PersistentVolume)
+        matches!(self, Self::ResourceQuota | Self::PersistentVolume | Self::Reservation)
     }
 
     /// The name of the only object that is watched, for a kind where Berth's role covers that name alone. Scheduling
@@ -201,6 +207,7 @@ impl WatchedKind {
             Self::Cohort => (API_VERSION, "cohorts"),
             Self::ClusterQueue => (API_VERSION, "clusterqueues"),
             Self::LocalQueue => (API_VERSION, "localqueues"),
+            Self::Reservation => (Reservation::API_VERSION, Reservation::PLURAL),
             Self::MutatingWebhooks => (WEBHOOKS, "mutatingwebhookconfigurations"),
             Self::ValidatingWebhooks => (WEBHOOKS, "validatingwebhookconfigurations"),
             Self::Workload => (API_VERSION, "workloads"),

@@ -10,6 +10,8 @@ pub enum Decision {
     Admit { id: WorkloadId, admission: Arc<Admission> },
     /// The victim must stop. It counts as evicted, and holds its quota until the engine is told otherwise.
     Preempt { victim: WorkloadId, preemptor: WorkloadId, cause: PreemptionCause },
+    /// The trial run of the Workload is over, and its turn has come. It keeps its quota, as any other Workload.
+    RunsOn(WorkloadId),
     /// The Workload may now wait for another reason than before.
     NewReason(WorkloadId),
 }
@@ -29,4 +31,15 @@ pub enum PreemptionCause {
     Unschedulable,
     /// Like `Unschedulable`, but the victim is its own preemptor: it can start on a flavor whose nodes fit its pods.
     OtherFlavor,
+    /// An advance reservation needs the victim's room. The victim is named as its own preemptor.
+    Reservation,
+    /// The victim's trial run is over, and its turn has not come. It is named as its own preemptor.
+    TrialOver,
+}
+
+impl PreemptionCause {
+    /// False if the victim makes way for no Workload in particular.
+    pub fn has_preemptor(self) -> bool {
+        !matches!(self, Self::Reservation | Self::TrialOver)
+    }
 }

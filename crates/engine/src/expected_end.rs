@@ -20,10 +20,16 @@ impl ExpectedEnd {
     pub(crate) const FIRST: Self = Self { at: Time::MIN, since: Time::MIN, id: WorkloadId(0) };
 
     pub(crate) fn of(id: WorkloadId, queue: &ClusterQueue, workload: &Workload, allocation: &Allocation) -> Self {
+        let by_limit = Self::by_limit(id, queue, workload, allocation);
+        if allocation.evicted { by_limit.overdue() } else { by_limit }
+    }
+
+    /// The end of its time limit or of its trial run, whether or not it has been evicted.
+    pub(crate) fn by_limit(id: WorkloadId, queue: &ClusterQueue, workload: &Workload, allocation: &Allocation) -> Self {
         let since = allocation.started.unwrap_or(allocation.since);
-        let at = queue.time_left(workload).map_or(UNKNOWN, |left| since.saturating_add(left).min(UNKNOWN));
-        let expected_end = Self { at, since, id };
-        if allocation.evicted { expected_end.overdue() } else { expected_end }
+        let length =
+            if allocation.is_trial { queue.trial_length(workload).or(Some(0)) } else { queue.time_left(workload) };
+        Self { at: length.map_or(UNKNOWN, |length| since.saturating_add(length).min(UNKNOWN)), since, id }
     }
 
     /// The expected end once the Workload has been evicted, which is in the past.

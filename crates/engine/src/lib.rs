@@ -7,6 +7,7 @@ mod borrowing_history;
 mod budget;
 mod cluster;
 mod decision;
+mod dependencies;
 mod engine;
 mod expected_end;
 mod matching;
@@ -24,19 +25,21 @@ mod time_limit;
 mod tree;
 mod usage_history;
 mod user;
+mod windows;
 mod workload;
 
 pub use borrowing_history::{Borrower, PastBorrowing};
 pub use budget::{BudgetStatus, BudgetTracker, Spending, SpentBudget};
 pub use cluster::{
-    Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort, CohortError, FairStrategy, Flavor,
-    FlavorQuotas, Fungibility, MAX_COHORT_DEPTH, Policy, Preemption, Quota, ResourceGroup, ResourceWeights, UsageDecay,
-    VictimPolicy,
+    AdvanceReservation, Amounts, Backfill, BorrowingPreemption, CapacityCheck, Cluster, ClusterQueue, Cohort,
+    CohortError, FairStrategy, Flavor, FlavorQuotas, Fungibility, MAX_COHORT_DEPTH, Policy, Preemption, Quota,
+    ReservationProblem, ReservedRoom, ResourceGroup, ResourceWeights, UsageDecay, VictimPolicy,
 };
 pub use decision::{Decision, PreemptionCause};
+pub use dependencies::{Awaited, Dependency, DependencyProblem, JobProgress, JobState, UnmetDependency};
 pub use engine::{
     EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedRun, ExpectedStops, NoEstimate, PastRun, PastUsage,
-    Projection, ReleaseCause, Violation,
+    PlannedEviction, Projection, ReleaseCause, Violation,
 };
 pub use matching::{Labels, Operator, Requirement, Taint, Toleration};
 pub use node::{HOSTNAME, NODE_NAME, Node, NodeHealth, is_accelerator};

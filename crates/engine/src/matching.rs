@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::Node;
+
 pub type Labels = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +20,13 @@ pub enum Operator {
     Absent,
     Above(i64),
     Below(i64),
+}
+
+impl Requirement {
+    pub(crate) fn matches(&self, node: &Node) -> bool {
+        let if_absent = matches!(self.operator, Operator::NotIn(_) | Operator::Absent);
+        node.label(&self.key).map_or(if_absent, |value| self.operator.accepts(value))
+    }
 }
 
 impl Operator {

@@ -1,6 +1,8 @@
 //! Why a Workload waits.
 
-use crate::{Amount, ExceededLimit, Name, Taint};
+use std::sync::Arc;
+
+use crate::{AdvanceReservation, Amount, ExceededLimit, Name, Taint, UnmetDependency};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -22,6 +24,8 @@ pub enum Reason {
     AnotherIsStarting,
     /// Its user would hold more than a queue allows each user.
     UserLimit(Box<ExceededLimit>),
+    /// It waits for another job.
+    Dependency(Box<UnmetDependency>),
     /// Its queue has no quota for this resource.
     Uncovered { pod_set: Name, resource: Name },
     /// One of its pod sets fits no flavor of a resource group. Each flavor comes with its obstacle.
@@ -48,6 +52,8 @@ pub enum Obstacle {
     NoNodeYet(NodeMismatch),
     /// The flavor's nodes have no room for this many pods now.
     NoRoom(u32),
+    /// The room is reserved for some of the time that the pods may run. With `has_limit`, they have a time limit.
+    Reserved { reservation: Arc<AdvanceReservation>, has_limit: bool },
     /// The pods ask for a topology, and the flavor has none.
     NoTopology,
     /// The flavor's topology lacks this level.
@@ -58,7 +64,7 @@ pub enum Obstacle {
 
 impl Obstacle {
     pub fn is_temporary(&self) -> bool {
-        matches!(self, Self::InUse(_) | Self::NoRoom(_) | Self::NoNodeYet(_))
+        matches!(self, Self::InUse(_) | Self::NoRoom(_) | Self::NoNodeYet(_) | Self::Reserved { .. })
     }
 }
 
@@ -76,6 +82,7 @@ impl Reason {
         match self {
             Self::QueueInactive | Self::Uncovered { .. } => true,
             Self::UserLimit(limit) => limit.is_too_large(),
+            Self::Dependency(unmet) => unmet.problem.is_some(),
             Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.is_temporary()),
             Self::Behind
             | Self::Preempting

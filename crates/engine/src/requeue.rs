@@ -43,6 +43,7 @@ impl Workload {
     /// The Workload as it is queued again after a preemption that ended a run of length `run`.
     pub(crate) fn requeued(&self, run: Time, preempted: Option<Preempted>, policy: &Policy) -> Self {
         let mut requeued = self.preempted();
+        requeued.was_preempted = preempted.is_none_or(|Preempted { cause, .. }| cause.has_preemptor());
         if !self.limit_restarts {
             requeued.time_used = self.time_used.saturating_add(run.max(0));
         }

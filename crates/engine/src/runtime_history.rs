@@ -18,12 +18,13 @@ type Runs = Vec<(Time, Time)>;
 #[derive(Clone, Default)]
 pub struct RuntimeHistory(Arc<FxHashMap<u64, Runs>>);
 
-/// Hashes that similar Workloads share, the most specific first: same queue, limit, account and sizes; same queue and
-/// limit; same queue.
-fn kinds(workload: &Workload) -> [u64; 3] {
-    let Workload { queue, account, time_limit, pod_sets, .. } = workload;
+/// Hashes that similar Workloads share, the most specific first. A user's own runs say most, where users are known.
+fn kinds(workload: &Workload) -> impl Iterator<Item = u64> {
+    let Workload { queue, account, submitter, time_limit, pod_sets, .. } = workload;
     let sizes = pod_sets.iter().fold(0, |hash, pods| mix_hash((hash, pods.count, &pods.requests)));
-    [mix_hash((queue, time_limit, account, sizes)), mix_hash((queue, time_limit)), mix_hash(queue)]
+    let of_user = [mix_hash((submitter, time_limit, sizes)), mix_hash((submitter, time_limit))];
+    let of_queue = [mix_hash((queue, time_limit, account, sizes)), mix_hash((queue, time_limit)), mix_hash(queue)];
+    (*submitter != 0).then_some(of_user).into_iter().flatten().chain(of_queue)
 }
 
 impl RuntimeHistory {
@@ -50,8 +51,8 @@ impl RuntimeHistory {
 
     /// The expected length: the median of the most similar runs that lasted longer than the Workload has run so far.
     pub(crate) fn expect(&self, workload: &Workload, so_far: Option<Time>) -> Option<Time> {
-        kinds(workload).iter().find_map(|kind| {
-            let lengths = self.0.get(kind)?.iter().map(|(_, length)| *length);
+        kinds(workload).find_map(|kind| {
+            let lengths = self.0.get(&kind)?.iter().map(|(_, length)| *length);
             let mut longer = Vec::from_iter(lengths.filter(|length| Some(*length) > so_far));
             longer.sort_unstable();
             longer.get(longer.len() / 2).copied()

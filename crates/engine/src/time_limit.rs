@@ -55,6 +55,11 @@ impl TimeLimit {
 }
 
 impl ClusterQueue {
+    /// How long a trial run of the Workload holds its quota. None if the queue gives no trial runs.
+    pub(crate) fn trial_length(&self, workload: &Workload) -> Option<Time> {
+        self.backfill.and(self.trial_run).map(|length| length.saturating_add(workload.stop_time))
+    }
+
     /// The longest that the Workload may run from its next start or, if it runs, from its last.
     pub fn time_left(&self, workload: &Workload) -> Option<Time> {
         Some(workload.time_limit.or(self.default_limit)?.saturating_sub(workload.time_used).max(0))

@@ -14,6 +14,10 @@ pub struct Workload {
     pub queue: Name,
     /// The LocalQueue that its usage counts against.
     pub account: Name,
+    /// Its LocalQueue as `namespace/name`. It may be empty unless an advance reservation names that queue.
+    pub local_queue: Name,
+    /// A hash of its user's name, by which its run time is predicted. 0 if it has no user.
+    pub submitter: u64,
     /// None unless one of its queues has a rule for users.
     pub user: Option<Arc<User>>,
     /// Whether it only adds pods to a job that another Workload stands for, and so does not count as a job.
@@ -30,6 +34,10 @@ pub struct Workload {
     pub limit_restarts: bool,
     /// How long its pods are expected to take to stop. Only forecasts count it.
     pub stop_time: Time,
+    /// The longest that its pods may take to stop.
+    pub grace_period: Time,
+    /// False once it has had its trial run, or if it cannot be queued again afterwards.
+    pub may_have_trial: bool,
     pub pod_control: PodControl,
 }
 
@@ -105,11 +113,13 @@ pub struct Allocation {
     pub evicted: bool,
     /// Its pods are not all ready yet.
     pub starting: bool,
+    /// It is on a trial run, and is evicted at the end of that unless its turn has come.
+    pub is_trial: bool,
 }
 
 impl Allocation {
     /// The allocation at the moment of admission.
     pub fn new(admission: Arc<Admission>, since: Time) -> Self {
-        Self { admission, since, started: Some(since), evicted: false, starting: true }
+        Self { admission, since, started: Some(since), evicted: false, starting: true, is_trial: false }
     }
 }

@@ -2,6 +2,7 @@
 //! them.
 
 use berth_api::config::{Gate, Settings};
+use berth_api::resources::{Reservation, Resource};
 use berth_model::jobs::{JOB_KINDS, SuspendMode};
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
@@ -29,7 +30,7 @@ impl OptionalPermission {
     pub fn is_in_kueue_role(&self) -> bool {
         !matches!(
             (self.attributes.verb.as_deref(), self.attributes.resource.as_deref()),
-            (Some("list"), Some("events" | "persistentvolumes" | "resourcequotas"))
+            (Some("list"), Some("events" | "persistentvolumes" | "resourcequotas" | "reservations"))
         )
     }
 
@@ -66,6 +67,7 @@ pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
             "it may place a pod where its volume cannot be reached",
         ),
         OptionalPermission::new("list", "", "resourcequotas", "it admits jobs whose pods a ResourceQuota then refuses"),
+        OptionalPermission::new("list", Reservation::GROUP, Reservation::PLURAL, "Reservations have no effect"),
         OptionalPermission::new("list", "", "configmaps", NO_RECORD).in_namespace(namespace, None),
         OptionalPermission::new("create", "", "configmaps", "its history and its record of usage are not stored")
             .in_namespace(namespace, None),

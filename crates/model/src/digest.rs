@@ -13,6 +13,7 @@ use berth_api::resources::{
 use berth_engine::{self as engine, AssignedResource, Name, Placement};
 
 use crate::amounts::{amount, quantity};
+use crate::dependencies::After;
 use crate::pod::PodTemplate;
 
 /// Kubernetes' default for `terminationGracePeriodSeconds`.
@@ -23,8 +24,10 @@ const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(30);
 pub struct SpecDigest {
     /// The LocalQueue.
     pub queue: String,
-    /// From the Workload's annotation, not from its spec.
+    /// This and the next two are from the Workload's annotations, not from its spec.
     pub user: Option<Name>,
+    pub after: Option<Arc<After>>,
+    pub declines_trial: bool,
     pub priority: i32,
     pub priority_class: Option<PriorityClassRef>,
     pub active: bool,
@@ -50,6 +53,11 @@ fn shared(request: &PodSetTopologyRequest) -> Arc<PodSetTopologyRequest> {
         Arc::new(PodSetTopologyRequest { pod_index_label: Some(keys::JOB_INDEX.into()), ..Default::default() })
     });
     if **OF_A_JOB == *request { OF_A_JOB.clone() } else { Arc::new(request.clone()) }
+}
+
+/// For the value of `berth.dev/trial-run` on a job.
+pub fn declines_trial(text: &str) -> bool {
+    text.trim().eq_ignore_ascii_case("false")
 }
 
 pub(crate) fn wants_topology(request: &PodSetTopologyRequest) -> bool {
@@ -97,10 +105,20 @@ impl PodSetDigest {
 
 impl SpecDigest {
     pub fn of(workload: &Workload) -> Self {
-        Self { user: berth_api::user::of(&workload.metadata), ..Self::read(&workload.spec) }
+        let mut spec = Self::read(&workload.spec);
+        spec.read_annotations(|key| workload.metadata.annotations.as_ref()?.get(key).map(String::as_str), None);
+        spec
     }
 
-    /// Leaves the user out.
+    /// `known` is kept if it has the same text.
+    pub fn read_annotations<'a>(&mut self, annotation: impl Fn(&str) -> Option<&'a str>, known: Option<&Arc<After>>) {
+        self.user = annotation(keys::USER).and_then(berth_api::user::normalized);
+        self.after = annotation(keys::AFTER)
+            .and_then(|text| known.filter(|known| *known.text == *text).cloned().or_else(|| After::read(text)));
+        self.declines_trial = annotation(keys::TRIAL_RUN).is_some_and(declines_trial);
+    }
+
+    /// Leaves out what the annotations say.
     pub fn read(spec: &WorkloadSpec) -> Self {
         let (mut problems, path) = (Problems::default(), FieldPath::new("spec.podSets"));
         if !(1..=MAX_POD_SETS).contains(&spec.pod_sets.len()) {
@@ -110,6 +128,8 @@ impl SpecDigest {
         Self {
             queue: spec.queue_name.clone(),
             user: None,
+            after: None,
+            declines_trial: false,
             priority: spec.priority.unwrap_or_default(),
             priority_class: spec.priority_class_ref.clone(),
             active: spec.active,
@@ -150,6 +170,11 @@ impl SpecDigest {
         let of_pods =
             |pods: &PodSetDigest| pods.template.grace_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         self.pod_sets.iter().map(|pods| of_pods(pods).unwrap_or(DEFAULT_GRACE_PERIOD)).max().unwrap_or_default()
+    }
+
+    /// How long before a reservation its pods must be told to stop. The job's controller gets a second to do that.
+    pub(crate) fn grace_period_for_planning(&self) -> engine::Time {
+        berth_api::duration::milliseconds(self.grace_period()) + 1000
     }
 
     /// How long its pods are expected to take to stop. Most pods stop at once, and leave the default grace period

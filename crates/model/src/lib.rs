@@ -7,6 +7,7 @@ pub mod amounts;
 pub mod budget;
 pub mod catalog;
 pub mod config;
+pub mod dependencies;
 pub mod digest;
 pub mod growth;
 pub mod history;

@@ -7,9 +7,10 @@ use std::fmt::{self, Display};
 
 use berth_api::spelling::nearest;
 use berth_api::{keys, selector};
-use berth_engine::{Name, NodeMismatch, Obstacle, QuotaBalance, Reason, Shortage};
+use berth_engine::{DependencyProblem, Name, NodeMismatch, Obstacle, QuotaBalance, Reason, Shortage};
 use berth_model::amounts::{in_words, number_in_words};
 use berth_model::catalog::Catalog;
+use berth_model::dependencies::job_of_key;
 use berth_model::jobs::JobDigest;
 use berth_model::pending::{DeviceError, InactiveReason, PendingReason, ResourceNames, limit_in_words};
 use berth_model::resource_quota::{QuotaViolation, ViolationKind};
@@ -183,8 +184,20 @@ fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reaso
             };
             diagnosis.administrator_can(raise)
         }
+        Reason::Dependency(unmet) if unmet.problem.is_some() => {
+            let again = unmet.problem == Some(DependencyProblem::OtherOutcome);
+            let again = again.then(|| format!("delete {} and submit it again", job_of_key(&unmet.dependency.job)));
+            Diagnosis { user_can: Vec::from_iter(again), ..by(Actor::User) }
+                .user_can(format!("change or remove its annotation {}", keys::AFTER))
+        }
+        Reason::Dependency(unmet) if unmet.is_missing => by(Actor::User).user_can(format!(
+            "submit {}, or correct the annotation {}",
+            job_of_key(&unmet.dependency.job),
+            keys::AFTER
+        )),
         // These pass by themselves.
-        Reason::Behind
+        Reason::Dependency(_)
+        | Reason::Behind
         | Reason::Preempting
         | Reason::PreemptionCycle
         | Reason::VictimsProtected
@@ -305,6 +318,7 @@ fn user_step(obstacle: &Obstacle) -> Option<String> {
         Obstacle::Nodes(NodeMismatch::NoNode)
         | Obstacle::NoNodeYet(_)
         | Obstacle::RunsElsewhere
+        | Obstacle::Reserved { .. }
         | Obstacle::InUse(_)
         | Obstacle::NoRoom(_) => {
             return None;
@@ -334,7 +348,7 @@ pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstac
     let message = ResourceNames::Short.obstacle(flavor, obstacle);
     match obstacle {
         Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join(". It also "),
-        Obstacle::NoRoom(_) => message,
+        Obstacle::NoRoom(_) | Obstacle::Reserved { .. } => message,
         Obstacle::NoNodeYet(_) => format!("{message} (fits only if the pool grows)"),
         _ => format!("{message} (never fits)"),
     }

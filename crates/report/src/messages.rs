@@ -2,7 +2,10 @@
 //!
 //! The reasons why a Workload is pending have their messages in `berth_model::pending`, which says how to add one.
 
-use berth_engine::PreemptionCause;
+use std::time::Duration;
+
+use berth_api::duration;
+use berth_engine::{PreemptionCause, Time};
 use berth_model::history::{Outcome, Preemptor, Run};
 
 pub const IN_BACKOFF: &str = "Waiting to be queued again, after an eviction or a failed admission";
@@ -12,9 +15,10 @@ pub const READING_NODES: &str = "Waiting until Berth has read the nodes and thei
 
 /// The prefix of an eviction's message once the Workload has quota again.
 pub const EARLIER_PREFIX: &str = "Earlier: ";
+pub const TRIAL_IS_OVER: &str = "Its trial run is over, and its turn has not come. It keeps its place in the queue";
 const BEFORE_UID: &str = " (UID ";
 
-/// The `reason` of the condition `Preempted`. All are Kueue's, except `FitsNoNode`.
+/// The `reason` of the condition `Preempted`, or of `Evicted` where there is no preemptor. The first four are Kueue's.
 pub fn preemption_code(cause: PreemptionCause) -> &'static str {
     match cause {
         PreemptionCause::Priority => "InClusterQueue",
@@ -22,6 +26,8 @@ pub fn preemption_code(cause: PreemptionCause) -> &'static str {
         PreemptionCause::ReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
         PreemptionCause::FairShare => "InCohortFairSharing",
         PreemptionCause::Unschedulable | PreemptionCause::OtherFlavor => "FitsNoNode",
+        PreemptionCause::Reservation => "Reservation",
+        PreemptionCause::TrialOver => "TrialRunOver",
     }
 }
 
@@ -41,6 +47,8 @@ pub fn preemption_explanation(cause: PreemptionCause) -> &'static str {
         PreemptionCause::ReclaimWhileBorrowing => "which has a higher priority and borrows the same quota",
         PreemptionCause::FairShare => "whose ClusterQueue had less than its fair share",
         PreemptionCause::Unschedulable => "which can use the quota; no node could hold some of this job's pods",
+        PreemptionCause::Reservation => "which needs its room",
+        PreemptionCause::TrialOver => "whose trial run is over",
         PreemptionCause::OtherFlavor => "which is the same job, moving to a flavor whose nodes can hold its pods",
     }
 }
@@ -50,6 +58,16 @@ pub fn preemption_message((who, uid): (&str, &str), queue: &str, cause: Preempti
         return "No node of its flavor could hold its pods, and it can now start on another flavor".to_owned();
     }
     format!("Preempted by {who}{BEFORE_UID}{uid}) of ClusterQueue {queue}, {}", preemption_explanation(cause))
+}
+
+pub fn evicted_for(reservation: &str) -> String {
+    format!("Evicted for Reservation {reservation}. It keeps its place in the queue")
+}
+
+/// `length` is in milliseconds.
+pub fn on_trial(length: Time) -> String {
+    let length = duration::format(Duration::from_millis(length.unsigned_abs()));
+    format!("It is on a trial run of {length}, and is then queued again unless its turn has come")
 }
 
 /// Rewrites a [`preemption_message`] with the name that `name_of` finds for its UID. None for any other message.
@@ -82,6 +100,7 @@ pub fn ending_in_words(run: &Run) -> String {
         Outcome::TimedOut => return "It reached its time limit".to_owned(),
         Outcome::Preempted | Outcome::Evicted => "Evicted",
         Outcome::Resized => "It was scaled up, and went on as another run",
+        Outcome::UnusedReservation => "Its LocalQueues left reserved room idle",
         Outcome::ExcessPods => "Its pods were charged beyond its Workload's quota, or after its end",
     };
     message.map_or(plain.to_owned(), |message| format!("{plain}. {}", message.trim_end_matches('.')))

@@ -43,6 +43,16 @@ fn idle_limits(limit: Option<&Limit>, queue: &resources::ClusterQueueSpec) -> Ve
     idle.map(warning).collect()
 }
 
+fn idle_trial_run(annotations: &QueueAnnotations, queue: &resources::ClusterQueueSpec) -> Option<Finding> {
+    annotations.trial_run?;
+    let (cause, step) = match (annotations.shortest_first, queue.check_names().next()) {
+        (None, _) => ("does not backfill", format!("set {} too", keys::BACKFILL)),
+        (_, Some(_)) => ("has admission checks", "remove the annotation".to_owned()),
+        _ => return None,
+    };
+    Some(Check::Queues.warning(format!("{} has no effect, since the ClusterQueue {cause}", keys::TRIAL_RUN), step))
+}
+
 impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
     fn has_nodes(&self) -> bool {
         self.nodes.clone().next().is_some()
@@ -68,8 +78,9 @@ impl<'a, Nodes: Iterator<Item = &'a Arc<Node>> + Clone> Adviser<'a, Nodes> {
         };
         let mut findings = findings.unwrap_or_default();
         if let (resources::ClusterQueue::KIND, Ok(queue)) = (kind, resources::ClusterQueue::deserialize(object)) {
-            let limit = QueueAnnotations::read(&queue.metadata, &mut Problems::default()).user_limit;
-            findings.extend(idle_limits(limit.as_ref(), &queue.spec));
+            let annotations = QueueAnnotations::read(&queue.metadata, &mut Problems::default());
+            findings.extend(idle_limits(annotations.user_limit.as_ref(), &queue.spec));
+            findings.extend(idle_trial_run(&annotations, &queue.spec));
         }
         findings
     }

@@ -37,7 +37,15 @@ impl IntakeCache {
             let charged = intake.pod_sets().map_err(|why| why.to_string())?;
             Ok(intake.build(workload.queue.clone(), charged).pod_sets)
         });
-        Ok((Workload { queued_at: *at, pod_sets: pod_sets.clone()?, ..workload }, local_queue))
+        Ok((
+            Workload {
+                queued_at: *at,
+                pod_sets: pod_sets.clone()?,
+                submitter: workload.submitter | submission.submitter,
+                ..workload
+            },
+            local_queue,
+        ))
     }
 }
 
@@ -67,10 +75,11 @@ fn without_pods(catalog: &Catalog, has_nodes: bool, submission: &Submission) -> 
     }
     let intake = Intake {
         limit: info.limit(),
+        may_have_trial: info.job.as_ref().is_none_or(|job| job.kind.is_suspendable()),
         pod_control: info.job.as_ref().filter(|_| has_nodes).map(|job| job.kind.pod_control()).unwrap_or_default(),
         ..Intake::new(catalog, namespace, &spec)
     };
     let workload = intake.build(intake.route().map_err(|why| why.to_string())?, Arc::default());
     // Simulated pods stop at once.
-    Ok((Workload { stop_time: 0, ..workload }, spec.queue.as_str().into()))
+    Ok((Workload { stop_time: 0, grace_period: 0, ..workload }, spec.queue.as_str().into()))
 }

@@ -1,5 +1,6 @@
 //! Runs the engine on a virtual clock, on the same YAML that a cluster would be given.
 
+mod dependencies;
 mod idleness;
 mod input;
 mod intake;

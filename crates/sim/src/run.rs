@@ -1,15 +1,15 @@
 //! The simulation's main loop. Its clock jumps to the next arrival, finish or deadline, and the engine decides once all
 //! events of that time are in.
 //!
-//! A job runs once all its pods are bound. Pods become ready, admission checks pass and victims stop without delay. A
-//! victim starts over when it is admitted again.
+//! A job runs once all its pods are bound. Pods become ready and admission checks pass without delay, and a victim stops
+//! as soon as its notice has ended. A victim starts over when it is admitted again.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use berth_engine::{
-    Admission, Decision, Engine, Name, NodeHealth, Policy, Preempted, PreemptionCause, RuntimeHistory,
+    Admission, Decision, Engine, JobState, Name, NodeHealth, Policy, Preempted, PreemptionCause, RuntimeHistory,
     SCALE_UP_HORIZON, Time, Violation, Workload, WorkloadId,
 };
 use berth_model::accounting::{Consumer, DAY};
@@ -20,6 +20,7 @@ use berth_report::answers::Grouping;
 use berth_report::messages::{preemption_code, preemption_explanation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::dependencies::AwaitedJobs;
 use crate::idleness::Idleness;
 use crate::input::{Submission, WorkloadInfo};
 use crate::intake::{self, IntakeCache};
@@ -60,6 +61,15 @@ struct Live {
     /// Whether all its pods are bound.
     is_running: bool,
     ends_at: Option<Time>,
+    /// Set while it is under notice.
+    eviction: Option<Box<Eviction>>,
+}
+
+struct Eviction {
+    at: Time,
+    cause: PreemptionCause,
+    /// As the report names it.
+    preemptor: String,
 }
 
 impl Live {
@@ -88,6 +98,11 @@ struct Simulation {
     live: FxHashMap<WorkloadId, Live>,
     /// When each admitted Workload ends. An entry is stale if it differs from [`Live::ends_at`].
     ends: BinaryHeap<Reverse<(Time, WorkloadId)>>,
+    /// When each victim under notice is stopped. An entry is stale if the Workload has ended.
+    stops: BTreeSet<(Time, WorkloadId)>,
+    awaited: AwaitedJobs,
+    /// The trial runs that were ended, and their total length.
+    lost_trials: (usize, Time),
     has_nodes: bool,
     scheduler: Scheduler,
     idleness: Idleness,
@@ -115,12 +130,14 @@ pub fn run(scenario: Scenario, progress: Progress) -> Result<Report, AuditError>
         .map(|next| next.at)
         .into_iter()
         .chain(simulation.next_end())
+        .chain(simulation.stops.first().map(|(at, _)| *at))
         .chain(simulation.next_deadline())
         .min()
     {
         simulation.now = now;
         simulation.engine.set_time(now);
         simulation.finish_due();
+        simulation.stop_due();
         while let Some(submission) = arrivals.next_if(|next| next.at == now) {
             simulation.submit(submission);
         }
@@ -183,6 +200,9 @@ impl Simulation {
             now: 0,
             live: FxHashMap::default(),
             ends: BinaryHeap::new(),
+            stops: BTreeSet::new(),
+            awaited: AwaitedJobs::of(submissions),
+            lost_trials: (0, 0),
             newly_queued: Vec::new(),
             reports: Vec::with_capacity(submissions.len()),
             preemptions: Vec::new(),
@@ -199,6 +219,7 @@ impl Simulation {
 
     fn submit(&mut self, submission: &mut Submission) {
         let id = WorkloadId(self.reports.len() as u64);
+        self.awaited.submit(&mut self.engine, id, submission);
         let translated = self.intake.translate(&self.catalog, self.has_nodes, submission);
         let local_queue = match &translated {
             Ok((_, local_queue)) => local_queue.clone(),
@@ -235,7 +256,17 @@ impl Simulation {
         let (run, info, since) = (submission.run, submission.info.clone(), self.now);
         self.live.insert(
             id,
-            Live { workload, consumer, run, info, since, admission: None, is_running: false, ends_at: None },
+            Live {
+                workload,
+                consumer,
+                run,
+                info,
+                since,
+                admission: None,
+                is_running: false,
+                ends_at: None,
+                eviction: None,
+            },
         );
         self.newly_queued.push(id);
     }
@@ -252,7 +283,9 @@ impl Simulation {
 
     fn next_deadline(&self) -> Option<Time> {
         let within = |span: Time| move |time: &Time| *time > self.now && *time <= self.last_event.saturating_add(span);
-        let of_engine = self.engine.next_deadline().filter(within(self.horizon));
+        // Reservations and trial runs have few deadlines, and these count however far off they are.
+        let of_plans = self.engine.next_planned_change().filter(|time| *time > self.now && !self.live.is_empty());
+        let of_engine = self.engine.next_deadline().filter(within(self.horizon)).into_iter().chain(of_plans).min();
         of_engine.into_iter().chain(self.usage.next_review().filter(within(TWO_MONTHS))).min()
     }
 
@@ -273,7 +306,23 @@ impl Simulation {
             }
             let (now, report) = (self.now, self.report(id));
             (report.ended_seconds, report.ran_to_end) = (Some(Seconds(now)), is_running);
-            report.outcome = if is_running && now - since >= run { Outcome::Finished } else { Outcome::OutOfTime };
+            let has_finished = is_running && now - since >= run;
+            report.outcome = if has_finished { Outcome::Finished } else { Outcome::OutOfTime };
+            self.engine.forget_dependencies(id);
+            self.awaited.set_state(
+                &mut self.engine,
+                id,
+                if has_finished { JobState::Succeeded } else { JobState::Failed },
+            );
+        }
+    }
+
+    fn stop_due(&mut self) {
+        while let Some((_, id)) = self.stops.first().copied().filter(|(at, _)| *at <= self.now) {
+            self.stops.pop_first();
+            if let Some(eviction) = self.live.get_mut(&id).and_then(|live| live.eviction.take()) {
+                self.requeue(id, *eviction);
+            }
         }
     }
 
@@ -286,15 +335,17 @@ impl Simulation {
                 match decision {
                     Decision::Admit { id, admission } => self.admit(id, admission),
                     Decision::Preempt { victim, preemptor, cause } => victims.push((victim, preemptor, cause)),
+                    Decision::RunsOn(id) => _ = self.awaited.set_state(&mut self.engine, id, JobState::Started),
                     Decision::NewReason(_) => {}
                 }
             }
-            if victims.is_empty() {
+            if victims.is_empty() && !(self.engine.has_dependencies() && self.engine.is_dirty()) {
                 break;
             }
             victims.drain(..).for_each(|(victim, preemptor, cause)| self.preempt(victim, preemptor, cause));
         }
         self.usage.review(&self.catalog, &mut self.engine, self.now);
+        self.usage.meter_unused_room(&self.catalog, &self.engine, self.now);
         for id in std::mem::take(&mut self.newly_queued) {
             if self.report(id).waited_because.is_none() {
                 self.explain(id);
@@ -364,10 +415,31 @@ impl Simulation {
         (live.since, live.is_running, live.ends_at) = (self.now, true, Some(end));
         self.ends.push(Reverse((end, id)));
         self.idleness.count(&live.workload, -1);
+        if self.engine.trial_end(id).is_none() {
+            self.awaited.set_state(&mut self.engine, id, JobState::Started);
+        }
+    }
+
+    fn title(&self, id: WorkloadId) -> String {
+        let WorkloadReport { namespace, name, .. } = &self.reports[id.0 as usize];
+        format!("{namespace}/{name}")
     }
 
     fn preempt(&mut self, victim: WorkloadId, preemptor: WorkloadId, cause: PreemptionCause) {
-        let Some(requeued) = self.engine.requeued(victim, Some(Preempted { cause, at: self.now })) else { return };
+        let reservation = self.engine.evicting_reservation(victim).map(|name| format!("reservation/{name}"));
+        let eviction =
+            Eviction { at: self.now, cause, preemptor: reservation.unwrap_or_else(|| self.title(preemptor)) };
+        match (self.engine.notice_for(victim), self.live.get_mut(&victim)) {
+            (notice @ 1.., Some(live)) if live.is_running => {
+                live.eviction = Some(Box::new(eviction));
+                self.stops.insert((self.now.saturating_add(notice), victim));
+            }
+            _ => self.requeue(victim, eviction),
+        }
+    }
+
+    fn requeue(&mut self, victim: WorkloadId, Eviction { at, cause, preemptor }: Eviction) {
+        let Some(requeued) = self.engine.requeued(victim, Some(Preempted { cause, at })) else { return };
         let Some(live) = self.live.get_mut(&victim) else { return };
         let Some((admission, admitted_at)) = live.admission.take() else { return };
         let mut lost = 0;
@@ -379,17 +451,23 @@ impl Simulation {
         live.ends_at = None;
         self.meters.record(&live.workload.queue, &admission, -1, self.now);
         self.scheduler.stop(self.engine.node_cache_mut(), victim);
-        self.usage.end(&live.consumer, &admission, Some(admitted_at), self.now);
+        self.usage.end(&live.consumer, &admission, cause.has_preemptor().then_some(admitted_at), self.now);
         self.usage.enqueue(&mut self.engine, &live.consumer.account, (victim, live.workload.clone()));
         self.last_event = self.now;
         self.newly_queued.push(victim);
+        self.awaited.set_state(&mut self.engine, victim, JobState::Waiting);
+        if cause == PreemptionCause::TrialOver {
+            // The trial run counts as a part of its wait.
+            let report = self.report(victim);
+            (report.outcome, report.started_seconds) = (Outcome::NeverAdmitted, None);
+            report.wait_seconds.0 += lost;
+            self.lost_trials = (self.lost_trials.0 + 1, self.lost_trials.1 + lost);
+            return;
+        }
         let (victim_index, report) = (victim.0 as usize, self.report(victim));
         (report.times_preempted, report.outcome) = (report.times_preempted + 1, Outcome::Displaced);
         let size = report.size;
-        let [victim, preemptor] = [victim, preemptor].map(|id| {
-            let WorkloadReport { namespace, name, .. } = self.report(id);
-            format!("{namespace}/{name}")
-        });
+        let victim = self.title(victim);
         let (at_seconds, reason, explanation) =
             (Seconds(self.now), preemption_code(cause), preemption_explanation(cause));
         self.preemptions.push(Preemption {
@@ -405,7 +483,7 @@ impl Simulation {
     }
 
     fn audit(&self) -> Result<(), AuditError> {
-        let violations = self.engine.audit();
+        let violations = [self.engine.audit(), self.engine.audit_plans()].concat();
         if violations.is_empty() { Ok(()) } else { Err(AuditError { at: self.now, violations }) }
     }
 
@@ -414,6 +492,7 @@ impl Simulation {
             self.explain(id);
         }
         self.now = self.last_event;
+        self.usage.close_unused_room(self.now);
         for (id, Live { workload, consumer, admission, .. }) in &self.live {
             let Some((admission, _)) = admission else { continue };
             self.usage.end(consumer, admission, None, self.now);
@@ -421,7 +500,12 @@ impl Simulation {
             self.reports[id.0 as usize].waited_because = Some(interned(&mut self.reasons, FITS_NO_NODE));
         }
         let nodes = self.has_nodes.then(|| self.idleness.report(self.engine.node_cache(), &self.scheduler));
-        let summary = Summary { skipped_trace_rows, ..Summary::of(&self.reports, self.preemptions.len(), self.now) };
+        let summary = Summary {
+            skipped_trace_rows,
+            trial_runs_ended: self.lost_trials.0,
+            trial_seconds_lost: Seconds(self.lost_trials.1),
+            ..Summary::of(&self.reports, self.preemptions.len(), self.now)
+        };
         Report {
             summary,
             waits_by_size: Measure::of(&self.reports).waits_by_size(&self.reports),

@@ -12,7 +12,7 @@ use berth_model::pending::PendingReason;
 use berth_report::answers::{Grouping, Usage, UsageRow};
 
 /// Monday, 1 January 2024.
-const EPOCH: Time = 19_723 * DAY;
+pub(crate) const EPOCH: Time = 19_723 * DAY;
 /// The record has a page for each day, so it stops after a hundred years.
 const LAST_TIME: Time = 36_525 * DAY;
 /// [`UsageLedger::settle`] visits every queue, so it is called only after this many changes.
@@ -24,6 +24,7 @@ pub(crate) struct UsageStore {
     ledger: UsageLedger,
     unsettled: usize,
     budgets: BudgetTracker,
+    unused_room: Vec<(Consumer, Admission)>,
     /// The pending Workloads of each LocalQueue that has budgets.
     pending: BTreeMap<Account, BTreeMap<WorkloadId, Arc<Workload>>>,
 }
@@ -59,7 +60,7 @@ impl UsageStore {
         for (flavor, prices) in catalog.prices().filter(|(_, prices)| !prices.is_empty()) {
             Arc::make_mut(&mut ledger.prices).set(flavor, prices, EPOCH);
         }
-        Self { ledger, unsettled: 0, budgets, pending }
+        Self { ledger, unsettled: 0, budgets, pending, unused_room: Vec::new() }
     }
 
     /// Queues a Workload in the engine, unless its budget is spent.
@@ -90,6 +91,20 @@ impl UsageStore {
         self.ledger.end(consumer, admission, on_calendar(now));
         lost_since.inspect(|&since| self.ledger.lose(consumer, admission, [since, now].map(on_calendar)));
         self.changed(&consumer.account, now);
+    }
+
+    /// Charges what the LocalQueues of the Reservations leave idle of their room, from now on.
+    pub(crate) fn meter_unused_room(&mut self, catalog: &Catalog, engine: &Engine, now: Time) {
+        self.close_unused_room(now);
+        for room in engine.reserved_rooms().iter().filter(|room| room.is_metered_at(now)) {
+            let (payer, unused) = (catalog.payer_of(&room.reservation), engine.unused_room(room));
+            self.ledger.begin(&payer, &unused, on_calendar(now));
+            self.unused_room.push((payer, unused));
+        }
+    }
+
+    pub(crate) fn close_unused_room(&mut self, now: Time) {
+        std::mem::take(&mut self.unused_room).iter().for_each(|(payer, unused)| self.end(payer, unused, None, now));
     }
 
     fn changed(&mut self, account: &Account, now: Time) {

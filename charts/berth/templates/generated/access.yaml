@@ -154,6 +154,20 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - scheduling.berth.dev
+  resources:
+  - reservations
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.berth.dev
+  resources:
+  - reservations/status
+  verbs:
+  - update
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
   - admissionchecks.kueue.x-k8s.io
@@ -944,6 +958,61 @@ rules:
   - kueue.x-k8s.io
   resources:
   - workloads/status
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/role: reservation-editor
+  name: kueue-reservation-editor-role
+rules:
+- apiGroups:
+  - scheduling.berth.dev
+  resources:
+  - reservations
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - scheduling.berth.dev
+  resources:
+  - reservations/status
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kueue
+    control-plane: controller-manager
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/role: reservation-viewer
+  name: kueue-reservation-viewer-role
+rules:
+- apiGroups:
+  - scheduling.berth.dev
+  resources:
+  - reservations
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.berth.dev
+  resources:
+  - reservations/status
   verbs:
   - get
 ---

@@ -4226,3 +4226,189 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: reservations.scheduling.berth.dev
+spec:
+  group: scheduling.berth.dev
+  names:
+    kind: Reservation
+    listKind: ReservationList
+    plural: reservations
+    shortNames:
+    - resv
+    singular: reservation
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.flavor
+      name: Flavor
+      type: string
+    - jsonPath: .spec.start
+      name: Start
+      type: string
+    - jsonPath: .spec.duration
+      name: Duration
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='CanBeHonoured')].status
+      name: Can be honoured
+      type: string
+    - jsonPath: .spec.localQueues
+      name: LocalQueues
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "Sets room on a flavor aside for a time: for some LocalQueues or, with none, for maintenance. Other jobs start there only if they end in time, or have no time limit and can be evicted."
+        properties:
+          apiVersion:
+            description: The API group and version.
+            type: string
+          kind:
+            description: The kind of object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is reserved, when, and for whom.
+            properties:
+              duration:
+                description: How long it lasts, such as 90m, 4h or 2d. Without it, it lasts until it is deleted.
+                maxLength: 64
+                type: string
+              flavor:
+                description: The ResourceFlavor.
+                minLength: 1
+                type: string
+              localQueues:
+                description: The LocalQueues that may use the room, each as namespace/name. Without any, nobody may.
+                items:
+                  type: string
+                maxItems: 1024
+                type: array
+              nodeSelector:
+                description: "Reserves whole nodes of the flavor: those with these labels or, with resources, as many of them as it takes."
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+              resources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  x-kubernetes-int-or-string: true
+                description: How much is reserved. Without it, all of the flavor is, or all of the selected nodes.
+                maxProperties: 64
+                type: object
+              start:
+                description: When the reservation begins, such as 2030-01-31T09:00:00Z. Without it, it begins when it is created.
+                format: date-time
+                type: string
+            required:
+            - flavor
+            type: object
+          status:
+            description: Whether the reservation can be honoured, and how far it has got.
+            properties:
+              conditions:
+                description: The condition CanBeHonoured, whose message says what is in the way.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When it last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people to read.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was judged.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      maxLength: 1024
+                      pattern: ^[A-Za-z]([,:]*\w)*$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What is reported.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(-+[a-z0-9]+)*(\.[a-z0-9]+(-+[a-z0-9]+)*)*/)?[A-Za-z0-9]([-_.]*[A-Za-z0-9])*$
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              phase:
+                description: |-
+                  How far the reservation has got. It has no phase while it has no effect.
+                  - Upcoming: It has not begun.
+                  - Clearing: It has begun, and jobs that were evicted for it have not all stopped.
+                  - Active: It has begun, and no other job holds its room.
+                  - Ended: It is over.
+                enum:
+                - Upcoming
+                - Clearing
+                - Active
+                - Ended
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -2781,4 +2781,30 @@ webhooks:
     scope: "*"
   sideEffects: None
   timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: kueue-webhook-service
+      namespace: "{{ .Release.Namespace }}"
+      path: /validate-reservation
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:kueue-controller-manager"
+    name: not-from-berth
+  - expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp) || (has(object.spec) ? object.spec : {}) != (has(oldObject.spec) ? oldObject.spec : {}) || (has(object.status) ? object.status : {}) != (has(oldObject.status) ? oldObject.status : {}) || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}) || (has(object.metadata.annotations) ? object.metadata.annotations : {}) != (has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    name: not-only-finalizers
+  name: vreservation.berth.dev
+  rules:
+  - apiGroups:
+    - scheduling.berth.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - reservations
+    scope: "*"
+  sideEffects: None
 {{- end }}

@@ -1,4 +1,4 @@
-//! The resources of `kueue.x-k8s.io`, in the stored version.
+//! The resources of `kueue.x-k8s.io` in the stored version, and Berth's own `Reservation`.
 //!
 //! The schemas are derived from these types. Their doc comments are what `kubectl explain` prints, and their `schemars`
 //! attributes are the bounds that validation enforces. A field that is always serialized is required, unless it has a
@@ -14,6 +14,7 @@ mod multikueue;
 mod priority_class;
 mod provisioning;
 mod quota;
+mod reservation;
 mod resource_flavor;
 mod topology;
 mod workload;
@@ -30,6 +31,7 @@ pub use multikueue::*;
 pub use priority_class::*;
 pub use provisioning::*;
 pub use quota::*;
+pub use reservation::*;
 pub use resource_flavor::*;
 pub use topology::*;
 pub use workload::*;

@@ -8,6 +8,7 @@ mod defaults;
 mod gates;
 mod pod_set;
 mod quota;
+mod reservation;
 mod resource_flavor;
 pub mod schema;
 mod small_kinds;
@@ -20,6 +21,7 @@ use serde_json::Value;
 
 pub use self::defaults::{RESOURCE_IN_USE_FINALIZER, apply_defaults};
 pub use self::gates::validate_admission_gates;
+pub use self::reservation::read_reservation;
 use self::schema::{Origin, Schema};
 pub use self::webhooks::{WEBHOOKS, Webhook};
 use crate::conversion::convert;

@@ -6,4 +6,5 @@ pub(crate) mod period;
 pub(crate) mod policy;
 pub(crate) mod program;
 pub(crate) mod report;
+pub(crate) mod times;
 pub(crate) mod users;

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use berth_api::paths::{collection, group_of};
-use berth_api::resources::API_VERSION;
+use berth_api::resources::{API_VERSION, Reservation, Resource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -23,6 +23,8 @@ pub(crate) const CLUSTER_QUEUE: ApiResource = kueue("ClusterQueue", "clusterqueu
 pub(crate) const LOCAL_QUEUE: ApiResource = kueue("LocalQueue", "localqueues", true);
 pub(crate) const FLAVOR: ApiResource = kueue("ResourceFlavor", "resourceflavors", false);
 pub(crate) const WORKLOAD: ApiResource = kueue("Workload", "workloads", true);
+pub(crate) const RESERVATION: ApiResource =
+    cluster_scoped(Reservation::API_VERSION, Reservation::KIND, Reservation::PLURAL);
 pub(crate) const POD: ApiResource = namespaced("v1", "Pod", "pods");
 pub(crate) const DEPLOYMENT: ApiResource = namespaced("apps/v1", "Deployment", "deployments");
 pub(crate) const CONFIG_MAP: ApiResource = namespaced("v1", "ConfigMap", "configmaps");

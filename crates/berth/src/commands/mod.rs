@@ -4,6 +4,7 @@ mod cancel;
 mod controller;
 mod dashboard;
 mod doctor;
+mod drain;
 mod history;
 mod kueuectl;
 mod logs;
@@ -48,6 +49,7 @@ enum Command {
     Queue(queue::Options),
     History(history::Options),
     Plan(plan::Options),
+    Drain(drain::Options),
     Top(top::Options),
     Share(share::Options),
     Usage(usage::Options),
@@ -84,6 +86,7 @@ pub(crate) fn run(Arguments { command }: Arguments, program: Program) -> ExitCod
         Command::Cancel(options) => cancel::run(&options),
         Command::History(options) => history::run(&options),
         Command::Plan(options) => plan::run(&options),
+        Command::Drain(options) => drain::run(&options),
         Command::Top(options) => top::run(&options),
         Command::Dashboard(options) => dashboard::run(options),
         Command::Doctor(options) => return doctor::run(&options).unwrap_or_else(|error| program.fail(&error)),

@@ -138,7 +138,7 @@ fn verb(outcome: PlanOutcome) -> &'static str {
     }
 }
 
-fn write(out: &mut impl Write, plan: &Plan) -> Result<()> {
+pub(super) fn write(out: &mut impl Write, plan: &Plan) -> Result<()> {
     let clock = Clock::at(plan.at);
     let row = |Effect { namespace, job, is_new, outcome, detail, start }: &Effect| {
         let start = start.as_ref().map(|start| format!(". Starts: {}", clock.start(start))).unwrap_or_default();

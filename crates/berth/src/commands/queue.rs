@@ -50,8 +50,12 @@ pub(crate) fn run(Options { queue, watch, whose, limit, output, reports }: &Opti
     loop {
         match reports.fetch::<QueueReport>(&report) {
             Ok(answer) => {
-                let content =
-                    Some(serde_json::to_vec(&(&answer.waiting, &answer.cluster_queues, &answer.without_workload))?);
+                let content = Some(serde_json::to_vec(&(
+                    &answer.waiting,
+                    &answer.cluster_queues,
+                    &answer.without_workload,
+                    &answer.reservations,
+                ))?);
                 if redraws || content != shown {
                     let mut text = Vec::new();
                     match output {
@@ -77,10 +81,17 @@ pub(crate) fn run(Options { queue, watch, whose, limit, output, reports }: &Opti
 }
 
 fn tables(out: &mut impl Write, report: &QueueReport) -> Result<()> {
+    let clock = Clock::at(report.at);
+    for reservation in &report.reservations {
+        writeln!(
+            out,
+            "{}",
+            escape(&format!("Reservation {}: {}", reservation.name, reservation.in_words(|at| clock.time(at))))
+        )?;
+    }
     if report.waiting.is_empty() && report.without_workload.is_empty() && report.omitted == 0 {
         return writeln!(out, "No job is waiting.");
     }
-    let clock = Clock::at(report.at);
     let resources = BTreeSet::from_iter(report.waiting.iter().flat_map(|job| job.requests.keys()));
     let has_one_gpu_vendor = resources.iter().filter(|resource| is_gpu(resource)).count() <= 1;
     let has_users = report.waiting.iter().any(|job| job.user.is_some());

@@ -7,6 +7,7 @@ use anyhow::{Context, bail};
 use berth_api::quantity::ExactQuantity;
 use berth_api::spelling::suggestion;
 use berth_api::{duration, keys, names};
+use berth_model::dependencies::After;
 use berth_model::pending::PendingCategory;
 use berth_report::answers::{JobPhase, Why};
 use serde_json::{Map, Value, json};
@@ -72,6 +73,9 @@ pub(crate) struct Options {
     /// The WorkloadPriorityClass
     #[arg(long, value_name = "NAME", value_parser = parse_name)]
     priority: Option<String>,
+    /// The jobs to wait for, such as job/prepare,job/fetch:ended
+    #[arg(long, value_name = "JOBS", value_parser = dependencies)]
+    after: Option<String>,
     /// The Job's name [default: the image's name with a random ending]
     #[arg(long, value_name = "NAME", value_parser = parse_name)]
     name: Option<String>,
@@ -126,6 +130,14 @@ fn seconds(text: &str) -> Result<i32, String> {
     }
     let seconds = i32::try_from(duration::parse_annotation(text).map_err(|why| why.to_string())?.as_secs());
     seconds.ok().filter(|seconds| *seconds > 0).ok_or_else(|| "is not from one second to 68 years".to_owned())
+}
+
+fn dependencies(text: &str) -> Result<String, String> {
+    let after = After::read(text).ok_or("names no job; write one such as job/prepare")?;
+    after
+        .check()
+        .map(|()| text.to_owned())
+        .map_err(|problems| String::from_iter(problems.iter().map(|problem| &*problem.message)))
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {
@@ -184,6 +196,7 @@ impl Options {
             None => json!({"generateName": name_prefix(&self.image), "labels": labels}),
         };
         self.connection.namespace.iter().for_each(|namespace| metadata["namespace"] = json!(namespace));
+        self.after.iter().for_each(|after| metadata["annotations"] = json!({keys::AFTER: after}));
         let mut spec = json!({"backoffLimit": self.retries, "template": {"spec": {"restartPolicy": "Never", "containers": [self.container()]}}});
         if self.pods > 1 {
             (spec["parallelism"], spec["completions"], spec["completionMode"]) =

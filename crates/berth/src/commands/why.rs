@@ -91,6 +91,8 @@ pub(crate) fn state(why: &Why) -> String {
         (_, PendingCategory::Preemption) => " to preempt other jobs",
         (_, PendingCategory::Budget) => " for its budget",
         (_, PendingCategory::UserLimit) => " for its user's other jobs",
+        (_, PendingCategory::Dependency) => " for another job",
+        (_, PendingCategory::Reservation) => " for a reservation to end",
         (_, PendingCategory::Stopped) => " in a stopped queue",
         (_, PendingCategory::Checks) => " for admission checks",
         (_, PendingCategory::Backoff) => " to be queued again",

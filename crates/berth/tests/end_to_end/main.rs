@@ -29,6 +29,7 @@ mod openshift;
 mod operators;
 mod outages;
 mod plan;
+mod planning;
 mod pod_quota;
 mod pods;
 mod provisioning;

@@ -18,8 +18,15 @@ pub(crate) const ACTIVE: &str = "Active";
 pub(crate) const EARLIER_RUNS: &str = "berth.dev/EarlierRuns";
 pub(crate) const EARLIER_SIZES: &str = "berth.dev/EarlierSizes";
 
+/// Its message records which of the Workload's dependencies are met, so that they stay met after a restart.
+pub(crate) const DEPENDENCIES_MET: &str = berth_model::dependencies::CONDITION;
+/// True during the Workload's trial run, and false ever after.
+pub(crate) const TRIAL_RUN: &str = "berth.dev/TrialRun";
+
 /// The conditions that the admission field manager owns.
-pub(crate) const ADMISSION_CONDITIONS: [&str; 10] = [
+pub(crate) const ADMISSION_CONDITIONS: [&str; 12] = [
+    DEPENDENCIES_MET,
+    TRIAL_RUN,
     QUOTA_RESERVED,
     ADMITTED,
     EVICTED,
@@ -61,6 +68,8 @@ pub(crate) enum EvictionReason {
     PodsExceedQuota,
     PodsRefused,
     QueueChanged,
+    Reservation,
+    TrialRunOver,
 }
 
 impl EvictionReason {
@@ -80,6 +89,8 @@ impl EvictionReason {
             Self::PodsExceedQuota => "PodsExceedQuota",
             Self::PodsRefused => "PodsRefused",
             Self::QueueChanged => "QueueChanged",
+            Self::Reservation => "Reservation",
+            Self::TrialRunOver => "TrialRunOver",
         }
     }
 }

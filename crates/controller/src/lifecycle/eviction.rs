@@ -3,17 +3,20 @@
 //! First the condition `Evicted` is set. Then the job is stopped, and only then is the quota released.
 
 use berth_api::resources::{CheckState, Condition, StopPolicy, WorkloadSchedulingStatsEviction};
+use berth_engine::PreemptionCause;
 use berth_report::messages::preemption_code;
 
 use super::Event;
-use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, EvictionReason, PREEMPTED, REQUEUED};
+use super::conditions::{ADMITTED, DEACTIVATION_TARGET, EVICTED, EvictionReason, PREEMPTED, REQUEUED, TRIAL_RUN};
 use super::owner::Owner;
 use super::status_builder::StatusBuilder;
 use super::time_limit::MAX_EXECUTION_TIME_EXCEEDED;
 use super::workload::{SchedulerDecision, WorkloadAction};
 
 /// After these evictions a Workload is requeued as soon as its quota is released.
-const REQUEUED_AT_ONCE: [EvictionReason; 6] = [
+const REQUEUED_AT_ONCE: [EvictionReason; 8] = [
+    EvictionReason::Reservation,
+    EvictionReason::TrialRunOver,
     EvictionReason::Preempted,
     EvictionReason::NodeFailures,
     EvictionReason::FlavorMigration,
@@ -103,6 +106,11 @@ impl StatusBuilder<'_> {
             return;
         }
         if let SchedulerDecision::Preempt { cause, message } = &self.observed.decision {
+            match cause {
+                PreemptionCause::Reservation => return self.evict(EvictionReason::Reservation, "", message),
+                PreemptionCause::TrialOver => return self.evict(EvictionReason::TrialRunOver, "", message),
+                _ => {}
+            }
             self.set((PREEMPTED, true), preemption_code(*cause), message);
             self.evict(EvictionReason::Preempted, "", message);
             // Replace the Event `EvictedDueToPreempted` with `Preempted`, the reason that people search for.
@@ -132,7 +140,8 @@ impl StatusBuilder<'_> {
                 return self.evict(reason, "", &format!("Its {kind} is being drained"));
             }
         }
-        if !self.enforce_time_limit() {
+        // A trial run costs no retry.
+        if !self.enforce_time_limit() && !self.status.is_true(TRIAL_RUN) {
             self.enforce_pods_ready();
         }
     }

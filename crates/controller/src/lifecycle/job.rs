@@ -17,6 +17,8 @@ pub(crate) struct ObservedJob<'a> {
     pub(crate) workload: Option<&'a StoredWorkload>,
     /// Whether the Workload is about to be preempted, in which case the job is not started.
     pub(crate) is_pending_victim: bool,
+    /// Until when the job may go on running although it is evicted.
+    pub(crate) notice_until: Option<Timestamp>,
     /// For an elastic job, whether a newer slice already asks for more quota.
     pub(crate) has_successor: bool,
     /// Whether the prebuilt Workload that the job names exists and can be adopted.
@@ -52,6 +54,9 @@ pub(crate) fn next_action(observed: &ObservedJob) -> JobAction {
         None => IDLE,
         Some(workload) if workload.is(FINISHED) => {
             stop(observed, "Its Workload has finished, and holds no quota").unwrap_or(IDLE)
+        }
+        Some(_) if observed.notice_until.is_some() && !job.is_suspended => {
+            JobAction::Idle { until: observed.notice_until }
         }
         Some(workload) => match reason_to_stop(job, workload) {
             Some(why) => stop(observed, why).unwrap_or_else(|| apply_retention(observed, workload)),

@@ -178,7 +178,7 @@ impl StatusBuilder<'_> {
     }
 }
 
-/// The patch that copies changes of the job's queue, priority class and admission gates to the Workload.
+/// The patch that copies changes of the job's queue, priority class, admission gates and dependencies to the Workload.
 fn label_changes(
     ObservedWorkload { catalog, workload, .. }: &ObservedWorkload,
     job: &JobDigest,
@@ -197,10 +197,23 @@ fn label_changes(
     {
         changes.extend([set("/spec/priorityClassRef", priority.class), set("/spec/priority", priority.value)]);
     }
+    let mut annotations = Vec::new();
     if job.admission_gates != workload.admission_gates && catalog.settings.gates.enabled(Gate::AdmissionGatedBy) {
-        let pointer = annotation_pointer(keys::ADMISSION_GATES);
-        changes.extend((!workload.has_annotations).then(|| set("/metadata/annotations", json!({}))));
-        changes.push(job.admission_gates.as_ref().map_or(remove(&pointer), |gates| set(&pointer, gates)));
+        annotations.push((keys::ADMISSION_GATES, job.admission_gates.as_deref()));
+    }
+    // A prebuilt Workload may have annotations of its own.
+    let is_copied = |is_set: bool| !is_reserved && (is_set || job.prebuilt_workload.is_none());
+    if job.after.as_ref() != spec.after.as_ref().map(|after| &after.text) && is_copied(job.after.is_some()) {
+        annotations.push((keys::AFTER, job.after.as_deref()));
+    }
+    if job.declines_trial != spec.declines_trial && is_copied(job.declines_trial) {
+        annotations.push((keys::TRIAL_RUN, job.declines_trial.then_some("false")));
+    }
+    changes.extend(
+        (!workload.has_annotations && !annotations.is_empty()).then(|| set("/metadata/annotations", json!({}))),
+    );
+    for (key, value) in annotations {
+        changes.push(value.map_or(remove(annotation_pointer(key)), |value| set(annotation_pointer(key), value)));
     }
     changes
 }

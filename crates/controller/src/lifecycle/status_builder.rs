@@ -5,12 +5,14 @@
 use berth_api::resources::{Admission, CheckState, DelayedTopologyRequestState, WorkloadStatus};
 use berth_model::catalog::Catalog;
 use berth_report::diagnosis::{CANNOT_START, diagnose};
-use berth_report::messages::EARLIER_PREFIX;
+use berth_report::messages::{EARLIER_PREFIX, on_trial};
 use jiff::Timestamp;
 
-use super::conditions::{ADMITTED, ConditionSetter, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED};
+use super::conditions::{
+    ADMITTED, ConditionSetter, DEPENDENCIES_MET, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, TRIAL_RUN,
+};
 use super::owner::Owner;
-use super::workload::{ObservedWorkload, SchedulerDecision, WorkloadAction};
+use super::workload::{DependencyStatus, ObservedWorkload, SchedulerDecision, WorkloadAction};
 use super::{Event, StoredWorkload};
 
 pub(super) struct StatusBuilder<'a> {
@@ -60,12 +62,22 @@ impl<'a> StatusBuilder<'a> {
 
     pub(super) fn build(mut self) -> WorkloadAction {
         let stored = &self.workload.status;
-        if let SchedulerDecision::Admit(admission) = &self.observed.decision {
-            self.reserve(admission);
-        } else if let SchedulerDecision::Relocate(admission) = &self.observed.decision {
-            self.relocate(admission);
-        } else if self.status.admission.is_some() && !self.status.is_true(QUOTA_RESERVED) {
-            self.unreserve("Pending", "It was given an admission without the condition QuotaReserved");
+        match &self.observed.decision {
+            SchedulerDecision::Admit(admission) => self.reserve(admission),
+            SchedulerDecision::AdmitForTrial(admission, length) => {
+                self.reserve(admission);
+                self.set((TRIAL_RUN, true), "Running", &on_trial(*length));
+            }
+            SchedulerDecision::RunOn => {
+                let message = "Its turn has come during its trial run, so it runs on";
+                self.set((TRIAL_RUN, false), "TurnHasCome", message);
+                self.events.push(Event::new("TurnHasCome", message));
+            }
+            SchedulerDecision::Relocate(admission) => self.relocate(admission),
+            _ if self.status.admission.is_some() && !self.status.is_true(QUOTA_RESERVED) => {
+                self.unreserve("Pending", "It was given an admission without the condition QuotaReserved");
+            }
+            _ => {}
         }
         self.sync_checks();
         self.update_provisioning_checks();
@@ -80,6 +92,7 @@ impl<'a> StatusBuilder<'a> {
         }
         let is_urgent = self.status != *stored;
         self.set_pending_reason();
+        self.record_dependencies();
         if self.status == *stored {
             return WorkloadAction::Idle { until: self.deadline };
         }
@@ -115,8 +128,16 @@ impl<'a> StatusBuilder<'a> {
     pub(super) fn unreserve(&mut self, reason: &str, message: &str) {
         self.status.admission = None;
         self.set((QUOTA_RESERVED, false), reason, message);
-        if self.workload.is(ADMITTED) {
+        if self.status.is_true(TRIAL_RUN) {
+            self.set(
+                (TRIAL_RUN, false),
+                "Over",
+                "It has had its trial run, which does not count against its time limit",
+            );
+        } else if self.workload.is(ADMITTED) {
             self.status.accumulated_past_execution_time_seconds = Some(self.workload.execution_time(self.now));
+        }
+        if self.workload.is(ADMITTED) {
             self.set((ADMITTED, false), "NoReservation", "It holds no quota");
         }
     }
@@ -137,10 +158,19 @@ impl<'a> StatusBuilder<'a> {
             let waited = self.now.duration_since(self.workload.queued_at(&self.catalog.settings));
             let waited =
                 berth_api::duration::format(std::time::Duration::from_secs(waited.as_secs().max(0).unsigned_abs()));
-            let message = format!("Admitted by ClusterQueue {}", admission.cluster_queue);
+            let purpose = if self.status.is_true(TRIAL_RUN) { " for a trial run" } else { "" };
+            let message = format!("Admitted by ClusterQueue {}{purpose}", admission.cluster_queue);
             self.set((ADMITTED, true), ADMITTED, &message);
             self.events.retain(|event| event.reason != QUOTA_RESERVED);
             self.events.push(Event::new(ADMITTED, format!("{message}, {waited} after it was queued")));
+        }
+    }
+
+    fn record_dependencies(&mut self) {
+        if let Some(DependencyStatus { are_met, reason, record }) = &self.observed.dependencies {
+            self.set((DEPENDENCIES_MET, *are_met), reason, record);
+        } else if self.workload.spec.after.is_none() {
+            self.status.conditions.retain(|condition| condition.type_ != DEPENDENCIES_MET);
         }
     }
 

@@ -19,9 +19,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::MAX_EXECUTION_TIME_EXCEEDED;
 use super::conditions::{
     ADMITTED, DEACTIVATION_TARGET, EARLIER_RUNS, EARLIER_SIZES, EVICTED, EvictionReason, FINISHED, ON_HOLD, PREEMPTED,
-    QUOTA_RESERVED, REQUEUED, WAITING_FOR_REPLACEMENT_PODS,
+    QUOTA_RESERVED, REQUEUED, TRIAL_RUN, WAITING_FOR_REPLACEMENT_PODS,
 };
 use crate::object::{Meta, Object, OwnerReference, decode};
 
@@ -109,7 +110,10 @@ impl StoredWorkload {
         meta.owner_references.shrink_to_fit();
         let annotated = metadata.annotations.iter().flat_map(BTreeMap::keys);
         let annotation = |key| metadata.annotations.as_ref()?.get(key);
-        spec.user = annotation(keys::USER).and_then(|name| berth_api::user::normalized(name));
+        spec.read_annotations(
+            |key| metadata.annotations.as_ref()?.get(key).map(String::as_str),
+            before.and_then(|old| old.spec.after.as_ref()),
+        );
         let slices = metadata.annotations.as_ref().filter(|_| settings.rules().elastic_jobs);
         Self {
             is_group: annotation(keys::IS_GROUP).is_some_and(|is_group| is_group == "true"),
@@ -187,6 +191,27 @@ impl StoredWorkload {
     /// Whether the Workload is admitted, and neither evicted, finished nor being deleted.
     pub(crate) fn may_run(&self) -> bool {
         self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
+    }
+
+    pub(crate) fn is_on_trial(&self) -> bool {
+        self.may_run() && self.is(TRIAL_RUN)
+    }
+
+    /// Whether the Workload holds quota, or has held some before.
+    pub(crate) fn has_had_quota(&self) -> bool {
+        let mut evictions = self.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+        // A Workload that is deactivated while it waits counts as evicted too.
+        let was_evicted = evictions
+            .any(|it| it.reason != EvictionReason::Deactivated || it.underlying_cause == MAX_EXECUTION_TIME_EXCEEDED);
+        let has_run =
+            self.status.accumulated_past_execution_time_seconds.is_some() || self.status.condition(TRIAL_RUN).is_some();
+        self.status.admission.is_some() || was_evicted || has_run
+    }
+
+    /// When the Workload was deactivated for reaching its time limit, if it was.
+    pub(crate) fn timed_out_at(&self) -> Option<Timestamp> {
+        let eviction = self.true_condition(EVICTED).filter(|_| !self.spec.active)?;
+        eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED).then_some(eviction.last_transition_time.0)
     }
 
     pub(crate) fn awaits_checks(&self) -> bool {

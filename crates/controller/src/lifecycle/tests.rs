@@ -73,6 +73,7 @@ fn action_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second
         decision,
         awaits_history: false,
         class_has_changed: false,
+        dependencies: None,
 
         pods: Default::default(),
     })

@@ -4,8 +4,7 @@ use berth_api::config::Gate;
 use berth_api::json::patch::{remove, set};
 use berth_api::resources::{Admission, CheckState, Condition, PodSetRequest, ReclaimablePod, WorkloadStatus};
 use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
-use berth_engine::PreemptionCause;
-use berth_engine::TimeLimit;
+use berth_engine::{PreemptionCause, Time, TimeLimit};
 use berth_model::catalog::Catalog;
 use berth_model::pending::PendingReason;
 use berth_model::resource_quota::QuotaViolation;
@@ -32,12 +31,21 @@ pub(crate) struct ObservedWorkload<'a> {
     pub(crate) replaced_by: Option<&'a str>,
     pub(crate) decision: SchedulerDecision,
     pub(crate) limit: TimeLimit,
+    /// None unless the Workload has yet to run, and names jobs to wait for.
+    pub(crate) dependencies: Option<DependencyStatus>,
     /// Whether the value of its WorkloadPriorityClass has changed since the last reconcile.
     pub(crate) class_has_changed: bool,
 
     /// Whether the history still lacks a run of the Workload, or its end. It is then kept, to be read again after a crash.
     pub(crate) awaits_history: bool,
     pub(crate) pods: ObservedPods<'a>,
+}
+
+/// The condition `berth.dev/DependenciesMet`.
+pub(crate) struct DependencyStatus {
+    pub(crate) are_met: bool,
+    pub(crate) reason: &'static str,
+    pub(crate) record: String,
 }
 
 /// What is known of a Workload's pods and ProvisioningRequests.
@@ -61,6 +69,10 @@ pub(crate) struct ObservedPods<'a> {
 pub(crate) enum SchedulerDecision {
     None,
     Admit(Admission),
+    /// Like `Admit`, for a trial run of this length.
+    AdmitForTrial(Admission, Time),
+    /// Its trial run is over, and its turn has come.
+    RunOn,
     Preempt {
         cause: PreemptionCause,
         message: String,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use berth_engine::{Amount, Flavor, Name, NodeHealth, Quota, ResourceGroup, Synced, is_accelerator};
 use berth_model::amounts::in_units;
 use berth_model::catalog::Catalog;
+use berth_report::answers::ReservationSummary;
 use berth_report::answers::{
     JobFilter, NodeInventory, PendingPods, PodOnNode, Pool, Team, TeamUsage, Top, UnavailableNodes,
 };
@@ -117,7 +118,12 @@ pub(crate) fn top(view: &View, scope: Option<&str>) -> Top {
                 uses: uses.collect(),
             }
         });
-    Top { at: view.store.now, pools: pools(view, scope), teams: teams.collect() }
+    Top {
+        at: view.store.now,
+        pools: pools(view, scope),
+        teams: teams.collect(),
+        reservations: ReservationSummary::all(view.engine().reserved_rooms(), scope),
+    }
 }
 
 /// The pods that wait for accelerators: those of queued Workloads, and those of admitted Workloads that have no node.

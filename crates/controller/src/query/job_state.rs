@@ -3,12 +3,11 @@
 use berth_engine::{Name, Time, Workload};
 use berth_model::amounts::several;
 use berth_report::answers::{JobFilter, JobPhase};
-use jiff::Timestamp;
 
 use super::{View, is_in};
 use crate::ids::JobId;
-use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED};
-use crate::lifecycle::{MAX_EXECUTION_TIME_EXCEEDED, StoredWorkload};
+use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::{ADMITTED, FINISHED, TRIAL_RUN};
 use crate::scheduler::engine_input;
 use crate::store::{JobRecord, PodRecord, Store};
 
@@ -19,7 +18,7 @@ pub(super) fn group(store: &Store, stored: &StoredWorkload) -> JobFilter {
         JobPhase::Starting => JobFilter::Starting,
         JobPhase::Stopping if stored.admission().is_none() => JobFilter::Inactive,
         JobPhase::Running | JobPhase::Stopping => JobFilter::Running,
-        JobPhase::Deactivated if timed_out_at(stored).is_some() => JobFilter::Ended,
+        JobPhase::Deactivated if stored.timed_out_at().is_some() => JobFilter::Ended,
         JobPhase::Deactivated | JobPhase::NotQueued => JobFilter::Inactive,
         JobPhase::Finished => JobFilter::Ended,
     }
@@ -56,10 +55,9 @@ pub(super) fn time_limit(view: &View, stored: &StoredWorkload) -> Option<Time> {
     own.or_else(|| view.store.catalog.cluster().queues.get(view.store.cluster_queue_of(stored)?)?.default_limit)
 }
 
-/// When the Workload was deactivated for reaching its time limit, if it was.
-pub(super) fn timed_out_at(stored: &StoredWorkload) -> Option<Timestamp> {
-    let eviction = stored.true_condition(EVICTED).filter(|_| !stored.spec.active)?;
-    eviction.reason.ends_with(MAX_EXECUTION_TIME_EXCEEDED).then_some(eviction.last_transition_time.0)
+/// None unless the Workload is on its trial run.
+pub(super) fn trial_note(stored: &StoredWorkload) -> Option<&str> {
+    stored.true_condition(TRIAL_RUN).filter(|_| stored.may_run()).map(|trial| &*trial.message)
 }
 
 /// The flavors of its ClusterQueue that the Workload's selectors and tolerations allow.

@@ -1,12 +1,16 @@
 //! The copy of the cluster on which `berth plan` tries a change.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use berth_engine::{JobProgress, JobState, Name};
+use berth_model::dependencies::job_key;
 use berth_model::pending::PendingCategory;
 use berth_report::plan::{NamespaceQuotas, PlannedWorkload, Planner};
 
 use super::names::{all_objects, kind_and_name, title};
 use super::{View, WorkloadView, stops};
+use crate::scheduler::dependencies::{job_progress, workload_progress};
 use crate::scheduler::{QueueState, engine_input};
 
 pub(crate) fn planner(view: &View) -> Planner {
@@ -21,12 +25,24 @@ pub(crate) fn planner(view: &View) -> Planner {
         unavailable_pools: view.unavailable_pools(),
         runtime_history: cache.history.clone(),
         workloads: view.workloads().filter_map(|workload| Some((workload.id, planned(view, workload)?))).collect(),
-        taken: all_objects(store)
-            .map(|object| (object.namespace.clone(), kind_and_name(object.kind, object.name)))
-            .collect(),
+        existing: existing(view),
         budgets: cache.usage.budgets.statuses().clone(),
         sender: None,
     }
+}
+
+fn existing(View { store, .. }: &View) -> HashMap<Name, JobProgress> {
+    let key = |namespace: &str, kind: &str, name: &str| job_key(namespace, &kind_and_name(kind, name));
+    let names =
+        all_objects(store).map(|object| (key(object.namespace, object.kind, object.name), (JobState::Waiting, None)));
+    let jobs = store
+        .jobs
+        .iter()
+        .map(|job| (key(&job.meta.namespace, job.digest.kind.kind, &job.meta.name), job_progress(job, store)));
+    let workloads = store.workloads.iter().map(|(id, stored)| {
+        (key(&stored.meta.namespace, "workload", &stored.meta.name), workload_progress(id, stored))
+    });
+    names.chain(jobs).chain(workloads).collect()
 }
 
 /// None for a Workload that has finished, is giving its quota back, or is in backoff.

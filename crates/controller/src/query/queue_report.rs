@@ -7,13 +7,14 @@ use std::time::Duration;
 use berth_engine::{Amount, Name};
 use berth_model::amounts::quantity;
 use berth_report::answers::{
-    JobPhase, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob, UserFilter,
+    JobPhase, PendingJob, QueueLength, QueueQuery, QueueReport, ReservationSummary, StartEstimate, UnqueuedJob,
+    UserFilter,
 };
 use berth_report::diagnosis::Actor;
 use berth_report::messages::{AWAITING_CHECKS, IN_BACKOFF};
 
 use super::forecast::{Forecaster, Outlook};
-use super::job_state::{jobs_without_workload, time_limit};
+use super::job_state::{jobs_without_workload, time_limit, trial_note};
 use super::names::job_name;
 use super::{View, WorkloadView, is_in, pending, why};
 use crate::ids::WorkloadId;
@@ -51,15 +52,21 @@ pub(crate) fn snapshot(
     let mut by_queue = BTreeMap::from_iter(wanted.map(|name| (Name::from(name.as_str()), Vec::new())));
     by_queue.extend(pending::in_order(view, |queue| by_queue.contains_key(queue)));
     let mut in_no_queue = Vec::from_iter(view.workloads().filter(|WorkloadView { stored, entry, .. }| {
-        (stored.is_pending() && entry.contribution.is_none()) || stored.awaits_checks()
+        (stored.is_pending() && entry.contribution.is_none()) || stored.awaits_checks() || stored.is_on_trial()
     }));
     in_no_queue.sort_unstable_by_key(|workload| workload.id);
 
     let mut without_workload = unqueued_jobs(view, scope, user, is_named);
     let omitted = without_workload.len().saturating_sub(*limit);
     without_workload.truncate(*limit);
-    let mut report =
-        QueueReport { at: view.store.now, cluster_queues: Vec::new(), waiting: Vec::new(), omitted, without_workload };
+    let mut report = QueueReport {
+        at: view.store.now,
+        cluster_queues: Vec::new(),
+        waiting: Vec::new(),
+        omitted,
+        without_workload,
+        reservations: ReservationSummary::all(view.engine().reserved_rooms(), scope),
+    };
     let mut queued = Vec::new();
     for (queue, workloads) in
         by_queue.iter().map(|(name, workloads)| (Some(name), workloads)).chain([(None, &in_no_queue)])
@@ -124,6 +131,7 @@ fn row(
     }
     let (reason, start) = match &entry.state {
         _ if stored.awaits_checks() => (AWAITING_CHECKS.to_owned(), StartEstimate::awaiting_checks()),
+        _ if let Some(note) = trial_note(stored) => (note.to_owned(), StartEstimate::on_trial()),
         QueueState::Blocked(why) => (why.to_string(), StartEstimate::not_in_queue(Some(why))),
         _ => (IN_BACKOFF.to_owned(), StartEstimate::not_in_queue(None)),
     };

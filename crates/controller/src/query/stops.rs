@@ -1,4 +1,4 @@
-//! When evicted Workloads and deleted pods will have stopped, going by their grace periods.
+//! When evicted Workloads and deleted pods will have stopped, going by their notices and their grace periods.
 
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use super::names::visible_name;
 use crate::ids::WorkloadId;
 use crate::lifecycle::after;
 use crate::lifecycle::conditions::EVICTED;
+use crate::scheduler::notice;
 
 /// A job's controller gets this long beyond the grace period to stop its pods, before the job counts as overdue.
 const CONTROLLER_DELAY: Duration = Duration::from_secs(60);
@@ -50,13 +51,14 @@ fn expected_stop(view: &View, id: WorkloadId) -> ExpectedStop {
     };
     let grace = stored.map(|stored| stored.spec.grace_period()).unwrap_or_default();
     let eviction = store.workloads.get(id).and_then(|stored| stored.true_condition(EVICTED));
-    let due = after(eviction.map_or(now, |eviction| eviction.last_transition_time.0), grace);
+    let end_of_notice = store.workloads.get(id).and_then(|stored| notice::ends_at(store, stored));
+    let due = after(end_of_notice.or(eviction.map(|eviction| eviction.last_transition_time.0)).unwrap_or(now), grace);
     let is_late = after(due, CONTROLLER_DELAY) <= now;
     let pods = store.charged_pods.of(&name).iter().filter_map(|pod| store.pods.get(*pod));
     let on_nodes = pods.filter(|pod| pod.digest.node.is_some() && !pod.digest.is_past_grace);
     match on_nodes.map(|pod| pod.digest.stops_by.unwrap_or(due)).max() {
         Some(by) => ExpectedStop { by, is_overdue: is_late && after(by, CONTROLLER_DELAY) <= now },
         None if is_late => ExpectedStop { by: due, is_overdue: true },
-        None => ExpectedStop { by: now, is_overdue: false },
+        None => ExpectedStop { by: end_of_notice.unwrap_or(now).max(now), is_overdue: false },
     }
 }

@@ -1,26 +1,52 @@
-//! Lifts the topology gate and the elastic gate from pods, and deletes the pods that may not run.
+//! Lifts the topology gate and the elastic gate from pods, gives them notice of an eviction, and deletes the pods that
+//! may not run.
 
-use berth_api::json::patch::{remove, set};
+use berth_api::json::patch::{annotation_pointer, remove, set};
+use berth_api::keys;
 use berth_report::pod_diagnosis::FAILED_UPDATE;
+use jiff::Timestamp;
+use serde_json::json;
 
 use super::Context;
 use crate::change::Change;
-use crate::ids::{Key, PodId};
-use crate::lifecycle::Event;
+use crate::ids::{Key, PodId, WorkloadId};
 use crate::lifecycle::conditions::EVICTED;
+use crate::lifecycle::{Event, StoredWorkload};
 use crate::queue::{Action, Response};
 use crate::request::Request;
+use crate::scheduler::notice;
+use crate::store::Store;
 use crate::watched_kind::WatchedKind;
 
 pub(super) fn on_change(change: &Change, cx: &mut Context) {
     match change {
         Change::PodDecision(id) | Change::MustStop(Key::Pod(id)) => cx.queue.add(*id),
+        Change::Workload { id, .. } => add_pods_under_notice([*id], cx),
+        Change::Reconfigured(change) => add_pods_under_notice(change.workloads.iter().copied(), cx),
+        Change::Pod { id, .. } if notice_to_give(*id, cx.store).is_some() => cx.queue.add(*id),
         Change::Elected => {
+            add_pods_under_notice(cx.store.workloads.select(StoredWorkload::is_releasing_quota), cx);
             let abandoned = cx.store.pods.iter().filter(|pod| cx.scheduler.pods.is_abandoned(pod, cx.store.now));
             cx.queue.add_all(std::collections::BTreeSet::from_iter(abandoned.map(|pod| pod.id)));
         }
         _ => {}
     }
+}
+
+fn add_pods_under_notice(ids: impl IntoIterator<Item = WorkloadId>, cx: &mut Context) {
+    let store = cx.store;
+    for stored in ids.into_iter().filter_map(|id| store.workloads.get(id)) {
+        if notice::running_until(store, stored).is_some() {
+            cx.queue.add_all(store.charged_pods.of(&stored.name_on_pods()).iter().copied());
+        }
+    }
+}
+
+/// The time of the pod's eviction, if it has yet to be told.
+fn notice_to_give(id: PodId, store: &Store) -> Option<Timestamp> {
+    let (_, stored) = store.workload_for_pods(store.charged_pods.get(id)?.workload.as_ref()?)?;
+    let (at, pod) = (notice::running_until(store, stored)?, store.pods.get(id)?);
+    (!pod.is_terminating() && pod.digest.eviction_at.as_deref() != Some(&at)).then_some(at)
 }
 
 pub(super) fn reconcile(id: PodId, cx: &Context) -> Action {
@@ -31,6 +57,11 @@ pub(super) fn reconcile(id: PodId, cx: &Context) -> Action {
     if let Some(why) = never_starts.or(scheduler.pod_charges.reason_to_stop(id)) {
         let event = pod.event(Event::new("Stopped", format!("Deleted, since {why}")).warning());
         return Action::send(Request::delete(WatchedKind::Pod, &meta), &meta).with_events([event]);
+    }
+    if let Some(at) = notice_to_give(id, store) {
+        let annotations = (!pod.digest.has_annotations).then(|| set("/metadata/annotations", json!({})));
+        let operations = annotations.into_iter().chain([set(annotation_pointer(keys::EVICTION_AT), at)]).collect();
+        return Action::send(Request::patch(WatchedKind::Pod, &meta, operations), &meta);
     }
     let Some((pod_set, _)) = store.admitted_pod_set(pod).filter(|(_, stored)| !stored.is(EVICTED)) else {
         return Action::Done;

@@ -53,6 +53,8 @@ pub(crate) struct Entry {
     pub(crate) assumed: Option<Assumed>,
     pub(crate) preemption: Option<Preemption>,
     pub(crate) relocation: Option<Box<Relocation>>,
+    /// Set while the Workload's turn has come during its trial run, and that is not stored.
+    pub(crate) runs_on: bool,
     /// Set while it is kept out of the pending queue because the API server has refused its admission.
     pub(crate) backoff_until: Option<Timestamp>,
     /// What it adds to the statuses of its queues.
@@ -93,6 +95,7 @@ impl Entry {
         let assumed = || self.assumed.as_ref().map(|assumed| (assumed.workload.clone(), assumed.allocation.clone()));
         let (workload, mut allocation) = engine_input::admitted(store, stored, moved).or_else(assumed)?;
         allocation.evicted |= self.preemption.is_some();
+        allocation.is_trial &= !self.runs_on;
         Some((workload, allocation))
     }
 }
@@ -156,6 +159,7 @@ impl Cache {
         if is_newly_admitted && entry.assumed.is_none() && cx.is_deciding() {
             self.last_foreign_admission = Some(store.now);
         }
+        entry.runs_on &= new.is_on_trial() || entry.assumed.is_some();
         entry.backoff_until = None;
         let has_same_admission = old.and_then(StoredWorkload::admission) == new.admission() && !new.is(EVICTED);
         entry.relocation.take_if(|_| !has_same_admission || !engine_input::needs_nodes(store, new));

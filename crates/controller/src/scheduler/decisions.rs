@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use berth_engine::{self as engine, Allocation, Decision, Name, NodeCache, PreemptionCause};
+use berth_report::messages::{TRIAL_IS_OVER, evicted_for};
 use rustc_hash::FxHashMap;
 
 use super::cache::{Cache, QueueState};
@@ -83,7 +84,9 @@ fn follow_reserved_nodes(admission: &mut engine::Admission, id: WorkloadId, node
 pub(super) fn victims_by_preemptor(decisions: &[Decision]) -> FxHashMap<WorkloadId, Vec<WorkloadId>> {
     let mut victims = FxHashMap::<_, Vec<_>>::default();
     for decision in decisions {
-        if let Decision::Preempt { victim, preemptor, .. } = decision {
+        if let Decision::Preempt { victim, preemptor, cause } = decision
+            && cause.has_preemptor()
+        {
             victims.entry(*preemptor).or_default().push(*victim);
         }
     }
@@ -171,7 +174,9 @@ impl Cache {
         let now = cx.store.engine_time();
         // This clock only measures; no decision depends on it.
         let started = self.engine.is_dirty().then(Instant::now);
+        let rooms = self.engine.reserved_rooms().clone();
         let mut decisions = self.engine.schedule(now);
+        cx.changes.extend((!Arc::ptr_eq(&rooms, self.engine.reserved_rooms())).then_some(Change::ReservedRooms));
         if let Some(started) = started {
             let has_admitted = decisions.iter().any(|decision| matches!(decision, Decision::Admit { .. }));
             cx.report(Change::SchedulingPass { has_admitted, took: started.elapsed() });
@@ -181,7 +186,8 @@ impl Cache {
         for decision in decisions {
             match decision {
                 Decision::Admit { id, admission } => {
-                    self.assume(id, Allocation { started: None, ..Allocation::new(admission, now) }, cx);
+                    let is_trial = self.engine.allocation(id).is_some_and(|allocation| allocation.is_trial);
+                    self.assume(id, Allocation { started: None, is_trial, ..Allocation::new(admission, now) }, cx);
                 }
                 Decision::Preempt { victim, preemptor, cause } => {
                     cx.report(Change::Preemption(victim));
@@ -189,6 +195,10 @@ impl Cache {
                     if self.entries.contains_key(&victim) {
                         self.preempt(victim, (preemptor, victims.remove(&preemptor)), cause, cx);
                     }
+                }
+                Decision::RunsOn(id) => {
+                    self.entries.entry(id).and_modify(|entry| entry.runs_on = true);
+                    cx.report(Change::Decision(id));
                 }
                 Decision::NewReason(id) => cx.report(Change::PendingReason(id)),
             }
@@ -228,7 +238,13 @@ impl Cache {
         cx: &mut Context,
     ) {
         let queue = self.engine.workload(preemptor).map(|workload| workload.queue.clone()).unwrap_or_default();
-        let message = preemption_messages::for_victim(cx.store, victim, (preemptor, &queue), cause);
+        let message = match cause {
+            PreemptionCause::TrialOver => TRIAL_IS_OVER.to_owned(),
+            PreemptionCause::Reservation => {
+                evicted_for(self.engine.evicting_reservation(victim).map_or("", |name| name))
+            }
+            _ => preemption_messages::for_victim(cx.store, victim, (preemptor, &queue), cause),
+        };
         let event = all_victims.map(|victims| preemption_messages::for_preemptor(cx.store, preemptor, &victims));
         let preemptor_event = event.map(|event| Box::new((preemptor, event)));
         let serial = self.unstored.next_serial();
@@ -273,6 +289,7 @@ impl Cache {
         if let Some(assumed) = self.entries.get_mut(&id).and_then(|entry| entry.assumed.take()) {
             self.unstored.unblock(&assumed, cx);
             cx.report(Change::AssumptionEnded(id));
+            self.entries.entry(id).and_modify(|entry| entry.runs_on &= stored.is_on_trial());
         }
     }
 

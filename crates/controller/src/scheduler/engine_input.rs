@@ -9,7 +9,7 @@ use berth_model::intake::{Intake, Profiles};
 use berth_model::jobs::JobKind;
 
 use crate::lifecycle::StoredWorkload;
-use crate::lifecycle::conditions::{EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED, finished};
+use crate::lifecycle::conditions::{EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED, TRIAL_RUN, finished};
 use crate::object::OwnerReference;
 use crate::store::{JobRecord, Store};
 
@@ -27,6 +27,9 @@ pub(crate) fn workload(
         earlier_runs: Time::from(stored.status.accumulated_past_execution_time_seconds.unwrap_or(0)) * 1000,
         was_preempted: stored.is(PREEMPTED),
         pod_control: pod_control(store, stored),
+        may_have_trial: !stored.has_had_quota()
+            && stored.replaced_name().is_none()
+            && store.queued_kind(stored).is_some_and(JobKind::is_suspendable),
         profiles: if stored.has_topology_assignment() { Profiles::Always } else { Profiles::IfNeeded },
         additions: PodAdditions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks },
         ..Intake::new(catalog, &stored.meta.namespace, &stored.spec)
@@ -66,6 +69,7 @@ pub(super) fn admitted(
         since: stored.true_since(QUOTA_RESERVED).unwrap_or_default(),
         started: stored.started_at(),
         evicted: stored.is(EVICTED),
+        is_trial: stored.is(TRIAL_RUN),
         starting: spec.active && !stored.is(PODS_READY) && may_get_ready(store, stored),
     };
     Some((Arc::new(workload(store, stored, admission.cluster_queue.as_str().into(), pod_sets)), allocation))

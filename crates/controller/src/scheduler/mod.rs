@@ -6,9 +6,11 @@
 mod accounts;
 mod cache;
 mod decisions;
+pub(crate) mod dependencies;
 mod elastic_gates;
 pub(crate) mod engine_input;
 mod nodes;
+pub(crate) mod notice;
 mod placement;
 mod pod_charges;
 mod pods;
@@ -17,6 +19,7 @@ mod queue_usage;
 mod resource_quotas;
 mod runs;
 mod topology_gates;
+mod unused_room;
 mod usage;
 
 use std::sync::Arc;
@@ -28,6 +31,7 @@ use jiff::Timestamp;
 
 use self::cache::Cache;
 pub(crate) use self::cache::{Entry, QueueState, Relocation};
+use self::dependencies::DependencyTracker;
 use self::elastic_gates::ElasticGates;
 use self::nodes::NodeTracker;
 pub(crate) use self::nodes::has_failed;
@@ -37,6 +41,7 @@ use self::pod_charges::PodCharges;
 use self::pods::PodTracker;
 pub(crate) use self::queue_usage::{QueueTotals, ResourceTotals};
 pub(crate) use self::runs::RunRecorder;
+use self::unused_room::UnusedRoom;
 use crate::change::{Change, Changes};
 use crate::ids::WorkloadId;
 use crate::queue::{Events, InFlight, ObjectEvent, next_second};
@@ -73,6 +78,8 @@ pub(crate) struct Scheduler {
     placement: Placement,
     pub(crate) pod_charges: PodCharges,
     elastic_gates: ElasticGates,
+    pub(crate) dependencies: DependencyTracker,
+    unused_room: UnusedRoom,
 }
 
 impl Scheduler {
@@ -84,6 +91,8 @@ impl Scheduler {
             placement: Placement::default(),
             pod_charges: PodCharges::default(),
             elastic_gates: ElasticGates::default(),
+            dependencies: DependencyTracker::default(),
+            unused_room: UnusedRoom::default(),
         }
     }
 
@@ -102,6 +111,8 @@ impl Scheduler {
         self.placement.on_change(change, cx.store);
         self.pod_charges.on_change(change, cx.store);
         self.elastic_gates.on_change(change, cx.store);
+        self.dependencies.on_change(change, &mut self.cache.engine, cx);
+        self.unused_room.on_change(change, cx.store);
     }
 
     /// Whether pods that have nothing to do with a queue must be kept too, for the room that they take.
@@ -135,6 +146,14 @@ impl Scheduler {
 
     pub(crate) fn follow_prices(&mut self, cx: &mut Context) {
         self.cache.usage.follow_prices(cx);
+    }
+
+    pub(crate) fn search_history_for_dependencies(&mut self, cx: &mut Context) {
+        self.dependencies.search_history(&mut self.cache.engine, &self.cache.runs, cx);
+    }
+
+    pub(crate) fn meter_unused_room(&mut self, cx: &mut Context) {
+        self.unused_room.update(&mut self.cache, cx);
     }
 
     /// Takes in the failures of nodes and the ends of grace periods whose time has come.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use berth_engine::{Admission, BudgetTracker, PodSet, Time};
 use berth_model::accounting::{Consumer, Page, PageId, UsageLedger, UsageMeter};
 use berth_model::budget;
-use berth_model::history::{Outcome, Run};
+use berth_model::history::Run;
 use berth_model::pending::PendingReason;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
@@ -111,7 +111,7 @@ impl UsageTracker {
     /// Counts what the run's Workload has not shown, since it was deleted before this process saw that.
     pub(super) fn meter_run(&mut self, run: &Run, cx: &mut Context) {
         let is_recent = run.started_at.is_some() && run.end() >= self.ledger.through();
-        if run.outcome != Outcome::ExcessPods && (is_recent || self.meters.contains_key(run.workload_uid())) {
+        if run.outcome.is_of_run() && (is_recent || self.meters.contains_key(run.workload_uid())) {
             self.meters.entry(run.workload_uid().into()).or_default().record_run(&mut self.ledger, run);
             self.note_use((run.namespace.clone(), run.local_queue.clone()), run.end(), cx);
         }

@@ -66,7 +66,7 @@ impl DryRun {
                     admitted.entry(id).or_insert(admission);
                 }
                 Decision::Preempt { victim, preemptor, .. } => _ = victims.insert(victim, preemptor),
-                Decision::Admit { .. } | Decision::NewReason(_) => {}
+                Decision::Admit { .. } | Decision::RunsOn(_) | Decision::NewReason(_) => {}
             }
         }
         Self { engine, admitted, victims }

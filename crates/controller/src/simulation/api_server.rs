@@ -89,6 +89,7 @@ pub(super) fn route(path: &str) -> Option<(WatchedKind, &str, bool)> {
         ("admissionchecks", WatchedKind::AdmissionCheck),
         ("provisioningrequests", WatchedKind::ProvisioningRequest),
         ("topologies", WatchedKind::Topology),
+        ("reservations", WatchedKind::Reservation),
     ];
     let kind_of = |segment: &str| {
         let job = || JOB_KINDS.iter().find(|kind| kind.plural == segment).map(|kind| WatchedKind::of_job(kind));

@@ -32,6 +32,8 @@ pub(super) enum Milestone {
     /// An admitted slice gives quota back.
     ScaledDown,
     UserAtLimit,
+    DependencyMet,
+    NoticeGiven,
     PartialAdmission,
     /// An admission in a StrictFIFO queue that had to follow another.
     StrictOrder,
@@ -53,7 +55,7 @@ pub(super) enum Milestone {
     Preemption(&'static str),
 }
 
-pub(super) const EVICTIONS: [&str; 7] = [
+pub(super) const EVICTIONS: [&str; 9] = [
     "Preempted",
     "Deactivated",
     "PodsReadyTimeout",
@@ -61,6 +63,8 @@ pub(super) const EVICTIONS: [&str; 7] = [
     "LocalQueueStopped",
     "ClusterQueueStopped",
     "NodeFailures",
+    "Reservation",
+    "TrialRunOver",
 ];
 pub(super) const PREEMPTIONS: [&str; 3] = ["InClusterQueue", "InCohortReclamation", "InCohortFairSharing"];
 
@@ -84,7 +88,7 @@ pub(super) fn too_rare(runs: &[Coverage]) -> Vec<Milestone> {
     [of_processes, of_admission, of_quota, of_pods]
         .into_iter()
         .flatten()
-        .chain([M::OnlyUnlendableQuotaLeft, M::ResumedBehind, M::UserAtLimit])
+        .chain([M::OnlyUnlendableQuotaLeft, M::ResumedBehind, M::UserAtLimit, M::DependencyMet, M::NoticeGiven])
         .chain(of_each_kind.into_iter().flat_map(|stage| Kind::ALL.map(stage)))
         .chain(Fault::ALL.map(M::Fault))
         .chain(Disruption::ALL.map(M::Disruption))

@@ -71,6 +71,8 @@ pub(super) struct Scenario {
     pub(super) records_usage: bool,
     /// Whether the queues limit and rank their users, and the root cohort its borrowers. The flavors then have a price too.
     has_user_rules: bool,
+    /// Whether Jobs wait for each other, flavors are drained, victims get notice, and queues give trial runs.
+    pub(super) has_plans: bool,
 }
 
 fn settings(has_fair_sharing: bool, rng: &mut Rng) -> Settings {
@@ -129,6 +131,7 @@ impl Scenario {
             has_standby: rng.percent(30),
             records_usage: rng.percent(65),
             has_user_rules: seed % 7 < 2,
+            has_plans: (1..=3).contains(&(seed % 7)),
         }
     }
 
@@ -146,8 +149,16 @@ impl Scenario {
 
     /// A limit lets other jobs pass in a StrictFIFO queue, which the check of the order does not allow for.
     pub(super) fn user_in(&self, queue: &str, rng: &mut Rng) -> Option<&'static str> {
-        let is_strict = self.queues.iter().any(|known| known.quota.name == queue && known.is_strict);
-        (self.has_user_rules && !is_strict).then(|| rng.pick(&["ada", "ada", "bo"]))
+        (self.has_user_rules && !self.is_strict(queue)).then(|| rng.pick(&["ada", "ada", "bo"]))
+    }
+
+    fn is_strict(&self, queue: &str) -> bool {
+        self.queues.iter().any(|known| known.quota.name == queue && known.is_strict)
+    }
+
+    /// A Reservation lets other jobs pass in a StrictFIFO queue, which the check of the order does not allow for.
+    pub(super) fn has_drains(&self) -> bool {
+        self.has_plans && self.queues.iter().all(|queue| !queue.is_strict)
     }
 
     /// Whether Berth chooses the nodes of pods.
@@ -206,7 +217,12 @@ impl Scenario {
                 local["metadata"]["annotations"] = json!({keys::PER_USER_LIMIT: format!("jobs={MAX_JOBS_OF_USER}"), keys::RANK_USERS: (!queue.is_strict).then_some("20s")});
                 local["metadata"]["annotations"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
             }
-            objects.push((WatchedKind::ClusterQueue, named(name, queue.spec(self.flavors))));
+            let mut cluster_queue = named(name, queue.spec(self.flavors));
+            if self.has_plans && !queue.is_strict {
+                cluster_queue["metadata"]["annotations"] =
+                    json!({keys::EVICTION_NOTICE: "3s", keys::BACKFILL: "Easy", keys::TRIAL_RUN: "4s"});
+            }
+            objects.push((WatchedKind::ClusterQueue, cluster_queue));
             objects.push((WatchedKind::LocalQueue, local));
         }
         objects

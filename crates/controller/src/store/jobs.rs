@@ -190,7 +190,13 @@ impl Store {
         self.jobs.by_uid.remove(&job.meta.uid);
         self.jobs.set_dependencies(id, Vec::new());
         let ancestor = self.queued_ancestor(&job).map(|ancestor| ancestor.uid);
-        self.unreported.push_back(Change::JobDeleted { id, uid: job.meta.uid.clone(), ancestor });
+        self.unreported.push_back(Change::JobDeleted {
+            id,
+            uid: job.meta.uid.clone(),
+            ancestor,
+            kind: job.digest.kind,
+            name: job.meta.key(),
+        });
         self.refresh_dependents(&job.meta.key());
     }
 

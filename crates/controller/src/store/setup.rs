@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::problem::Problems;
-use berth_api::resources::{AdmissionCheck, ProvisioningRequestConfig, WorkloadPriorityClass};
+use berth_api::resources::{AdmissionCheck, LocalQueue, ProvisioningRequestConfig, Reservation, WorkloadPriorityClass};
 
 use berth_engine::Name;
-use berth_model::catalog::{Catalog, set};
+use berth_model::catalog::{Catalog, StoredReservation, set};
 use k8s_openapi::api::core::v1::Namespace;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
@@ -43,8 +43,8 @@ pub(crate) struct Setup {
 
 /// Whether Berth writes to objects of this kind. It only reads the other kinds that administrators set up.
 pub(super) fn is_written(kind: WatchedKind) -> bool {
-    use WatchedKind::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology};
-    matches!(kind, ClusterQueue | LocalQueue | Cohort | ResourceFlavor | Topology | AdmissionCheck)
+    use WatchedKind::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, Reservation, ResourceFlavor, Topology};
+    matches!(kind, ClusterQueue | LocalQueue | Cohort | ResourceFlavor | Topology | AdmissionCheck | Reservation)
         || kind.only_name().is_some()
 }
 
@@ -127,17 +127,8 @@ impl Setup {
             }
             WatchedKind::Cohort => catalog.set_cohort(name, read(object, problems).as_ref(), problems),
             WatchedKind::ClusterQueue => catalog.set_cluster_queue(name, read(object, problems).as_ref(), problems),
-            WatchedKind::LocalQueue => {
-                let old = catalog.local_queue(namespace, name);
-                let old_cluster_queue = old.map(|queue| Name::from(queue.spec.cluster_queue.as_str()));
-                let ranked_users = catalog.user_half_life(namespace, name).is_some();
-                let has_changed = catalog.set_local_queue((namespace, name), read(object, problems), problems);
-                // A ClusterQueue weighs the usage of users only if one of its LocalQueues ranks them.
-                self.unresolved.quotas |=
-                    has_changed && (ranked_users || catalog.user_half_life(namespace, name).is_some());
-                changes.extend(has_changed.then(|| Change::LocalQueue { name: key.clone(), old_cluster_queue }));
-                has_changed
-            }
+            WatchedKind::LocalQueue => self.set_local_queue(key, read(object, problems), catalog, problems, changes),
+            WatchedKind::Reservation => self.set_reservation(name, read(object, problems), catalog),
             WatchedKind::DeviceClass => catalog.set_device_class(name, read(object, problems).as_ref()),
             WatchedKind::ResourceClaimTemplate => {
                 catalog.set_claim_template((namespace, name), read(object, problems).as_ref())
@@ -150,6 +141,36 @@ impl Setup {
         if has_changed {
             self.note_change(kind, key);
         }
+    }
+
+    fn set_local_queue(
+        &mut self,
+        key @ (namespace, name): &NamespacedName,
+        queue: Option<LocalQueue>,
+        catalog: &mut Catalog,
+        problems: &mut Problems,
+        changes: &mut Changes,
+    ) -> bool {
+        let old_cluster_queue =
+            catalog.local_queue(namespace, name).map(|queue| Name::from(queue.spec.cluster_queue.as_str()));
+        let ranked_users = catalog.user_half_life(namespace, name).is_some();
+        if !catalog.set_local_queue((namespace, name), queue, problems) {
+            return false;
+        }
+        // A ClusterQueue weighs the usage of users only if one of its LocalQueues ranks them.
+        self.unresolved.quotas |= ranked_users || catalog.user_half_life(namespace, name).is_some();
+        self.unresolved.quotas |= !catalog.reserving_queue(namespace, name).is_empty();
+        changes.push_back(Change::LocalQueue { name: key.clone(), old_cluster_queue });
+        true
+    }
+
+    fn set_reservation(&mut self, name: &str, reservation: Option<Reservation>, catalog: &mut Catalog) -> bool {
+        let new = reservation.map(|reservation| StoredReservation::new(reservation, 0));
+        let versions = [catalog.reservations.get(name), new.as_ref()];
+        let queues =
+            versions.into_iter().flatten().filter(|_| versions[0] != versions[1]).flat_map(|it| &it.spec.local_queues);
+        self.unresolved.namespaces.extend(queues.filter_map(|queue| Some(queue.split_once('/')?.0.into())));
+        catalog.set_reservation(name, new)
     }
 
     fn note_change(&mut self, kind: WatchedKind, (namespace, name): &NamespacedName) {

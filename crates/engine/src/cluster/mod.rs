@@ -1,12 +1,15 @@
 //! What administrators set up: flavors, queues, cohorts and policies.
 
 mod cohorts;
+mod reservations;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use self::cohorts::Root;
 pub use self::cohorts::{CohortError, MAX_COHORT_DEPTH};
+pub(crate) use self::reservations::amount_of;
+pub use self::reservations::{AdvanceReservation, Amounts, ReservationProblem, ReservedRoom};
 use crate::{Amount, Labels, Name, Node, NodeConstraints, Taint, Time, Toleration, UserLimit};
 
 /// The default of [`UsageDecay::interval`].
@@ -71,6 +74,8 @@ pub struct Cluster {
     pub queues: BTreeMap<Name, Arc<ClusterQueue>>,
     /// A cohort that is named but not listed has no quota and no parent.
     pub cohorts: BTreeMap<Name, Arc<Cohort>>,
+    /// The oldest first.
+    pub reservations: Vec<Arc<AdvanceReservation>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -164,6 +169,10 @@ pub struct ClusterQueue {
     pub user_limit: Option<UserLimit>,
     /// For how long its Workloads cannot be preempted.
     pub min_runtime: Time,
+    /// For how long its victims are warned before they are stopped.
+    pub eviction_notice: Time,
+    /// How long a trial run lasts. It has an effect only with `backfill`.
+    pub trial_run: Option<Time>,
 }
 
 /// The head of the queue holds a reservation. Other Workloads may start before it only if they do not delay it.
@@ -241,6 +250,8 @@ impl Default for ClusterQueue {
             user_weights: None,
             user_limit: None,
             min_runtime: 0,
+            eviction_notice: 0,
+            trial_run: None,
         }
     }
 }

@@ -188,7 +188,12 @@ impl Engine {
                 let account = self.account_score(&workload.queue, &workload.account).filter(|_| is_by_usage);
                 account.map_or(0.0, |account| account.score)
             });
-            (is_behind_holder, score.to_bits(), turns.get(id).copied().unwrap_or_else(|| (key_of(*id, workload), 0)))
+            (
+                self.dependencies.holds_back(*id),
+                is_behind_holder,
+                score.to_bits(),
+                turns.get(id).copied().unwrap_or_else(|| (key_of(*id, workload), 0)),
+            )
         });
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Entry;
-use crate::{Amount, Cluster, Engine, JOBS, MAX_QUOTA, MAX_REQUEST, Name, PODS, Quota, ResourceGroup};
+use crate::cluster::amount_of;
+use crate::{Amount, Cluster, Engine, JOBS, MAX_QUOTA, MAX_REQUEST, Name, PODS, Quota, ResourceGroup, WorkloadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Violation {
@@ -13,6 +14,10 @@ pub enum Violation {
     OverUserLimit { user: Name, queue: Name, resource: Name, excess: Amount },
     /// The scheduler's ledger differs from the recount.
     LedgerMismatch { member: Name, flavor: Name, resource: Name, booked: Amount, counted: Amount },
+    /// Running Workloads hold room that an active advance reservation has for others, or for maintenance.
+    InReservedRoom { reservation: Name },
+    /// The Workload's trial run is over, and it has neither been evicted nor been allowed to run on.
+    TrialOverrun(WorkloadId),
 }
 
 /// A flavor and a resource.
@@ -101,6 +106,48 @@ impl Engine {
                     }
                 }
             }
+        }
+        violations
+    }
+
+    /// Checks what time alone can break, so call it straight after [`Self::schedule`].
+    pub fn audit_plans(&self) -> Vec<Violation> {
+        let running = Vec::from_iter(self.entries.iter().filter_map(|(id, entry)| {
+            let (workload, allocation) = entry.held().filter(|(_, allocation)| !allocation.evicted)?;
+            Some((
+                *id,
+                workload,
+                allocation,
+                self.queue(&workload.queue)?,
+                self.now - allocation.started.unwrap_or(allocation.since),
+            ))
+        }));
+        let overruns = running.iter().filter(|(_, _, held, queue, run)| held.is_trial && Some(*run) >= queue.trial_run);
+        let mut violations = Vec::from_iter(overruns.map(|(id, ..)| Violation::TrialOverrun(*id)));
+
+        for room in
+            self.reserved_rooms().iter().filter(|room| room.is_in_force() && room.reservation.is_active_at(self.now))
+        {
+            let reservation = &room.reservation;
+            // The caller stops a Workload that has reached its time limit.
+            let others = running.iter().filter(|(_, workload, _, queue, run)| {
+                !reservation.local_queues.contains(&workload.local_queue)
+                    && queue.time_left(workload).is_none_or(|left| *run < left)
+            });
+            let used = |resource: &Name| -> Amount {
+                let held = others.clone().flat_map(|(_, _, allocation, ..)| allocation.admission.resources());
+                held.filter(|held| held.flavor == reservation.flavor.name && held.resource == *resource)
+                    .map(|held| held.amount)
+                    .sum()
+            };
+            let is_violated = match room.nodes.as_ref().map(|nodes| self.nodes.workloads_on(nodes)) {
+                Some(on_nodes) => others.clone().any(|(id, ..)| on_nodes.contains(id)),
+                None => room
+                    .amounts
+                    .iter()
+                    .any(|(resource, amount)| used(resource) > (amount_of(&room.capacity, resource) - amount).max(0)),
+            };
+            violations.extend(is_violated.then(|| Violation::InReservedRoom { reservation: reservation.name.clone() }));
         }
         violations
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Entry;
-use crate::{Admission, Allocation, Decision, Engine, PodId, Preempted, RuntimeHistory, Time, WorkloadId};
+use crate::{Admission, Allocation, Decision, Engine, JobState, PodId, Preempted, RuntimeHistory, Time, WorkloadId};
 
 /// When no running Workload will end, the forecast still steps through this many of the engine's deadlines.
 const MAX_IDLE_STEPS: usize = 256;
@@ -74,7 +74,7 @@ pub(super) struct Forecast<'a> {
     runtime_history: &'a RuntimeHistory,
     wanted: FxHashSet<WorkloadId>,
     /// The cohort trees whose Workloads can make room for the wanted Workloads. None means all trees, since they share
-    /// nodes.
+    /// nodes, reservations or dependencies.
     trees: Option<FxHashSet<usize>>,
     ends: BTreeSet<(Time, WorkloadId)>,
     end_of: FxHashMap<WorkloadId, (Time, ReleaseCause)>,
@@ -98,7 +98,10 @@ impl<'a> Forecast<'a> {
     ) -> Findings {
         let (ends, end_of, returning, terminating_pods, open_runs, findings) = Default::default();
         let trees = FxHashSet::from_iter(wanted.iter().filter_map(|id| engine.tree_of(*id)));
-        let needs_all = extent == Extent::AllRuns || trees.iter().any(|&tree| engine.trees[tree].layout.checks_nodes());
+        let needs_all = extent == Extent::AllRuns
+            || engine.has_dependencies()
+            || !engine.reserved_rooms().is_empty()
+            || trees.iter().any(|&tree| engine.trees[tree].layout.checks_nodes());
         let trees = (!needs_all).then_some(trees);
         let mut forecast = Self {
             engine,
@@ -200,15 +203,20 @@ impl<'a> Forecast<'a> {
                 // Its pods fit no node, and nothing says when such a node will be added.
                 Decision::Admit { id, .. } if self.engine.awaits_node(id) => {}
                 Decision::Admit { id, .. } => {
-                    // An end in another cohort tree can only have helped by making room on the nodes.
+                    // An end in another cohort tree can only have made room on the nodes, or met a dependency.
                     let tree = self.engine.tree_of(id);
                     let checks_nodes = tree.is_some_and(|tree| self.engine.trees[tree].layout.checks_nodes());
-                    let after = ended_in.get(&tree).copied().or(last_ended.filter(|_| checks_nodes));
+                    let may_depend = checks_nodes || self.engine.dependencies_of(id).is_some();
+                    let after = ended_in.get(&tree).copied().or(last_ended.filter(|_| may_depend));
                     self.open_run(id, Some(now));
-                    if self.wanted.remove(&id) {
-                        self.findings.starts.entry(id).or_insert(EstimatedStart { at: now, after });
+                    if self.engine.trial_end(id).is_none() {
+                        self.note_start(id, EstimatedStart { at: now, after });
                     }
                     self.plan_end(id, false);
+                }
+                Decision::RunsOn(id) => {
+                    let at = self.engine.allocation(id).map_or(now, |allocation| allocation.since);
+                    self.note_start(id, EstimatedStart { at, after: None });
                 }
                 Decision::Preempt { victim, cause, .. } => {
                     self.unplan(victim);
@@ -225,11 +233,24 @@ impl<'a> Forecast<'a> {
         }
     }
 
+    fn note_start(&mut self, id: WorkloadId, start: EstimatedStart) {
+        if self.wanted.remove(&id) {
+            self.findings.starts.entry(id).or_insert(start);
+        }
+    }
+
     fn release(&mut self, id: WorkloadId) {
         self.close_run(id);
         match self.returning.remove(&id) {
             Some(preempted) => self.engine.requeue(id, preempted),
-            None => self.engine.end(id),
+            None => {
+                // A Workload that ends within its trial run has started for good.
+                if let Some(allocation) = self.engine.allocation(id).filter(|allocation| allocation.is_trial) {
+                    self.note_start(id, EstimatedStart { at: allocation.since, after: None });
+                }
+                self.engine.set_workload_progress(id, JobState::Succeeded);
+                self.engine.end(id);
+            }
         }
     }
 
@@ -270,9 +291,12 @@ impl<'a> Forecast<'a> {
     }
 }
 
-/// How long the Workload would take to stop from now. One that has no pods on nodes yet stops at once.
+/// How long the Workload would take to stop from now, with its notice. One that has no pods on nodes yet stops at once.
 fn stop_time(engine: &Engine, id: WorkloadId) -> Time {
     let has_run = |allocation: &Allocation| allocation.started.is_some_and(|started| started < engine.now);
     let has_pods = engine.allocation(id).is_some_and(has_run) && !engine.awaits_node(id);
-    engine.workload(id).filter(|_| has_pods).map_or(0, |workload| workload.stop_time)
+    engine
+        .workload(id)
+        .filter(|_| has_pods)
+        .map_or(0, |workload| workload.stop_time.saturating_add(engine.notice_for(id)))
 }

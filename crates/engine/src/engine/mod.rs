@@ -2,10 +2,13 @@
 
 mod accounts;
 mod audit;
+mod dependencies;
 mod dirty;
 mod estimate;
 mod forecast;
 mod placement;
+mod reservations;
+mod trials;
 mod unschedulable;
 mod what_if;
 
@@ -20,14 +23,18 @@ pub use self::audit::Violation;
 use self::dirty::DirtyTrees;
 pub use self::estimate::{Estimate, NoEstimate, Projection};
 pub use self::forecast::{EstimatedStart, ExpectedRun, ExpectedStops, ReleaseCause};
+pub use self::reservations::PlannedEviction;
+use self::reservations::Reservations;
+use self::trials::TrialEnds;
 use self::unschedulable::NodeSync;
 pub use self::what_if::EmptyCluster;
 use crate::cluster::Root;
+use crate::dependencies::DependencyGraph;
 use crate::tree::{Layout, Member, SavedNomination, Tree};
 
 use crate::{
-    Allocation, Amount, Cluster, ClusterQueue, Decision, Name, NodeCache, Policy, QuotaBalance, Reason, ReservedStart,
-    Synced, Time, Workload, WorkloadId,
+    Allocation, Amount, Cluster, ClusterQueue, Decision, Name, NodeCache, Policy, PreemptionCause, QuotaBalance,
+    Reason, ReservedStart, Synced, Time, Workload, WorkloadId,
 };
 
 #[derive(Clone)]
@@ -72,6 +79,12 @@ pub struct Engine {
     histories: Histories,
     node_sync: NodeSync,
     stops: ExpectedStops,
+    /// Shared with copies of the engine until either changes it.
+    dependencies: Arc<DependencyGraph>,
+    reservations: Reservations,
+    trials: TrialEnds,
+    /// The victims that have no preemptor, and have not stopped yet. Each comes with its advance reservation, if any.
+    evicted_by_engine: FxHashMap<WorkloadId, Option<Name>>,
     now: Time,
 }
 
@@ -119,6 +132,7 @@ impl Engine {
                 }
             }
         }
+        self.configure_reservations(cluster, !changed.is_empty());
         self.nomination_deadlines.clear();
         (0..self.trees.len()).for_each(|tree| self.note_nomination_deadline(tree));
         changed
@@ -171,12 +185,14 @@ impl Engine {
         if holds {
             self.assume_pods(id);
         }
+        self.track(id);
     }
 
     pub fn remove(&mut self, id: WorkloadId) {
         let Some(Entry { workload, allocation }) = self.record(id, None) else { return };
         self.nodes.forget(id);
         self.nodes.set_expected_end(id, None);
+        self.track(id);
         let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
         match allocation {
             Some(allocation) => self.trees[tree].release(queue, id, (&workload, &allocation), &mut self.nodes),
@@ -184,7 +200,39 @@ impl Engine {
         }
     }
 
+    /// Brings up to date what reservations and trial runs know of the Workload.
+    fn track(&mut self, id: WorkloadId) {
+        let Self { entries, queues, trees, nodes, trials, evicted_by_engine, .. } = self;
+        let held = entries.get(&id).and_then(Entry::held);
+        let is_trial = held.is_some_and(|(_, allocation)| allocation.is_trial && !allocation.evicted);
+        if !evicted_by_engine.is_empty() && held.is_none_or(|(_, allocation)| !allocation.evicted) {
+            evicted_by_engine.remove(&id);
+        }
+        if nodes.windows.is_empty() && trials.is_empty() && !is_trial {
+            return;
+        }
+        let queue = held.and_then(|(workload, _)| queues.get(&workload.queue));
+        let held = held.zip(queue.map(|&(tree, queue)| &*trees[tree].layout.queues[queue].spec));
+        nodes.windows.set_holder(id, held);
+        let trial_end = |((_, allocation), queue): ((_, &Allocation), &ClusterQueue)| {
+            allocation.started.unwrap_or(allocation.since).saturating_add(queue.trial_run.unwrap_or(0))
+        };
+        trials.set(id, held.filter(|_| is_trial).map(trial_end));
+    }
+
+    /// Evicts an admitted Workload for a cause that has no preemptor.
+    fn evict(&mut self, id: WorkloadId, cause: PreemptionCause, reservation: Option<&Name>) -> Decision {
+        if let Some(Entry { workload, allocation: Some(allocation) }) = self.entries.get(&id).cloned() {
+            self.put(id, workload, Some(Allocation { evicted: true, ..allocation }));
+            self.evicted_by_engine.insert(id, reservation.cloned());
+        }
+        Decision::Preempt { victim: id, preemptor: id, cause }
+    }
+
     fn insert_in_tree(&mut self, id: WorkloadId, Entry { workload, allocation }: Entry) {
+        if allocation.is_none() && self.dependencies.holds_back(id) {
+            return;
+        }
         let Some((tree, queue)) = self.about_to_change(&workload.queue) else { return };
         match allocation {
             Some(allocation) => self.trees[tree].hold(queue, id, (workload, &allocation), &self.nodes),
@@ -230,13 +278,19 @@ impl Engine {
             self.timed.iter().for_each(|&tree| self.dirty.mark(tree));
             self.nomination_deadlines.values_mut().for_each(|deadline| *deadline = now);
         }
-        self.now = now;
+        (self.now, self.nodes.windows.now) = (now, now);
     }
 
     /// When [`Self::schedule`] must be called again, even if nothing changes.
     pub fn next_deadline(&self) -> Option<Time> {
         let of_timed = self.timed.iter().filter_map(|&tree| self.trees[tree].next_deadline());
-        of_timed.chain(self.node_sync.deadline).chain(self.nomination_deadlines.values().copied()).min()
+        let of_plans = self.next_planned_change();
+        of_timed.chain(of_plans).chain(self.node_sync.deadline).chain(self.nomination_deadlines.values().copied()).min()
+    }
+
+    /// The part of [`Self::next_deadline`] that is due to advance reservations and trial runs.
+    pub fn next_planned_change(&self) -> Option<Time> {
+        self.nodes.windows.next_deadline().into_iter().chain(self.trials.next().map(|(end, _)| end)).min()
     }
 
     fn advance(&mut self, tree: usize) {
@@ -279,6 +333,10 @@ impl Engine {
         }
         let mut decisions = Vec::new();
         self.sync_with_nodes(&mut decisions);
+        self.announce_dependencies(&mut decisions);
+        self.enforce_reservations(&mut decisions);
+        self.review_heads_for_reservations();
+        self.end_trials(&mut decisions);
         while !self.is_paused()
             && let Some(tree) = self.next_dirty()
         {
@@ -290,11 +348,14 @@ impl Engine {
             self.dirty.done(tree);
             self.note_scale_up_deadline(tree);
             self.note_nomination_deadline(tree);
-            decisions[first..].iter().for_each(|decision| self.apply(decision, now));
+            let trials = std::mem::take(&mut self.trees[tree].new_trials);
+            decisions[first..].iter().for_each(|decision| self.apply(decision, &trials, now));
             if self.is_paused() {
                 self.dirty.mark(tree);
             }
         }
+        // The new admissions may have to be evicted later, which sets a deadline.
+        self.enforce_reservations(&mut decisions);
         for (name, old) in std::mem::take(&mut self.old_heads) {
             let new = self.queues.get(&name).and_then(|&(tree, queue)| self.trees[tree].strict_head(queue));
             let still_waits = |id: &WorkloadId| self.entries.get(id).is_some_and(|entry| entry.allocation.is_none());
@@ -313,11 +374,12 @@ impl Engine {
     }
 
     /// Brings the entries up to date with what a tree has decided.
-    fn apply(&mut self, decision: &Decision, now: Time) {
+    fn apply(&mut self, decision: &Decision, trials: &[WorkloadId], now: Time) {
         match decision {
             Decision::Admit { id, admission } => {
                 let Some(entry) = self.entries.get_mut(id) else { return };
-                entry.allocation = Some(Allocation::new(admission.clone(), now));
+                entry.allocation =
+                    Some(Allocation { is_trial: trials.contains(id), ..Allocation::new(admission.clone(), now) });
                 self.histories.record(&self.policy, [None, entry.held()], now);
                 self.starting += 1;
                 let name = &entry.workload.queue;
@@ -326,14 +388,16 @@ impl Engine {
                 }
                 self.publish_expected_end(*id);
                 self.review_overruled_reservations(*id);
+                self.track(*id);
             }
             Decision::Preempt { victim, .. } => {
                 if let Some(allocation) = self.entries.get_mut(victim).and_then(|entry| entry.allocation.as_mut()) {
                     allocation.evicted = true;
                 }
                 self.publish_expected_end(*victim);
+                self.track(*victim);
             }
-            Decision::NewReason(_) => {}
+            Decision::RunsOn(_) | Decision::NewReason(_) => {}
         }
     }
 
@@ -342,6 +406,9 @@ impl Engine {
     pub fn explain(&self, id: WorkloadId) -> Option<Reason> {
         let workload = &self.entries.get(&id).filter(|entry| entry.allocation.is_none())?.workload;
         let Some(&(tree, queue)) = self.queues.get(&workload.queue) else { return Some(Reason::QueueInactive) };
+        if let Some(unmet) = self.dependencies.unmet(id) {
+            return Some(Reason::Dependency(Box::new(unmet)));
+        }
         let tree = Some(&self.trees[tree]).filter(|tree| tree.layout.needs <= self.synced)?;
         Some(match tree.explain(queue, id, workload, &self.nodes) {
             Reason::QuotaKept if self.is_paused() => Reason::AnotherIsStarting,
@@ -372,9 +439,9 @@ impl Engine {
         self.entries.get(&id)?.allocation.as_ref()
     }
 
-    /// Whether a preemptor still waits for this Workload to stop.
+    /// Whether a preemptor, a reservation or the end of a trial run still needs this Workload to stop.
     pub fn is_victim(&self, id: WorkloadId) -> bool {
-        self.tree_of(id).is_some_and(|tree| self.trees[tree].is_victim(id))
+        self.evicted_by_engine.contains_key(&id) || self.tree_of(id).is_some_and(|tree| self.trees[tree].is_victim(id))
     }
 
     /// Whether this Workload has preempted others, and what they free is kept for it.

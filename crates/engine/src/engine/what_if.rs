@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::Entry;
-use crate::{Admission, Allocation, Cluster, Decision, Engine, Node, Policy, Preempted, Reason, Workload, WorkloadId};
+use crate::{
+    Admission, Allocation, Cluster, Decision, Engine, JobState, Node, Policy, Preempted, Reason, Time, Workload,
+    WorkloadId,
+};
 
 /// An engine with the queues and the nodes, but no Workloads or pods. What cannot start there never will.
 pub struct EmptyCluster(Engine);
@@ -39,8 +42,16 @@ impl Engine {
     pub fn requeued(&self, victim: WorkloadId, preempted: Option<Preempted>) -> Option<Arc<Workload>> {
         let Entry { workload, allocation } = self.entries.get(&victim)?;
         let started = allocation.as_ref().and_then(|allocation| allocation.started);
-        let run = started.map_or(0, |started| self.now.saturating_sub(started));
-        Some(Arc::new(workload.requeued(run, preempted, &self.policy)))
+        let was_trial = allocation.as_ref().is_some_and(|allocation| allocation.is_trial);
+        let run = started.filter(|_| !was_trial).map_or(0, |started| self.now.saturating_sub(started));
+        // A Workload that has run has shown that it does not fail at once.
+        Some(Arc::new(Workload { may_have_trial: false, ..workload.requeued(run, preempted, &self.policy) }))
+    }
+
+    /// How long the Workload would go on running after it is evicted. A trial run has nothing to save.
+    pub fn notice_for(&self, victim: WorkloadId) -> Time {
+        let held = self.entries.get(&victim).and_then(Entry::held).filter(|(_, allocation)| !allocation.is_trial);
+        held.and_then(|(workload, _)| self.queue(&workload.queue)).map_or(0, |queue| queue.eviction_notice)
     }
 
     pub(super) fn requeue(&mut self, victim: WorkloadId, preempted: Option<Preempted>) {
@@ -98,7 +109,9 @@ impl Engine {
                     Decision::Admit { id, .. } => {
                         self.finish_starting(id);
                         has_more |= self.policy.one_start_at_a_time;
+                        has_more |= self.trial_end(id).is_none() && self.set_workload_progress(id, JobState::Started);
                     }
+                    Decision::RunsOn(id) => has_more |= self.set_workload_progress(id, JobState::Started),
                     Decision::Preempt { victim, .. } if is_slow(self, victim) => {}
                     Decision::Preempt { victim, cause, .. } => {
                         self.requeue(victim, Some(Preempted { cause, at: self.now }));
@@ -122,7 +135,7 @@ impl Engine {
         let mut reusable = None;
         for (index, variant) in variants.enumerate() {
             let mut copy = reusable.take().unwrap_or_else(|| self.clone());
-            copy.put(id, variant.clone(), None);
+            copy.put(id, Arc::new(Workload { may_have_trial: false, ..Workload::clone(variant) }), None);
             let is_reusable = copy.schedule(self.now).iter().all(|decision| matches!(decision, Decision::NewReason(_)));
             if let Some(allocation) = copy.allocation(id).filter(|_| !copy.awaits_node(id)) {
                 return Some((index, allocation.admission.clone()));

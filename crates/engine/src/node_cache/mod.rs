@@ -37,6 +37,7 @@ use self::sizes::NodesBySize;
 pub use self::sizes::node_mismatch;
 use crate::expected_end::ExpectedEnd;
 use crate::sorted_map::SortedMap;
+use crate::windows::Windows;
 use crate::{Flavor, HOSTNAME, Name, Node, NodeHealth, WorkloadId};
 
 /// A position in `NodeCache::infos`.
@@ -79,6 +80,8 @@ pub struct NodeCache {
     /// The expected ends of the Workloads that may be on nodes, each with its queue.
     expected_ends: SortedMap<ExpectedEnd, (ExpectedEnd, Name)>,
     expected_end_of: FxHashMap<WorkloadId, ExpectedEnd>,
+    /// The limits of advance reservations. They are here because all cohort trees share them, as they share the nodes.
+    pub(crate) windows: Windows,
 }
 
 /// The changes that could alter a verdict, since the trees were last told.

@@ -2,7 +2,7 @@
 //! Workload may use that room.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::NodeIndex;
@@ -24,6 +24,8 @@ pub(crate) struct NodeReservation {
     pub(crate) holder: Seniority,
     pub(crate) at: Time,
     by_node: BTreeMap<NodeIndex, ReservedRoom>,
+    /// Nodes that an advance reservation has as a whole.
+    closed: Option<Arc<BTreeSet<Name>>>,
 }
 
 /// A node reservation's part of one node.
@@ -35,6 +37,11 @@ struct ReservedRoom {
 }
 
 impl NodeReservation {
+    pub(crate) fn closing(nodes: Arc<BTreeSet<Name>>) -> Self {
+        let holder = Seniority { priority: Reverse(i64::MAX), queued_at: Time::MIN, id: WorkloadId(0) };
+        Self { holder, at: Time::MIN, by_node: BTreeMap::new(), closed: Some(nodes) }
+    }
+
     /// How many such pods can stay on the node past the reservation's start, beside the pods that an overlay has added.
     pub(super) fn left_over(
         &self,
@@ -43,6 +50,9 @@ impl NodeReservation {
         footprint: &Footprint,
     ) -> u32 {
         let info = &nodes.infos[index];
+        if self.closed.as_ref().is_some_and(|closed| closed.contains(&info.name)) {
+            return 0;
+        }
         let Some((room, node)) = self.by_node.get(&index).zip(info.node.as_ref()) else { return u32::MAX };
         if room.pods.iter().any(|(other, _)| other.clashes(footprint)) {
             return 0;
@@ -66,7 +76,12 @@ impl NodeCache {
     ) -> Option<NodeReservation> {
         let assignment =
             self.overlay(Occupancy::AfterTermination, Some(holder.id)).without(gone.iter().copied()).place(requests)?;
-        Some(NodeReservation { holder, at, by_node: self.by_node(requests.iter().zip(assignment.0), gone) })
+        Some(NodeReservation {
+            holder,
+            at,
+            closed: None,
+            by_node: self.by_node(requests.iter().zip(assignment.0), gone),
+        })
     }
 
     /// Reserves room on every node that could hold any of the pods. It is for when it is unknown which nodes will be
@@ -87,6 +102,7 @@ impl NodeCache {
         NodeReservation {
             holder,
             at,
+            closed: None,
             by_node: self.by_node(requests.iter().map(|request| (request, everywhere(request))), gone),
         }
     }
@@ -119,6 +135,21 @@ impl NodeCache {
             admitted < reserved.holder && self.nodes_of(admitted.id).any(|index| reserved.by_node.contains_key(&index))
         };
         self.node_reservations().filter(move |(_, reserved)| is_overruled(reserved)).map(|(queue, _)| queue)
+    }
+
+    pub(crate) fn is_on_reserved_node(&self, id: WorkloadId) -> bool {
+        self.node_reservations
+            .values()
+            .any(|reserved| self.nodes_of(id).any(|index| reserved.by_node.contains_key(&index)))
+    }
+
+    /// The Workloads that have pods on these nodes, or room that is kept for them there.
+    pub(crate) fn workloads_on(&self, nodes: &BTreeSet<Name>) -> BTreeSet<WorkloadId> {
+        let infos = nodes.iter().filter_map(|name| Some(&self.infos[*self.by_name.get(name)?]));
+        let owners = infos.flat_map(|info| {
+            info.pods.iter().filter_map(|(_, pod)| pod.owner).chain(info.assumed.iter().map(|assumed| assumed.owner))
+        });
+        owners.map(|(id, _)| id).collect()
     }
 
     /// Tells the other cohort trees what the queue's reservation needs.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Flavor, Name, Node, Obstacle, Operator, Requirement, Taint, Toleration};
+use crate::{Flavor, Name, Node, Obstacle, Requirement, Taint, Toleration};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeConstraints {
@@ -29,10 +29,7 @@ impl NodeConstraints {
 
     /// Whether a pod with these constraints may run on the node, if it also tolerates the excused taints.
     pub(crate) fn accept_if(&self, node: &Node, is_excused: impl Fn(&Taint) -> bool) -> bool {
-        let holds = |Requirement { key, operator }: &Requirement| match node.label(key) {
-            Some(value) => operator.accepts(value),
-            None => matches!(operator, Operator::NotIn(_) | Operator::Absent),
-        };
+        let holds = |requirement: &Requirement| requirement.matches(node);
         let is_tolerated = |taint| self.tolerations.iter().any(|toleration| toleration.tolerates(taint));
         self.selector.iter().all(holds)
             && (self.affinity.is_empty() || self.affinity.iter().any(|term| !term.is_empty() && term.iter().all(holds)))

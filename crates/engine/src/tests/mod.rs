@@ -1,8 +1,10 @@
 //! Small scenarios with their expected decisions, and random ones held to the reference scheduler and the audit.
 
+mod advance_reservations;
 mod backfill;
 mod capacity;
 mod cohorts;
+mod dependencies;
 mod empty_pod_sets;
 mod estimates;
 mod flavors;
@@ -18,6 +20,7 @@ mod shares;
 mod sharing;
 mod slow_victims;
 mod topology;
+mod trials;
 mod unschedulable;
 mod users;
 mod zero_requests;
@@ -85,9 +88,10 @@ fn fair() -> Policy {
     Policy { fair_sharing: vec![FairStrategy::AtMostFinalShare, FairStrategy::BelowInitialShare], ..Policy::default() }
 }
 
-/// A Workload's account is the first letter of its name.
+/// A Workload's account, and its LocalQueue, is the first letter of its name.
 ///
-/// Each action schedules, and tells what was decided: `x@a` is an admission, `x!y` a preemption of `y` by `x`.
+/// Each action schedules, and tells what was decided: `x@a` is an admission, `x?a` one for a trial run, and
+/// `x!y` a preemption of `y` by `x`.
 struct World {
     engine: Engine,
     cluster: Cluster,
@@ -97,14 +101,23 @@ struct World {
     limit: Option<Time>,
     /// The user of the next Workload.
     user: Option<Arc<User>>,
+    /// The dependencies of the next Workload.
+    after: Vec<Dependency>,
 }
 
 impl World {
     fn new<const N: usize>(policy: Policy, queues: [(&str, ClusterQueue); N]) -> Self {
         let queues = queues.into_iter().map(|(name, queue)| (name.into(), Arc::new(queue))).collect();
-        let cluster = Cluster { queues, cohorts: BTreeMap::new() };
-        let mut world =
-            Self { engine: Engine::new(policy), cluster, workloads: BTreeMap::new(), now: 0, limit: None, user: None };
+        let cluster = Cluster { queues, ..Cluster::default() };
+        let mut world = Self {
+            engine: Engine::new(policy),
+            cluster,
+            workloads: BTreeMap::new(),
+            now: 0,
+            limit: None,
+            user: None,
+            after: Vec::new(),
+        };
         world.reconfigure(|_| {});
         world
     }
@@ -131,11 +144,24 @@ impl World {
             queued_at: self.now,
             pod_sets: pod_sets.into(),
             account: name[..1].into(),
+            local_queue: name[..1].into(),
+            may_have_trial: true,
             time_limit: self.limit.take(),
             user: self.user.take(),
             ..Workload::default()
         });
         self.workloads.insert(name, (id, workload.clone()));
+        if !self.after.is_empty() {
+            let progress_of = |job: &Name| {
+                self.workloads.get(&**job).map_or(JobProgress::default(), |known| (JobState::Waiting, Some(known.0)))
+            };
+            self.engine.set_dependencies(
+                (id, name.into()),
+                std::mem::take(&mut self.after).into(),
+                |_| false,
+                progress_of,
+            );
+        }
         self.engine.put(id, workload, None);
         self.schedule()
     }
@@ -154,7 +180,7 @@ impl World {
     /// A victim has stopped, and is requeued.
     fn stop(&mut self, name: &str) -> String {
         let (id, workload) = self.workloads[name].clone();
-        self.engine.put(id, Arc::new(workload.preempted()), None);
+        self.engine.put(id, Arc::new(Workload { may_have_trial: false, ..workload.preempted() }), None);
         self.schedule()
     }
 
@@ -162,6 +188,23 @@ impl World {
     fn linger(&mut self) -> String {
         self.now += 60_000;
         self.schedule()
+    }
+
+    /// Schedules at each of the engine's deadlines, until something is decided. Returns that, with the time in seconds.
+    fn await_decision(&mut self) -> (Time, String) {
+        while let Some(deadline) = self.engine.next_deadline() {
+            self.now = deadline.max(self.now + 1) - 1000;
+            let decided = self.schedule();
+            if !decided.is_empty() {
+                return (self.now / 1000, decided);
+            }
+        }
+        (self.now / 1000, String::new())
+    }
+
+    fn start_of(&self, name: &str) -> Result<Time, NoEstimate> {
+        let estimates = self.engine.estimate(&[self.workloads[name].0], &RuntimeHistory::default(), || || true);
+        estimates[0].by_limits.map(|start| start.at / 1000)
     }
 
     fn why(&self, name: &str) -> Reason {
@@ -175,9 +218,11 @@ impl World {
         let told = decisions.into_iter().filter_map(|decision| match decision {
             Decision::Admit { id, admission } => {
                 let flavors: String = admission.resources().map(|assigned| &*assigned.flavor).collect();
-                Some(format!("{}@{flavors}", name(id)))
+                let sign = if self.engine.trial_end(id).is_some() { '?' } else { '@' };
+                Some(format!("{}{sign}{flavors}", name(id)))
             }
             Decision::Preempt { victim, preemptor, .. } => Some(format!("{}!{}", name(preemptor), name(victim))),
+            Decision::RunsOn(id) => Some(format!("{} runs on", name(id))),
             Decision::NewReason(_) => None,
         });
         told.collect::<Vec<_>>().join(" ")

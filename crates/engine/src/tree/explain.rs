@@ -10,6 +10,7 @@ use super::pending::{Need, Pending, flavor_obstacle};
 use super::quota::layout::{MAX_FLAVORS, Member};
 use super::quota::ledger::Usage;
 use crate::expected_end::ENDLESS;
+use crate::node_cache::Occupancy;
 use crate::{NodeCache, Obstacle, Reason, Shortage, Time, Workload, WorkloadId};
 
 impl Tree {
@@ -30,6 +31,7 @@ impl Tree {
             Some(reason) if reason.is_permanent() => reason,
             _ if let Some(limit) = self.exceeded_limit(pending) => Reason::UserLimit(Box::new(limit)),
             _ if unschedulable.is_some() => self.why_unschedulable(pending, nodes).unwrap_or(Reason::QuotaKept),
+            Some(reason) if self.is_kept_out(pending, nodes) => reason,
             _ if self.strict_head(queue).is_some_and(|head| head != id) => Reason::Behind,
             Some(_) if self.waits_for_protections(pending, nodes) => Reason::VictimsProtected,
             Some(reason) => reason,
@@ -109,6 +111,16 @@ impl Tree {
                 match self.obstacle(pending, (need, flavor), &taken, nodes) {
                     Some(permanent) if !permanent.is_temporary() => Some(permanent),
                     of_quota => match node_obstacle(nodes, requests()) {
+                        Some(Obstacle::NoRoom(_)) | None
+                            if let Some(reservation) = self
+                                .reservation_in_the_way(pending, (need, flavor), (nodes, Occupancy::Now))
+                                .filter(|_| need.allows(flavor)) =>
+                        {
+                            Some(Obstacle::Reserved {
+                                reservation: reservation.clone(),
+                                has_limit: pending.length < ENDLESS,
+                            })
+                        }
                         Some(Obstacle::NoRoom(_)) | None if of_quota.is_some() => of_quota,
                         of_nodes => of_nodes,
                     },

@@ -10,6 +10,8 @@ mod provisional;
 mod quota;
 #[cfg(test)]
 mod reference;
+mod reserved;
+mod trials;
 mod user_limits;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,7 +31,7 @@ use self::preemption::cycles::CycleGuard;
 use self::preemption::nominations::Nominations;
 pub(crate) use self::preemption::nominations::SavedNomination;
 use self::provisional::Provisional;
-use self::provisional::idle_quota::Fallback;
+use self::provisional::idle_quota::{Fallback, SideQueues};
 pub use self::provisional::scale_up::SCALE_UP_HORIZON;
 use self::provisional::scale_up::ScaleUps;
 use self::quota::admitted::{Admitted, AdmittedSet, VictimRank};
@@ -75,8 +77,8 @@ pub(crate) struct Tree {
     head_verdicts: FxHashMap<Member, HeadVerdict>,
     preemption_budget: PreemptionBudget,
     cycles: CycleGuard,
-    /// Pending Workloads that could never start. They are kept out of their strict or backfilling queue, which they
-    /// would block.
+    /// Pending Workloads that could never start, or that an advance reservation keeps out. They are taken out of their
+    /// queue, which they might block.
     parked: BTreeMap<WorkloadId, Arc<Pending>>,
     /// Workloads that became head of their queue when the one ahead was parked. Their conditions still need updating.
     promoted: Vec<WorkloadId>,
@@ -94,6 +96,12 @@ pub(crate) struct Tree {
     provisional: Provisional,
     fallback: Fallback,
     scale_ups: ScaleUps,
+    /// The pending Workloads that may have a trial run, each with the length of that.
+    trial_candidates: SideQueues,
+    /// The Workloads that the present pass has admitted for a trial run.
+    pub(crate) new_trials: Vec<WorkloadId>,
+    /// The pending Workloads that have been parked for an advance reservation.
+    told_of_reservation: SortedMap<WorkloadId, ()>,
     /// When it was last scheduled.
     now: Time,
 }
@@ -130,9 +138,27 @@ impl Tree {
             provisional: Provisional::default(),
             fallback: Fallback::default(),
             scale_ups: ScaleUps::default(),
+            trial_candidates: SideQueues::default(),
+            new_trials: Vec::new(),
+            told_of_reservation: SortedMap::default(),
             now: 0,
             layout: Arc::new(layout),
         }
+    }
+
+    /// A copy to run forward, with the nodes that it needs. Provisional admissions give way to every Workload, and are
+    /// left out.
+    fn copy_for_simulation(&self, nodes: &NodeCache) -> (Self, NodeCache) {
+        let mut copy = self.clone();
+        (copy.is_simulation, copy.provisional, copy.fallback, copy.scale_ups) =
+            (true, Provisional::default(), Fallback::default(), ScaleUps::default());
+        let mut copied_nodes = NodeCache::default();
+        if self.layout.checks_nodes() || nodes.knows_sizes() {
+            copied_nodes.clone_from(nodes);
+        } else {
+            copied_nodes.windows.clone_from(&nodes.windows);
+        }
+        (copy, copied_nodes)
     }
 
     fn is_strict(&self, queue: Member) -> bool {
@@ -144,10 +170,17 @@ impl Tree {
         let pending = Arc::new(Pending::new(&self.layout, queue, id, workload.clone(), |class| {
             pending_queue.shared_class(&workload, class)
         }));
+        self.enqueue_pending(pending, nodes);
+    }
+
+    fn enqueue_pending(&mut self, pending: Arc<Pending>, nodes: &NodeCache) {
+        let (queue, id, workload) = (pending.queue, pending.id(), pending.workload.clone());
         let ordinary = self.enter_fallback(pending, nodes);
         ordinary.iter().for_each(|pending| self.pending_in[queue].insert(pending.clone()));
         workload.user.iter().for_each(|user| self.review_user(queue, &user.name));
         let Some(pending) = ordinary else { return };
+        self.trial_candidates.remove(queue, id, &workload);
+        self.offer_trial(&pending);
         self.queue_has_changed(queue);
         self.exempt_arrival(&pending, nodes);
         self.cycles.to_simulate.extend(pending.workload.was_preempted.then_some((id, false)));
@@ -160,6 +193,8 @@ impl Tree {
 
     pub(crate) fn dequeue(&mut self, queue: Member, id: WorkloadId, workload: &Workload, nodes: &mut NodeCache) {
         self.leave_fallback(queue, id, workload);
+        self.trial_candidates.remove(queue, id, workload);
+        self.told_of_reservation.remove(&id);
         self.leave_queue(queue, id, workload, nodes);
     }
 

@@ -24,6 +24,15 @@ pub(super) fn of(kind: &str, version: &str) -> Vec<Value> {
         "MultiKueueCluster" => vec![condition("Connected", "Active"), age()],
         "MultiKueueConfig" => vec![text("Clusters", ".spec.clusters"), age()],
         "ProvisioningRequestConfig" => vec![text("Class", ".spec.provisioningClassName"), age()],
+        "Reservation" => vec![
+            text("Flavor", ".spec.flavor"),
+            text("Start", ".spec.start"),
+            text("Duration", ".spec.duration"),
+            text("Phase", ".status.phase"),
+            condition("Can be honoured", "CanBeHonoured"),
+            wide(text("LocalQueues", ".spec.localQueues")),
+            age(),
+        ],
         "ResourceFlavor" => {
             vec![text("Topology", ".spec.topologyName"), age(), wide(text("Node Labels", ".spec.nodeLabels"))]
         }

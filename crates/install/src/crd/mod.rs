@@ -1,4 +1,4 @@
-//! The CustomResourceDefinitions of `kueue.x-k8s.io`.
+//! The CustomResourceDefinitions of `kueue.x-k8s.io`, and that of Berth's `Reservation`.
 //!
 //! They hold types, defaults and bounds, which differ between the versions. Names, quantities and rules that span
 //! fields are left to the webhook, which gives plainer messages and costs the API server less than CEL.
@@ -9,7 +9,7 @@ use berth_api::config::WEBHOOK_SERVICE;
 use berth_api::conversion::CONVERTED_KINDS;
 use berth_api::openapi;
 use berth_api::openapi::format::TextFormat;
-use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, Resource, ResourceInfo, VERSION, Workload};
+use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, Reservation, Resource, ResourceInfo, VERSION, Workload};
 use berth_api::validation::WEBHOOKS;
 use serde_json::{Value, json};
 
@@ -17,16 +17,17 @@ pub const CONVERSION_PATH: &str = "/convert";
 
 /// All the CRDs, for a controller that runs in `namespace`.
 pub fn definitions(namespace: &str) -> Vec<Value> {
-    RESOURCES.iter().map(|resource| definition(resource, namespace)).collect()
+    let reservation = of_group(&Reservation::INFO, Reservation::GROUP, &[Reservation::VERSION]);
+    RESOURCES.iter().map(|resource| definition(resource, namespace)).chain([reservation]).collect()
 }
 
-fn definition(resource: &ResourceInfo, namespace: &str) -> Value {
-    let mut definition = json!({
+fn of_group(resource: &ResourceInfo, group: &str, versions: &[&str]) -> Value {
+    json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{GROUP}", resource.plural)},
+        "metadata": {"name": format!("{}.{group}", resource.plural)},
         "spec": {
-            "group": GROUP,
+            "group": group,
             "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
             "names": {
                 "kind": resource.kind,
@@ -35,9 +36,13 @@ fn definition(resource: &ResourceInfo, namespace: &str) -> Value {
                 "singular": resource.kind.to_lowercase(),
                 "shortNames": resource.short_names,
             },
-            "versions": [version(resource, OLD_VERSION), version(resource, VERSION)],
+            "versions": Value::from_iter(versions.iter().map(|name| version(resource, name))),
         },
-    });
+    })
+}
+
+fn definition(resource: &ResourceInfo, namespace: &str) -> Value {
+    let mut definition = of_group(resource, GROUP, &[OLD_VERSION, VERSION]);
     if CONVERTED_KINDS.contains(&resource.kind) {
         definition["spec"]["conversion"] = json!({
             "strategy": "Webhook",
@@ -54,7 +59,7 @@ fn version(resource: &ResourceInfo, name: &str) -> Value {
     let mut version = json!({
         "name": name,
         "served": true,
-        "storage": name == VERSION,
+        "storage": name != OLD_VERSION,
         "schema": {"openAPIV3Schema": published_schema(resource, name)},
         "additionalPrinterColumns": columns::of(resource.kind, name),
     });

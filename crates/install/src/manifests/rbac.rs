@@ -1,7 +1,7 @@
 //! The controller's service account, and the least permissions that it needs.
 
 use berth_api::config::CertManagement;
-use berth_api::resources::{GROUP, RESOURCES};
+use berth_api::resources::{GROUP, RESOURCES, Reservation, Resource};
 use berth_model::jobs::{JOB_KINDS, RUNTIME_GROUP, RUNTIME_KINDS};
 use serde_json::{Value, json};
 
@@ -84,6 +84,8 @@ pub(super) fn cluster_rules() -> Vec<Value> {
         // To add and remove their finalizers.
         rule(GROUP, &["admissionchecks", "clusterqueues", "resourceflavors", "topologies"], &["update"]),
         rule(GROUP, &statuses, &["update"]),
+        rule(Reservation::GROUP, &[Reservation::PLURAL], READ),
+        rule(Reservation::GROUP, &["reservations/status"], &["update"]),
         update_rule("apiextensions.k8s.io", "customresourcedefinitions", &definitions),
         update_rule(webhooks, "mutatingwebhookconfigurations", &[MUTATING_CONFIGURATION.into()]),
         update_rule(webhooks, "validatingwebhookconfigurations", &[VALIDATING_CONFIGURATION.into()]),

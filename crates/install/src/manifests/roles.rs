@@ -1,6 +1,6 @@
 //! Roles for users: an editor and a viewer role for each resource, aggregated into the two batch roles.
 
-use berth_api::resources::GROUP;
+use berth_api::resources::{GROUP, Reservation, Resource};
 use berth_model::jobs::JOB_KINDS;
 use serde_json::{Value, json};
 
@@ -47,6 +47,14 @@ pub(super) fn objects() -> Vec<Value> {
         editors: &[BATCH_ADMIN],
         viewers,
     });
+    let reservations = RoleTarget {
+        group: Reservation::GROUP,
+        kind: Reservation::KIND,
+        resource: Reservation::PLURAL,
+        status: true,
+        editors: &[BATCH_ADMIN],
+        viewers: ADMINS,
+    };
     // As in Kueue, the batch roles give no rights to Pods, Deployments or StatefulSets.
     let jobs = JOB_KINDS.iter().filter(|job| !["", "apps"].contains(&job.group)).map(|job| RoleTarget {
         group: job.group,
@@ -58,7 +66,7 @@ pub(super) fn objects() -> Vec<Value> {
     });
     let mut roles =
         vec![aggregate("kueue-batch-admin-role", BATCH_ADMIN), aggregate("kueue-batch-user-role", BATCH_USER)];
-    for target in kueue_kinds.into_iter().chain(jobs) {
+    for target in kueue_kinds.into_iter().chain([reservations]).chain(jobs) {
         roles.push(role(&target, "editor", EDIT, target.editors));
         roles.push(role(&target, "viewer", READ, target.viewers));
     }

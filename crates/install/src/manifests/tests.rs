@@ -116,9 +116,11 @@ fn batch_users_may_change_jobs_and_nothing_else() {
 }
 
 #[test]
-fn the_controller_may_change_only_the_definitions_that_are_installed_with_it() {
+fn the_controller_may_change_only_the_definitions_of_kueues_api() {
     let objects = objects(&Options::default());
-    let definitions = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+    let is_kueues =
+        |object: &&Value| object["kind"] == "CustomResourceDefinition" && object["spec"]["group"] == "kueue.x-k8s.io";
+    let definitions = objects.iter().filter(is_kueues);
     let role = named("kueue-manager-role");
     let writes = |rule: &&Value| {
         rule["resources"][0] == "customresourcedefinitions" && rule["verbs"] != json!(["list", "watch"])

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use berth_api::config::{NAMESPACE_NAME, WEBHOOK_SERVICE};
 use berth_api::json::{items_mut, put_item};
 use berth_api::keys::{self, QUEUE as QUEUE_LABEL, SUSPENDING_PARENT};
-use berth_api::resources::{GROUP, VERSION};
+use berth_api::resources::{GROUP, Reservation, Resource, VERSION};
 use berth_api::validation;
 use berth_model::jobs::{JOB_KINDS, JobKind, POD};
 use serde_json::{Value, json};
@@ -63,7 +63,10 @@ pub(super) fn configurations(namespace: &str) -> [Value; 2] {
         webhooks.extend(
             (webhook_type == WebhookType::Validate).then(|| pod_edit_webhooks(namespace)).into_iter().flatten(),
         );
-        webhooks.extend((webhook_type == WebhookType::Mutate).then(|| user_webhook(namespace)));
+        webhooks.push(match webhook_type {
+            WebhookType::Mutate => user_webhook(namespace),
+            WebhookType::Validate => reservation_webhook(namespace),
+        });
         let configuration = object("admissionregistration.k8s.io/v1", kind, None, name, json!({"webhooks": webhooks}));
         with_label(configuration, MANAGED_WEBHOOKS_LABEL, "true")
     })
@@ -84,6 +87,11 @@ fn resource_webhooks(webhook_type: WebhookType, namespace: &str) -> Vec<Value> {
         ))
     };
     validation::WEBHOOKS.iter().filter_map(for_kind).collect()
+}
+
+fn reservation_webhook(namespace: &str) -> Value {
+    let rules = json!([rule(Reservation::GROUP, Reservation::VERSION, &[Reservation::PLURAL], true)]);
+    webhook("vreservation.berth.dev", Reservation::VALIDATE_PATH, rules, namespace)
 }
 
 /// The webhooks for labelled jobs come first, so that a job which gets its label from a later webhook is not sent

@@ -15,6 +15,7 @@ mod profiles;
 mod provisioning;
 mod quota_pods;
 mod quotas;
+mod reservations;
 mod routing;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ pub use self::policy::engine_policy;
 pub use self::priority::{MissingClass, Priority};
 pub use self::profiles::PodAdditions;
 pub use self::provisioning::{CHECK_CAPACITY, PROVISIONING_CONTROLLER, Provisioner};
+pub use self::reservations::{ReservationFault, StoredReservation};
 pub use self::training_runtimes::TrainingRuntimes;
 pub use self::users::split_user_account;
 pub use self::volumes::ClaimKey;
@@ -78,7 +80,7 @@ struct RuntimeClassDigest {
     info: PodSetInfo,
 }
 
-/// After changing flavors, topologies, ClusterQueues, cohorts, checks or their configs, call [`Catalog::resolve`].
+/// After changing flavors, topologies, ClusterQueues, cohorts, Reservations, checks or their configs, call [`Catalog::resolve`].
 ///
 /// Each `set_…` method stores an object, or removes it if it is given None, and returns whether anything changed.
 #[derive(Clone, Default)]
@@ -89,6 +91,7 @@ pub struct Catalog {
     pub flavors: BTreeMap<String, ResourceFlavorSpec>,
     pub cluster_queues: BTreeMap<String, Stored<ClusterQueueSpec>>,
     pub cohorts: BTreeMap<String, Stored<CohortSpec>>,
+    pub reservations: BTreeMap<String, StoredReservation>,
     /// Whether each AdmissionCheck is active.
     checks: BTreeMap<String, bool>,
     /// The name of each provisioning check's ProvisioningRequestConfig. It is empty if the check's parameters refer to

@@ -48,9 +48,13 @@ impl Catalog {
     /// Works out which ClusterQueues are active, and rebuilds [`Self::cluster`]. An invalid queue or cohort has no
     /// quota.
     pub fn resolve(&mut self) {
-        let flavors: Flavors =
-            self.flavors.iter().map(|(name, spec)| (&**name, Arc::new(self.flavor(name, spec, None)))).collect();
-        let (mut cluster, mut inactive) = (Cluster::default(), BTreeMap::new());
+        let flavors = Flavors::from_iter(self.flavors.iter().map(|(name, spec)| {
+            let mut flavor = self.flavor(name, spec, None);
+            self.check_room_for_reservations(&mut flavor);
+            (&**name, Arc::new(flavor))
+        }));
+        let (mut cluster, mut inactive) =
+            (Cluster { reservations: self.advance_reservations(&flavors), ..Cluster::default() }, BTreeMap::new());
         for (name, Stored { spec, fault, .. }) in &self.cohorts {
             let groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
             let cohort = engine::Cohort {
@@ -88,6 +92,9 @@ impl Catalog {
                     .then(|| crate::sharing::weights(&self.settings, spec)),
                 user_limit: annotations.user_limit.as_ref().map(super::users::user_limit),
                 min_runtime: annotations.min_runtime,
+                eviction_notice: annotations.eviction_notice,
+                // Admission checks take too long, and may order nodes.
+                trial_run: annotations.trial_run.filter(|_| spec.check_names().next().is_none()),
             };
             cluster.queues.insert(name.as_str().into(), Arc::new(queue));
             inactive.extend(why.map(|why| (name.clone(), why)));

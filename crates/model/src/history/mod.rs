@@ -73,6 +73,8 @@ pub enum Outcome {
     Resized,
     /// This is no run of a Workload. Pods were charged beyond their Workload's quota, or after its end.
     ExcessPods,
+    /// Nor is this. The LocalQueues of a Reservation left some of its room idle.
+    UnusedReservation,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,7 +105,7 @@ pub struct RunResource {
 }
 
 impl Outcome {
-    pub const ALL: [(Self, &str); 9] = [
+    pub const ALL: [(Self, &str); 10] = [
         (Self::Running, "running"),
         (Self::Succeeded, "succeeded"),
         (Self::Failed, "failed"),
@@ -113,7 +115,13 @@ impl Outcome {
         (Self::Evicted, "evicted"),
         (Self::Resized, "resized"),
         (Self::ExcessPods, "excess_pods"),
+        (Self::UnusedReservation, "unused_reservation"),
     ];
+
+    /// False for the records that are there so that the history adds up to the usage.
+    pub fn is_of_run(self) -> bool {
+        !matches!(self, Self::ExcessPods | Self::UnusedReservation)
+    }
 
     /// As in JSON.
     pub fn name(self) -> &'static str {

@@ -1,11 +1,13 @@
 //! Builds the engine's Workload from a Workload's spec.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use berth_api::resources::ReclaimablePod;
 use berth_engine::{EmptyCluster, Name, PodControl, PodSet, Time, TimeLimit, Workload};
 
 use crate::catalog::{Catalog, PodAdditions};
+use crate::dependencies::After;
 use crate::digest::SpecDigest;
 use crate::pending::PendingReason;
 
@@ -26,6 +28,8 @@ pub struct Intake<'a> {
     pub earlier_runs: Time,
     pub was_preempted: bool,
     pub pod_control: PodControl,
+    /// Whether it has never run, and can be queued again after a trial run.
+    pub may_have_trial: bool,
     pub profiles: Profiles,
     pub additions: PodAdditions<'a>,
 }
@@ -37,6 +41,11 @@ pub enum Profiles {
     IfNeeded,
     Always,
     Never,
+}
+
+/// The engine's [`Workload::submitter`].
+pub fn submitter(user: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(user)
 }
 
 impl<'a> Intake<'a> {
@@ -51,6 +60,7 @@ impl<'a> Intake<'a> {
             earlier_runs: 0,
             was_preempted: false,
             pod_control: PodControl::default(),
+            may_have_trial: true,
             profiles: Profiles::IfNeeded,
             additions: PodAdditions::default(),
         }
@@ -58,6 +68,7 @@ impl<'a> Intake<'a> {
 
     /// The ClusterQueue that takes the Workload.
     pub fn route(&self) -> Result<Name, PendingReason> {
+        self.spec.after.as_deref().map_or(Ok(()), After::check).map_err(PendingReason::Invalid)?;
         self.catalog.route(self.namespace, &self.spec.queue)
     }
 
@@ -97,6 +108,10 @@ impl<'a> Intake<'a> {
             limit_restarts: limit.restarts(),
             stop_time: spec.stop_time(),
             pod_control: self.pod_control,
+            local_queue: catalog.reserving_queue(namespace, &spec.queue),
+            submitter: spec.user.as_ref().map_or(0, submitter),
+            grace_period: spec.grace_period_for_planning(),
+            may_have_trial: self.may_have_trial && !spec.declines_trial,
         }
     }
 

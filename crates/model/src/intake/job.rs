@@ -64,7 +64,9 @@ pub(super) fn assemble(
         labels.insert(keys::JOB_UID.to_owned(), uid.to_owned());
     }
     let annotations = copied("annotations", &|key| {
-        key == keys::USER || key.starts_with(keys::PROVISIONING_PREFIX) || (has_gates && key == keys::ADMISSION_GATES)
+        [keys::USER, keys::AFTER, keys::TRIAL_RUN].contains(&key.as_str())
+            || key.starts_with(keys::PROVISIONING_PREFIX)
+            || (has_gates && key == keys::ADMISSION_GATES)
     });
     let metadata = ObjectMeta {
         name: Some(workload_name(kind, identity, None)),

@@ -9,6 +9,6 @@ mod engine;
 mod job;
 mod pod_group;
 
-pub use self::engine::{Intake, Profiles};
+pub use self::engine::{Intake, Profiles, submitter};
 pub use self::job::workload_for;
 pub use self::pod_group::{GroupIntake, GroupManifests, GroupMember};

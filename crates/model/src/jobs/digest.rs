@@ -5,6 +5,7 @@ use berth_api::keys;
 use berth_api::problem::Problems;
 use berth_api::resources::{Admission, ReclaimablePod};
 use berth_engine::Name;
+use jiff::Timestamp;
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
@@ -15,7 +16,8 @@ use super::reader::{JobReader, PodSetSource};
 use super::start_stop::InjectionSite;
 use super::{JobKind, Progress, SuspendMode, children};
 use crate::catalog::{Catalog, MissingClass, Priority};
-use crate::digest::{PodSetDigest, SpecDigest};
+use crate::dependencies::After;
+use crate::digest::{PodSetDigest, SpecDigest, declines_trial};
 use crate::pod::PodTemplate;
 
 /// The parts of a job that Berth uses, in the same form for every kind.
@@ -30,6 +32,11 @@ pub struct JobDigest {
     /// The PriorityClass that the job names for all its pods. See [`JobKind::priority_class`].
     job_priority_class: Option<Box<str>>,
     pub admission_gates: Option<String>,
+    /// The value of `berth.dev/after`, if it names any job.
+    pub after: Option<Box<str>>,
+    pub declines_trial: bool,
+    /// The value of `berth.dev/ready-for-eviction`.
+    ready_for_eviction: Option<Box<str>>,
     pub(super) time_limit: Option<i32>,
     /// Its `activeDeadlineSeconds`. A pod group has none, since its pods can be replaced.
     pub deadline: Option<u32>,
@@ -110,6 +117,9 @@ impl JobDigest {
             priority_class: given(label(job, keys::PRIORITY_CLASS)),
             job_priority_class: given(kind.priority_class.and_then(|field| at(job, field).as_str())).map(Into::into),
             admission_gates: given(annotation(job, keys::ADMISSION_GATES)),
+            after: annotation(job, keys::AFTER).filter(|text| After::names_any(text)).map(Into::into),
+            declines_trial: annotation(job, keys::TRIAL_RUN).is_some_and(declines_trial),
+            ready_for_eviction: annotation(job, keys::READY_FOR_EVICTION).map(|text| text.trim().into()),
             time_limit: label(job, keys::TIME_LIMIT).and_then(parse_positive),
             deadline: kind
                 .deadline
@@ -134,6 +144,11 @@ impl JobDigest {
             pod_sets: sources.into_iter().map(pod_set).collect(),
             fault: problems.or(()).err(),
         }
+    }
+
+    /// An answer to an earlier notice does not count.
+    pub fn is_ready_for_eviction_at(&self, moment: Timestamp) -> bool {
+        self.ready_for_eviction.as_ref().is_some_and(|text| text.parse().is_ok_and(|named: Timestamp| named == moment))
     }
 
     /// The priority of its Workload.

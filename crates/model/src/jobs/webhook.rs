@@ -1,5 +1,7 @@
 //! The mutating and the validating webhook's rules for jobs.
 
+use std::fmt::Display;
+
 use berth_api::config::Settings;
 use berth_api::json::{
     annotation, annotation_or_label, annotation_path, controller_of, label, label_path, parse_positive, put, put_label,
@@ -14,6 +16,8 @@ use serde_json::Value;
 use super::reader::JobReader;
 use super::{Elasticity, JobKind, SuspendMode, elastic, queue, topology};
 use crate::catalog::NamespacePolicy;
+use crate::dependencies::After;
+use crate::digest::declines_trial;
 
 impl NamespacePolicy {
     /// Whether [`default_job`] needs to know if this new object has a queued ancestor.
@@ -176,6 +180,7 @@ fn validate_version(
         let metadata = |job: &Value| ObjectMeta::deserialize(&job["metadata"]).unwrap_or_default();
         problems.append(validate_admission_gates(&metadata(job), old.map(metadata).as_ref()));
     }
+    check_plans(kind, job, settings, &mut problems);
     let is_elastic = elastic::is_requested(job, rules);
     if is_elastic && matches!(kind.elasticity, Elasticity::None) {
         let why = format_args!("is not for a {}: only Jobs and the Ray kinds can be elastic; remove it", kind.kind);
@@ -187,6 +192,30 @@ fn validate_version(
     }
     (kind.validate)(&JobChange { job, old, is_queued, is_elastic }, &mut problems);
     problems
+}
+
+/// Checks the annotations for dependencies and trial runs.
+fn check_plans(kind: &JobKind, job: &Value, settings: &Settings, problems: &mut Problems) {
+    let is_flag = |text: &&str| declines_trial(text) || text.trim().eq_ignore_ascii_case("true");
+    if let Some(text) = annotation(job, keys::TRIAL_RUN).filter(|text| !is_flag(text)) {
+        let why = "is neither \"false\" nor \"true\"; the length of a trial run is set on the ClusterQueue";
+        problems.invalid(annotation_path(keys::TRIAL_RUN), text, why);
+    }
+    let Some(after) = annotation(job, keys::AFTER).and_then(After::read) else { return };
+    problems.append(after.check().err().unwrap_or_default());
+    let mut refuse = |why: &dyn Display| problems.invalid(annotation_path(keys::AFTER), &after.text, why);
+    if kind.suspend_mode == SuspendMode::GateEachPod {
+        refuse(&format_args!(
+            "has no effect on a {}, whose pods are queued one by one; put it on the pod template",
+            kind.kind
+        ));
+    }
+    if let Some(unknown) = after.kinds().find(|awaited| !awaited.is_watched(settings)) {
+        refuse(&format_args!(
+            "names a {}, a kind that Berth is not set up to queue and so would never see",
+            unknown.kind
+        ));
+    }
 }
 
 fn check_topology(kind: &JobKind, job: &Value, is_elastic: bool, problems: &mut Problems) {

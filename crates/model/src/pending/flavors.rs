@@ -1,7 +1,8 @@
 //! Messages that say why a pod set cannot get a flavor. Each completes the sentence "Pod set X …".
 
 use berth_api::keys;
-use berth_engine::{NodeMismatch, Obstacle, Shortage};
+use berth_engine::{AdvanceReservation, NodeMismatch, Obstacle, Shortage, Time};
+use jiff::Timestamp;
 
 use crate::amounts::{in_words, number_in_words, quantity, several};
 
@@ -12,6 +13,20 @@ pub enum ResourceNames {
     Short,
     /// `8 nvidia.com/gpu`, for conditions, in which Kueue's clients look for the resource's name.
     Exact,
+}
+
+/// A time as messages give it, which do not know their reader's time zone.
+pub fn time_in_words(time: Time) -> String {
+    let format = if time % 60_000 == 0 { "%Y-%m-%d %H:%M UTC" } else { "%Y-%m-%d %H:%M:%S UTC" };
+    Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX).strftime(format).to_string()
+}
+
+/// Such as `Reservation upgrade has the room for maintenance from … to …`.
+pub fn reservation_in_words(reservation: &AdvanceReservation) -> String {
+    let (purpose, [start, end]) =
+        (if reservation.is_maintenance() { "maintenance" } else { "other queues" }, reservation.span);
+    let end = if end == Time::MAX { "until it is deleted".to_owned() } else { format!("to {}", time_in_words(end)) };
+    format!("Reservation {} has the room for {purpose} from {} {end}", reservation.name, time_in_words(start))
 }
 
 impl ResourceNames {
@@ -86,6 +101,14 @@ impl ResourceNames {
             Obstacle::Nodes(mismatch) | Obstacle::NoNodeYet(mismatch) => self.mismatch(flavor, mismatch),
             Obstacle::NoRoom(pods) => {
                 format!("finds no room for {} on {flavor} nodes", several(pods, "pod"))
+            }
+            Obstacle::Reserved { reservation, has_limit } => {
+                let why = if *has_limit {
+                    "its time limit reaches into that"
+                } else {
+                    "it has no time limit that ends before that"
+                };
+                format!("cannot start on flavor {flavor}: {}, and {why}", reservation_in_words(reservation))
             }
             Obstacle::NoTopology => format!("requests a topology; flavor {flavor} has no topologyName"),
             Obstacle::NoLevel(level) => {

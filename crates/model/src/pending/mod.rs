@@ -16,6 +16,7 @@
 //! `berth doctor` reports each reason that routing gives for a LocalQueue, if its advice has a step for administrators.
 //! Leave numbers that change while a Workload is pending out of a message, since each change costs a write.
 
+mod dependencies;
 mod devices;
 mod flavors;
 mod inactive;
@@ -26,7 +27,7 @@ use berth_engine::{ExceededLimit, JOBS, Name, Obstacle, PODS, Reason, SpentBudge
 use serde::{Deserialize, Serialize};
 
 pub use self::devices::DeviceError;
-pub use self::flavors::ResourceNames;
+pub use self::flavors::{ResourceNames, reservation_in_words, time_in_words};
 pub use self::inactive::InactiveReason;
 use berth_api::problem::Problems;
 
@@ -109,6 +110,10 @@ pub enum PendingCategory {
     Budget,
     /// Its user holds as much as a queue allows each user.
     UserLimit,
+    /// It waits for another job.
+    Dependency,
+    /// The room that it needs is reserved for maintenance, or for other queues.
+    Reservation,
     /// Its queue is stopped. For `berth doctor` this is a warning, and any other category is a problem.
     Stopped,
     /// Something else must happen first, such as the removal of a gate. The headline adds no words for it.
@@ -137,6 +142,8 @@ impl PendingCategory {
             Self::Preemption => "Preemption",
             Self::Budget => "Budget",
             Self::UserLimit => "UserLimit",
+            Self::Dependency => "Dependency",
+            Self::Reservation => "Reservation",
             Self::Stopped => "Stopped",
             Self::Gated => "Gated",
             Self::Backoff => "Backoff",
@@ -172,6 +179,8 @@ impl PendingReason {
                 Reason::Preempting | Reason::VictimsProtected => PendingCategory::Preemption,
                 Reason::Unschedulable { .. } => PendingCategory::Nodes,
                 Reason::UserLimit(_) => PendingCategory::UserLimit,
+                Reason::Dependency(_) => PendingCategory::Dependency,
+                Reason::NoFlavor { flavors, .. } if is_reserved(flavors) => PendingCategory::Reservation,
                 Reason::NoFlavor { flavors, .. } if !lacks_quota(flavors) => PendingCategory::Nodes,
                 Reason::NoFlavor { .. } | Reason::PreemptionCycle | Reason::QuotaKept => PendingCategory::Quota,
                 Reason::QueueInactive | Reason::Uncovered { .. } => PendingCategory::Impossible,
@@ -213,6 +222,7 @@ impl PendingReason {
         };
         let awaited = Vec::from_iter(flavors.iter().filter(|(_, why)| why.is_temporary()).map(|(flavor, _)| &**flavor));
         match lacks_quota(flavors) {
+            _ if is_reserved(flavors) => self.to_string(),
             true => format!("Waiting for quota of {}", awaited.join(" or ")),
             false if reason.is_permanent() => self.to_string(),
             false => format!("Waiting for room on {} nodes", awaited.join(" or ")),
@@ -321,6 +331,12 @@ fn lacks_quota(flavors: &[(Name, Obstacle)]) -> bool {
     flavors.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::InUse(_)))
 }
 
+/// Whether a Reservation keeps the Workload from every flavor that it waits for.
+fn is_reserved(flavors: &[(Name, Obstacle)]) -> bool {
+    let mut awaited = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).peekable();
+    awaited.peek().is_some() && awaited.all(|(_, obstacle)| matches!(obstacle, Obstacle::Reserved { .. }))
+}
+
 /// An amount of a resource of a limit for each user: `4 GPUs`, `10 jobs`.
 pub fn limit_in_words(resource: &str, amount: berth_engine::Amount) -> String {
     match resource {
@@ -391,6 +407,7 @@ fn write_scheduler_reason(
         }
         Reason::AnotherIsStarting => write!(f, "Waiting until the pods of every admitted Workload are ready"),
         Reason::UserLimit(limit) => write_user_limit(f, queue, limit),
+        Reason::Dependency(unmet) => dependencies::write(f, unmet),
         Reason::Uncovered { pod_set, resource } => {
             write!(f, "Pod set {pod_set} requests {resource}; ClusterQueue {queue} has no quota for that resource")
         }
@@ -405,6 +422,7 @@ fn write_scheduler_reason(
         Reason::NoFlavor { pod_set, flavors } => {
             let opening = match lacks_quota(flavors) {
                 true => "Waiting for quota",
+                false if is_reserved(flavors) => "Waiting for a reservation to end",
                 false if reason.is_permanent() => "Cannot start",
                 false => "Waiting for room on the nodes",
             };

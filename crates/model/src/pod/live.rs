@@ -30,7 +30,7 @@ pub struct PartialPod {
 struct Metadata {
     namespace: String,
     labels: Labels,
-    annotations: Annotations,
+    annotations: Option<Annotations>,
     deletion_timestamp: Option<Time>,
     deletion_grace_period_seconds: Option<i64>,
 }
@@ -44,6 +44,8 @@ struct Annotations {
     first_slice: Option<Name>,
     #[serde(rename = "kueue.x-k8s.io/pod-index-offset")]
     index_offset: String,
+    #[serde(rename = "berth.dev/eviction-at")]
+    eviction_at: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -121,6 +123,9 @@ pub struct PodDigest {
     pub is_past_grace: bool,
     /// The name of its Workload and of its pod set. For an elastic job, the Workload is the first slice.
     pub member_of: Option<(Name, Name)>,
+    /// The time that it has been told it will be evicted at.
+    pub eviction_at: Option<Box<Timestamp>>,
+    pub has_annotations: bool,
     /// None once it has a node.
     pub unbound: Option<Box<UnboundPod>>,
 }
@@ -145,7 +150,7 @@ pub struct UnboundPod {
 impl PartialPod {
     /// For a pod of a Workload that has finished on a node: the name of that Workload, and of the node.
     pub fn ended_on(&self) -> Option<(Name, Name)> {
-        let Annotations { workload, first_slice, .. } = &self.metadata.annotations;
+        let Annotations { workload, first_slice, .. } = self.metadata.annotations.as_ref()?;
         let workload = first_slice.as_ref().or(workload.as_ref())?;
         (self.has_ended() && !self.spec.node_name.is_empty()).then(|| (workload.clone(), self.spec.node_name.clone()))
     }
@@ -165,6 +170,7 @@ impl PartialPod {
         }
         let Self { metadata, spec, status } = self;
         let Metadata { namespace, labels, annotations, deletion_timestamp, deletion_grace_period_seconds } = metadata;
+        let (has_annotations, annotations) = (annotations.is_some(), annotations.unwrap_or_default());
         let node = Some(spec.node_name.clone()).filter(|name| !name.is_empty());
         let member_of = annotations
             .first_slice
@@ -220,6 +226,8 @@ impl PartialPod {
             stops_by: deletion_timestamp.map(|at| at.0),
             is_past_grace: deletion_grace_period_seconds == Some(0),
             member_of,
+            eviction_at: annotations.eviction_at.and_then(|text| text.parse().ok()).map(Box::new),
+            has_annotations,
             unbound,
         };
         Some((digest, charge))

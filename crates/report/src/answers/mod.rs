@@ -8,6 +8,7 @@ mod jobs;
 mod nodes;
 mod plan;
 mod queue;
+mod reservation;
 mod share;
 mod timeline;
 mod top;
@@ -25,6 +26,7 @@ pub use self::jobs::{FlavorAmount, JobCounts, JobFilter, JobList, JobOrder, JobS
 pub use self::nodes::{NodeInventory, NodeMap, NodeQuery, NodeUse, PendingPods, PodOnNode};
 pub use self::plan::{Effect, Plan, PlanOutcome, PlanQuery};
 pub use self::queue::{EstimateStatus, PendingJob, QueueLength, QueueQuery, QueueReport, StartEstimate, UnqueuedJob};
+pub use self::reservation::ReservationSummary;
 pub use self::share::{Balance, LocalShare, OwnQuota, QuotaOwner, ScorePart, Share, UserShare};
 pub use self::timeline::{ForecastBasis, PoolTimeline, Span, SpanJob, Timeline, TimelineQuery};
 pub use self::top::{Pool, Team, TeamUsage, Top, UnavailableNodes};

@@ -8,6 +8,8 @@ use berth_model::pending::{PendingCategory, PendingReason};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::ReservationSummary;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QueueQuery {
@@ -31,14 +33,16 @@ impl Default for QueueQuery {
 pub struct QueueReport {
     pub at: Timestamp,
     pub cluster_queues: Vec<QueueLength>,
-    /// Grouped by ClusterQueue, in queue order. Jobs that have reached no ClusterQueue, or wait for admission checks,
-    /// come last.
+    /// Grouped by ClusterQueue, in queue order. Jobs that have reached no ClusterQueue, wait for admission checks or
+    /// are on a trial run come last.
     pub waiting: Vec<PendingJob>,
     /// How many more jobs are pending beyond the limit.
     pub omitted: usize,
     /// The jobs that name a LocalQueue but have got no Workload, oldest first.
     #[serde(default)]
     pub without_workload: Vec<UnqueuedJob>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reservations: Vec<ReservationSummary>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -153,6 +157,10 @@ impl StartEstimate {
         }
     }
 
+    pub fn on_trial() -> Self {
+        Self::untimed(EstimateStatus::Unknown, "it is estimated again after its trial run")
+    }
+
     pub fn awaiting_checks() -> Self {
         Self::untimed(EstimateStatus::Unknown, "it depends on its admission checks")
     }
@@ -190,6 +198,9 @@ impl StartEstimate {
                 if matches!(wait, Some(PendingReason::InQueue { reason: Reason::Unschedulable { .. }, .. })) =>
             {
                 Self::untimed(EstimateStatus::Unknown, "not before a node can hold its pods")
+            }
+            Err(NoEstimate::UnknownEnd) if wait.is_some_and(|wait| wait.category() == PendingCategory::Dependency) => {
+                Self::untimed(EstimateStatus::Unknown, "nothing says when the jobs that it waits for will get that far")
             }
             Err(NoEstimate::Never) => {
                 Self::untimed(EstimateStatus::Never, "the job, its queue or the nodes must change")

@@ -6,12 +6,16 @@ use berth_engine::Name;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::ReservationSummary;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Top {
     pub at: Timestamp,
     /// Accelerators first.
     pub pools: Vec<Pool>,
     pub teams: Vec<Team>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reservations: Vec<ReservationSummary>,
 }
 
 /// One resource of one flavor.

@@ -117,7 +117,7 @@ pub struct LastEviction {
 impl Why {
     /// For a job that no longer exists. `runs` are those of jobs with its name, the latest first.
     pub fn from_history(runs: &[Run], at: Timestamp) -> Option<Self> {
-        let last = runs.iter().find(|run| run.ended_at.is_some() && run.outcome != Outcome::ExcessPods)?;
+        let last = runs.iter().find(|run| run.ended_at.is_some() && run.outcome.is_of_run())?;
         let own = || runs.iter().filter(|run| run.workload_uid() == last.workload_uid());
         let evicted =
             || own().filter(|run| matches!(run.outcome, Outcome::Preempted | Outcome::Evicted | Outcome::TimedOut));

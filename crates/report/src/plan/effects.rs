@@ -1,8 +1,11 @@
 //! Describes what a planned change does to one job.
 
-use berth_engine::{Admission, Estimate, WorkloadId};
+use std::time::Duration;
+
+use berth_api::duration;
+use berth_engine::{Admission, Estimate, PlannedEviction, WorkloadId};
 use berth_model::amounts::{flavors_in_words, several};
-use berth_model::pending::PendingReason;
+use berth_model::pending::{PendingReason, time_in_words};
 use berth_model::unavailable_nodes::{self, UnavailablePool};
 
 use super::{Decisions, FIRST_NEW, Planner};
@@ -63,10 +66,19 @@ impl Effects<'_> {
         if let Some(drained) = self.decisions.drained.get(&id) {
             return Some((PlanOutcome::Evicted, drained.clone()));
         }
-        let (preemptor, cause) = self.decisions.preempted.get(&id)?;
+        let Some((preemptor, cause)) = self.decisions.preempted.get(&id) else {
+            return Some((PlanOutcome::Evicted, self.eviction_for_reservation(id)?));
+        };
         let who = self.visible_name(*preemptor).unwrap_or_else(|| "another team's job".to_owned());
         let restart = if self.planner.engine.allocation(id).is_some() { "; it starts again at once" } else { "" };
         Some((PlanOutcome::Evicted, format!("preempted by {who}, {}{restart}", preemption_explanation(*cause))))
+    }
+
+    fn eviction_for_reservation(&self, id: WorkloadId) -> Option<String> {
+        let PlannedEviction { at, reservation, .. } = self.decisions.reserved.get(&id)?;
+        let is_now = *at <= self.planner.at.as_millisecond();
+        let when = if is_now { "now".to_owned() } else { format!("at {}, if it still runs then", time_in_words(*at)) };
+        Some(format!("evicted for Reservation {} {when}", reservation.name))
     }
 
     fn advice(&self, id: WorkloadId, reason: &PendingReason) -> String {
@@ -94,6 +106,11 @@ impl Effects<'_> {
             let detail = || self.pending_reason(id).map_or(READING_NODES.to_owned(), |reason| reason.to_string());
             return is_new.then(|| (PlanOutcome::Waits, detail()));
         };
+        if let Some(end) = engine.trial_end(id) {
+            let length = duration::format(Duration::from_millis((end - allocation.since).unsigned_abs()));
+            return is_new
+                .then(|| (PlanOutcome::Waits, format!("It has to wait, and gets a trial run of {length} now")));
+        }
         let unavailable = self.fully_unavailable_pools(id);
         if !unavailable.is_empty() {
             let detail = format!("It is admitted, but {}", unavailable_nodes::in_words(&unavailable));
@@ -120,6 +137,7 @@ impl Effects<'_> {
         let asked = planned.spec.pod_sets.iter().map(|pods| u64::from(pods.unfinished(&planned.done))).sum::<u64>();
         let is_partial = admission.pods() < asked && !planned.is_elastic_growth;
         let part = if is_partial { format!(", of the {asked} that it requests") } else { String::new() };
-        format!("{} on {}{part}{checks}", several(admission.pods(), "pod"), flavors_in_words(admission))
+        let eviction = self.eviction_for_reservation(id).map(|eviction| format!("; {eviction}")).unwrap_or_default();
+        format!("{} on {}{part}{checks}{eviction}", several(admission.pods(), "pod"), flavors_in_words(admission))
     }
 }

@@ -7,12 +7,14 @@ mod overruns;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use berth_engine::{
-    Admission, Decision, EmptyCluster, Engine, Name, PreemptionCause, RuntimeHistory, Workload, WorkloadId,
+    Admission, Decision, EmptyCluster, Engine, JobProgress, JobState, Name, PlannedEviction, PreemptionCause,
+    RuntimeHistory, Workload, WorkloadId,
 };
+use berth_model::dependencies::job_key;
 use jiff::Timestamp;
 
 use berth_api::json::{name_of, namespace_of};
@@ -59,8 +61,8 @@ pub struct Planner {
     pub unavailable_pools: Arc<UnavailablePools>,
     pub namespace_quotas: NamespaceQuotas,
     pub workloads: BTreeMap<WorkloadId, PlannedWorkload>,
-    /// The namespace and `kind/name` of every existing job and Workload.
-    pub taken: HashSet<(Name, String)>,
+    /// Every existing job and Workload, by its [`job_key`].
+    pub existing: HashMap<Name, JobProgress>,
     /// The state of each LocalQueue's budgets, by namespace and name.
     pub budgets: BTreeMap<(Name, Name), BudgetStatus>,
     /// The user of the new jobs that name none.
@@ -74,6 +76,8 @@ struct Decisions {
     blocked: BTreeMap<WorkloadId, PendingReason>,
     drained: BTreeMap<WorkloadId, String>,
     preempted: BTreeMap<WorkloadId, (WorkloadId, PreemptionCause)>,
+    /// The evictions that the change adds for Reservations, now or later.
+    reserved: BTreeMap<WorkloadId, PlannedEviction>,
 }
 
 /// The plan's new Workloads get IDs from this one up.
@@ -85,11 +89,11 @@ const MAX_ROUNDS: usize = 16;
 impl PlannedWorkload {
     fn in_line(&self, catalog: &Catalog) -> Result<Arc<Workload>, PendingReason> {
         let intake = Intake { reclaimable: &self.done, ..Intake::new(catalog, &self.namespace, &self.spec) };
-        let Workload { queue, account, pod_sets, user, .. } = intake.pending()?;
+        let Workload { queue, account, pod_sets, user, local_queue, .. } = intake.pending()?;
         let pod_sets = if self.is_elastic_growth { self.workload.pod_sets.clone() } else { pod_sets };
         let priority = if self.is_elastic_growth { self.workload.priority } else { self.spec.priority.into() };
         self.blocking_reason.clone().map_or(Ok(()), Err)?;
-        Ok(Arc::new(Workload { queue, account, pod_sets, priority, user, ..(*self.workload).clone() }))
+        Ok(Arc::new(Workload { queue, account, pod_sets, priority, user, local_queue, ..(*self.workload).clone() }))
     }
 
     /// If the Workload's LocalQueue or ClusterQueue is being drained, a message that names the queue.
@@ -118,6 +122,7 @@ impl Planner {
         self.engine.run_until_idle();
         let (old, mut plan) = (self.catalog.clone(), Plan { at: self.at, ..Plan::default() });
         let old_loads = Loads::of(old.cluster(), &self.engine);
+        let evicted_anyway = BTreeSet::from_iter(self.engine.planned_evictions().iter().map(|eviction| eviction.id));
         let held = |id: &WorkloadId| Some((*id, self.engine.allocation(*id)?.admission.clone()));
         let held_before = BTreeMap::from_iter(self.workloads.keys().filter_map(held));
         let (edited, items): (Vec<_>, _) =
@@ -135,7 +140,9 @@ impl Planner {
         let changes_setup = self.add_objects(items, scope, &mut plan)? || !edited.is_empty();
         self.engine.configure(self.catalog.cluster());
         plan.warnings.extend(Loads::of(self.catalog.cluster(), &self.engine).warnings(&old_loads));
-        let decisions = self.schedule_change(changes_setup, &mut timed, &held_before);
+        self.add_dependencies(&mut timed);
+        let mut decisions = self.schedule_change(changes_setup, &mut timed, &held_before);
+        decisions.reserved.retain(|id, _| !evicted_anyway.contains(id));
 
         let empty = |catalog: &Catalog| {
             EmptyCluster::new(engine_policy(&catalog.settings), catalog.cluster(), self.engine.node_cache().nodes())
@@ -175,6 +182,27 @@ impl Planner {
         Ok(plan)
     }
 
+    /// Has the new jobs wait for their dependencies, and tells those that wait for the new jobs.
+    fn add_dependencies(&mut self, timed: &mut Engine) {
+        let key = |planned: &PlannedWorkload| job_key(&planned.namespace, &planned.job);
+        let new = self.workloads.range(FIRST_NEW..);
+        self.existing.extend(new.clone().map(|(id, planned)| (key(planned), (JobState::Waiting, Some(*id)))));
+        let progress_of = |job: &Name| self.existing.get(job).copied().unwrap_or_default();
+        for engine in [&mut self.engine, timed] {
+            for (&id, planned) in new.clone() {
+                engine.set_job_progress(&key(planned), progress_of(&key(planned)));
+                if let Some(after) = &planned.spec.after {
+                    engine.set_dependencies(
+                        (id, key(planned)),
+                        after.dependencies(&planned.namespace),
+                        |_| false,
+                        progress_of,
+                    );
+                }
+            }
+        }
+    }
+
     /// Applies the change to both `self.engine` and `timed`, and schedules `self.engine` until it is idle.
     fn schedule_change(
         &mut self,
@@ -193,7 +221,13 @@ impl Planner {
                     (Some(allocation), _) => {
                         let PlannedWorkload { namespace, spec, workload, .. } = planned;
                         let user = self.catalog.user((namespace, &spec.queue), &workload.queue, spec.user.as_ref());
-                        let reranked = Workload { priority: spec.priority.into(), user, ..(*planned.workload).clone() };
+                        let local_queue = self.catalog.reserving_queue(namespace, &spec.queue);
+                        let reranked = Workload {
+                            priority: spec.priority.into(),
+                            user,
+                            local_queue,
+                            ..(*planned.workload).clone()
+                        };
                         engine.put(id, Arc::new(reranked), Some(allocation));
                     }
                     (None, Ok(workload)) => engine.put(id, workload.clone(), None),
@@ -218,11 +252,17 @@ impl Planner {
                 decisions.blocked.insert(id, PendingReason::ResourceQuota(violation.into()));
             }
         }
+        self.engine.update_reserved_rooms();
+        let mut evictions = self.engine.planned_evictions();
         for decision in self.engine.run_until_idle() {
-            if let Decision::Preempt { victim, preemptor, cause } = decision {
+            if let Decision::Preempt { victim, preemptor, cause } = decision
+                && cause.has_preemptor()
+            {
                 decisions.preempted.insert(victim, (preemptor, cause));
             }
         }
+        evictions.extend(self.engine.planned_evictions());
+        decisions.reserved = evictions.into_iter().rev().map(|eviction| (eviction.id, eviction)).collect();
         let refused = self.refused_now(&self.engine, held_before);
         decisions
             .blocked

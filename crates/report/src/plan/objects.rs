@@ -8,12 +8,13 @@ use berth_api::json::annotation;
 use berth_api::keys;
 use berth_api::paths::group_of;
 use berth_api::problem::Problems;
-use berth_api::resources::{self, GROUP, PriorityClassKind, RESOURCES, Resource};
+use berth_api::resources::{self, GROUP, PriorityClassKind, RESOURCES, Reservation, Resource};
 use berth_api::spelling::suggestion;
-use berth_api::validation::read;
-use berth_engine::{Name, Node, TimeLimit, WorkloadId};
+use berth_api::validation::{read, read_reservation};
+use berth_engine::{JobState, Name, Node, TimeLimit, WorkloadId};
 use berth_model::amounts::several;
-use berth_model::catalog::set;
+use berth_model::catalog::{StoredReservation, set};
+use berth_model::dependencies::job_key;
 use berth_model::digest::SpecDigest;
 use berth_model::intake::{GroupManifests, Intake, workload_for};
 use berth_model::jobs::{JobDigest, JobKind, POD, QueuedPod, default_job, validate_job};
@@ -65,7 +66,8 @@ impl Planner {
         let (mut jobs, mut setup) = (Vec::new(), Vec::new());
         for object in objects {
             let (named, api_version) = (Named::of(&object), object["apiVersion"].as_str().unwrap_or_default());
-            let (kind, is_kueue_kind) = (JobKind::of(api_version, &named.kind), group_of(api_version) == GROUP);
+            let (kind, is_kueue_kind) =
+                (JobKind::of(api_version, &named.kind), [GROUP, Reservation::GROUP].contains(&group_of(api_version)));
             if kind.is_none() && !is_kueue_kind && named.kind != "Namespace" {
                 if !object["metadata"]["labels"][keys::QUEUE].is_null() {
                     let Named { kind, name, .. } = named;
@@ -106,7 +108,10 @@ impl Planner {
     ) -> Result<(), String> {
         let mut groups = Groups::new();
         for (named, kind, object) in jobs {
-            if !object["metadata"]["name"].is_null() && !self.taken.insert((named.namespace.clone(), named.job())) {
+            let key = job_key(&named.namespace, &named.job());
+            let is_taken = self.existing.contains_key(&key);
+            self.existing.entry(key).or_insert((JobState::Waiting, None));
+            if is_taken && !object["metadata"]["name"].is_null() {
                 plan.warnings.push(format!("{} is left out, since its name is taken", named.job()));
                 continue;
             }
@@ -140,6 +145,12 @@ impl Planner {
     }
 
     fn warnings_on(&self, Named { kind, name, .. }: &Named, object: &Value) -> Vec<String> {
+        if kind == Reservation::KIND {
+            let rooms =
+                self.catalog.cluster().reserved_rooms(self.engine.node_cache().nodes(), self.at.as_millisecond());
+            let fault = self.catalog.reservation_fault(name, &rooms);
+            return Vec::from_iter(fault.map(|fault| format!("Reservation {name} could not be honoured. {fault}")));
+        }
         let inactive = self.catalog.why_inactive(name).filter(|_| kind == "ClusterQueue");
         let inactive = inactive.map(|why| format!("ClusterQueue {name} would be inactive: {why}"));
         self.adviser().on_setup(kind, object).iter().map(Finding::on_one_line).chain(inactive).collect()
@@ -152,6 +163,11 @@ impl Planner {
             labels.extend(written.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))));
             labels.insert(berth_api::config::NAMESPACE_NAME.to_owned(), name.clone());
             set(&mut self.catalog.namespaces, name, Some(labels));
+            return Ok(());
+        }
+        if kind == Reservation::KIND {
+            let reservation = StoredReservation::new(read_reservation(&object)?, self.at.as_second() * 1000);
+            self.catalog.set_reservation(name, Some(reservation.as_newest()));
             return Ok(());
         }
         if RESOURCES.iter().all(|resource| resource.kind != kind) {
@@ -273,6 +289,7 @@ impl Planner {
         }
         let intake = Intake {
             queued_at: self.at.as_millisecond(),
+            may_have_trial: digest.is_some_and(|job| job.kind.is_suspendable()),
             limit: TimeLimit::of(spec.time_limit, digest.and_then(|job| job.deadline)),
             ..Intake::new(&self.catalog, &named.namespace, &spec)
         };

@@ -48,6 +48,7 @@ impl Reader<'_> {
                         name: self.unique_name(namespace, name, uses.entry(namespace).or_default()),
                         at: if extras.all_at_once { 0 } else { at - origin },
                         run: trace.run_time(*run),
+                        submitter: 0,
                         info: info.clone(),
                         pod_sets: pod_sets.clone(),
                     };

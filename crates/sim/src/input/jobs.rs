@@ -236,6 +236,7 @@ impl Reader<'_> {
             name: name.into(),
             at,
             run,
+            submitter: 0,
             info: info.clone(),
             pod_sets: pod_sets.clone(),
         };

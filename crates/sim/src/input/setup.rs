@@ -1,17 +1,24 @@
 //! Dispatches each object by its kind, and adds the objects that administrators set up to the catalog.
 
-use berth_api::config::{self};
+use std::sync::Arc;
+
+use berth_api::config;
+use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
-use berth_api::resources::{GROUP, RESOURCES};
+use berth_api::resources::{GROUP, RESOURCES, Reservation, Resource};
 use berth_api::spelling::suggestion;
-use berth_model::catalog::{Catalog, DEVICE_API, set};
+use berth_api::validation::read_reservation;
+use berth_model::accounting::DAY;
+use berth_model::catalog::{Catalog, DEVICE_API, StoredReservation, set};
 use berth_model::jobs::{JobKind, RUNTIME_GROUP, RUNTIME_KINDS};
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use serde_json::Value;
 
+use super::submission::time;
 use super::{Identity, Origin, Reader, Scenario, nodes};
+use crate::usage_store::EPOCH;
 
 /// The built-in kinds that affect admission, with their API versions.
 pub(super) const BUILT_IN: [(&str, &str); 7] = [
@@ -46,6 +53,8 @@ impl Reader<'_> {
             self.add_configuration(berth_model::config::from_value(object)?, origin)
         } else if group == GROUP {
             self.add_kueue_object(identity, object, origin)
+        } else if group == Reservation::GROUP {
+            self.add_reservation(identity, &object, origin)
         } else if let Some(job_kind) = JobKind::of(&identity.api_version, kind) {
             self.add_job(job_kind, identity, object, origin)
         } else if let Some(index) = RUNTIME_KINDS.iter().position(|(known, _)| *known == kind && group == RUNTIME_GROUP)
@@ -71,6 +80,26 @@ impl Reader<'_> {
         }
         self.define(kind, (if resource.namespaced { namespace } else { "" }, name), origin)?;
         self.scenario.catalog.enter(kind, (namespace, name), object)
+    }
+
+    fn add_reservation(&mut self, identity: &Identity, object: &Value, origin: Origin) -> Result<(), Problems> {
+        if identity.kind != Reservation::KIND {
+            return Problems::refuse(
+                "kind",
+                &identity.kind,
+                format_args!("is not a kind of {}; write Reservation", Reservation::GROUP),
+            );
+        }
+        self.define(&identity.kind, ("", &identity.name), origin)?;
+        let (mut reservation, mut problems) = (read_reservation(object)?, Problems::default());
+        let start = match (time(object, keys::SIMULATE_AT, &mut problems), &reservation.spec.start) {
+            (Some(at), _) => at,
+            (None, Some(start)) => start.0.as_millisecond() - EPOCH,
+            (None, None) => 0,
+        };
+        (reservation.spec.start, reservation.metadata.creation_timestamp) = (None, None);
+        self.scenario.catalog.set_reservation(&identity.name, Some(StoredReservation::new(reservation, start)));
+        problems.or(())
     }
 
     fn add_built_in(&mut self, identity: &Identity, object: &Value, origin: Origin) -> Result<(), Problems> {
@@ -111,7 +140,15 @@ impl Reader<'_> {
 
 /// Knows only the kinds that are simulated.
 pub(super) fn is_cluster_scoped(kind: &str) -> bool {
-    let others = ["Namespace", "Node", "RuntimeClass", "PriorityClass", "DeviceClass", "ClusterTrainingRuntime"];
+    let others = [
+        Reservation::KIND,
+        "Namespace",
+        "Node",
+        "RuntimeClass",
+        "PriorityClass",
+        "DeviceClass",
+        "ClusterTrainingRuntime",
+    ];
     let is_kueue_kind = || RESOURCES.iter().any(|resource| resource.kind == kind && !resource.namespaced);
     kind == config::KIND || others.contains(&kind) || is_kueue_kind()
 }
@@ -125,12 +162,32 @@ pub(super) fn imply_namespace(catalog: &mut Catalog, name: &str) {
 }
 
 impl Scenario {
+    fn warn_of_reservations(&mut self) {
+        if self.catalog.reservations.is_empty() {
+            return;
+        }
+        let nodes = Vec::from_iter(self.nodes.iter().map(|digest| Arc::new(digest.node.clone())));
+        let rooms = self.catalog.cluster().reserved_rooms(nodes.iter(), 0);
+        let last_arrival = self.submissions.last().map_or(0, |last| last.at);
+        for (name, stored) in &self.catalog.reservations {
+            self.warnings.extend(
+                self.catalog
+                    .reservation_fault(name, &rooms)
+                    .map(|fault| format!("Reservation {name} cannot be honoured. {fault}")),
+            );
+            if stored.span[0] > last_arrival.saturating_add(30 * DAY) {
+                self.warnings.push(format!("Reservation {name} begins long after the last job arrives, since time 0 is 2024-01-01; give its start in {}", keys::SIMULATE_AT));
+            }
+        }
+    }
+
     /// Adds the implied namespaces, resolves the catalog, and drops the jobs that would not be queued.
     pub(super) fn complete(&mut self) {
         self.submissions.iter().for_each(|submission| imply_namespace(&mut self.catalog, &submission.namespace));
         self.catalog.resolve();
         self.warnings.extend(self.catalog.weight_warnings());
         self.keep_queued_work();
+        self.warn_of_reservations();
         if self.nodes.is_empty() && self.catalog.cluster().queues.values().any(|queue| queue.checks_nodes()) {
             self.warnings.push("no Node is given, so capacity checks and topologies are left out".to_owned());
         }

@@ -9,6 +9,7 @@ use berth_api::{duration, keys};
 use berth_engine::TimeLimit;
 use berth_engine::{Name, Time};
 use berth_model::catalog::{Catalog, Priority};
+use berth_model::dependencies::After;
 use berth_model::digest::{PodSetDigest, SpecDigest};
 use berth_model::intake::workload_for;
 use berth_model::jobs::{JobDigest, JobKind};
@@ -24,6 +25,8 @@ pub(crate) struct Submission {
     pub(crate) name: Box<str>,
     pub(crate) at: Time,
     pub(crate) run: Time,
+    /// For the job of a trace: a hash of its user, or 0. It serves only to predict run times.
+    pub(crate) submitter: u64,
     pub(crate) info: Arc<WorkloadInfo>,
     pub(crate) pod_sets: Arc<[PodSetDigest]>,
 }
@@ -86,7 +89,7 @@ pub(super) fn owner(object: &Value) -> Option<(&'static str, Box<str>)> {
 }
 
 /// Reads a duration from an annotation of the object or of its pod template.
-fn time(object: &Value, key: &str, problems: &mut Problems) -> Option<Time> {
+pub(super) fn time(object: &Value, key: &str, problems: &mut Problems) -> Option<Time> {
     let template = &object["spec"]["template"];
     let places = [(object, "metadata.annotations"), (template, "spec.template.metadata.annotations")];
     let (written, path) = places
@@ -99,7 +102,15 @@ fn time(object: &Value, key: &str, problems: &mut Problems) -> Option<Time> {
 }
 
 fn misspelt_annotations(object: &Value, problems: &mut Problems) {
-    let known = [keys::SIMULATE_AT, keys::SIMULATE_RUN, keys::SIMULATE_STOP, keys::USER];
+    let known = [
+        keys::SIMULATE_AT,
+        keys::SIMULATE_RUN,
+        keys::SIMULATE_STOP,
+        keys::USER,
+        keys::AFTER,
+        keys::TRIAL_RUN,
+        keys::READY_FOR_EVICTION,
+    ];
     let written = object["metadata"]["annotations"].as_object().into_iter().flatten().map(|(key, _)| key);
     for key in
         written.filter(|key| !known.contains(&key.as_str()) && key.to_ascii_lowercase().starts_with("berth.dev/"))
@@ -173,7 +184,15 @@ impl Reader<'_> {
         let checked = self.cache.checked(object, pods_field, |object| check(object, &self.scenario.catalog));
         let (info, pod_sets) = checked.map_err(|found| problems.clone().with(found))?;
         let namespace = self.cache.namespace(namespace);
-        self.scenario.submissions.push(Submission { namespace, name: name.into(), at, run, info, pod_sets });
+        self.scenario.submissions.push(Submission {
+            namespace,
+            name: name.into(),
+            at,
+            run,
+            submitter: 0,
+            info,
+            pod_sets,
+        });
         problems.or(())
     }
 }
@@ -182,6 +201,7 @@ fn workload_info(object: Value, catalog: &Catalog) -> Result<WorkloadInfo, Probl
     let owner = owner(&object);
     let workload = read::<Workload>(object, catalog.settings.rules())?;
     let spec = SpecDigest::of(&workload);
+    spec.after.as_deref().map_or(Ok(()), After::check)?;
     let gates = workload.metadata.annotations.and_then(|mut annotations| annotations.remove(keys::ADMISSION_GATES));
     Ok(WorkloadInfo { kind: "Workload", spec, gates, deadline: None, job: None, owner })
 }

@@ -54,6 +54,7 @@ impl Reader<'_> {
                         name: self.unique_name(&namespace, &job.name, &mut uses),
                         at: if extras.all_at_once { 0 } else { job.at - trace.origin },
                         run: trace.run_time(job.run),
+                        submitter: job.submitter,
                         info: info.clone(),
                         pod_sets: pod_sets.clone(),
                     };

@@ -15,6 +15,10 @@ pub use self::sizes::{Measure, Size, SizeClass, WaitsBySize};
 /// Runs shorter than this count as this long in the slowdown, so that they do not drown out the rest.
 const SLOWDOWN_FLOOR: Time = 10_000;
 
+fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// A time span that is stored in milliseconds and serialized in seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seconds(pub Time);
@@ -80,6 +84,11 @@ pub struct Summary {
     pub longest_wait_seconds: Seconds,
     pub mean_bounded_slowdown: f64,
     pub end_seconds: Seconds,
+    /// The trial runs after which a Workload was queued again, and for how long they had run together.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub trial_runs_ended: usize,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub trial_seconds_lost: Seconds,
     pub skipped_trace_rows: usize,
 }
 
@@ -135,7 +144,7 @@ pub struct WorkloadReport {
 #[derive(Debug, Serialize)]
 pub struct Preemption {
     pub at_seconds: Seconds,
-    /// `victim` and `preemptor` are written as `namespace/name`.
+    /// `victim` and `preemptor` are written as `namespace/name`. A Reservation is written as `reservation/name`.
     pub victim: String,
     pub preemptor: String,
     /// The reason of the victim's condition `Preempted`.
@@ -217,7 +226,7 @@ impl Summary {
             longest_wait_seconds: ended().map(|(workload, _)| workload.wait_seconds).max().unwrap_or_default(),
             mean_bounded_slowdown: mean(ended().map(slowdown).sum()),
             end_seconds: Seconds(end),
-            skipped_trace_rows: 0,
+            ..Self::default()
         }
     }
 }

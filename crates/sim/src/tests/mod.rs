@@ -3,6 +3,7 @@ mod configuration;
 mod kinds;
 mod limits;
 mod nodes;
+mod planning;
 mod sacct;
 mod sharing;
 mod tables;

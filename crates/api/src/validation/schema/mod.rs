@@ -13,7 +13,7 @@ pub(super) use self::check::Origin;
 use crate::json::amount;
 use crate::openapi;
 use crate::openapi::format::TextFormat;
-use crate::resources::{OLD_VERSION, ObjectMeta, RESOURCES};
+use crate::resources::{OLD_VERSION, ObjectMeta, RESOURCES, Reservation};
 
 /// The default schema allows anything.
 #[derive(Debug, Default, Deserialize)]
@@ -59,10 +59,10 @@ enum Type {
 impl Schema {
     pub(super) fn of(kind: &str, version: &str) -> &'static Self {
         static ANYTHING: LazyLock<Schema> = LazyLock::new(Schema::default);
-        static SCHEMAS: [[OnceLock<Schema>; 2]; RESOURCES.len()] =
-            [const { [const { OnceLock::new() }; 2] }; RESOURCES.len()];
-        let Some((resource, [new, old])) = RESOURCES.iter().zip(&SCHEMAS).find(|(resource, _)| resource.kind == kind)
-        else {
+        static SCHEMAS: [[OnceLock<Schema>; 2]; RESOURCES.len() + 1] =
+            [const { [const { OnceLock::new() }; 2] }; RESOURCES.len() + 1];
+        let mut all = RESOURCES.iter().chain([&Reservation::INFO]).zip(&SCHEMAS);
+        let Some((resource, [new, old])) = all.find(|(resource, _)| resource.kind == kind) else {
             return &ANYTHING;
         };
         (if version == OLD_VERSION { old } else { new }).get_or_init(|| {

@@ -40,7 +40,7 @@ pub(crate) fn length(run: &Run, now: Timestamp) -> Option<String> {
 
 /// None if the outcome says it all.
 pub(crate) fn explanation(run: &Run) -> Option<String> {
-    (run.message.is_some() && run.outcome != Outcome::TimedOut || run.outcome == Outcome::ExcessPods)
+    (run.message.is_some() && run.outcome != Outcome::TimedOut || !run.outcome.is_of_run())
         .then(|| ending_in_words(run))
 }
 

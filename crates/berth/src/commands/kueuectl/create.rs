@@ -5,6 +5,7 @@ use berth_api::names;
 use serde_json::{Value, json};
 
 use super::quotas::Quotas;
+use super::reservations;
 use super::write::{DryRun, WriteFlags};
 use crate::cli::names::parse_name;
 use crate::cluster::client::{ApiClient, ApiErrorExt};
@@ -21,6 +22,8 @@ pub(crate) enum Command {
     LocalQueue(LocalQueue),
     #[command(name = "resourceflavor", visible_alias = "rf")]
     Flavor(Flavor),
+    #[command(visible_alias = "resv")]
+    Reservation(reservations::Options),
 }
 
 /// Create a ClusterQueue
@@ -120,6 +123,7 @@ pub(super) fn run(command: &Command) -> anyhow::Result<()> {
             queue["metadata"]["namespace"] = client.namespace().into();
             create(LOCAL_QUEUE, queue, write_flags, Some(client))
         }
+        Command::Reservation(options) => reservations::run_create(options),
         Command::Flavor(Flavor { name, node_labels, node_taints, tolerations, write_flags }) => {
             let spec =
                 json!({"nodeLabels": labels(node_labels), "nodeTaints": node_taints, "tolerations": tolerations});
@@ -139,12 +143,12 @@ fn check_exists(client: &ApiClient, queue: &str) -> anyhow::Result<()> {
     }
 }
 
-fn object(resource: ApiResource, name: &str, spec: Value) -> Value {
+pub(super) fn object(resource: ApiResource, name: &str, spec: Value) -> Value {
     json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}, "spec": spec})
 }
 
 /// Creates the object and prints it. With `--dry-run=client` it needs no cluster.
-fn create(
+pub(super) fn create(
     resource: ApiResource,
     mut object: Value,
     write_flags: &WriteFlags,
@@ -159,13 +163,13 @@ fn create(
 }
 
 /// Without its empty fields.
-fn without_empty_fields(mut object: Value) -> Value {
+pub(super) fn without_empty_fields(mut object: Value) -> Value {
     let empty = [Value::Null, json!(""), json!([]), json!({})];
     object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !empty.contains(value)));
     object
 }
 
-fn label(text: &str) -> Result<(String, String), String> {
+pub(super) fn label(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("must be a key and a value, such as team=nlp")?;
     check_label(key, value).map(|()| (key.to_owned(), value.to_owned()))
 }

@@ -17,7 +17,7 @@ use crate::cluster::client::{ApiClient, ApiErrorExt, ApiErrorKind};
 use crate::cluster::discovery::Discovery;
 use crate::cluster::fields::JsonFields;
 use crate::cluster::mutation::Mutation;
-use crate::cluster::resource::{ApiResource, CLUSTER_QUEUE, FLAVOR, LOCAL_QUEUE, WORKLOAD, qualified};
+use crate::cluster::resource::{ApiResource, CLUSTER_QUEUE, FLAVOR, LOCAL_QUEUE, RESERVATION, WORKLOAD, qualified};
 use crate::output::{escape, prompt, terminal};
 
 #[derive(clap::Subcommand)]
@@ -33,6 +33,9 @@ pub(crate) enum Command {
     /// Delete ResourceFlavors, through kubectl
     #[command(name = "resourceflavor", visible_alias = "rf", after_help = "Example:\n  berth delete rf h100")]
     Flavor(KubectlArgs),
+    /// Delete Reservations, through kubectl
+    #[command(visible_alias = "resv", after_help = "Example:\n  berth delete reservation firmware")]
+    Reservation(KubectlArgs),
 }
 
 /// Delete Workloads, and with them their jobs and pods
@@ -75,6 +78,7 @@ pub(super) fn run(command: &Command) -> anyhow::Result<()> {
         Command::Workload(options) => delete_workloads(options),
         Command::ClusterQueue(rest) => forward::delete(CLUSTER_QUEUE, rest),
         Command::LocalQueue(rest) => forward::delete(LOCAL_QUEUE, rest),
+        Command::Reservation(rest) => forward::delete(RESERVATION, rest),
         Command::Flavor(rest) => forward::delete(FLAVOR, rest),
     }
 }

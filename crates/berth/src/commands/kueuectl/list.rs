@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::page_size;
 use super::print::{Packed, PrintFlags};
 use super::table::{self, age};
-use super::{pods, workloads};
+use super::{pods, reservations, workloads};
 use crate::cli::names::{WORKLOAD_ALIASES, parse_name};
 use crate::cluster::client::ApiClient;
 use crate::cluster::connection::Connection;
@@ -43,6 +43,9 @@ pub(crate) enum Command {
     /// List ResourceFlavors
     #[command(name = "resourceflavor", visible_alias = "rf", after_help = "Example:\n  berth list rf -l vendor=nvidia")]
     Flavor(ListFlags),
+    /// List Reservations
+    #[command(visible_aliases = ["reservations", "resv"], after_help = "Example:\n  berth list reservation")]
+    Reservation(ListFlags),
     #[command(visible_aliases = WORKLOAD_ALIASES)]
     Workload(workloads::Options),
     #[command(visible_alias = "po")]
@@ -116,7 +119,7 @@ impl ListFlags {
         )
     }
 
-    fn fetch(&self, client: &ApiClient, path: &str) -> anyhow::Result<Vec<Value>> {
+    pub(super) fn fetch(&self, client: &ApiClient, path: &str) -> anyhow::Result<Vec<Value>> {
         let mut all = Vec::new();
         self.visit(client, (path, ""), |object| all.push(object)).map(|()| all)
     }
@@ -216,6 +219,7 @@ pub(super) fn run(command: &Command) -> anyhow::Result<()> {
             };
             list_flags.show((FLAVOR, None), flavors, |flavors| Table::of(["NAME", "NODE LABELS", "AGE"], flavors, row))
         }
+        Command::Reservation(list_flags) => reservations::run_list(list_flags),
         Command::Workload(options) => workloads::run(options),
         Command::Pods(options) => pods::run(options),
     }

@@ -129,6 +129,10 @@ fn summary(out: &mut impl Write, summary: &Summary) -> Result<()> {
         "Workloads: {workloads}, finished: {finished}{out_of_time}, never admitted: {never_admitted}, preemptions: \
          {preemptions}."
     )?;
+    if summary.trial_runs_ended > 0 {
+        let (count, lost) = (summary.trial_runs_ended, time(summary.trial_seconds_lost));
+        writeln!(out, "Trial runs after which the job was queued again: {count}, with {lost} of run time lost.")?;
+    }
     let mean = time(Seconds(summary.mean_wait_seconds.round() as i64 * 1000));
     let (longest, end) = (time(summary.longest_wait_seconds), time(summary.end_seconds));
     writeln!(

@@ -7,14 +7,19 @@ mod workloads;
 use std::io::Write;
 
 use berth_api::config::DEFAULT_NAMESPACE;
-use berth_api::{documents, names};
+use berth_api::resources::Reservation;
+use berth_api::{documents, keys, names};
 use berth_install::manifests::{CONFIG_FILE, CONFIG_MAP, DEFAULT_CONFIG_MAP, document};
+use berth_model::catalog::StoredReservation;
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::cluster::client::{ApiClient, ApiErrorExt, ApiErrorKind, PAGE_SIZE};
 use crate::cluster::connection::Connection;
-use crate::cluster::resource::{ApiResource, CLUSTER_QUEUE, FLAVOR, LOCAL_QUEUE, cluster_scoped, kueue, namespaced};
+use crate::cluster::resource::{
+    ApiResource, CLUSTER_QUEUE, FLAVOR, LOCAL_QUEUE, RESERVATION, cluster_scoped, kueue, namespaced,
+};
 use crate::output::{self, terminal};
 
 /// A snapshot fails if it cannot read these.
@@ -74,7 +79,9 @@ pub(crate) fn run(Options { controller_namespace, output, connection }: &Options
             "berth: warning: {kind} {name} is stopped, so a simulation admits none of its Workloads, even those that run"
         );
     }
-    let workloads = workloads::read(&client, &objects, Timestamp::now())?;
+    let now = Timestamp::now();
+    objects.extend(optional(RESERVATION.plural, list(&client, RESERVATION, &[], |object| reservation(&object, now)))?);
+    let workloads = workloads::read(&client, &objects, now)?;
     objects.extend(optional("the Configuration", configuration(&client, controller_namespace))?);
     objects.extend(optional("nodes", nodes::read(&client))?);
     objects.extend(workloads);
@@ -99,6 +106,18 @@ fn list<T>(
         kept.extend(items.into_iter().flatten().filter_map(&mut convert));
     })?;
     Ok(kept)
+}
+
+/// A Reservation with its start as a time from now, and what is left of its duration. None if it has ended.
+fn reservation(object: &Value, now: Timestamp) -> Option<Value> {
+    let now = now.as_second();
+    let [start, end] = StoredReservation::new(Reservation::deserialize(object).ok()?, 0).span.map(|time| time / 1000);
+    let mut kept = scrub::setup(object, RESERVATION);
+    kept["metadata"]["annotations"][keys::SIMULATE_AT] = json!(format!("{}s", (start - now).max(0)));
+    if !object["spec"]["duration"].is_null() {
+        kept["spec"]["duration"] = json!(format!("{}s", end - start.max(now)));
+    }
+    (end > now).then_some(kept)
 }
 
 fn optional<T>(what: &str, found: anyhow::Result<Vec<T>>) -> anyhow::Result<Vec<T>> {

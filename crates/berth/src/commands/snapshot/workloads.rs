@@ -2,15 +2,19 @@
 //! Workloads follow.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use berth_api::json::annotation;
 use berth_api::keys;
 use berth_api::resources::API_VERSION;
+use berth_model::dependencies::{After, CONDITION, job_key};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::scrub::{keep_fields, map_items, pod_template, without_empty_fields};
 use super::{list, optional};
 use crate::cluster::client::ApiClient;
+use crate::cluster::fields::JsonFields;
 use crate::cluster::resource::{WORKLOAD, namespaced};
 
 fn named<'a>(list: &'a Value, field: &str, name: &Value) -> &'a Value {
@@ -31,12 +35,26 @@ pub(super) fn read(client: &ApiClient, setup: &[Value], now: Timestamp) -> anyho
     let deadlines =
         optional("the deadlines of Jobs", list(client, namespaced("batch/v1", "Job", "jobs"), &[], deadline))?;
     let deadlines = HashMap::<_, _>::from_iter(deadlines);
+    let mut names = HashMap::new();
     let mut ranked = list(client, WORKLOAD, &[], |workload| {
+        for owner in workload.owners() {
+            let job = format!("{}/{}", owner.text_at("/kind").to_ascii_lowercase(), owner.text_at("/name"));
+            names.insert(job_key(workload.namespace(), &job), format!("workload/{}", workload.name()));
+        }
         let rank = (since(&workload, "QuotaReserved").is_none(), workload["metadata"]["creationTimestamp"].to_string());
-        since(&workload, "Finished").is_none().then(|| (rank, arrival(&workload, (&flavors, &deadlines), now)))
+        since(&workload, "Finished")
+            .is_none()
+            .then(|| (rank, arrival(&workload, (&flavors, &deadlines), now), dependencies(&workload)))
     })?;
-    ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
-    let mut workloads = Vec::from_iter(ranked.into_iter().map(|(_, workload)| workload));
+    ranked.sort_by(|(a, ..), (b, ..)| a.cmp(b));
+    // The snapshot has no jobs, so a Workload waits for the Workloads of those that it names.
+    let mut workloads = Vec::from_iter(ranked.into_iter().map(|(_, mut workload, dependencies)| {
+        if let Some((after, record)) = dependencies {
+            let unmet = after.unmet_as(&record, |job| names.get(&job_key(workload.namespace(), job)).cloned());
+            workload["metadata"]["annotations"][keys::AFTER] = json!(unmet);
+        }
+        workload
+    }));
     // Limits and rankings need to know only which jobs have the same user.
     let mut numbers = HashMap::new();
     for user in workloads.iter_mut().filter_map(|workload| workload["metadata"]["annotations"].get_mut(keys::USER)) {
@@ -46,11 +64,27 @@ pub(super) fn read(client: &ApiClient, setup: &[Value], now: Timestamp) -> anyho
     Ok(workloads)
 }
 
+/// Whether the Workload has never had quota.
+fn is_new(workload: &Value) -> bool {
+    workload["status"]["admission"].is_null()
+        && named(&workload["status"]["conditions"], "type", &json!("Admitted")).is_null()
+}
+
+/// What a Workload that has yet to run waits for, and the record of what is met.
+fn dependencies(workload: &Value) -> Option<(Arc<After>, String)> {
+    let after = After::read(annotation(workload, keys::AFTER).filter(|_| is_new(workload))?)?;
+    Some((after, named(&workload["status"]["conditions"], "type", &json!(CONDITION)).text_at("/message").to_owned()))
+}
+
 fn arrival(workload: &Value, (flavors, deadlines): (&[&Value], &HashMap<String, i64>), now: Timestamp) -> Value {
     let (status, mut spec) =
         (&workload["status"], keep_fields(&workload["spec"], &["queueName", "priority", "priorityClassRef", "active"]));
     spec["podSets"] = map_items(&workload["spec"]["podSets"], |pods| pod_set(pods, status, flavors));
-    let mut annotations = keep_fields(&workload["metadata"]["annotations"], &[keys::ADMISSION_GATES, keys::USER]);
+    let mut annotations =
+        keep_fields(&workload["metadata"]["annotations"], &[keys::ADMISSION_GATES, keys::USER, keys::TRIAL_RUN]);
+    if !is_new(workload) {
+        annotations[keys::TRIAL_RUN] = json!("false");
+    }
     annotations[keys::SIMULATE_AT] = json!(if status["admission"].is_null() { "1s" } else { "0s" });
     let earlier = status["accumulatedPastExecutionTimeSeconds"].as_i64().unwrap_or(0);
     let total = workload["spec"]["maximumExecutionTimeSeconds"].as_i64().map(|limit| limit.saturating_sub(earlier));

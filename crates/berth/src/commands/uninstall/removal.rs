@@ -3,7 +3,7 @@
 use anyhow::bail;
 use berth_api::config::LEASE_NAME;
 use berth_api::json::{items, name_of, namespace_of};
-use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES};
+use berth_api::resources::{GROUP, OLD_VERSION, RESOURCES, Reservation, Resource};
 use berth_install::manifests::{DEFAULT_CONFIG_MAP, FLOW_CONTROL_VERSION, SELECTOR, saved_api_service};
 use berth_model::accounting::PAGE_LABEL;
 use berth_model::amounts::some_of;
@@ -101,6 +101,8 @@ pub(super) fn plan(
         plan.steps.extend(storage_migration(client, &definition, kueue(crd.kind, crd.plural, crd.namespaced))?);
         definitions.push(definition);
     }
+    let reservations = format!("{}.{}", Reservation::PLURAL, Reservation::GROUP);
+    definitions.extend(client.find::<Value>(&CRD.object_path("", &reservations)?)?);
     for resource in INSTALLED {
         let mut objects = install_namespaces.keep(labelled(client, resource, SELECTOR)?);
         // Aggregated ClusterRoles go first. Otherwise Kubernetes could recreate one while updating it for the deletion

@@ -39,6 +39,8 @@ pub(crate) struct ObservedPodGroup<'a> {
     pub(crate) workload: Option<&'a StoredWorkload>,
     /// Whether the Workload is about to be preempted, in which case no pod is started.
     pub(crate) is_pending_victim: bool,
+    /// Until when the pods may go on running although the Workload is evicted.
+    pub(crate) notice_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -292,8 +294,15 @@ impl<'a> Planner<'a> {
         self.release_ended_pods();
     }
 
+    /// The notice ends early once every running pod has said that it is ready.
+    fn is_under_notice(&mut self) -> bool {
+        let Some(until) = self.observed.notice_until else { return false };
+        !self.in_phase(&[Running]).iter().all(|(_, member)| member.digest.is_ready_for_eviction_at(until))
+            && !self.is_due(until)
+    }
+
     fn plan_for_live_workload(&mut self, workload: &'a StoredWorkload, summary: &mut PodGroupSummary) {
-        if !workload.may_run() {
+        if !workload.may_run() && !self.is_under_notice() {
             self.assign(&PodAction::Stop, self.in_phase(&[Running]));
         }
         summary.outcome = self.outcome();

@@ -65,7 +65,14 @@ fn planned(pods: &[Value], workload: Option<Value>) -> PodGroupPlan {
     let object = workload.map(|workload| serde_json::from_str(&workload.to_string()).unwrap());
     let workload = object.map(|object| StoredWorkload::read(object, None, &catalog.settings));
     let members = &Vec::from_iter(members);
-    plan(&ObservedPodGroup { now: at(NOW), catalog, members, workload: workload.as_ref(), is_pending_victim: false })
+    plan(&ObservedPodGroup {
+        now: at(NOW),
+        catalog,
+        members,
+        workload: workload.as_ref(),
+        is_pending_victim: false,
+        notice_until: None,
+    })
 }
 
 fn summary(pods: &[Value], workload: Value) -> PodGroupSummary {

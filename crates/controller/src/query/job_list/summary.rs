@@ -11,7 +11,7 @@ use super::Row;
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::FINISHED;
 use crate::query::forecast::Outlook;
-use crate::query::job_state::{live_pods, own_pods, phase, pods_in_words, time_limit, timed_out_at};
+use crate::query::job_state::{live_pods, own_pods, phase, pods_in_words, time_limit, trial_note};
 use crate::query::names::{subject, title};
 use crate::query::{View, WorkloadView, why};
 use crate::store::JobRecord;
@@ -68,10 +68,13 @@ pub(super) fn of_workload(
     let (stage, described) = (phase(view.store, stored), why::describe_state(view, workload, visible));
     let (reason, start) = match (stage, outlook) {
         (JobPhase::Waiting, Some(outlook)) => (outlook.short_reason(), Some(outlook.start(view, visible))),
-        (JobPhase::Starting | JobPhase::Running, _) => (pods_in_words(view.store, stored), None),
+        (JobPhase::Starting | JobPhase::Running, _) => {
+            let trial = trial_note(stored).map(|note| format!(". {note}")).unwrap_or_default();
+            (pods_in_words(view.store, stored) + &trial, None)
+        }
         _ => (described.diagnosis.cause, described.start),
     };
-    let last_run = timed_out_at(stored).and_then(|_| stored.earlier_runs().pop());
+    let last_run = stored.timed_out_at().and_then(|_| stored.earlier_runs().pop());
     let time_left = || {
         let held = view.engine().workload(id).filter(|_| stored.may_run())?;
         view.store.catalog.cluster().queues.get(&held.queue)?.time_left(held)
@@ -102,7 +105,7 @@ pub(super) fn of_workload(
         submitted_at: stored.meta.created_at(),
         since: described.since,
         started_at: stored.started_at().or_else(|| Some(last_run.as_ref()?.began)).and_then(moment),
-        ended_at: stored.true_since(FINISHED).and_then(moment).or(timed_out_at(stored)),
+        ended_at: stored.true_since(FINISHED).and_then(moment).or(stored.timed_out_at()),
         limit_at: stored.started_at().zip(time_left()).and_then(|(start, left)| moment(start.saturating_add(left))),
         start,
         has_reservation: outlook.is_some_and(|outlook| outlook.has_reservation),

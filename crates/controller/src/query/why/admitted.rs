@@ -4,11 +4,13 @@ use berth_api::keys;
 use berth_engine::{CapacityCheck, Name};
 use berth_model::amounts::{flavors_in_words, several};
 use berth_model::jobs::POD;
+use berth_model::pending::{reservation_in_words, time_in_words};
 use berth_report::answers::{Detail, JobPhase, Why};
 use berth_report::diagnosis::{Actor, Diagnosis};
 use berth_report::pod_diagnosis::{ExpectedPods, FAILED_UPDATE};
 
 use super::{NextStep, warning};
+use crate::ids::WorkloadId;
 use crate::lifecycle::StoredWorkload;
 use crate::query::View;
 use crate::scheduler::engine_input;
@@ -71,6 +73,18 @@ pub(super) fn describe(view: &View, why: &mut Why, stored: &StoredWorkload) -> N
     let actor = if event.reason == FAILED_UPDATE { Actor::Administrator } else { Actor::User };
     why.diagnosis = Diagnosis::new(actor, &event.message);
     NextStep::None
+}
+
+/// The end of the Workload's trial run, or its eviction for a Reservation.
+pub(super) fn coming_eviction(view: &View, id: WorkloadId) -> Option<Detail> {
+    if let Some(end) = view.engine().trial_end(id) {
+        let text =
+            format!("until {}; it is then queued again, unless it has ended or its turn has come", time_in_words(end));
+        return Some(Detail::new("trial run", text));
+    }
+    let eviction = view.engine().planned_evictions().into_iter().find(|eviction| eviction.id == id)?;
+    let (at, reservation) = (time_in_words(eviction.at), reservation_in_words(&eviction.reservation));
+    Some(Detail::new("eviction", format!("at {at}, if it still runs then. {reservation}")))
 }
 
 /// None unless the Workload has quota for fewer pods than it asked for.

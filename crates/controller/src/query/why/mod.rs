@@ -12,7 +12,7 @@ use berth_engine::Amount;
 use berth_model::accounting::IntervalEnd;
 use berth_model::amounts::{dominant_request, in_units, several, short_name, size_in_words};
 use berth_model::jobs::SuspendMode;
-use berth_model::pending::PendingCategory;
+use berth_model::pending::{PendingCategory, time_in_words};
 use berth_report::answers::{Detail, JobPhase, LastEviction, StartEstimate, Why};
 use berth_report::diagnosis::{Actor, Diagnosis, diagnose, why_not_queued};
 use berth_report::messages::{AWAITING_CHECKS, EARLIER_PREFIX, IN_BACKOFF, with_preemptor_named};
@@ -23,14 +23,14 @@ pub(crate) use self::queued::finish;
 use self::queued::{Forecast, QueuedSnapshot};
 use self::subject::Subject;
 use super::forecast::Effort;
-use super::job_state::{live_pods, phase_apart_from_pods, timed_out_at};
+use super::job_state::{live_pods, phase_apart_from_pods};
 use super::names::{job_title, title};
 use super::{View, WorkloadView, is_in, stops};
 use crate::ids::JobId;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use crate::lifecycle::job::priority;
 use crate::lifecycle::{Event, StoredWorkload, after};
-use crate::scheduler::QueueState;
+use crate::scheduler::{QueueState, notice};
 use crate::store::JobRecord;
 
 const NO_PODS: &str = "It needs no pods now, so it needs no quota";
@@ -152,7 +152,10 @@ fn describe_workload(view: &View, workload: WorkloadView, visible: Option<&str>)
         (JobPhase::Finished, _) if stored.has_finished_as("Failed") => {
             PodSearch::of(view, stored).map_or(NextStep::None, NextStep::SearchPods)
         }
-        (JobPhase::Running, _) => admitted::describe(view, &mut why, stored),
+        (JobPhase::Running, _) => {
+            why.details.extend(admitted::coming_eviction(view, workload.id));
+            admitted::describe(view, &mut why, stored)
+        }
         (JobPhase::Waiting, Some(queued)) if stored.admission().is_none() => {
             NextStep::Forecast(Box::new(QueuedSnapshot::of(view, workload, queued)))
         }
@@ -175,6 +178,10 @@ pub(super) fn describe_state(view: &View, workload: WorkloadView, visible: Optio
         }
         JobPhase::Stopping => {
             why.stopping.push(stops::stopping(view, workload.id, visible));
+            let notice = notice::running_until(view.store, stored).map(|end| time_in_words(end.as_millisecond()));
+            why.details.extend(
+                notice.map(|end| Detail::new("notice", format!("its pods run until {end}, to save their work"))),
+            );
             (eviction, no_action("It keeps its quota until its pods have stopped"))
         }
         JobPhase::Deactivated => (eviction, diagnose_deactivation(stored)),
@@ -194,7 +201,7 @@ pub(super) fn describe_state(view: &View, workload: WorkloadView, visible: Optio
 }
 
 fn diagnose_deactivation(stored: &StoredWorkload) -> Diagnosis {
-    if timed_out_at(stored).is_some() {
+    if stored.timed_out_at().is_some() {
         let step = format!("delete it, and submit it again with a longer time limit (label {})", keys::TIME_LIMIT);
         return Diagnosis::new(Actor::User, "It has reached its time limit").user_can(step);
     }

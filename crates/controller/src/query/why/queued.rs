@@ -10,6 +10,7 @@ use berth_engine::{
 };
 use berth_model::amounts::{in_words, several};
 use berth_model::catalog::engine_policy;
+use berth_model::dependencies::job_of_key;
 use berth_model::pending::PendingCategory;
 use berth_model::unavailable_nodes::UnavailablePool;
 use berth_report::alternatives::Alternatives;
@@ -76,7 +77,8 @@ impl QueuedSnapshot {
         forecaster.catch_up();
         let (engine, (estimate, was_cut_short)) = (&forecaster.engine, forecaster.estimate(id, effort));
         let (reason, queue) = (engine.explain(id), workload.queue.clone());
-        let is_stuck = reason.as_ref().is_some_and(|reason| *reason != Reason::Preempting);
+        let is_stuck =
+            reason.as_ref().is_some_and(|reason| !matches!(reason, Reason::Preempting | Reason::Dependency(_)));
         let may_start = reason.as_ref().is_some_and(|reason| !reason.is_permanent());
         let needs_unavailable_nodes = queues.filter(|_| may_start).is_some_and(|(policy, cluster)| {
             let nodes = engine.node_cache();
@@ -161,8 +163,10 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
     why.category = Some(category);
     why.diagnosis = diagnose(catalog, &why.namespace, &reason);
     add_victims(view, &mut why, &forecast.victims, visible);
-    if let Some(first) = forecast.next_to_admit.filter(|first| *first != id && category != PendingCategory::Impossible)
-    {
+    let is_in_line =
+        !matches!(category, PendingCategory::Impossible | PendingCategory::Dependency | PendingCategory::Reservation);
+    why.details.extend(other_dependencies(view, id));
+    if let Some(first) = forecast.next_to_admit.filter(|first| *first != id && is_in_line) {
         let name = visible_name(view, first, visible).unwrap_or_else(|| "a job of another team".to_owned());
         why.details.push(Detail::new("ahead of it", name));
     }
@@ -180,6 +184,17 @@ pub(crate) fn finish(view: &View, mut why: Why, forecast: Forecast, visible: Opt
         None => drop(why.diagnosis.user_can.splice(..0, forecast.alternatives)),
     }
     why
+}
+
+/// None unless the Workload waits for several jobs.
+fn other_dependencies(view: &View, id: WorkloadId) -> Option<Detail> {
+    let (all, unmet) = view.engine().dependencies_of(id).filter(|(_, unmet)| unmet.len() > 1)?;
+    let named = Vec::from_iter(unmet.iter().take(MAX_NAMED).map(|index| job_of_key(&all[*index].job))).join(", ");
+    let more = if unmet.len() > MAX_NAMED { format!(" and {} more", unmet.len() - MAX_NAMED) } else { String::new() };
+    Some(Detail::new(
+        "dependencies",
+        format!("{} of {} are met; it waits for {named}{more}", all.len() - unmet.len(), all.len()),
+    ))
 }
 
 /// For a Workload that outranks a job of its queue, but may not preempt it because it would have to borrow.

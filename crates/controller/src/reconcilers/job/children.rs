@@ -14,6 +14,7 @@ use crate::lifecycle::conditions::{ADMITTED, EVICTED, finished};
 use crate::queue::Action;
 use crate::reconcilers::Context;
 use crate::request::Request;
+use crate::scheduler::notice;
 use crate::store::{Ancestor, JobRecord, Store};
 
 /// How long the ancestor's own operator gets to stop a child.
@@ -53,7 +54,7 @@ fn may_run(ancestor: &Ancestor, store: &Store) -> bool {
         .is_some_and(|job| job.digest.is_suspended && job.digest.progress.serving_child.is_some());
     let is_admitted = store.workloads.owned_by(&ancestor.uid).any(|(_, stored)| {
         (stored.is(ADMITTED) || stored.has_replaced_slice())
-            && !stored.is(EVICTED)
+            && (!stored.is(EVICTED) || notice::running_until(store, stored).is_some())
             && !stored.meta.is_deleting()
             && !stored.has_finished_as(finished::REPLACED)
     });

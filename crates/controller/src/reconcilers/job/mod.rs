@@ -17,6 +17,7 @@ use crate::lifecycle::job::{JobAction, ObservedJob, cannot_be_queued, next_actio
 use crate::lifecycle::{Event, StoredWorkload};
 use crate::queue::{Action, NOT_QUEUED, Response};
 use crate::request::{Outcome, Request, Verb};
+use crate::scheduler::notice;
 use crate::store::{Ancestry, JobRecord, Store};
 
 #[derive(Default)]
@@ -83,6 +84,7 @@ impl JobReconciler {
             is_queued: is_queued == Some(true),
             workload: stored,
             is_pending_victim: workload.is_some_and(|(id, _)| cx.scheduler.entry(id).preemption.is_some()),
+            notice_until: stored.and_then(|stored| notice::running_until(store, stored)),
             has_successor: stored.is_some_and(|stored| store.successors(stored).next().is_some()),
             prebuilt_exists: store.adoptable_workload(job).is_some(),
             has_unrestored_children: children::has_unrestored_children(job, store),

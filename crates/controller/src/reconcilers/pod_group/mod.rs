@@ -21,7 +21,7 @@ use crate::lifecycle::pod_group::{GroupMember, ObservedPodGroup, PodAction, PodG
 use crate::lifecycle::{Event, StoredWorkload};
 use crate::queue::{Action, Response};
 use crate::request::{Outcome, Verb};
-use crate::scheduler::has_failed;
+use crate::scheduler::{has_failed, notice};
 use crate::store::{JobRecord, Store};
 
 /// What the last plan has said about a group.
@@ -81,6 +81,16 @@ impl PodGroupReconciler {
         match change {
             Change::Job(JobChange { id: JobId::Pod(pod), .. }) | Change::JobDeleted { id: JobId::Pod(pod), .. } => {
                 self.members.remove(pod);
+            }
+            // A set may have said that it is ready for its eviction.
+            Change::Job(JobChange { id, .. }) => {
+                let owned = store
+                    .jobs
+                    .get(*id)
+                    .filter(|job| job.digest.kind.gates_its_pods())
+                    .map(|set| store.workloads.owned_by(&set.meta.uid));
+                let evicted = owned.into_iter().flatten().filter(|(_, stored)| stored.is_releasing_quota());
+                evicted.for_each(|(_, stored)| self.on_workload_change(Some(stored), cx));
             }
             Change::JobWriteSettled(JobId::Pod(pod)) | Change::JobSetup(JobId::Pod(pod)) => {
                 self.dirty.extend(store.pod_groups.of(*pod).map(|group| group.id));
@@ -159,6 +169,7 @@ impl PodGroupReconciler {
             catalog: &store.catalog,
             members: &members,
             workload: workload.map(|(_, stored)| stored),
+            notice_until: workload.and_then(|(_, stored)| notice::running_until(store, stored)),
             is_pending_victim: workload.is_some_and(|(id, _)| cx.scheduler.entry(id).preemption.is_some()),
         });
         for (pod, action) in pods.iter().zip(actions) {

@@ -1,7 +1,8 @@
-//! Writes to what administrators set up: the finalizers and statuses of queues, cohorts, flavors, topologies and
-//! admission checks, and the namespaces that the webhook configurations cover.
+//! Writes to what administrators set up: the finalizers and statuses of queues, cohorts, flavors, topologies,
+//! admission checks and Reservations, and the namespaces that the webhook configurations cover.
 
 mod finalizers;
+mod reservation;
 mod status;
 mod webhooks;
 
@@ -9,7 +10,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_engine::Name;
+use berth_engine::{AdvanceReservation, Name};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -62,7 +63,9 @@ impl SetupReconciler {
             Change::QueueUsage { local_queue, cluster_queue } => {
                 cx.queue.add_all(store.setup_id(WatchedKind::LocalQueue, local_queue).map(Key::Setup));
                 add_cluster_queue(cluster_queue, cx);
+                add_reservations(|reservation| reservation.is_active_at(store.engine_time()), cx);
             }
+            Change::ReservedRooms => add_reservations(|_| true, cx),
             Change::AdmissionsStored(cluster_queue) => add_cluster_queue(cluster_queue, cx),
             Change::Reconfigured(change) => add_those(|record| is_concerned_by(change, record, store), cx),
             // A check that asks an autoscaler is active only if the cluster has ProvisioningRequests.
@@ -79,7 +82,10 @@ impl SetupReconciler {
             return Action::RequeueAt(time);
         }
         let Some(request) = next_request(record, cx) else {
-            return Action::wait_until(status::next_sample_at(record, cx));
+            return Action::wait_until(match record.kind {
+                WatchedKind::Reservation => reservation::next_change(&record.object.meta.name, cx.store),
+                _ => status::next_sample_at(record, cx),
+            });
         };
         *pace = pace.after_write(now);
         Action::send(request, &record.object.meta)
@@ -105,6 +111,15 @@ fn next_request(SetupRecord { kind, object }: &SetupRecord, cx: &Context) -> Opt
 fn add_those(test: impl Fn(&SetupRecord) -> bool, cx: &mut Context) {
     let records = cx.store.setup.records.iter().filter(|(_, record)| test(record));
     cx.queue.add_all(BTreeSet::from_iter(records.map(|(id, _)| Key::Setup(*id))));
+}
+
+fn add_reservations(test: impl Fn(&AdvanceReservation) -> bool, cx: &mut Context) {
+    let (store, reservations) =
+        (cx.store, cx.store.catalog.cluster().reservations.iter().filter(|reservation| test(reservation)));
+    let ids = reservations.filter_map(|reservation| {
+        store.setup_id(WatchedKind::Reservation, &(Arc::default(), reservation.name.clone()))
+    });
+    cx.queue.add_all(ids.map(Key::Setup));
 }
 
 /// With the cohorts above it, if their statuses report shares.

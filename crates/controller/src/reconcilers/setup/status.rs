@@ -1,11 +1,11 @@
-//! The statuses of queues, cohorts and admission checks.
+//! The statuses of queues, cohorts, admission checks and Reservations.
 
 use std::time::Duration;
 
 use berth_api::resources::{
     AdmissionCheck, ClusterQueue, Cohort, FairSharingStatus, FlavorQuotas, FlavorUsage, LocalQueue,
-    LocalQueueAdmissionFairSharingStatus, LocalQueueFlavorUsage, LocalQueueResourceUsage, ResourceQuota, ResourceUsage,
-    StopPolicy,
+    LocalQueueAdmissionFairSharingStatus, LocalQueueFlavorUsage, LocalQueueResourceUsage, Reservation, ResourceQuota,
+    ResourceUsage, StopPolicy,
 };
 use berth_engine::Amount;
 use berth_model::amounts::{amount, quantity};
@@ -32,6 +32,9 @@ pub(super) fn changed(kind: WatchedKind, Object { meta, json }: &Object, cx: &Co
         WatchedKind::LocalQueue => of_local_queue(meta, &decode(json).0, conditions, cx),
         WatchedKind::Cohort => edit(&decode::<Cohort>(json).0.status, |status| {
             status.fair_sharing = share_status(cx.scheduler.engine().cohort_share(&meta.name), &cx.store.catalog);
+        }),
+        WatchedKind::Reservation => edit(&decode::<Reservation>(json).0.status, |status| {
+            super::reservation::update(status, &meta.name, conditions, cx)
         }),
         WatchedKind::AdmissionCheck => {
             let (AdmissionCheck { spec, status, .. }, _) = decode(json);

@@ -34,10 +34,17 @@ pub(super) fn for_workload(
         let decided = assumed.whole.as_deref().unwrap_or(&assumed.allocation.admission);
         let mut admission = stored.spec.admission(&assumed.workload.queue, decided);
         store.catalog.mark_delayed(&mut admission);
-        return SchedulerDecision::Admit(admission);
+        let queue = store.catalog.cluster().queues.get(&assumed.workload.queue);
+        return match queue.filter(|_| assumed.allocation.is_trial) {
+            Some(queue) => SchedulerDecision::AdmitForTrial(admission, queue.trial_run.unwrap_or(0)),
+            None => SchedulerDecision::Admit(admission),
+        };
     }
     if let Some(preemption) = entry.preemption.as_ref().filter(|preemption| unstored.may_store_eviction(preemption)) {
         return SchedulerDecision::Preempt { cause: preemption.cause, message: preemption.message.clone() };
+    }
+    if entry.runs_on && stored.is_on_trial() {
+        return SchedulerDecision::RunOn;
     }
     if must_change_flavors(stored, store, scheduler) == Some(true) {
         let message = "Queued again, since it was scaled from zero to more pods than its flavor can ever hold";

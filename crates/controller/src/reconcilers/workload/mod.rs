@@ -195,6 +195,7 @@ impl WorkloadReconciler {
             replaced_by: store.admitted_successor(stored).map(|next| &*next.meta.name),
             decision,
             limit: engine_input::time_limit(store, stored),
+            dependencies: scheduler.dependencies.status(id, scheduler.engine()),
             class_has_changed: record.has_new_priority,
             awaits_history: scheduler.cache.runs.awaits(id, stored, store),
             pods: decision::observed_pods(id, stored, provisioning, store, scheduler),

@@ -15,6 +15,7 @@ use crate::lifecycle::excess::{Excess, assignment};
 use crate::lifecycle::{Event, after};
 use crate::scheduler::cache::Cache;
 use crate::scheduler::queue_usage::Contribution;
+use crate::scheduler::runs::Charged;
 use crate::scheduler::{Context, engine_input};
 use crate::store::Store;
 
@@ -99,7 +100,14 @@ impl ExcessCharge {
                 continue;
             };
             let started = is_usage.then_some(since);
-            let allocation = Allocation { admission: admission(resources), since, started, evicted, starting: false };
+            let allocation = Allocation {
+                admission: admission(resources),
+                since,
+                started,
+                evicted,
+                starting: false,
+                is_trial: false,
+            };
             cache.engine.put(
                 id,
                 Arc::new(as_workload(count, queues, (since, id == self.running_id && count.held.is_none()), store)),
@@ -120,7 +128,12 @@ impl ExcessCharge {
             let metered = reported.clone().map(|(queues, used)| {
                 (Consumer::new(queues.local_queue.clone(), queues.cluster_queue.clone(), user), used)
             });
-            cache.runs.set_excess((count.name, count.admitting), metered.clone(), &cache.usage.ledger.prices, cx);
+            cache.runs.set_excess(
+                (count.name, Charged::Pods(count.admitting)),
+                metered.clone(),
+                &cache.usage.ledger.prices,
+                cx,
+            );
             cache.usage.restart_meter(&mut self.meter, metered, cx);
             cache.queue_usage.replace(self.contribution.as_ref(), contribution.as_ref(), cx);
             self.contribution = contribution;
@@ -151,7 +164,15 @@ fn as_workload(count: &Count, queues: &Queues, (since, is_job): (Time, bool), st
     let (queue, (namespace, local)) = (queues.cluster_queue.clone(), &queues.local_queue);
     let Some(stored) = count.admitting else {
         let account = store.catalog.settings.account(namespace, local);
-        return Workload { queue, account, priority: i32::MIN.into(), queued_at: since, ..Workload::default() };
+        let local_queue = store.catalog.reserving_queue(namespace, local);
+        return Workload {
+            queue,
+            account,
+            local_queue,
+            priority: i32::MIN.into(),
+            queued_at: since,
+            ..Workload::default()
+        };
     };
     let workload = engine_input::workload(store, stored, queue, Arc::default());
     let time_used = workload.time_used.saturating_add(since.saturating_sub(stored.started_at().unwrap_or(since)));

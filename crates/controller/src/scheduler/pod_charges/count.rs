@@ -12,7 +12,7 @@ use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::FINISHED;
 use crate::lifecycle::excess::{Excess, SimilarPods};
 use crate::scheduler::pods::PodTracker;
-use crate::scheduler::{Context, engine_input, has_failed};
+use crate::scheduler::{Context, engine_input, has_failed, notice};
 use crate::store::{PodRecord, Store};
 
 /// The queues that are charged for a Workload's pods.
@@ -153,6 +153,7 @@ impl<'a> Count<'a> {
         let is_unadmitted = self.workload.is_some_and(|(_, stored)| {
             store.queued_kind(stored).is_some()
                 && !(stored.may_run() || stored.has_replaced_slice() || stored.is(FINISHED))
+                && notice::running_until(store, stored).is_none()
         });
         is_unadmitted && !self.running.is_empty()
     }

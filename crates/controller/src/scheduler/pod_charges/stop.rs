@@ -13,6 +13,7 @@ use crate::lifecycle::conditions::FINISHED;
 use crate::lifecycle::excess::PodSlots;
 use crate::lifecycle::{TERMINATION_SLACK, after};
 use crate::queue::next_second;
+use crate::scheduler::notice;
 use crate::store::{ChargedPod, Store};
 use crate::watched_kind::WatchedKind;
 
@@ -76,7 +77,8 @@ pub(super) fn decide(
         );
         (pods_beyond_admission(count, started_at, store), why)
     } else {
-        return [over_limit_at, unadmitted_at, out_of_time_at].into_iter().flatten().min();
+        let end_of_notice = count.workload.and_then(|(_, stored)| notice::running_until(store, stored));
+        return [over_limit_at, unadmitted_at, out_of_time_at, end_of_notice].into_iter().flatten().min();
     };
     stopping.why = why.into();
     stopping.targets = pods.iter().filter_map(|pod| target_for(*pod, count, store)).collect();

@@ -211,8 +211,8 @@ impl ResourceQuotaCheck {
         decisions.retain(|decision| {
             let (id, affected) = match decision {
                 Decision::Admit { id, .. } => (*id, *id),
-                Decision::Preempt { victim, preemptor, .. } => (*preemptor, *victim),
-                Decision::NewReason(_) => return true,
+                Decision::Preempt { victim, preemptor, cause } if cause.has_preemptor() => (*preemptor, *victim),
+                _ => return true,
             };
             let victims = victims.get(&id).map_or(&[][..], Vec::as_slice);
             let fits = *results.entry(id).or_insert_with(|| self.take_room(id, victims, &mut expected, store, engine));

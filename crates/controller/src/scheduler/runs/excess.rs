@@ -1,4 +1,4 @@
-//! The record of pods that are charged beyond their Workload's quota. With it, the history adds up to the usage.
+//! The record of what is charged beside the runs of Workloads. With it, the history adds up to the usage.
 
 use std::sync::Arc;
 
@@ -10,6 +10,14 @@ use super::record;
 use crate::ids::NamespacedName;
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::title::kind_and_name;
+
+#[derive(Clone, Copy)]
+pub(in crate::scheduler) enum Charged<'a> {
+    /// Pods beyond the quota of their Workload, which may be gone.
+    Pods(Option<&'a StoredWorkload>),
+    /// The idle room of a Reservation.
+    UnusedRoom,
+}
 
 pub(super) struct ExcessRun {
     /// Without its resources and its end.
@@ -23,22 +31,27 @@ pub(super) struct ExcessRun {
 
 impl ExcessRun {
     pub(super) fn new(
-        ((namespace, name), stored): (&NamespacedName, Option<&StoredWorkload>),
+        ((namespace, name), charged): (&NamespacedName, Charged),
         (consumer, held): (Consumer, Arc<Admission>),
         start: Time,
     ) -> Self {
         let workload = plain(name);
-        let without_workload =
-            || Run { job: kind_and_name("workload", &workload), submitted_at: moment(start), ..Run::default() };
+        let named = |job| Run { job, submitted_at: moment(start), ..Run::default() };
+        let (about, outcome) = match charged {
+            Charged::Pods(stored) => {
+                (stored.map_or_else(|| named(kind_and_name("workload", &workload)), record::about), Outcome::ExcessPods)
+            }
+            Charged::UnusedRoom => (named(workload.clone()), Outcome::UnusedReservation),
+        };
         let run = Run {
-            id: run_id(&format!("{namespace}.{workload}"), Some((start, 0))),
+            id: run_id(&format!("{namespace}.{}", workload.replace('/', "_")), Some((start, 0))),
             namespace: namespace.clone(),
             workload: workload.as_str().into(),
             local_queue: plain(&consumer.account.1).into(),
             cluster_queue: Some(plain(&consumer.cluster_queue).into()),
             started_at: Some(moment(start)),
-            outcome: Outcome::ExcessPods,
-            ..stored.map_or_else(without_workload, record::about)
+            outcome,
+            ..about
         };
         Self { run, consumer, start, held, earlier: None }
     }

@@ -16,6 +16,7 @@ use berth_model::accounting::{Consumer, EndNote, PriceList, UsageInterval};
 use berth_model::history::{Outcome, Run, moment, run_id};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(super) use self::excess::Charged;
 use self::excess::ExcessRun;
 use self::record::Records;
 use self::unwritten::Unwritten;
@@ -190,10 +191,10 @@ impl RunRecorder {
             .or_else(|| stored.find(|run| run.workload_uid() == uid))
     }
 
-    /// `held` is what the pods of the named Workload use beyond its quota, from now on.
+    /// `held` is what is charged under this name from now on.
     pub(super) fn set_excess(
         &mut self,
-        workload @ (name, _): (&NamespacedName, Option<&StoredWorkload>),
+        workload @ (name, _): (&NamespacedName, Charged),
         held: Option<(Consumer, Arc<Admission>)>,
         prices: &PriceList,
         cx: &mut Context,

@@ -5,6 +5,7 @@ mod conversion;
 mod jobs;
 mod openshift;
 mod pod_edits;
+mod reservations;
 mod review;
 mod rights;
 mod unqueued;
@@ -17,11 +18,15 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
 use berth_api::config::Settings;
-use berth_api::resources::{Resource, Workload};
+use berth_api::json::annotation;
+use berth_api::keys;
+use berth_api::problem::Problems;
+use berth_api::resources::{Reservation, Resource, Workload};
 use berth_api::validation::{self, WEBHOOKS};
 use berth_install::crd::CONVERSION_PATH;
 use berth_install::manifests::{MUTATE_ANY_JOB, MUTATE_USER, VALIDATE_ANY_JOB, VALIDATE_POD_EDIT};
 use berth_install::openshift::{children, enforcement};
+use berth_model::dependencies::After;
 use berth_model::jobs::JOB_KINDS;
 use http::StatusCode;
 use kube::Client;
@@ -56,6 +61,12 @@ impl Context {
 
 type Shared = State<Arc<Context>>;
 
+/// For a Workload. A problem that it already had is not reported.
+fn check_dependencies(review: &Review) -> Problems {
+    let [new, old] = [Some(review.object()), review.old_object()].map(|object| annotation(object?, keys::AFTER));
+    new.filter(|_| new != old).and_then(After::read).and_then(|after| after.check().err()).unwrap_or_default()
+}
+
 pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Client) -> Router {
     let mut router = Router::new();
     for webhook in WEBHOOKS {
@@ -64,6 +75,7 @@ pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Cl
                 validation::validate(webhook.kind, review.object(), review.old_object(), context.settings().rules());
             if webhook.kind == Workload::KIND {
                 problems.append(context.check_user_of_workload(&review).await?);
+                problems.append(check_dependencies(&review));
             }
             let response = review.validate(problems, || {
                 Some(warnings::for_resource(&*context.cache.snapshot()?, webhook.kind, &review))
@@ -95,6 +107,7 @@ pub(crate) fn router(settings: SettingsReceiver, cache: WebhookCache, client: Cl
     router
         .route(MUTATE_ANY_JOB, post(jobs::mutate))
         .route(VALIDATE_ANY_JOB, post(jobs::validate))
+        .route(Reservation::VALIDATE_PATH, post(reservations::validate))
         .route(MUTATE_USER, post(users::mutate_update))
         .route(VALIDATE_POD_EDIT, post(pod_edits::validate))
         .route(enforcement::MUTATE_PATH, post(openshift::mutate))

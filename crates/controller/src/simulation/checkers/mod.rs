@@ -1,5 +1,6 @@
 //! What must hold at every revision. The checkers go by stored objects alone, never by what the controller believes.
 
+mod dependencies;
 mod history;
 mod jobs;
 mod order;
@@ -16,9 +17,11 @@ use super::object_ext::{ObjectExt, items};
 use super::scenario::Scenario;
 use super::world::Author;
 use crate::watched_kind::WatchedKind;
+use berth_api::keys;
 
 #[derive(Default)]
 pub(super) struct Checkers {
+    dependencies: dependencies::DependencyChecker,
     jobs: jobs::JobChecker,
     placement: placement::PlacementChecker,
     pub(super) order: order::OrderChecker,
@@ -42,6 +45,7 @@ impl Checkers {
         if self.pods.update(server, revision) {
             quota::check(scenario, &self.pods.usage(coverage), coverage);
         }
+        self.dependencies.check(revision, coverage);
         match revision.kind {
             WatchedKind::Workload => {
                 self.usage_record.update(server, revision);
@@ -56,6 +60,9 @@ impl Checkers {
             WatchedKind::Pod => {
                 jobs::check_queued_pod(server, revision, coverage);
                 self.order.note_pod(revision);
+                coverage.extend(
+                    (!revision.object.annotation(keys::EVICTION_AT).is_empty()).then_some(Milestone::NoticeGiven),
+                );
             }
             _ => {}
         }

@@ -61,6 +61,8 @@ pub(super) struct Submission {
     /// A single pod ignores this.
     pub(super) pods: u64,
     pub(super) requires_rack: bool,
+    /// The Job that must end first.
+    pub(super) after: Option<String>,
 }
 
 impl Submission {
@@ -110,6 +112,7 @@ impl Submission {
         let labels = json!({keys::QUEUE: self.queue, keys::PRIORITY_CLASS: self.priority});
         let mut metadata = json!({"name": self.name, "namespace": NAMESPACE, "labels": labels});
         self.user.into_iter().for_each(|user| metadata["annotations"] = json!({keys::USER: user}));
+        self.after.iter().for_each(|job| metadata["annotations"][keys::AFTER] = format!("job/{job}:ended").into());
         metadata
     }
 

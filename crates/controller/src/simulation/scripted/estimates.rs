@@ -10,7 +10,7 @@ use crate::query::why::{self, NextStep};
 
 impl Script {
     /// Also returns whether the forecast ran out of time.
-    fn why(&self, job: &str, timeout: Duration) -> (Why, bool) {
+    pub(super) fn why(&self, job: &str, timeout: Duration) -> (Why, bool) {
         let (why, NextStep::Forecast(snapshot)) =
             why::begin(&self.controller.view().unwrap(), (NAMESPACE, job), None).unwrap()
         else {
@@ -30,7 +30,7 @@ impl Script {
     }
 }
 
-fn labelled(job: Value, key: &str, value: &str) -> Value {
+pub(super) fn labelled(job: Value, key: &str, value: &str) -> Value {
     merged(job, json!({"metadata": {"labels": {key: value}}}))
 }
 

@@ -8,7 +8,7 @@ use crate::query::history;
 
 impl Script {
     /// Follows the pages of the report, with few runs on each.
-    fn history(&self) -> Vec<Run> {
+    pub(super) fn history(&self) -> Vec<Run> {
         let (mut all, mut query) = (Vec::new(), HistoryQuery { limit: 7, ..HistoryQuery::default() });
         loop {
             let selection = Selection::new(query.clone(), None, Default::default());
@@ -22,7 +22,7 @@ impl Script {
         }
     }
 
-    fn succeed(&mut self, name: &str) {
+    pub(super) fn succeed(&mut self, name: &str) {
         self.edit(JOB, name, json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
     }
 

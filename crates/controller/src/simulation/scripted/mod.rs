@@ -9,6 +9,7 @@ mod handmade_slices;
 mod history;
 mod job_list;
 mod job_sets;
+mod planning;
 mod pod_charges;
 mod pod_groups;
 mod provisioning;

@@ -195,6 +195,20 @@ impl FlavorAssigner<'_> {
         if !asked.clone().all(qualifies) {
             return None;
         }
+        if !self.nodes.windows.is_empty() {
+            let group = &queue.spec.groups[need.group];
+            let requested = need.resources.iter().filter(|(_, size)| pending.per_pod[*size] > 0);
+            let by_name =
+                requested.zip(asked.clone()).map(|((resource, _), (_, amount))| (&group.resources[*resource], amount));
+            if self
+                .nodes
+                .windows
+                .refusal(pending.applicant(layout), &group.flavors[flavor].flavor.name, by_name)
+                .is_some()
+            {
+                return None;
+            }
+        }
         let requests = pending.requests(layout, &so_far.counts, so_far.flavors().chain([flavor]));
         if layout.checks_nodes()
             && (self.leaves_group(need, so_far, flavor) || last_mismatch(self.nodes, &requests).is_some())

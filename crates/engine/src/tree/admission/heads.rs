@@ -145,6 +145,7 @@ impl Tree {
         nodes: &mut NodeCache,
     ) -> Option<(Arc<Pending>, Verdict)> {
         if self.is_strict(queue) {
+            self.park_strict_heads_for_reservations(queue, nodes);
             let first = self.first_pending(queue)?.clone();
             let known =
                 self.head_verdicts.get(&queue).filter(|known| (known.version, known.head) == (self.version, first.key));
@@ -180,7 +181,11 @@ impl Tree {
                 }
                 match self.evaluate_beside_nominations(&next, FlavorCursor::new(), nodes) {
                     verdict @ Verdict::Admissible(_) => admissible.push((next, verdict)),
-                    _ => source.pass_over(self, &next, next.may_clash(nodes)),
+                    _ if self.is_kept_out(&next, nodes) => self.park_for_reservation(next, nodes),
+                    _ => {
+                        let is_exception = next.may_clash(nodes) || nodes.windows.bind(next.applicant(&self.layout));
+                        source.pass_over(self, &next, is_exception);
+                    }
                 }
             }
             if admissible.len() >= count {

@@ -89,7 +89,10 @@ impl Tree {
         }
         self.admitted_in[queue].scores.charge(&self.layout, pending, &admission);
         let admission = Arc::new(admission);
-        self.hold(queue, id, (pending.workload.clone(), &Allocation::new(admission.clone(), now)), nodes);
+        let allocation =
+            Allocation { is_trial: self.new_trials.last() == Some(&id), ..Allocation::new(admission.clone(), now) };
+        self.hold(queue, id, (pending.workload.clone(), &allocation), nodes);
+        nodes.windows.set_holder(id, Some(((&pending.workload, &allocation), &self.layout.queues[queue].spec)));
         Decision::Admit { id, admission }
     }
 
@@ -112,13 +115,15 @@ impl Tree {
         fits
     }
 
-    /// Whether the plan has quota and room on the nodes, and delays no reservation.
+    /// Whether the plan has quota and room on the nodes, and respects every reservation.
     pub(crate) fn can_carry_out(&mut self, pending: &Pending, plan: &Plan, nodes: &NodeCache) -> bool {
         let fits_nodes = || {
             let occupancy = if plan.victims.is_empty() { Occupancy::Now } else { Occupancy::AfterTermination };
             nodes.overlay(occupancy, None).without(plan.victim_ids()).fits(&plan.requests)
         };
         self.has_quota(pending.queue, plan)
+            && (nodes.windows.is_empty()
+                || !self.is_refused_by_reservation(pending, &plan.choice.admission(&self.layout, pending), nodes))
             && (plan.requests.is_empty() || fits_nodes())
             && !self.assigner(pending, nodes).would_delay(&plan.choice.usage, plan.choice.borrowing, &plan.victims)
     }
@@ -175,7 +180,8 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         self.tree.layout.policy.one_start_at_a_time && !self.tree.is_simulation && has_admitted()
     }
 
-    /// Offers the quota that is still idle to the Workloads that fit no node. Returns whether anything was decided.
+    /// Offers the quota that is still idle to the Workloads that fit no node, and then for trial runs. Returns whether
+    /// anything was decided.
     fn use_idle_quota(&mut self) -> bool {
         if self.tree.is_simulation {
             return false;
@@ -187,7 +193,7 @@ impl<U: CandidateSource> SchedulingPass<'_, U> {
         }
         let decision =
             self.tree.move_provisional(true, self.nodes).or_else(|| self.tree.admit_provisionally(self.nodes));
-        self.decisions.extend(decision);
+        self.decisions.extend(decision.or_else(|| self.tree.admit_for_trial(self.nodes)));
         self.decisions.len() > before
     }
 

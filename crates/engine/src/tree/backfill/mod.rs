@@ -146,7 +146,13 @@ impl Tree {
                 .filter_map(|&queue| self.reserve_for(queue, &old, (&mut planner, nodes), &mut hopeless)),
         );
         let usages = planner.into_usages();
-        hopeless.into_iter().for_each(|pending| self.park(pending, nodes));
+        for pending in hopeless {
+            if self.is_kept_out(&pending, nodes) {
+                self.park_for_reservation(pending, nodes)
+            } else {
+                self.park(pending, nodes)
+            }
+        }
         self.reservations =
             Reservations { all, usages, last_in_the_way: old.last_in_the_way.clone(), basis: None, expiry: None };
 
@@ -167,7 +173,8 @@ impl Tree {
         Some(old)
     }
 
-    /// Workloads that are skipped because they could never start are added to `hopeless`.
+    /// Workloads that are skipped because they could never start, or an advance reservation keeps them out, are added to
+    /// `hopeless`.
     fn reserve_for(
         &self,
         queue: Member,
@@ -203,6 +210,7 @@ impl Tree {
                 || next.workload.pod_sets.len() > 1 && next.class.needs.iter().any(Need::has_choice);
             match planner.plan(next) {
                 Some(reservation) => return Some(reservation),
+                None if self.is_kept_out(next, nodes) => hopeless.push(next.clone()),
                 None if may_fit_when_busy() && passed_over < MAX_PASSED_OVER / 2 => passed_over += 1,
                 None if self.can_never_start(next, nodes) => hopeless.push(next.clone()),
                 None => passed_over += 1,

@@ -39,12 +39,18 @@ impl<'a> FlavorAssigner<'a> {
             let is_earlier = if reservation.queue == pending.queue {
                 let is_own_account = self.layout.queues[pending.queue].reserves_for_share
                     && Sharer::of(self.layout, &reservation.pending) == Sharer::of(self.layout, pending);
-                reservation.pending.id() != pending.id() && !is_own_account
+                reservation.pending.id() != pending.id() && (pending.is_trial || !is_own_account)
             } else {
-                reservation.rank
-                    < *rank.get_or_insert_with(|| {
-                        ReservationRank::of(self.layout, (self.ledger, &self.pool.borrowers.scores), pending, borrowing)
-                    })
+                pending.is_trial
+                    || reservation.rank
+                        < *rank.get_or_insert_with(|| {
+                            ReservationRank::of(
+                                self.layout,
+                                (self.ledger, &self.pool.borrowers.scores),
+                                pending,
+                                borrowing,
+                            )
+                        })
             };
             is_earlier && outlasts(pending.length, now, reservation.at)
         }
@@ -53,7 +59,7 @@ impl<'a> FlavorAssigner<'a> {
     /// A reservation does not cover quota that is nearer, in the cohort tree, to the Workload than to the holder.
     pub(crate) fn would_delay(&self, usage: &Usage, borrowing: u32, victims: &[Victim]) -> bool {
         let ReservationView::Now(reservations, now) = self.view else { return false };
-        let (layout, queue) = (self.layout, self.pending.queue);
+        let (layout, queue, is_trial) = (self.layout, self.pending.queue, self.pending.is_trial);
         let own = reservations.of(queue);
         if victims.is_empty() && own.is_some_and(|own| self.takes_beyond_share(own, usage)) {
             return true;
@@ -62,11 +68,14 @@ impl<'a> FlavorAssigner<'a> {
         let mut delays = |reservation: &BackfillReservation| {
             let is_common = |member: &Member| layout.path(reservation.queue).any(|other| other == *member);
             is_bound_by(reservation)
-                && layout.path(queue).find(is_common).is_some_and(|common| borrowing >= layout.members[common].height)
+                && layout
+                    .path(queue)
+                    .find(is_common)
+                    .is_some_and(|common| is_trial || borrowing >= layout.members[common].height)
                 && reservation.is_delayed_by((layout, reservations.usage_at(reservation)), queue, usage, victims)
         };
-        // Only a borrower can delay the reservation of another queue.
-        if borrowing == 0 {
+        // Only a borrower or a trial run must respect the reservation of another queue.
+        if borrowing == 0 && !is_trial {
             return own.is_some_and(delays);
         }
         let Reservations { all, last_in_the_way, .. } = reservations;
@@ -89,12 +98,13 @@ impl<'a> FlavorAssigner<'a> {
         mut requests: Vec<PodSetRequest>,
         borrowing: u32,
     ) -> Vec<PodSetRequest> {
+        self.pending.avoid_closed_nodes(self.layout, &mut requests, self.nodes);
         let (ReservationView::Now(reservations, now), false) = (self.view, requests.is_empty()) else {
             return requests;
         };
         let foreign = self.nodes.node_reservations().filter(|(queue, reserved)| {
             !self.layout.spec.queues.contains_key(*queue)
-                && reserved.holder < self.pending.key.seniority()
+                && (self.pending.is_trial || reserved.holder < self.pending.key.seniority())
                 && outlasts(self.pending.length, now, reserved.at)
         });
         let mut is_bound_by = self.is_bound_by(now, borrowing);
@@ -104,7 +114,7 @@ impl<'a> FlavorAssigner<'a> {
                 if is_same_queue { reservation.for_own_queue.clone() } else { reservation.node_reservation.clone() }
             });
         let avoids = Vec::from_iter(in_tree.chain(foreign.map(|(_, reserved)| reserved.clone())));
-        requests.iter_mut().for_each(|request| request.avoids.clone_from(&avoids));
+        requests.iter_mut().for_each(|request| request.avoids.extend_from_slice(&avoids));
         requests
     }
 }

@@ -125,8 +125,10 @@ pub(crate) struct Pending {
     /// that it accepts. Then, for each of `node_needs`, that number of pods and the requests of one pod. Last, where
     /// there are reservations, its length and the time at which it was queued.
     pub(crate) min_sizes: Sizes,
-    /// What is left of its time limit.
+    /// What is left of its time limit, or the length of its trial run.
     pub(crate) length: Time,
+    /// It asks for a trial run, and so must respect every backfill reservation.
+    pub(crate) is_trial: bool,
 }
 
 impl Pending {
@@ -192,6 +194,7 @@ impl Pending {
             per_pod,
             min_sizes,
             length,
+            is_trial: false,
         }
     }
 

@@ -79,12 +79,7 @@ impl Tree {
         }
         let may_cycle = || self.layout.queues.iter().any(|queue| queue.spec.preemption.reclaim == VictimPolicy::Any);
         if self.cycles.to_simulate.contains_key(&pending.id()) && !self.preemption_budget.is_spent() && may_cycle() {
-            let mut simulation = self.clone();
-            // Provisional admissions give way to every Workload, so they are never part of a cycle.
-            (simulation.is_simulation, simulation.provisional, simulation.fallback, simulation.scale_ups) =
-                (true, Default::default(), Default::default(), Default::default());
-            let mut nodes =
-                if self.layout.checks_nodes() || nodes.knows_sizes() { nodes.clone() } else { NodeCache::default() };
+            let (mut simulation, mut nodes) = self.copy_for_simulation(nodes);
             simulation.preempt(pending, plan, &mut nodes, &mut Vec::new());
             if simulation.cycles_back_to(signature, &mut nodes, now) {
                 self.cycles.to_simulate.insert(pending.id(), true);
@@ -125,6 +120,7 @@ impl Tree {
             for admitted in stopped {
                 self.release_ranked(admitted.queue, &admitted.rank);
                 nodes.remove_workload(admitted.id());
+                nodes.windows.set_holder(admitted.id(), None);
                 self.enqueue(admitted.queue, admitted.id(), Arc::new(admitted.workload.preempted()), nodes);
             }
             self.schedule(nodes, now.saturating_add(wave), &mut decisions);

@@ -148,11 +148,13 @@ impl Tree {
             if !is_overtaken && self.nominations.all[index].waits_at == Some(self.version) {
                 continue;
             }
-            let nomination = self.nominations.all[index].clone();
+            let mut nomination = self.nominations.all[index].clone();
+            nomination.pending.avoid_closed_nodes(&self.layout, &mut nomination.requests, nodes);
             self.planned.remove(&self.layout, nomination.pending.queue, &nomination.usage);
             let is_valid = !is_overtaken
                 && self.planned.fits(&self.layout, nomination.pending.queue, &nomination.usage)
-                && self.is_within_limits(&nomination.pending, &nomination.admission);
+                && self.is_within_limits(&nomination.pending, &nomination.admission)
+                && !self.runs_into_reservation(&nomination, nodes);
             let holds = self.is_provisional(nomination.pending.id());
             let admission = if is_valid && !holds { self.admission_now(&nomination, nodes) } else { None };
             self.planned.add(&self.layout, nomination.pending.queue, &nomination.usage);
@@ -195,6 +197,14 @@ impl Tree {
             self.evaluate(&victim, FlavorCursor::new(), nodes).into_plan().map(|plan| (victim, plan))
         };
         victims.into_iter().filter_map(with_plan).collect()
+    }
+
+    /// Whether the preemptor has come too close to an advance reservation while it waited.
+    fn runs_into_reservation(&self, Nomination { pending, admission, .. }: &Nomination, nodes: &NodeCache) -> bool {
+        let mut closed = nodes.windows.closed_nodes(pending.applicant(&self.layout));
+        !nodes.windows.is_empty()
+            && (self.is_refused_by_reservation(pending, admission, nodes)
+                || closed.any(|(_, closed)| nodes.workloads_on(closed).contains(&pending.id())))
     }
 
     fn waiting_demand(&self, queue: Member, id: WorkloadId, workload: &Workload) -> Option<&Arc<Pending>> {

@@ -25,6 +25,10 @@ use crate::{Decision, NodeCache, Preemption, PreemptionCause, Workload, Workload
 pub(crate) struct SideQueues(BTreeMap<Member, PendingQueues>);
 
 impl SideQueues {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn insert(&mut self, layout: &Layout, pending: Arc<Pending>) {
         self.0
             .entry(pending.queue)
@@ -49,7 +53,7 @@ impl SideQueues {
     }
 
     /// Takes the first Workload of each queue that fits the ledger and gets a plan, and returns the best of these.
-    fn find(
+    pub(crate) fn find(
         &mut self,
         tree: &mut Tree,
         ledger: &Ledger,
@@ -155,7 +159,7 @@ impl Tree {
 
     /// Admits one Workload provisionally, if any fits the idle quota.
     pub(crate) fn admit_provisionally(&mut self, nodes: &mut NodeCache) -> Option<Decision> {
-        if self.fallback.waiting.0.is_empty() {
+        if self.fallback.waiting.is_empty() {
             return None;
         }
         let mut ledger = self.claimed.clone();
@@ -187,7 +191,7 @@ impl Tree {
     /// Evicts one provisional Workload that could start now on a flavor with nodes, and keeps that quota for it. Before
     /// the ordinary pending queue has been served, only a Workload that would be first in it may move.
     pub(crate) fn move_provisional(&mut self, is_queue_served: bool, nodes: &mut NodeCache) -> Option<Decision> {
-        if self.fallback.movable.0.is_empty() {
+        if self.fallback.movable.is_empty() {
             return None;
         }
         let mut movable = std::mem::take(&mut self.fallback.movable);

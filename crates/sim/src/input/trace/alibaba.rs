@@ -101,7 +101,7 @@ fn job(row: &Row, builder: &mut Builder) -> Result<Job, String> {
         Some(end) => Run::Ended(end - start),
         None => Run::Since(start),
     };
-    Ok(Job { line: row.line, name, at, run, limit_seconds: None, pods: builder.shared(&[pods]) })
+    Ok(Job { line: row.line, name, at, run, limit_seconds: None, submitter: 0, pods: builder.shared(&[pods]) })
 }
 
 /// Alibaba writes `T4|V100`. People also write `T4 | V100` and `T4,V100`, and pandas `['T4', 'V100']`.

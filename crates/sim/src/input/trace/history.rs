@@ -96,7 +96,7 @@ impl<'de> Visitor<'de> for Jobs {
             if self.by_uid.len() >= MAX_WORKLOADS {
                 return Err(A::Error::custom(too_many_workloads("replay a shorter period")));
             }
-            if run.outcome != Outcome::ExcessPods {
+            if run.outcome.is_of_run() {
                 self.add(&run);
             }
         }

@@ -57,6 +57,8 @@ pub(super) struct Job {
     pub(super) at: Time,
     pub(super) run: Run,
     pub(super) limit_seconds: Option<u32>,
+    /// A hash of its user. 0 if that is not known.
+    pub(super) submitter: u64,
     pub(super) pods: Arc<[Pods]>,
 }
 

@@ -1,5 +1,6 @@
 //! Reads the output of Slurm's `sacct --parsable2` or `--parsable`.
 
+use berth_model::intake::submitter;
 use std::collections::hash_map::Entry;
 
 use berth_api::resources::MAX_POD_SETS;
@@ -30,6 +31,7 @@ pub(super) const JOBS: Format = Format {
         "AllocNodes",
         "ReqNodes",
         "ReqMem",
+        "User",
     ],
     free_text: &[
         "JobName",
@@ -90,6 +92,7 @@ impl Records {
             at: builder.timeline.optional(row, "Eligible")?.unwrap_or(submitted).max(submitted),
             run,
             limit_seconds: time_limit(row)?,
+            submitter: row.value("User").map_or(0, submitter),
             pods: builder.shared(&resources(row)?.pods()),
         };
         let in_cluster = |id: &str| Box::<str>::from(format!("{}/{id}", row.text("Cluster")));

@@ -1,6 +1,7 @@
 //! Reads logs in the Standard Workload Format (SWF) of the Parallel Workloads Archive.
 
 use berth_engine::Time;
+use berth_model::intake::submitter;
 
 use super::lines::{Lines, quoted};
 use super::{Builder, Job, Pods, Run};
@@ -78,6 +79,7 @@ fn job(fields: &[&str], line: usize, builder: &mut Builder) -> Result<Option<Job
                 at: builder.timeline.number(submitted, line).map_err(|why| refusal(2, "submit time", &why))?,
                 run: Run::Ended(run),
                 limit_seconds,
+                submitter: Some(fields[11]).filter(|user| *user != "-1").map_or(0, submitter),
                 pods: builder.shared(&[Pods { count, cpu_milli: 1000, ..Pods::default() }]),
             }));
         }

@@ -59,7 +59,7 @@ fn class(run: &Run) -> &'static str {
         Outcome::Succeeded | Outcome::Resized => "ended",
         Outcome::Failed | Outcome::TimedOut => "blocked",
         Outcome::Preempted | Outcome::Evicted => "starting",
-        Outcome::Cancelled | Outcome::ExcessPods => "inactive",
+        Outcome::Cancelled | Outcome::ExcessPods | Outcome::UnusedReservation => "inactive",
     }
 }
 

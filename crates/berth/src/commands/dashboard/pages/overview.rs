@@ -40,6 +40,7 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
     let content = html! {
         (figures(address, jobs.counts))
         (inactive_queues(&top))
+        (reservations(visit, &top))
         @if visit.team.is_some() {
             h2 { "Jobs" }
             @if jobs.jobs.is_empty() { (empty("This team has no jobs.")) } @else { (job_table::table(visit, &jobs, false)) }
@@ -83,6 +84,21 @@ fn inactive_queues(top: &Top) -> Markup {
                     div { b { (team.namespace) "/" (team.local_queue) } " admits no jobs. " (cause) }
                 }
                 @if inactive.len() > INACTIVE_QUEUES_SHOWN { div.note { "And " (inactive.len() - INACTIVE_QUEUES_SHOWN) " more. berth doctor lists them." } }
+            }
+        }
+    }
+}
+
+/// Empty if there is none.
+fn reservations(visit: &Visit, top: &Top) -> Markup {
+    let clock = visit.clock(top.at);
+    html! {
+        @if !top.reservations.is_empty() {
+            h2 { "Reservations" }
+            div.card {
+                @for reservation in &top.reservations {
+                    div { b { (reservation.name) } ": " (reservation.in_words(|at| clock.time(at))) }
+                }
             }
         }
     }

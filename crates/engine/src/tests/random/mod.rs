@@ -1,7 +1,10 @@
 //! Seeded random clusters and events. `BERTH_SEEDS` sets how many; a failure names its seed.
 
+mod plans;
+
 use std::collections::BTreeSet;
 
+use self::plans::Plans;
 use super::nodes::{gang_of, node_with};
 use super::*;
 use crate::sorted_map::mix_hash;
@@ -75,6 +78,8 @@ impl Dice {
             min_runtime: self.pick(&[0, 0, 0, 5000]),
             user_weights: None,
             user_limit: None,
+            eviction_notice: 0,
+            trial_run: None,
         })
     }
 
@@ -84,7 +89,11 @@ impl Dice {
             (name.into(), Arc::new(Cohort { parent: Some("root".into()), groups, weight, borrowing_half_life: None }))
         };
         let cohorts = BTreeMap::from([cohort("left"), cohort("right")]);
-        Cluster { cohorts, queues: queues.iter().map(|name| (Name::from(*name), self.queue())).collect() }
+        Cluster {
+            cohorts,
+            queues: queues.iter().map(|name| (Name::from(*name), self.queue())).collect(),
+            reservations: Vec::new(),
+        }
     }
 
     fn with_users(&mut self, queue: &ClusterQueue) -> Arc<ClusterQueue> {
@@ -139,6 +148,8 @@ enum Setting {
     Crowded,
     /// Four queues that limit and rank their users, in cohorts that rank their borrowers.
     WithUsers,
+    /// Four queues with dependencies, advance reservations, eviction notices and trial runs.
+    WithPlans,
 }
 
 /// The engine and the reference scheduler, given the same events.
@@ -155,6 +166,7 @@ struct Pair {
     has_nodes: bool,
     has_users: bool,
     provisional_evictions: usize,
+    plans: Option<Plans>,
 }
 
 /// The same queue, with its flavors under `Warn`.
@@ -188,6 +200,11 @@ impl Pair {
                 Arc::make_mut(cohort).borrowing_half_life = dice.pick(&[None, Some(20_000)]);
             }
         }
+        cluster
+            .queues
+            .values_mut()
+            .filter(|_| setting == Setting::WithPlans)
+            .for_each(|queue| *queue = dice.with_plans(queue, seed));
         engine.configure(&cluster);
         for (queue, account) in queues.iter().copied().flat_map(|queue| ACCOUNTS.map(|account| (queue, account))) {
             engine.set_account(&queue.into(), &account.into(), Some(dice.pick(&[0.0, 1.0, 1.0, 1.0, 2.0])));
@@ -206,6 +223,7 @@ impl Pair {
             has_nodes,
             has_users,
             provisional_evictions: 0,
+            plans: (setting == Setting::WithPlans).then(Plans::default),
         }
     }
 
@@ -217,7 +235,14 @@ impl Pair {
     fn stop(&mut self, id: WorkloadId) {
         self.stopping.remove(&id);
         self.engines.iter_mut().for_each(|engine| engine.node_cache_mut().remove_pod(PodId(id.0)));
-        self.put(id, Arc::new(self.workloads[&id].preempted()), None);
+        self.put(id, Arc::new(Workload { may_have_trial: false, ..self.workloads[&id].preempted() }), None);
+    }
+
+    fn end(&mut self, id: WorkloadId) {
+        self.note_end(id);
+        self.workloads.remove(&id);
+        self.stopping.remove(&id);
+        self.engines.iter_mut().for_each(|engine| engine.remove(id));
     }
 
     /// A node comes, changes or goes, a pod is bound, or minutes pass.
@@ -249,6 +274,9 @@ impl Pair {
         if self.has_nodes && self.dice.one_in(4) {
             return self.happen_on_nodes();
         }
+        if self.plans.is_some() && self.dice.one_in(6) {
+            return self.change_plans();
+        }
         let ids: Vec<_> = self.workloads.keys().copied().collect();
         let stopping: Vec<_> = self.stopping.iter().copied().collect();
         match self.dice.below(20) {
@@ -258,9 +286,7 @@ impl Pair {
             }
             5..=9 if ids.len() > 6 * (self.queues.len() / 4).pow(2) => {
                 let id = self.dice.pick(&ids);
-                self.workloads.remove(&id);
-                self.stopping.remove(&id);
-                self.engines.iter_mut().for_each(|engine| engine.remove(id));
+                self.end(id);
             }
             10 if !ids.is_empty() => {
                 let id = self.dice.pick(&ids);
@@ -270,6 +296,8 @@ impl Pair {
             11 => {
                 let (name, queue) = (self.dice.pick(self.queues), self.dice.queue());
                 let queue = if self.has_users { self.dice.with_users(&queue) } else { queue };
+                let queue = if self.plans.is_some() { self.dice.with_plans(&queue, self.seed) } else { queue };
+                self.plans.iter_mut().for_each(Plans::forget_promises);
                 self.cluster.queues.insert(name.into(), if self.has_nodes { warned(&queue) } else { queue });
                 self.engines.iter_mut().for_each(|engine| drop(engine.configure(&self.cluster)));
             }
@@ -281,20 +309,26 @@ impl Pair {
                 for pods in Arc::make_mut(&mut Arc::make_mut(&mut workload).pod_sets).iter_mut() {
                     pods.profile = gang_of(1, pods.requests.clone()).profile.filter(|_| self.has_nodes);
                 }
-                self.put(WorkloadId(self.now.unsigned_abs()), workload, None);
+                let id = WorkloadId(self.now.unsigned_abs());
+                self.plan_for(id, Arc::make_mut(&mut workload));
+                self.put(id, workload, None);
             }
         }
     }
 
     fn schedule(&mut self) {
         self.now += 1000;
+        self.enforce_time_limits();
         let ([fast, slow], seed) = (&mut self.engines, self.seed);
         let overdrafts = fast.audit();
         // Trees are independent, so their order is free.
         let by_tree = |mut decisions: Vec<Decision>| {
             decisions.retain(|decision| !matches!(decision, Decision::NewReason(_)));
             decisions.sort_by_key(|decision| match decision {
-                Decision::Admit { id, .. } | Decision::Preempt { preemptor: id, .. } | Decision::NewReason(id) => {
+                Decision::Admit { id, .. }
+                | Decision::Preempt { preemptor: id, .. }
+                | Decision::RunsOn(id)
+                | Decision::NewReason(id) => {
                     let queue = &self.workloads[id].queue;
                     self.cluster.queues[queue].cohort.is_none().then(|| queue.clone())
                 }
@@ -302,7 +336,12 @@ impl Pair {
             decisions
         };
         let decisions = by_tree(fast.schedule(self.now));
-        assert_eq!(decisions, by_tree(slow.schedule_slowly(self.now)), "seed {seed} at {}", self.now);
+        let of_reference = by_tree(if self.plans.is_none() || plans::has_one_tree(seed) {
+            slow.schedule_slowly(self.now)
+        } else {
+            slow.schedule(self.now)
+        });
+        assert_eq!(decisions, of_reference, "seed {seed} at {}", self.now);
         assert_eq!(fast.audit(), overdrafts, "seed {seed}: a decision broke a limit");
         assert!(
             overdrafts
@@ -310,7 +349,7 @@ impl Pair {
                 .all(|found| matches!(found, Violation::OverQuota { .. } | Violation::OverUserLimit { .. })),
             "seed {seed}: {overdrafts:?}"
         );
-        for decision in decisions {
+        for decision in decisions.iter().cloned() {
             if let Decision::Preempt { victim, preemptor, cause } = decision {
                 if matches!(cause, PreemptionCause::Unschedulable | PreemptionCause::OtherFlavor) {
                     let mut pod_sets = 0..self.workloads[&victim].pod_sets.len();
@@ -325,6 +364,7 @@ impl Pair {
                 self.preemptions += 1;
             }
         }
+        self.check_plans(&decisions);
     }
 
     fn come_to_rest(&mut self) {
@@ -337,11 +377,10 @@ impl Pair {
     }
 }
 
-/// The preemptions for each seed, and how many of them evicted a provisional Workload.
-fn play(setting: Setting) -> [f64; 2] {
+/// Shows each run to `at_end`. Returns the number of runs.
+fn play_and(setting: Setting, mut at_end: impl FnMut(&Pair)) -> u64 {
     let seeds = std::env::var("BERTH_SEEDS").map_or(400, |seeds| seeds.parse().unwrap());
     let (seeds, steps) = if setting == Setting::Crowded { (seeds / 2, 150) } else { (seeds, 60) };
-    let mut counts = [0, 0];
     for seed in 0..seeds {
         let mut pair = Pair::new(seed, setting);
         for _ in 0..steps {
@@ -349,8 +388,16 @@ fn play(setting: Setting) -> [f64; 2] {
             pair.schedule();
         }
         pair.come_to_rest();
-        counts = [counts[0] + pair.preemptions, counts[1] + pair.provisional_evictions];
+        at_end(&pair);
     }
+    seeds
+}
+
+/// The preemptions for each seed, and how many of them evicted a provisional Workload.
+fn play(setting: Setting) -> [f64; 2] {
+    let mut counts = [0, 0];
+    let seeds =
+        play_and(setting, |pair| counts = [counts[0] + pair.preemptions, counts[1] + pair.provisional_evictions]);
     counts.map(|count| count as f64 / seeds as f64)
 }
 

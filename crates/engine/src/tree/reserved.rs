@@ -1,0 +1,119 @@
+//! What advance reservations mean for a tree's pending Workloads. One that they keep from all its flavors is parked, so
+//! that it blocks no other.
+
+use std::sync::Arc;
+
+use super::Tree;
+use super::admission::node_fit::for_room;
+use super::pending::{Need, Pending};
+use super::quota::layout::{Layout, Member};
+use crate::node_cache::{NodeReservation, Occupancy, PodSetRequest};
+use crate::windows::Applicant;
+use crate::{Admission, AdvanceReservation, NodeCache};
+
+impl Pending {
+    pub(crate) fn applicant<'a>(&'a self, layout: &'a Layout) -> Applicant<'a> {
+        Applicant { workload: &self.workload, queue: &layout.queues[self.queue].spec, length: self.length }
+    }
+
+    /// Has the requests keep off the nodes that are reserved for some of the time that the Workload may run.
+    pub(crate) fn avoid_closed_nodes(&self, layout: &Layout, requests: &mut [PodSetRequest], nodes: &NodeCache) {
+        for (_, closed) in nodes.windows.closed_nodes(self.applicant(layout)) {
+            let avoided = Arc::new(NodeReservation::closing(closed.clone()));
+            requests.iter_mut().for_each(|request| request.avoids.push(avoided.clone()));
+        }
+    }
+}
+
+impl Tree {
+    /// Whether the admission would break the limit of a reservation.
+    pub(super) fn is_refused_by_reservation(
+        &self,
+        pending: &Pending,
+        admission: &Admission,
+        nodes: &NodeCache,
+    ) -> bool {
+        admission.resources().any(|assigned| {
+            let asked = admission.resources().filter(|other| other.flavor == assigned.flavor);
+            let asked = Vec::from_iter(asked.map(|other| (&other.resource, other.amount)));
+            nodes.windows.refusal(pending.applicant(&self.layout), &assigned.flavor, asked.into_iter()).is_some()
+        })
+    }
+
+    /// The reservation that keeps one need of the Workload from a flavor, even with its fewest pods. Reserved nodes count
+    /// if the other nodes lack room in that state of `occupancy`, and the reserved ones would make up for it.
+    pub(super) fn reservation_in_the_way<'a>(
+        &self,
+        pending: &Pending,
+        (need, flavor): (&Need, usize),
+        (nodes, occupancy): (&'a NodeCache, Occupancy),
+    ) -> Option<&'a Arc<AdvanceReservation>> {
+        let (layout, applicant) = (&*self.layout, pending.applicant(&self.layout));
+        let group = &applicant.queue.groups[need.group];
+        let asked =
+            need.resources.iter().map(|&(resource, size)| (&group.resources[resource], pending.min_sizes[size]));
+        let flavor = &group.flavors[flavor].flavor;
+        nodes.windows.refusal(applicant, &flavor.name, asked).or_else(|| {
+            let (reservation, _) =
+                nodes.windows.closed_nodes(applicant).find(|(it, _)| it.flavor.name == flavor.name)?;
+            let pods = &pending.workload.pod_sets[need.pod_set];
+            let mut requests = for_room(vec![PodSetRequest {
+                pod_set: need.pod_set,
+                profile: pods.profile.clone()?,
+                count: pods.min_count.min(pods.count),
+                flavors: [flavor.clone()].into_iter().collect(),
+                avoids: Vec::new(),
+            }]);
+            let fits_on_all = nodes.overlay(occupancy, None).fits(&requests);
+            pending.avoid_closed_nodes(layout, &mut requests, nodes);
+            (fits_on_all && !nodes.overlay(occupancy, None).fits(&requests)).then_some(reservation)
+        })
+    }
+
+    /// Whether reservations keep some need of the Workload from every flavor that could otherwise hold it.
+    pub(super) fn is_kept_out(&self, pending: &Pending, nodes: &NodeCache) -> bool {
+        let is_kept_out = |need: &Need| {
+            let offers = self.layout.queues[pending.queue].slots[need.group].iter().enumerate();
+            let is_large_enough = |slots: &[usize]| {
+                let ceiling = |resource: usize| self.layout.limits(pending.queue, slots[resource]).ceiling;
+                need.resources.iter().all(|&(resource, size)| pending.min_sizes[size] <= ceiling(resource))
+            };
+            let mut possible =
+                offers.filter(|(flavor, slots)| need.allows(*flavor) && is_large_enough(slots)).peekable();
+            possible.peek().is_some()
+                && possible.all(|(flavor, _)| {
+                    self.reservation_in_the_way(pending, (need, flavor), (nodes, Occupancy::Empty)).is_some()
+                })
+        };
+        nodes.windows.bind(pending.applicant(&self.layout)) && pending.class.needs.iter().any(is_kept_out)
+    }
+
+    /// Its condition is updated only the first time, since it may be let back and parked again with every job that ends.
+    pub(super) fn park_for_reservation(&mut self, pending: Arc<Pending>, nodes: &mut NodeCache) {
+        if self.told_of_reservation.get(&pending.id()).is_none() {
+            self.told_of_reservation.insert(pending.id(), ());
+            self.promoted.push(pending.id());
+        }
+        self.park(pending, nodes);
+    }
+
+    /// Whether a strict head or the holder of a backfill reservation has come too close to a window, or has lost its room
+    /// there to another cohort tree. If so, the next pass parks it.
+    pub(crate) fn review_heads_for_reservations(&mut self, nodes: &NodeCache) -> bool {
+        let strict =
+            self.occupied.iter().filter(|queue| self.is_strict(**queue)).filter_map(|queue| self.first_pending(*queue));
+        let mut heads = strict.chain(self.reservations.all().iter().map(|reservation| &reservation.pending));
+        let has_any = heads.any(|head| self.is_kept_out(head, nodes));
+        self.version += u64::from(has_any);
+        has_any
+    }
+
+    pub(super) fn park_strict_heads_for_reservations(&mut self, queue: Member, nodes: &mut NodeCache) {
+        while !nodes.windows.is_empty()
+            && let Some(first) = self.first_pending(queue).filter(|first| self.is_kept_out(first, nodes)).cloned()
+        {
+            self.park_for_reservation(first, nodes);
+            self.promoted.extend(self.strict_head(queue));
+        }
+    }
+}
