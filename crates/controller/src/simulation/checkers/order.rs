@@ -52,9 +52,11 @@ impl OrderChecker {
         }
     }
 
-    /// The Workload that the request is about may be overtaken.
+    /// The Workload that the request is about, or whose job it reads, may be overtaken.
     pub(in crate::simulation) fn exempt_target_of(&mut self, request: &Request) {
-        self.pending.retain(|name| route(&request.path).is_none_or(|(_, target, _)| name != target));
+        let Some((_, target, _)) = route(&request.path) else { return };
+        let is_for_job = |name: &str| !request.verb.is_write() && name.contains(&format!("-{target}-"));
+        self.pending.retain(|name| name != target && !is_for_job(name));
     }
 
     pub(super) fn note_pod(&mut self, Revision { object: pod, .. }: &Revision) {
