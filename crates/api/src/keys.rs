@@ -80,6 +80,8 @@ pub const SETTLED: &str = "berth.dev/settled";
 
 pub const SIMULATE_AT: &str = "berth.dev/simulate-at";
 pub const SIMULATE_RUN: &str = "berth.dev/simulate-run";
+/// On a Node in the simulator: how many made-up GPUs it has that can be partitioned.
+pub const SIMULATE_MIG_GPUS: &str = "berth.dev/simulate-mig-gpus";
 /// Read by the sandbox only, not by the simulator.
 pub const SIMULATE_STOP: &str = "berth.dev/simulate-stop";
 

@@ -9,6 +9,7 @@ pub mod by_resource;
 pub mod capacity;
 pub mod config;
 pub mod conversion;
+pub mod device_selector;
 pub mod documents;
 pub mod duration;
 pub mod finding;

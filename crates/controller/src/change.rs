@@ -9,9 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_api::resources::PriorityClassKind;
+use berth_engine::ClaimId;
 use berth_engine::{Name, Time};
 use berth_model::accounting::{Page, PageId};
 use berth_model::catalog::ClaimKey;
+use berth_model::devices::DeviceIndex;
 use berth_model::history::Run;
 use berth_model::jobs::JobKind;
 use berth_model::node::NodeDigest;
@@ -80,6 +82,15 @@ pub(crate) enum Change {
         is_first: bool,
     },
     NodeDeleted(Name),
+    /// The catalog has a new index of the devices.
+    Devices {
+        old: Option<Arc<DeviceIndex>>,
+    },
+    /// A ResourceClaim has got or given back devices, or is reserved for other pods.
+    Claim {
+        id: ClaimId,
+        old_node: Option<Name>,
+    },
     /// A ProvisioningRequest was created, updated or deleted. `workload` is its owner.
     ProvisioningRequest {
         id: ProvisioningRequestId,

@@ -19,6 +19,7 @@ use crate::reconcilers::{self, JobWarnings, Reconcilers};
 use crate::request::{Outcome, Request, Verb};
 use crate::scheduler::{self, FullPodSets, Scheduler};
 use crate::statistics::Statistics;
+use crate::store::{DeviceResult, DeviceWork};
 use crate::store::{Listener, Store};
 use crate::watched_kind::{Demand, Observation, WatchedKind};
 
@@ -164,6 +165,15 @@ impl Controller {
 
     pub(crate) fn observe(&mut self, kind: WatchedKind, observation: Observation) {
         self.update_store(|store, listener| store.apply(kind, observation, listener));
+    }
+
+    /// Slow work for another thread. Its result goes to [`Self::finish_device_work`].
+    pub(crate) fn take_device_work(&mut self) -> Option<DeviceWork> {
+        self.store.take_device_work()
+    }
+
+    pub(crate) fn finish_device_work(&mut self, result: DeviceResult) {
+        self.update_store(|store, listener| store.finish_device_work(result, listener));
     }
 
     /// Draws the conclusions from what was observed. Call it before asking for requests.

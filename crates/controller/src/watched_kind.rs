@@ -6,7 +6,7 @@ use berth_api::resources::{API_VERSION, Reservation, Resource};
 use berth_install::manifests::{MUTATING_CONFIGURATION, VALIDATING_CONFIGURATION};
 use berth_install::openshift::{DATA_SCIENCE_CLUSTER, KUEUE, OptionalKind};
 use berth_model::accounting::PAGE_LABEL;
-use berth_model::catalog::DEVICE_API;
+use berth_model::devices::DEVICE_API;
 use berth_model::history::HISTORY_LABEL;
 use berth_model::jobs::{JOB_KINDS, JobKind, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION, SuspendMode};
 
@@ -39,9 +39,9 @@ pub(crate) fn watched_kinds(settings: &Settings) -> impl Iterator<Item = Watched
     // Pods are watched on demand, and all that matters of a Deployment is in its pods.
     let jobs = kinds().filter(|kind| matches!(kind.suspend_mode, SuspendMode::Field(_) | SuspendMode::GatePodGroups));
     let classes = settings.gates.enabled(Gate::KueueDRAIntegration).then_some(WatchedKind::DeviceClass);
-    let templates =
-        (!settings.resources.device_class_mappings.is_empty()).then_some(WatchedKind::ResourceClaimTemplate);
-    WatchedKind::ALWAYS.into_iter().chain(classes).chain(templates).chain(runtimes).chain(jobs.map(WatchedKind::of_job))
+    let has_mappings = !settings.resources.device_class_mappings.is_empty();
+    let devices = WatchedKind::FOR_MAPPED_DEVICES.into_iter().filter(move |_| has_mappings);
+    WatchedKind::ALWAYS.into_iter().chain(classes).chain(devices).chain(runtimes).chain(jobs.map(WatchedKind::of_job))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,6 +70,8 @@ pub(crate) enum WatchedKind {
     TrainingRuntime(usize),
     DeviceClass,
     ResourceClaimTemplate,
+    ResourceClaim,
+    ResourceSlice,
     /// A ConfigMap with one day's usage.
     UsagePage,
     /// A ConfigMap with runs, with the prices, or with the past usage of users and borrowers.
@@ -109,6 +111,10 @@ impl WatchedKind {
         Self::History,
     ];
 
+    /// Watched only if the Configuration maps a DeviceClass.
+    pub(crate) const FOR_MAPPED_DEVICES: [Self; 3] =
+        [Self::ResourceClaimTemplate, Self::ResourceClaim, Self::ResourceSlice];
+
     /// The kinds whose watches are started and stopped while Berth runs.
     pub(crate) const ON_DEMAND: [Self; 3] = [Self::Node, Self::Pod, Self::ProvisioningRequest];
 
@@ -136,8 +142,8 @@ impl WatchedKind {
         is_optional.then(|| format!("{plural}.{}", berth_api::paths::group_of(&api)))
     }
 
-    fn is_of_devices(self) -> bool {
-        matches!(self, Self::DeviceClass | Self::ResourceClaimTemplate)
+    pub(crate) fn is_of_devices(self) -> bool {
+        self == Self::DeviceClass || Self::FOR_MAPPED_DEVICES.contains(&self)
     }
 
     /// Whether only some jobs depend on the kind, so that the other jobs need not wait while it cannot be listed.
@@ -200,6 +206,8 @@ impl WatchedKind {
             Self::ProvisioningRequestConfig => (API_VERSION, "provisioningrequestconfigs"),
             Self::DeviceClass => (DEVICE_API, "deviceclasses"),
             Self::ResourceClaimTemplate => (DEVICE_API, "resourceclaimtemplates"),
+            Self::ResourceClaim => (DEVICE_API, "resourceclaims"),
+            Self::ResourceSlice => (DEVICE_API, "resourceslices"),
             Self::UsagePage | Self::History => ("v1", "configmaps"),
             Self::Node => ("v1", "nodes"),
             Self::Pod => ("v1", "pods"),

@@ -82,6 +82,7 @@ impl Backlog {
         let pods = PodSet {
             name: "main".into(),
             count,
+            shared: Box::default(),
             min_count: count,
             requests,
             constraints: Arc::default(),

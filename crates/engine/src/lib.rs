@@ -8,6 +8,7 @@ mod budget;
 mod cluster;
 mod decision;
 mod dependencies;
+mod devices;
 mod engine;
 mod expected_end;
 mod matching;
@@ -37,6 +38,10 @@ pub use cluster::{
 };
 pub use decision::{Decision, PreemptionCause};
 pub use dependencies::{Awaited, Dependency, DependencyProblem, JobProgress, JobState, UnmetDependency};
+pub use devices::{
+    AllocatedDevice, CounterAmount, Device, DeviceConstraint, DeviceLayout, DeviceNeeds, DeviceOption, DeviceRequest,
+    DeviceShortage, NameHash, NodeDevices, Offer, QueryId,
+};
 pub use engine::{
     EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedRun, ExpectedStops, NoEstimate, PastRun, PastUsage,
     PlannedEviction, Projection, ReleaseCause, Violation,
@@ -44,8 +49,8 @@ pub use engine::{
 pub use matching::{Labels, Operator, Requirement, Taint, Toleration};
 pub use node::{HOSTNAME, NODE_NAME, Node, NodeHealth, is_accelerator};
 pub use node_cache::{
-    BoundPod, FreeCapacity, NodeCache, PlacementProblem, PodId, PodSetKey, PodState, Synced, WorkloadProgress,
-    node_mismatch,
+    AllocatedClaim, BoundPod, ClaimId, FreeCapacity, NodeCache, PlacementProblem, PodId, PodSetKey, PodState, Synced,
+    WorkloadProgress, node_mismatch,
 };
 pub use pod::{AntiAffinity, Footprint, HostPort, NodeConstraints, PODS, Placement, PodProfile, TopologyRequest};
 pub use reason::{NodeMismatch, Obstacle, Reason, Shortage};

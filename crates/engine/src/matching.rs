@@ -59,7 +59,7 @@ pub struct Toleration {
 }
 
 impl Toleration {
-    pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
         self.key.as_ref().is_none_or(|key| *key == taint.key)
             && self.effect.as_ref().is_none_or(|effect| *effect == taint.effect)
             && self.value.accepts(&taint.value)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::DeviceShortage;
 use crate::{AdvanceReservation, Amount, ExceededLimit, Name, Taint, UnmetDependency};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +53,8 @@ pub enum Obstacle {
     NoNodeYet(NodeMismatch),
     /// The flavor's nodes have no room for this many pods now.
     NoRoom(u32),
+    /// Like `NoRoom`, but only devices are lacking.
+    NoFreeDevices(u32, Box<DeviceShortage>),
     /// The room is reserved for some of the time that the pods may run. With `has_limit`, they have a time limit.
     Reserved { reservation: Arc<AdvanceReservation>, has_limit: bool },
     /// The pods ask for a topology, and the flavor has none.
@@ -63,8 +66,15 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
+    pub fn lacks_room(&self) -> bool {
+        matches!(self, Self::NoRoom(_) | Self::NoFreeDevices(..))
+    }
+
     pub fn is_temporary(&self) -> bool {
-        matches!(self, Self::InUse(_) | Self::NoRoom(_) | Self::NoNodeYet(_) | Self::Reserved { .. })
+        matches!(
+            self,
+            Self::InUse(_) | Self::NoRoom(_) | Self::NoFreeDevices(..) | Self::NoNodeYet(_) | Self::Reserved { .. }
+        )
     }
 }
 
@@ -109,6 +119,8 @@ pub enum NodeMismatch {
     TooLargeForBestNode(Vec<Shortage>),
     /// The flavor's nodes cannot hold this many pods at once in the requested topology, even if they are empty.
     TooMany(u32),
+    /// No node has the devices that one pod claims.
+    TooFewDevices(Box<DeviceShortage>),
 }
 
 impl NodeMismatch {
@@ -121,6 +133,7 @@ impl NodeMismatch {
                 shortages.iter().any(|short| short.offered == 0)
             }
             Self::TooMany(_) => false,
+            Self::TooFewDevices(shortage) => shortage.offered == 0,
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::workload::total;
 use crate::{Amount, ClusterQueue, Name, PODS, Time, Workload};
 
 /// In a [`UserLimit`], this stands for the number of jobs.
@@ -95,7 +94,7 @@ impl Workload {
             _ => {
                 let requests = self.pod_sets.iter().zip(counts).flat_map(|(pods, count)| {
                     let of_resource = pods.requests.iter().filter(|(name, _)| name.eq_ignore_ascii_case(resource));
-                    of_resource.map(move |(_, each)| total(*each, count))
+                    of_resource.map(move |(name, each)| pods.amount(name, *each, count))
                 });
                 requests.sum()
             }

@@ -18,6 +18,8 @@ use crate::{
 
 /// A Workload is not started if it would have to be evicted within this time.
 const MIN_RUN: Time = 60_000;
+/// With more reservations at once than this, not every combination of them gets its limits.
+const MAX_COMBINED: usize = 7;
 
 #[derive(Clone)]
 enum Rule {
@@ -38,6 +40,8 @@ struct Holder {
     lead: Time,
     has_time_limit: bool,
     is_evicted: bool,
+    /// It waits for its victims to stop, and does not run yet.
+    is_nominated: bool,
     priority: i64,
     since: Time,
 }
@@ -64,10 +68,18 @@ struct Limit {
 /// A pending Workload, as the limits see it.
 #[derive(Clone, Copy)]
 pub(crate) struct Applicant<'a> {
+    pub(crate) id: WorkloadId,
     pub(crate) workload: &'a Workload,
     pub(crate) queue: &'a ClusterQueue,
     /// How long it may run.
     pub(crate) length: Time,
+}
+
+/// Which holders of a limit count against an applicant.
+#[derive(Clone, Copy)]
+pub(crate) enum Counted<'a> {
+    AllBut(&'a [WorkloadId]),
+    Nobody,
 }
 
 #[derive(Clone, Default)]
@@ -90,6 +102,28 @@ fn left_over(all: &Amounts, reserved: &[&ReservedRoom]) -> Rule {
         (resource.clone(), (amount_of(all, resource) - taken).max(0))
     };
     Rule::AtMost(resources.into_iter().map(left).collect())
+}
+
+impl Holder {
+    fn is_promised(&self) -> bool {
+        self.has_time_limit && !self.is_evicted
+    }
+
+    fn is_running(&self) -> bool {
+        !self.is_evicted && !self.is_nominated
+    }
+}
+
+/// The combinations of `others` that get limits of their own. The empty one is the first.
+fn combinations<'a>(others: &[&'a ReservedRoom]) -> Vec<Vec<&'a ReservedRoom>> {
+    let chosen = |is_chosen: &dyn Fn(usize) -> bool| {
+        (0..others.len()).filter(|index| is_chosen(*index)).map(|index| others[index]).collect()
+    };
+    if others.len() < MAX_COMBINED {
+        return (0..1_usize << others.len()).map(|bits| chosen(&|index| bits >> index & 1 == 1)).collect();
+    }
+    let all_but_one = (0..=others.len()).map(|left_out| chosen(&|index| index != left_out));
+    [Vec::new()].into_iter().chain(all_but_one).collect()
 }
 
 impl Limit {
@@ -116,16 +150,33 @@ impl Limit {
             && self.queues.as_ref().is_none_or(|all| all.contains(&workload.queue))
     }
 
-    /// What counts against the limit beside the applicant. None if the applicant need not keep within it.
-    fn counted_beside(&self, Applicant { workload, queue, length }: Applicant, now: Time) -> Option<&[Amount]> {
+    /// None if the applicant need not keep within the limit. Otherwise, whether the window is so near that every holder
+    /// counts, and not only those that were admitted to run into it.
+    fn binds(&self, Applicant { workload, queue, length, .. }: Applicant, now: Time) -> Option<bool> {
         let [start, end] = self.span;
         let is_near = now.saturating_add(lead(workload, queue)).saturating_add(MIN_RUN) >= start;
         let reaches_into_window = match length {
             ENDLESS => is_near,
             _ => now.saturating_add(length).saturating_add(workload.grace_period) > start,
         };
-        let binds = now < end && reaches_into_window && self.applies_to(workload);
-        binds.then_some(if is_near { &self.held } else { &self.promised })
+        (now < end && reaches_into_window && self.applies_to(workload)).then_some(is_near)
+    }
+
+    /// How much of the resource the applicant may take. None if this limit does not say.
+    fn left(&self, applicant: Applicant, resource: &str, counted: Counted, now: Time) -> Option<Amount> {
+        let is_near = self.binds(applicant, now)?;
+        let most = match &self.rule {
+            Rule::Closed => return Some(0),
+            Rule::AtMost(most) => most,
+            Rule::KeepOff(_) => return None,
+        };
+        let index = most.iter().position(|(name, _)| **name == *resource)?;
+        let Counted::AllBut(gone) = counted else { return Some(most[index].1) };
+        let gone =
+            gone.iter().filter(|id| **id != applicant.id).chain([&applicant.id]).filter_map(|id| self.holders.get(id));
+        let freed: Amount =
+            gone.filter(|holder| is_near || holder.is_promised()).map(|holder| holder.amounts[index]).sum();
+        Some(most[index].1 - if is_near { self.held[index] } else { self.promised[index] } + freed)
     }
 
     fn holder(
@@ -152,6 +203,7 @@ impl Limit {
             lead: lead(workload, queue),
             has_time_limit: end < UNKNOWN,
             is_evicted: allocation.evicted,
+            is_nominated: false,
             priority: workload.priority,
             since: allocation.since,
         })
@@ -167,7 +219,7 @@ impl Limit {
         for (holder, sign) in old.iter().map(|old| (old, -1)).chain(new.iter().map(|new| (new, 1))) {
             for (index, amount) in holder.amounts.iter().enumerate() {
                 self.held[index] += sign * amount;
-                self.promised[index] += if holder.has_time_limit && !holder.is_evicted { sign * amount } else { 0 };
+                self.promised[index] += if holder.is_promised() { sign * amount } else { 0 };
             }
         }
         if let Some(new) = new {
@@ -179,14 +231,14 @@ impl Limit {
 
     /// The running Workloads that must be gone when the window begins.
     fn victims(&self, on_nodes: &dyn Fn(&BTreeSet<Name>) -> BTreeSet<WorkloadId>) -> Vec<&Holder> {
-        let running = self.holders.iter_from(&WorkloadId(0)).filter(|holder| !holder.is_evicted);
+        let running = self.holders.iter_from(&WorkloadId(0)).filter(|holder| holder.is_running());
         let most = match &self.rule {
             Rule::Closed => return running.collect(),
             Rule::KeepOff(nodes) => {
                 return on_nodes(nodes)
                     .iter()
                     .filter_map(|id| self.holders.get(id))
-                    .filter(|it| !it.is_evicted)
+                    .filter(|it| it.is_running())
                     .collect();
             }
             Rule::AtMost(most) if most.iter().zip(&self.held).all(|((_, most), held)| held <= most) => {
@@ -210,26 +262,35 @@ impl Windows {
     /// No Workload is held yet.
     pub(crate) fn new(rooms: &[ReservedRoom], now: Time) -> Self {
         let (rooms, mut limits) = (Vec::from_iter(rooms.iter().filter(|room| room.is_in_force())), Vec::new());
-        for &room in &rooms {
+        for (position, &room) in rooms.iter().enumerate() {
             let own = &*room.reservation;
             if own.covers_whole_flavor() {
                 limits.extend(Limit::new(&[room], None, Rule::Closed));
                 continue;
             }
-            let rule = room.nodes.clone().map_or_else(|| left_over(&room.capacity, &[room]), Rule::KeepOff);
-            limits.extend(Limit::new(&[room], None, rule));
-            // Room is of no use to the reservation's queues unless they have quota left too.
-            let of_quota = |(queues, most): &(_, _)| Limit::new(&[room], Some(queues), left_over(most, &[room]));
-            limits.extend(room.quotas.iter().filter_map(of_quota));
-
-            let is_beside = |other: &&ReservedRoom| {
-                other.reservation.name != own.name
-                    && other.is_on_flavor_of(own)
-                    && other.reservation.is_active_at(own.span[0])
+            limits.extend(room.nodes.clone().and_then(|nodes| Limit::new(&[room], None, Rule::KeepOff(nodes))));
+            // A team may use more than its own room, but none of another's. So each combination of reservations that
+            // hold at once limits all Workloads that are not of those teams.
+            let is_beside = |(index, other): &(usize, &ReservedRoom)| {
+                let (other, is_earlier) =
+                    (&other.reservation, (other.reservation.span[0], *index) < (own.span[0], position));
+                is_earlier && other.flavor.name == own.flavor.name && other.is_active_at(own.span[0])
             };
-            let together = Vec::from_iter([room].into_iter().chain(rooms.iter().copied().filter(is_beside)));
-            if together.len() > 1 && together.iter().any(|room| room.nodes.is_none()) {
-                limits.extend(Limit::new(&together, None, left_over(&room.capacity, &together)));
+            let others = Vec::from_iter(rooms.iter().copied().enumerate().filter(is_beside).map(|(_, other)| other));
+            for mut together in combinations(&others) {
+                together.insert(0, room);
+                if together.iter().any(|room| room.nodes.is_none()) {
+                    limits.extend(Limit::new(&together, None, left_over(&room.capacity, &together)));
+                }
+                // Room is of no use to the reservation's queues unless they have quota left too.
+                for (queues, most) in &room.quotas {
+                    if together
+                        .iter()
+                        .all(|other| other.quotas.iter().any(|(its_queues, _)| its_queues.is_subset(queues)))
+                    {
+                        limits.extend(Limit::new(&together, Some(queues), left_over(most, &together)));
+                    }
+                }
             }
         }
         Self { limits, now, has_loosened: true }
@@ -246,33 +307,54 @@ impl Windows {
         }
     }
 
-    /// Whether some limit restricts the applicant.
-    pub(crate) fn bind(&self, applicant: Applicant) -> bool {
-        self.limits.iter().any(|limit| limit.counted_beside(applicant, self.now).is_some())
+    /// Keeps what a preemptor has been nominated for from other Workloads, until it is admitted or [`Self::set_holder`] ends it.
+    pub(crate) fn set_nominee(&mut self, id: WorkloadId, held: (&Workload, &Allocation), queue: &ClusterQueue) {
+        for limit in &mut self.limits {
+            limit.set_holder(id, limit.holder(id, held, queue).map(|holder| Holder { is_nominated: true, ..holder }));
+        }
     }
 
-    /// The reservation that keeps the applicant from taking these amounts of the flavor.
+    /// Whether the applicant could hold up, in its ClusterQueue, the jobs of a team that room is reserved for.
+    pub(crate) fn shares_queue_with_team(&self, applicant: Applicant) -> bool {
+        let is_shared = |limit: &&Limit| limit.reservation.cluster_queues.contains(&applicant.workload.queue);
+        self.limits.iter().filter(is_shared).any(|limit| limit.binds(applicant, self.now) == Some(true))
+    }
+
+    /// Whether some nodes are reserved for a team.
+    pub(crate) fn has_team_nodes(&self) -> bool {
+        self.limits.iter().any(|limit| matches!(limit.rule, Rule::KeepOff(_)) && !limit.exempt.is_empty())
+    }
+
+    /// Whether some limit restricts the applicant.
+    pub(crate) fn bind(&self, applicant: Applicant) -> bool {
+        self.limits.iter().any(|limit| limit.binds(applicant, self.now).is_some())
+    }
+
+    /// The most that the applicant may take of a flavor's resource, and the reservation that says so.
+    pub(crate) fn left(
+        &self,
+        applicant: Applicant,
+        (flavor, resource): (&str, &str),
+        counted: Counted,
+    ) -> Option<(Amount, &Arc<AdvanceReservation>)> {
+        let of_flavor = self.limits.iter().filter(|limit| *limit.reservation.flavor.name == *flavor);
+        let each = of_flavor
+            .filter_map(|limit| Some((limit.left(applicant, resource, counted, self.now)?, &limit.reservation)));
+        each.min_by_key(|(left, _)| *left)
+    }
+
+    /// The reservation that keeps the applicant from taking these amounts, each of a flavor and a resource.
     pub(crate) fn refusal<'a>(
         &self,
         applicant: Applicant,
-        flavor: &str,
-        asked: impl Iterator<Item = (&'a Name, Amount)> + Clone,
+        asked: impl Iterator<Item = ((&'a Name, &'a Name), Amount)>,
+        counted: Counted,
     ) -> Option<&Arc<AdvanceReservation>> {
-        let refuses = |limit: &&Limit| {
-            let Some(counted) = limit.counted_beside(applicant, self.now) else { return false };
-            let exceeds = |((resource, most), counted): (&(Name, Amount), &Amount)| {
-                let amount: Amount =
-                    asked.clone().filter(|(name, _)| *name == resource).map(|(_, amount)| amount).sum();
-                amount > 0 && counted + amount > *most
-            };
-            match &limit.rule {
-                Rule::Closed => asked.clone().any(|(_, amount)| amount > 0),
-                Rule::AtMost(most) => most.iter().zip(counted).any(exceeds),
-                Rule::KeepOff(_) => false,
-            }
-        };
-        let mut of_flavor = self.limits.iter().filter(|limit| *limit.reservation.flavor.name == *flavor);
-        of_flavor.find(refuses).map(|limit| &limit.reservation)
+        asked.filter(|(_, amount)| *amount > 0).find_map(|((flavor, resource), amount)| {
+            self.left(applicant, (flavor, resource), counted)
+                .filter(|(left, _)| amount > *left)
+                .map(|(_, reservation)| reservation)
+        })
     }
 
     /// The nodes that the applicant's pods must keep off, each set with its reservation.
@@ -281,7 +363,7 @@ impl Windows {
         applicant: Applicant,
     ) -> impl Iterator<Item = (&Arc<AdvanceReservation>, &Arc<BTreeSet<Name>>)> {
         self.limits.iter().filter_map(move |limit| match &limit.rule {
-            Rule::KeepOff(nodes) => limit.counted_beside(applicant, self.now).map(|_| (&limit.reservation, nodes)),
+            Rule::KeepOff(nodes) => limit.binds(applicant, self.now).map(|_| (&limit.reservation, nodes)),
             _ => None,
         })
     }

@@ -61,9 +61,22 @@ pub struct PodSet {
     pub min_count: u32,
     /// Of one pod.
     pub requests: Vec<(Name, Amount)>,
+    /// What all pods of the set take together, such as a device that they share. Each resource is in `requests` too.
+    pub shared: Box<[(Name, Amount)]>,
     pub constraints: Arc<NodeConstraints>,
     /// If None, the pods are not checked against any node.
     pub profile: Option<Arc<PodProfile>>,
+}
+
+impl PodSet {
+    pub fn shared(&self, resource: &str) -> Amount {
+        self.shared.iter().find(|(name, _)| **name == *resource).map_or(0, |(_, amount)| *amount)
+    }
+
+    /// What so many pods take of a resource, of which they request `each`.
+    pub fn amount(&self, resource: &str, each: Amount, pods: u32) -> Amount {
+        total(each, pods) + total(self.shared(resource), pods.min(1))
+    }
 }
 
 /// What `pods` pods ask for together.

@@ -14,8 +14,11 @@ pub fn amount(resource: &str, quantity: ExactQuantity) -> Amount {
     if resource == CPU { quantity.milli() } else { quantity.units() }
 }
 
+/// A name without a domain that ends in `memory` is one that the Configuration has made up, such as `gpu-memory`.
 pub fn is_bytes(resource: &str) -> bool {
-    matches!(resource, "memory" | "ephemeral-storage") || resource.starts_with("hugepages-")
+    resource == "ephemeral-storage"
+        || resource.starts_with("hugepages-")
+        || (resource.ends_with("memory") && !resource.contains('/'))
 }
 
 /// The amount of one CPU, one GiB or one device: the units of reports and budgets.
@@ -35,7 +38,7 @@ pub fn quantity(resource: &str, amount: Amount) -> Quantity {
     }
     let written = |format| Quantity::from(ExactQuantity::from_units(amount, format));
     let decimal = written(Format::Decimal);
-    if is_bytes(resource) {
+    if is_bytes(resource) || amount % (1 << 20) == 0 {
         std::cmp::min_by_key(written(Format::Binary), decimal, |text| text.as_str().len())
     } else {
         decimal
@@ -90,9 +93,12 @@ pub fn number_in_words(resource: &str, amount: Amount) -> String {
     }
 }
 
-/// The request that best describes a pod's size: an accelerator, or else CPU, or else any other.
+/// The request that best describes a pod's size: an accelerator or a part of a GPU, or else CPU, or else any other.
 pub fn dominant_request(requests: &[(Name, Amount)]) -> Option<&(Name, Amount)> {
-    requests.iter().filter(|(_, each)| *each > 0).min_by_key(|(name, _)| (!is_accelerator(name), &**name != CPU))
+    requests
+        .iter()
+        .filter(|(_, each)| *each > 0)
+        .min_by_key(|(name, _)| (!is_accelerator(name), !name.contains("gpu"), &**name != CPU))
 }
 
 /// `a100 and spot`.

@@ -14,6 +14,7 @@ use berth_engine::{self as engine, AssignedResource, Name, Placement};
 
 use crate::amounts::{amount, quantity};
 use crate::dependencies::After;
+use crate::pod::Claim;
 use crate::pod::PodTemplate;
 
 /// Kubernetes' default for `terminationGracePeriodSeconds`.
@@ -72,6 +73,14 @@ impl PodSetDigest {
     /// The resources that its containers request.
     pub fn named_resources(&self) -> impl Iterator<Item = &String> {
         self.template.resources.named()
+    }
+
+    /// The names of the ResourceClaims that its pods share.
+    pub fn shared_claims(&self) -> impl Iterator<Item = &str> {
+        self.template.claims.iter().filter_map(|claim| match claim {
+            Claim::Shared(name) => Some(name.as_str()),
+            Claim::FromTemplate(_) => None,
+        })
     }
 
     fn read(pods: &PodSet, path: &FieldPath, problems: &mut Problems) -> Self {
@@ -217,7 +226,11 @@ impl SpecDigest {
             resource_usage: assigned
                 .resources
                 .iter()
-                .map(|assigned| (assigned.resource.to_string(), quantity(&assigned.resource, assigned.amount)))
+                .map(|it| {
+                    // Kueue refuses an amount that is no multiple of the count, as that of a shared claim may be.
+                    let rest = it.amount.checked_rem(assigned.count.into()).unwrap_or(0);
+                    (it.resource.to_string(), quantity(&it.resource, it.amount - rest))
+                })
                 .collect(),
             topology_assignment: assigned.placement.as_deref().map(assignment_of),
             delayed_topology_request: None,
@@ -230,8 +243,9 @@ impl SpecDigest {
 /// The `status.resourceRequests` of a pending Workload.
 pub fn requests(workload: &engine::Workload) -> Vec<PodSetRequest> {
     let request = |pods: &engine::PodSet| {
-        let total =
-            |(name, each): &(Name, i128)| (name.to_string(), quantity(name, each.saturating_mul(pods.count.into())));
+        let total = |(name, each): &(Name, i128)| {
+            (name.to_string(), quantity(name, each.saturating_mul(pods.count.into()).saturating_add(pods.shared(name))))
+        };
         PodSetRequest { name: pods.name.to_string(), resources: pods.requests.iter().map(total).collect() }
     };
     workload.pod_sets.iter().map(request).collect()

@@ -25,7 +25,7 @@ impl RunningSlice<'_> {
             let count = pods.count.saturating_sub(held.count);
             let flavors = held.resources.iter().map(|merged| merged.flavor.clone()).collect();
             let constraints = Arc::new(NodeConstraints { flavors, ..(*pods.constraints).clone() });
-            PodSet { count, min_count: count, constraints, ..pods.clone() }
+            PodSet { count, min_count: count, constraints, shared: Box::default(), ..pods.clone() }
         };
         new_slice.iter().map(added).collect()
     }

@@ -8,6 +8,7 @@ pub mod budget;
 pub mod catalog;
 pub mod config;
 pub mod dependencies;
+pub mod devices;
 pub mod digest;
 pub mod growth;
 pub mod history;

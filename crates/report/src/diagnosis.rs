@@ -12,7 +12,7 @@ use berth_model::amounts::{in_words, number_in_words};
 use berth_model::catalog::Catalog;
 use berth_model::dependencies::job_of_key;
 use berth_model::jobs::JobDigest;
-use berth_model::pending::{DeviceError, InactiveReason, PendingReason, ResourceNames, limit_in_words};
+use berth_model::pending::{InactiveReason, PendingReason, ResourceNames, limit_in_words};
 use berth_model::resource_quota::{QuotaViolation, ViolationKind};
 use berth_model::unavailable_nodes::UnavailablePool;
 use serde::{Deserialize, Serialize};
@@ -107,12 +107,8 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> 
                 None => format!("give ClusterQueue {queue} a namespaceSelector; {{}} matches all"),
             })
         }
-        PendingReason::Invalid(_)
-        | PendingReason::PodsRefused { .. }
-        | PendingReason::Devices {
-            why: DeviceError::SharedClaim(_) | DeviceError::NoTemplate(_) | DeviceError::Template(..),
-            ..
-        } => of(Actor::User),
+        PendingReason::Invalid(_) | PendingReason::PodsRefused { .. } => of(Actor::User),
+        PendingReason::Devices { why, .. } if why.is_for_user() => of(Actor::User),
         PendingReason::BudgetSpent { spent, .. } if spent.renews_at.is_some() => {
             of(Actor::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))
         }
@@ -311,6 +307,7 @@ fn user_step(obstacle: &Obstacle) -> Option<String> {
             format!("request at most {} per pod", most(shortages)?)
         }
         Obstacle::Nodes(NodeMismatch::RuledOut) => "change its tolerations, node selector or affinity".to_owned(),
+        Obstacle::Nodes(NodeMismatch::TooFewDevices(_)) => "claim fewer or other devices for each pod".to_owned(),
         Obstacle::Nodes(NodeMismatch::TooMany(_)) => "request fewer pods or a wider topology level".to_owned(),
         Obstacle::NoTopology | Obstacle::NoLevel(_) | Obstacle::OnlyTopology => {
             "change its topology annotation".to_owned()
@@ -320,6 +317,7 @@ fn user_step(obstacle: &Obstacle) -> Option<String> {
         | Obstacle::RunsElsewhere
         | Obstacle::Reserved { .. }
         | Obstacle::InUse(_)
+        | Obstacle::NoFreeDevices(..)
         | Obstacle::NoRoom(_) => {
             return None;
         }
@@ -348,7 +346,7 @@ pub fn obstacle_in_words(queue: &str, balances: &[QuotaBalance], (flavor, obstac
     let message = ResourceNames::Short.obstacle(flavor, obstacle);
     match obstacle {
         Obstacle::InUse(shortages) => Vec::from_iter(shortages.iter().map(shortage)).join(". It also "),
-        Obstacle::NoRoom(_) | Obstacle::Reserved { .. } => message,
+        Obstacle::NoFreeDevices(..) | Obstacle::NoRoom(_) | Obstacle::Reserved { .. } => message,
         Obstacle::NoNodeYet(_) => format!("{message} (fits only if the pool grows)"),
         _ => format!("{message} (never fits)"),
     }

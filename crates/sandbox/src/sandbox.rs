@@ -36,6 +36,7 @@ pub struct Sandbox {
     port: u16,
     kubelet_port: u16,
     kubeconfig: PathBuf,
+    feature_gates: Vec<String>,
     // The remaining fields are dropped in this order.
     kubelet: JoinSet<()>,
     /// Newest first, so that each server stops before the servers that it depends on.
@@ -46,12 +47,16 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// The flag for [`Sandbox::start_with`] that Kubernetes 1.34 needs for partitioned and shared devices.
+    pub const DEVICE_GATES: &str =
+        "--feature-gates=DRAPartitionableDevices=true,DRAConsumableCapacity=true,DRAExtendedResource=true";
+
     /// Starts etcd and kube-apiserver, and waits until they are ready.
     pub async fn start() -> Result<Self> {
         Self::start_with(&[]).await
     }
 
-    /// Like [`Sandbox::start`], with more flags for kube-apiserver.
+    /// Like [`Sandbox::start`], with more flags for kube-apiserver. kube-scheduler gets `--feature-gates` too.
     pub async fn start_with(api_server_flags: &[String]) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("berth-sandbox-").permissions(Permissions::from_mode(0o700));
@@ -77,6 +82,11 @@ impl Sandbox {
             port,
             kubelet_port: ports.reserve()?,
             kubeconfig,
+            feature_gates: api_server_flags
+                .iter()
+                .filter(|flag| flag.starts_with("--feature-gates="))
+                .cloned()
+                .collect(),
             kubelet: JoinSet::new(),
             servers: Vec::new(),
             ports,
@@ -96,7 +106,8 @@ impl Sandbox {
     /// Starts kube-scheduler and kube-controller-manager. Install CRDs first: the garbage collector looks for new
     /// kinds only twice a minute.
     pub async fn start_controllers(&mut self) -> Result<()> {
-        self.start_server("kube-scheduler", control_plane::client_flags(&self.kubeconfig), || async { true }).await?;
+        let flags = [control_plane::client_flags(&self.kubeconfig), self.feature_gates.clone()].concat();
+        self.start_server("kube-scheduler", flags, || async { true }).await?;
         let client = self.client();
         let has_acted = || serves(&client, "/api/v1/namespaces/default/serviceaccounts/default");
         let flags = control_plane::controller_manager_flags(&self.kubeconfig);

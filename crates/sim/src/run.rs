@@ -176,6 +176,10 @@ impl Simulation {
         engine.configure(catalog.cluster());
         let has_nodes = !nodes.is_empty();
         let first_arrival = submissions.first().map_or(0, |first| first.at);
+        if let Some(index) = catalog.device_index() {
+            engine.node_cache_mut().allocate_devices_itself();
+            engine.node_cache_mut().set_devices(&index.nodes, |_| false);
+        }
         for NodeDigest { node, is_open, .. } in nodes {
             engine
                 .node_cache_mut()

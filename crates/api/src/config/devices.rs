@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::section::{Section, unique};
 use super::{FeatureGates, Gate};
+use crate::device_selector::DeviceSelector;
 use crate::names;
 
 const KEY: &str = "deviceClassMappings";
@@ -15,19 +16,19 @@ pub struct DeviceClassMapping {
     /// The resource's name in quotas.
     pub name: String,
     pub device_class_names: Vec<String>,
-    /// Whether the mapping counts parts of devices, by a counter or a capacity.
-    pub has_sources: bool,
+    /// If empty, the mapping counts devices. Otherwise all are counters, or all are capacities.
+    pub sources: Vec<DeviceSource>,
 }
 
-enum DeviceSource {
-    Counter(String),
-    Capacity,
-}
-
-impl DeviceSource {
-    fn counter(self) -> Option<String> {
-        if let Self::Counter(name) = self { Some(name) } else { None }
-    }
+/// What is charged for a device in place of 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceSource {
+    /// Whether `name` is a counter that partitions consume, as opposed to a capacity of the device.
+    pub is_counter: bool,
+    pub name: String,
+    /// The source is for the devices of this driver that pass the CEL selector.
+    pub driver: String,
+    pub selector: String,
 }
 
 /// For each device class, the counter that each of its mappings reads, if any.
@@ -41,9 +42,9 @@ pub(super) fn mappings(resources: &mut Section<'_>, gates: &FeatureGates) -> Vec
             unique(&mut seen, name)
         });
         let sources = if entry.only_in_v1beta2("sources") { sources(entry, gates) } else { Vec::new() };
-        let (has_sources, counter) = (!sources.is_empty(), sources.into_iter().next().and_then(DeviceSource::counter));
+        let counter = sources.first().filter(|source| source.is_counter).map(|source| source.name.clone());
         let device_class_names = classes(entry, counter, &mut class_counters);
-        DeviceClassMapping { name: name.unwrap_or_default(), device_class_names, has_sources }
+        DeviceClassMapping { name: name.unwrap_or_default(), device_class_names, sources }
     });
     if mappings.len() > MAX_MAPPINGS {
         resources.add(KEY, format_args!("may have at most {MAX_MAPPINGS} entries"));
@@ -51,9 +52,7 @@ pub(super) fn mappings(resources: &mut Section<'_>, gates: &FeatureGates) -> Vec
     if !gates.enabled(Gate::KueueDRAIntegration) {
         return Vec::new();
     }
-    if mappings.iter().any(|mapping| mapping.has_sources) {
-        resources.warn("sources in deviceClassMappings are not supported yet: jobs that claim such devices are held");
-    }
+
     mappings
 }
 
@@ -74,7 +73,7 @@ fn classes(entry: &mut Section<'_>, counter: Option<String>, class_counters: &mu
 
 fn sources(entry: &mut Section<'_>, gates: &FeatureGates) -> Vec<DeviceSource> {
     let sources: Vec<_> = entry.sections("sources", |item| source(item, gates)).into_iter().flatten().collect();
-    let capacities = sources.iter().filter(|source| matches!(source, DeviceSource::Capacity)).count();
+    let capacities = sources.iter().filter(|source| !source.is_counter).count();
     if capacities > 0 && capacities < sources.len() {
         entry.add("sources", "must be all counters or all capacities");
     }
@@ -83,15 +82,12 @@ fn sources(entry: &mut Section<'_>, gates: &FeatureGates) -> Vec<DeviceSource> {
 
 fn source(item: &mut Section<'_>, gates: &FeatureGates) -> Option<DeviceSource> {
     let counter = item.optional("counter", |counter| {
-        check_device_selection(counter);
-        DeviceSource::Counter(
-            counter.required("name", |name| names::dns_label(&name).map(|()| name)).unwrap_or_default(),
-        )
+        let name = counter.required("name", |name| names::dns_label(&name).map(|()| name));
+        with_selection(counter, true, name)
     });
     let capacity = item.optional("capacity", |capacity| {
-        check_device_selection(capacity);
-        capacity.required_text("name");
-        DeviceSource::Capacity
+        let name = capacity.required("name", |name| check_capacity_name(&name).map(|()| name));
+        with_selection(capacity, false, name)
     });
     let needs = [
         ("counter", Gate::KueueDRAIntegrationPartitionableDevices),
@@ -108,10 +104,33 @@ fn source(item: &mut Section<'_>, gates: &FeatureGates) -> Option<DeviceSource> 
     })
 }
 
-fn check_device_selection(source: &mut Section<'_>) {
-    source.required("driver", |driver| match driver.len() {
-        ..=63 => names::dns_subdomain(&driver),
+fn check_capacity_name(name: &str) -> Result<(), &'static str> {
+    let (domain, identifier) = name.split_once('/').map_or((None, name), |(domain, rest)| (Some(domain), rest));
+    let is_identifier = identifier.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && identifier.starts_with(|c: char| !c.is_ascii_digit());
+    if !is_identifier
+        || identifier.len() > 32
+        || domain.is_some_and(|it| it.len() > 63 || names::dns_subdomain(it).is_err())
+    {
+        return Err(
+            "must be a name such as memory or gpu.example.com/memory, with up to 32 letters, digits or underscores",
+        );
+    }
+    Ok(())
+}
+
+fn with_selection(source: &mut Section<'_>, is_counter: bool, name: Option<String>) -> DeviceSource {
+    let driver = source.required("driver", |driver| match driver.len() {
+        ..=63 => names::dns_subdomain(&driver).map(|()| driver),
         _ => Err("must be at most 63 characters"),
     });
-    source.section("deviceSelector", |selector| selector.section("cel", |cel| cel.required_text("expression")));
+    let compiled = |expression: String| DeviceSelector::compile(&expression).map(|_| expression);
+    let selector = source
+        .section("deviceSelector", |selector| selector.section("cel", |cel| cel.required("expression", compiled)));
+    DeviceSource {
+        is_counter,
+        name: name.unwrap_or_default(),
+        driver: driver.unwrap_or_default(),
+        selector: selector.unwrap_or_default(),
+    }
 }

@@ -74,9 +74,9 @@ gates! {
     FlavorFungibilityPreserveScanProgress: true, Beta, NotApplicable;
     HierarchicalCohorts: true, Locked, AlwaysDefault;
     KueueDRAIntegration: true, Beta, Supported;
-    KueueDRAIntegrationConsumableCapacity: false, Alpha, Unsupported;
+    KueueDRAIntegrationConsumableCapacity: false, Alpha, Supported;
     KueueDRAIntegrationExtendedResource: true, Beta, Supported;
-    KueueDRAIntegrationPartitionableDevices: true, Beta, Unsupported;
+    KueueDRAIntegrationPartitionableDevices: true, Beta, Supported;
     KueueDRARejectWorkloadsWhenDRADisabled: true, Beta, Supported;
     LocalQueueMetrics: true, Beta, Supported;
     LWSImmutableGroupSize: true, Beta, AlwaysDefault;

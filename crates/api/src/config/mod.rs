@@ -20,7 +20,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-pub use self::devices::DeviceClassMapping;
+pub use self::devices::{DeviceClassMapping, DeviceSource};
 pub use self::gate_table::Gate;
 pub use self::gates::FeatureGates;
 pub use self::jobs::NAMESPACE_NAME;

@@ -124,17 +124,27 @@ impl Options {
     }
 }
 
-/// An earlier drain of the same room is replaced, so that one which has ended is not in the way.
-fn create(client: &ApiClient, reservation: &Value) -> anyhow::Result<()> {
+/// An earlier drain of the same room is replaced, unless it has the room now. Returns what has become of the Reservation.
+fn create(client: &ApiClient, reservation: &Value) -> anyhow::Result<&'static str> {
     let (path, mut reservation) = (RESERVATION.path_of(reservation)?, reservation.clone());
     let Some(earlier) = client.find::<Value>(&path)? else {
-        return client.write(&RESERVATION.collection_path(None), &Mutation::Create(reservation), false).map(drop);
+        return client
+            .write(&RESERVATION.collection_path(None), &Mutation::Create(reservation), false)
+            .map(|_| "created");
     };
+    if !matches!(earlier.text_at("/status/phase"), "Upcoming" | "Ended") {
+        let (name, spec) = (reservation.name(), &reservation["spec"]);
+        ensure!(
+            spec["start"].is_null() && spec["duration"].is_null(),
+            "Reservation {name} is draining that room already; to give it other times, first run: berth delete reservation {name}"
+        );
+        return Ok("exists already");
+    }
     reservation["metadata"] = earlier["metadata"].clone();
     if reservation["spec"]["start"].is_null() {
         reservation["spec"]["start"] = json!(times::moment("now").ok());
     }
-    client.write(&path, &Mutation::Replace(reservation), false).map(drop)
+    client.write(&path, &Mutation::Replace(reservation), false).map(|_| "updated")
 }
 
 fn wait_until_empty(client: &ApiClient, name: &str) -> anyhow::Result<()> {
@@ -163,10 +173,10 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
         return Ok(super::plan::write(&mut out, &parse_report(client.exchange(request, body)?, None)?)?);
     }
     for reservation in &reservations {
-        create(&client, reservation).map_err(explain_missing_reservations)?;
+        let outcome = create(&client, reservation).map_err(explain_missing_reservations)?;
         writeln!(
             out,
-            "reservation/{0} created. To use the room again, run: berth delete reservation {0}",
+            "reservation/{0} {outcome}. To use the room again, run: berth delete reservation {0}",
             reservation.name()
         )?;
     }

@@ -9,6 +9,7 @@ use berth_api::config::Platform;
 use berth_api::duration;
 use berth_install::manifests;
 use berth_install::openshift::{DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, NOTEBOOK, OptionalKind};
+use berth_model::devices::made_up;
 use berth_sandbox::{NodePool, Process, Sandbox};
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::{Value, json};
@@ -36,13 +37,19 @@ pub(crate) struct Options {
     /// Run Berth as on OpenShift, with stand-ins for OpenShift AI's resources but none of its operators
     #[arg(long)]
     openshift: bool,
+    /// Add two nodes whose two A100 GPUs are claimed through dynamic resource allocation, whole or as MIG partitions
+    #[arg(long)]
+    mig: bool,
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     crate::output::logging::start_for_terminal();
     let installed = || Ok(manifests::configuration(&manifests::Options::default().namespace));
     let file = crate::files::only("--config", &options.config, "put all settings in one file")?;
-    let configuration = file.map_or_else(installed, |path| configuration(path))?;
+    let mut configuration = file.map_or_else(installed, |path| configuration(path))?;
+    if options.mig && configuration["resources"]["deviceClassMappings"].is_null() {
+        configuration["resources"]["deviceClassMappings"] = json!([made_up::mapping()]);
+    }
     if let Some(path) = &options.kubeconfig {
         ensure!(!path.exists(), "{} exists already; name a new file", path.display());
     }
@@ -68,7 +75,7 @@ fn configuration(path: &Path) -> anyhow::Result<Value> {
 
 async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
     eprintln!("Starting etcd, Kubernetes and Berth…");
-    let mut sandbox = Sandbox::start().await?;
+    let mut sandbox = Sandbox::start_with(options.mig.then(|| Sandbox::DEVICE_GATES.to_owned()).as_slice()).await?;
     if options.openshift {
         sandbox.apply(openshift_ai_stand_ins()).await?;
     }
@@ -80,6 +87,14 @@ async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
     let mut berth: Process = sandbox.run_controller(&std::env::current_exe()?, &installation, configuration).await?;
     sandbox.start_controllers().await?;
     sandbox.add_nodes(&pools(), |text| duration::parse_annotation(text).ok()).await?;
+    if options.mig {
+        let labels = [("accelerator".to_owned(), "mig".to_owned())].into();
+        sandbox
+            .add_nodes(&[NodePool { name: "mig".to_owned(), count: 2, labels, ..NodePool::default() }], |_| None)
+            .await?;
+        let slices = ["mig-0", "mig-1"].map(|node| made_up::resource_slices(node, 2));
+        sandbox.apply([made_up::device_classes(), slices.concat()].concat()).await?;
+    }
     let copy = options.kubeconfig.as_deref().map(|path| copy_of(sandbox.kubeconfig(), path)).transpose()?;
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
     let kubectl = berth_sandbox::binary("kubectl").ok().and_then(|kubectl| Some(quoted(kubectl.parent()?)));

@@ -3,6 +3,7 @@
 use std::io::{Result, Write};
 
 use berth_model::amounts::{is_bytes, several, short_name};
+use berth_report::answers::FreeDevices;
 use berth_report::answers::{Pool, Team, Top, UnavailableNodes};
 
 use crate::cli::report::ReportOptions;
@@ -59,6 +60,12 @@ fn tables(out: &mut impl Write, top: &Top) -> Result<()> {
     let mut header = vec!["FLAVOR", "RESOURCE", "NODES", "CAPACITY", "QUOTA", "USED", "% OF QUOTA"];
     header.extend(has_unavailable_nodes.then_some("UNAVAILABLE"));
     output::table(out, &header, top.pools.iter().map(pool), usize::MAX)?;
+    if !top.devices.is_empty() {
+        let row = |it: &FreeDevices| {
+            [it.flavor.to_string(), it.device.to_string(), it.free.to_string(), it.when_empty.to_string()]
+        };
+        output::table(out, &["FLAVOR", "DEVICE", "FREE", "WHEN EMPTY"], top.devices.iter().map(row), usize::MAX)?;
+    }
     let (pools, mut teams) = (top.main_pools(), Vec::from_iter(&top.teams));
     teams.sort_by(|a, b| b.cmp_usage(a, &pools));
     let team = |team: &Team| {

@@ -102,8 +102,11 @@ impl StatusBuilder<'_> {
     }
 
     pub(super) fn evict_if_due(&mut self) {
-        if self.workload.admission().is_none() || self.status.admission.is_none() || self.status.is_true(EVICTED) {
+        if self.workload.admission().is_none() || self.status.admission.is_none() {
             return;
+        }
+        if self.status.is_true(EVICTED) {
+            return self.enforce_time_limit_under_notice();
         }
         if let SchedulerDecision::Preempt { cause, message } = &self.observed.decision {
             match cause {

@@ -5,6 +5,7 @@ use berth_engine::{Time, TimeLimit};
 use jiff::SignedDuration;
 
 use super::conditions::ADMITTED;
+use super::conditions::TRIAL_RUN;
 use super::status_builder::StatusBuilder;
 use super::{Event, after};
 
@@ -28,6 +29,15 @@ impl StatusBuilder<'_> {
             }
         };
         Some((left, what))
+    }
+
+    /// A job that uses up its time while it has notice of an eviction has none left to be queued again for.
+    pub(super) fn enforce_time_limit_under_notice(&mut self) {
+        let queue = self.status.admission.as_ref().and_then(|it| self.catalog.cluster().queues.get(&*it.cluster_queue));
+        let has_notice = queue.is_some_and(|queue| queue.eviction_notice > 0) && !self.workload.is(TRIAL_RUN);
+        if has_notice && !self.observed.limit.restarts() && !self.workload.is_deactivated() {
+            self.enforce_time_limit();
+        }
     }
 
     pub(super) fn enforce_time_limit(&mut self) -> bool {

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use berth_engine::Node;
 use berth_engine::{Amount, Flavor, Name, NodeHealth, Quota, ResourceGroup, Synced, is_accelerator};
 use berth_model::amounts::in_units;
 use berth_model::catalog::Catalog;
+use berth_report::answers::FreeDevices;
 use berth_report::answers::ReservationSummary;
 use berth_report::answers::{
     JobFilter, NodeInventory, PendingPods, PodOnNode, Pool, Team, TeamUsage, Top, UnavailableNodes,
@@ -66,14 +68,20 @@ pub(super) fn pools(view: &View, scope: Option<&str>) -> Vec<Pool> {
     let unavailable_pools = view.unavailable_pools();
     let pools = totals.into_iter().filter_map(|((flavor, resource), PoolTotals { quota, used })| {
         let nodes = nodes_by_flavor.get(flavor)?;
-        let capacity = nodes.iter().map(|node| node.allocatable(resource)).sum();
+        let of_devices =
+            |node: &Node| view.store.catalog.device_index().map_or(0, |index| index.capacity(&node.name, resource));
+        let amount_on = |node: &&Arc<Node>| node.allocatable(resource).max(of_devices(node));
+        let capacity = nodes.iter().map(amount_on).sum();
         let closed = unavailable_pools.get(flavor).map(|pool| {
             let unavailable = nodes.iter().filter(|node| view.store.nodes.unavailable.contains_key(&node.name));
-            let capacity = in_units(resource, unavailable.map(|node| node.allocatable(resource)).sum());
+            let capacity = in_units(resource, unavailable.map(amount_on).sum());
             UnavailableNodes { nodes: pool.closed_nodes(), capacity, cause: pool.causes() }
         });
         let [capacity, quota, used] = [capacity, quota, used].map(|amount| in_units(resource, amount));
-        let (flavor, resource, is_accelerator) = (flavor.clone(), resource.clone(), is_accelerator(resource));
+        let is_mapped =
+            view.store.catalog.settings.resources.device_class_mappings.iter().any(|it| *it.name == **resource);
+        let (flavor, resource, is_accelerator) =
+            (flavor.clone(), resource.clone(), is_mapped || is_accelerator(resource));
         Some(Pool { flavor, resource, is_accelerator, nodes: nodes.len(), capacity, closed, quota, used })
     });
     let mut pools = Vec::from_iter(pools);
@@ -94,6 +102,16 @@ fn job_counts<'a>(view: &View<'a>, scope: Option<&str>) -> FxHashMap<(&'a str, &
         counts.entry((&*stored.meta.namespace, &*stored.spec.queue)).or_default()[column] += 1;
     }
     counts
+}
+
+/// Empty unless the ResourceClaims can be read.
+fn devices(view: &View, scope: Option<&str>) -> Vec<FreeDevices> {
+    let flavors = flavors_in(&view.store.catalog, scope).into_values().filter(|_| view.store.catalog.knows_allocations);
+    let of_flavor = |flavor: &Arc<Flavor>| {
+        let (name, kinds) = (flavor.name.clone(), view.engine().node_cache().free_devices(flavor).into_iter());
+        kinds.map(move |(device, [free, when_empty])| FreeDevices { flavor: name.clone(), device, free, when_empty })
+    };
+    flavors.flat_map(of_flavor).collect()
 }
 
 pub(crate) fn top(view: &View, scope: Option<&str>) -> Top {
@@ -121,6 +139,7 @@ pub(crate) fn top(view: &View, scope: Option<&str>) -> Top {
     Top {
         at: view.store.now,
         pools: pools(view, scope),
+        devices: devices(view, scope),
         teams: teams.collect(),
         reservations: ReservationSummary::all(view.engine().reserved_rooms(), scope),
     }

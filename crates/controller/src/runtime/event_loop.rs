@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::Error;
 use super::batching::Batching;
+use super::device_thread::DeviceThread;
 use super::driver::{Attempt, Driver, Inputs, Now};
 use super::manager::Manager;
 use crate::client::send::send;
@@ -40,6 +41,7 @@ pub(super) async fn run(
     let mut driver = Driver::new(settings.borrow().clone(), manager.identity.clone(), now());
     let mut watches = Watches::start(&client, &driver.settings.settings);
     let (mut in_flight, mut observations, mut was_deciding) = (FuturesUnordered::new(), Vec::new(), false);
+    let mut device_thread = DeviceThread::default();
     loop {
         manager.probes.heartbeat();
         let inputs = Inputs {
@@ -50,11 +52,13 @@ pub(super) async fn run(
         let turn = driver.turn(inputs, now)?;
         if turn.has_started_over {
             manager.webhook_cache.clear();
+            device_thread = DeviceThread::default();
         }
         if let Some(resumable) = &turn.restart_watches {
             watches = watches.restart(&driver.settings.settings, resumable);
         }
         watches.set_on_demand(&driver.controller.demanded());
+        device_thread.start(&mut driver.controller)?;
         publish(&mut driver, manager);
         if driver.controller.is_deciding() && !was_deciding {
             tracing::info!("Leading, and caught up with the cluster");
@@ -75,6 +79,7 @@ pub(super) async fn run(
             Some(_) = OptionFuture::from(leadership.as_mut().map(watch::Receiver::changed)) => {}
             Ok(()) = settings.changed() => {}
             Some(response) = in_flight.next() => finish(response, &mut driver, &mut batching),
+            result = device_thread.result() => driver.controller.finish_device_work(result?),
             () = watches.receive(&mut observations) => {}
             () = queries.wait() => {}
             () = tokio::time::sleep(turn.wake_after.unwrap_or(MAX_SLEEP).min(MAX_SLEEP)) => {}

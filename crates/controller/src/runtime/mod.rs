@@ -4,6 +4,7 @@
 mod api_services;
 mod batching;
 pub mod certificates;
+mod device_thread;
 pub(crate) mod driver;
 mod event_loop;
 mod installer;
@@ -46,6 +47,8 @@ pub enum Error {
     Deposed,
     #[error("the server for webhooks, probes, metrics or aggregated APIs has stopped")]
     ServerStopped,
+    #[error("the thread that evaluates the selectors of devices has stopped")]
+    DeviceThreadStopped,
     #[error("cannot install Berth: {0}")]
     Install(String),
     #[error("cannot report a difference: {0}")]

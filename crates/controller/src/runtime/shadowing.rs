@@ -11,6 +11,7 @@ use tokio::runtime::Builder;
 use tokio::time::{Instant, interval_at, sleep};
 
 use super::Error;
+use super::device_thread::DeviceThread;
 use super::signals::Signals;
 use crate::client;
 use crate::client::watch::Watches;
@@ -31,12 +32,14 @@ pub fn shadow(
         let mut shadow = Shadow::new(Arc::new(settings), Timestamp::now());
         let (mut observations, mut has_caught_up, mut differences) = (Vec::new(), false, 0);
         let mut logging = interval_at(Instant::now() + LOG_PERIOD, LOG_PERIOD);
+        let mut device_thread = DeviceThread::default();
         loop {
             for difference in shadow.advance(Timestamp::now()) {
                 differences += 1;
                 report(&difference).map_err(Error::Report)?;
             }
             watches.set_on_demand(&shadow.controller.demanded());
+            device_thread.start(&mut shadow.controller)?;
             if !has_caught_up && complete_view(&shadow.controller).is_some() {
                 has_caught_up = true;
                 tracing::info!("Shadowing, and caught up with the cluster");
@@ -45,6 +48,7 @@ pub fn shadow(
                 () = signals.received() => break,
                 _ = logging.tick() => log(shadow.compared, differences),
                 () = watches.receive(&mut observations) => {}
+                result = device_thread.result() => shadow.controller.finish_device_work(result?),
                 () = sleep(MAX_SLEEP) => {}
             }
             let now = Timestamp::now();

@@ -7,6 +7,7 @@ use berth_api::config::Settings;
 use berth_engine::{self as engine, Admission, Allocation, AssignedResource, Engine, Name, RuntimeHistory};
 use berth_model::catalog::engine_policy;
 use berth_model::intake::Intake;
+use berth_model::pending::DeviceError;
 use berth_model::pending::PendingReason;
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,6 +16,7 @@ use super::decisions::{Assumed, Preemption, Unstored};
 use super::queue_usage::{Contribution, QueueUsage};
 use super::resource_quotas::ResourceQuotaCheck;
 use super::runs::RunRecorder;
+use super::shared_claims::{self, SharedClaims};
 use super::usage::UsageTracker;
 use super::{Context, accounts, engine_input};
 use crate::change::{CatalogChange, Change, Reconfiguration};
@@ -73,6 +75,7 @@ pub(crate) struct Cache {
     pub(crate) runs: RunRecorder,
     pub(crate) resource_quotas: ResourceQuotaCheck,
     pub(crate) history: RuntimeHistory,
+    shared_claims: SharedClaims,
     /// When the leader last saw an admission that it had not decided.
     pub(crate) last_foreign_admission: Option<Timestamp>,
 }
@@ -111,6 +114,7 @@ impl Cache {
             runs: RunRecorder::default(),
             resource_quotas: ResourceQuotaCheck::default(),
             history: RuntimeHistory::default(),
+            shared_claims: SharedClaims::default(),
             last_foreign_admission: None,
         }
     }
@@ -164,6 +168,9 @@ impl Cache {
         let has_same_admission = old.and_then(StoredWorkload::admission) == new.admission() && !new.is(EVICTED);
         entry.relocation.take_if(|_| !has_same_admission || !engine_input::needs_nodes(store, new));
         let has_new_spec = old.is_none_or(|old| old.meta.generation != new.meta.generation);
+        if let Some(old) = old.filter(|old| has_new_spec && old.spec.pod_sets != new.spec.pod_sets) {
+            self.shared_claims.update(id, old, None).into_iter().for_each(|other| self.sync(other, cx));
+        }
         self.drop_outdated_decisions(id, new, has_new_spec, cx);
 
         // A slice that takes over needs the room on the nodes that its predecessor has, so that is given up first.
@@ -180,12 +187,15 @@ impl Cache {
         let contribution = self.entries.remove(&id).and_then(|entry| entry.contribution);
         self.queue_usage.replace_for_workload(id, [contribution.as_ref(), None], cx);
         cx.store.related_slices([old]).into_iter().for_each(|slice| self.sync(slice, cx));
+        self.shared_claims.update(id, old, None).into_iter().for_each(|other| self.sync(other, cx));
     }
 
     /// Brings all that is derived from the Workload up to date: the engine, the queues' usage and the record of usage.
     pub(super) fn sync(&mut self, id: WorkloadId, cx: &mut Context) {
         let store = cx.store;
         let Some(stored) = store.workloads.get(id) else { return };
+        let holds_quota = (!stored.is(FINISHED)).then(|| stored.admission().is_some());
+        self.shared_claims.update(id, stored, holds_quota).into_iter().for_each(|other| self.sync(other, cx));
         let mut state = self.queue_state(id, stored, store).unwrap_or_else(|why| QueueState::Blocked(Box::new(why)));
         let is_assumption_outdated = (self.entry(id).assumed.as_ref())
             .is_some_and(|assumed| !matches!(&state, QueueState::Queued(workload) if *workload == assumed.workload));
@@ -196,7 +206,10 @@ impl Cache {
 
         let entry = self.entries.entry(id).or_default();
         let is_replaced = store.admitted_successor(stored).is_some();
-        let allocation = entry.allocation(stored, store).filter(|_| !is_replaced);
+        let mut allocation = entry.allocation(stored, store).filter(|_| !is_replaced);
+        if let Some((workload, held)) = allocation.as_mut().filter(|_| shared_claims::has_any(stored)) {
+            self.shared_claims.correct(id, stored, (&workload.queue, Arc::make_mut(&mut held.admission)), store);
+        }
         let admission = allocation.as_ref().map(|(_, allocation)| allocation.admission.clone());
         match (allocation, &state) {
             (Some((workload, mut allocation)), _) => {
@@ -232,8 +245,15 @@ impl Cache {
             return Err(why);
         }
         let intake = Intake::new(&store.catalog, &stored.meta.namespace, &stored.spec);
-        let intake = Intake { reclaimable: &stored.status.reclaimable_pods, ..intake };
-        let (queue, pod_sets) = (intake.route()?, intake.pod_sets()?);
+        let paid_claims = &self.shared_claims.paid_by_others(id, stored);
+        let intake = Intake { reclaimable: &stored.status.reclaimable_pods, paid_claims, ..intake };
+        let (queue, pod_sets) = match (intake.route()?, intake.pod_sets()) {
+            // That is over in a moment, and is not worth a write.
+            (_, Err(PendingReason::Devices { why: DeviceError::NotMatchedYet, .. })) => {
+                return Ok(QueueState::NotQueued);
+            }
+            (queue, pod_sets) => (queue, pod_sets?),
+        };
         self.usage.check_budgets(stored, &pod_sets)?;
         let pod_sets = self.resource_quotas.limit_pod_sets(id, stored, pod_sets, store)?;
         let pending = engine_input::pending(store, stored, queue, pod_sets);

@@ -153,10 +153,13 @@ impl DependencyTracker {
         }
         let Some(since) = searches.iter().map(|(_, submitted, _)| *submitted).min() else { return };
         let ends = ends_since(since, runs, store);
-        for (workload @ (id, _), submitted, missing) in searches {
+        for (workload @ (id, stored), submitted, missing) in searches {
+            // A job that has run under an earlier Workload has had all its dependencies met.
+            let mut own_runs = ends.get(&job_key(&stored.meta.namespace, &title(stored))).into_iter().flatten();
+            let has_run = own_runs.any(|(end, state)| *end > submitted && *state == JobState::Started);
             let met = missing.into_iter().filter(|(_, dependency)| {
                 let mut ends = ends.get(&dependency.job).into_iter().flatten();
-                ends.any(|(end, state)| *end > submitted && dependency.awaited.is_met_by(*state))
+                has_run || ends.any(|(end, state)| *end > submitted && dependency.awaited.is_met_by(*state))
             });
             let met = BTreeSet::from_iter(met.map(|(index, _)| index));
             if let Some(after) = self.known.get(&id).filter(|_| !met.is_empty()) {
@@ -207,17 +210,18 @@ fn report_workload(stored: &StoredWorkload, progress: JobProgress, engine: &mut 
     }
 }
 
-/// When and how each job and each Workload has ended since that time, by its [`job_key`].
+/// When each run since that time has ended, with how far its job got, by its [`job_key`].
 fn ends_since(since: Time, runs: &RunRecorder, store: &Store) -> FxHashMap<Name, Vec<(Time, JobState)>> {
     let pages =
         store.history.pages.values().filter(|stored| stored.page.ends.is_some_and(|[_, latest]| latest > since));
     let unwritten = runs.unwritten.iter().rev().take_while(|run| run.end() > since).cloned();
     let mut ends = FxHashMap::<_, Vec<_>>::default();
     for run in pages.flat_map(|stored| stored.page.runs_with(&[])).chain(unwritten) {
+        let states = [final_state(&run), run.started_at.is_some().then_some(JobState::Started)];
         for name in [&run.job, &kind_and_name("workload", &run.workload)] {
             ends.entry(job_key(&run.namespace, name))
                 .or_default()
-                .extend(final_state(&run).map(|state| (run.end(), state)));
+                .extend(states.iter().flatten().map(|state| (run.end(), *state)));
         }
     }
     ends

@@ -7,6 +7,7 @@ mod accounts;
 mod cache;
 mod decisions;
 pub(crate) mod dependencies;
+mod devices;
 mod elastic_gates;
 pub(crate) mod engine_input;
 mod nodes;
@@ -18,6 +19,7 @@ mod preemption_messages;
 mod queue_usage;
 mod resource_quotas;
 mod runs;
+mod shared_claims;
 mod topology_gates;
 mod unused_room;
 mod usage;
@@ -106,6 +108,7 @@ impl Scheduler {
 
     pub(crate) fn on_change(&mut self, change: &Change, cx: &mut Context) {
         self.nodes.on_change(change, &mut self.cache.engine, cx);
+        devices::on_change(change, &mut self.cache.engine, cx.store);
         self.cache.on_change(change, cx);
         self.pods.on_change(change, &mut self.cache.engine, cx);
         self.placement.on_change(change, cx.store);

@@ -99,6 +99,9 @@ impl PlacedPodSet<'_> {
         }
         let Some(planned) = self.node_cache.planned_without_topology(self.key) else { return true };
         let accepts_node = hostname.is_none() || node.is_some_and(|node| unbound.constraints.accept(node, &[]));
-        accepts_node && unbound.is_modelled && !pod.digest.footprint.exceeds(planned)
+        accepts_node
+            && unbound.is_modelled
+            && (!unbound.has_claims || planned.has_devices())
+            && !pod.digest.footprint.exceeds(planned)
     }
 }

@@ -35,9 +35,13 @@ pub(crate) struct Pods {
 }
 
 impl PodRecord {
+    pub(crate) fn key(&self) -> NamespacedName {
+        (self.namespace.clone(), self.name.clone())
+    }
+
     /// Enough metadata to write to the pod.
     pub(crate) fn meta(&self) -> Meta {
-        Meta::at(&(self.namespace.clone(), self.name.clone()), &self.uid, &self.version)
+        Meta::at(&self.key(), &self.uid, &self.version)
     }
 
     pub(crate) fn event(&self, event: Event) -> ObjectEvent {

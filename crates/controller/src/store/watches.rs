@@ -35,6 +35,8 @@ pub(crate) struct Watches {
     /// Whether pods are kept even if they have nothing to do with a queue.
     pub(crate) keeps_all_pods: bool,
     pub(crate) has_listed_pods: bool,
+    /// Whether the requests for devices have yet to be matched for the first time.
+    pub(super) awaits_devices: bool,
 }
 
 impl Watches {
@@ -42,6 +44,7 @@ impl Watches {
     pub(super) fn expect_lists(&mut self, settings: &Settings) {
         self.unlisted = watched_kinds(settings).filter(|kind| kind.only_name().is_none()).collect();
         self.unlisted.extend([WatchedKind::Pod, WatchedKind::Node]);
+        self.awaits_devices = self.unlisted.contains(&WatchedKind::ResourceSlice);
         self.on_demand.values_mut().for_each(|state| *state = WatchState::Starting);
     }
 
@@ -86,7 +89,7 @@ impl Watches {
     }
 
     pub(crate) fn are_all_listed(&self) -> bool {
-        self.unlisted.is_empty()
+        self.unlisted.is_empty() && !self.awaits_devices
     }
 
     pub(crate) fn are_all_listed_but_pods(&self) -> bool {

@@ -236,10 +236,23 @@ impl Cluster {
         nodes: impl Iterator<Item = &'a Arc<Node>> + Clone,
         now: Time,
     ) -> Vec<ReservedRoom> {
+        self.reserved_rooms_among(nodes, &|_| true, now)
+    }
+
+    /// A node that does not work is no room for a team. It can still be under maintenance.
+    pub(crate) fn reserved_rooms_among<'a>(
+        &self,
+        nodes: impl Iterator<Item = &'a Arc<Node>> + Clone,
+        works: &dyn Fn(&Node) -> bool,
+        now: Time,
+    ) -> Vec<ReservedRoom> {
         let mut rooms = Vec::<ReservedRoom>::new();
         for reservation in self.reservations.iter().filter(|reservation| now < reservation.span[1]) {
             let competes = |room: &&ReservedRoom| room.is_in_force() && room.reservation.competes_with(reservation);
-            let of_flavor = nodes.clone().filter(|node| node.belongs_to(&reservation.flavor)).collect();
+            let of_flavor = nodes
+                .clone()
+                .filter(|node| node.belongs_to(&reservation.flavor) && (reservation.is_maintenance() || works(node)))
+                .collect();
             rooms.push(self.room_of(reservation, of_flavor, &Vec::from_iter(rooms.iter().filter(competes))));
         }
         rooms

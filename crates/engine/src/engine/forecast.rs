@@ -91,11 +91,12 @@ pub(super) struct Forecast<'a> {
 impl<'a> Forecast<'a> {
     /// Runs until all wanted Workloads have started, nothing more happens, or `may_go_on` returns false.
     pub(super) fn run(
-        engine: Engine,
+        mut engine: Engine,
         (wanted, extent): (FxHashSet<WorkloadId>, Extent),
         runtime_history: &'a RuntimeHistory,
         may_go_on: &mut dyn FnMut() -> bool,
     ) -> Findings {
+        engine.nodes.allocate_devices_itself();
         let (ends, end_of, returning, terminating_pods, open_runs, findings) = Default::default();
         let trees = FxHashSet::from_iter(wanted.iter().filter_map(|id| engine.tree_of(*id)));
         let needs_all = extent == Extent::AllRuns

@@ -128,6 +128,7 @@ impl Engine {
                     let preemptor = nomination.preemptor;
                     if self.restore(nomination, &tree.layout.spec).is_none() {
                         self.nodes.forget(preemptor);
+                        self.track(preemptor);
                     }
                 }
             }

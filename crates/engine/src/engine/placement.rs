@@ -123,6 +123,9 @@ impl Engine {
                 })
             {
                 tree.reconsider(changes.has_node_set_changed, &self.nodes);
+                if self.nodes.windows.has_team_nodes() {
+                    tree.unpark_for_reservations(&self.nodes);
+                }
                 self.dirty.mark(index);
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::NodeHealth;
 use crate::windows::Windows;
 use crate::{
     Admission, AdvanceReservation, AssignedResource, Assignment, Cluster, Decision, Engine, Name, PreemptionCause,
@@ -43,15 +44,24 @@ impl Engine {
 
     /// Works out the rooms again if the queues or the nodes have changed, or a reservation has ended.
     fn update_rooms(&mut self, decisions: &mut Vec<Decision>) {
-        let (Reservations { cluster, rooms, basis }, generation) = (&mut self.reservations, self.nodes.generation());
+        let (Reservations { cluster, rooms, basis }, generation) =
+            (&mut self.reservations, self.nodes.generation() + self.nodes.failures);
         let is_current = basis.is_some_and(|(known, at)| known == generation && at <= self.now)
             && rooms.iter().all(|room| self.now < room.reservation.span[1]);
         if is_current || (cluster.is_none() && rooms.is_empty()) {
             return;
         }
         *basis = Some((generation, self.now));
-        let new =
-            cluster.as_ref().map(|cluster| cluster.reserved_rooms(self.nodes.nodes(), self.now)).unwrap_or_default();
+        let new = cluster
+            .as_ref()
+            .map(|cluster| {
+                cluster.reserved_rooms_among(
+                    self.nodes.nodes(),
+                    &|node| self.nodes.health(&node.name) != NodeHealth::Failed,
+                    self.now,
+                )
+            })
+            .unwrap_or_default();
         if **rooms == *new {
             return;
         }
@@ -81,7 +91,7 @@ impl Engine {
         }
         if std::mem::take(&mut self.nodes.windows.has_loosened) {
             for (index, tree) in self.trees.iter_mut().enumerate().filter(|(_, tree)| tree.has_waiting()) {
-                tree.reconsider(true, &self.nodes);
+                tree.unpark_for_reservations(&self.nodes);
                 self.dirty.mark(index);
             }
         }

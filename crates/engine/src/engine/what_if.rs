@@ -83,6 +83,7 @@ impl Engine {
 
     /// Completes the starts and the stops that are under way.
     pub fn complete_transitions(&mut self) {
+        self.nodes.allocate_devices_itself();
         Vec::from_iter(self.nodes.terminating_pods()).into_iter().for_each(|pod| self.nodes.remove_pod(pod));
         for (id, is_evicted) in self.admitted() {
             if !is_evicted {

@@ -89,7 +89,10 @@ impl RoomIndexes {
 impl NodeCache {
     /// Runs `search` on the index of the nodes as they are now. None if the request has no index.
     pub(super) fn search_index<T>(&self, request: &PodSetRequest, search: impl FnOnce(&RoomIndex) -> T) -> Option<T> {
-        if self.infos.len() < MIN_NODES || !(1..=MAX_PODS).contains(&request.count) {
+        if self.infos.len() < MIN_NODES
+            || !(1..=MAX_PODS).contains(&request.count)
+            || request.profile.footprint.has_devices()
+        {
             return None;
         }
         let footprint = &request.profile.footprint;

@@ -113,8 +113,16 @@ impl<'a> DomainCapacity<'a> {
         let wants_one =
             pods == 1 || (!self.request.levels().is_empty() && usable.clone().any(|position| room[position] >= pods));
         let usable = usable.filter(|&position| !wants_one || room[position] >= pods);
-        let ranked =
-            usable.map(|position| (overlay.looseness(self.feasible.infos[position], room[position]), position));
+        let ranked = usable.map(|position| {
+            let index = self.feasible.infos[position];
+            (
+                (
+                    overlay.device_looseness(index, &self.request.profile.footprint),
+                    overlay.looseness(index, room[position]),
+                ),
+                position,
+            )
+        });
         let mut ranked = if wants_one { Vec::from_iter(ranked.min()) } else { ranked.collect() };
         ranked.sort_unstable();
         in_order(ranked.into_iter().map(|(_, position)| position), room, pods)

@@ -75,7 +75,10 @@ fn deficit(shortages: &[Shortage]) -> f64 {
 
 impl NodeCache {
     pub(crate) fn mismatch(&self, request: &PodSetRequest) -> Option<NodeMismatch> {
-        let mismatch = mismatch_among(self.feasible(request).samples.iter(), &request.profile, &request.flavors)?;
+        let Some(mismatch) = mismatch_among(self.feasible(request).samples.iter(), &request.profile, &request.flavors)
+        else {
+            return self.device_mismatch(request).map(|shortage| NodeMismatch::TooFewDevices(Box::new(shortage)));
+        };
         Some(request.flavors.iter().fold(mismatch, |mismatch, flavor| {
             noting_larger_nodes(mismatch, flavor, self.nodes_by_size(flavor).iter().filter_map(|nodes| nodes.first()))
         }))

@@ -3,10 +3,12 @@
 mod assumed;
 mod bounds;
 mod by_room;
+mod devices;
 mod domains;
 mod feasible;
 mod fit_tracker;
 mod free_capacity;
+mod free_devices;
 mod gang;
 mod mismatch;
 mod node_info;
@@ -24,6 +26,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::assumed::AssumedPodSet;
 use self::bounds::Bounds;
 use self::by_room::RoomIndexes;
+pub use self::devices::{AllocatedClaim, ClaimId};
 use self::feasible::FeasibleNodesCache;
 pub(crate) use self::fit_tracker::FitTracker;
 pub use self::free_capacity::FreeCapacity;
@@ -65,6 +68,10 @@ pub struct NodeCache {
     pub(crate) is_unlisted: bool,
     /// Whether the list of the pods of queued jobs is incomplete.
     are_pods_unlisted: bool,
+    /// Whether the devices of the nodes have been given.
+    knows_devices: bool,
+    /// See [`Self::allocate_devices_itself`].
+    allocates_devices: bool,
     /// Rises whenever a pod of a Workload comes to a node, changes there or leaves it.
     pub(crate) pod_changes: u64,
     interned: FxHashSet<Name>,
@@ -75,6 +82,8 @@ pub struct NodeCache {
     /// Workloads that could not be relocated, and should be tried again when room is freed.
     awaiting_room: BTreeSet<WorkloadId>,
     generation: u64,
+    /// Rises whenever a node fails or recovers.
+    pub(crate) failures: u64,
     /// By the queue that holds the reservation.
     node_reservations: BTreeMap<Name, Arc<NodeReservation>>,
     /// The expected ends of the Workloads that may be on nodes, each with its queue.
@@ -142,7 +151,9 @@ impl NodeCache {
 
     pub fn set_health(&mut self, name: &str, health: NodeHealth) {
         let Some(&index) = self.by_name.get(name).filter(|&&index| self.infos[index].node.is_some()) else { return };
-        if std::mem::replace(&mut self.infos[index].health, health) != health {
+        let before = std::mem::replace(&mut self.infos[index].health, health);
+        if before != health {
+            self.failures += u64::from([before, health].contains(&NodeHealth::Failed));
             self.changes.infos.insert(index);
             self.bounds.note_gain(index);
             self.by_room.note_change(index);
@@ -262,7 +273,7 @@ impl NodeCache {
     /// Recounts a node after a change, and updates all that depends on it.
     fn refresh(&mut self, index: NodeIndex) {
         let info = &mut self.infos[index];
-        let has_freed = info.recount();
+        let has_freed = info.recount() | info.recount_devices(self.allocates_devices);
         self.by_room.note_change(index);
         if has_freed {
             self.changes.infos.insert(index);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::devices::DeviceState;
 use crate::{Footprint, Name, Node, NodeHealth, WorkloadId};
 
 /// Chosen by the caller.
@@ -95,7 +96,7 @@ impl View {
         is_counted && pod.owner.is_none_or(|(id, _)| !self.gone.contains(&id))
     }
 
-    fn keeps(&self, assumed: &AssumedPods) -> bool {
+    pub(super) fn keeps(&self, assumed: &AssumedPods) -> bool {
         let is_counted = match self.occupancy {
             Occupancy::Now | Occupancy::AfterTermination => true,
             Occupancy::Committed => assumed.binding == Binding::Pinned,
@@ -123,6 +124,7 @@ pub(super) fn pods_within(free: &[i64], node: &Node, footprint: &Footprint) -> u
     for &(resource, each) in &footprint.requests {
         match node.position(resource).map(|position| free[position]) {
             Some(left) if left >= each => most = most.min(left / each),
+            None if footprint.may_claim(resource) => {}
             _ => return 0,
         }
     }
@@ -147,6 +149,8 @@ pub(super) struct NodeInfo {
     pub(super) health: NodeHealth,
     pub(super) pods: Vec<(PodId, BoundPod)>,
     pub(super) assumed: Vec<AssumedPods>,
+    /// Shared with copies of the cache until either changes it.
+    pub(super) devices: Option<Arc<DeviceState>>,
     /// This field and the flags below are as of the last call of [`Self::recount`].
     pub(super) free: Free,
     pub(super) has_anti_affinity: bool,
@@ -235,10 +239,16 @@ impl NodeInfo {
 
     /// Whether a pod that is assumed here might no longer fit.
     pub(super) fn may_refuse_pods(&self) -> bool {
-        self.health != NodeHealth::Schedulable || self.has_clash || self.free.iter().any(|left| *left < 0)
+        self.health != NodeHealth::Schedulable
+            || self.has_clash
+            || self.devices.as_ref().is_some_and(|devices| devices.is_overbooked)
+            || self.free.iter().any(|left| *left < 0)
     }
 
     pub(super) fn is_unused(&self) -> bool {
-        self.node.is_none() && self.pods.is_empty() && self.assumed.is_empty()
+        self.node.is_none()
+            && self.pods.is_empty()
+            && self.assumed.is_empty()
+            && self.devices.as_ref().is_none_or(|devices| devices.is_empty())
     }
 }

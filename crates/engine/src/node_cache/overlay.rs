@@ -32,6 +32,8 @@ pub(super) struct IncomingPod<'a> {
     /// Without a topology, a pod is sent to its node by the hostname label.
     needs_hostname: bool,
     avoids: &'a [Arc<NodeReservation>],
+    /// The size of its pod set. Counting devices is slow, so it stops there.
+    count: u32,
 }
 
 impl IncomingPod<'_> {
@@ -108,7 +110,14 @@ impl<'a> Overlay<'a> {
         banned.sort_unstable();
         banned.dedup();
         let (excludes_itself, needs_hostname) = (footprint.clashes(footprint), request.levels().is_empty());
-        IncomingPod { footprint, banned, excludes_itself, needs_hostname, avoids: &request.avoids }
+        IncomingPod {
+            footprint,
+            banned,
+            excludes_itself,
+            needs_hostname,
+            avoids: &request.avoids,
+            count: request.count.max(1),
+        }
     }
 
     pub(super) fn free(&self, index: NodeIndex) -> Cow<'a, Free> {
@@ -132,6 +141,19 @@ impl<'a> Overlay<'a> {
         free
     }
 
+    /// The view, and whether it leaves out no Workload on this node.
+    fn device_view(&self, index: NodeIndex) -> (&View, bool) {
+        (&self.view, self.excluded.get(&index).is_none_or(|excluded| *excluded == 0))
+    }
+
+    /// Lower for a node on which the pod keeps more devices whole. None if it needs no devices.
+    pub(super) fn device_looseness(&self, index: NodeIndex, footprint: &Footprint) -> Option<(usize, usize)> {
+        let (needs, info) = (self.nodes.device_needs(footprint)?, &self.nodes.infos[index]);
+        let (view, is_present) = self.device_view(index);
+        let load = info.device_load(view, is_present, &mut self.added.get(&index).into_iter().flatten());
+        Some(load.looseness(info.node.as_ref()?, info.published(), needs))
+    }
+
     /// How many more such pods the node can take.
     pub(super) fn fit(&self, index: NodeIndex, incoming: &IncomingPod) -> u32 {
         let (info, footprint) = (&self.nodes.infos[index], incoming.footprint);
@@ -143,7 +165,19 @@ impl<'a> Overlay<'a> {
         let mut pods = pods_within(&self.free(index), node, footprint);
         for node_reservation in incoming.avoids {
             let added = self.added.get(&index).map_or(&[][..], Vec::as_slice);
-            pods = pods.min(node_reservation.left_over((self.nodes, index), (&self.view, added), footprint));
+            pods = pods.min(node_reservation.left_over(
+                (self.nodes, index),
+                (&self.view, added),
+                (footprint, incoming.count),
+            ));
+        }
+        if let Some(needs) = self.nodes.device_needs(footprint).filter(|_| pods > 0) {
+            let (view, mut added) = (self.device_view(index), self.added.get(&index).into_iter().flatten());
+            pods = self.nodes.device_fit(index, view, &mut added, (needs, pods.min(incoming.count)));
+            // Pods that share a claim must all be on the node that has its devices.
+            if !needs.shared.is_empty() && pods < incoming.count {
+                return 0;
+            }
         }
         let clashes = || {
             let mut added = self.added.get(&index).into_iter().flatten();

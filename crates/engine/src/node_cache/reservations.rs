@@ -47,7 +47,7 @@ impl NodeReservation {
         &self,
         (nodes, index): (&NodeCache, NodeIndex),
         (view, added): (&View, &[(Arc<Footprint>, u32)]),
-        footprint: &Footprint,
+        (footprint, most): (&Footprint, u32),
     ) -> u32 {
         let info = &nodes.infos[index];
         if self.closed.as_ref().is_some_and(|closed| closed.contains(&info.name)) {
@@ -61,7 +61,9 @@ impl NodeReservation {
         view.gone.extend(&room.departing);
         let mut free = info.free_in(&view);
         room.pods.iter().chain(added).for_each(|(other, pods)| subtract(&mut free, node, other, *pods));
-        pods_within(&free, node, footprint)
+        let pods = pods_within(&free, node, footprint);
+        let Some(needs) = nodes.device_needs(footprint) else { return pods };
+        nodes.device_fit(index, (&view, false), &mut room.pods.iter().chain(added), (needs, pods.min(most)))
     }
 }
 

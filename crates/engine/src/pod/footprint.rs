@@ -1,5 +1,8 @@
-//! What one pod takes of its node: resources, host ports, and anti-affinity to other pods.
+//! What one pod takes of its node: resources, devices, host ports, and anti-affinity to other pods.
 
+use std::sync::Arc;
+
+use crate::DeviceNeeds;
 use crate::node::narrow;
 use crate::symbol::Symbol;
 use crate::{Amount, HOSTNAME, Name, Operator, Requirement};
@@ -79,6 +82,8 @@ pub struct Footprint {
     pub(crate) anti_affinities: Box<[AntiAffinity]>,
     namespace: Symbol,
     labels: Box<[(Symbol, Symbol)]>,
+    /// Only in the footprint of a pod set. The devices of an existing pod are those of its claims.
+    pub(crate) devices: Option<Arc<DeviceNeeds>>,
 }
 
 fn symbolic(requests: &[(Name, Amount)]) -> Box<[(Symbol, i64)]> {
@@ -99,6 +104,7 @@ impl Footprint {
             ports: ports.into(),
             anti_affinities: anti_affinities.into(),
             namespace: Symbol::of(namespace),
+            devices: None,
             labels: labels.map(|(key, value)| (Symbol::of(key), value.map_or(Symbol::UNKNOWN, Symbol::of))).collect(),
         }
     }
@@ -106,6 +112,21 @@ impl Footprint {
     #[must_use]
     pub fn resized(&self, requests: &[(Name, Amount)]) -> Self {
         Self { requests: symbolic(requests), ..self.clone() }
+    }
+
+    #[must_use]
+    pub fn with_devices(self, devices: Option<Arc<DeviceNeeds>>) -> Self {
+        Self { devices, ..self }
+    }
+
+    pub fn has_devices(&self) -> bool {
+        self.devices.is_some()
+    }
+
+    /// Whether a node that does not list the extended resource may still provide it, as devices.
+    pub(crate) fn may_claim(&self, resource: Symbol) -> bool {
+        let requests = self.devices.iter().flat_map(|needs| &needs.per_pod);
+        requests.filter_map(|request| request.resource.as_ref()).any(|name| Symbol::of(name) == resource)
     }
 
     pub fn request(&self, resource: &str) -> Amount {

@@ -69,6 +69,7 @@ impl ClusterQueue {
 
 fn pods(count: u32, cpu: Amount) -> PodSet {
     PodSet {
+        shared: Box::default(),
         name: "main".into(),
         count,
         min_count: count,

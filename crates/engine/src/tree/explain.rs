@@ -11,6 +11,7 @@ use super::quota::layout::{MAX_FLAVORS, Member};
 use super::quota::ledger::Usage;
 use crate::expected_end::ENDLESS;
 use crate::node_cache::Occupancy;
+use crate::windows::Counted;
 use crate::{NodeCache, Obstacle, Reason, Shortage, Time, Workload, WorkloadId};
 
 impl Tree {
@@ -111,9 +112,13 @@ impl Tree {
                 match self.obstacle(pending, (need, flavor), &taken, nodes) {
                     Some(permanent) if !permanent.is_temporary() => Some(permanent),
                     of_quota => match node_obstacle(nodes, requests()) {
-                        Some(Obstacle::NoRoom(_)) | None
+                        Some(Obstacle::NoRoom(_) | Obstacle::NoFreeDevices(..)) | None
                             if let Some(reservation) = self
-                                .reservation_in_the_way(pending, (need, flavor), (nodes, Occupancy::Now))
+                                .reservation_in_the_way(
+                                    pending,
+                                    (need, flavor),
+                                    (nodes, Occupancy::Now, Counted::AllBut(&[])),
+                                )
                                 .filter(|_| need.allows(flavor)) =>
                         {
                             Some(Obstacle::Reserved {
@@ -121,7 +126,9 @@ impl Tree {
                                 has_limit: pending.length < ENDLESS,
                             })
                         }
-                        Some(Obstacle::NoRoom(_)) | None if of_quota.is_some() => of_quota,
+                        Some(Obstacle::NoRoom(_) | Obstacle::NoFreeDevices(..)) | None if of_quota.is_some() => {
+                            of_quota
+                        }
                         of_nodes => of_nodes,
                     },
                 }

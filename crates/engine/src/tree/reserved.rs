@@ -6,14 +6,44 @@ use std::sync::Arc;
 use super::Tree;
 use super::admission::node_fit::for_room;
 use super::pending::{Need, Pending};
+use super::quota::layout::Slot;
 use super::quota::layout::{Layout, Member};
+use super::quota::ledger::Usage;
 use crate::node_cache::{NodeReservation, Occupancy, PodSetRequest};
 use crate::windows::Applicant;
-use crate::{Admission, AdvanceReservation, NodeCache};
+use crate::windows::{Counted, Windows};
+use crate::{AdvanceReservation, NodeCache};
+use crate::{Amount, Name};
 
 impl Pending {
     pub(crate) fn applicant<'a>(&'a self, layout: &'a Layout) -> Applicant<'a> {
-        Applicant { workload: &self.workload, queue: &layout.queues[self.queue].spec, length: self.length }
+        Applicant {
+            id: self.id(),
+            workload: &self.workload,
+            queue: &layout.queues[self.queue].spec,
+            length: self.length,
+        }
+    }
+
+    /// Each of its queue's slots that the usage has any of, with the names of the flavor and the resource.
+    pub(crate) fn named<'a>(
+        &self,
+        layout: &'a Layout,
+        usage: &'a Usage,
+    ) -> impl Iterator<Item = (Slot, (&'a Name, &'a Name), Amount)> + use<'a> {
+        let queue = &layout.queues[self.queue];
+        let of_flavors = queue.spec.groups.iter().zip(&queue.slots).flat_map(|(group, slots)| {
+            group.flavors.iter().zip(slots).flat_map(|(offer, slots)| {
+                slots.iter().zip(group.resources.iter().map(|name| (&offer.flavor.name, name)))
+            })
+        });
+        of_flavors.map(|(slot, names)| (*slot, names, usage.get(*slot))).filter(|(.., amount)| *amount > 0)
+    }
+
+    /// Whether the usage would break the limit of a reservation.
+    pub(crate) fn is_refused(&self, (layout, windows): (&Layout, &Windows), usage: &Usage, counted: Counted) -> bool {
+        let asked = self.named(layout, usage).map(|(_, names, amount)| (names, amount));
+        !windows.is_empty() && windows.refusal(self.applicant(layout), asked, counted).is_some()
     }
 
     /// Has the requests keep off the nodes that are reserved for some of the time that the Workload may run.
@@ -26,34 +56,22 @@ impl Pending {
 }
 
 impl Tree {
-    /// Whether the admission would break the limit of a reservation.
-    pub(super) fn is_refused_by_reservation(
-        &self,
-        pending: &Pending,
-        admission: &Admission,
-        nodes: &NodeCache,
-    ) -> bool {
-        admission.resources().any(|assigned| {
-            let asked = admission.resources().filter(|other| other.flavor == assigned.flavor);
-            let asked = Vec::from_iter(asked.map(|other| (&other.resource, other.amount)));
-            nodes.windows.refusal(pending.applicant(&self.layout), &assigned.flavor, asked.into_iter()).is_some()
-        })
-    }
-
     /// The reservation that keeps one need of the Workload from a flavor, even with its fewest pods. Reserved nodes count
     /// if the other nodes lack room in that state of `occupancy`, and the reserved ones would make up for it.
     pub(super) fn reservation_in_the_way<'a>(
         &self,
         pending: &Pending,
         (need, flavor): (&Need, usize),
-        (nodes, occupancy): (&'a NodeCache, Occupancy),
+        (nodes, occupancy, counted): (&'a NodeCache, Occupancy, Counted),
     ) -> Option<&'a Arc<AdvanceReservation>> {
         let (layout, applicant) = (&*self.layout, pending.applicant(&self.layout));
         let group = &applicant.queue.groups[need.group];
-        let asked =
-            need.resources.iter().map(|&(resource, size)| (&group.resources[resource], pending.min_sizes[size]));
         let flavor = &group.flavors[flavor].flavor;
-        nodes.windows.refusal(applicant, &flavor.name, asked).or_else(|| {
+        let asked = need
+            .resources
+            .iter()
+            .map(|&(resource, size)| ((&flavor.name, &group.resources[resource]), pending.min_sizes[size]));
+        nodes.windows.refusal(applicant, asked, counted).or_else(|| {
             let (reservation, _) =
                 nodes.windows.closed_nodes(applicant).find(|(it, _)| it.flavor.name == flavor.name)?;
             let pods = &pending.workload.pod_sets[need.pod_set];
@@ -70,8 +88,19 @@ impl Tree {
         })
     }
 
-    /// Whether reservations keep some need of the Workload from every flavor that could otherwise hold it.
+    /// Whether reservations keep some need of the Workload from every flavor that could otherwise hold it. A Workload that waits
+    /// only for others to end stays in its queue if that gives it its turn, or lets it preempt them.
     pub(super) fn is_kept_out(&self, pending: &Pending, nodes: &NodeCache) -> bool {
+        let applicant = pending.applicant(&self.layout);
+        let (takes_turns, may_preempt) = (
+            applicant.queue.strict || self.layout.queues[pending.queue].reserves(),
+            applicant.queue.preemption.allows_any(),
+        );
+        let state = match takes_turns {
+            true if nodes.windows.shares_queue_with_team(applicant) => (nodes, Occupancy::Now, Counted::AllBut(&[])),
+            false if !may_preempt => (nodes, Occupancy::Empty, Counted::AllBut(&[])),
+            _ => (nodes, Occupancy::Empty, Counted::Nobody),
+        };
         let is_kept_out = |need: &Need| {
             let offers = self.layout.queues[pending.queue].slots[need.group].iter().enumerate();
             let is_large_enough = |slots: &[usize]| {
@@ -81,11 +110,9 @@ impl Tree {
             let mut possible =
                 offers.filter(|(flavor, slots)| need.allows(*flavor) && is_large_enough(slots)).peekable();
             possible.peek().is_some()
-                && possible.all(|(flavor, _)| {
-                    self.reservation_in_the_way(pending, (need, flavor), (nodes, Occupancy::Empty)).is_some()
-                })
+                && possible.all(|(flavor, _)| self.reservation_in_the_way(pending, (need, flavor), state).is_some())
         };
-        nodes.windows.bind(pending.applicant(&self.layout)) && pending.class.needs.iter().any(is_kept_out)
+        nodes.windows.bind(applicant) && pending.class.needs.iter().any(is_kept_out)
     }
 
     /// Its condition is updated only the first time, since it may be let back and parked again with every job that ends.
@@ -95,6 +122,16 @@ impl Tree {
             self.promoted.push(pending.id());
         }
         self.park(pending, nodes);
+    }
+
+    /// Lets the parked Workloads back into their queues, but for those that reservations still keep out.
+    pub(crate) fn unpark_for_reservations(&mut self, nodes: &NodeCache) {
+        self.version += 1;
+        let let_back = self.parked.values().filter(|pending| !self.is_kept_out(pending, nodes));
+        for pending in Vec::from_iter(let_back.cloned()) {
+            self.parked.remove(&pending.id());
+            self.enqueue(pending.queue, pending.id(), pending.workload.clone(), nodes);
+        }
     }
 
     /// Whether a strict head or the holder of a backfill reservation has come too close to a window, or has lost its room

@@ -74,7 +74,7 @@ pub(super) fn cluster_rules() -> Vec<Value> {
         // takes the permission to delete the object.
         rule("", &["podtemplates"], &["create", "delete", "update"]),
         rule("autoscaling.x-k8s.io", &["provisioningrequests"], &["create", "delete", "get", "list", "watch"]),
-        rule("resource.k8s.io", &["deviceclasses", "resourceclaimtemplates"], READ),
+        rule("resource.k8s.io", &["deviceclasses", "resourceclaims", "resourceclaimtemplates", "resourceslices"], READ),
         rule("node.k8s.io", &["runtimeclasses"], READ),
         rule("scheduling.k8s.io", &["priorityclasses"], READ),
         rule("events.k8s.io", &["events"], &["create"]),

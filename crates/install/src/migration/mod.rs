@@ -128,14 +128,22 @@ impl MigratedConfig {
         let mappings = json!({"deviceClassMappings": old["resources"]["deviceClassMappings"]});
         let mappings = self.read(old, "resources", &mappings).map(|settings| settings.resources.device_class_mappings);
         for mapping in mappings.into_iter().flatten() {
-            if mapping.has_sources {
-                self.note_loss(
-                    format_args!("The mapping {}", mapping.name),
-                    "partitioned devices are not supported yet",
-                );
-                continue;
+            let mut entry = json!({"name": mapping.name, "deviceClassNames": mapping.device_class_names});
+            match &mapping.sources[..] {
+                [] => {}
+                [source] if source.is_counter => {
+                    let selector = json!({"type": "CEL", "cel": {"expression": source.selector}});
+                    let counter = json!({"name": source.name, "driver": source.driver, "deviceSelector": selector});
+                    entry["sources"] = json!([{"type": "Counter", "counter": counter}]);
+                }
+                _ => {
+                    self.note_loss(
+                        format_args!("The mapping {}", mapping.name),
+                        "the Kueue resource takes one counter as its source",
+                    );
+                    continue;
+                }
             }
-            let entry = json!({"name": mapping.name, "deviceClassNames": mapping.device_class_names});
             put_item(&mut self.config, "/resources/deviceClassMappings", entry);
         }
     }

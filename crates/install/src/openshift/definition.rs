@@ -153,7 +153,7 @@ fn device_class_mappings() -> Value {
     let mapping = json!({
         "name": qualified("The resource's name in quotas.", 253),
         "deviceClassNames": list("The classes that count as it.", (1, 8), qualified("A DeviceClass.", 253)),
-        "sources": list("Stored; jobs that claim partitioned devices are held.", (1, 1), source),
+        "sources": list("What is charged for a device in place of 1.", (1, 1), source),
     });
     let mapping = object("One resource.", &["name", "deviceClassNames"], mapping);
     with_cel_rule(

@@ -6,7 +6,7 @@ use berth_api::config::{Gate, LoadedConfig, Settings};
 use berth_api::json::{items, text};
 use berth_api::names;
 use berth_api::problem::{FieldPath, Problems};
-use berth_model::catalog::DEVICE_API;
+use berth_model::devices::DEVICE_API;
 use berth_model::jobs::{JOB_KINDS, JobKind};
 use serde_json::{Value, json};
 

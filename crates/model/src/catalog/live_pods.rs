@@ -6,13 +6,14 @@ use berth_api::selector;
 use berth_engine::{Amount, Flavor, Name};
 
 use super::Catalog;
+use super::device_charges::Assume;
 use crate::pod::PodCharge;
 
 impl Catalog {
     /// What the pod is charged, by resource. If its claims cannot be counted, for example because a template is gone,
     /// they are left out.
     pub fn charge_for(&self, namespace: &str, pod: &PodCharge) -> Vec<(Name, Amount)> {
-        let charged = self.charged(namespace, &pod.claims, pod.requests.clone());
+        let charged = self.charged((namespace, &pod.claims), pod.requests.clone(), Assume::Smallest);
         charged.unwrap_or_else(|_| pod.without_claims(&self.settings.resources))
     }
 

@@ -4,6 +4,8 @@
 //! The controller fills a catalog from its watches and the simulator from files, so both interpret the objects in the
 //! same way.
 
+mod device_charges;
+mod device_needs;
 mod devices;
 mod flavors;
 mod live_pods;
@@ -32,7 +34,6 @@ use k8s_openapi::api::core::v1::LimitRange;
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 
-pub use self::devices::DEVICE_API;
 use self::devices::Devices;
 pub use self::namespaces::NamespacePolicy;
 pub use self::policy::engine_policy;
@@ -88,6 +89,8 @@ pub struct Catalog {
     pub settings: Arc<Settings>,
     /// Whether a node has been seen. Until then, flavors with the capacity check `Warn` need no pod profiles.
     pub has_nodes: bool,
+    /// Whether the ResourceClaims can be read, and so which devices are free.
+    pub knows_allocations: bool,
     pub flavors: BTreeMap<String, ResourceFlavorSpec>,
     pub cluster_queues: BTreeMap<String, Stored<ClusterQueueSpec>>,
     pub cohorts: BTreeMap<String, Stored<CohortSpec>>,

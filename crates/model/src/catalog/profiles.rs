@@ -7,6 +7,7 @@ use berth_api::config::Gate;
 use berth_api::keys;
 use berth_api::resources::{AdmissionCheckState, PodSetTopologyRequest};
 use berth_engine::{Footprint, Name, PodProfile, PodSet, TopologyRequest};
+use berth_engine::{NODE_NAME, Operator, Requirement};
 
 use super::Catalog;
 use crate::digest::{PodSetDigest, SpecDigest, wants_topology};
@@ -63,10 +64,7 @@ impl Catalog {
         let runtime = template.resources.runtime_class.as_ref().and_then(|class| self.runtimes.get(class));
         let requests = template.resources.requests(&self.ranges(namespace), runtime.map(|runtime| &runtime.overhead));
         let mut requests = pod::counted(requests.ok()?);
-        // A Node does not list the devices that can be claimed on it, so only kube-scheduler can place pods that claim
-        // devices.
-        let devices = requests.extract_if(.., |(resource, _)| self.backer(resource).is_some());
-        let has_devices = devices.filter(|(_, count)| *count > 0).count() > 0 || !template.claims.is_empty();
+        let devices = self.pod_devices((namespace, &template.claims), &mut requests);
 
         let mut labels = template.info.labels.clone();
         labels.insert(keys::POD_SET.to_owned(), pods.name.to_string());
@@ -77,6 +75,10 @@ impl Catalog {
         }
         let mut constraints = template.constraints.clone();
         runtime.inspect(|runtime| pod::narrow(&mut constraints, &runtime.info));
+        for node in &devices.nodes {
+            let on_node = Requirement { key: NODE_NAME.to_owned(), operator: Operator::In(vec![node.to_string()]) };
+            Arc::make_mut(&mut constraints).selector.push(on_node);
+        }
         if let Some(pod_constraints) = &template.pod_constraints {
             self.narrow_to_volumes(&mut constraints, namespace, &pod_constraints.volume_claims);
         }
@@ -95,11 +97,15 @@ impl Catalog {
             .as_ref()
             .map(|pod_constraints| pod_constraints.ports_and_anti_affinity(namespace, &labels))
             .unwrap_or_default();
+        let needs = Some(devices.needs).filter(|needs| !needs.per_pod.is_empty() || !needs.shared.is_empty());
+        let footprint = Footprint::new(namespace, known.chain(later), &requests, ports_and_anti_affinity);
+        // A Node need not list a resource that its devices provide.
+        requests.retain(|(resource, _)| self.backer(resource).is_none());
         Some(PodProfile {
-            footprint: Arc::new(Footprint::new(namespace, known.chain(later), &requests, ports_and_anti_affinity)),
+            footprint: Arc::new(footprint.with_devices(needs.map(Arc::new))),
             requests,
             constraints,
-            is_modelled: !has_devices
+            is_modelled: !devices.has_unmodelled
                 && template.pod_constraints.as_ref().is_none_or(|pod_constraints| !pod_constraints.has_unmodelled),
             topology_request: self.topology_request(pods).map(topology_request),
         })

@@ -9,6 +9,7 @@ use berth_api::selector;
 use berth_engine::{Name, PodSet};
 
 use super::Catalog;
+use super::device_charges::{Assume, Sums, add};
 use crate::digest::{PodSetDigest, SpecDigest};
 use crate::pending::PendingReason;
 
@@ -50,24 +51,48 @@ impl Catalog {
         spec: &SpecDigest,
         reclaimable: &[ReclaimablePod],
     ) -> Result<Arc<[PodSet]>, PendingReason> {
+        self.pod_sets_paying_for(namespace, spec, reclaimable, &|_| true)
+    }
+
+    /// `pays_for` says whether the Workload, and not another, is charged for a ResourceClaim that its pods name.
+    pub fn pod_sets_paying_for(
+        &self,
+        namespace: &str,
+        spec: &SpecDigest,
+        reclaimable: &[ReclaimablePod],
+        pays_for: &dyn Fn(&str) -> bool,
+    ) -> Result<Arc<[PodSet]>, PendingReason> {
         if let Some(problems) = &spec.fault {
             return Err(PendingReason::Invalid(problems.clone()));
         }
-        let ranges = self.ranges(namespace);
+        let (ranges, mut seen_claims) = (self.ranges(namespace), BTreeSet::new());
         let pod_set = |pods: &PodSetDigest| {
             let resources = &pods.template.resources;
             let overhead = resources.runtime_class.as_ref().and_then(|class| Some(&self.runtimes.get(class)?.overhead));
             let requests = resources.requests(&ranges, overhead);
             let requests =
                 requests.map_err(|violations| PendingReason::PodsRefused { pod_set: pods.name.clone(), violations })?;
-            let requests = self.charged(namespace, &pods.template.claims, requests);
+            let of_devices = |why| PendingReason::Devices { pod_set: pods.name.clone(), why };
+            let mut requests =
+                self.charged((namespace, &pods.template.claims), requests, Assume::Largest).map_err(of_devices)?;
             let count = pods.unfinished(self.effective_reclaimable(reclaimable));
+            let mut shared = Sums::new();
+            for claim in pods.shared_claims().filter(|claim| count > 0 && seen_claims.insert(claim.to_string())) {
+                let charge = self.shared_claim_charge(namespace, claim).map_err(of_devices)?;
+                add(&mut shared, charge.into_iter().filter(|_| pays_for(claim)));
+            }
+            for resource in shared.keys() {
+                if let Err(position) = requests.binary_search_by(|(known, _)| known.cmp(resource)) {
+                    requests.insert(position, (resource.clone(), 0));
+                }
+            }
             let min_count = pods.min_count.filter(|_| self.settings.gates.enabled(Gate::PartialAdmission));
             Ok(PodSet {
                 name: pods.name.clone(),
                 count,
                 min_count: min_count.map_or(count, |min| min.min(count)),
-                requests: requests.map_err(|why| PendingReason::Devices { pod_set: pods.name.clone(), why })?,
+                requests,
+                shared: shared.into_iter().collect(),
                 constraints: pods.template.constraints.clone(),
                 profile: None,
             })

@@ -32,6 +32,8 @@ pub struct Intake<'a> {
     pub may_have_trial: bool,
     pub profiles: Profiles,
     pub additions: PodAdditions<'a>,
+    /// The shared ResourceClaims that another Workload is charged for.
+    pub paid_claims: &'a [&'a str],
 }
 
 /// When the pod sets get profiles. Only pods with a profile are checked against nodes.
@@ -63,6 +65,7 @@ impl<'a> Intake<'a> {
             may_have_trial: true,
             profiles: Profiles::IfNeeded,
             additions: PodAdditions::default(),
+            paid_claims: &[],
         }
     }
 
@@ -74,7 +77,9 @@ impl<'a> Intake<'a> {
 
     /// What its pods are charged, leaving out the reclaimable pods.
     pub fn pod_sets(&self) -> Result<Arc<[PodSet]>, PendingReason> {
-        self.catalog.pod_sets(self.namespace, self.spec, self.reclaimable)
+        let pays_for = |claim: &str| !self.paid_claims.contains(&claim);
+        let pod_sets = self.catalog.pod_sets_paying_for(self.namespace, self.spec, self.reclaimable, &pays_for)?;
+        self.catalog.check_selectors(self.namespace, self.spec).map(|()| pod_sets)
     }
 
     /// The Workload as it enters its pending queue, or why it cannot.

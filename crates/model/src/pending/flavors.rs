@@ -4,6 +4,7 @@ use berth_api::keys;
 use berth_engine::{AdvanceReservation, NodeMismatch, Obstacle, Shortage, Time};
 use jiff::Timestamp;
 
+use super::devices;
 use crate::amounts::{in_words, number_in_words, quantity, several};
 
 /// How a message writes an amount of a resource.
@@ -70,6 +71,15 @@ impl ResourceNames {
                     "needs {requested} on one node; the {flavor} node that best meets its other needs has {offered}"
                 )
             }
+            NodeMismatch::TooFewDevices(shortage) if shortage.offered < shortage.asked => {
+                format!("needs {}; {flavor} nodes have at most {}", devices::needed(shortage), shortage.offered)
+            }
+            NodeMismatch::TooFewDevices(shortage) => {
+                format!(
+                    "needs {}; no {flavor} node can give it that together with all else that it requests",
+                    devices::needed(shortage)
+                )
+            }
             NodeMismatch::TooMany(pods) => {
                 format!("has {pods} pods; {flavor} nodes cannot hold that many as requested, even when empty")
             }
@@ -101,6 +111,17 @@ impl ResourceNames {
             Obstacle::Nodes(mismatch) | Obstacle::NoNodeYet(mismatch) => self.mismatch(flavor, mismatch),
             Obstacle::NoRoom(pods) => {
                 format!("finds no room for {} on {flavor} nodes", several(pods, "pod"))
+            }
+            Obstacle::NoFreeDevices(pods, shortage) => {
+                let each = if *pods > 1 { format!(" for each of {pods} pods") } else { String::new() };
+                match self {
+                    Self::Short => {
+                        format!("needs {}{each}; {}", devices::needed(shortage), devices::free(shortage, *pods))
+                    }
+                    Self::Exact => {
+                        format!("needs {}{each}, more than is free on {flavor} nodes", devices::needed(shortage))
+                    }
+                }
             }
             Obstacle::Reserved { reservation, has_limit } => {
                 let why = if *has_limit {

@@ -441,9 +441,7 @@ impl UnavailablePools {
     pub fn wait(&self, queue: Name, reason: Reason) -> PendingReason {
         let Reason::NoFlavor { flavors, .. } = &reason else { return PendingReason::InQueue { queue, reason } };
         let pools = flavors.iter().filter(|(_, obstacle)| obstacle.is_temporary()).map(|(flavor, obstacle)| {
-            self.get(flavor)
-                .filter(|pool| pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)))
-                .cloned()
+            self.get(flavor).filter(|pool| pool.is_fully_unavailable() && obstacle.lacks_room()).cloned()
         });
         match pools.collect::<Option<Vec<_>>>() {
             Some(pools) if !pools.is_empty() => PendingReason::NodesUnavailable { queue, pools },

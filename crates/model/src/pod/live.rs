@@ -141,6 +141,7 @@ pub struct UnboundPod {
     pub constraints: Arc<NodeConstraints>,
     /// Whether Berth models all its scheduling constraints.
     pub is_modelled: bool,
+    pub has_claims: bool,
     pub volume_claims: Vec<String>,
     pub labels: Labels,
     /// The index of the pod with rank 0.
@@ -213,6 +214,7 @@ impl PartialPod {
                 selector: info.node_selector,
                 constraints,
                 is_modelled: !pod_constraints.has_unmodelled,
+                has_claims: !charge.claims.is_empty(),
                 volume_claims: pod_constraints.volume_claims,
                 labels,
                 index_offset: annotations.index_offset.parse().unwrap_or(0),

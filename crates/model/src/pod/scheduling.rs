@@ -43,7 +43,6 @@ impl PodConstraints {
             || items(&spec["affinity"]["podAffinity"][REQUIRED]).next().is_some()
             || items(&spec["topologySpreadConstraints"]).any(|rule| rule["whenUnsatisfiable"] != "ScheduleAnyway")
             || volumes.into_iter().any(|(kind, source)| !source.is_null() && !PLAIN_VOLUMES.contains(&kind.as_str()))
-            || items(&spec["resourceClaims"]).next().is_some()
             || text(&spec["schedulerName"]).is_some_and(|name| name != "default-scheduler")
             || text(&spec["nodeName"]).is_some();
         let claims = items(&spec["volumes"]).filter_map(|volume| text(&volume["persistentVolumeClaim"]["claimName"]));

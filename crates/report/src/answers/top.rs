@@ -13,9 +13,24 @@ pub struct Top {
     pub at: Timestamp,
     /// Accelerators first.
     pub pools: Vec<Pool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<FreeDevices>,
     pub teams: Vec<Team>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reservations: Vec<ReservationSummary>,
+}
+
+/// The claimable devices of one kind, on the nodes of one flavor that take pods. Partitions overlap, so the numbers of
+/// different kinds do not add up.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FreeDevices {
+    pub flavor: Name,
+    /// Such as `3g.40gb`.
+    pub device: Name,
+    /// How many could be allocated now.
+    pub free: u32,
+    /// How many could be if no device were in use.
+    pub when_empty: u32,
 }
 
 /// One resource of one flavor.

@@ -25,6 +25,7 @@ use berth_api::documents::{self, Document, DocumentError};
 use berth_api::problem::{FieldPath, Problems};
 use berth_engine::Name;
 use berth_model::catalog::Catalog;
+use berth_model::devices::Slices;
 use berth_model::node::NodeDigest;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
@@ -73,6 +74,8 @@ pub struct Scenario {
     pub(crate) catalog: Catalog,
     pub(crate) submissions: Vec<Submission>,
     pub(crate) nodes: Vec<NodeDigest>,
+    slices: Slices,
+    has_made_up_gpus: bool,
     /// The namespace, kind and name of each submitted job that may own others. Its children are not submitted again.
     owners: FxHashSet<(Name, &'static str, Box<str>)>,
     /// Warnings about input that was read but is not simulated.
@@ -170,6 +173,8 @@ impl<'a> Reader<'a> {
             owners: FxHashSet::default(),
             warnings: Vec::new(),
             skipped_rows: 0,
+            slices: Slices::default(),
+            has_made_up_gpus: false,
             records_estimates: false,
         };
         let (cache, defined) = Default::default();

@@ -1,8 +1,10 @@
 //! Reads Nodes from YAML and from tables, and fills in what a kubelet would report but people leave out.
 
+use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::quantity::ExactQuantity;
 use berth_engine::{Amount, HOSTNAME, PODS};
+use berth_model::devices::made_up;
 use berth_model::node::{NodeDigest, PartialNode};
 use k8s_openapi::api::core::v1::{Node, NodeCondition, NodeStatus};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
@@ -14,6 +16,7 @@ use super::{InputError, Origin, Reader, Scenario, object_key};
 
 /// The kubelet's default.
 const MAX_PODS: &str = "110";
+const MAX_MIG_GPUS: u32 = 16;
 
 pub(super) fn read(object: &Value, name: &str) -> Result<NodeDigest, Problems> {
     let (mut node, mut problems) = (berth_schema::read::<Node>(object)?, Problems::default());
@@ -63,6 +66,19 @@ impl Reader<'_> {
 }
 
 impl Scenario {
+    pub(super) fn add_mig_gpus(&mut self, node: &Value, name: &str, problems: &mut Problems) {
+        let Some(text) = node["metadata"]["annotations"][keys::SIMULATE_MIG_GPUS].as_str() else { return };
+        let Some(gpus) = text.trim().parse().ok().filter(|gpus| *gpus <= MAX_MIG_GPUS) else {
+            let path = FieldPath::new("metadata.annotations").at(keys::SIMULATE_MIG_GPUS);
+            return problems.invalid(path, text, format_args!("must be a number of GPUs from 0 to {MAX_MIG_GPUS}"));
+        };
+        for slice in made_up::resource_slices(name, gpus) {
+            let spec = serde_json::from_value(slice["spec"].clone()).ok();
+            self.slices.set(slice["metadata"]["name"].as_str().unwrap_or_default(), spec);
+        }
+        self.has_made_up_gpus = true;
+    }
+
     /// Each pod on a node takes memory, and one line of YAML can ask for billions.
     pub(super) fn check_number_of_pods(&self) -> Result<(), InputError> {
         let room = self.nodes.iter().map(|digest| digest.node.allocatable(PODS)).sum::<Amount>();

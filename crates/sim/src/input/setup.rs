@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use berth_api::config;
+use berth_api::device_selector::STACK_BYTES;
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::{GROUP, RESOURCES, Reservation, Resource};
 use berth_api::spelling::suggestion;
 use berth_api::validation::read_reservation;
 use berth_model::accounting::DAY;
-use berth_model::catalog::{Catalog, DEVICE_API, StoredReservation, set};
+use berth_model::catalog::{Catalog, StoredReservation, set};
+use berth_model::devices::{DEVICE_API, Matcher, made_up};
 use berth_model::jobs::{JobKind, RUNTIME_GROUP, RUNTIME_KINDS};
 use k8s_openapi::api::core::v1::{LimitRange, Namespace};
 use k8s_openapi::api::node::v1::RuntimeClass;
+use k8s_openapi::api::resource::v1::DeviceClass;
+use k8s_openapi::api::resource::v1::ResourceSlice;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use serde_json::Value;
 
@@ -21,7 +25,7 @@ use super::{Identity, Origin, Reader, Scenario, nodes};
 use crate::usage_store::EPOCH;
 
 /// The built-in kinds that affect admission, with their API versions.
-pub(super) const BUILT_IN: [(&str, &str); 7] = [
+pub(super) const BUILT_IN: [(&str, &str); 9] = [
     ("Namespace", "v1"),
     ("Node", "v1"),
     ("LimitRange", "v1"),
@@ -29,6 +33,8 @@ pub(super) const BUILT_IN: [(&str, &str); 7] = [
     ("PriorityClass", "scheduling.k8s.io/v1"),
     ("DeviceClass", DEVICE_API),
     ("ResourceClaimTemplate", DEVICE_API),
+    ("ResourceClaim", DEVICE_API),
+    ("ResourceSlice", DEVICE_API),
 ];
 
 impl Reader<'_> {
@@ -106,7 +112,14 @@ impl Reader<'_> {
         let Identity { kind, namespace, name, .. } = identity;
         self.define(
             kind,
-            (if matches!(&**kind, "LimitRange" | "ResourceClaimTemplate") { namespace } else { "" }, name),
+            (
+                if matches!(&**kind, "LimitRange" | "ResourceClaim" | "ResourceClaimTemplate") {
+                    namespace
+                } else {
+                    ""
+                },
+                name,
+            ),
             origin,
         )?;
         let (catalog, mut problems) = (&mut self.scenario.catalog, Problems::default());
@@ -129,8 +142,11 @@ impl Reader<'_> {
             "ResourceClaimTemplate" => {
                 catalog.set_claim_template((namespace, name), Some(&berth_schema::read(object)?))
             }
+            "ResourceClaim" => catalog.set_claim((namespace, name), Some(&berth_schema::read(object)?)),
+            "ResourceSlice" => self.scenario.slices.set(name, Some(berth_schema::read::<ResourceSlice>(object)?.spec)),
             _ => {
                 self.scenario.nodes.push(nodes::read(object, name)?);
+                self.scenario.add_mig_gpus(object, name, &mut problems);
                 false
             }
         };
@@ -147,6 +163,7 @@ pub(super) fn is_cluster_scoped(kind: &str) -> bool {
         "RuntimeClass",
         "PriorityClass",
         "DeviceClass",
+        "ResourceSlice",
         "ClusterTrainingRuntime",
     ];
     let is_kueue_kind = || RESOURCES.iter().any(|resource| resource.kind == kind && !resource.namespaced);
@@ -162,6 +179,35 @@ pub(super) fn imply_namespace(catalog: &mut Catalog, name: &str) {
 }
 
 impl Scenario {
+    fn match_devices(&mut self) {
+        if self.slices.is_empty() {
+            return;
+        }
+        if self.has_made_up_gpus {
+            for class in
+                made_up::device_classes().iter().filter_map(|class| berth_schema::read::<DeviceClass>(class).ok())
+            {
+                let name = class.metadata.name.clone().unwrap_or_default();
+                if !self.catalog.has_device_class(&name) {
+                    self.catalog.set_device_class(&name, Some(&class));
+                }
+            }
+        }
+        let mut matcher = Matcher::new(&self.catalog.settings.resources.device_class_mappings);
+        let (slices, queries) = (self.slices.list(), self.catalog.device_queries());
+        let run = || loop {
+            let index = matcher.run(&slices, &queries);
+            if matcher.is_done() {
+                return index;
+            }
+        };
+        let index = std::thread::scope(|scope| {
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).ok()?.join().ok()
+        });
+        self.catalog.knows_allocations = true;
+        self.catalog.set_device_index(index.map(Arc::new));
+    }
+
     fn warn_of_reservations(&mut self) {
         if self.catalog.reservations.is_empty() {
             return;
@@ -185,6 +231,7 @@ impl Scenario {
     pub(super) fn complete(&mut self) {
         self.submissions.iter().for_each(|submission| imply_namespace(&mut self.catalog, &submission.namespace));
         self.catalog.resolve();
+        self.match_devices();
         self.warnings.extend(self.catalog.weight_warnings());
         self.keep_queued_work();
         self.warn_of_reservations();

@@ -1,5 +1,6 @@
 mod comparison;
 mod configuration;
+mod devices;
 mod kinds;
 mod limits;
 mod nodes;

@@ -51,6 +51,20 @@ impl DedicatedCluster {
         }
     }
 
+    /// With the gates for partitioned and shared devices.
+    pub(crate) fn with_devices(configuration: Value) -> Self {
+        let (_turn, objects) = (second_cluster(), manifests::objects(&manifests::Options::default()));
+        Self {
+            cluster: block_on(Cluster::start(
+                &[Sandbox::DEVICE_GATES.to_owned()],
+                objects,
+                Sandbox::apply,
+                configuration,
+            )),
+            _turn,
+        }
+    }
+
     pub(crate) fn with_api_server_flags(flags: &[String], objects: Vec<Value>) -> Self {
         let _turn = second_cluster();
         Self { cluster: block_on(Cluster::start(flags, objects, Sandbox::apply, json!({}))), _turn }

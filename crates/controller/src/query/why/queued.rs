@@ -116,7 +116,7 @@ impl Forecast {
             let subject = if has_many_pod_sets { format!("{flavor}, pod set {pod_set}") } else { flavor.to_string() };
             let words = obstacle_in_words(&self.queue, &self.balances, entry);
             match self.unavailable_pools.iter().find(|pool| pool.flavor == *flavor && obstacle.is_temporary()) {
-                Some(pool) if pool.is_fully_unavailable() && matches!(obstacle, Obstacle::NoRoom(_)) => {
+                Some(pool) if pool.is_fully_unavailable() && obstacle.lacks_room() => {
                     Detail::new(subject, pool.to_string())
                 }
                 Some(pool) => Detail::new(subject, format!("{words}; {pool}")),

@@ -32,15 +32,16 @@ impl FlavorAssigner<'_> {
     fn first_pod_fit(&self, need: &Need, flavor: usize, others: &Usage) -> FirstPodFit {
         let (layout, pending) = (self.layout, self.pending);
         let queue = &layout.queues[pending.queue];
-        let of_quota = need.resources.iter().filter(|(_, size)| pending.per_pod[*size] > 0).map(|&(resource, size)| {
-            let slot = queue.slots[need.group][flavor][resource];
-            let limits = layout.limits(pending.queue, slot);
-            match others.get(slot).saturating_add(pending.per_pod[size]) {
-                amount if amount <= limits.quota => FirstPodFit::OwnQuota,
-                amount if amount <= limits.ceiling => FirstPodFit::MustBorrow,
-                _ => FirstPodFit::NeverFits,
-            }
-        });
+        let of_quota =
+            need.resources.iter().filter(|(_, size)| pending.amount(*size, 1) > 0).map(|&(resource, size)| {
+                let slot = queue.slots[need.group][flavor][resource];
+                let limits = layout.limits(pending.queue, slot);
+                match others.get(slot).saturating_add(pending.amount(size, 1)) {
+                    amount if amount <= limits.quota => FirstPodFit::OwnQuota,
+                    amount if amount <= limits.ceiling => FirstPodFit::MustBorrow,
+                    _ => FirstPodFit::NeverFits,
+                }
+            });
         let flavor = &queue.spec.groups[need.group].flavors[flavor].flavor;
         let of_nodes = self.mismatch_of_one_pod(need, flavor).map(|mismatch| {
             if mismatch.lacks_pool() && flavor.shapes.is_empty() {

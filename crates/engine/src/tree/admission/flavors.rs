@@ -9,7 +9,8 @@ use crate::tree::pending::{Need, Pending};
 use crate::tree::preemption::victims::{Victim, VictimPool, VictimSearch};
 use crate::tree::quota::layout::{Layout, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
-use crate::workload::total;
+use crate::windows::Counted;
+
 use crate::{Admission, Amount, AssignedResource, Assignment, Fungibility, Name, NodeCache, VictimPolicy};
 
 pub(crate) type Counts = SmallVec<[u32; 4]>;
@@ -100,7 +101,7 @@ impl Choice {
             assignment.resources.extend(need.resources.iter().map(|&(resource, size)| AssignedResource {
                 resource: group.resources[resource].clone(),
                 flavor: group.flavors[usize::from(flavor)].flavor.name.clone(),
-                amount: total(pending.per_pod[size], assignment.count),
+                amount: pending.amount(size, assignment.count),
             }));
         }
         Admission { pod_sets }
@@ -133,7 +134,7 @@ impl FlavorAssigner<'_> {
             };
             let slots = &self.layout.queues[self.pending.queue].slots[need.group][offer.flavor];
             for &(resource, size) in &need.resources {
-                choice.usage.add(slots[resource], total(self.pending.per_pod[size], choice.counts[need.pod_set]));
+                choice.usage.add(slots[resource], self.pending.amount(size, choice.counts[need.pod_set]));
             }
             choice.flavors.push(offer.flavor as u8);
             choice.borrowing = choice.borrowing.max(offer.borrowing);
@@ -186,28 +187,22 @@ impl FlavorAssigner<'_> {
     fn offer(&mut self, need: &Need, so_far: &Choice, (flavor, among): (usize, Flavors)) -> Option<Offer> {
         let (layout, pending) = (self.layout, self.pending);
         let queue = &layout.queues[pending.queue];
-        let asked = need.resources.iter().filter(|(_, size)| pending.per_pod[*size] > 0).map(|&(resource, size)| {
+        let asked = need.resources.iter().filter(|(_, size)| pending.amount(*size, 1) > 0).map(|&(resource, size)| {
             let slot = queue.slots[need.group][flavor][resource];
-            (slot, so_far.usage.get(slot) + total(pending.per_pod[size], so_far.counts[need.pod_set]))
+            (slot, so_far.usage.get(slot) + pending.amount(size, so_far.counts[need.pod_set]))
         });
         let qualifies =
             |(slot, amount)| (among == Flavors::All || self.is_free(slot, amount)) && self.is_attainable(slot, amount);
         if !asked.clone().all(qualifies) {
             return None;
         }
-        if !self.nodes.windows.is_empty() {
-            let group = &queue.spec.groups[need.group];
-            let requested = need.resources.iter().filter(|(_, size)| pending.per_pod[*size] > 0);
-            let by_name =
-                requested.zip(asked.clone()).map(|((resource, _), (_, amount))| (&group.resources[*resource], amount));
-            if self
-                .nodes
-                .windows
-                .refusal(pending.applicant(layout), &group.flavors[flavor].flavor.name, by_name)
-                .is_some()
-            {
-                return None;
-            }
+        let is_refused = |counted: Counted| {
+            let windows = &self.nodes.windows;
+            !windows.is_empty() && pending.is_refused((layout, windows), &asked.clone().collect(), counted)
+        };
+        let is_reserved = is_refused(Counted::AllBut(self.view.ended()));
+        if is_reserved && (among == Flavors::Free || !self.pool.rules.allows_any() || is_refused(Counted::Nobody)) {
+            return None;
         }
         let requests = pending.requests(layout, &so_far.counts, so_far.flavors().chain([flavor]));
         if layout.checks_nodes()
@@ -223,6 +218,15 @@ impl FlavorAssigner<'_> {
             }
             offer.borrowing = offer.borrowing.max(cost.borrowing);
             offer.contested.extend((cost.mode != FitMode::Fit).then_some(slot));
+        }
+        if is_reserved {
+            // Other Workloads hold what a reservation leaves, and preempting some of them may free it.
+            offer.contested = asked.clone().map(|(slot, _)| slot).collect();
+            let victims = self.victims(&asked.clone().collect(), &offer.contested, &[]);
+            if victims.is_empty() {
+                return None;
+            }
+            offer.cost.mode = offer.cost.mode.max(self.mode(&victims));
         }
         // With only one flavor there is nothing to compare. Reservations and room are checked when the plan is made.
         if !need.has_choice() {
@@ -338,6 +342,21 @@ impl FlavorAssigner<'_> {
         let mut room =
             (!requests.is_empty()).then(|| FitTracker::new(self.nodes, pending.id(), requests, self.view.ended()));
         let (ledger, room, preferred, tried) = (&mut *self.ledger, room.as_mut(), &[][..], Vec::new());
-        VictimSearch { layout, pool, ledger, preemptor: pending, wanted, contested, room, preferred, tried }.run()
+        let (windows, gone) =
+            (&self.nodes.windows, if self.nodes.windows.is_empty() { Vec::new() } else { self.view.ended().to_vec() });
+        VictimSearch {
+            layout,
+            pool,
+            ledger,
+            preemptor: pending,
+            wanted,
+            contested,
+            room,
+            preferred,
+            tried,
+            windows,
+            gone,
+        }
+        .run()
     }
 }

@@ -21,6 +21,7 @@ use super::pending::Pending;
 use super::quota::layout::Member;
 use super::quota::ledger::Usage;
 use crate::node_cache::{Occupancy, PodSetRequest};
+use crate::windows::Counted;
 use crate::{Admission, Allocation, Decision, NodeCache, Time, VictimPolicy, WorkloadId};
 
 /// A head whose quota was taken by an earlier head of the same round.
@@ -122,8 +123,11 @@ impl Tree {
             nodes.overlay(occupancy, None).without(plan.victim_ids()).fits(&plan.requests)
         };
         self.has_quota(pending.queue, plan)
-            && (nodes.windows.is_empty()
-                || !self.is_refused_by_reservation(pending, &plan.choice.admission(&self.layout, pending), nodes))
+            && !pending.is_refused(
+                (&self.layout, &nodes.windows),
+                &plan.choice.usage,
+                Counted::AllBut(&Vec::from_iter(plan.victim_ids())),
+            )
             && (plan.requests.is_empty() || fits_nodes())
             && !self.assigner(pending, nodes).would_delay(&plan.choice.usage, plan.choice.borrowing, &plan.victims)
     }

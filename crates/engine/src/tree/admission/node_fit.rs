@@ -65,7 +65,9 @@ pub(crate) fn node_obstacle(nodes: &NodeCache, requests: Vec<PodSetRequest>) -> 
     if nodes.overlay(Occupancy::Now, None).fits(&requests) {
         None
     } else if nodes.could_ever_fit(std::slice::from_ref(&last)) {
-        Some(Obstacle::NoRoom(last.count))
+        let of_devices =
+            nodes.device_shortage(&requests).map(|shortage| Obstacle::NoFreeDevices(last.count, Box::new(shortage)));
+        of_devices.or(Some(Obstacle::NoRoom(last.count)))
     } else {
         Some(Obstacle::Nodes(NodeMismatch::TooMany(last.count)))
     }

@@ -17,6 +17,7 @@ use crate::tree::preemption::victims::VictimPool;
 use crate::tree::quota::admitted::Exemptions;
 use crate::tree::quota::layout::Layout;
 use crate::tree::quota::ledger::Usage;
+use crate::windows::Counted;
 use crate::{NodeCache, Time};
 
 /// Plans the reservations of one tree. The holders share the work of running the tree forward.
@@ -85,10 +86,19 @@ impl<'a> ReservationPlanner<'a> {
     fn reserve(&mut self, index: usize, pending: &Arc<Pending>, at: Time, mut plan: Box<Plan>) -> BackfillReservation {
         let (tree, nodes, future) = (self.tree, self.nodes, &mut self.futures[index]);
         let (layout, holder, needs_nodes) = (&*tree.layout, pending.key.seniority(), !plan.requests.is_empty());
-        let gone = || Vec::from_iter(future.gone.iter().copied().chain(plan.victim_ids()));
+        let gone = Vec::from_iter(future.gone.iter().copied().chain(plan.victim_ids()));
         let node_reservation =
-            needs_nodes.then(|| nodes.node_reservation(holder, at, &plan.requests, &gone())).flatten().map(Arc::new);
+            needs_nodes.then(|| nodes.node_reservation(holder, at, &plan.requests, &gone)).flatten().map(Arc::new);
         let (mut usage, mut for_own_queue) = (plan.choice.usage, node_reservation.clone());
+        // What an advance reservation keeps from the holder is not left over for other Workloads either.
+        let (applicant, asked) = (pending.applicant(layout), usage.clone());
+        if !nodes.windows.is_empty() && !nodes.windows.shares_queue_with_team(applicant) {
+            for (slot, (flavor, resource), _) in pending.named(layout, &asked) {
+                let left = nodes.windows.left(applicant, (flavor, resource), Counted::AllBut(&gone));
+                let available = future.ledger.available(layout, pending.queue, slot);
+                usage.add(slot, left.map_or(0, |(left, _)| (available - left).max(0)));
+            }
+        }
         let is_overdue = pending.key.queued_at <= layout.queues[pending.queue].spec.overdue_cutoff(tree.now);
         if at == UNKNOWN && is_overdue {
             // The guess at which Workload ends first has failed for long enough. Reserve on every flavor and node that

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::quota::layout::{Layout, MAX_FLAVORS, Member, Slot};
+use crate::DeviceNeeds;
 use crate::expected_end::ENDLESS;
 use crate::node_cache::Seniority;
 use crate::workload::total;
@@ -109,6 +110,7 @@ pub(crate) struct NodeNeeds {
     constraints: Arc<NodeConstraints>,
     topology_request: Option<TopologyRequest>,
     resources: Vec<Name>,
+    devices: Option<Arc<DeviceNeeds>>,
 }
 
 /// An amount for each resource of each need.
@@ -120,7 +122,9 @@ pub(crate) struct Pending {
     pub(crate) queue: Member,
     pub(crate) workload: Arc<Workload>,
     pub(crate) class: Arc<RequestClass>,
-    pub(crate) per_pod: Sizes,
+    pub(super) per_pod: Sizes,
+    /// What all pods of a set take together, beside `per_pod`. Empty if that is nothing.
+    pub(super) shared: Box<[Amount]>,
     /// Numbers that make the Workload harder to admit the larger they are. First come its sizes with the fewest pods
     /// that it accepts. Then, for each of `node_needs`, that number of pods and the requests of one pod. Last, where
     /// there are reservations, its length and the time at which it was queued.
@@ -143,6 +147,7 @@ impl Pending {
         let rules = &*layout.queues[queue].spec;
         let groups = &rules.groups;
         let (mut class, mut per_pod, mut min_sizes) = (RequestClass::default(), Sizes::new(), Sizes::new());
+        let mut shared = Sizes::new();
         for (pod_set, pods) in workload.pod_sets.iter().enumerate() {
             let for_topology = group_for_topology(pods, rules);
             for (group, spec) in groups.iter().enumerate() {
@@ -156,7 +161,8 @@ impl Pending {
                     {
                         resources.push((position, per_pod.len()));
                         per_pod.push(each);
-                        min_sizes.push(total(each, pods.min_count.min(pods.count)));
+                        shared.push(pods.shared(resource));
+                        min_sizes.push(pods.amount(resource, each, pods.min_count.min(pods.count)));
                     }
                 }
                 if !resources.is_empty() {
@@ -167,7 +173,7 @@ impl Pending {
                 }
             }
             if class.uncovered.is_none() && !layout.policy.ignore_uncovered {
-                let mut asked = pods.requests.iter().filter(|(_, each)| total(*each, pods.count) > 0);
+                let mut asked = pods.requests.iter().filter(|(name, each)| pods.amount(name, *each, pods.count) > 0);
                 let missing = asked.find(|(name, _)| !groups.iter().any(|group| group.resources.contains(name)));
                 class.uncovered = missing.map(|(name, _)| (pod_set, name.clone()));
             }
@@ -179,6 +185,7 @@ impl Pending {
             class.node_needs.push(NodeNeeds {
                 constraints: profile.constraints.clone(),
                 topology_request: profile.topology_request.clone(),
+                devices: profile.footprint.devices.clone(),
                 resources: profile.requests.iter().map(|(name, _)| name.clone()).collect(),
             });
         }
@@ -192,10 +199,16 @@ impl Pending {
             workload,
             class: share(class),
             per_pod,
+            shared: if shared.iter().any(|amount| *amount > 0) { shared[..].into() } else { Box::default() },
             min_sizes,
             length,
             is_trial: false,
         }
+    }
+
+    /// What so many pods take of the resource whose amount has this index.
+    pub(crate) fn amount(&self, size: usize, pods: u32) -> Amount {
+        total(self.per_pod[size], pods) + self.shared.get(size).map_or(0, |shared| total(*shared, pods.min(1)))
     }
 
     pub(crate) fn id(&self) -> WorkloadId {
@@ -221,7 +234,7 @@ fn group_for_topology(pods: &PodSet, queue: &ClusterQueue) -> Option<usize> {
 
 /// A request of zero is no reason to take a flavor. It is only listed under a flavor that another request has taken.
 fn uses_any(pods: &PodSet, resources: &[Name]) -> bool {
-    resources.iter().any(|resource| request(pods, resource).is_some_and(|each| each > 0))
+    resources.iter().any(|resource| request(pods, resource).is_some_and(|each| pods.amount(resource, each, 1) > 0))
 }
 
 /// What one pod requests. A queue that covers the resource `pods` is charged 1 for each pod.

@@ -20,6 +20,7 @@ use super::quota::admitted::{Admitted, VictimRank, usage_of};
 use super::quota::layout::Member;
 use super::quota::ledger::Usage;
 use crate::node_cache::{Occupancy, PodSetRequest};
+use crate::windows::Counted;
 use crate::{Admission, Allocation, Decision, NodeCache, Workload, WorkloadId};
 
 impl Tree {
@@ -49,7 +50,16 @@ impl Tree {
             }
             victims.push(admitted);
         }
-        self.add_nomination(pending.clone(), Arc::new(plan.choice.admission(&self.layout, pending)), victims);
+        let admission = Arc::new(plan.choice.admission(&self.layout, pending));
+        if !self.is_provisional(pending.id()) {
+            let allocation = Allocation::new(admission.clone(), self.now);
+            nodes.windows.set_nominee(
+                pending.id(),
+                (&pending.workload, &allocation),
+                &self.layout.queues[pending.queue].spec,
+            );
+        }
+        self.add_nomination(pending.clone(), admission, victims);
         decisions.push(Decision::NewReason(pending.id()));
     }
 
@@ -84,6 +94,9 @@ impl Tree {
     pub(crate) fn drop_nomination(&mut self, index: usize, nodes: &mut NodeCache) {
         let nomination = self.nominations.all.remove(index);
         nodes.forget(nomination.pending.id());
+        if !self.is_provisional(nomination.pending.id()) {
+            nodes.windows.set_holder(nomination.pending.id(), None);
+        }
         let had_limit = self.admitted_in[nomination.pending.queue].users.drop_nomination(nomination.pending.id());
         let affected_verdicts = had_limit || nomination.is_slow || self.nominations.has_slow();
         self.version +=
@@ -200,10 +213,14 @@ impl Tree {
     }
 
     /// Whether the preemptor has come too close to an advance reservation while it waited.
-    fn runs_into_reservation(&self, Nomination { pending, admission, .. }: &Nomination, nodes: &NodeCache) -> bool {
+    fn runs_into_reservation(
+        &self,
+        Nomination { pending, usage, victims, .. }: &Nomination,
+        nodes: &NodeCache,
+    ) -> bool {
         let mut closed = nodes.windows.closed_nodes(pending.applicant(&self.layout));
         !nodes.windows.is_empty()
-            && (self.is_refused_by_reservation(pending, admission, nodes)
+            && (pending.is_refused((&self.layout, &nodes.windows), usage, Counted::AllBut(victims))
                 || closed.any(|(_, closed)| nodes.workloads_on(closed).contains(&pending.id())))
     }
 
@@ -277,6 +294,7 @@ impl Tree {
         }
         let fits = self.planned.fits(&self.layout, pending.queue, usage)
             && self.in_use().fits(&self.layout, pending.queue, usage)
+            && !pending.is_refused((&self.layout, &nodes.windows), usage, Counted::AllBut(&[]))
             && self.assigner(pending, nodes).has_room(requests);
         fits.then(|| ((**admission).clone(), requests.clone()))
     }

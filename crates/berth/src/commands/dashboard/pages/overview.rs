@@ -136,9 +136,17 @@ fn pool_card(Visit { address, team, .. }: &Visit, pool: &Pool, top: &Top) -> Mar
                 }
             }
             p.note { (amount_in_words(pool.capacity, &pool.resource)) " on " (several(pool.nodes, "node")) }
+            (free_devices(pool, top))
             @if let Some(unavailable) = &pool.closed { p { span.tag.blocked { (amount_in_words(unavailable.capacity, &pool.resource)) " unavailable, on " (several(unavailable.nodes, "node")) ": " (unavailable.cause) } } }
         }
     }
+}
+
+/// Empty unless the pool's nodes have devices that pods claim.
+fn free_devices(pool: &Pool, top: &Top) -> Markup {
+    let of_pool = top.devices.iter().filter(|devices| devices.flavor == pool.flavor && pool.is_accelerator);
+    let kinds = Vec::from_iter(of_pool.map(|it| format!("{} of {} × {}", it.free, it.when_empty, it.device)));
+    html! { @if !kinds.is_empty() { p.note { "Free now: " (kinds.join("; ")) } } }
 }
 
 /// The LocalQueues, with the largest users first.

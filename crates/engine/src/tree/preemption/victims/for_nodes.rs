@@ -18,7 +18,14 @@ impl VictimSearch<'_, '_> {
         for _ in (0..MAX_VICTIM_SETS).take(candidates.len()) {
             let Some(node_victims) = self.node_victims(&candidates) else { break };
             let (ledger, room) = (&mut *self.ledger, self.room.as_deref_mut());
-            let mut search = VictimSearch { ledger, room, preferred: &node_victims, tried: Vec::new(), ..*self };
+            let mut search = VictimSearch {
+                ledger,
+                room,
+                preferred: &node_victims,
+                tried: Vec::new(),
+                gone: self.gone.clone(),
+                ..*self
+            };
             let victims = search.by_rules();
             search.tried.sort_unstable();
             let is_protected =

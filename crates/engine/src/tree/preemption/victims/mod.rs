@@ -13,6 +13,7 @@ use crate::tree::pending::Pending;
 use crate::tree::quota::admitted::{Admitted, Candidates, Subset};
 use crate::tree::quota::layout::{Layout, Member, Slot};
 use crate::tree::quota::ledger::{Ledger, Usage};
+use crate::windows::{Counted, Windows};
 use crate::{PreemptionCause, VictimPolicy, WorkloadId};
 
 #[derive(Clone)]
@@ -36,6 +37,9 @@ pub(crate) struct VictimSearch<'a, 'nodes> {
     pub(crate) preferred: &'a [WorkloadId],
     /// The preferred Workloads that the policy has allowed as victims.
     pub(crate) tried: Vec<WorkloadId>,
+    pub(crate) windows: &'a Windows,
+    /// The Workloads that no longer count against the limits of reservations. Kept only if there are any.
+    pub(crate) gone: Vec<WorkloadId>,
 }
 
 impl<'a> VictimSearch<'a, '_> {
@@ -82,16 +86,19 @@ impl<'a> VictimSearch<'a, '_> {
         let within_quota = |(slot, amount)| amount <= self.ledger.spare(self.layout, self.queue(), slot);
         (may_borrow || self.wanted.iter().all(within_quota))
             && self.ledger.fits(self.layout, self.queue(), self.wanted)
+            && !self.preemptor.is_refused((self.layout, self.windows), self.wanted, Counted::AllBut(&self.gone))
             && self.room.as_mut().is_none_or(|room| room.fits())
     }
 
     fn take(&mut self, admitted: &Admitted) {
         self.ledger.remove(self.layout, admitted.queue, &admitted.usage);
+        self.gone.extend((!self.windows.is_empty()).then(|| admitted.id()));
         self.room.iter_mut().for_each(|room| room.set_gone(admitted.id(), true));
     }
 
     fn put_back(&mut self, admitted: &Admitted) {
         self.ledger.add(self.layout, admitted.queue, &admitted.usage);
+        self.gone.retain(|id| *id != admitted.id());
         self.room.iter_mut().for_each(|room| room.set_gone(admitted.id(), false));
     }
 
