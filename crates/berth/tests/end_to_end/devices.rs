@@ -80,21 +80,21 @@ fn what_is_admitted_gets_its_partitions(cluster: &DedicatedCluster) {
         claiming(&team, name, pods, json!({"name": "gpu", "resourceClaimTemplateName": name}), class)
     };
     let jobs =
-        [submit("large", 1, "4g.40gb", None), submit("small", 3, "1g.10gb", None), submit("whole", 1, "7g.80gb", None)];
-    for (job, pods) in jobs.iter().zip([1, 3, 1]) {
+        [submit("large", 1, "4g.40gb", None), submit("whole", 1, "7g.80gb", None), submit("small", 3, "1g.10gb", None)];
+    for (job, pods) in jobs.iter().zip([1, 1, 3]) {
         job.runs(pods);
         assert_eq!(job.workload().get()["status"]["schedulingStats"], Value::Null);
     }
     let waiting = submit("waiting", 1, "3g.40gb", None);
     waiting.waits_because("needs one 3g.40gb, more than is free on parts nodes");
     berth_prints(cluster.sandbox.kubeconfig(), "why job/waiting -n parts", &["needs one 3g.40gb; none is free"]);
-    jobs[1].delete();
+    jobs[2].delete();
     waiting.runs(1);
     berth_prints(cluster.sandbox.kubeconfig(), "top", &["gpu-memory (GiB)", "WHEN EMPTY", "3g.40gb"]);
 
     cluster.restart_berth();
     team.add_priority_class("urgent", 9);
-    jobs[2].workload().patch(json!({"spec": {"priority": 10}}));
+    jobs[1].workload().patch(json!({"spec": {"priority": 10}}));
     submit("urgent", 1, "4g.40gb", Some("urgent")).runs(1);
     jobs[0].workload().is("Preempted");
     assert_eq!(waiting.workload().get()["status"]["schedulingStats"], Value::Null);

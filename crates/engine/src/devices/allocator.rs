@@ -2,9 +2,12 @@
 //!
 //! Berth sends a pod to a node, but cannot choose its devices. Nor can it know in which order kube-scheduler will take
 //! the pods, or the ResourceSlices. So where pods with different needs wait for the same node, they count as fitting
-//! only if they fit in each of several orders.
+//! only if no order is found in which one of them would get no devices.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{CounterAmount, DeviceLayout, DeviceNeeds, DeviceOption, DeviceRequest, NodeDevices, Offer};
 use crate::Node;
@@ -13,8 +16,8 @@ use crate::Node;
 const MAX_TRIES: u32 = 2000;
 /// A claim can have 32 devices, and few pods have more than one claim.
 const MAX_DEVICES_OF_POD: usize = 256;
-/// The most ResourceSlices of a node that are each tried first.
-const MAX_SLICE_ORDERS: u32 = 16;
+/// How many pods are placed, at most, in the search for an order that leaves one without devices.
+const MAX_STEPS: u32 = 1000;
 
 /// The devices that one pod gets.
 pub(crate) type Choice = Vec<Offer>;
@@ -159,24 +162,56 @@ impl NodeDevices {
         search.serve(requests).then(|| search.chosen.iter().map(|(offer, _)| (*offer).clone()).collect())
     }
 
-    /// Takes devices for up to so many pods, and returns for how many there were any.
-    fn allocate_pods(
+    /// Takes devices for one pod. The first pod of a set also gets the devices that all share.
+    fn allocate_pod(
         &self,
         node: &Node,
         used: &mut DeviceUse,
-        (needs, pods): (&DeviceNeeds, u32),
+        (needs, is_first): (&DeviceNeeds, bool),
         first_slice: u32,
-    ) -> u32 {
-        let mut serve = |requests: &[DeviceRequest]| {
-            Search { node, devices: self, used, first_slice, chosen: Vec::new(), tries: 0 }.serve(requests)
-        };
-        if pods == 0 || !serve(&needs.shared) {
-            return 0;
+    ) -> bool {
+        let mut search = Search { node, devices: self, used, first_slice, chosen: Vec::new(), tries: 0 };
+        (!is_first || search.serve(&needs.shared)) && search.serve(&needs.per_pod)
+    }
+
+    /// Takes devices for up to so many pods, and returns for how many there were any.
+    fn allocate_pods(&self, node: &Node, used: &mut DeviceUse, needs: &DeviceNeeds, pods: u32) -> u32 {
+        (0..pods).take_while(|pod| self.allocate_pod(node, used, (needs, *pod == 0), 0)).count() as u32
+    }
+}
+
+/// The search for an order of pods and ResourceSlices in which some pod gets no devices.
+struct OrderSearch<'a> {
+    node: &'a Node,
+    devices: &'a NodeDevices,
+    kinds: &'a [(&'a DeviceNeeds, u32)],
+    slices: u32,
+    seen: FxHashSet<u64>,
+    steps: u32,
+}
+
+impl OrderSearch<'_> {
+    /// `served` says how many pods of each kind have their devices.
+    fn strands_a_pod(&mut self, used: &DeviceUse, served: &mut [u32]) -> bool {
+        let (kinds, slices) = (self.kinds, self.slices);
+        if !self.seen.insert(FxBuildHasher.hash_one((&used.users, &*served))) {
+            return false;
         }
-        if needs.per_pod.iter().all(|request| request.is_provided_by(node)) {
-            return pods;
+        for (kind, slice) in (0..kinds.len()).flat_map(|kind| (0..slices).map(move |slice| (kind, slice))) {
+            if served[kind] == kinds[kind].1 || self.steps == MAX_STEPS {
+                continue;
+            }
+            self.steps += 1;
+            let (mut used, is_first) = (used.clone(), served[kind] == 0);
+            served[kind] += 1;
+            if !self.devices.allocate_pod(self.node, &mut used, (kinds[kind].0, is_first), slice)
+                || self.strands_a_pod(&used, served)
+            {
+                return true;
+            }
+            served[kind] -= 1;
         }
-        (0..pods).take_while(|_| serve(&needs.per_pod)).count() as u32
+        false
     }
 }
 
@@ -214,7 +249,7 @@ impl Load {
     pub(crate) fn expected(&self, node: &Node, devices: &NodeDevices) -> (DeviceUse, bool) {
         let (mut used, mut fits) = (self.used.clone(), true);
         for (needs, pods) in &self.waiting {
-            fits &= devices.allocate_pods(node, &mut used, (needs, *pods), 0) == *pods;
+            fits &= devices.allocate_pods(node, &mut used, needs, *pods) == *pods;
         }
         (used, fits)
     }
@@ -222,7 +257,7 @@ impl Load {
     /// How many more such pods get their devices, up to `most`.
     pub(crate) fn fit(&self, node: &Node, devices: &NodeDevices, needs: &DeviceNeeds, most: u32) -> u32 {
         let alike = self.waiting_with(needs);
-        let in_all = devices.allocate_pods(node, &mut self.used.clone(), (needs, alike.saturating_add(most)), 0);
+        let in_all = devices.allocate_pods(node, &mut self.used.clone(), needs, alike.saturating_add(most));
         let (mut low, mut high) = (0, in_all.saturating_sub(alike));
         let mut kinds = Vec::from_iter(
             self.waiting.iter().map(|(other, pods)| (&**other, *pods)).filter(|(other, _)| *other != needs),
@@ -239,21 +274,20 @@ impl Load {
         low
     }
 
-    /// Tries each kind of pod first and last, and each ResourceSlice first.
+    /// Tries each kind of pod last, with the others packed and with the others spread. Then it tries all orders, as far
+    /// as there is time for.
     fn fits_in_any_order(&self, node: &Node, devices: &NodeDevices, kinds: &[(&DeviceNeeds, u32)]) -> bool {
-        let slices = devices.layout.devices.last().map_or(1, |last| last.slice + 1).min(MAX_SLICE_ORDERS);
-        let fits = |first_slice, order: &mut dyn Iterator<Item = &(&DeviceNeeds, u32)>| {
-            let mut used = self.used.clone();
-            order
-                .map(|kind| (devices.allocate_pods(node, &mut used, *kind, first_slice), kind.1))
-                .all(|(got, asked)| got == asked)
-        };
-        (0..slices).all(|slice| {
-            (0..kinds.len()).all(|first| {
-                let order = || kinds[first..].iter().chain(&kinds[..first]);
-                fits(slice, &mut order()) && (kinds.len() < 3 || fits(slice, &mut order().rev()))
+        let slices = devices.layout.devices.last().map_or(1, |last| last.slice + 1);
+        let fits = |first: usize, stride: u32| {
+            let (mut used, order) = (self.used.clone(), kinds[first..].iter().chain(&kinds[..first]));
+            let mut pods = order.flat_map(|(needs, pods)| (0..*pods).map(move |pod| (*needs, pod == 0))).zip(0..);
+            pods.all(|((needs, is_first), turn)| {
+                devices.allocate_pod(node, &mut used, (needs, is_first), turn * stride % slices)
             })
-        })
+        };
+        let mut search = OrderSearch { node, devices, kinds, slices, seen: FxHashSet::default(), steps: 0 };
+        (0..kinds.len()).all(|first| fits(first, 0) && fits(first, 1))
+            && !search.strands_a_pod(&self.used, &mut vec![0; kinds.len()])
     }
 
     /// Lower for a node that is better for such a pod: how many whole devices the pod would break into, and how many the
@@ -261,7 +295,7 @@ impl Load {
     pub(crate) fn looseness(&self, node: &Node, devices: &NodeDevices, needs: &DeviceNeeds) -> (usize, usize) {
         let (mut used, _) = self.expected(node, devices);
         let whole = used.whole();
-        devices.allocate_pods(node, &mut used, (needs, 1), 0);
+        devices.allocate_pods(node, &mut used, needs, 1);
         (whole - used.whole(), whole)
     }
 }

@@ -97,7 +97,9 @@ impl Tree {
             applicant.queue.preemption.allows_any(),
         );
         let state = match takes_turns {
-            true if nodes.windows.shares_queue_with_team(applicant) => (nodes, Occupancy::Now, Counted::AllBut(&[])),
+            true if (applicant.queue.strict || !may_preempt) && nodes.windows.shares_queue_with_team(applicant) => {
+                (nodes, Occupancy::Now, Counted::AllBut(&[]))
+            }
             false if !may_preempt => (nodes, Occupancy::Empty, Counted::AllBut(&[])),
             _ => (nodes, Occupancy::Empty, Counted::Nobody),
         };
