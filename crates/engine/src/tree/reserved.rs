@@ -136,13 +136,14 @@ impl Tree {
         }
     }
 
-    /// Whether a strict head or the holder of a backfill reservation has come too close to a window, or has lost its room
+    /// Whether a strict head, a preemptor or the holder of a backfill reservation has come too close to a window, or has lost its room
     /// there to another cohort tree. If so, the next pass parks it.
     pub(crate) fn review_heads_for_reservations(&mut self, nodes: &NodeCache) -> bool {
         let strict =
             self.occupied.iter().filter(|queue| self.is_strict(**queue)).filter_map(|queue| self.first_pending(*queue));
         let mut heads = strict.chain(self.reservations.all().iter().map(|reservation| &reservation.pending));
-        let has_any = heads.any(|head| self.is_kept_out(head, nodes));
+        let has_any = heads.any(|head| self.is_kept_out(head, nodes))
+            || self.nominations.all.iter().any(|nomination| self.runs_into_reservation(nomination, nodes));
         self.version += u64::from(has_any);
         has_any
     }

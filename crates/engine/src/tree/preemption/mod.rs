@@ -213,7 +213,7 @@ impl Tree {
     }
 
     /// Whether the preemptor has come too close to an advance reservation while it waited.
-    fn runs_into_reservation(
+    pub(crate) fn runs_into_reservation(
         &self,
         Nomination { pending, usage, victims, .. }: &Nomination,
         nodes: &NodeCache,
