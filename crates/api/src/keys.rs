@@ -24,6 +24,16 @@ pub const STOPPING: &str = "kueue.x-k8s.io/stopping";
 /// Annotations with this prefix are copied from a job to its Workload.
 pub const PROVISIONING_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 
+/// On a Workload: a number that is added to its priority.
+pub const PRIORITY_BOOST: &str = "kueue.x-k8s.io/priority-boost";
+/// On a Workload: the only flavors that it may get, with commas between them.
+pub const ALLOWED_FLAVORS: &str = "kueue.x-k8s.io/workload-allowed-resource-flavors";
+/// The label of a Workload that is admitted through its variants, one for each flavor.
+pub const CONCURRENT_PARENT: &str = "kueue.x-k8s.io/concurrent-admission-parent";
+/// The preemption gate of a variant.
+pub const CONCURRENT_GATE: &str = "kueue.x-k8s.io/concurrent-admission";
+/// `"true"` on a pod that may be deleted by force if its node cannot be reached.
+pub const SAFE_TO_FORCE: &str = "kueue.x-k8s.io/safe-to-forcefully-delete";
 pub const POD_SET: &str = "kueue.x-k8s.io/podset";
 pub const POD_LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub const POD_CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";

@@ -58,6 +58,8 @@ pub(crate) enum Change {
         old: Option<PreviousPod>,
     },
     PodDeleted(PodId),
+    /// A terminating pod that may be deleted by force has a new version.
+    StuckPod(PodId),
     /// A member of the group was created, updated or deleted.
     PodGroupMembers(PodGroupId),
     /// The last member of the group is gone. `workload` is the name of the group's Workload.

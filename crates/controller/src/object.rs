@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth_api::problem::{FieldPath, Problems};
 use berth_api::resources::Time;
 use berth_model::jobs::JobKind;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -121,6 +122,16 @@ pub(crate) fn decode<T: DeserializeOwned + Default>(json: &RawValue) -> (T, Prob
         );
     }
     (T::default(), problems)
+}
+
+/// All the metadata, with the labels and the annotations.
+pub(crate) fn metadata(json: &RawValue) -> ObjectMeta {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Head {
+        metadata: ObjectMeta,
+    }
+    decode::<Head>(json).0.metadata
 }
 
 fn cut(value: &mut Value, path: &[&Segment]) -> Option<Value> {

@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
+use berth_api::config::LabelOwner;
 use berth_api::config::{Gate, Settings};
 use berth_api::resources::Condition;
 use berth_engine::Name;
@@ -12,17 +13,23 @@ use jiff::Timestamp;
 use crate::change::Change;
 use crate::ids::NamespacedName;
 use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::finished;
 use crate::lifecycle::conditions::{ADMITTED, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_RESERVED, REQUEUED};
+use crate::metrics::CustomLabels;
 use crate::metrics::{Family, Labels, MetricScope, Registry, families as metric};
+use crate::object::metadata;
 use crate::queue::Lane;
 use crate::request::Outcome;
 use crate::scheduler::Scheduler;
+use crate::store::SetupRecord;
 use crate::store::Store;
+use crate::watched_kind::WatchedKind;
 
 #[derive(Default)]
 pub(crate) struct Statistics {
     /// None if no metrics are served.
     pub(crate) registry: Option<Registry>,
+    pub(crate) custom_labels: CustomLabels,
 }
 
 fn seconds(from: Timestamp, to: Timestamp) -> f64 {
@@ -66,17 +73,29 @@ fn local_queue_scope(stored: &StoredWorkload, store: &Store) -> Option<MetricSco
 
 impl Statistics {
     pub(crate) fn new(settings: &Settings) -> Self {
-        Self { registry: settings.metrics.as_ref().map(|_| Registry::default()) }
+        Self { registry: settings.metrics.as_ref().map(|_| Registry::default()), ..Self::default() }
     }
 
     pub(crate) fn on_change(&mut self, change: &Change, store: &Store, scheduler: &Scheduler, is_deciding: bool) {
         match change {
             _ if self.registry.is_none() => {}
             Change::Catalog(_) => self.forget_deleted_queues(&store.catalog),
+            Change::Setup(id) => store
+                .setup
+                .records
+                .get(id)
+                .into_iter()
+                .for_each(|record| self.read_custom_labels(record, &store.catalog.settings)),
             _ if !is_deciding => {}
             Change::Workload { id, old } => match (old, store.workloads.get(*id)) {
+                (_, Some(new)) if new.is_variant() => {}
                 (Some(old), Some(new)) => {
                     self.count_progress(old, new, store);
+                    if let Some(queue) = cluster_queue_scope(old, store)
+                        .filter(|_| new.has_finished_as(finished::REPLACED) && !old.is(FINISHED))
+                    {
+                        self.add(&queue, metric::REPLACED_SLICES, &[], 1.0);
+                    }
                     let preemptor_queue = scheduler.entry(*id).preemption.as_ref().map(|preemption| &preemption.queue);
                     self.count_eviction(old, new, preemptor_queue, store);
                 }
@@ -112,17 +131,41 @@ impl Statistics {
         }
     }
 
+    /// A series with other labels is another series, so the counts of the queue or cohort start again.
+    fn read_custom_labels(&mut self, SetupRecord { kind, object }: &SetupRecord, settings: &Settings) {
+        let (namespace, name) = object.meta.key();
+        let (owner, scopes) = match kind {
+            WatchedKind::ClusterQueue => {
+                (LabelOwner::ClusterQueue, vec![MetricScope::ClusterQueue(name.clone()), MetricScope::Preemptor(name)])
+            }
+            WatchedKind::LocalQueue => (LabelOwner::LocalQueue, vec![MetricScope::LocalQueue(namespace, name)]),
+            WatchedKind::Cohort => (LabelOwner::Cohort, vec![MetricScope::Cohort(name)]),
+            _ => return,
+        };
+        let metadata = LazyCell::new(|| metadata(&object.json));
+        let labels = Vec::from_iter(
+            settings.custom_labels(owner).map(|label| (label.name.clone(), label.value(&metadata).to_owned())),
+        );
+        if !labels.is_empty()
+            && self.custom_labels.insert(scopes[0].clone(), labels.clone()).is_some_and(|old| old != labels)
+        {
+            self.registry.iter_mut().for_each(|registry| registry.retain(|scope| !scopes.contains(scope)));
+        }
+    }
+
     fn forget_deleted_queues(&mut self, catalog: &Catalog) {
         let Some(registry) = &mut self.registry else { return };
         let cohorts = LazyCell::new(|| all_cohorts(catalog));
-        registry.retain(|scope| match scope {
+        let exists = |scope: &MetricScope| match scope {
             MetricScope::Process => true,
             MetricScope::ClusterQueue(name) | MetricScope::Preemptor(name) => {
                 catalog.cluster_queues.contains_key(&**name)
             }
             MetricScope::LocalQueue(namespace, name) => catalog.local_queue(namespace, name).is_some(),
             MetricScope::Cohort(name) => cohorts.contains(name),
-        });
+        };
+        registry.retain(exists);
+        self.custom_labels.retain(|scope, _| exists(scope));
     }
 
     fn count_creation(&mut self, new: &StoredWorkload, store: &Store) {
@@ -130,7 +173,12 @@ impl Statistics {
             && store.catalog.settings.gates.enabled(Gate::MetricForWorkloadCreationLatency)
         {
             let (kind, took) = (job.digest.kind.kind, seconds(job.meta.created_at(), new.meta.created_at()));
-            self.add(&MetricScope::Process, metric::WORKLOAD_CREATION_LATENCY, &[("job_kind", kind)], took);
+            let of_queue = local_queue_scope(new, store)
+                .and_then(|scope| self.custom_labels.get(&scope).cloned())
+                .unwrap_or_default();
+            let labels =
+                Vec::from_iter(of_queue.iter().map(|(key, value)| (&**key, &**value)).chain([("job_kind", kind)]));
+            self.add(&MetricScope::Process, metric::WORKLOAD_CREATION_LATENCY, &labels, took);
         }
     }
 

@@ -13,6 +13,8 @@ pub enum Reason {
     Behind,
     /// Its victims have not stopped yet.
     Preempting,
+    /// It would preempt, but a preemption gate is closed.
+    PreemptionGated,
     /// Its victims would preempt their way back, and so on for ever.
     PreemptionCycle,
     /// The Workloads that it would preempt have not had their minimum run time.
@@ -43,6 +45,8 @@ pub enum Obstacle {
     Label { key: String, value: String },
     /// The pods join pods that run on another flavor.
     RunsElsewhere,
+    /// The Workload is only for other flavors.
+    NotAllowed,
     /// More than the queue could have with everything idle.
     TooLarge(Vec<Shortage>),
     /// More than is free.
@@ -96,6 +100,7 @@ impl Reason {
             Self::NoFlavor { flavors, .. } => !flavors.iter().any(|(_, why)| why.is_temporary()),
             Self::Behind
             | Self::Preempting
+            | Self::PreemptionGated
             | Self::PreemptionCycle
             | Self::VictimsProtected
             | Self::QuotaKept

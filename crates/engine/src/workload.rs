@@ -38,6 +38,8 @@ pub struct Workload {
     pub grace_period: Time,
     /// False once it has had its trial run, or if it cannot be queued again afterwards.
     pub may_have_trial: bool,
+    /// Whether a closed preemption gate keeps it from preempting.
+    pub is_preemption_gated: bool,
     pub pod_control: PodControl,
 }
 

@@ -30,7 +30,7 @@ impl OptionalPermission {
     pub fn is_in_kueue_role(&self) -> bool {
         !matches!(
             (self.attributes.verb.as_deref(), self.attributes.resource.as_deref()),
-            (Some("list"), Some("events" | "persistentvolumes" | "resourcequotas" | "reservations"))
+            (Some("list"), Some("events" | "persistentvolumes" | "resourcequotas" | "reservations" | "resourceclaims"))
         )
     }
 
@@ -102,12 +102,14 @@ pub fn optional_permissions(settings: &Settings) -> Vec<OptionalPermission> {
         );
     }
     if settings.gates.enabled(Gate::KueueDRAIntegration) {
-        permissions.push(OptionalPermission::new(
-            "list",
-            "resource.k8s.io",
-            "deviceclasses",
-            "it cannot count devices by their class",
-        ));
+        let of_devices = [
+            ("deviceclasses", "it cannot count devices by their class"),
+            ("resourceslices", "it cannot check claims against nodes, or charge partitioned and shared devices"),
+            ("resourceclaims", "it does not know which devices are in use, and holds jobs that name a ResourceClaim"),
+        ];
+        permissions.extend(
+            of_devices.map(|(resource, loss)| OptionalPermission::new("list", "resource.k8s.io", resource, loss)),
+        );
     }
     let kinds = JOB_KINDS.iter().filter(|kind| kind.is_followed(settings) && !kind.is_built_in());
     for kind in kinds.filter(|kind| kind.suspend_mode != SuspendMode::GateEachPod) {

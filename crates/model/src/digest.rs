@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use berth_api::config::Settings;
 use berth_api::conversion::{Domain, pack_slices, unpack_slices};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
@@ -25,10 +26,14 @@ const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(30);
 pub struct SpecDigest {
     /// The LocalQueue.
     pub queue: String,
-    /// This and the next two are from the Workload's annotations, not from its spec.
+    /// This and the next four are from the Workload's annotations, not from its spec.
     pub user: Option<Name>,
     pub after: Option<Arc<After>>,
     pub declines_trial: bool,
+    pub priority_boost: i32,
+    pub allowed_flavors: Option<Arc<[Name]>>,
+    /// The names of its preemption gates.
+    pub preemption_gates: Box<[Name]>,
     pub priority: i32,
     pub priority_class: Option<PriorityClassRef>,
     pub active: bool,
@@ -125,6 +130,9 @@ impl SpecDigest {
         self.after = annotation(keys::AFTER)
             .and_then(|text| known.filter(|known| *known.text == *text).cloned().or_else(|| After::read(text)));
         self.declines_trial = annotation(keys::TRIAL_RUN).is_some_and(declines_trial);
+        self.priority_boost = annotation(keys::PRIORITY_BOOST).and_then(|text| text.parse().ok()).unwrap_or(0);
+        self.allowed_flavors =
+            annotation(keys::ALLOWED_FLAVORS).map(|list| list.split(',').map(|name| name.trim().into()).collect());
     }
 
     /// Leaves out what the annotations say.
@@ -139,6 +147,9 @@ impl SpecDigest {
             user: None,
             after: None,
             declines_trial: false,
+            priority_boost: 0,
+            allowed_flavors: None,
+            preemption_gates: spec.preemption_gates.iter().map(|gate| gate.name.as_str().into()).collect(),
             priority: spec.priority.unwrap_or_default(),
             priority_class: spec.priority_class_ref.clone(),
             active: spec.active,
@@ -172,6 +183,16 @@ impl SpecDigest {
         let mut assignments: Vec<_> = admission.pod_set_assignments.iter().collect();
         assignments.sort_by_key(|given| self.pod_set_index(&given.name).unwrap_or(usize::MAX));
         engine::Admission { pod_sets: assignments.into_iter().map(held).collect() }
+    }
+
+    /// The priority by which it is ordered, preempts and is preempted.
+    pub fn effective_priority(&self, settings: &Settings) -> i64 {
+        i64::from(self.priority) + if settings.rules().priority_boost { i64::from(self.priority_boost) } else { 0 }
+    }
+
+    /// Whether a pod set requires or prefers one domain of a topology level.
+    pub fn names_topology_level(&self) -> bool {
+        self.pod_sets.iter().flat_map(|pods| &pods.topology).any(|it| it.required.is_some() || it.preferred.is_some())
     }
 
     /// The longest termination grace period among its pods.

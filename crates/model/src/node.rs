@@ -74,6 +74,7 @@ pub struct NodeDigest {
     pub unavailability: Option<NodeUnavailability>,
     /// None while it is ready.
     pub unready_since: Option<Timestamp>,
+    pub is_unreachable: bool,
 }
 
 /// The taints that keep pods off a node, which `PreferNoSchedule` does not.
@@ -89,6 +90,7 @@ pub(crate) fn hard_taints(taints: &[Taint]) -> impl Iterator<Item = berth_engine
 impl PartialNode {
     pub fn digest(self) -> NodeDigest {
         let Self { metadata, spec, status } = self;
+        let is_unreachable = spec.taints.iter().flatten().any(|taint| taint.key == "node.kubernetes.io/unreachable");
         let (transient, permanent): (Vec<_>, _) = hard_taints(&spec.taints.unwrap_or_default())
             .partition(|taint| TRANSIENT_TAINTS.contains(&taint.key.as_str()));
         let parse = |(resource, written): (Name, Value)| {
@@ -116,6 +118,7 @@ impl PartialNode {
             is_open: unavailability.is_none(),
             unavailability,
             unready_since,
+            is_unreachable,
             node: Node::new(metadata.name, labels.into_iter().collect(), permanent, &allocatable),
         }
     }

@@ -128,7 +128,7 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> 
         PendingReason::Devices { .. } | PendingReason::BudgetSpent { .. } | PendingReason::UnreadableKind(_) => {
             of(Actor::Administrator)
         }
-        PendingReason::FailedChecks(_) => of(Actor::Nobody),
+        PendingReason::FailedChecks(_) | PendingReason::Variants(_) => of(Actor::Nobody),
         PendingReason::InQueue { queue, reason } => diagnose_in_queue(catalog, of(Actor::Nobody), queue, reason),
     }
 }
@@ -138,6 +138,7 @@ fn diagnose_in_queue(catalog: &Catalog, diagnosis: Diagnosis, queue: &str, reaso
     let by = |actor| Diagnosis { actor, ..diagnosis.clone() };
     match reason {
         Reason::QueueInactive => by(Actor::Administrator),
+        Reason::PreemptionGated => by(Actor::Nobody),
         Reason::Uncovered { resource, .. } => {
             let covered =
                 catalog.cluster_queues.get(queue).into_iter().flat_map(|queue| queue.spec.covered_resources());
@@ -263,7 +264,7 @@ pub fn activation_step(catalog: &Catalog, queue: &str, why: &InactiveReason) -> 
         InactiveReason::MissingTopologies(names) => format!("create Topology {}", names.join(" and ")),
         InactiveReason::InactiveChecks(names) => format!("run: kubectl describe admissioncheck {}", names.join(" ")),
         InactiveReason::Cohort(name, _) => format!("run: kubectl edit cohort {name}"),
-        InactiveReason::Invalid(_) | InactiveReason::MultiKueueChecks(_) | InactiveReason::ConcurrentAdmission => {
+        InactiveReason::Invalid(_) | InactiveReason::MultiKueueChecks(_) => {
             format!("run: kubectl edit clusterqueue {queue}")
         }
     }
@@ -315,6 +316,7 @@ fn user_step(obstacle: &Obstacle) -> Option<String> {
         Obstacle::Nodes(NodeMismatch::NoNode)
         | Obstacle::NoNodeYet(_)
         | Obstacle::RunsElsewhere
+        | Obstacle::NotAllowed
         | Obstacle::Reserved { .. }
         | Obstacle::InUse(_)
         | Obstacle::NoFreeDevices(..)

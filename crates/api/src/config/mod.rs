@@ -1,6 +1,7 @@
 //! Kueue's Configuration file, v1beta2 or v1beta1, checked and resolved into [`Settings`].
 
 mod devices;
+mod features;
 mod gate_table;
 mod gates;
 mod jobs;
@@ -21,11 +22,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
 pub use self::devices::{DeviceClassMapping, DeviceSource};
+pub use self::features::Features;
 pub use self::gate_table::Gate;
 pub use self::gates::FeatureGates;
 pub use self::jobs::NAMESPACE_NAME;
 pub use self::jobs::{ExternalFramework, Framework, Integrations};
-pub use self::metrics::Metrics;
+pub use self::metrics::{CustomLabel, LabelOwner, Metrics};
 pub use self::platform::Platform;
 pub use self::process::{Address, CertManagement, HealthProbes, LeaderElection, RateLimit, Webhook};
 pub use self::scheduling::{
@@ -134,6 +136,11 @@ impl Settings {
     /// share the empty account.
     pub fn account(&self, namespace: &str, local: &str) -> Arc<str> {
         self.admission_fair_sharing.as_ref().map(|_| format!("{namespace}/{local}").into()).unwrap_or_default()
+    }
+
+    /// The labels that metrics get from objects of this kind.
+    pub fn custom_labels(&self, owner: LabelOwner) -> impl Iterator<Item = &CustomLabel> {
+        self.metrics.iter().flat_map(|metrics| &metrics.custom_labels).filter(move |label| label.owner == owner)
     }
 
     pub fn rules(&self) -> ValidationRules {

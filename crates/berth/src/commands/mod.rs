@@ -6,6 +6,7 @@ mod dashboard;
 mod doctor;
 mod drain;
 mod history;
+mod import;
 mod kueuectl;
 mod logs;
 mod manifests;
@@ -50,6 +51,7 @@ enum Command {
     History(history::Options),
     Plan(plan::Options),
     Drain(drain::Options),
+    Import(import::Options),
     Top(top::Options),
     Share(share::Options),
     Usage(usage::Options),
@@ -87,6 +89,7 @@ pub(crate) fn run(Arguments { command }: Arguments, program: Program) -> ExitCod
         Command::History(options) => history::run(&options),
         Command::Plan(options) => plan::run(&options),
         Command::Drain(options) => drain::run(&options),
+        Command::Import(options) => import::run(&options),
         Command::Top(options) => top::run(&options),
         Command::Dashboard(options) => dashboard::run(options),
         Command::Doctor(options) => return doctor::run(&options).unwrap_or_else(|error| program.fail(&error)),

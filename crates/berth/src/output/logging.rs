@@ -28,15 +28,40 @@ pub(crate) struct Options {
     /// Ignored; there are no stack traces
     #[arg(long, value_name = "LEVEL")]
     zap_stacktrace_level: Option<String>,
-    /// Ignored; times are in RFC 3339
-    #[arg(long, value_name = "FORM")]
-    zap_time_encoding: Option<String>,
+    /// The form of the time in each line [default: rfc3339nano]
+    #[arg(long, value_name = "FORM", ignore_case = true)]
+    zap_time_encoding: Option<TimeEncoding>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Encoder {
     Json,
     Console,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum TimeEncoding {
+    Epoch,
+    Millis,
+    Nanos,
+    Iso8601,
+    Rfc3339,
+    #[default]
+    Rfc3339nano,
+}
+
+impl fmt::time::FormatTime for TimeEncoding {
+    fn format_time(&self, out: &mut fmt::format::Writer<'_>) -> std::fmt::Result {
+        let now = jiff::Timestamp::now();
+        match self {
+            Self::Epoch => write!(out, "{:.6}", now.as_duration().as_secs_f64()),
+            Self::Millis => write!(out, "{}", now.as_millisecond()),
+            Self::Nanos => write!(out, "{}", now.as_nanosecond()),
+            Self::Iso8601 => write!(out, "{now:.3}"),
+            Self::Rfc3339 => write!(out, "{now:.0}"),
+            Self::Rfc3339nano => write!(out, "{now:.6}"),
+        }
+    }
 }
 
 fn level(text: &str) -> Result<LevelFilter, &'static str> {
@@ -52,20 +77,17 @@ pub(crate) fn start(options: &Options) -> Verbosity {
     let is_development = options.zap_devel == Some(true);
     let level = options.zap_log_level.unwrap_or(if is_development { LevelFilter::DEBUG } else { LevelFilter::INFO });
     let is_console = options.zap_encoder.map_or(is_development, |encoder| encoder == Encoder::Console);
-    let verbosity = install(level, is_console);
-    if options.zap_time_encoding.as_ref().is_some_and(|form| !form.starts_with("rfc3339")) {
-        tracing::warn!("--zap-time-encoding is not supported yet; times are in RFC 3339");
-    }
-    verbosity
+    install(level, is_console, options.zap_time_encoding.unwrap_or_default())
 }
 
 /// Logs only warnings and errors, as text. For interactive commands.
 pub(crate) fn start_for_terminal() {
-    drop(install(LevelFilter::WARN, true));
+    drop(install(LevelFilter::WARN, true, TimeEncoding::default()));
 }
 
-fn install(level: LevelFilter, is_console: bool) -> Verbosity {
-    let lines = fmt::layer().with_writer(crate::output::terminal::stderr).with_target(false).with_ansi(false);
+fn install(level: LevelFilter, is_console: bool, times: TimeEncoding) -> Verbosity {
+    let lines =
+        fmt::layer().with_writer(crate::output::terminal::stderr).with_target(false).with_ansi(false).with_timer(times);
     let lines = if is_console { lines.boxed() } else { lines.json().flatten_event(true).boxed() };
     let targets =
         |level: LevelFilter| Targets::new().with_target("berth", level).with_default(level.min(LevelFilter::ERROR));

@@ -12,6 +12,7 @@ pub(crate) const FINISHED: &str = "Finished";
 pub(crate) const PODS_READY: &str = "PodsReady";
 pub(crate) const DEACTIVATION_TARGET: &str = "DeactivationTarget";
 pub(crate) const WAITING_FOR_REPLACEMENT_PODS: &str = "WaitingForReplacementPods";
+pub(crate) const BLOCKED_ON_GATES: &str = "BlockedOnPreemptionGates";
 pub(crate) const ACTIVE: &str = "Active";
 /// The messages of these two conditions record the quota that a Workload held earlier. Each field manager has its own
 /// condition, since an apply by Kueue would break up a condition that two managers own.
@@ -36,7 +37,7 @@ pub(crate) const ADMISSION_CONDITIONS: [&str; 12] = [
     PODS_READY,
     DEACTIVATION_TARGET,
     EARLIER_RUNS,
-    "BlockedOnPreemptionGates",
+    BLOCKED_ON_GATES,
 ];
 
 /// The reason of `QuotaReserved=False` while the job needs no quota, such as a StatefulSet scaled to zero.
@@ -70,6 +71,10 @@ pub(crate) enum EvictionReason {
     QueueChanged,
     Reservation,
     TrialRunOver,
+    /// Of a parent, whose admitted variant was evicted.
+    VariantEvicted,
+    /// Of a parent whose admitted variant is gone, or of a variant whose parent was evicted.
+    ConcurrentAdmission,
 }
 
 impl EvictionReason {
@@ -91,6 +96,8 @@ impl EvictionReason {
             Self::QueueChanged => "QueueChanged",
             Self::Reservation => "Reservation",
             Self::TrialRunOver => "TrialRunOver",
+            Self::VariantEvicted => "VariantEvicted",
+            Self::ConcurrentAdmission => "ConcurrentAdmission",
         }
     }
 }

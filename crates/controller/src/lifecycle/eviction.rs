@@ -14,7 +14,9 @@ use super::time_limit::MAX_EXECUTION_TIME_EXCEEDED;
 use super::workload::{SchedulerDecision, WorkloadAction};
 
 /// After these evictions a Workload is requeued as soon as its quota is released.
-const REQUEUED_AT_ONCE: [EvictionReason; 8] = [
+const REQUEUED_AT_ONCE: [EvictionReason; 10] = [
+    EvictionReason::VariantEvicted,
+    EvictionReason::ConcurrentAdmission,
     EvictionReason::Reservation,
     EvictionReason::TrialRunOver,
     EvictionReason::Preempted,
@@ -36,6 +38,7 @@ impl StatusBuilder<'_> {
         self.set((EVICTED, true), &full_reason, message);
         self.reset_checks();
         self.status.unhealthy_nodes.clear();
+        self.close_gates(&full_reason);
         let evictions = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
         match evictions.iter_mut().find(|known| known.reason == reason && known.underlying_cause == cause) {
             Some(known) => known.count = known.count.saturating_add(1),
@@ -143,6 +146,10 @@ impl StatusBuilder<'_> {
                 return self.evict(reason, "", &format!("Its {kind} is being drained"));
             }
         }
+        // The parent has the time limit and the pods.
+        if self.workload.is_variant() {
+            return;
+        }
         // A trial run costs no retry.
         if !self.enforce_time_limit() && !self.status.is_true(TRIAL_RUN) {
             self.enforce_pods_ready();
@@ -157,6 +164,8 @@ impl StatusBuilder<'_> {
             return;
         };
         let is_stopped = match self.observed.owner {
+            _ if self.observed.family.as_ref().is_some_and(|family| family.must_keep_admission(workload)) => false,
+            _ if workload.is_variant() => true,
             Owner::Job(job) => job.has_no_pods(workload),
             Owner::Pods(pods) => !pods.summary.is_active,
             // If Berth manages no job for the Workload, its creator releases the quota, unless it is deactivated.

@@ -13,6 +13,7 @@ pub(crate) mod owner;
 mod owner_sync;
 pub(crate) mod pod_group;
 mod pods_ready;
+mod preemption_gates;
 pub(crate) mod provisioning;
 mod status_builder;
 mod stored;
@@ -20,13 +21,15 @@ mod stored;
 mod tests;
 mod time_limit;
 pub(crate) mod title;
+mod unadmitted;
+pub(crate) mod variants;
 pub(crate) mod workload;
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub(crate) use self::stored::StoredWorkload;
+pub(crate) use self::stored::{ConcurrentRole, StoredWorkload};
 pub(crate) use self::time_limit::MAX_EXECUTION_TIME_EXCEEDED;
 
 /// How long Berth waits for a pod to end by itself after its grace period has run out or its Workload has finished.
@@ -39,12 +42,18 @@ pub(crate) struct Event {
     pub(crate) about_job: bool,
     pub(crate) is_warning: bool,
     pub(crate) reason: String,
+    /// Kueue's reason for the same case, if that differs. The Event is then written under both.
+    pub(crate) kueue_reason: Option<&'static str>,
     pub(crate) message: String,
 }
 
 impl Event {
     pub(crate) fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { about_job: false, is_warning: false, reason: reason.into(), message: message.into() }
+        Self { about_job: false, is_warning: false, reason: reason.into(), kueue_reason: None, message: message.into() }
+    }
+
+    pub(crate) fn also_as(self, kueue_reason: &'static str) -> Self {
+        Self { kueue_reason: Some(kueue_reason), ..self }
     }
 
     pub(crate) fn on_job(self) -> Self {

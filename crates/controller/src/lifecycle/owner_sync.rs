@@ -4,6 +4,7 @@ use berth_api::config::Gate;
 use berth_api::json::patch::{annotation_pointer, label_pointer, remove, set};
 use berth_api::keys;
 use berth_api::resources::PriorityClassKind;
+use berth_model::amounts::several;
 use berth_model::jobs::{JobDigest, JobOutcome};
 use berth_model::pod::InjectError;
 use jiff::Timestamp;
@@ -65,7 +66,10 @@ fn adopt(workload: &StoredWorkload, owners: &[OwnerReference]) -> WorkloadAction
         changes.extend((!workload.has_labels).then(|| set("/metadata/labels", json!({}))));
         changes.push(set(label_pointer(keys::JOB_UID), &controller.uid));
     }
-    WorkloadAction::Patch(changes, None)
+    let event = workload.is_group.then(|| {
+        Event::new("OwnerReferencesAdded", format!("It now belongs to {} too", several(owners.len(), "new pod")))
+    });
+    WorkloadAction::Patch(changes, event)
 }
 
 /// Removes the owner references, so that the garbage collector does not delete the Workload along with its pods.

@@ -2,12 +2,16 @@
 //!
 //! The steps of `build` are in the files beside this one: checks, eviction, provisioning, pods-ready, and limits.
 
+use berth_api::resources::UnhealthyNode;
 use berth_api::resources::{Admission, CheckState, DelayedTopologyRequestState, WorkloadStatus};
+use berth_engine::Reason;
 use berth_model::catalog::Catalog;
+use berth_model::pending::PendingReason;
 use berth_report::diagnosis::{CANNOT_START, diagnose};
 use berth_report::messages::{EARLIER_PREFIX, on_trial};
 use jiff::Timestamp;
 
+use super::conditions::BLOCKED_ON_GATES;
 use super::conditions::{
     ADMITTED, ConditionSetter, DEPENDENCIES_MET, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, TRIAL_RUN,
 };
@@ -79,7 +83,12 @@ impl<'a> StatusBuilder<'a> {
             }
             _ => {}
         }
-        self.sync_checks();
+        self.follow_family();
+        self.list_gates();
+        self.list_unhealthy_nodes();
+        if !self.is_parent() {
+            self.sync_checks();
+        }
         self.update_provisioning_checks();
         self.sync_activation();
         self.act_on_late_checks();
@@ -90,8 +99,11 @@ impl<'a> StatusBuilder<'a> {
         if let Some(until) = self.workload.pods_expected_until() {
             self.is_due(until);
         }
-        let is_urgent = self.status != *stored;
+        let has_changed = self.status != *stored;
         self.set_pending_reason();
+        // Another controller waits for this condition, to open a gate.
+        let is_urgent = has_changed || self.status.is_true(BLOCKED_ON_GATES) != stored.is_true(BLOCKED_ON_GATES);
+        self.say_why_unadmitted();
         self.record_dependencies();
         if self.status == *stored {
             return WorkloadAction::Idle { until: self.deadline };
@@ -100,7 +112,7 @@ impl<'a> StatusBuilder<'a> {
         WorkloadAction::ApplyStatus { status: Box::new(self.status), events: self.events, is_urgent }
     }
 
-    fn reserve(&mut self, admission: &Admission) {
+    pub(super) fn reserve(&mut self, admission: &Admission) {
         let message = format!("Quota is reserved in ClusterQueue {}", admission.cluster_queue);
         self.status.admission = Some(admission.clone());
         self.status.resource_requests.clear();
@@ -108,6 +120,7 @@ impl<'a> StatusBuilder<'a> {
             self.status.accumulated_past_execution_time_seconds = Some(predecessor.execution_time(self.now));
         }
         self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
+        self.end_wait_for_gates(QUOTA_RESERVED);
         for type_ in [EVICTED, PREEMPTED] {
             if let Some(earlier) = self.workload.true_condition(type_) {
                 self.set((type_, false), QUOTA_RESERVED, &format!("{EARLIER_PREFIX}{}", earlier.message));
@@ -125,9 +138,15 @@ impl<'a> StatusBuilder<'a> {
         }
     }
 
+    fn list_unhealthy_nodes(&mut self) {
+        if let Some(node) = self.observed.pods.unhealthy_node.filter(|_| self.workload.may_run()) {
+            self.status.unhealthy_nodes = Vec::from_iter(node.map(|name| UnhealthyNode { name: name.to_owned() }));
+        }
+    }
+
     pub(super) fn unreserve(&mut self, reason: &str, message: &str) {
         self.status.admission = None;
-        self.set((QUOTA_RESERVED, false), reason, message);
+        self.set((QUOTA_RESERVED, false), self.reason_without_quota(reason), message);
         if self.status.is_true(TRIAL_RUN) {
             self.set(
                 (TRIAL_RUN, false),
@@ -176,8 +195,19 @@ impl<'a> StatusBuilder<'a> {
 
     fn set_pending_reason(&mut self) {
         let SchedulerDecision::Pending { why, requests } = &self.observed.decision else { return };
+        if self.status.admission.is_some() {
+            return;
+        }
         let before = self.status.condition(QUOTA_RESERVED).cloned();
-        self.set((QUOTA_RESERVED, false), why.code(), &why.condition_message());
+        let code = if self.catalog.settings.features().fine_reasons { why.fine_code() } else { why.code() };
+        self.set((QUOTA_RESERVED, false), code, &why.condition_message());
+        if matches!(why, PendingReason::InQueue { reason: Reason::PreemptionGated, .. }) {
+            self.set(
+                (BLOCKED_ON_GATES, true),
+                "PreemptionGated",
+                "It needs to preempt, and a preemption gate is closed",
+            );
+        }
         self.status.resource_requests.clone_from(requests);
         let after = self.status.condition(QUOTA_RESERVED);
         if let Some(after) = after.filter(|after| before.is_none_or(|before| before.message != after.message)) {

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use berth_api::resources::PreemptionGatePosition;
+
+use berth_api::config::LabelOwner;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
 use berth_api::keys;
 use berth_api::resources::{
@@ -18,6 +21,7 @@ use berth_report::messages::preemption_cause;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::MAX_EXECUTION_TIME_EXCEEDED;
 use super::conditions::{
@@ -46,6 +50,18 @@ pub(crate) struct StoredWorkload {
     /// references meanwhile.
     pods_expected_until: Option<Box<Timestamp>>,
     pub(crate) slice: Option<Box<WorkloadSlice>>,
+    /// None unless it is labelled as a parent, or is a variant.
+    pub(crate) concurrent: Option<Box<ConcurrentRole>>,
+    /// The values of the Configuration's custom metric labels for Workloads.
+    pub(crate) metric_labels: Box<[Box<str>]>,
+}
+
+/// A Workload's part in concurrent admission.
+#[derive(Clone, Debug)]
+pub(crate) enum ConcurrentRole {
+    /// Holds the whole Workload, which its variants are made from.
+    Parent(Box<RawValue>),
+    Variant,
 }
 
 /// A Workload's links to the other slices of its elastic job.
@@ -88,6 +104,13 @@ struct PartialMeta {
 struct Labels {
     #[serde(rename = "kueue.x-k8s.io/job-uid")]
     job_uid: Option<IgnoredAny>,
+    #[serde(rename = "kueue.x-k8s.io/concurrent-admission-parent")]
+    parent: Option<String>,
+}
+
+fn metric_labels(json: &RawValue, settings: &Settings) -> Box<[Box<str>]> {
+    let metadata = std::cell::LazyCell::new(|| crate::object::metadata(json));
+    settings.custom_labels(LabelOwner::Workload).map(|label| label.value(&metadata).into()).collect()
 }
 
 impl StoredWorkload {
@@ -115,7 +138,15 @@ impl StoredWorkload {
             before.and_then(|old| old.spec.after.as_ref()),
         );
         let slices = metadata.annotations.as_ref().filter(|_| settings.rules().elastic_jobs);
+        let metric_labels = metric_labels(&json, settings);
+        let concurrent = match metadata.labels.as_ref().and_then(|labels| labels.parent.as_deref()) {
+            _ if !settings.rules().concurrent_admission => None,
+            _ if meta.controller().is_some_and(|owner| owner.kind == "Workload") => Some(ConcurrentRole::Variant),
+            label => (label == Some("true")).then_some(ConcurrentRole::Parent(json)),
+        };
         Self {
+            concurrent: concurrent.map(Box::new),
+            metric_labels,
             is_group: annotation(keys::IS_GROUP).is_some_and(|is_group| is_group == "true"),
             group_index: annotation(keys::GROUP_INDEX).and_then(|index| index.parse().ok()),
             pods_expected_until: annotation(keys::PODS_EXPECTED_UNTIL)
@@ -191,6 +222,16 @@ impl StoredWorkload {
     /// Whether the Workload is admitted, and neither evicted, finished nor being deleted.
     pub(crate) fn may_run(&self) -> bool {
         self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
+    }
+
+    pub(crate) fn is_variant(&self) -> bool {
+        matches!(self.concurrent.as_deref(), Some(ConcurrentRole::Variant))
+    }
+
+    /// A gate that has no entry in the status is closed.
+    pub(crate) fn has_closed_preemption_gate(&self) -> bool {
+        let open = || self.status.preemption_gates.iter().filter(|gate| gate.position == PreemptionGatePosition::Open);
+        self.spec.preemption_gates.iter().any(|name| open().all(|gate| *gate.name != **name))
     }
 
     pub(crate) fn is_on_trial(&self) -> bool {

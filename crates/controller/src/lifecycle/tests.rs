@@ -70,6 +70,7 @@ fn action_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second
         owner,
         predecessor: None,
         replaced_by: None,
+        family: None,
         decision,
         awaits_history: false,
         class_has_changed: false,

@@ -17,6 +17,7 @@ use super::owner::{Owner, OwnerJob};
 use super::owner_sync::{deleted_as_outdated, sync_with_owner};
 use super::provisioning::RequestState;
 use super::status_builder::StatusBuilder;
+use super::variants::{self, Family};
 use super::{Event, StoredWorkload, after};
 use crate::request::without_finalizer;
 
@@ -29,6 +30,8 @@ pub(crate) struct ObservedWorkload<'a> {
     pub(crate) predecessor: Option<&'a StoredWorkload>,
     /// The name of the slice that has replaced this Workload.
     pub(crate) replaced_by: Option<&'a str>,
+    /// Set if the Workload takes part in concurrent admission.
+    pub(crate) family: Option<Family<'a>>,
     pub(crate) decision: SchedulerDecision,
     pub(crate) limit: TimeLimit,
     /// None unless the Workload has yet to run, and names jobs to wait for.
@@ -53,6 +56,8 @@ pub(crate) struct DependencyStatus {
 pub(crate) struct ObservedPods<'a> {
     /// Whether the nodes have room reserved for all pods that need it. None until nodes and pods have been listed.
     pub(crate) has_room_reserved: Option<bool>,
+    /// The failed node of its topology assignment that nothing has replaced yet, if any. None until that is known.
+    pub(crate) unhealthy_node: Option<Option<&'a str>>,
     /// Whether the quota must stay held because pods or ProvisioningRequests still exist.
     pub(crate) is_cleanup_pending: bool,
     /// For each pod set, how many of its pods run and have not been deleted.
@@ -109,6 +114,8 @@ pub(crate) enum WorkloadAction {
     PatchStatus(Vec<PatchOperation>),
     /// Build the spec again from the job.
     RebuildSpec,
+    /// Create the parent's variant for this flavor.
+    CreateVariant(String),
     Delete(Event),
     /// The Workload is over. Its finalizer is removed once the history has that.
     AwaitHistory {
@@ -131,8 +138,10 @@ pub(crate) fn next_action(observed: &ObservedWorkload) -> WorkloadAction {
         return StatusBuilder::new(observed)
             .finish(finished::REPLACED, &format!("Its job was scaled up, and now runs under {successor}"));
     }
-    if let Some(action) =
-        sync_with_owner(observed).or_else(|| update_spec(observed)).or_else(|| remove_stale_pod_set_updates(observed))
+    if let Some(action) = sync_with_owner(observed)
+        .or_else(|| update_spec(observed))
+        .or_else(|| remove_stale_pod_set_updates(observed))
+        .or_else(|| variants::next_action(observed))
     {
         return action;
     }

@@ -28,6 +28,7 @@ families! {
     READY_WAIT_TIME: WAITS, "ready_wait_time_seconds", "From being queued to having all pods ready";
     ADMITTED_UNTIL_READY_WAIT_TIME: WAITS, "admitted_until_ready_wait_time_seconds", "From being admitted to having all pods ready";
     FINISHED_WORKLOADS_TOTAL: Kind::Counter, "finished_workloads_total", "Workloads that have come to an end";
+    REPLACED_SLICES: Kind::Counter, "kueue_replaced_workload_slices_total", "Workloads of elastic jobs that a larger one has replaced";
     EVICTED_WORKLOADS: Kind::Counter, "evicted_workloads_total", "Times that a Workload lost its quota";
     EVICTED_WORKLOADS_ONCE: Kind::Counter, "evicted_workloads_once_total",
         "Workloads that lost their quota, each counted once for a cause";
@@ -46,6 +47,7 @@ families! {
     RESERVING_ACTIVE_WORKLOADS: Kind::Gauge, "reserving_active_workloads", "Workloads that hold quota now";
     ADMITTED_ACTIVE_WORKLOADS: Kind::Gauge, "admitted_active_workloads", "Workloads that may run now";
     FINISHED_WORKLOADS: Kind::Gauge, "finished_workloads", "Workloads that have ended and are still stored";
+    UNADMITTED_WORKLOADS: Kind::Gauge, "unadmitted_workloads", "Workloads that are not admitted, by the reasons of their conditions";
     BUILD_INFO: Kind::Gauge, "kueue_build_info", "The release that serves these metrics";
     PREEMPTION_SKIPS: Kind::Gauge, "kueue_admission_cycle_preemption_skips",
         "Always 0, since Berth keeps what victims free for their preemptor";

@@ -39,7 +39,7 @@ pub(crate) enum MetricScope {
 #[derive(Clone)]
 struct Series {
     family: &'static Family,
-    labels: Box<[(&'static str, Box<str>)]>,
+    labels: Box<[(Box<str>, Box<str>)]>,
     sum: f64,
     /// For a histogram, the number of samples in each bucket, followed by the number above the last bound.
     counts: Box<[u32]>,
@@ -48,7 +48,10 @@ struct Series {
 #[derive(Clone, Default)]
 pub(crate) struct Registry(BTreeMap<MetricScope, Vec<Series>>);
 
-pub(crate) type Labels<'a> = &'a [(&'static str, &'a str)];
+pub(crate) type Labels<'a> = &'a [(&'a str, &'a str)];
+
+/// The labels that the Configuration's `customLabels` give the series of each queue and cohort.
+pub(crate) type CustomLabels = BTreeMap<MetricScope, Vec<(String, String)>>;
 
 impl MetricScope {
     fn labels(&self) -> Vec<(&'static str, &str)> {
@@ -80,7 +83,7 @@ impl Registry {
         };
         let bounds = if let Kind::Histogram(bounds) = family.kind { Some(bounds) } else { None };
         let index = all.iter().position(is_same).unwrap_or_else(|| {
-            let labels = labels.iter().map(|(key, value)| (*key, Box::from(*value))).collect();
+            let labels = labels.iter().map(|(key, value)| (Box::from(*key), Box::from(*value))).collect();
             all.push(Series {
                 family,
                 labels,
@@ -93,6 +96,21 @@ impl Registry {
         if let Some(bounds) = bounds {
             let count = &mut all[index].counts[bounds.partition_point(|bound| *bound < value)];
             *count = count.saturating_add(1);
+        }
+    }
+
+    /// Only the series that Kueue has too get these labels.
+    pub(crate) fn add_custom_labels(&mut self, custom: &CustomLabels) {
+        for (scope, all) in &mut self.0 {
+            let owner =
+                if let MetricScope::Preemptor(name) = scope { &MetricScope::ClusterQueue(name.clone()) } else { scope };
+            let Some(more) = custom.get(owner) else { continue };
+            let has_own = |series: &Series| series.family.name == families::COHORT_ADMITTED_ACTIVE_WORKLOADS.name;
+            for series in all.iter_mut().filter(|series| !series.family.name.starts_with("berth_") && !has_own(series))
+            {
+                let more = more.iter().map(|(key, value)| (key.as_str().into(), value.as_str().into()));
+                series.labels = series.labels.iter().cloned().chain(more).collect();
+            }
         }
     }
 
@@ -124,7 +142,7 @@ impl Registry {
 impl Series {
     fn metric(&self, scope: &MetricScope, role: &str) -> Metric {
         let mut labels = scope.labels();
-        labels.extend(self.labels.iter().map(|(key, value)| (*key, &**value)));
+        labels.extend(self.labels.iter().map(|(key, value)| (&**key, &**value)));
         labels.extend((self.family.name != families::BUILD_INFO.name).then_some(("replica_role", role)));
         labels.sort_unstable();
         let pair = |(name, value): (&str, &str)| {

@@ -1,5 +1,6 @@
 //! The gauges among the metrics. They are worked out at each scrape, so no series outlives its object.
 
+use berth_api::config::LabelOwner;
 use berth_api::config::{Gate, Metrics};
 use berth_api::resources::{LocalQueue, QueueingStrategy, StopPolicy};
 use berth_api::selector;
@@ -10,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::hardware::{pools, quotas};
 use super::{View, WorkloadView};
+use crate::lifecycle::conditions::{ADMITTED, QUOTA_RESERVED};
 use crate::lifecycle::conditions::{EVICTED, FINISHED};
 use crate::metrics::{MetricScope, Registry, families as metric};
 use crate::object::{Object, decode};
@@ -54,6 +56,9 @@ pub(crate) fn all_metrics(view: &View) -> Registry {
     gauges.add_workload_counts();
     gauges.add_pending_workloads();
     gauges.add_process();
+    gauges.add_admitted_by_labels();
+    gauges.add_unadmitted();
+    gauges.registry.add_custom_labels(&view.statistics.custom_labels);
     gauges.registry
 }
 
@@ -74,7 +79,10 @@ impl Gauges<'_> {
     /// A series with the value 0 is added where [`Self::add_workload_counts`] may add nothing.
     fn add_totals(&mut self, scope: &MetricScope, totals: &QueueTotals) {
         self.registry.add(scope, metric::RESERVING_ACTIVE_WORKLOADS, &[], totals.reserving.into());
-        self.registry.add(scope, metric::ADMITTED_ACTIVE_WORKLOADS, &[], totals.admitted.into());
+        let has_workload_labels = self.view.store.catalog.settings.custom_labels(LabelOwner::Workload).next().is_some();
+        if !has_workload_labels || matches!(scope, MetricScope::LocalQueue(..)) {
+            self.registry.add(scope, metric::ADMITTED_ACTIVE_WORKLOADS, &[], totals.admitted.into());
+        }
         self.registry.add(scope, metric::FINISHED_WORKLOADS, &[], 0.0);
         for status in ["active", "inadmissible"] {
             self.registry.add(scope, metric::PENDING_WORKLOADS, &[("status", status)], 0.0);
@@ -105,7 +113,20 @@ impl Gauges<'_> {
             );
         }
         for cohort in cohorts.into_iter().map(MetricScope::Cohort) {
-            self.registry.add(&cohort, metric::COHORT_ADMITTED_ACTIVE_WORKLOADS, &[], totals.admitted.into());
+            let of_queue = self
+                .view
+                .statistics
+                .custom_labels
+                .get(&scope)
+                .into_iter()
+                .flatten()
+                .map(|(key, value)| (&**key, &**value));
+            self.registry.add(
+                &cohort,
+                metric::COHORT_ADMITTED_ACTIVE_WORKLOADS,
+                &Vec::from_iter(of_queue),
+                totals.admitted.into(),
+            );
             for ((flavor, resource), amount) in totals.reserved() {
                 let labels = [("flavor", &**flavor), ("resource", resource)];
                 self.registry.add(&cohort, metric::COHORT_RESERVATION, &labels, number(resource, amount));
@@ -225,7 +246,7 @@ impl Gauges<'_> {
         let mut counts = FxHashMap::<_, u32>::default();
         for workload @ WorkloadView { stored, .. } in self.view.workloads() {
             let category = self.category(workload);
-            if category.is_some() || stored.is(FINISHED) {
+            if category.is_some() || (stored.is(FINISHED) && !stored.is_variant()) {
                 let local_queue = (&*stored.meta.namespace, &*stored.spec.queue);
                 *counts.entry((local_queue, self.pending_status(workload, category), category)).or_default() += 1;
             }
@@ -250,6 +271,63 @@ impl Gauges<'_> {
             if let Some(category) = category.filter(|_| self.view.is_leading) {
                 let scope = MetricScope::ClusterQueue(cluster_queue.unwrap_or_default().into());
                 self.registry.add(&scope, metric::WAITING_WORKLOADS, &[("reason", category.label())], count.into());
+            }
+        }
+    }
+
+    /// The admitted Workloads of each ClusterQueue, by their custom labels.
+    fn add_admitted_by_labels(&mut self) {
+        let names = Vec::from_iter(
+            self.view.store.catalog.settings.custom_labels(LabelOwner::Workload).map(|label| &*label.name),
+        );
+        for WorkloadView { stored, entry, .. } in self.view.workloads().take_while(|_| !names.is_empty()) {
+            if let Some(admission) = stored.admission().filter(|_| stored.is(ADMITTED) && entry.contribution.is_some())
+            {
+                let labels =
+                    Vec::from_iter(names.iter().copied().zip(stored.metric_labels.iter().map(|value| &**value)));
+                self.registry.add(
+                    &MetricScope::ClusterQueue(admission.cluster_queue.as_str().into()),
+                    metric::ADMITTED_ACTIVE_WORKLOADS,
+                    &labels,
+                    1.0,
+                );
+            }
+        }
+    }
+
+    fn add_unadmitted(&mut self) {
+        let (store, mut counts) = (self.view.store, FxHashMap::<_, u32>::default());
+        for (_, stored) in store.workloads.iter().take_while(|_| store.catalog.settings.features().fine_reasons) {
+            let is_counted =
+                !stored.is(ADMITTED) && !stored.is(FINISHED) && !stored.meta.is_deleting() && !stored.is_variant();
+            let Some(queue) = store.cluster_queue_of(stored).filter(|_| is_counted) else { continue };
+            let reason =
+                |type_, default| stored.status.condition(type_).map_or(default, |condition| condition.reason.as_str());
+            let cause = if stored.is(QUOTA_RESERVED) { "" } else { reason(QUOTA_RESERVED, "PendingEvaluation") };
+            *counts
+                .entry((
+                    (&*stored.meta.namespace, &*stored.spec.queue),
+                    queue,
+                    reason(ADMITTED, "NoReservation"),
+                    cause,
+                ))
+                .or_default() += 1;
+        }
+        for ((local @ (namespace, name), queue, reason, cause), count) in counts {
+            let labels = [("reason", reason), ("underlying_cause", cause), ("cluster_queue", queue)];
+            self.registry.add(
+                &MetricScope::ClusterQueue(queue.into()),
+                metric::UNADMITTED_WORKLOADS,
+                &labels[..2],
+                count.into(),
+            );
+            if self.local_queues.contains(&local) {
+                self.registry.add(
+                    &MetricScope::LocalQueue(namespace.into(), name.into()),
+                    metric::UNADMITTED_WORKLOADS,
+                    &labels,
+                    count.into(),
+                );
             }
         }
     }

@@ -92,7 +92,9 @@ pub(super) fn pools(view: &View, scope: Option<&str>) -> Vec<Pool> {
 /// For each LocalQueue, the numbers of jobs that run, are starting and wait.
 fn job_counts<'a>(view: &View<'a>, scope: Option<&str>) -> FxHashMap<(&'a str, &'a str), [i32; 3]> {
     let mut counts = FxHashMap::<_, [i32; 3]>::default();
-    for (_, stored) in view.store.workloads.iter().filter(|(_, stored)| is_in(scope, &stored.meta.namespace)) {
+    for (_, stored) in
+        view.store.workloads.iter().filter(|(_, stored)| is_in(scope, &stored.meta.namespace) && !stored.is_variant())
+    {
         let column = match group(view.store, stored) {
             JobFilter::Running => 0,
             JobFilter::Starting => 1,

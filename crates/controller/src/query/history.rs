@@ -38,6 +38,7 @@ fn running(view: &View, selection: &Selection) -> impl Iterator<Item = Run> {
     let mut workloads = Vec::from_iter(workloads.filter(|(_, stored)| {
         let is_in_queue = |name: &str| stored.spec.queue == name || store.cluster_queue_of(stored) == Some(name);
         stored.admission().is_some()
+            && !stored.is_variant()
             && is_in(selection.namespace.as_deref(), &stored.meta.namespace)
             && selection.user.accepts(stored.spec.user.as_deref())
             && query.queue.as_deref().is_none_or(is_in_queue)

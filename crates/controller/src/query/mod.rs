@@ -6,6 +6,7 @@
 //! Two arguments recur. `scope` is the namespace that is asked about, or None for the whole cluster. `visible` is the
 //! only namespace whose jobs the answer may name, or None if it may name any.
 
+pub(crate) mod dump;
 pub(crate) mod forecast;
 pub(crate) mod gauges;
 pub(crate) mod hardware;

@@ -24,7 +24,11 @@ pub(crate) fn planner(view: &View) -> Planner {
         namespace_quotas: NamespaceQuotas(quotas.collect()),
         unavailable_pools: view.unavailable_pools(),
         runtime_history: cache.history.clone(),
-        workloads: view.workloads().filter_map(|workload| Some((workload.id, planned(view, workload)?))).collect(),
+        workloads: view
+            .workloads()
+            .filter(|it| !it.stored.is_variant() || it.entry.pending_workload().is_some())
+            .filter_map(|workload| Some((workload.id, planned(view, workload)?)))
+            .collect(),
         existing: existing(view),
         budgets: cache.usage.budgets.statuses().clone(),
         sender: None,

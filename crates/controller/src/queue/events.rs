@@ -34,7 +34,7 @@ pub(crate) const CREATED_WORKLOAD: &str = "CreatedWorkload";
 pub(crate) const NOT_QUEUED: &str = "NotQueued";
 
 /// An Event together with the object that it is about.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ObjectEvent {
     api_version: String,
     kind: &'static str,
@@ -104,7 +104,12 @@ impl Events {
         Self { instance, ..Self::default() }
     }
 
-    pub(crate) fn push(&mut self, event: ObjectEvent, now: Timestamp) {
+    pub(crate) fn push(&mut self, mut event: ObjectEvent, now: Timestamp) {
+        if let Some(reason) = event.event.kueue_reason.take() {
+            let mut twin = event.clone();
+            reason.clone_into(&mut twin.event.reason);
+            self.push(twin, now);
+        }
         let ObjectEvent { kind, namespace, name, event: Event { reason, message, .. }, .. } = &event;
         tracing::info!(kind, %namespace, %name, reason, "{}", message.escape_debug());
         if reason == "Started" && self.waiting.len() >= LONG_BACKLOG {

@@ -5,6 +5,7 @@
 //! takes in the outcome of that action's request. Rules that need no other object are in [`crate::lifecycle`].
 
 mod documents;
+mod failure_recovery;
 mod history;
 mod job;
 mod pod;
@@ -89,6 +90,7 @@ impl Reconcilers {
         self.workloads.on_change(change, cx);
         self.pod_groups.on_change(change, cx);
         pod::on_change(change, cx);
+        failure_recovery::on_change(change, cx);
         self.provisioning.on_change(change, cx);
         self.setup.on_change(change, cx);
         usage::on_change(change, cx);
@@ -104,7 +106,16 @@ impl Reconcilers {
                 self.workloads.reconcile(id, lane, &self.pod_groups, &self.provisioning, cx)
             }
             Key::Job(id) => self.jobs.reconcile(JobId::Object(id), cx),
-            Key::Pod(id) => self.pod_groups.reconcile_member(id, cx).unwrap_or_else(|| pod::reconcile(id, cx)),
+            Key::Pod(id) => {
+                let action = failure_recovery::reconcile(id, cx).or_else(|| self.pod_groups.reconcile_member(id, cx));
+                match action.unwrap_or_else(|| pod::reconcile(id, cx)) {
+                    Action::Done => Action::wait_until(failure_recovery::due_at(id, cx)),
+                    Action::RequeueAt(at) => {
+                        Action::RequeueAt(failure_recovery::due_at(id, cx).map_or(at, |due| due.min(at)))
+                    }
+                    action => action,
+                }
+            }
             Key::PodGroup(id) => self.pod_groups.reconcile(id, cx),
             Key::ProvisioningRequest(id) => provisioning::reconcile(id, cx.store),
             Key::NewProvisioningRequest(id) => self.provisioning.reconcile_creation(id, cx),

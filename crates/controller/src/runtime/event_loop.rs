@@ -8,6 +8,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use kube::Client;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use super::Error;
@@ -41,7 +42,7 @@ pub(super) async fn run(
     let mut driver = Driver::new(settings.borrow().clone(), manager.identity.clone(), now());
     let mut watches = Watches::start(&client, &driver.settings.settings);
     let (mut in_flight, mut observations, mut was_deciding) = (FuturesUnordered::new(), Vec::new(), false);
-    let mut device_thread = DeviceThread::default();
+    let (mut device_thread, mut dump_requests) = (DeviceThread::default(), signal(SignalKind::user_defined2())?);
     loop {
         manager.probes.heartbeat();
         let inputs = Inputs {
@@ -82,6 +83,7 @@ pub(super) async fn run(
             result = device_thread.result() => driver.controller.finish_device_work(result?),
             () = watches.receive(&mut observations) => {}
             () = queries.wait() => {}
+            _ = dump_requests.recv() => driver.controller.view().iter().for_each(crate::query::dump::log),
             () = tokio::time::sleep(turn.wake_after.unwrap_or(MAX_SLEEP).min(MAX_SLEEP)) => {}
         }
         while let Some(Some(response)) = in_flight.next().now_or_never() {

@@ -39,7 +39,7 @@ pub(super) fn restore_usage(engine: &mut Engine, store: &Store) {
         Some(((queue.spec.cluster_queue.as_str().into(), account), recollection(&status)))
     }));
     let mut ended = Vec::new();
-    for (_, stored) in store.workloads.iter() {
+    for (_, stored) in store.workloads.iter().filter(|(_, stored)| !stored.is_variant()) {
         let evicted = stored.earlier_runs().into_iter().filter(|run| run.is_over());
         let evicted = evicted.map(|run| (run.admission(), [run.began, run.until], run.queue));
         let finished = stored.started_at().zip(stored.true_since(FINISHED)).and_then(|(start, end)| {

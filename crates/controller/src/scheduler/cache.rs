@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use berth_api::config::Settings;
+use berth_api::problem::{FieldPath, Problems};
 use berth_engine::{self as engine, Admission, Allocation, AssignedResource, Engine, Name, RuntimeHistory};
 use berth_model::catalog::engine_policy;
 use berth_model::intake::Intake;
@@ -173,6 +174,8 @@ impl Cache {
         }
         self.drop_outdated_decisions(id, new, has_new_spec, cx);
 
+        // A variant gives up its quota and its room before its parent takes them over.
+        store.relatives(new).into_iter().for_each(|relative| self.sync(relative, cx));
         // A slice that takes over needs the room on the nodes that its predecessor has, so that is given up first.
         if let Some((predecessor, _)) = new.admission().and_then(|_| store.predecessor(new)) {
             self.sync(predecessor, cx);
@@ -187,6 +190,7 @@ impl Cache {
         let contribution = self.entries.remove(&id).and_then(|entry| entry.contribution);
         self.queue_usage.replace_for_workload(id, [contribution.as_ref(), None], cx);
         cx.store.related_slices([old]).into_iter().for_each(|slice| self.sync(slice, cx));
+        cx.store.relatives(old).into_iter().for_each(|relative| self.sync(relative, cx));
         self.shared_claims.update(id, old, None).into_iter().for_each(|other| self.sync(other, cx));
     }
 
@@ -205,7 +209,12 @@ impl Cache {
         }
 
         let entry = self.entries.entry(id).or_default();
-        let is_replaced = store.admitted_successor(stored).is_some();
+        let family = store.family(stored);
+        let is_shown_by_parent = stored.is_variant()
+            && stored.admission().is_some()
+            && family.as_ref().is_none_or(|it| !it.holds_own_quota(stored));
+        let is_replaced = is_shown_by_parent || store.admitted_successor(stored).is_some();
+        let is_waiting_parent = family.is_some() && !stored.is_variant() && stored.admission().is_none();
         let mut allocation = entry.allocation(stored, store).filter(|_| !is_replaced);
         if let Some((workload, held)) = allocation.as_mut().filter(|_| shared_claims::has_any(stored)) {
             self.shared_claims.correct(id, stored, (&workload.queue, Arc::make_mut(&mut held.admission)), store);
@@ -227,13 +236,16 @@ impl Cache {
         }
         entry.state = state;
 
-        let contribution = Contribution::of(stored, admission.clone(), &store.catalog).filter(|_| !is_replaced);
+        let contribution =
+            Contribution::of(stored, admission.clone(), &store.catalog).filter(|_| !is_replaced && !is_waiting_parent);
         if entry.contribution != contribution {
             self.queue_usage.replace_for_workload(id, [entry.contribution.as_ref(), contribution.as_ref()], cx);
             entry.contribution = contribution;
         }
         self.resource_quotas.update(id, stored, admission.is_some());
-        self.usage.meter(stored, admission, cx);
+        if !stored.is_variant() {
+            self.usage.meter(stored, admission, cx);
+        }
     }
 
     fn queue_state(&self, id: WorkloadId, stored: &StoredWorkload, store: &Store) -> Result<QueueState, PendingReason> {
@@ -255,6 +267,22 @@ impl Cache {
             (queue, pod_sets) => (queue, pod_sets?),
         };
         self.usage.check_budgets(stored, &pod_sets)?;
+        match store.family(stored) {
+            Some(family) if !stored.is_variant() => return Err(PendingReason::Variants(family.first_reason())),
+            family if stored.is_variant() && !family.as_ref().is_some_and(|it| it.may_queue(stored)) => {
+                return Ok(QueueState::NotQueued);
+            }
+            _ => {}
+        }
+        if stored.slice.is_some()
+            && stored.spec.names_topology_level()
+            && store.catalog.settings.features().holds_slices_with_topology
+        {
+            let why = "of an elastic job cannot have a required or preferred topology";
+            let mut problems = Problems::default();
+            problems.add(FieldPath::new("spec.podSets"), why);
+            return Err(PendingReason::Invalid(problems));
+        }
         let pod_sets = self.resource_quotas.limit_pod_sets(id, stored, pod_sets, store)?;
         let pending = engine_input::pending(store, stored, queue, pod_sets);
         Ok(pending.map_or(QueueState::NotQueued, |workload| QueueState::Queued(Arc::new(workload))))

@@ -30,11 +30,16 @@ pub(crate) fn workload(
         may_have_trial: !stored.has_had_quota()
             && stored.replaced_name().is_none()
             && store.queued_kind(stored).is_some_and(JobKind::is_suspendable),
+        is_preemption_gated: stored.has_closed_preemption_gate()
+            && catalog.settings.features().enforces_preemption_gates,
         profiles: if stored.has_topology_assignment() { Profiles::Always } else { Profiles::IfNeeded },
         additions: PodAdditions { uid: stored.meta.controller().map(|owner| &*owner.uid), checks },
         ..Intake::new(catalog, &stored.meta.namespace, &stored.spec)
     };
-    intake.build(queue, pod_sets)
+    engine::Workload {
+        is_part_of_job: stored.is_variant() && store.family(stored).is_some_and(|it| it.parent.admission().is_some()),
+        ..intake.build(queue, pod_sets)
+    }
 }
 
 /// What a pending Workload asks for. A slice asks only for the pods that it adds to its predecessor. None if that
@@ -51,7 +56,11 @@ pub(super) fn pending(
     predecessor.admission().filter(|admission| *admission.cluster_queue == *queue)?;
     let growth = workload(store, stored, queue, base(store, predecessor)?.growth(&pod_sets));
     // With a higher priority, it could preempt the very job that it belongs to.
-    Some(engine::Workload { priority: predecessor.spec.priority.into(), is_part_of_job: true, ..growth })
+    Some(engine::Workload {
+        priority: predecessor.spec.effective_priority(&store.catalog.settings),
+        is_part_of_job: true,
+        ..growth
+    })
 }
 
 /// A Workload with a stored admission, and the quota that it holds. `moved` replaces the nodes of that admission.

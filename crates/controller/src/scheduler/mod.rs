@@ -77,7 +77,7 @@ pub(crate) struct Scheduler {
     pub(crate) cache: Cache,
     nodes: NodeTracker,
     pub(crate) pods: PodTracker,
-    placement: Placement,
+    pub(crate) placement: Placement,
     pub(crate) pod_charges: PodCharges,
     elastic_gates: ElasticGates,
     pub(crate) dependencies: DependencyTracker,

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_api::resources::CheckState;
+use berth_engine::Name;
 use berth_engine::{Admission, Engine, PlacementProblem, Synced, WorkloadProgress};
+use rustc_hash::FxHashMap;
 use rustc_hash::FxHashSet;
 
 use super::cache::{Cache, Relocation};
@@ -19,7 +21,7 @@ use crate::queue::ObjectEvent;
 use crate::store::{PodRecord, Store};
 
 #[derive(Default)]
-pub(super) struct Placement {
+pub(crate) struct Placement {
     /// The Workloads whose stored admission has a topology assignment, or waits for one.
     with_topology: FxHashSet<WorkloadId>,
     /// The Workloads to look at again.
@@ -28,6 +30,8 @@ pub(super) struct Placement {
     unverified: FxHashSet<WorkloadId>,
     /// The Workloads that have been told that their topology assignment is late.
     warned: FxHashSet<WorkloadId>,
+    /// For each Workload with a topology assignment that has been looked at: its failed node that nothing has replaced.
+    unhealthy: FxHashMap<WorkloadId, Option<Name>>,
 }
 
 /// One admitted Workload, and what is needed to place its pods.
@@ -40,6 +44,28 @@ struct Placer<'a> {
 }
 
 impl Placement {
+    pub(crate) fn unhealthy_node(&self, id: WorkloadId) -> Option<Option<&str>> {
+        self.unhealthy.get(&id).map(Option::as_deref)
+    }
+
+    fn note_unhealthy_node(
+        &mut self,
+        Placer { id, stored, .. }: &Placer,
+        problem: Option<&PlacementProblem>,
+        cx: &mut Context,
+    ) {
+        // The API's limit on the name.
+        let node = match problem {
+            Some(PlacementProblem::NodeReplaceable(node)) if node.len() <= 63 => Some(node.clone()),
+            _ => None,
+        };
+        if stored.has_topology_assignment() {
+            let is_stored = stored.status.unhealthy_nodes.iter().map(|it| it.name.as_str()).eq(node.as_deref());
+            cx.changes.extend((!is_stored).then_some(Change::WorkloadInputs(*id)));
+            self.unhealthy.insert(*id, node);
+        }
+    }
+
     pub(super) fn has_topology_assignments(&self) -> bool {
         !self.with_topology.is_empty()
     }
@@ -81,6 +107,7 @@ impl Placement {
         self.dirty.remove(&id);
         self.unverified.remove(&id);
         self.warned.remove(&id);
+        self.unhealthy.remove(&id);
     }
 
     pub(super) fn run(&mut self, cache: &mut Cache, pods: &mut PodTracker, cx: &mut Context) {
@@ -117,13 +144,15 @@ impl Placement {
             return self.assign_delayed_topology(placer, cx);
         }
         if let Some(problem) = self.unverified.get(&id).and_then(|_| placer.engine.node_cache().placement_problem(id)) {
-            let relocation = placer.solve(problem);
+            let relocation = placer.solve(problem.clone());
+            self.note_unhealthy_node(&placer, relocation.is_none().then_some(&problem), cx);
             if relocation.is_none() {
                 placer.lift_gates(cx);
             }
             return relocation;
         }
         self.unverified.remove(&id);
+        self.note_unhealthy_node(&placer, None, cx);
         placer.lift_gates(cx);
         // The room that is kept follows pods that kube-scheduler has placed. The stored assignment must follow too,
         // before the remaining pods are sent by it.

@@ -197,8 +197,12 @@ impl Store {
             return Some(workload.name_on_pods());
         }
         let names_queue = is_owned_by_set(job) && job.digest.queue.is_some() && !self.predates_queueing(job);
-        (names_queue || self.is_queued(job) == Some(true))
-            .then(|| (job.meta.namespace.clone(), workload_name(job.digest.kind, job.meta.identity(), None).into()))
+        (names_queue || self.is_queued(job) == Some(true)).then(|| {
+            (
+                job.meta.namespace.clone(),
+                self.workload_name_for(&job.meta, workload_name(job.digest.kind, job.meta.identity(), None)).into(),
+            )
+        })
     }
 
     /// For the Workload of a RayService, returns a test for the pods of the second RayCluster, which KubeRay makes for

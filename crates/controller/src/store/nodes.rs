@@ -5,6 +5,7 @@ use berth_model::catalog::Catalog;
 use berth_model::node::PartialNode;
 use berth_model::unavailable_nodes::NodeUnavailability;
 use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use crate::change::{Change, Changes};
 use crate::object::{Object, decode};
@@ -15,6 +16,8 @@ pub(crate) struct Nodes {
     pub(crate) unavailable: FxHashMap<Name, NodeUnavailability>,
     /// Rises with each change of `unavailable`.
     pub(crate) version: u64,
+    /// The nodes with the taint `node.kubernetes.io/unreachable`.
+    pub(crate) unreachable: FxHashSet<Name>,
 }
 
 impl Nodes {
@@ -25,6 +28,7 @@ impl Nodes {
         }
         let digest = Box::new(parts.digest());
         self.set_unavailability(&meta.name, digest.unavailability);
+        self.unreachable.extend(digest.is_unreachable.then(|| meta.name.clone()));
         changes.push_back(Change::Node { digest, is_first: !catalog.has_nodes });
         catalog.has_nodes = true;
     }
@@ -36,6 +40,7 @@ impl Nodes {
 
     fn set_unavailability(&mut self, name: &Name, cause: Option<NodeUnavailability>) {
         self.version += u64::from(self.unavailable.remove(name) != cause);
+        self.unreachable.remove(name);
         self.unavailable.extend(cause.map(|cause| (name.clone(), cause)));
     }
 }

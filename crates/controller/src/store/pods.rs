@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::Store;
 use super::index::Index;
+use super::stuck_pods::StuckPod;
 use crate::change::{Change, PreviousPod};
 use crate::ids::{JobId, NamespacedName, PodId};
 use crate::lifecycle::{Event, StoredWorkload};
@@ -108,6 +109,13 @@ impl Store {
     }
 
     pub(super) fn put_pod(&mut self, id: PodId, object: Object) {
+        self.stuck_pods.remove(&id);
+        if let Some(stuck) =
+            self.catalog.settings.features().failure_recovery.then(|| StuckPod::read(&object)).flatten()
+        {
+            self.stuck_pods.insert(id, stuck);
+            self.unreported.push_back(Change::StuckPod(id));
+        }
         self.put_pod_record(id, &object);
         self.put_queued_pod(id, object);
         self.assign_pod(id);
@@ -115,6 +123,7 @@ impl Store {
 
     pub(super) fn remove_pod(&mut self, id: PodId) {
         self.ended_pods.set(id, None);
+        self.stuck_pods.remove(&id);
         self.remove_pod_record(id);
         self.remove_queued_pod(id);
     }
@@ -179,7 +188,9 @@ impl Store {
             (Some(group), ..) => Some(group.name.clone()),
             (None, Some(_), _) => None,
             (None, None, Some(prebuilt)) => Some(prebuilt.clone()),
-            (None, None, None) => Some(workload_name(POD, object.meta.identity(), None).into()),
+            (None, None, None) => {
+                Some(self.workload_name_for(&object.meta, workload_name(POD, object.meta.identity(), None)).into())
+            }
         };
         let workload = workload.map(|name| (object.meta.namespace.clone(), name));
         self.pod_groups.set_group(id, workload, &mut self.unreported);

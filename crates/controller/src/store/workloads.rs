@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use berth_model::digest::PodSetDigest;
 use berth_model::jobs::{JobKind, POD, SuspendMode};
+use berth_model::jobs::{configured_name, shortened};
 use rustc_hash::FxHashMap;
 
 use super::index::Index;
@@ -12,6 +13,7 @@ use crate::change::Change;
 use crate::ids::{JobId, NamespacedName, WorkloadId};
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::{FINISHED, finished};
+use crate::object::Meta;
 use crate::object::Object;
 use crate::watched_kind::WatchedKind;
 
@@ -125,6 +127,14 @@ impl Store {
     pub(crate) fn workload_named(&self, name: &NamespacedName) -> Option<(WorkloadId, &StoredWorkload)> {
         let id = WorkloadId(self.ids.find(WatchedKind::Workload, name)?);
         Some((id, self.workloads.get(id)?))
+    }
+
+    /// The name of a job's Workload, given its full form. A Workload keeps its name if the gate for short names changes.
+    pub(crate) fn workload_name_for(&self, job: &Meta, full: String) -> String {
+        let exists = |name: &String| self.workload_named(&(job.namespace.clone(), name.as_str().into())).is_some();
+        let short = Some(shortened(&full)).filter(|short| *short != full);
+        let existing = short.and_then(|short| [short, full.clone()].into_iter().find(exists));
+        existing.unwrap_or_else(|| configured_name(full, &self.catalog.settings))
     }
 
     /// The job that owns the Workload.

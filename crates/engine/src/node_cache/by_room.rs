@@ -92,6 +92,7 @@ impl NodeCache {
         if self.infos.len() < MIN_NODES
             || !(1..=MAX_PODS).contains(&request.count)
             || request.profile.footprint.has_devices()
+            || request.has_preferences()
         {
             return None;
         }

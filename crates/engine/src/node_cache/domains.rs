@@ -16,11 +16,13 @@ pub(super) type Slice = (usize, u64);
 
 /// How many pods each domain can hold.
 pub(super) struct DomainCapacity<'a> {
-    request: &'a PodSetRequest,
+    pub(super) request: &'a PodSetRequest,
     pub(super) feasible: Arc<FeasibleNodes>,
     /// By tier and domain. The last entry is by node.
-    room: Vec<Vec<u64>>,
-    slices: Vec<Slice>,
+    pub(super) room: Vec<Vec<u64>>,
+    /// Like `room`: how much the pods prefer the nodes of each domain. Empty if they prefer none.
+    scores: Vec<Vec<u64>>,
+    pub(super) slices: Vec<Slice>,
 }
 
 impl PodSetRequest {
@@ -55,11 +57,26 @@ impl<'a> DomainCapacity<'a> {
             let sums = domains.iter().map(|children| room[0][children.clone()].iter().sum::<u64>() / size * size);
             room.insert(0, sums.collect());
         }
-        Self { request, feasible, room, slices }
+        let mut scores = Vec::new();
+        if request.has_preferences() {
+            let nodes = feasible.infos.iter().map(|&index| overlay.nodes.infos[index].node.as_ref());
+            scores.push(Vec::from_iter(
+                nodes.map(|node| node.map_or(0, |node| request.profile.constraints.preference_for(node))),
+            ));
+            for domains in feasible.tiers.iter().rev() {
+                scores.insert(0, domains.iter().map(|children| scores[0][children.clone()].iter().sum()).collect());
+            }
+        }
+        Self { request, feasible, room, scores, slices }
+    }
+
+    /// Lower for a domain that the pods prefer.
+    fn preference(&self, tier: usize, domain: usize) -> Reverse<u64> {
+        Reverse(self.scores.get(tier).map_or(0, |scores| scores[domain]))
     }
 
     /// While domains are chosen, an incomplete last slice counts as a whole slice.
-    fn rounded(&self, pods: u32) -> u64 {
+    pub(super) fn rounded(&self, pods: u32) -> u64 {
         u64::from(pods).next_multiple_of(self.slices.first().map_or(1, |slice| slice.1))
     }
 
@@ -67,10 +84,10 @@ impl<'a> DomainCapacity<'a> {
         self.room[tier][domain] >= self.rounded(pods)
     }
 
-    /// The domains of the tier that can hold the pods, the tightest first.
+    /// The domains of the tier that can hold the pods: the preferred first, and then the tightest.
     pub(super) fn domains(&self, tier: usize, pods: u32) -> Vec<usize> {
         let mut domains: Vec<_> = (0..self.room[tier].len()).filter(|&domain| self.holds(tier, domain, pods)).collect();
-        domains.sort_by_key(|&domain| self.room[tier][domain]);
+        domains.sort_by_key(|&domain| (self.preference(tier, domain), self.room[tier][domain]));
         domains
     }
 
@@ -90,6 +107,11 @@ impl<'a> DomainCapacity<'a> {
         } else {
             self.descend(tier, domain, self.rounded(pods), &mut positions);
         }
+        self.counts(positions, pods)
+    }
+
+    /// Turns shares by the position of their node into pods by node, and cuts an incomplete last slice short.
+    pub(super) fn counts(&self, mut positions: Vec<(usize, u64)>, pods: u32) -> PodsByNode {
         positions.sort_unstable();
         let mut left = u64::from(pods);
         let counts = positions.into_iter().map(|(position, share)| {
@@ -117,6 +139,7 @@ impl<'a> DomainCapacity<'a> {
             let index = self.feasible.infos[position];
             (
                 (
+                    self.preference(self.feasible.tiers.len(), position),
                     overlay.device_looseness(index, &self.request.profile.footprint),
                     overlay.looseness(index, room[position]),
                 ),
@@ -128,7 +151,7 @@ impl<'a> DomainCapacity<'a> {
         in_order(ranked.into_iter().map(|(_, position)| position), room, pods)
     }
 
-    fn descend(&self, tier: usize, domain: usize, pods: u64, positions: &mut Vec<(usize, u64)>) {
+    pub(super) fn descend(&self, tier: usize, domain: usize, pods: u64, positions: &mut Vec<(usize, u64)>) {
         let Some(children) = self.feasible.tiers.get(tier).map(|domains| domains[domain].clone()) else {
             return positions.push((domain, pods));
         };
@@ -136,10 +159,10 @@ impl<'a> DomainCapacity<'a> {
         let mut children: Vec<_> = children.filter(|&child| room[child] > 0).collect();
         let wants_closeness = *self.request.tiers().end() > 0;
         let shares = if wants_closeness || children.iter().any(|&child| room[child] >= pods) {
-            children.sort_by_key(|&child| Reverse(room[child]));
-            fewest(&children, room, pods)
+            children.sort_by_key(|&child| (self.preference(tier + 1, child), Reverse(room[child])));
+            fewest(&children, room, pods, |child| self.preference(tier + 1, child))
         } else {
-            children.sort_by_key(|&child| room[child]);
+            children.sort_by_key(|&child| (self.preference(tier + 1, child), room[child]));
             in_order(children.into_iter(), room, pods)
         };
         shares.into_iter().for_each(|(child, share)| self.descend(tier + 1, child, share, positions));
@@ -156,11 +179,21 @@ fn in_order(domains: impl Iterator<Item = usize>, room: &[u64], mut pods: u64) -
 }
 
 /// Fills the largest domains, and gives the remaining pods to the smallest domain that holds them.
-fn fewest(largest_first: &[usize], room: &[u64], pods: u64) -> Vec<(usize, u64)> {
+pub(super) fn fewest<T: Ord>(
+    largest_first: &[usize],
+    room: &[u64],
+    pods: u64,
+    preference: impl Fn(usize) -> T,
+) -> Vec<(usize, u64)> {
     let mut shares = in_order(largest_first.iter().copied(), room, pods);
     let others = &largest_first[shares.len().saturating_sub(1)..];
     if let Some((last, rest)) = shares.last_mut() {
-        *last = others.iter().copied().filter(|&other| room[other] >= *rest).min_by_key(|&d| room[d]).unwrap_or(*last);
+        *last = others
+            .iter()
+            .copied()
+            .filter(|&other| room[other] >= *rest)
+            .min_by_key(|&other| (preference(other), room[other]))
+            .unwrap_or(*last);
     }
     shares
 }

@@ -80,6 +80,10 @@ impl Overlay<'_> {
     fn place_unit(&mut self, requests: &[PodSetRequest], unit: &[usize]) -> Option<Vec<(usize, PodsByNode)>> {
         let main = &requests[unit[0]];
         let capacity = DomainCapacity::new(self, main, main.slices().filter(|_| main.has_its_topology())?);
+        if let Some(placed) = capacity.balanced(main.count).and_then(|counts| self.place_around(requests, unit, counts))
+        {
+            return Some(placed);
+        }
         let domains = main.tiers().rev().flat_map(|tier| {
             let mut fitting = capacity.domains(tier, main.count);
             // The tightest domains are best, and the roomiest are likeliest to hold the rest of the group too.
@@ -101,6 +105,23 @@ impl Overlay<'_> {
             }
         }
         None
+    }
+
+    /// Adds the unit's first pod set with these counts, and the others as near to it as they fit.
+    fn place_around(
+        &mut self,
+        requests: &[PodSetRequest],
+        unit: &[usize],
+        counts: PodsByNode,
+    ) -> Option<Vec<(usize, PodsByNode)>> {
+        let (main, anchor) = (&requests[unit[0]], self.nodes.infos[counts.first()?.0].node.clone()?);
+        self.add(&main.profile.footprint, &counts);
+        let mut tiers = (0..=main.levels().len()).rev();
+        let Some(others) = tiers.find_map(|tier| self.place_beside(requests, unit[1..].iter(), tier, &anchor)) else {
+            self.retract(&counts);
+            return None;
+        };
+        Some([(unit[0], counts)].into_iter().chain(others).collect())
     }
 
     fn place_beside<'a>(

@@ -1,6 +1,7 @@
 //! The node cache: the nodes, the pods on them, and the room that is kept for pods that are not bound yet.
 
 mod assumed;
+mod balanced;
 mod bounds;
 mod by_room;
 mod devices;

@@ -51,6 +51,10 @@ impl PodSetRequest {
         self.flavors.iter().find_map(|flavor| flavor.topology.as_deref()).unwrap_or_default()
     }
 
+    pub(super) fn has_preferences(&self) -> bool {
+        !self.profile.constraints.preferences.is_empty() && !self.levels().is_empty()
+    }
+
     pub(super) fn group(&self) -> Option<&Name> {
         self.profile.topology_request.as_ref().filter(|wanted| wanted.level.is_some())?.group.as_ref()
     }

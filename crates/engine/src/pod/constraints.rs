@@ -13,6 +13,10 @@ pub struct NodeConstraints {
     pub tolerations: Vec<Toleration>,
     /// If not empty, only these flavors will do, since the pods join pods that already run on them.
     pub flavors: Vec<Name>,
+    /// If set, a flavor that is not listed will not do, since the Workload's annotation says so.
+    pub allowed_flavors: Option<Vec<Name>>,
+    /// The terms of the preferred node affinity, each with its weight. Only placement within a topology heeds them.
+    pub preferences: Vec<(u32, Vec<Requirement>)>,
 }
 
 impl NodeConstraints {
@@ -36,10 +40,19 @@ impl NodeConstraints {
             && node.taints.iter().all(|taint| is_tolerated(taint) || is_excused(taint))
     }
 
+    pub(crate) fn preference_for(&self, node: &Node) -> u64 {
+        let met =
+            self.preferences.iter().filter(|(_, term)| !term.is_empty() && term.iter().all(|it| it.matches(node)));
+        met.map(|(weight, _)| u64::from(*weight)).sum()
+    }
+
     /// Why the pod cannot take the flavor. A label that the flavor does not set may have any value on its nodes.
     pub fn obstacle(&self, flavor: &Flavor) -> Option<Obstacle> {
         if !self.flavors.is_empty() && !self.flavors.contains(&flavor.name) {
             return Some(Obstacle::RunsElsewhere);
+        }
+        if self.allowed_flavors.as_ref().is_some_and(|allowed| !allowed.contains(&flavor.name)) {
+            return Some(Obstacle::NotAllowed);
         }
         let tolerated = |taint| self.tolerations.iter().chain(&flavor.tolerations).any(|t| t.tolerates(taint));
         if let Some(taint) = flavor.taints.iter().find(|taint| !tolerated(taint)) {

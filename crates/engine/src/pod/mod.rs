@@ -27,6 +27,8 @@ pub struct TopologyRequest {
     /// The level of which one domain should hold all pods.
     pub level: Option<Name>,
     pub is_required: bool,
+    /// Whether pods that only prefer the level are spread evenly over the fewest domains.
+    pub is_balanced: bool,
     /// Levels and sizes, from the widest to the narrowest.
     pub slices: Vec<(Name, u32)>,
     /// Pod sets of one group share that domain.

@@ -1,6 +1,8 @@
 //! Works out why a Workload is pending. This is cheap: it looks for victims only while some are within their minimum
 //! run time.
 
+use std::sync::Arc;
+
 use super::Tree;
 use super::admission::flavors::{FlavorAssigner, FlavorCursor};
 use super::admission::node_fit::node_obstacle;
@@ -34,6 +36,7 @@ impl Tree {
             _ if unschedulable.is_some() => self.why_unschedulable(pending, nodes).unwrap_or(Reason::QuotaKept),
             Some(reason) if self.is_kept_out(pending, nodes) => reason,
             _ if self.strict_head(queue).is_some_and(|head| head != id) => Reason::Behind,
+            Some(_) if self.waits_for_gate(pending, nodes) => Reason::PreemptionGated,
             Some(_) if self.waits_for_protections(pending, nodes) => Reason::VictimsProtected,
             Some(reason) => reason,
             None if self.waits_for_preemptor(queue) => Reason::Behind,
@@ -87,6 +90,22 @@ impl Tree {
         (!self.reservations.all().is_empty() || nodes.node_reservations().next().is_some())
             && is_admissible(ReservationView::Ignore)
             && !is_admissible(ReservationView::Now(&self.reservations, self.now))
+    }
+
+    fn waits_for_gate(&self, pending: &Pending, nodes: &NodeCache) -> bool {
+        pending.workload.is_preemption_gated && self.layout.queues[pending.queue].spec.preemption.allows_any() && {
+            let workload = Arc::new(Workload { is_preemption_gated: false, ..(*pending.workload).clone() });
+            self.is_admissible(&Pending { workload, ..pending.clone() }, Time::MIN, nodes, ReservationView::Ignore)
+        }
+    }
+
+    /// Has the condition of a Workload updated when only its preemption gate has come to hold it up.
+    pub(crate) fn announce_closed_gate(&mut self, pending: &Pending, nodes: &NodeCache) {
+        let is_news = pending.workload.is_preemption_gated && self.told_of_gate.get(&pending.id()).is_none();
+        if is_news && self.waits_for_gate(pending, nodes) {
+            self.told_of_gate.insert(pending.id(), ());
+            self.promoted.push(pending.id());
+        }
     }
 
     fn waits_for_protections(&self, pending: &Pending, nodes: &NodeCache) -> bool {

@@ -102,6 +102,8 @@ pub(crate) struct Tree {
     pub(crate) new_trials: Vec<WorkloadId>,
     /// The pending Workloads that have been parked for an advance reservation.
     told_of_reservation: SortedMap<WorkloadId, ()>,
+    /// The pending Workloads that are known to wait for their preemption gates.
+    told_of_gate: SortedMap<WorkloadId, ()>,
     /// When it was last scheduled.
     now: Time,
 }
@@ -141,6 +143,7 @@ impl Tree {
             trial_candidates: SideQueues::default(),
             new_trials: Vec::new(),
             told_of_reservation: SortedMap::default(),
+            told_of_gate: SortedMap::default(),
             now: 0,
             layout: Arc::new(layout),
         }
@@ -195,6 +198,7 @@ impl Tree {
         self.leave_fallback(queue, id, workload);
         self.trial_candidates.remove(queue, id, workload);
         self.told_of_reservation.remove(&id);
+        self.told_of_gate.remove(&id);
         self.leave_queue(queue, id, workload, nodes);
     }
 

@@ -117,8 +117,11 @@ fn to_configuration(config: &Value, served: &ServedResources) -> Value {
         Some(format!("{}.{version}.{group}", kind_of(served, &api, resource)?))
     });
     let strategies = json!({"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]});
+    // OpenShift's own operator does so too, and the names must be the same after a swap.
+    let short_names = items(&config["integrations"]["externalFrameworks"]).next().map(|_| Gate::ShortWorkloadNames);
+    let gates = kinds.iter().filter_map(|kind| kind.gate).chain(short_names);
     json!({
-        "featureGates": Value::from_iter(kinds.iter().filter_map(|kind| Some((format!("{:?}", kind.gate?), true)))),
+        "featureGates": Value::from_iter(gates.map(|gate| (format!("{gate:?}"), true))),
         "integrations": {
             "frameworks": Value::from_iter(kinds.iter().map(|kind| kind.framework)),
             "externalFrameworks": Value::from_iter(external),

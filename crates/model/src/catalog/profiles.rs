@@ -81,6 +81,9 @@ impl Catalog {
         }
         if let Some(pod_constraints) = &template.pod_constraints {
             self.narrow_to_volumes(&mut constraints, namespace, &pod_constraints.volume_claims);
+            if !pod_constraints.preferences.is_empty() && self.settings.features().preferred_node_affinity {
+                Arc::make_mut(&mut constraints).preferences.clone_from(&pod_constraints.preferences);
+            }
         }
         for update in
             additions.checks.iter().flat_map(|check| &check.pod_set_updates).filter(|update| *update.name == *pods.name)
@@ -107,7 +110,9 @@ impl Catalog {
             constraints,
             is_modelled: !devices.has_unmodelled
                 && template.pod_constraints.as_ref().is_none_or(|pod_constraints| !pod_constraints.has_unmodelled),
-            topology_request: self.topology_request(pods).map(topology_request),
+            topology_request: self
+                .topology_request(pods)
+                .map(|request| topology_request(request, self.settings.features().balanced_placement)),
         })
     }
 
@@ -117,7 +122,7 @@ impl Catalog {
     }
 }
 
-fn topology_request(request: &PodSetTopologyRequest) -> TopologyRequest {
+fn topology_request(request: &PodSetTopologyRequest, balances: bool) -> TopologyRequest {
     let name = |text: &String| Name::from(text.as_str());
     let layers = request.podset_slice_required_topology_constraints.iter().map(|layer| (&layer.topology, layer.size));
     let single = request.pod_set_slice_required_topology.as_ref().zip(request.pod_set_slice_size);
@@ -125,6 +130,7 @@ fn topology_request(request: &PodSetTopologyRequest) -> TopologyRequest {
     TopologyRequest {
         level: request.required.as_ref().or(request.preferred.as_ref()).map(name),
         is_required: request.required.is_some(),
+        is_balanced: balances && request.preferred.is_some(),
         slices: slices.map(|(level, size)| (name(level), u32::try_from(size).unwrap_or(1))).collect(),
         group: request.pod_set_group_name.as_ref().map(name),
     }

@@ -125,7 +125,7 @@ impl Catalog {
         let checks = |state| any(spec.check_names().filter(|name| self.checks.get(*name).copied() == state).collect());
         let flavors = || any(spec.flavor_names().filter(|name| !self.flavors.contains_key(*name)).collect());
         let for_multikueue = || any(spec.check_names().filter(|name| self.multikueue_checks.contains(*name)).collect());
-        let is_concurrent = spec.concurrent_admission_policy.is_some() && self.settings.rules().concurrent_admission;
+
         let cohort = || named(&spec.cohort_name).and_then(|name| Some((cluster.cohort_path(&name).err()?, name)));
         (is_deleting.then_some(InactiveReason::Terminating))
             .or_else(|| (spec.stop_policy != StopPolicy::None).then_some(InactiveReason::Stopped))
@@ -133,7 +133,6 @@ impl Catalog {
             .or_else(|| flavors().map(InactiveReason::MissingFlavors))
             .or_else(|| checks(None).map(InactiveReason::MissingChecks))
             .or_else(|| for_multikueue().map(InactiveReason::MultiKueueChecks))
-            .or_else(|| is_concurrent.then_some(InactiveReason::ConcurrentAdmission))
             .or_else(|| checks(Some(false)).map(InactiveReason::InactiveChecks))
             .or_else(|| any(self.missing_topologies(spec).collect()).map(InactiveReason::MissingTopologies))
             .or_else(|| cohort().map(|(fault, name)| InactiveReason::Cohort(name, fault)))

@@ -87,13 +87,18 @@ impl Catalog {
                 }
             }
             let min_count = pods.min_count.filter(|_| self.settings.gates.enabled(Gate::PartialAdmission));
+            let mut constraints = pods.template.constraints.clone();
+            if let Some(allowed) = spec.allowed_flavors.as_ref().filter(|_| self.settings.rules().concurrent_admission)
+            {
+                Arc::make_mut(&mut constraints).allowed_flavors = Some(allowed.to_vec());
+            }
             Ok(PodSet {
                 name: pods.name.clone(),
                 count,
                 min_count: min_count.map_or(count, |min| min.min(count)),
                 requests,
                 shared: shared.into_iter().collect(),
-                constraints: pods.template.constraints.clone(),
+                constraints,
                 profile: None,
             })
         };

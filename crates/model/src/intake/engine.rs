@@ -30,6 +30,7 @@ pub struct Intake<'a> {
     pub pod_control: PodControl,
     /// Whether it has never run, and can be queued again after a trial run.
     pub may_have_trial: bool,
+    pub is_preemption_gated: bool,
     pub profiles: Profiles,
     pub additions: PodAdditions<'a>,
     /// The shared ResourceClaims that another Workload is charged for.
@@ -63,6 +64,8 @@ impl<'a> Intake<'a> {
             was_preempted: false,
             pod_control: PodControl::default(),
             may_have_trial: true,
+            is_preemption_gated: !spec.preemption_gates.is_empty()
+                && catalog.settings.features().enforces_preemption_gates,
             profiles: Profiles::IfNeeded,
             additions: PodAdditions::default(),
             paid_claims: &[],
@@ -104,7 +107,8 @@ impl<'a> Intake<'a> {
             is_part_of_job: false,
             queue,
             account: catalog.settings.account(namespace, &spec.queue),
-            priority: spec.priority.into(),
+            priority: spec.effective_priority(&catalog.settings),
+            is_preemption_gated: self.is_preemption_gated,
             queued_at: self.queued_at,
             pod_sets,
             was_preempted: self.was_preempted,

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use berth_api::config::LabelOwner;
 use berth_api::json::{label, name_of, namespace_of, parse_positive};
 use berth_api::problem::Problems;
 use berth_api::resources::{ObjectMeta, PodSet, Workload, WorkloadSpec};
@@ -11,6 +12,7 @@ use berth_api::{keys, names};
 use serde_json::Value;
 
 use crate::catalog::{Catalog, Priority};
+use crate::jobs::configured_name;
 use crate::jobs::{JobKind, SuspendMode, workload_name};
 
 const OWNER_KIND: &str = "kueue.x-k8s.io/job-owner-gvk";
@@ -32,7 +34,7 @@ pub fn workload_for(
         let index = kind.has_group_per_replica.then(|| (keys::GROUP_INDEX, group.to_string()));
         let added = added.into_iter().chain(index).map(|(key, value)| (key.to_owned(), value));
         workload.metadata.annotations.get_or_insert_default().extend(added);
-        workload.metadata.name = Some(kind.group_name(name_and_uid(job), group));
+        workload.metadata.name = Some(configured_name(kind.group_name(name_and_uid(job), group), &catalog.settings));
     }
     validated(workload, problems, catalog)
 }
@@ -59,17 +61,22 @@ pub(super) fn assemble(
         let entries = job["metadata"][field].as_object().into_iter().flatten().filter(|(key, _)| wanted(key));
         entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
     };
-    let mut labels = copied("labels", &|key| settings.integrations.label_keys_to_copy.contains(key));
+    let is_for_metrics = |key: &String, is_annotation| {
+        settings.custom_labels(LabelOwner::Workload).any(|it| it.key == *key && it.is_annotation == is_annotation)
+    };
+    let mut labels =
+        copied("labels", &|key| settings.integrations.label_keys_to_copy.contains(key) || is_for_metrics(key, false));
     if names::label_value(uid).is_ok() {
         labels.insert(keys::JOB_UID.to_owned(), uid.to_owned());
     }
     let annotations = copied("annotations", &|key| {
         [keys::USER, keys::AFTER, keys::TRIAL_RUN].contains(&key.as_str())
             || key.starts_with(keys::PROVISIONING_PREFIX)
+            || is_for_metrics(key, true)
             || (has_gates && key == keys::ADMISSION_GATES)
     });
     let metadata = ObjectMeta {
-        name: Some(workload_name(kind, identity, None)),
+        name: Some(configured_name(workload_name(kind, identity, None), settings)),
         namespace: Some(namespace_of(job).to_owned()),
         labels: Some(labels),
         annotations: Some(annotations).filter(|annotations| !annotations.is_empty()),

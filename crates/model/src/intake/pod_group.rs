@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use berth_api::config::LabelOwner;
 use berth_api::json::{annotation_path, label_path};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
@@ -97,7 +98,9 @@ impl<'a> GroupIntake<'a> {
         };
         common_value(label_path(keys::QUEUE), &|member| Some(member.digest.queue.clone().unwrap_or_default()));
         common_value(annotation_path(GROUP_SIZE), &|member| Some(member.pod.group.as_ref()?.size.to_string()));
-        let copied = catalog.settings.integrations.label_keys_to_copy.iter().filter_map(|key| {
+        let for_metrics =
+            catalog.settings.custom_labels(LabelOwner::Workload).filter(|it| !it.is_annotation).map(|it| &it.key);
+        let copied = catalog.settings.integrations.label_keys_to_copy.iter().chain(for_metrics).filter_map(|key| {
             Some((key.clone(), common_value(label_path(key), &|member| member.digest.labels().get(key).cloned())?))
         });
         metadata.labels = Some(copied.collect());

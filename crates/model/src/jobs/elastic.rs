@@ -153,13 +153,18 @@ impl JobDigest {
     }
 
     /// Turns the job's new Workload into a slice, under a name that is not taken.
-    pub fn slice(&self, workload: &mut Workload, replaced_slice: Option<Predecessor>, is_taken: impl Fn(&str) -> bool) {
+    pub fn slice(
+        &self,
+        workload: &mut Workload,
+        (replaced_slice, settings): (Option<Predecessor>, &Settings),
+        is_taken: impl Fn(&str) -> bool,
+    ) {
         let owner = workload.metadata.owner_references.iter().flatten().next();
         let Some((elastic, owner)) = self.elastic.as_ref().zip(owner) else { return };
         let child = elastic.child.as_ref().map(|child| &child.generation).filter(|generation| !generation.is_empty());
         let mut extra = child.map_or(elastic.generation.to_string(), |child| format!("{}_{child}", elastic.generation));
         let name = loop {
-            match workload_name(self.kind, (&owner.name, &owner.uid), Some(&extra)) {
+            match super::configured_name(workload_name(self.kind, (&owner.name, &owner.uid), Some(&extra)), settings) {
                 name if is_taken(&name) => extra.push('+'),
                 name => break name,
             }

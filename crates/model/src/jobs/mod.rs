@@ -33,7 +33,9 @@ pub use self::elastic::Predecessor;
 use self::kind::{ACTIVE_DEADLINE, Elasticity};
 pub use self::kind::{JobKind, SuspendMode};
 pub use self::kinds::{JOB_KINDS, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
-pub use self::pod_edits::{check_pod_edit, check_pod_resize, gate_surplus_pod, waits_for_admission, workload_of_pod};
+pub use self::pod_edits::{
+    check_pod_edit, check_pod_resize, gate_surplus_pod, import_patch, waits_for_admission, workload_of_pod,
+};
 pub(crate) use self::pods::GROUP_SIZE;
 pub use self::pods::{PodGroupInfo, PodParent, PodPhase, QueuedPod};
 pub use self::progress::{JobOutcome, Progress};
@@ -42,7 +44,7 @@ pub use self::reapply::Reapplication;
 pub use self::start_stop::{AdmittedWorkload, StartStep, StopStep};
 use self::webhook::JobChange;
 pub use self::webhook::{default_job, is_gated_by_parent, validate_job};
-pub use self::workload::workload_name;
+pub use self::workload::{configured_name, shortened, variant_name, workload_name};
 
 /// Whether the object's labels, or the Configuration, ask that it be queued.
 pub fn asks_for_queue(job: &Value, settings: &Settings) -> bool {

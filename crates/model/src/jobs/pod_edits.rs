@@ -6,9 +6,11 @@
 use berth_api::json::{annotation, annotation_path, has_gate, label, label_path, put_gate, text};
 use berth_api::keys;
 use berth_api::problem::{FieldPath, Problems};
-use serde_json::Value;
+use berth_api::resources::DEFAULT_POD_SET_NAME;
+use serde_json::{Value, json};
 
 use super::kinds::has_redis_cleanup_label;
+use super::pods::{ROLE, role_hash};
 use crate::catalog::Catalog;
 use crate::digest::SpecDigest;
 use crate::pod::{PodTemplate, charged};
@@ -29,6 +31,22 @@ pub fn gate_surplus_pod(pod: &mut Value) {
     if text(&pod["spec"]["nodeName"]).is_none() && !waits_for_admission(pod) && !has_redis_cleanup_label(pod) {
         put_gate(pod, "", keys::ELASTIC);
     }
+}
+
+/// The merge patch that makes a running pod the pod of an admitted Workload, as if Berth had started it.
+pub fn import_patch(pod: &Value, workload: &str, (local_queue, cluster_queue): (&str, &str)) -> Value {
+    json!({"metadata": {
+        // The API server refuses the patch if the pod has been replaced by another of its name.
+        "uid": pod["metadata"]["uid"],
+        "labels": {
+            keys::QUEUE: local_queue,
+            keys::MANAGED: "true",
+            keys::POD_SET: DEFAULT_POD_SET_NAME,
+            keys::POD_LOCAL_QUEUE: local_queue,
+            keys::POD_CLUSTER_QUEUE: cluster_queue,
+        },
+        "annotations": {ROLE: role_hash(&pod["spec"]), keys::PREBUILT_WORKLOAD: workload, keys::POD_WORKLOAD: workload},
+    }})
 }
 
 /// Refuses the removal of Berth's scheduling gates, and changes to the labels and annotations that tie an admitted pod

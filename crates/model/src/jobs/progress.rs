@@ -21,6 +21,8 @@ pub struct Progress {
     pub is_active: bool,
     /// Whether the job needs no quota at present, though it has not finished.
     pub is_on_hold: bool,
+    /// Whether its operator runs a Job for it while it is being deleted.
+    pub cleans_up_after_deletion: bool,
     /// For a Job that has succeeded or failed and only waits for its pods to stop: the time at which that began.
     pub ending_since: Option<Box<str>>,
     /// For a RayService, the name of the cluster that serves.

@@ -1,5 +1,6 @@
 //! The parts of a job's Workload that depend on its kind: the name, the owner reference and the pod sets.
 
+use berth_api::config::Settings;
 use berth_api::names::short_hash;
 use berth_api::problem::Problems;
 use berth_api::resources::PodSet;
@@ -14,12 +15,38 @@ use crate::pod;
 
 /// Leaves room for a dash and five digits in a name of 253 characters.
 const MAX_PREFIX: usize = 247;
+/// Likewise in a label's 63 characters.
+const MAX_SHORT_PREFIX: usize = 57;
+
 /// The name that Kueue gives the Workload of a job. `extra` distinguishes the slices of an elastic job.
 pub fn workload_name(kind: &JobKind, (name, uid): (&str, &str), extra: Option<&str>) -> String {
     let hash = short_hash(&Vec::from_iter([kind.kind, kind.group, name, uid].into_iter().chain(extra)).join("\n"));
-    let prefix: String = format!("{}-{name}", kind.kind.to_ascii_lowercase()).chars().take(MAX_PREFIX).collect();
+    joined(&format!("{}-{name}", kind.kind.to_ascii_lowercase()), MAX_PREFIX, &hash)
+}
+
+/// The name that Kueue gives a Workload's variant for one flavor.
+pub fn variant_name((parent, uid): (&str, &str), flavor: &str) -> String {
+    let hash = short_hash(&["Workload", berth_api::resources::GROUP, parent, uid, flavor].join("\n"));
+    joined(
+        &format!("{}-variant-{flavor}", parent.rsplit_once('-').map_or(parent, |(prefix, _)| prefix)),
+        MAX_PREFIX,
+        &hash,
+    )
+}
+
+/// One of those names as it is under the gate `ShortWorkloadNames`.
+pub fn shortened(name: &str) -> String {
+    name.rsplit_once('-').map_or_else(|| name.to_owned(), |(prefix, hash)| joined(prefix, MAX_SHORT_PREFIX, hash))
+}
+
+/// One of those names as these settings have it.
+pub fn configured_name(name: String, settings: &Settings) -> String {
+    if settings.features().short_workload_names { shortened(&name) } else { name }
+}
+
+fn joined(prefix: &str, most: usize, hash: &str) -> String {
     // In a DNS name, a dot must not come before a dash.
-    format!("{}-{hash}", prefix.trim_end_matches('.'))
+    format!("{}-{hash}", prefix.chars().take(most).collect::<String>().trim_end_matches('.'))
 }
 
 impl JobKind {
@@ -51,7 +78,9 @@ impl JobKind {
 
     /// Finds the index of a pod parent's group from the name of its Workload.
     pub fn group_index(&self, (parent, groups): ((&str, &str), u32), workload: &str) -> Option<u32> {
-        (0..groups).find(|index| !self.has_group_per_replica || self.group_name(parent, *index) == workload)
+        (0..groups).find(|index| {
+            !self.has_group_per_replica || shortened(&self.group_name(parent, *index)) == shortened(workload)
+        })
     }
 }
 

@@ -96,6 +96,9 @@ impl ResourceNames {
             Obstacle::Label { key, value } => {
                 format!("has a node selector or affinity that excludes {flavor} nodes, whose label is {key}={value}")
             }
+            Obstacle::NotAllowed => {
+                format!("is not for flavor {flavor}, which {} does not list", keys::ALLOWED_FLAVORS)
+            }
             Obstacle::RunsElsewhere => format!("cannot grow on flavor {flavor}, since it runs on another flavor"),
             Obstacle::TooLarge(shortages) => {
                 let [requested, offered] = self.compare(shortages);

@@ -15,7 +15,6 @@ pub enum InactiveReason {
     MissingChecks(Vec<String>),
     InactiveChecks(Vec<String>),
     MultiKueueChecks(Vec<String>),
-    ConcurrentAdmission,
     MissingTopologies(Vec<String>),
 }
 
@@ -30,7 +29,7 @@ impl InactiveReason {
             Self::MissingFlavors(_) => "FlavorNotFound",
             Self::MissingChecks(_) => "AdmissionCheckNotFound",
             Self::InactiveChecks(_) | Self::MultiKueueChecks(_) => "AdmissionCheckInactive",
-            Self::ConcurrentAdmission => "NotSupported",
+
             Self::MissingTopologies(_) => "TopologyNotFound",
         }
     }
@@ -55,9 +54,7 @@ impl Display for InactiveReason {
             Self::MultiKueueChecks(names) => {
                 write!(f, "AdmissionCheck {} is for MultiKueue, which is not supported yet", names.join(" and "))
             }
-            Self::ConcurrentAdmission => {
-                write!(f, "concurrent admission is not supported yet; remove its concurrentAdmissionPolicy")
-            }
+
             Self::InactiveChecks(names) => {
                 write!(f, "no controller has activated AdmissionCheck {}", names.join(" or "))
             }

@@ -18,6 +18,7 @@
 
 mod dependencies;
 mod devices;
+mod fine_codes;
 mod flavors;
 mod inactive;
 
@@ -81,6 +82,8 @@ pub enum PendingReason {
     Gated(String),
     /// Some pods of the Workload's pod group are missing.
     MissingPods,
+    /// Under concurrent admission, the Workload's variants wait in its place. Holds why the one for the best flavor does.
+    Variants(Option<String>),
     /// These admission checks reported Retry or Rejected while the Workload had no quota, or was being evicted.
     FailedChecks(Vec<String>),
     /// The Workload is in its pending queue, but every node of the flavors that it could get is unavailable.
@@ -166,6 +169,7 @@ impl PendingReason {
                 PendingCategory::Stopped
             }
             Self::BudgetSpent { .. } => PendingCategory::Budget,
+            Self::Variants(_) => PendingCategory::Quota,
             Self::ResourceQuota(violation) if violation.is_permanent() => PendingCategory::Impossible,
             Self::ResourceQuota(_) => PendingCategory::Quota,
             Self::Gated(_) | Self::MissingPods => PendingCategory::Gated,
@@ -176,7 +180,7 @@ impl PendingReason {
             Self::InQueue { reason, .. } => match reason {
                 _ if reason.is_permanent() => PendingCategory::Impossible,
                 Reason::Behind | Reason::WouldDelay { .. } | Reason::AnotherIsStarting => PendingCategory::Turn,
-                Reason::Preempting | Reason::VictimsProtected => PendingCategory::Preemption,
+                Reason::PreemptionGated | Reason::Preempting | Reason::VictimsProtected => PendingCategory::Preemption,
                 Reason::Unschedulable { .. } => PendingCategory::Nodes,
                 Reason::UserLimit(_) => PendingCategory::UserLimit,
                 Reason::Dependency(_) => PendingCategory::Dependency,
@@ -252,6 +256,7 @@ impl PendingReason {
             Self::InQueue { reason: Reason::AnotherIsStarting, .. } => "Waiting",
             Self::NamespaceNotSelected { .. }
             | Self::FailedChecks(_)
+            | Self::Variants(_)
             | Self::MissingPods
             | Self::ResourceQuota(_)
             | Self::PodsRefused { .. }
@@ -309,6 +314,10 @@ impl Display for PendingReason {
             }
             Self::MissingPods => {
                 write!(f, "Some pods of its group are missing; it gets no quota until they are created again")
+            }
+            Self::Variants(why) => {
+                write!(f, "Waiting for any flavor, with one Workload in the queue for each")?;
+                why.iter().try_for_each(|why| write!(f, ". For the first: {why}"))
             }
             Self::Gated(gates) => write!(f, "Held until these admission gates are removed: {gates}"),
             Self::FailedChecks(names) => {
@@ -381,6 +390,10 @@ fn write_scheduler_reason(
         Reason::Preempting => {
             write!(f, "Waiting for the Workloads that it preempted to stop; it gets their quota then")
         }
+        Reason::PreemptionGated => write!(
+            f,
+            "Waiting for quota in ClusterQueue {queue}: it will preempt other Workloads once its preemptionGates are open"
+        ),
         Reason::PreemptionCycle => write!(
             f,
             "Waiting for quota in ClusterQueue {queue}: it does not preempt, because the preempted Workloads would \
@@ -428,7 +441,11 @@ fn write_scheduler_reason(
             };
             // The flavors that it waits for come before those that it can never get.
             let (awaited, ruled_out): (Vec<_>, Vec<_>) = flavors.iter().partition(|(_, why)| why.is_temporary());
-            let in_order = awaited.into_iter().chain(ruled_out);
+            // A variant is for one flavor, and the others are no news.
+            let is_news = |(_, why): &&(Name, Obstacle)| {
+                *why != Obstacle::NotAllowed || flavors.iter().all(|(_, other)| other == why)
+            };
+            let in_order = awaited.into_iter().chain(ruled_out).filter(is_news);
             let each = Vec::from_iter(in_order.map(|(flavor, obstacle)| names.obstacle(flavor, obstacle)));
             write!(f, "{opening} in ClusterQueue {queue}: pod set {pod_set} {}", each.join(". It "))
         }

@@ -15,17 +15,13 @@ pub(super) fn of(info: &PodSetInfo, required: Option<core::NodeSelector>, node: 
         key: key.clone(),
         operator: Operator::In(vec![value.clone()]),
     };
-    let term = |term: core::NodeSelectorTerm| {
-        let by_name = |field| Requirement { key: NODE_NAME.to_owned(), ..requirement(field) };
-        let by_labels = term.match_expressions.into_iter().flatten().map(requirement);
-        by_labels.chain(term.match_fields.into_iter().flatten().map(by_name)).collect()
-    };
+
     let named = node.filter(|name| !name.is_empty()).map(|name| label((&NODE_NAME.to_owned(), &name.to_owned())));
     NodeConstraints {
         selector: info.node_selector.iter().map(label).chain(named).collect(),
         affinity: required.into_iter().flat_map(|required| required.node_selector_terms).map(term).collect(),
         tolerations: info.tolerations.iter().map(toleration).collect(),
-        flavors: Vec::new(),
+        ..NodeConstraints::default()
     }
 }
 
@@ -37,6 +33,12 @@ pub(crate) fn narrow(constraints: &mut Arc<NodeConstraints>, more: &PodSetInfo) 
         selector.extend(more.selector);
         tolerations.extend(more.tolerations);
     }
+}
+
+pub(super) fn term(term: core::NodeSelectorTerm) -> Vec<Requirement> {
+    let by_name = |field| Requirement { key: NODE_NAME.to_owned(), ..requirement(field) };
+    let by_labels = term.match_expressions.into_iter().flatten().map(requirement);
+    by_labels.chain(term.match_fields.into_iter().flatten().map(by_name)).collect()
 }
 
 pub(crate) fn requirement(

@@ -4,6 +4,7 @@
 use berth_api::json::{items, text};
 use berth_engine::{AntiAffinity, HOSTNAME, HostPort, Labels, Operator, Requirement};
 use k8s_openapi::api::core::v1::PodAffinityTerm;
+use k8s_openapi::api::core::v1::PreferredSchedulingTerm;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,6 +23,8 @@ pub(crate) struct PodConstraints {
     pub(crate) volume_claims: Vec<String>,
     /// Whether kube-scheduler may reject a node for a reason that Berth does not model.
     pub(crate) has_unmodelled: bool,
+    /// The terms of its preferred node affinity, each with its weight.
+    pub(crate) preferences: Vec<(u32, Vec<Requirement>)>,
 }
 
 impl PodConstraints {
@@ -47,8 +50,17 @@ impl PodConstraints {
             || text(&spec["nodeName"]).is_some();
         let claims = items(&spec["volumes"]).filter_map(|volume| text(&volume["persistentVolumeClaim"]["claimName"]));
         let volume_claims = claims.map(str::to_owned).collect();
-        let constraints =
-            Self { ports: ports.filter_map(host_port).collect(), anti_affinity, volume_claims, has_unmodelled };
+        let preferred = items(&spec["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]);
+        let preferred = preferred.filter_map(|term| PreferredSchedulingTerm::deserialize(term).ok());
+        let preferences =
+            preferred.map(|it| (it.weight.max(0).unsigned_abs(), super::constraints::term(it.preference))).collect();
+        let constraints = Self {
+            ports: ports.filter_map(host_port).collect(),
+            anti_affinity,
+            volume_claims,
+            has_unmodelled,
+            preferences,
+        };
         (constraints != Self::default()).then(|| Box::new(constraints))
     }
 

@@ -46,6 +46,9 @@ pub(crate) struct Options {
 struct Report {
     findings: Vec<Finding>,
     skipped: Vec<Skipped>,
+    /// Only before a swap: what Kueue has on by default and Berth lacks.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unsupported: &'static [&'static str],
     #[serde(skip)]
     checks: Vec<Check>,
 }
@@ -158,5 +161,8 @@ fn write(out: &mut impl Write, report: &Report) -> Result<()> {
         }
         skipped.try_for_each(|skip| writeln!(out, "skipped  {name:width$}  {}", skip.cause))?;
     }
-    Ok(())
+    if !report.unsupported.is_empty() {
+        writeln!(out, "\nKueue has these by default, and Berth does not:")?;
+    }
+    report.unsupported.iter().try_for_each(|feature| writeln!(out, "  - {feature}"))
 }

@@ -8,9 +8,9 @@ use berth_api::validation::validate;
 use berth_install::manifests::CONTROLLER;
 use berth_install::other_controllers::ACCESS_REVIEWS_PATH;
 use berth_install::permissions::optional_permissions;
-use berth_install::swap::GAPS;
+use berth_install::swap::{GAPS, UNSUPPORTED_DEFAULTS};
 use berth_model::amounts::some_of;
-use berth_model::jobs::JobKind;
+
 use berth_model::sharing::{describe_weights, reads_weights_as_kueue};
 use serde_json::{Value, json};
 
@@ -18,11 +18,12 @@ use super::Report;
 use crate::cluster::client::{ApiClient, ApiErrorExt};
 use crate::cluster::installed::InstalledController;
 use crate::cluster::mutation::Mutation;
-use crate::cluster::resource::{CRD, DEPLOYMENT, kueue, namespaced};
+use crate::cluster::resource::{CRD, DEPLOYMENT, kueue};
 use crate::commands::controller;
 
 pub(super) fn run_checks(client: &ApiClient) -> anyhow::Result<Report> {
-    let mut report = Report { checks: Check::BEFORE_SWAP.into(), ..Report::default() };
+    let mut report =
+        Report { checks: Check::BEFORE_SWAP.into(), unsupported: &UNSUPPORTED_DEFAULTS, ..Report::default() };
     let version_findings = check_crd_versions(client)?;
     let can_be_read = version_findings.is_empty();
     report.findings.extend(version_findings);
@@ -155,14 +156,10 @@ fn check_permissions(
 }
 
 fn check_objects(client: &ApiClient, settings: &Settings) -> anyhow::Result<Vec<Finding>> {
-    let job_kinds = GAPS.iter().filter_map(|gap| JobKind::named(gap.kind)).filter(|kind| kind.is_enabled(settings));
-    let job_kinds = Vec::from_iter(job_kinds.map(|kind| (kind.api_version(), kind)));
     let resources = RESOURCES.iter().map(|kind| kueue(kind.kind, kind.plural, kind.namespaced));
     let (mut affected, mut findings) = (GAPS.each_ref().map(|_| Vec::new()), Vec::new());
-    for resource in
-        resources.chain(job_kinds.iter().map(|(api_version, kind)| namespaced(api_version, kind.kind, kind.plural)))
-    {
-        let is_setup = resource.api_version.starts_with(GROUP) && resource.kind != "Workload";
+    for resource in resources {
+        let is_setup = resource.kind != "Workload";
         client.visit(&resource.collection_path(None), &[], |object| {
             let gaps = GAPS
                 .iter()

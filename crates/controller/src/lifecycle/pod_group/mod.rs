@@ -27,6 +27,9 @@ use super::{Event, StoredWorkload, after};
 /// How long an incomplete group may wait for its next pod before the user gets a warning.
 const INCOMPLETE_GROUP_GRACE: Duration = Duration::from_secs(10);
 
+/// Kueue's reason for the Event of a group whose pods make no Workload.
+pub(crate) const CANNOT_COMPOSE: &str = "ErrWorkloadCompose";
+
 /// The most owner references that one patch adds. The API server accepts 10,000 operations in a patch.
 const MAX_NEW_OWNERS: usize = 5000;
 
@@ -263,13 +266,15 @@ impl<'a> Planner<'a> {
             (_, Some(other), _) => cannot_be_queued(format_args!(
                 "The Workload {} exists and is not for a group of pods; give the group another name",
                 other.meta.name
-            )),
+            ))
+            .also_as("WorkloadNameConflict"),
             (.., Some(initial_pods)) => return self.plan.initial_pods = initial_pods,
             _ => cannot_be_queued(format_args!(
                 "Its group has {} of {} pods; create the others",
                 gated.len(),
                 self.group().map_or(1, |group| group.size)
-            )),
+            ))
+            .also_as(CANNOT_COMPOSE),
         };
         self.warn(event);
     }

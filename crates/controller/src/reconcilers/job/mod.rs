@@ -15,6 +15,7 @@ use crate::change::{CatalogChange, Change};
 use crate::ids::{JobId, Key};
 use crate::lifecycle::job::{JobAction, ObservedJob, cannot_be_queued, next_action, priority};
 use crate::lifecycle::{Event, StoredWorkload};
+use crate::owner_chain::MAX_OWNER_DEPTH;
 use crate::queue::{Action, NOT_QUEUED, Response};
 use crate::request::{Outcome, Request, Verb};
 use crate::scheduler::notice;
@@ -115,6 +116,12 @@ impl JobReconciler {
         if runs_unqueued(job, store) {
             let why = "It runs without quota, since it started before Berth began to queue its kind or its namespace";
             return Some(cx.warn(job, Event::new(NOT_QUEUED, why).warning()));
+        }
+        if std::iter::successors(store.parent(job), |child| store.parent(child)).nth(MAX_OWNER_DEPTH).is_some() {
+            let why = format!(
+                "It has more than {MAX_OWNER_DEPTH} owners above it, and Berth looks no further for a queued job"
+            );
+            cx.warn(job, Event::new("JobNestingTooDeep", why).warning());
         }
         match store.ancestry(job) {
             Ancestry::Queued(ancestor) if store.is_managed(&job.meta.namespace) => {

@@ -56,6 +56,6 @@ pub(super) fn create_workload(
         Some(Predecessor { name: &stored.meta.name, first_slice: &stored.slice.as_ref()?.first, spec: &stored.spec })
     });
     let is_taken = |name: &str| cx.store.workload_named(&(job.meta.namespace.clone(), name.into())).is_some();
-    job.digest.slice(&mut workload, predecessor, is_taken);
+    job.digest.slice(&mut workload, (predecessor, &cx.store.catalog.settings), is_taken);
     send_workload(&workload, job)
 }

@@ -9,6 +9,7 @@ use berth_model::digest::requests;
 use crate::ids::WorkloadId;
 use crate::lifecycle::StoredWorkload;
 use crate::lifecycle::conditions::EVICTED;
+use crate::lifecycle::variants::Family;
 use crate::lifecycle::workload::{ObservedPods, SchedulerDecision};
 use crate::reconcilers::Context;
 use crate::reconcilers::provisioning::{ProvisioningReconciler, may_have_requests};
@@ -81,6 +82,14 @@ fn must_change_flavors(stored: &StoredWorkload, store: &Store, scheduler: &Sched
     Some(empty.permanent_reason(Arc::new(whole)).is_none())
 }
 
+pub(super) fn family<'a>(stored: &'a StoredWorkload, store: &'a Store, scheduler: &Scheduler) -> Option<Family<'a>> {
+    let family = store.family(stored)?;
+    let is_undecided =
+        |id: &WorkloadId| scheduler.entry(*id).assumed.is_some() || scheduler.entry(*id).preemption.is_some();
+    let undecided = store.workloads.owned_by(&family.parent.meta.uid).filter(|(id, _)| is_undecided(id));
+    Some(Family { undecided: undecided.map(|(_, variant)| variant).collect(), ..family })
+}
+
 pub(super) fn observed_pods<'a>(
     id: WorkloadId,
     stored: &'a StoredWorkload,
@@ -93,6 +102,7 @@ pub(super) fn observed_pods<'a>(
     let violation = scheduler.cache.resource_quotas.likely_violation(id, &stored.meta.namespace);
     ObservedPods {
         has_room_reserved: (engine.synced() == Synced::NodesAndPods).then(|| engine.node_cache().is_fully_assumed(id)),
+        unhealthy_node: scheduler.placement.unhealthy_node(id),
         is_cleanup_pending: stored.is_releasing_quota() && (waits_for_pods(stored, store, scheduler) || has_requests()),
         running_pods: scheduler.cache.running_pods(&stored.name_on_pods()),
         over_quota: scheduler.pod_charges.reason_to_stop(id),

@@ -4,7 +4,9 @@ mod decision;
 mod earlier_runs;
 mod owner;
 mod request;
+mod variant;
 
+use berth_api::resources::CheckState;
 use berth_model::pending::PendingCategory;
 use berth_report::pod_diagnosis::FAILED_UPDATE;
 use jiff::Timestamp;
@@ -34,6 +36,8 @@ struct Record {
     has_new_priority: bool,
     /// Whether its job or its pods are known to be gone, and not merely not yet seen.
     is_owner_gone: bool,
+    /// What its job was last told of its pending admission checks.
+    check_messages: Option<Box<str>>,
 }
 
 #[derive(Default)]
@@ -55,6 +59,7 @@ impl WorkloadReconciler {
             Change::WorkloadDeleted { id, old } => {
                 self.records.remove(id);
                 cx.queue.add_all(store.related_slices([&**old]));
+                cx.queue.add_all(store.relatives(old));
             }
 
             // Its job, its pods and its ProvisioningRequests.
@@ -119,6 +124,11 @@ impl WorkloadReconciler {
         let [old_owner, new_owner] = [old, Some(new)].map(|stored| Some(&stored?.owner()?.uid));
         record.is_owner_gone &= old_owner == new_owner;
         cx.queue.add_all(cx.store.related_slices(old.into_iter().chain([new])));
+        let relatives = cx.store.relatives(new);
+        if let Some(parent) = relatives.last().filter(|_| old.is_none() && new.is_variant()) {
+            cx.queue.in_flight.settle_creation(*parent);
+        }
+        cx.queue.add_all(relatives);
         cx.queue.add(id);
     }
 
@@ -193,11 +203,12 @@ impl WorkloadReconciler {
             owner: owner::find(id, stored, record.is_owner_gone, pod_groups, &cx.queue.in_flight, store),
             predecessor: store.predecessor(stored).map(|(_, predecessor)| predecessor),
             replaced_by: store.admitted_successor(stored).map(|next| &*next.meta.name),
+            family: decision::family(stored, store, scheduler),
             decision,
             limit: engine_input::time_limit(store, stored),
             dependencies: scheduler.dependencies.status(id, scheduler.engine()),
             class_has_changed: record.has_new_priority,
-            awaits_history: scheduler.cache.runs.awaits(id, stored, store),
+            awaits_history: !stored.is_variant() && scheduler.cache.runs.awaits(id, stored, store),
             pods: decision::observed_pods(id, stored, provisioning, store, scheduler),
         });
         let workload = WorkloadContext { id, stored, pod_groups };
@@ -207,6 +218,7 @@ impl WorkloadReconciler {
                 // An earlier write may yet put an outdated reason in place of the one that is stored now.
                 record.needs_reason &= is_unsettled;
                 record.has_new_priority = false;
+                relay_check_messages(stored, &mut record.check_messages, pod_groups, cx);
                 Action::wait_until(until.into_iter().chain(scheduler.entry(id).backoff_until).min())
             }
             WorkloadAction::ApplyStatus { is_urgent: false, .. } if lane == Lane::Urgent => Action::Defer,
@@ -241,6 +253,29 @@ impl WorkloadReconciler {
     }
 }
 
+/// Repeats on the job what its pending admission checks say, such as an autoscaler's estimate.
+fn relay_check_messages(
+    stored: &StoredWorkload,
+    told: &mut Option<Box<str>>,
+    pod_groups: &PodGroupReconciler,
+    cx: &mut Context,
+) {
+    let pending = stored
+        .status
+        .admission_checks
+        .iter()
+        .filter(|check| check.state == CheckState::Pending && !check.message.is_empty());
+    let messages = Vec::from_iter(
+        pending.filter(|_| stored.awaits_checks()).map(|check| format!("{}: {}", check.name, check.message)),
+    );
+    let new = (!messages.is_empty()).then(|| Box::from(messages.join("; ")));
+    let job = || cx.store.job_of(stored).or_else(|| pod_groups.representative(&stored.meta.key(), cx.store));
+    if let Some((message, job)) = new.as_deref().filter(|_| new != *told).and_then(|message| Some((message, job()?))) {
+        cx.queue.record_event(job.event(Event::new("UpdatedAdmissionCheck", message)));
+    }
+    *told = new;
+}
+
 /// None until the nodes are known.
 fn node_versions(store: &Store, scheduler: &Scheduler) -> Option<Versions> {
     Some((scheduler.node_generation(store)?, store.nodes.version))
@@ -265,7 +300,8 @@ fn add_workloads_that_depend_on(job: JobId, has_new_readiness: bool, cx: &mut Co
 
 fn add_related_slices(id: WorkloadId, cx: &mut Context) {
     let related = cx.store.related_slices(cx.store.workloads.get(id));
-    cx.queue.add_all(related.into_iter().filter(|other| *other != id));
+    let relatives = cx.store.workloads.get(id).into_iter().flat_map(|stored| cx.store.relatives(stored));
+    cx.queue.add_all(related.into_iter().chain(relatives).filter(|other| *other != id));
 }
 
 /// Their next step depends on what is known of ProvisioningRequests, pods and nodes.

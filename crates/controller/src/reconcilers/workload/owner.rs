@@ -40,6 +40,16 @@ pub(super) fn find<'a>(
         return Owner::External { has_controller: true };
     }
     let job = store.job_of(stored).filter(|_| kind.is_some());
+    // A Workload that is being deleted too may be what the deletion of its job waits for.
+    let is_cleaning_up = |job: &JobRecord| {
+        job.meta.is_deleting() && job.digest.progress.cleans_up_after_deletion && !stored.meta.is_deleting()
+    };
+    if job.is_some_and(is_cleaning_up)
+        && stored.admission().is_some()
+        && store.catalog.settings.features().waits_for_redis_cleanup
+    {
+        return Owner::External { has_controller: true };
+    }
     let missing = if job.is_some() || is_known_gone { Owner::Gone } else { Owner::NotObserved };
     let pods = || pod_groups.owner_of(stored, store);
     match (kind.map(|kind| kind.suspend_mode), job.filter(|job| !job.meta.is_deleting())) {

@@ -61,6 +61,7 @@ impl WorkloadContext<'_> {
             }
             WorkloadAction::PatchStatus(operations) => (Request::patch(KIND, meta, operations).on_status(), Vec::new()),
             WorkloadAction::Delete(event) => (Request::delete(KIND, meta), vec![event]),
+            WorkloadAction::CreateVariant(flavor) => return super::variant::create(self.stored, &flavor, cx.store),
             WorkloadAction::RebuildSpec => return self.rebuild_spec(cx),
             WorkloadAction::AwaitHistory { is_urgent } => {
                 cx.report(Change::WorkloadOver { id: self.id, is_urgent });

@@ -141,6 +141,10 @@ impl RunRecorder {
         cx: &mut Context,
     ) {
         let ((id, stored), store, now) = (workload, cx.store, cx.store.engine_time());
+        // A variant's run is recorded as its parent's.
+        if stored.is_variant() {
+            return;
+        }
         let is_new = |id: &str, end: Time| !self.unwritten.contains(id) && !store.history.has(id, [end, now]);
         let records = Records::of(stored, store, &usage.ledger.prices);
         let notes = records.notes.iter().filter(|note| note.is_over() && note.until <= now + MAX_CLOCK_SKEW);

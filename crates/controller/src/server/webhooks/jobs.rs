@@ -11,17 +11,19 @@ use berth_model::jobs::{
     prepare_child, queue, validate_job, workload_of_pod,
 };
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::cache::LOOKUP_TIMEOUT;
-use super::pod_edits::read_workload;
+use super::pod_edits::{is_imported, read_workload};
 use super::review::{LookupError, Response, Review};
 use super::users::{is_queued, set_user};
 use super::{Context, Shared, unqueued, warnings};
-use crate::client::with_timeout;
+use crate::client::{found, with_timeout};
 use crate::managed_fields::without_managed_fields;
 use crate::object::Meta;
 use crate::owner_chain::queued_ancestor;
+use crate::watched_kind::WatchedKind;
 
 impl Context {
     /// Whether a new object without a queue label could be the child of a queued job. Finding out costs a request. So
@@ -36,6 +38,25 @@ impl Context {
         // pod.
         let is_admitted_pod = job["kind"] == POD.kind && workload_of_pod(job).is_some();
         review.old_object().is_none() && namespace_policy.is_managed && is_of_job && !is_admitted_pod && has_queues()
+    }
+
+    /// Gives a new job that names no WorkloadPriorityClass the one named `default`, if that exists.
+    async fn default_priority_class(&self, job: &mut Value, settings: &Settings) -> Result<(), String> {
+        const DEFAULT: &str = "default";
+        if !settings.features().default_priority_class
+            || label(job, keys::PRIORITY_CLASS).is_some_and(|name| !name.is_empty())
+        {
+            return Ok(());
+        }
+        let request = http::Request::get(WatchedKind::WorkloadPriorityClass.path("", DEFAULT)).body(Vec::new());
+        let lookup = async { found(self.client.request::<IgnoredAny>(request.map_err(kube::Error::HttpError)?).await) };
+        let class = with_timeout(LOOKUP_TIMEOUT, lookup)
+            .await
+            .map_err(|why| format!("cannot read the default WorkloadPriorityClass: {why}"))?;
+        if class.is_some() {
+            job["metadata"]["labels"][keys::PRIORITY_CLASS] = DEFAULT.into();
+        }
+        Ok(())
     }
 
     /// Restores what the admission added to a running job's templates, if an update drops it.
@@ -78,6 +99,10 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
     let mut job = review.object().clone();
     let is_child =
         owners.as_ref().is_some_and(|owners| old.is_some() || prepare_child(kind, &mut job, owners, settings));
+    let is_for_queue = kind != POD || namespace_policy.depends_on_ancestors(&job, settings);
+    if old.is_none() && !is_child && namespace_policy.is_managed && is_for_queue && kind.is_enabled(settings) {
+        context.default_priority_class(&mut job, settings).await?;
+    }
     default_job(kind, (&mut job, old), (namespace_policy, is_child), settings);
     let pod_set = workload_of_pod(&job).zip(label(&job, keys::POD_SET)).filter(|_| kind == POD && old.is_none());
     if pod_set.is_some_and(|(workload, pod_set)| context.cache.is_full((namespace, workload), pod_set)) {
@@ -114,7 +139,8 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
         }
     }
     let problems = if kind.is_followed(settings) {
-        validate_job(kind, job, old, namespace_policy, settings)
+        let is_imported = kind == POD && is_imported(&context, &review).await?;
+        validate_job(kind, job, old.filter(|_| !is_imported), namespace_policy, settings)
     } else {
         Default::default()
     };

@@ -2,11 +2,13 @@
 
 use axum::Json;
 use axum::extract::State;
-use berth_api::names;
+use berth_api::json::{annotation, label};
 use berth_api::resources::Workload;
+use berth_api::{keys, names};
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
 use berth_model::jobs::{check_pod_edit, check_pod_resize, waits_for_admission, workload_of_pod};
+use serde_json::Value;
 
 use super::cache::LOOKUP_TIMEOUT;
 use super::review::{LookupError, Response, Review};
@@ -34,18 +36,34 @@ pub(super) async fn validate(State(context): Shared, Json(review): Json<Review>)
     Ok(review.validate(check_pod_resize(pod, old, workload.as_ref(), (catalog, review.namespace())), || None))
 }
 
+/// Whether the update brings a pod that was not queued under an admitted Workload that was made for it.
+pub(super) async fn is_imported(context: &Context, review: &Review) -> Result<bool, String> {
+    let pod = review.object();
+    let was_not_queued = |old: &Value| label(old, keys::MANAGED).is_none() && workload_of_pod(old).is_none();
+    let name = annotation(pod, keys::PREBUILT_WORKLOAD).filter(|_| review.old_object().is_some_and(was_not_queued));
+    let Some(name) = name else { return Ok(false) };
+    Ok(get_workload(context, review.namespace(), name).await?.is_some_and(|workload| {
+        let made_for = workload.metadata.labels.as_ref().and_then(|labels| labels.get(keys::JOB_UID));
+        workload.status.admission.is_some() && made_for.is_some_and(|uid| pod["metadata"]["uid"] == **uid)
+    }))
+}
+
 pub(super) async fn read_workload(
     context: &Context,
     namespace: &str,
     name: &str,
 ) -> Result<Option<SpecDigest>, String> {
+    Ok(get_workload(context, namespace, name).await?.as_ref().map(SpecDigest::of))
+}
+
+async fn get_workload(context: &Context, namespace: &str, name: &str) -> Result<Option<Workload>, String> {
     // The name comes from an annotation that a user can edit, and it becomes part of a URL.
     if names::dns_label(namespace).and(names::dns_subdomain(name)).is_err() {
         return Ok(None);
     }
     let request = Request::get(WatchedKind::Workload, namespace, name);
     match send((&context.client, &context.settings()), request, LOOKUP_TIMEOUT).await {
-        Outcome::Done(workload) => Ok(Some(SpecDigest::of(&decode::<Workload>(&workload.json).0))),
+        Outcome::Done(workload) => Ok(Some(decode(&workload.json).0)),
         Outcome::NotFound => Ok(None),
         other => Err(format!("cannot read the pod's Workload {name}: {other:?}")),
     }

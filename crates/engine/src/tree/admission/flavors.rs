@@ -336,7 +336,7 @@ impl FlavorAssigner<'_> {
 
     pub(crate) fn victims(&mut self, wanted: &Usage, contested: &[Slot], requests: &[PodSetRequest]) -> Vec<Victim> {
         let Self { layout, pool, pending, .. } = *self;
-        if !pool.rules.allows_any() {
+        if !pool.rules.allows_any() || pending.workload.is_preemption_gated {
             return Vec::new();
         }
         let mut room =

@@ -155,6 +155,9 @@ impl Tree {
             self.park_mismatches(queue, nodes);
             let first = self.first_pending(queue)?.clone();
             let verdict = self.evaluate_beside_nominations(&first, FlavorCursor::new(), nodes);
+            if !matches!(verdict, Verdict::Admissible(_)) {
+                self.announce_closed_gate(&first, nodes);
+            }
             self.head_verdicts
                 .insert(queue, HeadVerdict { version: self.version, head: first.key, verdict: verdict.clone() });
             return Some((first, verdict));
@@ -183,7 +186,10 @@ impl Tree {
                     verdict @ Verdict::Admissible(_) => admissible.push((next, verdict)),
                     _ if self.is_kept_out(&next, nodes) => self.park_for_reservation(next, nodes),
                     _ => {
-                        let is_exception = next.may_clash(nodes) || nodes.windows.bind(next.applicant(&self.layout));
+                        self.announce_closed_gate(&next, nodes);
+                        let is_exception = next.workload.is_preemption_gated
+                            || next.may_clash(nodes)
+                            || nodes.windows.bind(next.applicant(&self.layout));
                         source.pass_over(self, &next, is_exception);
                     }
                 }

@@ -1,5 +1,6 @@
 //! RayService: a RayCluster that serves requests and never finishes.
 
+use berth_api::json::annotation;
 use berth_api::json::{at, text, true_condition};
 use serde_json::Value;
 
@@ -33,6 +34,8 @@ fn progress(job: &Value, _: &[PodSetSource]) -> Progress {
     Progress {
         is_ready,
         is_active: is_ready,
+        cleans_up_after_deletion: at(job, CLUSTER)["gcsFaultToleranceOptions"].is_object()
+            || annotation(job, "ray.io/ft-enabled").is_some_and(|text| text.eq_ignore_ascii_case("true")),
         serving_child: cluster("activeServiceStatus").map(Into::into),
         newest_child: cluster("pendingServiceStatus").or(cluster("activeServiceStatus")).map(Into::into),
         ..Progress::default()
