@@ -10,7 +10,7 @@ data:
     integrations:
       frameworks: [batch/job]
     featureGates:
-      PriorityBoost: true
+      SchedulerLibraryIntegration: true
 ---
 apiVersion: apps/v1
 kind: Deployment
