@@ -134,3 +134,32 @@ impl LocalQueueAnnotations {
 pub fn borrowing_half_life(metadata: &ObjectMeta, problems: &mut Problems) -> Option<i64> {
     read(metadata, &[(keys::RANK_BORROWERS, |parsed, text| half_life(text).map(|given| *parsed = given))], problems)
 }
+
+/// Whether a worker of MultiKueue takes jobs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ClusterState {
+    #[default]
+    Open,
+    /// It gets no new jobs.
+    Cordoned,
+    /// Its running jobs are queued again too.
+    Draining,
+}
+
+impl ClusterState {
+    pub fn read(metadata: &ObjectMeta, problems: &mut Problems) -> Self {
+        let parse = |state: &mut Self, text: &str| {
+            *state = match text.trim().to_ascii_lowercase().as_str() {
+                "cordoned" => Self::Cordoned,
+                "draining" => Self::Draining,
+                _ => {
+                    return Err(
+                        "is neither Cordoned nor Draining; write one of them, or remove the annotation".to_owned()
+                    );
+                }
+            };
+            Ok(())
+        };
+        read(metadata, &[(keys::CLUSTER_STATE, parse)], problems)
+    }
+}

@@ -97,3 +97,18 @@ pub const SIMULATE_STOP: &str = "berth.dev/simulate-stop";
 
 /// The LocalQueue that jobs without a queue label join.
 pub const DEFAULT_QUEUE: &str = "default";
+
+/// On all that a MultiKueue manager makes on a worker. Its value is the manager's `multiKueue.origin`.
+pub const ORIGIN: &str = "kueue.x-k8s.io/multikueue-origin";
+/// The UID of the manager's object that this one was copied from.
+pub const ORIGIN_UID: &str = "kueue.x-k8s.io/multikueue-origin-uid";
+/// On the pods of a job that a manager has sent.
+pub const WORKER_POD: &str = "kueue.x-k8s.io/multikueue-worker-workload-pod";
+/// On the Workload of a StatefulSet or a LeaderWorkerSet.
+pub const OWNER_KIND: &str = "kueue.x-k8s.io/job-owner-gvk";
+pub const OWNER_NAME: &str = "kueue.x-k8s.io/job-owner-name";
+/// The only workers that a job may run on.
+pub const CLUSTERS: &str = "berth.dev/clusters";
+pub const EXCLUDE_CLUSTERS: &str = "berth.dev/exclude-clusters";
+/// On a MultiKueueCluster.
+pub const CLUSTER_STATE: &str = "berth.dev/cluster-state";

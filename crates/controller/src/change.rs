@@ -21,6 +21,7 @@ use rustc_hash::FxHashSet;
 
 use crate::ids::{JobId, Key, NamespacedName, PodGroupId, PodId, ProvisioningRequestId, SetupId, WorkloadId};
 use crate::lifecycle::StoredWorkload;
+use crate::remote::RemoteKind;
 
 /// The changes that have been reported and not yet handled, oldest first.
 pub(crate) type Changes = VecDeque<Change>;
@@ -124,6 +125,17 @@ pub(crate) enum Change {
     /// The catalog has been resolved again. [`Change::Reconfigured`] follows, with the Workloads and
     /// ClusterQueues that are affected.
     Catalog(Box<CatalogChange>),
+    /// A MultiKueueCluster or MultiKueueConfig has changed, or what can be read of a worker.
+    Workers,
+    /// A job or a Workload on a worker has changed. `is_new` says that a watch has shown its creation.
+    Remote {
+        worker: Name,
+        kind: RemoteKind,
+        name: NamespacedName,
+        is_new: bool,
+    },
+    /// A worker's LocalQueues, or its quota or the use of that, have changed.
+    RemoteQuota,
     /// The watch of pods or of ProvisioningRequests has started or finished its first list, or found no such kind.
     WatchState,
     /// The API server has begun or ceased to refuse the list of some kind.

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use berth_api::config::Settings;
+use berth_engine::Name;
 use berth_model::catalog::NamespacePolicy;
 use berth_model::history::HistoryPage;
 use jiff::Timestamp;
@@ -15,7 +16,9 @@ use crate::ids::Key;
 use crate::query::forecast::KeptForecast;
 use crate::query::{ClusterSnapshot, View};
 use crate::queue::{Action, Debounce, Dispatch, Events, Lane, Ticket, Versions, WorkQueue};
+use crate::reconcilers::multikueue::RemoteTicket;
 use crate::reconcilers::{self, JobWarnings, Reconcilers};
+use crate::remote::{RemoteKind, Source, WorkerEvent};
 use crate::request::{Outcome, Request, Verb};
 use crate::scheduler::{self, FullPodSets, Scheduler};
 use crate::statistics::Statistics;
@@ -167,6 +170,25 @@ impl Controller {
         self.update_store(|store, listener| store.apply(kind, observation, listener));
     }
 
+    /// The connections that must be open: to each worker, and to this cluster if external frameworks are sent.
+    pub(crate) fn workers(&self) -> impl Iterator<Item = (&Name, &Source)> {
+        let (workers, mut external) = (&self.store.workers, RemoteKind::external(&self.store.catalog.settings));
+        workers.iter().chain(external.next().map(|_| &workers.home)).map(|worker| (&worker.name, &worker.source))
+    }
+
+    pub(crate) fn observe_worker(&mut self, worker: &str, event: WorkerEvent) {
+        self.update_store(|store, listener| store.apply_from_worker(worker, event, listener));
+    }
+
+    pub(crate) fn next_remote_request(&mut self) -> Option<(RemoteTicket, Request)> {
+        self.is_deciding().then(|| self.parts.reconcilers.multikueue.next_request(&self.store))?
+    }
+
+    pub(crate) fn finish_remote_request(&mut self, ticket: RemoteTicket, outcome: &Outcome, now: Timestamp) {
+        self.set_time(now);
+        self.with_reconcilers(|reconcilers, cx| reconcilers.multikueue.finish(ticket, outcome, cx));
+    }
+
     /// Slow work for another thread. Its result goes to [`Self::finish_device_work`].
     pub(crate) fn take_device_work(&mut self) -> Option<DeviceWork> {
         self.store.take_device_work()
@@ -201,6 +223,7 @@ impl Controller {
         } else if !self.parts.is_leading {
             // A standby takes no key from its queue, so the queue would only grow.
             self.parts.queue.clear();
+            self.parts.reconcilers.multikueue.clear();
             self.plan_pod_groups();
         }
     }
@@ -259,7 +282,11 @@ impl Controller {
         let Some(response) = self.parts.queue.finish(ticket, outcome) else { return };
         // Like a watch event, the result of a read says what is stored.
         match (response.verb, &response.outcome, response.key.as_job()) {
-            (Verb::Get, Outcome::Done(object), _) => self.store.jobs.keep_manifest(object),
+            (Verb::Get, Outcome::Done(object), job) => {
+                self.store.jobs.keep_manifest(object);
+                // MultiKueue may have waited for it.
+                self.parts.changes.extend(job.filter(|_| !self.store.workers.is_empty()).map(Change::JobDependency));
+            }
             (Verb::GetQueuedAncestor, Outcome::Done(ancestor), Some(job)) => {
                 self.update_store(|store, listener| store.set_traced_ancestor(job, Some(&ancestor.meta), listener));
             }
@@ -276,6 +303,7 @@ impl Controller {
         let (Parts { scheduler, reconcilers, queue, .. }, is_deciding) = (&self.parts, self.is_deciding());
         let deadlines = [
             queue.next_deadline().filter(|_| is_deciding),
+            reconcilers.multikueue.next_deadline().filter(|_| is_deciding),
             scheduler.next_deadline(&self.store, is_deciding),
             reconcilers.workloads.next_deadline(&self.store, scheduler),
             self.snapshot_versions().and_then(|versions| self.snapshots.due_at(versions)),

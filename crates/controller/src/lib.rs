@@ -19,6 +19,7 @@ mod owner_chain;
 mod query;
 mod queue;
 mod reconcilers;
+mod remote;
 mod request;
 pub mod runtime;
 mod scheduler;

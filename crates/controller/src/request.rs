@@ -77,9 +77,13 @@ impl Request {
     }
 
     pub(crate) fn patch(source: WatchedKind, meta: &Meta, operations: Vec<PatchOperation>) -> Self {
+        Self::patch_at(source.path(&meta.namespace, &meta.name), meta, operations)
+    }
+
+    pub(crate) fn patch_at(path: String, meta: &Meta, operations: Vec<PatchOperation>) -> Self {
         let seen = berth_api::json::patch::replace("/metadata/resourceVersion", &*meta.resource_version);
         let body: Vec<_> = std::iter::once(seen).chain(operations).collect();
-        Self::new(Verb::JsonPatch, source.path(&meta.namespace, &meta.name), &body)
+        Self::new(Verb::JsonPatch, path, &body)
     }
 
     /// `body` is the whole object as it was observed, with the changes made.

@@ -19,6 +19,7 @@ use crate::metrics::CustomLabels;
 use crate::metrics::{Family, Labels, MetricScope, Registry, families as metric};
 use crate::object::metadata;
 use crate::queue::Lane;
+use crate::remote::RemoteKind;
 use crate::request::Outcome;
 use crate::scheduler::Scheduler;
 use crate::store::SetupRecord;
@@ -91,6 +92,13 @@ impl Statistics {
                 (_, Some(new)) if new.is_variant() => {}
                 (Some(old), Some(new)) => {
                     self.count_progress(old, new, store);
+                    if let Some((queue, worker)) = new
+                        .cluster()
+                        .filter(|_| new.is(ADMITTED) && !old.is(ADMITTED))
+                        .and_then(|worker| Some((cluster_queue_scope(new, store)?, worker)))
+                    {
+                        self.add(&queue, metric::ADMITTED_BY_WORKER, &[("cluster", worker)], 1.0);
+                    }
                     if let Some(queue) = cluster_queue_scope(old, store)
                         .filter(|_| new.has_finished_as(finished::REPLACED) && !old.is(FINISHED))
                     {
@@ -102,6 +110,13 @@ impl Statistics {
                 (None, Some(new)) => self.count_creation(new, store),
                 (_, None) => {}
             },
+            Change::Remote { worker, kind: RemoteKind::WORKLOAD, name, is_new: true } => {
+                if let Some(queue) =
+                    store.workload_named(name).and_then(|(_, stored)| cluster_queue_scope(stored, store))
+                {
+                    self.add(&queue, metric::DISPATCHED_TO_WORKER, &[("cluster", worker)], 1.0);
+                }
+            }
             Change::GateLifted { workload, gate } => self.count_ungating(workload, gate, store),
             Change::SchedulingPass { has_admitted, took } => {
                 let labels = [("result", if *has_admitted { "success" } else { "inadmissible" })];

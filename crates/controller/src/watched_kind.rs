@@ -41,7 +41,14 @@ pub(crate) fn watched_kinds(settings: &Settings) -> impl Iterator<Item = Watched
     let classes = settings.gates.enabled(Gate::KueueDRAIntegration).then_some(WatchedKind::DeviceClass);
     let has_mappings = !settings.resources.device_class_mappings.is_empty();
     let devices = WatchedKind::FOR_MAPPED_DEVICES.into_iter().filter(move |_| has_mappings);
-    WatchedKind::ALWAYS.into_iter().chain(classes).chain(devices).chain(runtimes).chain(jobs.map(WatchedKind::of_job))
+    let workers = settings.multikueue.as_ref().map(|_| [WatchedKind::MultiKueueCluster, WatchedKind::MultiKueueConfig]);
+    WatchedKind::ALWAYS
+        .into_iter()
+        .chain(classes)
+        .chain(workers.into_iter().flatten())
+        .chain(devices)
+        .chain(runtimes)
+        .chain(jobs.map(WatchedKind::of_job))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,6 +68,8 @@ pub(crate) enum WatchedKind {
     ClusterQueue,
     LocalQueue,
     Reservation,
+    MultiKueueCluster,
+    MultiKueueConfig,
     MutatingWebhooks,
     ValidatingWebhooks,
     Workload,
@@ -213,6 +222,8 @@ impl WatchedKind {
             Self::Pod => ("v1", "pods"),
             Self::ProvisioningRequest => (berth_model::provisioning::REQUEST_API, "provisioningrequests"),
             Self::Cohort => (API_VERSION, "cohorts"),
+            Self::MultiKueueCluster => (API_VERSION, "multikueueclusters"),
+            Self::MultiKueueConfig => (API_VERSION, "multikueueconfigs"),
             Self::ClusterQueue => (API_VERSION, "clusterqueues"),
             Self::LocalQueue => (API_VERSION, "localqueues"),
             Self::Reservation => (Reservation::API_VERSION, Reservation::PLURAL),

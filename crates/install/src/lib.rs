@@ -3,6 +3,7 @@
 pub mod crd;
 pub mod manifests;
 pub mod migration;
+pub mod multikueue;
 pub mod openshift;
 pub mod other_controllers;
 pub mod permissions;

@@ -1,9 +1,8 @@
 //! The features that a cluster under Kueue may use and that Berth lacks or treats differently. `berth doctor` looks for
 //! them before a swap.
 
-use berth_api::config::Settings;
+use berth_api::config::{Dispatcher, Settings};
 use berth_api::finding::{Check, Severity};
-use berth_api::json::{label, true_condition};
 
 use berth_api::resources::AdmissionCheck;
 use berth_model::catalog::CHECK_CAPACITY;
@@ -21,33 +20,23 @@ pub struct Gap {
     pub fix: &'static str,
 }
 
-fn is_unfinished(workload: &Value) -> bool {
-    true_condition(workload, "Finished").is_none()
-}
-
 /// What Kueue has on by default and Berth lacks, whether or not the cluster uses it.
-pub const UNSUPPORTED_DEFAULTS: [&str; 3] = [
-    "MultiKueue, as a manager or as a worker (the gate MultiKueue and its companions)",
+pub const UNSUPPORTED_DEFAULTS: [&str; 2] = [
     "the metrics of Go and controller-runtime (go_*, process_*, workqueue_*, rest_client_*, controller_runtime_*)",
     "Go's profiler (pprofBindAddress)",
 ];
 
-pub const GAPS: [Gap; 3] = [
+pub const GAPS: [Gap; 2] = [
     Gap {
         kind: "AdmissionCheck",
-        affects: |check, _| check["spec"]["controllerName"] == AdmissionCheck::MULTIKUEUE,
+        affects: |check, settings| {
+            check["spec"]["controllerName"] == AdmissionCheck::MULTIKUEUE
+                && settings.multikueue.as_ref().is_some_and(|it| it.dispatcher == Dispatcher::EarliestStart)
+        },
         check: Check::Queues,
-        severity: Severity::Problem,
-        text: "Berth has no MultiKueue, so a ClusterQueue with one of these checks would admit nothing",
-        fix: "keep Kueue on this cluster, or let the dispatched jobs end and delete the checks",
-    },
-    Gap {
-        kind: "Workload",
-        affects: |workload, _| is_unfinished(workload) && label(workload, "kueue.x-k8s.io/multikueue-origin").is_some(),
-        check: Check::Jobs,
-        severity: Severity::Problem,
-        text: "Berth cannot be a worker of MultiKueue, and these Workloads come from a manager cluster",
-        fix: "keep Kueue on this cluster, or take it out of the manager's MultiKueueConfig",
+        severity: Severity::Warning,
+        text: "Berth would send each job to one worker, where Kueue asks all at once, for these checks",
+        fix: "to keep Kueue's way, set multiKueue.dispatcherName to kueue.x-k8s.io/multikueue-dispatcher-all-at-once",
     },
     Gap {
         kind: "ProvisioningRequestConfig",

@@ -32,6 +32,8 @@ pub struct SpecDigest {
     pub declines_trial: bool,
     pub priority_boost: i32,
     pub allowed_flavors: Option<Arc<[Name]>>,
+    /// Whether it is the copy of a Workload of a MultiKueue manager, which alone edits its spec.
+    pub is_from_manager: bool,
     /// The names of its preemption gates.
     pub preemption_gates: Box<[Name]>,
     pub priority: i32,
@@ -148,6 +150,7 @@ impl SpecDigest {
             after: None,
             declines_trial: false,
             priority_boost: 0,
+            is_from_manager: false,
             allowed_flavors: None,
             preemption_gates: spec.preemption_gates.iter().map(|gate| gate.name.as_str().into()).collect(),
             priority: spec.priority.unwrap_or_default(),

@@ -14,6 +14,7 @@ pub mod growth;
 pub mod history;
 pub mod intake;
 pub mod jobs;
+pub mod multikueue;
 pub mod node;
 pub mod pending;
 pub mod pod;

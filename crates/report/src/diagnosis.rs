@@ -264,7 +264,7 @@ pub fn activation_step(catalog: &Catalog, queue: &str, why: &InactiveReason) -> 
         InactiveReason::MissingTopologies(names) => format!("create Topology {}", names.join(" and ")),
         InactiveReason::InactiveChecks(names) => format!("run: kubectl describe admissioncheck {}", names.join(" ")),
         InactiveReason::Cohort(name, _) => format!("run: kubectl edit cohort {name}"),
-        InactiveReason::Invalid(_) | InactiveReason::MultiKueueChecks(_) => {
+        InactiveReason::Invalid(_) | InactiveReason::MultiKueue { .. } => {
             format!("run: kubectl edit clusterqueue {queue}")
         }
     }

@@ -10,7 +10,7 @@ use crate::{
 /// The node lifecycle controller is left out, so that Nodes stay Ready without a heartbeat.
 const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,daemonset,deployment,disruption,garbagecollector,job,\
                            namespace,podgc,replicaset,resourceclaim-controller,resourcequota,serviceaccount,\
-                           statefulset,ttl-after-finished";
+                           serviceaccount-token,statefulset,ttl-after-finished";
 
 /// Every user of the machine can reach etcd's two ports, so both require a certificate that only the API server has.
 pub(crate) fn etcd_flags(folder: &Path, client_port: u16, peer_port: u16) -> Vec<String> {
@@ -92,6 +92,7 @@ pub(crate) fn api_server_flags(folder: &Path, port: u16, etcd_port: u16) -> Vec<
 pub(crate) fn controller_manager_flags(kubeconfig: &Path) -> Vec<String> {
     let mut flags = client_flags(kubeconfig);
     flags.push(format!("--controllers={CONTROLLERS}"));
+    flags.push(format!("--service-account-private-key-file={}", kubeconfig.with_file_name("tokens.key").display()));
     flags
 }
 

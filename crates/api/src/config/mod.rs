@@ -28,6 +28,7 @@ pub use self::gates::FeatureGates;
 pub use self::jobs::NAMESPACE_NAME;
 pub use self::jobs::{ExternalFramework, Framework, Integrations};
 pub use self::metrics::{CustomLabel, LabelOwner, Metrics};
+pub use self::multikueue::{Dispatcher, MultiKueue};
 pub use self::platform::Platform;
 pub use self::process::{Address, CertManagement, HealthProbes, LeaderElection, RateLimit, Webhook};
 pub use self::scheduling::{
@@ -72,6 +73,7 @@ pub struct Settings {
     pub resources: ResourceSettings,
     /// From `objectRetentionPolicies.workloads`.
     pub retention: Retention,
+    pub multikueue: Option<MultiKueue>,
     pub gates: FeatureGates,
     /// From the command line.
     pub capacity: CapacitySettings,
@@ -215,8 +217,8 @@ fn read(
     let namespace = root.parsed("namespace", |name: String| names::dns_label(&name).map(|()| name));
     let namespace = namespace.unwrap_or_else(|| pod_namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned());
     process::check_unused(root);
-    multikueue::check(root, &gates);
     Settings {
+        multikueue: root.section("multiKueue", |section| multikueue::read(section, &gates)),
         health: root.section("health", process::health),
         metrics: root.section("metrics", |section| metrics::read(section, &gates)),
         visibility: process::visibility(root, &gates),

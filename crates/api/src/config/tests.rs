@@ -241,7 +241,6 @@ fn each_section_without_effect_warns_once() {
     let sections = [
         "admissionFairSharing: {resourceWeights: {cpu: 0.5}}",
         "metrics: {bindAddress: ':8443', customLabels: [{name: team}]}",
-        "multiKueue: {gcInterval: 1m, origin: here}",
         "pprofBindAddress: ':8083'",
     ];
     for text in sections {
@@ -303,6 +302,8 @@ fn only_gate_settings_that_berth_ignores_are_warned_of() {
         warnings("featureGates: {MultiKueue: false, PartialAdmission: false, FinishOrphanedWorkloads: true}"),
         [""; 0]
     );
-    let [warning] = warnings("featureGates: {MultiKueue: true, FinishOrphanedWorkloads: false}").try_into().unwrap();
-    assert!(warning.ends_with(": FinishOrphanedWorkloads=false, MultiKueue=true"), "{warning}");
+    let [warning] = warnings("featureGates: {SchedulerLibraryIntegration: true, FinishOrphanedWorkloads: false}")
+        .try_into()
+        .unwrap();
+    assert!(warning.ends_with(": FinishOrphanedWorkloads=false, SchedulerLibraryIntegration=true"), "{warning}");
 }

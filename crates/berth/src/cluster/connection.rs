@@ -15,7 +15,7 @@ use crate::output::escape;
 /// The name of the context, cluster and user in the kubeconfig that is merged from the file and the flags.
 const SELECTED: &str = "chosen";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(skip)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct Connection {
@@ -89,6 +89,12 @@ impl Connection {
         self.open_with(|_| {})
     }
 
+    /// Another cluster, from the same kubeconfig unless another is named.
+    pub(crate) fn other(&self, kubeconfig: Option<&PathBuf>, context: Option<&String>) -> Self {
+        let kubeconfig = kubeconfig.or(self.kubeconfig.as_ref()).cloned();
+        Self { kubeconfig, context: context.cloned(), request_timeout: self.request_timeout, ..Self::default() }
+    }
+
     /// Builds a client for the same server that sends no credentials of its own.
     pub(crate) fn open_without_credentials(&self) -> anyhow::Result<ApiClient> {
         self.open_with(|config| config.auth_info = AuthInfo::default())
@@ -100,7 +106,7 @@ impl Connection {
         ApiClient::new(config, if self.request_timeout.is_zero() { Duration::MAX } else { self.request_timeout })
     }
 
-    fn config(&self) -> anyhow::Result<Config> {
+    pub(crate) fn config(&self) -> anyhow::Result<Config> {
         let name = self.kubeconfig.as_ref().map_or("of this user".to_owned(), |path| path.display().to_string());
         let unusable = |cause: String| anyhow!("cannot use the kubeconfig {name}: {cause}");
         let file = match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {

@@ -13,7 +13,9 @@ use berth_report::answers::Difference;
 use clap::{Args, CommandFactory, FromArgMatches};
 
 use crate::cli::policy;
+use crate::cluster::client::ApiClient;
 use crate::cluster::client::ApiErrorExt;
+use crate::cluster::installed::InstalledController;
 use crate::files;
 use crate::output::{escape, logging, terminal};
 
@@ -62,6 +64,19 @@ pub(crate) struct Options {
 enum ShadowFormat {
     Text,
     Json,
+}
+
+/// The settings of the Berth that the cluster runs.
+pub(super) fn installed_settings(client: &ApiClient) -> anyhow::Result<berth_api::config::Settings> {
+    let Some(installed) = InstalledController::find(client)? else {
+        eprintln!("berth: there is no Deployment of Berth, so the default Configuration is assumed");
+        return Ok(Default::default());
+    };
+    anyhow::ensure!(!installed.runs_kueue(), "this cluster runs Kueue; use Kueue's tools, or swap first");
+    let arguments = installed.arguments();
+    let options = Options::for_manager(arguments.strip_prefix(&["controller"]).unwrap_or(&arguments))
+        .map_err(|why| anyhow::anyhow!("cannot read the arguments of Berth's Deployment: {why}"))?;
+    Ok(options.load(Some(installed.namespace()), |path| installed.file(client, &path.to_string_lossy()))?.settings)
 }
 
 pub(crate) fn run(options: &Options, is_manager: bool) -> anyhow::Result<()> {

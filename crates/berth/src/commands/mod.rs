@@ -10,6 +10,7 @@ mod import;
 mod kueuectl;
 mod logs;
 mod manifests;
+mod multikueue;
 mod olm;
 mod openshift;
 mod plan;
@@ -52,6 +53,7 @@ enum Command {
     Plan(plan::Options),
     Drain(drain::Options),
     Import(import::Options),
+    Multikueue(multikueue::Options),
     Top(top::Options),
     Share(share::Options),
     Usage(usage::Options),
@@ -90,6 +92,7 @@ pub(crate) fn run(Arguments { command }: Arguments, program: Program) -> ExitCod
         Command::Plan(options) => plan::run(&options),
         Command::Drain(options) => drain::run(&options),
         Command::Import(options) => import::run(&options),
+        Command::Multikueue(options) => multikueue::run(&options),
         Command::Top(options) => top::run(&options),
         Command::Dashboard(options) => dashboard::run(options),
         Command::Doctor(options) => return doctor::run(&options).unwrap_or_else(|error| program.fail(&error)),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use berth_api::config::Platform;
 use berth_api::duration;
+use berth_api::json::put_item;
 use berth_install::manifests;
 use berth_install::openshift::{DASHBOARD_CONFIG, DATA_SCIENCE_CLUSTER, HARDWARE_PROFILE, NOTEBOOK, OptionalKind};
 use berth_model::devices::made_up;
@@ -40,6 +41,9 @@ pub(crate) struct Options {
     /// Add two nodes whose two A100 GPUs are claimed through dynamic resource allocation, whole or as MIG partitions
     #[arg(long)]
     mig: bool,
+    /// Also start this many worker clusters, which get the nodes. The first cluster becomes their MultiKueue manager
+    #[arg(long, value_name = "COUNT", default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=8), conflicts_with_all = ["openshift", "mig"])]
+    workers: u8,
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
@@ -73,8 +77,7 @@ fn configuration(path: &Path) -> anyhow::Result<Value> {
     Ok(berth_api::documents::read(&text)?.pop().map(|document| document.value).unwrap_or_default())
 }
 
-async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
-    eprintln!("Starting etcd, Kubernetes and Berth…");
+async fn start(options: &Options, configuration: Value, has_nodes: bool) -> anyhow::Result<(Sandbox, Process)> {
     let mut sandbox = Sandbox::start_with(options.mig.then(|| Sandbox::DEVICE_GATES.to_owned()).as_slice()).await?;
     if options.openshift {
         sandbox.apply(openshift_ai_stand_ins()).await?;
@@ -84,9 +87,11 @@ async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
     let mut installation = sandbox.install(objects).await?;
     let database = options.history_database.clone().unwrap_or_else(|| sandbox.folder().join("no-database"));
     installation.flags.push(format!("--history-database={}", database.display()));
-    let mut berth: Process = sandbox.run_controller(&std::env::current_exe()?, &installation, configuration).await?;
+    let berth = sandbox.run_controller(&std::env::current_exe()?, &installation, configuration).await?;
     sandbox.start_controllers().await?;
-    sandbox.add_nodes(&pools(), |text| duration::parse_annotation(text).ok()).await?;
+    if has_nodes {
+        sandbox.add_nodes(&pools(), |text| duration::parse_annotation(text).ok()).await?;
+    }
     if options.mig {
         let labels = [("accelerator".to_owned(), "mig".to_owned())].into();
         sandbox
@@ -95,22 +100,61 @@ async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
         let slices = ["mig-0", "mig-1"].map(|node| made_up::resource_slices(node, 2));
         sandbox.apply([made_up::device_classes(), slices.concat()].concat()).await?;
     }
-    let copy = options.kubeconfig.as_deref().map(|path| copy_of(sandbox.kubeconfig(), path)).transpose()?;
+    Ok((sandbox, berth))
+}
+
+/// Writes a kubeconfig with the contexts `manager`, `worker-1` and so on, and joins the workers to the manager.
+async fn join_workers(clusters: &[(Sandbox, Process)]) -> anyhow::Result<PathBuf> {
+    let name = |index| if index == 0 { "manager".to_owned() } else { format!("worker-{index}") };
+    let mut all = json!({"apiVersion": "v1", "kind": "Config", "current-context": name(0)});
+    for (index, (sandbox, _)) in clusters.iter().enumerate() {
+        let (own, name) = (serde_json::from_slice::<Value>(&std::fs::read(sandbox.kubeconfig())?)?, name(index));
+        put_item(&mut all, "/clusters", json!({"name": name, "cluster": own["clusters"][0]["cluster"]}));
+        put_item(&mut all, "/users", json!({"name": name, "user": own["users"][0]["user"]}));
+        put_item(&mut all, "/contexts", json!({"name": name, "context": {"cluster": name, "user": name}}));
+    }
+    let path = clusters[0].0.folder().join("fleet.kubeconfig");
+    serde_json::to_writer(File::options().write(true).create_new(true).mode(0o600).open(&path)?, &all)?;
+    for worker in (1..clusters.len()).map(name) {
+        let mut join = std::process::Command::new(std::env::current_exe()?);
+        join.args(["multikueue", "join", &worker, "--worker-context", &worker, "--kubeconfig"]).arg(&path);
+        let output = tokio::task::spawn_blocking(move || join.output()).await??;
+        ensure!(output.status.success(), "cannot join {worker}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(path)
+}
+
+async fn serve(options: &Options, configuration: Value) -> anyhow::Result<()> {
+    eprintln!("Starting etcd, Kubernetes and Berth…");
+    let mut clusters = Vec::new();
+    for index in 0..=options.workers {
+        clusters.push(start(options, configuration.clone(), index > 0 || options.workers == 0).await?);
+    }
+    let sandbox = &clusters[0].0;
+    let kubeconfig = if options.workers > 0 { join_workers(&clusters).await? } else { sandbox.kubeconfig().to_owned() };
+    let copy = options.kubeconfig.as_deref().map(|path| copy_of(&kubeconfig, path)).transpose()?;
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
     let kubectl = berth_sandbox::binary("kubectl").ok().and_then(|kubectl| Some(quoted(kubectl.parent()?)));
     println!("Ready. In another terminal:\n");
-    println!("  export KUBECONFIG={}", quoted(copy.as_deref().unwrap_or(sandbox.kubeconfig())));
+    println!("  export KUBECONFIG={}", quoted(copy.as_deref().unwrap_or(&kubeconfig)));
     kubectl.inspect(|folder| println!("  export PATH={folder}:\"$PATH\""));
     if options.openshift {
         println!("  berth openshift status\n");
+    } else if options.workers > 0 {
+        println!("  kubectl config get-contexts\n  berth top\n");
     } else {
         println!("  kubectl apply -f examples/gpu-cluster\n  kubectl get workloads -A\n");
     }
     println!("Logs are in {}. Ctrl-C stops everything and removes it.", sandbox.folder().display());
-    tokio::select! {
-        failure = sandbox.failure() => Err(failure.into()),
-        failure = berth.failure() => Err(failure.into()),
-    }
+    let failures = clusters.iter_mut().map(|(sandbox, berth)| {
+        Box::pin(async {
+            tokio::select! {
+                failure = sandbox.failure() => failure,
+                failure = berth.failure() => failure,
+            }
+        })
+    });
+    Err(futures::future::select_all(failures).await.0.into())
 }
 
 /// Copies the kubeconfig to a file that only its owner can read, and that is removed on drop. Fails if a file or a link

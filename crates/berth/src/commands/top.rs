@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 use berth_model::amounts::{is_bytes, several, short_name};
 use berth_report::answers::FreeDevices;
-use berth_report::answers::{Pool, Team, Top, UnavailableNodes};
+use berth_report::answers::{Pool, Team, Top, UnavailableNodes, WorkerSummary};
 
 use crate::cli::report::ReportOptions;
 use crate::output::{self, number, or_dash};
@@ -45,6 +45,14 @@ pub(crate) fn amount_in_words(amount: f64, resource: &str) -> String {
     }
 }
 
+/// Such as `4 of 16 GPUs, 8 of 64 CPUs`.
+pub(crate) fn quotas_in_words(worker: &WorkerSummary) -> String {
+    Vec::from_iter(
+        worker.quotas.iter().map(|it| format!("{} of {}", number(it.used), amount_in_words(it.quota, &it.resource))),
+    )
+    .join(", ")
+}
+
 fn tables(out: &mut impl Write, top: &Top) -> Result<()> {
     if top.pools.is_empty() && top.teams.is_empty() {
         return writeln!(out, "There are no queues.");
@@ -66,6 +74,21 @@ fn tables(out: &mut impl Write, top: &Top) -> Result<()> {
         };
         output::table(out, &["FLAVOR", "DEVICE", "FREE", "WHEN EMPTY"], top.devices.iter().map(row), usize::MAX)?;
     }
+    let worker = |it: &WorkerSummary| {
+        [
+            it.name.to_string(),
+            it.state.clone(),
+            it.running.to_string(),
+            it.waiting.to_string(),
+            or_dash(Some(quotas_in_words(it))),
+        ]
+    };
+    output::table(
+        out,
+        &["CLUSTER", "STATE", "RUNNING", "WAITING", "USED"],
+        top.clusters.iter().map(worker),
+        usize::MAX,
+    )?;
     let (pools, mut teams) = (top.main_pools(), Vec::from_iter(&top.teams));
     teams.sort_by(|a, b| b.cmp_usage(a, &pools));
     let team = |team: &Team| {

@@ -45,6 +45,7 @@ pub(crate) const NO_USER: &str = "(none)";
 /// The row's names for the keys of its grouping, in the order of [`Grouping::columns`].
 pub(crate) fn names(row: &UsageRow) -> impl Iterator<Item = String> {
     let names = [
+        (&row.cluster, "(here)"),
         (&row.namespace, UNNAMED),
         (&row.queue, UNNAMED),
         (&row.cluster_queue, "(unknown)"),

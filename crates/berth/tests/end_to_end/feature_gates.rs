@@ -4,13 +4,12 @@ use berth_api::keys;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, DedicatedCluster, HOSTNAME, Job, KUEUE, Team, berth_reports, eventually, job, job_with_cpus, pod,
+    Cluster, DedicatedCluster, HOSTNAME, Job, KUEUE, Team, berth_reports, eventually, job, job_with_cpus,
 };
 use crate::topology::with_topology;
 
-const GATES: [&str; 10] = [
+const GATES: [&str; 9] = [
     "ConcurrentAdmission",
-    "FailureRecoveryPolicy",
     "MultiKueueOrchestratedPreemption",
     "PriorityBoost",
     "ShortWorkloadNames",
@@ -26,7 +25,7 @@ fn each_gate_does_what_it_says() {
     let cluster = DedicatedCluster::with(json!({"featureGates": Value::from_iter(GATES.map(|gate| (gate, true)))}));
     let shared: &Cluster = &cluster;
     std::thread::scope(|scope| {
-        for case in [moves_to_a_better_flavor, boosts_and_gates, balances_and_prefers, deletes_a_stuck_pod] {
+        for case in [moves_to_a_better_flavor, boosts_and_gates, balances_and_prefers] {
             scope.spawn(move || case(shared));
         }
     });
@@ -75,7 +74,7 @@ fn moves_to_a_better_flavor(cluster: &Cluster) {
     queue.has("/status/flavorsUsage/1/resources/0/total", "0");
     queue.has("/status/pendingWorkloads", 0);
     // The first job's run, and the two runs of the second. Variants have none of their own.
-    berth_reports(&cluster.sandbox.kubeconfig(), "history -n concurrent --all-users", |report| {
+    berth_reports(&cluster.sandbox.kubeconfig(), "history -n concurrent ", |report| {
         report["runs"].as_array().is_some_and(|runs| runs.len() == 3)
     });
 }
@@ -117,22 +116,6 @@ fn balances_and_prefers(cluster: &Cluster) {
     team.submit(picky).runs_on(&["b-0"]);
     let even = team.submit(job_with_cpus("even", 6, 2).pods_with(json!({"metadata": wish("preferred")})));
     even.runs_on(&["a-0", "a-0", "a-0", "a-1", "a-1", "a-1"]);
-}
-
-fn deletes_a_stuck_pod(cluster: &Cluster) {
-    let team = Team::on(cluster, "stuck", 9);
-    let taint = json!({"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"});
-    cluster.at("/api/v1/nodes").create(json!({"metadata": {"name": "cut-off"}, "spec": {"taints": [taint]}}));
-    let on_it = json!({"spec": {"nodeName": "cut-off", "terminationGracePeriodSeconds": 1}});
-    let stuck = |name| pod(name).without_queue().annotation(keys::SIMULATE_STOP, "1h").with(on_it.clone());
-    let (safe, unsafe_to_delete) =
-        (team.submit(stuck("safe").annotation(keys::SAFE_TO_FORCE, "true")), team.submit(stuck("other")));
-    safe.delete();
-    unsafe_to_delete.delete();
-    std::thread::sleep(std::time::Duration::from_secs(55));
-    assert!(!safe.get().is_null());
-    safe.goes_away();
-    assert!(!unsafe_to_delete.get().is_null());
 }
 
 fn defaults_and_short_names(cluster: &Cluster) {

@@ -149,8 +149,7 @@ fn kueues_deployment(arguments: &[&str]) -> Value {
 fn the_doctor_lists_what_would_be_lost_and_the_way_back_leaves_nothing_of_berths() {
     let cluster = DedicatedCluster::with(json!({}));
     let admin = cluster.sandbox.kubeconfig();
-    let text =
-        "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfeatureGates: {ConcurrentAdmission: true}\n";
+    let text = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfeatureGates: {SchedulerLibraryIntegration: true}\n";
     let maps = cluster.at("/api/v1/namespaces/kueue-system/configmaps");
     maps.create(json!({"metadata": {"name": CONFIG_MAP}, "data": {CONFIG_FILE: text}}));
     let flag = format!("--config=/{CONFIG_FILE}");
@@ -162,8 +161,8 @@ fn the_doctor_lists_what_would_be_lost_and_the_way_back_leaves_nothing_of_berths
     crate::doctor::finds(
         &cluster,
         &["--swap"],
-        1,
-        &["no MultiKueue", "AdmissionCheck far-away", "ConcurrentAdmission=true"],
+        3,
+        &["to one worker", "AdmissionCheck far-away", "SchedulerLibraryIntegration=true", "pprofBindAddress"],
     );
 
     deployment.patch(json!({"spec": {"replicas": 1}}));

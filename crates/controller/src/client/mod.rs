@@ -4,6 +4,7 @@ pub(crate) mod calls;
 pub(crate) mod send;
 pub(crate) mod watch;
 mod watcher;
+pub(crate) mod workers;
 
 use std::{error::Error, path::Path, time::Duration};
 

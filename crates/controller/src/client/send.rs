@@ -49,7 +49,7 @@ async fn get_queued_ancestor(client: &Client, settings: &Settings, request: &Req
     }
 }
 
-async fn send_http(client: &Client, request: &Request, timeout: Duration) -> kube::Result<Outcome> {
+pub(super) async fn send_http(client: &Client, request: &Request, timeout: Duration) -> kube::Result<Outcome> {
     let (method, content_type) = match request.verb {
         Verb::Get | Verb::GetQueuedAncestor => (Method::GET, "application/json"),
         Verb::Create => (Method::POST, "application/json"),

@@ -39,6 +39,7 @@ impl StatusBuilder<'_> {
         self.reset_checks();
         self.status.unhealthy_nodes.clear();
         self.close_gates(&full_reason);
+        self.status.nominated_cluster_names.clear();
         let evictions = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
         match evictions.iter_mut().find(|known| known.reason == reason && known.underlying_cause == cause) {
             Some(known) => known.count = known.count.saturating_add(1),
@@ -151,7 +152,8 @@ impl StatusBuilder<'_> {
             return;
         }
         // A trial run costs no retry.
-        if !self.enforce_time_limit() && !self.status.is_true(TRIAL_RUN) {
+        // A worker sees to the pods of the jobs that it runs.
+        if !self.enforce_time_limit() && !self.status.is_true(TRIAL_RUN) && self.workload.cluster().is_none() {
             self.enforce_pods_ready();
         }
     }
@@ -166,6 +168,7 @@ impl StatusBuilder<'_> {
         let is_stopped = match self.observed.owner {
             _ if self.observed.family.as_ref().is_some_and(|family| family.must_keep_admission(workload)) => false,
             _ if workload.is_variant() => true,
+            Owner::None if workload.spec.is_from_manager => true,
             Owner::Job(job) => job.has_no_pods(workload),
             Owner::Pods(pods) => !pods.summary.is_active,
             // If Berth manages no job for the Workload, its creator releases the quota, unless it is deactivated.

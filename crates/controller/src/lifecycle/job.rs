@@ -123,12 +123,17 @@ fn create_workload(ObservedJob { catalog, job, prebuilt_exists, .. }: &ObservedJ
 
 /// Puts the admission's node selectors and other pod set updates back, if an edit of the running job removed them.
 fn reinject(observed: &ObservedJob, workload: &StoredWorkload) -> Option<JobAction> {
-    Some(JobAction::Patch(observed.job.reinject_patch(&workload.grant(observed.catalog)?)?, None))
+    let admitted = workload.grant(observed.catalog).filter(|_| workload.cluster().is_none())?;
+    Some(JobAction::Patch(observed.job.reinject_patch(&admitted)?, None))
 }
 
 /// Creates the next slice for an elastic job that has scaled up.
 fn grow(ObservedJob { catalog, job, has_successor, .. }: &ObservedJob, workload: &StoredWorkload) -> JobAction {
-    if *has_successor || !workload.is(ADMITTED) || !workload.is_outgrown_by(job, catalog) {
+    if *has_successor
+        || workload.spec.is_from_manager
+        || !workload.is(ADMITTED)
+        || !workload.is_outgrown_by(job, catalog)
+    {
         return IDLE;
     }
     priority(job, catalog).map_or_else(JobAction::Blocked, JobAction::CreateWorkload)
@@ -145,6 +150,10 @@ fn start(observed: &ObservedJob, workload: &StoredWorkload) -> JobAction {
         && let Some(action) = stop(observed, "")
     {
         return action;
+    }
+    // The worker injects its own admission.
+    if workload.cluster().is_some() {
+        return JobAction::Patch(job.suspend_patch(false), Some(started(&admitted)));
     }
     match job.start(&admitted) {
         Ok(_) if observed.has_unrestored_children => IDLE,

@@ -4,6 +4,7 @@
 
 mod checks;
 pub(crate) mod conditions;
+pub(crate) mod dispatch;
 mod eviction;
 pub(crate) mod excess;
 pub(crate) mod job;

@@ -24,7 +24,9 @@ pub(super) fn sync_with_owner(observed: &ObservedWorkload) -> Option<WorkloadAct
     match observed.owner {
         Owner::NotObserved => Some(WorkloadAction::LookUpOwner),
         Owner::Gone => Some(handle_missing_owner(observed)),
-        Owner::Adopter(kind, job) => Some(adopt(observed.workload, &[kind.owner_reference(job.identity(), true)])),
+        Owner::Adopter(kind, job) => {
+            Some(adopt(observed.workload, &[kind.owner_reference(job.identity(), !kind.gates_its_pods())]))
+        }
         Owner::Job(job) => sync_with_job(observed, job),
         Owner::Pods(pods) => sync_with_pods(observed, pods),
         Owner::None | Owner::External { .. } => None,
@@ -106,11 +108,14 @@ fn sync_with_job(observed: &ObservedWorkload, job: OwnerJob) -> Option<WorkloadA
     if admission.is_none() && may_shrink && digest.has_new_minimum(&workload.spec) {
         return Some(WorkloadAction::RebuildSpec);
     }
-    let is_due = digest.is_suspended && !digest.is_stopping && workload.may_run();
+    let is_due = digest.is_suspended && workload.cluster().is_none() && !digest.is_stopping && workload.may_run();
     if let Some(admitted) = workload.grant(observed.catalog).filter(|_| is_due)
         && let Err(error @ (InjectError::Conflict { .. } | InjectError::MissingPodSet(_))) = digest.start(&admitted)
     {
         return Some(StatusBuilder::new(observed).finish(finished::FAILED_TO_START, &cannot_be_started(error).message));
+    }
+    if workload.spec.is_from_manager {
+        return None;
     }
     let reclaimed = admission.map(|_| observed.catalog.effective_reclaimable(&workload.status.reclaimable_pods));
     update(
@@ -158,7 +163,7 @@ fn sync_with_pods(
     if let Some(why) = &summary.start_error {
         return Some(StatusBuilder::new(observed).finish(finished::FAILED_TO_START, why));
     }
-    update(workload, label_changes(observed, digest?))
+    update(workload, label_changes(observed, digest.filter(|_| !workload.spec.is_from_manager)?))
 }
 
 fn update(workload: &StoredWorkload, changes: Vec<PatchOperation>) -> Option<WorkloadAction> {

@@ -29,6 +29,7 @@ impl StatusBuilder<'_> {
     fn pods_are_ready(&self) -> Option<bool> {
         self.catalog.settings.wait_for_pods_ready.as_ref()?;
         let are_ready = match self.observed.owner {
+            _ if self.workload.cluster().is_some() => self.observed.dispatch.as_ref()?.are_pods_ready?,
             Owner::Job(job) if !self.awaits_larger_slice() => {
                 !job.digest.is_suspended && (job.digest.progress.is_ready || job.has_ready_children)
             }
@@ -75,8 +76,12 @@ impl StatusBuilder<'_> {
     /// Returns whether the Workload was evicted. The cause is known, so this does not wait for the timeout of
     /// `waitForPodsReady`.
     pub(super) fn evict_if_pods_are_refused(&mut self) -> bool {
-        let Some((violation, admitted)) =
-            self.observed.pods.quota_violation.zip(self.workload.true_condition(ADMITTED))
+        let Some((violation, admitted)) = self
+            .observed
+            .pods
+            .quota_violation
+            .filter(|_| self.workload.cluster().is_none())
+            .zip(self.workload.true_condition(ADMITTED))
         else {
             return false;
         };

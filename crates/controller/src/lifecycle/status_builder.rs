@@ -90,6 +90,7 @@ impl<'a> StatusBuilder<'a> {
             self.sync_checks();
         }
         self.update_provisioning_checks();
+        self.follow_workers();
         self.sync_activation();
         self.act_on_late_checks();
         self.evict_if_due();
@@ -118,6 +119,7 @@ impl<'a> StatusBuilder<'a> {
         self.status.resource_requests.clear();
         if let Some(predecessor) = self.observed.predecessor {
             self.status.accumulated_past_execution_time_seconds = Some(predecessor.execution_time(self.now));
+            self.status.cluster_name.clone_from(&predecessor.status.cluster_name);
         }
         self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
         self.end_wait_for_gates(QUOTA_RESERVED);
@@ -146,6 +148,8 @@ impl<'a> StatusBuilder<'a> {
 
     pub(super) fn unreserve(&mut self, reason: &str, message: &str) {
         self.status.admission = None;
+        self.status.cluster_name = None;
+        self.status.nominated_cluster_names.clear();
         self.set((QUOTA_RESERVED, false), self.reason_without_quota(reason), message);
         if self.status.is_true(TRIAL_RUN) {
             self.set(

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_api::resources::PreemptionGatePosition;
+use berth_model::multikueue::ClusterChoice;
 
 use berth_api::config::LabelOwner;
 use berth_api::config::{Gate, RequeuingTimestamp, Settings};
@@ -52,6 +53,11 @@ pub(crate) struct StoredWorkload {
     pub(crate) slice: Option<Box<WorkloadSlice>>,
     /// None unless it is labelled as a parent, or is a variant.
     pub(crate) concurrent: Option<Box<ConcurrentRole>>,
+    /// The whole Workload, while it holds quota under an admission check. MultiKueue makes its copies from this.
+    pub(crate) json: Option<Box<RawValue>>,
+    pub(crate) cluster_choice: Option<Box<ClusterChoice>>,
+    /// For the copy of a manager's Workload, the kind and the name of the set that it is for.
+    pub(crate) set: Option<Box<(&'static JobKind, Arc<str>)>>,
     /// The values of the Configuration's custom metric labels for Workloads.
     pub(crate) metric_labels: Box<[Box<str>]>,
 }
@@ -106,6 +112,8 @@ struct Labels {
     job_uid: Option<IgnoredAny>,
     #[serde(rename = "kueue.x-k8s.io/concurrent-admission-parent")]
     parent: Option<String>,
+    #[serde(rename = "kueue.x-k8s.io/multikueue-origin")]
+    origin: Option<IgnoredAny>,
 }
 
 fn metric_labels(json: &RawValue, settings: &Settings) -> Box<[Box<str>]> {
@@ -139,6 +147,15 @@ impl StoredWorkload {
         );
         let slices = metadata.annotations.as_ref().filter(|_| settings.rules().elastic_jobs);
         let metric_labels = metric_labels(&json, settings);
+        spec.is_from_manager = metadata.labels.as_ref().is_some_and(|labels| labels.origin.is_some());
+        let set = annotation(keys::OWNER_KIND).filter(|_| spec.is_from_manager).and_then(|owner| {
+            let (api_version, kind) = owner.split_once(", Kind=")?;
+            Some(Box::new((JobKind::of(api_version, kind)?, annotation(keys::OWNER_NAME)?.as_str().into())))
+        });
+        let may_be_sent = status.admission.is_some()
+            && !status.is_true(FINISHED)
+            && (!status.admission_checks.is_empty() || status.cluster_name.is_some());
+        let whole = may_be_sent.then(|| json.clone());
         let concurrent = match metadata.labels.as_ref().and_then(|labels| labels.parent.as_deref()) {
             _ if !settings.rules().concurrent_admission => None,
             _ if meta.controller().is_some_and(|owner| owner.kind == "Workload") => Some(ConcurrentRole::Variant),
@@ -146,6 +163,10 @@ impl StoredWorkload {
         };
         Self {
             concurrent: concurrent.map(Box::new),
+            json: whole,
+            set,
+            cluster_choice: ClusterChoice::read(|key| metadata.annotations.as_ref()?.get(key).map(String::as_str))
+                .map(Box::new),
             metric_labels,
             is_group: annotation(keys::IS_GROUP).is_some_and(|is_group| is_group == "true"),
             group_index: annotation(keys::GROUP_INDEX).and_then(|index| index.parse().ok()),
@@ -222,6 +243,24 @@ impl StoredWorkload {
     /// Whether the Workload is admitted, and neither evicted, finished nor being deleted.
     pub(crate) fn may_run(&self) -> bool {
         self.admission().is_some() && self.is(ADMITTED) && !self.is(EVICTED) && !self.meta.is_deleting()
+    }
+
+    /// The worker that MultiKueue has given the job to. The name stays until the quota is released.
+    pub(crate) fn cluster(&self) -> Option<&str> {
+        self.status.cluster_name.as_deref()
+    }
+
+    pub(crate) fn is_nominated_to(&self, worker: &str) -> bool {
+        self.keeps_quota() && self.status.nominated_cluster_names.iter().any(|name| name == worker)
+    }
+
+    /// Whether the Workload holds quota, and is not giving it up.
+    pub(crate) fn keeps_quota(&self) -> bool {
+        self.admission().is_some() && !self.is_releasing_quota()
+    }
+
+    pub(crate) fn is_slice_from_manager(&self) -> bool {
+        self.spec.is_from_manager && self.slice.is_some()
     }
 
     pub(crate) fn is_variant(&self) -> bool {
@@ -334,7 +373,10 @@ impl StoredWorkload {
     /// Who uses the quota that the Workload holds in this ClusterQueue.
     pub(crate) fn consumer(&self, cluster_queue: &str) -> Consumer {
         let account = (self.meta.namespace.clone(), self.spec.queue.as_str().into());
-        Consumer::new(account, cluster_queue.into(), self.spec.user.as_ref())
+        Consumer {
+            cluster: self.cluster().unwrap_or_default().into(),
+            ..Consumer::new(account, cluster_queue.into(), self.spec.user.as_ref())
+        }
     }
 
     /// The seconds that the Workload has spent admitted, over all its runs.

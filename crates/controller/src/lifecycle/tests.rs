@@ -71,6 +71,7 @@ fn action_on(decision: SchedulerDecision, workload: &Value, owner: Owner, second
         predecessor: None,
         replaced_by: None,
         family: None,
+        dispatch: None,
         decision,
         awaits_history: false,
         class_has_changed: false,

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use json_patch::PatchOperation;
 
 use super::conditions::{DEACTIVATION_TARGET, FINISHED, finished};
+use super::dispatch::{Dispatch, DispatchStep};
 use super::missing_pods::update_replacement_condition;
 use super::owner::{Owner, OwnerJob};
 use super::owner_sync::{deleted_as_outdated, sync_with_owner};
@@ -33,6 +34,8 @@ pub(crate) struct ObservedWorkload<'a> {
     /// Set if the Workload takes part in concurrent admission.
     pub(crate) family: Option<Family<'a>>,
     pub(crate) decision: SchedulerDecision,
+    /// Set if the Workload is in a queue that sends its jobs to other clusters.
+    pub(crate) dispatch: Option<Dispatch>,
     pub(crate) limit: TimeLimit,
     /// None unless the Workload has yet to run, and names jobs to wait for.
     pub(crate) dependencies: Option<DependencyStatus>,
@@ -145,6 +148,9 @@ pub(crate) fn next_action(observed: &ObservedWorkload) -> WorkloadAction {
     {
         return action;
     }
+    if let Some(DispatchStep::Finish { reason, message }) = observed.dispatch.as_ref().map(|dispatch| &dispatch.step) {
+        return StatusBuilder::new(observed).finish(reason, message);
+    }
     // Correct `reclaimablePods` first: an admission is sized by the stored count, and the count cannot be lowered
     // afterwards.
     if workload.admission().is_none()
@@ -168,7 +174,9 @@ fn finalize(observed: &ObservedWorkload) -> WorkloadAction {
                     || !job.needs_workload
                     || (job.is_stopped(workload) && !pods.is_cleanup_pending)
             }
-            Owner::Pods(pods) => !pods.summary.is_active,
+            Owner::Pods(owned) => {
+                !owned.summary.is_active && (workload.cluster().is_none() || !pods.is_cleanup_pending)
+            }
             Owner::External { has_controller } => !has_controller,
             Owner::None | Owner::Adopter(..) | Owner::Gone => true,
             Owner::NotObserved => return WorkloadAction::LookUpOwner,
@@ -198,6 +206,8 @@ fn finalize(observed: &ObservedWorkload) -> WorkloadAction {
             let has_changed = !digest.matches(&workload.spec, None) && digest.prebuilt_workload.is_none();
             return if has_changed { WorkloadAction::Delete(deleted_as_outdated(&workload.meta.name)) } else { IDLE };
         }
+        // Its worker has reported the end, and the job's status could not be copied.
+        Owner::Job(_) if workload.cluster().is_some() && ["Succeeded", "Failed"].contains(&&*finished.reason) => {}
         // The job runs again, as a SparkApplication does after an edit, and needs a Workload that can be admitted.
         Owner::Job(OwnerJob { digest, needs_workload: true, .. })
             if digest.progress.outcome.is_none() && digest.prebuilt_workload.is_none() =>
@@ -239,7 +249,8 @@ fn update_spec(
     if workload.spec.active && workload.is(DEACTIVATION_TARGET) {
         return Some(WorkloadAction::Patch(vec![set("/spec/active", false)], None));
     }
-    let class = workload.spec.priority_class.as_ref().filter(|_| *class_has_changed)?;
+    let class =
+        workload.spec.priority_class.as_ref().filter(|_| *class_has_changed && !workload.spec.is_from_manager)?;
     let value = catalog.workload_priorities.get(&class.name).filter(|value| **value != workload.spec.priority)?;
     Some(WorkloadAction::Patch(vec![set("/spec/priority", value)], None))
 }

@@ -29,6 +29,8 @@ families! {
     ADMITTED_UNTIL_READY_WAIT_TIME: WAITS, "admitted_until_ready_wait_time_seconds", "From being admitted to having all pods ready";
     FINISHED_WORKLOADS_TOTAL: Kind::Counter, "finished_workloads_total", "Workloads that have come to an end";
     REPLACED_SLICES: Kind::Counter, "kueue_replaced_workload_slices_total", "Workloads of elastic jobs that a larger one has replaced";
+    DISPATCHED_TO_WORKER: Kind::Counter, "kueue_multikueue_workloads_dispatched_total", "Copies of Workloads that were made on a worker";
+    ADMITTED_BY_WORKER: Kind::Counter, "kueue_multikueue_workloads_admitted_total", "Workloads that were given to a worker to run";
     EVICTED_WORKLOADS: Kind::Counter, "evicted_workloads_total", "Times that a Workload lost its quota";
     EVICTED_WORKLOADS_ONCE: Kind::Counter, "evicted_workloads_once_total",
         "Workloads that lost their quota, each counted once for a cause";

@@ -139,6 +139,7 @@ pub(crate) fn top(view: &View, scope: Option<&str>) -> Top {
             }
         });
     Top {
+        clusters: super::workers::summaries(view, scope),
         at: view.store.now,
         pools: pools(view, scope),
         devices: devices(view, scope),

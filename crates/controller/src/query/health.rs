@@ -92,7 +92,11 @@ pub(crate) fn snapshot(view: &View, scope: Option<&str>) -> Result<HealthSnapsho
     let unavailable_pools = view.unavailable_pools();
     let of_nodes = flavors_in(catalog, scope).into_keys().filter_map(|flavor| unavailable_pools.get(flavor)?.finding());
     Ok(HealthSnapshot {
-        findings: check_installation(view).into_iter().chain(of_nodes).collect(),
+        findings: check_installation(view)
+            .into_iter()
+            .chain(of_nodes)
+            .chain(super::workers::findings(view, scope))
+            .collect(),
         cluster: ClusterSnapshot::of(store, view.engine()),
         setup: setup.collect(),
         workloads,

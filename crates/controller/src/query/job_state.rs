@@ -87,7 +87,7 @@ pub(super) fn live_pods<'a>(
 
 /// True also if Berth does not know the pods of that kind of job, or the job needs none.
 fn pods_run(store: &Store, stored: &StoredWorkload) -> bool {
-    if store.queued_kind(stored).is_none() {
+    if store.queued_kind(stored).is_none() || stored.cluster().is_some() {
         return true;
     }
     let mut pods = live_pods(store, stored).peekable();
@@ -99,6 +99,9 @@ fn pods_run(store: &Store, stored: &StoredWorkload) -> bool {
 
 /// How far the pods of an admitted Workload have got.
 pub(super) fn pods_in_words(store: &Store, stored: &StoredWorkload) -> String {
+    if let Some(cluster) = stored.cluster() {
+        return format!("It runs on cluster {cluster}");
+    }
     let count = |test: fn(&PodRecord) -> bool| live_pods(store, stored).filter(|pod| test(pod)).count();
     let (all, running) = (count(|_| true), count(|pod| pod.digest.is_running));
     let without_node = count(|pod| pod.digest.node.is_none());

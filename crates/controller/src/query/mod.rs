@@ -22,6 +22,7 @@ mod snapshot;
 mod stops;
 pub(crate) mod timeline;
 pub(crate) mod why;
+pub(crate) mod workers;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -130,7 +130,10 @@ fn row(
         }
     }
     let (reason, start) = match &entry.state {
-        _ if stored.awaits_checks() => (AWAITING_CHECKS.to_owned(), StartEstimate::awaiting_checks()),
+        _ if stored.awaits_checks() => (
+            super::workers::wait_in_short(view, stored).unwrap_or_else(|| AWAITING_CHECKS.to_owned()),
+            StartEstimate::awaiting_checks(),
+        ),
         _ if let Some(note) = trial_note(stored) => (note.to_owned(), StartEstimate::on_trial()),
         QueueState::Blocked(why) => (why.to_string(), StartEstimate::not_in_queue(Some(why))),
         _ => (IN_BACKOFF.to_owned(), StartEstimate::not_in_queue(None)),

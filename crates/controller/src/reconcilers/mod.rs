@@ -8,6 +8,7 @@ mod documents;
 mod failure_recovery;
 mod history;
 mod job;
+pub(crate) mod multikueue;
 mod pod;
 mod pod_group;
 mod provisioning;
@@ -21,6 +22,7 @@ use serde_json::Value;
 use self::documents::DocumentReconciler;
 use self::history::HistoryReconciler;
 use self::job::JobReconciler;
+use self::multikueue::MultiKueue;
 use self::pod_group::PodGroupReconciler;
 use self::provisioning::ProvisioningReconciler;
 use self::setup::SetupReconciler;
@@ -79,6 +81,7 @@ pub(crate) struct Reconcilers {
     jobs: JobReconciler,
     pub(crate) pod_groups: PodGroupReconciler,
     pub(crate) provisioning: ProvisioningReconciler,
+    pub(crate) multikueue: MultiKueue,
     setup: SetupReconciler,
     history: HistoryReconciler,
     documents: DocumentReconciler,
@@ -92,6 +95,7 @@ impl Reconcilers {
         pod::on_change(change, cx);
         failure_recovery::on_change(change, cx);
         self.provisioning.on_change(change, cx);
+        self.multikueue.on_change(change, cx);
         self.setup.on_change(change, cx);
         usage::on_change(change, cx);
         self.history.on_change(change, cx);
@@ -103,11 +107,12 @@ impl Reconcilers {
         match key {
             Key::Workload(id) => {
                 self.provisioning.follow_checks(id, cx);
-                self.workloads.reconcile(id, lane, &self.pod_groups, &self.provisioning, cx)
+                self.workloads.reconcile(id, lane, &self.pod_groups, (&self.provisioning, &mut self.multikueue), cx)
             }
             Key::Job(id) => self.jobs.reconcile(JobId::Object(id), cx),
             Key::Pod(id) => {
                 let action = failure_recovery::reconcile(id, cx).or_else(|| self.pod_groups.reconcile_member(id, cx));
+                let action = action.or_else(|| multikueue::status::of_job(cx.store.jobs.queued_pod(id)?, cx.store));
                 match action.unwrap_or_else(|| pod::reconcile(id, cx)) {
                     Action::Done => Action::wait_until(failure_recovery::due_at(id, cx)),
                     Action::RequeueAt(at) => {

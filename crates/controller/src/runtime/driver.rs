@@ -13,6 +13,7 @@ use super::throttle::Throttle;
 use crate::controller::Controller;
 use crate::live_settings::LiveSettings;
 use crate::queue::Ticket;
+use crate::reconcilers::multikueue::RemoteTicket;
 use crate::request::{Outcome, Request};
 use crate::watched_kind::{Observation, WatchedKind};
 
@@ -44,13 +45,15 @@ pub(crate) struct Turn {
     /// kinds may resume from the last event that was read.
     pub(crate) restart_watches: Option<Vec<WatchedKind>>,
     pub(crate) requests: Vec<(Attempt, Request)>,
+    /// For the workers of MultiKueue. The throttle is for this cluster, and does not count them.
+    pub(crate) remote_requests: Vec<(Attempt<RemoteTicket>, Request)>,
     /// When the next turn is due if no input, watch event or response arrives before.
     pub(crate) wake_after: Option<Duration>,
 }
 
 /// Goes out with a request, and must be handed to [`Driver::finish`] with the request's outcome.
-pub(crate) struct Attempt {
-    pub(crate) ticket: Ticket,
+pub(crate) struct Attempt<T = Ticket> {
+    pub(crate) ticket: T,
     pub(crate) sent_at: Instant,
     pub(crate) timeout: Duration,
 }
@@ -63,6 +66,8 @@ pub(crate) struct Driver {
     throttle: Throttle,
     /// Until when the API server may still store an urgent write whose outcome is unknown.
     writes_may_land_until: Instant,
+    /// The outstanding requests that create a job on a worker.
+    remote_starts: usize,
 }
 
 impl Driver {
@@ -73,6 +78,7 @@ impl Driver {
             throttle: Throttle::new(settings.settings.rate_limit, now.monotonic),
             settings,
             is_leading: false,
+            remote_starts: 0,
             writes_may_land_until: now.monotonic,
         }
     }
@@ -99,10 +105,24 @@ impl Driver {
         if is_outdated && !has_started_over {
             // The controller's deadlines are left out. What is due cannot be sent, and would make the loop spin.
             let wake_after = self.writes_may_land_until.checked_duration_since(clock().monotonic);
-            return Ok(Turn { has_started_over, restart_watches, requests: Vec::new(), wake_after });
+            return Ok(Turn {
+                has_started_over,
+                restart_watches,
+                requests: Vec::new(),
+                remote_requests: Vec::new(),
+                wake_after,
+            });
         }
         let requests = Vec::from_iter(std::iter::from_fn(|| self.next_request(inputs.leadership, &clock)));
-        Ok(Turn { has_started_over, restart_watches, requests, wake_after: self.time_to_next_deadline(clock()) })
+        let remote_requests =
+            Vec::from_iter(std::iter::from_fn(|| self.next_remote_request(inputs.leadership, clock())));
+        Ok(Turn {
+            has_started_over,
+            restart_watches,
+            requests,
+            remote_requests,
+            wake_after: self.time_to_next_deadline(clock()),
+        })
     }
 
     pub(crate) fn finish(&mut self, Attempt { ticket, sent_at, timeout }: Attempt, outcome: Outcome, now: Now) {
@@ -114,9 +134,33 @@ impl Driver {
         self.controller.finish_request(ticket, outcome, now.wall);
     }
 
+    pub(crate) fn finish_remote(
+        &mut self,
+        Attempt { ticket, sent_at, timeout }: Attempt<RemoteTicket>,
+        outcome: &Outcome,
+        now: Now,
+    ) {
+        self.remote_starts -= usize::from(ticket.starts_job);
+        if matches!(outcome, Outcome::Unknown(_)) && ticket.starts_job {
+            self.writes_may_land_until = self.writes_may_land_until.max(sent_at + timeout);
+        }
+        self.controller.finish_remote_request(ticket, outcome, now.wall);
+    }
+
+    fn next_remote_request(
+        &mut self,
+        leadership: Option<Leadership>,
+        now: Now,
+    ) -> Option<(Attempt<RemoteTicket>, Request)> {
+        let timeout = self.write_timeout(leadership, now.monotonic)?;
+        let (ticket, request) = self.controller.next_remote_request()?;
+        self.remote_starts += usize::from(ticket.starts_job);
+        Some((Attempt { ticket, sent_at: now.monotonic, timeout }, request))
+    }
+
     /// Whether no request is in flight and no urgent write can still land. Only then may the lease be released.
     pub(crate) fn is_settled(&self, now: Instant) -> bool {
-        self.throttle.is_idle() && self.writes_may_land_until <= now
+        self.throttle.is_idle() && self.remote_starts == 0 && self.writes_may_land_until <= now
     }
 
     /// If the controller has just taken the lead, returns the kinds whose watches may resume.

@@ -18,6 +18,7 @@ use super::driver::{Attempt, Driver, Inputs, Now};
 use super::manager::Manager;
 use crate::client::send::send;
 use crate::client::watch::Watches;
+use crate::client::workers::Links;
 use crate::database::Pages;
 use crate::request::Outcome;
 use crate::server::queries::QueryReceiver;
@@ -43,6 +44,8 @@ pub(super) async fn run(
     let mut watches = Watches::start(&client, &driver.settings.settings);
     let (mut in_flight, mut observations, mut was_deciding) = (FuturesUnordered::new(), Vec::new(), false);
     let (mut device_thread, mut dump_requests) = (DeviceThread::default(), signal(SignalKind::user_defined2())?);
+    let (mut links, mut remote_in_flight, mut from_workers) =
+        (Links::new(&client, manager.workers.clone()), FuturesUnordered::new(), Vec::new());
     loop {
         manager.probes.heartbeat();
         let inputs = Inputs {
@@ -54,12 +57,19 @@ pub(super) async fn run(
         if turn.has_started_over {
             manager.webhook_cache.clear();
             device_thread = DeviceThread::default();
+            remote_in_flight.clear();
         }
         if let Some(resumable) = &turn.restart_watches {
             watches = watches.restart(&driver.settings.settings, resumable);
+            links.close_all();
         }
         watches.set_on_demand(&driver.controller.demanded());
         device_thread.start(&mut driver.controller)?;
+        links.keep_open(driver.controller.workers(), &driver.settings.settings);
+        for (attempt, request) in turn.remote_requests {
+            let sending = links.send(&attempt.ticket.worker, request, attempt.timeout);
+            remote_in_flight.push(async move { (attempt, sending.await) });
+        }
         publish(&mut driver, manager);
         if driver.controller.is_deciding() && !was_deciding {
             tracing::info!("Leading, and caught up with the cluster");
@@ -80,6 +90,8 @@ pub(super) async fn run(
             Some(_) = OptionFuture::from(leadership.as_mut().map(watch::Receiver::changed)) => {}
             Ok(()) = settings.changed() => {}
             Some(response) = in_flight.next() => finish(response, &mut driver, &mut batching),
+            Some((attempt, outcome)) = remote_in_flight.next() => driver.finish_remote(attempt, &outcome, now()),
+            () = links.receive(&mut from_workers) => {}
             result = device_thread.result() => driver.controller.finish_device_work(result?),
             () = watches.receive(&mut observations) => {}
             () = queries.wait() => {}
@@ -91,6 +103,11 @@ pub(super) async fn run(
         }
         watches.receive(&mut observations).now_or_never();
         driver.observe(observations.drain(..), now());
+        while let Some(Some((attempt, outcome))) = remote_in_flight.next().now_or_never() {
+            driver.finish_remote(attempt, &outcome, now());
+        }
+        links.receive(&mut from_workers).now_or_never();
+        from_workers.drain(..).for_each(|(worker, event)| driver.controller.observe_worker(&worker, event));
     }
     tracing::info!("Stopping");
     let drained = tokio::time::timeout(DRAIN_TIMEOUT, async {

@@ -13,6 +13,7 @@ use super::api_services::Registration;
 use super::lease::{Election, Leadership, LeaseOptions, unique_identity};
 use super::signals::Signals;
 use super::{Error, certificates, permissions};
+use crate::client::workers::WorkerClients;
 use crate::database::{Database, Pages};
 use crate::live_settings::{AppliedSettings, LiveSettings, SettingsReceiver};
 use crate::openshift::{Operator, Verbosity};
@@ -30,6 +31,7 @@ pub(super) struct Manager {
     pub(super) identity: String,
     pub(super) webhook_cache: WebhookCache,
     pub(super) probes: Probes,
+    pub(super) workers: WorkerClients,
     /// The pages of the history, for the database.
     pub(super) history_pages: watch::Sender<Pages>,
     pub(super) settings: SettingsReceiver,
@@ -64,7 +66,10 @@ impl Manager {
         let (webhook_cache, applied_settings) = (WebhookCache::default(), AppliedSettings::default());
         let webhooks = webhooks::router(live_settings.clone(), webhook_cache.clone(), client.clone());
         let certificates = certificates::for_servers(&settings, &client).await?;
-        servers.start(&settings, &client, webhooks, (queries, database.clone()), &certificates).await?;
+        let workers = WorkerClients::default();
+        servers
+            .start(&settings, &client, webhooks, (queries, database.clone(), workers.clone()), &certificates)
+            .await?;
         let (history_pages, pages) = watch::channel(Pages::default());
         servers.spawn(database.copy(pages));
         probes.set_serving(certificates.webhooks);
@@ -84,6 +89,7 @@ impl Manager {
             webhook_cache,
             probes,
             history_pages,
+            workers,
             settings: live_settings,
             applied_settings,
             election,

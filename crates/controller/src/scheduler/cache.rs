@@ -252,6 +252,10 @@ impl Cache {
         if !stored.is_pending() || stored.is_backing_off() || self.entry(id).backoff_until.is_some() {
             return Ok(QueueState::NotQueued);
         }
+        // Only once its job owns it does a slice ask for no more than the added pods.
+        if stored.is_slice_from_manager() && store.adopter_of_copy(stored).is_some() {
+            return Ok(QueueState::NotQueued);
+        }
         let unreadable = store.unreadable_kind(stored).map(|kind| PendingReason::UnreadableKind(kind.kind));
         if let Some(why) = unreadable.or_else(|| stored.blocking_reason()) {
             return Err(why);

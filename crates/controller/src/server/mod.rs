@@ -24,6 +24,7 @@ use self::certificate::ServingCertificate;
 use self::https::{HttpsError, HttpsServer, listen};
 use self::probes::Probes;
 use self::queries::QuerySender;
+use crate::client::workers::WorkerClients;
 use crate::database::Database;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -57,7 +58,7 @@ impl Servers {
         settings: &Settings,
         client: &Client,
         webhooks: Router,
-        (queries, database): (QuerySender, Database),
+        (queries, database, workers): (QuerySender, Database, WorkerClients),
         certificates: &Certificates,
     ) -> Result<(), HttpsError> {
         let (address, tls) = (&settings.webhook.address, &settings.tls);
@@ -65,7 +66,8 @@ impl Servers {
         self.serve("webhooks", server, webhooks);
         if let Some(address) = &settings.visibility {
             let server = HttpsServer::bind_with_client_auth(address, tls, certificates.aggregated_apis.clone()).await?;
-            let router = aggregated::router(client.clone(), queries.clone(), certificates.webhooks.clone(), database);
+            let router =
+                aggregated::router(client.clone(), queries.clone(), certificates.webhooks.clone(), (database, workers));
             self.serve("the aggregated APIs", server, router);
         }
         if let Some(Metrics { address, .. }) = &settings.metrics {

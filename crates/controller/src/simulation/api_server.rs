@@ -90,6 +90,7 @@ pub(super) fn route(path: &str) -> Option<(WatchedKind, &str, bool)> {
         ("provisioningrequests", WatchedKind::ProvisioningRequest),
         ("topologies", WatchedKind::Topology),
         ("reservations", WatchedKind::Reservation),
+        ("multikueueclusters", WatchedKind::MultiKueueCluster),
     ];
     let kind_of = |segment: &str| {
         let job = || JOB_KINDS.iter().find(|kind| kind.plural == segment).map(|kind| WatchedKind::of_job(kind));
@@ -194,7 +195,8 @@ impl ApiServer {
         match verb {
             Verb::Get | Verb::GetQueuedAncestor | Verb::Create => return Outcome::Done(to_object(&old)),
             Verb::Delete => {
-                let is_met = body["preconditions"] == json!({"uid": old.uid(), "resourceVersion": old.version()});
+                let [uid, version] = ["uid", "resourceVersion"].map(|field| &body["preconditions"][field]);
+                let is_met = uid == old.uid() && (version.is_null() || version == old.version());
                 return done(is_met.then(|| self.delete(kind, name)).flatten());
             }
             Verb::Update => new = body,

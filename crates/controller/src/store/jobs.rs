@@ -29,8 +29,9 @@ pub(crate) struct JobRecord {
     pub(crate) shortest_deadline: Option<u32>,
     /// Whether it has been seen suspended, or with the marks that an admission leaves.
     pub(super) was_suspended_or_admitted: bool,
-    /// The whole job. To save memory, it is kept only while a Workload may have to be made from it.
-    manifest: Option<Box<RawValue>>,
+    /// The whole job. To save memory, it is kept only while a Workload may have to be made from it, or
+    /// MultiKueue may send it.
+    pub(super) manifest: Option<Box<RawValue>>,
     /// What reading its owners from the API server has shown.
     pub(super) traced_ancestry: Option<Box<Ancestry>>,
 }
@@ -75,10 +76,15 @@ impl JobRecord {
         is_kind_queued && !is_exempt && kind.asks_for_queue(queue.is_some(), settings)
     }
 
+    /// The name and the UID that the names of a set's Workloads are made from.
+    pub(crate) fn identity_of_groups(&self) -> (&str, &str) {
+        (&self.meta.name, self.digest.origin_uid.as_deref().unwrap_or(&self.meta.uid))
+    }
+
     /// For a set, the index of the group that the Workload is for. None if the set has no such group.
     pub(crate) fn group_of(&self, workload: &StoredWorkload) -> Option<u32> {
         let groups = self.digest.progress.groups;
-        let by_name = || self.digest.kind.group_index((self.meta.identity(), groups), &workload.meta.name);
+        let by_name = || self.digest.kind.group_index((self.identity_of_groups(), groups), &workload.meta.name);
         workload.group_index.or_else(by_name).filter(|index| *index < groups)
     }
 
@@ -279,6 +285,12 @@ impl Store {
     fn may_need_new_workload(&self, job: &JobRecord) -> bool {
         if job.has_ended() {
             return false;
+        }
+        let queue = job.digest.queue.as_deref().filter(|_| !job.has_suspend_flag() && !self.workers.is_empty());
+        if job.digest.is_left_to_multikueue
+            || queue.is_some_and(|queue| self.catalog.dispatches(&job.meta.namespace, queue) == Some(true))
+        {
+            return true;
         }
         if let Some(pod) = &job.pod {
             let name = pod.group.as_ref().map(|group| (job.meta.namespace.clone(), group.name.clone()));

@@ -45,6 +45,7 @@ pub(crate) struct Setup {
 pub(super) fn is_written(kind: WatchedKind) -> bool {
     use WatchedKind::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, Reservation, ResourceFlavor, Topology};
     matches!(kind, ClusterQueue | LocalQueue | Cohort | ResourceFlavor | Topology | AdmissionCheck | Reservation)
+        || kind == WatchedKind::MultiKueueCluster
         || kind.only_name().is_some()
 }
 

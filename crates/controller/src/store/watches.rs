@@ -30,6 +30,8 @@ pub(crate) struct Watches {
     pub(super) listing: BTreeSet<WatchedKind>,
     /// The kinds that the API server refuses to list.
     pub(crate) unreadable: BTreeSet<WatchedKind>,
+    /// The kinds whose CRD is not installed.
+    pub(super) unserved: BTreeSet<WatchedKind>,
     /// Those of [`WatchedKind::ON_DEMAND`] that are watched.
     pub(super) on_demand: BTreeMap<WatchedKind, WatchState>,
     /// Whether pods are kept even if they have nothing to do with a queue.

@@ -174,13 +174,29 @@ impl Store {
         workload.is_adoptable().then_some(id)
     }
 
+    /// The set or the elastic job that is to own this copy of a manager's Workload, although it does not name it.
+    pub(crate) fn adopter_of_copy(&self, copy: &StoredWorkload) -> Option<&JobRecord> {
+        if !copy.spec.is_from_manager || !copy.meta.owner_references.is_empty() || copy.is(FINISHED) {
+            return None;
+        }
+        let job = match copy.set.as_deref() {
+            Some((kind, name)) => self
+                .job_named(kind, &(copy.meta.namespace.clone(), name.clone()))
+                .filter(|set| set.digest.origin_uid.is_some() && set.group_of(copy).is_some()),
+            None => self.job_of(
+                self.workload_named(&copy.replaced_name()?).filter(|(_, earlier)| earlier.spec.is_from_manager)?.1,
+            ),
+        };
+        job.filter(|job| !job.meta.is_deleting())
+    }
+
     /// The Workload that stands for a job with a suspend flag. A Workload that holds quota stands for its job to the
     /// end, even if the job leaves the queue.
     pub(crate) fn workload_of(&self, job: &JobRecord) -> Option<(WorkloadId, &StoredWorkload)> {
         let candidates = self.workloads.owned_by(&job.meta.uid).filter(|(_, workload)| {
             job.has_suspend_flag()
                 && workload.meta.namespace == job.meta.namespace
-                && job.digest.prebuilt_workload.as_ref().is_none_or(|name| *name == workload.meta.name)
+                && (job.digest.prebuilt_workload.as_ref().is_none_or(|name| *name == workload.meta.name) || workload.is_slice_from_manager())
                 && !workload.has_finished_as(finished::REPLACED)
                 // Kueue ends a slice like this when a newer slice asks for other counts.
                 && !(workload.slice.is_some() && workload.has_finished_as(finished::OUT_OF_SYNC))

@@ -50,7 +50,8 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
 
 /// The objects for Berth's own API group, which an installation of Kueue lacks.
 pub(super) fn report_api_objects(namespace: &str) -> Vec<Value> {
-    let report_rules = vec![rule(GROUP, &[REPORTS], &["get"]), rule(GROUP, &[PLANS], &["create"])];
+    let report_rules =
+        vec![rule(GROUP, &[REPORTS, &format!("{REPORTS}/log")], &["get"]), rule(GROUP, &[PLANS], &["create"])];
     // `berth why` reads Events to say why a job has no pods.
     let events = json!({"rules": [rule("events.k8s.io", &["events"], &["list"])]});
     vec![

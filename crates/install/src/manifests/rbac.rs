@@ -18,8 +18,12 @@ pub(super) fn objects(namespace: &str) -> Vec<Value> {
         // The record of usage and the history are stored in ConfigMaps.
         rule("", &["configmaps"], &["create", "delete", "list", "update", "watch"]),
     ];
-    let secret =
-        vec![rule("", &["secrets"], &["create"]), update_rule("", "secrets", &[CertManagement::default().secret_name])];
+    let secret = vec![
+        // MultiKueueClusters name Secrets, and Berth watches each by its name.
+        rule("", &["secrets"], &["create", "get", "list", "watch"]),
+        rule("multicluster.x-k8s.io", &["clusterprofiles"], READ),
+        update_rule("", "secrets", &[CertManagement::default().secret_name]),
+    ];
     let reviews = vec![
         rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
         rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
@@ -60,7 +64,13 @@ pub(super) fn binding_for(
 }
 
 pub(super) fn cluster_rules() -> Vec<Value> {
-    let statuses = ["admissionchecks/status", "clusterqueues/status", "cohorts/status", "localqueues/status"];
+    let statuses = [
+        "admissionchecks/status",
+        "clusterqueues/status",
+        "cohorts/status",
+        "localqueues/status",
+        "multikueueclusters/status",
+    ];
     let definitions = RESOURCES.map(|resource| format!("{}.{GROUP}", resource.plural));
     let webhooks = "admissionregistration.k8s.io";
     let mut rules = vec![
@@ -82,7 +92,11 @@ pub(super) fn cluster_rules() -> Vec<Value> {
         rule(GROUP, &["workloads"], &["create", "delete", "patch", "update"]),
         rule(GROUP, &["workloads/finalizers", "workloads/status"], &["patch", "update"]),
         // To add and remove their finalizers.
-        rule(GROUP, &["admissionchecks", "clusterqueues", "resourceflavors", "topologies"], &["update"]),
+        rule(
+            GROUP,
+            &["admissionchecks", "clusterqueues", "multikueueclusters", "resourceflavors", "topologies"],
+            &["update"],
+        ),
         rule(GROUP, &statuses, &["update"]),
         rule(Reservation::GROUP, &[Reservation::PLURAL], READ),
         rule(Reservation::GROUP, &["reservations/status"], &["update"]),
@@ -100,8 +114,8 @@ pub(super) fn cluster_rules() -> Vec<Value> {
             rule(kind.group, &[kind.plural], &["delete", "get", "list", "patch", "watch"]),
             rule(kind.group, &[&format!("{}/finalizers", kind.plural)], &["update"]),
         ]);
-        // KubeRay ignores the suspend flag of an interactive RayJob that waits for its user, so its status is set.
-        if kind.needs_status_patches {
+        // A MultiKueue manager copies the status from the worker.
+        if kind.needs_status_patches || kind.managed_by.is_some() {
             rules.push(rule(kind.group, &[&format!("{}/status", kind.plural)], &["patch"]));
         }
     }

@@ -75,7 +75,7 @@ fn config() -> Value {
             "gangScheduling": gang_scheduling(),
             "preemption": object("The rules of preemption.", &["preemptionPolicy"], json!({"preemptionPolicy": preemption})),
             "resources": object("How requests count as quota.", &[], json!({"deviceClassMappings": device_class_mappings()})),
-            "multiKueue": object("Stored; Berth has no MultiKueue.", &[], json!({"externalFrameworks": external_frameworks(1)})),
+            "multiKueue": object("Sending jobs to other clusters.", &[], json!({"externalFrameworks": external_frameworks(1)})),
             "admissionFairSharing": admission_fair_sharing(),
         }),
     )

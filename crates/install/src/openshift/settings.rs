@@ -41,7 +41,10 @@ fn dependencies(spec: &Value) -> impl Iterator<Item = (String, &str, String)> {
     let config = &spec["config"];
     let listed = listed_kinds(config).flatten().filter(|kind| WITH_OPERATOR.contains(&kind.kind));
     let listed = listed.map(|kind| (kind.api_version(), kind.plural, kind.kind.to_owned()));
-    let external = external_frameworks(config).map(|(api, resource)| (api, resource, resource.to_owned()));
+    let external = ["integrations", "multiKueue"]
+        .into_iter()
+        .flat_map(|section| external_frameworks(&config[section]))
+        .map(|(api, resource)| (api, resource, resource.to_owned()));
     let devices = config["resources"]["deviceClassMappings"].is_array();
     let devices = devices.then(|| (DEVICE_API.to_owned(), "deviceclasses", "deviceClassMappings".to_owned()));
     listed.chain(external).chain(devices)
@@ -72,8 +75,8 @@ fn listed_kinds(config: &Value) -> impl Iterator<Item = Result<&'static JobKind,
 
 /// The API version and the resource of each external framework. Invalid names are skipped, because they become parts of
 /// a URL path.
-fn external_frameworks(config: &Value) -> impl Iterator<Item = (String, &str)> {
-    items(&config["integrations"]["externalFrameworks"]).filter_map(|framework| {
+fn external_frameworks(section: &Value) -> impl Iterator<Item = (String, &str)> {
+    items(&section["externalFrameworks"]).filter_map(|framework| {
         let part = |field: &str| text(&framework[field]).filter(|part| names::dns_subdomain(part).is_ok());
         Some((format!("{}/{}", part("group")?, part("version")?), part("resource")?))
     })
@@ -85,12 +88,12 @@ pub fn apply(base: &Settings, spec: &Value, served: &ServedResources) -> Result<
     for unknown in listed_kinds(config).filter_map(Result::err) {
         problems.invalid(FieldPath::new("integrations.frameworks"), unknown, "is not a known framework; remove it");
     }
-    let LoadedConfig { settings: overlay, warnings: mut unsupported } =
+    let LoadedConfig { settings: overlay, warnings: unsupported } =
         match berth_model::config::from_value(to_configuration(config, served)) {
             Ok(loaded) => problems.or(loaded)?,
             Err(found) => return Err(problems.with(found)),
         };
-    unsupported.extend(config["multiKueue"].is_object().then(|| "multiKueue is not supported yet".to_owned()));
+
     let mut settings = Settings {
         integrations: overlay.integrations,
         manage_jobs_without_queue_name: overlay.manage_jobs_without_queue_name,
@@ -100,6 +103,11 @@ pub fn apply(base: &Settings, spec: &Value, served: &ServedResources) -> Result<
         ..base.clone()
     };
     settings.resources.device_class_mappings = overlay.resources.device_class_mappings;
+    if let Some((own, listed)) =
+        settings.multikueue.as_mut().zip(overlay.multikueue).filter(|_| config["multiKueue"].is_object())
+    {
+        own.external_frameworks = listed.external_frameworks;
+    }
     let needed = listed_kinds(config).flatten().filter_map(|kind| kind.gate);
     let for_devices = (!settings.resources.device_class_mappings.is_empty()).then_some(Gate::KueueDRAIntegration);
     let for_sharing = settings.admission_fair_sharing.as_ref().map(|_| Gate::AdmissionFairSharing);
@@ -112,10 +120,12 @@ pub fn apply(base: &Settings, spec: &Value, served: &ServedResources) -> Result<
 /// Translates `spec.config` into a Configuration, in which null stands for a default.
 fn to_configuration(config: &Value, served: &ServedResources) -> Value {
     let kinds = Vec::from_iter(listed_kinds(config).flatten());
-    let external = external_frameworks(config).filter_map(|(api, resource)| {
-        let (group, version) = api.split_once('/')?;
-        Some(format!("{}.{version}.{group}", kind_of(served, &api, resource)?))
-    });
+    let external = |section: &str| {
+        Vec::from_iter(external_frameworks(&config[section]).filter_map(|(api, resource)| {
+            let (group, version) = api.split_once('/')?;
+            Some(format!("{}.{version}.{group}", kind_of(served, &api, resource)?))
+        }))
+    };
     let strategies = json!({"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]});
     // OpenShift's own operator does so too, and the names must be the same after a swap.
     let short_names = items(&config["integrations"]["externalFrameworks"]).next().map(|_| Gate::ShortWorkloadNames);
@@ -124,9 +134,10 @@ fn to_configuration(config: &Value, served: &ServedResources) -> Value {
         "featureGates": Value::from_iter(gates.map(|gate| (format!("{gate:?}"), true))),
         "integrations": {
             "frameworks": Value::from_iter(kinds.iter().map(|kind| kind.framework)),
-            "externalFrameworks": Value::from_iter(external),
+            "externalFrameworks": external("integrations"),
             "labelKeysToCopy": Value::from_iter(items(&config["integrations"]["labelKeysToCopy"]).map(|label| label["key"].clone())),
         },
+        "multiKueue": {"externalFrameworks": Value::from_iter(external("multiKueue").iter().map(|name| json!({"name": name})))},
         "manageJobsWithoutQueueName": config["workloadManagement"]["labelPolicy"] == "None",
         "waitForPodsReady": wait_for_pods_ready(&config["gangScheduling"]),
         "fairSharing": (config["preemption"]["preemptionPolicy"] == "FairSharing").then_some(strategies),

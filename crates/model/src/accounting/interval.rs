@@ -58,6 +58,9 @@ pub struct EndNote {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
     pub pods: u64,
+    /// The MultiKueue worker that it ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Name>,
     /// Some of the nodes, and how many there were.
     pub nodes: (Vec<Name>, usize),
 }

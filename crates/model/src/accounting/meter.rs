@@ -40,6 +40,10 @@ impl UsageMeter {
                 account: (consumer.account.0.clone(), interval.queue.clone()),
                 cluster_queue: interval.cluster_queue.clone(),
                 user: consumer.user.clone(),
+                cluster: interval
+                    .end
+                    .as_ref()
+                    .map_or_else(|| consumer.cluster.clone(), |end| end.cluster.clone().unwrap_or_default()),
             };
             let admission = Arc::new(interval.admission());
             self.hold(ledger, (consumer.clone(), admission.clone()), [interval.began; 2]);

@@ -68,11 +68,13 @@ pub struct Consumer {
     pub cluster_queue: Name,
     /// Empty if the job has no user.
     pub user: Name,
+    /// The MultiKueue worker. Empty if the job ran in this cluster.
+    pub cluster: Name,
 }
 
 impl Consumer {
     pub fn new(account: Account, cluster_queue: Name, user: Option<&Name>) -> Self {
-        Self { account, cluster_queue, user: user.cloned().unwrap_or_default() }
+        Self { account, cluster_queue, user: user.cloned().unwrap_or_default(), cluster: Name::default() }
     }
 }
 

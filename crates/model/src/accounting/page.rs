@@ -17,7 +17,7 @@ const VERSION: u64 = 2;
 /// Half of what a ConfigMap holds. Further rows go on the day's next page.
 const MAX_BYTES: usize = 512 << 10;
 /// The most that punctuation and three numbers add to a row.
-const ROW_OVERHEAD: usize = 76;
+const ROW_OVERHEAD: usize = 79;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PageId {
@@ -44,7 +44,7 @@ struct StoredPage {
     rows: Vec<StoredRow>,
 }
 
-/// Namespace, LocalQueue, flavor, resource, seconds used, seconds lost, ClusterQueue, user, cost. A row of version 1
+/// Namespace, LocalQueue, flavor, resource, seconds used, seconds lost, ClusterQueue, user, cost, worker. A row of version 1
 /// ends after the seconds lost.
 #[derive(Serialize, Deserialize)]
 struct StoredRow(
@@ -57,6 +57,7 @@ struct StoredRow(
     #[serde(default)] Name,
     #[serde(default)] Name,
     #[serde(default)] f64,
+    #[serde(default, skip_serializing_if = "str::is_empty")] Name,
 );
 
 impl PageId {
@@ -83,10 +84,10 @@ impl PageId {
 }
 
 fn size(UsageKey { consumer, flavor, resource }: &UsageKey) -> usize {
-    let Consumer { account: (namespace, queue), cluster_queue, user } = consumer;
+    let Consumer { account: (namespace, queue), cluster_queue, user, cluster } = consumer;
     // The row is JSON inside a string of JSON, but a ConfigMap's limit is for the string's content.
     let escapes = user.matches(['"', '\\']).count();
-    [namespace, queue, cluster_queue, user, flavor, resource].map(|name| name.len()).iter().sum::<usize>()
+    [namespace, queue, cluster_queue, user, cluster, flavor, resource].map(|name| name.len()).iter().sum::<usize>()
         + escapes
         + ROW_OVERHEAD
 }
@@ -110,9 +111,13 @@ impl Page {
         }
         let stored = StoredPage::deserialize(content).map_err(|error| format!("{KEY} cannot be read: {error}"))?;
         let mut rows = BTreeMap::<_, ResourceSeconds>::new();
-        for StoredRow(namespace, queue, flavor, resource, used, lost, cluster_queue, user, cost) in stored.rows {
-            let key =
-                UsageKey { consumer: Consumer { account: (namespace, queue), cluster_queue, user }, flavor, resource };
+        for StoredRow(namespace, queue, flavor, resource, used, lost, cluster_queue, user, cost, cluster) in stored.rows
+        {
+            let key = UsageKey {
+                consumer: Consumer { account: (namespace, queue), cluster_queue, user, cluster },
+                flavor,
+                resource,
+            };
             *rows.entry(Arc::new(key)).or_default() += ResourceSeconds { used, lost, cost };
         }
         let through = stored.through.as_millisecond().clamp(day * DAY, (day + 1) * DAY);
@@ -123,7 +128,7 @@ impl Page {
         let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
         let rows = self.rows.iter().map(|(key, charge)| {
             let UsageKey { consumer, flavor, resource } = UsageKey::clone(key);
-            let Consumer { account: (namespace, queue), cluster_queue, user } = consumer;
+            let Consumer { account: (namespace, queue), cluster_queue, user, cluster } = consumer;
             let cost = (charge.cost * 1e9).round() / 1e9;
             StoredRow(
                 namespace,
@@ -135,6 +140,7 @@ impl Page {
                 cluster_queue,
                 user,
                 cost,
+                cluster,
             )
         });
         let through = Timestamp::from_millisecond(self.through).unwrap_or_default();

@@ -73,8 +73,15 @@ impl Unrecorded {
         let AssignedResource { flavor, resource, .. } = assigned;
         let rows = self.by_account.entry(consumer.account.clone()).or_default();
         let found = rows.binary_search_by(|row| {
-            let UsageKey { consumer: Consumer { cluster_queue, user, .. }, flavor: known, resource: of_row } = &row.key;
-            (cluster_queue, user, known, of_row).cmp(&(&consumer.cluster_queue, &consumer.user, flavor, resource))
+            let UsageKey { consumer: Consumer { cluster_queue, user, cluster, .. }, flavor: known, resource: of_row } =
+                &row.key;
+            (cluster_queue, user, cluster, known, of_row).cmp(&(
+                &consumer.cluster_queue,
+                &consumer.user,
+                &consumer.cluster,
+                flavor,
+                resource,
+            ))
         });
         let index = found.unwrap_or_else(|index| {
             let key = UsageKey { consumer: consumer.clone(), flavor: flavor.clone(), resource: resource.clone() };

@@ -2,11 +2,14 @@
 
 use std::cmp::Reverse;
 
+use berth_api::resources::Admission;
 use berth_api::selector;
-use berth_engine::{Amount, Flavor, Name};
+use berth_engine::{Amount, AssignedResource, Assignment, Flavor, Name, PODS};
+use serde_json::Value;
 
 use super::Catalog;
 use super::device_charges::Assume;
+use crate::digest::SpecDigest;
 use crate::pod::PodCharge;
 
 impl Catalog {
@@ -32,6 +35,35 @@ impl Catalog {
         let (local, queue) = local.and_then(|name| locals.get_key_value(name)).or_else(pointing_there)?;
         let selector = self.cluster_queues.get(&queue.spec.cluster_queue)?.spec.namespace_selector.as_ref()?;
         selector::matches(selector, labels).then(|| (queue.spec.cluster_queue.as_str().into(), local.as_str().into()))
+    }
+
+    /// The admission of a pod that runs without one, on the flavors of its node. The error says why there can be none.
+    pub fn admission_of_running_pod(
+        &self,
+        (namespace, queue): (&str, &str),
+        spec: &SpecDigest,
+        node_labels: Option<&Value>,
+    ) -> Result<Admission, String> {
+        let pod_sets = self.pod_sets(namespace, spec, &[]).map_err(|why| why.to_string())?;
+        let is_on = |flavor: &Flavor| {
+            node_labels.is_some_and(|labels| flavor.node_labels.iter().all(|(key, value)| labels[&**key] == **value))
+        };
+        let flavor_for = |resource: &str| self.flavor_for((queue, resource), None, is_on);
+        let requests = pod_sets.iter().flat_map(|pods| &pods.requests).filter(|(_, amount)| *amount > 0);
+        let mut resources = Vec::new();
+        for (resource, amount) in requests.cloned().chain(flavor_for(PODS).map(|_| (PODS.into(), 1))) {
+            match flavor_for(&resource) {
+                Some(flavor) => resources.push(AssignedResource { resource, flavor, amount }),
+                None if super::engine_policy(&self.settings).ignore_uncovered => {}
+                None => {
+                    return Err(format!("ClusterQueue {queue} has no quota for {resource}; add some, or skip the pod"));
+                }
+            }
+        }
+        Ok(spec.admission(
+            queue,
+            &berth_engine::Admission { pod_sets: vec![Assignment { count: 1, resources, placement: None }] },
+        ))
     }
 
     /// The flavor that is charged for a pod's use of a resource. None if the queue has no quota for that resource.

@@ -10,6 +10,7 @@ mod devices;
 mod flavors;
 mod live_pods;
 mod manifests;
+mod multikueue;
 mod namespaces;
 mod policy;
 mod priority;
@@ -100,7 +101,8 @@ pub struct Catalog {
     /// The name of each provisioning check's ProvisioningRequestConfig. It is empty if the check's parameters refer to
     /// another kind.
     provisioning_checks: BTreeMap<String, String>,
-    multikueue_checks: BTreeSet<String>,
+    /// Likewise for the MultiKueueConfigs.
+    multikueue_checks: BTreeMap<String, String>,
     pub provisioning_configs: BTreeMap<String, ProvisioningRequestConfigSpec>,
     /// By namespace, then name.
     pub local_queues: BTreeMap<String, BTreeMap<String, Stored<LocalQueueSpec>>>,
@@ -210,12 +212,8 @@ impl Catalog {
 
     /// `check` is the AdmissionCheck and whether it is active.
     pub fn set_check(&mut self, name: &str, check: Option<(&AdmissionCheck, bool)>) -> bool {
-        if check.is_some_and(|(check, _)| check.spec.controller_name == AdmissionCheck::MULTIKUEUE) {
-            self.multikueue_checks.insert(name.to_owned());
-        } else {
-            self.multikueue_checks.remove(name);
-        }
         set(&mut self.checks, name, check.map(|(_, is_active)| is_active))
+            | self.set_multikueue_check(name, check.map(|(check, _)| check))
             | self.set_provisioning_check(name, check.map(|(check, _)| check))
     }
 

@@ -67,11 +67,15 @@ impl Catalog {
         }
         let ranking_users = self.ranking_users();
         for (name, stored @ Stored { spec, fault, .. }) in &self.cluster_queues {
-            let why = self.inactive_reason(stored, &cluster);
+            let dispatches = self.multikueue_check(name).is_some();
+            let why = self.inactive_reason(stored, &cluster, dispatches);
             let annotations = self.queue_annotations.get(name).cloned().unwrap_or_default();
             let has_fungibility = self.settings.gates.enabled(Gate::FlavorFungibility);
             let mut groups = if fault.is_none() { groups(&spec.resource_groups, &flavors) } else { Vec::new() };
             self.apply_provisioning(spec, &mut groups);
+            if dispatches {
+                super::multikueue::ignore_nodes(&mut groups);
+            }
             let queue = engine::ClusterQueue {
                 cohort: named(&spec.cohort_name),
                 groups,
@@ -92,7 +96,7 @@ impl Catalog {
                     .then(|| crate::sharing::weights(&self.settings, spec)),
                 user_limit: annotations.user_limit.as_ref().map(super::users::user_limit),
                 min_runtime: annotations.min_runtime,
-                eviction_notice: annotations.eviction_notice,
+                eviction_notice: if dispatches { 0 } else { annotations.eviction_notice },
                 // Admission checks take too long, and may order nodes.
                 trial_run: annotations.trial_run.filter(|_| spec.check_names().next().is_none()),
             };
@@ -120,11 +124,11 @@ impl Catalog {
         &self,
         Stored { spec, is_deleting, fault }: &Stored<ClusterQueueSpec>,
         cluster: &Cluster,
+        dispatches: bool,
     ) -> Option<InactiveReason> {
         let any = |names: Vec<&String>| (!names.is_empty()).then(|| names.into_iter().cloned().collect());
         let checks = |state| any(spec.check_names().filter(|name| self.checks.get(*name).copied() == state).collect());
         let flavors = || any(spec.flavor_names().filter(|name| !self.flavors.contains_key(*name)).collect());
-        let for_multikueue = || any(spec.check_names().filter(|name| self.multikueue_checks.contains(*name)).collect());
 
         let cohort = || named(&spec.cohort_name).and_then(|name| Some((cluster.cohort_path(&name).err()?, name)));
         (is_deleting.then_some(InactiveReason::Terminating))
@@ -132,9 +136,12 @@ impl Catalog {
             .or_else(|| fault.clone().map(InactiveReason::Invalid))
             .or_else(|| flavors().map(InactiveReason::MissingFlavors))
             .or_else(|| checks(None).map(InactiveReason::MissingChecks))
-            .or_else(|| for_multikueue().map(InactiveReason::MultiKueueChecks))
+            .or_else(|| self.multikueue_fault(spec))
             .or_else(|| checks(Some(false)).map(InactiveReason::InactiveChecks))
-            .or_else(|| any(self.missing_topologies(spec).collect()).map(InactiveReason::MissingTopologies))
+            .or_else(|| {
+                any(self.missing_topologies(spec).filter(|_| !dispatches).collect())
+                    .map(InactiveReason::MissingTopologies)
+            })
             .or_else(|| cohort().map(|(fault, name)| InactiveReason::Cohort(name, fault)))
     }
 }

@@ -36,6 +36,9 @@ pub struct Run {
     pub user: Option<Name>,
     pub local_queue: Name,
     pub cluster_queue: Option<Name>,
+    /// The MultiKueue worker that it ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Name>,
     pub priority: i32,
     pub time_limit_seconds: Option<i64>,
     pub submitted_at: Timestamp,
@@ -225,7 +228,10 @@ impl Run {
 
     pub(crate) fn consumer(&self) -> Consumer {
         let account = (self.namespace.clone(), self.local_queue.clone());
-        Consumer::new(account, self.cluster_queue.clone().unwrap_or_default(), self.user.as_ref())
+        Consumer {
+            cluster: self.cluster.clone().unwrap_or_default(),
+            ..Consumer::new(account, self.cluster_queue.clone().unwrap_or_default(), self.user.as_ref())
+        }
     }
 
     /// Leaves only the hours and the costs that fall within the period.

@@ -98,8 +98,12 @@ impl<'a> Intake<'a> {
             Profiles::Always => true,
             Profiles::Never => false,
         };
-        let pod_sets =
-            if needs_profiles { catalog.with_profiles((namespace, spec), self.additions, &pod_sets) } else { pod_sets };
+        let pod_sets = match catalog.multikueue_check(&queue) {
+            // The worker has the nodes, and decides on a partial admission.
+            Some(_) => pod_sets.iter().map(|pods| PodSet { min_count: pods.count, ..pods.clone() }).collect(),
+            None if needs_profiles => catalog.with_profiles((namespace, spec), self.additions, &pod_sets),
+            None => pod_sets,
+        };
 
         let (time_limit, time_used) = limit.for_engine(self.earlier_runs);
         Workload {

@@ -15,9 +15,6 @@ use crate::catalog::{Catalog, Priority};
 use crate::jobs::configured_name;
 use crate::jobs::{JobKind, SuspendMode, workload_name};
 
-const OWNER_KIND: &str = "kueue.x-k8s.io/job-owner-gvk";
-const OWNER_NAME: &str = "kueue.x-k8s.io/job-owner-name";
-
 /// For a pod parent, `group` is the index of the pod group that the Workload is for. Other kinds ignore it.
 pub fn workload_for(
     kind: &JobKind,
@@ -30,7 +27,11 @@ pub fn workload_for(
     let mut workload = assemble(kind, job, pod_sets, priority, catalog);
     if kind.suspend_mode == SuspendMode::GatePodGroups {
         let owner = format!("{}, Kind={}", kind.api_version(), kind.kind);
-        let added = [(keys::IS_GROUP, "true".to_owned()), (OWNER_KIND, owner), (OWNER_NAME, name_of(job).to_owned())];
+        let added = [
+            (keys::IS_GROUP, "true".to_owned()),
+            (keys::OWNER_KIND, owner),
+            (keys::OWNER_NAME, name_of(job).to_owned()),
+        ];
         let index = kind.has_group_per_replica.then(|| (keys::GROUP_INDEX, group.to_string()));
         let added = added.into_iter().chain(index).map(|(key, value)| (key.to_owned(), value));
         workload.metadata.annotations.get_or_insert_default().extend(added);
@@ -70,7 +71,7 @@ pub(super) fn assemble(
         labels.insert(keys::JOB_UID.to_owned(), uid.to_owned());
     }
     let annotations = copied("annotations", &|key| {
-        [keys::USER, keys::AFTER, keys::TRIAL_RUN].contains(&key.as_str())
+        [keys::USER, keys::AFTER, keys::TRIAL_RUN, keys::CLUSTERS, keys::EXCLUDE_CLUSTERS].contains(&key.as_str())
             || key.starts_with(keys::PROVISIONING_PREFIX)
             || is_for_metrics(key, true)
             || (has_gates && key == keys::ADMISSION_GATES)

@@ -98,6 +98,11 @@ impl<'a> GroupIntake<'a> {
         };
         common_value(label_path(keys::QUEUE), &|member| Some(member.digest.queue.clone().unwrap_or_default()));
         common_value(annotation_path(GROUP_SIZE), &|member| Some(member.pod.group.as_ref()?.size.to_string()));
+        for key in catalog.settings.custom_labels(LabelOwner::Workload).filter(|it| it.is_annotation).map(|it| &it.key)
+        {
+            let value = common_value(annotation_path(key), &|member| member.digest.annotations().get(key).cloned());
+            metadata.annotations.get_or_insert_default().extend(value.map(|value| (key.clone(), value)));
+        }
         let for_metrics =
             catalog.settings.custom_labels(LabelOwner::Workload).filter(|it| !it.is_annotation).map(|it| &it.key);
         let copied = catalog.settings.integrations.label_keys_to_copy.iter().chain(for_metrics).filter_map(|key| {

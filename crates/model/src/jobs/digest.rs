@@ -3,6 +3,7 @@
 use berth_api::json::{annotation, annotation_or_label, at, field_path, label, number, parse_positive};
 use berth_api::keys;
 use berth_api::problem::Problems;
+use berth_api::resources::AdmissionCheck;
 use berth_api::resources::{Admission, ReclaimablePod};
 use berth_engine::Name;
 use jiff::Timestamp;
@@ -48,6 +49,10 @@ pub struct JobDigest {
     pub is_queued_separately: bool,
     /// Set if this could be KubeRay's Redis cleanup Job. The value says whether it has KubeRay's label for that Job.
     pub redis_cleanup: Option<bool>,
+    /// Whether its `managedBy` leaves it to MultiKueue.
+    pub is_left_to_multikueue: bool,
+    /// For a set that a MultiKueue manager has sent, the UID that the names of its Workloads are made from.
+    pub origin_uid: Option<Box<str>>,
     pub is_suspended: bool,
     /// Suspended by Berth, with its templates still to be restored.
     pub is_stopping: bool,
@@ -130,6 +135,13 @@ impl JobDigest {
             is_exempt: kind.is_never_queued(job),
             is_queued_separately: children::is_queued_separately(job, &catalog.settings),
             redis_cleanup: redis_cleanup(kind, job),
+            is_left_to_multikueue: kind
+                .managed_by
+                .is_some_and(|(field, _)| at(job, field) == AdmissionCheck::MULTIKUEUE),
+            origin_uid: label(job, keys::ORIGIN)
+                .filter(|_| kind.gates_its_pods())
+                .and(annotation(job, keys::ORIGIN_UID))
+                .map(Into::into),
             is_suspended: suspend_field
                 .map_or_else(|| kind.is_suspended(job), |suspend_field| at(job, suspend_field) == true),
             is_stopping: suspend_field.is_some() && annotation(job, keys::STOPPING).is_some(),

@@ -42,6 +42,8 @@ pub struct JobKind {
     /// Reads the job's status. It is given the job and the result of `pod_sets`.
     pub(super) progress: fn(job: &Value, &[PodSetSource]) -> Progress,
 
+    /// The field that names the job's controller, and the name of its own operator there. A MultiKueue manager needs it.
+    pub managed_by: Option<(&'static str, &'static str)>,
     /// The short name that kubectl accepts, such as `sts`.
     pub(super) short_name: Option<&'static str>,
     /// A feature gate without which jobs of this kind are not queued.
@@ -74,7 +76,7 @@ pub struct JobKind {
     /// [`Progress::suspend_status_patch`].
     pub needs_status_patches: bool,
     /// Template labels that the job's controller sets and requires. They are left out of the Workload.
-    pub(super) controller_labels: &'static [&'static str],
+    pub(crate) controller_labels: &'static [&'static str],
     /// Whether the pod sets depend on [`crate::catalog::TrainingRuntimes`].
     pub uses_runtimes: bool,
     /// Whether the job is a JobSet, or its operator creates a JobSet for it. The child Jobs are then cleared of an
@@ -137,6 +139,7 @@ impl JobKind {
         pod_labels: |_| Vec::new(),
         pod_sets: |_| Vec::new(),
         progress: |_, _| Progress::default(),
+        managed_by: None,
         short_name: None,
         gate: None,
         creates: &["Pod"],
@@ -217,6 +220,12 @@ impl JobKind {
     /// Whether it is a pod parent: a Deployment or the like, which cannot be suspended, so that its pods are gated.
     pub fn gates_its_pods(&self) -> bool {
         matches!(self.suspend_mode, SuspendMode::GateEachPod | SuspendMode::GatePodGroups)
+    }
+
+    /// Whether a MultiKueue manager can send jobs of this kind to its workers. A Deployment goes pod by pod.
+    pub fn can_be_dispatched(&self) -> bool {
+        self.managed_by.is_some()
+            || matches!(self.suspend_mode, SuspendMode::SchedulingGate | SuspendMode::GatePodGroups)
     }
 
     /// What an eviction does to the job's pods.

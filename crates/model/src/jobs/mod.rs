@@ -32,6 +32,7 @@ pub use self::digest::JobDigest;
 pub use self::elastic::Predecessor;
 use self::kind::{ACTIVE_DEADLINE, Elasticity};
 pub use self::kind::{JobKind, SuspendMode};
+pub(crate) use self::kinds::train_job::MANAGER as RUNTIME_PATCH_MANAGER;
 pub use self::kinds::{JOB_KINDS, POD, RUNTIME_GROUP, RUNTIME_KINDS, RUNTIME_VERSION};
 pub use self::pod_edits::{
     check_pod_edit, check_pod_resize, gate_surplus_pod, import_patch, waits_for_admission, workload_of_pod,

@@ -250,6 +250,7 @@ impl<'a> AdmittedWorkload<'a> {
         ];
         let labels = labels.into_iter().filter(|(_, value, check)| check(value).is_ok());
         info.labels.extend(labels.map(|(key, value, _)| (key.to_owned(), value.to_owned())));
+        info.labels.extend(self.spec.is_from_manager.then(|| (keys::WORKER_POD.into(), true.to_string())));
         info.add_assignment(assignment, self.checks, self.flavors)?;
         if assignment.topology_assignment.is_some() {
             add_topology_gate(&mut info, &pods.template.info.annotations);

@@ -18,6 +18,7 @@ use super::{Elasticity, JobKind, SuspendMode, elastic, queue, topology};
 use crate::catalog::NamespacePolicy;
 use crate::dependencies::After;
 use crate::digest::declines_trial;
+use crate::multikueue::ClusterChoice;
 
 impl NamespacePolicy {
     /// Whether [`default_job`] needs to know if this new object has a queued ancestor.
@@ -150,7 +151,16 @@ pub fn validate_job(
     immutable_label(keys::PRIORITY_CLASS, lacks(job, keys::PRIORITY_CLASS), "cannot be removed; name another class");
     let [prebuilt, old_prebuilt] =
         [job, old].map(|job| annotation_or_label(job, keys::PREBUILT_WORKLOAD).map(|(_, name)| name));
-    immutable(label_path(keys::PREBUILT_WORKLOAD), prebuilt, old_prebuilt, runs, while_running);
+    // A MultiKueue manager points an elastic job at its next slice.
+    let is_resized_by_manager =
+        label(old, keys::ORIGIN).is_some() && elastic::is_requested(old, settings.rules()) && prebuilt.is_some();
+    immutable(
+        label_path(keys::PREBUILT_WORKLOAD),
+        prebuilt,
+        old_prebuilt,
+        runs && !is_resized_by_manager,
+        while_running,
+    );
     let [elastic, old_elastic] = [job, old].map(|job| elastic::is_requested(job, settings.rules()).then_some("true"));
     immutable(annotation_path(keys::ELASTIC), elastic, old_elastic, true, "can only be set when the job is created");
     problems
@@ -181,6 +191,7 @@ fn validate_version(
         problems.append(validate_admission_gates(&metadata(job), old.map(metadata).as_ref()));
     }
     check_plans(kind, job, settings, &mut problems);
+    ClusterChoice::check(job, &mut problems);
     let is_elastic = elastic::is_requested(job, rules);
     if is_elastic && matches!(kind.elasticity, Elasticity::None) {
         let why = format_args!("is not for a {}: only Jobs and the Ray kinds can be elastic; remove it", kind.kind);

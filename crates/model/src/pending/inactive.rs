@@ -14,7 +14,7 @@ pub enum InactiveReason {
     MissingFlavors(Vec<String>),
     MissingChecks(Vec<String>),
     InactiveChecks(Vec<String>),
-    MultiKueueChecks(Vec<String>),
+    MultiKueue { code: &'static str, why: &'static str },
     MissingTopologies(Vec<String>),
 }
 
@@ -28,7 +28,8 @@ impl InactiveReason {
             Self::Cohort(..) => "InvalidCohort",
             Self::MissingFlavors(_) => "FlavorNotFound",
             Self::MissingChecks(_) => "AdmissionCheckNotFound",
-            Self::InactiveChecks(_) | Self::MultiKueueChecks(_) => "AdmissionCheckInactive",
+            Self::InactiveChecks(_) => "AdmissionCheckInactive",
+            Self::MultiKueue { code, .. } => code,
 
             Self::MissingTopologies(_) => "TopologyNotFound",
         }
@@ -51,9 +52,7 @@ impl Display for InactiveReason {
             Self::MissingFlavors(names) => write!(f, "there is no ResourceFlavor {}", names.join(" or ")),
             Self::MissingChecks(names) => write!(f, "there is no AdmissionCheck {}", names.join(" or ")),
             Self::MissingTopologies(names) => write!(f, "there is no Topology {}", names.join(" or ")),
-            Self::MultiKueueChecks(names) => {
-                write!(f, "AdmissionCheck {} is for MultiKueue, which is not supported yet", names.join(" and "))
-            }
+            Self::MultiKueue { why, .. } => f.write_str(why),
 
             Self::InactiveChecks(names) => {
                 write!(f, "no controller has activated AdmissionCheck {}", names.join(" or "))

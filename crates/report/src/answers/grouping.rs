@@ -18,9 +18,11 @@ impl Grouping {
     pub const CLUSTER_QUEUE: Self = Self(8);
     pub const USER: Self = Self(16);
     pub const FLAVOR: Self = Self(32);
+    pub const CLUSTER: Self = Self(64);
     /// In the order of the report's columns, each with its name in JSON and CSV.
-    const ALL: [(Self, &str); 6] = [
+    const ALL: [(Self, &str); 7] = [
         (Self::DAY, "day"),
+        (Self::CLUSTER, "cluster"),
         (Self::NAMESPACE, "namespace"),
         (Self::QUEUE, "queue"),
         (Self::CLUSTER_QUEUE, "cluster_queue"),
@@ -58,7 +60,7 @@ impl FromStr for Grouping {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const CHOICES: &str = "is not one of queue, namespace, flavor, day, user, clusterqueue";
+        const CHOICES: &str = "is not one of queue, namespace, flavor, day, user, clusterqueue, cluster";
         let plain = |name: &str| name.to_ascii_lowercase().replace(['-', '_'], "").replace("localqueue", "queue");
         let words = Vec::from_iter(text.split([',', ';', ' ', '+']).filter(|word| !word.is_empty()));
         let key = |word: &&str| match Self::ALL.iter().find(|(_, name)| plain(name) == plain(word)) {

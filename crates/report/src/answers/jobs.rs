@@ -120,6 +120,9 @@ pub struct JobSummary {
     pub user: Option<Name>,
     pub local_queue: Option<String>,
     pub cluster_queue: Option<Name>,
+    /// The MultiKueue worker that has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Name>,
     pub state: JobFilter,
     pub stage: JobPhase,
     /// Set for a job that has succeeded or failed.

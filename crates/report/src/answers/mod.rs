@@ -29,7 +29,7 @@ pub use self::queue::{EstimateStatus, PendingJob, QueueLength, QueueQuery, Queue
 pub use self::reservation::ReservationSummary;
 pub use self::share::{Balance, LocalShare, OwnQuota, QuotaOwner, ScorePart, Share, UserShare};
 pub use self::timeline::{ForecastBasis, PoolTimeline, Span, SpanJob, Timeline, TimelineQuery};
-pub use self::top::{FreeDevices, Pool, Team, TeamUsage, Top, UnavailableNodes};
+pub use self::top::{FreeDevices, Pool, Team, TeamUsage, Top, UnavailableNodes, WorkerQuota, WorkerSummary};
 pub use self::usage::{Since, Usage, UsageQuery, UsageRow};
 pub use self::user_filter::UserFilter;
 pub use self::why::{Detail, FailureSummary, JobPhase, LastEviction, StoppingJob, Why, WhyQuery};

@@ -15,6 +15,9 @@ pub struct Top {
     pub pools: Vec<Pool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<FreeDevices>,
+    /// The workers of MultiKueue.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<WorkerSummary>,
     pub teams: Vec<Team>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reservations: Vec<ReservationSummary>,
@@ -31,6 +34,26 @@ pub struct FreeDevices {
     pub free: u32,
     /// How many could be if no device were in use.
     pub when_empty: u32,
+}
+
+/// A worker of MultiKueue, as far as the queues that the caller may see use it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WorkerSummary {
+    pub name: Name,
+    /// `Active`, `Cordoned`, `Draining`, `Unreachable` or `Connecting`.
+    pub state: String,
+    /// The manager's jobs that run there, and that wait there.
+    pub running: usize,
+    pub waiting: usize,
+    /// Of the worker's ClusterQueues. The use includes the worker's own jobs.
+    pub quotas: Vec<WorkerQuota>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WorkerQuota {
+    pub resource: Name,
+    pub quota: f64,
+    pub used: f64,
 }
 
 /// One resource of one flavor.

@@ -48,6 +48,8 @@ pub struct Usage {
 pub struct UsageRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub day: Option<Date>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,11 +162,12 @@ impl Usage {
         let mut sums = BTreeMap::<_, ResourceSeconds>::new();
         let charges = ledger.charges(*days.start(), now).filter(|(day, ..)| days.contains(day));
         for (day, UsageKey { consumer, flavor, resource }, charge) in charges {
-            let Consumer { account: (namespace, queue), cluster_queue, user } = consumer;
+            let Consumer { account: (namespace, queue), cluster_queue, user, cluster } = consumer;
             if scope.is_some_and(|scope| scope != &**namespace) {
                 continue;
             }
             let names = [
+                (Grouping::CLUSTER, cluster),
                 (Grouping::NAMESPACE, namespace),
                 (Grouping::QUEUE, queue),
                 (Grouping::CLUSTER_QUEUE, cluster_queue),
@@ -176,22 +179,22 @@ impl Usage {
         }
         let has_costs = sums.values().any(|charge| charge.cost > 0.0);
         let hours = |seconds: f64| (seconds / 3600.0 * 1e6).round() / 1e6;
-        let rows =
-            sums.into_iter().map(|((day, [namespace, queue, cluster_queue, user, flavor], resource), charge)| {
-                UsageRow {
-                    day: day.map(|day| date_of(day * DAY)),
-                    namespace: namespace.cloned(),
-                    queue: queue.cloned(),
-                    cluster_queue: cluster_queue.cloned(),
-                    user: user.cloned(),
-                    flavor: flavor.cloned(),
-                    resource: resource.clone(),
-                    unit: if is_bytes(resource) { "GiB-hours" } else { "hours" }.into(),
-                    hours: hours(charge.used),
-                    lost_hours: hours(charge.lost),
-                    cost: has_costs.then(|| (charge.cost * 1e6).round() / 1e6),
-                }
-            });
+        let rows = sums.into_iter().map(
+            |((day, [cluster, namespace, queue, cluster_queue, user, flavor], resource), charge)| UsageRow {
+                day: day.map(|day| date_of(day * DAY)),
+                cluster: cluster.cloned(),
+                namespace: namespace.cloned(),
+                queue: queue.cloned(),
+                cluster_queue: cluster_queue.cloned(),
+                user: user.cloned(),
+                flavor: flavor.cloned(),
+                resource: resource.clone(),
+                unit: if is_bytes(resource) { "GiB-hours" } else { "hours" }.into(),
+                hours: hours(charge.used),
+                lost_hours: hours(charge.lost),
+                cost: has_costs.then(|| (charge.cost * 1e6).round() / 1e6),
+            },
+        );
         rows.collect()
     }
 }

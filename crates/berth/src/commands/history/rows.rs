@@ -27,6 +27,9 @@ pub(crate) fn held(run: &Run) -> String {
 }
 
 pub(crate) fn nodes(run: &Run) -> String {
+    if let Some(cluster) = &run.cluster {
+        return format!("cluster {cluster}");
+    }
     let named = &run.nodes[..run.nodes.len().min(MAX_NODES)];
     match run.node_count.saturating_sub(named.len()) {
         0 => named.join(", "),
@@ -78,7 +81,7 @@ pub(super) fn table(out: &mut impl Write, runs: &[Run], at: Timestamp) -> Result
 
 pub(super) fn csv_header() -> Vec<String> {
     let names = "id namespace job user queue cluster_queue submitted_at started_at ended_at outcome explanation nodes \
-        flavor resource amount hours cost";
+        flavor resource amount hours cost cluster";
     names.split(' ').map(str::to_owned).collect()
 }
 
@@ -105,5 +108,5 @@ pub(super) fn csv(run: &Run) -> Vec<Vec<String>> {
         [flavor.to_string(), resource.to_string(), amount.to_string(), hours.to_string(), cost.to_string()]
     };
     let resources = run.resources.iter().map(cells).chain(run.resources.is_empty().then(Default::default));
-    resources.map(|held| [&of_run[..], &held].concat()).collect()
+    resources.map(|held| [&of_run[..], &held, &[text(run.cluster.as_ref())]].concat()).collect()
 }

@@ -7,8 +7,8 @@ mod write;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
-use berth_api::config::Settings;
+use anyhow::{Context, ensure};
+
 use berth_api::json::{label, name_of, namespace_of};
 use berth_api::{keys, names};
 use berth_model::amounts::several;
@@ -19,9 +19,9 @@ use self::plan::{Import, Planner};
 use self::rules::Rule;
 use super::controller;
 use crate::cli::names::parse_name;
-use crate::cluster::client::{ApiClient, PAGE_SIZE};
+use crate::cluster::client::PAGE_SIZE;
 use crate::cluster::connection::Connection;
-use crate::cluster::installed::InstalledController;
+
 use crate::cluster::resource;
 use crate::files;
 use crate::output::{self, escape, terminal};
@@ -109,21 +109,6 @@ impl Options {
     }
 }
 
-/// The settings of the installed controller, which decide what a pod is charged.
-fn settings(client: &ApiClient) -> anyhow::Result<Settings> {
-    let Some(installed) = InstalledController::find(client)? else {
-        eprintln!(
-            "berth: warning: there is no Deployment of Berth, so pods are charged as by the default Configuration"
-        );
-        return Ok(Settings::default());
-    };
-    ensure!(!installed.runs_kueue(), "this cluster runs Kueue; use Kueue's importer, or swap first");
-    let arguments = installed.arguments();
-    let options = controller::Options::for_manager(arguments.strip_prefix(&["controller"]).unwrap_or(&arguments))
-        .map_err(|why| anyhow!("cannot read the arguments of Berth's Deployment: {why}"))?;
-    Ok(options.load(Some(installed.namespace()), |path| installed.file(client, &path.to_string_lossy()))?.settings)
-}
-
 fn row((pod, verdict): &(Value, Verdict)) -> Vec<String> {
     let (queue, result) = match verdict {
         Verdict::Import(import) => (import.workload.spec.queue_name.as_str(), import.charge.clone()),
@@ -139,7 +124,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<()> {
     namespaces.extend(namespaces.is_empty().then(|| client.namespace().to_owned()));
     namespaces.sort();
     namespaces.dedup();
-    let settings = settings(&client)?;
+    let settings = controller::installed_settings(&client)?;
     ensure!(
         POD.is_enabled(&settings),
         "Berth does not queue pods; add pod to integrations.frameworks in the Configuration"

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use berth_api::config::{QuotaCheckStrategy, Settings};
+use berth_api::config::Settings;
 use berth_api::json::{annotation_or_label, controller_of, label, name_of, namespace_of, put_label, text};
 use berth_api::keys;
 use berth_api::problem::Problems;
 use berth_api::resources::{Admission, Workload};
-use berth_engine::{AssignedResource, Assignment, Flavor, Name, PODS};
-use berth_model::amounts::quantity;
+
 use berth_model::catalog::Catalog;
 use berth_model::digest::SpecDigest;
 use berth_model::intake::workload_for;
@@ -121,31 +120,15 @@ impl Planner {
         put_label(&mut labelled, "", keys::QUEUE, local);
         let workload =
             workload_for(POD, (&labelled, 0), priority, catalog).map_err(|problems| anyhow!("{problems}"))?;
-        let spec = SpecDigest::of(&workload);
-        let pod_sets = catalog.pod_sets(namespace, &spec, &[]).map_err(|why| anyhow!("{why}"))?;
-
         let node = text(&pod["spec"]["nodeName"]).and_then(|name| self.node_labels.get(name));
-        let is_on = |flavor: &Flavor| {
-            node.is_some_and(|labels| flavor.node_labels.iter().all(|(key, value)| labels[&**key] == **value))
-        };
-        let flavor_for = |resource: &str| catalog.flavor_for((&queue, resource), None, is_on);
-        let requests = pod_sets.iter().flat_map(|pods| &pods.requests).filter(|(_, amount)| *amount > 0);
-        let pods = flavor_for(PODS).map(|_| (Name::from(PODS), 1));
-        let mut resources = Vec::new();
-        for (resource, amount) in requests.cloned().chain(pods) {
-            match flavor_for(&resource) {
-                Some(flavor) => resources.push(AssignedResource { resource, flavor, amount }),
-                None if catalog.settings.resources.quota_check_strategy == QuotaCheckStrategy::IgnoreUndeclared => {}
-                None => {
-                    bail!("ClusterQueue {queue} has no quota for {resource}; add some, or skip the pod with a rule")
-                }
-            }
-        }
+        let admission = catalog
+            .admission_of_running_pod((namespace, &queue), &SpecDigest::of(&workload), node)
+            .map_err(|why| anyhow!("{why}"))?;
+        let charges =
+            admission.pod_set_assignments.iter().flat_map(|pods| pods.resource_usage.iter().zip(pods.flavors.values()));
         let charge =
-            resources.iter().map(|it| format!("{} {} ({})", quantity(&it.resource, it.amount), it.resource, it.flavor));
-        let charge = Vec::from_iter(charge).join(", ");
-        let assigned = berth_engine::Admission { pod_sets: vec![Assignment { count: 1, resources, placement: None }] };
-        let admission = spec.admission(&queue, &assigned);
+            Vec::from_iter(charges.map(|((resource, amount), flavor)| format!("{amount} {resource} ({flavor})")))
+                .join(", ");
         let required_checks =
             catalog.required_checks(&queue, Some(&admission)).into_iter().flatten().cloned().collect();
         let name = workload.metadata.name.as_deref().context("it has no name")?;

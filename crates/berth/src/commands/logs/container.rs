@@ -5,6 +5,7 @@ use std::sync::mpsc::SyncSender;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::workers::{SENT_FOR, report_path};
 use crate::cluster::client::ApiClient;
 use crate::cluster::fields::JsonFields;
 use crate::cluster::resource::POD;
@@ -18,6 +19,8 @@ pub(super) struct Container {
     pub(super) name: String,
     pod_uid: String,
     restarts: u64,
+    /// Its job, if it runs on a worker of MultiKueue.
+    sent_for: Option<String>,
 }
 
 /// How far a log has been read: the time of its last line, and how many lines had that time.
@@ -41,6 +44,7 @@ pub(super) fn started(pod: &Value) -> impl Iterator<Item = (Container, bool)> {
             name: status.text_at("/name").to_owned(),
             pod_uid: pod.text_at("/metadata/uid").to_owned(),
             restarts: status["restartCount"].as_u64().unwrap_or(0),
+            sent_for: pod[SENT_FOR].as_str().map(str::to_owned),
         };
         (is_running || ["state", "lastState"].iter().any(|state| status[state]["terminated"].is_object()))
             .then_some((container, is_running))
@@ -109,12 +113,15 @@ impl Container {
                 ("follow", Some(follows.to_string())),
                 ("sinceTime", since),
                 ("tailLines", tail),
+                ("job", self.sent_for.clone()),
+                ("pod", self.sent_for.as_ref().map(|_| self.pod.clone())),
             ];
-            let path = format!(
-                "{}/log?{}",
-                POD.object_path(client.namespace(), &self.pod)?,
-                serde_urlencoded::to_string(query)?
-            );
+            let owner = if self.sent_for.is_some() {
+                report_path(client)
+            } else {
+                POD.object_path(client.namespace(), &self.pod)?
+            };
+            let path = format!("{owner}/log?{}", serde_urlencoded::to_string(query)?);
             client.stream(&path, |piece| send(lines.take(piece)))?;
             send(lines.end_line());
             anyhow::Ok(())

@@ -1,6 +1,7 @@
 //! `berth logs`
 
 mod container;
+mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -15,11 +16,12 @@ use berth_report::answers::{JobPhase, Why};
 use serde_json::Value;
 
 use self::container::{Container, Message, Position};
+use self::workers::pods_anywhere;
 use crate::cluster::client::{ApiClient, ApiErrorExt};
 use crate::cluster::connection::Connection;
 use crate::cluster::fields::JsonFields;
 use crate::cluster::job::{Job, joined};
-use crate::cluster::job_pods::pods_of;
+
 use crate::commands::why;
 use crate::output::{escape, terminal};
 
@@ -157,7 +159,7 @@ impl Reader<'_> {
 
     /// Prints what the logs have now, one after the other.
     fn print_all(&mut self, job: &Job) -> anyhow::Result<()> {
-        let pods = pods_of(&self.client, &job.object)?;
+        let pods = pods_anywhere(&self.client, job, &job.object)?;
         while self.open(&pods, 1)? {
             while self.open_count() > 0 {
                 self.take(self.channel.1.recv()?)?;
@@ -179,7 +181,7 @@ impl Reader<'_> {
     /// The job as it is now, with its pods. None if it has been deleted.
     fn observe(&self, job: &Job) -> anyhow::Result<Option<(Value, Vec<Value>)>> {
         let current = self.client.find::<Value>(&job.path)?.filter(|object| object["metadata"]["uid"] == job.uid());
-        let pods = pods_of(&self.client, current.as_ref().unwrap_or(&job.object))?;
+        let pods = pods_anywhere(&self.client, job, current.as_ref().unwrap_or(&job.object))?;
         // A group goes on without the pod that was named.
         let current = current
             .or_else(|| pods.first().filter(|pod| job.kind == Some(POD) && pod.name() != job.object.name()).cloned());

@@ -91,7 +91,12 @@ impl<'a> Planner<'a> {
     ) {
         let representative = self.plan.representative.map(|index| self.observed.members[index].digest);
         let has_moved = !summary.is_active && representative.is_some_and(|pod| pod.has_changed_queue(&workload.spec));
-        let is_due = workload.may_run() && !workload.is_deactivated() && !self.observed.is_pending_victim && !has_moved;
+        // On a MultiKueue manager, the pods stay gated.
+        let is_due = workload.may_run()
+            && workload.cluster().is_none()
+            && !workload.is_deactivated()
+            && !self.observed.is_pending_victim
+            && !has_moved;
         let Some((admitted, (_, first))) = workload.grant(self.observed.catalog).filter(|_| is_due).zip(pods.first())
         else {
             return;

@@ -87,6 +87,7 @@ pub(super) fn of_workload(
         user: stored.spec.user.clone(),
         local_queue: Some(stored.spec.queue.clone()),
         cluster_queue: view.store.cluster_queue_of(stored).map(Into::into),
+        cluster: stored.cluster().map(Into::into),
         state: row.state,
         stage,
         has_succeeded: match stored.true_condition(FINISHED).map(|end| &*end.reason) {
@@ -122,6 +123,7 @@ pub(super) fn of_job(view: &View, job: &JobRecord, state: JobFilter) -> JobSumma
         user: described.user,
         local_queue: described.local_queue,
         cluster_queue: None,
+        cluster: None,
         state,
         stage: described.stage,
         has_succeeded: job.digest.progress.outcome.as_ref().map(|outcome| outcome.succeeded),

@@ -2,7 +2,7 @@
 
 mod admitted;
 mod queued;
-mod subject;
+pub(super) mod subject;
 
 use std::time::Duration;
 
@@ -149,6 +149,10 @@ fn describe_workload(view: &View, workload: WorkloadView, visible: Option<&str>)
     why.cluster_queue = view.store.cluster_queue_of(stored).map(Into::into);
     why.earlier = last_eviction(view, stored, visible);
     let next = match (why.stage, workload.entry.pending_workload()) {
+        (JobPhase::Running | JobPhase::Stopping | JobPhase::Finished, _) if stored.cluster().is_some() => {
+            super::workers::describe_run(view, &mut why, stored);
+            NextStep::None
+        }
         (JobPhase::Finished, _) if stored.has_finished_as("Failed") => {
             PodSearch::of(view, stored).map_or(NextStep::None, NextStep::SearchPods)
         }
@@ -191,6 +195,7 @@ pub(super) fn describe_state(view: &View, workload: WorkloadView, visible: Optio
             why.since = Some(eviction.map_or(stored.meta.created_at(), changed_at));
             if stored.admission().is_some() {
                 describe_open_checks(&mut why, stored);
+                super::workers::describe_wait(view, &mut why, stored);
             } else if workload.entry.pending_workload().is_none() {
                 describe_blocked(view, &mut why, workload);
             }

@@ -14,14 +14,14 @@ use crate::store::{JobRecord, Store};
 /// A mistyped name is compared with at most this many names, since that runs on the scheduler's thread.
 const MAX_CANDIDATES: usize = 2000;
 
-pub(super) enum Subject<'a> {
+pub(in crate::query) enum Subject<'a> {
     Workload(WorkloadId),
     /// A job that has no Workload.
     Job(&'a JobRecord),
 }
 
 /// `job` is `KIND/NAME`, or a name alone.
-pub(super) fn find<'a>(view: &View<'a>, namespace: &str, job: &str) -> Result<Subject<'a>, String> {
+pub(in crate::query) fn find<'a>(view: &View<'a>, namespace: &str, job: &str) -> Result<Subject<'a>, String> {
     let (kind, name) = job.split_once('/').map_or((None, job), |(kind, name)| (Some(kind), name));
     let (store, name): (_, NamespacedName) = (view.store, (namespace.into(), name.into()));
     let of_group = || view.reconcilers.pod_groups.representative(&name, store).map(|pod| of_job(pod, store));

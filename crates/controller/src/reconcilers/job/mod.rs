@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::new_workload::create_workload;
 use super::Context;
+use super::multikueue::status::of_job;
 use crate::change::{CatalogChange, Change};
 use crate::ids::{JobId, Key};
 use crate::lifecycle::job::{JobAction, ObservedJob, cannot_be_queued, next_action, priority};
@@ -64,7 +65,9 @@ impl JobReconciler {
             cx.store.jobs.get(id).filter(|job| cx.store.watches.can_read(job.digest.kind) && !job.meta.is_deleting());
         match job.map(|job| (job, job.digest.kind.suspend_mode)) {
             Some((job, SuspendMode::Field(_))) => self.reconcile_suspendable(job, cx),
-            Some((set, SuspendMode::GatePodGroups | SuspendMode::GateEachPod)) => reconcile_set(set, cx),
+            Some((set, SuspendMode::GatePodGroups | SuspendMode::GateEachPod)) => {
+                of_job(set, cx.store).unwrap_or_else(|| reconcile_set(set, cx))
+            }
             Some((_, SuspendMode::SchedulingGate)) | None => Action::Done,
         }
     }
@@ -97,7 +100,7 @@ impl JobReconciler {
             JobAction::Idle { .. } if may_be_started_late => {
                 (Request::patch(kind, meta, vec![job.digest.mark_as_stopping()]), None)
             }
-            JobAction::Idle { until } => return Action::wait_until(until),
+            JobAction::Idle { until } => return of_job(job, store).unwrap_or(Action::wait_until(until)),
             JobAction::Blocked(event) => return cx.warn(job, event),
             JobAction::CreateWorkload(priority) => return create_workload(job, 0, priority, stored, cx),
             JobAction::Patch(operations, event) => (Request::patch(kind, meta, operations), event),
@@ -205,7 +208,8 @@ fn suspend(job: &JobRecord, why: &str) -> Action {
 /// A StatefulSet or a LeaderWorkerSet gets one Workload for each of its groups.
 fn reconcile_set(set: &JobRecord, cx: &mut Context) -> Action {
     let store = cx.store;
-    if store.is_queued(set) != Some(true) || set.digest.progress.is_on_hold {
+    // The Workloads of a set that a MultiKueue manager has sent come from that manager.
+    if store.is_queued(set) != Some(true) || set.digest.progress.is_on_hold || set.digest.origin_uid.is_some() {
         return Action::Done;
     }
     let existing =

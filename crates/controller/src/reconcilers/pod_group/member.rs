@@ -76,7 +76,7 @@ pub(super) fn join_group_of_set(job: &JobRecord, store: &Store) -> Option<Action
             let existing =
                 store.workloads.owned_by(&set.meta.uid).find(|(_, stored)| set.group_of(stored) == Some(index));
             let group = existing.map_or_else(
-                || store.workload_name_for(&set.meta, kind.group_name(set.meta.identity(), index)),
+                || store.workload_name_for(&set.meta, kind.group_name(set.identity_of_groups(), index)),
                 |(_, stored)| stored.meta.name.to_string(),
             );
             job.digest.join_group_patch(pod, &set.digest, &group)

@@ -1,4 +1,4 @@
-//! The finalizer that keeps a ClusterQueue, flavor, topology or admission check from being deleted while it is in use.
+//! The finalizer that keeps a ClusterQueue, flavor, topology, admission check or worker from being deleted while it is in use.
 
 use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
 
@@ -25,6 +25,9 @@ pub(super) fn changed<'a>(kind: WatchedKind, meta: &'a Meta, cx: &Context) -> Op
         WatchedKind::ResourceFlavor => queues.any(|queue| queue.flavor_names().any(|flavor| **flavor == *name)),
         WatchedKind::Topology => catalog.flavors.values().any(|flavor| flavor.topology_name.as_deref() == Some(name)),
         WatchedKind::AdmissionCheck => queues.any(|queue| queue.check_names().any(|check| **check == *name)),
+        WatchedKind::MultiKueueCluster => {
+            super::workers::is_in_use(name, meta.has_finalizer(RESOURCE_IN_USE_FINALIZER), cx.store)
+        }
         _ => return None,
     };
     let others = meta.finalizers.iter().map(String::as_str).filter(|name| *name != RESOURCE_IN_USE_FINALIZER);

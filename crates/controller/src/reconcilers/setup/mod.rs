@@ -5,6 +5,7 @@ mod finalizers;
 mod reservation;
 mod status;
 mod webhooks;
+mod workers;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -71,6 +72,34 @@ impl SetupReconciler {
             // A check that asks an autoscaler is active only if the cluster has ProvisioningRequests.
             Change::WatchState => add_those(|record| record.kind == WatchedKind::AdmissionCheck, cx),
             Change::Elected => add_those(|_| true, cx),
+            Change::Workers => add_those(
+                |record| {
+                    matches!(
+                        record.kind,
+                        WatchedKind::AdmissionCheck | WatchedKind::MultiKueueCluster | WatchedKind::ClusterQueue
+                    )
+                },
+                cx,
+            ),
+            Change::Remote { worker, .. } => cx.queue.add_all(
+                store.setup_id(WatchedKind::MultiKueueCluster, &(Arc::default(), worker.clone())).map(Key::Setup),
+            ),
+            Change::RemoteQuota | Change::LocalQueue { .. }
+                if store.catalog.settings.multikueue.as_ref().is_some_and(|it| it.automates_quota) =>
+            {
+                add_those(|record| record.kind == WatchedKind::ClusterQueue, cx);
+            }
+            // A worker that is being deleted, and cannot be reached, waits for its last Workload.
+            Change::Workload { old: Some(old), .. } | Change::WorkloadDeleted { old, .. } => {
+                let lost =
+                    old.cluster().and_then(|name| store.workers.get(name)).filter(|worker| !worker.is_connected());
+                cx.queue.add_all(
+                    lost.and_then(|worker| {
+                        store.setup_id(WatchedKind::MultiKueueCluster, &(Arc::default(), worker.name.clone()))
+                    })
+                    .map(Key::Setup),
+                );
+            }
             _ => {}
         }
     }
@@ -101,6 +130,12 @@ fn next_request(SetupRecord { kind, object }: &SetupRecord, cx: &Context) -> Opt
     if let Some(finalizers) = finalizers::changed(kind, meta, cx) {
         let mut body = whole()?;
         json_patch::merge(&mut body, &json!({"metadata": {"finalizers": finalizers}}));
+        return Some(Request::update(kind, meta, body));
+    }
+    let queue = cx.store.catalog.cluster_queues.get(&*meta.name).filter(|_| kind == WatchedKind::ClusterQueue);
+    if let Some(groups) = queue.and_then(|queue| workers::automation(&meta.name, &queue.spec, cx.store)?.groups) {
+        let mut body = whole()?;
+        body["spec"]["resourceGroups"] = json!(groups);
         return Some(Request::update(kind, meta, body));
     }
     let (status, mut body) = (status::changed(kind, object, cx)?, whole()?);

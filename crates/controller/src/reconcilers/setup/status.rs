@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use berth_api::resources::{
     AdmissionCheck, ClusterQueue, Cohort, FairSharingStatus, FlavorQuotas, FlavorUsage, LocalQueue,
-    LocalQueueAdmissionFairSharingStatus, LocalQueueFlavorUsage, LocalQueueResourceUsage, Reservation, ResourceQuota,
-    ResourceUsage, StopPolicy,
+    LocalQueueAdmissionFairSharingStatus, LocalQueueFlavorUsage, LocalQueueResourceUsage, MultiKueueCluster,
+    Reservation, ResourceQuota, ResourceUsage, StopPolicy,
 };
 use berth_engine::Amount;
 use berth_model::amounts::{amount, quantity};
@@ -16,6 +16,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::workers::{self, AUTOMATED, AUTOMATION, Automation};
 use crate::lifecycle::after;
 use crate::lifecycle::conditions::{ACTIVE, ConditionSetter, api_time};
 use crate::object::{Meta, Object, decode};
@@ -36,8 +37,20 @@ pub(super) fn changed(kind: WatchedKind, Object { meta, json }: &Object, cx: &Co
         WatchedKind::Reservation => edit(&decode::<Reservation>(json).0.status, |status| {
             super::reservation::update(status, &meta.name, conditions, cx)
         }),
+        WatchedKind::MultiKueueCluster => {
+            let (reason, message) = workers::activity_of_worker(cx.store.workers.get(&meta.name)?)?;
+            edit(&decode::<MultiKueueCluster>(json).0.status, |status| {
+                conditions.set(&mut status.conditions, (ACTIVE, reason == ACTIVE), reason, &message)
+            })
+        }
         WatchedKind::AdmissionCheck => {
             let (AdmissionCheck { spec, status, .. }, _) = decode(json);
+            if spec.controller_name == AdmissionCheck::MULTIKUEUE {
+                let (is_active, reason, message) = workers::activity_of_check(&meta.name, cx.store)?;
+                return edit(&status, |status| {
+                    conditions.set(&mut status.conditions, (ACTIVE, is_active), reason, &message)
+                });
+            }
             let (reason, message) = check_activity(&meta.name, &spec.controller_name, cx.store)?;
             edit(&status, |status| conditions.set(&mut status.conditions, (ACTIVE, reason == ACTIVE), reason, message))
         }
@@ -57,9 +70,6 @@ fn edit<T: Clone + PartialEq + Serialize>(stored: &T, change: impl FnOnce(&mut T
 fn check_activity(name: &str, controller: &str, store: &Store) -> Option<(&'static str, &'static str)> {
     let provisioner = store.catalog.provisioning(name).map(|(provisioner, _)| provisioner);
     Some(match (controller, provisioner, store.watches.state(WatchedKind::ProvisioningRequest)) {
-        (AdmissionCheck::MULTIKUEUE, ..) => {
-            ("NotSupported", "Berth does not support checks by kueue.x-k8s.io/multikueue yet")
-        }
         (berth_model::catalog::PROVISIONING_CONTROLLER, None, _) => (
             "BadParametersRef",
             "spec.parameters must name a ProvisioningRequestConfig that exists, with the apiGroup kueue.x-k8s.io",
@@ -114,6 +124,12 @@ fn of_cluster_queue(name: &str, queue: &ClusterQueue, conditions: ConditionSette
                 &format!("It admits nothing: {why}"),
             ),
             None => conditions.set(&mut status.conditions, (ACTIVE, true), "Ready", "It admits Workloads"),
+        }
+        match workers::automation(name, &queue.spec, cx.store) {
+            Some(Automation { reason, message, .. }) => {
+                conditions.set(&mut status.conditions, (AUTOMATION, reason == AUTOMATED), reason, &message)
+            }
+            None => status.conditions.retain(|it| it.type_ != AUTOMATION || catalog.multikueue_check(name).is_some()),
         }
         status.flavors_reservation = usage(|totals| totals.reserved);
         status.flavors_usage = usage(|totals| totals.admitted);

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use self::request::WorkloadContext;
 use super::Context;
+use super::multikueue::MultiKueue;
 use super::pod_group::PodGroupReconciler;
 use super::provisioning::ProvisioningReconciler;
 use crate::change::{Change, Reconfiguration};
@@ -179,7 +180,7 @@ impl WorkloadReconciler {
         id: WorkloadId,
         lane: Lane,
         pod_groups: &PodGroupReconciler,
-        provisioning: &ProvisioningReconciler,
+        (provisioning, multikueue): (&ProvisioningReconciler, &mut MultiKueue),
         cx: &mut Context,
     ) -> Action {
         let (store, scheduler) = (cx.store, cx.scheduler);
@@ -196,7 +197,12 @@ impl WorkloadReconciler {
         if let SchedulerDecision::Pending { why, .. } = &decision {
             record.last_category = why.category();
         }
+        let dispatch = multikueue.dispatch(id, stored, &decision, store);
+        let mut pods = decision::observed_pods(id, stored, provisioning, store, scheduler);
+        pods.is_cleanup_pending |= dispatch.as_ref().is_some_and(|dispatch| dispatch.may_still_run);
+        let dispatch_due_at = dispatch.as_ref().and_then(|dispatch| dispatch.until);
         let action = next_action(&ObservedWorkload {
+            dispatch,
             now: store.now,
             catalog: &store.catalog,
             workload: stored,
@@ -209,7 +215,7 @@ impl WorkloadReconciler {
             dependencies: scheduler.dependencies.status(id, scheduler.engine()),
             class_has_changed: record.has_new_priority,
             awaits_history: !stored.is_variant() && scheduler.cache.runs.awaits(id, stored, store),
-            pods: decision::observed_pods(id, stored, provisioning, store, scheduler),
+            pods,
         });
         let workload = WorkloadContext { id, stored, pod_groups };
         match action {
@@ -219,7 +225,13 @@ impl WorkloadReconciler {
                 record.needs_reason &= is_unsettled;
                 record.has_new_priority = false;
                 relay_check_messages(stored, &mut record.check_messages, pod_groups, cx);
-                Action::wait_until(until.into_iter().chain(scheduler.entry(id).backoff_until).min())
+                Action::wait_until(
+                    until
+                        .into_iter()
+                        .chain(scheduler.entry(id).backoff_until)
+                        .chain(dispatch_due_at.filter(|due| *due > store.now))
+                        .min(),
+                )
             }
             WorkloadAction::ApplyStatus { is_urgent: false, .. } if lane == Lane::Urgent => Action::Defer,
             action => workload.request(action, cx),
@@ -292,6 +304,10 @@ fn add_owned_by(job_uid: &str, cx: &mut Context) {
 fn add_workloads_that_depend_on(job: JobId, has_new_readiness: bool, cx: &mut Context) {
     let Some(job) = cx.store.jobs.get(job) else { return };
     cx.queue.add_all(cx.store.adoptable_workload(job));
+    for group in (0..job.digest.progress.groups).take_while(|_| job.digest.origin_uid.is_some()) {
+        let name = cx.store.workload_name_for(&job.meta, job.digest.kind.group_name(job.identity_of_groups(), group));
+        cx.queue.add_all(cx.store.workload_named(&(job.meta.namespace.clone(), name.into())).map(|(id, _)| id));
+    }
     add_owned_by(&job.meta.uid, cx);
     if let Some(ancestor) = has_new_readiness.then(|| cx.store.queued_ancestor(job)).flatten() {
         add_owned_by(&ancestor.uid, cx);

@@ -39,6 +39,9 @@ pub(super) fn find<'a>(
     if store.unreadable_kind(stored).is_some() || (kind == Some(POD) && !store.watches.has_listed_pods) {
         return Owner::External { has_controller: true };
     }
+    if let Some(job) = store.adopter_of_copy(stored) {
+        return Owner::Adopter(job.digest.kind, &job.meta);
+    }
     let job = store.job_of(stored).filter(|_| kind.is_some());
     // A Workload that is being deleted too may be what the deletion of its job waits for.
     let is_cleaning_up = |job: &JobRecord| {
@@ -57,6 +60,7 @@ pub(super) fn find<'a>(
             digest: &job.digest,
             has_no_write_in_flight: !in_flight.is_unsettled(job.id),
             needs_workload: store.workload_of(job).is_some_and(|(current, _)| current == id)
+                || stored.is_slice_from_manager()
                 || is_needed_slice(id, stored, job, store),
             has_ready_children: store.has_ready_children(job),
         }),

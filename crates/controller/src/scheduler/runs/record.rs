@@ -44,6 +44,7 @@ pub(super) fn end_note(stored: &StoredWorkload, repeat: u32, mut nodes: Vec<Name
         rule: stored.true_condition(PREEMPTED).map(|preemption| plain(&preemption.reason)),
         pods: stored.status.admission.as_ref().map_or(0, |admission| stored.spec.held(admission, &[]).pods()),
         nodes: (nodes, node_count),
+        cluster: stored.cluster().map(|name| plain(name).into()),
     }
 }
 
@@ -114,6 +115,7 @@ impl<'a> Records<'a> {
             started_at: Some(moment(interval.began)),
             ended_at: Some(moment(interval.until)),
             pods: end.pods,
+            cluster: end.cluster.clone(),
             resources: RunResource::all(interval.run_total(&self.notes), span, self.prices),
             nodes: nodes.iter().take(MAX_NODES).map(|node| plain(node).into()).collect(),
             node_count: *node_count,

@@ -8,6 +8,7 @@ mod pods;
 mod reports;
 mod resource;
 mod visibility;
+mod workers;
 
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ use super::auth::{User, authorize, is_master};
 use super::error::ApiError;
 use super::pod_lister::PodLister;
 use super::queries::QuerySender;
+use crate::client::workers::WorkerClients;
 use crate::database::Database;
 use crate::query::{hardware, pending};
 use crate::server::certificate::ServingCertificate;
@@ -45,6 +47,7 @@ struct Server {
     slow_limiter: QueryLimiter,
     pod_lister: PodLister,
     database: Database,
+    workers: WorkerClients,
 }
 
 /// `certificate` is the webhooks' certificate, whose expiry the health report checks.
@@ -52,11 +55,20 @@ pub(super) fn router(
     client: Client,
     queries: QuerySender,
     certificate: ServingCertificate,
-    database: Database,
+    (database, workers): (Database, WorkerClients),
 ) -> Router {
     let (front_proxy, quick_limiter, slow_limiter, pod_lister) = Default::default();
-    let server =
-        Server { client, certificate, front_proxy, queries, quick_limiter, slow_limiter, pod_lister, database };
+    let server = Server {
+        client,
+        certificate,
+        front_proxy,
+        queries,
+        quick_limiter,
+        slow_limiter,
+        pod_lister,
+        database,
+        workers,
+    };
     Router::new().fallback(serve).layer(DefaultBodyLimit::max(PlanQuery::MAX_BYTES)).with_state(Arc::new(server))
 }
 
@@ -96,6 +108,10 @@ async fn serve(
         {
             json(visibility::pending(queries, &target, parameters(&uri)?).await?)
         }
+        // The API server lets a request for a subresource named `log` last as long as it likes.
+        (GROUP, REPORTS, "pods", Some("log"), Some(namespace)) if target.version == VERSION => {
+            server.log_on_worker(user, &namespace, parameters(&uri)?).await
+        }
         _ if (target.group, target.version, target.subresource) != (GROUP, VERSION, None) => Err(not_found()),
         (_, REPORTS, "usage", ..) => {
             let query: UsageQuery = parameters(&uri)?;
@@ -116,6 +132,9 @@ async fn serve(
         (_, REPORTS, "jobs", ..) => json(server.jobs(scope, visible().await, parameters(&uri)?).await?),
         (_, REPORTS, "timeline", ..) => json(server.timeline(scope, parameters(&uri)?).await?),
         (_, REPORTS, "nodes", ..) => json(server.nodes(scope, parameters(&uri)?).await?),
+        (_, REPORTS, "pods", _, Some(namespace)) => {
+            json(server.pods_on_worker(user, &namespace, parameters(&uri)?).await?)
+        }
         (_, REPORTS, "health", ..) => json(server.health(scope).await?),
         (_, REPORTS, "why", _, Some(namespace)) => {
             json(server.why(namespace, visible().await, parameters(&uri)?).await?)

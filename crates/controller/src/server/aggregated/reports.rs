@@ -155,6 +155,7 @@ impl Server {
     }
 
     pub(super) async fn health(&self, scope: Scope) -> Result<Health, ApiError> {
+        let on_workers = self.missing_rights(scope.clone()).await?;
         let examined = self.slow_limiter.run(
             &self.queries,
             move |view| health::snapshot(view, scope.as_deref()),
@@ -165,6 +166,7 @@ impl Server {
             self.certificate.validity().and_then(|validity| expiry_finding(validity, Timestamp::now().as_second())),
         );
         findings.extend(self.database.finding());
+        findings.extend(on_workers);
         findings.sort();
         findings.dedup();
         Ok(Health { findings })

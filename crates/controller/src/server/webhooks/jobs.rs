@@ -10,6 +10,7 @@ use berth_model::jobs::{
     JobKind, Owners, POD, Reapplication, default_job, gate_surplus_pod, is_gated_by_parent, is_queued_separately,
     prepare_child, queue, validate_job, workload_of_pod,
 };
+use berth_model::multikueue::claim_job;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -104,6 +105,17 @@ pub(super) async fn mutate(State(context): Shared, Json(review): Json<Review>) -
         context.default_priority_class(&mut job, settings).await?;
     }
     default_job(kind, (&mut job, old), (namespace_policy, is_child), settings);
+    let may_be_sent = old.is_none()
+        && !is_child
+        && namespace_policy.is_managed
+        && kind.managed_by.is_some()
+        && settings.multikueue.is_some()
+        && kind.is_queued(&job, settings);
+    if let Some(local) = queue(&job).filter(|_| may_be_sent && label(&job, keys::ORIGIN).is_none())
+        && context.dispatches(namespace, local).await
+    {
+        claim_job(kind, &mut job);
+    }
     let pod_set = workload_of_pod(&job).zip(label(&job, keys::POD_SET)).filter(|_| kind == POD && old.is_none());
     if pod_set.is_some_and(|(workload, pod_set)| context.cache.is_full((namespace, workload), pod_set)) {
         gate_surplus_pod(&mut job);

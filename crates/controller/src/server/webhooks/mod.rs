@@ -3,6 +3,7 @@
 mod cache;
 mod conversion;
 mod jobs;
+mod multikueue;
 mod openshift;
 mod pod_edits;
 mod reservations;

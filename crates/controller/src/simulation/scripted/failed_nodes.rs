@@ -102,3 +102,23 @@ fn an_elastic_job_that_shrinks_and_grows_again_is_assigned_the_node_on_which_its
     let nodes = &grown.assignments()[0]["topologyAssignment"]["slices"][0];
     assert_eq!((&nodes["domainCount"], &nodes["podCounts"]), (&json!(2), &json!({"universal": 1})), "{nodes}");
 }
+
+#[test]
+fn only_a_pod_that_allows_it_is_deleted_by_force_from_an_unreachable_node() {
+    let mut script = Script::with(2, json!({"featureGates": {"FailureRecoveryPolicy": true}}));
+    for (name, is_safe) in [("safe", "true"), ("other", "false")] {
+        let template = json!({"metadata": {"annotations": {keys::SAFE_TO_FORCE: is_safe}}, "spec": pod_spec(1)});
+        script.run_pod(name, &Value::Null, &template);
+        script.stop_pod(name, 10);
+    }
+    let phases = |script: &Script| ["safe", "other"].map(|name| script.get(WatchedKind::Pod, name).phase() == "Failed");
+    let taint = json!({"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"});
+    script.edit(WatchedKind::Node, "node", json!({"spec": {"taints": [taint]}}));
+    script.wait(69);
+    assert_eq!(phases(&script), [false, false]);
+    script.wait(2);
+    assert_eq!(phases(&script), [true, false]);
+    assert!(
+        script.sent.iter().any(|request| request.verb == Verb::Delete && request.json()["gracePeriodSeconds"] == 0)
+    );
+}

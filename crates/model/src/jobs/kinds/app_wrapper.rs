@@ -39,6 +39,7 @@ const CONTAINER_FIELDS: [&str; 8] = [
 
 pub(super) const KIND: JobKind = JobKind {
     framework: "workload.codeflare.dev/appwrapper",
+    managed_by: Some(("/spec/managedBy", "workload.codeflare.dev/appwrapper-controller")),
     group: "workload.codeflare.dev",
     version: "v1beta2",
     kind: "AppWrapper",

@@ -13,6 +13,7 @@ const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-paralleli
 
 pub(in crate::jobs) const KIND: JobKind = JobKind {
     framework: "batch/job",
+    managed_by: Some(("/spec/managedBy", "kubernetes.io/job-controller")),
     group: "batch",
     kind: "Job",
     plural: "jobs",

@@ -15,6 +15,7 @@ const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";
 
 pub(in crate::jobs) const KIND: JobKind = JobKind {
     framework: "jobset.x-k8s.io/jobset",
+    managed_by: Some(("/spec/managedBy", "jobset.sigs.k8s.io/jobset-controller")),
     group: "jobset.x-k8s.io",
     version: "v1alpha2",
     kind: "JobSet",

@@ -16,6 +16,7 @@ pub(super) const COMMON: JobKind = JobKind {
     priority_class: Some("/spec/runPolicy/schedulingPolicy/priorityClass"),
     deadline: Some("/spec/runPolicy/activeDeadlineSeconds"),
     has_mutable_templates: true,
+    managed_by: Some(("/spec/runPolicy/managedBy", "kubeflow.org/training-operator")),
     ..JobKind::DEFAULTS
 };
 

@@ -14,7 +14,7 @@ mod ray_job;
 mod ray_service;
 mod spark;
 pub(super) mod stateful_set;
-mod train_job;
+pub(super) mod train_job;
 mod train_runtime;
 
 pub(super) use self::ray_cluster::{has_redis_cleanup_label, redis_cleanup};

@@ -13,6 +13,7 @@ const WORKER: &str = "/spec/mpiReplicaSpecs/Worker/template";
 
 pub(super) const KIND: JobKind = JobKind {
     framework: "kubeflow.org/mpijob",
+    managed_by: Some(("/spec/runPolicy/managedBy", "kubeflow.org/mpi-operator")),
     version: "v2beta1",
     kind: "MPIJob",
     plural: "mpijobs",

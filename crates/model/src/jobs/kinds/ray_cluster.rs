@@ -17,6 +17,7 @@ const REDIS_CLEANUP: [(&str, &str); 2] = [("cpu", "200m"), ("memory", "256Mi")];
 
 pub(super) const KIND: JobKind = JobKind {
     framework: "ray.io/raycluster",
+    managed_by: Some(("/spec/managedBy", "ray.io/kuberay-operator")),
     group: "ray.io",
     kind: "RayCluster",
     plural: "rayclusters",

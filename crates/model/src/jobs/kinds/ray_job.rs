@@ -16,6 +16,7 @@ const SUBMITTER: &str = "/spec/submitterPodTemplate";
 
 pub(super) const KIND: JobKind = JobKind {
     framework: "ray.io/rayjob",
+    managed_by: Some(("/spec/managedBy", "ray.io/kuberay-operator")),
     group: "ray.io",
     kind: "RayJob",
     plural: "rayjobs",

@@ -12,6 +12,7 @@ const CLUSTER: &str = "/spec/rayClusterConfig";
 
 pub(super) const KIND: JobKind = JobKind {
     framework: "ray.io/rayservice",
+    managed_by: Some(("/spec/managedBy", "ray.io/kuberay-operator")),
     group: "ray.io",
     kind: "RayService",
     plural: "rayservices",

@@ -19,11 +19,12 @@ use crate::jobs::{ACTIVE_DEADLINE, JobKind, JobOutcome, JobReader, PodSetSource,
 const PATCHES: &str = "/spec/runtimePatches";
 pub(super) const OVERRIDES: &str = "/spec/podTemplateOverrides";
 /// The `manager` of the runtime patch that holds the admission.
-pub(super) const MANAGER: &str = "kueue.x-k8s.io/manager";
+pub(crate) const MANAGER: &str = "kueue.x-k8s.io/manager";
 pub(super) const PATCHED_JOBS: &str = "/trainingRuntimeSpec/template/spec/replicatedJobs";
 
 pub(super) const KIND: JobKind = JobKind {
     framework: "trainer.kubeflow.org/trainjob",
+    managed_by: Some(("/spec/managedBy", "trainer.kubeflow.org/trainjob-controller")),
     group: train_runtime::RUNTIME_GROUP,
     version: train_runtime::RUNTIME_VERSION,
     kind: "TrainJob",

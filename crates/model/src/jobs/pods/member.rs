@@ -160,6 +160,10 @@ impl JobDigest {
         &self.pods().template.info.labels
     }
 
+    pub(crate) fn annotations(&self) -> &Labels {
+        &self.pods().template.info.annotations
+    }
+
     /// The patch that injects the admission into the pod and removes its admission gate.
     pub fn ungate_patch(&self, admitted: &AdmittedWorkload) -> Result<Vec<PatchOperation>, InjectError> {
         let current = &self.pods().template.info;

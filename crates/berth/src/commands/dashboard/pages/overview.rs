@@ -41,6 +41,7 @@ pub(super) fn page(visit: &Visit) -> Answer<Page> {
         (figures(address, jobs.counts))
         (inactive_queues(&top))
         (reservations(visit, &top))
+        (clusters(&top))
         @if visit.team.is_some() {
             h2 { "Jobs" }
             @if jobs.jobs.is_empty() { (empty("This team has no jobs.")) } @else { (job_table::table(visit, &jobs, false)) }
@@ -90,6 +91,22 @@ fn inactive_queues(top: &Top) -> Markup {
 }
 
 /// Empty if there is none.
+fn clusters(top: &Top) -> Markup {
+    html! {
+        @if !top.clusters.is_empty() {
+            h2 { "Clusters" }
+            div.card {
+                @for cluster in &top.clusters {
+                    div {
+                        b { (cluster.name) } ": " (cluster.state) ", " (cluster.running) " running, " (cluster.waiting) " waiting. "
+                        (crate::commands::top::quotas_in_words(cluster))
+                    }
+                }
+            }
+        }
+    }
+}
+
 fn reservations(visit: &Visit, top: &Top) -> Markup {
     let clock = visit.clock(top.at);
     html! {
