@@ -218,6 +218,7 @@ impl Controller {
         self.with_scheduler(Scheduler::fire_timers);
         self.with_scheduler(Scheduler::count_pods);
         self.with_reconcilers(|reconcilers, cx| reconcilers.workloads.follow_nodes(cx));
+        self.with_reconcilers(|reconcilers, cx| reconcilers.multikueue.catch_up(cx));
         if self.is_deciding() {
             self.decide();
         } else if !self.parts.is_leading {

@@ -40,7 +40,7 @@ pub use decision::{Decision, PreemptionCause};
 pub use dependencies::{Awaited, Dependency, DependencyProblem, JobProgress, JobState, UnmetDependency};
 pub use devices::{
     AllocatedDevice, CounterAmount, Device, DeviceConstraint, DeviceLayout, DeviceNeeds, DeviceOption, DeviceRequest,
-    DeviceShortage, NameHash, NodeDevices, Offer, QueryId,
+    DeviceShortage, MAX_DEVICES_OF_CLAIM, NameHash, NodeDevices, Offer, QueryId,
 };
 pub use engine::{
     EmptyCluster, Engine, Estimate, EstimatedStart, ExpectedRun, ExpectedStops, NoEstimate, PastRun, PastUsage,

@@ -1,9 +1,10 @@
 //! The CEL expressions that select devices in a DeviceClass, a ResourceClaim or the Configuration.
 //!
-//! Users write them, so their cost is bounded. The API server refuses an expression whose estimated cost is too high,
-//! and that bounds the size of the values. Loops and time are bounded here.
+//! Users write them, so their cost is bounded. The size of their values is checked before they run, and loops and
+//! time while they run.
 
 mod functions;
+mod size;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -76,6 +77,11 @@ impl DeviceSelector {
                 format!("is not valid CEL{}", first.unwrap_or_default())
             })
         })?;
+        if size::total_size(program.expression()) > size::MAX_SIZE {
+            return Err(
+                "may build lists or texts that are too large; compare the device's properties directly".to_owned()
+            );
+        }
         let mut names = BTreeSet::new();
         let is_known = collect_names(program.expression(), &mut names);
         Ok(Self { program, names: is_known.then_some(names), spent: Duration::ZERO })
@@ -120,8 +126,16 @@ fn guarded<T>(step: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
 
 /// Adds every field name and text of the expression. Returns false if it may reach a property without naming it.
 fn collect_names(expression: &IdedExpr, names: &mut BTreeSet<String>) -> bool {
-    let is_literal =
-        |argument: Option<&IdedExpr>| matches!(argument.map(|it| &it.expr), Some(Expr::Literal(_) | Expr::List(_)));
+    let is_literal = |argument: Option<&IdedExpr>| match argument.map(|it| &it.expr) {
+        Some(Expr::Call(call)) => matches!(call.func_name.as_str(), "quantity" | "semver"),
+        other => matches!(other, Some(Expr::Literal(_) | Expr::List(_))),
+    };
+    // A domain exists only while it has a property, so whether it exists depends on all of them.
+    let may_be_map_of_domains = |argument: Option<&IdedExpr>| match argument.map(|it| &it.expr) {
+        Some(Expr::Call(call)) if call.func_name == operators::INDEX => !matches!(
+call.args.first().map(|it| &it.expr), Some(Expr::Select(select)) if select.field == "attributes" || select.field == "capacity"),
+        _ => true,
+    };
     let (is_known, children): (bool, Vec<&IdedExpr>) = match &expression.expr {
         Expr::Literal(LiteralValue::String(text)) => {
             names.insert(text.inner().to_owned());
@@ -130,14 +144,22 @@ fn collect_names(expression: &IdedExpr, names: &mut BTreeSet<String>) -> bool {
         Expr::Literal(_) | Expr::Ident(_) => return true,
         Expr::Select(select) => {
             names.insert(select.field.clone());
-            (true, vec![&select.operand])
+            let is_of_domain = matches!(&select.operand.expr, Expr::Select(_));
+            (!(select.test && is_of_domain), vec![&select.operand])
         }
-        Expr::List(list) => (true, list.elements.iter().collect()),
+        Expr::List(list) => (list.elements.iter().all(|item| is_literal(Some(item))), list.elements.iter().collect()),
         Expr::Call(call) => {
             let is_known = match call.func_name.as_str() {
-                operators::INDEX | operators::OPT_INDEX => is_literal(call.args.get(1)),
-                operators::IN => is_literal(call.args.first()) || is_literal(call.args.get(1)),
-                name => !matches!(name, "size" | "format"),
+                operators::INDEX => is_literal(call.args.get(1)),
+                operators::OPT_INDEX | operators::OPT_SELECT => {
+                    is_literal(call.args.get(1)) && !may_be_map_of_domains(call.args.first())
+                }
+                operators::IN => {
+                    is_literal(call.args.get(1))
+                        || (is_literal(call.args.first()) && !may_be_map_of_domains(call.args.get(1)))
+                }
+                operators::EQUALS | operators::NOT_EQUALS => call.args.iter().any(|side| is_literal(Some(side))),
+                name => !matches!(name, "size" | "format" | "ofNonZeroValue"),
             };
             (is_known, call.target.as_deref().into_iter().chain(&call.args).collect())
         }

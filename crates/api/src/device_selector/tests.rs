@@ -45,6 +45,11 @@ fn selectors_see_a_device_as_in_kubernetes() {
         "!has(device.attributes['other.example.com'].model) && !('other.example.com' in device.attributes)",
         "$A.?profile.orValue('none') == 'none' && $A.?index.orValue(0) == 3 && 'uuid' in $A && $A.index in [1, 3]",
         "size($A) == 5",
+        "'gpu.example.com' in device.capacity",
+        "cel.bind(all, device.attributes, 'gpu.example.com' in all)",
+        "device.capacity[?'gpu.example.com'].hasValue()",
+        "$A != device.attributes['other.example.com']",
+        "$A.map(name, name.upperAscii()).size() == 5",
         "$A.exists(name, name.startsWith('uu'))",
         "$A['uu' + 'id'] == 'GPU-1'",
     ] {
@@ -72,6 +77,8 @@ fn a_wrong_or_costly_selector_gives_an_error() {
         (format!("{}true{}", "(".repeat(5000), ")".repeat(5000)), "is not valid CEL"),
         (format!("{}1 > 0", "1+".repeat(5000)), "is not valid CEL"),
         (" ".repeat(20_000), "is longer than"),
+        (format!("cel.bind(v, [1], {}size(v) > 0{})", "cel.bind(v, v + v, ".repeat(24), ")".repeat(24)), "too large"),
+        (format!("'aaaa'{} == ''", ".replace('a', 'aaaaaaaaaa')".repeat(9)), "too large"),
     ] {
         // Selectors are evaluated on a thread with a large stack.
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || evaluate(&expression));

@@ -103,6 +103,9 @@ fn what_is_admitted_gets_its_partitions(cluster: &DedicatedCluster) {
 fn a_shared_claim_is_charged_once(cluster: &DedicatedCluster) {
     let team = team_with_gpus(cluster, "sharing", "40Gi");
     team.all(DEVICES, "resourceclaims").create(json!({"metadata": {"name": "one"}, "spec": devices("3g.40gb")}));
+    // A job without pods is charged nothing, and so must not count as the one that pays.
+    let claims = json!({"spec": {"resourceClaims": [{"name": "gpu", "resourceClaimName": "one"}]}});
+    team.submit(job("empty", 0).with(json!({"spec": {"completions": 1}})).pods_with(claims)).workload().is("Admitted");
     let [first, second] = [("first", 5), ("second", 1)].map(|(name, pods)| {
         let job = claiming(&team, name, pods, json!({"name": "gpu", "resourceClaimName": "one"}), None);
         job.runs(pods as usize);
@@ -111,7 +114,7 @@ fn a_shared_claim_is_charged_once(cluster: &DedicatedCluster) {
     let usage = "/status/flavorsUsage/0/resources/1/total";
     team.cluster_queue.has(usage, "40192Mi");
     first.delete();
-    team.cluster_queue.has("/status/admittedWorkloads", 1);
+    team.cluster_queue.has("/status/admittedWorkloads", 2);
     team.cluster_queue.has(usage, "40192Mi");
     second.delete();
     team.cluster_queue.has(usage, "0");

@@ -26,6 +26,7 @@ mod kueuectl;
 mod look_alikes;
 mod metrics;
 mod migration;
+mod multikueue;
 mod olm;
 mod openshift;
 mod operators;

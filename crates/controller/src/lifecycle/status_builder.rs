@@ -119,8 +119,8 @@ impl<'a> StatusBuilder<'a> {
         self.status.resource_requests.clear();
         if let Some(predecessor) = self.observed.predecessor {
             self.status.accumulated_past_execution_time_seconds = Some(predecessor.execution_time(self.now));
-            self.status.cluster_name.clone_from(&predecessor.status.cluster_name);
         }
+        self.status.cluster_name = self.observed.predecessor.and_then(|slice| slice.status.cluster_name.clone());
         self.set((QUOTA_RESERVED, true), QUOTA_RESERVED, &message);
         self.end_wait_for_gates(QUOTA_RESERVED);
         for type_ in [EVICTED, PREEMPTED] {

@@ -38,6 +38,11 @@ fn is_same(one: &StoredWorkload, other: &StoredWorkload) -> bool {
     one.meta.uid == other.meta.uid
 }
 
+fn is_rejected(variant: &StoredWorkload) -> bool {
+    !variant.spec.active
+        && variant.true_condition(EVICTED).is_some_and(|it| it.reason.starts_with(EvictionReason::DEACTIVATED_DUE_TO))
+}
+
 impl<'a> Family<'a> {
     fn flavors(&self) -> impl Iterator<Item = &'a String> + use<'a> {
         self.queue.into_iter().flat_map(ClusterQueueSpec::flavor_names)
@@ -61,9 +66,14 @@ impl<'a> Family<'a> {
     fn is_given_up(&self, variant: &StoredWorkload) -> bool {
         match self.running() {
             Some(running) => is_same(running, variant) && self.parent.is(EVICTED),
+            // If the variant that the parent ran under was evicted, the others are not affected.
             None => {
                 variant.is(ADMITTED)
                     && self.parent.admission().is_none()
+                    && self
+                        .parent
+                        .true_condition(EVICTED)
+                        .is_some_and(|it| it.reason != EvictionReason::VariantEvicted.as_str())
                     && self.parent.true_since(EVICTED) > variant.true_since(ADMITTED)
             }
         }
@@ -77,7 +87,10 @@ impl<'a> Family<'a> {
         };
         let last = migration.constraints.as_ref().and_then(|it| it.last_acceptable_flavor_name.as_ref());
         let last = last.and_then(|last| self.flavors().position(|flavor| flavor == last)).unwrap_or(usize::MAX);
+        // Eviction deletes plain pods, and nothing would create them again.
+        let is_plain_pods = self.parent.is_for_single_pod() || (self.parent.is_group && self.parent.owner().is_none());
         migration.mode == ConcurrentAdmissionMigrationMode::TryPreferredFlavors
+            && !is_plain_pods
             && self.rank(to).is_some_and(|rank| rank <= last && Some(rank) < self.rank(from))
     }
 
@@ -96,12 +109,21 @@ impl<'a> Family<'a> {
             && self.chosen().is_none_or(|chosen| is_same(chosen, variant) || self.may_move(chosen, variant))
     }
 
-    /// A variant that waits is made again if the parent has changed.
+    /// A variant that the job does not run under is made again if the parent has changed, or may be started afresh.
     fn is_outdated(&self, variant: &StoredWorkload) -> bool {
         let asked = |it: &'_ StoredWorkload| {
-            (it.spec.queue.clone(), it.spec.priority, it.spec.pod_sets.clone(), it.spec.after.clone())
+            (
+                it.spec.queue.clone(),
+                it.spec.priority,
+                it.spec.priority_boost,
+                it.spec.pod_sets.clone(),
+                it.spec.after.clone(),
+            )
         };
-        self.rank(variant).is_none() || (variant.admission().is_none() && asked(variant) != asked(self.parent))
+        let is_running = || self.running().is_some_and(|running| is_same(running, variant));
+        self.rank(variant).is_none()
+            || (asked(variant) != asked(self.parent) && !is_running())
+            || (is_rejected(variant) && !self.parent.spec.active && self.parent.admission().is_none())
     }
 
     /// Whether the pending variant belongs in its queue now.
@@ -164,15 +186,14 @@ fn for_variant(observed: &ObservedWorkload, family: &Family) -> Option<WorkloadA
             "Deleted, since its parent or the flavors of its ClusterQueue have changed",
         )));
     }
-    let is_rejected =
-        variant.true_condition(EVICTED).is_some_and(|it| it.reason.starts_with(EvictionReason::DEACTIVATED_DUE_TO));
+
     // The variant that the job leaves is evicted first, so that its condition says why.
     let is_being_left = variant.may_run() && family.running().is_some_and(|running| is_same(running, variant));
     let (is_active, reason, message) = match (variant.spec.active, family.is_wanted(variant)) {
         (true, false) if !is_being_left => {
             (false, "DeactivatedVariant", "Deactivated, since its job does not need this flavor")
         }
-        (false, true) if !is_rejected && variant.admission().is_none() => {
+        (false, true) if !is_rejected(variant) && variant.admission().is_none() => {
             (true, "ActivatedVariant", "Activated, since its job may use this flavor")
         }
         _ => return None,
@@ -207,6 +228,11 @@ impl StatusBuilder<'_> {
                 Some(None) => {}
             }
             return;
+        }
+        let is_complete = family.variants.len() >= family.flavors().count().max(1);
+        if parent.is_pending() && is_complete && family.variants.iter().copied().all(is_rejected) {
+            return self
+                .mark_for_deactivation(EvictionReason::AdmissionCheck.as_str(), "it was rejected on every flavor");
         }
         let Some(chosen) = family.chosen().filter(|_| parent.is_pending() && !parent.is_backing_off()) else { return };
         // The job would start only to be stopped again.

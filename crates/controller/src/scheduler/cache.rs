@@ -170,7 +170,7 @@ impl Cache {
         entry.relocation.take_if(|_| !has_same_admission || !engine_input::needs_nodes(store, new));
         let has_new_spec = old.is_none_or(|old| old.meta.generation != new.meta.generation);
         if let Some(old) = old.filter(|old| has_new_spec && old.spec.pod_sets != new.spec.pod_sets) {
-            self.shared_claims.update(id, old, None).into_iter().for_each(|other| self.sync(other, cx));
+            self.shared_claims.update(id, old, true, cx.store).into_iter().for_each(|other| self.sync(other, cx));
         }
         self.drop_outdated_decisions(id, new, has_new_spec, cx);
 
@@ -191,15 +191,14 @@ impl Cache {
         self.queue_usage.replace_for_workload(id, [contribution.as_ref(), None], cx);
         cx.store.related_slices([old]).into_iter().for_each(|slice| self.sync(slice, cx));
         cx.store.relatives(old).into_iter().for_each(|relative| self.sync(relative, cx));
-        self.shared_claims.update(id, old, None).into_iter().for_each(|other| self.sync(other, cx));
+        self.shared_claims.update(id, old, true, cx.store).into_iter().for_each(|other| self.sync(other, cx));
     }
 
     /// Brings all that is derived from the Workload up to date: the engine, the queues' usage and the record of usage.
     pub(super) fn sync(&mut self, id: WorkloadId, cx: &mut Context) {
         let store = cx.store;
         let Some(stored) = store.workloads.get(id) else { return };
-        let holds_quota = (!stored.is(FINISHED)).then(|| stored.admission().is_some());
-        self.shared_claims.update(id, stored, holds_quota).into_iter().for_each(|other| self.sync(other, cx));
+        self.shared_claims.update(id, stored, false, store).into_iter().for_each(|other| self.sync(other, cx));
         let mut state = self.queue_state(id, stored, store).unwrap_or_else(|why| QueueState::Blocked(Box::new(why)));
         let is_assumption_outdated = (self.entry(id).assumed.as_ref())
             .is_some_and(|assumed| !matches!(&state, QueueState::Queued(workload) if *workload == assumed.workload));
@@ -261,7 +260,8 @@ impl Cache {
             return Err(why);
         }
         let intake = Intake::new(&store.catalog, &stored.meta.namespace, &stored.spec);
-        let paid_claims = &self.shared_claims.paid_by_others(id, stored);
+        let paid_claims =
+            &self.shared_claims.paid_by_others(id, stored, store.cluster_queue_of(stored).map_or("", |queue| queue));
         let intake = Intake { reclaimable: &stored.status.reclaimable_pods, paid_claims, ..intake };
         let (queue, pod_sets) = match (intake.route()?, intake.pod_sets()) {
             // That is over in a moment, and is not worth a write.

@@ -1,21 +1,40 @@
 //! Decides which Workload is charged for a ResourceClaim that the pods of several name.
 //!
-//! While no Workload that names a claim holds quota, each needs quota for it. Then one of those that hold quota is
-//! charged, and when that one ends, the next. The stored admission cannot say so, since it never changes.
+//! Each ClusterQueue pays for a claim once. While none of its Workloads that name the claim holds quota, each needs
+//! quota for it. Then one of those that hold quota is charged, and when that one ends, the next. The stored admission
+//! cannot say so, since it never changes.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use berth_engine::{Admission, AssignedResource, PodSet};
+use berth_engine::{Admission, AssignedResource, Name, PodSet, Time};
 use rustc_hash::FxHashMap;
 
 use crate::ids::{NamespacedName, WorkloadId};
 use crate::lifecycle::StoredWorkload;
+use crate::lifecycle::conditions::{FINISHED, QUOTA_RESERVED};
 use crate::store::Store;
 
 #[derive(Default)]
 struct Users {
     waiting: BTreeSet<WorkloadId>,
-    holding: BTreeSet<WorkloadId>,
+    holding: BTreeMap<WorkloadId, (Name, Rank)>,
+    /// By ClusterQueue.
+    payers: BTreeMap<Name, (Rank, WorkloadId)>,
+}
+
+/// The payer is the one that would be preempted last, since preempting another does not free the devices.
+type Rank = (Reverse<i32>, Option<Time>);
+
+impl Users {
+    fn choose_payers(&self) -> BTreeMap<Name, (Rank, WorkloadId)> {
+        let mut payers = BTreeMap::new();
+        for (id, (queue, rank)) in &self.holding {
+            let payer = payers.entry(queue.clone()).or_insert((*rank, *id));
+            *payer = (*rank, *id).min(*payer);
+        }
+        payers
+    }
 }
 
 #[derive(Default)]
@@ -26,27 +45,41 @@ fn claims(stored: &StoredWorkload) -> impl Iterator<Item = &str> {
 }
 
 impl SharedClaims {
-    /// `holds_quota` is None if the Workload is gone. Returns the other Workloads whose charge has changed.
+    /// `is_gone` if this version of the Workload no longer exists. Returns the other Workloads whose charge has changed.
     pub(super) fn update(
         &mut self,
         id: WorkloadId,
         stored: &StoredWorkload,
-        holds_quota: Option<bool>,
+        is_gone: bool,
+        store: &Store,
     ) -> Vec<WorkloadId> {
-        let mut changed = Vec::new();
+        let (mut changed, reclaimable) =
+            (Vec::new(), store.catalog.effective_reclaimable(&stored.status.reclaimable_pods));
         for claim in claims(stored) {
             let key = (stored.meta.namespace.clone(), claim.into());
             let users = self.0.entry(key.clone()).or_default();
-            let before = users.holding.first().copied();
             users.waiting.remove(&id);
-            users.holding.remove(&id);
-            holds_quota.map(|holds| if holds { users.holding.insert(id) } else { users.waiting.insert(id) });
-            let after = users.holding.first().copied();
-            if before != after {
-                changed.extend(before.into_iter().chain(after));
-                changed.extend(users.waiting.iter().filter(|_| before.is_none() || after.is_none()));
+            let held_before = users.holding.remove(&id);
+            // A pod set without pods is charged nothing.
+            let is_used = stored
+                .spec
+                .pod_sets
+                .iter()
+                .any(|pods| pods.unfinished(reclaimable) > 0 && pods.shared_claims().any(|name| name == claim));
+            if is_used && !is_gone && !stored.is(FINISHED) {
+                let rank = (Reverse(stored.spec.priority), stored.true_since(QUOTA_RESERVED));
+                match stored.admission() {
+                    Some(admission) => _ = users.holding.insert(id, (Name::from(&*admission.cluster_queue), rank)),
+                    None => _ = users.waiting.insert(id),
+                }
             }
-            if users.waiting.is_empty() && after.is_none() {
+            if held_before.as_ref() != users.holding.get(&id) {
+                let payers = users.choose_payers();
+                let before = std::mem::replace(&mut users.payers, payers);
+                changed.extend(before.values().chain(users.payers.values()).map(|(_, payer)| *payer));
+                changed.extend(users.waiting.iter().filter(|_| before.keys().ne(users.payers.keys())));
+            }
+            if users.waiting.is_empty() && users.holding.is_empty() {
                 self.0.remove(&key);
             }
         }
@@ -55,8 +88,9 @@ impl SharedClaims {
     }
 
     /// The Workload's claims that another Workload is charged for.
-    pub(super) fn paid_by_others<'a>(&self, id: WorkloadId, stored: &'a StoredWorkload) -> Vec<&'a str> {
-        let payer = |claim: &str| self.0.get(&(stored.meta.namespace.clone(), claim.into()))?.holding.first().copied();
+    pub(super) fn paid_by_others<'a>(&self, id: WorkloadId, stored: &'a StoredWorkload, queue: &str) -> Vec<&'a str> {
+        let payer =
+            |claim: &str| Some(self.0.get(&(stored.meta.namespace.clone(), claim.into()))?.payers.get(queue)?.1);
         claims(stored).filter(|claim| payer(claim).is_some_and(|payer| payer != id)).collect()
     }
 
@@ -68,7 +102,7 @@ impl SharedClaims {
         (queue, admission): (&str, &mut Admission),
         store: &Store,
     ) {
-        let (catalog, paid) = (&store.catalog, self.paid_by_others(id, stored));
+        let (catalog, paid) = (&store.catalog, self.paid_by_others(id, stored, queue));
         let pod_sets = |pays_for: &dyn Fn(&str) -> bool| {
             catalog.pod_sets_paying_for(&stored.meta.namespace, &stored.spec, &stored.status.reclaimable_pods, pays_for)
         };

@@ -55,6 +55,8 @@ impl Revision {
 pub(super) struct ApiServer {
     objects: BTreeMap<WatchedKind, BTreeMap<String, Rc<Value>>>,
     pub(super) version: u64,
+    /// Keeps the UIDs of several clusters apart.
+    pub(super) uid_prefix: &'static str,
     pub(super) now: jiff::Timestamp,
     /// The last change, until it is taken to be shown to the watches.
     pub(super) unpublished: Option<Revision>,
@@ -150,8 +152,7 @@ impl ApiServer {
         if self.get(kind, object.name()).is_some() {
             return None;
         }
-        let generated =
-            json!({"uid": format!("uid-{}", self.version), "generation": 1, "creationTimestamp": self.timestamp()});
+        let generated = json!({"uid": format!("{}uid-{}", self.uid_prefix, self.version), "generation": 1, "creationTimestamp": self.timestamp()});
         json_patch::merge(&mut object["metadata"], &generated);
         Some(self.commit(kind, object, false))
     }

@@ -7,6 +7,7 @@ mod checkers;
 mod cluster;
 mod convergence;
 mod coverage;
+mod fleet;
 mod kinds;
 mod network;
 mod nodes;

@@ -50,6 +50,7 @@ pub(crate) struct RemoteJob {
 #[derive(PartialEq)]
 pub(crate) struct RemoteQueue {
     pub(crate) name: Name,
+    pub(crate) uid: Name,
     pub(crate) is_active: bool,
     pub(crate) can_borrow: bool,
     pub(crate) nominal: BTreeMap<Name, Amount>,
@@ -79,6 +80,7 @@ impl RemoteObject {
                 let reserved = status.flavors_reservation.iter().flat_map(|flavor| &flavor.resources);
                 Self::ClusterQueue(RemoteQueue {
                     name: meta.name,
+                    uid: meta.uid,
                     is_active: !status.conditions.iter().any(|it| it.type_ == ACTIVE && it.status == "False"),
                     can_borrow: spec.cohort_name.as_ref().is_some_and(|name| !name.is_empty()),
                     nominal: sums(quotas.map(|quota| (&quota.name, &quota.nominal_quota))),
@@ -104,6 +106,15 @@ impl RemoteObject {
                 let origin_uid = metadata(&json).annotations.and_then(|mut all| all.remove(keys::ORIGIN_UID));
                 Self::Job(RemoteJob { meta, origin_uid, json })
             }
+        }
+    }
+
+    pub(super) fn uid(&self) -> Option<&str> {
+        match self {
+            Self::Copy(copy) => Some(&copy.meta.uid),
+            Self::Job(job) => Some(&job.meta.uid),
+            Self::ClusterQueue(queue) => Some(&queue.uid),
+            Self::LocalQueue(_) => None,
         }
     }
 

@@ -27,7 +27,11 @@ impl Store {
     pub(crate) fn family<'a>(&'a self, workload: &'a StoredWorkload) -> Option<Family<'a>> {
         let parent = self.catalog.settings.rules().concurrent_admission.then(|| self.parent_of(workload))??;
         let queue = self.concurrent_queue(parent);
-        let is_to_be_parent = queue.is_some() && parent.status.admission.is_none() && parent.slice.is_none();
+        // `berth import` writes an admission while the Workload is gated.
+        let is_to_be_parent = queue.is_some()
+            && parent.status.admission.is_none()
+            && parent.slice.is_none()
+            && parent.admission_gates.is_none();
         let variants = self.workloads.owned_by(&parent.meta.uid).map(|(_, variant)| variant);
         let variants =
             variants.filter(|variant| variant.is_variant() && variant.meta.namespace == parent.meta.namespace);

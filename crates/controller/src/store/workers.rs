@@ -48,6 +48,8 @@ pub(crate) struct Worker {
     /// When an earlier process found it lost. It counts until this process has reached the worker.
     lost_before: Option<Timestamp>,
     has_been_listed: bool,
+    /// When the state of any kind last changed.
+    pub(crate) changed_at: Timestamp,
     kinds: BTreeMap<RemoteKind, KindStore>,
     /// By the index of the external framework.
     resources: BTreeMap<usize, [String; 2]>,
@@ -55,8 +57,8 @@ pub(crate) struct Worker {
 
 impl Worker {
     fn new(name: Name, source: Source) -> Self {
-        let (state, problems, failure, lost_before, has_been_listed, kinds, resources) = Default::default();
-        Self { name, source, state, problems, failure, lost_before, has_been_listed, kinds, resources }
+        let (state, problems, failure, lost_before, has_been_listed, changed_at, kinds, resources) = Default::default();
+        Self { name, source, state, problems, failure, lost_before, has_been_listed, changed_at, kinds, resources }
     }
 
     pub(crate) fn kind_state(&self, kind: RemoteKind) -> KindState {
@@ -121,6 +123,15 @@ impl Worker {
         self.is_listed(RemoteKind::LOCAL_QUEUE) && self.get(RemoteKind::LOCAL_QUEUE, local).is_none()
     }
 
+    /// Whether both lead to one cluster, as the UID of this object or of a ClusterQueue shows.
+    pub(crate) fn is_same_cluster(&self, other: &Self, (kind, name): (RemoteKind, &NamespacedName)) -> bool {
+        let queue = self.names(RemoteKind::CLUSTER_QUEUE).next().map(|name| (RemoteKind::CLUSTER_QUEUE, name));
+        queue.into_iter().chain([(kind, name)]).any(|(kind, name)| {
+            let uid = self.get(kind, name).and_then(RemoteObject::uid);
+            uid.is_some() && uid == other.get(kind, name).and_then(RemoteObject::uid)
+        })
+    }
+
     fn disconnect(&mut self) {
         self.kinds.values_mut().for_each(|store| (store.state, store.incoming) = (KindState::Unknown, None));
     }
@@ -131,6 +142,7 @@ impl Worker {
         match event {
             WorkerEvent::Disconnected => self.disconnect(),
             WorkerEvent::Failed(failure) => {
+                self.kinds.entry(RemoteKind::WORKLOAD).or_default().state = KindState::Unknown;
                 self.failure = Some((failure, self.failure.as_ref().map_or(now, |(_, since)| *since)))
             }
             WorkerEvent::Resource(index, resource) => _ = self.resources.insert(index, resource),
@@ -140,7 +152,10 @@ impl Worker {
         if self.is_connected() {
             (self.failure, self.has_been_listed) = (None, true);
         }
-        changes.extend((summary(self) != before).then_some(Change::Workers));
+        if summary(self) != before {
+            self.changed_at = now;
+            changes.push_back(Change::Workers);
+        }
     }
 
     fn observe(&mut self, kind: RemoteKind, observation: Observation, changes: &mut Changes) {

@@ -9,12 +9,14 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{CounterAmount, DeviceLayout, DeviceNeeds, DeviceOption, DeviceRequest, NodeDevices, Offer};
+use super::{
+    CounterAmount, DeviceLayout, DeviceNeeds, DeviceOption, DeviceRequest, MAX_DEVICES_OF_CLAIM, NodeDevices, Offer,
+};
 use crate::Node;
 
 /// After trying this many devices for one pod, the pod counts as not fitting.
 const MAX_TRIES: u32 = 2000;
-/// A claim can have 32 devices, and few pods have more than one claim.
+/// Few pods have more than one claim.
 const MAX_DEVICES_OF_POD: usize = 256;
 /// How many pods are placed, at most, in the search for an order that leaves one without devices.
 const MAX_STEPS: u32 = 1000;
@@ -96,7 +98,8 @@ impl<'a> Search<'a> {
             let offers = self.devices.offers_for(option);
             let count = option.count.map_or(offers.len().max(1), |count| count as usize);
             let free = offers.iter().filter(|offer| self.used.is_free(&self.devices.layout, offer));
-            self.chosen.len() + count <= MAX_DEVICES_OF_POD
+            count <= MAX_DEVICES_OF_CLAIM
+                && self.chosen.len() + count <= MAX_DEVICES_OF_POD
                 && free.take(count).count() == count
                 && self.pick((option, offers), (0, count), rest)
         })

@@ -102,6 +102,9 @@ pub struct AllocatedDevice {
     pub consumed: Box<[(NameHash, i64)]>,
 }
 
+/// Kubernetes' limit.
+pub const MAX_DEVICES_OF_CLAIM: usize = 32;
+
 /// The devices that one pod needs on its node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeviceNeeds {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_engine::{Amount, DeviceConstraint, DeviceNeeds, DeviceOption, DeviceRequest, Name};
+use berth_engine::{Amount, DeviceConstraint, DeviceNeeds, DeviceOption, DeviceRequest, MAX_DEVICES_OF_CLAIM, Name};
 
 use super::Catalog;
 use crate::devices::{ClaimSpec, Filter, Matches, RequestOption};
@@ -50,6 +50,11 @@ impl Catalog {
 
     /// No device serves two requests of a claim. The requests with the fewest devices choose first.
     fn check_claim(&self, claim: &ClaimSpec) -> Result<(), DeviceError> {
+        let fewest = |options: &[RequestOption]| options.iter().map(|it| it.count.unwrap_or(1)).min().unwrap_or(0);
+        let asked = claim.requests.iter().map(|options| fewest(options)).fold(0, i64::saturating_add);
+        if asked > MAX_DEVICES_OF_CLAIM as i64 {
+            return Err(DeviceError::TooMany(asked));
+        }
         let mut exact = Vec::new();
         for options in &claim.requests {
             let mut is_met = false;

@@ -86,14 +86,8 @@ impl Catalog {
             let id = self.query_id(filter);
             old.matches.get(&id) != new.matches.get(&id)
         };
-        let is_requested_by_name = |(_, class): &(&String, &Class)| class.extended_resource.is_some();
-        if self
-            .devices
-            .classes
-            .iter()
-            .filter(is_requested_by_name)
-            .any(|(name, _)| has_changed(&Filter::of_class(name)))
-        {
+        // A pod of any namespace can ask for a class as an extended resource.
+        if self.devices.classes.keys().any(|name| has_changed(&Filter::of_class(name))) {
             return None;
         }
         let namespaces = self.devices.templates.iter().chain(&self.devices.claims);

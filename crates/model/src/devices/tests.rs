@@ -133,6 +133,7 @@ fn a_claim_is_refused_if_its_selectors_match_too_few_devices_or_fail() {
     assert_eq!(site.charge(json!([{"name": "a", "exactly": any}, {"name": "b", "exactly": first}])), "2 gpus");
     for (requests, words) in [
         (json!([{"name": "a", "exactly": first}, {"name": "b", "exactly": first}]), "too few that match"),
+        (exactly(selecting(DRIVER, "true", 33)), "Kubernetes allows 32"),
         (exactly(selecting(DRIVER, "true", 3)), "asks for 3 devices of class gpu.nvidia.com"),
         (exactly(selecting(DRIVER, "$.colour == 'red'", 1)), "colour == 'red'` cannot be evaluated"),
         (exactly(selecting("missing", "true", 1)), "there is no DeviceClass missing"),

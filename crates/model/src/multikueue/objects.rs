@@ -82,9 +82,11 @@ pub fn job_for_worker(kind: Option<&JobKind>, job: &Value, workload: &str, setti
     if let SuspendMode::Field(field) = kind.suspend_mode {
         put(&mut copy, field, true);
     }
+    // The time to live could delete the job before the manager has read its end. A RayJob's is for its cluster.
+    if kind.kind != "RayJob" {
+        ["/spec", "/spec/runPolicy"].into_iter().for_each(|part| remove(&mut copy, part, &["ttlSecondsAfterFinished"]));
+    }
     if kind.is_batch_job() {
-        // The time to live could delete the Job before the manager has read its end.
-        remove(&mut copy, "/spec", &["ttlSecondsAfterFinished"]);
         if job["spec"]["manualSelector"] != true {
             remove(&mut copy, "/spec", &["selector"]);
             remove(&mut copy, "/spec/template/metadata/labels", kind.controller_labels);

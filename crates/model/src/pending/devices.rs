@@ -25,6 +25,8 @@ pub enum DeviceError {
         class: String,
         asked: i64,
     },
+    /// One claim asks for so many devices.
+    TooMany(i64),
     /// Too few of the matching devices have what the sources of the mapping `resource` name.
     NoSource {
         class: String,
@@ -37,7 +39,12 @@ impl DeviceError {
     pub fn is_for_user(&self) -> bool {
         matches!(
             self,
-            Self::NoClaim(_) | Self::NoTemplate(_) | Self::NoClass(_) | Self::Selector(_) | Self::TooFew { .. }
+            Self::TooMany(_)
+                | Self::NoClaim(_)
+                | Self::NoTemplate(_)
+                | Self::NoClass(_)
+                | Self::Selector(_)
+                | Self::TooFew { .. }
         )
     }
 }
@@ -62,6 +69,11 @@ impl Display for DeviceError {
                 write!(f, "DeviceClass {name} has no quota; an administrator must add it to {MAPPINGS}")
             }
             Self::NoSlices => write!(f, "their charge depends on the ResourceSlices, and Berth has none to read"),
+            Self::TooMany(asked) => write!(
+                f,
+                "one claim asks for {asked} devices, and Kubernetes allows {}; use several claims",
+                berth_engine::MAX_DEVICES_OF_CLAIM
+            ),
             Self::NotMatchedYet => write!(f, "their selectors are still being evaluated"),
             Self::Selector(why) => write!(f, "the selector {why}"),
             Self::TooFew { class, asked } => write!(

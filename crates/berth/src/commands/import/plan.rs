@@ -115,6 +115,11 @@ impl Planner {
             "it is in a pod group, which cannot be imported; skip it with a rule"
         );
         let queue = catalog.route(namespace, local).map_err(|why| anyhow!("{why}"))?;
+        ensure!(
+            catalog.cluster().queues.get(&*queue).is_none_or(|it| it.default_limit.is_none()),
+            "ClusterQueue {queue} has {}, and the pod would be deleted when that time is up; import it into another queue",
+            keys::DEFAULT_TIME_LIMIT
+        );
         let priority = catalog.priority(label(pod, keys::PRIORITY_CLASS), text(&pod["spec"]["priorityClassName"]))?;
         let mut labelled = pod.clone();
         put_label(&mut labelled, "", keys::QUEUE, local);

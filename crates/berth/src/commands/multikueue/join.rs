@@ -108,7 +108,8 @@ impl Options {
         apply(worker, SECRET, (namespace, name), secret)?;
         let token = poll(|| {
             Ok(ByteString::deserialize(&worker.get::<Value>(&SECRET.object_path(namespace, name)?)?["data"]["token"])
-                .ok())
+                .ok()
+                .filter(|token| !token.0.is_empty()))
         })?;
         Ok(String::from_utf8(
             token.with_context(|| format!("Kubernetes has put no token into Secret {namespace}/{name}"))?.0,

@@ -83,7 +83,12 @@ pub(super) fn checked(bytes: &[u8]) -> Result<Value, Failure> {
             entry.map(|entry| &entry[kind]).ok_or(format!("it lacks its current {kind}"))
         };
         let context = named("context", &file["current-context"])?;
-        assemble(named("cluster", &context["cluster"])?, only(named("user", &context["user"])?, OF_USER)?)
+        let mut user = only(named("user", &context["user"])?, OF_USER)?;
+        if let Some(Value::String(token)) = user.get_mut("token") {
+            *token = token.trim().to_owned();
+            http::HeaderValue::from_str(token).map_err(|_| "its token has a line break or a control character")?;
+        }
+        assemble(named("cluster", &context["cluster"])?, user)
     };
     check().map_err(|why: String| Failure::new(INSECURE, format!("The kubeconfig is refused: {why}")))
 }
@@ -133,7 +138,7 @@ mod tests {
 
     #[test]
     fn only_the_current_contexts_harmless_fields_are_used() {
-        let kubeconfig = file(json!({"insecure-skip-tls-verify": false}), json!({"token": "hunter2"})).unwrap();
+        let kubeconfig = file(json!({"insecure-skip-tls-verify": false}), json!({"token": "hunter2\n"})).unwrap();
         assert_eq!(kubeconfig["users"], json!([{"name": "worker", "user": {"token": "hunter2"}}]));
     }
 

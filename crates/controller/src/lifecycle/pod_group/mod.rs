@@ -194,6 +194,7 @@ impl<'a> Planner<'a> {
     /// group with the same name.
     fn collect_members(&mut self, workload: Option<&StoredWorkload>) {
         let holds_quota = workload.is_some_and(|workload| workload.admission().is_some());
+        let runs_on_worker = holds_quota && workload.is_some_and(|workload| workload.cluster().is_some());
         for (index, member) in self.observed.members.iter().enumerate() {
             let is_taken =
                 || workload.is_some_and(|workload| workload.meta.controller().is_some()) && !self.is_owner(member);
@@ -202,7 +203,9 @@ impl<'a> Planner<'a> {
                     let event = missing_prebuilt(member.digest.prebuilt_workload.as_deref().unwrap_or_default());
                     self.plan.actions[index] = Some(PodAction::Warn(Box::new(event)));
                 }
-                Gated if !member.is_queued => self.plan.actions[index] = Some(PodAction::RunUnqueued),
+                Gated if !member.is_queued && !runs_on_worker => {
+                    self.plan.actions[index] = Some(PodAction::RunUnqueued)
+                }
                 Running if !member.is_queued && !holds_quota => self.plan.actions[index] = Some(PodAction::RunUnqueued),
                 Succeeded | Failed if !member.has_finalizer() && !self.is_owner(member) => {}
                 phase => self.pods.push((index, member, phase)),

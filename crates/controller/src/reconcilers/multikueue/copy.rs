@@ -5,18 +5,20 @@ use std::time::Duration;
 use berth_api::json::patch::set;
 use berth_api::resources::{AdmissionCheck, PreemptionGatePosition, PreemptionGateState};
 use berth_api::validation::RESOURCE_IN_USE_FINALIZER;
+use berth_model::jobs::POD;
 use berth_model::multikueue::workload_for_worker;
 use json_patch::PatchOperation;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::queue::RemoteAction::{self, Send, Wait};
 use super::{Site, job};
 use crate::ids::NamespacedName;
-use crate::lifecycle::conditions::{ADMITTED, BLOCKED_ON_GATES, FINISHED, api_time};
+use crate::lifecycle::conditions::{ADMITTED, BLOCKED_ON_GATES, FINISHED, api_time, finished};
 use crate::lifecycle::{StoredWorkload, after};
 use crate::managed_fields::without_managed_fields;
+use crate::remote::RemoteKind;
 use crate::request::{Request, Verb, without_finalizer};
-use crate::store::RemoteCopy;
+use crate::store::{HomeJob, RemoteCopy};
 use crate::watched_kind::WatchedKind;
 
 const KIND: WatchedKind = WatchedKind::Workload;
@@ -71,7 +73,26 @@ pub(super) fn reconcile(site @ Site { store, worker, .. }: Site, name: &Namespac
         (Some(own), None) => site.kept_until(own).map(|until| Wait(Some(until))),
         (None, None) => None,
     };
-    kept.unwrap_or_else(|| Send(Request::delete(KIND, &copy.meta)))
+    let is_left =
+        || named.is_some_and(|it| copy.is_of(it) && site.is_left_to_other_name(it, (RemoteKind::WORKLOAD, name)));
+    kept.unwrap_or_else(|| if is_left() { Wait(Some(after(store.now, MIN_LIFETIME))) } else { delete(site, copy) })
+}
+
+/// Kueue removes the finalizers of a group's pods only while their Workload exists and is finished.
+fn delete(Site { store, worker, .. }: Site, copy: &RemoteCopy) -> RemoteAction {
+    let pods = copy.meta.owner_references.iter().filter(|owner| owner.kind == POD.kind);
+    let mut pods = pods.filter_map(|owner| {
+        worker.job(RemoteKind::of_job(POD), &(copy.meta.namespace.clone(), owner.name.as_str().into()))
+    });
+    if copy.meta.controller().is_some() || pods.next().is_none() {
+        return Send(Request::delete(KIND, &copy.meta));
+    }
+    if copy.status.is_true(FINISHED) {
+        return Wait(Some(after(store.now, Duration::from_secs(1))));
+    }
+    let end = json!({"type": FINISHED, "status": "True", "reason": finished::OUT_OF_SYNC, "message": "The manager has withdrawn it", "lastTransitionTime": api_time(store.now)});
+    let conditions = Value::from_iter(copy.status.conditions.iter().map(|it| json!(it)).chain([end]));
+    Send(Request::patch(KIND, &copy.meta, vec![set("/status/conditions", conditions)]).on_status())
 }
 
 fn patch(copy: &RemoteCopy, operations: Vec<PatchOperation>) -> RemoteAction {
@@ -96,7 +117,12 @@ fn create(site @ Site { store, worker, queue, .. }: Site, workload: &StoredWorkl
 /// Has the worker stop the job. The copy's quota is then released once the pods are gone. None after that.
 fn stop(site: Site, workload: &StoredWorkload, copy: &RemoteCopy) -> Option<RemoteAction> {
     let gives_up_at = site.gives_up_at(workload);
-    let may_have_pods = copy.holds_quota() && gives_up_at > site.store.now;
+    let is_sent = |job: &HomeJob| {
+        job.on(site.worker).is_some() || site.queue.may_appear(job.kind, &job.meta.key(), site.store.now).is_some()
+    };
+    // Kueue releases an admitted Workload's quota only through its job.
+    let has_job = !copy.meta.owner_references.is_empty() || site.store.home_jobs_of(workload).iter().any(is_sent);
+    let may_have_pods = copy.holds_quota() && has_job && gives_up_at > site.store.now;
     may_have_pods
         .then(|| if copy.is_active { patch(copy, vec![set("/spec/active", false)]) } else { Wait(Some(gives_up_at)) })
 }

@@ -94,5 +94,6 @@ fn keep_for_now(site @ Site { store, worker, .. }: Site, home: &HomeJob) -> Opti
     let may_be_chosen = workloads
         .iter()
         .any(|workload| workload.is_nominated_to(&worker.name) && copy_of(workload).is_some_and(|copy| copy.may_run()));
-    (until.is_some() || may_be_chosen).then_some(Wait(until))
+    let is_left = workloads.iter().any(|workload| site.is_left_to_other_name(workload, (home.kind, &home.meta.key())));
+    (until.is_some() || may_be_chosen || is_left).then_some(Wait(until))
 }

@@ -43,6 +43,9 @@ type Queues = BTreeMap<Name, WorkerQueue>;
 pub(crate) struct MultiKueue {
     queues: Queues,
     dispatcher: Dispatcher,
+    /// What [`Self::catch_up`] has to do. Such changes come in bursts.
+    have_workers_changed: bool,
+    has_quota_changed: bool,
 }
 
 /// What the functions that look at one worker are given.
@@ -62,6 +65,15 @@ impl Site<'_> {
             .map_or(Timestamp::MAX, |eviction| after(eviction.last_transition_time.0, self.rules.worker_lost_timeout))
     }
 
+    /// Whether the Workload was sent to this cluster under the name of another MultiKueueCluster.
+    fn is_left_to_other_name(&self, workload: &StoredWorkload, object: (RemoteKind, &NamespacedName)) -> bool {
+        let named = workload.status.nominated_cluster_names.iter().chain(&workload.status.cluster_name);
+        workload.admission().is_some()
+            && named
+                .filter_map(|name| self.store.workers.get(name))
+                .any(|other| other.name != self.worker.name && self.worker.is_same_cluster(other, object))
+    }
+
     /// None unless the Workload's job has just ended on this worker.
     fn kept_until(&self, workload: &StoredWorkload) -> Option<Timestamp> {
         let end = workload
@@ -76,7 +88,7 @@ impl MultiKueue {
     pub(super) fn on_change(&mut self, change: &Change, cx: &mut Context) {
         let store = cx.store;
         match change {
-            Change::Workers | Change::Elected | Change::Readability => self.add_all(cx),
+            Change::Workers | Change::Elected | Change::Readability => self.have_workers_changed = true,
             Change::WorkloadDeleted { id, old } => {
                 self.dispatcher.forget(*id);
                 self.add_for_workload(old, store);
@@ -103,8 +115,17 @@ impl MultiKueue {
             }
             Change::JobDeleted { kind, name, .. } => self.add_existing(RemoteKind::of_job(kind), name, store),
             Change::Remote { worker, kind, name, .. } => self.on_remote_change(worker, *kind, name, cx),
-            Change::RemoteQuota => self.dispatcher.waiting().for_each(|id| cx.queue.add_for_reason(id)),
+            Change::RemoteQuota => self.has_quota_changed = true,
             _ => {}
+        }
+    }
+
+    pub(crate) fn catch_up(&mut self, cx: &mut Context) {
+        if std::mem::take(&mut self.have_workers_changed) {
+            self.add_all(cx);
+        }
+        if std::mem::take(&mut self.has_quota_changed) {
+            self.dispatcher.waiting().for_each(|id| cx.queue.add_for_reason(id));
         }
     }
 
@@ -203,7 +224,7 @@ impl MultiKueue {
         let decided = if let SchedulerDecision::Admit(admission) = decision { Some(admission) } else { None };
         let (rules, admission) = (store.catalog.settings.multikueue.as_ref()?, workload.admission().or(decided)?);
         let check = store.catalog.multikueue_check(&admission.cluster_queue);
-        let dispatch = match (workload.cluster(), check) {
+        let dispatch = match (workload.admission().and(workload.cluster()), check) {
             (Some(name), _) => match store.workers.get(name) {
                 Some(worker) => {
                     let site =

@@ -17,8 +17,9 @@ use crate::store::{KindState, RemoteCopy};
 const STATUS_TIMEOUT: Duration = Duration::from_secs(30);
 /// After so many refusals to create the job, it is queued again.
 const MAX_REFUSALS: u32 = 3;
-/// The pause after a failure that may well recur.
+/// The pause after a failure that may well recur. It doubles with each retry, so many times.
 const PAUSE_SECONDS: i32 = 10;
+const MAX_DOUBLINGS: i32 = 6;
 
 fn retry(message: String, after_seconds: i32) -> Dispatch {
     Dispatch { step: DispatchStep::Retry { message, after_seconds }, ..Dispatch::default() }
@@ -56,7 +57,7 @@ pub(super) fn follow(
         return until_stopped(site, workload);
     }
     let (name, homes) = (&worker.name, || store.home_jobs_of(workload));
-    let dispatch = match copy {
+    let mut dispatch = match copy {
         Some(copy) if copy.status.is_true(FINISHED) => after_end(site, workload, copy),
         _ if worker.state == ClusterState::Draining => retry(format!("cluster {name} is being drained"), 0),
         // The new slice of an elastic job.
@@ -80,7 +81,9 @@ pub(super) fn follow(
             }
         }
     };
-    if matches!(dispatch.step, DispatchStep::Retry { after_seconds: 1.., .. }) {
+    if let DispatchStep::Retry { after_seconds: pause @ 1.., .. } = &mut dispatch.step {
+        let retries = workload.status.admission_checks.iter().filter_map(|check| check.retry_count).max();
+        *pause <<= retries.unwrap_or(0).clamp(0, MAX_DOUBLINGS);
         avoid(name);
     }
     Dispatch { may_still_run: true, ..dispatch }
@@ -115,14 +118,20 @@ fn after_end(Site { store, worker, .. }: Site, workload: &StoredWorkload, copy: 
     }
     // Berth finishes the Workload by itself once the job's status is copied.
     let is_on_its_way = |job: &crate::store::HomeJob| {
-        job.on(worker).is_some() && (job.record.is_some() || super::status::changes(job, store).is_some())
+        worker.kind_state(job.kind) == KindState::Unknown
+            || (job.on(worker).is_some() && (job.record.is_some() || super::status::changes(job, store).is_some()))
     };
-    let due_at = after(end.last_transition_time.0, STATUS_TIMEOUT);
+    let due_at = after(end.last_transition_time.0.max(worker.changed_at), STATUS_TIMEOUT);
     if end.reason != finished::FAILED_TO_START
         && due_at > store.now
         && store.home_jobs_of(workload).iter().any(is_on_its_way)
     {
         return wait(Some(due_at));
+    }
+    let is_deleted_pod = |job: &crate::store::HomeJob| !job.has_ended() && job.on(worker).is_none();
+    if workload.is_for_single_pod() && end.reason == "Failed" && store.home_jobs_of(workload).iter().any(is_deleted_pod)
+    {
+        return retry(format!("its pod on cluster {} was deleted", worker.name), 0);
     }
     Dispatch {
         step: DispatchStep::Finish { reason: end.reason.clone(), message: end.message.clone() },

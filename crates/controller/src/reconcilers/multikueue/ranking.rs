@@ -100,6 +100,7 @@ mod tests {
     fn a_burst_counts_against_the_quota_before_the_workers_status_shows_it() {
         let cpus = |amount| [(Name::from("cpu"), amount)];
         let queue = RemoteQueue {
+            uid: Default::default(),
             name: "q".into(),
             is_active: true,
             can_borrow: false,

@@ -1,5 +1,6 @@
 //! Copies a job's status from its worker to the manager.
 
+use berth_api::json::items;
 use berth_api::json::patch::{remove, set};
 use berth_model::jobs::POD;
 use berth_model::multikueue::{copied_status, stopped_status};
@@ -14,7 +15,7 @@ use crate::queue::Action;
 use crate::reconcilers::job::new_workload::read_job;
 use crate::remote::RemoteKind;
 use crate::request::Request;
-use crate::store::{HomeJob, JobRecord, Store};
+use crate::store::{HomeJob, JobRecord, Store, Worker};
 
 /// None if the job needs nothing of MultiKueue.
 pub(in crate::reconcilers) fn of_job(record: &JobRecord, store: &Store) -> Option<Action> {
@@ -58,10 +59,16 @@ pub(super) fn changes(job: &HomeJob, store: &Store) -> Option<Vec<PatchOperation
     let is_managed =
         job.record.is_none_or(|it| it.digest.is_left_to_multikueue || it.pod.as_ref().is_some_and(|pod| pod.is_gated));
     let home = is_managed.then(|| job.manifest())??;
-    let remote = sent
-        .and_then(|(_, name)| job.on(store.workers.get(name)?))
-        .filter(|remote| remote.is_of(job.meta) && !remote.meta.is_deleting());
-    let remote = remote.map(|remote| remote.manifest());
+    let worker = sent.and_then(|(_, name)| store.workers.get(name));
+    let remote = worker.and_then(|worker| job.on(worker)).filter(|remote| remote.is_of(job.meta));
+    // A pod that was deleted there, as by a node's drain, has ended. One that the worker has evicted will run again.
+    let is_deleted_pod = |pod: &Value| {
+        kind == Some(POD)
+            && sent.is_some_and(|(workload, _)| workload.keeps_quota())
+            && !items(&pod["status"]["conditions"]).any(|it| it["type"] == "TerminationTarget")
+    };
+    let remote =
+        remote.and_then(|remote| Some(remote.manifest()).filter(|it| !remote.meta.is_deleting() || is_deleted_pod(it)));
     let has_ended = |remote: &Value| {
         kind.is_some_and(|kind| {
             berth_model::jobs::JobDigest::read(kind, remote, &store.catalog).progress.outcome.is_some()
@@ -73,6 +80,11 @@ pub(super) fn changes(job: &HomeJob, store: &Store) -> Option<Vec<PatchOperation
             copied_status(kind, [&home, &remote])?
         }
         (Some((workload, _)), _) if workload.keeps_quota() => return None,
+        // The controller of an external framework releases the quota once the job shows no pods.
+        (Some(_), remote) if kind.is_none() => match remote.filter(|_| worker.is_some_and(Worker::is_connected)) {
+            Some(remote) => copied_status(kind, [&home, &remote])?,
+            None => Value::Null,
+        },
         _ => {
             let is_shown_running =
                 job.record?.digest.progress.is_active && kind != Some(POD) || home["status"]["phase"] == "Running";

@@ -80,14 +80,15 @@ impl Server {
         let labels = run
             .job_name
             .map_or_else(|| keys::POD_SET.to_owned(), |name| format!("batch.kubernetes.io/job-name={name}"));
+        let mut wanted = ListParams::default().labels(&format!("{labels},{}=true", keys::WORKER_POD));
+        let is_name = query.pod.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+        wanted.field_selector = (is_name && !query.pod.is_empty()).then(|| format!("metadata.name={}", query.pod));
         let is_wanted = |pod: &Value| {
             workload_of_pod(pod).is_some_and(|name| run.workloads.iter().any(|it| **it == *name))
                 && (query.pod.is_empty() || name_of(pod) == query.pod)
         };
         let path = WatchedKind::Pod.collection(namespace);
-        let pods =
-            list(&client, &path, ListParams::default().labels(&labels), |pod| is_wanted(&pod).then(|| trimmed(&pod)))
-                .await;
+        let pods = list(&client, &path, wanted, |pod| is_wanted(&pod).then(|| trimmed(&pod))).await;
         let pods = pods.map_err(|why| {
             unreachable(&run.cluster, if why.contains("auth exec") { "it has no credentials" } else { &why })
         })?;
