@@ -107,7 +107,7 @@ pub fn diagnose(catalog: &Catalog, namespace: &str, pending: &PendingReason) -> 
                 None => format!("give ClusterQueue {queue} a namespaceSelector; {{}} matches all"),
             })
         }
-        PendingReason::Invalid(_) | PendingReason::PodsRefused { .. } => of(Actor::User),
+        PendingReason::NoWorkers(_) | PendingReason::Invalid(_) | PendingReason::PodsRefused { .. } => of(Actor::User),
         PendingReason::Devices { why, .. } if why.is_for_user() => of(Actor::User),
         PendingReason::BudgetSpent { spent, .. } if spent.renews_at.is_some() => {
             of(Actor::Nobody).administrator_can(format!("raise the LocalQueue's {}", keys::BUDGET))

@@ -73,7 +73,9 @@ rules:
   - resource.k8s.io
   resources:
   - deviceclasses
+  - resourceclaims
   - resourceclaimtemplates
+  - resourceslices
   verbs:
   - get
   - list
@@ -140,6 +142,7 @@ rules:
   resources:
   - admissionchecks
   - clusterqueues
+  - multikueueclusters
   - resourceflavors
   - topologies
   verbs:
@@ -151,6 +154,7 @@ rules:
   - clusterqueues/status
   - cohorts/status
   - localqueues/status
+  - multikueueclusters/status
   verbs:
   - update
 - apiGroups:
@@ -295,6 +299,12 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets/status
+  verbs:
+  - patch
+- apiGroups:
   - kubeflow.org
   resources:
   - jaxjobs
@@ -310,6 +320,12 @@ rules:
   - jaxjobs/finalizers
   verbs:
   - update
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - jaxjobs/status
+  verbs:
+  - patch
 - apiGroups:
   - kubeflow.org
   resources:
@@ -329,6 +345,12 @@ rules:
 - apiGroups:
   - kubeflow.org
   resources:
+  - paddlejobs/status
+  verbs:
+  - patch
+- apiGroups:
+  - kubeflow.org
+  resources:
   - pytorchjobs
   verbs:
   - delete
@@ -342,6 +364,12 @@ rules:
   - pytorchjobs/finalizers
   verbs:
   - update
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs/status
+  verbs:
+  - patch
 - apiGroups:
   - kubeflow.org
   resources:
@@ -361,6 +389,12 @@ rules:
 - apiGroups:
   - kubeflow.org
   resources:
+  - tfjobs/status
+  verbs:
+  - patch
+- apiGroups:
+  - kubeflow.org
+  resources:
   - xgboostjobs
   verbs:
   - delete
@@ -374,6 +408,12 @@ rules:
   - xgboostjobs/finalizers
   verbs:
   - update
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - xgboostjobs/status
+  verbs:
+  - patch
 - apiGroups:
   - kubeflow.org
   resources:
@@ -391,6 +431,12 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - kubeflow.org
+  resources:
+  - mpijobs/status
+  verbs:
+  - patch
+- apiGroups:
   - trainer.kubeflow.org
   resources:
   - trainjobs
@@ -407,6 +453,12 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs/status
+  verbs:
+  - patch
+- apiGroups:
   - ray.io
   resources:
   - rayclusters
@@ -422,6 +474,12 @@ rules:
   - rayclusters/finalizers
   verbs:
   - update
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters/status
+  verbs:
+  - patch
 - apiGroups:
   - ray.io
   resources:
@@ -461,6 +519,12 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - ray.io
+  resources:
+  - rayservices/status
+  verbs:
+  - patch
+- apiGroups:
   - workload.codeflare.dev
   resources:
   - appwrappers
@@ -476,6 +540,12 @@ rules:
   - appwrappers/finalizers
   verbs:
   - update
+- apiGroups:
+  - workload.codeflare.dev
+  resources:
+  - appwrappers/status
+  verbs:
+  - patch
 - apiGroups:
   - sparkoperator.k8s.io
   resources:
@@ -608,6 +678,17 @@ rules:
   - secrets
   verbs:
   - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - clusterprofiles
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - ""
   resourceNames:
@@ -2036,6 +2117,7 @@ rules:
   - berth.dev
   resources:
   - reports
+  - reports/log
   verbs:
   - get
 - apiGroups:

@@ -257,7 +257,7 @@ spec:
                     - frameworks
                     type: object
                   multiKueue:
-                    description: Stored; Berth has no MultiKueue.
+                    description: Sending jobs to other clusters.
                     properties:
                       externalFrameworks:
                         description: Kinds whose Workloads another controller makes.
@@ -328,7 +328,7 @@ spec:
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               type: string
                             sources:
-                              description: Stored; jobs that claim partitioned devices are held.
+                              description: What is charged for a device in place of 1.
                               items:
                                 description: What is counted.
                                 properties:

@@ -74,7 +74,7 @@ fn moves_to_a_better_flavor(cluster: &Cluster) {
     queue.has("/status/flavorsUsage/1/resources/0/total", "0");
     queue.has("/status/pendingWorkloads", 0);
     // The first job's run, and the two runs of the second. Variants have none of their own.
-    berth_reports(&cluster.sandbox.kubeconfig(), "history -n concurrent", |report| {
+    berth_reports(cluster.sandbox.kubeconfig(), "history -n concurrent", |report| {
         report["runs"].as_array().is_some_and(|runs| runs.len() == 3)
     });
 }

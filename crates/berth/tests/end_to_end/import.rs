@@ -14,7 +14,7 @@ fn running_pods_come_under_quota_without_a_restart_and_can_be_preempted() {
     let [first, second] = ["first", "second"].map(|name| team.submit(pod(name).without_queue().with(on_east.clone())));
     let uid = first.is_running()["metadata"]["uid"].clone();
     second.is_running();
-    let import = |flags: &str| berth(&team.cluster.sandbox.kubeconfig(), &format!("import -n importing {flags}"));
+    let import = |flags: &str| berth(team.cluster.sandbox.kubeconfig(), &format!("import -n importing {flags}"));
     let workloads = team.all(KUEUE, "workloads");
 
     let by_hand = json!({"labels": {keys::QUEUE: "main"}, "annotations": {keys::PREBUILT_WORKLOAD: "none"}});

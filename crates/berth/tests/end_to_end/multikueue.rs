@@ -9,7 +9,7 @@ use crate::support::{
     Cluster, DedicatedCluster, KUEUE, Team, berth, berth_prints, berth_reports, eventually, job, pod,
 };
 
-/// The same cluster under two names would run a job twice, so the second worker is one that cannot be reached.
+/// Also registers a worker that cannot be reached.
 fn join(manager: &Cluster, worker: &Path) {
     let admin = manager.sandbox.kubeconfig();
     let source = json!({"kubeConfig": {"locationType": "Secret", "location": "none"}});
@@ -60,6 +60,10 @@ fn jobs_run_on_a_worker_and_are_followed_from_the_manager() {
     assert!(home.all("v1", "pods").list("").is_empty());
     berth_prints(admin, "logs first -n fleet", &["[first-"]);
     assert!(berth(&user, "logs first -n fleet").unwrap_err().contains("may not get the logs"));
+
+    let misplaced = east.submit(job("misplaced", 1).with(json!({"spec": {"managedBy": "kueue.x-k8s.io/multikueue"}})));
+    misplaced.workload().waits_because("has no MultiKueue admission check");
+    misplaced.delete();
 
     let second = home.submit(job("second", 1));
     let choosy = home.submit(job("choosy", 1).annotation(keys::EXCLUDE_CLUSTERS, "East"));

@@ -270,6 +270,12 @@ impl Cache {
             }
             (queue, pod_sets) => (queue, pod_sets?),
         };
+        // No operator of this cluster would create its pods.
+        if store.job_of(stored).is_some_and(|job| job.digest.is_left_to_multikueue)
+            && store.catalog.multikueue_check(&queue).is_none()
+        {
+            return Err(PendingReason::NoWorkers(queue));
+        }
         self.usage.check_budgets(stored, &pod_sets)?;
         match store.family(stored) {
             Some(family) if !stored.is_variant() => return Err(PendingReason::Variants(family.first_reason())),

@@ -33,6 +33,7 @@ impl PendingReason {
             | Self::Invalid(_)
             | Self::PodsRefused { .. }
             | Self::Devices { .. }
+            | Self::NoWorkers(_)
             | Self::UnreadableKind(_) => "Misconfigured",
             Self::Gated(_) => "AdmissionGated",
             Self::FailedChecks(_) | Self::MissingPods | Self::Variants(_) => "PendingEvaluation",

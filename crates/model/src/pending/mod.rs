@@ -79,6 +79,8 @@ pub enum PendingReason {
     },
     /// Berth cannot list the kind of the Workload's owner.
     UnreadableKind(&'static str),
+    /// Its job is left to MultiKueue, and this ClusterQueue sends no job to a worker.
+    NoWorkers(Name),
     Gated(String),
     /// Some pods of the Workload's pod group are missing.
     MissingPods,
@@ -198,6 +200,7 @@ impl PendingReason {
             | Self::Invalid(_)
             | Self::PodsRefused { .. }
             | Self::Devices { .. }
+            | Self::NoWorkers(_)
             | Self::UnreadableKind(_) => PendingCategory::Misconfigured,
         }
     }
@@ -251,6 +254,7 @@ impl PendingReason {
             | Self::NamespaceTerminating(_)
             | Self::Invalid(_)
             | Self::Devices { .. }
+            | Self::NoWorkers(_)
             | Self::UnreadableKind(_) => "Inadmissible",
             Self::Gated(_) => "AdmissionGated",
             Self::InQueue { reason: Reason::AnotherIsStarting, .. } => "Waiting",
@@ -312,6 +316,10 @@ impl Display for PendingReason {
             Self::UnreadableKind(kind) => {
                 write!(f, "It belongs to a {kind}, and Berth cannot list that kind; Berth's log says why")
             }
+            Self::NoWorkers(queue) => write!(
+                f,
+                "Its job was submitted to run on a worker cluster, and ClusterQueue {queue} has no MultiKueue admission check; submit the job again"
+            ),
             Self::MissingPods => {
                 write!(f, "Some pods of its group are missing; it gets no quota until they are created again")
             }

@@ -48,9 +48,9 @@ pub(super) fn reconcile(
 
 fn create(Site { rules, worker, .. }: Site, home: &HomeJob, workload: &StoredWorkload) -> Option<Request> {
     let copy = worker.copy(&workload.meta.key()).filter(|copy| copy.is_of(workload) && copy.may_run())?;
+    let is_pod_group = workload.is_group && home.kind.job_kind() == Some(POD);
     // A job that has owned the copy has been deleted on the worker, or the watch has yet to show it.
-    let has_had_job =
-        !copy.meta.owner_references.is_empty() && !(workload.is_group && home.kind.job_kind() == Some(POD));
+    let has_had_job = !(copy.meta.owner_references.is_empty() || is_pod_group);
     let job = home.manifest().filter(|_| !has_had_job && !home.has_ended() && workload.is(ADMITTED))?;
     let body = job_for_worker(home.kind.job_kind(), &job, &workload.meta.name, rules);
     Some(Request::new(Verb::Create, worker.collection(home.kind, &home.meta.namespace), &body))
