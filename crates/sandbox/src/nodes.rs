@@ -30,6 +30,8 @@ pub struct NodePool {
     pub memory: String,
     /// Each node's `nvidia.com/gpu`.
     pub gpus: u32,
+    /// The most pods that each node holds.
+    pub pods: u32,
 }
 
 impl Default for NodePool {
@@ -42,6 +44,7 @@ impl Default for NodePool {
             cpu: "64".into(),
             memory: "256Gi".into(),
             gpus: 0,
+            pods: 110,
         }
     }
 }
@@ -96,8 +99,12 @@ impl NodePool {
 
     fn capacity(&self) -> BTreeMap<String, Quantity> {
         let gpus = self.gpus.to_string();
-        let always =
-            [("cpu", self.cpu.as_str()), ("memory", &self.memory), ("ephemeral-storage", "1Ti"), ("pods", "110")];
+        let always = [
+            ("cpu", self.cpu.as_str()),
+            ("memory", &self.memory),
+            ("ephemeral-storage", "1Ti"),
+            ("pods", &self.pods.to_string()),
+        ];
         let amounts = always.into_iter().chain((self.gpus > 0).then_some(("nvidia.com/gpu", gpus.as_str())));
         amounts.map(|(resource, amount)| (resource.to_owned(), Quantity(amount.to_owned()))).collect()
     }

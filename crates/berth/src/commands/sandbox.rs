@@ -212,6 +212,7 @@ fn pools() -> Vec<NodePool> {
         taints: vec![Taint { key: GPU.to_owned(), effect: "NoSchedule".to_owned(), ..Taint::default() }],
         cpu: (gpus * 16).to_string(),
         memory: format!("{}Gi", gpus * 128),
+        ..NodePool::default()
     };
     GPU_POOLS
         .into_iter()

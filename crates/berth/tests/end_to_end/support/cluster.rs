@@ -154,6 +154,8 @@ fn pool(name: &str) -> NodePool {
         labels: [("pool".into(), name.into())].into(),
         taints: vec![Taint { key: "pool".into(), effect: "NoSchedule".into(), ..Taint::default() }],
         cpu: "1000".into(),
+        // The tests that share the cluster leave their pods running.
+        pods: 1000,
         ..NodePool::default()
     }
 }

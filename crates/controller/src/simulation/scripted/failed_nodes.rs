@@ -109,6 +109,7 @@ fn only_a_pod_that_allows_it_is_deleted_by_force_from_an_unreachable_node() {
     for (name, is_safe) in [("safe", "true"), ("other", "false")] {
         let template = json!({"metadata": {"annotations": {keys::SAFE_TO_FORCE: is_safe}}, "spec": pod_spec(1)});
         script.run_pod(name, &Value::Null, &template);
+        script.edit(WatchedKind::Pod, name, json!({"status": {"phase": "Running"}}));
         script.stop_pod(name, 10);
     }
     let phases = |script: &Script| ["safe", "other"].map(|name| script.get(WatchedKind::Pod, name).phase() == "Failed");
